@@ -1,0 +1,1 @@
+"""Can this model be trusted to simulate a world?"""

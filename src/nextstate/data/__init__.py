@@ -1,0 +1,1 @@
+"""Rows of transitions: read, write, download, crawl, split and count them."""

@@ -1,0 +1,39 @@
+"""The errors that reach users as one message and an exit status, never as a traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from importlib.util import find_spec
+
+
+class NextstateError(Exception):
+    """Bad input or usage. The message says what is wrong, where, and what to do."""
+
+    exit_status = 2
+
+
+class Stopped(NextstateError):
+    """The work stopped early (quota, cost cap, Ctrl-C, full disk); the same command resumes it."""
+
+    exit_status = 3
+
+
+class Unanswered(Stopped):
+    """One request got no answer. A run counts it as failed, goes on, and asks again on resume."""
+
+
+def unknown(what: str, name: str, known: Iterable[str]) -> NextstateError:
+    """The error for a name that is not among the known ones."""
+    choices = list(known)
+    close = get_close_matches(name, choices, n=1)
+    hint = f" Did you mean {close[0]!r}?" if close else ""
+    return NextstateError(f"Unknown {what} {name!r}.{hint} Choose from: {', '.join(choices)}.")
+
+
+def require_extra(extra: str, feature: str, *modules: str) -> None:
+    """Refuse, with the install command, if a module of an optional extra is missing."""
+    missing = [module for module in modules if find_spec(module) is None]
+    if missing:
+        raise NextstateError(
+            f"{feature} needs {' and '.join(missing)}. "
+            f'In the nextstate checkout, run: pip install ".[{extra}]"'
+        )

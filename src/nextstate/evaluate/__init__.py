@@ -1,0 +1,1 @@
+"""Judging simulators: one step, rollouts and plans, recorded in run folders."""

@@ -1,0 +1,254 @@
+"""Reading files as people really save them, and writing files that are never half there."""
+
+import codecs
+import gzip
+import io
+import json
+import lzma
+import os
+import re
+import uuid
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO, Any, TypeVar, cast
+
+import msgspec
+from platformdirs import user_cache_path
+
+from nextstate.errors import NextstateError
+
+T = TypeVar("T")
+
+MAX_RECORD = 16 * 2**20
+"""The most characters in one row or answer."""
+MAX_DOCUMENT = 64 * 2**20
+"""The most characters in a file that is read whole, such as rules or a template."""
+
+_DAMAGED = (EOFError, lzma.LZMAError, zipfile.BadZipFile, zlib.error, gzip.BadGzipFile)
+_GAP = re.compile(r"[\s,\ufeff]*")
+_LONG_ENOUGH = 4096
+
+
+def cache_folder() -> Path:
+    """Where downloads and cached replies are kept: `NEXTSTATE_CACHE`, or the user's cache."""
+    return Path(os.environ.get("NEXTSTATE_CACHE") or user_cache_path("nextstate")).expanduser()
+
+
+def read_text(path: Path) -> str:
+    """A whole text file, with `\\n` line ends and no byte-order mark."""
+    with _open_text(path) as file:
+        text = file.read(MAX_DOCUMENT + 1)
+    if len(text) > MAX_DOCUMENT:
+        raise NextstateError(f"{path} is larger than the limit of {MAX_DOCUMENT >> 20} MB.")
+    _check_encoding(text, path, 1)
+    return text
+
+
+def read_json(path: Path, shape: type[T]) -> T:
+    """A whole JSON file, checked against a type."""
+    text = read_text(path)
+    try:
+        return msgspec.json.decode(text, type=shape)
+    except (msgspec.DecodeError, RecursionError) as error:
+        offset = re.search(r"\(byte (\d+)\)", str(error))
+        line = text.encode()[: int(offset[1])].count(b"\n") + 1 if offset else None
+        raise bad_json(path, line, error) from None
+
+
+def read_records(path: Path, shape: type[T]) -> Iterator[tuple[int, T]]:
+    """Stream (line number, record) from JSON Lines or one JSON array, plain or compressed."""
+    decode = msgspec.json.Decoder(shape).decode
+    with _open_text(path) as file:
+        for line, text in _split_records(file, path):
+            _check_encoding(text, path, line)
+            try:
+                record = decode(text)
+            except (msgspec.DecodeError, RecursionError) as error:
+                raise bad_json(path, line, error) from None
+            yield line, record
+
+
+def bad_json(path: Path, line: int | None, error: Exception | str) -> NextstateError:
+    """The error for JSON that is malformed, or not of the expected shape."""
+    cause = "the JSON is nested too deeply" if isinstance(error, RecursionError) else error
+    return NextstateError(f"{path}{f', line {line}' if line else ''}: {cause}.")
+
+
+def to_json(value: Any) -> bytes:
+    """Compact UTF-8 JSON of any value, even text with half of a surrogate pair in it."""
+    try:
+        return msgspec.json.encode(value)
+    except UnicodeEncodeError:
+        text = json.dumps(msgspec.to_builtins(value), ensure_ascii=False, separators=(",", ":"))
+        return text.encode("utf-8", "replace")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """Write a file that appears whole or not at all; `.gz`, `.xz` and `.zip` are compressed."""
+    partial = path.parent / f".{path.name[:100]}.{uuid.uuid4().hex[:8]}.partial"
+    try:
+        if path.is_dir():
+            raise NextstateError(f"Cannot write {path}: it is a folder. Give the name of a file.")
+        if path.exists() and not path.is_file():  # A pipe or a device must not be renamed over.
+            with path.open("wb") as stream:
+                yield stream
+            return
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with partial.open("wb") as raw:
+            with ExitStack() as stack:
+                yield _compressing(raw, path, stack)
+            raw.flush()
+            os.fsync(raw.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise NextstateError(f"Cannot write {path}: {error.strerror or error}.") from error
+    finally:
+        if os.path.exists(partial):  # noqa: PTH110  (Path.exists raises on a name too long)
+            partial.unlink()
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    """Write a whole file, all or nothing."""
+    with replacing(path) as file:
+        file.write(content)
+
+
+def _compressing(raw: IO[bytes], path: Path, stack: ExitStack) -> IO[bytes]:
+    # No names or times go into the headers, so the same content gives the same bytes.
+    match path.suffix.lower():
+        case ".gz":
+            return cast(IO[bytes], stack.enter_context(gzip.GzipFile("", "wb", 3, raw, mtime=0)))
+        case ".xz":
+            return stack.enter_context(lzma.open(raw, "wb", preset=1))
+        case ".zip":
+            archive = stack.enter_context(zipfile.ZipFile(raw, "w"))
+            member = zipfile.ZipInfo(path.stem.removesuffix(".jsonl") + ".jsonl")
+            member.compress_type = zipfile.ZIP_DEFLATED
+            return stack.enter_context(archive.open(member, "w", force_zip64=True))
+    return raw
+
+
+@contextmanager
+def _open_text(path: Path) -> Iterator[IO[str]]:
+    try:
+        with ExitStack() as stack:
+            raw = _unpacking(stack.enter_context(path.open("rb")), path, stack)
+            encoding = _encoding(raw.peek(4)[:4])
+            # Bytes that are not UTF-8 are kept, so that the error can name their line.
+            errors = "surrogateescape" if encoding == "utf-8-sig" else "strict"
+            yield stack.enter_context(io.TextIOWrapper(raw, encoding, errors))
+    except _DAMAGED as error:
+        raise NextstateError(f"{path} is damaged or cut short: {error}.") from None
+    except UnicodeDecodeError as error:
+        raise NextstateError(f"{path} is not valid {error.encoding}: {error.reason}.") from None
+    except OSError as error:
+        raise NextstateError(f"Cannot read {path}: {error.strerror or error}.") from None
+
+
+def _unpacking(raw: io.BufferedReader, path: Path, stack: ExitStack) -> io.BufferedReader:
+    magic = raw.peek(6)
+    inner: Any
+    if magic.startswith(b"\x1f\x8b"):
+        inner = gzip.GzipFile(fileobj=raw)
+    elif magic.startswith(b"\xfd7zXZ"):
+        inner = lzma.LZMAFile(raw)  # noqa: SIM115
+    elif magic.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+        inner = _only_member(stack.enter_context(zipfile.ZipFile(raw)), path)
+    else:
+        return raw
+    return io.BufferedReader(stack.enter_context(inner), 2**18)
+
+
+def _only_member(archive: zipfile.ZipFile, path: Path) -> IO[bytes]:
+    names = [
+        name
+        for name in archive.namelist()
+        if name.lower().endswith((".jsonl", ".json")) and not Path(name).name.startswith(".")
+    ]
+    if len(names) != 1:
+        raise NextstateError(f"{path} must hold exactly one .jsonl file, but holds {len(names)}.")
+    try:
+        return archive.open(names[0])
+    except RuntimeError as error:  # Encrypted, or packed by a method that Python lacks.
+        raise NextstateError(f"Cannot unpack {path}: {error}.") from None
+
+
+def _encoding(start: bytes) -> str:
+    if start.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        return "utf-32"
+    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    if b"\0" in start[:2]:
+        return "utf-16-be" if start[0] == 0 else "utf-16-le"
+    return "utf-8-sig"
+
+
+def _check_encoding(text: str, path: Path, line: int) -> None:
+    if not text.isascii():
+        try:
+            text.encode()
+        except UnicodeEncodeError as error:
+            line += text.count("\n", 0, error.start)
+            raise bad_json(path, line, "this is not UTF-8 text; save the file as UTF-8") from None
+
+
+def _split_records(file: IO[str], path: Path) -> Iterator[tuple[int, str]]:
+    first = True
+    for line, text in enumerate(iter(lambda: file.readline(MAX_RECORD + 1), ""), 1):
+        # Files joined with `cat` can have a byte-order mark at the start of any line.
+        record = text.lstrip("\ufeff").strip()
+        if first and (record.startswith("[") or record == "{"):
+            yield from _split_values(file, path, line, text.lstrip("\ufeff").lstrip())
+            return
+        if len(text) > MAX_RECORD:
+            raise _too_large(path, line)
+        if record:
+            first = False
+            yield line, record
+
+
+def _split_values(file: IO[str], path: Path, line: int, text: str) -> Iterator[tuple[int, str]]:
+    """The items of one array, or indented objects one after another, without holding them all."""
+    in_array = text.startswith("[")
+    start, ended = int(in_array), False
+    scan = json.JSONDecoder().raw_decode
+    while True:
+        gap = _GAP.match(text, start)
+        assert gap
+        line += text.count("\n", start, gap.end())
+        start = gap.end()
+        if not ended and len(text) - start < _LONG_ENOUGH:
+            more = file.read(2**20)
+            text, start, ended = text[start:] + more, 0, not more
+        elif start == len(text):
+            if in_array:
+                raise bad_json(path, line, "the JSON array is never closed; the file is cut short")
+            return
+        elif in_array and text[start] == "]":
+            start, in_array = start + 1, False
+        else:
+            try:
+                end = scan(text, start)[1]
+            except json.JSONDecodeError as error:
+                near_end = error.msg.startswith("Unterminated") or len(text) - error.pos < 16
+                if ended or not near_end:
+                    line += text.count("\n", start, error.pos)
+                    raise bad_json(path, line, f"JSON is malformed: {error.msg}") from None
+                if len(text) - start > MAX_RECORD:
+                    raise _too_large(path, line) from None
+                more = file.read(2**20)
+                text, start, ended = text[start:] + more, 0, not more
+                continue
+            except (RecursionError, ValueError) as error:
+                raise bad_json(path, line, error) from None
+            yield line, text[start:end]
+            line += text.count("\n", start, end)
+            start = end
+
+
+def _too_large(path: Path, line: int) -> NextstateError:
+    return bad_json(path, line, f"the record is larger than the limit of {MAX_RECORD >> 20} MB")

@@ -1,0 +1,1 @@
+"""Rule induction from transitions. Games are passed in, never imported."""

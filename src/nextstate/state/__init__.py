@@ -1,0 +1,1 @@
+"""Objects, states, diffs and comparison. Nothing here does I/O."""
