@@ -1,0 +1,75 @@
+"""From a name such as `openai:gpt-4o-mini` to a model that is ready to use."""
+
+import math
+
+from nextstate.errors import NextstateError, unknown
+from nextstate.models.backend import Backend
+from nextstate.models.base import Model, ModelOptions
+
+PROVIDERS = ("hf", "openai", "anthropic")
+
+_LOCAL_ONLY = ("threads", "device", "ray")
+_REMOTE_ONLY = (
+    "base_url",
+    "reasoning_effort",
+    "requests_per_minute",
+    "tokens_per_minute",
+    "timeout",
+    "max_cost",
+    "price",
+    "batch",
+)
+_POSITIVE = (
+    "max_tokens",
+    "concurrency",
+    "requests_per_minute",
+    "tokens_per_minute",
+    "timeout",
+    "threads",
+)
+MAX_CONCURRENCY = 1024
+
+
+def open_model(spec: str, options: ModelOptions) -> Model:
+    """The model named `PROVIDER:MODEL`. Nothing is loaded or sent until the first request."""
+    from nextstate.models.managed import ManagedModel
+
+    provider, _, name = spec.partition(":")
+    if provider not in PROVIDERS:
+        raise unknown("provider", provider, PROVIDERS)
+    if not name.strip():
+        raise NextstateError(f"Name a model after the colon, as in {provider}:MODEL.")
+    _check_options(provider, options)
+    return ManagedModel(_backend(provider, name, options), options)
+
+
+def _backend(provider: str, name: str, options: ModelOptions) -> Backend:
+    if provider == "hf":
+        from nextstate.models.local.backend import LocalBackend
+
+        return LocalBackend(name, options)
+    from nextstate.models.remote import remote_backend
+
+    return remote_backend(provider, name, options)
+
+
+def _check_options(provider: str, options: ModelOptions) -> None:
+    defaults = ModelOptions()
+    for field in _REMOTE_ONLY if provider == "hf" else _LOCAL_ONLY:
+        if getattr(options, field) != getattr(defaults, field):
+            others = "openai: and anthropic:" if provider == "hf" else "hf:"
+            raise NextstateError(f"{_flag(field)} is for {others} models, not for {provider}:.")
+    for field in _POSITIVE:
+        value = getattr(options, field)
+        if value is not None and not 0 < value < math.inf:
+            raise NextstateError(f"{_flag(field)} must be a number above 0, not {value}.")
+    for field in ("temperature", "max_cost"):
+        value = getattr(options, field)
+        if value is not None and not 0 <= value < math.inf:
+            raise NextstateError(f"{_flag(field)} must be a number of 0 or more, not {value}.")
+    if (options.concurrency or 0) > MAX_CONCURRENCY:
+        raise NextstateError(f"--concurrency must be at most {MAX_CONCURRENCY}.")
+
+
+def _flag(field: str) -> str:
+    return "--" + field.replace("_", "-")
