@@ -1,0 +1,1 @@
+"""`hf:` models: Hugging Face transformers, run in this process or on a Ray cluster."""

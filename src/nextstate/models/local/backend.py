@@ -1,0 +1,144 @@
+"""The `hf:` back end. PyTorch is imported only when a prompt has to be answered."""
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from itertools import chain, islice
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from nextstate.cluster import Cluster
+from nextstate.errors import Unanswered, require_extra
+from nextstate.models.base import ModelOptions, Prompt, Reply
+from nextstate.models.local.settings import Settings, read_settings
+
+if TYPE_CHECKING:
+    from nextstate.models.local.runner import Runner
+    from nextstate.models.local.source import Source
+
+T = TypeVar("T")
+
+DECODING_VERSION = 1
+"""Raise it with any change that can alter a reply, so that cached replies are not reused."""
+
+_LOOKAHEAD = 256
+_CPUS_OF_A_WORKER = 4
+
+
+class LocalBackend:
+    """A transformers model, run here or, with `options.ray`, on each worker of a cluster."""
+
+    concurrency = 1
+
+    def __init__(self, name: str, options: ModelOptions) -> None:
+        require_extra("hf", "An hf: model", "torch", "transformers", "llguidance")
+        self._name = name
+        self._settings = read_settings(options)
+        self._address = options.ray
+        self._worker: _Worker | None = None
+        self._cluster: Cluster[list[Prompt], list[Reply]] | None = None
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        """What decides a reply. Threads, devices and Ray only decide how soon it comes."""
+        settings = self._settings
+        return {
+            "provider": "hf",
+            "model": self._name,
+            "version": self._source.version,
+            "dtype": settings.dtype,
+            "temperature": settings.temperature,
+            "seed": settings.seed if settings.temperature else None,
+            "max_tokens": settings.max_tokens,
+            "decoding": DECODING_VERSION,
+        }
+
+    def complete(self, prompt: Prompt) -> Reply:
+        """Answer one prompt."""
+        ((_, reply),) = self.complete_many([("", prompt)])
+        if isinstance(reply, Unanswered):
+            raise reply
+        return reply
+
+    def complete_many(
+        self, prompts: Iterable[tuple[str, Prompt]]
+    ) -> Iterator[tuple[str, Reply | Unanswered]]:
+        """Answer prompts in the order that lets each reuse the most of the one before."""
+        for_reuse = (
+            job
+            for window in _chunks(prompts, _LOOKAHEAD)
+            for job in sorted(window, key=lambda job: job[1].parts)
+        )
+        if self._address is not None:
+            return self._on_cluster(self._address, for_reuse)
+        return self._here(for_reuse)
+
+    def count_tokens(self, text: str) -> int:
+        """How many tokens the text has. It needs the tokenizer, and no weights."""
+        from nextstate.models.local.loading import encode
+
+        return len(encode(self._tokenizer, text))
+
+    def close(self) -> None:
+        """Free the weights, and the cluster's workers."""
+        if self._cluster is not None:
+            self._cluster.close()
+        self._worker = self._cluster = None
+
+    @cached_property
+    def _source(self) -> "Source":
+        from nextstate.models.local.source import locate
+
+        return locate(self._name, self._settings.revision)
+
+    @cached_property
+    def _tokenizer(self) -> Any:
+        from nextstate.models.local.loading import load_tokenizer
+
+        return load_tokenizer(self._source)
+
+    def _here(self, prompts: Iterator[tuple[str, Prompt]]) -> Iterator[tuple[str, Reply]]:
+        # A run whose replies are all cached loads no model.
+        if (first := next(prompts, None)) is not None:
+            self._worker = self._worker or _Worker(self._source, self._settings)
+            yield from self._worker.runner.answer(chain([first], prompts))
+
+    def _on_cluster(
+        self, address: str, prompts: Iterator[tuple[str, Prompt]]
+    ) -> Iterator[tuple[str, Reply | Unanswered]]:
+        settings = self._settings
+        self._cluster = self._cluster or Cluster(
+            address,
+            _Worker(self._source, settings),
+            cpus=settings.threads or _CPUS_OF_A_WORKER,
+            gpu=settings.device != "cpu",
+        )
+        batches = (
+            ([key for key, _ in batch], [prompt for _, prompt in batch])
+            for batch in _chunks(prompts, settings.rows_at_once)
+        )
+        for keys, replies in self._cluster.map_unordered(batches):
+            for at, key in enumerate(keys):
+                yield key, replies if isinstance(replies, Unanswered) else replies[at]
+
+
+class _Worker:
+    """Light enough to send to a cluster: it loads the model where it is first used."""
+
+    def __init__(self, source: "Source", settings: Settings) -> None:
+        self._source = source
+        self._settings = settings
+
+    @cached_property
+    def runner(self) -> "Runner":
+        from nextstate.models.local.runner import Runner
+
+        return Runner(self._source, self._settings)
+
+    def __call__(self, prompts: list[Prompt]) -> list[Reply]:
+        replies = dict(self.runner.answer(enumerate(prompts)))
+        return [replies[at] for at in range(len(prompts))]
+
+
+def _chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    stream = iter(items)
+    while chunk := list(islice(stream, size)):
+        yield chunk

@@ -1,0 +1,135 @@
+"""Loading a model. Code and pickles that come with it are never run."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import llguidance.hf
+import torch
+import transformers
+from llguidance import LLTokenizer
+
+from nextstate.errors import NextstateError
+from nextstate.models.local.settings import Settings
+from nextstate.models.local.source import Source, fetch, first_line
+
+_UNSTATED_CONTEXT = 1 << 20
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """A network with its tokenizer. `context` is the most tokens of prompt and answer together."""
+
+    network: Any
+    tokenizer: Any
+    vocabulary: LLTokenizer
+    context: int
+
+    def encode_chat(self, text: str) -> list[int]:
+        """The tokens of a chat of one user message, up to where the model's reply starts."""
+        chat: str = self.tokenizer.apply_chat_template(
+            [{"role": "user", "content": text}],
+            add_generation_prompt=True,
+            tokenize=False,
+            enable_thinking=False,
+        )
+        added = self.tokenizer.added_tokens_decoder.values()
+        if not any(token.special and token.content in text for token in added):
+            return encode(self.tokenizer, chat)
+        # A game's text that spells a control token, such as the end of a turn, must stay text.
+        before, message, after = chat.partition(text.strip())
+        return [
+            *encode(self.tokenizer, before),
+            *encode(self.tokenizer, message, split_special_tokens=True),
+            *encode(self.tokenizer, after),
+        ]
+
+
+def encode(tokenizer: Any, text: str, **options: bool) -> list[int]:
+    """All of a text's tokens, and no others."""
+    return list(
+        tokenizer.encode(text, add_special_tokens=False, truncation=False, verbose=False, **options)
+    )
+
+
+def load_tokenizer(source: Source) -> Any:
+    """The tokenizer of a model that can chat."""
+    with _loading(source):
+        folder = fetch(source, weights=False)
+        tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+    if not tokenizer.chat_template:
+        raise NextstateError(
+            f"The model {source.name} has no chat template. Use an instruction-tuned model: "
+            "their names often end in -Instruct."
+        )
+    return tokenizer
+
+
+def load(source: Source, settings: Settings) -> Loaded:
+    """A model on its device, ready to decode."""
+    device = _device(settings.device)
+    if settings.threads:
+        torch.set_num_threads(min(settings.threads, os.cpu_count() or 1))
+    tokenizer = load_tokenizer(source)
+    with _loading(source):
+        network: Any
+        network, report = transformers.AutoModelForCausalLM.from_pretrained(
+            fetch(source, weights=True),
+            dtype=getattr(torch, settings.dtype),
+            trust_remote_code=False,
+            use_safetensors=True,
+            output_loading_info=True,
+        )
+        if missing := sorted(report["missing_keys"]):
+            # transformers would fill them with random numbers, and the run would score those.
+            raise ValueError(f"its files lack {len(missing)} weights, such as {missing[0]}")
+        network.to(device)
+        stated = network.generation_config.eos_token_id
+        ends = [tokenizer.eos_token_id, *(stated if isinstance(stated, list) else [stated])]
+        ends = [token for token in dict.fromkeys(ends) if token is not None]
+        # Drops the publisher's sampling settings and penalties, which would change greedy answers.
+        network.generation_config = transformers.GenerationConfig(
+            eos_token_id=ends, pad_token_id=ends[0]
+        )
+        config = network.config.get_text_config()
+        vocabulary = llguidance.hf.from_tokenizer(tokenizer, config.vocab_size, ends)
+        context = getattr(config, "max_position_embeddings", None) or _UNSTATED_CONTEXT
+        loaded = Loaded(network, tokenizer, vocabulary, context)
+        loaded.encode_chat("A broken template should fail here.")
+    return loaded
+
+
+def _device(name: str | None) -> torch.device:
+    found = torch.accelerator.current_accelerator(check_available=True)
+    device = torch.device(name) if name else found or torch.device("cpu")
+    if device.type != "cpu" and not (
+        found
+        and found.type == device.type
+        and (device.index or 0) < torch.accelerator.device_count()
+    ):
+        raise NextstateError(f"PyTorch finds no device {name} here. Try --device cpu.")
+    return device
+
+
+@contextmanager
+def _loading(source: Source) -> Iterator[None]:
+    logging: Any = transformers.utils.logging
+    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()  # They would tear through the run's own.
+    try:
+        yield
+    except NextstateError:
+        raise
+    except Exception as error:
+        # Whatever is wrong with a model's files surfaces as some library's own exception.
+        cause = first_line(error)
+        if "trust_remote_code" in str(error):
+            cause = "it needs its own Python code, which nextstate never runs"
+        raise NextstateError(f"Could not load the model {source.name}: {cause}.") from None
+    finally:
+        logging.set_verbosity(verbosity)
+        if bars:
+            logging.enable_progress_bar()

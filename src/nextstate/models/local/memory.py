@@ -1,0 +1,138 @@
+"""Running several sequences through a network in one pass, each with its own KV cache.
+
+The sequences are laid end to end, with no padding. Only attention has to tell them apart, so it is
+the one part of the network that is replaced.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch.nn.functional import scaled_dot_product_attention
+from transformers import AttentionInterface
+
+ARCHITECTURES = ("granite", "llama", "mistral", "olmo2", "phi3", "qwen2", "qwen3", "smollm3")
+"""Those whose only state is the keys and values of ordinary causal attention."""
+
+_SPARE_TOKENS = 1024
+
+
+class Memory:
+    """The keys and values of the tokens read so far, in buffers that are written in place."""
+
+    def __init__(self) -> None:
+        self.tokens: list[int] = []
+        self._layers: dict[int, torch.Tensor] = {}  # (keys or values, head, token, feature)
+
+    def shared(self, tokens: Sequence[int]) -> int:
+        """How many of these tokens, from the first, are already read."""
+        pairs = enumerate(zip(self.tokens, tokens, strict=False))
+        differences = (at for at, (mine, theirs) in pairs if mine != theirs)
+        return next(differences, min(len(self.tokens), len(tokens)))
+
+    def keep(self, count: int) -> None:
+        """Forget all but the first tokens."""
+        del self.tokens[count:]
+
+    @torch.inference_mode()
+    def copy_from(self, other: "Memory", count: int) -> None:
+        """Hold the first `count` tokens of another memory, or of this one, and nothing else."""
+        self.keep(min(count, self.shared(other.tokens)))
+        start = len(self.tokens)
+        if start < count:
+            for layer, stored in other._layers.items():
+                self.write(layer, stored[:, :, start:count])
+            self.tokens += other.tokens[start:count]
+
+    def write(self, layer: int, new: torch.Tensor) -> torch.Tensor:
+        """Store keys and values after those of `tokens`, and return all of the layer's."""
+        start = len(self.tokens)
+        end = start + new.shape[2]
+        stored = self._layers.get(layer)
+        if stored is None or stored.shape[2] < end:
+            grown = new.new_empty(2, new.shape[1], end + _SPARE_TOKENS, new.shape[3])
+            if stored is not None:
+                grown[:, :, :start] = stored[:, :, :start]
+            stored = self._layers[layer] = grown
+        stored[:, :, start:end] = new
+        return stored[:, :, :end]
+
+
+class Piece(NamedTuple):
+    """Tokens to append to a memory, and the places among them whose next token is wanted."""
+
+    memory: Memory
+    tokens: list[int]
+    wanted: list[int]
+
+
+def supports(config: Any) -> bool:
+    """Whether `read` computes what a network of this configuration would."""
+    rope = getattr(config, "rope_parameters", None) or {}
+    return (
+        config.model_type in ARCHITECTURES
+        and not getattr(config, "sliding_window", None)
+        # These two rescale every position as the sequence grows, which spoils a stored prefix.
+        and rope.get("rope_type") not in ("dynamic", "longrope")
+    )
+
+
+def prepare(network: Any) -> None:
+    """Make a network ready for `read`, and for nothing else."""
+    AttentionInterface.register("nextstate", _attend)
+    network.set_attn_implementation("nextstate")
+
+
+@torch.inference_mode()
+def read(network: Any, pieces: Sequence[Piece]) -> list[NDArray[np.float32]]:
+    """Append each piece to its memory, in one pass. Returns each one's logits where wanted."""
+    tokens: list[int] = []
+    positions: list[int] = []
+    wanted: list[int] = []
+    spans = []
+    config, device = network.config, network.device
+    group = config.num_attention_heads // config.num_key_value_heads
+    for piece in pieces:
+        start, count = len(piece.memory.tokens), len(piece.tokens)
+        future = torch.full((count, start + count), -torch.inf, dtype=network.dtype, device=device)
+        mask = future.triu_(start + 1).repeat(group, 1)
+        spans.append((piece.memory, slice(len(tokens), len(tokens) + count), mask))
+        wanted += [len(tokens) + at for at in piece.wanted]
+        positions += range(start, start + count)
+        tokens += piece.tokens
+    logits = network(
+        input_ids=torch.tensor([tokens], device=device),
+        position_ids=torch.tensor([positions], device=device),
+        logits_to_keep=torch.tensor(wanted, dtype=torch.long, device=device),
+        use_cache=False,
+        spans=spans,
+    ).logits[0]
+    for piece in pieces:
+        piece.memory.tokens += piece.tokens
+    counts = [len(piece.wanted) for piece in pieces]
+    return [part.numpy() for part in logits.float().cpu().split(counts)]
+
+
+def _attend(
+    module: Any,
+    query: torch.Tensor,
+    key: torch.Tensor,
+    value: torch.Tensor,
+    attention_mask: None,
+    *,
+    scaling: float,
+    spans: list[tuple[Memory, slice, torch.Tensor]],
+    **_: Any,
+) -> tuple[torch.Tensor, None]:
+    _batch, heads, length, width = query.shape
+    new = torch.cat([key, value])
+    output = query.new_empty(1, length, heads, width)
+    for memory, span, mask in spans:
+        keys, values = memory.write(module.layer_idx, new[:, :, span]).split(1)
+        # Heads that share their keys are stacked as one longer query, so keys are read only once.
+        stacked = query[:, :, span].reshape(1, keys.shape[1], -1, width)
+        mixed = scaled_dot_product_attention(stacked, keys, values, mask, scale=scaling)
+        output[0, span] = mixed.reshape(heads, -1, width).transpose(0, 1)
+    return output, None

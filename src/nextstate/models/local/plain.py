@@ -1,0 +1,35 @@
+"""Decoding with transformers' own `generate`: slow, but right for any architecture."""
+
+from typing import Any
+
+import torch
+from transformers import LogitsProcessorList, StoppingCriteriaList
+
+from nextstate.models.local.answer import Answer
+from nextstate.models.local.loading import Loaded
+from nextstate.parallel import check_stop
+
+
+def decode_plainly(model: Loaded, answer: Answer) -> None:
+    """Finish an answer, one token a pass, with nothing kept from other prompts."""
+
+    def constrain(_: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
+        check_stop()
+        token = answer.choose(scores[0].cpu().numpy(), answer.allowed())
+        answer.add(token)
+        only = torch.full_like(scores, -torch.inf)
+        only[0, token] = 0
+        return only
+
+    def ended(tokens: torch.Tensor, *_: Any, **__: Any) -> torch.Tensor:
+        return torch.tensor([answer.ending is not None], device=tokens.device)
+
+    tokens = torch.tensor([answer.prompt_tokens], device=model.network.device)
+    model.network.generate(
+        tokens,
+        attention_mask=torch.ones_like(tokens),
+        do_sample=False,
+        max_new_tokens=answer.max_tokens,
+        logits_processor=LogitsProcessorList([constrain]),
+        stopping_criteria=StoppingCriteriaList([ended]),
+    )

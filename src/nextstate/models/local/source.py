@@ -1,0 +1,106 @@
+"""Where a model's files are: a folder, or one commit of a repository on the Hugging Face Hub."""
+
+import hashlib
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from huggingface_hub import constants, errors, hf_hub_download, snapshot_download
+from huggingface_hub import try_to_load_from_cache as cached_file
+from msgspec import Struct
+
+from nextstate.errors import NextstateError
+
+_SMALL_FILES = ["*.json", "*.jinja", "*.model", "*.txt"]
+_WEIGHTS = ["*.safetensors"]
+_OTHER_FORMATS = ["*/*", "consolidated*"]
+
+
+class Source(Struct, frozen=True):
+    """A model's files. `version` changes whenever they do, so no stale reply is ever reused."""
+
+    name: str
+    version: str
+    folder: Path | None = None
+
+
+def locate(name: str, revision: str) -> Source:
+    """Pin a name to its files. The Hub is asked only about a model that was never downloaded."""
+    with _explained(name):
+        folder = Path(name).expanduser().absolute()
+        if folder.is_dir():
+            if revision != "main":
+                raise NextstateError(f"{name} is a folder, which has no revision {revision!r}.")
+            return Source(name, _fingerprint(folder), folder)
+        config = cached_file(name, "config.json", revision=revision)
+        if not isinstance(config, str):
+            config = str(hf_hub_download(name, "config.json", revision=revision))
+        return Source(name, Path(config).parent.name)
+
+
+def fetch(source: Source, *, weights: bool) -> Path:
+    """A folder with the model's configuration and tokenizer, and its weights if asked."""
+    with _explained(source.name):
+        if source.folder is None:
+            folder = _snapshot(source, _SMALL_FILES)
+            if weights and not any(folder.glob(_WEIGHTS[0])):
+                print(f"Downloading {source.name}. This happens once.", file=sys.stderr)
+            return _snapshot(source, _SMALL_FILES + _WEIGHTS) if weights else folder
+        if _fingerprint(source.folder) != source.version:
+            raise NextstateError(f"The files in {source.folder} have changed since the run began.")
+        return source.folder
+
+
+def _snapshot(source: Source, patterns: list[str]) -> Path:
+    folder = snapshot_download(
+        source.name,
+        revision=source.version,
+        allow_patterns=patterns,
+        ignore_patterns=_OTHER_FORMATS,
+    )
+    return Path(str(folder))
+
+
+def _fingerprint(folder: Path) -> str:
+    if not (folder / "config.json").is_file():
+        raise NextstateError(f"{folder} holds no model: it has no config.json.")
+    # Sizes and times, as hashing gigabytes of weights would slow every start.
+    files = sorted(path for pattern in _SMALL_FILES + _WEIGHTS for path in folder.glob(pattern))
+    facts = [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files]
+    return hashlib.sha256(repr(facts).encode()).hexdigest()[:40]
+
+
+@contextmanager
+def _explained(name: str) -> Iterator[None]:
+    try:
+        yield
+    except NextstateError:
+        raise
+    except errors.GatedRepoError:
+        raise NextstateError(
+            f"The model {name} is gated. Accept its terms on the Hugging Face Hub, and set HF_TOKEN."
+        ) from None
+    except errors.RevisionNotFoundError:
+        raise NextstateError(f"The model {name} has no such revision.") from None
+    except (errors.RepositoryNotFoundError, errors.HFValidationError):
+        raise NextstateError(
+            f"Unknown model {name!r}: it is neither a folder nor a repository on the Hugging Face "
+            "Hub. Check the name, and set HF_TOKEN if it is private."
+        ) from None
+    except errors.RemoteEntryNotFoundError:
+        raise NextstateError(
+            f"Found no config.json for {name}: check that it names a model in transformers' format."
+        ) from None
+    except Exception as error:
+        # Transport errors share no base class with OSError, and vary with the Hub's client.
+        cause = first_line(error.__cause__ or error)
+        raise NextstateError(
+            f"Could not get the model {name} from {constants.ENDPOINT} ({cause}). "
+            "Check the name, the network and the disk, or give a folder that holds it: hf:PATH."
+        ) from None
+
+
+def first_line(error: BaseException) -> str:
+    """The gist of a library's error, whose message may run to paragraphs."""
+    return str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__

@@ -1,0 +1,101 @@
+"""Fast decoding: prefixes are read once, drafts are checked in bulk, and rows share each pass."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nextstate.models.local.answer import Answer, Mask
+from nextstate.models.local.drafts import Drafter, Guess, Record
+from nextstate.models.local.memory import Memory, Piece, prepare, read
+from nextstate.parallel import check_stop
+
+K = TypeVar("K")
+
+_PREFILL_TOKENS = 256
+"""A prompt is read in chunks, which bounds memory and the wait after Ctrl-C."""
+
+
+class Decoder:
+    """Gives the tokens that `decode_plainly` would. It takes over the network."""
+
+    def __init__(self, network: Any, rows_at_once: int) -> None:
+        prepare(network)
+        self._network = network
+        self._memories = [Memory() for _ in range(rows_at_once)]
+        self._record = Record()
+        # A CPU pays for every drafted token; on a GPU they are nearly free.
+        self._worthwhile = 0.5 if network.device.type == "cpu" else 0.1
+
+    def decode(self, answers: Iterable[tuple[K, Answer]]) -> Iterator[tuple[K, Answer]]:
+        """Finish answers, and yield each as it ends. The next starts when there is room."""
+        waiting = iter(answers)
+        active: list[_Row[K]] = []
+        while True:
+            while len(active) < len(self._memories) and (job := next(waiting, None)):
+                key, answer = job
+                if answer.ending:
+                    yield job
+                else:
+                    memory = self._read_prompt(answer, [row.memory for row in active])
+                    active.append(_Row(key, answer, memory, self._record))
+            if not active:
+                return
+            check_stop()
+            pieces = [row.propose(self._worthwhile) for row in active]
+            for row, logits in zip(active, read(self._network, pieces), strict=True):
+                row.settle(logits)
+            yield from ((row.key, row.answer) for row in active if row.answer.ending)
+            active = [row for row in active if not row.answer.ending]
+
+    def _read_prompt(self, answer: Answer, busy: list[Memory]) -> Memory:
+        # The last token is left for the first step, which needs its logits.
+        tokens = answer.prompt_tokens[:-1]
+        shared = {memory: memory.shared(tokens) for memory in self._memories}
+        source = max(shared, key=shared.__getitem__)
+        memory = max((free for free in shared if free not in busy), key=shared.__getitem__)
+        memory.copy_from(source, shared[source])
+        answer.cached_tokens = shared[source]
+        for start in range(shared[source], len(tokens), _PREFILL_TOKENS):
+            check_stop()
+            read(self._network, [Piece(memory, tokens[start : start + _PREFILL_TOKENS], [])])
+        return memory
+
+
+class _Row(Generic[K]):
+    """An answer under way. Each step is `propose`, a pass of the network, then `settle`."""
+
+    def __init__(self, key: K, answer: Answer, memory: Memory, record: Record) -> None:
+        self.key = key
+        self.answer = answer
+        self.memory = memory
+        self._record = record
+        self._drafter = Drafter(answer, record)
+        self._guesses: list[Guess] = []
+        self._then: Mask | None = None
+
+    def propose(self, worthwhile: float) -> Piece:
+        self._guesses, self._then = self._drafter.draft(worthwhile)
+        unread = (self.answer.prompt_tokens + self.answer.tokens)[len(self.memory.tokens) :]
+        # Logits are costly, and are needed only where the schema leaves a choice.
+        choices = [at for at, guess in enumerate(self._guesses) if guess.kind is not None]
+        if self._then is not None:
+            choices.append(len(self._guesses))
+        drafted = [guess.token for guess in self._guesses]
+        return Piece(self.memory, unread + drafted, [len(unread) - 1 + at for at in choices])
+
+    def settle(self, logits: NDArray[np.float32]) -> None:
+        answer, choices = self.answer, iter(logits)
+        for guess in self._guesses:
+            token = guess.token
+            if guess.kind is not None:
+                token = answer.choose(next(choices), guess.allowed)
+                self._record.note(guess.kind, token == guess.token)
+            answer.add(token)
+            if answer.ending or token != guess.token:
+                break
+        else:
+            assert self._then is not None
+            answer.add(answer.choose(next(choices), self._then))
+        self.memory.keep(len(answer.prompt_tokens) + len(answer.tokens) - 1)
