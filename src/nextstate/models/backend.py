@@ -5,6 +5,9 @@ from typing import Any, Protocol, runtime_checkable
 
 from nextstate.errors import Unanswered
 from nextstate.models.base import Prompt, Reply
+from nextstate.models.ledger import Ledger
+from nextstate.models.notes import Notes
+from nextstate.models.prices import Price
 
 
 class Backend(Protocol):
@@ -43,3 +46,17 @@ class AnswersMany(Protocol):
         The prompts are distinct and uncached, and those with a shared prefix are neighbours. Read
         them only as far ahead as needed. One run may call this many times.
         """
+
+
+@runtime_checkable
+class Paid(Protocol):
+    """A back end that spends money, and so needs the run's books."""
+
+    def price(self) -> Price | None:
+        """What tokens cost here, if that is known."""
+
+    def attach(self, ledger: Ledger, notes: Notes) -> None:
+        """Called before the first request. Replies are recorded by the caller."""
+
+    def complete_as(self, digest: str, prompt: Prompt) -> Reply:
+        """Like `complete`, with the money held in the ledger under this name."""

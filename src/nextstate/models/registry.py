@@ -19,6 +19,7 @@ _REMOTE_ONLY = (
     "price",
     "batch",
 )
+_NOT_IN_BATCHES = ("requests_per_minute", "tokens_per_minute")
 _POSITIVE = (
     "max_tokens",
     "concurrency",
@@ -48,9 +49,13 @@ def _backend(provider: str, name: str, options: ModelOptions) -> Backend:
         from nextstate.models.local.backend import LocalBackend
 
         return LocalBackend(name, options)
-    from nextstate.models.remote import remote_backend
+    from nextstate.models.remote.anthropic_api import AnthropicApi
+    from nextstate.models.remote.backend import RemoteBackend
+    from nextstate.models.remote.batch import BatchBackend
+    from nextstate.models.remote.openai_api import OpenAiApi
 
-    return remote_backend(provider, name, options)
+    api = (OpenAiApi if provider == "openai" else AnthropicApi)(name, options)
+    return BatchBackend(api) if options.batch else RemoteBackend(api)
 
 
 def _check_options(provider: str, options: ModelOptions) -> None:
@@ -59,6 +64,11 @@ def _check_options(provider: str, options: ModelOptions) -> None:
         if getattr(options, field) != getattr(defaults, field):
             others = "openai: and anthropic:" if provider == "hf" else "hf:"
             raise NextstateError(f"{_flag(field)} is for {others} models, not for {provider}:.")
+    for field in _NOT_IN_BATCHES if options.batch else ():
+        if getattr(options, field) is not None:
+            raise NextstateError(
+                f"{_flag(field)} does not go with --batch: the provider sets the pace."
+            )
     for field in _POSITIVE:
         value = getattr(options, field)
         if value is not None and not 0 < value < math.inf:

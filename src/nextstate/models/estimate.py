@@ -1,0 +1,46 @@
+"""What a run would take, worked out without sending anything."""
+
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+
+from nextstate.models.base import Estimate, Prompt, Usage
+from nextstate.models.prices import Price
+
+CHARS_PER_TOKEN = 3.6
+SHORTEST_CACHED_PREFIX = 1024
+"""In tokens. Neither provider caches less."""
+
+
+def rough_tokens(chars: int) -> int:
+    """About how many tokens this much of our prompts or answers makes."""
+    return round(chars / CHARS_PER_TOKEN)
+
+
+def estimate(
+    prompts: Iterable[tuple[Prompt, bool]],
+    count_tokens: Callable[[str], int],
+    price: Price | None,
+    max_tokens: int | None,
+) -> Estimate:
+    """Each prompt comes with whether it needs a request. A prefix is cached from its second use."""
+    count = lru_cache(maxsize=256)(count_tokens)
+    seen: set[int] = set()
+    total = Usage(cost=0.0 if price else None)
+    asked = requests = without_savings = 0
+    for prompt, is_new in prompts:
+        sizes = [count(part) for part in prompt.parts]
+        asked += 1
+        without_savings += sum(sizes)
+        if not is_new:
+            continue
+        cached = shared = 0
+        for end in range(1, len(sizes)):
+            if (size := sum(sizes[:end])) >= SHORTEST_CACHED_PREFIX:
+                prefix = hash(prompt.parts[:end])
+                cached, shared = size if prefix in seen else cached, size
+                seen.add(prefix)
+        answer = rough_tokens(prompt.answer_chars)
+        usage = Usage(sum(sizes), cached, min(answer, max_tokens or answer))
+        requests += 1
+        total += usage + Usage(cost=price.cost(usage, shared - cached) if price else None)
+    return Estimate(asked, requests, total, without_savings)

@@ -1,0 +1,156 @@
+"""One run's requests: what was paid, what may have been, and what waits in a batch.
+
+A request's worst cost is written down as `held` before it is sent. One statement then stores the
+reply and its real cost, and frees the hold. A hold whose reply never comes turns into `lost`.
+"""
+
+import threading
+import uuid
+from collections.abc import Iterable
+from contextlib import closing
+from pathlib import Path
+
+from msgspec import Struct, structs
+
+from nextstate.models.base import Reply, Usage
+from nextstate.models.database import Database
+
+FILE = "requests.sqlite"
+_ADVICE = "Move it away to go on; the run then forgets its batches and what it has spent."
+_USAGE = "input_tokens, cached_tokens, output_tokens, reasoning_tokens, cost"
+_SUMS = ", ".join(f"TOTAL({column})" for column in _USAGE.split(", "))
+_TABLES = (
+    f"replies (digest TEXT PRIMARY KEY, text TEXT, ending TEXT, reasoning TEXT, "
+    f"asker TEXT, session TEXT, {_USAGE})",
+    "holds (digest TEXT PRIMARY KEY, held REAL, batch TEXT)",
+    "losses (digest TEXT, lost REAL)",
+    "failures (digest TEXT PRIMARY KEY)",
+    "batches (tag TEXT PRIMARY KEY, size INTEGER, time REAL, id TEXT)",
+)
+
+
+class Batch(Struct, frozen=True):
+    """`tag` is our name for a batch, and `id` the provider's, once we have heard it."""
+
+    tag: str
+    size: int
+    time: float
+    id: str | None = None
+
+
+def spent(folder: Path) -> Usage:
+    """All that the run in this folder has paid for, over every restart."""
+    if not (folder / FILE).exists():
+        return Usage()
+    with closing(Database(folder / FILE, _TABLES, _ADVICE)) as database:
+        unpriced = database.run("SELECT 1 FROM replies WHERE cost IS NULL LIMIT 1")
+        total = _total(database, "1")
+    return structs.replace(total, cost=None) if unpriced else total
+
+
+def _total(database: Database, condition: str) -> Usage:
+    [(given, cached, made, reasoning, cost)] = database.run(
+        f"SELECT {_SUMS} FROM replies WHERE {condition}"
+    )
+    return Usage(int(given), int(cached), int(made), int(reasoning), cost)
+
+
+class Ledger:
+    """Hold `changed` to read `paid`, `lost` and `held` together, or to wait for them to change."""
+
+    def __init__(self, folder: Path | None) -> None:
+        self._database = database = Database(folder and folder / FILE, _TABLES, _ADVICE)
+        self._session = uuid.uuid4().hex[:12]
+        self.changed = threading.Condition()
+        with database.transaction():  # These were in flight when the last process was killed.
+            database.run("INSERT INTO losses SELECT digest, held FROM holds WHERE batch IS NULL")
+            database.run("DELETE FROM holds WHERE batch IS NULL")
+        self.paid: float = _total(database, "1").cost or 0.0
+        self.unpriced = _total(database, "cost IS NULL")
+        self.lost: float = database.run("SELECT TOTAL(lost) FROM losses")[0][0]
+        self.held: dict[str, float] = dict(database.run("SELECT digest, held FROM holds"))
+
+    def claim(self, digest: str, asker: str) -> Reply | None:
+        """The stored reply, if any. Its usage goes to the one who first asked, and to no other.
+
+        That asker comes again after a restart only if it was killed before it wrote the reply.
+        """
+        query = f"SELECT text, ending, reasoning, asker, session, {_USAGE} FROM replies"
+        for text, ending, reasoning, payer, session, *usage in self._database.run(
+            f"{query} WHERE digest = ?", digest
+        ):
+            if payer is None or (asker and payer == asker and session != self._session):
+                update = "UPDATE replies SET asker = ?, session = ? WHERE digest = ?"
+                self._database.run(update, asker, self._session, digest)
+                return Reply(text, ending, Usage(*usage), reasoning=reasoning)
+            return Reply(text, ending, reused=True, reasoning=reasoning)
+        return None
+
+    def has(self, digest: str) -> bool:
+        return bool(self._database.run("SELECT 1 FROM replies WHERE digest = ?", digest))
+
+    def record(self, digest: str, reply: Reply, asker: str | None) -> None:
+        """Store a reply and settle its hold. With no asker, the first to claim it has paid."""
+        row = (digest, reply.text, reply.ending, reply.reasoning, asker, self._session)
+        insert = "INSERT OR IGNORE INTO replies VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+        with self.changed:
+            self.paid += reply.usage.cost or 0.0
+            if digest not in self.held:
+                self._database.run(insert, *row, *structs.astuple(reply.usage))
+                return
+            with self._database.transaction():
+                self._database.run(insert, *row, *structs.astuple(reply.usage))
+                self._free(digest, maybe_billed=reply.usage.cost is None)
+
+    def hold(self, digest: str, dollars: float, batch: str | None = None) -> None:
+        with self.changed:
+            insert = "INSERT OR REPLACE INTO holds VALUES (?, ?, ?)"
+            self._database.run(insert, digest, dollars, batch)
+            self.held[digest] = dollars
+
+    def release(self, digest: str, *, maybe_billed: bool) -> None:
+        """End the hold of a request that brought no reply."""
+        with self.changed:
+            if digest in self.held:
+                with self._database.transaction():
+                    self._free(digest, maybe_billed)
+
+    def mark_failed(self, digest: str) -> None:
+        self._database.run("INSERT OR IGNORE INTO failures VALUES (?)", digest)
+
+    def failed_before(self, digest: str) -> bool:
+        return bool(self._database.run("SELECT 1 FROM failures WHERE digest = ?", digest))
+
+    def begin_batch(self, batch: Batch, holds: Iterable[tuple[str, float]]) -> None:
+        """Write down a batch before it is sent, so that a restart knows to look for it."""
+        with self.changed, self._database.transaction():
+            self._database.run("INSERT INTO batches VALUES (?, ?, ?, ?)", *structs.astuple(batch))
+            for digest, dollars in holds:
+                self.hold(digest, dollars, batch.tag)
+        self._database.run("PRAGMA wal_checkpoint")  # On the disk itself, against a power cut.
+
+    def name_batch(self, batch: Batch, name: str | None) -> Batch:
+        self._database.run("UPDATE batches SET id = ? WHERE tag = ?", name, batch.tag)
+        return structs.replace(batch, id=name)
+
+    def batch_names(self) -> set[str]:
+        return {name for (name,) in self._database.run("SELECT id FROM batches") if name}
+
+    def open_batches(self) -> dict[Batch, set[str]]:
+        """Each batch that is not yet collected, with the requests that still wait in it."""
+        batches: dict[Batch, set[str]] = {}
+        query = "SELECT digest, tag, size, time, id FROM holds JOIN batches ON batch = tag"
+        for digest, *batch in self._database.run(query):
+            batches.setdefault(Batch(*batch), set()).add(digest)
+        return batches
+
+    def close(self) -> None:
+        self._database.close()
+
+    def _free(self, digest: str, maybe_billed: bool) -> None:
+        dollars = self.held.pop(digest)
+        self.changed.notify_all()
+        if maybe_billed:
+            self.lost += dollars
+            self._database.run("INSERT INTO losses VALUES (?, ?)", digest, dollars)
+        self._database.run("DELETE FROM holds WHERE digest = ?", digest)

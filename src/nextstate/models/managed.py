@@ -1,0 +1,254 @@
+"""The one `Model`: any back end, behind the shared cache and the run's ledger."""
+
+import math
+import threading
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from hashlib import sha256
+from itertools import chain
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+import msgspec
+
+from nextstate.errors import NextstateError, Unanswered
+from nextstate.models.backend import AnswersMany, Backend, Paid
+from nextstate.models.base import Estimate, ModelOptions, Prompt, Reply
+from nextstate.models.cache import Digests, ReplyCache
+from nextstate.models.estimate import estimate
+from nextstate.models.ledger import Ledger
+from nextstate.models.notes import Notes, say
+from nextstate.models.prices import Price
+from nextstate.parallel import check_stop, map_unordered
+
+K = TypeVar("K")
+
+_MOST_KEPT_BACK = 256
+"""How many cached or repeated prompts may pile up while the back end looks for its next one."""
+_FREE = Price(*[((0, 0.0),)] * 4)
+
+
+class ManagedModel:
+    """Sends each distinct prompt once, and stores its reply before anyone else sees it."""
+
+    def __init__(self, backend: Backend, options: ModelOptions) -> None:
+        self._backend = backend
+        self._options = options
+        self._books: _Books | None = None
+        self._changed = threading.Condition()
+        self._in_flight: set[str] = set()
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        return self._backend.identity
+
+    @property
+    def concurrency(self) -> int:
+        return self._backend.concurrency
+
+    def attach(self, folder: Path) -> None:
+        self._open(folder)
+
+    def complete(self, prompt: Prompt) -> Reply:
+        books = self._ready()
+        digest = books.digests.of(prompt)
+        return books.find(digest, "") or self._ask((digest, prompt, ""))
+
+    def complete_all(
+        self, prompts: Iterable[tuple[K, Prompt]]
+    ) -> Iterator[tuple[K, Reply | Unanswered]]:
+        """A key that is the same after a restart gets the usage that a kill kept from it."""
+        # Batches must all be sent before the wait for any of them begins.
+        most = math.inf if self._options.batch else _MOST_KEPT_BACK
+        sorter = _Sorter(iter(prompts), self._ready(), most)
+        while not sorter.ended:
+            fresh = sorter.fresh()
+            try:
+                if first := next(fresh, None):
+                    for digest, result in self._ask_all(chain([first], fresh), sorter):
+                        yield from sorter.deliver(digest, result)
+                        yield from sorter.known()
+            except NextstateError:
+                yield from sorter.known()
+                raise
+            yield from sorter.known()
+
+    def estimate(self, prompts: Iterable[Prompt]) -> Estimate:
+        books = self._ready()
+        seen: set[bytes] = set()
+
+        def is_new(prompt: Prompt) -> bool:
+            check_stop()
+            digest = books.digests.of(prompt)
+            if (short := bytes.fromhex(digest)) in seen:
+                return False
+            seen.add(short)
+            return not books.has(digest)
+
+        price = self._backend.price() if isinstance(self._backend, Paid) else _FREE
+        marked = ((prompt, is_new(prompt)) for prompt in prompts)
+        return estimate(marked, self._backend.count_tokens, price, self._options.max_tokens)
+
+    def close(self) -> None:
+        self._backend.close()
+        if self._books:
+            self._books.close()
+            self._books = None
+
+    def _ready(self) -> "_Books":
+        with self._changed:
+            return self._books or self._open(None)
+
+    def _open(self, folder: Path | None) -> "_Books":
+        if self._books:
+            self._books.close()
+            self._books = None
+        self._books = books = _Books(folder, self.identity, self._options)
+        if isinstance(self._backend, Paid):
+            self._backend.attach(books.ledger, books.notes)
+        return books
+
+    def _ask(self, job: tuple[str, Prompt, str]) -> Reply:
+        digest, prompt, asker = job
+        books = self._ready()
+        with self._turn(digest):
+            if reply := books.find(digest, asker):
+                return reply
+            books.check()
+            if isinstance(self._backend, Paid):
+                reply = self._backend.complete_as(digest, prompt)
+            else:
+                reply = self._backend.complete(prompt)
+            books.keep(digest, reply, asker)
+            return reply
+
+    def _ask_all(
+        self, prompts: Iterator[tuple[str, Prompt]], sorter: "_Sorter[K]"
+    ) -> Iterator[tuple[str, Reply | Unanswered]]:
+        if not isinstance(self._backend, AnswersMany):
+            jobs = ((digest, (digest, prompt, sorter.payer(digest))) for digest, prompt in prompts)
+            yield from map_unordered(self._ask, jobs, self.concurrency)
+            return
+        books = self._ready()
+        for digest, result in self._backend.complete_many(prompts):
+            if isinstance(result, Reply):
+                books.keep(digest, result, sorter.payer(digest))
+            yield digest, result
+            books.check()
+
+    @contextmanager
+    def _turn(self, digest: str) -> Iterator[None]:
+        """Wait until the back end has room, and no other thread is asking the same."""
+        with self._changed:
+            while digest in self._in_flight or len(self._in_flight) >= self.concurrency:
+                self._changed.wait()
+            self._in_flight.add(digest)
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._in_flight.remove(digest)
+                self._changed.notify_all()
+
+
+class _Books:
+    """Where replies are looked for and kept: the run's own ledger, then the shared cache."""
+
+    def __init__(self, folder: Path | None, identity: dict[str, Any], options: ModelOptions):
+        self.digests = Digests(identity, limit_is_set=options.max_tokens is not None)
+        self.notes = Notes(folder)
+        self._cache = ReplyCache() if options.cache else None
+        self.ledger = Ledger(folder)
+        self._cache_takes_more = True
+        self._failure: NextstateError | None = None
+
+    def has(self, digest: str) -> bool:
+        return self.ledger.has(digest) or bool(self._cache and self._cache.get(digest))
+
+    def find(self, digest: str, asker: str) -> Reply | None:
+        if reply := self.ledger.claim(digest, asker):
+            return reply
+        if self._cache and (found := self._cache.get(digest)):
+            self.notes.inherit(found[1])
+            return found[0]
+        return None
+
+    def keep(self, digest: str, reply: Reply, asker: str | None) -> None:
+        """Never raises: a reply that is paid for must reach its asker, even on a full disk."""
+        try:
+            self.ledger.record(digest, reply, asker)
+        except NextstateError as error:
+            self._failure = error
+        if self._cache and self._cache_takes_more:
+            try:
+                self._cache.put(digest, reply, self.notes.packed)
+            except NextstateError as error:
+                self._cache_takes_more = False
+                say(f"Warning: no more replies go into the shared cache. {error}")
+
+    def check(self) -> None:
+        """Refuse to ask for more once a reply could not be stored."""
+        if self._failure:
+            raise self._failure
+
+    def close(self) -> None:
+        self.ledger.close()
+        if self._cache:
+            self._cache.close()
+
+
+class _Sorter(Generic[K]):
+    """Splits a stream into prompts to send, repeats that wait for them, and known replies."""
+
+    def __init__(self, prompts: Iterator[tuple[K, Prompt]], books: _Books, most: float) -> None:
+        self._prompts = prompts
+        self._books = books
+        self._most = most
+        self._waiting: dict[str, list[K]] = {}
+        self._repeats = 0
+        self._known: deque[tuple[K, Reply]] = deque()
+        self.ended = False
+
+    def fresh(self) -> Iterator[tuple[str, Prompt]]:
+        """The prompts to send. It ends early when too much is kept back; call it again then."""
+        for key, prompt in self._prompts:
+            check_stop()
+            digest = self._books.digests.of(prompt)
+            if digest in self._waiting:
+                self._waiting[digest].append(key)
+                self._repeats += 1
+            elif reply := self._books.find(digest, _asker(key)):
+                self._known.append((key, reply))
+            else:
+                self._waiting[digest] = [key]
+                yield digest, prompt
+            if len(self._known) + self._repeats >= self._most:
+                return
+        self.ended = True
+
+    def payer(self, digest: str) -> str | None:
+        """Who asked first. A batch from before a restart can hold replies that nobody awaits."""
+        return _asker(self._waiting[digest][0]) if digest in self._waiting else None
+
+    def deliver(
+        self, digest: str, result: Reply | Unanswered
+    ) -> Iterator[tuple[K, Reply | Unanswered]]:
+        keys = self._waiting.pop(digest, [])
+        self._repeats -= len(keys[1:])
+        for key in keys:
+            yield key, result
+            if isinstance(result, Reply):
+                result = Reply(result.text, result.ending, reused=True, reasoning=result.reasoning)
+
+    def known(self) -> Iterator[tuple[K, Reply]]:
+        while self._known:
+            yield self._known.popleft()
+
+
+def _asker(key: object) -> str:
+    try:
+        name = msgspec.json.encode(key, enc_hook=repr)
+    except (TypeError, ValueError):
+        name = ascii(key).encode()
+    return sha256(name).hexdigest()[:24]

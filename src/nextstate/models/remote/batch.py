@@ -1,0 +1,220 @@
+"""Prompts sent through a provider's batch API, and picked up again after a restart."""
+
+import tempfile
+import time
+import uuid
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from typing import IO, TypeVar
+
+from msgspec import structs
+
+from nextstate.errors import NextstateError, Stopped, Unanswered
+from nextstate.models.base import Prompt, Reply
+from nextstate.models.ledger import Batch
+from nextstate.models.notes import say
+from nextstate.models.remote.api import Json, Progress
+from nextstate.models.remote.backend import RemoteBackend, final_reply
+from nextstate.models.remote.faults import Fault
+
+T = TypeVar("T")
+Results = Iterator[tuple[str, Reply | Unanswered]]
+
+ROUNDS = 3
+"""How many batches a request may fail in before its row is left for the next run."""
+FIRST_POLL = 0.2
+LONGEST_POLL = 60.0
+
+
+class BatchBackend(RemoteBackend):
+    """The ledger knows each batch before the provider does, so none is ever sent twice."""
+
+    def complete_as(self, digest: str, prompt: Prompt) -> Reply:
+        raise NextstateError("--batch needs all prompts in advance, so only a one-step run has it.")
+
+    def complete_many(self, prompts: Iterable[tuple[str, Prompt]]) -> Results:
+        shared: dict[str, str] = {}
+        self._todo = {
+            digest: structs.replace(prompt, parts=tuple(map(shared.setdefault, p, p)))
+            for digest, prompt in prompts
+            for p in [prompt.parts]
+        }
+        self._limits: dict[str, int | None] = {}
+        self._failures: Counter[str] = Counter()
+        self._start()
+        for batch in self._ledger.open_batches():
+            self._pick_up(batch)
+        wait = FIRST_POLL
+        while self._todo:
+            self._submit_what_fits()
+            for batch, digests in self._ledger.open_batches().items():
+                if (progress := self._progress(batch)).ended:
+                    yield from self._collect(batch, digests, progress)
+                    wait = 0.0
+            self._retrier.sleep(wait)
+            wait = min(LONGEST_POLL, max(FIRST_POLL, wait * 1.5))
+
+    def _pick_up(self, batch: Batch) -> None:
+        name = batch.id or self._call(lambda: self._find(batch))
+        if name:
+            self._ledger.name_batch(batch, name)
+            say(f"Picking up batch {self._api.endpoint.quote(name)} of {batch.size:,} requests.")
+        else:
+            self._forget(batch)
+
+    def _find(self, batch: Batch) -> str | None:
+        return self._api.find_batch(batch, self._ledger.batch_names())
+
+    def _forget(self, batch: Batch) -> None:
+        """Free the requests of a batch that the provider never got."""
+        for digest in self._ledger.open_batches().get(batch, ()):
+            self._ledger.release(digest, maybe_billed=False)
+
+    def _submit_what_fits(self) -> None:
+        while unsent := [digest for digest in self._todo if digest not in self._ledger.held]:
+            with tempfile.TemporaryFile() as lines:
+                holds = self._fill(lines, unsent)
+                if holds:
+                    self._submit(lines, holds)
+                elif self._ledger.held:
+                    return
+                else:
+                    raise self._start().exhausted(self._worst_cost(self._todo[unsent[0]]))
+
+    def _fill(self, lines: IO[bytes], unsent: list[str]) -> list[tuple[str, float]]:
+        """Write as many requests as one batch and the budget take."""
+        holds: list[tuple[str, float]] = []
+        room = self._start().room()
+        for digest in unsent[: self._api.batch_requests]:
+            prompt = self._todo[digest]
+            limit = self._limits.get(digest, self._limit(prompt))
+            line = self._api.batch_line(digest, self._api.body(prompt, limit, self._notes.rejected))
+            dollars = self._worst_cost(prompt)
+            if dollars > room or (holds and lines.tell() + len(line) > self._api.batch_bytes):
+                break
+            try:
+                lines.write(line)
+                lines.flush()
+            except OSError as error:
+                raise Stopped(f"Cannot write a batch's temporary file: {error.strerror}.") from None
+            holds.append((digest, dollars))
+            room -= dollars
+        return holds
+
+    def _submit(self, lines: IO[bytes], holds: list[tuple[str, float]]) -> None:
+        self._retrier.check()
+        batch = Batch(uuid.uuid4().hex, len(holds), time.time())
+        self._ledger.begin_batch(batch, holds)
+        unsure = False
+
+        def create() -> str:
+            nonlocal unsure
+            if unsure and (name := self._find(batch)):
+                return name
+            lines.seek(0)
+            unsure = True
+            try:
+                name = self._api.create_batch(batch, lines)
+            except Fault as fault:
+                unsure = not (fault.unreachable or 400 <= (fault.status or 0) < 500)
+                if fault.kind == "missing":
+                    raise self._error("has no batch API; run without --batch", fault) from None
+                raise
+            if not name:
+                raise Fault("the reply names no batch")
+            return name
+
+        try:
+            name = self._call(create)
+        except NextstateError:
+            if not unsure:
+                self._forget(batch)
+            raise
+        self._ledger.name_batch(batch, name)
+        say(
+            f"Sent batch {self._api.endpoint.quote(name)} of {batch.size:,} requests. It can take "
+            "up to 24 hours. You may stop now: the same command picks it up."
+        )
+
+    def _progress(self, batch: Batch) -> Progress:
+        def ask() -> Progress:
+            try:
+                return self._api.batch_progress(batch.id or "")
+            except Fault as fault:
+                if fault.kind == "missing":
+                    advice = "use the key that sent it, or a new --out to pay for it again"
+                    raise self._error(f"does not know this run's batch; {advice}", fault) from None
+                raise
+
+        return self._call(ask)
+
+    def _collect(self, batch: Batch, digests: set[str], progress: Progress) -> Results:
+        """The caller records each reply before the next is read, which also frees its hold."""
+        results = self._call(
+            lambda: [found for name in progress.sources for found in self._api.batch_results(name)]
+        )
+        if results and len(digests) == batch.size and digests.isdisjoint(dict(results)):
+            # Someone else's batch of the same size was taken for ours. Look again.
+            self._ledger.begin_batch(Batch(uuid.uuid4().hex, 0, 0, batch.id), [])
+            self._pick_up(self._ledger.name_batch(batch, None))
+            return
+        faults: dict[str, Fault] = {}
+        for digest, result in results:
+            if digest in digests:
+                digests.remove(digest)
+                reply = self._read(digest, result)
+                if isinstance(reply, Fault):
+                    faults[digest] = reply
+                else:
+                    self._todo.pop(digest, None)
+                    yield digest, reply
+        faults |= dict.fromkeys(digests, Fault("the batch ended without this request"))
+        for digest, fault in faults.items():
+            self._ledger.release(digest, maybe_billed=fault.maybe_billed)
+        if progress.failure:
+            cause = self._api.endpoint.quote(progress.failure)
+            raise Stopped(f"The provider did not run the batch: {cause}")
+        rejected = self._notes.rejected
+        for digest, fault in faults.items():
+            if digest in self._todo and (verdict := self._after(digest, fault, rejected)):
+                del self._todo[digest]
+                yield digest, verdict
+
+    def _read(self, digest: str, result: Json | Fault) -> Reply | Fault:
+        if isinstance(result, Fault):
+            return result
+        try:
+            return self._reply(self._todo.get(digest) or Prompt(()), self._api.read(result))
+        except Fault as fault:
+            return fault
+
+    def _after(
+        self, digest: str, fault: Fault, rejected: dict[str, str]
+    ) -> Reply | Unanswered | None:
+        """What becomes of a request that failed. None sends it again in the next batch."""
+        prompt = self._todo[digest]
+        if error := self._retrier.fatal(fault):
+            raise error
+        limit = self._limits.get(digest, self._limit(prompt))
+        if limit and fault.limit_too_large:
+            self._limits[digest] = self._api.lower_limit(fault, limit)
+            if self._limits[digest] != 0:
+                return None
+        elif self._drop_rejected(fault, prompt, rejected):
+            return None
+        if final := final_reply(fault):
+            return final
+        self._failures[digest] += 1
+        if fault.kind == "passing" and self._failures[digest] < ROUNDS:
+            return None
+        return self._retrier.unanswered(fault)
+
+    def _call(self, attempt: Callable[[], T]) -> T:
+        try:
+            return self._retrier.run("batch", attempt, lambda: False)
+        except Unanswered as error:
+            raise Stopped(str(error)) from None
+
+    def _error(self, what: str, fault: Fault) -> NextstateError:
+        endpoint = self._api.endpoint
+        return NextstateError(f"{endpoint.shown} {what} ({endpoint.quote(str(fault))}).")
