@@ -1,7 +1,7 @@
 """A real two-node Ray cluster that talks to nothing but 127.0.0.1.
 
-Run by `two_nodes`, it prints the cluster's address, and runs until its standard input closes. The line
-`stop node` on that input kills the second node.
+Run by `two_nodes`, it prints the cluster's address, and runs until its standard input closes.
+A line on that input kills the second node.
 """
 
 import os

@@ -74,8 +74,8 @@ def load(source: Source, settings: Settings) -> Loaded:
         torch.set_num_threads(min(settings.threads, os.cpu_count() or 1))
     tokenizer = load_tokenizer(source)
     with _loading(source):
-        network: Any
-        network, report = transformers.AutoModelForCausalLM.from_pretrained(
+        models: Any = transformers.AutoModelForCausalLM
+        network, report = models.from_pretrained(
             fetch(source, weights=True),
             dtype=getattr(torch, settings.dtype),
             trust_remote_code=False,
@@ -90,7 +90,7 @@ def load(source: Source, settings: Settings) -> Loaded:
         ends = [tokenizer.eos_token_id, *(stated if isinstance(stated, list) else [stated])]
         ends = [token for token in dict.fromkeys(ends) if token is not None]
         # Drops the publisher's sampling settings and penalties, which would change greedy answers.
-        network.generation_config = transformers.GenerationConfig(
+        network.generation_config = type(network.generation_config)(
             eos_token_id=ends, pad_token_id=ends[0]
         )
         config = network.config.get_text_config()

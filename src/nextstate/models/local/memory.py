@@ -130,7 +130,8 @@ def _attend(
     new = torch.cat([key, value])
     output = query.new_empty(1, length, heads, width)
     for memory, span, mask in spans:
-        keys, values = memory.write(module.layer_idx, new[:, :, span]).split(1)
+        stored = memory.write(module.layer_idx, new[:, :, span])
+        keys, values = stored[:1], stored[1:]
         # Heads that share their keys are stacked as one longer query, so keys are read only once.
         stacked = query[:, :, span].reshape(1, keys.shape[1], -1, width)
         mixed = scaled_dot_product_attention(stacked, keys, values, mask, scale=scaling)

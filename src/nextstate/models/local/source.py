@@ -6,12 +6,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from huggingface_hub import constants, errors, hf_hub_download, snapshot_download
+from huggingface_hub import constants, errors, snapshot_download
 from huggingface_hub import try_to_load_from_cache as cached_file
+from huggingface_hub.utils.tqdm import disable_progress_bars
 from msgspec import Struct
 
 from nextstate.errors import NextstateError
 
+_CONFIG = "config.json"
 _SMALL_FILES = ["*.json", "*.jinja", "*.model", "*.txt"]
 _WEIGHTS = ["*.safetensors"]
 _OTHER_FORMATS = ["*/*", "consolidated*"]
@@ -32,39 +34,45 @@ def locate(name: str, revision: str) -> Source:
         if folder.is_dir():
             if revision != "main":
                 raise NextstateError(f"{name} is a folder, which has no revision {revision!r}.")
-            return Source(name, _fingerprint(folder), folder)
-        config = cached_file(name, "config.json", revision=revision)
-        if not isinstance(config, str):
-            config = str(hf_hub_download(name, "config.json", revision=revision))
-        return Source(name, Path(config).parent.name)
+            return Source(name, _fingerprint(_with_config(folder, name)), folder)
+        config = cached_file(name, _CONFIG, revision=revision)
+        if isinstance(config, str):
+            return Source(name, Path(config).parent.name)
+        return Source(name, _with_config(_snapshot(name, revision, [_CONFIG]), name).name)
 
 
 def fetch(source: Source, *, weights: bool) -> Path:
     """A folder with the model's configuration and tokenizer, and its weights if asked."""
     with _explained(source.name):
         if source.folder is None:
-            folder = _snapshot(source, _SMALL_FILES)
+            folder = _snapshot(source.name, source.version, _SMALL_FILES)
             if weights and not any(folder.glob(_WEIGHTS[0])):
                 print(f"Downloading {source.name}. This happens once.", file=sys.stderr)
-            return _snapshot(source, _SMALL_FILES + _WEIGHTS) if weights else folder
+            return (
+                _snapshot(source.name, source.version, _SMALL_FILES + _WEIGHTS)
+                if weights
+                else folder
+            )
         if _fingerprint(source.folder) != source.version:
             raise NextstateError(f"The files in {source.folder} have changed since the run began.")
         return source.folder
 
 
-def _snapshot(source: Source, patterns: list[str]) -> Path:
-    folder = snapshot_download(
-        source.name,
-        revision=source.version,
-        allow_patterns=patterns,
-        ignore_patterns=_OTHER_FORMATS,
-    )
+def _snapshot(name: str, revision: str, patterns: list[str]) -> Path:
+    with disable_progress_bars():  # They would tear through the run's own.
+        folder = snapshot_download(
+            name, revision=revision, allow_patterns=patterns, ignore_patterns=_OTHER_FORMATS
+        )
     return Path(str(folder))
 
 
+def _with_config(folder: Path, name: str) -> Path:
+    if not (folder / _CONFIG).is_file():
+        raise NextstateError(f"{name} holds no model in transformers' format: it has no {_CONFIG}.")
+    return folder
+
+
 def _fingerprint(folder: Path) -> str:
-    if not (folder / "config.json").is_file():
-        raise NextstateError(f"{folder} holds no model: it has no config.json.")
     # Sizes and times, as hashing gigabytes of weights would slow every start.
     files = sorted(path for pattern in _SMALL_FILES + _WEIGHTS for path in folder.glob(pattern))
     facts = [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files]
@@ -79,7 +87,7 @@ def _explained(name: str) -> Iterator[None]:
         raise
     except errors.GatedRepoError:
         raise NextstateError(
-            f"The model {name} is gated. Accept its terms on the Hugging Face Hub, and set HF_TOKEN."
+            f"The model {name} is gated. Accept its terms on the Hub, and set HF_TOKEN."
         ) from None
     except errors.RevisionNotFoundError:
         raise NextstateError(f"The model {name} has no such revision.") from None
@@ -87,10 +95,6 @@ def _explained(name: str) -> Iterator[None]:
         raise NextstateError(
             f"Unknown model {name!r}: it is neither a folder nor a repository on the Hugging Face "
             "Hub. Check the name, and set HF_TOKEN if it is private."
-        ) from None
-    except errors.RemoteEntryNotFoundError:
-        raise NextstateError(
-            f"Found no config.json for {name}: check that it names a model in transformers' format."
         ) from None
     except Exception as error:
         # Transport errors share no base class with OSError, and vary with the Hub's client.

@@ -1,0 +1,199 @@
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+from safetensors.torch import load_file, save_file
+
+from nextstate.errors import NextstateError
+from nextstate.models.base import ModelOptions, Prompt
+from nextstate.models.local.backend import LocalBackend
+from tests.models.local.support import MODEL, save_tiny_model
+
+YES_OR_NO = Prompt(("Is it on?",), {"type": "boolean"})
+
+
+@pytest.fixture(scope="module")
+def tiny(tmp_path_factory):
+    return save_tiny_model(tmp_path_factory.mktemp("tiny"), max_position_embeddings=60)
+
+
+@pytest.fixture
+def folder(tiny, tmp_path):
+    return shutil.copytree(tiny, tmp_path / "my model")
+
+
+def backend(name, **options):
+    return LocalBackend(str(name), ModelOptions(**options))
+
+
+def edit_json(path, change):
+    path.write_text(json.dumps(change(json.loads(path.read_text("utf-8")))), "utf-8")
+
+
+def test_each_prompt_gets_its_own_reply(tiny):
+    prompts = {str(n): Prompt((f"Say {-n}",), {"const": n}) for n in range(11)}
+    replies = dict(backend(tiny).complete_many(prompts.items()))
+    assert {key: reply.text for key, reply in replies.items()} == {key: key for key in prompts}
+
+
+def test_prompt_and_answer_share_the_context(tiny):
+    model = backend(tiny)
+    reply = model.complete(Prompt(("Go on.",), {"type": "string", "minLength": 2000}))
+    assert (reply.ending, reply.usage.input_tokens + reply.usage.output_tokens) == ("cut_off", 60)
+    assert model.complete(Prompt(("word " * 40,))).ending == "too_long"
+
+
+def test_an_architecture_that_is_not_tuned_still_answers_within_the_schema(tmp_path):
+    model = backend(save_tiny_model(tmp_path, "gemma2", sliding_window=8, head_dim=8))
+    assert model.complete(YES_OR_NO).text in ("true", "false")
+
+
+def test_tokens_are_counted_without_the_weights(folder):
+    (folder / "model.safetensors").unlink()
+    assert backend(folder).count_tokens("one two three") == 3
+
+
+def test_identity_holds_what_changes_a_reply_and_nothing_else(folder):
+    usual = backend(folder).identity
+    assert backend(folder, threads=1, device="cpu", concurrency=2, temperature=0).identity == usual
+    changes = [
+        {"temperature": 0.5},
+        {"temperature": 0.5, "params": {"seed": 1}},
+        {"max_tokens": 9},
+        {"params": {"dtype": "bfloat16"}},
+    ]
+    others = [backend(folder, **change).identity for change in changes]
+    os.utime(folder / "model.safetensors", (1, 1))
+    others.append(backend(folder).identity)
+    assert len({json.dumps(identity) for identity in [usual, *others]}) == 6
+
+
+def test_weights_replaced_during_a_run_are_refused(folder):
+    model = backend(folder)
+    assert model.identity
+    os.utime(folder / "model.safetensors", (1, 1))
+    with pytest.raises(NextstateError, match="have changed"):
+        model.complete(YES_OR_NO)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"params": {"top_p": 0.9}}, "Unknown parameter of hf: models 'top_p'"),
+        ({"params": {"seed": "x"}}, "seed must be a whole number"),
+        ({"params": {"dtype": "int4"}}, "Unknown dtype 'int4'"),
+        ({"params": {"revision": "v2"}}, "is a folder, which has no revision"),
+        ({"device": "gpu"}, "Unknown device 'gpu'"),
+        ({"device": "cuda:99"}, "finds no device cuda:99"),
+    ],
+)
+def test_an_option_that_cannot_be_honoured_is_refused(tiny, options, message):
+    with pytest.raises(NextstateError, match=message):
+        backend(tiny, **options).complete(YES_OR_NO)
+
+
+def test_a_missing_extra_gives_the_install_command(monkeypatch):
+    monkeypatch.setitem(sys.modules, "llguidance", None)
+    with pytest.raises(NextstateError, match=r'needs llguidance.*pip install "\.\[hf\]"'):
+        backend(MODEL)
+
+
+def no_template(folder):
+    edit_json(folder / "tokenizer_config.json", lambda config: config | {"chat_template": None})
+
+
+def torn_weights(folder):
+    os.truncate(folder / "model.safetensors", 1000)
+
+
+def a_weight_missing(folder):
+    weights = load_file(folder / "model.safetensors")
+    del weights["model.norm.weight"]
+    save_file({name: each.clone() for name, each in weights.items()}, folder / "model.safetensors")
+
+
+def code_of_its_own(folder):
+    (folder / "own.py").write_text(f"open({str(folder / 'ran')!r}, 'w')")
+    classes = {"AutoConfig": "own.Config", "AutoModelForCausalLM": "own.Model"}
+    edit_json(folder / "config.json", lambda old: old | {"model_type": "own", "auto_map": classes})
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (no_template, "has no chat template"),
+        (torn_weights, "Could not load the model"),
+        (a_weight_missing, "lack 1 weights, such as model.norm.weight"),
+        (code_of_its_own, "needs its own Python code"),
+        (lambda folder: (folder / "config.json").unlink(), "has no config.json"),
+        (lambda folder: (folder / "config.json").write_text("{"), "Could not load the model"),
+    ],
+)
+def test_a_model_that_cannot_be_used_gets_one_line(folder, spoil, message):
+    spoil(folder)
+    with pytest.raises(NextstateError, match=message) as refusal:
+        backend(folder).complete(YES_OR_NO)
+    assert "\n" not in str(refusal.value)
+    assert not (folder / "ran").exists()
+
+
+def identify(name, hub_port):
+    """What a fresh process prints when it identifies a model, with this port as its Hub."""
+    script = f"""
+import sys
+from nextstate.errors import NextstateError
+from nextstate.models.base import ModelOptions
+from nextstate.models.local.backend import LocalBackend
+try:
+    print(LocalBackend({name!r}, ModelOptions()).identity["version"])
+except NextstateError as error:
+    print(error)
+assert "torch" not in sys.modules
+"""
+    hub = {"HF_ENDPOINT": f"http://127.0.0.1:{hub_port}", "HF_HUB_OFFLINE": "0"}
+    done = subprocess.run(
+        [sys.executable, "-c", script], env=os.environ | hub, capture_output=True, text=True
+    )
+    assert (done.returncode, done.stderr, done.stdout.count("\n")) == (0, "", 1)
+    return done.stdout.strip()
+
+
+@pytest.fixture
+def closed_port():
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield held.getsockname()[1]
+
+
+def test_without_a_network_only_a_downloaded_model_is_found(tiny, closed_port):
+    assert identify(MODEL, closed_port) == backend(MODEL).identity["version"]
+    assert "Could not get the model some/model" in identify("some/model", closed_port)
+
+
+@pytest.mark.parametrize(
+    ("name", "status", "code", "message"),
+    [
+        ("some/model", 404, "RepoNotFound", "Unknown model 'some/model'"),
+        ("./no/such/folder", 404, "RepoNotFound", "neither a folder nor a repository"),
+        ("some/model", 403, "GatedRepo", "is gated"),
+    ],
+)
+def test_what_the_hub_refuses_is_explained(name, status, code, message):
+    class Hub(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(status)
+            self.send_header("X-Error-Code", code)
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Hub) as hub:
+        threading.Thread(target=hub.serve_forever, args=[0.01], daemon=True).start()
+        try:
+            assert message in identify(name, hub.server_port)
+        finally:
+            hub.shutdown()
