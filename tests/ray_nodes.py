@@ -4,12 +4,14 @@ Run by `two_nodes`, it prints the cluster's address, and runs until its standard
 A line on that input kills the second node.
 """
 
+import importlib
 import os
 import secrets
 import subprocess
 import sys
 import tempfile
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 LOOPBACK_ONLY = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -28,7 +30,7 @@ def two_nodes():
     """Yield the process that runs the cluster, with the cluster's `address`."""
     with subprocess.Popen(
         [sys.executable, "-P", __file__],
-        env=os.environ | LOOPBACK_ONLY,
+        env=os.environ | LOOPBACK_ONLY | {"PYTHONPATH": str(Path(__file__).parents[1])},
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         text=True,
@@ -41,6 +43,8 @@ def two_nodes():
 def serve():
     from ray._private.node import Node
     from ray.cluster_utils import Cluster
+
+    psutil = importlib.import_module("psutil")  # Ray brings its own, once it is imported.
 
     # Even without a dashboard or usage statistics, the API server asks the cloud providers'
     # metadata addresses where it is. Nothing here needs it.
@@ -62,7 +66,12 @@ def serve():
             second = cluster.add_node(**node)
             print(cluster.address, flush=True)
             for _ in sys.stdin:
+                (raylet,) = second.all_processes["raylet"]
+                workers = psutil.Process(raylet.process.pid).children(recursive=True)
                 cluster.remove_node(second, allow_graceful=False)
+                for worker in workers:
+                    with suppress(psutil.NoSuchProcess):
+                        worker.kill()
                 print("stopped", flush=True)
         finally:
             cluster.shutdown()

@@ -234,6 +234,8 @@ def _check_reachable(address: str) -> None:
 
 
 def _join(ray: Any, address: str) -> None:
+    # Ray reports a dead worker on standard output, which belongs to `--json`. No option stops it.
+    ray._private.worker._worker_logs_enabled = False
     # On a thread: `ray.init` has no time limit, and on the main one it takes over SIGTERM.
     joined: Future[None] = Future()
 
