@@ -1,0 +1,45 @@
+"""The seeded choices that make a game's variants."""
+
+from collections.abc import Iterable, Sequence
+from random import Random
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+class Dice:
+    """Random choices, each of which also names its value in the official layout (variant 0).
+
+    Everything is built on `Random.random`, the only method whose sequence Python promises to keep.
+    """
+
+    def __init__(self, seed: str, *, official: bool = False) -> None:
+        self.official = official
+        self._random = Random(seed).random
+
+    def below(self, limit: int) -> int:
+        """From 0 to `limit - 1`, also in the official layout."""
+        return int(self._random() * limit)
+
+    def integer(self, low: int, high: int, *, official: int) -> int:
+        """From `low` to `high`, both included."""
+        return official if self.official else low + self.below(high - low + 1)
+
+    def choice(self, options: Sequence[T], *, official: T) -> T:
+        """One of the options."""
+        return official if self.official else options[self.below(len(options))]
+
+    def shuffled(self, official: Iterable[T]) -> list[T]:
+        """The items in any order."""
+        items = list(official)
+        if self.official:
+            return items
+        return [items.pop(self.below(len(items))) for _ in range(len(items))]
+
+    def sample(
+        self, options: Iterable[T], fewest: int, most: int, *, official: Iterable[T]
+    ) -> list[T]:
+        """Some different options, in any order."""
+        if self.official:
+            return list(official)
+        return self.shuffled(options)[: fewest + self.below(most - fewest + 1)]

@@ -1,0 +1,193 @@
+"""A game, and its three phases as pure functions from state and command to state."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from msgspec import Struct
+
+from nextstate.engine import prose
+from nextstate.engine.commands import Verb
+from nextstate.engine.dice import Dice
+from nextstate.engine.world import Kind, Thing, World
+from nextstate.errors import NextstateError
+from nextstate.state.values import Progress, Rules, State
+
+WON = Progress(1, True, True)
+LOST = Progress(0, True, False)
+
+MAX_SOLUTION = 1000
+_REDRAWS = 100
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """How the progress is worked out after each tick, in prose and in code."""
+
+    rule: str
+    judge: Callable[[World], Progress]
+
+
+def scoring(rule: str) -> Callable[[Callable[[World], Progress]], Scoring]:
+    """Make a function a game's scoring."""
+    return lambda judge: Scoring(rule, judge)
+
+
+class Step(Struct, frozen=True):
+    """What a command led to: the state after the action, and after the tick and scoring."""
+
+    observation: str
+    acted: State
+    after: State
+
+
+@dataclass(frozen=True, eq=False)
+class Game:
+    """Everything that is special to one game.
+
+    `layout` fills an empty world and returns the task text. `solver` yields winning commands, and
+    sees the world change between them. `common` holds properties that every object starts with.
+    `notes` is prose for whatever `world` does its own way.
+    """
+
+    name: str
+    layout: Callable[[World, Dice], str]
+    kinds: Sequence[Kind]
+    verbs: Sequence[Verb]
+    scoring: Scoring
+    solver: Callable[[World], Iterable[str]]
+    common: Mapping[str, Any] = field(default_factory=dict)
+    world: type[World] = World
+    notes: str = ""
+
+    def start(self, variant: int = 0) -> State:
+        """The starting state. Variant 0 is the official layout, and every other differs from it."""
+        if variant == 0:
+            return self._official
+        for attempt in range(_REDRAWS):
+            state = self._lay_out(Dice(f"{self.name} {variant} {attempt}"))
+            if state != self._official:
+                return state
+        raise NextstateError(f"{self.name} has only variant 0: its layout never varies.")
+
+    def commands(self, state: State) -> list[str]:
+        """Every command that the state offers."""
+        return self._commands(self.open(state))
+
+    def step(self, state: State, command: str) -> Step:
+        """Run all three phases. An unknown command changes nothing, but time still passes."""
+        return self._advance(self.open(state), command)
+
+    def act(self, state: State, command: str) -> State:
+        """Run the action phase alone."""
+        world = self.open(state)
+        self._act(world, command)
+        return _snapshot(world, state)
+
+    def tick(self, state: State) -> State:
+        """Run the tick phase alone."""
+        world = self.open(state)
+        self._tick(world)
+        return _snapshot(world, state)
+
+    def expand(
+        self, state: State, commands: Iterable[str] | None = None
+    ) -> Iterator[tuple[str, Step]]:
+        """`step` for many commands (by default, all). Those that do nothing share their states."""
+        world = self.open(state)
+        idle = self._settle(self.open(state), state)
+        for command in self._commands(world) if commands is None else commands:
+            observation = self._act(world, command)
+            if world.changed:
+                acted = _snapshot(world, state)
+                yield command, Step(observation, acted, self._settle(world, acted))
+                world = self.open(state)
+            else:
+                yield command, Step(observation, state, idle)
+
+    def solve(self, variant: int = 0) -> list[str]:
+        """The solver's commands from the start of a variant, up to the win."""
+        world = self.open(self.start(variant))
+        path: list[str] = []
+        for command in self.solver(world):
+            path.append(command)
+            if self._advance(world, command).after.progress.won:
+                return path
+            if len(path) == MAX_SOLUTION:
+                break
+        raise NextstateError(f"The solver of {self.name} does not win variant {variant}.")
+
+    def look(self, state: State) -> str:
+        """What the player sees."""
+        return prose.look(self.open(state))
+
+    def inventory(self, state: State) -> str:
+        """What the player carries."""
+        return prose.inventory(self.open(state))
+
+    @cached_property
+    def rules(self) -> Rules:
+        """The rules in prose, gathered from the kinds, the verbs and the scoring."""
+        objects = prose.object_rules(self.kinds, self.notes)
+        return Rules(objects, prose.action_rules(self.verbs), self.scoring.rule)
+
+    def open(self, state: State) -> World:
+        """A working copy of a state."""
+        return self.world(state, self.common, self._kinds)
+
+    @cached_property
+    def _kinds(self) -> dict[str, Kind]:
+        return {kind.type: kind for kind in self.kinds}
+
+    @cached_property
+    def _ticks(self) -> dict[str, Callable[[World, Thing], None]]:
+        return {kind.type: kind.tick for kind in self.kinds if kind.tick}
+
+    @cached_property
+    def _official(self) -> State:
+        return self._lay_out(Dice(self.name, official=True))
+
+    def _lay_out(self, dice: Dice) -> State:
+        world = self.open(State(()))
+        task_text = self.layout(world, dice)
+        state = State(world.freeze(), world.next_uuid, task_text)
+        return state.replace(progress=self.scoring.judge(self.open(state)))
+
+    def _commands(self, world: World) -> list[str]:
+        return list(dict.fromkeys(text for verb in self.verbs for text in verb.commands(world)))
+
+    def _advance(self, world: World, command: str) -> Step:
+        observation = self._act(world, command)
+        acted = _snapshot(world, world.before)
+        after = self._settle(world, acted)
+        world.before, world.said = after, None
+        return Step(observation, acted, after)
+
+    def _act(self, world: World, command: str) -> str:
+        for verb in self.verbs:
+            if command.startswith(verb.literals[0]):
+                values = verb.parse(world, command)
+                if values is not None:
+                    return verb.action(world, *values)
+        return "That is not a command here."
+
+    def _tick(self, world: World) -> None:
+        if ticks := self._ticks:
+            # The listing is taken once, so what a tick creates first acts on the next one.
+            for thing in world.things:
+                if tick := ticks.get(thing.type):
+                    tick(world, thing)
+
+    def _settle(self, world: World, acted: State) -> State:
+        self._tick(world)
+        state = _snapshot(world, acted)
+        progress = self.scoring.judge(world)
+        return state if progress == state.progress else state.replace(progress=progress)
+
+
+def _snapshot(world: World, last: State) -> State:
+    if not world.changed:
+        return last
+    world.changed = False
+    return State(world.freeze(), world.next_uuid, last.task_text, last.progress, world.memory)

@@ -1,0 +1,1 @@
+"""One file a game: its layout, mechanics, scoring, rule text and solver."""

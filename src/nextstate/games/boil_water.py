@@ -1,0 +1,84 @@
+"""Fill a pot at the sink and boil it on the stove."""
+
+from collections.abc import Iterator
+
+from nextstate.engine import (
+    CONTAINER,
+    DEVICE,
+    FIXED,
+    HANDLING,
+    OPENING,
+    SURFACE,
+    SWITCHING,
+    WON,
+    Dice,
+    Game,
+    Kind,
+    Progress,
+    Thing,
+    World,
+    examine,
+    inert,
+    scoring,
+)
+from nextstate.engine.food import FOOD, add_foods, eat
+from nextstate.engine.substances import ROOM_TEMPERATURE, WATER, kitchen_sink
+
+
+def heat(_: World, stove: Thing) -> None:
+    if stove["isOn"]:
+        for thing in stove.inside():
+            warmer = thing["temperature"] + stove["tempIncreasePerTick"]
+            thing["temperature"] = min(warmer, stove["maxTemperature"])
+
+
+STOVE = Kind(
+    "Stove",
+    "On a tick, if isOn, the temperature of everything inside it rises by tempIncreasePerTick, up "
+    "to maxTemperature. Its own temperature stays the same, and nothing ever cools.",
+    FIXED | SURFACE | DEVICE,
+    heat,
+)
+SINK = kitchen_sink(lambda thing: thing.type == "Water", "no object of type Water (steam is one)")
+POT = Kind("Pot", "An open container.", CONTAINER)
+
+
+def layout(world: World, dice: Dice) -> str:
+    world.begin("kitchen")
+    world.add(
+        STOVE,
+        "stove",
+        maxTemperature=dice.choice([150.0, 250.0, 400.0, 500.0], official=500.0),
+        tempIncreasePerTick=dice.choice([15.0, 20.0, 25.0, 30.0, 40.0], official=25.0),
+    )
+    world.add(SINK, "sink")
+    world.add(POT, "pot")
+    add_foods(world, dice)
+    return "Bring some water to the boil."
+
+
+@scoring(
+    'If any object is named "steam": score 1, gameOver and gameWon. Otherwise the score is 0 and '
+    "the flags keep their values. The game cannot be lost."
+)
+def score(world: World) -> Progress:
+    return WON if any(thing.name == "steam" for thing in world.things) else world.undecided()
+
+
+def solve(world: World) -> Iterator[str]:
+    pot, sink, stove = world.one("Pot"), world.one("Sink"), world.one("Stove")
+    yield from (f"take {pot}", f"put {pot} in {sink}", f"turn on {sink}", f"turn off {sink}")
+    yield from (f"take {pot}", f"put {pot} on {stove}", f"turn on {stove}")
+    while True:
+        yield "look"
+
+
+GAME = Game(
+    "boil-water",
+    layout,
+    kinds=[STOVE, SINK, POT, WATER, FOOD],
+    verbs=[*HANDLING, examine, *OPENING, *SWITCHING, eat, inert("use {X} on {Y}")],
+    scoring=score,
+    solver=solve,
+    common=ROOM_TEMPERATURE,
+)
