@@ -1,0 +1,67 @@
+"""The built-in test set: the paper's sampling, on variants that no crawl reaches."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import count
+
+from nextstate.data.strata import PER_STRATUM, Stratum, stratum, verb_of
+from nextstate.engine import Dice, Game
+from nextstate.state.transition import Row
+from nextstate.state.values import TASKS, State
+
+FIRST_TEST_VARIANT = 1_000_000
+"""A crawl counts its variants up from 0 and stops below this, so it never plays a test variant."""
+TEST_VARIANTS = range(FIRST_TEST_VARIANT, FIRST_TEST_VARIANT + 3)
+
+_TRIED_PER_VERB = 8
+"""In each state. A state can offer thousands of commands, nearly all of them refused."""
+
+
+def builtin_rows(games: Sequence[Game]) -> Iterator[Row]:
+    """A seeded test split. A game's rows and ids depend on that game alone."""
+    for game in games:
+        dice = Dice(f"{game.name} test set")
+        drawn = _draw(dice.shuffled(_candidates(game, dice)))
+        yield from sorted(drawn, key=lambda row: row.state_id)
+
+
+def _candidates(game: Game, dice: Dice) -> Iterator[Row]:
+    ids = count()
+    for variant in TEST_VARIANTS:
+        state = game.start(variant)
+        for planned in game.solve(variant):
+            if state.memory is None:
+                for command, step in game.expand(state, _tried(game, state, planned, dice)):
+                    acted, after = _visible(step.acted), _visible(step.after)
+                    yield Row(game.name, next(ids), state, command, acted, after)
+            state = game.step(state, planned).after
+
+
+def _tried(game: Game, state: State, planned: str, dice: Dice) -> Iterator[str]:
+    by_verb = defaultdict(list)
+    for command in game.commands(state):
+        if command not in (planned, "look around"):
+            by_verb[verb_of(command)].append(command)
+    yield planned
+    for commands in by_verb.values():
+        for _ in range(min(len(commands), _TRIED_PER_VERB)):
+            yield commands.pop(dice.below(len(commands)))
+
+
+def _draw(shuffled: list[Row]) -> list[Row]:
+    # One dynamic row of each task goes first, or a game's only win could be left out.
+    musts = [next((row for row in shuffled if row.dynamic(task)), None) for task in TASKS]
+    drawn: dict[Stratum, list[Row]] = defaultdict(list)
+    for row in [*filter(None, musts), *shuffled]:
+        group = drawn[stratum(row)]
+        if len(group) < PER_STRATUM and not any(_same_input(row, other) for other in group):
+            group.append(row)
+    return [row for group in drawn.values() for row in group]
+
+
+def _same_input(row: Row, other: Row) -> bool:
+    return row.action == other.action and row.before == other.before
+
+
+def _visible(state: State) -> State:
+    return state if state.memory is None else state.replace(memory=None)
