@@ -1,13 +1,13 @@
 """One run's requests: what was paid, what may have been, and what waits in a batch.
 
-A request's worst cost is written down as `held` before it is sent. One statement then stores the
+A request's worst cost is written down as `held` before it is sent. One transaction then stores the
 reply and its real cost, and frees the hold. A hold whose reply never comes turns into `lost`.
 """
 
 import threading
 import uuid
-from collections.abc import Iterable
-from contextlib import closing
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from msgspec import Struct, structs
@@ -95,12 +95,8 @@ class Ledger:
         insert = "INSERT OR IGNORE INTO replies VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
         with self.changed:
             self.paid += reply.usage.cost or 0.0
-            if digest not in self.held:
+            with self._freeing(digest, maybe_billed=reply.usage.cost is None):
                 self._database.run(insert, *row, *structs.astuple(reply.usage))
-                return
-            with self._database.transaction():
-                self._database.run(insert, *row, *structs.astuple(reply.usage))
-                self._free(digest, maybe_billed=reply.usage.cost is None)
 
     def hold(self, digest: str, dollars: float, batch: str | None = None) -> None:
         with self.changed:
@@ -110,10 +106,8 @@ class Ledger:
 
     def release(self, digest: str, *, maybe_billed: bool) -> None:
         """End the hold of a request that brought no reply."""
-        with self.changed:
-            if digest in self.held:
-                with self._database.transaction():
-                    self._free(digest, maybe_billed)
+        with self.changed, self._freeing(digest, maybe_billed):
+            pass
 
     def mark_failed(self, digest: str) -> None:
         self._database.run("INSERT OR IGNORE INTO failures VALUES (?)", digest)
@@ -147,10 +141,17 @@ class Ledger:
     def close(self) -> None:
         self._database.close()
 
-    def _free(self, digest: str, maybe_billed: bool) -> None:
-        dollars = self.held.pop(digest)
+    @contextmanager
+    def _freeing(self, digest: str, maybe_billed: bool) -> Iterator[None]:
+        """End a hold together with the statements inside. Waiters wake even if the disk fails."""
+        dollars = self.held.pop(digest, None)
+        if dollars is None:
+            yield
+            return
+        self.lost += dollars if maybe_billed else 0.0
         self.changed.notify_all()
-        if maybe_billed:
-            self.lost += dollars
-            self._database.run("INSERT INTO losses VALUES (?, ?)", digest, dollars)
-        self._database.run("DELETE FROM holds WHERE digest = ?", digest)
+        with self._database.transaction():
+            yield
+            if maybe_billed:
+                self._database.run("INSERT INTO losses VALUES (?, ?)", digest, dollars)
+            self._database.run("DELETE FROM holds WHERE digest = ?", digest)

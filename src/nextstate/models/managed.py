@@ -19,14 +19,13 @@ from nextstate.models.cache import Digests, ReplyCache
 from nextstate.models.estimate import estimate
 from nextstate.models.ledger import Ledger
 from nextstate.models.notes import Notes, say
-from nextstate.models.prices import Price
+from nextstate.models.prices import FREE
 from nextstate.parallel import check_stop, map_unordered
 
 K = TypeVar("K")
 
 _MOST_KEPT_BACK = 256
 """How many cached or repeated prompts may pile up while the back end looks for its next one."""
-_FREE = Price(*[((0, 0.0),)] * 4)
 
 
 class ManagedModel:
@@ -86,7 +85,9 @@ class ManagedModel:
             seen.add(short)
             return not books.has(digest)
 
-        price = self._backend.price() if isinstance(self._backend, Paid) else _FREE
+        price = self._backend.price() if isinstance(self._backend, Paid) else FREE
+        if price and price.caveat:
+            say(f"Warning: {price.caveat}")
         marked = ((prompt, is_new(prompt)) for prompt in prompts)
         return estimate(marked, self._backend.count_tokens, price, self._options.max_tokens)
 
@@ -109,11 +110,11 @@ class ManagedModel:
             self._backend.attach(books.ledger, books.notes)
         return books
 
-    def _ask(self, job: tuple[str, Prompt, str]) -> Reply:
+    def _ask(self, job: tuple[str, Prompt, str | None]) -> Reply:
         digest, prompt, asker = job
         books = self._ready()
         with self._turn(digest):
-            if reply := books.find(digest, asker):
+            if reply := books.find(digest, asker or ""):
                 return reply
             books.check()
             if isinstance(self._backend, Paid):

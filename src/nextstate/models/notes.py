@@ -12,6 +12,8 @@ from nextstate.files import read_json, write_bytes
 
 FILE = "server-notes.json"
 VERSION = 1
+CUT_PROMPT = "cut prompt"
+"""The one warning that is about the replies themselves, and so follows them into other runs."""
 
 
 class Record(Struct, frozen=True):
@@ -71,11 +73,14 @@ class Notes:
             other = msgspec.json.decode(packed, type=Record)
             for parameter, cause in other.rejected.items():
                 self.reject(parameter, cause)
-            for topic, message in other.warnings.items():
-                self.warn(topic, message)
+            if CUT_PROMPT in other.warnings:
+                self.warn(CUT_PROMPT, other.warnings[CUT_PROMPT])
 
     def _keep(self, rejected: dict[str, str], warnings: dict[str, str]) -> None:
         self._record = Record(VERSION, rejected, warnings)
         self.packed = msgspec.json.encode(self._record)
         if self._folder:
-            write_bytes(self._folder / FILE, msgspec.json.format(self.packed) + b"\n")
+            try:
+                write_bytes(self._folder / FILE, msgspec.json.format(self.packed) + b"\n")
+            except NextstateError as error:  # A paid reply is waiting: do not lose it over a note.
+                say(f"Warning: {error}")

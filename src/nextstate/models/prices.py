@@ -22,8 +22,7 @@ class Price(Struct, frozen=True):
     output: Rate
     cached: Rate
     written: Rate
-    assumed: bool = False
-    """The server is not in the list, so this is the price at the model's maker."""
+    caveat: str = ""
 
     def cost(self, usage: Usage, written_tokens: int = 0) -> float:
         size = usage.input_tokens
@@ -43,6 +42,9 @@ class Price(Struct, frozen=True):
 
         given = highest(self.input + self.cached + self.written)
         return (input_tokens * given + output_tokens * highest(self.output)) / 1e6
+
+
+FREE = Price(((0, 0.0),), ((0, 0.0),), ((0, 0.0),), ((0, 0.0),))
 
 
 def parse_price(text: str, provider: str) -> Price:
@@ -67,11 +69,15 @@ def listed_price(provider: str, model: str, url: str, context: dict[str, str]) -
 
     snapshot = get_snapshot()
     try:
-        seller, assumed = snapshot.find_provider(None, None, url), False
+        seller, caveat = snapshot.find_provider(None, None, url), ""
     except LookupError:
         if "oss" in model.lower():  # Open weights: the maker's price says nothing of this server.
             return None
-        seller, assumed = snapshot.find_provider(None, provider, None), True
+        seller = snapshot.find_provider(None, provider, None)
+        caveat = (
+            f"costs use {seller.name}'s list price of {model}. If this server charges otherwise, "
+            "give --price IN,OUT."
+        )
     try:
         _, found = snapshot.find_provider_model(model, seller, None, None)
     except LookupError:
@@ -83,7 +89,7 @@ def listed_price(provider: str, model: str, url: str, context: dict[str, str]) -
     )
     if not given or not made:
         return None
-    return Price(given, made, cached or given, written or given, assumed)
+    return Price(given, made, cached or given, written or given, caveat)
 
 
 def _rate(price: Any) -> Rate:

@@ -38,7 +38,7 @@ def open_model(spec: str, options: ModelOptions) -> Model:
     provider, _, name = spec.partition(":")
     if provider not in PROVIDERS:
         raise unknown("provider", provider, PROVIDERS)
-    if not name.strip():
+    if not name.strip() or not name.isprintable():
         raise NextstateError(f"Name a model after the colon, as in {provider}:MODEL.")
     _check_options(provider, options)
     return ManagedModel(_backend(provider, name, options), options)

@@ -10,7 +10,16 @@ from nextstate.files import to_json
 from nextstate.models.base import Ending, Prompt, Usage
 from nextstate.models.ledger import Batch
 from nextstate.models.remote import faults
-from nextstate.models.remote.api import Answer, Api, Json, Progress, count, document, room_to_reason
+from nextstate.models.remote.api import (
+    Answer,
+    Api,
+    Json,
+    Progress,
+    count,
+    document,
+    room_to_reason,
+    split_thinking,
+)
 from nextstate.models.remote.faults import Fault
 
 _LONGEST_UNSTREAMED = 21_000
@@ -90,7 +99,8 @@ class AnthropicApi(Api):
     def read(self, reply: Json) -> Answer:
         if reply.get("error"):
             raise faults.from_body(200, reply)
-        if not isinstance(content := reply.get("content"), list):
+        content = reply.get("content") or ([] if reply.get("stop_reason") else None)
+        if not isinstance(content, list):
             raise Fault("the reply has no content", 200, maybe_billed=bool(reply.get("usage")))
         text, reasoning = (
             "".join(
@@ -100,6 +110,7 @@ class AnthropicApi(Api):
             )
             for kind in ("text", "thinking")
         )
+        text, tagged = split_thinking(text)
         counts = reply.get("usage")
         cached = count(counts, "cache_read_input_tokens")
         written = count(counts, "cache_creation_input_tokens")
@@ -109,8 +120,9 @@ class AnthropicApi(Api):
             count(counts, "output_tokens"),
             count(counts, "output_tokens_details", "thinking_tokens"),
         )
+        counted = usage != Usage()
         ending = _ENDINGS.get(str(reply.get("stop_reason")), "complete")
-        return Answer(text, reasoning, ending, None if usage == Usage() else usage, written)
+        return Answer(text, reasoning or tagged, ending, usage if counted else None, written)
 
     def batch_line(self, digest: str, body: Json) -> bytes:
         return to_json({"custom_id": digest, "params": body}) + b"\n"

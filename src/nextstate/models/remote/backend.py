@@ -13,7 +13,7 @@ from nextstate.models.base import Prompt, Reply, Usage
 from nextstate.models.budget import Budget
 from nextstate.models.estimate import SHORTEST_CACHED_PREFIX, rough_tokens
 from nextstate.models.ledger import Ledger
-from nextstate.models.notes import Notes
+from nextstate.models.notes import CUT_PROMPT, Notes
 from nextstate.models.prices import Price, listed_price, parse_price
 from nextstate.models.remote.api import Answer, Api, Json
 from nextstate.models.remote.faults import Fault
@@ -117,12 +117,8 @@ class RemoteBackend:
             if self._budget is None:
                 self._api.connect()
                 price = self.price()
-                if price and price.assumed:
-                    self._notes.warn(
-                        "price",
-                        f"costs use the maker's list price of {self._api.model}. If "
-                        f"{self._api.endpoint.shown} charges otherwise, give --price IN,OUT.",
-                    )
+                if price and price.caveat:
+                    self._notes.warn("price", price.caveat)
                 self._budget = Budget(self._ledger, self._options.max_cost, price)
             return self._budget
 
@@ -145,8 +141,12 @@ class RemoteBackend:
                     if final := final_reply(fault):
                         return final
                     raise
-                # Under a cap each request must try its limit, or its worst cost is not bounded.
-                if limit is None and self._options.max_cost is None:
+                # A limit or a cap of the user's holds only if every request tries it first.
+                if (
+                    limit is None
+                    and not self._options.max_tokens
+                    and self._options.max_cost is None
+                ):
                     self._limit_too_large = min(self._limit_too_large, wanted)
                 return reply
 
@@ -154,17 +154,16 @@ class RemoteBackend:
         booked = rough_tokens(sum(map(len, prompt.parts)) + prompt.answer_chars)
         with self._window.slot():
             self._retrier.sleep(self._token_pace.book(booked))
+            self._retrier.sleep(self._request_pace.book(1))
             try:
                 self._start().reserve(digest, self._worst_cost(prompt), self._retrier.check)
             except Stopped as error:
                 self._retrier.halt(error)
             try:
-                self._retrier.sleep(self._request_pace.book(1))
                 self._retrier.sending(digest)
                 reply = self._reply(prompt, self._api.read(self._api.send(body)))
             except BaseException as error:
-                unsent = isinstance(error, NextstateError)
-                billed = error.maybe_billed if isinstance(error, Fault) else not unsent
+                billed = not isinstance(error, Fault) or error.maybe_billed
                 self._ledger.release(digest, maybe_billed=billed)
                 raise
         if used := reply.usage.input_tokens + reply.usage.output_tokens:
@@ -188,7 +187,7 @@ class RemoteBackend:
         if self._api.provider == "anthropic" or (price and price.written != price.input):
             depth = len(prompt.parts) - 1
         else:  # These servers cache by themselves, and only the long first part is worth a wait.
-            depth = int(bool(price and price.cached != price.input and not price.assumed))
+            depth = int(bool(price and price.cached != price.input and not price.caveat))
         sizes = accumulate(map(len, prompt.parts[:-1][:depth]))
         return [
             hash(prompt.parts[:end])
@@ -205,7 +204,8 @@ class RemoteBackend:
         if name is None:
             return False
         cause = api.endpoint.quote(str(fault))
-        if fault.bad_value and (name in options.params or getattr(options, name, None) is not None):
+        option = "reasoning_effort" if name in ("output_config", "effort") else name
+        if fault.bad_value and (name in options.params or getattr(options, option, None)):
             self._retrier.halt(NextstateError(f"The value of {name} is not valid: {cause}"))
         if options.max_cost is not None and {name, *rejected} >= _LIMIT_NAMES:
             message = f"--max-cost cannot hold, as the server takes no token limit: {cause}"
@@ -223,7 +223,7 @@ class RemoteBackend:
         expected = rough_tokens(sum(map(len, prompt.parts)))
         if _looks_cut(usage.input_tokens, expected):
             self._notes.warn(
-                "cut prompt",
+                CUT_PROMPT,
                 f"the server counted {usage.input_tokens:,} tokens in a prompt of about "
                 f"{expected:,}, so it may have cut the prompt to its context. If so, raise that "
                 "(Ollama: OLLAMA_CONTEXT_LENGTH), then run into a new folder with --no-cache.",

@@ -1,5 +1,6 @@
 """Prompts sent through a provider's batch API, and picked up again after a restart."""
 
+import sys
 import tempfile
 import time
 import uuid
@@ -34,11 +35,11 @@ class BatchBackend(RemoteBackend):
 
     def complete_many(self, prompts: Iterable[tuple[str, Prompt]]) -> Results:
         shared: dict[str, str] = {}
-        self._todo = {
-            digest: structs.replace(prompt, parts=tuple(map(shared.setdefault, p, p)))
-            for digest, prompt in prompts
-            for p in [prompt.parts]
-        }
+        self._todo: dict[str, Prompt] = {}
+        for digest, prompt in prompts:  # Every prompt is held until answered, so share its parts.
+            parts = tuple(shared.setdefault(part, part) for part in prompt.parts)
+            self._todo[digest] = structs.replace(prompt, parts=parts)
+        self._most_queued = sys.maxsize
         self._limits: dict[str, int | None] = {}
         self._failures: Counter[str] = Counter()
         self._start()
@@ -85,7 +86,8 @@ class BatchBackend(RemoteBackend):
         """Write as many requests as one batch and the budget take."""
         holds: list[tuple[str, float]] = []
         room = self._start().room()
-        for digest in unsent[: self._api.batch_requests]:
+        places = max(0, self._most_queued - len(self._ledger.held))
+        for digest in unsent[: min(places, self._api.batch_requests)]:
             prompt = self._todo[digest]
             limit = self._limits.get(digest, self._limit(prompt))
             line = self._api.batch_line(digest, self._api.body(prompt, limit, self._notes.rejected))
@@ -171,6 +173,10 @@ class BatchBackend(RemoteBackend):
         faults |= dict.fromkeys(digests, Fault("the batch ended without this request"))
         for digest, fault in faults.items():
             self._ledger.release(digest, maybe_billed=fault.maybe_billed)
+        if "token_limit_exceeded" in progress.failure and batch.size > 1:
+            self._most_queued = min(self._most_queued, batch.size // 2)
+            say("That batch was too large for the account's queue, so smaller ones go in turn.")
+            return
         if progress.failure:
             cause = self._api.endpoint.quote(progress.failure)
             raise Stopped(f"The provider did not run the batch: {cause}")

@@ -31,7 +31,9 @@ _TOO_LONG = re.compile(
 _REFUSED = re.compile(r"content_filter|content_policy|invalid_prompt|content filtering policy")
 _LIMIT = re.compile(r"max_(completion_|new_)?tokens|in the completion|output tokens")
 _TOO_LARGE = re.compile(r"too large|at most|less than|maximum|exceed")
-_BAD_VALUE = re.compile(r"invalid_value|invalid_type|_above_max_value|_below_min_value")
+_BAD_VALUE = re.compile(
+    r"invalid_value|invalid_type|_above_max_value|_below_min_value|input should be"
+)
 
 
 class Fault(Exception):

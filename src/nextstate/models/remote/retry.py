@@ -24,6 +24,9 @@ PATIENCE_UNPROVEN = 5.0
 PATIENCE = 15.0
 PATIENCE_THROTTLED = 150.0
 
+REJECTIONS = 20
+"""So many rejected prompts in a row show a wrong setting; more, if others were answered."""
+
 _ENOUGH = 3
 """So many faults of one request, or so many requests with faults, are no accident."""
 
@@ -132,9 +135,7 @@ class Retrier:
             self._failing_since = self._failing_since or time.monotonic()
             widespread = len(self._failing) >= _ENOUGH
             if fault.kind != "passing":
-                if len(self._failing) >= (_ENOUGH * 10 if self._successes else _ENOUGH) and all(
-                    self._streaks.values()
-                ):
+                if len(self._failing) >= REJECTIONS * (5 if self._successes else 1):
                     self.halt(NextstateError(f"{shown} rejects every request: {cause}"))
             elif (
                 (widespread or _says_down(fault))

@@ -1,0 +1,85 @@
+import pytest
+
+from nextstate.errors import NextstateError, Stopped
+from nextstate.models.ledger import Ledger, spent
+from tests.models.helpers import BOTH, ask, ask_all, cost, prompt, rows
+from tests.models.stub import DROP, Response, Stub, error, script
+
+# Each reply is as long as its limit allows, and so costs one cent.
+A_CENT = {"price": "0,100", "max_tokens": 100}
+
+
+def longest(_):
+    return "x" * 400
+
+
+@pytest.mark.parametrize("spec", BOTH)
+def test_the_cap_counts_requests_in_flight_and_holds_over_restarts(spec, tmp_path):
+    options = {"folder": tmp_path, "concurrency": 16, **A_CENT}
+    results = {}
+    with Stub(longest, latency=0.02) as stub:
+        for cap, total in [(0.055, 5), (0.055, 5), (0.125, 12)]:
+            pending = [row for row in rows(20) if row[0] not in results]
+            with pytest.raises(Stopped, match="Raise --max-cost"):
+                ask_all(stub, pending, spec, results, max_cost=cap, **options)
+            assert len(stub.requests) == len(results) == total
+        ask_all(stub, [row for row in rows(20) if row[0] not in results], spec, results, **options)
+    assert len(stub.requests) == 20
+    assert cost(results) == pytest.approx(0.2) == spent(tmp_path).cost
+
+
+def test_cheap_replies_give_their_hold_back():
+    with Stub(lambda _: "x" * 4) as stub:
+        assert len(ask_all(stub, rows(40), max_cost=0.015, **A_CENT)) == 40
+
+
+def test_the_bound_holds_for_text_that_makes_a_token_of_every_byte():
+    with Stub() as stub, pytest.raises(Stopped):
+        ask(stub, asked=prompt("☃" * 1000), price="1000,0", max_cost=2.9)
+    assert not stub.requests
+
+
+@pytest.mark.parametrize(
+    ("fault", "replies"),
+    [(DROP, 1), (Response({"choices": [{"message": {"content": "{}"}}]}), 3), (error(500), 3)],
+)
+def test_a_request_that_may_have_been_billed_counts_in_full(fault, replies, tmp_path):
+    results = {}
+    options = {"folder": tmp_path, "max_cost": 0.035, "concurrency": 1, **A_CENT}
+    with Stub(longest, fault=script(fault, fault)) as stub:
+        for prompts in (rows(9), rows(9)[5:]):
+            with pytest.raises(Stopped, match="cost cap"):
+                ask_all(stub, prompts, into=results, **options)
+    assert len(results) == replies
+
+
+def test_requests_in_flight_at_a_kill_count_after_it(tmp_path):
+    killed = Ledger(tmp_path)
+    killed.hold("a request", 0.03)
+    killed.close()
+    with Stub(longest) as stub, pytest.raises(Stopped, match=r"\$0.0300 more on replies"):
+        ask_all(stub, rows(9), folder=tmp_path, max_cost=0.055, **A_CENT)
+    assert len(stub.requests) == 2
+
+
+def test_what_was_spent_before_a_price_was_given_counts(tmp_path):
+    with Stub(longest) as stub:
+        ask_all(stub, rows(3), folder=tmp_path, max_tokens=100)
+        assert spent(tmp_path).cost is None
+        with pytest.raises(Stopped):
+            ask_all(stub, rows(9), folder=tmp_path, max_cost=0.055, **A_CENT)
+    assert len(stub.requests) == 5
+
+
+def test_cached_replies_are_free_under_any_cap():
+    with Stub() as stub:
+        ask(stub, **A_CENT)
+        assert ask(stub, max_cost=0, **A_CENT).reused
+
+
+def test_a_cap_is_refused_where_no_limit_can_be_set():
+    def reject(request):
+        return next((error(400, f"Unknown: {n}") for n in request.body if "tokens" in n), None)
+
+    with Stub(fault=reject) as stub, pytest.raises(NextstateError, match="cannot hold"):
+        ask(stub, max_cost=1, **A_CENT)

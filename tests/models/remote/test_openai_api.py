@@ -1,0 +1,175 @@
+import json
+
+import pytest
+from msgspec import structs
+
+from nextstate.errors import NextstateError
+from nextstate.models.base import ModelOptions, Prompt, Usage
+from nextstate.models.notes import read_notes
+from nextstate.models.remote.openai_api import OpenAiApi
+from tests.models.helpers import ask, ask_all, prompt, rows
+from tests.models.stub import Response, Stub, completion, error
+
+THOUGHT = [{"type": "thinking", "thinking": [{"type": "text", "text": "hm"}]}]
+
+
+@pytest.mark.parametrize(
+    ("content", "more", "expected"),
+    [
+        ("{}", {}, ("{}", "complete", "")),
+        (None, {}, ("", "complete", "")),
+        (None, {"refusal": "No."}, ("No.", "refused", "")),
+        ([{"type": "refusal", "refusal": "No."}], {}, ("No.", "refused", "")),
+        ("", {"finish_reason": "content_filter"}, ("", "refused", "")),
+        ('{"a', {"finish_reason": "length"}, ('{"a', "cut_off", "")),
+        ("{}", {"finish_reason": None}, ("{}", "complete", "")),
+        ([{"type": "text", "text": "{"}, {"text": "}"}], {}, ("{}", "complete", "")),
+        ([*THOUGHT, {"type": "text", "text": "{}"}], {}, ("{}", "complete", "hm")),
+        ("{}", {"reasoning": "hm"}, ("{}", "complete", "hm")),
+        ("{}", {"reasoning_content": "hm"}, ("{}", "complete", "hm")),
+        (None, {"reasoning": "{}", "finish_reason": "length"}, ("", "cut_off", "{}")),
+        ("<think>hm {x}</think>\n\n{}", {}, ("{}", "complete", "hm {x}")),
+        ("hm</think>{}", {}, ("{}", "complete", "hm")),
+        ("<think>hm {}", {"finish_reason": "length"}, ("", "cut_off", "hm {}")),
+        ("half \ud83d \x00", {}, ("half ? \x00", "complete", "")),
+    ],
+)
+def test_odd_replies_are_read_and_cached_as_they_ended(content, more, expected):
+    with Stub(fault=lambda request: completion(request, content, **more)) as stub:
+        for reply in (ask(stub), ask(stub)):
+            assert (reply.text, reply.ending, reply.reasoning) == expected
+    assert len(stub.requests) == 1
+
+
+def test_cached_and_reasoning_tokens_are_counted_and_priced():
+    usage = {
+        "prompt_tokens": 1000,
+        "completion_tokens": 300,
+        "prompt_tokens_details": {"cached_tokens": 800},
+        "completion_tokens_details": {"reasoning_tokens": 200},
+    }
+    with Stub(fault=lambda request: completion(request, "{}", usage=usage)) as stub:
+        assert ask(stub, price="10,20,1").usage == Usage(1000, 800, 300, 200, 0.0088)
+        assert ask(stub, cache=False).usage.cost is None
+
+
+def test_without_counts_the_cost_is_unknown_not_nothing():
+    with Stub(fault=lambda _: Response({"choices": [{"message": {"content": "{}"}}]})) as stub:
+        assert ask(stub, price="1,1").usage.cost is None
+
+
+def test_a_request_carries_the_settings():
+    with Stub() as stub:
+        ask(stub, max_tokens=77, reasoning_effort="low", params={"seed": 3})
+    [request] = stub.requests
+    assert request.path == "/v1/chat/completions"
+    assert request.headers["content-type"] == "application/json"
+    assert request.body == {
+        "model": "any",
+        "messages": [{"role": "user", "content": "Answer in JSON. row"}],
+        "temperature": 0,
+        "max_tokens": 77,
+        "reasoning_effort": "low",
+        "response_format": {"type": "json_object"},
+        "seed": 3,
+    }
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"asked": structs.replace(prompt(), schema=None)},
+        {"asked": prompt("row", "The word is missing. ")},
+        {"params": {"response_format": None}},
+    ],
+)
+def test_json_mode_is_left_off_where_it_cannot_or_must_not_be_used(change):
+    with Stub() as stub:
+        ask(stub, **change)
+    assert "response_format" not in stub.requests[0].body
+
+
+def test_openai_itself_gets_its_newer_limit_and_its_cache_marks():
+    asked = prompt("row", "general ", "game ")
+    old = OpenAiApi("gpt-4o", ModelOptions()).body(asked, 50, ())
+    assert (old["max_completion_tokens"], "max_tokens" in old) == (50, False)
+    api = OpenAiApi("gpt-5.6", ModelOptions())
+    new = api.body(asked, 50, ())
+    blocks = new["messages"][0]["content"]
+    assert ["prompt_cache_breakpoint" in block for block in blocks] == [True, True, False]
+    keys = [api.body(prompt(1, "general ", g), 50, ())["prompt_cache_key"] for g in ("game ", "b")]
+    assert keys[0] == new["prompt_cache_key"] != keys[1]
+    assert api.body(asked, 50, ["prompt_cache_options"])["messages"] == old["messages"]
+
+
+REJECTIONS = [
+    ("temperature", error(400, "Unsupported value.", "unsupported_value", "temperature")),
+    ("temperature", error(400, "'temperature' is not supported with this model.")),
+    ("response_format", Response({"error": "'response_format.type' must be 'text'"}, 400)),
+    ("response_format", Response({"detail": "Unexpected fields: {'response_format'}"}, 422)),
+    ("seed", Response({"detail": [{"loc": ["body", "seed"], "msg": "Extra inputs"}]}, 422)),
+    ("seed", Response([{"error": {"code": 400, "message": 'Unknown name "seed"'}}], 400)),
+]
+
+
+@pytest.mark.parametrize(("name", "rejection"), REJECTIONS)
+def test_a_rejected_parameter_is_dropped_said_once_and_recorded(name, rejection, tmp_path, capsys):
+    options = {"folder": tmp_path / "run", "params": {"seed": 1}}
+    with Stub(fault=lambda request: name in request.body and rejection) as stub:
+        results = ask_all(stub, rows(30), **options)
+        stub.requests.clear()
+        ask_all(stub, rows(31), **options)
+        assert capsys.readouterr().err.count(f"rejected {name}") == 1
+        ask_all(stub, rows(30), **options | {"folder": tmp_path / "cached"})
+    assert [reply.text for reply in results.values()] == ["{}"] * 30
+    [after_restart] = stub.requests
+    assert {"temperature", "response_format", "seed"} - set(after_restart.body) == {name}
+    for folder in ("run", "cached"):
+        assert list(read_notes(tmp_path / folder).rejected) == [name]
+
+
+def test_a_mistyped_value_is_an_error_not_a_parameter_to_drop():
+    rejection = error(400, "Invalid value: 'hihg'.", "invalid_value", "reasoning_effort")
+    with Stub(fault=lambda _: rejection) as stub, pytest.raises(NextstateError, match="hihg"):
+        ask(stub, reasoning_effort="hihg")
+    assert len(stub.requests) == 1
+
+
+def test_a_prompt_echoed_in_an_error_rejects_nothing(tmp_path):
+    with Stub(fault=lambda request: error(400, "Bad: " + json.dumps(request.body))) as stub:
+        ask_all(stub, [(1, prompt("The water's temperature", "JSON " * 99))], folder=tmp_path)
+    assert not read_notes(tmp_path).rejected
+
+
+def test_the_limit_goes_by_the_name_that_the_server_takes():
+    text = "'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead."
+    with Stub(fault=lambda request: "max_tokens" in request.body and error(400, text)) as stub:
+        ask(stub, max_tokens=50)
+    assert stub.requests[-1].body["max_completion_tokens"] == 50
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "max_tokens is too large: 16500. This model supports at most 4096 completion tokens.",
+        "This model's maximum context length is 8192 tokens. However, you requested 16600 tokens "
+        "(100 in the messages, 16500 in the completion).",
+        "'max_tokens' or 'max_completion_tokens' is too large: 16500. This model's maximum "
+        "context length is 8192 tokens and your request has 100 input tokens.",
+    ],
+)
+def test_a_limit_above_the_models_own_does_not_make_the_prompt_too_long(text):
+    with Stub(fault=lambda request: "max_tokens" in request.body and error(400, text)) as stub:
+        results = ask_all(stub, rows(3), concurrency=1)
+    assert [reply.ending for reply in results.values()] == ["complete"] * 3
+    assert len(stub.requests) == 4
+
+
+@pytest.mark.parametrize(("counted", "warned"), [(2050, 1), (4096, 1), (4500, 0), (7000, 0)])
+def test_a_prompt_that_the_server_cut_is_warned_of(counted, warned, capsys):
+    long = [(row, Prompt(("x" * 20_000, str(row)))) for row in range(3)]
+    usage = {"prompt_tokens": counted}
+    with Stub(fault=lambda request: completion(request, "{}", usage=usage)) as stub:
+        for _ in ("sent", "cached"):
+            ask_all(stub, long)
+            assert capsys.readouterr().err.count("may have cut the prompt") == warned
