@@ -2,6 +2,7 @@
 
 import codecs
 import gzip
+import hashlib
 import io
 import json
 import lzma
@@ -84,6 +85,11 @@ def to_json(value: Any) -> bytes:
     except UnicodeEncodeError:
         text = json.dumps(msgspec.to_builtins(value), ensure_ascii=False, separators=(",", ":"))
         return text.encode("utf-8", "replace")
+
+
+def digest(value: Any) -> str:
+    """A short hash of any value that JSON can hold, for manifests."""
+    return hashlib.sha256(to_json(value)).hexdigest()[:16]
 
 
 @contextmanager

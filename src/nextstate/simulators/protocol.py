@@ -7,6 +7,8 @@ from typing import Any, Protocol, TypeVar, runtime_checkable
 from nextstate.errors import Unanswered
 from nextstate.models.base import Reply
 from nextstate.parallel import map_unordered
+from nextstate.state.answers import Unreadable
+from nextstate.state.reading import parse_json, read_answer
 from nextstate.state.transition import Query
 from nextstate.state.values import State
 
@@ -31,6 +33,8 @@ class Managed:
     """As written on the command line."""
     concurrency = 1
     """How many threads may call `predict` at once."""
+    reads_rules = False
+    """Whether `Query.rules` is known to matter, so that a game without rules is an error."""
 
     def predict(self, query: Query, /) -> Prediction:
         """See `Simulator.predict`."""
@@ -54,3 +58,18 @@ class Managed:
 
     def close(self) -> None:
         """Release connections and files."""
+
+
+def predicted_state(query: Query, prediction: Prediction) -> State:
+    """The state that any kind of prediction stands for. Raises `Unreadable` if it has none."""
+    if isinstance(prediction, State):
+        return prediction
+    reply = Reply(prediction) if isinstance(prediction, str) else prediction
+    if reply.ending == "too_long":
+        raise Unreadable("the prompt is too long for the model")
+    if reply.ending == "refused":
+        raise Unreadable("the model refused")
+    # A draft in reasoning that the token limit cut short is no answer; whole JSON is.
+    if reply.ending == "cut_off" and parse_json(reply.text) is None:
+        raise Unreadable("the answer was cut off at the token limit")
+    return read_answer(query, reply.text)

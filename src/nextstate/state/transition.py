@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from nextstate.state.compare import Difference, object_differences, progress_differences
-from nextstate.state.values import AnswerForm, State, Task
+from nextstate.state.values import AnswerForm, Rules, State, Task
 
 
 class Query(Struct, frozen=True):
@@ -12,6 +12,7 @@ class Query(Struct, frozen=True):
     For `tick`, `state` is the state after the action and `action` is empty. Only `full` and `score`
     are given the progress. Only `score` is given `after`, the state after the tick, which still
     carries the old progress. `answer` is the form in which the prediction will be written out.
+    `rules` is the game's rules in prose, or None where the simulator is to do without.
     """
 
     task: Task
@@ -20,6 +21,7 @@ class Query(Struct, frozen=True):
     action: str = ""
     after: State | None = None
     answer: AnswerForm = "diff"
+    rules: Rules | None = None
 
 
 class Row(Struct, frozen=True):
@@ -32,16 +34,18 @@ class Row(Struct, frozen=True):
     acted: State
     after: State
 
-    def query(self, task: Task, answer: AnswerForm = "diff") -> Query:
+    def query(self, task: Task, answer: AnswerForm = "diff", rules: Rules | None = None) -> Query:
         """What a simulator is asked about this row."""
         if task == "full":
-            return Query(task, self.game, self.before, self.action, None, answer)
+            return Query(task, self.game, self.before, self.action, None, answer, rules)
         if task == "score":
             after = self.after.replace(progress=self.before.progress, memory=None)
-            return Query(task, self.game, self.before, self.action, after, answer)
+            return Query(task, self.game, self.before, self.action, after, answer, rules)
         given = self.given(task)
         bare = State(given.objects, given.next_uuid, given.task_text)
-        return Query(task, self.game, bare, self.action if task == "action" else "", None, answer)
+        return Query(
+            task, self.game, bare, self.action if task == "action" else "", None, answer, rules
+        )
 
     def given(self, task: Task) -> State:
         """The state that a task starts from."""

@@ -1,0 +1,50 @@
+"""What `--rules` names: the authors' two sets, ours, none, or a folder."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from nextstate.data.download import official_folder
+from nextstate.data.rules import read_rules
+from nextstate.errors import NextstateError, unknown
+from nextstate.games.registry import game_names, get_game
+from nextstate.state.values import Rules
+
+RuleBook = Mapping[str, Rules | None]
+
+AUTHORS_RULES = {"human": "rules/human_written_rules", "llm": "rules/llm_generated_rules"}
+
+
+def default_rules(data_folder: Path | None) -> str:
+    """`human` where the data has them, otherwise `builtin`."""
+    has_them = data_folder is not None and (data_folder / AUTHORS_RULES["human"]).is_dir()
+    return "human" if has_them else "builtin"
+
+
+def load_rules(source: str, games: Iterable[str], data_folder: Path | None = None) -> RuleBook:
+    """Each game's rules. The authors' come from the data's folder, or else from the download.
+
+    A game that the engine does not know has no built-in rules, and gets None.
+    """
+    if source == "none":
+        return dict.fromkeys(games)
+    if source == "builtin":
+        known = set(game_names())
+        return {game: get_game(game).rules if game in known else None for game in games}
+    if source in AUTHORS_RULES:
+        if data_folder is None or not (data_folder / AUTHORS_RULES[source]).is_dir():
+            data_folder = _download_for(source)
+        return read_rules(data_folder / AUTHORS_RULES[source], games)
+    folder = Path(source).expanduser()
+    if not folder.is_dir():
+        raise unknown("rules", source, [*AUTHORS_RULES, "builtin", "none", "a folder of rules"])
+    return read_rules(folder, games)
+
+
+def _download_for(source: str) -> Path:
+    try:
+        return official_folder()
+    except NextstateError as error:
+        raise NextstateError(
+            f"--rules {source} needs the authors' files, which this data lacks. Use --rules builtin "
+            f"or --rules FOLDER, or mend the download. {error}"
+        ) from error

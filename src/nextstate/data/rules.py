@@ -1,0 +1,54 @@
+"""Folders of rules, in the layout of the paper's authors: three JSON files of game to text."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from nextstate.errors import NextstateError
+from nextstate.files import read_json, to_json, write_bytes
+from nextstate.state.values import Rules
+
+RULES_FORMAT = 1
+"""Written to `format.json`. The authors' folders have no such file, and count as 1."""
+
+FILES = {
+    "objects": "object_rules.json",
+    "actions": "action_rules.json",
+    "scoring": "score_rules.json",
+}
+
+
+class _Format(msgspec.Struct):
+    format: int
+
+
+def read_rules(folder: Path, games: Iterable[str] | None = None) -> dict[str, Rules]:
+    """The rules of some games, or of all in the folder. A game needs an entry in every file."""
+    marker = folder / "format.json"
+    if marker.exists() and (found := read_json(marker, _Format).format) > RULES_FORMAT:
+        raise NextstateError(f"{folder} has format {found}, which needs a newer nextstate.")
+    parts = {part: _texts(folder / name) for part, name in FILES.items()}
+    names = list(dict.fromkeys(g for p in parts.values() for g in p) if games is None else games)
+    for part, texts in parts.items():
+        if missing := [game for game in names if game not in texts]:
+            raise NextstateError(f"{folder / FILES[part]} has no rules for {', '.join(missing)}.")
+    return {game: Rules(**{part: parts[part][game] for part in FILES}) for game in names}
+
+
+def write_rules(folder: Path, rules: Mapping[str, Rules]) -> None:
+    """Write a folder that `--rules` takes."""
+    write_bytes(folder / "format.json", to_json(_Format(RULES_FORMAT)) + b"\n")
+    for part, name in FILES.items():
+        texts = {game: getattr(text, part) for game, text in rules.items()}
+        write_bytes(folder / name, msgspec.json.format(to_json(texts), indent=2) + b"\n")
+
+
+def _texts(path: Path) -> dict[str, str]:
+    shape: Any = (
+        dict[str, str] | list[dict[str, str]]
+    )  # Some tools wrap what they save in an array.
+    stored = read_json(path, shape)
+    tables = [stored] if isinstance(stored, dict) else stored
+    return {game: text.replace("\r\n", "\n") for table in tables for game, text in table.items()}

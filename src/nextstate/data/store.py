@@ -1,0 +1,150 @@
+"""Rows parked in a temporary database, so that any number can be ordered, sampled and found."""
+
+import hashlib
+import json
+import sqlite3
+import weakref
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+
+import msgspec
+
+from nextstate.data.rows import load_objects
+from nextstate.errors import NextstateError
+from nextstate.state.transition import Row
+from nextstate.state.values import TASKS, Object, Progress, State, Task
+
+RowKey = tuple[str, int]
+"""A game and a `state_id`."""
+
+_Parked = tuple[int, int, str, Progress]
+_decode_row = msgspec.json.Decoder(tuple[str, _Parked, _Parked, _Parked]).decode
+
+_SCHEMA = """
+PRAGMA journal_mode = OFF;
+CREATE TABLE states (id INTEGER PRIMARY KEY, text_hash BLOB UNIQUE, digest TEXT, objects BLOB);
+CREATE TABLE rows (
+    game TEXT, state_id INTEGER, line INTEGER, state INTEGER, dynamic INTEGER, digest BLOB,
+    row BLOB, PRIMARY KEY (game, state_id)
+);
+"""
+
+
+class RepeatedRow(NextstateError):
+    """Two rows have the same game and id."""
+
+
+class RowStore:
+    """Rows by game and id. Each distinct list of objects is kept once."""
+
+    def __init__(self) -> None:
+        self._db = sqlite3.connect("", check_same_thread=False)
+        self._db.executescript(_SCHEMA)
+        self._objects = lru_cache(maxsize=64)(self._load_objects)
+        weakref.finalize(self, self._db.close)
+
+    def add(self, row: Row, line: int = 0) -> None:
+        """Keep a row. `line` is where it came from, for the error if its id comes again."""
+        try:
+            parked, content = [], []
+            last, number, digest = None, 0, ""
+            for state in (row.before, row.acted, row.after):
+                if state.objects is not last:
+                    last = state.objects
+                    number, digest = self._park(last)
+                progress = state.progress
+                parked.append((number, state.next_uuid, state.task_text, progress))
+                flags = float(progress.score), progress.over, progress.won
+                content.append((digest, state.next_uuid, state.task_text, flags))
+            dynamic = sum(row.dynamic(task) << bit for bit, task in enumerate(TASKS))
+            whole = hashlib.sha256(
+                json.dumps([row.game, row.state_id, row.action, content]).encode()
+            )
+            self._db.execute(
+                "INSERT INTO rows VALUES (?, ?, ?, ?, ?, ?, ?)",
+                (
+                    row.game,
+                    row.state_id,
+                    line,
+                    parked[0][0],
+                    dynamic,
+                    whole.digest(),
+                    msgspec.json.encode([row.action, *parked]),
+                ),
+            )
+        except sqlite3.IntegrityError:
+            query = "SELECT line FROM rows WHERE game = ? AND state_id = ?"
+            (first,) = self._db.execute(query, (row.game, row.state_id)).fetchone()
+            raise RepeatedRow(f"row {row.state_id} of {row.game} is also on line {first}") from None
+        except sqlite3.OperationalError as error:
+            raise NextstateError(
+                f"Cannot keep the rows in the temporary folder: {error}."
+            ) from None
+
+    def __len__(self) -> int:
+        return int(self._db.execute("SELECT count(*) FROM rows").fetchone()[0])
+
+    def games(self) -> list[str]:
+        """The games that have rows, in alphabetical order."""
+        return [game for (game,) in self._db.execute("SELECT DISTINCT game FROM rows ORDER BY 1")]
+
+    def index(self, game: str, task: Task) -> list[tuple[int, bool]]:
+        """A game's ids, each with whether it is dynamic. Rows from one state come together."""
+        query = "SELECT state_id, dynamic FROM rows WHERE game = ? ORDER BY state, state_id"
+        bit = 1 << TASKS.index(task)
+        return [(number, bool(flags & bit)) for number, flags in self._db.execute(query, (game,))]
+
+    def get(self, game: str, state_id: int) -> Row | None:
+        """A row, if it is there."""
+        query = "SELECT row FROM rows WHERE game = ? AND state_id = ?"
+        found = self._db.execute(query, (game, state_id)).fetchone()
+        if found is None:
+            return None
+        action, *parked = _decode_row(found[0])
+        before, acted, after = (State(self._objects(p[0]), p[1], p[2], p[3]) for p in parked)
+        return Row(game, state_id, before, action, acted, after)
+
+    def __getitem__(self, key: RowKey) -> Row:
+        row = self.get(*key)
+        if row is None:
+            raise KeyError(key)
+        return row
+
+    def __iter__(self) -> Iterator[Row]:
+        for game in self.games():
+            for number, _ in self.index(game, "full"):
+                yield self[game, number]
+
+    def digest(self, keys: Iterable[RowKey] | None = None) -> str:
+        """A hash of the content of some or all rows, whatever their order or spelling."""
+        query = "SELECT digest FROM rows"
+        if keys is None:
+            found: Iterable[tuple[bytes]] = self._db.execute(query)
+        else:
+            query += " WHERE game = ? AND state_id = ?"
+            found = (self._db.execute(query, key).fetchone() for key in keys)
+        return f"{sum(int.from_bytes(digest) for (digest,) in found) % 2**256:064x}"
+
+    def _park(self, objects: tuple[Object, ...]) -> tuple[int, str]:
+        text = msgspec.json.encode(objects)
+        text_hash = hashlib.sha256(text).digest()
+        query = "SELECT id, digest FROM states WHERE text_hash = ?"
+        if known := self._db.execute(query, (text_hash,)).fetchone():
+            return known[0], known[1]
+        # Tools that save JSON again reorder keys and turn 20.0 into 20; neither changes a row.
+        plain = json.dumps(json.loads(text, parse_float=_number), sort_keys=True)
+        digest = hashlib.sha256(plain.encode()).hexdigest()
+        added = self._db.execute(
+            "INSERT INTO states VALUES (NULL, ?, ?, ?)", (text_hash, digest, text)
+        )
+        assert added.lastrowid is not None
+        return added.lastrowid, digest
+
+    def _load_objects(self, number: int) -> tuple[Object, ...]:
+        (text,) = self._db.execute("SELECT objects FROM states WHERE id = ?", (number,)).fetchone()
+        return load_objects(text)
+
+
+def _number(text: str) -> float:
+    value = float(text)
+    return int(value) if value.is_integer() else value

@@ -1,0 +1,41 @@
+"""The simulator that asks a language model."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from nextstate.errors import Unanswered
+from nextstate.models.base import Model, Reply
+from nextstate.simulators.llm.prompts import Prompter
+from nextstate.simulators.protocol import K, Managed
+from nextstate.state.transition import Query
+
+
+class LanguageModelSimulator(Managed):
+    """Turns each query into a prompt, and returns the model's reply untouched."""
+
+    reads_rules = True
+
+    def __init__(self, name: str, model: Model, prompter: Prompter) -> None:
+        self.name = name
+        self.model = model
+        self.prompter = prompter
+        self.concurrency = model.concurrency
+
+    def predict(self, query: Query, /) -> Reply:
+        return self.model.complete(self.prompter.prompt(query))
+
+    def predict_all(
+        self, queries: Iterable[tuple[K, Query]]
+    ) -> Iterator[tuple[K, Reply | Unanswered]]:
+        return self.model.complete_all((key, self.prompter.prompt(query)) for key, query in queries)
+
+    def identity(self) -> dict[str, Any]:
+        return self.model.identity | self.prompter.identity()
+
+    def attach(self, folder: Path) -> None:
+        self.prompter.save(folder)
+        self.model.attach(folder)
+
+    def close(self) -> None:
+        self.model.close()
