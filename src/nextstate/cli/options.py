@@ -43,6 +43,12 @@ RunOut = Annotated[
     Path | None,
     typer.Option(help="The run folder. By default, one under runs/ named after the settings."),
 ]
+DryRun = Annotated[
+    bool, typer.Option("--dry-run", help="Print requests, tokens and estimated cost; send nothing.")
+]
+ShowPrompt = Annotated[
+    bool, typer.Option("--show-prompt", help="A dry run that also prints the first prompt.")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
 
 

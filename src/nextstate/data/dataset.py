@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import TypeVar
@@ -14,7 +14,7 @@ from nextstate.data.store import RepeatedRow, RowKey, RowStore
 from nextstate.errors import NextstateError, unknown
 from nextstate.files import bad_json
 from nextstate.games.registry import EXAMPLE_GAME, builtin_names, plain_names, select_games
-from nextstate.state.values import Task
+from nextstate.state.values import TASKS, Task
 
 T = TypeVar("T")
 
@@ -42,7 +42,7 @@ class Dataset:
     _samples: dict[Task, set[RowKey]] = field(default_factory=dict, repr=False)
 
     def keys(self, task: Task) -> Iterator[RowKey]:
-        """The rows of a task, game by game. Each task has its own sample, as it has its own labels."""
+        """The rows of a task, game by game. Each task has its own labels, so its own sample."""
         if self.limit is not None and task not in self._samples:
             self._samples[task] = set(islice(self._balanced(task), self.limit))
         sample = self._samples.get(task)
@@ -56,6 +56,11 @@ class Dataset:
         if self.limit is None:
             return self.keys(tasks[0])
         return iter(sorted({key for task in tasks for key in self.keys(task)}))
+
+    def only(self, keys: set[RowKey]) -> "Dataset":
+        """The same source, narrowed to some rows for every task."""
+        games = sorted({game for game, _ in keys})
+        return replace(self, games=games, limit=len(keys), _samples=dict.fromkeys(TASKS, keys))
 
     def _balanced(self, task: Task) -> Iterator[RowKey]:
         """Dynamic and static rows in turn, each going round the games in a seeded order."""

@@ -45,6 +45,6 @@ def _download_for(source: str) -> Path:
         return official_folder()
     except NextstateError as error:
         raise NextstateError(
-            f"--rules {source} needs the authors' files, which this data lacks. Use --rules builtin "
-            f"or --rules FOLDER, or mend the download. {error}"
+            f"--rules {source} needs the authors' files, which this data lacks. Use --rules "
+            f"builtin or --rules FOLDER, or mend the download. {error}"
         ) from error

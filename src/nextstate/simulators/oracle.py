@@ -39,6 +39,6 @@ class OracleSimulator(Managed):
         except Exception as error:
             cause = error if isinstance(error, NextstateError) else repr(error)
             raise NextstateError(
-                f"The engine cannot run {query.action or 'a tick'!r} on this state of {query.game}: "
-                f"{cause}. `nextstate data verify` finds such rows."
+                f"The engine cannot run {query.action or 'a tick'!r} on this state of "
+                f"{query.game}: {cause}. `nextstate data verify` finds such rows."
             ) from error

@@ -46,6 +46,10 @@ class Managed:
         """Predictions in any order, each with its key."""
         return map_unordered(self.predict, queries, self.concurrency)
 
+    def delegated(self, queries: Iterable[Query]) -> tuple["Managed", Iterable[Query]]:
+        """The simulator that would send requests for these queries, and those it would get."""
+        return self, queries
+
     def identity(self) -> dict[str, Any]:
         """Everything besides the name that can change a prediction, for the manifest."""
         return {}

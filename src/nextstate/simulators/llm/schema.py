@@ -1,4 +1,4 @@
-"""The JSON Schema of each answer, for constrained decoding. It fixes the shape, never the content."""
+"""The JSON Schema of each answer, for constrained decoding. It fixes only the shape."""
 
 from functools import cache
 from typing import Any

@@ -1,0 +1,127 @@
+"""The run folder: its name, its lock and its manifest. Every kind of run has one."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from filelock import FileLock, Timeout
+from msgspec import Struct
+
+from nextstate.errors import NextstateError
+from nextstate.files import digest, read_json, to_json, write_bytes
+
+RUN_FORMAT = 1
+MANIFEST_FILE = "manifest.json"
+_LOCK_FILE = ".lock"
+
+
+class Manifest(Struct, frozen=True):
+    """`settings` holds everything that can change an answer; `about` holds what cannot."""
+
+    format: int
+    kind: str
+    settings: dict[str, Any]
+    about: dict[str, Any]
+    created: str
+    nextstate: str
+
+
+class _Versioned(Struct):
+    format: int
+
+
+def default_folder(words: list[str], settings: Mapping[str, Any]) -> Path:
+    """A folder under `runs/` whose name says what it holds, and differs with any setting."""
+    slugs = (re.sub(r"[^A-Za-z0-9.]+", "-", word)[-48:].strip("-.") for word in words)
+    tag = digest(sorted(_flat(settings).items()))[:8]
+    return Path("runs") / "_".join([*filter(None, slugs), tag])
+
+
+def read_manifest(folder: Path) -> Manifest:
+    """The manifest of a run folder of any kind."""
+    path = folder / MANIFEST_FILE
+    if not path.is_file():
+        fault = f"has no {MANIFEST_FILE}" if folder.exists() else "does not exist"
+        raise NextstateError(f"{folder} is not a run folder: it {fault}.")
+    if (found := read_json(path, _Versioned).format) > RUN_FORMAT:
+        raise NextstateError(f"{folder} has format {found}, which needs a newer nextstate.")
+    return read_json(path, Manifest)
+
+
+@contextmanager
+def open_folder(
+    folder: Path, kind: str, settings: Mapping[str, Any], about: Mapping[str, Any]
+) -> Iterator[Manifest]:
+    """Start a run folder, or resume one that has the same settings, and hold its lock."""
+    if folder.is_dir() and not (folder / MANIFEST_FILE).exists():
+        others = [path.name for path in folder.iterdir() if not path.name.startswith(".")]
+        if others and MANIFEST_FILE not in others:
+            raise NextstateError(
+                f"{folder} is not a run folder, and holds other files ({others[0]}). "
+                "Give --out a new or empty folder."
+            )
+    lock = FileLock(folder / _LOCK_FILE, timeout=0)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except Timeout:
+        raise NextstateError(
+            f"Another process is writing {folder}. Wait for it, or give another --out."
+        ) from None
+    except OSError as error:
+        raise NextstateError(f"Cannot use {folder} as a run folder: {error.strerror}.") from None
+    try:
+        yield _settle_manifest(folder, kind, settings, about)
+    finally:
+        lock.release()
+
+
+def check_manifest(folder: Path, kind: str, settings: Mapping[str, Any]) -> Manifest:
+    """A folder's manifest. Refuses, naming each difference, if it has other settings."""
+    manifest = read_manifest(folder)
+    if manifest.kind != kind:
+        raise NextstateError(f"{folder} holds a {manifest.kind}, not a {kind}. Give another --out.")
+    was, now = _flat(manifest.settings), _flat(settings)
+    changes = [
+        f"{key} was {_shortened(was.get(key, 'unset'))} and is now "
+        f"{_shortened(now.get(key, 'unset'))}"
+        for key in was | now
+        if was.get(key) != now.get(key)
+    ]
+    if changes:
+        raise NextstateError(
+            f"{folder} holds a run with other settings: {'; '.join(changes)}. Give another --out."
+        )
+    return manifest
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= 120 else f"{text[:117]}..."
+
+
+def _settle_manifest(
+    folder: Path, kind: str, settings: Mapping[str, Any], about: Mapping[str, Any]
+) -> Manifest:
+    if (folder / MANIFEST_FILE).exists():
+        return check_manifest(folder, kind, settings)
+    created = datetime.now(UTC).isoformat(timespec="seconds")
+    version = metadata.version("nextstate")
+    manifest = Manifest(RUN_FORMAT, kind, dict(settings), dict(about), created, version)
+    write_bytes(folder / MANIFEST_FILE, msgspec.json.format(to_json(manifest), indent=2) + b"\n")
+    return manifest
+
+
+def _flat(settings: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
+    """Dotted keys to JSON text. Null counts as unset, so a setting added later resumes old runs."""
+    flat: dict[str, str] = {}
+    for key, value in settings.items():
+        if isinstance(value, Mapping):
+            flat |= _flat(value, f"{prefix}{key}.")
+        elif value is not None:
+            flat[f"{prefix}{key}"] = to_json(value).decode()
+    return flat
