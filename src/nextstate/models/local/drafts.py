@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from nextstate.models.local.answer import Answer, Mask
 
 MAX_DRAFT = 64
-_AFTER_MISMATCH = 0.5
+_AFTER_MISMATCH = 0.4
 _LIKENESS_CAP = 200.0
 
 Kind = tuple[int, int]

@@ -1,7 +1,6 @@
 """Where a model's files are: a folder, or one commit of a repository on the Hugging Face Hub."""
 
 import hashlib
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +11,7 @@ from huggingface_hub.utils.tqdm import disable_progress_bars
 from msgspec import Struct
 
 from nextstate.errors import NextstateError
+from nextstate.terminal import tell
 
 _CONFIG = "config.json"
 _SMALL_FILES = ["*.json", "*.jinja", "*.model", "*.txt"]
@@ -47,7 +47,7 @@ def fetch(source: Source, *, weights: bool) -> Path:
         if source.folder is None:
             folder = _snapshot(source.name, source.version, _SMALL_FILES)
             if weights and not any(folder.glob(_WEIGHTS[0])):
-                print(f"Downloading {source.name}. This happens once.", file=sys.stderr)
+                tell(f"Downloading {source.name}. This happens once.")
             return (
                 _snapshot(source.name, source.version, _SMALL_FILES + _WEIGHTS)
                 if weights

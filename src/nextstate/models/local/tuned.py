@@ -26,7 +26,7 @@ class Decoder:
         self._memories = [Memory() for _ in range(rows_at_once)]
         self._record = Record()
         # A CPU pays for every drafted token; on a GPU they are nearly free.
-        self._worthwhile = 0.5 if network.device.type == "cpu" else 0.1
+        self._worthwhile = 0.35 if network.device.type == "cpu" else 0.1
 
     def decode(self, answers: Iterable[tuple[K, Answer]]) -> Iterator[tuple[K, Answer]]:
         """Finish answers, and yield each as it ends. The next starts when there is room."""

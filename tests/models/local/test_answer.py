@@ -1,0 +1,37 @@
+"""The constraint must never forbid a right answer: that would lower a model's score unseen."""
+
+import pytest
+
+from nextstate.data.dataset import load_dataset
+from nextstate.models.local.answer import Answer
+from nextstate.models.local.loading import encode, load
+from nextstate.models.local.settings import Settings
+from nextstate.models.local.source import locate
+from nextstate.simulators.llm.prompts import Prompter, right_answer
+from tests.models.local.support import save_tiny_model
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    folder = save_tiny_model(tmp_path_factory.mktemp("tiny"), max_position_embeddings=20_000)
+    return load(locate(str(folder), "main"), Settings())
+
+
+@pytest.fixture(scope="module")
+def sample(shared):
+    return load_dataset(shared / "bytesized32-sp", limit=8)
+
+
+@pytest.mark.parametrize("form", ["diff", "state"])
+@pytest.mark.parametrize("task", ["full", "action", "score"])
+def test_the_right_answer_can_be_given_within_the_limits(model, sample, task, form):
+    prompter = Prompter()
+    for key in sample.keys(task):
+        row = sample.rows[key]
+        answer = Answer(model, Settings(), prompter.prompt(row.query(task, form)))
+        right = right_answer(row, task, form)
+        for token in encode(model.tokenizer, right):
+            assert answer.ending is None
+            assert answer.allowed()[token], (key, model.tokenizer.decode(answer.tokens[-10:]))
+            answer.add(token)
+        assert (answer.reply().text, answer.ending) == (right, "complete")
