@@ -5,6 +5,7 @@ from nextstate.engine.containers import HANDLING, LOOKING, OPENING, examine
 from nextstate.engine.devices import DEVICE, SWITCHING
 from nextstate.engine.dice import Dice
 from nextstate.engine.game import LOST, WON, Game, scoring
+from nextstate.engine.goals import answer, answer_scoring, goal
 from nextstate.engine.world import CLOSED, CONTAINER, FIXED, SURFACE, Kind, Thing, World
 from nextstate.state.values import Progress
 
@@ -26,7 +27,10 @@ __all__ = [
     "Progress",
     "Thing",
     "World",
+    "answer",
+    "answer_scoring",
     "examine",
+    "goal",
     "inert",
     "scoring",
     "verb",

@@ -33,6 +33,8 @@ class Workbench(World):
     def far_end(self, thing: Thing, terminal: str) -> tuple[Thing, str] | None:
         """What a terminal is linked to, if that is still in the world."""
         name, other_terminal = thing["connects"][terminal] or FREE
+        if name is None:
+            return None
         return next(((other, other_terminal) for other in self.things if other.name == name), None)
 
     def unplug(self, thing: Thing, terminal: str) -> None:

@@ -111,11 +111,16 @@ def verb(
     distinct: bool = True,
     **slots: Slot,
 ) -> Callable[[Action], Verb]:
-    """Make a function the action of a verb. A gap that is given no slot takes any thing."""
+    """Make a function the action of a verb.
+
+    A gap such as `{in|on}` takes one of those words. Any other that is given no slot takes a thing.
+    """
     gaps = re.findall(r"\{([^}]*)\}", pattern)
     if stray := slots.keys() - set(gaps):
         raise ValueError(f"the pattern {pattern!r} has no gap {{{stray.pop()}}}")
-    filled = tuple(slots.get(gap, things) for gap in gaps)
+    filled = tuple(
+        slots.get(gap) or (words(gap.split("|")) if "|" in gap else things) for gap in gaps
+    )
     return lambda action: Verb(pattern, rule, action, filled, offered, distinct)
 
 

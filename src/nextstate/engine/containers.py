@@ -1,7 +1,7 @@
 """The verbs of nearly every game: looking, taking, putting, opening and closing."""
 
 from nextstate.engine import prose
-from nextstate.engine.commands import verb, words
+from nextstate.engine.commands import verb
 from nextstate.engine.world import Thing, World
 
 _LOOKS = "Changes nothing."
@@ -45,10 +45,10 @@ def _fitting(_thing: Thing, word: str, holder: Thing) -> bool:
 @verb(
     "put {X} {in|on} {Y}",
     "The word must be Y's containerPrefix. If X is held and Y has isContainer and isOpen, X moves "
-    "to Y with its contents. Putting X into something inside X removes both from the world.",
+    "to Y with its contents. If the container Y is closed or refuses it, a held X only moves to "
+    "the end of the inventory. Putting X into something inside X removes X and all its contents "
+    "from the world.",
     offered=_fitting,
-    distinct=True,
-    **{"in|on": words(["in", "on"])},
 )
 def put(world: World, thing: Thing, word: str, holder: Thing) -> str:
     if not holder.get("isContainer"):
@@ -78,4 +78,6 @@ close = verb("close {X}", _SWINGS)(lambda _, thing: _swing(thing, False))
 
 LOOKING = (look, look_around, inventory)
 HANDLING = (*LOOKING, take, take_from, put)
+ROAMING = (*LOOKING, take, put)
+"""For games of several rooms, which have no `take X from Y`."""
 OPENING = (open_, close)

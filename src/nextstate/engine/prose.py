@@ -39,9 +39,12 @@ def look(world: World) -> str:
     """The agent's surroundings, as an indented list."""
     agents = world.all("Agent")
     place = (agents[0].parent if agents else None) or world.root
-    reach = set(world.reach())
-    seen = [thing for thing in place.contents if thing in reach and thing.type != "Agent"]
-    return "\n".join([f"You are in {place.name}. You see:", *_outline(world, seen, 1)])
+    seen = [
+        thing
+        for thing in world.reach()
+        if thing.parent in (place, world.root) and thing is not place and thing.type != "Agent"
+    ]
+    return "\n".join([f"You are in {_caption(world, place)}. You see:", *_outline(world, seen, 1)])
 
 
 def inventory(world: World) -> str:
@@ -57,14 +60,18 @@ def describe(world: World, thing: Thing) -> str:
 
 def _outline(world: World, things: Iterable[Thing], depth: int) -> Iterator[str]:
     for thing in things:
-        remarks = []
-        if thing.get("isOpenable"):
-            remarks.append("open" if thing.get("isOpen") else "closed")
-        if "isOn" in thing.properties:
-            remarks.append("on" if thing["isOn"] else "off")
-        kind = world.kinds.get(thing.type)
-        if kind and kind.reading and (reading := kind.reading(world, thing)):
-            remarks.append(reading)
-        yield "  " * depth + ", ".join([str(thing), *remarks])
-        if thing.get("isOpen", True):
+        yield "  " * depth + _caption(world, thing)
+        if thing.contents and thing.get("isOpen", True):
             yield from _outline(world, thing.contents, depth + 1)
+
+
+def _caption(world: World, thing: Thing) -> str:
+    remarks = [str(thing)]
+    if thing.get("isOpenable"):
+        remarks.append("open" if thing.get("isOpen") else "closed")
+    if "isOn" in thing.properties:
+        remarks.append("on" if thing["isOn"] else "off")
+    kind = world.kinds.get(thing.type)
+    if kind and kind.reading and (reading := kind.reading(world, thing)):
+        remarks.append(reading)
+    return ", ".join(remarks)

@@ -1,11 +1,41 @@
 """Temperature, states of matter, and water from the tap."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from nextstate.engine.devices import DEVICE
-from nextstate.engine.world import CONTAINER, FIXED, Kind, Thing, World
+from nextstate.engine.world import CLOSED, CONTAINER, FIXED, Kind, Thing, World
 
 ROOM_TEMPERATURE = {"temperature": 20.0}
+
+
+def warm_towards(things: Iterable[Thing], goal: float, step: float) -> None:
+    """Move temperatures up or down towards a goal, without passing it."""
+    for thing in things:
+        now = thing["temperature"]
+        if now != goal:
+            thing["temperature"] = min(now + step, goal) if now < goal else max(now - step, goal)
+
+
+def _chill(_: World, box: Thing) -> None:
+    if not box["isOpen"]:
+        warm_towards(box.inside(), box["minTemperature"], box["tempDecreasePerTick"])
+
+
+def cooler(type: str) -> Kind:
+    """A fridge or a freezer."""
+    return Kind(
+        type,
+        "Always on. On a tick, if it is closed, the temperature of everything inside it falls by "
+        "tempDecreasePerTick, down to minTemperature. If it is open, it does nothing. Its own "
+        "temperature stays the same.",
+        FIXED | CLOSED | DEVICE | {"isActivatable": False, "isOn": True},
+        _chill,
+    )
+
+
+def degrees(thing: Thing) -> str:
+    """What a thermometer says about a thing."""
+    return f"The thermometer shows {thing['temperature']:g} degrees Celsius."
 
 
 def state_of_matter(substance: Thing) -> str:
@@ -37,7 +67,9 @@ WATER = Kind(
         "stateOfMatter": "liquid",
     },
     _change_state,
+    lambda _, water: f"{water['temperature']:g} degrees",
 )
+POT = Kind("Pot", "An open container.", CONTAINER)
 
 
 def kitchen_sink(is_water: Callable[[Thing], bool], water_rule: str) -> Kind:

@@ -1,7 +1,9 @@
 """The working copy of a state that a game's rules read and change during one step."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, ClassVar
 
 from nextstate.state.tree import ImpossibleState, children
@@ -11,6 +13,8 @@ CONTAINER = {"isContainer": True, "isOpenable": False, "isOpen": True, "containe
 SURFACE = CONTAINER | {"containerPrefix": "on"}
 CLOSED = CONTAINER | {"isOpenable": True, "isOpen": False}
 FIXED = {"isMoveable": False}
+UNUSED = {"isUsable": False, "isActivatable": False, "temperature": 20.0}
+"""What every object starts with in three of the games, whether or not it matters."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,15 @@ class Kind:
 
 ROOM = Kind("World", "The place that holds everything else.", CONTAINER)
 AGENT = Kind("Agent", "The player. What it directly contains is the inventory.", CONTAINER)
+
+
+PLAIN = Kind("GameObject", "An ordinary object.")
+BOX = Kind("Container", "An open container.", CONTAINER)
+
+
+@lru_cache(maxsize=1024)
+def _mentions(text: str, label: str) -> bool:
+    return re.search(rf"\b{re.escape(label)}(?!\w)", text) is not None
 
 
 class Thing:
@@ -221,6 +234,13 @@ class World:
             if label in (thing.name, thing.label):
                 return thing
         raise ImpossibleState(f"there is no object called {label}")
+
+    def target(self, type: str) -> Thing:
+        """The first thing of a type whose name, with or without its ID, is in the task text."""
+        for thing in self.things:
+            if thing.type == type and _mentions(self.task_text, thing.label):
+                return thing
+        raise ImpossibleState(f"the task text names no object of type {type}")
 
     def add(
         self,

@@ -3,33 +3,28 @@
 from collections.abc import Iterator
 
 from nextstate.engine import (
-    CONTAINER,
     DEVICE,
     FIXED,
     HANDLING,
     OPENING,
     SURFACE,
     SWITCHING,
-    WON,
     Dice,
     Game,
     Kind,
-    Progress,
     Thing,
     World,
     examine,
+    goal,
     inert,
-    scoring,
 )
 from nextstate.engine.food import FOOD, add_foods, eat
-from nextstate.engine.substances import ROOM_TEMPERATURE, WATER, kitchen_sink
+from nextstate.engine.substances import POT, ROOM_TEMPERATURE, WATER, kitchen_sink, warm_towards
 
 
 def heat(_: World, stove: Thing) -> None:
     if stove["isOn"]:
-        for thing in stove.inside():
-            warmer = thing["temperature"] + stove["tempIncreasePerTick"]
-            thing["temperature"] = min(warmer, stove["maxTemperature"])
+        warm_towards(stove.inside(), stove["maxTemperature"], stove["tempIncreasePerTick"])
 
 
 STOVE = Kind(
@@ -40,7 +35,6 @@ STOVE = Kind(
     heat,
 )
 SINK = kitchen_sink(lambda thing: thing.type == "Water", "no object of type Water (steam is one)")
-POT = Kind("Pot", "An open container.", CONTAINER)
 
 
 def layout(world: World, dice: Dice) -> str:
@@ -57,12 +51,9 @@ def layout(world: World, dice: Dice) -> str:
     return "Bring some water to the boil."
 
 
-@scoring(
-    'If any object is named "steam": score 1, gameOver and gameWon. Otherwise the score is 0 and '
-    "the flags keep their values. The game cannot be lost."
-)
-def score(world: World) -> Progress:
-    return WON if any(thing.name == "steam" for thing in world.things) else world.undecided()
+@goal('any object is named "steam"')
+def score(world: World) -> bool:
+    return any(thing.name == "steam" for thing in world.things)
 
 
 def solve(world: World) -> Iterator[str]:

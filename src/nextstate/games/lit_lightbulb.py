@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from nextstate.engine import HANDLING, WON, Dice, Game, Progress, World, scoring
+from nextstate.engine import HANDLING, Dice, Game, World, goal
 from nextstate.engine.circuits import (
     BATTERY,
     BULB,
@@ -21,12 +21,9 @@ def layout(world: World, dice: Dice) -> str:
     return "Make the light bulb shine."
 
 
-@scoring(
-    "If the LightBulb's on is true: score 1, gameOver and gameWon. Otherwise the score is 0 and "
-    "the flags keep their values. The game cannot be lost."
-)
-def score(world: World) -> Progress:
-    return WON if world.one("LightBulb")["on"] else world.undecided()
+@goal("the LightBulb's on is true")
+def score(world: World) -> bool:
+    return bool(world.one("LightBulb")["on"])
 
 
 def solve(world: World) -> Iterator[str]:
