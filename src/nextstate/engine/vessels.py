@@ -8,8 +8,10 @@ from nextstate.engine.world import CONTAINER, FIXED, Kind, Thing, World
 
 VESSEL = {"isWaterContainer": True}
 VESSEL_RULE = "Holds Water in its contains, but isContainer is false, so nothing can be put in it."
-_WATER_RULE = 'A command calls it "water in HOLDER", with the full name of its holder. It cannot be '
-    'taken. A new one is named "water", with '
+_WATER_RULE = (
+    'A command calls it "water in HOLDER", with the full name of its holder. It cannot be taken. '
+    'A new one is named "water", with '
+)
 PLAIN_WATER = Kind("Water", f"{_WATER_RULE}only isContainer false and isMoveable true.")
 MEASURED_WATER = Kind(
     "Water",
