@@ -1,0 +1,127 @@
+"""What a rollout or a plan stores about each episode: one line of `episodes.jsonl`."""
+
+import json
+from collections.abc import Sequence
+from typing import Any, Literal, get_args
+
+from msgspec import UNSET, Struct
+
+from nextstate.state.compare import Difference
+from nextstate.state.transition import differences
+from nextstate.state.values import Progress, State
+
+Policy = Literal["solver", "random"]
+"""Who chooses a rollout's commands. Random play also takes over where the solver ends."""
+POLICIES: tuple[Policy, ...] = get_args(Policy)
+
+Fault = Literal["unreadable", "impossible"]
+PlanOutcome = Literal["won", "false_win", "no_plan"]
+
+_LINES_KEPT = 10
+_LINE_CHARS = 300
+
+
+class Step(Struct, frozen=True, omit_defaults=True):
+    """One command, in the real game and in the simulator's world.
+
+    `changes` says what really changed, and `progress` is the real progress afterwards. `errors`
+    says where the simulator's world now differs, newest first; `wrong` counts those differences,
+    and `broke` names the properties among them that were right a step earlier. With a `fault` there
+    is no predicted state, and `errors` holds the reason. `response` is a model's raw answer, kept
+    where it broke something. `planned` marks the first step of each plan.
+    """
+
+    command: str
+    observation: str
+    progress: Progress
+    changes: list[str] = []
+    errors: list[str] = []
+    wrong: int = 0
+    broke: list[str] = []
+    fault: Fault | None = None
+    imagined: Progress | None = None
+    response: str = ""
+    planned: bool = False
+
+    @property
+    def exact(self) -> bool:
+        """Whether the simulator's world is right, under `strict`."""
+        return not (self.wrong or self.fault)
+
+
+class Rollout(Struct, frozen=True):
+    """An episode of a rollout. It has no steps, and is in no figure, if nothing would change.
+
+    Steps count from 1. The first `solver_steps` commands are the solver's. A fault is the last step.
+    """
+
+    game: str
+    variant: int
+    policy: Policy
+    task_text: str
+    solver_steps: int
+    first_change: int | None
+    first_error: int | None
+    steps: list[Step]
+
+    @property
+    def key(self) -> tuple[str, int, str]:
+        """What tells it from the other episodes of its run."""
+        return self.game, self.variant, self.policy
+
+
+class Plan(Struct, frozen=True):
+    """An episode of planning. `steps` is what was done in the real game.
+
+    `plan` is the first plan found, and `plans` how many there were. `calls` counts predictions, of
+    which `unreadable` and `impossible` could not be used. `explanation` is in whole sentences.
+    """
+
+    game: str
+    variant: int
+    task_text: str
+    outcome: PlanOutcome
+    explanation: str
+    calls: int
+    unreadable: int
+    impossible: int
+    plans: int
+    plan: list[str]
+    first_error: int | None
+    steps: list[Step]
+
+    @property
+    def key(self) -> tuple[str, int, str]:
+        """What tells it from the other episodes of its run."""
+        return self.game, self.variant, ""
+
+
+def first_error(steps: Sequence[Step]) -> int | None:
+    """The number of the first step that is not exact."""
+    return next((number for number, step in enumerate(steps, 1) if not step.exact), None)
+
+
+def changes(before: State, after: State) -> list[str]:
+    """What a step changed, in words."""
+    return shortened([_change(found) for found in differences("full", before, after)])
+
+
+def shortened(lines: Sequence[str]) -> list[str]:
+    """The first few lines, none of them very long, and a count of the rest."""
+    kept = [
+        line if len(line) <= _LINE_CHARS else f"{line[: _LINE_CHARS - 3]}..."
+        for line in lines[:_LINES_KEPT]
+    ]
+    more = len(lines) - len(kept)
+    return [*kept, f"and {more} more"] if more else kept
+
+
+def _change(found: Difference) -> str:
+    if found.kind in ("missing", "extra"):
+        return f"{found.name} {'is gone' if found.kind == 'missing' else 'appears'}"
+    place = f"{found.name}: {found.key}" if found.name else found.key
+    return f"{place} goes from {_shown(found.expected)} to {_shown(found.got)}"
+
+
+def _shown(value: Any) -> str:
+    return "absent" if value is UNSET else json.dumps(value, ensure_ascii=False, default=repr)
