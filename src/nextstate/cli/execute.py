@@ -21,7 +21,7 @@ def execute(run: OneStepRun, out: Path | None) -> Summary:
 
 
 def print_dry_run(run: OneStepRun, out: Path | None, show_prompt: bool, as_json: bool) -> None:
-    """Requests, tokens and cost of what the run's folder still lacks. Nothing is sent or written."""
+    """Requests, tokens and cost of what the run still lacks. Nothing is sent or written."""
     simulator, queries = run.simulator.delegated(run.remaining(out or run.default_folder))
     if not isinstance(simulator, LanguageModelSimulator):
         if show_prompt:

@@ -10,7 +10,7 @@ from nextstate.models.base import Usage
 
 
 class Accuracy(Struct, frozen=True):
-    """`accuracy` is the share of rows; the paper's tables give `mean_over_games`. None if no rows."""
+    """`accuracy` is the share of rows; the paper gives `mean_over_games`. None if no rows."""
 
     n: int
     correct: int

@@ -1,0 +1,73 @@
+import pytest
+from msgspec import structs
+
+from nextstate import Rules
+from nextstate.data.examples import builtin_examples
+from nextstate.data.rule_sources import load_rules
+from nextstate.errors import NextstateError
+from nextstate.evaluate.verdicts import judge
+from nextstate.simulators.llm.prompts import Prompter, right_answer
+from nextstate.state.values import ANSWER_FORMS, TASKS
+from tests.samples import looking, mixing, played
+
+FORMS = [(task, answer) for task in TASKS for answer in ANSWER_FORMS]
+RULES = Rules("first block\n\nlast block", "{{ 7 * 7 }} verbs", "one point")
+
+
+@pytest.mark.parametrize(("task", "answer"), FORMS)
+def test_prompts_go_from_general_to_particular_with_every_rule(task, answer):
+    one = Prompter().prompt(mixing().query(task, answer, RULES))
+    other = Prompter().prompt(played("boil-water")[0].query(task, answer))
+    shared, game, row = one.parts
+    assert other.parts[0] == shared
+    assert "JSON" in shared
+    assert all(text in game for text in structs.astuple(RULES))
+    assert "Rules" not in other.text
+    assert mixing().before.task_text in row
+
+
+@pytest.mark.parametrize(("task", "answer"), FORMS)
+def test_the_worked_examples_are_right_and_show_a_change(task, answer):
+    prompt = Prompter().prompt(looking().query(task, answer))
+    examples = builtin_examples()[task]
+    assert len(examples) == (2 if task == "full" else 1)
+    for row in examples:
+        text = right_answer(row, task, answer)
+        assert text in prompt.text
+        assert row.dynamic(task)
+        assert judge(row, task, answer, text).strict
+
+
+def test_each_task_is_given_its_inputs_and_never_its_answer():
+    row = mixing()
+    shown = {task: Prompter().prompt(row.query(task)).parts[-1] for task in TASKS}
+    assert [row.action in shown[task] for task in TASKS] == [True, True, False, True]
+    assert ["black paint (ID: 8)" in shown[task] for task in TASKS] == [False, False, True, True]
+    assert ["gameWon" in shown[task] for task in TASKS] == [True, False, False, True]
+    assert not any('"gameWon": true' in text for text in shown.values())
+    assert row.query("score").after.progress == row.before.progress != row.after.progress
+
+
+def test_the_authors_rules_and_examples_arrive_whole(shared):
+    folder = shared / "bytesized32-sp"
+    prompter = Prompter(examples=folder / "data/examples.json")
+    for source in ("human", "llm"):
+        rules = load_rules(source, ["mix-paint"], folder)["mix-paint"]
+        text = prompter.prompt(mixing().query("full", "diff", rules)).text
+        assert all(part and part in text for part in structs.astuple(rules))
+        assert "put plate (ID: 5) in dirty cup (ID: 4)" in text
+
+
+def test_a_template_replaces_the_wording_and_changes_the_identity(tmp_path):
+    path = tmp_path / "mine.jinja"
+    path.write_bytes("\ufeffJSON {{ task }}\r\n{{ cache_point }}{{ row.action }}".encode())
+    assert Prompter(path).prompt(looking().query("full")).parts == ("JSON full\n", "look")
+    assert Prompter(path).identity() != Prompter().identity()
+
+
+@pytest.mark.parametrize("fault", ["{% if %}", "{{ row.truth }}", "{{ task.__class__.__mro__ }}"])
+def test_a_faulty_template_is_reported_with_its_line(tmp_path, fault):
+    path = tmp_path / "mine.jinja"
+    path.write_text(f"Fine.\n{fault}")
+    with pytest.raises(NextstateError, match=r"mine\.jinja, line 2"):
+        Prompter(path).prompt(looking().query("full"))

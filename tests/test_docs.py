@@ -1,0 +1,45 @@
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+import typer
+
+from nextstate.cli.app import build
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+def test_the_python_example_runs_and_gets_some_changes_right(page, capsys):
+    exec(blocks(ROOT / page, "python")[0], {"__name__": "example"})
+    assert 0 < float(capsys.readouterr().out) < 1
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8")):
+        assert (page.parent / target).exists(), target
+
+
+def test_every_command_shown_exists_with_its_flags():
+    root = typer.main.get_command(build())
+    text = "\n".join(block for page in PAGES for block in blocks(page, r"\w*"))
+    lines = re.findall(r"^(?:\$ )?nextstate (.*)", text.replace("\\\n", " "), re.MULTILINE)
+    assert lines
+    for line in lines:
+        words, command = shlex.split(line, comments=True), root
+        while hasattr(command, "commands"):
+            command = command.commands[words.pop(0)]
+        flags = {name for p in command.params for name in (*p.opts, *p.secondary_opts)} | {"--help"}
+        assert {word for word in words if word.startswith("--")} <= flags, line
+
+
+def test_the_readme_lists_every_page():
+    readme = PAGES[0].read_text(encoding="utf-8")
+    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
