@@ -253,7 +253,8 @@ def _join(ray: Any, address: str) -> None:
             raise _unreachable(address, f"no answer from Ray in {CONNECT_SECONDS:.0f} seconds")
         pause(0.05)
     if error := joined.exception():
-        raise _unreachable(address, " ".join(str(error).split()).rstrip("."))
+        cause = " ".join(str(error).split())
+        raise NextstateError(f"Could not join a Ray cluster at {address}. Ray says: {cause}")
 
 
 def _unreachable(address: str, cause: str) -> NextstateError:
