@@ -1,0 +1,100 @@
+"""Learning many games, from recorded rows or by exploring, one game to a process."""
+
+import pickle
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from typing import NamedTuple
+
+from msgspec import structs
+
+from nextstate.engine.game import Game
+from nextstate.errors import NextstateError
+from nextstate.learn.exclusion import Exclusion
+from nextstate.learn.explore import Explorer
+from nextstate.learn.learner import Learner
+from nextstate.learn.model import GameModel
+from nextstate.learn.predict import Predictor
+from nextstate.state.transition import Row
+
+STAGES = (0.2, 0.45, 0.75)
+"""The shares of the budget after which the rules are revised, to steer what is explored next."""
+INTERIM_ROUNDS = 2
+_BATCH = 500
+
+
+class Exploration(NamedTuple):
+    """The job of learning one game by play. A game is code, so each process opens its own."""
+
+    open_game: Callable[[], Game]
+    exclusion: Exclusion
+    transitions: int
+    variants: int
+    seed: int = 0
+
+    def run(self, record: Callable[[list[Row]], None] | None = None) -> GameModel:
+        """Explore and learn. `record` is shown the rows that are learned from."""
+        game = self.open_game()
+        explorer = Explorer(game, self.variants, self.exclusion, self.seed)
+        learner, source = Learner(self.seed), explorer.rows()
+        for share in (*STAGES, 1):
+            rows = list(islice(source, max(1, round(share * self.transitions)) - len(learner)))
+            learner.add(rows)
+            if record:
+                record(rows)
+            if share < 1:
+                learner.revise(INTERIM_ROUNDS)
+                explorer.predictor = Predictor(learner.model())
+        return _finished(learner, game.name, explorer.excluded)
+
+
+class Recording:
+    """The job of learning one game from rows, which wait compressed until its turn comes."""
+
+    def __init__(self, game: str, exclusion: Exclusion, seed: int = 0) -> None:
+        self._game, self._exclusion, self._seed = game, exclusion, seed
+        self._batches: list[bytes] = []
+        self._waiting: list[Row] = []
+        self._excluded = 0
+
+    def add(self, row: Row) -> None:
+        """Keep a row, unless its input is excluded."""
+        if self._exclusion.holds(row.before, row.action):
+            self._excluded += 1
+            return
+        self._waiting.append(row)
+        if len(self._waiting) == _BATCH:
+            self._batches.append(zlib.compress(pickle.dumps(self._waiting), 1))
+            self._waiting = []
+
+    def rows(self) -> Iterator[Row]:
+        """The rows that were kept."""
+        for batch in self._batches:
+            yield from pickle.loads(zlib.decompress(batch))
+        yield from self._waiting
+
+    def run(self) -> GameModel:
+        """Learn."""
+        learner = Learner(self._seed)
+        learner.add(self.rows())
+        return _finished(learner, self._game, self._excluded)
+
+
+def run_job(job: Exploration | Recording) -> GameModel:
+    """A job's `run`, as a function that can be sent to another process."""
+    return job.run()
+
+
+def exclusions(rows: Iterable[Row]) -> dict[str, Exclusion]:
+    """The inputs of some rows, by game."""
+    found: dict[str, Exclusion] = {}
+    for row in rows:
+        found.setdefault(row.game, Exclusion()).add(row)
+    return found
+
+
+def _finished(learner: Learner, game: str, excluded: int) -> GameModel:
+    if not len(learner):
+        raise NextstateError(f"Nothing is left to learn {game} from: every row is excluded.")
+    learner.revise()
+    return structs.replace(learner.model(), excluded=excluded)

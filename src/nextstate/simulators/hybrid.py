@@ -1,0 +1,60 @@
+"""Learned rules where they are sure, and another simulator for the rest."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from nextstate.errors import Unanswered
+from nextstate.simulators.learned import LearnedSimulator
+from nextstate.simulators.protocol import K, Managed, Prediction
+from nextstate.state.transition import Query
+
+
+class HybridSimulator(Managed):
+    """Asks `fallback` only where `learned` has doubts, which includes games that it lacks."""
+
+    def __init__(self, learned: LearnedSimulator, fallback: Managed) -> None:
+        self.name = f"{learned.name}+{fallback.name}"
+        self.concurrency = fallback.concurrency
+        self.reads_rules = fallback.reads_rules
+        self._learned, self._fallback = learned, fallback
+
+    def predict(self, query: Query, /) -> Prediction:
+        state, doubts = self._learned.forecast(query)
+        return self._fallback.predict(query) if doubts else state
+
+    def predict_all(
+        self, queries: Iterable[tuple[K, Query]]
+    ) -> Iterator[tuple[K, Prediction | Unanswered]]:
+        sure: deque[tuple[K, Prediction]] = deque()
+
+        def doubted() -> Iterator[tuple[K, Query]]:
+            for key, query in queries:
+                state, doubts = self._learned.forecast(query)
+                if doubts:
+                    yield key, query
+                else:
+                    sure.append((key, state))
+
+        # One stream keeps the fallback's batching. Its answers, which cost money, go out first.
+        for answer in self._fallback.predict_all(doubted()):
+            yield answer
+            while sure:
+                yield sure.popleft()
+        yield from sure
+
+    def delegated(self, queries: Iterable[Query]) -> tuple[Managed, Iterable[Query]]:
+        return self._fallback.delegated(q for q in queries if self._learned.forecast(q).doubts)
+
+    def identity(self) -> dict[str, Any]:
+        return self._fallback.identity() | self._learned.identity()
+
+    def check(self, games: Iterable[str]) -> None:
+        self._fallback.check(games)
+
+    def attach(self, folder: Path) -> None:
+        self._fallback.attach(folder)
+
+    def close(self) -> None:
+        self._fallback.close()

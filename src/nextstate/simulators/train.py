@@ -1,0 +1,139 @@
+"""Making the file that `learned:FILE` runs: the Python counterpart of `nextstate learn`."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+from msgspec import Struct
+
+from nextstate.data.builtin import builtin_rows
+from nextstate.data.dataset import locate
+from nextstate.data.rows import read_rows
+from nextstate.data.workers import spread
+from nextstate.errors import NextstateError, unknown
+from nextstate.games.registry import address, builtin_names, get_game, plain_names, select_games
+from nextstate.learn.exclusion import Exclusion
+from nextstate.learn.model import GameModel, Model
+from nextstate.learn.training import Exploration, Recording, exclusions, run_job
+from nextstate.state.transition import Row
+from nextstate.terminal import progress_bar
+
+TRANSITIONS = 6000
+VARIANTS = 100
+
+
+class Learned(Struct, frozen=True):
+    """What was learned of one game."""
+
+    game: str
+    transitions: int
+    excluded: int
+    rules: int
+
+
+def train(
+    out: str | Path,
+    *,
+    data: str | Path | None = None,
+    games: str | Sequence[str] | None = None,
+    exclude: str | Path | Sequence[str | Path] = (),
+    transitions: int | None = None,
+    variants: int | None = None,
+    seed: int = 0,
+    workers: int | None = 1,
+    progress: bool = True,
+) -> list[Learned]:
+    """Learn from `data`, or without it by exploring, and write the model to `out`.
+
+    The arguments are the flags of `nextstate learn`. `workers=None` uses every core; a script that
+    asks for more than one needs the `if __name__ == "__main__":` guard of `multiprocessing`.
+    """
+    out = Path(out).expanduser()
+    names = [name.strip() for name in games.split(",")] if isinstance(games, str) else games
+    sources = [exclude] if isinstance(exclude, str | Path) else list(exclude)
+    for flag, value in (("transitions", transitions), ("variants", variants), ("workers", workers)):
+        if value is not None and value < 1:
+            raise NextstateError(f"--{flag} must be at least 1, not {value}.")
+    if data is not None and (transitions or variants):
+        raise NextstateError("--transitions and --variants go with --explore, not with --data.")
+    _check_destination(out, [*sources, *([] if data is None else [data])])
+
+    kept_out = exclusions(row for source in sources for row in _rows(source, names))
+    jobs: dict[str, Exploration] | dict[str, Recording]
+    if data is None:
+        jobs = {
+            game.name: Exploration(
+                partial(get_game, address(game)),
+                kept_out.get(game.name, Exclusion()),
+                transitions or TRANSITIONS,
+                variants or VARIANTS,
+                seed,
+            )
+            for game in select_games(names)
+        }
+    else:
+        jobs = _recordings(data, names, kept_out, seed, progress)
+    learned = {}
+    with progress_bar("Learning games", len(jobs), show=progress) as advance:
+        for name, model in zip(jobs, spread(run_job, jobs.values(), workers), strict=True):
+            learned[name] = model
+            advance(1)
+    Model(games=learned).save(out)
+    return [Learned(name, g.rows, g.excluded, _count_rules(g)) for name, g in learned.items()]
+
+
+def _check_destination(out: Path, sources: Iterable[str | Path]) -> None:
+    """Refuse now what would otherwise fail, or destroy an input, after minutes of learning."""
+    if out.is_dir():
+        raise NextstateError(f"Cannot write {out}: it is a folder. Give the name of a file.")
+    folder = next(parent for parent in out.absolute().parents if parent.exists())
+    if not out.exists() and not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise NextstateError(f"Cannot write {out}: {folder} is not a folder open to writing.")
+    for source in sources:
+        if source != "builtin" and out.exists() and out.samefile(locate(source)[0]):
+            raise NextstateError(f"--out would overwrite the rows in {out}. Name another file.")
+
+
+def _rows(source: str | Path, games: Sequence[str] | None) -> Iterator[Row]:
+    if source == "builtin":
+        known = builtin_names()
+        return builtin_rows(
+            select_games(games and [name for name in games if name in known or ".py" in name])
+        )
+    return _some(locate(source)[0])
+
+
+def _some(path: Path) -> Iterator[Row]:
+    row = None
+    for row in read_rows(path):
+        yield row
+    if row is None:
+        raise NextstateError(f"{path} holds no rows.")
+
+
+def _recordings(
+    data: str | Path,
+    games: Sequence[str] | None,
+    kept_out: dict[str, Exclusion],
+    seed: int,
+    progress: bool,
+) -> dict[str, Recording]:
+    wanted = None if games is None else plain_names(games)
+    jobs: dict[str, Recording] = {}
+    with progress_bar("Reading rows", None, show=progress) as advance:
+        for row in _rows(data, games):
+            if row.game not in jobs:
+                jobs[row.game] = Recording(row.game, kept_out.get(row.game, Exclusion()), seed)
+            if wanted is None or row.game in wanted:
+                jobs[row.game].add(row)
+            advance(1)
+    for game in wanted or ():
+        if game not in jobs:
+            raise NextstateError(f"{data}: {unknown('game', game, sorted(jobs))}")
+    return {game: jobs[game] for game in sorted(wanted or jobs)}
+
+
+def _count_rules(model: GameModel) -> int:
+    laws = [*model.tick, *model.scoring, *(law for v in model.verbs.values() for law in v.laws)]
+    return sum(len(law.rules) for law in laws)
