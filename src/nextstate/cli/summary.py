@@ -23,6 +23,11 @@ def print_summary(summary: "Summary", as_json: bool) -> None:
         print_json(summary)
     else:
         _print_tables(summary)
+    stop_if_unfinished(summary)
+
+
+def stop_if_unfinished(summary: "Summary") -> None:
+    """Raise `Stopped`, with the reason, if the run left rows unanswered."""
     left = sum(figures.failed for figures in summary.conditions)
     if summary.stopped and left:
         raise Stopped(f"{summary.stopped} Rows unanswered: {left:,}. The same command resumes.")

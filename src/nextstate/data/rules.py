@@ -29,7 +29,7 @@ def read_rules(folder: Path, games: Iterable[str] | None = None) -> dict[str, Ru
     marker = folder / "format.json"
     if marker.exists() and (found := read_json(marker, _Format).format) > RULES_FORMAT:
         raise NextstateError(f"{folder} has format {found}, which needs a newer nextstate.")
-    parts = {part: _texts(folder / name) for part, name in FILES.items()}
+    parts = {part: read_texts(folder / name) for part, name in FILES.items()}
     names = list(dict.fromkeys(g for p in parts.values() for g in p) if games is None else games)
     for part, texts in parts.items():
         if missing := [game for game in names if game not in texts]:
@@ -39,13 +39,18 @@ def read_rules(folder: Path, games: Iterable[str] | None = None) -> dict[str, Ru
 
 def write_rules(folder: Path, rules: Mapping[str, Rules]) -> None:
     """Write a folder that `--rules` takes."""
+    write_parts(folder, {p: {game: getattr(r, p) for game, r in rules.items()} for p in FILES})
+
+
+def write_parts(folder: Path, parts: Mapping[str, Mapping[str, str]]) -> None:
+    """Write each file from its table of game to text. A game may still lack some of its parts."""
     write_bytes(folder / "format.json", to_json(_Format(RULES_FORMAT)) + b"\n")
     for part, name in FILES.items():
-        texts = {game: getattr(text, part) for game, text in rules.items()}
-        write_bytes(folder / name, msgspec.json.format(to_json(texts), indent=2) + b"\n")
+        write_bytes(folder / name, msgspec.json.format(to_json(parts[part]), indent=2) + b"\n")
 
 
-def _texts(path: Path) -> dict[str, str]:
+def read_texts(path: Path) -> dict[str, str]:
+    """One of the three files."""
     shape: Any = (
         dict[str, str] | list[dict[str, str]]
     )  # Some tools wrap what they save in an array.

@@ -1,0 +1,99 @@
+"""`nextstate rules`."""
+
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from msgspec import structs
+
+from nextstate.cli import options as flag
+from nextstate.cli.output import print_json, print_text
+from nextstate.cli.simulator_flags import with_simulator_flags
+from nextstate.cli.summary import spending
+from nextstate.errors import NextstateError, Stopped
+from nextstate.simulators.options import SimulatorOptions
+
+if TYPE_CHECKING:
+    from nextstate.evaluate.rule_run import RuleRun, Written
+
+app = typer.Typer(
+    help="Have a model write a game's rules, or read those that were learned.\n\n"
+    "Example: nextstate rules generate openai:gpt-4.1 --out my-rules"
+)
+
+
+@app.command()
+@with_simulator_flags
+def generate(
+    simulator: Annotated[
+        str,
+        typer.Argument(
+            metavar="SIMULATOR",
+            help="hf:MODEL, openai:MODEL or anthropic:MODEL.",
+            show_default=False,
+        ),
+    ],
+    out: Annotated[Path, typer.Option(help="The folder to write, for --rules.")],
+    games: flag.Games = None,
+    dry_run: flag.DryRun = False,
+    show_prompt: flag.ShowPrompt = False,
+    as_json: flag.AsJson = False,
+    *,
+    options: SimulatorOptions,
+) -> None:
+    """Have a language model read each game's code and write its object, action and score rules.
+
+    The same command resumes. The exit status is 1 if a game is left without rules.
+
+    Example: nextstate rules generate openai:gpt-4.1 --games boil-water,my_game.py --out my-rules
+    """
+    from nextstate.evaluate.rule_run import RuleRun
+    from nextstate.games.registry import select_games
+    from nextstate.models.registry import PROVIDERS, open_model
+
+    if simulator.partition(":")[0] not in PROVIDERS:
+        forms = ", ".join(f"{provider}:MODEL" for provider in PROVIDERS)
+        raise NextstateError(f"Only a language model writes rules ({forms}), not {simulator!r}.")
+    for name in ("template", "examples", "fallback"):
+        if getattr(options, name) is not None:
+            raise NextstateError(f"--{name} is for predicting states, not for writing rules.")
+    with closing(open_model(simulator, options.model)) as model:
+        run = RuleRun(simulator, model, select_games(flag.game_list(games)))
+        if dry_run or show_prompt:
+            _print_dry_run(run, out, show_prompt, as_json)
+        else:
+            _print_written(run.execute(out), as_json)
+
+
+def _print_dry_run(run: "RuleRun", out: Path, show_prompt: bool, as_json: bool) -> None:
+    estimate = run.estimate(out)
+    prompt = next(iter(run.prompts.values())).text if show_prompt else None
+    if as_json:
+        print_json(structs.asdict(estimate) | ({"prompt": prompt} if prompt else {}))
+        return
+    if prompt:
+        print_text(f"{prompt}\n\n{'-' * 40}")
+    print_text(f"Texts to write, three a game: {estimate.prompts:,}.")
+    print_text(f"Requests, without cached replies: {estimate.requests:,}.")
+    print_text(f"Estimated. {spending(estimate.usage)}")
+
+
+def _print_written(written: "Written", as_json: bool) -> None:
+    if as_json:
+        print_json(written)
+    else:
+        for fault in written.faults:
+            print_text(f"{fault.game}, {fault.part}: not saved, as {fault.reason}.")
+        asked = len(written.games) + len(written.lacking)
+        print_text(f"Games with rules in {written.folder}: {len(written.games)} of {asked}.")
+        if written.usage.input_tokens:
+            print_text(spending(written.usage))
+        if written.games:
+            print_text(f"Use them with: nextstate run SIMULATOR --rules {written.folder}")
+    if written.unanswered:
+        raise Stopped(
+            f"{written.stopped} Texts unwritten: {written.unanswered:,}. The same command resumes."
+        )
+    if written.lacking:
+        raise typer.Exit(1)
