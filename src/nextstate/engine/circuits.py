@@ -7,7 +7,7 @@ from nextstate.engine.commands import verb, words
 from nextstate.engine.dice import Dice
 from nextstate.engine.world import Kind, Thing, World
 
-FREE = [None, None]
+FREE: list[Any] = [None, None]
 ELECTRICAL = {
     "is_electrical_object": True,
     "conductive": True,

@@ -59,17 +59,23 @@ class Verb:
         """The same verb, with more said in its rule."""
         return replace(self, rule=f"{self.rule} {more}")
 
+    @cached_property
+    def filled(self) -> Callable[..., str]:
+        """Makes a command from the words for the gaps."""
+        return "{}".join(self.literals).format
+
     def commands(self, world: World) -> Iterator[str]:
         """Every command of this verb that the world offers."""
-        template = "{}".join(self.literals)
         tables = [world.cached(slot) for slot in self.slots]
         meanings = product(*(table.values() for table in tables))
         for chosen, options in zip(product(*tables), meanings, strict=True):
             if self._first_offered(options) is not None:
-                yield template.format(*chosen)
+                yield self.filled(*chosen)
 
     def parse(self, world: World, command: str) -> tuple[Any, ...] | None:
         """The values that a command gives the gaps, or None if it is not one of this verb's."""
+        if not command.startswith(self.literals[0]):
+            return None
         for options in self._fillings(world, command, len(self.literals[0]), 0):
             values = self._first_offered(options)
             if values is not None:

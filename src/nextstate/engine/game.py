@@ -1,15 +1,18 @@
 """A game, and its three phases as pure functions from state and command to state."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any
+from functools import cached_property, wraps
+from numbers import Integral
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from msgspec import Struct
 
 from nextstate.engine import prose
 from nextstate.engine.commands import Verb
 from nextstate.engine.dice import Dice
+from nextstate.engine.faults import blame, explained
 from nextstate.engine.world import Kind, Thing, World
 from nextstate.errors import NextstateError
 from nextstate.state.values import Progress, Rules, State
@@ -19,6 +22,10 @@ LOST = Progress(0, True, False)
 
 MAX_SOLUTION = 1000
 _REDRAWS = 100
+UNKNOWN = "That is not a command here."
+
+P = ParamSpec("P")
+R = TypeVar("R")
 
 
 @dataclass(frozen=True)
@@ -42,6 +49,19 @@ class Step(Struct, frozen=True):
     after: State
 
 
+def _guarded(method: Callable[Concatenate["Game", P], R]) -> Callable[Concatenate["Game", P], R]:
+    """Turn whatever a game's code raises into one message with the file and the line."""
+
+    @wraps(method)
+    def guarded(game: "Game", /, *args: P.args, **kwargs: P.kwargs) -> R:
+        try:
+            return method(game, *args, **kwargs)
+        except Exception as error:
+            raise explained(error, game.layout)  # noqa: B904 (it may be the very same error)
+
+    return guarded
+
+
 @dataclass(frozen=True, eq=False)
 class Game:
     """Everything that is special to one game.
@@ -61,30 +81,59 @@ class Game:
     world: type[World] = World
     notes: str = ""
 
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,79}", self.name):
+            raise ValueError(f"a game's name is made of a-z, 0-9, - and _, unlike {self.name!r}")
+        for parts, kind, hint in (
+            (self.kinds, Kind, "each of `kinds` must be a Kind"),
+            (self.verbs, Verb, "each of `verbs` must be made by @verb; unpack groups: *HANDLING"),
+            ([self.scoring], Scoring, "`scoring` must be made by @scoring or @goal"),
+        ):
+            if not all(isinstance(part, kind) for part in parts):
+                raise TypeError(hint)
+        if not self.verbs:
+            raise ValueError("a game needs at least one verb")
+
     def start(self, variant: int = 0) -> State:
         """The starting state. Variant 0 is the official layout, and every other differs from it."""
-        if variant == 0:
-            return self._official
-        for attempt in range(_REDRAWS):
-            state = self._lay_out(Dice(f"{self.name} {variant} {attempt}"))
-            if state != self._official:
-                return state
-        raise NextstateError(f"{self.name} has only variant 0: its layout never varies.")
+        if not isinstance(variant, Integral) or variant < 0:
+            raise NextstateError(f"A variant is a whole number from 0 up, not {variant!r}.")
+        state = self._draw(int(variant)) if variant else self._official
+        if state is None:
+            raise NextstateError(
+                f"{self.name} has only variant 0: its layout must draw something from `dice`."
+            )
+        return state
 
+    @cached_property
+    def varies(self) -> bool:
+        """Whether there is any variant but 0."""
+        return self._draw(1) is not None
+
+    @_guarded
     def commands(self, state: State) -> list[str]:
         """Every command that the state offers."""
         return self._commands(self.open(state))
 
+    @_guarded
+    def offers(self, state: State, command: str) -> bool:
+        """Whether a command is among `commands`, without listing them."""
+        world = self.open(state)
+        return any(verb.parse(world, command) is not None for verb in self.verbs)
+
+    @_guarded
     def step(self, state: State, command: str) -> Step:
         """Run all three phases. An unknown command changes nothing, but time still passes."""
         return self._advance(self.open(state), command)
 
+    @_guarded
     def act(self, state: State, command: str) -> State:
         """Run the action phase alone."""
         world = self.open(state)
         self._act(world, command)
         return _snapshot(world, state)
 
+    @_guarded
     def tick(self, state: State) -> State:
         """Run the tick phase alone."""
         world = self.open(state)
@@ -95,33 +144,45 @@ class Game:
         self, state: State, commands: Iterable[str] | None = None
     ) -> Iterator[tuple[str, Step]]:
         """`step` for many commands (by default, all). Those that do nothing share their states."""
-        world = self.open(state)
-        idle = self._settle(self.open(state), state)
-        for command in self._commands(world) if commands is None else commands:
-            observation = self._act(world, command)
-            if world.changed:
-                acted = _snapshot(world, state)
-                yield command, Step(observation, acted, self._settle(world, acted))
-                world = self.open(state)
-            else:
-                yield command, Step(observation, state, idle)
+        try:
+            world = self.open(state)
+            idle = self._settle(self.open(state), state)
+            for command in self._commands(world) if commands is None else commands:
+                observation = self._act(world, command)
+                if world.changed:
+                    acted = _snapshot(world, state)
+                    yield command, Step(observation, acted, self._settle(world, acted))
+                    world = self.open(state)
+                else:
+                    yield command, Step(observation, state, idle)
+        except Exception as error:
+            raise explained(error, self.layout)  # noqa: B904
 
+    @_guarded
     def solve(self, variant: int = 0) -> list[str]:
         """The solver's commands from the start of a variant, up to the win."""
         world = self.open(self.start(variant))
         path: list[str] = []
+        stumble = ""
         for command in self.solver(world):
+            if not isinstance(command, str):
+                raise blame(self.solver, f"a solver must yield text, not {command!r:.40}")
             path.append(command)
-            if self._advance(world, command).after.progress.won:
+            step = self._advance(world, command)
+            if step.after.progress.won:
                 return path
+            if step.observation is UNKNOWN and not stumble:
+                stumble = f"; its step {len(path)}, {command!r}, is not a command there"
             if len(path) == MAX_SOLUTION:
                 break
-        raise NextstateError(f"The solver of {self.name} does not win variant {variant}.")
+        raise blame(self.solver, f"the solver does not win variant {variant}{stumble}")
 
+    @_guarded
     def look(self, state: State) -> str:
         """What the player sees."""
         return prose.look(self.open(state))
 
+    @_guarded
     def inventory(self, state: State) -> str:
         """What the player carries."""
         return prose.inventory(self.open(state))
@@ -148,11 +209,18 @@ class Game:
     def _official(self) -> State:
         return self._lay_out(Dice(self.name, official=True))
 
+    def _draw(self, variant: int) -> State | None:
+        draws = (self._lay_out(Dice(f"{self.name} {variant} {n}")) for n in range(_REDRAWS))
+        return next((state for state in draws if state != self._official), None)
+
+    @_guarded
     def _lay_out(self, dice: Dice) -> State:
         world = self.open(State(()))
         task_text = self.layout(world, dice)
+        if not isinstance(task_text, str) or not hasattr(world, "root"):
+            raise blame(self.layout, "a layout must call world.begin and return the task text")
         state = State(world.freeze(), world.next_uuid, task_text)
-        return state.replace(progress=self.scoring.judge(self.open(state)))
+        return state.replace(progress=self._judge(self.open(state)))
 
     def _commands(self, world: World) -> list[str]:
         return list(dict.fromkeys(text for verb in self.verbs for text in verb.commands(world)))
@@ -169,8 +237,14 @@ class Game:
             if command.startswith(verb.literals[0]):
                 values = verb.parse(world, command)
                 if values is not None:
-                    return verb.action(world, *values)
-        return "That is not a command here."
+                    return _observation(verb, world, values)
+        return UNKNOWN
+
+    def _judge(self, world: World) -> Progress:
+        progress = self.scoring.judge(world)
+        if not isinstance(progress, Progress):
+            raise blame(self.scoring.judge, f"scoring must return a Progress, not {progress!r:.40}")
+        return progress
 
     def _tick(self, world: World) -> None:
         if ticks := self._ticks:
@@ -182,8 +256,20 @@ class Game:
     def _settle(self, world: World, acted: State) -> State:
         self._tick(world)
         state = _snapshot(world, acted)
-        progress = self.scoring.judge(world)
+        progress = self._judge(world)
         return state if progress == state.progress else state.replace(progress=progress)
+
+
+def _observation(verb: Verb, world: World, values: tuple[Any, ...]) -> str:
+    try:
+        observation = verb.action(world, *values)
+    except TypeError as error:
+        if error.__traceback__ and error.__traceback__.tb_next:
+            raise
+        raise blame(verb.action, f"an action takes the world, then each gap: {error}") from None
+    if not isinstance(observation, str):
+        raise blame(verb.action, f"an action must return its observation, not {observation!r:.40}")
+    return observation
 
 
 def _snapshot(world: World, last: State) -> State:

@@ -4,7 +4,9 @@ import os
 import pkgutil
 import sys
 import traceback
+from collections import Counter
 from collections.abc import Iterable
+from contextlib import redirect_stdout
 from functools import cache
 from importlib import import_module, metadata
 from pathlib import Path
@@ -23,6 +25,10 @@ EXAMPLE_GAME = "dishwasher"
 _from_files: dict[str, tuple[Path, Game]] = {}
 
 
+class _FileAddress(str):
+    """The path of a file that the user has named. No text read from data can be one."""
+
+
 @cache
 def builtin_names() -> tuple[str, ...]:
     """Our own games."""
@@ -37,11 +43,11 @@ def game_names() -> list[str]:
 
 
 def get_game(name: str) -> Game:
-    """A game by its name, or by the path of its `.py` file."""
+    """A game by its name or `address`. Safe for a name read from data: it runs no file it names."""
     if name in builtin_names():
         game: Game = import_module(f"nextstate.games.{name.replace('-', '_')}").GAME
         return game
-    if name.endswith(".py"):
+    if isinstance(name, _FileAddress):
         return _load_file(Path(name))
     if name not in _from_files:
         _load_listed_files()
@@ -52,19 +58,28 @@ def get_game(name: str) -> Game:
     raise unknown("game", name, game_names())
 
 
+def load_game(name: str) -> Game:
+    """A game as the user asked for it: by name, or by the path of its `.py` file, which is run."""
+    return _load_file(Path(name)) if name.endswith(".py") else get_game(name)
+
+
 def select_games(names: Iterable[str] | None) -> list[Game]:
     """The named games, once each; all of ours if there are no names."""
-    return list(dict.fromkeys(map(get_game, builtin_names() if names is None else names)))
+    games = list(dict.fromkeys(map(load_game, builtin_names() if names is None else names)))
+    for name, count in Counter(game.name for game in games).items():
+        if count > 1:
+            raise NextstateError(f"Two different games are both named {name!r}. Rename one.")
+    return games
 
 
 def plain_names(names: Iterable[str]) -> list[str]:
     """Names with each file replaced by its game's name. Other names need not be known here."""
-    return list(dict.fromkeys(get_game(n).name if n.endswith(".py") else n for n in names))
+    return list(dict.fromkeys(load_game(n).name if n.endswith(".py") else n for n in names))
 
 
 def address(game: Game) -> str:
     """What `get_game` needs to find this game in another process."""
-    return str(_from_files[game.name][0]) if game.name in _from_files else game.name
+    return _FileAddress(_from_files[game.name][0]) if game.name in _from_files else game.name
 
 
 @cache
@@ -78,7 +93,11 @@ def _load_entry_point(name: str) -> Game:
     try:
         game = point.load()
     except Exception as error:
-        raise NextstateError(f"Cannot load the game {name} ({point.value}): {error!r}.") from error
+        frames = traceback.extract_tb(error.__traceback__)
+        theirs = [frame for frame in frames if frame.name == "<module>"]
+        place = f"{theirs[-1].filename}, line {theirs[-1].lineno}" if theirs else point.value
+        cause = f"{type(error).__name__}: {error}"
+        raise NextstateError(f"Cannot load the game {name}: {place}: {cause}") from error
     if not isinstance(game, Game) or game.name != name:
         raise NextstateError(f"The entry point {point.value} must be a Game named {name!r}.")
     return game
@@ -99,8 +118,13 @@ def _load_file(given: Path) -> Game:
     module.__file__ = str(path)
     sys.modules[module.__name__] = module
     try:
-        exec(compile(source, path, "exec"), vars(module))
-    except Exception as error:
+        with redirect_stdout(sys.stderr):
+            exec(compile(source, path, "exec"), vars(module))
+    except SyntaxError as error:
+        raise NextstateError(
+            f"{error.filename or given}, line {error.lineno}: {error.msg}"
+        ) from error
+    except (Exception, SystemExit) as error:
         frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)]
         place = f"{given}, line {frames[-1].lineno}" if frames else str(given)
         raise NextstateError(f"{place}: {type(error).__name__}: {error}") from error

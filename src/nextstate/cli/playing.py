@@ -1,0 +1,182 @@
+"""A game at the terminal: the session, its prompt and its completion."""
+
+import io
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from difflib import get_close_matches
+from itertools import islice
+
+from nextstate.cli.changes import changes
+from nextstate.cli.output import print_text
+from nextstate.engine.game import Game, Step
+from nextstate.engine.prose import rule_book
+from nextstate.errors import NextstateError
+from nextstate.files import to_json
+from nextstate.state.values import State
+
+MAX_LINE = 1000
+_MAX_COMPLETIONS = 200
+_ID = re.compile(r" \(ID: \d+\)")
+_META = {
+    "/help": "this text",
+    "/commands": "every command on offer",
+    "/rules": "the rules",
+    "/state": "the objects, as a simulator sees them",
+    "/undo": "take back one step",
+    "/restart": "back to the start",
+    "/quit": "leave (or Ctrl-D)",
+}
+
+
+class Session:
+    """One person's game. `advance` is `game.step`, or anything else that predicts a step."""
+
+    def __init__(
+        self,
+        game: Game,
+        start: State,
+        advance: Callable[[State, str], Step],
+        *,
+        show_changes: bool = True,
+    ) -> None:
+        self.game = game
+        self.states = [start]
+        self._advance = advance
+        self._show_changes = show_changes
+        self._offered: tuple[State, list[str]] | None = None
+
+    @property
+    def state(self) -> State:
+        """Where play is."""
+        return self.states[-1]
+
+    def offered(self) -> list[str]:
+        """The commands on offer, worked out once for all the keystrokes of a line."""
+        if self._offered is None or self._offered[0] is not self.state:
+            self._offered = self.state, self.game.commands(self.state)
+        return self._offered[1]
+
+    def opening(self) -> str:
+        """The task and the surroundings."""
+        return f"{self.state.task_text}\n\n{self.game.look(self.state)}"
+
+    def reply(self, line: str) -> str | None:
+        """What to show for a line of input, or None to leave."""
+        if line not in self.offered():
+            meta = {"exit": "/quit", "quit": "/quit", "help": "/help"}.get(line.lower(), line)
+            if meta.startswith("/"):
+                return None if meta == "/quit" else self._meta(meta)
+            meant = [c for c in self.offered() if line.lower() in (c.lower(), _loose(c))]
+            if len(meant) > 1:
+                return "\n  ".join(["Which one? No time has passed.", *meant])
+            if meant:
+                return f"({meant[0]})\n{self._step(meant[0])}"
+            return self._step(line) + self._suggestion(line)
+        return self._step(line)
+
+    def _step(self, command: str) -> str:
+        before = self.state
+        step = self._advance(before, command)
+        self.states.append(step.after)
+        lines = [step.observation, *(changes(before, step) if self._show_changes else ())]
+        was, now = before.progress, step.after.progress
+        if now.over and (was.over, was.won) != (now.over, now.won):
+            outcome = "You have won" if now.won else "You have lost"
+            lines.append(f"{outcome}, with score {now.score:g}. Play on, /undo or /quit.")
+        return "\n".join(lines)
+
+    def _suggestion(self, line: str) -> str:
+        by_loose = {_loose(text): text for text in self.offered()}
+        close = get_close_matches(_loose(line), by_loose, n=1)
+        return f"\nDid you mean: {by_loose[close[0]]}" if close else "\nTry /help."
+
+    def _meta(self, word: str) -> str:
+        if word == "/commands":
+            return "\n".join(self.offered())
+        if word == "/rules":
+            return rule_book(self.game.rules)
+        if word == "/state":
+            return b"\n".join(map(to_json, [*self.state.objects, self.state.progress])).decode()
+        if word == "/undo":
+            if len(self.states) == 1:
+                return "There is nothing to take back."
+            self.states.pop()
+            return self.game.look(self.state)
+        if word == "/restart":
+            del self.states[1:]
+            return self.opening()
+        lines = [] if word == "/help" else [f"There is no {word}."]
+        lines += [f"Task: {self.state.task_text}", "Commands (an ID may be left out):"]
+        lines += [f"  {verb.syntax}" for verb in self.game.verbs]
+        return "\n".join([*lines, *(f"{name:<10} {does}" for name, does in _META.items())])
+
+
+def _loose(command: str) -> str:
+    return _ID.sub("", command).lower()
+
+
+def completions(typed: str, commands: Iterable[str]) -> list[str]:
+    """The commands whose words begin with the typed words, in order: `pu po st` finds a put."""
+    wanted = typed.lower().split()
+
+    def fits(command: str) -> bool:
+        words = command.lower().split()
+        rest = iter(words)
+        return words[0].startswith(wanted[0]) and all(
+            any(word.startswith(start) for word in rest) for start in wanted
+        )
+
+    return list(islice(filter(fits, commands) if wanted else commands, _MAX_COMPLETIONS))
+
+
+def play(session: Session) -> None:
+    """Read commands until the input ends."""
+    interactive = sys.stdin.isatty() and sys.stdout.isatty()
+    print_text(session.opening())
+    if interactive:
+        print_text("\nTab completes a command. /help lists the rest.")
+    for line in _prompted(session) if interactive else _piped():
+        if command := " ".join(line.split()):
+            if not interactive:
+                print_text(f"\n> {command}")
+            reply = session.reply(command)
+            if reply is None:
+                return
+            print_text(reply)
+            sys.stdout.flush()
+
+
+def _piped() -> Iterator[str]:
+    if isinstance(sys.stdin, io.TextIOWrapper):
+        sys.stdin.reconfigure(encoding="utf-8-sig", errors="replace", newline=None)
+    sys.stdout.flush()
+    for number, line in enumerate(iter(lambda: sys.stdin.readline(MAX_LINE + 2), ""), 1):
+        if len(line.rstrip("\n")) > MAX_LINE:
+            raise NextstateError(f"Line {number} of the input has over {MAX_LINE:,} characters.")
+        if "\0" in line:
+            raise NextstateError(f"Line {number} of the input is not UTF-8 text. Is it UTF-16?")
+        yield line
+
+
+def _prompted(session: Session) -> Iterator[str]:
+    from prompt_toolkit import PromptSession
+    from prompt_toolkit.completion import CompleteEvent, Completer, Completion
+    from prompt_toolkit.document import Document
+
+    class Commands(Completer):
+        def get_completions(self, document: Document, _: CompleteEvent) -> Iterator[Completion]:
+            typed = document.text_before_cursor
+            for command in completions(typed, [*session.offered(), *_META]):
+                yield Completion(command, -len(typed))
+
+    def status() -> str:
+        steps, score = len(session.states) - 1, session.state.progress.score
+        return f"{session.game.name}   step {steps}   score {score:g}"
+
+    prompt: PromptSession[str] = PromptSession("\n> ", completer=Commands(), bottom_toolbar=status)
+    while True:
+        try:
+            yield prompt.prompt()
+        except (EOFError, KeyboardInterrupt):
+            return
