@@ -8,6 +8,7 @@ import json
 import lzma
 import os
 import re
+import shutil
 import uuid
 import zipfile
 import zlib
@@ -29,6 +30,7 @@ MAX_DOCUMENT = 64 * 2**20
 """The most characters in a file that is read whole, such as rules or a template."""
 
 _DAMAGED = (EOFError, lzma.LZMAError, zipfile.BadZipFile, zlib.error, gzip.BadGzipFile)
+_FOREIGN = {b"BZh91AY": "bzip2", b"\x28\xb5\x2f\xfd": "Zstandard", b"PAR1": "Parquet"}
 _GAP = re.compile(r"[\s,\ufeff]*")
 _LONG_ENOUGH = 4096
 
@@ -93,23 +95,28 @@ def digest(value: Any) -> str:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[IO[bytes]]:
+def replacing(path: Path, *, compress: bool = True) -> Iterator[IO[bytes]]:
     """Write a file that appears whole or not at all; `.gz`, `.xz` and `.zip` are compressed."""
-    partial = path.parent / f".{path.name[:100]}.{uuid.uuid4().hex[:8]}.partial"
+    target = Path(os.path.realpath(path))  # A link stays a link, and what it names is replaced.
+    partial = target.parent / f".{target.name[:50]}.{uuid.uuid4().hex[:8]}.partial"
     try:
         if path.is_dir():
             raise NextstateError(f"Cannot write {path}: it is a folder. Give the name of a file.")
         if path.exists() and not path.is_file():  # A pipe or a device must not be renamed over.
-            with path.open("wb") as stream:
-                yield stream
+            with path.open("wb") as stream, ExitStack() as stack:
+                yield _compressing(stream, path, stack) if compress else stream
             return
-        path.parent.mkdir(parents=True, exist_ok=True)
+        target.parent.mkdir(parents=True, exist_ok=True)
         with partial.open("wb") as raw:
             with ExitStack() as stack:
-                yield _compressing(raw, path, stack)
+                yield _compressing(raw, path, stack) if compress else raw
             raw.flush()
             os.fsync(raw.fileno())
-        partial.replace(path)
+        if target.exists():
+            shutil.copymode(target, partial)
+        partial.replace(target)
+    except FileExistsError as error:
+        raise NextstateError(f"Cannot write {path}: {error.filename} is not a folder.") from error
     except OSError as error:
         raise NextstateError(f"Cannot write {path}: {error.strerror or error}.") from error
     finally:
@@ -117,9 +124,9 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
             partial.unlink()
 
 
-def write_bytes(path: Path, content: bytes) -> None:
-    """Write a whole file, all or nothing."""
-    with replacing(path) as file:
+def write_bytes(path: Path, content: bytes, *, compress: bool = True) -> None:
+    """Write a whole file, all or nothing. Turn `compress` off for what is packed already."""
+    with replacing(path, compress=compress) as file:
         file.write(content)
 
 
@@ -156,7 +163,7 @@ def _open_text(path: Path) -> Iterator[IO[str]]:
 
 
 def _unpacking(raw: io.BufferedReader, path: Path, stack: ExitStack) -> io.BufferedReader:
-    magic = raw.peek(6)
+    magic = raw.peek(8)
     inner: Any
     if magic.startswith(b"\x1f\x8b"):
         inner = gzip.GzipFile(fileobj=raw)
@@ -164,6 +171,8 @@ def _unpacking(raw: io.BufferedReader, path: Path, stack: ExitStack) -> io.Buffe
         inner = lzma.LZMAFile(raw)  # noqa: SIM115
     elif magic.startswith((b"PK\x03\x04", b"PK\x05\x06")):
         inner = _only_member(stack.enter_context(zipfile.ZipFile(raw)), path)
+    elif kind := next((name for start, name in _FOREIGN.items() if magic.startswith(start)), None):
+        raise NextstateError(f"{path} is a {kind} file. Give text: plain, or in .gz, .xz or .zip.")
     else:
         return raw
     return io.BufferedReader(stack.enter_context(inner), 2**18)

@@ -74,7 +74,7 @@ def official_folder(*, annotations: bool = False) -> Path:
                 total = sum(pin.size for pin in lacking.values())
                 with meter("Downloading the official data", total, "bytes") as advance:
                     for name, pin in lacking.items():
-                        write_bytes(folder / name, _fetch(name, pin, advance))
+                        write_bytes(folder / name, _fetch(name, pin, advance), compress=False)
     return folder
 
 

@@ -1,0 +1,230 @@
+"""Making rows by playing: the paper's crawl along a path, and random walks away from it."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from nextstate.data.builtin import FIRST_TEST_VARIANT
+from nextstate.data.faults import cause_of
+from nextstate.data.lines import Origin, Pieces, join_lines
+from nextstate.data.meter import Advance, unwatched
+from nextstate.data.strata import verb_of
+from nextstate.data.workers import spread
+from nextstate.engine import Dice, Game
+from nextstate.engine.game import Step
+from nextstate.errors import NextstateError
+from nextstate.files import replacing
+from nextstate.games.registry import address, get_game
+from nextstate.parallel import check_stop
+from nextstate.state.values import State
+
+MAX_VARIANTS = FIRST_TEST_VARIANT
+MAX_STEPS = 1000
+
+_STATES_A_JOB = 3
+_WALK_ROWS_A_JOB = 200
+_TRIES_FOR_A_CHANGE = 30
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What to crawl in each game. `paths` replaces the solver's path in variant 0."""
+
+    variants: int = 1
+    paths: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    along_path: bool = True
+    walks: int = 0
+    steps: int = 20
+    seed: int = 0
+
+
+@dataclass
+class Crawled:
+    """The rows written for a game, and what a user should know about its paths."""
+
+    rows: int = 0
+    hidden_states: int = 0
+    """Left out, because what follows from them depends on something that no row shows."""
+    unknown_commands: int = 0
+
+
+@dataclass(frozen=True)
+class _Job:
+    """Some states of one path, or some walks from it."""
+
+    game: str
+    address: str
+    variant: int
+    path: Sequence[str]
+    part: range
+    steps: int | None = None
+    seed: int = 0
+
+
+def crawl(
+    games: Sequence[Game],
+    out: Path,
+    plan: Plan,
+    *,
+    workers: int | None = None,
+    ray: str | None = None,
+    advance: Advance = unwatched,
+) -> dict[str, Crawled]:
+    """Write the rows to a file, all or nothing. The bytes do not depend on who did the work."""
+    if plan.variants > MAX_VARIANTS:
+        raise NextstateError(f"A crawl can have at most {MAX_VARIANTS:,} variants.")
+    totals = {game.name: Crawled() for game in games}
+    results = spread(_run, _jobs(games, plan), workers, ray)
+    with replacing(out) as file, closing(results):
+        for name, rows, counts in results:
+            check_stop()
+            total = totals[name]
+            for lines in join_lines(name, total.rows, rows):
+                file.write(lines)
+            total.rows += len(rows)
+            total.hidden_states += counts.hidden_states
+            total.unknown_commands += counts.unknown_commands
+            advance(len(rows))
+    return totals
+
+
+def _jobs(games: Sequence[Game], plan: Plan) -> Iterator[_Job]:
+    for game in games:
+        for variant in range(plan.variants):
+            path = (plan.paths.get(game.name) if variant == 0 else None) or _solve(game, variant)
+            common = game.name, address(game), variant, path
+            if plan.along_path:
+                for part in _parts(len(path), _STATES_A_JOB):
+                    yield _Job(*common, part)
+            for part in _parts(plan.walks, max(1, _WALK_ROWS_A_JOB // plan.steps)):
+                yield _Job(*common, part, plan.steps, plan.seed)
+
+
+def _parts(total: int, size: int) -> Iterator[range]:
+    return (range(start, min(start + size, total)) for start in range(0, total, size))
+
+
+def _solve(game: Game, variant: int) -> list[str]:
+    try:
+        return game.solve(variant)
+    except NextstateError:
+        raise
+    except Exception as error:
+        raise _broken(game.name, variant, "its solver's path", error) from None
+
+
+def _run(job: _Job) -> tuple[str, list[Pieces], Crawled]:
+    crawler = _Crawler(get_game(job.address), job.variant)
+    try:
+        if job.steps is None:
+            crawler.follow(job.path, job.part)
+        else:
+            for walk in job.part:
+                dice = Dice(f"walk {job.seed} {job.game} {job.variant} {walk}")
+                crawler.walk(job.path, job.steps, dice)
+    except Exception as error:
+        raise _broken(job.game, job.variant, crawler.place(), error) from None
+    return job.game, crawler.rows, crawler.counts
+
+
+def _broken(game: str, variant: int, place: str, error: Exception) -> NextstateError:
+    return NextstateError(
+        f"The game {game} fails in variant {variant}, on {place}: {cause_of(error)}."
+    )
+
+
+class _Crawler:
+    """Plays one variant, and keeps the rows."""
+
+    def __init__(self, game: Game, variant: int) -> None:
+        self.rows: list[Pieces] = []
+        self.counts = Crawled()
+        self._game = game
+        self._variant = variant
+        self._state = State(())
+        self._history: list[str] = []
+        self._arrival = "", ""
+        self._trying: str | None = None
+
+    def follow(self, path: Sequence[str], part: range) -> None:
+        """From each state in a part of the path, try every command once."""
+        self._start(path[: part.start])
+        for planned in path[part.start : part.stop]:
+            if self._state.memory is None:
+                self._expand(planned)
+            else:
+                self.counts.hidden_states += 1
+            self._go(planned, self._step(planned))
+
+    def walk(self, path: Sequence[str], steps: int, dice: Dice) -> None:
+        """Play at random from a random state of the path."""
+        self._start(())
+        for planned in path[: dice.below(len(path))]:
+            step = self._step(planned)
+            if step.after.memory is not None:
+                break
+            self._go(planned, step)
+        if self._state.memory is not None:
+            self.counts.hidden_states += 1
+            return
+        for _ in range(steps):
+            command, step = self._random_step(dice)
+            self.rows.append(self._origin(self._history).row(command, step))
+            # No row may start from a hidden state, so the walk stays out of them.
+            if step.after.memory is None:
+                self._go(command, step)
+
+    def place(self) -> str:
+        """Where play is, for an error message."""
+        played = self._history
+        after = f"after step {len(played)} ({played[-1]!r})" if played else "at the start"
+        return f"the state {after}" if self._trying is None else f"{self._trying!r} {after}"
+
+    def _expand(self, planned: str) -> None:
+        offered = self._game.commands(self._state)
+        commands = [text for text in offered if text != "look around" or text == planned]
+        if planned not in commands:
+            commands.append(planned)
+            self.counts.unknown_commands += 1
+        origin = self._origin(None)
+        for command, step in self._game.expand(self._state, self._noting(commands)):
+            self.rows.append(origin.row(command, step))
+
+    def _random_step(self, dice: Dice) -> tuple[str, Step]:
+        # Most commands are refused, so a walk among them all would hardly move. A verb is drawn
+        # first, and every other time the draw is repeated until its action changes something.
+        by_verb = defaultdict(list)
+        for command in self._game.commands(self._state):
+            by_verb[verb_of(command)].append(command)
+        verbs = list(by_verb.values()) or [["look"]]
+        drawn = (verbs[dice.below(len(verbs))] for _ in range(_TRIES_FOR_A_CHANGE))
+        commands = self._noting([among[dice.below(len(among))] for among in drawn])
+        any_will_do = dice.below(2) == 0
+        for command, step in self._game.expand(self._state, commands):  # noqa: B007
+            if any_will_do or step.acted.objects != self._state.objects:
+                break
+        return command, step
+
+    def _start(self, commands: Sequence[str]) -> None:
+        self._history, self._trying = [], None
+        self._state = self._game.start(self._variant)
+        self._arrival = "", self._game.look(self._state)
+        for command in commands:
+            self._go(command, self._step(command))
+
+    def _step(self, command: str) -> Step:
+        self._trying = command
+        return self._game.step(self._state, command)
+
+    def _go(self, command: str, step: Step) -> None:
+        self._state, self._arrival, self._trying = step.after, (command, step.observation), None
+        self._history.append(command)
+
+    def _origin(self, history: Sequence[str] | None) -> Origin:
+        return Origin(self._game, self._variant, self._state, self._arrival, history)
+
+    def _noting(self, commands: Sequence[str]) -> Iterator[str]:
+        for self._trying in commands:
+            yield self._trying

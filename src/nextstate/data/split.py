@@ -1,0 +1,143 @@
+"""Dividing rows into a test part, drawn as the paper draws its own, and a training part."""
+
+import hashlib
+import heapq
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+from msgspec import Raw
+
+from nextstate.data.meter import Advance, unwatched
+from nextstate.data.rows import WireRow, from_wire, read_wire_rows
+from nextstate.data.strata import PER_STRATUM, Stratum, stratum
+from nextstate.errors import NextstateError
+from nextstate.files import bad_json, read_records, replacing
+from nextstate.games.registry import EXAMPLE_GAME
+from nextstate.parallel import check_stop
+from nextstate.state.transition import Row
+from nextstate.state.values import Object
+
+Objects = tuple[Object, ...]
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """How to draw the test part, and what to keep out of the training part.
+
+    `disjoint` drops rows with the objects and action of a test row. `unseen_states` drops every
+    row whose action or tick starts from objects that a test row's action or tick starts from.
+    """
+
+    per_stratum: int = PER_STRATUM
+    seed: int = 0
+    disjoint: bool = False
+    unseen_states: bool = False
+
+
+@dataclass
+class Split:
+    """Counts of rows. The last two count test rows whose input is also a training row's."""
+
+    test: int = 0
+    train: int = 0
+    dropped: int = 0
+    seen_inputs: int = 0
+    seen_tick_inputs: int = 0
+
+
+def split(
+    source: Path, test: Path, train: Path, sampling: Sampling, advance: Advance = unwatched
+) -> Split:
+    """Copy each row, unchanged, to one of two files. Only the test rows are held in memory."""
+    if source.exists() and not source.is_file():
+        raise NextstateError(f"{source} must be a plain file, as it is read twice.")
+    drawn = _draw(source, sampling, advance)
+    states = _TestStates(list(drawn.values()))
+    inputs = [states.input_of(row) for row in drawn.values()]
+    tick_inputs = [states.number(row.game, row.acted.objects) for row in drawn.values()]
+    test_inputs, seen, seen_ticks = set(inputs), set(), set()
+    counts = Split(test=len(drawn))
+    with replacing(test) as test_file, replacing(train) as train_file:
+        for position, (text, row) in enumerate(_stored_rows(source)):
+            check_stop()
+            advance(1)
+            if position in drawn:
+                test_file.write(text)
+                continue
+            given, ticked = states.input_of(row), states.number(row.game, row.acted.objects)
+            same_input = given in test_inputs
+            same_state = given[0] is not None or ticked is not None
+            if (sampling.disjoint and same_input) or (sampling.unseen_states and same_state):
+                counts.dropped += 1
+                continue
+            train_file.write(text)
+            counts.train += 1
+            seen_ticks.add(ticked)
+            if same_input:
+                seen.add(given)
+    counts.seen_inputs = sum(given in seen for given in inputs)
+    counts.seen_tick_inputs = sum(ticked in seen_ticks for ticked in tick_inputs)
+    return counts
+
+
+def _draw(source: Path, sampling: Sampling, advance: Advance) -> dict[int, Row]:
+    """The test rows by position. Each group keeps its highest tickets, so order is no matter."""
+    best: dict[Stratum, list[tuple[bytes, int, int, Row]]] = defaultdict(list)
+    for position, (line, _, row) in enumerate(read_wire_rows(source)):
+        check_stop()
+        advance(1)
+        if row.game != EXAMPLE_GAME:
+            ticket = hashlib.sha256(f"{sampling.seed} {row.game} {row.state_id}".encode()).digest()
+            group = best[stratum(row)]
+            push = heapq.heappush if len(group) < sampling.per_stratum else heapq.heappushpop
+            push(group, (ticket, position, line, row))
+    if not best:
+        raise NextstateError(
+            f"{source} has no rows to test on. {EXAMPLE_GAME} is only for worked examples."
+        )
+    lines: dict[tuple[str, int], int] = {}
+    drawn = {}
+    for _, position, line, row in sorted(entry for group in best.values() for entry in group):
+        if (row.game, row.state_id) in lines:
+            other = lines[row.game, row.state_id]
+            cause = f"{row.game} has the state_id {row.state_id} on line {other} too"
+            raise bad_json(source, line, f"{cause}; split each crawl on its own")
+        lines[row.game, row.state_id] = line
+        drawn[position] = row
+    return drawn
+
+
+def _stored_rows(source: Path) -> Iterator[tuple[bytes, Row]]:
+    """Each row as one line of its own text, so that keys we do not know are kept."""
+    decode = msgspec.json.Decoder(WireRow).decode
+    for line, stored in read_records(source, Raw):
+        text = bytes(stored)
+        try:
+            row = from_wire(decode(text))
+        except (ValueError, msgspec.DecodeError) as error:
+            raise bad_json(source, line, error) from None
+        yield (msgspec.json.format(text, indent=0) if b"\n" in text else text) + b"\n", row
+
+
+class _TestStates:
+    """Numbers the lists of objects that test rows start their action or their tick from."""
+
+    def __init__(self, rows: list[Row]) -> None:
+        keys = ((row.game, state.objects) for row in rows for state in (row.before, row.acted))
+        self._numbers = {key: number for number, key in enumerate(keys)}
+        self._recent: dict[tuple[str, int], tuple[Objects, int | None]] = {}
+
+    def input_of(self, row: Row) -> tuple[int | None, str]:
+        return self.number(row.game, row.before.objects), row.action
+
+    def number(self, game: str, objects: Objects) -> int | None:
+        # Hashing objects is slow, and neighbouring rows share the very same tuple.
+        key = game, id(objects)
+        if key not in self._recent:
+            if len(self._recent) > 64:
+                self._recent.clear()
+            self._recent[key] = objects, self._numbers.get((game, objects))
+        return self._recent[key][1]

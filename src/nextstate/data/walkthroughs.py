@@ -1,0 +1,45 @@
+"""Files that give the commands for a crawl to follow, by game."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import msgspec
+from msgspec import Raw, Struct
+
+from nextstate.engine import Game
+from nextstate.engine.game import MAX_SOLUTION
+from nextstate.errors import NextstateError
+from nextstate.files import read_json
+
+Walkthroughs = dict[str, tuple[str, ...]]
+
+
+class _Entry(Struct):
+    actions: tuple[str, ...]
+
+
+def read_walkthroughs(path: Path) -> Walkthroughs:
+    """Read `{"GAME": {"actions": [commands]}}`, or `{"GAME": [commands]}`."""
+    found: Walkthroughs = {}
+    for game, stored in read_json(path, dict[str, Raw]).items():
+        try:
+            entry = msgspec.json.decode(stored, type=_Entry | tuple[str, ...])
+        except msgspec.DecodeError as error:
+            raise NextstateError(
+                f'{path}: {game!r} needs {{"actions": [commands]}}: {error}.'
+            ) from None
+        commands = entry.actions if isinstance(entry, _Entry) else entry
+        if not 0 < len(commands) <= MAX_SOLUTION:
+            raise NextstateError(
+                f"{path}: {game!r} has {len(commands):,} commands, and needs 1 to {MAX_SOLUTION:,}."
+            )
+        found[game] = tuple(command.strip() for command in commands)
+    if not found:
+        raise NextstateError(f"{path} names no game.")
+    return found
+
+
+def require_walkthroughs(path: Path, found: Walkthroughs, games: Iterable[Game]) -> None:
+    """Refuse games that the file says nothing about."""
+    if lacking := [game.name for game in games if game.name not in found]:
+        raise NextstateError(f"{path} has no path for {', '.join(lacking)}.")

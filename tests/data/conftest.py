@@ -1,0 +1,17 @@
+import pytest
+
+from nextstate.data.crawl import Plan, crawl
+from nextstate.games import registry
+
+
+@pytest.fixture(scope="session")
+def crawled(tmp_path_factory):
+    """A small crawl of two games. Do not change the file."""
+    path = tmp_path_factory.mktemp("crawled") / "rows.jsonl"
+    crawl(registry.select_games(["mix-paint", "lit-lightbulb"]), path, Plan(), workers=1)
+    return path
+
+
+@pytest.fixture(autouse=True)
+def forget_games_from_files(monkeypatch):
+    monkeypatch.setattr(registry, "_from_files", {})

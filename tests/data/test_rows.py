@@ -1,0 +1,68 @@
+import json
+from itertools import islice
+
+import pytest
+
+from nextstate.data.rows import MAX_OBJECTS, read_rows, write_rows
+from nextstate.errors import NextstateError
+from nextstate.state.values import TASKS
+from tests.data.support import save
+
+
+@pytest.fixture
+def stored(crawled):
+    with crawled.open() as file:
+        return [json.loads(line) for line in islice(file, 2)]
+
+
+def test_the_official_rows_have_the_published_dynamic_counts(shared):
+    rows = list(read_rows(shared / "bytesized32-sp/data/test.zip"))
+    assert len(rows) == 2954
+    assert [sum(row.dynamic(task) for row in rows) for task in TASKS] == [1210, 801, 482, 198]
+
+
+def test_rows_survive_writing_and_reading(crawled, tmp_path):
+    rows = list(read_rows(crawled))
+    assert write_rows(tmp_path / "copy.jsonl.gz", rows) == len(rows)
+    assert list(read_rows(tmp_path / "copy.jsonl.gz")) == rows
+
+
+def test_the_action_is_that_of_the_action_state(stored, tmp_path):
+    stored[0]["current_state"]["lastAction"] = "the one before"
+    stored[0]["action_state"]["lastAction"] = "this one"
+    assert next(read_rows(save(tmp_path / "rows.jsonl", stored))).action == "this one"
+
+
+@pytest.mark.parametrize("written", [12, 12.0, "12", " 12.0 "])
+def test_an_id_is_the_same_however_a_tool_saved_it(stored, tmp_path, written):
+    stored[0] |= {"state_id": written, "a key of the user's": [1]}
+    assert next(read_rows(save(tmp_path / "rows.jsonl", stored))).state_id == 12
+
+
+def nested(levels):
+    return json.loads("[" * levels + "]" * levels)
+
+
+def objects(row):
+    return row["tick_state"]["objects"]
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda row: row.pop("tick_state"), "missing required field `tick_state`"),
+        (lambda row: row["action_state"].pop("lastAction"), "no action"),
+        (lambda row: row.update(state_id=1.5), "whole number"),
+        (lambda row: row.update(game=""), "game"),
+        (lambda row: row.update(format=2), "needs a newer nextstate"),
+        (lambda row: row["next_score_state"].update(gameWon=1), "gameWon"),
+        (lambda row: objects(row)[1].pop("uuid"), r"tick_state.objects.*`uuid`.*\[1\]"),
+        (lambda row: objects(row).append(objects(row)[0]), "same uuid"),
+        (lambda row: objects(row)[0]["properties"].update(x=nested(40)), "nested more than 32"),
+        (lambda row: objects(row).extend(objects(row)[:1] * MAX_OBJECTS), "at most 10,000"),
+    ],
+)
+def test_a_malformed_row_is_refused_with_file_and_line(stored, tmp_path, spoil, message):
+    spoil(stored[1])
+    with pytest.raises(NextstateError, match=f"rows.jsonl, line 2: .*{message}"):
+        list(read_rows(save(tmp_path / "rows.jsonl", stored)))

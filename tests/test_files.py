@@ -1,0 +1,194 @@
+import gzip
+import json
+import lzma
+import os
+import threading
+import zipfile
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from nextstate import files
+from nextstate.errors import NextstateError
+from nextstate.files import read_json, read_records, read_text, replacing, to_json, write_bytes
+
+RECORDS = [{"name": "café", "n": 1}, {"name": "a\u2028b", "n": 2}, {"name": "], {", "n": 3}]
+LINES = [json.dumps(record, ensure_ascii=False) for record in RECORDS]
+CLEAN = "\n".join(LINES) + "\n"
+
+SAVED_AS = {
+    "clean": CLEAN.encode(),
+    "no last line end": CLEAN.rstrip().encode(),
+    "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "joined by cat": b"".join(f"{line}\n".encode("utf-8-sig") for line in LINES),
+    "CRLF": CLEAN.replace("\n", "\r\n").encode(),
+    "CR": CLEAN.replace("\n", "\r").encode(),
+    "blank lines": ("\n \n" + CLEAN.replace("\n", " \n\n")).encode(),
+    "UTF-16": CLEAN.encode("utf-16"),
+    "UTF-16 without a mark": CLEAN.encode("utf-16-be"),
+    "UTF-32": CLEAN.encode("utf-32"),
+    "an array": json.dumps(RECORDS).encode(),
+    "an indented array": json.dumps(RECORDS, indent=2).encode(),
+    "indented by jq": "\n".join(json.dumps(record, indent=2) for record in RECORDS).encode(),
+    "gzip": gzip.compress(CLEAN.encode()),
+    "gzip files joined": b"".join(gzip.compress(f"{line}\n".encode()) for line in LINES),
+    "xz": lzma.compress(CLEAN.encode()),
+}
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(content):
+        path = tmp_path / "records.jsonl"
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    return save
+
+
+def records(path):
+    return [record for _, record in read_records(path, dict)]
+
+
+@pytest.mark.parametrize("form", SAVED_AS)
+def test_records_read_the_same_however_they_were_saved(saved, form):
+    assert records(saved(SAVED_AS[form])) == RECORDS
+
+
+def test_line_numbers_are_those_of_an_editor(saved):
+    assert [line for line, _ in read_records(saved("\n{}\r\n\r\n{}\n"), dict)] == [2, 4]
+    assert [line for line, _ in read_records(saved('[\n{\n"a": 1\n},\n{}]'), dict)] == [2, 5]
+
+
+def test_an_array_longer_than_the_buffer_loses_nothing(saved):
+    many = [{"n": n, "text": "x" * (n * 37 % 9000), "flag": True} for n in range(700)]
+    assert records(saved(json.dumps(many))) == many
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ('{}\n{"a": \n', "line 2: .*truncated"),
+        ("{}\n\n[1]\n", "line 3: Expected `object`"),
+        ('[\n{},\n{"a" 1}]', "line 3: JSON is malformed"),
+        ("[\n{},\n{}", "line 3: .*cut short"),
+        ('{}\n{"a": "café"}\n'.encode("cp1252"), "line 2: .*save the file as UTF-8"),
+        ('{"a":' * 100_000 + "1" + "}" * 100_000, "line 1: .*nested too deeply"),
+        ("[" * 100_000, "line 1: .*nested too deeply"),
+        (gzip.compress(CLEAN.encode())[:-10], "damaged or cut short"),
+        (lzma.compress(CLEAN.encode())[:-10], "damaged or cut short"),
+        (b"PK\x03\x04 and no more", "damaged or cut short"),
+        (CLEAN.encode("utf-16")[:-1], "not valid utf-16"),
+        (b"PAR1\x15\x04\xff", "is a Parquet file"),
+    ],
+    ids=lambda value: value if isinstance(value, str) and len(value) < 40 else "",
+)
+def test_a_bad_file_is_refused_with_its_cause_and_place(saved, content, message):
+    with pytest.raises(NextstateError, match=f"records.jsonl.*{message}"):
+        records(saved(content))
+
+
+def test_a_missing_file_and_a_folder_are_refused(tmp_path):
+    with pytest.raises(NextstateError, match=r"Cannot read .*gone: No such file"):
+        records(tmp_path / "gone")
+    with pytest.raises(NextstateError, match="Is a directory"):
+        read_text(tmp_path)
+
+
+@pytest.mark.parametrize("wrap", ["{}\n", "[{}]"])
+def test_a_record_past_the_limit_is_refused(saved, monkeypatch, wrap):
+    monkeypatch.setattr(files, "MAX_RECORD", 2**20)
+    with pytest.raises(NextstateError, match=r"line 1: .*limit of 1 MB"):
+        records(saved(wrap.format(json.dumps({"text": "x" * 2**22}))))
+
+
+def test_a_document_past_the_limit_is_refused(saved, monkeypatch):
+    monkeypatch.setattr(files, "MAX_DOCUMENT", 2**20)
+    with pytest.raises(NextstateError, match="limit of 1 MB"):
+        read_text(saved(gzip.compress(b" " * 2**21)))
+
+
+def test_a_zip_is_read_past_what_macos_adds_but_two_files_are_ambiguous(tmp_path):
+    path = tmp_path / "rows.zip"
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("__MACOSX/._rows.jsonl", b"\0\5\26")
+        archive.writestr("folder/rows.jsonl", CLEAN)
+    assert records(path) == RECORDS
+    with zipfile.ZipFile(path, "a") as archive:
+        archive.writestr("more.jsonl", CLEAN)
+    with pytest.raises(NextstateError, match="holds 2"):
+        records(path)
+
+
+def test_whole_documents_are_read_clean_and_fail_with_a_line(saved):
+    assert read_text(saved("a\r\nb\r\n".encode("utf-8-sig"))) == "a\nb\n"
+    assert read_json(saved('{"é": 1}'.encode("utf-16")), dict[str, int]) == {"é": 1}
+    with pytest.raises(NextstateError, match="line 3"):
+        read_json(saved('{\n"é": 1,\n"b": oops}'), dict)
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "a.jsonl.gz", "a.jsonl.xz", "a.zip", "A.JSONL.GZ"])
+def test_what_is_written_reads_back_and_is_the_same_each_time(tmp_path, name):
+    first, second = tmp_path / "new" / "folder" / name, tmp_path / name
+    for path in (first, second):
+        write_bytes(path, CLEAN.encode())
+    assert records(first) == RECORDS
+    assert first.read_bytes() == second.read_bytes()
+    assert (first.read_bytes() == CLEAN.encode()) == (name == "a.jsonl")
+
+
+@pytest.mark.parametrize(
+    ("fault", "raised"),
+    [(OSError(28, "No space left"), NextstateError), (KeyboardInterrupt(), KeyboardInterrupt)],
+)
+def test_a_failed_write_keeps_the_old_file_and_leaves_nothing(saved, tmp_path, fault, raised):
+    path = saved("old")
+    with pytest.raises(raised), replacing(path) as file:
+        file.write(b"new")
+        raise fault
+    assert path.read_text() == "old"
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_writing_keeps_a_link_and_the_permissions(saved, tmp_path):
+    path, link = saved("old"), tmp_path / "link"
+    path.chmod(0o600)
+    link.symlink_to(path)
+    write_bytes(link, b"new")
+    assert link.is_symlink()
+    assert (path.read_text(), path.stat().st_mode & 0o777) == ("new", 0o600)
+
+
+def test_a_long_name_can_be_written(tmp_path):
+    path = tmp_path / ("語" * 84)
+    write_bytes(path, b"text")
+    assert path.read_bytes() == b"text"
+
+
+def test_places_that_cannot_be_written_are_refused(saved, tmp_path):
+    with pytest.raises(NextstateError, match="it is a folder"):
+        write_bytes(tmp_path, b"")
+    with pytest.raises(NextstateError, match=r"records\.jsonl is not a folder"):
+        write_bytes(saved("") / "inside", b"")
+    with pytest.raises(NextstateError, match="too long"):
+        write_bytes(tmp_path / ("x" * 300), b"")
+
+
+def test_a_pipe_is_written_and_read_as_a_stream(tmp_path):
+    pipe = tmp_path / "pipe.gz"
+    os.mkfifo(pipe)
+    writer = threading.Thread(target=write_bytes, args=(pipe, CLEAN.encode()), daemon=True)
+    writer.start()
+    assert records(pipe) == RECORDS
+    writer.join()
+    assert pipe.is_fifo()
+
+
+@given(st.text(st.characters(codec="utf-8")))
+def test_json_keeps_any_text(text):
+    assert json.loads(to_json({"text": text})) == {"text": text}
+
+
+def test_json_survives_half_a_surrogate_pair():
+    assert json.loads(to_json(["cut \ud83d", "é"])) == ["cut ?", "é"]
