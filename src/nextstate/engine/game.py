@@ -202,6 +202,10 @@ class Game:
         return {kind.type: kind for kind in self.kinds}
 
     @cached_property
+    def _openings(self) -> list[tuple[str, Verb]]:
+        return [(verb.literals[0], verb) for verb in self.verbs]
+
+    @cached_property
     def _ticks(self) -> dict[str, Callable[[World, Thing], None]]:
         return {kind.type: kind.tick for kind in self.kinds if kind.tick}
 
@@ -233,8 +237,8 @@ class Game:
         return Step(observation, acted, after)
 
     def _act(self, world: World, command: str) -> str:
-        for verb in self.verbs:
-            if command.startswith(verb.literals[0]):
+        for opening, verb in self._openings:
+            if command.startswith(opening):
                 values = verb.parse(world, command)
                 if values is not None:
                     return _observation(verb, world, values)

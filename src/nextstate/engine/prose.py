@@ -17,7 +17,7 @@ _OBJECTS = (
 _ACTIONS = (
     "A command that fits no pattern below, or whose conditions fail, changes nothing. Objects are "
     'called by their full names, the agent is "yourself", and of namesakes the first listed is '
-    "meant."
+    "meant. The objects of one command must differ. The World cannot be named, except after from."
 )
 
 

@@ -44,6 +44,18 @@ def _mentions(text: str, label: str) -> bool:
     return re.search(rf"\b{re.escape(label)}(?!\w)", text) is not None
 
 
+_last_tree: tuple[tuple[Object, ...], list[list[int]]] = (), []
+
+
+def _tree(objects: tuple[Object, ...]) -> list[list[int]]:
+    """`children`, kept for the latest objects: crawls and searches reopen a state many times."""
+    global _last_tree
+    last = _last_tree
+    if last[0] is not objects:
+        last = _last_tree = objects, children(objects)
+    return last[1]
+
+
 class Thing:
     """An object in a `World`. `thing["isOn"]` reads or sets a property; `str` gives a referent."""
 
@@ -153,7 +165,7 @@ class World:
         self._common = common
         self._cache: dict[Any, Any] = {}
         things = [Thing(self, item) for item in state.objects]
-        for thing, positions in zip(things, children(state.objects), strict=True):
+        for thing, positions in zip(things, _tree(state.objects), strict=True):
             for position in positions:
                 things[position].parent = thing
                 thing.contents.append(things[position])

@@ -131,8 +131,8 @@ def layout(world: World, dice: Dice) -> str:
     "ingredients plus the non-null entries. If one is cut or cooked in any other way, also where "
     "the recipe has null: gameOver true and gameWon false, and the points are kept. Other "
     "ingredients do not matter. If the points equal F and prepare meal was given, now or earlier: "
-    "one more point, gameOver and gameWon, overriding any loss. The score is points / (F + 1), "
-    "rounded to 2 decimals (a half goes to the even digit)."
+    "one more point, gameOver and gameWon, overriding any loss. Otherwise the flags keep their "
+    "values. The score is points / (F + 1), rounded to 2 decimals (a half goes to the even digit)."
 )
 def score(world: World) -> Progress:
     earned, possible, spoilt = tally(world)
