@@ -9,7 +9,7 @@ from nextstate.data.rows import read_rows, read_wire_rows
 from nextstate.data.verify import first_difference
 from nextstate.data.walkthroughs import read_walkthroughs
 from nextstate.errors import NextstateError, Stopped
-from nextstate.games.registry import get_game, select_games
+from nextstate.games.registry import get_game, load_game, select_games
 from tests.data.support import WISH_LINE, lamp_file, load
 
 RAISE = "raise lamp (ID: 2)"
@@ -91,7 +91,7 @@ def test_a_walks_history_leads_to_its_row_and_walks_do_not_stand_still(out):
 
 
 def test_no_row_starts_from_a_state_with_something_hidden(tmp_path, out):
-    game = get_game(str(lamp_file(tmp_path, "world.remember('wished')")))
+    game = load_game(str(lamp_file(tmp_path, "world.remember('wished')")))
     plan = Plan(paths={"lamp": [RAISE, "wish", RAISE, RAISE]}, walks=10)
     totals = crawl([game], out, plan, workers=1)["lamp"]
     rows = load(out)
@@ -107,7 +107,7 @@ def test_no_row_starts_from_a_state_with_something_hidden(tmp_path, out):
 
 
 def test_a_paths_own_command_is_tried_even_if_unknown_or_look_around(tmp_path, out):
-    game = get_game(str(lamp_file(tmp_path)))
+    game = load_game(str(lamp_file(tmp_path)))
     totals = crawl([game], out, Plan(paths={"lamp": ["dance", "look around", RAISE]}), workers=1)
     actions = [row.action for row in read_rows(out)]
     assert [actions.count(text) for text in ("dance", "look around", RAISE)] == [1, 1, 3]
@@ -116,12 +116,12 @@ def test_a_paths_own_command_is_tried_even_if_unknown_or_look_around(tmp_path, o
 
 @pytest.mark.parametrize("workers", [1, 2])
 def test_a_fault_in_a_game_names_its_line_and_leaves_no_file(tmp_path, out, workers):
-    game = get_game(str(lamp_file(tmp_path, "1 / (2 - world.one('Lamp')['level'])")))
+    game = load_game(str(lamp_file(tmp_path, "1 / (2 - world.one('Lamp')['level'])")))
     with pytest.raises(NextstateError) as raised:
         crawl([game], out, Plan(variants=8), workers=workers)
     assert str(raised.value) == (
         f"The game lamp fails in variant 0, on 'wish' after step 2 ('{RAISE}'): "
-        f"ZeroDivisionError: division by zero (lamp.py, line {WISH_LINE})."
+        f"{tmp_path / 'lamp.py'}, line {WISH_LINE}: ZeroDivisionError: division by zero"
     )
     assert list(out.parent.iterdir()) == []
 
@@ -129,7 +129,7 @@ def test_a_fault_in_a_game_names_its_line_and_leaves_no_file(tmp_path, out, work
 def test_a_worker_that_dies_stops_the_crawl(tmp_path, out):
     wish = "import multiprocessing as m, os; m.parent_process() and os._exit(9)"
     with pytest.raises(Stopped, match="worker process died"):
-        crawl([get_game(str(lamp_file(tmp_path, wish)))], out, Plan(variants=8), workers=2)
+        crawl([load_game(str(lamp_file(tmp_path, wish)))], out, Plan(variants=8), workers=2)
     assert list(out.parent.iterdir()) == []
 
 

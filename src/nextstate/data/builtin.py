@@ -6,6 +6,7 @@ from itertools import count
 
 from nextstate.data.strata import PER_STRATUM, Stratum, stratum, verb_of
 from nextstate.engine import Dice, Game
+from nextstate.errors import NextstateError
 from nextstate.state.transition import Row
 from nextstate.state.values import TASKS, State
 
@@ -22,12 +23,14 @@ def builtin_rows(games: Sequence[Game]) -> Iterator[Row]:
     for game in games:
         dice = Dice(f"{game.name} test set")
         drawn = _draw(dice.shuffled(_candidates(game, dice)))
+        if not drawn:
+            raise NextstateError(f"{game.name} gives no rows: all its states hold hidden memory.")
         yield from sorted(drawn, key=lambda row: row.state_id)
 
 
 def _candidates(game: Game, dice: Dice) -> Iterator[Row]:
     ids = count()
-    for variant in TEST_VARIANTS:
+    for variant in TEST_VARIANTS if game.varies else [0]:
         state = game.start(variant)
         for planned in game.solve(variant):
             if state.memory is None:

@@ -1,18 +1,18 @@
 """Making rows by playing: the paper's crawl along a path, and random walks away from it."""
 
+import sys
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, redirect_stdout
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from nextstate.data.builtin import FIRST_TEST_VARIANT
-from nextstate.data.faults import cause_of
 from nextstate.data.lines import Origin, Pieces, join_lines
-from nextstate.data.meter import Advance, unwatched
 from nextstate.data.strata import verb_of
 from nextstate.data.workers import spread
 from nextstate.engine import Dice, Game
+from nextstate.engine.faults import explained
 from nextstate.engine.game import Step
 from nextstate.errors import NextstateError
 from nextstate.files import replacing
@@ -70,14 +70,14 @@ def crawl(
     *,
     workers: int | None = None,
     ray: str | None = None,
-    advance: Advance = unwatched,
+    advance: Callable[[int], None] = lambda _: None,
 ) -> dict[str, Crawled]:
     """Write the rows to a file, all or nothing. The bytes do not depend on who did the work."""
     if plan.variants > MAX_VARIANTS:
         raise NextstateError(f"A crawl can have at most {MAX_VARIANTS:,} variants.")
     totals = {game.name: Crawled() for game in games}
     results = spread(_run, _jobs(games, plan), workers, ray)
-    with replacing(out) as file, closing(results):
+    with replacing(out) as file, closing(results), redirect_stdout(sys.stderr):
         for name, rows, counts in results:
             check_stop()
             total = totals[name]
@@ -93,7 +93,7 @@ def crawl(
 def _jobs(games: Sequence[Game], plan: Plan) -> Iterator[_Job]:
     for game in games:
         for variant in range(plan.variants):
-            path = (plan.paths.get(game.name) if variant == 0 else None) or _solve(game, variant)
+            path = (plan.paths.get(game.name) if variant == 0 else None) or game.solve(variant)
             common = game.name, address(game), variant, path
             if plan.along_path:
                 for part in _parts(len(path), _STATES_A_JOB):
@@ -106,33 +106,23 @@ def _parts(total: int, size: int) -> Iterator[range]:
     return (range(start, min(start + size, total)) for start in range(0, total, size))
 
 
-def _solve(game: Game, variant: int) -> list[str]:
-    try:
-        return game.solve(variant)
-    except NextstateError:
-        raise
-    except Exception as error:
-        raise _broken(game.name, variant, "its solver's path", error) from None
-
-
 def _run(job: _Job) -> tuple[str, list[Pieces], Crawled]:
-    crawler = _Crawler(get_game(job.address), job.variant)
+    game = get_game(job.address)
+    crawler = _Crawler(game, job.variant)
     try:
-        if job.steps is None:
-            crawler.follow(job.path, job.part)
-        else:
-            for walk in job.part:
-                dice = Dice(f"walk {job.seed} {job.game} {job.variant} {walk}")
-                crawler.walk(job.path, job.steps, dice)
+        with redirect_stdout(sys.stderr):  # What a user's game prints must not spoil `--json`.
+            if job.steps is None:
+                crawler.follow(job.path, job.part)
+            else:
+                for walk in job.part:
+                    dice = Dice(f"walk {job.seed} {job.game} {job.variant} {walk}")
+                    crawler.walk(job.path, job.steps, dice)
     except Exception as error:
-        raise _broken(job.game, job.variant, crawler.place(), error) from None
+        raise NextstateError(
+            f"The game {job.game} fails in variant {job.variant}, on {crawler.place()}: "
+            f"{explained(error, game.layout)}"
+        ) from None
     return job.game, crawler.rows, crawler.counts
-
-
-def _broken(game: str, variant: int, place: str, error: Exception) -> NextstateError:
-    return NextstateError(
-        f"The game {game} fails in variant {variant}, on {place}: {cause_of(error)}."
-    )
 
 
 class _Crawler:

@@ -2,15 +2,15 @@
 
 import hashlib
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from nextstate.data.meter import Advance, meter
 from nextstate.errors import NextstateError
 from nextstate.files import cache_folder, write_bytes
+from nextstate.terminal import progress_bar
 
 COMMIT = "0d5a741146c9d156f92930d5254c0d5e16facc0d"
 REPOSITORY = "https://github.com/cognitiveailab/GPT-simulator"
@@ -72,7 +72,7 @@ def official_folder(*, annotations: bool = False) -> Path:
             # Another process may have done the work while this one waited for the lock.
             if lacking := _lacking(folder, wanted):
                 total = sum(pin.size for pin in lacking.values())
-                with meter("Downloading the official data", total, "bytes") as advance:
+                with progress_bar("Downloading the official data", total) as advance:
                     for name, pin in lacking.items():
                         write_bytes(folder / name, _fetch(name, pin, advance), compress=False)
     return folder
@@ -107,7 +107,7 @@ def _locked(folder: Path) -> Iterator[None]:
         lock.release()
 
 
-def _fetch(name: str, pin: Pin, advance: Advance) -> bytes:
+def _fetch(name: str, pin: Pin, advance: Callable[[int], None]) -> bytes:
     from http.client import HTTPException
     from urllib.request import urlopen
 

@@ -85,8 +85,6 @@ def _look_alike(one: State, other: State) -> bool:
 
 
 def _said(command: str, observation: str) -> bytes:
-    if not isinstance(observation, str):
-        raise TypeError(f"an action must return its observation as text, not {observation!r:.40}")
     return b'"observation":%b,"lastAction":%b' % (encode(observation), encode(command))
 
 

@@ -3,14 +3,13 @@
 import hashlib
 import heapq
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
 from msgspec import Raw
 
-from nextstate.data.meter import Advance, unwatched
 from nextstate.data.rows import WireRow, from_wire, read_wire_rows
 from nextstate.data.strata import PER_STRATUM, Stratum, stratum
 from nextstate.errors import NextstateError
@@ -21,6 +20,7 @@ from nextstate.state.transition import Row
 from nextstate.state.values import Object
 
 Objects = tuple[Object, ...]
+Advance = Callable[[int], None]
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Split:
 
 
 def split(
-    source: Path, test: Path, train: Path, sampling: Sampling, advance: Advance = unwatched
+    source: Path, test: Path, train: Path, sampling: Sampling, advance: Advance = lambda _: None
 ) -> Split:
     """Copy each row, unchanged, to one of two files. Only the test rows are held in memory."""
     if source.exists() and not source.is_file():

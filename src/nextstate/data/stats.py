@@ -1,13 +1,13 @@
 """The size and shape of a set of rows, as in the paper's Table 1."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from statistics import fmean
 
 from nextstate.data.strata import verb_of
+from nextstate.data.stream import Found
 from nextstate.games.registry import builtin_names
-from nextstate.state.transition import Row
 from nextstate.state.values import TASKS, Task
 
 LEFT_OUT_OF_TABLE_1 = "wash-clothes"
@@ -41,10 +41,13 @@ class Tally:
     official: bool = True
 
 
-def tally(rows: Iterable[tuple[Row, bool]]) -> dict[str, Tally]:
-    """Count (row, whether it is on a path of variant 0) pairs, by game."""
+def tally(
+    rows: Iterable[Found], advance: Callable[[int], None] = lambda _: None
+) -> dict[str, Tally]:
+    """Count rows by game."""
     found: dict[str, Tally] = defaultdict(Tally)
-    for row, official in rows:
+    for row, _, official in rows:
+        advance(1)
         game = found[row.game]
         game.rows += 1
         game.objects += len(row.before.objects)

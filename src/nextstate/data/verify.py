@@ -1,12 +1,13 @@
 """Our engine against recorded rows, each from its own state."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cache
 
-from nextstate.data.faults import cause_of
+from nextstate.data.stream import Found
 from nextstate.engine import Game
+from nextstate.engine.faults import explained
 from nextstate.errors import NextstateError
 from nextstate.games.registry import get_game
 from nextstate.state.compare import object_differences, progress_differences
@@ -34,17 +35,20 @@ class Verified:
     mismatches: list[Mismatch] = field(default_factory=list)
 
 
-def verify(rows: Iterable[tuple[str, Row]], keep: int = 10) -> Verified:
-    """Check (place, row) pairs, and keep the details of the first `keep` that fail."""
+def verify(
+    rows: Iterable[Found], keep: int = 10, advance: Callable[[int], None] = lambda _: None
+) -> Verified:
+    """Check rows, and keep the details of the first `keep` that fail."""
     result = Verified()
-    find = cache(_known_game)
-    for place, row in rows:
+    find = cache(get_game)
+    for row, place, _ in rows:
         try:
             game = find(row.game)
         except NextstateError as error:
             raise NextstateError(
                 f"{place}: {error} For a game of your own, give its file with --games."
             ) from None
+        advance(1)
         result.rows[row.game] += 1
         difference = first_difference(game, row)
         if difference is None:
@@ -67,7 +71,7 @@ def first_difference(game: Game, row: Row) -> str | None:
         if scores := progress_differences(row.after.progress, step.after.progress):
             return f"after scoring, {scores[0]}"
     except Exception as error:
-        return f"the game cannot play this row: {cause_of(error)}"
+        return f"the game cannot play this row: {explained(error, game.layout)}"
     return None
 
 
@@ -81,10 +85,3 @@ def _between(recorded: State, ours: State) -> str | None:
     if recorded.next_uuid != ours.next_uuid:
         return f"max_UUID is {ours.next_uuid}, should be {recorded.next_uuid}"
     return None
-
-
-def _known_game(name: str) -> Game:
-    # `get_game` also takes the path of a file and runs it, which a row must never be able to ask.
-    if name.endswith(".py"):
-        raise NextstateError(f"Unknown game {name!r}.")
-    return get_game(name)

@@ -10,6 +10,7 @@ from nextstate.engine import Game
 from nextstate.engine.game import MAX_SOLUTION
 from nextstate.errors import NextstateError
 from nextstate.files import read_json
+from nextstate.games.registry import get_game, select_games
 
 Walkthroughs = dict[str, tuple[str, ...]]
 
@@ -39,7 +40,14 @@ def read_walkthroughs(path: Path) -> Walkthroughs:
     return found
 
 
-def require_walkthroughs(path: Path, found: Walkthroughs, games: Iterable[Game]) -> None:
-    """Refuse games that the file says nothing about."""
+def games_with_paths(path: Path, found: Walkthroughs, names: Iterable[str] | None) -> list[Game]:
+    """The named games, each of which must be in the file; without names, all that are."""
+    if names is None:
+        try:
+            return [get_game(name) for name in sorted(found)]
+        except NextstateError as error:
+            raise NextstateError(f"{path}: {error}") from None
+    games = select_games(names)
     if lacking := [game.name for game in games if game.name not in found]:
         raise NextstateError(f"{path} has no path for {', '.join(lacking)}.")
+    return games
