@@ -1,4 +1,5 @@
 import re
+from pathlib import Path
 
 from nextstate.games.registry import get_game
 from nextstate.state.values import Progress
@@ -71,3 +72,15 @@ class Play:
     @property
     def view(self):
         return bare(self.game.look(self.state))
+
+
+TUTORIAL = Path(__file__).parents[2] / "examples" / "brew_tea.py"
+
+
+def tea_file(folder, old="", new=""):
+    """The tutorial's game with one edit, and the line of that edit."""
+    source = TUTORIAL.read_text()
+    assert not old or source.count(old) == 1
+    path = folder / "tea.py"
+    path.write_text(source.replace(old, new))
+    return path, source[: source.index(old)].count("\n") + 1

@@ -1,6 +1,7 @@
 """Our games from their own start, with our own task text, against play of the original games."""
 
 import json
+import re
 from collections import defaultdict
 
 import pytest
@@ -49,3 +50,14 @@ def test_the_authors_walkthroughs_win_where_theirs_do(shared):
                 for command in path[key]:
                     state = game.step(state, command).after
                 assert state.progress.won == wins, name
+
+
+@pytest.mark.parametrize("name", builtin_names())
+def test_the_rules_cover_each_recorded_verb_and_changing_property(walks, name):
+    game = get_game(name)
+    verbs = re.findall(r"\w+", " ".join(re.findall(r"^- (.*?): ", game.rules.actions, re.M)))
+    words = re.findall(r"\w+", f"{game.rules.objects} {game.rules.actions}")
+    rows = [row for _, row in walks[name]]
+    changes = (d for row in rows for d in differences("full", row.before, row.after))
+    assert {change.key for change in changes if change.kind == "property"} <= set(words)
+    assert {row.action.split()[0] for row in rows} <= set(verbs)

@@ -264,6 +264,8 @@ class World:
         **properties: Any,
     ) -> Thing:
         """Create a thing with the next uuid, at the end of a holder (by default, the root)."""
+        if holder is None and not hasattr(self, "root"):
+            raise ImpossibleState("there is no room yet: call world.begin first")
         thing = self.create(kind, label, with_id=with_id, **properties)
         thing.move_to(holder or self.root)
         return thing

@@ -1,0 +1,97 @@
+import io
+import os
+import pty
+import select
+import subprocess
+import sys
+
+import pytest
+
+from nextstate.cli.playing import completions
+from nextstate.games.registry import get_game
+
+
+@pytest.fixture
+def piped(cli, monkeypatch):
+    def play(typed, *arguments):
+        raw = typed if isinstance(typed, bytes) else typed.encode()
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(raw)))
+        return cli("play", *(arguments or ["boil-water"]))
+
+    return play
+
+
+def test_a_piped_solution_wins_and_shows_each_phases_changes(piped):
+    played = piped("\n".join(get_game("boil-water").solve()))
+    assert played.status == 0
+    assert (
+        "  action sink (ID: 3) isOn: false -> true\n  tick   pot (ID: 4) contains: + water"
+        in played.out
+    )
+    assert "  score  gameWon: false -> true\nYou have won" in played.out
+
+
+def test_input_saved_on_windows_plays_the_same(piped):
+    assert piped(b"\xef\xbb\xbftake pot\r\n\r\n inventory \r\n") == piped("take pot\ninventory")
+
+
+def test_ids_may_be_left_out_unless_that_is_ambiguous(piped):
+    assert "You take pot (ID: 4)." in piped("Take pot").out
+    soap = "use bottle of dish soap on cup\n"
+    assert "Which one?" in piped(f"{soap}{soap}take dish soap", "dishwasher").out
+
+
+def test_undo_and_quit(piped):
+    out = piped("take pot\n/undo\ninventory\n/quit\ntake orange").out
+    assert "You carry nothing." in out
+    assert "take orange" not in out
+
+
+def test_a_typo_gets_a_suggestion_and_escape_codes_stay_text(piped):
+    out = piped("tak pot\n\x1b[2J").out
+    assert "Did you mean: take pot (ID: 4)" in out
+    assert "\x1b" not in out
+
+
+def test_an_endless_line_is_refused(piped):
+    ended = piped("look\n" + "x" * 5000)
+    assert ended.status == 2
+    assert "Line 2" in ended.err
+
+
+def test_completion_takes_the_beginnings_of_words():
+    game = get_game("boil-water")
+    offered = game.commands(game.start())
+    assert completions("pu po st", offered) == ["put pot (ID: 4) on stove (ID: 2)"]
+    assert completions("pot", offered) == []
+
+
+def test_tab_completes_in_a_real_terminal():
+    ours, theirs = pty.openpty()
+    process = subprocess.Popen(
+        [sys.executable, "-m", "nextstate", "play", "boil-water"],
+        stdin=theirs,
+        stdout=theirs,
+        stderr=theirs,
+        env=os.environ | {"TERM": "xterm", "PROMPT_TOOLKIT_NO_CPR": "1"},
+    )
+
+    def wait_for(text):
+        shown = b""
+        while text not in shown:
+            assert select.select([ours], [], [], 30)[0], shown
+            shown += os.read(ours, 4096)
+
+    try:
+        wait_for(b"\x1b[?2004h")  # The prompt has taken over the terminal.
+        os.write(ours, b"tu on sto")
+        wait_for(b"turn on stove")
+        os.write(ours, b"\t")
+        wait_for(b"2)")
+        os.write(ours, b"\r")
+        wait_for(b"isOn: false -> true")
+    finally:
+        process.kill()
+        process.wait()
+        os.close(ours)
+        os.close(theirs)
