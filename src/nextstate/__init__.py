@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from nextstate.errors import NextstateError
     from nextstate.evaluate.summary import Summary
     from nextstate.simulators.protocol import Simulator
+    from nextstate.simulators.train import train
     from nextstate.state.transition import Query
     from nextstate.state.values import Object, Progress, Rules, State
 
@@ -24,6 +25,7 @@ __all__ = [
     "State",
     "Summary",
     "run",
+    "train",
 ]
 
 _HOMES = {
@@ -36,6 +38,7 @@ _HOMES = {
     "State": "state.values",
     "Summary": "evaluate.summary",
     "run": "api",
+    "train": "simulators.train",
 }
 
 
