@@ -1,0 +1,136 @@
+"""The tables that break one condition down."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from msgspec import Struct, structs
+
+from nextstate.report.breakdown import Breakdown, Fates, property_order
+from nextstate.report.headline import FUNCTIONS, answered, grouped
+from nextstate.report.results import Report, Result
+from nextstate.report.table import INTERVALS, Cell, Table, without_columns
+from nextstate.state.values import TASKS
+
+FATES = {
+    "right": "right",
+    "wrong": "wrong value",
+    "unaltered": "left unaltered",
+    "unreadable": "no prediction",
+}
+"""The parts of a bar in Figure 2."""
+FIGURE_2 = "Figure 2: what became of each property that should change"
+
+
+class Figure2(Struct, frozen=True):
+    """F, F_act and F_env side by side, for one simulator, answer form and source of rules."""
+
+    subject: str
+    results: Sequence[Result]
+    properties: Sequence[str]
+    panels: dict[str, dict[str, Fates]]
+
+
+def subject(result: Result) -> str:
+    """What a breakdown is about."""
+    return f"{result.simulator} on {result.scope}, {result.condition}"
+
+
+def figures_2(report: Report) -> Iterator[Figure2]:
+    """A Figure 2 for each setting in which any property should change."""
+    settings = grouped(answered(report), lambda r: (r.simulator, r.data, r.answer, r.rules))
+    for (simulator, data, answer, rules), results in settings.items():
+        results.sort(key=lambda r: TASKS.index(r.task))
+        panels = {
+            f"{FUNCTIONS[r.task]} ({r.task})": r.breakdown.properties
+            for r in results
+            if r.breakdown and r.breakdown.properties
+        }
+        if panels:
+            names = sorted({n for panel in panels.values() for n in panel}, key=property_order)
+            shown = [r for r in results if r.task != "score"]
+            scope = next((r.scope for r in shown if not r.whole), data)
+            about = f"{simulator} on {scope}, answer {answer}, rules {rules}"
+            yield Figure2(about, shown, names, panels)
+
+
+def detail_tables(result: Result, verdict: str) -> list[Table]:
+    """A condition's breakdowns, less those that would be empty."""
+    found = result.breakdown
+    if found is None:
+        return []
+    tables = [
+        _groups(found),
+        _fates("properties", FIGURE_2, "property", found.properties),
+        _fates(
+            "objects",
+            "Objects created or removed, names and progress",
+            "change",
+            found.other_changes,
+        ),
+        *_undue(found),
+        _by_game(found, verdict),
+        _by_verb(found, verdict, result.task),
+    ]
+    return [table for table in tables if table.rows]
+
+
+def _groups(found: Breakdown) -> Table:
+    rows: list[list[Cell]] = [
+        [group, f.due, f.errors.games, f.errors.over_rows, f.errors.mean_over_games]
+        for group, f in found.groups.items()
+    ]
+    caption = (
+        f"% of the changes due that were not made exactly, with {INTERVALS}. The grouping is "
+        "model-labelled."
+    )
+    header = ("group", "changes", "games", "over changes", "mean over games")
+    return Table("groups", "Error rate by group of properties", caption, header, rows)
+
+
+def _fates(key: str, title: str, label: str, fates: Mapping[str, Fates]) -> Table:
+    rows: list[list[Cell]] = [
+        [name, f.due, *(getattr(f, k) / f.due for k in FATES), f.errors.over_rows]
+        for name, f in fates.items()
+    ]
+    caption = (
+        f"% over the changes due, compared as strict does. Errors have {INTERVALS}, which are "
+        "wide where few games have the change."
+    )
+    header = (label, "n", *FATES.values(), "errors")
+    dropped = [] if any(f.unreadable for f in fates.values()) else [FATES["unreadable"]]
+    return without_columns(Table(key, title, caption, header, rows), dropped)
+
+
+def _undue(found: Breakdown) -> Iterator[Table]:
+    rows: list[list[Cell]] = [
+        [kind, rate.n, rate.count, rate.over_rows, rate.mean_over_games]
+        for kind, rate in structs.asdict(found.undue_rows).items()
+        if rate.n
+    ]
+    caption = f"% of readable answers that change something that should stay, with {INTERVALS}."
+    header = ("rows", "n", "answers", "over rows", "mean over games")
+    yield Table("undue", "Changes made where none was due", caption, header, rows)
+    counts: list[list[Cell]] = [[key, count] for key, count in found.undue_changes.items()]
+    title = "What was changed without cause"
+    yield Table("undue-keys", title, "Counts of changes.", ("change", "times"), counts)
+
+
+def _by_game(found: Breakdown, verdict: str) -> Table:
+    rows: list[list[Cell]] = [
+        [game, r.dynamic.n, r.dynamic.over_rows, r.static.n, r.static.over_rows]
+        for game, r in found.by_game.items()
+    ]
+    caption = f"% right over rows, verdict {verdict}, with 95% intervals within the game."
+    header = ("game", "n", "dynamic", "n", "static")
+    return Table("games", "Accuracy by game", caption, header, rows)
+
+
+def _by_verb(found: Breakdown, verdict: str, task: str) -> Table:
+    rows: list[list[Cell]] = [
+        [verb, r.dynamic.n, r.dynamic.over_rows, r.static.n, r.static.over_rows]
+        for verb, r in found.by_verb.items()
+    ]
+    caption = f"% right over rows, verdict {verdict}, with {INTERVALS}."
+    if task == "tick":
+        caption += " The verb is that of the action before the tick."
+    header = ("verb", "n", "dynamic", "n", "static")
+    return Table("verbs", "Accuracy by verb", caption, header, rows)

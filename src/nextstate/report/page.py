@@ -1,0 +1,85 @@
+"""The HTML report: one file that needs no network."""
+
+import base64
+import hashlib
+from collections.abc import Iterable, Sequence
+from importlib import metadata, resources
+from pathlib import Path
+
+import jinja2
+import msgspec
+
+from nextstate.evaluate.episodes.stored import StoredPlans, StoredRollouts
+from nextstate.files import to_json
+from nextstate.report import details, episodes, headline, table
+from nextstate.report.browser import Packer
+from nextstate.report.groups import group_of
+from nextstate.report.intervals import Estimate
+from nextstate.report.outline import opening
+from nextstate.report.results import Report, gather
+from nextstate.report.sources import Selection
+
+_SCRIPTS = ("shared.js", "answers.js", "episodes.js")
+
+
+def page(folders: Sequence[Path], verdict: str, selection: Selection) -> tuple[Report, str]:
+    """The figures of some runs, and their page."""
+    packer = Packer()
+    report = gather(folders, verdict, selection, listener=packer.add)
+    rollouts = [StoredRollouts(Path(result.folder)).episodes() for result in report.rollouts]
+    plans = [StoredPlans(Path(result.folder)).episodes() for result in report.plans]
+    for kind, runs in ("rollout", rollouts), ("plan", plans):
+        for number, played in enumerate(runs):
+            packer.add_episodes(f"{kind}-{number}", played)
+    script = "\n".join(map(_asset, _SCRIPTS))
+    text = _template().render(
+        report=report,
+        simulators=list(dict.fromkeys(run.simulator for run in report.runs)),
+        opening=opening(report),
+        notes=headline.notes(report),
+        conditions=[(n, r) for n, r in enumerate(report.conditions) if r.strict.all.n],
+        figures=list(details.figures_2(report)),
+        prompts=packer.prompts,
+        rollouts=rollouts,
+        plans=plans,
+        blobs=packer.finish(),
+        style=_asset("report.css"),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        version=metadata.version("nextstate"),
+    )
+    return report, text
+
+
+def _asset(name: str) -> str:
+    return (resources.files("nextstate.report") / "web" / name).read_text("utf-8")
+
+
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.FunctionLoader(_asset),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals |= {"details": details, "episodes": episodes, "steps": _steps}
+    environment.tests["estimate"] = lambda cell: isinstance(cell, Estimate)
+    environment.filters |= {
+        "cell_text": table.cell_text,
+        "one_line": table.one_line,
+        "percent": table.percent,
+        "without_repeats": table.without_repeats,
+        "group_of": group_of,
+        "indented": lambda value: msgspec.json.format(to_json(value), indent=2).decode(),
+    }
+    return environment.get_template("report.html")
+
+
+def _steps(values: Iterable[float | None], horizon: int, top: float = 1.0) -> list[str]:
+    """The points of a curve from step 0 on, in a box 100 wide and high."""
+    return [
+        f"{100 * step / horizon:.2f},{100 - 100 * value / top:.2f}"
+        for step, value in enumerate(values)
+        if value is not None
+    ]

@@ -1,0 +1,69 @@
+// One episode of a rollout or a plan, a step at a time.
+function progressText({ score, gameOver, gameWon }) {
+  return `Score ${score}${gameWon ? ", won" : gameOver ? ", game over" : ""}`;
+}
+
+function side(title, lines, empty, progress) {
+  return make("div", "",
+    make("h4", "", title),
+    lines.length ? make("ul", "", ...lines.map((line) => make("li", "", line))) : make("p", "quiet", empty),
+    progress && make("p", "caption", progressText(progress)));
+}
+
+const isExact = (step) => !step.wrong && !step.fault;
+
+function stepView(step, number) {
+  const verdict = step.fault ?? (step.wrong ? `${counted(step.wrong)} wrong` : "exact");
+  return [
+    make("header", "",
+      make("h3", "", make("small", "", `Step ${number} `), step.command),
+      step.planned && make("span", "badge", "new plan"),
+      make("span", `badge ${isExact(step) ? "good" : "bad"}`, verdict)),
+    make("p", "observation", step.observation),
+    make("div", "sides",
+      side("In the real game", step.changes ?? [], "Nothing changes.", step.progress),
+      side("In the simulator's world", step.errors ?? [], "The same as the real game.", step.imagined)),
+    step.response && fold("Raw answer", () => step.response),
+  ].filter(Boolean);
+}
+
+function episodeView(episode) {
+  const about = [
+    make("p", "caption", episode.task_text),
+    episode.explanation && make("p", episode.outcome === "won" ? "explanation" : "explanation reason", episode.explanation),
+  ].filter(Boolean);
+  if (!episode.steps.length) return about;
+  const detail = make("div", "step");
+  const buttons = episode.steps.map((step, i) => {
+    const button = make("button", isExact(step) ? "good" : "bad", make("small", "", `${i + 1}`), step.command);
+    button.addEventListener("click", () => open(i));
+    button.addEventListener("keydown", (event) => {
+      const next = buttons[i + { ArrowDown: 1, ArrowUp: -1 }[event.key]];
+      if (!next) return;
+      event.preventDefault();
+      next.focus();
+      next.click();
+    });
+    return button;
+  });
+  function open(chosen) {
+    buttons.forEach((button, i) => (button.ariaCurrent = i === chosen ? "step" : null));
+    detail.replaceChildren(...stepView(episode.steps[chosen], chosen + 1));
+  }
+  open((episode.first_error ?? 1) - 1);
+  return [...about, make("div", "player", make("div", "steps", ...buttons), detail)];
+}
+
+for (const viewer of document.querySelectorAll(".viewer")) {
+  const select = viewer.querySelector("select");
+  const show = async () => {
+    const name = select.value;
+    const episode = await data(name);
+    if (name !== select.value) return;
+    viewer.querySelector(".episode").replaceChildren(...episodeView(episode));
+    const current = viewer.querySelector("[aria-current]");
+    if (current) current.parentElement.scrollTop = current.offsetTop - 3 * current.offsetHeight;
+  };
+  select.addEventListener("change", show);
+  show();
+}
