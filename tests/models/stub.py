@@ -17,6 +17,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from email.parser import BytesParser
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import urlsplit
 
 DROP = "drop"
 """Close the connection without a reply."""
@@ -139,6 +140,12 @@ class Stub:
         self._server.stub = self
         self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
 
+    def secured(self, context):
+        """Serve HTTPS with this `ssl.SSLContext`."""
+        self._server.socket = context.wrap_socket(self._server.socket, server_side=True)
+        self.url = self.url.replace("http", "https")
+        return self
+
     def __enter__(self):
         threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
         return self
@@ -146,9 +153,21 @@ class Stub:
     def __exit__(self, *_):
         self._server.shutdown()
         self._server.server_close()
+        self.hang_up()
+
+    def hang_up(self):
+        """Close every open connection."""
         for connection in list(self._server.connections):
             with suppress(OSError):
                 connection.shutdown(socket.SHUT_RDWR)
+
+    @property
+    def connections(self):
+        return self._server.accepted
+
+    @property
+    def open_connections(self):
+        return len(self._server.connections)
 
     @property
     def prompts(self):
@@ -158,7 +177,7 @@ class Stub:
         given = headers.get("x-api-key") or headers.get("authorization", "").removeprefix("Bearer ")
         if self.key is not None and given != self.key:
             return error(401, f"Incorrect API key provided: {given}.", "invalid_api_key")
-        route = path.partition("?")[0]
+        route = urlsplit(path).path
         if method == "POST" and route in ("/v1/chat/completions", "/v1/messages"):
             response = self._reply(Request(path, headers, json.loads(body)), self.latency)
         else:
@@ -279,6 +298,7 @@ class _Server(ThreadingHTTPServer):
     def __init__(self, *arguments):
         super().__init__(*arguments)
         self.connections = set()
+        self.accepted = 0
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -288,6 +308,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def handle(self):
         self.server.connections.add(self.connection)
+        self.server.accepted += 1
         with suppress(ConnectionError):  # Clients are killed on purpose.
             super().handle()
         self.server.connections.discard(self.connection)
@@ -312,7 +333,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_response(response.status)
         usual = {"Content-Type": "application/json", "Content-Length": len(content)}
         for name, value in (usual | response.headers).items():
-            self.send_header(name, str(value))
+            if value is not None:
+                self.send_header(name, str(value))
         self.end_headers()
         self.wfile.write(content)
 

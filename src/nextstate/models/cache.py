@@ -9,7 +9,10 @@ from nextstate.files import cache_folder
 from nextstate.models.base import Prompt, Reply
 from nextstate.models.database import Database
 
-_TABLE = "replies (digest TEXT PRIMARY KEY, text TEXT, ending TEXT, reasoning TEXT, notes BLOB)"
+_TABLE = (
+    "CREATE TABLE replies "
+    "(digest TEXT PRIMARY KEY, text TEXT, ending TEXT, reasoning TEXT, notes BLOB)"
+)
 
 
 class Digests:

@@ -1,13 +1,13 @@
 """One run's requests: what was paid, what may have been, and what waits in a batch.
 
-A request's worst cost is written down as `held` before it is sent. One transaction then stores the
+A request's worst cost is written down as `held` before it is sent. One statement then stores the
 reply and its real cost, and frees the hold. A hold whose reply never comes turns into `lost`.
 """
 
 import threading
 import uuid
-from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Iterable
+from contextlib import closing
 from pathlib import Path
 
 from msgspec import Struct, structs
@@ -19,13 +19,16 @@ FILE = "requests.sqlite"
 _ADVICE = "Move it away to go on; the run then forgets its batches and what it has spent."
 _USAGE = "input_tokens, cached_tokens, output_tokens, reasoning_tokens, cost"
 _SUMS = ", ".join(f"TOTAL({column})" for column in _USAGE.split(", "))
-_TABLES = (
-    f"replies (digest TEXT PRIMARY KEY, text TEXT, ending TEXT, reasoning TEXT, "
+_LOSE = "INSERT INTO losses SELECT digest, held FROM holds WHERE"
+_SCHEMA = (
+    "CREATE TABLE replies (digest TEXT PRIMARY KEY, text TEXT, ending TEXT, reasoning TEXT, "
     f"asker TEXT, session TEXT, {_USAGE})",
-    "holds (digest TEXT PRIMARY KEY, held REAL, batch TEXT)",
-    "losses (digest TEXT, lost REAL)",
-    "failures (digest TEXT PRIMARY KEY)",
-    "batches (tag TEXT PRIMARY KEY, size INTEGER, time REAL, id TEXT)",
+    "CREATE TABLE holds (digest TEXT PRIMARY KEY, held REAL, batch TEXT) WITHOUT ROWID",
+    "CREATE TABLE losses (digest TEXT, lost REAL)",
+    "CREATE TABLE failures (digest TEXT PRIMARY KEY)",
+    "CREATE TABLE batches (tag TEXT PRIMARY KEY, size INTEGER, time REAL, id TEXT)",
+    f"CREATE TRIGGER settle AFTER INSERT ON replies BEGIN {_LOSE} digest = NEW.digest "
+    "AND NEW.cost IS NULL; DELETE FROM holds WHERE digest = NEW.digest; END",
 )
 
 
@@ -42,7 +45,7 @@ def spent(folder: Path) -> Usage:
     """All that the run in this folder has paid for, over every restart."""
     if not (folder / FILE).exists():
         return Usage()
-    with closing(Database(folder / FILE, _TABLES, _ADVICE)) as database:
+    with closing(Database(folder / FILE, _SCHEMA, _ADVICE)) as database:
         unpriced = database.run("SELECT 1 FROM replies WHERE cost IS NULL LIMIT 1")
         total = _total(database, "1")
     return structs.replace(total, cost=None) if unpriced else total
@@ -59,11 +62,11 @@ class Ledger:
     """Hold `changed` to read `paid`, `lost` and `held` together, or to wait for them to change."""
 
     def __init__(self, folder: Path | None) -> None:
-        self._database = database = Database(folder and folder / FILE, _TABLES, _ADVICE)
+        self._database = database = Database(folder and folder / FILE, _SCHEMA, _ADVICE)
         self._session = uuid.uuid4().hex[:12]
         self.changed = threading.Condition()
         with database.transaction():  # These were in flight when the last process was killed.
-            database.run("INSERT INTO losses SELECT digest, held FROM holds WHERE batch IS NULL")
+            database.run(f"{_LOSE} batch IS NULL")
             database.run("DELETE FROM holds WHERE batch IS NULL")
         self.paid: float = _total(database, "1").cost or 0.0
         self.unpriced = _total(database, "cost IS NULL")
@@ -92,11 +95,11 @@ class Ledger:
     def record(self, digest: str, reply: Reply, asker: str | None) -> None:
         """Store a reply and settle its hold. With no asker, the first to claim it has paid."""
         row = (digest, reply.text, reply.ending, reply.reasoning, asker, self._session)
-        insert = "INSERT OR IGNORE INTO replies VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+        insert = "INSERT OR REPLACE INTO replies VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
         with self.changed:
             self.paid += reply.usage.cost or 0.0
-            with self._freeing(digest, maybe_billed=reply.usage.cost is None):
-                self._database.run(insert, *row, *structs.astuple(reply.usage))
+            self._unhold(digest, maybe_billed=reply.usage.cost is None)
+            self._database.run(insert, *row, *structs.astuple(reply.usage))
 
     def hold(self, digest: str, dollars: float, batch: str | None = None) -> None:
         with self.changed:
@@ -106,8 +109,11 @@ class Ledger:
 
     def release(self, digest: str, *, maybe_billed: bool) -> None:
         """End the hold of a request that brought no reply."""
-        with self.changed, self._freeing(digest, maybe_billed):
-            pass
+        with self.changed:
+            if self._unhold(digest, maybe_billed):
+                with self._database.transaction():
+                    self._database.run(f"{_LOSE} digest = ? AND ?", digest, maybe_billed)
+                    self._database.run("DELETE FROM holds WHERE digest = ?", digest)
 
     def mark_failed(self, digest: str) -> None:
         self._database.run("INSERT OR IGNORE INTO failures VALUES (?)", digest)
@@ -141,17 +147,11 @@ class Ledger:
     def close(self) -> None:
         self._database.close()
 
-    @contextmanager
-    def _freeing(self, digest: str, maybe_billed: bool) -> Iterator[None]:
-        """End a hold together with the statements inside. Waiters wake even if the disk fails."""
-        dollars = self.held.pop(digest, None)
-        if dollars is None:
-            yield
-            return
+    def _unhold(self, digest: str, maybe_billed: bool) -> bool:
+        """End a hold in memory first, so that those who wait for it wake even if the disk fails."""
+        if digest not in self.held:
+            return False
+        dollars = self.held.pop(digest)
         self.lost += dollars if maybe_billed else 0.0
         self.changed.notify_all()
-        with self._database.transaction():
-            yield
-            if maybe_billed:
-                self._database.run("INSERT INTO losses VALUES (?, ?)", digest, dollars)
-            self._database.run("DELETE FROM holds WHERE digest = ?", digest)
+        return True

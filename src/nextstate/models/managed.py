@@ -18,9 +18,10 @@ from nextstate.models.base import Estimate, ModelOptions, Prompt, Reply
 from nextstate.models.cache import Digests, ReplyCache
 from nextstate.models.estimate import estimate
 from nextstate.models.ledger import Ledger
-from nextstate.models.notes import Notes, say
+from nextstate.models.notes import Notes
 from nextstate.models.prices import FREE
 from nextstate.parallel import check_stop, map_unordered
+from nextstate.terminal import tell
 
 K = TypeVar("K")
 
@@ -87,7 +88,7 @@ class ManagedModel:
 
         price = self._backend.price() if isinstance(self._backend, Paid) else FREE
         if price and price.caveat:
-            say(f"Warning: {price.caveat}")
+            tell(f"Warning: {price.caveat}")
         marked = ((prompt, is_new(prompt)) for prompt in prompts)
         return estimate(marked, self._backend.count_tokens, price, self._options.max_tokens)
 
@@ -114,7 +115,7 @@ class ManagedModel:
         digest, prompt, asker = job
         books = self._ready()
         with self._turn(digest):
-            if reply := books.find(digest, asker or ""):
+            if reply := books.ledger.claim(digest, asker or ""):  # Another thread was first.
                 return reply
             books.check()
             if isinstance(self._backend, Paid):
@@ -186,7 +187,7 @@ class _Books:
                 self._cache.put(digest, reply, self.notes.packed)
             except NextstateError as error:
                 self._cache_takes_more = False
-                say(f"Warning: no more replies go into the shared cache. {error}")
+                tell(f"Warning: no more replies go into the shared cache. {error}")
 
     def check(self) -> None:
         """Refuse to ask for more once a reply could not be stored."""

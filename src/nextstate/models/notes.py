@@ -1,6 +1,5 @@
 """What a server did that a reader of the figures must know: said once, and kept with the run."""
 
-import sys
 import threading
 from pathlib import Path
 
@@ -9,6 +8,7 @@ from msgspec import Struct
 
 from nextstate.errors import NextstateError
 from nextstate.files import read_json, write_bytes
+from nextstate.terminal import tell
 
 FILE = "server-notes.json"
 VERSION = 1
@@ -36,11 +36,6 @@ def read_notes(folder: Path) -> Record:
     return record
 
 
-def say(message: str) -> None:
-    """Tell the user, beside the progress bar."""
-    print(message, file=sys.stderr, flush=True)
-
-
 class Notes:
     """The notes of one run. `packed` is their form in the cache, and is empty if there are none."""
 
@@ -58,13 +53,15 @@ class Notes:
         """Note a parameter that later requests must leave out."""
         with self._lock:
             if parameter not in self.rejected:
-                say(f"The server rejected {parameter}, so requests go without it. It said: {cause}")
+                tell(
+                    f"The server rejected {parameter}, so requests go without it. It said: {cause}"
+                )
                 self._keep(self.rejected | {parameter: cause}, self._record.warnings)
 
     def warn(self, topic: str, message: str) -> None:
         with self._lock:
             if topic not in self._record.warnings:
-                say(f"Warning: {message}")
+                tell(f"Warning: {message}")
                 self._keep(self.rejected, self._record.warnings | {topic: message})
 
     def inherit(self, packed: bytes) -> None:
@@ -83,4 +80,4 @@ class Notes:
             try:
                 write_bytes(self._folder / FILE, msgspec.json.format(self.packed) + b"\n")
             except NextstateError as error:  # A paid reply is waiting: do not lose it over a note.
-                say(f"Warning: {error}")
+                tell(f"Warning: {error}")

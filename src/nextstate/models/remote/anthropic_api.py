@@ -17,6 +17,7 @@ from nextstate.models.remote.api import (
     Progress,
     count,
     document,
+    room_to_answer,
     room_to_reason,
     split_thinking,
 )
@@ -42,7 +43,7 @@ class AnthropicApi(Api):
         return None if self.options.temperature is None else float(self.options.temperature)
 
     def default_limit(self, prompt: Prompt) -> int:
-        answer, effort = prompt.max_answer_chars // 2, self.options.reasoning_effort
+        answer, effort = room_to_answer(prompt), self.options.reasoning_effort
         limit = answer + room_to_reason(effort)
         return limit if effort else max(answer, min(limit, _LONGEST_UNSTREAMED))
 

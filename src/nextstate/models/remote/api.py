@@ -1,5 +1,6 @@
 """What the providers' APIs have in common. Each provider's file fills in the rest."""
 
+import gc
 import json
 import threading
 from abc import ABC, abstractmethod
@@ -138,11 +139,14 @@ class Api(ABC):
         with self._lock:
             if self._client is None:
                 key = self.endpoint.key()
-                sdk, client = self._sdk()
+                with _no_garbage_collection():
+                    from httpx2 import Response
+
+                    from nextstate.models.remote.transport import http_client
+
+                    sdk, client = self._sdk()
+                self._raw = Response
                 seconds = self.options.timeout or 600
-                limits = type(sdk.DEFAULT_CONNECTION_LIMITS)(
-                    max_connections=None, max_keepalive_connections=None
-                )
                 self._client = client(
                     api_key=key,
                     base_url=self.endpoint.url,
@@ -150,7 +154,7 @@ class Api(ABC):
                     default_query=self.endpoint.query,
                     max_retries=0,
                     timeout=sdk.Timeout(seconds, connect=min(seconds, 5)),
-                    http_client=sdk.DefaultHttpxClient(limits=limits),
+                    http_client=http_client(),
                 )
             return self._client
 
@@ -181,7 +185,8 @@ class Api(ABC):
     def _post(self, path: str, content: bytes) -> Json:
         # Bytes in and out: the SDK's typed models cost more CPU than all of our own work.
         with self._calling() as client:
-            return document(client.post(path, content=content, cast_to=bytes))
+            response = client.post(self.endpoint.url + path, content=content, cast_to=self._raw)
+        return document(response.content)
 
     def _get(self, path: str, **query: Any) -> Json:
         with self._calling() as client:
@@ -199,6 +204,18 @@ class Api(ABC):
         with self._calling() as client:
             content: bytes = client.get(path, cast_to=bytes)
         return (document(line) for line in content.splitlines() if line.strip())
+
+
+@contextmanager
+def _no_garbage_collection() -> Iterator[None]:
+    """An SDK defines thousands of classes, and loads far faster if they are not searched."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 def document(content: bytes) -> Json:
@@ -221,6 +238,11 @@ def count(counts: Any, *path: str) -> int:
     for name in path:
         counts = counts.get(name) if isinstance(counts, dict) else None
     return int(counts) if isinstance(counts, int | float) and 0 < counts < 2**40 else 0
+
+
+def room_to_answer(prompt: Prompt) -> int:
+    """Tokens for the longest right answer, even if it is indented and has some words around it."""
+    return prompt.max_answer_chars // 2 + 500
 
 
 def room_to_reason(effort: str | None) -> int:

@@ -171,7 +171,7 @@ class RemoteBackend:
         return reply
 
     def _limit(self, prompt: Prompt) -> int:
-        return self._options.max_tokens or max(self._api.default_limit(prompt), 256)
+        return self._options.max_tokens or self._api.default_limit(prompt)
 
     def _worst_cost(self, prompt: Prompt) -> float:
         if self._price is None:

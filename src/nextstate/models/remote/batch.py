@@ -13,10 +13,10 @@ from msgspec import structs
 from nextstate.errors import NextstateError, Stopped, Unanswered
 from nextstate.models.base import Prompt, Reply
 from nextstate.models.ledger import Batch
-from nextstate.models.notes import say
 from nextstate.models.remote.api import Json, Progress
 from nextstate.models.remote.backend import RemoteBackend, final_reply
 from nextstate.models.remote.faults import Fault
+from nextstate.terminal import tell
 
 T = TypeVar("T")
 Results = Iterator[tuple[str, Reply | Unanswered]]
@@ -59,7 +59,7 @@ class BatchBackend(RemoteBackend):
         name = batch.id or self._call(lambda: self._find(batch))
         if name:
             self._ledger.name_batch(batch, name)
-            say(f"Picking up batch {self._api.endpoint.quote(name)} of {batch.size:,} requests.")
+            tell(f"Picking up batch {self._api.endpoint.quote(name)} of {batch.size:,} requests.")
         else:
             self._forget(batch)
 
@@ -133,7 +133,7 @@ class BatchBackend(RemoteBackend):
                 self._forget(batch)
             raise
         self._ledger.name_batch(batch, name)
-        say(
+        tell(
             f"Sent batch {self._api.endpoint.quote(name)} of {batch.size:,} requests. It can take "
             "up to 24 hours. You may stop now: the same command picks it up."
         )
@@ -175,7 +175,7 @@ class BatchBackend(RemoteBackend):
             self._ledger.release(digest, maybe_billed=fault.maybe_billed)
         if "token_limit_exceeded" in progress.failure and batch.size > 1:
             self._most_queued = min(self._most_queued, batch.size // 2)
-            say("That batch was too large for the account's queue, so smaller ones go in turn.")
+            tell("That batch was too large for the account's queue, so smaller ones go in turn.")
             return
         if progress.failure:
             cause = self._api.endpoint.quote(progress.failure)

@@ -16,6 +16,7 @@ from nextstate.models.remote.api import (
     Json,
     Progress,
     count,
+    room_to_answer,
     room_to_reason,
     split_thinking,
 )
@@ -51,7 +52,7 @@ class OpenAiApi(Api):
 
     def default_limit(self, prompt: Prompt) -> int:
         room = room_to_reason(self.options.reasoning_effort)
-        return prompt.max_answer_chars // 2 + (0 if _NEVER_REASONS.match(self.model) else room)
+        return room_to_answer(prompt) + (0 if _NEVER_REASONS.match(self.model) else room)
 
     def lower_limit(self, fault: Fault, limit: int) -> None:
         # With no limit the server uses its own, which it has just said is the smaller.
