@@ -1,0 +1,67 @@
+"""The documentation's examples, run as they are written."""
+
+import io
+import re
+import shlex
+import shutil
+import sys
+import tomllib
+from pathlib import Path
+
+from nextstate.games import registry
+from tests.games.support import TUTORIAL
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text(), re.S)
+
+
+def test_the_page_shows_the_example_file():
+    assert blocks("own-game.md", "python") == [TUTORIAL.read_text()]
+
+
+def test_every_command_of_the_tutorial_works(cli, tmp_path, monkeypatch):
+    shutil.copy(TUTORIAL, tmp_path)
+    typed = "turn on kettle\ntake green tea\nput green tea in cup\npour kettle into cup\n"
+    monkeypatch.setattr(sys, "stdin", io.StringIO(typed))
+    shown = {}
+    for line in "".join(blocks("own-game.md", "sh")).splitlines():
+        # A user's next command is a new process, which knows no file from the last one.
+        monkeypatch.setattr(registry, "_from_files", {})
+        ended = cli(*shlex.split(line)[1:])
+        assert ended.status == 0, (line, ended.err)
+        shown[line] = ended.out
+    assert "You have won" in shown["nextstate play brew_tea.py"]
+    assert "isBrewed" in shown["nextstate rules show tea-rules.json"]
+    (oracle,) = cli("score", "runs/oracle", "--json").json["conditions"]
+    assert oracle["strict"]["dynamic"]["correct"] == oracle["strict"]["dynamic"]["n"] > 0
+
+
+def test_an_installed_package_offers_its_game_by_name(cli, tmp_path, monkeypatch):
+    (declared,) = blocks("own-game.md", "toml")
+    ((group, points),) = tomllib.loads(declared)["project"]["entry-points"].items()
+    installed = tmp_path / "site" / "tea-1.0.dist-info"
+    installed.mkdir(parents=True)
+    shutil.copy(TUTORIAL, installed.parent)
+    (installed / "METADATA").write_text("Metadata-Version: 2.1\nName: tea\nVersion: 1.0\n")
+    (installed / "entry_points.txt").write_text(f"[{group}]\nbrew-tea = {points['brew-tea']}\n")
+    monkeypatch.syspath_prepend(installed.parent)
+    monkeypatch.setattr(registry, "_entry_points", registry._entry_points.__wrapped__)
+    assert "brew-tea" in cli("games").out
+    assert cli("data", "crawl", "--games", "brew-tea", "--out", "tea.jsonl").status == 0
+    verified = cli("data", "verify", "tea.jsonl", "--json").json
+    assert verified["matched"] == verified["rows"] > 0
+
+
+def test_the_gymnasium_example_runs():
+    (example,) = blocks("games.md", "python")
+    names = {}
+    exec(example, names)
+    assert names["info"]["score"] == 0
+
+
+def test_the_table_of_games_is_complete():
+    table = (DOCS / "games.md").read_text().split("## Variants")[1].split("##")[0]
+    assert tuple(re.findall(r"^\| ([a-z-]+) \|", table, re.M)) == registry.builtin_names()
