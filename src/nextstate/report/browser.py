@@ -77,10 +77,11 @@ class Packer:
         if len(self._chunk) == CHUNK:
             self._flush()
 
-    def add_episodes(self, name: str, episodes: Sequence[Rollout] | Sequence[Plan]) -> None:
-        """Take the episodes of a rollout or a plan."""
-        for number, episode in enumerate(episodes):
-            self._blobs[f"{name}-{number}"] = _packed(episode)
+    def add_episodes(self, kind: str, runs: Sequence[Sequence[Rollout | Plan]]) -> None:
+        """Take the episodes of all the rollouts, or of all the plans."""
+        for run, episodes in enumerate(runs):
+            for number, episode in enumerate(episodes):
+                self._blobs[f"{kind}-{run}-{number}"] = _packed(episode)
 
     def finish(self) -> dict[str, str]:
         """Each packed piece by name, as base64 of gzip of JSON."""

@@ -26,7 +26,7 @@ MAX_HEIGHT = 300
 
 _WIDTH, _LINE, _MARGINS = 9.0, 0.17, 1.3
 _COLOURS = {"right": "#4f8fdf", "wrong": "#d1492e", "unaltered": "#f0b13c", "unreadable": "#9aa3b2"}
-_STYLE = {
+_STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # A name with dollar signs in it is text.
     "text.usetex": False,
     "font.size": 8,

@@ -24,7 +24,8 @@ class Figure2(Struct, frozen=True):
     """F, F_act and F_env side by side, for one simulator, answer form and source of rules."""
 
     subject: str
-    results: Sequence[Result]
+    places: dict[str, int]
+    """Each panel's condition, by its position in `Report.conditions`."""
     properties: Sequence[str]
     panels: dict[str, dict[str, Fates]]
 
@@ -39,17 +40,18 @@ def figures_2(report: Report) -> Iterator[Figure2]:
     settings = grouped(answered(report), lambda r: (r.simulator, r.data, r.answer, r.rules))
     for (simulator, data, answer, rules), results in settings.items():
         results.sort(key=lambda r: TASKS.index(r.task))
-        panels = {
-            f"{FUNCTIONS[r.task]} ({r.task})": r.breakdown.properties
-            for r in results
-            if r.breakdown and r.breakdown.properties
-        }
+        panels, places = {}, {}
+        for result in results:
+            if result.breakdown and result.breakdown.properties:
+                title = f"{FUNCTIONS[result.task]} ({result.task})"
+                panels[title] = result.breakdown.properties
+                places[title] = report.conditions.index(result)
         if panels:
             names = sorted({n for panel in panels.values() for n in panel}, key=property_order)
-            shown = [r for r in results if r.task != "score"]
+            shown = (report.conditions[place] for place in places.values())
             scope = next((r.scope for r in shown if not r.whole), data)
             about = f"{simulator} on {scope}, answer {answer}, rules {rules}"
-            yield Figure2(about, shown, names, panels)
+            yield Figure2(about, places, names, panels)
 
 
 def detail_tables(result: Result, verdict: str) -> list[Table]:

@@ -34,32 +34,38 @@ def answered(report: Report) -> list[Result]:
 
 def overview(report: Report) -> Iterator[Table]:
     """Each simulator and condition over rows, beside what copying scores on the same rows."""
-    verdict = report.verdict
+    caption = (
+        f"% right over rows, verdict {report.verdict}, with {INTERVALS}. Something changes in a "
+        "dynamic row, and nothing in a static one."
+    )
+    header = ("condition", "simulator", "n", "dynamic", "n", "static")
     for scope, results in grouped(answered(report), lambda r: r.scope).items():
-        rows: list[list[Cell]] = []
-        results.sort(key=lambda r: TASKS.index(r.task))
-        for alike in grouped(results, lambda r: (r.task, r.copy[verdict])).values():
-            for result in sorted(alike, key=lambda r: (r.rules, r.answer)):
-                own = result.accuracy(verdict)
-                cells = own.dynamic.n, own.dynamic.over_rows, own.static.n, own.static.over_rows
-                rows.append([result.condition, result.simulator, *cells])
-            if all(result.simulator != "copy" for result in alike):
-                copy = alike[0].copy[verdict]
-                shares = copy.dynamic.n, _share(copy.dynamic), copy.static.n, _share(copy.static)
-                rows.append([alike[0].task, BASELINE, *shares])
+        rows = list(_overview_lines(results, report.verdict))
         title, dropped = f"Accuracy on {scope}", []
         if len({result.condition for result in results}) == 1:
             title, dropped = f"{title}, {results[0].condition}", ["condition"]
         elif len({result.simulator for result in results}) == 1:
             title, dropped = f"Accuracy of {results[0].simulator} on {scope}", ["simulator"]
-            for row in rows:
-                row[0] = f"{row[0]}: {BASELINE}" if row[1] == BASELINE else row[0]
-        caption = (
-            f"% right over rows, verdict {verdict}, with {INTERVALS}. Something changes in a "
-            "dynamic row, and nothing in a static one."
-        )
-        header = ("condition", "simulator", "n", "dynamic", "n", "static")
+            rows = [[BASELINE, *row[1:]] if row[1] == BASELINE else row for row in rows]
         yield without_columns(Table("accuracy", title, caption, header, rows, 2), dropped)
+
+
+def _overview_lines(results: Sequence[Result], verdict: str) -> Iterator[list[Cell]]:
+    ordered = sorted(results, key=lambda r: (TASKS.index(r.task), r.rules, r.answer))
+    same_rows = grouped(ordered, lambda r: (r.task, r.copy[verdict]))
+    baselines = {(_share(copy.dynamic), _share(copy.static)) for _, copy in same_rows}
+    one_baseline = len(same_rows) > 1 and len(baselines) == 1
+    for (task, copy), alike in same_rows.items():
+        for result in alike:
+            own = result.accuracy(verdict)
+            cells = own.dynamic.n, own.dynamic.over_rows, own.static.n, own.static.over_rows
+            yield [result.condition, result.simulator, *cells]
+        if not one_baseline and all(result.simulator != "copy" for result in alike):
+            shares = copy.dynamic.n, _share(copy.dynamic), copy.static.n, _share(copy.static)
+            yield [task, BASELINE, *shares]
+    if one_baseline:
+        dynamic, static = baselines.pop()
+        yield ["any", BASELINE, "", dynamic, "", static]
 
 
 def paper_tables(report: Report) -> Iterator[Table]:
@@ -212,8 +218,8 @@ def _rules_order(result: Result) -> int:
 
 
 def _share(rate: Rate) -> float | None:
-    return rate.over_rows and rate.over_rows.value
+    return rate.over_rows.value if rate.over_rows else None
 
 
 def _mean(rate: Rate) -> float | None:
-    return rate.mean_over_games and rate.mean_over_games.value
+    return rate.mean_over_games.value if rate.mean_over_games else None

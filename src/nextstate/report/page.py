@@ -28,9 +28,8 @@ def page(folders: Sequence[Path], verdict: str, selection: Selection) -> tuple[R
     report = gather(folders, verdict, selection, listener=packer.add)
     rollouts = [StoredRollouts(Path(result.folder)).episodes() for result in report.rollouts]
     plans = [StoredPlans(Path(result.folder)).episodes() for result in report.plans]
-    for kind, runs in ("rollout", rollouts), ("plan", plans):
-        for number, played in enumerate(runs):
-            packer.add_episodes(f"{kind}-{number}", played)
+    packer.add_episodes("rollout", rollouts)
+    packer.add_episodes("plan", plans)
     script = "\n".join(map(_asset, _SCRIPTS))
     text = _template().render(
         report=report,
@@ -63,17 +62,27 @@ def _template() -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals |= {"details": details, "episodes": episodes, "steps": _steps}
+    environment.globals |= {
+        "details": details,
+        "episodes": episodes,
+        "steps": _steps,
+        "references": (table.BASELINE, headline.GPT_4),
+    }
     environment.tests["estimate"] = lambda cell: isinstance(cell, Estimate)
     environment.filters |= {
         "cell_text": table.cell_text,
         "one_line": table.one_line,
         "percent": table.percent,
         "without_repeats": table.without_repeats,
+        "interval_columns": _interval_columns,
         "group_of": group_of,
         "indented": lambda value: msgspec.json.format(to_json(value), indent=2).decode(),
     }
     return environment.get_template("report.html")
+
+
+def _interval_columns(shown: table.Table) -> set[int]:
+    return {n for row in shown.rows for n, cell in enumerate(row) if isinstance(cell, Estimate)}
 
 
 def _steps(values: Iterable[float | None], horizon: int, top: float = 1.0) -> list[str]:

@@ -47,7 +47,7 @@ class Selection(Struct, frozen=True):
                 if not conditions:
                     raise NextstateError("--task, --answer and --rules are for one-step runs.")
                 if name not in known:
-                    raise unknown(f"{what} for these runs:", name, dict.fromkeys(known))
+                    raise unknown(what, name, dict.fromkeys(known))
         if conditions and not any(map(self.allows, conditions)):
             names = ", ".join(dict.fromkeys(map(condition_name, conditions)))
             raise NextstateError(f"No condition matches. These runs have: {names}.")
@@ -59,6 +59,14 @@ EVERYTHING = Selection()
 def condition_name(condition: Condition) -> str:
     """As `nextstate run` prints it: task/answer/rules."""
     return f"{condition.task}/{condition.answer}/{condition.rules}"
+
+
+def only_condition(name: str) -> Selection:
+    """The selection of one condition, by its name."""
+    parts = name.split("/", 2)
+    if len(parts) != 3:
+        raise NextstateError(f"Write {name!r} as TASK/ANSWER/RULES, such as full/diff/none.")
+    return Selection(*([part] for part in parts))
 
 
 def find_sources(folders: Sequence[Path]) -> list[Source]:

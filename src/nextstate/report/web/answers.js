@@ -7,7 +7,7 @@ function showBreakdown() {
   const template = byId(`breakdown-${byId("shown").value}`);
   const content = template.content.cloneNode(true);
   const figure = template.dataset.figure;
-  if (figure) content.firstElementChild.after(byId(figure).content.cloneNode(true));
+  if (figure) content.prepend(byId(figure).content.cloneNode(true));
   byId("breakdown").replaceChildren(content);
 }
 
@@ -116,11 +116,12 @@ async function startAnswers() {
     filter();
   });
   byId("breakdown").addEventListener("click", ({ target }) => {
-    const name = Object.keys(names).find((key) => key in target.dataset);
-    if (!name) return;
+    const link = target.closest("a")?.dataset;
+    if (!link) return;
+    const name = Object.keys(names).find((key) => key in link);
     form.reset();
-    filters.condition.value = byId("shown").value;
-    filters[name].value = names[name].indexOf(target.dataset[name]);
+    filters.condition.value = link.condition ?? byId("shown").value;
+    filters[name].value = names[name].indexOf(link[name]);
     filters.verdict.value = name === "key" ? "key" : "wrong";
     filter();
   });

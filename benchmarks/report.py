@@ -1,0 +1,99 @@
+"""How quickly the HTML report of the whole grid is written, opened and filtered.
+
+    python benchmarks/report.py --data official --folder runs/report-benchmark
+
+The run is of a simulator with planted errors, and is kept in the folder for next time. Writing is
+compared with judging the same answers again, and opening with a report of one condition.
+"""
+
+import argparse
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+from resource import RUSAGE_CHILDREN, getrusage
+from statistics import median
+
+from planted import Planted
+from playwright.sync_api import sync_playwright
+
+import nextstate
+
+SETTLED = """async () => {
+  const busy = () => document.getElementById("list").ariaBusy !== "false";
+  while (busy()) await new Promise((done) => setTimeout(done));
+  await new Promise(requestAnimationFrame);
+  return performance.now();
+}"""
+CHOOSE = """([name, place]) => {
+  const select = document.querySelector(`#answers [name=${name}]`);
+  const start = performance.now();
+  select.selectedIndex = place;
+  select.dispatchEvent(new Event("change", { bubbles: true }));
+  return start;
+}"""
+
+
+def cpu_of(*arguments):
+    """The CPU seconds of a command."""
+    before = getrusage(RUSAGE_CHILDREN)
+    command = [sys.executable, "-m", "nextstate", *map(str, arguments)]
+    subprocess.run(command, check=True, capture_output=True)
+    after = getrusage(RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+
+def in_browser(browser, path):
+    """Milliseconds to the first answers on screen, and for each of some changes of a filter."""
+    page = browser.new_page(offline=True)
+    page.goto(path.resolve().as_uri())
+    opened = page.evaluate(SETTLED)
+    waits = []
+    for name in ("condition", "game", "verb", "key", "verdict"):
+        for place in (1, 2, 3, 0):
+            start = page.evaluate(CHOOSE, [name, place])
+            waits.append(page.evaluate(SETTLED) - start)
+    page.close()
+    return opened, waits
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", default="official")
+    parser.add_argument("--folder", type=Path, default=Path("runs/report-benchmark"))
+    given = parser.parse_args()
+    states, progress = given.folder / "states", given.folder / "progress"
+    grid = {"data": given.data, "rules": "human,llm,none"}
+    nextstate.run(Planted(), task="full,action,tick", answer="state,diff", out=states, **grid)
+    nextstate.run(Planted(), task="score", out=progress, **grid)
+    files = [folder / "answers.jsonl" for folder in (states, progress)]
+    answers = sum(path.read_bytes().count(b"\n") for path in files)
+    stored = sum(path.stat().st_size for path in files)
+
+    whole, small = given.folder / "whole.html", given.folder / "small.html"
+    writing = cpu_of("report", given.folder, "--out", whole)
+    size = whole.stat().st_size
+    print(f"{answers:,} answers, {stored / 1e6:.0f} MB stored")
+    print(f"page: {size / 1e6:.1f} MB, {size / stored:.1%} of that", flush=True)
+    judging = cpu_of("score", states) + cpu_of("score", progress)
+    print(f"writing: {writing:.1f} CPU s, {writing / judging:.2f} of judging the answers again")
+    print(f"terminal report: {cpu_of('report', given.folder):.1f} CPU s", flush=True)
+
+    cpu_of("report", states, "--task=full", "--answer=diff", "--rules=none", "--out", small)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(
+            executable_path=shutil.which("chromium"),
+            args=["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"],
+        )
+        time.sleep(1)  # The browser is still starting its own processes.
+        baseline = median(in_browser(browser, small)[0] for _ in range(3))
+        visits = [in_browser(browser, whole) for _ in range(3)]
+    opened = median(first for first, _ in visits)
+    waits = [wait for _, each in visits for wait in each]
+    print(f"opening: {opened:.0f} ms, {opened / baseline:.1f} times a report of one condition")
+    print(f"a filter: median {median(waits):.0f} ms, slowest {max(waits):.0f} ms")
+
+
+if __name__ == "__main__":
+    main()
