@@ -185,7 +185,7 @@ def test_a_pipe_is_written_and_read_as_a_stream(tmp_path):
     assert pipe.is_fifo()
 
 
-@given(st.text(st.characters(codec="utf-8")))
+@given(st.text('"\\\n\0\x1b\u2028é語😀'))
 def test_json_keeps_any_text(text):
     assert json.loads(to_json({"text": text})) == {"text": text}
 

@@ -121,3 +121,9 @@ def test_two_processes_share_one_download(mirror):
     processes = [subprocess.Popen([sys.executable, "-c", code]) for _ in range(2)]
     assert [process.wait(60) for process in processes] == [0, 0]
     assert mirror.asked == list(BENCHMARK)
+
+
+def test_the_command_prints_the_folder_and_official_names_it(cli, mirror):
+    assert cli("data", "download").out == f"{official_folder()}\n"
+    assert cli("data", "stats", "official", "--json").json["rows"] == 2954
+    assert mirror.asked == list(BENCHMARK)

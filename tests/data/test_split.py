@@ -62,13 +62,14 @@ def inputs(path):
 def test_test_inputs_in_the_training_part_are_counted_or_dropped(repeating, parts):
     leaky = split(repeating, *parts, Sampling())
     test, train = map(inputs, parts)
+    tested, trained = set(test), set(train)
     ticks = {row.acted for row in read_rows(parts[1])}
-    assert leaky.seen_inputs == sum(given in set(train) for given in test) > 0
+    assert leaky.seen_inputs == sum(given in trained for given in test) > 0
     assert leaky.seen_tick_inputs == sum(row.acted in ticks for row in read_rows(parts[0])) > 0
 
     clean = split(repeating, *parts, Sampling(disjoint=True))
     assert inputs(parts[0]) == test
-    assert inputs(parts[1]) == [given for given in train if given not in set(test)]
+    assert inputs(parts[1]) == [given for given in train if given not in tested]
     assert (clean.seen_inputs, clean.train + clean.dropped) == (0, leaky.train)
 
 

@@ -1,0 +1,104 @@
+"""CPU time and memory of `nextstate data crawl`, against Python's own JSON on the same rows.
+
+    python benchmarks/crawl.py "$NEXTSTATE_TEST_DATA"
+
+The yardstick is `json.loads` and `json.dumps` over the paper's 76,369 rows of the recorded corpus,
+without the time to unpack them. The crawl is the whole command, start-up and workers included.
+Memory is the largest sum over all its processes, read from /proc, so this needs Linux.
+"""
+
+import argparse
+import json
+import lzma
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from nextstate.data.stats import LEFT_OUT_OF_TABLE_1, PUBLISHED
+from nextstate.games.registry import builtin_names
+
+MAX_MEGABYTES = 300
+
+
+class Measured(NamedTuple):
+    rows: int
+    cpu: float
+    megabytes: float
+
+
+def yardstick(corpus: Path) -> tuple[int, float]:
+    rows, seconds = 0, 0.0
+    left_out = f'{{"game": "{LEFT_OUT_OF_TABLE_1}"'.encode()
+    with lzma.open(corpus) as file:
+        for line in file:
+            if not line.startswith(left_out):
+                start = time.process_time()
+                json.dumps(json.loads(line))
+                seconds += time.process_time() - start
+                rows += 1
+    return rows, seconds
+
+
+def resident_megabytes(pid: int) -> float:
+    """Of a process and all below it. Pages that they share are counted once for each."""
+    total = 0.0
+    with suppress(OSError):
+        pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
+        total += pages * os.sysconf("SC_PAGE_SIZE") / 1e6
+        for listed in Path(f"/proc/{pid}/task").glob("*/children"):
+            total += sum(resident_megabytes(int(child)) for child in listed.read_text().split())
+    return total
+
+
+def crawl(paths: Path, *flags: str) -> Measured:
+    games = ",".join(name for name in builtin_names() if name != LEFT_OUT_OF_TABLE_1)
+    command = [sys.executable, "-c", "from nextstate.cli.app import main; main()", "data", "crawl"]
+    with tempfile.TemporaryDirectory() as folder:
+        command += ["--games", games, "--paths", str(paths), "--out", f"{folder}/rows.jsonl"]
+        before, peak = os.times(), 0.0
+        with subprocess.Popen([*command, "--json", *flags], stdout=subprocess.PIPE) as process:
+            while process.poll() is None:
+                peak = max(peak, resident_megabytes(process.pid))
+                time.sleep(0.05)
+            rows = json.loads(process.communicate()[0])["rows"]
+        after = os.times()
+    cpu = after.children_user + after.children_system
+    return Measured(rows, cpu - before.children_user - before.children_system, peak)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("data", type=Path, help="the folder that holds recorded/")
+    parser.add_argument("--variants", default="13", help="enough for ten times the rows (7 GB)")
+    arguments = parser.parse_args()
+    paths = arguments.data / "recorded/gold-paths.json"
+
+    rows, allowed = yardstick(arguments.data / "recorded/corpus.jsonl.xz")
+    print(f"json.loads and json.dumps: {rows:,} rows, {allowed:.1f} CPU s", flush=True)
+    results = []
+    for flags in (["--workers", "1"], [], ["--variants", arguments.variants]):
+        results.append(result := crawl(paths, *flags))
+        ratio = result.cpu / result.rows / (allowed / rows)
+        print(
+            f"{' '.join(['crawl', *flags])}: {result.rows:,} rows, {result.cpu:.1f} CPU s, "
+            f"{ratio:.2f} of the yardstick a row, {result.megabytes:.0f} MB",
+            flush=True,
+        )
+    *same, large = results
+    targets = {
+        "the paper's rows": all(r.rows == rows == PUBLISHED.transitions for r in same),
+        "no more CPU than the yardstick": all(r.cpu <= allowed for r in same),
+        "ten times the rows": large.rows >= 10 * rows,
+        f"under {MAX_MEGABYTES} MB": all(r.megabytes < MAX_MEGABYTES for r in results),
+    }
+    if missed := [target for target, met in targets.items() if not met]:
+        sys.exit(f"Missed: {', '.join(missed)}.")
+
+
+if __name__ == "__main__":
+    main()

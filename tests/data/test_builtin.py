@@ -1,0 +1,62 @@
+import os
+import subprocess
+import sys
+from collections import Counter
+
+import pytest
+
+from nextstate.data.builtin import builtin_rows
+from nextstate.data.rows import read_rows
+from nextstate.data.strata import stratum
+from nextstate.data.verify import first_difference
+from nextstate.games.registry import builtin_names, get_game, select_games
+from nextstate.state.values import TASKS
+
+
+@pytest.fixture(scope="module")
+def rows():
+    return list(builtin_rows(select_games(None)))
+
+
+def test_each_verb_gives_at_most_five_dynamic_and_five_static_rows(rows):
+    assert max(Counter(map(stratum, rows)).values()) == 5
+
+
+def test_ids_and_inputs_are_unique(rows):
+    assert len({(row.game, row.state_id) for row in rows}) == len(rows)
+    assert len({(row.game, row.before, row.action) for row in rows}) == len(rows)
+
+
+def test_every_row_follows_from_what_it_shows(rows):
+    for row in rows:
+        assert (row.before.memory, row.acted.memory, row.after.memory) == (None, None, None)
+        assert first_difference(get_game(row.game), row) is None
+
+
+def test_no_row_starts_from_the_official_layout(rows):
+    starts = {get_game(name).start() for name in builtin_names()}
+    assert not starts & {row.before for row in rows}
+
+
+def test_a_game_has_dynamic_rows_for_each_task_where_the_official_set_has(rows, shared):
+    def dynamic(rows):
+        return {(row.game, task) for row in rows for task in TASKS if row.dynamic(task)}
+
+    ours = dynamic(rows)
+    assert dynamic(read_rows(shared / "bytesized32-sp/data/test.zip")) - ours == set()
+    assert {(name, "score") for name in builtin_names()} <= ours
+
+
+def test_a_games_rows_depend_on_neither_other_games_nor_the_hash_seed(rows, tmp_path):
+    names = builtin_names()[::-3]
+    code = (
+        "import sys, pathlib;"
+        "from nextstate.data.builtin import builtin_rows;"
+        "from nextstate.data.rows import write_rows;"
+        "from nextstate.games.registry import select_games;"
+        "write_rows(pathlib.Path(sys.argv[1]), builtin_rows(select_games(sys.argv[2:])))"
+    )
+    command = [sys.executable, "-c", code, tmp_path / "rows.jsonl", *names]
+    subprocess.run(command, env=os.environ | {"PYTHONHASHSEED": "12345"}, check=True)
+    expected = [row for name in names for row in rows if row.game == name]
+    assert list(read_rows(tmp_path / "rows.jsonl")) == expected
