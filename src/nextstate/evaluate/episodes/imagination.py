@@ -1,0 +1,237 @@
+"""Asking a simulator about a state of its own making, and making the answer fit to be asked about."""
+
+import traceback
+from collections.abc import Sequence
+
+import msgspec
+from msgspec import Struct, structs
+
+from nextstate.engine import Game
+from nextstate.errors import NextstateError, Stopped
+from nextstate.evaluate.episodes.records import Fault, Step, changes, shortened
+from nextstate.files import to_json
+from nextstate.parallel import check_stop
+from nextstate.simulators.protocol import Managed, Prediction, predicted_state
+from nextstate.simulators.user import UserSimulator
+from nextstate.state.answers import Unreadable
+from nextstate.state.compare import Difference
+from nextstate.state.transition import Query, differences
+from nextstate.state.tree import ImpossibleState, children
+from nextstate.state.values import AnswerForm, Object, Progress, Rules, State
+
+_RESPONSE_CHARS = 8000
+
+
+class Guess(Struct, frozen=True):
+    """A predicted state, or else a fault and its reason. `response` is the raw text, if any."""
+
+    state: State | None
+    fault: Fault | None = None
+    reason: str = ""
+    response: str = ""
+
+
+class Imagination(Struct, frozen=True):
+    """One game as a simulator sees it. Of the game, it only ever asks which commands there are."""
+
+    simulator: Managed
+    game: Game
+    answer: AnswerForm = "diff"
+    rules: Rules | None = None
+
+    def query(self, state: State, command: str) -> Query:
+        """The question about one whole step."""
+        return Query("full", self.game.name, state, command, None, self.answer, self.rules)
+
+    def guess(self, state: State, command: str) -> Guess:
+        """The simulator's next state, once it is known to be a tree of objects."""
+        check_stop()
+        query = self.query(state, command)
+        try:
+            prediction = self.simulator.predict(query)
+        except NextstateError as error:
+            if isinstance(error, Stopped) or (cause := _raised_in_game(error)) is None:
+                raise
+            return Guess(None, "impossible", _game_fails(cause))
+        response = _text(prediction)
+        try:
+            predicted = predicted_state(query, prediction)
+            if isinstance(self.simulator, UserSimulator):
+                predicted = _checked(predicted)
+            return Guess(_continuing(state, predicted, bool(response)), response=response)
+        except Unreadable as error:
+            return Guess(None, "unreadable", str(error), response)
+        except ImpossibleState as error:
+            return Guess(None, "impossible", str(error), response)
+
+    def commands(self, state: State) -> list[str]:
+        """What a state offers. Raises `ImpossibleState` if the game can make nothing of it."""
+        try:
+            return self.game.commands(state)
+        except NextstateError as error:
+            raise ImpossibleState(_game_fails(error)) from error
+
+    def playable(self, guess: Guess) -> Guess:
+        """The same guess, unless it is a state whose commands the game cannot list."""
+        try:
+            if guess.state is not None:
+                self.commands(guess.state)
+        except ImpossibleState as error:
+            return Guess(None, "impossible", str(error), guess.response)
+        return guess
+
+
+class Comparison(Struct, frozen=True):
+    """A step's record, the simulator's state to go on from, and all that is wrong in that state."""
+
+    step: Step
+    imagined: State | None
+    wrong: Sequence[Difference] = ()
+
+
+def observed(real: State, memory: object = None) -> State:
+    """A real state as a simulator may see it: with its own memory, never the engine's."""
+    return real.replace(memory=memory)
+
+
+def compare(
+    imagination: Imagination,
+    guess: Guess,
+    command: str,
+    observation: str,
+    before: State,
+    after: State,
+    wrong_before: Sequence[Difference] = (),
+) -> Comparison:
+    """Judge a guess against the real step from `before` to `after`."""
+    step = Step(command, observation, after.progress, changes(before, after))
+    wrong = differences("full", after, guess.state) if guess.state else []
+    if wrong:
+        guess = imagination.playable(guess)
+    response = guess.response[:_RESPONSE_CHARS]
+    if guess.state is None:
+        errors = shortened([guess.reason])
+        step = structs.replace(step, errors=errors, fault=guess.fault, response=response)
+        return Comparison(step, None)
+    if not wrong:
+        return Comparison(step, _in_real_order(guess.state, after))
+    known = {(found.uuid, found.kind, found.key) for found in wrong_before}
+    new = [found for found in wrong if (found.uuid, found.kind, found.key) not in known]
+    old = [found for found in wrong if (found.uuid, found.kind, found.key) in known]
+    step = structs.replace(
+        step,
+        errors=shortened([str(found) for found in (*new, *old)]),
+        wrong=len(wrong),
+        broke=list(dict.fromkeys(found.key for found in new)),
+        imagined=guess.state.progress,
+        response=response if new else "",
+    )
+    return Comparison(step, guess.state, wrong)
+
+
+def _text(prediction: Prediction) -> str:
+    if isinstance(prediction, State):
+        return ""
+    return prediction if isinstance(prediction, str) else prediction.text
+
+
+def _checked(state: State) -> State:
+    """A copy of a user's state, who could have put anything in it, and may change it later."""
+    try:
+        hash(state.memory)
+    except TypeError:
+        kind = type(state.memory).__name__
+        raise NextstateError(
+            f"A prediction's memory must be hashable, and a {kind} is not."
+        ) from None
+    try:
+        objects, next_uuid, progress = msgspec.json.decode(
+            to_json((state.objects, state.next_uuid, state.progress)),
+            type=tuple[tuple[Object, ...], int, Progress],
+        )
+    except (TypeError, ValueError, RecursionError, msgspec.DecodeError) as error:
+        raise Unreadable(f"the state is not made of objects and JSON values: {error}") from None
+    return State(objects, next_uuid, state.task_text, progress, state.memory)
+
+
+def _continuing(before: State, predicted: State, written: bool) -> State:
+    """No verdict looks at the order, the next uuid or the task text, so a prediction may lack them."""
+    objects = predicted.objects
+    next_uuid = max(before.next_uuid, predicted.next_uuid)
+    if objects is not before.objects and _tree(objects) != _tree(before.objects):
+        held = children(objects)
+        if written or len({item.name for item in objects}) < len(objects):
+            objects = _relisted(before.objects, objects, held)
+        next_uuid = max([next_uuid, *(item.uuid + 1 for item in objects)])
+    return State(objects, next_uuid, before.task_text, predicted.progress, predicted.memory)
+
+
+def _tree(objects: Sequence[Object]) -> list[tuple[int, str, tuple[str, ...]]]:
+    return [(item.uuid, item.name, item.contains) for item in objects]
+
+
+def _relisted(
+    before: Sequence[Object], objects: tuple[Object, ...], held: list[list[int]]
+) -> tuple[Object, ...]:
+    """Depth first, as games list things. The order decides which namesake is where.
+
+    A list that is not in that order says nothing about its namesakes (a diff puts new objects
+    last), so each of them stays with its earlier holder if it can.
+    """
+    order = _depth_first(held)
+    if order == list(range(len(objects))):
+        return objects
+    was_in = {
+        before[child].uuid: holder.uuid
+        for holder, positions in zip(before, children(before), strict=True)
+        for child in positions
+    }
+    places = [(holder, slot) for holder in order for slot in range(len(held[holder]))]
+    free: dict[str, list[int]] = {}
+    for child in sorted(held[holder][slot] for holder, slot in places):
+        if not objects[child].contains:
+            free.setdefault(objects[child].name, []).append(child)
+    places = [(holder, slot) for holder, slot in places if not objects[held[holder][slot]].contains]
+    for only_stayers in (True, False):
+        for holder, slot in list(places):
+            namesakes = free[objects[held[holder][slot]].name]
+            for child in namesakes:
+                if not only_stayers or was_in.get(objects[child].uuid) == objects[holder].uuid:
+                    held[holder][slot] = child
+                    namesakes.remove(child)
+                    places.remove((holder, slot))
+                    break
+    return tuple(objects[position] for position in _depth_first(held))
+
+
+def _depth_first(held: Sequence[Sequence[int]]) -> list[int]:
+    inside = {child for positions in held for child in positions}
+    pending = [position for position in reversed(range(len(held))) if position not in inside]
+    order = []
+    while pending:
+        order.append(pending.pop())
+        pending += reversed(held[order[-1]])
+    return order
+
+
+def _in_real_order(predicted: State, real: State) -> State:
+    """A right prediction, with the real order and next uuid.
+
+    Both can decide a later step, yet neither is judged, and a diff cannot state them.
+    """
+    own = {item.uuid: item for item in predicted.objects}
+    objects = [structs.replace(own[item.uuid], contains=item.contains) for item in real.objects]
+    return predicted.replace(objects=objects, next_uuid=real.next_uuid)
+
+
+def _raised_in_game(error: NextstateError) -> BaseException | None:
+    """What a game's code raised, where a simulator that runs the engine has passed that on."""
+    cause = error.__cause__ or error
+    modules = (
+        frame.f_globals.get("__name__") for frame, _ in traceback.walk_tb(cause.__traceback__)
+    )
+    return cause if isinstance(cause, ImpossibleState) or Game.__module__ in modules else None
+
+
+def _game_fails(error: BaseException) -> str:
+    return str(error) if isinstance(error, ImpossibleState) else f"the game fails on it: {error}"

@@ -1,0 +1,166 @@
+"""An episode of planning: search in the simulator's world, then act in the real one."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import ClassVar
+
+from msgspec import Struct, structs
+
+from nextstate.evaluate.episodes.imagination import Guess, Imagination, compare, observed
+from nextstate.evaluate.episodes.records import Plan, PlanOutcome, Step, first_error
+from nextstate.evaluate.search import Route, find_route
+from nextstate.state.compare import Difference
+from nextstate.state.transition import differences
+from nextstate.state.tree import ImpossibleState
+from nextstate.state.values import Progress, State
+
+MAX_STEPS = 500
+"""With replanning, no new plan is made after this many real steps."""
+
+
+class Plans(Struct, frozen=True):
+    """The settings of a plan run, and how to play one of its episodes."""
+
+    kind: ClassVar[str] = "plan"
+
+    budget: int
+    replan: bool = False
+    seed: int = 0
+
+    @property
+    def labels(self) -> Sequence[str]:
+        """A variant has only one episode."""
+        return ("",)
+
+    @property
+    def most_calls(self) -> int:
+        """In one episode, over all its searches."""
+        return self.budget
+
+    def play(self, imagination: Imagination, variant: int, label: str) -> Plan:
+        """One episode. It ends when the real game does."""
+        adviser = _Adviser(imagination, self.budget)
+        real = imagination.game.start(variant)
+        player = _Player(adviser, real, observed(real))
+        routes: list[Route] = []
+        while route := find_route(adviser, player.believed, self.seed):
+            routes.append(route)
+            player.follow(route, self.replan)
+            if not self.replan or player.ended or len(player.steps) >= MAX_STEPS:
+                break
+        won = player.real.progress.won
+        outcome: PlanOutcome = "won" if won else "false_win" if routes else "no_plan"
+        return Plan(
+            game=imagination.game.name,
+            variant=variant,
+            task_text=real.task_text,
+            outcome=outcome,
+            explanation=self._explain(outcome, player.steps, len(routes), adviser),
+            calls=self.budget - adviser.calls_left,
+            unreadable=adviser.faults["unreadable"],
+            impossible=adviser.faults["impossible"],
+            plans=len(routes),
+            plan=[command for command, _ in routes[0]] if routes else [],
+            first_error=first_error(player.steps),
+            steps=player.steps,
+        )
+
+    def _explain(
+        self, outcome: PlanOutcome, steps: list[Step], plans: int, adviser: "_Adviser"
+    ) -> str:
+        said = []
+        if outcome == "no_plan":
+            if adviser.calls_left:
+                said.append("No state that the simulator can reach is a win.")
+            else:
+                said.append(f"The search found no win within the budget of {self.budget:,} calls.")
+            if faults := adviser.faults.total():
+                said.append(f"Predictions that were unreadable or impossible: {faults:,}.")
+            return " ".join(said)
+        if outcome == "won":
+            said.append(f"The real game is won at step {len(steps)}.")
+        else:
+            real = _standing(steps[-1].progress)
+            said.append(f"The simulator predicted a win, but the real game is {real}.")
+        if plans > 1:
+            said.append(f"It took {plans} plans." if outcome == "won" else f"{plans} plans failed.")
+        if number := first_error(steps):
+            said.append(f"The simulator first went wrong {_at(number, steps)}")
+            if outcome == "false_win" and number < len(steps) and not steps[-1].exact:
+                said.append(f"The episode ended {_at(len(steps), steps)}")
+        return " ".join(said)
+
+
+class _Adviser:
+    """All that the search is given: commands and predictions, under a budget."""
+
+    def __init__(self, imagination: Imagination, budget: int) -> None:
+        self.imagination = imagination
+        self.calls_left = budget
+        self.faults: Counter[str | None] = Counter()
+        self.seen: dict[str, list[tuple[State, State]]] = {}
+        """For a command, the real steps that the simulator got wrong. They overrule it."""
+
+    def commands(self, state: State) -> list[str]:
+        try:
+            return self.imagination.commands(state)
+        except ImpossibleState:
+            self.faults["impossible"] += 1
+            return []
+
+    def predict(self, state: State, command: str) -> State | None:
+        for before, after in self.seen.get(command, ()):
+            if _alike(before, state):
+                return after
+        self.calls_left -= 1
+        guess = self.imagination.guess(state, command)
+        if guess.state is not None and guess.state.progress.won:
+            guess = self.imagination.playable(guess)  # The search never lists a win's commands.
+        if guess.fault:
+            self.faults[guess.fault] += 1
+        return guess.state
+
+
+class _Player:
+    """Acts in the real game. `believed` is the state that the next search starts from."""
+
+    def __init__(self, adviser: _Adviser, real: State, believed: State) -> None:
+        self._adviser = adviser
+        self.real = real
+        self.believed = believed
+        self.steps: list[Step] = []
+
+    @property
+    def ended(self) -> bool:
+        return self.real.progress.over or self.real.progress.won
+
+    def follow(self, route: Route, until_surprised: bool) -> None:
+        imagination = self._adviser.imagination
+        wrong: Sequence[Difference] = ()
+        for number, (command, predicted) in enumerate(route):
+            before, step = self.real, imagination.game.step(self.real, command)
+            self.real = step.after
+            found = compare(
+                imagination, Guess(predicted), command, step.observation, before, self.real, wrong
+            )
+            self.steps.append(structs.replace(found.step, planned=number == 0))
+            asked, self.believed = self.believed, observed(self.real, predicted.memory)
+            wrong = found.wrong
+            if self.ended:
+                return
+            if until_surprised and not found.step.exact:
+                self._adviser.seen.setdefault(command, []).append((asked, self.believed))
+                return
+
+
+def _alike(left: State, right: State) -> bool:
+    return left.memory == right.memory and not differences("full", left, right)
+
+
+def _standing(progress: Progress) -> str:
+    return f"{'lost' if progress.over else 'not won'}, with score {progress.score:g}"
+
+
+def _at(number: int, steps: Sequence[Step]) -> str:
+    step = steps[number - 1]
+    return f'at step {number}, "{step.command}": {"; ".join(step.errors)}.'

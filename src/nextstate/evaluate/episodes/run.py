@@ -1,0 +1,166 @@
+"""Running the episodes of a rollout or a plan into a run folder, on threads or in processes."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from nextstate.data.rule_sources import load_rules
+from nextstate.data.workers import cores
+from nextstate.engine import Game
+from nextstate.errors import Stopped, Unanswered
+from nextstate.evaluate.episodes.imagination import Imagination
+from nextstate.evaluate.episodes.plan import Plans
+from nextstate.evaluate.episodes.processes import Job, in_processes
+from nextstate.evaluate.episodes.records import Plan, Rollout
+from nextstate.evaluate.episodes.rollout import Rollouts
+from nextstate.evaluate.episodes.stored import EPISODES_FILE, About
+from nextstate.evaluate.folder import MANIFEST_FILE, check_manifest, default_folder, open_folder
+from nextstate.evaluate.journal import Journal, read_journal
+from nextstate.files import digest, read_text
+from nextstate.games.registry import address
+from nextstate.parallel import graceful_interrupt, map_unordered
+from nextstate.simulators.protocol import Managed
+from nextstate.state.values import AnswerForm
+from nextstate.terminal import progress_bar
+
+Key = tuple[str, int, str]
+
+_WORTH_PROCESSES = 20_000
+"""Fewer calls than this are made before a process would have started."""
+
+
+class EpisodeRun:
+    """A simulator, games and the settings of a rollout or a plan, checked and ready to run."""
+
+    def __init__(
+        self,
+        simulator: Managed,
+        protocol: Rollouts | Plans,
+        games: Sequence[Game],
+        variants: int = 1,
+        answer: AnswerForm = "diff",
+        rules: str = "builtin",
+    ) -> None:
+        self.simulator = simulator
+        self.protocol = protocol
+        self.games = {game.name: game for game in games}
+        self.variants = variants
+        self.answer = answer
+        self.rules = rules
+        simulator.check(self.games)
+        self._book = load_rules(rules, self.games)
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        """Everything that can change an episode."""
+        return {
+            "simulator": self.simulator.name,
+            "model": self.simulator.identity(),
+            "games": {name: _fingerprint(self.games[name]) for name in sorted(self.games)},
+            "variants": self.variants,
+            "answer": self.answer,
+            "rules": {self.rules: digest(sorted(self._book.items()))},
+            **msgspec.to_builtins(self.protocol),
+        }
+
+    @property
+    def default_folder(self) -> Path:
+        """Where the run goes unless it is told otherwise."""
+        words = [self.protocol.kind, self.simulator.name, self.answer, Path(self.rules).name]
+        return default_folder(words, self.settings)
+
+    def imagination(self, game: str) -> Imagination:
+        """One of the games as the simulator sees it."""
+        return Imagination(self.simulator, self.games[game], self.answer, self._book[game])
+
+    def remaining(self, folder: Path) -> list[Key]:
+        """The episodes that a run into this folder would play. It is only read, if it exists."""
+        done: set[Key] = set()
+        if (folder / MANIFEST_FILE).exists():
+            check_manifest(folder, self.protocol.kind, self.settings)
+            shape: Any = Rollout if isinstance(self.protocol, Rollouts) else Plan
+            done = {episode.key for episode in read_journal(folder / EPISODES_FILE, shape)}
+        return [key for key in self._keys() if key not in done]
+
+    def execute(
+        self, folder: Path, *, processes: int | None = 1, progress: bool = True
+    ) -> str | None:
+        """Run, or resume. Returns why it stopped, if it left episodes unfinished.
+
+        More than one process (None: one a core) needs a simulator that its name alone reopens.
+        """
+        total = sum(1 for _ in self._keys())
+        about = {
+            "simulator": self.simulator.name,
+            "answer": self.answer,
+            "rules": self.rules,
+            "games": list(self.games),
+            "variants": self.variants,
+            "episodes": total,
+        } | msgspec.to_builtins(self.protocol)
+        about = msgspec.to_builtins(msgspec.convert(about, About))
+        with open_folder(folder, self.protocol.kind, self.settings, about):
+            keys = self.remaining(folder)
+            if not keys:
+                return None
+            self.simulator.attach(folder)
+            name = self.simulator.name
+            with progress_bar(name, total, total - len(keys), show=progress) as advance:
+                return self._record(folder, keys, processes or cores(), advance)
+
+    def _keys(self) -> Iterator[Key]:
+        for name, game in self.games.items():
+            for variant in range(self.variants if game.varies else 1):
+                for label in self.protocol.labels:
+                    yield name, variant, label
+
+    def _record(
+        self, folder: Path, keys: list[Key], processes: int, advance: Callable[[int], None]
+    ) -> str | None:
+        failure: Stopped | None = None
+        try:
+            with (
+                Journal(folder / EPISODES_FILE) as journal,
+                graceful_interrupt(),
+                ExitStack() as stack,
+            ):
+                play, workers = self._player(len(keys), processes, stack)
+                for _, episode in map_unordered(play, ((key, key) for key in keys), workers):
+                    if isinstance(episode, Unanswered):
+                        failure = episode
+                    else:
+                        journal.append(episode)
+                    advance(1)
+        except Stopped as error:
+            failure = error
+        except KeyboardInterrupt:
+            failure = Stopped("Interrupted.")
+        return str(failure) if failure else None
+
+    def _player(
+        self, episodes: int, processes: int, stack: ExitStack
+    ) -> tuple[Callable[[Key], Rollout | Plan], int]:
+        """A function that plays an episode, and how many threads should call it."""
+        processes = min(processes, episodes)
+        elsewhere = None
+        if processes > 1 and episodes * self.protocol.most_calls >= _WORTH_PROCESSES:
+            elsewhere = stack.enter_context(in_processes(self.simulator.name, processes))
+
+        def play(key: Key) -> Rollout | Plan:
+            game, variant, label = key
+            if elsewhere is None:
+                return self.protocol.play(self.imagination(game), variant, label)
+            place, rules = address(self.games[game]), self._book[game]
+            return elsewhere(Job(self.protocol, place, variant, label, self.answer, rules))
+
+        return play, processes if elsewhere else self.simulator.concurrency
+
+
+def _fingerprint(game: Game) -> str:
+    """Changes when a game does, so that episodes of two different games are never pooled."""
+    place = address(game)
+    return digest([game.start(), game.rules, "" if place == game.name else read_text(Path(place))])

@@ -1,0 +1,109 @@
+"""A state as the search sees it: facts about objects, in no order, and atoms made of those."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+from msgspec import Struct
+
+from nextstate.files import to_json
+from nextstate.state.tree import children
+from nextstate.state.values import Object, State, frozen
+
+
+class Described(Struct, frozen=True):
+    """An object, shared by all the states that hold it, with numbers that stand for its parts.
+
+    `who` is its identity, `what` its type and properties, and `sort` the same without the
+    properties that are numbers, lists or tables.
+    """
+
+    object: Object
+    who: int
+    what: int
+    sort: int
+
+
+class Scene(Struct, frozen=True):
+    """Two scenes have the same `key` if they differ only in order and in new objects' uuids."""
+
+    state: State
+    things: list[Described]
+    holders: list[int]
+    facts: list[int]
+    key: Hashable
+
+
+class Vocabulary:
+    """Gives a number to everything that one search meets."""
+
+    def __init__(self, start: State) -> None:
+        self._original = {item.uuid for item in start.objects}
+        self._numbers: dict[Hashable, int] = {}
+        self._described: dict[bytes, Described] = {}
+        self._facts: dict[tuple[int, int, int], int] = {}
+        self._atoms: list[tuple[list[int], list[int]]] = []
+
+    def scene(self, state: State) -> Scene:
+        """Describe a state."""
+        things = list(map(self._describe, state.objects))
+        holders = [-1] * len(things)
+        for holder, positions in enumerate(children(state.objects)):
+            for position in positions:
+                holders[position] = holder
+        facts = [
+            self._fact(thing, things[holder].who if holder >= 0 else -1)
+            for thing, holder in zip(things, holders, strict=True)
+        ]
+        key = (*sorted(facts), state.progress, state.memory)
+        return Scene(state.replace(objects=[t.object for t in things]), things, holders, facts, key)
+
+    def atoms(self, scene: Scene) -> list[Hashable]:
+        """What each object is like, and where it is."""
+        found: list[Hashable] = [atom for fact in scene.facts for atom in self._atoms[fact][0]]
+        return [*found, ("memory", scene.state.memory)]
+
+    def counts(self, scene: Scene) -> list[Hashable]:
+        """How many objects of each type have each value, or are in each place."""
+        counted = Counter([atom for fact in scene.facts for atom in self._atoms[fact][1]])
+        return [*counted.items(), ("memory", scene.state.memory)]
+
+    def number(self, value: Hashable) -> int:
+        """The same for equal values."""
+        return self._numbers.setdefault(value, len(self._numbers))
+
+    def _describe(self, item: Object) -> Described:
+        text = to_json(item)
+        if (known := self._described.get(text)) is None:
+            # Whatever is made during play gets a new uuid each time, which alone is no news.
+            made = item.uuid not in self._original
+            who = item.name.replace(str(item.uuid), "") if made else item.uuid
+            plain = {
+                k: v for k, v in item.properties.items() if v is None or isinstance(v, bool | str)
+            }
+            known = self._described[text] = Described(
+                item,
+                self.number(("who", who)),
+                self.number((item.type, "" if made else item.name, frozen(item.properties))),
+                self.number((item.type, frozen(plain))),
+            )
+        return known
+
+    def _fact(self, thing: Described, place: int) -> int:
+        fact = self._facts.setdefault((thing.who, thing.what, place), len(self._facts))
+        if fact == len(self._atoms):
+            item = thing.object
+            values = [(key, frozen(value)) for key, value in item.properties.items()]
+            self._atoms.append(
+                (
+                    self._about(
+                        thing.who,
+                        [*values, place, item.name if item.uuid in self._original else ""],
+                    ),
+                    self._about(item.type, [*values, place, (thing.sort, place)]),
+                )
+            )
+        return fact
+
+    def _about(self, subject: Hashable, claims: Iterable[Any]) -> list[int]:
+        return [self.number(("atom", subject, claim)) for claim in claims]
