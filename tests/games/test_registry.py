@@ -78,7 +78,7 @@ def test_a_name_from_data_never_runs_a_file(tmp_path):
 
 
 def test_a_file_saved_on_windows_loads(tmp_path):
-    path = tmp_path / "tea.py"
+    path = tmp_path / "TEA.PY"
     path.write_text(TUTORIAL.read_text(), encoding="utf-8-sig", newline="\r\n")
     assert load_game(str(path)).solve() == load_game(str(TUTORIAL)).solve()
 

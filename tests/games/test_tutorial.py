@@ -10,6 +10,7 @@ from pathlib import Path
 
 from nextstate.games import registry
 from tests.games.support import TUTORIAL
+from tests.models.stub import Stub
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -37,6 +38,14 @@ def test_every_command_of_the_tutorial_works(cli, tmp_path, monkeypatch):
     assert "isBrewed" in shown["nextstate rules show tea-rules.json"]
     (oracle,) = cli("score", "runs/oracle", "--json").json["conditions"]
     assert oracle["strict"]["dynamic"]["correct"] == oracle["strict"]["dynamic"]["n"] > 0
+
+
+def test_a_language_model_is_given_the_games_rules_or_its_code(cli):
+    with Stub(lambda prompt: '{"modified": []}') as stub:
+        model = ("openai:any", "--base-url", stub.url, "--games", TUTORIAL)
+        assert cli("run", *model, "--limit", 2).status == 0
+        assert "its temperature rises by its power" in stub.prompts[0]
+        assert "kettle" in cli("rules", "generate", *model, "--out", "mine", "--show-prompt").out
 
 
 def test_an_installed_package_offers_its_game_by_name(cli, tmp_path, monkeypatch):

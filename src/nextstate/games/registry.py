@@ -60,7 +60,7 @@ def get_game(name: str) -> Game:
 
 def load_game(name: str) -> Game:
     """A game as the user asked for it: by name, or by the path of its `.py` file, which is run."""
-    return _load_file(Path(name)) if name.endswith(".py") else get_game(name)
+    return _load_file(Path(name)) if _is_file(name) else get_game(name)
 
 
 def select_games(names: Iterable[str] | None) -> list[Game]:
@@ -74,12 +74,16 @@ def select_games(names: Iterable[str] | None) -> list[Game]:
 
 def plain_names(names: Iterable[str]) -> list[str]:
     """Names with each file replaced by its game's name. Other names need not be known here."""
-    return list(dict.fromkeys(load_game(n).name if n.endswith(".py") else n for n in names))
+    return list(dict.fromkeys(load_game(n).name if _is_file(n) else n for n in names))
 
 
 def address(game: Game) -> str:
     """What `get_game` needs to find this game in another process."""
     return _FileAddress(_from_files[game.name][0]) if game.name in _from_files else game.name
+
+
+def _is_file(name: str) -> bool:
+    return name.lower().endswith(".py")
 
 
 @cache
@@ -121,9 +125,8 @@ def _load_file(given: Path) -> Game:
         with redirect_stdout(sys.stderr):
             exec(compile(source, path, "exec"), vars(module))
     except SyntaxError as error:
-        raise NextstateError(
-            f"{error.filename or given}, line {error.lineno}: {error.msg}"
-        ) from error
+        line = f", line {error.lineno}" if error.lineno else ""
+        raise NextstateError(f"{error.filename or given}{line}: {error.msg}") from error
     except (Exception, SystemExit) as error:
         frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)]
         place = f"{given}, line {frames[-1].lineno}" if frames else str(given)
