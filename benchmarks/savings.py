@@ -2,9 +2,9 @@
 
     python -m benchmarks.savings --data official
 
-The real command runs against a stub with a prefix cache that follows each provider's rules. A prefix
-counts from 1,024 tokens, and only once a request that held it has been answered. OpenAI's is found
-in steps of 128 tokens, and Anthropic's only where the request marks it. Both forget after a while.
+The real command runs against a stub with a prefix cache that follows each provider's rules. A
+prefix counts from 1,024 tokens, and only once a request that held it has been answered. OpenAI's is
+found in steps of 128 tokens, and Anthropic's only where it is marked. Both forget after a while.
 """
 
 import argparse

@@ -27,6 +27,10 @@ K = TypeVar("K")
 
 _MOST_KEPT_BACK = 256
 """How many cached or repeated prompts may pile up while the back end looks for its next one."""
+_CACHED_CUT_OFF = (
+    "an answer from the shared cache was cut off. If the server's context has grown since, run "
+    "into a new folder with --no-cache."
+)
 
 
 class ManagedModel:
@@ -34,6 +38,7 @@ class ManagedModel:
 
     def __init__(self, backend: Backend, options: ModelOptions) -> None:
         self._backend = backend
+        self._paid = backend if isinstance(backend, Paid) else None
         self._options = options
         self._books: _Books | None = None
         self._changed = threading.Condition()
@@ -86,7 +91,7 @@ class ManagedModel:
             seen.add(short)
             return not books.has(digest)
 
-        price = self._backend.price() if isinstance(self._backend, Paid) else FREE
+        price = self._paid.price() if self._paid else FREE
         if price and price.caveat:
             tell(f"Warning: {price.caveat}")
         marked = ((prompt, is_new(prompt)) for prompt in prompts)
@@ -106,9 +111,9 @@ class ManagedModel:
         if self._books:
             self._books.close()
             self._books = None
-        self._books = books = _Books(folder, self.identity, self._options)
-        if isinstance(self._backend, Paid):
-            self._backend.attach(books.ledger, books.notes)
+        self._books = books = _Books(folder, self._backend, self._options)
+        if self._paid:
+            self._paid.attach(books.ledger, books.notes)
         return books
 
     def _ask(self, job: tuple[str, Prompt, str | None]) -> Reply:
@@ -118,8 +123,8 @@ class ManagedModel:
             if reply := books.ledger.claim(digest, asker or ""):  # Another thread was first.
                 return reply
             books.check()
-            if isinstance(self._backend, Paid):
-                reply = self._backend.complete_as(digest, prompt)
+            if self._paid:
+                reply = self._paid.complete_as(digest, prompt)
             else:
                 reply = self._backend.complete(prompt)
             books.keep(digest, reply, asker)
@@ -157,8 +162,9 @@ class ManagedModel:
 class _Books:
     """Where replies are looked for and kept: the run's own ledger, then the shared cache."""
 
-    def __init__(self, folder: Path | None, identity: dict[str, Any], options: ModelOptions):
-        self.digests = Digests(identity, limit_is_set=options.max_tokens is not None)
+    def __init__(self, folder: Path | None, backend: Backend, options: ModelOptions) -> None:
+        self._is_remote = isinstance(backend, Paid)
+        self.digests = Digests(backend.identity, limit_is_set=options.max_tokens is not None)
         self.notes = Notes(folder)
         self._cache = ReplyCache() if options.cache else None
         self.ledger = Ledger(folder)
@@ -173,6 +179,8 @@ class _Books:
             return reply
         if self._cache and (found := self._cache.get(digest)):
             self.notes.inherit(found[1])
+            if found[0].ending == "cut_off" and self._is_remote:
+                self.notes.warn("cached cut off", _CACHED_CUT_OFF)
             return found[0]
         return None
 
@@ -182,7 +190,9 @@ class _Books:
             self.ledger.record(digest, reply, asker)
         except NextstateError as error:
             self._failure = error
-        if self._cache and self._cache_takes_more:
+        # A server's context is in no cache key and may grow. Asking again costs nothing.
+        may_change = self._is_remote and reply.ending == "too_long"
+        if self._cache and self._cache_takes_more and not may_change:
             try:
                 self._cache.put(digest, reply, self.notes.packed)
             except NextstateError as error:

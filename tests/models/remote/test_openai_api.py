@@ -89,6 +89,23 @@ def test_json_mode_is_left_off_where_it_cannot_or_must_not_be_used(change):
     assert "response_format" not in stub.requests[0].body
 
 
+def test_llama_cpp_gets_json_mode_in_the_form_that_it_heeds():
+    def llama_cpp(request):
+        heeded = "schema" in request.body["response_format"]
+        return Response(completion(request, "{}" if heeded else "Sure!").body | {"timings": {}})
+
+    with Stub(fault=llama_cpp) as stub:
+        assert [r.text for r in ask_all(stub, rows(3), concurrency=1).values()] == ["{}"] * 3
+    assert len(stub.requests) == 4
+
+
+def test_a_cut_off_answer_is_warned_of_also_when_it_comes_from_the_cache(capsys):
+    with Stub(fault=lambda request: completion(request, "{", "length")) as stub:
+        for advice in ("--max-tokens", "--no-cache"):
+            ask_all(stub, rows(3))
+            assert capsys.readouterr().err.count(advice) == 1
+
+
 def test_openai_itself_gets_its_newer_limit_and_its_cache_marks():
     asked = prompt("row", "general ", "game ")
     old = OpenAiApi("gpt-4o", ModelOptions()).body(asked, 50, ())

@@ -114,6 +114,16 @@ def test_a_prompt_that_the_model_will_not_take_ends_its_row_only(fault, ending):
     assert len(stub.requests) == 2
 
 
+def test_a_prompt_that_was_too_long_is_tried_again_in_a_new_run():
+    with Stub(fault=script(error(413))) as stub:
+        assert [ask(stub).ending, ask(stub).ending] == ["too_long", "complete"]
+
+
+def test_a_prompt_above_the_accounts_rate_is_unanswered_not_wrong():
+    with Stub(fault=script(error(413, "Request too large", "rate_limit_exceeded"))) as stub:
+        assert isinstance(ask_all(stub, rows(1))[0], Unanswered)
+
+
 @pytest.mark.parametrize("fault", [error(500), error(503), error(429), DROP, Response(b"<html>")])
 def test_a_server_that_fails_everything_stops_the_run(fault):
     with Stub(fault=lambda _: fault) as stub, pytest.raises(Stopped, match="The server at"):

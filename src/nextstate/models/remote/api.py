@@ -219,7 +219,7 @@ def _no_garbage_collection() -> Iterator[None]:
 
 
 def document(content: bytes) -> Json:
-    """The JSON object in a response, even one with broken characters. An error in it is raised."""
+    """The JSON object in a response, even one with broken characters."""
     try:
         try:
             value = msgspec.json.decode(content)

@@ -73,7 +73,8 @@ class Fault(Exception):
             return "key"
         if status == 429:
             return "passing"
-        if status == 413 or _TOO_LONG.search(self.words):
+        # Some providers give 413 for a request above the account's tokens a minute.
+        if (status == 413 and "rate_limit" not in self.words) or _TOO_LONG.search(self.words):
             return "too_long"
         if status < 300 or status in (408, 409, 499) or (status >= 500 and status != 501):
             return "passing"

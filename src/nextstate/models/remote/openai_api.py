@@ -16,6 +16,7 @@ from nextstate.models.remote.api import (
     Json,
     Progress,
     count,
+    document,
     room_to_answer,
     room_to_reason,
     split_thinking,
@@ -27,6 +28,7 @@ _MAKERS_MODEL = re.compile(r"(ft:)?(gpt-\d|o\d)")
 _GENERATION = re.compile(r"gpt-(\d)(?:\.(\d+))?(?!\d)")
 _BREAKPOINTS = ("prompt_cache_breakpoint", "prompt_cache_options")
 _ENDINGS: dict[str, Ending] = {"length": "cut_off", "content_filter": "refused"}
+_JSON_MODE: Json = {"type": "json_object"}
 _CLOCK_SLACK = 24 * 3600
 
 
@@ -41,6 +43,7 @@ class OpenAiApi(Api):
         # Ollama ignores the newer name without a word, so only OpenAI itself gets it first.
         self._limit_names = names if self.endpoint.is_makers else names[::-1]
         self._routes_by_prefix = self.endpoint.is_makers or bool(_MAKERS_MODEL.match(model))
+        self._json_mode = _JSON_MODE
         generation = _GENERATION.match(model)
         self._takes_breakpoints = bool(
             generation and (int(generation[1]), int(generation[2] or 0)) >= (5, 6)
@@ -64,7 +67,7 @@ class OpenAiApi(Api):
             "reasoning_effort": self.options.reasoning_effort,
         }
         if prompt.schema is not None and any(map(_mentions_json, prompt.parts)):
-            chosen["response_format"] = {"type": "json_object"}
+            chosen["response_format"] = self._json_mode
         if self._routes_by_prefix and len(prompt.parts) > 1:
             chosen["prompt_cache_key"] = sha256(to_json(prompt.parts[:-1])).hexdigest()[:32]
         chosen |= self.options.params
@@ -91,7 +94,13 @@ class OpenAiApi(Api):
         return body | self.parameters(prompt, rejected)
 
     def send(self, body: Json) -> Json:
-        return self._post("/chat/completions", to_json(body))
+        reply = self._post("/chat/completions", to_json(body))
+        # Some builds of llama.cpp, known by its timings, skip JSON mode unless it has a schema.
+        if "timings" in reply and body.get("response_format") is _JSON_MODE:
+            self._json_mode = _JSON_MODE | {"schema": {"type": "object"}}
+            if not _is_json(self.read(reply).text):
+                raise Fault("the server ignored JSON mode", maybe_billed=True)
+        return reply
 
     def read(self, reply: Json) -> Answer:
         choices = reply.get("choices")
@@ -168,6 +177,14 @@ class OpenAiApi(Api):
 
 def _mentions_json(part: str) -> bool:
     return "JSON" in part or "json" in part.lower()
+
+
+def _is_json(text: str) -> bool:
+    try:
+        document(text.encode())
+    except Fault:
+        return False
+    return True
 
 
 def _text(content: Any, kinds: tuple[str, ...]) -> str:
