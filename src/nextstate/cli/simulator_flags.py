@@ -25,7 +25,9 @@ def _pace(text: str, *names: str, **limits: Any) -> Any:
 
 def _flags(
     base_url: Annotated[str | None, _model("The server of an openai: or anthropic: model.")] = None,
-    temperature: Annotated[float | None, _model("The default is 0.", min=0)] = None,
+    temperature: Annotated[
+        float | None, _model("The default is 0; anthropic: leaves it to the model.", min=0)
+    ] = None,
     max_tokens: Annotated[int | None, _model("The most tokens in an answer.", min=1)] = None,
     reasoning_effort: Annotated[str | None, _model("For example low or high.")] = None,
     param: Annotated[
@@ -39,7 +41,7 @@ def _flags(
         str | None,
         _model("Asked instead wherever a learned: model is unsure.", metavar="SIMULATOR"),
     ] = None,
-    concurrency: Annotated[int | None, _pace("Requests at a time.", min=1, max=4096)] = None,
+    concurrency: Annotated[int | None, _pace("Requests at a time.", min=1, max=1024)] = None,
     requests_per_minute: Annotated[float | None, _pace("A rate limit.", min=0.001)] = None,
     tokens_per_minute: Annotated[float | None, _pace("A rate limit.", min=1)] = None,
     timeout: Annotated[float | None, _pace("Seconds to wait for one reply.", min=0.001)] = None,
