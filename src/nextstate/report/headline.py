@@ -125,6 +125,10 @@ def notes(report: Report) -> list[str]:
         note if len(names) == len(report.runs) else f"{', '.join(dict.fromkeys(names))}: {note}"
         for note, names in runs_of.items()
     ]
+    for (scope, _), alike in grouped(answered(report), lambda r: (r.scope, r.task)).items():
+        note = f"The runs on {scope} do not all hold the same rows."
+        if len({result.rows_digest for result in alike}) > 1 and note not in found:
+            found.append(note)
     if any(result.comparable for result in report.conditions):
         found.append(
             f"GPT-4 is {published.MODEL} in Wang et al. (2024), as published summaries give it; a "

@@ -55,6 +55,8 @@ class Result(Struct, frozen=True):
     answer: str
     rules: str
     rows: int
+    rows_digest: str
+    """Equal where two runs' folders hold the same rows."""
     failed: int
     whole: bool
     """Whether every row of the data is answered."""
@@ -187,6 +189,7 @@ def _result(
         answer=condition.answer,
         rules=condition.rules,
         rows=figures.rows,
+        rows_digest=str(run.manifest.settings.get("data", "")),
         failed=figures.failed,
         whole=whole,
         comparable=comparable,
