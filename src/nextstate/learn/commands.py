@@ -117,7 +117,7 @@ def _namesake_in(scene: Scene, position: int, holder: int) -> int | None:
 
 
 def _held(scene: Scene, every: bool = False) -> Iterable[tuple[str, int, str]]:
-    """(stem, position, holder's name) of held objects; by default, those with a uuid in the name."""
+    """(stem, position, holder's name) of held objects: by default, those whose name has a uuid."""
     for position, (item, holder) in enumerate(zip(scene.objects, scene.holder, strict=True)):
         if holder is not None and (every or stem_of(item) != item.name):
             yield stem_of(item), position, scene.objects[holder].name

@@ -112,7 +112,10 @@ def _blocks(table: Table, own: Vocabulary, every: Vocabulary) -> Iterator[Block]
     for roles, groups in ((own.roles, every.groups + every.filters), (every.roles, own.groups)):
         groups = [group for group in groups if group.term.op not in plain]
         yield from pairs(roles, groups, singleton, masks, meet, partial(term, "member"), 1)
-    mine, others = own.groups + own.filters, every.groups + every.filters
+    # What is true of anything anywhere often decides a score, but seldom an action or a tick.
+    remote = 0.5 if table.cases and table.cases[0].earlier else 2.5
+    mine = own.groups + [item._replace(price=item.price + remote) for item in own.filters]
+    others = every.groups + every.filters
     yield from pairs(mine, others, masks, masks, meet, some("both"), 1.5)
     yield from pairs(mine, others, masks, masks, exceed, some("except"), 2)
     if own is not every:
@@ -206,7 +209,7 @@ def _threshold(value: Term, low: float, high: float) -> Term:
 def _comparisons(table: Table, own: Vocabulary, every: Vocabulary) -> Iterator[Block]:
     def comparable(values: Sequence[Priced]) -> list[Priced]:
         return [
-            value
+            value._replace(price=value.price + 2 * (value.term.op in ("count", "progress")))
             for value in _unique(table, [v for v in values if v.term.op not in ("type", "stem")])
             if not isinstance(table.book.values[table.codes(value.term).max()], bool)
         ]
@@ -220,10 +223,15 @@ def _comparisons(table: Table, own: Vocabulary, every: Vocabulary) -> Iterator[B
         return
 
     def equal(a: Array, b: Array) -> Array:
-        return np.asarray((a == b) & (a > 0))
+        agree = (a == b) & (a > 0)
+        # Values that are never seen to differ, such as a value and itself, say nothing.
+        return np.asarray(agree & ((a != b) & (a > 0) & (b > 0)).any(axis=1, keepdims=True))
+
+    def at_most(a: Array, b: Array) -> Array:
+        return np.asarray((a <= b) & (a > b).any(axis=1, keepdims=True))
 
     yield from _pairs(left, right, table.codes, table.codes, equal, partial(term, "equal"), 1)
     left, right, read = numeric(left), numeric(right), table.numbers
     if left and right:
-        for op, test in (("less", np.less), ("at most", np.less_equal)):
+        for op, test in (("less", np.less), ("at most", at_most)):
             yield from _pairs(left, right, read, read, test, partial(term, op), 2.2)

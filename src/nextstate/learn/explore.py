@@ -2,15 +2,18 @@
 
 import random
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from itertools import count
+from operator import eq
 from typing import NamedTuple
 
-from nextstate.engine.game import Game
+from nextstate.engine.game import Game, Step
 from nextstate.errors import NextstateError
+from nextstate.learn.commands import Grammar
 from nextstate.learn.exclusion import Exclusion
 from nextstate.learn.predict import Predictor
+from nextstate.learn.scene import Scene
 from nextstate.state.transition import Row, differences
 from nextstate.state.values import State
 
@@ -18,6 +21,10 @@ PER_KIND = 30
 """How many states are kept to come back to, for each kind of event."""
 PATIENCE = 5000
 """A game has no more to show when this many tries in a row were repeats or excluded."""
+
+
+_Kind = tuple[bool, Hashable]
+"""Whether the game is over, and what happened."""
 
 
 class _Start(NamedTuple):
@@ -36,46 +43,56 @@ class Explorer:
         self._variants = variants
         self._starts: dict[int, _Start] = {}
         self._tried: set[Hashable] = set()
-        self._events: Counter[Hashable] = Counter()
-        self._archive: dict[Hashable, list[State]] = {}
+        self._events: Counter[_Kind] = Counter()
+        self._situations: Counter[Hashable] = Counter()
+        self._archive: dict[_Kind, list[State]] = {}
         self._fruitful: set[str] = set()
         self._success: Counter[str] = Counter()
         self._menu: tuple[State | None, dict[str, list[str]]] = (None, {})
+        self._scene: Scene | None = None
         self._found: list[Row] = []
         self._idle = 0
 
     def rows(self) -> Iterator[Row]:
         """Rows, until the game stops showing new ones."""
-        for episode in count():
+        demonstrations, followed, wandered = count(), 0, 0
+        while self._idle < PATIENCE:
             self._idle += 1
-            if episode % 3 == 0 or not self._archive:
-                self._follow(episode // 3)
+            # Solutions get their share of the rows, unless they have nothing new to show.
+            if followed <= wandered or not self._archive:
+                self._follow(next(demonstrations))
+                followed += len(self._found) + 3
             else:
-                for _ in range(3):
-                    self._wander(self._revisit(), self._dice.randint(2, 10))
+                self._wander(self._revisit(), self._dice.randint(2, 10))
+                wandered += len(self._found) + 1
             yield from self._found
             self._found = []
-            if self._idle > PATIENCE:
-                return
 
     def _follow(self, number: int) -> None:
-        """Follow a solution, looking aside at each step. Most are spoilt, to give near misses."""
-        state, solution = self._start(number % self._variants)
-        slip = 0 if number < 2 else self._dice.choice((0, 1, 1, 2)) / max(len(solution), 2)
-        for left, command in zip(range(len(solution), 0, -1), solution, strict=True):
-            for _ in range(3 if left == 1 else 1):
+        """Follow a solution, looking aside on the way. Most have one slip, to give a near miss."""
+        dice = self._dice
+        state, solution = self._start(number // 2 % self._variants)
+        slip = dice.randrange(len(solution)) if solution and number % 4 else None
+        swap = ("", "")
+        for index, planned in enumerate(solution):
+            command = planned.replace(*swap)
+            if command not in self._commands(state).get(command.partition(" ")[0], ()):
+                command = self._like(command, state)
+            # A long solution must not use up the budget before other variants are seen.
+            if index == len(solution) - 1 or dice.random() < 2 / len(solution):
                 self._try(state, self._like(command, state))
-            self._try(state, self._any(state))
-            if self._dice.random() < slip:
-                mistake = self._dice.randrange(3)
-                if mistake == 0:
-                    continue
-                if mistake == 1:
-                    command = self._like(command, state)
-                else:
-                    state = self._wander(state, self._dice.randint(1, 3))
+                self._try(state, self._any(state))
+            if index == slip:
+                match dice.randrange(4):
+                    case 0:
+                        continue
+                    case 1:
+                        state = self._wander(state, dice.randint(1, 3))
+                    case _:  # Go on as planned, but with the wrong object or word.
+                        command = self._like(command, state)
+                        swap = _difference(planned, command)
             state = self._try(state, command)
-        self._wander(state, 3)
+        self._wander(state, 1)
 
     def _wander(self, state: State, steps: int) -> State:
         """Play at random, preferring commands that do something, and now and then just wait."""
@@ -86,6 +103,11 @@ class Explorer:
                 if state.objects == last.objects:
                     break
         for _ in range(steps):
+            if state.progress.over and self._dice.random() < 0.3:
+                break
+            # Listing many commands is slow, so more of them are tried while they are at hand.
+            for _ in range(min(sum(map(len, self._commands(state).values())) // 400, 3)):
+                self._try(state, self._any(state))
             for _ in range(3):
                 after = self._try(state, self._any(state))
                 if after != state:
@@ -109,7 +131,7 @@ class Explorer:
 
     def _revisit(self) -> State:
         kinds = list(self._archive)
-        weights = [self._events[kind] ** -0.5 for kind in kinds]
+        weights = [self._events[kind] ** -0.5 * (0.1 if kind[0] else 1) for kind in kinds]
         return self._dice.choice(self._archive[self._dice.choices(kinds, weights)[0]])
 
     def _commands(self, state: State) -> dict[str, list[str]]:
@@ -121,15 +143,27 @@ class Explorer:
         return self._menu[1]
 
     def _any(self, state: State) -> str:
-        menu = self._commands(state)
-        weights = [4 if self._success[verb] else 1 for verb in menu]
-        commands = menu[self._dice.choices(list(menu), weights)[0]]
-        known = [command for command in commands if command in self._fruitful]
-        chance = self._dice.random()
-        if known and chance < 0.65:
-            command = self._dice.choice(known)
-            return command if chance < 0.45 else self._like(command, state)
-        return self._dice.choice(commands)
+        """Of a few commands, the one whose situation was met least."""
+        menu, dice = self._commands(state), self._dice
+        weights = [3 if self._success[verb] else 1 for verb in menu]
+        candidates = []
+        for verb in dice.choices(list(menu), weights, k=2):
+            known = [command for command in menu[verb] if command in self._fruitful]
+            if known and dice.random() < 0.6:
+                candidates += dice.choices(known, k=2)
+                if dice.random() < 0.3:
+                    candidates.append(self._like(candidates[-1], state))
+            else:
+                candidates += dice.choices(menu[verb], k=3)
+        if self._scene is None or self._scene.objects is not state.objects:
+            self._scene = Scene(state.objects, state.task_text)
+        aspects = {command: _aspects(command, self._scene) for command in candidates}
+        chosen = max(aspects, key=lambda command: self._novelty(aspects[command]))
+        self._situations.update(aspects[chosen])
+        return chosen
+
+    def _novelty(self, aspects: list[Hashable]) -> float:
+        return sum(1 / (1 + self._situations[aspect]) for aspect in aspects) / len(aspects)
 
     def _like(self, command: str, state: State) -> str:
         """Another command of the same verb, likely to share many of its words."""
@@ -137,20 +171,24 @@ class Explorer:
         others = self._commands(state).get(command.partition(" ")[0])
         if not others:
             return self._any(state)
-        sample = self._dice.sample(others, min(len(others), 1 + len(others) // 8, 30))
+        sample = self._dice.sample(others, min(len(others), 2 + len(others) // 8, 30))
         return max(sample, key=lambda other: _shared(words, other.split()) * (other != command))
 
     def _try(self, state: State, command: str) -> State:
         """Take a step. It is recorded unless it is a repeat, or its input is excluded."""
         step = self._game.step(state, command)
-        key = (hash(state), command)
-        if key in self._tried:
-            self._idle += 1
-            return step.after
-        self._tried.add(key)
-        if self._exclusion.holds(state, command):
-            self.excluded += 1
-            return step.after
+        self._idle += 1
+        if (key := (hash(state), command)) not in self._tried:
+            self._tried.add(key)
+            if self._exclusion.holds(state, command):
+                self.excluded += 1
+            else:
+                self._record(state, command, step)
+        # What follows from a purely hidden change cannot be told from the rows, so don't go on.
+        hidden = state.memory is None and step.after.memory is not None
+        return state if hidden and step.after.objects == state.objects else step.after
+
+    def _record(self, state: State, command: str, step: Step) -> None:
         row = Row(self._game.name, len(self._tried), state, command, step.acted, step.after)
         self._found.append(row)
         self._idle = 0
@@ -160,8 +198,9 @@ class Explorer:
             self._success[verb] += 1
         event = (_event(state, step.acted), _event(step.acted, step.after))
         if any(event) or step.after.progress != state.progress:
-            flags = (step.after.progress.over, step.after.progress.won)
-            self._remember((verb if event[0] else "", event, flags), step.after)
+            self._remember((event, step.after.progress.won), step.after)
+            if step.after.progress.over > state.progress.over:
+                self._remember(("about to end", step.after.progress.won), state)
         if self.predictor:
             forecast = self.predictor.predict(row.query("full"))
             if differences("full", step.after, forecast.state):
@@ -169,9 +208,9 @@ class Explorer:
                 self._fruitful.add(command)
             elif forecast.doubts:
                 self._remember((self.predictor, "doubted"), state)
-        return step.after
 
-    def _remember(self, kind: Hashable, state: State) -> None:
+    def _remember(self, event: Hashable, state: State) -> None:
+        kind = (state.progress.over, event)
         self._events[kind] += 1
         kept = self._archive.setdefault(kind, [])
         if len(kept) < PER_KIND:
@@ -180,10 +219,33 @@ class Explorer:
             kept[self._dice.randrange(PER_KIND)] = state
 
 
+def _aspects(text: str, scene: Scene) -> list[Hashable]:
+    """What a command's outcome is likeliest to depend on: its objects' types, flags and holders."""
+    command = Grammar().parse(text, scene)
+    form = (command.verb, *(gap[:1] for gap in command.words if command.number is None))
+    found: list[Hashable] = []
+    kinds = []
+    for index, at in enumerate(command.arguments):
+        assert at is not None
+        item, holder = scene.objects[at], scene.holder[at]
+        flags = tuple([value for value in item.properties.values() if type(value) is bool])
+        kinds.append((item.type, None if holder is None else scene.objects[holder].type))
+        found.append((form, index, kinds[-1], flags, bool(item.contains)))
+    return [*found, (command.verb, *kinds[:1], *(kind for kind, _ in kinds[1:]))]
+
+
+def _difference(old: str, new: str) -> tuple[str, str]:
+    """What is left of two commands without the words that they start and end with alike."""
+    left, right = old.split(), new.split()
+    for end in (0, -1):
+        while len(left) > 1 and len(right) > 1 and left[end] == right[end]:
+            del left[end], right[end]
+    return " ".join(left), " ".join(right)
+
+
 def _shared(left: list[str], right: list[str]) -> int:
     """How many words two commands have in common, from the front and from the back."""
-    same: Callable[[str, str], bool] = str.__eq__
-    return sum(map(same, left, right)) + sum(map(same, reversed(left), reversed(right)))
+    return sum(map(eq, left, right)) + sum(map(eq, reversed(left), reversed(right)))
 
 
 def _event(before: State, after: State) -> frozenset[tuple[str, str]]:

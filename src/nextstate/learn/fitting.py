@@ -9,8 +9,8 @@ from msgspec import structs
 from nextstate.learn.changes import Lesson
 from nextstate.learn.conditions import Block, Conditions, conditions, shared_tests
 from nextstate.learn.effects import effects
-from nextstate.learn.laws import Law
-from nextstate.learn.search import find_rules
+from nextstate.learn.laws import Law, Rule
+from nextstate.learn.search import RULE_PRICE, find_rules
 from nextstate.learn.table import Table
 from nextstate.learn.terms import Slot, Term
 from nextstate.learn.vocabulary import (
@@ -80,7 +80,16 @@ class Fitting:
                 lambda index: build(int(usable[index])),
             )
         lessons = [self._lessons[row] for row in table.row_of.tolist()]
-        rules, price = find_rules(*effects(slot, table, lessons, words), tests)
+        candidates, changed = effects(slot, table, lessons, words)
+        rules, price = find_rules(candidates, changed, tests)
+        # Some values are worked out afresh each time: then what needs explaining is not where
+        # they change, but where they differ from their usual value.
+        constants = [effect for effect in candidates if effect.term.op == "constant"]
+        usual = max(constants, key=lambda effect: effect.right.sum(), default=None)
+        if usual and not self._commanded and slot.born is None and 1 < len(constants) < 5:
+            others, other_price = find_rules(candidates, ~usual.right, tests)
+            if other_price + RULE_PRICE < price:
+                rules, price = (*others, Rule((), usual.term)), other_price + RULE_PRICE
         return structs.replace(law, rules=rules), price
 
     def _subject(self, slot: Slot) -> Term | None:

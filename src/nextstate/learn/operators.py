@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from msgspec import UNSET
 
 from nextstate.learn import mentions
+from nextstate.learn.checklists import standing
 from nextstate.learn.scene import Scene, stem_of
 from nextstate.learn.terms import ABSENT, NOWHERE, Case, Term
 from nextstate.state.compare import same_value
@@ -90,7 +91,7 @@ def _arithmetic(work: Callable[..., Any]) -> Callable[..., Any]:
                 return UNSET
         try:
             return work(*numbers)
-        except ArithmeticError:
+        except (ArithmeticError, ValueError):
             return UNSET
 
     return meaning
@@ -120,6 +121,11 @@ def _eldest(scene: Scene, _: str) -> int:
 def _has_loose_end(scene: Scene, item: Any, key: str) -> bool:
     table = item.properties.get(key)
     return isinstance(table, dict) and not all(map(scene.named_in, table.values()))
+
+
+def _enclosing(case: Case, kind: str, at: int | None) -> int | None:
+    holders = () if at is None else case.scene.around(at)
+    return next((other for other in holders if case.scene.objects[other].type == kind), None)
 
 
 def _item(_: Case, __: str, whole: Any, key: Any) -> Any:
@@ -218,6 +224,7 @@ OPERATORS: dict[str, Operator] = {
         "the {data} that the task names (or else {0})",
         lambda case, kind, usual: (*_mentioned(case, kind), usual)[0],
     ),
+    "enclosing": _O("o>o", "the {data} around {0}", _enclosing),
     "referent": _O(
         "v>o",
         "the object named by {0}",
@@ -262,11 +269,31 @@ OPERATORS: dict[str, Operator] = {
     ),
     "new progress": _O(">v", "the new {data}", _new_progress, _progress_key),
     "asked": _O("o>v", "the index of the entry in {data} of {0} that the task mentions", _asked),
+    "wanted": _O(
+        "o>v",
+        "the number of values that {data} of {0} lists",
+        lambda case, key, at: standing(case.scene, at, key).wanted,
+    ),
+    "met": _O(
+        "o>v",
+        "the number of values in {data} of {0} that the listed objects have",
+        lambda case, key, at: standing(case.scene, at, key).met,
+    ),
+    "joined": _O(
+        "vv>v",
+        "{0}, a space and {1}",
+        lambda _, __, a, b: f"{a} {b}" if isinstance(a, str) and isinstance(b, str) else UNSET,
+    ),
     "count": _O("g>v", "", lambda _, __, group: group.bit_count()),
     "before": _O("v>v", "{0} before the step", lambda *_: UNSET),  # See `reader`.
     "plus": _O("vv>v", "{0} plus {1}", _arithmetic(lambda a, b: a + b)),
     "minus": _O("vv>v", "{0} minus {1}", _arithmetic(lambda a, b: a - b)),
     "times": _O("vv>v", "{0} times {1}", _arithmetic(lambda a, b: a * b)),
+    "share": _O(
+        "vvv>v",
+        "{0} divided by {1}, rounded to {2} decimals",
+        _arithmetic(lambda part, whole, digits: round(part / whole, min(abs(int(digits)), 15))),
+    ),
     "modulo": _O("vv>v", "({0}) modulo {1}", _arithmetic(lambda a, b: a % b)),
     "towards": _O(
         "vvv>v",
@@ -296,6 +323,11 @@ OPERATORS: dict[str, Operator] = {
         "o>g",
         "is linked to {0}",
         _related(lambda s, at: [other for other in range(len(s.objects)) if at in s.links(other)]),
+    ),
+    "astray": _O(
+        "o>g",
+        "is listed in {data} of {0} with other values than it has",
+        lambda case, key, at: standing(case.scene, at, key).astray,
     ),
     "typed": _O(">g", "is of type {data}", _where(lambda _, item, kind: item.type == kind)),
     "called": _O(">g", "is called {data}", _where(lambda _, item, stem: stem_of(item) == stem)),

@@ -4,15 +4,16 @@ Laws are fitted to a few lessons and checked against all. Those that they get wr
 until none is left, so the cost of fitting does not grow with the data.
 """
 
+import math
 import random
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable, Sequence
 
 from msgspec import structs
 
 from nextstate.learn.changes import PROGRESS_KEYS, Lesson
 from nextstate.learn.fitting import Fitting
-from nextstate.learn.laws import Law, decider, in_order
+from nextstate.learn.laws import Law, Rule, decider, in_order
 from nextstate.learn.terms import Slot
 
 ROUNDS = 8
@@ -23,6 +24,42 @@ MAX_WORKING = 600
 MAX_SLOTS = 200
 
 
+class _Trial:
+    """A law's record on the lessons, brought up to date only as far as is needed."""
+
+    def __init__(self, law: Law, fitted: Collection[int] = ()) -> None:
+        self.law = law
+        self.fitted = fitted
+        """The lessons that the law was fitted to: fitting it to them again would not help."""
+        self.record: Counter[tuple[int, bool]] = Counter()
+        self.missed: list[int] = []
+        """Lessons with a change that no rule foresaw."""
+        self._wrong: list[int] = []
+        self._pending: list[int] = []
+        self._known = 0
+
+    def failures(self, lessons: Sequence[Lesson], dice: random.Random, enough: float) -> list[int]:
+        """Lessons that the law gets wrong and was not fitted to, until there are enough."""
+        if self._known < len(lessons):
+            self._pending += range(self._known, len(lessons))
+            self._known = len(lessons)
+            dice.shuffle(self._pending)
+        slot, decide = self.law.slot, decider(self.law) if self.law.rules else None
+        while self._pending and len(self._wrong) < enough:
+            lesson = lessons[index := self._pending.pop()]
+            unforeseen, right = set(lesson.case.new.get(slot, ())), True
+            for spot, rule, value in decide(lesson.case, False) if decide else ():
+                accepted = lesson.accepts(slot, spot, value)
+                self.record[rule, accepted] += 1
+                unforeseen.discard(spot)
+                right = right and accepted
+            if unforeseen:
+                self.missed.append(index)
+            if (unforeseen or not right) and index not in self.fitted:
+                self._wrong.append(index)
+        return self._wrong
+
+
 class Section:
     """The lessons of one phase or verb, and the laws learned from them so far."""
 
@@ -30,79 +67,67 @@ class Section:
         self.lessons: list[Lesson] = []
         self._commanded = commanded
         self._dice = dice
-        self._laws: dict[Slot, Law] = {}
+        self._trials: dict[Slot, _Trial] = {}
         self._working: dict[int, Lesson] = {}
         self._kinds: Counter[Hashable] = Counter()
         self._seeded = 0
-        self._fitted: dict[Slot, frozenset[int]] = {}
-        """The lessons that each law was fitted to: fitting it to them again would not help."""
-        self._slots: dict[Slot, None] = {}
-        self._checked: dict[Slot, int] = {}
-        """How many of the lessons each law has been checked against."""
-
-    def laws(self) -> tuple[Law, ...]:
-        """The laws, in the order in which they are applied."""
-
-        def rank(slot: Slot) -> int:
-            if slot.kind == "progress":
-                return PROGRESS_KEYS.index(slot.key)
-            return 2 if slot.born is not None else 1 if slot.kind == "birth" else 0
-
-        slots = sorted((slot for slot in self._slots if slot in self._laws), key=rank)
-        return in_order([self._laws[slot] for slot in slots if self._laws[slot].rules])
 
     def add(self, lesson: Lesson) -> None:
         """Take in a lesson, to be learned from at the next `revise`."""
         self.lessons.append(lesson)
         for slot in lesson.case.new:
-            if len(self._slots) < MAX_SLOTS:
-                self._slots.setdefault(slot)
+            if slot not in self._trials and len(self._trials) < MAX_SLOTS:
+                self._trials[slot] = _Trial(Law(slot))
 
     def revise(self, rounds: int = ROUNDS) -> None:
         """Mend the laws that some lesson contradicts."""
         for _ in range(rounds):
-            broken = [slot for slot in self._slots if self._find_counterexamples(slot)]
+            broken = [slot for slot, trial in self._trials.items() if self._refute(trial)]
             if not broken:
                 return
             self._seed()
-            # A law that reads a broken one may have taken the effect for the cause.
+            laws = {slot: trial.law for slot, trial in self._trials.items()}
+            # Laws that read each other may have taken the effect for the cause.
+            read = {slot for other in broken for slot in laws[other].needs()}
             broken += [
                 slot
-                for slot, law in self._laws.items()
-                if slot not in broken and slot.born is None and law.needs() & set(broken)
+                for slot, law in laws.items()
+                if slot not in broken
+                and slot.born is None
+                and (law.needs() & set(broken) or (slot in read and slot.kind == "progress"))
             ]
             fitting = Fitting(list(self._working.values()), self._commanded)
-            for slot, law in fitting.refit(broken, self._laws).items():
-                self._fitted[slot] = frozenset(self._working)
-                if law != self._laws.get(slot):
-                    self._laws[slot], self._checked[slot] = law, 0
+            for slot, law in fitting.refit(broken, laws).items():
+                self._trials[slot] = _Trial(law, frozenset(self._working))
 
     def tested(self) -> tuple[tuple[Law, ...], list[Lesson]]:
-        """The laws with each rule's record, and the lessons with a change that no rule foresaw."""
-        laws, missed = [], {}
-        for slot in self._slots:
-            law = self._laws.get(slot, Law(slot))
+        """The laws in order, with each rule's record, and the lessons with an unforeseen change."""
+        laws, missed = [], set()
+        for trial in self._trials.values():
             while True:
-                record: Counter[tuple[int, bool]] = Counter()
-                unforeseen = []
-                for lesson in self.lessons:
-                    decisions = decider(law)(lesson.case, False)
-                    for spot, rule, value in decisions:
-                        record[rule, lesson.accepts(slot, spot, value)] += 1
-                    if lesson.case.new.get(slot, {}).keys() - {spot for spot, _, _ in decisions}:
-                        unforeseen.append(lesson)
+                trial.failures(self.lessons, self._dice, math.inf)
                 rules = tuple(
-                    structs.replace(rule, right=record[index, True], wrong=record[index, False])
-                    for index, rule in enumerate(law.rules)
-                    if record[index, True] > record[index, False]
+                    Rule(
+                        rule.when, rule.then, trial.record[index, True], trial.record[index, False]
+                    )
+                    for index, rule in enumerate(trial.law.rules)
+                    if trial.record[index, True] > trial.record[index, False]
                 )
-                settled, law = len(rules) == len(law.rules), structs.replace(law, rules=rules)
-                if settled:
+                law = structs.replace(trial.law, rules=rules)
+                if len(rules) == len(trial.law.rules):
                     break
-            laws.append(law)
-            missed |= {id(lesson): lesson for lesson in unforeseen}
-        self._laws = {law.slot: law for law in laws}
-        return self.laws(), list(missed.values())
+                trial = _Trial(law)
+            laws += [law] if rules else []
+            missed.update(trial.missed)
+        return in_order(sorted(laws, key=_rank)), [self.lessons[index] for index in missed]
+
+    def _refute(self, trial: _Trial) -> bool:
+        """Add lessons that a law gets wrong to the working ones. Were there any?"""
+        if trial.fitted and len(self._working) >= MAX_WORKING:
+            return False
+        wrong = trial.failures(self.lessons, self._dice, COUNTEREXAMPLES)[:COUNTEREXAMPLES]
+        self._working |= {index: self.lessons[index] for index in wrong}
+        return bool(wrong)
 
     def _seed(self) -> None:
         """Make sure that the working lessons show every kind of change, and ordinary play."""
@@ -110,33 +135,14 @@ class Section:
         self._seeded = len(self.lessons)
         self._dice.shuffle(fresh)
         for number, index in enumerate(fresh):
-            lesson = self.lessons[index]
-            kind = frozenset(lesson.case.new)
+            kind = frozenset(self.lessons[index].case.new)
             self._kinds[kind] += 1
             rare = self._kinds[kind] <= FIRST_OF_EACH_KIND
             if (rare or number < FIRST_AT_RANDOM) and len(self._working) < MAX_WORKING // 2:
-                self._working[index] = lesson
+                self._working[index] = self.lessons[index]
 
-    def _find_counterexamples(self, slot: Slot) -> bool:
-        """Add lessons that a slot's law gets wrong to the working ones. Were there any?"""
-        law = self._laws.get(slot, Law(slot))
-        order = list(range(self._checked.get(slot, 0), len(self.lessons)))
-        self._checked[slot] = len(self.lessons)
-        self._dice.shuffle(order)
-        decide, found = decider(law), 0
-        for index in order:
-            lesson = self.lessons[index]
-            if index in self._fitted.get(slot, ()):
-                continue
-            decisions = decide(lesson.case, False) if law.rules else []
-            changes = lesson.case.new.get(slot)
-            if (changes and changes.keys() - {spot for spot, _, _ in decisions}) or not all(
-                lesson.accepts(slot, spot, value) for spot, _, value in decisions
-            ):
-                if len(self._working) >= MAX_WORKING and slot in self._laws:
-                    break
-                self._working[index] = lesson
-                found += 1
-                if found == COUNTEREXAMPLES:
-                    break
-        return found > 0
+
+def _rank(law: Law) -> int:
+    if law.slot.kind == "progress":
+        return PROGRESS_KEYS.index(law.slot.key)
+    return 2 if law.slot.born is not None else int(law.slot.kind == "birth")

@@ -13,7 +13,7 @@ from nextstate.state.values import Rules
 
 _ORDER = "Where several rules change the same thing, the first that applies is used."
 _PROGRESS = {"score": "score", "over": "gameOver", "won": "gameWon"}
-_SUMS = ("plus", "minus", "times", "divided")
+_SUMS = ("plus", "minus", "times", "share")
 
 
 def describe(model: GameModel, evidence: bool = False) -> Rules:

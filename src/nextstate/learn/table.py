@@ -14,6 +14,8 @@ from nextstate.learn.terms import Case, Term
 
 Array = NDArray[Any]
 
+_OF_ONE_OBJECT = ("property", "name", "stem", "type")
+
 
 class Codes:
     """A small integer for each distinct value. 0 stands for no value."""
@@ -21,19 +23,20 @@ class Codes:
     def __init__(self) -> None:
         self.values: list[Any] = [UNSET]
         self._codes: dict[Hashable, int] = {UNSET: 0}
+        self._by_identity: dict[int, int] = {}
+        self._alive: list[Sequence[Any]] = []  # An id stands for a value only while that lives.
 
     def of(self, column: Sequence[Any]) -> Array:
         """The codes of some values."""
-        identities = list(map(id, column))
-        distinct = dict(zip(identities, column, strict=True))
-        codes = {identity: self._code(value) for identity, value in distinct.items()}
-        return np.fromiter(map(codes.__getitem__, identities), np.int32, len(column))
-
-    def _code(self, value: Any) -> int:
-        code = self._codes.setdefault(_key(value), len(self.values))
-        if code == len(self.values):
-            self.values.append(value)
-        return code
+        identities, known = list(map(id, column)), self._by_identity
+        if unknown := set(identities).difference(known):
+            self._alive.append(column)
+            for identity, value in dict(zip(identities, column, strict=True)).items():
+                if identity in unknown:
+                    known[identity] = self._codes.setdefault(_key(value), len(self.values))
+                    if known[identity] == len(self.values):
+                        self.values.append(value)
+        return np.fromiter(map(known.__getitem__, identities), np.int32, len(column))
 
 
 class Table:
@@ -48,6 +51,7 @@ class Table:
         self.book: Codes = Codes() if rows is None else rows.book
         self._width = 1 + max((len(case.scene.objects) for case in cases), default=0) // 64
         self._columns: dict[Term, list[Any]] = {}
+        self._owners: dict[Term, tuple[list[tuple[Case, int | None]], Array]] = {}
         self._arrays: dict[tuple[str, Term], Array] = {}
 
     def column(self, term: Term) -> list[Any]:
@@ -81,10 +85,24 @@ class Table:
         """A group's members, as a row of 64-bit words for each case."""
         return self._array("masks", term)
 
+    def owners(self, role: Term) -> tuple[list[tuple[Case, int | None]], Array]:
+        """A case for each distinct object in a role, and which of them each case has."""
+        if role not in self._owners:
+            found = list(zip(self.cases, self.column(role), strict=True))
+            keys = [0 if at is None else id(case.scene.objects[at]) for case, at in found]
+            distinct = dict(zip(keys, found, strict=True))
+            number = {key: index for index, key in enumerate(distinct)}
+            self._owners[role] = list(distinct.values()), np.array([number[key] for key in keys])
+        return self._owners[role]
+
     def _array(self, form: str, term: Term) -> Array:
         if (form, term) not in self._arrays:
             if self.rows and not is_personal(term):
                 found = self.rows._array(form, term)[self.row_of]
+            elif form == "codes" and term.op in _OF_ONE_OBJECT:
+                owners, which = self.owners(term.terms[0])
+                meaning = OPERATORS[term.op].meaning
+                found = self.book.of([meaning(case, term.data, at) for case, at in owners])[which]
             elif form == "codes":
                 found = self.book.of(self.column(term))
             elif form == "numbers":

@@ -9,6 +9,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from nextstate.learn import mentions
 from nextstate.learn.operators import is_number
 from nextstate.learn.scene import Scene, stem_of
@@ -51,7 +53,9 @@ def shared_vocabulary(table: Table, readable: Sequence[Slot]) -> Vocabulary:
     cases = table.cases
     scenes = list({id(case.scene): case.scene for case in cases}.values())
     count = min(MAX_ARGUMENTS, max(len(case.command.arguments) for case in cases))
-    roles = [Priced(term("argument", data=index), 0) for index in range(count)]
+    # A score is more often a matter of the state than of the command.
+    scoring = cases[0].earlier is not None
+    roles = [Priced(term("argument", data=index), 2 * scoring) for index in range(count)]
     roles += _landmarks(scenes)[:MAX_LANDMARKS]
     roles += [Priced(term("holder", role.term), role.price + 1) for role in roles]
 
@@ -64,8 +68,8 @@ def shared_vocabulary(table: Table, readable: Sequence[Slot]) -> Vocabulary:
         }
     )
     words = [Priced(term("word", data=f"{gap},{index}"), 1.5) for gap, index in places]
-    values = [*words, Priced(term("number"), 0.5), Priced(term("verb"), 0)]
-    if cases[0].earlier is not None:
+    values = [*words, Priced(term("number"), 0.5), Priced(term("verb"), 0.5)]
+    if scoring:
         values += [Priced(term("progress", data=key), 1) for key in ("score", "won", "over")]
         values += [
             Priced(term("new progress", data=slot.key), 1, need_bit(readable, slot))
@@ -80,6 +84,10 @@ def personal_vocabulary(
     """What depends on the object or entry that a law is tried on."""
     holder = term("holder", ME)
     roles = [Priced(ME, 0.1), Priced(holder, 1.1), Priced(term("holder", holder), 2.6)]
+    scenes = {id(case.scene): case.scene for case in table.cases}.values()
+    outer = {s.objects[at].type for s in scenes for at, kids in enumerate(s.kids) if kids}
+    outer -= {role.term.data for role in shared.roles if role.term.op == "the"}
+    roles += [Priced(term("enclosing", ME, data=kind), 1.6) for kind in sorted(outer)[:6]]
     values = []
     if slot.kind == "entry" and (old := old_value(slot)):
         values = [Priced(ENTRY, 0.5), *_with_parts(table, Priced(old, 0.5))]
@@ -117,10 +125,15 @@ def _around(
         for op, price in relations.items()
         if op != "chain" or table.masks(term("links", role.term)).any()
     ]
+    groups += [
+        Priced(term("astray", *value.term.terms, data=value.term.data), value.price)
+        for value in values
+        if value.term.op == "met"
+    ]
     groups = _distinct(groups, table.masks, 0)
     filters = _distinct(filters, table.masks, 0)[:MAX_FILTERS]
     values += [
-        Priced(term("count", group.term), group.price + 2)
+        Priced(term("count", group.term), group.price + 2.5)
         for group in groups + filters
         if group.term.op in ("contents", "typed") or (group.term.op == "having" and group.price < 2)
     ]
@@ -158,15 +171,18 @@ def _values_of(
     yield Priced(term("type", role.term), price - 0.5)
     yield Priced(term("stem", role.term), price + 0.5)
     yield Priced(term("name", role.term), price)
-    found = zip(table.cases, table.column(role.term), strict=True)
-    items = {id(item := case.scene.objects[at]): item for case, at in found if at is not None}
-    keys = Counter(key for item in items.values() for key in item.properties)
+    items = [case.scene.objects[at] for case, at in table.owners(role.term)[0] if at is not None]
+    keys = Counter(key for item in items for key in item.properties)
     for key, _ in keys.most_common(MAX_KEYS):
         value = Priced(term("property", role.term, data=key), price)
         yield from _with_parts(table, value)
         seen = _seen(table, value.term)
         if any(isinstance(whole, dict) for whole in seen):
             yield Priced(term("product", value.term), price + 1)
+            if table.cases[0].earlier and any(table.column(term("met", role.term, data=key))):
+                yield from (
+                    Priced(term(op, role.term, data=key), price) for op in ("met", "wanted")
+                )
             yield from (Priced(term("item", value.term, word.term), price + 1) for word in words)
         if any(isinstance(whole, list | tuple) and len(whole) > 2 for whole in seen):
             yield Priced(term("asked", role.term, data=key), price)
@@ -214,7 +230,7 @@ def _filters(scenes: Sequence[Scene]) -> list[Priced]:
 
 def _seen(table: Table, value: Term) -> list[Any]:
     source = table.rows if table.rows and not is_personal(value) else table
-    return [table.book.values[code] for code in sorted(set(source.codes(value).tolist()) - {0})]
+    return [table.book.values[code] for code in np.unique(source.codes(value)).tolist() if code]
 
 
 def _distinct(items: Iterable[Priced], read: Any, nothing: int) -> list[Priced]:
