@@ -92,6 +92,8 @@ def compare_cpu(data, answer, prompts, python, repeats, without):
     runs = {name: [] for name in commands}
     for _ in range(repeats):  # In turn, so that a busy spell of the machine meets them all.
         for name, command in commands.items():
+            if name == "Inspect" and runs[name]:  # It takes longer than all the rest together.
+                continue
             runs[name].append(measure(command, answer))
             print(name, runs[name][-1], file=sys.stderr, flush=True)
     cpu = {name: median(run.cpu_ms for run in found) for name, found in runs.items()}

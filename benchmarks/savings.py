@@ -85,9 +85,11 @@ def nextstate(provider, url, data, folder, *flags):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--data", default="official")
-    data = locate(parser.parse_args().data)[1]
+    parser.add_argument("--providers", default="anthropic,openai")
+    given = parser.parse_args()
+    data = locate(given.data)[1].resolve()
     whole = None
-    for provider in ("anthropic", "openai"):
+    for provider in given.providers.split(","):
         with (
             Stub(fault=PrefixCache().reply, log=False) as stub,
             tempfile.TemporaryDirectory() as folder,

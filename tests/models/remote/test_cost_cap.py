@@ -77,9 +77,12 @@ def test_cached_replies_are_free_under_any_cap():
         assert ask(stub, max_cost=0, **A_CENT).reused
 
 
-def test_a_cap_is_refused_where_no_limit_can_be_set():
+def test_a_cap_is_refused_where_no_limit_can_be_set(tmp_path):
     def reject(request):
         return next((error(400, f"Unknown: {n}") for n in request.body if "tokens" in n), None)
 
-    with Stub(fault=reject) as stub, pytest.raises(NextstateError, match="cannot hold"):
-        ask(stub, max_cost=1, **A_CENT)
+    with Stub(fault=reject) as stub:
+        for _ in ("as it is learnt", "after a restart"):
+            with pytest.raises(NextstateError, match="cannot hold"):
+                ask(stub, folder=tmp_path, max_cost=1, **A_CENT)
+    assert len(stub.requests) == 2

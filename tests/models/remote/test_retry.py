@@ -104,6 +104,7 @@ def test_a_fatal_fault_wakes_the_requests_that_wait_to_retry():
         (error(400, "This model's maximum context length is 4096 tokens."), "too_long"),
         (error(500, "the request exceeds the available context size"), "too_long"),
         (Response(b"Too large", 413), "too_long"),
+        (error(400, "Unfinished: max_tokens or model output limit was reached."), "cut_off"),
         (error(400, "Flagged", "content_filter"), "refused"),
     ],
 )

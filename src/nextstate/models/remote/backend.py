@@ -176,6 +176,8 @@ class RemoteBackend:
     def _worst_cost(self, prompt: Prompt) -> float:
         if self._price is None:
             return 0.0
+        if self._options.max_cost is not None and self._notes.rejected.keys() >= _LIMIT_NAMES:
+            raise NextstateError("--max-cost cannot hold, as the server takes no token limit.")
         # No tokenizer makes more than one token of a byte.
         size = sum(len(part) if part.isascii() else len(to_json(part)) for part in prompt.parts)
         size += len(to_json(self._options.params)) + _TEMPLATE_TOKENS
@@ -207,9 +209,6 @@ class RemoteBackend:
         option = "reasoning_effort" if name in ("output_config", "effort") else name
         if fault.bad_value and (name in options.params or getattr(options, option, None)):
             self._retrier.halt(NextstateError(f"The value of {name} is not valid: {cause}"))
-        if options.max_cost is not None and {name, *rejected} >= _LIMIT_NAMES:
-            message = f"--max-cost cannot hold, as the server takes no token limit: {cause}"
-            self._retrier.halt(NextstateError(message))
         self._notes.reject(name, cause)
         return True
 
@@ -241,6 +240,8 @@ class RemoteBackend:
 def final_reply(fault: Fault) -> Reply | None:
     """The reply for a fault that is the model's last word on this prompt."""
     kind = fault.kind
+    if kind == "cut_off":  # The model did work, and the error does not say how much.
+        return Reply("", kind, Usage(cost=None))
     return Reply("", kind) if kind == "too_long" or kind == "refused" else None
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from email.utils import parsedate_to_datetime
 from typing import Any, Literal
 
-Kind = Literal["passing", "quota", "key", "missing", "too_long", "refused", "invalid"]
+Kind = Literal["passing", "quota", "key", "missing", "too_long", "cut_off", "refused", "invalid"]
 
 # Some servers echo the request after their own words, and our prompts speak of temperature.
 _OWN_WORDS = 300
@@ -29,6 +29,7 @@ _TOO_LONG = re.compile(
     r"|input token count .{0,20}exceeds|context length is only"
 )
 _REFUSED = re.compile(r"content_filter|content_policy|invalid_prompt|content filtering policy")
+_CUT_OFF = "output limit was reached"
 _LIMIT = re.compile(r"max_(completion_|new_)?tokens|in the completion|output tokens")
 _TOO_LARGE = re.compile(r"too large|at most|less than|maximum|exceed")
 _BAD_VALUE = re.compile(
@@ -58,9 +59,9 @@ class Fault(Exception):
         self.status = status
         self.param = param
         self.retry_after = retry_after
-        self.maybe_billed = maybe_billed
         self.unreachable = unreachable
         self.words = f"{code} {message[:_OWN_WORDS]}".lower()
+        self.maybe_billed = maybe_billed or _CUT_OFF in self.words
 
     @property
     def kind(self) -> Kind:
@@ -80,6 +81,8 @@ class Fault(Exception):
             return "passing"
         if status < 400 or status in (404, 405, 410, 501) or _NO_MODEL.search(self.words):
             return "missing"
+        if _CUT_OFF in self.words:
+            return "cut_off"
         return "refused" if _REFUSED.search(self.words) else "invalid"
 
     @property
