@@ -74,7 +74,7 @@ def crawl(paths: Path, *flags: str) -> Measured:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path, help="the folder that holds recorded/")
-    parser.add_argument("--variants", default="13", help="enough for ten times the rows (7 GB)")
+    parser.add_argument("--variants", default="16", help="enough for ten times the rows (7 GB)")
     arguments = parser.parse_args()
     paths = arguments.data / "recorded/gold-paths.json"
 

@@ -61,15 +61,20 @@ def read_json(path: Path, shape: type[T]) -> T:
         raise bad_json(path, line, error) from None
 
 
-def read_records(path: Path, shape: type[T]) -> Iterator[tuple[int, T]]:
-    """Stream (line number, record) from JSON Lines or one JSON array, plain or compressed."""
+def read_records(path: Path, shape: type[T], *, lax: bool = False) -> Iterator[tuple[int, T]]:
+    """Stream (line number, record) from JSON Lines or one JSON array, plain or compressed.
+
+    `lax` also takes what Python's `json` writes beyond the standard: NaN and half surrogates.
+    """
     decode = msgspec.json.Decoder(shape).decode
     with _open_text(path) as file:
         for line, text in _split_records(file, path):
             _check_encoding(text, path, line)
             try:
-                record = decode(text)
-            except (msgspec.DecodeError, RecursionError) as error:
+                record = msgspec.convert(json.loads(text), shape) if lax else decode(text)
+            except json.JSONDecodeError as error:
+                raise bad_json(path, line, f"JSON is malformed: {error.msg}") from None
+            except (msgspec.DecodeError, ValueError, RecursionError) as error:
                 raise bad_json(path, line, error) from None
             yield line, record
 

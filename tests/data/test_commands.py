@@ -31,7 +31,7 @@ def test_a_paths_file_chooses_the_games_and_unknown_commands_get_a_note(cli, tmp
     (tmp_path / "paths.json").write_text('{"mix-paint": ["dance"]}')
     done = cli("data", "crawl", "--paths", "paths.json", "--out", "rows.jsonl")
     assert {row["game"] for row in load(tmp_path / "rows.jsonl")} == {"mix-paint"}
-    assert "mix-paint does not know 1 of its path's commands" in done.err
+    assert "mix-paint does not know 1 of its path's commands, first 'dance'" in done.err
 
 
 @pytest.mark.parametrize(

@@ -111,7 +111,7 @@ def test_a_paths_own_command_is_tried_even_if_unknown_or_look_around(tmp_path, o
     totals = crawl([game], out, Plan(paths={"lamp": ["dance", "look around", RAISE]}), workers=1)
     actions = [row.action for row in read_rows(out)]
     assert [actions.count(text) for text in ("dance", "look around", RAISE)] == [1, 1, 3]
-    assert totals["lamp"].unknown_commands == 1
+    assert totals["lamp"].unknown_commands == ["dance"]
 
 
 @pytest.mark.parametrize("workers", [1, 2])

@@ -39,6 +39,13 @@ def test_an_id_is_the_same_however_a_tool_saved_it(stored, tmp_path, written):
     assert next(read_rows(save(tmp_path / "rows.jsonl", stored))).state_id == 12
 
 
+def test_whole_numbers_may_be_saved_with_a_point(stored, tmp_path):
+    floats = json.loads(json.dumps(stored), parse_int=float)
+    rows = list(read_rows(save(tmp_path / "floats.jsonl", floats)))
+    assert rows == list(read_rows(save(tmp_path / "rows.jsonl", stored)))
+    assert {type(rows[0].after.next_uuid), type(rows[0].after.objects[0].uuid)} == {int}
+
+
 def nested(levels):
     return json.loads("[" * levels + "]" * levels)
 
@@ -53,6 +60,9 @@ def objects(row):
         (lambda row: row.pop("tick_state"), "missing required field `tick_state`"),
         (lambda row: row["action_state"].pop("lastAction"), "no action"),
         (lambda row: row.update(state_id=1.5), "whole number"),
+        (lambda row: row["tick_state"].update(max_UUID=1.5), "whole number"),
+        (lambda row: objects(row)[0].update(uuid=1.5), "uuid"),
+        (lambda row: objects(row)[0].update(uuid=True), "uuid"),
         (lambda row: row.update(game=""), "game"),
         (lambda row: row.update(format=2), "needs a newer nextstate"),
         (lambda row: row["next_score_state"].update(gameWon=1), "gameWon"),

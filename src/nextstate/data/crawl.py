@@ -47,7 +47,7 @@ class Crawled:
     rows: int = 0
     hidden_states: int = 0
     """Left out, because what follows from them depends on something that no row shows."""
-    unknown_commands: int = 0
+    unknown_commands: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -177,7 +177,7 @@ class _Crawler:
         commands = [text for text in offered if text != "look around" or text == planned]
         if planned not in commands:
             commands.append(planned)
-            self.counts.unknown_commands += 1
+            self.counts.unknown_commands.append(planned)
         origin = self._origin(None)
         for command, step in self._game.expand(self._state, self._noting(commands)):
             self.rows.append(origin.row(command, step))

@@ -30,7 +30,7 @@ class WireState(Struct, kw_only=True):
     taskDesc: str
     lastAction: str | None = None
     objects: Raw
-    max_UUID: int
+    max_UUID: int | float
 
 
 class WireRow(Struct, kw_only=True, omit_defaults=True):
@@ -43,9 +43,9 @@ class WireRow(Struct, kw_only=True, omit_defaults=True):
     tick_state: WireState
     current_score_state: Progress
     next_score_state: Progress
-    variant: int | None = None
+    variant: int | float | None = None
     history: list[str] | None = None
-    format: int | None = None
+    format: int | float | None = None
 
 
 def read_rows(path: Path) -> Iterator[Row]:
@@ -123,13 +123,17 @@ def _state(wire: WireState, where: str, progress: Progress) -> State:
         objects = load_objects(bytes(wire.objects))
     except (ValueError, msgspec.DecodeError) as error:
         raise ValueError(f"in `{where}.objects`: {error}") from None
-    return State(objects, wire.max_UUID, wire.taskDesc, progress)
+    next_uuid = int(wire.max_UUID)
+    if next_uuid != wire.max_UUID:
+        raise ValueError(f"`{where}.max_UUID` must be a whole number, not {wire.max_UUID}")
+    return State(objects, next_uuid, wire.taskDesc, progress)
 
 
 @lru_cache(maxsize=64)
 def load_objects(stored: bytes) -> tuple[Object, ...]:
     """A checked list of objects. Equal text gives the identical tuple, which compares at once."""
-    objects = msgspec.json.decode(stored, type=tuple[Object, ...])
+    # Not strict, so that a uuid saved as 3.0 is 3. Properties are untyped, and stay as they are.
+    objects = msgspec.json.decode(stored, type=tuple[Object, ...], strict=False)
     if len(objects) > MAX_OBJECTS:
         raise ValueError(f"a state may have at most {MAX_OBJECTS:,} objects")
     if len({item.uuid for item in objects}) != len(objects):

@@ -55,8 +55,9 @@ def command(
     with writing([out], [paths, *game_files(names)]), progress_bar("Crawling", None) as advance:
         totals = crawl(chosen, out, plan, workers=workers, ray=ray, advance=advance)
     for name, total in totals.items():
-        if total.unknown_commands:
-            tell(f"Note: {name} does not know {total.unknown_commands} of its path's commands.")
+        if odd := total.unknown_commands:
+            first = f"{odd[0]!r:.200}"
+            tell(f"Note: {name} does not know {len(odd)} of its path's commands, first {first}.")
         if total.hidden_states:
             tell(f"Note: {name} has hidden memory in {total.hidden_states} states, now left out.")
     by_game = {name: total.rows for name, total in totals.items()}
