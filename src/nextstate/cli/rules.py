@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from msgspec import structs
 
+from nextstate.cli import learned_rules
 from nextstate.cli import options as flag
 from nextstate.cli.output import print_json, print_text
 from nextstate.cli.simulator_flags import with_simulator_flags
@@ -66,6 +67,10 @@ def generate(
             _print_written(run.execute(out), as_json)
 
 
+app.command()(learned_rules.show)
+app.command()(learned_rules.export)
+
+
 def _print_dry_run(run: "RuleRun", out: Path, show_prompt: bool, as_json: bool) -> None:
     estimate = run.estimate(out)
     prompt = next(iter(run.prompts.values())).text if show_prompt else None
@@ -80,6 +85,9 @@ def _print_dry_run(run: "RuleRun", out: Path, show_prompt: bool, as_json: bool) 
 
 
 def _print_written(written: "Written", as_json: bool) -> None:
+    from nextstate.evaluate.rule_run import REPLIES_FILE
+    from nextstate.simulators.llm.rule_prompts import ENDINGS
+
     if as_json:
         print_json(written)
     else:
@@ -89,6 +97,11 @@ def _print_written(written: "Written", as_json: bool) -> None:
         print_text(f"Games with rules in {written.folder}: {len(written.games)} of {asked}.")
         if written.usage.input_tokens:
             print_text(spending(written.usage))
+        if any(fault.reason == ENDINGS["cut_off"] for fault in written.faults):
+            print_text(
+                "The same command with a higher --max-tokens asks again for those alone. If "
+                f"{REPLIES_FILE} shows the model repeating itself, try --temperature 0.7."
+            )
         if written.games:
             print_text(f"Use them with: nextstate run SIMULATOR --rules {written.folder}")
     if written.unanswered:

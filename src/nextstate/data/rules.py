@@ -51,9 +51,13 @@ def write_parts(folder: Path, parts: Mapping[str, Mapping[str, str]]) -> None:
 
 def read_texts(path: Path) -> dict[str, str]:
     """One of the three files."""
-    shape: Any = (
-        dict[str, str] | list[dict[str, str]]
-    )  # Some tools wrap what they save in an array.
+    # Some tools wrap what they save in an array.
+    shape: Any = dict[str, str] | list[dict[str, str]]
     stored = read_json(path, shape)
-    tables = [stored] if isinstance(stored, dict) else stored
-    return {game: text.replace("\r\n", "\n") for table in tables for game, text in table.items()}
+    texts: dict[str, str] = {}
+    for table in [stored] if isinstance(stored, dict) else stored:
+        for game, saved in table.items():
+            text = saved.replace("\r\n", "\n")
+            if texts.setdefault(game, text) != text:
+                raise NextstateError(f"{path} has two different texts for {game}. Keep one.")
+    return texts

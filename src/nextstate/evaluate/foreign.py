@@ -36,7 +36,7 @@ class ForeignAnswers:
         self._wanted = set(dataset.keys(condition.task))
         self._answers: list[tuple[int, RowKey, str]] = []
         models, strays, left_out = set(), [], 0
-        for line, answer in read_records(path, _Line):
+        for line, answer in read_records(path, _Line, lax=True):
             key, text = _key_and_text(answer, path, line)
             if key in self._wanted:
                 self._answers.append((line, key, text))

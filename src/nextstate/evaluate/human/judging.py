@@ -43,7 +43,20 @@ def before_tick(item: Item, ticking: Ticking) -> tuple[Object, ...]:
     return tuple(map(undone, item.truth))
 
 
-def renumbered(item: Item, answer: Sequence[Entry]) -> tuple[Entry, ...]:
+def matches_renumbered(item: Item, truth: Sequence[Object], answer: Sequence[Entry]) -> bool:
+    """`matches`, whatever the uuids of new objects. No spare object may hide under a new uuid."""
+    return len(answer) == len(truth) and matches(truth, _renumbered(item, answer))
+
+
+def without_leftovers(item: Item, answer: Sequence[Entry]) -> tuple[Entry, ...]:
+    """The answer without the removed objects that it took from their holder but left listed."""
+    gone = {old.uuid for old in item.before} - {true.uuid for true in item.truth}
+    was_held = {name for old in item.before for name in old.contains}
+    freed = was_held - {name for entry in answer for name in entry.contains}
+    return tuple(entry for entry in answer if entry.uuid not in gone or entry.name not in freed)
+
+
+def _renumbered(item: Item, answer: Sequence[Entry]) -> tuple[Entry, ...]:
     """The answer, with each object that the action creates under its true uuid and name.
 
     A stand-in has the true name, apart from the ID, and the true properties. It may have taken
@@ -71,14 +84,6 @@ def renumbered(item: Item, answer: Sequence[Entry]) -> tuple[Entry, ...]:
         )
         for entry in entries
     )
-
-
-def without_leftovers(item: Item, answer: Sequence[Entry]) -> tuple[Entry, ...]:
-    """The answer without the removed objects that it took from their holder but left listed."""
-    gone = {old.uuid for old in item.before} - {true.uuid for true in item.truth}
-    was_held = {name for old in item.before for name in old.contains}
-    freed = was_held - {name for entry in answer for name in entry.contains}
-    return tuple(entry for entry in answer if entry.uuid not in gone or entry.name not in freed)
 
 
 def _stand_in(true: Object, entries: Sequence[Entry], free: Sequence[int]) -> int | None:

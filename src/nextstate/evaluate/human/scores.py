@@ -12,7 +12,7 @@ from nextstate.evaluate.human.judging import (
     Ticking,
     before_tick,
     matches,
-    renumbered,
+    matches_renumbered,
     ticking_properties,
     without_leftovers,
 )
@@ -89,13 +89,13 @@ def cause(item: Item, answer: Answer, ticking: Ticking) -> str:
         return "unreadable"
     if matches(item.truth, answer):
         return "right"
-    mended, unticked = renumbered(item, answer), before_tick(item, ticking)
-    if matches(item.truth, mended):
+    unticked = before_tick(item, ticking)
+    if matches_renumbered(item, item.truth, answer):
         return "uuid"
-    if matches(unticked, answer) or matches(unticked, mended):
+    if matches(unticked, answer) or matches_renumbered(item, unticked, answer):
         return "tick"
-    tidied = renumbered(item, without_leftovers(item, answer))
-    if matches(item.truth, tidied) or matches(unticked, tidied):
+    tidied = without_leftovers(item, answer)
+    if any(matches_renumbered(item, truth, tidied) for truth in (item.truth, unticked)):
         return "leftover"
     had, has = ("Agent" in {found.type for found in side} for side in (item.before, item.truth))
     return "agent" if had and not has else "other"

@@ -17,17 +17,14 @@ objects that it contains. A step has three phases: the player's action, one tick
 scoring, which gives Progress(score, gameOver, gameWon).
 
 """
-_CLOSING = (
-    " Give exact property names, values and conditions. Write plain English, with no code and no "
-    "introduction."
-)
+_CLOSING = " Be exact about property names, values and conditions. Answer in short sentences."
 _QUESTIONS = {
-    "objects": "Write the object rules of {name}. For each type of object, say which properties it "
-    "has and what it does on a tick, if anything. The types are: {types}.",
-    "actions": "Write the action rules of {name}. For each command, say when it succeeds and what "
-    "it then changes, creates or removes. The commands are: {commands}.",
-    "scoring": "Write the score rules of {name}. Say how the score is worked out after a step, "
-    "when gameOver is true, and when gameWon is true.",
+    "objects": "What are the object rules of {name}? For each type of object ({types}), explain in "
+    "plain English which properties it has and what it does on a tick, if anything.",
+    "actions": "What are the action rules of {name}? For each command ({commands}), explain in "
+    "plain English when it succeeds and what it then changes, creates or removes.",
+    "scoring": "What are the score rules of {name}? Explain in plain English how the score is "
+    "worked out after a step, when gameOver is true, and when gameWon is true.",
 }
 _TYPICAL_CHARS = {"objects": 2500, "actions": 2500, "scoring": 600}
 _MOST_CHARS = 16_000
@@ -37,9 +34,9 @@ _APOLOGY = re.compile(
     r"|Sorry|Unfortunately, I)\b",
     re.IGNORECASE,
 )
-_ENDINGS = {
+ENDINGS = {
     "refused": "the model refused",
-    "cut_off": "the reply was cut off at the token limit (--max-tokens)",
+    "cut_off": "the reply was cut off at the token limit",
     "too_long": "the prompt is too long for the model",
 }
 
@@ -50,7 +47,8 @@ class NoRules(NextstateError):
 
 def rule_prompts(game: Game) -> dict[str, Prompt]:
     """A prompt for each field of `Rules`. The code comes first, for the sake of prefix caches."""
-    code = f"{_OPENING}```python\n{game_source(game)}\n```\n\n"
+    # Small models answer a Markdown fence with more code.
+    code = f"{_OPENING}<code>\n{game_source(game)}\n</code>\n\n"
     facts = {
         "name": game.name,
         "types": ", ".join(dict.fromkeys(kind.type for kind in game.kinds)),
@@ -67,12 +65,12 @@ def rule_prompts(game: Game) -> dict[str, Prompt]:
 def rule_text(reply: Reply) -> str:
     """The rules in a reply, without any reasoning. Raises `NoRules` if it holds none."""
     if reply.ending != "complete":
-        raise NoRules(_ENDINGS[reply.ending])
+        raise NoRules(ENDINGS[reply.ending])
     text = reply.text.rpartition("</think>")[2].replace("\r\n", "\n").strip()
     if "<think>" in text:
         raise NoRules("the reasoning never ends")
     if not text:
         raise NoRules("the reply is empty")
     if _APOLOGY.match(text):  # Most servers mark a refusal in words as an ordinary reply.
-        raise NoRules(_ENDINGS["refused"])
+        raise NoRules(ENDINGS["refused"])
     return text

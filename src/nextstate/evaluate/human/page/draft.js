@@ -19,8 +19,16 @@ export function read(text) {
   }
 }
 
-const fields = (values) =>
-  Object.entries(values).map(([key, value]) => ({ key, text: show(value), was: show(value) }));
+/** A box for each property; for a table, such as a wire's `connects`, one for each `entry`. */
+function fields(values) {
+  const field = (key, value, entry) => ({ key, entry, text: show(value), was: show(value) });
+  return Object.entries(values).flatMap(([key, value]) => {
+    const entries = value && typeof value === "object" && !Array.isArray(value) ? Object.entries(value) : [];
+    return entries.length ? entries.map(([entry, inner]) => field(key, inner, entry)) : field(key, value);
+  });
+}
+
+export const title = (field) => (field.entry === undefined ? field.key : `${field.key}.${field.entry}`);
 
 export const edited = (field) =>
   field.was === null || field.removed ||
@@ -61,7 +69,7 @@ export function create(draft, model) {
     uuid,
     name: withId(model?.name ?? "new object (ID: 0)", uuid),
     type: model?.type ?? "",
-    fields: kept.map(({ key, text }) => ({ key, text, was: null })),
+    fields: kept.map((field) => ({ ...field, was: null })),
     holder: model?.holder ?? null,
     names: draft.things[0]?.names ? fields({ contains: [] })[0] : null,
     was: null,
@@ -80,8 +88,13 @@ export function discard(draft, thing) {
   }
 }
 
-const values = (list) =>
-  Object.fromEntries(list.filter((f) => !f.removed).map((f) => [f.key.trim(), read(f.text)]));
+function values(list) {
+  const found = new Map();
+  for (const { key, entry, text } of list.filter((field) => !field.removed)) {
+    found.set(key, entry === undefined ? read(text) : { ...found.get(key), [entry]: read(text) });
+  }
+  return Object.fromEntries(found);
+}
 
 export function answer(draft) {
   const alive = draft.things.filter((thing) => !gone(draft, thing));
@@ -103,7 +116,7 @@ export function fault(draft) {
     if (!thing.was && !(thing.name && thing.type)) return "A new object needs a name and a type.";
     const keys = new Set();
     for (const field of [...thing.fields.filter((f) => !f.removed), ...(thing.names ? [thing.names] : [])]) {
-      const key = field.key.trim();
+      const key = title(field);
       if (field.was === null && (!key || keys.has(key))) return `${thing.name}: each property needs a name of its own.`;
       if (read(field.text) === undefined) return `${thing.name}: ${key} is empty, or is broken JSON.`;
       keys.add(key);
@@ -115,7 +128,7 @@ export function fault(draft) {
 /** Each edit, in words. */
 export function changes(draft) {
   const change = (field) =>
-    field.removed ? `no ${field.key}` : `${field.key} ${field.was ?? "absent"} → ${field.text}`;
+    field.removed ? `no ${title(field)}` : `${title(field)} ${field.was ?? "absent"} → ${field.text}`;
   const found = draft.things.flatMap((thing) => {
     const place = holderOf(draft, thing)?.name ?? "nothing";
     if (gone(draft, thing)) return thing.was ? [`${thing.was.name} is removed`] : [];

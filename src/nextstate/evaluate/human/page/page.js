@@ -22,7 +22,7 @@ function button(id, label, ariaLabel, act) {
 
 function box(id, value, ariaLabel, keep, placeholder = "") {
   const input = make("input", { id, value, ariaLabel, placeholder, spellcheck: false, autocomplete: "off" });
-  const fit = () => (input.style.width = `${Math.max(input.value.length, placeholder.length, 2) + 2}ch`);
+  const fit = () => (input.style.width = `${Math.max(input.value.length || placeholder.length, 2) + 2}ch`);
   input.oninput = () => (keep(input.value), fit(), refresh());
   fit();
   return input;
@@ -30,7 +30,7 @@ function box(id, value, ariaLabel, keep, placeholder = "") {
 
 function chip(field, id, owner, remove) {
   const node = make("span", { className: "chip" });
-  const label = `${owner} ${field.key || "value"}`;
+  const label = `${owner} ${edit.title(field) || "value"}`;
   const mark = () => {
     node.classList.toggle("edited", Boolean(edit.edited(field)));
     node.classList.toggle("removed", Boolean(field.removed));
@@ -46,9 +46,9 @@ function chip(field, id, owner, remove) {
     control = box(id, field.text, label, setText, "value");
     if (typeof edit.read(field.text) !== "number") control.setAttribute("list", "names");
   }
-  const key = field.was === null
-    ? box(`${id}-key`, field.key, `${owner} property name`, (text) => (field.key = text), "property")
-    : make("label", { htmlFor: id }, field.key);
+  const key = field.was === null && field.entry === undefined
+    ? box(`${id}-key`, field.key, `${owner} property name`, (text) => (field.key = text.trim()), "property")
+    : make("label", { htmlFor: id }, edit.title(field));
   node.append(key, control);
   if (remove) {
     const word = field.removed ? "Restore" : "Remove";

@@ -16,8 +16,11 @@ from nextstate.files import read_text
 from nextstate.games.registry import ENTRY_POINTS, address, builtin_names
 
 _OURS = ("nextstate.engine", "nextstate.games")
-_NO_RULES = ("nextstate.engine.dice", "nextstate.engine.prose", "nextstate.games.registry")
-"""They draw layouts, word what the player sees, and find games. None changes a state."""
+_NO_RULES = (
+    *(f"nextstate.engine.{name}" for name in ("conformance", "dice", "faults", "prose")),
+    "nextstate.games.registry",
+)
+"""They check games, draw layouts, word errors and observations, and find games."""
 
 
 @dataclass

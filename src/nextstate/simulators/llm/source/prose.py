@@ -8,7 +8,8 @@ import ast
 import inspect
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
+from itertools import takewhile
+from typing import Any, cast
 
 from nextstate.engine import Game, Kind
 from nextstate.engine.commands import Verb
@@ -35,47 +36,52 @@ def strip_prose(modules: Iterable[Module], rules: Rules) -> None:
     said = "\n".join([rules.objects, rules.actions, rules.scoring])
     patterns = {line[2:].partition(": ")[0] for line in rules.actions.splitlines()}
     parameters = {id(maker): set(names) for maker, names in _FIELDS.items()}
-    functions = [
-        (module, node, _loads(node))
+    statements = [
+        (module, statement, [node for node in ast.walk(statement) if isinstance(node, ast.Call)])
         for module in modules
-        for node in module.tree.body
-        if isinstance(node, ast.FunctionDef)
+        for statement in module.tree.body
     ]
     known = 0
     while known != (known := sum(map(len, parameters.values()))):
-        for module in modules:
-            _Blanker(module, parameters).visit(module.tree)
-        for module, node, used in functions:
-            _drop_unused_locals(node, used)
-            freed = used - _loads(node)
-            names = {arg.arg for arg in ast.walk(node.args) if isinstance(arg, ast.arg)} & freed
-            function = vars(module.loaded).get(node.name)
-            if names and inspect.isfunction(function):
-                parameters.setdefault(id(function), set()).update(names)
+        for module, statement, calls in statements:
+            prose = [(call, found) for call in calls if (found := _prose(call, module, parameters))]
+            if not prose:
+                continue
+            used = _loads(statement)
+            for call, arguments in prose:
+                _blank(call, arguments)
+            if isinstance(statement, ast.FunctionDef):
+                _drop_unused_locals(statement, used)
+                names = {arg.arg for arg in ast.walk(statement.args) if isinstance(arg, ast.arg)}
+                if inspect.isfunction(function := vars(module.loaded).get(statement.name)):
+                    freed = names & (used - _loads(statement))
+                    parameters.setdefault(id(function), set()).update(freed)
     for module in modules:
         _Tidier(said, patterns).visit(module.tree)
 
 
-class _Blanker(ast.NodeTransformer):
-    def __init__(self, module: Module, parameters: _Parameters) -> None:
-        self._module, self._parameters = module, parameters
+def _prose(call: ast.Call, module: Module, parameters: _Parameters) -> list[ast.expr]:
+    """The arguments that are prose, and not yet blank."""
+    found = []
+    if _adds_to_a_rule(call):
+        found = [*call.args, *(keyword.value for keyword in call.keywords)]
+    elif names := parameters.get(id(callee := module.value(call.func))):
+        plain = takewhile(lambda given: not isinstance(given, ast.Starred), call.args)
+        positions = zip(inspect.signature(callee).parameters, plain, strict=False)
+        keywords = ((keyword.arg, keyword.value) for keyword in call.keywords)
+        found = [given for name, given in (*positions, *keywords) if name in names]
+    return [given for given in found if getattr(given, "value", "") is not None]
 
-    def visit_Call(self, node: ast.Call) -> ast.expr:
-        self.generic_visit(node)
-        if isinstance(node.func, ast.Attribute) and node.func.attr == Verb.but.__name__:
-            return node.func.value
-        callee = self._module.value(node.func)
-        if prose := self._parameters.get(id(callee)):
-            order = zip(inspect.signature(callee).parameters, node.args, strict=False)
-            for position, (name, given) in enumerate(order):
-                if isinstance(given, ast.Starred):
-                    break
-                if name in prose:
-                    node.args[position] = ast.Constant(None)
-            for keyword in node.keywords:
-                if keyword.arg in prose:
-                    keyword.value = ast.Constant(None)
-        return node
+
+def _blank(call: ast.Call, arguments: list[ast.expr]) -> None:
+    call.args = [ast.Constant(None) if given in arguments else given for given in call.args]
+    for keyword in call.keywords:
+        if keyword.value in arguments:
+            keyword.value = ast.Constant(None)
+
+
+def _adds_to_a_rule(call: ast.Call) -> bool:
+    return isinstance(call.func, ast.Attribute) and call.func.attr == Verb.but.__name__
 
 
 class _Tidier(ast.NodeTransformer):
@@ -83,6 +89,10 @@ class _Tidier(ast.NodeTransformer):
 
     def __init__(self, said: str, patterns: set[str]) -> None:
         self._said, self._patterns = said, patterns
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        self.generic_visit(node)
+        return cast(ast.Attribute, node.func).value if _adds_to_a_rule(node) else node
 
     def visit_Expr(self, node: ast.Expr) -> ast.AST | None:
         return None if isinstance(node.value, ast.Constant) else self.generic_visit(node)
@@ -107,8 +117,8 @@ class _Tidier(ast.NodeTransformer):
         return node
 
 
-def _loads(node: ast.FunctionDef) -> set[str]:
-    names = (n for statement in node.body for n in ast.walk(statement) if isinstance(n, ast.Name))
+def _loads(statement: ast.stmt) -> set[str]:
+    names = (node for node in ast.walk(statement) if isinstance(node, ast.Name))
     return {name.id for name in names if isinstance(name.ctx, ast.Load)}
 
 

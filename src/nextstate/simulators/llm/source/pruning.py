@@ -30,6 +30,8 @@ class _Reach:
 
     def __init__(self, modules: Mapping[str, Module]) -> None:
         self._modules = modules
+        statements = (statement for module in modules.values() for statement in module.tree.body)
+        self._defines = {statement: _defined(statement) for statement in statements}
         self._needed: set[tuple[str, str]] = set()
         self._kept: set[ast.AST] = set()
         self._pending: list[tuple[str, ast.AST]] = []
@@ -49,13 +51,14 @@ class _Reach:
                         self.need(module.origin(statement), alias.name.replace("*", name))
             elif isinstance(statement, ast.Import):
                 self._kept.update(alias for alias in statement.names if _bound(alias) == name)
-            elif _matters(statement, name):
+            elif name in self._defines[statement]:
                 self._keep(place, statement)
 
     def finish(self) -> None:
         while self._pending:
             place, node = self._pending.pop()
             if isinstance(node, ast.ClassDef) and _is_engine(place):
+                _drop_checks(node)
                 for member in [*node.decorator_list, *node.bases, *node.body]:
                     name = member.name if isinstance(member, ast.FunctionDef) else "__"
                     if name.startswith("__") or name in self._attributes:
@@ -99,13 +102,23 @@ class _Reach:
                     self._keep(*method)
 
 
-def _matters(statement: ast.stmt, name: str) -> bool:
-    """Whether a top-level statement defines the name, or may change its value in place."""
+def _drop_checks(definition: ast.ClassDef) -> None:
+    """The engine's checks on a game's author are no rules of the game."""
+    definition.body = [m for m in definition.body if getattr(m, "name", "") != "__post_init__"]
+    for method in definition.body:
+        if isinstance(method, ast.FunctionDef):
+            method.decorator_list = [
+                d for d in method.decorator_list if ast.unparse(d) != "_guarded"
+            ]
+
+
+def _defined(statement: ast.stmt) -> set[str]:
+    """The names that a top-level statement defines, or whose values it may change in place."""
     if isinstance(statement, ast.FunctionDef | ast.ClassDef):
-        return statement.name == name
+        return {statement.name}
     if isinstance(statement, ast.If) and "__main__" in ast.unparse(statement.test):
-        return False
-    return name in _touched(statement)
+        return set()
+    return set(_touched(statement))
 
 
 def _touched(statement: ast.stmt) -> Iterator[str]:
