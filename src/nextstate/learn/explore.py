@@ -40,7 +40,7 @@ class Explorer:
         self.excluded = 0
         self._game, self._exclusion = game, exclusion
         self._dice = random.Random(f"{game.name} {seed}")
-        self._variants = variants
+        self._variants = variants if game.varies else 1
         self._starts: dict[int, _Start] = {}
         self._tried: set[Hashable] = set()
         self._events: Counter[_Kind] = Counter()
@@ -117,13 +117,7 @@ class Explorer:
 
     def _start(self, variant: int) -> _Start:
         if variant not in self._starts:
-            try:
-                state, solution = self._game.start(variant), []
-            except NextstateError:
-                if variant == 0:
-                    raise
-                self._variants = variant  # The game has no more.
-                return self._start(0)
+            state, solution = self._game.start(variant), []
             with suppress(NextstateError):  # A game without a solution can still be played.
                 solution = self._game.solve(variant)
             self._starts[variant] = _Start(state, solution)

@@ -1,5 +1,6 @@
 """Learning many games, from recorded rows or by exploring, one game to a process."""
 
+import gc
 import pickle
 import zlib
 from collections.abc import Callable, Iterable, Iterator
@@ -31,17 +32,19 @@ class Exploration(NamedTuple):
     transitions: int
     variants: int
     seed: int = 0
+    record: Callable[[list[Row]], None] | None = None
+    """Is shown the rows that are learned from."""
 
-    def run(self, record: Callable[[list[Row]], None] | None = None) -> GameModel:
-        """Explore and learn. `record` is shown the rows that are learned from."""
+    def run(self) -> GameModel:
+        """Explore and learn."""
         game = self.open_game()
         explorer = Explorer(game, self.variants, self.exclusion, self.seed)
         learner, source = Learner(self.seed), explorer.rows()
         for share in (*STAGES, 1):
             rows = list(islice(source, max(1, round(share * self.transitions)) - len(learner)))
             learner.add(rows)
-            if record:
-                record(rows)
+            if self.record:
+                self.record(rows)
             if share < 1:
                 learner.revise(INTERIM_ROUNDS)
                 explorer.predictor = Predictor(learner.model())
@@ -82,7 +85,13 @@ class Recording:
 
 def run_job(job: Exploration | Recording) -> GameModel:
     """A job's `run`, as a function that can be sent to another process."""
-    return job.run()
+    # Learning makes millions of lasting objects, which the collector would scan again and again.
+    usual = gc.get_threshold()
+    gc.set_threshold(100_000)
+    try:
+        return job.run()
+    finally:
+        gc.set_threshold(*usual)
 
 
 def exclusions(rows: Iterable[Row]) -> dict[str, Exclusion]:

@@ -180,9 +180,7 @@ def _values_of(
         if any(isinstance(whole, dict) for whole in seen):
             yield Priced(term("product", value.term), price + 1)
             if table.cases[0].earlier and any(table.column(term("met", role.term, data=key))):
-                yield from (
-                    Priced(term(op, role.term, data=key), price) for op in ("met", "wanted")
-                )
+                yield from (Priced(term(op, role.term, data=key), 0.5) for op in ("met", "wanted"))
             yield from (Priced(term("item", value.term, word.term), price + 1) for word in words)
         if any(isinstance(whole, list | tuple) and len(whole) > 2 for whole in seen):
             yield Priced(term("asked", role.term, data=key), price)

@@ -19,7 +19,7 @@ from nextstate.learn.training import Exploration, Recording, exclusions, run_job
 from nextstate.state.transition import Row
 from nextstate.terminal import progress_bar
 
-TRANSITIONS = 6000
+TRANSITIONS = 4000
 VARIANTS = 100
 
 

@@ -1,0 +1,212 @@
+"""How well, and at what cost, rules are learned. Run it from the checkout:
+
+    python -m benchmarks.learning --shared $NEXTSTATE_TEST_DATA --out runs/learning
+
+Everything runs in one process, and each game's result is saved as it comes, so the same command
+resumes. No model is trained on an input (objects and action) of any set that it is judged on.
+The models are left in the folder, for `nextstate plan` and `nextstate rollout`.
+"""
+
+import argparse
+import json
+import resource
+import time
+from collections import Counter, defaultdict
+from functools import cache, partial
+from itertools import chain, groupby
+from pathlib import Path
+
+import msgspec
+
+from nextstate.data.builtin import builtin_rows
+from nextstate.data.rows import read_rows
+from nextstate.games.registry import builtin_names, get_game
+from nextstate.learn.exclusion import Exclusion
+from nextstate.learn.model import GameModel, Model
+from nextstate.learn.predict import Predictor
+from nextstate.learn.training import Exploration, Recording, run_job
+from nextstate.simulators.lookup import LookupSimulator
+from nextstate.simulators.train import TRANSITIONS, VARIANTS
+from nextstate.state.transition import differences
+from nextstate.state.values import TASKS
+from nextstate.terminal import progress_bar
+from tests.learn.play import random_play
+from tests.learn.renaming import renamed
+
+CURVE = (30, 100, 300, 1000)
+PARTS = (
+    "explore",
+    "walks",
+    "corpus",
+    "walks-renamed",
+    "corpus-renamed",
+    *(f"explore-{size}" for size in CURVE),
+)
+UNSEEN = range(2_000_000, 2_000_010)
+
+
+class Bench:
+    def __init__(self, shared, out):
+        self.files = {
+            "official": shared / "bytesized32-sp/data/test.zip",
+            "walks": shared / "recorded/walks.jsonl.xz",
+            "corpus": shared / "recorded/corpus.jsonl.xz",
+        }
+        self.out = out
+        self.rows = cache(self._rows)
+        self._by_game = cache(self._read)
+
+    def _read(self, name):
+        found = defaultdict(list)
+        for row in read_rows(self.files[name]):
+            found[row.game].append(row)
+        return found
+
+    def _rows(self, name, game):
+        if name == "builtin":
+            return list(builtin_rows([get_game(game)]))
+        if name == "unseen variants":
+            return random_play(get_game(game), UNSEEN, 20)
+        if name == "fresh play":
+            return random_play(get_game(game), [0] * 10, 20)
+        return self._by_game(name)[game]
+
+    def run(self, part):
+        source, _, option = part.partition("-")
+        todo = [game for game in builtin_names() if not self.path(part, game).exists()]
+        if source == "explore":
+            results = ((game, self.explored(game, int(option or TRANSITIONS))) for game in todo)
+        else:
+            rows = read_rows(self.files[source]) if todo else ()
+            results = (
+                (game, self.recorded(game, source, group, renamed if option else lambda row: row))
+                for game, group in groupby(rows, lambda row: row.game)
+                if game in todo
+            )
+        with progress_bar(part, len(todo)) as advance:
+            for game, result in results:
+                self.path(part, game).parent.mkdir(parents=True, exist_ok=True)
+                self.path(part, game).write_bytes(msgspec.json.encode(result))
+                advance(1)
+        games = {game: msgspec.convert(r["model"], GameModel) for game, r in self.results(part)}
+        Model(games=games).save(self.out / f"{part}.json")
+
+    def path(self, part, game):
+        return self.out / part / f"{game}.json"
+
+    def results(self, part):
+        paths = sorted((self.out / part).glob("*.json"))
+        return [(path.stem, json.loads(path.read_bytes())) for path in paths]
+
+    def explored(self, game, transitions):
+        whole = transitions == TRANSITIONS
+        sets = {n: self.rows(n, game) for n in ("official", "walks", "builtin", "unseen variants")}
+        seen = []
+        exclusion = Exclusion(chain(*sets.values()))
+        job = Exploration(partial(get_game, game), exclusion, transitions, VARIANTS, 0, seen.extend)
+        start = time.process_time()
+        model = run_job(job)
+        seconds = time.process_time() - start
+        if not whole:
+            sets = {name: sets[name] for name in ("official", "unseen variants")}
+        result = judged(model, seen, sets, seconds, TASKS if whole else ("full",))
+        return result | (speed(model, get_game(game), sets["unseen variants"]) if whole else {})
+
+    def recorded(self, game, source, rows, rename):
+        name = "official" if source == "corpus" else "fresh play"
+        held_out = list(map(rename, self.rows(name, game)))
+        start = time.process_time()
+        job = Recording(game, Exclusion(held_out))
+        for row in rows:
+            job.add(rename(row))
+        model = run_job(job)
+        seconds = time.process_time() - start
+        return judged(model, job.rows(), {name: held_out}, seconds, TASKS)
+
+
+def judged(model, training, sets, seconds, tasks):
+    predictor, lookup, counts = Predictor(model), LookupSimulator(training), Counter()
+    for name, rows in sets.items():
+        for task in tasks if name == "official" else ("full",):
+            for row in rows:
+                query, truth = row.query(task), row.truth(task)
+                state, doubts = predictor.predict(query)
+                right = not differences(task, truth, state)
+                group = f"{name}|{task}|{'dynamic' if row.dynamic(task) else 'static'}"
+                counts[f"{group}|n"] += 1
+                counts[f"{group}|learned"] += right
+                counts[f"{group}|lookup"] += not differences(task, truth, lookup.predict(query))
+                counts[f"{group}|unsure"] += bool(doubts)
+                counts[f"{group}|unsure and wrong"] += bool(doubts) and not right
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    return {"model": model, "counts": counts, "seconds": seconds, "peak_mb": peak}
+
+
+def speed(model, game, rows):
+    """CPU seconds for the same steps, in an order that lets neither side reuse its last state."""
+    queries = [row.query("full") for row in rows]
+    queries = queries[::7] + [query for at, query in enumerate(queries[::-1]) if at % 7 == 3]
+    queries *= 5
+    predictor, found = Predictor(model), {"steps": len(queries)}
+    for name, step in (
+        ("engine_seconds", lambda query: game.step(query.state, query.action)),
+        ("predict_seconds", predictor.predict),
+    ):
+        times = []
+        for _ in range(3):
+            start = time.process_time()
+            for query in queries:
+                step(query)
+            times.append(time.process_time() - start)
+        found[name] = min(times)
+    return found
+
+
+def report(part, results):
+    counts = sum((Counter(result["counts"]) for _, result in results), Counter())
+    total = {
+        key: sum(result.get(key, 0) for _, result in results)
+        for key in ("seconds", "steps", "engine_seconds", "predict_seconds")
+    }
+    print(
+        f"\n{part}: {len(results)} games, {sum(r['model']['rows'] for _, r in results):,} "
+        f"transitions ({sum(r['model'].get('excluded', 0) for _, r in results):,} excluded), "
+        f"{total['seconds']:.0f} CPU s, peak {max(r['peak_mb'] for _, r in results):.0f} MB"
+    )
+    for group in sorted({key.rpartition("|")[0] for key in counts}):
+        n, right = counts[f"{group}|n"], counts[f"{group}|learned"]
+        shares = [
+            r["counts"].get(f"{group}|learned", 0) / r["counts"][f"{group}|n"]
+            for _, r in results
+            if f"{group}|n" in r["counts"]
+        ]
+        print(
+            f"  {group:32} n {n:5}  learned {right / n:6.1%} (over games "
+            f"{sum(shares) / len(shares):6.1%})  lookup {counts[f'{group}|lookup'] / n:6.1%}  "
+            f"unsure {counts[f'{group}|unsure']:4}, with "
+            f"{counts[f'{group}|unsure and wrong']} of {n - right} errors"
+        )
+    if total["steps"]:
+        ratios = {game: r["predict_seconds"] / r["engine_seconds"] for game, r in results}
+        worst = max(ratios, key=ratios.get)
+        print(
+            f"  a prediction: {1e6 * total['predict_seconds'] / total['steps']:.0f} µs, "
+            f"{total['predict_seconds'] / total['engine_seconds']:.1f} engine steps; "
+            f"at worst {ratios[worst]:.1f} ({worst})"
+        )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--shared", type=Path, required=True, help="the reference data")
+    parser.add_argument("--out", type=Path, required=True)
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    arguments = parser.parse_args()
+    bench = Bench(arguments.shared, arguments.out)
+    for part in arguments.parts:
+        bench.run(part)
+        report(part, bench.results(part))
+
+
+if __name__ == "__main__":
+    main()
