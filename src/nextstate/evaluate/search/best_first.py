@@ -1,19 +1,22 @@
 """Best-first width search, in which the cost that counts is calls to the simulator."""
 
-from collections import defaultdict
-from collections.abc import Hashable
-from heapq import heappop, heappush
+from collections.abc import Callable, Mapping
+from math import log1p
+from random import Random
 from typing import Protocol
 
-from msgspec import Struct
-
 from nextstate.evaluate.search.facts import Scene, Vocabulary
-from nextstate.evaluate.search.habits import Habits
-from nextstate.evaluate.search.novelty import STALE, Novelty
+from nextstate.evaluate.search.frontier import Frontier, Node, Route
+from nextstate.evaluate.search.moves import Habits, Move, in_bulk, note_same_effect, peers
 from nextstate.state.values import State
 
-Route = list[tuple[str, State]]
-"""Commands, each with the state that is predicted to follow it."""
+_NEWS = {1: 1.0, 2: 0.4, 3: 0.1}
+"""What a move earns for a state that was not known, by that state's novelty."""
+_CALLS_A_VISIT = 4
+_COMMANDS_A_CALL = 60
+"""Listing thousands of commands takes as long as many calls, so such a state gets longer visits."""
+_TRIMMING = 0.1
+"""Shortening a route may add this share to the calls that finding it took."""
 
 
 class WorldModel(Protocol):
@@ -28,86 +31,118 @@ class WorldModel(Protocol):
         """The next state, or None if there is no usable prediction."""
 
 
-class _Node(Struct):
-    scene: Scene
-    parent: "_Node | None"
-    command: str
-    depth: int
-    tried: set | None = None
-    outcomes: set | None = None
-
-
-SHARES = {"atoms 1": 4, "counts 1": 4, "atoms 2": 2, "counts 2": 4, "stale": 1, "put off": 1}
-
-
 def find_route(model: WorldModel, start: State, seed: int = 0) -> Route | None:
-    vocabulary = Vocabulary(start)
-    habits = Habits(vocabulary)
-    tables = defaultdict(Novelty)
-    queues = {name: [] for name in SHARES}
-    spent = dict.fromkeys(SHARES, 0.0)
-    seen = set()
+    """Commands that the model predicts will win, or None if the calls or the states run out.
 
-    def add(node):
-        scene = node.scene
-        seen.add(scene.key)
-        score = scene.state.progress.score
-        a = tables[0, score].measure(vocabulary.atoms(scene))
-        c = tables[1, score].measure(vocabulary.counts(scene))
-        entry = (-score, node.depth, len(seen), node)
-        if a < STALE:
-            heappush(queues[f"atoms {a}"], entry)
-        if c < STALE:
-            heappush(queues[f"counts {c}"], entry)
-        if a == c == STALE:
-            heappush(queues["stale"], entry)
-
-    add(_Node(vocabulary.scene(start), None, "", 0))
-    while live := [n for n in queues if queues[n]]:
-        name = min(live, key=spent.get)
-        for n in spent:
-            spent[n] = max(spent[n], spent[name])
-        entry = heappop(queues[name])
-        node = entry[-1]
-        state = node.scene.state
-        first = name != "put off"
-        if first:
-            if node.outcomes is not None:
-                continue
-            node.outcomes = {node.scene.key}
-            node.tried = set()
-            todo = list(habits.situations(node.scene, model.commands(state)))
-        else:
-            todo = [
-                t
-                for t in habits.situations(node.scene, model.commands(state))
-                if t[0] not in node.tried
-            ]
-        for i, (command, form, situation) in enumerate(todo):
-            if first and i and not situation.promising():
-                continue
-            node.tried.add(command)
-            if model.calls_left <= 0:
-                return None
-            spent[name] += 1 / SHARES[name]
-            after = model.predict(state, command)
-            situation.tries += 1
-            if after is None or after == state:
-                continue
-            scene = vocabulary.scene(after)
-            if scene.key in node.outcomes:
-                continue
-            node.outcomes.add(scene.key)
-            situation.effects += 1
-            child = _Node(scene, node, command, node.depth + 1)
-            if after.progress.won:
-                route = []
-                while child.parent:
-                    route.append((child.command, child.scene.state))
-                    child = child.parent
-                return route[::-1]
-            if scene.key not in seen and not after.progress.over:
-                add(child)
-        if first and len(node.tried) < len(todo):
-            heappush(queues["put off"], entry)
+    Where objects have peers, a second search takes turns with the first. It treats peers alike, so
+    a task that must be done to each of them is no wider for it than a task about one.
+    """
+    budget, vocabulary = model.calls_left, Vocabulary(start)
+    habits, random, scene = Habits(vocabulary), Random(seed).random, vocabulary.scene(start)
+    searches = [_Search(model, scene, vocabulary, habits, random, {})]
+    if types := peers(scene):
+        searches.append(_Search(model, scene, vocabulary, habits, random, types))
+    while model.calls_left > 0 and searches[0].frontier:
+        search = min((s for s in searches if s.frontier), key=lambda s: s.calls)
+        if route := search.visit():
+            allowance = max(int((budget - model.calls_left) * _TRIMMING), len(route) ** 2)
+            return _trimmed(model, start, route, max(0, model.calls_left - allowance))
     return None
+
+
+class _Search:
+    def __init__(
+        self,
+        model: WorldModel,
+        start: Scene,
+        vocabulary: Vocabulary,
+        habits: Habits,
+        random: Callable[[], float],
+        peers: Mapping[str, str],
+    ) -> None:
+        self._model = model
+        self._vocabulary = vocabulary
+        self._habits = habits
+        self._random = random
+        self._peers = peers
+        self.frontier = Frontier(Node(start), vocabulary, random, complete=not peers)
+        self.calls = 0
+
+    def visit(self) -> Route | None:
+        """Try a few moves from one state."""
+        order, node = self.frontier.take()
+        if node.todo is None:
+            node.todo = self._moves(node)
+        elif order == "everything" and not (node.todo or node.widened):
+            node.widened = True
+            node.todo = self._moves(node)
+        before = self._model.calls_left
+        while node.todo and self._model.calls_left > max(0, before - node.calls_a_visit):
+            move = node.todo.pop()
+            # Asked again, since much may have been learned while the move waited.
+            wanted = node.widened or not node.tried or move.promising()
+            if wanted and (route := self._try(node, move)):
+                return route
+        calls = before - self._model.calls_left
+        self.calls += calls
+        self.frontier.give_back(order, node, calls)
+        return None
+
+    def _moves(self, node: Node) -> list[Move]:
+        """What to try, last first: drawn in proportion to worth.
+
+        The first command on offer always leads. It is usually one that only lets time pass, which
+        shows what the others add.
+        """
+        commands = self._model.commands(node.scene.state)
+        node.calls_a_visit = max(_CALLS_A_VISIT, len(commands) // _COMMANDS_A_CALL)
+        moves = self._habits.moves(node.scene, commands, every=node.widened)
+        if self._peers:
+            moves = in_bulk(moves, self._peers)
+        if node.widened:
+            return [move for move in moves if move.commands not in node.tried]
+        others = [move for move in moves[1:] if move.promising()]
+        others.sort(key=lambda move: log1p(-self._random()) / move.worth())
+        return others + moves[:1]
+
+    def _try(self, node: Node, move: Move) -> Route | None:
+        node.tried.add(move.commands)
+        state, arrival = node.scene.state, []
+        for command in move.commands:
+            after = self._model.predict(state, command) if self._model.calls_left > 0 else None
+            if after is None or (after == state and not arrival):
+                move.note(effect=False)
+                return None
+            arrival.append((command, state := after))
+            if state.progress.won:
+                return node.route() + arrival
+            if state.progress.over:
+                move.note(effect=True)
+                return None
+        scene = self._vocabulary.scene(state)
+        arrival[-1] = move.commands[-1], scene.state
+        first = node.outcomes.setdefault(scene.key, move)
+        if scene.key == node.scene.key or not (first is move or first.names):
+            move.note(effect=False)
+            return None
+        note_same_effect(first, move)
+        child = Node(scene, node, arrival, node.depth + 1)
+        move.note(effect=True, news=_NEWS[child.novelty] if self.frontier.add(child) else 0)
+        return None
+
+
+def _trimmed(model: WorldModel, start: State, route: Route, reserve: int) -> Route:
+    """Without the commands that the win does not need, as far as the calls above `reserve` go."""
+    for position in reversed(range(len(route) - 1)):
+        shorter = route[:position]
+        state = shorter[-1][1] if shorter else start
+        for command, _ in route[position + 1 :]:
+            after = model.predict(state, command) if model.calls_left > reserve else None
+            if after is None:
+                break
+            shorter.append((command, state := after))
+            if state.progress.won:
+                route = shorter
+            if state.progress.won or state.progress.over:
+                break
+    return route

@@ -1,7 +1,7 @@
 """A state as the search sees it: facts about objects, in no order, and atoms made of those."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
 from typing import Any
 
 from msgspec import Struct
@@ -15,13 +15,15 @@ class Described(Struct, frozen=True):
     """An object, shared by all the states that hold it, with numbers that stand for its parts.
 
     `who` is its identity, `what` its type and properties, and `sort` the same without the
-    properties that are numbers, lists or tables.
+    details: it has only the flags, and the texts that have changed. `hinted` is whether the task
+    text has one of those texts in it.
     """
 
     object: Object
     who: int
     what: int
     sort: int
+    hinted: bool
 
 
 class Scene(Struct, frozen=True):
@@ -39,6 +41,8 @@ class Vocabulary:
 
     def __init__(self, start: State) -> None:
         self._original = {item.uuid for item in start.objects}
+        self._task_text = start.task_text
+        self._first: dict[Hashable, Object] = {}
         self._numbers: dict[Hashable, int] = {}
         self._described: dict[bytes, Described] = {}
         self._facts: dict[tuple[int, int, int], int] = {}
@@ -68,6 +72,10 @@ class Vocabulary:
         counted = Counter([atom for fact in scene.facts for atom in self._atoms[fact][1]])
         return [*counted.items(), ("memory", scene.state.memory)]
 
+    def in_task(self, name: str) -> bool:
+        """Whether the task text has this name, or what comes before a bracket in it."""
+        return name.partition(" (")[0] in self._task_text
+
     def number(self, value: Hashable) -> int:
         """The same for equal values."""
         return self._numbers.setdefault(value, len(self._numbers))
@@ -78,14 +86,19 @@ class Vocabulary:
             # Whatever is made during play gets a new uuid each time, which alone is no news.
             made = item.uuid not in self._original
             who = item.name.replace(str(item.uuid), "") if made else item.uuid
+            first = self._first.setdefault(who, item)
             plain = {
-                k: v for k, v in item.properties.items() if v is None or isinstance(v, bool | str)
+                key: value
+                for key, value in item.properties.items()
+                if isinstance(value, bool)
+                or (isinstance(value, str) and value != first.properties.get(key))
             }
             known = self._described[text] = Described(
                 item,
                 self.number(("who", who)),
                 self.number((item.type, "" if made else item.name, frozen(item.properties))),
                 self.number((item.type, frozen(plain))),
+                any(v and isinstance(v, str) and v in self._task_text for v in plain.values()),
             )
         return known
 
@@ -93,7 +106,7 @@ class Vocabulary:
         fact = self._facts.setdefault((thing.who, thing.what, place), len(self._facts))
         if fact == len(self._atoms):
             item = thing.object
-            values = [(key, frozen(value)) for key, value in item.properties.items()]
+            values = list(_leaves(item.properties))
             self._atoms.append(
                 (
                     self._about(
@@ -107,3 +120,11 @@ class Vocabulary:
 
     def _about(self, subject: Hashable, claims: Iterable[Any]) -> list[int]:
         return [self.number(("atom", subject, claim)) for claim in claims]
+
+
+def _leaves(table: dict[str, Any], *path: str) -> Iterator[Hashable]:
+    for key, value in table.items():
+        if value and isinstance(value, dict):
+            yield from _leaves(value, *path, key)
+        else:
+            yield *path, key, frozen(value)

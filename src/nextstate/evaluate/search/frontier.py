@@ -1,0 +1,130 @@
+"""The states that wait to be explored, in several orders that share the simulator's calls."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable
+from heapq import heappop, heappush
+from typing import Literal
+
+from msgspec import Struct
+
+from nextstate.evaluate.search.facts import Scene, Vocabulary
+from nextstate.evaluate.search.moves import Move
+from nextstate.evaluate.search.novelty import STALE, Novelty
+from nextstate.state.values import State
+
+Route = list[tuple[str, State]]
+"""Commands, each with the state that is predicted to follow it."""
+
+Order = Literal["new atom", "new pair", "dive", "everything"]
+
+SHARES: dict[Order, int] = {"new atom": 3, "new pair": 2, "dive": 4, "everything": 1}
+"""Each order's share of the calls, so that an endless supply of one kind of state starves none.
+
+The first two are best-first width search: states of novelty 1 and 2, by score and then by depth.
+`dive` prefers states that were little explored, and so goes deep quickly. `everything` is breadth
+first and also tries unpromising commands, so that no guess of ours rules a win out.
+"""
+
+_NOISE = 2.0
+_HINT = 1.5
+_COST_OF_DEPTH = 0.05
+_SPARE_OBJECTS = 4
+"""A game may make things without end. Past this many, each further one counts against a state."""
+
+
+class Node(Struct):
+    """A state, the way to it, and how far it has been explored."""
+
+    scene: Scene
+    parent: "Node | None" = None
+    arrival: Route = []
+    depth: int = 0
+    novelty: int = STALE
+    visits: int = 0
+    todo: list[Move] | None = None
+    calls_a_visit: int = 0
+    widened: bool = False
+    tried: set[tuple[str, ...]] = set()
+    outcomes: dict[Hashable, Move] = {}
+
+    def route(self) -> Route:
+        """The whole way from the start."""
+        parts, node = [], self
+        while node.parent is not None:
+            parts.append(node.arrival)
+            node = node.parent
+        return [step for part in reversed(parts) for step in part]
+
+
+class Frontier:
+    """Holds each distinct state once. Novelty is measured among the states of the same score."""
+
+    def __init__(
+        self, root: Node, vocabulary: Vocabulary, random: Callable[[], float], *, complete: bool
+    ) -> None:
+        self._vocabulary = vocabulary
+        self._random = random
+        self._complete = complete
+        self._start = root.scene
+        self._seen: set[Hashable] = set()
+        self._atoms: defaultdict[float, Novelty] = defaultdict(Novelty)
+        self._counts: defaultdict[float, Novelty] = defaultdict(Novelty)
+        self._queues: dict[Order, list[tuple[float, float, int, Node]]] = {o: [] for o in SHARES}
+        self._spent: dict[Order, float] = dict.fromkeys(SHARES, 0.0)
+        self._pushed = 0
+        self.add(root)
+
+    def __bool__(self) -> bool:
+        return any(self._queues.values())
+
+    def add(self, node: Node) -> bool:
+        """Measure and queue a state. False if it was already known."""
+        scene = node.scene
+        if scene.key in self._seen:
+            return False
+        self._seen.add(scene.key)
+        score = scene.state.progress.score
+        node.novelty = min(
+            self._atoms[score].measure(self._vocabulary.atoms(scene)),
+            self._counts[score].measure(self._vocabulary.counts(scene)),
+        )
+        if self._clutter(node) and score <= self._start.state.progress.score:
+            node.novelty = STALE
+        if node.novelty < STALE:
+            self._push("new atom" if node.novelty == 1 else "new pair", node)
+        self._push("dive", node)
+        if self._complete:
+            self._push("everything", node)
+        return True
+
+    def take(self) -> tuple[Order, Node]:
+        """The best state of the order whose turn it is. `give_back` must follow."""
+        order = min((o for o in SHARES if self._queues[o]), key=self._spent.__getitem__)
+        for other in SHARES:  # An order that was empty has saved nothing up.
+            self._spent[other] = max(self._spent[other], self._spent[order])
+        self._taken = heappop(self._queues[order])
+        return order, self._taken[-1]
+
+    def give_back(self, order: Order, node: Node, calls: int) -> None:
+        """Charge a visit to its order, and queue the state again if there is more to try."""
+        self._spent[order] += calls / SHARES[order]
+        if order == "dive":
+            node.visits += 1
+            if node.todo:
+                self._push(order, node)
+        elif node.todo or (order == "everything" and not node.widened):
+            heappush(self._queues[order], self._taken)
+
+    def _push(self, order: Order, node: Node) -> None:
+        score = node.scene.state.progress.score
+        rank: float = -score if order != "everything" else 0
+        if order == "dive":
+            gained = score > self._start.state.progress.score
+            rank = node.visits + node.novelty + self._clutter(node) - gained
+            rank -= _HINT * any(thing.hinted for thing in node.scene.things)
+            rank += _COST_OF_DEPTH * node.depth + _NOISE * self._random()
+        self._pushed += 1
+        heappush(self._queues[order], (rank, node.depth, self._pushed, node))
+
+    def _clutter(self, node: Node) -> int:
+        return max(0, len(node.scene.things) - len(self._start.things) - _SPARE_OBJECTS)
