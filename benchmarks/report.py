@@ -10,7 +10,7 @@ import argparse
 import shutil
 import subprocess
 import sys
-import time
+from itertools import pairwise
 from pathlib import Path
 from resource import RUSAGE_CHILDREN, getrusage
 from statistics import median
@@ -21,17 +21,15 @@ from playwright.sync_api import sync_playwright
 import nextstate
 
 SETTLED = """async () => {
-  const busy = () => document.getElementById("list").ariaBusy !== "false";
-  while (busy()) await new Promise((done) => setTimeout(done));
+  const list = document.getElementById("list");
+  while (list.ariaBusy !== "false")
+    await new Promise((done) => new MutationObserver(done).observe(list, { attributes: true }));
   await new Promise(requestAnimationFrame);
-  return performance.now();
 }"""
 CHOOSE = """([name, place]) => {
   const select = document.querySelector(`#answers [name=${name}]`);
-  const start = performance.now();
   select.selectedIndex = place;
   select.dispatchEvent(new Event("change", { bubbles: true }));
-  return start;
 }"""
 
 
@@ -45,17 +43,24 @@ def cpu_of(*arguments):
 
 
 def in_browser(browser, path):
-    """Milliseconds to the first answers on screen, and for each of some changes of a filter."""
+    """The page's CPU milliseconds to its first answers, and for each of some changes of filter."""
     page = browser.new_page(offline=True)
+    tools = page.context.new_cdp_session(page)
+    tools.send("Performance.enable")
+
+    def settled():
+        page.evaluate(SETTLED)
+        metrics = tools.send("Performance.getMetrics")["metrics"]
+        return 1000 * next(m["value"] for m in metrics if m["name"] == "ProcessTime")
+
     page.goto(path.resolve().as_uri())
-    opened = page.evaluate(SETTLED)
-    waits = []
+    times = [settled()]
     for name in ("condition", "game", "verb", "key", "verdict"):
         for place in (1, 2, 3, 0):
-            start = page.evaluate(CHOOSE, [name, place])
-            waits.append(page.evaluate(SETTLED) - start)
+            page.evaluate(CHOOSE, [name, place])
+            times.append(settled())
     page.close()
-    return opened, waits
+    return times[0], [after - before for before, after in pairwise(times)]
 
 
 def main():
@@ -86,13 +91,12 @@ def main():
             executable_path=shutil.which("chromium"),
             args=["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"],
         )
-        time.sleep(1)  # The browser is still starting its own processes.
         baseline = median(in_browser(browser, small)[0] for _ in range(3))
         visits = [in_browser(browser, whole) for _ in range(3)]
     opened = median(first for first, _ in visits)
     waits = [wait for _, each in visits for wait in each]
-    print(f"opening: {opened:.0f} ms, {opened / baseline:.1f} times a report of one condition")
-    print(f"a filter: median {median(waits):.0f} ms, slowest {max(waits):.0f} ms")
+    print(f"opening: {opened:.0f} CPU ms, {opened / baseline:.1f} times a report of one condition")
+    print(f"a filter: median {median(waits):.0f} CPU ms, slowest {max(waits):.0f}")
 
 
 if __name__ == "__main__":

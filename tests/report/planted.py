@@ -90,7 +90,7 @@ ODD_TEXTS = [
     "<img src=x onerror=alert(1)>",
     '"></script></template><script>alert(2)</script>',
     r"$\frac{1$ \input{notes} 5% & ^^41",
-    "[link](https://a.invalid) *b* `c` | ~~d~~ &amp;",
+    "[link](https://a.invalid) *b* _e_ `c` | ~~d~~ &amp;",
     "=SUM(1,2)",
     "@a;+1;-2\n=3",
     "[bold red]x[/nothing] :smile: \x1b[2J\x1b]0;title\x07",

@@ -55,7 +55,7 @@ def test_answers_without_a_prediction_are_counted_apart(written, tmp_path):
     text = written("md", "run")
     found = markdown_tables(text)
     assert dict(zip(*found["No prediction"], strict=True)) == {
-        "rows": "12", "unreadable": "1", "refused": "2", "cut off": "3", "too long": "4",
+        "asked": "12", "unreadable": "1", "refused": "2", "cut off": "3", "too long": "4",
         "unanswered": "1",
     }  # fmt: skip
     assert bare(found["Accuracy on a part of world.jsonl, full/diff/none"])[0][1:3] == ["11", "9.1"]
@@ -88,6 +88,16 @@ def test_runs_on_different_files_of_one_name_are_not_shown_as_alike(cli, tmp_pat
     assert "do not all hold the same rows" in words(cli("report", "one", "two").out)
     planted.run(tmp_path / "three/run", name="third", task="full,tick")
     assert "same rows" not in words(cli("report", "one", "three").out)
+
+
+def test_generated_rules_among_the_runs_do_not_stop_a_report(cli, tmp_path):
+    planted.run(tmp_path / "runs/a")
+    with Stub(lambda _: "The rule.") as stub:
+        flags = ("--games", "mix-paint", "--base-url", stub.url, "--out", "runs/rules")
+        assert cli("rules", "generate", "openai:any", *flags).status == 0
+    text = words(cli("report", "runs").out)
+    assert "planted 11 54.5" in text
+    assert "has no figures to show" in text
 
 
 def test_some_builtin_games_are_a_part(cli):

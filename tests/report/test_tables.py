@@ -77,10 +77,10 @@ def test_accuracy_by_game_and_by_verb(tables):
     ]
     assert bare(found["Accuracy by verb"]) == [
         ["look", "0", NONE, "4", "50.0"],
-        ["mix", "2", "50.0", "0", NONE],
-        ["take", "1", "0.0", "0", NONE],
         ["turn", "4", "75.0", "0", NONE],
         ["wait", "4", "50.0", "0", NONE],
+        ["mix", "2", "50.0", "0", NONE],
+        ["take", "1", "0.0", "0", NONE],
     ]
 
 
@@ -133,7 +133,7 @@ def test_what_the_paper_omits(tables):
         ["static", "4", "2", "50.0", "50.0"],
     ]
     assert bare(found["What was changed without cause"]) == [["isOn", "1"], ["object created", "1"]]
-    assert found["No prediction"] == [["rows", "unreadable"], ["15", "1"]]
+    assert found["No prediction"] == [["asked", "unreadable"], ["15", "1"]]
 
 
 def test_csv_and_json_hold_the_figures_unrounded(cli, written, grid):

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any, get_args
 
 from nextstate.data.strata import verb_of
+from nextstate.errors import NextstateError
 from nextstate.evaluate.episodes.records import Plan, Rollout
 from nextstate.evaluate.records import Record
 from nextstate.evaluate.stored import StoredRun
@@ -50,7 +51,10 @@ class Packer:
     ) -> None:
         """Take an answer."""
         if condition not in self.prompts:
-            self.prompts[condition] = shortened(run.prompt(record) or "")
+            try:
+                self.prompts[condition] = shortened(run.prompt(record) or "")
+            except NextstateError as error:  # No figure depends on it.
+                self.prompts[condition] = f"The prompt cannot be rebuilt. {error}"
         entry = {
             "condition": condition,
             "game": self._games[record.game],

@@ -82,7 +82,7 @@ def _key(difference: Difference) -> str:
     if difference.kind in ("missing", "extra"):
         return CREATED if difference.kind == "missing" else REMOVED
     clashes = difference.kind == "property" and difference.key in (*NOT_PROPERTIES, "contains")
-    return f"properties.{difference.key}" if clashes else difference.key
+    return f"properties.{difference.key}" if clashes else _shortened(difference.key)
 
 
 def _same(kind: str, left: Any, right: Any) -> bool:
@@ -101,7 +101,7 @@ def _undue(
     if error.kind == "missing":
         return Change(error.name, REMOVED, "undue", old[error.uuid], old[error.uuid])
     if error.kind == "extra":
-        return Change(error.name, CREATED, "undue", predicted=guessed[error.uuid])
+        return Change(_shortened(error.name), CREATED, "undue", predicted=guessed[error.uuid])
     return Change(error.name, _key(error), "undue", error.expected, error.expected, error.got)
 
 

@@ -8,7 +8,6 @@ from nextstate.report.breakdown import Breakdown, Fates, property_order
 from nextstate.report.headline import FUNCTIONS, answered, grouped
 from nextstate.report.results import Report, Result
 from nextstate.report.table import INTERVALS, Cell, Table, without_columns
-from nextstate.state.values import TASKS
 
 FATES = {
     "right": "right",
@@ -18,6 +17,8 @@ FATES = {
 }
 """The parts of a bar in Figure 2."""
 FIGURE_2 = "Figure 2: what became of each property that should change"
+
+_MOST_UNDUE = 20
 
 
 class Figure2(Struct, frozen=True):
@@ -39,7 +40,6 @@ def figures_2(report: Report) -> Iterator[Figure2]:
     """A Figure 2 for each setting in which any property should change."""
     settings = grouped(answered(report), lambda r: (r.simulator, r.data, r.answer, r.rules))
     for (simulator, data, answer, rules), results in settings.items():
-        results.sort(key=lambda r: TASKS.index(r.task))
         panels, places = {}, {}
         for result in results:
             if result.breakdown and result.breakdown.properties:
@@ -113,7 +113,10 @@ def _undue(found: Breakdown) -> Iterator[Table]:
     yield Table("undue", "Changes made where none was due", caption, header, rows)
     counts: list[list[Cell]] = [[key, count] for key, count in found.undue_changes.items()]
     title = "What was changed without cause"
-    yield Table("undue-keys", title, "Counts of changes.", ("change", "times"), counts)
+    caption = "Counts of changes."
+    if len(counts) > _MOST_UNDUE:
+        caption += f" The commonest {_MOST_UNDUE} of {len(counts):,}; CSV and JSON have them all."
+    yield Table("undue-keys", title, caption, ("change", "times"), counts[:_MOST_UNDUE])
 
 
 def _by_game(found: Breakdown, verdict: str) -> Table:
@@ -129,7 +132,7 @@ def _by_game(found: Breakdown, verdict: str) -> Table:
 def _by_verb(found: Breakdown, verdict: str, task: str) -> Table:
     rows: list[list[Cell]] = [
         [verb, r.dynamic.n, r.dynamic.over_rows, r.static.n, r.static.over_rows]
-        for verb, r in found.by_verb.items()
+        for verb, r in sorted(found.by_verb.items(), key=lambda v: -v[1].dynamic.n - v[1].static.n)
     ]
     caption = f"% right over rows, verdict {verdict}, with {INTERVALS}."
     if task == "tick":

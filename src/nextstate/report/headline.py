@@ -28,8 +28,9 @@ def grouped(results: Iterable[Result], key: Callable[[Result], K]) -> dict[K, li
 
 
 def answered(report: Report) -> list[Result]:
-    """The conditions that have any answer."""
-    return [result for result in report.conditions if result.strict.all.n]
+    """The conditions that have any answer, by task."""
+    found = [result for result in report.conditions if result.strict.all.n]
+    return sorted(found, key=lambda result: TASKS.index(result.task))
 
 
 def overview(report: Report) -> Iterator[Table]:
@@ -51,7 +52,9 @@ def overview(report: Report) -> Iterator[Table]:
 
 
 def _overview_lines(results: Sequence[Result], verdict: str) -> Iterator[list[Cell]]:
-    ordered = sorted(results, key=lambda r: (TASKS.index(r.task), r.rules, r.answer))
+    ordered = sorted(
+        results, key=lambda r: (TASKS.index(r.task), _rules_order(r), r.answer == "diff")
+    )
     same_rows = grouped(ordered, lambda r: (r.task, r.copy[verdict]))
     baselines = {(_share(copy.dynamic), _share(copy.static)) for _, copy in same_rows}
     one_baseline = len(same_rows) > 1 and len(baselines) == 1
@@ -81,20 +84,23 @@ def paper_tables(report: Report) -> Iterator[Table]:
                 yield _table_3(scope, scores, verdict)
 
 
-def unread(report: Report) -> Iterator[Table]:
+def unread(report: Report, by_condition: bool) -> Iterator[Table]:
     """The answers that held no prediction, and the rows that got no answer."""
     rows: list[list[Cell]] = []
-    for r in report.conditions:
-        counts = r.unreadable, r.refused, r.cut_off, r.too_long, r.failed
+    ordered = sorted(report.conditions, key=lambda r: TASKS.index(r.task))
+    lines = grouped(ordered, lambda r: (r.simulator, r.data, r.condition if by_condition else ""))
+    for names, alike in lines.items():
+        each = ((r.rows, r.unreadable, r.refused, r.cut_off, r.too_long, r.failed) for r in alike)
+        asked, *counts = map(sum, zip(*each, strict=True))
         if any(counts):
-            rows.append([r.simulator, r.data, r.condition, r.rows, *counts])
+            rows.append([*names, asked, *counts])
     kinds = ("unreadable", "refused", "cut off", "too long", "unanswered")
     dropped = [kind for n, kind in enumerate(kinds, 4) if not any(row[n] for row in rows)]
     labels = ("simulator", "data", "condition")
-    dropped += [n for n in labels if len({getattr(r, n) for r in report.conditions}) == 1]
+    dropped += [label for n, label in enumerate(labels) if len({key[n] for key in lines}) == 1]
     if rows:
-        caption = "Counts of rows. Unanswered rows are in no figure; the others count as wrong."
-        table = Table("unread", "No prediction", caption, (*labels, "rows", *kinds), rows, 3)
+        caption = "Counts. An unanswered row is in no figure, and the others count as wrong."
+        table = Table("unread", "No prediction", caption, (*labels, "asked", *kinds), rows, 3)
         yield without_columns(table, dropped)
 
 

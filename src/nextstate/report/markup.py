@@ -6,8 +6,10 @@ from collections.abc import Iterable, Iterator
 from nextstate.report.outline import Block, Heading
 from nextstate.report.table import Cell, Table, cell_text, flat_text, one_line, without_repeats
 
-# Besides emphasis, tags and links: maths, emoji codes, and the bare addresses that GitHub links.
-_MARKDOWN_SPECIAL = re.compile(r"[\\`*_\[\]<>|&#~$!@{}]|:(?=\S)|(?<=www)\.|^[-+=]|(?<=\d)[.)](?= )")
+# Besides emphasis, tags, links and lists: the maths and the bare addresses that GitHub knows.
+_MARKDOWN_SPECIAL = re.compile(
+    r"[\\`*\[\]<>|&#~$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|^[-+=]|(?<=\d)[.)](?= )"
+)
 _LATEX_SPECIAL = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
     | {character: f"{{{character}}}" for character in "[]*"}  # Or `\\` takes them for its own.

@@ -19,21 +19,21 @@ class Heading(Struct, frozen=True):
 Block = Heading | Table | str
 
 
-def opening(report: Report) -> list[Table]:
+def opening(report: Report, details: bool = True) -> list[Table]:
     """The tables that are about all the runs."""
     return [
         *headline.overview(report),
         *headline.paper_tables(report),
         *episodes.rollout_overview(report.rollouts),
         *episodes.plan_overview(report.plans),
-        *headline.unread(report),
+        *headline.unread(report, by_condition=details),
         *headline.spending(report),
     ]
 
 
 def outline(report: Report, details: bool = True) -> Iterator[Block]:
     """The opening tables, the notes, and with `details` the breakdowns."""
-    yield from opening(report)
+    yield from opening(report, details)
     yield from headline.notes(report)
     if not details:
         return

@@ -16,7 +16,7 @@ from nextstate.report.browser import Packer
 from nextstate.report.groups import group_of
 from nextstate.report.intervals import Estimate
 from nextstate.report.outline import opening
-from nextstate.report.results import Report, gather
+from nextstate.report.results import Report, Result, gather
 from nextstate.report.sources import Selection
 
 _SCRIPTS = ("shared.js", "answers.js", "episodes.js")
@@ -36,7 +36,7 @@ def page(folders: Sequence[Path], verdict: str, selection: Selection) -> tuple[R
         simulators=list(dict.fromkeys(run.simulator for run in report.runs)),
         opening=opening(report),
         notes=headline.notes(report),
-        conditions=[(n, r) for n, r in enumerate(report.conditions) if r.strict.all.n],
+        conditions=_conditions(report),
         figures=list(details.figures_2(report)),
         prompts=packer.prompts,
         rollouts=rollouts,
@@ -48,6 +48,12 @@ def page(folders: Sequence[Path], verdict: str, selection: Selection) -> tuple[R
         version=metadata.version("nextstate"),
     )
     return report, text
+
+
+def _conditions(report: Report) -> list[tuple[int, Result]]:
+    """Each with its position. The page opens on the first, so the two yardsticks go last."""
+    ordered = sorted(headline.answered(report), key=lambda r: r.simulator in ("copy", "oracle"))
+    return [(report.conditions.index(result), result) for result in ordered]
 
 
 def _asset(name: str) -> str:

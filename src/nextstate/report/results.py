@@ -139,7 +139,7 @@ def gather(
             plans.append(plan_result(source))
             runs.append(_run(source, Usage(), episode_caveats(plans[-1].summary)))
         elif kind != KIND:
-            raise NextstateError(f"{source.folder} holds a {kind}, which no report can show.")
+            runs.append(_run(source, Usage(), [f"A run of kind {kind!r} has no figures to show."]))
         elif shown := list(filter(selection.allows, (run := stored.pop(source.folder)).conditions)):
             places = {condition: len(results) + n for n, condition in enumerate(shown)}
             tally, counts = _count(run, places, verdict, details, listener)
@@ -237,7 +237,8 @@ def _run(source: Source, usage: Usage, caveats: list[str]) -> Run:
     if (folder / ledger.FILE).exists():
         # SQLite cannot open its log in a read-only copy; the answers' own usage then serves.
         with suppress(NextstateError):
-            usage = ledger.spent(folder)
+            # A ledger that was moved away and begun again knows less than the answers do.
+            usage = max(ledger.spent(folder), usage, key=lambda each: each.input_tokens)
     notes = read_notes(folder)
     caveats += [
         f"The server rejected {name}, so requests went without it. It said: {cause}"
