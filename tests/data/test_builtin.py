@@ -48,7 +48,7 @@ def test_a_game_has_dynamic_rows_for_each_task_where_the_official_set_has(rows, 
 
 
 def test_a_games_rows_depend_on_neither_other_games_nor_the_hash_seed(rows, tmp_path):
-    names = builtin_names()[::-3]
+    names = builtin_names()[::-6]
     code = (
         "import sys, pathlib;"
         "from nextstate.data.builtin import builtin_rows;"

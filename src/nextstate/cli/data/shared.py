@@ -40,4 +40,4 @@ def writing(outputs: Iterable[Path], inputs: Iterable[Path | str | None]) -> Ite
 
 def game_files(games: list[str] | None) -> list[str]:
     """The files among the values of `--games`."""
-    return [name for name in games or () if name.endswith(".py")]
+    return [name for name in games or () if name.lower().endswith(".py")]
