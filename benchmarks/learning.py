@@ -13,18 +13,19 @@ import resource
 import time
 from collections import Counter, defaultdict
 from functools import cache, partial
-from itertools import chain, groupby
+from itertools import chain
 from pathlib import Path
 
 import msgspec
 
 from nextstate.data.builtin import builtin_rows
 from nextstate.data.rows import read_rows
+from nextstate.files import write_bytes
 from nextstate.games.registry import builtin_names, get_game
 from nextstate.learn.exclusion import Exclusion
 from nextstate.learn.model import GameModel, Model
 from nextstate.learn.predict import Predictor
-from nextstate.learn.training import Exploration, Recording, run_job
+from nextstate.learn.training import Exploration, Recording, learn_games, run_job
 from nextstate.simulators.lookup import LookupSimulator
 from nextstate.simulators.train import TRANSITIONS, VARIANTS
 from nextstate.state.transition import differences
@@ -75,21 +76,18 @@ class Bench:
         source, _, option = part.partition("-")
         todo = [game for game in builtin_names() if not self.path(part, game).exists()]
         if source == "explore":
-            results = ((game, self.explored(game, int(option or TRANSITIONS))) for game in todo)
-        else:
-            rows = read_rows(self.files[source]) if todo else ()
-            results = (
-                (game, self.recorded(game, source, group, renamed if option else lambda row: row))
-                for game, group in groupby(rows, lambda row: row.game)
-                if game in todo
-            )
-        with progress_bar(part, len(todo)) as advance:
-            for game, result in results:
-                self.path(part, game).parent.mkdir(parents=True, exist_ok=True)
-                self.path(part, game).write_bytes(msgspec.json.encode(result))
-                advance(1)
+            with progress_bar(part, len(todo)) as advance:
+                for game in todo:
+                    self.save(part, game, self.explored(game, int(option or TRANSITIONS)))
+                    advance(1)
+        elif todo:
+            for game, result in self.recorded(source, renamed if option else lambda row: row):
+                self.save(part, game, result)
         games = {game: msgspec.convert(r["model"], GameModel) for game, r in self.results(part)}
         Model(games=games).save(self.out / f"{part}.json")
+
+    def save(self, part, game, result):
+        write_bytes(self.path(part, game), msgspec.json.encode(result))
 
     def path(self, part, game):
         return self.out / part / f"{game}.json"
@@ -112,16 +110,17 @@ class Bench:
         result = judged(model, seen, sets, seconds, TASKS if whole else ("full",))
         return result | (speed(model, get_game(game), sets["unseen variants"]) if whole else {})
 
-    def recorded(self, game, source, rows, rename):
+    def recorded(self, source, rename):
         name = "official" if source == "corpus" else "fresh play"
-        held_out = list(map(rename, self.rows(name, game)))
+        held_out = {game: list(map(rename, self.rows(name, game))) for game in builtin_names()}
         start = time.process_time()
-        job = Recording(game, Exclusion(held_out))
-        for row in rows:
-            job.add(rename(row))
-        model = run_job(job)
-        seconds = time.process_time() - start
-        return judged(model, job.rows(), {name: held_out}, seconds, TASKS)
+        jobs = {game: Recording(game, Exclusion(rows)) for game, rows in held_out.items()}
+        for row in read_rows(self.files[source]):
+            jobs[row.game].add(rename(row))
+        models = learn_games(jobs)
+        seconds = (time.process_time() - start) / len(jobs)
+        for game, job in jobs.items():
+            yield game, judged(models[game], job.rows(), {name: held_out[game]}, seconds, TASKS)
 
 
 def judged(model, training, sets, seconds, tasks):
@@ -132,7 +131,9 @@ def judged(model, training, sets, seconds, tasks):
                 query, truth = row.query(task), row.truth(task)
                 state, doubts = predictor.predict(query)
                 right = not differences(task, truth, state)
-                group = f"{name}|{task}|{'dynamic' if row.dynamic(task) else 'static'}"
+                # No recorded row starts from a finished game, so those are counted apart.
+                where = f"{name}, game over" if row.before.progress.over else name
+                group = f"{where}|{task}|{'dynamic' if row.dynamic(task) else 'static'}"
                 counts[f"{group}|n"] += 1
                 counts[f"{group}|learned"] += right
                 counts[f"{group}|lookup"] += not differences(task, truth, lookup.predict(query))
@@ -181,7 +182,7 @@ def report(part, results):
             if f"{group}|n" in r["counts"]
         ]
         print(
-            f"  {group:32} n {n:5}  learned {right / n:6.1%} (over games "
+            f"  {group:40} n {n:5}  learned {right / n:6.1%} (over games "
             f"{sum(shares) / len(shares):6.1%})  lookup {counts[f'{group}|lookup'] / n:6.1%}  "
             f"unsure {counts[f'{group}|unsure']:4}, with "
             f"{counts[f'{group}|unsure and wrong']} of {n - right} errors"

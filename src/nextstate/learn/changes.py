@@ -4,6 +4,7 @@ from typing import Any
 
 from msgspec import UNSET, Struct
 
+from nextstate.learn.commands import Command
 from nextstate.learn.operators import reader
 from nextstate.learn.scene import Scene, join_name, split_name, stem_of
 from nextstate.learn.terms import ABSENT, NOWHERE, PLACE, Case, Changes, Slot, Spot, old_value
@@ -39,8 +40,8 @@ class Lesson(Struct):
         return same_value(true, value)
 
 
-def observe(before: Scene, after: Scene) -> tuple[Changes, frozenset[int]]:
-    """The changes from one scene to the next, and the objects that are `Lesson.resting`."""
+def lesson_of(before: Scene, after: Scene, command: Command) -> Lesson:
+    """What changed from one scene to the next."""
     changes: Changes = {}
 
     def note(slot: Slot, spot: Spot, value: Any) -> None:
@@ -85,7 +86,7 @@ def observe(before: Scene, after: Scene) -> tuple[Changes, frozenset[int]]:
         note(Slot("tag", "", item.type), (me, nth), tag)
         for key, value in item.properties.items():
             note(Slot("property", key, item.type), (me, nth), value)
-    return changes, frozenset(resting)
+    return Lesson(Case(before, changes, command), frozenset(resting))
 
 
 def observe_progress(before: Progress, after: Progress) -> Changes:

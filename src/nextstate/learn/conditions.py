@@ -82,7 +82,9 @@ def _merged(blocks: Sequence[Block], cases: int) -> Block:
 
 def _blocks(table: Table, own: Vocabulary, every: Vocabulary) -> Iterator[Block]:
     """Tests that involve at least one term of `own`. `every` includes `own`."""
-    yield _direct(table, [Priced(term("exists", role.term), role.price + 2) for role in own.roles])
+    yield _direct(
+        table, [Priced(term("exists", role.term), role.price + 0.7) for role in own.roles]
+    )
     for value in _unique(table, own.values):
         yield from _against_constants(table, value)
     yield from _comparisons(table, own, every)

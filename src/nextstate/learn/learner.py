@@ -9,13 +9,12 @@ from msgspec import structs
 
 from nextstate.errors import NextstateError
 from nextstate.files import to_json
-from nextstate.learn.changes import Lesson, observe, observe_progress
+from nextstate.learn.changes import Lesson, lesson_of, observe_progress
 from nextstate.learn.commands import Command, Grammar, induce_grammar
 from nextstate.learn.model import GameModel, VerbModel
 from nextstate.learn.predict import plain_words, scoring_case
 from nextstate.learn.scene import Scene
 from nextstate.learn.section import ROUNDS, Section
-from nextstate.learn.terms import Case
 from nextstate.state.transition import Row
 from nextstate.state.tree import ImpossibleState
 from nextstate.state.values import Object, Progress, State
@@ -123,9 +122,9 @@ class Learner:
         if self._is_new(before, action, acted):
             if command.verb not in self._verbs:
                 self._verbs[command.verb] = Section(True, self._dice)
-            self._verbs[command.verb].add(_lesson(before, acted, command))
+            self._verbs[command.verb].add(lesson_of(before, acted, command))
         if self._is_new(acted, after):
-            self._tick.add(_lesson(acted, after, Command()))
+            self._tick.add(lesson_of(acted, after, Command()))
         if self._is_new(before, action, after, progress, outcome):
             case = scoring_case(before, command, after, progress)
             case.new = observe_progress(progress, outcome)
@@ -135,11 +134,6 @@ class Learner:
         new = key not in self._seen
         self._seen.add(key)
         return new
-
-
-def _lesson(before: Scene, after: Scene, command: Command) -> Lesson:
-    changes, resting = observe(before, after)
-    return Lesson(Case(before, changes, command), resting)
 
 
 def _verb_model(section: Section) -> VerbModel:

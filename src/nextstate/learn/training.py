@@ -3,20 +3,23 @@
 import gc
 import pickle
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import islice
 from typing import NamedTuple
 
 from msgspec import structs
 
+from nextstate.data.workers import spread
 from nextstate.engine.game import Game
 from nextstate.errors import NextstateError
 from nextstate.learn.exclusion import Exclusion
 from nextstate.learn.explore import Explorer
 from nextstate.learn.learner import Learner
 from nextstate.learn.model import GameModel
+from nextstate.learn.pooling import Pool, borrow, pooled
 from nextstate.learn.predict import Predictor
 from nextstate.state.transition import Row
+from nextstate.terminal import progress_bar
 
 STAGES = (0.2, 0.45, 0.75)
 """The shares of the budget after which the rules are revised, to steer what is explored next."""
@@ -83,7 +86,43 @@ class Recording:
         return _finished(learner, self._game, self._excluded)
 
 
-def run_job(job: Exploration | Recording) -> GameModel:
+class Borrowing(NamedTuple):
+    """The job of improving a model that was learned from rows with other games' laws."""
+
+    recording: Recording
+    model: GameModel
+    pool: Pool
+
+    def run(self) -> GameModel:
+        """Borrow."""
+        return borrow(self.model, self.recording.rows(), self.pool)
+
+
+Job = Exploration | Recording | Borrowing
+
+
+def learn_games(
+    jobs: Mapping[str, Job], workers: int | None = 1, progress: bool = True
+) -> dict[str, GameModel]:
+    """Run each game's job. Games that are learned from rows then borrow from each other."""
+
+    def run_all(label: str, batch: Mapping[str, Job]) -> dict[str, GameModel]:
+        models = {}
+        with progress_bar(label, len(batch), show=progress) as advance:
+            for name, model in zip(batch, spread(run_job, batch.values(), workers), strict=True):
+                models[name] = model
+                advance(1)
+        return models
+
+    learned = run_all("Learning games", jobs)
+    recordings = {name: job for name, job in jobs.items() if isinstance(job, Recording)}
+    if pool := pooled(learned[name] for name in recordings):
+        again = {name: Borrowing(job, learned[name], pool) for name, job in recordings.items()}
+        learned |= run_all("Comparing games", again)
+    return learned
+
+
+def run_job(job: Job) -> GameModel:
     """A job's `run`, as a function that can be sent to another process."""
     # Learning makes millions of lasting objects, which the collector would scan again and again.
     usual = gc.get_threshold()

@@ -10,12 +10,11 @@ from msgspec import Struct
 from nextstate.data.builtin import builtin_rows
 from nextstate.data.dataset import locate
 from nextstate.data.rows import read_rows
-from nextstate.data.workers import spread
 from nextstate.errors import NextstateError, unknown
 from nextstate.games.registry import address, builtin_names, get_game, plain_names, select_games
 from nextstate.learn.exclusion import Exclusion
 from nextstate.learn.model import GameModel, Model
-from nextstate.learn.training import Exploration, Recording, exclusions, run_job
+from nextstate.learn.training import Exploration, Recording, exclusions, learn_games
 from nextstate.state.transition import Row
 from nextstate.terminal import progress_bar
 
@@ -74,11 +73,7 @@ def train(
         }
     else:
         jobs = _recordings(data, names, kept_out, seed, progress)
-    learned = {}
-    with progress_bar("Learning games", len(jobs), show=progress) as advance:
-        for name, model in zip(jobs, spread(run_job, jobs.values(), workers), strict=True):
-            learned[name] = model
-            advance(1)
+    learned = learn_games(jobs, workers, progress)
     Model(games=learned).save(out)
     return [Learned(name, g.rows, g.excluded, _count_rules(g)) for name, g in learned.items()]
 
