@@ -93,7 +93,7 @@ ODD_TEXTS = [
     "[link](https://a.invalid) *b* _e_ `c` | ~~d~~ &amp;",
     "=SUM(1,2)",
     "@a;+1;-2\n=3",
-    "[bold red]x[/nothing] :smile: \x1b[2J\x1b]0;title\x07",
+    "[bold red]x[/nothing] :smile: 世 \x1b[2J\x1b]0;title\x07",
 ]
 
 

@@ -39,6 +39,7 @@ def test_in_latex(written, odd):
     }  # fmt: skip
     plain = re.sub(r"\\.", "", body)
     assert not re.search("[$%#^_~\x1b]|^\\[", plain, re.MULTILINE)
+    assert text.isascii()
     assert plain.count("{") == plain.count("}")
     assert r"\textbackslash{}input\{notes\}" in text
 

@@ -21,7 +21,7 @@ OnlyRules = Annotated[str | None, typer.Option(help="Only these sources of rules
 def command(
     folders: Annotated[
         list[Path],
-        typer.Argument(metavar="DIR...", help="Runs, rollouts or plans, or folders of them."),
+        typer.Argument(metavar="DIR", help="Runs, rollouts or plans, or folders of them."),
     ],
     out: Annotated[
         Path | None,

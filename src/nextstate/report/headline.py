@@ -214,9 +214,9 @@ def _table_3(scope: str, results: Sequence[Result], verdict: str) -> Table:
 
 def _title(start: str, scope: str, results: Sequence[Result], verdict: str) -> str:
     names = {r.simulator for r in results}
-    who = f"{names.pop()} " if len(names) == 1 else ""
+    who = f", {names.pop()}" if len(names) == 1 else ""
     beside = ", beside GPT-4" if verdict == "paper" and any(r.comparable for r in results) else ""
-    return f"{start}, {who}on {scope}{beside}"
+    return f"{start}{who} on {scope}{beside}"
 
 
 def _mean_caption(verdict: str) -> str:

@@ -25,6 +25,8 @@ _LATEX_SPECIAL = str.maketrans(
         "\N{EN DASH}": "--",
     }
 )
+_BEYOND_LATEX = re.compile("[^\0-\xff\N{EN DASH}…]")
+"""pdfLaTeX stops at a character that its fonts lack, so these are spelt out."""
 _PREAMBLE = r"""\documentclass{article}
 \usepackage[T1]{fontenc}
 \usepackage[margin=15mm,landscape]{geometry}
@@ -70,7 +72,8 @@ def _markdown(text: str) -> str:
 
 
 def _latex(text: str) -> str:
-    return one_line(text).replace("--", "-\0-").translate(_LATEX_SPECIAL).replace("\0", "{}")
+    plain = _BEYOND_LATEX.sub(lambda found: ascii(found[0])[1:-1], one_line(text))
+    return re.sub("-(?=-)", "-\0", plain).translate(_LATEX_SPECIAL).replace("\0", "{}")
 
 
 def _latex_table(table: Table) -> Iterator[str]:
