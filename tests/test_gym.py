@@ -8,6 +8,7 @@ from gymnasium.utils.env_checker import check_env
 from nextstate import NextstateError
 from nextstate.games.registry import builtin_names, get_game
 from nextstate.gym import GameEnv
+from tests.evaluate.episodes.simulators import hot_sink
 
 TUTORIAL = str(Path(__file__).parents[1] / "examples" / "brew_tea.py")
 
@@ -76,3 +77,31 @@ def test_misuse_is_named():
         env.step(3)
     with pytest.raises(NextstateError, match="whole number"):
         env.reset(options={"variant": -1})
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_environment_with_a_simulator_passes_gymnasiums_checker():
+    check_env(gymnasium.make("nextstate/boil-water-v0", simulator="oracle").unwrapped)
+
+
+def test_a_simulators_predictions_replace_the_games_steps():
+    commands = "take pot (ID: 4)", "put pot (ID: 4) in sink (ID: 3)", "turn on sink (ID: 3)", "look"
+
+    def last_step(simulator):
+        with gymnasium.make("nextstate/boil-water-v0", variant=0, simulator=simulator) as env:
+            env.reset()
+            return [env.step(command) for command in commands][-1]
+
+    observation, reward, terminated, *_ = last_step(hot_sink)
+    assert ("steam" in observation, reward, terminated) == (True, 1, True)
+    assert last_step("oracle")[1:] == last_step(None)[1:]
+    assert last_step("copy")[4]["state"] == get_game("boil-water").start()
+
+
+def test_an_unusable_prediction_truncates_the_episode():
+    env = GameEnv("boil-water", 0, simulator=lambda query: '{"removed": [1]}')
+    _, before = env.reset()
+    _, reward, terminated, truncated, info = env.step("look")
+    assert (reward, terminated, truncated) == (0, False, True)
+    assert "impossible" in info["fault"]
+    assert info["state"] == before["state"]

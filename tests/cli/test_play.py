@@ -95,3 +95,35 @@ def test_tab_completes_in_a_real_terminal():
         process.wait()
         os.close(ours)
         os.close(theirs)
+
+
+def test_the_oracles_world_shows_no_departure(piped):
+    out = piped(
+        "\n".join(get_game("boil-water").solve()), "boil-water", "--simulator", "oracle"
+    ).out
+    assert "You have won" in out
+    assert "\n!" not in out
+
+
+def test_a_wrong_rule_is_played_out_and_its_departures_are_marked(piped):
+    simulator = "py:tests.evaluate.episodes.simulators:hot_sink"
+    typed = "take pot\nput pot in sink\nturn on sink\nlook"
+    out = piped(typed, "boil-water", "--simulator", simulator).out
+    assert "! water: temperature is 120, should be 20\n" in out
+    assert "! The real game is not won.\nYou have won" in out
+
+
+def test_undo_takes_back_the_real_step_too(piped):
+    out = piped("take pot\n/undo\ninventory", "boil-water", "--simulator", "copy").out
+    before, _, after = out.partition("> /undo")
+    assert "\n! agent (ID: 0): contains is []" in before
+    assert "\n!" not in after
+
+
+def test_an_unreadable_prediction_does_not_end_play(piped):
+    out = piped("look\nlook", "boil-water", "--simulator", "py:builtins:repr").out
+    assert out.count("! The prediction is unreadable") == 2
+
+
+def test_a_models_flags_need_a_simulator(piped):
+    assert "go with --simulator" in piped("", "boil-water", "--temperature", 1).err

@@ -17,7 +17,18 @@ def changes(before: State, step: Step) -> Iterator[str]:
     for phase, old, new in (("action", before, step.acted), ("tick", step.acted, step.after)):
         for line in _object_changes(old, new):
             yield f"  {phase:<6} {line}"
-    for change in progress_differences(before.progress, step.after.progress):
+    yield from _score_changes(before, step.after)
+
+
+def predicted_changes(before: State, after: State) -> Iterator[str]:
+    """The same for a simulator's step, which has no phases."""
+    for line in _object_changes(before, after):
+        yield f"  model  {line}"
+    yield from _score_changes(before, after)
+
+
+def _score_changes(before: State, after: State) -> Iterator[str]:
+    for change in progress_differences(before.progress, after.progress):
         yield f"  score  {change.key}: {_shown(change.expected)} -> {_shown(change.got)}"
 
 

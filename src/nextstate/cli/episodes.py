@@ -10,10 +10,9 @@ import typer
 
 from nextstate.cli.output import print_json, print_text
 from nextstate.cli.summary import spending
-from nextstate.errors import NextstateError, Stopped, unknown
+from nextstate.errors import NextstateError, Stopped
 from nextstate.models.base import Usage
 from nextstate.simulators.options import SimulatorOptions
-from nextstate.state.values import ANSWER_FORMS, AnswerForm
 from nextstate.terminal import tell
 
 if TYPE_CHECKING:
@@ -31,14 +30,6 @@ DryRun = Annotated[
     bool,
     typer.Option("--dry-run", help="Print the most calls and their rough cost; send nothing."),
 ]
-
-
-def answer_form(name: str) -> AnswerForm:
-    """The value of `--answer`."""
-    for form in ANSWER_FORMS:
-        if form == name:
-            return form
-    raise unknown("answer form", name, ANSWER_FORMS)
 
 
 @contextmanager
@@ -73,7 +64,7 @@ def print_dry_run(run: "EpisodeRun", folder: Path, as_json: bool) -> None:
     calls, usage = len(keys) * run.protocol.most_calls, Usage()
     if keys and (llm := language_model(run.simulator)):
         games = list(dict.fromkeys(game for game, _, _ in keys))
-        queries = (run.imagination(g).query(run.games[g].start(), "(a command)") for g in games)
+        queries = (run.imaginations[g].query(run.games[g].start(), "(a command)") for g in games)
         once = llm.model.estimate(map(llm.prompter.prompt, queries)).usage
         times = calls / len(games)
         usage = Usage(

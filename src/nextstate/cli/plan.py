@@ -13,7 +13,7 @@ from nextstate.simulators.options import SimulatorOptions
 if TYPE_CHECKING:
     from nextstate.evaluate.episodes.figures import PlanSummary
 
-BUDGET = 100_000
+BUDGET = 200_000
 LANGUAGE_MODEL_BUDGET = 300
 """Each of these calls is a request that may cost money."""
 
@@ -56,10 +56,10 @@ def command(
     from nextstate.evaluate.episodes.stored import StoredPlans
     from nextstate.games.registry import select_games
 
-    form, chosen = shared.answer_form(answer), select_games(flag.game_list(games))
+    chosen = select_games(flag.game_list(games))
     with shared.stepwise_simulator(simulator, options) as opened:
         budget = budget or (LANGUAGE_MODEL_BUDGET if shared.language_model(opened) else BUDGET)
-        run = EpisodeRun(opened, Plans(budget, replan, seed), chosen, variants, form, rules)
+        run = EpisodeRun(opened, Plans(budget, replan, seed), chosen, variants, answer, rules)
         folder = out or run.default_folder
         if dry_run:
             shared.print_dry_run(run, folder, as_json)

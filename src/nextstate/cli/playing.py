@@ -3,13 +3,13 @@
 import io
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 from itertools import islice
 
 from nextstate.cli.changes import changes
 from nextstate.cli.output import print_text
-from nextstate.engine.game import Game, Step
+from nextstate.engine.game import Game
 from nextstate.engine.prose import rule_book
 from nextstate.errors import NextstateError
 from nextstate.files import to_json
@@ -30,19 +30,11 @@ _META = {
 
 
 class Session:
-    """One person's game. `advance` is `game.step`, or anything else that predicts a step."""
+    """One person's game."""
 
-    def __init__(
-        self,
-        game: Game,
-        start: State,
-        advance: Callable[[State, str], Step],
-        *,
-        show_changes: bool = True,
-    ) -> None:
+    def __init__(self, game: Game, start: State, *, show_changes: bool = True) -> None:
         self.game = game
         self.states = [start]
-        self._advance = advance
         self._show_changes = show_changes
         self._offered: tuple[State, list[str]] | None = None
 
@@ -59,7 +51,7 @@ class Session:
 
     def opening(self) -> str:
         """The task and the surroundings."""
-        return f"{self.state.task_text}\n\n{self.game.look(self.state)}"
+        return f"{self.state.task_text}\n\n{self._look()}"
 
     def reply(self, line: str) -> str | None:
         """What to show for a line of input, or None to leave."""
@@ -75,16 +67,15 @@ class Session:
             return self._step(line) + self._suggestion(line)
         return self._step(line)
 
+    def _look(self) -> str:
+        return self.game.look(self.state)
+
     def _step(self, command: str) -> str:
         before = self.state
-        step = self._advance(before, command)
+        step = self.game.step(before, command)
         self.states.append(step.after)
         lines = [step.observation, *(changes(before, step) if self._show_changes else ())]
-        was, now = before.progress, step.after.progress
-        if now.over and (was.over, was.won) != (now.over, now.won):
-            outcome = "You have won" if now.won else "You have lost"
-            lines.append(f"{outcome}, with score {now.score:g}. Play on, /undo or /quit.")
-        return "\n".join(lines)
+        return "\n".join([*lines, *ending(before, step.after)])
 
     def _suggestion(self, line: str) -> str:
         by_loose = {_loose(text): text for text in self.offered()}
@@ -102,7 +93,7 @@ class Session:
             if len(self.states) == 1:
                 return "There is nothing to take back."
             self.states.pop()
-            return self.game.look(self.state)
+            return self._look()
         if word == "/restart":
             del self.states[1:]
             return self.opening()
@@ -110,6 +101,14 @@ class Session:
         lines += [f"Task: {self.state.task_text}", "Commands (an ID may be left out):"]
         lines += [f"  {verb.syntax}" for verb in self.game.verbs]
         return "\n".join([*lines, *(f"{name:<10} {does}" for name, does in _META.items())])
+
+
+def ending(before: State, after: State) -> Iterator[str]:
+    """A line that announces a win or a loss, if this step brought one."""
+    was, now = before.progress, after.progress
+    if now.over and (was.over, was.won) != (now.over, now.won):
+        outcome = "You have won" if now.won else "You have lost"
+        yield f"{outcome}, with score {now.score:g}. Play on, /undo or /quit."
 
 
 def _loose(command: str) -> str:

@@ -47,14 +47,14 @@ def command(
     from nextstate.evaluate.episodes.stored import StoredRollouts
     from nextstate.games.registry import select_games
 
-    names, form = flag.split("--policy", policy), shared.answer_form(answer)
+    names = flag.split("--policy", policy)
     for name in names:
         if name not in POLICIES:
             raise unknown("policy", name, POLICIES)
     protocol = Rollouts(horizon, tuple(known for known in POLICIES if known in names), seed)
     chosen = select_games(flag.game_list(games))
     with shared.stepwise_simulator(simulator, options) as opened:
-        run = EpisodeRun(opened, protocol, chosen, variants, form, rules)
+        run = EpisodeRun(opened, protocol, chosen, variants, answer, rules)
         folder = out or run.default_folder
         if dry_run:
             shared.print_dry_run(run, folder, as_json)

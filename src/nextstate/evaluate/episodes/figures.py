@@ -26,8 +26,8 @@ class Curves(Struct, frozen=True, kw_only=True):
 
     `exact_by_step` is the share of episodes without any error so far, and `copy_by_step` the same
     for predicting no change. `drift_by_step` is the mean number of wrong properties among the
-    `running_by_step` episodes that no fault has ended. `median_first_error` is None if at least half
-    have no error. `first_broken` counts episodes by each property wrong at their first error.
+    `running_by_step` episodes that no fault has ended. `median_first_error` is None if half or
+    more have no error. `first_broken` counts episodes by each property wrong at their first error.
     """
 
     episodes: int
@@ -43,7 +43,7 @@ class Curves(Struct, frozen=True, kw_only=True):
 
 
 class RolloutSummary(Curves, frozen=True, kw_only=True):
-    """In no figure: `unchanging` episodes, where nothing happens, and `failed` (unfinished) ones."""
+    """`unchanging` episodes, where nothing happens, are in no figure. Nor are `failed` ones."""
 
     horizon: int
     unchanging: int

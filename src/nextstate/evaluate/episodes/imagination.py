@@ -1,4 +1,4 @@
-"""Asking a simulator about a state of its own making, and making the answer fit to be asked about."""
+"""Asking a simulator about states of its own making, and comparing them with the real ones."""
 
 import traceback
 from collections.abc import Sequence
@@ -6,8 +6,9 @@ from collections.abc import Sequence
 import msgspec
 from msgspec import Struct, structs
 
+from nextstate.data.rule_sources import load_rules
 from nextstate.engine import Game
-from nextstate.errors import NextstateError, Stopped
+from nextstate.errors import NextstateError, Stopped, unknown
 from nextstate.evaluate.episodes.records import Fault, Step, changes, shortened
 from nextstate.files import to_json
 from nextstate.parallel import check_stop
@@ -17,9 +18,10 @@ from nextstate.state.answers import Unreadable
 from nextstate.state.compare import Difference
 from nextstate.state.transition import Query, differences
 from nextstate.state.tree import ImpossibleState, children
-from nextstate.state.values import AnswerForm, Object, Progress, Rules, State
+from nextstate.state.values import ANSWER_FORMS, AnswerForm, Object, Progress, Rules, State
 
 _RESPONSE_CHARS = 8000
+_MAX_SCORE = 1e15
 
 
 class Guess(Struct, frozen=True):
@@ -32,7 +34,7 @@ class Guess(Struct, frozen=True):
 
 
 class Imagination(Struct, frozen=True):
-    """One game as a simulator sees it. Of the game, it only ever asks which commands there are."""
+    """One game as a simulator sees it. It never runs the game's action, tick or scoring."""
 
     simulator: Managed
     game: Game
@@ -58,6 +60,8 @@ class Imagination(Struct, frozen=True):
             predicted = predicted_state(query, prediction)
             if isinstance(self.simulator, UserSimulator):
                 predicted = _checked(predicted)
+            if not abs(predicted.progress.score) <= _MAX_SCORE:
+                raise Unreadable(f"the score is not a number within ±{_MAX_SCORE:g}")
             return Guess(_continuing(state, predicted, bool(response)), response=response)
         except Unreadable as error:
             return Guess(None, "unreadable", str(error), response)
@@ -71,6 +75,13 @@ class Imagination(Struct, frozen=True):
         except NextstateError as error:
             raise ImpossibleState(_game_fails(error)) from error
 
+    def view(self, state: State) -> str:
+        """What a player would see in a state, in the game's words. A simulator writes no prose."""
+        try:
+            return f"{self.game.look(state)}\n{self.game.inventory(state)}"
+        except NextstateError:
+            return "The game cannot describe this state."
+
     def playable(self, guess: Guess) -> Guess:
         """The same guess, unless it is a state whose commands the game cannot list."""
         try:
@@ -79,6 +90,16 @@ class Imagination(Struct, frozen=True):
         except ImpossibleState as error:
             return Guess(None, "impossible", str(error), guess.response)
         return guess
+
+
+def imagine(simulator: Managed, game: Game, answer: str, rules: str) -> Imagination:
+    """Check that a simulator can be asked about a game, with `--answer` and `--rules` as given."""
+    form = next((form for form in ANSWER_FORMS if form == answer), None)
+    if form is None:
+        raise unknown("answer form", answer, ANSWER_FORMS)
+    simulator.check([game.name])
+    text = game.rules if rules == "builtin" else load_rules(rules, [game.name])[game.name]
+    return Imagination(simulator, game, form, text)
 
 
 class Comparison(Struct, frozen=True):
@@ -155,7 +176,7 @@ def _checked(state: State) -> State:
 
 
 def _continuing(before: State, predicted: State, written: bool) -> State:
-    """No verdict looks at the order, the next uuid or the task text, so a prediction may lack them."""
+    """Make up for what no verdict asks of a prediction: order, next uuid and task text."""
     objects = predicted.objects
     next_uuid = max(before.next_uuid, predicted.next_uuid)
     if objects is not before.objects and _tree(objects) != _tree(before.objects):

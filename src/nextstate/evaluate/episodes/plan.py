@@ -71,7 +71,9 @@ class Plans(Struct, frozen=True):
         said = []
         if outcome == "no_plan":
             if adviser.calls_left:
-                said.append("No state that the simulator can reach is a win.")
+                said.append(
+                    "The search tried every state that the simulator reached, and none wins."
+                )
             else:
                 said.append(f"The search found no win within the budget of {self.budget:,} calls.")
             if faults := adviser.faults.total():
@@ -84,6 +86,9 @@ class Plans(Struct, frozen=True):
             said.append(f"The simulator predicted a win, but the real game is {real}.")
         if plans > 1:
             said.append(f"It took {plans} plans." if outcome == "won" else f"{plans} plans failed.")
+        if self.replan and outcome == "false_win" and not steps[-1].progress.over:
+            spent = "the budget ran out" if adviser.calls_left <= 0 else "no other plan was found"
+            said.append(f"It gave up: {'too many steps' if len(steps) >= MAX_STEPS else spent}.")
         if number := first_error(steps):
             said.append(f"The simulator first went wrong {_at(number, steps)}")
             if outcome == "false_win" and number < len(steps) and not steps[-1].exact:
@@ -98,6 +103,7 @@ class _Adviser:
         self.imagination = imagination
         self.calls_left = budget
         self.faults: Counter[str | None] = Counter()
+        self.responses: dict[tuple[State, str], str] = {}
         self.seen: dict[str, list[tuple[State, State]]] = {}
         """For a command, the real steps that the simulator got wrong. They overrule it."""
 
@@ -118,6 +124,8 @@ class _Adviser:
             guess = self.imagination.playable(guess)  # The search never lists a win's commands.
         if guess.fault:
             self.faults[guess.fault] += 1
+        elif guess.response:
+            self.responses[state, command] = guess.response
         return guess.state
 
 
@@ -137,15 +145,15 @@ class _Player:
     def follow(self, route: Route, until_surprised: bool) -> None:
         imagination = self._adviser.imagination
         wrong: Sequence[Difference] = ()
+        imagined = self.believed
         for number, (command, predicted) in enumerate(route):
             before, step = self.real, imagination.game.step(self.real, command)
             self.real = step.after
-            found = compare(
-                imagination, Guess(predicted), command, step.observation, before, self.real, wrong
-            )
+            guess = Guess(predicted, response=self._adviser.responses.get((imagined, command), ""))
+            found = compare(imagination, guess, command, step.observation, before, self.real, wrong)
             self.steps.append(structs.replace(found.step, planned=number == 0))
             asked, self.believed = self.believed, observed(self.real, predicted.memory)
-            wrong = found.wrong
+            imagined, wrong = predicted, found.wrong
             if self.ended:
                 return
             if until_surprised and not found.step.exact:

@@ -52,7 +52,7 @@ class Step(Struct, frozen=True, omit_defaults=True):
 class Rollout(Struct, frozen=True):
     """An episode of a rollout. It has no steps, and is in no figure, if nothing would change.
 
-    Steps count from 1. The first `solver_steps` commands are the solver's. A fault is the last step.
+    Steps count from 1. The first `solver_steps` commands are the solver's. A fault ends it.
     """
 
     game: str

@@ -8,11 +8,10 @@ from typing import Any
 
 import msgspec
 
-from nextstate.data.rule_sources import load_rules
 from nextstate.data.workers import cores
 from nextstate.engine import Game
 from nextstate.errors import Stopped, Unanswered
-from nextstate.evaluate.episodes.imagination import Imagination
+from nextstate.evaluate.episodes.imagination import imagine
 from nextstate.evaluate.episodes.plan import Plans
 from nextstate.evaluate.episodes.processes import Job, in_processes
 from nextstate.evaluate.episodes.records import Plan, Rollout
@@ -24,7 +23,6 @@ from nextstate.files import digest, read_text
 from nextstate.games.registry import address
 from nextstate.parallel import graceful_interrupt, map_unordered
 from nextstate.simulators.protocol import Managed
-from nextstate.state.values import AnswerForm
 from nextstate.terminal import progress_bar
 
 Key = tuple[str, int, str]
@@ -42,7 +40,7 @@ class EpisodeRun:
         protocol: Rollouts | Plans,
         games: Sequence[Game],
         variants: int = 1,
-        answer: AnswerForm = "diff",
+        answer: str = "diff",
         rules: str = "builtin",
     ) -> None:
         self.simulator = simulator
@@ -52,7 +50,7 @@ class EpisodeRun:
         self.answer = answer
         self.rules = rules
         simulator.check(self.games)
-        self._book = load_rules(rules, self.games)
+        self.imaginations = {game.name: imagine(simulator, game, answer, rules) for game in games}
 
     @cached_property
     def settings(self) -> dict[str, Any]:
@@ -63,7 +61,7 @@ class EpisodeRun:
             "games": {name: _fingerprint(self.games[name]) for name in sorted(self.games)},
             "variants": self.variants,
             "answer": self.answer,
-            "rules": {self.rules: digest(sorted(self._book.items()))},
+            "rules": {self.rules: digest([self.imaginations[g].rules for g in sorted(self.games)])},
             **msgspec.to_builtins(self.protocol),
         }
 
@@ -72,10 +70,6 @@ class EpisodeRun:
         """Where the run goes unless it is told otherwise."""
         words = [self.protocol.kind, self.simulator.name, self.answer, Path(self.rules).name]
         return default_folder(words, self.settings)
-
-    def imagination(self, game: str) -> Imagination:
-        """One of the games as the simulator sees it."""
-        return Imagination(self.simulator, self.games[game], self.answer, self._book[game])
 
     def remaining(self, folder: Path) -> list[Key]:
         """The episodes that a run into this folder would play. It is only read, if it exists."""
@@ -152,10 +146,11 @@ class EpisodeRun:
 
         def play(key: Key) -> Rollout | Plan:
             game, variant, label = key
+            seen = self.imaginations[game]
             if elsewhere is None:
-                return self.protocol.play(self.imagination(game), variant, label)
-            place, rules = address(self.games[game]), self._book[game]
-            return elsewhere(Job(self.protocol, place, variant, label, self.answer, rules))
+                return self.protocol.play(seen, variant, label)
+            place = address(seen.game)
+            return elsewhere(Job(self.protocol, place, variant, label, seen.answer, seen.rules))
 
         return play, processes if elsewhere else self.simulator.concurrency
 

@@ -107,25 +107,24 @@ class _Search:
 
     def _try(self, node: Node, move: Move) -> Route | None:
         node.tried.add(move.commands)
-        state, arrival = node.scene.state, []
+        scene, arrival = node.scene, []
         for command in move.commands:
+            state = scene.state
             after = self._model.predict(state, command) if self._model.calls_left > 0 else None
-            if after is None or (after == state and not arrival):
+            if after is not None and after != state:
+                scene = self._vocabulary.scene(after)
+            if after is None or (not arrival and scene.key in (node.scene.key, node.waited)):
                 move.note(effect=False)
                 return None
-            arrival.append((command, state := after))
-            if state.progress.won:
+            arrival.append((command, scene.state))
+            if after.progress.won:
                 return node.route() + arrival
-            if state.progress.over:
+            if after.progress.over:
                 move.note(effect=True)
                 return None
-        scene = self._vocabulary.scene(state)
-        arrival[-1] = move.commands[-1], scene.state
-        first = node.outcomes.setdefault(scene.key, move)
-        if scene.key == node.scene.key or not (first is move or first.names):
-            move.note(effect=False)
-            return None
-        note_same_effect(first, move)
+        if len(node.tried) == 1 and not move.names:
+            node.waited = scene.key
+        note_same_effect(node.outcomes.setdefault(scene.key, move), move)
         child = Node(scene, node, arrival, node.depth + 1)
         move.note(effect=True, news=_NEWS[child.novelty] if self.frontier.add(child) else 0)
         return None

@@ -43,6 +43,7 @@ class Vocabulary:
         self._original = {item.uuid for item in start.objects}
         self._task_text = start.task_text
         self._first: dict[Hashable, Object] = {}
+        self._sorts: dict[int, set[int]] = {}
         self._numbers: dict[Hashable, int] = {}
         self._described: dict[bytes, Described] = {}
         self._facts: dict[tuple[int, int, int], int] = {}
@@ -80,6 +81,18 @@ class Vocabulary:
         """The same for equal values."""
         return self._numbers.setdefault(value, len(self._numbers))
 
+    def loads(self, scene: Scene) -> Iterator[Hashable]:
+        """For each holder whose flags can change, one atom of its flags and all that it holds.
+
+        A machine acts when several such things are true at once, which no pair of atoms shows.
+        """
+        loads: dict[int, list[str]] = {}
+        for thing, holder in zip(scene.things, scene.holders, strict=True):
+            if holder >= 0 and len(self._sorts[scene.things[holder].who]) > 1:
+                loads.setdefault(holder, []).append(thing.object.type)
+        for holder, types in loads.items():
+            yield scene.things[holder].sort, frozenset(types)
+
     def _describe(self, item: Object) -> Described:
         text = to_json(item)
         if (known := self._described.get(text)) is None:
@@ -100,6 +113,7 @@ class Vocabulary:
                 self.number((item.type, frozen(plain))),
                 any(v and isinstance(v, str) and v in self._task_text for v in plain.values()),
             )
+            self._sorts.setdefault(known.who, set()).add(known.sort)
         return known
 
     def _fact(self, thing: Described, place: int) -> int:

@@ -20,7 +20,8 @@ Order = Literal["new atom", "new pair", "dive", "everything"]
 SHARES: dict[Order, int] = {"new atom": 3, "new pair": 2, "dive": 4, "everything": 1}
 """Each order's share of the calls, so that an endless supply of one kind of state starves none.
 
-The first two are best-first width search: states of novelty 1 and 2, by score and then by depth.
+The first two are best-first width search: states of novelty 1 and 2, by score and then by how
+lately a new atom appeared on the way to them, which treats each new atom as a subgoal reached.
 `dive` prefers states that were little explored, and so goes deep quickly. `everything` is breadth
 first and also tries unpromising commands, so that no guess of ours rules a win out.
 """
@@ -33,18 +34,24 @@ _SPARE_OBJECTS = 4
 
 
 class Node(Struct):
-    """A state, the way to it, and how far it has been explored."""
+    """A state, the way to it, and how far it has been explored.
+
+    `lull` counts the moves since the last new atom on the way. `waited` is the key of the state
+    that follows if time only passes.
+    """
 
     scene: Scene
     parent: "Node | None" = None
     arrival: Route = []
     depth: int = 0
     novelty: int = STALE
+    lull: int = 0
     visits: int = 0
     todo: list[Move] | None = None
     calls_a_visit: int = 0
     widened: bool = False
     tried: set[tuple[str, ...]] = set()
+    waited: Hashable = None
     outcomes: dict[Hashable, Move] = {}
 
     def route(self) -> Route:
@@ -67,6 +74,7 @@ class Frontier:
         self._complete = complete
         self._start = root.scene
         self._seen: set[Hashable] = set()
+        self._loads: set[Hashable] = set()
         self._atoms: defaultdict[float, Novelty] = defaultdict(Novelty)
         self._counts: defaultdict[float, Novelty] = defaultdict(Novelty)
         self._queues: dict[Order, list[tuple[float, float, int, Node]]] = {o: [] for o in SHARES}
@@ -88,8 +96,15 @@ class Frontier:
             self._atoms[score].measure(self._vocabulary.atoms(scene)),
             self._counts[score].measure(self._vocabulary.counts(scene)),
         )
-        if self._clutter(node) and score <= self._start.state.progress.score:
+        cluttered = self._clutter(node) and score <= self._start.state.progress.score
+        if node.parent and (cluttered or node.novelty > 1):
+            node.lull = node.parent.lull + 1
+        loads = {(score, load) for load in self._vocabulary.loads(scene)}
+        if cluttered:
             node.novelty = STALE
+        elif not loads <= self._loads:
+            node.novelty = 1
+            self._loads |= loads
         if node.novelty < STALE:
             self._push("new atom" if node.novelty == 1 else "new pair", node)
         self._push("dive", node)
@@ -124,7 +139,8 @@ class Frontier:
             rank -= _HINT * any(thing.hinted for thing in node.scene.things)
             rank += _COST_OF_DEPTH * node.depth + _NOISE * self._random()
         self._pushed += 1
-        heappush(self._queues[order], (rank, node.depth, self._pushed, node))
+        distance = node.depth if order == "everything" else node.lull + _COST_OF_DEPTH * node.depth
+        heappush(self._queues[order], (rank, distance, self._pushed, node))
 
     def _clutter(self, node: Node) -> int:
         return max(0, len(node.scene.things) - len(self._start.things) - _SPARE_OBJECTS)

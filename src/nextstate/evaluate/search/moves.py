@@ -49,7 +49,7 @@ class Move(Struct, frozen=True):
     weight: float
 
     def promising(self) -> bool:
-        """Whether it is likely to have an effect. What always failed is retried ever more rarely."""
+        """Whether an effect is likely. What always failed is retried ever more rarely."""
         form, situation = self.form, self.situation
         if form.redundant:
             return False
@@ -102,7 +102,7 @@ class Habits:
         return moves
 
     def _standing(self, scene: Scene) -> dict[str, int]:
-        """For each name: the sort of its object, the sort of its holder, and whether it is empty."""
+        """For each name: the sorts of its object and of the holder, and whether it is empty."""
         standing: dict[str, int] = {}
         for thing, holder in zip(scene.things, scene.holders, strict=True):
             around = scene.things[holder].sort if holder >= 0 else -1
@@ -139,12 +139,17 @@ def peers(scene: Scene) -> dict[str, str]:
 
 def in_bulk(moves: Sequence[Move], types: Mapping[str, str]) -> list[Move]:
     """Moves that treat peers alike: `take cup` and `take mug` become one, which takes them all."""
-    groups: dict[Hashable, list[Move]] = {}
+    groups: dict[tuple[str | None, Hashable], list[Move]] = {}
     for move in moves:
-        if sum(name in types for name in move.names) <= 1:
-            key = (move.form.text, *((types[n],) if n in types else n for n in move.names))
-            groups.setdefault(key, []).append(move)
+        among = [types[name] for name in move.names if name in types]
+        if len(among) <= 1:
+            rest = (move.form.text, *(None if name in types else name for name in move.names))
+            groups.setdefault((among[0] if among else None, rest), []).append(move)
+    most: dict[str | None, int] = {}
+    for (type, _), group in groups.items():
+        most[type] = max(most.get(type, 0), len(group))
     return [
         structs.replace(group[0], commands=tuple(move.commands[0] for move in group))
-        for group in groups.values()
+        for (type, _), group in groups.items()
+        if type is None or len(group) == most[type]
     ]

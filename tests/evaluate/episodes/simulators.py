@@ -1,0 +1,95 @@
+"""Simulators with planted behaviour, and short ways to play an episode with one."""
+
+import json
+import re
+from random import Random
+
+import msgspec
+
+from nextstate.evaluate.episodes.imagination import imagine
+from nextstate.evaluate.episodes.plan import Plans
+from nextstate.evaluate.episodes.rollout import Rollouts
+from nextstate.games.registry import get_game
+from nextstate.simulators.protocol import Managed
+from nextstate.simulators.user import UserSimulator
+from nextstate.state.answers import write_answer
+from nextstate.state.transition import Query
+from nextstate.state.values import Object, Progress, State
+
+NO_CHANGE = '{"modified": [], "removed": [], "score": {}}'
+
+
+def truth(query):
+    return get_game(query.game).step(query.state, query.action).after
+
+
+def truth_as_text(query):
+    """Right every time, but a diff cannot state an order or a next uuid."""
+    return msgspec.json.encode(write_answer(query, truth(query))).decode()
+
+
+def changed(state, type, **properties):
+    return state.replace(
+        objects=[o.with_properties(**properties) if o.type == type else o for o in state.objects]
+    )
+
+
+class Noisy:
+    """Spoils a share of its predictions."""
+
+    def __init__(self, rate):
+        self._rate, self._random = rate, Random(0).random
+
+    def predict(self, query):
+        after = truth(query)
+        return changed(after, "Agent", dented=True) if self._random() < self._rate else after
+
+
+def hot_sink(query):
+    """boil-water with one wrong rule: water comes out of the tap as steam."""
+    after = truth(query)
+    if after.next_uuid > query.state.next_uuid:
+        return changed(after, "Water", temperature=120)
+    return after
+
+
+def magic_examination(query):
+    """boil-water, where looking at the stove is wrongly thought to win. It does no harm."""
+    after = truth(query)
+    if query.action.startswith("examine stove") and query.state == get_game(query.game).start():
+        return after.replace(progress=Progress(1, True, True))
+    return after
+
+
+def answers_for(game):
+    """A `Stub`'s answer function that reads the state back from our prompt, and is right."""
+
+    def answer(prompt):
+        step = prompt.rpartition("# The step to simulate")[2]
+
+        def field(label):
+            return re.search(rf"^{label}: (.*)$", step, re.MULTILINE)[1]
+
+        lines = [line for line in step.splitlines() if line.startswith("{")]
+        state = State(
+            tuple(msgspec.json.decode(line, type=Object) for line in lines),
+            json.loads(field("Next free uuid")),
+            field("Goal of the game"),
+            msgspec.json.decode(field("Progress before the step"), type=Progress),
+        )
+        return truth_as_text(Query("full", game, state, field("Action")))
+
+    return answer
+
+
+def imagination(simulator, game, answer="diff"):
+    managed = simulator if isinstance(simulator, Managed) else UserSimulator(simulator)
+    return imagine(managed, get_game(game) if isinstance(game, str) else game, answer, "none")
+
+
+def roll(simulator, game, horizon, policy="solver", variant=0, answer="diff"):
+    return Rollouts(horizon).play(imagination(simulator, game, answer), variant, policy)
+
+
+def plan(simulator, game, budget=20_000, replan=False):
+    return Plans(budget, replan).play(imagination(simulator, game), 0, "")

@@ -1,0 +1,103 @@
+import ast
+from pathlib import Path
+
+from nextstate.evaluate import search
+from nextstate.evaluate.search import find_route
+from nextstate.evaluate.search.facts import Vocabulary
+from nextstate.evaluate.search.novelty import STALE, Novelty
+from nextstate.games.registry import builtin_names, get_game
+from nextstate.state.values import Object, Progress, State
+
+
+class Lamps:
+    """A world that is not one of our games: light every lamp, then ring, with no score to help."""
+
+    def __init__(self, lamps, calls):
+        self.calls_left = calls
+        self.names = [f"lamp {letter}" for letter in "abcdefghijklmnop"[:lamps]]
+        self.start = State(
+            tuple(Object(name, i, "Lamp", {"lit": False}, ()) for i, name in enumerate(self.names))
+        )
+
+    def commands(self, state):
+        return ["wait", "ring", *(f"flip {name}" for name in self.names)]
+
+    def predict(self, state, command):
+        self.calls_left -= 1
+        if command == "ring" and all(lamp.properties["lit"] for lamp in state.objects):
+            return state.replace(progress=Progress(1, True, True))
+        return state.replace(
+            objects=[
+                lamp.with_properties(lit=not lamp.properties["lit"])
+                if command == f"flip {lamp.name}"
+                else lamp
+                for lamp in state.objects
+            ]
+        )
+
+
+class Combination(Lamps):
+    """The lamps' own rules, where the win is one pattern that nothing hints at."""
+
+    def predict(self, state, command):
+        pattern = [lamp.properties["lit"] for lamp in state.objects]
+        after = super().predict(state, "wait" if command == "ring" else command)
+        wins = command == "ring" and pattern == [True, False, True, True, False, True]
+        return after.replace(progress=Progress(1, True, True)) if wins else after
+
+
+def commands_of(route):
+    return sorted(command for command, _ in route)
+
+
+def test_a_task_about_many_peers_takes_few_calls_and_no_needless_step():
+    world = Lamps(16, 3000)
+    assert commands_of(find_route(world, world.start)) == [
+        *(f"flip {name}" for name in world.names),
+        "ring",
+    ]
+
+
+def test_a_win_behind_stale_states_and_a_command_that_always_failed_is_still_found():
+    world = Combination(6, 10_000)
+    assert {"flip lamp a", "ring"} <= set(commands_of(find_route(world, world.start)))
+
+
+def test_the_seed_decides_the_route():
+    def searched(seed):
+        world = Combination(6, 10_000)
+        return find_route(world, world.start, seed), world.calls_left
+
+    assert searched(1) == searched(1) != searched(2)
+
+
+def test_novelty_is_the_size_of_the_smallest_new_set():
+    novelty = Novelty()
+    assert [novelty.measure(atoms) for atoms in ("ab", "bc", "ac", "abc", "ba")] == [
+        *(1, 1, 2),
+        *(STALE, STALE),
+    ]
+
+
+def test_order_and_the_uuids_of_new_objects_make_no_new_state():
+    game = get_game("clean-energy")
+    vocabulary = Vocabulary(game.start())
+
+    def key(*plants):
+        state = game.start()
+        for plant in plants:
+            state = game.step(state, f"change region 0 (ID: 1) to {plant}").after
+        return vocabulary.scene(state).key
+
+    assert key("wind farm") == key("solar farm", "wind farm") != key("solar farm")
+
+
+def test_the_planner_imports_no_engine_and_names_no_game():
+    allowed = ("nextstate.evaluate.search", "nextstate.state", "nextstate.files")
+    for path in Path(search.__file__).parent.glob("*.py"):
+        source = path.read_text("utf-8")
+        for node in ast.walk(ast.parse(source)):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                for module in [getattr(node, "module", None) or a.name for a in node.names]:
+                    assert not module.startswith("nextstate") or module.startswith(allowed), path
+        assert not [name for name in builtin_names() if name in source], path
