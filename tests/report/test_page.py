@@ -35,7 +35,7 @@ def test_the_tables_and_figure_2_show_the_planted_errors(visit, grid):
                     / bar.firstChild.offsetWidth))]))"""
         )
         assert drawn == expected
-    page.locator("#shown").select_option(label="planted on world.jsonl, tick/diff/none")
+    page.locator("#shown").select_option(label="tick/diff/none: planted on world.jsonl")
     expect(page.locator(".games tbody tr").first.locator("b")).to_have_text(["50.0", "80.0"])
     expect(page.locator("#count")).to_contain_text("of 4")
 

@@ -100,6 +100,17 @@ def test_generated_rules_among_the_runs_do_not_stop_a_report(cli, tmp_path):
     assert "has no figures to show" in text
 
 
+def test_table_2_has_no_empty_line(written, tmp_path):
+    planted.run(tmp_path / "run", {"alpha": [("turn", None)]}, task="action,tick")
+    found = markdown_tables(written("md", "run", "--task", "action"))
+    assert [
+        line[2:] for line in bare(found["Table 2: the next state, planted on world.jsonl"])
+    ] == [
+        ["this run", "100.0"],
+        ["copy baseline", "0.0"],
+    ]
+
+
 def test_some_builtin_games_are_a_part(cli):
     cli("run", "copy", "--games", "mix-paint", "--out", "run")
     assert "Accuracy on a part of builtin" in cli("report", "run").out
@@ -160,7 +171,7 @@ def test_gpt_4_stands_only_beside_all_official_rows_under_the_paper_verdict(
 
     cli("run", "copy", *flags, "--limit", 10, "--out", "part")
     text = words(cli("report", "part", "--verdict", "paper").out)
-    assert "Only 10 of the 2,954 rows" in text
+    assert "Covers only 10 of the 2,954 rows" in text
     assert "published figures are left out" in text
     assert "GPT-4, published" not in text
 

@@ -32,8 +32,8 @@ class Figure2(Struct, frozen=True):
 
 
 def subject(result: Result) -> str:
-    """What a breakdown is about."""
-    return f"{result.simulator} on {result.scope}, {result.condition}"
+    """What a breakdown is about. The condition leads, as a narrow menu cuts off the end."""
+    return f"{result.condition}: {result.simulator} on {result.scope}"
 
 
 def figures_2(report: Report) -> Iterator[Figure2]:

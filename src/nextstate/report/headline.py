@@ -154,15 +154,16 @@ def _table_2(scope: str, results: Sequence[Result], verdict: str) -> Table:
     )
 
     def line(members: Iterable[Result], cell: Callable[[Result], Cell]) -> list[Cell]:
-        found = {(r.task, r.answer): cell(r) for r in members}
+        found = {(r.task, r.answer): value for r in members if (value := cell(r)) is not None}
         return [found.get(column) for column in columns]
 
     def lines(members: Sequence[Result], kind: str) -> Iterator[list[Cell]]:
         for name, own in grouped(members, lambda r: r.simulator).items():
             cells = line(own, lambda r: getattr(r.accuracy(verdict), kind).mean_over_games)
-            yield [name if several else "this run", *cells]
-            if not one_baseline:
-                yield baseline(own, kind)
+            if any(cells):
+                yield [name if several else "this run", *cells]
+                if not one_baseline:
+                    yield baseline(own, kind)
         if verdict == "paper" and (comparable := [r for r in members if r.comparable]):
             yield [GPT_4, *line(comparable, lambda r: r.published.get(kind))]
 
@@ -171,15 +172,18 @@ def _table_2(scope: str, results: Sequence[Result], verdict: str) -> Table:
 
     several = len({r.simulator for r in results}) > 1
     baselines = {
-        (r.task, _mean(r.copy[verdict].dynamic), _mean(r.copy[verdict].static)) for r in results
+        (r.task, kind, share)
+        for r in results
+        for kind in _KINDS
+        if (share := _mean(getattr(r.copy[verdict], kind))) is not None
     }
-    one_baseline = len(baselines) == len({r.task for r in results})
+    one_baseline = len(baselines) == len({(task, kind) for task, kind, _ in baselines})
     by_rules = grouped(sorted(results, key=_rules_order), lambda r: r.rules)
     rows: list[list[Cell]] = []
-    for kind in _KINDS:
+    for kind in sorted({kind for _, kind, _ in baselines}):
         for rules, members in by_rules.items():
             rows += [[kind, rules, *cells] for cells in lines(members, kind)]
-        if one_baseline and not (several and any(r.simulator == "copy" for r in results)):
+        if one_baseline:
             rows.append([kind, "any" if len(by_rules) > 1 else rules, *baseline(results, kind)])
     header = ["rows", "rules", "simulator", *(f"{FUNCTIONS[t]} {form}" for t, form in columns)]
     title = _title("Table 2: the next state", scope, results, verdict)

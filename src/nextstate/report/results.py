@@ -224,9 +224,9 @@ def _caveats(run: StoredRun, figures: list[Figures]) -> Iterator[str]:
     games = f"{len(about.games):,} game{'s' * (len(about.games) != 1)}"
     if rows < about.source_rows:
         among = f" in {games}" if _games_left_out(run) else ""
-        yield f"Only {rows:,} of the {about.source_rows:,} rows of {about.data}{among} were asked."
+        yield f"Covers only {rows:,} of the {about.source_rows:,} rows of {about.data}{among}."
     elif _games_left_out(run):
-        yield f"Only {games} of {about.data} were asked about."
+        yield f"Covers only {games} of {about.data}."
     if failed := sum(each.failed for each in figures):
         total = sum(each.rows for each in figures)
         yield f"Unfinished: {failed:,} of {total:,} answers are missing, and are in no figure."
