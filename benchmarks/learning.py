@@ -34,7 +34,7 @@ from nextstate.terminal import progress_bar
 from tests.learn.play import random_play
 from tests.learn.renaming import renamed
 
-CURVE = (30, 100, 300, 1000)
+CURVE = (100, 300, 1000)
 PARTS = (
     "explore",
     "walks",

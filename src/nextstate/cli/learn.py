@@ -28,7 +28,7 @@ def command(
         ),
     ] = None,
     transitions: Annotated[
-        int | None, typer.Option(min=1, help="Transitions to explore in each game. Default: 4000.")
+        int | None, typer.Option(min=1, help="Transitions to explore in each game. Default: 3000.")
     ] = None,
     variants: Annotated[
         int | None, typer.Option(min=1, help="Explore variants 0 to N-1. Default: 100.")

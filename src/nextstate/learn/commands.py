@@ -75,9 +75,9 @@ class Grammar(Struct, frozen=True, omit_defaults=True):
                         phrases.setdefault(word, position)
                         break
         if self.by_holder:
-            for item, position, holder in _held(scene):
+            for stem, position, holder in _held(scene):
                 if word := self.by_holder.get(scene.objects[position].type, ""):
-                    phrases.setdefault(f"{item} {word} {holder}", position)
+                    phrases.setdefault(f"{stem} {word} {holder}", position)
         return phrases
 
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nextstate.learn.operators import is_number
+from nextstate.learn.meanings import is_number
 from nextstate.learn.table import Array, Table, pack, unpack
 from nextstate.learn.terms import Term, constant, negated, term
 from nextstate.learn.vocabulary import Priced, Vocabulary
@@ -62,7 +62,7 @@ def conditions(table: Table, shared: Block, every: Vocabulary, own: Vocabulary) 
 
 def _merged(blocks: Sequence[Block], cases: int) -> Block:
     """One block, with the cheapest of tests that agree everywhere, and none that never varies."""
-    bits, prices, needs = (np.concatenate([block[i] for block in blocks]) for i in range(3))  # type: ignore[misc]
+    bits, prices, needs = (np.concatenate([block[i] for block in blocks]) for i in range(3))
     true = np.bitwise_count(bits).sum(axis=1)
     order = np.flatnonzero((true > 0) & (true < cases))
     order = order[np.argsort(prices[order], kind="stable")]

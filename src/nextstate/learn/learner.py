@@ -35,6 +35,9 @@ class _Step(NamedTuple):
 class Learner:
     """Takes in rows of one game, at once or a few at a time, and gives the best model so far."""
 
+    _taught: int
+    """How many of the rows have been made into lessons."""
+
     def __init__(self, seed: int = 0) -> None:
         self._dice = random.Random(seed)
         self._rows: list[_Step] = []

@@ -1,6 +1,7 @@
 """Learned rules as sentences."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from string import ascii_uppercase
 
@@ -101,7 +102,8 @@ def _words(expression: Term, me: str, negated: bool = False) -> str:
         case "list":
             return f"[{', '.join(parts)}]"
         case "count":
-            return f"the number of things of which each {parts[0]}"
+            plural = re.sub(r"(^| and | but )is ", r"\1are ", parts[0])
+            return "the number of things" + ("" if terms[0].op == "all" else f" that {plural}")
         case "having":
             key, value = json.loads(data)
             return f"is marked {key} = {json.dumps(value, ensure_ascii=False)}"

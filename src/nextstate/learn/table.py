@@ -9,7 +9,8 @@ import numpy as np
 from msgspec import UNSET
 from numpy.typing import NDArray
 
-from nextstate.learn.operators import OPERATORS, is_number, reader
+from nextstate.learn.meanings import is_number
+from nextstate.learn.operators import OPERATORS, reader
 from nextstate.learn.terms import Case, Term
 
 Array = NDArray[Any]

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nextstate.learn import mentions
-from nextstate.learn.operators import is_number
+from nextstate.learn.meanings import is_number
 from nextstate.learn.scene import Scene, stem_of
 from nextstate.learn.table import Table, is_personal
 from nextstate.learn.terms import ENTRY, ME, Slot, Term, constant, old_value, term
@@ -219,6 +219,8 @@ def _filters(scenes: Sequence[Scene]) -> list[Priced]:
             found.append(Priced(term("having", data=pair), 1 if isinstance(value, bool) else 2.5))
         if sum(map(is_number, plain)) > 1:
             found += [Priced(term(op, data=key), 2) for op in ("greatest", "least")]
+        if any(is_number(value) and value < 0 for value in plain):
+            found.append(Priced(term("below zero", data=key), 2))
         if len(tasks) > 1 and any(isinstance(value, str) and len(value) > 2 for value in plain):
             found.append(Priced(term("said", data=key), 2))
         if isinstance(by_text.get(""), dict):

@@ -18,7 +18,7 @@ from nextstate.learn.training import Exploration, Recording, exclusions, learn_g
 from nextstate.state.transition import Row
 from nextstate.terminal import progress_bar
 
-TRANSITIONS = 4000
+TRANSITIONS = 3000
 VARIANTS = 100
 
 
