@@ -57,6 +57,18 @@ def test_a_torn_last_line_loses_no_other_answer(rows, tmp_path, cut, asked_again
     assert answers.read_bytes() == b"".join(lines)
 
 
+@pytest.mark.parametrize("line_end", [b"\r", b"\r\n", b"\n\n"])
+def test_answers_saved_again_by_an_editor_resume_whole(rows, tmp_path, line_end):
+    whole = nextstate.run(Counting(), data=rows, out=tmp_path / "run")
+    answers = tmp_path / "run" / "answers.jsonl"
+    lines = answers.read_bytes().splitlines()[:10]
+    answers.write_bytes(b"\xef\xbb\xbf" + b"".join(line + line_end for line in lines))
+    simulator = Counting()
+    assert nextstate.run(simulator, data=rows, out=tmp_path / "run") == whole
+    assert simulator.calls == 6
+    assert StoredRun(tmp_path / "run").summary() == whole
+
+
 def test_damage_in_the_middle_is_named_and_nothing_is_cut(rows, tmp_path):
     nextstate.run("copy", data=rows, out=tmp_path / "run")
     answers = tmp_path / "run" / "answers.jsonl"

@@ -37,7 +37,8 @@ def _whole_lines(path: Path) -> Iterator[tuple[int, int, bytes]]:
             if file.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
                 raise NextstateError(f"{path} was saved again as UTF-16. Save it as UTF-8.")
             held, end = None, 0
-            for number, line in enumerate(file, 1):
+            lines = (line for chunk in file for line in chunk.splitlines(keepends=True))  # CR too.
+            for number, line in enumerate(lines, 1):
                 end += len(line)
                 if text := line.removeprefix(codecs.BOM_UTF8).strip():
                     if held:
