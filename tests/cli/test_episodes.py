@@ -57,8 +57,8 @@ def test_a_false_win_is_explained_at_the_terminal_and_in_the_report(cli):
     done = cli("plan", HOT_SINK, "--games", "boil-water", "--out", "run")
     assert "Won: 0 of 1. False wins: 1. No plan: 0." in done.out
     assert "water: temperature is 120, should be 20" in done.out
-    assert cli("report", "run", "--out", "page.html").status == 0
-    assert "water: temperature is 120, should be 20" in Path("page.html").read_text("utf-8")
+    assert cli("report", "run", "--out", "page.md").status == 0
+    assert "water: temperature is 120, should be 20" in Path("page.md").read_text("utf-8")
 
 
 def test_worker_processes_give_the_same_episodes_also_for_a_users_game(cli):

@@ -49,11 +49,11 @@ def spread(
 
 def _on_processes(work: Callable[[T], R], jobs: Iterator[T], workers: int) -> Iterator[R]:
     # Spawned, not forked: the progress bar runs on a thread, and a fork could copy its held lock.
-    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _serve_parent)
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), serve_parent)
     waiting: deque[Future[R]] = deque()
     try:
         for job in jobs:
-            with _interrupts_held():
+            with interrupts_held():
                 waiting.append(pool.submit(work, job))
             if len(waiting) == _AHEAD * workers:
                 yield waiting.popleft().result()
@@ -66,7 +66,7 @@ def _on_processes(work: Callable[[T], R], jobs: Iterator[T], workers: int) -> It
 
 
 @contextmanager
-def _interrupts_held() -> Iterator[None]:
+def interrupts_held() -> Iterator[None]:
     """A process started here inherits the mask, so Ctrl-C cannot catch it while it imports."""
     if not hasattr(signal, "pthread_sigmask"):
         yield
@@ -78,7 +78,7 @@ def _interrupts_held() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
-def _serve_parent() -> None:
+def serve_parent() -> None:
     """Leave Ctrl-C to the parent, and end when it does, even if it is killed."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 

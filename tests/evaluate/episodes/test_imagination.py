@@ -59,9 +59,9 @@ def test_an_unusable_prediction_ends_its_episode_as_wrong(name):
 @pytest.mark.parametrize("name", FAULTY)
 def test_an_unusable_prediction_prunes_its_branch(name):
     simulator, fault = FAULTY[name]
-    episode = plan(lambda q: simulator(q) if "orange" in q.action else truth(q), "boil-water", 150)
+    episode = plan(lambda q: simulator(q) if "orange" in q.action else truth(q), "boil-water", 250)
     assert getattr(episode, fault) > 0
-    assert episode.calls == 150
+    assert episode.calls == 250
 
 
 def test_a_win_in_an_impossible_state_is_no_plan():

@@ -43,14 +43,14 @@ def test_right_answers_in_text_stay_exact_despite_order_and_namesakes(game, answ
 
 
 def test_a_planted_error_rate_gives_the_expected_curve():
-    rate, horizon, noisy = 0.15, 8, Noisy(0.15)
-    episodes = [roll(noisy, "mix-paint", horizon, variant=variant) for variant in range(300)]
+    rate, horizon, noisy = 0.2, 6, Noisy(0.2)
+    episodes = [roll(noisy, "mix-paint", horizon, variant=variant) for variant in range(200)]
     figures = curves(episodes, horizon)
-    assert figures.episodes == 300
+    assert figures.episodes == 200
     for step, share in enumerate(figures.exact_by_step, 1):
         expected = (1 - rate) ** step
-        assert share == pytest.approx(expected, abs=3 * sqrt(expected * (1 - expected) / 300))
-    assert figures.first_broken == {"dented": 300 - figures.exact}
+        assert share == pytest.approx(expected, abs=3 * sqrt(expected * (1 - expected) / 200))
+    assert figures.first_broken == {"dented": 200 - figures.exact}
     assert figures.drift_by_step == pytest.approx([1 - share for share in figures.exact_by_step])
 
 

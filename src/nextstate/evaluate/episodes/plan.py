@@ -8,7 +8,7 @@ from msgspec import Struct, structs
 
 from nextstate.evaluate.episodes.imagination import Guess, Imagination, compare, observed
 from nextstate.evaluate.episodes.records import Plan, PlanOutcome, Step, first_error
-from nextstate.evaluate.search import Route, find_route
+from nextstate.evaluate.search import VERSION, Route, find_route
 from nextstate.state.compare import Difference
 from nextstate.state.transition import differences
 from nextstate.state.tree import ImpossibleState
@@ -26,6 +26,7 @@ class Plans(Struct, frozen=True):
     budget: int
     replan: bool = False
     seed: int = 0
+    search: int = VERSION
 
     @property
     def labels(self) -> Sequence[str]:
@@ -120,8 +121,9 @@ class _Adviser:
                 return after
         self.calls_left -= 1
         guess = self.imagination.guess(state, command)
-        if guess.state is not None and guess.state.progress.won:
-            guess = self.imagination.playable(guess)  # The search never lists a win's commands.
+        # Listing commands is slow, so any other state meets the game only if the search visits it.
+        if guess.state and (guess.state.progress.won or _loose(guess.state) != _loose(state)):
+            guess = self.imagination.playable(guess)
         if guess.fault:
             self.faults[guess.fault] += 1
         elif guess.response:
@@ -159,6 +161,11 @@ class _Player:
             if until_surprised and not found.step.exact:
                 self._adviser.seen.setdefault(command, []).append((asked, self.believed))
                 return
+
+
+def _loose(state: State) -> int:
+    """How many objects nothing holds."""
+    return len(state.objects) - sum(len(item.contains) for item in state.objects)
 
 
 def _alike(left: State, right: State) -> bool:

@@ -11,7 +11,7 @@ from multiprocessing.connection import Connection
 
 from msgspec import Struct
 
-from nextstate.data.workers import _interrupts_held, _serve_parent
+from nextstate.data.workers import interrupts_held, serve_parent
 from nextstate.errors import Stopped
 from nextstate.evaluate.episodes.imagination import Imagination
 from nextstate.evaluate.episodes.plan import Plans
@@ -43,7 +43,7 @@ def in_processes(simulator: str, workers: int) -> Iterator[Callable[[Job], Rollo
 
     def play(job: Job) -> Rollout | Plan:
         try:
-            with _interrupts_held():
+            with interrupts_held():
                 future = pool.submit(_play, simulator, job)
             while not wait([future], timeout=0.1).done:
                 check_stop()
@@ -63,7 +63,7 @@ def in_processes(simulator: str, workers: int) -> Iterator[Callable[[Job], Rollo
 
 def _start_worker(listening: Connection) -> None:
     """A search can run for minutes, so it is told to stop when the parent closes the pipe."""
-    _serve_parent()
+    serve_parent()
 
     def follow() -> None:
         try:

@@ -10,6 +10,9 @@ from nextstate.evaluate.search.frontier import Frontier, Node, Route
 from nextstate.evaluate.search.moves import Habits, Move, in_bulk, note_same_effect, peers
 from nextstate.state.values import State
 
+VERSION = 1
+"""Raised whenever the search changes, so that no run mixes the episodes of two planners."""
+
 _NEWS = {1: 1.0, 2: 0.4, 3: 0.1}
 """What a move earns for a state that was not known, by that state's novelty."""
 _CALLS_A_VISIT = 4
@@ -95,6 +98,7 @@ class _Search:
         shows what the others add.
         """
         commands = self._model.commands(node.scene.state)
+        node.widened |= not commands
         node.calls_a_visit = max(_CALLS_A_VISIT, len(commands) // _COMMANDS_A_CALL)
         moves = self._habits.moves(node.scene, commands, every=node.widened)
         if self._peers:
@@ -107,7 +111,8 @@ class _Search:
 
     def _try(self, node: Node, move: Move) -> Route | None:
         node.tried.add(move.commands)
-        scene, arrival = node.scene, []
+        scene = node.scene
+        arrival: Route = []
         for command in move.commands:
             state = scene.state
             after = self._model.predict(state, command) if self._model.calls_left > 0 else None

@@ -48,6 +48,7 @@ class Vocabulary:
         self._described: dict[bytes, Described] = {}
         self._facts: dict[tuple[int, int, int], int] = {}
         self._atoms: list[tuple[list[int], list[int]]] = []
+        """For each fact: its atoms about the object itself, and those about its type."""
 
     def scene(self, state: State) -> Scene:
         """Describe a state."""
@@ -121,15 +122,10 @@ class Vocabulary:
         if fact == len(self._atoms):
             item = thing.object
             values = list(_leaves(item.properties))
-            self._atoms.append(
-                (
-                    self._about(
-                        thing.who,
-                        [*values, place, item.name if item.uuid in self._original else ""],
-                    ),
-                    self._about(item.type, [*values, place, (thing.sort, place)]),
-                )
-            )
+            name = item.name if item.uuid in self._original else ""
+            own = self._about(thing.who, [*values, place, name])
+            counted = self._about(item.type, [*values, place, (thing.sort, place)])
+            self._atoms.append((own, counted))
         return fact
 
     def _about(self, subject: Hashable, claims: Iterable[Any]) -> list[int]:

@@ -26,6 +26,7 @@ lately a new atom appeared on the way to them, which treats each new atom as a s
 first and also tries unpromising commands, so that no guess of ours rules a win out.
 """
 
+# A dive ranks states in visits: these are what chance, a hint and one move of depth are worth.
 _NOISE = 2.0
 _HINT = 1.5
 _COST_OF_DEPTH = 0.05
@@ -63,6 +64,9 @@ class Node(Struct):
         return [step for part in reversed(parts) for step in part]
 
 
+_Entry = tuple[float, float, int, Node]
+
+
 class Frontier:
     """Holds each distinct state once. Novelty is measured among the states of the same score."""
 
@@ -77,9 +81,10 @@ class Frontier:
         self._loads: set[Hashable] = set()
         self._atoms: defaultdict[float, Novelty] = defaultdict(Novelty)
         self._counts: defaultdict[float, Novelty] = defaultdict(Novelty)
-        self._queues: dict[Order, list[tuple[float, float, int, Node]]] = {o: [] for o in SHARES}
+        self._queues: dict[Order, list[_Entry]] = {o: [] for o in SHARES}
         self._spent: dict[Order, float] = dict.fromkeys(SHARES, 0.0)
         self._pushed = 0
+        self._taken: _Entry = (0, 0, 0, root)
         self.add(root)
 
     def __bool__(self) -> bool:
