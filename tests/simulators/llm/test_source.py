@@ -1,5 +1,6 @@
 import builtins
 import re
+import subprocess
 import sys
 from types import ModuleType
 
@@ -97,3 +98,13 @@ def test_a_users_helper_beside_the_game_is_shown(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     source = game_source(load_game(str(path)))
     assert "return 41" in source and "private" not in source
+
+
+def test_a_game_from_an_installed_package_is_read(tmp_path):
+    write_lamp(tmp_path / "lights")
+    (info := tmp_path / "lights-1.0.dist-info").mkdir()
+    (info / "METADATA").write_text("Name: lights\nVersion: 1.0\n")
+    (info / "entry_points.txt").write_text("[nextstate.games]\nlamp = lights.lamp:GAME\n")
+    command = "-m nextstate rules generate openai:any --games lamp --out mine --show-prompt"
+    shown = subprocess.check_output([sys.executable, *command.split()], cwd=tmp_path, text=True)
+    assert "lamp['heat'] += 5" in shown and "SECRET" not in shown
