@@ -2,8 +2,8 @@
 
     python benchmarks/planning.py [--blind] [flags of `nextstate plan`]
 
-The baseline, `--blind`, is breadth-first search with as many calls as the planner took in each
-episode. The run goes to a temporary folder; give `--out` to keep it.
+The baseline, `--blind`, is breadth-first search over the same commands with the same budget.
+The run goes to a temporary folder; give `--out` to keep it.
 """
 
 import argparse
@@ -18,20 +18,22 @@ from tempfile import TemporaryDirectory
 from nextstate.games.registry import get_game
 
 
-def blind_search_wins(game, variant, calls):
+def blind_calls(game, variant, budget):
+    """The calls that breadth-first search needs to win, or None."""
+    calls = 0
     queue = deque([game.start(variant)])
     seen = set(queue)
     while queue:
         state = queue.popleft()
         for _, step in game.expand(state):
-            if (calls := calls - 1) < 0:
-                return False
+            if (calls := calls + 1) > budget:
+                return None
             if step.after.progress.won:
-                return True
+                return calls
             if step.after is not state and not step.after.progress.over and step.after not in seen:
                 seen.add(step.after)
                 queue.append(step.after)
-    return False
+    return None
 
 
 def main():
@@ -45,14 +47,14 @@ def main():
     seconds, used = time.monotonic() - started, resource.getrusage(resource.RUSAGE_CHILDREN)
     summary = json.loads(done.stdout)
 
-    print("| Game | Variant | Outcome | Steps | Solver's steps | Calls | Blind search |")
-    print("|---|--:|---|--:|--:|--:|---|")
+    print("| Game | Variant | Outcome | Steps | Solver's steps | Calls | Blind calls |")
+    print("|---|--:|---|--:|--:|--:|--:|")
     blind_wins = 0
     for line in summary["by_episode"]:
         game, variant, blind = get_game(line["game"]), line["variant"], "not run"
         if options.blind:
-            won = blind_search_wins(game, variant, line["calls"])
-            blind, blind_wins = "won" if won else "no plan", blind_wins + won
+            calls = blind_calls(game, variant, summary["budget"])
+            blind, blind_wins = f"{calls:,}" if calls else "no plan", blind_wins + bool(calls)
         print(
             f"| {game.name} | {variant} | {line['outcome'].replace('_', ' ')} | {line['length']} "
             f"| {len(game.solve(variant))} | {line['calls']:,} | {blind} |",

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -140,6 +141,20 @@ def test_a_torn_last_line_is_played_again(cli):
     assert cli(*command).json == whole
 
 
+def test_a_record_that_contradicts_itself_is_refused_with_its_line(cli):
+    command = *RUNS["rollout"], "oracle", "--out", "run"
+    cli(*command)
+    journal = Path("run/episodes.jsonl")
+    journal.write_bytes(journal.read_bytes().replace(b'"first_error":null', b'"first_error":99'))
+    assert "episodes.jsonl, line 1" in cli(*command).err
+
+
+def test_a_game_that_never_varies_is_played_once(cli, tmp_path):
+    source = re.sub(r"dice\.\w+\(.*official=([^)]*)\)", r"\1", TUTORIAL.read_text("utf-8"))
+    (tmp_path / "fixed.py").write_text(source.replace('"brew-tea"', '"fixed-tea"'))
+    assert cli("plan", "oracle", "--games", "fixed.py", "--variants", 3, "--json").json["won"] == 1
+
+
 @pytest.mark.parametrize("workers", [1, 2])
 def test_ctrl_c_stops_a_long_search_and_keeps_the_finished_episodes(tmp_path, workers):
     journal = tmp_path / "run" / "episodes.jsonl"
@@ -166,6 +181,7 @@ def test_ctrl_c_stops_a_long_search_and_keeps_the_finished_episodes(tmp_path, wo
         (("rollout", "openai:any", "--batch"), "Leave out --batch"),
         (("plan", "hf:any", "--ray", "127.0.0.1:1"), "Leave out --ray"),
         (("rollout", "copy", "--policy", "solvr"), "Did you mean 'solver'?"),
+        (("rollout", "copy", "--variants", 10**9), "at most 100,000 episodes"),
         (("plan", "copy", "--answer", "prose"), "Unknown answer form"),
         (("plan", "copy", "--games", "sunbrun"), "Did you mean 'sunburn'?"),
         (("plan", "copy", "--rules", "nowhere"), "Unknown rules"),

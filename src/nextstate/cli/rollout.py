@@ -79,7 +79,7 @@ def _print_figures(summary: "RolloutSummary") -> None:
                 "-" if drift is None else f"{drift:.2f}",
                 f"{summary.running_by_step[step - 1]:,}",
             ))  # fmt: skip
-        title = f"{summary.run.simulator}: {summary.episodes:,} episodes of {horizon} steps"
+        title = f"{summary.run.simulator}. Episodes: {summary.episodes:,}. Horizon: {horizon}."
         print_table(title, ("step", "exact", "copy", "drift", "running"), lines, labels=0)
         print_text(
             "Exact: episodes with no error so far; copy predicts no change. Drift: mean wrong "

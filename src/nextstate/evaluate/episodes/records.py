@@ -64,6 +64,11 @@ class Rollout(Struct, frozen=True):
     first_error: int | None
     steps: list[Step]
 
+    def __post_init__(self) -> None:
+        idle = self.first_change is None
+        if self.first_error != first_error(self.steps) or idle == bool(self.steps):
+            raise ValueError("`first_error` or `first_change` does not fit the steps")
+
     @property
     def key(self) -> tuple[str, int, str]:
         """What tells it from the other episodes of its run."""

@@ -10,7 +10,7 @@ import msgspec
 
 from nextstate.data.workers import cores
 from nextstate.engine import Game
-from nextstate.errors import Stopped, Unanswered
+from nextstate.errors import NextstateError, Stopped, Unanswered
 from nextstate.evaluate.episodes.imagination import imagine
 from nextstate.evaluate.episodes.plan import Plans
 from nextstate.evaluate.episodes.processes import Job, in_processes
@@ -26,6 +26,8 @@ from nextstate.simulators.protocol import Managed
 from nextstate.terminal import progress_bar
 
 Key = tuple[str, int, str]
+
+MAX_EPISODES = 100_000
 
 _WORTH_PROCESSES = 20_000
 """Fewer calls than this are made before a process would have started."""
@@ -43,6 +45,8 @@ class EpisodeRun:
         answer: str = "diff",
         rules: str = "builtin",
     ) -> None:
+        if len(games) * variants * len(protocol.labels) > MAX_EPISODES:
+            raise NextstateError(f"A run has at most {MAX_EPISODES:,} episodes. Lower --variants.")
         self.simulator = simulator
         self.protocol = protocol
         self.games = {game.name: game for game in games}
