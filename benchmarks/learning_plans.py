@@ -23,7 +23,7 @@ def main():
     parser.add_argument("model", type=Path)
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--variants", type=int, default=1, help="variants to plan in")
-    parser.add_argument("--budget", type=int, default=20_000)
+    parser.add_argument("--budget", type=int, default=10_000)
     given = parser.parse_args()
     learned = f"learned:{given.model}"
 

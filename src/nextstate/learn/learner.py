@@ -12,7 +12,7 @@ from nextstate.files import to_json
 from nextstate.learn.changes import Lesson, lesson_of, observe_progress
 from nextstate.learn.commands import Command, Grammar, induce_grammar
 from nextstate.learn.model import GameModel, VerbModel
-from nextstate.learn.predict import plain_words, scoring_case
+from nextstate.learn.predict import plain_words, scoring_case, situations
 from nextstate.learn.scene import Scene
 from nextstate.learn.section import ROUNDS, Section
 from nextstate.state.transition import Row
@@ -21,6 +21,8 @@ from nextstate.state.values import Object, Progress, State
 
 GRAMMAR_SAMPLE = 3000
 MAX_FORMS = 6
+AT_WORK = 20
+"""A verb that changed something in fewer rows than this may well do more than they show."""
 
 
 class _Step(NamedTuple):
@@ -38,7 +40,8 @@ class Learner:
     _taught: int
     """How many of the rows have been made into lessons."""
 
-    def __init__(self, seed: int = 0) -> None:
+    def __init__(self, seed: int = 0, *, exploring: bool = False) -> None:
+        self._exploring = exploring
         self._dice = random.Random(seed)
         self._rows: list[_Step] = []
         self._objects: dict[bytes, Object] = {}
@@ -78,7 +81,9 @@ class Learner:
         return GameModel(
             self._grammar,
             {
-                verb: structs.replace(_verb_model(self._verbs[verb]), missed_scores=by_verb[verb])
+                verb: structs.replace(
+                    _verb_model(self._verbs[verb], self._exploring), missed_scores=by_verb[verb]
+                )
                 for verb in sorted(self._verbs)
             },
             tick,
@@ -139,7 +144,7 @@ class Learner:
         return new
 
 
-def _verb_model(section: Section) -> VerbModel:
+def _verb_model(section: Section, explored: bool) -> VerbModel:
     laws, missed = section.tested()
     forms: Counter[str] = Counter()
     words: set[str] = set()
@@ -151,6 +156,11 @@ def _verb_model(section: Section) -> VerbModel:
         for index, at in enumerate(command.arguments):
             assert at is not None
             types.setdefault(index, set()).add(objects[at].type)
+    # Exploration tries a verb in every situation that it meets; a recording may lack the very one.
+    tried = None
+    if not explored and sum(bool(lesson.case.new) for lesson in section.lessons) < AT_WORK:
+        cases = (lesson.case for lesson in section.lessons)
+        tried = {text for case in cases for text in situations(case.command, case.scene)}
     return VerbModel(
         laws,
         len(section.lessons),
@@ -158,4 +168,5 @@ def _verb_model(section: Section) -> VerbModel:
         forms=tuple(form for form, _ in forms.most_common(MAX_FORMS)),
         words=tuple(sorted(words)),
         types=tuple(tuple(sorted(kinds)) for kinds in types.values()),
+        situations=None if tried is None else tuple(sorted(tried)),
     )

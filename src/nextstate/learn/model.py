@@ -27,6 +27,8 @@ class VerbModel(Struct, frozen=True, omit_defaults=True):
     words: tuple[str, ...] = ()
     types: tuple[tuple[str, ...], ...] = ()
     """For each argument, the types that it had."""
+    situations: tuple[str, ...] | None = None
+    """If recorded rows seldom show the verb at work, all that it was tried in: see `situations`."""
 
 
 class GameModel(Struct, frozen=True, omit_defaults=True):

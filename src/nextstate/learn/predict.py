@@ -1,6 +1,6 @@
 """Running a game's learned rules, and saying when they should not be trusted."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from nextstate.learn.changes import apply
@@ -91,6 +91,16 @@ def plain_words(command: Command) -> set[str]:
     return set(command.shape()[1:]) - {OBJECT, NUMBER}
 
 
+def situations(command: Command, scene: Scene) -> Iterator[str]:
+    """For each argument: the word after the verb, its type, its holder's type and its flags."""
+    for index, at in enumerate(command.arguments):
+        if at is not None:
+            item, holder = scene.objects[at], scene.holder[at]
+            flags = sorted(key for key, value in item.properties.items() if value is True)
+            place = "" if holder is None else scene.objects[holder].type
+            yield "|".join((str(index), *command.words[0][:1], item.type, place, *flags))
+
+
 def _run(laws: Sequence[Law], case: Case, doubts: list[str]) -> Changes:
     for law in laws:
         for _, index, _ in decider(law)(case, True):
@@ -120,4 +130,6 @@ def _novelty(verb: VerbModel, command: Command, scene: Scene) -> list[str]:
         seen = verb.types[index] if index < len(verb.types) else ()
         if at is not None and scene.objects[at].type not in seen:
             return ["the verb was never seen with an object of this type"]
+    if verb.situations is not None and not set(situations(command, scene)) <= set(verb.situations):
+        return ["the verb was seldom seen at work, and never in this situation"]
     return []

@@ -42,7 +42,7 @@ class Exploration(NamedTuple):
         """Explore and learn."""
         game = self.open_game()
         explorer = Explorer(game, self.variants, self.exclusion, self.seed)
-        learner, source = Learner(self.seed), explorer.rows()
+        learner, source = Learner(self.seed, exploring=True), explorer.rows()
         for share in (*STAGES, 1):
             rows = list(islice(source, max(1, round(share * self.transitions)) - len(learner)))
             learner.add(rows)
