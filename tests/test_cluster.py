@@ -1,10 +1,12 @@
 """Every test with a cluster uses two real Ray nodes on loopback."""
 
+import filecmp
 import itertools
+import json
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 
 import pytest
 
@@ -12,9 +14,7 @@ from nextstate import cluster as cluster_module
 from nextstate import parallel
 from nextstate.cluster import Cluster
 from nextstate.errors import NextstateError, Stopped, Unanswered
-from nextstate.models.base import ModelOptions
-from nextstate.models.local.backend import LocalBackend
-from tests.models.local.support import MODEL, copying
+from tests.models.local.support import MODEL
 from tests.ray_nodes import LOOPBACK_ONLY, two_nodes
 from tests.ray_work import Whereabouts, obey
 
@@ -116,18 +116,31 @@ def test_a_cluster_that_others_have_filled_stops_the_run(nodes, monkeypatch):
             list(ours.map([0]))
 
 
-def test_a_local_model_answers_as_in_one_process_though_a_worker_is_killed(nodes):
-    prompts = {name: copying(name, "door") for name in ("sink", "lamp", "stove", "fan")}
+def test_a_local_model_answers_as_in_one_process_though_a_worker_is_killed(nodes, cli, tmp_path):
+    (tmp_path / "short.jinja").write_text("Name the object in this command: {{ row.action }}")
+    command = ["run", f"hf:{MODEL}", "--games", "mix-paint", "--limit", 4, "--json", "--no-cache"]
+    command += ["--template", "short.jinja", "--max-tokens", 14, "--concurrency", 2]
 
-    def answers(**options):
-        with closing(LocalBackend(MODEL, ModelOptions(concurrency=2, **options))) as model:
-            replies = list(model.complete_many(prompts.items()))
-        return sorted((key, reply.text, reply.ending) for key, reply in replies)
+    def answers(folder, *flags):
+        done = cli(*command, "--out", folder, *flags)
+        assert (done.status, done.json["conditions"][0]["failed"]) == (0, 0)
+        lines = (tmp_path / folder / "answers.jsonl").read_text("utf-8").splitlines()
+        return sorted((row["state_id"], row["response"]) for row in map(json.loads, lines))
 
-    alone = answers()
-    assert len({text for _, text, _ in alone}) == 4
+    alone = answers("alone")
+    assert len({response for _, response in alone}) > 1
     with a_busy_worker_killed(nodes):
-        assert answers(ray=nodes.address) == alone
+        assert answers("spread", "--ray", nodes.address) == alone
+
+
+def test_a_crawl_writes_the_file_of_one_process_though_a_worker_is_killed(nodes, cli, tmp_path):
+    command = ["data", "crawl", "--games", "boil-water,mix-paint", "--variants", 4, "--json"]
+    alone = cli(*command, "--out", "alone.jsonl", "--workers", 1)
+    with a_busy_worker_killed(nodes):
+        spread = cli(*command, "--out", "spread.jsonl", "--ray", nodes.address)
+    assert (alone.status, spread.status) == (0, 0)
+    assert spread.json["rows"] == alone.json["rows"] > 100
+    assert filecmp.cmp(tmp_path / "alone.jsonl", tmp_path / "spread.jsonl", shallow=False)
 
 
 def test_the_work_of_a_dead_node_goes_to_the_other_and_nothing_is_printed(nodes, capsys):

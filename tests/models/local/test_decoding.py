@@ -131,7 +131,7 @@ def test_a_schema_that_cannot_be_enforced_is_refused(tuned):
         tuned(Prompt(("Hello",), {"type": "no such type"}))
 
 
-@pytest.mark.parametrize("prompt", [Prompt(("word " * 2000,)), copying("sink")])
+@pytest.mark.parametrize("prompt", [Prompt(("word " * 2000,)), Prompt(("Tell a story.",))])
 def test_ctrl_c_stops_after_one_pass_and_spoils_nothing(network, tuned, passes, prompt):
     try:
         with (

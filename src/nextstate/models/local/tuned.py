@@ -14,7 +14,7 @@ from nextstate.parallel import check_stop
 K = TypeVar("K")
 
 _PREFILL_TOKENS = 256
-"""A prompt is read in chunks, which bounds memory and the wait after Ctrl-C."""
+"""A prompt is read in chunks: Ctrl-C is seen between them, and other rows share their passes."""
 
 
 class Decoder:
@@ -33,12 +33,12 @@ class Decoder:
         waiting = iter(answers)
         active: list[_Row[K]] = []
         while True:
-            while len(active) < len(self._memories) and (job := next(waiting, None)):
+            while self._has_room(active) and (job := next(waiting, None)):
                 key, answer = job
                 if answer.ending:
                     yield job
                 else:
-                    memory = self._read_prompt(answer, [row.memory for row in active])
+                    memory = self._recall(answer, [row.memory for row in active])
                     active.append(_Row(key, answer, memory, self._record))
             if not active:
                 return
@@ -49,17 +49,19 @@ class Decoder:
             yield from ((row.key, row.answer) for row in active if row.answer.ending)
             active = [row for row in active if not row.answer.ending]
 
-    def _read_prompt(self, answer: Answer, busy: list[Memory]) -> Memory:
-        # The last token is left for the first step, which needs its logits.
+    def _has_room(self, active: "list[_Row[K]]") -> bool:
+        # One prompt is read at a time, as the next may begin the same way.
+        return len(active) < len(self._memories) and all(row.answer.tokens for row in active)
+
+    def _recall(self, answer: Answer, busy: list[Memory]) -> Memory:
+        """A free memory, holding as much of the prompt as any memory does."""
+        # The last token is always read again, for its logits.
         tokens = answer.prompt_tokens[:-1]
         shared = {memory: memory.shared(tokens) for memory in self._memories}
         source = max(shared, key=shared.__getitem__)
         memory = max((free for free in shared if free not in busy), key=shared.__getitem__)
         memory.copy_from(source, shared[source])
         answer.cached_tokens = shared[source]
-        for start in range(shared[source], len(tokens), _PREFILL_TOKENS):
-            check_stop()
-            read(self._network, [Piece(memory, tokens[start : start + _PREFILL_TOKENS], [])])
         return memory
 
 
@@ -76,8 +78,10 @@ class _Row(Generic[K]):
         self._then: Mask | None = None
 
     def propose(self, worthwhile: float) -> Piece:
-        self._guesses, self._then = self._drafter.draft(worthwhile)
         unread = (self.answer.prompt_tokens + self.answer.tokens)[len(self.memory.tokens) :]
+        if len(unread) > _PREFILL_TOKENS:
+            return Piece(self.memory, unread[:_PREFILL_TOKENS], [])
+        self._guesses, self._then = self._drafter.draft(worthwhile)
         # Logits are costly, and are needed only where the schema leaves a choice.
         choices = [at for at, guess in enumerate(self._guesses) if guess.kind is not None]
         if self._then is not None:
@@ -87,6 +91,8 @@ class _Row(Generic[K]):
 
     def settle(self, logits: NDArray[np.float32]) -> None:
         answer, choices = self.answer, iter(logits)
+        if len(self.memory.tokens) < len(answer.prompt_tokens):
+            return
         for guess in self._guesses:
             token = guess.token
             if guess.kind is not None:
