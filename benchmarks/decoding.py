@@ -4,7 +4,7 @@
 
 Both answer the same 16 rows of task `action`, in both answer forms, on one thread. The figure is
 the ratio of CPU times, without loading the model. The exit status is 1 if any answer differs.
-The baseline takes half an hour; `--baseline FILE` saves each of its rows, and reuses those saved.
+The baseline takes 15 minutes; `--baseline FILE` saves each of its rows, and reuses those saved.
 """
 
 import argparse
