@@ -4,10 +4,8 @@ import sys
 from contextlib import redirect_stdout
 from pathlib import Path
 
-from msgspec import structs
-
 from nextstate.cli.output import print_json, print_text
-from nextstate.cli.summary import spending
+from nextstate.cli.summary import print_estimate
 from nextstate.errors import NextstateError
 from nextstate.evaluate.one_step import OneStepRun
 from nextstate.evaluate.summary import Summary
@@ -34,12 +32,4 @@ def print_dry_run(run: OneStepRun, out: Path | None, show_prompt: bool, as_json:
         return
     estimate = simulator.model.estimate(map(simulator.prompter.prompt, queries))
     prompt = simulator.prompter.prompt(next(run.queries())[1]).text if show_prompt else None
-    if as_json:
-        print_json(structs.asdict(estimate) | ({"prompt": prompt} if prompt else {}))
-        return
-    if prompt:
-        print_text(f"{prompt}\n\n{'-' * 40}")
-    print_text(f"Rows to answer: {estimate.prompts:,}.")
-    print_text(f"Requests, without repeats and cached replies: {estimate.requests:,}.")
-    print_text(f"Estimated. {spending(estimate.usage)}")
-    print_text(f"Input tokens without the savings: {estimate.input_tokens_without_savings:,}.")
+    print_estimate("Rows to answer", estimate, prompt, as_json)

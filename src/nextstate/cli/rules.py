@@ -5,13 +5,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from msgspec import structs
 
 from nextstate.cli import learned_rules
 from nextstate.cli import options as flag
 from nextstate.cli.output import print_json, print_text
 from nextstate.cli.simulator_flags import with_simulator_flags
-from nextstate.cli.summary import spending
+from nextstate.cli.summary import print_estimate, spending
 from nextstate.errors import NextstateError, Stopped
 from nextstate.simulators.options import SimulatorOptions
 
@@ -74,14 +73,7 @@ app.command()(learned_rules.export)
 def _print_dry_run(run: "RuleRun", out: Path, show_prompt: bool, as_json: bool) -> None:
     estimate = run.estimate(out)
     prompt = next(iter(run.prompts.values())).text if show_prompt else None
-    if as_json:
-        print_json(structs.asdict(estimate) | ({"prompt": prompt} if prompt else {}))
-        return
-    if prompt:
-        print_text(f"{prompt}\n\n{'-' * 40}")
-    print_text(f"Texts to write, three a game: {estimate.prompts:,}.")
-    print_text(f"Requests, without cached replies: {estimate.requests:,}.")
-    print_text(f"Estimated. {spending(estimate.usage)}")
+    print_estimate("Texts to write, three a game", estimate, prompt, as_json)
 
 
 def _print_written(written: "Written", as_json: bool) -> None:

@@ -1,10 +1,12 @@
-"""Printing the figures of a one-step run."""
+"""Printing the figures of a one-step run, and what a run costs."""
 
 from typing import TYPE_CHECKING
 
+from msgspec import structs
+
 from nextstate.cli.output import print_json, print_table, print_text
 from nextstate.errors import Stopped
-from nextstate.models.base import Usage
+from nextstate.models.base import Estimate, Usage
 
 if TYPE_CHECKING:
     from nextstate.evaluate.summary import Accuracy, Figures, Summary
@@ -31,6 +33,19 @@ def stop_if_unfinished(summary: "Summary") -> None:
     left = sum(figures.failed for figures in summary.conditions)
     if summary.stopped and left:
         raise Stopped(f"{summary.stopped} Rows unanswered: {left:,}. The same command resumes.")
+
+
+def print_estimate(what: str, estimate: Estimate, prompt: str | None, as_json: bool) -> None:
+    """The result of a dry run, after the prompt if one is to be shown."""
+    if as_json:
+        print_json(structs.asdict(estimate) | ({"prompt": prompt} if prompt else {}))
+        return
+    if prompt:
+        print_text(f"{prompt}\n\n{'-' * 40}")
+    print_text(f"{what}: {estimate.prompts:,}.")
+    print_text(f"Requests, without repeats and cached replies: {estimate.requests:,}.")
+    print_text(f"Estimated. {spending(estimate.usage)}")
+    print_text(f"Input tokens without the savings: {estimate.input_tokens_without_savings:,}.")
 
 
 def spending(usage: Usage) -> str:

@@ -8,16 +8,16 @@ from typing import Any
 
 from nextstate.data.dataset import Dataset
 from nextstate.data.rule_sources import load_rules
-from nextstate.errors import NextstateError, Stopped, Unanswered
+from nextstate.errors import NextstateError
 from nextstate.evaluate.folder import MANIFEST_FILE, check_manifest, default_folder
 from nextstate.evaluate.journal import Journal
+from nextstate.evaluate.recording import record_results
 from nextstate.evaluate.records import Condition, make_record
 from nextstate.evaluate.stored import ANSWERS_FILE, KIND, StoredRun, create_run
 from nextstate.evaluate.summary import Summary, Tally
 from nextstate.evaluate.verdicts import as_reply
 from nextstate.files import digest
-from nextstate.parallel import graceful_interrupt
-from nextstate.simulators.protocol import Managed
+from nextstate.simulators.protocol import Managed, Prediction
 from nextstate.state.transition import Query
 from nextstate.terminal import progress_bar
 
@@ -105,25 +105,16 @@ class OneStepRun:
     def _answer(
         self, folder: Path, tally: Tally, done: _Done, advance: Callable[[int], None]
     ) -> str | None:
-        failure: Stopped | None = None
-        try:
-            with Journal(folder / ANSWERS_FILE) as journal, graceful_interrupt():
-                for key, prediction in self.simulator.predict_all(self.queries(done)):
-                    condition, game, number = key
-                    if isinstance(prediction, Unanswered):
-                        failure = prediction
-                    else:
-                        row = self.dataset.rows[game, number]
-                        reply = as_reply(row.query(condition.task, condition.answer), prediction)
-                        record = make_record(row, condition, reply)
-                        journal.append(record)
-                        tally.add(record)
-                    advance(1)
-        except Stopped as error:
-            failure = error
-        except KeyboardInterrupt:
-            failure = Stopped("Interrupted.")
-        return str(failure) if failure else None
+        def keep(journal: Journal, key: _Key, prediction: Prediction) -> None:
+            condition, game, number = key
+            row = self.dataset.rows[game, number]
+            reply = as_reply(row.query(condition.task, condition.answer), prediction)
+            record = make_record(row, condition, reply)
+            journal.append(record)
+            tally.add(record)
+
+        predictions = self.simulator.predict_all(self.queries(done))
+        return record_results(folder / ANSWERS_FILE, predictions, keep, advance)
 
 
 def _recorded(stored: StoredRun) -> tuple[Tally, _Done]:

@@ -9,13 +9,12 @@ from msgspec import Struct
 
 from nextstate.data.rules import FILES, read_texts, write_parts
 from nextstate.engine import Game
-from nextstate.errors import Stopped, Unanswered
 from nextstate.evaluate.folder import MANIFEST_FILE, check_manifest, open_folder
 from nextstate.evaluate.journal import Journal, read_journal
+from nextstate.evaluate.recording import record_results
 from nextstate.files import digest
 from nextstate.models.base import Estimate, Model, Prompt, Reply, Usage
 from nextstate.models.ledger import spent
-from nextstate.parallel import graceful_interrupt
 from nextstate.simulators.llm.rule_prompts import NoRules, rule_prompts, rule_text
 from nextstate.terminal import progress_bar
 
@@ -105,26 +104,16 @@ class RuleRun:
     ) -> str | None:
         self._model.attach(folder)
         known = {(line.prompt, line.reply.text, line.reply.ending) for line in _lines(folder)}
-        total, failure = len(self.prompts), None
-        try:
-            with (
-                progress_bar(self._name, total, total - len(pending), show=show) as advance,
-                Journal(folder / REPLIES_FILE) as journal,
-                graceful_interrupt(),
-            ):
-                for key, reply in self._model.complete_all(pending.items()):
-                    if isinstance(reply, Unanswered):
-                        failure = str(reply)
-                    else:
-                        if (key[2], reply.text, reply.ending) not in known:
-                            journal.append(_Line(*key, reply))
-                        replies[key] = reply
-                    advance(1)
-        except Stopped as error:
-            failure = str(error)
-        except KeyboardInterrupt:
-            failure = "Interrupted."
-        return failure
+
+        def keep(journal: Journal, key: _Key, reply: Reply) -> None:
+            if (key[2], reply.text, reply.ending) not in known:
+                journal.append(_Line(*key, reply))
+            replies[key] = reply
+
+        total = len(self.prompts)
+        with progress_bar(self._name, total, total - len(pending), show=show) as advance:
+            results = self._model.complete_all(pending.items())
+            return record_results(folder / REPLIES_FILE, results, keep, advance)
 
     def _save(self, folder: Path, saved: dict[tuple[str, str], str]) -> set[str]:
         """Other games' rules stay, and so does any text that the user has edited."""

@@ -1,7 +1,7 @@
 """Running the episodes of a rollout or a plan into a run folder, on threads or in processes."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import ExitStack, closing
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ import msgspec
 
 from nextstate.data.workers import cores
 from nextstate.engine import Game
-from nextstate.errors import NextstateError, Stopped, Unanswered
+from nextstate.errors import NextstateError, Unanswered
 from nextstate.evaluate.episodes.imagination import imagine
 from nextstate.evaluate.episodes.plan import Plans
 from nextstate.evaluate.episodes.processes import Job, in_processes
@@ -19,9 +19,10 @@ from nextstate.evaluate.episodes.rollout import Rollouts
 from nextstate.evaluate.episodes.stored import EPISODES_FILE, About
 from nextstate.evaluate.folder import MANIFEST_FILE, check_manifest, default_folder, open_folder
 from nextstate.evaluate.journal import Journal, read_journal
+from nextstate.evaluate.recording import record_results
 from nextstate.files import digest, read_text
 from nextstate.games.registry import address
-from nextstate.parallel import graceful_interrupt, map_unordered
+from nextstate.parallel import map_unordered
 from nextstate.simulators.protocol import Managed
 from nextstate.terminal import progress_bar
 
@@ -119,25 +120,16 @@ class EpisodeRun:
     def _record(
         self, folder: Path, keys: list[Key], processes: int, advance: Callable[[int], None]
     ) -> str | None:
-        failure: Stopped | None = None
-        try:
-            with (
-                Journal(folder / EPISODES_FILE) as journal,
-                graceful_interrupt(),
-                ExitStack() as stack,
-            ):
+        def episodes() -> Generator[tuple[Key, Rollout | Plan | Unanswered], None, None]:
+            with ExitStack() as stack:
                 play, workers = self._player(len(keys), processes, stack)
-                for _, episode in map_unordered(play, ((key, key) for key in keys), workers):
-                    if isinstance(episode, Unanswered):
-                        failure = episode
-                    else:
-                        journal.append(episode)
-                    advance(1)
-        except Stopped as error:
-            failure = error
-        except KeyboardInterrupt:
-            failure = Stopped("Interrupted.")
-        return str(failure) if failure else None
+                yield from map_unordered(play, ((key, key) for key in keys), workers)
+
+        def keep(journal: Journal, _: Key, episode: Rollout | Plan) -> None:
+            journal.append(episode)
+
+        with closing(episodes()) as results:
+            return record_results(folder / EPISODES_FILE, results, keep, advance)
 
     def _player(
         self, episodes: int, processes: int, stack: ExitStack
