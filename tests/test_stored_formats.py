@@ -1,0 +1,67 @@
+"""Files that earlier releases wrote must open whole. Never make the samples again."""
+
+import shutil
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from nextstate import Rules
+from nextstate.data.rules import read_rules
+from nextstate.evaluate.episodes.stored import StoredPlans, StoredRollouts
+from nextstate.evaluate.stored import StoredRun
+from nextstate.files import read_json
+from nextstate.models.base import ModelOptions
+from nextstate.models.ledger import spent
+from nextstate.models.registry import open_model
+from nextstate.simulators.llm.prompts import Prompter
+
+
+@pytest.fixture
+def v1(tmp_path):
+    return shutil.copytree(Path(__file__).parent / "stored" / "v1", tmp_path / "v1")
+
+
+def test_a_run_keeps_its_figures_its_prompts_and_its_cost(v1, cli):
+    stored = StoredRun(v1 / "run")
+    (figures,) = stored.summary().conditions
+    assert (figures.rows, figures.failed, figures.strict.static.correct) == (4, 0, 2)
+    assert figures.usage.input_tokens == spent(v1 / "run").input_tokens == 9057
+    assert all(f"Action: {stored.row(r).action}" in stored.prompt(r) for r in stored.records())
+    (again,) = cli("score", v1 / "run", "--json").json["conditions"]
+    assert (again["strict"]["dynamic"]["n"], again["strict"]["static"]["correct"]) == (2, 2)
+
+
+def test_the_cache_still_answers_the_prompts_of_that_run(v1, monkeypatch):
+    stored, prompter = StoredRun(v1 / "run"), Prompter.of_run(v1 / "run")
+    rules = read_json(v1 / "run" / "rules.json", dict[str, dict[str, Rules]])["builtin"][
+        "mix-paint"
+    ]
+    prompts = [prompter.prompt(row.query("full", "diff", rules)) for row in stored.rows]
+    options = ModelOptions(base_url=stored.manifest.settings["model"]["endpoint"])
+
+    def requests():
+        with closing(open_model("openai:sample", options)) as model:
+            return model.estimate(prompts).requests
+
+    assert requests() == 4
+    monkeypatch.setenv("NEXTSTATE_CACHE", str(v1 / "cache"))
+    assert requests() == 0
+
+
+def test_rollouts_and_plans_keep_their_figures(v1):
+    assert StoredRollouts(v1 / "rollout").summary().exact_by_step == [0.5, 0.0, 0.0]
+    (plan,) = StoredPlans(v1 / "plan").episodes()
+    assert (plan.outcome, plan.calls, len(plan.steps)) == ("won", 856, 3)
+
+
+def test_every_kind_of_run_gets_its_report(v1, cli):
+    folders = [v1 / name for name in ("run", "rollout", "plan")]
+    assert cli("report", *folders, "--out", v1 / "report.md").status == 0
+    report = (v1 / "report.md").read_text(encoding="utf-8")
+    assert all(name in report for name in ("sample", "copy", "oracle"))
+
+
+def test_rows_and_rules_open(v1, cli):
+    assert cli("data", "verify", v1 / "rows.jsonl.gz", "--json").json["matched"] == 3
+    assert read_rules(v1 / "rules") == {"mix-paint": Rules(*["Paints mix."] * 3)}
