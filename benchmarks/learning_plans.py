@@ -1,47 +1,57 @@
-"""Planning and rollouts with a learned model, beside planning with the oracle:
+"""Rollouts and plans of a learned model, beside the oracle's plans. Run it from the checkout:
 
-    python -m benchmarks.learning_plans runs/learning/explore.json --out runs/learning
+    python -m benchmarks.learning_plans runs/learning/explore.json
 
-Each figure comes from the ordinary command, so a second call resumes.
+The episodes are those of `nextstate rollout` and `nextstate plan`, but on variants that exploration
+never played: it has seen the solutions of the first ones.
 """
 
 import argparse
-import json
-import subprocess
-import sys
+from collections import Counter
 from pathlib import Path
 
+from nextstate.evaluate.episodes.imagination import imagine
+from nextstate.evaluate.episodes.plan import Plans
+from nextstate.evaluate.episodes.rollout import Rollouts
+from nextstate.games.registry import select_games
+from nextstate.simulators.learned import LearnedSimulator
+from nextstate.simulators.oracle import OracleSimulator
 
-def nextstate(*arguments):
-    command = [sys.executable, "-c", "from nextstate.cli.app import main; main()"]
-    command += [*map(str, arguments), "--json"]
-    return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+FIRST_VARIANT = 3_000_000
+STEPS = (1, 5, 10, 20, 30, 40, 50)
+
+
+def episodes(protocol, simulator, variants):
+    for game in select_games(None):
+        imagination = imagine(simulator, game, "diff", "builtin")
+        for variant in range(FIRST_VARIANT, FIRST_VARIANT + variants):
+            for label in protocol.labels:
+                yield protocol.play(imagination, variant, label)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("model", type=Path)
-    parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--variants", type=int, default=1, help="variants to plan in")
     parser.add_argument("--budget", type=int, default=10_000)
     given = parser.parse_args()
-    learned = f"learned:{given.model}"
+    learned = LearnedSimulator(given.model)
 
-    flags = ("--variants", 4, "--horizon", 50, "--out", given.out / "rollout")
-    rollout = nextstate("rollout", learned, *flags)
-    print(f"Of {rollout['episodes']} rollouts, still exactly right after each number of steps:")
-    for step in (1, 5, 10, 20, 30, 40, 50):
-        exact, copy = (rollout[key][step - 1] for key in ("exact_by_step", "copy_by_step"))
+    rollouts = list(episodes(Rollouts(STEPS[-1]), learned, 4))
+    print(f"Of {len(rollouts)} rollouts, still exactly right after each number of steps:")
+    for step in STEPS:
+        exact = sum((e.first_error or step + 1) > step for e in rollouts) / len(rollouts)
+        copy = sum((e.first_change or step + 1) > step for e in rollouts) / len(rollouts)
         print(f"  {step:2}  learned {exact:6.1%}  copy {copy:6.1%}", flush=True)
 
-    won = {}
-    for name, simulator in (("learned", learned), ("oracle", "oracle")):
-        flags = ("--variants", given.variants, "--budget", given.budget)
-        plans = nextstate("plan", simulator, *flags, "--out", given.out / f"plan-{name}")
-        won[name] = plans["won"]
-        figures = {key: plans[key] for key in ("episodes", "won", "false_wins", "no_plan")}
-        print(f"{name}: {figures}", flush=True)
-    print(f"Wins as a share of the oracle's: {won['learned'] / max(won['oracle'], 1):.0%}")
+    won = []
+    for name, simulator in (("learned", learned), ("oracle", OracleSimulator())):
+        plans = list(episodes(Plans(given.budget), simulator, given.variants))
+        outcomes = Counter(plan.outcome for plan in plans)
+        lost = ", ".join(f"{plan.game} {plan.outcome}" for plan in plans if plan.outcome != "won")
+        print(f"{name}: {dict(outcomes)} ({lost})", flush=True)
+        won.append(outcomes["won"])
+    print(f"Wins as a share of the oracle's: {won[0] / max(won[1], 1):.0%}")
 
 
 if __name__ == "__main__":

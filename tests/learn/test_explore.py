@@ -84,3 +84,9 @@ def test_excluded_inputs_are_never_learned_from_whatever_their_wording():
 def test_the_same_seed_gives_the_same_model():
     job = partial(Exploration, partial(get_game, "mix-paint"), Exclusion(), 150, 5)
     assert job(1).run() == job(1).run() != job(2).run()
+
+
+def test_only_commands_that_a_state_offers_are_tried():
+    game = get_game("boil-water")
+    rows = islice(Explorer(game, 10, Exclusion()).rows(), 2000)
+    assert [row.action for row in rows if row.action not in game.commands(row.before)] == []

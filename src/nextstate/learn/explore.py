@@ -76,7 +76,7 @@ class Explorer:
         swap = ("", "")
         for index, planned in enumerate(solution):
             command = planned.replace(*swap)
-            if command not in self._commands(state).get(command.partition(" ")[0], ()):
+            if not self._offers(state, command):
                 command = self._like(command, state)
             # A long solution must not use up the budget before other variants are seen.
             if index == len(solution) - 1 or dice.random() < 2 / len(solution):
@@ -99,6 +99,7 @@ class Explorer:
         if self._dice.random() < 0.08:
             command = self._any(state)
             for _ in range(30):
+                command = command if self._offers(state, command) else self._any(state)
                 state, last = self._try(state, command), state
                 if state.objects == last.objects:
                     break
@@ -135,6 +136,9 @@ class Explorer:
                 by_verb.setdefault(command.partition(" ")[0], []).append(command)
             self._menu = (state, by_verb)
         return self._menu[1]
+
+    def _offers(self, state: State, command: str) -> bool:
+        return command in self._commands(state).get(command.partition(" ")[0], ())
 
     def _any(self, state: State) -> str:
         """Of a few commands, the one whose situation was met least."""
