@@ -101,3 +101,20 @@ def test_the_planner_imports_no_engine_and_names_no_game():
                 for module in [getattr(node, "module", None) or a.name for a in node.names]:
                     assert not module.startswith("nextstate") or module.startswith(allowed), path
         assert not [name for name in builtin_names() if name in source], path
+
+
+class Credulous(Lamps):
+    """Ringing is on offer only once the lamps are lit, but the model would obey it at any time."""
+
+    def commands(self, state):
+        lit = all(lamp.properties["lit"] for lamp in state.objects)
+        return [command for command in super().commands(state) if lit or command != "ring"]
+
+    def predict(self, state, command):
+        after = super().predict(state, command)
+        return after.replace(progress=Progress(1, True, True)) if command == "ring" else after
+
+
+def test_trimming_keeps_the_steps_that_put_a_later_command_on_offer():
+    world = Credulous(2, 1000)
+    assert commands_of(find_route(world, world.start)) == ["flip lamp a", "flip lamp b", "ring"]

@@ -10,7 +10,7 @@ from nextstate.evaluate.search.frontier import Frontier, Node, Route
 from nextstate.evaluate.search.moves import Habits, Move, in_bulk, note_same_effect, peers
 from nextstate.state.values import State
 
-VERSION = 1
+VERSION = 2
 """Raised whenever the search changes, so that no run mixes the episodes of two planners."""
 
 _NEWS = {1: 1.0, 2: 0.4, 3: 0.1}
@@ -145,8 +145,14 @@ def _trimmed(model: WorldModel, start: State, route: Route, reserve: int) -> Rou
             if after is None:
                 break
             shorter.append((command, state := after))
-            if state.progress.won:
+            if state.progress.won and _on_offer(model, start, shorter, position):
                 route = shorter
             if state.progress.won or state.progress.over:
                 break
     return route
+
+
+def _on_offer(model: WorldModel, start: State, route: Route, position: int) -> bool:
+    """Whether a route's commands from a position on are offered: a model may obey any text."""
+    states = [start, *(state for _, state in route)]
+    return all(route[at][0] in model.commands(states[at]) for at in range(position, len(route)))
