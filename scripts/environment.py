@@ -17,6 +17,9 @@ def prepare(extra: str) -> Path:
         sys.exit(f"nextstate needs Python 3.11 or newer, and this is {sys.version.split()[0]}.")
     folder = Path(os.environ.get("NEXTSTATE_VENV") or ROOT / ".venv").resolve()
     python = folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+    if os.environ.pop("PYTHONDONTWRITEBYTECODE", None):
+        # The install compiles nothing, so every process would. The checkout still stays clean.
+        os.environ["PYTHONPYCACHEPREFIX"] = str(folder / "bytecode")
     wanted = (ROOT / "pyproject.toml").read_bytes() + CONSTRAINTS.read_bytes() + bytes(ROOT)
     stamp = folder / f"installed-{extra}-{hashlib.sha256(wanted).hexdigest()[:12]}"
     if not stamp.exists():
