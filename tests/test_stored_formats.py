@@ -10,11 +10,14 @@ from nextstate import Rules
 from nextstate.data.rules import read_rules
 from nextstate.evaluate.episodes.stored import StoredPlans, StoredRollouts
 from nextstate.evaluate.stored import StoredRun
+from nextstate.evaluate.verdicts import judge
 from nextstate.files import read_json
 from nextstate.models.base import ModelOptions
 from nextstate.models.ledger import spent
 from nextstate.models.registry import open_model
+from nextstate.simulators.learned import LearnedSimulator
 from nextstate.simulators.llm.prompts import Prompter
+from tests.samples import played
 
 
 @pytest.fixture
@@ -65,3 +68,10 @@ def test_every_kind_of_run_gets_its_report(v1, cli):
 def test_rows_and_rules_open(v1, cli):
     assert cli("data", "verify", v1 / "rows.jsonl.gz", "--json").json["matched"] == 3
     assert read_rules(v1 / "rules") == {"mix-paint": Rules(*["Paints mix."] * 3)}
+
+
+def test_a_learned_model_still_predicts_and_prints_its_rules(v1, cli):
+    simulator = LearnedSimulator(v1 / "learned.json")
+    for row in played("mix-paint"):
+        assert judge(row, "full", "state", simulator.predict(row.query("full"))).strict
+    assert "pour" in cli("rules", "show", v1 / "learned.json").out
