@@ -81,8 +81,31 @@ def supports(config: Any) -> bool:
 
 def prepare(network: Any) -> None:
     """Make a network ready for `read`, and for nothing else."""
+    layers = network.model.layers
+    if isinstance(layers[-1].mlp, _WhereWanted):
+        return
     AttentionInterface.register("nextstate", _attend)
     network.set_attn_implementation("nextstate")
+    layers[-1].mlp = _WhereWanted(layers[-1].mlp)
+    if network.device.type == "cpu":
+        for module in layers.modules():
+            if isinstance(module, torch.nn.Linear):
+                # The same matrix stored column by column, which the CPU multiplies sooner.
+                module.weight.data = module.weight.data.t().contiguous().t()
+
+
+class _WhereWanted(torch.nn.Module):
+    """The last layer's output feeds only the logits, so most tokens of a prompt need none."""
+
+    def __init__(self, inner: torch.nn.Module) -> None:
+        super().__init__()
+        self.inner = inner
+        self.places: list[int] = []
+
+    def forward(self, hidden: torch.Tensor) -> torch.Tensor:
+        output = torch.zeros_like(hidden)
+        output[:, self.places] = self.inner(hidden[:, self.places])
+        return output
 
 
 @torch.inference_mode()
@@ -98,10 +121,11 @@ def read(network: Any, pieces: Sequence[Piece]) -> list[NDArray[np.float32]]:
         start, count = len(piece.memory.tokens), len(piece.tokens)
         future = torch.full((count, start + count), -torch.inf, dtype=network.dtype, device=device)
         mask = future.triu_(start + 1).repeat(group, 1)
-        spans.append((piece.memory, slice(len(tokens), len(tokens) + count), mask))
+        spans.append((piece, slice(len(tokens), len(tokens) + count), mask))
         wanted += [len(tokens) + at for at in piece.wanted]
         positions += range(start, start + count)
         tokens += piece.tokens
+    network.model.layers[-1].mlp.places = wanted
     logits = network(
         input_ids=torch.tensor([tokens], device=device),
         position_ids=torch.tensor([positions], device=device),
@@ -123,14 +147,17 @@ def _attend(
     attention_mask: None,
     *,
     scaling: float,
-    spans: list[tuple[Memory, slice, torch.Tensor]],
+    spans: list[tuple[Piece, slice, torch.Tensor]],
     **_: Any,
 ) -> tuple[torch.Tensor, None]:
     _batch, heads, length, width = query.shape
     new = torch.cat([key, value])
-    output = query.new_empty(1, length, heads, width)
-    for memory, span, mask in spans:
-        stored = memory.write(module.layer_idx, new[:, :, span])
+    output = query.new_zeros(1, length, heads, width)
+    last = module.layer_idx == module.config.num_hidden_layers - 1
+    for piece, span, mask in spans:
+        stored = piece.memory.write(module.layer_idx, new[:, :, span])
+        if last and not piece.wanted:
+            continue
         keys, values = stored[:1], stored[1:]
         # Heads that share their keys are stacked as one longer query, so keys are read only once.
         stacked = query[:, :, span].reshape(1, keys.shape[1], -1, width)
