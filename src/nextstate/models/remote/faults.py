@@ -8,6 +8,8 @@ from collections.abc import Iterable, Mapping
 from email.utils import parsedate_to_datetime
 from typing import Any, Literal
 
+from nextstate.models.base import Ending
+
 Kind = Literal["passing", "quota", "key", "missing", "too_long", "cut_off", "refused", "invalid"]
 
 # Some servers echo the request after their own words, and our prompts speak of temperature.
@@ -54,9 +56,11 @@ class Fault(Exception):
         retry_after: float | None = None,
         maybe_billed: bool = False,
         unreachable: bool = False,
+        document: Any = None,
     ) -> None:
         super().__init__(message if status in (None, 200) else f"status {status}: {message}")
         self.status = status
+        self.document = document
         self.param = param
         self.retry_after = retry_after
         self.unreachable = unreachable
@@ -84,6 +88,12 @@ class Fault(Exception):
         if _CUT_OFF in self.words:
             return "cut_off"
         return "refused" if _REFUSED.search(self.words) else "invalid"
+
+    @property
+    def ending(self) -> Ending | None:
+        """How the row ends if the server's word is taken, where that blames model or prompt."""
+        kind = self.kind
+        return kind if kind == "too_long" or kind == "cut_off" or kind == "refused" else None
 
     @property
     def limit_too_large(self) -> bool:
