@@ -1,11 +1,14 @@
 import json
 import lzma
+import re
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from nextstate.evaluate.records import Condition, make_record
 from nextstate.evaluate.verdicts import judge
+from nextstate.files import to_json
 from nextstate.models.base import Reply
 from nextstate.simulators.llm.prompts import right_answer
 from nextstate.state.values import ANSWER_FORMS, TASKS
@@ -32,6 +35,15 @@ def test_every_reference_case_gets_both_its_verdicts(shared, cli, tmp_path, task
             assert [verdict[key] for key in keys] == [case[key] for key in keys], case["kind"]
 
 
+def test_every_reference_reply_that_is_hard_to_read_gets_its_verdict(shared, cli, tmp_path):
+    cases = shared / "faults" / "answers.jsonl"
+    flags = ("--data", shared / "bytesized32-sp", "--verdicts", "verdicts.jsonl")
+    assert cli("score", cases, *flags).status == 0
+    with cases.open(encoding="utf-8") as expected, (tmp_path / "verdicts.jsonl").open() as got:
+        for case, verdict in zip(map(json.loads, expected), map(json.loads, got), strict=True):
+            assert verdict["strict"] == case["strict"], case["case"]
+
+
 @pytest.mark.parametrize(("task", "answer"), FORMS)
 def test_the_true_answer_is_right_and_every_cut_of_it_is_wrong(task, answer):
     for row in (looking(), mixing()):
@@ -45,7 +57,9 @@ def test_the_true_answer_is_right_and_every_cut_of_it_is_wrong(task, answer):
     "text",
     [
         "{}",
-        "Nothing changes:\n```json\n{}\n```",
+        "```json\n{}\n```",
+        "<think>Nothing changes.</think>{}",
+        "{modified: [], removed: [], score: {}}",
         '{"score": {}}',
         f"It's the {{cup}} that's {{unchanged. {NOTHING} :-}}",
         f'Say "{{" first. {NOTHING}',
@@ -75,7 +89,7 @@ def test_strict_finds_the_answer_where_paper_does_not(text):
         '{"answer": {}}',
         '{"modified": [], "removed": [], "score": {}',
         '{"modified": [] "removed": [], "score": {}}',
-        "{modified: [], removed: [], score: {}}",
+        "Nothing changes:\n```json\n{}\n```",
         f'{NOTHING} No, wait: {{"modi',
         f"{NOTHING} <think>Or is it",
         '{"modified": {}, "removed": [], "score": {}}',
@@ -136,6 +150,45 @@ def test_a_draft_in_a_reply_that_did_not_finish_is_counted_apart(ending):
 
 def test_whole_json_followed_by_blanks_up_to_the_token_limit_is_an_answer():
     assert verdicts(looking(), Reply(NOTHING + "\n" * 99, "cut_off")) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected"),
+    [
+        (Reply("\n", reasoning=NOTHING), (True, True)),
+        (Reply("", reasoning=f"```json\n{NOTHING}\n```"), (True, False)),
+        (Reply("", reasoning=WRONG), (False, False)),
+        (Reply("", reasoning=f"Maybe {NOTHING}"), (False, False)),
+        (Reply("", "cut_off", reasoning=NOTHING), (False, False)),
+        (Reply("I can't say.", reasoning=NOTHING), (False, False)),
+    ],
+)
+def test_reasoning_is_judged_only_if_it_is_an_answer_and_all_of_the_reply(reply, expected):
+    assert verdicts(looking(), reply) == expected
+
+
+@pytest.mark.parametrize("lead", ["", "So: "])
+@pytest.mark.parametrize(
+    "odd",
+    [
+        "9" * 400,
+        "9" * 400 + "+1j",
+        "9" * 5000,
+        "0x" + "f" * 5000,
+        "[" * 900 + "]" * 900,
+        '"\ud800"',
+    ],
+    ids=lambda odd: ascii(odd[-6:]),
+)
+def test_an_outlandish_value_anywhere_gives_a_record_that_can_be_stored_and_printed(lead, odd):
+    row = mixing()
+    text = right_answer(row, "full", "diff")
+    for value in re.finditer(r'"[^"]*"|\w+', text):
+        reply = Reply(lead + text[: value.start()] + odd + text[value.end() :])
+        record = make_record(row, Condition("full", "diff", "none"), reply)
+        stored = json.loads(to_json(record))
+        assert not stored["strict"]
+        assert stored["errors"] == record.errors != []
 
 
 WORDS = [

@@ -8,7 +8,7 @@ from nextstate.errors import NextstateError
 from nextstate.evaluate.paper import paper_verdict
 from nextstate.files import to_json
 from nextstate.models.base import Reply
-from nextstate.simulators.protocol import Prediction, predicted_state
+from nextstate.simulators.protocol import Prediction, answer_text, predicted_state
 from nextstate.state.answers import Unreadable, write_answer
 from nextstate.state.compare import Difference
 from nextstate.state.transition import Query, Row, differences
@@ -51,7 +51,7 @@ def judge(row: Row, task: Task, answer: AnswerForm, prediction: Prediction) -> V
     query, truth = row.query(task, answer), row.truth(task)
     reply = as_reply(query, prediction)
     answered = reply.ending in ("complete", "cut_off")
-    paper = answered and paper_verdict(query, truth, reply.text)
+    paper = answered and paper_verdict(query, truth, answer_text(query, reply))
     try:
         predicted = predicted_state(query, reply)
     except Unreadable as error:

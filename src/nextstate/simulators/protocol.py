@@ -8,7 +8,8 @@ from nextstate.errors import Unanswered
 from nextstate.models.base import Reply
 from nextstate.parallel import map_unordered
 from nextstate.state.answers import Unreadable
-from nextstate.state.reading import parse_json, read_answer
+from nextstate.state.attempts import sole_answer
+from nextstate.state.reading import answer_keys, parse_json, read_answer
 from nextstate.state.transition import Query
 from nextstate.state.values import State
 
@@ -76,4 +77,11 @@ def predicted_state(query: Query, prediction: Prediction) -> State:
     # A draft in reasoning that the token limit cut short is no answer; whole JSON is.
     if reply.ending == "cut_off" and parse_json(reply.text) is None:
         raise Unreadable("the answer was cut off at the token limit")
-    return read_answer(query, reply.text)
+    return read_answer(query, answer_text(query, reply))
+
+
+def answer_text(query: Query, reply: Reply) -> str:
+    """The text to judge. A server's reasoning parser may file a whole answer as the reasoning."""
+    blank = reply.ending == "complete" and not reply.text.strip()
+    misfiled = blank and sole_answer(reply.reasoning, answer_keys(query)) is not None
+    return reply.reasoning if misfiled else reply.text

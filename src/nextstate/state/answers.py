@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from nextstate.errors import NextstateError
-from nextstate.state.compare import object_differences, progress_differences
+from nextstate.state.compare import object_differences, printable, progress_differences
 from nextstate.state.transition import Query
 from nextstate.state.values import Object, Progress, State, too_deep
 
@@ -74,7 +74,9 @@ def _patched(query: Query, answer: dict[str, Any]) -> tuple[list[Object], Progre
         objects.pop(_uuid(uuid), None)
     progress = query.state.progress
     if query.task == "full" and (change := answer.get("score", {})) != {}:
-        if not (isinstance(change, dict) and change.keys() & set(PROGRESS_KEYS)):
+        # Part of the progress will do, unless another key may be the rest of it, misspelt.
+        known = set(PROGRESS_KEYS)
+        if not (isinstance(change, dict) and (change.keys() <= known or change.keys() >= known)):
             raise Unreadable('"score" is neither {} nor the progress')
         progress = _progress(msgspec.to_builtins(progress) | change)
     return list(objects.values()), progress
@@ -104,10 +106,10 @@ def _object(item: Any) -> Object:
         found = msgspec.convert(item, Object)
     except (msgspec.ValidationError, UnicodeError) as error:
         name = item.get("name") if isinstance(item, dict) else None
-        label = name[:80] if isinstance(name, str) else "an entry"
+        label = printable(name[:80]) if isinstance(name, str) else "an entry"
         raise Unreadable(f"{label} is not a whole object: {error}") from None
     if too_deep(found.properties):
-        raise Unreadable(f"the properties of {found.name[:80]} are nested too deeply")
+        raise Unreadable(f"the properties of {printable(found.name[:80])} are nested too deeply")
     return found
 
 

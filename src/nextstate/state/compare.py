@@ -28,12 +28,20 @@ class Difference(Struct, frozen=True, omit_defaults=True):
     got: Any = UNSET
 
     def __str__(self) -> str:
+        return printable(self._sentence())
+
+    def _sentence(self) -> str:
         if self.kind == "missing":
             return f"{self.name} is missing"
         if self.kind == "extra":
             return f"{self.name} should not be there"
         place = f"{self.name}: {self.key}" if self.name else self.key
         return f"{place} is {_shown(self.got)}, should be {_shown(self.expected)}"
+
+
+def printable(text: str) -> str:
+    """Text with any half of a surrogate pair spelt out, as no encoding can write one."""
+    return text.encode("utf-8", "backslashreplace").decode()
 
 
 def same_value(left: Any, right: Any) -> bool:

@@ -1,42 +1,37 @@
-"""Finding the answer in a model's text: in fences and prose, as JSON or as a Python literal."""
+"""Reading the state that a model's text predicts, in the paper's answer forms."""
 
-import ast
 import json
-import re
-import warnings
-from collections.abc import Iterator
 from typing import Any
 
 import msgspec
 
 from nextstate.state.answers import PROGRESS_KEYS, Unreadable, take_answer
+from nextstate.state.attempts import MAX_ANSWER as MAX_ANSWER
+from nextstate.state.attempts import Attempt, Keys, last_attempt
+from nextstate.state.compare import same_value
+from nextstate.state.literals import children, nested
 from nextstate.state.transition import Query
 from nextstate.state.values import State
-
-MAX_ANSWER = 2 * 2**20
-"""The most characters of an answer that are searched, after any reasoning."""
-
-_KEY = r"""(?:"[^"\n]{0,200}"|'[^'\n]{0,200}'|game_state|modified|removed|score|name)\s*:"""
-_CUT_KEY = r"""(?:["'][^"'\n]{0,200}["']?\s*)\Z"""
-_COMMENT = r"//[^\n]*|\#[^\n]*"
-_OPENING = re.compile(rf"\{{\s*+(?:(?:{_COMMENT})\n\s*+){{0,9}}(?:{_KEY}|\}}|{_CUT_KEY})")
-_TOKEN = re.compile(rf"""[{{}}]|"(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.)*+'?|{_COMMENT}""")
 
 
 def read_answer(query: Query, text: str) -> State:
     """The state that a text predicts. Raises `Unreadable`, with the reason, if it has none."""
-    return take_answer(query, find_answer(query, text))
+    keys = answer_keys(query)
+    attempt = last_attempt(text, keys)
+    predicted = take_answer(query, attempt.answer)
+    if query.task != "score":
+        _check_asides(query, keys, attempt, predicted)
+    return predicted
 
 
-def find_answer(query: Query, text: str) -> dict[str, Any]:
-    """The last object in the text that has the shape of the answer."""
-    whole = parse_json(text) if len(text) <= MAX_ANSWER else None
-    found = [whole] if isinstance(whole, dict) else list(_objects(_after_reasoning(text)))
-    best = max(reversed(found), key=lambda item: _fit(query, item), default=None)
-    # A bare {} is a diff with every key omitted, but not when it stands beside something else.
-    if best is None or not (_fit(query, best) or (_is_diff(query) and not any(found))):
-        raise Unreadable("the text holds no answer in the form that was asked for")
-    return best
+def answer_keys(query: Query) -> Keys:
+    """The keys of the answer that a query asks for."""
+    if query.task == "score":
+        return Keys(PROGRESS_KEYS)
+    if query.answer == "state":
+        return Keys(("game_state",))
+    unchanged = {"score": msgspec.to_builtins(query.state.progress)}
+    return Keys(("modified", "removed"), optional=True, others=unchanged)
 
 
 def parse_json(text: str) -> Any:
@@ -51,54 +46,33 @@ def parse_json(text: str) -> Any:
         return None
 
 
-def _after_reasoning(text: str) -> str:
-    text = text.rpartition("</think>")[2]
-    if "<think>" in text:
-        raise Unreadable("the reasoning never ends")
-    if not text.strip():
-        raise Unreadable("the answer is empty")
-    if len(text) > MAX_ANSWER:
-        raise Unreadable(f"the answer is longer than the limit of {MAX_ANSWER >> 20} MB")
-    return text
+def _check_asides(query: Query, keys: Keys, attempt: Attempt, predicted: State) -> None:
+    """What is quoted beside an answer or after it must be true of the state before or after."""
+    beside = {k: v for k, v in attempt.answer.items() if k not in (*keys.marks, *keys.others)}
+    if not (beside or attempt.remarks):
+        return
+    states = (query.state, predicted)
+    objects: dict[int, list[Any]] = {}
+    for known in (*query.state.objects, *predicted.objects):
+        objects.setdefault(known.uuid, []).append(msgspec.structs.asdict(known))
+    for item in nested([beside, attempt.remarks]):
+        if isinstance(item, dict) and "properties" in item and type(item.get("uuid")) is int:
+            namesakes = objects.get(item["uuid"], [])[:2]
+            if not any(_quotes(item, known) for known in namesakes):
+                raise Unreadable("an object is changed outside the answer")
+    for remark in attempt.remarks:
+        for item in children(remark):
+            if item and isinstance(item, list) and all(type(uuid) is int for uuid in item):
+                raise Unreadable("uuids are listed outside the answer")
+    for item in nested(beside) if query.task == "full" else ():
+        if isinstance(item, dict):
+            said = {k: item[k] for k in PROGRESS_KEYS if isinstance(item.get(k), int | float)}
+            if not any(_quotes(said, msgspec.to_builtins(state.progress)) for state in states):
+                raise Unreadable("the progress is changed outside its place in the answer")
 
 
-def _objects(text: str) -> Iterator[dict[str, Any]]:
-    """The outermost objects. The pieces of a broken or cut-off one are never taken for answers."""
-    position = 0
-    while opening := _OPENING.search(text, position):
-        depth = 0
-        for token in _TOKEN.finditer(text, opening.start()):
-            depth += (token[0] == "{") - (token[0] == "}")
-            if depth == 0:
-                position = token.end()
-                break
-        else:
-            raise Unreadable("the answer is cut off")
-        source = text[opening.start() : position]
-        value = parse_json(source)
-        if value is None:
-            value = _parse_python(source)
-        yield value if isinstance(value, dict) else {"malformed": True}
-
-
-def _parse_python(source: str) -> Any:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            literal = ast.literal_eval(source)
-        return json.loads(json.dumps(literal))  # Tuples become lists; sets and `...` are refused.
-    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-        return None
-
-
-def _is_diff(query: Query) -> bool:
-    return query.answer == "diff" and query.task != "score"
-
-
-def _fit(query: Query, item: dict[str, Any]) -> int:
-    if query.task == "score":
-        return all(key in item for key in PROGRESS_KEYS)
-    if query.answer == "state":
-        return "game_state" in item
-    if "modified" in item or "removed" in item:
-        return 2
-    return item.keys() == {"score"} and isinstance(item["score"], dict)
+def _quotes(part: Any, whole: Any) -> bool:
+    """Whether a value is another, or an excerpt of it."""
+    if isinstance(part, dict) and isinstance(whole, dict):
+        return all(key in whole and _quotes(value, whole[key]) for key, value in part.items())
+    return same_value(part, whole)
