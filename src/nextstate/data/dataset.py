@@ -1,7 +1,7 @@
 """What `--data`, `--games` and `--limit` name: the rows that a simulator is judged on."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice, zip_longest
 from pathlib import Path
@@ -11,9 +11,17 @@ from nextstate.data.builtin import builtin_rows
 from nextstate.data.download import official_folder
 from nextstate.data.rows import read_wire_rows
 from nextstate.data.store import RepeatedRow, RowKey, RowStore
+from nextstate.engine import Game
 from nextstate.errors import NextstateError, unknown
 from nextstate.files import bad_json
-from nextstate.games.registry import EXAMPLE_GAME, builtin_names, plain_names, select_games
+from nextstate.games.registry import (
+    EXAMPLE_GAME,
+    builtin_names,
+    find_game,
+    given_games,
+    plain_names,
+    select_games,
+)
 from nextstate.state.values import TASKS, Task
 
 T = TypeVar("T")
@@ -29,7 +37,8 @@ class Dataset:
     """Rows, narrowed to some games and perhaps to a sample.
 
     `official` says that the source is the paper's whole test set, before any narrowing. `folder`
-    is the source's folder in the authors' layout, if it has one.
+    is the source's folder in the authors' layout, if it has one. `given` holds the games that
+    the user gave as files.
     """
 
     name: str
@@ -39,7 +48,12 @@ class Dataset:
     seed: int = 0
     official: bool = False
     folder: Path | None = None
+    given: dict[str, Game] = field(default_factory=dict)
     _samples: dict[Task, set[RowKey]] = field(default_factory=dict, repr=False)
+
+    def engines(self, games: Iterable[str]) -> dict[str, Game | None]:
+        """The game behind each of some names in the rows, or None where its code is unknown."""
+        return {name: find_game(name, self.given) for name in games}
 
     def keys(self, task: Task) -> Iterator[RowKey]:
         """The rows of a task, game by game. Each task has its own labels, so its own sample."""
@@ -88,12 +102,13 @@ def load_dataset(
     """Read and check every row of a source."""
     if limit is not None and limit < 1:
         raise NextstateError(f"The limit must be at least 1, not {limit}.")
+    given = given_games(games)
     if data == "builtin":
         names = [name for name in builtin_names() if name != EXAMPLE_GAME]
         rows = RowStore()
         for row in builtin_rows(select_games(games or names)):
             rows.add(row)
-        return Dataset("builtin", rows, rows.games(), limit, seed)
+        return Dataset("builtin", rows, rows.games(), limit, seed, given=given)
     path, folder = locate(data)
     wanted = None if games is None else plain_names(games)
     rows = store_rows(path)
@@ -103,7 +118,7 @@ def load_dataset(
             raise NextstateError(f"{path}: {unknown('game', game, present)}")
     official = rows.digest() == OFFICIAL_DIGEST
     name = "official" if official else (folder or path).resolve().name
-    return Dataset(name, rows, sorted(wanted or present), limit, seed, official, folder)
+    return Dataset(name, rows, sorted(wanted or present), limit, seed, official, folder, given)
 
 
 def locate(data: str | Path) -> tuple[Path, Path | None]:

@@ -5,8 +5,9 @@ from pathlib import Path
 
 from nextstate.data.download import official_folder
 from nextstate.data.rules import read_rules
+from nextstate.engine import Game
 from nextstate.errors import NextstateError, unknown
-from nextstate.games.registry import game_names, get_game
+from nextstate.games.registry import find_game
 from nextstate.state.values import Rules
 
 RuleBook = Mapping[str, Rules | None]
@@ -20,16 +21,21 @@ def default_rules(data_folder: Path | None) -> str:
     return "human" if has_them else "builtin"
 
 
-def load_rules(source: str, games: Iterable[str], data_folder: Path | None = None) -> RuleBook:
+def load_rules(
+    source: str,
+    games: Iterable[str],
+    data_folder: Path | None = None,
+    given: Mapping[str, Game] | None = None,
+) -> RuleBook:
     """Each game's rules. The authors' come from the data's folder, or else from the download.
 
-    A game that the engine does not know has no built-in rules, and gets None.
+    A game that is neither `given` nor known by name has no built-in rules, and gets None.
     """
     if source == "none":
         return dict.fromkeys(games)
     if source == "builtin":
-        known = set(game_names())
-        return {game: get_game(game).rules if game in known else None for game in games}
+        found = {name: find_game(name, given or {}) for name in games}
+        return {name: game.rules if game else None for name, game in found.items()}
     if source in AUTHORS_RULES:
         if data_folder is None or not (data_folder / AUTHORS_RULES[source]).is_dir():
             data_folder = _download_for(source)

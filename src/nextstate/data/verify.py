@@ -1,7 +1,7 @@
 """Our engine against recorded rows, each from its own state."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -36,11 +36,17 @@ class Verified:
 
 
 def verify(
-    rows: Iterable[Found], keep: int = 10, advance: Callable[[int], None] = lambda _: None
+    rows: Iterable[Found],
+    keep: int = 10,
+    advance: Callable[[int], None] = lambda _: None,
+    given: Mapping[str, Game] | None = None,
 ) -> Verified:
-    """Check rows, and keep the details of the first `keep` that fail."""
+    """Check rows, and keep the details of the first `keep` that fail.
+
+    A row's game is looked for among those `given`, and then by its name.
+    """
     result = Verified()
-    find = cache(get_game)
+    find = cache(lambda name: (given or {}).get(name) or get_game(name))
     for row, place, _ in rows:
         try:
             game = find(row.game)

@@ -3,16 +3,19 @@
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures import Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from itertools import chain, islice
+from multiprocessing.connection import Connection
 from typing import TypeVar
 
 from nextstate.errors import Stopped
+from nextstate.parallel import check_stop, stopping
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -21,6 +24,8 @@ _WORTH_PROCESSES = 8
 """Fewer jobs than this are done before a process would have started."""
 _AHEAD = 3
 """Jobs handed out for each worker, so that one slow job does not leave the others idle."""
+_MOST_ON_WINDOWS = 61
+"""`ProcessPoolExecutor` refuses more there."""
 
 
 def cores() -> int:
@@ -43,30 +48,54 @@ def spread(
     first = list(islice(jobs, _WORTH_PROCESSES))
     if workers == 1 or len(first) < _WORTH_PROCESSES:
         yield from map(work, chain(first, jobs))
-    else:
-        yield from _on_processes(work, chain(first, jobs), workers)
-
-
-def _on_processes(work: Callable[[T], R], jobs: Iterator[T], workers: int) -> Iterator[R]:
-    # Spawned, not forked: the progress bar runs on a thread, and a fork could copy its held lock.
-    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), serve_parent)
+        return
     waiting: deque[Future[R]] = deque()
-    try:
-        for job in jobs:
-            with interrupts_held():
-                waiting.append(pool.submit(work, job))
-            if len(waiting) == _AHEAD * workers:
-                yield waiting.popleft().result()
+    with closing(ProcessPool(workers, "--workers")) as pool:
+        for job in chain(first, jobs):
+            waiting.append(pool.submit(work, job))
+            if len(waiting) == _AHEAD * pool.workers:
+                yield pool.result(waiting.popleft())
         while waiting:
-            yield waiting.popleft().result()
-    except BrokenProcessPool:
-        raise Stopped("A worker process died. If memory ran out, lower --workers.") from None
-    finally:
-        pool.shutdown(cancel_futures=True)
+            yield pool.result(waiting.popleft())
+
+
+class ProcessPool:
+    """Worker processes, which any thread may use. `flag` is the one that sets their number."""
+
+    def __init__(self, workers: int, flag: str) -> None:
+        self.workers = min(workers, _MOST_ON_WINDOWS) if sys.platform == "win32" else workers
+        self._died = f"A worker process died. If memory ran out, lower {flag}."
+        # Not forked: the progress bar runs on a thread, and a fork could copy its held lock.
+        context = multiprocessing.get_context("spawn")
+        self._listening, self._going_on = context.Pipe(duplex=False)
+        self._pool = ProcessPoolExecutor(self.workers, context, _serve, (self._listening,))
+
+    def submit(self, work: Callable[[T], R], job: T) -> Future[R]:
+        """Have a worker call `work(job)`. Long work must call `check_stop` now and then."""
+        try:
+            with _interrupts_held():
+                return self._pool.submit(work, job)
+        except BrokenProcessPool:
+            raise Stopped(self._died) from None
+
+    def result(self, future: Future[R]) -> R:
+        """Wait for a job, unless the user asks to stop."""
+        while not wait([future], timeout=0.1).done:
+            check_stop()
+        try:
+            return future.result()
+        except BrokenProcessPool:
+            raise Stopped(self._died) from None
+
+    def close(self) -> None:
+        """Stop the jobs that are left, and wait until the workers have gone."""
+        self._going_on.close()
+        self._pool.shutdown(cancel_futures=True)
+        self._listening.close()
 
 
 @contextmanager
-def interrupts_held() -> Iterator[None]:
+def _interrupts_held() -> Iterator[None]:
     """A process started here inherits the mask, so Ctrl-C cannot catch it while it imports."""
     if not hasattr(signal, "pthread_sigmask"):
         yield
@@ -78,11 +107,14 @@ def interrupts_held() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
-def serve_parent() -> None:
-    """Leave Ctrl-C to the parent, and end when it does, even if it is killed."""
+def _serve(listening: Connection) -> None:
+    """Leave Ctrl-C to the parent. Stop when it closes the pipe, and end with it if it is killed."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
     def follow() -> None:
+        with suppress(EOFError, OSError):
+            listening.recv_bytes()
+        stopping.set()
         if parent := multiprocessing.parent_process():
             parent.join()
             os._exit(1)

@@ -5,7 +5,7 @@ import pkgutil
 import sys
 import traceback
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import redirect_stdout
 from functools import cache
 from importlib import import_module, metadata
@@ -19,14 +19,22 @@ from nextstate.files import read_text
 ENTRY_POINTS = "nextstate.games"
 FILES_VARIABLE = "NEXTSTATE_GAMES"
 """Game files that every command knows, separated like the folders in PATH."""
+FILE_MODULES = "nextstate_game_"
+"""How the names of the modules made from game files begin."""
 EXAMPLE_GAME = "dishwasher"
 """Supplies the worked examples, so nothing is tested on it."""
 
-_from_files: dict[str, tuple[Path, Game]] = {}
+_from_files: dict[tuple[Path, str], Game] = {}
+"""By path and text, since names can repeat and a file can be edited."""
+_running: set[Path] = set()
+"""The files being loaded, which may themselves ask for a game."""
 
 
 class _FileAddress(str):
     """The path of a file that the user has named. No text read from data can be one."""
+
+    source: str
+    """Its text when it was loaded, so that another process gets the same game."""
 
 
 @cache
@@ -36,26 +44,41 @@ def builtin_names() -> tuple[str, ...]:
     return tuple(sorted(m.name.replace("_", "-") for m in modules if m.name != "registry"))
 
 
+def lasting_names() -> list[str]:
+    """The games that another command could ask for by name."""
+    listed = (game.name for game in _listed_games())
+    return list(dict.fromkeys([*builtin_names(), *_entry_points(), *listed]))
+
+
 def game_names() -> list[str]:
     """Every game that can be asked for by name."""
-    _load_listed_files()
-    return list(dict.fromkeys([*builtin_names(), *_entry_points(), *_from_files]))
+    return list(dict.fromkeys([*lasting_names(), *(game.name for game in _from_files.values())]))
 
 
 def get_game(name: str) -> Game:
     """A game by its name or `address`. Safe for a name read from data: it runs no file it names."""
-    if name in builtin_names():
-        game: Game = import_module(f"nextstate.games.{name.replace('-', '_')}").GAME
-        return game
     if isinstance(name, _FileAddress):
-        return _load_file(Path(name))
-    if name not in _from_files:
-        _load_listed_files()
-    if name in _from_files:
-        return _from_files[name][1]
+        return _run_file(Path(name), name.source)
+    if game := find_game(name, {}):
+        return game
+    raise unknown("game", name, game_names())
+
+
+def find_game(name: str, given: Mapping[str, Game]) -> Game | None:
+    """The game that a row's name stands for, if there is one. Those that were given come first."""
+    if name in given:
+        return given[name]
+    listed = {game for game in _listed_games() if game.name == name}
+    if len(listed) > 1:
+        raise NextstateError(f"Two games in {FILES_VARIABLE} are both named {name!r}. Rename one.")
+    if listed:
+        return listed.pop()
     if name in _entry_points():
         return _load_entry_point(name)
-    raise unknown("game", name, game_names())
+    if name in builtin_names():
+        ours: Game = import_module(f"nextstate.games.{name.replace('-', '_')}").GAME
+        return ours
+    return next((game for game in reversed(_from_files.values()) if game.name == name), None)
 
 
 def load_game(name: str) -> Game:
@@ -77,9 +100,24 @@ def plain_names(names: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(load_game(n).name if _is_file(n) else n for n in names))
 
 
+def given_games(names: Iterable[str] | None) -> dict[str, Game]:
+    """The games of the files among some names."""
+    return {game.name: game for game in select_games(filter(_is_file, names or ()))}
+
+
 def address(game: Game) -> str:
-    """What `get_game` needs to find this game in another process."""
-    return _FileAddress(_from_files[game.name][0]) if game.name in _from_files else game.name
+    """What `get_game` needs to find, in another process, a game that came from this module."""
+    for (path, source), known in _from_files.items():
+        if known is game:
+            place = _FileAddress(path)
+            place.source = source
+            return place
+    return game.name
+
+
+def file_source(game: Game) -> str:
+    """The text that a game was loaded from, or nothing if it is not from a user's file."""
+    return next((source for (_, source), known in _from_files.items() if known is game), "")
 
 
 def _is_file(name: str) -> bool:
@@ -94,6 +132,8 @@ def _entry_points() -> dict[str, metadata.EntryPoint]:
 @cache
 def _load_entry_point(name: str) -> Game:
     point = _entry_points()[name]
+    if name in builtin_names():
+        raise NextstateError(f"The entry point {point.value}: {_taken(name)}")
     try:
         game = point.load()
     except Exception as error:
@@ -107,20 +147,23 @@ def _load_entry_point(name: str) -> Game:
     return game
 
 
-def _load_listed_files() -> None:
-    for path in filter(None, os.environ.get(FILES_VARIABLE, "").split(os.pathsep)):
-        _load_file(Path(path))
+def _listed_games() -> list[Game]:
+    paths = map(Path, filter(None, os.environ.get(FILES_VARIABLE, "").split(os.pathsep)))
+    return [_load_file(path) for path in paths if path.expanduser().resolve() not in _running]
 
 
 def _load_file(given: Path) -> Game:
+    return _run_file(given, read_text(given.expanduser()))
+
+
+def _run_file(given: Path, source: str) -> Game:
     path = given.expanduser().resolve()
-    for known, game in _from_files.values():
-        if known == path:
-            return game
-    source = read_text(given.expanduser())
-    module = ModuleType(f"nextstate_game_{len(_from_files)}")
+    if (path, source) in _from_files:
+        return _from_files[path, source]
+    module = ModuleType(f"{FILE_MODULES}{len(_from_files) + len(_running)}")
     module.__file__ = str(path)
     sys.modules[module.__name__] = module
+    _running.add(path)
     try:
         with redirect_stdout(sys.stderr):
             exec(compile(source, path, "exec"), vars(module))
@@ -131,10 +174,16 @@ def _load_file(given: Path) -> Game:
         frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)]
         place = f"{given}, line {frames[-1].lineno}" if frames else str(given)
         raise NextstateError(f"{place}: {type(error).__name__}: {error}") from error
+    finally:
+        _running.discard(path)
     found = getattr(module, "GAME", None)
     if not isinstance(found, Game):
         raise NextstateError(f"{given} must define GAME = Game(...).")
     if found.name in builtin_names():
-        raise NextstateError(f"{given}: the name {found.name!r} belongs to a built-in game.")
-    _from_files[found.name] = path, found
+        raise NextstateError(f"{given}: {_taken(found.name)}")
+    _from_files[path, source] = found
     return found
+
+
+def _taken(name: str) -> str:
+    return f"the name {name!r} belongs to a built-in game. Give yours another."

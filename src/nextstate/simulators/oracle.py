@@ -1,35 +1,40 @@
 """The real engine as a simulator."""
 
-from collections.abc import Iterable
-from pathlib import Path
+from collections.abc import Iterable, Mapping
 from typing import Any
 
+from nextstate.engine import Game
 from nextstate.errors import NextstateError
-from nextstate.files import digest, read_text
-from nextstate.games.registry import address, get_game
+from nextstate.files import digest
+from nextstate.games.registry import file_source
 from nextstate.simulators.protocol import Managed
 from nextstate.state.transition import Query
 from nextstate.state.values import State
 
 
 class OracleSimulator(Managed):
-    """Runs the game on the query's inputs. Like any simulator, it never sees the row's answer."""
+    """Runs the games that it is handed, here or in `check`. It never sees a row's answer."""
 
     name = "oracle"
 
-    def __init__(self) -> None:
-        self._files: dict[str, str] = {}
+    def __init__(self, games: Iterable[Game] = ()) -> None:
+        self._games = {game.name: game for game in games}
 
-    def check(self, games: Iterable[str]) -> None:
-        for name in games:
-            if (place := address(get_game(name))) != name:
-                self._files[name] = digest(read_text(Path(place)))
+    def check(self, games: Mapping[str, Game | None]) -> None:
+        for name, game in games.items():
+            if game is None:
+                raise NextstateError(
+                    f"Unknown game {name!r}: the oracle needs its code. Give its file with --games."
+                )
+            self._games[name] = game
 
     def identity(self) -> dict[str, Any]:
-        return {"game_files": self._files} if self._files else {}
+        sources = {name: file_source(game) for name, game in self._games.items()}
+        files = {name: digest(source) for name, source in sources.items() if source}
+        return {"game_files": files} if files else {}
 
     def predict(self, query: Query, /) -> State:
-        game = get_game(query.game)
+        game = self._games[query.game]
         try:
             if query.task == "action":
                 return game.act(query.state, query.action)

@@ -24,10 +24,12 @@ def command(
     """
     from nextstate.data.stream import stream_rows
     from nextstate.data.verify import verify
+    from nextstate.games.registry import given_games
 
-    rows = stream_rows(data, flag.game_list(games))
+    names = flag.game_list(games)
+    rows = stream_rows(data, names)
     with progress_bar("Verifying", None) as advance, redirect_stdout(sys.stderr):
-        result = verify(rows, show, advance)
+        result = verify(rows, show, advance, given_games(names))
     total, matched = result.rows.total(), result.matched.total()
     by_game = {
         game: {"rows": count, "matched": result.matched[game]}

@@ -8,20 +8,20 @@ from typing import Any
 
 import msgspec
 
-from nextstate.data.workers import cores
+from nextstate.data.workers import ProcessPool, cores
 from nextstate.engine import Game
 from nextstate.errors import NextstateError, Unanswered
 from nextstate.evaluate.episodes.imagination import imagine
 from nextstate.evaluate.episodes.plan import Plans
-from nextstate.evaluate.episodes.processes import Job, in_processes
+from nextstate.evaluate.episodes.processes import Job, play_job
 from nextstate.evaluate.episodes.records import Plan, Rollout
 from nextstate.evaluate.episodes.rollout import Rollouts
 from nextstate.evaluate.episodes.stored import EPISODES_FILE, About
 from nextstate.evaluate.folder import MANIFEST_FILE, check_manifest, default_folder, open_folder
 from nextstate.evaluate.journal import Journal, read_journal
 from nextstate.evaluate.recording import record_results
-from nextstate.files import digest, read_text
-from nextstate.games.registry import address
+from nextstate.files import digest
+from nextstate.games.registry import address, file_source
 from nextstate.parallel import map_unordered
 from nextstate.simulators.protocol import Managed
 from nextstate.terminal import progress_bar
@@ -136,22 +136,22 @@ class EpisodeRun:
     ) -> tuple[Callable[[Key], Rollout | Plan], int]:
         """A function that plays an episode, and how many threads should call it."""
         processes = min(processes, episodes)
-        elsewhere = None
+        pool = None
         if processes > 1 and episodes * self.protocol.most_calls >= _WORTH_PROCESSES:
-            elsewhere = stack.enter_context(in_processes(self.simulator.name, processes))
+            pool = stack.enter_context(closing(ProcessPool(processes, "--concurrency")))
 
         def play(key: Key) -> Rollout | Plan:
             game, variant, label = key
             seen = self.imaginations[game]
-            if elsewhere is None:
+            if pool is None:
                 return self.protocol.play(seen, variant, label)
-            place = address(seen.game)
-            return elsewhere(Job(self.protocol, place, variant, label, seen.answer, seen.rules))
+            name, place = self.simulator.name, address(seen.game)
+            job = Job(name, self.protocol, place, variant, label, seen.answer, seen.rules)
+            return pool.result(pool.submit(play_job, job))
 
-        return play, processes if elsewhere else self.simulator.concurrency
+        return play, pool.workers if pool else self.simulator.concurrency
 
 
 def _fingerprint(game: Game) -> str:
     """Changes when a game does, so that episodes of two different games are never pooled."""
-    place = address(game)
-    return digest([game.start(), game.rules, "" if place == game.name else read_text(Path(place))])
+    return digest([game.start(), game.rules, file_source(game)])
