@@ -1,7 +1,7 @@
 """Making the file that `learned:FILE` runs: the Python counterpart of `nextstate learn`."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -11,12 +11,19 @@ from nextstate.data.builtin import builtin_rows
 from nextstate.data.dataset import locate
 from nextstate.data.rows import read_rows
 from nextstate.errors import NextstateError, unknown
-from nextstate.games.registry import address, builtin_names, get_game, plain_names, select_games
+from nextstate.games.registry import (
+    address,
+    find_game,
+    get_game,
+    given_games,
+    plain_names,
+    select_games,
+)
 from nextstate.learn.exclusion import Exclusion
 from nextstate.learn.model import GameModel, Model
 from nextstate.learn.training import Exploration, Recording, exclusions, learn_games
 from nextstate.state.transition import Row
-from nextstate.terminal import progress_bar
+from nextstate.terminal import progress_bar, tell
 
 TRANSITIONS = 3000
 VARIANTS = 100
@@ -58,13 +65,25 @@ def train(
         raise NextstateError("--transitions and --variants go with --explore, not with --data.")
     _check_destination(out, [*sources, *([] if data is None else [data])])
 
-    kept_out = exclusions(row for source in sources for row in _rows(source, names))
+    given = given_games(names)
+    recorded = exclusions(row for s in sources if s != "builtin" for row in _rows(s, names))
+
+    def kept_out(name: str) -> Exclusion:
+        exclusion = recorded.get(name, Exclusion())
+        if "builtin" in sources:
+            game = find_game(name, given)
+            if game is None:
+                tell(f"Note: --exclude builtin does nothing for {name}: give --games its file.")
+            for row in builtin_rows([game] if game else []):
+                exclusion.add(row)
+        return exclusion
+
     jobs: dict[str, Exploration] | dict[str, Recording]
     if data is None:
         jobs = {
             game.name: Exploration(
                 partial(get_game, address(game)),
-                kept_out.get(game.name, Exclusion()),
+                kept_out(game.name),
                 transitions or TRANSITIONS,
                 variants or VARIANTS,
                 seed,
@@ -92,10 +111,7 @@ def _check_destination(out: Path, sources: Iterable[str | Path]) -> None:
 
 def _rows(source: str | Path, games: Sequence[str] | None) -> Iterator[Row]:
     if source == "builtin":
-        known = builtin_names()
-        return builtin_rows(
-            select_games(games and [name for name in games if name in known or ".py" in name])
-        )
+        return builtin_rows(select_games(games))
     return _some(locate(source)[0])
 
 
@@ -110,23 +126,25 @@ def _some(path: Path) -> Iterator[Row]:
 def _recordings(
     data: str | Path,
     games: Sequence[str] | None,
-    kept_out: dict[str, Exclusion],
+    kept_out: Callable[[str], Exclusion],
     seed: int,
     progress: bool,
 ) -> dict[str, Recording]:
     wanted = None if games is None else plain_names(games)
     jobs: dict[str, Recording] = {}
+    present = set()
     with progress_bar("Reading rows", None, show=progress) as advance:
         for row in _rows(data, games):
-            if row.game not in jobs:
-                jobs[row.game] = Recording(row.game, kept_out.get(row.game, Exclusion()), seed)
+            present.add(row.game)
             if wanted is None or row.game in wanted:
+                if row.game not in jobs:
+                    jobs[row.game] = Recording(row.game, kept_out(row.game), seed)
                 jobs[row.game].add(row)
             advance(1)
     for game in wanted or ():
         if game not in jobs:
-            raise NextstateError(f"{data}: {unknown('game', game, sorted(jobs))}")
-    return {game: jobs[game] for game in sorted(wanted or jobs)}
+            raise NextstateError(f"{data}: {unknown('game', game, sorted(present))}")
+    return dict(sorted(jobs.items()))
 
 
 def _count_rules(model: GameModel) -> int:
