@@ -1,14 +1,28 @@
 """The games as Gymnasium environments. Importing this module registers `nextstate/GAME-v0`."""
 
+import copyreg
+import multiprocessing
+import pickle
 import string
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Sequence
+from copy import deepcopy
+from dataclasses import fields
 from typing import Any
 
 from nextstate.data.builtin import FIRST_TEST_VARIANT
 from nextstate.engine.game import Game
 from nextstate.errors import NextstateError, require_extra
-from nextstate.evaluate.episodes.imagination import Imagination, imagine, observed
-from nextstate.games.registry import game_names, load_game
+from nextstate.evaluate.episodes.imagination import Imagination, imagine, narrate, observed
+from nextstate.games.registry import (
+    FILE_MODULES,
+    address,
+    file_source,
+    find_game,
+    game_names,
+    get_game,
+    load_game,
+)
 from nextstate.models.base import ModelOptions
 from nextstate.simulators.options import SimulatorOptions
 from nextstate.simulators.protocol import Managed, Prediction, Simulator
@@ -19,7 +33,9 @@ from nextstate.state.values import State
 
 require_extra("gym", "nextstate.gym", "gymnasium")
 
+import cloudpickle  # type: ignore[import-untyped]  # noqa: E402
 import gymnasium  # noqa: E402
+from gymnasium.vector import utils as vector  # noqa: E402
 
 __all__ = ["GameEnv"]
 
@@ -36,6 +52,64 @@ class _AnyText(gymnasium.spaces.Text):
 
     def contains(self, x: Any) -> bool:
         return isinstance(x, str) and len(x) <= self.max_length
+
+
+class _SharedTexts(Sequence[str]):
+    """What the workers of an `AsyncVectorEnv` last wrote. It hands out deep copies of this.
+
+    Gymnasium reads its shared memory once and relies on getting a live view, which the tuple that
+    it makes for a `Text` is not.
+    """
+
+    def __init__(self, buffers: Sequence[Any]) -> None:
+        self._buffers = buffers
+
+    def __len__(self) -> int:
+        return len(self._buffers)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return tuple(self)[index]
+        return pickle.loads(self._buffers[index])
+
+    def __deepcopy__(self, _: object) -> tuple[str, ...]:
+        return tuple(self)
+
+
+@vector.create_shared_memory.register(_AnyText)
+def _share_texts(space: _AnyText, n: int = 1, ctx: Any = multiprocessing) -> Any:
+    size = len(pickle.dumps(chr(sys.maxunicode) * space.max_length))
+    buffers = [ctx.RawArray("c", size) for _ in range(n)]
+    for index in range(n):
+        _write_text(space, index, "", buffers)
+    return buffers
+
+
+@vector.write_to_shared_memory.register(_AnyText)
+def _write_text(space: _AnyText, index: int, value: Any, shared_memory: Any) -> None:
+    shared_memory[index].raw = pickle.dumps(value)
+
+
+@vector.read_from_shared_memory.register(_AnyText)
+def _read_texts(space: _AnyText, shared_memory: Any, n: int = 1) -> Any:
+    return _SharedTexts(shared_memory)
+
+
+def _pickle_game(game: Game) -> tuple[Any, ...]:
+    """Plain pickle can name few of a game's functions, so it is found again or sent whole."""
+    if file_source(game) or find_game(game.name, {}) is game:
+        return get_game, (address(game),)
+    for name, module in list(sys.modules.items()):
+        if name.startswith(FILE_MODULES):  # No other process can import these.
+            cloudpickle.register_pickle_by_value(module)
+    return _unpickle_game, (cloudpickle.dumps([getattr(game, f.name) for f in fields(game)]),)
+
+
+def _unpickle_game(parts: bytes) -> Game:
+    return Game(*pickle.loads(parts))
+
+
+copyreg.pickle(Game, _pickle_game)
 
 
 class _Commands(_AnyText):
@@ -57,7 +131,8 @@ class GameEnv(gymnasium.Env[str, str]):
     `commands` on offer, the `task`, the `variant`, the `score` and whether the game is `won`.
 
     With a `simulator` (a name, an object with `predict` or a function), its predictions replace the
-    game's steps, and each observation describes the predicted state. A prediction that cannot be
+    game's steps. The observation is the game's reply where the game would take the same step from
+    the simulator's state, and otherwise describes the predicted state. A prediction that cannot be
     used truncates the episode, with the reason in `info["fault"]`. The other arguments are the
     flags of `nextstate rollout`.
     """
@@ -82,19 +157,36 @@ class GameEnv(gymnasium.Env[str, str]):
         self.render_mode = render_mode
         self.observation_space = _AnyText(_MAX_OBSERVATION)
         self.action_space = self._commands = _Commands(_MAX_COMMAND)
+        if not isinstance(simulator, str) and (base_url is not None or max_cost is not None):
+            raise NextstateError("base_url and max_cost are for a language model given by name.")
+        self._simulator, self._answer, self._rules = simulator, answer, rules
+        self._model = ModelOptions(base_url=base_url, max_cost=max_cost)
         self._opened: Managed | None = None
         self._imagination: Imagination | None = None
-        if isinstance(simulator, str):
-            options = SimulatorOptions(ModelOptions(base_url=base_url, max_cost=max_cost))
-            simulator = self._opened = open_simulator(simulator, options)
-        elif base_url is not None or max_cost is not None:
-            raise NextstateError("base_url and max_cost are for a language model given by name.")
-        if simulator is not None:
-            managed = simulator if isinstance(simulator, Managed) else UserSimulator(simulator)
-            self._imagination = imagine(managed, self.game, answer, rules)
+        self._open_simulator()
         self._fixed_variant = variant if self.game.varies else variant or 0
         self._variant = 0
         self._state: State | None = None
+        self._hidden: object = None
+        """The engine's memory, while `_state` holds a simulator's."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        if self._model.max_cost is not None:
+            raise NextstateError(
+                "An environment with max_cost cannot be pickled: the copy would spend it again."
+            )
+        return vars(self) | {"_opened": None, "_imagination": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._open_simulator()
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "GameEnv":
+        """A branch of the episode. It shares the simulator, and so its cap on the cost."""
+        memo[id(self)] = branch = object.__new__(type(self))
+        memo.update({id(part): part for part in (self._simulator, self._imagination)})
+        vars(branch).update(deepcopy(vars(self) | {"_opened": None}, memo))
+        return branch
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -107,6 +199,7 @@ class GameEnv(gymnasium.Env[str, str]):
             int(self.np_random.integers(FIRST_TEST_VARIANT)) if variant is None else variant
         )
         state = self.game.start(self._variant)
+        self._hidden = state.memory
         state = observed(state) if self._imagination else state
         return f"{state.task_text}\n{self.game.look(state)}", self._arrive(state)
 
@@ -123,7 +216,8 @@ class GameEnv(gymnasium.Env[str, str]):
             if guess.state is None:
                 fault = f"The prediction is {guess.fault}: {guess.reason}."
                 return fault, 0.0, False, True, self._arrive(before) | {"fault": fault}
-            observation, after = self._imagination.view(guess.state), guess.state
+            told = narrate(self._imagination, before, self._hidden, action, guess.state)
+            observation, after, self._hidden = told.text, told.state, told.hidden
         reward = float(after.progress.score - before.progress.score)
         return observation, reward, after.progress.over, False, self._arrive(after)
 
@@ -140,6 +234,14 @@ class GameEnv(gymnasium.Env[str, str]):
         if self._opened:
             self._opened.close()
             self._opened = None
+
+    def _open_simulator(self) -> None:
+        simulator = self._simulator
+        if isinstance(simulator, str):
+            simulator = self._opened = open_simulator(simulator, SimulatorOptions(self._model))
+        if simulator is not None:
+            managed = simulator if isinstance(simulator, Managed) else UserSimulator(simulator)
+            self._imagination = imagine(managed, self.game, self._answer, self._rules)
 
     def _current(self) -> State:
         if self._state is None:

@@ -9,6 +9,7 @@ import pytest
 
 from nextstate.cli.playing import completions
 from nextstate.games.registry import get_game
+from tests.evaluate.episodes.simulators import changed, truth
 
 
 @pytest.fixture
@@ -127,3 +128,15 @@ def test_an_unreadable_prediction_does_not_end_play(piped):
 
 def test_a_models_flags_need_a_simulator(piped):
     assert "go with --simulator" in piped("", "boil-water", "--temperature", 1).err
+
+
+def hot_pot(query):
+    after = truth(query)
+    return changed(after, "Liquid", temperature=123) if "take" in query.action else after
+
+
+def test_the_game_still_replies_after_a_departure_but_from_the_simulators_state(piped):
+    typed = "take thermometer\nuse thermometer on water"
+    out = piped(typed, "thermometer", "--simulator", "py:tests.cli.test_play:hot_pot").out
+    reply = out.rpartition("(ID: 3))\n")[2].splitlines()[0]
+    assert "123 degrees" in reply

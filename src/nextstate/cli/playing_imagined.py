@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from nextstate.cli.changes import predicted_changes
 from nextstate.cli.playing import Session, ending
 from nextstate.errors import Unanswered
-from nextstate.evaluate.episodes.imagination import Imagination, compare, observed
+from nextstate.evaluate.episodes.imagination import Imagination, compare, narrate, observed
 from nextstate.evaluate.episodes.records import Step
 from nextstate.state.compare import Difference
 from nextstate.state.values import State
@@ -44,8 +44,8 @@ class ImaginedSession(Session):
             return f"! The prediction is {fault}, so no time has passed: {reason}."
         self.states.append(found.imagined)
         self._reality.append((real.after, found.wrong))
-        # The game's own words are true of the simulator's world only while the two agree.
-        lines = [self._look() if found.wrong or wrong_before else real.observation]
+        told = narrate(self._imagination, before, real_before.memory, command, found.imagined)
+        lines = [told.text]
         if self._show_changes:
             lines += predicted_changes(before, found.imagined)
         lines += _departures(found.step, bool(wrong_before))

@@ -2,6 +2,7 @@
 
 import traceback
 from collections.abc import Sequence
+from contextlib import suppress
 
 import msgspec
 from msgspec import Struct, structs
@@ -97,7 +98,7 @@ def imagine(simulator: Managed, game: Game, answer: str, rules: str) -> Imaginat
     form = next((form for form in ANSWER_FORMS if form == answer), None)
     if form is None:
         raise unknown("answer form", answer, ANSWER_FORMS)
-    simulator.check([game.name])
+    simulator.check({game.name: game})
     text = game.rules if rules == "builtin" else load_rules(rules, [game.name])[game.name]
     return Imagination(simulator, game, form, text)
 
@@ -113,6 +114,30 @@ class Comparison(Struct, frozen=True):
 def observed(real: State, memory: object = None) -> State:
     """A real state as a simulator may see it: with its own memory, never the engine's."""
     return real.replace(memory=memory)
+
+
+class Narration(Struct, frozen=True):
+    """What a player is told of a predicted step, and the state and memory to go on from."""
+
+    text: str
+    state: State
+    hidden: object
+
+
+def narrate(
+    imagination: Imagination, before: State, hidden: object, command: str, predicted: State
+) -> Narration:
+    """The game's reply if it would take the same step, and otherwise a view of the prediction.
+
+    The game speaks from the simulator's state, with the engine's memory `hidden`. So a thermometer
+    reads the simulator's temperature, and no refusal tells of a law that the simulator lacks.
+    """
+    with suppress(NextstateError):
+        step = imagination.game.step(before.replace(memory=hidden), command)
+        if not differences("full", step.after, predicted):
+            state = _in_real_order(predicted, step.after)
+            return Narration(step.observation, state, step.after.memory)
+    return Narration(imagination.view(predicted), predicted, hidden)
 
 
 def compare(
