@@ -7,10 +7,11 @@ import pytest
 from nextstate.errors import NextstateError
 from nextstate.learn.exclusion import Exclusion
 from nextstate.learn.learner import Learner
+from nextstate.learn.model import Model, load_model
 from nextstate.learn.predict import Predictor
 from nextstate.learn.sentences import describe
 from nextstate.learn.training import Recording, learn_games
-from nextstate.state.transition import Row
+from nextstate.state.transition import Row, differences
 from nextstate.state.values import Object, Progress, State
 from tests.learn.play import accuracy
 
@@ -143,3 +144,63 @@ def test_odd_values_and_large_states_are_learned_from(value, crowd):
     rows = [Row("g", 0, old, "go", states[1], states[1]) for old in states]
     predictor = Predictor(learned([*rows, Row("g", 0, empty, "", empty, empty)]))
     assert accuracy(lambda query: predictor.predict(query).state, rows) == 1
+
+
+def hatching(seed, outcome, phase="action", share=0.5):
+    """A warm egg gives what `outcome(nest, egg, next uuid)` lists; a cold one gives nothing."""
+    dice = random.Random(seed)
+    for number in range(400):
+        warm, uuid = dice.random() < share, dice.randint(2, 500)
+        egg = Object("egg", 1, "Egg", {"warm": warm, "size": dice.randint(1, 1000)}, ())
+        nest = Object("nest", 0, "Nest", {}, ("egg",))
+        before = after = State((nest, egg), uuid)
+        if warm:
+            objects = outcome(nest, egg, uuid)
+            after = State(objects, max(uuid, *(item.uuid + 1 for item in objects)))
+        yield Row("eggs", number, before, "tap egg", after if phase == "action" else before, after)
+
+
+def chick(egg, uuid, *contains):
+    return Object(f"chick (ID: {uuid})", uuid, "Chick", {"size": egg.properties["size"]}, contains)
+
+
+def holding(nest, *names):
+    return Object(nest.name, nest.uuid, nest.type, {}, names)
+
+
+@pytest.mark.parametrize("phase", ["action", "tick"])
+@pytest.mark.parametrize(
+    "outcome",
+    [
+        lambda nest, egg, n: (nest, egg, chick(egg, n)),
+        lambda nest, egg, n: (holding(nest), chick(egg, n), chick(egg, n + 1)),
+        lambda nest, egg, n: (
+            holding(nest, "egg", f"chick (ID: {n})"), egg, chick(egg, n), chick(egg, n + 1)
+        ),
+    ],
+    ids=["one", "twins", "one held and one not"],
+)  # fmt: skip
+def test_a_created_object_that_nothing_holds_is_learned(tmp_path, outcome, phase):
+    Model(games={"eggs": learned(hatching(0, outcome, phase))}).save(tmp_path / "m")
+    model = load_model(tmp_path / "m").games["eggs"]
+    for row in hatching(1, outcome, phase):
+        assert Predictor(model).predict(row.query("full")) == (row.after, [])
+    assert "new Chick, which nothing holds" in describe(model).actions + describe(model).objects
+
+
+@pytest.mark.parametrize("phase", ["action", "tick"])
+@pytest.mark.parametrize("share", [0.5, 0.015])
+@pytest.mark.parametrize(
+    "outcome",
+    [
+        lambda nest, egg, n: (holding(nest), egg),
+        lambda nest, egg, n: (holding(nest), chick(egg, n, "egg"), egg),
+        lambda nest, egg, n: (nest, egg, chick(egg, n, f"chick (ID: {n + 1})"), chick(egg, n + 1)),
+    ],
+    ids=["leaves its holder", "moves into a new object", "is created in a new object"],
+)
+def test_a_change_that_no_rule_can_express_is_doubted_where_it_happens(outcome, share, phase):
+    predictor = Predictor(learned(hatching(0, outcome, phase, share)))
+    for row in hatching(1, outcome, phase):
+        state, doubts = predictor.predict(row.query("full"))
+        assert bool(doubts) == bool(differences("full", row.after, state)) == row.dynamic("full")

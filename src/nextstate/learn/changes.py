@@ -7,8 +7,19 @@ from msgspec import UNSET, Struct
 from nextstate.learn.commands import Command
 from nextstate.learn.operators import reader
 from nextstate.learn.scene import Scene, join_name, split_name, stem_of
-from nextstate.learn.terms import ABSENT, NOWHERE, PLACE, Case, Changes, Slot, Spot, old_value
-from nextstate.state.compare import same_value
+from nextstate.learn.terms import (
+    ABSENT,
+    BEYOND,
+    BIRTHS,
+    NOWHERE,
+    PLACE,
+    Case,
+    Changes,
+    Slot,
+    Spot,
+    old_value,
+)
+from nextstate.state.compare import object_differences, same_value
 from nextstate.state.values import Object, Progress
 
 PROGRESS_KEYS = ("score", "won", "over")
@@ -75,17 +86,25 @@ def lesson_of(before: Scene, after: Scene, command: Command) -> Lesson:
             note(PLACE, (me, None), NOWHERE)
 
     newborn = [at for at, source in enumerate(origin) if source is None]
-    for at in sorted(newborn, key=lambda at: after.objects[at].uuid):
+    newborn.sort(key=lambda at: after.objects[at].uuid)
+    for at in newborn:
         item, holder = after.objects[at], after.holder[at]
-        if holder is None or (me := origin[holder]) is None:
+        me = None if holder is None else origin[holder]
+        if holder is not None and me is None:
             continue
-        nth = changes.get(Slot("birth", item.type), {}).get((me, None), 0)
-        note(Slot("birth", item.type), (me, None), nth + 1)
+        birth = Slot("loose" if holder is None else "birth", item.type)
+        nth = changes.get(birth, {}).get((me, None), 0)
+        note(birth, (me, None), nth + 1)
         stem, tag = split_name(item.name, item.uuid)
         note(Slot("name", "", item.type), (me, nth), stem)
         note(Slot("tag", "", item.type), (me, nth), tag)
         for key, value in item.properties.items():
             note(Slot("property", key, item.type), (me, nth), value)
+    if after is not before:
+        # Whatever was not noted above would otherwise look like a row that the rules get right.
+        rebuilt, _ = apply(before, after.objects[newborn[0]].uuid if newborn else 0, changes)
+        if object_differences(after.objects, rebuilt.objects):
+            note(BEYOND, (None, None), True)
     return Lesson(Case(before, changes, command), frozenset(resting))
 
 
@@ -126,31 +145,36 @@ def apply(scene: Scene, next_uuid: int, changes: Changes) -> tuple[Scene, int]:
     objects, kids = list(scene.objects), list(scene.kids)
     holders: dict[int, int | None] = {}
     newborn: dict[tuple[str, Spot], int] = {}
+    loose: list[int] = []
     reshaped = False
-    for slot, values in changes.items():
-        reshaped = reshaped or slot.kind in ("place", "birth", "name")
+    for slot, values in sorted(changes.items(), key=lambda change: change[0].born is not None):
+        reshaped = reshaped or slot.kind in ("place", "name", *BIRTHS)
         for (me, entry), value in values.items():
-            assert me is not None
             if slot.kind == "place":
+                assert me is not None
                 if (holder := scene.holder[me]) is not None:
                     kids[holder] = [kid for kid in kids[holder] if kid != me]
                 if value != NOWHERE:
                     kids[value] = [*kids[value], me]
                 holders[me] = value
-            elif slot.kind == "birth":
+            elif slot.kind in BIRTHS:
                 for nth in range(value):
                     newborn[slot.key, (me, nth)] = len(objects)
-                    kids[me] = [*kids[me], len(objects)]
+                    if me is None:
+                        loose.append(len(objects))
+                    else:
+                        kids[me] = [*kids[me], len(objects)]
                     objects.append(Object(slot.key, next_uuid, slot.key, {}, ()))
                     kids.append([])
                     next_uuid += 1
-            else:
+            elif slot != BEYOND:
                 at = me if slot.born is None else newborn[slot.born, (me, entry)]
+                assert at is not None
                 objects[at] = _edited(objects[at], slot, entry, value)
     if not reshaped:
         return Scene(tuple(objects), scene.task_text, kids), next_uuid
     roots = [at for at, holder in enumerate(scene.holder) if holder is None and at not in holders]
-    return _relisted(objects, kids, roots, scene.task_text), next_uuid
+    return _relisted(objects, kids, roots + loose, scene.task_text), next_uuid
 
 
 def _edited(item: Object, slot: Slot, entry: Any, value: Any) -> Object:

@@ -10,7 +10,7 @@ from msgspec import UNSET
 from nextstate.learn.changes import Lesson
 from nextstate.learn.formulas import arithmetic, commonest, tallies
 from nextstate.learn.table import Array, Table, as_floats
-from nextstate.learn.terms import ABSENT, PLACE, Slot, Term, constant, old_value, term
+from nextstate.learn.terms import ABSENT, BIRTHS, PLACE, Slot, Term, constant, old_value, term
 from nextstate.learn.vocabulary import MAX_PARTS, Priced, Vocabulary
 
 MAX_CONSTANTS = 40
@@ -76,7 +76,7 @@ def _candidates(
         plain = new is None or new is ABSENT or isinstance(new, bool) or len(news) == 1
         yield Priced(constant(new), 0.5 if plain else 2)
     # One flag that happens to equal another is better said with a condition.
-    if all(isinstance(new, bool) for new in news) or slot.kind in ("birth", "tag"):
+    if all(isinstance(new, bool) for new in news) or slot.kind in ("tag", *BIRTHS):
         return
     for value in words.values:
         # Any number that is 0 or 1 would pass for a score; a copy must be seen to vary.

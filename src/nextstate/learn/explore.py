@@ -14,6 +14,7 @@ from nextstate.learn.commands import Grammar
 from nextstate.learn.exclusion import Exclusion
 from nextstate.learn.predict import Predictor
 from nextstate.learn.scene import Scene
+from nextstate.parallel import check_stop
 from nextstate.state.transition import Row, differences
 from nextstate.state.values import State
 
@@ -57,6 +58,7 @@ class Explorer:
         """Rows, until the game stops showing new ones."""
         demonstrations, followed, wandered = count(), 0, 0
         while self._idle < PATIENCE:
+            check_stop()
             self._idle += 1
             # Solutions get their share of the rows, unless they have nothing new to show.
             if followed <= wandered or not self._archive:

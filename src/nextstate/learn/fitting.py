@@ -12,13 +12,14 @@ from nextstate.learn.effects import effects
 from nextstate.learn.laws import Law, Rule
 from nextstate.learn.search import RULE_PRICE, find_rules
 from nextstate.learn.table import Table
-from nextstate.learn.terms import Slot, Term
+from nextstate.learn.terms import GLOBAL, Slot, Term
 from nextstate.learn.vocabulary import (
     Vocabulary,
     need_bit,
     personal_vocabulary,
     shared_vocabulary,
 )
+from nextstate.parallel import check_stop
 
 MAX_READABLE = 30
 
@@ -59,6 +60,7 @@ class Fitting:
         return {slot: settled[slot] for slot in slots}
 
     def _fit(self, slot: Slot, allowed: Collection[Slot]) -> tuple[Law, float]:
+        check_stop()
         law = Law(slot, (), self._subject(slot), self._adds(slot))
         table, words, tests = self._table(law)
         if not table.cases:
@@ -94,7 +96,7 @@ class Fitting:
 
     def _subject(self, slot: Slot) -> Term | None:
         """The cheapest role that is the changing object every time, if there is one."""
-        if not self._commanded or slot.born is not None:
+        if not self._commanded or slot.born is not None or slot.kind in GLOBAL:
             return None
         changed = [
             (row, me)
@@ -130,7 +132,7 @@ class Fitting:
             cases = [structs.replace(rows[row], me=me, entry=entry) for row, (me, entry) in spots]
             table = Table(cases, self._rows, [row for row, _ in spots])
             own = Vocabulary([], [], [], [])
-            if cases and law.slot.kind != "progress":
+            if cases and law.slot.kind not in GLOBAL:
                 own = personal_vocabulary(table, law.slot, self._words, self._readable)
             every = Vocabulary(*(a + b for a, b in zip(own, self._words, strict=True)))
             self._tables[key] = table, every, conditions(table, self._shared_tests, every, own)

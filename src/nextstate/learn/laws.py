@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import UNSET, Struct
 
 from nextstate.learn.operators import Reader, reader
-from nextstate.learn.terms import Case, Slot, Spot, Term, reads
+from nextstate.learn.terms import BIRTHS, GLOBAL, Case, Slot, Spot, Term, reads
 
 MAX_BIRTHS = 100
 """The most objects of one type that appear in one holder at once."""
@@ -40,17 +40,21 @@ class Law(Struct, frozen=True, omit_defaults=True, cache_hash=True):
             slot for rule in self.rules for part in (*rule.when, rule.then) for slot in reads(part)
         }
         if self.slot.born is not None:
-            found.add(Slot("birth", self.slot.born))
+            found |= {Slot(birth, self.slot.born) for birth in BIRTHS}
         return found - {self.slot}
 
     def spots(self, case: Case) -> list[Spot]:
         """Where the law is tried, in listing order."""
         kind, key, born = self.slot
-        if kind == "progress":
+        if kind in GLOBAL:
             return [(None, None)]
         if born is not None:
-            births = case.new.get(Slot("birth", born), {})
-            return [(me, nth) for (me, _), count in births.items() for nth in range(count)]
+            return [
+                (me, nth)
+                for birth in BIRTHS
+                for (me, _), count in case.new.get(Slot(birth, born), {}).items()
+                for nth in range(count)
+            ]
         objects = case.scene.objects
         subjects: Sequence[int] = range(len(objects))
         if self.subject is not None:
@@ -110,7 +114,7 @@ def _fits(slot: Slot, value: Any) -> bool:
             return value is not None
         case "name" | "type" | "tag":
             return isinstance(value, str)
-        case "birth":
+        case "birth" | "loose":
             return type(value) is int and 0 < value <= MAX_BIRTHS
         case "progress":
             return type(value) in ((int, float) if slot.key == "score" else (bool,))

@@ -15,6 +15,7 @@ from nextstate.learn.model import GameModel, VerbModel
 from nextstate.learn.predict import plain_words, scoring_case, situations
 from nextstate.learn.scene import Scene
 from nextstate.learn.section import ROUNDS, Section
+from nextstate.parallel import check_stop
 from nextstate.state.transition import Row
 from nextstate.state.tree import ImpossibleState
 from nextstate.state.values import Object, Progress, State
@@ -52,6 +53,7 @@ class Learner:
     def add(self, rows: Iterable[Row]) -> None:
         """Take in rows, to be learned from at the next `revise`."""
         for row in rows:
+            check_stop()
             try:
                 before, acted, after = map(self._scene, (row.before, row.acted, row.after))
             except ImpossibleState as error:
@@ -68,6 +70,7 @@ class Learner:
         if grammar != self._grammar:
             self._begin(grammar)
         for step in self._rows[self._taught :]:
+            check_stop()
             self._teach(step)
         self._taught = len(self._rows)
         for section in (*self._verbs.values(), self._tick, self._scoring):

@@ -8,7 +8,7 @@ from nextstate.learn.commands import NUMBER, OBJECT, Command
 from nextstate.learn.laws import Law, decider
 from nextstate.learn.model import GameModel, VerbModel
 from nextstate.learn.scene import Scene
-from nextstate.learn.terms import Case, Changes
+from nextstate.learn.terms import BEYOND, Case, Changes
 from nextstate.state.transition import Query
 from nextstate.state.values import Progress, State
 
@@ -107,6 +107,8 @@ def _run(laws: Sequence[Law], case: Case, doubts: list[str]) -> Changes:
             rule = law.rules[index]
             if rule.right < LEAST_SUPPORT or rule.wrong > MOST_ERRORS * rule.right:
                 doubts.append("a rule that applies has little support, or has exceptions")
+    if BEYOND in case.new:
+        doubts.append("a change is due that no rule can express")
     return case.new
 
 

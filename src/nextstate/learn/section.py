@@ -13,7 +13,7 @@ from msgspec import structs
 from nextstate.learn.changes import PROGRESS_KEYS, Lesson
 from nextstate.learn.fitting import Fitting
 from nextstate.learn.laws import Law, in_order
-from nextstate.learn.terms import Slot
+from nextstate.learn.terms import BIRTHS, Slot
 from nextstate.learn.trial import Trial
 
 ROUNDS = 8
@@ -101,4 +101,4 @@ class Section:
 def _rank(law: Law) -> int:
     if law.slot.kind == "progress":
         return PROGRESS_KEYS.index(law.slot.key)
-    return 2 if law.slot.born is not None else int(law.slot.kind == "birth")
+    return 2 if law.slot.born is not None else int(law.slot.kind in BIRTHS)

@@ -9,7 +9,7 @@ from nextstate.learn.commands import NUMBER, OBJECT
 from nextstate.learn.laws import Law, Rule
 from nextstate.learn.model import GameModel
 from nextstate.learn.operators import OPERATORS
-from nextstate.learn.terms import Term, old_value
+from nextstate.learn.terms import GLOBAL, Term, old_value
 from nextstate.state.values import Rules
 
 _ORDER = "Where several rules change the same thing, the first that applies is used."
@@ -54,7 +54,7 @@ def _laws(laws: Sequence[Law], evidence: bool) -> Iterator[str]:
                 text = f"if {', and '.join(_words(test, me) for test in rule.when)}, then {text}"
             if law.slot.kind == "entry":
                 text = f"for each key K in {law.slot.key} of {me}: {text}"
-            if subject is None and law.slot.kind != "progress" and law.slot.born is None:
+            if subject is None and law.slot.kind not in GLOBAL and law.slot.born is None:
                 text = f"for each object X: {text}"
             # A sentence that starts with a property keeps its spelling.
             text = text[0].upper() + text[1:] if text.startswith(("if ", "for ", "the ")) else text
@@ -75,6 +75,10 @@ def _outcome(law: Law, then: Term, me: str) -> str:
         return f"{me} is removed" if then.op == "nowhere" else f"{me} moves into {value}, last"
     if kind == "birth":
         return f"{me} gains {value} new {key}"
+    if kind == "loose":
+        return f"the world gains {value} new {key}, which nothing holds"
+    if kind == "beyond":
+        return "the objects also change in a way that these rules cannot say"
     if kind == "progress":
         return f"{_PROGRESS[key]} becomes {value}"
     old = old_value(law.slot)

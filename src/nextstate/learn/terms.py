@@ -10,7 +10,13 @@ from nextstate.learn.commands import Command
 from nextstate.learn.scene import Scene
 from nextstate.state.values import NO_PROGRESS, Progress
 
-Kind = Literal["place", "name", "type", "tag", "property", "entry", "birth", "progress"]
+Kind = Literal[
+    "place", "name", "type", "tag", "property", "entry", "birth", "loose", "beyond", "progress"
+]
+BIRTHS: tuple[Kind, ...] = ("birth", "loose")
+"""How many objects of a type appear: in a holder, or in none."""
+GLOBAL: tuple[Kind, ...] = ("loose", "beyond", "progress")
+"""Kinds that belong to no one object."""
 
 
 class Slot(NamedTuple):
@@ -26,6 +32,8 @@ Spot = tuple[int | None, str | int | None]
 Changes = dict[Slot, dict[Spot, Any]]
 
 PLACE = Slot("place")
+BEYOND = Slot("beyond")
+"""That something changes which no other slot can express. Its law tells when to doubt."""
 NOWHERE = -1
 """The place of an object that leaves the world."""
 ABSENT: Any = ...
@@ -80,7 +88,7 @@ ME, ENTRY = Term("me"), Term("entry")
 
 def old_value(slot: Slot) -> Term | None:
     """The term for what a slot holds before it changes, where that means anything."""
-    if slot.born is not None or slot.kind in ("place", "birth", "tag"):
+    if slot.born is not None or slot.kind in ("place", "tag", "beyond", *BIRTHS):
         return None
     if slot.kind == "progress":
         return term("progress", data=slot.key)

@@ -4,6 +4,7 @@ import gc
 import pickle
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing
 from itertools import islice
 from typing import NamedTuple
 
@@ -108,8 +109,9 @@ def learn_games(
 
     def run_all(label: str, batch: Mapping[str, Job]) -> dict[str, GameModel]:
         models = {}
-        with progress_bar(label, len(batch), show=progress) as advance:
-            for name, model in zip(batch, spread(run_job, batch.values(), workers), strict=True):
+        results = spread(run_job, batch.values(), workers)
+        with progress_bar(label, len(batch), show=progress) as advance, closing(results):
+            for name, model in zip(batch, results, strict=True):
                 models[name] = model
                 advance(1)
         return models
