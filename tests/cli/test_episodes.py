@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from nextstate.games.registry import builtin_names
 from tests.evaluate.episodes.simulators import NO_CHANGE, answers_for
 from tests.models.stub import Stub, error, script
 
@@ -201,3 +202,26 @@ def test_a_folder_is_refused_for_other_settings_another_kind_or_a_newer_format(c
     manifest = Path("run/manifest.json")
     manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format": 99}))
     assert "newer nextstate" in cli(*RUNS["plan"], "copy", "--out", "run").err
+
+
+@pytest.mark.parametrize("kind", [("rollout", "--policy", "solver"), ("plan",)])
+def test_only_a_prompted_model_is_spared_the_game_of_the_worked_examples(cli, kind):
+    def dry(*more):
+        return cli(*kind, *more, "--dry-run", "--json")
+
+    assert dry("oracle").json["episodes"] == 32
+    assert dry("openai:any").json["episodes"] == 31
+    named = dry("openai:any", "--games", "dishwasher,sunburn")
+    assert (named.json["episodes"], "worked examples" in named.err) == (2, True)
+
+
+@pytest.mark.parametrize("out", [(), ("--out", "run")])
+def test_a_folder_begun_with_all_32_games_resumes_and_pays_nothing_twice(cli, out):
+    with Stub(lambda _: NO_CHANGE) as stub:
+        command = "plan", "openai:any", "--base-url", stub.url, "--budget", 1, "--json", *out
+        whole = cli(*command, "--no-cache", "--games", ",".join(builtin_names())).json
+        journal = Path(whole["run"]["folder"], "episodes.jsonl")
+        journal.write_bytes(b"".join(journal.read_bytes().splitlines(True)[:20]))
+        again = cli(*command, "--no-cache")
+        assert (again.json, len(stub.requests)) == (whole, 32)
+        assert "worked examples" in again.err

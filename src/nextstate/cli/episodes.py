@@ -1,8 +1,8 @@
 """What `rollout` and `plan` share: flags, the dry run, running, and the end of the summary."""
 
 import sys
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, redirect_stdout
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, redirect_stdout, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -16,6 +16,7 @@ from nextstate.simulators.options import SimulatorOptions
 from nextstate.terminal import tell
 
 if TYPE_CHECKING:
+    from nextstate.engine import Game
     from nextstate.evaluate.episodes.figures import PlanSummary, RolloutSummary
     from nextstate.evaluate.episodes.run import EpisodeRun
     from nextstate.simulators.llm.simulator import LanguageModelSimulator
@@ -53,6 +54,33 @@ def language_model(simulator: "Managed") -> "LanguageModelSimulator | None":
 
     asked = simulator.delegated(())[0]
     return asked if isinstance(asked, LanguageModelSimulator) else None
+
+
+def on_games(
+    make: Callable[[list["Game"]], "EpisodeRun"],
+    simulator: "Managed",
+    games: list["Game"],
+    named: bool,
+    out: Path | None,
+) -> "EpisodeRun":
+    """A run of some games. A prompted model gets the examples' game only if it was `named`."""
+    from nextstate.evaluate.folder import check_manifest
+    from nextstate.games.registry import EXAMPLE_GAME
+
+    fair = [game for game in games if game.name != EXAMPLE_GAME]
+    if fair == games or language_model(simulator) is None:
+        return make(games)
+    note = f"Note: this run has {EXAMPLE_GAME}, whose steps are the prompt's worked examples."
+    if named:
+        tell(note)
+        return make(games)
+    # A folder that was begun with every game has been paid for, so it still resumes.
+    with suppress(NextstateError):
+        begun = make(games)
+        check_manifest(out or begun.default_folder, begun.protocol.kind, begun.settings)
+        tell(f"{note} A new --out leaves it out, and reuses the replies that are in the cache.")
+        return begun
+    return make(fair)
 
 
 def print_dry_run(run: "EpisodeRun", folder: Path, as_json: bool) -> None:

@@ -1,5 +1,6 @@
 """`nextstate plan`."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -59,7 +60,9 @@ def command(
     chosen = select_games(flag.game_list(games))
     with shared.stepwise_simulator(simulator, options) as opened:
         budget = budget or (LANGUAGE_MODEL_BUDGET if shared.language_model(opened) else BUDGET)
-        run = EpisodeRun(opened, Plans(budget, replan, seed), chosen, variants, answer, rules)
+        protocol = Plans(budget, replan, seed)
+        make = partial(EpisodeRun, opened, protocol, variants=variants, answer=answer, rules=rules)
+        run = shared.on_games(make, opened, chosen, games is not None, out)
         folder = out or run.default_folder
         if dry_run:
             shared.print_dry_run(run, folder, as_json)

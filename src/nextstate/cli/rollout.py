@@ -1,5 +1,6 @@
 """`nextstate rollout`."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -54,7 +55,8 @@ def command(
     protocol = Rollouts(horizon, tuple(known for known in POLICIES if known in names), seed)
     chosen = select_games(flag.game_list(games))
     with shared.stepwise_simulator(simulator, options) as opened:
-        run = EpisodeRun(opened, protocol, chosen, variants, answer, rules)
+        make = partial(EpisodeRun, opened, protocol, variants=variants, answer=answer, rules=rules)
+        run = shared.on_games(make, opened, chosen, games is not None, out)
         folder = out or run.default_folder
         if dry_run:
             shared.print_dry_run(run, folder, as_json)
