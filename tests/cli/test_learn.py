@@ -1,9 +1,20 @@
+import os
+import shlex
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
 import pytest
+from msgspec import structs
 
 from nextstate.data.rows import write_rows
 from nextstate.data.rules import read_rules
+from nextstate.games import registry
 from nextstate.games.registry import get_game
 from nextstate.simulators.train import train
+from tests.games.support import tea_file
 from tests.learn.play import random_play
 from tests.models.stub import Stub
 from tests.samples import played, rows_file
@@ -116,3 +127,69 @@ def test_a_hybrid_asks_the_language_model_only_where_it_is_unsure(cli, model, tm
         (condition,) = cli(*arguments).json["conditions"]
         assert (condition["rows"], condition["strict"]["static"]["correct"]) == (4, 4)
         assert sorted("xyzzy" in prompt for prompt in stub.prompts) == [False, True]
+
+
+def follow(cli, monkeypatch, finished):
+    """Run each command that was suggested, as a new process would. Returns how many there were."""
+    assert finished.status == 0, finished.err
+    lines = [line for line in finished.out.splitlines() if " nextstate " in line]
+    for line in lines:
+        monkeypatch.setattr(registry, "_from_files", {})
+        words = shlex.split(line.partition(" nextstate ")[2].replace("SIMULATOR", "copy"))
+        done = cli(*words)
+        assert done.status == 0, (line, done.err)
+    return len(lines)
+
+
+@pytest.mark.parametrize("name", ["rules", "my rules", "it's $HOME; é", "-rules", "human"])
+def test_suggested_commands_work_wherever_the_files_are(cli, monkeypatch, tmp_path, name):
+    rows_file(tmp_path)
+    assert follow(cli, monkeypatch, cli("learn", "--data", "rows.jsonl", f"--out={name}.json")) == 2
+    exported = cli("rules", "export", f"./{name}.json", f"--out={name}")
+    assert follow(cli, monkeypatch, exported) == 1
+
+
+def test_suggested_commands_work_for_a_users_file(cli, monkeypatch, tmp_path):
+    (tmp_path / "my games").mkdir()
+    games = f"{tea_file(tmp_path / 'my games')[0]}, sunburn"
+    learned = cli("learn", "--explore", "--games", games, "--transitions", 20, "--out", "m")
+    assert follow(cli, monkeypatch, learned) == 2
+    assert (
+        follow(cli, monkeypatch, cli("rules", "export", "m", "--games", games, "--out", "r")) == 1
+    )
+
+
+def test_rows_of_an_unknown_game_are_suggested_as_what_they_are(cli, monkeypatch):
+    write_rows(Path("my rows"), [structs.replace(row, game="mine") for row in played("sunburn")])
+    learned = cli("learn", "--data", "my rows", "--exclude", "builtin", "--out", "m")
+    assert "on the rows learned from" in learned.out
+    assert "--exclude builtin does nothing for mine" in learned.err
+    assert follow(cli, monkeypatch, learned) == 2
+
+
+@pytest.mark.parametrize(
+    ("send", "number"), [(os.killpg, signal.SIGINT), (os.kill, signal.SIGTERM)]
+)
+@pytest.mark.parametrize(
+    "command",
+    [
+        "learn --explore --games {},{} --transitions 10000000 --workers 1 --out out/m",
+        "learn --explore --games {},{} --transitions 10000000 --workers 2 --out out/m",
+        "games --check {} --variants 10000000",
+    ],
+)
+def test_an_interrupted_command_says_so_and_leaves_nothing(tmp_path, command, send, number):
+    # The game leaves a sign once it is being played.
+    tea_file(tmp_path, "    world.begin(", '    open("begun", "w").close()\n    world.begin(')
+    others = "sunburn,volume,mix-paint,scale-weigh,blood-type,space-walk,thermometer"
+    words = [sys.executable, "-m", "nextstate", *command.format("tea.py", others).split()]
+    with subprocess.Popen(
+        words, cwd=tmp_path, stderr=subprocess.PIPE, text=True, start_new_session=True
+    ) as process:
+        while process.poll() is None and not (tmp_path / "begun").exists():
+            time.sleep(0.05)
+        send(process.pid, number)
+        said = process.communicate()[1]  # Workers share this pipe, so it ends when they all have.
+    assert (process.returncode, "Traceback" in said) == (3, False)
+    assert said.endswith("Stopped: Interrupted.\n")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["begun", "tea.py"]

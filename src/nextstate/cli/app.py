@@ -2,7 +2,11 @@
 
 import io
 import os
+import signal
 import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module, metadata
 from typing import Annotated
 
@@ -16,6 +20,7 @@ COMMANDS = (
     "data", "rules", "human", "games", "play",
 )  # fmt: skip
 """Each is a module of this package, with a function `command` or a Typer group `app`."""
+_TYPER_INTERRUPTED = 130
 
 
 def _version(asked: bool) -> None:
@@ -53,6 +58,22 @@ def build(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
     return app
 
 
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """Let SIGTERM unwind as Ctrl-C does, which removes partial files, and end both as `Stopped`."""
+    ours = threading.current_thread() is threading.main_thread()
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler) if ours else None
+    try:
+        yield
+    except (KeyboardInterrupt, SystemExit) as ending:
+        if isinstance(ending, SystemExit) and ending.code != _TYPER_INTERRUPTED:
+            raise
+        raise Stopped("Interrupted.") from None
+    finally:
+        if before is not None:
+            signal.signal(signal.SIGTERM, before)
+
+
 def main(arguments: list[str] | None = None) -> None:
     """Run the command line. Always ends by raising `SystemExit`."""
     arguments = sys.argv[1:] if arguments is None else arguments
@@ -61,7 +82,8 @@ def main(arguments: list[str] | None = None) -> None:
             stream.reconfigure(encoding="utf-8", errors="replace")
     named = tuple(name for name in arguments[:1] if name in COMMANDS)
     try:
-        build(named or COMMANDS)(arguments, prog_name="nextstate")
+        with _interruptible():
+            build(named or COMMANDS)(arguments, prog_name="nextstate")
     except NextstateError as error:
         tell(f"{'Stopped' if isinstance(error, Stopped) else 'Error'}: {error}")
         sys.exit(error.exit_status)

@@ -7,6 +7,7 @@ import typer
 
 from nextstate.cli import options as flag
 from nextstate.cli.output import print_json, print_table, print_text
+from nextstate.cli.suggestions import command_line, games_flags, path_word
 from nextstate.errors import NextstateError
 
 
@@ -65,5 +66,12 @@ def command(
         ("game", "transitions", "excluded", "rules"),
         ((g.game, f"{g.transitions:,}", f"{g.excluded:,}", f"{g.rules:,}") for g in learned),
     )
-    print_text(f"Read the rules: nextstate rules show {out}")
-    print_text(f"Measure them:   nextstate run learned:{out}{f' --games {games}' if games else ''}")
+    file = path_word(out.expanduser())
+    print_text(f"Read the rules: {command_line('rules', 'show', file)}")
+    flags = games_flags([g.game for g in learned], flag.game_list(games))
+    if data is not None and (flags is None or data == "builtin"):
+        narrowed = [] if games is None else ["--games", games]
+        label, flags = "Try them on the rows learned from:", ["--data", data, *narrowed]
+    else:
+        label = "Measure them:  "
+    print_text(f"{label} {command_line('run', f'learned:{file}', *flags or ())}")

@@ -7,6 +7,7 @@ import typer
 
 from nextstate.cli import options as flag
 from nextstate.cli.output import print_json, print_text
+from nextstate.cli.suggestions import using_rules
 from nextstate.errors import NextstateError, unknown
 from nextstate.state.values import Rules
 
@@ -48,7 +49,7 @@ def export(
         raise NextstateError(f"{out} already holds rules. Remove them, or name another folder.")
     write_rules(out, rules)
     print_text(f"Games with rules in {out}: {len(rules)}.")
-    print_text(f"Use them with: nextstate run SIMULATOR --rules {out}")
+    print_text(using_rules(out, list(rules), flag.game_list(games)))
 
 
 def _rules(file: Path, games: str | None, evidence: bool) -> dict[str, Rules]:

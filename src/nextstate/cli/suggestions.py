@@ -1,0 +1,48 @@
+"""The next commands that a command prints. Each must work when it is pasted into a shell."""
+
+import shlex
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+
+def command_line(*words: str) -> str:
+    """A command of ours, quoted for the user's shell."""
+    if sys.platform == "win32":  # Its two shells share only double quotes, and paths hold none.
+        quoted = (word if shlex.quote(word) == word else f'"{word}"' for word in words)
+        return " ".join(["nextstate", *quoted])
+    return shlex.join(["nextstate", *words])
+
+
+def path_word(path: Path, names: Sequence[str] = ()) -> str:
+    """A path that cannot be taken for a flag, a home folder or one of some names."""
+    word = str(path)
+    return str(path.absolute()) if word.startswith(("-", "~")) or word in names else word
+
+
+def games_flags(games: Sequence[str], typed: Sequence[str] | None) -> list[str] | None:
+    """What narrows the built-in rows to some games, or None if it can make rows of none.
+
+    `typed` is the value of `--games`, which has the files of those that have no lasting name.
+    """
+    from nextstate.games.registry import EXAMPLE_GAME, builtin_names, given_games, lasting_names
+
+    words = {name: name for name in lasting_names()}
+    words |= {name: word for word in typed or () for name in given_games([word])}
+    usable = [words[game] for game in games if game in words]
+    if {*usable, EXAMPLE_GAME} == set(builtin_names()):
+        return []
+    return ["--games", ",".join(usable)] if usable else None
+
+
+def using_rules(folder: Path, games: Sequence[str], typed: Sequence[str] | None) -> str:
+    """How to give a model a folder that has the rules of some games."""
+    from nextstate.data.rule_sources import AUTHORS_RULES
+
+    word = path_word(folder, [*AUTHORS_RULES, "builtin", "none"])
+    if "," in word:
+        return "To use them with --rules, which takes a list, move them to a path with no comma."
+    flags = games_flags(games, typed)
+    if flags is None:
+        flags = ["--data", "ROWS", "--games", ",".join(games)]
+    return f"Use them with: {command_line('run', 'SIMULATOR', '--rules', word, *flags)}"
