@@ -10,6 +10,7 @@ from zlib import crc32
 from msgspec import structs
 
 from nextstate.files import to_json
+from nextstate.games.registry import select_games
 from nextstate.report.groups import group_of
 from nextstate.simulators.oracle import OracleSimulator
 
@@ -18,7 +19,7 @@ SLIPS = {"plain switches": 0.04, "arithmetic": 0.35, "common sense": 0.25, "scie
 
 class Planted:
     def __init__(self):
-        self._engine = OracleSimulator()
+        self._engine = OracleSimulator(select_games(None))
 
     def predict(self, query):
         dice = random.Random(crc32(to_json(query)))

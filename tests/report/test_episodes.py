@@ -7,9 +7,9 @@ import pytest
 from playwright.sync_api import expect
 
 from nextstate.cli.app import main
-from nextstate.simulators.oracle import OracleSimulator
 from nextstate.state.values import Progress
 from tests import samples
+from tests.evaluate.episodes.simulators import truth
 from tests.report.planted import ODD_TEXTS
 from tests.report.reading import bare, csv_lines, markdown_tables
 
@@ -20,12 +20,12 @@ SLIPPING, HASTY = (f"py:tests.report.test_episodes:{name}" for name in ("slippin
 def slipping(query):
     """Right, but for the third step of boil-water's solution."""
     slips = (query.state.objects, query.action) == (THIRD.before.objects, THIRD.action)
-    return ODD_TEXTS[1] if slips else OracleSimulator().predict(query)
+    return ODD_TEXTS[1] if slips else truth(query)
 
 
 def hasty(query):
     """Believes that turning the stove on wins."""
-    state = OracleSimulator().predict(query)
+    state = truth(query)
     wins = query.action.startswith("turn on stove")
     return state.replace(progress=Progress(1, True, True)) if wins else state
 

@@ -27,7 +27,7 @@ def right(summary):
 
 
 @pytest.mark.parametrize(
-    "predict", [lambda q: q.state, lambda _: "Same: {}", lambda _: {"modified": []}]
+    "predict", [lambda q: q.state, lambda _: 'Same: {"modified": []}', lambda _: {"modified": []}]
 )
 def test_a_prediction_is_a_state_a_text_or_a_dict(rows, predict):
     assert right(nextstate.run(predict, data=rows)) == (0, 3)

@@ -10,6 +10,7 @@ from nextstate.cli import learned_rules
 from nextstate.cli import options as flag
 from nextstate.cli.output import print_json, print_text
 from nextstate.cli.simulator_flags import with_simulator_flags
+from nextstate.cli.suggestions import using_rules
 from nextstate.cli.summary import print_estimate, spending
 from nextstate.errors import NextstateError, Stopped
 from nextstate.simulators.options import SimulatorOptions
@@ -63,7 +64,7 @@ def generate(
         if dry_run or show_prompt:
             _print_dry_run(run, out, show_prompt, as_json)
         else:
-            _print_written(run.execute(out), as_json)
+            _print_written(run.execute(out), games, as_json)
 
 
 app.command()(learned_rules.show)
@@ -76,7 +77,7 @@ def _print_dry_run(run: "RuleRun", out: Path, show_prompt: bool, as_json: bool) 
     print_estimate("Texts to write, three a game", estimate, prompt, as_json)
 
 
-def _print_written(written: "Written", as_json: bool) -> None:
+def _print_written(written: "Written", games: str | None, as_json: bool) -> None:
     from nextstate.evaluate.rule_run import REPLIES_FILE
     from nextstate.simulators.llm.rule_prompts import ENDINGS
 
@@ -95,7 +96,7 @@ def _print_written(written: "Written", as_json: bool) -> None:
                 f"{REPLIES_FILE} shows the model repeating itself, try --temperature 0.7."
             )
         if written.games:
-            print_text(f"Use them with: nextstate run SIMULATOR --rules {written.folder}")
+            print_text(using_rules(Path(written.folder), written.games, flag.game_list(games)))
     if written.unanswered:
         raise Stopped(
             f"{written.stopped} Texts unwritten: {written.unanswered:,}. The same command resumes."

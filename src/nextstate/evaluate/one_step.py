@@ -39,9 +39,9 @@ class OneStepRun:
         sizes = {task: sum(1 for _ in dataset.keys(task)) for task in tasks}
         self.rows = {condition: sizes[condition.task] for condition in conditions}
         games = sorted({game for game, _ in dataset.all_keys(tasks)})
-        simulator.check(games)
+        simulator.check(dataset.engines(games))
         sources = dict.fromkeys(condition.rules for condition in conditions)
-        self.rules = {source: load_rules(source, games, dataset.folder) for source in sources}
+        self.rules = {s: load_rules(s, games, dataset.folder, dataset.given) for s in sources}
         lacking = [game for game, rules in self.rules.get("builtin", {}).items() if rules is None]
         if lacking and simulator.reads_rules:
             raise NextstateError(

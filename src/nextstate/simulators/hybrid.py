@@ -1,10 +1,11 @@
 """Learned rules where they are sure, and another simulator for the rest."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from nextstate.engine import Game
 from nextstate.errors import Unanswered
 from nextstate.simulators.learned import LearnedSimulator
 from nextstate.simulators.protocol import K, Managed, Prediction
@@ -50,7 +51,7 @@ class HybridSimulator(Managed):
     def identity(self) -> dict[str, Any]:
         return self._fallback.identity() | self._learned.identity()
 
-    def check(self, games: Iterable[str]) -> None:
+    def check(self, games: Mapping[str, Game | None]) -> None:
         self._fallback.check(games)
 
     def attach(self, folder: Path) -> None:

@@ -1,9 +1,10 @@
 """The one thing that every simulator is: something that predicts the next state."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Protocol, TypeVar, runtime_checkable
 
+from nextstate.engine import Game
 from nextstate.errors import Unanswered
 from nextstate.models.base import Reply
 from nextstate.parallel import map_unordered
@@ -55,8 +56,8 @@ class Managed:
         """Everything besides the name that can change a prediction, for the manifest."""
         return {}
 
-    def check(self, games: Iterable[str]) -> None:
-        """Refuse, before any work is done, games that this simulator cannot be asked about."""
+    def check(self, games: Mapping[str, Game | None]) -> None:
+        """Meet the games before any work (None: only its rows are known), and refuse any."""
 
     def attach(self, folder: Path) -> None:
         """Keep whatever a restart or a later reader needs in this locked run folder."""

@@ -51,7 +51,7 @@ def _pairs(
 
 
 def _rule_book(source: str, dataset: Dataset) -> RuleBook:
-    book = load_rules(source, dataset.games, dataset.folder)
+    book = load_rules(source, dataset.games, dataset.folder, dataset.given)
     if source != "none" and (lacking := [game for game, rules in book.items() if rules is None]):
         raise NextstateError(
             f"There are no built-in rules for {', '.join(lacking)}. "
