@@ -22,10 +22,12 @@ def test_gains_losses_and_flipped_rows(cli, tmp_path):
     dynamic = pair["dynamic"]
     assert (dynamic["n"], dynamic["gained"], dynamic["lost"]) == (32, 12, 1)
     assert (dynamic["a"]["count"], dynamic["b"]["count"]) == (20, 31)
-    # Eight games all gain: two of the 256 ways to swap signs are as extreme.
-    assert (dynamic["over_rows"]["value"], dynamic["over_rows"]["p"]) == (11 / 32, 2 / 256)
-    assert 0.25 <= dynamic["over_rows"]["low"] < 11 / 32 < dynamic["over_rows"]["high"] <= 0.5
-    assert pair["static"]["over_rows"] == {"value": 0, "low": None, "high": None, "p": 1}
+    assert dynamic["over_rows"]["value"] == 11 / 32
+    # Eight games that gain a third may well have missed the one in four that loses everything.
+    assert dynamic["over_rows"]["low"] < 0 < 11 / 32 < dynamic["over_rows"]["high"]
+    reach = pytest.approx(1 - 0.025 ** (1 / 8))
+    static = pair["static"]["over_rows"]
+    assert (static["value"], -static["low"], static["high"], static["p"]) == (0, reach, reach, 1)
     assert len(pair["flipped"]) == 13
     assert [flip for flip in pair["flipped"] if flip["right"] == "a"] == [
         {
@@ -35,9 +37,27 @@ def test_gains_losses_and_flipped_rows(cli, tmp_path):
     ]  # fmt: skip
     text = " ".join(cli("compare", "a", "b", "--flips", 2).out.split())
     assert "over rows 62.5 96.9 +34.4" in text
-    assert "B is better" in text
+    assert "Over rows and over games, the difference could be chance." in text
     assert "2 of 13" in text
+
+
+def test_a_clear_gain_on_31_games_is_called_real(cli, tmp_path):
+    planted.run(tmp_path / "a", turning(*[(0, 1)] * 31))
+    planted.run(tmp_path / "b", turning(*[()] * 31))
+    (pair,) = cli("compare", "a", "b", "--json").json["pairs"]
+    for measure in "over_rows", "mean_over_games":
+        assert pair["dynamic"][measure].keys() == {"value", "low", "high", "p"}
+        assert pair["dynamic"][measure]["p"] < 1e-5
+    assert "B is better" in " ".join(cli("compare", "a", "b").out.split())
     assert "A is better" in " ".join(cli("compare", "b", "a").out.split())
+
+
+def test_each_measure_has_its_own_finding(cli, tmp_path):
+    for name, error in ("a", "copy"), ("b", None):
+        small = {f"game-{game}": [("turn", error)] for game in range(10)}
+        planted.run(tmp_path / name, small | {"large": [("turn", None)] * 30})
+    finding = "Over rows, the difference could be chance. As a mean over games, B is better"
+    assert finding in " ".join(cli("compare", "a", "b").out.split())
 
 
 def test_a_large_gain_in_one_game_is_not_called_real(cli, tmp_path):

@@ -59,6 +59,20 @@ def test_intervals_cover_the_truth_95_times_in_100(name, games):
     assert min(covered) >= 0.94 * trials
 
 
+@pytest.mark.parametrize(("share", "games"), [(0.3, 8), (0.5, 31), (0.9, 31)])
+def test_games_that_agree_leave_room_for_hopeless_ones_that_were_missed(share, games):
+    found = across_games([(10, round(10 * share))] * games).over_rows
+    assert (found.low / share) ** games == pytest.approx(0.025)
+
+
+def test_the_interval_covers_when_the_few_large_games_are_hopeless():
+    population = [(20, 20)] * 20 + [(50, 50)] * 6 + [(80, 80)] * 3 + [(130, 0)] * 3
+    dice = random.Random(0)
+    truth = sum(hits for _, hits in population) / sum(n for n, _ in population)
+    found = [across_games(dice.choices(population, k=20)).over_rows for _ in range(300)]
+    assert sum(each.low <= truth <= each.high for each in found) >= 0.95 * len(found)
+
+
 def test_with_many_games_the_interval_is_near_the_textbook_one():
     found = across_games([(10, 4), (10, 8)] * 200).mean_over_games
     assert found.high - found.low == pytest.approx(2 * 1.96 * 0.2 / 20, rel=0.1)

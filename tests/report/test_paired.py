@@ -1,48 +1,80 @@
-import random
-from itertools import product
+from math import comb
 
+import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import binom
 
-from nextstate.report.paired import shift
+from nextstate.report.paired import FEWEST_CLUSTERS, paired_sample, shift
 
-
-def p_by_swapping_signs(nets):
-    swaps = list(product((1, -1), repeat=len(nets)))
-    totals = (sum(sign * net for sign, net in zip(signs, nets, strict=True)) for signs in swaps)
-    return sum(abs(total) >= abs(sum(nets)) for total in totals) / len(swaps)
-
-
-@pytest.mark.parametrize("nets", [[3], [0, 0], [1, -1], [4, 1, -2, 0, 3, 3, -1, 5], [-2] * 7])
-def test_p_is_the_share_of_sign_swaps_that_are_as_extreme(nets):
-    assert shift([(10, net) for net in nets]).p == pytest.approx(p_by_swapping_signs(nets))
-
-
-def test_many_games_get_the_binomial_p_by_sampling():
-    # 22 or more heads in 31 tosses, both ways.
-    assert shift([(10, 1)] * 22 + [(10, -1)] * 9).p == pytest.approx(0.0294, abs=0.003)
+SIZES = {"equal": [40], "unequal": [10, 10, 20, 20, 20, 20, 30, 40, 50, 70, 130]}
+# Each lists equally likely differences, whose mean is 0.
+SKEWS = {
+    "none": [-1, 1],
+    "a long tail": [0.2] * 5 + [0.1, 0, -0.1, -0.3, -0.7],
+    "one in five loses": [0.1] * 4 + [-0.4],
+    "one in six loses all": [0.2] * 5 + [-1],
+    "one in twenty gains all": [-1 / 19] * 19 + [1],
+}
 
 
-def test_many_rows_of_few_games_prove_nothing():
-    found = shift([(1000, 400)] * 3 + [(1000, 0)] * 28)
-    assert (found.low, found.high, found.p) == (None, None, 0.25)
+@pytest.mark.parametrize("clusters", [5, 8, 17, 32])
+@pytest.mark.parametrize("sizes", SIZES)
+@pytest.mark.parametrize("skew", SKEWS)
+def test_no_true_difference_gives_at_most_5_false_alarms_in_100(skew, sizes, clusters):
+    dice, shape = np.random.RandomState(0), (500, clusters)
+    cases, differences = dice.choice(SIZES[sizes], shape), dice.choice(SKEWS[skew], shape)
+    nets = np.sign(differences) * dice.binomial(cases, abs(differences))
+    for counts in np.dstack([cases, nets]), np.dstack([np.ones(shape), nets / cases]):
+        alarms = sum(paired_sample(map(tuple, each)).p(0) < 0.05 for each in counts.tolist())
+        assert alarms <= binom.ppf(0.99, len(counts), 0.05)  # 5%, and the simulation's own noise.
 
 
-def test_games_that_all_agree_give_a_p_but_no_interval_of_no_width():
-    found = shift([(10, 10)] * 8)
-    assert (found.value, found.low, found.high, found.p) == (1, None, None, 2 / 2**8)
+@pytest.mark.parametrize("sizes", SIZES)
+def test_a_gain_of_30_points_on_31_clusters_is_found(sizes):
+    dice = np.random.RandomState(0)
+    for cases in dice.choice(SIZES[sizes], (20, 31)):
+        nets = dice.binomial(cases, dice.uniform(0.15, 0.45, 31))
+        assert shift(zip(cases, nets, strict=True)).p < 0.05
+        assert shift((1, share) for share in nets / cases).p < 0.005
 
 
-@pytest.mark.parametrize("effect", [0.0, 0.1])
-def test_the_interval_covers_the_truth_and_agrees_with_the_test(effect):
-    dice, trials, missed = random.Random(1), 500, 0
-    for _ in range(trials):
-        games = []
-        for n in dice.choices((10, 30, 60), k=10):
-            edge = effect + dice.uniform(-0.3, 0.3)  # A game's rows flip together.
-            right = [sum(dice.random() < p for _ in range(n)) for p in (0.5, 0.5 + edge)]
-            games.append((n, right[1] - right[0]))
-        found = shift(games)
-        if found.low is not None:
-            missed += not found.low <= effect <= found.high
-            assert (found.p <= 0.05) == (not found.low <= 0 <= found.high)
-    assert 0.02 * trials <= missed <= 0.07 * trials
+@pytest.mark.parametrize(("net", "clusters"), [(1, 31), (-3, 8), (10, 200), (1, 1000)])
+def test_where_all_agree_p_is_the_chance_of_missing_the_clusters_that_would_cancel_it(
+    net, clusters
+):
+    usual = 1 / (1 + abs(net) / 10)  # The others go wholly the other way, and the mean is 0.
+    assert shift([(10, net)] * clusters).p == pytest.approx(2 * usual**clusters, rel=1e-9, abs=0)
+
+
+def test_single_cases_get_mcnemars_exact_p():
+    found = shift([(1, 1)] * 22 + [(1, -1)] * 9 + [(1, 0)] * 50)
+    assert found.p == pytest.approx(2 * sum(comb(31, k) for k in range(10)) / 2**31)
+
+
+def test_p_is_that_of_the_bootstrap_with_an_added_cluster():
+    counts = [(10, 7), (10, -2), (30, 21), (20, 20), (40, 9), (10, 0)]
+    weights = np.random.RandomState(0).dirichlet([1] * 7, 200_000)
+    totals = weights @ [*(net for _, net in counts), -3200 / 120]
+    assert shift(counts).p == pytest.approx(2 * np.mean(totals <= 0), abs=0.005)
+
+
+def test_many_cases_of_few_clusters_prove_nothing():
+    assert shift([(1000, 1000)] * (FEWEST_CLUSTERS - 1)).p > 0.05
+    assert shift([(1000, 1000)] * FEWEST_CLUSTERS).p < 0.05
+
+
+@given(
+    st.lists(st.tuples(st.integers(1, 200), st.floats(0, 1)), min_size=1, max_size=40),
+    st.floats(-1, 1),
+)
+def test_the_interval_agrees_with_p_and_swapping_sides_mirrors_both(drawn, least):
+    counts = [(n, round(n * (least + (1 - least) * share))) for n, share in drawn]
+    found, mirrored = shift(counts), shift((n, -net) for n, net in counts)
+    assert -1 <= found.low <= found.value <= found.high <= 1
+    assert (found.p < 0.05) == (not found.low <= 0 <= found.high)
+    for end in {found.low, found.high} - {-1, 1}:
+        assert paired_sample(counts).p(end) == pytest.approx(0.05)
+    assert (-mirrored.high, -mirrored.low) == pytest.approx((found.low, found.high), abs=1e-9)
+    assert mirrored.p == pytest.approx(found.p)

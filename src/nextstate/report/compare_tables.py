@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+from nextstate.report.clusters import TAIL
 from nextstate.report.compare import Comparison, Contrast, Flip, Pair
-from nextstate.report.intervals import TAIL
 from nextstate.report.outline import Block, Heading
-from nextstate.report.paired import FEWEST_GAMES, Shift
+from nextstate.report.paired import FEWEST_CLUSTERS, Shift
 from nextstate.report.table import Cell, Table
 
 
@@ -47,34 +47,40 @@ def _figures(pair: Pair, kinds: dict[str, Contrast], verdict: str) -> Table:
             rows.append(
                 [kind, measure.replace("_", " "), *shares, *_shift(getattr(contrast, measure))]
             )
-    caption = f"% right, verdict {verdict}. The interval and the test are across games."
+    caption = (
+        f"% right, verdict {verdict}. The interval and the test are across games, and allow for "
+        "rare games that go wholly the other way."
+    )
     header = ("rows", "measure", "A", "B", "B - A", "95% interval", "p")
     return Table("compare", f"Rows that both answered: {pair.rows:,}", caption, header, rows, 2)
 
 
 def _shift(found: Shift) -> list[Cell]:
-    interval = None
-    if found.low is not None and found.high is not None:
-        interval = f"{100 * found.low:+.1f} to {100 * found.high:+.1f}"
     return [
         f"{100 * found.value:+.1f}",
-        interval,
+        f"{100 * found.low:+.1f} to {100 * found.high:+.1f}",
         "<0.001" if found.p < 0.001 else f"{found.p:.3f}",
     ]
 
 
 def _finding(kind: str, contrast: Contrast) -> str:
-    found = contrast.over_rows
-    assert found
     start = f"{kind.capitalize()} rows ({contrast.n:,}): "
     if not (contrast.gained or contrast.lost):
         return f"{start}none flipped."
     start += f"B gains {contrast.gained:,} and loses {contrast.lost:,}. "
-    if found.p <= 2 * TAIL:
-        return f"{start}Over rows, {'B' if found.value > 0 else 'A'} is better, beyond chance."
-    if found.low is None:
-        return f"{start}Too few games differ to tell: it takes {FEWEST_GAMES}."
-    return f"{start}Over rows, the difference could be chance."
+    if contrast.games < FEWEST_CLUSTERS:
+        return f"{start}Too few games differ to tell: it takes {FEWEST_CLUSTERS}."
+    rows, games = _reading(contrast.over_rows), _reading(contrast.mean_over_games)
+    if rows == games:
+        return f"{start}Over rows and over games, {rows}."
+    return f"{start}Over rows, {rows}. As a mean over games, {games}."
+
+
+def _reading(found: Shift | None) -> str:
+    assert found
+    if found.p < 2 * TAIL:
+        return f"{'B' if found.value > 0 else 'A'} is better, beyond chance"
+    return "the difference could be chance"
 
 
 def _first_error(flip: Flip) -> str:
