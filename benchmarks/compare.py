@@ -1,0 +1,153 @@
+"""False alarms and power of `compare`, and misses of a rate's interval, by seeded simulation.
+
+    python benchmarks/compare.py --data official
+
+Games are drawn from a population whose true figures are known. The baseline is the test that swaps
+the sign of each game's net gain. The data gives only the sizes of its games.
+"""
+
+import argparse
+from itertools import product
+
+import numpy as np
+
+from nextstate.data.dataset import load_dataset
+from nextstate.report.clusters import TAIL
+from nextstate.report.intervals import rate_sample
+from nextstate.report.paired import paired_sample
+
+GAMES = (5, 8, 12, 20, 32)
+GRID = (np.arange(200) + 0.5) / 200
+
+
+def rare(share, loss):
+    """B loses on a share of the games, and gains just as much in all on the others."""
+    return np.where(share > GRID, -loss, loss * share / (1 - share))
+
+
+def centred(losses):
+    """B less A, with a mean of 0 and a worst loss of 100 points."""
+    return (losses.mean() - losses) / (losses.max() - losses.mean())
+
+
+# Each kind has several populations, and each of those lists its equally likely differences.
+KINDS = {
+    "Symmetric": [GRID - 0.5, rare(0.5, 0.2), rare(0.5, 1)],
+    "A long tail of losses": [centred(-np.log(GRID)), centred(GRID**-0.5), centred(GRID**4)],
+    "5% to 30% of games lose 40 points": [rare(share, 0.4) for share in (0.05, 0.1, 0.2, 0.3)],
+    "2% to 30% of games lose 100 points": [
+        rare(share, 1) for share in (0.02, 0.05, 0.11, 0.17, 0.3)
+    ],
+}
+
+
+def largest(sizes, count, loss):
+    """The largest games lose, and the others gain as many rows."""
+    sizes = np.sort(sizes)
+    gain = loss * sizes[-count:].sum() / sizes[:-count].sum()
+    differences = np.where(np.arange(len(sizes)) < len(sizes) - count, gain, -loss)
+    return sizes, differences / max(1, gain)
+
+
+def crossed(sizes, differences):
+    """A population in which a game's size says nothing of its difference."""
+    return np.repeat(sizes, len(differences)), np.tile(differences, len(sizes))
+
+
+def draw(dice, population, games, trials, churn):
+    """Each trial's sizes and net gains. A share `churn` of the other rows flips either way."""
+    chosen = dice.integers(len(population[0]), size=(trials, games))
+    sizes, differences = (column[chosen] for column in population)
+    moved = dice.binomial(sizes, abs(differences))
+    flipped = dice.binomial(sizes - moved, churn)
+    return sizes, np.sign(differences) * moved + 2 * dice.binomial(flipped, 0.5) - flipped
+
+
+def p_values(sizes, totals, sample=paired_sample, supposed=0):
+    """An interval misses just the values whose p is below 0.05."""
+    trials = zip(sizes.tolist(), totals.tolist(), strict=True)
+    return np.array([sample([*zip(*trial, strict=True)]).p(supposed) for trial in trials])
+
+
+def swapped(dice, nets):
+    """The baseline's p."""
+    games = nets.shape[1]
+    signs = [*product((1, -1), repeat=games)] if games < 11 else dice.choice((1, -1), (2000, games))
+    return (abs(nets @ np.transpose(signs)) >= abs(nets.sum(1, keepdims=True)) - 1e-9).mean(1)
+
+
+def both_measures(sizes, totals):
+    return (sizes, totals), (np.ones_like(sizes), totals / sizes)
+
+
+def errors(dice, population, games, trials):
+    """How often each method is wrong: over rows, and as a mean over games."""
+    sizes, differences = population
+    truths = np.average(differences, weights=sizes), differences.mean()
+    drawn = both_measures(*draw(dice, population, games, trials, churn=0))
+    shares = 1 + np.minimum(differences, 0)  # A simulator that is right but for the losses.
+    rates = np.average(shares, weights=sizes), shares.mean()
+    scored = both_measures(*draw(dice, (sizes, shares), games, trials, churn=0))
+    found = [
+        *(swapped(dice, t - n * truth) for (n, t), truth in zip(drawn, truths, strict=True)),
+        *(p_values(*d, paired_sample, truth) for d, truth in zip(drawn, truths, strict=True)),
+        *(p_values(*s, rate_sample, rate) for s, rate in zip(scored, rates, strict=True)),
+    ]
+    return (np.array(found) < 2 * TAIL).mean(1)
+
+
+def worst(dice, populations, trials):
+    """Each method's highest error rate. It is measured anew, or the luckiest draw would set it."""
+    settings = [*product(populations, GAMES)]
+    chosen = np.argmax([errors(dice, *setting, trials // 10) for setting in settings], axis=0)
+    again = {place: errors(dice, *settings[place], trials) for place in sorted(set(chosen))}
+    return np.max([*again.values()], axis=0)
+
+
+def line(*cells):
+    print("|", " | ".join(cells), "|", flush=True)
+
+
+def pair(shares, digits):
+    return " / ".join(f"{100 * share:.{digits}f}" for share in shares)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", default="official")
+    parser.add_argument("--trials", type=int, default=4000)
+    options = parser.parse_args()
+    data, dice = load_dataset(options.data), np.random.default_rng(0)
+
+    def sizes_of(task, dynamic):
+        counts = (sum(d == dynamic for _, d in data.rows.index(game, task)) for game in data.games)
+        return np.array([count for count in counts if count])
+
+    equal, dynamic = np.array([40]), sizes_of("full", True)
+    unequal = dynamic, sizes_of("full", False), sizes_of("tick", True)
+    kinds = {
+        name: [crossed(sizes, each) for sizes in (equal, *unequal) for each in populations]
+        for name, populations in KINDS.items()
+    }
+    for loss in 0.4, 1:
+        name = f"The 1 to 3 largest games lose {100 * loss:.0f} points"
+        kinds[name] = [largest(sizes, count, loss) for sizes in unequal for count in (1, 2, 3)]
+    line("No true difference", "Swapping signs", "`compare`", "A rate's interval misses")
+    for name, populations in kinds.items():
+        found = worst(dice, populations, options.trials)
+        line(name, *(pair(shares, 1) for shares in found.reshape(3, 2)))
+
+    print()
+    line("True gain", "Games", "Swapping signs", "`compare`", "Its median p")
+    designs = (12, "40 rows", equal), (31, "40 rows", equal), (31, "real sizes", dynamic)
+    for (games, name, sizes), gain in product(designs, (0.1, 0.2, 0.3, 0.5)):
+        population = crossed(sizes, gain + 0.3 * (GRID - 0.5))
+        drawn = both_measures(*draw(dice, population, games, options.trials // 4, churn=0.1))
+        old, new = [swapped(dice, nets) for _, nets in drawn], [p_values(*d) for d in drawn]
+        power = (pair((np.array(p) < 2 * TAIL).mean(1), 0) for p in (old, new))
+        medians = " / ".join(f"{np.median(p):.1g}" for p in new)
+        line(f"{100 * gain:.0f} points", f"{games}, {name}", *power, medians)
+
+
+if __name__ == "__main__":
+    main()
