@@ -2,9 +2,14 @@ import gzip
 import json
 import lzma
 import os
+import signal
+import subprocess
+import sys
 import threading
 import zipfile
 
+import msgspec
+import pandas
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -192,3 +197,93 @@ def test_json_keeps_any_text(text):
 
 def test_json_survives_half_a_surrogate_pair():
     assert json.loads(to_json(["cut \ud83d", "é"])) == ["cut ?", "é"]
+
+
+WRITER = """
+import os, sys
+from pathlib import Path
+from nextstate.files import replacing
+with replacing(Path(sys.argv[1])), replacing(Path(sys.argv[1] + ".gz")):
+    if not os.fork():  # A worker that is ended must leave its parent's files alone.
+        os.kill(os.getpid(), 15)
+    os.wait()
+    print(flush=True)
+    sys.stdin.read()
+"""
+
+
+@pytest.fixture
+def writer(tmp_path):
+    command = [sys.executable, "-c", WRITER, tmp_path / "out"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        assert len(list(tmp_path.glob(".*.partial"))) == 2
+        yield process
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_still_ends_a_writer_and_leaves_nothing(writer, tmp_path, number):
+    writer.send_signal(number)
+    assert writer.wait() == -number
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_the_next_write_removes_what_a_killed_writer_left_but_not_a_live_one(writer, tmp_path):
+    write_bytes(tmp_path / "out", b"new")
+    assert len(list(tmp_path.iterdir())) == 3
+    writer.kill()
+    writer.wait()
+    write_bytes(tmp_path / "out", b"new")
+    write_bytes(tmp_path / "out.gz", b"new")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["out", "out.gz"]
+
+
+def test_writing_leaves_the_signal_handlers_as_they_were(tmp_path):
+    before = signal.getsignal(signal.SIGTERM)
+    write_bytes(tmp_path / "out", b"")
+    assert signal.getsignal(signal.SIGTERM) is before
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "a.gz", "a.xz", "a.zip"])
+def test_a_write_that_fails_only_on_closing_leaves_nothing(tmp_path, name):
+    program = (
+        "import resource, sys, pathlib; from nextstate.files import write_bytes;"
+        "resource.setrlimit(resource.RLIMIT_FSIZE, (8, 8));"
+        "write_bytes(pathlib.Path(sys.argv[1]), b'small enough to wait in a buffer')"
+    )
+    done = subprocess.run([sys.executable, "-c", program, tmp_path / name], capture_output=True)
+    assert done.stderr.decode().endswith(f"{name}: File too large.\n")
+    assert list(tmp_path.iterdir()) == []
+
+
+class Named(msgspec.Struct):
+    name: str
+
+
+@pytest.mark.parametrize("indent", [0, 2])
+@pytest.mark.parametrize("orient", ["columns", "index", "split", "table", "values"])
+@pytest.mark.parametrize("huge", [False, True])
+def test_a_table_from_pandas_is_refused_with_its_layout_and_the_fix(
+    saved, monkeypatch, orient, indent, huge
+):
+    table = pandas.DataFrame(RECORDS * (40_000 if huge else 1))
+    monkeypatch.setattr(files, "MAX_RECORD", 2**12)
+    with pytest.raises(NextstateError, match=f'orient="{orient}".*orient="records", lines=True'):
+        list(read_records(saved(table.to_json(orient=orient, indent=indent)), Named))
+
+
+@pytest.mark.parametrize(
+    ("write", "kind"),
+    [
+        (lambda table, path: table.to_csv(path), "CSV"),
+        (lambda table, path: table.to_csv(path, sep="\t", encoding="utf-16"), "CSV"),
+        (lambda table, path: table[:1].to_csv(path, sep=";", encoding="cp1252"), "CSV"),
+        (pandas.DataFrame.to_parquet, "Parquet"),
+        (pandas.DataFrame.to_feather, "Arrow"),
+        (pandas.DataFrame.to_pickle, "pickle"),
+    ],
+)
+def test_other_formats_are_named_with_the_fix(tmp_path, write, kind):
+    write(pandas.DataFrame(RECORDS), tmp_path / "table")
+    with pytest.raises(NextstateError, match=f'{kind}.*orient="records", lines=True'):
+        records(tmp_path / "table")

@@ -7,13 +7,16 @@ import io
 import json
 import lzma
 import os
+import platform
 import re
 import shutil
+import signal
+import threading
 import uuid
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, TypeVar, cast
 
@@ -30,9 +33,30 @@ MAX_DOCUMENT = 64 * 2**20
 """The most characters in a file that is read whole, such as rules or a template."""
 
 _DAMAGED = (EOFError, lzma.LZMAError, zipfile.BadZipFile, zlib.error, gzip.BadGzipFile)
-_FOREIGN = {b"BZh91AY": "bzip2", b"\x28\xb5\x2f\xfd": "Zstandard", b"PAR1": "Parquet"}
+_AS_LINES = 'to_json(FILE, orient="records", lines=True)'
+_UNPACK = "Give text: plain, or in .gz, .xz or .zip."
+_CONVERT = f"Save it as JSON Lines: in pandas, {_AS_LINES}."
+_FOREIGN = {
+    b"BZh91AY": f"a bzip2 file. {_UNPACK}",
+    b"\x28\xb5\x2f\xfd": f"a Zstandard file. {_UNPACK}",
+    b"PAR1": f"a Parquet file. Save it as JSON Lines: pandas.read_parquet(...).{_AS_LINES}.",
+    (b"ARROW1", b"\xff\xff\xff\xff"): f"an Arrow file. {_CONVERT}",
+    (b"\x80\x04", b"\x80\x05"): f"a pickle. {_CONVERT}",
+}
+_ORIENTS = {
+    "index": r'\{"\d+":\{',
+    "columns": r'\{"[^"]*":\{"\d+":',
+    "split": r'\{"columns":\[',
+    "table": r'\{"schema":\{"fields":',
+    "values": r"\[[^\[\]]",
+}
+"""How the first record starts, without spaces, if pandas wrote a whole table in that layout."""
 _GAP = re.compile(r"[\s,\ufeff]*")
 _LONG_ENOUGH = 4096
+_ENDING_SIGNALS = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
+
+_partials: dict[Path, int] = {}
+"""The files being written, each with the process that writes it, which a fork is not."""
 
 
 def cache_folder() -> Path:
@@ -68,14 +92,15 @@ def read_records(path: Path, shape: type[T], *, lax: bool = False) -> Iterator[t
     """
     decode = msgspec.json.Decoder(shape).decode
     with _open_text(path) as file:
-        for line, text in _split_records(file, path):
+        for count, (line, text) in enumerate(_split_records(file, path)):
             _check_encoding(text, path, line)
             try:
                 record = msgspec.convert(json.loads(text), shape) if lax else decode(text)
             except json.JSONDecodeError as error:
                 raise bad_json(path, line, f"JSON is malformed: {error.msg}") from None
             except (msgspec.DecodeError, ValueError, RecursionError) as error:
-                raise bad_json(path, line, error) from None
+                table = None if count else _whole_table(text)
+                raise bad_json(path, line, table or error) from None
             yield line, record
 
 
@@ -103,7 +128,6 @@ def digest(value: Any) -> str:
 def replacing(path: Path, *, compress: bool = True) -> Iterator[IO[bytes]]:
     """Write a file that appears whole or not at all; `.gz`, `.xz` and `.zip` are compressed."""
     target = Path(os.path.realpath(path))  # A link stays a link, and what it names is replaced.
-    partial = target.parent / f".{target.name[:50]}.{uuid.uuid4().hex[:8]}.partial"
     try:
         if path.is_dir():
             raise NextstateError(f"Cannot write {path}: it is a folder. Give the name of a file.")
@@ -112,27 +136,69 @@ def replacing(path: Path, *, compress: bool = True) -> Iterator[IO[bytes]]:
                 yield _compressing(stream, path, stack) if compress else stream
             return
         target.parent.mkdir(parents=True, exist_ok=True)
-        with partial.open("wb") as raw:
-            with ExitStack() as stack:
-                yield _compressing(raw, path, stack) if compress else raw
-            raw.flush()
-            os.fsync(raw.fileno())
-        if target.exists():
-            shutil.copymode(target, partial)
-        partial.replace(target)
+        with _partial(target) as partial:
+            with partial.open("wb") as raw:
+                with ExitStack() as stack:
+                    yield _compressing(raw, path, stack) if compress else raw
+                raw.flush()
+                os.fsync(raw.fileno())
+            if target.exists():
+                shutil.copymode(target, partial)
+            partial.replace(target)
     except FileExistsError as error:
         raise NextstateError(f"Cannot write {path}: {error.filename} is not a folder.") from error
     except OSError as error:
         raise NextstateError(f"Cannot write {path}: {error.strerror or error}.") from error
-    finally:
-        if os.path.exists(partial):  # noqa: PTH110  (Path.exists raises on a name too long)
-            partial.unlink()
 
 
 def write_bytes(path: Path, content: bytes, *, compress: bool = True) -> None:
     """Write a whole file, all or nothing. Turn `compress` off for what is packed already."""
     with replacing(path, compress=compress) as file:
         file.write(content)
+
+
+@contextmanager
+def _partial(target: Path) -> Iterator[Path]:
+    """A name beside `target`, whose file is removed at the end, or if a signal ends the process."""
+    prefix = f".{target.name[:50]}.{digest(platform.node())[:8]}-"
+    _remove_orphans(target.parent, prefix)
+    partial = target.parent / f"{prefix}{os.getpid()}-{uuid.uuid4().hex[:8]}.partial"
+    main = threading.current_thread() is threading.main_thread()
+    unhandled = [n for n in _ENDING_SIGNALS if main and signal.getsignal(n) is signal.SIG_DFL]
+    _partials[partial] = os.getpid()
+    try:
+        for number in unhandled:
+            signal.signal(number, _tidy_and_end)
+        yield partial
+    finally:
+        with suppress(OSError):
+            partial.unlink()
+        del _partials[partial]
+        for number in unhandled:
+            if signal.getsignal(number) is _tidy_and_end:
+                signal.signal(number, signal.SIG_DFL)
+
+
+def _tidy_and_end(number: int, _: object) -> None:
+    for partial, writer in _partials.copy().items():
+        if writer == os.getpid():
+            with suppress(OSError):
+                partial.unlink()
+    signal.signal(number, signal.SIG_DFL)
+    signal.raise_signal(number)
+
+
+def _remove_orphans(folder: Path, prefix: str) -> None:
+    """Remove what earlier writers of the same file left when they were killed outright."""
+    if os.name != "posix":  # Elsewhere, signal 0 is not a mere question.
+        return
+    with suppress(OSError, OverflowError):
+        for path in folder.iterdir():
+            if found := re.fullmatch(rf"{re.escape(prefix)}(\d+)-\w+\.partial", path.name):
+                try:
+                    os.kill(int(found[1]), 0)
+                except ProcessLookupError:
+                    path.unlink()
 
 
 def _compressing(raw: IO[bytes], path: Path, stack: ExitStack) -> IO[bytes]:
@@ -177,7 +243,7 @@ def _unpacking(raw: io.BufferedReader, path: Path, stack: ExitStack) -> io.Buffe
     elif magic.startswith((b"PK\x03\x04", b"PK\x05\x06")):
         inner = _only_member(stack.enter_context(zipfile.ZipFile(raw)), path)
     elif kind := next((name for start, name in _FOREIGN.items() if magic.startswith(start)), None):
-        raise NextstateError(f"{path} is a {kind} file. Give text: plain, or in .gz, .xz or .zip.")
+        raise NextstateError(f"{path} is {kind}")
     else:
         return raw
     return io.BufferedReader(stack.enter_context(inner), 2**18)
@@ -189,6 +255,8 @@ def _only_member(archive: zipfile.ZipFile, path: Path) -> IO[bytes]:
         for name in archive.namelist()
         if name.lower().endswith((".jsonl", ".json")) and not Path(name).name.startswith(".")
     ]
+    if "xl/workbook.xml" in archive.namelist():
+        raise NextstateError(f"{path} is an Excel workbook. {_CONVERT}")
     if len(names) != 1:
         raise NextstateError(f"{path} must hold exactly one .jsonl file, but holds {len(names)}.")
     try:
@@ -224,8 +292,10 @@ def _split_records(file: IO[str], path: Path) -> Iterator[tuple[int, str]]:
         if first and (record.startswith("[") or record == "{"):
             yield from _split_values(file, path, line, text.lstrip("\ufeff").lstrip())
             return
+        if first and not record.startswith("{") and re.search(r"[,;\t]", record.partition("{")[0]):
+            raise NextstateError(f"{path}, line {line}: this looks like CSV, not JSON. {_CONVERT}")
         if len(text) > MAX_RECORD:
-            raise _too_large(path, line)
+            raise _too_large(path, line, record)
         if record:
             first = False
             yield line, record
@@ -259,7 +329,7 @@ def _split_values(file: IO[str], path: Path, line: int, text: str) -> Iterator[t
                     line += text.count("\n", start, error.pos)
                     raise bad_json(path, line, f"JSON is malformed: {error.msg}") from None
                 if len(text) - start > MAX_RECORD:
-                    raise _too_large(path, line) from None
+                    raise _too_large(path, line, text[start:]) from None
                 more = file.read(2**20)
                 text, start, ended = text[start:] + more, 0, not more
                 continue
@@ -270,5 +340,19 @@ def _split_values(file: IO[str], path: Path, line: int, text: str) -> Iterator[t
             start = end
 
 
-def _too_large(path: Path, line: int) -> NextstateError:
-    return bad_json(path, line, f"the record is larger than the limit of {MAX_RECORD >> 20} MB")
+def _too_large(path: Path, line: int, text: str) -> NextstateError:
+    cause = f"the record is larger than the limit of {MAX_RECORD >> 20} MB"
+    return bad_json(path, line, _whole_table(text) or cause)
+
+
+def _whole_table(record: str) -> str | None:
+    """The cause and the fix, if what should be one record is a table in a layout of pandas."""
+    start = "".join(record[:_LONG_ENOUGH].split())
+    for orient, pattern in _ORIENTS.items():
+        if re.match(pattern, start):
+            default = ", its default" if orient == "columns" else ""
+            return (
+                f'this looks like a table that pandas saved with orient="{orient}"{default}, and '
+                f"not one record a line. Save it with {_AS_LINES}"
+            )
+    return None
