@@ -1,12 +1,16 @@
 import json
 from itertools import islice
 
+import datasets
+import msgspec
+import pandas
 import pytest
 
-from nextstate.data.rows import MAX_OBJECTS, read_rows, write_rows
+from nextstate.data.rows import MAX_OBJECTS, read_rows, read_wire_rows, to_wire, write_rows
 from nextstate.errors import NextstateError
 from nextstate.state.values import TASKS
 from tests.data.support import save
+from tests.samples import played
 
 
 @pytest.fixture
@@ -76,3 +80,71 @@ def test_a_malformed_row_is_refused_with_file_and_line(stored, tmp_path, spoil, 
     spoil(stored[1])
     with pytest.raises(NextstateError, match=f"rows.jsonl, line 2: .*{message}"):
         list(read_rows(save(tmp_path / "rows.jsonl", stored)))
+
+
+STATES = ("current_state", "action_state", "tick_state")
+
+
+def each_object(rows):
+    return (item for row in rows for state in STATES for item in row[state]["objects"])
+
+
+def by_datasets(rows, path):
+    datasets.Dataset.from_list(rows).to_json(path)
+    return path
+
+
+def by_parquet(rows, path):
+    pandas.DataFrame(rows).to_parquet(path)
+    pandas.read_parquet(path).to_json(path, orient="records", lines=True)
+    return path
+
+
+def as_stored(game):
+    return [json.loads(msgspec.json.encode(to_wire(row))) for row in played(game)]
+
+
+@pytest.mark.parametrize("trip", [by_datasets, by_parquet])
+@pytest.mark.parametrize("name", ["cooking", "a game of the user's"])
+def test_rows_padded_with_nulls_are_refused_with_the_cause(tmp_path, trip, name):
+    path = trip([row | {"game": name} for row in as_stored("cooking")], tmp_path / "rows.jsonl")
+    with pytest.raises(NextstateError, match=r"line 1: .*`datasets`, Arrow or Parquet.*JSON text"):
+        list(read_rows(path))
+    assert len(list(read_wire_rows(path, as_run=True))) == len(played("cooking"))
+
+
+@pytest.mark.parametrize("trip", [by_datasets, by_parquet])
+def test_properties_kept_as_json_text_survive_with_their_real_nulls(tmp_path, trip):
+    rows = as_stored("cooking") + as_stored("take-photo")
+    clean = list(read_rows(save(tmp_path / "clean.jsonl", rows)))
+    assert any(None in item["properties"].values() for item in each_object(rows))
+    for item in each_object(rows):
+        item["properties"] = json.dumps(item["properties"])
+    assert list(read_rows(trip(rows, tmp_path / "rows.jsonl"))) == clean
+
+
+def test_rows_that_datasets_loaded_from_json_survive_parquet(tmp_path):
+    clean = save(tmp_path / "clean.jsonl", as_stored("cooking") + as_stored("take-photo"))
+    loaded = datasets.Dataset.from_json(str(clean), cache_dir=str(tmp_path))
+    loaded.to_json(tmp_path / "direct.jsonl")
+    loaded.to_parquet(tmp_path / "rows.parquet")
+    table = pandas.read_parquet(tmp_path / "rows.parquet")
+    table.to_json(tmp_path / "rows.jsonl", orient="records", lines=True)
+    assert list(read_rows(tmp_path / "direct.jsonl")) == list(read_rows(clean))
+    assert list(read_rows(tmp_path / "rows.jsonl")) == list(read_rows(clean))
+
+
+def test_an_unknown_world_with_one_set_of_properties_is_read_with_a_warning(
+    stored, tmp_path, capsys
+):
+    for item in each_object(stored):
+        item["properties"] = {"owner": None}
+    rows = list(read_rows(save(tmp_path / "rows.jsonl", [r | {"game": "shop"} for r in stored])))
+    assert [row.after.objects[0].properties for row in rows] == [{"owner": None}] * 2
+    assert capsys.readouterr().err.count("Parquet") == 1
+
+
+def test_rows_whose_integers_all_became_floats_can_still_be_played(cli, tmp_path):
+    floats = json.loads(json.dumps(as_stored("take-photo")), parse_int=float)
+    verified = cli("data", "verify", save(tmp_path / "rows.jsonl", floats), "--json").json
+    assert verified["matched"] == len(floats)

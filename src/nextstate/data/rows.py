@@ -2,16 +2,19 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta, Raw, Struct
 
+from nextstate.engine.world import CONTAINER
 from nextstate.files import bad_json, read_records, replacing
+from nextstate.games.registry import builtin_names
 from nextstate.state.transition import Row
 from nextstate.state.values import MAX_DEPTH, Object, Progress, State, too_deep
+from nextstate.terminal import tell
 
 ROW_FORMAT = 1
 """Written as `format` in each of our rows. The authors' rows have no such key, and count as 1."""
@@ -19,6 +22,12 @@ ROW_FORMAT = 1
 MAX_OBJECTS = 10_000
 
 _WHOLE_NUMBER = re.compile(r"\s*(-?[0-9]{1,18})(?:\.0*)?\s*")
+_PADDED = (
+    "every object has the same properties, some of them null, as when `datasets`, Arrow or Parquet "
+    "has filled in those that an object lacks. That changes the truth, and real nulls can no "
+    "longer be told from the filling. Use the original file, or turn each object's `properties` "
+    "into JSON text (json.dumps) before it goes through such a tool"
+)
 
 
 class WireState(Struct, kw_only=True):
@@ -53,13 +62,23 @@ def read_rows(path: Path) -> Iterator[Row]:
     return (row for _, _, row in read_wire_rows(path))
 
 
-def read_wire_rows(path: Path) -> Iterator[tuple[int, WireRow, Row]]:
-    """Stream (line number, the row as stored, the row), for callers that copy or locate rows."""
+def read_wire_rows(path: Path, *, as_run: bool = False) -> Iterator[tuple[int, WireRow, Row]]:
+    """Stream (line number, the row as stored, the row), for callers that copy or locate rows.
+
+    `as_run` is for a run's own rows, which are what was asked even if they are padded with nulls.
+    """
+    warned = False
     for line, wire in read_records(path, WireRow):
         try:
             row = from_wire(wire)
         except (ValueError, RecursionError, msgspec.DecodeError) as error:
             raise bad_json(path, line, error) from None
+        if not as_run and _looks_padded(row.before.objects):
+            if _cannot_be_real(row):
+                raise bad_json(path, line, _PADDED)
+            if not warned:
+                tell(f"Warning, unless {row.game} is really so: {bad_json(path, line, _PADDED)}")
+            warned = True
         yield line, wire, row
 
 
@@ -118,6 +137,32 @@ def row_id(written: Any) -> int:
     raise ValueError(f"`state_id` must be a whole number, not {written!r:.40}")
 
 
+def plain_number(text: str) -> float:
+    """A JSON number that has a point, as an integer if it is whole."""
+    value = float(text)
+    return int(value) if value.is_integer() else value
+
+
+def _looks_padded(objects: tuple[Object, ...]) -> bool:
+    if len(objects) < 2:
+        return False
+    keys = objects[0].properties.keys()
+    for item in objects:
+        if item.properties.keys() != keys:
+            return False
+    return any(None in item.properties.values() for item in objects)
+
+
+def _cannot_be_real(row: Row) -> bool:
+    """A world that we don't know may well give all its objects one set of properties."""
+    return row.game in _our_games() or any(
+        item.properties.get(key, "") is None for item in row.before.objects for key in CONTAINER
+    )
+
+
+_our_games = cache(builtin_names)
+
+
 def _state(wire: WireState, where: str, progress: Progress) -> State:
     try:
         objects = load_objects(bytes(wire.objects))
@@ -132,8 +177,10 @@ def _state(wire: WireState, where: str, progress: Progress) -> State:
 @lru_cache(maxsize=64)
 def load_objects(stored: bytes) -> tuple[Object, ...]:
     """A checked list of objects. Equal text gives the identical tuple, which compares at once."""
-    # Not strict, so that a uuid saved as 3.0 is 3. Properties are untyped, and stay as they are.
-    objects = msgspec.json.decode(stored, type=tuple[Object, ...], strict=False)
+    try:
+        objects = msgspec.json.decode(stored, type=tuple[Object, ...])
+    except msgspec.ValidationError:
+        objects = _resaved_objects(stored)
     if len(objects) > MAX_OBJECTS:
         raise ValueError(f"a state may have at most {MAX_OBJECTS:,} objects")
     if len({item.uuid for item in objects}) != len(objects):
@@ -143,3 +190,15 @@ def load_objects(stored: bytes) -> tuple[Object, ...]:
     if could_nest and any(too_deep(item.properties) for item in objects):
         raise ValueError(f"a property is nested more than {MAX_DEPTH} levels deep")
     return objects
+
+
+def _resaved_objects(stored: bytes) -> tuple[Object, ...]:
+    """Objects from a tool that keeps `properties` as JSON text, or writes every 3 as 3.0."""
+    items = msgspec.json.decode(stored, type=list[dict[str, Any]])
+    for item in items:
+        if isinstance(item.get("properties"), str):
+            item["properties"] = msgspec.json.decode(item["properties"])
+    if any(isinstance(item.get("uuid"), float) for item in items):
+        # Games count and index with whole numbers, and no verdict tells 20 from 20.0.
+        items = msgspec.json.Decoder(float_hook=plain_number).decode(msgspec.json.encode(items))
+    return msgspec.convert(items, tuple[Object, ...], strict=False)

@@ -9,7 +9,7 @@ from functools import lru_cache
 
 import msgspec
 
-from nextstate.data.rows import load_objects
+from nextstate.data.rows import load_objects, plain_number
 from nextstate.errors import NextstateError
 from nextstate.state.transition import Row
 from nextstate.state.values import TASKS, Object, Progress, State, Task
@@ -132,7 +132,7 @@ class RowStore:
         if known := self._db.execute(query, (text_hash,)).fetchone():
             return known[0], known[1]
         # Tools that save JSON again reorder keys and turn 20.0 into 20; neither changes a row.
-        plain = json.dumps(json.loads(text, parse_float=_number), sort_keys=True)
+        plain = json.dumps(json.loads(text, parse_float=plain_number), sort_keys=True)
         digest = hashlib.sha256(plain.encode()).hexdigest()
         added = self._db.execute(
             "INSERT INTO states VALUES (NULL, ?, ?, ?)", (text_hash, digest, text)
@@ -143,8 +143,3 @@ class RowStore:
     def _load_objects(self, number: int) -> tuple[Object, ...]:
         (text,) = self._db.execute("SELECT objects FROM states WHERE id = ?", (number,)).fetchone()
         return load_objects(text)
-
-
-def _number(text: str) -> float:
-    value = float(text)
-    return int(value) if value.is_integer() else value
