@@ -1,3 +1,4 @@
+import jinja2
 import pytest
 from msgspec import structs
 
@@ -6,6 +7,7 @@ from nextstate.data.examples import builtin_examples
 from nextstate.data.rule_sources import load_rules
 from nextstate.errors import NextstateError
 from nextstate.evaluate.verdicts import judge
+from nextstate.simulators.llm import sandbox
 from nextstate.simulators.llm.prompts import Prompter, right_answer
 from nextstate.state.values import ANSWER_FORMS, TASKS
 from tests.samples import looking, mixing, played
@@ -71,3 +73,65 @@ def test_a_faulty_template_is_reported_with_its_line(tmp_path, fault):
     path.write_text(f"Fine.\n{fault}")
     with pytest.raises(NextstateError, match=r"mine\.jinja, line 2"):
         Prompter(path).prompt(looking().query("full"))
+
+
+def rendered(tmp_path, source):
+    path = tmp_path / "mine.jinja"
+    path.write_text(f"Fine.\n{source}")
+    return Prompter(path).prompt(looking().query("full")).text
+
+
+OFTEN = "{% for _ in range(99999) %}"
+DOUBLING = (
+    "{%% set n = namespace(v=%s) %%}{%% for _ in range(99) %%}{%% set n.v = %s %%}{%% endfor %%}"
+)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        OFTEN * 3 + "{% endfor %}" * 3,
+        "{% set all = range(99999) %}" + "{% for _ in all %}" * 3 + "{% endfor %}" * 3,
+        "{% macro f(n) %}{% if n and f(n - 1) ~ f(n - 1) %}{% endif %}{% endmacro %}{{ f(60) }}",
+    ],
+)
+def test_a_template_that_never_ends_is_stopped(tmp_path, monkeypatch, source):
+    monkeypatch.setattr(sandbox, "MAX_SECONDS", 0.05)
+    with pytest.raises(NextstateError, match=r"mine\.jinja, line 2: .*does not end"):
+        rendered(tmp_path, source)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "{{ 'x' * 10**12 }}",
+        "{{ 9 ** (9 ** 9) }}",
+        "{{ 'x' | center(1000000000000) }}",
+        "{{ task.ljust(10**12) }}",
+        OFTEN + "{{ row.objects }}{% endfor %}",
+        "{% set unused %}" + OFTEN + "{{ row.objects }}{% endfor %}{% endset %}",
+        DOUBLING % ("'x'", "n.v ~ n.v"),
+        DOUBLING % ("'x'", "n.v + n.v"),
+        DOUBLING % ("'x'", "[n.v, n.v] | join"),
+        DOUBLING % ("'x'", "n.v.replace('x', 'xxxx')"),
+    ],
+)
+def test_a_template_that_would_fill_the_memory_is_stopped(tmp_path, source):
+    with pytest.raises(NextstateError, match=r"mine\.jinja.*longer than the limit"):
+        rendered(tmp_path, source)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "{% for c in task if c != 'u' %}{{ loop.index ~ c * loop.length }}{% else %}no{% endfor %}",
+        "{% for x in [[[]], []] recursive %}({{ loop(x) }}){% endfor %}",
+        "{{ task | map('upper') | join('-') | center(11) }} {{ '%05d' % 2 ** 7 }} {{ 1 ** 10**9 }}",
+        "{% autoescape true %}{{ '<' ~ task ~ ('<b>' | safe) }}{% endautoescape %}",
+        "{% macro m() %}[{{ caller() }}]{% endmacro %}{% call m() %}{{ task }}{% endcall %}",
+        "{% filter indent(2) %}a\n{{ '{}'.format(10**9) }}{{ gone | default(1) }}{% endfilter %}",
+    ],
+)
+def test_the_limits_change_no_ordinary_text(tmp_path, source):
+    plain = jinja2.Template(f"Fine.\n{source}", trim_blocks=True)
+    assert rendered(tmp_path, source) == plain.render(task="full")

@@ -8,12 +8,12 @@ from typing import Any
 
 import jinja2
 import msgspec
-from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from nextstate.data.examples import Examples, builtin_examples, read_examples, store_examples
 from nextstate.errors import NextstateError
 from nextstate.files import digest, read_text, to_json, write_bytes
 from nextstate.models.base import Prompt
+from nextstate.simulators.llm.sandbox import BoundedTemplate
 from nextstate.simulators.llm.schema import answer_schema
 from nextstate.state.answers import write_answer
 from nextstate.state.transition import Query, Row
@@ -35,11 +35,8 @@ class Prompter:
         self._source = read_text(template) if template else ours.read_text("utf-8")
         self._examples: Examples = read_examples(examples) if examples else builtin_examples()
         self._shown: dict[tuple[Task, AnswerForm], list[dict[str, Any]]] = {}
-        environment = ImmutableSandboxedEnvironment(
-            undefined=jinja2.StrictUndefined, trim_blocks=True
-        )
         try:
-            self._template = environment.from_string(self._source)
+            self._template = BoundedTemplate(self._source)
         except (jinja2.TemplateSyntaxError, RecursionError) as error:
             line = getattr(error, "lineno", 1)
             raise NextstateError(f"{self._place}, line {line}: {error}.") from None
@@ -66,8 +63,9 @@ class Prompter:
             )
         except Exception as error:
             frames = traceback.extract_tb(error.__traceback__)
-            line = next((f.lineno for f in reversed(frames) if f.filename == "<template>"), 1)
-            raise NextstateError(f"{self._place}, line {line}: {error}.") from None
+            line = next((f.lineno for f in reversed(frames) if f.filename == "<template>"), None)
+            place = f"{self._place}, line {line}" if line else self._place
+            raise NextstateError(f"{place}: {str(error) or type(error).__name__}.") from None
         parts = tuple(filter(None, text.split(_CACHE_POINT)))
         if not parts:
             raise NextstateError(f"{self._place} gives an empty prompt.")

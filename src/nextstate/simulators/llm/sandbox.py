@@ -1,0 +1,127 @@
+"""Jinja's sandbox, with limits on the time that a template takes and the text that it builds."""
+
+import math
+import time
+from collections.abc import Callable, Iterable
+from contextvars import ContextVar
+from functools import wraps
+from typing import Any
+
+import jinja2
+from jinja2 import nodes
+from jinja2.runtime import Context
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+from jinja2.visitor import NodeTransformer
+
+MAX_SECONDS = 5.0
+"""Of processor time for one prompt, so that a busy or sleeping machine never trips it."""
+MAX_LENGTH = 16_000_000
+"""The most characters in a text, items in a list or bits in a number."""
+
+_PADDING_FILTERS = ("center", "indent", "batch", "slice")
+_CHECK = "within limits"  # No template can spell this filter's name.
+_deadline: ContextVar[float] = ContextVar("deadline", default=math.inf)
+
+
+class BoundedTemplate:
+    """A template that raises an error where it would loop for ever or fill the memory."""
+
+    def __init__(self, source: str) -> None:
+        sandbox = _Sandbox(undefined=jinja2.StrictUndefined, trim_blocks=True)
+        sandbox.filters = {name: _bounded(name, apply) for name, apply in sandbox.filters.items()}
+        # A filter that takes the context is never worked out ahead, at compile time.
+        sandbox.filters[_CHECK] = jinja2.pass_context(lambda _, value: _checked(value))
+        tree = _AddChecks().visit(sandbox.parse(source))
+        self._template = sandbox.from_string(tree.set_environment(sandbox))
+
+    def render(self, **variables: Any) -> str:
+        """The text. Any thread may call this."""
+        token = _deadline.set(time.thread_time() + MAX_SECONDS)
+        try:
+            return self._template.render(variables)
+        finally:
+            _deadline.reset(token)
+
+
+class _Sandbox(ImmutableSandboxedEnvironment):
+    intercepted_binops = frozenset({"+", "*", "**", "%"})
+
+    def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
+        if operator == "**" and isinstance(left, int) and isinstance(right, int) and abs(left) > 1:
+            _check_length(_length(left) * right)
+        elif operator == "*":
+            for sequence, times in ((left, right), (right, left)):
+                if isinstance(times, int) and isinstance(sequence, str | list | tuple):
+                    _check_length(len(sequence) * times)
+        return _checked(super().call_binop(context, operator, left, right))
+
+    def call(self, context: Context, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if isinstance(getattr(function, "__self__", None), str):  # Such as `ljust`.
+            _check_widths(*args, *kwargs.values())
+        return _checked(super().call(context, function, *args, **kwargs))
+
+    @staticmethod
+    def concat(pieces: Iterable[str]) -> str:  # type: ignore[override]
+        """Jinja joins all output with this: that of a macro or a block, and the whole."""
+        kept, length = [], 0
+        for piece in pieces:
+            length += len(piece)
+            if length > MAX_LENGTH:
+                _check_length(length)
+            kept.append(piece)
+        return "".join(kept)
+
+
+class _AddChecks(NodeTransformer):
+    """The sandbox has no hook for a turn of a loop, or for `~`."""
+
+    def visit_For(self, node: nodes.For) -> nodes.Node:
+        self.generic_visit(node)
+        check = nodes.ExprStmt(self._checking(nodes.Const(None)))
+        node.body.insert(0, check.set_lineno(node.lineno))
+        return node
+
+    def visit_Concat(self, node: nodes.Concat) -> nodes.Node:
+        return self._checking(self.generic_visit(node)).set_lineno(node.lineno)
+
+    def _checking(self, value: nodes.Node) -> nodes.Filter:
+        return nodes.Filter(value, _CHECK, [], [], None, None)
+
+
+def _bounded(name: str, apply: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(apply)
+    def bounded(*args: Any, **kwargs: Any) -> Any:
+        if name in _PADDING_FILTERS:
+            _check_widths(*args, *kwargs.values())
+        return _checked(apply(*args, **kwargs))
+
+    return bounded
+
+
+def _check_widths(*arguments: Any) -> None:
+    for argument in arguments:
+        if isinstance(argument, int):
+            _check_length(argument)
+
+
+def _checked(value: Any) -> Any:
+    if time.thread_time() > _deadline.get():
+        raise jinja2.TemplateRuntimeError(
+            f"the template takes more than {MAX_SECONDS:g} seconds for one prompt. "
+            "Look for a loop or a macro that does not end"
+        )
+    _check_length(_length(value))
+    return value
+
+
+def _length(value: Any) -> int:
+    if isinstance(value, str | list | tuple):
+        return len(value)
+    return value.bit_length() if isinstance(value, int) else 0
+
+
+def _check_length(length: int) -> None:
+    if length > MAX_LENGTH:
+        raise jinja2.TemplateRuntimeError(
+            f"the template builds a text, list or number longer than the limit of {MAX_LENGTH:,}"
+        )
