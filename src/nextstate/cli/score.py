@@ -1,7 +1,7 @@
 """`nextstate score`."""
 
 from collections.abc import Iterable
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -21,13 +21,18 @@ def command(
     answers: Annotated[
         Path,
         typer.Argument(
-            help='JSON Lines of {"game", "state_id", "response"}, a result file of the authors\' '
-            "scripts, or a run folder to judge again."
+            help='JSON Lines of {"game", "state_id", "response"}, a provider\'s batch output, a '
+            "result file of the authors' scripts, or a run folder to judge again."
         ),
     ],
     data: flag.Data = "builtin",
-    task: Annotated[str, typer.Option(help="full, action, tick or score.")] = "full",
-    answer: Annotated[str, typer.Option(help="diff or state.")] = "diff",
+    task: Annotated[
+        str | None,
+        typer.Option(help="full, action, tick or score. By default each line's own, or else full."),
+    ] = None,
+    answer: Annotated[
+        str | None, typer.Option(help="diff or state. By default each line's own, or else diff.")
+    ] = None,
     rules: Annotated[
         str | None,
         typer.Option(help="The rules that the model was given, as a label: human, llm, none..."),
@@ -46,8 +51,7 @@ def command(
     Example: nextstate score answers.jsonl --data official --task action --answer state
     """
     from nextstate.data.dataset import load_dataset, locate
-    from nextstate.evaluate.foreign import ForeignAnswers
-    from nextstate.evaluate.records import grid
+    from nextstate.evaluate.foreign import Flags, ForeignAnswers
     from nextstate.evaluate.stored import StoredRun
     from nextstate.evaluate.summary import Summary
 
@@ -60,17 +64,15 @@ def command(
         _protect(verdicts, answers.iterdir())
         print_summary(stored.summary(_tally(stored.rejudged(), verdicts)), as_json)
         return
-    (condition,) = grid([task], [answer], [rules or "unknown"])
+    flags = Flags(task, answer, rules)
+    flags.condition()  # A misspelt flag is reported before any download.
     if not answers.exists():
         raise NextstateError(f"{answers} does not exist.")
     _protect(verdicts, [answers] if data == "builtin" else [answers, locate(data)[0]])
     dataset = load_dataset(data, flag.game_list(games), limit, seed)
-    foreign = ForeignAnswers(answers, dataset, condition)
-    if out:
-        foreign.save(out)
-    figures = _tally(foreign.records(), verdicts).figures(
-        foreign.simulator, {condition: len(foreign)}
-    )
+    foreign = ForeignAnswers(answers, dataset, flags)
+    with foreign.saving(out) if out else nullcontext(foreign.records()) as records:
+        figures = _tally(records, verdicts).figures(foreign.simulator, foreign.rows)
     print_summary(Summary(figures, dataset.name, str(out) if out else None), as_json)
 
 
