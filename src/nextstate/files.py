@@ -36,7 +36,7 @@ _DAMAGED = (EOFError, lzma.LZMAError, zipfile.BadZipFile, zlib.error, gzip.BadGz
 _AS_LINES = 'to_json(FILE, orient="records", lines=True)'
 _UNPACK = "Give text: plain, or in .gz, .xz or .zip."
 _CONVERT = f"Save it as JSON Lines: in pandas, {_AS_LINES}."
-_FOREIGN = {
+_FOREIGN: dict[bytes | tuple[bytes, ...], str] = {
     b"BZh91AY": f"a bzip2 file. {_UNPACK}",
     b"\x28\xb5\x2f\xfd": f"a Zstandard file. {_UNPACK}",
     b"PAR1": f"a Parquet file. Save it as JSON Lines: pandas.read_parquet(...).{_AS_LINES}.",

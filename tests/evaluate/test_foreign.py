@@ -177,8 +177,8 @@ def test_a_runs_answers_are_judged_as_they_were_made(cli, rows, monkeypatch):
 def test_a_lines_ending_and_reasoning_are_kept(score, answers):
     ended = [answers[5] | {"ending": "cut_off", "reasoning": "Hm."}, answers[6] | {"ending": "sad"}]
     assert score(ended, "--out", "run").status == 0
-    kept = [(line["outcome"], line["reasoning"]) for line in lines_of("run/answers.jsonl")]
-    assert kept == [("cut_off", "Hm."), ("right", "")]
+    kept = [(line["ending"], line["reasoning"]) for line in lines_of("run/answers.jsonl")]
+    assert kept == [("cut_off", "Hm."), ("complete", "")]
 
 
 def test_keys_that_hold_something_else_are_ignored(score, answers):
@@ -237,39 +237,39 @@ def responses(text, reason=None):
 
 
 WRAPPED = {
-    "one text": (lambda text: [text], "right"),
-    "blocks": (lambda text: claude(text)["content"], "right"),
-    "message": (lambda text: {"role": "assistant", "content": text}, "right"),
-    "messages": (lambda text: [{"role": "user", "content": DRAFT}, claude(text)], "right"),
-    "chat": (chat, "right"),
-    "chat as text": (lambda text: json.dumps(chat(text)), "right"),
+    "one text": (lambda text: [text], "complete"),
+    "blocks": (lambda text: claude(text)["content"], "complete"),
+    "message": (lambda text: {"role": "assistant", "content": text}, "complete"),
+    "messages": (lambda text: [{"role": "user", "content": DRAFT}, claude(text)], "complete"),
+    "chat": (chat, "complete"),
+    "chat as text": (lambda text: json.dumps(chat(text)), "complete"),
     "choices": (lambda text: chat(text, "length")["choices"], "cut_off"),
     "chat, cut": (lambda text: chat(text, "length"), "cut_off"),
     "chat, filtered": (lambda text: chat(text, "content_filter"), "refused"),
-    "legacy": (legacy, "right"),
+    "legacy": (legacy, "complete"),
     "legacy, cut": (lambda text: legacy(text, "length"), "cut_off"),
-    "claude": (claude, "right"),
+    "claude": (claude, "complete"),
     "claude, cut": (lambda text: claude(text, "max_tokens"), "cut_off"),
-    "responses": (responses, "right"),
+    "responses": (responses, "complete"),
     "responses, cut": (lambda text: responses(text, "max_output_tokens"), "cut_off"),
-    "output items": (lambda text: responses(text)["output"], "right"),
+    "output items": (lambda text: responses(text)["output"], "complete"),
 }
 
 
 @pytest.mark.parametrize("form", WRAPPED)
 def test_a_wrapped_response_is_judged_on_its_text_and_finish_reason(score, answers, form):
-    wrap, outcome = WRAPPED[form]
+    wrap, ending = WRAPPED[form]
     text = answers[5]["response"]
     assert score([answers[5] | {"response": wrap(text)}], "--out", "run").status == 0
     (record,) = lines_of("run/answers.jsonl")
-    assert (record["outcome"], record["response"]) == (outcome, text)
+    assert (record["ending"], record["response"]) == (ending, text)
 
 
 @pytest.mark.parametrize(
     ("key", "cut"), [("finish_reason", "length"), ("stop_reason", "max_tokens")]
 )
 def test_a_finish_reason_beside_the_text_counts(score, answers, key, cut):
-    assert score([answers[5] | {key: cut}]).json["conditions"][0]["cut_off"] == 1
+    assert score([answers[0] | {key: cut}]).json["conditions"][0]["cut_off"] == 1
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,7 @@ from nextstate.evaluate.stored import ANSWERS_FILE, create_run
 from nextstate.files import bad_json, digest, read_records
 from nextstate.models.base import Reply, Usage
 from nextstate.models.remote.faults import Fault
+from nextstate.models.remote.replies import UnknownFinish
 from nextstate.terminal import tell
 
 _NAMED = 10
@@ -104,8 +105,10 @@ class ForeignAnswers:
                     strays.append(f"{key[0]} {key[1]} (line {number})")
                 else:
                     left_out += 1
-            except Fault:  # Its words are not shown, as they may quote a key.
-                first_failure = first_failure or number
+            except Fault as fault:
+                # A server's own words are not shown, as they may quote a key.
+                cause = fault if isinstance(fault, UnknownFinish) else "the request failed"
+                first_failure = first_failure or f"line {number}: {cause!s:.100}"
                 yield _Answer(number, key, condition, None)
             except (ValueError, RecursionError) as error:
                 raise bad_json(path, number, error) from None
@@ -118,10 +121,7 @@ class ForeignAnswers:
         if left_out:
             tell(f"{left_out:,} answers are for rows that --games or --limit leave out.")
         if first_failure:
-            tell(
-                "Lines that record a failed request, or a finish reason that is not known, are in "
-                f"no figure. The first is line {first_failure}."
-            )
+            tell(f"Lines without an answer count as failed. The first is {first_failure}.")
 
     def _keep_one_a_row(self) -> None:
         """A request that failed gives way to a later or earlier try at its row."""

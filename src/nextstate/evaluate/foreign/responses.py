@@ -17,7 +17,7 @@ _ANSWER_KEYS = {"game_state", "modified", "removed", "gameOver", "gameWon"}
 _FAILED = ("error", "errored", "failed", "canceled", "cancelled", "expired", "timeout")
 _PRINTED = re.compile(r"(ChatCompletion|Completion|Message|Response)\(id=")
 _SAVED_WHOLE = re.compile(r'"(choices|stop_reason|output)"\s*:')
-_INCOMPLETE = {"max_output_tokens": "length", "content_filter": "content_filter"}
+_BLOCKS = ("text", "output_text", "refusal", "thinking", "redacted_thinking", "reasoning")
 
 
 class Said(NamedTuple):
@@ -105,8 +105,7 @@ def _read(value: Any, finish: str | None) -> Said:
         case {"output": list(items), "status": str(status)}:
             _check_request(status, value.get("error"))
             details = value.get("incomplete_details")
-            reason = str(details.get("reason") if isinstance(details, dict) else status)
-            finish = "stop" if status == "completed" else _INCOMPLETE.get(reason, reason)
+            finish = _finish(isinstance(details, dict) and details.get("reason"), status)
             return _blocks(items, finish)._replace(model=value.get("model"))
         case {"type": "message", "content": list(), "stop_reason": str()}:
             return _completion(value)
@@ -119,7 +118,7 @@ def _read(value: Any, finish: str | None) -> Said:
         case {"role": "assistant", "content": list(blocks)}:
             return _blocks(blocks, finish)
         case {"role": "assistant"} if "content" in value or "refusal" in value:
-            return _completion({"choices": [{"message": value, "finish_reason": finish or "stop"}]})
+            return _chat(value, finish)
         case {"role": str(role)} if role != "assistant":
             raise ValueError(f"`response` ends with a message of {role!r:.40}, not the assistant")
         case {"text": str(text)} if "finish_reason" in value or value.get("type") == "text":
@@ -159,39 +158,31 @@ def _read_list(items: list[Any], finish: str | None) -> Said:
     return _read(items[0], finish)
 
 
-def _blocks(blocks: list[Any], finish: str | None) -> Said:
-    """Content blocks, or the output items of OpenAI's Responses API."""
-    texts: dict[str, list[str]] = {"content": [], "reasoning_content": [], "refusal": []}
-
-    def gather(found: Any, into: str) -> None:
-        for block in found if isinstance(found, list) else [found]:
-            match block:
-                case None | {"type": "redacted_thinking"}:
-                    pass
-                case {"type": "thinking"}:
-                    gather(block.get("thinking"), "reasoning_content")
-                case {"type": "reasoning"}:
-                    gather(block.get("content") or block.get("summary"), "reasoning_content")
-                case {"type": "refusal"}:
-                    gather(block.get("refusal"), "refusal")
-                case {"type": "message", "content": content}:
-                    if block.get("role") in (None, "assistant"):
-                        gather(content, into)
-                case str(text) | {"text": str(text)}:
-                    texts[into].append(text)
-                case _:
-                    kind = block.get("type") if isinstance(block, dict) else block
-                    raise ValueError(f"`response` has a block that is not text: {kind!r:.40}")
-
-    gather(blocks, "content")
-    message = {key: "".join(parts) for key, parts in texts.items()}
-    return _completion({"choices": [{"message": message, "finish_reason": finish or "stop"}]})
+def _blocks(items: list[Any], finish: str | None) -> Said:
+    """Content blocks, or the output items of OpenAI's Responses API, which hold such blocks."""
+    blocks: list[Any] = []
+    for item in items:
+        match item:
+            case {"type": "message", "content": list(content)}:
+                blocks += content if item.get("role") in (None, "assistant") else []
+            case {"type": "reasoning", "summary": summary}:
+                parts = item.get("content") or summary
+                parts = parts if isinstance(parts, list) else []
+                texts = [part.get("text") for part in parts if isinstance(part, dict)]
+                blocks += [{"type": "reasoning", "text": text} for text in texts]
+            case {"type": kind} if kind not in _BLOCKS:
+                raise ValueError(f"`response` has a block that is not text: {kind!r:.40}")
+            case _:
+                blocks.append(item)
+    return _chat({"content": blocks}, finish)
 
 
 def _message(text: str, finish: str | None) -> Said:
-    if finish is None:
-        return Said(text)
-    return _completion({"choices": [{"message": {"content": text}, "finish_reason": finish}]})
+    return Said(text, _chat({"content": text}, finish).ending if finish else "complete")
+
+
+def _chat(message: dict[str, Any], finish: str | None) -> Said:
+    return _completion({"choices": [{"message": message, "finish_reason": finish}]})
 
 
 def _completion(document: dict[str, Any]) -> Said:

@@ -61,7 +61,7 @@ class _Sandbox(ImmutableSandboxedEnvironment):
         return _checked(super().call(context, function, *args, **kwargs))
 
     @staticmethod
-    def concat(pieces: Iterable[str]) -> str:  # type: ignore[override]
+    def concat(pieces: Iterable[str]) -> str:
         """Jinja joins all output with this: that of a macro or a block, and the whole."""
         kept, length = [], 0
         for piece in pieces:
