@@ -101,7 +101,7 @@ class Placer:
         for part, value in given.items():
             if isinstance(value, str) and value.strip().lower() in _CHOICES[part]:
                 own[part] = value.strip().lower()
-            elif part != "rules" and isinstance(value, str) and re.fullmatch(r"[\w-]+", value):
+            elif part != "rules" and isinstance(value, str) and re.fullmatch(r"\S{1,30}", value):
                 self._warn(part, value)
         rules = line.rules
         is_label = isinstance(rules, str) and 0 < len(rules) <= _LONGEST_LABEL and "\n" not in rules
