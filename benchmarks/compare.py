@@ -36,7 +36,7 @@ KINDS = {
     "A long tail of losses": [centred(-np.log(GRID)), centred(GRID**-0.5), centred(GRID**4)],
     "5% to 30% of games lose 40 points": [rare(share, 0.4) for share in (0.05, 0.1, 0.2, 0.3)],
     "2% to 30% of games lose 100 points": [
-        rare(share, 1) for share in (0.02, 0.05, 0.11, 0.17, 0.3)
+        rare(share, 1) for share in (0.02, 0.05, 0.075, 0.11, 0.17, 0.3)
     ],
 }
 

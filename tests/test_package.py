@@ -18,6 +18,7 @@ HEAVY = {
     "anthropic",
     "matplotlib",
     "numpy",
+    "scipy",
     "ray",
     "gymnasium",
     "jinja2",

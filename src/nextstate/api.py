@@ -14,6 +14,7 @@ from nextstate.evaluate.one_step import OneStepRun
 from nextstate.evaluate.records import grid
 from nextstate.evaluate.summary import Summary
 from nextstate.models.base import ModelOptions
+from nextstate.parallel import passing_on_sigterm
 from nextstate.simulators.options import SimulatorOptions
 from nextstate.simulators.protocol import Managed, Prediction, Simulator
 from nextstate.simulators.registry import open_simulator
@@ -35,29 +36,32 @@ def run(
     concurrency: int | None = None,
     base_url: str | None = None,
     max_cost: float | None = None,
+    price: str | None = None,
     progress: bool = True,
 ) -> Summary:
     """Measure how well a simulator predicts one step. The arguments are the command's flags.
 
     `simulator` is an object with `predict`, a function of the query, or a name such as "oracle".
-    Without `out`, a named simulator's run goes under `runs/`, and an object's is not kept: nothing
-    tells whether an object is still the one that gave the stored answers.
+    Without `out`, a named simulator's run goes under `runs/`, and an object's is not kept.
     """
     if concurrency is not None and concurrency < 1:
         raise NextstateError(f"concurrency must be at least 1, not {concurrency}.")
-    with ExitStack() as stack:
+    with passing_on_sigterm(), ExitStack() as stack:
         opened: Managed
         if isinstance(simulator, str):
-            model = ModelOptions(base_url=base_url, concurrency=concurrency, max_cost=max_cost)
+            model = ModelOptions(
+                base_url=base_url, concurrency=concurrency, max_cost=max_cost, price=price
+            )
             opened = stack.enter_context(
                 closing(open_simulator(simulator, SimulatorOptions(model)))
             )
-        elif base_url is not None or max_cost is not None:
-            raise NextstateError("base_url and max_cost are for a language model given by name.")
+        elif (base_url, max_cost, price) != (None, None, None):
+            raise NextstateError("base_url, max_cost and price are for a model given by name.")
         elif isinstance(simulator, Managed):
             opened = simulator
         else:
             opened = UserSimulator(simulator, concurrency=concurrency or 1)
+            stack.callback(opened.close)
         dataset = load_dataset(data, None if games is None else _items(games), limit, seed)
         sources = _items(default_rules(dataset.folder) if rules is None else rules)
         planned = OneStepRun(opened, dataset, grid(_items(task), _items(answer), sources))

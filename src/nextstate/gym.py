@@ -150,6 +150,7 @@ class GameEnv(gymnasium.Env[str, str]):
         rules: str = "builtin",
         base_url: str | None = None,
         max_cost: float | None = None,
+        price: str | None = None,
     ) -> None:
         if render_mode not in (None, "ansi"):
             raise NextstateError(f"render_mode must be 'ansi' or None, not {render_mode!r}.")
@@ -160,7 +161,7 @@ class GameEnv(gymnasium.Env[str, str]):
         if not isinstance(simulator, str) and (base_url is not None or max_cost is not None):
             raise NextstateError("base_url and max_cost are for a language model given by name.")
         self._simulator, self._answer, self._rules = simulator, answer, rules
-        self._model = ModelOptions(base_url=base_url, max_cost=max_cost)
+        self._model = ModelOptions(base_url=base_url, max_cost=max_cost, price=price)
         self._opened: Managed | None = None
         self._imagination: Imagination | None = None
         self._open_simulator()

@@ -16,6 +16,7 @@ R = TypeVar("R")
 
 stopping = threading.Event()
 """Set by the first Ctrl-C. Long waits and loops watch it, through `pause` and `check_stop`."""
+_received: set[int] = set()
 
 
 def check_stop() -> None:
@@ -34,10 +35,14 @@ def pause(seconds: float) -> None:
 def graceful_interrupt() -> Iterator[None]:
     """Let the first Ctrl-C or SIGTERM finish the requests in flight; a second leaves at once."""
     if threading.current_thread() is not threading.main_thread():
-        yield
+        try:
+            yield
+        finally:
+            stopping.clear()
         return
 
-    def interrupt(*_: object) -> None:
+    def interrupt(number: int, _: object) -> None:
+        _received.add(number)
         if stopping.is_set():
             raise KeyboardInterrupt
         stopping.set()
@@ -51,6 +56,18 @@ def graceful_interrupt() -> Iterator[None]:
         stopping.clear()
         for number, handler in before.items():
             signal.signal(number, handler)
+
+
+@contextmanager
+def passing_on_sigterm() -> Iterator[None]:
+    """For a library call: once its work is safe, the program gets the SIGTERM that was its own."""
+    _received.clear()
+    try:
+        yield
+    finally:
+        if signal.SIGTERM in _received:
+            _received.clear()
+            signal.raise_signal(signal.SIGTERM)
 
 
 def map_unordered(

@@ -114,7 +114,7 @@ def test_rows_without_an_answer_are_in_no_figure_and_are_asked_again(rows, cli):
     broken = True
 
     def fault(request):
-        return error(400) if broken and "Action: xyzzy" in stub.prompts[-1] else None
+        return error(400) if broken and "Action: xyzzy" in request.prompt else None
 
     with Stub(lambda _: NOTHING, fault=fault) as stub:
         command = (
@@ -132,9 +132,9 @@ def test_rows_without_an_answer_are_in_no_figure_and_are_asked_again(rows, cli):
         (figures,) = first.json["conditions"]
         assert (first.status, figures["rows"], figures["failed"]) == (3, 16, 1)
         assert figures["strict"]["static"]["n"] == 2
-        broken = False
+        broken, before = False, len(stub.requests)
         assert cli(*command).json["conditions"][0]["strict"]["static"]["correct"] == 3
-        assert len(stub.requests) == 17
+        assert len(stub.requests) == before + 1
 
 
 def test_two_processes_cannot_write_one_folder(rows, tmp_path):
@@ -181,7 +181,7 @@ def test_a_run_holds_its_prompts_and_is_judged_again_without_model_or_data(rows,
     assert sorted(map(stored.prompt, stored.records())) == sorted(stub.prompts)
     answers = tmp_path / "run" / "answers.jsonl"
     answers.write_text(answers.read_text().replace('"outcome":"wrong"', '"outcome":"right"'))
-    assert cli("score", "run", "--json").json == first
+    assert cli("score", "run", "--json").json == first | {"changed": 0}
 
 
 def test_data_frame_libraries_read_the_answers(rows, tmp_path):

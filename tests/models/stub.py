@@ -17,6 +17,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from email.parser import BytesParser
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import GeneratorType
 from urllib.parse import urlsplit
 
 DROP = "drop"
@@ -41,6 +42,10 @@ class Request:
     @property
     def anthropic(self):
         return "/messages" in self.path
+
+    @property
+    def limit(self):
+        return self.body.get("max_tokens") or self.body.get("max_completion_tokens")
 
     @property
     def prompt(self):
@@ -100,7 +105,9 @@ def message(request, content, stop_reason="end_turn", usage=None):
 
 
 def events(reply):
-    """Anthropic's reply as a list of server-sent events."""
+    """Either provider's reply as a list of server-sent events."""
+    if "choices" in reply:
+        return _chunks(reply)
     start = {**reply, "content": [], "stop_reason": None}
     sent = [{"type": "message_start", "message": start}]
     for index, block in enumerate(reply["content"]):
@@ -117,8 +124,29 @@ def events(reply):
     return [f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode() for event in sent]
 
 
+def _chunks(reply):
+    [choice] = reply["choices"]
+    deltas = [
+        {name: piece}
+        for name, text in choice["message"].items()
+        for piece in ((text[:3], text[3:]) if isinstance(text, str) and name != "role" else [text])
+    ]
+    choices = [[{"delta": delta, "finish_reason": None}] for delta in deltas]
+    choices.append([{"delta": {}, "finish_reason": choice["finish_reason"]}])
+    chunks = [reply | {"choices": each, "usage": None} for each in choices]
+    lines = [*map(json.dumps, chunks), json.dumps(reply | {"choices": []}), "[DONE]"]
+    return [f"data: {data}\n\n".encode() for data in lines]
+
+
 def stream(chunks):
-    return Response(b"".join(chunks), headers={"Content-Type": "text/event-stream"})
+    """A list is sent at once, and a generator piece by piece."""
+    body = b"".join(chunks) if isinstance(chunks, list) else chunks
+    return Response(body, headers={"Content-Type": "text/event-stream"})
+
+
+def as_asked(request, response):
+    """A normal reply, streamed if the request asks for that."""
+    return stream(events(response.body)) if request.body.get("stream") else response
 
 
 class Stub:
@@ -198,7 +226,7 @@ class Stub:
             reply = (message if request.anthropic else completion)(
                 request, self.answer(request.prompt)
             )
-            return stream(events(reply.body)) if request.body.get("stream") else reply
+            return as_asked(request, reply)
         finally:
             with self._lock:
                 self.in_flight -= 1
@@ -329,14 +357,20 @@ class _Handler(BaseHTTPRequestHandler):
             self.close_connection = True
             return
         content = response.body
-        content = content if isinstance(content, bytes) else json.dumps(content).encode()
+        if isinstance(content, GeneratorType):
+            usual = {"Connection": "close"}
+        else:
+            content = [content if isinstance(content, bytes) else json.dumps(content).encode()]
+            usual = {"Content-Length": len(content[0])}
         self.send_response(response.status)
-        usual = {"Content-Type": "application/json", "Content-Length": len(content)}
+        usual["Content-Type"] = "application/json"
         for name, value in (usual | response.headers).items():
             if value is not None:
                 self.send_header(name, str(value))
         self.end_headers()
-        self.wfile.write(content)
+        for piece in content:
+            self.wfile.write(piece)
+            self.wfile.flush()
 
     do_GET = do_POST
 

@@ -12,7 +12,7 @@ from nextstate.files import cache_folder
 from nextstate.models.base import Usage
 from nextstate.models.ledger import spent
 from tests.models.helpers import ask, ask_all, cost, opened, prompt, rows
-from tests.models.stub import Stub, error, script
+from tests.models.stub import Stub, error
 
 
 @pytest.mark.parametrize("cache", [True, False])
@@ -96,9 +96,10 @@ def test_without_the_cache_only_the_run_folder_remembers(tmp_path):
 
 
 def test_a_failure_is_not_cached():
-    with Stub(fault=script(error(400))) as stub:
+    with Stub(fault=lambda _: error(400)) as stub:
         results = ask_all(stub, [(1, prompt()), (2, prompt())])
         assert all(isinstance(result, Unanswered) for result in results.values())
+        stub.fault = None
         assert ask(stub).text == "{}"
 
 
@@ -110,7 +111,7 @@ def test_a_reply_that_a_kill_kept_from_the_run_is_charged_exactly_once(tmp_path,
         pending = [("like written", 1), ("like unwritten", 2), ("unwritten", 2)]
         second = ask_all(stub, [(key, prompt(row)) for key, row in pending], **options)
         assert len(stub.requests) == 2
-        assert second["unwritten"] == first["unwritten"]
+        assert second["unwritten"].usage == first["unwritten"].usage
         assert cost(second) + first["written"].usage.cost == pytest.approx(spent(tmp_path).cost)
         elsewhere = options | {"folder": tmp_path / "other"}
         assert ask_all(stub, [("unwritten", prompt(2))], **elsewhere)["unwritten"].reused == cache
@@ -120,7 +121,7 @@ def test_several_processes_share_one_cache():
     code = (
         "import sys; from nextstate.models.cache import *\n"
         "cache = ReplyCache()\n"
-        "for n in range(300): cache.put(f'{sys.argv[1]} {n}', Reply(str(n)), b'')\n"
+        "for n in range(300): cache.put(f'{sys.argv[1]} {n}', Reply(str(n)), Record())\n"
     )
     writers = [subprocess.Popen([sys.executable, "-c", code, str(n // 2)]) for n in range(4)]
     assert [writer.wait() for writer in writers] == [0] * 4
@@ -154,6 +155,7 @@ def test_on_a_full_disk_paid_replies_still_arrive_and_no_more_are_bought(tmp_pat
         with pytest.raises(Stopped, match="disk is full"):
             results.update(model.complete_all(rows(50)))
     assert 0 < len(results) == len(stub.requests) < 10
+    assert cost(results) == pytest.approx(spent(tmp_path).cost)
 
 
 def test_an_estimate_leaves_out_repeats_and_cached_replies_and_sends_nothing():

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+from msgspec import structs
 
 from nextstate.cli import options as flag
 from nextstate.cli.summary import print_summary
@@ -53,7 +54,7 @@ def command(
     from nextstate.data.dataset import load_dataset, locate
     from nextstate.evaluate.foreign import Flags, ForeignAnswers
     from nextstate.evaluate.stored import StoredRun
-    from nextstate.evaluate.summary import Summary
+    from nextstate.evaluate.summary import Summary, doubts
 
     if answers.is_dir():
         if out or games or limit:
@@ -62,7 +63,8 @@ def command(
             )
         stored = StoredRun(answers)
         _protect(verdicts, answers.iterdir())
-        print_summary(stored.summary(_tally(stored.rejudged(), verdicts)), as_json)
+        summary = stored.summary(_tally(stored.rejudged(), verdicts))
+        print_summary(structs.replace(summary, changed=stored.changed), as_json)
         return
     flags = Flags(task, answer, rules)
     flags.condition()  # A misspelt flag is reported before any download.
@@ -73,7 +75,8 @@ def command(
     foreign = ForeignAnswers(answers, dataset, flags)
     with foreign.saving(out) if out else nullcontext(foreign.records()) as records:
         figures = _tally(records, verdicts).figures(foreign.simulator, foreign.rows)
-    print_summary(Summary(figures, dataset.name, str(out) if out else None), as_json)
+    folder = str(out) if out else None
+    print_summary(Summary(figures, dataset.name, folder, warnings=doubts(figures)), as_json)
 
 
 def _protect(verdicts: Path | None, inputs: Iterable[Path]) -> None:

@@ -44,7 +44,9 @@ def _flags(
     concurrency: Annotated[int | None, _pace("Requests at a time.", min=1, max=1024)] = None,
     requests_per_minute: Annotated[float | None, _pace("A rate limit.", min=0.001)] = None,
     tokens_per_minute: Annotated[float | None, _pace("A rate limit.", min=1)] = None,
-    timeout: Annotated[float | None, _pace("Seconds to wait for one reply.", min=0.001)] = None,
+    timeout: Annotated[
+        float | None, _pace("Seconds that a server may be silent.", min=0.001)
+    ] = None,
     max_cost: Annotated[
         float | None, _pace("Stop before the run's total passes this many dollars.", min=0)
     ] = None,
@@ -52,6 +54,9 @@ def _flags(
         str | None, _pace("Dollars a million tokens.", metavar="IN,OUT[,CACHED]")
     ] = None,
     no_cache: Annotated[bool, _pace("Bypass the cache that runs share.", "--no-cache")] = False,
+    allow_mixed: Annotated[
+        bool, _model("Go on if replies name different models, as a router's do.", "--allow-mixed")
+    ] = False,
     batch: Annotated[bool, _pace("Use the provider's batch API.", "--batch")] = False,
     threads: Annotated[int | None, _pace("CPU threads of an hf: model.", min=1)] = None,
     device: Annotated[str | None, _pace("For an hf: model: cpu, cuda, mps.")] = None,
@@ -72,6 +77,7 @@ def _flags(
         max_cost=max_cost,
         price=price,
         cache=not no_cache,
+        allow_mixed=allow_mixed,
         batch=batch,
         threads=threads,
         device=device,

@@ -7,6 +7,7 @@ from msgspec import structs
 from nextstate.cli.output import print_json, print_table, print_text
 from nextstate.errors import Stopped
 from nextstate.models.base import Estimate, Usage
+from nextstate.terminal import tell
 
 if TYPE_CHECKING:
     from nextstate.evaluate.summary import Accuracy, Figures, Summary
@@ -21,6 +22,8 @@ _APART = {
 
 def print_summary(summary: "Summary", as_json: bool) -> None:
     """Print the figures; then raise `Stopped` if the run left rows unanswered."""
+    for warning in summary.warnings:
+        (tell if as_json else print_text)(f"Warning: {warning}")
     if as_json:
         print_json(summary)
     else:
@@ -45,6 +48,8 @@ def print_estimate(what: str, estimate: Estimate, prompt: str | None, as_json: b
     print_text(f"{what}: {estimate.prompts:,}.")
     print_text(f"Requests, without repeats and cached replies: {estimate.requests:,}.")
     print_text(f"Estimated. {spending(estimate.usage)}")
+    if estimate.usage.cached_tokens and (most := estimate.cost_without_prefix_cache):
+        print_text(f"If the provider's prefix cache misses: ${most:,.4f}.")
     print_text(f"Input tokens without the savings: {estimate.input_tokens_without_savings:,}.")
 
 
@@ -77,6 +82,17 @@ def _print_tables(summary: "Summary") -> None:
     usage = sum((figures.usage for figures in summary.conditions), Usage())
     if usage.input_tokens:
         print_text(spending(usage))
+    if summary.maybe_billed:
+        print_text(
+            f"Replies that never came may have cost up to ${summary.maybe_billed:,.4f} more."
+        )
+    if summary.reused:
+        since = f", the oldest bought on {summary.reused_since}" if summary.reused_since else ""
+        print_text(f"Answers reused, from the cache or an equal prompt: {summary.reused:,}{since}.")
+    if summary.changed is not None:
+        print_text(f"Verdicts changed from the stored ones: {summary.changed:,}.")
+    if summary.answered_by:
+        print_text(f"The server named its model: {summary.answered_by}")
     if summary.folder:
         print_text(f"Run folder: {summary.folder}")
 

@@ -137,10 +137,10 @@ def locate(data: str | Path) -> tuple[Path, Path | None]:
     raise NextstateError(f"{path} has no test split: none of {', '.join(_TEST_SPLITS)} is in it.")
 
 
-def store_rows(path: Path) -> RowStore:
+def store_rows(path: Path, *, as_run: bool = False) -> RowStore:
     """All the rows of a file."""
     rows = RowStore()
-    for line, _, row in read_wire_rows(path):
+    for line, _, row in read_wire_rows(path, as_run=as_run):
         try:
             rows.add(row, line)
         except (RepeatedRow, OverflowError) as error:

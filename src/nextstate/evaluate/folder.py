@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from importlib import metadata
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from msgspec import Struct
 
 from nextstate.errors import NextstateError
 from nextstate.files import digest, read_json, to_json, write_bytes
+from nextstate.terminal import tell
 
 RUN_FORMAT = 1
 MANIFEST_FILE = "manifest.json"
@@ -55,9 +57,16 @@ def read_manifest(folder: Path) -> Manifest:
 
 @contextmanager
 def open_folder(
-    folder: Path, kind: str, settings: Mapping[str, Any], about: Mapping[str, Any]
+    folder: Path,
+    kind: str,
+    settings: Mapping[str, Any],
+    about: Mapping[str, Any],
+    renews: bool = False,
 ) -> Iterator[Manifest]:
-    """Start a run folder, or resume one that has the same settings, and hold its lock."""
+    """Start a run folder, or resume one that has the same settings, and hold its lock.
+
+    With `renews`, a run that differs only in its simulator's identity is set aside.
+    """
     if folder.is_dir() and not (folder / MANIFEST_FILE).exists():
         others = [path.name for path in folder.iterdir() if not path.name.startswith(".")]
         if others and MANIFEST_FILE not in others:
@@ -76,6 +85,8 @@ def open_folder(
     except OSError as error:
         raise NextstateError(f"Cannot use {folder} as a run folder: {error.strerror}.") from None
     try:
+        if renews and (folder / MANIFEST_FILE).exists():
+            _set_aside(folder, kind, settings)
         yield _settle_manifest(folder, kind, settings, about)
     finally:
         lock.release()
@@ -98,6 +109,22 @@ def check_manifest(folder: Path, kind: str, settings: Mapping[str, Any]) -> Mani
             f"{folder} holds a run with other settings: {'; '.join(changes)}. Give another --out."
         )
     return manifest
+
+
+def _set_aside(folder: Path, kind: str, settings: Mapping[str, Any]) -> None:
+    was = read_manifest(folder).settings.get("model", {})
+    check_manifest(folder, kind, {**settings, "model": was})
+    if _flat(was) != _flat(settings["model"]):
+        old = next(path for n in count(1) if not (path := folder / f".replaced-{n}").exists())
+        old.mkdir()
+        # The manifest goes last: without it, nothing may be left that a new run would resume.
+        for path in sorted(folder.iterdir(), key=lambda path: path.name == MANIFEST_FILE):
+            if not path.name.startswith("."):
+                path.rename(old / path.name)
+        tell(
+            f"The simulator is not known to be the one that answered in {folder}, so it is asked "
+            f"again. The earlier run is now in {old}."
+        )
 
 
 def _shortened(text: str) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 
 from nextstate.data.dataset import Dataset
 from nextstate.data.rule_sources import load_rules
-from nextstate.errors import NextstateError
+from nextstate.errors import NextstateError, Unanswered
 from nextstate.evaluate.folder import MANIFEST_FILE, check_manifest, default_folder
 from nextstate.evaluate.journal import Journal
 from nextstate.evaluate.recording import record_results
@@ -17,9 +17,10 @@ from nextstate.evaluate.stored import ANSWERS_FILE, KIND, StoredRun, create_run
 from nextstate.evaluate.summary import Summary, Tally
 from nextstate.evaluate.verdicts import as_reply
 from nextstate.files import digest
+from nextstate.models.ledger import restore
 from nextstate.simulators.protocol import Managed, Prediction
 from nextstate.state.transition import Query
-from nextstate.terminal import progress_bar
+from nextstate.terminal import progress_bar, tell
 
 _Key = tuple[Condition, str, int]
 _Done = dict[tuple[Condition, str], set[int]]
@@ -92,15 +93,25 @@ class OneStepRun:
     def execute(self, folder: Path, *, progress: bool = True) -> Summary:
         """Run, or resume. If it has to stop early, the summary says why and counts what is left."""
         name = self.simulator.name
-        with create_run(folder, name, self.settings, self.dataset, self.rows, self.rules) as stored:
+        renews = self.simulator.in_memory
+        with create_run(
+            folder, name, self.settings, self.dataset, self.rows, self.rules, renews
+        ) as stored:
+            stored.update_verdicts()
+            if stored.changed:
+                tell(f"The stored answers were judged again. Verdicts changed: {stored.changed:,}.")
             tally, done = _recorded(stored)
             answered, total = sum(map(len, done.values())), sum(self.rows.values())
+            if answered and progress:
+                begun = stored.manifest.created[:10]
+                tell(f"Answers reused from this folder, begun on {begun}: {answered:,}.")
             stopped = None
             if answered < total:
+                restore(folder, tally.usage)
                 self.simulator.attach(folder)
                 with progress_bar(name, total, answered, show=progress) as advance:
                     stopped = self._answer(folder, tally, done, advance)
-            return Summary(tally.figures(name, self.rows), self.dataset.name, str(folder), stopped)
+            return stored.summary(tally, stopped)
 
     def _answer(
         self, folder: Path, tally: Tally, done: _Done, advance: Callable[[int], None]
@@ -113,8 +124,12 @@ class OneStepRun:
             journal.append(record)
             tally.add(record)
 
-        predictions = self.simulator.predict_all(self.queries(done))
-        return record_results(folder / ANSWERS_FILE, predictions, keep, advance)
+        def predictions() -> Iterator[tuple[_Key, Prediction | Unanswered]]:
+            asked, queries = self.simulator.delegated(query for _, query in self.queries(done))
+            asked.prepare(queries)
+            yield from self.simulator.predict_all(self.queries(done))
+
+        return record_results(folder / ANSWERS_FILE, predictions(), keep, advance)
 
 
 def _recorded(stored: StoredRun) -> tuple[Tally, _Done]:

@@ -1,12 +1,14 @@
 """The loop of every kind of run: results go into a journal until they end or are stopped."""
 
+from collections import deque
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
-from nextstate.errors import Stopped, Unanswered
+from nextstate.errors import NextstateError, Stopped, Unanswered
 from nextstate.evaluate.journal import Journal
-from nextstate.parallel import graceful_interrupt
+from nextstate.parallel import graceful_interrupt, stopping
 
 K = TypeVar("K")
 R = TypeVar("R")
@@ -22,14 +24,20 @@ def record_results(
 
     `results` must be lazy, so that Ctrl-C meets its work here and lets what is in flight finish.
     """
-    reason = None
+    reason, results = None, iter(results)
     try:
         with Journal(path) as journal, graceful_interrupt():
             for key, result in results:
                 if isinstance(result, Unanswered):
                     reason = str(result)
                 else:
-                    keep(journal, key, result)
+                    try:
+                        keep(journal, key, result)
+                    except NextstateError:  # What is in flight is paid for: let the ledger get it.
+                        stopping.set()
+                        with suppress(NextstateError):
+                            deque(results, 0)
+                        raise
                 advance(1)
     except Stopped as error:
         return str(error)

@@ -11,6 +11,8 @@ from nextstate.models.base import Ending, Reply, Usage
 from nextstate.state.transition import Row
 from nextstate.state.values import ANSWER_FORMS, TASKS, AnswerForm, Task
 
+JUDGE = 2
+"""Goes up whenever a verdict can change. Answers stored under an older one are judged again."""
 _ERRORS_KEPT = 10
 
 
@@ -41,6 +43,8 @@ class Record(Struct, frozen=True):
     reasoning: str
     reused: bool
     usage: Usage
+    bought: str = ""
+    judge: int = 1
 
     @property
     def condition(self) -> Condition:
@@ -50,7 +54,8 @@ class Record(Struct, frozen=True):
     @property
     def reply(self) -> Reply:
         """The reply as it arrived, to judge it again."""
-        return Reply(self.response, self.ending, self.usage, self.reused, self.reasoning)
+        fields = self.response, self.ending, self.usage, self.reused, self.reasoning
+        return Reply(*fields, bought=self.bought)
 
 
 def grid(tasks: Iterable[str], answers: Iterable[str], rules: Iterable[str]) -> list[Condition]:
@@ -92,4 +97,6 @@ def make_record(row: Row, condition: Condition, reply: Reply) -> Record:
         reasoning=reply.reasoning,
         reused=reply.reused,
         usage=reply.usage,
+        bought=reply.bought,
+        judge=JUDGE,
     )

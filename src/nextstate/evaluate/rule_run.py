@@ -14,7 +14,7 @@ from nextstate.evaluate.journal import Journal, read_journal
 from nextstate.evaluate.recording import record_results
 from nextstate.files import digest
 from nextstate.models.base import Estimate, Model, Prompt, Reply, Usage
-from nextstate.models.ledger import spent
+from nextstate.models.ledger import restore, spent
 from nextstate.simulators.llm.rule_prompts import NoRules, rule_prompts, rule_text
 from nextstate.terminal import progress_bar
 
@@ -102,6 +102,7 @@ class RuleRun:
     def _ask(
         self, folder: Path, pending: dict[_Key, Prompt], replies: dict[_Key, Reply], show: bool
     ) -> str | None:
+        restore(folder, sum((line.reply.usage for line in _lines(folder)), Usage()))
         self._model.attach(folder)
         known = {(line.prompt, line.reply.text, line.reply.ending) for line in _lines(folder)}
 

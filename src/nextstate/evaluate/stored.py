@@ -16,9 +16,11 @@ from nextstate.data.store import RowStore
 from nextstate.errors import NextstateError
 from nextstate.evaluate.folder import MANIFEST_FILE, open_folder, read_manifest
 from nextstate.evaluate.journal import read_journal
-from nextstate.evaluate.records import Condition, Record, make_record
-from nextstate.evaluate.summary import Summary, Tally
-from nextstate.files import bad_json, read_json, to_json, write_bytes
+from nextstate.evaluate.records import JUDGE, Condition, Record, make_record
+from nextstate.evaluate.summary import Summary, Tally, doubts
+from nextstate.files import bad_json, read_json, replacing, to_json, write_bytes
+from nextstate.models.ledger import account
+from nextstate.models.notes import doubts_of, read_notes
 from nextstate.state.transition import Row
 from nextstate.state.values import Rules
 
@@ -59,20 +61,17 @@ class StoredRun:
             Condition(c.task, c.answer, c.rules): c.rows for c in self.about.conditions
         }
         """Each condition, with how many rows it has when finished."""
+        self.changed = 0
+        """How many answers got another verdict than the stored one, when they were last read."""
 
     @cached_property
     def rows(self) -> RowStore:
         """The rows that the run asks about."""
-        return store_rows(self.folder / ROWS_FILE)
+        return store_rows(self.folder / ROWS_FILE, as_run=True)
 
     def records(self) -> Iterator[Record]:
-        """The answers so far, as they were judged then. A row counts once in a condition."""
-        seen: dict[tuple[Condition, str], set[int]] = {}
-        for record in read_journal(self.folder / ANSWERS_FILE, Record):
-            ids = seen.setdefault((record.condition, record.game), set())
-            if record.state_id not in ids:
-                ids.add(record.state_id)
-                yield record
+        """The answers so far. Those of an older release come with today's verdicts."""
+        return (self._rejudged(r) if r.judge != JUDGE else r for r in self._as_stored())
 
     def row(self, record: Record) -> Row:
         """The row that a record answers."""
@@ -86,12 +85,47 @@ class StoredRun:
 
     def rejudged(self) -> Iterator[Record]:
         """The answers, judged afresh from their raw text."""
-        return (make_record(self.row(r), r.condition, r.reply) for r in self.records())
+        return map(self._rejudged, self._as_stored())
 
-    def summary(self, tally: Tally | None = None) -> Summary:
-        """The figures of the stored verdicts, or of another tally of this run's records."""
-        figures = (tally or Tally(self.records())).figures(self.about.simulator, self.conditions)
-        return Summary(figures, self.about.data, str(self.folder))
+    def update_verdicts(self) -> None:
+        """Write today's verdicts over older ones, so that the file holds one kind."""
+        if any(record.judge != JUDGE for record in self._as_stored()):
+            with replacing(self.folder / ANSWERS_FILE) as file:
+                file.writelines(to_json(record) + b"\n" for record in self.records())
+
+    def summary(self, tally: Tally | None = None, stopped: str | None = None) -> Summary:
+        """The figures of the stored answers, or of another tally of them."""
+        tally = tally or Tally(self.records())
+        paid, maybe_billed = account(self.folder)
+        figures = tally.figures(self.about.simulator, self.conditions, paid)
+        notes = read_notes(self.folder)
+        return Summary(
+            figures,
+            self.about.data,
+            str(self.folder),
+            stopped,
+            warnings=[*doubts(figures), *doubts_of(notes)],
+            reused=tally.reused,
+            reused_since=tally.reused_since,
+            answered_by=str(notes.source) or None,
+            dropped=list(notes.rejected),
+            maybe_billed=maybe_billed,
+        )
+
+    def _as_stored(self) -> Iterator[Record]:
+        """A row counts once in a condition."""
+        self.changed = 0
+        seen: dict[tuple[Condition, str], set[int]] = {}
+        for record in read_journal(self.folder / ANSWERS_FILE, Record):
+            ids = seen.setdefault((record.condition, record.game), set())
+            if record.state_id not in ids:
+                ids.add(record.state_id)
+                yield record
+
+    def _rejudged(self, old: Record) -> Record:
+        new = make_record(self.row(old), old.condition, old.reply)
+        self.changed += (new.strict, new.paper) != (old.strict, old.paper)
+        return new
 
     def prompt(self, record: Record) -> str | None:
         """The prompt that a record answers, or None if the simulator takes no prompts."""
@@ -122,13 +156,14 @@ def create_run(
     dataset: Dataset,
     rows: Mapping[Condition, int],
     rules: Mapping[str, RuleBook],
+    renews: bool = False,
 ) -> Iterator[StoredRun]:
     """Start or resume a one-step run's folder, and hold its lock."""
     planned = [_Planned(c.task, c.answer, c.rules, count) for c, count in rows.items()]
     about = About(
         simulator, dataset.name, dataset.official, len(dataset.rows), dataset.games, planned
     )
-    with open_folder(folder, KIND, settings, msgspec.to_builtins(about)):
+    with open_folder(folder, KIND, settings, msgspec.to_builtins(about), renews):
         if not (folder / ROWS_FILE).exists():
             keys = dataset.all_keys([condition.task for condition in rows])
             write_rows(folder / ROWS_FILE, (dataset.rows[key] for key in keys))

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
+from itertools import chain
 
 from msgspec import Struct
 
@@ -54,12 +55,52 @@ class Figures(Struct, frozen=True):
 
 
 class Summary(Struct, frozen=True):
-    """A run's result. `stopped` says why rows are unanswered, if any are."""
+    """A run's result. `stopped` says why rows are unanswered, if any are.
+
+    `warnings` are reasons to doubt the figures. `reused` answers needed no request of their own,
+    and the oldest from the shared cache was bought on `reused_since`. `dropped` are our defaults
+    that the server rejected. `maybe_billed` dollars may have gone on replies that never came.
+    """
 
     conditions: list[Figures]
     data: str
     folder: str | None = None
     stopped: str | None = None
+    warnings: list[str] = []
+    reused: int = 0
+    reused_since: str | None = None
+    answered_by: str | None = None
+    dropped: list[str] = []
+    maybe_billed: float = 0.0
+    changed: int | None = None
+    """For a run that is judged again, how many answers got another verdict than the stored one."""
+
+
+_CAUSES = {
+    "too_long": "had a prompt too long for the model. The server's context is likely too small: "
+    "raise it, or shorten the prompt with --rules none",
+    "cut_off": "were cut off. Likely the token limit or the context leaves too little room "
+    "(--max-tokens), or the model repeats itself",
+    "unreadable": "could not be read. Likely the model does not write the JSON that was asked for, "
+    "or the answers are for another --task or --answer",
+    "refused": "were refused. Likely a content filter objects to the prompt",
+}
+
+
+def doubts(conditions: Iterable[Figures]) -> list[str]:
+    """A warning for each condition in which most answers hold no prediction."""
+    found = []
+    for figures in conditions:
+        counts = {outcome: getattr(figures, outcome) for outcome in _CAUSES}
+        empty, answered = sum(counts.values()), figures.rows - figures.failed
+        if empty > answered / 2:
+            most = max(counts, key=counts.__getitem__)
+            found.append(
+                f"{figures.task}/{figures.answer}/{figures.rules}: {empty:,} of {answered:,} "
+                f"answers hold no prediction, so the figures say little of the model. "
+                f"{counts[most]:,} {_CAUSES[most]}."
+            )
+    return found
 
 
 class Tally:
@@ -68,6 +109,8 @@ class Tally:
     def __init__(self, records: Iterable[Record] = ()) -> None:
         self._counts: dict[Condition, Counter[_Cell]] = defaultdict(Counter)
         self._usage: dict[Condition, Usage] = defaultdict(Usage)
+        self.reused = 0
+        self.reused_since: str | None = None
         for record in records:
             self.add(record)
 
@@ -77,12 +120,30 @@ class Tally:
         condition = record.condition
         self._counts[condition][cell] += 1
         self._usage[condition] += record.usage
+        self.reused += record.reused
+        if record.bought:
+            self.reused_since = min(record.bought, self.reused_since or record.bought)
 
-    def figures(self, simulator: str, rows: Mapping[Condition, int]) -> list[Figures]:
-        """The figures of each condition, given how many rows it has in all."""
-        return [self._figures(simulator, condition, total) for condition, total in rows.items()]
+    @property
+    def usage(self) -> Usage:
+        """What the answers record."""
+        return sum(self._usage.values(), Usage())
 
-    def _figures(self, simulator: str, condition: Condition, rows: int) -> Figures:
+    def figures(
+        self, simulator: str, rows: Mapping[Condition, int], paid: Usage | None = None
+    ) -> list[Figures]:
+        """The figures of each condition, given how many rows it has in all.
+
+        What was `paid` for and is in no answer goes to the first unfinished condition.
+        """
+        unfinished = (c for c, total in rows.items() if self._counts[c].total() < total)
+        debtor, rest = next(chain(unfinished, rows), None), (paid or Usage()).beyond(self.usage)
+        return [
+            self._figures(simulator, condition, total, rest if condition == debtor else Usage())
+            for condition, total in rows.items()
+        ]
+
+    def _figures(self, simulator: str, condition: Condition, rows: int, rest: Usage) -> Figures:
         cells = self._counts[condition]
 
         def split(right: Callable[[_Cell], bool]) -> Split:
@@ -107,7 +168,7 @@ class Tally:
             refused=count("refused"),
             cut_off=count("cut_off"),
             too_long=count("too_long"),
-            usage=self._usage[condition],
+            usage=self._usage[condition] + rest,
         )
 
 

@@ -55,6 +55,12 @@ class Paid(Protocol):
     def price(self) -> Price | None:
         """What tokens cost here, if that is known."""
 
+    def shortest_cached_prefix(self) -> int | None:
+        """The tokens from which a shared prefix is known to be cheaper here, if it ever is."""
+
+    def lost_settings(self, rejected: dict[str, str]) -> list[str]:
+        """The user's settings that replies lack, if they were made without these parameters."""
+
     def attach(self, ledger: Ledger, notes: Notes) -> None:
         """Called before the first request. Replies are recorded by the caller."""
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, Literal, Protocol, TypeVar
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from nextstate.errors import Unanswered
 
@@ -54,15 +54,43 @@ class Usage(Struct, frozen=True):
             None if self.cost is None or other.cost is None else self.cost + other.cost,
         )
 
+    def beyond(self, other: "Usage") -> "Usage":
+        """What this has more than another. Without more tokens, that is nothing."""
+        pairs = zip(structs.astuple(self)[:4], structs.astuple(other)[:4], strict=True)
+        given, cached, made, reasoning = (max(0, ours - theirs) for ours, theirs in pairs)
+        if not given + made:
+            return Usage()
+        cost = None if self.cost is None else max(0.0, self.cost - (other.cost or 0.0))
+        return Usage(given, cached, made, reasoning, cost)
+
+
+class Source(Struct, frozen=True):
+    """The model that a server says it ran. What it does not say is empty."""
+
+    model: str = ""
+    fingerprint: str = ""
+
+    def may_be(self, other: "Source") -> bool:
+        pairs = (self.model, other.model), (self.fingerprint, other.fingerprint)
+        return all(ours == theirs or not (ours and theirs) for ours, theirs in pairs)
+
+    def __str__(self) -> str:
+        return f"{self.model} ({self.fingerprint})" if self.fingerprint else self.model
+
 
 class Reply(Struct, frozen=True):
-    """A model's text. A `reused` reply was paid for earlier, and its `usage` is nothing."""
+    """A model's text. A `reused` reply was paid for earlier, and its `usage` is nothing.
+
+    `bought` is the day of that, for a reply from the shared cache that knows it.
+    """
 
     text: str
     ending: Ending = "complete"
     usage: Usage = Usage()
     reused: bool = False
     reasoning: str = ""
+    source: Source = Source()
+    bought: str = ""
 
 
 class ModelOptions(Struct, frozen=True, kw_only=True):
@@ -80,6 +108,7 @@ class ModelOptions(Struct, frozen=True, kw_only=True):
     max_cost: float | None = None
     price: str | None = None
     cache: bool = True
+    allow_mixed: bool = False
     batch: bool = False
     threads: int | None = None
     device: str | None = None
@@ -87,12 +116,16 @@ class ModelOptions(Struct, frozen=True, kw_only=True):
 
 
 class Estimate(Struct, frozen=True):
-    """What some prompts would take. `requests` leaves out repeats and replies already cached."""
+    """What some prompts would take. `requests` leaves out repeats and replies already cached.
+
+    `usage` counts on the provider's prefix cache only where that is known to apply.
+    """
 
     prompts: int
     requests: int
     usage: Usage
     input_tokens_without_savings: int
+    cost_without_prefix_cache: float | None
 
 
 class Model(Protocol):
@@ -111,6 +144,9 @@ class Model(Protocol):
 
     def attach(self, folder: Path) -> None:
         """Keep what a restart needs (money spent, batches sent) in this locked run folder."""
+
+    def identify(self, prompts: Iterable[Prompt]) -> None:
+        """If only some of these are cached, ask one of the others, to learn who answers now."""
 
     def complete(self, prompt: Prompt) -> Reply:
         """Answer one prompt, from any thread.

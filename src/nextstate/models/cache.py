@@ -1,18 +1,26 @@
 """The replies that all of a user's runs share."""
 
+import os
+from datetime import date
 from hashlib import sha256
 from typing import Any
 
 import msgspec
+from msgspec import structs
 
-from nextstate.files import cache_folder
-from nextstate.models.base import Prompt, Reply
+from nextstate.errors import NextstateError
+from nextstate.files import cache_folder, to_json
+from nextstate.models.base import Prompt, Reply, Source
 from nextstate.models.database import Database
+from nextstate.models.notes import Record
+from nextstate.terminal import tell
 
-_TABLE = (
-    "CREATE TABLE replies "
-    "(digest TEXT PRIMARY KEY, text TEXT, ending TEXT, reasoning TEXT, notes BLOB)"
+_SCHEMA = (
+    "CREATE TABLE IF NOT EXISTS replies "
+    "(digest TEXT PRIMARY KEY, text TEXT, ending TEXT, reasoning TEXT, notes BLOB)",
+    "CREATE TABLE IF NOT EXISTS servers (name TEXT PRIMARY KEY, model TEXT, fingerprint TEXT)",
 )
+_ADVICE = "Delete it, set NEXTSTATE_CACHE to another folder, or use --no-cache."
 
 
 class Digests:
@@ -32,21 +40,54 @@ class Digests:
 
 
 class ReplyCache:
-    """Each reply is kept with its run's notes, so a later run learns what it was made under."""
+    """Each reply is kept with its run's notes, so a later run learns what it was made under.
+
+    A cache that cannot be written is still read, and never stops a run.
+    """
 
     def __init__(self) -> None:
-        advice = "Delete it, set NEXTSTATE_CACHE to another folder, or use --no-cache."
-        self._database = Database(cache_folder() / "replies.sqlite", [_TABLE], advice)
+        path = cache_folder() / "replies.sqlite"
+        self._failure: NextstateError | None = None
+        self._warned = False
+        try:
+            self._database = Database(path, _SCHEMA, _ADVICE)
+        except NextstateError as error:
+            self._failure = error
+            filled = os.path.isfile(path) and path.stat().st_size  # noqa: PTH113 (never raises)
+            self._database = Database(path if filled else None, () if filled else _SCHEMA, _ADVICE)
 
-    def get(self, digest: str) -> tuple[Reply, bytes] | None:
+    def get(self, digest: str) -> tuple[Reply, Record] | None:
         query = "SELECT text, ending, reasoning, notes FROM replies WHERE digest = ?"
-        for text, ending, reasoning, notes in self._database.run(query, digest):
-            return Reply(text, ending, reused=True, reasoning=reasoning), notes
+        for text, ending, reasoning, packed in self._database.run(query, digest):
+            notes = msgspec.json.decode(packed or b"{}", type=Record)
+            reply = Reply(text, ending, reused=True, reasoning=reasoning)
+            return structs.replace(reply, source=notes.source, bought=notes.day), notes
         return None
 
-    def put(self, digest: str, reply: Reply, notes: bytes) -> None:
-        values = digest, reply.text, reply.ending, reply.reasoning, notes
-        self._database.run("INSERT OR IGNORE INTO replies VALUES (?, ?, ?, ?, ?)", *values)
+    def put(self, digest: str, reply: Reply, notes: Record) -> None:
+        notes = structs.replace(notes, source=reply.source, day=date.today().isoformat())
+        values = digest, reply.text, reply.ending, reply.reasoning, to_json(notes)
+        self._write("INSERT OR REPLACE INTO replies VALUES (?, ?, ?, ?, ?)", *values)
+
+    def last_seen(self, server: str) -> Source:
+        """Who answered last at a server, under a model's name."""
+        query = "SELECT model, fingerprint FROM servers WHERE name = ?"
+        found = self._database.has_table("servers") and self._database.run(query, server)
+        return Source(*found[0]) if found else Source()
+
+    def see(self, server: str, source: Source) -> None:
+        insert = "INSERT OR REPLACE INTO servers VALUES (?, ?, ?)"
+        self._write(insert, server, source.model, source.fingerprint)
 
     def close(self) -> None:
         self._database.close()
+
+    def _write(self, statement: str, *values: Any) -> None:
+        if not self._failure:
+            try:
+                self._database.run(statement, *values)
+            except NextstateError as error:
+                self._failure = error
+        if self._failure and not self._warned:
+            self._warned = True
+            tell(f"Warning: no more replies go into the shared cache. {self._failure}")

@@ -7,8 +7,6 @@ from nextstate.models.base import Estimate, Prompt, Usage
 from nextstate.models.prices import Price
 
 CHARS_PER_TOKEN = 3.6
-SHORTEST_CACHED_PREFIX = 1024
-"""In tokens. Neither provider caches less."""
 
 
 def rough_tokens(chars: int) -> int:
@@ -21,11 +19,13 @@ def estimate(
     count_tokens: Callable[[str], int],
     price: Price | None,
     max_tokens: int | None,
+    shortest_cached_prefix: int | None,
 ) -> Estimate:
     """Each prompt comes with whether it needs a request. A prefix is cached from its second use."""
     count = lru_cache(maxsize=256)(count_tokens)
     seen: set[int] = set()
     total = Usage(cost=0.0 if price else None)
+    uncached = 0.0
     asked = requests = without_savings = 0
     for prompt, is_new in prompts:
         sizes = [count(part) for part in prompt.parts]
@@ -34,8 +34,8 @@ def estimate(
         if not is_new:
             continue
         cached = shared = 0
-        for end in range(1, len(sizes)):
-            if (size := sum(sizes[:end])) >= SHORTEST_CACHED_PREFIX:
+        for end in range(1, len(sizes)) if shortest_cached_prefix else ():
+            if (size := sum(sizes[:end])) >= (shortest_cached_prefix or 0):
                 prefix = hash(prompt.parts[:end])
                 cached, shared = size if prefix in seen else cached, size
                 seen.add(prefix)
@@ -43,4 +43,5 @@ def estimate(
         usage = Usage(sum(sizes), cached, min(answer, max_tokens or answer))
         requests += 1
         total += usage + Usage(cost=price.cost(usage, shared - cached) if price else None)
-    return Estimate(asked, requests, total, without_savings)
+        uncached += price.cost(Usage(sum(sizes), 0, usage.output_tokens)) if price else 0.0
+    return Estimate(asked, requests, total, without_savings, uncached if price else None)

@@ -2,6 +2,7 @@
 
 A request's worst cost is written down as `held` before it is sent. One statement then stores the
 reply and its real cost, and frees the hold. A hold whose reply never comes turns into `lost`.
+What a request used without bringing a final reply is a charge, which the final reply takes over.
 """
 
 import threading
@@ -19,16 +20,19 @@ FILE = "requests.sqlite"
 _ADVICE = "Move it away to go on; the run then forgets its batches and what it has spent."
 _USAGE = "input_tokens, cached_tokens, output_tokens, reasoning_tokens, cost"
 _SUMS = ", ".join(f"TOTAL({column})" for column in _USAGE.split(", "))
+_SMALLEST_ROOM = 8192
 _LOSE = "INSERT INTO losses SELECT digest, held FROM holds WHERE"
 _SCHEMA = (
-    "CREATE TABLE replies (digest TEXT PRIMARY KEY, text TEXT, ending TEXT, reasoning TEXT, "
-    f"asker TEXT, session TEXT, {_USAGE})",
-    "CREATE TABLE holds (digest TEXT PRIMARY KEY, held REAL, batch TEXT) WITHOUT ROWID",
-    "CREATE TABLE losses (digest TEXT, lost REAL)",
-    "CREATE TABLE failures (digest TEXT PRIMARY KEY)",
-    "CREATE TABLE batches (tag TEXT PRIMARY KEY, size INTEGER, time REAL, id TEXT)",
-    f"CREATE TRIGGER settle AFTER INSERT ON replies BEGIN {_LOSE} digest = NEW.digest "
-    "AND NEW.cost IS NULL; DELETE FROM holds WHERE digest = NEW.digest; END",
+    "CREATE TABLE IF NOT EXISTS replies (digest TEXT PRIMARY KEY, text TEXT, ending TEXT, "
+    f"reasoning TEXT, asker TEXT, session TEXT, {_USAGE})",
+    f"CREATE TABLE IF NOT EXISTS charges (digest TEXT, {_USAGE})",
+    "CREATE TABLE IF NOT EXISTS holds (digest TEXT PRIMARY KEY, held REAL, batch TEXT) "
+    "WITHOUT ROWID",
+    "CREATE TABLE IF NOT EXISTS losses (digest TEXT, lost REAL)",
+    "CREATE TABLE IF NOT EXISTS failures (digest TEXT PRIMARY KEY)",
+    "CREATE TABLE IF NOT EXISTS batches (tag TEXT PRIMARY KEY, size INTEGER, time REAL, id TEXT)",
+    f"CREATE TRIGGER IF NOT EXISTS settle AFTER INSERT ON replies BEGIN {_LOSE} digest = "
+    "NEW.digest AND NEW.cost IS NULL; DELETE FROM holds WHERE digest = NEW.digest; END",
 )
 
 
@@ -43,17 +47,37 @@ class Batch(Struct, frozen=True):
 
 def spent(folder: Path) -> Usage:
     """All that the run in this folder has paid for, over every restart."""
+    return account(folder)[0]
+
+
+def account(folder: Path) -> tuple[Usage, float]:
+    """What was paid for, and the most dollars that requests without a reply may have added."""
     if not (folder / FILE).exists():
-        return Usage()
-    with closing(Database(folder / FILE, _SCHEMA, _ADVICE)) as database:
-        unpriced = database.run("SELECT 1 FROM replies WHERE cost IS NULL LIMIT 1")
+        return Usage(), 0.0
+    with closing(Database(folder / FILE, (), _ADVICE)) as database:
+        if not database.has_table("replies"):  # It was killed as it made the file.
+            return Usage(), 0.0
+        unpriced = database.run(f"SELECT 1 FROM {_bills(database)} WHERE cost IS NULL LIMIT 1")
         total = _total(database, "1")
-    return structs.replace(total, cost=None) if unpriced else total
+        [(lost,)] = database.run("SELECT TOTAL(lost) FROM losses")
+    return (structs.replace(total, cost=None) if unpriced else total), lost
+
+
+def restore(folder: Path, recorded: Usage) -> None:
+    """Charge what a folder's answers record and its ledger lacks, as when that was deleted."""
+    if (lacking := recorded.beyond(spent(folder))) != Usage():
+        with closing(Ledger(folder)) as ledger:
+            ledger.charge("", lacking)
+
+
+def _bills(database: Database) -> str:
+    tables = [name for name in ("replies", "charges") if database.has_table(name)]
+    return f"({' UNION ALL '.join(f'SELECT {_USAGE} FROM {table}' for table in tables)})"
 
 
 def _total(database: Database, condition: str) -> Usage:
     [(given, cached, made, reasoning, cost)] = database.run(
-        f"SELECT {_SUMS} FROM replies WHERE {condition}"
+        f"SELECT {_SUMS} FROM {_bills(database)} WHERE {condition}"
     )
     return Usage(int(given), int(cached), int(made), int(reasoning), cost)
 
@@ -72,6 +96,14 @@ class Ledger:
         self.unpriced = _total(database, "cost IS NULL")
         self.lost: float = database.run("SELECT TOTAL(lost) FROM losses")[0][0]
         self.held: dict[str, float] = dict(database.run("SELECT digest, held FROM holds"))
+        self._charged = {digest for (digest,) in database.run("SELECT digest FROM charges")}
+        self._room = _SMALLEST_ROOM
+        [(longest, dearest)] = database.run(
+            f"SELECT MAX(output_tokens), MAX(cost) FROM (SELECT {_USAGE} FROM replies UNION ALL "
+            f"SELECT {_USAGE} FROM charges WHERE digest != '')"
+        )
+        self.longest: int = longest or 0
+        self.dearest: float = dearest or 0.0
 
     def claim(self, digest: str, asker: str) -> Reply | None:
         """The stored reply, if any. Its usage goes to the one who first asked, and to no other.
@@ -92,17 +124,47 @@ class Ledger:
     def has(self, digest: str) -> bool:
         return bool(self._database.run("SELECT 1 FROM replies WHERE digest = ?", digest))
 
-    def record(self, digest: str, reply: Reply, asker: str | None) -> None:
-        """Store a reply and settle its hold. With no asker, the first to claim it has paid."""
+    def record(self, digest: str, reply: Reply, asker: str | None) -> Reply:
+        """Store a reply and settle its hold. With no asker, the first to claim it has paid.
+
+        It comes back with all that was used to get it.
+        """
+        database = self._database
         row = (digest, reply.text, reply.ending, reply.reasoning, asker, self._session)
         insert = "INSERT OR REPLACE INTO replies VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
         with self.changed:
-            self.paid += reply.usage.cost or 0.0
-            self._unhold(digest, maybe_billed=reply.usage.cost is None)
-            self._database.run(insert, *row, *structs.astuple(reply.usage))
+            self._count(digest, reply.usage)
+            self._room = max(self._room, 2 * (len(reply.text) + len(reply.reasoning)))
+            if digest not in self._charged:
+                database.run(insert, *row, *structs.astuple(reply.usage))
+                return reply
+            with database.transaction():
+                charges = database.run(f"SELECT {_USAGE} FROM charges WHERE digest = ?", digest)
+                usage = sum((Usage(*charge) for charge in charges), reply.usage)
+                database.run("DELETE FROM charges WHERE digest = ?", digest)
+                if reply.usage.cost is not None:
+                    database.run("DELETE FROM holds WHERE digest = ?", digest)
+                database.run(insert, *row, *structs.astuple(usage))
+            return structs.replace(reply, usage=usage)
+
+    def charge(self, digest: str, usage: Usage) -> None:
+        """Settle the hold of a request that brought no final reply, but was billed."""
+        if usage.cost is None and not usage.input_tokens + usage.output_tokens:
+            self.release(digest, maybe_billed=True)
+            return
+        with self.changed:
+            self._count(digest, usage)
+            self._charged.add(digest)
+            with self._database.transaction():
+                insert = "INSERT INTO charges VALUES (?, ?, ?, ?, ?, ?)"
+                self._database.run(insert, digest, *structs.astuple(usage))
+                self._database.run("DELETE FROM holds WHERE digest = ?", digest)
 
     def hold(self, digest: str, dollars: float, batch: str | None = None) -> None:
+        """Set aside a request's money, and room on the disk for its reply."""
         with self.changed:
+            if batch is None:
+                self._database.make_room(self._room * (len(self.held) + 1))
             insert = "INSERT OR REPLACE INTO holds VALUES (?, ?, ?)"
             self._database.run(insert, digest, dollars, batch)
             self.held[digest] = dollars
@@ -123,11 +185,10 @@ class Ledger:
 
     def begin_batch(self, batch: Batch, holds: Iterable[tuple[str, float]]) -> None:
         """Write down a batch before it is sent, so that a restart knows to look for it."""
-        with self.changed, self._database.transaction():
+        with self.changed, self._database.transaction(durable=True):
             self._database.run("INSERT INTO batches VALUES (?, ?, ?, ?)", *structs.astuple(batch))
             for digest, dollars in holds:
                 self.hold(digest, dollars, batch.tag)
-        self._database.run("PRAGMA wal_checkpoint")  # On the disk itself, against a power cut.
 
     def name_batch(self, batch: Batch, name: str | None) -> Batch:
         self._database.run("UPDATE batches SET id = ? WHERE tag = ?", name, batch.tag)
@@ -146,6 +207,12 @@ class Ledger:
 
     def close(self) -> None:
         self._database.close()
+
+    def _count(self, digest: str, usage: Usage) -> None:
+        self.paid += usage.cost or 0.0
+        self.longest = max(self.longest, usage.output_tokens)
+        self.dearest = max(self.dearest, usage.cost or 0.0)
+        self._unhold(digest, maybe_billed=usage.cost is None)
 
     def _unhold(self, digest: str, maybe_billed: bool) -> bool:
         """End a hold in memory first, so that those who wait for it wake even if the disk fails."""

@@ -4,7 +4,7 @@ import math
 import threading
 from collections import deque
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from hashlib import sha256
 from itertools import chain
 from pathlib import Path
@@ -15,10 +15,8 @@ import msgspec
 from nextstate.errors import NextstateError, Unanswered
 from nextstate.models.backend import AnswersMany, Backend, Paid
 from nextstate.models.base import Estimate, ModelOptions, Prompt, Reply
-from nextstate.models.cache import Digests, ReplyCache
+from nextstate.models.books import Books
 from nextstate.models.estimate import estimate
-from nextstate.models.ledger import Ledger
-from nextstate.models.notes import Notes
 from nextstate.models.prices import FREE
 from nextstate.parallel import check_stop, map_unordered
 from nextstate.terminal import tell
@@ -27,10 +25,6 @@ K = TypeVar("K")
 
 _MOST_KEPT_BACK = 256
 """How many cached or repeated prompts may pile up while the back end looks for its next one."""
-_CACHED_CUT_OFF = (
-    "an answer from the shared cache was cut off. If the server's context has grown since, run "
-    "into a new folder with --no-cache."
-)
 
 
 class ManagedModel:
@@ -40,7 +34,7 @@ class ManagedModel:
         self._backend = backend
         self._paid = backend if isinstance(backend, Paid) else None
         self._options = options
-        self._books: _Books | None = None
+        self._books: Books | None = None
         self._changed = threading.Condition()
         self._in_flight: set[str] = set()
 
@@ -54,6 +48,25 @@ class ManagedModel:
 
     def attach(self, folder: Path) -> None:
         self._open(folder)
+
+    def identify(self, prompts: Iterable[Prompt]) -> None:
+        books = self._ready()
+        if not self._paid or self._options.batch or not books.may_be_stale():
+            return
+        lacking, cached = None, False
+        for prompt in prompts:
+            check_stop()
+            digest = books.digests.of(prompt)
+            if not books.has(digest):
+                if lacking is None or books.ledger.failed_before(lacking[0]):
+                    lacking = digest, prompt, None
+            else:
+                cached = True
+            if cached and lacking and not books.ledger.failed_before(lacking[0]):
+                break
+        if cached and lacking:
+            with suppress(Unanswered):
+                self._ask(lacking)
 
     def complete(self, prompt: Prompt) -> Reply:
         books = self._ready()
@@ -95,7 +108,9 @@ class ManagedModel:
         if price and price.caveat:
             tell(f"Warning: {price.caveat}")
         marked = ((prompt, is_new(prompt)) for prompt in prompts)
-        return estimate(marked, self._backend.count_tokens, price, self._options.max_tokens)
+        shortest = self._paid.shortest_cached_prefix() if self._paid else None
+        limit = self._options.max_tokens
+        return estimate(marked, self._backend.count_tokens, price, limit, shortest)
 
     def close(self) -> None:
         self._backend.close()
@@ -103,15 +118,15 @@ class ManagedModel:
             self._books.close()
             self._books = None
 
-    def _ready(self) -> "_Books":
+    def _ready(self) -> Books:
         with self._changed:
             return self._books or self._open(None)
 
-    def _open(self, folder: Path | None) -> "_Books":
+    def _open(self, folder: Path | None) -> Books:
         if self._books:
             self._books.close()
             self._books = None
-        self._books = books = _Books(folder, self._backend, self._options)
+        self._books = books = Books(folder, self._backend, self._options)
         if self._paid:
             self._paid.attach(books.ledger, books.notes)
         return books
@@ -127,8 +142,7 @@ class ManagedModel:
                 reply = self._paid.complete_as(digest, prompt)
             else:
                 reply = self._backend.complete(prompt)
-            books.keep(digest, reply, asker)
-            return reply
+            return books.keep(digest, reply, asker)
 
     def _ask_all(
         self, prompts: Iterator[tuple[str, Prompt]], sorter: "_Sorter[K]"
@@ -140,7 +154,7 @@ class ManagedModel:
         books = self._ready()
         for digest, result in self._backend.complete_many(prompts):
             if isinstance(result, Reply):
-                books.keep(digest, result, sorter.payer(digest))
+                result = books.keep(digest, result, sorter.payer(digest))
             yield digest, result
             books.check()
 
@@ -159,61 +173,10 @@ class ManagedModel:
                 self._changed.notify_all()
 
 
-class _Books:
-    """Where replies are looked for and kept: the run's own ledger, then the shared cache."""
-
-    def __init__(self, folder: Path | None, backend: Backend, options: ModelOptions) -> None:
-        self._is_remote = isinstance(backend, Paid)
-        self.digests = Digests(backend.identity, limit_is_set=options.max_tokens is not None)
-        self.notes = Notes(folder)
-        self._cache = ReplyCache() if options.cache else None
-        self.ledger = Ledger(folder)
-        self._cache_takes_more = True
-        self._failure: NextstateError | None = None
-
-    def has(self, digest: str) -> bool:
-        return self.ledger.has(digest) or bool(self._cache and self._cache.get(digest))
-
-    def find(self, digest: str, asker: str) -> Reply | None:
-        if reply := self.ledger.claim(digest, asker):
-            return reply
-        if self._cache and (found := self._cache.get(digest)):
-            self.notes.inherit(found[1])
-            if found[0].ending == "cut_off" and self._is_remote:
-                self.notes.warn("cached cut off", _CACHED_CUT_OFF)
-            return found[0]
-        return None
-
-    def keep(self, digest: str, reply: Reply, asker: str | None) -> None:
-        """Never raises: a reply that is paid for must reach its asker, even on a full disk."""
-        try:
-            self.ledger.record(digest, reply, asker)
-        except NextstateError as error:
-            self._failure = error
-        # A server's context is in no cache key and may grow. Asking again costs nothing.
-        may_change = self._is_remote and reply.ending == "too_long"
-        if self._cache and self._cache_takes_more and not may_change:
-            try:
-                self._cache.put(digest, reply, self.notes.packed)
-            except NextstateError as error:
-                self._cache_takes_more = False
-                tell(f"Warning: no more replies go into the shared cache. {error}")
-
-    def check(self) -> None:
-        """Refuse to ask for more once a reply could not be stored."""
-        if self._failure:
-            raise self._failure
-
-    def close(self) -> None:
-        self.ledger.close()
-        if self._cache:
-            self._cache.close()
-
-
 class _Sorter(Generic[K]):
     """Splits a stream into prompts to send, repeats that wait for them, and known replies."""
 
-    def __init__(self, prompts: Iterator[tuple[K, Prompt]], books: _Books, most: float) -> None:
+    def __init__(self, prompts: Iterator[tuple[K, Prompt]], books: Books, most: float) -> None:
         self._prompts = prompts
         self._books = books
         self._most = most

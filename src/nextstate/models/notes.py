@@ -4,24 +4,31 @@ import threading
 from pathlib import Path
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from nextstate.errors import NextstateError
-from nextstate.files import read_json, write_bytes
+from nextstate.files import read_json, to_json, write_bytes
+from nextstate.models.base import Source
 from nextstate.terminal import tell
 
 FILE = "server-notes.json"
 VERSION = 1
 CUT_PROMPT = "cut prompt"
 """The one warning that is about the replies themselves, and so follows them into other runs."""
+MIXED = "mixed"
 
 
 class Record(Struct, frozen=True):
-    """`rejected` maps a parameter to the server's words, and `warnings` a topic to ours."""
+    """`rejected` maps a parameter to the server's words, and `warnings` a topic to ours.
+
+    `source` is who wrote the replies. `day` is set only on a reply in the shared cache.
+    """
 
     version: int = VERSION
     rejected: dict[str, str] = {}
     warnings: dict[str, str] = {}
+    source: Source = Source()
+    day: str = ""
 
 
 def read_notes(folder: Path) -> Record:
@@ -36,48 +43,59 @@ def read_notes(folder: Path) -> Record:
     return record
 
 
+def doubts_of(record: Record) -> list[str]:
+    """The warnings that belong above a run's figures."""
+    found = (record.warnings.get(topic) for topic in (CUT_PROMPT, MIXED))
+    return [text[0].upper() + text[1:] for text in found if text]
+
+
 class Notes:
-    """The notes of one run. `packed` is their form in the cache, and is empty if there are none."""
+    """The notes of one run."""
 
     def __init__(self, folder: Path | None) -> None:
         self._folder = folder
-        self._lock = threading.Lock()
-        self._record = read_notes(folder) if folder else Record()
-        self.packed = b"" if self._record == Record() else msgspec.json.encode(self._record)
+        self._lock = threading.RLock()
+        self.record = read_notes(folder) if folder else Record()
 
     @property
     def rejected(self) -> dict[str, str]:
-        return self._record.rejected
+        return self.record.rejected
+
+    @property
+    def warnings(self) -> dict[str, str]:
+        return self.record.warnings
 
     def reject(self, parameter: str, cause: str) -> None:
-        """Note a parameter that later requests must leave out."""
+        """Note a default of ours that later requests must leave out."""
         with self._lock:
             if parameter not in self.rejected:
                 tell(
                     f"The server rejected {parameter}, so requests go without it. It said: {cause}"
                 )
-                self._keep(self.rejected | {parameter: cause}, self._record.warnings)
+                self.update(rejected=self.rejected | {parameter: cause})
 
     def warn(self, topic: str, message: str) -> None:
+        self.remark(topic, message, "Warning: ")
+
+    def remark(self, topic: str, message: str, lead: str = "") -> None:
         with self._lock:
-            if topic not in self._record.warnings:
-                tell(f"Warning: {message}")
-                self._keep(self.rejected, self._record.warnings | {topic: message})
+            if topic not in self.warnings:
+                tell(lead + message)
+                self.update(warnings=self.warnings | {topic: message})
 
-    def inherit(self, packed: bytes) -> None:
+    def inherit(self, other: Record) -> None:
         """Take over the notes that came with a cached reply."""
-        if packed and packed != self.packed:
-            other = msgspec.json.decode(packed, type=Record)
-            for parameter, cause in other.rejected.items():
-                self.reject(parameter, cause)
-            if CUT_PROMPT in other.warnings:
-                self.warn(CUT_PROMPT, other.warnings[CUT_PROMPT])
+        for parameter, cause in other.rejected.items():
+            self.reject(parameter, cause)
+        if CUT_PROMPT in other.warnings:
+            self.warn(CUT_PROMPT, other.warnings[CUT_PROMPT])
 
-    def _keep(self, rejected: dict[str, str], warnings: dict[str, str]) -> None:
-        self._record = Record(VERSION, rejected, warnings)
-        self.packed = msgspec.json.encode(self._record)
-        if self._folder:
-            try:
-                write_bytes(self._folder / FILE, msgspec.json.format(self.packed) + b"\n")
-            except NextstateError as error:  # A paid reply is waiting: do not lose it over a note.
-                tell(f"Warning: {error}")
+    def update(self, **changes: object) -> None:
+        with self._lock:
+            self.record = structs.replace(self.record, **changes)
+            if self._folder:
+                try:
+                    text = msgspec.json.format(to_json(self.record))
+                    write_bytes(self._folder / FILE, text + b"\n")
+                except NextstateError as error:  # A paid reply is waiting: don't lose it over this.
+                    tell(f"Warning: {error}")

@@ -1,18 +1,21 @@
 """What tokens cost: the user's word, or the list that comes with the genai-prices package."""
 
 import math
-from datetime import UTC, datetime
+from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from nextstate.errors import NextstateError
-from nextstate.models.base import Usage
+from nextstate.models.base import ModelOptions, Usage
 
 Rate = tuple[tuple[int, float], ...]
 """Dollars a million tokens, each with the size of prompt above which it applies."""
 
 _ANTHROPIC_WRITE = 1.25
+_TIERS = ("service_tier", "speed")
+_STANDARD = ("auto", "default", "standard", "standard_only", "on_demand", "None")
 
 
 class Price(Struct, frozen=True):
@@ -47,6 +50,45 @@ class Price(Struct, frozen=True):
 FREE = Price(((0, 0.0),), ((0, 0.0),), ((0, 0.0),), ((0, 0.0),))
 
 
+class Tariff:
+    """The prices of one model on one server. The list is read only when it is needed."""
+
+    def __init__(self, provider: str, model: str, url: str, options: ModelOptions) -> None:
+        self._seller = provider, model, url
+        self._given = None if options.price is None else parse_price(options.price, provider)
+        self._context = {name: str(value) for name, value in options.params.items()}
+        self._context |= {"processing": "batch"} if options.batch else {}
+        self._by_tier: dict[str, Price | None] = {}
+
+    @cached_property
+    def asked(self) -> Price | None:
+        """The price of the tier that requests ask for."""
+        return self._given or self._listed({})
+
+    @property
+    def knows_seller(self) -> bool:
+        listed = listed_price(*self._seller, {})
+        return listed is not None and not listed.caveat
+
+    def priced(self, usage: Usage, written_tokens: int, tier: dict[str, str]) -> Usage:
+        """At the user's price; or as the server states it; or at the list's for the tier used."""
+        if usage.cost is not None and not self._given:
+            return usage
+        price = self._given or self._listed(tier) or self.asked
+        return structs.replace(usage, cost=price and price.cost(usage, written_tokens))
+
+    def _listed(self, tier: dict[str, str]) -> Price | None:
+        if (key := str(tier)) not in self._by_tier:
+            context = self._context | tier
+            price = listed_price(*self._seller, context)
+            # For a tier that it does not know, the list gives the standard rate.
+            if any(context.get(name, "auto") not in _STANDARD for name in _TIERS):
+                plain = {name: value for name, value in context.items() if name not in _TIERS}
+                price = None if price == listed_price(*self._seller, plain) else price
+            self._by_tier[key] = price
+        return self._by_tier[key]
+
+
 def parse_price(text: str, provider: str) -> Price:
     """Read `--price IN,OUT[,CACHED]`."""
     try:
@@ -65,24 +107,22 @@ def parse_price(text: str, provider: str) -> Price:
 
 def listed_price(provider: str, model: str, url: str, context: dict[str, str]) -> Price | None:
     """Today's price, from the package's own data. `context` picks a tier, such as batches."""
-    from genai_prices.data_snapshot import get_snapshot
+    from genai_prices import Usage, calc_price
 
-    snapshot = get_snapshot()
-    try:
-        seller, caveat = snapshot.find_provider(None, None, url), ""
-    except LookupError:
-        if "oss" in model.lower():  # Open weights: the maker's price says nothing of this server.
-            return None
-        seller = snapshot.find_provider(None, provider, None)
-        caveat = (
-            f"costs use {seller.name}'s list price of {model}. If this server charges otherwise, "
-            "give --price IN,OUT."
-        )
-    try:
-        _, found = snapshot.find_provider_model(model, seller, None, None)
-    except LookupError:
+    found, caveat = None, ""
+    with suppress(LookupError):
+        found = calc_price(Usage(), model, provider_api_url=url, price_context=context)
+    # For open weights, the maker's price says nothing of another server.
+    if found is None and "oss" not in model.lower():
+        with suppress(LookupError):
+            found = calc_price(Usage(), model, provider_id=provider, price_context=context)
+            caveat = (
+                f"costs use {found.provider.name}'s list price of {model}. If this server charges "
+                "otherwise, give --price IN,OUT."
+            )
+    if found is None:
         return None
-    prices = found.get_prices(datetime.now(UTC), context)
+    prices = found.model_price
     given, made, cached, written = (
         _rate(getattr(prices, f"{kind}_mtok", None))
         for kind in ("input", "output", "cache_read", "cache_write")

@@ -17,6 +17,7 @@ _REMOTE_ONLY = (
     "timeout",
     "max_cost",
     "price",
+    "allow_mixed",
     "batch",
 )
 _NOT_IN_BATCHES = ("requests_per_minute", "tokens_per_minute")

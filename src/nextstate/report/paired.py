@@ -1,6 +1,6 @@
 """Whether a difference between two simulators is real, from clusters of cases that both answered.
 
-A case's difference is -1, 0 or 1, and nothing is assumed of how the clusters' differences spread.
+A case's difference is -1, 0 or 1, and the clusters' differences may be skewed.
 A test that takes them as symmetric, as swapping signs does, finds differences in skew alone.
 """
 
@@ -12,6 +12,12 @@ from nextstate.report.clusters import Sample
 
 FEWEST_CLUSTERS = 6
 """With fewer, no outcome is rarer than 1 in 20."""
+_LEAST_REVERSAL = 0.6
+"""A missed cluster is taken to go this far the other way, or four times the mean if that is more.
+
+Where sizes differ, it goes further, since the largest may be the one that was missed.
+At 1, not even a gain of ten points on every one of 31 clusters could be confirmed.
+"""
 
 
 class Shift(Struct, frozen=True):
@@ -39,4 +45,7 @@ def paired_sample(counts: Iterable[tuple[int, float]]) -> Sample:
     """
     clusters = tuple(sorted(counts))
     typical = sum(size**2 for size, _ in clusters) / sum(size for size, _ in clusters)
-    return Sample(clusters, typical, -1, 1)
+    values = [net / size for size, net in clusters]
+    mean = sum(net for _, net in clusters) / sum(size for size, _ in clusters)
+    reach = max(_LEAST_REVERSAL * clusters[-1][0] / typical, 4 * abs(mean))
+    return Sample(clusters, typical, max(-1, min(-reach, *values)), min(1, max(reach, *values)))

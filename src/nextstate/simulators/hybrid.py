@@ -19,6 +19,7 @@ class HybridSimulator(Managed):
         self.name = f"{learned.name}+{fallback.name}"
         self.concurrency = fallback.concurrency
         self.reads_rules = fallback.reads_rules
+        self.writes_text = fallback.writes_text
         self._learned, self._fallback = learned, fallback
 
     def predict(self, query: Query, /) -> Prediction:

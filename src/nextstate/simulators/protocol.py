@@ -16,6 +16,9 @@ from nextstate.state.values import State
 
 K = TypeVar("K")
 
+UNKNOWN = "unknown"
+"""How a part of an identity begins that nothing can vouch for, and that so never matches."""
+
 Prediction = State | str | Reply
 """The next state, or a text that holds it in the query's answer form, or a model's whole reply."""
 
@@ -37,6 +40,10 @@ class Managed:
     """How many threads may call `predict` at once."""
     reads_rules = False
     """Whether `Query.rules` is known to matter, so that a game without rules is an error."""
+    writes_text = False
+    """Whether a prediction may be a text that has to be read."""
+    in_memory = False
+    """Whether it is a Python object. If that has changed, its run starts anew."""
 
     def predict(self, query: Query, /) -> Prediction:
         """See `Simulator.predict`."""
@@ -61,6 +68,9 @@ class Managed:
 
     def attach(self, folder: Path) -> None:
         """Keep whatever a restart or a later reader needs in this locked run folder."""
+
+    def prepare(self, queries: Iterable[Query]) -> None:
+        """See what is about to be asked, after `attach`."""
 
     def close(self) -> None:
         """Release connections and files."""

@@ -33,6 +33,8 @@ def open_simulator(spec: str, options: SimulatorOptions | None = None) -> Manage
         raise unknown("simulator", spec, _FORMS)
     _refuse_model_flags(spec, options)
     if kind == "py":
+        if options.model.max_cost is not None:
+            raise NextstateError(f"--max-cost cannot hold: what {spec} spends is not tracked.")
         return load_user_simulator(spec, options.model.concurrency or 1)
     return CopySimulator() if spec == "copy" else OracleSimulator()
 

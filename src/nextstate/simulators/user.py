@@ -5,29 +5,55 @@ import sys
 import traceback
 from collections.abc import Callable
 from contextlib import redirect_stdout
-from functools import reduce
-from importlib import import_module
+from functools import cached_property, reduce
+from importlib import import_module, invalidate_caches
 from pathlib import Path
+from types import ModuleType
 from typing import Any
+from uuid import uuid4
 
 import msgspec
 
 from nextstate.errors import NextstateError
-from nextstate.files import digest, to_json
+from nextstate.files import to_json
 from nextstate.models.base import Reply
-from nextstate.simulators.protocol import Managed, Prediction
+from nextstate.simulators.fingerprints import (
+    file_digest,
+    memory_digest,
+    own_modules,
+    source_file,
+)
+from nextstate.simulators.protocol import UNKNOWN, Managed, Prediction
 from nextstate.state.transition import Query
 from nextstate.state.values import Object, State
 
+_BEFORE_RUN: dict[str, str] = {}
+"""A simulator that a run itself changed, by counting or caching, is still the one that began it."""
+_IMPORTED: dict[str, dict[str, tuple[Path, str]]] = {}
+"""The hashes of each named module's files, as they were when it was imported."""
+
 
 class UserSimulator(Managed):
-    """Wraps an object with a `predict` method, or a plain function of the query."""
+    """Wraps an object with a `predict` method, or a plain function of the query.
 
-    def __init__(self, target: Any, name: str | None = None, concurrency: int = 1) -> None:
+    One with a `name` is made from its files. One without is whatever it is in memory.
+    """
+
+    writes_text = True
+
+    def __init__(
+        self,
+        target: Any,
+        name: str | None = None,
+        concurrency: int = 1,
+        module: ModuleType | None = None,
+    ) -> None:
         self._target = target
         self._code = target if inspect.isroutine(target) else type(target)
         self.name = name or f"py:{self._code.__module__}:{self._code.__qualname__}"
         self.concurrency = concurrency
+        self.in_memory = name is None
+        self._loaded = module
         self._predict: Callable[[Query], Any] = getattr(target, "predict", target)
         if not callable(self._predict):
             raise NextstateError(
@@ -51,14 +77,27 @@ class UserSimulator(Managed):
         return predicted
 
     def identity(self) -> dict[str, Any]:
-        """The hash of its source file, so that an edited simulator never resumes stale answers."""
-        try:
-            source = Path(inspect.getfile(self._code)).read_bytes()
-        except (OSError, TypeError):
-            source = b""
+        return self._identity
+
+    def close(self) -> None:
+        state = vars(self).get("_identity", {}).get("state")
+        if state and (now := memory_digest(self._target)) and not state.startswith(UNKNOWN):
+            _BEFORE_RUN[now] = state
+
+    @cached_property
+    def _identity(self) -> dict[str, Any]:
+        file = source_file(self._target)
+        modules = [inspect.getmodule(self._code), self._loaded]
+        files = {k: v for module in filter(None, modules) for k, v in own_modules(module).items()}
+        others = {name: file_digest(path) for name, path in sorted(files.items()) if path != file}
+        identity: dict[str, Any] = {"source": file_digest(file), "imports": others or None}
         settings = getattr(self._target, "settings", None)
-        own = {"settings": settings} if isinstance(settings, dict) else {}
-        return {"source": digest(source)} | own
+        if isinstance(settings, dict):
+            identity["settings"] = settings
+        if self.in_memory and not (file and isinstance(settings, dict)):
+            state = memory_digest(self._target) if file else None
+            identity["state"] = _BEFORE_RUN.get(state, state) if state else f"{UNKNOWN} {uuid4()}"
+        return identity
 
 
 def _private(query: Query) -> Query:
@@ -84,11 +123,24 @@ def load_user_simulator(spec: str, concurrency: int) -> UserSimulator:
         sys.path.insert(0, str(folder))
     try:
         with redirect_stdout(sys.stderr):
-            target = reduce(getattr, attribute.split("."), import_module(module))
+            loaded = _import_current(module)
+            target = reduce(getattr, attribute.split("."), loaded)
             made = target() if inspect.isclass(target) else target
     except Exception as error:
         raise _failure(f"Cannot load {spec}", error) from error
-    return UserSimulator(made, spec, concurrency)
+    return UserSimulator(made, spec, concurrency, loaded)
+
+
+def _import_current(name: str) -> ModuleType:
+    """Import a module, and again if its files were edited since: their hashes must fit the code."""
+    known = _IMPORTED.get(name, {})
+    if any(not path.exists() or file_digest(path) != was for path, was in known.values()):
+        invalidate_caches()
+        for stale in known:
+            sys.modules.pop(stale, None)
+    module = import_module(name)
+    _IMPORTED[name] = {key: (path, file_digest(path)) for key, path in own_modules(module).items()}
+    return module
 
 
 def _failure(what: str, error: Exception) -> NextstateError:

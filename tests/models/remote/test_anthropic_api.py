@@ -2,7 +2,7 @@ import pytest
 
 from nextstate.models.base import Usage
 from tests.models.helpers import ask, ask_all, prompt
-from tests.models.stub import Stub, error, events, message, script, stream
+from tests.models.stub import Stub, events, message, stream
 
 CLAUDE = "anthropic:any"
 THOUGHTFUL = [{"type": "thinking", "thinking": "hm, well"}, {"type": "text", "text": '{"a": 1}'}]
@@ -23,34 +23,38 @@ def test_each_shared_part_is_marked_and_no_block_is_blank():
     assert stub.requests[0].body == {
         "model": "any",
         "max_tokens": 500,
+        "stream": True,
         "messages": [{"role": "user", "content": [{"type": "text", **b} for b in blocks]}],
     }
 
 
-def test_temperature_and_effort_are_sent_when_asked_for_and_dropped_when_rejected():
-    rejection = error(400, "`temperature` may only be set to 1 when thinking is enabled.")
-    with Stub(fault=script(rejection)) as stub:
-        ask(stub, CLAUDE, temperature=0, reasoning_effort="high")
-    first, second = (request.body for request in stub.requests)
-    assert first == second | {"temperature": 0}
-    assert "temperature" not in second
-    assert second["thinking"] == {"type": "adaptive"}
-    assert second["output_config"] == {"effort": "high"}
+def test_temperature_and_effort_are_sent_when_asked_for():
+    with Stub() as stub:
+        ask(stub, CLAUDE, temperature=1, reasoning_effort="high")
+    [body] = (request.body for request in stub.requests)
+    assert (body["temperature"], body["thinking"]) == (1, {"type": "adaptive"})
+    assert body["output_config"] == {"effort": "high"}
 
 
-@pytest.mark.parametrize("max_tokens", [21_000, 21_001])
+def test_our_limit_leaves_room_beyond_a_thinking_budget():
+    with Stub() as stub:
+        ask(stub, CLAUDE, params={"thinking": {"type": "enabled", "budget_tokens": 30_000}})
+    assert stub.requests[0].limit > 30_000
+
+
+@pytest.mark.parametrize("streams", [False, True])
 @pytest.mark.parametrize(
     ("stop", "ending"),
     [("end_turn", "complete"), ("max_tokens", "cut_off"), ("refusal", "refused")],
 )
-def test_a_reply_reads_the_same_whole_or_streamed(stop, ending, max_tokens):
+def test_a_reply_reads_the_same_whole_or_streamed(stop, ending, streams):
     def reply(request):
         whole = message(request, THOUGHTFUL, stop, USAGE)
         return stream(events(whole.body)) if request.body.get("stream") else whole
 
     with Stub(fault=reply) as stub:
-        got = ask(stub, CLAUDE, max_tokens=max_tokens, price="4,20,0.4")
-    assert stub.requests[0].body.get("stream", False) == (max_tokens > 21_000)
+        got = ask(stub, CLAUDE, max_tokens=50, params={"stream": streams}, price="4,20,0.4")
+    assert stub.requests[0].body["stream"] == streams
     assert (got.text, got.reasoning, got.ending) == ('{"a": 1}', "hm, well", ending)
     assert got.usage == Usage(1000, 800, 50, 0, (400 + 320 + 500 + 1000) / 1e6)
 
@@ -70,19 +74,6 @@ def test_a_stream_that_breaks_off_is_asked_again(end):
 
     with Stub(lambda _: "all of it", fault=reply) as stub:
         assert ask(stub, CLAUDE, max_tokens=30_000).text == "all of it"
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "max_tokens: 16500 > 8192, which is the maximum allowed number of output tokens for x",
-        "input length and `max_tokens` exceed context limit: 191808 + 16500 > 200000",
-    ],
-)
-def test_a_limit_that_is_too_large_is_lowered_to_what_the_error_allows(text):
-    with Stub(fault=script(error(400, text))) as stub:
-        assert ask(stub, CLAUDE).ending == "complete"
-    assert stub.requests[1].body["max_tokens"] == 8192
 
 
 def test_one_request_with_a_new_prefix_finishes_before_the_others_start():

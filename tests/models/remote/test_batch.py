@@ -68,12 +68,13 @@ def test_each_failure_in_a_batch_ends_as_it_would_alone(spec, options):
     }
 
     def fault(request):
-        if "temperature" in request.body:
-            return error(400, "temperature is not supported", "invalid_request_error")
+        for name in ("temperature", "cache_control"):
+            if name in str(request.body):
+                return error(400, f"{name} is not supported", "invalid_request_error")
         return faults.get(number(request.prompt))
 
     with Stub(number, fault=fault) as stub:
-        results = ask_all(stub, rows(4), spec, temperature=0, **options)
+        results = ask_all(stub, rows(4), spec, **options)
     assert results[0].ending == "too_long"
     assert isinstance(results[1], Unanswered)
     assert isinstance(results[2], Unanswered)
@@ -162,6 +163,42 @@ def test_a_server_without_batches_says_so_and_leaves_the_run_free(spec, options)
         with pytest.raises(NextstateError, match="has no batch API"):
             ask_all(stub, rows(3), spec, **options)
         assert all_right(ask_all(stub, rows(3), spec, **options | {"batch": False}), 3)
+
+
+@both
+def test_a_batch_that_the_user_cancelled_keeps_its_finished_part_and_is_not_sent_again(
+    spec, options
+):
+    def cancel(*_):
+        for batch in stub.batches.values():
+            batch |= {"status": "cancelled", "cancel_initiated_at": "2026-01-01T00:00:00Z"}
+
+    results = {}
+    with Stub(number, fault=script(None, DROP, DROP)) as stub:
+        stub.batch_fault = cancel
+        with pytest.raises(Stopped, match="cancelled at the provider"):
+            ask_all(stub, rows(3), spec, results, **options)
+    assert (len(stub.batches), len(results)) == (1, 1)
+
+
+@both
+def test_a_cap_above_the_cost_does_not_shred_the_batch(spec, options):
+    prompts = [(n, prompt(n, "JSON " * 3000)) for n in range(200)]
+    with Stub(lambda _: "x" * 500) as stub:
+        results = ask_all(stub, prompts, spec, **options | {"price": "1,4", "max_cost": 1.25})
+    assert cost(results) == pytest.approx(0.85, abs=0.01)
+    assert len(stub.batches) <= 3
+    assert sum(next(iter(stub.batches.values()))["request_counts"].values()) <= 2
+
+
+@both
+def test_what_a_failed_request_of_a_batch_used_is_counted(spec, options):
+    def fail_once(request):
+        failure = {"error": {"message": "Oops"}, "usage": {"input_tokens": 10**6}}
+        return len(stub.requests) == 1 and Response(failure)
+
+    with Stub(number, fault=fail_once) as stub:
+        assert cost(ask_all(stub, rows(2), spec, **options)) == pytest.approx(1, abs=0.001)
 
 
 def test_one_prompt_at_a_time_cannot_be_batched():

@@ -1,9 +1,11 @@
+import time
+
 import pytest
 
 from nextstate.errors import NextstateError, Stopped
 from nextstate.models.ledger import Ledger, spent
 from tests.models.helpers import BOTH, ask, ask_all, cost, prompt, rows
-from tests.models.stub import DROP, Response, Stub, error, script
+from tests.models.stub import DROP, Response, Stub, completion, error, script
 
 # Each reply is as long as its limit allows, and so costs one cent.
 A_CENT = {"price": "0,100", "max_tokens": 100}
@@ -84,5 +86,82 @@ def test_a_cap_is_refused_where_no_limit_can_be_set(tmp_path):
     with Stub(fault=reject) as stub:
         for _ in ("as it is learnt", "after a restart"):
             with pytest.raises(NextstateError, match="cannot hold"):
-                ask(stub, folder=tmp_path, max_cost=1, **A_CENT)
-    assert len(stub.requests) == 2
+                ask(stub, folder=tmp_path, max_cost=1, price="1,1")
+    answered = [request.prompt for request in stub.requests if not request.limit]
+    assert prompt().text not in answered
+
+
+BILL = {"prompt_tokens": 1, "completion_tokens": 100}
+
+
+@pytest.mark.parametrize(
+    "failure",
+    [
+        Response({"error": {"message": "Upstream failed"}, "usage": BILL}),
+        Response({"error": {"message": "Upstream failed"}, "usage": BILL}, 500),
+        Response({"choices": [], "usage": BILL}),
+        Response({"choices": [{"message": {}, "finish_reason": "never_seen"}], "usage": BILL}),
+    ],
+)
+def test_what_a_failed_request_used_counts_against_the_cap(failure, tmp_path):
+    with Stub(fault=lambda _: failure) as stub, pytest.raises(Stopped, match="cost cap"):
+        ask_all(stub, rows(50), folder=tmp_path, max_cost=0.045, **A_CENT)
+    assert len(stub.requests) == 4
+    assert spent(tmp_path).cost == pytest.approx(0.04)
+
+
+@pytest.mark.parametrize(
+    "usage",
+    [
+        {"completion_tokens": 30_000},
+        {"completion_tokens": 10, "total_tokens": 30_000},
+        {"completion_tokens": 10, "completion_tokens_details": {"reasoning_tokens": 29_990}},
+    ],
+)
+def test_a_server_that_passes_the_limit_gets_one_request_at_a_time(usage, tmp_path):
+    def serve(request):
+        time.sleep(0.02)
+        return completion(request, "{}", usage=usage)
+
+    with Stub(fault=serve) as stub:
+        for _ in ("as it is learnt", "after a restart"):
+            with pytest.raises(Stopped, match="cost cap"):
+                ask_all(stub, rows(50), folder=tmp_path, price="0,10", max_cost=2)
+    assert max(request.in_flight for request in stub.requests) == 1
+    assert 1.4 < spent(tmp_path).cost <= 2
+
+
+def test_under_a_cap_requests_go_together_only_once_the_server_has_kept_to_the_limit():
+    with Stub(latency=0.1) as stub:
+        ask_all(stub, rows(40), max_cost=10, concurrency=8, **A_CENT)
+    assert stub.requests[1].time - stub.requests[0].time >= 0.1
+    assert max(request.in_flight for request in stub.requests) == 8
+
+
+@pytest.mark.parametrize(
+    ("asked", "used", "dollars"),
+    [
+        (None, None, 1.25),
+        ("priority", None, 2.5),
+        (None, "priority", 2.5),
+        ("flex", "default", 1.25),
+    ],
+)
+def test_a_reply_is_priced_at_the_tier_that_served_it(asked, used, dollars):
+    def serve(request):
+        usage = {"prompt_tokens": 10**5, "completion_tokens": 0, "total_tokens": 0}
+        return Response(completion(request, "{}", usage=usage).body | {"service_tier": used})
+
+    with Stub(fault=serve) as stub:
+        reply = ask(stub, "openai:gpt-5", params={"service_tier": asked} if asked else {})
+    assert reply.usage.cost == pytest.approx(dollars / 10)
+
+
+def test_a_tier_that_the_list_lacks_has_no_price():
+    with Stub() as stub, pytest.raises(NextstateError, match="Give --price"):
+        ask(stub, "openai:gpt-5", params={"service_tier": "scale"}, max_cost=1)
+
+
+def test_the_dollars_that_a_server_states_count():
+    with Stub(fault=lambda request: completion(request, "{}", usage={"cost": 0.25})) as stub:
+        assert ask(stub).usage.cost == 0.25

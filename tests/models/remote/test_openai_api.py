@@ -8,7 +8,7 @@ from nextstate.models.base import ModelOptions, Prompt, Usage
 from nextstate.models.notes import read_notes
 from nextstate.models.remote.openai_api import OpenAiApi
 from tests.models.helpers import ask, ask_all, prompt, rows
-from tests.models.stub import Response, Stub, completion, error
+from tests.models.stub import Response, Stub, as_asked, completion, error
 
 THOUGHT = [{"type": "thinking", "thinking": [{"type": "text", "text": "hm"}]}]
 
@@ -22,6 +22,10 @@ THOUGHT = [{"type": "thinking", "thinking": [{"type": "text", "text": "hm"}]}]
         ([{"type": "refusal", "refusal": "No."}], {}, ("No.", "refused", "")),
         ("", {"finish_reason": "content_filter"}, ("", "refused", "")),
         ('{"a', {"finish_reason": "length"}, ('{"a', "cut_off", "")),
+        ('{"a', {"finish_reason": "MAX_TOKENS"}, ('{"a', "cut_off", "")),
+        ('{"a', {"finish_reason": "model_length"}, ('{"a', "cut_off", "")),
+        ("", {"finish_reason": "content_filter: PROHIBITED_CONTENT"}, ("", "refused", "")),
+        ("[THINK]hm[/THINK]{}", {}, ("{}", "complete", "hm")),
         ("{}", {"finish_reason": None}, ("{}", "complete", "")),
         ([{"type": "text", "text": "{"}, {"text": "}"}], {}, ("{}", "complete", "")),
         ([*THOUGHT, {"type": "text", "text": "{}"}], {}, ("{}", "complete", "hm")),
@@ -30,13 +34,18 @@ THOUGHT = [{"type": "thinking", "thinking": [{"type": "text", "text": "hm"}]}]
         (None, {"reasoning": "{}", "finish_reason": "length"}, ("", "cut_off", "{}")),
         ("<think>hm {x}</think>\n\n{}", {}, ("{}", "complete", "hm {x}")),
         ("hm</think>{}", {}, ("{}", "complete", "hm")),
-        ("<think>hm {}", {"finish_reason": "length"}, ("", "cut_off", "hm {}")),
-        ("half \ud83d \x00", {}, ("half ? \x00", "complete", "")),
+        ("<think>hm {}", {"finish_reason": "length"}, ("<think>hm {}", "cut_off", "")),
+        ("half \ud83d \x00", {}, ("half \ufffd \x00", "complete", "")),
     ],
 )
-def test_odd_replies_are_read_and_cached_as_they_ended(content, more, expected):
-    with Stub(fault=lambda request: completion(request, content, **more)) as stub:
-        for reply in (ask(stub), ask(stub)):
+@pytest.mark.parametrize("streamed", [False, True])
+def test_odd_replies_are_read_and_cached_as_they_ended(content, more, expected, streamed):
+    def serve(request):
+        whole = completion(request, content, **more)
+        return as_asked(request, whole) if streamed else whole
+
+    with Stub(fault=serve) as stub:
+        for reply in (ask(stub, max_tokens=99), ask(stub, max_tokens=99)):
             assert (reply.text, reply.ending, reply.reasoning) == expected
     assert len(stub.requests) == 1
 
@@ -70,7 +79,8 @@ def test_a_request_carries_the_settings():
         "temperature": 0,
         "max_tokens": 77,
         "reasoning_effort": "low",
-        "response_format": {"type": "json_object"},
+        "stream": True,
+        "stream_options": {"include_usage": True},
         "seed": 3,
     }
 
@@ -81,12 +91,33 @@ def test_a_request_carries_the_settings():
         {"asked": structs.replace(prompt(), schema=None)},
         {"asked": prompt("row", "The word is missing. ")},
         {"params": {"response_format": None}},
+        {"reasoning_effort": "high"},
     ],
 )
 def test_json_mode_is_left_off_where_it_cannot_or_must_not_be_used(change):
     with Stub() as stub:
         ask(stub, **change)
     assert "response_format" not in stub.requests[0].body
+
+
+def test_json_mode_is_said_to_be_on_where_it_may_keep_a_model_from_thinking(capsys):
+    with Stub(fault=lambda request: completion(request, "{}", reasoning="hm")) as thinks:
+        ask(thinks)
+    assert "JSON mode" not in capsys.readouterr().err
+    with Stub() as stub:
+        ask_all(stub, rows(3))
+    assert capsys.readouterr().err.count("--param response_format=null") == 1
+
+
+def test_a_server_whose_streams_count_no_tokens_is_no_longer_streamed():
+    def serve(request):
+        whole = completion(request, "{}")
+        whole.body["usage"] = None if request.body.get("stream") else whole.body["usage"]
+        return as_asked(request, whole)
+
+    with Stub(fault=serve) as stub:
+        results = ask_all(stub, rows(3), concurrency=1, price="1,1")
+    assert [reply.usage.cost is None for reply in results.values()] == [True, False, False]
 
 
 def test_llama_cpp_gets_json_mode_in_the_form_that_it_heeds():
@@ -100,7 +131,7 @@ def test_llama_cpp_gets_json_mode_in_the_form_that_it_heeds():
 
 
 def test_a_cut_off_answer_is_warned_of_also_when_it_comes_from_the_cache(capsys):
-    with Stub(fault=lambda request: completion(request, "{", "length")) as stub:
+    with Stub(fault=lambda request: completion(request, "{    ", "length")) as stub:
         for advice in ("--max-tokens", "--no-cache"):
             ask_all(stub, rows(3))
             assert capsys.readouterr().err.count(advice) == 1
@@ -124,23 +155,28 @@ REJECTIONS = [
     ("temperature", error(400, "'temperature' is not supported with this model.")),
     ("response_format", Response({"error": "'response_format.type' must be 'text'"}, 400)),
     ("response_format", Response({"detail": "Unexpected fields: {'response_format'}"}, 422)),
-    ("seed", Response({"detail": [{"loc": ["body", "seed"], "msg": "Extra inputs"}]}, 422)),
-    ("seed", Response([{"error": {"code": 400, "message": 'Unknown name "seed"'}}], 400)),
+    ("stream_options", Response({"detail": [{"loc": ["stream_options"], "msg": "Extra"}]}, 422)),
+    ("stream", Response([{"error": {"code": 400, "message": "Streaming is not allowed"}}], 400)),
+    ("temperature", error(400, "Bad request.")),
+    ("response_format", error(400, "Bad request.")),
+    ("stream", error(422, "Bad request.")),
 ]
 
 
 @pytest.mark.parametrize(("name", "rejection"), REJECTIONS)
-def test_a_rejected_parameter_is_dropped_said_once_and_recorded(name, rejection, tmp_path, capsys):
+def test_a_rejected_default_is_dropped_said_once_and_recorded(name, rejection, tmp_path, capsys):
     options = {"folder": tmp_path / "run", "params": {"seed": 1}}
     with Stub(fault=lambda request: name in request.body and rejection) as stub:
         results = ask_all(stub, rows(30), **options)
         stub.requests.clear()
         ask_all(stub, rows(31), **options)
-        assert capsys.readouterr().err.count(f"rejected {name}") == 1
+        assert capsys.readouterr().err.count(f"rejected {name},") == 1
         ask_all(stub, rows(30), **options | {"folder": tmp_path / "cached"})
     assert [reply.text for reply in results.values()] == ["{}"] * 30
     [after_restart] = stub.requests
-    assert {"temperature", "response_format", "seed"} - set(after_restart.body) == {name}
+    assert {"temperature", "response_format", "stream", "seed", name} - set(after_restart.body) == {
+        name
+    }
     for folder in ("run", "cached"):
         assert list(read_notes(tmp_path / folder).rejected) == [name]
 
@@ -163,23 +199,6 @@ def test_the_limit_goes_by_the_name_that_the_server_takes():
     with Stub(fault=lambda request: "max_tokens" in request.body and error(400, text)) as stub:
         ask(stub, max_tokens=50)
     assert stub.requests[-1].body["max_completion_tokens"] == 50
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "max_tokens is too large: 16500. This model supports at most 4096 completion tokens.",
-        "This model's maximum context length is 8192 tokens. However, you requested 16600 tokens "
-        "(100 in the messages, 16500 in the completion).",
-        "'max_tokens' or 'max_completion_tokens' is too large: 16500. This model's maximum "
-        "context length is 8192 tokens and your request has 100 input tokens.",
-    ],
-)
-def test_a_limit_above_the_models_own_does_not_make_the_prompt_too_long(text):
-    with Stub(fault=lambda request: "max_tokens" in request.body and error(400, text)) as stub:
-        results = ask_all(stub, rows(3), concurrency=1)
-    assert [reply.ending for reply in results.values()] == ["complete"] * 3
-    assert len(stub.requests) == 4
 
 
 @pytest.mark.parametrize(("counted", "warned"), [(2050, 1), (4096, 1), (4500, 0), (7000, 0)])

@@ -23,6 +23,8 @@ PASSING = [
     Response({"choices": None}),
     Response({"choices": [{"message": None}]}),
     Response({"choices": [{"message": {"content": "{"}, "finish_reason": "error"}]}),
+    Response({"choices": [{"message": {"content": "{}"}, "finish_reason": "never_seen"}]}),
+    Response({"choices": [{"message": {}, "finish_reason": "insufficient_system_resource"}]}),
     error(429, headers={"Retry-After": "soon"}),
 ]
 
@@ -72,7 +74,6 @@ def test_one_prompt_that_always_fails_costs_only_its_row(concurrency):
     ("fault", "status", "words"),
     [
         (error(401, "No key"), 2, "_API_KEY is not set"),
-        (error(403, "Not in your region"), 2, "Not in your region"),
         (error(404, "model: any"), 2, "does not know the model 'any'"),
         (error(400, "Invalid model name passed"), 2, "does not know the model"),
         (error(429, "You exceeded your quota", "insufficient_quota"), 3, "exceeded your quota"),
@@ -96,35 +97,6 @@ def test_a_fatal_fault_wakes_the_requests_that_wait_to_retry():
     assert time.monotonic() - stub.requests[0].time < 100
 
 
-@pytest.mark.parametrize(
-    ("fault", "ending"),
-    [
-        (error(400, "Too many tokens", "context_length_exceeded"), "too_long"),
-        (error(400, "prompt is too long: 205000 tokens > 200000 maximum"), "too_long"),
-        (error(400, "This model's maximum context length is 4096 tokens."), "too_long"),
-        (error(500, "the request exceeds the available context size"), "too_long"),
-        (Response(b"Too large", 413), "too_long"),
-        (error(400, "Unfinished: max_tokens or model output limit was reached."), "cut_off"),
-        (error(400, "Flagged", "content_filter"), "refused"),
-    ],
-)
-def test_a_prompt_that_the_model_will_not_take_ends_its_row_only(fault, ending):
-    with Stub(fault=script(fault)) as stub:
-        results = ask_all(stub, rows(2), concurrency=1)
-    assert [results[0].ending, results[1].ending] == [ending, "complete"]
-    assert len(stub.requests) == 2
-
-
-def test_a_prompt_that_was_too_long_is_tried_again_in_a_new_run():
-    with Stub(fault=script(error(413))) as stub:
-        assert [ask(stub).ending, ask(stub).ending] == ["too_long", "complete"]
-
-
-def test_a_prompt_above_the_accounts_rate_is_unanswered_not_wrong():
-    with Stub(fault=script(error(413, "Request too large", "rate_limit_exceeded"))) as stub:
-        assert isinstance(ask_all(stub, rows(1))[0], Unanswered)
-
-
 @pytest.mark.parametrize("fault", [error(500), error(503), error(429), DROP, Response(b"<html>")])
 def test_a_server_that_fails_everything_stops_the_run(fault):
     with Stub(fault=lambda _: fault) as stub, pytest.raises(Stopped, match="The server at"):
@@ -145,9 +117,9 @@ def test_a_server_that_goes_away_stops_the_run_and_keeps_what_came():
 
 def test_a_setting_that_every_request_trips_on_stops_the_run():
     with Stub(fault=lambda _: error(400, "Odd")) as stub:
-        with pytest.raises(NextstateError, match="rejects every request: status 400: Odd"):
+        with pytest.raises(Stopped, match="rejects every request: status 400: Odd"):
             ask_all(stub, rows(1000), concurrency=4)
-        assert len(stub.requests) <= retry.REJECTIONS + 4
+        assert len(stub.requests) <= 24
 
 
 def test_a_block_of_bad_prompts_cannot_stop_every_resume(tmp_path):

@@ -13,7 +13,7 @@ from nextstate.errors import NextstateError, Stopped, unknown
 from nextstate.evaluate.episodes.records import Fault, Step, changes, shortened
 from nextstate.files import to_json
 from nextstate.parallel import check_stop
-from nextstate.simulators.protocol import Managed, Prediction, predicted_state
+from nextstate.simulators.protocol import Managed, Prediction, answer_text, predicted_state
 from nextstate.simulators.user import UserSimulator
 from nextstate.state.answers import Unreadable
 from nextstate.state.compare import Difference
@@ -56,10 +56,10 @@ class Imagination(Struct, frozen=True):
             if isinstance(error, Stopped) or (cause := _raised_in_game(error)) is None:
                 raise
             return Guess(None, "impossible", _game_fails(cause))
-        response = _text(prediction)
+        response = _text(query, prediction)
         try:
             predicted = predicted_state(query, prediction)
-            if isinstance(self.simulator, UserSimulator):
+            if isinstance(self.simulator.delegated(())[0], UserSimulator):
                 predicted = _checked(predicted)
             if not abs(predicted.progress.score) <= _MAX_SCORE:
                 raise Unreadable(f"the score is not a number within ±{_MAX_SCORE:g}")
@@ -175,10 +175,10 @@ def compare(
     return Comparison(step, guess.state, wrong)
 
 
-def _text(prediction: Prediction) -> str:
+def _text(query: Query, prediction: Prediction) -> str:
     if isinstance(prediction, State):
         return ""
-    return prediction if isinstance(prediction, str) else prediction.text
+    return prediction if isinstance(prediction, str) else answer_text(query, prediction)
 
 
 def _checked(state: State) -> State:

@@ -63,6 +63,7 @@ class Rollout(Struct, frozen=True):
     first_change: int | None
     first_error: int | None
     steps: list[Step]
+    judge: int = 1
 
     def __post_init__(self) -> None:
         idle = self.first_change is None
@@ -94,6 +95,7 @@ class Plan(Struct, frozen=True):
     plan: list[str]
     first_error: int | None
     steps: list[Step]
+    judge: int = 1
 
     @property
     def key(self) -> tuple[str, int, str]:

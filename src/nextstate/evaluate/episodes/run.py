@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+from msgspec import structs
 
 from nextstate.data.workers import ProcessPool, cores
 from nextstate.engine import Game
@@ -20,7 +21,8 @@ from nextstate.evaluate.episodes.stored import EPISODES_FILE, About
 from nextstate.evaluate.folder import MANIFEST_FILE, check_manifest, default_folder, open_folder
 from nextstate.evaluate.journal import Journal, read_journal
 from nextstate.evaluate.recording import record_results
-from nextstate.files import digest
+from nextstate.evaluate.records import JUDGE
+from nextstate.files import digest, replacing, to_json
 from nextstate.games.registry import address, file_source
 from nextstate.parallel import map_unordered
 from nextstate.simulators.protocol import Managed
@@ -77,12 +79,18 @@ class EpisodeRun:
         return default_folder(words, self.settings)
 
     def remaining(self, folder: Path) -> list[Key]:
-        """The episodes that a run into this folder would play. It is only read, if it exists."""
+        """The episodes that a run into this folder would play. It is only read, if it exists.
+
+        If any are missing, those whose texts an older release read are played again.
+        """
         done: set[Key] = set()
         if (folder / MANIFEST_FILE).exists():
             check_manifest(folder, self.protocol.kind, self.settings)
             shape: Any = Rollout if isinstance(self.protocol, Rollouts) else Plan
-            done = {episode.key for episode in read_journal(folder / EPISODES_FILE, shape)}
+            judges = {e.key: e.judge for e in read_journal(folder / EPISODES_FILE, shape)}
+            done = set(judges)
+            if self.simulator.writes_text and not done.issuperset(self._keys()):
+                done = {key for key, judge in judges.items() if judge == JUDGE}
         return [key for key in self._keys() if key not in done]
 
     def execute(
@@ -106,10 +114,19 @@ class EpisodeRun:
             keys = self.remaining(folder)
             if not keys:
                 return None
+            self._drop(folder, set(keys))
             self.simulator.attach(folder)
             name = self.simulator.name
             with progress_bar(name, total, total - len(keys), show=progress) as advance:
                 return self._record(folder, keys, processes or cores(), advance)
+
+    def _drop(self, folder: Path, keys: set[Key]) -> None:
+        """Take out the episodes that are to be played again. Their replies stay in the ledger."""
+        shape: Any = Rollout if isinstance(self.protocol, Rollouts) else Plan
+        stored = list(read_journal(folder / EPISODES_FILE, shape))
+        if any(episode.key in keys for episode in stored):
+            with replacing(folder / EPISODES_FILE) as file:
+                file.writelines(to_json(e) + b"\n" for e in stored if e.key not in keys)
 
     def _keys(self) -> Iterator[Key]:
         for name, game in self.games.items():
@@ -126,7 +143,7 @@ class EpisodeRun:
                 yield from map_unordered(play, ((key, key) for key in keys), workers)
 
         def keep(journal: Journal, _: Key, episode: Rollout | Plan) -> None:
-            journal.append(episode)
+            journal.append(structs.replace(episode, judge=JUDGE))
 
         with closing(episodes()) as results:
             return record_results(folder / EPISODES_FILE, results, keep, advance)

@@ -2,48 +2,63 @@
 
 import threading
 import uuid
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import cached_property, partial
 from itertools import accumulate
 from typing import Any
 
 from msgspec import structs
 
-from nextstate.errors import NextstateError, Stopped
+from nextstate.errors import NextstateError, Stopped, Unanswered
 from nextstate.files import to_json
-from nextstate.models.base import Prompt, Reply, Usage
+from nextstate.models.base import Prompt, Reply, Source, Usage
 from nextstate.models.budget import Budget
-from nextstate.models.estimate import SHORTEST_CACHED_PREFIX, rough_tokens
+from nextstate.models.estimate import rough_tokens
 from nextstate.models.ledger import Ledger
 from nextstate.models.notes import CUT_PROMPT, Notes
-from nextstate.models.prices import Price, listed_price, parse_price
-from nextstate.models.remote.api import Answer, Api, Json
+from nextstate.models.prices import Price, Tariff
+from nextstate.models.remote.api import Api
 from nextstate.models.remote.faults import Fault
+from nextstate.models.remote.inquiry import Experience, Inquiry, Terms, check_settings_held
 from nextstate.models.remote.limits import Pace, Prefixes, Window
+from nextstate.models.remote.replies import (
+    Answer,
+    Json,
+    UnknownFinish,
+    mended,
+    parsed,
+    read_bill,
+    read_reply,
+)
 from nextstate.models.remote.retry import Retrier
 
 DEFAULT_CONCURRENCY = 16
 
-_TEMPLATE_TOKENS = 256
-"""More than any chat template adds to a message."""
-_LIMIT_NAMES = {"max_tokens", "max_completion_tokens"}
+_NO_THOUGHT = (
+    "Requests use JSON mode, and a reply came without reasoning. If this model should think first, "
+    "turn the mode off with --param response_format=null: on some servers it prevents thinking."
+)
 
 
 class RemoteBackend:
-    """Holds the money for each attempt, and adapts the request to what the server accepts."""
+    """Holds the money for each request, and counts whatever the server says it used."""
 
     def __init__(self, api: Api) -> None:
         self._api = api
         self._options = options = api.options
-        self._price = None if options.price is None else parse_price(options.price, api.provider)
-        self._price_is_settled = self._price is not None
+        self._tariff = Tariff(api.provider, api.model, api.endpoint.url, options)
         self._lock = threading.RLock()
         self._budget: Budget | None = None
-        self._limit_too_large = float("inf")
         self._request_pace = Pace(options.requests_per_minute)
         self._token_pace = Pace(options.tokens_per_minute)
+        self._odd_finishes: set[tuple[str, int]] = set()
+        self._normal_finishes: set[str] = set()
         if options.max_cost is not None and self.price() is None:
             raise NextstateError(
                 f"--max-cost needs a price, and the price of {api.model} at {api.endpoint.shown} "
-                "is unknown. Give --price IN,OUT in dollars a million tokens."
+                f"{'with these parameters ' if options.params else ''}is unknown. Give --price "
+                "IN,OUT in dollars a million tokens."
             )
 
     @property
@@ -64,14 +79,25 @@ class RemoteBackend:
         return self._options.concurrency or DEFAULT_CONCURRENCY
 
     def price(self) -> Price | None:
-        with self._lock:
-            if not self._price_is_settled:
-                api = self._api
-                context = {name: str(value) for name, value in self._options.params.items()}
-                context |= {"processing": "batch"} if self._options.batch else {}
-                self._price = listed_price(api.provider, api.model, api.endpoint.url, context)
-                self._price_is_settled = True
-            return self._price
+        return self._tariff.asked
+
+    def shortest_cached_prefix(self) -> int | None:
+        # A batch's requests run at any time and place, and an unknown server may not cache at all.
+        price = self.price()
+        if self._options.batch or not price or price.caveat or price.cached == price.input:
+            return None
+        return self._api.shortest_cached_prefix()
+
+    def lost_settings(self, rejected: dict[str, str]) -> list[str]:
+        api = self._api
+        lost = [
+            name for name, value in api.chosen.items() if name in rejected and value is not None
+        ]
+        if "effort" in rejected and "output_config" in api.chosen:
+            lost.append("effort")
+        if self._options.max_tokens and not api.takes_limit(rejected):
+            lost.append("--max-tokens")
+        return lost
 
     def attach(self, ledger: Ledger, notes: Notes) -> None:
         if not self._options.batch and ledger.open_batches():
@@ -82,6 +108,7 @@ class RemoteBackend:
         self._ledger = ledger
         self._notes = notes
         self._budget = None
+        self._experience = Experience(self._api, notes, lambda: ledger.longest)
         self._retrier = Retrier(self._api.endpoint, self._api.model)
         self._window = Window(self.concurrency, self._retrier.check)
         self._prefixes = Prefixes(self._retrier.check)
@@ -91,18 +118,31 @@ class RemoteBackend:
 
     def complete_as(self, digest: str, prompt: Prompt) -> Reply:
         self._start()
-        faulted = False
+        inquiry = self._inquiry(digest, prompt)
+        faults = 0
 
         def suspect() -> bool:
-            nonlocal faulted
-            faulted = True
             return self._ledger.failed_before(digest)
 
+        def attempt() -> Reply:
+            nonlocal faults
+            inquiry.restart()
+            if faults % 3 == 2 and "stream" not in self._experience.accepted:
+                inquiry.terms = inquiry.terms.lacking("stream")  # It may be what goes wrong.
+            try:
+                with self._prefixes.turn(self._prefixes_to_warm(prompt)):
+                    return self._settle(digest, prompt, inquiry)
+            except Fault:
+                faults += 1
+                raise
+
         try:
-            return self._retrier.run(digest, lambda: self._attempt(digest, prompt), suspect)
-        except NextstateError:
-            if faulted:
+            return self._retrier.run(digest, attempt, suspect)
+        except NextstateError as error:
+            if faults:
                 self._ledger.mark_failed(digest)
+            if not isinstance(error, Unanswered):
+                self._retrier.halt(error)
             raise
 
     def count_tokens(self, text: str) -> int:
@@ -119,130 +159,179 @@ class RemoteBackend:
                 price = self.price()
                 if price and price.caveat:
                     self._notes.warn("price", price.caveat)
-                self._budget = Budget(self._ledger, self._options.max_cost, price)
+                self._budget = Budget(self._ledger, self._notes, self._options.max_cost, price)
             return self._budget
 
-    def _attempt(self, digest: str, prompt: Prompt) -> Reply:
-        """One try, which may take several requests if the server rejects parts of it."""
-        wanted = self._limit(prompt)
-        limit = None if wanted >= self._limit_too_large else wanted
-        with self._prefixes.turn(self._prefixes_to_warm(prompt)):
+    def _inquiry(self, digest: str, prompt: Prompt) -> Inquiry:
+        return Inquiry(prompt, self._experience, partial(self._probe, digest))
+
+    def _settle(self, digest: str, prompt: Prompt, inquiry: Inquiry) -> Reply:
+        """Send requests until the inquiry has a final reply, or a fault is left to the retrier."""
+        with ExitStack() as quiet:
+            crowded = None
             while True:
-                rejected = self._notes.rejected
+                terms = inquiry.terms
                 try:
-                    reply = self._request(digest, prompt, self._api.body(prompt, limit, rejected))
+                    reply = self._request(digest, prompt, terms)
                 except Fault as fault:
-                    if limit and fault.limit_too_large:
-                        limit = self._api.lower_limit(fault, limit)
-                        if limit != 0:
-                            continue
-                    elif self._drop_rejected(fault, prompt, rejected):
-                        continue
-                    if final := final_reply(fault):
+                    if fault.kind not in ("rejected", "too_long"):
+                        raise
+                    if not self._window.is_mine() and inquiry.needs_quiet(fault):
+                        crowded = terms if fault.may_be_length else None
+                        quiet.enter_context(self._window.alone())
+                    if inquiry.is_outdated():
+                        quiet.close()
+                        inquiry.restart()
+                    elif final := inquiry.after_rejection(fault):
                         return final
-                    raise
-                # A limit or a cap of the user's holds only if every request tries it first.
-                if (
-                    limit is None
-                    and not self._options.max_tokens
-                    and self._options.max_cost is None
-                ):
-                    self._limit_too_large = min(self._limit_too_large, wanted)
-                return reply
+                    continue
+                if terms == crowded:
+                    self._window.shrink()
+                if final := self._conclude(digest, inquiry, reply):
+                    return final
 
-    def _request(self, digest: str, prompt: Prompt, body: Json) -> Reply:
-        booked = rough_tokens(sum(map(len, prompt.parts)) + prompt.answer_chars)
-        with self._window.slot():
-            self._retrier.sleep(self._token_pace.book(booked))
-            self._retrier.sleep(self._request_pace.book(1))
-            try:
-                self._start().reserve(digest, self._worst_cost(prompt), self._retrier.check)
-            except Stopped as error:
-                self._retrier.halt(error)
-            try:
-                self._retrier.sending(digest)
-                reply = self._reply(prompt, self._api.read(self._api.send(body)))
-            except BaseException as error:
-                billed = not isinstance(error, Fault) or error.maybe_billed
-                self._ledger.release(digest, maybe_billed=billed)
-                raise
-        if used := reply.usage.input_tokens + reply.usage.output_tokens:
-            self._token_pace.correct(used - booked)
-        return reply
-
-    def _limit(self, prompt: Prompt) -> int:
-        return self._options.max_tokens or self._api.default_limit(prompt)
-
-    def _worst_cost(self, prompt: Prompt) -> float:
-        if self._price is None:
-            return 0.0
-        if self._options.max_cost is not None and self._notes.rejected.keys() >= _LIMIT_NAMES:
-            raise NextstateError("--max-cost cannot hold, as the server takes no token limit.")
-        # No tokenizer makes more than one token of a byte.
-        size = sum(len(part) if part.isascii() else len(to_json(part)) for part in prompt.parts)
-        size += len(to_json(self._options.params)) + _TEMPLATE_TOKENS
-        return self._price.most(size, self._limit(prompt))
-
-    def _prefixes_to_warm(self, prompt: Prompt) -> list[int]:
-        """Waiting costs time, so it is done only where a cached prefix is known to be cheaper."""
-        price = self._price
-        if self._api.provider == "anthropic" or (price and price.written != price.input):
-            depth = len(prompt.parts) - 1
-        else:  # These servers cache by themselves, and only the long first part is worth a wait.
-            depth = int(bool(price and price.cached != price.input and not price.caveat))
-        sizes = accumulate(map(len, prompt.parts[:-1][:depth]))
-        return [
-            hash(prompt.parts[:end])
-            for end, size in enumerate(sizes, 1)
-            if rough_tokens(size) >= SHORTEST_CACHED_PREFIX
-        ]
-
-    def _drop_rejected(self, fault: Fault, prompt: Prompt, rejected: dict[str, str]) -> bool:
-        """If the fault names a parameter that was sent, leave it out from now on."""
-        if fault.kind != "invalid":
-            return False
-        api, options = self._api, self._options
-        name = fault.named([*api.parameters(prompt, rejected), *api.marks(rejected)])
-        if name is None:
-            return False
-        cause = api.endpoint.quote(str(fault))
-        option = "reasoning_effort" if name in ("output_config", "effort") else name
-        if fault.bad_value and (name in options.params or getattr(options, option, None)):
-            self._retrier.halt(NextstateError(f"The value of {name} is not valid: {cause}"))
-        self._notes.reject(name, cause)
-        return True
-
-    def _reply(self, prompt: Prompt, answer: Answer) -> Reply:
-        usage = answer.usage or Usage(cost=None)
-        if answer.usage is None:
-            self._notes.warn("usage", "the server counts no tokens, so the cost is unknown.")
-        else:
-            cost = self._price and self._price.cost(usage, answer.written_tokens)
-            usage = structs.replace(usage, cost=cost)
-        expected = rough_tokens(sum(map(len, prompt.parts)))
-        if _looks_cut(usage.input_tokens, expected):
-            self._notes.warn(
-                CUT_PROMPT,
-                f"the server counted {usage.input_tokens:,} tokens in a prompt of about "
-                f"{expected:,}, so it may have cut the prompt to its context. If so, raise that "
-                "(Ollama: OLLAMA_CONTEXT_LENGTH), then run into a new folder with --no-cache.",
-            )
-        if answer.ending == "cut_off":
+    def _conclude(self, digest: str, inquiry: Inquiry, reply: Reply) -> Reply | None:
+        """The final reply, which the caller records. Any other is charged here."""
+        final = None
+        try:
+            check_settings_held(self._api, inquiry.terms.limit, reply)
+            final = inquiry.after_reply(reply)
+        finally:
+            if final is None:
+                self._ledger.charge(digest, reply.usage)
+        if final and final.ending == "cut_off":
             self._notes.warn(
                 "cut off",
                 "an answer was cut off at the token limit or the end of the context. Such answers "
                 "count as wrong. --max-tokens sets the limit.",
             )
+        return final
+
+    def _probe(self, digest: str, prompt: Prompt, terms: Terms) -> bool:
+        try:
+            self._ledger.charge(digest, self._request(digest, prompt, terms, probing=True).usage)
+        except Fault as fault:
+            if fault.kind in ("rejected", "too_long"):
+                return False
+            raise
+        return True
+
+    def _request(self, digest: str, prompt: Prompt, terms: Terms, probing: bool = False) -> Reply:
+        booked = rough_tokens(sum(map(len, prompt.parts)) + prompt.answer_chars)
+        body = self._api.body(prompt, terms.limit, terms.without)
+        with self._window.slot():
+            self._retrier.sleep(self._token_pace.book(booked))
+            self._retrier.sleep(self._request_pace.book(1))
+            worst = partial(self._worst_cost, prompt, terms, probing)
+            try:
+                self._start().reserve(digest, worst, self._retrier.check)
+            except Stopped as error:
+                self._retrier.halt(error)
+            self._retrier.sending(digest)
+            try:
+                reply = self._read(digest, prompt, terms, partial(self._api.send, body))
+            except Fault as fault:
+                self._token_pace.correct(0 if fault.maybe_billed else -booked)
+                raise
+        if used := reply.usage.input_tokens + reply.usage.output_tokens:
+            self._token_pace.correct(used - booked)
+        return reply
+
+    def _read(self, digest: str, prompt: Prompt, terms: Terms, get: Callable[[], Json]) -> Reply:
+        """A request's reply. If it fails, its hold ends here, and what it used is charged."""
+        try:
+            document = get()
+            answer = self._answer(document)
+        except Fault as fault:
+            usage = self._usage(digest, prompt, terms, fault.document)
+            fault.maybe_billed |= usage is not None
+            if fault.kind == "final":
+                usage = usage or Usage(cost=None if fault.maybe_billed else 0.0)
+                text = self._api.endpoint.hide(mended(fault.written or ""))
+                return Reply(text, fault.ending or "complete", usage)
+            if usage:
+                self._ledger.charge(digest, usage)
+            self._ledger.release(digest, maybe_billed=fault.maybe_billed)
+            raise
+        except BaseException:
+            self._ledger.release(digest, maybe_billed=True)
+            raise
+        usage = self._usage(digest, prompt, terms, document)
+        self._remark(prompt, terms, answer, document)
         hide = self._api.endpoint.hide
-        return Reply(hide(answer.text), answer.ending, usage, reasoning=hide(answer.reasoning))
+        # A hosted model runs on many configurations at once, each with its own fingerprint.
+        fingerprint = "" if answer.fingerprint and self._is_hosted else answer.fingerprint
+        source = Source(hide(answer.model), hide(fingerprint))
+        reply = Reply(hide(answer.text), answer.ending, usage or Usage(cost=None))
+        return structs.replace(reply, reasoning=hide(answer.reasoning), source=source)
 
+    def _answer(self, document: Json) -> Answer:
+        """An unknown reason to finish is a normal one once the same whole JSON has come twice."""
+        try:
+            return read_reply(document)
+        except UnknownFinish as odd:
+            if not isinstance(parsed(odd.text), dict):
+                raise
+            if odd.finish not in self._normal_finishes:
+                if (seen := (odd.finish, hash(odd.text))) not in self._odd_finishes:
+                    self._odd_finishes.add(seen)
+                    raise
+                self._normal_finishes.add(odd.finish)
+            return read_reply(document, [odd.finish])
 
-def final_reply(fault: Fault) -> Reply | None:
-    """The reply for a fault that is the model's last word on this prompt."""
-    kind = fault.kind
-    if kind == "cut_off":  # The model did work, and the error does not say how much.
-        return Reply("", kind, Usage(cost=None))
-    return Reply("", kind) if kind == "too_long" or kind == "refused" else None
+    def _usage(self, digest: str, prompt: Prompt, terms: Terms, document: Any) -> Usage | None:
+        if not (bill := read_bill(document)):
+            return None
+        usage = self._tariff.priced(bill.usage, bill.written_tokens, bill.tier)
+        self._start().observe(digest, sum(map(len, prompt.parts)), terms.limit, usage, bill.apart)
+        return usage
+
+    def _remark(self, prompt: Prompt, terms: Terms, answer: Answer, document: Json) -> None:
+        """Note what a reply shows about the server."""
+        notes, usage = self._notes, answer.usage
+        ours = self._api.defaults(prompt, terms.without)
+        thought = answer.reasoning or (usage and usage.reasoning_tokens)
+        if "response_format" in ours and not (thought or self._api.is_makers_model):
+            notes.remark("JSON mode", _NO_THOUGHT)
+        expected = rough_tokens(sum(map(len, prompt.parts)))
+        if usage is None:
+            if not document.get("streamed"):
+                notes.warn("usage", "the server counts no tokens, so the cost is unknown.")
+            elif "stream" in ours and self.price() and answer.ending == "complete":
+                notes.reject("stream", "(its streams count no tokens)")
+        elif _looks_cut(usage.input_tokens, expected):
+            notes.warn(
+                CUT_PROMPT,
+                f"the server counted {usage.input_tokens:,} tokens in a prompt of about "
+                f"{expected:,}, so it may have cut the prompt to its context. If so, raise that "
+                "(Ollama: OLLAMA_CONTEXT_LENGTH), then run into a new folder with --no-cache.",
+            )
+
+    @cached_property
+    def _is_hosted(self) -> bool:
+        return self._api.endpoint.is_makers or self._tariff.knows_seller
+
+    def _worst_cost(self, prompt: Prompt, terms: Terms, probing: bool = False) -> float:
+        options = self._options
+        if not (probing or self._api.takes_limit(terms.without)):
+            for flag, value in (("cost", options.max_cost), ("tokens", options.max_tokens)):
+                if value is not None:
+                    raise NextstateError(f"--max-{flag} cannot hold: the server takes no limit.")
+        return self._start().worst_cost(prompt, terms.limit, len(to_json(options.params)))
+
+    def _prefixes_to_warm(self, prompt: Prompt) -> list[int]:
+        """Waiting costs time, so it is done only where a cached prefix is known to be cheaper."""
+        price = self.price()
+        if self._api.provider == "anthropic" or (price and price.written != price.input):
+            depth = len(prompt.parts) - 1
+        else:  # These servers cache by themselves, and only the long first part is worth a wait.
+            depth = int(self.shortest_cached_prefix() is not None)
+        sizes = accumulate(map(len, prompt.parts[:-1][:depth]))
+        return [
+            hash(prompt.parts[:end])
+            for end, size in enumerate(sizes, 1)
+            if rough_tokens(size) >= 1024
+        ]
 
 
 def _looks_cut(counted: int, expected: int) -> bool:

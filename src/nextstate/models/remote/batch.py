@@ -13,9 +13,11 @@ from msgspec import structs
 from nextstate.errors import NextstateError, Stopped, Unanswered
 from nextstate.models.base import Prompt, Reply
 from nextstate.models.ledger import Batch
-from nextstate.models.remote.api import Json, Progress
-from nextstate.models.remote.backend import RemoteBackend, final_reply
+from nextstate.models.remote.api import Progress
+from nextstate.models.remote.backend import RemoteBackend
 from nextstate.models.remote.faults import Fault
+from nextstate.models.remote.inquiry import Inquiry, Terms
+from nextstate.models.remote.replies import Json
 from nextstate.terminal import tell
 
 T = TypeVar("T")
@@ -40,7 +42,7 @@ class BatchBackend(RemoteBackend):
             parts = tuple(shared.setdefault(part, part) for part in prompt.parts)
             self._todo[digest] = structs.replace(prompt, parts=parts)
         self._most_queued = sys.maxsize
-        self._limits: dict[str, int | None] = {}
+        self._inquiries: dict[str, Inquiry] = {}
         self._failures: Counter[str] = Counter()
         self._start()
         for batch in self._ledger.open_batches():
@@ -80,18 +82,25 @@ class BatchBackend(RemoteBackend):
                 elif self._ledger.held:
                     return
                 else:
-                    raise self._start().exhausted(self._worst_cost(self._todo[unsent[0]]))
+                    raise self._start().exhausted(self._worst_of(unsent[0]))
+
+    def _worst_of(self, digest: str) -> float:
+        return self._worst_cost(self._todo[digest], self._inquiries[digest].terms)
 
     def _fill(self, lines: IO[bytes], unsent: list[str]) -> list[tuple[str, float]]:
         """Write as many requests as one batch and the budget take."""
         holds: list[tuple[str, float]] = []
         room = self._start().room()
-        places = max(0, self._most_queued - len(self._ledger.held))
+        most = self._most_queued if self._start().trusts else 1
+        places = max(0, most - len(self._ledger.held))
         for digest in unsent[: min(places, self._api.batch_requests)]:
             prompt = self._todo[digest]
-            limit = self._limits.get(digest, self._limit(prompt))
-            line = self._api.batch_line(digest, self._api.body(prompt, limit, self._notes.rejected))
-            dollars = self._worst_cost(prompt)
+            inquiry = self._inquiry_of(digest)
+            if inquiry.is_outdated():
+                inquiry.restart()
+            terms = inquiry.terms
+            line = self._api.batch_line(digest, self._api.body(prompt, terms.limit, terms.without))
+            dollars = self._worst_of(digest)
             if dollars > room or (holds and lines.tell() + len(line) > self._api.batch_bytes):
                 break
             try:
@@ -160,19 +169,26 @@ class BatchBackend(RemoteBackend):
             self._ledger.begin_batch(Batch(uuid.uuid4().hex, 0, 0, batch.id), [])
             self._pick_up(self._ledger.name_batch(batch, None))
             return
+        missing = Fault("the batch ended without this request")
+        arrived = {digest: result for digest, result in results if digest in digests}
         faults: dict[str, Fault] = {}
-        for digest, result in results:
-            if digest in digests:
-                digests.remove(digest)
-                reply = self._read(digest, result)
-                if isinstance(reply, Fault):
-                    faults[digest] = reply
-                else:
-                    self._todo.pop(digest, None)
+        error = None
+        for digest, result in (dict.fromkeys(digests, missing) | arrived).items():
+            try:
+                if reply := self._take(digest, result):
+                    self._finish(digest)
                     yield digest, reply
-        faults |= dict.fromkeys(digests, Fault("the batch ended without this request"))
-        for digest, fault in faults.items():
-            self._ledger.release(digest, maybe_billed=fault.maybe_billed)
+            except Fault as fault:
+                faults[digest] = fault
+            except NextstateError as stop:  # The rest of the batch is billed too, and must count.
+                error = error or stop
+        if error:
+            raise error
+        if progress.cancelled and faults:
+            raise Stopped(
+                f"Batch {self._api.endpoint.quote(batch.id or '')} was cancelled at the provider. "
+                "Its finished part is kept, and nothing is sent again unless you resume."
+            )
         if "token_limit_exceeded" in progress.failure and batch.size > 1:
             self._most_queued = min(self._most_queued, batch.size // 2)
             tell("That batch was too large for the account's queue, so smaller ones go in turn.")
@@ -180,36 +196,49 @@ class BatchBackend(RemoteBackend):
         if progress.failure:
             cause = self._api.endpoint.quote(progress.failure)
             raise Stopped(f"The provider did not run the batch: {cause}")
-        rejected = self._notes.rejected
-        for digest, fault in faults.items():
-            if digest in self._todo and (verdict := self._after(digest, fault, rejected)):
-                del self._todo[digest]
+        for digest, failure in faults.items():
+            if digest in self._todo and (verdict := self._after(digest, failure)):
+                self._finish(digest)
                 yield digest, verdict
 
-    def _read(self, digest: str, result: Json | Fault) -> Reply | Fault:
-        if isinstance(result, Fault):
-            return result
-        try:
-            return self._reply(self._todo.get(digest) or Prompt(()), self._api.read(result))
-        except Fault as fault:
-            return fault
+    def _inquiry_of(self, digest: str) -> Inquiry:
+        if digest not in self._inquiries:
+            self._inquiries[digest] = self._inquiry(digest, self._todo.get(digest) or Prompt(()))
+        return self._inquiries[digest]
 
-    def _after(
-        self, digest: str, fault: Fault, rejected: dict[str, str]
-    ) -> Reply | Unanswered | None:
+    def _finish(self, digest: str) -> None:
+        self._todo.pop(digest, None)
+        self._inquiries.pop(digest, None)
+
+    def _take(self, digest: str, result: Json | Fault) -> Reply | None:
+        """The final reply, or None to ask again with a higher limit."""
+
+        def get() -> Json:
+            if isinstance(result, Fault):
+                raise result
+            return result
+
+        picked_up = digest not in self._inquiries and not self._options.max_tokens
+        inquiry, prompt = self._inquiry_of(digest), self._todo.get(digest) or Prompt(())
+        terms = inquiry.terms
+        if not picked_up:
+            return self._conclude(digest, inquiry, self._read(digest, prompt, terms, get))
+        # The limit that it was sent with is forgotten. If it was cut off, its length tells.
+        highest = Terms(self._api.highest_limit(prompt), terms.without)
+        reply = self._read(digest, prompt, highest, get)
+        inquiry.terms = Terms(reply.usage.output_tokens or terms.limit, terms.without)
+        return self._conclude(digest, inquiry, reply)
+
+    def _after(self, digest: str, fault: Fault) -> Reply | Unanswered | None:
         """What becomes of a request that failed. None sends it again in the next batch."""
-        prompt = self._todo[digest]
+        inquiry = self._inquiries[digest]
+        if fault.kind in ("rejected", "too_long"):
+            try:
+                return None if inquiry.is_outdated() else inquiry.after_rejection(fault)
+            except Fault as unsettled:
+                fault = unsettled
         if error := self._retrier.fatal(fault):
             raise error
-        limit = self._limits.get(digest, self._limit(prompt))
-        if limit and fault.limit_too_large:
-            self._limits[digest] = self._api.lower_limit(fault, limit)
-            if self._limits[digest] != 0:
-                return None
-        elif self._drop_rejected(fault, prompt, rejected):
-            return None
-        if final := final_reply(fault):
-            return final
         self._failures[digest] += 1
         if fault.kind == "passing" and self._failures[digest] < ROUNDS:
             return None

@@ -1,4 +1,7 @@
-"""What went wrong with a request, read from the many ways in which servers say it."""
+"""What went wrong with a request, as far as a server's status and words tell.
+
+Words only spare requests: a rejection that none of them fits is tested by `inquiry`.
+"""
 
 import json
 import math
@@ -10,7 +13,8 @@ from typing import Any, Literal
 
 from nextstate.models.base import Ending
 
-Kind = Literal["passing", "quota", "key", "missing", "too_long", "cut_off", "refused", "invalid"]
+Kind = Literal["passing", "quota", "key", "missing", "final", "too_long", "rejected"]
+"""`final` is the model's last word on the prompt. The last two call for a changed request."""
 
 # Some servers echo the request after their own words, and our prompts speak of temperature.
 _OWN_WORDS = 300
@@ -24,26 +28,25 @@ _NO_MODEL = re.compile(
     r"model_not_found|(unknown|invalid|no such) model|not a valid model"
     r"|model \S+ (does not exist|(is |was )?not found)"
 )
+_RATE = re.compile(r"rate.?limit|(per|a|/) ?(sec|min|hour|day)(ond|ute)?\b|\b[io]?tp[mdh]\b|quota")
 _TOO_LONG = re.compile(
-    r"context_length_exceeded|exceed_context_size|string_above_max_length"
-    r"|maximum (context|model) length|(prompt|input) (is )?too (long|large)"
-    r"|exceeds? (the )?(available |model's )?context|longer than the model's context"
-    r"|input token count .{0,20}exceeds|context length is only"
+    r"string_above_max_length|maximum (context|model) length|(prompt|input) (is )?too (long|large)"
+    r"|(exceed|longer than).{0,30}context|context.(length|size|window).{0,20}(exceed|is only)"
+    r"|input token count .{0,20}exceeds"
 )
-_REFUSED = re.compile(r"content_filter|content_policy|invalid_prompt|content filtering policy")
-_CUT_OFF = "output limit was reached"
-_LIMIT = re.compile(r"max_(completion_|new_)?tokens|in the completion|output tokens")
-_TOO_LARGE = re.compile(r"too large|at most|less than|maximum|exceed")
-_BAD_VALUE = re.compile(
-    r"invalid_value|invalid_type|_above_max_value|_below_min_value|input should be"
-)
+_ENDINGS: dict[Ending, re.Pattern[str]] = {
+    "complete": re.compile(r"json_validate_failed|output_parse_failed"),
+    "cut_off": re.compile(r"output limit was reached"),
+    "refused": re.compile(r"content.(filter|policy)|invalid_prompt|(was|is|been) flagged"),
+}
 
 
 class Fault(Exception):
     """One failed attempt. Its text may hold a key: show it only through `Endpoint.quote`.
 
     `status` is None where no response came. `maybe_billed` says that the model may have done the
-    work, and `unreachable` that no connection was made.
+    work, `unreachable` that no connection was made, and `slow` that we gave up waiting. `written`
+    is what the model wrote, where the server kept that back, and `document` all that was sent.
     """
 
     def __init__(
@@ -56,16 +59,21 @@ class Fault(Exception):
         retry_after: float | None = None,
         maybe_billed: bool = False,
         unreachable: bool = False,
+        slow: bool = False,
+        written: str | None = None,
         document: Any = None,
     ) -> None:
         super().__init__(message if status in (None, 200) else f"status {status}: {message}")
         self.status = status
-        self.document = document
         self.param = param
         self.retry_after = retry_after
         self.unreachable = unreachable
+        self.slow = slow
+        self.general = False  # Set once a trivial prompt has been rejected too.
+        self.written = written
+        self.document = document
         self.words = f"{code} {message[:_OWN_WORDS]}".lower()
-        self.maybe_billed = maybe_billed or _CUT_OFF in self.words
+        self.maybe_billed = maybe_billed or slow or self.ending in ("complete", "cut_off")
 
     @property
     def kind(self) -> Kind:
@@ -74,50 +82,53 @@ class Fault(Exception):
             return "passing"
         if status == 402 or _QUOTA.search(self.words):
             return "quota"
-        if status in (401, 403, 407) or _KEY.search(self.words):
+        if status in (401, 407) or _KEY.search(self.words):
             return "key"
-        if status == 429:
-            return "passing"
-        # Some providers give 413 for a request above the account's tokens a minute.
-        if (status == 413 and "rate_limit" not in self.words) or _TOO_LONG.search(self.words):
+        if status == 429:  # No wait lets through a request that is larger than a minute's tokens.
+            return "rejected" if "request too large" in self.words else "passing"
+        if self._own_ending():
+            return "final"
+        if self.may_be_length and _TOO_LONG.search(self.words):
             return "too_long"
         if status < 300 or status in (408, 409, 499) or (status >= 500 and status != 501):
             return "passing"
         if status < 400 or status in (404, 405, 410, 501) or _NO_MODEL.search(self.words):
             return "missing"
-        if _CUT_OFF in self.words:
-            return "cut_off"
-        return "refused" if _REFUSED.search(self.words) else "invalid"
+        return "rejected"
 
     @property
     def ending(self) -> Ending | None:
         """How the row ends if the server's word is taken, where that blames model or prompt."""
         kind = self.kind
-        return kind if kind == "too_long" or kind == "cut_off" or kind == "refused" else None
+        return kind if kind == "too_long" else self._own_ending() if kind == "final" else None
 
     @property
-    def limit_too_large(self) -> bool:
-        """The token limit is more than the model can write, or more than its context has left."""
-        return (
-            self.kind in ("too_long", "invalid")
-            and _LIMIT.search(self.words) is not None
-            and _TOO_LARGE.search(self.words) is not None
-        )
+    def throttled(self) -> bool:
+        return self.status == 429 or self.retry_after is not None or bool(_RATE.search(self.words))
 
     @property
-    def bad_value(self) -> bool:
-        """The server knows the parameter, but no model takes this value."""
-        return _BAD_VALUE.search(self.words) is not None
+    def may_be_length(self) -> bool:
+        """An account's rate and a proxy's limit on bytes also pass only short prompts."""
+        if self.status == 403 or self.throttled:
+            return False
+        return self.status != 413 or any(word in self.words for word in ("token", "context"))
 
-    def named(self, parameters: Iterable[str]) -> str | None:
-        """Which of these parameters the server complains of first."""
+    def named(self, parameters: Iterable[str]) -> list[str]:
+        """Those of these parameters that the server speaks of, in its order."""
         words = f"{self.param} {self.words}".lower()
         places = {
             name: found.start()
             for name in parameters
-            if (found := re.search(rf"(?<!\w){re.escape(name.lower())}(?!\w)", words))
+            if (found := re.search(rf"(?<!\w){re.escape(name.lower())}(ing)?(?!\w)", words))
         }
-        return min(places, key=places.__getitem__, default=None)
+        return sorted(places, key=places.__getitem__)
+
+    def _own_ending(self) -> Ending | None:
+        if self.written is not None:
+            return "complete"
+        if (self.status or 0) >= 500:  # Such as a content filter that is itself down.
+            return None
+        return next((end for end, words in _ENDINGS.items() if words.search(self.words)), None)
 
 
 def from_body(status: int, body: Any, headers: Mapping[str, str] | None = None) -> Fault:
@@ -126,31 +137,31 @@ def from_body(status: int, body: Any, headers: Mapping[str, str] | None = None) 
     if isinstance(error, list) and len(error) == 1:
         return from_body(status, error[0], headers)
     fields = error if isinstance(error, dict) else {}
-    message = fields.get("message") or fields.get("msg") or error or "no message"
+    message = _as_text(fields.get("message") or fields.get("msg") or error or "no message")
     if fields.get("loc"):  # FastAPI's way to name a parameter.
         message = f"{fields['loc']}: {message}"
+    # A gateway passes on the words of the provider behind it, and in a reply's body, its status.
+    if isinstance(more := fields.get("metadata"), dict) and (
+        cause := more.get("raw") or more.get("reasons")
+    ):
+        message = f"{message}: {_as_text(cause)}"
+    if status == 200 and fields.get("code") in range(400, 600):
+        status = int(fields["code"])
+    written = fields.get("failed_generation")
     return Fault(
-        message if isinstance(message, str) else json.dumps(message, default=str),
+        message,
         status,
         code=" ".join(str(fields[name]) for name in ("code", "type") if fields.get(name)),
         param=str(fields.get("param") or ""),
         retry_after=_retry_after(headers or {}),
         maybe_billed=status in (504, 524),  # A gateway gave up, but the model may have gone on.
+        written=written if isinstance(written, str) else None,
+        document=body,
     )
 
 
-def from_transport(error: BaseException) -> Fault:
-    """The fault of a connection that could not be made, timed out or broke."""
-    cause = error.__cause__ or error
-    name = type(cause).__name__
-    unreachable = name in ("ConnectError", "ConnectTimeout", "ProxyError")
-    if unreachable:
-        message = f"cannot connect ({cause})"
-    elif "Timeout" in name:
-        message = "no reply in time (see --timeout)"
-    else:
-        message = f"the connection broke ({cause})"
-    return Fault(message, unreachable=unreachable, maybe_billed=not unreachable)
+def _as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, default=str)
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:

@@ -38,7 +38,7 @@ class Pace:
 
 
 class Window:
-    """How many requests are on the wire: fewer after each 429, and slowly more with success."""
+    """How many requests are on the wire: fewer when too many fail, and slowly more with success."""
 
     def __init__(self, most: int, check: Callable[[], None]) -> None:
         self._most = most
@@ -46,12 +46,13 @@ class Window:
         self._size = float(most)
         self._used = 0
         self._cuts = 0
+        self._owner: int | None = None
         self._changed = threading.Condition()
 
     @contextmanager
     def slot(self) -> Iterator[None]:
         with self._changed:
-            while self._used >= int(self._size):
+            while self._used >= int(self._size) or not (self._owner is None or self.is_mine()):
                 self._changed.wait(_GLANCE)
                 self._check()
             self._used += 1
@@ -67,10 +68,35 @@ class Window:
             with self._changed:
                 # Requests that left before the last cut say nothing about the present size.
                 if throttled and cuts == self._cuts:
-                    self._size, self._cuts = max(1.0, self._size * 0.7), cuts + 1
+                    self.shrink()
                 self._size = min(self._most, self._size + growth)
                 self._used -= 1
-                self._changed.notify(2)
+                self._changed.notify(2 if self._owner is None else self._most)
+
+    def shrink(self) -> None:
+        with self._changed:
+            self._size, self._cuts = max(1.0, self._size * 0.7), self._cuts + 1
+
+    def is_mine(self) -> bool:
+        return self._owner == threading.get_ident()
+
+    @contextmanager
+    def alone(self) -> Iterator[None]:
+        """Wait for the requests in flight, and keep back those of every other thread."""
+        try:
+            with self._changed:
+                while not self.is_mine() or self._used:
+                    if self._owner is None:
+                        self._owner = threading.get_ident()
+                    else:
+                        self._changed.wait(_GLANCE)
+                        self._check()
+            yield
+        finally:
+            with self._changed:
+                if self.is_mine():
+                    self._owner = None
+                    self._changed.notify_all()
 
 
 class Prefixes:

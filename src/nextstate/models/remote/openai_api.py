@@ -7,42 +7,30 @@ from typing import IO, Any
 from urllib.parse import quote
 
 from nextstate.files import to_json
-from nextstate.models.base import Ending, ModelOptions, Prompt, Usage
+from nextstate.models.base import ModelOptions, Prompt
 from nextstate.models.ledger import Batch
 from nextstate.models.remote import faults
-from nextstate.models.remote.api import (
-    Answer,
-    Api,
-    Json,
-    Progress,
-    count,
-    document,
-    room_to_answer,
-    room_to_reason,
-    split_thinking,
-)
+from nextstate.models.remote.api import Api, Progress
 from nextstate.models.remote.faults import Fault
+from nextstate.models.remote.replies import Json, parsed, read_reply
 
 _NEVER_REASONS = re.compile(r"(ft:)?(chat)?gpt-(3\.5|4)")
 _MAKERS_MODEL = re.compile(r"(ft:)?(gpt-\d|o\d)")
 _GENERATION = re.compile(r"gpt-(\d)(?:\.(\d+))?(?!\d)")
-_BREAKPOINTS = ("prompt_cache_breakpoint", "prompt_cache_options")
-_ENDINGS: dict[str, Ending] = {"length": "cut_off", "content_filter": "refused"}
+_BREAKPOINT = "prompt_cache_breakpoint"
 _JSON_MODE: Json = {"type": "json_object"}
 _CLOCK_SLACK = 24 * 3600
 
 
 class OpenAiApi(Api):
     provider = "openai"
+    route = "/chat/completions"
     batch_requests = 50_000
     batch_bytes = 200 * 10**6
 
     def __init__(self, model: str, options: ModelOptions) -> None:
         super().__init__(model, options)
-        names = ("max_completion_tokens", "max_tokens")
-        # Ollama ignores the newer name without a word, so only OpenAI itself gets it first.
-        self._limit_names = names if self.endpoint.is_makers else names[::-1]
-        self._routes_by_prefix = self.endpoint.is_makers or bool(_MAKERS_MODEL.match(model))
+        self.is_makers_model = self.endpoint.is_makers or bool(_MAKERS_MODEL.match(model))
         self._json_mode = _JSON_MODE
         generation = _GENERATION.match(model)
         self._takes_breakpoints = bool(
@@ -53,84 +41,68 @@ class OpenAiApi(Api):
     def temperature(self) -> float:
         return float(self.options.temperature or 0)
 
-    def default_limit(self, prompt: Prompt) -> int:
-        room = room_to_reason(self.options.reasoning_effort)
-        return room_to_answer(prompt) + (0 if _NEVER_REASONS.match(self.model) else room)
+    @property
+    def chosen(self) -> Json:
+        options = self.options
+        flags = {"temperature": options.temperature, "reasoning_effort": options.reasoning_effort}
+        return {name: value for name, value in flags.items() if value is not None} | options.params
 
-    def lower_limit(self, fault: Fault, limit: int) -> None:
-        # With no limit the server uses its own, which it has just said is the smaller.
-        return None
+    def defaults(self, prompt: Prompt, without: Container[str]) -> list[str]:
+        names = list(self._defaults(prompt, without))
+        return [_BREAKPOINT, *names] if "prompt_cache_options" in names else names
 
-    def parameters(self, prompt: Prompt, rejected: Container[str]) -> Json:
-        chosen: Json = {
-            "temperature": self.temperature,
-            "reasoning_effort": self.options.reasoning_effort,
-        }
-        if prompt.schema is not None and any(map(_mentions_json, prompt.parts)):
-            chosen["response_format"] = self._json_mode
-        if self._routes_by_prefix and len(prompt.parts) > 1:
-            chosen["prompt_cache_key"] = sha256(to_json(prompt.parts[:-1])).hexdigest()[:32]
-        chosen |= self.options.params
-        return {k: value for k, value in chosen.items() if value is not None and k not in rejected}
-
-    def marks(self, rejected: Container[str]) -> list[str]:
-        names = [name for name in self._limit_names if name not in rejected][:1]
-        if self._takes_breakpoints and not any(name in rejected for name in _BREAKPOINTS):
-            names += _BREAKPOINTS
-        return names
-
-    def body(self, prompt: Prompt, limit: int | None, rejected: Container[str]) -> Json:
-        marks = self.marks(rejected)
+    def body(self, prompt: Prompt, limit: int | None, without: Container[str]) -> Json:
         message: Json = {"role": "user", "content": prompt.text}
         body: Json = {"model": self.model, "messages": [message]}
-        if limit:
-            body |= {name: limit for name in self._limit_names if name in marks}
-        if _BREAKPOINTS[0] in marks and len(prompt.parts) > 1:
+        body |= dict.fromkeys(self.limit_names(without)[:1], limit)
+        body |= self._defaults(prompt, without)
+        if "prompt_cache_options" in body:
             blocks: list[Json] = [{"type": "text", "text": part} for part in prompt.parts if part]
             for block in blocks[:-1][-4:]:
-                block["prompt_cache_breakpoint"] = {"mode": "explicit"}
+                block[_BREAKPOINT] = {"mode": "explicit"}
             message["content"] = blocks
-            body["prompt_cache_options"] = {"mode": "explicit"}
-        return body | self.parameters(prompt, rejected)
+        return self._with_chosen(body)
+
+    def shortest_cached_prefix(self) -> int:
+        return 1024
+
+    def limit_names(self, without: Container[str]) -> list[str]:
+        names = ["max_completion_tokens", "max_tokens"]
+        # Ollama ignores the newer name without a word, so only OpenAI itself gets it first.
+        return [n for n in (names if self.endpoint.is_makers else names[::-1]) if n not in without]
 
     def send(self, body: Json) -> Json:
-        reply = self._post("/chat/completions", to_json(body))
+        reply = super().send(body)
         # Some builds of llama.cpp, known by its timings, skip JSON mode unless it has a schema.
         if "timings" in reply and body.get("response_format") is _JSON_MODE:
             self._json_mode = _JSON_MODE | {"schema": {"type": "object"}}
-            if not _is_json(self.read(reply).text):
-                raise Fault("the server ignored JSON mode", maybe_billed=True)
+            if not isinstance(parsed(read_reply(reply).text or "{}"), dict):
+                raise Fault("the server ignored JSON mode", maybe_billed=True, document=reply)
         return reply
 
-    def read(self, reply: Json) -> Answer:
-        choices = reply.get("choices")
-        choice = choices[0] if isinstance(choices, list) and choices else None
-        if reply.get("error"):
-            raise faults.from_body(200, reply)
-        if not isinstance(choice, dict) or not isinstance(message := choice.get("message"), dict):
-            raise Fault("the reply has no choices", 200, maybe_billed=bool(reply.get("usage")))
-        finish = str(choice.get("finish_reason"))
-        if choice.get("error") or finish in ("error", "abort"):
-            raise Fault(f"the model failed: {choice.get('error') or finish}", maybe_billed=True)
-        content = message.get("content")
-        text, tagged = split_thinking(_text(content, ("text", "output_text")))
-        refusal = _text(message.get("refusal"), ()) or _blocks(content, ("refusal",))
-        reasoning = (
-            _text(message.get("reasoning_content") or message.get("reasoning"), ("text",))
-            or _blocks(content, ("thinking", "reasoning"))
-            or tagged
-        )
-        ending = "refused" if refusal else _ENDINGS.get(finish, "complete")
-        counts = reply.get("usage")
-        written = count(counts, "prompt_tokens_details", "cache_write_tokens")
-        return Answer(text or refusal, reasoning, ending, _usage(counts), written)
+    def _room(self) -> int:
+        return 0 if _NEVER_REASONS.match(self.model) else super()._room()
+
+    def _defaults(self, prompt: Prompt, without: Container[str]) -> Json:
+        ours: Json = {}
+        if self.is_makers_model and len(prompt.parts) > 1:
+            ours["prompt_cache_key"] = sha256(to_json(prompt.parts[:-1])).hexdigest()[:32]
+        if self._takes_breakpoints and len(prompt.parts) > 1 and _BREAKPOINT not in without:
+            ours["prompt_cache_options"] = {"mode": "explicit"}
+        if self._ours({"stream": True}, without) or self.chosen.get("stream"):
+            ours |= {"stream_options": {"include_usage": True}, "stream": True}
+        # On other servers, JSON mode can hold a model to JSON from its first token.
+        may_stop_reasoning = self.asks_reasoning and not self.is_makers_model
+        if prompt.schema and any(map(_mentions_json, prompt.parts)) and not may_stop_reasoning:
+            ours["response_format"] = self._json_mode
+        return self._ours(ours | {"temperature": 0.0}, without)
 
     def batch_line(self, digest: str, body: Json) -> bytes:
         line = {"custom_id": digest, "method": "POST", "url": "/v1/chat/completions", "body": body}
         return to_json(line) + b"\n"
 
     def create_batch(self, batch: Batch, lines: IO[bytes]) -> str:
-        with self._calling() as client:
+        with self.connect().client() as client:
             file = client.files.create(file=(f"{batch.tag}.jsonl", lines), purpose="batch")
         order = {
             "input_file_id": getattr(file, "id", None),
@@ -158,6 +130,7 @@ class OpenAiApi(Api):
             status in ("completed", "expired", "cancelled", "failed"),
             tuple(filter(None, files)),
             failure if status == "failed" else "",
+            status == "cancelled",
         )
 
     def batch_results(self, source: str) -> Iterator[tuple[str, Json | Fault]]:
@@ -177,39 +150,3 @@ class OpenAiApi(Api):
 
 def _mentions_json(part: str) -> bool:
     return "JSON" in part or "json" in part.lower()
-
-
-def _is_json(text: str) -> bool:
-    try:
-        document(text.encode())
-    except Fault:
-        return False
-    return True
-
-
-def _text(content: Any, kinds: tuple[str, ...]) -> str:
-    return content if isinstance(content, str) else _blocks(content, kinds)
-
-
-def _blocks(content: Any, kinds: tuple[str, ...]) -> str:
-    """The text of a list's blocks of these kinds."""
-    pieces = []
-    for block in content if isinstance(content, list) else ():
-        block = block if isinstance(block, dict) else {"text": block}
-        if (kind := block.get("type", "text")) in kinds:
-            inner = block.get(kind) or block.get("text")
-            pieces.append(_text(inner, ("text",)))
-    return "".join(pieces)
-
-
-def _usage(counts: Any) -> Usage | None:
-    given, made = count(counts, "prompt_tokens"), count(counts, "completion_tokens")
-    if not given and not made:
-        return None
-    cached = count(counts, "prompt_tokens_details", "cached_tokens") or count(
-        counts, "prompt_cache_hit_tokens"
-    )
-    reasoning = count(counts, "completion_tokens_details", "reasoning_tokens")
-    # Some servers count reasoning in the total only.
-    made = max(made, count(counts, "total_tokens") - given)
-    return Usage(given, min(cached, given), made, reasoning)

@@ -1,14 +1,17 @@
 """Reading a server's reply: OpenAI's chat completion or Anthropic's message."""
 
+import json
 import re
 from collections.abc import Container
+from contextlib import suppress
 from typing import Any
 
+import msgspec
 from msgspec import Struct
 
 from nextstate.models.base import Ending, Usage
-from nextstate.models.remote.api import split_thinking
 from nextstate.models.remote.faults import Fault, from_body
+from nextstate.state.reasoning import split_reasoning
 
 Json = dict[str, Any]
 
@@ -24,11 +27,15 @@ _FINISHES: dict[Ending | None, re.Pattern[str]] = {
 
 
 class Bill(Struct, frozen=True):
-    """What a server says it used. `usage.cost` is None unless the server states dollars too."""
+    """What a server says it used. `usage.cost` is None unless the server states dollars too.
+
+    `apart` says that it counts reasoning beside the answer, and so outside the token limit.
+    """
 
     usage: Usage
     written_tokens: int
     tier: dict[str, str]
+    apart: bool
 
 
 class Answer(Struct, frozen=True):
@@ -45,50 +52,78 @@ class Answer(Struct, frozen=True):
 class UnknownFinish(Fault):
     """A reply that ended for a reason which says neither that it is whole, nor that it is not."""
 
-    def __init__(self, finish: str, text: str, document: Json) -> None:
+    def __init__(self, finish: str, text: str, reply: Json) -> None:
         message = f"the reply ended for an unknown reason, {finish!r}"
-        super().__init__(message, maybe_billed=True, document=document)
+        super().__init__(message, maybe_billed=True, document=reply)
         self.finish, self.text = finish, text
 
 
-def read_reply(document: Json, normal: Container[str] = ()) -> Answer:
+def document(content: bytes | str) -> Json:
+    """The JSON object in a response."""
+    value = parsed(content)
+    if not isinstance(value, dict):
+        raise Fault(f"the reply is not a JSON object: {str(value)[:4000]}", maybe_billed=True)
+    return value
+
+
+def parsed(content: bytes | str) -> Any:
+    """The JSON value, even with broken characters in it; or else the text."""
+    with suppress(ValueError, msgspec.DecodeError, RecursionError):
+        return msgspec.json.decode(content)
+    text = content if isinstance(content, str) else content.decode("utf-8-sig", "replace")
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text
+
+
+def read_reply(reply: Json, normal: Container[str] = ()) -> Answer:
     """Raises `Fault` for one that records a failure. `normal` are more reasons to finish."""
-    choices = document.get("choices")
+    choices = reply.get("choices")
     choice = choices[0] if isinstance(choices, list) and choices else None
     choice = choice if isinstance(choice, dict) else {}
-    if error := document.get("error") or choice.get("error"):
-        fault = from_body(200, document | {"error": error})
+    if error := reply.get("error") or choice.get("error"):
+        fault = from_body(200, reply | {"error": error})
         fault.maybe_billed |= bool(choice)
         raise fault
     if isinstance(choice.get("message"), dict):
         message, finish = choice["message"], choice.get("finish_reason")
-    elif document.get("stop_reason") or isinstance(document.get("content"), list):
-        message, finish = document, document.get("stop_reason")
+    elif reply.get("stop_reason") or isinstance(reply.get("content"), list):
+        message, finish = reply, reply.get("stop_reason")
     else:
-        raise Fault("the reply holds no answer", 200, document=document)
-    content = message.get("content")
-    text, tagged = split_thinking(_text(content, ("text", "output_text")))
-    refusal = _text(message.get("refusal"), ()) or _blocks(content, ("refusal",))
-    reasoning = (
-        _text(message.get("reasoning_content") or message.get("reasoning"), ("text",))
-        or _blocks(content, ("thinking", "reasoning"))
-        or tagged
-    )
+        raise Fault("the reply holds no answer", 200, document=reply)
+    whole, reasoning, refusal = map(mended, read_parts(message))
+    text, tagged = split_reasoning(whole)
+    if not text.strip():  # Marked reasoning alone must not pass for an answer in the wrong field.
+        text, tagged = whole, ""
     finish = str(finish or "").lower()
     endings = [end for end, words in _FINISHES.items() if words.search(finish)]
     if not (endings or refusal or finish in normal):
-        raise UnknownFinish(finish, text, document)
+        raise UnknownFinish(finish, text, reply)
     ending: Ending | None = "refused" if refusal else endings[0] if endings else "complete"
     if ending is None:
-        raise Fault(f"the model failed: {finish}", maybe_billed=True, document=document)
-    bill = read_bill(document)
-    model, fingerprint = (str(document.get(key) or "") for key in ("model", "system_fingerprint"))
-    return Answer(text or refusal, reasoning, ending, bill and bill.usage, model, fingerprint)
+        raise Fault(f"the model failed: {finish}", maybe_billed=True, document=reply)
+    bill = read_bill(reply)
+    names = (mended(str(reply.get(key) or "")) for key in ("model", "system_fingerprint"))
+    return Answer(
+        text or refusal, reasoning or tagged, ending, bill.usage if bill else None, *names
+    )
 
 
-def read_bill(document: Any) -> Bill | None:
+def read_parts(message: Json) -> tuple[str, str, str]:
+    """The text, the reasoning and the refusal in a message, or in a piece of one."""
+    content = message.get("content")
+    reasoning = message.get("reasoning_content") or message.get("reasoning")
+    return (
+        _text(content, ("text", "output_text")),
+        _text(reasoning, ("text",)) or _blocks(content, ("thinking", "reasoning")),
+        _text(message.get("refusal"), ()) or _blocks(content, ("refusal",)),
+    )
+
+
+def read_bill(reply: Any) -> Bill | None:
     """The counts in any document, even one of an error."""
-    counts = _at(document, "usage") or _at(document, "error", "usage")
+    counts = _at(reply, "usage") or _at(reply, "error", "usage")
     if _at(counts, "prompt_tokens") is None and _at(counts, "completion_tokens") is None:
         cached = _count(counts, "cache_read_input_tokens")
         written = _count(counts, "cache_creation_input_tokens")
@@ -113,10 +148,15 @@ def read_bill(document: Any) -> Bill | None:
     tier = {
         name: value
         for name in ("service_tier", "speed")
-        if isinstance(value := _at(document, name) or _at(counts, name), str)
+        if isinstance(value := _at(reply, name) or _at(counts, name), str)
     }
     usage = Usage(given, min(cached, given), made + apart, max(reasoning, apart), cost)
-    return Bill(usage, written, tier)
+    return Bill(usage, written, tier, apart > 0)
+
+
+def mended(text: str) -> str:
+    """A stream can part a surrogate pair, and half of one cannot be stored."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def _at(value: Any, *path: str) -> Any:

@@ -14,6 +14,10 @@ from nextstate.parallel import check_stop
 T = TypeVar("T")
 
 ATTEMPTS = 10
+ATTEMPTS_BILLED = 5
+"""For a request that the server says it bills."""
+ATTEMPTS_SLOW = 2
+"""For one that we gave up on, and that the server may well have finished and billed."""
 FIRST_WAIT = 0.25
 LONGEST_WAIT = 8.0
 LONGEST_RETRY_AFTER = 300.0
@@ -25,7 +29,7 @@ PATIENCE = 15.0
 PATIENCE_THROTTLED = 150.0
 
 REJECTIONS = 20
-"""So many rejected prompts in a row show a wrong setting; more, if others were answered."""
+"""So many rejected prompts in a row end the run; more, if others were answered."""
 
 _ENOUGH = 3
 """So many faults of one request, or so many requests with faults, are no accident."""
@@ -43,6 +47,7 @@ class Retrier:
         self._streaks: dict[str, int] = {}  # The faults of each request that is under way.
         self._failing: set[str] = set()  # The requests with faults since the last success.
         self._failing_since: float | None = None
+        self._given_up = 0  # Requests since the last success.
 
     def check(self) -> None:
         """Raise if the run must stop."""
@@ -67,7 +72,7 @@ class Retrier:
 
         Its faults say nothing about the server, so a few bad prompts cannot block every resume.
         """
-        successes = self._successes
+        successes, billed, slow = self._successes, 0, 0
         try:
             for number in range(1, ATTEMPTS + 1):
                 self.check()
@@ -77,13 +82,18 @@ class Retrier:
                     excused = not _says_down(fault) and suspect()
                     self._judge(name, fault, excused)
                     hopeless = excused and number >= _ENOUGH and successes == self._successes
-                    if number == ATTEMPTS or hopeless or fault.kind != "passing":
-                        raise self.unanswered(fault) from None
+                    billed += fault.maybe_billed and fault.document is not None
+                    slow += fault.slow
+                    worn_out = billed == ATTEMPTS_BILLED or slow == ATTEMPTS_SLOW
+                    may_pass = fault.kind == "passing" or (fault.throttled and number < _ENOUGH)
+                    if number == ATTEMPTS or hopeless or worn_out or not may_pass:
+                        self._give_up(fault, excused)
                     self.sleep(_wait(number, fault))
                 else:
                     with self._lock:
                         self._successes += 1
                         self._failing, self._failing_since = set(), None
+                        self._given_up = 0
                     return result
         finally:
             with self._lock:
@@ -103,11 +113,12 @@ class Retrier:
         endpoint, cause = self._endpoint, self._cause(fault)
         if fault.kind == "quota":
             return Stopped(f"The quota at {endpoint.shown} is used up: {cause}")
-        if fault.kind == "key" and endpoint.has_key:
+        forbidden = fault.kind == "key" or (fault.status == 403 and fault.kind == "rejected")
+        if forbidden and endpoint.has_key:
             return NextstateError(
                 f"{endpoint.shown} refused the key: {cause} Check {endpoint.key_variable}."
             )
-        if fault.kind == "key":
+        if forbidden:
             return NextstateError(
                 f"{endpoint.shown} needs a key, and {endpoint.key_variable} is not set: {cause}"
             )
@@ -134,16 +145,25 @@ class Retrier:
             self._failing.add(name)
             self._failing_since = self._failing_since or time.monotonic()
             widespread = len(self._failing) >= _ENOUGH
-            if fault.kind != "passing":
-                if len(self._failing) >= REJECTIONS * (5 if self._successes else 1):
-                    self.halt(NextstateError(f"{shown} rejects every request: {cause}"))
-            elif (
-                (widespread or _says_down(fault))
+            if (
+                fault.kind == "passing"
+                and (widespread or _says_down(fault))
                 and min(self._streaks.values()) >= _ENOUGH
                 and time.monotonic() - self._failing_since >= self._patience(fault)
             ):
                 state = "keeps limiting the rate" if fault.status == 429 else "seems to be down"
                 self.halt(Stopped(f"The server at {shown} {state}: {cause}"))
+
+    def _give_up(self, fault: Fault, excused: bool) -> NoReturn:
+        """Leave a row unanswered, and stop the run if the others can be expected to go that way."""
+        with self._lock:
+            self._given_up += not excused
+            most = REJECTIONS * (5 if self._successes else 1)
+            if self._given_up >= (_ENOUGH if fault.maybe_billed or fault.general else most):
+                what = "answers no" if fault.kind == "passing" else "rejects every"
+                cause = self._cause(fault)
+                self.halt(Stopped(f"The server at {self._endpoint.shown} {what} request: {cause}"))
+        raise self.unanswered(fault) from None
 
     def _patience(self, fault: Fault) -> float:
         if fault.status == 429 or fault.retry_after:

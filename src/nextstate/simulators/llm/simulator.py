@@ -14,7 +14,7 @@ from nextstate.state.transition import Query
 class LanguageModelSimulator(Managed):
     """Turns each query into a prompt, and returns the model's reply untouched."""
 
-    reads_rules = True
+    reads_rules = writes_text = True
 
     def __init__(self, name: str, model: Model, prompter: Prompter) -> None:
         self.name = name
@@ -29,6 +29,9 @@ class LanguageModelSimulator(Managed):
         self, queries: Iterable[tuple[K, Query]]
     ) -> Iterator[tuple[K, Reply | Unanswered]]:
         return self.model.complete_all((key, self.prompter.prompt(query)) for key, query in queries)
+
+    def prepare(self, queries: Iterable[Query]) -> None:
+        self.model.identify(map(self.prompter.prompt, queries))
 
     def identity(self) -> dict[str, Any]:
         return self.model.identity | self.prompter.identity()

@@ -1,0 +1,150 @@
+"""Where a run's replies are looked for and kept: its own ledger, then the shared cache."""
+
+import threading
+from pathlib import Path
+
+from msgspec import structs
+
+from nextstate.errors import NextstateError
+from nextstate.files import digest as digest_of
+from nextstate.models.backend import Backend, Paid
+from nextstate.models.base import ModelOptions, Reply, Source
+from nextstate.models.cache import Digests, ReplyCache
+from nextstate.models.ledger import FILE, Ledger
+from nextstate.models.notes import MIXED, Notes, Record
+
+_SETTLED = 8
+"""A fingerprint that changes within so many replies is that of a machine, not of the model."""
+_CACHED_CUT_OFF = (
+    "an answer from the shared cache was cut off. If the server's context has grown since, run "
+    "into a new folder with --no-cache."
+)
+
+
+class Books:
+    """A run's replies all come from one model, and were all made under the user's settings."""
+
+    def __init__(self, folder: Path | None, backend: Backend, options: ModelOptions) -> None:
+        self._paid = backend if isinstance(backend, Paid) else None
+        self._allow_mixed = options.allow_mixed
+        identity = backend.identity
+        self.digests = Digests(identity, limit_is_set=options.max_tokens is not None)
+        self.notes = Notes(folder)
+        if lost := self._lost_settings(self.notes.record):
+            raise NextstateError(
+                f"The answers in {folder} were made without {lost[0]}, which the server rejected. "
+                "Change it or leave it out, and give another --out."
+            )
+        # Whoever asks for a sample, and names no seed, wants a new one.
+        samples = bool(options.temperature) and "seed" not in options.params
+        self._cache = ReplyCache() if options.cache and not samples else None
+        self._server = digest_of([identity.get("endpoint"), identity.get("model")])
+        self._last_seen = self._cache.last_seen(self._server) if self._cache else Source()
+        if folder and options.max_cost is not None and self._is_lost(folder):
+            raise NextstateError(
+                f"--max-cost cannot hold: {folder} has lost its {FILE}, and with it what was "
+                "spent. Put it back, or give another --out."
+            )
+        self.ledger = Ledger(folder)
+        self._lock = threading.Lock()
+        self._fresh = 0
+        self._failure: NextstateError | None = None
+
+    def may_be_stale(self) -> bool:
+        """Whether the cache names the model of its replies, which a new reply could contradict."""
+        return self._last_seen != Source()
+
+    def has(self, digest: str) -> bool:
+        return self.ledger.has(digest) or self._cached(digest) is not None
+
+    def find(self, digest: str, asker: str) -> Reply | None:
+        if reply := self.ledger.claim(digest, asker):
+            return reply
+        with self._lock:
+            if not (found := self._cached(digest)):
+                return None
+            reply, notes = found
+            if self.notes.record.source == Source() != reply.source:
+                self.notes.update(source=self._as_seen(reply.source))
+            self._belongs(reply.source)
+        self.notes.inherit(notes)
+        if reply.ending == "cut_off" and self._paid:
+            self.notes.warn("cached cut off", _CACHED_CUT_OFF)
+        return reply
+
+    def keep(self, digest: str, reply: Reply, asker: str | None) -> Reply:
+        """Store a new reply. A full disk does not keep it from its asker; another model does."""
+        with self._lock:
+            reply, belongs = self._placed(reply)
+        try:
+            if belongs:
+                reply = self.ledger.record(digest, reply, asker)
+            else:
+                self.ledger.charge("", reply.usage)
+                self.ledger.release(digest, maybe_billed=False)
+        except NextstateError as error:
+            self._failure = error
+        # A server's context is in no cache key and may grow. Asking again costs nothing.
+        if self._cache and not (self._paid and reply.ending == "too_long"):
+            self._cache.put(digest, reply, self.notes.record)
+        if not belongs:
+            self._failure = NextstateError(
+                f"The server now answers as {reply.source}, but this run holds answers of "
+                f"{self.notes.record.source}. Give another --out for the new model, or "
+                "--allow-mixed to go on with both."
+            )
+            raise self._failure
+        return reply
+
+    def check(self) -> None:
+        """Refuse to ask for more once a reply could not be stored."""
+        if self._failure:
+            raise self._failure
+
+    def close(self) -> None:
+        self.ledger.close()
+        if self._cache:
+            self._cache.close()
+
+    def _is_lost(self, folder: Path) -> bool:
+        """Answers that record their cost have rebuilt the ledger by now. Episodes record none."""
+        episodes = folder / "episodes.jsonl"
+        return not (folder / FILE).exists() and episodes.exists() and episodes.stat().st_size > 0
+
+    def _lost_settings(self, notes: Record) -> list[str]:
+        return self._paid.lost_settings(notes.rejected) if self._paid and notes.rejected else []
+
+    def _cached(self, digest: str) -> tuple[Reply, Record] | None:
+        found = self._cache.get(digest) if self._cache else None
+        if found is None or self._lost_settings(found[1]):
+            return None
+        ours = self.notes.record.source
+        fits = found[0].source.may_be(self._last_seen if ours == Source() else ours)
+        return found if fits or self._allow_mixed else None
+
+    def _as_seen(self, source: Source) -> Source:
+        """Without its fingerprint, if that is known to vary."""
+        return self._last_seen if self._last_seen == Source(source.model) else source
+
+    def _belongs(self, source: Source) -> bool:
+        ours = self.notes.record.source
+        if self._allow_mixed and not source.may_be(ours):
+            self.notes.warn(MIXED, f"the answers come from both {ours} and {source}.")
+        return source.may_be(ours)
+
+    def _placed(self, reply: Reply) -> tuple[Reply, bool]:
+        """The reply with its source as the run knows it, and whether it belongs in this run."""
+        ours, source = self.notes.record.source, reply.source
+        if source == Source():
+            return reply, True
+        varies = not source.may_be(ours) and source.model == ours.model
+        if ours == Source() or (varies and 0 < self._fresh < _SETTLED):
+            ours = Source(source.model) if varies else self._as_seen(source)
+            self.notes.update(source=ours)
+        belongs = self._belongs(source)
+        self._fresh += belongs
+        source = ours if belongs else source
+        if source != self._last_seen and self._cache:
+            self._last_seen = source
+            self._cache.see(self._server, source)
+        return structs.replace(reply, source=source), belongs or self._allow_mixed

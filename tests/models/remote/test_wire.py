@@ -1,0 +1,161 @@
+import gzip
+import json
+import ssl
+import subprocess
+import threading
+import time
+
+import pytest
+
+from nextstate.errors import NextstateError, Stopped, Unanswered
+from nextstate.models.ledger import Ledger
+from nextstate.models.remote import retry, streams, wire
+from tests.models.helpers import BOTH, ask, ask_all, opened, prompt, rows
+from tests.models.stub import Response, Stub, completion, events, message, stream
+
+LONG = "0123456789" * 20_000
+
+
+@pytest.fixture(scope="module")
+def certificate(tmp_path_factory):
+    """A self-signed certificate for loopback, and a server's context that uses it."""
+    folder = tmp_path_factory.mktemp("tls")
+    command = (
+        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 2 "
+        "-subj /CN=stub -addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out cert.pem"
+    )
+    subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(folder / "cert.pem", folder / "key.pem")
+    return str(folder / "cert.pem"), context
+
+
+@pytest.mark.parametrize("spec", BOTH)
+def test_https_works_and_keeps_its_connections(spec, certificate, monkeypatch):
+    monkeypatch.setenv("SSL_CERT_FILE", certificate[0])
+    with Stub(lambda _: LONG).secured(certificate[1]) as stub:
+        results = ask_all(stub, rows(20), spec, concurrency=4)
+    assert [reply.text for reply in results.values()] == [LONG] * 20
+    assert stub.connections <= 4
+
+
+def test_a_certificate_that_is_not_trusted_gets_no_request(certificate):
+    with Stub().secured(certificate[1]) as stub, pytest.raises(Stopped, match="certificate"):
+        ask(stub)
+    assert not stub.requests
+
+
+@pytest.mark.parametrize("framing", ["chunked", "until closed", "gzip"])
+def test_every_framing_of_a_reply_is_read(framing):
+    def reply(request):
+        body = json.dumps(completion(request, LONG).body).encode()
+        if framing == "gzip":
+            return Response(gzip.compress(body), headers={"Content-Encoding": "gzip"})
+        if framing == "until closed":
+            return Response(body, headers={"Content-Length": None, "Connection": "close"})
+        chunks = b"".join(b"%x\r\n%s\r\n" % (len(part), part) for part in (body[:9], body[9:], b""))
+        return Response(chunks, headers={"Content-Length": None, "Transfer-Encoding": "chunked"})
+
+    with Stub(fault=reply) as stub:
+        assert [r.text for r in ask_all(stub, rows(2), concurrency=1).values()] == [LONG] * 2
+    assert len(stub.requests) == 2
+
+
+def test_a_connection_that_the_server_closed_while_idle_is_no_lost_request(tmp_path):
+    with Stub() as stub, opened(stub, folder=tmp_path, price="1,1") as model:
+        model.complete(prompt(1))
+        stub.hang_up()
+        model.complete(prompt(2))
+    assert stub.connections == 2
+    assert Ledger(tmp_path).lost == 0
+
+
+def test_a_proxy_from_the_environment_is_used(monkeypatch):
+    with Stub(lambda _: "direct") as server, Stub(lambda _: "by proxy") as proxy:
+        monkeypatch.setenv("http_proxy", proxy.url.removesuffix("/v1"))
+        monkeypatch.setenv("no_proxy", "")
+        assert ask(server).text == "by proxy"
+
+
+def test_a_socks_proxy_that_cannot_be_used_is_named(monkeypatch):
+    monkeypatch.setenv("no_proxy", "")
+    with Stub() as stub:
+        with Stub() as gone:
+            address = gone.url.removesuffix("/v1").removeprefix("http")
+        monkeypatch.setenv("all_proxy", f"socks5{address}")
+        with pytest.raises(Stopped, match="cannot connect"):
+            ask(stub)
+        monkeypatch.setenv("all_proxy", f"socks4{address}")
+        with pytest.raises(NextstateError, match=r"ALL_PROXY.*socks5://"):
+            ask(stub)
+    assert not stub.requests
+
+
+@pytest.mark.parametrize("spec", BOTH)
+def test_an_answer_that_takes_longer_than_the_time_out_is_sent_once(spec):
+    def slowly(request):
+        reply = (message if request.anthropic else completion)(request, "all of it").body
+        for event in events(reply):
+            yield from [event] * (8 if b"all" in event else 1)
+            if b'"all"' in event:
+                for _ in range(8):
+                    time.sleep(0.2)
+                    yield event
+
+    with Stub(fault=lambda request: stream(slowly(request))) as stub:
+        assert ask(stub, spec, timeout=1).text == "all" * 16 + " of it"
+    assert len(stub.requests) == 1
+
+
+def test_requests_that_wait_for_a_servers_one_slot_are_sent_once():
+    slot = threading.Lock()
+
+    def in_turn(_):
+        with slot:
+            time.sleep(0.2)
+
+    with Stub(fault=in_turn) as stub:
+        results = ask_all(stub, rows(12), timeout=1)
+    assert [reply.text for reply in results.values()] == ["{}"] * 12
+    assert len(stub.requests) == 12
+
+
+def drip(piece, pause=0.02):
+    while True:
+        time.sleep(pause)
+        yield piece
+
+
+WORD = b'data: {"choices": [{"delta": {"content": "%s"}}]}\n\n'
+
+
+@pytest.mark.parametrize(
+    "endless",
+    [
+        lambda: Response(drip(b" ")),
+        lambda: Response(drip(b" "), 500),
+        lambda: stream(drip(b": still here\n\n")),
+        lambda: stream(drip(WORD % b"")),
+        lambda: stream(drip(WORD % b"a")),
+        lambda: Response(drip(b" " * 2**16, 0)),
+    ],
+)
+def test_a_reply_that_never_ends_is_given_up_and_not_bought_ten_times(endless, monkeypatch):
+    monkeypatch.setattr(wire, "MAX_REPLY", 2**20)
+    with Stub(fault=lambda _: endless()) as stub:
+        [result] = ask_all(stub, rows(1), timeout=0.1).values()
+    assert isinstance(result, Unanswered)
+    assert len(stub.requests) == retry.ATTEMPTS_SLOW
+
+
+def test_a_server_that_answers_nothing_in_time_stops_the_run():
+    with Stub(latency=1) as stub, pytest.raises(Stopped, match="--timeout"):
+        ask_all(stub, rows(100), timeout=0.1, concurrency=2)
+    assert len(stub.requests) <= 10
+
+
+def test_a_model_that_never_stops_writing_is_cut_off(monkeypatch):
+    monkeypatch.setattr(streams, "MAX_STREAMED", 10_000)
+    with Stub(fault=lambda _: stream(drip(WORD % (b"a" * 100), 0))) as stub:
+        reply = ask(stub, max_tokens=50)
+    assert (reply.ending, len(reply.text)) == ("cut_off", 10_100)
