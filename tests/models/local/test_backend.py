@@ -11,11 +11,15 @@ import pytest
 from safetensors.torch import load_file, save_file
 
 from nextstate.errors import NextstateError
-from nextstate.models.base import ModelOptions, Prompt
-from nextstate.models.local.backend import LocalBackend
-from tests.models.local.support import MODEL, save_tiny_model
-
-YES_OR_NO = Prompt(("Is it on?",), {"type": "boolean"})
+from nextstate.models.base import Prompt
+from tests.models.local.support import (
+    MODEL,
+    PROSE,
+    YES_OR_NO,
+    backend,
+    edit_json,
+    save_tiny_model,
+)
 
 
 @pytest.fixture(scope="module")
@@ -26,14 +30,6 @@ def tiny(tmp_path_factory):
 @pytest.fixture
 def folder(tiny, tmp_path):
     return shutil.copytree(tiny, tmp_path / "my model")
-
-
-def backend(name, **options):
-    return LocalBackend(str(name), ModelOptions(**options))
-
-
-def edit_json(path, change):
-    path.write_text(json.dumps(change(json.loads(path.read_text("utf-8")))), "utf-8")
 
 
 def test_each_prompt_gets_its_own_reply(tiny):
@@ -49,9 +45,27 @@ def test_prompt_and_answer_share_the_context(tiny):
     assert model.complete(Prompt(("word " * 40,))).ending == "too_long"
 
 
-def test_an_architecture_that_is_not_tuned_still_answers_within_the_schema(tmp_path):
-    model = backend(save_tiny_model(tmp_path, "gemma2", sliding_window=8, head_dim=8))
-    assert model.complete(YES_OR_NO).text in ("true", "false")
+def test_a_second_run_is_a_new_sample_unless_a_seed_is_given(tiny):
+    def samples(**params):
+        models = [backend(tiny, temperature=0.8, max_tokens=12, params=params) for _ in range(2)]
+        return models[0].identity["seed"], len({model.complete(PROSE).text for model in models})
+
+    assert samples() == (None, 2)
+    assert samples(seed=0) == (0, 1)
+
+
+def test_an_ordinary_model_has_the_identity_of_the_first_release():
+    identity = backend(MODEL).identity
+    assert len(identity.pop("version")) == 40
+    assert identity == {
+        "provider": "hf",
+        "model": MODEL,
+        "dtype": "float32",
+        "temperature": 0.0,
+        "seed": None,
+        "max_tokens": None,
+        "decoding": 1,
+    }
 
 
 def test_tokens_are_counted_without_the_weights(folder):
@@ -89,6 +103,7 @@ def test_weights_replaced_during_a_run_are_refused(folder):
         ({"params": {"seed": "x"}}, "seed must be a whole number"),
         ({"params": {"dtype": "int4"}}, "Unknown dtype 'int4'"),
         ({"params": {"revision": "v2"}}, "is a folder, which has no revision"),
+        ({"params": {"revision": 1.10}}, "was read as 1.1, and not as a name"),
         ({"device": "gpu"}, "Unknown device 'gpu'"),
         ({"device": "cuda:99"}, "finds no device cuda:99"),
     ],

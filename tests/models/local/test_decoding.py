@@ -94,7 +94,7 @@ def test_prose_ends_where_the_model_ends_its_turn(tuned):
 
 def test_samples_follow_the_seed_and_not_the_decoder(model, tuned):
     prompt = Prompt(("Invent a name for a cat.",))
-    hot = Settings(temperature=1.5, max_tokens=6)
+    hot = Settings(temperature=1.5, max_tokens=6, seed=0)
     (sample,) = tuned(prompt, settings=hot)
     assert said(sample) == said(plainly(model, prompt, hot))
     assert sample.text != tuned(prompt, settings=msgspec.structs.replace(hot, seed=1))[0].text

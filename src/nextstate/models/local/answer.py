@@ -1,20 +1,23 @@
 """An answer as it grows token by token: what may come next, what does, and when it ends."""
 
 import json
+import secrets
 import zlib
-from functools import lru_cache
 
 import numpy as np
-from llguidance import LLMatcher, LLTokenizer
 from numpy.typing import NDArray
 
 from nextstate.errors import NextstateError
 from nextstate.models.base import Ending, Prompt, Reply, Usage
+from nextstate.models.local.grammar import matcher_for
 from nextstate.models.local.loading import Loaded
 from nextstate.models.local.settings import Settings
 
 Mask = NDArray[np.bool_]
 """For each token of the vocabulary, whether it may come next."""
+
+THOUGHT_TOKENS = 16_000
+"""The longest thought, unless the user sets a limit."""
 
 
 class Answer:
@@ -28,16 +31,27 @@ class Answer:
         self.max_tokens = min(room, settings.max_tokens or room)
         self.ending: Ending | None = None if room > 0 else "too_long"
         self._vocabulary = model.vocabulary
+        self._choices = model.choices
         self._chars_left = prompt.max_answer_chars
         self._temperature = settings.temperature
-        self._seed = (settings.seed, zlib.crc32(np.array(self.prompt_tokens, "<i4").tobytes()))
+        seed = secrets.randbits(64) if settings.seed is None else settings.seed
+        self._seed = (seed, zlib.crc32(np.array(self.prompt_tokens, "<i4").tobytes()))
+        thought = model.chat.thought
+        self._opening, self._closing = (mark.encode() for mark in thought or ("", ""))
+        self._longest_thought = settings.max_tokens or THOUGHT_TOKENS
+        self._said = bytearray()
+        self._thinking = thought is not None and not thought.opening
+        self._may_think = thought is not None
+        self._reasoning = b""
+        self._reasoning_tokens = 0
         self._matcher = None
         if prompt.schema is not None:
-            self._matcher = _matcher(model.vocabulary, json.dumps(prompt.schema)).deep_copy()
+            schema = json.dumps(prompt.schema)
+            self._matcher = matcher_for(model.vocabulary, schema, thought).deep_copy()
 
     def allowed(self) -> Mask:
-        """The tokens that keep the answer within its schema."""
-        size = self._vocabulary.vocab_size
+        """The tokens that keep the answer within its schema. A thought before it is free."""
+        size = self._choices
         if self._matcher is None:
             return np.ones(size, np.bool_)
         bits = np.frombuffer(self._matcher.compute_bitmask(), np.uint8)
@@ -53,8 +67,8 @@ class Answer:
                 "The model computed NaN. Its weights are broken, or overflow its dtype."
             )
         if self._temperature:
-            # Gumbel noise that depends only on the prompt and the position: the sample is the same
-            # whatever was drafted, and wherever and in whatever order the prompts are answered.
+            # Gumbel noise that depends only on the seed, the prompt and the position: the sample is
+            # the same whatever was drafted, and wherever and in whatever order it is drawn.
             random = np.random.default_rng([*self._seed, len(self.tokens)])
             logits = logits + self._temperature * random.gumbel(size=len(logits)).astype(np.float32)
         return int(np.where(allowed, logits[: len(allowed)], -np.inf).argmax())
@@ -62,13 +76,17 @@ class Answer:
     def add(self, token: int) -> None:
         """Append an allowed token, and end the answer if it is whole or out of room."""
         if token in self._vocabulary.eos_tokens:
-            self.ending = "complete"
+            self.ending = "cut_off" if self._thinking else "complete"
             return
         self.tokens.append(token)
-        self._chars_left -= sum(byte & 0xC0 != 0x80 for byte in self._bytes([token]))
+        self._hear(self._vocabulary.decode_bytes([token]))
         if not self.suppose(token):
             self.ending = "complete"
-        elif self._chars_left < 0 or len(self.tokens) >= self.max_tokens:
+        elif (
+            self._chars_left < 0
+            or len(self.tokens) >= self.max_tokens
+            or (self._thinking and len(self.tokens) >= self._longest_thought)
+        ):
             self.ending = "cut_off"
 
     def suppose(self, token: int) -> bool:
@@ -93,22 +111,31 @@ class Answer:
         assert self.ending is not None
         if self.ending == "too_long":
             return Reply("", "too_long")
-        usage = Usage(len(self.prompt_tokens), self.cached_tokens, len(self.tokens))
-        return Reply(self._bytes(self.tokens).decode(errors="replace"), self.ending, usage)
+        usage = Usage(
+            len(self.prompt_tokens), self.cached_tokens, len(self.tokens), self._reasoning_tokens
+        )
+        text, reasoning = (b"", self._said) if self._thinking else (self._said, self._reasoning)
+        return Reply(
+            (text.lstrip() if self._closing else text).decode(errors="replace"),
+            self.ending,
+            usage,
+            reasoning=reasoning.strip().decode(errors="replace"),
+        )
 
-    def _bytes(self, tokens: list[int]) -> bytes:
-        return self._vocabulary.decode_bytes(tokens)
-
-
-@lru_cache(maxsize=16)
-def _matcher(vocabulary: LLTokenizer, schema: str) -> LLMatcher:
-    # One spelling, that of `json.dumps`: free whitespace lets small models pad for ever, and
-    # a fixed one makes most punctuation certain.
-    grammar = LLMatcher.grammar_from_json_schema(
-        schema, {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
-    )
-    matcher = LLMatcher(vocabulary, grammar, log_level=0)
-    if matcher.is_error():
-        cause = matcher.get_error().partition("\n")[0]
-        raise NextstateError(f"The answer's JSON Schema can't be enforced: {cause}")
-    return matcher
+    def _hear(self, piece: bytes) -> None:
+        """Keep a token's bytes, and set the thought aside once it is closed."""
+        self._said += piece
+        if self._may_think and not self._thinking:
+            start = self._said.lstrip()
+            if start.startswith(self._opening):
+                self._thinking, self._said = True, start.removeprefix(self._opening)
+            elif not self._opening.startswith(start):
+                self._may_think = False
+        if not self._thinking:
+            self._chars_left -= sum(byte & 0xC0 != 0x80 for byte in piece)
+            return
+        self._reasoning_tokens = len(self.tokens)
+        thought, closed, rest = self._said.partition(self._closing)
+        if closed:
+            self._reasoning, self._said = bytes(thought), rest
+            self._thinking = self._may_think = False

@@ -9,8 +9,10 @@ from nextstate.cluster import Cluster
 from nextstate.errors import Unanswered, require_extra
 from nextstate.models.base import ModelOptions, Prompt, Reply
 from nextstate.models.local.settings import Settings, read_settings
+from nextstate.terminal import tell
 
 if TYPE_CHECKING:
+    from nextstate.models.local.chat import Chat
     from nextstate.models.local.runner import Runner
     from nextstate.models.local.source import Source
 
@@ -39,8 +41,8 @@ class LocalBackend:
     @property
     def identity(self) -> dict[str, Any]:
         """What decides a reply. Threads, devices and Ray only decide how soon it comes."""
-        settings = self._settings
-        return {
+        settings, base = self._settings, self._source.base
+        identity: dict[str, Any] = {
             "provider": "hf",
             "model": self._name,
             "version": self._source.version,
@@ -50,6 +52,10 @@ class LocalBackend:
             "max_tokens": settings.max_tokens,
             "decoding": DECODING_VERSION,
         }
+        # Further keys only where they apply: even a null would change every model's cache keys.
+        if base:
+            identity["base"] = {"model": base.name, "version": base.version}
+        return identity | self._chat_identity
 
     def complete(self, prompt: Prompt) -> Reply:
         """Answer one prompt."""
@@ -75,7 +81,7 @@ class LocalBackend:
         """How many tokens the text has. It needs the tokenizer, and no weights."""
         from nextstate.models.local.loading import encode
 
-        return len(encode(self._tokenizer, text))
+        return len(encode(self._chat.tokenizer, text))
 
     def close(self) -> None:
         """Free the weights, and the cluster's workers."""
@@ -87,13 +93,32 @@ class LocalBackend:
     def _source(self) -> "Source":
         from nextstate.models.local.source import locate
 
-        return locate(self._name, self._settings.revision)
+        source = locate(self._name, self._settings.revision)
+        if base := source.base:
+            require_extra("hf", "An adapter", "peft")
+            under = "the weights beside it" if base.name == source.name else base.name
+            tell(f"{source.name} holds a PEFT adapter, which runs on top of {under}.")
+        return source
 
     @cached_property
-    def _tokenizer(self) -> Any:
-        from nextstate.models.local.loading import load_tokenizer
+    def _chat_identity(self) -> dict[str, Any]:
+        from nextstate.models.local.chat import DAY, is_plain
+        from nextstate.models.local.source import fetch, tokenizer_folder
 
-        return load_tokenizer(self._source)
+        if all(map(is_plain, {fetch(self._source, weights=False), tokenizer_folder(self._source)})):
+            return {}
+        identity: dict[str, Any] = {}
+        if self._chat.has_clock:
+            identity["date"] = DAY.date().isoformat()
+        if self._chat.thought:
+            identity["thought"] = self._chat.thought._asdict()
+        return identity
+
+    @cached_property
+    def _chat(self) -> "Chat":
+        from nextstate.models.local.loading import load_chat
+
+        return load_chat(self._source)
 
     def _here(self, prompts: Iterator[tuple[str, Prompt]]) -> Iterator[tuple[str, Reply]]:
         # A run whose replies are all cached loads no model.
@@ -109,7 +134,7 @@ class LocalBackend:
             address,
             _Worker(self._source, settings),
             cpus=settings.threads or _CPUS_OF_A_WORKER,
-            gpu=settings.device != "cpu",
+            gpu=settings.device.startswith(("cuda", "xpu")) if settings.device else None,
         )
         batches = (
             ([key for key, _ in batch], [prompt for _, prompt in batch])

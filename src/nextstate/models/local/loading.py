@@ -12,29 +12,45 @@ import transformers
 from llguidance import LLTokenizer
 
 from nextstate.errors import NextstateError
+from nextstate.files import read_json
+from nextstate.models.local.chat import Chat
 from nextstate.models.local.settings import Settings
-from nextstate.models.local.source import Source, fetch, first_line
+from nextstate.models.local.source import Source, fetch, first_line, tokenizer_folder
 
 _UNSTATED_CONTEXT = 1 << 20
 
 
 @dataclass(frozen=True)
 class Loaded:
-    """A network with its tokenizer. `context` is the most tokens of prompt and answer together."""
+    """A network with its tokenizer. `context` is the most tokens of prompt and answer together.
+
+    Either may have more tokens than the other. The network can read the first `embeddings`, and
+    the first `choices` can be written.
+    """
 
     network: Any
-    tokenizer: Any
+    chat: Chat
     vocabulary: LLTokenizer
+    embeddings: int
+    choices: int
     context: int
+
+    @property
+    def tokenizer(self) -> Any:
+        return self.chat.tokenizer
 
     def encode_chat(self, text: str) -> list[int]:
         """The tokens of a chat of one user message, up to where the model's reply starts."""
-        chat: str = self.tokenizer.apply_chat_template(
-            [{"role": "user", "content": text}],
-            add_generation_prompt=True,
-            tokenize=False,
-            enable_thinking=False,
-        )
+        tokens = self._encode_chat(text)
+        if (last := max(tokens, default=0)) >= self.embeddings:
+            raise NextstateError(
+                f"A prompt holds the token {self.tokenizer.decode([last])!r}, which the model's "
+                "tokenizer has and its weights lack."
+            )
+        return tokens
+
+    def _encode_chat(self, text: str) -> list[int]:
+        chat = self.chat.prompt(text)
         added = self.tokenizer.added_tokens_decoder.values()
         if not any(token.special and token.content in text for token in added):
             return encode(self.tokenizer, chat)
@@ -54,17 +70,29 @@ def encode(tokenizer: Any, text: str, **options: bool) -> list[int]:
     )
 
 
-def load_tokenizer(source: Source) -> Any:
-    """The tokenizer of a model that can chat."""
+def load_chat(source: Source) -> Chat:
+    """The tokenizer and the template of a model that can chat."""
     with _loading(source):
-        folder = fetch(source, weights=False)
-        tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-    if not tokenizer.chat_template:
-        raise NextstateError(
-            f"The model {source.name} has no chat template. Use an instruction-tuned model: "
-            "their names often end in -Instruct."
+        tokenizer = transformers.AutoTokenizer.from_pretrained(
+            tokenizer_folder(source),
+            config=_config(source.base) if source.base else None,
+            trust_remote_code=False,
+            mistral_format=False,  # Mistral's own tokenizer has no template.
         )
-    return tokenizer
+        folder = fetch(source, weights=False)
+        # An adapter may bring a template alone, and a model for images may keep it with its
+        # processor's files. The tokenizer reads neither.
+        if source.base and (own := folder / "chat_template.jinja").is_file():
+            tokenizer.chat_template = own.read_text("utf-8")
+        for path in (folder, fetch(source.base or source, weights=False)):
+            if not tokenizer.chat_template and (path := path / "chat_template.json").is_file():
+                tokenizer.chat_template = read_json(path, dict[str, str])["chat_template"]
+        if not tokenizer.chat_template:
+            raise NextstateError(
+                f"The model {source.name} has no chat template. Use an instruction-tuned model: "
+                "their names often end in -Instruct."
+            )
+        return Chat(tokenizer)
 
 
 def load(source: Source, settings: Settings) -> Loaded:
@@ -72,19 +100,14 @@ def load(source: Source, settings: Settings) -> Loaded:
     device = _device(settings.device)
     if settings.threads:
         torch.set_num_threads(min(settings.threads, os.cpu_count() or 1))
-    tokenizer = load_tokenizer(source)
+    chat = load_chat(source)
+    tokenizer = chat.tokenizer
     with _loading(source):
-        models: Any = transformers.AutoModelForCausalLM
-        network, report = models.from_pretrained(
-            fetch(source, weights=True),
-            dtype=getattr(torch, settings.dtype),
-            trust_remote_code=False,
-            use_safetensors=True,
-            output_loading_info=True,
-        )
-        if missing := sorted(report["missing_keys"]):
-            # transformers would fill them with random numbers, and the run would score those.
-            raise ValueError(f"its files lack {len(missing)} weights, such as {missing[0]}")
+        network = _network(source.base or source, settings.dtype)
+        if source.base:
+            from nextstate.models.local.adapters import adapted
+
+            network = adapted(network, fetch(source, weights=True))
         network.to(device)
         stated = network.generation_config.eos_token_id
         ends = [tokenizer.eos_token_id, *(stated if isinstance(stated, list) else [stated])]
@@ -94,11 +117,41 @@ def load(source: Source, settings: Settings) -> Loaded:
             eos_token_id=ends, pad_token_id=ends[0]
         )
         config = network.config.get_text_config()
-        vocabulary = llguidance.hf.from_tokenizer(tokenizer, config.vocab_size, ends)
+        logits, tokens = config.vocab_size, max(tokenizer.get_vocab().values()) + 1
+        vocabulary = llguidance.hf.from_tokenizer(tokenizer, max(logits, tokens), ends)
         context = getattr(config, "max_position_embeddings", None) or _UNSTATED_CONTEXT
-        loaded = Loaded(network, tokenizer, vocabulary, context)
-        loaded.encode_chat("A broken template should fail here.")
-    return loaded
+        embeddings = len(network.get_input_embeddings().weight)
+    return Loaded(network, chat, vocabulary, embeddings, min(logits, tokens), context)
+
+
+def _config(source: Source) -> Any:
+    folder = fetch(source, weights=False)
+    return transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
+
+
+def _network(source: Source, dtype: str) -> Any:
+    """The full weights, without any adapter that lies beside them."""
+    config = _config(source)
+    models: Any = transformers.AutoModelForCausalLM
+    if (
+        type(config) not in transformers.MODEL_FOR_CAUSAL_LM_MAPPING
+        and type(config) in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
+        and not config.is_encoder_decoder
+    ):
+        models = transformers.AutoModelForImageTextToText
+    network, report = models.from_pretrained(
+        fetch(source, weights=True),
+        dtype=getattr(torch, dtype),
+        trust_remote_code=False,
+        use_safetensors=True,
+        output_loading_info=True,
+        # Where it finds an adapter, transformers reports on that, and not on the full weights.
+        adapter_kwargs={"subfolder": "no adapter"},
+    )
+    if missing := sorted(report["missing_keys"]):
+        # transformers would fill them with random numbers, and the run would score those.
+        raise ValueError(f"its files lack {len(missing)} weights, such as {missing[0]}")
+    return network
 
 
 def _device(name: str | None) -> torch.device:

@@ -7,38 +7,55 @@ from pathlib import Path
 
 from huggingface_hub import constants, errors, snapshot_download
 from huggingface_hub import try_to_load_from_cache as cached_file
-from huggingface_hub.utils.tqdm import disable_progress_bars
+from huggingface_hub.utils import disable_progress_bars  # type: ignore[attr-defined]
 from msgspec import Struct
 
 from nextstate.errors import NextstateError
+from nextstate.files import read_json
 from nextstate.terminal import tell
 
+ADAPTER_WEIGHTS = "adapter_model.safetensors"
+
 _CONFIG = "config.json"
+_ADAPTER_CONFIG = "adapter_config.json"
 _SMALL_FILES = ["*.json", "*.jinja", "*.model", "*.txt"]
 _WEIGHTS = ["*.safetensors"]
 _OTHER_FORMATS = ["*/*", "consolidated*"]
 
 
 class Source(Struct, frozen=True):
-    """A model's files. `version` changes whenever they do, so no stale reply is ever reused."""
+    """A model's files. `version` changes whenever they do, so no stale reply is ever reused.
+
+    An adapter has a `base`, which may be the full weights that lie beside it.
+    """
 
     name: str
     version: str
     folder: Path | None = None
+    base: "Source | None" = None
+
+
+class _AdapterConfig(Struct):
+    base_model_name_or_path: str | None = None
+    revision: str | None = None
 
 
 def locate(name: str, revision: str) -> Source:
-    """Pin a name to its files. The Hub is asked only about a model that was never downloaded."""
-    with _explained(name):
-        folder = Path(name).expanduser().absolute()
-        if folder.is_dir():
-            if revision != "main":
-                raise NextstateError(f"{name} is a folder, which has no revision {revision!r}.")
-            return Source(name, _fingerprint(_with_config(folder, name)), folder)
-        config = cached_file(name, _CONFIG, revision=revision)
-        if isinstance(config, str):
-            return Source(name, Path(config).parent.name)
-        return Source(name, _with_config(_snapshot(name, revision, [_CONFIG]), name).name)
+    """Pin a name to its files, and an adapter to those of its base model too."""
+    source = _pinned(name, revision)
+    folder = fetch(source, weights=False)
+    if not (folder / _ADAPTER_CONFIG).is_file():
+        return source
+    base = source if _has_full_weights(source) else _named_base(name, folder / _ADAPTER_CONFIG)
+    return Source(name, source.version, source.folder, base)
+
+
+def tokenizer_folder(source: Source) -> Path:
+    """Where the tokenizer is. An adapter's own comes first: training may have changed it."""
+    folder = fetch(source, weights=False)
+    if source.base and not any(folder.glob("tokenizer*")):
+        return fetch(source.base, weights=False)
+    return folder
 
 
 def fetch(source: Source, *, weights: bool) -> Path:
@@ -66,9 +83,50 @@ def _snapshot(name: str, revision: str, patterns: list[str]) -> Path:
     return Path(str(folder))
 
 
+def _pinned(name: str, revision: str) -> Source:
+    """The Hub is asked for the commit only of a model that was never downloaded."""
+    with _explained(name):
+        folder = Path(name).expanduser().absolute()
+        if folder.is_dir():
+            if revision != "main":
+                raise NextstateError(f"{name} is a folder, which has no revision {revision!r}.")
+            return Source(name, _fingerprint(_with_config(folder, name)), folder)
+        configs = [_CONFIG, _ADAPTER_CONFIG]
+        for config in configs:
+            if isinstance(path := cached_file(name, config, revision=revision), str):
+                return Source(name, Path(path).parent.name)
+        return Source(name, _with_config(_snapshot(name, revision, configs), name).name)
+
+
+def _has_full_weights(source: Source) -> bool:
+    if not (fetch(source, weights=False) / _CONFIG).is_file():
+        return False
+    folder = fetch(source, weights=True)
+    return any(folder.glob("model*.safetensors")) or any(folder.glob("pytorch_model*"))
+
+
+def _named_base(name: str, path: Path) -> Source:
+    config = read_json(path, _AdapterConfig)
+    try:
+        if not config.base_model_name_or_path:
+            raise NextstateError("It names none.")
+        base = _pinned(config.base_model_name_or_path, config.revision or "main")
+        if (fetch(base, weights=False) / _ADAPTER_CONFIG).is_file():
+            raise NextstateError(f"{base.name} holds an adapter too: merge that one first.")
+    except NextstateError as error:
+        raise NextstateError(
+            f"The adapter {name} needs the base model that its {_ADAPTER_CONFIG} gives as "
+            f"base_model_name_or_path. {error}"
+        ) from None
+    return base
+
+
 def _with_config(folder: Path, name: str) -> Path:
-    if not (folder / _CONFIG).is_file():
-        raise NextstateError(f"{name} holds no model in transformers' format: it has no {_CONFIG}.")
+    if not ((folder / _CONFIG).is_file() or (folder / _ADAPTER_CONFIG).is_file()):
+        raise NextstateError(
+            f"{name} holds no model in transformers' format: "
+            f"it has no {_CONFIG}, and no {_ADAPTER_CONFIG}."
+        )
     return folder
 
 
