@@ -1,10 +1,9 @@
-"""A real two-node Ray cluster that talks to nothing but 127.0.0.1.
+"""A real Ray cluster that talks to nothing but 127.0.0.1.
 
-Run by `two_nodes`, it prints the cluster's address, and runs until its standard input closes.
-A line on that input kills the second node.
+Run by `start_cluster`, it prints the cluster's address, and runs until its standard input closes.
+On that input, the line "add" starts a node with one CPU, and "kill" kills the newest node.
 """
 
-import importlib
 import os
 import secrets
 import subprocess
@@ -12,6 +11,8 @@ import sys
 import tempfile
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+import psutil
 
 LOOPBACK_ONLY = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -26,11 +27,12 @@ LOOPBACK_ONLY = {
 
 
 @contextmanager
-def two_nodes():
-    """Yield the process that runs the cluster, with the cluster's `address`."""
+def start_cluster(*cpus):
+    """Yield the process that runs nodes with these numbers of CPUs. It has their `address`."""
+    paths = [str(Path(__file__).parents[1]), *filter(None, [os.environ.get("PYTHONPATH")])]
     with subprocess.Popen(
-        [sys.executable, "-P", __file__],
-        env=os.environ | LOOPBACK_ONLY | {"PYTHONPATH": str(Path(__file__).parents[1])},
+        [sys.executable, "-P", __file__, *map(str, cpus)],
+        env=os.environ | LOOPBACK_ONLY | {"PYTHONPATH": os.pathsep.join(paths)},
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         text=True,
@@ -40,19 +42,21 @@ def two_nodes():
         yield process
 
 
-def serve():
+def order(cluster, line):
+    print(line, file=cluster.stdin, flush=True)
+    assert cluster.stdout.readline() == "done\n"
+
+
+def serve(head, *others):
     from ray._private.node import Node
     from ray.cluster_utils import Cluster
 
-    psutil = importlib.import_module("psutil")  # Ray brings its own, once it is imported.
-
     # Even without a dashboard or usage statistics, the API server asks the cloud providers'
-    # metadata addresses where it is. Nothing here needs it.
+    # metadata addresses where it is. Nothing here needs it, and no public option leaves it out.
     assert callable(Node.start_api_server)
     Node.start_api_server = lambda *_, **__: None
     node = {
         "node_ip_address": "127.0.0.1",
-        "num_cpus": 1,
         "num_gpus": 0,
         "resources": {"TPU": 0},  # A TPU is described by a metadata server.
         "object_store_memory": 80 * 2**20,
@@ -62,21 +66,24 @@ def serve():
         os.environ["RAY_TMPDIR"] = folder
         cluster = Cluster()
         try:
-            cluster.add_node(**node, include_dashboard=False, no_monitor=True)
-            second = cluster.add_node(**node)
+            cluster.add_node(**node, num_cpus=head, include_dashboard=False, no_monitor=True)
+            nodes = [cluster.add_node(**node, num_cpus=cpus) for cpus in others]
             print(cluster.address, flush=True)
-            for _ in sys.stdin:
-                (raylet,) = second.all_processes["raylet"]
-                workers = psutil.Process(raylet.process.pid).children(recursive=True)
-                cluster.remove_node(second, allow_graceful=False)
-                for worker in workers:
-                    with suppress(psutil.NoSuchProcess):
-                        worker.kill()
-                print("stopped", flush=True)
+            for line in sys.stdin:
+                if line == "add\n":
+                    nodes.append(cluster.add_node(**node, num_cpus=1))
+                else:
+                    (raylet,) = nodes[-1].all_processes["raylet"]
+                    workers = psutil.Process(raylet.process.pid).children(recursive=True)
+                    cluster.remove_node(nodes.pop(), allow_graceful=False)
+                    for worker in workers:
+                        with suppress(psutil.NoSuchProcess):
+                            worker.kill()
+                print("done", flush=True)
         finally:
             cluster.shutdown()
 
 
 if __name__ == "__main__":
-    assert LOOPBACK_ONLY.keys() <= os.environ.keys(), "Start this through two_nodes()."
-    serve()
+    assert LOOPBACK_ONLY.keys() <= os.environ.keys(), "Start this through start_cluster()."
+    serve(*map(int, sys.argv[1:]))

@@ -1,41 +1,45 @@
-"""Every test with a cluster uses two real Ray nodes on loopback."""
+"""Every test with a cluster uses real Ray nodes on loopback."""
 
 import filecmp
 import itertools
 import json
 import socket
+import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 
+import psutil
 import pytest
 
 from nextstate import cluster as cluster_module
 from nextstate import parallel
 from nextstate.cluster import Cluster
 from nextstate.errors import NextstateError, Stopped, Unanswered
-from tests.models.local.support import MODEL
-from tests.ray_nodes import LOOPBACK_ONLY, two_nodes
+from tests.models.local.support import MODEL, save_adapter
+from tests.ray_nodes import LOOPBACK_ONLY, order, start_cluster
 from tests.ray_work import Whereabouts, obey
 
 
-@pytest.fixture(scope="module")
-def nodes():
+@pytest.fixture(scope="session")
+def loopback():
+    assert "ray" not in sys.modules, "Ray was imported before it could be held to loopback."
     with pytest.MonkeyPatch.context() as patch:
         for name, value in LOOPBACK_ONLY.items():
             patch.setenv(name, value)
-        from ray._private.ray_constants import ENABLE_RAY_CLUSTER
+        yield
 
-        assert not ENABLE_RAY_CLUSTER, "Ray was imported before it could be held to loopback."
-        with two_nodes() as process:
-            yield process
+
+@pytest.fixture(scope="module")
+def nodes(loopback):
+    with start_cluster(1, 1) as process:
+        yield process
 
 
 @contextmanager
 def a_busy_worker_killed(nodes):
     """SIGKILL the first of these nodes' workers that is seen in the middle of an item."""
-    import psutil  # Ray brings its own.
-
     finished = threading.Event()
 
     def kill():
@@ -116,21 +120,24 @@ def test_a_cluster_that_others_have_filled_stops_the_run(nodes, monkeypatch):
             list(ours.map([0]))
 
 
-def test_a_local_model_answers_as_in_one_process_though_a_worker_is_killed(nodes, cli, tmp_path):
+def test_an_adapter_answers_as_in_one_process_though_a_worker_is_killed(nodes, cli, tmp_path):
+    save_adapter(tmp_path / "tuned", MODEL, target_modules=["v_proj"])
     (tmp_path / "short.jinja").write_text("Name the object in this command: {{ row.action }}")
-    command = ["run", f"hf:{MODEL}", "--games", "mix-paint", "--limit", 4, "--json", "--no-cache"]
+    command = ["--games", "mix-paint", "--limit", 4, "--json", "--no-cache"]
     command += ["--template", "short.jinja", "--max-tokens", 14, "--concurrency", 2]
+    command += ["--temperature", 1.5, "--param", "seed=0"]
 
-    def answers(folder, *flags):
-        done = cli(*command, "--out", folder, *flags)
+    def answers(model, folder, *flags):
+        done = cli("run", f"hf:{model}", *command, "--out", folder, *flags)
         assert (done.status, done.json["conditions"][0]["failed"]) == (0, 0)
         lines = (tmp_path / folder / "answers.jsonl").read_text("utf-8").splitlines()
         return sorted((row["state_id"], row["response"]) for row in map(json.loads, lines))
 
-    alone = answers("alone")
+    alone = answers("tuned", "alone")
+    assert alone != answers(MODEL, "base")
     assert len({response for _, response in alone}) > 1
     with a_busy_worker_killed(nodes):
-        assert answers("spread", "--ray", nodes.address) == alone
+        assert answers("tuned", "spread", "--ray", nodes.address) == alone
 
 
 def test_a_crawl_writes_the_file_of_one_process_though_a_worker_is_killed(nodes, cli, tmp_path):
@@ -144,17 +151,50 @@ def test_a_crawl_writes_the_file_of_one_process_though_a_worker_is_killed(nodes,
 
 
 def test_the_work_of_a_dead_node_goes_to_the_other_and_nothing_is_printed(nodes, capsys):
-    # The last to use `nodes`, as it leaves only one.
+    # The last to need both of `nodes`, as it leaves only one.
     with Cluster(nodes.address, Whereabouts()) as cluster:
         occupy_both_nodes(cluster)
         results = cluster.map_unordered((n, n) for n in range(40))
         first = next(results)
-        print(file=nodes.stdin, flush=True)
-        assert nodes.stdout.readline() == "stopped\n"
+        order(nodes, "kill")
         rest = list(results)
     assert sorted(key for key, _ in [first, *rest]) == list(range(40))
     assert len({node for _, (node, _) in rest[-20:]}) == 1
     assert not capsys.readouterr().out
+
+
+def test_a_cluster_with_no_workers_is_asked_for_one_and_then_for_more(loopback, capsys):
+    def autoscale():
+        """Add a node only for a demand that Ray can't meet, as its autoscaler would."""
+        while "Waiting for it to add a node" not in capsys.readouterr().err:
+            if ended.wait(0.05):
+                return
+        groups = sys.modules["ray"].util.placement_group_table
+        while not any(group["state"] == "PENDING" for group in groups().values()):
+            time.sleep(0.05)
+        order(head, "add")
+
+    ended = threading.Event()
+    with (
+        start_cluster(0) as head,
+        Cluster(head.address, Whereabouts(), cpus=4) as cluster,
+        ThreadPoolExecutor() as threads,
+    ):
+        scaled = threads.submit(autoscale)
+        try:
+            assert [count for _, count in cluster.map(range(3))] == [1, 2, 3]
+        finally:
+            ended.set()
+        scaled.result()
+        order(head, "add")
+        assert len(occupy_both_nodes(cluster)) == 2
+
+
+def test_a_gpu_that_was_asked_for_is_waited_for(nodes, monkeypatch, capsys):
+    monkeypatch.setattr(cluster_module, "WORKER_SECONDS", 0.2)
+    with Cluster(nodes.address, obey, gpu=True) as cluster, pytest.raises(Stopped, match="no room"):
+        list(cluster.map([0]))
+    assert "has no GPUs" in capsys.readouterr().err
 
 
 def test_a_closed_port_is_refused_at_once():

@@ -16,6 +16,7 @@ from urllib.parse import urlsplit
 
 from nextstate.errors import NextstateError, Stopped, Unanswered, require_extra
 from nextstate.parallel import check_stop, pause
+from nextstate.terminal import tell
 
 K = TypeVar("K")
 T = TypeVar("T")
@@ -24,8 +25,8 @@ R = TypeVar("R")
 ATTEMPTS = 3
 """An item that has been on this many workers when they died is taken to be the cause."""
 CONNECT_SECONDS = 20.0
-WORKER_SECONDS = 120.0
-"""How long work may wait while no worker at all is alive."""
+WORKER_SECONDS = 600.0
+"""How long work may wait while no worker at all is alive. A cloud takes minutes to add a node."""
 _AHEAD = 4
 """Ordered results wait for a slow item; at most this many for each worker."""
 
@@ -42,19 +43,23 @@ class Cluster(Generic[T, R]):
 
     Each worker unpickles `work` once, so what it keeps on itself lasts from item to item. An item
     may be done twice, but gives one result. A worker reserves `cpus` cores (or all of the largest
-    node's), and with `gpu` one GPU if the cluster has any. Use it from one thread at a time.
+    node's), and with `gpu` one GPU; None takes one if the cluster has any. One worker more than
+    there is room for is asked for, which makes an autoscaling cluster grow while work is waiting.
+    Use it from one thread at a time.
     """
 
     def __init__(
-        self, address: str, work: Callable[[T], R], *, cpus: int = 1, gpu: bool = False
+        self, address: str, work: Callable[[T], R], *, cpus: int = 1, gpu: bool | None = False
     ) -> None:
         require_extra("ray", "--ray", "ray")
         self._address = address
         self._work = pickle.dumps(work)
         self._cpus = cpus
         self._gpu = gpu
+        self._gpus = 0
         self._ray: Any = None
         self._connected_here = False
+        self._actor: Any = None
         self._size = 1
         self._idle: list[Any] = []
         self._starting: dict[Any, Any] = {}
@@ -87,7 +92,7 @@ class Cluster(Generic[T, R]):
         self._idle, self._starting = [], {}
         if self._connected_here:
             self._ray.shutdown()
-        self._ray, self._connected_here = None, False
+        self._ray, self._actor, self._connected_here = None, None, False
 
     def __enter__(self) -> Self:
         return self
@@ -104,18 +109,18 @@ class Cluster(Generic[T, R]):
         try:
             while True:
                 check_stop()
-                while len(waiting) + len(running) < self._size and has_room():
+                while len(waiting) + len(running) <= self._size and has_room():
                     if (pair := next(items, None)) is None:
                         break
                     waiting.append(_Job(*pair))
-                    self._connect()
+                    self._prepare()
                 if not waiting and not running:
                     return
                 self._hand_out(waiting, running)
                 if running:
                     last_busy = time.monotonic()
                 elif time.monotonic() - last_busy > WORKER_SECONDS:
-                    raise Stopped(f"The Ray cluster at {self._address} has no room for a worker.")
+                    raise self._no_room()
                 for ready in self._ray.wait([*running, *self._starting], timeout=0.5)[0]:
                     if ready in self._starting:
                         self._enlist(ready)
@@ -150,6 +155,7 @@ class Cluster(Generic[T, R]):
             return
         self._idle.append(worker)
         self._failed_starts = 0
+        self._count_room()
         if theirs != (ours := version("nextstate")):
             raise NextstateError(f"A Ray node has nextstate {theirs}, and this one has {ours}.")
 
@@ -177,28 +183,62 @@ class Cluster(Generic[T, R]):
             raise result
         yield job.key, result
 
+    def _prepare(self) -> None:
+        """Connect, and fit what a worker reserves to the nodes."""
+        if self._actor is not None:
+            return
+        self._connect()
+        self._gpus = int(bool(self._gpu))
+        if not self._nodes():
+            self._await_node()
+        if self._gpu is None:
+            self._gpus = int(any(gpus for _, gpus in self._nodes()))
+        shares = [int(cpus / gpus if self._gpus else cpus) for cpus, gpus in self._nodes()]
+        self._cpus = min(self._cpus, max([1, *shares]))
+        self._count_room()
+        self._actor = self._ray.remote(num_cpus=self._cpus, num_gpus=self._gpus)(_Worker)
+
     def _connect(self) -> None:
         if self._ray is not None:
             return
         _check_reachable(self._address)
         os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+        # Ray reports a dead worker on standard output, which belongs to `--json`, even without
+        # `log_to_driver`. Only this filter stops it, and Ray reads it when it is imported.
+        os.environ.update(RAY_DEDUP_LOGS="1", RAY_DEDUP_LOGS_SKIP_REGEX="^")
         import ray
 
         if not ray.is_initialized():
             _join(ray, self._address)
             self._connected_here = True
         self._ray = ray
-        nodes = [node["Resources"] for node in self._ray.nodes() if node["Alive"]]
-        gpus = int(self._gpu and any(node.get("GPU") for node in nodes))
-        nodes = [node for node in nodes if node.get("CPU", 0) >= 1 and node.get("GPU", 0) >= gpus]
-        if not nodes:
-            raise NextstateError(f"The Ray cluster at {self._address} offers no CPUs.")
-        cpus = min(
-            self._cpus,
-            max(int(node["CPU"] / node["GPU"] if gpus else node["CPU"]) for node in nodes),
-        )
-        self._size = sum(int(node["GPU"] if gpus else node["CPU"] // cpus) for node in nodes)
-        self._actor = self._ray.remote(num_cpus=cpus, num_gpus=gpus)(_Worker)
+
+    def _nodes(self) -> list[tuple[float, float]]:
+        """The CPUs and GPUs of each node that could hold a worker."""
+        alive = [node["Resources"] for node in self._ray.nodes() if node["Alive"]]
+        nodes = [(node.get("CPU", 0), node.get("GPU", 0)) for node in alive]
+        return [(cpus, gpus) for cpus, gpus in nodes if cpus >= 1 and gpus >= self._gpus]
+
+    def _count_room(self) -> None:
+        room = (gpus if self._gpus else cpus // self._cpus for cpus, gpus in self._nodes())
+        self._size = max(1, sum(map(int, room)))
+
+    def _await_node(self) -> None:
+        """An autoscaler adds nodes only for a demand, and the least one fits any kind of node."""
+        lack = "GPU" if self._gpus else "CPU"
+        tell(f"The Ray cluster at {self._address} has no {lack}s. Waiting for it to add a node.")
+        demand = self._ray.util.placement_group([{"CPU": 1, lack: 1}])
+        deadline = time.monotonic() + WORKER_SECONDS
+        try:
+            while not self._nodes():
+                if time.monotonic() > deadline:
+                    raise self._no_room()
+                pause(0.5)
+        finally:
+            self._ray.util.remove_placement_group(demand)
+
+    def _no_room(self) -> Stopped:
+        return Stopped(f"The Ray cluster at {self._address} has no room for a worker.")
 
 
 class _Worker:
@@ -234,8 +274,6 @@ def _check_reachable(address: str) -> None:
 
 
 def _join(ray: Any, address: str) -> None:
-    # Ray reports a dead worker on standard output, which belongs to `--json`. No option stops it.
-    ray._private.worker._worker_logs_enabled = False
     # On a thread: `ray.init` has no time limit, and on the main one it takes over SIGTERM.
     joined: Future[None] = Future()
 
