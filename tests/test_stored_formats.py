@@ -1,5 +1,6 @@
 """Files that earlier releases wrote must open whole. Never make the samples again."""
 
+import json
 import shutil
 from contextlib import closing
 from pathlib import Path
@@ -75,3 +76,32 @@ def test_a_learned_model_still_predicts_and_prints_its_rules(v1, cli):
     for row in played("mix-paint"):
         assert judge(row, "full", "state", simulator.predict(row.query("full"))).strict
     assert "pour" in cli("rules", "show", v1 / "learned.json").out
+
+
+@pytest.fixture
+def misjudged(v1):
+    """The stored run, as the release would have left it had one reply been wrong in YAML."""
+    path = v1 / "run" / "answers.jsonl"
+    first, *others = map(json.loads, path.read_text().splitlines())
+    assert first["strict"]
+    first["response"] = "modified:\n  - uuid: 2\nremoved: []\nscore: {}"
+    path.write_text("".join(json.dumps(line) + "\n" for line in (first, *others)))
+    return path
+
+
+def test_older_verdicts_are_corrected_wherever_they_are_read(misjudged, cli):
+    before = misjudged.read_bytes()
+    summary = cli("score", misjudged.parent, "--json").json
+    assert (summary["changed"], summary["conditions"][0]["strict"]["static"]["correct"]) == (1, 1)
+    assert "Verdicts changed: 1" in cli("report", misjudged.parent).out
+    assert misjudged.read_bytes() == before
+
+
+def test_a_resumed_run_holds_only_todays_verdicts_and_pays_for_nothing_twice(misjudged, cli):
+    misjudged.write_text("".join(misjudged.read_text().splitlines(keepends=True)[:2]))
+    url = StoredRun(misjudged.parent).manifest.settings["model"]["endpoint"]
+    flags = "--base-url", url, "--games", "mix-paint", "--limit", 4, "--out", misjudged.parent
+    resumed = cli("run", "openai:sample", *flags, "--json")  # Nothing listens there.
+    assert resumed.json["conditions"][0]["usage"]["input_tokens"] == 9057
+    lines = [json.loads(line) for line in misjudged.read_text().splitlines()]
+    assert [(line["judge"], line["strict"]) for line in lines] == [(2, False)] * 3 + [(2, True)]

@@ -225,3 +225,32 @@ def test_a_folder_begun_with_all_32_games_resumes_and_pays_nothing_twice(cli, ou
         again = cli(*command, "--no-cache")
         assert (again.json, len(stub.requests)) == (whole, 32)
         assert "worked examples" in again.err
+
+
+def test_a_resumed_rollout_judges_an_older_releases_episodes_again_for_nothing(cli):
+    with Stub(lambda _: NO_CHANGE) as stub:
+        command = with_model("rollout", stub, "--out", "run", "--no-cache")
+        whole, sent = figures(cli(*command).json), len(stub.requests)
+        path = Path("run/episodes.jsonl")
+        old = json.loads(path.read_text().splitlines()[0])
+        old |= {"judge": 1, "task_text": "read the old way"}
+        path.write_text(json.dumps(old) + "\n")
+        assert figures(cli(*command).json) == whole
+    assert ("read the old way" in path.read_text(), len(stub.requests)) == (False, sent)
+
+
+def test_a_cap_is_refused_once_what_the_episodes_spent_is_lost(cli):
+    with Stub(lambda _: NO_CHANGE) as stub:
+        command = with_model("rollout", stub, "--out", "run", "--max-cost", 1)
+        cli(*command)
+        path = Path("run/episodes.jsonl")
+        path.write_text(path.read_text().splitlines()[0])
+        Path("run/requests.sqlite").unlink()
+        assert "has lost its requests.sqlite" in cli(*command).err
+
+
+def test_a_fallback_of_the_users_is_checked_like_any_simulator_of_theirs(cli):
+    Path("unhashable.py").write_text("def predict(query): return query.state.replace(memory=[])")
+    learned = f"learned:{Path(__file__).parents[1] / 'stored/v1/learned.json'}"
+    refusal = cli(*RUNS["plan"], learned, "--fallback", "py:unhashable:predict")
+    assert (refusal.status, "must be hashable" in refusal.err) == (2, True)

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.models.stub import Stub
+from tests.models.stub import Stub, completion, error
 from tests.samples import rows_file
 
 
@@ -95,3 +95,26 @@ def test_bad_input_gets_one_clear_message(cli, tmp_path, arguments, message):
     result = cli("run", *arguments.split())
     assert (result.status, result.out) == (2, "")
     assert message in result.err
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [
+        (
+            lambda _: error(400, "Too long", "context_length_exceeded"),
+            "context is likely too small",
+        ),
+        (lambda request: completion(request, "{'a  ", "length"), "--max-tokens"),
+        (lambda request: completion(request, "modified: []"), "does not write the JSON"),
+    ],
+)
+def test_a_run_without_predictions_says_why_above_its_figures(cli, fault, cause):
+    with Stub(fault=fault) as stub:
+        flags = "--base-url", stub.url, "--games", "volume", "--limit", 4, "--out", "run"
+        shown = [cli("run", "openai:any", *flags).out, cli("report", "run").out]
+    for text in (" ".join(text.split()) for text in shown):
+        assert (
+            text.index("4 of 4 answers hold no prediction")
+            < text.index(cause)
+            < text.index("dynamic")
+        )

@@ -1,9 +1,11 @@
+import signal
 import sys
 import threading
 
 import pytest
 
 import nextstate
+from tests.models.stub import Stub
 from tests.samples import rows_file
 
 NOISY = """
@@ -82,3 +84,96 @@ def test_prints_stay_out_of_the_json_and_an_edit_starts_a_new_run(rows, cli, tmp
     (tmp_path / "mine.py").write_text(NOISY + "# edited\n")
     second = cli("run", "py:mine:Noisy", "--data", rows, "--json")
     assert second.json["folder"] != first.json["folder"]
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "from helping import ANSWER\ndef predict(query): return ANSWER",
+        "def predict(query):\n    import helping\n    return helping.ANSWER",
+    ],
+)
+def test_an_edit_to_a_helper_starts_a_new_run(rows, cli, tmp_path, source):
+    (tmp_path / "mine.py").write_text(source)
+    found = []
+    for answer in ("{}", "no idea", "no idea"):
+        (tmp_path / "helping.py").write_text(f"ANSWER = {answer!r}")
+        found.append(cli("run", "py:mine:predict", "--data", rows, "--json"))
+    sys.modules.pop("helping")
+    assert [each.json["conditions"][0]["unreadable"] for each in found] == [0, 16, 16]
+    assert ["reused from this folder" in each.err for each in found] == [False, False, True]
+
+
+class Says:
+    def __init__(self, answer):
+        self.answer, self.calls = answer, 0
+
+    def predict(self, query):
+        self.calls += 1
+        return self.answer
+
+
+def saying(answer):
+    return lambda query: answer
+
+
+def in_a_notebook(answer):
+    exec(f"def predict(query): return {answer!r}", cell := {"__name__": "__notebook__"})
+    return cell["predict"]
+
+
+def by_a_global(answer):
+    MOOD["answer"] = answer
+    return moody
+
+
+def moody(query):
+    return MOOD["answer"]
+
+
+def with_a_lock(answer):
+    simulator = Says(answer)
+    simulator.lock = threading.Lock()
+    return simulator
+
+
+MOOD = {}
+
+
+@pytest.mark.parametrize("make", [Says, saying, in_a_notebook, by_a_global, with_a_lock])
+def test_another_simulator_of_the_same_name_never_gets_the_old_figures(rows, tmp_path, make):
+    figures = [right(nextstate.run(make(a), data=rows, out=tmp_path / "run")) for a in ("{}", "?")]
+    assert figures == [(0, 3), (0, 0)]
+    assert len((tmp_path / "run/.replaced-1/answers.jsonl").read_text().splitlines()) == 16
+
+
+def test_settings_vouch_for_a_simulator_that_has_no_hash(rows, tmp_path):
+    calls = []
+    for _ in "12":
+        simulator = with_a_lock("{}")
+        simulator.settings = {"checkpoint": 7}
+        nextstate.run(simulator, data=rows, out=tmp_path / "run")
+        calls.append(simulator.calls)
+    assert calls == [16, 0]
+
+
+def test_a_program_gets_its_sigterm_once_the_run_is_safe(rows, tmp_path):
+    def predict(query):
+        signal.raise_signal(signal.SIGTERM)
+        return query.state
+
+    def handle(*_):
+        kept.append((tmp_path / "run/answers.jsonl").read_text().count("\n"))
+
+    kept, before = [], signal.signal(signal.SIGTERM, handle)
+    try:
+        nextstate.run(predict, data=rows, out=tmp_path / "run")
+    finally:
+        signal.signal(signal.SIGTERM, before)
+    assert kept == [1]
+
+
+def test_python_can_give_the_price_that_a_cap_needs(rows, tmp_path):
+    with Stub() as stub:
+        options = {"base_url": stub.url, "max_cost": 0.01, "price": "1,1", "out": tmp_path / "run"}
+        assert "cost cap" in nextstate.run("openai:any", data=rows, **options).stopped

@@ -40,7 +40,7 @@ def command(
 ) -> None:
     """Feed a simulator its own predictions, and measure how long it stays right.
 
-    Example: nextstate rollout openai:gpt-4.1 --games boil-water --horizon 10 --max-cost 1
+    Example: nextstate rollout openai:gpt-6.1-terra --games boil-water --horizon 10 --max-cost 1
     """
     from nextstate.evaluate.episodes.records import POLICIES
     from nextstate.evaluate.episodes.rollout import Rollouts

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer(
     help="Have a model write a game's rules, or read those that were learned.\n\n"
-    "Example: nextstate rules generate openai:gpt-4.1 --out my-rules"
+    "Example: nextstate rules generate openai:gpt-6.1-terra --out my-rules"
 )
 
 
@@ -47,7 +47,7 @@ def generate(
 
     The same command resumes. The exit status is 1 if a game is left without rules.
 
-    Example: nextstate rules generate openai:gpt-4.1 --games boil-water,my_game.py --out my-rules
+    Example: nextstate rules generate openai:gpt-6.1-terra --games boil-water,my_game.py --out my-rules
     """
     from nextstate.evaluate.rule_run import RuleRun
     from nextstate.games.registry import select_games

@@ -27,7 +27,7 @@ def command(
 ) -> None:
     """Measure how well a simulator predicts one step. The same command resumes a run.
 
-    Example: nextstate run openai:gpt-4.1 --data official --task full,action,tick
+    Example: nextstate run openai:gpt-6.1-terra --data official --task full,action,tick
     """
     from nextstate.cli.execute import execute, print_dry_run
     from nextstate.data.dataset import load_dataset

@@ -40,7 +40,7 @@ def command(
 ) -> None:
     """Run the paper's whole grid, and write its report. The same command resumes a study.
 
-    Example: nextstate study openai:gpt-4.1-mini --data official --limit 200 --max-cost 10
+    Example: nextstate study openai:gpt-6-luna --data official --limit 200 --max-cost 10
     """
     from nextstate.cli.execute import execute, print_dry_run
     from nextstate.data.dataset import load_dataset

@@ -75,12 +75,9 @@ class Notes:
                 self.update(rejected=self.rejected | {parameter: cause})
 
     def warn(self, topic: str, message: str) -> None:
-        self.remark(topic, message, "Warning: ")
-
-    def remark(self, topic: str, message: str, lead: str = "") -> None:
         with self._lock:
             if topic not in self.warnings:
-                tell(lead + message)
+                tell(f"Warning: {message}")
                 self.update(warnings=self.warnings | {topic: message})
 
     def inherit(self, other: Record) -> None:

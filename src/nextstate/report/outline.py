@@ -32,9 +32,9 @@ def opening(report: Report, details: bool = True) -> list[Table]:
 
 
 def outline(report: Report, details: bool = True) -> Iterator[Block]:
-    """The opening tables, the notes, and with `details` the breakdowns."""
-    yield from opening(report, details)
+    """The notes, the opening tables, and with `details` the breakdowns."""
     yield from headline.notes(report)
+    yield from opening(report, details)
     if not details:
         return
     for result in headline.answered(report):

@@ -2,19 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
 
-from nextstate.errors import NextstateError, unknown
+from nextstate.errors import unknown
 from nextstate.evaluate.records import Condition, Record
 from nextstate.evaluate.stored import KIND, StoredRun
-from nextstate.evaluate.summary import Figures, Split, Tally
+from nextstate.evaluate.summary import Figures, Split, Tally, doubts
 from nextstate.games.registry import EXAMPLE_GAME, builtin_names
-from nextstate.models import ledger
 from nextstate.models.base import Usage
+from nextstate.models.ledger import spent
 from nextstate.models.notes import read_notes
 from nextstate.report import published
 from nextstate.report.breakdown import Breakdown, Counts, changes_of
@@ -134,12 +133,20 @@ def gather(
         kind = source.manifest.kind
         if kind == "rollout":
             rollouts.append(rollout_result(source))
-            runs.append(_run(source, Usage(), episode_caveats(rollouts[-1].summary)))
+            summary = rollouts[-1].summary
+            runs.append(_run(source, summary.run.usage, episode_caveats(summary)))
         elif kind == "plan":
             plans.append(plan_result(source))
-            runs.append(_run(source, Usage(), episode_caveats(plans[-1].summary)))
+            planned = plans[-1].summary
+            runs.append(_run(source, planned.run.usage, episode_caveats(planned)))
         elif kind != KIND:
-            runs.append(_run(source, Usage(), [f"A run of kind {kind!r} has no figures to show."]))
+            runs.append(
+                _run(
+                    source,
+                    spent(source.folder),
+                    [f"A run of kind {kind!r} has no figures to show."],
+                )
+            )
         elif shown := list(filter(selection.allows, (run := stored.pop(source.folder)).conditions)):
             places = {condition: len(results) + n for n, condition in enumerate(shown)}
             tally, counts = _count(run, places, verdict, details, listener)
@@ -227,6 +234,9 @@ def _caveats(run: StoredRun, figures: list[Figures]) -> Iterator[str]:
         yield f"Covers only {rows:,} of the {about.source_rows:,} rows of {about.data}{among}."
     elif _games_left_out(run):
         yield f"Covers only {games} of {about.data}."
+    yield from (f"Warning: {doubt}" for doubt in doubts(figures))
+    if run.changed:
+        yield f"Judged again, since an older release stored it. Verdicts changed: {run.changed:,}."
     if failed := sum(each.failed for each in figures):
         total = sum(each.rows for each in figures)
         yield f"Unfinished: {failed:,} of {total:,} answers are missing, and are in no figure."
@@ -234,11 +244,6 @@ def _caveats(run: StoredRun, figures: list[Figures]) -> Iterator[str]:
 
 def _run(source: Source, usage: Usage, caveats: list[str]) -> Run:
     folder, manifest = source.folder, source.manifest
-    if (folder / ledger.FILE).exists():
-        # SQLite cannot open its log in a read-only copy; the answers' own usage then serves.
-        with suppress(NextstateError):
-            # A ledger that was moved away and begun again knows less than the answers do.
-            usage = max(ledger.spent(folder), usage, key=lambda each: each.input_tokens)
     notes = read_notes(folder)
     caveats += [
         f"The server rejected {name}, so requests went without it. It said: {cause}"

@@ -32,6 +32,7 @@ from nextstate.models.remote.replies import (
     read_reply,
 )
 from nextstate.models.remote.retry import Retrier
+from nextstate.terminal import tell
 
 DEFAULT_CONCURRENCY = 16
 
@@ -52,6 +53,7 @@ class RemoteBackend:
         self._budget: Budget | None = None
         self._request_pace = Pace(options.requests_per_minute)
         self._token_pace = Pace(options.tokens_per_minute)
+        self._told_of_json_mode = False
         self._odd_finishes: set[tuple[str, int]] = set()
         self._normal_finishes: set[str] = set()
         if options.max_cost is not None and self.price() is None:
@@ -292,7 +294,10 @@ class RemoteBackend:
         ours = self._api.defaults(prompt, terms.without)
         thought = answer.reasoning or (usage and usage.reasoning_tokens)
         if "response_format" in ours and not (thought or self._api.is_makers_model):
-            notes.remark("JSON mode", _NO_THOUGHT)
+            with self._lock:
+                if not self._told_of_json_mode:
+                    tell(_NO_THOUGHT)
+                self._told_of_json_mode = True
         expected = rough_tokens(sum(map(len, prompt.parts)))
         if usage is None:
             if not document.get("streamed"):
