@@ -97,8 +97,9 @@ def test_a_run_stopped_at_the_cost_cap_resumes_and_pays_for_nothing_twice(cli, k
         assert resumed.json["won" if kind == "plan" else "exact"] == resumed.json["episodes"] > 0
 
 
-def test_a_failed_request_leaves_its_episode_out_until_the_run_is_resumed(cli):
-    with Stub(answers_for("sunburn"), fault=script(error(400))) as stub:
+def test_a_failed_request_leaves_its_episode_out_until_the_run_is_resumed(cli, monkeypatch):
+    monkeypatch.setattr("nextstate.models.remote.retry.LONGEST_WAIT", 0.01)
+    with Stub(answers_for("sunburn"), fault=script(*[error(500)] * 10)) as stub:
         first = cli(*with_model("rollout", stub, "--concurrency", 1))
         assert (first.status, first.json["episodes"], first.json["failed"]) == (3, 1, 1)
         assert first.json["exact"] == 1

@@ -56,9 +56,9 @@ def test_nothing_is_asked_twice_in_the_same_folder_or_another(generate, stub, tm
 
 def test_the_cost_cap_keeps_what_was_paid_for(generate, stub, tmp_path):
     flags = ("--no-cache", "--concurrency", 1, "--max-tokens", 100, "--json")
-    stopped = generate(*flags, "--max-cost", 0.04)
+    stopped = generate(*flags, "--max-cost", 0.03)
     assert stopped.status == 3 and 0 < len(stub.requests) < 6
-    assert stopped.json["usage"]["cost"] <= 0.04
+    assert stopped.json["usage"]["cost"] <= 0.03
     assert stopped.json["unanswered"] == 6 - len(stub.requests)
     assert generate(*flags).status == 0
     assert len(stub.requests) == 6 and len(read_rules(tmp_path / "mine")) == 2

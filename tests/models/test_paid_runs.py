@@ -235,15 +235,15 @@ def test_no_key_reaches_a_file_or_a_message(bench, spec, tmp_path, monkeypatch):
     echo = " ".join(secrets)
 
     def fault(request):
-        if "seed" in request.body:
-            return error(400, f"seed is not supported for {echo}")
+        if "stream" in request.body:
+            return error(400, f"stream is not supported for {echo}")
         return {3: error(400, echo), 5: error(500, echo), 9: error(401, echo)}.get(
             len(stub.requests)
         )
 
     with Stub(lambda _: echo, fault=fault) as stub:
         url = stub.url.replace("//", f"//me:{secrets[1]}@") + f"?token={secrets[2]}"
-        flags = "--limit", 20, "--concurrency", 1, "--param", "seed=1"
+        flags = "--limit", 20, "--concurrency", 1
         commands = [bench.start(stub, tmp_path, *flags, spec=spec, url=url).finish() for _ in "12"]
     assert [command.status for command in commands] == [2, 0]
     report = Command("report", tmp_path / "run", "--out", tmp_path / "report.html", logs=tmp_path)

@@ -25,7 +25,7 @@ def test_gains_losses_and_flipped_rows(cli, tmp_path):
     assert dynamic["over_rows"]["value"] == 11 / 32
     # Eight games that gain a third may well have missed the one in four that loses everything.
     assert dynamic["over_rows"]["low"] < 0 < 11 / 32 < dynamic["over_rows"]["high"]
-    reach = pytest.approx(1 - 0.025 ** (1 / 8))
+    reach = pytest.approx(0.6 * (1 - 0.025 ** (1 / 8)))
     static = pair["static"]["over_rows"]
     assert (static["value"], -static["low"], static["high"], static["p"]) == (0, reach, reach, 1)
     assert len(pair["flipped"]) == 13

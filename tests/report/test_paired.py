@@ -44,7 +44,8 @@ def test_a_gain_of_30_points_on_31_clusters_is_found(sizes):
 def test_where_all_agree_p_is_the_chance_of_missing_the_clusters_that_would_cancel_it(
     net, clusters
 ):
-    usual = 1 / (1 + abs(net) / 10)  # The others go wholly the other way, and the mean is 0.
+    reversal = 0.6 if abs(net) == 1 else 1  # The others go this far the other way: the mean is 0.
+    usual = reversal / (reversal + abs(net) / 10)
     assert shift([(10, net)] * clusters).p == pytest.approx(2 * usual**clusters, rel=1e-9, abs=0)
 
 

@@ -47,7 +47,7 @@ def generate(
 
     The same command resumes. The exit status is 1 if a game is left without rules.
 
-    Example: nextstate rules generate openai:gpt-6.1-terra --games boil-water,my_game.py --out my-rules
+    Example: nextstate rules generate openai:gpt-6.1-terra --games boil-water --out my-rules
     """
     from nextstate.evaluate.rule_run import RuleRun
     from nextstate.games.registry import select_games

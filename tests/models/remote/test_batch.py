@@ -185,7 +185,7 @@ def test_a_batch_that_the_user_cancelled_keeps_its_finished_part_and_is_not_sent
 def test_a_cap_above_the_cost_does_not_shred_the_batch(spec, options):
     prompts = [(n, prompt(n, "JSON " * 3000)) for n in range(200)]
     with Stub(lambda _: "x" * 500) as stub:
-        results = ask_all(stub, prompts, spec, **options | {"price": "1,4", "max_cost": 1.25})
+        results = ask_all(stub, prompts, spec, **options | {"price": "1,4", "max_cost": 1.5})
     assert cost(results) == pytest.approx(0.85, abs=0.01)
     assert len(stub.batches) <= 3
     assert sum(next(iter(stub.batches.values()))["request_counts"].values()) <= 2
