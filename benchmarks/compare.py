@@ -12,9 +12,9 @@ from itertools import product
 import numpy as np
 
 from nextstate.data.dataset import load_dataset
-from nextstate.report.clusters import TAIL
-from nextstate.report.intervals import rate_sample
-from nextstate.report.paired import paired_sample
+from nextstate.reports.statistics.clusters import TAIL
+from nextstate.reports.statistics.intervals import rate_sample
+from nextstate.reports.statistics.paired import paired_sample
 
 GAMES = (5, 8, 12, 20, 32)
 GRID = (np.arange(200) + 0.5) / 200

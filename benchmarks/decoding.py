@@ -21,7 +21,7 @@ from nextstate.files import digest, read_records, to_json
 from nextstate.models.base import Prompt, Reply
 from nextstate.models.local.runner import Runner
 from nextstate.models.local.settings import ROWS_AT_ONCE, Settings
-from nextstate.models.local.source import Source, locate
+from nextstate.models.local.source import Checkpoint, locate
 from nextstate.simulators.llm.prompts import Prompter
 from nextstate.terminal import tell
 
@@ -39,7 +39,9 @@ def sample_prompts(data: str, games: int, form: str) -> list[Prompt]:
     return sorted(prompts, key=lambda prompt: prompt.parts)  # As the back end orders them.
 
 
-def tuned(source: Source, prompts: list[Prompt], rows_at_once: int) -> tuple[list[Reply], float]:
+def tuned(
+    source: Checkpoint, prompts: list[Prompt], rows_at_once: int
+) -> tuple[list[Reply], float]:
     """The replies and their CPU seconds, from a model that has seen no prompt before."""
     runner = Runner(source, Settings(device="cpu", threads=1, rows_at_once=rows_at_once))
     start = time.process_time()
@@ -47,7 +49,7 @@ def tuned(source: Source, prompts: list[Prompt], rows_at_once: int) -> tuple[lis
     return [replies[at] for at in range(len(prompts))], time.process_time() - start
 
 
-def plain(source: Source, prompts: list[Prompt], saved: Path | None) -> list[dict]:
+def plain(source: Checkpoint, prompts: list[Prompt], saved: Path | None) -> list[dict]:
     """For each prompt, the baseline's text, ending and CPU seconds."""
     records = read_records(saved, dict) if saved and saved.exists() else ()
     known = {record["key"]: record for _, record in records}

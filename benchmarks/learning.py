@@ -18,16 +18,16 @@ from pathlib import Path
 
 import msgspec
 
+from nextstate.api.train import TRANSITIONS, VARIANTS
 from nextstate.data.builtin import builtin_rows
 from nextstate.data.rows import read_rows
 from nextstate.files import write_bytes
 from nextstate.games.registry import builtin_names, get_game
-from nextstate.learn.exclusion import Exclusion
-from nextstate.learn.model import GameModel, Model
-from nextstate.learn.predict import Predictor
+from nextstate.learn.exploration.exclusion import Exclusion
+from nextstate.learn.language.model import GameModel, LearnedModel
+from nextstate.learn.language.predict import Predictor
 from nextstate.learn.training import Exploration, Recording, learn_games, run_job
 from nextstate.simulators.lookup import LookupSimulator
-from nextstate.simulators.train import TRANSITIONS, VARIANTS
 from nextstate.state.transition import differences
 from nextstate.state.values import TASKS
 from nextstate.terminal import progress_bar
@@ -84,7 +84,7 @@ class Bench:
             for game, result in self.recorded(source, renamed if option else lambda row: row):
                 self.save(part, game, result)
         games = {game: msgspec.convert(r["model"], GameModel) for game, r in self.results(part)}
-        Model(games=games).save(self.out / f"{part}.json")
+        LearnedModel(games=games).save(self.out / f"{part}.json")
 
     def save(self, part, game, result):
         write_bytes(self.path(part, game), msgspec.json.encode(result))

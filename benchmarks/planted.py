@@ -11,7 +11,7 @@ from msgspec import structs
 
 from nextstate.files import to_json
 from nextstate.games.registry import select_games
-from nextstate.report.groups import group_of
+from nextstate.reports.figures.groups import group_of
 from nextstate.simulators.oracle import OracleSimulator
 
 SLIPS = {"plain switches": 0.04, "arithmetic": 0.35, "common sense": 0.25, "science": 0.45}

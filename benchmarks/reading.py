@@ -11,8 +11,8 @@ from functools import partial
 
 from nextstate.games.registry import get_game
 from nextstate.simulators.llm.prompts import right_answer
-from nextstate.state.answers import Unreadable, take_answer
-from nextstate.state.reading import parse_json, read_answer
+from nextstate.state.objects.answers import Unreadable, take_answer
+from nextstate.state.objects.shape import parse_json, read_answer
 from nextstate.state.transition import Query, Row
 
 SIZE = 25_000

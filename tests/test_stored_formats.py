@@ -10,7 +10,7 @@ import pytest
 from nextstate import Rules
 from nextstate.data.rules import read_rules
 from nextstate.evaluate.episodes.stored import StoredPlans, StoredRollouts
-from nextstate.evaluate.stored import StoredRun
+from nextstate.evaluate.one_step.stored import StoredRun
 from nextstate.evaluate.verdicts import judge
 from nextstate.files import read_json
 from nextstate.models.base import ModelOptions

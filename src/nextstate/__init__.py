@@ -7,11 +7,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from nextstate.api import run
+    from nextstate.api.run import run
+    from nextstate.api.train import train
     from nextstate.errors import NextstateError
-    from nextstate.evaluate.summary import Summary
+    from nextstate.evaluate.one_step.summary import Summary
     from nextstate.simulators.protocol import Simulator
-    from nextstate.simulators.train import train
     from nextstate.state.transition import Query
     from nextstate.state.values import Object, Progress, Rules, State
 
@@ -36,9 +36,9 @@ _HOMES = {
     "Rules": "state.values",
     "Simulator": "simulators.protocol",
     "State": "state.values",
-    "Summary": "evaluate.summary",
-    "run": "api",
-    "train": "simulators.train",
+    "Summary": "evaluate.one_step.summary",
+    "run": "api.run",
+    "train": "api.train",
 }
 
 

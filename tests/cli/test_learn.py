@@ -9,11 +9,11 @@ from pathlib import Path
 import pytest
 from msgspec import structs
 
+from nextstate.api.train import train
 from nextstate.data.rows import write_rows
 from nextstate.data.rules import read_rules
 from nextstate.games import registry
 from nextstate.games.registry import get_game
-from nextstate.simulators.train import train
 from tests.games.support import tea_file
 from tests.learn.play import random_play
 from tests.models.stub import Stub

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from nextstate.cli.playing import completions
+from nextstate.evaluate.play.session import completions
 from nextstate.games.registry import get_game
 from tests.evaluate.episodes.simulators import changed, truth
 

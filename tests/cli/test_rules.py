@@ -8,7 +8,7 @@ from nextstate.errors import NextstateError
 from nextstate.state.values import Rules
 from tests.models.stub import Stub, completion, error
 from tests.samples import rows_file
-from tests.simulators.llm.lamp import write_lamp
+from tests.writing.lamp import write_lamp
 
 
 def asked_for(prompt):

@@ -1,6 +1,6 @@
 import pytest
 
-from nextstate.data.crawl import Plan, crawl
+from nextstate.data.crawl import CrawlPlan, crawl
 from nextstate.games import registry
 
 
@@ -8,7 +8,7 @@ from nextstate.games import registry
 def crawled(tmp_path_factory):
     """A small crawl of two games. Do not change the file."""
     path = tmp_path_factory.mktemp("crawled") / "rows.jsonl"
-    crawl(registry.select_games(["mix-paint", "lit-lightbulb"]), path, Plan(), workers=1)
+    crawl(registry.select_games(["mix-paint", "lit-lightbulb"]), path, CrawlPlan(), workers=1)
     return path
 
 

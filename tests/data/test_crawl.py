@@ -4,7 +4,7 @@ from itertools import groupby
 
 import pytest
 
-from nextstate.data.crawl import Plan, crawl
+from nextstate.data.crawl import CrawlPlan, crawl
 from nextstate.data.rows import read_rows, read_wire_rows
 from nextstate.data.verify import first_difference
 from nextstate.data.walkthroughs import read_walkthroughs
@@ -35,7 +35,7 @@ def test_every_command_is_tried_once_from_each_state_of_the_solvers_path(crawled
 def test_rows_hold_the_texts_of_their_own_states(out):
     game = get_game("boil-water")
     path = game.solve()[:4]
-    crawl([game], out, Plan(paths={game.name: path}), workers=1)
+    crawl([game], out, CrawlPlan(paths={game.name: path}), workers=1)
     arrivals = []
     for _, wire, row in read_wire_rows(out):
         stored = wire.current_state, wire.action_state, wire.tick_state
@@ -62,7 +62,7 @@ def test_the_bytes_depend_on_the_seed_and_not_on_the_workers(tmp_path):
 
     def written(seed, workers):
         path = tmp_path / "rows.jsonl"
-        crawl(games, path, Plan(variants=3, walks=2, steps=5, seed=seed), workers=workers)
+        crawl(games, path, CrawlPlan(variants=3, walks=2, steps=5, seed=seed), workers=workers)
         return path.read_bytes()
 
     assert written(1, workers=1) == written(1, workers=3) != written(2, workers=1)
@@ -70,7 +70,7 @@ def test_the_bytes_depend_on_the_seed_and_not_on_the_workers(tmp_path):
 
 def test_ids_stay_unique_over_variants_and_walks(tmp_path, out):
     games = select_games([str(lamp_file(tmp_path))])
-    totals = crawl(games, out, Plan(variants=3, walks=2), workers=1)
+    totals = crawl(games, out, CrawlPlan(variants=3, walks=2), workers=1)
     rows = load(out)
     assert [row["state_id"] for row in rows] == list(range(totals["lamp"].rows))
     assert [variant for variant, _ in groupby(row["variant"] for row in rows)] == [0, 1, 2]
@@ -78,7 +78,7 @@ def test_ids_stay_unique_over_variants_and_walks(tmp_path, out):
 
 def test_a_walks_history_leads_to_its_row_and_walks_do_not_stand_still(out):
     game = get_game("boil-water")
-    crawl([game], out, Plan(variants=2, along_path=False, walks=4, steps=15), workers=1)
+    crawl([game], out, CrawlPlan(variants=2, along_path=False, walks=4, steps=15), workers=1)
     rows = list(read_wire_rows(out))
     assert len(rows) == 2 * 4 * 15
     for _, wire, row in rows:
@@ -92,7 +92,7 @@ def test_a_walks_history_leads_to_its_row_and_walks_do_not_stand_still(out):
 
 def test_no_row_starts_from_a_state_with_something_hidden(tmp_path, out):
     game = load_game(str(lamp_file(tmp_path, "world.remember('wished')")))
-    plan = Plan(paths={"lamp": [RAISE, "wish", RAISE, RAISE]}, walks=10)
+    plan = CrawlPlan(paths={"lamp": [RAISE, "wish", RAISE, RAISE]}, walks=10)
     totals = crawl([game], out, plan, workers=1)["lamp"]
     rows = load(out)
     assert totals.hidden_states == 2
@@ -108,7 +108,9 @@ def test_no_row_starts_from_a_state_with_something_hidden(tmp_path, out):
 
 def test_a_paths_own_command_is_tried_even_if_unknown_or_look_around(tmp_path, out):
     game = load_game(str(lamp_file(tmp_path)))
-    totals = crawl([game], out, Plan(paths={"lamp": ["dance", "look around", RAISE]}), workers=1)
+    totals = crawl(
+        [game], out, CrawlPlan(paths={"lamp": ["dance", "look around", RAISE]}), workers=1
+    )
     actions = [row.action for row in read_rows(out)]
     assert [actions.count(text) for text in ("dance", "look around", RAISE)] == [1, 1, 3]
     assert totals["lamp"].unknown_commands == ["dance"]
@@ -118,7 +120,7 @@ def test_a_paths_own_command_is_tried_even_if_unknown_or_look_around(tmp_path, o
 def test_a_fault_in_a_game_names_its_line_and_leaves_no_file(tmp_path, out, workers):
     game = load_game(str(lamp_file(tmp_path, "1 / (2 - world.one('Lamp')['level'])")))
     with pytest.raises(NextstateError) as raised:
-        crawl([game], out, Plan(variants=8), workers=workers)
+        crawl([game], out, CrawlPlan(variants=8), workers=workers)
     assert str(raised.value) == (
         f"The game lamp fails in variant 0, on 'wish' after step 2 ('{RAISE}'): "
         f"{tmp_path / 'lamp.py'}, line {WISH_LINE}: ZeroDivisionError: division by zero"
@@ -129,13 +131,13 @@ def test_a_fault_in_a_game_names_its_line_and_leaves_no_file(tmp_path, out, work
 def test_a_worker_that_dies_stops_the_crawl(tmp_path, out):
     wish = "import multiprocessing as m, os; m.parent_process() and os._exit(9)"
     with pytest.raises(Stopped, match="worker process died"):
-        crawl([load_game(str(lamp_file(tmp_path, wish)))], out, Plan(variants=8), workers=2)
+        crawl([load_game(str(lamp_file(tmp_path, wish)))], out, CrawlPlan(variants=8), workers=2)
     assert list(out.parent.iterdir()) == []
 
 
 def test_a_crawl_cannot_reach_the_variants_of_the_builtin_test_set(out):
     with pytest.raises(NextstateError, match="at most 1,000,000 variants"):
-        crawl([get_game("mix-paint")], out, Plan(variants=1_000_001))
+        crawl([get_game("mix-paint")], out, CrawlPlan(variants=1_000_001))
 
 
 def test_paths_are_read_in_both_forms(tmp_path):

@@ -10,14 +10,14 @@ from types import SimpleNamespace
 
 import pytest
 
-from nextstate.data.crawl import Plan, crawl
+from nextstate.data.crawl import CrawlPlan, crawl
 from nextstate.data.rows import read_rows
 from nextstate.data.stats import PUBLISHED, table_1, tally
 from nextstate.data.stream import Found
 from nextstate.data.verify import verify
 from nextstate.data.walkthroughs import read_walkthroughs
 from nextstate.games.registry import builtin_names, select_games
-from nextstate.state.compare import object_differences
+from nextstate.state.differences import object_differences
 
 
 @pytest.mark.parametrize(
@@ -35,7 +35,7 @@ def compared(shared, tmp_path_factory):
     paths = read_walkthroughs(shared / "recorded/gold-paths.json")
     pipe = tmp_path_factory.mktemp("gold") / "rows.jsonl"
     os.mkfifo(pipe)
-    job = select_games(paths), pipe, Plan(paths=paths)
+    job = select_games(paths), pipe, CrawlPlan(paths=paths)
     threading.Thread(target=crawl, args=job, kwargs={"workers": 1}, daemon=True).start()
     found = SimpleNamespace(unlike={}, sample=[], tallies={})
     sources = read_rows(shared / "recorded/corpus.jsonl.xz"), read_rows(pipe)

@@ -2,19 +2,19 @@ from collections import Counter
 
 import pytest
 
-from nextstate.data.stats import Summary, Tally, summarize, table_1
+from nextstate.data.stats import GameCounts, Table1, summarize, table_1
 from nextstate.games.registry import builtin_names
 from tests.data.support import load, save
 
 
 def test_objects_are_a_mean_over_rows_and_the_rest_over_games():
-    small = Tally(1, 10, {"look"}, {"A"}, Counter())
-    large = Tally(9, 20, {"look", "take"}, {"A", "B", "C"}, Counter())
-    assert summarize([small, large]) == Summary(2, 10, 5.0, 1.5, 2.0, 3.0)
+    small = GameCounts(1, 10, {"look"}, {"A"}, Counter())
+    large = GameCounts(9, 20, {"look", "take"}, {"A", "B", "C"}, Counter())
+    assert summarize([small, large]) == Table1(2, 10, 5.0, 1.5, 2.0, 3.0)
 
 
 def test_table_1_needs_exactly_the_papers_games():
-    games = {name: Tally(2, 4) for name in (*builtin_names(), "mine")}
+    games = {name: GameCounts(2, 4) for name in (*builtin_names(), "mine")}
     assert table_1(games).transitions == 62
     del games["dishwasher"]
     assert table_1(games) is None

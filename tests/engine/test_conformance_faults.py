@@ -2,8 +2,8 @@
 
 import pytest
 
-from nextstate.engine.conformance import check
 from nextstate.games.registry import load_game
+from nextstate.worlds.game_checks import check
 from tests.games.support import tea_file
 
 BREW = 'leaves["isBrewed"] = True'

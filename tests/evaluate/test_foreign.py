@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nextstate.data.rows import read_rows
-from nextstate.evaluate import records
-from nextstate.evaluate.foreign.lines import Flags, Line, Placer
-from nextstate.evaluate.foreign.responses import read_line
-from nextstate.evaluate.stored import StoredRun
+from nextstate.evaluate.one_step import records
+from nextstate.evaluate.one_step.foreign.lines import Flags, Line, Placer
+from nextstate.evaluate.one_step.foreign.responses import read_line
+from nextstate.evaluate.one_step.stored import StoredRun
 from nextstate.models.remote.faults import Fault
 from nextstate.simulators.llm.prompts import right_answer
 from tests.samples import rows_file

@@ -9,8 +9,8 @@ import pytest
 
 import nextstate
 from nextstate.errors import NextstateError
-from nextstate.evaluate.folder import open_folder
-from nextstate.evaluate.stored import StoredRun
+from nextstate.evaluate.one_step.stored import StoredRun
+from nextstate.runs.folder import open_folder
 from tests.models.stub import Stub, error
 from tests.samples import rows_file
 

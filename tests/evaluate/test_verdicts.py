@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nextstate.evaluate.records import Condition, make_record
+from nextstate.evaluate.one_step.records import Condition, make_record
 from nextstate.evaluate.verdicts import judge
 from nextstate.files import to_json
 from nextstate.models.base import Reply

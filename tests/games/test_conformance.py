@@ -2,9 +2,9 @@ import pytest
 
 from nextstate.data.builtin import TEST_VARIANTS
 from nextstate.data.rows import from_wire, to_wire
-from nextstate.engine.conformance import check
 from nextstate.games.registry import builtin_names, get_game
 from nextstate.state.transition import Row
+from nextstate.worlds.game_checks import check
 
 
 def test_there_are_32_games():

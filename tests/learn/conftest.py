@@ -3,7 +3,7 @@ from functools import cache, partial
 import pytest
 
 from nextstate.games.registry import get_game
-from nextstate.learn.exclusion import Exclusion
+from nextstate.learn.exploration.exclusion import Exclusion
 from nextstate.learn.training import Exploration, run_job
 
 

@@ -1,8 +1,8 @@
 import pytest
 
-from nextstate.learn.commands import Grammar
-from nextstate.learn.mentions import asked_index, mentioned
-from nextstate.learn.scene import Scene
+from nextstate.learn.view.commands import Grammar
+from nextstate.learn.view.mentions import asked_index, mentioned
+from nextstate.learn.view.scene import Scene
 from nextstate.state.values import Object
 
 

@@ -4,9 +4,9 @@ from itertools import islice
 import pytest
 
 from nextstate.games.registry import get_game
-from nextstate.learn.exclusion import Exclusion
-from nextstate.learn.explore import Explorer
-from nextstate.learn.predict import Predictor
+from nextstate.learn.exploration.exclusion import Exclusion
+from nextstate.learn.exploration.explore import Explorer
+from nextstate.learn.language.predict import Predictor
 from nextstate.learn.training import Exploration
 from nextstate.state.transition import Query, Row
 from nextstate.state.values import TASKS

@@ -8,8 +8,8 @@ from pathlib import Path
 import nextstate.learn
 from nextstate.data.rows import read_rows
 from nextstate.games.registry import select_games
-from nextstate.learn.exclusion import Exclusion
-from nextstate.learn.predict import Predictor
+from nextstate.learn.exploration.exclusion import Exclusion
+from nextstate.learn.language.predict import Predictor
 from nextstate.learn.training import Recording, learn_games
 from tests.learn.play import accuracy, random_play
 from tests.learn.renaming import renamed

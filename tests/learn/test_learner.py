@@ -5,12 +5,12 @@ import random
 import pytest
 
 from nextstate.errors import NextstateError
-from nextstate.learn.exclusion import Exclusion
-from nextstate.learn.learner import Learner
-from nextstate.learn.model import Model, load_model
-from nextstate.learn.predict import Predictor
-from nextstate.learn.sentences import describe
+from nextstate.learn.exploration.exclusion import Exclusion
+from nextstate.learn.language.model import LearnedModel, load_model
+from nextstate.learn.language.predict import Predictor
+from nextstate.learn.search.learner import Learner
 from nextstate.learn.training import Recording, learn_games
+from nextstate.learn.wording.sentences import describe
 from nextstate.state.transition import Row, differences
 from nextstate.state.values import Object, Progress, State
 from tests.learn.play import accuracy
@@ -181,7 +181,7 @@ def holding(nest, *names):
     ids=["one", "twins", "one held and one not"],
 )  # fmt: skip
 def test_a_created_object_that_nothing_holds_is_learned(tmp_path, outcome, phase):
-    Model(games={"eggs": learned(hatching(0, outcome, phase))}).save(tmp_path / "m")
+    LearnedModel(games={"eggs": learned(hatching(0, outcome, phase))}).save(tmp_path / "m")
     model = load_model(tmp_path / "m").games["eggs"]
     for row in hatching(1, outcome, phase):
         assert Predictor(model).predict(row.query("full")) == (row.after, [])

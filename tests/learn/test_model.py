@@ -6,17 +6,17 @@ from hypothesis import strategies as st
 
 from nextstate.errors import NextstateError
 from nextstate.games.registry import get_game
-from nextstate.learn.commands import Grammar
-from nextstate.learn.laws import Law, Rule
-from nextstate.learn.model import GameModel, Model, load_model
-from nextstate.learn.operators import OPERATORS, reader, sort_of
-from nextstate.learn.scene import Scene
-from nextstate.learn.sentences import describe
-from nextstate.learn.terms import Case, Slot, Term
+from nextstate.learn.language.laws import Law, Rule
+from nextstate.learn.language.model import GameModel, LearnedModel, load_model
+from nextstate.learn.language.operators import OPERATORS, reader, sort_of
+from nextstate.learn.language.terms import Case, Slot, Term
+from nextstate.learn.view.commands import Grammar
+from nextstate.learn.view.scene import Scene
+from nextstate.learn.wording.sentences import describe
 
 
 def test_a_model_survives_its_file(explored, tmp_path):
-    model = Model(games={"boil-water": explored("boil-water")})
+    model = LearnedModel(games={"boil-water": explored("boil-water")})
     model.save(tmp_path / "model.json")
     assert load_model(tmp_path / "model.json") == model
     assert json.loads((tmp_path / "model.json").read_text())["format"] == 1

@@ -1,7 +1,7 @@
 import pytest
 
-from nextstate.state.answers import Unreadable
-from nextstate.state.attempts import Keys, last_attempt
+from nextstate.state.objects.answers import Unreadable
+from nextstate.state.reading.attempts import Keys, last_attempt
 
 FACTS = Keys(("add", "remove"), optional=True)
 

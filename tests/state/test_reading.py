@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nextstate.state.answers import Unreadable
-from nextstate.state.reading import read_answer
+from nextstate.state.objects.answers import Unreadable
+from nextstate.state.objects.shape import read_answer
 from nextstate.state.transition import Query, differences
 from nextstate.state.values import Object, State
 

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import UNSET
 
 from nextstate.engine.game import Step
-from nextstate.state.compare import object_differences, progress_differences
+from nextstate.state.differences import object_differences, progress_differences
 from nextstate.state.values import State
 
 

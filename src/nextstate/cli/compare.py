@@ -32,10 +32,10 @@ def command(
 
     Example: nextstate compare runs/old runs/new --task full
     """
-    from nextstate.report.compare import compare
-    from nextstate.report.compare_tables import comparison_outline
-    from nextstate.report.console import print_blocks
-    from nextstate.report.sources import only_condition
+    from nextstate.display.console import print_blocks
+    from nextstate.reports.figures.compare import compare
+    from nextstate.reports.figures.sources import only_condition
+    from nextstate.reports.tables.comparison import comparison_outline
 
     both = shared.selection(task, answer, rules)
     only_a, only_b = (both if name is None else only_condition(name) for name in (of_a, of_b))

@@ -64,8 +64,8 @@ def on_games(
     out: Path | None,
 ) -> "EpisodeRun":
     """A run of some games. A prompted model gets the examples' game only if it was `named`."""
-    from nextstate.evaluate.folder import check_manifest
     from nextstate.games.registry import EXAMPLE_GAME
+    from nextstate.runs.folder import check_manifest
 
     fair = [game for game in games if game.name != EXAMPLE_GAME]
     if fair == games or language_model(simulator) is None:

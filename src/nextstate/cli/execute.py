@@ -7,8 +7,8 @@ from pathlib import Path
 from nextstate.cli.output import print_json, print_text
 from nextstate.cli.summary import print_estimate
 from nextstate.errors import NextstateError
-from nextstate.evaluate.one_step import OneStepRun
-from nextstate.evaluate.summary import Summary
+from nextstate.evaluate.one_step.run import OneStepRun
+from nextstate.evaluate.one_step.summary import Summary
 from nextstate.simulators.llm.simulator import LanguageModelSimulator
 
 

@@ -73,7 +73,7 @@ def _show(game: "Game", as_json: bool) -> None:
 
 
 def _check(games: list["Game"], variants: int | None, as_json: bool) -> None:
-    from nextstate.engine import conformance
+    from nextstate.worlds import game_checks as conformance
 
     variants = variants or conformance.VARIANTS
     results = []

@@ -14,7 +14,7 @@ from nextstate.errors import NextstateError
 from nextstate.terminal import tell
 
 if TYPE_CHECKING:
-    from nextstate.evaluate.human.scores import Scores
+    from nextstate.paper.human.scores import Scores
 
 app = typer.Typer(
     help="How well people do: take the test yourself, or score the paper's annotations.\n\n"
@@ -55,9 +55,9 @@ def test(
     """
     from nextstate.data.dataset import load_dataset
     from nextstate.data.rule_sources import default_rules
-    from nextstate.evaluate.human.person import Person
-    from nextstate.evaluate.one_step import OneStepRun
-    from nextstate.evaluate.records import grid
+    from nextstate.evaluate.one_step.records import grid
+    from nextstate.evaluate.one_step.run import OneStepRun
+    from nextstate.paper.human.person import Person
 
     if grid([task], [answer], ["none"])[0].task == "score":
         raise NextstateError("The test is one of editing a state: use --task action, tick or full.")
@@ -91,8 +91,8 @@ def annotations(
     Example: nextstate human annotations --data official
     """
     from nextstate.data.download import official_folder
-    from nextstate.evaluate.human.annotations import read_annotations
-    from nextstate.evaluate.human.scores import score_annotations
+    from nextstate.paper.human.annotations import read_annotations
+    from nextstate.paper.human.scores import score_annotations
 
     folder = official_folder(annotations=True) if data == "official" else Path(data).expanduser()
     scores = score_annotations(*read_annotations(folder))
@@ -103,7 +103,7 @@ def annotations(
 
 
 def _print_scores(scores: "Scores") -> None:
-    from nextstate.evaluate.human.scores import CAUSES
+    from nextstate.paper.human.scores import CAUSES
 
     names = [*scores.people, "people", "gpt-4"]
     header = ["game", *(name.replace("human_annotation_", "person ") for name in names)]

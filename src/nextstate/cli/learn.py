@@ -46,7 +46,7 @@ def command(
     """
     if explore == (data is not None):
         raise NextstateError("Give one source: --data ROWS, or --explore.")
-    from nextstate.simulators.train import train
+    from nextstate.api.train import train
 
     learned = train(
         out,

@@ -54,8 +54,8 @@ def export(
 
 def _rules(file: Path, games: str | None, evidence: bool) -> dict[str, Rules]:
     from nextstate.games.registry import plain_names
-    from nextstate.learn.model import load_model
-    from nextstate.learn.sentences import describe
+    from nextstate.learn.language.model import load_model
+    from nextstate.learn.wording.sentences import describe
 
     learned = load_model(file.expanduser()).games
     wanted = flag.game_list(games)

@@ -28,7 +28,7 @@ def command(
 
     Example: nextstate play boil-water --variant 3
     """
-    from nextstate.cli.playing import Session, play
+    from nextstate.evaluate.play.session import Session, play
     from nextstate.games.registry import load_game
 
     chosen = load_game(game)
@@ -38,8 +38,8 @@ def command(
             raise NextstateError("The flags of a model go with --simulator.")
         play(Session(chosen, start, show_changes=changes))
         return
-    from nextstate.cli.playing_imagined import ImaginedSession
     from nextstate.evaluate.episodes.imagination import imagine
+    from nextstate.evaluate.play.imagined import ImaginedSession
 
     with shared.stepwise_simulator(simulator, options) as opened:
         play(ImaginedSession(imagine(opened, chosen, answer, rules), start, show_changes=changes))

@@ -10,7 +10,7 @@ from nextstate.cli.output import print_json
 from nextstate.terminal import tell
 
 if TYPE_CHECKING:
-    from nextstate.report.sources import Selection
+    from nextstate.reports.figures.sources import Selection
 
 Verdict = Annotated[str, typer.Option(help="strict, or paper for the authors' scorer.")]
 OnlyTasks = Annotated[str | None, typer.Option(help="Only these tasks, with commas.")]
@@ -40,8 +40,8 @@ def command(
 
     Example: nextstate report runs --out report.html
     """
-    from nextstate.report.build import print_report, write_report
-    from nextstate.report.results import gather
+    from nextstate.reports.build import print_report, write_report
+    from nextstate.reports.figures.results import gather
 
     chosen = selection(task, answer, rules)
     if out:
@@ -57,7 +57,7 @@ def command(
 
 def selection(task: str | None, answer: str | None, rules: str | None) -> "Selection":
     """The conditions that the flags name."""
-    from nextstate.report.sources import Selection
+    from nextstate.reports.figures.sources import Selection
 
     flags = {"--task": task, "--answer": answer, "--rules": rules}
     return Selection(*(None if v is None else flag.split(name, v) for name, v in flags.items()))

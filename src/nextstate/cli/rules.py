@@ -16,7 +16,7 @@ from nextstate.errors import NextstateError, Stopped
 from nextstate.simulators.options import SimulatorOptions
 
 if TYPE_CHECKING:
-    from nextstate.evaluate.rule_run import RuleRun, Written
+    from nextstate.writing.rules import RuleRun, Written
 
 app = typer.Typer(
     help="Have a model write a game's rules, or read those that were learned.\n\n"
@@ -49,9 +49,9 @@ def generate(
 
     Example: nextstate rules generate openai:gpt-6.1-terra --games boil-water --out my-rules
     """
-    from nextstate.evaluate.rule_run import RuleRun
     from nextstate.games.registry import select_games
     from nextstate.models.registry import PROVIDERS, open_model
+    from nextstate.writing.rules import RuleRun
 
     if simulator.partition(":")[0] not in PROVIDERS:
         forms = ", ".join(f"{provider}:MODEL" for provider in PROVIDERS)
@@ -78,8 +78,8 @@ def _print_dry_run(run: "RuleRun", out: Path, show_prompt: bool, as_json: bool) 
 
 
 def _print_written(written: "Written", games: str | None, as_json: bool) -> None:
-    from nextstate.evaluate.rule_run import REPLIES_FILE
-    from nextstate.simulators.llm.rule_prompts import ENDINGS
+    from nextstate.writing.rule_prompts import ENDINGS
+    from nextstate.writing.rules import REPLIES_FILE
 
     if as_json:
         print_json(written)

@@ -32,8 +32,8 @@ def command(
     from nextstate.cli.execute import execute, print_dry_run
     from nextstate.data.dataset import load_dataset
     from nextstate.data.rule_sources import default_rules
-    from nextstate.evaluate.one_step import OneStepRun
-    from nextstate.evaluate.records import grid
+    from nextstate.evaluate.one_step.records import grid
+    from nextstate.evaluate.one_step.run import OneStepRun
     from nextstate.simulators.registry import open_simulator
 
     tasks, answers = flag.split("--task", task), flag.split("--answer", answer)

@@ -14,8 +14,8 @@ from nextstate.errors import NextstateError
 from nextstate.files import replacing, to_json
 
 if TYPE_CHECKING:
-    from nextstate.evaluate.records import Record
-    from nextstate.evaluate.summary import Tally
+    from nextstate.evaluate.one_step.records import Record
+    from nextstate.evaluate.one_step.summary import Tally
 
 
 def command(
@@ -52,9 +52,9 @@ def command(
     Example: nextstate score answers.jsonl --data official --task action --answer state
     """
     from nextstate.data.dataset import load_dataset, locate
-    from nextstate.evaluate.foreign import Flags, ForeignAnswers
-    from nextstate.evaluate.stored import StoredRun
-    from nextstate.evaluate.summary import Summary, doubts
+    from nextstate.evaluate.one_step.foreign import Flags, ForeignAnswers
+    from nextstate.evaluate.one_step.stored import StoredRun
+    from nextstate.evaluate.one_step.summary import Summary, doubts
 
     if answers.is_dir():
         if out or games or limit:
@@ -85,7 +85,7 @@ def _protect(verdicts: Path | None, inputs: Iterable[Path]) -> None:
 
 
 def _tally(records: Iterable["Record"], verdicts: Path | None) -> "Tally":
-    from nextstate.evaluate.summary import Tally
+    from nextstate.evaluate.one_step.summary import Tally
 
     tally = Tally()
     keys = (

@@ -44,8 +44,8 @@ def command(
     """
     from nextstate.cli.execute import execute, print_dry_run
     from nextstate.data.dataset import load_dataset
-    from nextstate.evaluate.one_step import OneStepRun
-    from nextstate.evaluate.study import available_rules, study_grid
+    from nextstate.evaluate.one_step.run import OneStepRun
+    from nextstate.paper.grid import available_rules, study_grid
     from nextstate.simulators.registry import open_simulator
 
     named = None if rules is None else flag.split("--rules", rules)
@@ -72,7 +72,7 @@ def command(
 
 
 def _write_report(folder: Path) -> str:
-    from nextstate.report.build import write_report
+    from nextstate.reports.build import write_report
 
     write_report([folder], folder / REPORT_FILE)
     return str(folder / REPORT_FILE)

@@ -10,7 +10,7 @@ from nextstate.models.base import Estimate, Usage
 from nextstate.terminal import tell
 
 if TYPE_CHECKING:
-    from nextstate.evaluate.summary import Accuracy, Figures, Summary
+    from nextstate.evaluate.one_step.summary import Accuracy, Figures, Summary
 
 _APART = {
     "unreadable": "unreadable",

@@ -10,7 +10,6 @@ from pathlib import Path
 from nextstate.data.builtin import FIRST_TEST_VARIANT
 from nextstate.data.lines import Origin, Pieces, join_lines
 from nextstate.data.strata import verb_of
-from nextstate.data.workers import spread
 from nextstate.engine import Dice, Game
 from nextstate.engine.faults import explained
 from nextstate.engine.game import Step
@@ -18,6 +17,7 @@ from nextstate.errors import NextstateError
 from nextstate.files import replacing
 from nextstate.games.registry import address, get_game
 from nextstate.parallel import check_stop
+from nextstate.processes import spread
 from nextstate.state.values import State
 
 MAX_VARIANTS = FIRST_TEST_VARIANT
@@ -29,7 +29,7 @@ _TRIES_FOR_A_CHANGE = 30
 
 
 @dataclass(frozen=True)
-class Plan:
+class CrawlPlan:
     """What to crawl in each game. `paths` replaces the solver's path in variant 0."""
 
     variants: int = 1
@@ -51,7 +51,7 @@ class Crawled:
 
 
 @dataclass(frozen=True)
-class _Job:
+class _Stretch:
     """Some states of one path, or some walks from it."""
 
     game: str
@@ -66,7 +66,7 @@ class _Job:
 def crawl(
     games: Sequence[Game],
     out: Path,
-    plan: Plan,
+    plan: CrawlPlan,
     *,
     workers: int | None = None,
     ray: str | None = None,
@@ -90,23 +90,23 @@ def crawl(
     return totals
 
 
-def _jobs(games: Sequence[Game], plan: Plan) -> Iterator[_Job]:
+def _jobs(games: Sequence[Game], plan: CrawlPlan) -> Iterator[_Stretch]:
     for game in games:
         for variant in range(plan.variants):
             path = (plan.paths.get(game.name) if variant == 0 else None) or game.solve(variant)
             common = game.name, address(game), variant, path
             if plan.along_path:
                 for part in _parts(len(path), _STATES_A_JOB):
-                    yield _Job(*common, part)
+                    yield _Stretch(*common, part)
             for part in _parts(plan.walks, max(1, _WALK_ROWS_A_JOB // plan.steps)):
-                yield _Job(*common, part, plan.steps, plan.seed)
+                yield _Stretch(*common, part, plan.steps, plan.seed)
 
 
 def _parts(total: int, size: int) -> Iterator[range]:
     return (range(start, min(start + size, total)) for start in range(0, total, size))
 
 
-def _run(job: _Job) -> tuple[str, list[Pieces], Crawled]:
+def _run(job: _Stretch) -> tuple[str, list[Pieces], Crawled]:
     game = get_game(job.address)
     crawler = _Crawler(game, job.variant)
     try:

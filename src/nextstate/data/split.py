@@ -38,7 +38,7 @@ class Sampling:
 
 
 @dataclass
-class Split:
+class Division:
     """Counts of rows. The last two count test rows whose input is also a training row's."""
 
     test: int = 0
@@ -50,7 +50,7 @@ class Split:
 
 def split(
     source: Path, test: Path, train: Path, sampling: Sampling, advance: Advance = lambda _: None
-) -> Split:
+) -> Division:
     """Copy each row, unchanged, to one of two files. Only the test rows are held in memory."""
     if source.exists() and not source.is_file():
         raise NextstateError(f"{source} must be a plain file, as it is read twice.")
@@ -59,7 +59,7 @@ def split(
     inputs = [states.input_of(row) for row in drawn.values()]
     tick_inputs = [states.number(row.game, row.acted.objects) for row in drawn.values()]
     test_inputs, seen, seen_ticks = set(inputs), set(), set()
-    counts = Split(test=len(drawn))
+    counts = Division(test=len(drawn))
     with replacing(test) as test_file, replacing(train) as train_file:
         for position, (text, row) in enumerate(_stored_rows(source)):
             check_stop()

@@ -14,7 +14,7 @@ LEFT_OUT_OF_TABLE_1 = "wash-clothes"
 
 
 @dataclass(frozen=True)
-class Summary:
+class Table1:
     """Table 1. Objects a state is a mean over rows; the other means are over games."""
 
     games: int
@@ -25,12 +25,12 @@ class Summary:
     objects_per_state: float
 
 
-PUBLISHED = Summary(31, 76_369, 2463.5, 7.4, 5.5, 10.4)
+PUBLISHED = Table1(31, 76_369, 2463.5, 7.4, 5.5, 10.4)
 """Wang et al. (ACL 2024), Table 1."""
 
 
 @dataclass
-class Tally:
+class GameCounts:
     """What one game's rows hold. `official` says that all are of variant 0, and none of a walk."""
 
     rows: int = 0
@@ -43,9 +43,9 @@ class Tally:
 
 def tally(
     rows: Iterable[Found], advance: Callable[[int], None] = lambda _: None
-) -> dict[str, Tally]:
+) -> dict[str, GameCounts]:
     """Count rows by game."""
-    found: dict[str, Tally] = defaultdict(Tally)
+    found: dict[str, GameCounts] = defaultdict(GameCounts)
     for row, _, official in rows:
         advance(1)
         game = found[row.game]
@@ -59,10 +59,10 @@ def tally(
     return dict(sorted(found.items()))
 
 
-def summarize(games: Collection[Tally]) -> Summary:
+def summarize(games: Collection[GameCounts]) -> Table1:
     """Table 1 for one or more games."""
     rows = sum(game.rows for game in games)
-    return Summary(
+    return Table1(
         len(games),
         rows,
         rows / len(games),
@@ -72,7 +72,7 @@ def summarize(games: Collection[Tally]) -> Summary:
     )
 
 
-def table_1(games: Mapping[str, Tally]) -> Summary | None:
+def table_1(games: Mapping[str, GameCounts]) -> Table1 | None:
     """The figures for the paper's 31 games, if all are there, crawled as the paper crawls them."""
     counted = [games.get(name) for name in builtin_names() if name != LEFT_OUT_OF_TABLE_1]
     comparable = [game for game in counted if game and game.official]

@@ -10,7 +10,7 @@ from nextstate.engine import Game
 from nextstate.engine.faults import explained
 from nextstate.errors import NextstateError
 from nextstate.games.registry import get_game
-from nextstate.state.compare import object_differences, progress_differences
+from nextstate.state.differences import object_differences, progress_differences
 from nextstate.state.transition import Row
 from nextstate.state.values import State
 

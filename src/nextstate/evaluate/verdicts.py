@@ -5,12 +5,12 @@ from typing import Literal
 from msgspec import Struct
 
 from nextstate.errors import NextstateError
-from nextstate.evaluate.paper import paper_verdict
 from nextstate.files import to_json
 from nextstate.models.base import Reply
+from nextstate.paper.scorer import paper_verdict
 from nextstate.simulators.protocol import Prediction, answer_text, predicted_state
-from nextstate.state.answers import Unreadable, write_answer
-from nextstate.state.compare import Difference
+from nextstate.state.differences import Difference
+from nextstate.state.objects.answers import Unreadable, write_answer
 from nextstate.state.transition import Query, Row, differences
 from nextstate.state.values import AnswerForm, State, Task
 

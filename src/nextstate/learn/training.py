@@ -10,15 +10,15 @@ from typing import NamedTuple
 
 from msgspec import structs
 
-from nextstate.data.workers import spread
 from nextstate.engine.game import Game
 from nextstate.errors import NextstateError
-from nextstate.learn.exclusion import Exclusion
-from nextstate.learn.explore import Explorer
-from nextstate.learn.learner import Learner
-from nextstate.learn.model import GameModel
-from nextstate.learn.pooling import Pool, borrow, pooled
-from nextstate.learn.predict import Predictor
+from nextstate.learn.exploration.exclusion import Exclusion
+from nextstate.learn.exploration.explore import Explorer
+from nextstate.learn.language.model import GameModel
+from nextstate.learn.language.predict import Predictor
+from nextstate.learn.search.learner import Learner
+from nextstate.learn.search.pooling import Pool, borrow, pooled
+from nextstate.processes import spread
 from nextstate.state.transition import Row
 from nextstate.terminal import progress_bar
 

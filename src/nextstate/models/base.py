@@ -64,13 +64,13 @@ class Usage(Struct, frozen=True):
         return Usage(given, cached, made, reasoning, cost)
 
 
-class Source(Struct, frozen=True):
+class Author(Struct, frozen=True):
     """The model that a server says it ran. What it does not say is empty."""
 
     model: str = ""
     fingerprint: str = ""
 
-    def may_be(self, other: "Source") -> bool:
+    def may_be(self, other: "Author") -> bool:
         pairs = (self.model, other.model), (self.fingerprint, other.fingerprint)
         return all(ours == theirs or not (ours and theirs) for ours, theirs in pairs)
 
@@ -89,7 +89,7 @@ class Reply(Struct, frozen=True):
     usage: Usage = Usage()
     reused: bool = False
     reasoning: str = ""
-    source: Source = Source()
+    source: Author = Author()
     bought: str = ""
 
 

@@ -8,10 +8,10 @@ from msgspec import structs
 from nextstate.errors import NextstateError
 from nextstate.files import digest as digest_of
 from nextstate.models.backend import Backend, Paid
-from nextstate.models.base import ModelOptions, Reply, Source
+from nextstate.models.base import Author, ModelOptions, Reply
 from nextstate.models.cache import Digests, ReplyCache
 from nextstate.models.ledger import FILE, Ledger
-from nextstate.models.notes import MIXED, Notes, Record
+from nextstate.models.notes import MIXED, Notes, ServerNotes
 
 _SETTLED = 8
 """A fingerprint that changes within so many replies is that of a machine, not of the model."""
@@ -39,7 +39,7 @@ class Books:
         samples = bool(options.temperature) and "seed" not in options.params
         self._cache = ReplyCache() if options.cache and not samples else None
         self._server = digest_of([identity.get("endpoint"), identity.get("model")])
-        self._last_seen = self._cache.last_seen(self._server) if self._cache else Source()
+        self._last_seen = self._cache.last_seen(self._server) if self._cache else Author()
         if folder and options.max_cost is not None and self._is_lost(folder):
             raise NextstateError(
                 f"--max-cost cannot hold: {folder} has lost its {FILE}, and with it what was "
@@ -52,7 +52,7 @@ class Books:
 
     def may_be_stale(self) -> bool:
         """Whether the cache names the model of its replies, which a new reply could contradict."""
-        return self._last_seen != Source()
+        return self._last_seen != Author()
 
     def has(self, digest: str) -> bool:
         return self.ledger.has(digest) or self._cached(digest) is not None
@@ -64,7 +64,7 @@ class Books:
             if not (found := self._cached(digest)):
                 return None
             reply, notes = found
-            if self.notes.record.source == Source() != reply.source:
+            if self.notes.record.source == Author() != reply.source:
                 self.notes.update(source=self._as_seen(reply.source))
             self._belongs(reply.source)
         self.notes.inherit(notes)
@@ -111,22 +111,22 @@ class Books:
         episodes = folder / "episodes.jsonl"
         return not (folder / FILE).exists() and episodes.exists() and episodes.stat().st_size > 0
 
-    def _lost_settings(self, notes: Record) -> list[str]:
+    def _lost_settings(self, notes: ServerNotes) -> list[str]:
         return self._paid.lost_settings(notes.rejected) if self._paid and notes.rejected else []
 
-    def _cached(self, digest: str) -> tuple[Reply, Record] | None:
+    def _cached(self, digest: str) -> tuple[Reply, ServerNotes] | None:
         found = self._cache.get(digest) if self._cache else None
         if found is None or self._lost_settings(found[1]):
             return None
         ours = self.notes.record.source
-        fits = found[0].source.may_be(self._last_seen if ours == Source() else ours)
+        fits = found[0].source.may_be(self._last_seen if ours == Author() else ours)
         return found if fits or self._allow_mixed else None
 
-    def _as_seen(self, source: Source) -> Source:
+    def _as_seen(self, source: Author) -> Author:
         """Without its fingerprint, if that is known to vary."""
-        return self._last_seen if self._last_seen == Source(source.model) else source
+        return self._last_seen if self._last_seen == Author(source.model) else source
 
-    def _belongs(self, source: Source) -> bool:
+    def _belongs(self, source: Author) -> bool:
         ours = self.notes.record.source
         if self._allow_mixed and not source.may_be(ours):
             self.notes.warn(MIXED, f"the answers come from both {ours} and {source}.")
@@ -135,11 +135,11 @@ class Books:
     def _placed(self, reply: Reply) -> tuple[Reply, bool]:
         """The reply with its source as the run knows it, and whether it belongs in this run."""
         ours, source = self.notes.record.source, reply.source
-        if source == Source():
+        if source == Author():
             return reply, True
         varies = not source.may_be(ours) and source.model == ours.model
-        if ours == Source() or (varies and 0 < self._fresh < _SETTLED):
-            ours = Source(source.model) if varies else self._as_seen(source)
+        if ours == Author() or (varies and 0 < self._fresh < _SETTLED):
+            ours = Author(source.model) if varies else self._as_seen(source)
             self.notes.update(source=ours)
         belongs = self._belongs(source)
         self._fresh += belongs

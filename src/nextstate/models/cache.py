@@ -10,9 +10,9 @@ from msgspec import structs
 
 from nextstate.errors import NextstateError
 from nextstate.files import cache_folder, to_json
-from nextstate.models.base import Prompt, Reply, Source
+from nextstate.models.base import Author, Prompt, Reply
 from nextstate.models.database import Database
-from nextstate.models.notes import Record
+from nextstate.models.notes import ServerNotes
 from nextstate.terminal import tell
 
 _SCHEMA = (
@@ -56,26 +56,26 @@ class ReplyCache:
             filled = os.path.isfile(path) and path.stat().st_size  # noqa: PTH113 (never raises)
             self._database = Database(path if filled else None, () if filled else _SCHEMA, _ADVICE)
 
-    def get(self, digest: str) -> tuple[Reply, Record] | None:
+    def get(self, digest: str) -> tuple[Reply, ServerNotes] | None:
         query = "SELECT text, ending, reasoning, notes FROM replies WHERE digest = ?"
         for text, ending, reasoning, packed in self._database.run(query, digest):
-            notes = msgspec.json.decode(packed or b"{}", type=Record)
+            notes = msgspec.json.decode(packed or b"{}", type=ServerNotes)
             reply = Reply(text, ending, reused=True, reasoning=reasoning)
             return structs.replace(reply, source=notes.source, bought=notes.day), notes
         return None
 
-    def put(self, digest: str, reply: Reply, notes: Record) -> None:
+    def put(self, digest: str, reply: Reply, notes: ServerNotes) -> None:
         notes = structs.replace(notes, source=reply.source, day=date.today().isoformat())
         values = digest, reply.text, reply.ending, reply.reasoning, to_json(notes)
         self._write("INSERT OR REPLACE INTO replies VALUES (?, ?, ?, ?, ?)", *values)
 
-    def last_seen(self, server: str) -> Source:
+    def last_seen(self, server: str) -> Author:
         """Who answered last at a server, under a model's name."""
         query = "SELECT model, fingerprint FROM servers WHERE name = ?"
         found = self._database.has_table("servers") and self._database.run(query, server)
-        return Source(*found[0]) if found else Source()
+        return Author(*found[0]) if found else Author()
 
-    def see(self, server: str, source: Source) -> None:
+    def see(self, server: str, source: Author) -> None:
         insert = "INSERT OR REPLACE INTO servers VALUES (?, ?, ?)"
         self._write(insert, server, source.model, source.fingerprint)
 

@@ -8,7 +8,7 @@ from msgspec import Struct, structs
 
 from nextstate.errors import NextstateError
 from nextstate.files import read_json, to_json, write_bytes
-from nextstate.models.base import Source
+from nextstate.models.base import Author
 from nextstate.terminal import tell
 
 FILE = "server-notes.json"
@@ -18,7 +18,7 @@ CUT_PROMPT = "cut prompt"
 MIXED = "mixed"
 
 
-class Record(Struct, frozen=True):
+class ServerNotes(Struct, frozen=True):
     """`rejected` maps a parameter to the server's words, and `warnings` a topic to ours.
 
     `source` is who wrote the replies. `day` is set only on a reply in the shared cache.
@@ -27,14 +27,14 @@ class Record(Struct, frozen=True):
     version: int = VERSION
     rejected: dict[str, str] = {}
     warnings: dict[str, str] = {}
-    source: Source = Source()
+    source: Author = Author()
     day: str = ""
 
 
-def read_notes(folder: Path) -> Record:
+def read_notes(folder: Path) -> ServerNotes:
     """The notes of a run folder."""
     path = folder / FILE
-    record = read_json(path, Record) if path.exists() else Record()
+    record = read_json(path, ServerNotes) if path.exists() else ServerNotes()
     if record.version > VERSION:
         raise NextstateError(
             f"{path} has format {record.version}, but this nextstate reads only up to {VERSION}. "
@@ -43,7 +43,7 @@ def read_notes(folder: Path) -> Record:
     return record
 
 
-def doubts_of(record: Record) -> list[str]:
+def doubts_of(record: ServerNotes) -> list[str]:
     """The warnings that belong above a run's figures."""
     found = (record.warnings.get(topic) for topic in (CUT_PROMPT, MIXED))
     return [text[0].upper() + text[1:] for text in found if text]
@@ -55,7 +55,7 @@ class Notes:
     def __init__(self, folder: Path | None) -> None:
         self._folder = folder
         self._lock = threading.RLock()
-        self.record = read_notes(folder) if folder else Record()
+        self.record = read_notes(folder) if folder else ServerNotes()
 
     @property
     def rejected(self) -> dict[str, str]:
@@ -80,7 +80,7 @@ class Notes:
                 tell(f"Warning: {message}")
                 self.update(warnings=self.warnings | {topic: message})
 
-    def inherit(self, other: Record) -> None:
+    def inherit(self, other: ServerNotes) -> None:
         """Take over the notes that came with a cached reply."""
         for parameter, cause in other.rejected.items():
             self.reject(parameter, cause)

@@ -6,8 +6,8 @@ from typing import Any
 
 from nextstate.errors import NextstateError
 from nextstate.files import digest
-from nextstate.learn.model import load_model
-from nextstate.learn.predict import Forecast, Predictor
+from nextstate.learn.language.model import load_model
+from nextstate.learn.language.predict import Forecast, Predictor
 from nextstate.simulators.protocol import Managed
 from nextstate.state.transition import Query
 from nextstate.state.tree import ImpossibleState

@@ -8,9 +8,9 @@ from nextstate.engine import Game
 from nextstate.errors import Unanswered
 from nextstate.models.base import Reply
 from nextstate.parallel import map_unordered
-from nextstate.state.answers import Unreadable
-from nextstate.state.attempts import sole_answer
-from nextstate.state.reading import answer_keys, parse_json, read_answer
+from nextstate.state.objects.answers import Unreadable
+from nextstate.state.objects.shape import answer_keys, parse_json, read_answer
+from nextstate.state.reading.attempts import sole_answer
 from nextstate.state.transition import Query
 from nextstate.state.values import State
 

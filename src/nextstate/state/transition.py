@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from nextstate.state.compare import Difference, object_differences, progress_differences
+from nextstate.state.differences import Difference, object_differences, progress_differences
 from nextstate.state.values import AnswerForm, Rules, State, Task
 
 

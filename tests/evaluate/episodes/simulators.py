@@ -12,7 +12,7 @@ from nextstate.evaluate.episodes.rollout import Rollouts
 from nextstate.games.registry import get_game
 from nextstate.simulators.protocol import Managed
 from nextstate.simulators.user import UserSimulator
-from nextstate.state.answers import write_answer
+from nextstate.state.objects.answers import write_answer
 from nextstate.state.transition import Query
 from nextstate.state.values import Object, Progress, State
 

@@ -3,7 +3,7 @@ from pathlib import Path
 
 from nextstate.evaluate import search
 from nextstate.evaluate.search import find_route
-from nextstate.evaluate.search.facts import Vocabulary
+from nextstate.evaluate.search.facts import Numbering
 from nextstate.evaluate.search.novelty import STALE, Novelty
 from nextstate.games.registry import builtin_names, get_game
 from nextstate.state.values import Object, Progress, State
@@ -81,7 +81,7 @@ def test_novelty_is_the_size_of_the_smallest_new_set():
 
 def test_order_and_the_uuids_of_new_objects_make_no_new_state():
     game = get_game("clean-energy")
-    vocabulary = Vocabulary(game.start())
+    vocabulary = Numbering(game.start())
 
     def key(*plants):
         state = game.start()

@@ -8,7 +8,7 @@ import transformers
 
 from nextstate.errors import NextstateError
 from nextstate.models.base import Prompt
-from nextstate.models.local.answer import Answer
+from nextstate.models.local.answer import Generation
 from nextstate.models.local.loading import load
 from nextstate.models.local.plain import decode_plainly
 from nextstate.models.local.settings import Settings
@@ -41,7 +41,7 @@ SIGHT = {
 
 def assert_answers_as_without_a_cache(folder):
     model = load(locate(str(folder), "main"), Settings())
-    answer = Answer(model, Settings(max_tokens=12), PROSE)
+    answer = Generation(model, Settings(max_tokens=12), PROSE)
     decode_plainly(model, answer)
     with torch.no_grad():
         whole = torch.tensor([answer.prompt_tokens + answer.tokens])

@@ -9,7 +9,7 @@ import pytest
 from nextstate import parallel
 from nextstate.errors import NextstateError, Stopped
 from nextstate.models.base import Prompt, Reply
-from nextstate.models.local.answer import Answer
+from nextstate.models.local.answer import Generation
 from nextstate.models.local.loading import load
 from nextstate.models.local.plain import decode_plainly
 from nextstate.models.local.settings import Settings
@@ -44,14 +44,16 @@ def tuned(model, network):
     decoder = Decoder(network, rows_at_once=2)
 
     def answer(*prompts, settings=GREEDY):
-        done = dict(decoder.decode(enumerate(Answer(model, settings, each) for each in prompts)))
+        done = dict(
+            decoder.decode(enumerate(Generation(model, settings, each) for each in prompts))
+        )
         return [done[at].reply() for at in range(len(prompts))]
 
     return answer
 
 
 def plainly(model, prompt, settings=GREEDY):
-    answer = Answer(model, settings, prompt)
+    answer = Generation(model, settings, prompt)
     decode_plainly(model, answer)
     return answer.reply()
 

@@ -40,7 +40,7 @@ def command(
 
     Example: nextstate data crawl --games boil-water --variants 10 --walks 5 --out rows.jsonl.gz
     """
-    from nextstate.data.crawl import Plan, crawl
+    from nextstate.data.crawl import CrawlPlan, crawl
     from nextstate.data.walkthroughs import games_with_paths, read_walkthroughs
     from nextstate.games.registry import select_games
 
@@ -51,7 +51,7 @@ def command(
     names = flag.game_list(games)
     given = read_walkthroughs(paths) if paths else {}
     chosen = games_with_paths(paths, given, names) if paths else select_games(names)
-    plan = Plan(variants, given, not only_walks, walks, steps, seed)
+    plan = CrawlPlan(variants, given, not only_walks, walks, steps, seed)
     with writing([out], [paths, *game_files(names)]), progress_bar("Crawling", None) as advance:
         totals = crawl(chosen, out, plan, workers=workers, ray=ray, advance=advance)
     for name, total in totals.items():

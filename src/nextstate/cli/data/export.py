@@ -37,7 +37,7 @@ def command(
     """
     from nextstate.data.dataset import load_dataset, locate
     from nextstate.data.rule_sources import default_rules
-    from nextstate.evaluate.records import grid
+    from nextstate.evaluate.one_step.records import grid
     from nextstate.simulators.llm.pairs import pairs
     from nextstate.simulators.llm.prompts import Prompter
 

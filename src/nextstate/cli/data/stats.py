@@ -9,7 +9,7 @@ from nextstate.cli.output import print_json, print_table, print_text
 from nextstate.terminal import progress_bar
 
 if TYPE_CHECKING:
-    from nextstate.data.stats import Summary
+    from nextstate.data.stats import Table1
 
 _FIGURES = (
     "Games",
@@ -56,7 +56,7 @@ def command(data: Source, games: flag.Games = None, as_json: flag.AsJson = False
         for *counts, dynamic in [game.values()]
     )
     print_table("By game, with the dynamic rows of each task", header, cells)
-    columns: dict[str, Summary] = {"All rows": whole}
+    columns: dict[str, Table1] = {"All rows": whole}
     if paper:
         columns |= {"The paper's games": paper, "Published": PUBLISHED}
     figures = zip(_FIGURES, *map(astuple, columns.values()), strict=True)

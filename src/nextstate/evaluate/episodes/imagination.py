@@ -10,13 +10,13 @@ from msgspec import Struct, structs
 from nextstate.data.rule_sources import load_rules
 from nextstate.engine import Game
 from nextstate.errors import NextstateError, Stopped, unknown
-from nextstate.evaluate.episodes.records import Fault, Step, changes, shortened
+from nextstate.evaluate.episodes.records import EpisodeStep, Flaw, changes, shortened
 from nextstate.files import to_json
 from nextstate.parallel import check_stop
 from nextstate.simulators.protocol import Managed, Prediction, answer_text, predicted_state
 from nextstate.simulators.user import UserSimulator
-from nextstate.state.answers import Unreadable
-from nextstate.state.compare import Difference
+from nextstate.state.differences import Difference
+from nextstate.state.objects.answers import Unreadable
 from nextstate.state.transition import Query, differences
 from nextstate.state.tree import ImpossibleState, children
 from nextstate.state.values import ANSWER_FORMS, AnswerForm, Object, Progress, Rules, State
@@ -29,7 +29,7 @@ class Guess(Struct, frozen=True):
     """A predicted state, or else a fault and its reason. `response` is the raw text, if any."""
 
     state: State | None
-    fault: Fault | None = None
+    fault: Flaw | None = None
     reason: str = ""
     response: str = ""
 
@@ -103,10 +103,10 @@ def imagine(simulator: Managed, game: Game, answer: str, rules: str) -> Imaginat
     return Imagination(simulator, game, form, text)
 
 
-class Comparison(Struct, frozen=True):
+class Judged(Struct, frozen=True):
     """A step's record, the simulator's state to go on from, and all that is wrong in that state."""
 
-    step: Step
+    step: EpisodeStep
     imagined: State | None
     wrong: Sequence[Difference] = ()
 
@@ -148,9 +148,9 @@ def compare(
     before: State,
     after: State,
     wrong_before: Sequence[Difference] = (),
-) -> Comparison:
+) -> Judged:
     """Judge a guess against the real step from `before` to `after`."""
-    step = Step(command, observation, after.progress, changes(before, after))
+    step = EpisodeStep(command, observation, after.progress, changes(before, after))
     wrong = differences("full", after, guess.state) if guess.state else []
     if wrong:
         guess = imagination.playable(guess)
@@ -158,9 +158,9 @@ def compare(
     if guess.state is None:
         errors = shortened([guess.reason])
         step = structs.replace(step, errors=errors, fault=guess.fault, response=response)
-        return Comparison(step, None)
+        return Judged(step, None)
     if not wrong:
-        return Comparison(step, _in_real_order(guess.state, after))
+        return Judged(step, _in_real_order(guess.state, after))
     known = {(found.uuid, found.kind, found.key) for found in wrong_before}
     new = [found for found in wrong if (found.uuid, found.kind, found.key) not in known]
     old = [found for found in wrong if (found.uuid, found.kind, found.key) in known]
@@ -172,7 +172,7 @@ def compare(
         imagined=guess.state.progress,
         response=response if new else "",
     )
-    return Comparison(step, guess.state, wrong)
+    return Judged(step, guess.state, wrong)
 
 
 def _text(query: Query, prediction: Prediction) -> str:

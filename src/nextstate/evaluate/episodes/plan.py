@@ -7,9 +7,9 @@ from typing import ClassVar
 from msgspec import Struct, structs
 
 from nextstate.evaluate.episodes.imagination import Guess, Imagination, compare, observed
-from nextstate.evaluate.episodes.records import Plan, PlanOutcome, Step, first_error
+from nextstate.evaluate.episodes.records import EpisodeStep, Plan, PlanOutcome, first_error
 from nextstate.evaluate.search import VERSION, Route, find_route
-from nextstate.state.compare import Difference
+from nextstate.state.differences import Difference
 from nextstate.state.transition import differences
 from nextstate.state.tree import ImpossibleState
 from nextstate.state.values import Progress, State
@@ -67,7 +67,7 @@ class Plans(Struct, frozen=True):
         )
 
     def _explain(
-        self, outcome: PlanOutcome, steps: list[Step], plans: int, adviser: "_Adviser"
+        self, outcome: PlanOutcome, steps: list[EpisodeStep], plans: int, adviser: "_Adviser"
     ) -> str:
         said = []
         if outcome == "no_plan":
@@ -138,7 +138,7 @@ class _Player:
         self._adviser = adviser
         self.real = real
         self.believed = believed
-        self.steps: list[Step] = []
+        self.steps: list[EpisodeStep] = []
 
     @property
     def ended(self) -> bool:
@@ -176,6 +176,6 @@ def _standing(progress: Progress) -> str:
     return f"{'lost' if progress.over else 'not won'}, with score {progress.score:g}"
 
 
-def _at(number: int, steps: Sequence[Step]) -> str:
+def _at(number: int, steps: Sequence[EpisodeStep]) -> str:
     step = steps[number - 1]
     return f'at step {number}, "{step.command}": {"; ".join(step.errors)}.'

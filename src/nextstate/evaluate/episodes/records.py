@@ -6,7 +6,7 @@ from typing import Any, Literal, get_args
 
 from msgspec import UNSET, Struct
 
-from nextstate.state.compare import Difference
+from nextstate.state.differences import Difference
 from nextstate.state.transition import differences
 from nextstate.state.values import Progress, State
 
@@ -14,14 +14,14 @@ Policy = Literal["solver", "random"]
 """Who chooses a rollout's commands. Random play also takes over where the solver ends."""
 POLICIES: tuple[Policy, ...] = get_args(Policy)
 
-Fault = Literal["unreadable", "impossible"]
+Flaw = Literal["unreadable", "impossible"]
 PlanOutcome = Literal["won", "false_win", "no_plan"]
 
 _LINES_KEPT = 10
 _LINE_CHARS = 300
 
 
-class Step(Struct, frozen=True, omit_defaults=True):
+class EpisodeStep(Struct, frozen=True, omit_defaults=True):
     """One command, in the real game and in the simulator's world.
 
     `changes` says what really changed, and `progress` is the real progress afterwards. `errors`
@@ -38,7 +38,7 @@ class Step(Struct, frozen=True, omit_defaults=True):
     errors: list[str] = []
     wrong: int = 0
     broke: list[str] = []
-    fault: Fault | None = None
+    fault: Flaw | None = None
     imagined: Progress | None = None
     response: str = ""
     planned: bool = False
@@ -62,7 +62,7 @@ class Rollout(Struct, frozen=True):
     solver_steps: int
     first_change: int | None
     first_error: int | None
-    steps: list[Step]
+    steps: list[EpisodeStep]
     judge: int = 1
 
     def __post_init__(self) -> None:
@@ -94,7 +94,7 @@ class Plan(Struct, frozen=True):
     plans: int
     plan: list[str]
     first_error: int | None
-    steps: list[Step]
+    steps: list[EpisodeStep]
     judge: int = 1
 
     @property
@@ -103,7 +103,7 @@ class Plan(Struct, frozen=True):
         return self.game, self.variant, ""
 
 
-def first_error(steps: Sequence[Step]) -> int | None:
+def first_error(steps: Sequence[EpisodeStep]) -> int | None:
     """The number of the first step that is not exact."""
     return next((number for number, step in enumerate(steps, 1) if not step.exact), None)
 

@@ -9,8 +9,8 @@ from nextstate.data.strata import verb_of
 from nextstate.engine import Dice, Game
 from nextstate.engine.game import Step as RealStep
 from nextstate.evaluate.episodes.imagination import Imagination, compare, observed
-from nextstate.evaluate.episodes.records import POLICIES, Policy, Rollout, Step, first_error
-from nextstate.state.compare import Difference
+from nextstate.evaluate.episodes.records import POLICIES, EpisodeStep, Policy, Rollout, first_error
+from nextstate.state.differences import Difference
 from nextstate.state.transition import differences
 from nextstate.state.values import State
 
@@ -75,7 +75,7 @@ class Rollouts(Struct, frozen=True):
             state = real.after
 
 
-def follow(imagination: Imagination, moves: Sequence[Move]) -> Iterator[Step]:
+def follow(imagination: Imagination, moves: Sequence[Move]) -> Iterator[EpisodeStep]:
     """The simulator's steps beside some real ones, up to its first fault."""
     state = observed(moves[0].before)
     wrong: Sequence[Difference] = ()

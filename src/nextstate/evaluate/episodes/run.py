@@ -9,7 +9,6 @@ from typing import Any
 import msgspec
 from msgspec import structs
 
-from nextstate.data.workers import ProcessPool, cores
 from nextstate.engine import Game
 from nextstate.errors import NextstateError, Unanswered
 from nextstate.evaluate.episodes.imagination import imagine
@@ -17,14 +16,15 @@ from nextstate.evaluate.episodes.plan import Plans
 from nextstate.evaluate.episodes.processes import Job, play_job
 from nextstate.evaluate.episodes.records import Plan, Rollout
 from nextstate.evaluate.episodes.rollout import Rollouts
-from nextstate.evaluate.episodes.stored import EPISODES_FILE, About
-from nextstate.evaluate.folder import MANIFEST_FILE, check_manifest, default_folder, open_folder
-from nextstate.evaluate.journal import Journal, read_journal
-from nextstate.evaluate.recording import record_results
-from nextstate.evaluate.records import JUDGE
+from nextstate.evaluate.episodes.stored import EPISODES_FILE, EpisodesAbout
+from nextstate.evaluate.one_step.records import JUDGE
 from nextstate.files import digest, replacing, to_json
 from nextstate.games.registry import address, file_source
 from nextstate.parallel import map_unordered
+from nextstate.processes import ProcessPool, cores
+from nextstate.runs.folder import MANIFEST_FILE, check_manifest, default_folder, open_folder
+from nextstate.runs.journal import Journal, read_journal
+from nextstate.runs.work import record_results
 from nextstate.simulators.protocol import Managed
 from nextstate.terminal import progress_bar
 
@@ -109,7 +109,7 @@ class EpisodeRun:
             "variants": self.variants,
             "episodes": total,
         } | msgspec.to_builtins(self.protocol)
-        about = msgspec.to_builtins(msgspec.convert(about, About))
+        about = msgspec.to_builtins(msgspec.convert(about, EpisodesAbout))
         with open_folder(folder, self.protocol.kind, self.settings, about):
             keys = self.remaining(folder)
             if not keys:

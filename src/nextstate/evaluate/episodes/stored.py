@@ -15,17 +15,17 @@ from nextstate.evaluate.episodes.figures import (
     summarize_rollouts,
 )
 from nextstate.evaluate.episodes.records import Plan, Rollout
-from nextstate.evaluate.folder import MANIFEST_FILE, read_manifest
-from nextstate.evaluate.journal import read_journal
 from nextstate.files import bad_json
 from nextstate.models.ledger import spent
+from nextstate.runs.folder import MANIFEST_FILE, read_manifest
+from nextstate.runs.journal import read_journal
 
 EPISODES_FILE = "episodes.jsonl"
 
 Episode = TypeVar("Episode", Rollout, Plan)
 
 
-class About(Struct, frozen=True):
+class EpisodesAbout(Struct, frozen=True):
     """The manifest's `about`. `episodes` is how many the run has when it is finished."""
 
     simulator: str
@@ -48,7 +48,7 @@ class _Stored:
         if self.manifest.kind != self.kind:
             raise NextstateError(f"{folder} holds a {self.manifest.kind}, not a {self.kind}.")
         try:
-            self.about = msgspec.convert(self.manifest.about, About)
+            self.about = msgspec.convert(self.manifest.about, EpisodesAbout)
         except msgspec.ValidationError as error:
             raise bad_json(folder / MANIFEST_FILE, None, error) from None
 

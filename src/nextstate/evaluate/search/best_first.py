@@ -5,7 +5,7 @@ from math import log1p
 from random import Random
 from typing import Protocol
 
-from nextstate.evaluate.search.facts import Scene, Vocabulary
+from nextstate.evaluate.search.facts import Numbering, Picture
 from nextstate.evaluate.search.frontier import Frontier, Node, Route
 from nextstate.evaluate.search.moves import Habits, Move, in_bulk, note_same_effect, peers
 from nextstate.state.values import State
@@ -40,7 +40,7 @@ def find_route(model: WorldModel, start: State, seed: int = 0) -> Route | None:
     Where objects have peers, a second search takes turns with the first. It treats peers alike, so
     a task that must be done to each of them is no wider for it than a task about one.
     """
-    budget, vocabulary = model.calls_left, Vocabulary(start)
+    budget, vocabulary = model.calls_left, Numbering(start)
     habits, random, scene = Habits(vocabulary), Random(seed).random, vocabulary.scene(start)
     searches = [_Search(model, scene, vocabulary, habits, random, {})]
     if types := peers(scene):
@@ -57,8 +57,8 @@ class _Search:
     def __init__(
         self,
         model: WorldModel,
-        start: Scene,
-        vocabulary: Vocabulary,
+        start: Picture,
+        vocabulary: Numbering,
         habits: Habits,
         random: Callable[[], float],
         peers: Mapping[str, str],

@@ -26,7 +26,7 @@ class Described(Struct, frozen=True):
     hinted: bool
 
 
-class Scene(Struct, frozen=True):
+class Picture(Struct, frozen=True):
     """Two scenes have the same `key` if they differ only in order and in new objects' uuids."""
 
     state: State
@@ -36,7 +36,7 @@ class Scene(Struct, frozen=True):
     key: Hashable
 
 
-class Vocabulary:
+class Numbering:
     """Gives a number to everything that one search meets."""
 
     def __init__(self, start: State) -> None:
@@ -50,7 +50,7 @@ class Vocabulary:
         self._atoms: list[tuple[list[int], list[int]]] = []
         """For each fact: its atoms about the object itself, and those about its type."""
 
-    def scene(self, state: State) -> Scene:
+    def scene(self, state: State) -> Picture:
         """Describe a state."""
         things = list(map(self._describe, state.objects))
         holders = [-1] * len(things)
@@ -62,14 +62,16 @@ class Vocabulary:
             for thing, holder in zip(things, holders, strict=True)
         ]
         key = (*sorted(facts), state.progress, state.memory)
-        return Scene(state.replace(objects=[t.object for t in things]), things, holders, facts, key)
+        return Picture(
+            state.replace(objects=[t.object for t in things]), things, holders, facts, key
+        )
 
-    def atoms(self, scene: Scene) -> list[Hashable]:
+    def atoms(self, scene: Picture) -> list[Hashable]:
         """What each object is like, and where it is."""
         found: list[Hashable] = [atom for fact in scene.facts for atom in self._atoms[fact][0]]
         return [*found, ("memory", scene.state.memory)]
 
-    def counts(self, scene: Scene) -> list[Hashable]:
+    def counts(self, scene: Picture) -> list[Hashable]:
         """How many objects of each type have each value, or are in each place."""
         counted = Counter([atom for fact in scene.facts for atom in self._atoms[fact][1]])
         return [*counted.items(), ("memory", scene.state.memory)]
@@ -82,7 +84,7 @@ class Vocabulary:
         """The same for equal values."""
         return self._numbers.setdefault(value, len(self._numbers))
 
-    def loads(self, scene: Scene) -> Iterator[Hashable]:
+    def loads(self, scene: Picture) -> Iterator[Hashable]:
         """For each holder whose flags can change, one atom of its flags and all that it holds.
 
         A machine acts when several such things are true at once, which no pair of atoms shows.

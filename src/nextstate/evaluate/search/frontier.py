@@ -7,7 +7,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from nextstate.evaluate.search.facts import Scene, Vocabulary
+from nextstate.evaluate.search.facts import Numbering, Picture
 from nextstate.evaluate.search.moves import Move
 from nextstate.evaluate.search.novelty import STALE, Novelty
 from nextstate.state.values import State
@@ -41,7 +41,7 @@ class Node(Struct):
     that follows if time only passes.
     """
 
-    scene: Scene
+    scene: Picture
     parent: "Node | None" = None
     arrival: Route = []
     depth: int = 0
@@ -71,7 +71,7 @@ class Frontier:
     """Holds each distinct state once. Novelty is measured among the states of the same score."""
 
     def __init__(
-        self, root: Node, vocabulary: Vocabulary, random: Callable[[], float], *, complete: bool
+        self, root: Node, vocabulary: Numbering, random: Callable[[], float], *, complete: bool
     ) -> None:
         self._vocabulary = vocabulary
         self._random = random

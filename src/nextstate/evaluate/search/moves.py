@@ -5,7 +5,7 @@ from collections.abc import Hashable, Mapping, Sequence
 
 from msgspec import Struct, structs
 
-from nextstate.evaluate.search.facts import Scene, Vocabulary
+from nextstate.evaluate.search.facts import Numbering, Picture
 
 _GAP = "\0"
 _WORTHWHILE = 20
@@ -16,7 +16,7 @@ _FIRST_GUESS = 0.3
 """How much news an untried form of command is expected to bring."""
 
 
-class Record(Struct):
+class Track(Struct):
     """How often something was met, was tried and had an effect, and how much news it brought."""
 
     met: int = 0
@@ -29,7 +29,7 @@ class Record(Struct):
         return (self.news + 2 * prior) / (self.tries + 2)
 
 
-class Form(Record):
+class Form(Track):
     """A command without the names of objects, such as `put _ in _`."""
 
     text: str = ""
@@ -45,7 +45,7 @@ class Move(Struct, frozen=True):
     commands: tuple[str, ...]
     form: Form
     names: tuple[str, ...]
-    situation: Record
+    situation: Track
     weight: float
 
     def promising(self) -> bool:
@@ -78,14 +78,14 @@ _Parsed = tuple[Form, tuple[str, ...], float]
 class Habits:
     """Turns commands into moves, by the names of objects that occur in their text."""
 
-    def __init__(self, vocabulary: Vocabulary) -> None:
+    def __init__(self, vocabulary: Numbering) -> None:
         self._number = vocabulary.number
         self._in_task = vocabulary.in_task
         self._forms: dict[str, Form] = {}
         self._parsed: dict[str, _Parsed] = {}
-        self._situations: dict[Hashable, Record] = {}
+        self._situations: dict[Hashable, Track] = {}
 
-    def moves(self, scene: Scene, commands: Sequence[str], *, every: bool) -> list[Move]:
+    def moves(self, scene: Picture, commands: Sequence[str], *, every: bool) -> list[Move]:
         """A move for each command; unless `every` is wanted, without those of redundant forms."""
         standing = self._standing(scene)
         everything = self._number(frozenset(standing.values()))
@@ -95,13 +95,13 @@ class Habits:
             if every or not form.redundant:
                 key = (form.text, *map(standing.get, names)) if names else (command, everything)
                 if (situation := self._situations.get(key)) is None:
-                    situation = self._situations[key] = Record()
+                    situation = self._situations[key] = Track()
                 form.met += 1
                 situation.met += 1
                 moves.append(Move((command,), form, names, situation, weight))
         return moves
 
-    def _standing(self, scene: Scene) -> dict[str, int]:
+    def _standing(self, scene: Picture) -> dict[str, int]:
         """For each name: the sorts of its object and of the holder, and whether it is empty."""
         standing: dict[str, int] = {}
         for thing, holder in zip(scene.things, scene.holders, strict=True):
@@ -130,7 +130,7 @@ def note_same_effect(one: Move, other: Move) -> None:
         longer.redundant = True
 
 
-def peers(scene: Scene) -> dict[str, str]:
+def peers(scene: Picture) -> dict[str, str]:
     """The type of each object that has at least two others of its type, by name."""
     types = {thing.object.name: thing.object.type for thing in scene.things}
     counts = Counter(types.values())

@@ -20,7 +20,7 @@ THOUGHT_TOKENS = 16_000
 """The longest thought, unless the user sets a limit."""
 
 
-class Answer:
+class Generation:
     """One prompt's answer. Both decoders build theirs here, so they obey the same rules."""
 
     def __init__(self, model: Loaded, settings: Settings, prompt: Prompt) -> None:

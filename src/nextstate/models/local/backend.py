@@ -14,7 +14,7 @@ from nextstate.terminal import tell
 if TYPE_CHECKING:
     from nextstate.models.local.chat import Chat
     from nextstate.models.local.runner import Runner
-    from nextstate.models.local.source import Source
+    from nextstate.models.local.source import Checkpoint
 
 T = TypeVar("T")
 
@@ -35,7 +35,7 @@ class LocalBackend:
         self._name = name
         self._settings = read_settings(options)
         self._address = options.ray
-        self._worker: _Worker | None = None
+        self._worker: _RemoteRunner | None = None
         self._cluster: Cluster[list[Prompt], list[Reply]] | None = None
 
     @property
@@ -90,7 +90,7 @@ class LocalBackend:
         self._worker = self._cluster = None
 
     @cached_property
-    def _source(self) -> "Source":
+    def _source(self) -> "Checkpoint":
         from nextstate.models.local.source import locate
 
         source = locate(self._name, self._settings.revision)
@@ -123,7 +123,7 @@ class LocalBackend:
     def _here(self, prompts: Iterator[tuple[str, Prompt]]) -> Iterator[tuple[str, Reply]]:
         # A run whose replies are all cached loads no model.
         if (first := next(prompts, None)) is not None:
-            self._worker = self._worker or _Worker(self._source, self._settings)
+            self._worker = self._worker or _RemoteRunner(self._source, self._settings)
             yield from self._worker.runner.answer(chain([first], prompts))
 
     def _on_cluster(
@@ -132,7 +132,7 @@ class LocalBackend:
         settings = self._settings
         self._cluster = self._cluster or Cluster(
             address,
-            _Worker(self._source, settings),
+            _RemoteRunner(self._source, settings),
             cpus=settings.threads or _CPUS_OF_A_WORKER,
             gpu=settings.device.startswith(("cuda", "xpu")) if settings.device else None,
         )
@@ -145,10 +145,10 @@ class LocalBackend:
                 yield key, replies if isinstance(replies, Unanswered) else replies[at]
 
 
-class _Worker:
+class _RemoteRunner:
     """Light enough to send to a cluster: it loads the model where it is first used."""
 
-    def __init__(self, source: "Source", settings: Settings) -> None:
+    def __init__(self, source: "Checkpoint", settings: Settings) -> None:
         self._source = source
         self._settings = settings
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nextstate.models.local.answer import Answer, Mask
+from nextstate.models.local.answer import Generation, Mask
 
 MAX_DRAFT = 64
 _AFTER_MISMATCH = 0.4
@@ -20,7 +20,7 @@ Kind = tuple[int, int]
 """How like the present the best passage is, and how far it leads those that go on otherwise."""
 
 
-class Guess(NamedTuple):
+class Draft(NamedTuple):
     """A drafted token and those allowed in its place. `kind` is None if it is the only one."""
 
     token: int
@@ -28,7 +28,7 @@ class Guess(NamedTuple):
     kind: Kind | None
 
 
-class Record:
+class HitRate:
     """How often each kind of guess has been right. Drafts grow or shrink with it."""
 
     def __init__(self) -> None:
@@ -49,14 +49,14 @@ class Record:
 class Drafter:
     """Drafts for one answer, from its prompt and from what it has said so far."""
 
-    def __init__(self, answer: Answer, record: Record) -> None:
+    def __init__(self, answer: Generation, record: HitRate) -> None:
         self._answer = answer
         self._record = record
         self._text = np.array(answer.prompt_tokens)
         # For each place in the text, how much what precedes it resembles the end of the text.
         self._likeness = np.zeros(len(self._text), np.float32)
 
-    def draft(self, worthwhile: float) -> tuple[list[Guess], Mask | None]:
+    def draft(self, worthwhile: float) -> tuple[list[Draft], Mask | None]:
         """Guesses, for as long as the chance that all are right is at least `worthwhile`.
 
         Also returns what is allowed after the last of them, or None if the answer would end there.
@@ -65,7 +65,7 @@ class Drafter:
         self._catch_up()
         likeness, chance = self._likeness, 1.0
         room = min(MAX_DRAFT, answer.max_tokens - len(answer.tokens) - 1)
-        guesses: list[Guess] = []
+        guesses: list[Draft] = []
         allowed: Mask | None = answer.allowed()
         while allowed is not None and len(guesses) < room:
             guess = self._guess(likeness, allowed)
@@ -80,9 +80,9 @@ class Drafter:
         answer.retract(len(guesses))
         return guesses, allowed
 
-    def _guess(self, likeness: NDArray[np.float32], allowed: Mask) -> Guess | None:
+    def _guess(self, likeness: NDArray[np.float32], allowed: Mask) -> Draft | None:
         if np.count_nonzero(allowed) == 1:
-            return Guess(int(allowed.argmax()), allowed, None)
+            return Draft(int(allowed.argmax()), allowed, None)
         scores = np.where(allowed[self._text], likeness, 0)
         # Of equals, the last: the row's state ends the prompt.
         best = len(scores) - 1 - int(scores[::-1].argmax())
@@ -90,7 +90,7 @@ class Drafter:
             return None
         token = int(self._text[best])
         lead = scores[best] - np.where(self._text != token, scores, 0).max()
-        return Guess(token, allowed, (int(scores[best]).bit_length(), int(lead).bit_length()))
+        return Draft(token, allowed, (int(scores[best]).bit_length(), int(lead).bit_length()))
 
     def _catch_up(self) -> None:
         seen = len(self._text) - len(self._answer.prompt_tokens)

@@ -15,7 +15,7 @@ from nextstate.errors import NextstateError
 from nextstate.files import read_json
 from nextstate.models.local.chat import Chat
 from nextstate.models.local.settings import Settings
-from nextstate.models.local.source import Source, fetch, first_line, tokenizer_folder
+from nextstate.models.local.source import Checkpoint, fetch, first_line, tokenizer_folder
 
 _UNSTATED_CONTEXT = 1 << 20
 
@@ -70,7 +70,7 @@ def encode(tokenizer: Any, text: str, **options: bool) -> list[int]:
     )
 
 
-def load_chat(source: Source) -> Chat:
+def load_chat(source: Checkpoint) -> Chat:
     """The tokenizer and the template of a model that can chat."""
     with _loading(source):
         tokenizer = transformers.AutoTokenizer.from_pretrained(
@@ -95,7 +95,7 @@ def load_chat(source: Source) -> Chat:
         return Chat(tokenizer)
 
 
-def load(source: Source, settings: Settings) -> Loaded:
+def load(source: Checkpoint, settings: Settings) -> Loaded:
     """A model on its device, ready to decode."""
     device = _device(settings.device)
     if settings.threads:
@@ -124,12 +124,12 @@ def load(source: Source, settings: Settings) -> Loaded:
     return Loaded(network, chat, vocabulary, embeddings, min(logits, tokens), context)
 
 
-def _config(source: Source) -> Any:
+def _config(source: Checkpoint) -> Any:
     folder = fetch(source, weights=False)
     return transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
 
 
-def _network(source: Source, dtype: str) -> Any:
+def _network(source: Checkpoint, dtype: str) -> Any:
     """The full weights, without any adapter that lies beside them."""
     config = _config(source)
     models: Any = transformers.AutoModelForCausalLM
@@ -167,7 +167,7 @@ def _device(name: str | None) -> torch.device:
 
 
 @contextmanager
-def _loading(source: Source) -> Iterator[None]:
+def _loading(source: Checkpoint) -> Iterator[None]:
     logging: Any = transformers.utils.logging
     verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity_error()

@@ -5,12 +5,12 @@ from typing import Any
 import torch
 from transformers import LogitsProcessorList, StoppingCriteriaList
 
-from nextstate.models.local.answer import Answer
+from nextstate.models.local.answer import Generation
 from nextstate.models.local.loading import Loaded
 from nextstate.parallel import check_stop
 
 
-def decode_plainly(model: Loaded, answer: Answer) -> None:
+def decode_plainly(model: Loaded, answer: Generation) -> None:
     """Finish an answer, one token a pass, with nothing kept from other prompts."""
 
     def constrain(_: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:

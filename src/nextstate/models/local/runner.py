@@ -7,12 +7,12 @@ import torch
 
 from nextstate.errors import NextstateError
 from nextstate.models.base import Prompt, Reply
-from nextstate.models.local.answer import Answer
+from nextstate.models.local.answer import Generation
 from nextstate.models.local.loading import load
 from nextstate.models.local.memory import supports
 from nextstate.models.local.plain import decode_plainly
 from nextstate.models.local.settings import Settings
-from nextstate.models.local.source import Source
+from nextstate.models.local.source import Checkpoint
 from nextstate.models.local.tuned import Decoder
 
 K = TypeVar("K")
@@ -21,7 +21,7 @@ K = TypeVar("K")
 class Runner:
     """Answers prompts, for one thread at a time. `plain` turns all tuning off."""
 
-    def __init__(self, source: Source, settings: Settings, *, plain: bool = False) -> None:
+    def __init__(self, source: Checkpoint, settings: Settings, *, plain: bool = False) -> None:
         self._settings = settings
         self._model = load(source, settings)
         self._decoder = None
@@ -30,7 +30,9 @@ class Runner:
 
     def answer(self, prompts: Iterable[tuple[K, Prompt]]) -> Iterator[tuple[K, Reply]]:
         """Replies in the order in which they end."""
-        answers = ((key, Answer(self._model, self._settings, prompt)) for key, prompt in prompts)
+        answers = (
+            (key, Generation(self._model, self._settings, prompt)) for key, prompt in prompts
+        )
         try:
             for key, answer in self._decoder.decode(answers) if self._decoder else answers:
                 if answer.ending is None:

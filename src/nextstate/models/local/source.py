@@ -23,7 +23,7 @@ _WEIGHTS = ["*.safetensors"]
 _OTHER_FORMATS = ["*/*", "consolidated*"]
 
 
-class Source(Struct, frozen=True):
+class Checkpoint(Struct, frozen=True):
     """A model's files. `version` changes whenever they do, so no stale reply is ever reused.
 
     An adapter has a `base`, which may be the full weights that lie beside it.
@@ -32,7 +32,7 @@ class Source(Struct, frozen=True):
     name: str
     version: str
     folder: Path | None = None
-    base: "Source | None" = None
+    base: "Checkpoint | None" = None
 
 
 class _AdapterConfig(Struct):
@@ -40,17 +40,17 @@ class _AdapterConfig(Struct):
     revision: str | None = None
 
 
-def locate(name: str, revision: str) -> Source:
+def locate(name: str, revision: str) -> Checkpoint:
     """Pin a name to its files, and an adapter to those of its base model too."""
     source = _pinned(name, revision)
     folder = fetch(source, weights=False)
     if not (folder / _ADAPTER_CONFIG).is_file():
         return source
     base = source if _has_full_weights(source) else _named_base(name, folder / _ADAPTER_CONFIG)
-    return Source(name, source.version, source.folder, base)
+    return Checkpoint(name, source.version, source.folder, base)
 
 
-def tokenizer_folder(source: Source) -> Path:
+def tokenizer_folder(source: Checkpoint) -> Path:
     """Where the tokenizer is. An adapter's own comes first: training may have changed it."""
     folder = fetch(source, weights=False)
     if source.base and not any(folder.glob("tokenizer*")):
@@ -58,7 +58,7 @@ def tokenizer_folder(source: Source) -> Path:
     return folder
 
 
-def fetch(source: Source, *, weights: bool) -> Path:
+def fetch(source: Checkpoint, *, weights: bool) -> Path:
     """A folder with the model's configuration and tokenizer, and its weights if asked."""
     with _explained(source.name):
         if source.folder is None:
@@ -83,29 +83,29 @@ def _snapshot(name: str, revision: str, patterns: list[str]) -> Path:
     return Path(str(folder))
 
 
-def _pinned(name: str, revision: str) -> Source:
+def _pinned(name: str, revision: str) -> Checkpoint:
     """The Hub is asked for the commit only of a model that was never downloaded."""
     with _explained(name):
         folder = Path(name).expanduser().absolute()
         if folder.is_dir():
             if revision != "main":
                 raise NextstateError(f"{name} is a folder, which has no revision {revision!r}.")
-            return Source(name, _fingerprint(_with_config(folder, name)), folder)
+            return Checkpoint(name, _fingerprint(_with_config(folder, name)), folder)
         configs = [_CONFIG, _ADAPTER_CONFIG]
         for config in configs:
             if isinstance(path := cached_file(name, config, revision=revision), str):
-                return Source(name, Path(path).parent.name)
-        return Source(name, _with_config(_snapshot(name, revision, configs), name).name)
+                return Checkpoint(name, Path(path).parent.name)
+        return Checkpoint(name, _with_config(_snapshot(name, revision, configs), name).name)
 
 
-def _has_full_weights(source: Source) -> bool:
+def _has_full_weights(source: Checkpoint) -> bool:
     if not (fetch(source, weights=False) / _CONFIG).is_file():
         return False
     folder = fetch(source, weights=True)
     return any(folder.glob("model*.safetensors")) or any(folder.glob("pytorch_model*"))
 
 
-def _named_base(name: str, path: Path) -> Source:
+def _named_base(name: str, path: Path) -> Checkpoint:
     config = read_json(path, _AdapterConfig)
     try:
         if not config.base_model_name_or_path:

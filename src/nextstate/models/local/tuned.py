@@ -6,8 +6,8 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from nextstate.models.local.answer import Answer, Mask
-from nextstate.models.local.drafts import Drafter, Guess, Record
+from nextstate.models.local.answer import Generation, Mask
+from nextstate.models.local.drafts import Draft, Drafter, HitRate
 from nextstate.models.local.memory import Memory, Piece, prepare, read
 from nextstate.parallel import check_stop
 
@@ -24,14 +24,14 @@ class Decoder:
         prepare(network)
         self._network = network
         self._memories = [Memory() for _ in range(rows_at_once)]
-        self._record = Record()
+        self._record = HitRate()
         # A CPU pays for every drafted token; on a GPU they are nearly free.
         self._worthwhile = 0.35 if network.device.type == "cpu" else 0.1
 
-    def decode(self, answers: Iterable[tuple[K, Answer]]) -> Iterator[tuple[K, Answer]]:
+    def decode(self, answers: Iterable[tuple[K, Generation]]) -> Iterator[tuple[K, Generation]]:
         """Finish answers, and yield each as it ends. The next starts when there is room."""
         waiting = iter(answers)
-        active: list[_Row[K]] = []
+        active: list[_Decoding[K]] = []
         while True:
             while self._has_room(active) and (job := next(waiting, None)):
                 key, answer = job
@@ -39,7 +39,7 @@ class Decoder:
                     yield job
                 else:
                     memory = self._recall(answer, [row.memory for row in active])
-                    active.append(_Row(key, answer, memory, self._record))
+                    active.append(_Decoding(key, answer, memory, self._record))
             if not active:
                 return
             check_stop()
@@ -49,11 +49,11 @@ class Decoder:
             yield from ((row.key, row.answer) for row in active if row.answer.ending)
             active = [row for row in active if not row.answer.ending]
 
-    def _has_room(self, active: "list[_Row[K]]") -> bool:
+    def _has_room(self, active: "list[_Decoding[K]]") -> bool:
         # One prompt is read at a time, as the next may begin the same way.
         return len(active) < len(self._memories) and all(row.answer.tokens for row in active)
 
-    def _recall(self, answer: Answer, busy: list[Memory]) -> Memory:
+    def _recall(self, answer: Generation, busy: list[Memory]) -> Memory:
         """A free memory, holding as much of the prompt as any memory does."""
         # The last token is always read again, for its logits.
         tokens = answer.prompt_tokens[:-1]
@@ -65,16 +65,16 @@ class Decoder:
         return memory
 
 
-class _Row(Generic[K]):
+class _Decoding(Generic[K]):
     """An answer under way. Each step is `propose`, a pass of the network, then `settle`."""
 
-    def __init__(self, key: K, answer: Answer, memory: Memory, record: Record) -> None:
+    def __init__(self, key: K, answer: Generation, memory: Memory, record: HitRate) -> None:
         self.key = key
         self.answer = answer
         self.memory = memory
         self._record = record
         self._drafter = Drafter(answer, record)
-        self._guesses: list[Guess] = []
+        self._guesses: list[Draft] = []
         self._then: Mask | None = None
 
     def propose(self, worthwhile: float) -> Piece:

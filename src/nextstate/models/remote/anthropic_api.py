@@ -10,7 +10,7 @@ from nextstate.files import to_json
 from nextstate.models.base import Prompt
 from nextstate.models.ledger import Batch
 from nextstate.models.remote import faults
-from nextstate.models.remote.api import Api, Progress
+from nextstate.models.remote.api import Api, BatchStatus
 from nextstate.models.remote.faults import Fault
 from nextstate.models.remote.replies import Json
 
@@ -77,13 +77,13 @@ class AnthropicApi(Api):
                 return str(listed["id"])
         return None
 
-    def batch_progress(self, name: str) -> Progress:
+    def batch_progress(self, name: str) -> BatchStatus:
         path = f"{_BATCHES}/{quote(name, '')}"
         batch = self._get(path)
         counts = batch.get("request_counts") or {}
         cancelled = batch.get("cancel_initiated_at") or counts.get("canceled")
         ended = batch.get("processing_status") == "ended"
-        return Progress(ended, (f"{path}/results",), cancelled=bool(cancelled))
+        return BatchStatus(ended, (f"{path}/results",), cancelled=bool(cancelled))
 
     def batch_results(self, source: str) -> Iterator[tuple[str, Json | Fault]]:
         for line in self._lines(source):

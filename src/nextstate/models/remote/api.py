@@ -35,7 +35,7 @@ _OUR_PARAMETERS = {
 }
 
 
-class Progress(Struct, frozen=True):
+class BatchStatus(Struct, frozen=True):
     """Where a batch stands. `sources` names the results of one that has ended."""
 
     ended: bool
@@ -133,7 +133,7 @@ class Api(ABC):
         """The id of a batch whose submission may have gone through unheard."""
 
     @abstractmethod
-    def batch_progress(self, name: str) -> Progress:
+    def batch_progress(self, name: str) -> BatchStatus:
         """Ask after a batch."""
 
     @abstractmethod

@@ -12,7 +12,7 @@ from msgspec import structs
 
 from nextstate.errors import NextstateError, Stopped, Unanswered
 from nextstate.files import to_json
-from nextstate.models.base import Prompt, Reply, Source, Usage
+from nextstate.models.base import Author, Prompt, Reply, Usage
 from nextstate.models.budget import Budget
 from nextstate.models.estimate import rough_tokens
 from nextstate.models.ledger import Ledger
@@ -23,9 +23,9 @@ from nextstate.models.remote.faults import Fault
 from nextstate.models.remote.inquiry import Experience, Inquiry, Terms, check_settings_held
 from nextstate.models.remote.limits import Pace, Prefixes, Window
 from nextstate.models.remote.replies import (
-    Answer,
     Json,
     UnknownFinish,
+    WireReply,
     mended,
     parsed,
     read_bill,
@@ -263,11 +263,11 @@ class RemoteBackend:
         hide = self._api.endpoint.hide
         # A hosted model runs on many configurations at once, each with its own fingerprint.
         fingerprint = "" if answer.fingerprint and self._is_hosted else answer.fingerprint
-        source = Source(hide(answer.model), hide(fingerprint))
+        source = Author(hide(answer.model), hide(fingerprint))
         reply = Reply(hide(answer.text), answer.ending, usage or Usage(cost=None))
         return structs.replace(reply, reasoning=hide(answer.reasoning), source=source)
 
-    def _answer(self, document: Json) -> Answer:
+    def _answer(self, document: Json) -> WireReply:
         """An unknown reason to finish is a normal one once the same whole JSON has come twice."""
         try:
             return read_reply(document)
@@ -288,7 +288,7 @@ class RemoteBackend:
         self._start().observe(digest, sum(map(len, prompt.parts)), terms.limit, usage, bill.apart)
         return usage
 
-    def _remark(self, prompt: Prompt, terms: Terms, answer: Answer, document: Json) -> None:
+    def _remark(self, prompt: Prompt, terms: Terms, answer: WireReply, document: Json) -> None:
         """Note what a reply shows about the server."""
         notes, usage = self._notes, answer.usage
         ours = self._api.defaults(prompt, terms.without)

@@ -13,7 +13,7 @@ from msgspec import structs
 from nextstate.errors import NextstateError, Stopped, Unanswered
 from nextstate.models.base import Prompt, Reply
 from nextstate.models.ledger import Batch
-from nextstate.models.remote.api import Progress
+from nextstate.models.remote.api import BatchStatus
 from nextstate.models.remote.backend import RemoteBackend
 from nextstate.models.remote.faults import Fault
 from nextstate.models.remote.inquiry import Inquiry, Terms
@@ -147,8 +147,8 @@ class BatchBackend(RemoteBackend):
             "up to 24 hours. You may stop now: the same command picks it up."
         )
 
-    def _progress(self, batch: Batch) -> Progress:
-        def ask() -> Progress:
+    def _progress(self, batch: Batch) -> BatchStatus:
+        def ask() -> BatchStatus:
             try:
                 return self._api.batch_progress(batch.id or "")
             except Fault as fault:
@@ -159,7 +159,7 @@ class BatchBackend(RemoteBackend):
 
         return self._call(ask)
 
-    def _collect(self, batch: Batch, digests: set[str], progress: Progress) -> Results:
+    def _collect(self, batch: Batch, digests: set[str], progress: BatchStatus) -> Results:
         """The caller records each reply before the next is read, which also frees its hold."""
         results = self._call(
             lambda: [found for name in progress.sources for found in self._api.batch_results(name)]

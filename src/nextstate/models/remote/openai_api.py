@@ -10,7 +10,7 @@ from nextstate.files import to_json
 from nextstate.models.base import ModelOptions, Prompt
 from nextstate.models.ledger import Batch
 from nextstate.models.remote import faults
-from nextstate.models.remote.api import Api, Progress
+from nextstate.models.remote.api import Api, BatchStatus
 from nextstate.models.remote.faults import Fault
 from nextstate.models.remote.replies import Json, parsed, read_reply
 
@@ -120,13 +120,13 @@ class OpenAiApi(Api):
                 break
         return None
 
-    def batch_progress(self, name: str) -> Progress:
+    def batch_progress(self, name: str) -> BatchStatus:
         batch = self._get(f"/batches/{quote(name, '')}")
         status = batch.get("status")
         files = (batch.get("output_file_id"), batch.get("error_file_id"))
         errors = (batch.get("errors") or {}).get("data") or [{}]
         failure = f"{errors[0].get('code') or status}: {errors[0].get('message') or 'no message'}"
-        return Progress(
+        return BatchStatus(
             status in ("completed", "expired", "cancelled", "failed"),
             tuple(filter(None, files)),
             failure if status == "failed" else "",

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from nextstate.models.base import Ending, Usage
 from nextstate.models.remote.faults import Fault, from_body
-from nextstate.state.reasoning import split_reasoning
+from nextstate.state.reading.reasoning import split_reasoning
 
 Json = dict[str, Any]
 
@@ -38,7 +38,7 @@ class Bill(Struct, frozen=True):
     apart: bool
 
 
-class Answer(Struct, frozen=True):
+class WireReply(Struct, frozen=True):
     """A reply as read from the wire. `usage` is None if the server gave no counts."""
 
     text: str
@@ -77,7 +77,7 @@ def parsed(content: bytes | str) -> Any:
         return text
 
 
-def read_reply(reply: Json, normal: Container[str] = ()) -> Answer:
+def read_reply(reply: Json, normal: Container[str] = ()) -> WireReply:
     """Raises `Fault` for one that records a failure. `normal` are more reasons to finish."""
     choices = reply.get("choices")
     choice = choices[0] if isinstance(choices, list) and choices else None
@@ -105,7 +105,7 @@ def read_reply(reply: Json, normal: Container[str] = ()) -> Answer:
         raise Fault(f"the model failed: {finish}", maybe_billed=True, document=reply)
     bill = read_bill(reply)
     names = (mended(str(reply.get(key) or "")) for key in ("model", "system_fingerprint"))
-    return Answer(
+    return WireReply(
         text or refusal, reasoning or tagged, ending, bill.usage if bill else None, *names
     )
 

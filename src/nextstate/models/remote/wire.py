@@ -36,8 +36,8 @@ class Wire:
     def __init__(self, sdk: Any, make: Callable[[Any], Any], timeout: float) -> None:
         self._sdk, self._make, self._timeout = sdk, make, timeout
         self._tls = httpx2.create_ssl_context()
-        self._lines: list[_Line] = []
-        self._idle: list[_Line] = []
+        self._lines: list[_Connection] = []
+        self._idle: list[_Connection] = []
         self._closed = threading.Event()
         self._finished = 0
         self._alive_at = 0.0
@@ -84,8 +84,8 @@ class Wire:
         for line in self._lines:
             line.client.close()
 
-    def _new_line(self) -> "_Line":
-        line = _Line()
+    def _new_line(self) -> "_Connection":
+        line = _Connection()
         hooks = {"request": [line.trace], "response": [_refuse_error]}
         try:
             line.client = self._make(
@@ -100,7 +100,7 @@ class Wire:
         return line
 
     @contextmanager
-    def _line(self) -> Iterator["_Line"]:
+    def _line(self) -> Iterator["_Connection"]:
         try:
             line = self._idle.pop()
         except IndexError:
@@ -138,7 +138,7 @@ class Wire:
                         line.hang_up()
 
 
-class _Line:
+class _Connection:
     """One connection. Until a word comes, `queued_at` counts the requests finished before its."""
 
     def __init__(self) -> None:

@@ -14,8 +14,8 @@ from nextstate.errors import NextstateError
 from nextstate.files import digest, read_text, to_json, write_bytes
 from nextstate.models.base import Prompt
 from nextstate.simulators.llm.sandbox import BoundedTemplate
-from nextstate.simulators.llm.schema import answer_schema
-from nextstate.state.answers import write_answer
+from nextstate.state.objects.answers import write_answer
+from nextstate.state.objects.schema import answer_schema
 from nextstate.state.transition import Query, Row
 from nextstate.state.values import AnswerForm, Object, Task
 

@@ -1,0 +1,1 @@
+"""Tables and results, for a terminal or a notebook."""

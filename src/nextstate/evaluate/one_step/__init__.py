@@ -1,0 +1,1 @@
+"""Judging one step at a time, on rows."""

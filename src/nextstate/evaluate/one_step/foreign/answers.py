@@ -1,0 +1,148 @@
+"""A whole file of answers: checked against the rows, judged, and saved as a run."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from nextstate.data.dataset import Dataset
+from nextstate.data.store import RowKey
+from nextstate.errors import NextstateError
+from nextstate.evaluate.one_step.foreign.lines import Flags, Line, Placer
+from nextstate.evaluate.one_step.foreign.responses import Said, read_line
+from nextstate.evaluate.one_step.records import Condition, Record, make_record
+from nextstate.evaluate.one_step.stored import ANSWERS_FILE, create_run
+from nextstate.files import bad_json, digest, read_records
+from nextstate.models.base import Reply, Usage
+from nextstate.models.remote.faults import Fault
+from nextstate.models.remote.replies import UnknownFinish
+from nextstate.runs.journal import Journal
+from nextstate.terminal import tell
+
+_NAMED = 10
+
+
+class _Entry(NamedTuple):
+    line: int
+    key: RowKey
+    condition: Condition
+    said: Said | None
+    """None if the request failed."""
+
+
+class ForeignAnswers:
+    """A file of answers, checked whole against the rows before any is judged."""
+
+    def __init__(self, path: Path, dataset: Dataset, flags: Flags) -> None:
+        self._path, self._dataset = path, dataset
+        self._answers = list(self._read(flags))
+        if not self._answers:
+            raise NextstateError(f"{path} holds no answers to judge.")
+        said = {answer.line: answer.said for answer in self._answers if answer.said}
+        unknown = [line for line, each in said.items() if each.parsed == "unknown"]
+        # Among answers that a script has parsed, an odd shape is the model's own mistake.
+        if unknown and not any(each.parsed == "answer" for each in said.values()):
+            raise bad_json(
+                path,
+                unknown[0],
+                "`response` is not an answer, a message, or a completion of OpenAI or Anthropic: "
+                f"{said[unknown[0]].text[:80]}... Put the model's text in `response`",
+            )
+        models = {each.model for each in said.values() if each.text or each.model}
+        model = models.pop() if len(models) == 1 else None
+        self.simulator = model if model and isinstance(model, str) else path.name
+
+    @property
+    def rows(self) -> dict[Condition, int]:
+        """How many answers each condition has, with those that failed."""
+        return Counter(answer.condition for answer in self._answers)
+
+    def records(self) -> Iterator[Record]:
+        """Each answer judged, in the order of the file."""
+        for _, key, condition, said in self._answers:
+            if said:
+                reply = Reply(said.text, said.ending, Usage(cost=None), reasoning=said.reasoning)
+                yield make_record(self._dataset.rows[key], condition, reply)
+
+    @contextmanager
+    def saving(self, folder: Path) -> Iterator[Iterator[Record]]:
+        """`records`, each of which also goes into an ordinary run folder as it passes."""
+        self._keep_one_a_row()
+        keys, rows = {answer.key for answer in self._answers}, self.rows
+        settings = {
+            "simulator": self.simulator,
+            "answers": digest([self._identity(answer, len(rows) > 1) for answer in self._answers]),
+            "data": self._dataset.rows.digest(keys)[:16],
+            "conditions": [f"{each.task}/{each.answer}/{each.rules}" for each in rows],
+        }
+        with create_run(
+            folder, self.simulator, settings, self._dataset.only(keys), rows, {}
+        ) as run:
+            done = {(record.condition, record.game, record.state_id) for record in run.records()}
+            with Journal(folder / ANSWERS_FILE) as journal:
+
+                def saved() -> Iterator[Record]:
+                    for record in self.records():
+                        if (record.condition, record.game, record.state_id) not in done:
+                            journal.append(record)
+                        yield record
+
+                yield saved()
+
+    def _read(self, flags: Flags) -> Iterator[_Entry]:
+        path, dataset = self._path, self._dataset
+        placer = Placer(dataset.rows.games(), flags)
+        wanted = cache(lambda task: set(dataset.keys(task)))
+        strays, left_out, first_failure = [], 0, None
+        for number, line in read_records(path, Line, lax=True):
+            try:
+                key, condition = placer.place(line)
+                if key in wanted(condition.task):
+                    yield _Entry(number, key, condition, read_line(line))
+                elif dataset.rows.get(*key) is None:
+                    strays.append(f"{key[0]} {key[1]} (line {number})")
+                else:
+                    left_out += 1
+            except Fault as fault:
+                # A server's own words are not shown, as they may quote a key.
+                cause = fault if isinstance(fault, UnknownFinish) else "the request failed"
+                first_failure = first_failure or f"line {number}: {cause!s:.100}"
+                yield _Entry(number, key, condition, None)
+            except (ValueError, RecursionError) as error:
+                raise bad_json(path, number, error) from None
+        if strays:
+            more = f", and {len(strays) - _NAMED:,} more" if len(strays) > _NAMED else ""
+            raise NextstateError(
+                f"{path} answers rows that are not in the data ({dataset.name}): "
+                f"{', '.join(strays[:_NAMED])}{more}. Is --data right?"
+            )
+        if left_out:
+            tell(f"{left_out:,} answers are for rows that --games or --limit leave out.")
+        if first_failure:
+            tell(f"Lines without an answer count as failed. The first is {first_failure}.")
+
+    def _keep_one_a_row(self) -> None:
+        """A request that failed gives way to a later or earlier try at its row."""
+        kept: dict[tuple[RowKey, Condition], _Entry] = {}
+        for answer in self._answers:
+            other = kept.setdefault((answer.key, answer.condition), answer)
+            if other is not answer and answer.said:
+                if other.said:
+                    raise NextstateError(
+                        f"{self._path}, line {answer.line}: row {answer.key[1]} of {answer.key[0]} "
+                        f"is also answered on line {other.line}. A run folder holds one answer a "
+                        "row; leave out --out."
+                    )
+                kept[answer.key, answer.condition] = answer
+        self._answers = sorted(kept.values(), key=lambda answer: answer.line)
+
+    @staticmethod
+    def _identity(answer: _Entry, with_condition: bool) -> list[Any]:
+        """Only what is unusual is added to row and text, so that older folders still match."""
+        said = answer.said
+        identity: list[Any] = [answer.key, said and said.text]
+        if said and (said.ending != "complete" or said.reasoning):
+            identity += [said.ending, said.reasoning]
+        return [*identity, answer.condition] if with_condition else identity

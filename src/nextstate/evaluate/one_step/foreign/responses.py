@@ -1,0 +1,197 @@
+"""What a model said, from the forms in which scripts and providers save it."""
+
+import json
+import math
+import re
+from typing import Any, Literal, NamedTuple, get_args
+
+from msgspec import UNSET
+
+from nextstate.evaluate.one_step.foreign.lines import Line
+from nextstate.files import to_json
+from nextstate.models.base import Ending
+from nextstate.models.remote.faults import Fault, from_body
+from nextstate.models.remote.replies import read_reply
+
+_ANSWER_KEYS = {"game_state", "modified", "removed", "gameOver", "gameWon"}
+_FAILED = ("error", "errored", "failed", "canceled", "cancelled", "expired", "timeout")
+_PRINTED = re.compile(r"(ChatCompletion|Completion|Message|Response)\(id=")
+_SAVED_WHOLE = re.compile(r'"(choices|stop_reason|output)"\s*:')
+_BLOCKS = ("text", "output_text", "refusal", "thinking", "redacted_thinking", "reasoning")
+
+
+class Said(NamedTuple):
+    """`parsed` is set where `text` is the JSON of a value: an answer, or one of unknown shape."""
+
+    text: str
+    ending: Ending = "complete"
+    reasoning: str = ""
+    model: str | None = None
+    parsed: Literal["answer", "unknown"] | None = None
+
+
+def read_line(line: Line) -> Said:
+    """Raises `Fault` if the request failed, and `ValueError` if the line can't be understood."""
+    try:
+        said = _read_line(line)
+    except Fault as fault:
+        if fault.ending is None:
+            raise
+        said = Said("", fault.ending)
+    if isinstance(line.reasoning, str) and not said.reasoning:
+        said = said._replace(reasoning=line.reasoning)
+    return said._replace(model=line.model) if isinstance(line.model, str) else said
+
+
+def _read_line(line: Line) -> Said:
+    given = next((v for v in (line.response, line.predicted_state_raw) if not _blank(v)), "")
+    if line.ending in get_args(Ending) and isinstance(given, str):  # As a run recorded it.
+        return Said(given, line.ending)
+    if given == "":
+        if isinstance(line.result, dict) and line.custom_id is not None:
+            return _batch_result(line.result)
+        status = line.status if _blank(line.status_code) else line.status_code
+        error = next((v for v in (line.error, line.exception) if v and not _blank(v)), None)
+        _check_request(status, error)
+        if line.response is UNSET and line.predicted_state_raw is UNSET:
+            raise ValueError("the answer has neither `response` nor `predicted_state_raw`")
+    return _read(given, _finish(line.finish_reason, line.stop_reason))
+
+
+def _blank(value: Any) -> bool:
+    """pandas leaves NaN in an empty cell."""
+    return value in (UNSET, None, "") or (isinstance(value, float) and math.isnan(value))
+
+
+def _finish(*reasons: Any) -> str | None:
+    return next((reason for reason in reasons if reason and isinstance(reason, str)), None)
+
+
+def _check_request(status: Any, error: Any) -> None:
+    code = int(status) if isinstance(status, int | float) and 400 <= status < 600 else None
+    if error or code or status in _FAILED:
+        # With no status, the words alone decide whether the prompt itself was at fault.
+        raise from_body(code or 400, error or str(status))
+
+
+def _batch_result(result: dict[str, Any]) -> Said:
+    """Anthropic's, where OpenAI's has `response` and `error`."""
+    _check_request(result.get("type"), result.get("error"))
+    if not isinstance(result.get("message"), dict):
+        raise ValueError("the batch's `result` has neither `message` nor `error`")
+    return _read(result["message"], None)
+
+
+def _read(value: Any, finish: str | None) -> Said:
+    if isinstance(value, str):
+        return _read_text(value, finish)
+    if isinstance(value, list):
+        return _read_list(value, finish)
+    if not isinstance(value, dict) or not value or _is_answer(value):
+        return _message(to_json(value).decode(), finish)._replace(parsed="answer")
+    finish = _finish(value.get("finish_reason"), value.get("stop_reason"), finish)
+    # Tables fill in, as null, the keys that only other lines have.
+    match {key: item for key, item in value.items() if item is not None}:
+        case {"status_code": status, **rest} if status != 200:
+            raise from_body(status if isinstance(status, int) else 500, rest.get("body", rest))
+        case {"status_code": _, "body": body}:
+            return _read(body, finish)
+        case {"choices": [_, _, *_] as choices}:
+            raise _several(len(choices))
+        case {"choices": [{"text": str()} as choice]} if not choice.get("message"):
+            return _read(choice, finish)._replace(model=value.get("model"))
+        case {"choices": list()}:
+            return _completion(value)
+        case {"output": list(items), "status": str(status)}:
+            _check_request(status, value.get("error"))
+            details = value.get("incomplete_details")
+            finish = _finish(isinstance(details, dict) and details.get("reason"), status)
+            return _blocks(items, finish)._replace(model=value.get("model"))
+        case {"type": "message", "content": list(), "stop_reason": str()}:
+            return _completion(value)
+        case {"error": error} if error:
+            raise from_body(400, value)
+        case {"messages": list(messages)}:
+            return _read_list(messages, finish)
+        case {"message": dict(message)} if "finish_reason" in value:
+            return _read(message, finish)
+        case {"role": "assistant", "content": list(blocks)}:
+            return _blocks(blocks, finish)
+        case {"role": "assistant"} if "content" in value or "refusal" in value:
+            return _chat(value, finish)
+        case {"role": str(role)} if role != "assistant":
+            raise ValueError(f"`response` ends with a message of {role!r:.40}, not the assistant")
+        case {"text": str(text)} if "finish_reason" in value or value.get("type") == "text":
+            return _message(text, finish)
+    return Said(to_json(value).decode(), parsed="unknown")
+
+
+def _is_answer(value: dict[str, Any]) -> bool:
+    return bool(value.keys() & _ANSWER_KEYS) or value.keys() == {"score"}
+
+
+def _read_text(text: str, finish: str | None) -> Said:
+    if _PRINTED.match(text):
+        raise ValueError("`response` is a completion as Python prints it. Save its model_dump()")
+    if text.startswith("{") and _SAVED_WHOLE.search(text):
+        try:
+            document = json.loads(text)
+        except (ValueError, RecursionError):
+            document = {}
+        if document.keys() >= {"id", "model"} and not _is_answer(document):  # model_dump_json()
+            return _read(document, finish)
+    return _message(text, finish)
+
+
+def _read_list(items: list[Any], finish: str | None) -> Said:
+    def all_have(key: str) -> bool:
+        return all(isinstance(item, dict) and item.get(key) for item in items)
+
+    if any(isinstance(item, dict) and "uuid" in item for item in items):
+        return _message(to_json(items).decode(), finish)._replace(parsed="answer")
+    if all_have("type") and not any(item.get("stop_reason") for item in items):
+        return _blocks(items, finish)
+    if len(items) > 1 and all_have("role") and items[-2]["role"] != items[-1]["role"]:
+        return _read(items[-1], finish)
+    if len(items) > 1:
+        raise _several(len(items))
+    return _read(items[0], finish)
+
+
+def _blocks(items: list[Any], finish: str | None) -> Said:
+    """Content blocks, or the output items of OpenAI's Responses API, which hold such blocks."""
+    blocks: list[Any] = []
+    for item in items:
+        match item:
+            case {"type": "message", "content": list(content)}:
+                blocks += content if item.get("role") in (None, "assistant") else []
+            case {"type": "reasoning", "summary": summary}:
+                parts = item.get("content") or summary
+                parts = parts if isinstance(parts, list) else []
+                texts = [part.get("text") for part in parts if isinstance(part, dict)]
+                blocks += [{"type": "reasoning", "text": text} for text in texts]
+            case {"type": kind} if kind not in _BLOCKS:
+                raise ValueError(f"`response` has a block that is not text: {kind!r:.40}")
+            case _:
+                blocks.append(item)
+    return _chat({"content": blocks}, finish)
+
+
+def _message(text: str, finish: str | None) -> Said:
+    return Said(text, _chat({"content": text}, finish).ending if finish else "complete")
+
+
+def _chat(message: dict[str, Any], finish: str | None) -> Said:
+    return _completion({"choices": [{"message": message, "finish_reason": finish}]})
+
+
+def _completion(document: dict[str, Any]) -> Said:
+    answer = read_reply(document)
+    return Said(answer.text, answer.ending, answer.reasoning, answer.model or None)
+
+
+def _several(count: int) -> ValueError:
+    return ValueError(
+        f"`response` holds {count} samples or pieces. Give each sample a line of its own (a row "
+        "may be answered any number of times), or join the pieces into one text"
+    )

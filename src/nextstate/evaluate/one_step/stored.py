@@ -1,0 +1,172 @@
+"""A one-step run on disk: everything needed to show it or judge it again, without its source."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from nextstate.data.dataset import Dataset, store_rows
+from nextstate.data.rows import write_rows
+from nextstate.data.rule_sources import RuleBook
+from nextstate.data.store import RowStore
+from nextstate.errors import NextstateError
+from nextstate.evaluate.one_step.records import JUDGE, Condition, Record, make_record
+from nextstate.evaluate.one_step.summary import Summary, Tally, doubts
+from nextstate.files import bad_json, read_json, replacing, to_json, write_bytes
+from nextstate.models.ledger import account
+from nextstate.models.notes import doubts_of, read_notes
+from nextstate.runs.folder import MANIFEST_FILE, open_folder, read_manifest
+from nextstate.runs.journal import read_journal
+from nextstate.state.transition import Row
+from nextstate.state.values import Rules
+
+KIND = "run"
+ANSWERS_FILE = "answers.jsonl"
+ROWS_FILE = "rows.jsonl.gz"
+RULES_FILE = "rules.json"
+
+
+class _Planned(Condition, frozen=True):
+    rows: int
+
+
+class RunAbout(Struct, frozen=True):
+    """The manifest's `about`. `official` is about the source, of which a run may use a part."""
+
+    simulator: str
+    data: str
+    official: bool
+    source_rows: int
+    games: list[str]
+    conditions: list[_Planned]
+
+
+class StoredRun:
+    """A run folder, opened for reading. It may be unfinished, or still running."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.manifest = read_manifest(folder)
+        if self.manifest.kind != KIND:
+            raise NextstateError(f"{folder} holds a {self.manifest.kind}, not a one-step run.")
+        try:
+            self.about = msgspec.convert(self.manifest.about, RunAbout)
+        except msgspec.ValidationError as error:
+            raise bad_json(folder / MANIFEST_FILE, None, error) from None
+        self.conditions = {
+            Condition(c.task, c.answer, c.rules): c.rows for c in self.about.conditions
+        }
+        """Each condition, with how many rows it has when finished."""
+        self.changed = 0
+        """How many answers got another verdict than the stored one, when they were last read."""
+
+    @cached_property
+    def rows(self) -> RowStore:
+        """The rows that the run asks about."""
+        return store_rows(self.folder / ROWS_FILE, as_run=True)
+
+    def records(self) -> Iterator[Record]:
+        """The answers so far. Those of an older release come with today's verdicts."""
+        return (self._rejudged(r) if r.judge != JUDGE else r for r in self._as_stored())
+
+    def row(self, record: Record) -> Row:
+        """The row that a record answers."""
+        row = self.rows.get(record.game, record.state_id)
+        if row is None:
+            raise NextstateError(
+                f"{self.folder / ANSWERS_FILE} answers row {record.state_id} of {record.game}, "
+                f"which {ROWS_FILE} lacks."
+            )
+        return row
+
+    def rejudged(self) -> Iterator[Record]:
+        """The answers, judged afresh from their raw text."""
+        return map(self._rejudged, self._as_stored())
+
+    def update_verdicts(self) -> None:
+        """Write today's verdicts over older ones, so that the file holds one kind."""
+        if any(record.judge != JUDGE for record in self._as_stored()):
+            with replacing(self.folder / ANSWERS_FILE) as file:
+                file.writelines(to_json(record) + b"\n" for record in self.records())
+
+    def summary(self, tally: Tally | None = None, stopped: str | None = None) -> Summary:
+        """The figures of the stored answers, or of another tally of them."""
+        tally = tally or Tally(self.records())
+        paid, maybe_billed = account(self.folder)
+        figures = tally.figures(self.about.simulator, self.conditions, paid)
+        notes = read_notes(self.folder)
+        return Summary(
+            figures,
+            self.about.data,
+            str(self.folder),
+            stopped,
+            warnings=[*doubts(figures), *doubts_of(notes)],
+            reused=tally.reused,
+            reused_since=tally.reused_since,
+            answered_by=str(notes.source) or None,
+            dropped=list(notes.rejected),
+            maybe_billed=maybe_billed,
+        )
+
+    def _as_stored(self) -> Iterator[Record]:
+        """A row counts once in a condition."""
+        self.changed = 0
+        seen: dict[tuple[Condition, str], set[int]] = {}
+        for record in read_journal(self.folder / ANSWERS_FILE, Record):
+            ids = seen.setdefault((record.condition, record.game), set())
+            if record.state_id not in ids:
+                ids.add(record.state_id)
+                yield record
+
+    def _rejudged(self, old: Record) -> Record:
+        new = make_record(self.row(old), old.condition, old.reply)
+        self.changed += (new.strict, new.paper) != (old.strict, old.paper)
+        return new
+
+    def prompt(self, record: Record) -> str | None:
+        """The prompt that a record answers, or None if the simulator takes no prompts."""
+        if self._prompter is None:
+            return None
+        rules = self._rules[record.rules][record.game]
+        text: str = self._prompter.prompt(
+            self.row(record).query(record.task, record.answer, rules)
+        ).text
+        return text
+
+    @cached_property
+    def _prompter(self) -> Any:
+        from nextstate.simulators.llm.prompts import TEMPLATE_FILE, Prompter
+
+        return Prompter.of_run(self.folder) if (self.folder / TEMPLATE_FILE).exists() else None
+
+    @cached_property
+    def _rules(self) -> dict[str, dict[str, Rules | None]]:
+        return read_json(self.folder / RULES_FILE, dict[str, dict[str, Rules | None]])
+
+
+@contextmanager
+def create_run(
+    folder: Path,
+    simulator: str,
+    settings: Mapping[str, Any],
+    dataset: Dataset,
+    rows: Mapping[Condition, int],
+    rules: Mapping[str, RuleBook],
+    renews: bool = False,
+) -> Iterator[StoredRun]:
+    """Start or resume a one-step run's folder, and hold its lock."""
+    planned = [_Planned(c.task, c.answer, c.rules, count) for c, count in rows.items()]
+    about = RunAbout(
+        simulator, dataset.name, dataset.official, len(dataset.rows), dataset.games, planned
+    )
+    with open_folder(folder, KIND, settings, msgspec.to_builtins(about), renews):
+        if not (folder / ROWS_FILE).exists():
+            keys = dataset.all_keys([condition.task for condition in rows])
+            write_rows(folder / ROWS_FILE, (dataset.rows[key] for key in keys))
+        if not (folder / RULES_FILE).exists():
+            write_bytes(folder / RULES_FILE, to_json(rules))
+        yield StoredRun(folder)

@@ -1,0 +1,1 @@
+"""Playing at the terminal, in a real world or a simulated one."""

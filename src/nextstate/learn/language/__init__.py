@@ -1,0 +1,1 @@
+"""The language of rules, the model file, and running it."""

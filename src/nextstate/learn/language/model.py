@@ -1,0 +1,108 @@
+"""What was learned, and its file: versioned JSON that holds only data."""
+
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from nextstate.errors import NextstateError
+from nextstate.files import bad_json, read_text, to_json, write_bytes
+from nextstate.learn.language.laws import Law
+from nextstate.learn.language.operators import sort_of
+from nextstate.learn.view.commands import Grammar
+
+MODEL_FORMAT = 1
+
+
+class VerbModel(Struct, frozen=True, omit_defaults=True):
+    """What a verb does, and what training showed of it."""
+
+    laws: tuple[Law, ...] = ()
+    rows: int = 0
+    missed: int = 0
+    """Rows with a change that no rule foresees."""
+    missed_scores: int = 0
+    forms: tuple[str, ...] = ()
+    """The commonest shapes of its commands."""
+    words: tuple[str, ...] = ()
+    types: tuple[tuple[str, ...], ...] = ()
+    """For each argument, the types that it had."""
+    situations: tuple[str, ...] | None = None
+    """If recorded rows seldom show the verb at work, all that it was tried in: see `situations`."""
+
+
+class GameModel(Struct, frozen=True, omit_defaults=True):
+    """One game's actions, tick and scoring."""
+
+    grammar: Grammar = Grammar()
+    verbs: dict[str, VerbModel] = {}
+    tick: tuple[Law, ...] = ()
+    scoring: tuple[Law, ...] = ()
+    types: tuple[str, ...] = ()
+    rows: int = 0
+    """Transitions learned from."""
+    excluded: int = 0
+    """Transitions left out because their input is to be evaluated."""
+    ticks: int = 0
+    missed_ticks: int = 0
+
+
+class LearnedModel(Struct, frozen=True, kw_only=True):
+    """The rules of some games."""
+
+    format: int = MODEL_FORMAT
+    games: dict[str, GameModel]
+
+    def save(self, path: Path) -> None:
+        """Write the model, all or nothing."""
+        write_bytes(Path(path), to_json(self) + b"\n")
+
+
+class _Header(Struct):
+    format: int
+    games: msgspec.Raw
+
+
+def load_model(path: Path) -> LearnedModel:
+    """Read and check a model file."""
+    text = read_text(path)
+    try:
+        header = msgspec.json.decode(text, type=_Header)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise NextstateError(
+            f"{path} is not a model that `nextstate learn` wrote: {error}."
+        ) from None
+    if header.format > MODEL_FORMAT:
+        raise NextstateError(f"{path} has format {header.format}, which needs a newer nextstate.")
+    try:
+        model = msgspec.json.decode(text, type=LearnedModel)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise bad_json(path, None, error) from None
+    for name, game in model.games.items():
+        try:
+            for verb in game.verbs.values():
+                _check(verb.laws, scoring=False)
+            _check(game.tick, scoring=False)
+            _check(game.scoring, scoring=True)
+        except ValueError as error:
+            raise bad_json(path, None, f"in the rules of {name!r}: {error}") from None
+    return model
+
+
+def _check(laws: tuple[Law, ...], scoring: bool) -> None:
+    if len({law.slot for law in laws}) != len(laws):
+        raise ValueError("two laws change the same thing")
+    for law in laws:
+        kind, key, born = law.slot
+        if scoring != (kind == "progress") or (scoring and key not in ("score", "won", "over")):
+            raise ValueError(f"a law of {kind} {key!r:.40} is out of place")
+        if born is not None and kind not in ("name", "tag", "property"):
+            raise ValueError(f"a new object has no law of {kind}")
+        if law.subject is not None and sort_of(law.subject) != "o":
+            raise ValueError("a law's subject must be an object")
+        for rule in law.rules:
+            if any(sort_of(test) != "t" for test in rule.when):
+                raise ValueError("a rule's conditions must be tests")
+            sort, special = ("o", "nowhere") if kind == "place" else ("v", "absent")
+            if sort_of(rule.then) != sort and rule.then.op != special:
+                raise ValueError(f"a rule gives the wrong sort of result for {kind}")

@@ -1,0 +1,1 @@
+"""From transitions to the rules that explain them."""

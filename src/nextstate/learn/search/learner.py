@@ -1,0 +1,175 @@
+"""Learning one game from rows: its commands, then each verb, the tick and the scoring apart."""
+
+import random
+from collections import Counter
+from collections.abc import Hashable, Iterable
+from typing import NamedTuple
+
+from msgspec import structs
+
+from nextstate.errors import NextstateError
+from nextstate.files import to_json
+from nextstate.learn.language.changes import Lesson, lesson_of, observe_progress
+from nextstate.learn.language.model import GameModel, VerbModel
+from nextstate.learn.language.predict import plain_words, scoring_case, situations
+from nextstate.learn.search.section import ROUNDS, Section
+from nextstate.learn.view.commands import Command, Grammar, induce_grammar
+from nextstate.learn.view.scene import Scene
+from nextstate.parallel import check_stop
+from nextstate.state.transition import Row
+from nextstate.state.tree import ImpossibleState
+from nextstate.state.values import Object, Progress, State
+
+GRAMMAR_SAMPLE = 3000
+MAX_FORMS = 6
+AT_WORK = 20
+"""A verb that changed something in fewer rows than this may well do more than they show."""
+
+
+class _Step(NamedTuple):
+    action: str
+    before: Scene
+    acted: Scene
+    after: Scene
+    progress: Progress
+    outcome: Progress
+
+
+class Learner:
+    """Takes in rows of one game, at once or a few at a time, and gives the best model so far."""
+
+    _taught: int
+    """How many of the rows have been made into lessons."""
+
+    def __init__(self, seed: int = 0, *, exploring: bool = False) -> None:
+        self._exploring = exploring
+        self._dice = random.Random(seed)
+        self._rows: list[_Step] = []
+        self._objects: dict[bytes, Object] = {}
+        self._scenes: dict[Hashable, Scene] = {}
+        self._recent: dict[tuple[int, str], tuple[State, Scene]] = {}
+        self._begin(Grammar())
+
+    def add(self, rows: Iterable[Row]) -> None:
+        """Take in rows, to be learned from at the next `revise`."""
+        for row in rows:
+            check_stop()
+            try:
+                before, acted, after = map(self._scene, (row.before, row.acted, row.after))
+            except ImpossibleState as error:
+                raise NextstateError(f"In row {row.state_id} of {row.game}: {error}.") from None
+            step = _Step(row.action, before, acted, after, row.before.progress, row.after.progress)
+            self._rows.append(step)
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def revise(self, rounds: int = ROUNDS) -> None:
+        """Bring the rules into line with all rows so far."""
+        grammar = self._induce_grammar()
+        if grammar != self._grammar:
+            self._begin(grammar)
+        for step in self._rows[self._taught :]:
+            check_stop()
+            self._teach(step)
+        self._taught = len(self._rows)
+        for section in (*self._verbs.values(), self._tick, self._scoring):
+            section.revise(rounds)
+
+    def model(self) -> GameModel:
+        """The rules, each with its record on the rows."""
+        tick, missed_ticks = self._tick.tested()
+        scoring, missed_scores = self._scoring.tested()
+        by_verb = Counter(lesson.case.command.verb for lesson in missed_scores)
+        return GameModel(
+            self._grammar,
+            {
+                verb: structs.replace(
+                    _verb_model(self._verbs[verb], self._exploring), missed_scores=by_verb[verb]
+                )
+                for verb in sorted(self._verbs)
+            },
+            tick,
+            scoring,
+            tuple(sorted({item.type for item in self._objects.values()})),
+            rows=len(self._rows),
+            ticks=len(self._tick.lessons),
+            missed_ticks=len(missed_ticks),
+        )
+
+    def _begin(self, grammar: Grammar) -> None:
+        self._grammar = grammar
+        self._verbs: dict[str, Section] = {}
+        self._tick, self._scoring = Section(False, self._dice), Section(False, self._dice)
+        self._seen: set[Hashable] = set()
+        self._taught = 0
+
+    def _scene(self, state: State) -> Scene:
+        """Equal states share one scene, and equal objects are one: both save much time."""
+        key = (id(state.objects), state.task_text)
+        if key not in self._recent:
+            if len(self._recent) > 16:
+                self._recent.clear()
+            objects = tuple(self._objects.setdefault(to_json(o), o) for o in state.objects)
+            content = (state.task_text, *map(id, objects))
+            if content not in self._scenes:
+                self._scenes[content] = Scene(objects, state.task_text)
+            self._recent[key] = (state, self._scenes[content])
+        return self._recent[key][1]
+
+    def _induce_grammar(self) -> Grammar:
+        distinct = list({step.action: step for step in self._rows}.values())
+        activity: Counter[str] = Counter()
+        for step in self._rows[:: 1 + len(self._rows) // GRAMMAR_SAMPLE]:
+            unchanged = set(map(id, step.before.objects))
+            for item in step.acted.objects:
+                activity[item.type] += id(item) not in unchanged
+        sample = distinct[:: 1 + len(distinct) // GRAMMAR_SAMPLE]
+        return induce_grammar([(step.action, step.before) for step in sample], activity)
+
+    def _teach(self, step: _Step) -> None:
+        action, before, acted, after, progress, outcome = step
+        command = self._grammar.parse(action, before)
+        if self._is_new(before, action, acted):
+            if command.verb not in self._verbs:
+                self._verbs[command.verb] = Section(True, self._dice)
+            self._verbs[command.verb].add(lesson_of(before, acted, command))
+        if self._is_new(acted, after):
+            self._tick.add(lesson_of(acted, after, Command()))
+        if self._is_new(before, action, after, progress, outcome):
+            case = scoring_case(before, command, after, progress)
+            case.new = observe_progress(progress, outcome)
+            self._scoring.add(Lesson(case))
+
+    def _is_new(self, *key: Hashable) -> bool:
+        new = key not in self._seen
+        self._seen.add(key)
+        return new
+
+
+def _verb_model(section: Section, explored: bool) -> VerbModel:
+    laws, missed = section.tested()
+    forms: Counter[str] = Counter()
+    words: set[str] = set()
+    types: dict[int, set[str]] = {}
+    for lesson in section.lessons:
+        command, objects = lesson.case.command, lesson.case.scene.objects
+        forms[" ".join(command.shape())] += 1
+        words |= plain_words(command)
+        for index, at in enumerate(command.arguments):
+            assert at is not None
+            types.setdefault(index, set()).add(objects[at].type)
+    # Exploration tries a verb in every situation that it meets; a recording may lack the very one.
+    tried = None
+    if not explored and sum(bool(lesson.case.new) for lesson in section.lessons) < AT_WORK:
+        cases = (lesson.case for lesson in section.lessons)
+        tried = {text for case in cases for text in situations(case.command, case.scene)}
+    return VerbModel(
+        laws,
+        len(section.lessons),
+        len(missed),
+        forms=tuple(form for form, _ in forms.most_common(MAX_FORMS)),
+        words=tuple(sorted(words)),
+        types=tuple(tuple(sorted(kinds)) for kinds in types.values()),
+        situations=None if tried is None else tuple(sorted(tried)),
+    )

@@ -1,0 +1,1 @@
+"""Learned rules, for people and for prompts."""

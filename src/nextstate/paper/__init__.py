@@ -1,0 +1,1 @@
+"""What serves only the paper: its scorer, grid, published figures and human study."""

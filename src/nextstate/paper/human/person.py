@@ -1,0 +1,127 @@
+"""A person as a simulator: each query becomes a question on a page, and waits for its answer."""
+
+import secrets
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from nextstate.errors import NextstateError, Stopped
+from nextstate.paper.human.server import PageServer, Refused
+from nextstate.parallel import check_stop
+from nextstate.simulators.protocol import K, Managed
+from nextstate.state.transition import Query
+from nextstate.state.tree import ImpossibleState, children
+from nextstate.state.values import MAX_DEPTH, Object, Progress, State, too_deep
+
+_MAX_NAME = 60
+_POLL_SECONDS = 0.2
+
+
+class _Edited(Struct, frozen=True):
+    question: str
+    objects: tuple[Object, ...]
+    progress: Progress
+
+
+class Person(Managed):
+    """Like any simulator it gets only queries, so the page cannot give an answer away."""
+
+    reads_rules = True
+    total = 0
+    """How many questions the whole test has, answered or not."""
+
+    def __init__(self, name: str, port: int, invite: Callable[[str], None]) -> None:
+        if not (name.strip() and name.isprintable() and len(name) <= _MAX_NAME):
+            raise NextstateError(f"Give a name of 1 to {_MAX_NAME} printable characters.")
+        self.name = f"human:{name.strip()}"
+        self._port, self._invite = port, invite
+        self._server: PageServer | None = None
+        self._changed = threading.Condition()
+        self._page: dict[str, Any] | None = None
+        """What to show. None from the arrival of an answer until it has been saved."""
+        self._reply: _Edited | Stopped | None = None
+        self._answered = 0
+
+    def predict_all(self, queries: Iterable[tuple[K, Query]]) -> Iterator[tuple[K, State]]:
+        left = list(queries)
+        self.total = max(self.total, len(left))
+        self._answered = self.total - len(left)
+        self._server = PageServer(
+            self._port,
+            {"GET question": self._shown, "POST answer": self._answer, "POST stop": self._stop},
+        )
+        self._invite(self._server.url)
+        for key, query in left:
+            yield key, self.predict(query)
+            self._answered += 1  # The run has written the answer down by now.
+
+    def predict(self, query: Query, /) -> State:
+        with self._changed:
+            self._show(_question(query))
+            while self._reply is None:
+                check_stop()
+                self._changed.wait(_POLL_SECONDS)
+            reply, self._reply = self._reply, None
+        if isinstance(reply, Stopped):
+            raise reply
+        return query.state.replace(objects=reply.objects, progress=reply.progress)
+
+    def close(self) -> None:
+        if self._server:
+            with self._changed:
+                self._show({"status": "done" if self._answered == self.total else "stopped"})
+            self._server.close()
+            self._server = None
+
+    def _show(self, page: dict[str, Any]) -> None:
+        self._page = page | {"name": self.name, "answered": self._answered, "total": self.total}
+        self._changed.notify_all()
+
+    def _shown(self, _: bytes = b"") -> Any:
+        with self._changed:
+            return self._changed.wait_for(lambda: self._page)
+
+    def _answer(self, body: bytes) -> Any:
+        try:
+            edited = msgspec.json.decode(body, type=_Edited)
+        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+            raise Refused(400, f"This is not a state: {error}.") from None
+        if any(too_deep(item.properties) for item in edited.objects):
+            raise Refused(400, f"A property is nested more than {MAX_DEPTH} levels deep.")
+        with self._changed:
+            if self._shown().get("question") != edited.question:
+                raise Refused(409, "That question is no longer open. Reload the page.")
+            return self._hand_over(edited)
+
+    def _stop(self, _: bytes) -> Any:
+        with self._changed:
+            page = self._shown()
+            return self._hand_over(Stopped("You took a break.")) if "question" in page else page
+
+    def _hand_over(self, reply: _Edited | Stopped) -> Any:
+        self._reply, self._page = reply, None
+        self._changed.notify_all()
+        return self._shown()
+
+
+def _question(query: Query) -> dict[str, Any]:
+    state, held = query.state, None
+    with suppress(ImpossibleState):  # Then the page edits each `contains` as plain names.
+        held = children(state.objects)
+    return {
+        "status": "asking",
+        "question": secrets.token_hex(8),
+        "task": query.task,
+        "game": query.game,
+        "goal": state.task_text,
+        "action": query.action,
+        "rules": query.rules,
+        "objects": state.objects,
+        "children": held,
+        "next_uuid": state.next_uuid,
+        "progress": state.progress,
+    }

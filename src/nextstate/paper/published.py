@@ -1,0 +1,34 @@
+"""GPT-4's figures in Wang et al. (ACL 2024): percent, mean over games, verdict `paper`.
+
+They come from published summaries of the paper's Tables 2 and 3. A cell that those lack is absent.
+"""
+
+from nextstate.evaluate.one_step.records import Condition
+
+MODEL = "gpt-4-0125-preview"
+
+_COLUMNS = [(task, form) for task in ("full", "action", "tick") for form in ("state", "diff")]
+_TABLE_2 = {
+    ("llm", "dynamic"): (59.0, 59.5, 76.1, 75.2, 44.1, 49.7),
+    ("human", "dynamic"): (59.9, 51.6, 77.1, 68.4, 38.6, 22.2),
+    ("human", "static"): (63.5, 73.9, 77.5, 90.2, 73.8, 92.3),
+    ("none", "dynamic"): (54.1, 52.2, 70.8, 67.7, 24.4, 22.3),
+}
+_TABLE_3 = {"llm": 92.1, "none": 61.5}
+
+RULES = ("llm", "human", "none")
+"""The sources of rules that the paper tried, in its order."""
+
+
+def published(condition: Condition) -> dict[str, float]:
+    """The shares for a condition, by kind of row: `dynamic` and `static`, or `all` for `score`."""
+    if condition.task == "score":
+        found = {"all": _TABLE_3[condition.rules]} if condition.rules in _TABLE_3 else {}
+    else:
+        column = _COLUMNS.index((condition.task, condition.answer))
+        found = {
+            rows: line[column]
+            for (rules, rows), line in _TABLE_2.items()
+            if rules == condition.rules
+        }
+    return {rows: round(percent / 100, 3) for rows, percent in found.items()}

@@ -1,0 +1,75 @@
+"""Making a report: in the terminal, or in a file whose suffix names the format."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from nextstate.display.console import print_blocks
+from nextstate.display.table import Table
+from nextstate.errors import NextstateError
+from nextstate.files import write_bytes
+from nextstate.reports.figures.results import Report, gather
+from nextstate.reports.figures.sources import EVERYTHING, Selection
+from nextstate.reports.formats.markup import latex, markdown
+from nextstate.reports.formats.spreadsheet import spreadsheet
+from nextstate.reports.tables.outline import outline
+
+FORMATS = (".html", ".md", ".csv", ".tex", ".svg", ".pdf", ".png")
+
+
+def print_report(
+    folders: Sequence[Path],
+    verdict: str = "strict",
+    details: bool = False,
+    selection: Selection = EVERYTHING,
+) -> None:
+    """Print the headline tables of some runs, and with `details` each condition's breakdowns."""
+    report = gather(folders, verdict, selection, details=details)
+    blocks = list(outline(report, details))
+    if not details and _table_2_adds_nothing(report):
+        blocks = [b for b in blocks if not (isinstance(b, Table) and b.key == "table-2")]
+    print_blocks(blocks)
+
+
+def write_report(
+    folders: Sequence[Path], out: Path, verdict: str = "strict", selection: Selection = EVERYTHING
+) -> Report:
+    """Write the report of some runs, or of all the runs under some folders, all or nothing."""
+    suffix = out.suffix.lower()
+    if suffix not in FORMATS:
+        raise NextstateError(
+            f"Cannot tell the format of {out}. End its name with one of: {', '.join(FORMATS)}."
+        )
+    if suffix == ".html":
+        from nextstate.reports.page.html import page
+
+        report, text = page(folders, verdict, selection)
+    else:
+        report = gather(folders, verdict, selection)
+        if suffix in (".svg", ".pdf", ".png"):
+            from nextstate.reports.formats.charts import charts
+
+            write_bytes(out, charts(report, suffix[1:]))
+            return report
+        if suffix == ".csv":
+            text = spreadsheet(report)
+        else:
+            text = (markdown if suffix == ".md" else latex)(outline(report))
+    write_bytes(out, text.encode("utf-8", "replace"))
+    return report
+
+
+def _table_2_adds_nothing(report: Report) -> bool:
+    """As in a tiny sample, where the mean over games is the figure over rows."""
+    rates = [
+        rate
+        for result in report.conditions
+        for rate in (
+            result.accuracy(report.verdict).dynamic,
+            result.accuracy(report.verdict).static,
+        )
+    ]
+    return (
+        len({result.condition for result in report.conditions}) == 1
+        and not any(result.comparable for result in report.conditions)
+        and all(rate.n == rate.games or rate.over_rows == rate.mean_over_games for rate in rates)
+    )

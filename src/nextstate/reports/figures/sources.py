@@ -1,0 +1,127 @@
+"""Finding the runs that a report is about, and telling them apart."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from msgspec import Struct
+
+from nextstate.errors import NextstateError, unknown
+from nextstate.evaluate.one_step.records import Condition
+from nextstate.files import digest
+from nextstate.runs.folder import MANIFEST_FILE, Manifest, read_manifest
+
+MAX_LEVELS = 4
+"""How far below a given folder runs are looked for."""
+
+
+class FoundRun(Struct, frozen=True):
+    """A run folder. `label` is its simulator's name, with the folder's where that is ambiguous."""
+
+    folder: Path
+    manifest: Manifest
+    label: str
+
+
+class Selection(Struct, frozen=True):
+    """The conditions to show. None allows any."""
+
+    tasks: Sequence[str] | None = None
+    answers: Sequence[str] | None = None
+    rules: Sequence[str] | None = None
+
+    def allows(self, condition: Condition) -> bool:
+        wanted = self.tasks, self.answers, self.rules
+        parts = condition.task, condition.answer, condition.rules
+        return all(w is None or part in w for w, part in zip(wanted, parts, strict=True))
+
+    def check(self, present: Iterable[Condition]) -> None:
+        """Refuse a name that no run has, and a combination that selects nothing."""
+        conditions = list(present)
+        for what, wanted, known in (
+            ("task", self.tasks, [c.task for c in conditions]),
+            ("answer form", self.answers, [c.answer for c in conditions]),
+            ("rules", self.rules, [c.rules for c in conditions]),
+        ):
+            for name in wanted or ():
+                if not conditions:
+                    raise NextstateError("--task, --answer and --rules are for one-step runs.")
+                if name not in known:
+                    raise unknown(what, name, dict.fromkeys(known))
+        if conditions and not any(map(self.allows, conditions)):
+            names = ", ".join(dict.fromkeys(map(condition_name, conditions)))
+            raise NextstateError(f"No condition matches. These runs have: {names}.")
+
+
+EVERYTHING = Selection()
+
+
+def condition_name(condition: Condition) -> str:
+    """As `nextstate run` prints it: task/answer/rules."""
+    return f"{condition.task}/{condition.answer}/{condition.rules}"
+
+
+def only_condition(name: str) -> Selection:
+    """The selection of one condition, by its name."""
+    parts = name.split("/", 2)
+    if len(parts) != 3:
+        raise NextstateError(f"Write {name!r} as TASK/ANSWER/RULES, such as full/diff/none.")
+    return Selection(*([part] for part in parts))
+
+
+def find_sources(folders: Sequence[Path]) -> list[FoundRun]:
+    """The runs in or under some folders, once each, in the order given."""
+    found: dict[Path, Path] = {}
+    for folder in map(Path, folders):
+        if not folder.is_dir():
+            fault = "is a file" if folder.exists() else "does not exist"
+            raise NextstateError(f"{folder} {fault}. Give a run folder, or a folder of them.")
+        runs = list(_runs_under(folder, MAX_LEVELS))
+        if not runs:
+            raise NextstateError(
+                f"{folder} holds no run: there is no {MANIFEST_FILE} in it, or up to "
+                f"{MAX_LEVELS} levels below."
+            )
+        for run in runs:
+            found.setdefault(run.resolve(), run)
+    if not found:
+        raise NextstateError("A report needs at least one run folder.")
+    manifests = {path: read_manifest(folder) for path, folder in found.items()}
+    return [FoundRun(found[path], manifests[path], _label(path, manifests)) for path in found]
+
+
+def _runs_under(folder: Path, levels: int) -> Iterator[Path]:
+    if (folder / MANIFEST_FILE).is_file():
+        yield folder
+    elif levels:
+        for child in sorted(folder.iterdir()):
+            if not child.name.startswith(".") and child.is_dir():
+                yield from _runs_under(child, levels - 1)
+
+
+def _simulator(manifest: Manifest) -> str:
+    return str(manifest.about.get("simulator", manifest.settings.get("simulator", "unnamed")))
+
+
+def _label(path: Path, manifests: dict[Path, Manifest]) -> str:
+    """Runs share a label only if they can be read as one: the same model, in other conditions."""
+    own = manifests[path]
+    name = _simulator(own)
+    namesakes = {p: m for p, m in manifests.items() if (_simulator(m), m.kind) == (name, own.kind)}
+    if not any(_clash(own, other) for p, other in namesakes.items() if p != path):
+        return name
+    unique = sum(other.name == path.name for other in namesakes) == 1
+    return f"{name} [{path.name if unique else path.relative_to(os.path.commonpath([*namesakes]))}]"
+
+
+def _clash(one: Manifest, other: Manifest) -> bool:
+    if one.about.get("data") != other.about.get("data"):
+        return False
+    if "conditions" not in one.settings:
+        return True
+    asked = [set(map(str, m.settings.get("conditions") or ())) for m in (one, other)]
+    setups = {
+        digest([m.settings.get(key) for key in ("model", "games", "limit", "seed")])
+        for m in (one, other)
+    }
+    return bool(asked[0] & asked[1]) or len(setups) > 1

@@ -1,0 +1,196 @@
+"""A report's figures for print: accuracy, Figure 2 and the curves of rollouts."""
+
+import io
+import textwrap
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import matplotlib
+from matplotlib.backends.backend_pdf import PdfPages
+from matplotlib.figure import Figure, SubFigure
+from matplotlib.patches import Patch
+
+from nextstate.display.table import BASELINE, INTERVALS, one_line
+from nextstate.errors import NextstateError
+from nextstate.reports.figures.groups import group_of
+from nextstate.reports.figures.results import ConditionResult, Report
+from nextstate.reports.statistics.intervals import Share
+from nextstate.reports.tables.details import FATES, FIGURE_2, Figure2, figures_2
+from nextstate.reports.tables.episodes import PlanResult, RolloutResult
+from nextstate.reports.tables.headline import answered, grouped
+
+MAX_HEIGHT = 300
+"""Inches of charts in a format that has no pages."""
+
+_WIDTH, _LINE, _MARGINS = 9.0, 0.17, 1.3
+_COLOURS = {"right": "#4f8fdf", "wrong": "#d1492e", "unaltered": "#f0b13c", "unreadable": "#9aa3b2"}
+_STYLE: dict[Any, Any] = {
+    "text.parse_math": False,  # A name with dollar signs in it is text.
+    "text.usetex": False,
+    "font.size": 8,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "nextstate",
+    "pdf.fonttype": 42,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    "figure.constrained_layout.use": True,
+}
+_UNDATED: dict[str, Any] = {"svg": {"Date": None}, "pdf": {"CreationDate": None}, "png": {}}
+
+
+class _Chart(NamedTuple):
+    lines: int
+    draw: Callable[[Figure | SubFigure], None]
+
+    @property
+    def height(self) -> float:
+        return self.lines * _LINE + _MARGINS
+
+
+def charts(report: Report, kind: str) -> bytes:
+    """A PDF with a chart a page, or an SVG or PNG with the charts one above another."""
+    found = list(_charts(report))
+    if not found:
+        raise NextstateError("These runs have no answers yet, so there is nothing to draw.")
+    heights = [chart.height for chart in found]
+    if kind != "pdf" and sum(heights) > MAX_HEIGHT:
+        raise NextstateError(
+            f"These runs have too many charts for one {kind.upper()}. Write a PDF, or narrow them "
+            "with --task, --answer and --rules."
+        )
+    file = io.BytesIO()
+    with matplotlib.rc_context(), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        matplotlib.rcdefaults()
+        matplotlib.rcParams.update(_STYLE)
+        if kind == "pdf":
+            with PdfPages(file, metadata=_UNDATED[kind]) as pages:
+                for chart in found:
+                    chart.draw(page := Figure((_WIDTH, chart.height)))
+                    pages.savefig(page)
+        else:
+            figure = Figure((_WIDTH, sum(heights)))
+            places = figure.subfigures(len(found), squeeze=False, height_ratios=heights)
+            for chart, place in zip(found, places.flat, strict=True):
+                chart.draw(place)
+            figure.savefig(file, format=kind, dpi=150, metadata=_UNDATED[kind])
+    return file.getvalue()
+
+
+def _charts(report: Report) -> Iterator[_Chart]:
+    for scope, results in grouped(answered(report), lambda r: r.scope).items():
+        yield _Chart(len(results) + 1, partial(_accuracy, scope, results, report.verdict))
+    for figure in figures_2(report):
+        yield _Chart(len(figure.properties) + 1, partial(_figure_2, figure))
+    for rollout in report.rollouts:
+        if rollout.exact:
+            yield _Chart(11, partial(_curves, rollout))
+    if plans := [plan for plan in report.plans if plan.summary.episodes]:
+        yield _Chart(len(plans) + 1, partial(_plans, plans))
+
+
+def _accuracy(
+    scope: str, results: Sequence[ConditionResult], verdict: str, place: Figure | SubFigure
+) -> None:
+    _title(place, f"Accuracy on {scope}", f"Mean over games, verdict {verdict}, with {INTERVALS}")
+    panels = place.subplots(1, 2, sharey=True)
+    keys = {}
+    for axes, kind in zip(panels, ("dynamic", "static"), strict=True):
+        for line, result in enumerate(results):
+            if own := getattr(result.accuracy(verdict), kind).mean_over_games:
+                _bar(axes, line, own)
+                copy = getattr(result.copy[verdict], kind).mean_over_games.value
+                (keys[BASELINE],) = axes.plot(100 * copy, line, "kx", markersize=4, clip_on=False)
+            if verdict == "paper" and kind in result.published:
+                (keys["GPT-4, published"],) = axes.plot(
+                    100 * result.published[kind], line, "D", color=_COLOURS["wrong"], markersize=4
+                )
+        axes.set(title=f"{kind} rows", xlim=(0, 100), xlabel="% right")
+    _name_lines(panels[0], [f"{_short(r.simulator)}  {_short(r.condition)}" for r in results])
+    place.legend(keys.values(), keys, loc="outside lower center", ncols=2)
+
+
+def _figure_2(figure: Figure2, place: Figure | SubFigure) -> None:
+    about = f"{figure.subject}. Changes due are counted beside each bar; groups are model-labelled"
+    _title(place, FIGURE_2, about)
+    panels = place.subplots(1, len(figure.panels), sharey=True, squeeze=False)[0]
+    names = figure.properties
+    groups = list(map(group_of, names))
+    for axes, (title, panel) in zip(panels, figure.panels.items(), strict=True):
+        lines = [line for line, name in enumerate(names) if name in panel]
+        fates = [panel[names[line]] for line in lines]
+        left = [0.0] * len(lines)
+        for fate, colour in _COLOURS.items():
+            shares = [100 * getattr(each, fate) / each.due for each in fates]
+            axes.barh(lines, shares, 0.75, left, color=colour)
+            left = [start + share for start, share in zip(left, shares, strict=True)]
+        for line, each in zip(lines, fates, strict=True):
+            axes.text(102, line, f"{each.due:,}", va="center", fontsize=6.5, in_layout=False)
+        for line in range(1, len(names)):
+            if groups[line] != groups[line - 1]:
+                axes.axhline(line - 0.5, color="0.6", linewidth=0.5)
+        axes.set(title=title, xlim=(0, 116), xticks=range(0, 101, 25), xlabel="% over changes due")
+        axes.tick_params(axis="y", length=0)
+    for group in dict.fromkeys(groups):
+        panels[-1].text(118, groups.index(group), group, va="center", style="italic")
+    _name_lines(panels[0], list(map(_short, names)))
+    keys = [Patch(color=_COLOURS[fate], label=words) for fate, words in FATES.items()]
+    place.legend(handles=keys, loc="outside lower center", ncols=len(keys))
+
+
+def _curves(rollout: RolloutResult, place: Figure | SubFigure) -> None:
+    summary = rollout.summary
+    about = f"Over {summary.episodes:,} episodes in which something changes, with {INTERVALS}"
+    _title(place, f"Rollouts of {rollout.simulator}", about)
+    exact, drift = place.subplots(1, 2)
+    steps = range(summary.horizon + 1)
+    shares = [Share(1, 1, 1), *(rate.over_rows for rate in rollout.exact if rate.over_rows)]
+    band = [100 * share.low for share in shares], [100 * share.high for share in shares]
+    exact.fill_between(steps, *band, color=_COLOURS["right"], alpha=0.2, linewidth=0)
+    exact.plot(steps, [100 * share.value for share in shares], color=_COLOURS["right"])
+    copy = [100 * share for share in (1, *summary.copy_by_step)]
+    exact.plot(steps, copy, "--", color="0.4", label=BASELINE)
+    exact.set(xlabel="steps", ylabel="% of episodes still exactly right", ylim=(-2, 102))
+    exact.legend()
+    drift.plot(steps, [0, *summary.drift_by_step], color=_COLOURS["wrong"])
+    drift.set(xlabel="steps", ylabel="wrong properties, mean over episodes", ylim=(0, None))
+    for axes in exact, drift:
+        axes.locator_params(axis="x", integer=True)
+
+
+def _plans(plans: Sequence[PlanResult], place: Figure | SubFigure) -> None:
+    _title(place, "Plans that win the real game", f"Over episodes, with {INTERVALS}")
+    axes = place.subplots()
+    for line, plan in enumerate(plans):
+        if plan.won.over_rows:
+            _bar(axes, line, plan.won.over_rows)
+    axes.set(xlim=(0, 100), xlabel="% won")
+    _name_lines(axes, [_short(plan.simulator) for plan in plans])
+
+
+def _bar(axes: Any, line: int, share: Share) -> None:
+    reach = [[100 * (share.value - share.low)], [100 * (share.high - share.value)]]
+    whisker = {"linewidth": 0.8, "capsize": 2}
+    axes.barh(line, 100 * share.value, 0.7, xerr=reach, color=_COLOURS["right"], error_kw=whisker)
+
+
+def _name_lines(axes: Any, names: Sequence[str]) -> None:
+    axes.set_yticks(range(len(names)), names)
+    axes.set_ylim(len(names) - 0.4, -0.6)
+
+
+def _title(place: Figure | SubFigure, title: str, about: str) -> None:
+    place.suptitle("\n".join(textwrap.fill(_drawable(text), 130) for text in (title, about)))
+
+
+def _short(name: str) -> str:
+    text = _drawable(name)
+    return text if len(text) <= 44 else f"{text[:16]}…{text[-27:]}"
+
+
+def _drawable(text: str) -> str:
+    """XML has no way to hold the last two characters of the first plane."""
+    return one_line(text).replace("\ufffe", "\ufffd").replace("\uffff", "\ufffd")

@@ -1,0 +1,138 @@
+"""A report as one tidy CSV table: a line for each figure."""
+
+import csv
+import io
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import structs
+
+from nextstate.display.table import one_line
+from nextstate.models.base import Usage
+from nextstate.reports.figures.breakdown import Breakdown
+from nextstate.reports.figures.results import VERDICTS, ConditionResult, Report
+from nextstate.reports.statistics.intervals import Rate
+from nextstate.reports.tables.details import FATES
+from nextstate.reports.tables.episodes import RolloutResult
+
+COLUMNS = (
+    "table", "simulator", "data", "whole", "task", "answer", "rules", "verdict", "rows", "item",
+    "measure", "n", "count", "games", "over_rows", "over_rows_low", "over_rows_high",
+    "mean_over_games", "mean_over_games_low", "mean_over_games_high", "value",
+)  # fmt: skip
+
+_Line = dict[str, Any]
+
+
+def spreadsheet(report: Report) -> str:
+    """Shares are fractions of 1, unrounded."""
+    text = io.StringIO()
+    writer = csv.DictWriter(text, COLUMNS, lineterminator="\n")
+    writer.writeheader()
+    for line in _lines(report):
+        writer.writerow({key: _inert(value) for key, value in line.items()})
+    return text.getvalue()
+
+
+def _inert(value: Any) -> Any:
+    """Text that no spreadsheet takes for a formula, even one that splits lines at semicolons."""
+    if not isinstance(value, str):
+        return value
+    pieces = one_line(value).split(";")
+    return ";".join(f"'{p}" if p.lstrip(' "').startswith(tuple("=+-@")) else p for p in pieces)
+
+
+def _lines(report: Report) -> Iterator[_Line]:
+    for result in report.conditions:
+        about = {key: getattr(result, key) for key in COLUMNS[1:7]}
+        yield from (about | line for line in _totals(result))
+        if result.breakdown:
+            yield from (about | line for line in _details(result.breakdown, report.verdict))
+    for rollout in report.rollouts:
+        yield from ({"simulator": rollout.simulator} | line for line in _curves(rollout))
+    for plan in report.plans:
+        about = {"table": "plans", "simulator": plan.simulator}
+        yield _rate(plan.won, **about, measure="won")
+        for measure in ("false_wins", "no_plan"):
+            count = getattr(plan.summary, measure)
+            yield about | {"measure": measure, "n": plan.summary.episodes, "count": count}
+        for measure in ("mean_length", "calls"):
+            yield about | {"measure": measure, "value": getattr(plan.summary, measure)}
+    for run in report.runs:
+        yield from (
+            {"simulator": run.simulator} | line for line in _usage("cost", run.usage, run.folder)
+        )
+        for note in run.notes:
+            yield {"table": "notes", "simulator": run.simulator, "item": note}
+
+
+def _totals(result: ConditionResult) -> Iterator[_Line]:
+    for verdict in VERDICTS:
+        for table, accuracy in (
+            ("accuracy", result.accuracy(verdict)),
+            ("copy", result.copy[verdict]),
+        ):
+            for rows, rate in structs.asdict(accuracy).items():
+                yield _rate(rate, table=table, verdict=verdict, rows=rows, measure="right")
+    for rows, share in result.published.items():
+        about = {"table": "published", "verdict": "paper", "rows": rows, "item": "GPT-4"}
+        yield about | {"measure": "right", "mean_over_games": share}
+    for outcome in ("unreadable", "refused", "cut_off", "too_long", "failed"):
+        count = getattr(result, outcome)
+        yield {"table": "no_prediction", "measure": outcome, "n": result.rows, "count": count}
+    yield from _usage("usage", result.usage, "")
+
+
+def _details(found: Breakdown, verdict: str) -> Iterator[_Line]:
+    for table in ("by_game", "by_verb"):
+        for item, rates in getattr(found, table).items():
+            for rows, rate in structs.asdict(rates).items():
+                yield _rate(
+                    rate, table=table, verdict=verdict, rows=rows, item=item, measure="right"
+                )
+    for table in ("properties", "groups", "other_changes"):
+        for item, fates in getattr(found, table).items():
+            about = {"table": table, "verdict": "strict", "item": item}
+            yield _rate(fates.errors, **about, measure="errors")
+            for fate in FATES:
+                count = getattr(fates, fate)
+                yield about | {
+                    "measure": fate,
+                    "n": fates.due,
+                    "count": count,
+                    "over_rows": count / fates.due,
+                }
+    for rows, rate in structs.asdict(found.undue_rows).items():
+        yield _rate(rate, table="undue_rows", verdict="strict", rows=rows, measure="undue")
+    for item, count in found.undue_changes.items():
+        yield {"table": "undue_changes", "verdict": "strict", "item": item, "count": count}
+
+
+def _curves(rollout: RolloutResult) -> Iterator[_Line]:
+    summary = rollout.summary
+    curves = rollout.exact, summary.copy_by_step, summary.drift_by_step, summary.running_by_step
+    for step, (exact, copy, drift, running) in enumerate(zip(*curves, strict=True), 1):
+        about = {"table": "rollouts", "item": str(step)}
+        yield _rate(exact, **about, measure="exact")
+        yield about | {"measure": "copy_exact", "n": exact.n, "over_rows": copy}
+        yield about | {"measure": "drift", "n": running, "value": drift}
+    for name, count in summary.first_broken.items():
+        yield {"table": "first_broken", "item": name, "n": summary.episodes, "count": count}
+
+
+def _usage(table: str, usage: Usage, item: str) -> Iterator[_Line]:
+    if usage != Usage():
+        for measure, value in structs.asdict(usage).items():
+            yield {"table": table, "item": item, "measure": measure, "value": value}
+
+
+def _rate(rate: Rate, **about: str) -> _Line:
+    line: _Line = about | {"n": rate.n, "count": rate.count, "games": rate.games}
+    for name in ("over_rows", "mean_over_games"):
+        if estimate := getattr(rate, name):
+            line |= {
+                name: estimate.value,
+                f"{name}_low": estimate.low,
+                f"{name}_high": estimate.high,
+            }
+    return line

@@ -1,0 +1,101 @@
+"""The HTML report: one file that needs no network."""
+
+import base64
+import hashlib
+from collections.abc import Iterable, Sequence
+from importlib import metadata, resources
+from pathlib import Path
+
+import jinja2
+import msgspec
+
+from nextstate.display import table
+from nextstate.evaluate.episodes.stored import StoredPlans, StoredRollouts
+from nextstate.files import to_json
+from nextstate.reports.figures.groups import group_of
+from nextstate.reports.figures.results import ConditionResult, Report, gather
+from nextstate.reports.figures.sources import Selection
+from nextstate.reports.page.browser import Packer
+from nextstate.reports.statistics.intervals import Share
+from nextstate.reports.tables import details, episodes, headline
+from nextstate.reports.tables.outline import opening
+
+_SCRIPTS = ("shared.js", "answers.js", "episodes.js")
+
+
+def page(folders: Sequence[Path], verdict: str, selection: Selection) -> tuple[Report, str]:
+    """The figures of some runs, and their page."""
+    packer = Packer()
+    report = gather(folders, verdict, selection, listener=packer.add)
+    rollouts = [StoredRollouts(Path(result.folder)).episodes() for result in report.rollouts]
+    plans = [StoredPlans(Path(result.folder)).episodes() for result in report.plans]
+    packer.add_episodes("rollout", rollouts)
+    packer.add_episodes("plan", plans)
+    script = "\n".join(map(_asset, _SCRIPTS))
+    text = _template().render(
+        report=report,
+        simulators=list(dict.fromkeys(run.simulator for run in report.runs)),
+        opening=opening(report),
+        notes=headline.notes(report),
+        conditions=_conditions(report),
+        figures=list(details.figures_2(report)),
+        prompts=packer.prompts,
+        rollouts=rollouts,
+        plans=plans,
+        blobs=packer.finish(),
+        style=_asset("report.css"),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        version=metadata.version("nextstate"),
+    )
+    return report, text
+
+
+def _conditions(report: Report) -> list[tuple[int, ConditionResult]]:
+    """Each with its position. The page opens on the first, so the two yardsticks go last."""
+    ordered = sorted(headline.answered(report), key=lambda r: r.simulator in ("copy", "oracle"))
+    return [(report.conditions.index(result), result) for result in ordered]
+
+
+def _asset(name: str) -> str:
+    return (resources.files(__package__) / "web" / name).read_text("utf-8")
+
+
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.FunctionLoader(_asset),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals |= {
+        "details": details,
+        "episodes": episodes,
+        "steps": _steps,
+        "references": (table.BASELINE, headline.GPT_4),
+    }
+    environment.tests["estimate"] = lambda cell: isinstance(cell, Share)
+    environment.filters |= {
+        "cell_text": table.cell_text,
+        "one_line": table.one_line,
+        "percent": table.percent,
+        "without_repeats": table.without_repeats,
+        "interval_columns": _interval_columns,
+        "group_of": group_of,
+        "indented": lambda value: msgspec.json.format(to_json(value), indent=2).decode(),
+    }
+    return environment.get_template("report.html")
+
+
+def _interval_columns(shown: table.Table) -> set[int]:
+    return {n for row in shown.rows for n, cell in enumerate(row) if isinstance(cell, Share)}
+
+
+def _steps(values: Iterable[float | None], horizon: int, top: float = 1.0) -> list[str]:
+    """The points of a curve from step 0 on, in a box 100 wide and high."""
+    return [
+        f"{100 * step / horizon:.2f},{100 - 100 * value / top:.2f}"
+        for step, value in enumerate(values)
+        if value is not None
+    ]

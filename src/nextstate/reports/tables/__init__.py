@@ -1,0 +1,1 @@
+"""From figures to tables and sentences."""

@@ -1,0 +1,112 @@
+"""A comparison as tables and sentences."""
+
+from collections.abc import Iterator
+
+from nextstate.display.table import Cell, Table
+from nextstate.reports.figures.compare import Comparison, Contrast, Flip, Pair
+from nextstate.reports.statistics.clusters import TAIL
+from nextstate.reports.statistics.paired import FEWEST_CLUSTERS, Shift
+from nextstate.reports.tables.outline import Block, Heading
+
+
+def comparison_outline(comparison: Comparison, flips: int) -> Iterator[Block]:
+    """Each pair's figures and findings, with up to `flips` of its flipped rows."""
+    for pair in comparison.pairs:
+        if len(comparison.pairs) > 1:
+            yield Heading(" and ".join(dict.fromkeys((pair.a.condition, pair.b.condition))))
+        for name, side in ("A", pair.a), ("B", pair.b):
+            yield f"{name}: {side.simulator}, {side.condition}, in {side.folder}"
+        yield from _left_out(pair)
+        if not pair.rows:
+            continue
+        kinds = {k: c for k, c in (("dynamic", pair.dynamic), ("static", pair.static)) if c.n}
+        yield ""
+        yield _figures(pair, kinds, comparison.verdict)
+        if pair.flipped and flips:
+            yield _flips(pair, flips)
+        yield from (_finding(kind, contrast) for kind, contrast in kinds.items())
+    if len(comparison.pairs) > 1:
+        yield ""
+        yield "Each p stands alone. Among many pairs, expect 1 in 20 to fall below 0.05 by chance."
+    yield from comparison.notes
+
+
+def _left_out(pair: Pair) -> Iterator[str]:
+    for name, side in ("A", pair.a), ("B", pair.b):
+        if side.unpaired:
+            yield f"Rows left out, as only {name} answered them: {side.unpaired:,}."
+    if pair.mismatched:
+        yield f"Rows left out, as they share an id but not their content: {pair.mismatched:,}."
+
+
+def _figures(pair: Pair, kinds: dict[str, Contrast], verdict: str) -> Table:
+    rows: list[list[Cell]] = []
+    for kind, contrast in kinds.items():
+        for measure in ("over_rows", "mean_over_games"):
+            shares = (getattr(rate, measure).value for rate in (contrast.a, contrast.b))
+            rows.append(
+                [kind, measure.replace("_", " "), *shares, *_shift(getattr(contrast, measure))]
+            )
+    caption = (
+        f"% right, verdict {verdict}. The interval and the test are across games, and allow for "
+        "rare games that go wholly the other way."
+    )
+    header = ("rows", "measure", "A", "B", "B - A", "95% interval", "p")
+    return Table("compare", f"Rows that both answered: {pair.rows:,}", caption, header, rows, 2)
+
+
+def _shift(found: Shift) -> list[Cell]:
+    return [
+        f"{100 * found.value:+.1f}",
+        f"{100 * found.low:+.1f} to {100 * found.high:+.1f}",
+        "<0.001" if found.p < 0.001 else f"{found.p:.3f}",
+    ]
+
+
+def _finding(kind: str, contrast: Contrast) -> str:
+    start = f"{kind.capitalize()} rows ({contrast.n:,}): "
+    if not (contrast.gained or contrast.lost):
+        return f"{start}none flipped."
+    start += f"B gains {contrast.gained:,} and loses {contrast.lost:,}. "
+    if contrast.games < FEWEST_CLUSTERS:
+        return f"{start}Too few games differ to tell: it takes {FEWEST_CLUSTERS}."
+    rows, games = _reading(contrast.over_rows), _reading(contrast.mean_over_games)
+    if rows == games:
+        return f"{start}Over rows and over games, {rows}."
+    return f"{start}Over rows, {rows}. As a mean over games, {games}."
+
+
+def _reading(found: Shift | None) -> str:
+    assert found
+    if found.p < 2 * TAIL:
+        return f"{'B' if found.value > 0 else 'A'} is better, beyond chance"
+    return "the difference could be chance"
+
+
+def _first_error(flip: Flip) -> str:
+    error = next(iter(flip.errors), "right under strict, but not under paper")
+    return error if len(error) <= 70 else f"{error[:67]}..."
+
+
+def _flips(pair: Pair, most: int) -> Table:
+    # The two directions and the games take turns, so that a short list shows them all.
+    seen: dict[tuple[str, str], int] = {}
+    turns = []
+    for flip in sorted(pair.flipped, key=lambda flip: not flip.dynamic):
+        turn = seen[flip.game, flip.right] = seen.get((flip.game, flip.right), 0) + 1
+        turns.append((turn, flip))
+    chosen = [flip for _, flip in sorted(turns, key=lambda item: item[0])[:most]]
+    rows: list[list[Cell]] = [
+        [
+            f.right.upper(),
+            f"{f.game} {f.state_id}",
+            f.action,
+            _first_error(f),
+        ]
+        for f in sorted(chosen, key=lambda flip: (flip.right, flip.game, flip.state_id))
+    ]
+    caption = f"{len(rows):,} of {len(pair.flipped):,}."
+    if len(rows) < len(pair.flipped):
+        caption += " --flips N shows more, and --json has them all."
+    header = ("right", "row", "action", "the other's first error")
+    return Table("flips", "Rows that flipped", caption, header, rows, 4)

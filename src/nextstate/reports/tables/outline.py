@@ -1,0 +1,54 @@
+"""What a report in running text holds, and in what order."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from nextstate.display.table import Table
+from nextstate.reports.figures.results import Report
+from nextstate.reports.tables import episodes, headline
+from nextstate.reports.tables.details import detail_tables, subject
+
+
+class Heading(Struct, frozen=True):
+    """The start of the breakdowns of a condition, a rollout or a plan."""
+
+    text: str
+
+
+Block = Heading | Table | str
+
+
+def opening(report: Report, details: bool = True) -> list[Table]:
+    """The tables that are about all the runs."""
+    return [
+        *headline.overview(report),
+        *headline.paper_tables(report),
+        *episodes.rollout_overview(report.rollouts),
+        *episodes.plan_overview(report.plans),
+        *headline.unread(report, by_condition=details),
+        *headline.spending(report),
+    ]
+
+
+def outline(report: Report, details: bool = True) -> Iterator[Block]:
+    """The notes, the opening tables, and with `details` the breakdowns."""
+    yield from headline.notes(report)
+    yield from opening(report, details)
+    if not details:
+        return
+    for result in headline.answered(report):
+        if tables := detail_tables(result, report.verdict):
+            yield Heading(subject(result))
+            yield from tables
+    for rollout in report.rollouts:
+        if tables := episodes.rollout_tables(rollout):
+            yield Heading(f"Rollouts of {rollout.simulator}")
+            yield from tables
+    for plan in report.plans:
+        if tables := episodes.plan_tables(plan):
+            yield Heading(f"Plans of {plan.simulator}")
+            yield from tables
+            for line in plan.summary.by_episode:
+                if line.outcome == "false_win":
+                    yield f"{line.game}, variant {line.variant}: {line.explanation}"

@@ -1,0 +1,1 @@
+"""The paper's shape: a state is a list of objects."""

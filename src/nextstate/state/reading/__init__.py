@@ -1,0 +1,1 @@
+"""Finding the answer in a model's text, whatever its shape."""

@@ -1,0 +1,23 @@
+"""A game's code as a model should read it: with the engine that it uses, and without its prose."""
+
+import ast
+
+from nextstate.engine import Game
+from nextstate.writing.source.modules import game_modules
+from nextstate.writing.source.prose import strip_prose
+from nextstate.writing.source.pruning import keep_used
+
+
+def code_by_module(game: Game) -> dict[str, str]:
+    """The code of each module that decides the game's steps. The game's own comes last."""
+    modules, root, name = game_modules(game)
+    strip_prose(modules.values(), game.rules)
+    kept = keep_used(modules, root, name)
+    return {module: ast.unparse(tree) for module, tree in kept.items()}
+
+
+def game_source(game: Game) -> str:
+    """All that code as one text, which depends on nothing but the code."""
+    *shared, (_, own) = code_by_module(game).items()
+    sections = [f"# Module {name}\n{code}" for name, code in shared]
+    return "\n\n".join([*sections, f"# The game: {game.name}\n{own}"])
