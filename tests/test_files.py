@@ -14,9 +14,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nextstate import files
 from nextstate.errors import NextstateError
-from nextstate.files import read_json, read_records, read_text, replacing, to_json, write_bytes
+from nextstate.files import (
+    read_json,
+    read_records,
+    read_text,
+    reading,
+    replacing,
+    to_json,
+    write_bytes,
+)
 
 RECORDS = [{"name": "café", "n": 1}, {"name": "a\u2028b", "n": 2}, {"name": "], {", "n": 3}]
 LINES = [json.dumps(record, ensure_ascii=False) for record in RECORDS]
@@ -32,7 +39,10 @@ SAVED_AS = {
     "blank lines": ("\n \n" + CLEAN.replace("\n", " \n\n")).encode(),
     "UTF-16": CLEAN.encode("utf-16"),
     "UTF-16 without a mark": CLEAN.encode("utf-16-be"),
+    "UTF-16 in the other order": CLEAN.encode("utf-16-le"),
     "UTF-32": CLEAN.encode("utf-32"),
+    "UTF-32 without a mark": CLEAN.encode("utf-32-be"),
+    "UTF-32 in the other order": CLEAN.encode("utf-32-le"),
     "an array": json.dumps(RECORDS).encode(),
     "an indented array": json.dumps(RECORDS, indent=2).encode(),
     "indented by jq": "\n".join(json.dumps(record, indent=2) for record in RECORDS).encode(),
@@ -66,9 +76,13 @@ def test_line_numbers_are_those_of_an_editor(saved):
     assert [line for line, _ in read_records(saved('[\n{\n"a": 1\n},\n{}]'), dict)] == [2, 5]
 
 
-def test_an_array_longer_than_the_buffer_loses_nothing(saved):
-    many = [{"n": n, "text": "x" * (n * 37 % 9000), "flag": True} for n in range(700)]
-    assert records(saved(json.dumps(many))) == many
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("wrap", ["[{}]", "{}"])
+def test_a_file_longer_than_the_buffer_loses_nothing(saved, wrap, encoding):
+    many = [{"n": n, "text": "😀" * (n * 37 % 3000), "flag": True} for n in range(700)]
+    between = "\r\n" if wrap == "{}" else ",\r\n"
+    text = wrap.format(between.join(json.dumps(one, ensure_ascii=False) for one in many))
+    assert list(read_records(saved(text.encode(encoding)), dict)) == list(enumerate(many, 1))
 
 
 @pytest.mark.parametrize(
@@ -84,7 +98,7 @@ def test_an_array_longer_than_the_buffer_loses_nothing(saved):
         (gzip.compress(CLEAN.encode())[:-10], "damaged or cut short"),
         (lzma.compress(CLEAN.encode())[:-10], "damaged or cut short"),
         (b"PK\x03\x04 and no more", "damaged or cut short"),
-        (CLEAN.encode("utf-16")[:-1], "not valid utf-16"),
+        (CLEAN.encode("utf-16")[:-1], "line 3: .*not valid UTF-16"),
         (b"PAR1\x15\x04\xff", "is a Parquet file"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 40 else "",
@@ -92,6 +106,15 @@ def test_an_array_longer_than_the_buffer_loses_nothing(saved):
 def test_a_bad_file_is_refused_with_its_cause_and_place(saved, content, message):
     with pytest.raises(NextstateError, match=f"records.jsonl.*{message}"):
         records(saved(content))
+
+
+@pytest.mark.parametrize("read", [records, read_text])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize(("start", "end"), [("", "\n"), ("", "\r\n"), ("", "\r"), ("[", ",\n")])
+def test_bytes_that_are_no_text_are_refused_with_their_line(saved, read, encoding, start, end):
+    text = start + (LINES[0] + end) * 50_000 + '{"name": "\ud83d"}' + end
+    with pytest.raises(NextstateError, match=r"line 50001: .*save the file as UTF-8"):
+        read(saved(text.encode(encoding, "surrogatepass")))
 
 
 def test_a_missing_file_and_a_folder_are_refused(tmp_path):
@@ -103,13 +126,13 @@ def test_a_missing_file_and_a_folder_are_refused(tmp_path):
 
 @pytest.mark.parametrize("wrap", ["{}\n", "[{}]"])
 def test_a_record_past_the_limit_is_refused(saved, monkeypatch, wrap):
-    monkeypatch.setattr(files, "MAX_RECORD", 2**20)
+    monkeypatch.setattr(reading, "MAX_RECORD", 2**20)
     with pytest.raises(NextstateError, match=r"line 1: .*limit of 1 MB"):
         records(saved(wrap.format(json.dumps({"text": "x" * 2**22}))))
 
 
 def test_a_document_past_the_limit_is_refused(saved, monkeypatch):
-    monkeypatch.setattr(files, "MAX_DOCUMENT", 2**20)
+    monkeypatch.setattr(reading, "MAX_DOCUMENT", 2**20)
     with pytest.raises(NextstateError, match="limit of 1 MB"):
         read_text(saved(gzip.compress(b" " * 2**21)))
 
@@ -267,7 +290,7 @@ def test_a_table_from_pandas_is_refused_with_its_layout_and_the_fix(
     saved, monkeypatch, orient, indent, huge
 ):
     table = pandas.DataFrame(RECORDS * (40_000 if huge else 1))
-    monkeypatch.setattr(files, "MAX_RECORD", 2**12)
+    monkeypatch.setattr(reading, "MAX_RECORD", 2**12)
     with pytest.raises(NextstateError, match=f'orient="{orient}".*orient="records", lines=True'):
         list(read_records(saved(table.to_json(orient=orient, indent=indent)), Named))
 
