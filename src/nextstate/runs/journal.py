@@ -1,6 +1,7 @@
 """Append-only JSON Lines that survive a kill, a power cut and a full disk."""
 
 import codecs
+import json
 import os
 import time
 from collections.abc import Iterator
@@ -34,8 +35,9 @@ def _whole_lines(path: Path) -> Iterator[tuple[int, int, bytes]]:
         return
     try:
         with path.open("rb") as file:
-            if file.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
-                raise NextstateError(f"{path} was saved again as UTF-16. Save it as UTF-8.")
+            # The zeros that a power cut leaves say nothing of the encoding.
+            if not json.detect_encoding(file.peek().strip(b"\0")).startswith("utf-8"):
+                raise NextstateError(f"{path} was saved again as UTF-16 or 32. Save it as UTF-8.")
             held, end = None, 0
             lines = (line for chunk in file for line in chunk.splitlines(keepends=True))  # CR too.
             for number, line in enumerate(lines, 1):

@@ -3,10 +3,8 @@
 import json
 import re
 from collections.abc import Container
-from contextlib import suppress
 from typing import Any
 
-import msgspec
 from msgspec import Struct
 
 from nextstate.models.base import Ending, Usage
@@ -68,8 +66,6 @@ def document(content: bytes | str) -> Json:
 
 def parsed(content: bytes | str) -> Any:
     """The JSON value, even with broken characters in it; or else the text."""
-    with suppress(ValueError, msgspec.DecodeError, RecursionError):
-        return msgspec.json.decode(content)
     text = content if isinstance(content, str) else content.decode("utf-8-sig", "replace")
     try:
         return json.loads(text)
