@@ -78,7 +78,7 @@ def test_a_file_changed_in_the_cache_is_fetched_again(mirror):
     ("spoil", "cause"),
     [
         (lambda content: None, "404"),
-        (lambda content: content[:5000], "only 5,000 of"),
+        (lambda content: content[:5000], "received 5000 bytes"),
         (lambda content: content.replace(b"true", b"null"), "SHA-256"),
         (lambda content: content + b"\n", "SHA-256"),
     ],
