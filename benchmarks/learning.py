@@ -12,27 +12,28 @@ import json
 import resource
 import time
 from collections import Counter, defaultdict
-from functools import cache, partial
+from functools import cache
 from itertools import chain
 from pathlib import Path
 
 import msgspec
 
-from nextstate.api.train import TRANSITIONS, VARIANTS
+from benchmarks.lookup import LookupSimulator
 from nextstate.data.builtin import builtin_rows
-from nextstate.data.rows import read_rows
 from nextstate.files import write_bytes
 from nextstate.games.registry import builtin_names, get_game
 from nextstate.learn.exploration.exclusion import Exclusion
+from nextstate.learn.jobs import TRANSITIONS, VARIANTS
 from nextstate.learn.language.model import GameModel, LearnedModel
 from nextstate.learn.language.predict import Predictor
 from nextstate.learn.training import Exploration, Recording, learn_games, run_job
-from nextstate.simulators.lookup import LookupSimulator
-from nextstate.state.transition import differences
+from nextstate.state.objects.compare import differences
 from nextstate.state.values import TASKS
 from nextstate.terminal import progress_bar
+from nextstate.worlds.registry import open_world
 from tests.learn.play import random_play
 from tests.learn.renaming import renamed
+from tests.samples import read_rows
 
 CURVE = (100, 300, 1000)
 PARTS = (
@@ -101,7 +102,7 @@ class Bench:
         sets = {n: self.rows(n, game) for n in ("official", "walks", "builtin", "unseen variants")}
         seen = []
         exclusion = Exclusion(chain(*sets.values()))
-        job = Exploration(partial(get_game, game), exclusion, transitions, VARIANTS, 0, seen.extend)
+        job = Exploration(open_world(game), exclusion, transitions, VARIANTS, 0, seen.extend)
         start = time.process_time()
         model = run_job(job)
         seconds = time.process_time() - start

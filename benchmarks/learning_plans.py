@@ -13,17 +13,18 @@ from pathlib import Path
 from nextstate.evaluate.episodes.imagination import imagine
 from nextstate.evaluate.episodes.plan import Plans
 from nextstate.evaluate.episodes.rollout import Rollouts
-from nextstate.games.registry import select_games
 from nextstate.simulators.learned import LearnedSimulator
 from nextstate.simulators.oracle import OracleSimulator
+from nextstate.worlds.registry import open_worlds
 
 FIRST_VARIANT = 3_000_000
 STEPS = (1, 5, 10, 20, 30, 40, 50)
 
 
 def episodes(protocol, simulator, variants):
-    for game in select_games(None):
-        imagination = imagine(simulator, game, "diff", "builtin")
+    simulator.check(worlds := open_worlds(None))
+    for world in worlds.values():
+        imagination = imagine(simulator, world, "diff", "builtin")
         for variant in range(FIRST_VARIANT, FIRST_VARIANT + variants):
             for label in protocol.labels:
                 yield protocol.play(imagination, variant, label)

@@ -10,16 +10,16 @@ from zlib import crc32
 from msgspec import structs
 
 from nextstate.files import to_json
-from nextstate.games.registry import select_games
 from nextstate.reports.figures.groups import group_of
 from nextstate.simulators.oracle import OracleSimulator
+from nextstate.worlds.registry import open_worlds
 
 SLIPS = {"plain switches": 0.04, "arithmetic": 0.35, "common sense": 0.25, "science": 0.45}
 
 
 class Planted:
     def __init__(self):
-        self._engine = OracleSimulator(select_games(None))
+        self._engine = OracleSimulator(open_worlds(None).values())
 
     def predict(self, query):
         dice = random.Random(crc32(to_json(query)))

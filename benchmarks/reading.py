@@ -9,10 +9,13 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
+from nextstate.errors import Unreadable
 from nextstate.games.registry import get_game
+from nextstate.models.base import Reply
 from nextstate.simulators.llm.prompts import right_answer
-from nextstate.state.objects.answers import Unreadable, take_answer
-from nextstate.state.objects.shape import parse_json, read_answer
+from nextstate.simulators.protocol import predicted_state
+from nextstate.state.objects.answers import take_answer
+from nextstate.state.reading.literals import parse_json
 from nextstate.state.transition import Query, Row
 
 SIZE = 25_000
@@ -35,7 +38,7 @@ def seconds(work: Callable[[], object], times: int = 1) -> float:
 
 def read(query: Query, text: str) -> None:
     with suppress(Unreadable):
-        read_answer(query, text)
+        predicted_state(query, Reply(text))
 
 
 def main() -> None:

@@ -19,7 +19,7 @@ from pathlib import Path
 from threading import Lock
 
 from nextstate.data.dataset import locate
-from nextstate.models.estimate import CHARS_PER_TOKEN, SHORTEST_CACHED_PREFIX, rough_tokens
+from nextstate.models.estimate import CHARS_PER_TOKEN, rough_tokens
 from tests.models.stub import Stub, completion, message
 
 GRID = "--task full,action,tick,score --answer state,diff --rules human,llm,none"
@@ -69,7 +69,7 @@ def prefixes_of(request):
     name = chars = 0
     for piece, is_boundary in pieces:
         name, chars = hash((name, piece)), chars + len(piece)
-        if is_boundary and rough_tokens(chars) >= SHORTEST_CACHED_PREFIX:
+        if is_boundary and rough_tokens(chars) >= 1024:  # Neither provider caches less.
             yield name, rough_tokens(chars)
 
 

@@ -1,8 +1,17 @@
 """Small rows to test with, played on the real engine."""
 
-from nextstate.data.rows import write_rows
+from nextstate.data.rows import read_wire_rows, write_rows
 from nextstate.games.registry import get_game
 from nextstate.state.transition import Row
+from nextstate.worlds.registry import games_of, open_worlds
+
+
+def select_games(names):
+    return games_of(open_worlds(names))
+
+
+def read_rows(path):
+    return (row for _, _, row in read_wire_rows(path))
 
 
 def played(name, commands=None):

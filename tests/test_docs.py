@@ -2,9 +2,12 @@ import re
 import shlex
 from pathlib import Path
 
+import nbformat
 import pytest
 import typer
+from nbclient import NotebookClient
 
+import nextstate
 from nextstate.cli.app import build
 
 ROOT = Path(__file__).parent.parent
@@ -19,6 +22,26 @@ def blocks(page, language):
 def test_the_python_example_runs_and_gets_some_changes_right(page, capsys):
     exec(blocks(ROOT / page, "python")[0], {"__name__": "example"})
     assert 0 < float(capsys.readouterr().out) < 1
+
+
+def test_the_pieces_fit_together():
+    exec(blocks(ROOT / "docs/python.md", "python")[1], names := {})
+    assert len(names["rows"]) == 10
+
+
+def test_the_notebook_runs_on_public_names_and_shows_tables(tmp_path):
+    notebook = nbformat.read(ROOT / "examples/tour.ipynb", as_version=4)
+    NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
+    cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    code = "\n".join(cell.source for cell in cells)
+    assert re.findall(r"^(?:import|from) .*", code, re.MULTILINE) == ["import nextstate"]
+    assert set(re.findall(r"nextstate\.(\w+)", code)) <= set(nextstate.__all__)
+    assert all("<table>" in cell.outputs[-1].data["text/html"] for cell in cells[-3:])
+
+
+def test_users_pages_do_without_the_reference_data():
+    needy = [page.name for page in PAGES if "NEXTSTATE_TEST_DATA" in page.read_text("utf-8")]
+    assert needy == ["development.md"]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -3,13 +3,14 @@
 import json
 import shutil
 from contextlib import closing
+from hashlib import sha256
 from pathlib import Path
 
 import pytest
 
 from nextstate import Rules
 from nextstate.data.rules import read_rules
-from nextstate.evaluate.episodes.stored import StoredPlans, StoredRollouts
+from nextstate.evaluate.episodes.stored import StoredEpisodes
 from nextstate.evaluate.one_step.stored import StoredRun
 from nextstate.evaluate.verdicts import judge
 from nextstate.files import read_json
@@ -18,7 +19,8 @@ from nextstate.models.ledger import spent
 from nextstate.models.registry import open_model
 from nextstate.simulators.learned import LearnedSimulator
 from nextstate.simulators.llm.prompts import Prompter
-from tests.samples import played
+from nextstate.writing.rule_prompts import rule_prompts
+from tests.samples import played, select_games
 
 
 @pytest.fixture
@@ -54,8 +56,8 @@ def test_the_cache_still_answers_the_prompts_of_that_run(v1, monkeypatch):
 
 
 def test_rollouts_and_plans_keep_their_figures(v1):
-    assert StoredRollouts(v1 / "rollout").summary().exact_by_step == [0.5, 0.0, 0.0]
-    (plan,) = StoredPlans(v1 / "plan").episodes()
+    assert StoredEpisodes(v1 / "rollout").summary().exact_by_step == [0.5, 0.0, 0.0]
+    (plan,) = StoredEpisodes(v1 / "plan").episodes()
     assert (plan.outcome, plan.calls, len(plan.steps)) == ("won", 856, 3)
 
 
@@ -74,7 +76,7 @@ def test_rows_and_rules_open(v1, cli):
 def test_a_learned_model_still_predicts_and_prints_its_rules(v1, cli):
     simulator = LearnedSimulator(v1 / "learned.json")
     for row in played("mix-paint"):
-        assert judge(row, "full", "state", simulator.predict(row.query("full"))).strict
+        assert judge(row, simulator.predict(row.query()), "full", "state").strict
     assert "pour" in cli("rules", "show", v1 / "learned.json").out
 
 
@@ -105,3 +107,19 @@ def test_a_resumed_run_holds_only_todays_verdicts_and_pays_for_nothing_twice(mis
     assert resumed.json["conditions"][0]["usage"]["input_tokens"] == 9057
     lines = [json.loads(line) for line in misjudged.read_text().splitlines()]
     assert [(line["judge"], line["strict"]) for line in lines] == [(2, False)] * 3 + [(2, True)]
+
+
+def test_released_prompts_are_the_same_to_the_byte():
+    """Their hashes decide whether paid replies are reused."""
+    games = select_games(None)
+    writing = (prompt.text for game in games for prompt in rule_prompts(game).values())
+    asking = (
+        Prompter().prompt(played(game.name)[-1].query(task, form, game.rules)).text
+        for game in games
+        for task in ("full", "action", "tick", "score")
+        for form in ("diff", "state")
+    )
+    assert [sha256("".join(texts).encode()).hexdigest()[:16] for texts in (writing, asking)] == [
+        "8c030573a88194ac",
+        "ad70fa66b7bef775",
+    ]

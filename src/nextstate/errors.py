@@ -21,6 +21,14 @@ class Unanswered(Stopped):
     """One request got no answer. A run counts it as failed, goes on, and asks again on resume."""
 
 
+class WorldError(NextstateError):
+    """A world's own code failed, as it may on a state that a simulator made up."""
+
+
+class Unreadable(NextstateError):
+    """An answer holds no prediction in the form that was asked for."""
+
+
 def unknown(what: str, name: str, known: Iterable[str]) -> NextstateError:
     """The error for a name that is not among the known ones."""
     choices = list(known)

@@ -1,39 +1,24 @@
 """The games as Gymnasium environments. Importing this module registers `nextstate/GAME-v0`."""
 
-import copyreg
 import multiprocessing
 import pickle
 import string
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from copy import deepcopy
-from dataclasses import fields
 from typing import Any
 
 from nextstate.data.builtin import FIRST_TEST_VARIANT
-from nextstate.engine.game import Game
 from nextstate.errors import NextstateError, require_extra
-from nextstate.evaluate.episodes.imagination import Imagination, imagine, narrate, observed
-from nextstate.games.registry import (
-    FILE_MODULES,
-    address,
-    file_source,
-    find_game,
-    game_names,
-    get_game,
-    load_game,
-)
-from nextstate.models.base import ModelOptions
+from nextstate.evaluate.episodes.imagination import Imagination, imagine
 from nextstate.simulators.options import SimulatorOptions
-from nextstate.simulators.protocol import Managed, Prediction, Simulator
+from nextstate.simulators.protocol import Managed
 from nextstate.simulators.registry import open_simulator
-from nextstate.simulators.user import UserSimulator
-from nextstate.state.transition import Query
-from nextstate.state.values import State
+from nextstate.worlds.environment import Position
+from nextstate.worlds.registry import known_names, open_world
 
 require_extra("gym", "nextstate.gym", "gymnasium")
 
-import cloudpickle  # type: ignore[import-untyped]  # noqa: E402
 import gymnasium  # noqa: E402
 from gymnasium.vector import utils as vector  # noqa: E402
 
@@ -95,23 +80,6 @@ def _read_texts(space: _AnyText, shared_memory: Any, n: int = 1) -> Any:
     return _SharedTexts(shared_memory)
 
 
-def _pickle_game(game: Game) -> tuple[Any, ...]:
-    """Plain pickle can name few of a game's functions, so it is found again or sent whole."""
-    if file_source(game) or find_game(game.name, {}) is game:
-        return get_game, (address(game),)
-    for name, module in list(sys.modules.items()):
-        if name.startswith(FILE_MODULES):  # No other process can import these.
-            cloudpickle.register_pickle_by_value(module)
-    return _unpickle_game, (cloudpickle.dumps([getattr(game, f.name) for f in fields(game)]),)
-
-
-def _unpickle_game(parts: bytes) -> Game:
-    return Game(*pickle.loads(parts))
-
-
-copyreg.pickle(Game, _pickle_game)
-
-
 class _Commands(_AnyText):
     """Any text is an action, but a sample is one of the commands now on offer."""
 
@@ -141,38 +109,36 @@ class GameEnv(gymnasium.Env[str, str]):
 
     def __init__(
         self,
-        game: str | Game,
+        game: Any,
         variant: int | None = None,
         render_mode: str | None = None,
         *,
-        simulator: Simulator | Callable[[Query], Prediction] | str | None = None,
+        simulator: Any = None,
         answer: str = "diff",
         rules: str = "builtin",
-        base_url: str | None = None,
-        max_cost: float | None = None,
-        price: str | None = None,
+        **flags: Any,
     ) -> None:
         if render_mode not in (None, "ansi"):
             raise NextstateError(f"render_mode must be 'ansi' or None, not {render_mode!r}.")
-        self.game = game if isinstance(game, Game) else load_game(game)
+        self._world = world = open_world(game)
+        self.game = getattr(world, "game", world)
         self.render_mode = render_mode
         self.observation_space = _AnyText(_MAX_OBSERVATION)
         self.action_space = self._commands = _Commands(_MAX_COMMAND)
-        if not isinstance(simulator, str) and (base_url is not None or max_cost is not None):
-            raise NextstateError("base_url and max_cost are for a language model given by name.")
         self._simulator, self._answer, self._rules = simulator, answer, rules
-        self._model = ModelOptions(base_url=base_url, max_cost=max_cost, price=price)
+        self._options = SimulatorOptions.from_flags(**flags)
+        if not isinstance(simulator, str) and self._options != SimulatorOptions():
+            raise NextstateError(f"{', '.join(flags)}: only for a language model given by name.")
         self._opened: Managed | None = None
         self._imagination: Imagination | None = None
         self._open_simulator()
-        self._fixed_variant = variant if self.game.varies else variant or 0
+        self._fixed_variant = variant if world.varies else variant or 0
         self._variant = 0
-        self._state: State | None = None
-        self._hidden: object = None
-        """The engine's memory, while `_state` holds a simulator's."""
+        self._position: Position | None = None
+        """With a simulator, its state and the world's handle."""
 
     def __getstate__(self) -> dict[str, Any]:
-        if self._model.max_cost is not None:
+        if self._options.max_cost is not None:
             raise NextstateError(
                 "An environment with max_cost cannot be pickled: the copy would spend it again."
             )
@@ -185,7 +151,12 @@ class GameEnv(gymnasium.Env[str, str]):
     def __deepcopy__(self, memo: dict[int, Any]) -> "GameEnv":
         """A branch of the episode. It shares the simulator, and so its cap on the cost."""
         memo[id(self)] = branch = object.__new__(type(self))
-        memo.update({id(part): part for part in (self._simulator, self._imagination)})
+        memo.update(
+            {
+                id(part): part
+                for part in (self._simulator, self._imagination, self._world, self.game)
+            }
+        )
         vars(branch).update(deepcopy(vars(self) | {"_opened": None}, memo))
         return branch
 
@@ -199,10 +170,8 @@ class GameEnv(gymnasium.Env[str, str]):
         self._variant = (
             int(self.np_random.integers(FIRST_TEST_VARIANT)) if variant is None else variant
         )
-        state = self.game.start(self._variant)
-        self._hidden = state.memory
-        state = observed(state) if self._imagination else state
-        return f"{state.task_text}\n{self.game.look(state)}", self._arrive(state)
+        start = self._world.start(self._variant)
+        return f"{start.state.task_text}\n{start.observation}", self._arrive(start)
 
     def step(self, action: str) -> tuple[str, float, bool, bool, dict[str, Any]]:
         """Play one command. One that is not on offer changes nothing, but time passes."""
@@ -210,48 +179,44 @@ class GameEnv(gymnasium.Env[str, str]):
             raise NextstateError(f"An action is text, such as info['commands'][0], not {action!r}.")
         before = self._current()
         if self._imagination is None:
-            step = self.game.step(before, action)
-            observation, after = step.observation, step.after
+            after = self._world.step(before, action)
         else:
-            guess = self._imagination.playable(self._imagination.guess(before, action))
+            guess = self._imagination.playable(self._imagination.guess(before.state, action))
             if guess.state is None:
                 fault = f"The prediction is {guess.fault}: {guess.reason}."
                 return fault, 0.0, False, True, self._arrive(before) | {"fault": fault}
-            told = narrate(self._imagination, before, self._hidden, action, guess.state)
-            observation, after, self._hidden = told.text, told.state, told.hidden
-        reward = float(after.progress.score - before.progress.score)
-        return observation, reward, after.progress.over, False, self._arrive(after)
+            after = self._imagination.narrate(before, action, guess.state)
+        old, new = before.state.progress, after.state.progress
+        return after.observation, float(new.score - old.score), new.over, False, self._arrive(after)
 
     def render(self) -> Any:
         """The surroundings and the inventory, if `render_mode` is "ansi"."""
         if self.render_mode is None:
             return None
-        if self._imagination:
-            return self._imagination.view(self._current())
-        return f"{self.game.look(self._current())}\n{self.game.inventory(self._current())}"
+        show = self._imagination.view if self._imagination else self._world.describe
+        return show(self._current().state)
 
     def close(self) -> None:
         """Release a simulator that was given by name."""
         if self._opened:
-            self._opened.close()
+            self._opened.__exit__()
             self._opened = None
 
     def _open_simulator(self) -> None:
-        simulator = self._simulator
-        if isinstance(simulator, str):
-            simulator = self._opened = open_simulator(simulator, SimulatorOptions(self._model))
-        if simulator is not None:
-            managed = simulator if isinstance(simulator, Managed) else UserSimulator(simulator)
-            self._imagination = imagine(managed, self.game, self._answer, self._rules)
+        if self._simulator is not None:
+            self._opened = open_simulator(self._simulator, self._options)
+            self._imagination = imagine(self._opened, self._world, self._answer, self._rules)
 
-    def _current(self) -> State:
-        if self._state is None:
+    def _current(self) -> Position:
+        if self._position is None:
             raise gymnasium.error.ResetNeeded("Call reset() first.")
-        return self._state
+        return self._position
 
-    def _arrive(self, state: State) -> dict[str, Any]:
-        self._state = state
-        self._commands.offered = tuple(self.game.commands(state))
+    def _arrive(self, position: Position) -> dict[str, Any]:
+        self._position = position
+        shown = Position.of(position.state) if self._imagination else position
+        state = shown.remembering
+        self._commands.offered = tuple(self._world.commands(shown))
         return {
             "state": state,
             "commands": self._commands.offered,
@@ -262,7 +227,7 @@ class GameEnv(gymnasium.Env[str, str]):
         }
 
 
-for _name in game_names():
+for _name in known_names():
     gymnasium.register(
         f"nextstate/{_name}-v0",
         "nextstate.gym:GameEnv",

@@ -2,8 +2,11 @@
 
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from typing import TypeVar
+
+T = TypeVar("T")
 
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -16,6 +19,14 @@ def harmless(text: str) -> str:
 def tell(message: str) -> None:
     """Say something on standard error."""
     print(harmless(message), file=sys.stderr, flush=True)
+
+
+def counted(label: str, items: Iterable[T], total: int | None = None, *, show: bool) -> Iterator[T]:
+    """The same items, with a progress bar."""
+    with progress_bar(label, total, show=show) as advance:
+        for item in items:
+            yield item
+            advance(1)
 
 
 @contextmanager

@@ -26,10 +26,10 @@ def test_a_piped_solution_wins_and_shows_each_phases_changes(piped):
     played = piped("\n".join(get_game("boil-water").solve()))
     assert played.status == 0
     assert (
-        "  action sink (ID: 3) isOn: false -> true\n  tick   pot (ID: 4) contains: + water"
+        "  action sink (ID: 3): isOn goes from false to true\n  tick   pot (ID: 4) gains water"
         in played.out
     )
-    assert "  score  gameWon: false -> true\nYou have won" in played.out
+    assert "  score  gameWon goes from false to true\nYou have won" in played.out
 
 
 def test_input_saved_on_windows_plays_the_same(piped):
@@ -90,7 +90,7 @@ def test_tab_completes_in_a_real_terminal():
         os.write(ours, b"\t")
         wait_for(b"2)")
         os.write(ours, b"\r")
-        wait_for(b"isOn: false -> true")
+        wait_for(b"isOn goes from false to true")
     finally:
         process.kill()
         process.wait()

@@ -73,7 +73,7 @@ TOO_LONG = error(400, "The maximum context length is 8 tokens.", "context_length
         (lambda request: completion(request, "Half of th", "length"), "cut off"),
         (lambda request: completion(request, None, refusal="No."), "refused"),
         (lambda request: completion(request, "I'm sorry, I can't do that."), "refused"),
-        (lambda request: completion(request, "<think>Hm</think> "), "empty"),
+        (lambda request: completion(request, "<think>Hm</think> "), "no rules follow"),
         (lambda _: TOO_LONG, "too long"),
     ],
 )

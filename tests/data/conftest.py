@@ -2,13 +2,14 @@ import pytest
 
 from nextstate.data.crawl import CrawlPlan, crawl
 from nextstate.games import registry
+from tests.samples import select_games
 
 
 @pytest.fixture(scope="session")
 def crawled(tmp_path_factory):
     """A small crawl of two games. Do not change the file."""
     path = tmp_path_factory.mktemp("crawled") / "rows.jsonl"
-    crawl(registry.select_games(["mix-paint", "lit-lightbulb"]), path, CrawlPlan(), workers=1)
+    crawl(select_games(["mix-paint", "lit-lightbulb"]), path, CrawlPlan(), workers=1)
     return path
 
 

@@ -6,11 +6,12 @@ from collections import Counter
 import pytest
 
 from nextstate.data.builtin import builtin_rows
-from nextstate.data.rows import read_rows
 from nextstate.data.strata import stratum
 from nextstate.data.verify import first_difference
-from nextstate.games.registry import builtin_names, get_game, select_games
+from nextstate.games.registry import builtin_names, get_game
 from nextstate.state.values import TASKS
+from nextstate.worlds.registry import open_world
+from tests.samples import read_rows, select_games
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +31,7 @@ def test_ids_and_inputs_are_unique(rows):
 def test_every_row_follows_from_what_it_shows(rows):
     for row in rows:
         assert (row.before.memory, row.acted.memory, row.after.memory) == (None, None, None)
-        assert first_difference(get_game(row.game), row) is None
+        assert first_difference(open_world(row.game), row) is None
 
 
 def test_no_row_starts_from_the_official_layout(rows):
@@ -53,8 +54,8 @@ def test_a_games_rows_depend_on_neither_other_games_nor_the_hash_seed(rows, tmp_
         "import sys, pathlib;"
         "from nextstate.data.builtin import builtin_rows;"
         "from nextstate.data.rows import write_rows;"
-        "from nextstate.games.registry import select_games;"
-        "write_rows(pathlib.Path(sys.argv[1]), builtin_rows(select_games(sys.argv[2:])))"
+        "from nextstate.games.registry import get_game;"
+        "write_rows(pathlib.Path(sys.argv[1]), builtin_rows([*map(get_game, sys.argv[2:])]))"
     )
     command = [sys.executable, "-c", code, tmp_path / "rows.jsonl", *names]
     subprocess.run(command, env=os.environ | {"PYTHONHASHSEED": "12345"}, check=True)

@@ -5,12 +5,14 @@ from itertools import groupby
 import pytest
 
 from nextstate.data.crawl import CrawlPlan, crawl
-from nextstate.data.rows import read_rows, read_wire_rows
+from nextstate.data.rows import read_wire_rows
 from nextstate.data.verify import first_difference
 from nextstate.data.walkthroughs import read_walkthroughs
 from nextstate.errors import NextstateError, Stopped
-from nextstate.games.registry import get_game, load_game, select_games
+from nextstate.games.registry import get_game, load_game
+from nextstate.worlds.registry import open_world
 from tests.data.support import WISH_LINE, lamp_file, load
+from tests.samples import read_rows, select_games
 
 RAISE = "raise lamp (ID: 2)"
 
@@ -29,7 +31,7 @@ def test_every_command_is_tried_once_from_each_state_of_the_solvers_path(crawled
     rows = [row for row in read_rows(crawled) if row.game == game.name]
     assert [(row.before, row.action) for row in rows] == expected
     assert [row.state_id for row in rows] == list(range(len(rows)))
-    assert {first_difference(game, row) for row in rows} == {None}
+    assert {first_difference(open_world(game), row) for row in rows} == {None}
 
 
 def test_rows_hold_the_texts_of_their_own_states(out):
@@ -86,7 +88,7 @@ def test_a_walks_history_leads_to_its_row_and_walks_do_not_stand_still(out):
         for command in wire.history:
             state = game.step(state, command).after
         assert state == row.before
-        assert first_difference(game, row) is None
+        assert first_difference(open_world(game), row) is None
     assert sum(row.dynamic("action") for _, _, row in rows) > len(rows) / 4
 
 

@@ -1,10 +1,10 @@
 import pytest
 
-from nextstate.data.rows import read_rows
 from nextstate.games.registry import get_game
 from nextstate.simulators.llm.prompts import Prompter
 from nextstate.state.values import TASKS
 from tests.data.support import load, save
+from tests.samples import read_rows
 
 
 def test_a_pair_is_the_prompt_of_a_run(cli, crawled, tmp_path):

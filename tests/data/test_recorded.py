@@ -11,13 +11,13 @@ from types import SimpleNamespace
 import pytest
 
 from nextstate.data.crawl import CrawlPlan, crawl
-from nextstate.data.rows import read_rows
 from nextstate.data.stats import PUBLISHED, table_1, tally
 from nextstate.data.stream import Found
 from nextstate.data.verify import verify
 from nextstate.data.walkthroughs import read_walkthroughs
-from nextstate.games.registry import builtin_names, select_games
-from nextstate.state.differences import object_differences
+from nextstate.games.registry import builtin_names
+from nextstate.state.objects.compare import object_differences
+from tests.samples import read_rows, select_games
 
 
 @pytest.mark.parametrize(

@@ -6,11 +6,12 @@ import msgspec
 import pandas
 import pytest
 
-from nextstate.data.rows import MAX_OBJECTS, read_rows, read_wire_rows, to_wire, write_rows
+from nextstate.data.rows import read_stored_rows, write_rows
 from nextstate.errors import NextstateError
+from nextstate.state.objects.wire import MAX_OBJECTS, to_wire
 from nextstate.state.values import TASKS
 from tests.data.support import save
-from tests.samples import played
+from tests.samples import played, read_rows
 
 
 @pytest.fixture
@@ -110,7 +111,7 @@ def test_rows_padded_with_nulls_are_refused_with_the_cause(tmp_path, trip, name)
     path = trip([row | {"game": name} for row in as_stored("cooking")], tmp_path / "rows.jsonl")
     with pytest.raises(NextstateError, match=r"line 1: .*`datasets`, Arrow or Parquet.*JSON text"):
         list(read_rows(path))
-    assert len(list(read_wire_rows(path, as_run=True))) == len(played("cooking"))
+    assert len(list(read_stored_rows(path, "objects"))) == len(played("cooking"))
 
 
 @pytest.mark.parametrize("trip", [by_datasets, by_parquet])

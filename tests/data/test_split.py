@@ -3,11 +3,11 @@ from collections import Counter
 
 import pytest
 
-from nextstate.data.rows import read_rows
 from nextstate.data.split import Sampling, split
 from nextstate.data.strata import stratum
 from nextstate.errors import NextstateError
 from tests.data.support import load, save
+from tests.samples import read_rows
 
 
 @pytest.fixture

@@ -2,8 +2,7 @@
 
 import pytest
 
-from nextstate.games.registry import load_game
-from nextstate.worlds.game_checks import check
+from nextstate.worlds.registry import open_world
 from tests.games.support import tea_file
 
 BREW = 'leaves["isBrewed"] = True'
@@ -55,11 +54,11 @@ CUP = 'world.add(CUP, "cup")'
     ],
 )
 def test_a_planted_fault_is_found(tmp_path, old, new, fault):
-    faults = check(load_game(str(tea_file(tmp_path, old, new)[0])), variants=6)
+    faults = open_world(tea_file(tmp_path, old, new)[0]).faults(6)
     assert fault in "\n".join(faults)
 
 
 def test_a_crash_that_the_solver_never_meets_is_found_with_its_line_and_command(tmp_path):
     path, line = tea_file(tmp_path, 'kettle.type != "Kettle" or cup', 'kettle["power"] < 0 or cup')
-    (fault,) = check(load_game(str(path)))
+    (fault,) = open_world(path).faults()
     assert fault.startswith(f"{path}, line {line}: KeyError: 'power' (variant 0, 'pour ")

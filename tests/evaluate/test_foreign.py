@@ -7,14 +7,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nextstate.data.rows import read_rows
 from nextstate.evaluate.one_step import records
 from nextstate.evaluate.one_step.foreign.lines import Flags, Line, Placer
 from nextstate.evaluate.one_step.foreign.responses import read_line
 from nextstate.evaluate.one_step.stored import StoredRun
 from nextstate.models.remote.faults import Fault
 from nextstate.simulators.llm.prompts import right_answer
-from tests.samples import rows_file
+from tests.samples import read_rows, rows_file
 from tests.saving import SAVED_AS, save
 
 WRONG = 3
@@ -327,6 +326,8 @@ def test_any_response_is_read_as_text_or_refused(response):
         {"error": "Connection reset"},
         {"response": None, "error": {"message": "Rate limit reached", "code": 429}},
         {"response": "", "status": "failed"},
+        {"response": "", "status": "RATE_LIMITED"},
+        {"response": None, "error": True},
         {"response": None, "status_code": 503},
         {"response": {"error": {"message": "Overloaded"}}},
         {"response": chat("", "insufficient_system_resource")},

@@ -20,7 +20,7 @@ WRONG = '{"modified": [], "removed": [2], "score": {}}'
 
 
 def verdicts(row, text, task="full", answer="diff"):
-    verdict = judge(row, task, answer, text)
+    verdict = judge(row, text, task, answer)
     return verdict.strict, verdict.paper
 
 
@@ -48,7 +48,7 @@ def test_every_reference_reply_that_is_hard_to_read_gets_its_verdict(shared, cli
 def test_the_true_answer_is_right_and_every_cut_of_it_is_wrong(task, answer):
     for row in (looking(), mixing()):
         text = right_answer(row, task, answer)
-        assert judge(row, task, answer, text).strict
+        assert judge(row, text, task, answer).strict
         for end in range(len(text)):
             assert verdicts(row, text[:end], task, answer) == (False, False), text[:end]
 
@@ -103,9 +103,9 @@ def test_strict_finds_the_answer_where_paper_does_not(text):
     ids=lambda text: text[:40],
 )
 def test_text_without_an_answer_never_passes_for_no_change(text):
-    verdict = judge(looking(), "full", "diff", text)
+    verdict = judge(looking(), text)
     assert (verdict.outcome, verdict.paper) == ("unreadable", False)
-    assert verdict.reason
+    assert verdict.errors
 
 
 def test_braces_and_quotes_inside_strings_do_not_end_an_answer():
@@ -137,14 +137,12 @@ def test_score_needs_exactly_three_keys_only_under_paper():
 
 def test_a_wrong_answer_says_which_object_and_property():
     row = played("boil-water")[2]
-    assert list(map(str, judge(row, "action", "diff", "{}").differences)) == [
-        "sink (ID: 3): isOn is false, should be true"
-    ]
+    assert judge(row, "{}", "action").errors == ["sink (ID: 3): isOn is false, should be true"]
 
 
 @pytest.mark.parametrize("ending", ["cut_off", "refused", "too_long"])
 def test_a_draft_in_a_reply_that_did_not_finish_is_counted_apart(ending):
-    verdict = judge(looking(), "full", "diff", Reply(f"Maybe {NOTHING}, but", ending))
+    verdict = judge(looking(), Reply(f"Maybe {NOTHING}, but", ending))
     assert (verdict.outcome, verdict.paper) == (ending, False)
 
 
@@ -223,5 +221,5 @@ def test_an_answer_with_any_part_replaced_by_junk_still_gets_a_verdict(form, val
             break
         holder = holder[key]
     holder[key] = value
-    verdict = judge(row, *form, json.dumps(answer))
-    assert verdict.strict == (not verdict.reason and not verdict.differences)
+    verdict = judge(row, json.dumps(answer), *form)
+    assert verdict.strict == (not verdict.errors)

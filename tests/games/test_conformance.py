@@ -1,10 +1,10 @@
 import pytest
 
 from nextstate.data.builtin import TEST_VARIANTS
-from nextstate.data.rows import from_wire, to_wire
 from nextstate.games.registry import builtin_names, get_game
+from nextstate.state.objects.wire import from_wire, to_wire
 from nextstate.state.transition import Row
-from nextstate.worlds.game_checks import check
+from nextstate.worlds.registry import open_world
 
 
 def test_there_are_32_games():
@@ -13,7 +13,7 @@ def test_there_are_32_games():
 
 @pytest.mark.parametrize("name", builtin_names())
 def test_the_game_conforms(name):
-    assert check(get_game(name), variants=10) == []
+    assert open_world(name).faults(10) == []
 
 
 @pytest.mark.parametrize("name", builtin_names())

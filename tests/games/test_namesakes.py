@@ -71,7 +71,7 @@ def test_a_file_keeps_its_laws_and_the_name_keeps_its_own(cli, fast, monkeypatch
     assert "by 40 degrees" in cli("run", "openai:any", "--games", fast, "--show-prompt").out
     monkeypatch.setattr(sys, "stdin", io.StringIO("turn on kettle\nlook"))
     played = cli("play", fast, "--simulator", "oracle").out
-    assert ("20 -> 60" in played, "\n!" in played) == (True, False)
+    assert ("from 20 to 60" in played, "\n!" in played) == (True, False)
 
     cli("data", "crawl", *games, "--out", "rows.jsonl")
     assert cli("data", "verify", "rows.jsonl", *games).status == 0

@@ -8,7 +8,7 @@ import pytest
 
 from nextstate.data.rows import read_wire_rows
 from nextstate.games.registry import builtin_names, get_game
-from nextstate.state.transition import differences
+from nextstate.state.objects.compare import differences
 
 
 @pytest.fixture(scope="module")

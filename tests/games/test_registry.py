@@ -2,8 +2,9 @@ import pytest
 
 from nextstate import NextstateError
 from nextstate.games import registry
-from nextstate.games.registry import address, game_names, get_game, load_game, select_games
+from nextstate.games.registry import address, game_names, get_game, load_game
 from tests.games.support import TUTORIAL, tea_file
+from tests.samples import select_games
 
 
 def use_everything(game):

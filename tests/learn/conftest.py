@@ -1,10 +1,10 @@
-from functools import cache, partial
+from functools import cache
 
 import pytest
 
-from nextstate.games.registry import get_game
 from nextstate.learn.exploration.exclusion import Exclusion
 from nextstate.learn.training import Exploration, run_job
+from nextstate.worlds.registry import open_world
 
 
 @pytest.fixture(scope="session")
@@ -14,6 +14,6 @@ def explored():
     @cache
     def learn(name):
         transitions = 2500 if name == "boil-water" else 1000  # Its sink is seldom met at work.
-        return run_job(Exploration(partial(get_game, name), Exclusion(), transitions, 30))
+        return run_job(Exploration(open_world(name), Exclusion(), transitions, 30))
 
     return learn

@@ -2,7 +2,8 @@
 
 import random
 
-from nextstate.state.transition import Row, differences
+from nextstate.state.objects.compare import differences
+from nextstate.state.transition import Row
 
 
 def random_play(game, variants, steps, seed=0):

@@ -5,7 +5,7 @@ from nextstate.learn.language.changes import apply, lesson_of
 from nextstate.learn.language.terms import NOWHERE, PLACE
 from nextstate.learn.view.commands import Command
 from nextstate.learn.view.scene import Scene, join_name, split_name
-from nextstate.state.differences import object_differences
+from nextstate.state.objects.compare import object_differences
 from nextstate.state.values import Object
 from tests.learn.play import random_play
 from tests.samples import played

@@ -10,6 +10,7 @@ from nextstate.learn.language.predict import Predictor
 from nextstate.learn.training import Exploration
 from nextstate.state.transition import Query, Row
 from nextstate.state.values import TASKS
+from nextstate.worlds.registry import open_world
 from tests.learn.play import accuracy, random_play
 
 UNSEEN = range(500, 504)
@@ -68,25 +69,25 @@ def test_the_task_text_may_be_worded_differently(explored):
 
 def test_excluded_inputs_are_never_learned_from_whatever_their_wording():
     game = get_game("sunburn")
-    held_out = list(islice(Explorer(game, 1, Exclusion()).rows(), 150))
+    held_out = list(islice(Explorer(open_world(game), 1, Exclusion()).rows(), 150))
     inputs = {(frozenset(row.before.objects), row.action) for row in held_out}
     reworded = [
         Row(row.game, 0, row.before.replace(task_text="?"), row.action, row.acted, row.after)
         for row in held_out
     ]
     seen = []
-    model = Exploration(lambda: game, Exclusion(reworded), 200, 1, 0, seen.extend).run()
+    model = Exploration(open_world(game), Exclusion(reworded), 200, 1, 0, seen.extend).run()
     assert len(seen) == model.rows == 200
     assert model.excluded > 0
     assert not inputs & {(frozenset(row.before.objects), row.action) for row in seen}
 
 
 def test_the_same_seed_gives_the_same_model():
-    job = partial(Exploration, partial(get_game, "mix-paint"), Exclusion(), 150, 5)
+    job = partial(Exploration, open_world("mix-paint"), Exclusion(), 150, 5)
     assert job(1).run() == job(1).run() != job(2).run()
 
 
 def test_only_commands_that_a_state_offers_are_tried():
     game = get_game("boil-water")
-    rows = islice(Explorer(game, 10, Exclusion()).rows(), 2000)
+    rows = islice(Explorer(open_world(game), 10, Exclusion()).rows(), 2000)
     assert [row.action for row in rows if row.action not in game.commands(row.before)] == []

@@ -6,13 +6,12 @@ from collections import defaultdict
 from pathlib import Path
 
 import nextstate.learn
-from nextstate.data.rows import read_rows
-from nextstate.games.registry import select_games
 from nextstate.learn.exploration.exclusion import Exclusion
 from nextstate.learn.language.predict import Predictor
 from nextstate.learn.training import Recording, learn_games
 from tests.learn.play import accuracy, random_play
 from tests.learn.renaming import renamed
+from tests.samples import read_rows, select_games
 
 SOURCES = sorted(Path(nextstate.learn.__file__).parent.glob("*.py"))
 FORMAT_WORDS = {"type", "objects", "tick", "some"}

@@ -11,7 +11,8 @@ from nextstate.learn.language.predict import Predictor
 from nextstate.learn.search.learner import Learner
 from nextstate.learn.training import Recording, learn_games
 from nextstate.learn.wording.sentences import describe
-from nextstate.state.transition import Row, differences
+from nextstate.state.objects.compare import differences
+from nextstate.state.transition import Row
 from nextstate.state.values import Object, Progress, State
 from tests.learn.play import accuracy
 

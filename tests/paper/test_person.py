@@ -37,7 +37,8 @@ def start(tmp_path):
             text=True,
         )
         started.append(process)
-        return process, re.search(r"http://127\.0\.0\.1:\S+", process.stderr.readline())[0]
+        invitation = next(line for line in process.stderr if "http" in line)
+        return process, re.search(r"http://127\.0\.0\.1:\S+", invitation)[0]
 
     yield begin
     for process in started:

@@ -2,12 +2,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nextstate.data.builtin import builtin_rows
-from nextstate.data.rows import read_rows
-from nextstate.games.registry import builtin_names, select_games
+from nextstate.games.registry import builtin_names
+from nextstate.reports.figures.changes import NOT_PROPERTIES, changes, in_words
 from nextstate.reports.figures.groups import group_of
-from nextstate.state.objects.changes import NOT_PROPERTIES, changes, in_words
-from nextstate.state.transition import differences
+from nextstate.state.objects.compare import differences
+from nextstate.state.objects.shape import Objects
 from nextstate.state.values import Object, State
+from tests.samples import read_rows, select_games
 
 
 def thing(uuid=1, contains=(), **properties):
@@ -15,7 +16,9 @@ def thing(uuid=1, contains=(), **properties):
 
 
 def fates(given, truth, predicted):
-    found = changes("action", *(State(tuple(side)) for side in (given, truth, predicted)))
+    found = changes(
+        Objects(), "action", *(State(tuple(side)) for side in (given, truth, predicted))
+    )
     return [(change.key, change.fate, *in_words(change)) for change in found]
 
 
@@ -75,7 +78,7 @@ def ungrouped(rows):
         change.key
         for row in rows
         for task in ("action", "tick")
-        for change in changes(task, row.given(task), row.truth(task), None)
+        for change in changes(Objects(), task, row.given(task), row.truth(task), None)
     }
     assert len(keys) > 45
     return {key for key in keys - set(NOT_PROPERTIES) if group_of(key) == "other"}

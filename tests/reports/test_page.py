@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from nextstate.report import browser as packing
+from nextstate.reports.page import browser as packing
 from tests.models.stub import Stub
 from tests.reports import planted
 from tests.reports.test_tables import FIGURE

@@ -6,7 +6,6 @@ import shutil
 import pytest
 
 from nextstate.errors import Unanswered
-from nextstate.evaluate.one_step.records import Condition
 from nextstate.models.base import Reply, Usage
 from nextstate.paper.published import published
 from tests.models.stub import Stub, error
@@ -147,10 +146,10 @@ def test_our_copy_of_the_published_figures_is_the_reference(shared):
         for task in ("full", "action", "tick"):
             for form in ("state", "diff"):
                 cells = {kind: tasks[task][form] / 100 for kind, tasks in kinds.items() if tasks}
-                assert published(Condition(task, form, rules)) == pytest.approx(cells)
+                assert published(task, form, rules) == pytest.approx(cells)
     for rules, share in paper["table_3"].items():
         expected = {"all": share / 100} if share else {}
-        assert published(Condition("score", "diff", rules)) == pytest.approx(expected)
+        assert published("score", "diff", rules) == pytest.approx(expected)
 
 
 def test_gpt_4_stands_only_beside_all_official_rows_under_the_paper_verdict(

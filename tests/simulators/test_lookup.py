@@ -1,5 +1,5 @@
-from nextstate.simulators.lookup import LookupSimulator
-from nextstate.state.transition import differences
+from benchmarks.lookup import LookupSimulator
+from nextstate.state.objects.compare import differences
 from nextstate.state.values import TASKS
 from tests.samples import played
 

@@ -37,7 +37,7 @@ def test_the_worked_examples_are_right_and_show_a_change(task, answer):
         text = right_answer(row, task, answer)
         assert text in prompt.text
         assert row.dynamic(task)
-        assert judge(row, task, answer, text).strict
+        assert judge(row, text, task, answer).strict
 
 
 def test_each_task_is_given_its_inputs_and_never_its_answer():

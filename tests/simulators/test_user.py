@@ -1,3 +1,4 @@
+import functools
 import signal
 import sys
 import threading
@@ -131,6 +132,10 @@ def moody(query):
     return MOOD["answer"]
 
 
+def cached(answer):
+    return functools.cache(saying(answer))
+
+
 def with_a_lock(answer):
     simulator = Says(answer)
     simulator.lock = threading.Lock()
@@ -140,7 +145,7 @@ def with_a_lock(answer):
 MOOD = {}
 
 
-@pytest.mark.parametrize("make", [Says, saying, in_a_notebook, by_a_global, with_a_lock])
+@pytest.mark.parametrize("make", [Says, saying, in_a_notebook, by_a_global, cached, with_a_lock])
 def test_another_simulator_of_the_same_name_never_gets_the_old_figures(rows, tmp_path, make):
     figures = [right(nextstate.run(make(a), data=rows, out=tmp_path / "run")) for a in ("{}", "?")]
     assert figures == [(0, 3), (0, 0)]
@@ -177,3 +182,18 @@ def test_python_can_give_the_price_that_a_cap_needs(rows, tmp_path):
     with Stub() as stub:
         options = {"base_url": stub.url, "max_cost": 0.01, "price": "1,1", "out": tmp_path / "run"}
         assert "cost cap" in nextstate.run("openai:any", data=rows, **options).stopped
+
+
+def test_a_module_that_the_caller_imported_is_known_by_its_values(rows, tmp_path, monkeypatch):
+    source = "GOOD = True\ndef predict(query):\n    return query.state if GOOD else 'no'\n"
+    (tmp_path / "tuned.py").write_text(source)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    import tuned
+
+    right = []
+    for tuned.GOOD in (True, False):
+        right.append(
+            nextstate.run("py:tuned:predict", data=rows).conditions[0].strict.static.correct
+        )
+    assert right == [3, 0]

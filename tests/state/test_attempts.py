@@ -1,6 +1,6 @@
 import pytest
 
-from nextstate.state.objects.answers import Unreadable
+from nextstate.errors import Unreadable
 from nextstate.state.reading.attempts import Keys, last_attempt
 
 FACTS = Keys(("add", "remove"), optional=True)

@@ -4,9 +4,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nextstate.state.objects.answers import Unreadable
-from nextstate.state.objects.shape import read_answer
-from nextstate.state.transition import Query, differences
+from nextstate.errors import Unreadable
+from nextstate.models.base import Reply
+from nextstate.simulators.protocol import predicted_state
+from nextstate.state.objects.compare import differences
+from nextstate.state.transition import Query
 from nextstate.state.values import Object, State
 
 CUP = {"name": "cup", "uuid": 2, "type": "Cup", "properties": {"isOpen": True}, "contains": []}
@@ -26,7 +28,9 @@ LEADS = ["", "Here it is: ", f"{NOTHING}\nNo, wait:\n", f"```json\n{NOTHING}\n``
 def changes(text, query=QUERY):
     """What a text is read to change, or None if it is unreadable."""
     try:
-        return list(map(str, differences(query.task, read_answer(query, text), query.state)))
+        return list(
+            map(str, differences(query.task, predicted_state(query, Reply(text)), query.state))
+        )
     except Unreadable:
         return None
 

@@ -1,75 +1,220 @@
-"""The Python counterpart of `nextstate run`."""
+"""One-step runs: `run`, `study`, `score` and `human test`."""
 
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack, closing
+import sys
+from collections.abc import Sequence
+from contextlib import ExitStack, nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
 
 from msgspec import structs
 
-from nextstate.data.dataset import load_dataset
-from nextstate.data.rule_sources import default_rules
+from nextstate.api.calls import Data, Names, Place, listed, opened, public, source_file, writing
 from nextstate.errors import NextstateError
-from nextstate.evaluate.one_step.records import grid
-from nextstate.evaluate.one_step.run import OneStepRun
-from nextstate.evaluate.one_step.summary import Summary
-from nextstate.models.base import ModelOptions
-from nextstate.parallel import passing_on_sigterm
-from nextstate.simulators.options import SimulatorOptions
-from nextstate.simulators.protocol import Managed, Prediction, Simulator
-from nextstate.simulators.registry import open_simulator
-from nextstate.simulators.user import UserSimulator
-from nextstate.state.transition import Query
+from nextstate.terminal import tell
+
+if TYPE_CHECKING:
+    from nextstate.data.dataset import Dataset
+    from nextstate.evaluate.one_step.records import Condition
+    from nextstate.evaluate.one_step.summary import Summary
+    from nextstate.runs.work import Work
 
 
+@public
 def run(
-    simulator: Simulator | Callable[[Query], Prediction] | str,
+    simulator: Any,
     *,
-    data: str | Path = "builtin",
-    task: str | Sequence[str] = "full",
-    answer: str | Sequence[str] = "diff",
-    rules: str | Sequence[str] | None = None,
-    games: str | Sequence[str] | None = None,
+    data: Data = "builtin",
+    task: Names = "full",
+    answer: Names = "diff",
+    rules: Names | None = None,
+    games: Names | None = None,
     limit: int | None = None,
     seed: int = 0,
-    out: str | Path | None = None,
-    concurrency: int | None = None,
-    base_url: str | None = None,
-    max_cost: float | None = None,
-    price: str | None = None,
+    out: Place | None = None,
+    dry_run: bool = False,
+    show_prompt: bool = False,
     progress: bool = True,
-) -> Summary:
-    """Measure how well a simulator predicts one step. The arguments are the command's flags.
+    **flags: Any,
+) -> Any:
+    """Measure how well a simulator predicts one step. The same call resumes a run.
 
-    `simulator` is an object with `predict`, a function of the query, or a name such as "oracle".
+    `simulator` is a name such as "oracle", an object with `predict`, or a function of the query.
     Without `out`, a named simulator's run goes under `runs/`, and an object's is not kept.
     """
-    if concurrency is not None and concurrency < 1:
-        raise NextstateError(f"concurrency must be at least 1, not {concurrency}.")
-    with passing_on_sigterm(), ExitStack() as stack:
-        opened: Managed
-        if isinstance(simulator, str):
-            model = ModelOptions(
-                base_url=base_url, concurrency=concurrency, max_cost=max_cost, price=price
-            )
-            opened = stack.enter_context(
-                closing(open_simulator(simulator, SimulatorOptions(model)))
-            )
-        elif (base_url, max_cost, price) != (None, None, None):
-            raise NextstateError("base_url, max_cost and price are for a model given by name.")
-        elif isinstance(simulator, Managed):
-            opened = simulator
-        else:
-            opened = UserSimulator(simulator, concurrency=concurrency or 1)
-            stack.callback(opened.close)
-        dataset = load_dataset(data, None if games is None else _items(games), limit, seed)
-        sources = _items(default_rules(dataset.folder) if rules is None else rules)
-        planned = OneStepRun(opened, dataset, grid(_items(task), _items(answer), sources))
-        if out is not None or isinstance(simulator, str):
-            return planned.execute(Path(out or planned.default_folder), progress=progress)
-        scratch = Path(stack.enter_context(TemporaryDirectory()))
-        return structs.replace(planned.execute(scratch, progress=progress), folder=None)
+    from nextstate.evaluate.one_step.run import OneStepRun
+
+    with opened(simulator, flags) as asked:
+        work = OneStepRun(
+            asked, *rows_and_conditions(data, task, answer, rules, games, limit, seed)
+        )
+        return perform(work, out, dry_run, show_prompt, progress)
 
 
-def _items(value: str | Sequence[str]) -> list[str]:
-    return [item.strip() for item in value.split(",")] if isinstance(value, str) else list(value)
+@public
+def study(
+    simulator: Any,
+    *,
+    data: Data = "builtin",
+    rules: Names | None = None,
+    games: Names | None = None,
+    limit: int | None = None,
+    seed: int = 0,
+    out: Place | None = None,
+    dry_run: bool = False,
+    show_prompt: bool = False,
+    progress: bool = True,
+    **flags: Any,
+) -> Any:
+    """Run the paper's whole grid, and write its report. The same call resumes a study."""
+    from nextstate.data.dataset import load_dataset
+    from nextstate.evaluate.one_step.records import grid
+    from nextstate.evaluate.one_step.run import OneStepRun
+    from nextstate.evaluate.one_step.summary import StudySummary
+    from nextstate.paper.grid import PARTS, available_rules
+    from nextstate.reports.build import write_report
+
+    named = listed("rules", rules)
+    with opened(simulator, flags) as asked:
+        dataset = load_dataset(data, listed("games", games), limit, seed)
+        sources, note = (named, None) if named else available_rules(dataset)
+        if note:
+            tell(note)
+        work = OneStepRun(asked, dataset, [c for part in PARTS for c in grid(*part, sources)])
+        if dry_run or show_prompt:
+            return work.dry_run(out, show_prompt)
+        summary = work.execute(out, progress=progress)
+    report = None
+    if not any(figures.failed for figures in summary.conditions):
+        report = str(work.folder(out) / "report.html")
+        write_report([work.folder(out)], Path(report))
+    return StudySummary(**structs.asdict(summary), report=report, note=note)
+
+
+@public
+def score(
+    answers: Place | Sequence[dict[str, Any]],
+    *,
+    data: Data = "builtin",
+    task: str | None = None,
+    answer: str | None = None,
+    rules: str | None = None,
+    games: Names | None = None,
+    limit: int | None = None,
+    seed: int = 0,
+    verdicts: Place | None = None,
+    out: Place | None = None,
+) -> "Summary":
+    """Judge answers that were made elsewhere, or a run again, without calling a model.
+
+    `answers` is a file, a run folder, or the lines of such a file as dicts.
+    """
+    from nextstate.data.dataset import load_dataset
+    from nextstate.evaluate.one_step.foreign.answers import ForeignAnswers
+    from nextstate.evaluate.one_step.foreign.lines import Flags
+    from nextstate.evaluate.one_step.records import writing_verdicts
+    from nextstate.evaluate.one_step.stored import StoredRun
+    from nextstate.evaluate.one_step.summary import Summary, Tally, doubts
+
+    if isinstance(answers, Place) and (folder := Path(answers)).is_dir():
+        if out or games or limit:
+            raise NextstateError(
+                "A run folder is judged whole: leave out --out, --games and --limit."
+            )
+        stored = StoredRun(folder)
+        with writing([verdicts], folder.iterdir()):
+            summary = stored.summary(Tally(writing_verdicts(stored.rejudged(), verdicts)))
+        return structs.replace(summary, changed=stored.changed)
+    chosen = Flags(task, answer, rules)
+    chosen.condition()  # A misspelt flag is reported before any download.
+    if isinstance(answers, Place) and not Path(answers).exists():
+        raise NextstateError(f"{answers} does not exist.")
+    dataset = load_dataset(data, listed("games", games), limit, seed)
+    foreign = ForeignAnswers(
+        Path(answers) if isinstance(answers, Place) else answers, dataset, chosen
+    )
+    with (
+        writing([verdicts], [answers, source_file(data)]),
+        foreign.saving(Path(out)) if out else nullcontext(foreign.records()) as records,
+    ):
+        figures = Tally(writing_verdicts(records, verdicts)).figures(
+            foreign.simulator, foreign.rows
+        )
+    return Summary(figures, dataset.name, str(out) if out else None, warnings=doubts(figures))
+
+
+@public
+def human_test(
+    name: str,
+    *,
+    data: Data = "builtin",
+    task: str = "action",
+    answer: str = "state",
+    rules: str | None = None,
+    games: Names | None = None,
+    limit: int | None = 20,
+    seed: int = 0,
+    out: Place | None = None,
+    port: int = 0,
+    no_browser: bool = False,
+) -> "Summary":
+    """Take the test in your browser. The result is an ordinary run; the same call goes on."""
+    import webbrowser
+
+    from nextstate.evaluate.one_step.run import OneStepRun
+    from nextstate.paper.human.person import Person
+
+    def invite(url: str) -> None:
+        tell(f"Take the test at {url}\nEach answer is saved at once. Ctrl-C stops for now.")
+        if not no_browser and sys.stderr.isatty():
+            webbrowser.open(url)
+
+    if task == "score":
+        raise NextstateError("The test is one of editing a state: use --task action, tick or full.")
+    with Person(name, port, invite) as person:
+        chosen = rows_and_conditions(data, [task], [answer], rules and [rules], games, limit, seed)
+        work = OneStepRun(person, *chosen)
+        person.total = work.total
+        return work.execute(out, progress=False)
+
+
+@public
+def human_annotations(*, data: Place = "official") -> Any:
+    """Score the answers of five people and GPT-4 that the paper's authors published (Table 4)."""
+    from nextstate.data.download import official_folder
+    from nextstate.paper.human.annotations import read_annotations
+    from nextstate.paper.human.scores import score_annotations
+
+    folder = official_folder(annotations=True) if data == "official" else Path(data).expanduser()
+    return score_annotations(*read_annotations(folder))
+
+
+def rows_and_conditions(
+    data: Data,
+    task: Names,
+    answer: Names,
+    rules: Names | None,
+    games: Names | None,
+    limit: int | None,
+    seed: int,
+) -> tuple["Dataset", list["Condition"]]:
+    """What the flags of a one-step run name."""
+    from nextstate.data.dataset import load_dataset
+    from nextstate.evaluate.one_step.records import grid
+
+    tasks, answers = listed("task", task), listed("answer", answer)
+    grid(tasks, answers, ["none"])  # A misspelt flag is reported before any download.
+    dataset = load_dataset(data, listed("games", games), limit, seed)
+    return dataset, grid(tasks, answers, listed("rules", rules) or [dataset.default_rules])
+
+
+def perform(
+    work: "Work[Any, Any, Any]", out: Place | None, dry_run: bool, show_prompt: bool, progress: bool
+) -> Any:
+    """Do some work, or only say what it would take. An object's is kept only in an `out`."""
+    if dry_run or show_prompt:
+        return work.dry_run(out, show_prompt)
+    with ExitStack() as stack:
+        scratch = work.renews and out is None and stack.enter_context(TemporaryDirectory())
+        summary = work.execute(scratch or out, progress=progress)
+    return summary.without_folder() if scratch else summary

@@ -7,19 +7,15 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib import import_module, metadata
+from importlib import metadata
 from typing import Annotated
 
 import typer
 
+from nextstate.cli.commands import COMMANDS, GROUPS
 from nextstate.errors import NextstateError, Stopped
 from nextstate.terminal import tell
 
-COMMANDS = (
-    "run", "score", "study", "report", "compare", "rollout", "plan", "learn",
-    "data", "rules", "human", "games", "play",
-)  # fmt: skip
-"""Each is a module of this package, with a function `command` or a Typer group `app`."""
 _TYPER_INTERRUPTED = 130
 
 
@@ -40,8 +36,8 @@ def _root(
     """
 
 
-def build(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
-    """The application, with some or all of its commands."""
+def build(only: str | None = None) -> typer.Typer:
+    """The application, with one command or group of them, or with all."""
     app = typer.Typer(
         callback=_root,
         no_args_is_help=True,
@@ -49,12 +45,15 @@ def build(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
-    for name in names:
-        module = import_module(f"nextstate.cli.{name}")
-        if hasattr(module, "app"):
-            app.add_typer(module.app, name=name, no_args_is_help=True)
-        else:
-            app.command(name)(module.command)
+    groups = {"": app}
+    for path, command in COMMANDS.items():
+        group, _, name = path.rpartition(" ")
+        if only in (None, group or name):
+            if group not in groups:
+                text = f"{GROUPS[group]}\n\nExample: nextstate {command.example}"
+                groups[group] = typer.Typer(help=text, no_args_is_help=True)
+                app.add_typer(groups[group], name=group)
+            groups[group].command(name)(command.callback())
     return app
 
 
@@ -80,10 +79,10 @@ def main(arguments: list[str] | None = None) -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
-    named = tuple(name for name in arguments[:1] if name in COMMANDS)
+    named = next((word for word in arguments[:1] if word in (*COMMANDS, *GROUPS)), None)
     try:
         with _interruptible():
-            build(named or COMMANDS)(arguments, prog_name="nextstate")
+            build(named)(arguments, prog_name="nextstate")
     except NextstateError as error:
         tell(f"{'Stopped' if isinstance(error, Stopped) else 'Error'}: {error}")
         sys.exit(error.exit_status)

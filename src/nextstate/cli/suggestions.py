@@ -25,10 +25,11 @@ def games_flags(games: Sequence[str], typed: Sequence[str] | None) -> list[str] 
 
     `typed` is the value of `--games`, which has the files of those that have no lasting name.
     """
-    from nextstate.games.registry import EXAMPLE_GAME, builtin_names, given_games, lasting_names
+    from nextstate.games.registry import EXAMPLE_GAME, builtin_names, lasting_names
+    from nextstate.worlds.registry import given_worlds
 
     words = {name: name for name in lasting_names()}
-    words |= {name: word for word in typed or () for name in given_games([word])}
+    words |= {name: word for word in typed or () for name in given_worlds([word])}
     usable = [words[game] for game in games if game in words]
     if {*usable, EXAMPLE_GAME} == set(builtin_names()):
         return []

@@ -4,11 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import count
 
-from nextstate.data.strata import PER_STRATUM, Stratum, stratum, verb_of
+from nextstate.data.strata import PER_STRATUM, Stratum, stratum
 from nextstate.engine import Dice, Game
 from nextstate.errors import NextstateError
 from nextstate.state.transition import Row
 from nextstate.state.values import TASKS, State
+from nextstate.worlds.random_play import by_verb
 
 FIRST_TEST_VARIANT = 1_000_000
 """A crawl counts its variants up from 0 and stops below this, so it never plays a test variant."""
@@ -41,12 +42,9 @@ def _candidates(game: Game, dice: Dice) -> Iterator[Row]:
 
 
 def _tried(game: Game, state: State, planned: str, dice: Dice) -> Iterator[str]:
-    by_verb = defaultdict(list)
-    for command in game.commands(state):
-        if command not in (planned, "look around"):
-            by_verb[verb_of(command)].append(command)
+    others = (text for text in game.commands(state) if text not in (planned, "look around"))
     yield planned
-    for commands in by_verb.values():
+    for commands in by_verb(others).values():
         for _ in range(min(len(commands), _TRIED_PER_VERB)):
             yield commands.pop(dice.below(len(commands)))
 

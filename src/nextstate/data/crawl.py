@@ -1,7 +1,6 @@
 """Making rows by playing: the paper's crawl along a path, and random walks away from it."""
 
 import sys
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, redirect_stdout
 from dataclasses import dataclass, field
@@ -9,23 +8,23 @@ from pathlib import Path
 
 from nextstate.data.builtin import FIRST_TEST_VARIANT
 from nextstate.data.lines import Origin, Pieces, join_lines
-from nextstate.data.strata import verb_of
-from nextstate.engine import Dice, Game
+from nextstate.engine import Game
 from nextstate.engine.faults import explained
 from nextstate.engine.game import Step
 from nextstate.errors import NextstateError
 from nextstate.files import replacing
-from nextstate.games.registry import address, get_game
 from nextstate.parallel import check_stop
 from nextstate.processes import spread
 from nextstate.state.values import State
+from nextstate.worlds.environment import Position
+from nextstate.worlds.games import GameWorld
+from nextstate.worlds.random_play import RandomPlay
 
 MAX_VARIANTS = FIRST_TEST_VARIANT
 MAX_STEPS = 1000
 
 _STATES_A_JOB = 3
 _WALK_ROWS_A_JOB = 200
-_TRIES_FOR_A_CHANGE = 30
 
 
 @dataclass(frozen=True)
@@ -54,8 +53,7 @@ class Crawled:
 class _Stretch:
     """Some states of one path, or some walks from it."""
 
-    game: str
-    address: str
+    game: Game
     variant: int
     path: Sequence[str]
     part: range
@@ -94,7 +92,7 @@ def _jobs(games: Sequence[Game], plan: CrawlPlan) -> Iterator[_Stretch]:
     for game in games:
         for variant in range(plan.variants):
             path = (plan.paths.get(game.name) if variant == 0 else None) or game.solve(variant)
-            common = game.name, address(game), variant, path
+            common = game, variant, path
             if plan.along_path:
                 for part in _parts(len(path), _STATES_A_JOB):
                     yield _Stretch(*common, part)
@@ -107,7 +105,7 @@ def _parts(total: int, size: int) -> Iterator[range]:
 
 
 def _run(job: _Stretch) -> tuple[str, list[Pieces], Crawled]:
-    game = get_game(job.address)
+    game = job.game
     crawler = _Crawler(game, job.variant)
     try:
         with redirect_stdout(sys.stderr):  # What a user's game prints must not spoil `--json`.
@@ -115,14 +113,14 @@ def _run(job: _Stretch) -> tuple[str, list[Pieces], Crawled]:
                 crawler.follow(job.path, job.part)
             else:
                 for walk in job.part:
-                    dice = Dice(f"walk {job.seed} {job.game} {job.variant} {walk}")
+                    dice = RandomPlay(f"walk {job.seed} {game.name} {job.variant} {walk}")
                     crawler.walk(job.path, job.steps, dice)
     except Exception as error:
         raise NextstateError(
-            f"The game {job.game} fails in variant {job.variant}, on {crawler.place()}: "
+            f"The game {game.name} fails in variant {job.variant}, on {crawler.place()}: "
             f"{explained(error, game.layout)}"
         ) from None
-    return job.game, crawler.rows, crawler.counts
+    return game.name, crawler.rows, crawler.counts
 
 
 class _Crawler:
@@ -148,7 +146,7 @@ class _Crawler:
                 self.counts.hidden_states += 1
             self._go(planned, self._step(planned))
 
-    def walk(self, path: Sequence[str], steps: int, dice: Dice) -> None:
+    def walk(self, path: Sequence[str], steps: int, dice: RandomPlay) -> None:
         """Play at random from a random state of the path."""
         self._start(())
         for planned in path[: dice.below(len(path))]:
@@ -159,8 +157,11 @@ class _Crawler:
         if self._state.memory is not None:
             self.counts.hidden_states += 1
             return
+        world = GameWorld(self._game)
         for _ in range(steps):
-            command, step = self._random_step(dice)
+            self._trying = None
+            command = dice.command(world, Position(self._state), crawling=True)
+            step = self._step(command)
             self.rows.append(self._origin(self._history).row(command, step))
             # No row may start from a hidden state, so the walk stays out of them.
             if step.after.memory is None:
@@ -181,21 +182,6 @@ class _Crawler:
         origin = self._origin(None)
         for command, step in self._game.expand(self._state, self._noting(commands)):
             self.rows.append(origin.row(command, step))
-
-    def _random_step(self, dice: Dice) -> tuple[str, Step]:
-        # Most commands are refused, so a walk among them all would hardly move. A verb is drawn
-        # first, and every other time the draw is repeated until its action changes something.
-        by_verb = defaultdict(list)
-        for command in self._game.commands(self._state):
-            by_verb[verb_of(command)].append(command)
-        verbs = list(by_verb.values()) or [["look"]]
-        drawn = (verbs[dice.below(len(verbs))] for _ in range(_TRIES_FOR_A_CHANGE))
-        commands = self._noting([among[dice.below(len(among))] for among in drawn])
-        any_will_do = dice.below(2) == 0
-        for command, step in self._game.expand(self._state, commands):  # noqa: B007
-            if any_will_do or step.acted.objects != self._state.objects:
-                break
-        return command, step
 
     def _start(self, commands: Sequence[str]) -> None:
         self._history, self._trying = [], None

@@ -1,28 +1,27 @@
 """What `--data`, `--games` and `--limit` name: the rows that a simulator is judged on."""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice, zip_longest
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from nextstate.data.builtin import builtin_rows
 from nextstate.data.download import official_folder
-from nextstate.data.rows import read_wire_rows
+from nextstate.data.rows import read_wire_rows, rows_in_memory
+from nextstate.data.rule_sources import RuleBook, default_rules, load_rules
 from nextstate.data.store import RepeatedRow, RowKey, RowStore
-from nextstate.engine import Game
 from nextstate.errors import NextstateError, unknown
 from nextstate.files import bad_json
-from nextstate.games.registry import (
-    EXAMPLE_GAME,
-    builtin_names,
-    find_game,
-    given_games,
-    plain_names,
-    select_games,
-)
-from nextstate.state.values import TASKS, Task
+from nextstate.state.transition import Row
+from nextstate.state.values import TASKS, Rules, Task
+from nextstate.worlds import registry
+from nextstate.worlds.environment import Environment
+
+Data = str | Path | Iterable[Row | dict[str, Any]]
+"""The value of `--data`, or rows in memory."""
 
 T = TypeVar("T")
 
@@ -37,8 +36,8 @@ class Dataset:
     """Rows, narrowed to some games and perhaps to a sample.
 
     `official` says that the source is the paper's whole test set, before any narrowing. `folder`
-    is the source's folder in the authors' layout, if it has one. `given` holds the games that
-    the user gave as files.
+    is the source's folder in the authors' layout, if it has one. `given` holds the worlds that
+    the user gave as files or objects, and `books` the rules that came with rows in memory.
     """
 
     name: str
@@ -48,12 +47,33 @@ class Dataset:
     seed: int = 0
     official: bool = False
     folder: Path | None = None
-    given: dict[str, Game] = field(default_factory=dict)
+    given: registry.Worlds = field(default_factory=dict)
+    books: dict[str, dict[str, Rules | None]] = field(default_factory=dict)
     _samples: dict[Task, set[RowKey]] = field(default_factory=dict, repr=False)
 
-    def engines(self, games: Iterable[str]) -> dict[str, Game | None]:
-        """The game behind each of some names in the rows, or None where its code is unknown."""
-        return {name: find_game(name, self.given) for name in games}
+    @property
+    def default_rules(self) -> str:
+        """The source of rules that a run uses unless it is told otherwise."""
+        return next(iter(self.books)) if len(self.books) == 1 else default_rules(self.folder)
+
+    def worlds(self, games: Iterable[str]) -> dict[str, Environment | None]:
+        """The world behind each of some names in the rows, or None where its code is unknown."""
+        return {name: registry.find_world(name, self.given) for name in games}
+
+    def rule_book(
+        self, source: str, games: Sequence[str] | None = None, *, needed: bool = False
+    ) -> RuleBook:
+        """The rules of some games, or of all. If they are `needed`, each must have some."""
+        games, own = games or self.games, self.books.get(source, {})
+        if own.keys() >= set(games):
+            return {game: own[game] for game in games}
+        book = load_rules(source, games, self.folder, self.given)
+        if needed and source != "none" and (lacking := [g for g in book if book[g] is None]):
+            raise NextstateError(
+                f"There are no built-in rules for {', '.join(lacking)}. Use --rules none or "
+                "--rules FOLDER, or give the game's file to --games."
+            )
+        return book
 
     def keys(self, task: Task) -> Iterator[RowKey]:
         """The rows of a task, game by game. Each task has its own labels, so its own sample."""
@@ -94,31 +114,43 @@ class Dataset:
 
 
 def load_dataset(
-    data: str | Path = "builtin",
-    games: Sequence[str] | None = None,
+    data: Data = "builtin",
+    games: Sequence[Any] | None = None,
     limit: int | None = None,
     seed: int = 0,
 ) -> Dataset:
     """Read and check every row of a source."""
-    if limit is not None and limit < 1:
-        raise NextstateError(f"The limit must be at least 1, not {limit}.")
-    given = given_games(games)
-    if data == "builtin":
-        names = [name for name in builtin_names() if name != EXAMPLE_GAME]
-        rows = RowStore()
-        for row in builtin_rows(select_games(games or names)):
-            rows.add(row)
+    given = registry.given_worlds(games)
+    books: dict[str, dict[str, Rules | None]] = defaultdict(dict)
+    if not isinstance(data, str | Path):
+        path, folder, numbered = Path("rows"), None, list(rows_in_memory(data))
+        for _, row in numbered:
+            books[row.rules_source][row.game] = row.rules
+        books.pop("", None)
+        rows = store_rows(numbered, path)
+    elif data == "builtin":
+        names = games or [name for name in registry.own_names() if name != registry.EXAMPLE_WORLD]
+        made = builtin_rows(registry.games_of(registry.open_worlds(names)))
+        rows = store_rows(enumerate(made), Path(data))
         return Dataset("builtin", rows, rows.games(), limit, seed, given=given)
-    path, folder = locate(data)
-    wanted = None if games is None else plain_names(games)
-    rows = store_rows(path)
+    else:
+        path, folder = locate(data)
+        rows = store_rows(((line, row) for line, _, row in read_wire_rows(path)), path)
     present = rows.games()
-    for game in wanted or ():
-        if game not in present:
-            raise NextstateError(f"{path}: {unknown('game', game, present)}")
+    chosen = sorted(present if games is None else registry.plain_names(games))
+    check_present(path, chosen, present)
     official = rows.digest() == OFFICIAL_DIGEST
     name = "official" if official else (folder or path).resolve().name
-    return Dataset(name, rows, sorted(wanted or present), limit, seed, official, folder, given)
+    return Dataset(name, rows, chosen, limit, seed, official, folder, given, dict(books))
+
+
+def check_present(path: Path, wanted: Iterable[str], present: Collection[str]) -> None:
+    """Refuse a source without rows, or without those of a game that is wanted."""
+    if not present:
+        raise NextstateError(f"{path} holds no rows.")
+    for game in wanted:
+        if game not in present:
+            raise NextstateError(f"{path}: {unknown('game', game, sorted(present))}")
 
 
 def locate(data: str | Path) -> tuple[Path, Path | None]:
@@ -137,17 +169,18 @@ def locate(data: str | Path) -> tuple[Path, Path | None]:
     raise NextstateError(f"{path} has no test split: none of {', '.join(_TEST_SPLITS)} is in it.")
 
 
-def store_rows(path: Path, *, as_run: bool = False) -> RowStore:
-    """All the rows of a file."""
-    rows = RowStore()
-    for line, _, row in read_wire_rows(path, as_run=as_run):
+def store_rows(numbered: Iterable[tuple[int, Row]], path: Path) -> RowStore:
+    """Rows of one shape, each given with its line in a file."""
+    rows = None
+    for line, row in numbered:
+        rows = RowStore(row.shape) if rows is None else rows
         try:
+            if row.shape != rows.shape:
+                raise RepeatedRow(f"this row is of shape {row.shape}, unlike the first")
             rows.add(row, line)
         except (RepeatedRow, OverflowError) as error:
             raise bad_json(path, line, error) from None
-    if not len(rows):
-        raise NextstateError(f"{path} holds no rows.")
-    return rows
+    return RowStore() if rows is None else rows
 
 
 def _in_turn(sources: Sequence[Iterator[T]]) -> Iterator[T]:

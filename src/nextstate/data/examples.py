@@ -5,9 +5,9 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from nextstate.data.rows import WireRow, from_wire, to_wire
 from nextstate.files import bad_json, read_json
 from nextstate.games.registry import EXAMPLE_GAME, get_game
+from nextstate.state.objects.wire import WireRow, from_wire, to_wire
 from nextstate.state.transition import Row
 from nextstate.state.values import Task
 

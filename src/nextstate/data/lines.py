@@ -9,9 +9,9 @@ from itertools import islice
 
 from msgspec.json import encode
 
-from nextstate.data.rows import ROW_FORMAT
 from nextstate.engine import Game, prose
 from nextstate.engine.game import Step
+from nextstate.state.shape import ROW_FORMAT
 from nextstate.state.values import State
 
 Pieces = tuple[bytes, bytes, bytes, bytes, bytes]

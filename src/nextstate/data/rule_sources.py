@@ -5,10 +5,9 @@ from pathlib import Path
 
 from nextstate.data.download import official_folder
 from nextstate.data.rules import read_rules
-from nextstate.engine import Game
 from nextstate.errors import NextstateError, unknown
-from nextstate.games.registry import find_game
 from nextstate.state.values import Rules
+from nextstate.worlds.registry import Worlds, find_world
 
 RuleBook = Mapping[str, Rules | None]
 
@@ -25,7 +24,7 @@ def load_rules(
     source: str,
     games: Iterable[str],
     data_folder: Path | None = None,
-    given: Mapping[str, Game] | None = None,
+    given: Worlds | None = None,
 ) -> RuleBook:
     """Each game's rules. The authors' come from the data's folder, or else from the download.
 
@@ -34,7 +33,7 @@ def load_rules(
     if source == "none":
         return dict.fromkeys(games)
     if source == "builtin":
-        found = {name: find_game(name, given or {}) for name in games}
+        found = {name: find_world(name, given or {}) for name in games}
         return {name: game.rules if game else None for name, game in found.items()}
     if source in AUTHORS_RULES:
         if data_folder is None or not (data_folder / AUTHORS_RULES[source]).is_dir():

@@ -10,12 +10,14 @@ from pathlib import Path
 import msgspec
 from msgspec import Raw
 
-from nextstate.data.rows import WireRow, from_wire, read_wire_rows
+from nextstate.data.rows import read_wire_rows
 from nextstate.data.strata import PER_STRATUM, Stratum, stratum
+from nextstate.display.result import Result
 from nextstate.errors import NextstateError
 from nextstate.files import bad_json, read_records, replacing
 from nextstate.games.registry import EXAMPLE_GAME
 from nextstate.parallel import check_stop
+from nextstate.state.objects.wire import WireRow, from_wire
 from nextstate.state.transition import Row
 from nextstate.state.values import Object
 
@@ -37,15 +39,28 @@ class Sampling:
     unseen_states: bool = False
 
 
-@dataclass
-class Division:
-    """Counts of rows. The last two count test rows whose input is also a training row's."""
+class Division(Result, frozen=True):
+    """Counts of rows. The `seen` ones count test rows whose input is also a training row's."""
 
-    test: int = 0
-    train: int = 0
-    dropped: int = 0
-    seen_inputs: int = 0
-    seen_tick_inputs: int = 0
+    rows: int
+    test: int
+    train: int
+    dropped: int
+    seen_inputs: int
+    seen_tick_inputs: int
+    test_file: str
+    train_file: str
+
+    def blocks(self) -> Iterator[str]:
+        yield f"Wrote {self.test:,} rows to {self.test_file}."
+        yield f"Wrote {self.train:,} rows to {self.train_file}."
+        if self.dropped:
+            yield f"Dropped {self.dropped:,} training rows."
+        yield (
+            f"Test rows whose input is also a training row's: {self.seen_inputs:,} for full, "
+            f"action and score (see --disjoint), {self.seen_tick_inputs:,} for tick "
+            "(see --unseen-states)."
+        )
 
 
 def split(
@@ -59,7 +74,7 @@ def split(
     inputs = [states.input_of(row) for row in drawn.values()]
     tick_inputs = [states.number(row.game, row.acted.objects) for row in drawn.values()]
     test_inputs, seen, seen_ticks = set(inputs), set(), set()
-    counts = Division(test=len(drawn))
+    kept = dropped = 0
     with replacing(test) as test_file, replacing(train) as train_file:
         for position, (text, row) in enumerate(_stored_rows(source)):
             check_stop()
@@ -71,16 +86,16 @@ def split(
             same_input = given in test_inputs
             same_state = given[0] is not None or ticked is not None
             if (sampling.disjoint and same_input) or (sampling.unseen_states and same_state):
-                counts.dropped += 1
+                dropped += 1
                 continue
             train_file.write(text)
-            counts.train += 1
+            kept += 1
             seen_ticks.add(ticked)
             if same_input:
                 seen.add(given)
-    counts.seen_inputs = sum(given in seen for given in inputs)
-    counts.seen_tick_inputs = sum(ticked in seen_ticks for ticked in tick_inputs)
-    return counts
+    counts = len(drawn), kept, dropped
+    overlap = sum(g in seen for g in inputs), sum(ticked in seen_ticks for ticked in tick_inputs)
+    return Division(sum(counts), *counts, *overlap, str(test), str(train))
 
 
 def _draw(source: Path, sampling: Sampling, advance: Advance) -> dict[int, Row]:

@@ -1,20 +1,28 @@
 """The size and shape of a set of rows, as in the paper's Table 1."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from statistics import fmean
+from typing import Any
 
-from nextstate.data.strata import verb_of
+from msgspec import structs
+
 from nextstate.data.stream import Found
+from nextstate.display.result import Result
+from nextstate.display.table import Block, Cell, Table
 from nextstate.games.registry import builtin_names
 from nextstate.state.values import TASKS, Task
+from nextstate.worlds.random_play import verb_of
 
 LEFT_OUT_OF_TABLE_1 = "wash-clothes"
+_NAMES = (
+    "Games", "Transitions", "Transitions a game", "Verbs a game", "Object types a game",
+    "Objects a state",
+)  # fmt: skip
 
 
-@dataclass(frozen=True)
-class Table1:
+class Table1(Result, frozen=True):
     """Table 1. Objects a state is a mean over rows; the other means are over games."""
 
     games: int
@@ -29,6 +37,34 @@ PUBLISHED = Table1(31, 76_369, 2463.5, 7.4, 5.5, 10.4)
 """Wang et al. (ACL 2024), Table 1."""
 
 
+class Stats(Table1, frozen=True):
+    """The figures of all the rows. `table_1` is for the paper's 31 games, if they are all there."""
+
+    rows: int
+    dynamic: dict[Task, int]
+    table_1: Table1 | None
+    published: Table1 | None
+    by_game: dict[str, dict[str, Any]]
+
+    def blocks(self) -> Iterator[Block]:
+        rows = [
+            [name, *map(_cell, [*counts, *dynamic.values()])]
+            for name, game in self.by_game.items()
+            for *counts, dynamic in [game.values()]
+        ]
+        header = ["Game", "Rows", "Verbs", "Types", "Objects", *TASKS]
+        yield Table("games", "By game, with the dynamic rows of each task", "", header, rows)
+        named = {"All rows": self, "The paper's games": self.table_1, "Published": self.published}
+        columns = {name: structs.astuple(figures) for name, figures in named.items() if figures}
+        rows = [[name, *map(_cell, r)] for name, *r in zip(_NAMES, *columns.values(), strict=False)]
+        yield Table("table-1", "Table 1", "", ["", *columns], rows)
+        if self.table_1:
+            yield (
+                f"The paper leaves out {LEFT_OUT_OF_TABLE_1}. It crawls the authors' walkthroughs "
+                "(--paths); other paths give other figures."
+            )
+
+
 @dataclass
 class GameCounts:
     """What one game's rows hold. `official` says that all are of variant 0, and none of a walk."""
@@ -41,13 +77,10 @@ class GameCounts:
     official: bool = True
 
 
-def tally(
-    rows: Iterable[Found], advance: Callable[[int], None] = lambda _: None
-) -> dict[str, GameCounts]:
+def tally(rows: Iterable[Found]) -> dict[str, GameCounts]:
     """Count rows by game."""
     found: dict[str, GameCounts] = defaultdict(GameCounts)
     for row, _, official in rows:
-        advance(1)
         game = found[row.game]
         game.rows += 1
         game.objects += len(row.before.objects)
@@ -77,3 +110,26 @@ def table_1(games: Mapping[str, GameCounts]) -> Table1 | None:
     counted = [games.get(name) for name in builtin_names() if name != LEFT_OUT_OF_TABLE_1]
     comparable = [game for game in counted if game and game.official]
     return summarize(comparable) if len(comparable) == PUBLISHED.games else None
+
+
+def stats(rows: Iterable[Found]) -> Stats:
+    """Count rows, in one pass."""
+    games = tally(rows)
+    by_game = {
+        name: {
+            "transitions": game.rows,
+            "verbs": len(game.verbs),
+            "object_types": len(game.types),
+            "objects_per_state": game.objects / game.rows,
+            "dynamic": {task: game.dynamic[task] for task in TASKS},
+        }
+        for name, game in games.items()
+    }
+    whole, paper = summarize(games.values()), table_1(games)
+    dynamic = {task: sum(game.dynamic[task] for game in games.values()) for task in TASKS}
+    more: Any = whole.transitions, dynamic, paper, PUBLISHED if paper else None, by_game
+    return Stats(*structs.astuple(whole) + more)
+
+
+def _cell(value: float) -> Cell:
+    return value if isinstance(value, int) else f"{value:,.1f}"

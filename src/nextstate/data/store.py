@@ -6,13 +6,15 @@ import sqlite3
 import weakref
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from typing import Any
 
 import msgspec
 
-from nextstate.data.rows import load_objects, plain_number
 from nextstate.errors import NextstateError
+from nextstate.state.objects.wire import plain_number
+from nextstate.state.shapes import get_shape
 from nextstate.state.transition import Row
-from nextstate.state.values import TASKS, Object, Progress, State, Task
+from nextstate.state.values import TASKS, Progress, Task
 
 RowKey = tuple[str, int]
 """A game and a `state_id`."""
@@ -35,28 +37,30 @@ class RepeatedRow(NextstateError):
 
 
 class RowStore:
-    """Rows by game and id. Each distinct list of objects is kept once."""
+    """Rows by game and id. The bulk of a state is kept once, however many rows share it."""
 
-    def __init__(self) -> None:
+    def __init__(self, shape: str = "objects") -> None:
+        self.shape, self._shape = shape, get_shape(shape)
         self._db = sqlite3.connect("", check_same_thread=False)
         self._db.executescript(_SCHEMA)
-        self._objects = lru_cache(maxsize=64)(self._load_objects)
+        self._bulk = lru_cache(maxsize=64)(self._load_bulk)
         weakref.finalize(self, self._db.close)
 
     def add(self, row: Row, line: int = 0) -> None:
         """Keep a row. `line` is where it came from, for the error if its id comes again."""
         try:
             parked, content = [], []
-            last, number, digest = None, 0, ""
+            last, number, digest = self, 0, ""
             for state in (row.before, row.acted, row.after):
-                if state.objects is not last:
-                    last = state.objects
+                bulk, more = self._shape.parts(state)
+                if bulk is not last:
+                    last = bulk
                     number, digest = self._park(last)
                 progress = state.progress
-                parked.append((number, state.next_uuid, state.task_text, progress))
+                parked.append((number, more, state.task_text, progress))
                 flags = float(progress.score), progress.over, progress.won
-                content.append((digest, state.next_uuid, state.task_text, flags))
-            dynamic = sum(row.dynamic(task) << bit for bit, task in enumerate(TASKS))
+                content.append((digest, more, state.task_text, flags))
+            dynamic = sum(row.dynamic(task) << TASKS.index(task) for task in self._shape.tasks)
             whole = hashlib.sha256(
                 json.dumps([row.game, row.state_id, row.action, content]).encode()
             )
@@ -101,8 +105,8 @@ class RowStore:
         if found is None:
             return None
         action, *parked = _decode_row(found[0])
-        before, acted, after = (State(self._objects(p[0]), p[1], p[2], p[3]) for p in parked)
-        return Row(game, state_id, before, action, acted, after)
+        before, acted, after = (self._shape.from_parts(self._bulk(p[0]), *p[1:]) for p in parked)
+        return Row(game, state_id, before, action, acted, after, self.shape)
 
     def __getitem__(self, key: RowKey) -> Row:
         row = self.get(*key)
@@ -125,8 +129,8 @@ class RowStore:
             found = (self._db.execute(query, key).fetchone() for key in keys)
         return f"{sum(int.from_bytes(digest) for (digest,) in found) % 2**256:064x}"
 
-    def _park(self, objects: tuple[Object, ...]) -> tuple[int, str]:
-        text = msgspec.json.encode(objects)
+    def _park(self, bulk: Any) -> tuple[int, str]:
+        text = msgspec.json.encode(bulk)
         text_hash = hashlib.sha256(text).digest()
         query = "SELECT id, digest FROM states WHERE text_hash = ?"
         if known := self._db.execute(query, (text_hash,)).fetchone():
@@ -140,6 +144,6 @@ class RowStore:
         assert added.lastrowid is not None
         return added.lastrowid, digest
 
-    def _load_objects(self, number: int) -> tuple[Object, ...]:
+    def _load_bulk(self, number: int) -> bytes:
         (text,) = self._db.execute("SELECT objects FROM states WHERE id = ?", (number,)).fetchone()
-        return load_objects(text)
+        return bytes(text)

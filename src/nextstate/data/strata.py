@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from nextstate.state.transition import Row
+from nextstate.worlds.random_play import verb_of
 
 PER_STRATUM = 5
 """The most rows that the paper takes from one group."""
@@ -14,11 +15,6 @@ class Stratum(NamedTuple):
     game: str
     verb: str
     dynamic: bool
-
-
-def verb_of(command: str) -> str:
-    """The first word, as the paper counts verbs: `turn on` and `turn off` are one."""
-    return command.partition(" ")[0]
 
 
 def stratum(row: Row) -> Stratum:

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from nextstate.data.dataset import load_dataset, locate
+from nextstate.data.dataset import Data, check_present, load_dataset, locate
 from nextstate.data.rows import read_wire_rows
-from nextstate.errors import NextstateError, unknown
-from nextstate.games.registry import plain_names
 from nextstate.state.transition import Row
+from nextstate.worlds.registry import plain_names
 
 
 class Found(NamedTuple):
@@ -19,12 +18,14 @@ class Found(NamedTuple):
     official: bool
 
 
-def stream_rows(data: str, games: Sequence[str] | None = None) -> Iterator[Found]:
-    """The rows of what `--data` can name. It is an error if there are none, or none of a game."""
-    if data == "builtin":
-        return (Found(row, data, False) for row in load_dataset(data, games).rows)
-    wanted = None if games is None else plain_names(games)
-    return _file_rows(locate(data)[0], wanted)
+def stream_rows(data: Data, games: Sequence[Any] | None = None) -> Iterator[Found]:
+    """It is an error if there are no rows, or none of a game."""
+    if data == "builtin" or not isinstance(data, str | Path):
+        dataset = load_dataset(data, games)
+        return (
+            Found(row, dataset.name, False) for row in dataset.rows if row.game in dataset.games
+        )
+    return _file_rows(locate(data)[0], None if games is None else plain_names(games))
 
 
 def _file_rows(path: Path, wanted: Sequence[str] | None) -> Iterator[Found]:
@@ -33,8 +34,4 @@ def _file_rows(path: Path, wanted: Sequence[str] | None) -> Iterator[Found]:
         present.add(row.game)
         if wanted is None or row.game in wanted:
             yield Found(row, f"{path}, line {line}", not wire.variant and wire.history is None)
-    if not present:
-        raise NextstateError(f"{path} holds no rows.")
-    for game in wanted or ():
-        if game not in present:
-            raise NextstateError(f"{path}: {unknown('game', game, sorted(present))}")
+    check_present(path, wanted or (), present)

@@ -1,22 +1,24 @@
 """Our engine against recorded rows, each from its own state."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from functools import cache
 
+from msgspec import Struct
+
 from nextstate.data.stream import Found
-from nextstate.engine import Game
-from nextstate.engine.faults import explained
-from nextstate.errors import NextstateError
-from nextstate.games.registry import get_game
-from nextstate.state.differences import object_differences, progress_differences
+from nextstate.display.result import Result
+from nextstate.display.table import Block, Cell, Table
+from nextstate.errors import NextstateError, WorldError, unknown
+from nextstate.state.differences import progress_differences
+from nextstate.state.objects.compare import object_differences
 from nextstate.state.transition import Row
 from nextstate.state.values import State
+from nextstate.worlds.environment import Environment, Position
+from nextstate.worlds.registry import Worlds, find_world, known_names
 
 
-@dataclass(frozen=True)
-class Mismatch:
+class Mismatch(Struct, frozen=True):
     """A row that the engine does not reproduce. `place` is its file and line."""
 
     place: str
@@ -26,59 +28,61 @@ class Mismatch:
     difference: str
 
 
-@dataclass
-class Verified:
-    """Counts by game, and the first mismatches."""
+class Verified(Result, frozen=True):
+    """Counts, also by game, and the first mismatches."""
 
-    rows: Counter[str] = field(default_factory=Counter)
-    matched: Counter[str] = field(default_factory=Counter)
-    mismatches: list[Mismatch] = field(default_factory=list)
+    rows: int
+    matched: int
+    by_game: dict[str, dict[str, int]]
+    mismatches: list[Mismatch]
+
+    def passed(self) -> bool:
+        return self.matched == self.rows
+
+    def blocks(self) -> Iterator[Block]:
+        for miss in self.mismatches:
+            row = f"{miss.game} {miss.state_id}, {miss.action!r:.200}"
+            yield f"{miss.place} ({row}): {miss.difference:.1000}"
+        failing: list[list[Cell]] = [
+            [game, *n.values()] for game, n in self.by_game.items() if n["matched"] < n["rows"]
+        ]
+        if failing:
+            yield Table("verify", "", "", ("Game", "Rows", "Matched"), failing)
+        yield f"{self.matched:,} of {self.rows:,} rows matched."
 
 
-def verify(
-    rows: Iterable[Found],
-    keep: int = 10,
-    advance: Callable[[int], None] = lambda _: None,
-    given: Mapping[str, Game] | None = None,
-) -> Verified:
-    """Check rows, and keep the details of the first `keep` that fail.
-
-    A row's game is looked for among those `given`, and then by its name.
-    """
-    result = Verified()
-    find = cache(lambda name: (given or {}).get(name) or get_game(name))
+def verify(rows: Iterable[Found], keep: int = 10, given: Worlds | None = None) -> Verified:
+    """Check rows, and keep the details of the first `keep` that fail."""
+    counts: dict[str, dict[str, int]] = defaultdict(lambda: {"rows": 0, "matched": 0})
+    mismatches: list[Mismatch] = []
+    find = cache(lambda name: find_world(name, given or {}))
     for row, place, _ in rows:
-        try:
-            game = find(row.game)
-        except NextstateError as error:
+        if (world := find(row.game)) is None:
+            error = unknown("game", row.game, known_names())
             raise NextstateError(
                 f"{place}: {error} For a game of your own, give its file with --games."
-            ) from None
-        advance(1)
-        result.rows[row.game] += 1
-        difference = first_difference(game, row)
-        if difference is None:
-            result.matched[row.game] += 1
-        elif len(result.mismatches) < keep:
-            result.mismatches.append(
-                Mismatch(place, row.game, row.state_id, row.action, difference)
             )
-    return result
+        difference = first_difference(world, row)
+        counts[row.game]["rows"] += 1
+        counts[row.game]["matched"] += difference is None
+        if difference and len(mismatches) < keep:
+            mismatches.append(Mismatch(place, row.game, row.state_id, row.action, difference))
+    total, matched = (sum(each[key] for each in counts.values()) for key in ("rows", "matched"))
+    return Verified(total, matched, dict(sorted(counts.items())), mismatches)
 
 
-def first_difference(game: Game, row: Row) -> str | None:
+def first_difference(world: Environment, row: Row) -> str | None:
     """Where the engine first departs from a row, which is taken as the truth; None if nowhere."""
     try:
-        step = game.step(row.before, row.action)
-        if found := _between(row.acted, step.acted):
-            return f"after the action, {found}"
-        if found := _between(row.after, step.after):
-            return f"after the tick, {found}"
-        if scores := progress_differences(row.after.progress, step.after.progress):
-            return f"after scoring, {scores[0]}"
-    except Exception as error:
-        return f"the game cannot play this row: {explained(error, game.layout)}"
-    return None
+        after = world.step(Position(row.before), row.action)
+    except WorldError as error:
+        return f"the game cannot play this row: {error}"
+    if found := _between(row.acted, after.acted):
+        return f"after the action, {found}"
+    if found := _between(row.after, after.state):
+        return f"after the tick, {found}"
+    scores = progress_differences(row.after.progress, after.state.progress)
+    return f"after scoring, {scores[0]}" if scores else None
 
 
 def _between(recorded: State, ours: State) -> str | None:

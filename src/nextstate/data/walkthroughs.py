@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import msgspec
 from msgspec import Raw, Struct
@@ -10,7 +11,8 @@ from nextstate.engine import Game
 from nextstate.engine.game import MAX_SOLUTION
 from nextstate.errors import NextstateError
 from nextstate.files import read_json
-from nextstate.games.registry import get_game, select_games
+from nextstate.games.registry import get_game
+from nextstate.worlds.registry import games_of, open_worlds
 
 Walkthroughs = dict[str, tuple[str, ...]]
 
@@ -40,14 +42,14 @@ def read_walkthroughs(path: Path) -> Walkthroughs:
     return found
 
 
-def games_with_paths(path: Path, found: Walkthroughs, names: Iterable[str] | None) -> list[Game]:
+def games_with_paths(path: Path, found: Walkthroughs, names: Iterable[Any] | None) -> list[Game]:
     """The named games, each of which must be in the file; without names, all that are."""
     if names is None:
         try:
             return [get_game(name) for name in sorted(found)]
         except NextstateError as error:
             raise NextstateError(f"{path}: {error}") from None
-    games = select_games(names)
+    games = games_of(open_worlds(names))
     if lacking := [game.name for game in games if game.name not in found]:
         raise NextstateError(f"{path} has no path for {', '.join(lacking)}.")
     return games

@@ -1,6 +1,8 @@
-"""Reports in the terminal."""
+"""Blocks in the terminal."""
 
+import os
 from collections.abc import Iterable
+from typing import TextIO
 
 from rich import box
 from rich.cells import cell_len
@@ -8,29 +10,44 @@ from rich.console import Console
 from rich.table import Table as Grid
 from rich.text import Text
 
-from nextstate.display.table import Cell, Table, cell_text, flat_text, one_line, without_repeats
-from nextstate.reports.tables.outline import Block, Heading
+from nextstate.display.table import (
+    Block,
+    Cell,
+    Heading,
+    Table,
+    Verbatim,
+    cell_text,
+    flat_text,
+    one_line,
+    without_repeats,
+)
+from nextstate.terminal import harmless
 
 _GAP = 2
 _NARROWEST_LABEL = 24
 """A name is folded down to this width before intervals move under their figures."""
 
 
-def print_blocks(blocks: Iterable[Block]) -> None:
-    """Print on standard output. Nothing in a block is taken for markup or a control code."""
-    console = Console(highlight=False, emoji=False, markup=False)
+def print_blocks(blocks: Iterable[Block], file: TextIO | None = None) -> None:
+    """By default on standard output. Nothing in a block is taken for markup or a control code."""
+    console = Console(file=file, highlight=False, emoji=False, markup=False, force_jupyter=False)
+    if not (console.is_terminal or "COLUMNS" in os.environ):
+        console.width = 200
     for block in blocks:
         if isinstance(block, Heading):
             console.print()
             console.print(Text(one_line(block.text), style="bold underline"))
             console.print()
         elif isinstance(block, Table):
-            console.print(Text(one_line(block.title), style="bold"))
-            console.print(Text(one_line(block.caption), style="dim"))
+            for text, style in (block.title, "bold"), (block.caption, "dim"):
+                if text:
+                    console.print(Text(one_line(text), style=style))
             console.print(_grid(block, console.width))
             console.print()
         else:
-            console.print(Text(one_line(block)))
+            # Never wrapped, so that a path or a command can be copied.
+            text = harmless(block.text) if isinstance(block, Verbatim) else one_line(block)
+            print(text, file=console.file)
 
 
 def _grid(table: Table, width: int) -> Grid:

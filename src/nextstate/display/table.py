@@ -1,14 +1,23 @@
 """A table, apart from any format. All of its text is plain: each format escapes it."""
 
 from collections.abc import Sequence
+from typing import ClassVar
 
 from msgspec import Struct, structs
 
-from nextstate.reports.statistics.intervals import Share
 from nextstate.terminal import harmless
 
 BASELINE = "copy baseline"
 INTERVALS = "95% intervals across games"
+
+
+class Share(Struct, frozen=True):
+    """A share and its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
 
 Cell = str | int | float | Share | None
 """Text, a count, a share, a share with its interval, or nothing."""
@@ -23,6 +32,23 @@ class Table(Struct, frozen=True):
     header: Sequence[str]
     rows: Sequence[Sequence[Cell]]
     labels: int = 1
+
+
+class Heading(Struct, frozen=True):
+    """The start of a part."""
+
+    text: str
+    tag: ClassVar[str] = "h3"
+
+
+class Verbatim(Struct, frozen=True):
+    """Text that keeps its lines, such as a prompt."""
+
+    text: str
+    tag: ClassVar[str] = "pre"
+
+
+Block = Heading | Table | Verbatim | str
 
 
 def one_line(text: str) -> str:

@@ -6,14 +6,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from nextstate.errors import NextstateError
+from nextstate.errors import NextstateError, WorldError
 
 _PACKAGE = Path(__file__).parents[1]
 _STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib"))
-
-
-class GameError(NextstateError):
-    """A game's own code failed."""
 
 
 def explained(error: Exception, fallback: Callable[..., Any]) -> NextstateError:
@@ -21,20 +17,20 @@ def explained(error: Exception, fallback: Callable[..., Any]) -> NextstateError:
     frames = [f for f in traceback.extract_tb(error.__traceback__) if _in_a_game(Path(f.filename))]
     in_users_game = any(not Path(frame.filename).is_relative_to(_PACKAGE) for frame in frames)
     if isinstance(error, NextstateError):
-        if isinstance(error, GameError) or not in_users_game:
-            return error
+        if type(error) is WorldError or not in_users_game:
+            return error if isinstance(error, WorldError) else WorldError(str(error))
         cause = str(error)
     else:
         cause = f"{type(error).__name__}: {error}"
     if not frames:
         return blame(fallback, f"the engine cannot run this game: {cause}")
-    return GameError(f"{frames[-1].filename}, line {frames[-1].lineno}: {cause}")
+    return WorldError(f"{frames[-1].filename}, line {frames[-1].lineno}: {cause}")
 
 
-def blame(function: Callable[..., Any], fault: str) -> GameError:
+def blame(function: Callable[..., Any], fault: str) -> WorldError:
     """The error for a function that ran, but did not do its job."""
     code = getattr(function, "__code__", None)
-    return GameError(f"{code.co_filename}, line {code.co_firstlineno}: {fault}" if code else fault)
+    return WorldError(f"{code.co_filename}, line {code.co_firstlineno}: {fault}" if code else fault)
 
 
 def _in_a_game(file: Path) -> bool:

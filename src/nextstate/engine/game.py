@@ -94,9 +94,6 @@ class Game:
         if not self.verbs:
             raise ValueError("a game needs at least one verb")
 
-    def __deepcopy__(self, _: object) -> "Game":
-        return self  # It never changes, and a copy would no longer be known as the same game.
-
     def start(self, variant: int = 0) -> State:
         """The starting state. Variant 0 is the official layout, and every other differs from it."""
         if not isinstance(variant, Integral) or variant < 0:

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 
 from nextstate.engine.commands import Verb
 from nextstate.engine.world import Kind, Thing, World
-from nextstate.state.values import Rules
 
 _OBJECTS = (
     "A step is the action, then a tick, then scoring. Tick and scoring always run, even after a "
@@ -34,11 +33,6 @@ def action_rules(verbs: Iterable[Verb]) -> str:
         by_rule.setdefault(verb.rule, []).append(verb.syntax)
     lines = (f"- {' / '.join(patterns)}: {rule}" for rule, patterns in by_rule.items())
     return "\n".join([_ACTIONS, *lines])
-
-
-def rule_book(rules: Rules) -> str:
-    """All three parts, for a person to read."""
-    return f"Objects\n{rules.objects}\n\nActions\n{rules.actions}\n\nScoring\n{rules.scoring}"
 
 
 def look(world: World) -> str:

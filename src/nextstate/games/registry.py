@@ -4,8 +4,6 @@ import os
 import pkgutil
 import sys
 import traceback
-from collections import Counter
-from collections.abc import Iterable, Mapping
 from contextlib import redirect_stdout
 from functools import cache
 from importlib import import_module, metadata
@@ -59,15 +57,13 @@ def get_game(name: str) -> Game:
     """A game by its name or `address`. Safe for a name read from data: it runs no file it names."""
     if isinstance(name, _FileAddress):
         return _run_file(Path(name), name.source)
-    if game := find_game(name, {}):
+    if game := find_game(name):
         return game
     raise unknown("game", name, game_names())
 
 
-def find_game(name: str, given: Mapping[str, Game]) -> Game | None:
-    """The game that a row's name stands for, if there is one. Those that were given come first."""
-    if name in given:
-        return given[name]
+def find_game(name: str) -> Game | None:
+    """The game that a row's name stands for, if there is one."""
     listed = {game for game in _listed_games() if game.name == name}
     if len(listed) > 1:
         raise NextstateError(f"Two games in {FILES_VARIABLE} are both named {name!r}. Rename one.")
@@ -83,26 +79,7 @@ def find_game(name: str, given: Mapping[str, Game]) -> Game | None:
 
 def load_game(name: str) -> Game:
     """A game as the user asked for it: by name, or by the path of its `.py` file, which is run."""
-    return _load_file(Path(name)) if _is_file(name) else get_game(name)
-
-
-def select_games(names: Iterable[str] | None) -> list[Game]:
-    """The named games, once each; all of ours if there are no names."""
-    games = list(dict.fromkeys(map(load_game, builtin_names() if names is None else names)))
-    for name, count in Counter(game.name for game in games).items():
-        if count > 1:
-            raise NextstateError(f"Two different games are both named {name!r}. Rename one.")
-    return games
-
-
-def plain_names(names: Iterable[str]) -> list[str]:
-    """Names with each file replaced by its game's name. Other names need not be known here."""
-    return list(dict.fromkeys(load_game(n).name if _is_file(n) else n for n in names))
-
-
-def given_games(names: Iterable[str] | None) -> dict[str, Game]:
-    """The games of the files among some names."""
-    return {game.name: game for game in select_games(filter(_is_file, names or ()))}
+    return _load_file(Path(name)) if is_file(name) else get_game(name)
 
 
 def address(game: Game) -> str:
@@ -120,7 +97,8 @@ def file_source(game: Game) -> str:
     return next((source for (_, source), known in _from_files.items() if known is game), "")
 
 
-def _is_file(name: str) -> bool:
+def is_file(name: str) -> bool:
+    """Whether a value of `--games` is a path."""
     return name.lower().endswith(".py")
 
 

@@ -3,14 +3,13 @@
 import gc
 import pickle
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 from itertools import islice
 from typing import NamedTuple
 
 from msgspec import structs
 
-from nextstate.engine.game import Game
 from nextstate.errors import NextstateError
 from nextstate.learn.exploration.exclusion import Exclusion
 from nextstate.learn.exploration.explore import Explorer
@@ -21,6 +20,7 @@ from nextstate.learn.search.pooling import Pool, borrow, pooled
 from nextstate.processes import spread
 from nextstate.state.transition import Row
 from nextstate.terminal import progress_bar
+from nextstate.worlds.environment import Environment
 
 STAGES = (0.2, 0.45, 0.75)
 """The shares of the budget after which the rules are revised, to steer what is explored next."""
@@ -29,9 +29,9 @@ _BATCH = 500
 
 
 class Exploration(NamedTuple):
-    """The job of learning one game by play. A game is code, so each process opens its own."""
+    """The job of learning one game by play."""
 
-    open_game: Callable[[], Game]
+    world: Environment
     exclusion: Exclusion
     transitions: int
     variants: int
@@ -41,8 +41,7 @@ class Exploration(NamedTuple):
 
     def run(self) -> GameModel:
         """Explore and learn."""
-        game = self.open_game()
-        explorer = Explorer(game, self.variants, self.exclusion, self.seed)
+        explorer = Explorer(self.world, self.variants, self.exclusion, self.seed)
         learner, source = Learner(self.seed, exploring=True), explorer.rows()
         for share in (*STAGES, 1):
             rows = list(islice(source, max(1, round(share * self.transitions)) - len(learner)))
@@ -52,7 +51,7 @@ class Exploration(NamedTuple):
             if share < 1:
                 learner.revise(INTERIM_ROUNDS)
                 explorer.predictor = Predictor(learner.model())
-        return _finished(learner, game.name, explorer.excluded)
+        return _finished(learner, self.world.name, explorer.excluded)
 
 
 class Recording:
@@ -133,14 +132,6 @@ def run_job(job: Job) -> GameModel:
         return job.run()
     finally:
         gc.set_threshold(*usual)
-
-
-def exclusions(rows: Iterable[Row]) -> dict[str, Exclusion]:
-    """The inputs of some rows, by game."""
-    found: dict[str, Exclusion] = {}
-    for row in rows:
-        found.setdefault(row.game, Exclusion()).add(row)
-    return found
 
 
 def _finished(learner: Learner, game: str, excluded: int) -> GameModel:

@@ -1,14 +1,10 @@
 """What every language model takes and gives, whoever serves it."""
 
-from collections.abc import Iterable, Iterator
-from pathlib import Path
-from typing import Any, Literal, Protocol, TypeVar
+from typing import Any, Literal
 
 from msgspec import Struct, structs
 
-from nextstate.errors import Unanswered
-
-K = TypeVar("K")
+from nextstate.state.values import JsonValue
 
 Ending = Literal["complete", "cut_off", "refused", "too_long"]
 """How a reply ended. All four are final: asking again would only pay twice."""
@@ -54,6 +50,14 @@ class Usage(Struct, frozen=True):
             None if self.cost is None or other.cost is None else self.cost + other.cost,
         )
 
+    def in_words(self) -> str:
+        """Tokens and cost, in a sentence."""
+        cost = "unknown (give --price)" if self.cost is None else f"${self.cost:,.4f}"
+        return (
+            f"Tokens: {self.input_tokens:,} in ({self.cached_tokens:,} cached), "
+            f"{self.output_tokens:,} out. Cost: {cost}."
+        )
+
     def beyond(self, other: "Usage") -> "Usage":
         """What this has more than another. Without more tokens, that is nothing."""
         pairs = zip(structs.astuple(self)[:4], structs.astuple(other)[:4], strict=True)
@@ -78,7 +82,7 @@ class Author(Struct, frozen=True):
         return f"{self.model} ({self.fingerprint})" if self.fingerprint else self.model
 
 
-class Reply(Struct, frozen=True):
+class Reply(JsonValue, frozen=True):
     """A model's text. A `reused` reply was paid for earlier, and its `usage` is nothing.
 
     `bought` is the day of that, for a reply from the shared cache that knows it.
@@ -126,42 +130,3 @@ class Estimate(Struct, frozen=True):
     usage: Usage
     input_tokens_without_savings: int
     cost_without_prefix_cache: float | None
-
-
-class Model(Protocol):
-    """A language model behind the cache, the retry policy, the rate limits and the cost cap.
-
-    Making one is quick and needs neither a key nor the weights: they load at the first request.
-    """
-
-    @property
-    def identity(self) -> dict[str, Any]:
-        """Everything that can change a reply, as JSON values. Never a key."""
-
-    @property
-    def concurrency(self) -> int:
-        """How many threads should call `complete` at once."""
-
-    def attach(self, folder: Path) -> None:
-        """Keep what a restart needs (money spent, batches sent) in this locked run folder."""
-
-    def identify(self, prompts: Iterable[Prompt]) -> None:
-        """If only some of these are cached, ask one of the others, to learn who answers now."""
-
-    def complete(self, prompt: Prompt) -> Reply:
-        """Answer one prompt, from any thread.
-
-        Raises `Unanswered` if only this prompt failed, `Stopped` if the run should stop and can
-        resume, and `NextstateError` if the key, the model or a setting is wrong.
-        """
-
-    def complete_all(
-        self, prompts: Iterable[tuple[K, Prompt]]
-    ) -> Iterator[tuple[K, Reply | Unanswered]]:
-        """Answer a stream of prompts in any order, as `parallel.map_unordered` would."""
-
-    def estimate(self, prompts: Iterable[Prompt]) -> Estimate:
-        """Count requests, tokens and cost, without sending anything."""
-
-    def close(self) -> None:
-        """Release connections and files."""

@@ -1,4 +1,4 @@
-"""The one `Model`: any back end, behind the shared cache and the run's ledger."""
+"""A language model: any back end, behind the shared cache and the run's ledger."""
 
 import math
 import threading
@@ -27,8 +27,11 @@ _MOST_KEPT_BACK = 256
 """How many cached or repeated prompts may pile up while the back end looks for its next one."""
 
 
-class ManagedModel:
-    """Sends each distinct prompt once, and stores its reply before anyone else sees it."""
+class Model:
+    """Sends each distinct prompt once, and stores its reply before anyone else sees it.
+
+    Making one is quick and needs neither a key nor the weights: they load at the first request.
+    """
 
     def __init__(self, backend: Backend, options: ModelOptions) -> None:
         self._backend = backend
@@ -43,13 +46,20 @@ class ManagedModel:
         return self._backend.identity
 
     @property
+    def uncapped(self) -> bool:
+        """Whether it spends money without a cap."""
+        return self._paid is not None and self._options.max_cost is None
+
+    @property
     def concurrency(self) -> int:
         return self._backend.concurrency
 
     def attach(self, folder: Path) -> None:
+        """Keep what a restart needs (money spent, batches sent) in this locked run folder."""
         self._open(folder)
 
     def identify(self, prompts: Iterable[Prompt]) -> None:
+        """If only some of these are cached, ask one of the others, to learn who answers now."""
         books = self._ready()
         if not self._paid or self._options.batch or not books.may_be_stale():
             return
@@ -69,6 +79,7 @@ class ManagedModel:
                 self._ask(lacking)
 
     def complete(self, prompt: Prompt) -> Reply:
+        """From any thread. Raises `Unanswered` if only this prompt failed."""
         books = self._ready()
         digest = books.digests.of(prompt)
         return books.find(digest, "") or self._ask((digest, prompt, ""))

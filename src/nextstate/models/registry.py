@@ -4,7 +4,8 @@ import math
 
 from nextstate.errors import NextstateError, unknown
 from nextstate.models.backend import Backend
-from nextstate.models.base import Model, ModelOptions
+from nextstate.models.base import ModelOptions
+from nextstate.models.managed import Model
 
 PROVIDERS = ("hf", "openai", "anthropic")
 
@@ -34,15 +35,13 @@ MAX_CONCURRENCY = 1024
 
 def open_model(spec: str, options: ModelOptions) -> Model:
     """The model named `PROVIDER:MODEL`. Nothing is loaded or sent until the first request."""
-    from nextstate.models.managed import ManagedModel
-
     provider, _, name = spec.partition(":")
     if provider not in PROVIDERS:
         raise unknown("provider", provider, PROVIDERS)
     if not name.strip() or not name.isprintable():
         raise NextstateError(f"Name a model after the colon, as in {provider}:MODEL.")
     _check_options(provider, options)
-    return ManagedModel(_backend(provider, name, options), options)
+    return Model(_backend(provider, name, options), options)
 
 
 def _backend(provider: str, name: str, options: ModelOptions) -> Backend:

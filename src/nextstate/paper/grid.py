@@ -1,16 +1,10 @@
 """The paper's grid of conditions."""
 
-from collections.abc import Sequence
-
 from nextstate.data.dataset import Dataset
-from nextstate.data.rule_sources import AUTHORS_RULES, load_rules
-from nextstate.evaluate.one_step.records import Condition, grid
+from nextstate.data.rule_sources import AUTHORS_RULES
 
-
-def study_grid(sources: Sequence[str]) -> list[Condition]:
-    """Tables 2 and 3. Task `score` has one form of answer, so it runs once a source of rules."""
-    states = grid(["full", "action", "tick"], ["state", "diff"], sources)
-    return [*states, *grid(["score"], ["diff"], sources)]
+PARTS = (["full", "action", "tick"], ["state", "diff"]), (["score"], ["diff"])
+"""The tasks and answer forms of Tables 2 and 3. Task `score` has only one form."""
 
 
 def available_rules(dataset: Dataset) -> tuple[list[str], str | None]:
@@ -22,7 +16,7 @@ def available_rules(dataset: Dataset) -> tuple[list[str], str | None]:
         return [*found, "none"], None
     note = f"This data comes without the authors' {' and '.join(lacking)} rules"
     if not found:
-        unruled = [g for g, rules in load_rules("builtin", dataset.games).items() if rules is None]
+        unruled = [g for g, rules in dataset.rule_book("builtin").items() if rules is None]
         if unruled:
             note += f", and there are no built-in rules for {', '.join(unruled)}"
         else:

@@ -3,8 +3,6 @@
 They come from published summaries of the paper's Tables 2 and 3. A cell that those lack is absent.
 """
 
-from nextstate.evaluate.one_step.records import Condition
-
 MODEL = "gpt-4-0125-preview"
 
 _COLUMNS = [(task, form) for task in ("full", "action", "tick") for form in ("state", "diff")]
@@ -20,15 +18,11 @@ RULES = ("llm", "human", "none")
 """The sources of rules that the paper tried, in its order."""
 
 
-def published(condition: Condition) -> dict[str, float]:
+def published(task: str, answer: str, source: str) -> dict[str, float]:
     """The shares for a condition, by kind of row: `dynamic` and `static`, or `all` for `score`."""
-    if condition.task == "score":
-        found = {"all": _TABLE_3[condition.rules]} if condition.rules in _TABLE_3 else {}
+    if task == "score":
+        found = {"all": _TABLE_3[source]} if source in _TABLE_3 else {}
     else:
-        column = _COLUMNS.index((condition.task, condition.answer))
-        found = {
-            rows: line[column]
-            for (rules, rows), line in _TABLE_2.items()
-            if rules == condition.rules
-        }
+        column = _COLUMNS.index((task, answer))
+        found = {rows: line[column] for (rules, rows), line in _TABLE_2.items() if rules == source}
     return {rows: round(percent / 100, 3) for rows, percent in found.items()}

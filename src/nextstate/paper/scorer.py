@@ -6,13 +6,15 @@ from typing import Any
 import msgspec
 
 from nextstate.state.objects.answers import PROGRESS_KEYS, is_progress
-from nextstate.state.objects.shape import parse_json
+from nextstate.state.reading.literals import parse_json
 from nextstate.state.transition import Query
 from nextstate.state.values import Object, Progress, State
 
 
-def paper_verdict(query: Query, truth: State, text: str) -> bool:
-    """Whether the authors' scorer accepts an answer."""
+def paper_verdict(query: Query, truth: State, text: str) -> bool | None:
+    """Whether the authors' scorer accepts an answer. None for a state that it cannot judge."""
+    if not isinstance(truth, State):
+        return None
     answer = parse_json(text)
     if not isinstance(answer, dict):
         return False

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from nextstate.display.console import print_blocks
-from nextstate.display.table import Table
+from nextstate.display.table import Block, Table
 from nextstate.errors import NextstateError
 from nextstate.files import write_bytes
 from nextstate.reports.figures.results import Report, gather
@@ -16,18 +15,12 @@ from nextstate.reports.tables.outline import outline
 FORMATS = (".html", ".md", ".csv", ".tex", ".svg", ".pdf", ".png")
 
 
-def print_report(
-    folders: Sequence[Path],
-    verdict: str = "strict",
-    details: bool = False,
-    selection: Selection = EVERYTHING,
-) -> None:
-    """Print the headline tables of some runs, and with `details` each condition's breakdowns."""
-    report = gather(folders, verdict, selection, details=details)
+def brief(report: Report, details: bool) -> list[Block]:
+    """The headline tables, and with `details` each condition's breakdowns."""
     blocks = list(outline(report, details))
     if not details and _table_2_adds_nothing(report):
-        blocks = [b for b in blocks if not (isinstance(b, Table) and b.key == "table-2")]
-    print_blocks(blocks)
+        return [b for b in blocks if not (isinstance(b, Table) and b.key == "table-2")]
+    return blocks
 
 
 def write_report(

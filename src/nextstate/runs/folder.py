@@ -1,21 +1,23 @@
 """The run folder: its name, its lock and its manifest. Every kind of run has one."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from importlib import metadata
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 from filelock import FileLock, Timeout
 from msgspec import Struct
 
 from nextstate.errors import NextstateError
-from nextstate.files import digest, read_json, to_json, write_bytes
+from nextstate.files import bad_json, digest, read_json, to_json, write_bytes
 from nextstate.terminal import tell
+
+T = TypeVar("T")
 
 RUN_FORMAT = 1
 MANIFEST_FILE = "manifest.json"
@@ -55,12 +57,25 @@ def read_manifest(folder: Path) -> Manifest:
     return read_json(path, Manifest)
 
 
+def read_about(
+    folder: Path, kinds: Container[str], wanted: str, shape: type[T]
+) -> tuple[Manifest, T]:
+    """The manifest of a folder that must be of one of some kinds, and its `about`."""
+    manifest = read_manifest(folder)
+    if manifest.kind not in kinds:
+        raise NextstateError(f"{folder} holds a {manifest.kind}, not {wanted}.")
+    try:
+        return manifest, msgspec.convert(manifest.about, shape)
+    except msgspec.ValidationError as error:
+        raise bad_json(folder / MANIFEST_FILE, None, error) from None
+
+
 @contextmanager
 def open_folder(
     folder: Path,
     kind: str,
     settings: Mapping[str, Any],
-    about: Mapping[str, Any],
+    about: Any,
     renews: bool = False,
 ) -> Iterator[Manifest]:
     """Start a run folder, or resume one that has the same settings, and hold its lock.
@@ -87,7 +102,7 @@ def open_folder(
     try:
         if renews and (folder / MANIFEST_FILE).exists():
             _set_aside(folder, kind, settings)
-        yield _settle_manifest(folder, kind, settings, about)
+        yield _settle_manifest(folder, kind, settings, msgspec.to_builtins(about))
     finally:
         lock.release()
 

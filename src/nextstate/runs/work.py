@@ -1,46 +1,151 @@
-"""The loop of every kind of run: results go into a journal until they end or are stopped."""
+"""The one loop that resumes, caps and dry-runs any kind of work."""
 
+from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
+from msgspec import structs
+
+from nextstate.display.result import Result
+from nextstate.display.table import Block, Verbatim
 from nextstate.errors import NextstateError, Stopped, Unanswered
+from nextstate.models.base import Estimate, Usage
 from nextstate.parallel import graceful_interrupt, stopping
+from nextstate.runs.folder import MANIFEST_FILE, check_manifest, default_folder, open_folder
 from nextstate.runs.journal import Journal
+from nextstate.terminal import progress_bar
 
 K = TypeVar("K")
 R = TypeVar("R")
+S = TypeVar("S", bound=Result)
 
 
-def record_results(
-    path: Path,
-    results: Iterable[tuple[K, R | Unanswered]],
-    keep: Callable[[Journal, K, R], None],
-    advance: Callable[[int], None],
-) -> str | None:
-    """Hand each result to `keep` as it arrives. Returns why some are missing, if any are.
+class DryRun(Result, frozen=True, omit_defaults=True):
+    """What a run would take. Those figures are None that don't apply to its kind."""
 
-    `results` must be lazy, so that Ctrl-C meets its work here and lets what is in flight finish.
+    prompts: int | None = None
+    requests: int | None = None
+    episodes: int | None = None
+    most_calls: int | None = None
+    usage: Usage | None = None
+    input_tokens_without_savings: int | None = None
+    cost_without_prefix_cache: float | None = None
+    prompt: str | None = None
+
+    @classmethod
+    def of(cls, what: str, estimate: Estimate, prompt: str | None) -> "DryRun":
+        """For work whose prompts are all known in advance."""
+        blocks: list[Block] = [
+            *([Verbatim(f"{prompt}\n\n{'-' * 40}")] if prompt else []),
+            f"{what}: {estimate.prompts:,}.",
+            f"Requests, without repeats and cached replies: {estimate.requests:,}.",
+            f"Estimated. {estimate.usage.in_words()}",
+        ]
+        if estimate.usage.cached_tokens and (most := estimate.cost_without_prefix_cache):
+            blocks.append(f"If the provider's prefix cache misses: ${most:,.4f}.")
+        tokens = estimate.input_tokens_without_savings
+        blocks.append(f"Input tokens without the savings: {tokens:,}.")
+        return cls(**structs.asdict(estimate), prompt=prompt).shown_as(blocks)
+
+
+class Work(ABC, Generic[K, R, S]):
+    """Items with keys `K`, whose results `R` go into a journal, and add up to a summary `S`.
+
+    `name` is the simulator's. `renews` says that it is an object, which may have changed.
     """
-    reason, results = None, iter(results)
-    try:
-        with Journal(path) as journal, graceful_interrupt():
-            for key, result in results:
-                if isinstance(result, Unanswered):
-                    reason = str(result)
-                else:
-                    try:
-                        keep(journal, key, result)
-                    except NextstateError:  # What is in flight is paid for: let the ledger get it.
-                        stopping.set()
-                        with suppress(NextstateError):
-                            deque(results, 0)
-                        raise
-                advance(1)
-    except Stopped as error:
-        return str(error)
-    except KeyboardInterrupt:
-        return "Interrupted."
-    return reason
+
+    kind: str
+    journal: ClassVar[str]
+    name: str
+    total: int
+    renews = False
+
+    @property
+    @abstractmethod
+    def settings(self) -> dict[str, Any]:
+        """Everything that can change a result."""
+
+    @abstractmethod
+    def about(self) -> Any:
+        """What else a reader of the folder needs."""
+
+    def words(self) -> list[str]:
+        """What the default folder is named after."""
+        return [self.kind, self.name]
+
+    def begin(self, folder: Path) -> None:
+        """Bring the locked folder up to date, before it is read."""
+
+    @abstractmethod
+    def read(self, folder: Path | None) -> int:
+        """Learn which items a folder has, if there is one, and count those that are left."""
+
+    @abstractmethod
+    def estimate(self, show_prompt: bool) -> DryRun:
+        """What the items that are left would take."""
+
+    @abstractmethod
+    def results(self, folder: Path) -> Generator[tuple[K, R | Unanswered], None, None]:
+        """Do the items that are left, in any order."""
+
+    @abstractmethod
+    def keep(self, journal: Journal, key: K, result: R) -> None:
+        """Write a result down."""
+
+    @abstractmethod
+    def summary(self, folder: Path, stopped: str | None) -> S:
+        """The figures of all that is done. `stopped` says why the rest is not."""
+
+    def folder(self, out: str | Path | None) -> Path:
+        """Where the work goes."""
+        return Path(out).expanduser() if out else default_folder(self.words(), self.settings)
+
+    def dry_run(self, out: str | Path | None = None, show_prompt: bool = False) -> DryRun:
+        """Nothing is sent or written."""
+        begun = ((folder := self.folder(out)) / MANIFEST_FILE).exists()
+        if begun:
+            check_manifest(folder, self.kind, self.settings)
+        self.read(folder if begun else None)
+        return self.estimate(show_prompt)
+
+    def execute(self, out: str | Path | None = None, *, progress: bool = True) -> S:
+        """Run, or resume. If it has to stop early, the summary says why and counts what is left."""
+        folder, stopped = self.folder(out), None
+        with open_folder(folder, self.kind, self.settings, self.about(), self.renews):
+            self.begin(folder)
+            if left := self.read(folder):
+                with progress_bar(self.name, self.total, self.total - left, show=progress) as step:
+                    stopped = self._record(folder, step)
+            return self.summary(folder, stopped)
+
+    def _record(self, folder: Path, advance: Callable[[int], None]) -> str | None:
+        reason = None
+        try:
+            with (
+                Journal(folder / self.journal) as journal,
+                graceful_interrupt(),
+                closing(self.results(folder)) as results,
+            ):
+                for key, result in results:
+                    if isinstance(result, Unanswered):
+                        reason = str(result)
+                    else:
+                        self._keep_or_drain(journal, key, result, results)
+                    advance(1)
+        except Stopped as error:
+            return str(error)
+        except KeyboardInterrupt:
+            return "Interrupted."
+        return reason
+
+    def _keep_or_drain(self, journal: Journal, key: K, result: R, rest: Iterator[Any]) -> None:
+        try:
+            self.keep(journal, key, result)
+        except NextstateError:  # What is in flight is paid for: let the ledger get it.
+            stopping.set()
+            with suppress(NextstateError):
+                deque(rest, 0)
+            raise

@@ -1,14 +1,16 @@
 """The baseline that predicts no change."""
 
+from typing import Any
+
 from nextstate.simulators.protocol import Managed
 from nextstate.state.transition import Query
-from nextstate.state.values import State
 
 
 class CopySimulator(Managed):
     """Right on every static row and on no dynamic one."""
 
     name = "copy"
+    reopens = True
 
-    def predict(self, query: Query, /) -> State:
+    def predict(self, query: Query, /) -> Any:
         return query.state

@@ -20,11 +20,22 @@ from typing import Any
 from nextstate.files import digest
 
 
+def code_of(target: Any) -> Any:
+    """A function, out of any wrappers such as `functools.cache`, or an object's class."""
+    while inner := _wrapped(target):
+        target = inner
+    return target if inspect.isroutine(target) else type(target)
+
+
+def _wrapped(value: Any) -> Any:
+    return inspect.getattr_static(value, "__wrapped__", None) if callable(value) else None
+
+
 def source_file(target: Any) -> Path | None:
     """The file that defines a function, or an object's class. A notebook's cell has none."""
     while isinstance(target, partial):
         target = target.func
-    module = inspect.getmodule(target if inspect.isroutine(target) else type(target))
+    module = inspect.getmodule(code_of(target))
     name = getattr(module, "__file__", None)
     return Path(name) if name and Path(name).is_file() else None
 
@@ -120,7 +131,7 @@ class _ByValue(pickle.Pickler):
         if isinstance(value, staticmethod | classmethod | property):
             return (getattr(value, "__func__", None) or getattr(value, "fget", None),)
         if not isinstance(value, FunctionType | type):
-            return None
+            return (inner,) if (inner := _wrapped(value)) else None
         file = getattr(sys.modules.get(value.__module__), "__file__", None)
         is_foreign = not _is_own(file) if file else value.__module__ in sys.stdlib_module_names
         if is_foreign and isinstance(value, FunctionType):

@@ -5,11 +5,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from nextstate.engine import Game
 from nextstate.errors import Unanswered
+from nextstate.models.base import Estimate
 from nextstate.simulators.learned import LearnedSimulator
 from nextstate.simulators.protocol import K, Managed, Prediction
 from nextstate.state.transition import Query
+from nextstate.worlds.environment import Environment
 
 
 class HybridSimulator(Managed):
@@ -17,9 +18,15 @@ class HybridSimulator(Managed):
 
     def __init__(self, learned: LearnedSimulator, fallback: Managed) -> None:
         self.name = f"{learned.name}+{fallback.name}"
-        self.concurrency = fallback.concurrency
-        self.reads_rules = fallback.reads_rules
-        self.writes_text = fallback.writes_text
+        for trait in (
+            "concurrency",
+            "reads_rules",
+            "writes_text",
+            "prompted",
+            "uncapped",
+            "in_memory",
+        ):
+            setattr(self, trait, getattr(fallback, trait))
         self._learned, self._fallback = learned, fallback
 
     def predict(self, query: Query, /) -> Prediction:
@@ -46,14 +53,20 @@ class HybridSimulator(Managed):
                 yield sure.popleft()
         yield from sure
 
-    def delegated(self, queries: Iterable[Query]) -> tuple[Managed, Iterable[Query]]:
-        return self._fallback.delegated(q for q in queries if self._learned.forecast(q).doubts)
+    def prompt(self, query: Query) -> str | None:
+        return self._fallback.prompt(query)
+
+    def estimate(self, queries: Iterable[Query]) -> Estimate:
+        return self._fallback.estimate(q for q in queries if self._learned.forecast(q).doubts)
+
+    def prepare(self, queries: Iterable[Query]) -> None:
+        self._fallback.prepare(q for q in queries if self._learned.forecast(q).doubts)
 
     def identity(self) -> dict[str, Any]:
         return self._fallback.identity() | self._learned.identity()
 
-    def check(self, games: Mapping[str, Game | None]) -> None:
-        self._fallback.check(games)
+    def check(self, worlds: Mapping[str, Environment | None]) -> None:
+        self._fallback.check(worlds)
 
     def attach(self, folder: Path) -> None:
         self._fallback.attach(folder)

@@ -17,6 +17,8 @@ from nextstate.state.values import State
 class LearnedSimulator(Managed):
     """Runs a file that `nextstate learn` wrote. It never calls the engine."""
 
+    reopens = True
+
     def __init__(self, path: Path) -> None:
         self.name = f"learned:{path}"
         self._path = path

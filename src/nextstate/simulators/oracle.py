@@ -1,46 +1,43 @@
-"""The real engine as a simulator."""
+"""The real world as a simulator."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from nextstate.engine import Game
 from nextstate.errors import NextstateError
 from nextstate.files import digest
-from nextstate.games.registry import file_source
 from nextstate.simulators.protocol import Managed
 from nextstate.state.transition import Query
-from nextstate.state.values import State
+from nextstate.worlds.environment import Environment, Position
 
 
 class OracleSimulator(Managed):
-    """Runs the games that it is handed, here or in `check`. It never sees a row's answer."""
+    """Runs the worlds that it is handed, here or in `check`. It never sees a row's answer."""
 
     name = "oracle"
+    reopens = True
 
-    def __init__(self, games: Iterable[Game] = ()) -> None:
-        self._games = {game.name: game for game in games}
+    def __init__(self, worlds: Iterable[Environment] = ()) -> None:
+        self._worlds = {world.name: world for world in worlds}
 
-    def check(self, games: Mapping[str, Game | None]) -> None:
-        for name, game in games.items():
-            if game is None:
+    def check(self, worlds: Mapping[str, Environment | None]) -> None:
+        for name, world in worlds.items():
+            if world is None:
                 raise NextstateError(
                     f"Unknown game {name!r}: the oracle needs its code. Give its file with --games."
                 )
-            self._games[name] = game
+            self._worlds[name] = world
 
     def identity(self) -> dict[str, Any]:
-        sources = {name: file_source(game) for name, game in self._games.items()}
-        files = {name: digest(source) for name, source in sources.items() if source}
+        files = {name: digest(world.source) for name, world in self._worlds.items() if world.source}
         return {"game_files": files} if files else {}
 
-    def predict(self, query: Query, /) -> State:
-        game = self._games[query.game]
+    def predict(self, query: Query, /) -> Any:
+        world, position = self._worlds[query.game], Position.of(query.state)
         try:
-            if query.task == "action":
-                return game.act(query.state, query.action)
             if query.task == "tick":
-                return game.tick(query.state)
-            return game.step(query.state, query.action).after
+                return world.tick(position).remembering
+            after = world.step(position, query.action)
+            return (after.acted if query.task == "action" else None) or after.remembering
         except Exception as error:
             cause = error if isinstance(error, NextstateError) else repr(error)
             raise NextstateError(

@@ -2,24 +2,25 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, Protocol, TypeVar, runtime_checkable
+from typing import Any, Protocol, Self, TypeVar, runtime_checkable
 
-from nextstate.engine import Game
-from nextstate.errors import Unanswered
-from nextstate.models.base import Reply
+from nextstate.errors import NextstateError, Unanswered, Unreadable
+from nextstate.files import to_json
+from nextstate.models.base import Estimate, Reply, Usage
 from nextstate.parallel import map_unordered
-from nextstate.state.objects.answers import Unreadable
-from nextstate.state.objects.shape import answer_keys, parse_json, read_answer
-from nextstate.state.reading.attempts import sole_answer
+from nextstate.state.reading.attempts import last_attempt, sole_answer
+from nextstate.state.reading.literals import parse_json
+from nextstate.state.shapes import get_shape
 from nextstate.state.transition import Query
-from nextstate.state.values import State
+from nextstate.state.values import AnyState
+from nextstate.worlds.environment import Environment
 
 K = TypeVar("K")
 
 UNKNOWN = "unknown"
 """How a part of an identity begins that nothing can vouch for, and that so never matches."""
 
-Prediction = State | str | Reply
+Prediction = AnyState | str | Reply
 """The next state, or a text that holds it in the query's answer form, or a model's whole reply."""
 
 
@@ -44,6 +45,12 @@ class Managed:
     """Whether a prediction may be a text that has to be read."""
     in_memory = False
     """Whether it is a Python object. If that has changed, its run starts anew."""
+    borrowers = 0
+    """How often it was opened again while open. Leaving such a block does not close it."""
+    reopens = False
+    """Whether its name is enough to open it in another process."""
+    prompted = uncapped = False
+    """Whether it asks a language model, and whether that spends money without a cap."""
 
     def predict(self, query: Query, /) -> Prediction:
         """See `Simulator.predict`."""
@@ -55,16 +62,20 @@ class Managed:
         """Predictions in any order, each with its key."""
         return map_unordered(self.predict, queries, self.concurrency)
 
-    def delegated(self, queries: Iterable[Query]) -> tuple["Managed", Iterable[Query]]:
-        """The simulator that would send requests for these queries, and those it would get."""
-        return self, queries
+    def prompt(self, query: Query) -> str | None:
+        """What a language model would be sent, if there is one."""
+        return None
+
+    def estimate(self, queries: Iterable[Query]) -> Estimate:
+        """What answering would take. Nothing is sent."""
+        return Estimate(sum(1 for _ in queries), 0, Usage(), 0, 0.0)
 
     def identity(self) -> dict[str, Any]:
         """Everything besides the name that can change a prediction, for the manifest."""
         return {}
 
-    def check(self, games: Mapping[str, Game | None]) -> None:
-        """Meet the games before any work (None: only its rows are known), and refuse any."""
+    def check(self, worlds: Mapping[str, Environment | None]) -> None:
+        """Meet the worlds before any work (None: only its rows are known), and refuse any."""
 
     def attach(self, folder: Path) -> None:
         """Keep whatever a restart or a later reader needs in this locked run folder."""
@@ -75,12 +86,33 @@ class Managed:
     def close(self) -> None:
         """Release connections and files."""
 
+    def __enter__(self) -> Self:
+        return self
 
-def predicted_state(query: Query, prediction: Prediction) -> State:
-    """The state that any kind of prediction stands for. Raises `Unreadable` if it has none."""
-    if isinstance(prediction, State):
-        return prediction
-    reply = Reply(prediction) if isinstance(prediction, str) else prediction
+    def __exit__(self, *_: object) -> None:
+        if self.borrowers:
+            self.borrowers -= 1
+        else:
+            self.close()
+
+
+def as_reply(query: Query, prediction: Prediction | dict[str, Any]) -> Reply:
+    """Any prediction as text. A state is written out in the query's answer form."""
+    if isinstance(prediction, str | Reply):
+        return Reply(prediction) if isinstance(prediction, str) else prediction
+    try:
+        is_answer = isinstance(prediction, dict)
+        answer = prediction if is_answer else get_shape(query.shape).write(query, prediction)
+        return Reply(to_json(answer).decode())
+    except (TypeError, ValueError, AttributeError, RecursionError) as error:
+        raise NextstateError(
+            f"The state predicted for a row of {query.game} cannot be written as JSON: {error}. It "
+            "must hold `Object`s whose properties are plain JSON values."
+        ) from error
+
+
+def predicted_state(query: Query, reply: Reply) -> Any:
+    """The state that a reply stands for. Raises `Unreadable` if it has none."""
     if reply.ending == "too_long":
         raise Unreadable("the prompt is too long for the model")
     if reply.ending == "refused":
@@ -88,11 +120,14 @@ def predicted_state(query: Query, prediction: Prediction) -> State:
     # A draft in reasoning that the token limit cut short is no answer; whole JSON is.
     if reply.ending == "cut_off" and parse_json(reply.text) is None:
         raise Unreadable("the answer was cut off at the token limit")
-    return read_answer(query, answer_text(query, reply))
+    shape = get_shape(query.shape)
+    return shape.take(query, last_attempt(reply_text(query, reply), shape.keys(query)))
 
 
-def answer_text(query: Query, reply: Reply) -> str:
+def reply_text(query: Query, reply: Reply) -> str:
     """The text to judge. A server's reasoning parser may file a whole answer as the reasoning."""
     blank = reply.ending == "complete" and not reply.text.strip()
-    misfiled = blank and sole_answer(reply.reasoning, answer_keys(query)) is not None
+    misfiled = (
+        blank and sole_answer(reply.reasoning, get_shape(query.shape).keys(query)) is not None
+    )
     return reply.reasoning if misfiled else reply.text

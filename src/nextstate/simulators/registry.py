@@ -1,6 +1,7 @@
 """From the SIMULATOR of the command line to a simulator."""
 
 from pathlib import Path
+from typing import Any
 
 from msgspec import structs
 
@@ -10,15 +11,20 @@ from nextstate.simulators.copy import CopySimulator
 from nextstate.simulators.options import SimulatorOptions
 from nextstate.simulators.oracle import OracleSimulator
 from nextstate.simulators.protocol import Managed
-from nextstate.simulators.user import load_user_simulator
+from nextstate.simulators.user import UserSimulator, load_user_simulator
 
 _FORMS = ("copy", "oracle", *(f"{p}:MODEL" for p in PROVIDERS), "learned:FILE", "py:MODULE:OBJECT")
 
 
-def open_simulator(spec: str, options: SimulatorOptions | None = None) -> Managed:
-    """Make a simulator. Close it when done; `contextlib.closing` does."""
+def open_simulator(spec: Any, options: SimulatorOptions | None = None) -> Managed:
+    """From a name, an object with `predict`, or a function. Close it when done."""
     options = options or SimulatorOptions()
-    kind, _, rest = spec.partition(":")
+    if isinstance(spec, Managed):
+        if options != SimulatorOptions():
+            raise NextstateError(f"{spec.name} is open already: give its flags to open_simulator.")
+        spec.borrowers += 1
+        return spec
+    kind, _, rest = spec.partition(":") if isinstance(spec, str) else ("py", "", "")
     if options.fallback and kind != "learned":
         raise NextstateError("--fallback goes with a learned:FILE simulator.")
     if kind in PROVIDERS:
@@ -26,16 +32,20 @@ def open_simulator(spec: str, options: SimulatorOptions | None = None) -> Manage
         from nextstate.simulators.llm.simulator import LanguageModelSimulator
 
         prompter = Prompter(options.template, options.examples)
-        return LanguageModelSimulator(spec, open_model(spec, options.model), prompter)
+        return LanguageModelSimulator(spec, open_model(spec, options), prompter)
     if kind == "learned" and rest:
         return _learned(Path(rest).expanduser(), options)
     if spec not in ("copy", "oracle") and kind != "py":
         raise unknown("simulator", spec, _FORMS)
-    _refuse_model_flags(spec, options)
+    _refuse_model_flags(spec if isinstance(spec, str) else "an object", options)
     if kind == "py":
-        if options.model.max_cost is not None:
-            raise NextstateError(f"--max-cost cannot hold: what {spec} spends is not tracked.")
-        return load_user_simulator(spec, options.model.concurrency or 1)
+        if options.max_cost is not None:
+            raise NextstateError(
+                "--max-cost cannot hold: what your own code spends is not tracked."
+            )
+        threads = options.concurrency or 1
+        named = isinstance(spec, str)
+        return load_user_simulator(spec, threads) if named else UserSimulator(spec, None, threads)
     return CopySimulator() if spec == "copy" else OracleSimulator()
 
 
@@ -53,15 +63,14 @@ def _learned(path: Path, options: SimulatorOptions) -> Managed:
 
 def _refuse_model_flags(spec: str, options: SimulatorOptions) -> None:
     """Limits and caps hold trivially for any simulator; these flags would be silently untrue."""
-    model = options.model
     flags = {
-        "--base-url": model.base_url,
-        "--temperature": model.temperature,
-        "--max-tokens": model.max_tokens,
-        "--reasoning-effort": model.reasoning_effort,
-        "--param": model.params or None,
-        "--batch": model.batch or None,
-        "--ray": model.ray,
+        "--base-url": options.base_url,
+        "--temperature": options.temperature,
+        "--max-tokens": options.max_tokens,
+        "--reasoning-effort": options.reasoning_effort,
+        "--param": options.params or None,
+        "--batch": options.batch or None,
+        "--ray": options.ray,
         "--template": options.template,
         "--examples": options.examples,
     }

@@ -12,20 +12,20 @@ from types import ModuleType
 from typing import Any
 from uuid import uuid4
 
-import msgspec
+from msgspec import structs
 
 from nextstate.errors import NextstateError
 from nextstate.files import to_json
-from nextstate.models.base import Reply
 from nextstate.simulators.fingerprints import (
+    code_of,
     file_digest,
     memory_digest,
     own_modules,
     source_file,
 )
 from nextstate.simulators.protocol import UNKNOWN, Managed, Prediction
+from nextstate.state.shapes import get_shape
 from nextstate.state.transition import Query
-from nextstate.state.values import Object, State
 
 _BEFORE_RUN: dict[str, str] = {}
 """A simulator that a run itself changed, by counting or caching, is still the one that began it."""
@@ -36,7 +36,8 @@ _IMPORTED: dict[str, dict[str, tuple[Path, str]]] = {}
 class UserSimulator(Managed):
     """Wraps an object with a `predict` method, or a plain function of the query.
 
-    One with a `name` is made from its files. One without is whatever it is in memory.
+    One from a `module` that we imported is made from its files. Any other is whatever it is in
+    memory, where the caller may have changed it.
     """
 
     writes_text = True
@@ -49,7 +50,7 @@ class UserSimulator(Managed):
         module: ModuleType | None = None,
     ) -> None:
         self._target = target
-        self._code = target if inspect.isroutine(target) else type(target)
+        self._code = code_of(target)
         self.name = name or f"py:{self._code.__module__}:{self._code.__qualname__}"
         self.concurrency = concurrency
         self.in_memory = name is None
@@ -69,7 +70,7 @@ class UserSimulator(Managed):
             raise
         except Exception as error:
             raise _failure(f"{self.name} failed on a row of {query.game}", error) from error
-        if not isinstance(predicted, State | str | Reply):
+        if not isinstance(predicted, Prediction):
             raise NextstateError(
                 f"{self.name} returned {type(predicted).__name__}. It must return a State, or an "
                 "answer as text or as a dict."
@@ -94,21 +95,20 @@ class UserSimulator(Managed):
         settings = getattr(self._target, "settings", None)
         if isinstance(settings, dict):
             identity["settings"] = settings
-        if self.in_memory and not (file and isinstance(settings, dict)):
-            state = memory_digest(self._target) if file else None
-            identity["state"] = _BEFORE_RUN.get(state, state) if state else f"{UNKNOWN} {uuid4()}"
+        ours = self._loaded and self._loaded.__name__ in _IMPORTED
+        if not ours and not (file and isinstance(settings, dict)):
+            if state := file and memory_digest(self._target):
+                identity["state"] = _BEFORE_RUN.get(state, state)
+            elif self.in_memory or not file:
+                identity["state"] = f"{UNKNOWN} {uuid4()}"
         return identity
 
 
 def _private(query: Query) -> Query:
     """A copy, since rows share their objects and one changed in place would change the truth."""
-
-    def copied(state: State) -> State:
-        objects = msgspec.json.decode(to_json(state.objects), type=tuple[Object, ...])
-        return state.replace(objects=objects)
-
-    after = copied(query.after) if query.after else None
-    return msgspec.structs.replace(query, state=copied(query.state), after=after)
+    copied = get_shape(query.shape).copied
+    after = query.after and copied(query.after)
+    return structs.replace(query, state=copied(query.state), after=after)
 
 
 def load_user_simulator(spec: str, concurrency: int) -> UserSimulator:
@@ -133,6 +133,8 @@ def load_user_simulator(spec: str, concurrency: int) -> UserSimulator:
 
 def _import_current(name: str) -> ModuleType:
     """Import a module, and again if its files were edited since: their hashes must fit the code."""
+    if name in sys.modules and name not in _IMPORTED:
+        return sys.modules[name]
     known = _IMPORTED.get(name, {})
     if any(not path.exists() or file_digest(path) != was for path, was in known.values()):
         invalidate_caches()

@@ -1,23 +1,24 @@
-"""Exact comparison of states, naming each object and property that differs."""
+"""A difference between two states, and its wording."""
 
 import json
 import math
-from collections.abc import Iterator, Sequence
+from collections import Counter
 from typing import Any, Literal
 
 from msgspec import UNSET, Struct
 
-from nextstate.state.values import Object, Progress
+from nextstate.state.values import Progress
 
 RELATIVE_TOLERANCE = 1e-6
 
-Kind = Literal["missing", "extra", "name", "type", "property", "contains", "progress"]
+Kind = Literal["missing", "extra", "name", "type", "property", "contains", "progress", "value"]
 
 
 class Difference(Struct, frozen=True, omit_defaults=True):
     """One disagreement. `expected` or `got` is `UNSET` where that side lacks the property.
 
-    `key` is the property's name, or a key of the progress, or else the same word as `kind`.
+    `key` is the property's name, or a key of the progress, or else the same word as `kind`. A
+    shape without objects gives a `value`, with its place as `name` and its sort as `key`.
     """
 
     kind: Kind
@@ -27,16 +28,34 @@ class Difference(Struct, frozen=True, omit_defaults=True):
     expected: Any = UNSET
     got: Any = UNSET
 
-    def __str__(self) -> str:
-        return printable(self._sentence())
+    @property
+    def place(self) -> tuple[int | str, str, str]:
+        """Equal for differences in the same part of a state."""
+        return self.name if self.uuid is None else self.uuid, self.kind, self.key
 
-    def _sentence(self) -> str:
-        if self.kind == "missing":
-            return f"{self.name} is missing"
-        if self.kind == "extra":
-            return f"{self.name} should not be there"
-        place = f"{self.name}: {self.key}" if self.name else self.key
-        return f"{place} is {_shown(self.got)}, should be {_shown(self.expected)}"
+    def __str__(self) -> str:
+        """As an error in a prediction."""
+        value = f"is {shown(self.got)}, should be {shown(self.expected)}"
+        return printable(self._sentence("is missing", "should not be there", value))
+
+    def as_change(self) -> str:
+        """As a step from the state `expected` to the state `got`."""
+        value = f"goes from {shown(self.expected)} to {shown(self.got)}"
+        return self._sentence("is gone", "appears", value)
+
+    def in_brief(self) -> str:
+        """As a change, without what a container keeps."""
+        if self.kind != "contains":
+            return self.as_change()
+        was, now = Counter(self.expected), Counter(self.got)
+        moves = {"loses": was - now, "gains": now - was}
+        parts = (f"{verb} {', '.join(names.elements())}" for verb, names in moves.items() if names)
+        return f"{self.name} {' and '.join(parts)}"
+
+    def _sentence(self, missing: str, extra: str, value: str) -> str:
+        if self.kind in ("missing", "extra"):
+            return f"{self.name} {missing if self.kind == 'missing' else extra}"
+        return f"{self.name}: {self.key} {value}" if self.name else f"{self.key} {value}"
 
 
 def printable(text: str) -> str:
@@ -74,28 +93,6 @@ def same_value(left: Any, right: Any) -> bool:
     return False
 
 
-def object_differences(expected: Sequence[Object], got: Sequence[Object]) -> list[Difference]:
-    """Differences between two lists of objects, matched by uuid. No order matters."""
-    if expected is got:
-        return []
-    found: list[Difference] = []
-    unmatched: dict[int, Object] = {}
-    repeated = []
-    for item in got:
-        if item.uuid in unmatched:
-            repeated.append(item)
-        else:
-            unmatched[item.uuid] = item
-    for true in expected:
-        other = unmatched.pop(true.uuid, None)
-        if other is None:
-            found.append(Difference("missing", "missing", true.uuid, true.name))
-        elif other is not true:
-            found.extend(_within_object(true, other))
-    extras = (*unmatched.values(), *repeated)
-    return found + [Difference("extra", "extra", item.uuid, item.name) for item in extras]
-
-
 def progress_differences(expected: Progress, got: Progress) -> list[Difference]:
     """Differences in the score and the two flags."""
     pairs = (
@@ -110,20 +107,6 @@ def progress_differences(expected: Progress, got: Progress) -> list[Difference]:
     ]
 
 
-def _within_object(true: Object, other: Object) -> Iterator[Difference]:
-    if true.name != other.name:
-        yield Difference("name", "name", true.uuid, true.name, true.name, other.name)
-    if true.type != other.type:
-        yield Difference("type", "type", true.uuid, true.name, true.type, other.type)
-    if not same_value(true.properties, other.properties):
-        for key in true.properties | other.properties:
-            left, right = true.properties.get(key, UNSET), other.properties.get(key, UNSET)
-            if not same_value(left, right):
-                yield Difference("property", key, true.uuid, true.name, left, right)
-    if true.contains != other.contains and sorted(true.contains) != sorted(other.contains):
-        held, claimed = list(true.contains), list(other.contains)
-        yield Difference("contains", "contains", true.uuid, true.name, held, claimed)
-
-
-def _shown(value: Any) -> str:
+def shown(value: Any) -> str:
+    """A value in a sentence."""
     return "absent" if value is UNSET else json.dumps(value, ensure_ascii=False, default=repr)

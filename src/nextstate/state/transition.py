@@ -1,12 +1,18 @@
-"""One recorded step of a game, and the question that each task asks about it."""
+"""One recorded step of a world, and the question that each task asks about it."""
 
-from msgspec import Struct
+from pathlib import Path
+from typing import Any, Self
 
-from nextstate.state.differences import Difference, object_differences, progress_differences
-from nextstate.state.values import AnswerForm, Rules, State, Task
+import msgspec
+from msgspec import UNSET, UnsetType, structs
+
+from nextstate.errors import unknown
+from nextstate.files import to_json
+from nextstate.state.shapes import get_shape
+from nextstate.state.values import ANSWER_FORMS, AnswerForm, JsonValue, Rules, Task
 
 
-class Query(Struct, frozen=True):
+class Query(JsonValue, frozen=True):
     """All that a simulator is given. It never holds the row's id or its answer.
 
     For `tick`, `state` is the state after the action and `action` is empty. Only `full` and `score`
@@ -17,57 +23,91 @@ class Query(Struct, frozen=True):
 
     task: Task
     game: str
-    state: State
+    state: Any
     action: str = ""
-    after: State | None = None
+    after: Any = None
     answer: AnswerForm = "diff"
     rules: Rules | None = None
+    shape: str = "objects"
+
+    def prompt(self, template: str | Path | None = None, examples: str | Path | None = None) -> str:
+        """What a language model is sent. The arguments are the flags of the same names."""
+        from nextstate.simulators.llm.prompts import Prompter
+
+        return Prompter(template, examples).prompt(self).text
+
+    @classmethod
+    def _decode(cls, text: bytes) -> Self:
+        query = super()._decode(text)
+        kind = get_shape(query.shape).state_type
+        state, after = msgspec.convert((query.state, query.after), tuple[kind, kind | None])  # type: ignore[valid-type]
+        return structs.replace(query, state=state, after=after)
 
 
-class Row(Struct, frozen=True):
-    """A transition: `before`, then `acted` after the action, then `after` the tick and scoring."""
+class Row(JsonValue, frozen=True):
+    """A transition: `before`, then `acted` after the action, then `after` the tick and scoring.
+
+    A row from `load_rows` has the `rules` that a run would give, and the name of their source.
+    """
 
     game: str
     state_id: int
-    before: State
+    before: Any
     action: str
-    acted: State
-    after: State
+    acted: Any
+    after: Any
+    shape: str = "objects"
+    rules: Rules | None = None
+    rules_source: str = ""
 
-    def query(self, task: Task, answer: AnswerForm = "diff", rules: Rules | None = None) -> Query:
-        """What a simulator is asked about this row."""
-        if task == "full":
-            return Query(task, self.game, self.before, self.action, None, answer, rules)
-        if task == "score":
-            after = self.after.replace(progress=self.before.progress, memory=None)
-            return Query(task, self.game, self.before, self.action, after, answer, rules)
-        given = self.given(task)
-        bare = State(given.objects, given.next_uuid, given.task_text)
-        return Query(
-            task, self.game, bare, self.action if task == "action" else "", None, answer, rules
-        )
+    def query(
+        self,
+        task: Task = "full",
+        answer: AnswerForm = "diff",
+        rules: Rules | UnsetType | None = UNSET,
+    ) -> Query:
+        """What a simulator is asked about this row; by default, with the row's own rules."""
+        shape = get_shape(self.shape)
+        if task not in shape.tasks:
+            raise unknown("task", task, shape.tasks)
+        if answer not in ANSWER_FORMS:
+            raise unknown("answer form", answer, ANSWER_FORMS)
+        return shape.query(self, task, answer, self.rules if rules is UNSET else rules)
 
-    def given(self, task: Task) -> State:
+    def given(self, task: Task = "full") -> Any:
         """The state that a task starts from."""
         return self.acted if task == "tick" else self.before
 
-    def truth(self, task: Task) -> State:
+    def truth(self, task: Task = "full") -> Any:
         """The state that a task must arrive at."""
         return self.acted if task == "action" else self.after
 
-    def dynamic(self, task: Task) -> bool:
+    def dynamic(self, task: Task = "full") -> bool:
         """Whether copying the input would be wrong."""
-        return bool(differences(task, self.truth(task), self.given(task)))
+        return bool(get_shape(self.shape).differences(task, self.truth(task), self.given(task)))
+
+    def to_json(self) -> str:
+        """A line of a file of rows."""
+        stored = msgspec.json.decode(to_json(get_shape(self.shape).store_row(self)))
+        rules = {"rules": self.rules, "rules_source": self.rules_source}
+        return to_json(stored | rules if self.rules_source else stored).decode()
+
+    @classmethod
+    def _decode(cls, text: bytes) -> Any:
+        more = msgspec.json.decode(text, type=_Beside)
+        row = get_shape(more.shape).load_row(text)
+        return structs.replace(row, rules=more.rules, rules_source=more.rules_source)
+
+    def __repr__(self) -> str:
+        return f"<Row {self.state_id} of {self.game}: {self.action!r}>"
+
+
+class _Beside(msgspec.Struct):
+    shape: str = "objects"
+    rules: Rules | None = None
+    rules_source: str = ""
 
 
 def has_progress(task: Task) -> bool:
     """Whether a task predicts the progress."""
     return task in ("full", "score")
-
-
-def differences(task: Task, expected: State, got: State) -> list[Difference]:
-    """Where two states disagree under `strict`, in the parts that a task predicts."""
-    found = [] if task == "score" else object_differences(expected.objects, got.objects)
-    if has_progress(task):
-        found += progress_differences(expected.progress, got.progress)
-    return found

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from nextstate.errors import NextstateError
+from nextstate.errors import WorldError
 from nextstate.state.values import Object
 
 
-class ImpossibleState(NextstateError):
+class ImpossibleState(WorldError):
     """The objects do not form a tree: one is in two places, inside itself, or does not exist."""
 
 

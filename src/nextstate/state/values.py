@@ -1,9 +1,13 @@
-"""A game's state, as immutable values that are cheap to copy, hash and compare."""
+"""A world's state, as immutable values that are cheap to copy, hash and compare."""
 
 from collections.abc import Hashable
-from typing import Any, Literal, get_args
+from typing import Any, Literal, Self, get_args
 
+import msgspec
 from msgspec import Struct, field, structs
+
+from nextstate.errors import NextstateError
+from nextstate.files import to_json
 
 Task = Literal["full", "action", "tick", "score"]
 """Which function is predicted: the paper's F, F_act, F_env or F_R."""
@@ -16,7 +20,28 @@ MAX_DEPTH = 32
 """How deeply the value of a property may nest."""
 
 
-class Object(Struct, frozen=True):
+class JsonValue(Struct, frozen=True):
+    """A value that converts to and from JSON."""
+
+    def to_json(self) -> str:
+        """One line of JSON."""
+        return to_json(self).decode()
+
+    @classmethod
+    def from_json(cls, data: str | bytes | dict[str, Any]) -> Self:
+        """The value that `to_json` wrote, from that text or from the dict that it holds."""
+        try:
+            text = to_json(data) if isinstance(data, dict) else data
+            return cls._decode(text.encode() if isinstance(text, str) else text)
+        except (msgspec.DecodeError, ValueError, TypeError, RecursionError) as error:
+            raise NextstateError(f"This is not the JSON of a {cls.__name__}: {error}.") from None
+
+    @classmethod
+    def _decode(cls, text: bytes) -> Self:
+        return msgspec.json.decode(text, type=cls)
+
+
+class Object(JsonValue, frozen=True):
     """One thing in the world. `properties` holds JSON values and must never be changed in place."""
 
     name: str
@@ -44,7 +69,7 @@ class Progress(Struct, frozen=True):
 NO_PROGRESS = Progress(0, False, False)
 
 
-class State(Struct, frozen=True):
+class State(JsonValue, frozen=True):
     """Everything that decides what happens next.
 
     `memory` is whatever the maker of this state keeps to itself. No verdict sees it, and a rollout
@@ -64,12 +89,34 @@ class State(Struct, frozen=True):
         return structs.replace(self, **changes)
 
 
+class Snapshot(JsonValue, frozen=True):
+    """A state of any other shape than objects: a JSON `value`, and the rest as in `State`."""
+
+    value: Any
+    task_text: str = ""
+    progress: Progress = NO_PROGRESS
+    memory: Any = None
+
+    def __hash__(self) -> int:
+        return hash((frozen(self.value), self.progress, self.memory))
+
+    def replace(self, **changes: Any) -> "Snapshot":
+        """A copy with some fields changed."""
+        return structs.replace(self, **changes)
+
+
+AnyState = State | Snapshot
+
+
 class Rules(Struct, frozen=True):
     """A game's rules in prose."""
 
     objects: str = ""
     actions: str = ""
     scoring: str = ""
+
+    def __str__(self) -> str:
+        return f"Objects\n{self.objects}\n\nActions\n{self.actions}\n\nScoring\n{self.scoring}"
 
 
 def frozen(value: Any) -> Hashable:

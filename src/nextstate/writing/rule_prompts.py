@@ -5,6 +5,7 @@ import re
 from nextstate.engine import Game
 from nextstate.errors import NextstateError
 from nextstate.models.base import Prompt, Reply
+from nextstate.state.reading.reasoning import split_reasoning
 from nextstate.writing.source import game_source
 
 _OPENING = """\
@@ -66,11 +67,9 @@ def rule_text(reply: Reply) -> str:
     """The rules in a reply, without any reasoning. Raises `NoRules` if it holds none."""
     if reply.ending != "complete":
         raise NoRules(ENDINGS[reply.ending])
-    text = reply.text.rpartition("</think>")[2].replace("\r\n", "\n").strip()
-    if "<think>" in text:
-        raise NoRules("the reasoning never ends")
-    if not text:
-        raise NoRules("the reply is empty")
+    text, reasoning = split_reasoning(reply.text)
+    if not (text := text.replace("\r\n", "\n").strip()):
+        raise NoRules("no rules follow the reasoning" if reasoning else "the reply is empty")
     if _APOLOGY.match(text):  # Most servers mark a refusal in words as an ordinary reply.
         raise NoRules(ENDINGS["refused"])
     return text

@@ -1,6 +1,6 @@
 """A model writes games' rules into a folder that `--rules` takes, which is also its run folder."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -8,17 +8,17 @@ from typing import Any
 from msgspec import Struct
 
 from nextstate.data.rules import FILES, read_texts, write_parts
+from nextstate.display.result import Result
 from nextstate.engine import Game
+from nextstate.errors import NextstateError, Unanswered
 from nextstate.files import digest
-from nextstate.models.base import Estimate, Model, Prompt, Reply, Usage
+from nextstate.models.base import Prompt, Reply, Usage
 from nextstate.models.ledger import restore, spent
-from nextstate.runs.folder import MANIFEST_FILE, check_manifest, open_folder
+from nextstate.models.managed import Model
 from nextstate.runs.journal import Journal, read_journal
-from nextstate.runs.work import record_results
-from nextstate.terminal import progress_bar
-from nextstate.writing.rule_prompts import NoRules, rule_prompts, rule_text
+from nextstate.runs.work import DryRun, Work
+from nextstate.writing.rule_prompts import ENDINGS, NoRules, rule_prompts, rule_text
 
-KIND = "rule set"
 REPLIES_FILE = "replies.jsonl"
 
 _Key = tuple[str, str, str]
@@ -40,7 +40,7 @@ class Unusable(Struct, frozen=True):
     reason: str
 
 
-class Written(Struct, frozen=True):
+class Written(Result, frozen=True):
     """Of those asked for, `games` have rules and `lacking` do not. `usage` is the folder's."""
 
     folder: str
@@ -51,74 +51,97 @@ class Written(Struct, frozen=True):
     usage: Usage
     stopped: str | None
 
+    def unfinished(self) -> str | None:
+        words = f"{self.stopped} Texts unwritten: {self.unanswered:,}. The same command resumes."
+        return words if self.unanswered else None
 
-class RuleRun:
+    def passed(self) -> bool:
+        return not self.lacking
+
+    def blocks(self) -> Iterator[str]:
+        yield from (
+            f"{each.game}, {each.part}: not saved, as {each.reason}." for each in self.faults
+        )
+        asked = len(self.games) + len(self.lacking)
+        yield f"Games with rules in {self.folder}: {len(self.games)} of {asked}."
+        if self.usage.input_tokens:
+            yield self.usage.in_words()
+        if any(fault.reason == ENDINGS["cut_off"] for fault in self.faults):
+            yield (
+                "The same command with a higher --max-tokens asks again for those alone. If "
+                f"{REPLIES_FILE} shows the model repeating itself, try --temperature 0.7."
+            )
+
+
+class RuleRun(Work[_Key, Reply, Written]):
     """A model and some games, ready to run. A folder can be given more games later."""
 
+    kind, journal = "rule set", REPLIES_FILE
+
     def __init__(self, name: str, model: Model, games: Iterable[Game]) -> None:
-        self._name, self._model = name, model
+        self.name, self._model = name, model
         self.prompts: dict[_Key, Prompt] = {
             (game.name, part, digest(prompt.text)): prompt
             for game in games
             for part, prompt in rule_prompts(game).items()
         }
+        self.total = len(self.prompts)
+        self._replies: dict[_Key, Reply] = {}
 
-    def estimate(self, folder: Path) -> Estimate:
-        """What a run into this folder would take. The folder is only read, if it exists."""
-        if (folder / MANIFEST_FILE).exists():
-            check_manifest(folder, KIND, self._settings())
-        return self._model.estimate(self._pending(folder).values())
-
-    def execute(self, folder: Path, *, progress: bool = True) -> Written:
-        """Ask for the texts that the folder lacks, and save those that hold rules."""
-        with open_folder(folder, KIND, self._settings(), {"simulator": self._name}):
-            saved = _saved_texts(folder)  # A broken file is refused before any money is spent.
-            pending = self._pending(folder)
-            replies: dict[_Key, Reply] = {}
-            try:
-                stopped = self._ask(folder, pending, replies, progress) if pending else None
-            finally:
-                complete = self._save(folder, saved)
-            games = list(dict.fromkeys(game for game, _, _ in self.prompts))
-            return Written(
-                folder=str(folder),
-                games=[game for game in games if game in complete],
-                lacking=[game for game in games if game not in complete],
-                faults=list(_faults((key, replies[key]) for key in pending if key in replies)),
-                unanswered=len(pending) - len(replies),
-                usage=spent(folder),
-                stopped=stopped,
-            )
-
-    def _settings(self) -> dict[str, Any]:
+    @property
+    def settings(self) -> dict[str, Any]:
         # The token limit cannot change a whole reply, and a higher one mends those cut off.
-        return {"simulator": self._name, "model": self._model.identity | {"max_tokens": None}}
+        return {"simulator": self.name, "model": self._model.identity | {"max_tokens": None}}
 
-    def _pending(self, folder: Path) -> dict[_Key, Prompt]:
-        """Faults are among them: under the same limit, the ledger repeats those for nothing."""
-        good = _good_texts(folder)
-        return {key: prompt for key, prompt in self.prompts.items() if key not in good}
+    def about(self) -> dict[str, str]:
+        return {"simulator": self.name}
 
-    def _ask(
-        self, folder: Path, pending: dict[_Key, Prompt], replies: dict[_Key, Reply], show: bool
-    ) -> str | None:
-        restore(folder, sum((line.reply.usage for line in _lines(folder)), Usage()))
+    def begin(self, folder: Path) -> None:
+        self._saved = _saved_texts(folder)  # A broken file is refused before any money is spent.
+
+    def read(self, folder: Path | None) -> int:
+        """Faults are asked again: under the same limit, the ledger repeats those for nothing."""
+        self._lines = list(_lines(folder)) if folder else []
+        good = _good_texts(self._lines)
+        self._left = {key: prompt for key, prompt in self.prompts.items() if key not in good}
+        return len(self._left)
+
+    def estimate(self, show_prompt: bool) -> DryRun:
+        prompt = next(iter(self.prompts.values())).text if show_prompt else None
+        estimate = self._model.estimate(self._left.values())
+        return DryRun.of("Texts to write, three a game", estimate, prompt)
+
+    def results(self, folder: Path) -> Generator[tuple[_Key, Reply | Unanswered], None, None]:
+        restore(folder, sum((line.reply.usage for line in self._lines), Usage()))
         self._model.attach(folder)
-        known = {(line.prompt, line.reply.text, line.reply.ending) for line in _lines(folder)}
+        try:
+            yield from self._model.complete_all(self._left.items())
+        except NextstateError:
+            self._save(folder, self._saved)
+            raise
 
-        def keep(journal: Journal, key: _Key, reply: Reply) -> None:
-            if (key[2], reply.text, reply.ending) not in known:
-                journal.append(_StoredReply(*key, reply))
-            replies[key] = reply
+    def keep(self, journal: Journal, key: _Key, result: Reply) -> None:
+        known = ((line.prompt, line.reply.text, line.reply.ending) for line in self._lines)
+        if (key[2], result.text, result.ending) not in known:
+            journal.append(_StoredReply(*key, result))
+        self._replies[key] = result
 
-        total = len(self.prompts)
-        with progress_bar(self._name, total, total - len(pending), show=show) as advance:
-            results = self._model.complete_all(pending.items())
-            return record_results(folder / REPLIES_FILE, results, keep, advance)
+    def summary(self, folder: Path, stopped: str | None) -> Written:
+        complete, replies = self._save(folder, self._saved), self._replies
+        games = list(dict.fromkeys(game for game, _, _ in self.prompts))
+        return Written(
+            folder=str(folder),
+            games=[game for game in games if game in complete],
+            lacking=[game for game in games if game not in complete],
+            faults=list(_faults((key, replies[key]) for key in self._left if key in replies)),
+            unanswered=len(self._left) - len(replies),
+            usage=spent(folder),
+            stopped=stopped,
+        )
 
     def _save(self, folder: Path, saved: dict[tuple[str, str], str]) -> set[str]:
         """Other games' rules stay, and so does any text that the user has edited."""
-        good = _good_texts(folder)
+        good = _good_texts(_lines(folder))
         unedited = {(game, part, text) for (game, part, _), text in good.items()}
         texts = dict(saved)
         for key in self.prompts:
@@ -138,9 +161,9 @@ def _lines(folder: Path) -> Iterator[_StoredReply]:
     return read_journal(folder / REPLIES_FILE, _StoredReply)
 
 
-def _good_texts(folder: Path) -> dict[_Key, str]:
+def _good_texts(lines: Iterable[_StoredReply]) -> dict[_Key, str]:
     texts = {}
-    for line in _lines(folder):
+    for line in lines:
         with suppress(NoRules):
             texts[line.game, line.part, line.prompt] = rule_text(line.reply)
     return texts

@@ -15,6 +15,7 @@ from nextstate.simulators.user import UserSimulator
 from nextstate.state.objects.answers import write_answer
 from nextstate.state.transition import Query
 from nextstate.state.values import Object, Progress, State
+from nextstate.worlds.registry import open_world
 
 NO_CHANGE = '{"modified": [], "removed": [], "score": {}}'
 
@@ -84,7 +85,7 @@ def answers_for(game):
 
 def imagination(simulator, game, answer="diff"):
     managed = simulator if isinstance(simulator, Managed) else UserSimulator(simulator)
-    return imagine(managed, get_game(game) if isinstance(game, str) else game, answer, "none")
+    return imagine(managed, open_world(game), answer, "none")
 
 
 def roll(simulator, game, horizon, policy="solver", variant=0, answer="diff"):

@@ -4,6 +4,8 @@ from nextstate.games.registry import builtin_names, get_game
 from nextstate.simulators.copy import CopySimulator
 from nextstate.simulators.oracle import OracleSimulator
 from nextstate.state.values import Progress
+from nextstate.worlds.environment import Environment
+from nextstate.worlds.registry import open_world
 from tests.evaluate.episodes.simulators import (
     changed,
     hot_sink,
@@ -90,16 +92,17 @@ def test_a_models_wrong_answer_is_kept():
 
 
 def test_the_search_uses_nothing_of_the_game_but_its_commands():
-    real, used = get_game("space-walk"), []
+    real, used = open_world("space-walk"), []
 
     class Watched:
         def __getattr__(self, name):
             used.append(name)
             return getattr(real, name)
 
+    Environment.register(Watched)
     episode = plan(lambda query: used.append("predict") or truth(query), Watched())
     assert episode.outcome == "won"
     searching = used[: len(used) - used[::-1].index("predict")]
-    assert set(searching) == {"name", "start", "commands", "predict"}
+    assert set(searching) == {"name", "shape", "start", "commands", "predict"}
     assert searching.count("start") == 1
     assert used.count("step") == len(episode.plan)

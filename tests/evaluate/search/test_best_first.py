@@ -19,6 +19,9 @@ class Lamps:
             tuple(Object(name, i, "Lamp", {"lit": False}, ()) for i, name in enumerate(self.names))
         )
 
+    def objects(self, state):
+        return state.objects
+
     def commands(self, state):
         return ["wait", "ring", *(f"flip {name}" for name in self.names)]
 
@@ -81,7 +84,7 @@ def test_novelty_is_the_size_of_the_smallest_new_set():
 
 def test_order_and_the_uuids_of_new_objects_make_no_new_state():
     game = get_game("clean-energy")
-    vocabulary = Numbering(game.start())
+    vocabulary = Numbering(game.start(), lambda state: state.objects)
 
     def key(*plants):
         state = game.start()

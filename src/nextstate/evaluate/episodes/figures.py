@@ -1,16 +1,22 @@
 """The figures of a rollout and of a plan. Each summary is also what `--json` prints."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from statistics import fmean, median
+from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
+from nextstate.display.result import Result
+from nextstate.display.table import Block, Cell, Table
 from nextstate.evaluate.episodes.records import Plan, PlanOutcome, Rollout
 from nextstate.models.base import Usage
 
+_STEPS_SHOWN = (1, 2, 3, 5, 10, 20, 50, 100, 200, 500)
+_MOST_NAMED = 10
 
-class RunFacts(Struct, frozen=True, kw_only=True):
+
+class RunFacts(Struct, frozen=True):
     """What both summaries say of their run. `usage` is all that it paid for, over any restarts."""
 
     simulator: str
@@ -19,6 +25,25 @@ class RunFacts(Struct, frozen=True, kw_only=True):
     usage: Usage = Usage()
     folder: str | None = None
     stopped: str | None = None
+
+
+class _EpisodeSummary(Result, frozen=True):
+    """Those that inherit it have the fields `failed` and `run`."""
+
+    def without_folder(self: Any) -> Any:
+        return structs.replace(self, run=structs.replace(self.run, folder=None))
+
+    def unfinished(self: Any) -> str | None:
+        words = f"{self.run.stopped} Episodes unfinished: {self.failed:,}."
+        return f"{words} The same command resumes." if self.failed else None
+
+    def _closing(self: Any) -> Iterator[str]:
+        if self.failed:
+            yield f"Unfinished episodes, which are in no figure: {self.failed:,}."
+        if self.run.usage.input_tokens:
+            yield self.run.usage.in_words()
+        if self.run.folder:
+            yield f"Run folder: {self.run.folder}"
 
 
 class Curves(Struct, frozen=True, kw_only=True):
@@ -42,7 +67,7 @@ class Curves(Struct, frozen=True, kw_only=True):
     impossible: int
 
 
-class RolloutSummary(Curves, frozen=True, kw_only=True):
+class RolloutSummary(Curves, _EpisodeSummary, frozen=True, kw_only=True):
     """`unchanging` episodes, where nothing happens, are in no figure. Nor are `failed` ones."""
 
     horizon: int
@@ -51,6 +76,32 @@ class RolloutSummary(Curves, frozen=True, kw_only=True):
     by_game: dict[str, Curves]
     failed: int
     run: RunFacts
+
+    def blocks(self) -> Iterator[Block]:
+        if self.episodes:
+            rows: list[list[Cell]] = []
+            for step in (*(step for step in _STEPS_SHOWN if step < self.horizon), self.horizon):
+                shares = (f"{by[step - 1]:.1%}" for by in (self.exact_by_step, self.copy_by_step))
+                drift, running = self.drift_by_step[step - 1], self.running_by_step[step - 1]
+                rows.append([step, *shares, None if drift is None else f"{drift:.2f}", running])
+            title = f"{self.run.simulator}. Episodes: {self.episodes:,}. Horizon: {self.horizon}."
+            caption = (
+                "Exact: episodes with no error so far; copy predicts no change. Drift: mean wrong "
+                "properties in the episodes still running."
+            )
+            header = "step", "exact", "copy", "drift", "running"
+            yield Table("rollout", title, caption, header, rows, 0)
+            first = self.median_first_error
+            when = f"step {first:g}" if first else f"none within {self.horizon} steps"
+            yield f"Exact to the end: {self.exact:,}. Median first error: {when}."
+        if broken := list(self.first_broken.items())[:_MOST_NAMED]:
+            yield f"Broke first: {', '.join(f'{key} {count:,}' for key, count in broken)}."
+        if self.unreadable or self.impossible:
+            counts = f"{self.unreadable:,} unreadable, {self.impossible:,} impossible"
+            yield f"Episodes ended by a prediction: {counts}."
+        if self.unchanging:
+            yield f"Episodes left out because nothing changes in them: {self.unchanging:,}."
+        yield from self._closing()
 
 
 class PlanLine(Struct, frozen=True):
@@ -65,7 +116,7 @@ class PlanLine(Struct, frozen=True):
     explanation: str
 
 
-class PlanSummary(Struct, frozen=True, kw_only=True):
+class PlanSummary(_EpisodeSummary, frozen=True, kw_only=True):
     """`won`, `false_wins` and `no_plan` add up to `episodes`. `mean_length` is over the wins."""
 
     episodes: int
@@ -81,6 +132,35 @@ class PlanSummary(Struct, frozen=True, kw_only=True):
     by_episode: list[PlanLine]
     failed: int
     run: RunFacts
+
+    def table(self) -> Table:
+        """A line for each episode."""
+        rows: list[list[Cell]] = [
+            [e.game, str(e.variant), e.outcome.replace("_", " "), e.length, e.plans, e.calls]
+            for e in self.by_episode
+        ]
+        caption = f"Each episode may make {self.budget:,} calls to the simulator."
+        header = "game", "variant", "outcome", "steps", "plans", "calls"
+        return Table("plan-game", "Plans by game", caption, header, rows, 3)
+
+    def false_wins_explained(self) -> list[str]:
+        wrong = (line for line in self.by_episode if line.outcome == "false_win")
+        return [f"{line.game}, variant {line.variant}: {line.explanation}" for line in wrong]
+
+    def blocks(self) -> Iterator[Block]:
+        if self.episodes:
+            yield structs.replace(self.table(), title=self.run.simulator)
+            yield from self.false_wins_explained()[:_MOST_NAMED]
+            if self.false_wins > _MOST_NAMED:
+                yield "`nextstate report` explains the other false wins."
+            yield (
+                f"Won: {self.won:,} of {self.episodes:,}. False wins: {self.false_wins:,}. "
+                f"No plan: {self.no_plan:,}. Calls: {self.calls:,}."
+            )
+        if self.unreadable or self.impossible:
+            counts = f"{self.unreadable:,} unreadable, {self.impossible:,} impossible"
+            yield f"Predictions that the search could not use: {counts}."
+        yield from self._closing()
 
 
 def curves(episodes: Iterable[Rollout], horizon: int) -> Curves:

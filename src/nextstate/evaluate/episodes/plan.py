@@ -6,13 +6,13 @@ from typing import ClassVar
 
 from msgspec import Struct, structs
 
-from nextstate.evaluate.episodes.imagination import Guess, Imagination, compare, observed
+from nextstate.evaluate.episodes.imagination import Guess, Imagination
 from nextstate.evaluate.episodes.records import EpisodeStep, Plan, PlanOutcome, first_error
 from nextstate.evaluate.search import VERSION, Route, find_route
 from nextstate.state.differences import Difference
-from nextstate.state.transition import differences
 from nextstate.state.tree import ImpossibleState
-from nextstate.state.values import Progress, State
+from nextstate.state.values import AnyState, Object, Progress
+from nextstate.worlds.environment import Position
 
 MAX_STEPS = 500
 """With replanning, no new plan is made after this many real steps."""
@@ -41,20 +41,20 @@ class Plans(Struct, frozen=True):
     def play(self, imagination: Imagination, variant: int, label: str) -> Plan:
         """One episode. It ends when the real game does."""
         adviser = _Adviser(imagination, self.budget)
-        real = imagination.game.start(variant)
-        player = _Player(adviser, real, observed(real))
+        real = imagination.world.start(variant)
+        player = _Player(adviser, real)
         routes: list[Route] = []
         while route := find_route(adviser, player.believed, self.seed):
             routes.append(route)
             player.follow(route, self.replan)
             if not self.replan or player.ended or len(player.steps) >= MAX_STEPS:
                 break
-        won = player.real.progress.won
+        won = player.real.state.progress.won
         outcome: PlanOutcome = "won" if won else "false_win" if routes else "no_plan"
         return Plan(
-            game=imagination.game.name,
+            game=imagination.world.name,
             variant=variant,
-            task_text=real.task_text,
+            task_text=real.state.task_text,
             outcome=outcome,
             explanation=self._explain(outcome, player.steps, len(routes), adviser),
             calls=self.budget - adviser.calls_left,
@@ -103,26 +103,29 @@ class _Adviser:
     def __init__(self, imagination: Imagination, budget: int) -> None:
         self.imagination = imagination
         self.calls_left = budget
+        self.objects = imagination.shape.as_objects
         self.faults: Counter[str | None] = Counter()
-        self.responses: dict[tuple[State, str], str] = {}
-        self.seen: dict[str, list[tuple[State, State]]] = {}
+        self.responses: dict[tuple[AnyState, str], str] = {}
+        self.seen: dict[str, list[tuple[AnyState, AnyState]]] = {}
         """For a command, the real steps that the simulator got wrong. They overrule it."""
 
-    def commands(self, state: State) -> list[str]:
+    def commands(self, state: AnyState) -> list[str]:
         try:
             return self.imagination.commands(state)
         except ImpossibleState:
             self.faults["impossible"] += 1
             return []
 
-    def predict(self, state: State, command: str) -> State | None:
+    def predict(self, state: AnyState, command: str) -> AnyState | None:
+        differences = self.imagination.shape.differences
         for before, after in self.seen.get(command, ()):
-            if _alike(before, state):
+            if before.memory == state.memory and not differences("full", before, state):
                 return after
         self.calls_left -= 1
         guess = self.imagination.guess(state, command)
         # Listing commands is slow, so any other state meets the game only if the search visits it.
-        if guess.state and (guess.state.progress.won or _loose(guess.state) != _loose(state)):
+        new = guess.state
+        if new and (new.progress.won or _loose(self.objects(new)) != _loose(self.objects(state))):
             guess = self.imagination.playable(guess)
         if guess.fault:
             self.faults[guess.fault] += 1
@@ -134,27 +137,26 @@ class _Adviser:
 class _Player:
     """Acts in the real game. `believed` is the state that the next search starts from."""
 
-    def __init__(self, adviser: _Adviser, real: State, believed: State) -> None:
+    def __init__(self, adviser: _Adviser, real: Position) -> None:
         self._adviser = adviser
         self.real = real
-        self.believed = believed
+        self.believed = real.state
         self.steps: list[EpisodeStep] = []
 
     @property
     def ended(self) -> bool:
-        return self.real.progress.over or self.real.progress.won
+        return bool(self.real.state.progress.over or self.real.state.progress.won)
 
     def follow(self, route: Route, until_surprised: bool) -> None:
         imagination = self._adviser.imagination
         wrong: Sequence[Difference] = ()
         imagined = self.believed
         for number, (command, predicted) in enumerate(route):
-            before, step = self.real, imagination.game.step(self.real, command)
-            self.real = step.after
+            before, self.real = self.real, imagination.world.step(self.real, command)
             guess = Guess(predicted, response=self._adviser.responses.get((imagined, command), ""))
-            found = compare(imagination, guess, command, step.observation, before, self.real, wrong)
+            found = imagination.judge(guess, before, command, self.real, wrong)
             self.steps.append(structs.replace(found.step, planned=number == 0))
-            asked, self.believed = self.believed, observed(self.real, predicted.memory)
+            asked, self.believed = self.believed, self.real.state.replace(memory=predicted.memory)
             imagined, wrong = predicted, found.wrong
             if self.ended:
                 return
@@ -163,13 +165,9 @@ class _Player:
                 return
 
 
-def _loose(state: State) -> int:
+def _loose(objects: Sequence[Object]) -> int:
     """How many objects nothing holds."""
-    return len(state.objects) - sum(len(item.contains) for item in state.objects)
-
-
-def _alike(left: State, right: State) -> bool:
-    return left.memory == right.memory and not differences("full", left, right)
+    return len(objects) - sum(len(item.contains) for item in objects)
 
 
 def _standing(progress: Progress) -> str:

@@ -1,14 +1,11 @@
 """What a rollout or a plan stores about each episode: one line of `episodes.jsonl`."""
 
-import json
 from collections.abc import Sequence
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 
-from msgspec import UNSET, Struct
+from msgspec import Struct
 
-from nextstate.state.differences import Difference
-from nextstate.state.transition import differences
-from nextstate.state.values import Progress, State
+from nextstate.state.values import Progress
 
 Policy = Literal["solver", "random"]
 """Who chooses a rollout's commands. Random play also takes over where the solver ends."""
@@ -108,11 +105,6 @@ def first_error(steps: Sequence[EpisodeStep]) -> int | None:
     return next((number for number, step in enumerate(steps, 1) if not step.exact), None)
 
 
-def changes(before: State, after: State) -> list[str]:
-    """What a step changed, in words."""
-    return shortened([_change(found) for found in differences("full", before, after)])
-
-
 def shortened(lines: Sequence[str]) -> list[str]:
     """The first few lines, none of them very long, and a count of the rest."""
     kept = [
@@ -121,14 +113,3 @@ def shortened(lines: Sequence[str]) -> list[str]:
     ]
     more = len(lines) - len(kept)
     return [*kept, f"and {more} more"] if more else kept
-
-
-def _change(found: Difference) -> str:
-    if found.kind in ("missing", "extra"):
-        return f"{found.name} {'is gone' if found.kind == 'missing' else 'appears'}"
-    place = f"{found.name}: {found.key}" if found.name else found.key
-    return f"{place} goes from {_shown(found.expected)} to {_shown(found.got)}"
-
-
-def _shown(value: Any) -> str:
-    return "absent" if value is UNSET else json.dumps(value, ensure_ascii=False, default=repr)

@@ -1,32 +1,31 @@
 """Running the episodes of a rollout or a plan into a run folder, on threads or in processes."""
 
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Generator
 from contextlib import ExitStack, closing
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
 import msgspec
 from msgspec import structs
 
-from nextstate.engine import Game
 from nextstate.errors import NextstateError, Unanswered
-from nextstate.evaluate.episodes.imagination import imagine
+from nextstate.evaluate.episodes.imagination import Imagination, imagine
 from nextstate.evaluate.episodes.plan import Plans
-from nextstate.evaluate.episodes.processes import Job, play_job
 from nextstate.evaluate.episodes.records import Plan, Rollout
 from nextstate.evaluate.episodes.rollout import Rollouts
-from nextstate.evaluate.episodes.stored import EPISODES_FILE, EpisodesAbout
-from nextstate.evaluate.one_step.records import JUDGE
+from nextstate.evaluate.episodes.stored import EPISODES_FILE, EpisodesAbout, StoredEpisodes
+from nextstate.evaluate.verdicts import JUDGE
 from nextstate.files import digest, replacing, to_json
-from nextstate.games.registry import address, file_source
+from nextstate.models.base import Usage
 from nextstate.parallel import map_unordered
-from nextstate.processes import ProcessPool, cores
-from nextstate.runs.folder import MANIFEST_FILE, check_manifest, default_folder, open_folder
-from nextstate.runs.journal import Journal, read_journal
-from nextstate.runs.work import record_results
+from nextstate.processes import ProcessPool
+from nextstate.runs.journal import Journal
+from nextstate.runs.work import DryRun, Work
 from nextstate.simulators.protocol import Managed
-from nextstate.terminal import progress_bar
+from nextstate.simulators.registry import open_simulator
+from nextstate.terminal import tell
+from nextstate.worlds.registry import Worlds
 
 Key = tuple[str, int, str]
 
@@ -36,139 +35,130 @@ _WORTH_PROCESSES = 20_000
 """Fewer calls than this are made before a process would have started."""
 
 
-class EpisodeRun:
-    """A simulator, games and the settings of a rollout or a plan, checked and ready to run."""
+class EpisodeRun(Work[Key, Rollout | Plan, Any]):
+    """A simulator, worlds and the settings of a rollout or a plan, checked and ready to run."""
+
+    journal = EPISODES_FILE
 
     def __init__(
         self,
         simulator: Managed,
         protocol: Rollouts | Plans,
-        games: Sequence[Game],
+        worlds: Worlds,
         variants: int = 1,
         answer: str = "diff",
         rules: str = "builtin",
+        *,
+        processes: int = 1,
     ) -> None:
-        if len(games) * variants * len(protocol.labels) > MAX_EPISODES:
+        if len(worlds) * variants * len(protocol.labels) > MAX_EPISODES:
             raise NextstateError(f"A run has at most {MAX_EPISODES:,} episodes. Lower --variants.")
-        self.simulator = simulator
-        self.protocol = protocol
-        self.games = {game.name: game for game in games}
-        self.variants = variants
-        self.answer = answer
-        self.rules = rules
-        simulator.check(self.games)
-        self.imaginations = {game.name: imagine(simulator, game, answer, rules) for game in games}
+        self.simulator, self.name, self.renews = simulator, simulator.name, simulator.in_memory
+        self.protocol, self.kind = protocol, protocol.kind
+        self._choices = {"variants": variants, "answer": answer, "rules": rules}
+        self._processes = processes if simulator.reopens else 1
+        simulator.check(worlds)
+        self._seen = {name: imagine(simulator, w, answer, rules) for name, w in worlds.items()}
+        self._keys = [
+            (name, variant, label)
+            for name, world in worlds.items()
+            for variant in range(variants if world.varies else 1)
+            for label in protocol.labels
+        ]
+        self.total = len(self._keys)
 
     @cached_property
     def settings(self) -> dict[str, Any]:
-        """Everything that can change an episode."""
+        seen = dict(sorted(self._seen.items()))
+        worlds = {name: each.world for name, each in seen.items()}
         return {
-            "simulator": self.simulator.name,
+            "simulator": self.name,
             "model": self.simulator.identity(),
-            "games": {name: _fingerprint(self.games[name]) for name in sorted(self.games)},
-            "variants": self.variants,
-            "answer": self.answer,
-            "rules": {self.rules: digest([self.imaginations[g].rules for g in sorted(self.games)])},
+            # These change when a world does, so that episodes of two worlds are never pooled.
+            "games": {
+                n: digest([w.start(0).remembering, w.rules, w.source]) for n, w in worlds.items()
+            },
+            **self._choices,
+            "rules": {self._choices["rules"]: digest([each.rules for each in seen.values()])},
             **msgspec.to_builtins(self.protocol),
         }
 
-    @property
-    def default_folder(self) -> Path:
-        """Where the run goes unless it is told otherwise."""
-        words = [self.protocol.kind, self.simulator.name, self.answer, Path(self.rules).name]
-        return default_folder(words, self.settings)
+    def about(self) -> EpisodesAbout:
+        facts = {"simulator": self.name, "games": list(self._seen), "episodes": self.total}
+        return msgspec.convert(facts | self._choices | structs.asdict(self.protocol), EpisodesAbout)
 
-    def remaining(self, folder: Path) -> list[Key]:
-        """The episodes that a run into this folder would play. It is only read, if it exists.
+    def words(self) -> list[str]:
+        return [
+            *super().words(),
+            str(self._choices["answer"]),
+            Path(str(self._choices["rules"])).name,
+        ]
 
-        If any are missing, those whose texts an older release read are played again.
-        """
-        done: set[Key] = set()
-        if (folder / MANIFEST_FILE).exists():
-            check_manifest(folder, self.protocol.kind, self.settings)
-            shape: Any = Rollout if isinstance(self.protocol, Rollouts) else Plan
-            judges = {e.key: e.judge for e in read_journal(folder / EPISODES_FILE, shape)}
-            done = set(judges)
-            if self.simulator.writes_text and not done.issuperset(self._keys()):
-                done = {key for key, judge in judges.items() if judge == JUDGE}
-        return [key for key in self._keys() if key not in done]
+    def read(self, folder: Path | None) -> int:
+        """If any episodes are missing, those whose texts an older release read are played again."""
+        stored = StoredEpisodes(folder).episodes() if folder else []
+        mixes = self.simulator.writes_text and len(stored) < self.total
+        self._kept = [episode for episode in stored if episode.judge == JUDGE or not mixes]
+        self._drops = len(self._kept) < len(stored)
+        done = {episode.key for episode in self._kept}
+        self._left = [key for key in self._keys if key not in done]
+        return len(self._left)
 
-    def execute(
-        self, folder: Path, *, processes: int | None = 1, progress: bool = True
-    ) -> str | None:
-        """Run, or resume. Returns why it stopped, if it left episodes unfinished.
+    def estimate(self, show_prompt: bool) -> DryRun:
+        """Later prompts depend on answers, so the cost is that of each first state, scaled up."""
+        calls = len(self._left) * self.protocol.most_calls
+        seen = [self._seen[name] for name in dict.fromkeys(key[0] for key in self._left)]
+        once = self.simulator.estimate(s.query(s.world.start(0).state, "(a command)") for s in seen)
+        *tokens, cost = structs.astuple(once.usage)
+        times = calls / max(len(seen), 1)
+        usage = Usage(*(round(count * times) for count in tokens), cost=cost and cost * times)  # type: ignore[misc]
+        words = [
+            f"Episodes to play: {len(self._left):,}. Calls to the simulator: at most {calls:,}."
+        ]
+        words += [f"Roughly, if every call is sent. {usage.in_words()}"] * bool(usage.input_tokens)
+        return DryRun(episodes=len(self._left), most_calls=calls, usage=usage).shown_as(words)
 
-        More than one process (None: one a core) needs a simulator that its name alone reopens.
-        """
-        total = sum(1 for _ in self._keys())
-        about = {
-            "simulator": self.simulator.name,
-            "answer": self.answer,
-            "rules": self.rules,
-            "games": list(self.games),
-            "variants": self.variants,
-            "episodes": total,
-        } | msgspec.to_builtins(self.protocol)
-        about = msgspec.to_builtins(msgspec.convert(about, EpisodesAbout))
-        with open_folder(folder, self.protocol.kind, self.settings, about):
-            keys = self.remaining(folder)
-            if not keys:
-                return None
-            self._drop(folder, set(keys))
-            self.simulator.attach(folder)
-            name = self.simulator.name
-            with progress_bar(name, total, total - len(keys), show=progress) as advance:
-                return self._record(folder, keys, processes or cores(), advance)
+    def results(
+        self, folder: Path
+    ) -> Generator[tuple[Key, Rollout | Plan | Unanswered], None, None]:
+        calls = len(self._left) * self.protocol.most_calls
+        if self.simulator.uncapped:
+            tell(f"Up to {calls:,} requests. --dry-run estimates their cost; --max-cost caps it.")
+        self.simulator.attach(folder)
+        with ExitStack() as stack:
+            pool, processes = None, min(self._processes, len(self._left))
+            if processes > 1 and calls >= _WORTH_PROCESSES:
+                pool = stack.enter_context(closing(ProcessPool(processes, "--concurrency")))
 
-    def _drop(self, folder: Path, keys: set[Key]) -> None:
-        """Take out the episodes that are to be played again. Their replies stay in the ledger."""
-        shape: Any = Rollout if isinstance(self.protocol, Rollouts) else Plan
-        stored = list(read_journal(folder / EPISODES_FILE, shape))
-        if any(episode.key in keys for episode in stored):
+            def play(key: Key) -> Rollout | Plan:
+                seen = self._seen[key[0]]
+                if pool is None:
+                    return self.protocol.play(seen, *key[1:])
+                job = self.protocol, structs.replace(seen, simulator=self.name), key
+                return pool.result(pool.submit(_play_elsewhere, job))
+
+            workers = pool.workers if pool else self.simulator.concurrency
+            yield from map_unordered(play, ((key, key) for key in self._left), workers)
+
+    def begin(self, folder: Path) -> None:
+        self.read(folder)
+        if self._drops:  # Their replies stay in the ledger.
             with replacing(folder / EPISODES_FILE) as file:
-                file.writelines(to_json(e) + b"\n" for e in stored if e.key not in keys)
+                file.writelines(to_json(episode) + b"\n" for episode in self._kept)
 
-    def _keys(self) -> Iterator[Key]:
-        for name, game in self.games.items():
-            for variant in range(self.variants if game.varies else 1):
-                for label in self.protocol.labels:
-                    yield name, variant, label
+    def keep(self, journal: Journal, key: Key, result: Rollout | Plan) -> None:
+        journal.append(structs.replace(result, judge=JUDGE))
 
-    def _record(
-        self, folder: Path, keys: list[Key], processes: int, advance: Callable[[int], None]
-    ) -> str | None:
-        def episodes() -> Generator[tuple[Key, Rollout | Plan | Unanswered], None, None]:
-            with ExitStack() as stack:
-                play, workers = self._player(len(keys), processes, stack)
-                yield from map_unordered(play, ((key, key) for key in keys), workers)
-
-        def keep(journal: Journal, _: Key, episode: Rollout | Plan) -> None:
-            journal.append(structs.replace(episode, judge=JUDGE))
-
-        with closing(episodes()) as results:
-            return record_results(folder / EPISODES_FILE, results, keep, advance)
-
-    def _player(
-        self, episodes: int, processes: int, stack: ExitStack
-    ) -> tuple[Callable[[Key], Rollout | Plan], int]:
-        """A function that plays an episode, and how many threads should call it."""
-        processes = min(processes, episodes)
-        pool = None
-        if processes > 1 and episodes * self.protocol.most_calls >= _WORTH_PROCESSES:
-            pool = stack.enter_context(closing(ProcessPool(processes, "--concurrency")))
-
-        def play(key: Key) -> Rollout | Plan:
-            game, variant, label = key
-            seen = self.imaginations[game]
-            if pool is None:
-                return self.protocol.play(seen, variant, label)
-            name, place = self.simulator.name, address(seen.game)
-            job = Job(name, self.protocol, place, variant, label, seen.answer, seen.rules)
-            return pool.result(pool.submit(play_job, job))
-
-        return play, pool.workers if pool else self.simulator.concurrency
+    def summary(self, folder: Path, stopped: str | None) -> Any:
+        return StoredEpisodes(folder).summary(stopped)
 
 
-def _fingerprint(game: Game) -> str:
-    """Changes when a game does, so that episodes of two different games are never pooled."""
-    return digest([game.start(), game.rules, file_source(game)])
+_opened = cache(open_simulator)
+
+
+def _play_elsewhere(job: tuple[Rollouts | Plans, Imagination, Key]) -> Rollout | Plan:
+    """The imagination comes with its simulator's name, which is enough to open it."""
+    protocol, seen, (name, variant, label) = job
+    simulator = _opened(str(seen.simulator))
+    simulator.check({name: seen.world})
+    return protocol.play(structs.replace(seen, simulator=simulator), variant, label)

@@ -1,28 +1,19 @@
 """A rollout or a plan on disk. The manifest's `format` is the version of all its files."""
 
 from pathlib import Path
-from typing import TypeVar
+from typing import Any
 
-import msgspec
 from msgspec import Struct
 
-from nextstate.errors import NextstateError
-from nextstate.evaluate.episodes.figures import (
-    PlanSummary,
-    RolloutSummary,
-    RunFacts,
-    summarize_plans,
-    summarize_rollouts,
-)
+from nextstate.display.frames import data_frame
+from nextstate.evaluate.episodes.figures import RunFacts, summarize_plans, summarize_rollouts
 from nextstate.evaluate.episodes.records import Plan, Rollout
-from nextstate.files import bad_json
 from nextstate.models.ledger import spent
-from nextstate.runs.folder import MANIFEST_FILE, read_manifest
+from nextstate.runs.folder import read_about
 from nextstate.runs.journal import read_journal
 
 EPISODES_FILE = "episodes.jsonl"
-
-Episode = TypeVar("Episode", Rollout, Plan)
+KINDS: dict[str, Any] = {"rollout": Rollout, "plan": Plan}
 
 
 class EpisodesAbout(Struct, frozen=True):
@@ -39,61 +30,28 @@ class EpisodesAbout(Struct, frozen=True):
     replan: bool = False
 
 
-class _Stored:
-    kind: str
+class StoredEpisodes:
+    """The folder of a rollout or a plan, opened for reading. It may be unfinished."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.manifest = read_manifest(folder)
-        if self.manifest.kind != self.kind:
-            raise NextstateError(f"{folder} holds a {self.manifest.kind}, not a {self.kind}.")
-        try:
-            self.about = msgspec.convert(self.manifest.about, EpisodesAbout)
-        except msgspec.ValidationError as error:
-            raise bad_json(folder / MANIFEST_FILE, None, error) from None
+        self.manifest, self.about = read_about(folder, KINDS, "a rollout or a plan", EpisodesAbout)
 
-    def _read(self, shape: type[Episode]) -> list[Episode]:
-        found = {e.key: e for e in read_journal(self.folder / EPISODES_FILE, shape)}
+    def episodes(self) -> list[Any]:
+        """The finished episodes, by game, variant and policy."""
+        stored = read_journal(self.folder / EPISODES_FILE, KINDS[self.manifest.kind])
+        found = {episode.key: episode for episode in stored}
         return [found[key] for key in sorted(found)]
 
-    def _facts(self, stopped: str | None) -> RunFacts:
-        return RunFacts(
-            simulator=self.about.simulator,
-            answer=self.about.answer,
-            rules=self.about.rules,
-            usage=spent(self.folder),
-            folder=str(self.folder),
-            stopped=stopped,
-        )
-
-
-class StoredRollouts(_Stored):
-    """The folder of a rollout, opened for reading. It may be unfinished, or still running."""
-
-    kind = "rollout"
-
-    def episodes(self) -> list[Rollout]:
-        """The finished episodes, by game, variant and policy."""
-        return self._read(Rollout)
-
-    def summary(self, stopped: str | None = None) -> RolloutSummary:
+    def summary(self, stopped: str | None = None) -> Any:
         """The figures of the finished episodes."""
-        episodes = self.episodes()
-        failed = self.about.episodes - len(episodes)
-        return summarize_rollouts(episodes, self.about.horizon, failed, self._facts(stopped))
-
-
-class StoredPlans(_Stored):
-    """The folder of a plan, opened for reading. It may be unfinished, or still running."""
-
-    kind = "plan"
-
-    def episodes(self) -> list[Plan]:
-        """The finished episodes, by game and variant."""
-        return self._read(Plan)
-
-    def summary(self, stopped: str | None = None) -> PlanSummary:
-        """The figures of the finished episodes."""
-        about, episodes = self.about, self.episodes()
+        about, episodes, usage = self.about, self.episodes(), spent(self.folder)
         failed = about.episodes - len(episodes)
-        return summarize_plans(episodes, about.budget, about.replan, failed, self._facts(stopped))
+        run = RunFacts(about.simulator, about.answer, about.rules, usage, str(self.folder), stopped)
+        if self.manifest.kind == "rollout":
+            return summarize_rollouts(episodes, about.horizon, failed, run)
+        return summarize_plans(episodes, about.budget, about.replan, failed, run)
+
+    def to_pandas(self) -> Any:
+        """A line an episode."""
+        return data_frame(self.episodes())

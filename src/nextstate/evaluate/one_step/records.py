@@ -1,19 +1,23 @@
 """What a one-step run stores about each answer."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from itertools import product
+from pathlib import Path
 
 from msgspec import Struct
 
 from nextstate.errors import unknown
-from nextstate.evaluate.verdicts import Outcome, copy_passes_paper, judge
+from nextstate.evaluate.verdicts import JUDGE, Outcome, copy_passes_paper, judge
+from nextstate.files import replacing, to_json
 from nextstate.models.base import Ending, Reply, Usage
+from nextstate.parallel import check_stop
+from nextstate.simulators.protocol import Prediction, as_reply
 from nextstate.state.transition import Row
 from nextstate.state.values import ANSWER_FORMS, TASKS, AnswerForm, Task
 
-JUDGE = 2
-"""Goes up whenever a verdict can change. Answers stored under an older one are judged again."""
 _ERRORS_KEPT = 10
+_VERDICT_KEYS = "game state_id paper strict task answer rules dynamic outcome errors"
 
 
 class Condition(Struct, frozen=True):
@@ -22,6 +26,9 @@ class Condition(Struct, frozen=True):
     task: Task
     answer: AnswerForm
     rules: str
+
+    def __str__(self) -> str:
+        return f"{self.task}/{self.answer}/{self.rules}"
 
 
 class Record(Struct, frozen=True):
@@ -34,8 +41,8 @@ class Record(Struct, frozen=True):
     rules: str
     dynamic: bool
     strict: bool
-    paper: bool
-    copy_paper: bool
+    paper: bool | None
+    copy_paper: bool | None
     outcome: Outcome
     errors: list[str]
     response: str
@@ -72,13 +79,12 @@ def grid(tasks: Iterable[str], answers: Iterable[str], rules: Iterable[str]) -> 
     return list(dict.fromkeys(conditions))
 
 
-def make_record(row: Row, condition: Condition, reply: Reply) -> Record:
-    """Judge a reply."""
-    verdict = judge(row, condition.task, condition.answer, reply)
-    errors = (
-        [verdict.reason] if verdict.reason else list(map(str, verdict.differences[:_ERRORS_KEPT]))
-    )
-    if (more := len(verdict.differences) - _ERRORS_KEPT) > 0:
+def make_record(row: Row, condition: Condition, prediction: Prediction) -> Record:
+    """Judge a prediction."""
+    reply = as_reply(row.query(condition.task, condition.answer), prediction)
+    verdict = judge(row, reply, condition.task, condition.answer)
+    errors = verdict.errors[:_ERRORS_KEPT]
+    if (more := len(verdict.errors) - _ERRORS_KEPT) > 0:
         errors.append(f"and {more} more")
     return Record(
         game=row.game,
@@ -100,3 +106,13 @@ def make_record(row: Row, condition: Condition, reply: Reply) -> Record:
         bought=reply.bought,
         judge=JUDGE,
     )
+
+
+def writing_verdicts(records: Iterable[Record], path: str | Path | None) -> Iterator[Record]:
+    """The same records. With a path, their verdicts go into that file as they pass."""
+    with replacing(Path(path)) if path else nullcontext() as file:
+        for record in records:
+            check_stop()
+            if file:
+                file.write(to_json({k: getattr(record, k) for k in _VERDICT_KEYS.split()}) + b"\n")
+            yield record

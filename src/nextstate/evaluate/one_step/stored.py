@@ -1,28 +1,28 @@
 """A one-step run on disk: everything needed to show it or judge it again, without its source."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import msgspec
 from msgspec import Struct
 
 from nextstate.data.dataset import Dataset, store_rows
-from nextstate.data.rows import write_rows
+from nextstate.data.rows import read_stored_rows, write_rows
 from nextstate.data.rule_sources import RuleBook
 from nextstate.data.store import RowStore
+from nextstate.display.frames import data_frame
 from nextstate.errors import NextstateError
-from nextstate.evaluate.one_step.records import JUDGE, Condition, Record, make_record
+from nextstate.evaluate.one_step.records import Condition, Record, make_record
 from nextstate.evaluate.one_step.summary import Summary, Tally, doubts
-from nextstate.files import bad_json, read_json, replacing, to_json, write_bytes
+from nextstate.evaluate.verdicts import JUDGE
+from nextstate.files import read_json, replacing, to_json, write_bytes
 from nextstate.models.ledger import account
 from nextstate.models.notes import doubts_of, read_notes
-from nextstate.runs.folder import MANIFEST_FILE, open_folder, read_manifest
+from nextstate.runs.folder import read_about
 from nextstate.runs.journal import read_journal
 from nextstate.state.transition import Row
-from nextstate.state.values import Rules
+from nextstate.state.values import Rules, Task
 
 KIND = "run"
 ANSWERS_FILE = "answers.jsonl"
@@ -34,7 +34,7 @@ class _Planned(Condition, frozen=True):
     rows: int
 
 
-class RunAbout(Struct, frozen=True):
+class RunAbout(Struct, frozen=True, omit_defaults=True):
     """The manifest's `about`. `official` is about the source, of which a run may use a part."""
 
     simulator: str
@@ -43,6 +43,14 @@ class RunAbout(Struct, frozen=True):
     source_rows: int
     games: list[str]
     conditions: list[_Planned]
+    shape: str = "objects"
+
+    @classmethod
+    def of(cls, simulator: str, data: Dataset, rows: Mapping[Condition, int]) -> "RunAbout":
+        """`rows` says how many each condition has."""
+        planned = [_Planned(c.task, c.answer, c.rules, count) for c, count in rows.items()]
+        size, shape = len(data.rows), data.rows.shape
+        return cls(simulator, data.name, data.official, size, data.games, planned, shape)
 
 
 class StoredRun:
@@ -50,13 +58,7 @@ class StoredRun:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.manifest = read_manifest(folder)
-        if self.manifest.kind != KIND:
-            raise NextstateError(f"{folder} holds a {self.manifest.kind}, not a one-step run.")
-        try:
-            self.about = msgspec.convert(self.manifest.about, RunAbout)
-        except msgspec.ValidationError as error:
-            raise bad_json(folder / MANIFEST_FILE, None, error) from None
+        self.manifest, self.about = read_about(folder, [KIND], "a one-step run", RunAbout)
         self.conditions = {
             Condition(c.task, c.answer, c.rules): c.rows for c in self.about.conditions
         }
@@ -67,7 +69,7 @@ class StoredRun:
     @cached_property
     def rows(self) -> RowStore:
         """The rows that the run asks about."""
-        return store_rows(self.folder / ROWS_FILE, as_run=True)
+        return store_rows(read_stored_rows(path := self.folder / ROWS_FILE, self.about.shape), path)
 
     def records(self) -> Iterator[Record]:
         """The answers so far. Those of an older release come with today's verdicts."""
@@ -132,10 +134,13 @@ class StoredRun:
         if self._prompter is None:
             return None
         rules = self._rules[record.rules][record.game]
-        text: str = self._prompter.prompt(
-            self.row(record).query(record.task, record.answer, rules)
-        ).text
-        return text
+        return str(
+            self._prompter.prompt(self.row(record).query(record.task, record.answer, rules)).text
+        )
+
+    def to_pandas(self) -> Any:
+        """A line an answer, with the keys of `answers.jsonl`."""
+        return data_frame(self.records())
 
     @cached_property
     def _prompter(self) -> Any:
@@ -148,25 +153,11 @@ class StoredRun:
         return read_json(self.folder / RULES_FILE, dict[str, dict[str, Rules | None]])
 
 
-@contextmanager
-def create_run(
-    folder: Path,
-    simulator: str,
-    settings: Mapping[str, Any],
-    dataset: Dataset,
-    rows: Mapping[Condition, int],
-    rules: Mapping[str, RuleBook],
-    renews: bool = False,
-) -> Iterator[StoredRun]:
-    """Start or resume a one-step run's folder, and hold its lock."""
-    planned = [_Planned(c.task, c.answer, c.rules, count) for c, count in rows.items()]
-    about = RunAbout(
-        simulator, dataset.name, dataset.official, len(dataset.rows), dataset.games, planned
-    )
-    with open_folder(folder, KIND, settings, msgspec.to_builtins(about), renews):
-        if not (folder / ROWS_FILE).exists():
-            keys = dataset.all_keys([condition.task for condition in rows])
-            write_rows(folder / ROWS_FILE, (dataset.rows[key] for key in keys))
-        if not (folder / RULES_FILE).exists():
-            write_bytes(folder / RULES_FILE, to_json(rules))
-        yield StoredRun(folder)
+def write_inputs(
+    folder: Path, dataset: Dataset, tasks: Sequence[Task], rules: Mapping[str, RuleBook]
+) -> None:
+    """Leave in a new run's folder the rows and rules that it uses."""
+    if not (folder / ROWS_FILE).exists():
+        write_rows(folder / ROWS_FILE, (dataset.rows[key] for key in dataset.all_keys(tasks)))
+    if not (folder / RULES_FILE).exists():
+        write_bytes(folder / RULES_FILE, to_json(rules))

@@ -1,11 +1,14 @@
 """Adding records up into the figures of a run."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
+from typing import Self
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
+from nextstate.display.result import Result
+from nextstate.display.table import Block, Cell, Table
 from nextstate.evaluate.one_step.records import Condition, Record
 from nextstate.models.base import Usage
 
@@ -53,8 +56,12 @@ class Figures(Struct, frozen=True):
     too_long: int
     usage: Usage
 
+    @property
+    def condition(self) -> str:
+        return f"{self.task}/{self.answer}/{self.rules}"
 
-class Summary(Struct, frozen=True):
+
+class Summary(Result, frozen=True):
     """A run's result. `stopped` says why rows are unanswered, if any are.
 
     `warnings` are reasons to doubt the figures. `reused` answers needed no request of their own,
@@ -66,16 +73,81 @@ class Summary(Struct, frozen=True):
     data: str
     folder: str | None = None
     stopped: str | None = None
-    warnings: list[str] = []
+    warnings: Sequence[str] = ()
     reused: int = 0
     reused_since: str | None = None
     answered_by: str | None = None
-    dropped: list[str] = []
+    dropped: Sequence[str] = ()
     maybe_billed: float = 0.0
     changed: int | None = None
     """For a run that is judged again, how many answers got another verdict than the stored one."""
 
+    def without_folder(self) -> Self:
+        return structs.replace(self, folder=None)
 
+    def unfinished(self) -> str | None:
+        left = sum(figures.failed for figures in self.conditions)
+        words = f"{self.stopped} Rows unanswered: {left:,}. The same command resumes."
+        return words if self.stopped and left else None
+
+    def blocks(self) -> Iterator[Block]:
+        yield from (f"Warning: {warning}" for warning in self.warnings)
+        rows = [_line(f, kind) for f in self.conditions for kind in ("dynamic", "static")]
+        title = f"{self.conditions[0].simulator} on {self.data}"
+        caption = "Shares of rows. Something changes in a dynamic row; copy predicts no change."
+        header = "condition", "rows", "n", "strict", "copy", "paper", "copy"
+        yield Table("run", title, caption, header, rows, 2)
+        for each in self.conditions:
+            apart = [f"{n:,} {words}" for k, words in _APART.items() if (n := getattr(each, k))]
+            if apart:
+                yield f"{each.condition}: among the wrong answers, {', '.join(apart)}."
+            if each.failed:
+                yield f"{each.condition}: {each.failed:,} unanswered rows are in no figure."
+        if (usage := sum((each.usage for each in self.conditions), Usage())).input_tokens:
+            yield usage.in_words()
+        if self.maybe_billed:
+            yield f"Replies that never came may have cost up to ${self.maybe_billed:,.4f} more."
+        if self.reused:
+            since = f", the oldest bought on {self.reused_since}" if self.reused_since else ""
+            yield f"Answers reused, from the cache or an equal prompt: {self.reused:,}{since}."
+        if self.changed is not None:
+            yield f"Verdicts changed from the stored ones: {self.changed:,}."
+        if self.answered_by:
+            yield f"The server named its model: {self.answered_by}"
+        if self.folder:
+            yield f"Run folder: {self.folder}"
+
+
+class StudySummary(Summary, frozen=True):
+    """`report` is the page of a finished study. `note` says how it differs from the paper's."""
+
+    report: str | None = None
+    note: str | None = None
+
+    def blocks(self) -> Iterator[Block]:
+        yield from super().blocks()
+        yield from [f"Report: {self.report}"] if self.report else []
+
+
+def _line(figures: Figures, kind: str) -> list[Cell]:
+    line: list[Cell] = [figures.condition, kind, getattr(figures.strict, kind).n]
+    for own, copy in (figures.strict, figures.copy.strict), (figures.paper, figures.copy.paper):
+        if (found := getattr(own, kind)).n:
+            line += (
+                f"{found.correct:,} = {found.accuracy:.1%}",
+                f"{getattr(copy, kind).accuracy:.1%}",
+            )
+        else:
+            line += None, None
+    return line
+
+
+_APART = {
+    "unreadable": "unreadable",
+    "refused": "refused",
+    "cut_off": "cut off at the token limit",
+    "too_long": "with a prompt too long for the model",
+}
 _CAUSES = {
     "too_long": "had a prompt too long for the model. The server's context is likely too small: "
     "raise it, or shorten the prompt with --rules none",
@@ -96,7 +168,7 @@ def doubts(conditions: Iterable[Figures]) -> list[str]:
         if empty > answered / 2:
             most = max(counts, key=counts.__getitem__)
             found.append(
-                f"{figures.task}/{figures.answer}/{figures.rules}: {empty:,} of {answered:,} "
+                f"{figures.condition}: {empty:,} of {answered:,} "
                 f"answers hold no prediction, so the figures say little of the model. "
                 f"{counts[most]:,} {_CAUSES[most]}."
             )
@@ -146,7 +218,7 @@ class Tally:
     def _figures(self, simulator: str, condition: Condition, rows: int, rest: Usage) -> Figures:
         cells = self._counts[condition]
 
-        def split(right: Callable[[_Cell], bool]) -> Split:
+        def split(right: Callable[[_Cell], bool | None]) -> Split:
             return Split(_accuracy(cells, True, right), _accuracy(cells, False, right))
 
         def count(outcome: str) -> int:
@@ -176,17 +248,19 @@ class _Cell(Struct, frozen=True):
     game: str
     dynamic: bool
     outcome: str
-    paper: bool
-    copy_paper: bool
+    paper: bool | None
+    copy_paper: bool | None
 
 
-def _accuracy(cells: Counter[_Cell], dynamic: bool, right: Callable[[_Cell], bool]) -> Accuracy:
+def _accuracy(
+    cells: Counter[_Cell], dynamic: bool, right: Callable[[_Cell], bool | None]
+) -> Accuracy:
     rows: Counter[str] = Counter()
     correct: Counter[str] = Counter()
     for cell, count in cells.items():
-        if cell.dynamic == dynamic:
+        if cell.dynamic == dynamic and (is_right := right(cell)) is not None:
             rows[cell.game] += count
-            correct[cell.game] += count * right(cell)
+            correct[cell.game] += count * is_right
     if not rows:
         return Accuracy(0, 0, None, None, {})
     by_game = {game: (rows[game], correct[game]) for game in sorted(rows)}

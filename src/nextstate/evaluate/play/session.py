@@ -7,13 +7,12 @@ from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 from itertools import islice
 
-from nextstate.cli.changes import changes
-from nextstate.cli.output import print_text
-from nextstate.engine.game import Game
-from nextstate.engine.prose import rule_book
 from nextstate.errors import NextstateError
 from nextstate.files import to_json
-from nextstate.state.values import State
+from nextstate.state.shapes import get_shape
+from nextstate.state.values import AnyState, Task
+from nextstate.terminal import harmless
+from nextstate.worlds.environment import Environment, Position
 
 MAX_LINE = 1000
 _MAX_COMPLETIONS = 200
@@ -32,26 +31,27 @@ _META = {
 class Session:
     """One person's game."""
 
-    def __init__(self, game: Game, start: State, *, show_changes: bool = True) -> None:
-        self.game = game
-        self.states = [start]
+    def __init__(self, world: Environment, variant: int, *, show_changes: bool = True) -> None:
+        self.world, self.shape = world, get_shape(world.shape)
+        self.path = [world.start(variant)]
         self._show_changes = show_changes
-        self._offered: tuple[State, list[str]] | None = None
+        self._offered: tuple[Position, list[str]] | None = None
 
     @property
-    def state(self) -> State:
+    def state(self) -> AnyState:
         """Where play is."""
-        return self.states[-1]
+        state: AnyState = self.path[-1].state
+        return state
 
     def offered(self) -> list[str]:
         """The commands on offer, worked out once for all the keystrokes of a line."""
-        if self._offered is None or self._offered[0] is not self.state:
-            self._offered = self.state, self.game.commands(self.state)
+        if self._offered is None or self._offered[0] is not self.path[-1]:
+            self._offered = self.path[-1], self.world.commands(self.path[-1])
         return self._offered[1]
 
     def opening(self) -> str:
         """The task and the surroundings."""
-        return f"{self.state.task_text}\n\n{self._look()}"
+        return f"{self.state.task_text}\n\n{self.path[0].observation}"
 
     def reply(self, line: str) -> str | None:
         """What to show for a line of input, or None to leave."""
@@ -68,14 +68,23 @@ class Session:
         return self._step(line)
 
     def _look(self) -> str:
-        return self.game.look(self.state)
+        return self.world.describe(self.state)
 
     def _step(self, command: str) -> str:
         before = self.state
-        step = self.game.step(before, command)
-        self.states.append(step.after)
-        lines = [step.observation, *(changes(before, step) if self._show_changes else ())]
-        return "\n".join([*lines, *ending(before, step.after)])
+        self.path.append(after := self.world.step(self.path[-1], command))
+        acted = after.acted or after.state
+        lines = [
+            after.observation,
+            *self._changes("action", "action", before, acted),
+            *self._changes("tick", "action", acted, after.state),
+            *self._changes("score", "score", before, after.state),
+        ]
+        return "\n".join([*lines, *ending(before, after.state)])
+
+    def _changes(self, label: str, task: Task, old: AnyState, new: AnyState) -> list[str]:
+        found = self.shape.differences(task, old, new) if self._show_changes else []
+        return [f"  {label:<6} {each.in_brief()}" for each in found]
 
     def _suggestion(self, line: str) -> str:
         by_loose = {_loose(text): text for text in self.offered()}
@@ -86,24 +95,24 @@ class Session:
         if word == "/commands":
             return "\n".join(self.offered())
         if word == "/rules":
-            return rule_book(self.game.rules)
+            return str(self.world.rules or "This world has no rules in words.")
         if word == "/state":
-            return b"\n".join(map(to_json, [*self.state.objects, self.state.progress])).decode()
+            return "\n".join([*self.shape.lines(self.state), to_json(self.state.progress).decode()])
         if word == "/undo":
-            if len(self.states) == 1:
+            if len(self.path) == 1:
                 return "There is nothing to take back."
-            self.states.pop()
+            self.path.pop()
             return self._look()
         if word == "/restart":
-            del self.states[1:]
+            del self.path[1:]
             return self.opening()
         lines = [] if word == "/help" else [f"There is no {word}."]
         lines += [f"Task: {self.state.task_text}", "Commands (an ID may be left out):"]
-        lines += [f"  {verb.syntax}" for verb in self.game.verbs]
+        lines += [f"  {form}" for form in self.world.syntax]
         return "\n".join([*lines, *(f"{name:<10} {does}" for name, does in _META.items())])
 
 
-def ending(before: State, after: State) -> Iterator[str]:
+def ending(before: AnyState, after: AnyState) -> Iterator[str]:
     """A line that announces a win or a loss, if this step brought one."""
     was, now = before.progress, after.progress
     if now.over and (was.over, was.won) != (now.over, now.won):
@@ -129,21 +138,20 @@ def completions(typed: str, commands: Iterable[str]) -> list[str]:
     return list(islice(filter(fits, commands) if wanted else commands, _MAX_COMPLETIONS))
 
 
-def play(session: Session) -> None:
+def converse(session: Session) -> None:
     """Read commands until the input ends."""
     interactive = sys.stdin.isatty() and sys.stdout.isatty()
-    print_text(session.opening())
+    print(harmless(session.opening()))
     if interactive:
-        print_text("\nTab completes a command. /help lists the rest.")
+        print("\nTab completes a command. /help lists the rest.")
     for line in _prompted(session) if interactive else _piped():
         if command := " ".join(line.split()):
             if not interactive:
-                print_text(f"\n> {command}")
+                print(harmless(f"\n> {command}"))
             reply = session.reply(command)
             if reply is None:
                 return
-            print_text(reply)
-            sys.stdout.flush()
+            print(harmless(reply), flush=True)
 
 
 def _piped() -> Iterator[str]:
@@ -170,8 +178,8 @@ def _prompted(session: Session) -> Iterator[str]:
                 yield Completion(command, -len(typed))
 
     def status() -> str:
-        steps, score = len(session.states) - 1, session.state.progress.score
-        return f"{session.game.name}   step {steps}   score {score:g}"
+        steps, score = len(session.path) - 1, session.state.progress.score
+        return f"{session.world.name}   step {steps}   score {score:g}"
 
     prompt: PromptSession[str] = PromptSession("\n> ", completer=Commands(), bottom_toolbar=status)
     while True:

@@ -8,7 +8,7 @@ from typing import Protocol
 from nextstate.evaluate.search.facts import Numbering, Picture
 from nextstate.evaluate.search.frontier import Frontier, Node, Route
 from nextstate.evaluate.search.moves import Habits, Move, in_bulk, note_same_effect, peers
-from nextstate.state.values import State
+from nextstate.state.values import AnyState, Object
 
 VERSION = 2
 """Raised whenever the search changes, so that no run mixes the episodes of two planners."""
@@ -27,20 +27,23 @@ class WorldModel(Protocol):
 
     calls_left: int
 
-    def commands(self, state: State) -> list[str]:
+    def objects(self, state: AnyState, /) -> tuple[Object, ...]:
+        """A state as things with properties."""
+
+    def commands(self, state: AnyState) -> list[str]:
         """What the state offers."""
 
-    def predict(self, state: State, command: str) -> State | None:
+    def predict(self, state: AnyState, command: str) -> AnyState | None:
         """The next state, or None if there is no usable prediction."""
 
 
-def find_route(model: WorldModel, start: State, seed: int = 0) -> Route | None:
+def find_route(model: WorldModel, start: AnyState, seed: int = 0) -> Route | None:
     """Commands that the model predicts will win, or None if the calls or the states run out.
 
     Where objects have peers, a second search takes turns with the first. It treats peers alike, so
     a task that must be done to each of them is no wider for it than a task about one.
     """
-    budget, vocabulary = model.calls_left, Numbering(start)
+    budget, vocabulary = model.calls_left, Numbering(start, model.objects)
     habits, random, scene = Habits(vocabulary), Random(seed).random, vocabulary.scene(start)
     searches = [_Search(model, scene, vocabulary, habits, random, {})]
     if types := peers(scene):
@@ -135,7 +138,7 @@ class _Search:
         return None
 
 
-def _trimmed(model: WorldModel, start: State, route: Route, reserve: int) -> Route:
+def _trimmed(model: WorldModel, start: AnyState, route: Route, reserve: int) -> Route:
     """Without the commands that the win does not need, as far as the calls above `reserve` go."""
     for position in reversed(range(len(route) - 1)):
         shorter = route[:position]
@@ -152,7 +155,7 @@ def _trimmed(model: WorldModel, start: State, route: Route, reserve: int) -> Rou
     return route
 
 
-def _on_offer(model: WorldModel, start: State, route: Route, position: int) -> bool:
+def _on_offer(model: WorldModel, start: AnyState, route: Route, position: int) -> bool:
     """Whether a route's commands from a position on are offered: a model may obey any text."""
     states = [start, *(state for _, state in route)]
     return all(route[at][0] in model.commands(states[at]) for at in range(position, len(route)))

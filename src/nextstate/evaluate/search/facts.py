@@ -1,14 +1,14 @@
 """A state as the search sees it: facts about objects, in no order, and atoms made of those."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any
 
 from msgspec import Struct
 
 from nextstate.files import to_json
 from nextstate.state.tree import children
-from nextstate.state.values import Object, State, frozen
+from nextstate.state.values import AnyState, Object, frozen
 
 
 class Described(Struct, frozen=True):
@@ -29,7 +29,7 @@ class Described(Struct, frozen=True):
 class Picture(Struct, frozen=True):
     """Two scenes have the same `key` if they differ only in order and in new objects' uuids."""
 
-    state: State
+    state: AnyState
     things: list[Described]
     holders: list[int]
     facts: list[int]
@@ -39,8 +39,9 @@ class Picture(Struct, frozen=True):
 class Numbering:
     """Gives a number to everything that one search meets."""
 
-    def __init__(self, start: State) -> None:
-        self._original = {item.uuid for item in start.objects}
+    def __init__(self, start: AnyState, objects: Callable[[Any], tuple[Object, ...]]) -> None:
+        self._objects = objects
+        self._original = {item.uuid for item in objects(start)}
         self._task_text = start.task_text
         self._first: dict[Hashable, Object] = {}
         self._sorts: dict[int, set[int]] = {}
@@ -50,11 +51,12 @@ class Numbering:
         self._atoms: list[tuple[list[int], list[int]]] = []
         """For each fact: its atoms about the object itself, and those about its type."""
 
-    def scene(self, state: State) -> Picture:
+    def scene(self, state: AnyState) -> Picture:
         """Describe a state."""
-        things = list(map(self._describe, state.objects))
+        objects = self._objects(state)
+        things = list(map(self._describe, objects))
         holders = [-1] * len(things)
-        for holder, positions in enumerate(children(state.objects)):
+        for holder, positions in enumerate(children(objects)):
             for position in positions:
                 holders[position] = holder
         facts = [
@@ -62,9 +64,9 @@ class Numbering:
             for thing, holder in zip(things, holders, strict=True)
         ]
         key = (*sorted(facts), state.progress, state.memory)
-        return Picture(
-            state.replace(objects=[t.object for t in things]), things, holders, facts, key
-        )
+        if getattr(state, "objects", None) is objects:  # To save memory, states then share them.
+            state = state.replace(objects=[thing.object for thing in things])
+        return Picture(state, things, holders, facts, key)
 
     def atoms(self, scene: Picture) -> list[Hashable]:
         """What each object is like, and where it is."""

@@ -10,9 +10,9 @@ from msgspec import Struct
 from nextstate.evaluate.search.facts import Numbering, Picture
 from nextstate.evaluate.search.moves import Move
 from nextstate.evaluate.search.novelty import STALE, Novelty
-from nextstate.state.values import State
+from nextstate.state.values import AnyState
 
-Route = list[tuple[str, State]]
+Route = list[tuple[str, AnyState]]
 """Commands, each with the state that is predicted to follow it."""
 
 Order = Literal["new atom", "new pair", "dive", "everything"]

@@ -8,15 +8,17 @@ from itertools import count
 from operator import eq
 from typing import NamedTuple
 
-from nextstate.engine.game import Game, Step
 from nextstate.errors import NextstateError
 from nextstate.learn.exploration.exclusion import Exclusion
 from nextstate.learn.language.predict import Predictor
 from nextstate.learn.view.commands import Grammar
 from nextstate.learn.view.scene import Scene
 from nextstate.parallel import check_stop
-from nextstate.state.transition import Row, differences
+from nextstate.state.objects.compare import differences
+from nextstate.state.transition import Row
 from nextstate.state.values import State
+from nextstate.worlds.environment import Environment, Position
+from nextstate.worlds.random_play import by_verb
 
 PER_KIND = 30
 """How many states are kept to come back to, for each kind of event."""
@@ -36,12 +38,14 @@ class _Start(NamedTuple):
 class Explorer:
     """An endless source of distinct rows. Set `predictor` to steer it."""
 
-    def __init__(self, game: Game, variants: int, exclusion: Exclusion, seed: int = 0) -> None:
+    def __init__(
+        self, world: Environment, variants: int, exclusion: Exclusion, seed: int = 0
+    ) -> None:
         self.predictor: Predictor | None = None
         self.excluded = 0
-        self._game, self._exclusion = game, exclusion
-        self._dice = random.Random(f"{game.name} {seed}")
-        self._variants = variants if game.varies else 1
+        self._world, self._exclusion = world, exclusion
+        self._dice = random.Random(f"{world.name} {seed}")
+        self._variants = variants if world.varies else 1
         self._starts: dict[int, _Start] = {}
         self._tried: set[Hashable] = set()
         self._events: Counter[_Kind] = Counter()
@@ -120,9 +124,9 @@ class Explorer:
 
     def _start(self, variant: int) -> _Start:
         if variant not in self._starts:
-            state, solution = self._game.start(variant), []
+            state, solution = self._world.start(variant).remembering, []
             with suppress(NextstateError):  # A game without a solution can still be played.
-                solution = self._game.solve(variant)
+                solution = self._world.solution(variant)
             self._starts[variant] = _Start(state, solution)
         return self._starts[variant]
 
@@ -133,10 +137,7 @@ class Explorer:
 
     def _commands(self, state: State) -> dict[str, list[str]]:
         if self._menu[0] is None or self._menu[0].objects is not state.objects:
-            by_verb: dict[str, list[str]] = {}
-            for command in self._game.commands(state) or [""]:
-                by_verb.setdefault(command.partition(" ")[0], []).append(command)
-            self._menu = (state, by_verb)
+            self._menu = state, by_verb(self._world.commands(Position.of(state)) or [""])
         return self._menu[1]
 
     def _offers(self, state: State, command: str) -> bool:
@@ -176,34 +177,35 @@ class Explorer:
 
     def _try(self, state: State, command: str) -> State:
         """Take a step. It is recorded unless it is a repeat, or its input is excluded."""
-        step = self._game.step(state, command)
+        arrival = self._world.step(Position.of(state), command)
+        after: State = arrival.remembering
         self._idle += 1
         if (key := (hash(state), command)) not in self._tried:
             self._tried.add(key)
             if self._exclusion.holds(state, command):
                 self.excluded += 1
             else:
-                self._record(state, command, step)
+                self._record(state, command, arrival.acted or after, after)
         # What follows from a purely hidden change cannot be told from the rows, so don't go on.
-        hidden = state.memory is None and step.after.memory is not None
-        return state if hidden and step.after.objects == state.objects else step.after
+        hidden = state.memory is None and after.memory is not None
+        return state if hidden and after.objects == state.objects else after
 
-    def _record(self, state: State, command: str, step: Step) -> None:
-        row = Row(self._game.name, len(self._tried), state, command, step.acted, step.after)
+    def _record(self, state: State, command: str, acted: State, after: State) -> None:
+        row = Row(self._world.name, len(self._tried), state, command, acted, after)
         self._found.append(row)
         self._idle = 0
         verb = command.partition(" ")[0]
-        if step.acted.objects != state.objects or step.after.progress != state.progress:
+        if acted.objects != state.objects or after.progress != state.progress:
             self._fruitful.add(command)
             self._success[verb] += 1
-        event = (_event(state, step.acted), _event(step.acted, step.after))
-        if any(event) or step.after.progress != state.progress:
-            self._remember((event, step.after.progress.won), step.after)
-            if step.after.progress.over > state.progress.over:
-                self._remember(("about to end", step.after.progress.won), state)
+        event = (_event(state, acted), _event(acted, after))
+        if any(event) or after.progress != state.progress:
+            self._remember((event, after.progress.won), after)
+            if after.progress.over > state.progress.over:
+                self._remember(("about to end", after.progress.won), state)
         if self.predictor:
             forecast = self.predictor.predict(row.query("full"))
-            if differences("full", step.after, forecast.state):
+            if differences("full", after, forecast.state):
                 self._remember((self.predictor, verb, "wrong"), state)
                 self._fruitful.add(command)
             elif forecast.doubts:

@@ -19,7 +19,8 @@ from nextstate.learn.language.terms import (
 )
 from nextstate.learn.view.commands import Command
 from nextstate.learn.view.scene import Scene, join_name, split_name, stem_of
-from nextstate.state.differences import object_differences, same_value
+from nextstate.state.differences import same_value
+from nextstate.state.objects.compare import object_differences
 from nextstate.state.values import Object, Progress
 
 PROGRESS_KEYS = ("score", "won", "over")

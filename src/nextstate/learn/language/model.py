@@ -46,6 +46,11 @@ class GameModel(Struct, frozen=True, omit_defaults=True):
     ticks: int = 0
     missed_ticks: int = 0
 
+    def count_rules(self) -> int:
+        """In all laws."""
+        verbs = (law for verb in self.verbs.values() for law in verb.laws)
+        return sum(len(law.rules) for law in (*self.tick, *self.scoring, *verbs))
+
 
 class LearnedModel(Struct, frozen=True, kw_only=True):
     """The rules of some games."""

@@ -19,7 +19,7 @@ MAX_COMPARED = 80
 NEGATION = 0.3
 
 
-class Block(NamedTuple):
+class Candidates(NamedTuple):
     """Tests of one form. `build` makes a test's term, which is needed only if it is chosen."""
 
     bits: Array
@@ -37,7 +37,7 @@ class Conditions(NamedTuple):
     build: Callable[[int], Term]
 
 
-def shared_tests(table: Columns, words: Vocabulary) -> Block:
+def shared_tests(table: Columns, words: Vocabulary) -> Candidates:
     """The tests that are the same for a whole row."""
     said = sorted({word for case in table.cases for gap in case.command.words for word in gap})
     tests = [Priced(term("says", data=word), 1.5) for word in said if word[0].isalpha()]
@@ -45,7 +45,9 @@ def shared_tests(table: Columns, words: Vocabulary) -> Block:
     return _merged([*spoken, *_blocks(table, words, words)], len(table.cases))
 
 
-def conditions(table: Columns, shared: Block, every: Vocabulary, own: Vocabulary) -> Conditions:
+def conditions(
+    table: Columns, shared: Candidates, every: Vocabulary, own: Vocabulary
+) -> Conditions:
     """The shared tests, spread over a table's cases, with the tests on its `own` vocabulary."""
     assert table.rows
     spread = pack(unpack(shared.bits, len(table.rows.cases))[:, table.row_of])
@@ -60,7 +62,7 @@ def conditions(table: Columns, shared: Block, every: Vocabulary, own: Vocabulary
     )
 
 
-def _merged(blocks: Sequence[Block], cases: int) -> Block:
+def _merged(blocks: Sequence[Candidates], cases: int) -> Candidates:
     """One block, with the cheapest of tests that agree everywhere, and none that never varies."""
     bits, prices, needs = (np.concatenate([block[i] for block in blocks]) for i in range(3))
     true = np.bitwise_count(bits).sum(axis=1)
@@ -77,10 +79,10 @@ def _merged(blocks: Sequence[Block], cases: int) -> Block:
         source = bisect_right(starts, kept[index]) - 1
         return builders[source](int(kept[index]) - starts[source])
 
-    return Block(bits[kept], prices[kept], needs[kept], build)
+    return Candidates(bits[kept], prices[kept], needs[kept], build)
 
 
-def _blocks(table: Columns, own: Vocabulary, every: Vocabulary) -> Iterator[Block]:
+def _blocks(table: Columns, own: Vocabulary, every: Vocabulary) -> Iterator[Candidates]:
     """Tests that involve at least one term of `own`. `every` includes `own`."""
     yield _direct(
         table, [Priced(term("exists", role.term), role.price + 0.7) for role in own.roles]
@@ -89,7 +91,7 @@ def _blocks(table: Columns, own: Vocabulary, every: Vocabulary) -> Iterator[Bloc
         yield from _against_constants(table, value)
     yield from _comparisons(table, own, every)
 
-    def pairs(left: list[Priced], right: list[Priced], *rest: Any) -> Iterator[Block]:
+    def pairs(left: list[Priced], right: list[Priced], *rest: Any) -> Iterator[Candidates]:
         return _pairs(left, right, *rest) if left and right else iter(())
 
     def singleton(role: Term) -> Array:
@@ -124,9 +126,9 @@ def _blocks(table: Columns, own: Vocabulary, every: Vocabulary) -> Iterator[Bloc
         yield from pairs(every.filters, own.groups, masks, masks, exceed, some("except"), 2)
 
 
-def _direct(table: Columns, tests: Sequence[Priced]) -> Block:
+def _direct(table: Columns, tests: Sequence[Priced]) -> Candidates:
     truths = np.array([table.column(test.term) for test in tests], bool)
-    return Block(
+    return Candidates(
         pack(truths.reshape(len(tests), len(table.cases))),
         np.array([test.price for test in tests], float),
         np.zeros(len(tests), np.int64),
@@ -142,12 +144,12 @@ def _pairs(
     test: Callable[[Array, Array], Array],
     build: Callable[[Term, Term], Term],
     price: float,
-) -> Iterator[Block]:
+) -> Iterator[Candidates]:
     columns = np.stack([read_right(item.term) for item in right])
     bits = pack(np.concatenate([test(read_left(item.term), columns) for item in left]))
     prices = np.add.outer([item.price for item in left], [item.price for item in right]) + price
     needs = np.bitwise_or.outer([item.needs for item in left], [item.needs for item in right])
-    yield Block(
+    yield Candidates(
         bits,
         prices.ravel(),
         needs.ravel(),
@@ -162,7 +164,7 @@ def _unique(table: Columns, values: Sequence[Priced]) -> list[Priced]:
     return list(found.values())
 
 
-def _against_constants(table: Columns, value: Priced) -> Iterator[Block]:
+def _against_constants(table: Columns, value: Priced) -> Iterator[Candidates]:
     column = table.codes(value.term)
     counts = np.bincount(column)
     codes = np.flatnonzero(counts[1:]) + 1
@@ -172,7 +174,7 @@ def _against_constants(table: Columns, value: Priced) -> Iterator[Block]:
     common = np.argsort(-counts[codes], kind="stable")[:MAX_CONSTANTS]
     # One value among many is a likelier coincidence than one among few.
     rarity = 0.3 * math.log2(len(seen)) * (value.term.op not in ("type", "verb"))
-    yield Block(
+    yield Candidates(
         pack(column == codes[common, None]),
         np.array([value.price + _price(seen[at]) + rarity for at in common]),
         np.full(len(common), value.needs),
@@ -181,7 +183,7 @@ def _against_constants(table: Columns, value: Priced) -> Iterator[Block]:
     numbers = sorted(number for number in seen if is_number(number) and abs(number) < 1e100)
     if len(numbers) > 2:
         gaps = np.unique(np.linspace(0, len(numbers) - 2, 3 * MAX_CONSTANTS).round()).astype(int)
-        yield Block(
+        yield Candidates(
             pack(table.numbers(value.term) <= np.array(numbers, float)[gaps, None]),
             np.full(len(gaps), value.price + 2.5),
             np.full(len(gaps), value.needs),
@@ -208,7 +210,7 @@ def _threshold(value: Term, low: float, high: float) -> Term:
     return term("at most", value, constant(low))
 
 
-def _comparisons(table: Columns, own: Vocabulary, every: Vocabulary) -> Iterator[Block]:
+def _comparisons(table: Columns, own: Vocabulary, every: Vocabulary) -> Iterator[Candidates]:
     def comparable(values: Sequence[Priced]) -> list[Priced]:
         return [
             value._replace(price=value.price + 2 * (value.term.op in ("count", "progress")))

@@ -11,7 +11,7 @@ from nextstate.learn.language.laws import Law, Rule
 from nextstate.learn.language.terms import GLOBAL, Slot, Term
 from nextstate.learn.search.beam import RULE_PRICE, find_rules
 from nextstate.learn.search.columns import Columns
-from nextstate.learn.search.conditions import Block, Conditions, conditions, shared_tests
+from nextstate.learn.search.conditions import Candidates, Conditions, conditions, shared_tests
 from nextstate.learn.search.effects import effects
 from nextstate.learn.search.vocabulary import (
     Vocabulary,
@@ -121,7 +121,7 @@ class Fitting:
         return False
 
     @cached_property
-    def _shared_tests(self) -> Block:
+    def _shared_tests(self) -> Candidates:
         return shared_tests(self._rows, self._words)
 
     def _table(self, law: Law) -> tuple[Columns, Vocabulary, Conditions]:

@@ -15,9 +15,9 @@ import msgspec
 from msgspec import Struct
 
 from nextstate.data.download import ANNOTATIONS
-from nextstate.data.rows import row_id
 from nextstate.errors import NextstateError
 from nextstate.files import MAX_RECORD, bad_json, read_records
+from nextstate.state.objects.wire import row_id
 from nextstate.state.values import Object, too_deep
 
 MODEL = "gpt-4"

@@ -68,7 +68,8 @@ class Person(Managed):
             reply, self._reply = self._reply, None
         if isinstance(reply, Stopped):
             raise reply
-        return query.state.replace(objects=reply.objects, progress=reply.progress)
+        edited: State = query.state.replace(objects=reply.objects, progress=reply.progress)
+        return edited
 
     def close(self) -> None:
         if self._server:

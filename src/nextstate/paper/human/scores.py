@@ -1,12 +1,14 @@
 """Table 4 from the published annotations, and why answers in it are wrong."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from statistics import fmean
 
 from msgspec import Struct
 
 from nextstate.data.download import REPOSITORY
+from nextstate.display.result import Result
+from nextstate.display.table import Block, Cell, Table
 from nextstate.paper.human.annotations import MODEL, Answer, Item, ItemKey
 from nextstate.paper.human.judging import (
     Ticking,
@@ -45,7 +47,7 @@ class Score(Struct, frozen=True):
     correct: int
 
 
-class Scores(Struct, frozen=True):
+class Scores(Result, frozen=True):
     """`published` and `fair` have each person, all the people together, and the model."""
 
     games: list[str]
@@ -55,6 +57,25 @@ class Scores(Struct, frozen=True):
     paper: dict[str, int]
     causes: dict[str, dict[str, int]]
     credit: str
+
+    def blocks(self) -> Iterator[Block]:
+        names = [*self.people, PEOPLE, MODEL]
+        header = ["game", *(name.replace("human_annotation_", "person ") for name in names)]
+        fair = "A new object may have any uuid, and what a tick changes may be left as it was."
+        for title, caption, table in (
+            ("The authors' analysis", "", self.published),
+            ("Fair", fair, self.fair),
+        ):
+            rows: list[Sequence[Cell]] = []
+            rows += [[g, *(f"{table[n].by_game[g]:.1f}" for n in names)] for g in self.games]
+            rows.append(["mean", *(f"{table[name].mean:.1f}" for name in names)])
+            if table is self.published:
+                rows.append(["the paper's Table 4", *(self.paper.get(n, "") for n in names)])
+            yield Table("people", f"{title}: % right", caption, header, rows)
+        title = "Answers that the authors' analysis finds wrong, by the first cause that fits"
+        rows = [[w, self.causes[PEOPLE][c], self.causes[MODEL][c]] for c, w in CAUSES.items()]
+        yield Table("causes", title, "", ("cause", PEOPLE, MODEL), rows)
+        yield self.credit
 
 
 def score_annotations(

@@ -10,7 +10,7 @@ from typing import Any
 
 from nextstate.errors import NextstateError
 from nextstate.files import to_json
-from nextstate.state.objects.shape import MAX_ANSWER
+from nextstate.state.reading.attempts import MAX_ANSWER
 
 _HOST = "127.0.0.1"
 _FILES = {

@@ -5,14 +5,15 @@ from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 
-from nextstate.data.strata import verb_of
+from nextstate.errors import Unreadable
 from nextstate.evaluate.one_step.records import Record
+from nextstate.reports.figures.changes import NOT_PROPERTIES, Change, changes
 from nextstate.reports.figures.groups import GROUPS, group_of
 from nextstate.reports.statistics.intervals import Rate, across_games, within_game
 from nextstate.simulators.protocol import predicted_state
-from nextstate.state.objects.answers import Unreadable
-from nextstate.state.objects.changes import NOT_PROPERTIES, Change, changes
+from nextstate.state.shapes import get_shape
 from nextstate.state.transition import Row
+from nextstate.worlds.random_play import verb_of
 
 _ByGame = defaultdict[str, Counter[object]]
 
@@ -56,7 +57,7 @@ def changes_of(row: Row, record: Record) -> list[Change]:
         predicted = truth if record.strict else predicted_state(query, record.reply)
     except Unreadable:
         predicted = None
-    return changes(task, row.given(task), truth, predicted)
+    return changes(get_shape(row.shape), task, row.given(task), truth, predicted)
 
 
 class Counts:

@@ -7,11 +7,12 @@ from pathlib import Path
 from msgspec import Struct
 
 from nextstate.data.store import RowKey
+from nextstate.display.result import Result
 from nextstate.errors import NextstateError
 from nextstate.evaluate.one_step.records import Condition
 from nextstate.evaluate.one_step.stored import KIND, StoredRun
 from nextstate.reports.figures.results import REPORT_FORMAT, check_verdict
-from nextstate.reports.figures.sources import EVERYTHING, Selection, condition_name, find_sources
+from nextstate.reports.figures.sources import EVERYTHING, Selection, find_sources
 from nextstate.reports.statistics.intervals import Rate, across_games
 from nextstate.reports.statistics.paired import Shift, shift
 
@@ -61,7 +62,7 @@ class Pair(Struct, frozen=True):
     flipped: list[Flip]
 
 
-class Comparison(Struct, frozen=True):
+class Comparison(Result, frozen=True):
     """What `nextstate compare --json` prints."""
 
     format: int
@@ -94,7 +95,7 @@ def compare(
     left, right = _read(a, verdict, only_a), _read(b, verdict, only_b)
     matches = [(left[one], right[other]) for one, other in _matches([*left], [*right])]
     if not matches:
-        has = [", ".join(map(condition_name, side)) for side in (left, right)]
+        has = [", ".join(map(str, side)) for side in (left, right)]
         raise NextstateError(
             f"No conditions pair up: {a} has {has[0]}, and {b} has {has[1]}. Name two of the same "
             "task with --a and --b."
@@ -106,7 +107,7 @@ def compare(
         raise NextstateError(f"There is no row that both {a} and {b} have answered.{cause}")
     notes = []
     for n, (name, side) in enumerate((("A", left), ("B", right))):
-        if alone := sorted(map(condition_name, side.keys() - {m[n].condition for m in matches})):
+        if alone := sorted(map(str, side.keys() - {m[n].condition for m in matches})):
             notes.append(f"Not compared, as only {name} has them: {', '.join(alone)}.")
     return Comparison(REPORT_FORMAT, verdict, pairs, notes)
 
@@ -122,7 +123,7 @@ def _read(folder: Path, verdict: str, selection: Selection) -> dict[Condition, _
         own = {c: _Answers(run, c, {}) for c in run.conditions if selection.allows(c)}
         for condition in own.keys() & found.keys():
             raise NextstateError(
-                f"{folder} holds several runs of {condition_name(condition)}, such as "
+                f"{folder} holds several runs of {condition!s}, such as "
                 f"{found[condition].run.folder} and {run.folder}. Name one."
             )
         for record in run.records():
@@ -156,7 +157,7 @@ def _pair(a: _Answers, b: _Answers) -> Pair:
             flipped.append(Flip(*key, a.run.rows[key].action, one.dynamic, right, errors))
 
     def side(own: _Answers) -> Side:
-        name, unpaired = condition_name(own.condition), len(own.rows) - len(named)
+        name, unpaired = str(own.condition), len(own.rows) - len(named)
         return Side(own.run.about.simulator, str(own.run.folder), name, unpaired)
 
     dynamic, static = (

@@ -5,18 +5,19 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
+from nextstate.display.result import Result
 from nextstate.errors import unknown
 from nextstate.evaluate.one_step.records import Condition, Record
 from nextstate.evaluate.one_step.stored import KIND, StoredRun
 from nextstate.evaluate.one_step.summary import Figures, Split, Tally, doubts
-from nextstate.games.registry import EXAMPLE_GAME, builtin_names
 from nextstate.models.base import Usage
 from nextstate.models.ledger import spent
 from nextstate.models.notes import read_notes
 from nextstate.paper import published
 from nextstate.reports.figures.breakdown import Breakdown, Counts, changes_of
+from nextstate.reports.figures.changes import Change
 from nextstate.reports.figures.sources import EVERYTHING, FoundRun, Selection, find_sources
 from nextstate.reports.statistics.intervals import Rate, across_games
 from nextstate.reports.tables.episodes import (
@@ -26,8 +27,8 @@ from nextstate.reports.tables.episodes import (
     plan_result,
     rollout_result,
 )
-from nextstate.state.objects.changes import Change
 from nextstate.state.transition import Row
+from nextstate.worlds.registry import EXAMPLE_WORLD, own_names
 
 REPORT_FORMAT = 1
 VERDICTS = ("strict", "paper")
@@ -97,7 +98,7 @@ class RunInfo(Struct, frozen=True):
     notes: list[str]
 
 
-class Report(Struct, frozen=True):
+class Report(Result, frozen=True):
     """`verdict` is the one that tables show. Each condition holds the totals of both."""
 
     format: int
@@ -200,7 +201,7 @@ def _result(
         failed=figures.failed,
         whole=whole,
         comparable=comparable,
-        published=published.published(condition) if comparable else {},
+        published=published.published(*structs.astuple(condition)) if comparable else {},
         strict=_accuracy(figures.strict),
         paper=_accuracy(figures.paper),
         copy={"strict": _accuracy(figures.copy.strict), "paper": _accuracy(figures.copy.paper)},
@@ -222,7 +223,7 @@ def _accuracy(split: Split) -> RatesByKind:
 
 def _games_left_out(run: StoredRun) -> bool:
     """Built-in rows are made only for the games asked for, so their count does not tell."""
-    wanted = set(builtin_names()) - {EXAMPLE_GAME}
+    wanted = set(own_names()) - {EXAMPLE_WORLD}
     return run.about.data == "builtin" and not wanted <= set(run.about.games)
 
 

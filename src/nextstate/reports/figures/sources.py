@@ -49,16 +49,11 @@ class Selection(Struct, frozen=True):
                 if name not in known:
                     raise unknown(what, name, dict.fromkeys(known))
         if conditions and not any(map(self.allows, conditions)):
-            names = ", ".join(dict.fromkeys(map(condition_name, conditions)))
+            names = ", ".join(dict.fromkeys(map(str, conditions)))
             raise NextstateError(f"No condition matches. These runs have: {names}.")
 
 
 EVERYTHING = Selection()
-
-
-def condition_name(condition: Condition) -> str:
-    """As `nextstate run` prints it: task/answer/rules."""
-    return f"{condition.task}/{condition.answer}/{condition.rules}"
 
 
 def only_condition(name: str) -> Selection:

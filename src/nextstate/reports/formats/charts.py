@@ -12,11 +12,10 @@ from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure, SubFigure
 from matplotlib.patches import Patch
 
-from nextstate.display.table import BASELINE, INTERVALS, one_line
+from nextstate.display.table import BASELINE, INTERVALS, Share, one_line
 from nextstate.errors import NextstateError
 from nextstate.reports.figures.groups import group_of
 from nextstate.reports.figures.results import ConditionResult, Report
-from nextstate.reports.statistics.intervals import Share
 from nextstate.reports.tables.details import FATES, FIGURE_2, Figure2, figures_2
 from nextstate.reports.tables.episodes import PlanResult, RolloutResult
 from nextstate.reports.tables.headline import answered, grouped

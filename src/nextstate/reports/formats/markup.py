@@ -3,8 +3,16 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from nextstate.display.table import Cell, Table, cell_text, flat_text, one_line, without_repeats
-from nextstate.reports.tables.outline import Block, Heading
+from nextstate.display.table import (
+    Block,
+    Cell,
+    Heading,
+    Table,
+    cell_text,
+    flat_text,
+    one_line,
+    without_repeats,
+)
 
 # Besides emphasis, tags, links and lists: the maths and the bare addresses that GitHub knows.
 _MARKDOWN_SPECIAL = re.compile(
@@ -50,7 +58,7 @@ def markdown(blocks: Iterable[Block]) -> str:
             grid = "\n".join(f"| {' | '.join(line)} |" for line in lines)
             parts += [f"{level} {_markdown(block.title)}", _markdown(block.caption), grid]
         else:
-            parts.append(_markdown(block))
+            parts.append(_markdown(str(block)))
     return "\n\n".join(parts) + "\n"
 
 
@@ -63,7 +71,7 @@ def latex(blocks: Iterable[Block]) -> str:
         elif isinstance(block, Table):
             parts.append("\n".join(_latex_table(block)) + "\n")
         else:
-            parts.append(f"\\noindent {_latex(block)}\n")
+            parts.append(f"\\noindent {_latex(str(block))}\n")
     return "\n".join([*parts, "\\end{document}\n"])
 
 

@@ -6,16 +6,18 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, get_args
 
-from nextstate.data.strata import verb_of
 from nextstate.errors import NextstateError
 from nextstate.evaluate.episodes.records import Plan, Rollout
 from nextstate.evaluate.one_step.records import Record
 from nextstate.evaluate.one_step.stored import StoredRun
 from nextstate.evaluate.verdicts import Outcome
 from nextstate.files import to_json
-from nextstate.state.objects.changes import Change, in_words
+from nextstate.reports.figures.changes import Change, in_words
+from nextstate.state.shape import Shape
+from nextstate.state.shapes import get_shape
 from nextstate.state.transition import Row, has_progress
-from nextstate.state.values import State
+from nextstate.state.values import AnyState
+from nextstate.worlds.random_play import verb_of
 
 CHUNK = 200
 """Answers packed together. Neighbours are about the same state, so they pack very well."""
@@ -61,7 +63,7 @@ class Packer:
             "verb": self._verbs[verb_of(row.action)],
             "dynamic": int(record.dynamic),
             "outcome": _OUTCOMES.index(record.outcome),
-            "paper": int(record.paper),
+            "paper": int(bool(record.paper)),
             # Twice the key's number, and one more if the simulator got that change wrong.
             "keys": sorted({2 * self._keys[c.key] + (c.fate != "right") for c in changes}),
         }
@@ -75,7 +77,9 @@ class Packer:
                 max(len(changes) - MAX_CHANGES, 0),
                 "" if record.outcome in ("right", "wrong") else " ".join(record.errors),
                 shortened(record.response),
-                self._state(row.given(record.task), has_progress(record.task)),
+                self._state(
+                    get_shape(row.shape), row.given(record.task), has_progress(record.task)
+                ),
             ]
         )
         if len(self._chunk) == CHUNK:
@@ -96,10 +100,10 @@ class Packer:
         states = {"lines": [*self._lines], "states": [*self._states]}
         return {"index": _packed(index), "states": _packed(states), **self._blobs}
 
-    def _state(self, state: State, with_progress: bool) -> int:
-        objects = to_json(state.objects)
+    def _state(self, shape: Shape[Any], state: AnyState, with_progress: bool) -> int:
+        objects = to_json(shape.parts(state)[0])
         if objects not in self._known:
-            self._known[objects] = tuple(self._lines[to_json(o).decode()] for o in state.objects)
+            self._known[objects] = tuple(self._lines[line] for line in shape.lines(state))
         texts = [state.task_text, *([to_json(state.progress).decode()] if with_progress else [])]
         return self._states[(*(self._lines[text] for text in texts), *self._known[objects])]
 

@@ -10,13 +10,13 @@ import jinja2
 import msgspec
 
 from nextstate.display import table
-from nextstate.evaluate.episodes.stored import StoredPlans, StoredRollouts
+from nextstate.display.table import Share
+from nextstate.evaluate.episodes.stored import StoredEpisodes
 from nextstate.files import to_json
 from nextstate.reports.figures.groups import group_of
 from nextstate.reports.figures.results import ConditionResult, Report, gather
 from nextstate.reports.figures.sources import Selection
 from nextstate.reports.page.browser import Packer
-from nextstate.reports.statistics.intervals import Share
 from nextstate.reports.tables import details, episodes, headline
 from nextstate.reports.tables.outline import opening
 
@@ -27,8 +27,8 @@ def page(folders: Sequence[Path], verdict: str, selection: Selection) -> tuple[R
     """The figures of some runs, and their page."""
     packer = Packer()
     report = gather(folders, verdict, selection, listener=packer.add)
-    rollouts = [StoredRollouts(Path(result.folder)).episodes() for result in report.rollouts]
-    plans = [StoredPlans(Path(result.folder)).episodes() for result in report.plans]
+    rollouts = [StoredEpisodes(Path(result.folder)).episodes() for result in report.rollouts]
+    plans = [StoredEpisodes(Path(result.folder)).episodes() for result in report.plans]
     packer.add_episodes("rollout", rollouts)
     packer.add_episodes("plan", plans)
     script = "\n".join(map(_asset, _SCRIPTS))

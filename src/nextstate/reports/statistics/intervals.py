@@ -4,18 +4,11 @@ from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
+from nextstate.display.table import Share
 from nextstate.reports.statistics.clusters import TAIL, Sample
 
 Counts = tuple[int, int]
 """One game's number of cases, and how many of them are counted (right, say)."""
-
-
-class Share(Struct, frozen=True):
-    """A share and its 95% interval."""
-
-    value: float
-    low: float
-    high: float
 
 
 class Rate(Struct, frozen=True):

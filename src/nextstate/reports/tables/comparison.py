@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 
-from nextstate.display.table import Cell, Table
+from nextstate.display.table import Block, Cell, Heading, Table
 from nextstate.reports.figures.compare import Comparison, Contrast, Flip, Pair
 from nextstate.reports.statistics.clusters import TAIL
 from nextstate.reports.statistics.paired import FEWEST_CLUSTERS, Shift
-from nextstate.reports.tables.outline import Block, Heading
 
 
 def comparison_outline(comparison: Comparison, flips: int) -> Iterator[Block]:

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from nextstate.display.table import BASELINE, INTERVALS, Cell, Table
 from nextstate.evaluate.episodes.figures import PlanSummary, RolloutSummary
-from nextstate.evaluate.episodes.stored import StoredPlans, StoredRollouts
+from nextstate.evaluate.episodes.stored import StoredEpisodes
 from nextstate.reports.figures.sources import FoundRun
 from nextstate.reports.statistics.intervals import Rate, across_games
 
@@ -34,8 +34,7 @@ class PlanResult(Struct, frozen=True):
 
 def rollout_result(source: FoundRun) -> RolloutResult:
     """The figures of a rollout's folder."""
-    stored = StoredRollouts(source.folder)
-    summary = stored.summary()
+    summary = StoredEpisodes(source.folder).summary()
     exact = [
         across_games(
             (game.episodes, round(game.exact_by_step[step] * game.episodes))
@@ -49,7 +48,7 @@ def rollout_result(source: FoundRun) -> RolloutResult:
 
 def plan_result(source: FoundRun) -> PlanResult:
     """The figures of a plan's folder."""
-    summary = StoredPlans(source.folder).summary()
+    summary = StoredEpisodes(source.folder).summary()
     wins = defaultdict(list)
     for line in summary.by_episode:
         wins[line.game].append(line.outcome == "won")
@@ -112,13 +111,7 @@ def rollout_tables(result: RolloutResult) -> list[Table]:
 
 def plan_tables(result: PlanResult) -> list[Table]:
     """A line for each episode."""
-    rows: list[list[Cell]] = [
-        [e.game, str(e.variant), OUTCOMES[e.outcome], e.length, e.plans, e.calls]
-        for e in result.summary.by_episode
-    ]
-    caption = f"Each episode may make {result.summary.budget:,} calls to the simulator."
-    header = ("game", "variant", "outcome", "steps", "plans", "calls")
-    return [Table("plan-game", "Plans by game", caption, header, rows, 3)] if rows else []
+    return [result.summary.table()] if result.summary.episodes else []
 
 
 def episode_caveats(summary: RolloutSummary | PlanSummary) -> list[str]:

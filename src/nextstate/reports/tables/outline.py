@@ -2,21 +2,10 @@
 
 from collections.abc import Iterator
 
-from msgspec import Struct
-
-from nextstate.display.table import Table
+from nextstate.display.table import Block, Heading, Table
 from nextstate.reports.figures.results import Report
 from nextstate.reports.tables import episodes, headline
 from nextstate.reports.tables.details import detail_tables, subject
-
-
-class Heading(Struct, frozen=True):
-    """The start of the breakdowns of a condition, a rollout or a plan."""
-
-    text: str
-
-
-Block = Heading | Table | str
 
 
 def opening(report: Report, details: bool = True) -> list[Table]:
@@ -49,6 +38,4 @@ def outline(report: Report, details: bool = True) -> Iterator[Block]:
         if tables := episodes.plan_tables(plan):
             yield Heading(f"Plans of {plan.simulator}")
             yield from tables
-            for line in plan.summary.by_episode:
-                if line.outcome == "false_win":
-                    yield f"{line.game}, variant {line.variant}: {line.explanation}"
+            yield from plan.summary.false_wins_explained()

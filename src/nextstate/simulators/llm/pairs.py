@@ -4,8 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from nextstate.data.dataset import Dataset
-from nextstate.data.rule_sources import RuleBook, load_rules
-from nextstate.errors import NextstateError
+from nextstate.data.rule_sources import RuleBook
 from nextstate.simulators.llm.prompts import Prompter, right_answer
 from nextstate.state.values import AnswerForm, Task
 
@@ -19,7 +18,7 @@ def pairs(
     dataset: Dataset, settings: Sequence[Setting], prompter: Prompter, *, chat: bool = False
 ) -> Iterator[dict[str, Any]]:
     """One record for each row and setting. Every column has one type, as Arrow requires."""
-    books = {source: _rule_book(source, dataset) for _, _, source in settings}
+    books = {source: dataset.rule_book(source, needed=True) for _, _, source in settings}
     return (
         pair for setting in settings for pair in _pairs(dataset, setting, books, prompter, chat)
     )
@@ -48,13 +47,3 @@ def _pairs(
             "dynamic": row.dynamic(task),
             "format": PAIR_FORMAT,
         }
-
-
-def _rule_book(source: str, dataset: Dataset) -> RuleBook:
-    book = load_rules(source, dataset.games, dataset.folder, dataset.given)
-    if source != "none" and (lacking := [game for game, rules in book.items() if rules is None]):
-        raise NextstateError(
-            f"There are no built-in rules for {', '.join(lacking)}. "
-            "Give the game's file with --games, or use --rules FOLDER or --rules none."
-        )
-    return book

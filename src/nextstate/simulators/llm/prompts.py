@@ -29,11 +29,13 @@ _DIFF_CHARS = 500
 class Prompter:
     """Builds prompts. Without arguments it uses our template and our worked examples."""
 
-    def __init__(self, template: Path | None = None, examples: Path | None = None) -> None:
+    def __init__(
+        self, template: str | Path | None = None, examples: str | Path | None = None
+    ) -> None:
         ours = resources.files(__package__) / TEMPLATE_FILE
         self._place = str(template or TEMPLATE_FILE)
-        self._source = read_text(template) if template else ours.read_text("utf-8")
-        self._examples: Examples = read_examples(examples) if examples else builtin_examples()
+        self._source = read_text(Path(template)) if template else ours.read_text("utf-8")
+        self._examples: Examples = read_examples(Path(examples)) if examples else builtin_examples()
         self._shown: dict[tuple[Task, AnswerForm], list[dict[str, Any]]] = {}
         try:
             self._template = BoundedTemplate(self._source)
@@ -48,6 +50,8 @@ class Prompter:
 
     def prompt(self, query: Query) -> Prompt:
         """The prompt for a query."""
+        if query.shape != "objects":
+            raise NextstateError(f"There is no prompt for states of the shape {query.shape!r}.")
         form = query.task, query.answer
         if form not in self._shown:
             self._shown[form] = [_example(row, *form) for row in self._examples[query.task]]

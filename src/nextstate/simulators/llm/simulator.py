@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from nextstate.errors import Unanswered
-from nextstate.models.base import Model, Reply
+from nextstate.models.base import Estimate, Reply
+from nextstate.models.managed import Model
 from nextstate.simulators.llm.prompts import Prompter
 from nextstate.simulators.protocol import K, Managed
 from nextstate.state.transition import Query
@@ -14,13 +15,13 @@ from nextstate.state.transition import Query
 class LanguageModelSimulator(Managed):
     """Turns each query into a prompt, and returns the model's reply untouched."""
 
-    reads_rules = writes_text = True
+    prompted = reads_rules = writes_text = True
 
     def __init__(self, name: str, model: Model, prompter: Prompter) -> None:
         self.name = name
         self.model = model
         self.prompter = prompter
-        self.concurrency = model.concurrency
+        self.concurrency, self.uncapped = model.concurrency, model.uncapped
 
     def predict(self, query: Query, /) -> Reply:
         return self.model.complete(self.prompter.prompt(query))
@@ -29,6 +30,12 @@ class LanguageModelSimulator(Managed):
         self, queries: Iterable[tuple[K, Query]]
     ) -> Iterator[tuple[K, Reply | Unanswered]]:
         return self.model.complete_all((key, self.prompter.prompt(query)) for key, query in queries)
+
+    def prompt(self, query: Query) -> str:
+        return self.prompter.prompt(query).text
+
+    def estimate(self, queries: Iterable[Query]) -> Estimate:
+        return self.model.estimate(map(self.prompter.prompt, queries))
 
     def prepare(self, queries: Iterable[Query]) -> None:
         self.model.identify(map(self.prompter.prompt, queries))

@@ -5,16 +5,15 @@ from typing import Any
 
 import msgspec
 
-from nextstate.errors import NextstateError
-from nextstate.state.differences import object_differences, printable, progress_differences
+from nextstate.errors import Unreadable
+from nextstate.state.differences import printable, progress_differences, same_value
+from nextstate.state.objects.compare import object_differences
+from nextstate.state.reading.attempts import Attempt, Keys
+from nextstate.state.reading.literals import children, nested
 from nextstate.state.transition import Query
 from nextstate.state.values import Object, Progress, State, too_deep
 
 PROGRESS_KEYS = ("score", "gameOver", "gameWon")
-
-
-class Unreadable(NextstateError):
-    """An answer holds no prediction in the form that was asked for."""
 
 
 def write_answer(query: Query, predicted: State) -> Any:
@@ -44,9 +43,10 @@ def diff(before: Sequence[Object], after: Sequence[Object]) -> tuple[list[Object
 
 def take_answer(query: Query, answer: dict[str, Any]) -> State:
     """The state that a parsed answer predicts. New objects of a diff are listed last."""
-    given = query.state
+    given: State = query.state
     if query.task == "score":
-        return (query.after or given).replace(progress=_progress(answer))
+        after: State = query.after or given
+        return after.replace(progress=_progress(answer))
     objects, progress = (_whole if query.answer == "state" else _patched)(query, answer)
     next_uuid = max([given.next_uuid, *(item.uuid + 1 for item in objects)])
     return State(tuple(objects), next_uuid, given.task_text, progress)
@@ -118,3 +118,35 @@ def _progress(item: Any) -> Progress:
         return msgspec.convert(item, Progress)
     except (msgspec.ValidationError, UnicodeError) as error:
         raise Unreadable(f"the progress is incomplete or mistyped: {error}") from None
+
+
+def check_asides(query: Query, keys: Keys, attempt: Attempt, predicted: State) -> None:
+    """What is quoted beside an answer or after it must be true of the state before or after."""
+    beside = {k: v for k, v in attempt.answer.items() if k not in (*keys.marks, *keys.others)}
+    if not (beside or attempt.remarks):
+        return
+    states = (query.state, predicted)
+    objects: dict[int, list[Any]] = {}
+    for known in (*query.state.objects, *predicted.objects):
+        objects.setdefault(known.uuid, []).append(msgspec.structs.asdict(known))
+    for item in nested([beside, attempt.remarks]):
+        if isinstance(item, dict) and "properties" in item and type(item.get("uuid")) is int:
+            namesakes = objects.get(item["uuid"], [])[:2]
+            if not any(_quotes(item, known) for known in namesakes):
+                raise Unreadable("an object is changed outside the answer")
+    for remark in attempt.remarks:
+        for item in children(remark):
+            if item and isinstance(item, list) and all(type(uuid) is int for uuid in item):
+                raise Unreadable("uuids are listed outside the answer")
+    for item in nested(beside) if query.task == "full" else ():
+        if isinstance(item, dict):
+            said = {k: item[k] for k in PROGRESS_KEYS if isinstance(item.get(k), int | float)}
+            if not any(_quotes(said, msgspec.to_builtins(state.progress)) for state in states):
+                raise Unreadable("the progress is changed outside its place in the answer")
+
+
+def _quotes(part: Any, whole: Any) -> bool:
+    """Whether a value is another, or an excerpt of it."""
+    if isinstance(part, dict) and isinstance(whole, dict):
+        return all(key in whole and _quotes(value, whole[key]) for key, value in part.items())
+    return same_value(part, whole)

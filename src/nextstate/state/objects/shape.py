@@ -1,78 +1,61 @@
-"""Reading the state that a model's text predicts, in the paper's answer forms."""
+"""The paper's shape."""
 
-import json
 from typing import Any
 
 import msgspec
 
-from nextstate.state.differences import same_value
-from nextstate.state.objects.answers import PROGRESS_KEYS, Unreadable, take_answer
-from nextstate.state.reading.attempts import MAX_ANSWER as MAX_ANSWER
-from nextstate.state.reading.attempts import Attempt, Keys, last_attempt
-from nextstate.state.reading.literals import children, nested
-from nextstate.state.transition import Query
-from nextstate.state.values import State
+from nextstate.files import to_json
+from nextstate.state.objects import answers, compare, listing, wire
+from nextstate.state.reading.attempts import Attempt, Keys
+from nextstate.state.shape import Shape
+from nextstate.state.transition import Query, Row, has_progress
+from nextstate.state.values import TASKS, AnswerForm, Object, Progress, Rules, State, Task
 
 
-def read_answer(query: Query, text: str) -> State:
-    """The state that a text predicts. Raises `Unreadable`, with the reason, if it has none."""
-    keys = answer_keys(query)
-    attempt = last_attempt(text, keys)
-    predicted = take_answer(query, attempt.answer)
-    if query.task != "score":
-        _check_asides(query, keys, attempt, predicted)
-    return predicted
+class Objects(Shape[State]):
+    """A list of objects, each with a name, a uuid, a type, properties and what it contains."""
 
+    tasks = TASKS
+    state_type = State
 
-def answer_keys(query: Query) -> Keys:
-    """The keys of the answer that a query asks for."""
-    if query.task == "score":
-        return Keys(PROGRESS_KEYS)
-    if query.answer == "state":
-        return Keys(("game_state",))
-    unchanged = {"score": msgspec.to_builtins(query.state.progress)}
-    return Keys(("modified", "removed"), optional=True, others=unchanged)
+    differences = staticmethod(compare.differences)
+    write = staticmethod(answers.write_answer)
+    continued = staticmethod(listing.continued)
+    aligned = staticmethod(listing.in_real_order)
+    store_row = staticmethod(wire.to_wire)
 
+    def keys(self, query: Query) -> Keys:
+        if query.task == "score":
+            return Keys(answers.PROGRESS_KEYS)
+        if query.answer == "state":
+            return Keys(("game_state",))
+        unchanged = {"score": msgspec.to_builtins(query.state.progress)}
+        return Keys(("modified", "removed"), optional=True, others=unchanged)
 
-def parse_json(text: str) -> Any:
-    """The value of a text that is JSON from end to end, as Python reads it; otherwise None."""
-    try:
-        return msgspec.json.decode(text)
-    except (ValueError, RecursionError, msgspec.DecodeError):
-        pass
-    try:
-        return json.loads(text)  # Slower, but it also takes NaN and half surrogates.
-    except (ValueError, RecursionError):
-        return None
+    def take(self, query: Query, attempt: Attempt) -> State:
+        predicted = answers.take_answer(query, attempt.answer)
+        if query.task != "score":
+            answers.check_asides(query, self.keys(query), attempt, predicted)
+        return predicted
 
+    def as_objects(self, state: State) -> tuple[Object, ...]:
+        return state.objects
 
-def _check_asides(query: Query, keys: Keys, attempt: Attempt, predicted: State) -> None:
-    """What is quoted beside an answer or after it must be true of the state before or after."""
-    beside = {k: v for k, v in attempt.answer.items() if k not in (*keys.marks, *keys.others)}
-    if not (beside or attempt.remarks):
-        return
-    states = (query.state, predicted)
-    objects: dict[int, list[Any]] = {}
-    for known in (*query.state.objects, *predicted.objects):
-        objects.setdefault(known.uuid, []).append(msgspec.structs.asdict(known))
-    for item in nested([beside, attempt.remarks]):
-        if isinstance(item, dict) and "properties" in item and type(item.get("uuid")) is int:
-            namesakes = objects.get(item["uuid"], [])[:2]
-            if not any(_quotes(item, known) for known in namesakes):
-                raise Unreadable("an object is changed outside the answer")
-    for remark in attempt.remarks:
-        for item in children(remark):
-            if item and isinstance(item, list) and all(type(uuid) is int for uuid in item):
-                raise Unreadable("uuids are listed outside the answer")
-    for item in nested(beside) if query.task == "full" else ():
-        if isinstance(item, dict):
-            said = {k: item[k] for k in PROGRESS_KEYS if isinstance(item.get(k), int | float)}
-            if not any(_quotes(said, msgspec.to_builtins(state.progress)) for state in states):
-                raise Unreadable("the progress is changed outside its place in the answer")
+    def query(self, row: Row, task: Task, answer: AnswerForm, rules: Rules | None) -> Query:
+        if has_progress(task):
+            return super().query(row, task, answer, rules)
+        given, action = row.given(task), row.action if task == "action" else ""
+        bare = State(given.objects, given.next_uuid, given.task_text)
+        return Query(task, row.game, bare, action, None, answer, rules)
 
+    def lines(self, state: State) -> list[str]:
+        return [to_json(item).decode() for item in state.objects]
 
-def _quotes(part: Any, whole: Any) -> bool:
-    """Whether a value is another, or an excerpt of it."""
-    if isinstance(part, dict) and isinstance(whole, dict):
-        return all(key in whole and _quotes(value, whole[key]) for key, value in part.items())
-    return same_value(part, whole)
+    def parts(self, state: State) -> tuple[Any, int]:
+        return state.objects, state.next_uuid
+
+    def from_parts(self, bulk: bytes, number: int, task_text: str, progress: Progress) -> State:
+        return State(wire.load_objects(bulk), number, task_text, progress)
+
+    def load_row(self, text: bytes) -> Row:
+        return wire.from_wire(msgspec.json.decode(text, type=wire.WireRow))

@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from nextstate.state.objects.answers import Unreadable
+from nextstate.errors import Unreadable
 from nextstate.state.reading.literals import children, nested, read_value, whole_value
 from nextstate.state.reading.reasoning import split_reasoning
 

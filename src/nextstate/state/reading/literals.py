@@ -26,6 +26,18 @@ _TOKEN = re.compile(
 _FENCED = re.compile(r"(`{1,9}+|~{3,9}+)[ \t]*+\w*+(.*?)(?:\1)?", re.DOTALL)
 
 
+def parse_json(text: str) -> Any:
+    """The value of a text that is JSON from end to end, as Python reads it; otherwise None."""
+    try:
+        return msgspec.json.decode(text)
+    except (ValueError, RecursionError, msgspec.DecodeError):
+        pass
+    try:
+        return json.loads(text)  # Slower, but it also takes NaN and half surrogates.
+    except (ValueError, RecursionError):
+        return None
+
+
 def whole_value(text: str) -> Any:
     """The object or list that is all of a text, but for a code fence; otherwise None."""
     text = text.removeprefix("\ufeff").strip()

@@ -17,10 +17,10 @@ from nextstate.games.registry import ENTRY_POINTS, address, builtin_names
 
 _OURS = ("nextstate.engine", "nextstate.games")
 _NO_RULES = (
-    *(f"nextstate.engine.{name}" for name in ("conformance", "dice", "faults", "prose")),
+    *(f"nextstate.engine.{name}" for name in ("dice", "faults", "prose")),
     "nextstate.games.registry",
 )
-"""They check games, draw layouts, word errors and observations, and find games."""
+"""They draw layouts, word errors and observations, and find games."""
 
 
 @dataclass

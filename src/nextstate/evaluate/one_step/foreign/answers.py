@@ -1,11 +1,13 @@
 """A whole file of answers: checked against the rows, judged, and saved as a run."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import msgspec
 
 from nextstate.data.dataset import Dataset
 from nextstate.data.store import RowKey
@@ -13,11 +15,12 @@ from nextstate.errors import NextstateError
 from nextstate.evaluate.one_step.foreign.lines import Flags, Line, Placer
 from nextstate.evaluate.one_step.foreign.responses import Said, read_line
 from nextstate.evaluate.one_step.records import Condition, Record, make_record
-from nextstate.evaluate.one_step.stored import ANSWERS_FILE, create_run
+from nextstate.evaluate.one_step.stored import ANSWERS_FILE, KIND, RunAbout, StoredRun, write_inputs
 from nextstate.files import bad_json, digest, read_records
 from nextstate.models.base import Reply, Usage
 from nextstate.models.remote.faults import Fault
 from nextstate.models.remote.replies import UnknownFinish
+from nextstate.runs.folder import open_folder
 from nextstate.runs.journal import Journal
 from nextstate.terminal import tell
 
@@ -35,9 +38,11 @@ class _Entry(NamedTuple):
 class ForeignAnswers:
     """A file of answers, checked whole against the rows before any is judged."""
 
-    def __init__(self, path: Path, dataset: Dataset, flags: Flags) -> None:
-        self._path, self._dataset = path, dataset
-        self._answers = list(self._read(flags))
+    def __init__(self, source: Path | Iterable[Any], dataset: Dataset, flags: Flags) -> None:
+        self._path = path = source if isinstance(source, Path) else Path("answers")
+        self._dataset = dataset
+        lines = read_records(path, Line, lax=True) if source is path else enumerate(source, 1)  # type: ignore[arg-type]
+        self._answers = list(self._read(lines, flags))
         if not self._answers:
             raise NextstateError(f"{path} holds no answers to judge.")
         said = {answer.line: answer.said for answer in self._answers if answer.said}
@@ -75,11 +80,12 @@ class ForeignAnswers:
             "simulator": self.simulator,
             "answers": digest([self._identity(answer, len(rows) > 1) for answer in self._answers]),
             "data": self._dataset.rows.digest(keys)[:16],
-            "conditions": [f"{each.task}/{each.answer}/{each.rules}" for each in rows],
+            "conditions": list(map(str, rows)),
         }
-        with create_run(
-            folder, self.simulator, settings, self._dataset.only(keys), rows, {}
-        ) as run:
+        answered = self._dataset.only(keys)
+        with open_folder(folder, KIND, settings, RunAbout.of(self.simulator, answered, rows)):
+            write_inputs(folder, answered, [condition.task for condition in rows], {})
+            (run := StoredRun(folder)).update_verdicts()
             done = {(record.condition, record.game, record.state_id) for record in run.records()}
             with Journal(folder / ANSWERS_FILE) as journal:
 
@@ -91,13 +97,14 @@ class ForeignAnswers:
 
                 yield saved()
 
-    def _read(self, flags: Flags) -> Iterator[_Entry]:
+    def _read(self, lines: Iterable[tuple[int, Any]], flags: Flags) -> Iterator[_Entry]:
         path, dataset = self._path, self._dataset
         placer = Placer(dataset.rows.games(), flags)
         wanted = cache(lambda task: set(dataset.keys(task)))
         strays, left_out, first_failure = [], 0, None
-        for number, line in read_records(path, Line, lax=True):
+        for number, given in lines:
             try:
+                line = given if isinstance(given, Line) else msgspec.convert(given, Line)
                 key, condition = placer.place(line)
                 if key in wanted(condition.task):
                     yield _Entry(number, key, condition, read_line(line))
@@ -110,7 +117,7 @@ class ForeignAnswers:
                 cause = fault if isinstance(fault, UnknownFinish) else "the request failed"
                 first_failure = first_failure or f"line {number}: {cause!s:.100}"
                 yield _Entry(number, key, condition, None)
-            except (ValueError, RecursionError) as error:
+            except (ValueError, RecursionError, msgspec.ValidationError) as error:
                 raise bad_json(path, number, error) from None
         if strays:
             more = f", and {len(strays) - _NAMED:,} more" if len(strays) > _NAMED else ""

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 from msgspec import UNSET, Struct
 
-from nextstate.data.rows import row_id
 from nextstate.data.rule_sources import AUTHORS_RULES
 from nextstate.data.store import RowKey
 from nextstate.evaluate.one_step.records import Condition, grid
+from nextstate.state.objects.wire import row_id
 from nextstate.state.values import ANSWER_FORMS, TASKS
 from nextstate.terminal import tell
 

@@ -14,7 +14,7 @@ from nextstate.models.remote.faults import Fault, from_body
 from nextstate.models.remote.replies import read_reply
 
 _ANSWER_KEYS = {"game_state", "modified", "removed", "gameOver", "gameWon"}
-_FAILED = ("error", "errored", "failed", "canceled", "cancelled", "expired", "timeout")
+_FAILED = re.compile("err|fail|cancel|expire|time|limit|quota|overload|unavail", re.IGNORECASE)
 _PRINTED = re.compile(r"(ChatCompletion|Completion|Message|Response)\(id=")
 _SAVED_WHOLE = re.compile(r'"(choices|stop_reason|output)"\s*:')
 _BLOCKS = ("text", "output_text", "refusal", "thinking", "redacted_thinking", "reasoning")
@@ -69,7 +69,7 @@ def _finish(*reasons: Any) -> str | None:
 
 def _check_request(status: Any, error: Any) -> None:
     code = int(status) if isinstance(status, int | float) and 400 <= status < 600 else None
-    if error or code or status in _FAILED:
+    if error or code or (isinstance(status, str) and _FAILED.search(status)):
         # With no status, the words alone decide whether the prompt itself was at fault.
         raise from_body(code or 400, error or str(status))
 

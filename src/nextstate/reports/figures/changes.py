@@ -1,15 +1,15 @@
 """The changes that a step should make, beside those that a simulator made."""
 
-import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
 from msgspec import UNSET, Struct
 
-from nextstate.state.differences import Difference, same_value
-from nextstate.state.transition import differences
-from nextstate.state.values import Object, State, Task
+from nextstate.state.differences import Difference, same_value, shown
+from nextstate.state.objects.compare import object_differences
+from nextstate.state.shape import Shape
+from nextstate.state.values import AnyState, Object, Task
 
 Fate = Literal["right", "wrong", "unaltered", "unreadable", "undue"]
 """What became of a change that was due; or `undue`, for one made where none was."""
@@ -32,16 +32,20 @@ class Change(Struct, frozen=True):
     predicted: Any = UNSET
 
 
-def changes(task: Task, given: State, truth: State, predicted: State | None) -> list[Change]:
+def changes(
+    shape: Shape[Any], task: Task, given: AnyState, truth: AnyState, predicted: AnyState | None
+) -> list[Change]:
     """Every change that was due, then every other that was made. None predicts nothing readable.
 
     Values are compared as `strict` compares them, so the prediction is right if all of these are.
     """
-    due = differences(task, truth, given)
-    errors = [] if predicted is None or predicted is truth else differences(task, truth, predicted)
-    open_errors = {(error.uuid, error.kind, error.key): error for error in errors}
-    old, new = _by_uuid(given), _by_uuid(truth)
-    guessed = {} if predicted is None else _by_uuid(predicted)
+    due = shape.differences(task, truth, given)
+    errors = (
+        [] if predicted is None or predicted is truth else shape.differences(task, truth, predicted)
+    )
+    open_errors = {error.place: error for error in errors}
+    old, new = _by_uuid(shape, given), _by_uuid(shape, truth)
+    guessed = {} if predicted is None else _by_uuid(shape, predicted)
     found = []
     for change in due:
         uuid = change.uuid
@@ -54,7 +58,7 @@ def changes(task: Task, given: State, truth: State, predicted: State | None) -> 
             kept = _same_object(before, guess)
         else:
             before, true = change.got, change.expected
-            error = open_errors.pop((uuid, change.kind, change.key), None)
+            error = open_errors.pop(change.place, None)
             lost = uuid is not None and uuid not in guessed
             guess = UNSET if lost else error.got if error else true
             wrong = lost or error is not None
@@ -74,8 +78,8 @@ def in_words(change: Change) -> tuple[str, str]:
     return true, _move(change, change.predicted)
 
 
-def _by_uuid(state: State) -> dict[int | None, Object]:
-    return {item.uuid: item for item in reversed(state.objects)}
+def _by_uuid(shape: Shape[Any], state: AnyState) -> dict[int | None, Object]:
+    return {item.uuid: item for item in reversed(shape.as_objects(state))}
 
 
 def _key(difference: Difference) -> str:
@@ -92,7 +96,7 @@ def _same(kind: str, left: Any, right: Any) -> bool:
 def _same_object(left: Any, right: Any) -> bool:
     if left is UNSET or right is UNSET:
         return left is right
-    return not differences("action", State((left,)), State((right,)))
+    return not object_differences([left], [right])
 
 
 def _undue(
@@ -124,7 +128,7 @@ def _traffic(before: Sequence[str], after: Sequence[str]) -> Iterator[str]:
 
 
 def _shown(value: Any) -> str:
-    return "absent" if value is UNSET else _shortened(json.dumps(value, ensure_ascii=False))
+    return _shortened(shown(value))
 
 
 def _shortened(text: str) -> str:

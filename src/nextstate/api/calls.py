@@ -1,0 +1,120 @@
+"""What all public functions share: their kinds of argument, and the checks of those."""
+
+import functools
+import inspect
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from contextvars import ContextVar
+from numbers import Integral
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, ParamSpec, TypeVar
+
+from nextstate.errors import NextstateError, Stopped, unknown
+from nextstate.parallel import graceful_interrupt, passing_on_sigterm
+from nextstate.simulators.options import FLAGS, SimulatorOptions
+
+if TYPE_CHECKING:
+    from nextstate.simulators.protocol import Managed
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+Place = str | Path
+Names = str | Path | Sequence[Any]
+"""A list, or a text with commas."""
+Data = Place | Iterable[Any]
+"""The value of `--data`, or rows in memory."""
+
+printing: ContextVar[Literal["text", "json"] | None] = ContextVar("printing", default=None)
+"""Set when the caller is the command line, which owns the process and its signals."""
+
+_RANGES = {
+    **dict.fromkeys(("limit", "variants", "budget", "transitions", "per_verb"), (1, None)),
+    **dict.fromkeys(("walks", "show", "flips", "variant"), (0, None)),
+    **dict.fromkeys(("horizon", "steps"), (1, 1000)),
+    **dict.fromkeys(("workers", "concurrency"), (1, 1024)),
+    "port": (0, 65535),
+}
+
+
+def public(function: Callable[P, R]) -> Callable[P, R]:
+    """Check a function's keywords. Its `**flags`, if it has them, are those of a simulator."""
+    own = inspect.signature(function).parameters.values()
+    parameters = [p for p in own if p.kind != p.VAR_KEYWORD]
+    if len(parameters) < len(own):
+        keyword = inspect.Parameter.KEYWORD_ONLY
+        parameters += [inspect.Parameter(n, keyword, default=value) for n, value in FLAGS.items()]
+    names = [parameter.name for parameter in parameters]
+
+    @functools.wraps(function)
+    def checked(*arguments: P.args, **keywords: P.kwargs) -> R:
+        for name, value in keywords.items():
+            if name not in names:
+                raise TypeError(f"{function.__name__}(): {unknown('keyword', name, names)}")
+            if name in _RANGES and value is not None:
+                _check_range(name, value, *_RANGES[name])
+        with nullcontext() if printing.get() else passing_on_sigterm():
+            return function(*arguments, **keywords)
+
+    checked.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    return checked
+
+
+def listed(flag: str, value: Names | None) -> Any:
+    """The items of a list, once each; or None."""
+    if value is None:
+        return None
+    if isinstance(value, str):
+        value = [item.strip() for item in value.split(",") if item.strip()]
+    items = value if isinstance(value, Iterable) else [value]
+    found = list(dict.fromkeys(str(item) if isinstance(item, Path) else item for item in items))
+    if not found:
+        raise NextstateError(f"--{flag} needs at least one value.")
+    return found
+
+
+def opened(simulator: Any, flags: dict[str, Any], *, stepwise: bool = False) -> "Managed":
+    """A simulator to use in a `with` block. A `stepwise` one is asked one step after another."""
+    from nextstate.simulators.registry import open_simulator
+
+    for flag in ("batch", "ray") if stepwise else ():
+        if flags.get(flag):
+            raise NextstateError(
+                f"--{flag} needs many prompts at once, and here each prompt depends on the answer "
+                f"before it. Leave out --{flag}."
+            )
+    return open_simulator(simulator, SimulatorOptions.from_flags(**flags))
+
+
+@contextmanager
+def writing(outputs: Iterable[Place | None], inputs: Iterable[Any]) -> Iterator[None]:
+    """Refuse to write over an input, and let Ctrl-C or SIGTERM leave no partial file behind."""
+    read = [Path(name) for name in inputs if isinstance(name, Place) and Path(name).is_file()]
+    for output in map(Path, filter(None, outputs)):
+        if output.exists() and any(map(output.samefile, read)):
+            raise NextstateError(f"This would overwrite {output}, which is an input.")
+    try:
+        with graceful_interrupt():
+            yield
+    except Stopped as stop:
+        raise Stopped(f"{stop} Nothing was written.") from None
+
+
+def processes(asked: int | None) -> int | None:
+    """None is one a core. Workers import a script again, which few scripts are ready for."""
+    return asked or (None if printing.get() else 1)
+
+
+def source_file(data: Data) -> Path | None:
+    """The file that some data is read from, if there is one."""
+    from nextstate.data.dataset import locate
+
+    return locate(data)[0] if isinstance(data, Place) and data != "builtin" else None
+
+
+def _check_range(name: str, value: Any, least: int, most: int | None) -> None:
+    if not isinstance(value, Integral) or not least <= int(value) <= (most or int(value)):
+        span = f"from {least} to {most:,}" if most else f"of at least {least}"
+        raise NextstateError(
+            f"--{name.replace('_', '-')} must be a whole number {span}, not {value!r}."
+        )

@@ -1,0 +1,173 @@
+"""The `data` commands."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from nextstate.api.calls import Data, Names, Place, listed, processes, public, source_file, writing
+from nextstate.api.run import rows_and_conditions
+from nextstate.display.result import Result
+from nextstate.errors import NextstateError
+from nextstate.files import replacing, to_json
+from nextstate.parallel import check_stop
+from nextstate.terminal import counted, progress_bar, tell
+
+if TYPE_CHECKING:
+    from nextstate.data.split import Division
+    from nextstate.data.stats import Stats
+    from nextstate.data.verify import Verified
+
+
+class Downloaded(Result, frozen=True):
+    folder: str
+    commit: str
+
+
+class Crawl(Result, frozen=True):
+    rows: int
+    out: str
+    by_game: dict[str, int]
+
+
+class Exported(Result, frozen=True):
+    pairs: int
+    out: str
+
+
+@public
+def download(*, annotations: bool = False) -> Downloaded:
+    """Fetch the authors' test set, examples and rules, check them, and give their folder."""
+    from nextstate.data.download import COMMIT, official_folder
+
+    folder = str(official_folder(annotations=annotations))
+    return Downloaded(folder, COMMIT).shown_as([folder])
+
+
+@public
+def crawl(
+    out: Place,
+    *,
+    games: Names | None = None,
+    variants: int = 1,
+    paths: Place | None = None,
+    walks: int = 0,
+    steps: int = 20,
+    only_walks: bool = False,
+    seed: int = 0,
+    workers: int | None = None,
+    ray: str | None = None,
+    progress: bool = True,
+) -> Crawl:
+    """Make rows: from each state on a winning path, try every command once."""
+    from nextstate.data import crawl as crawler
+    from nextstate.data.walkthroughs import games_with_paths, read_walkthroughs
+    from nextstate.worlds.registry import games_of, open_worlds
+
+    if only_walks and not walks:
+        raise NextstateError("--only-walks needs --walks N.")
+    if ray is not None and workers is not None:
+        raise NextstateError("--ray uses every core of the cluster: leave out --workers.")
+    names, given = listed("games", games), read_walkthroughs(Path(paths)) if paths else {}
+    chosen = games_with_paths(Path(paths), given, names) if paths else games_of(open_worlds(names))
+    plan = crawler.CrawlPlan(variants, given, not only_walks, walks, steps, seed)
+    with (
+        writing([out], [paths, *(names or ())]),
+        progress_bar("Crawling", None, show=progress) as step,
+    ):
+        totals = crawler.crawl(
+            chosen, Path(out), plan, workers=processes(workers), ray=ray, advance=step
+        )
+    for name, total in totals.items():
+        if odd := total.unknown_commands:
+            first = f"{odd[0]!r:.200}"
+            tell(f"Note: {name} does not know {len(odd)} of its path's commands, first {first}.")
+        if total.hidden_states:
+            tell(f"Note: {name} has hidden memory in {total.hidden_states} states, now left out.")
+    by_game = {name: total.rows for name, total in totals.items()}
+    rows = sum(by_game.values())
+    return Crawl(rows, str(out), by_game).shown_as([f"Wrote {rows:,} rows to {out}."])
+
+
+@public
+def split(
+    file: Place,
+    *,
+    out: Place,
+    per_verb: int = 5,
+    disjoint: bool = False,
+    unseen_states: bool = False,
+    zip: bool = False,
+    seed: int = 0,
+    progress: bool = True,
+) -> "Division":
+    """Divide rows into a test part, sampled by verb as in the paper, and a training part."""
+    from nextstate.data import split as splitter
+
+    test, train = (Path(out, f"{part}.{'zip' if zip else 'jsonl'}") for part in ("test", "train"))
+    found: Path | None = test
+    with suppress(NextstateError):
+        found = source_file(Path(out)) if Path(out).is_dir() else test
+    if found != test:  # With two test files in a folder, `--data` could read the old one.
+        raise NextstateError(f"{out} already has the test split {found}. Choose another --out.")
+    sampling = splitter.Sampling(per_verb, seed, disjoint, unseen_states)
+    with writing([test, train], [file]), progress_bar("Reading twice", None, show=progress) as step:
+        return splitter.split(Path(file), test, train, sampling, step)
+
+
+@public
+def stats(data: Data, *, games: Names | None = None, progress: bool = True) -> "Stats":
+    """Count rows, verbs and objects, as the paper's Table 1 does."""
+    from nextstate.data import stats as counter
+    from nextstate.data.stream import stream_rows
+
+    return counter.stats(
+        counted("Counting", stream_rows(data, listed("games", games)), show=progress)
+    )
+
+
+@public
+def verify(
+    data: Data, *, games: Names | None = None, show: int = 10, progress: bool = True
+) -> "Verified":
+    """Check that our engine gives each recorded row. The exit status is 1 if any differs."""
+    from nextstate.data import verify as verifier
+    from nextstate.data.stream import stream_rows
+    from nextstate.worlds.registry import given_worlds
+
+    names = listed("games", games)
+    rows = counted("Verifying", stream_rows(data, names), show=progress)
+    return verifier.verify(rows, show, given_worlds(names))
+
+
+@public
+def export(
+    data: Data,
+    *,
+    out: Place,
+    task: Names = "full",
+    answer: Names = "diff",
+    rules: Names | None = None,
+    games: Names | None = None,
+    limit: int | None = None,
+    seed: int = 0,
+    chat: bool = False,
+    template: Place | None = None,
+    examples: Place | None = None,
+    progress: bool = True,
+) -> Exported:
+    """Write the prompts of a run with their right answers, as JSON Lines for fine-tuning."""
+    from nextstate.simulators.llm.pairs import pairs
+    from nextstate.simulators.llm.prompts import Prompter
+
+    prompter = Prompter(template, examples)
+    dataset, conditions = rows_and_conditions(data, task, answer, rules, games, limit, seed)
+    lines = pairs(dataset, [(c.task, c.answer, c.rules) for c in conditions], prompter, chat=chat)
+    total = sum(1 for condition in conditions for _ in dataset.keys(condition.task))
+    inputs = [source_file(data), template, examples, *(listed("games", games) or ())]
+    with writing([out], inputs), replacing(Path(out)) as file:
+        for line in counted("Exporting", lines, total, show=progress):
+            check_stop()
+            file.write(to_json(line) + b"\n")
+    if dataset.name == "builtin" or dataset.official or dataset.folder:
+        tell("Note: these are test rows. A model that is trained on them cannot be judged on them.")
+    return Exported(total, str(out)).shown_as([f"Wrote {total:,} pairs to {out}."])

@@ -1,0 +1,47 @@
+"""The parts of a run, for programs that put them together their own way."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from msgspec import structs
+
+from nextstate.api.calls import Data, Names, Place, listed, opened, public
+from nextstate.api.run import rows_and_conditions
+
+if TYPE_CHECKING:
+    from nextstate.simulators.protocol import Managed
+    from nextstate.state.transition import Row
+
+
+@public
+def load_rows(
+    data: Data = "builtin",
+    games: Names | None = None,
+    limit: int | None = None,
+    *,
+    task: str = "full",
+    rules: Place | None = None,
+    seed: int = 0,
+) -> Sequence["Row"]:
+    """The rows that a run of this task would ask about, each with the rules that it would give."""
+    sources = None if rules is None else [rules]
+    dataset, [chosen] = rows_and_conditions(data, [task], "diff", sources, games, limit, seed)
+    book = dataset.rule_book(chosen.rules)
+    return [
+        structs.replace(dataset.rows[key], rules=book[key[0]], rules_source=chosen.rules)
+        for key in dataset.keys(chosen.task)
+    ]
+
+
+@public
+def open_simulator(simulator: Any, *, games: Names | None = None, **flags: Any) -> "Managed":
+    """A simulator with `predict(query)`, for a `with` block. Any function that takes one takes it.
+
+    The oracle is handed `games`: by default, all that are known by name.
+    """
+    from nextstate.worlds.registry import known_names, open_worlds
+
+    made = opened(simulator, flags)
+    if games is not None or simulator == "oracle":
+        made.check(open_worlds(listed("games", games) or known_names()))
+    return made

@@ -1,0 +1,91 @@
+"""Reading runs: `report`, `compare` and `load_run`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from nextstate.api.calls import Names, Place, listed, printing, public
+from nextstate.errors import NextstateError
+from nextstate.terminal import tell
+
+if TYPE_CHECKING:
+    from nextstate.reports.figures.compare import Comparison
+    from nextstate.reports.figures.results import Report
+
+
+@public
+def report(
+    *folders: Any,
+    out: Place | None = None,
+    verdict: str = "strict",
+    details: bool = False,
+    task: Names | None = None,
+    answer: Names | None = None,
+    rules: Names | None = None,
+) -> "Report":
+    """Show how well simulators did, and where they fail. Runs may be unfinished.
+
+    A folder is a path, or what `run`, `rollout`, `plan` or `load_run` returned.
+    """
+    from nextstate.reports.build import brief, write_report
+    from nextstate.reports.figures.results import gather
+
+    paths, chosen = _paths(folders), _selection(task, answer, rules)
+    only_printed = printing.get() == "text"
+    if out is None:
+        made = gather(paths, verdict, chosen, details=details or not only_printed)
+    else:
+        made = write_report(paths, Path(out), verdict, chosen)
+        tell(f"Wrote {out}.")
+    return made.shown_as([] if out and only_printed else brief(made, details))
+
+
+@public
+def compare(
+    *folders: Any,
+    verdict: str = "strict",
+    task: Names | None = None,
+    answer: Names | None = None,
+    rules: Names | None = None,
+    a: str | None = None,
+    b: str | None = None,
+    flips: int = 10,
+) -> "Comparison":
+    """Test whether the second run differs from the first, on the rows that both answered."""
+    from nextstate.reports.figures import compare as paired
+    from nextstate.reports.figures.sources import only_condition
+    from nextstate.reports.tables.comparison import comparison_outline
+
+    if len(paths := _paths(folders)) != 2:
+        raise NextstateError(f"Give two run folders to compare, not {len(paths)}.")
+    both = _selection(task, answer, rules)
+    sides = (both if name is None else only_condition(name) for name in (a, b))
+    made = paired.compare(paths[0], paths[1], verdict, *sides)
+    return made.shown_as(comparison_outline(made, flips))
+
+
+def load_run(folder: Any) -> Any:
+    """A run, a rollout or a plan, with `summary()` and `to_pandas()`. It may be unfinished."""
+    from nextstate.evaluate.episodes.stored import KINDS, StoredEpisodes
+    from nextstate.evaluate.one_step.stored import StoredRun
+    from nextstate.runs.folder import read_manifest
+
+    [path] = _paths([folder])
+    return (StoredEpisodes if read_manifest(path).kind in KINDS else StoredRun)(path)
+
+
+def _paths(folders: Any) -> list[Path]:
+    found = []
+    for item in folders:
+        if isinstance(item, list | tuple):
+            found += _paths(item)
+        elif place := getattr(getattr(item, "run", item), "folder", item):
+            found.append(Path(place).expanduser())
+        else:
+            raise NextstateError("This run was not kept. Give `out` to the call that made it.")
+    return found
+
+
+def _selection(task: Names | None, answer: Names | None, rules: Names | None) -> Any:
+    from nextstate.reports.figures.sources import Selection
+
+    return Selection(listed("task", task), listed("answer", answer), listed("rules", rules))

@@ -1,0 +1,131 @@
+"""The `rules` and `games` commands."""
+
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from nextstate.api.calls import Names, Place, listed, public
+from nextstate.display.result import Result
+from nextstate.display.table import Block, Cell, Table, Verbatim
+from nextstate.errors import NextstateError, unknown
+from nextstate.simulators.options import SimulatorOptions
+from nextstate.state.values import Rules
+
+if TYPE_CHECKING:
+    from nextstate.engine import Game
+
+
+class GameList(Result, frozen=True):
+    games: list[dict[str, Any]]
+
+    def passed(self) -> bool:
+        return not any(game.get("faults") for game in self.games)
+
+
+class GameFacts(Result, frozen=True):
+    name: str
+    task: str
+    objects: int
+    verbs: list[str]
+    solution: list[str]
+    rules: Rules
+
+
+@public
+def inspect_games(game: Any = None, *, check: bool = False, variants: int | None = None) -> Any:
+    """List the games, show one game's rules, or check a game of your own."""
+    from nextstate.worlds.registry import games_of, known_names, open_worlds
+
+    if variants and not check:
+        raise NextstateError("--variants goes with --check.")
+    worlds = open_worlds(known_names() if game is None else [game])
+    if check:
+        variants = variants or 20
+        found = {name: world.faults(variants) for name, world in worlds.items()}
+        blocks: list[Block] = []
+        for name, faults in found.items():
+            verdict = "FAILED" if faults else f"ok in variants 0 to {variants - 1}"
+            blocks.append(Verbatim("\n  ".join([f"{name}: {verdict}", *faults])))
+        lines = [{"name": name, "variants": variants, "faults": f} for name, f in found.items()]
+        return GameList(lines).shown_as(blocks)
+    facts = list(map(_facts, games := games_of(worlds)))
+    if game is not None:
+        text = f"{facts[0]['name']}: {facts[0]['task']}\n\n{games[0].rules}"
+        return GameFacts(**facts[0], rules=games[0].rules).shown_as([Verbatim(text)])
+    rows: list[list[Cell]] = [
+        [f["name"], f["task"], f["objects"], len(f["solution"])] for f in facts
+    ]
+    header = "Game", "Task in variant 0", "Objects", "Steps"
+    return GameList(facts).shown_as([Table("games", "", "", header, rows, 2)])
+
+
+@public
+def generate_rules(
+    simulator: str,
+    *,
+    out: Place,
+    games: Names | None = None,
+    dry_run: bool = False,
+    show_prompt: bool = False,
+    progress: bool = True,
+    **flags: Any,
+) -> Any:
+    """Have a language model read each game's code and write its object, action and score rules.
+
+    The same call resumes. The exit status is 1 if a game is left without rules.
+    """
+    from nextstate.api.run import perform
+    from nextstate.models.registry import PROVIDERS, open_model
+    from nextstate.worlds.registry import games_of, open_worlds
+    from nextstate.writing.rules import RuleRun
+
+    if str(simulator).partition(":")[0] not in PROVIDERS:
+        forms = ", ".join(f"{provider}:MODEL" for provider in PROVIDERS)
+        raise NextstateError(f"Only a language model writes rules ({forms}), not {simulator!r}.")
+    for name in ("template", "examples", "fallback"):
+        if flags.get(name) is not None:
+            raise NextstateError(f"--{name} is for predicting states, not for writing rules.")
+    with closing(open_model(simulator, SimulatorOptions.from_flags(**flags))) as model:
+        work = RuleRun(simulator, model, games_of(open_worlds(listed("games", games))))
+        return perform(work, out, dry_run, show_prompt, progress)
+
+
+@public
+def show_rules(file: Place, *, games: Names | None = None) -> dict[str, Rules]:
+    """Learned rules as sentences, each with how often training bore it out."""
+    return _learned_rules(file, games, evidence=True)
+
+
+@public
+def export_rules(file: Place, *, out: Place, games: Names | None = None) -> dict[str, Rules]:
+    """Write learned rules as a folder that `--rules` takes, to give them to a language model."""
+    from nextstate.data.rules import FILES, write_rules
+
+    rules = _learned_rules(file, games, evidence=False)
+    if any(Path(out, name).exists() for name in FILES.values()):
+        raise NextstateError(f"{out} already holds rules. Remove them, or name another folder.")
+    write_rules(Path(out), rules)
+    return rules
+
+
+def _facts(game: "Game") -> dict[str, Any]:
+    start = game.start()
+    return {
+        "name": game.name,
+        "task": start.task_text,
+        "objects": len(start.objects),
+        "verbs": [verb.syntax for verb in game.verbs],
+        "solution": game.solve(),
+    }
+
+
+def _learned_rules(file: Place, games: Names | None, evidence: bool) -> dict[str, Rules]:
+    from nextstate.learn.language.model import load_model
+    from nextstate.learn.wording.sentences import describe
+    from nextstate.worlds.registry import plain_names
+
+    learned = load_model(Path(file).expanduser()).games
+    for name in (names := plain_names(listed("games", games) or learned)):
+        if name not in learned:
+            raise NextstateError(f"{file}: {unknown('game', name, learned)}")
+    return {name: describe(learned[name], evidence) for name in names}

@@ -1,0 +1,198 @@
+"""Each command: its function, an example, and the flags that are its own."""
+
+from pathlib import Path
+from typing import Any
+
+from nextstate.cli import flags, learning
+from nextstate.cli.command import Subcommand
+from nextstate.cli.flags import argument, option
+
+_EPISODES = {"answer": flags.ONE_FORM, "rules": flags.ONE_SOURCE_OF_RULES}
+_ONLY = {
+    "task": option(str, "Only these tasks, with commas."),
+    "answer": option(str, "Only this answer form: diff or state."),
+    "rules": option(str, "Only these sources of rules, with commas."),
+}
+_MODEL_FILE = argument(Path, "FILE", "A file that `nextstate learn` wrote.")
+_RULE_FOLDER = option(Path, "The folder to write, for --rules.")
+
+COMMANDS: dict[str, Any] = {
+    "run": Subcommand("run", "run openai:gpt-6.1-terra --data official --task full,action,tick"),
+    "score": Subcommand(
+        "score",
+        "score answers.jsonl --data official --task action --answer state",
+        answers=argument(
+            Path,
+            "ANSWERS",
+            'JSON Lines of {"game", "state_id", "response"}, a provider\'s batch output, a result '
+            "file of the authors' scripts, or a run folder to judge again.",
+        ),
+        task=option(str, "full, action, tick or score. By default each line's own, or else full."),
+        answer=option(str, "diff or state. By default each line's own, or else diff."),
+        rules=option(str, "The rules that the model was given, as a label: human, llm, none..."),
+        verdicts=option(Path, "Write each answer's verdicts to this file, in order."),
+        out=option(Path, "Write a run folder, for reports."),
+    ),
+    "study": Subcommand(
+        "study",
+        "study openai:gpt-6-luna --data official --limit 200 --max-cost 10",
+        rules=option(
+            str,
+            "human, llm, builtin, none or folders, with commas. By default human,llm,none where "
+            "the data has them, otherwise builtin,none.",
+        ),
+    ),
+    "report": Subcommand(
+        "report",
+        "report runs --out report.html",
+        folders=argument(list[Path], "DIR...", "Runs, rollouts or plans, or folders of them."),
+        out=option(Path, "Write a file: .html, .md, .csv, .tex, or figures in .svg, .pdf, .png."),
+        details=option(bool, "Also print the tables by game, verb and property."),
+        **_ONLY,
+    ),
+    "compare": Subcommand(
+        "compare",
+        "compare runs/old runs/new --task full",
+        folders=argument(list[Path], "A B", "Two run folders, or one twice with --a and --b."),
+        a=option(str, "Take this condition of A.", "--a", metavar="TASK/ANSWER/RULES"),
+        b=option(str, "Take this condition of B.", "--b", metavar="TASK/ANSWER/RULES"),
+        flips=option(int, "How many flipped rows to list."),
+        **_ONLY,
+    ),
+    "rollout": Subcommand(
+        "rollout",
+        "rollout openai:gpt-6.1-terra --games boil-water --horizon 10 --max-cost 1",
+        horizon=option(int, "Steps in each episode."),
+        policy=option(str, "An episode for each: solver (its path, then random play), random."),
+        **_EPISODES,
+    ),
+    "plan": Subcommand(
+        "plan",
+        "plan oracle --games boil-water,sunburn --replan",
+        budget=option(
+            int,
+            "The most calls to the simulator in one episode. By default 200,000, or 300 for a "
+            "language model.",
+            metavar="CALLS",
+        ),
+        replan=option(bool, "Act, observe, and plan again after a wrong prediction."),
+        **_EPISODES,
+    ),
+    "learn": Subcommand(
+        learning.learn,
+        "learn --explore --games boil-water --exclude builtin --out rules.json",
+        shown=learning.show_learned,
+        out=option(Path, "The model file to write, for learned:FILE."),
+        data=option(str, "Learn from these recorded rows, as --data names them."),
+        explore=option(bool, "Learn by playing the games in the engine."),
+        exclude=option(
+            list[str],
+            "Never learn from a row whose objects and action are those of a row here: the data "
+            "that you will evaluate on. Repeatable.",
+            metavar="DATA",
+        ),
+        transitions=option(int, "Transitions to explore in each game. Default: 3000."),
+        variants=option(int, "Explore variants 0 to N-1. Default: 100."),
+    ),
+    "data download": Subcommand(
+        "download",
+        "data download",
+        annotations=option(bool, "Also fetch the files of the paper's human study."),
+    ),
+    "data crawl": Subcommand(
+        "crawl",
+        "data crawl --games boil-water --variants 10 --walks 5 --out rows.jsonl.gz",
+        out=flags.OUT_FILE,
+        paths=option(Path, "JSON with each game's commands, to follow in variant 0."),
+        walks=option(int, "Random walks to add in each variant."),
+        steps=option(int, "The rows of one walk."),
+        only_walks=option(bool, "Leave out the crawl along the path."),
+    ),
+    "data split": Subcommand(
+        "split",
+        "data split rows.jsonl --disjoint --out my-data",
+        file=argument(Path, "FILE", "A file of rows."),
+        out=option(Path, "The folder for test.jsonl and train.jsonl."),
+        per_verb=option(int, "The most dynamic, and static, test rows of a game's verb."),
+        disjoint=option(bool, "Drop training rows with a test row's state and action."),
+        unseen_states=option(
+            bool, "Drop training rows that share any state with a test row's input, also for tick."
+        ),
+        zip=option(bool, "Write test.zip and train.zip."),
+    ),
+    "data stats": Subcommand("stats", "data stats rows.jsonl", data=flags.SOURCE),
+    "data verify": Subcommand(
+        "verify",
+        "data verify official",
+        data=flags.SOURCE,
+        show=option(int, "How many mismatches to describe."),
+    ),
+    "data export": Subcommand(
+        "export",
+        "data export my-data/train.jsonl --limit 2000 --chat --out pairs.jsonl",
+        data=flags.SOURCE,
+        out=flags.OUT_FILE,
+        chat=option(bool, 'Write "messages", not "prompt" and "completion".'),
+    ),
+    "rules generate": Subcommand(
+        "generate_rules",
+        "rules generate openai:gpt-6.1-terra --games boil-water --out my-rules",
+        shown=learning.show_written,
+        simulator=argument(str, "SIMULATOR", "hf:MODEL, openai:MODEL or anthropic:MODEL."),
+        out=_RULE_FOLDER,
+    ),
+    "rules show": Subcommand(
+        "show_rules",
+        "rules show rules.json --games boil-water",
+        shown=learning.show_rules,
+        file=_MODEL_FILE,
+    ),
+    "rules export": Subcommand(
+        "export_rules",
+        "rules export rules.json --out learned-rules",
+        shown=learning.show_exported,
+        file=_MODEL_FILE,
+        out=_RULE_FOLDER,
+    ),
+    "human test": Subcommand(
+        "human_test",
+        "human test ada --data official --games mix-paint,take-photo --limit 10",
+        # Figures halfway would tell which answers were right.
+        shown=lambda summary, _: [] if summary.unfinished() else summary.blocks(),
+        name=argument(str, "NAME", "Who takes the test. Reports show human:NAME."),
+        task=option(str, "action, tick or full."),
+        port=option(int, "The port on 127.0.0.1; 0 takes a free one."),
+        no_browser=option(bool, "Only print the page's address."),
+        **_EPISODES,
+    ),
+    "human annotations": Subcommand(
+        "human_annotations",
+        "human annotations --data official",
+        data=option(str, "official, or a folder in the authors' layout."),
+    ),
+    "games": Subcommand(
+        "inspect_games",
+        "games boil-water",
+        game=argument(
+            str | None, "[GAME]", "A game's name or .py file, to show its task and rules."
+        ),
+        check=option(bool, "Check the game, or all games. Exit 1 if one has a fault."),
+        variants=option(int, "With --check: variants 0 to N-1. By default, 20."),
+    ),
+    "play": Subcommand(
+        "play",
+        "play boil-water --variant 3",
+        json=False,
+        game=argument(str, "GAME", "A game's name, or its .py file."),
+        variant=option(int, "0 is the official layout."),
+        changes=option(bool, "Show what each step changed."),
+        simulator=option(str, "Play in this simulator's world; departures from the real one show."),
+        **_EPISODES,
+    ),
+}
+
+GROUPS = {
+    "data": "Download, make, divide, count, check and export rows of transitions.",
+    "rules": "Have a model write a game's rules, or read those that were learned.",
+    "human": "How well people do: take the test yourself, or score the paper's annotations.",
+}

@@ -1,0 +1,78 @@
+"""Every flag that several commands share, by the name of its keyword."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+
+def option(kind: Any, text: str, *names: str, **more: Any) -> Any:
+    """A flag. Its default is that of the keyword."""
+    return Annotated[kind | None, typer.Option(*names, help=text, **more)]
+
+
+def argument(kind: Any, metavar: str, text: str) -> Any:
+    """A positional argument."""
+    return Annotated[kind, typer.Argument(metavar=metavar, help=text, show_default=False)]
+
+
+def _model(kind: Any, text: str, **more: Any) -> Any:
+    return option(kind, text, rich_help_panel="Model", **more)
+
+
+def _pace(kind: Any, text: str, **more: Any) -> Any:
+    return option(kind, text, rich_help_panel="Speed and money", **more)
+
+
+_SIMULATORS = (
+    "copy, oracle, hf:MODEL, openai:MODEL, anthropic:MODEL, learned:FILE or py:MODULE:OBJECT."
+)
+_DATA = "builtin, official, a folder in the authors' layout (its test split), or a file of rows."
+_DEFAULT_RULES = "By default human where the data has them, otherwise builtin."
+
+SOURCE = argument(str, "DATA", _DATA)
+OUT_FILE = option(Path, "The file to write: .jsonl, or packed as .gz, .xz or .zip.")
+ONE_SOURCE_OF_RULES = option(str, "The rules for a model: builtin, human, llm, none or a folder.")
+ONE_FORM = option(str, "The form of the answers: diff or state.")
+
+FLAGS = {
+    "simulator": argument(str, "SIMULATOR", _SIMULATORS),
+    "data": option(str, _DATA),
+    "games": option(str, "Only these games, with commas. A game of your own is its .py file."),
+    "limit": option(int, "A seeded sample of rows, balanced over games and dynamic/static."),
+    "seed": option(int, "The seed of whatever is drawn."),
+    "variants": option(int, "Use variants 0 to N-1 of each game."),
+    "task": option(str, "full, action, tick or score; several with commas."),
+    "answer": option(str, "diff or state; both with a comma."),
+    "rules": option(
+        str, f"human, llm, builtin, none or a folder; several with commas. {_DEFAULT_RULES}"
+    ),
+    "out": option(Path, "The run folder. By default, one under runs/ named after the settings."),
+    "dry_run": option(bool, "Print requests, tokens and estimated cost; send nothing."),
+    "show_prompt": option(bool, "A dry run that also prints the first prompt."),
+    "verdict": option(str, "strict, or paper for the authors' scorer."),
+    "workers": option(int, "Processes. By default, one for each core."),
+    "json": option(bool, "Print one JSON document and nothing else."),
+    "base_url": _model(str, "The server of an openai: or anthropic: model."),
+    "temperature": _model(float, "The default is 0; anthropic: leaves it to the model."),
+    "max_tokens": _model(int, "The most tokens in an answer."),
+    "reasoning_effort": _model(str, "For example low or high."),
+    "param": _model(list[str], "Any other request parameter. Repeatable.", metavar="NAME=VALUE"),
+    "template": _model(Path, "A Jinja file that replaces the prompt."),
+    "examples": _model(
+        Path, "Worked examples to replace ours, such as the authors' examples.json."
+    ),
+    "fallback": _model(str, "Asked wherever a learned: model is unsure.", metavar="SIMULATOR"),
+    "allow_mixed": _model(bool, "Go on if replies name different models, as a router's do."),
+    "concurrency": _pace(int, "Requests at a time."),
+    "requests_per_minute": _pace(float, "A rate limit."),
+    "tokens_per_minute": _pace(float, "A rate limit."),
+    "timeout": _pace(float, "Seconds that a server may be silent."),
+    "max_cost": _pace(float, "Stop before the run's total passes this many dollars."),
+    "price": _pace(str, "Dollars a million tokens.", metavar="IN,OUT[,CACHED]"),
+    "no_cache": _pace(bool, "Bypass the cache that runs share."),
+    "batch": _pace(bool, "Use the provider's batch API."),
+    "threads": _pace(int, "CPU threads of an hf: model."),
+    "device": _pace(str, "For an hf: model: cpu, cuda, mps."),
+    "ray": _pace(str, "Spread the work over this Ray cluster.", metavar="ADDRESS"),
+}

@@ -1,0 +1,61 @@
+"""What `learn` and the `rules` commands print, with the next command to try."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import nextstate
+from nextstate.api.calls import listed
+from nextstate.cli.suggestions import command_line, games_flags, path_word, using_rules
+from nextstate.display.table import Block, Table, Verbatim
+from nextstate.errors import NextstateError
+
+
+def learn(
+    out: Path,
+    data: str | None = None,
+    explore: bool = False,
+    games: str | None = None,
+    exclude: list[str] | None = None,
+    transitions: int | None = None,
+    variants: int | None = None,
+    seed: int = 0,
+    workers: int | None = None,
+) -> dict[str, Any]:
+    """Learn readable rules from examples of play, and write them to a model file."""
+    if explore == (data is not None):
+        raise NextstateError("Give one source: --data ROWS, or --explore.")
+    sizes: Any = {"transitions": transitions, "variants": variants, "workers": workers}
+    learned = nextstate.train(
+        out, data=data, games=games, exclude=exclude or (), seed=seed, **sizes
+    )
+    return {"out": str(out), "games": learned}
+
+
+def show_learned(result: dict[str, Any], given: dict[str, Any]) -> Iterator[Block]:
+    rows = [(g.game, g.transitions, g.excluded, g.rules) for g in result["games"]]
+    yield Table("learned", "", "", ("game", "transitions", "excluded", "rules"), rows)
+    file, data, games = path_word(given["out"].expanduser()), given["data"], given["games"]
+    yield f"Read the rules: {command_line('rules', 'show', file)}"
+    label, flags = "Measure them:  ", games_flags([row[0] for row in rows], listed("games", games))
+    if data is not None and (flags is None or data == "builtin"):
+        narrowed = [] if games is None else ["--games", games]
+        label, flags = "Try them on the rows learned from:", ["--data", data, *narrowed]
+    yield f"{label} {command_line('run', f'learned:{file}', *flags or ())}"
+
+
+def show_rules(rules: dict[str, Any], _: object) -> Iterator[Block]:
+    for game, text in rules.items():
+        parts = {"Actions": text.actions, "Tick": text.objects, "Score": text.scoring}
+        yield Verbatim("\n".join([f"# {game}\n", *(f"## {k}\n{v}\n" for k, v in parts.items())]))
+
+
+def show_exported(rules: dict[str, Any], given: dict[str, Any]) -> Iterator[Block]:
+    yield f"Games with rules in {given['out']}: {len(rules)}."
+    yield using_rules(given["out"], list(rules), listed("games", given["games"]))
+
+
+def show_written(written: Any, given: dict[str, Any]) -> Iterator[Block]:
+    yield from written.blocks()
+    if games := getattr(written, "games", None):
+        yield using_rules(given["out"], games, listed("games", given["games"]))

@@ -1,0 +1,60 @@
+"""From sources of rows, or worlds to explore, to a job for each game."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from nextstate.data.builtin import builtin_rows
+from nextstate.data.dataset import Data
+from nextstate.data.stream import stream_rows
+from nextstate.errors import NextstateError
+from nextstate.learn.exploration.exclusion import Exclusion
+from nextstate.learn.training import Exploration, Recording
+from nextstate.state.transition import Row
+from nextstate.terminal import counted, tell
+from nextstate.worlds.registry import find_world, games_of, given_worlds, open_worlds
+
+TRANSITIONS = 3000
+VARIANTS = 100
+
+
+def learning_jobs(
+    data: Data | None,
+    games: Sequence[Any] | None,
+    exclude: Sequence[Data],
+    transitions: int | None,
+    variants: int | None,
+    seed: int,
+    progress: bool,
+) -> dict[str, Exploration] | dict[str, Recording]:
+    """Without `data`, each game is explored."""
+    given, recorded = given_worlds(games), defaultdict[str, Exclusion](Exclusion)
+    for source in exclude:
+        for row, _, _ in stream_rows(source) if source != "builtin" else ():
+            recorded[row.game].add(row)
+
+    def kept_out(name: str, shape: str) -> Exclusion:
+        if shape != "objects":
+            raise NextstateError(f"The learner takes objects, and {name} has the shape {shape}.")
+        if "builtin" in exclude:
+            if (world := find_world(name, given)) is None:
+                tell(f"Note: --exclude builtin does nothing for {name}: give --games its file.")
+            for row in builtin_rows(games_of({name: world} if world else {})):
+                recorded[name].add(row)
+        return recorded[name]
+
+    if data is None:
+        sizes = transitions or TRANSITIONS, variants or VARIANTS
+        worlds = open_worlds(games).items()
+        return {name: Exploration(w, kept_out(name, w.shape), *sizes, seed) for name, w in worlds}
+    rows: Iterable[Row] = (
+        builtin_rows(games_of(open_worlds(games)))
+        if data == "builtin"
+        else (found.row for found in stream_rows(data, games))
+    )
+    jobs: dict[str, Recording] = {}
+    for row in counted("Reading rows", rows, show=progress):
+        if row.game not in jobs:
+            jobs[row.game] = Recording(row.game, kept_out(row.game, row.shape), seed)
+        jobs[row.game].add(row)
+    return dict(sorted(jobs.items()))
