@@ -32,29 +32,18 @@ __all__ = [  # noqa: RUF022
     "Simulator", "NextstateError",
 ]  # fmt: skip
 
-_HOMES = {
-    "api.data": "crawl download export split stats verify",
-    "api.episodes": "plan play rollout",
-    "api.pieces": "load_rows open_simulator",
-    "api.reports": "compare load_run report",
-    "api.rules": "export_rules generate_rules inspect_games show_rules",
-    "api.run": "human_annotations human_test run score study",
-    "api.train": "train",
-    "errors": "NextstateError",
-    "evaluate.one_step.summary": "Summary",
-    "evaluate.verdicts": "Verdict judge",
-    "models.base": "Reply",
-    "simulators.protocol": "Simulator",
-    "state.transition": "Query Row",
-    "state.values": "Object Progress Rules State",
-}
+_HOMES = (
+    "errors", "state.transition", "state.values", "api.run", "api.data", "api.episodes",
+    "api.pieces", "api.reports", "api.rules", "api.train", "simulators.protocol",
+    "evaluate.verdicts", "evaluate.one_step.summary",
+)  # fmt: skip
 
 
 def __getattr__(name: str) -> Any:
     # Loaded on first use, so that `nextstate --help` and worker processes start quickly.
-    for home, names in _HOMES.items():
-        if name in names.split():
-            return getattr(import_module(f"nextstate.{home}"), name)
+    for home in _HOMES if name in __all__ else ():
+        if found := getattr(import_module(f"nextstate.{home}"), name, None):
+            return found
     raise AttributeError(f"module 'nextstate' has no attribute {name!r}")
 
 

@@ -5,8 +5,7 @@ from collections import Counter
 
 import pytest
 
-from nextstate.data.builtin import builtin_rows
-from nextstate.data.strata import stratum
+from nextstate.data.builtin import builtin_rows, stratum
 from nextstate.data.verify import first_difference
 from nextstate.games.registry import builtin_names, get_game
 from nextstate.state.values import TASKS

@@ -3,8 +3,8 @@ from collections import Counter
 
 import pytest
 
+from nextstate.data.builtin import stratum
 from nextstate.data.split import Sampling, split
-from nextstate.data.strata import stratum
 from nextstate.errors import NextstateError
 from tests.data.support import load, save
 from tests.samples import read_rows

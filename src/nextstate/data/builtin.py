@@ -4,19 +4,29 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import count
 
-from nextstate.data.strata import PER_STRATUM, Stratum, stratum
 from nextstate.engine import Dice, Game
 from nextstate.errors import NextstateError
 from nextstate.state.transition import Row
 from nextstate.state.values import TASKS, State
-from nextstate.worlds.random_play import by_verb
+from nextstate.worlds.environment import Position
+from nextstate.worlds.random_play import by_verb, verb_of
 
 FIRST_TEST_VARIANT = 1_000_000
 """A crawl counts its variants up from 0 and stops below this, so it never plays a test variant."""
 TEST_VARIANTS = range(FIRST_TEST_VARIANT, FIRST_TEST_VARIANT + 3)
 
+PER_STRATUM = 5
+"""The most rows that the paper takes from one group."""
 _TRIED_PER_VERB = 8
 """In each state. A state can offer thousands of commands, nearly all of them refused."""
+
+
+Stratum = tuple[str, str, bool]
+
+
+def stratum(row: Row) -> Stratum:
+    """The paper's group of a row: its game, its verb, and whether the action changes anything."""
+    return row.game, verb_of(row.action), row.dynamic("action")
 
 
 def builtin_rows(games: Sequence[Game]) -> Iterator[Row]:
@@ -36,7 +46,7 @@ def _candidates(game: Game, dice: Dice) -> Iterator[Row]:
         for planned in game.solve(variant):
             if state.memory is None:
                 for command, step in game.expand(state, _tried(game, state, planned, dice)):
-                    acted, after = _visible(step.acted), _visible(step.after)
+                    acted, after = (Position.of(s).state for s in (step.acted, step.after))
                     yield Row(game.name, next(ids), state, command, acted, after)
             state = game.step(state, planned).after
 
@@ -62,7 +72,3 @@ def _draw(shuffled: list[Row]) -> list[Row]:
 
 def _same_input(row: Row, other: Row) -> bool:
     return row.action == other.action and row.before == other.before
-
-
-def _visible(state: State) -> State:
-    return state if state.memory is None else state.replace(memory=None)

@@ -20,9 +20,6 @@ from nextstate.worlds.environment import Position
 from nextstate.worlds.games import GameWorld
 from nextstate.worlds.random_play import RandomPlay
 
-MAX_VARIANTS = FIRST_TEST_VARIANT
-MAX_STEPS = 1000
-
 _STATES_A_JOB = 3
 _WALK_ROWS_A_JOB = 200
 
@@ -71,8 +68,8 @@ def crawl(
     advance: Callable[[int], None] = lambda _: None,
 ) -> dict[str, Crawled]:
     """Write the rows to a file, all or nothing. The bytes do not depend on who did the work."""
-    if plan.variants > MAX_VARIANTS:
-        raise NextstateError(f"A crawl can have at most {MAX_VARIANTS:,} variants.")
+    if plan.variants > FIRST_TEST_VARIANT:
+        raise NextstateError(f"A crawl can have at most {FIRST_TEST_VARIANT:,} variants.")
     totals = {game.name: Crawled() for game in games}
     results = spread(_run, _jobs(games, plan), workers, ray)
     with replacing(out) as file, closing(results), redirect_stdout(sys.stderr):

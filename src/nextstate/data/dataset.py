@@ -12,7 +12,7 @@ from nextstate.data.builtin import builtin_rows
 from nextstate.data.download import official_folder
 from nextstate.data.rows import read_wire_rows, rows_in_memory
 from nextstate.data.rule_sources import RuleBook, default_rules, load_rules
-from nextstate.data.store import RepeatedRow, RowKey, RowStore
+from nextstate.data.store import RowKey, RowStore
 from nextstate.errors import NextstateError, unknown
 from nextstate.files import bad_json
 from nextstate.state.transition import Row
@@ -176,9 +176,9 @@ def store_rows(numbered: Iterable[tuple[int, Row]], path: Path) -> RowStore:
         rows = RowStore(row.shape) if rows is None else rows
         try:
             if row.shape != rows.shape:
-                raise RepeatedRow(f"this row is of shape {row.shape}, unlike the first")
+                raise ValueError(f"this row is of shape {row.shape}, unlike the first")
             rows.add(row, line)
-        except (RepeatedRow, OverflowError) as error:
+        except (ValueError, OverflowError) as error:
             raise bad_json(path, line, error) from None
     return RowStore() if rows is None else rows
 

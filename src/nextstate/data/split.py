@@ -10,8 +10,8 @@ from pathlib import Path
 import msgspec
 from msgspec import Raw
 
+from nextstate.data.builtin import PER_STRATUM, Stratum, stratum
 from nextstate.data.rows import read_wire_rows
-from nextstate.data.strata import PER_STRATUM, Stratum, stratum
 from nextstate.display.result import Result
 from nextstate.errors import NextstateError
 from nextstate.files import bad_json, read_records, replacing

@@ -32,10 +32,6 @@ CREATE TABLE rows (
 """
 
 
-class RepeatedRow(NextstateError):
-    """Two rows have the same game and id."""
-
-
 class RowStore:
     """Rows by game and id. The bulk of a state is kept once, however many rows share it."""
 
@@ -79,7 +75,7 @@ class RowStore:
         except sqlite3.IntegrityError:
             query = "SELECT line FROM rows WHERE game = ? AND state_id = ?"
             (first,) = self._db.execute(query, (row.game, row.state_id)).fetchone()
-            raise RepeatedRow(f"row {row.state_id} of {row.game} is also on line {first}") from None
+            raise ValueError(f"row {row.state_id} of {row.game} is also on line {first}") from None
         except sqlite3.OperationalError as error:
             raise NextstateError(
                 f"Cannot keep the rows in the temporary folder: {error}."

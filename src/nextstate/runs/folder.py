@@ -15,6 +15,7 @@ from msgspec import Struct
 
 from nextstate.errors import NextstateError
 from nextstate.files import bad_json, digest, read_json, to_json, write_bytes
+from nextstate.sequences import clipped
 from nextstate.terminal import tell
 
 T = TypeVar("T")
@@ -114,8 +115,8 @@ def check_manifest(folder: Path, kind: str, settings: Mapping[str, Any]) -> Mani
         raise NextstateError(f"{folder} holds a {manifest.kind}, not a {kind}. Give another --out.")
     was, now = _flat(manifest.settings), _flat(settings)
     changes = [
-        f"{key} was {_shortened(was.get(key, 'unset'))} and is now "
-        f"{_shortened(now.get(key, 'unset'))}"
+        f"{key} was {clipped(was.get(key, 'unset'), 120)} and is now "
+        f"{clipped(now.get(key, 'unset'), 120)}"
         for key in was | now
         if was.get(key) != now.get(key)
     ]
@@ -140,10 +141,6 @@ def _set_aside(folder: Path, kind: str, settings: Mapping[str, Any]) -> None:
             f"The simulator is not known to be the one that answered in {folder}, so it is asked "
             f"again. The earlier run is now in {old}."
         )
-
-
-def _shortened(text: str) -> str:
-    return text if len(text) <= 120 else f"{text[:117]}..."
 
 
 def _settle_manifest(

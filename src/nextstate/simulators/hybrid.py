@@ -12,20 +12,15 @@ from nextstate.simulators.protocol import K, Managed, Prediction
 from nextstate.state.transition import Query
 from nextstate.worlds.environment import Environment
 
+_TRAITS = "concurrency", "reads_rules", "writes_text", "prompted", "uncapped", "in_memory"
+
 
 class HybridSimulator(Managed):
     """Asks `fallback` only where `learned` has doubts, which includes games that it lacks."""
 
     def __init__(self, learned: LearnedSimulator, fallback: Managed) -> None:
         self.name = f"{learned.name}+{fallback.name}"
-        for trait in (
-            "concurrency",
-            "reads_rules",
-            "writes_text",
-            "prompted",
-            "uncapped",
-            "in_memory",
-        ):
+        for trait in _TRAITS:
             setattr(self, trait, getattr(fallback, trait))
         self._learned, self._fallback = learned, fallback
 

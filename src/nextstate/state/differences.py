@@ -47,15 +47,19 @@ class Difference(Struct, frozen=True, omit_defaults=True):
         """As a change, without what a container keeps."""
         if self.kind != "contains":
             return self.as_change()
-        was, now = Counter(self.expected), Counter(self.got)
-        moves = {"loses": was - now, "gains": now - was}
-        parts = (f"{verb} {', '.join(names.elements())}" for verb, names in moves.items() if names)
-        return f"{self.name} {' and '.join(parts)}"
+        moves = zip(("loses", "gains"), traffic(self.expected, self.got), strict=True)
+        return f"{self.name} " + " and ".join(f"{v} {', '.join(n)}" for v, n in moves if n)
 
     def _sentence(self, missing: str, extra: str, value: str) -> str:
         if self.kind in ("missing", "extra"):
             return f"{self.name} {missing if self.kind == 'missing' else extra}"
         return f"{self.name}: {self.key} {value}" if self.name else f"{self.key} {value}"
+
+
+def traffic(before: list[str], after: list[str]) -> tuple[list[str], list[str]]:
+    """What a container loses, and what it gains."""
+    old, new = Counter(before), Counter(after)
+    return list((old - new).elements()), list((new - old).elements())
 
 
 def printable(text: str) -> str:

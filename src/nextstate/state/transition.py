@@ -9,7 +9,7 @@ from msgspec import UNSET, UnsetType, structs
 from nextstate.errors import unknown
 from nextstate.files import to_json
 from nextstate.state.shapes import get_shape
-from nextstate.state.values import ANSWER_FORMS, AnswerForm, JsonValue, Rules, Task
+from nextstate.state.values import ANSWER_FORMS, TASKS, AnswerForm, JsonValue, Rules, Task
 
 
 class Query(JsonValue, frozen=True):
@@ -68,10 +68,7 @@ class Row(JsonValue, frozen=True):
     ) -> Query:
         """What a simulator is asked about this row; by default, with the row's own rules."""
         shape = get_shape(self.shape)
-        if task not in shape.tasks:
-            raise unknown("task", task, shape.tasks)
-        if answer not in ANSWER_FORMS:
-            raise unknown("answer form", answer, ANSWER_FORMS)
+        check_form(task, answer, shape.tasks)
         return shape.query(self, task, answer, self.rules if rules is UNSET else rules)
 
     def given(self, task: Task = "full") -> Any:
@@ -106,6 +103,14 @@ class _Beside(msgspec.Struct):
     shape: str = "objects"
     rules: Rules | None = None
     rules_source: str = ""
+
+
+def check_form(task: str, answer: str, tasks: tuple[Task, ...] = TASKS) -> None:
+    """Refuse a misspelt task or answer form."""
+    if task not in tasks:
+        raise unknown("task", task, tasks)
+    if answer not in ANSWER_FORMS:
+        raise unknown("answer form", answer, ANSWER_FORMS)
 
 
 def has_progress(task: Task) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from nextstate.engine import Dice
+from nextstate.sequences import grouped
 from nextstate.state.shapes import get_shape
 from nextstate.worlds.environment import Environment, Position
 
@@ -16,10 +17,7 @@ def verb_of(command: str) -> str:
 
 def by_verb(commands: Iterable[str]) -> dict[str, list[str]]:
     """Commands, grouped by their verbs."""
-    groups: dict[str, list[str]] = {}
-    for command in commands:
-        groups.setdefault(verb_of(command), []).append(command)
-    return groups
+    return grouped(commands, verb_of)
 
 
 class RandomPlay(Dice):

@@ -2,7 +2,7 @@ import ast
 from pathlib import Path
 
 from nextstate.evaluate import search
-from nextstate.evaluate.search import find_route
+from nextstate.evaluate.search.best_first import find_route
 from nextstate.evaluate.search.facts import Numbering
 from nextstate.evaluate.search.novelty import STALE, Novelty
 from nextstate.games.registry import builtin_names, get_game

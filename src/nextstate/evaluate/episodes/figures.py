@@ -11,6 +11,7 @@ from nextstate.display.result import Result
 from nextstate.display.table import Block, Cell, Table
 from nextstate.evaluate.episodes.records import Plan, PlanOutcome, Rollout
 from nextstate.models.base import Usage
+from nextstate.sequences import grouped
 
 _STEPS_SHOWN = (1, 2, 3, 5, 10, 20, 50, 100, 200, 500)
 _MOST_NAMED = 10
@@ -37,9 +38,15 @@ class _EpisodeSummary(Result, frozen=True):
         words = f"{self.run.stopped} Episodes unfinished: {self.failed:,}."
         return f"{words} The same command resumes." if self.failed else None
 
-    def _closing(self: Any) -> Iterator[str]:
+    def caveats(self: Any) -> Iterator[str]:
+        """The episodes that are in no figure."""
         if self.failed:
             yield f"Unfinished episodes, which are in no figure: {self.failed:,}."
+        if unchanging := getattr(self, "unchanging", 0):
+            yield f"Episodes left out because nothing changes: {unchanging:,}."
+
+    def _closing(self: Any) -> Iterator[str]:
+        yield from self.caveats()
         if self.run.usage.input_tokens:
             yield self.run.usage.in_words()
         if self.run.folder:
@@ -99,8 +106,6 @@ class RolloutSummary(Curves, _EpisodeSummary, frozen=True, kw_only=True):
         if self.unreadable or self.impossible:
             counts = f"{self.unreadable:,} unreadable, {self.impossible:,} impossible"
             yield f"Episodes ended by a prediction: {counts}."
-        if self.unchanging:
-            yield f"Episodes left out because nothing changes in them: {self.unchanging:,}."
         yield from self._closing()
 
 
@@ -199,9 +204,7 @@ def summarize_rollouts(
     """The figures over all episodes, for each policy and for each game."""
 
     def split(field: str) -> dict[str, Curves]:
-        groups: dict[str, list[Rollout]] = {}
-        for episode in episodes:
-            groups.setdefault(getattr(episode, field), []).append(episode)
+        groups = grouped(episodes, lambda episode: getattr(episode, field))
         return {name: curves(groups[name], horizon) for name in sorted(groups)}
 
     overall = curves(episodes, horizon)

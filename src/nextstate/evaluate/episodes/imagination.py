@@ -8,8 +8,9 @@ import msgspec
 from msgspec import Struct, structs
 
 from nextstate.data.rule_sources import load_rules
-from nextstate.errors import NextstateError, Unreadable, WorldError, unknown
+from nextstate.errors import NextstateError, Unreadable, WorldError
 from nextstate.evaluate.episodes.records import EpisodeStep, Flaw, shortened
+from nextstate.evaluate.one_step.records import grid
 from nextstate.parallel import check_stop
 from nextstate.simulators.protocol import Managed, as_reply, predicted_state, reply_text
 from nextstate.state.differences import Difference
@@ -17,7 +18,7 @@ from nextstate.state.shape import Shape
 from nextstate.state.shapes import get_shape
 from nextstate.state.transition import Query, Row
 from nextstate.state.tree import ImpossibleState
-from nextstate.state.values import ANSWER_FORMS, AnswerForm, AnyState, Rules
+from nextstate.state.values import AnswerForm, AnyState, Rules
 from nextstate.worlds.environment import Environment, Position
 
 _RESPONSE_CHARS = 8000
@@ -170,12 +171,10 @@ class Imagination(Struct, frozen=True):
 
 def imagine(simulator: Managed, world: Environment, answer: str, rules: str) -> Imagination:
     """Check that a simulator can be asked about a world, with `--answer` and `--rules` as given."""
-    form = next((form for form in ANSWER_FORMS if form == answer), None)
-    if form is None:
-        raise unknown("answer form", answer, ANSWER_FORMS)
+    [asked] = grid(["full"], [answer], [rules])
     simulator.check({world.name: world})
     book = load_rules(rules, [world.name], given={world.name: world})
-    return Imagination(simulator, world, form, book[world.name])
+    return Imagination(simulator, world, asked.answer, book[world.name])
 
 
 def _fails(error: BaseException) -> str:

@@ -8,7 +8,8 @@ from msgspec import Struct, structs
 
 from nextstate.evaluate.episodes.imagination import Guess, Imagination
 from nextstate.evaluate.episodes.records import EpisodeStep, Plan, PlanOutcome, first_error
-from nextstate.evaluate.search import VERSION, Route, find_route
+from nextstate.evaluate.search.best_first import VERSION, find_route
+from nextstate.evaluate.search.frontier import Route
 from nextstate.state.differences import Difference
 from nextstate.state.tree import ImpossibleState
 from nextstate.state.values import AnyState, Object, Progress
@@ -22,16 +23,12 @@ class Plans(Struct, frozen=True):
     """The settings of a plan run, and how to play one of its episodes."""
 
     kind: ClassVar[str] = "plan"
+    labels: ClassVar[Sequence[str]] = ("",)  # A variant has only one episode.
 
     budget: int
     replan: bool = False
     seed: int = 0
     search: int = VERSION
-
-    @property
-    def labels(self) -> Sequence[str]:
-        """A variant has only one episode."""
-        return ("",)
 
     @property
     def most_calls(self) -> int:

@@ -5,6 +5,7 @@ from typing import Literal, get_args
 
 from msgspec import Struct
 
+from nextstate.sequences import clipped, first_few
 from nextstate.state.values import Progress
 
 Policy = Literal["solver", "random"]
@@ -13,9 +14,6 @@ POLICIES: tuple[Policy, ...] = get_args(Policy)
 
 Flaw = Literal["unreadable", "impossible"]
 PlanOutcome = Literal["won", "false_win", "no_plan"]
-
-_LINES_KEPT = 10
-_LINE_CHARS = 300
 
 
 class EpisodeStep(Struct, frozen=True, omit_defaults=True):
@@ -107,9 +105,4 @@ def first_error(steps: Sequence[EpisodeStep]) -> int | None:
 
 def shortened(lines: Sequence[str]) -> list[str]:
     """The first few lines, none of them very long, and a count of the rest."""
-    kept = [
-        line if len(line) <= _LINE_CHARS else f"{line[: _LINE_CHARS - 3]}..."
-        for line in lines[:_LINES_KEPT]
-    ]
-    more = len(lines) - len(kept)
-    return [*kept, f"and {more} more"] if more else kept
+    return first_few([clipped(line, 300) for line in lines])

@@ -5,18 +5,17 @@ from contextlib import nullcontext
 from itertools import product
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
-from nextstate.errors import unknown
 from nextstate.evaluate.verdicts import JUDGE, Outcome, copy_passes_paper, judge
 from nextstate.files import replacing, to_json
 from nextstate.models.base import Ending, Reply, Usage
 from nextstate.parallel import check_stop
+from nextstate.sequences import first_few
 from nextstate.simulators.protocol import Prediction, as_reply
-from nextstate.state.transition import Row
-from nextstate.state.values import ANSWER_FORMS, TASKS, AnswerForm, Task
+from nextstate.state.transition import Row, check_form
+from nextstate.state.values import AnswerForm, Task
 
-_ERRORS_KEPT = 10
 _VERDICT_KEYS = "game state_id paper strict task answer rules dynamic outcome errors"
 
 
@@ -67,15 +66,10 @@ class Record(Struct, frozen=True):
 
 def grid(tasks: Iterable[str], answers: Iterable[str], rules: Iterable[str]) -> list[Condition]:
     """Every combination, with the names checked."""
-    known_tasks: dict[str, Task] = {task: task for task in TASKS}
-    known_forms: dict[str, AnswerForm] = {form: form for form in ANSWER_FORMS}
     conditions = []
-    for task, answer, source in product(tasks, answers, rules):
-        if task not in known_tasks:
-            raise unknown("task", task, TASKS)
-        if answer not in known_forms:
-            raise unknown("answer form", answer, ANSWER_FORMS)
-        conditions.append(Condition(known_tasks[task], known_forms[answer], source))
+    for parts in product(tasks, answers, rules):
+        check_form(*parts[:2])
+        conditions.append(Condition(*parts))  # type: ignore[arg-type]
     return list(dict.fromkeys(conditions))
 
 
@@ -83,21 +77,16 @@ def make_record(row: Row, condition: Condition, prediction: Prediction) -> Recor
     """Judge a prediction."""
     reply = as_reply(row.query(condition.task, condition.answer), prediction)
     verdict = judge(row, reply, condition.task, condition.answer)
-    errors = verdict.errors[:_ERRORS_KEPT]
-    if (more := len(verdict.errors) - _ERRORS_KEPT) > 0:
-        errors.append(f"and {more} more")
     return Record(
         game=row.game,
         state_id=row.state_id,
-        task=condition.task,
-        answer=condition.answer,
-        rules=condition.rules,
+        **structs.asdict(condition),
         dynamic=row.dynamic(condition.task),
         strict=verdict.strict,
         paper=verdict.paper,
         copy_paper=copy_passes_paper(row, condition.task),
         outcome=verdict.outcome,
-        errors=errors,
+        errors=first_few(verdict.errors),
         response=reply.text,
         ending=reply.ending,
         reasoning=reply.reasoning,

@@ -134,9 +134,8 @@ class StoredRun:
         if self._prompter is None:
             return None
         rules = self._rules[record.rules][record.game]
-        return str(
-            self._prompter.prompt(self.row(record).query(record.task, record.answer, rules)).text
-        )
+        query = self.row(record).query(record.task, record.answer, rules)
+        return str(self._prompter.prompt(query).text)
 
     def to_pandas(self) -> Any:
         """A line an answer, with the keys of `answers.jsonl`."""

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
-from typing import Self
+from typing import Any, Self
 
 from msgspec import Struct, structs
 
@@ -38,8 +38,8 @@ class Baseline(Struct, frozen=True):
     paper: Split
 
 
-class Figures(Struct, frozen=True):
-    """One condition's result. `failed` rows got no answer, and are in no `n`."""
+class Counted(Struct, frozen=True):
+    """One condition's counts. `failed` rows got no answer, and are in no `n`."""
 
     simulator: str
     task: str
@@ -47,9 +47,6 @@ class Figures(Struct, frozen=True):
     rules: str
     rows: int
     failed: int
-    strict: Split
-    paper: Split
-    copy: Baseline
     unreadable: int
     refused: int
     cut_off: int
@@ -59,6 +56,14 @@ class Figures(Struct, frozen=True):
     @property
     def condition(self) -> str:
         return f"{self.task}/{self.answer}/{self.rules}"
+
+
+class Figures(Counted, frozen=True):
+    """One condition's result."""
+
+    strict: Split
+    paper: Split
+    copy: Baseline
 
 
 class Summary(Result, frozen=True):
@@ -221,14 +226,10 @@ class Tally:
         def split(right: Callable[[_Cell], bool | None]) -> Split:
             return Split(_accuracy(cells, True, right), _accuracy(cells, False, right))
 
-        def count(outcome: str) -> int:
-            return sum(n for cell, n in cells.items() if cell.outcome == outcome)
-
+        apart: Any = {k: sum(n for c, n in cells.items() if c.outcome == k) for k in _APART}
         return Figures(
             simulator=simulator,
-            task=condition.task,
-            answer=condition.answer,
-            rules=condition.rules,
+            **structs.asdict(condition),
             rows=rows,
             failed=rows - cells.total(),
             strict=split(lambda cell: cell.outcome == "right"),
@@ -236,10 +237,7 @@ class Tally:
             copy=Baseline(
                 split(lambda cell: not cell.dynamic), split(lambda cell: cell.copy_paper)
             ),
-            unreadable=count("unreadable"),
-            refused=count("refused"),
-            cut_off=count("cut_off"),
-            too_long=count("too_long"),
+            **apart,
             usage=self._usage[condition] + rest,
         )
 

@@ -1,12 +1,10 @@
 """The changes that a step should make, beside those that a simulator made."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
 from msgspec import UNSET, Struct
 
-from nextstate.state.differences import Difference, same_value, shown
+from nextstate.state.differences import Difference, same_value, shown, traffic
 from nextstate.state.objects.compare import object_differences
 from nextstate.state.shape import Shape
 from nextstate.state.values import AnyState, Object, Task
@@ -117,14 +115,10 @@ def _move(change: Change, after: Any) -> str:
         verb = "created" if change.key == CREATED else "kept, as"
         return f"{verb} {_shortened(after.name)} {_shown(what)}"
     if change.key == "contains" and after is not UNSET:
-        return _shortened("\n".join(_traffic(change.before, after)))
+        lost, gained = traffic(change.before, after)
+        lines = *(f"+ {name}" for name in gained), *(f"\N{MINUS SIGN} {name}" for name in lost)
+        return _shortened("\n".join(lines))
     return f"{_shown(change.before)} → {_shown(after)}"
-
-
-def _traffic(before: Sequence[str], after: Sequence[str]) -> Iterator[str]:
-    old, new = Counter(before), Counter(after)
-    yield from (f"+ {name}" for name in (new - old).elements())
-    yield from (f"\N{MINUS SIGN} {name}" for name in (old - new).elements())
 
 
 def _shown(value: Any) -> str:

@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from nextstate.data.store import RowKey
 from nextstate.display.result import Result
 from nextstate.errors import NextstateError
-from nextstate.evaluate.one_step.records import Condition
+from nextstate.evaluate.one_step.records import Condition, Record
 from nextstate.evaluate.one_step.stored import KIND, StoredRun
 from nextstate.reports.figures.results import REPORT_FORMAT, check_verdict
 from nextstate.reports.figures.sources import EVERYTHING, Selection, find_sources
@@ -71,16 +72,11 @@ class Comparison(Result, frozen=True):
     notes: list[str]
 
 
-class _Answer(Struct, frozen=True):
-    dynamic: bool
-    right: bool
-    errors: list[str]
-
-
 class _Answers(Struct, frozen=True):
     run: StoredRun
     condition: Condition
-    rows: dict[RowKey, _Answer]
+    rows: dict[RowKey, Record]
+    """Without their texts. `strict` holds the verdict that was asked for."""
 
 
 def compare(
@@ -129,7 +125,7 @@ def _read(folder: Path, verdict: str, selection: Selection) -> dict[Condition, _
         for record in run.records():
             if record.condition in own:
                 run.row(record)  # Refuses an answer to a row that the folder lacks.
-                answer = _Answer(record.dynamic, getattr(record, verdict), record.errors)
+                answer = replace(record, strict=getattr(record, verdict), response="", reasoning="")
                 own[record.condition].rows[record.game, record.state_id] = answer
         found |= own
     return found
@@ -152,8 +148,8 @@ def _pair(a: _Answers, b: _Answers) -> Pair:
     flipped = []
     for key in keys:
         one, other = a.rows[key], b.rows[key]
-        if one.right != other.right:
-            right, errors = ("a", other.errors) if one.right else ("b", one.errors)
+        if one.strict != other.strict:
+            right, errors = ("a", other.errors) if one.strict else ("b", one.errors)
             flipped.append(Flip(*key, a.run.rows[key].action, one.dynamic, right, errors))
 
     def side(own: _Answers) -> Side:
@@ -170,7 +166,7 @@ def _pair(a: _Answers, b: _Answers) -> Pair:
 def _contrast(a: _Answers, b: _Answers, keys: Sequence[RowKey]) -> Contrast:
     games = defaultdict(list)
     for key in keys:
-        games[key[0]].append((a.rows[key].right, b.rows[key].right))
+        games[key[0]].append((a.rows[key].strict, b.rows[key].strict))
     counts = [(len(g), sum(x for x, _ in g), sum(y for _, y in g)) for g in games.values()]
     return Contrast(
         n=len(keys),

@@ -9,24 +9,19 @@ from msgspec import Struct, structs
 
 from nextstate.display.result import Result
 from nextstate.errors import unknown
+from nextstate.evaluate.episodes.stored import KINDS, StoredEpisodes
 from nextstate.evaluate.one_step.records import Condition, Record
 from nextstate.evaluate.one_step.stored import KIND, StoredRun
-from nextstate.evaluate.one_step.summary import Figures, Split, Tally, doubts
+from nextstate.evaluate.one_step.summary import Counted, Figures, Split, Tally, doubts
 from nextstate.models.base import Usage
 from nextstate.models.ledger import spent
 from nextstate.models.notes import read_notes
 from nextstate.paper import published
-from nextstate.reports.figures.breakdown import Breakdown, Counts, changes_of
+from nextstate.reports.figures.breakdown import Breakdown, Counts, Rates, changes_of
 from nextstate.reports.figures.changes import Change
 from nextstate.reports.figures.sources import EVERYTHING, FoundRun, Selection, find_sources
 from nextstate.reports.statistics.intervals import Rate, across_games
-from nextstate.reports.tables.episodes import (
-    PlanResult,
-    RolloutResult,
-    episode_caveats,
-    plan_result,
-    rollout_result,
-)
+from nextstate.reports.tables.episodes import PlanResult, RolloutResult, plan_result, rollout_result
 from nextstate.state.transition import Row
 from nextstate.worlds.registry import EXAMPLE_WORLD, own_names
 
@@ -37,27 +32,19 @@ Listener = Callable[[int, StoredRun, Row, Record, list[Change]], None]
 """Told of each answer as it is read, with its condition's position in `Report.conditions`."""
 
 
-class RatesByKind(Struct, frozen=True):
+class RatesByKind(Rates, frozen=True):
     """`all` pools the rows, as the paper's Table 3 does, and is never shown alone."""
 
-    dynamic: Rate
-    static: Rate
     all: Rate
 
 
-class ConditionResult(Struct, frozen=True):
+class ConditionResult(Counted, frozen=True):
     """One simulator in one condition."""
 
-    simulator: str
     data: str
     folder: str
-    task: str
-    answer: str
-    rules: str
-    rows: int
     rows_digest: str
     """Equal where two runs' folders hold the same rows."""
-    failed: int
     whole: bool
     """Whether every row of the data is answered."""
     comparable: bool
@@ -66,16 +53,7 @@ class ConditionResult(Struct, frozen=True):
     strict: RatesByKind
     paper: RatesByKind
     copy: dict[str, RatesByKind]
-    unreadable: int
-    refused: int
-    cut_off: int
-    too_long: int
-    usage: Usage
     breakdown: Breakdown | None
-
-    @property
-    def condition(self) -> str:
-        return f"{self.task}/{self.answer}/{self.rules}"
 
     @property
     def scope(self) -> str:
@@ -132,22 +110,16 @@ def gather(
     rollouts, plans, runs = [], [], []
     for source in sources:
         kind = source.manifest.kind
-        if kind == "rollout":
-            rollouts.append(rollout_result(source))
-            summary = rollouts[-1].summary
-            runs.append(_run(source, summary.run.usage, episode_caveats(summary)))
-        elif kind == "plan":
-            plans.append(plan_result(source))
-            planned = plans[-1].summary
-            runs.append(_run(source, planned.run.usage, episode_caveats(planned)))
+        if kind in KINDS:
+            episodes = StoredEpisodes(source.folder).summary()
+            if kind == "rollout":
+                rollouts.append(rollout_result(source, episodes))
+            else:
+                plans.append(plan_result(source, episodes))
+            runs.append(_run(source, episodes.run.usage, list(episodes.caveats())))
         elif kind != KIND:
-            runs.append(
-                _run(
-                    source,
-                    spent(source.folder),
-                    [f"A run of kind {kind!r} has no figures to show."],
-                )
-            )
+            caveat = f"A run of kind {kind!r} has no figures to show."
+            runs.append(_run(source, spent(source.folder), [caveat]))
         elif shown := list(filter(selection.allows, (run := stored.pop(source.folder)).conditions)):
             places = {condition: len(results) + n for n, condition in enumerate(shown)}
             tally, counts = _count(run, places, verdict, details, listener)
@@ -189,27 +161,18 @@ def _result(
 ) -> ConditionResult:
     whole = figures.rows - figures.failed == run.about.source_rows and not _games_left_out(run)
     comparable = whole and run.about.official and condition.rules in published.RULES
+    counts: Any = {name: getattr(figures, name) for name in Counted.__struct_fields__}
     return ConditionResult(
-        simulator=source.label,
+        **counts | {"simulator": source.label},
         data=run.about.data,
         folder=str(source.folder),
-        task=condition.task,
-        answer=condition.answer,
-        rules=condition.rules,
-        rows=figures.rows,
         rows_digest=str(run.manifest.settings.get("data", "")),
-        failed=figures.failed,
         whole=whole,
         comparable=comparable,
         published=published.published(*structs.astuple(condition)) if comparable else {},
         strict=_accuracy(figures.strict),
         paper=_accuracy(figures.paper),
         copy={"strict": _accuracy(figures.copy.strict), "paper": _accuracy(figures.copy.paper)},
-        unreadable=figures.unreadable,
-        refused=figures.refused,
-        cut_off=figures.cut_off,
-        too_long=figures.too_long,
-        usage=figures.usage,
         breakdown=breakdown,
     )
 
@@ -251,12 +214,5 @@ def _run(source: FoundRun, usage: Usage, caveats: list[str]) -> RunInfo:
         for name, cause in notes.rejected.items()
     ]
     caveats += [f"Warning: {message}" for message in notes.warnings.values()]
-    return RunInfo(
-        source.label,
-        manifest.kind,
-        str(folder),
-        manifest.created,
-        manifest.settings,
-        usage,
-        caveats,
-    )
+    facts = manifest.kind, str(folder), manifest.created, manifest.settings
+    return RunInfo(source.label, *facts, usage, caveats)

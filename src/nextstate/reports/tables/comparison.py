@@ -3,9 +3,12 @@
 from collections.abc import Iterator
 
 from nextstate.display.table import Block, Cell, Heading, Table
-from nextstate.reports.figures.compare import Comparison, Contrast, Flip, Pair
+from nextstate.reports.figures.compare import Comparison, Contrast, Pair
 from nextstate.reports.statistics.clusters import TAIL
 from nextstate.reports.statistics.paired import FEWEST_CLUSTERS, Shift
+from nextstate.sequences import clipped
+
+_ODD = "right under strict, but not under paper"
 
 
 def comparison_outline(comparison: Comparison, flips: int) -> Iterator[Block]:
@@ -82,11 +85,6 @@ def _reading(found: Shift | None) -> str:
     return "the difference could be chance"
 
 
-def _first_error(flip: Flip) -> str:
-    error = next(iter(flip.errors), "right under strict, but not under paper")
-    return error if len(error) <= 70 else f"{error[:67]}..."
-
-
 def _flips(pair: Pair, most: int) -> Table:
     # The two directions and the games take turns, so that a short list shows them all.
     seen: dict[tuple[str, str], int] = {}
@@ -96,12 +94,7 @@ def _flips(pair: Pair, most: int) -> Table:
         turns.append((turn, flip))
     chosen = [flip for _, flip in sorted(turns, key=lambda item: item[0])[:most]]
     rows: list[list[Cell]] = [
-        [
-            f.right.upper(),
-            f"{f.game} {f.state_id}",
-            f.action,
-            _first_error(f),
-        ]
+        [f.right.upper(), f"{f.game} {f.state_id}", f.action, clipped([*f.errors, _ODD][0], 70)]
         for f in sorted(chosen, key=lambda flip: (flip.right, flip.game, flip.state_id))
     ]
     caption = f"{len(rows):,} of {len(pair.flipped):,}."

@@ -7,7 +7,8 @@ from msgspec import Struct, structs
 from nextstate.display.table import INTERVALS, Cell, Table, without_columns
 from nextstate.reports.figures.breakdown import Breakdown, Fates, property_order
 from nextstate.reports.figures.results import ConditionResult, Report
-from nextstate.reports.tables.headline import FUNCTIONS, answered, grouped
+from nextstate.reports.tables.headline import FUNCTIONS, answered
+from nextstate.sequences import grouped
 
 FATES = {
     "right": "right",
@@ -18,6 +19,7 @@ FATES = {
 """The parts of a bar in Figure 2."""
 FIGURE_2 = "Figure 2: what became of each property that should change"
 
+_OTHER_CHANGES = "Objects created or removed, names and progress"
 _MOST_UNDUE = 20
 
 
@@ -62,15 +64,9 @@ def detail_tables(result: ConditionResult, verdict: str) -> list[Table]:
     tables = [
         _groups(found),
         _fates("properties", FIGURE_2, "property", found.properties),
-        _fates(
-            "objects",
-            "Objects created or removed, names and progress",
-            "change",
-            found.other_changes,
-        ),
+        _fates("objects", _OTHER_CHANGES, "change", found.other_changes),
         *_undue(found),
-        _by_game(found, verdict),
-        _by_verb(found, verdict, result.task),
+        *_accuracies(found, verdict, result.task),
     ]
     return [table for table in tables if table.rows]
 
@@ -119,23 +115,17 @@ def _undue(found: Breakdown) -> Iterator[Table]:
     yield Table("undue-keys", title, caption, ("change", "times"), counts[:_MOST_UNDUE])
 
 
-def _by_game(found: Breakdown, verdict: str) -> Table:
-    rows: list[list[Cell]] = [
-        [game, r.dynamic.n, r.dynamic.over_rows, r.static.n, r.static.over_rows]
-        for game, r in found.by_game.items()
-    ]
-    caption = f"% right over rows, verdict {verdict}, with 95% intervals within the game."
-    header = ("game", "n", "dynamic", "n", "static")
-    return Table("games", "Accuracy by game", caption, header, rows)
-
-
-def _by_verb(found: Breakdown, verdict: str, task: str) -> Table:
-    rows: list[list[Cell]] = [
-        [verb, r.dynamic.n, r.dynamic.over_rows, r.static.n, r.static.over_rows]
-        for verb, r in sorted(found.by_verb.items(), key=lambda v: -v[1].dynamic.n - v[1].static.n)
-    ]
-    caption = f"% right over rows, verdict {verdict}, with {INTERVALS}."
-    if task == "tick":
-        caption += " The verb is that of the action before the tick."
-    header = ("verb", "n", "dynamic", "n", "static")
-    return Table("verbs", "Accuracy by verb", caption, header, rows)
+def _accuracies(found: Breakdown, verdict: str, task: str) -> Iterator[Table]:
+    verbs = sorted(found.by_verb.items(), key=lambda verb: -verb[1].dynamic.n - verb[1].static.n)
+    tick = " The verb is that of the action before the tick." if task == "tick" else ""
+    for label, lines, intervals in (
+        ("game", list(found.by_game.items()), "95% intervals within the game."),
+        ("verb", verbs, f"{INTERVALS}.{tick}"),
+    ):
+        rows: list[list[Cell]] = [
+            [name, r.dynamic.n, r.dynamic.over_rows, r.static.n, r.static.over_rows]
+            for name, r in lines
+        ]
+        caption = f"% right over rows, verdict {verdict}, with {intervals}"
+        header = (label, "n", "dynamic", "n", "static")
+        yield Table(f"{label}s", f"Accuracy by {label}", caption, header, rows)

@@ -1,17 +1,14 @@
 """The figures and tables of rollouts and plans."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
 from nextstate.display.table import BASELINE, INTERVALS, Cell, Table
 from nextstate.evaluate.episodes.figures import PlanSummary, RolloutSummary
-from nextstate.evaluate.episodes.stored import StoredEpisodes
 from nextstate.reports.figures.sources import FoundRun
 from nextstate.reports.statistics.intervals import Rate, across_games
-
-OUTCOMES = {"won": "won", "false_win": "false win", "no_plan": "no plan"}
+from nextstate.sequences import grouped
 
 
 class RolloutResult(Struct, frozen=True):
@@ -32,9 +29,8 @@ class PlanResult(Struct, frozen=True):
     summary: PlanSummary
 
 
-def rollout_result(source: FoundRun) -> RolloutResult:
+def rollout_result(source: FoundRun, summary: RolloutSummary) -> RolloutResult:
     """The figures of a rollout's folder."""
-    summary = StoredEpisodes(source.folder).summary()
     exact = [
         across_games(
             (game.episodes, round(game.exact_by_step[step] * game.episodes))
@@ -46,13 +42,10 @@ def rollout_result(source: FoundRun) -> RolloutResult:
     return RolloutResult(source.label, str(source.folder), exact, summary)
 
 
-def plan_result(source: FoundRun) -> PlanResult:
+def plan_result(source: FoundRun, summary: PlanSummary) -> PlanResult:
     """The figures of a plan's folder."""
-    summary = StoredEpisodes(source.folder).summary()
-    wins = defaultdict(list)
-    for line in summary.by_episode:
-        wins[line.game].append(line.outcome == "won")
-    won = across_games((len(game), sum(game)) for game in wins.values())
+    games = grouped(summary.by_episode, lambda line: line.game).values()
+    won = across_games((len(game), sum(e.outcome == "won" for e in game)) for game in games)
     return PlanResult(source.label, str(source.folder), won, summary)
 
 
@@ -107,18 +100,3 @@ def rollout_tables(result: RolloutResult) -> list[Table]:
         header = (label, "episodes", "exact to the end", "median first error")
         tables.append(Table(f"rollout-{label}", f"Rollouts by {label}", caption, header, rows))
     return [table for table in tables if table.rows]
-
-
-def plan_tables(result: PlanResult) -> list[Table]:
-    """A line for each episode."""
-    return [result.summary.table()] if result.summary.episodes else []
-
-
-def episode_caveats(summary: RolloutSummary | PlanSummary) -> list[str]:
-    """The episodes that are in no figure."""
-    found = []
-    if summary.failed:
-        found.append(f"Unfinished episodes, which are in no figure: {summary.failed:,}.")
-    if isinstance(summary, RolloutSummary) and summary.unchanging:
-        found.append(f"Episodes left out because nothing changes: {summary.unchanging:,}.")
-    return found

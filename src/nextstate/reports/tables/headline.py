@@ -1,32 +1,20 @@
 """The tables that open a report: accuracy, the paper's Tables 2 and 3, lost answers and cost."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from typing import TypeVar
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from nextstate.display.table import BASELINE, INTERVALS, Cell, Table, without_columns
 from nextstate.paper import published
 from nextstate.reports.figures.results import ConditionResult, Report
 from nextstate.reports.statistics.intervals import Rate
+from nextstate.sequences import grouped
 from nextstate.state.values import TASKS
-
-K = TypeVar("K", bound=Hashable)
 
 FUNCTIONS = {"full": "F", "action": "F_act", "tick": "F_env", "score": "F_R"}
 """The paper's name for each task."""
 GPT_4 = "GPT-4, published"
 
 _KINDS = ("dynamic", "static")
-
-
-def grouped(
-    results: Iterable[ConditionResult], key: Callable[[ConditionResult], K]
-) -> dict[K, list[ConditionResult]]:
-    """Results by a key, in order of first appearance."""
-    groups = defaultdict(list)
-    for result in results:
-        groups[key(result)].append(result)
-    return groups
 
 
 def answered(report: Report) -> list[ConditionResult]:

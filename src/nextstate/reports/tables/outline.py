@@ -35,7 +35,7 @@ def outline(report: Report, details: bool = True) -> Iterator[Block]:
             yield Heading(f"Rollouts of {rollout.simulator}")
             yield from tables
     for plan in report.plans:
-        if tables := episodes.plan_tables(plan):
+        if plan.summary.episodes:
             yield Heading(f"Plans of {plan.simulator}")
-            yield from tables
+            yield plan.summary.table()
             yield from plan.summary.false_wins_explained()

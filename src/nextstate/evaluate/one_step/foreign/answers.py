@@ -22,9 +22,8 @@ from nextstate.models.remote.faults import Fault
 from nextstate.models.remote.replies import UnknownFinish
 from nextstate.runs.folder import open_folder
 from nextstate.runs.journal import Journal
+from nextstate.sequences import first_few
 from nextstate.terminal import tell
-
-_NAMED = 10
 
 
 class _Entry(NamedTuple):
@@ -120,10 +119,9 @@ class ForeignAnswers:
             except (ValueError, RecursionError, msgspec.ValidationError) as error:
                 raise bad_json(path, number, error) from None
         if strays:
-            more = f", and {len(strays) - _NAMED:,} more" if len(strays) > _NAMED else ""
             raise NextstateError(
                 f"{path} answers rows that are not in the data ({dataset.name}): "
-                f"{', '.join(strays[:_NAMED])}{more}. Is --data right?"
+                f"{', '.join(first_few(strays))}. Is --data right?"
             )
         if left_out:
             tell(f"{left_out:,} answers are for rows that --games or --limit leave out.")

@@ -1,0 +1,25 @@
+"""Small helpers for lists and texts."""
+
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+K = TypeVar("K")
+T = TypeVar("T")
+
+
+def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
+    """Items by a key, in order of first appearance."""
+    groups: dict[K, list[T]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups
+
+
+def clipped(text: str, most: int) -> str:
+    """A text of at most some characters."""
+    return text if len(text) <= most else f"{text[: most - 3]}..."
+
+
+def first_few(lines: list[str], most: int = 10) -> list[str]:
+    """Some lines, and a count of the rest."""
+    return lines if len(lines) <= most else [*lines[:most], f"and {len(lines) - most} more"]
