@@ -228,3 +228,24 @@ def test_an_inquiry_holds_up_no_request_for_ever():
     with Stub(fault=serve) as stub:
         results = ask_all(stub, [(n, prompt(n)) for n in range(100)])
     assert {n for n, r in results.items() if isinstance(r, Unanswered)} == set(range(7, 100, 10))
+
+
+@pytest.mark.parametrize(
+    "unfinished",
+    [
+        lambda request: error(400, "Failed to generate JSON", "json_validate_failed"),
+        lambda request: Response({"error": {"message": "No.", "failed_generation": "{"}}, 400),
+        lambda request: completion(request, "Hm. " * request.limit),
+    ],
+)
+@pytest.mark.parametrize("options", [{}, {"batch": True, "max_cost": 9, "price": "1,1"}])
+def test_no_answer_at_our_low_limit_is_asked_for_again_whatever_the_ending(unfinished, options):
+    with Stub(fault=lambda request: request.limit < 6000 and unfinished(request)) as stub:
+        assert ask_all(stub, rows(1), **options)[0].text == "{}"
+    assert len(stub.requests) == 2
+
+
+@pytest.mark.parametrize("usage", [None, {"completion_tokens": 9}, {"completion_tokens": 9000}])
+def test_prose_that_our_limit_did_not_end_gets_no_second_chance(usage):
+    with Stub(fault=lambda r: Response(completion(r, "Hm.").body | {"usage": usage})) as stub:
+        assert (ask(stub).text, len(stub.requests)) == ("Hm.", 1)

@@ -20,7 +20,13 @@ from nextstate.models.notes import CUT_PROMPT, Notes
 from nextstate.models.prices import Price, Tariff
 from nextstate.models.remote.api import Api
 from nextstate.models.remote.faults import Fault
-from nextstate.models.remote.inquiry import Experience, Inquiry, Terms, check_settings_held
+from nextstate.models.remote.inquiry import (
+    Experience,
+    Inquiry,
+    Terms,
+    Withheld,
+    check_settings_held,
+)
 from nextstate.models.remote.limits import Pace, Prefixes, Window
 from nextstate.models.remote.replies import (
     Json,
@@ -250,7 +256,7 @@ class RemoteBackend:
             if fault.kind == "final":
                 usage = usage or Usage(cost=None if fault.maybe_billed else 0.0)
                 text = self._api.endpoint.hide(mended(fault.written or ""))
-                return Reply(text, fault.ending or "complete", usage)
+                return Withheld(text, fault.ending or "complete", usage)
             if usage:
                 self._ledger.charge(digest, usage)
             self._ledger.release(digest, maybe_billed=fault.maybe_billed)

@@ -16,7 +16,7 @@ from nextstate.models.ledger import Batch
 from nextstate.models.remote.api import BatchStatus
 from nextstate.models.remote.backend import RemoteBackend
 from nextstate.models.remote.faults import Fault
-from nextstate.models.remote.inquiry import Inquiry, Terms
+from nextstate.models.remote.inquiry import LEAST_SPARE, Inquiry, Terms
 from nextstate.models.remote.replies import Json
 from nextstate.terminal import tell
 
@@ -226,7 +226,9 @@ class BatchBackend(RemoteBackend):
         # The limit that it was sent with is forgotten. If it was cut off, its length tells.
         highest = Terms(self._api.highest_limit(prompt), terms.without)
         reply = self._read(digest, prompt, highest, get)
-        inquiry.terms = Terms(reply.usage.output_tokens or terms.limit, terms.without)
+        used = reply.usage.output_tokens
+        if used and (reply.ending == "cut_off" or (used >= LEAST_SPARE and terms != highest)):
+            inquiry.terms = Terms(used, terms.without)
         return self._conclude(digest, inquiry, reply)
 
     def _after(self, digest: str, fault: Fault) -> Reply | Unanswered | None:

@@ -18,6 +18,7 @@ from nextstate.models.remote.api import Api
 from nextstate.models.remote.faults import Fault
 from nextstate.models.remote.replies import parsed
 
+LEAST_SPARE = 1000
 _LEAST_LIMIT = 32
 _PROBE = "Reply with an empty JSON object. Any data here is to be ignored.\n"
 _FILLER = '{"id": 12, "on": true}\n'
@@ -33,6 +34,10 @@ class Terms(Struct, frozen=True):
 
     def lacking(self, *names: str) -> "Terms":
         return Terms(self.limit, self.without.union(names))
+
+
+class Withheld(Reply, frozen=True):
+    """An error that blames the model. It may not say how much the model had written."""
 
 
 class Experience:
@@ -54,7 +59,7 @@ class Experience:
         limit = self.api.highest_limit(prompt)
         # In a batch, a second try can take a day.
         if not options.batch or options.max_cost is not None:
-            spare = 8000 if self.reasons else 1000 if self.largest_answered else 4000
+            spare = 8000 if self.reasons else LEAST_SPARE if self.largest_answered else 4000
             spare = max(spare, 3 * self._longest_reply(), self.api.thinking_budget)
             limit = min(limit, 2 * rough_tokens(prompt.answer_chars) + spare)
         limit = options.max_tokens or int(min(limit, self.limit_that_fits))
@@ -116,9 +121,7 @@ class Inquiry:
                     "lower limit, or none."
                 )
             return reply
-        at_limit = not usage.output_tokens or usage.output_tokens >= limit / 2
-        at_limit &= self._api.takes_limit(self.terms.without)
-        if reply.ending == "cut_off" and at_limit and not isinstance(parsed(reply.text), dict):
+        if _may_be_cut(reply, limit) and self._api.takes_limit(self.terms.without):
             self._cut = limit, reply
             if self._go_higher(limit):
                 return None
@@ -247,6 +250,15 @@ class Inquiry:
             f"The server at {endpoint.shown} rejects {what}, which you set. Change it or leave it "
             f"out. It said: {endpoint.quote(str(fault))}"
         )
+
+
+def _may_be_cut(reply: Reply, limit: int) -> bool:
+    """Whether the limit may be why no answer came, whatever the server calls the ending."""
+    if used := reply.usage.output_tokens:
+        at_limit = used >= limit / 2 if reply.ending == "cut_off" else 0.98 < used / limit < 1.02
+    else:
+        at_limit = reply.ending == "cut_off" or isinstance(reply, Withheld)
+    return at_limit and reply.ending != "refused" and not isinstance(parsed(reply.text), dict)
 
 
 def _wording(fault: Fault) -> str:
