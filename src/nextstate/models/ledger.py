@@ -147,12 +147,15 @@ class Ledger:
                 database.run(insert, *row, *structs.astuple(usage))
             return structs.replace(reply, usage=usage)
 
-    def charge(self, digest: str, usage: Usage) -> None:
-        """Settle the hold of a request that brought no final reply, but was billed."""
+    def charge(self, digest: str, usage: Usage, *, partial: bool = False) -> None:
+        """Settle a billed request that brought no final reply. `partial`: it may have used more."""
         if usage.cost is None and not usage.input_tokens + usage.output_tokens:
             self.release(digest, maybe_billed=True)
             return
         with self.changed:
+            if partial:
+                self.hold(digest, max(0.0, self.held.get(digest, 0.0) - (usage.cost or 0.0)))
+                self.release(digest, maybe_billed=True)
             self._count(digest, usage)
             self._charged.add(digest)
             with self._database.transaction():

@@ -4,14 +4,16 @@ import ssl
 import subprocess
 import threading
 import time
+from itertools import chain
 
 import pytest
 
 from nextstate.errors import NextstateError, Stopped, Unanswered
-from nextstate.models.ledger import Ledger
+from nextstate.models.ledger import Ledger, account
+from nextstate.models.notes import read_notes
 from nextstate.models.remote import retry, streams, wire
 from tests.models.helpers import BOTH, ask, ask_all, opened, prompt, rows
-from tests.models.stub import Response, Stub, completion, events, message, stream
+from tests.models.stub import Response, Stub, completion, error, events, message, stream
 
 LONG = "0123456789" * 20_000
 
@@ -159,3 +161,77 @@ def test_a_model_that_never_stops_writing_is_cut_off(monkeypatch):
     with Stub(fault=lambda _: stream(drip(WORD % (b"a" * 100), 0))) as stub:
         reply = ask(stub, max_tokens=50)
     assert (reply.ending, len(reply.text)) == ("cut_off", 10_100)
+
+
+DONE = b"data: [DONE]\n\n"
+FAILURES = [
+    DONE,
+    b'event: error\ndata: {"code": 500, "message": "Reset"}\n\n' + DONE,
+    b"event: error\ndata: Reset\n\n" + DONE,
+    b'error: {"code": 500, "message": "Compute error."}\n\n' + DONE,
+    b'data: {"error": {"message": "Upstream failed"}}\n\n',
+    b"",
+]
+
+
+def streams_as(response):
+    return lambda request: request.body.get("stream") and response(request)
+
+
+@pytest.mark.parametrize("failure", FAILURES)
+def test_a_stream_that_fails_is_asked_for_unstreamed_and_soon_all_rows_are(failure, tmp_path):
+    with Stub(fault=streams_as(lambda _: stream([WORD % b"{", failure]))) as stub:
+        results = ask_all(stub, rows(6), concurrency=1, folder=tmp_path)
+    assert [reply.text for reply in results.values()] == ["{}"] * 6
+    assert ["stream" in r.body for r in stub.requests] == [True, False] * 3 + [False] * 3
+    assert list(read_notes(tmp_path).rejected) == ["stream"]
+
+
+def test_streams_that_fail_now_and_then_are_not_given_up():
+    with Stub(fault=streams_as(lambda r: int(r.prompt[-1]) % 2 and stream([DONE]))) as stub:
+        ask_all(stub, rows(9), concurrency=1)
+    assert sum("stream" in request.body for request in stub.requests) == 9
+
+
+def test_an_error_that_a_stream_hides_is_read_unstreamed():
+    def serve(request):
+        if request.body.get("stream"):
+            return stream([FAILURES[3]])
+        return error(400, "the request exceeds the available context size")
+
+    with Stub(fault=serve) as stub:
+        assert ask(stub).ending == "too_long"
+
+
+@pytest.mark.parametrize("failure", [*FAILURES, None])
+def test_what_a_failed_stream_used_is_charged_and_its_rest_may_be(failure, tmp_path):
+    def serve(request):
+        yield b'data: {"usage": {"prompt_tokens": 1, "completion_tokens": 30}}\n\n'
+        yield from drip(b": still here\n\n") if failure is None else [failure]
+
+    with Stub(fault=lambda r: len(stub.requests) == 1 and stream(serve(r))) as stub:
+        ask(stub, folder=tmp_path, price="0,100", max_tokens=100, timeout=1)
+    paid, maybe_billed = account(tmp_path)
+    assert (paid.cost, maybe_billed) == pytest.approx((0.003, 0.007))
+
+
+@pytest.mark.parametrize("spec", BOTH)
+@pytest.mark.parametrize(
+    "send",
+    [
+        lambda sent: stream(piece for piece in chain(sent, drip(b": still here\n\n"))),
+        lambda sent: stream([*sent, b"data: Bye\n\n"]),
+        lambda sent: Response(
+            b"".join(sent[:-1]), headers={"Content-Length": 9999, "Connection": "close"}
+        ),
+        lambda sent: Response(b"".join(sent), headers={"Content-Type": "text/plain"}),
+        lambda sent: Response(b"".join(sent), headers={"Content-Type": None}),
+    ],
+)
+def test_a_finished_stream_is_kept_however_it_is_labelled_or_closed(spec, send):
+    def serve(request):
+        return send(events((message if request.anthropic else completion)(request, "word").body))
+
+    with Stub(fault=serve) as stub:
+        reply = ask(stub, spec)
+    assert (reply.text, reply.usage.output_tokens, len(stub.requests)) == ("word", 1, 1)

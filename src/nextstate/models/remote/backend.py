@@ -127,21 +127,18 @@ class RemoteBackend:
     def complete_as(self, digest: str, prompt: Prompt) -> Reply:
         self._start()
         inquiry = self._inquiry(digest, prompt)
-        faults = 0
+        faults: list[Fault] = []
 
         def suspect() -> bool:
             return self._ledger.failed_before(digest)
 
         def attempt() -> Reply:
-            nonlocal faults
-            inquiry.restart()
-            if faults % 3 == 2 and "stream" not in self._experience.accepted:
-                inquiry.terms = inquiry.terms.lacking("stream")  # It may be what goes wrong.
+            inquiry.restart(faults)
             try:
                 with self._prefixes.turn(self._prefixes_to_warm(prompt)):
                     return self._settle(digest, prompt, inquiry)
-            except Fault:
-                faults += 1
+            except Fault as fault:
+                faults.append(fault)
                 raise
 
         try:
@@ -258,7 +255,7 @@ class RemoteBackend:
                 text = self._api.endpoint.hide(mended(fault.written or ""))
                 return Withheld(text, fault.ending or "complete", usage)
             if usage:
-                self._ledger.charge(digest, usage)
+                self._ledger.charge(digest, usage, partial=fault.partial)
             self._ledger.release(digest, maybe_billed=fault.maybe_billed)
             raise
         except BaseException:

@@ -70,6 +70,7 @@ class Fault(Exception):
         self.unreachable = unreachable
         self.slow = slow
         self.general = False  # Set once a trivial prompt has been rejected too.
+        self.partial = False  # Set for a stream that failed, whose counts may be too low.
         self.written = written
         self.document = document
         self.words = f"{code} {message[:_OWN_WORDS]}".lower()
@@ -105,6 +106,11 @@ class Fault(Exception):
     @property
     def throttled(self) -> bool:
         return self.status == 429 or self.retry_after is not None or bool(_RATE.search(self.words))
+
+    @property
+    def says_down(self) -> bool:
+        """Whether it is of a kind that no prompt causes."""
+        return self.unreachable or self.status in (502, 503, 529)
 
     @property
     def may_be_length(self) -> bool:

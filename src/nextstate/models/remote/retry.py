@@ -79,7 +79,7 @@ class Retrier:
                 try:
                     result = attempt()
                 except Fault as fault:
-                    excused = not _says_down(fault) and suspect()
+                    excused = not fault.says_down and suspect()
                     self._judge(name, fault, excused)
                     hopeless = excused and number >= _ENOUGH and successes == self._successes
                     billed += fault.maybe_billed and fault.document is not None
@@ -147,7 +147,7 @@ class Retrier:
             widespread = len(self._failing) >= _ENOUGH
             if (
                 fault.kind == "passing"
-                and (widespread or _says_down(fault))
+                and (widespread or fault.says_down)
                 and min(self._streaks.values()) >= _ENOUGH
                 and time.monotonic() - self._failing_since >= self._patience(fault)
             ):
@@ -174,11 +174,6 @@ class Retrier:
 
     def _cause(self, fault: Fault) -> str:
         return self._endpoint.quote(str(fault)).removesuffix(".") + "."
-
-
-def _says_down(fault: Fault) -> bool:
-    """Whether the fault is of a kind that no prompt causes."""
-    return fault.unreachable or fault.status in (502, 503, 529)
 
 
 def _wait(attempt: int, fault: Fault) -> float:

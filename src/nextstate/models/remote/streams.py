@@ -4,8 +4,10 @@ from collections.abc import Callable, Iterable
 from io import StringIO
 from typing import Any
 
+import httpx2
+
 from nextstate.models.remote.faults import Fault, from_body
-from nextstate.models.remote.replies import Json, read_parts
+from nextstate.models.remote.replies import Json, document, parsed, read_parts
 
 MAX_STREAMED = 4 * 2**20
 """An answer that goes on past this many characters is cut off."""
@@ -13,37 +15,47 @@ MAX_STREAMED = 4 * 2**20
 _KEPT = ("model", "system_fingerprint", "service_tier", "timings")
 
 
-def assemble(events: Iterable[Json], heard: Callable[[int], None]) -> Json:
-    """A chat completion. `heard` is told the size of each piece that the model wrote."""
+def assemble(events: Iterable[httpx2.ServerSentEvent], heard: Callable[[int], None]) -> Json:
+    """A chat completion, or a `partial` fault. `heard` is told the size of each written piece."""
     texts = {name: StringIO(newline="") for name in ("content", "reasoning", "refusal")}
     reply: Json = {"usage": {}, "streamed": True}
     finish, done, size = None, False, 0
-    for event in events:
-        head = _object(event.get("message")) or event
-        choices = event.get("choices")
-        choice = _object(choices[0]) if isinstance(choices, list) and choices else {}
-        if error := event.get("error") or choice.get("error"):
-            fault = from_body(200, event | {"error": error})
-            fault.maybe_billed |= bool(size or reply["usage"])
-            raise fault
-        reply |= {key: head[key] for key in _KEPT if head.get(key)}
-        counts = _object(head.get("usage") or choice.get("usage"))
-        reply["usage"] |= {name: value for name, value in counts.items() if value}
-        block = _object(event.get("delta") or event.get("content_block"))
-        finish = choice.get("finish_reason") or block.get("stop_reason") or finish
-        done |= event.get("type") == "done"
-        piece = read_parts(_object(choice.get("delta") or choice.get("message")) or _delta(block))
-        if chars := sum(map(len, piece)):
-            for text, more in zip(texts.values(), piece, strict=True):
-                text.write(more)
-            heard(chars)
-            if (size := size + chars) > MAX_STREAMED:
-                finish, reply["usage"] = "length", {}
+    fault = Fault("the stream ended early", maybe_billed=True)
+    try:
+        for sent in events:
+            if done := sent.data.strip() == "[DONE]" or sent.event == "message_stop":
                 break
-    if not (finish or (done and size)):
-        raise Fault("the stream ended early", maybe_billed=True)
+            event = document(sent.data.strip() or "{}")
+            head = _object(event.get("message")) or event
+            choices = event.get("choices")
+            choice = _object(choices[0]) if isinstance(choices, list) and choices else {}
+            reply |= {key: head[key] for key in _KEPT if head.get(key)}
+            counts = _object(head.get("usage") or choice.get("usage"))
+            reply["usage"] |= {name: value for name, value in counts.items() if value}
+            error = event.get("error") or choice.get("error")
+            if error or sent.event == "error":
+                finish, reply["error"] = None, error or event
+                fault = from_body(200, reply)
+                break
+            block = _object(event.get("delta") or event.get("content_block"))
+            finish = choice.get("finish_reason") or block.get("stop_reason") or finish
+            delta = _object(choice.get("delta") or choice.get("message")) or _delta(block)
+            if chars := sum(map(len, piece := read_parts(delta))):
+                for text, more in zip(texts.values(), piece, strict=True):
+                    text.write(more)
+                heard(chars)
+                if (size := size + chars) > MAX_STREAMED:
+                    finish, reply["usage"] = "length", {}
+                    break
+    except (Fault, httpx2.SSEError) as cause:
+        fault = Fault(str(cause), maybe_billed=True)
     message = {name: text.getvalue() for name, text in texts.items()}
-    return reply | {"choices": [{"message": message, "finish_reason": finish}]}
+    # Servers say [DONE] after a failure too, so alone it vouches only for a whole answer.
+    if finish or (done and isinstance(parsed(message["content"]), dict)):
+        return reply | {"choices": [{"message": message, "finish_reason": finish}]}
+    fault.partial, fault.document = True, reply
+    fault.maybe_billed |= bool(size)
+    raise fault
 
 
 def _delta(block: Json) -> Json:

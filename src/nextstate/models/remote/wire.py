@@ -7,11 +7,14 @@ a watcher cuts.
 
 import json
 import math
+import re
 import socket
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import chain
 from typing import Any
 from weakref import WeakSet
 
@@ -28,6 +31,9 @@ MAX_REPLY = 16 * 2**20
 
 _MOST_TIMEOUTS = 10
 """A stream may last this many times the time-out, and once more for each hundred characters."""
+_EVENT = re.compile(rb"\s*([a-z]*:|[a-z]+$)")
+"""How a stream begins. Servers and proxies often give it the wrong content type."""
+_STREAM = {"content-type": "text/event-stream"}
 
 
 class Wire:
@@ -68,11 +74,17 @@ class Wire:
                 options={"timeout": httpx2.Timeout(None, connect=min(self._timeout, 5))},
             )
             try:
-                if "text/event-stream" in response.headers.get("content-type", "").lower():
-                    events = (event.data for event in httpx2.EventSource(response, MAX_REPLY))
-                    reply = assemble(map(_event, events), heard)
+                chunks = self._chunks(response)
+                first = next(filter(bytes.strip, chunks), b"")
+                content = chain([first], chunks)
+                if _EVENT.match(first):
+                    events = httpx2.Response(
+                        200, headers=_STREAM, content=content, request=response.request
+                    )
+                    reply = assemble(httpx2.EventSource(events, MAX_REPLY), heard)
+                    line.finish(chunks)
                 else:
-                    reply = document(_content(response))
+                    reply = document(_content(content))
             finally:
                 response.close()
             self._finished += 1
@@ -109,11 +121,20 @@ class Wire:
             yield line
         except Exception as error:
             if line.cut:
-                raise Fault("no reply in time (see --timeout)", slow=True) from None
+                fault = Fault("no reply in time (see --timeout)", slow=True)
+                if isinstance(error, Fault) and error.partial:
+                    fault.partial, fault.document = True, error.document
+                raise fault from None
             raise self._as_fault(error) from None
         finally:
             line.deadline, line.cut = None, False
             self._idle.append(line)
+
+    def _chunks(self, response: httpx2.Response) -> Iterator[bytes]:
+        try:
+            yield from response.iter_bytes()
+        except Exception as error:
+            raise self._as_fault(error) from None
 
     def _as_fault(self, error: Exception) -> Exception:
         cause = error.__cause__ or error if isinstance(error, self._sdk.APIError) else error
@@ -158,6 +179,12 @@ class _Connection:
         self._end = (self._end or now + _MOST_TIMEOUTS * timeout) + chars / 100 * timeout
         self.deadline, self.queued_at = min(now + timeout, self._end), -math.inf
 
+    def finish(self, rest: Iterator[bytes]) -> None:
+        """Only a response that was read to its end leaves its connection open. Wait a moment."""
+        self.deadline, self.queued_at = time.monotonic() + 0.25, -math.inf
+        with suppress(Fault):
+            deque(rest, 0)
+
     def trace(self, request: httpx2.Request) -> None:
         def note(event: str, facts: Json) -> None:
             if event.endswith(("connect_tcp.complete", "start_tls.complete")):
@@ -173,13 +200,9 @@ class _Connection:
                     socket.socket.shutdown(connection, socket.SHUT_RDWR)  # Beneath any TLS.
 
 
-def _event(data: str) -> Json:
-    return {"type": "done"} if data.strip() == "[DONE]" else document(data.strip() or "{}")
-
-
-def _content(response: httpx2.Response) -> bytes:
+def _content(chunks: Iterator[bytes]) -> bytes:
     content = bytearray()
-    for chunk in response.iter_bytes():
+    for chunk in chunks:
         content += chunk
         if len(content) > MAX_REPLY:
             raise Fault(f"the reply is larger than the limit of {MAX_REPLY >> 20} MB", slow=True)
@@ -189,4 +212,5 @@ def _content(response: httpx2.Response) -> bytes:
 def _refuse_error(response: httpx2.Response) -> None:
     """The SDK would read an error's body whatever its size."""
     if not (response.is_success or response.has_redirect_location):
-        raise from_body(response.status_code, parsed(_content(response)), response.headers)
+        body = parsed(_content(response.iter_bytes()))
+        raise from_body(response.status_code, body, response.headers)
