@@ -8,7 +8,7 @@ from nextstate.errors import NextstateError, Stopped, Unanswered
 from nextstate.models.base import Prompt
 from nextstate.models.ledger import spent
 from nextstate.models.notes import read_notes
-from tests.models.helpers import BOTH, SCHEMA, ask, ask_all, cost, prompt, rows
+from tests.models.helpers import BOTH, SCHEMA, ask, ask_all, cost, opened, prompt, rows
 from tests.models.stub import Response, Stub, completion, error, message, script
 
 WORDINGS = [
@@ -249,3 +249,29 @@ def test_no_answer_at_our_low_limit_is_asked_for_again_whatever_the_ending(unfin
 def test_prose_that_our_limit_did_not_end_gets_no_second_chance(usage):
     with Stub(fault=lambda r: Response(completion(r, "Hm.").body | {"usage": usage})) as stub:
         assert (ask(stub).text, len(stub.requests)) == ("Hm.", 1)
+
+
+@pytest.mark.parametrize("batch", [False, True])
+def test_a_403_for_the_size_or_the_limit_is_no_refusal_and_no_bad_key(batch):
+    with Stub(fault=model(context=2000, rejection=error(403, "Nein."))) as stub:
+        assert endings(ask_all(stub, sized(100, 3000), batch=batch)) == ["complete", "unanswered"]
+
+
+@pytest.mark.parametrize(
+    "throttle",
+    [error(403, "Nein.", headers={"Retry-After": 0}), error(403, "1000 tokens per minute")],
+)
+def test_a_403_that_limits_the_rate_is_waited_out(throttle):
+    with Stub(fault=script(*[throttle] * 5)) as stub:
+        assert ask(stub).text == "{}"
+    assert set(stub.prompts) == {prompt().text}
+
+
+def test_money_that_runs_out_makes_no_prompt_too_long(tmp_path):
+    options = {"folder": tmp_path, "concurrency": 1}
+    with Stub() as stub, opened(stub, **options) as first:
+        first.complete(sized(1000)[0][1])
+        stub.fault = model(context=300, rejection=error(400, "Guthaben zu niedrig."))
+        with pytest.raises(Stopped, match=r"rejects a prompt that it has answered.*Guthaben"):
+            first.complete(sized(1100)[0][1])
+        assert endings(ask_all(stub, sized(1100), **options)) == ["unanswered"]

@@ -22,6 +22,7 @@ _OWN_WORDS = 300
 _QUOTA = re.compile(
     r"insufficient_quota|billing_(error|hard_limit|not_active)|credit balance is too low"
     r"|reached your specified .{0,20}usage limit|spend_limit"
+    r"|insufficient.(balance|credit|funds)|balance.(is.)?insufficient"
 )
 _KEY = re.compile(r"invalid_api_key|authentication_error|api key not valid|incorrect api key")
 _NO_MODEL = re.compile(
@@ -70,6 +71,7 @@ class Fault(Exception):
         self.unreachable = unreachable
         self.slow = slow
         self.general = False  # Set once a trivial prompt has been rejected too.
+        self.key_works = False  # Set once a trivial prompt has passed.
         self.partial = False  # Set for a stream that failed, whose counts may be too low.
         self.written = written
         self.document = document
@@ -85,7 +87,7 @@ class Fault(Exception):
             return "quota"
         if status in (401, 407) or _KEY.search(self.words):
             return "key"
-        if status == 429:  # No wait lets through a request that is larger than a minute's tokens.
+        if self.limits_rate:  # No wait lets through a request larger than a minute's tokens.
             return "rejected" if "request too large" in self.words else "passing"
         if self._own_ending():
             return "final"
@@ -106,6 +108,10 @@ class Fault(Exception):
     @property
     def throttled(self) -> bool:
         return self.status == 429 or self.retry_after is not None or bool(_RATE.search(self.words))
+
+    @property
+    def limits_rate(self) -> bool:
+        return self.status in (403, 429) and self.throttled
 
     @property
     def says_down(self) -> bool:

@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 from msgspec import Struct, structs
 
 from nextstate.errors import NextstateError, Stopped
+from nextstate.files import digest
 from nextstate.models.base import Prompt, Reply, Usage
 from nextstate.models.estimate import rough_tokens
 from nextstate.models.notes import Notes
@@ -44,9 +45,10 @@ class Experience:
     """What a server has shown so far. Sizes are a prompt's characters."""
 
     def __init__(self, api: Api, notes: Notes, longest_reply: Callable[[], int]) -> None:
-        self.api, self._notes, self._longest_reply = api, notes, longest_reply
+        self.api, self.notes, self._longest_reply = api, notes, longest_reply
         self.accepted: set[str] = set()
         self.largest_answered = 0
+        self.largest: Prompt | None = None
         self.too_long: dict[str, int] = {}
         """For each wording of a rejection that was found to mean this, the least such size."""
         self.limit_that_fits = math.inf
@@ -64,7 +66,7 @@ class Experience:
             spare = max(spare, 3 * self._longest_reply(), self.api.thinking_budget)
             limit = min(limit, 2 * rough_tokens(prompt.answer_chars) + spare)
         limit = options.max_tokens or int(min(limit, self.limit_that_fits))
-        return Terms(limit, frozenset(self._notes.rejected))
+        return Terms(limit, frozenset(self.notes.rejected))
 
     def rescue(self, fault: Fault) -> None:
         """A row was answered unstreamed after this. Three such, and no stream, end streaming."""
@@ -73,7 +75,7 @@ class Experience:
             self.reject("stream", fault)
 
     def reject(self, name: str, fault: Fault) -> None:
-        self._notes.reject(name, self.api.endpoint.quote(str(fault)))
+        self.notes.reject(name, self.api.endpoint.quote(str(fault)))
 
 
 class Inquiry:
@@ -127,7 +129,8 @@ class Inquiry:
             self._stream_fault = None
         if reply.ending != "refused":
             known.accepted.update(self._api.defaults(self._prompt, self.terms.without))
-            known.largest_answered = max(known.largest_answered, self._size)
+            if self._size > known.largest_answered:
+                known.largest_answered, known.largest = self._size, self._prompt
         known.reasons |= bool(reply.reasoning or usage.reasoning_tokens)
         if self._api.options.max_tokens:
             if self._too_high:
@@ -166,7 +169,8 @@ class Inquiry:
                 return None
             if fault.status == 403:  # It may have been the key, and only for a moment.
                 return None
-        if fault.status == 403:
+        fault.key_works = True
+        if fault.status == 403 and self._probe(self._harmless(self._size), self.terms):
             return Reply("", "refused")
         self._barrier = fault
         if self._go_lower(to_the_least=not is_new):
@@ -218,17 +222,29 @@ class Inquiry:
         self.terms = Terms(self._least if at_once else limit // 4, self.terms.without)
         return True
 
-    def _takes(self, terms: Terms, filler: int = 0) -> bool:
-        parts = _PROBE + _FILLER * (filler // len(_FILLER)), "The reply:"
-        return self._probe(Prompt(parts, self._prompt.schema), Terms(self._least, terms.without))
+    def _harmless(self, size: int) -> Prompt:
+        parts = _PROBE + _FILLER * (size // len(_FILLER)), "The reply:"
+        return Prompt(parts, self._prompt.schema)
+
+    def _takes(self, terms: Terms, prompt: Prompt | None = None) -> bool:
+        return self._probe(prompt or self._harmless(0), Terms(self._least, terms.without))
 
     def _is_too_long(self, fault: Fault) -> bool:
         """A trivial prompt has passed. If a harmless one of this size does not, it is the size."""
-        if not fault.may_be_length or self._size < 0.8 * self._known.largest_answered:
+        known, topic = self._known, f"not the length: {digest(_wording(fault))}"
+        if not fault.may_be_length or self._size < 0.8 * known.largest_answered:
             return False
         if self._was_too_long(fault):
             return True
-        return self._once("filler") and not self._takes(self.terms, filler=self._size)
+        if not self._once("filler") or self._takes(self.terms, self._harmless(self._size)):
+            return False
+        if not known.largest:  # A resumed run must not take it for the length either.
+            return topic not in known.notes.warnings
+        if self._takes(self.terms, known.largest) or self._takes(self.terms, known.largest):
+            return True
+        said = self._api.endpoint.quote(str(fault))
+        known.notes.warn(topic, f"no row counts as too long for this: {said}")
+        raise Stopped(f"The server now rejects a prompt that it has answered. It said: {said}")
 
     def _mend(self, fault: Fault) -> None:
         """Even a trivial prompt is rejected: find the defaults that are to blame, or give up."""

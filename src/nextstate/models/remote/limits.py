@@ -62,7 +62,7 @@ class Window:
             yield
             growth = 0.1
         except Fault as fault:
-            throttled = fault.status == 429
+            throttled = fault.limits_rate
             raise
         finally:
             with self._changed:

@@ -113,7 +113,8 @@ class Retrier:
         endpoint, cause = self._endpoint, self._cause(fault)
         if fault.kind == "quota":
             return Stopped(f"The quota at {endpoint.shown} is used up: {cause}")
-        forbidden = fault.kind == "key" or (fault.status == 403 and fault.kind == "rejected")
+        forbidden = fault.status == 403 and fault.kind == "rejected" and not fault.key_works
+        forbidden |= fault.kind == "key"
         if forbidden and endpoint.has_key:
             return NextstateError(
                 f"{endpoint.shown} refused the key: {cause} Check {endpoint.key_variable}."
@@ -151,7 +152,7 @@ class Retrier:
                 and min(self._streaks.values()) >= _ENOUGH
                 and time.monotonic() - self._failing_since >= self._patience(fault)
             ):
-                state = "keeps limiting the rate" if fault.status == 429 else "seems to be down"
+                state = "keeps limiting the rate" if fault.limits_rate else "seems to be down"
                 self.halt(Stopped(f"The server at {shown} {state}: {cause}"))
 
     def _give_up(self, fault: Fault, excused: bool) -> NoReturn:
@@ -166,7 +167,7 @@ class Retrier:
         raise self.unanswered(fault) from None
 
     def _patience(self, fault: Fault) -> float:
-        if fault.status == 429 or fault.retry_after:
+        if fault.limits_rate or fault.retry_after:
             return PATIENCE_THROTTLED
         if self._successes:
             return PATIENCE
@@ -179,5 +180,5 @@ class Retrier:
 def _wait(attempt: int, fault: Fault) -> float:
     if fault.retry_after is not None:
         return fault.retry_after + random.uniform(0, FIRST_WAIT * attempt)
-    longest = LONGEST_WAIT * (4 if fault.status == 429 else 1)  # Rates are counted by the minute.
+    longest = LONGEST_WAIT * (4 if fault.limits_rate else 1)  # Rates are counted by the minute.
     return min(longest, FIRST_WAIT * 2.0 ** (attempt - 1)) * random.uniform(0.5, 1)
