@@ -15,6 +15,10 @@ from nextstate.models.notes import MIXED, Notes, ServerNotes
 
 _SETTLED = 8
 """A fingerprint that changes within so many replies is that of a machine, not of the model."""
+_CUT_OFF = (
+    "an answer was cut off at the token limit or the end of the context. Such answers count as "
+    "wrong. --max-tokens sets the limit."
+)
 _CACHED_CUT_OFF = (
     "an answer from the shared cache was cut off. If the server's context has grown since, run "
     "into a new folder with --no-cache."
@@ -84,6 +88,8 @@ class Books:
                 self.ledger.release(digest, maybe_billed=False)
         except NextstateError as error:
             self._failure = error
+        if reply.ending == "cut_off" and self._paid:
+            self.notes.warn("cut off", _CUT_OFF)
         # A server's context is in no cache key and may grow. Asking again costs nothing.
         if self._cache and not (self._paid and reply.ending == "too_long"):
             self._cache.put(digest, reply, self.notes.record)

@@ -1,5 +1,6 @@
 """Servers that reject requests in words which we have never seen."""
 
+import random
 import time
 
 import pytest
@@ -275,3 +276,24 @@ def test_money_that_runs_out_makes_no_prompt_too_long(tmp_path):
         with pytest.raises(Stopped, match=r"rejects a prompt that it has answered.*Guthaben"):
             first.complete(sized(1100)[0][1])
         assert endings(ask_all(stub, sized(1100), **options)) == ["unanswered"]
+
+
+@pytest.mark.parametrize("options", [{}, {"max_tokens": 5000}])
+def test_rejections_at_random_neither_cut_an_answer_off_nor_blame_the_users_limit(options):
+    dice, serve = random.Random(1), model(needs=3000)
+
+    def flaky(request):
+        return (
+            error(400, "Odd") if "row" in request.prompt and dice.random() < 0.3 else serve(request)
+        )
+
+    with Stub(fault=flaky) as stub:
+        found = endings(ask_all(stub, rows(150), concurrency=1, **options))
+    assert set(found) <= {"complete", "unanswered"}
+    assert found.count("complete") > 140
+
+
+def test_one_rejection_in_a_batch_does_not_blame_the_users_limit():
+    with Stub(fault=script(error(400, "Odd"))) as stub:
+        assert endings(ask_all(stub, rows(1), batch=True, max_tokens=2000)) == ["complete"]
+    assert stub.requests[-1].limit == 2000

@@ -204,12 +204,6 @@ class RemoteBackend:
         finally:
             if final is None:
                 self._ledger.charge(digest, reply.usage)
-        if final and final.ending == "cut_off":
-            self._notes.warn(
-                "cut off",
-                "an answer was cut off at the token limit or the end of the context. Such answers "
-                "count as wrong. --max-tokens sets the limit.",
-            )
         return final
 
     def _probe(self, digest: str, prompt: Prompt, terms: Terms) -> bool:

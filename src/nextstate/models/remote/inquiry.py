@@ -21,6 +21,7 @@ from nextstate.models.remote.replies import parsed
 
 LEAST_SPARE = 1000
 _LEAST_LIMIT = 32
+_RESENDS = 5
 _PROBE = "Reply with an empty JSON object. Any data here is to be ignored.\n"
 _FILLER = '{"id": 12, "on": true}\n'
 """Harmless, and at least as many tokens a character as a prompt."""
@@ -105,7 +106,8 @@ class Inquiry:
             self.terms, self._stream_fault = self.terms.lacking("stream"), faults[-1]
         self._suspects: dict[str, Fault] = {}
         self._too_high: int | None = None
-        self._barrier: Fault | None = None
+        self._taken: int | None = None  # A limit that passed where the user's did not.
+        self._resent = 0
         self._tried: set[str] = set()
         if self._cut:
             self._go_higher(self._cut[0])
@@ -132,20 +134,16 @@ class Inquiry:
             if self._size > known.largest_answered:
                 known.largest_answered, known.largest = self._size, self._prompt
         known.reasons |= bool(reply.reasoning or usage.reasoning_tokens)
+        if limit == self._too_high:  # That rejection was a passing one.
+            self._too_high = None
         if self._api.options.max_tokens:
-            if self._too_high:
-                raise NextstateError(
-                    f"The server at {self._api.endpoint.shown} rejects --max-tokens "
-                    f"{self._api.options.max_tokens} with this prompt, and takes {limit}. Give a "
-                    "lower limit, or none."
-                )
-            return reply
+            self._taken = limit
+            return None if self._resend() else reply
         if _may_be_cut(reply, limit) and self._api.takes_limit(self.terms.without):
             self._cut = limit, reply
-            if self._go_higher(limit):
+            self._resent = 0
+            if self._go_higher(limit) or self._resend():
                 return None
-            if self._barrier and not self._barrier.may_be_length:
-                raise self._barrier
         if self._too_high and limit >= 2 * rough_tokens(self._prompt.answer_chars) + 200:
             known.limit_that_fits = limit
         return reply
@@ -172,9 +170,15 @@ class Inquiry:
         fault.key_works = True
         if fault.status == 403 and self._probe(self._harmless(self._size), self.terms):
             return Reply("", "refused")
-        self._barrier = fault
-        if self._go_lower(to_the_least=not is_new):
+        if not self._taken and self._go_lower(to_the_least=not is_new):
             return None
+        if (self._cut or self._taken) and self._resend():
+            return None
+        if self._taken:
+            raise NextstateError(
+                f"The server at {api.endpoint.shown} rejects --max-tokens {api.options.max_tokens} "
+                f"with this prompt, and takes {self._taken}. Give a lower limit, or none."
+            )
         if self._cut and fault.may_be_length:
             reply = self._cut[1]  # What it used is charged already.
             return structs.replace(reply, usage=Usage(cost=reply.usage.cost and 0.0))
@@ -220,6 +224,14 @@ class Inquiry:
             return self._go_higher(self._cut[0])
         at_once = to_the_least or self._api.options.max_tokens or limit < 8 * self._least
         self.terms = Terms(self._least if at_once else limit // 4, self.terms.without)
+        return True
+
+    def _resend(self) -> bool:
+        """A lower limit has passed. Before that decides anything, try the rejected one again."""
+        if not self._too_high or self._resent == (1 if self._api.options.batch else _RESENDS):
+            return False
+        self._resent += 1
+        self.terms = Terms(self._too_high, self.terms.without)
         return True
 
     def _harmless(self, size: int) -> Prompt:
