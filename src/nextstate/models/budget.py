@@ -17,7 +17,8 @@ _TEMPLATE_TOKENS = 256
 class Budget:
     """Counts what was paid, what is in flight, and what may have been billed without a reply.
 
-    A worst cost rests on the server's keeping to the token limit, which it has to show first.
+    A worst cost rests on the server's keeping to the token limit. Short replies do not prove that,
+    but a slow start finds a server that always passes it.
     """
 
     def __init__(
@@ -70,7 +71,7 @@ class Budget:
             self._notes.warn(
                 _OVERRUN,
                 "the server can bill more than the token limit allows for. Requests go one at a "
-                "time, and the last may pass --max-cost.",
+                "time from now on. Those already sent, or the last, may pass --max-cost.",
             )
         else:
             self._within_bounds += 1

@@ -131,7 +131,7 @@ def test_a_server_that_passes_the_limit_gets_one_request_at_a_time(usage, tmp_pa
     assert 1.4 < spent(tmp_path).cost <= 2
 
 
-def test_under_a_cap_requests_go_together_only_once_the_server_has_kept_to_the_limit():
+def test_under_a_cap_requests_go_together_only_after_a_reply_within_the_limit():
     with Stub(latency=0.1) as stub:
         ask_all(stub, rows(40), max_cost=10, concurrency=8, **A_CENT)
     assert stub.requests[1].time - stub.requests[0].time >= 0.1
@@ -165,3 +165,14 @@ def test_a_tier_that_the_list_lacks_has_no_price():
 def test_the_dollars_that_a_server_states_count():
     with Stub(fault=lambda request: completion(request, "{}", usage={"cost": 0.25})) as stub:
         assert ask(stub).usage.cost == 0.25
+
+
+@pytest.mark.parametrize("concurrency", [1, 4])
+def test_a_server_that_runs_away_later_passes_the_cap_only_by_what_was_sent(concurrency):
+    def serve(request):
+        usage = {"completion_tokens": 30_000}
+        return len(stub.requests) > 10 and completion(request, "{}", usage=usage)
+
+    with Stub(fault=serve) as stub, pytest.raises(Stopped, match="cost cap"):
+        ask_all(stub, rows(50), price="0,10", max_cost=0.25, concurrency=concurrency)
+    assert 10 < len(stub.requests) <= 10 + concurrency
