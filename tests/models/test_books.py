@@ -16,6 +16,8 @@ import pytest
 from nextstate.errors import NextstateError
 from nextstate.files import cache_folder
 from nextstate.models import database
+from nextstate.models.ledger import spent
+from nextstate.models.notes import doubts_of, read_notes
 from tests.models.helpers import ask, ask_all, opened, prompt, rows
 from tests.models.stub import Response, Stub, completion
 from tests.samples import rows_file
@@ -186,3 +188,19 @@ def test_a_damaged_ledger_is_named(tmp_path):
     (tmp_path / "requests.sqlite").write_text("not a database " * 100)
     with Stub() as stub, pytest.raises(NextstateError, match=r"requests\.sqlite.*Move it away"):
         ask(stub, folder=tmp_path)
+
+
+@pytest.mark.parametrize("batch", [False, True])
+def test_replies_of_another_model_are_kept_for_a_run_that_allows_them(batch, tmp_path):
+    options = {"folder": tmp_path, "batch": batch, "cache": False, "price": "1,0"}
+    with Stub(fault=weights("old", model="old")) as stub:
+        ask_all(stub, rows(2), **options)
+        stub.fault = weights("new", model="new")
+        for _ in range(1 + batch):
+            with pytest.raises(NextstateError, match="answers as new"):
+                ask_all(stub, rows(9), **options)
+            assert spent(tmp_path).cost == pytest.approx(billed(stub))
+        results = ask_all(stub, rows(9), allow_mixed=True, **options)
+    assert [results[key].text for key in range(9)] == ["old"] * 2 + ["new"] * 7
+    assert (len(stub.requests), spent(tmp_path).cost) == (9, pytest.approx(billed(stub)))
+    assert doubts_of(read_notes(tmp_path)) == ["The answers come from both old and new."]

@@ -50,6 +50,8 @@ class Books:
                 "spent. Put it back, or give another --out."
             )
         self.ledger = Ledger(folder)
+        if options.batch and not self._allow_mixed and (stray := self.ledger.stray("*")):
+            self._refuse(stray.source)  # Finding out again would cost a whole batch.
         self._lock = threading.Lock()
         self._fresh = 0
         self._failure: NextstateError | None = None
@@ -84,8 +86,7 @@ class Books:
             if belongs:
                 reply = self.ledger.record(digest, reply, asker)
             else:
-                self.ledger.charge("", reply.usage)
-                self.ledger.release(digest, maybe_billed=False)
+                self.ledger.set_aside(digest, reply)
         except NextstateError as error:
             self._failure = error
         if reply.ending == "cut_off" and self._paid:
@@ -94,12 +95,7 @@ class Books:
         if self._cache and not (self._paid and reply.ending == "too_long"):
             self._cache.put(digest, reply, self.notes.record)
         if not belongs:
-            self._failure = NextstateError(
-                f"The server now answers as {reply.source}, but this run holds answers of "
-                f"{self.notes.record.source}. Give another --out for the new model, or "
-                "--allow-mixed to go on with both."
-            )
-            raise self._failure
+            raise self._refuse(reply.source)
         return reply
 
     def check(self) -> None:
@@ -112,6 +108,14 @@ class Books:
         if self._cache:
             self._cache.close()
 
+    def _refuse(self, other: Author) -> NextstateError:
+        self.ledger.refusal = NextstateError(
+            f"The server now answers as {other}, but this run holds answers of "
+            f"{self.notes.record.source}. Give another --out for the new model, or "
+            "--allow-mixed to go on with both."
+        )
+        return self.ledger.refusal
+
     def _is_lost(self, folder: Path) -> bool:
         """Answers that record their cost have rebuilt the ledger by now. Episodes record none."""
         episodes = folder / "episodes.jsonl"
@@ -121,6 +125,8 @@ class Books:
         return self._paid.lost_settings(notes.rejected) if self._paid and notes.rejected else []
 
     def _cached(self, digest: str) -> tuple[Reply, ServerNotes] | None:
+        if self._allow_mixed and (stray := self.ledger.stray(digest)):
+            return stray, ServerNotes()
         found = self._cache.get(digest) if self._cache else None
         if found is None or self._lost_settings(found[1]):
             return None

@@ -154,7 +154,10 @@ class ManagedModel:
         books = self._ready()
         for digest, result in self._backend.complete_many(prompts):
             if isinstance(result, Reply):
-                result = books.keep(digest, result, sorter.payer(digest))
+                try:
+                    result = books.keep(digest, result, sorter.payer(digest))
+                except NextstateError:  # Another model's. A batch raises this once it is all read.
+                    continue
             yield digest, result
             books.check()
 

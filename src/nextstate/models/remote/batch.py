@@ -54,6 +54,8 @@ class BatchBackend(RemoteBackend):
                 if (progress := self._progress(batch)).ended:
                     yield from self._collect(batch, digests, progress)
                     wait = 0.0
+            if self._ledger.refusal:
+                raise self._ledger.refusal
             self._retrier.sleep(wait)
             wait = min(LONGEST_POLL, max(FIRST_POLL, wait * 1.5))
 
