@@ -19,7 +19,7 @@ from nextstate.models import database
 from nextstate.models.ledger import spent
 from nextstate.models.notes import doubts_of, read_notes
 from tests.models.helpers import ask, ask_all, opened, prompt, rows
-from tests.models.stub import Response, Stub, completion
+from tests.models.stub import Response, Stub, as_asked, completion
 from tests.samples import rows_file
 
 NOTHING = '{"modified": [], "removed": [], "score": {}}'
@@ -79,13 +79,16 @@ def test_a_run_does_not_go_on_with_another_model_unless_told_to(run, tmp_path):
     assert mixed.json["warnings"] == ["The answers come from both old and new."]
 
 
-def test_fingerprints_that_take_turns_are_one_model(tmp_path):
+def test_fingerprints_that_take_turns_pass_for_one_model_with_a_warning(tmp_path):
     marks = cycle("abc")
     with Stub(fault=lambda r: weights("{}", system_fingerprint=next(marks))(r)) as stub:
         assert len(ask_all(stub, rows(20), folder=tmp_path)) == 20
         assert len(ask_all(stub, rows(30), folder=tmp_path)) == 30
         assert len(ask_all(stub, rows(40))) == 40
+        assert len(ask_all(stub, rows(40), folder=tmp_path / "cached")) == 40
     assert len(stub.requests) == 40
+    for folder in (tmp_path, tmp_path / "cached"):
+        assert "may come from more than one model" in doubts_of(read_notes(folder))[0]
 
 
 def test_a_second_run_that_samples_gets_new_samples_unless_it_has_a_seed():
@@ -204,3 +207,31 @@ def test_replies_of_another_model_are_kept_for_a_run_that_allows_them(batch, tmp
     assert [results[key].text for key in range(9)] == ["old"] * 2 + ["new"] * 7
     assert (len(stub.requests), spent(tmp_path).cost) == (9, pytest.approx(billed(stub)))
     assert doubts_of(read_notes(tmp_path)) == ["The answers come from both old and new."]
+
+
+def test_cached_replies_that_name_no_model_are_counted_beside_those_that_do(run):
+    with Stub(fault=weights(NOTHING, model="old")) as stub:
+        run(stub, "--limit", 12)
+        with closing(sqlite3.connect(cache_folder() / "replies.sqlite")) as cache, cache:
+            cache.execute("UPDATE replies SET notes = '{}'")
+            cache.execute("DROP TABLE servers")
+        assert not run(stub, "--limit", 12, "--out", "cached", "--json").json["warnings"]
+        stub.fault = weights(NOTHING, model="new")
+        for _ in ("as it happens", "on resuming"):
+            [warning] = run(stub, "--out", "more", "--json").json["warnings"]
+            assert "may not be from new: 12." in warning
+
+
+def test_replies_without_counts_leave_the_rest_of_the_cost_known(run):
+    def serve(request):
+        whole = completion(request, NOTHING)
+        return as_asked(request, Response(whole.body | {"usage": None}))
+
+    with Stub(lambda _: NOTHING, fault=lambda r: "stream" in r.body and serve(r)) as stub:
+        summary = run(stub, "--price", "1,0", "--concurrency", 1, "--json").json
+    del stub.requests[0]
+    assert summary["warnings"] == [
+        f"Replies of unknown cost: 1. The rest cost ${billed(stub):.4f}."
+    ]
+    assert summary["conditions"][0]["usage"]["cost"] is None
+    assert summary["maybe_billed"] > 0

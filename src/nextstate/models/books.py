@@ -11,10 +11,15 @@ from nextstate.models.backend import Backend, Paid
 from nextstate.models.base import Author, ModelOptions, Reply
 from nextstate.models.cache import Digests, ReplyCache
 from nextstate.models.ledger import FILE, Ledger
-from nextstate.models.notes import MIXED, Notes, ServerNotes
+from nextstate.models.notes import FINGERPRINTS, MIXED, UNCOUNTED, UNSOURCED, Notes, ServerNotes
+from nextstate.terminal import tell
 
 _SETTLED = 8
 """A fingerprint that changes within so many replies is that of a machine, not of the model."""
+_FINGERPRINTS_VARY = (
+    "the server's fingerprint has changed under one model name. Unless it has several machines, "
+    "the answers may come from more than one model."
+)
 _CUT_OFF = (
     "an answer was cut off at the token limit or the end of the context. Such answers count as "
     "wrong. --max-tokens sets the limit."
@@ -74,6 +79,8 @@ class Books:
                 self.notes.update(source=self._as_seen(reply.source))
             self._belongs(reply.source)
         self.notes.inherit(notes)
+        if self._paid and not reply.bought and reply.source == Author():
+            self.ledger.mark_unsourced(digest)
         if reply.ending == "cut_off" and self._paid:
             self.notes.warn("cached cut off", _CACHED_CUT_OFF)
         return reply
@@ -103,7 +110,25 @@ class Books:
         if self._failure:
             raise self._failure
 
+    def remark(self) -> dict[str, str]:
+        """Bring the warnings that hold a count up to date, and give them."""
+        ledger, ours, found = self.ledger, self.notes.record.source, {}
+        if ledger.unsourced and ours != Author():
+            found[UNSOURCED] = (
+                f"cached replies that name no model, and may not be from {ours}: "
+                f"{len(ledger.unsourced):,}. --no-cache and a new --out ask again."
+            )
+        if ledger.uncounted and ledger.paid:
+            found[UNCOUNTED] = (
+                f"replies of unknown cost: {ledger.uncounted:,}. The rest cost ${ledger.paid:,.4f}."
+            )
+        if found:
+            self.notes.update(warnings=self.notes.warnings | found)
+        return found
+
     def close(self) -> None:
+        for text in self.remark().values():
+            tell(f"Warning: {text}")
         self.ledger.close()
         if self._cache:
             self._cache.close()
@@ -154,6 +179,8 @@ class Books:
             ours = Author(source.model) if varies else self._as_seen(source)
             self.notes.update(source=ours)
         belongs = self._belongs(source)
+        if belongs and source.fingerprint and not ours.fingerprint:
+            self.notes.warn(FINGERPRINTS, _FINGERPRINTS_VARY)
         self._fresh += belongs
         source = ours if belongs else source
         if source != self._last_seen and self._cache:

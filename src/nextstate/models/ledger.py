@@ -32,6 +32,7 @@ _SCHEMA = (
     "CREATE TABLE IF NOT EXISTS losses (digest TEXT, lost REAL)",
     "CREATE TABLE IF NOT EXISTS strays (digest TEXT PRIMARY KEY, text TEXT, ending TEXT, "
     "reasoning TEXT, model TEXT, fingerprint TEXT)",
+    "CREATE TABLE IF NOT EXISTS unsourced (digest TEXT PRIMARY KEY)",
     "CREATE TABLE IF NOT EXISTS failures (digest TEXT PRIMARY KEY)",
     "CREATE TABLE IF NOT EXISTS batches (tag TEXT PRIMARY KEY, size INTEGER, time REAL, id TEXT)",
     f"CREATE TRIGGER IF NOT EXISTS settle AFTER INSERT ON replies BEGIN {_LOSE} digest = "
@@ -102,6 +103,8 @@ class Ledger:
         self.lost: float = database.run("SELECT TOTAL(lost) FROM losses")[0][0]
         self.held: dict[str, float] = dict(database.run("SELECT digest, held FROM holds"))
         self._charged = {digest for (digest,) in database.run("SELECT digest FROM charges")}
+        self.unsourced = {digest for (digest,) in database.run("SELECT digest FROM unsourced")}
+        self.uncounted: int = database.run("SELECT COUNT(*) FROM replies WHERE cost IS NULL")[0][0]
         self._room = _SMALLEST_ROOM
         [(longest, dearest)] = database.run(
             f"SELECT MAX(output_tokens), MAX(cost) FROM (SELECT {_USAGE} FROM replies UNION ALL "
@@ -139,6 +142,7 @@ class Ledger:
         insert = "INSERT OR REPLACE INTO replies VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
         with self.changed:
             self._count(digest, reply.usage)
+            self.uncounted += reply.usage.cost is None
             self._room = max(self._room, 2 * (len(reply.text) + len(reply.reasoning)))
             if digest not in self._charged:
                 database.run(insert, *row, *structs.astuple(reply.usage))
@@ -199,6 +203,11 @@ class Ledger:
                 with self._database.transaction():
                     self._database.run(f"{_LOSE} digest = ? AND ?", digest, maybe_billed)
                     self._database.run("DELETE FROM holds WHERE digest = ?", digest)
+
+    def mark_unsourced(self, digest: str) -> None:
+        """Note a reply from the shared cache that names no model."""
+        self._database.run("INSERT OR IGNORE INTO unsourced VALUES (?)", digest)
+        self.unsourced.add(digest)
 
     def mark_failed(self, digest: str) -> None:
         self._database.run("INSERT OR IGNORE INTO failures VALUES (?)", digest)

@@ -79,7 +79,8 @@ class ManagedModel:
         """A key that is the same after a restart gets the usage that a kill kept from it."""
         # Batches must all be sent before the wait for any of them begins.
         most = math.inf if self._options.batch else _MOST_KEPT_BACK
-        sorter = _Sorter(iter(prompts), self._ready(), most)
+        books = self._ready()
+        sorter = _Sorter(iter(prompts), books, most)
         while not sorter.ended:
             fresh = sorter.fresh()
             try:
@@ -90,6 +91,8 @@ class ManagedModel:
             except NextstateError:
                 yield from sorter.known()
                 raise
+            finally:
+                books.remark()
             yield from sorter.known()
 
     def estimate(self, prompts: Iterable[Prompt]) -> Estimate:

@@ -14,8 +14,12 @@ from nextstate.terminal import tell
 FILE = "server-notes.json"
 VERSION = 1
 CUT_PROMPT = "cut prompt"
-"""The one warning that is about the replies themselves, and so follows them into other runs."""
+FINGERPRINTS = "fingerprints"
+_INHERITED = CUT_PROMPT, FINGERPRINTS
+"""The warnings that are about the replies themselves, and so follow them into other runs."""
 MIXED = "mixed"
+UNSOURCED = "unknown model"
+UNCOUNTED = "unknown cost"
 
 
 class ServerNotes(Struct, frozen=True):
@@ -45,7 +49,7 @@ def read_notes(folder: Path) -> ServerNotes:
 
 def doubts_of(record: ServerNotes) -> list[str]:
     """The warnings that belong above a run's figures."""
-    found = (record.warnings.get(topic) for topic in (CUT_PROMPT, MIXED))
+    found = (record.warnings.get(topic) for topic in (*_INHERITED, MIXED, UNSOURCED, UNCOUNTED))
     return [text[0].upper() + text[1:] for text in found if text]
 
 
@@ -84,8 +88,8 @@ class Notes:
         """Take over the notes that came with a cached reply."""
         for parameter, cause in other.rejected.items():
             self.reject(parameter, cause)
-        if CUT_PROMPT in other.warnings:
-            self.warn(CUT_PROMPT, other.warnings[CUT_PROMPT])
+        for topic in other.warnings.keys() & _INHERITED:
+            self.warn(topic, other.warnings[topic])
 
     def update(self, **changes: object) -> None:
         with self._lock:
