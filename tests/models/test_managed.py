@@ -121,7 +121,7 @@ def test_several_processes_share_one_cache():
     code = (
         "import sys; from nextstate.models.cache import *\n"
         "cache = ReplyCache()\n"
-        "for n in range(300): cache.put(f'{sys.argv[1]} {n}', Reply(str(n)), Record())\n"
+        "for n in range(300): cache.put(f'{sys.argv[1]} {n}', Reply(str(n)), ServerNotes())\n"
     )
     writers = [subprocess.Popen([sys.executable, "-c", code, str(n // 2)]) for n in range(4)]
     assert [writer.wait() for writer in writers] == [0] * 4

@@ -297,3 +297,11 @@ def test_one_rejection_in_a_batch_does_not_blame_the_users_limit():
     with Stub(fault=script(error(400, "Odd"))) as stub:
         assert endings(ask_all(stub, rows(1), batch=True, max_tokens=2000)) == ["complete"]
     assert stub.requests[-1].limit == 2000
+
+
+def test_reasoning_that_a_server_does_not_count_shows_effort_none_to_be_ignored():
+    with Stub(fault=lambda request: completion(request, "{}", reasoning="Hm. " * 99)) as stub:
+        with pytest.raises(Stopped, match="ignores --reasoning-effort none"):
+            ask(stub, reasoning_effort="none")
+        stub.fault = lambda request: completion(request, "<think>\n\n</think>{}")
+        assert ask(stub, reasoning_effort="none").text == "{}"

@@ -318,8 +318,9 @@ def check_settings_held(api: Api, limit: int, reply: Reply) -> None:
             f"The server at {api.endpoint.shown} ignores --max-tokens {limit}: it wrote "
             f"{written:,} tokens. Mend the server, or leave the flag out."
         )
-    if options.reasoning_effort == "none" and usage.reasoning_tokens > 16:
+    reasoned = usage.reasoning_tokens or rough_tokens(len(reply.reasoning))
+    if options.reasoning_effort == "none" and reasoned > 16:
         raise Stopped(
             f"The server at {api.endpoint.shown} ignores --reasoning-effort none: the model "
-            f"reasoned for {usage.reasoning_tokens:,} tokens. Mend the server, or drop the flag."
+            f"reasoned for about {reasoned:,} tokens. Mend the server, or drop the flag."
         )
