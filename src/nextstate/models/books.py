@@ -14,6 +14,7 @@ from nextstate.models.ledger import FILE, Ledger
 from nextstate.models.notes import FINGERPRINTS, MIXED, UNCOUNTED, UNSOURCED, Notes, ServerNotes
 from nextstate.terminal import tell
 
+_ASIDE = "other model "
 _SETTLED = 8
 """A fingerprint that changes within so many replies is that of a machine, not of the model."""
 _FINGERPRINTS_VARY = (
@@ -55,8 +56,8 @@ class Books:
                 "spent. Put it back, or give another --out."
             )
         self.ledger = Ledger(folder)
-        if options.batch and not self._allow_mixed and (stray := self.ledger.stray("*")):
-            self._refuse(stray.source)  # Finding out again would cost a whole batch.
+        if options.batch and not self._allow_mixed and self.notes.record.other != Author():
+            self._refuse()  # Finding out again would cost a whole batch.
         self._lock = threading.Lock()
         self._fresh = 0
         self._failure: NextstateError | None = None
@@ -66,10 +67,14 @@ class Books:
         return self._last_seen != Author()
 
     def has(self, digest: str) -> bool:
-        return self.ledger.has(digest) or self._cached(digest) is not None
+        aside = self._allow_mixed and self.ledger.has(_ASIDE + digest)
+        return aside or self.ledger.has(digest) or self._cached(digest) is not None
 
     def find(self, digest: str, asker: str) -> Reply | None:
         if reply := self.ledger.claim(digest, asker):
+            return reply
+        if self._allow_mixed and (reply := self.ledger.claim(_ASIDE + digest, asker)):
+            self._belongs(self.notes.record.other)
             return reply
         with self._lock:
             if not (found := self._cached(digest)):
@@ -93,7 +98,10 @@ class Books:
             if belongs:
                 reply = self.ledger.record(digest, reply, asker)
             else:
-                self.ledger.set_aside(digest, reply)
+                if reply.source != self.notes.record.other:
+                    self.notes.update(other=reply.source)
+                self.ledger.record(_ASIDE + digest, reply, None)
+                self.ledger.release(digest, maybe_billed=reply.usage.cost is None)
         except NextstateError as error:
             self._failure = error
         if reply.ending == "cut_off" and self._paid:
@@ -102,7 +110,7 @@ class Books:
         if self._cache and not (self._paid and reply.ending == "too_long"):
             self._cache.put(digest, reply, self.notes.record)
         if not belongs:
-            raise self._refuse(reply.source)
+            raise self._refuse()
         return reply
 
     def check(self) -> None:
@@ -133,9 +141,9 @@ class Books:
         if self._cache:
             self._cache.close()
 
-    def _refuse(self, other: Author) -> NextstateError:
+    def _refuse(self) -> NextstateError:
         self.ledger.refusal = NextstateError(
-            f"The server now answers as {other}, but this run holds answers of "
+            f"The server now answers as {self.notes.record.other}, but this run holds answers of "
             f"{self.notes.record.source}. Give another --out for the new model, or "
             "--allow-mixed to go on with both."
         )
@@ -150,8 +158,6 @@ class Books:
         return self._paid.lost_settings(notes.rejected) if self._paid and notes.rejected else []
 
     def _cached(self, digest: str) -> tuple[Reply, ServerNotes] | None:
-        if self._allow_mixed and (stray := self.ledger.stray(digest)):
-            return stray, ServerNotes()
         found = self._cache.get(digest) if self._cache else None
         if found is None or self._lost_settings(found[1]):
             return None

@@ -14,7 +14,7 @@ from pathlib import Path
 from msgspec import Struct, structs
 
 from nextstate.errors import NextstateError
-from nextstate.models.base import Author, Reply, Usage
+from nextstate.models.base import Reply, Usage
 from nextstate.models.database import Database
 
 FILE = "requests.sqlite"
@@ -30,8 +30,6 @@ _SCHEMA = (
     "CREATE TABLE IF NOT EXISTS holds (digest TEXT PRIMARY KEY, held REAL, batch TEXT) "
     "WITHOUT ROWID",
     "CREATE TABLE IF NOT EXISTS losses (digest TEXT, lost REAL)",
-    "CREATE TABLE IF NOT EXISTS strays (digest TEXT PRIMARY KEY, text TEXT, ending TEXT, "
-    "reasoning TEXT, model TEXT, fingerprint TEXT)",
     "CREATE TABLE IF NOT EXISTS unsourced (digest TEXT PRIMARY KEY)",
     "CREATE TABLE IF NOT EXISTS failures (digest TEXT PRIMARY KEY)",
     "CREATE TABLE IF NOT EXISTS batches (tag TEXT PRIMARY KEY, size INTEGER, time REAL, id TEXT)",
@@ -171,19 +169,6 @@ class Ledger:
                 insert = "INSERT INTO charges VALUES (?, ?, ?, ?, ?, ?)"
                 self._database.run(insert, digest, *structs.astuple(usage))
                 self._database.run("DELETE FROM holds WHERE digest = ?", digest)
-
-    def set_aside(self, digest: str, reply: Reply) -> None:
-        """Store and charge a reply of another model than the run's."""
-        row = digest, reply.text, reply.ending, reply.reasoning, *structs.astuple(reply.source)
-        self._database.run("INSERT OR REPLACE INTO strays VALUES (?, ?, ?, ?, ?, ?)", *row)
-        self.charge(digest, reply.usage)
-
-    def stray(self, digest: str) -> Reply | None:
-        """A reply that was set aside. `*` finds any."""
-        query = "SELECT * FROM strays WHERE digest GLOB ? LIMIT 1"
-        for _, text, ending, reasoning, *source in self._database.run(query, digest):
-            return Reply(text, ending, reused=True, reasoning=reasoning, source=Author(*source))
-        return None
 
     def hold(self, digest: str, dollars: float, batch: str | None = None) -> None:
         """Set aside a request's money, and room on the disk for its reply."""

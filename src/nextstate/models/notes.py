@@ -25,13 +25,15 @@ UNCOUNTED = "unknown cost"
 class ServerNotes(Struct, frozen=True):
     """`rejected` maps a parameter to the server's words, and `warnings` a topic to ours.
 
-    `source` is who wrote the replies. `day` is set only on a reply in the shared cache.
+    `source` is who wrote the replies, and `other` who wrote those that were set aside. `day` is set
+    only on a reply in the shared cache.
     """
 
     version: int = VERSION
     rejected: dict[str, str] = {}
     warnings: dict[str, str] = {}
     source: Author = Author()
+    other: Author = Author()
     day: str = ""
 
 

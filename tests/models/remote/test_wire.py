@@ -222,7 +222,8 @@ def test_what_a_failed_stream_used_is_charged_and_its_rest_may_be(failure, tmp_p
         lambda sent: stream(piece for piece in chain(sent, drip(b": still here\n\n"))),
         lambda sent: stream([*sent, b"data: Bye\n\n"]),
         lambda sent: Response(
-            b"".join(sent[:-1]), headers={"Content-Length": 9999, "Connection": "close"}
+            b"".join(sent[:-1]),
+            headers=stream([]).headers | {"Content-Length": 9999, "Connection": "close"},
         ),
         lambda sent: Response(b"".join(sent), headers={"Content-Type": "text/plain"}),
         lambda sent: Response(b"".join(sent), headers={"Content-Type": None}),
@@ -235,3 +236,9 @@ def test_a_finished_stream_is_kept_however_it_is_labelled_or_closed(spec, send):
     with Stub(fault=serve) as stub:
         reply = ask(stub, spec)
     assert (reply.text, reply.usage.output_tokens, len(stub.requests)) == ("word", 1, 1)
+
+
+def test_a_server_that_labels_its_streams_as_json_is_soon_asked_unstreamed():
+    with Stub(fault=streams_as(lambda _: Response(WORD % b"{}" + DONE))) as stub:
+        assert {reply.text for reply in ask_all(stub, rows(6), concurrency=1).values()} == {"{}"}
+    assert sum("stream" in request.body for request in stub.requests) == 6

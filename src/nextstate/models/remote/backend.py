@@ -41,6 +41,8 @@ from nextstate.models.remote.retry import Retrier
 from nextstate.terminal import tell
 
 DEFAULT_CONCURRENCY = 16
+_RESCUES = 3
+"""So many rows that passed only unstreamed, with no good stream, end streaming."""
 
 _NO_THOUGHT = (
     "Requests use JSON mode, and a reply came without reasoning. If this model should think first, "
@@ -59,7 +61,7 @@ class RemoteBackend:
         self._budget: Budget | None = None
         self._request_pace = Pace(options.requests_per_minute)
         self._token_pace = Pace(options.tokens_per_minute)
-        self._told_of_json_mode = False
+        self._told_of_json_mode, self._rescued = False, 0
         self._odd_finishes: set[tuple[str, int]] = set()
         self._normal_finishes: set[str] = set()
         if options.max_cost is not None and self.price() is None:
@@ -126,23 +128,28 @@ class RemoteBackend:
 
     def complete_as(self, digest: str, prompt: Prompt) -> Reply:
         self._start()
-        inquiry = self._inquiry(digest, prompt)
+        inquiry, accepted = self._inquiry(digest, prompt), self._experience.accepted
         faults: list[Fault] = []
 
-        def suspect() -> bool:
-            return self._ledger.failed_before(digest)
-
         def attempt() -> Reply:
-            inquiry.restart(faults)
+            inquiry.restart()
+            broke = bool(faults) and faults[-1].partial and not faults[-1].slow
+            if unstreamed := broke or (len(faults) % 3 == 2 and "stream" not in accepted):
+                inquiry.terms = inquiry.terms.lacking("stream")  # It may be the fault, or hide it.
             try:
                 with self._prefixes.turn(self._prefixes_to_warm(prompt)):
-                    return self._settle(digest, prompt, inquiry)
+                    reply = self._settle(digest, prompt, inquiry)
             except Fault as fault:
                 faults.append(fault)
                 raise
+            if unstreamed and not (faults[-1].throttled or faults[-1].says_down):
+                self._rescued += "stream" not in (*accepted, *self._api.chosen)
+                if self._rescued >= _RESCUES and "stream" not in accepted:
+                    self._experience.reject("stream", faults[-1])
+            return reply
 
         try:
-            return self._retrier.run(digest, attempt, suspect)
+            return self._retrier.run(digest, attempt, partial(self._ledger.failed_before, digest))
         except NextstateError as error:
             if faults:
                 self._ledger.mark_failed(digest)
@@ -236,10 +243,11 @@ class RemoteBackend:
             self._token_pace.correct(used - booked)
         return reply
 
-    def _read(self, digest: str, prompt: Prompt, terms: Terms, get: Callable[[], Json]) -> Reply:
+    def _read(self, digest: str, prompt: Prompt, terms: Terms, get: Callable[[], Any]) -> Reply:
         """A request's reply. If it fails, its hold ends here, and what it used is charged."""
         try:
-            document = get()
+            if isinstance(document := get(), Fault):  # A batch's results hold them as values.
+                raise document
             answer = self._answer(document)
         except Fault as fault:
             usage = self._usage(digest, prompt, terms, fault.document)

@@ -214,20 +214,16 @@ class BatchBackend(RemoteBackend):
 
     def _take(self, digest: str, result: Json | Fault) -> Reply | None:
         """The final reply, or None to ask again with a higher limit."""
-
-        def get() -> Json:
-            if isinstance(result, Fault):
-                raise result
-            return result
-
         picked_up = digest not in self._inquiries and not self._options.max_tokens
         inquiry, prompt = self._inquiry_of(digest), self._todo.get(digest) or Prompt(())
         terms = inquiry.terms
         if not picked_up:
-            return self._conclude(digest, inquiry, self._read(digest, prompt, terms, get))
+            return self._conclude(
+                digest, inquiry, self._read(digest, prompt, terms, lambda: result)
+            )
         # The limit that it was sent with is forgotten. If it was cut off, its length tells.
         highest = Terms(self._api.highest_limit(prompt), terms.without)
-        reply = self._read(digest, prompt, highest, get)
+        reply = self._read(digest, prompt, highest, lambda: result)
         used = reply.usage.output_tokens
         if used and (reply.ending == "cut_off" or (used >= LEAST_SPARE and terms != highest)):
             inquiry.terms = Terms(used, terms.without)

@@ -8,6 +8,7 @@ import math
 import re
 import time
 from collections.abc import Iterable, Mapping
+from dataclasses import KW_ONLY, dataclass
 from email.utils import parsedate_to_datetime
 from typing import Any, Literal
 
@@ -42,6 +43,7 @@ _ENDINGS: dict[Ending, re.Pattern[str]] = {
 }
 
 
+@dataclass(eq=False)
 class Fault(Exception):
     """One failed attempt. Its text may hold a key: show it only through `Endpoint.quote`.
 
@@ -50,33 +52,26 @@ class Fault(Exception):
     is what the model wrote, where the server kept that back, and `document` all that was sent.
     """
 
-    def __init__(
-        self,
-        message: str,
-        status: int | None = None,
-        *,
-        code: str = "",
-        param: str = "",
-        retry_after: float | None = None,
-        maybe_billed: bool = False,
-        unreachable: bool = False,
-        slow: bool = False,
-        written: str | None = None,
-        document: Any = None,
-    ) -> None:
-        super().__init__(message if status in (None, 200) else f"status {status}: {message}")
-        self.status = status
-        self.param = param
-        self.retry_after = retry_after
-        self.unreachable = unreachable
-        self.slow = slow
-        self.general = False  # Set once a trivial prompt has been rejected too.
-        self.key_works = False  # Set once a trivial prompt has passed.
-        self.partial = False  # Set for a stream that failed, whose counts may be too low.
-        self.written = written
-        self.document = document
-        self.words = f"{code} {message[:_OWN_WORDS]}".lower()
-        self.maybe_billed = maybe_billed or slow or self.ending in ("complete", "cut_off")
+    message: str
+    status: int | None = None
+    _: KW_ONLY
+    code: str = ""
+    param: str = ""
+    retry_after: float | None = None
+    maybe_billed: bool = False
+    unreachable: bool = False
+    slow: bool = False
+    written: str | None = None
+    document: Any = None
+    partial: bool = False  # It broke off, so its counts may be too low.
+    general: bool = False  # A trivial prompt has been rejected too.
+    key_works: bool = False  # One has passed.
+
+    def __post_init__(self) -> None:
+        prefix = "" if self.status in (None, 200) else f"status {self.status}: "
+        self.args = (prefix + self.message,)
+        self.words = f"{self.code} {self.message[:_OWN_WORDS]}".lower()
+        self.maybe_billed |= self.slow or self.ending in ("complete", "cut_off")
 
     @property
     def kind(self) -> Kind:

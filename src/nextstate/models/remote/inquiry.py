@@ -6,7 +6,7 @@ our other requests are ruled out first. A rejected request costs nothing.
 
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from msgspec import Struct, structs
 
@@ -55,7 +55,6 @@ class Experience:
         self.limit_that_fits = math.inf
         self.reasons = api.asks_reasoning
         self.searched = False
-        self._rescued = 0
 
     def terms(self, prompt: Prompt) -> Terms:
         """How to ask first. A limit is booked against rates and the cap, so ours starts low."""
@@ -68,12 +67,6 @@ class Experience:
             limit = min(limit, 2 * rough_tokens(prompt.answer_chars) + spare)
         limit = options.max_tokens or int(min(limit, self.limit_that_fits))
         return Terms(limit, frozenset(self.notes.rejected))
-
-    def rescue(self, fault: Fault) -> None:
-        """A row was answered unstreamed after this. Three such, and no stream, end streaming."""
-        self._rescued += not (fault.throttled or fault.says_down)
-        if self._rescued >= 3 and "stream" not in self.accepted:
-            self.reject("stream", fault)
 
     def reject(self, name: str, fault: Fault) -> None:
         self.notes.reject(name, self.api.endpoint.quote(str(fault)))
@@ -95,15 +88,9 @@ class Inquiry:
         self._cut: tuple[int, Reply] | None = None
         self.restart()
 
-    def restart(self, faults: Sequence[Fault] = ()) -> None:
-        """Begin again, from what is known by now, and after these failed attempts."""
+    def restart(self) -> None:
+        """Begin again, from what is known by now."""
         self.terms = self._first = self._known.terms(self._prompt)
-        self._stream_fault = None
-        # A stream may be what goes wrong, or hide what does.
-        unproven = len(faults) % 3 == 2 and "stream" not in self._known.accepted
-        broke = faults and faults[-1].partial and not faults[-1].slow
-        if (unproven or broke) and "stream" in self._defaults():
-            self.terms, self._stream_fault = self.terms.lacking("stream"), faults[-1]
         self._suspects: dict[str, Fault] = {}
         self._too_high: int | None = None
         self._taken: int | None = None  # A limit that passed where the user's did not.
@@ -126,9 +113,6 @@ class Inquiry:
         known, limit, usage = self._known, self.terms.limit, reply.usage
         for name, fault in self._suspects.items():
             known.reject(name, fault)
-        if self._stream_fault:
-            known.rescue(self._stream_fault)
-            self._stream_fault = None
         if reply.ending != "refused":
             known.accepted.update(self._api.defaults(self._prompt, self.terms.without))
             if self._size > known.largest_answered:

@@ -114,15 +114,11 @@ class Retrier:
         if fault.kind == "quota":
             return Stopped(f"The quota at {endpoint.shown} is used up: {cause}")
         forbidden = fault.status == 403 and fault.kind == "rejected" and not fault.key_works
-        forbidden |= fault.kind == "key"
-        if forbidden and endpoint.has_key:
-            return NextstateError(
-                f"{endpoint.shown} refused the key: {cause} Check {endpoint.key_variable}."
-            )
-        if forbidden:
-            return NextstateError(
-                f"{endpoint.shown} needs a key, and {endpoint.key_variable} is not set: {cause}"
-            )
+        if forbidden or fault.kind == "key":
+            name = endpoint.key_variable
+            if endpoint.has_key:
+                return NextstateError(f"{endpoint.shown} refused the key: {cause} Check {name}.")
+            return NextstateError(f"{endpoint.shown} needs a key, and {name} is not set: {cause}")
         if fault.kind == "missing":
             hint = "" if endpoint.is_makers else " and --base-url, which often ends in /v1"
             return NextstateError(

@@ -4,8 +4,6 @@ from collections.abc import Callable, Iterable
 from io import StringIO
 from typing import Any
 
-import httpx2
-
 from nextstate.models.remote.faults import Fault, from_body
 from nextstate.models.remote.replies import Json, document, parsed, read_parts
 
@@ -15,7 +13,7 @@ MAX_STREAMED = 4 * 2**20
 _KEPT = ("model", "system_fingerprint", "service_tier", "timings")
 
 
-def assemble(events: Iterable[httpx2.ServerSentEvent], heard: Callable[[int], None]) -> Json:
+def assemble(events: Iterable[Any], heard: Callable[[int], None]) -> Json:
     """A chat completion, or a `partial` fault. `heard` is told the size of each written piece."""
     texts = {name: StringIO(newline="") for name in ("content", "reasoning", "refusal")}
     reply: Json = {"usage": {}, "streamed": True}
@@ -32,14 +30,14 @@ def assemble(events: Iterable[httpx2.ServerSentEvent], heard: Callable[[int], No
             reply |= {key: head[key] for key in _KEPT if head.get(key)}
             counts = _object(head.get("usage") or choice.get("usage"))
             reply["usage"] |= {name: value for name, value in counts.items() if value}
-            error = event.get("error") or choice.get("error")
-            if error or sent.event == "error":
+            if (error := event.get("error") or choice.get("error")) or sent.event == "error":
                 finish, reply["error"] = None, error or event
                 fault = from_body(200, reply)
                 break
             block = _object(event.get("delta") or event.get("content_block"))
             finish = choice.get("finish_reason") or block.get("stop_reason") or finish
-            delta = _object(choice.get("delta") or choice.get("message")) or _delta(block)
+            delta = _object(choice.get("delta") or choice.get("message"))
+            delta = delta or {"content": block.get("text"), "reasoning": block.get("thinking")}
             if chars := sum(map(len, piece := read_parts(delta))):
                 for text, more in zip(texts.values(), piece, strict=True):
                     text.write(more)
@@ -47,8 +45,8 @@ def assemble(events: Iterable[httpx2.ServerSentEvent], heard: Callable[[int], No
                 if (size := size + chars) > MAX_STREAMED:
                     finish, reply["usage"] = "length", {}
                     break
-    except (Fault, httpx2.SSEError) as cause:
-        fault = Fault(str(cause), maybe_billed=True)
+    except Fault as broken:
+        fault = broken
     message = {name: text.getvalue() for name, text in texts.items()}
     # Servers say [DONE] after a failure too, so alone it vouches only for a whole answer.
     if finish or (done and isinstance(parsed(message["content"]), dict)):
@@ -56,10 +54,6 @@ def assemble(events: Iterable[httpx2.ServerSentEvent], heard: Callable[[int], No
     fault.partial, fault.document = True, reply
     fault.maybe_billed |= bool(size)
     raise fault
-
-
-def _delta(block: Json) -> Json:
-    return {"content": block.get("text"), "reasoning": block.get("thinking")}
 
 
 def _object(value: Any) -> Json:

@@ -7,14 +7,12 @@ a watcher cuts.
 
 import json
 import math
-import re
 import socket
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from itertools import chain
 from typing import Any
 from weakref import WeakSet
 
@@ -31,9 +29,8 @@ MAX_REPLY = 16 * 2**20
 
 _MOST_TIMEOUTS = 10
 """A stream may last this many times the time-out, and once more for each hundred characters."""
-_EVENT = re.compile(rb"\s*([a-z]*:|[a-z]+$)")
-"""How a stream begins. Servers and proxies often give it the wrong content type."""
-_STREAM = {"content-type": "text/event-stream"}
+_STREAM = "text/event-stream"
+_LATE = "no reply in time (see --timeout)"
 
 
 class Wire:
@@ -74,17 +71,12 @@ class Wire:
                 options={"timeout": httpx2.Timeout(None, connect=min(self._timeout, 5))},
             )
             try:
-                chunks = self._chunks(response)
-                first = next(filter(bytes.strip, chunks), b"")
-                content = chain([first], chunks)
-                if _EVENT.match(first):
-                    events = httpx2.Response(
-                        200, headers=_STREAM, content=content, request=response.request
-                    )
-                    reply = assemble(httpx2.EventSource(events, MAX_REPLY), heard)
-                    line.finish(chunks)
+                kind = response.headers.get("content-type", "").lower()
+                if _STREAM in kind or (body.get("stream") and "json" not in kind):
+                    reply = assemble(events := self._events(response), heard)
+                    line.finish(events)
                 else:
-                    reply = document(_content(content))
+                    reply = document(_content(response))
             finally:
                 response.close()
             self._finished += 1
@@ -121,18 +113,17 @@ class Wire:
             yield line
         except Exception as error:
             if line.cut:
-                fault = Fault("no reply in time (see --timeout)", slow=True)
-                if isinstance(error, Fault) and error.partial:
-                    fault.partial, fault.document = True, error.document
-                raise fault from None
+                sent = error.document if isinstance(error, Fault) else None
+                raise Fault(_LATE, slow=True, document=sent, partial=True) from None
             raise self._as_fault(error) from None
         finally:
             line.deadline, line.cut = None, False
             self._idle.append(line)
 
-    def _chunks(self, response: httpx2.Response) -> Iterator[bytes]:
+    def _events(self, response: httpx2.Response) -> Iterator[httpx2.ServerSentEvent]:
+        response.headers["content-type"] = _STREAM
         try:
-            yield from response.iter_bytes()
+            yield from httpx2.EventSource(response, MAX_REPLY)
         except Exception as error:
             raise self._as_fault(error) from None
 
@@ -179,7 +170,7 @@ class _Connection:
         self._end = (self._end or now + _MOST_TIMEOUTS * timeout) + chars / 100 * timeout
         self.deadline, self.queued_at = min(now + timeout, self._end), -math.inf
 
-    def finish(self, rest: Iterator[bytes]) -> None:
+    def finish(self, rest: Iterator[object]) -> None:
         """Only a response that was read to its end leaves its connection open. Wait a moment."""
         self.deadline, self.queued_at = time.monotonic() + 0.25, -math.inf
         with suppress(Fault):
@@ -200,9 +191,9 @@ class _Connection:
                     socket.socket.shutdown(connection, socket.SHUT_RDWR)  # Beneath any TLS.
 
 
-def _content(chunks: Iterator[bytes]) -> bytes:
+def _content(response: httpx2.Response) -> bytes:
     content = bytearray()
-    for chunk in chunks:
+    for chunk in response.iter_bytes():
         content += chunk
         if len(content) > MAX_REPLY:
             raise Fault(f"the reply is larger than the limit of {MAX_REPLY >> 20} MB", slow=True)
@@ -212,5 +203,4 @@ def _content(chunks: Iterator[bytes]) -> bytes:
 def _refuse_error(response: httpx2.Response) -> None:
     """The SDK would read an error's body whatever its size."""
     if not (response.is_success or response.has_redirect_location):
-        body = parsed(_content(response.iter_bytes()))
-        raise from_body(response.status_code, body, response.headers)
+        raise from_body(response.status_code, parsed(_content(response)), response.headers)
