@@ -119,7 +119,7 @@ class Books:
             raise self._failure
 
     def remark(self) -> dict[str, str]:
-        """Bring the warnings that hold a count up to date, and give them."""
+        """Bring the warnings that hold a count up to date, and give those that changed."""
         ledger, ours, found = self.ledger, self.notes.record.source, {}
         if ledger.unsourced and ours != Author():
             found[UNSOURCED] = (
@@ -130,9 +130,9 @@ class Books:
             found[UNCOUNTED] = (
                 f"replies of unknown cost: {ledger.uncounted:,}. The rest cost ${ledger.paid:,.4f}."
             )
-        if found:
-            self.notes.update(warnings=self.notes.warnings | found)
-        return found
+        if news := dict(found.items() - self.notes.warnings.items()):
+            self.notes.update(warnings=self.notes.warnings | news)
+        return news
 
     def close(self) -> None:
         for text in self.remark().values():

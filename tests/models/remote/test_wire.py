@@ -242,3 +242,10 @@ def test_a_server_that_labels_its_streams_as_json_is_soon_asked_unstreamed():
     with Stub(fault=streams_as(lambda _: Response(WORD % b"{}" + DONE))) as stub:
         assert {reply.text for reply in ask_all(stub, rows(6), concurrency=1).values()} == {"{}"}
     assert sum("stream" in request.body for request in stub.requests) == 6
+
+
+def test_an_overloaded_server_is_still_streamed_from():
+    busy = b'event: error\ndata: {"error": {"type": "overloaded_error"}}\n\n'
+    with Stub(fault=streams_as(lambda _: stream([busy]))) as stub:
+        ask_all(stub, rows(5), "anthropic:any", concurrency=1)
+    assert sum("stream" in request.body for request in stub.requests) == 5

@@ -111,7 +111,7 @@ class Fault(Exception):
     @property
     def says_down(self) -> bool:
         """Whether it is of a kind that no prompt causes."""
-        return self.unreachable or self.status in (502, 503, 529)
+        return self.unreachable or self.status in (502, 503, 529) or "overloaded" in self.words
 
     @property
     def may_be_length(self) -> bool:
