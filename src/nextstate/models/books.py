@@ -11,10 +11,20 @@ from nextstate.models.backend import Backend, Paid
 from nextstate.models.base import Author, ModelOptions, Reply
 from nextstate.models.cache import Digests, ReplyCache
 from nextstate.models.ledger import FILE, Ledger
-from nextstate.models.notes import MIXED, Notes, ServerNotes
+from nextstate.models.notes import FINGERPRINTS, MIXED, UNCOUNTED, UNSOURCED, Notes, ServerNotes
+from nextstate.terminal import tell
 
+_ASIDE = "other model "
 _SETTLED = 8
 """A fingerprint that changes within so many replies is that of a machine, not of the model."""
+_FINGERPRINTS_VARY = (
+    "the server's fingerprint has changed under one model name. Unless it has several machines, "
+    "the answers may come from more than one model."
+)
+_CUT_OFF = (
+    "an answer was cut off at the token limit or the end of the context. Such answers count as "
+    "wrong. --max-tokens sets the limit."
+)
 _CACHED_CUT_OFF = (
     "an answer from the shared cache was cut off. If the server's context has grown since, run "
     "into a new folder with --no-cache."
@@ -46,6 +56,8 @@ class Books:
                 "spent. Put it back, or give another --out."
             )
         self.ledger = Ledger(folder)
+        if options.batch and not self._allow_mixed and self.notes.record.other != Author():
+            self._refuse()  # Finding out again would cost a whole batch.
         self._lock = threading.Lock()
         self._fresh = 0
         self._failure: NextstateError | None = None
@@ -55,10 +67,14 @@ class Books:
         return self._last_seen != Author()
 
     def has(self, digest: str) -> bool:
-        return self.ledger.has(digest) or self._cached(digest) is not None
+        aside = self._allow_mixed and self.ledger.has(_ASIDE + digest)
+        return aside or self.ledger.has(digest) or self._cached(digest) is not None
 
     def find(self, digest: str, asker: str) -> Reply | None:
         if reply := self.ledger.claim(digest, asker):
+            return reply
+        if self._allow_mixed and (reply := self.ledger.claim(_ASIDE + digest, asker)):
+            self._belongs(self.notes.record.other)
             return reply
         with self._lock:
             if not (found := self._cached(digest)):
@@ -68,6 +84,8 @@ class Books:
                 self.notes.update(source=self._as_seen(reply.source))
             self._belongs(reply.source)
         self.notes.inherit(notes)
+        if self._paid and not reply.bought and reply.source == Author():
+            self.ledger.mark_unsourced(digest)
         if reply.ending == "cut_off" and self._paid:
             self.notes.warn("cached cut off", _CACHED_CUT_OFF)
         return reply
@@ -80,20 +98,19 @@ class Books:
             if belongs:
                 reply = self.ledger.record(digest, reply, asker)
             else:
-                self.ledger.charge("", reply.usage)
-                self.ledger.release(digest, maybe_billed=False)
+                if reply.source != self.notes.record.other:
+                    self.notes.update(other=reply.source)
+                self.ledger.record(_ASIDE + digest, reply, None)
+                self.ledger.release(digest, maybe_billed=reply.usage.cost is None)
         except NextstateError as error:
             self._failure = error
+        if reply.ending == "cut_off" and self._paid:
+            self.notes.warn("cut off", _CUT_OFF)
         # A server's context is in no cache key and may grow. Asking again costs nothing.
         if self._cache and not (self._paid and reply.ending == "too_long"):
             self._cache.put(digest, reply, self.notes.record)
         if not belongs:
-            self._failure = NextstateError(
-                f"The server now answers as {reply.source}, but this run holds answers of "
-                f"{self.notes.record.source}. Give another --out for the new model, or "
-                "--allow-mixed to go on with both."
-            )
-            raise self._failure
+            raise self._refuse()
         return reply
 
     def check(self) -> None:
@@ -101,10 +118,36 @@ class Books:
         if self._failure:
             raise self._failure
 
+    def remark(self) -> dict[str, str]:
+        """Bring the warnings that hold a count up to date, and give those that changed."""
+        ledger, ours, found = self.ledger, self.notes.record.source, {}
+        if ledger.unsourced and ours != Author():
+            found[UNSOURCED] = (
+                f"cached replies that name no model, and may not be from {ours}: "
+                f"{len(ledger.unsourced):,}. --no-cache and a new --out ask again."
+            )
+        if ledger.uncounted and ledger.paid:
+            found[UNCOUNTED] = (
+                f"replies of unknown cost: {ledger.uncounted:,}. The rest cost ${ledger.paid:,.4f}."
+            )
+        if news := dict(found.items() - self.notes.warnings.items()):
+            self.notes.update(warnings=self.notes.warnings | news)
+        return news
+
     def close(self) -> None:
+        for text in self.remark().values():
+            tell(f"Warning: {text}")
         self.ledger.close()
         if self._cache:
             self._cache.close()
+
+    def _refuse(self) -> NextstateError:
+        self.ledger.refusal = NextstateError(
+            f"The server now answers as {self.notes.record.other}, but this run holds answers of "
+            f"{self.notes.record.source}. Give another --out for the new model, or "
+            "--allow-mixed to go on with both."
+        )
+        return self.ledger.refusal
 
     def _is_lost(self, folder: Path) -> bool:
         """Answers that record their cost have rebuilt the ledger by now. Episodes record none."""
@@ -142,6 +185,8 @@ class Books:
             ours = Author(source.model) if varies else self._as_seen(source)
             self.notes.update(source=ours)
         belongs = self._belongs(source)
+        if belongs and source.fingerprint and not ours.fingerprint:
+            self.notes.warn(FINGERPRINTS, _FINGERPRINTS_VARY)
         self._fresh += belongs
         source = ours if belongs else source
         if source != self._last_seen and self._cache:

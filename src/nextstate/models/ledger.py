@@ -13,6 +13,7 @@ from pathlib import Path
 
 from msgspec import Struct, structs
 
+from nextstate.errors import NextstateError
 from nextstate.models.base import Reply, Usage
 from nextstate.models.database import Database
 
@@ -29,6 +30,7 @@ _SCHEMA = (
     "CREATE TABLE IF NOT EXISTS holds (digest TEXT PRIMARY KEY, held REAL, batch TEXT) "
     "WITHOUT ROWID",
     "CREATE TABLE IF NOT EXISTS losses (digest TEXT, lost REAL)",
+    "CREATE TABLE IF NOT EXISTS unsourced (digest TEXT PRIMARY KEY)",
     "CREATE TABLE IF NOT EXISTS failures (digest TEXT PRIMARY KEY)",
     "CREATE TABLE IF NOT EXISTS batches (tag TEXT PRIMARY KEY, size INTEGER, time REAL, id TEXT)",
     f"CREATE TRIGGER IF NOT EXISTS settle AFTER INSERT ON replies BEGIN {_LOSE} digest = "
@@ -89,6 +91,8 @@ class Ledger:
         self._database = database = Database(folder and folder / FILE, _SCHEMA, _ADVICE)
         self._session = uuid.uuid4().hex[:12]
         self.changed = threading.Condition()
+        self.refusal: NextstateError | None = None
+        """Why nothing more may be sent. What is under way is still taken in."""
         with database.transaction():  # These were in flight when the last process was killed.
             database.run(f"{_LOSE} batch IS NULL")
             database.run("DELETE FROM holds WHERE batch IS NULL")
@@ -97,6 +101,8 @@ class Ledger:
         self.lost: float = database.run("SELECT TOTAL(lost) FROM losses")[0][0]
         self.held: dict[str, float] = dict(database.run("SELECT digest, held FROM holds"))
         self._charged = {digest for (digest,) in database.run("SELECT digest FROM charges")}
+        self.unsourced = {digest for (digest,) in database.run("SELECT digest FROM unsourced")}
+        self.uncounted: int = database.run("SELECT COUNT(*) FROM replies WHERE cost IS NULL")[0][0]
         self._room = _SMALLEST_ROOM
         [(longest, dearest)] = database.run(
             f"SELECT MAX(output_tokens), MAX(cost) FROM (SELECT {_USAGE} FROM replies UNION ALL "
@@ -134,6 +140,7 @@ class Ledger:
         insert = "INSERT OR REPLACE INTO replies VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
         with self.changed:
             self._count(digest, reply.usage)
+            self.uncounted += reply.usage.cost is None
             self._room = max(self._room, 2 * (len(reply.text) + len(reply.reasoning)))
             if digest not in self._charged:
                 database.run(insert, *row, *structs.astuple(reply.usage))
@@ -147,12 +154,15 @@ class Ledger:
                 database.run(insert, *row, *structs.astuple(usage))
             return structs.replace(reply, usage=usage)
 
-    def charge(self, digest: str, usage: Usage) -> None:
-        """Settle the hold of a request that brought no final reply, but was billed."""
+    def charge(self, digest: str, usage: Usage, *, partial: bool = False) -> None:
+        """Settle a billed request that brought no final reply. `partial`: it may have used more."""
         if usage.cost is None and not usage.input_tokens + usage.output_tokens:
             self.release(digest, maybe_billed=True)
             return
         with self.changed:
+            if partial:
+                self.hold(digest, max(0.0, self.held.get(digest, 0.0) - (usage.cost or 0.0)))
+                self.release(digest, maybe_billed=True)
             self._count(digest, usage)
             self._charged.add(digest)
             with self._database.transaction():
@@ -163,6 +173,8 @@ class Ledger:
     def hold(self, digest: str, dollars: float, batch: str | None = None) -> None:
         """Set aside a request's money, and room on the disk for its reply."""
         with self.changed:
+            if self.refusal and digest not in self.held:
+                raise self.refusal
             if batch is None:
                 self._database.make_room(self._room * (len(self.held) + 1))
             insert = "INSERT OR REPLACE INTO holds VALUES (?, ?, ?)"
@@ -176,6 +188,11 @@ class Ledger:
                 with self._database.transaction():
                     self._database.run(f"{_LOSE} digest = ? AND ?", digest, maybe_billed)
                     self._database.run("DELETE FROM holds WHERE digest = ?", digest)
+
+    def mark_unsourced(self, digest: str) -> None:
+        """Note a reply from the shared cache that names no model."""
+        self._database.run("INSERT OR IGNORE INTO unsourced VALUES (?)", digest)
+        self.unsourced.add(digest)
 
     def mark_failed(self, digest: str) -> None:
         self._database.run("INSERT OR IGNORE INTO failures VALUES (?)", digest)

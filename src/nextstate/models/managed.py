@@ -90,7 +90,8 @@ class Model:
         """A key that is the same after a restart gets the usage that a kill kept from it."""
         # Batches must all be sent before the wait for any of them begins.
         most = math.inf if self._options.batch else _MOST_KEPT_BACK
-        sorter = _Sorter(iter(prompts), self._ready(), most)
+        books = self._ready()
+        sorter = _Sorter(iter(prompts), books, most)
         while not sorter.ended:
             fresh = sorter.fresh()
             try:
@@ -101,6 +102,8 @@ class Model:
             except NextstateError:
                 yield from sorter.known()
                 raise
+            finally:
+                books.remark()
             yield from sorter.known()
 
     def estimate(self, prompts: Iterable[Prompt]) -> Estimate:
@@ -165,7 +168,10 @@ class Model:
         books = self._ready()
         for digest, result in self._backend.complete_many(prompts):
             if isinstance(result, Reply):
-                result = books.keep(digest, result, sorter.payer(digest))
+                try:
+                    result = books.keep(digest, result, sorter.payer(digest))
+                except NextstateError:  # Another model's. A batch raises this once it is all read.
+                    continue
             yield digest, result
             books.check()
 

@@ -1,5 +1,6 @@
 """Servers that reject requests in words which we have never seen."""
 
+import random
 import time
 
 import pytest
@@ -8,7 +9,7 @@ from nextstate.errors import NextstateError, Stopped, Unanswered
 from nextstate.models.base import Prompt
 from nextstate.models.ledger import spent
 from nextstate.models.notes import read_notes
-from tests.models.helpers import BOTH, SCHEMA, ask, ask_all, cost, prompt, rows
+from tests.models.helpers import BOTH, SCHEMA, ask, ask_all, cost, opened, prompt, rows
 from tests.models.stub import Response, Stub, completion, error, message, script
 
 WORDINGS = [
@@ -228,3 +229,79 @@ def test_an_inquiry_holds_up_no_request_for_ever():
     with Stub(fault=serve) as stub:
         results = ask_all(stub, [(n, prompt(n)) for n in range(100)])
     assert {n for n, r in results.items() if isinstance(r, Unanswered)} == set(range(7, 100, 10))
+
+
+@pytest.mark.parametrize(
+    "unfinished",
+    [
+        lambda request: error(400, "Failed to generate JSON", "json_validate_failed"),
+        lambda request: Response({"error": {"message": "No.", "failed_generation": "{"}}, 400),
+        lambda request: completion(request, "Hm. " * request.limit),
+    ],
+)
+@pytest.mark.parametrize("options", [{}, {"batch": True, "max_cost": 9, "price": "1,1"}])
+def test_no_answer_at_our_low_limit_is_asked_for_again_whatever_the_ending(unfinished, options):
+    with Stub(fault=lambda request: request.limit < 6000 and unfinished(request)) as stub:
+        assert ask_all(stub, rows(1), **options)[0].text == "{}"
+    assert len(stub.requests) == 2
+
+
+@pytest.mark.parametrize("usage", [None, {"completion_tokens": 9}, {"completion_tokens": 9000}])
+def test_prose_that_our_limit_did_not_end_gets_no_second_chance(usage):
+    with Stub(fault=lambda r: Response(completion(r, "Hm.").body | {"usage": usage})) as stub:
+        assert (ask(stub).text, len(stub.requests)) == ("Hm.", 1)
+
+
+@pytest.mark.parametrize("batch", [False, True])
+def test_a_403_for_the_size_or_the_limit_is_no_refusal_and_no_bad_key(batch):
+    with Stub(fault=model(context=2000, rejection=error(403, "Nein."))) as stub:
+        assert endings(ask_all(stub, sized(100, 3000), batch=batch)) == ["complete", "unanswered"]
+
+
+@pytest.mark.parametrize(
+    "throttle",
+    [error(403, "Nein.", headers={"Retry-After": 0}), error(403, "1000 tokens per minute")],
+)
+def test_a_403_that_limits_the_rate_is_waited_out(throttle):
+    with Stub(fault=script(*[throttle] * 5)) as stub:
+        assert ask(stub).text == "{}"
+    assert set(stub.prompts) == {prompt().text}
+
+
+def test_money_that_runs_out_makes_no_prompt_too_long(tmp_path):
+    options = {"folder": tmp_path, "concurrency": 1}
+    with Stub() as stub, opened(stub, **options) as first:
+        first.complete(sized(1000)[0][1])
+        stub.fault = model(context=300, rejection=error(400, "Guthaben zu niedrig."))
+        with pytest.raises(Stopped, match=r"rejects a prompt that it has answered.*Guthaben"):
+            first.complete(sized(1100)[0][1])
+        assert endings(ask_all(stub, sized(1100), **options)) == ["unanswered"]
+
+
+@pytest.mark.parametrize("options", [{}, {"max_tokens": 5000}])
+def test_rejections_at_random_neither_cut_an_answer_off_nor_blame_the_users_limit(options):
+    dice, serve = random.Random(1), model(needs=3000)
+
+    def flaky(request):
+        return (
+            error(400, "Odd") if "row" in request.prompt and dice.random() < 0.3 else serve(request)
+        )
+
+    with Stub(fault=flaky) as stub:
+        found = endings(ask_all(stub, rows(150), concurrency=1, **options))
+    assert set(found) <= {"complete", "unanswered"}
+    assert found.count("complete") > 140
+
+
+def test_one_rejection_in_a_batch_does_not_blame_the_users_limit():
+    with Stub(fault=script(error(400, "Odd"))) as stub:
+        assert endings(ask_all(stub, rows(1), batch=True, max_tokens=2000)) == ["complete"]
+    assert stub.requests[-1].limit == 2000
+
+
+def test_reasoning_that_a_server_does_not_count_shows_effort_none_to_be_ignored():
+    with Stub(fault=lambda request: completion(request, "{}", reasoning="Hm. " * 99)) as stub:
+        with pytest.raises(Stopped, match="ignores --reasoning-effort none"):
+            ask(stub, reasoning_effort="none")
+        stub.fault = lambda request: completion(request, "<think>\n\n</think>{}")
+        assert ask(stub, reasoning_effort="none").text == "{}"

@@ -20,7 +20,13 @@ from nextstate.models.notes import CUT_PROMPT, Notes
 from nextstate.models.prices import Price, Tariff
 from nextstate.models.remote.api import Api
 from nextstate.models.remote.faults import Fault
-from nextstate.models.remote.inquiry import Experience, Inquiry, Terms, check_settings_held
+from nextstate.models.remote.inquiry import (
+    Experience,
+    Inquiry,
+    Terms,
+    Withheld,
+    check_settings_held,
+)
 from nextstate.models.remote.limits import Pace, Prefixes, Window
 from nextstate.models.remote.replies import (
     Json,
@@ -35,6 +41,8 @@ from nextstate.models.remote.retry import Retrier
 from nextstate.terminal import tell
 
 DEFAULT_CONCURRENCY = 16
+_RESCUES = 3
+"""So many rows that passed only unstreamed, with no good stream, end streaming."""
 
 _NO_THOUGHT = (
     "Requests use JSON mode, and a reply came without reasoning. If this model should think first, "
@@ -53,7 +61,7 @@ class RemoteBackend:
         self._budget: Budget | None = None
         self._request_pace = Pace(options.requests_per_minute)
         self._token_pace = Pace(options.tokens_per_minute)
-        self._told_of_json_mode = False
+        self._told_of_json_mode, self._rescued = False, 0
         self._odd_finishes: set[tuple[str, int]] = set()
         self._normal_finishes: set[str] = set()
         if options.max_cost is not None and self.price() is None:
@@ -120,26 +128,28 @@ class RemoteBackend:
 
     def complete_as(self, digest: str, prompt: Prompt) -> Reply:
         self._start()
-        inquiry = self._inquiry(digest, prompt)
-        faults = 0
-
-        def suspect() -> bool:
-            return self._ledger.failed_before(digest)
+        inquiry, accepted = self._inquiry(digest, prompt), self._experience.accepted
+        faults: list[Fault] = []
 
         def attempt() -> Reply:
-            nonlocal faults
             inquiry.restart()
-            if faults % 3 == 2 and "stream" not in self._experience.accepted:
-                inquiry.terms = inquiry.terms.lacking("stream")  # It may be what goes wrong.
+            broke = bool(faults) and faults[-1].partial and not faults[-1].slow
+            if unstreamed := broke or (len(faults) % 3 == 2 and "stream" not in accepted):
+                inquiry.terms = inquiry.terms.lacking("stream")  # It may be the fault, or hide it.
             try:
                 with self._prefixes.turn(self._prefixes_to_warm(prompt)):
-                    return self._settle(digest, prompt, inquiry)
-            except Fault:
-                faults += 1
+                    reply = self._settle(digest, prompt, inquiry)
+            except Fault as fault:
+                faults.append(fault)
                 raise
+            if unstreamed and not (faults[-1].throttled or faults[-1].says_down):
+                self._rescued += "stream" not in (*accepted, *self._api.chosen)
+                if self._rescued >= _RESCUES and "stream" not in accepted:
+                    self._experience.reject("stream", faults[-1])
+            return reply
 
         try:
-            return self._retrier.run(digest, attempt, suspect)
+            return self._retrier.run(digest, attempt, partial(self._ledger.failed_before, digest))
         except NextstateError as error:
             if faults:
                 self._ledger.mark_failed(digest)
@@ -201,12 +211,6 @@ class RemoteBackend:
         finally:
             if final is None:
                 self._ledger.charge(digest, reply.usage)
-        if final and final.ending == "cut_off":
-            self._notes.warn(
-                "cut off",
-                "an answer was cut off at the token limit or the end of the context. Such answers "
-                "count as wrong. --max-tokens sets the limit.",
-            )
         return final
 
     def _probe(self, digest: str, prompt: Prompt, terms: Terms) -> bool:
@@ -239,10 +243,11 @@ class RemoteBackend:
             self._token_pace.correct(used - booked)
         return reply
 
-    def _read(self, digest: str, prompt: Prompt, terms: Terms, get: Callable[[], Json]) -> Reply:
+    def _read(self, digest: str, prompt: Prompt, terms: Terms, get: Callable[[], Any]) -> Reply:
         """A request's reply. If it fails, its hold ends here, and what it used is charged."""
         try:
-            document = get()
+            if isinstance(document := get(), Fault):  # A batch's results hold them as values.
+                raise document
             answer = self._answer(document)
         except Fault as fault:
             usage = self._usage(digest, prompt, terms, fault.document)
@@ -250,9 +255,9 @@ class RemoteBackend:
             if fault.kind == "final":
                 usage = usage or Usage(cost=None if fault.maybe_billed else 0.0)
                 text = self._api.endpoint.hide(mended(fault.written or ""))
-                return Reply(text, fault.ending or "complete", usage)
+                return Withheld(text, fault.ending or "complete", usage)
             if usage:
-                self._ledger.charge(digest, usage)
+                self._ledger.charge(digest, usage, partial=fault.partial)
             self._ledger.release(digest, maybe_billed=fault.maybe_billed)
             raise
         except BaseException:

@@ -16,7 +16,7 @@ from nextstate.models.ledger import Batch
 from nextstate.models.remote.api import BatchStatus
 from nextstate.models.remote.backend import RemoteBackend
 from nextstate.models.remote.faults import Fault
-from nextstate.models.remote.inquiry import Inquiry, Terms
+from nextstate.models.remote.inquiry import LEAST_SPARE, Inquiry, Terms
 from nextstate.models.remote.replies import Json
 from nextstate.terminal import tell
 
@@ -54,6 +54,8 @@ class BatchBackend(RemoteBackend):
                 if (progress := self._progress(batch)).ended:
                     yield from self._collect(batch, digests, progress)
                     wait = 0.0
+            if self._ledger.refusal:
+                raise self._ledger.refusal
             self._retrier.sleep(wait)
             wait = min(LONGEST_POLL, max(FIRST_POLL, wait * 1.5))
 
@@ -212,21 +214,19 @@ class BatchBackend(RemoteBackend):
 
     def _take(self, digest: str, result: Json | Fault) -> Reply | None:
         """The final reply, or None to ask again with a higher limit."""
-
-        def get() -> Json:
-            if isinstance(result, Fault):
-                raise result
-            return result
-
         picked_up = digest not in self._inquiries and not self._options.max_tokens
         inquiry, prompt = self._inquiry_of(digest), self._todo.get(digest) or Prompt(())
         terms = inquiry.terms
         if not picked_up:
-            return self._conclude(digest, inquiry, self._read(digest, prompt, terms, get))
+            return self._conclude(
+                digest, inquiry, self._read(digest, prompt, terms, lambda: result)
+            )
         # The limit that it was sent with is forgotten. If it was cut off, its length tells.
         highest = Terms(self._api.highest_limit(prompt), terms.without)
-        reply = self._read(digest, prompt, highest, get)
-        inquiry.terms = Terms(reply.usage.output_tokens or terms.limit, terms.without)
+        reply = self._read(digest, prompt, highest, lambda: result)
+        used = reply.usage.output_tokens
+        if used and (reply.ending == "cut_off" or (used >= LEAST_SPARE and terms != highest)):
+            inquiry.terms = Terms(used, terms.without)
         return self._conclude(digest, inquiry, reply)
 
     def _after(self, digest: str, fault: Fault) -> Reply | Unanswered | None:

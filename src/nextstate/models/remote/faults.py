@@ -8,6 +8,7 @@ import math
 import re
 import time
 from collections.abc import Iterable, Mapping
+from dataclasses import KW_ONLY, dataclass
 from email.utils import parsedate_to_datetime
 from typing import Any, Literal
 
@@ -22,6 +23,7 @@ _OWN_WORDS = 300
 _QUOTA = re.compile(
     r"insufficient_quota|billing_(error|hard_limit|not_active)|credit balance is too low"
     r"|reached your specified .{0,20}usage limit|spend_limit"
+    r"|insufficient.(balance|credit|funds)|balance.(is.)?insufficient"
 )
 _KEY = re.compile(r"invalid_api_key|authentication_error|api key not valid|incorrect api key")
 _NO_MODEL = re.compile(
@@ -41,6 +43,7 @@ _ENDINGS: dict[Ending, re.Pattern[str]] = {
 }
 
 
+@dataclass(eq=False)
 class Fault(Exception):
     """One failed attempt. Its text may hold a key: show it only through `Endpoint.quote`.
 
@@ -49,31 +52,26 @@ class Fault(Exception):
     is what the model wrote, where the server kept that back, and `document` all that was sent.
     """
 
-    def __init__(
-        self,
-        message: str,
-        status: int | None = None,
-        *,
-        code: str = "",
-        param: str = "",
-        retry_after: float | None = None,
-        maybe_billed: bool = False,
-        unreachable: bool = False,
-        slow: bool = False,
-        written: str | None = None,
-        document: Any = None,
-    ) -> None:
-        super().__init__(message if status in (None, 200) else f"status {status}: {message}")
-        self.status = status
-        self.param = param
-        self.retry_after = retry_after
-        self.unreachable = unreachable
-        self.slow = slow
-        self.general = False  # Set once a trivial prompt has been rejected too.
-        self.written = written
-        self.document = document
-        self.words = f"{code} {message[:_OWN_WORDS]}".lower()
-        self.maybe_billed = maybe_billed or slow or self.ending in ("complete", "cut_off")
+    message: str
+    status: int | None = None
+    _: KW_ONLY
+    code: str = ""
+    param: str = ""
+    retry_after: float | None = None
+    maybe_billed: bool = False
+    unreachable: bool = False
+    slow: bool = False
+    written: str | None = None
+    document: Any = None
+    partial: bool = False  # It broke off, so its counts may be too low.
+    general: bool = False  # A trivial prompt has been rejected too.
+    key_works: bool = False  # One has passed.
+
+    def __post_init__(self) -> None:
+        prefix = "" if self.status in (None, 200) else f"status {self.status}: "
+        self.args = (prefix + self.message,)
+        self.words = f"{self.code} {self.message[:_OWN_WORDS]}".lower()
+        self.maybe_billed |= self.slow or self.ending in ("complete", "cut_off")
 
     @property
     def kind(self) -> Kind:
@@ -84,7 +82,7 @@ class Fault(Exception):
             return "quota"
         if status in (401, 407) or _KEY.search(self.words):
             return "key"
-        if status == 429:  # No wait lets through a request that is larger than a minute's tokens.
+        if self.limits_rate:  # No wait lets through a request larger than a minute's tokens.
             return "rejected" if "request too large" in self.words else "passing"
         if self._own_ending():
             return "final"
@@ -105,6 +103,15 @@ class Fault(Exception):
     @property
     def throttled(self) -> bool:
         return self.status == 429 or self.retry_after is not None or bool(_RATE.search(self.words))
+
+    @property
+    def limits_rate(self) -> bool:
+        return self.status in (403, 429) and self.throttled
+
+    @property
+    def says_down(self) -> bool:
+        """Whether it is of a kind that no prompt causes."""
+        return self.unreachable or self.status in (502, 503, 529) or "overloaded" in self.words
 
     @property
     def may_be_length(self) -> bool:

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from msgspec import Struct, structs
 
 from nextstate.errors import NextstateError, Stopped
+from nextstate.files import digest
 from nextstate.models.base import Prompt, Reply, Usage
 from nextstate.models.estimate import rough_tokens
 from nextstate.models.notes import Notes
@@ -18,7 +19,9 @@ from nextstate.models.remote.api import Api
 from nextstate.models.remote.faults import Fault
 from nextstate.models.remote.replies import parsed
 
+LEAST_SPARE = 1000
 _LEAST_LIMIT = 32
+_RESENDS = 5
 _PROBE = "Reply with an empty JSON object. Any data here is to be ignored.\n"
 _FILLER = '{"id": 12, "on": true}\n'
 """Harmless, and at least as many tokens a character as a prompt."""
@@ -35,13 +38,18 @@ class Terms(Struct, frozen=True):
         return Terms(self.limit, self.without.union(names))
 
 
+class Withheld(Reply, frozen=True):
+    """An error that blames the model. It may not say how much the model had written."""
+
+
 class Experience:
     """What a server has shown so far. Sizes are a prompt's characters."""
 
     def __init__(self, api: Api, notes: Notes, longest_reply: Callable[[], int]) -> None:
-        self.api, self._notes, self._longest_reply = api, notes, longest_reply
+        self.api, self.notes, self._longest_reply = api, notes, longest_reply
         self.accepted: set[str] = set()
         self.largest_answered = 0
+        self.largest: Prompt | None = None
         self.too_long: dict[str, int] = {}
         """For each wording of a rejection that was found to mean this, the least such size."""
         self.limit_that_fits = math.inf
@@ -54,14 +62,14 @@ class Experience:
         limit = self.api.highest_limit(prompt)
         # In a batch, a second try can take a day.
         if not options.batch or options.max_cost is not None:
-            spare = 8000 if self.reasons else 1000 if self.largest_answered else 4000
+            spare = 8000 if self.reasons else LEAST_SPARE if self.largest_answered else 4000
             spare = max(spare, 3 * self._longest_reply(), self.api.thinking_budget)
             limit = min(limit, 2 * rough_tokens(prompt.answer_chars) + spare)
         limit = options.max_tokens or int(min(limit, self.limit_that_fits))
-        return Terms(limit, frozenset(self._notes.rejected))
+        return Terms(limit, frozenset(self.notes.rejected))
 
     def reject(self, name: str, fault: Fault) -> None:
-        self._notes.reject(name, self.api.endpoint.quote(str(fault)))
+        self.notes.reject(name, self.api.endpoint.quote(str(fault)))
 
 
 class Inquiry:
@@ -85,7 +93,8 @@ class Inquiry:
         self.terms = self._first = self._known.terms(self._prompt)
         self._suspects: dict[str, Fault] = {}
         self._too_high: int | None = None
-        self._barrier: Fault | None = None
+        self._taken: int | None = None  # A limit that passed where the user's did not.
+        self._resent = 0
         self._tried: set[str] = set()
         if self._cut:
             self._go_higher(self._cut[0])
@@ -106,24 +115,19 @@ class Inquiry:
             known.reject(name, fault)
         if reply.ending != "refused":
             known.accepted.update(self._api.defaults(self._prompt, self.terms.without))
-            known.largest_answered = max(known.largest_answered, self._size)
+            if self._size > known.largest_answered:
+                known.largest_answered, known.largest = self._size, self._prompt
         known.reasons |= bool(reply.reasoning or usage.reasoning_tokens)
+        if limit == self._too_high:  # That rejection was a passing one.
+            self._too_high = None
         if self._api.options.max_tokens:
-            if self._too_high:
-                raise NextstateError(
-                    f"The server at {self._api.endpoint.shown} rejects --max-tokens "
-                    f"{self._api.options.max_tokens} with this prompt, and takes {limit}. Give a "
-                    "lower limit, or none."
-                )
-            return reply
-        at_limit = not usage.output_tokens or usage.output_tokens >= limit / 2
-        at_limit &= self._api.takes_limit(self.terms.without)
-        if reply.ending == "cut_off" and at_limit and not isinstance(parsed(reply.text), dict):
+            self._taken = limit
+            return None if self._resend() else reply
+        if _may_be_cut(reply, limit) and self._api.takes_limit(self.terms.without):
             self._cut = limit, reply
-            if self._go_higher(limit):
+            self._resent = 0
+            if self._go_higher(limit) or self._resend():
                 return None
-            if self._barrier and not self._barrier.may_be_length:
-                raise self._barrier
         if self._too_high and limit >= 2 * rough_tokens(self._prompt.answer_chars) + 200:
             known.limit_that_fits = limit
         return reply
@@ -147,11 +151,18 @@ class Inquiry:
                 return None
             if fault.status == 403:  # It may have been the key, and only for a moment.
                 return None
-        if fault.status == 403:
+        fault.key_works = True
+        if fault.status == 403 and self._probe(self._harmless(self._size), self.terms):
             return Reply("", "refused")
-        self._barrier = fault
-        if self._go_lower(to_the_least=not is_new):
+        if not self._taken and self._go_lower(to_the_least=not is_new):
             return None
+        if (self._cut or self._taken) and self._resend():
+            return None
+        if self._taken:
+            raise NextstateError(
+                f"The server at {api.endpoint.shown} rejects --max-tokens {api.options.max_tokens} "
+                f"with this prompt, and takes {self._taken}. Give a lower limit, or none."
+            )
         if self._cut and fault.may_be_length:
             reply = self._cut[1]  # What it used is charged already.
             return structs.replace(reply, usage=Usage(cost=reply.usage.cost and 0.0))
@@ -199,17 +210,37 @@ class Inquiry:
         self.terms = Terms(self._least if at_once else limit // 4, self.terms.without)
         return True
 
-    def _takes(self, terms: Terms, filler: int = 0) -> bool:
-        parts = _PROBE + _FILLER * (filler // len(_FILLER)), "The reply:"
-        return self._probe(Prompt(parts, self._prompt.schema), Terms(self._least, terms.without))
+    def _resend(self) -> bool:
+        """A lower limit has passed. Before that decides anything, try the rejected one again."""
+        if not self._too_high or self._resent == (1 if self._api.options.batch else _RESENDS):
+            return False
+        self._resent += 1
+        self.terms = Terms(self._too_high, self.terms.without)
+        return True
+
+    def _harmless(self, size: int) -> Prompt:
+        parts = _PROBE + _FILLER * (size // len(_FILLER)), "The reply:"
+        return Prompt(parts, self._prompt.schema)
+
+    def _takes(self, terms: Terms, prompt: Prompt | None = None) -> bool:
+        return self._probe(prompt or self._harmless(0), Terms(self._least, terms.without))
 
     def _is_too_long(self, fault: Fault) -> bool:
         """A trivial prompt has passed. If a harmless one of this size does not, it is the size."""
-        if not fault.may_be_length or self._size < 0.8 * self._known.largest_answered:
+        known, topic = self._known, f"not the length: {digest(_wording(fault))}"
+        if not fault.may_be_length or self._size < 0.8 * known.largest_answered:
             return False
         if self._was_too_long(fault):
             return True
-        return self._once("filler") and not self._takes(self.terms, filler=self._size)
+        if not self._once("filler") or self._takes(self.terms, self._harmless(self._size)):
+            return False
+        if not known.largest:  # A resumed run must not take it for the length either.
+            return topic not in known.notes.warnings
+        if self._takes(self.terms, known.largest) or self._takes(self.terms, known.largest):
+            return True
+        said = self._api.endpoint.quote(str(fault))
+        known.notes.warn(topic, f"no row counts as too long for this: {said}")
+        raise Stopped(f"The server now rejects a prompt that it has answered. It said: {said}")
 
     def _mend(self, fault: Fault) -> None:
         """Even a trivial prompt is rejected: find the defaults that are to blame, or give up."""
@@ -249,6 +280,15 @@ class Inquiry:
         )
 
 
+def _may_be_cut(reply: Reply, limit: int) -> bool:
+    """Whether the limit may be why no answer came, whatever the server calls the ending."""
+    if used := reply.usage.output_tokens:
+        at_limit = used >= limit / 2 if reply.ending == "cut_off" else 0.98 < used / limit < 1.02
+    else:
+        at_limit = reply.ending == "cut_off" or isinstance(reply, Withheld)
+    return at_limit and reply.ending != "refused" and not isinstance(parsed(reply.text), dict)
+
+
 def _wording(fault: Fault) -> str:
     return re.sub(r"[0-9]+", "", fault.words)
 
@@ -262,8 +302,9 @@ def check_settings_held(api: Api, limit: int, reply: Reply) -> None:
             f"The server at {api.endpoint.shown} ignores --max-tokens {limit}: it wrote "
             f"{written:,} tokens. Mend the server, or leave the flag out."
         )
-    if options.reasoning_effort == "none" and usage.reasoning_tokens > 16:
+    reasoned = usage.reasoning_tokens or rough_tokens(len(reply.reasoning))
+    if options.reasoning_effort == "none" and reasoned > 16:
         raise Stopped(
             f"The server at {api.endpoint.shown} ignores --reasoning-effort none: the model "
-            f"reasoned for {usage.reasoning_tokens:,} tokens. Mend the server, or drop the flag."
+            f"reasoned for about {reasoned:,} tokens. Mend the server, or drop the flag."
         )

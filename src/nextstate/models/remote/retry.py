@@ -79,7 +79,7 @@ class Retrier:
                 try:
                     result = attempt()
                 except Fault as fault:
-                    excused = not _says_down(fault) and suspect()
+                    excused = not fault.says_down and suspect()
                     self._judge(name, fault, excused)
                     hopeless = excused and number >= _ENOUGH and successes == self._successes
                     billed += fault.maybe_billed and fault.document is not None
@@ -113,15 +113,12 @@ class Retrier:
         endpoint, cause = self._endpoint, self._cause(fault)
         if fault.kind == "quota":
             return Stopped(f"The quota at {endpoint.shown} is used up: {cause}")
-        forbidden = fault.kind == "key" or (fault.status == 403 and fault.kind == "rejected")
-        if forbidden and endpoint.has_key:
-            return NextstateError(
-                f"{endpoint.shown} refused the key: {cause} Check {endpoint.key_variable}."
-            )
-        if forbidden:
-            return NextstateError(
-                f"{endpoint.shown} needs a key, and {endpoint.key_variable} is not set: {cause}"
-            )
+        forbidden = fault.status == 403 and fault.kind == "rejected" and not fault.key_works
+        if forbidden or fault.kind == "key":
+            name = endpoint.key_variable
+            if endpoint.has_key:
+                return NextstateError(f"{endpoint.shown} refused the key: {cause} Check {name}.")
+            return NextstateError(f"{endpoint.shown} needs a key, and {name} is not set: {cause}")
         if fault.kind == "missing":
             hint = "" if endpoint.is_makers else " and --base-url, which often ends in /v1"
             return NextstateError(
@@ -147,11 +144,11 @@ class Retrier:
             widespread = len(self._failing) >= _ENOUGH
             if (
                 fault.kind == "passing"
-                and (widespread or _says_down(fault))
+                and (widespread or fault.says_down)
                 and min(self._streaks.values()) >= _ENOUGH
                 and time.monotonic() - self._failing_since >= self._patience(fault)
             ):
-                state = "keeps limiting the rate" if fault.status == 429 else "seems to be down"
+                state = "keeps limiting the rate" if fault.limits_rate else "seems to be down"
                 self.halt(Stopped(f"The server at {shown} {state}: {cause}"))
 
     def _give_up(self, fault: Fault, excused: bool) -> NoReturn:
@@ -166,7 +163,7 @@ class Retrier:
         raise self.unanswered(fault) from None
 
     def _patience(self, fault: Fault) -> float:
-        if fault.status == 429 or fault.retry_after:
+        if fault.limits_rate or fault.retry_after:
             return PATIENCE_THROTTLED
         if self._successes:
             return PATIENCE
@@ -176,13 +173,8 @@ class Retrier:
         return self._endpoint.quote(str(fault)).removesuffix(".") + "."
 
 
-def _says_down(fault: Fault) -> bool:
-    """Whether the fault is of a kind that no prompt causes."""
-    return fault.unreachable or fault.status in (502, 503, 529)
-
-
 def _wait(attempt: int, fault: Fault) -> float:
     if fault.retry_after is not None:
         return fault.retry_after + random.uniform(0, FIRST_WAIT * attempt)
-    longest = LONGEST_WAIT * (4 if fault.status == 429 else 1)  # Rates are counted by the minute.
+    longest = LONGEST_WAIT * (4 if fault.limits_rate else 1)  # Rates are counted by the minute.
     return min(longest, FIRST_WAIT * 2.0 ** (attempt - 1)) * random.uniform(0.5, 1)

@@ -10,6 +10,7 @@ import math
 import socket
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -28,6 +29,8 @@ MAX_REPLY = 16 * 2**20
 
 _MOST_TIMEOUTS = 10
 """A stream may last this many times the time-out, and once more for each hundred characters."""
+_STREAM = "text/event-stream"
+_LATE = "no reply in time (see --timeout)"
 
 
 class Wire:
@@ -68,9 +71,10 @@ class Wire:
                 options={"timeout": httpx2.Timeout(None, connect=min(self._timeout, 5))},
             )
             try:
-                if "text/event-stream" in response.headers.get("content-type", "").lower():
-                    events = (event.data for event in httpx2.EventSource(response, MAX_REPLY))
-                    reply = assemble(map(_event, events), heard)
+                kind = response.headers.get("content-type", "").lower()
+                if _STREAM in kind or (body.get("stream") and "json" not in kind):
+                    reply = assemble(events := self._events(response), heard)
+                    line.finish(events)
                 else:
                     reply = document(_content(response))
             finally:
@@ -109,11 +113,19 @@ class Wire:
             yield line
         except Exception as error:
             if line.cut:
-                raise Fault("no reply in time (see --timeout)", slow=True) from None
+                sent = error.document if isinstance(error, Fault) else None
+                raise Fault(_LATE, slow=True, document=sent, partial=True) from None
             raise self._as_fault(error) from None
         finally:
             line.deadline, line.cut = None, False
             self._idle.append(line)
+
+    def _events(self, response: httpx2.Response) -> Iterator[httpx2.ServerSentEvent]:
+        response.headers["content-type"] = _STREAM
+        try:
+            yield from httpx2.EventSource(response, MAX_REPLY)
+        except Exception as error:
+            raise self._as_fault(error) from None
 
     def _as_fault(self, error: Exception) -> Exception:
         cause = error.__cause__ or error if isinstance(error, self._sdk.APIError) else error
@@ -158,6 +170,12 @@ class _Connection:
         self._end = (self._end or now + _MOST_TIMEOUTS * timeout) + chars / 100 * timeout
         self.deadline, self.queued_at = min(now + timeout, self._end), -math.inf
 
+    def finish(self, rest: Iterator[object]) -> None:
+        """Only a response that was read to its end leaves its connection open. Wait a moment."""
+        self.deadline, self.queued_at = time.monotonic() + 0.25, -math.inf
+        with suppress(Fault):
+            deque(rest, 0)
+
     def trace(self, request: httpx2.Request) -> None:
         def note(event: str, facts: Json) -> None:
             if event.endswith(("connect_tcp.complete", "start_tls.complete")):
@@ -171,10 +189,6 @@ class _Connection:
             for connection in list(self._sockets):
                 with suppress(OSError):
                     socket.socket.shutdown(connection, socket.SHUT_RDWR)  # Beneath any TLS.
-
-
-def _event(data: str) -> Json:
-    return {"type": "done"} if data.strip() == "[DONE]" else document(data.strip() or "{}")
 
 
 def _content(response: httpx2.Response) -> bytes:
