@@ -37,6 +37,12 @@ def unknown(what: str, name: str, known: Iterable[str]) -> NextstateError:
     return NextstateError(f"Unknown {what} {name!r}.{hint} Choose from: {', '.join(choices)}.")
 
 
+def check_format(place: object, found: int, ours: int) -> None:
+    """Refuse what a later release stored."""
+    if found > ours:
+        raise NextstateError(f"{place} has format {found}, which needs a newer nextstate.")
+
+
 def require_extra(extra: str, feature: str, *modules: str) -> None:
     """Refuse, with the install command, if a module of an optional extra is missing."""
     missing = [module for module in modules if find_spec(module) is None]

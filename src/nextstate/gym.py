@@ -199,7 +199,7 @@ class GameEnv(gymnasium.Env[str, str]):
     def close(self) -> None:
         """Release a simulator that was given by name."""
         if self._opened:
-            self._opened.__exit__()
+            self._opened.close()
             self._opened = None
 
     def _open_simulator(self) -> None:

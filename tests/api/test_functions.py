@@ -1,13 +1,16 @@
 import inspect
 import json
 
+import numpy
 import pytest
 import typer
+from msgspec import structs
 
 import nextstate
 from nextstate.cli.app import build
 from nextstate.cli.commands import COMMANDS
-from tests.samples import mixing, played
+from tests.models.stub import Stub
+from tests.samples import looking, mixing, played
 
 FUNCTIONS = {
     "rules generate": "generate_rules",
@@ -103,6 +106,7 @@ def test_a_run_is_a_table_with_a_line_an_answer():
     [
         ({"max_token": 5}, TypeError, "max_tokens"),
         ({"limit": 0}, nextstate.NextstateError, "--limit must be a whole number"),
+        ({"max_cost": -1}, nextstate.NextstateError, "--max-cost must be a finite number"),
         ({"data": []}, nextstate.NextstateError, "no rows"),
         ({"data": [mixing(), 3]}, nextstate.NextstateError, "Item 2 of the rows"),
         ({"data": [{"game": "x"}]}, nextstate.NextstateError, "Item 1 of the rows"),
@@ -111,3 +115,61 @@ def test_a_run_is_a_table_with_a_line_an_answer():
 def test_bad_arguments_are_named(keywords, error, message):
     with pytest.raises(error, match=message):
         nextstate.run("copy", **keywords)
+
+
+class Moody:
+    good = False
+
+    def predict(self, query):
+        return query.state if self.good else "junk"
+
+
+def test_an_open_object_that_changes_is_asked_again():
+    moody, right = Moody(), []
+    with nextstate.open_simulator(moody) as simulator:
+        for moody.good in (False, True):
+            summary = nextstate.run(simulator, data=[looking()], out="run")
+            right.append(summary.conditions[0].strict.static.correct)
+    assert right == [0, 1]
+
+
+def test_an_open_model_leaves_a_finished_runs_ledger_alone():
+    with (
+        Stub() as stub,
+        nextstate.open_simulator("openai:m", base_url=stub.url, price=(1, 1)) as model,
+    ):
+        paid = nextstate.run(model, data=[looking()], out="run").conditions[0].usage
+        reply = model.predict(mixing().query())
+    assert reply.usage.cost > 0
+    assert nextstate.load_run("run").summary().conditions[0].usage == paid
+
+
+def test_score_takes_a_reply_and_refuses_a_state():
+    line, data = {"game": "mix-paint", "state_id": 0}, [looking()]
+    summary = nextstate.score([line | {"response": nextstate.Reply("{}")}], data=data)
+    assert summary.conditions[0].strict.static.correct == 1
+    with pytest.raises(nextstate.NextstateError, match="Give it to `judge`"):
+        nextstate.score([line | {"response": looking().after}], data=data)
+
+
+def test_rows_bring_their_rules_unless_those_disagree(capsys):
+    first, second, _ = played("mix-paint")
+    own = structs.replace(first, rules=nextstate.Rules("Paint is shy."))
+    assert nextstate.Row.from_json(own.to_json()) == own
+    assert "Paint is shy." in nextstate.run("openai:gpt-5", data=[own], show_prompt=True).prompt
+    nextstate.run("copy", data=[own, second])
+    assert "rules of several kinds" in capsys.readouterr().err
+
+
+def test_an_iterator_is_excluded_whole():
+    rows = played("mix-paint")
+    [learned] = nextstate.train("rules.json", data=rows, exclude=iter(rows[:2]))
+    assert (learned.excluded, learned.transitions) == (2, 1)
+
+
+def test_a_tilde_is_the_home_folder_and_numpy_has_whole_numbers(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    nextstate.run("copy", games="mix-paint", limit=numpy.int64(3), out="~/run")
+    nextstate.report("~/run", out="~/report.md")
+    assert nextstate.score("~/run").conditions[0].rows == 3
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["report.md", "run"]

@@ -4,8 +4,8 @@ import sys
 import pytest
 
 from nextstate.errors import NextstateError
-from nextstate.models.base import ModelOptions
 from nextstate.models.registry import open_model
+from nextstate.simulators.options import SimulatorOptions
 
 
 @pytest.mark.parametrize(
@@ -18,7 +18,7 @@ from nextstate.models.registry import open_model
         ("hf:x", {"batch": True}, "--batch is for openai:"),
         ("hf:x", {"max_cost": 1}, "--max-cost is for openai:"),
         ("openai:x", {"batch": True, "tokens_per_minute": 5}, "does not go with --batch"),
-        ("openai:x", {"concurrency": 0}, "--concurrency must be a number above 0"),
+        ("openai:x", {"concurrency": 0}, "--concurrency must be a finite number above 0"),
         ("openai:x", {"concurrency": 10**6}, "at most 1024"),
         ("openai:x", {"timeout": float("inf")}, "--timeout must be"),
         ("openai:x", {"max_cost": float("nan")}, "--max-cost must be"),
@@ -37,12 +37,12 @@ from nextstate.models.registry import open_model
 )
 def test_a_setting_that_cannot_be_honoured_is_refused(spec, options, words):
     with pytest.raises(NextstateError, match=words) as raised:
-        open_model(spec, ModelOptions(**options))
+        open_model(spec, SimulatorOptions(**options))
     assert raised.value.exit_status == 2
 
 
 def test_a_model_name_may_hold_colons():
-    assert open_model("openai:qwen3:8b", ModelOptions()).identity["model"] == "qwen3:8b"
+    assert open_model("openai:qwen3:8b", SimulatorOptions()).identity["model"] == "qwen3:8b"
 
 
 def test_opening_a_model_loads_no_sdk():

@@ -32,14 +32,15 @@ _RANGES = {
     **dict.fromkeys(("limit", "variants", "budget", "transitions", "per_verb"), (1, None)),
     **dict.fromkeys(("walks", "show", "flips", "variant"), (0, None)),
     **dict.fromkeys(("horizon", "steps"), (1, 1000)),
-    **dict.fromkeys(("workers", "concurrency"), (1, 1024)),
+    "workers": (1, 1024),
     "port": (0, 65535),
 }
+_PLACES = "out", "file", "answers", "verdicts", "paths"
 
 
 def public(function: Callable[P, R]) -> Callable[P, R]:
     """Check a function's keywords. Its `**flags`, if it has them, are those of a simulator."""
-    own = inspect.signature(function).parameters.values()
+    own = (signature := inspect.signature(function)).parameters.values()
     parameters = [p for p in own if p.kind != p.VAR_KEYWORD]
     if len(parameters) < len(own):
         keyword = inspect.Parameter.KEYWORD_ONLY
@@ -48,13 +49,12 @@ def public(function: Callable[P, R]) -> Callable[P, R]:
 
     @functools.wraps(function)
     def checked(*arguments: P.args, **keywords: P.kwargs) -> R:
-        for name, value in keywords.items():
-            if name not in names:
-                raise TypeError(f"{function.__name__}(): {unknown('keyword', name, names)}")
-            if name in _RANGES and value is not None:
-                _check_range(name, value, *_RANGES[name])
+        for name in keywords.keys() - names:
+            raise TypeError(f"{function.__name__}(): {unknown('keyword', name, names)}")
+        call = signature.bind(*arguments, **keywords)
+        call.arguments.update({name: _settled(name, v) for name, v in call.arguments.items()})
         with nullcontext() if printing.get() else passing_on_sigterm():
-            return function(*arguments, **keywords)
+            return function(*call.args, **call.kwargs)
 
     checked.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     return checked
@@ -112,9 +112,15 @@ def source_file(data: Data) -> Path | None:
     return locate(data)[0] if isinstance(data, Place) and data != "builtin" else None
 
 
-def _check_range(name: str, value: Any, least: int, most: int | None) -> None:
-    if not isinstance(value, Integral) or not least <= int(value) <= (most or int(value)):
-        span = f"from {least} to {most:,}" if most else f"of at least {least}"
-        raise NextstateError(
-            f"--{name.replace('_', '-')} must be a whole number {span}, not {value!r}."
-        )
+def _settled(name: str, value: Any) -> Any:
+    """An argument, checked and in its plain form."""
+    if name in _PLACES and isinstance(value, Place):
+        return Path(value).expanduser()
+    value = int(value) if isinstance(value, Integral) and not isinstance(value, int) else value
+    if name in _RANGES and value is not None:
+        least, most = _RANGES[name]
+        if not isinstance(value, int) or not least <= value <= (most or value):
+            span = f"from {least} to {most:,}" if most else f"of at least {least}"
+            flag = name.replace("_", "-")
+            raise NextstateError(f"--{flag} must be a whole number {span}, not {value!r}.")
+    return value

@@ -7,6 +7,7 @@ from msgspec import structs
 
 from nextstate.api.calls import Data, Names, Place, listed, opened, public
 from nextstate.api.run import rows_and_conditions
+from nextstate.simulators.options import SimulatorOptions
 
 if TYPE_CHECKING:
     from nextstate.simulators.protocol import Managed
@@ -42,6 +43,8 @@ def open_simulator(simulator: Any, *, games: Names | None = None, **flags: Any) 
     from nextstate.worlds.registry import known_names, open_worlds
 
     made = opened(simulator, flags)
+    if made.writes_text:
+        made.recipe = simulator, SimulatorOptions.from_flags(**flags)
     if games is not None or simulator == "oracle":
         made.check(open_worlds(listed("games", games) or known_names()))
     return made

@@ -124,7 +124,7 @@ def _learned_rules(file: Place, games: Names | None, evidence: bool) -> dict[str
     from nextstate.learn.wording.sentences import describe
     from nextstate.worlds.registry import plain_names
 
-    learned = load_model(Path(file).expanduser()).games
+    learned = load_model(Path(file)).games
     for name in (names := plain_names(listed("games", games) or learned)):
         if name not in learned:
             raise NextstateError(f"{file}: {unknown('game', name, learned)}")

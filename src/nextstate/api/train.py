@@ -42,11 +42,12 @@ def train(
     from nextstate.learn.training import learn_games
     from nextstate.state.transition import Row
 
+    exclude = exclude if isinstance(exclude, Place) else list(exclude)
     one = isinstance(exclude, Place) or any(isinstance(item, Row | dict) for item in exclude)
     sources: list[Data] = [exclude] if one else list(exclude)  # type: ignore[arg-type]
     if data is not None and (transitions or variants):
         raise NextstateError("--transitions and --variants go with --explore, not with --data.")
-    _check_destination(path := Path(out).expanduser(), [*sources, data or ()])
+    _check_destination(path := Path(out), [*sources, data or ()])
     jobs = learning_jobs(
         data, listed("games", games), sources, transitions, variants, seed, progress
     )

@@ -1,7 +1,6 @@
 """What `--data`, `--games` and `--limit` name: the rows that a simulator is judged on."""
 
 import hashlib
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice, zip_longest
@@ -11,12 +10,13 @@ from typing import Any, TypeVar
 from nextstate.data.builtin import builtin_rows
 from nextstate.data.download import official_folder
 from nextstate.data.rows import read_wire_rows, rows_in_memory
-from nextstate.data.rule_sources import RuleBook, default_rules, load_rules
+from nextstate.data.rule_sources import AUTHORS_RULES, RuleBook, load_rules
 from nextstate.data.store import RowKey, RowStore
 from nextstate.errors import NextstateError, unknown
 from nextstate.files import bad_json
 from nextstate.state.transition import Row
 from nextstate.state.values import TASKS, Rules, Task
+from nextstate.terminal import tell
 from nextstate.worlds import registry
 from nextstate.worlds.environment import Environment
 
@@ -54,7 +54,8 @@ class Dataset:
     @property
     def default_rules(self) -> str:
         """The source of rules that a run uses unless it is told otherwise."""
-        return next(iter(self.books)) if len(self.books) == 1 else default_rules(self.folder)
+        has_human = self.folder and (self.folder / AUTHORS_RULES["human"]).is_dir()
+        return next(iter(self.books), "human" if has_human else "builtin")
 
     def worlds(self, games: Iterable[str]) -> dict[str, Environment | None]:
         """The world behind each of some names in the rows, or None where its code is unknown."""
@@ -121,12 +122,10 @@ def load_dataset(
 ) -> Dataset:
     """Read and check every row of a source."""
     given = registry.given_worlds(games)
-    books: dict[str, dict[str, Rules | None]] = defaultdict(dict)
+    books: dict[str, dict[str, Rules | None]] = {}
     if not isinstance(data, str | Path):
         path, folder, numbered = Path("rows"), None, list(rows_in_memory(data))
-        for _, row in numbered:
-            books[row.rules_source][row.game] = row.rules
-        books.pop("", None)
+        books = _carried([row for _, row in numbered])
         rows = store_rows(numbered, path)
     elif data == "builtin":
         names = games or [name for name in registry.own_names() if name != registry.EXAMPLE_WORLD]
@@ -141,7 +140,17 @@ def load_dataset(
     check_present(path, chosen, present)
     official = rows.digest() == OFFICIAL_DIGEST
     name = "official" if official else (folder or path).resolve().name
-    return Dataset(name, rows, chosen, limit, seed, official, folder, given, dict(books))
+    return Dataset(name, rows, chosen, limit, seed, official, folder, given, books)
+
+
+def _carried(rows: list[Row]) -> dict[str, dict[str, Rules | None]]:
+    """The rules that rows carry, if those are of one source and the same throughout a game."""
+    book = {row.game: row.rules for row in rows}
+    sources = {row.rules_source or ("own" if row.rules else "") for row in rows}
+    if len(sources) > 1 or any(row.rules != book[row.game] for row in rows):
+        tell("Warning: the rows carry rules of several kinds, so only `rules=` counts.")
+        return {}
+    return {source: book for source in sources if source}
 
 
 def check_present(path: Path, wanted: Iterable[str], present: Collection[str]) -> None:

@@ -14,12 +14,6 @@ RuleBook = Mapping[str, Rules | None]
 AUTHORS_RULES = {"human": "rules/human_written_rules", "llm": "rules/llm_generated_rules"}
 
 
-def default_rules(data_folder: Path | None) -> str:
-    """`human` where the data has them, otherwise `builtin`."""
-    has_them = data_folder is not None and (data_folder / AUTHORS_RULES["human"]).is_dir()
-    return "human" if has_them else "builtin"
-
-
 def load_rules(
     source: str,
     games: Iterable[str],

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from nextstate.errors import NextstateError
+from nextstate.errors import NextstateError, check_format
 from nextstate.files import read_json, to_json, write_bytes
 from nextstate.state.values import Rules
 
@@ -26,9 +26,8 @@ class _Format(msgspec.Struct):
 
 def read_rules(folder: Path, games: Iterable[str] | None = None) -> dict[str, Rules]:
     """The rules of some games, or of all in the folder. A game needs an entry in every file."""
-    marker = folder / "format.json"
-    if marker.exists() and (found := read_json(marker, _Format).format) > RULES_FORMAT:
-        raise NextstateError(f"{folder} has format {found}, which needs a newer nextstate.")
+    if (marker := folder / "format.json").exists():
+        check_format(folder, read_json(marker, _Format).format, RULES_FORMAT)
     parts = {part: read_texts(folder / name) for part, name in FILES.items()}
     names = list(dict.fromkeys(g for p in parts.values() for g in p) if games is None else games)
     for part, texts in parts.items():

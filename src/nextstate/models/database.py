@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from nextstate.errors import NextstateError, Stopped
+from nextstate.errors import NextstateError, Stopped, check_format
 
 VERSION = 1
 _BUSY_SECONDS = 30
@@ -87,11 +87,7 @@ class Database:
 
     def _prepare(self, schema: Sequence[str]) -> None:
         [(version,)] = self.run("PRAGMA user_version")
-        if version > VERSION:
-            raise NextstateError(
-                f"{self._name} has format {version}, but this nextstate reads only up to "
-                f"{VERSION}. Upgrade nextstate."
-            )
+        check_format(self._name, version, VERSION)
         if schema:
             self.run("PRAGMA synchronous = OFF")
             self.run("PRAGMA secure_delete = OFF")

@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct, structs
 
-from nextstate.errors import NextstateError
+from nextstate.errors import NextstateError, check_format
 from nextstate.files import read_json, to_json, write_bytes
 from nextstate.models.base import Author
 from nextstate.terminal import tell
@@ -41,11 +41,7 @@ def read_notes(folder: Path) -> ServerNotes:
     """The notes of a run folder."""
     path = folder / FILE
     record = read_json(path, ServerNotes) if path.exists() else ServerNotes()
-    if record.version > VERSION:
-        raise NextstateError(
-            f"{path} has format {record.version}, but this nextstate reads only up to {VERSION}. "
-            "Upgrade nextstate."
-        )
+    check_format(path, record.version, VERSION)
     return record
 
 

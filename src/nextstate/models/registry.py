@@ -1,7 +1,5 @@
 """From a name such as `openai:gpt-4o-mini` to a model that is ready to use."""
 
-import math
-
 from nextstate.errors import NextstateError, unknown
 from nextstate.models.backend import Backend
 from nextstate.models.base import ModelOptions
@@ -22,15 +20,6 @@ _REMOTE_ONLY = (
     "batch",
 )
 _NOT_IN_BATCHES = ("requests_per_minute", "tokens_per_minute")
-_POSITIVE = (
-    "max_tokens",
-    "concurrency",
-    "requests_per_minute",
-    "tokens_per_minute",
-    "timeout",
-    "threads",
-)
-MAX_CONCURRENCY = 1024
 
 
 def open_model(spec: str, options: ModelOptions) -> Model:
@@ -69,16 +58,6 @@ def _check_options(provider: str, options: ModelOptions) -> None:
             raise NextstateError(
                 f"{_flag(field)} does not go with --batch: the provider sets the pace."
             )
-    for field in _POSITIVE:
-        value = getattr(options, field)
-        if value is not None and not 0 < value < math.inf:
-            raise NextstateError(f"{_flag(field)} must be a number above 0, not {value}.")
-    for field in ("temperature", "max_cost"):
-        value = getattr(options, field)
-        if value is not None and not 0 <= value < math.inf:
-            raise NextstateError(f"{_flag(field)} must be a number of 0 or more, not {value}.")
-    if (options.concurrency or 0) > MAX_CONCURRENCY:
-        raise NextstateError(f"--concurrency must be at most {MAX_CONCURRENCY}.")
 
 
 def _flag(field: str) -> str:

@@ -13,7 +13,7 @@ import msgspec
 from filelock import FileLock, Timeout
 from msgspec import Struct
 
-from nextstate.errors import NextstateError
+from nextstate.errors import NextstateError, check_format
 from nextstate.files import bad_json, digest, read_json, to_json, write_bytes
 from nextstate.sequences import clipped
 from nextstate.terminal import tell
@@ -53,8 +53,7 @@ def read_manifest(folder: Path) -> Manifest:
     if not path.is_file():
         fault = f"has no {MANIFEST_FILE}" if folder.exists() else "does not exist"
         raise NextstateError(f"{folder} is not a run folder: it {fault}.")
-    if (found := read_json(path, _Versioned).format) > RUN_FORMAT:
-        raise NextstateError(f"{folder} has format {found}, which needs a newer nextstate.")
+    check_format(folder, read_json(path, _Versioned).format, RUN_FORMAT)
     return read_json(path, Manifest)
 
 

@@ -101,7 +101,7 @@ class Work(ABC, Generic[K, R, S]):
 
     def folder(self, out: str | Path | None) -> Path:
         """Where the work goes."""
-        return Path(out).expanduser() if out else default_folder(self.words(), self.settings)
+        return Path(out) if out else default_folder(self.words(), self.settings)
 
     def dry_run(self, out: str | Path | None = None, show_prompt: bool = False) -> DryRun:
         """Nothing is sent or written."""

@@ -9,6 +9,10 @@ from typing import Any
 from nextstate.errors import NextstateError
 from nextstate.models.base import ModelOptions
 
+_POSITIVE = (
+    "max_tokens", "concurrency", "requests_per_minute", "tokens_per_minute", "timeout", "threads"
+)  # fmt: skip
+
 
 class SimulatorOptions(ModelOptions, frozen=True, kw_only=True):
     """The model's options, what replaces parts of our prompt, and a learned model's fallback."""
@@ -16,6 +20,16 @@ class SimulatorOptions(ModelOptions, frozen=True, kw_only=True):
     template: str | Path | None = None
     examples: str | Path | None = None
     fallback: Any = None
+
+    def __post_init__(self) -> None:
+        for name in (*_POSITIVE, "temperature", "max_cost"):
+            value, least = getattr(self, name), "above 0" if name in _POSITIVE else "of 0 or more"
+            fits = isinstance(value, int | float) and 0 <= value < math.inf
+            if value is not None and not (fits and (value or name not in _POSITIVE)):
+                flag = name.replace("_", "-")
+                raise NextstateError(f"--{flag} must be a finite number {least}, not {value!r}.")
+        if (self.concurrency or 0) > 1024:
+            raise NextstateError("--concurrency must be at most 1024.")
 
     @classmethod
     def from_flags(
@@ -26,13 +40,11 @@ class SimulatorOptions(ModelOptions, frozen=True, kw_only=True):
         **others: Any,
     ) -> "SimulatorOptions":
         """From the command line's flags, or the keywords of the same names."""
-        for name, value in others.items():
-            if isinstance(value, float) and not math.isfinite(value):
-                raise NextstateError(f"--{name.replace('_', '-')} must be a finite number.")
         pairs = [param] if isinstance(param, str) else param or ()
         params = dict(pairs if isinstance(pairs, Mapping) else map(_parameter, pairs))
         price = ",".join(map(str, price)) if isinstance(price, tuple | list) else price
-        return cls(params=params, cache=not no_cache, price=price and str(price), **others)  # type: ignore[arg-type]
+        text = None if price is None else str(price)
+        return cls(params=params, cache=not no_cache, price=text, **others)
 
 
 FLAGS: dict[str, Any] = {

@@ -32,6 +32,8 @@ class OracleSimulator(Managed):
         return {"game_files": files} if files else {}
 
     def predict(self, query: Query, /) -> Any:
+        if query.game not in self._worlds:
+            self.check({query.game: None})
         world, position = self._worlds[query.game], Position.of(query.state)
         try:
             if query.task == "tick":

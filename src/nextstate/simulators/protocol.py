@@ -45,8 +45,8 @@ class Managed:
     """Whether a prediction may be a text that has to be read."""
     in_memory = False
     """Whether it is a Python object. If that has changed, its run starts anew."""
-    borrowers = 0
-    """How often it was opened again while open. Leaving such a block does not close it."""
+    recipe: tuple[Any, Any] | None = None
+    """What a user opened it from. A run opens its own from that, with its own ledger."""
     reopens = False
     """Whether its name is enough to open it in another process."""
     prompted = uncapped = False
@@ -90,10 +90,7 @@ class Managed:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self.borrowers:
-            self.borrowers -= 1
-        else:
-            self.close()
+        self.close()
 
 
 def as_reply(query: Query, prediction: Prediction | dict[str, Any]) -> Reply:

@@ -12,6 +12,7 @@ from nextstate.simulators.options import SimulatorOptions
 from nextstate.simulators.oracle import OracleSimulator
 from nextstate.simulators.protocol import Managed
 from nextstate.simulators.user import UserSimulator, load_user_simulator
+from nextstate.terminal import tell
 
 _FORMS = ("copy", "oracle", *(f"{p}:MODEL" for p in PROVIDERS), "learned:FILE", "py:MODULE:OBJECT")
 
@@ -22,8 +23,9 @@ def open_simulator(spec: Any, options: SimulatorOptions | None = None) -> Manage
     if isinstance(spec, Managed):
         if options != SimulatorOptions():
             raise NextstateError(f"{spec.name} is open already: give its flags to open_simulator.")
-        spec.borrowers += 1
-        return spec
+        if spec.recipe and spec.prompted and spec.recipe[1].max_cost is not None:
+            tell("Note: max_cost caps this call on its own, whatever the simulator spent before.")
+        return open_simulator(*spec.recipe) if spec.recipe else spec
     kind, _, rest = spec.partition(":") if isinstance(spec, str) else ("py", "", "")
     if options.fallback and kind != "learned":
         raise NextstateError("--fallback goes with a learned:FILE simulator.")

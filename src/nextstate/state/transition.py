@@ -81,13 +81,14 @@ class Row(JsonValue, frozen=True):
 
     def dynamic(self, task: Task = "full") -> bool:
         """Whether copying the input would be wrong."""
+        check_form(task, "diff")
         return bool(get_shape(self.shape).differences(task, self.truth(task), self.given(task)))
 
     def to_json(self) -> str:
         """A line of a file of rows."""
         stored = msgspec.json.decode(to_json(get_shape(self.shape).store_row(self)))
         rules = {"rules": self.rules, "rules_source": self.rules_source}
-        return to_json(stored | rules if self.rules_source else stored).decode()
+        return to_json(stored | rules if any(rules.values()) else stored).decode()
 
     @classmethod
     def _decode(cls, text: bytes) -> Any:

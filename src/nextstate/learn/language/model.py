@@ -5,7 +5,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from nextstate.errors import NextstateError
+from nextstate.errors import NextstateError, check_format
 from nextstate.files import bad_json, read_text, to_json, write_bytes
 from nextstate.learn.language.laws import Law
 from nextstate.learn.language.operators import sort_of
@@ -77,8 +77,7 @@ def load_model(path: Path) -> LearnedModel:
         raise NextstateError(
             f"{path} is not a model that `nextstate learn` wrote: {error}."
         ) from None
-    if header.format > MODEL_FORMAT:
-        raise NextstateError(f"{path} has format {header.format}, which needs a newer nextstate.")
+    check_format(path, header.format, MODEL_FORMAT)
     try:
         model = msgspec.json.decode(text, type=LearnedModel)
     except (msgspec.DecodeError, RecursionError) as error:

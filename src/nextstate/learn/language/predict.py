@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from msgspec import structs
+
 from nextstate.learn.language.changes import apply
 from nextstate.learn.language.laws import Law, decider
 from nextstate.learn.language.model import GameModel, VerbModel
@@ -116,11 +118,7 @@ def _progressed(progress: Progress, changes: Changes) -> Progress:
     if not changes:
         return progress
     new = {slot.key: values[None, None] for slot, values in changes.items()}
-    return Progress(
-        new.get("score", progress.score),
-        new.get("over", progress.over),
-        new.get("won", progress.won),
-    )
+    return structs.replace(progress, **new)
 
 
 def _novelty(verb: VerbModel, command: Command, scene: Scene) -> list[str]:

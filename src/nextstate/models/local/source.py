@@ -65,11 +65,8 @@ def fetch(source: Checkpoint, *, weights: bool) -> Path:
             folder = _snapshot(source.name, source.version, _SMALL_FILES)
             if weights and not any(folder.glob(_WEIGHTS[0])):
                 tell(f"Downloading {source.name}. This happens once.")
-            return (
-                _snapshot(source.name, source.version, _SMALL_FILES + _WEIGHTS)
-                if weights
-                else folder
-            )
+            patterns = _SMALL_FILES + _WEIGHTS
+            return _snapshot(source.name, source.version, patterns) if weights else folder
         if _fingerprint(source.folder) != source.version:
             raise NextstateError(f"The files in {source.folder} have changed since the run began.")
         return source.folder

@@ -90,9 +90,9 @@ class Api(ABC):
     def body(self, prompt: Prompt, limit: int | None, without: Container[str]) -> Json:
         """The whole request."""
 
-    @abstractmethod
     def shortest_cached_prefix(self) -> int:
         """The tokens from which the provider caches a prefix."""
+        return 1024
 
     def limit_names(self, without: Container[str]) -> list[str]:
         """The names to try in turn for the token limit, where servers differ on it."""

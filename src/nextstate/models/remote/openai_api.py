@@ -63,9 +63,6 @@ class OpenAiApi(Api):
             message["content"] = blocks
         return self._with_chosen(body)
 
-    def shortest_cached_prefix(self) -> int:
-        return 1024
-
     def limit_names(self, without: Container[str]) -> list[str]:
         names = ["max_completion_tokens", "max_tokens"]
         # Ollama ignores the newer name without a word, so only OpenAI itself gets it first.

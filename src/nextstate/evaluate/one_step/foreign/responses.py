@@ -5,11 +5,11 @@ import math
 import re
 from typing import Any, Literal, NamedTuple, get_args
 
-from msgspec import UNSET
+from msgspec import UNSET, Struct
 
 from nextstate.evaluate.one_step.foreign.lines import Line
 from nextstate.files import to_json
-from nextstate.models.base import Ending
+from nextstate.models.base import Ending, Reply
 from nextstate.models.remote.faults import Fault, from_body
 from nextstate.models.remote.replies import read_reply
 
@@ -45,6 +45,10 @@ def read_line(line: Line) -> Said:
 
 def _read_line(line: Line) -> Said:
     given = next((v for v in (line.response, line.predicted_state_raw) if not _blank(v)), "")
+    if isinstance(given, Reply):
+        return Said(given.text, given.ending, given.reasoning)
+    if isinstance(given, Struct):
+        raise ValueError("`response` is a state, not a model's answer. Give it to `judge`")
     if line.ending in get_args(Ending) and isinstance(given, str):  # As a run recorded it.
         return Said(given, line.ending)
     if given == "":
