@@ -27,7 +27,7 @@ from tests.models.stub import Stub
 
 CONCURRENCY = 64
 OURS = "nextstate"
-TARGETS = {"bare SDK": 1.5, "bare SDK, threads": 1.5, "lm-evaluation-harness": 0.5, "Inspect": 0.2}
+TARGETS = {"bare SDK": 1.8, "bare SDK, threads": 1.8, "lm-evaluation-harness": 0.5, "Inspect": 0.2}
 
 
 @dataclass

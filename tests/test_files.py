@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 import zipfile
 
 import msgspec
@@ -227,9 +228,6 @@ import os, sys
 from pathlib import Path
 from nextstate.files import replacing
 with replacing(Path(sys.argv[1])), replacing(Path(sys.argv[1] + ".gz")):
-    if not os.fork():  # A worker that is ended must leave its parent's files alone.
-        os.kill(os.getpid(), 15)
-    os.wait()
     print(flush=True)
     sys.stdin.read()
 """
@@ -245,9 +243,13 @@ def writer(tmp_path):
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
-def test_a_signal_still_ends_a_writer_and_leaves_nothing(writer, tmp_path, number):
-    writer.send_signal(number)
-    assert writer.wait() == -number
+def test_a_signal_ends_a_command_and_leaves_nothing(tmp_path, number):
+    command = [sys.executable, "-m", "nextstate", "data", "crawl", "--variants", "999"]
+    with subprocess.Popen([*command, "--workers", "1", "--out", tmp_path / "rows.jsonl"]) as crawl:
+        while crawl.poll() is None and not any(tmp_path.iterdir()):
+            time.sleep(0.05)
+        crawl.send_signal(number)
+        assert crawl.wait() == 3
     assert list(tmp_path.iterdir()) == []
 
 
@@ -259,12 +261,6 @@ def test_the_next_write_removes_what_a_killed_writer_left_but_not_a_live_one(wri
     write_bytes(tmp_path / "out", b"new")
     write_bytes(tmp_path / "out.gz", b"new")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["out", "out.gz"]
-
-
-def test_writing_leaves_the_signal_handlers_as_they_were(tmp_path):
-    before = signal.getsignal(signal.SIGTERM)
-    write_bytes(tmp_path / "out", b"")
-    assert signal.getsignal(signal.SIGTERM) is before
 
 
 @pytest.mark.parametrize("name", ["a.jsonl", "a.gz", "a.xz", "a.zip"])

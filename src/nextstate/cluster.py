@@ -9,18 +9,16 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from importlib.metadata import version
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Generic
 from urllib.parse import urlsplit
 
 from nextstate.errors import NextstateError, Stopped, Unanswered, require_extra
+from nextstate.generic import K, R, T
 from nextstate.parallel import check_stop, pause
 from nextstate.terminal import tell
-
-K = TypeVar("K")
-T = TypeVar("T")
-R = TypeVar("R")
 
 ATTEMPTS = 3
 """An item that has been on this many workers when they died is taken to be the cause."""
@@ -38,7 +36,7 @@ class _Job:
     deaths: int = 0
 
 
-class Cluster(Generic[T, R]):
+class Cluster(AbstractContextManager["Cluster[T, R]"], Generic[T, R]):
     """Calls `work` on items, on as many workers as the cluster has room for.
 
     Each worker unpickles `work` once, so what it keeps on itself lasts from item to item. An item
@@ -93,9 +91,6 @@ class Cluster(Generic[T, R]):
         if self._connected_here:
             self._ray.shutdown()
         self._ray, self._actor, self._connected_here = None, None, False
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()

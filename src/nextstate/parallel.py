@@ -1,18 +1,15 @@
 """Concurrent work that stops without losing what was already paid for."""
 
+import gc
 import queue
 import signal
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
 
 from nextstate.errors import Stopped, Unanswered
-
-K = TypeVar("K")
-T = TypeVar("T")
-R = TypeVar("R")
+from nextstate.generic import K, R, T
 
 stopping = threading.Event()
 """Set by the first Ctrl-C. Long waits and loops watch it, through `pause` and `check_stop`."""
@@ -68,6 +65,17 @@ def passing_on_sigterm() -> Iterator[None]:
         if signal.SIGTERM in _received:
             _received.clear()
             signal.raise_signal(signal.SIGTERM)
+
+
+@contextmanager
+def rare_collection() -> Iterator[None]:
+    """For work that makes many lasting objects, which the collector would scan again and again."""
+    usual = gc.get_threshold()
+    gc.set_threshold(100_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 def map_unordered(

@@ -12,13 +12,10 @@ from concurrent.futures.process import BrokenProcessPool
 from contextlib import closing, contextmanager, suppress
 from itertools import chain, islice
 from multiprocessing.connection import Connection
-from typing import TypeVar
 
 from nextstate.errors import Stopped
+from nextstate.generic import R, T
 from nextstate.parallel import check_stop, stopping
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 _WORTH_PROCESSES = 8
 """Fewer jobs than this are done before a process would have started."""

@@ -7,9 +7,10 @@ from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from numbers import Integral
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, ParamSpec
 
 from nextstate.errors import NextstateError, Stopped, unknown
+from nextstate.generic import R
 from nextstate.parallel import graceful_interrupt, passing_on_sigterm
 from nextstate.simulators.options import FLAGS, SimulatorOptions
 
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
     from nextstate.simulators.protocol import Managed
 
 P = ParamSpec("P")
-R = TypeVar("R")
 
 Place = str | Path
 Names = str | Path | Sequence[Any]

@@ -90,16 +90,12 @@ def play(
     from nextstate.evaluate.play.session import Session, converse
     from nextstate.worlds.registry import open_world
 
-    world = open_world(game)
+    world, usual = open_world(game), ("diff", "builtin")
     if simulator is not None:
         with opened(simulator, flags, stepwise=True) as asked:
             seen = imagine(asked, world, answer, str(rules))
             converse(ImaginedSession(seen, variant, show_changes=changes))
-    elif (SimulatorOptions.from_flags(**flags), answer, rules) != (
-        SimulatorOptions(),
-        "diff",
-        "builtin",
-    ):
+    elif SimulatorOptions.from_flags(**flags) != SimulatorOptions() or (answer, rules) != usual:
         raise NextstateError("The flags of a model go with --simulator.")
     else:
         converse(Session(world, variant, show_changes=changes))

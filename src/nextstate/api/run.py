@@ -171,7 +171,7 @@ def human_test(
 
     if task == "score":
         raise NextstateError("The test is one of editing a state: use --task action, tick or full.")
-    with Person(name, port, invite) as person:
+    with (person := Person(name, port, invite)):
         chosen = rows_and_conditions(data, [task], [answer], rules and [rules], games, limit, seed)
         work = OneStepRun(person, *chosen)
         person.total = work.total

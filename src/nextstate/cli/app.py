@@ -59,9 +59,12 @@ def build(only: str | None = None) -> typer.Typer:
 
 @contextmanager
 def _interruptible() -> Iterator[None]:
-    """Let SIGTERM unwind as Ctrl-C does, which removes partial files, and end both as `Stopped`."""
+    """Let a signal unwind as Ctrl-C does, which removes partial files, and end as `Stopped`."""
     ours = threading.current_thread() is threading.main_thread()
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler) if ours else None
+    endings = [n for n in signal.Signals if ours and n.name in ("SIGTERM", "SIGHUP")]
+    unhandled = [n for n in endings if signal.getsignal(n) is signal.SIG_DFL]  # Not under nohup.
+    for number in unhandled:
+        signal.signal(number, signal.default_int_handler)
     try:
         yield
     except (KeyboardInterrupt, SystemExit) as ending:
@@ -69,8 +72,8 @@ def _interruptible() -> Iterator[None]:
             raise
         raise Stopped("Interrupted.") from None
     finally:
-        if before is not None:
-            signal.signal(signal.SIGTERM, before)
+        for number in unhandled:
+            signal.signal(number, signal.SIG_DFL)
 
 
 def main(arguments: list[str] | None = None) -> None:

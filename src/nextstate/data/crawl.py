@@ -72,7 +72,7 @@ def crawl(
         raise NextstateError(f"A crawl can have at most {FIRST_TEST_VARIANT:,} variants.")
     totals = {game.name: Crawled() for game in games}
     results = spread(_run, _jobs(games, plan), workers, ray)
-    with replacing(out) as file, closing(results), redirect_stdout(sys.stderr):
+    with replacing(out) as file, closing(results):
         for name, rows, counts in results:
             check_stop()
             total = totals[name]

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice, zip_longest
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from nextstate.data.builtin import builtin_rows
 from nextstate.data.download import official_folder
@@ -14,16 +14,15 @@ from nextstate.data.rule_sources import AUTHORS_RULES, RuleBook, load_rules
 from nextstate.data.store import RowKey, RowStore
 from nextstate.errors import NextstateError, unknown
 from nextstate.files import bad_json
+from nextstate.generic import T
 from nextstate.state.transition import Row
 from nextstate.state.values import TASKS, Rules, Task
 from nextstate.terminal import tell
 from nextstate.worlds import registry
-from nextstate.worlds.environment import Environment
 
 Data = str | Path | Iterable[Row | dict[str, Any]]
 """The value of `--data`, or rows in memory."""
 
-T = TypeVar("T")
 
 OFFICIAL_DIGEST = "5b107a2920d5ed628a7c04a48df0892efe87033329e0079d41d5c84ebe7a6bbc"
 """`RowStore.digest` of the paper's test set, by which reports know that published figures apply."""
@@ -56,10 +55,6 @@ class Dataset:
         """The source of rules that a run uses unless it is told otherwise."""
         has_human = self.folder and (self.folder / AUTHORS_RULES["human"]).is_dir()
         return next(iter(self.books), "human" if has_human else "builtin")
-
-    def worlds(self, games: Iterable[str]) -> dict[str, Environment | None]:
-        """The world behind each of some names in the rows, or None where its code is unknown."""
-        return {name: registry.find_world(name, self.given) for name in games}
 
     def rule_book(
         self, source: str, games: Sequence[str] | None = None, *, needed: bool = False

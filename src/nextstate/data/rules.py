@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from nextstate.errors import NextstateError, check_format
-from nextstate.files import read_json, to_json, write_bytes
+from nextstate.files import Versioned, read_json, to_json, write_bytes
 from nextstate.state.values import Rules
 
 RULES_FORMAT = 1
@@ -20,14 +20,10 @@ FILES = {
 }
 
 
-class _Format(msgspec.Struct):
-    format: int
-
-
 def read_rules(folder: Path, games: Iterable[str] | None = None) -> dict[str, Rules]:
     """The rules of some games, or of all in the folder. A game needs an entry in every file."""
     if (marker := folder / "format.json").exists():
-        check_format(folder, read_json(marker, _Format).format, RULES_FORMAT)
+        check_format(folder, read_json(marker, Versioned).format, RULES_FORMAT)
     parts = {part: read_texts(folder / name) for part, name in FILES.items()}
     names = list(dict.fromkeys(g for p in parts.values() for g in p) if games is None else games)
     for part, texts in parts.items():
@@ -43,7 +39,7 @@ def write_rules(folder: Path, rules: Mapping[str, Rules]) -> None:
 
 def write_parts(folder: Path, parts: Mapping[str, Mapping[str, str]]) -> None:
     """Write each file from its table of game to text. A game may still lack some of its parts."""
-    write_bytes(folder / "format.json", to_json(_Format(RULES_FORMAT)) + b"\n")
+    write_bytes(folder / "format.json", to_json(Versioned(RULES_FORMAT)) + b"\n")
     for part, name in FILES.items():
         write_bytes(folder / name, msgspec.json.format(to_json(parts[part]), indent=2) + b"\n")
 

@@ -128,12 +128,9 @@ def _draw(source: Path, sampling: Sampling, advance: Advance) -> dict[int, Row]:
 def _stored_rows(source: Path) -> Iterator[tuple[bytes, Row]]:
     """Each row as one line of its own text, so that keys we do not know are kept."""
     decode = msgspec.json.Decoder(WireRow).decode
-    for line, stored in read_records(source, Raw):
+    for _, stored in read_records(source, Raw):
         text = bytes(stored)
-        try:
-            row = from_wire(decode(text))
-        except (ValueError, msgspec.DecodeError) as error:
-            raise bad_json(source, line, error) from None
+        row = from_wire(decode(text))  # The first reading has checked it.
         yield (msgspec.json.format(text, indent=0) if b"\n" in text else text) + b"\n", row
 
 

@@ -1,13 +1,14 @@
-"""What every public function returns."""
+"""What public functions return, as text, as HTML and as a data frame."""
 
 import html
 import io
 from collections.abc import Iterable
-from typing import Self
+from typing import Any, Self
 
-from msgspec import Struct
+from msgspec import Struct, to_builtins
 
 from nextstate.display.table import Block, Table, flat_text, without_repeats
+from nextstate.errors import require_extra
 from nextstate.files import to_json
 
 
@@ -61,3 +62,11 @@ def _html(block: Block) -> str:
     ]
     rows = "".join(f"<tr>{line}</tr>" for line in lines)
     return f"{tag('h4', block.title)}{tag('p', block.caption)}<table>{rows}</table>"
+
+
+def data_frame(records: Iterable[Any]) -> Any:
+    """A line a record. The fields of a nested one become columns such as `usage.cost`."""
+    require_extra("pandas", "to_pandas", "pandas")
+    import pandas  # type: ignore[import-untyped]
+
+    return pandas.json_normalize(to_builtins(list(records)))

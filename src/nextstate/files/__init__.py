@@ -1,7 +1,14 @@
 """Reading and writing files."""
 
-from nextstate.files.reading import MAX_RECORD, bad_json, read_json, read_records, read_text
+from nextstate.files.reading import (
+    MAX_RECORD,
+    Versioned,
+    bad_json,
+    read_json,
+    read_records,
+    read_text,
+)
 from nextstate.files.writing import cache_folder, digest, replacing, to_json, write_bytes
 
-__all__ = ["MAX_RECORD", "bad_json", "read_json", "read_records", "read_text"]
+__all__ = ["MAX_RECORD", "Versioned", "bad_json", "read_json", "read_records", "read_text"]
 __all__ += ["cache_folder", "digest", "replacing", "to_json", "write_bytes"]

@@ -12,13 +12,12 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from itertools import chain, islice
 from pathlib import Path
-from typing import IO, TypeVar
+from typing import IO
 
 import msgspec
 
 from nextstate.errors import NextstateError
-
-T = TypeVar("T")
+from nextstate.generic import T
 
 MAX_RECORD = 16 * 2**20
 """The most characters in one row or answer."""
@@ -47,6 +46,12 @@ _ORIENTS = {
 _CSV = re.compile(r"[\s\ufeff]*+(?!\[)[^{\r\n]*[,;\t]")
 _NOT_LINES = re.compile(r"[\s\ufeff]*(\[|\{\s*\n)")
 _GAP = re.compile(r"[\s,\ufeff]*")
+
+
+class Versioned(msgspec.Struct):
+    """What is read first of any stored document."""
+
+    format: int
 
 
 def read_text(path: Path) -> str:

@@ -8,8 +8,6 @@ import os
 import platform
 import re
 import shutil
-import signal
-import threading
 import uuid
 import zipfile
 from collections.abc import Iterator
@@ -21,11 +19,6 @@ import msgspec
 from platformdirs import user_cache_path
 
 from nextstate.errors import NextstateError
-
-_ENDING_SIGNALS = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
-
-_partials: dict[Path, int] = {}
-"""The files being written, each with the process that writes it, which a fork is not."""
 
 
 def cache_folder() -> Path:
@@ -82,33 +75,15 @@ def write_bytes(path: Path, content: bytes, *, compress: bool = True) -> None:
 
 @contextmanager
 def _partial(target: Path) -> Iterator[Path]:
-    """A name beside `target`, whose file is removed at the end, or if a signal ends the process."""
+    """A name beside `target`, whose file is removed at the end, or else by the next write."""
     prefix = f".{target.name[:50]}.{digest(platform.node())[:8]}-"
     _remove_orphans(target.parent, prefix)
     partial = target.parent / f"{prefix}{os.getpid()}-{uuid.uuid4().hex[:8]}.partial"
-    main = threading.current_thread() is threading.main_thread()
-    unhandled = [n for n in _ENDING_SIGNALS if main and signal.getsignal(n) is signal.SIG_DFL]
-    _partials[partial] = os.getpid()
     try:
-        for number in unhandled:
-            signal.signal(number, _tidy_and_end)
         yield partial
     finally:
         with suppress(OSError):
             partial.unlink()
-        del _partials[partial]
-        for number in unhandled:
-            if signal.getsignal(number) is _tidy_and_end:
-                signal.signal(number, signal.SIG_DFL)
-
-
-def _tidy_and_end(number: int, _: object) -> None:
-    for partial, writer in _partials.copy().items():
-        if writer == os.getpid():
-            with suppress(OSError):
-                partial.unlink()
-    signal.signal(number, signal.SIG_DFL)
-    signal.raise_signal(number)
 
 
 def _remove_orphans(folder: Path, prefix: str) -> None:

@@ -1,6 +1,5 @@
 """Learning many games, from recorded rows or by exploring, one game to a process."""
 
-import gc
 import pickle
 import zlib
 from collections.abc import Callable, Iterator, Mapping
@@ -17,6 +16,7 @@ from nextstate.learn.language.model import GameModel
 from nextstate.learn.language.predict import Predictor
 from nextstate.learn.search.learner import Learner
 from nextstate.learn.search.pooling import Pool, borrow, pooled
+from nextstate.parallel import rare_collection
 from nextstate.processes import spread
 from nextstate.state.transition import Row
 from nextstate.terminal import progress_bar
@@ -125,13 +125,8 @@ def learn_games(
 
 def run_job(job: Job) -> GameModel:
     """A job's `run`, as a function that can be sent to another process."""
-    # Learning makes millions of lasting objects, which the collector would scan again and again.
-    usual = gc.get_threshold()
-    gc.set_threshold(100_000)
-    try:
+    with rare_collection():
         return job.run()
-    finally:
-        gc.set_threshold(*usual)
 
 
 def _finished(learner: Learner, game: str, excluded: int) -> GameModel:

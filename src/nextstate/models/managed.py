@@ -8,11 +8,12 @@ from contextlib import contextmanager, suppress
 from hashlib import sha256
 from itertools import chain
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic
 
 import msgspec
 
 from nextstate.errors import NextstateError, Unanswered
+from nextstate.generic import K
 from nextstate.models.backend import AnswersMany, Backend, Paid
 from nextstate.models.base import Estimate, ModelOptions, Prompt, Reply
 from nextstate.models.books import Books
@@ -20,8 +21,6 @@ from nextstate.models.estimate import estimate
 from nextstate.models.prices import FREE
 from nextstate.parallel import check_stop, map_unordered
 from nextstate.terminal import tell
-
-K = TypeVar("K")
 
 _MOST_KEPT_BACK = 256
 """How many cached or repeated prompts may pile up while the back end looks for its next one."""
@@ -36,7 +35,8 @@ class Model:
     def __init__(self, backend: Backend, options: ModelOptions) -> None:
         self._backend = backend
         self._paid = backend if isinstance(backend, Paid) else None
-        self._options = options
+        self._options, self.concurrency = options, backend.concurrency
+        self.uncapped = self._paid is not None and options.max_cost is None
         self._books: Books | None = None
         self._changed = threading.Condition()
         self._in_flight: set[str] = set()
@@ -44,15 +44,6 @@ class Model:
     @property
     def identity(self) -> dict[str, Any]:
         return self._backend.identity
-
-    @property
-    def uncapped(self) -> bool:
-        """Whether it spends money without a cap."""
-        return self._paid is not None and self._options.max_cost is None
-
-    @property
-    def concurrency(self) -> int:
-        return self._backend.concurrency
 
     def attach(self, folder: Path) -> None:
         """Keep what a restart needs (money spent, batches sent) in this locked run folder."""

@@ -7,18 +7,16 @@ from datetime import UTC, datetime
 from importlib import metadata
 from itertools import count
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from filelock import FileLock, Timeout
 from msgspec import Struct
 
 from nextstate.errors import NextstateError, check_format
-from nextstate.files import bad_json, digest, read_json, to_json, write_bytes
-from nextstate.sequences import clipped
+from nextstate.files import Versioned, bad_json, digest, read_json, to_json, write_bytes
+from nextstate.generic import T, clipped
 from nextstate.terminal import tell
-
-T = TypeVar("T")
 
 RUN_FORMAT = 1
 MANIFEST_FILE = "manifest.json"
@@ -36,10 +34,6 @@ class Manifest(Struct, frozen=True):
     nextstate: str
 
 
-class _Versioned(Struct):
-    format: int
-
-
 def default_folder(words: list[str], settings: Mapping[str, Any]) -> Path:
     """A folder under `runs/` whose name says what it holds, and differs with any setting."""
     slugs = (re.sub(r"[^A-Za-z0-9.]+", "-", word)[-48:].strip("-.") for word in words)
@@ -53,7 +47,7 @@ def read_manifest(folder: Path) -> Manifest:
     if not path.is_file():
         fault = f"has no {MANIFEST_FILE}" if folder.exists() else "does not exist"
         raise NextstateError(f"{folder} is not a run folder: it {fault}.")
-    check_format(folder, read_json(path, _Versioned).format, RUN_FORMAT)
+    check_format(folder, read_json(path, Versioned).format, RUN_FORMAT)
     return read_json(path, Manifest)
 
 

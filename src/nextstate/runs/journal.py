@@ -5,16 +5,15 @@ import json
 import os
 import time
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any
 
 import msgspec
 
 from nextstate.errors import NextstateError, Stopped
 from nextstate.files import bad_json, to_json
-
-T = TypeVar("T")
+from nextstate.generic import T
 
 _SYNC_SECONDS = 1.0
 
@@ -60,7 +59,7 @@ def _is_json(text: bytes) -> bool:
     return True
 
 
-class Journal:
+class Journal(AbstractContextManager["Journal"]):
     """Appends records, each handed to the system at once. Only a run's lock holder may open one."""
 
     def __init__(self, path: Path) -> None:
@@ -80,9 +79,6 @@ class Journal:
     def append(self, record: Any) -> None:
         """Add a record. If the disk is full, the file is left as it was and `Stopped` is raised."""
         self._write(to_json(record) + b"\n")
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         with self._file, suppress(OSError):

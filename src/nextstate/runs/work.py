@@ -12,14 +12,13 @@ from msgspec import structs
 from nextstate.display.result import Result
 from nextstate.display.table import Block, Verbatim
 from nextstate.errors import NextstateError, Stopped, Unanswered
+from nextstate.generic import K, R
 from nextstate.models.base import Estimate, Usage
 from nextstate.parallel import graceful_interrupt, stopping
 from nextstate.runs.folder import MANIFEST_FILE, check_manifest, default_folder, open_folder
 from nextstate.runs.journal import Journal
 from nextstate.terminal import progress_bar
 
-K = TypeVar("K")
-R = TypeVar("R")
 S = TypeVar("S", bound=Result)
 
 

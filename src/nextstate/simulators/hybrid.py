@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from nextstate.errors import Unanswered
+from nextstate.generic import K
 from nextstate.models.base import Estimate
 from nextstate.simulators.learned import LearnedSimulator
-from nextstate.simulators.protocol import K, Managed, Prediction
+from nextstate.simulators.protocol import Managed, Prediction
 from nextstate.state.transition import Query
 from nextstate.worlds.environment import Environment
 

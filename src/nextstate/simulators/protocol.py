@@ -1,11 +1,13 @@
 """The one thing that every simulator is: something that predicts the next state."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any, Protocol, Self, TypeVar, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 from nextstate.errors import NextstateError, Unanswered, Unreadable
 from nextstate.files import to_json
+from nextstate.generic import K
 from nextstate.models.base import Estimate, Reply, Usage
 from nextstate.parallel import map_unordered
 from nextstate.state.reading.attempts import last_attempt, sole_answer
@@ -14,8 +16,6 @@ from nextstate.state.shapes import get_shape
 from nextstate.state.transition import Query
 from nextstate.state.values import AnyState
 from nextstate.worlds.environment import Environment
-
-K = TypeVar("K")
 
 UNKNOWN = "unknown"
 """How a part of an identity begins that nothing can vouch for, and that so never matches."""
@@ -32,7 +32,7 @@ class Simulator(Protocol):
         """The state after the query's task, or a text that holds it in the query's answer form."""
 
 
-class Managed:
+class Managed(AbstractContextManager["Managed"]):
     """A simulator with what a run needs beyond `predict`. Users' simulators are wrapped in one."""
 
     name: str
@@ -85,9 +85,6 @@ class Managed:
 
     def close(self) -> None:
         """Release connections and files."""
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()

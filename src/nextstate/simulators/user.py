@@ -4,7 +4,6 @@ import inspect
 import sys
 import traceback
 from collections.abc import Callable
-from contextlib import redirect_stdout
 from functools import cached_property, reduce
 from importlib import import_module, invalidate_caches
 from pathlib import Path
@@ -122,10 +121,9 @@ def load_user_simulator(spec: str, concurrency: int) -> UserSimulator:
     if str(folder) not in sys.path:
         sys.path.insert(0, str(folder))
     try:
-        with redirect_stdout(sys.stderr):
-            loaded = _import_current(module)
-            target = reduce(getattr, attribute.split("."), loaded)
-            made = target() if inspect.isclass(target) else target
+        loaded = _import_current(module)
+        target = reduce(getattr, attribute.split("."), loaded)
+        made = target() if inspect.isclass(target) else target
     except Exception as error:
         raise _failure(f"Cannot load {spec}", error) from error
     return UserSimulator(made, spec, concurrency, loaded)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from nextstate.engine import Dice
-from nextstate.sequences import grouped
+from nextstate.generic import grouped
 from nextstate.state.shapes import get_shape
 from nextstate.worlds.environment import Environment, Position
 

@@ -86,7 +86,8 @@ class RuleRun(Work[_Key, Reply, Written]):
             for part, prompt in rule_prompts(game).items()
         }
         self.total = len(self.prompts)
-        self._replies: dict[_Key, Reply] = {}
+        self._faults: dict[_Key, Unusable] = {}
+        self._answered = 0
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -124,17 +125,21 @@ class RuleRun(Work[_Key, Reply, Written]):
         known = ((line.prompt, line.reply.text, line.reply.ending) for line in self._lines)
         if (key[2], result.text, result.ending) not in known:
             journal.append(_StoredReply(*key, result))
-        self._replies[key] = result
+        self._answered += 1
+        try:
+            rule_text(result)
+        except NoRules as error:
+            self._faults[key] = Unusable(*key[:2], str(error))
 
     def summary(self, folder: Path, stopped: str | None) -> Written:
-        complete, replies = self._save(folder, self._saved), self._replies
+        complete = self._save(folder, self._saved)
         games = list(dict.fromkeys(game for game, _, _ in self.prompts))
         return Written(
             folder=str(folder),
             games=[game for game in games if game in complete],
             lacking=[game for game in games if game not in complete],
-            faults=list(_faults((key, replies[key]) for key in self._left if key in replies)),
-            unanswered=len(self._left) - len(replies),
+            faults=[self._faults[key] for key in self._left if key in self._faults],
+            unanswered=len(self._left) - self._answered,
             usage=spent(folder),
             stopped=stopped,
         )
@@ -176,11 +181,3 @@ def _saved_texts(folder: Path) -> dict[tuple[str, str], str]:
         if (folder / name).exists()
         for game, text in read_texts(folder / name).items()
     }
-
-
-def _faults(replies: Iterable[tuple[_Key, Reply]]) -> Iterator[Unusable]:
-    for (game, part, _), reply in replies:
-        try:
-            rule_text(reply)
-        except NoRules as error:
-            yield Unusable(game, part, str(error))

@@ -10,8 +10,8 @@ from msgspec import Struct, structs
 from nextstate.display.result import Result
 from nextstate.display.table import Block, Cell, Table
 from nextstate.evaluate.episodes.records import Plan, PlanOutcome, Rollout
+from nextstate.generic import grouped
 from nextstate.models.base import Usage
-from nextstate.sequences import grouped
 
 _STEPS_SHOWN = (1, 2, 3, 5, 10, 20, 50, 100, 200, 500)
 _MOST_NAMED = 10

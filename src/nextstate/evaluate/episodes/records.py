@@ -5,7 +5,7 @@ from typing import Literal, get_args
 
 from msgspec import Struct
 
-from nextstate.sequences import clipped, first_few
+from nextstate.generic import clipped, first_few
 from nextstate.state.values import Progress
 
 Policy = Literal["solver", "random"]

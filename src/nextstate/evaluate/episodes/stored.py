@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from nextstate.display.frames import data_frame
+from nextstate.display.result import data_frame
 from nextstate.evaluate.episodes.figures import RunFacts, summarize_plans, summarize_rollouts
 from nextstate.evaluate.episodes.records import Plan, Rollout
 from nextstate.models.ledger import spent

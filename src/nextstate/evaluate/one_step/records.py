@@ -9,9 +9,9 @@ from msgspec import Struct, structs
 
 from nextstate.evaluate.verdicts import JUDGE, Outcome, copy_passes_paper, judge
 from nextstate.files import replacing, to_json
+from nextstate.generic import first_few
 from nextstate.models.base import Ending, Reply, Usage
 from nextstate.parallel import check_stop
-from nextstate.sequences import first_few
 from nextstate.simulators.protocol import Prediction, as_reply
 from nextstate.state.transition import Row, check_form
 from nextstate.state.values import AnswerForm, Task
@@ -82,11 +82,8 @@ def make_record(row: Row, condition: Condition, prediction: Prediction) -> Recor
         state_id=row.state_id,
         **structs.asdict(condition),
         dynamic=row.dynamic(condition.task),
-        strict=verdict.strict,
-        paper=verdict.paper,
         copy_paper=copy_passes_paper(row, condition.task),
-        outcome=verdict.outcome,
-        errors=first_few(verdict.errors),
+        **structs.asdict(structs.replace(verdict, errors=first_few(verdict.errors))),
         response=reply.text,
         ending=reply.ending,
         reasoning=reply.reasoning,

@@ -24,6 +24,7 @@ from nextstate.runs.work import DryRun, Work
 from nextstate.simulators.protocol import Managed, Prediction
 from nextstate.state.transition import Query
 from nextstate.terminal import tell
+from nextstate.worlds.registry import find_world
 
 _Key = tuple[Condition, str, int]
 
@@ -43,7 +44,7 @@ class OneStepRun(Work[_Key, Prediction, Summary]):
         self.rows = {condition: sizes[condition.task] for condition in conditions}
         self.total = sum(self.rows.values())
         games = sorted({game for game, _ in dataset.all_keys(self._tasks)})
-        simulator.check(dataset.worlds(games))
+        simulator.check({name: find_world(name, dataset.given) for name in games})
         self.rules = {
             source: dataset.rule_book(source, games, needed=simulator.reads_rules)
             for source in dict.fromkeys(condition.rules for condition in conditions)

@@ -11,7 +11,7 @@ from nextstate.data.dataset import Dataset, store_rows
 from nextstate.data.rows import read_stored_rows, write_rows
 from nextstate.data.rule_sources import RuleBook
 from nextstate.data.store import RowStore
-from nextstate.display.frames import data_frame
+from nextstate.display.result import data_frame
 from nextstate.errors import NextstateError
 from nextstate.evaluate.one_step.records import Condition, Record, make_record
 from nextstate.evaluate.one_step.summary import Summary, Tally, doubts

@@ -111,7 +111,7 @@ class Summary(Result, frozen=True):
         if (usage := sum((each.usage for each in self.conditions), Usage())).input_tokens:
             yield usage.in_words()
         if self.maybe_billed:
-            yield f"Replies that never came may have cost up to ${self.maybe_billed:,.4f} more."
+            yield f"Uncounted requests may have cost up to ${self.maybe_billed:,.4f} more."
         if self.reused:
             since = f", the oldest bought on {self.reused_since}" if self.reused_since else ""
             yield f"Answers reused, from the cache or an equal prompt: {self.reused:,}{since}."

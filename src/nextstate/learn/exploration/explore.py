@@ -6,7 +6,6 @@ from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from itertools import count
 from operator import eq
-from typing import NamedTuple
 
 from nextstate.errors import NextstateError
 from nextstate.learn.exploration.exclusion import Exclusion
@@ -28,11 +27,8 @@ PATIENCE = 5000
 
 _Kind = tuple[bool, Hashable]
 """Whether the game is over, and what happened."""
-
-
-class _Start(NamedTuple):
-    state: State
-    solution: list[str]
+_Start = tuple[State, list[str]]
+"""A variant's first state, and its solution."""
 
 
 class Explorer:
@@ -127,7 +123,7 @@ class Explorer:
             state, solution = self._world.start(variant).remembering, []
             with suppress(NextstateError):  # A game without a solution can still be played.
                 solution = self._world.solution(variant)
-            self._starts[variant] = _Start(state, solution)
+            self._starts[variant] = state, solution
         return self._starts[variant]
 
     def _revisit(self) -> State:

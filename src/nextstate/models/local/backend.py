@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import chain, islice
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from nextstate.cluster import Cluster
 from nextstate.errors import Unanswered, require_extra
+from nextstate.generic import T
 from nextstate.models.base import ModelOptions, Prompt, Reply
 from nextstate.models.local.settings import Settings, read_settings
 from nextstate.terminal import tell
@@ -16,7 +17,6 @@ if TYPE_CHECKING:
     from nextstate.models.local.runner import Runner
     from nextstate.models.local.source import Checkpoint
 
-T = TypeVar("T")
 
 DECODING_VERSION = 1
 """Raise it with any change that can alter a reply, so that cached replies are not reused."""

@@ -1,11 +1,11 @@
 """A model loaded in this process, with the fastest decoder that suits it."""
 
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
 
 import torch
 
 from nextstate.errors import NextstateError
+from nextstate.generic import K
 from nextstate.models.base import Prompt, Reply
 from nextstate.models.local.answer import Generation
 from nextstate.models.local.loading import load
@@ -14,8 +14,6 @@ from nextstate.models.local.plain import decode_plainly
 from nextstate.models.local.settings import Settings
 from nextstate.models.local.source import Checkpoint
 from nextstate.models.local.tuned import Decoder
-
-K = TypeVar("K")
 
 
 class Runner:

@@ -1,17 +1,16 @@
 """Fast decoding: prefixes are read once, drafts are checked in bulk, and rows share each pass."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic
 
 import numpy as np
 from numpy.typing import NDArray
 
+from nextstate.generic import K
 from nextstate.models.local.answer import Generation, Mask
 from nextstate.models.local.drafts import Draft, Drafter, HitRate
 from nextstate.models.local.memory import Memory, Piece, prepare, read
 from nextstate.parallel import check_stop
-
-K = TypeVar("K")
 
 _PREFILL_TOKENS = 256
 """A prompt is read in chunks: Ctrl-C is seen between them, and other rows share their passes."""

@@ -1,10 +1,8 @@
 """What the providers' APIs have in common. Each provider's file fills in the rest."""
 
-import gc
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Container, Iterator
-from contextlib import contextmanager
 from typing import IO, TYPE_CHECKING, Any, ClassVar
 
 from msgspec import Struct
@@ -16,6 +14,7 @@ from nextstate.models.ledger import Batch
 from nextstate.models.remote.endpoint import Endpoint
 from nextstate.models.remote.faults import Fault
 from nextstate.models.remote.replies import Json, document
+from nextstate.parallel import rare_collection
 
 if TYPE_CHECKING:
     from nextstate.models.remote.wire import Wire
@@ -149,7 +148,7 @@ class Api(ABC):
         with self._lock:
             if self._wire is None:
                 key, seconds = self.endpoint.key(), self.options.timeout or 600
-                with _no_garbage_collection():
+                with rare_collection():  # An SDK defines thousands of classes.
                     from nextstate.models.remote.wire import Wire
 
                     sdk, client = self._sdk()
@@ -206,15 +205,3 @@ class Api(ABC):
         with self.connect().client() as client:
             content: bytes = client.get(path, cast_to=bytes)
         return (document(line) for line in content.splitlines() if line.strip())
-
-
-@contextmanager
-def _no_garbage_collection() -> Iterator[None]:
-    """An SDK defines thousands of classes, and loads far faster if they are not searched."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()

@@ -57,6 +57,7 @@ class RemoteBackend:
         self._api = api
         self._options = options = api.options
         self._tariff = Tariff(api.provider, api.model, api.endpoint.url, options)
+        self.concurrency = options.concurrency or DEFAULT_CONCURRENCY
         self._lock = threading.RLock()
         self._budget: Budget | None = None
         self._request_pace = Pace(options.requests_per_minute)
@@ -83,10 +84,6 @@ class RemoteBackend:
             "reasoning_effort": self._options.reasoning_effort,
             "params": self._options.params,
         }
-
-    @property
-    def concurrency(self) -> int:
-        return self._options.concurrency or DEFAULT_CONCURRENCY
 
     def price(self) -> Price | None:
         return self._tariff.asked

@@ -6,11 +6,12 @@ import time
 import uuid
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from typing import IO, TypeVar
+from typing import IO
 
 from msgspec import structs
 
 from nextstate.errors import NextstateError, Stopped, Unanswered
+from nextstate.generic import T
 from nextstate.models.base import Prompt, Reply
 from nextstate.models.ledger import Batch
 from nextstate.models.remote.api import BatchStatus
@@ -20,7 +21,6 @@ from nextstate.models.remote.inquiry import LEAST_SPARE, Inquiry, Terms
 from nextstate.models.remote.replies import Json
 from nextstate.terminal import tell
 
-T = TypeVar("T")
 Results = Iterator[tuple[str, Reply | Unanswered]]
 
 ROUNDS = 3

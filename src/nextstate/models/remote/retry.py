@@ -4,14 +4,13 @@ import random
 import threading
 import time
 from collections.abc import Callable
-from typing import NoReturn, TypeVar
+from typing import NoReturn
 
 from nextstate.errors import NextstateError, Stopped, Unanswered
+from nextstate.generic import T
 from nextstate.models.remote.endpoint import Endpoint
 from nextstate.models.remote.faults import Fault
 from nextstate.parallel import check_stop
-
-T = TypeVar("T")
 
 ATTEMPTS = 10
 ATTEMPTS_BILLED = 5

@@ -10,9 +10,10 @@ import msgspec
 from msgspec import Struct
 
 from nextstate.errors import NextstateError, Stopped
+from nextstate.generic import K
 from nextstate.paper.human.server import PageServer, Refused
 from nextstate.parallel import check_stop
-from nextstate.simulators.protocol import K, Managed
+from nextstate.simulators.protocol import Managed
 from nextstate.state.transition import Query
 from nextstate.state.tree import ImpossibleState, children
 from nextstate.state.values import MAX_DEPTH, Object, Progress, State, too_deep

@@ -14,12 +14,12 @@ from matplotlib.patches import Patch
 
 from nextstate.display.table import BASELINE, INTERVALS, Share, one_line
 from nextstate.errors import NextstateError
+from nextstate.generic import grouped
 from nextstate.reports.figures.groups import group_of
 from nextstate.reports.figures.results import ConditionResult, Report
 from nextstate.reports.tables.details import FATES, FIGURE_2, Figure2, figures_2
 from nextstate.reports.tables.episodes import PlanResult, RolloutResult
 from nextstate.reports.tables.headline import answered
-from nextstate.sequences import grouped
 
 MAX_HEIGHT = 300
 """Inches of charts in a format that has no pages."""

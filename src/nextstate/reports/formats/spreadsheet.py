@@ -95,13 +95,8 @@ def _details(found: Breakdown, verdict: str) -> Iterator[_Line]:
             about = {"table": table, "verdict": "strict", "item": item}
             yield _rate(fates.errors, **about, measure="errors")
             for fate in FATES:
-                count = getattr(fates, fate)
-                yield about | {
-                    "measure": fate,
-                    "n": fates.due,
-                    "count": count,
-                    "over_rows": count / fates.due,
-                }
+                n, count = fates.due, getattr(fates, fate)
+                yield about | {"measure": fate, "n": n, "count": count, "over_rows": count / n}
     for rows, rate in structs.asdict(found.undue_rows).items():
         yield _rate(rate, table="undue_rows", verdict="strict", rows=rows, measure="undue")
     for item, count in found.undue_changes.items():
@@ -129,10 +124,6 @@ def _usage(table: str, usage: Usage, item: str) -> Iterator[_Line]:
 def _rate(rate: Rate, **about: str) -> _Line:
     line: _Line = about | {"n": rate.n, "count": rate.count, "games": rate.games}
     for name in ("over_rows", "mean_over_games"):
-        if estimate := getattr(rate, name):
-            line |= {
-                name: estimate.value,
-                f"{name}_low": estimate.low,
-                f"{name}_high": estimate.high,
-            }
+        if share := getattr(rate, name):
+            line |= {name: share.value, f"{name}_low": share.low, f"{name}_high": share.high}
     return line

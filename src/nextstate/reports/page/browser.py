@@ -4,6 +4,7 @@ import base64
 import gzip
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import count
 from typing import Any, get_args
 
 from nextstate.errors import NextstateError
@@ -28,13 +29,6 @@ MAX_CHANGES = 100
 _OUTCOMES = get_args(Outcome)
 
 
-class _Numbers(dict[Any, int]):
-    """Gives each new value the next number."""
-
-    def __missing__(self, value: Any) -> int:
-        return self.setdefault(value, len(self))
-
-
 class Packer:
     """Takes answers one at a time, and keeps only their index and their packed details."""
 
@@ -44,8 +38,8 @@ class Packer:
         self._blobs: dict[str, str] = {}
         self._chunk: list[Any] = []
         self._columns: dict[str, list[Any]] = defaultdict(list)
-        self._games, self._verbs, self._keys = _Numbers(), _Numbers(), _Numbers()
-        self._lines, self._states = _Numbers(), _Numbers()
+        numbers = (defaultdict[Any, int](count().__next__) for _ in range(5))
+        self._games, self._verbs, self._keys, self._lines, self._states = numbers
         self._known: dict[bytes, tuple[int, ...]] = {}
 
     def add(

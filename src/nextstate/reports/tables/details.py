@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from msgspec import Struct, structs
 
 from nextstate.display.table import INTERVALS, Cell, Table, without_columns
+from nextstate.generic import grouped
 from nextstate.reports.figures.breakdown import Breakdown, Fates, property_order
 from nextstate.reports.figures.results import ConditionResult, Report
 from nextstate.reports.tables.headline import FUNCTIONS, answered
-from nextstate.sequences import grouped
 
 FATES = {
     "right": "right",

@@ -6,9 +6,9 @@ from msgspec import Struct
 
 from nextstate.display.table import BASELINE, INTERVALS, Cell, Table
 from nextstate.evaluate.episodes.figures import PlanSummary, RolloutSummary
+from nextstate.generic import grouped
 from nextstate.reports.figures.sources import FoundRun
 from nextstate.reports.statistics.intervals import Rate, across_games
-from nextstate.sequences import grouped
 
 
 class RolloutResult(Struct, frozen=True):

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from nextstate.display.table import BASELINE, INTERVALS, Cell, Table, without_columns
+from nextstate.generic import grouped
 from nextstate.paper import published
 from nextstate.reports.figures.results import ConditionResult, Report
 from nextstate.reports.statistics.intervals import Rate
-from nextstate.sequences import grouped
 from nextstate.state.values import TASKS
 
 FUNCTIONS = {"full": "F", "action": "F_act", "tick": "F_env", "score": "F_R"}

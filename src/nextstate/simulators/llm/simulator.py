@@ -5,10 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from nextstate.errors import Unanswered
+from nextstate.generic import K
 from nextstate.models.base import Estimate, Reply
 from nextstate.models.managed import Model
 from nextstate.simulators.llm.prompts import Prompter
-from nextstate.simulators.protocol import K, Managed
+from nextstate.simulators.protocol import Managed
 from nextstate.state.transition import Query
 
 

@@ -17,12 +17,12 @@ from nextstate.evaluate.one_step.foreign.responses import Said, read_line
 from nextstate.evaluate.one_step.records import Condition, Record, make_record
 from nextstate.evaluate.one_step.stored import ANSWERS_FILE, KIND, RunAbout, StoredRun, write_inputs
 from nextstate.files import bad_json, digest, read_records
+from nextstate.generic import first_few
 from nextstate.models.base import Reply, Usage
 from nextstate.models.remote.faults import Fault
 from nextstate.models.remote.replies import UnknownFinish
 from nextstate.runs.folder import open_folder
 from nextstate.runs.journal import Journal
-from nextstate.sequences import first_few
 from nextstate.terminal import tell
 
 

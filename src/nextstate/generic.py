@@ -1,10 +1,11 @@
-"""Small helpers for lists and texts."""
+"""What suits any kind of value: type variables, and small helpers for lists and texts."""
 
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 K = TypeVar("K")
 T = TypeVar("T")
+R = TypeVar("R")
 
 
 def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
