@@ -3,12 +3,12 @@
 import json
 import os
 import threading
-from dataclasses import asdict
 from itertools import groupby
 from operator import attrgetter
 from types import SimpleNamespace
 
 import pytest
+from msgspec.structs import asdict
 
 from nextstate.data.crawl import CrawlPlan, crawl
 from nextstate.data.stats import PUBLISHED, table_1, tally
@@ -84,8 +84,8 @@ def test_a_crawl_along_the_gold_paths_gives_the_corpus_game_by_game(compared):
 def test_the_engine_gives_a_sample_of_every_game_in_the_corpus(compared):
     result = verify(compared.sample)
     assert result.mismatches == []
-    assert len(result.matched) == 32
-    assert result.matched.total() > 5000
+    assert len(result.by_game) == 32
+    assert result.matched > 5000
 
 
 def test_our_crawl_reproduces_table_1(compared, shared):

@@ -3,7 +3,7 @@
 from hashlib import sha256
 
 from nextstate.data.dataset import load_dataset
-from nextstate.data.rule_sources import default_rules, load_rules
+from nextstate.data.rule_sources import load_rules
 from nextstate.simulators.llm.prompts import Prompter, right_answer
 
 WRONG = '{"modified": [], "removed": [1], "score": {}}'
@@ -12,7 +12,7 @@ WRONG = '{"modified": [], "removed": [1], "score": {}}'
 def prompts_and_answers(data, games=None, limit=None):
     """Each row's prompt and true answer, for the default task, answer form and rules."""
     dataset, prompter = load_dataset(data, games, limit), Prompter()
-    rules = load_rules(default_rules(dataset.folder), dataset.games, dataset.folder)
+    rules = load_rules(dataset.default_rules, dataset.games, dataset.folder)
     for key in dataset.keys("full"):
         row = dataset.rows[key]
         prompt = prompter.prompt(row.query("full", "diff", rules[row.game]))

@@ -47,7 +47,7 @@ class Result(Struct, frozen=True, dict=True):
         return "\n".join(map(_html, self._whole()))
 
     def _whole(self) -> list[Block]:
-        return [*self.blocks(), *filter(None, [self.unfinished()])]
+        return [*self.blocks(), *filter(None, [self.unfinished()])] or [self.to_json()]
 
 
 def _html(block: Block) -> str:
