@@ -58,10 +58,10 @@ def test_every_command_has_help_with_an_example(cli):
 
 
 def test_no_two_classes_share_a_name():
-    """But for two games' own, whose source is part of released prompts."""
+    """But for two games' own and the engine's `Step`, whose source is in released prompts."""
     text = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "src").rglob("*.py"))
     names = Counter(re.findall(r"^class ([A-Z]\w*)", text, re.MULTILINE))
-    assert {name for name, count in names.items() if count > 1} == {"Kitchen", "Workshop"}
+    assert {name for name, count in names.items() if count > 1} == {"Kitchen", "Workshop", "Step"}
 
 
 def test_every_public_name_loads():

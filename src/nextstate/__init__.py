@@ -20,7 +20,8 @@ if TYPE_CHECKING:
     from nextstate.models.base import Reply
     from nextstate.simulators.protocol import Simulator
     from nextstate.state.transition import Query, Row
-    from nextstate.state.values import Object, Progress, Rules, State
+    from nextstate.state.values import Object, Progress, Rules, State, Step
+    from nextstate.worlds.environment import Environment
 
 __all__ = [  # noqa: RUF022
     "run", "score", "study", "report", "compare", "rollout", "plan", "play", "train",
@@ -29,13 +30,13 @@ __all__ = [  # noqa: RUF022
     "human_test", "human_annotations",
     "load_rows", "open_simulator", "judge", "load_run",
     "Row", "Query", "State", "Object", "Progress", "Rules", "Reply", "Verdict", "Summary",
-    "Simulator", "NextstateError",
+    "Step", "Simulator", "Environment", "NextstateError",
 ]  # fmt: skip
 
 _HOMES = (
     "errors", "state.transition", "state.values", "api.run", "api.data", "api.episodes",
     "api.pieces", "api.reports", "api.rules", "api.train", "simulators.protocol",
-    "evaluate.verdicts", "evaluate.one_step.summary",
+    "evaluate.verdicts", "evaluate.one_step.summary", "worlds.environment",
 )  # fmt: skip
 
 

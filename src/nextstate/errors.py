@@ -1,5 +1,6 @@
 """The errors that reach users as one message and an exit status, never as a traceback."""
 
+import traceback
 from collections.abc import Iterable
 from difflib import get_close_matches
 from importlib.util import find_spec
@@ -35,6 +36,16 @@ def unknown(what: str, name: str, known: Iterable[str]) -> NextstateError:
     close = get_close_matches(name, choices, n=1)
     hint = f" Did you mean {close[0]!r}?" if close else ""
     return NextstateError(f"Unknown {what} {name!r}.{hint} Choose from: {', '.join(choices)}.")
+
+
+def failure_in(what: str, error: Exception) -> str:
+    """The words for an error that was caught where users' own code is called, with its place."""
+    frames = traceback.extract_tb(error.__traceback__)
+    theirs = [
+        f for f in frames if f.filename != frames[0].filename and "importlib" not in f.filename
+    ]
+    place = f" ({theirs[-1].filename}, line {theirs[-1].lineno})" if theirs else ""
+    return f"{what}: {type(error).__name__}: {error}{place}"
 
 
 def check_format(place: object, found: int, ours: int) -> None:

@@ -14,7 +14,8 @@ from nextstate.evaluate.episodes.imagination import Imagination, imagine
 from nextstate.simulators.options import SimulatorOptions
 from nextstate.simulators.protocol import Managed
 from nextstate.simulators.registry import open_simulator
-from nextstate.worlds.environment import Position
+from nextstate.state.shapes import get_shape
+from nextstate.worlds.reality import Position
 from nextstate.worlds.registry import known_names, open_world
 
 require_extra("gym", "nextstate.gym", "gymnasium")
@@ -186,8 +187,8 @@ class GameEnv(gymnasium.Env[str, str]):
                 fault = f"The prediction is {guess.fault}: {guess.reason}."
                 return fault, 0.0, False, True, self._arrive(before) | {"fault": fault}
             after = self._imagination.narrate(before, action, guess.state)
-        old, new = before.state.progress, after.state.progress
-        return after.observation, float(new.score - old.score), new.over, False, self._arrive(after)
+        reward = float(get_shape(self._world.shape).reward(before.state, after.state))
+        return after.observation, reward, after.state.progress.over, False, self._arrive(after)
 
     def render(self) -> Any:
         """The surroundings and the inventory, if `render_mode` is "ansi"."""

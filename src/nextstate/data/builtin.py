@@ -6,10 +6,11 @@ from itertools import count
 
 from nextstate.engine import Dice, Game
 from nextstate.errors import NextstateError
+from nextstate.state.actions import verb_of
 from nextstate.state.transition import Row
 from nextstate.state.values import TASKS, State
-from nextstate.worlds.environment import Position
-from nextstate.worlds.random_play import by_verb, verb_of
+from nextstate.worlds.random_play import by_verb
+from nextstate.worlds.reality import Position
 
 FIRST_TEST_VARIANT = 1_000_000
 """A crawl counts its variants up from 0 and stops below this, so it never plays a test variant."""
@@ -71,4 +72,4 @@ def _draw(shuffled: list[Row]) -> list[Row]:
 
 
 def _same_input(row: Row, other: Row) -> bool:
-    return row.action == other.action and row.before == other.before
+    return bool(row.action == other.action and row.before == other.before)

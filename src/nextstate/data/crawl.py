@@ -16,9 +16,9 @@ from nextstate.files import replacing
 from nextstate.parallel import check_stop
 from nextstate.processes import spread
 from nextstate.state.values import State
-from nextstate.worlds.environment import Position
 from nextstate.worlds.games import GameWorld
 from nextstate.worlds.random_play import RandomPlay
+from nextstate.worlds.reality import Position
 
 _STATES_A_JOB = 3
 _WALK_ROWS_A_JOB = 200

@@ -174,17 +174,16 @@ def locate(data: str | Path) -> tuple[Path, Path | None]:
 
 
 def store_rows(numbered: Iterable[tuple[int, Row]], path: Path) -> RowStore:
-    """Rows of one shape, each given with its line in a file."""
-    rows = None
+    """Rows of objects, each given with its line in a file."""
+    rows = RowStore()
     for line, row in numbered:
-        rows = RowStore(row.shape) if rows is None else rows
         try:
-            if row.shape != rows.shape:
+            if row.shape != "objects":
                 raise ValueError(f"this row is of shape {row.shape}, unlike the first")
             rows.add(row, line)
         except (ValueError, OverflowError) as error:
             raise bad_json(path, line, error) from None
-    return RowStore() if rows is None else rows
+    return rows
 
 
 def _in_turn(sources: Sequence[Iterator[T]]) -> Iterator[T]:

@@ -12,8 +12,8 @@ from nextstate.data.stream import Found
 from nextstate.display.result import Result
 from nextstate.display.table import Block, Cell, Table
 from nextstate.games.registry import builtin_names
+from nextstate.state.actions import verb_of
 from nextstate.state.values import TASKS, Task
-from nextstate.worlds.random_play import verb_of
 
 LEFT_OUT_OF_TABLE_1 = "wash-clothes"
 _NAMES = (

@@ -11,10 +11,9 @@ from typing import Any
 import msgspec
 
 from nextstate.errors import NextstateError
-from nextstate.state.objects.wire import plain_number
-from nextstate.state.shapes import get_shape
+from nextstate.state.objects.wire import load_objects, plain_number
 from nextstate.state.transition import Row
-from nextstate.state.values import TASKS, Progress, Task
+from nextstate.state.values import TASKS, Progress, State, Task
 
 RowKey = tuple[str, int]
 """A game and a `state_id`."""
@@ -33,10 +32,9 @@ CREATE TABLE rows (
 
 
 class RowStore:
-    """Rows by game and id. The bulk of a state is kept once, however many rows share it."""
+    """Rows by game and id. A list of objects is kept once, however many rows share it."""
 
-    def __init__(self, shape: str = "objects") -> None:
-        self.shape, self._shape = shape, get_shape(shape)
+    def __init__(self) -> None:
         self._db = sqlite3.connect("", check_same_thread=False)
         self._db.executescript(_SCHEMA)
         self._bulk = lru_cache(maxsize=64)(self._load_bulk)
@@ -48,7 +46,7 @@ class RowStore:
             parked, content = [], []
             last, number, digest = self, 0, ""
             for state in (row.before, row.acted, row.after):
-                bulk, more = self._shape.parts(state)
+                bulk, more = state.objects, state.next_uuid
                 if bulk is not last:
                     last = bulk
                     number, digest = self._park(last)
@@ -56,7 +54,7 @@ class RowStore:
                 parked.append((number, more, state.task_text, progress))
                 flags = float(progress.score), progress.over, progress.won
                 content.append((digest, more, state.task_text, flags))
-            dynamic = sum(row.dynamic(task) << TASKS.index(task) for task in self._shape.tasks)
+            dynamic = sum(row.dynamic(task) << bit for bit, task in enumerate(TASKS))
             whole = hashlib.sha256(
                 json.dumps([row.game, row.state_id, row.action, content]).encode()
             )
@@ -101,8 +99,8 @@ class RowStore:
         if found is None:
             return None
         action, *parked = _decode_row(found[0])
-        before, acted, after = (self._shape.from_parts(self._bulk(p[0]), *p[1:]) for p in parked)
-        return Row(game, state_id, before, action, acted, after, self.shape)
+        before, acted, after = (State(load_objects(self._bulk(p[0])), *p[1:]) for p in parked)
+        return Row(game, state_id, before, action, acted, after)
 
     def __getitem__(self, key: RowKey) -> Row:
         row = self.get(*key)

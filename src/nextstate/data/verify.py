@@ -14,7 +14,7 @@ from nextstate.state.differences import progress_differences
 from nextstate.state.objects.compare import object_differences
 from nextstate.state.transition import Row
 from nextstate.state.values import State
-from nextstate.worlds.environment import Environment, Position
+from nextstate.worlds.reality import Position, Reality
 from nextstate.worlds.registry import Worlds, find_world, known_names
 
 
@@ -71,7 +71,7 @@ def verify(rows: Iterable[Found], keep: int = 10, given: Worlds | None = None) -
     return Verified(total, matched, dict(sorted(counts.items())), mismatches)
 
 
-def first_difference(world: Environment, row: Row) -> str | None:
+def first_difference(world: Reality, row: Row) -> str | None:
     """Where the engine first departs from a row, which is taken as the truth; None if nowhere."""
     try:
         after = world.step(Position(row.before), row.action)

@@ -50,5 +50,7 @@ def judge(
 
 def copy_passes_paper(row: Row, task: Task) -> bool | None:
     """The copy baseline's `paper` verdict, which is the same in both answer forms."""
+    if row.shape != "objects":
+        return None
     query = row.query(task)
     return paper_verdict(query, row.truth(task), as_reply(query, query.state).text)

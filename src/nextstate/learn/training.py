@@ -20,7 +20,7 @@ from nextstate.parallel import rare_collection
 from nextstate.processes import spread
 from nextstate.state.transition import Row
 from nextstate.terminal import progress_bar
-from nextstate.worlds.environment import Environment
+from nextstate.worlds.reality import Reality
 
 STAGES = (0.2, 0.45, 0.75)
 """The shares of the budget after which the rules are revised, to steer what is explored next."""
@@ -31,7 +31,7 @@ _BATCH = 500
 class Exploration(NamedTuple):
     """The job of learning one game by play."""
 
-    world: Environment
+    world: Reality
     exclusion: Exclusion
     transitions: int
     variants: int

@@ -3,6 +3,7 @@
 from typing import Any
 
 from nextstate.simulators.protocol import Managed
+from nextstate.state.shapes import get_shape
 from nextstate.state.transition import Query
 
 
@@ -13,4 +14,4 @@ class CopySimulator(Managed):
     reopens = True
 
     def predict(self, query: Query, /) -> Any:
-        return query.state
+        return get_shape(query.shape).given(query)

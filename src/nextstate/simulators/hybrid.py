@@ -11,7 +11,7 @@ from nextstate.models.base import Estimate
 from nextstate.simulators.learned import LearnedSimulator
 from nextstate.simulators.protocol import Managed, Prediction
 from nextstate.state.transition import Query
-from nextstate.worlds.environment import Environment
+from nextstate.worlds.reality import Reality
 
 _TRAITS = "concurrency", "reads_rules", "writes_text", "prompted", "uncapped", "in_memory"
 
@@ -61,7 +61,7 @@ class HybridSimulator(Managed):
     def identity(self) -> dict[str, Any]:
         return self._fallback.identity() | self._learned.identity()
 
-    def check(self, worlds: Mapping[str, Environment | None]) -> None:
+    def check(self, worlds: Mapping[str, Reality | None]) -> None:
         self._fallback.check(worlds)
 
     def attach(self, folder: Path) -> None:

@@ -6,8 +6,10 @@ from typing import Any
 from nextstate.errors import NextstateError
 from nextstate.files import digest
 from nextstate.simulators.protocol import Managed
+from nextstate.state.actions import action_text
+from nextstate.state.shapes import get_shape
 from nextstate.state.transition import Query
-from nextstate.worlds.environment import Environment, Position
+from nextstate.worlds.reality import Position, Reality
 
 
 class OracleSimulator(Managed):
@@ -16,10 +18,10 @@ class OracleSimulator(Managed):
     name = "oracle"
     reopens = True
 
-    def __init__(self, worlds: Iterable[Environment] = ()) -> None:
+    def __init__(self, worlds: Iterable[Reality] = ()) -> None:
         self._worlds = {world.name: world for world in worlds}
 
-    def check(self, worlds: Mapping[str, Environment | None]) -> None:
+    def check(self, worlds: Mapping[str, Reality | None]) -> None:
         for name, world in worlds.items():
             if world is None:
                 raise NextstateError(
@@ -34,11 +36,11 @@ class OracleSimulator(Managed):
     def predict(self, query: Query, /) -> Any:
         if query.game not in self._worlds:
             self.check({query.game: None})
-        world, position = self._worlds[query.game], Position.of(query.state)
+        world, position = self._worlds[query.game], Position.of(get_shape(query.shape).given(query))
         try:
             if query.task == "tick":
                 return world.tick(position).remembering
-            after = world.step(position, query.action)
+            after = world.step(position, action_text(query.action))
             return (after.acted if query.task == "action" else None) or after.remembering
         except Exception as error:
             cause = error if isinstance(error, NextstateError) else repr(error)

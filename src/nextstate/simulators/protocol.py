@@ -10,12 +10,12 @@ from nextstate.files import to_json
 from nextstate.generic import K
 from nextstate.models.base import Estimate, Reply, Usage
 from nextstate.parallel import map_unordered
-from nextstate.state.reading.attempts import last_attempt, sole_answer
+from nextstate.state.reading.attempts import sole_answer
 from nextstate.state.reading.literals import parse_json
 from nextstate.state.shapes import get_shape
 from nextstate.state.transition import Query
-from nextstate.state.values import AnyState
-from nextstate.worlds.environment import Environment
+from nextstate.state.values import AnyState, Step
+from nextstate.worlds.reality import Reality
 
 UNKNOWN = "unknown"
 """How a part of an identity begins that nothing can vouch for, and that so never matches."""
@@ -74,7 +74,7 @@ class Managed(AbstractContextManager["Managed"]):
         """Everything besides the name that can change a prediction, for the manifest."""
         return {}
 
-    def check(self, worlds: Mapping[str, Environment | None]) -> None:
+    def check(self, worlds: Mapping[str, Reality | None]) -> None:
         """Meet the worlds before any work (None: only its rows are known), and refuse any."""
 
     def attach(self, folder: Path) -> None:
@@ -95,13 +95,16 @@ def as_reply(query: Query, prediction: Prediction | dict[str, Any]) -> Reply:
     if isinstance(prediction, str | Reply):
         return Reply(prediction) if isinstance(prediction, str) else prediction
     try:
-        is_answer = isinstance(prediction, dict)
-        answer = prediction if is_answer else get_shape(query.shape).write(query, prediction)
-        return Reply(to_json(answer).decode())
+        if isinstance(prediction, dict):
+            return Reply(to_json(prediction).decode())
+        shape = get_shape(query.shape)
+        state = shape.settled(query, prediction) if isinstance(prediction, Step) else prediction
+        return Reply(shape.spell(query, state))
     except (TypeError, ValueError, AttributeError, RecursionError) as error:
+        wanted = "a `Step` of" if query.shape != "objects" else "`Object`s whose properties are"
         raise NextstateError(
             f"The state predicted for a row of {query.game} cannot be written as JSON: {error}. It "
-            "must hold `Object`s whose properties are plain JSON values."
+            f"must hold {wanted} plain JSON values."
         ) from error
 
 
@@ -112,10 +115,10 @@ def predicted_state(query: Query, reply: Reply) -> Any:
     if reply.ending == "refused":
         raise Unreadable("the model refused")
     # A draft in reasoning that the token limit cut short is no answer; whole JSON is.
-    if reply.ending == "cut_off" and parse_json(reply.text) is None:
-        raise Unreadable("the answer was cut off at the token limit")
     shape = get_shape(query.shape)
-    return shape.take(query, last_attempt(reply_text(query, reply), shape.keys(query)))
+    if reply.ending == "cut_off" and (not shape.answers_in_json or parse_json(reply.text) is None):
+        raise Unreadable("the answer was cut off at the token limit")
+    return shape.read(query, reply_text(query, reply))
 
 
 def reply_text(query: Query, reply: Reply) -> str:

@@ -2,7 +2,6 @@
 
 import inspect
 import sys
-import traceback
 from collections.abc import Callable
 from functools import cached_property, reduce
 from importlib import import_module, invalidate_caches
@@ -11,10 +10,9 @@ from types import ModuleType
 from typing import Any
 from uuid import uuid4
 
-from msgspec import structs
-
-from nextstate.errors import NextstateError
+from nextstate.errors import NextstateError, failure_in
 from nextstate.files import to_json
+from nextstate.models.base import Reply
 from nextstate.simulators.fingerprints import (
     code_of,
     file_digest,
@@ -25,6 +23,7 @@ from nextstate.simulators.fingerprints import (
 from nextstate.simulators.protocol import UNKNOWN, Managed, Prediction
 from nextstate.state.shapes import get_shape
 from nextstate.state.transition import Query
+from nextstate.state.values import State, Step
 
 _BEFORE_RUN: dict[str, str] = {}
 """A simulator that a run itself changed, by counting or caching, is still the one that began it."""
@@ -62,17 +61,20 @@ class UserSimulator(Managed):
 
     def predict(self, query: Query, /) -> Prediction:
         try:
-            predicted = self._predict(_private(query))
+            predicted = self._predict(get_shape(query.shape).private(query))
             if isinstance(predicted, dict):
                 return to_json(predicted).decode()
         except NextstateError:
             raise
         except Exception as error:
-            raise _failure(f"{self.name} failed on a row of {query.game}", error) from error
-        if not isinstance(predicted, Prediction):
             raise NextstateError(
-                f"{self.name} returned {type(predicted).__name__}. It must return a State, or an "
-                "answer as text or as a dict."
+                failure_in(f"{self.name} failed on a row of {query.game}", error)
+            ) from error
+        state = State if query.shape == "objects" else Step
+        if not isinstance(predicted, state | str | Reply):
+            raise NextstateError(
+                f"{self.name} returned {type(predicted).__name__}. It must return a "
+                f"{state.__name__}, or an answer as text or as a dict."
             )
         return predicted
 
@@ -103,13 +105,6 @@ class UserSimulator(Managed):
         return identity
 
 
-def _private(query: Query) -> Query:
-    """A copy, since rows share their objects and one changed in place would change the truth."""
-    copied = get_shape(query.shape).copied
-    after = query.after and copied(query.after)
-    return structs.replace(query, state=copied(query.state), after=after)
-
-
 def load_user_simulator(spec: str, concurrency: int) -> UserSimulator:
     """Import `py:MODULE:OBJECT`. A class is called without arguments."""
     module, _, attribute = spec.removeprefix("py:").rpartition(":")
@@ -125,7 +120,7 @@ def load_user_simulator(spec: str, concurrency: int) -> UserSimulator:
         target = reduce(getattr, attribute.split("."), loaded)
         made = target() if inspect.isclass(target) else target
     except Exception as error:
-        raise _failure(f"Cannot load {spec}", error) from error
+        raise NextstateError(failure_in(f"Cannot load {spec}", error)) from error
     return UserSimulator(made, spec, concurrency, loaded)
 
 
@@ -141,10 +136,3 @@ def _import_current(name: str) -> ModuleType:
     module = import_module(name)
     _IMPORTED[name] = {key: (path, file_digest(path)) for key, path in own_modules(module).items()}
     return module
-
-
-def _failure(what: str, error: Exception) -> NextstateError:
-    frames = traceback.extract_tb(error.__traceback__)
-    theirs = [f for f in frames if f.filename != __file__ and "importlib" not in f.filename]
-    place = f" ({theirs[-1].filename}, line {theirs[-1].lineno})" if theirs else ""
-    return NextstateError(f"{what}: {type(error).__name__}: {error}{place}")

@@ -6,8 +6,6 @@ from itertools import product
 import msgspec
 
 from nextstate.errors import NextstateError
-from nextstate.files import to_json
-from nextstate.state.reading.attempts import last_attempt
 from nextstate.state.shapes import get_shape
 from nextstate.state.transition import Row
 from nextstate.state.values import ANSWER_FORMS
@@ -19,7 +17,7 @@ def shape_faults(row: Row) -> Iterator[str]:
     try:
         if Row.from_json(row.to_json()) != row or shape.copied(row.after) != row.after:
             yield "the state does not survive JSON: use lists, and dicts with text keys"
-    except (TypeError, RecursionError, NextstateError, msgspec.DecodeError) as error:
+    except (TypeError, ValueError, RecursionError, NextstateError, msgspec.DecodeError) as error:
         yield f"the state is not a JSON value: {error}"
         return
     if shape.as_objects(row.before) == shape.as_objects(row.after) and shape.differences(
@@ -30,9 +28,8 @@ def shape_faults(row: Row) -> Iterator[str]:
         query, truth = row.query(task, form), row.truth(task)
         for name, state, right in (
             ("true", truth, True),
-            ("copied", query.state, not row.dynamic(task)),
+            ("copied", shape.given(query), not row.dynamic(task)),
         ):
-            text = to_json(shape.write(query, state)).decode()
-            read = shape.take(query, last_attempt(text, shape.keys(query)))
+            read = shape.read(query, shape.spell(query, state))
             if bool(shape.differences(task, truth, read)) == right:
                 yield f"the {name} answer to task {task}, as a {form}, gets the wrong verdict"

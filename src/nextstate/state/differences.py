@@ -11,14 +11,17 @@ from nextstate.state.values import Progress
 
 RELATIVE_TOLERANCE = 1e-6
 
-Kind = Literal["missing", "extra", "name", "type", "property", "contains", "progress", "value"]
+Kind = Literal[
+    "missing", "extra", "name", "type", "property", "contains", "progress", "fact", "value", "reply"
+]
 
 
 class Difference(Struct, frozen=True, omit_defaults=True):
     """One disagreement. `expected` or `got` is `UNSET` where that side lacks the property.
 
     `key` is the property's name, or a key of the progress, or else the same word as `kind`. A
-    shape without objects gives a `value`, with its place as `name` and its sort as `key`.
+    `fact` is its own `name`, has its predicate as `key`, and is true or false on each side. A
+    `value` has its JSON Pointer as `name`, and as `key` the same with `*` for indexes and ids.
     """
 
     kind: Kind
@@ -35,11 +38,15 @@ class Difference(Struct, frozen=True, omit_defaults=True):
 
     def __str__(self) -> str:
         """As an error in a prediction."""
+        if self.kind == "fact":
+            return printable(f"{self.name} {'is missing' if self.expected else 'should not hold'}")
         value = f"is {shown(self.got)}, should be {shown(self.expected)}"
         return printable(self._sentence("is missing", "should not be there", value))
 
     def as_change(self) -> str:
         """As a step from the state `expected` to the state `got`."""
+        if self.kind == "fact":
+            return f"{self.name} {'comes to hold' if self.got else 'no longer holds'}"
         value = f"goes from {shown(self.expected)} to {shown(self.got)}"
         return self._sentence("is gone", "appears", value)
 
@@ -53,6 +60,8 @@ class Difference(Struct, frozen=True, omit_defaults=True):
     def _sentence(self, missing: str, extra: str, value: str) -> str:
         if self.kind in ("missing", "extra"):
             return f"{self.name} {missing if self.kind == 'missing' else extra}"
+        if self.kind == "value":
+            return f"{self.name} {value}"
         return f"{self.name}: {self.key} {value}" if self.name else f"{self.key} {value}"
 
 
@@ -113,4 +122,9 @@ def progress_differences(expected: Progress, got: Progress) -> list[Difference]:
 
 def shown(value: Any) -> str:
     """A value in a sentence."""
-    return "absent" if value is UNSET else json.dumps(value, ensure_ascii=False, default=repr)
+    if type(value) is int:
+        return str(value)
+    return "absent" if value is UNSET else _as_json(value)
+
+
+_as_json = json.JSONEncoder(ensure_ascii=False, default=repr).encode

@@ -3,96 +3,96 @@
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar, Generic, TypeVar
 
-import msgspec
-from msgspec import Struct
-
 from nextstate.files import to_json
 from nextstate.state.differences import Difference
-from nextstate.state.reading.attempts import Attempt, Keys
+from nextstate.state.reading.attempts import Keys
 from nextstate.state.transition import Query, Row
-from nextstate.state.values import AnswerForm, Object, Progress, Rules, Snapshot, State, Task
+from nextstate.state.values import AnswerForm, Object, Rules, State, Step, Task
 
-S = TypeVar("S", State, Snapshot)
+S = TypeVar("S", State, Step)
 
 ROW_FORMAT = 1
 """Written as `format` in each of our rows. The authors' rows have no such key, and count as 1."""
 
 
 class Shape(ABC, Generic[S]):
-    """A shape writes the five abstract methods. The others suit any whose states are `Snapshot`s.
+    """Of a state, other code uses only `task_text`, `progress`, `memory` and `replace`."""
 
-    Of a state, other code uses only `task_text`, `progress`, `memory` and `replace`.
-    """
-
-    tasks: ClassVar[tuple[Task, ...]] = ("full", "action", "score")
-    state_type: ClassVar[Any] = Snapshot
+    tasks: ClassVar[tuple[Task, ...]]
+    answers_in_json: ClassVar[bool] = True
 
     @abstractmethod
     def differences(self, task: Task, expected: S, got: S) -> list[Difference]:
         """Where two states disagree under `strict`, in the parts that a task predicts."""
 
     @abstractmethod
+    def query(self, row: Row, task: Task, answer: AnswerForm, rules: Rules | None) -> Query:
+        """What a simulator is asked about a row."""
+
+    @abstractmethod
+    def given(self, query: Query) -> S:
+        """The state that a query starts from, which is also what `copy` predicts."""
+
+    @abstractmethod
     def keys(self, query: Query) -> Keys:
         """What marks an answer to this query in a text."""
+
+    @abstractmethod
+    def schema(self, query: Query) -> dict[str, Any] | None:
+        """The JSON Schema of an answer, for constrained decoding. It fixes only the form."""
 
     @abstractmethod
     def write(self, query: Query, predicted: S) -> Any:
         """A prediction in the query's answer form, ready for a JSON encoder."""
 
     @abstractmethod
-    def take(self, query: Query, attempt: Attempt) -> S:
-        """The state that an answer predicts. Raises `Unreadable` if it predicts none."""
+    def read(self, query: Query, text: str) -> S:
+        """The state that a text predicts. Raises `Unreadable` if it predicts none."""
 
     @abstractmethod
     def as_objects(self, state: S) -> tuple[Object, ...]:
         """A state as things with properties, from which a search tells what is new."""
 
-    def query(self, row: Row, task: Task, answer: AnswerForm, rules: Rules | None) -> Query:
-        """What a simulator is asked about a row."""
-        scoring = task == "score"
-        after = row.after.replace(progress=row.before.progress, memory=None) if scoring else None
-        return Query(task, row.game, row.before, row.action, after, answer, rules, row.shape)
-
+    @abstractmethod
     def lines(self, state: S) -> list[str]:
         """A state for a person to read, without its task text and progress."""
-        return [to_json(self.parts(state)[0]).decode()]
 
+    @abstractmethod
     def continued(self, before: S, predicted: S, written: bool) -> S:
         """A prediction, fit to go on from. Raises `ImpossibleState` if it cannot be."""
-        return predicted.replace(task_text=before.task_text)
 
+    @abstractmethod
     def aligned(self, predicted: S, real: S) -> S:
         """A right prediction, with whatever no verdict asks for taken from the real state."""
-        return predicted
 
-    def parts(self, state: Any) -> tuple[Any, int]:
-        """The bulk of a state, which many rows share, and a number that goes with it."""
-        return state.value, 0
+    @abstractmethod
+    def copied(self, state: S) -> S:
+        """A copy that shares nothing but its memory. Fails unless it is of this shape."""
 
-    def from_parts(self, bulk: bytes, number: int, task_text: str, progress: Progress) -> Any:
-        """The state whose bulk is this JSON."""
-        return Snapshot(msgspec.json.decode(bulk), task_text, progress)
+    @abstractmethod
+    def private(self, query: Query) -> Query:
+        """A copy, since rows share their states and one changed in place would change the truth."""
 
+    @abstractmethod
     def store_row(self, row: Row) -> Any:
         """A row as it is stored, ready for a JSON encoder."""
-        return _StoredRow(row.game, row.state_id, row.before, row.action, row.after, row.shape)
 
+    @abstractmethod
     def load_row(self, text: bytes) -> Row:
         """The row that was stored as this JSON."""
-        row = msgspec.json.decode(text, type=_StoredRow)
-        return Row(row.game, row.state_id, row.before, row.action, row.after, row.after, row.shape)
 
-    def copied(self, state: S) -> S:
-        """A copy that shares nothing but its memory. Fails unless the state is made of JSON."""
-        copy: S = msgspec.json.decode(to_json(state.replace(memory=None)), type=self.state_type)
-        return copy.replace(memory=state.memory)
+    def settled(self, query: Query, predicted: S) -> S:
+        """A copy of what anyone's code predicted. Fails unless it is of this shape."""
+        return self.copied(predicted)
 
+    def spell(self, query: Query, predicted: S) -> str:
+        """The text of an answer."""
+        return to_json(self.write(query, predicted)).decode()
 
-class _StoredRow(Struct):
-    game: str
-    state_id: int
-    before: Snapshot
-    action: str
-    after: Snapshot
-    shape: str
-    format: int = ROW_FORMAT
+    def still(self, state: S) -> S:
+        """What follows a state if nothing happens."""
+        return state
+
+    def reward(self, before: S, after: S) -> float:
+        """What a step earns."""
+        return after.progress.score - self.still(before).progress.score

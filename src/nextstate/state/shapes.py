@@ -1,5 +1,6 @@
 """The table of shapes."""
 
+from collections.abc import Iterable
 from functools import cache
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
@@ -9,13 +10,30 @@ from nextstate.errors import unknown
 if TYPE_CHECKING:
     from nextstate.state.shape import Shape
 
-SHAPES = {"objects": "nextstate.state.objects.shape:Objects"}
+SHAPES = {
+    "objects": "nextstate.state.objects.shape:Objects",
+    "facts": "nextstate.state.plain.facts:FactSets",
+    "json": "nextstate.state.plain.documents:Documents",
+    "text": "nextstate.state.plain.text:Transcripts",
+}
+PLAIN = ("facts", "json", "text")
+"""The shapes of logs and live worlds, whose states are `Step`s."""
 
 
 @cache
 def get_shape(name: str) -> "Shape[Any]":
-    """A shape by the name that rows, queries and environments carry."""
-    if name not in SHAPES:
+    """A shape by the name that rows, queries and worlds carry. `json:A,B` has unordered keys."""
+    kind, _, keys = name.partition(":")
+    if kind not in SHAPES or (keys and kind != "json"):
         raise unknown("shape", name, SHAPES)
-    shape: Shape[Any] = resolve_name(SHAPES[name])()
+    shape: Shape[Any] = resolve_name(SHAPES[kind])(*filter(None, keys.split(",")))
     return shape
+
+
+def shape_name(kind: str, unordered: Iterable[str] = ()) -> str:
+    """What `--shape` and `--unordered` name. Only in JSON can order matter."""
+    kind, _, own = kind.lower().partition(":")
+    if kind not in PLAIN:
+        raise unknown("shape", kind, PLAIN)
+    keys = sorted({*unordered, *own.split(",")} - {""})
+    return f"json:{','.join(keys)}" if keys and kind == "json" else kind

@@ -6,10 +6,10 @@ from typing import Any, Self
 import msgspec
 from msgspec import UNSET, UnsetType, structs
 
-from nextstate.errors import unknown
+from nextstate.errors import NextstateError, unknown
 from nextstate.files import to_json
 from nextstate.state.shapes import get_shape
-from nextstate.state.values import ANSWER_FORMS, TASKS, AnswerForm, JsonValue, Rules, Task
+from nextstate.state.values import ANSWER_FORMS, TASKS, AnswerForm, JsonValue, Rules, State, Task
 
 
 class Query(JsonValue, frozen=True):
@@ -19,28 +19,39 @@ class Query(JsonValue, frozen=True):
     are given the progress. Only `score` is given `after`, the state after the tick, which still
     carries the old progress. `answer` is the form in which the prediction will be written out.
     `rules` is the game's rules in prose, or None where the simulator is to do without.
+
+    In a log or a live world, `state`, `action` and `after` are JSON values. There the query itself
+    has the `task_text`, and the `memory` of the simulator's last prediction.
     """
 
     task: Task
     game: str
     state: Any
-    action: str = ""
+    action: Any = ""
     after: Any = None
     answer: AnswerForm = "diff"
     rules: Rules | None = None
     shape: str = "objects"
+    task_text: str = ""
+    memory: Any = None
 
-    def prompt(self, template: str | Path | None = None, examples: str | Path | None = None) -> str:
+    def prompt(
+        self,
+        template: str | Path | None = None,
+        examples: str | Path | None = None,
+        shots: int | None = None,
+    ) -> str:
         """What a language model is sent. The arguments are the flags of the same names."""
         from nextstate.simulators.llm.prompts import Prompter
 
-        return Prompter(template, examples).prompt(self).text
+        return Prompter(template, examples, shots).prompt(self).text
 
     @classmethod
     def _decode(cls, text: bytes) -> Self:
         query = super()._decode(text)
-        kind = get_shape(query.shape).state_type
-        state, after = msgspec.convert((query.state, query.after), tuple[kind, kind | None])  # type: ignore[valid-type]
+        if query.shape != "objects":
+            return query
+        state, after = msgspec.convert((query.state, query.after), tuple[State, State | None])
         return structs.replace(query, state=state, after=after)
 
 
@@ -48,17 +59,19 @@ class Row(JsonValue, frozen=True):
     """A transition: `before`, then `acted` after the action, then `after` the tick and scoring.
 
     A row from `load_rows` has the `rules` that a run would give, and the name of their source.
+    In a log, the states are `Step`s, and `acted` is `after`.
     """
 
     game: str
     state_id: int
     before: Any
-    action: str
+    action: Any
     acted: Any
     after: Any
     shape: str = "objects"
     rules: Rules | None = None
     rules_source: str = ""
+    episode: str = ""
 
     def query(
         self,
@@ -109,6 +122,8 @@ class _Beside(msgspec.Struct):
 def check_form(task: str, answer: str, tasks: tuple[Task, ...] = TASKS) -> None:
     """Refuse a misspelt task or answer form."""
     if task not in tasks:
+        if task in TASKS:
+            raise NextstateError(f"This world has no task {task}. Choose from: {', '.join(tasks)}.")
         raise unknown("task", task, tasks)
     if answer not in ANSWER_FORMS:
         raise unknown("answer form", answer, ANSWER_FORMS)

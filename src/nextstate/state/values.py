@@ -89,33 +89,46 @@ class State(JsonValue, frozen=True):
         return structs.replace(self, **changes)
 
 
-class Snapshot(JsonValue, frozen=True):
-    """A state of any other shape than objects: a JSON `value`, and the rest as in `State`."""
+class Step(JsonValue, frozen=True):
+    """A state of a log or a live world, with the reward and the ending of the step that led to it.
 
-    value: Any
-    task_text: str = ""
-    progress: Progress = NO_PROGRESS
+    `state` is a JSON value, and `observation` the text that came with it. `memory` and `task_text`
+    are as in `State`.
+    """
+
+    state: Any
+    reward: float = 0
+    done: bool = False
+    observation: str = ""
     memory: Any = None
+    task_text: str = ""
 
     def __hash__(self) -> int:
-        return hash((frozen(self.value), self.progress, self.memory))
+        return hash((frozen(self.state), self.reward, self.done, self.memory))
 
-    def replace(self, **changes: Any) -> "Snapshot":
+    @property
+    def progress(self) -> Progress:
+        """The score is that of the one step."""
+        return Progress(self.reward, self.done, self.done and self.reward > 0)
+
+    def replace(self, **changes: Any) -> "Step":
         """A copy with some fields changed."""
         return structs.replace(self, **changes)
 
 
-AnyState = State | Snapshot
+AnyState = State | Step
 
 
 class Rules(Struct, frozen=True):
-    """A game's rules in prose."""
+    """A game's rules in prose. Those of any other world are one text, under `actions`."""
 
     objects: str = ""
     actions: str = ""
     scoring: str = ""
 
     def __str__(self) -> str:
+        if not (self.objects or self.scoring):
+            return self.actions
         return f"Objects\n{self.objects}\n\nActions\n{self.actions}\n\nScoring\n{self.scoring}"
 
 

@@ -6,8 +6,8 @@ from copy import deepcopy
 from nextstate.errors import NextstateError
 from nextstate.state.conformance import shape_faults
 from nextstate.state.transition import Row
-from nextstate.worlds.environment import Environment, Position
 from nextstate.worlds.random_play import RandomPlay
+from nextstate.worlds.reality import Position, Reality
 
 _WALK_STEPS = 20
 
@@ -15,7 +15,7 @@ _WALK_STEPS = 20
 class WorldCheck:
     """In each variant, the solution and then a random walk from somewhere on it."""
 
-    def __init__(self, world: Environment) -> None:
+    def __init__(self, world: Reality) -> None:
         self.world = world
         self.variant = 0
         self.place = ""

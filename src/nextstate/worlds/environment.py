@@ -1,84 +1,52 @@
-"""Anything that holds the truth: start an episode, list commands, take a step."""
+"""A live world, as users and our own adapters write it."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
-from msgspec import Struct
-
-from nextstate.state.shapes import get_shape
-from nextstate.state.values import AnyState, Rules
-
-
-class Position(Struct, frozen=True):
-    """A state, and a private `handle` for what the state does not show.
-
-    `observation` is what a player was told on getting there. Where a step has phases, `acted` is
-    the state after its action.
-    """
-
-    state: Any
-    handle: Any = None
-    observation: str = ""
-    acted: Any = None
-
-    @classmethod
-    def of(cls, state: AnyState, observation: str = "", acted: Any = None) -> "Position":
-        """From a state whose memory is the handle."""
-        bare = state if state.memory is None else state.replace(memory=None)
-        return cls(bare, state.memory, observation, acted)
-
-    @property
-    def remembering(self) -> Any:
-        """The state, with the handle as its memory."""
-        return self.state if self.handle is None else self.state.replace(memory=self.handle)
+from nextstate.state.values import Step
 
 
 class Environment(ABC):
-    """A step leaves its position as it was, so that a search can branch from it.
+    """A world whose states are JSON values. A subclass writes `start`, `commands` and `step`.
 
-    `shape` names the shape of the states. `rules` describes the world in prose, and `syntax` the
-    forms of its commands. `source` is any text that it was made from: with other text, it is
-    another world. The methods raise `WorldError` for a state that they can make nothing of.
+    `name` is by default the class's. `shape` is facts, json or text, and by default is guessed from
+    the first state; a text world gives `Step(None, observation=...)`. Lists under the `unordered`
+    keys have no order. `rules` describes the world to a model. `variants` is how many there are,
+    if there is an end to them. `source` is any text that the world was made from: with other
+    text, it is another world.
     """
 
-    name: str
-    shape = "objects"
-    rules: Rules | None = None
-    syntax: Sequence[str] = ()
-    source = ""
-
-    @property
-    def varies(self) -> bool:
-        """Whether there is any variant but 0."""
-        return True
+    name: str = ""
+    shape: str | None = None
+    unordered: Sequence[str] = ()
+    rules: str = ""
+    variants: int | None = None
+    source: str = ""
 
     @abstractmethod
-    def start(self, variant: int) -> Position:
-        """The start of an episode."""
+    def start(self, variant: int) -> Step:
+        """The start of an episode. Its `task_text`, if it has one, holds for the whole episode."""
 
     @abstractmethod
-    def commands(self, position: Position) -> list[str]:
-        """What is on offer. The state may be a simulator's, which has no handle."""
+    def commands(self, at: Step) -> Sequence[Any]:
+        """The actions to choose from, whether or not they will work.
+
+        The state may be a simulator's, so `at.memory` is None here.
+        """
 
     @abstractmethod
-    def step(self, position: Position, command: str) -> Position:
-        """Where a command leads."""
+    def step(self, at: Step, command: Any) -> Step:
+        """Where an action leads. `at` must stay as it is, since a search comes back to it.
 
-    def tick(self, position: Position) -> Position:
-        """Where time alone leads, if the shape has task `tick`."""
-        return position
+        Whatever the state does not show goes in `memory`, which no simulator sees. It is None if
+        the state comes from a log or from a simulator.
+        """
 
-    def solution(self, variant: int) -> list[str]:
-        """Commands that win from the start, if any are known."""
+    def won(self, at: Step) -> bool:
+        """Whether a plan has reached its goal, by what a simulator predicts and the task's text."""
+        return at.done and at.reward > 0
+
+    def solution(self, variant: int) -> Sequence[Any]:
+        """Actions that win from the start, if any are known."""
         return []
-
-    def faults(self, variants: int = 20) -> list[str]:
-        """What the conformance check finds wrong in variants 0 to `variants - 1`."""
-        from nextstate.worlds.conformance import WorldCheck
-
-        return WorldCheck(self).run(variants)
-
-    def describe(self, state: Any) -> str:
-        """What a player would see in any state."""
-        return "\n".join(get_shape(self.shape).lines(state))

@@ -8,8 +8,8 @@ from nextstate.state.shapes import get_shape
 from nextstate.state.tree import children
 from nextstate.state.values import State
 from nextstate.worlds.conformance import WorldCheck
-from nextstate.worlds.environment import Position
 from nextstate.worlds.games import GameWorld
+from nextstate.worlds.reality import Position
 
 _THOROUGH_VARIANTS = 3
 """In these, every command on offer is tried, which can be thousands in each state."""

@@ -9,10 +9,10 @@ from typing import Any
 from nextstate.engine import Game
 from nextstate.games.registry import FILE_MODULES, address, file_source, find_game, get_game
 from nextstate.state.values import State
-from nextstate.worlds.environment import Environment, Position
+from nextstate.worlds.reality import Position, Reality
 
 
-class GameWorld(Environment):
+class GameWorld(Reality):
     """Any state is a position. The handle is the engine's memory, which most games lack."""
 
     def __init__(self, game: Game) -> None:

@@ -4,15 +4,11 @@ from collections.abc import Iterable
 
 from nextstate.engine import Dice
 from nextstate.generic import grouped
+from nextstate.state.actions import verb_of
 from nextstate.state.shapes import get_shape
-from nextstate.worlds.environment import Environment, Position
+from nextstate.worlds.reality import Position, Reality
 
 _REDRAWS = 30
-
-
-def verb_of(command: str) -> str:
-    """The first word, as the paper counts verbs: `turn on` and `turn off` are one."""
-    return command.partition(" ")[0]
 
 
 def by_verb(commands: Iterable[str]) -> dict[str, list[str]]:
@@ -23,7 +19,7 @@ def by_verb(commands: Iterable[str]) -> dict[str, list[str]]:
 class RandomPlay(Dice):
     """Seeded choices of commands."""
 
-    def command(self, world: Environment, position: Position, *, crawling: bool = False) -> str:
+    def command(self, world: Reality, position: Position, *, crawling: bool = False) -> str:
         """A verb, then one of its commands. Most do nothing, so half of those are drawn again.
 
         A seed keeps its results: a crawl makes its draws ahead, and counts a new order as a change.

@@ -19,7 +19,7 @@ from nextstate.state.shapes import get_shape
 from nextstate.state.transition import Query, Row
 from nextstate.state.tree import ImpossibleState
 from nextstate.state.values import AnswerForm, AnyState, Rules
-from nextstate.worlds.environment import Environment, Position
+from nextstate.worlds.reality import Position, Reality
 
 _RESPONSE_CHARS = 8000
 _MAX_SCORE = 1e15
@@ -46,7 +46,7 @@ class Imagination(Struct, frozen=True):
     """One world as a simulator sees it. No guess depends on the world's own steps."""
 
     simulator: Managed
-    world: Environment
+    world: Reality
     answer: AnswerForm = "diff"
     rules: Rules | None = None
 
@@ -56,7 +56,9 @@ class Imagination(Struct, frozen=True):
 
     def query(self, state: AnyState, command: str) -> Query:
         """The question about one whole step."""
-        row = Row(self.world.name, 0, state, command, None, None, self.world.shape)
+        row = Row(
+            self.world.name, 0, state, self.world.action(command), None, None, self.world.shape
+        )
         return self.shape.query(row, "full", self.answer, self.rules)
 
     def guess(self, state: AnyState, command: str) -> Guess:
@@ -70,7 +72,7 @@ class Imagination(Struct, frozen=True):
                 response = reply_text(query, reply)
                 predicted = predicted_state(query, reply)
             elif self.simulator.writes_text:
-                predicted = self._checked(predicted.replace(task_text=state.task_text))
+                predicted = self._checked(query, predicted.replace(task_text=state.task_text))
             if not abs(predicted.progress.score) <= _MAX_SCORE:
                 raise Unreadable(f"the score is not a number within ±{_MAX_SCORE:g}")
             return Guess(self.shape.continued(state, predicted, bool(response)), response=response)
@@ -128,7 +130,8 @@ class Imagination(Struct, frozen=True):
     ) -> Judged:
         """Set a guess against the real step from `before` to `after`."""
         shape, real = self.shape, after.state
-        changes = [found.as_change() for found in shape.differences("full", before.state, real)]
+        changed = shape.differences("full", shape.still(before.state), real)
+        changes = [found.as_change() for found in changed]
         step = EpisodeStep(command, after.observation, real.progress, shortened(changes))
         wrong = shape.differences("full", real, guess.state) if guess.state else []
         if wrong:
@@ -153,7 +156,7 @@ class Imagination(Struct, frozen=True):
         )
         return Judged(step, guess.state, wrong)
 
-    def _checked(self, state: AnyState) -> AnyState:
+    def _checked(self, query: Query, state: AnyState) -> AnyState:
         """A copy of a user's state, who could have put anything in it, and may change it later."""
         try:
             hash(state.memory)
@@ -163,13 +166,13 @@ class Imagination(Struct, frozen=True):
                 f"A prediction's memory must be hashable, and a {kind} is not."
             ) from None
         try:
-            copy: AnyState = self.shape.copied(state)
+            copy: AnyState = self.shape.settled(query, state)
         except (TypeError, ValueError, RecursionError, msgspec.DecodeError) as error:
             raise Unreadable(f"the state is not made of objects and JSON values: {error}") from None
         return copy
 
 
-def imagine(simulator: Managed, world: Environment, answer: str, rules: str) -> Imagination:
+def imagine(simulator: Managed, world: Reality, answer: str, rules: str) -> Imagination:
     """Check that a simulator can be asked about a world, with `--answer` and `--rules` as given."""
     [asked] = grid(["full"], [answer], [rules])
     simulator.check({world.name: world})

@@ -13,7 +13,7 @@ from nextstate.evaluate.search.frontier import Route
 from nextstate.state.differences import Difference
 from nextstate.state.tree import ImpossibleState
 from nextstate.state.values import AnyState, Object, Progress
-from nextstate.worlds.environment import Position
+from nextstate.worlds.reality import Position
 
 MAX_STEPS = 500
 """With replanning, no new plan is made after this many real steps."""

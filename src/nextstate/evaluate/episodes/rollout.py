@@ -9,8 +9,8 @@ from msgspec import Struct
 from nextstate.evaluate.episodes.imagination import Imagination
 from nextstate.evaluate.episodes.records import POLICIES, EpisodeStep, Policy, Rollout, first_error
 from nextstate.state.differences import Difference
-from nextstate.worlds.environment import Position
 from nextstate.worlds.random_play import RandomPlay
+from nextstate.worlds.reality import Position
 
 
 class Rollouts(Struct, frozen=True):
@@ -34,7 +34,7 @@ class Rollouts(Struct, frozen=True):
 
     def play(self, imagination: Imagination, variant: int, label: str) -> Rollout:
         """One episode. If nothing changes in it, the simulator is not asked at all."""
-        world, differences = imagination.world, imagination.shape.differences
+        world, shape = imagination.world, imagination.shape
         policy: Policy = "solver" if label == "solver" else "random"
         commands = world.solution(variant)[: self.horizon] if policy == "solver" else []
         solver_steps, path = len(commands), [world.start(variant)]
@@ -44,7 +44,10 @@ class Rollouts(Struct, frozen=True):
             if number >= solver_steps:
                 commands.append(chance.command(world, path[-1]))
             path.append(world.step(path[-1], commands[number]))
-        changing = (differences("full", old.state, new.state) for old, new in pairwise(path))
+        changing = (
+            shape.differences("full", shape.still(old.state), new.state)
+            for old, new in pairwise(path)
+        )
         first_change = next((number for number, found in enumerate(changing, 1) if found), None)
         steps = list(follow(imagination, path, commands)) if first_change else []
         facts = world.name, variant, policy, path[0].state.task_text, solver_steps

@@ -49,7 +49,7 @@ class RunAbout(Struct, frozen=True, omit_defaults=True):
     def of(cls, simulator: str, data: Dataset, rows: Mapping[Condition, int]) -> "RunAbout":
         """`rows` says how many each condition has."""
         planned = [_Planned(c.task, c.answer, c.rules, count) for c, count in rows.items()]
-        size, shape = len(data.rows), data.rows.shape
+        size, shape = len(data.rows), "objects"
         return cls(simulator, data.name, data.official, size, data.games, planned, shape)
 
 

@@ -7,7 +7,7 @@ from nextstate.evaluate.episodes.imagination import Imagination
 from nextstate.evaluate.episodes.records import EpisodeStep
 from nextstate.evaluate.play.session import Session, ending
 from nextstate.state.differences import Difference
-from nextstate.worlds.environment import Position
+from nextstate.worlds.reality import Position
 
 
 class ImaginedSession(Session):

@@ -12,7 +12,7 @@ from nextstate.files import to_json
 from nextstate.state.shapes import get_shape
 from nextstate.state.values import AnyState, Task
 from nextstate.terminal import harmless
-from nextstate.worlds.environment import Environment, Position
+from nextstate.worlds.reality import Position, Reality
 
 MAX_LINE = 1000
 _MAX_COMPLETIONS = 200
@@ -31,7 +31,7 @@ _META = {
 class Session:
     """One person's game."""
 
-    def __init__(self, world: Environment, variant: int, *, show_changes: bool = True) -> None:
+    def __init__(self, world: Reality, variant: int, *, show_changes: bool = True) -> None:
         self.world, self.shape = world, get_shape(world.shape)
         self.path = [world.start(variant)]
         self._show_changes = show_changes

@@ -16,8 +16,8 @@ from nextstate.parallel import check_stop
 from nextstate.state.objects.compare import differences
 from nextstate.state.transition import Row
 from nextstate.state.values import State
-from nextstate.worlds.environment import Environment, Position
 from nextstate.worlds.random_play import by_verb
+from nextstate.worlds.reality import Position, Reality
 
 PER_KIND = 30
 """How many states are kept to come back to, for each kind of event."""
@@ -34,9 +34,7 @@ _Start = tuple[State, list[str]]
 class Explorer:
     """An endless source of distinct rows. Set `predictor` to steer it."""
 
-    def __init__(
-        self, world: Environment, variants: int, exclusion: Exclusion, seed: int = 0
-    ) -> None:
+    def __init__(self, world: Reality, variants: int, exclusion: Exclusion, seed: int = 0) -> None:
         self.predictor: Predictor | None = None
         self.excluded = 0
         self._world, self._exclusion = world, exclusion

@@ -11,9 +11,9 @@ from nextstate.reports.figures.changes import NOT_PROPERTIES, Change, changes
 from nextstate.reports.figures.groups import GROUPS, group_of
 from nextstate.reports.statistics.intervals import Rate, across_games, within_game
 from nextstate.simulators.protocol import predicted_state
+from nextstate.state.actions import verb_of
 from nextstate.state.shapes import get_shape
 from nextstate.state.transition import Row
-from nextstate.worlds.random_play import verb_of
 
 _ByGame = defaultdict[str, Counter[object]]
 

@@ -14,11 +14,11 @@ from nextstate.evaluate.one_step.stored import StoredRun
 from nextstate.evaluate.verdicts import Outcome
 from nextstate.files import to_json
 from nextstate.reports.figures.changes import Change, in_words
+from nextstate.state.actions import verb_of
 from nextstate.state.shape import Shape
 from nextstate.state.shapes import get_shape
 from nextstate.state.transition import Row, has_progress
 from nextstate.state.values import AnyState
-from nextstate.worlds.random_play import verb_of
 
 CHUNK = 200
 """Answers packed together. Neighbours are about the same state, so they pack very well."""
@@ -95,7 +95,7 @@ class Packer:
         return {"index": _packed(index), "states": _packed(states), **self._blobs}
 
     def _state(self, shape: Shape[Any], state: AnyState, with_progress: bool) -> int:
-        objects = to_json(shape.parts(state)[0])
+        objects = to_json(shape.as_objects(state))
         if objects not in self._known:
             self._known[objects] = tuple(self._lines[line] for line in shape.lines(state))
         texts = [state.task_text, *([to_json(state.progress).decode()] if with_progress else [])]

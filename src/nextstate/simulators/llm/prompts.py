@@ -30,7 +30,10 @@ class Prompter:
     """Builds prompts. Without arguments it uses our template and our worked examples."""
 
     def __init__(
-        self, template: str | Path | None = None, examples: str | Path | None = None
+        self,
+        template: str | Path | None = None,
+        examples: str | Path | None = None,
+        shots: int | None = None,
     ) -> None:
         ours = resources.files(__package__) / TEMPLATE_FILE
         self._place = str(template or TEMPLATE_FILE)

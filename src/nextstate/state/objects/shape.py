@@ -6,17 +6,17 @@ import msgspec
 
 from nextstate.files import to_json
 from nextstate.state.objects import answers, compare, listing, wire
-from nextstate.state.reading.attempts import Attempt, Keys
+from nextstate.state.objects.schema import answer_schema
+from nextstate.state.reading.attempts import Keys, last_attempt
 from nextstate.state.shape import Shape
 from nextstate.state.transition import Query, Row, has_progress
-from nextstate.state.values import TASKS, AnswerForm, Object, Progress, Rules, State, Task
+from nextstate.state.values import TASKS, AnswerForm, Object, Rules, State, Task
 
 
 class Objects(Shape[State]):
     """A list of objects, each with a name, a uuid, a type, properties and what it contains."""
 
     tasks = TASKS
-    state_type = State
 
     differences = staticmethod(compare.differences)
     write = staticmethod(answers.write_answer)
@@ -32,7 +32,15 @@ class Objects(Shape[State]):
         unchanged = {"score": msgspec.to_builtins(query.state.progress)}
         return Keys(("modified", "removed"), optional=True, others=unchanged)
 
-    def take(self, query: Query, attempt: Attempt) -> State:
+    def schema(self, query: Query) -> dict[str, Any]:
+        return answer_schema(query.task, query.answer)
+
+    def given(self, query: Query) -> State:
+        state: State = query.state
+        return state
+
+    def read(self, query: Query, text: str) -> State:
+        attempt = last_attempt(text, self.keys(query))
         predicted = answers.take_answer(query, attempt.answer)
         if query.task != "score":
             answers.check_asides(query, self.keys(query), attempt, predicted)
@@ -43,7 +51,9 @@ class Objects(Shape[State]):
 
     def query(self, row: Row, task: Task, answer: AnswerForm, rules: Rules | None) -> Query:
         if has_progress(task):
-            return super().query(row, task, answer, rules)
+            old = row.before.progress
+            after = row.after.replace(progress=old, memory=None) if task == "score" else None
+            return Query(task, row.game, row.before, row.action, after, answer, rules)
         given, action = row.given(task), row.action if task == "action" else ""
         bare = State(given.objects, given.next_uuid, given.task_text)
         return Query(task, row.game, bare, action, None, answer, rules)
@@ -51,11 +61,13 @@ class Objects(Shape[State]):
     def lines(self, state: State) -> list[str]:
         return [to_json(item).decode() for item in state.objects]
 
-    def parts(self, state: State) -> tuple[Any, int]:
-        return state.objects, state.next_uuid
+    def copied(self, state: State) -> State:
+        copy = msgspec.json.decode(to_json(state.replace(memory=None)), type=State)
+        return copy.replace(memory=state.memory)
 
-    def from_parts(self, bulk: bytes, number: int, task_text: str, progress: Progress) -> State:
-        return State(wire.load_objects(bulk), number, task_text, progress)
+    def private(self, query: Query) -> Query:
+        after = query.after and self.copied(query.after)
+        return msgspec.structs.replace(query, state=self.copied(query.state), after=after)
 
     def load_row(self, text: bytes) -> Row:
         return wire.from_wire(msgspec.json.decode(text, type=wire.WireRow))

@@ -64,7 +64,10 @@ class Keys(Struct, frozen=True):
             return False
         if any(mark in value for mark in self.marks):
             return True
-        return bool(value) and all(k in self.others and _holder(v) for k, v in value.items())
+        return bool(value) and all(
+            key in self.others and _holder(item) == _holder(self.others[key])
+            for key, item in value.items()
+        )
 
     def idle(self, key: str, value: Any) -> bool:
         """Whether an entry says no more than leaving it out would."""

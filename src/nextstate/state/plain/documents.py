@@ -1,0 +1,152 @@
+"""A state as any JSON value."""
+
+import re
+from collections import Counter
+from collections.abc import Hashable, Iterator
+from functools import lru_cache
+from typing import Any, ClassVar
+
+import msgspec
+from msgspec import UNSET
+
+from nextstate.state.differences import Difference, same_value
+from nextstate.state.plain import patches, things
+from nextstate.state.plain.base import Plain
+from nextstate.state.plain.json_values import encode, encode_sorted
+from nextstate.state.plain.patches import identical, step_into
+from nextstate.state.schemas import listing
+from nextstate.state.values import Object, Step
+
+_ID = re.compile(r"(?<=/)(?:[0-9]++|-|[^/]*?[0-9]{3}[^/]*+)(?=/|\Z)")
+_MOST_PAIRS = 10_000
+"""Where two lists differ in more items than this many pairs, none is matched with a similar one."""
+
+
+class Documents(Plain):
+    """Lists keep their order, but for those that are the value of an `unordered` key."""
+
+    diff_schema: ClassVar[dict[str, Any]] = {"patch": listing(patches.OPERATION)}
+
+    def __init__(self, *unordered: str) -> None:
+        self.unordered = frozenset(unordered)
+
+    def compare(self, expected: Any, got: Any) -> list[Difference]:
+        return [] if identical(expected, got) else list(self._walk("", expected, got, False))
+
+    def diff(self, before: Any, after: Any) -> dict[str, Any]:
+        return {"patch": [] if identical(before, after) else list(patches.between(before, after))}
+
+    def patched(self, before: Any, answer: dict[str, Any]) -> Any:
+        return patches.applied(before, answer.get("patch", []))
+
+    def checked(self, value: Any) -> Any:
+        return value
+
+    def canonical(self, value: Any, unordered: bool = False) -> Hashable:
+        if isinstance(value, dict):
+            return frozenset((k, self.canonical(v, k in self.unordered)) for k, v in value.items())
+        if isinstance(value, list):
+            items = map(self.canonical, value)
+            return (None, frozenset(Counter(items).items())) if unordered else ("", *items)
+        scalar: Hashable = (value,) if isinstance(value, bool) else value
+        return scalar
+
+    def state_schema(self, value: Any) -> dict[str, Any]:
+        kind = "object" if isinstance(value, dict) else "array"
+        return {"type": kind} if isinstance(value, dict | list) else {}
+
+    def as_objects(self, state: Step) -> tuple[Object, ...]:
+        return things.of_json(state.state)
+
+    def lines(self, state: Step) -> list[str]:
+        value = state.state
+        if not isinstance(value, dict):
+            return [_spaced(value)]
+        return [f"{key}: {_spaced(part)}" for key, part in value.items()]
+
+    def _walk(self, path: str, true: Any, got: Any, unordered: bool) -> Iterator[Difference]:
+        if type(true) is dict and type(got) is dict:
+            for key in true if true.keys() == got.keys() else true | got:
+                one, other = true.get(key, UNSET), got.get(key, UNSET)
+                if not identical(one, other):
+                    yield from self._walk(step_into(path, key), one, other, key in self.unordered)
+        elif type(true) is list and type(got) is list:
+            yield from self._lists(path, true, got, unordered)
+        elif true != got if type(true) is type(got) is int else not same_value(true, got):
+            yield _difference(path, true, got)
+
+    def _lists(
+        self, path: str, true: list[Any], got: list[Any], unordered: bool
+    ) -> Iterator[Difference]:
+        if unordered:
+            pairs, missing, extra = self._matched(true, got)
+        else:
+            start, old_end, new_end = patches.changed_span(true, got)
+            middle = min(old_end, new_end)
+            pairs = [(index, index) for index in range(start, middle)]
+            missing, extra = list(range(middle, old_end)), list(range(middle, new_end))
+        for one, other in pairs:
+            if not identical(true[one], got[other]):
+                yield from self._walk(f"{path}/{one}", true[one], got[other], False)
+        yield from (_difference(f"{path}/{index}", true[index], UNSET) for index in missing)
+        for count, index in enumerate(extra):  # A place that no true item has.
+            yield _difference(f"{path}/{len(true) + count}", UNSET, got[index])
+
+    def _matched(
+        self, true: list[Any], got: list[Any]
+    ) -> tuple[list[tuple[int, int]], list[int], list[int]]:
+        """Items that are not spelt alike, by index: pairs that agree or are similar, and others."""
+        missing, extra = _unmatched(true, got, encode_sorted)
+        if len(missing) * len(extra) > _MOST_PAIRS:
+            missing, extra = _unmatched(true, got, self.canonical)
+        if len(missing) * len(extra) > _MOST_PAIRS:
+            if len(missing) != len(extra):
+                return [], missing, extra
+            missing.sort(key=lambda index: _rounded(true[index]))
+            extra.sort(key=lambda index: _rounded(got[index]))
+            return list(zip(missing, extra, strict=True)), [], []
+        distances = sorted(
+            (len(self.compare(true[one], got[other])), one, other)
+            for one in missing
+            for other in extra
+        )
+        pairs = []
+        for distance, one, other in distances:
+            size = len(true[one]) if type(true[one]) is type(got[other]) is dict else 0
+            if 2 * distance <= size and one in missing and other in extra:
+                pairs.append((one, other))
+                missing.remove(one)
+                extra.remove(other)
+        return sorted(pairs), missing, extra
+
+
+def _unmatched(true: list[Any], got: list[Any], key: Any) -> tuple[list[int], list[int]]:
+    waiting: dict[Hashable, list[int]] = {}
+    for index, item in enumerate(got):
+        waiting.setdefault(key(item), []).append(index)
+    missing = []
+    for index, item in enumerate(true):
+        if equals := waiting.get(key(item)):
+            equals.pop()
+        else:
+            missing.append(index)
+    return missing, sorted(index for left in waiting.values() for index in left)
+
+
+def _rounded(value: Any) -> bytes:
+    rough = msgspec.json.Decoder(float_hook=lambda text: float(f"{float(text):.3g}"))
+    return encode_sorted(rough.decode(encode(value)))
+
+
+def _difference(path: str, expected: Any, got: Any) -> Difference:
+    return Difference("value", _pattern(path), None, path or "/", expected, got)
+
+
+@lru_cache(maxsize=10_000)
+def _pattern(path: str) -> str:
+    """A path with `*` for each index, and each key that has three digits in a row, as ids do."""
+    return _ID.sub("*", path) or "/"
+
+
+def _spaced(value: Any) -> str:
+    return msgspec.json.format(encode(value), indent=0).decode()

@@ -1,0 +1,100 @@
+"""A state as the episode so far: `[{"observation"}, {"action", "observation"}, ...]`."""
+
+from collections import Counter
+from collections.abc import Hashable
+from typing import Any
+
+from nextstate.state.differences import Difference
+from nextstate.state.plain import things
+from nextstate.state.plain.base import Plain
+from nextstate.state.plain.json_values import encode_sorted
+from nextstate.state.reading.attempts import Keys
+from nextstate.state.reading.reasoning import split_reasoning
+from nextstate.state.transition import Query
+from nextstate.state.values import Object, Step, Task
+
+
+def last_reply(turns: list[dict[str, Any]]) -> str:
+    """What the world said last."""
+    reply: str = turns[-1]["observation"]
+    return reply
+
+
+def word_f1(expected: str, got: str) -> float:
+    """The harmonic mean of precision and recall over words, which white space separates."""
+    true, other = Counter(expected.split()), Counter(got.split())
+    total = true.total() + other.total()
+    return 2 * (true & other).total() / total if total else 1.0
+
+
+class Transcripts(Plain):
+    """Only the last reply is judged, and it is the whole answer in either form."""
+
+    tasks = ("full", "action")
+    answers_in_json = False
+
+    def differences(self, task: Task, expected: Step, got: Step) -> list[Difference]:
+        found = self.compare(expected.state, got.state)
+        # A true reply may itself hold what looks like a model's reasoning.
+        verbatim = (
+            found and got.observation and got.observation.split() == found[0].expected.split()
+        )
+        return [] if verbatim else found
+
+    def compare(self, expected: Any, got: Any) -> list[Difference]:
+        true, other = last_reply(expected), last_reply(got)
+        same = true == other or true.split() == other.split()
+        return [] if same else [Difference("reply", "reply", None, "", true, other)]
+
+    def diff(self, before: Any, after: Any) -> dict[str, Any]:
+        raise NotImplementedError("A reply has no diff.")
+
+    def patched(self, before: Any, answer: dict[str, Any]) -> Any:
+        raise NotImplementedError("A reply has no diff.")
+
+    def checked(self, value: Any) -> Any:
+        turns = value if isinstance(value, list) else ()
+        if not turns or not all(
+            isinstance(turn, dict) and isinstance(turn.get("observation"), str) for turn in turns
+        ):
+            raise ValueError(f"a state of text must be the reply, not {value!r:.60}")
+        return value
+
+    def canonical(self, value: Any) -> Hashable:
+        return tuple((encode_sorted(t.get("action")), *t["observation"].split()) for t in value)
+
+    def keys(self, query: Query) -> Keys:
+        return Keys(())
+
+    def schema(self, query: Query) -> None:
+        return None
+
+    def write(self, query: Query, predicted: Step) -> str:
+        return last_reply(predicted.state)
+
+    spell = write
+
+    def read(self, query: Query, text: str) -> Step:
+        return self._replying(query, Step(None, observation=text), split_reasoning(text)[0])
+
+    def settled(self, query: Query, predicted: Step) -> Step:
+        """The reply is the `state` if that is text, or else the `observation` or the last turn."""
+        reply = predicted.state
+        if not isinstance(reply, str):
+            told = predicted.observation or reply is None
+            reply = predicted.observation if told else last_reply(self.checked(reply))
+        alone = self.copied(predicted.replace(state=[{"observation": reply}], observation=reply))
+        return self._replying(query, alone, reply)
+
+    def aligned(self, predicted: Step, real: Step) -> Step:
+        return predicted
+
+    def as_objects(self, state: Step) -> tuple[Object, ...]:
+        return things.of_json(last_reply(state.state))
+
+    def lines(self, state: Step) -> list[str]:
+        return last_reply(state.state).splitlines()
+
+    def _replying(self, query: Query, step: Step, reply: str) -> Step:
+        turns = [*query.state, {"action": query.action, "observation": reply}]
+        return step.replace(state=turns, task_text=query.task_text)

@@ -1,0 +1,92 @@
+"""Anything that holds the truth: start an episode, list commands, take a step."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec import Struct
+
+from nextstate.state.shapes import get_shape
+from nextstate.state.values import AnyState, Rules
+
+
+class Position(Struct, frozen=True):
+    """A state, and a private `handle` for what the state does not show.
+
+    `observation` is what a player was told on getting there. Where a step has phases, `acted` is
+    the state after its action.
+    """
+
+    state: Any
+    handle: Any = None
+    observation: str = ""
+    acted: Any = None
+
+    @classmethod
+    def of(cls, state: AnyState, observation: str = "", acted: Any = None) -> "Position":
+        """From a state whose memory is the handle."""
+        bare = state if state.memory is None else state.replace(memory=None)
+        return cls(bare, state.memory, observation, acted)
+
+    @property
+    def remembering(self) -> Any:
+        """The state, with the handle as its memory."""
+        return self.state if self.handle is None else self.state.replace(memory=self.handle)
+
+
+class Reality(ABC):
+    """A step leaves its position as it was, so that a search can branch from it.
+
+    `shape` names the shape of the states. `rules` describes the world in prose, and `syntax` the
+    forms of its commands. `source` is any text that it was made from: with other text, it is
+    another world. The methods raise `WorldError` for a state that they can make nothing of.
+    """
+
+    name: str
+    shape = "objects"
+    rules: Rules | None = None
+    syntax: Sequence[str] = ()
+    source = ""
+
+    @property
+    def varies(self) -> bool:
+        """Whether there is any variant but 0."""
+        return True
+
+    @abstractmethod
+    def start(self, variant: int) -> Position:
+        """The start of an episode."""
+
+    @abstractmethod
+    def commands(self, position: Position) -> list[str]:
+        """What is on offer. The state may be a simulator's, which has no handle."""
+
+    @abstractmethod
+    def step(self, position: Position, command: str) -> Position:
+        """Where a command leads."""
+
+    def action(self, command: str) -> Any:
+        """A command as simulators and logs have it, which may be any JSON."""
+        return command
+
+    def won(self, state: Any) -> bool:
+        """Whether a plan ends in a state, which may be a simulator's."""
+        return bool(state.progress.won)
+
+    def tick(self, position: Position) -> Position:
+        """Where time alone leads, if the shape has task `tick`."""
+        return position
+
+    def solution(self, variant: int) -> list[str]:
+        """Commands that win from the start, if any are known."""
+        return []
+
+    def faults(self, variants: int = 20) -> list[str]:
+        """What the conformance check finds wrong in variants 0 to `variants - 1`."""
+        from nextstate.worlds.conformance import WorldCheck
+
+        return WorldCheck(self).run(variants)
+
+    def describe(self, state: Any) -> str:
+        """What a player would see in any state."""
+        return "\n".join(get_shape(self.shape).lines(state))
