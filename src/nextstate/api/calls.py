@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from numbers import Integral
@@ -15,6 +15,7 @@ from nextstate.parallel import graceful_interrupt, passing_on_sigterm
 from nextstate.simulators.options import FLAGS, SimulatorOptions
 
 if TYPE_CHECKING:
+    from nextstate.data.logs.columns import Layout
     from nextstate.simulators.protocol import Managed
 
 P = ParamSpec("P")
@@ -24,6 +25,8 @@ Names = str | Path | Sequence[Any]
 """A list, or a text with commas."""
 Data = Place | Iterable[Any]
 """The value of `--data`, or rows in memory."""
+Columns = Names | Mapping[str, str] | None
+"""From our keys to a log's own: a dict, or `state=obs,action=act`."""
 
 printing: ContextVar[Literal["text", "json"] | None] = ContextVar("printing", default=None)
 """Set when the caller is the command line, which owns the process and its signals."""
@@ -33,6 +36,7 @@ _RANGES = {
     **dict.fromkeys(("walks", "show", "flips", "variant"), (0, None)),
     **dict.fromkeys(("horizon", "steps"), (1, 1000)),
     "workers": (1, 1024),
+    "shots": (0, 1000),
     "port": (0, 65535),
 }
 _PLACES = "out", "file", "answers", "verdicts", "paths"
@@ -73,6 +77,14 @@ def listed(flag: str, value: Names | None) -> Any:
     return found
 
 
+def layout(columns: Columns, shape: str | None, unordered: Names | None) -> "Layout":
+    """How a log is to be read."""
+    from nextstate.data.logs.columns import Layout
+
+    pairs = columns if isinstance(columns, Mapping) else listed("columns", columns)
+    return Layout.of(pairs, shape, listed("unordered", unordered or None))
+
+
 def opened(simulator: Any, flags: dict[str, Any], *, stepwise: bool = False) -> "Managed":
     """A simulator to use in a `with` block. A `stepwise` one is asked one step after another."""
     from nextstate.simulators.registry import open_simulator
@@ -107,7 +119,7 @@ def processes(asked: int | None) -> int | None:
 
 def source_file(data: Data) -> Path | None:
     """The file that some data is read from, if there is one."""
-    from nextstate.data.dataset import locate
+    from nextstate.data.source import locate
 
     return locate(data)[0] if isinstance(data, Place) and data != "builtin" else None
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec import structs
 
-from nextstate.api.calls import Data, Names, Place, listed, opened, public
+from nextstate.api.calls import Columns, Data, Names, Place, layout, listed, opened, public
 from nextstate.api.run import rows_and_conditions
 from nextstate.simulators.options import SimulatorOptions
 
@@ -23,10 +23,14 @@ def load_rows(
     task: str = "full",
     rules: Place | None = None,
     seed: int = 0,
+    columns: Columns = None,
+    shape: str | None = None,
+    unordered: Names | None = None,
 ) -> Sequence["Row"]:
     """The rows that a run of this task would ask about, each with the rules that it would give."""
     sources = None if rules is None else [rules]
-    dataset, [chosen] = rows_and_conditions(data, [task], "diff", sources, games, limit, seed)
+    how = layout(columns, shape, unordered)
+    dataset, [chosen] = rows_and_conditions(data, [task], "diff", sources, games, limit, seed, how)
     book = dataset.rule_book(chosen.rules)
     return [
         structs.replace(dataset.rows[key], rules=book[key[0]], rules_source=chosen.rules)

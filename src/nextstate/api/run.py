@@ -9,12 +9,24 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec import structs
 
-from nextstate.api.calls import Data, Names, Place, listed, opened, public, source_file, writing
+from nextstate.api.calls import (
+    Columns,
+    Data,
+    Names,
+    Place,
+    layout,
+    listed,
+    opened,
+    public,
+    source_file,
+    writing,
+)
 from nextstate.errors import NextstateError
 from nextstate.terminal import tell
 
 if TYPE_CHECKING:
     from nextstate.data.dataset import Dataset
+    from nextstate.data.logs.columns import Layout
     from nextstate.evaluate.one_step.records import Condition
     from nextstate.evaluate.one_step.summary import Summary
     from nextstate.runs.work import Work
@@ -31,6 +43,9 @@ def run(
     games: Names | None = None,
     limit: int | None = None,
     seed: int = 0,
+    columns: Columns = None,
+    shape: str | None = None,
+    unordered: Names | None = None,
     out: Place | None = None,
     dry_run: bool = False,
     show_prompt: bool = False,
@@ -45,9 +60,9 @@ def run(
     from nextstate.evaluate.one_step.run import OneStepRun
 
     with opened(simulator, flags) as asked:
-        work = OneStepRun(
-            asked, *rows_and_conditions(data, task, answer, rules, games, limit, seed)
-        )
+        how = layout(columns, shape, unordered)
+        chosen = rows_and_conditions(data, task, answer, rules, games, limit, seed, how)
+        work = OneStepRun(asked, *chosen)
         return perform(work, out, dry_run, show_prompt, progress)
 
 
@@ -77,6 +92,10 @@ def study(
     named = listed("rules", rules)
     with opened(simulator, flags) as asked:
         dataset = load_dataset(data, listed("games", games), limit, seed)
+        if dataset.rows.shapes:
+            raise NextstateError(
+                "A study is the paper's grid. For a log, give `run` several tasks."
+            )
         sources, note = (named, None) if named else available_rules(dataset)
         if note:
             tell(note)
@@ -102,6 +121,9 @@ def score(
     games: Names | None = None,
     limit: int | None = None,
     seed: int = 0,
+    columns: Columns = None,
+    shape: str | None = None,
+    unordered: Names | None = None,
     verdicts: Place | None = None,
     out: Place | None = None,
 ) -> "Summary":
@@ -129,7 +151,8 @@ def score(
     chosen.condition()  # A misspelt flag is reported before any download.
     if isinstance(answers, Place) and not Path(answers).exists():
         raise NextstateError(f"{answers} does not exist.")
-    dataset = load_dataset(data, listed("games", games), limit, seed)
+    how = layout(columns, shape, unordered)
+    dataset = load_dataset(data, listed("games", games), limit, seed, how)
     foreign = ForeignAnswers(
         Path(answers) if isinstance(answers, Place) else answers, dataset, chosen
     )
@@ -173,6 +196,8 @@ def human_test(
         raise NextstateError("The test is one of editing a state: use --task action, tick or full.")
     with (person := Person(name, port, invite)):
         chosen = rows_and_conditions(data, [task], [answer], rules and [rules], games, limit, seed)
+        if chosen[0].rows.shapes:
+            raise NextstateError("The test is one of editing objects, and a log has none.")
         work = OneStepRun(person, *chosen)
         person.total = work.total
         return work.execute(out, progress=False)
@@ -197,14 +222,16 @@ def rows_and_conditions(
     games: Names | None,
     limit: int | None,
     seed: int,
+    how: "Layout | None" = None,
 ) -> tuple["Dataset", list["Condition"]]:
     """What the flags of a one-step run name."""
     from nextstate.data.dataset import load_dataset
+    from nextstate.data.logs.columns import AS_IT_IS
     from nextstate.evaluate.one_step.records import grid
 
     tasks, answers = listed("task", task), listed("answer", answer)
     grid(tasks, answers, ["none"])  # A misspelt flag is reported before any download.
-    dataset = load_dataset(data, listed("games", games), limit, seed)
+    dataset = load_dataset(data, listed("games", games), limit, seed, how or AS_IT_IS)
     return dataset, grid(tasks, answers, listed("rules", rules) or [dataset.default_rules])
 
 

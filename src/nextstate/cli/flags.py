@@ -20,6 +20,10 @@ def _model(kind: Any, text: str, **more: Any) -> Any:
     return option(kind, text, rich_help_panel="Model", **more)
 
 
+def _log(kind: Any, text: str, **more: Any) -> Any:
+    return option(kind, text, rich_help_panel="Logs", **more)
+
+
 def _pace(kind: Any, text: str, **more: Any) -> Any:
     return option(kind, text, rich_help_panel="Speed and money", **more)
 
@@ -27,8 +31,11 @@ def _pace(kind: Any, text: str, **more: Any) -> Any:
 _SIMULATORS = (
     "copy, oracle, hf:MODEL, openai:MODEL, anthropic:MODEL, learned:FILE or py:MODULE:OBJECT."
 )
-_DATA = "builtin, official, a folder in the authors' layout (its test split), or a file of rows."
-_DEFAULT_RULES = "By default human where the data has them, otherwise builtin."
+_DATA = (
+    "A log of steps (JSON Lines, JSON, CSV or Parquet), builtin, official, a folder (its test "
+    "split), or a file of rows."
+)
+_DEFAULT_RULES = "By default none for a log; else human where the data has them, otherwise builtin."
 
 SOURCE = argument(str, "DATA", _DATA)
 OUT_FILE = option(Path, "The file to write: .jsonl, or packed as .gz, .xz or .zip.")
@@ -39,13 +46,18 @@ FLAGS = {
     "simulator": argument(str, "SIMULATOR", _SIMULATORS),
     "data": option(str, _DATA),
     "games": option(str, "Only these games, with commas. A game of your own is its .py file."),
+    "columns": _log(str, "The log's own names for our keys.", metavar="state=obs,action=act"),
+    "shape": _log(str, "facts, json or text. By default it is guessed from the states."),
+    "unordered": _log(str, "Keys whose lists have no order, with commas.", metavar="A,B"),
     "limit": option(int, "A seeded sample of rows, balanced over games and dynamic/static."),
     "seed": option(int, "The seed of whatever is drawn."),
     "variants": option(int, "Use variants 0 to N-1 of each game."),
     "task": option(str, "full, action, tick or score; several with commas."),
     "answer": option(str, "diff or state; both with a comma."),
     "rules": option(
-        str, f"human, llm, builtin, none or a folder; several with commas. {_DEFAULT_RULES}"
+        str,
+        "human, llm, builtin, none, a folder or, for a log, a text file; several with commas. "
+        + _DEFAULT_RULES,
     ),
     "out": option(Path, "The run folder. By default, one under runs/ named after the settings."),
     "dry_run": option(bool, "Print requests, tokens and estimated cost; send nothing."),

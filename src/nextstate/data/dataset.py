@@ -1,16 +1,18 @@
 """What `--data`, `--games` and `--limit` name: the rows that a simulator is judged on."""
 
 import hashlib
+import heapq
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain, islice, zip_longest
+from itertools import chain, islice, repeat, zip_longest
 from pathlib import Path
 from typing import Any
 
 from nextstate.data.builtin import builtin_rows
-from nextstate.data.download import official_folder
-from nextstate.data.rows import read_wire_rows, rows_in_memory
+from nextstate.data.logs.columns import AS_IT_IS, Layout
+from nextstate.data.logs.log import Log
 from nextstate.data.rule_sources import AUTHORS_RULES, RuleBook, load_rules
+from nextstate.data.source import Data, Source
 from nextstate.data.store import RowKey, RowStore
 from nextstate.errors import NextstateError, unknown
 from nextstate.files import bad_json
@@ -19,15 +21,10 @@ from nextstate.state.transition import Row
 from nextstate.state.values import TASKS, Rules, Task
 from nextstate.terminal import tell
 from nextstate.worlds import registry
-
-Data = str | Path | Iterable[Row | dict[str, Any]]
-"""The value of `--data`, or rows in memory."""
-
+from nextstate.worlds.reality import Reality
 
 OFFICIAL_DIGEST = "5b107a2920d5ed628a7c04a48df0892efe87033329e0079d41d5c84ebe7a6bbc"
 """`RowStore.digest` of the paper's test set, by which reports know that published figures apply."""
-
-_TEST_SPLITS = ("data/test.zip", "data/test.jsonl", "test.zip", "test.jsonl")
 
 
 @dataclass
@@ -40,7 +37,7 @@ class Dataset:
     """
 
     name: str
-    rows: RowStore
+    rows: RowStore | Log
     games: list[str]
     limit: int | None = None
     seed: int = 0
@@ -54,7 +51,12 @@ class Dataset:
     def default_rules(self) -> str:
         """The source of rules that a run uses unless it is told otherwise."""
         has_human = self.folder and (self.folder / AUTHORS_RULES["human"]).is_dir()
-        return next(iter(self.books), "human" if has_human else "builtin")
+        usual = "none" if self.rows.shapes else "human" if has_human else "builtin"
+        return next(iter(self.books), usual)
+
+    def world(self, name: str) -> Reality | None:
+        """What holds the truth of a game, if anything does. A log's names stand for no game."""
+        return self.given.get(name) if self.rows.shapes else registry.find_world(name, self.given)
 
     def rule_book(
         self, source: str, games: Sequence[str] | None = None, *, needed: bool = False
@@ -63,11 +65,12 @@ class Dataset:
         games, own = games or self.games, self.books.get(source, {})
         if own.keys() >= set(games):
             return {game: own[game] for game in games}
-        book = load_rules(source, games, self.folder, self.given)
+        book = load_rules(source, games, self.folder, self.given, plain=bool(self.rows.shapes))
         if needed and source != "none" and (lacking := [g for g in book if book[g] is None]):
+            other = "FILE" if self.rows.shapes else "FOLDER, or give the game's file to --games"
             raise NextstateError(
                 f"There are no built-in rules for {', '.join(lacking)}. Use --rules none or "
-                "--rules FOLDER, or give the game's file to --games."
+                f"--rules {other}."
             )
         return book
 
@@ -76,10 +79,14 @@ class Dataset:
         if self.limit is not None and task not in self._samples:
             self._samples[task] = set(islice(self._balanced(task), self.limit))
         sample = self._samples.get(task)
-        for game in self.games:
-            for number, _ in self.rows.index(game, task):
-                if sample is None or (game, number) in sample:
-                    yield game, number
+        keys = chain.from_iterable(zip(repeat(g), self.rows.ids(g)) for g in self.games)
+        return keys if sample is None else filter(sample.__contains__, keys)
+
+    @property
+    def whole_log(self) -> Log | None:
+        """The log, if nothing narrows it."""
+        whole = self.limit is None and self.games == self.rows.games()
+        return self.rows if isinstance(self.rows, Log) and whole else None
 
     def all_keys(self, tasks: Sequence[Task]) -> Iterator[RowKey]:
         """The rows that any of the tasks uses, once each."""
@@ -99,8 +106,8 @@ class Dataset:
             return hashlib.sha256(f"{self.seed} {value}".encode()).digest()
 
         def pool(game: str, dynamic: bool) -> list[RowKey]:
-            keys = [(game, n) for n, label in self.rows.index(game, task) if label == dynamic]
-            return sorted(keys, key=lot)[: self.limit]
+            keys = ((game, n) for n, label in self.rows.index(game, task) if label == dynamic)
+            return heapq.nsmallest(self.limit or 0, keys, key=lot)
 
         games = sorted(self.games, key=lot)
         half = len(games) // 2  # Static rows start elsewhere, so a small sample meets more games.
@@ -114,28 +121,25 @@ def load_dataset(
     games: Sequence[Any] | None = None,
     limit: int | None = None,
     seed: int = 0,
+    layout: Layout = AS_IT_IS,
 ) -> Dataset:
     """Read and check every row of a source."""
     given = registry.given_worlds(games)
-    books: dict[str, dict[str, Rules | None]] = {}
-    if not isinstance(data, str | Path):
-        path, folder, numbered = Path("rows"), None, list(rows_in_memory(data))
-        books = _carried([row for _, row in numbered])
-        rows = store_rows(numbered, path)
-    elif data == "builtin":
+    if isinstance(data, str) and data == "builtin":
+        layout.refuse_for(data)
         names = games or [name for name in registry.own_names() if name != registry.EXAMPLE_WORLD]
         made = builtin_rows(registry.games_of(registry.open_worlds(names)))
-        rows = store_rows(enumerate(made), Path(data))
-        return Dataset("builtin", rows, rows.games(), limit, seed, given=given)
-    else:
-        path, folder = locate(data)
-        rows = store_rows(((line, row) for line, _, row in read_wire_rows(path)), path)
+        builtin = store_rows(enumerate(made), Path(data))
+        return Dataset("builtin", builtin, builtin.games(), limit, seed, given=given)
+    source = Source(data, layout)
+    rows = source.log or store_rows(((n, row) for n, _, row in source.rows()), source.path)
     present = rows.games()
     chosen = sorted(present if games is None else registry.plain_names(games))
-    check_present(path, chosen, present)
-    official = rows.digest() == OFFICIAL_DIGEST
-    name = "official" if official else (folder or path).resolve().name
-    return Dataset(name, rows, chosen, limit, seed, official, folder, given, books)
+    check_present(source.path, chosen, present)
+    official = not rows.shapes and rows.digest() == OFFICIAL_DIGEST
+    name = "official" if official else (source.folder or source.path).resolve().name
+    books = _carried(source.in_memory)
+    return Dataset(name, rows, chosen, limit, seed, official, source.folder, given, books)
 
 
 def _carried(rows: list[Row]) -> dict[str, dict[str, Rules | None]]:
@@ -155,22 +159,6 @@ def check_present(path: Path, wanted: Iterable[str], present: Collection[str]) -
     for game in wanted:
         if game not in present:
             raise NextstateError(f"{path}: {unknown('game', game, sorted(present))}")
-
-
-def locate(data: str | Path) -> tuple[Path, Path | None]:
-    """The file of rows that a source names, and its folder in the authors' layout if it has one."""
-    path = official_folder() if data == "official" else Path(data).expanduser()
-    if not path.exists():
-        raise NextstateError(
-            f"{path} does not exist. The data is builtin, official, a folder in the authors' "
-            "layout, or a file of rows."
-        )
-    if not path.is_dir():
-        return path, None
-    for name in _TEST_SPLITS:
-        if (path / name).is_file():
-            return path / name, path
-    raise NextstateError(f"{path} has no test split: none of {', '.join(_TEST_SPLITS)} is in it.")
 
 
 def store_rows(numbered: Iterable[tuple[int, Row]], path: Path) -> RowStore:

@@ -39,10 +39,12 @@ def rows_in_memory(items: Iterable[Row | dict[str, Any]]) -> Iterator[tuple[int,
         yield number, row
 
 
-def read_wire_rows(path: Path) -> Iterator[tuple[int, WireRow, Row]]:
+def read_wire_rows(
+    path: Path, texts: Iterable[tuple[int, str]] | None = None
+) -> Iterator[tuple[int, WireRow, Row]]:
     """Stream (line number, the row as stored, the row), for callers that copy or locate rows."""
     warned = False
-    for line, wire in read_records(path, WireRow):
+    for line, wire in read_records(path, WireRow, texts=texts):
         try:
             row = from_wire(wire)
         except (ValueError, RecursionError, msgspec.DecodeError) as error:
@@ -56,11 +58,11 @@ def read_wire_rows(path: Path) -> Iterator[tuple[int, WireRow, Row]]:
         yield line, wire, row
 
 
-def read_stored_rows(path: Path, shape: str) -> Iterator[tuple[int, Row]]:
+def read_stored_rows(path: Path) -> Iterator[tuple[int, Row]]:
     """A run's own rows with their lines. They are what was asked, even if padded with nulls."""
     for line, text in read_records(path, msgspec.Raw):
         try:
-            yield line, get_shape(shape).load_row(bytes(text))
+            yield line, get_shape("objects").load_row(bytes(text))
         except (ValueError, RecursionError, msgspec.DecodeError) as error:
             raise bad_json(path, line, error) from None
 

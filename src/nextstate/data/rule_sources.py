@@ -1,4 +1,4 @@
-"""What `--rules` names: the authors' two sets, ours, none, or a folder."""
+"""What `--rules` names: the authors' two sets, ours, none, a folder or a text file."""
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -6,6 +6,7 @@ from pathlib import Path
 from nextstate.data.download import official_folder
 from nextstate.data.rules import read_rules
 from nextstate.errors import NextstateError, unknown
+from nextstate.files import read_text
 from nextstate.state.values import Rules
 from nextstate.worlds.registry import Worlds, find_world
 
@@ -19,16 +20,25 @@ def load_rules(
     games: Iterable[str],
     data_folder: Path | None = None,
     given: Worlds | None = None,
+    *,
+    plain: bool = False,
 ) -> RuleBook:
     """Each game's rules. The authors' come from the data's folder, or else from the download.
 
-    A game that is neither `given` nor known by name has no built-in rules, and gets None.
+    A game that is neither `given` nor known by name has no built-in rules, and gets None. Worlds
+    that are `plain`, and not games, also take a text file.
     """
     if source == "none":
         return dict.fromkeys(games)
     if source == "builtin":
-        found = {name: find_world(name, given or {}) for name in games}
+        found = {n: (given or {}).get(n) if plain else find_world(n, given or {}) for n in games}
         return {name: game.rules if game else None for name, game in found.items()}
+    if plain and not Path(source).expanduser().is_dir():
+        if not Path(source).expanduser().exists():
+            raise unknown("rules", source, ["none", "builtin", "a text file"])
+        if not (text := read_text(Path(source).expanduser()).strip()):
+            raise NextstateError(f"{source} is empty. Write the rules in it, or give --rules none.")
+        return dict.fromkeys(games, Rules(actions=text))
     if source in AUTHORS_RULES:
         if data_folder is None or not (data_folder / AUTHORS_RULES[source]).is_dir():
             data_folder = _download_for(source)

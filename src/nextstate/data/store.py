@@ -4,8 +4,9 @@ import hashlib
 import json
 import sqlite3
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
+from types import MappingProxyType
 from typing import Any
 
 import msgspec
@@ -33,6 +34,9 @@ CREATE TABLE rows (
 
 class RowStore:
     """Rows by game and id. A list of objects is kept once, however many rows share it."""
+
+    shapes: Mapping[str, str] = MappingProxyType({})
+    """Only the worlds of a log have other shapes than objects."""
 
     def __init__(self) -> None:
         self._db = sqlite3.connect("", check_same_thread=False)
@@ -86,8 +90,12 @@ class RowStore:
         """The games that have rows, in alphabetical order."""
         return [game for (game,) in self._db.execute("SELECT DISTINCT game FROM rows ORDER BY 1")]
 
+    def ids(self, game: str) -> Iterator[int]:
+        """A game's ids. Rows from one state come together."""
+        return (number for number, _ in self.index(game, "full"))
+
     def index(self, game: str, task: Task) -> list[tuple[int, bool]]:
-        """A game's ids, each with whether it is dynamic. Rows from one state come together."""
+        """A game's ids, each with whether it is dynamic."""
         query = "SELECT state_id, dynamic FROM rows WHERE game = ? ORDER BY state, state_id"
         bit = 1 << TASKS.index(task)
         return [(number, bool(flags & bit)) for number, flags in self._db.execute(query, (game,))]

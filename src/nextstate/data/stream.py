@@ -1,11 +1,11 @@
 """The rows of any source, one at a time, for commands that need only a single pass."""
 
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
-from nextstate.data.dataset import Data, check_present, load_dataset, locate
-from nextstate.data.rows import read_wire_rows
+from nextstate.data.dataset import check_present, load_dataset
+from nextstate.data.logs.columns import AS_IT_IS, Layout
+from nextstate.data.source import Data, Source
 from nextstate.state.transition import Row
 from nextstate.worlds.registry import plain_names
 
@@ -18,20 +18,22 @@ class Found(NamedTuple):
     official: bool
 
 
-def stream_rows(data: Data, games: Sequence[Any] | None = None) -> Iterator[Found]:
+def stream_rows(
+    data: Data | Source, games: Sequence[Any] | None = None, layout: Layout = AS_IT_IS
+) -> Iterator[Found]:
     """It is an error if there are no rows, or none of a game."""
-    if data == "builtin" or not isinstance(data, str | Path):
-        dataset = load_dataset(data, games)
-        return (
-            Found(row, dataset.name, False) for row in dataset.rows if row.game in dataset.games
-        )
-    return _file_rows(locate(data)[0], None if games is None else plain_names(games))
+    if isinstance(data, str) and data == "builtin":
+        dataset = load_dataset(data, games, layout=layout)
+        return (Found(row, dataset.name, False) for row in dataset.rows)
+    source = data if isinstance(data, Source) else Source(data, layout)
+    return _source_rows(source, None if games is None else plain_names(games))
 
 
-def _file_rows(path: Path, wanted: Sequence[str] | None) -> Iterator[Found]:
-    present = set()
-    for line, wire, row in read_wire_rows(path):
+def _source_rows(source: Source, wanted: Sequence[str] | None) -> Iterator[Found]:
+    present, log = set(), source.log
+    rows = ((log.line(r.game, r.state_id), False, r) for r in log) if log else source.rows()
+    for line, official, row in rows:
         present.add(row.game)
         if wanted is None or row.game in wanted:
-            yield Found(row, f"{path}, line {line}", not wire.variant and wire.history is None)
-    check_present(path, wanted or (), present)
+            yield Found(row, f"{source.path}, line {line}", official)
+    check_present(source.path, wanted or (), present)

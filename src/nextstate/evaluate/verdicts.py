@@ -3,11 +3,12 @@
 from typing import Any, Literal
 
 from nextstate.errors import Unreadable
+from nextstate.models.base import Reply
 from nextstate.paper.scorer import paper_verdict
-from nextstate.simulators.protocol import Prediction, as_reply, predicted_state, reply_text
+from nextstate.simulators.protocol import Prediction, as_reply, predicted_state, reply_text, settled
 from nextstate.state.shapes import get_shape
-from nextstate.state.transition import Row
-from nextstate.state.values import AnswerForm, JsonValue, Task
+from nextstate.state.transition import Query, Row
+from nextstate.state.values import AnswerForm, JsonValue, Step, Task
 
 JUDGE = 2
 """Goes up whenever a verdict can change. Answers stored under an older one are judged again."""
@@ -19,13 +20,14 @@ Outcome = Literal["right", "wrong", "unreadable", "refused", "cut_off", "too_lon
 class Verdict(JsonValue, frozen=True):
     """The judgement of one answer. `errors` are its differences, or why it holds no prediction.
 
-    Only the paper's shape has a `paper` verdict.
+    Only the paper's shape has a `paper` verdict, and only text a word `f1`.
     """
 
     strict: bool
     paper: bool | None
     outcome: Outcome
     errors: list[str]
+    f1: float | None = None
 
 
 def judge(
@@ -35,17 +37,29 @@ def judge(
     answer: AnswerForm = "diff",
 ) -> Verdict:
     """Both verdicts on a prediction for a row: a state, an answer as text or a dict, or a reply."""
-    query, truth = row.query(task, answer), row.truth(task)
-    reply = as_reply(query, prediction)
-    answered = reply.ending in ("complete", "cut_off")
-    paper = paper_verdict(query, truth, reply_text(query, reply) if answered else "")
-    try:
-        predicted = predicted_state(query, reply)
-    except Unreadable as error:
-        outcome: Outcome = "unreadable" if reply.ending == "complete" else reply.ending
-        return Verdict(False, paper, outcome, [str(error)])
-    errors = list(map(str, get_shape(row.shape).differences(task, truth, predicted)))
-    return Verdict(not errors, paper, "wrong" if errors else "right", errors)
+    return judged(row, row.query(task, answer), prediction)[1]
+
+
+def judged(
+    row: Row, query: Query, prediction: Prediction | dict[str, Any]
+) -> tuple[Reply, Verdict]:
+    """A prediction for a row's query as a reply, and the verdicts on it."""
+    shape, truth, paper = get_shape(row.shape), row.truth(query.task), None
+    if isinstance(prediction, Step):  # Its answer would read back as just the same.
+        predicted = settled(query, prediction)
+        reply = Reply(shape.spell(query, predicted))
+    else:
+        reply = as_reply(query, prediction)
+        answered = reply.ending in ("complete", "cut_off")
+        paper = paper_verdict(query, truth, reply_text(query, reply) if answered else "")
+        try:
+            predicted = predicted_state(query, reply)
+        except Unreadable as error:
+            outcome: Outcome = "unreadable" if reply.ending == "complete" else reply.ending
+            return reply, Verdict(False, paper, outcome, [str(error)], shape.overlap(truth, None))
+    errors = list(map(str, shape.differences(query.task, truth, predicted)))
+    f1 = shape.overlap(truth, predicted if errors else truth)
+    return reply, Verdict(not errors, paper, "wrong" if errors else "right", errors, f1)
 
 
 def copy_passes_paper(row: Row, task: Task) -> bool | None:

@@ -8,7 +8,7 @@ import lzma
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from itertools import chain, islice
 from pathlib import Path
@@ -57,7 +57,7 @@ class Versioned(msgspec.Struct):
 def read_text(path: Path) -> str:
     """A whole text file, with `\\n` line ends and no byte-order mark."""
     text = ""
-    for block in _blocks(path):
+    for block in text_blocks(path):
         text += block
         if len(text) > MAX_DOCUMENT:
             raise NextstateError(f"{path} is larger than the limit of {MAX_DOCUMENT >> 20} MB.")
@@ -75,19 +75,22 @@ def read_json(path: Path, shape: type[T]) -> T:
         raise bad_json(path, line, error) from None
 
 
-def read_records(path: Path, shape: type[T], *, lax: bool = False) -> Iterator[tuple[int, T]]:
+def read_records(
+    path: Path, shape: type[T], *, lax: bool = False, texts: Iterable[tuple[int, str]] | None = None
+) -> Iterator[tuple[int, T]]:
     """Stream (line number, record) from JSON Lines or one JSON array, plain or compressed.
 
     `lax` also takes what Python's `json` writes beyond the standard: NaN and half surrogates.
+    `texts` are the records, if the file has been opened already.
     """
     decode = msgspec.json.Decoder(shape).decode
-    for count, (line, text) in enumerate(_split_records(path)):
+    for count, (line, text) in enumerate(texts or split_records(path, text_blocks(path))):
         try:
             record = msgspec.convert(json.loads(text), shape) if lax else decode(text)
         except json.JSONDecodeError as error:
             raise bad_json(path, line, f"JSON is malformed: {error.msg}") from None
         except (msgspec.DecodeError, ValueError, RecursionError) as error:
-            table = None if count else _whole_table(text)
+            table = None if count else whole_table(text)
             raise bad_json(path, line, table or error) from None
         yield line, record
 
@@ -98,17 +101,14 @@ def bad_json(path: Path, line: int | None, error: Exception | str) -> NextstateE
     return NextstateError(f"{path}{f', line {line}' if line else ''}: {cause}.")
 
 
-def _blocks(path: Path, *, records: bool = False) -> Iterator[str]:
+def text_blocks(path: Path) -> Iterator[str]:
     """The text of a file in large pieces, with `\\n` line ends."""
     line, ends = 1, io.IncrementalNewlineDecoder(None, translate=True)
     try:
         with ExitStack() as stack:
             raw = _unpacking(stack.enter_context(path.open("rb")), path, stack)
             block = raw.read(2**16)
-            encoding = json.detect_encoding(block)
-            if records and _CSV.match(block[:4096].decode(encoding, "replace")):
-                raise NextstateError(f"{path} looks like CSV, not JSON. {_CONVERT}")
-            decode = codecs.getincrementaldecoder(encoding)().decode
+            decode = codecs.getincrementaldecoder(json.detect_encoding(block))().decode
             while block:
                 following = raw.read(2**16)
                 yield (text := ends.decode(decode(block, not following), not following))
@@ -140,7 +140,8 @@ def _only_member(archive: zipfile.ZipFile, path: Path) -> IO[bytes]:
     names = [
         name
         for name in archive.namelist()
-        if name.lower().endswith((".jsonl", ".json")) and not Path(name).name.startswith(".")
+        if name.lower().endswith((".jsonl", ".json", ".csv"))
+        and not Path(name).name.startswith(".")
     ]
     if "xl/workbook.xml" in archive.namelist():
         raise NextstateError(f"{path} is an Excel workbook. {_CONVERT}")
@@ -152,9 +153,16 @@ def _only_member(archive: zipfile.ZipFile, path: Path) -> IO[bytes]:
         raise NextstateError(f"Cannot unpack {path}: {error}.") from None
 
 
-def _split_records(path: Path) -> Iterator[tuple[int, str]]:
-    blocks = _blocks(path, records=True)
+def looks_like_csv(start: str) -> bool:
+    """By the start of a text."""
+    return bool(_CSV.match(start[:4096]))
+
+
+def split_records(path: Path, blocks: Iterator[str]) -> Iterator[tuple[int, str]]:
+    """The text of each record of JSON Lines or of one JSON array, with its line."""
     first = next(blocks, "")
+    if looks_like_csv(first):
+        raise NextstateError(f"{path} looks like CSV, not JSON. {_CONVERT}")
     if _NOT_LINES.match(first):
         yield from _split_values(path, first, blocks)
         return
@@ -209,10 +217,10 @@ def _split_values(path: Path, text: str, blocks: Iterator[str]) -> Iterator[tupl
 
 def _too_large(path: Path, line: int, text: str) -> NextstateError:
     cause = f"the record is larger than the limit of {MAX_RECORD >> 20} MB"
-    return bad_json(path, line, _whole_table(text) or cause)
+    return bad_json(path, line, whole_table(text) or cause)
 
 
-def _whole_table(record: str) -> str | None:
+def whole_table(record: str) -> str | None:
     """The cause and the fix, if what should be one record is a table in a layout of pandas."""
     start = "".join(record[:4096].split())
     for orient, pattern in _ORIENTS.items():

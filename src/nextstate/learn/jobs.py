@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from nextstate.data.builtin import builtin_rows
-from nextstate.data.dataset import Data
+from nextstate.data.source import Data
 from nextstate.data.stream import stream_rows
 from nextstate.errors import NextstateError
 from nextstate.learn.exploration.exclusion import Exclusion

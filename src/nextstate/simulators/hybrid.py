@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from nextstate.data.logs.log import Log
 from nextstate.errors import Unanswered
 from nextstate.generic import K
 from nextstate.models.base import Estimate
@@ -63,6 +64,9 @@ class HybridSimulator(Managed):
 
     def check(self, worlds: Mapping[str, Reality | None]) -> None:
         self._fallback.check(worlds)
+
+    def expect(self, log: Log) -> None:
+        self._fallback.expect(log)
 
     def attach(self, folder: Path) -> None:
         self._fallback.attach(folder)

@@ -5,6 +5,9 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
+import msgspec
+
+from nextstate.data.logs.log import Log
 from nextstate.errors import NextstateError, Unanswered, Unreadable
 from nextstate.files import to_json
 from nextstate.generic import K
@@ -77,6 +80,9 @@ class Managed(AbstractContextManager["Managed"]):
     def check(self, worlds: Mapping[str, Reality | None]) -> None:
         """Meet the worlds before any work (None: only its rows are known), and refuse any."""
 
+    def expect(self, log: Log) -> None:
+        """Meet the log whose rows will be judged, after `check`."""
+
     def attach(self, folder: Path) -> None:
         """Keep whatever a restart or a later reader needs in this locked run folder."""
 
@@ -94,17 +100,26 @@ def as_reply(query: Query, prediction: Prediction | dict[str, Any]) -> Reply:
     """Any prediction as text. A state is written out in the query's answer form."""
     if isinstance(prediction, str | Reply):
         return Reply(prediction) if isinstance(prediction, str) else prediction
+    state = settled(query, prediction) if isinstance(prediction, Step) else prediction
     try:
-        if isinstance(prediction, dict):
-            return Reply(to_json(prediction).decode())
-        shape = get_shape(query.shape)
-        state = shape.settled(query, prediction) if isinstance(prediction, Step) else prediction
-        return Reply(shape.spell(query, state))
+        is_answer = isinstance(state, dict)
+        return Reply(
+            to_json(state).decode() if is_answer else get_shape(query.shape).spell(query, state)
+        )
     except (TypeError, ValueError, AttributeError, RecursionError) as error:
-        wanted = "a `Step` of" if query.shape != "objects" else "`Object`s whose properties are"
         raise NextstateError(
             f"The state predicted for a row of {query.game} cannot be written as JSON: {error}. It "
-            f"must hold {wanted} plain JSON values."
+            "must hold `Object`s whose properties are plain JSON values, or for a log be a `Step`."
+        ) from error
+
+
+def settled(query: Query, prediction: Step) -> Any:
+    """A `Step` from anyone's code, checked."""
+    try:
+        return get_shape(query.shape).settled(query, prediction)
+    except (TypeError, ValueError, msgspec.DecodeError) as error:
+        raise NextstateError(
+            f"The Step predicted for a row of {query.game} cannot be judged: {error}."
         ) from error
 
 

@@ -89,6 +89,10 @@ class Shape(ABC, Generic[S]):
         """The text of an answer."""
         return to_json(self.write(query, predicted)).decode()
 
+    def overlap(self, expected: S, got: S | None) -> float | None:
+        """Word F1, in a shape whose answers are words. None predicts nothing."""
+        return None
+
     def still(self, state: S) -> S:
         """What follows a state if nothing happens."""
         return state

@@ -176,7 +176,9 @@ def imagine(simulator: Managed, world: Reality, answer: str, rules: str) -> Imag
     """Check that a simulator can be asked about a world, with `--answer` and `--rules` as given."""
     [asked] = grid(["full"], [answer], [rules])
     simulator.check({world.name: world})
-    book = load_rules(rules, [world.name], given={world.name: world})
+    book = load_rules(
+        rules, [world.name], given={world.name: world}, plain=world.shape != "objects"
+    )
     return Imagination(simulator, world, asked.answer, book[world.name])
 
 

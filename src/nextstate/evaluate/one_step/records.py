@@ -5,18 +5,19 @@ from contextlib import nullcontext
 from itertools import product
 from pathlib import Path
 
-from msgspec import Struct, structs
+from msgspec import UNSET, Struct, UnsetType
 
-from nextstate.evaluate.verdicts import JUDGE, Outcome, copy_passes_paper, judge
+from nextstate.evaluate.verdicts import JUDGE, Outcome, copy_passes_paper, judged
 from nextstate.files import replacing, to_json
-from nextstate.generic import first_few
+from nextstate.generic import clipped, first_few
 from nextstate.models.base import Ending, Reply, Usage
 from nextstate.parallel import check_stop
-from nextstate.simulators.protocol import Prediction, as_reply
+from nextstate.simulators.protocol import Prediction
 from nextstate.state.transition import Row, check_form
 from nextstate.state.values import AnswerForm, Task
 
-_VERDICT_KEYS = "game state_id paper strict task answer rules dynamic outcome errors"
+_VERDICT_KEYS = "game state_id paper strict task answer rules dynamic outcome errors f1"
+_ERROR_CHARS = 1000
 
 
 class Condition(Struct, frozen=True):
@@ -31,7 +32,10 @@ class Condition(Struct, frozen=True):
 
 
 class Record(Struct, frozen=True):
-    """One line of `answers.jsonl`: a raw answer, what it cost, and its verdicts."""
+    """One line of `answers.jsonl`: a raw answer, what it cost, and its verdicts.
+
+    Only the rows of a log have an `episode`, and only those of text a word `f1`.
+    """
 
     game: str
     state_id: int
@@ -51,6 +55,8 @@ class Record(Struct, frozen=True):
     usage: Usage
     bought: str = ""
     judge: int = 1
+    episode: str | UnsetType = UNSET
+    f1: float | UnsetType = UNSET
 
     @property
     def condition(self) -> Condition:
@@ -75,23 +81,15 @@ def grid(tasks: Iterable[str], answers: Iterable[str], rules: Iterable[str]) -> 
 
 def make_record(row: Row, condition: Condition, prediction: Prediction) -> Record:
     """Judge a prediction."""
-    reply = as_reply(row.query(condition.task, condition.answer), prediction)
-    verdict = judge(row, reply, condition.task, condition.answer)
+    task = condition.task
+    reply, verdict = judged(row, row.query(task, condition.answer), prediction)
     return Record(
-        game=row.game,
-        state_id=row.state_id,
-        **structs.asdict(condition),
-        dynamic=row.dynamic(condition.task),
-        copy_paper=copy_passes_paper(row, condition.task),
-        **structs.asdict(structs.replace(verdict, errors=first_few(verdict.errors))),
-        response=reply.text,
-        ending=reply.ending,
-        reasoning=reply.reasoning,
-        reused=reply.reused,
-        usage=reply.usage,
-        bought=reply.bought,
-        judge=JUDGE,
-    )
+        row.game, row.state_id, task, condition.answer, condition.rules, row.dynamic(task),
+        verdict.strict, verdict.paper, copy_passes_paper(row, task), verdict.outcome,
+        first_few([clipped(error, _ERROR_CHARS) for error in verdict.errors]),
+        reply.text, reply.ending, reply.reasoning, reply.reused, reply.usage, reply.bought, JUDGE,
+        row.episode or UNSET, UNSET if verdict.f1 is None else verdict.f1,
+    )  # fmt: skip
 
 
 def writing_verdicts(records: Iterable[Record], path: str | Path | None) -> Iterator[Record]:
@@ -100,5 +98,6 @@ def writing_verdicts(records: Iterable[Record], path: str | Path | None) -> Iter
         for record in records:
             check_stop()
             if file:
-                file.write(to_json({k: getattr(record, k) for k in _VERDICT_KEYS.split()}) + b"\n")
+                fields = ((key, getattr(record, key)) for key in _VERDICT_KEYS.split())
+                file.write(to_json({k: v for k, v in fields if v is not UNSET}) + b"\n")
             yield record

@@ -3,10 +3,13 @@
 from collections import defaultdict
 from collections.abc import Generator, Iterator, Sequence
 from functools import cached_property
+from itertools import product
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 from nextstate.data.dataset import Dataset
+from nextstate.data.logs.log import Log
 from nextstate.errors import NextstateError, Unanswered
 from nextstate.evaluate.one_step.records import Condition, make_record
 from nextstate.evaluate.one_step.stored import (
@@ -22,9 +25,9 @@ from nextstate.models.ledger import restore
 from nextstate.runs.journal import Journal
 from nextstate.runs.work import DryRun, Work
 from nextstate.simulators.protocol import Managed, Prediction
-from nextstate.state.transition import Query
+from nextstate.state.shapes import get_shape
+from nextstate.state.transition import Query, check_form
 from nextstate.terminal import tell
-from nextstate.worlds.registry import find_world
 
 _Key = tuple[Condition, str, int]
 
@@ -43,8 +46,12 @@ class OneStepRun(Work[_Key, Prediction, Summary]):
         sizes = {task: sum(1 for _ in dataset.keys(task)) for task in self._tasks}
         self.rows = {condition: sizes[condition.task] for condition in conditions}
         self.total = sum(self.rows.values())
-        games = sorted({game for game, _ in dataset.all_keys(self._tasks)})
-        simulator.check({name: find_world(name, dataset.given) for name in games})
+        games = sorted(set(map(itemgetter(0), dataset.all_keys(self._tasks))))
+        for shape, task in product({dataset.rows.shapes.get(g, "objects") for g in games}, sizes):
+            check_form(task, "diff", get_shape(shape).tasks)
+        simulator.check({name: dataset.world(name) for name in games})
+        if isinstance(dataset.rows, Log):
+            simulator.expect(dataset.rows)
         self.rules = {
             source: dataset.rule_book(source, games, needed=simulator.reads_rules)
             for source in dict.fromkeys(condition.rules for condition in conditions)
@@ -54,13 +61,15 @@ class OneStepRun(Work[_Key, Prediction, Summary]):
     @cached_property
     def settings(self) -> dict[str, Any]:
         dataset = self.dataset
+        keys = None if dataset.whole_log else dataset.all_keys(self._tasks)
         return {
             "simulator": self.name,
             "model": self.simulator.identity(),
             "games": dataset.games,
             "limit": dataset.limit,
             "seed": None if dataset.limit is None else dataset.seed,
-            "data": dataset.rows.digest(dataset.all_keys(self._tasks))[:16],
+            "data": dataset.rows.digest(keys)[:16],
+            **({"shapes": dict(dataset.rows.shapes)} if dataset.rows.shapes else {}),
             "conditions": sorted(map(str, self.rows)),
             "rules": {source: digest(book) for source, book in self.rules.items()},
         }

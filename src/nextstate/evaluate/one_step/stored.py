@@ -8,6 +8,7 @@ from typing import Any
 from msgspec import Struct
 
 from nextstate.data.dataset import Dataset, store_rows
+from nextstate.data.logs.log import Log
 from nextstate.data.rows import read_stored_rows, write_rows
 from nextstate.data.rule_sources import RuleBook
 from nextstate.data.store import RowStore
@@ -17,6 +18,7 @@ from nextstate.evaluate.one_step.records import Condition, Record, make_record
 from nextstate.evaluate.one_step.summary import Summary, Tally, doubts
 from nextstate.evaluate.verdicts import JUDGE
 from nextstate.files import read_json, replacing, to_json, write_bytes
+from nextstate.files.tables import read_table
 from nextstate.models.ledger import account
 from nextstate.models.notes import doubts_of, read_notes
 from nextstate.runs.folder import read_about
@@ -43,14 +45,15 @@ class RunAbout(Struct, frozen=True, omit_defaults=True):
     source_rows: int
     games: list[str]
     conditions: list[_Planned]
-    shape: str = "objects"
+    shapes: dict[str, str] = {}
+    """Of each world of a log."""
 
     @classmethod
     def of(cls, simulator: str, data: Dataset, rows: Mapping[Condition, int]) -> "RunAbout":
         """`rows` says how many each condition has."""
         planned = [_Planned(c.task, c.answer, c.rules, count) for c, count in rows.items()]
-        size, shape = len(data.rows), "objects"
-        return cls(simulator, data.name, data.official, size, data.games, planned, shape)
+        size, shapes = len(data.rows), dict(data.rows.shapes)
+        return cls(simulator, data.name, data.official, size, data.games, planned, shapes)
 
 
 class StoredRun:
@@ -67,9 +70,12 @@ class StoredRun:
         """How many answers got another verdict than the stored one, when they were last read."""
 
     @cached_property
-    def rows(self) -> RowStore:
+    def rows(self) -> RowStore | Log:
         """The rows that the run asks about."""
-        return store_rows(read_stored_rows(path := self.folder / ROWS_FILE, self.about.shape), path)
+        path = self.folder / ROWS_FILE
+        if self.about.shapes:
+            return Log(path, read_table(path), shapes=self.about.shapes)
+        return store_rows(read_stored_rows(path), path)
 
     def records(self) -> Iterator[Record]:
         """The answers so far. Those of an older release come with today's verdicts."""
@@ -156,7 +162,11 @@ def write_inputs(
     folder: Path, dataset: Dataset, tasks: Sequence[Task], rules: Mapping[str, RuleBook]
 ) -> None:
     """Leave in a new run's folder the rows and rules that it uses."""
-    if not (folder / ROWS_FILE).exists():
+    if (folder / ROWS_FILE).exists():
+        pass
+    elif log := dataset.whole_log:
+        log.write(folder / ROWS_FILE)
+    else:
         write_rows(folder / ROWS_FILE, (dataset.rows[key] for key in dataset.all_keys(tasks)))
     if not (folder / RULES_FILE).exists():
         write_bytes(folder / RULES_FILE, to_json(rules))

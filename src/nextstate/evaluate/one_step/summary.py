@@ -5,12 +5,14 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any, Self
 
-from msgspec import Struct, structs
+from msgspec import UNSET, Struct, structs
 
 from nextstate.display.result import Result
 from nextstate.display.table import Block, Cell, Table
 from nextstate.evaluate.one_step.records import Condition, Record
 from nextstate.models.base import Usage
+
+_FREE = Usage()
 
 
 class Accuracy(Struct, frozen=True):
@@ -35,7 +37,7 @@ class Baseline(Struct, frozen=True):
     """What copying the input scores on the same rows."""
 
     strict: Split
-    paper: Split
+    paper: Split | None
 
 
 class Counted(Struct, frozen=True):
@@ -59,11 +61,12 @@ class Counted(Struct, frozen=True):
 
 
 class Figures(Counted, frozen=True):
-    """One condition's result."""
+    """One condition's result. A log has no `paper` verdict; one of text has a mean `word_f1`."""
 
     strict: Split
-    paper: Split
+    paper: Split | None
     copy: Baseline
+    word_f1: dict[str, float | None] | None = None
 
 
 class Summary(Result, frozen=True):
@@ -100,7 +103,10 @@ class Summary(Result, frozen=True):
         rows = [_line(f, kind) for f in self.conditions for kind in ("dynamic", "static")]
         title = f"{self.conditions[0].simulator} on {self.data}"
         caption = "Shares of rows. Something changes in a dynamic row; copy predicts no change."
-        header = "condition", "rows", "n", "strict", "copy", "paper", "copy"
+        header = ["condition", "rows", "n", "strict", "copy"]
+        header += ["paper", "copy"] * any(each.paper for each in self.conditions)
+        header += ["word F1"] * any(each.word_f1 for each in self.conditions)
+        rows = [[*row, None][: len(header)] for row in rows]
         yield Table("run", title, caption, header, rows, 2)
         for each in self.conditions:
             apart = [f"{n:,} {words}" for k, words in _APART.items() if (n := getattr(each, k))]
@@ -137,7 +143,10 @@ class StudySummary(Summary, frozen=True):
 def _line(figures: Figures, kind: str) -> list[Cell]:
     line: list[Cell] = [figures.condition, kind, getattr(figures.strict, kind).n]
     for own, copy in (figures.strict, figures.copy.strict), (figures.paper, figures.copy.paper):
-        if (found := getattr(own, kind)).n:
+        if own is None:
+            f1 = (figures.word_f1 or {}).get(kind)
+            line.append(None if f1 is None else f"{f1:.3f}")
+        elif (found := getattr(own, kind)).n:
             line += (
                 f"{found.correct:,} = {found.accuracy:.1%}",
                 f"{getattr(copy, kind).accuracy:.1%}",
@@ -186,6 +195,7 @@ class Tally:
     def __init__(self, records: Iterable[Record] = ()) -> None:
         self._counts: dict[Condition, Counter[_Cell]] = defaultdict(Counter)
         self._usage: dict[Condition, Usage] = defaultdict(Usage)
+        self._f1: dict[tuple[Condition, bool], list[float]] = defaultdict(lambda: [0, 0.0])
         self.reused = 0
         self.reused_since: str | None = None
         for record in records:
@@ -196,7 +206,11 @@ class Tally:
         cell = _Cell(record.game, record.dynamic, record.outcome, record.paper, record.copy_paper)
         condition = record.condition
         self._counts[condition][cell] += 1
-        self._usage[condition] += record.usage
+        if record.usage != _FREE:
+            self._usage[condition] += record.usage
+        if record.f1 is not UNSET:
+            sums = self._f1[condition, record.dynamic]
+            sums[:] = sums[0] + 1, sums[1] + record.f1
         self.reused += record.reused
         if record.bought:
             self.reused_since = min(record.bought, self.reused_since or record.bought)
@@ -227,15 +241,20 @@ class Tally:
             return Split(_accuracy(cells, True, right), _accuracy(cells, False, right))
 
         apart: Any = {k: sum(n for c, n in cells.items() if c.outcome == k) for k in _APART}
+        papers = not cells or any(cell.paper is not None for cell in cells)
+        sums = {k: self._f1[condition, k == "dynamic"] for k in ("dynamic", "static")}
+        f1 = {kind: total / count if count else None for kind, (count, total) in sums.items()}
         return Figures(
             simulator=simulator,
             **structs.asdict(condition),
             rows=rows,
             failed=rows - cells.total(),
             strict=split(lambda cell: cell.outcome == "right"),
-            paper=split(lambda cell: cell.paper),
+            paper=split(lambda cell: cell.paper) if papers else None,
+            word_f1=f1 if any(count for count, _ in sums.values()) else None,
             copy=Baseline(
-                split(lambda cell: not cell.dynamic), split(lambda cell: cell.copy_paper)
+                split(lambda cell: not cell.dynamic),
+                split(lambda cell: cell.copy_paper) if papers else None,
             ),
             **apart,
             usage=self._usage[condition] + rest,

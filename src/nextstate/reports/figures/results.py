@@ -177,8 +177,8 @@ def _result(
     )
 
 
-def _accuracy(split: Split) -> RatesByKind:
-    dynamic, static = split.dynamic.by_game, split.static.by_game
+def _accuracy(split: Split | None) -> RatesByKind:
+    dynamic, static = (split.dynamic.by_game, split.static.by_game) if split else ({}, {})
     pairs = ((dynamic.get(game, (0, 0)), static.get(game, (0, 0))) for game in dynamic | static)
     pooled = [(one[0] + other[0], one[1] + other[1]) for one, other in pairs]
     return RatesByKind(*map(across_games, (dynamic.values(), static.values(), pooled)))

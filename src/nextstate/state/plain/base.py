@@ -2,7 +2,6 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Hashable
 from typing import Any, ClassVar
 
 import msgspec
@@ -45,7 +44,7 @@ class Plain(Shape[Step]):
         """A JSON value as a state. Raises `ValueError` if it is none of this shape."""
 
     @abstractmethod
-    def canonical(self, value: Any) -> Hashable:
+    def canonical(self, value: Any) -> bytes:
         """Equal for values that differ only in spelling, or in an order that does not count."""
 
     def state_schema(self, value: Any) -> dict[str, Any]:
@@ -122,6 +121,10 @@ class Plain(Shape[Step]):
     def settled(self, query: Query, predicted: Step) -> Step:
         if query.task == "score":
             return Step(query.after, *_earned(predicted.reward, predicted.done))
+        if predicted.state is query.state:
+            _earned(predicted.reward, predicted.done)
+            if type(predicted.reward) in (int, float) and type(predicted.done) is bool:
+                return predicted
         return self.copied(predicted)
 
     def continued(self, before: Step, predicted: Step, written: bool) -> Step:

@@ -1,8 +1,7 @@
 """A state as any JSON value."""
 
 import re
-from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import Any, ClassVar
 
@@ -18,8 +17,9 @@ from nextstate.state.schemas import listing
 from nextstate.state.values import Object, Step
 
 _ID = re.compile(r"(?<=/)(?:[0-9]++|-|[^/]*?[0-9]{3}[^/]*+)(?=/|\Z)")
+_NUMBER = re.compile(rb"(?<=[:,\[])-?[0-9]++(?:\.[0-9]++)?(?:e-?[0-9]++)?|\A-?[0-9][-.0-9e]*+")
 _MOST_PAIRS = 10_000
-"""Where two lists differ in more items than this many pairs, none is matched with a similar one."""
+"""Where two lists differ in more items than this many pairs, they are sorted and compared in turn."""
 
 
 class Documents(Plain):
@@ -42,14 +42,8 @@ class Documents(Plain):
     def checked(self, value: Any) -> Any:
         return value
 
-    def canonical(self, value: Any, unordered: bool = False) -> Hashable:
-        if isinstance(value, dict):
-            return frozenset((k, self.canonical(v, k in self.unordered)) for k, v in value.items())
-        if isinstance(value, list):
-            items = map(self.canonical, value)
-            return (None, frozenset(Counter(items).items())) if unordered else ("", *items)
-        scalar: Hashable = (value,) if isinstance(value, bool) else value
-        return scalar
+    def canonical(self, value: Any) -> bytes:
+        return encode_sorted(self._in_order(value, encode_sorted) if self.unordered else value)
 
     def state_schema(self, value: Any) -> dict[str, Any]:
         kind = "object" if isinstance(value, dict) else "array"
@@ -63,6 +57,14 @@ class Documents(Plain):
         if not isinstance(value, dict):
             return [_spaced(value)]
         return [f"{key}: {_spaced(part)}" for key, part in value.items()]
+
+    def _in_order(self, value: Any, by: Callable[[Any], bytes], unordered: bool = False) -> Any:
+        if type(value) is dict:
+            return {k: self._in_order(v, by, k in self.unordered) for k, v in value.items()}
+        if type(value) is list:
+            items = [self._in_order(item, by) for item in value]
+            return sorted(items, key=by) if unordered else items
+        return value
 
     def _walk(self, path: str, true: Any, got: Any, unordered: bool) -> Iterator[Difference]:
         if type(true) is dict and type(got) is dict:
@@ -96,14 +98,12 @@ class Documents(Plain):
         self, true: list[Any], got: list[Any]
     ) -> tuple[list[tuple[int, int]], list[int], list[int]]:
         """Items that are not spelt alike, by index: pairs that agree or are similar, and others."""
-        missing, extra = _unmatched(true, got, encode_sorted)
-        if len(missing) * len(extra) > _MOST_PAIRS:
-            missing, extra = _unmatched(true, got, self.canonical)
+        missing, extra = _unmatched(true, got)
         if len(missing) * len(extra) > _MOST_PAIRS:
             if len(missing) != len(extra):
                 return [], missing, extra
-            missing.sort(key=lambda index: _rounded(true[index]))
-            extra.sort(key=lambda index: _rounded(got[index]))
+            missing.sort(key=lambda index: _rounded(self._in_order(true[index], _rounded)))
+            extra.sort(key=lambda index: _rounded(self._in_order(got[index], _rounded)))
             return list(zip(missing, extra, strict=True)), [], []
         distances = sorted(
             (len(self.compare(true[one], got[other])), one, other)
@@ -120,13 +120,13 @@ class Documents(Plain):
         return sorted(pairs), missing, extra
 
 
-def _unmatched(true: list[Any], got: list[Any], key: Any) -> tuple[list[int], list[int]]:
-    waiting: dict[Hashable, list[int]] = {}
+def _unmatched(true: list[Any], got: list[Any]) -> tuple[list[int], list[int]]:
+    waiting: dict[bytes, list[int]] = {}
     for index, item in enumerate(got):
-        waiting.setdefault(key(item), []).append(index)
+        waiting.setdefault(encode_sorted(item), []).append(index)
     missing = []
     for index, item in enumerate(true):
-        if equals := waiting.get(key(item)):
+        if equals := waiting.get(encode_sorted(item)):
             equals.pop()
         else:
             missing.append(index)
@@ -134,8 +134,9 @@ def _unmatched(true: list[Any], got: list[Any], key: Any) -> tuple[list[int], li
 
 
 def _rounded(value: Any) -> bytes:
-    rough = msgspec.json.Decoder(float_hook=lambda text: float(f"{float(text):.3g}"))
-    return encode_sorted(rough.decode(encode(value)))
+    """Sorts items alike if their numbers agree, unless those lie just where the rounding turns."""
+    text = encode_sorted(value)
+    return _NUMBER.sub(lambda found: b"%.3e" % float(found[0]), text) + text
 
 
 def _difference(path: str, expected: Any, got: Any) -> Difference:

@@ -1,12 +1,13 @@
 """A state as a set of facts, such as `on(b1, b2)`."""
 
 import re
-from collections.abc import Collection, Hashable
+from collections.abc import Collection
 from typing import Any, ClassVar
 
 from nextstate.state.differences import Difference
 from nextstate.state.plain import things
 from nextstate.state.plain.base import Plain
+from nextstate.state.plain.json_values import encode
 from nextstate.state.schemas import TEXT, listing
 from nextstate.state.values import Object, Step
 
@@ -62,8 +63,8 @@ class FactSets(Plain):
     def checked(self, value: Any) -> Any:
         return _facts(value, "a state of facts")
 
-    def canonical(self, value: Any) -> Hashable:
-        return frozenset(map(spelt, value))
+    def canonical(self, value: Any) -> bytes:
+        return encode(sorted(set(map(spelt, value))))
 
     def state_schema(self, value: Any) -> dict[str, Any]:
         return listing(TEXT)

@@ -1,7 +1,6 @@
 """A state as the episode so far: `[{"observation"}, {"action", "observation"}, ...]`."""
 
 from collections import Counter
-from collections.abc import Hashable
 from typing import Any
 
 from nextstate.state.differences import Difference
@@ -46,6 +45,9 @@ class Transcripts(Plain):
         same = true == other or true.split() == other.split()
         return [] if same else [Difference("reply", "reply", None, "", true, other)]
 
+    def overlap(self, expected: Step, got: Step | None) -> float:
+        return word_f1(last_reply(expected.state), last_reply(got.state)) if got else 0.0
+
     def diff(self, before: Any, after: Any) -> dict[str, Any]:
         raise NotImplementedError("A reply has no diff.")
 
@@ -60,8 +62,8 @@ class Transcripts(Plain):
             raise ValueError(f"a state of text must be the reply, not {value!r:.60}")
         return value
 
-    def canonical(self, value: Any) -> Hashable:
-        return tuple((encode_sorted(t.get("action")), *t["observation"].split()) for t in value)
+    def canonical(self, value: Any) -> bytes:
+        return encode_sorted([(turn.get("action"), turn["observation"].split()) for turn in value])
 
     def keys(self, query: Query) -> Keys:
         return Keys(())

@@ -23,6 +23,8 @@ from nextstate.models.remote.faults import Fault
 from nextstate.models.remote.replies import UnknownFinish
 from nextstate.runs.folder import open_folder
 from nextstate.runs.journal import Journal
+from nextstate.state.shapes import get_shape
+from nextstate.state.transition import check_form
 from nextstate.terminal import tell
 
 
@@ -80,6 +82,7 @@ class ForeignAnswers:
             "answers": digest([self._identity(answer, len(rows) > 1) for answer in self._answers]),
             "data": self._dataset.rows.digest(keys)[:16],
             "conditions": list(map(str, rows)),
+            **({"shapes": dict(shapes)} if (shapes := self._dataset.rows.shapes) else {}),
         }
         answered = self._dataset.only(keys)
         with open_folder(folder, KIND, settings, RunAbout.of(self.simulator, answered, rows)):
@@ -105,6 +108,8 @@ class ForeignAnswers:
             try:
                 line = given if isinstance(given, Line) else msgspec.convert(given, Line)
                 key, condition = placer.place(line)
+                shape = get_shape(dataset.rows.shapes.get(key[0], "objects"))
+                check_form(condition.task, condition.answer, shape.tasks)
                 if key in wanted(condition.task):
                     yield _Entry(number, key, condition, read_line(line))
                 elif dataset.rows.get(*key) is None:

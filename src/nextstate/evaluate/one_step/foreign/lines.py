@@ -28,6 +28,7 @@ class Line(Struct):
     """Users' files hold anything under these keys, so most are checked only where they are used."""
 
     game: str | None = None
+    world: Any = None
     state_id: int | float | str | None = None
     custom_id: Any = None
     task: Any = None
@@ -48,6 +49,8 @@ class Line(Struct):
     reasoning: Any = None
 
     def __post_init__(self) -> None:
+        if self.game is None and isinstance(self.world, str):
+            self.game = self.world
         if self.custom_id is None and (self.game is None or self.state_id is None):
             raise ValueError("the answer needs `game` and `state_id`, or a batch's `custom_id`")
 

@@ -13,7 +13,16 @@ from nextstate.models.base import Ending, Reply
 from nextstate.models.remote.faults import Fault, from_body
 from nextstate.models.remote.replies import read_reply
 
-_ANSWER_KEYS = {"game_state", "modified", "removed", "gameOver", "gameWon"}
+_ANSWER_KEYS = {
+    "game_state",
+    "modified",
+    "removed",
+    "gameOver",
+    "gameWon",
+    "add",
+    "remove",
+    "patch",
+}
 _FAILED = re.compile("err|fail|cancel|expire|time|limit|quota|overload|unavail", re.IGNORECASE)
 _PRINTED = re.compile(r"(ChatCompletion|Completion|Message|Response)\(id=")
 _SAVED_WHOLE = re.compile(r'"(choices|stop_reason|output)"\s*:')
@@ -131,7 +140,8 @@ def _read(value: Any, finish: str | None) -> Said:
 
 
 def _is_answer(value: dict[str, Any]) -> bool:
-    return bool(value.keys() & _ANSWER_KEYS) or value.keys() == {"score"}
+    keys = value.keys()
+    return bool(keys & _ANSWER_KEYS) or keys <= {"score", "state", "reward", "done"}
 
 
 def _read_text(text: str, finish: str | None) -> Said:

@@ -1,0 +1,1 @@
+"""Logs of steps: from files as users keep them to rows."""

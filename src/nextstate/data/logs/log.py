@@ -1,0 +1,250 @@
+"""A log's rows, parked in a temporary file, so that any number can be sampled and found."""
+
+import hashlib
+import shutil
+import weakref
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from itertools import compress, count
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import Any
+
+import msgspec
+
+from nextstate.data.logs.columns import AS_IT_IS, Layout
+from nextstate.data.logs.reading import Records, read_entries
+from nextstate.data.logs.sheet import RowFault, Sheet
+from nextstate.data.store import RowKey
+from nextstate.errors import NextstateError
+from nextstate.files import bad_json, replacing
+from nextstate.parallel import rare_collection
+from nextstate.state.actions import action_text
+from nextstate.state.plain.entries import Entry, entry_of, row_of
+from nextstate.state.plain.json_values import check_levels, encode, encode_sorted
+from nextstate.state.shapes import get_shape, shape_name
+from nextstate.state.transition import Row
+from nextstate.state.values import Task
+from nextstate.terminal import tell
+
+MAX_WORLDS = 10_000
+
+_decode = msgspec.json.Decoder(Entry).decode
+
+
+class Log:
+    """Rows by world and id, as in a `RowStore`. `shapes` has each world's.
+
+    A log of a run's own is given its `shapes`. Nothing is said of it, or of a `lax` one, which
+    also passes over any of the layout's columns that it lacks.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        records: Records,
+        layout: Layout = AS_IT_IS,
+        shapes: dict[str, str] | None = None,
+        *,
+        lax: bool = False,
+    ) -> None:
+        self.path, self.layout = path, layout
+        self.sheets: dict[str, Sheet] = {}
+        self._recent: tuple[Sheet, int, Row] | None = None
+        quiet = lax or shapes is not None
+        try:
+            self._file = TemporaryFile(buffering=2**16)  # noqa: SIM115
+            weakref.finalize(self, self._file.close)
+            with rare_collection():
+                self._park(read_entries(path, records, layout.columns, lax=lax, quiet=quiet))
+        except OSError as error:
+            raise NextstateError(
+                f"Cannot keep the rows in the temporary folder: {error}."
+            ) from None
+        for name, sheet in self.sheets.items():
+            try:
+                shape = (shapes or {}).get(name) or self._shape(sheet)
+                sheet.link(shape, lambda position, sheet=sheet: self._entry(sheet, position))  # type: ignore[misc]
+            except RowFault as fault:
+                raise bad_json(path, sheet.lines[fault.position], fault) from None
+        self.shapes = {name: self.sheets[name].shape for name in self.games()}
+        for note in () if quiet else self._notes():
+            tell(note)
+
+    def __len__(self) -> int:
+        return sum(sheet.judged.count(1) for sheet in self.sheets.values())
+
+    def games(self) -> list[str]:
+        """The worlds that have rows, in alphabetical order."""
+        return sorted(name for name, sheet in self.sheets.items() if 1 in sheet.judged)
+
+    def ids(self, game: str) -> Iterator[int]:
+        """A world's ids. A row that only ends an episode has one too, but is not among them."""
+        sheet = self.sheets[game]
+        return compress(sheet.ids or count(), sheet.judged)
+
+    def index(self, game: str, task: Task) -> Iterator[tuple[int, bool]]:
+        """A world's ids, each with whether it is dynamic."""
+        return ((number, self[game, number].dynamic(task)) for number in self.ids(game))
+
+    def paths(self, game: str) -> Iterator[list[int]]:
+        """The ids of each episode in order, or of its parts if its steps don't all join up."""
+        sheet = self.sheets[game]
+        numbers = list(sheet.ids)
+        return ([numbers[at] for at in path] if numbers else path for path in sheet.paths())
+
+    def line(self, game: str, state_id: int) -> int:
+        """Where a row is in the file."""
+        sheet = self.sheets[game]
+        return sheet.lines[sheet.ids.get(state_id, state_id)]
+
+    def get(self, game: str, state_id: int) -> Row | None:
+        """A row, if it is there."""
+        if (sheet := self.sheets.get(game)) is None:
+            return None
+        position = sheet.ids.get(state_id, -1) if sheet.ids else state_id
+        if (recent := self._recent) and recent[1] == position and recent[0] is sheet:
+            return recent[2]
+        if not (0 <= position < len(sheet.judged) and sheet.judged[position]):
+            return None
+        entry = self._entry(sheet, position)
+        entry.shape, entry.state_id = sheet.shape, state_id
+        entry.episode = entry.episode or sheet.label(position)
+        if sheet.shape == "text":
+            self._recall(sheet, position, entry)
+        elif entry.next_state is None:
+            following = self._entry(sheet, sheet.after[position])
+            entry.next_state = following.state
+            entry.next_observation = entry.next_observation or following.observation
+        if not (type(entry.observation or "") is type(entry.next_observation or "") is str):
+            entry.observation, entry.next_observation = map(
+                _text, (entry.observation, entry.next_observation)
+            )
+        if entry.task is None and sheet.before[position] >= 0 and sheet.has_tasks:
+            entry.task = self._task(sheet, position)
+        row = row_of(entry)
+        self._recent = sheet, position, row
+        return row
+
+    def __getitem__(self, key: RowKey) -> Row:
+        row = self.get(*key)
+        if row is None:
+            raise KeyError(key)
+        return row
+
+    def __iter__(self) -> Iterator[Row]:
+        return (self[game, number] for game in self.games() for number in self.ids(game))
+
+    def digest(self, keys: Iterable[RowKey] | None = None) -> str:
+        """A hash of some rows' content, or of the whole log, however it was saved."""
+        if keys is None:
+            return self._whole_digest
+        rows = (msgspec.structs.replace(self[key], episode="") for key in keys)
+        hashes = (hashlib.sha256(encode_sorted(entry_of(row))).digest() for row in rows)
+        return f"{sum(map(int.from_bytes, hashes)) % 2**256:064x}"
+
+    def write(self, path: Path) -> None:
+        """The whole log, under our keys."""
+        with replacing(path) as file:
+            self._file.seek(0)
+            shutil.copyfileobj(self._file, file, 2**20)
+
+    @cached_property
+    def _whole_digest(self) -> str:
+        file: Any = self._file
+        file.seek(0)
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+    def _park(self, entries: Iterable[tuple[int, Any, Entry]]) -> None:
+        offset, write, sheets = 0, self._file.write, self.sheets
+        for line, _, entry in entries:
+            try:
+                text = encode(entry)
+                check_levels(text, spare=1)
+                if (sheet := sheets.get(entry.world)) is None:
+                    if len(sheets) == MAX_WORLDS:
+                        raise ValueError(f"a log may have at most {MAX_WORLDS:,} worlds")
+                    sheet = sheets[entry.world] = Sheet()
+                if entry.history is not None:
+                    get_shape("text").checked(entry.history)  # type: ignore[attr-defined]
+                sheet.add(entry, line, offset)
+            except (ValueError, OverflowError, RecursionError) as error:
+                raise bad_json(self.path, line, error) from None
+            offset += write(text + b"\n")
+        self._file.flush()
+
+    def _shape(self, sheet: Sheet) -> str:
+        guess, wanted = sheet.guess(), self.layout.shape
+        shape = shape_name(wanted or guess, self.layout.unordered)
+        if shape == "facts" and not sheet.lists_of_text():
+            for position in range(len(sheet.offsets)):
+                entry = self._entry(sheet, position)
+                for state in (s for s in (entry.state, entry.next_state) if s is not None):
+                    if not (isinstance(state, list) and all(isinstance(s, str) for s in state)):
+                        raise RowFault(position, f"facts are a list of strings, not {state!r:.60}")
+        first = self._entry(sheet, 0)
+        if shape != "text" and guess == "text":
+            raise RowFault(0, f"the shape {shape} needs `state`: give --columns state=NAME")
+        if shape == "text" and first.observation is first.next_observation is None:
+            raise RowFault(0, "the shape text needs `observation` or `next_observation`")
+        if shape == "text" and not wanted and not isinstance(first.observation or "", str):
+            raise RowFault(
+                0,
+                "`observation` is not text. If it is the state, give --columns state=observation"
+                f"{',next_state=next_observation' * (first.next_observation is not None)}. To "
+                "judge it as text, give --shape text",
+            )
+        return shape
+
+    def _entry(self, sheet: Sheet, position: int) -> Entry:
+        self._file.seek(sheet.offsets[position])
+        entry: Entry = _decode(self._file.readline())
+        return entry
+
+    def _known(self, sheet: Sheet, position: int) -> Row | None:
+        recent = self._recent
+        return recent[2] if recent and recent[0] is sheet and recent[1] == position else None
+
+    def _task(self, sheet: Sheet, position: int) -> str | None:
+        """A task that is written once holds for the rest of its episode."""
+        while (position := sheet.before[position]) >= 0:
+            if row := self._known(sheet, position):
+                return str(row.before.task_text)
+            if task := self._entry(sheet, position).task:
+                return str(task)
+        return None
+
+    def _recall(self, sheet: Sheet, position: int, entry: Entry) -> None:
+        """Give a row of text its reply, and the episode so far."""
+        if entry.next_observation is None:
+            entry.next_observation = self._entry(sheet, sheet.after[position]).observation
+        if entry.history:
+            return
+        entries, known = [entry], None
+        while (position := sheet.before[position]) >= 0:
+            if known := self._known(sheet, position):
+                break
+            entries.append(self._entry(sheet, position))
+        turns = [*known.after.state] if known else [{"observation": ""}]
+        for each in reversed(entries):
+            if each.observation is not None:
+                turns[-1] = turns[-1] | {"observation": _text(each.observation)}
+            turns.append({"action": each.action, "observation": _text(each.next_observation)})
+        entry.history = turns[:-1]
+        entry.observation = turns[-2]["observation"]
+
+    def _notes(self) -> Iterator[str]:
+        sheets = self.sheets.values()
+        if broken := sorted(sheet.lines[at] for sheet in sheets for at in sheet.broken):
+            more = f", nor do {len(broken) - 1:,} other rows" * (len(broken) > 1)
+            yield (
+                f"Warning: {self.path}, line {broken[0]}: the row does not begin where the step "
+                f"before it in its episode ended{more}. A step may be missing, or the state may "
+                "not be the `next_state` of that step. Each row is judged as it stands."
+            )
+        if last := sum(sheet.judged.count(0) for sheet in sheets):
+            yield f"Note: rows of {self.path} that no state follows are not judged: {last:,}."
+
+
+def _text(value: Any) -> str:
+    return "" if value is None else action_text(value)

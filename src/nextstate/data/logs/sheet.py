@@ -1,0 +1,220 @@
+"""One world's rows of a log, in a few bytes each: where they lie, and how they join up."""
+
+import math
+from array import array
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby, pairwise
+from typing import Any
+
+from nextstate.state.plain.entries import Entry
+from nextstate.state.plain.facts import look_like_facts
+from nextstate.state.shapes import get_shape
+from nextstate.state.values import Step
+
+ACTION, STATE, NEXT_STATE, SEEN, REPLY, DONE, NEW_TASK, JOINS = (1 << bit for bit in range(8))
+"""What a row has. `JOINS` says that it begins just as the world's row before it ended."""
+
+_FACTS_HELD = 50_000
+
+
+class RowFault(ValueError):
+    """What is wrong with the row at a position."""
+
+    def __init__(self, position: int, cause: str) -> None:
+        super().__init__(cause)
+        self.position = position
+
+
+class Sheet:
+    """Rows go by their position in the world. `before` and `after` link those of an episode.
+
+    An episode is an index of `names`, or else the complement of its first row's position.
+    `broken` holds the rows that don't begin where the step before them ended.
+    """
+
+    def __init__(self) -> None:
+        self.offsets, self.lines = array("q"), array("q")
+        self.episodes, self.before, self.after = array("i"), array("i"), array("i")
+        self.flags, self.judged = bytearray(), bytearray()
+        self.names: list[str] = []
+        self.ids: dict[int, int] = {}
+        """The position of each `state_id`, where rows bring their own."""
+        self.broken: list[int] = []
+        self.stated_shape: str | None = None
+        self.shape = ""
+        self.has_tasks = False
+        self._steps = array("d")
+        self._numbers: dict[str, int] = {}
+        self._last = Entry()
+        self._tidy = self._facts = True
+        self._items: set[Any] = set()
+
+    def add(self, entry: Entry, line: int, offset: int) -> None:
+        """Note the next row."""
+        last, self._last = self._last, entry
+        state, following = entry.state, entry.next_state
+        if state is None:
+            flags = JOINS * (entry.observation == last.next_observation)
+        else:
+            flags = STATE | JOINS if state == last.next_state else STATE
+        if self._facts:
+            self._note_items(following, None if flags & JOINS else state)
+        self.flags.append(
+            flags
+            | (entry.action is not None)
+            | (following is not None and NEXT_STATE)
+            | (entry.observation is not None and SEEN)
+            | (entry.next_observation is not None and REPLY)
+            | (entry.done is True and DONE)
+            | (entry.task is not None and entry.task != last.task and NEW_TASK)
+        )
+        step = math.nan if entry.step is None else entry.step
+        if entry.episode is None:
+            number = -1
+            self._tidy &= not self.names or last.episode is None
+        elif entry.episode == last.episode:
+            number = self.episodes[-1]
+            if step <= self._steps[-1]:
+                self._tidy = False
+        elif (number := self._numbers.setdefault(entry.episode, len(self.names))) < len(self.names):
+            self._tidy = False
+        else:
+            self.names.append(entry.episode)
+        if entry.log_format is not None:
+            self._note_ours(entry)
+        self.episodes.append(number)
+        self._steps.append(step)
+        self.offsets.append(offset)
+        self.lines.append(line)
+
+    def guess(self) -> str:
+        """The shape, by all the states."""
+        if self.stated_shape:
+            return self.stated_shape
+        if not any(flags & (STATE | NEXT_STATE) for flags in set(self.flags)):
+            return "text"
+        return "facts" if self.lists_of_text() and look_like_facts(self._items) else "json"
+
+    def lists_of_text(self) -> bool:
+        """Whether the states could be sets of facts."""
+        return self._facts and all(type(item) is str for item in self._items)
+
+    def link(self, shape: str, entry: Callable[[int], Entry]) -> None:
+        """Once all rows are there, join each to its neighbours, and see which can be judged."""
+        self.shape, size, text = shape, len(self.flags), shape == "text"
+        flags, episodes, steps = self.flags, self.episodes, self._steps
+        self._numbers.clear()
+        self.has_tasks = any(own & NEW_TASK for own in set(flags))
+        self.before, self.after = array("i", [-1]) * size, array("i", [-1]) * size
+        given, outcome = (SEEN, REPLY) if text else (STATE, NEXT_STATE)
+        order = range(size) if self._tidy else self._in_order(text)
+        counts = any(steps[b] - steps[a] == 1 for a, b in pairwise(order))
+        previous = -1
+        for b in order:
+            a, previous, own = previous, b, episodes[b]
+            if own < 0:
+                episodes[b] = ~b
+            if a < 0 or (episodes[a] >= 0 if own < 0 else episodes[a] != own):
+                continue
+            was, now, gap = flags[a], flags[b], steps[b] - steps[a]
+            over = gap <= 0 or now & NEW_TASK or not was & ACTION or (was & DONE and now & ACTION)
+            if own < 0 and over:
+                continue
+            joins = (now & JOINS and b == a + 1) or self._agree(a, b, entry)
+            if own < 0:
+                if not joins:
+                    continue
+                episodes[b] = episodes[a]
+            if not was & ACTION:
+                raise RowFault(a, "the row has no `action`, and is not the last of its episode")
+            skips = counts and gap > 1 and not (was & outcome and now & given)
+            if (skips or not joins) and not self.ids:  # Rows with ids may be a sample.
+                self.broken.append(b)
+            if not skips and (joins or (text and not self.ids)):
+                self.after[a], self.before[b] = b, a
+        self.judged = flags.translate(bytes(_complete(n, outcome) for n in range(256)))
+        self._fill_in(given, outcome)
+
+    def label(self, position: int) -> str:
+        """The name of a row's episode."""
+        number = self.episodes[position]
+        return self.names[number] if number >= 0 else f"from row {~number}"
+
+    def paths(self) -> Iterator[list[int]]:
+        """The runs of rows in which each begins where the one before it ended."""
+        for position, earlier in enumerate(self.before):
+            path = []
+            while earlier < 0 <= position and self.judged[position]:
+                path.append(position)
+                position = self.after[position]
+            if path:
+                yield path
+
+    def _fill_in(self, given: int, outcome: int) -> None:
+        flags = self.flags
+        for lacking in {n for n in set(flags) if not n & STATE} if given == STATE else ():
+            raise RowFault(flags.index(lacking), "the row has no `state`, though others have one")
+        for position in (at for at, whole in enumerate(self.judged) if not whole):
+            own, following = flags[position], self.after[position]
+            if not own & ACTION and own & outcome:
+                raise RowFault(position, "the row has no `action`")
+            if following >= 0 and not flags[following] & given:
+                raise RowFault(position, "the row has no `next_observation`")
+            self.judged[position] = following >= 0
+
+    def _in_order(self, text: bool) -> Sequence[int]:
+        """By episode and step. Rows without an episode, or whose steps repeat, stay in place."""
+        order, steps = array("i"), self._steps
+        by_episode = sorted(range(len(steps)), key=self.episodes.__getitem__)
+        for number, group in groupby(by_episode, self.episodes.__getitem__):
+            rows = list(group)
+            if number >= 0 and not any(math.isnan(steps[row]) for row in rows):
+                step, count = Counter(steps[row] for row in rows).most_common(1)[0]
+                if count == 1:
+                    rows.sort(key=steps.__getitem__)
+                elif text or not all(self.flags[row] & NEXT_STATE for row in rows):
+                    first, second, *_ = (row for row in rows if steps[row] == step)
+                    name = f"step {step:g} of the episode {self.names[number]!r:.80}"
+                    raise RowFault(second, f"{name} is also on line {self.lines[first]}")
+            order.extend(rows)
+        return order
+
+    def _agree(self, a: int, b: int, entry: Callable[[int], Entry]) -> bool:
+        """Whether one row may begin where another ended."""
+        was, now = self.flags[a], self.flags[b]
+        if was & NEXT_STATE and now & STATE:
+            compare = get_shape("json" if self.shape == "text" else self.shape).differences
+            return not compare("action", Step(entry(a).next_state), Step(entry(b).state))
+        if self.shape == "text" and was & REPLY and now & SEEN:
+            return str(entry(a).next_observation).split() == str(entry(b).observation).split()
+        return True
+
+    def _note_items(self, *states: Any) -> None:
+        for state in states:
+            if type(state) is list:
+                try:
+                    self._items.update(state)
+                except TypeError:
+                    self._facts = False
+            elif state is not None:
+                self._facts = False
+        if len(self._items) > _FACTS_HELD:
+            self._facts = self.lists_of_text()
+            self._items = set(sorted(self._items)[::10] if self._facts else ())
+
+    def _note_ours(self, entry: Entry) -> None:
+        position = len(self.offsets)
+        if isinstance(entry.shape, str):
+            if self.stated_shape not in (None, entry.shape):
+                raise ValueError(f"the shape is {entry.shape}, and was {self.stated_shape} before")
+            self.stated_shape = entry.shape
+        if entry.state_id is not None:
+            if type(entry.state_id) is not int or len(self.ids) != position:
+                raise ValueError("`state_id` must be a whole number in every row, or in none")
+            if (first := self.ids.setdefault(entry.state_id, position)) != position:
+                raise ValueError(f"row {entry.state_id} is also on line {self.lines[first]}")
+
+
+def _complete(flags: int, outcome: int) -> bool:
+    return bool(flags & ACTION and flags & outcome)

@@ -1,0 +1,84 @@
+"""What `--data` names, told by its first record to be a log or rows of objects."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from nextstate.data.download import official_folder
+from nextstate.data.logs.columns import AS_IT_IS, Layout
+from nextstate.data.logs.log import Log
+from nextstate.data.logs.reading import is_log
+from nextstate.data.rows import read_wire_rows, rows_in_memory
+from nextstate.errors import NextstateError
+from nextstate.files.tables import read_table
+from nextstate.state.transition import Row
+
+Data = str | Path | Iterable[Row | dict[str, Any]]
+"""The value of `--data`, or rows in memory."""
+
+_TEST_SPLITS = ("data/test.zip", "data/test.jsonl", "test.zip", "test.jsonl")
+
+
+class Source:
+    """A file, or rows in memory. If it is a `log`, that has been read; else `rows` reads it.
+
+    `folder` is the one that was named, if one was. `in_memory` are the `Row`s that were given.
+    """
+
+    def __init__(self, data: Data, layout: Layout = AS_IT_IS, *, lax: bool = False) -> None:
+        self.in_memory: list[Row] = []
+        self.log: Log | None = None
+        self._is_file = isinstance(data, str | Path)
+        records: Iterator[tuple[int, Any]]
+        if isinstance(data, str | Path):
+            self.path, self.folder = locate(data)
+            records = read_table(self.path)
+        else:
+            self.path, self.folder = Path("rows"), None
+            items = data.to_dict("records") if hasattr(data, "itertuples") else data  # type: ignore[attr-defined]
+            records = enumerate(items, 1)
+        first = next(records, None)
+        self._first = first and first[1]
+        self._records: Iterator[tuple[int, Any]] = chain([first] if first else [], records)
+        if getattr(self._first, "shape", "objects") != "objects" and isinstance(self._first, Row):
+            self.in_memory = [row for _, row in rows_in_memory(row for _, row in self._records)]
+            lines = enumerate(map(Row.to_json, self.in_memory), 1)
+            self.log = Log(self.path, lines, layout, lax=lax)
+        elif (self._is_file or isinstance(self._first, dict)) and is_log(self._first):
+            self.log = Log(self.path, self._records, layout, lax=lax)
+        elif first:
+            layout.refuse_for(self.path)
+        if self.log is not None and not len(self.log):
+            raise NextstateError(
+                f"{self.path} holds no step to judge. A row needs an `action`, and a `next_state` "
+                "or a later row of its episode. A chat needs a tool call and its reply."
+            )
+
+    def rows(self) -> Iterator[tuple[int, bool, Row]]:
+        """Rows of objects, each after its line and whether it is of the official layout."""
+        if not self._is_file:
+            numbered = list(rows_in_memory(item for _, item in self._records))
+            self.in_memory = [row for _, row in numbered]
+            return ((number, False, row) for number, row in numbered)
+        texts = self._records if isinstance(self._first, str | None) else None
+        return (
+            (line, not wire.variant and wire.history is None, row)
+            for line, wire, row in read_wire_rows(self.path, texts)
+        )
+
+
+def locate(data: str | Path) -> tuple[Path, Path | None]:
+    """The file of rows that a source names, and its folder in the authors' layout if it has one."""
+    path = official_folder() if data == "official" else Path(data).expanduser()
+    if not path.exists():
+        raise NextstateError(
+            f"{path} does not exist. The data is builtin, official, a folder in the authors' "
+            "layout, a file of rows or a log."
+        )
+    if not path.is_dir():
+        return path, None
+    for name in _TEST_SPLITS:
+        if (path / name).is_file():
+            return path / name, path
+    raise NextstateError(f"{path} has no test split: none of {', '.join(_TEST_SPLITS)} is in it.")
