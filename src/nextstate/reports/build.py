@@ -53,16 +53,17 @@ def write_report(
 
 def _table_2_adds_nothing(report: Report) -> bool:
     """As in a tiny sample, where the mean over games is the figure over rows."""
+    results = [result for result in report.conditions if not result.shapes]
     rates = [
         rate
-        for result in report.conditions
+        for result in results
         for rate in (
             result.accuracy(report.verdict).dynamic,
             result.accuracy(report.verdict).static,
         )
     ]
     return (
-        len({result.condition for result in report.conditions}) == 1
-        and not any(result.comparable for result in report.conditions)
+        len({result.condition for result in results}) == 1
+        and not any(result.comparable for result in results)
         and all(rate.n == rate.games or rate.over_rows == rate.mean_over_games for rate in rates)
     )

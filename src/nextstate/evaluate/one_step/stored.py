@@ -11,7 +11,7 @@ from nextstate.data.dataset import Dataset, store_rows
 from nextstate.data.logs.log import Log
 from nextstate.data.rows import read_stored_rows, write_rows
 from nextstate.data.rule_sources import RuleBook
-from nextstate.data.store import RowStore
+from nextstate.data.store import RowKey, RowStore
 from nextstate.display.result import data_frame
 from nextstate.errors import NextstateError
 from nextstate.evaluate.one_step.records import Condition, Record, make_record
@@ -83,10 +83,14 @@ class StoredRun:
 
     def row(self, record: Record) -> Row:
         """The row that a record answers."""
-        row = self.rows.get(record.game, record.state_id)
+        return self.row_at((record.game, record.state_id))
+
+    def row_at(self, key: RowKey) -> Row:
+        """The row of an answer's game and id."""
+        row = self.rows.get(*key)
         if row is None:
             raise NextstateError(
-                f"{self.folder / ANSWERS_FILE} answers row {record.state_id} of {record.game}, "
+                f"{self.folder / ANSWERS_FILE} answers row {key[1]} of {key[0]}, "
                 f"which {ROWS_FILE} lacks."
             )
         return row

@@ -1,28 +1,33 @@
-"""Where a simulator fails: by game, by verb, by property, and by kind of mistake."""
+"""Where a simulator fails: by world, action, part of the state and size of step."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from array import array
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import get_args
 
+import numpy as np
 from msgspec import Struct
 
 from nextstate.errors import Unreadable
 from nextstate.evaluate.one_step.records import Record
-from nextstate.reports.figures.changes import NOT_PROPERTIES, Change, changes
+from nextstate.generic import clipped
+from nextstate.reports.figures.changes import NOT_PROPERTIES, STEP_KEYS, Change, Fate, changes
 from nextstate.reports.figures.groups import GROUPS, group_of
-from nextstate.reports.statistics.intervals import Rate, across_games, within_game
+from nextstate.reports.figures.units import Answers, Column, Rates, Units, numbering
+from nextstate.reports.statistics.intervals import Rate, within_game
 from nextstate.simulators.protocol import predicted_state
 from nextstate.state.actions import verb_of
 from nextstate.state.shapes import get_shape
 from nextstate.state.transition import Row
 
-_ByGame = defaultdict[str, Counter[object]]
+MOST_NAMES, OTHERS = 50, "(others)"
+"""A log's worlds, actions and parts are named up to this many each, and the rarest pooled."""
+SIZES = ("0", "1", "2", "3", "4", "5+")
+"""How many things change in a step."""
 
-
-class Rates(Struct, frozen=True):
-    """A rate on the rows where something changes, and on the others."""
-
-    dynamic: Rate
-    static: Rate
+_FATES = get_args(Fate)
+_PARTS = {"fact": "predicate", "value": "path"}
+_LONGEST_ACTION = 80
 
 
 class Fates(Struct, frozen=True):
@@ -37,7 +42,7 @@ class Fates(Struct, frozen=True):
 
 
 class Breakdown(Struct, frozen=True):
-    """One condition in detail. Only `by_game` and `by_verb` depend on the choice of verdict."""
+    """One condition in detail. Only the `by_` figures depend on the choice of verdict."""
 
     by_game: dict[str, Rates]
     by_verb: dict[str, Rates]
@@ -47,6 +52,11 @@ class Breakdown(Struct, frozen=True):
     undue_rows: Rates
     """Of the readable answers, those that change something that should stay."""
     undue_changes: dict[str, int]
+    by_changes: dict[str, Rates]
+    part: str
+    """What the keys of `properties` are: property, predicate or path."""
+    pooled: dict[str, int]
+    """For a field with the key `OTHERS`, how many names that stands for."""
 
 
 def changes_of(row: Row, record: Record) -> list[Change]:
@@ -60,49 +70,94 @@ def changes_of(row: Row, record: Record) -> list[Change]:
     return changes(get_shape(row.shape), task, row.given(task), truth, predicted)
 
 
+def verb_name(row: Row) -> str:
+    """What a row's action is counted under."""
+    verb = verb_of(row.action)
+    return clipped(verb, _LONGEST_ACTION) or "(none)" if row.episode else verb
+
+
 class Counts:
-    """One condition's running counts, game by game."""
+    """Columns beside those of `Answers`, and others with an entry for each change that was due."""
 
     def __init__(self) -> None:
-        self._rows = _by_game()
-        self._verbs: dict[str, _ByGame] = defaultdict(_by_game)
-        self._due: dict[str, _ByGame] = defaultdict(_by_game)
-        self._undue_rows = _by_game()
+        self._verbs, self._keys = numbering(), numbering()
+        self._verb, self._size, self._meddled = array("i"), array("b"), array("b")
+        self._answer, self._key, self._fate = array("i"), array("i"), array("b")
         self._undue: Counter[str] = Counter()
+        self._kinds: set[str] = set()
 
-    def add(self, row: Row, record: Record, right: bool, found: Iterable[Change]) -> None:
-        """Count an answer."""
-        game, dynamic = record.game, record.dynamic
-        self._rows[game][dynamic, right] += 1
-        self._verbs[verb_of(row.action)][game][dynamic, right] += 1
-        undue = False
-        for change in found:
+    def add(self, row: Row, record: Record, found: Iterable[Change]) -> None:
+        """Count an answer. A reply has no parts to count, and -1 stands for no figure."""
+        has_parts, size, meddled = get_shape(row.shape).answers_in_json, 0, False
+        for change in found if has_parts else ():
+            self._kinds.add(change.kind)
             if change.fate == "undue":
                 self._undue[change.key] += 1
-                undue = True
+                meddled = True
             else:
-                self._due[change.key][game][change.fate] += 1
-        if record.outcome in ("right", "wrong"):
-            self._undue_rows[game][dynamic, undue] += 1
+                self._answer.append(len(self._verb))
+                self._key.append(self._keys[change.key])
+                self._fate.append(_FATES.index(change.fate))
+                size += change.kind != "progress"
+        self._verb.append(self._verbs[verb_name(row)])
+        self._size.append(min(size, len(SIZES) - 1) if has_parts and record.task != "score" else -1)
+        self._meddled.append(meddled if has_parts and record.outcome in ("right", "wrong") else -1)
 
-    def breakdown(self) -> Breakdown:
+    def breakdown(self, answers: Answers, units: Units, right: Column) -> Breakdown:
         """The figures so far."""
-        properties = sorted(self._due.keys() - set(NOT_PROPERTIES), key=property_order)
-        grouped: dict[str, _ByGame] = defaultdict(_by_game)
-        for name in properties:
-            for game, fates in self._due[name].items():
-                grouped[group_of(name)][game] += fates
+        games = units.unit.name == "games"
+        answer, fate = np.array(self._answer), np.array(self._fate)
+        size, meddled = np.array(self._size), np.array(self._meddled)
+        pooled: dict[str, int] = {}
+
+        def named(field: str, counts: Mapping[str, int]) -> list[str]:
+            names = sorted(counts, key=lambda name: (-counts[name], name))
+            if games or len(names) <= MOST_NAMES:
+                return names
+            kept = [name for name in names if name != OTHERS][: MOST_NAMES - 1]
+            pooled[field] = len(names) - len(kept)
+            return [*kept, OTHERS]
+
+        def split(field: str, numbers: Mapping[str, int], column: Column) -> dict[str, Column]:
+            times = np.bincount(column).tolist()
+            names = named(field, {name: times[number] for name, number in numbers.items()})
+            found = _split(column, numbers, dict(zip(names, names, strict=True)).get)
+            return {name: found[name] for name in names}
+
+        def fates(own: Column) -> Fates:
+            counts = np.bincount(fate[own], minlength=len(_FATES)).tolist()
+            errors = units.rate(answer[own], fate[own] != _FATES.index("right"))
+            return Fates(len(own), *counts[: _FATES.index("undue")], errors=errors)  # type: ignore[misc]
+
+        def of_world(own: Column) -> Rates:
+            if not games:
+                return units.rates(own, right)
+            return Rates(*(within_game(len(k), int(right[k].sum())) for k in units.kinds(own)))
+
+        key = np.array(self._key)
+        apart = [k for k in (NOT_PROPERTIES if games else STEP_KEYS) if k in self._keys]
+        parts = {name: number for name, number in self._keys.items() if name not in apart}
+        properties = split("properties", parts, key)
+        worlds = split("by_game", answers.worlds, units.world)
+        verbs = split("by_verb", self._verbs, np.array(self._verb))
+        groups = _split(key, parts, group_of) if games else {}
+        order = sorted(properties, key=property_order) if games else properties
+        undue = {name: self._undue[name] for name in named("undue_changes", self._undue)}
+        if "undue_changes" in pooled:
+            undue[OTHERS] += self._undue.total() - sum(undue.values())
+        sizes = {name: np.flatnonzero(size == number) for number, name in enumerate(SIZES)}
+        words = [word for kind, word in _PARTS.items() if kind in self._kinds]
         return Breakdown(
-            by_game={
-                game: Rates(*(within_game(*_counts(cells, kind)) for kind in (True, False)))
-                for game, cells in sorted(self._rows.items())
-            },
-            by_verb={verb: _rates(games) for verb, games in sorted(self._verbs.items())},
-            properties={name: _fates(self._due[name]) for name in properties},
-            groups={group: _fates(games) for group, games in grouped.items()},
-            other_changes={k: _fates(self._due[k]) for k in NOT_PROPERTIES if k in self._due},
-            undue_rows=_rates(self._undue_rows),
-            undue_changes=dict(sorted(self._undue.items(), key=lambda item: (-item[1], item[0]))),
+            by_game={name: of_world(worlds[name]) for name in _by_name(worlds)},
+            by_verb={name: units.rates(verbs[name], right) for name in _by_name(verbs)},
+            properties={name: fates(properties[name]) for name in order},
+            groups={name: fates(groups[name]) for name in GROUPS if name in groups},
+            other_changes={name: fates(np.flatnonzero(key == self._keys[name])) for name in apart},
+            undue_rows=units.rates(np.flatnonzero(meddled >= 0), meddled > 0),
+            undue_changes=undue,
+            by_changes={name: units.rates(own, right) for name, own in sizes.items() if len(own)},
+            part="property" if games else " or ".join(words),
+            pooled=pooled,
         )
 
 
@@ -111,28 +166,18 @@ def property_order(name: str) -> tuple[int, str, str]:
     return GROUPS.index(group_of(name)), name.lower(), name
 
 
-def _by_game() -> _ByGame:
-    return defaultdict(Counter)
+def _by_name(names: Iterable[str]) -> Sequence[str]:
+    return sorted(names, key=lambda name: (name == OTHERS, name))
 
 
-def _counts(cells: Counter[object], dynamic: bool) -> tuple[int, int]:
-    return cells[dynamic, True] + cells[dynamic, False], cells[dynamic, True]
-
-
-def _rates(games: Mapping[str, Counter[object]]) -> Rates:
-    return Rates(
-        *(across_games(_counts(c, kind) for c in games.values()) for kind in (True, False))
-    )
-
-
-def _fates(games: Mapping[str, Counter[object]]) -> Fates:
-    total: Counter[object] = sum(games.values(), Counter())
-    errors = across_games((c.total(), c.total() - c["right"]) for c in games.values())
-    return Fates(
-        total.total(),
-        total["right"],
-        total["wrong"],
-        total["unaltered"],
-        total["unreadable"],
-        errors,
-    )
+def _split(
+    column: Column, numbers: Mapping[str, int], label: Callable[[str], str | None]
+) -> dict[str, Column]:
+    """The places in a column of numbered names, by the names' labels."""
+    labels = numbering()
+    codes = np.full(column.max(initial=0) + 1, -1)
+    for name, number in numbers.items():
+        found = label(name)
+        codes[number] = labels[OTHERS if found is None else found]
+    coded = codes[column]
+    return {name: np.flatnonzero(coded == code) for name, code in labels.items()}

@@ -1,13 +1,19 @@
 """The changes that a step should make, beside those that a simulator made."""
 
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import chain
 from typing import Any, Literal
 
 from msgspec import UNSET, Struct
 
-from nextstate.state.differences import Difference, same_value, shown, traffic
+from nextstate.generic import grouped
+from nextstate.state.differences import Difference, Kind, same_value, shown, traffic
 from nextstate.state.objects.compare import object_differences
+from nextstate.state.plain.json_values import encode_sorted
 from nextstate.state.shape import Shape
-from nextstate.state.values import AnyState, Object, Task
+from nextstate.state.shapes import get_shape
+from nextstate.state.values import AnyState, Object, Step, Task
 
 Fate = Literal["right", "wrong", "unaltered", "unreadable", "undue"]
 """What became of a change that was due; or `undue`, for one made where none was."""
@@ -15,19 +21,24 @@ Fate = Literal["right", "wrong", "unaltered", "unreadable", "undue"]
 CREATED, REMOVED = "object created", "object removed"
 NOT_PROPERTIES = (CREATED, REMOVED, "name", "type", "score", "gameOver", "gameWon")
 """The keys of the changes that Figure 2 leaves out."""
+STEP_KEYS = ("reward", "done")
+"""The same for a log."""
 
 _LONGEST_VALUE = 400
 
 
 class Change(Struct, frozen=True):
-    """One property of one object. A value is `UNSET` where that state lacks it."""
+    """One property of one object, one fact, or the value at one path. It is `UNSET` where that
+    state lacks it. `within` are the errors inside a new value that is partly right."""
 
+    kind: Kind
     name: str
     key: str
     fate: Fate
     before: Any = UNSET
     true: Any = UNSET
     predicted: Any = UNSET
+    within: tuple[Difference, ...] = ()
 
 
 def changes(
@@ -41,6 +52,8 @@ def changes(
     errors = (
         [] if predicted is None or predicted is truth else shape.differences(task, truth, predicted)
     )
+    if isinstance(truth, Step):
+        return list(_of_step(truth.state, due, errors, predicted is not None))
     open_errors = {error.place: error for error in errors}
     old, new = _by_uuid(shape, given), _by_uuid(shape, truth)
     guessed = {} if predicted is None else _by_uuid(shape, predicted)
@@ -64,16 +77,97 @@ def changes(
         fate: Fate = "right" if not wrong else "unaltered" if kept else "wrong"
         if predicted is None:
             fate, guess = "unreadable", UNSET
-        found.append(Change(change.name, _key(change), fate, before, true, guess))
+        found.append(Change(change.kind, change.name, _key(change), fate, before, true, guess))
     return found + [_undue(error, old, guessed) for error in open_errors.values()]
 
 
 def in_words(change: Change) -> tuple[str, str]:
     """The true change and the predicted one, for a reader."""
+    if change.kind == "progress" and change.key in STEP_KEYS:  # Each step has its own.
+        readable = change.fate != "unreadable"
+        return _shown(change.true), _shown(change.predicted) if readable else "no prediction"
+    if change.within:
+        errors = (f"{e.name}: {_shown(e.got)}, not {_shown(e.expected)}" for e in change.within)
+        return _move(change, change.true), _shortened("\n".join(errors))
     true = "no change" if change.fate == "undue" else _move(change, change.true)
     if change.fate in ("unaltered", "unreadable"):
         return true, "no change" if change.fate == "unaltered" else "no prediction"
     return true, _move(change, change.predicted)
+
+
+def _of_step(
+    true: Any, due: list[Difference], errors: list[Difference], readable: bool
+) -> Iterator[Change]:
+    """Where places are names. A path may lie inside another, as in a value that is new."""
+    at = {(error.kind, error.name or error.key): error for error in errors}
+    inside: dict[str, list[Difference]] = defaultdict(list)
+    for error in errors:
+        for path in _above(error):
+            inside[path].append(error)
+    places = _kept_items(true, due, errors)
+    explained: set[int] = set()
+    for change in due:
+        own = places.get(change.name, at.get((change.kind, change.name or change.key)))
+        within = () if change.name in places else tuple(inside.get(change.name, ()))
+        guess = own.got if own else change.expected
+        fate: Fate = "right"
+        if not readable:
+            fate, guess = "unreadable", UNSET
+        elif own:
+            fate = "unaltered" if _same_part(change.kind, change.got, guess) else "wrong"
+        elif within or (errors and any(("value", path) in at for path in _above(change))):
+            fate, guess = "wrong", UNSET
+        explained.update(map(id, (own, *within)))
+        values = change.got, change.expected, guess, within
+        yield Change(change.kind, change.name, _key(change), fate, *values)
+    yield from (_undue(error, {}, {}) for error in errors if id(error) not in explained)
+
+
+def _above(difference: Difference) -> Iterator[str]:
+    path = difference.name if difference.kind == "value" else "/"
+    while path != "/":
+        yield (path := path.rpartition("/")[0] or "/")
+
+
+def _kept_items(
+    true: Any, due: list[Difference], errors: list[Difference]
+) -> dict[str, Difference | None]:
+    """For each item that should leave a list, the error that keeps it or another in its stead.
+
+    Such items have no place in the true list, so their paths only count them.
+    """
+    leaving: dict[str, list[Difference]] = defaultdict(list)
+    extra: dict[str, list[Difference]] = defaultdict(list)
+    for found, differences in (leaving, due), (extra, errors):
+        for each in differences:
+            if each.kind == "value" and each.expected is UNSET:
+                found[each.name.rpartition("/")[0]].append(each)
+    places: dict[str, Difference | None] = {}
+    for path in leaving.keys() & extra.keys():
+        if isinstance(_value_at(true, path), list):
+            alike = grouped(extra[path], lambda error: encode_sorted(error.got))
+            for item in leaving[path]:
+                same = alike.get(encode_sorted(item.got))
+                places[item.name] = same.pop() if same else None
+            others = chain.from_iterable(alike.values())
+            places |= {i.name: places[i.name] or next(others, None) for i in leaving[path]}
+    return places
+
+
+def _value_at(value: Any, path: str) -> Any:
+    for step in path.split("/")[1:]:
+        key = step.replace("~1", "/").replace("~0", "~")
+        value = value[int(key) if isinstance(value, list) else key]
+    return value
+
+
+def _same_part(kind: Kind, left: Any, right: Any) -> bool:
+    """As a verdict compares them: in JSON, whole numbers must be equal."""
+    if kind == "reply":
+        return bool(left.split() == right.split())
+    if kind == "value" and left is not UNSET and right is not UNSET:
+        return not get_shape("json").differences("action", Step(left), Step(right))
+    return same_value(left, right)
 
 
 def _by_uuid(shape: Shape[Any], state: AnyState) -> dict[int | None, Object]:
@@ -83,6 +177,8 @@ def _by_uuid(shape: Shape[Any], state: AnyState) -> dict[int | None, Object]:
 def _key(difference: Difference) -> str:
     if difference.kind in ("missing", "extra"):
         return CREATED if difference.kind == "missing" else REMOVED
+    if difference.kind == "fact" and difference.key in STEP_KEYS:
+        return f"{difference.key}()"
     clashes = difference.kind == "property" and difference.key in (*NOT_PROPERTIES, "contains")
     return f"properties.{difference.key}" if clashes else _shortened(difference.key)
 
@@ -101,20 +197,24 @@ def _undue(
     error: Difference, old: dict[int | None, Object], guessed: dict[int | None, Object]
 ) -> Change:
     if error.kind == "missing":
-        return Change(error.name, REMOVED, "undue", old[error.uuid], old[error.uuid])
+        return Change(error.kind, error.name, REMOVED, "undue", old[error.uuid], old[error.uuid])
     if error.kind == "extra":
-        return Change(_shortened(error.name), CREATED, "undue", predicted=guessed[error.uuid])
-    return Change(error.name, _key(error), "undue", error.expected, error.expected, error.got)
+        name = _shortened(error.name)
+        return Change(error.kind, name, CREATED, "undue", predicted=guessed[error.uuid])
+    values = error.expected, error.expected, error.got
+    return Change(error.kind, error.name, _key(error), "undue", *values)
 
 
 def _move(change: Change, after: Any) -> str:
-    if change.key in (CREATED, REMOVED):
+    if change.kind == "fact":
+        return "added" if after else "removed"
+    if change.kind in ("missing", "extra"):
         if after is UNSET:
             return "removed"
         what = {"type": after.type, **after.properties, "contains": after.contains}
         verb = "created" if change.key == CREATED else "kept, as"
         return f"{verb} {_shortened(after.name)} {_shown(what)}"
-    if change.key == "contains" and after is not UNSET:
+    if change.kind == "contains" and after is not UNSET:
         lost, gained = traffic(change.before, after)
         lines = *(f"+ {name}" for name in gained), *(f"\N{MINUS SIGN} {name}" for name in lost)
         return _shortened("\n".join(lines))

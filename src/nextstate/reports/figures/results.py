@@ -1,14 +1,17 @@
 """All the figures of a report, as plain values: what `--json` prints, and every format shows."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+import math
+from array import array
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from msgspec import Struct, structs
+import numpy as np
+from msgspec import UNSET, Struct, structs
 
+from nextstate.data.logs.ceiling import Ceiling, ceiling
 from nextstate.display.result import Result
-from nextstate.errors import unknown
+from nextstate.errors import NextstateError, unknown
 from nextstate.evaluate.episodes.stored import KINDS, StoredEpisodes
 from nextstate.evaluate.one_step.records import Condition, Record
 from nextstate.evaluate.one_step.stored import KIND, StoredRun
@@ -17,12 +20,15 @@ from nextstate.models.base import Usage
 from nextstate.models.ledger import spent
 from nextstate.models.notes import read_notes
 from nextstate.paper import published
-from nextstate.reports.figures.breakdown import Breakdown, Counts, Rates, changes_of
+from nextstate.reports.figures.breakdown import Breakdown, Counts, changes_of
 from nextstate.reports.figures.changes import Change
+from nextstate.reports.figures.replies import Commonest, Overlap, baselines, overlap
 from nextstate.reports.figures.sources import EVERYTHING, FoundRun, Selection, find_sources
-from nextstate.reports.statistics.intervals import Rate, across_games
+from nextstate.reports.figures.units import Answers, RatesByKind, Unit, Units
+from nextstate.reports.statistics.intervals import across_games
 from nextstate.reports.tables.episodes import PlanResult, RolloutResult, plan_result, rollout_result
 from nextstate.state.transition import Row
+from nextstate.state.values import Task
 from nextstate.worlds.registry import EXAMPLE_WORLD, own_names
 
 REPORT_FORMAT = 1
@@ -32,14 +38,8 @@ Listener = Callable[[int, StoredRun, Row, Record, list[Change]], None]
 """Told of each answer as it is read, with its condition's position in `Report.conditions`."""
 
 
-class RatesByKind(Rates, frozen=True):
-    """`all` pools the rows, as the paper's Table 3 does, and is never shown alone."""
-
-    all: Rate
-
-
 class ConditionResult(Counted, frozen=True):
-    """One simulator in one condition."""
+    """One simulator in one condition. Only a log has `shapes`, and it has no `paper` verdict."""
 
     data: str
     folder: str
@@ -51,9 +51,16 @@ class ConditionResult(Counted, frozen=True):
     """Whether the figures under `paper` can stand beside the published ones."""
     published: dict[str, float]
     strict: RatesByKind
-    paper: RatesByKind
+    paper: RatesByKind | None
     copy: dict[str, RatesByKind]
     breakdown: Breakdown | None
+    unit: Unit
+    shapes: dict[str, str]
+    ceiling: Ceiling | None = None
+    """Of the answered rows of a log."""
+    word_f1: Overlap | None = None
+    copy_word_f1: Overlap | None = None
+    commonest: Commonest | None = None
 
     @property
     def scope(self) -> str:
@@ -61,7 +68,12 @@ class ConditionResult(Counted, frozen=True):
         return self.data if self.whole else f"a part of {self.data}"
 
     def accuracy(self, verdict: str) -> RatesByKind:
-        return self.strict if verdict == "strict" else self.paper
+        return self.strict if verdict == "strict" or self.paper is None else self.paper
+
+    @property
+    def intervals(self) -> str:
+        """For a caption."""
+        return f"95% intervals across {self.unit.in_words()}"
 
 
 class RunInfo(Struct, frozen=True):
@@ -87,10 +99,16 @@ class Report(Result, frozen=True):
     runs: list[RunInfo]
 
 
-def check_verdict(verdict: str) -> None:
-    """Refuse a misspelt verdict."""
+def check_verdict(verdict: str, runs: Iterable[StoredRun] = ()) -> None:
+    """Refuse a misspelt verdict, and one that a run lacks."""
     if verdict not in VERDICTS:
         raise unknown("verdict", verdict, VERDICTS)
+    for run in runs:
+        if verdict == "paper" and run.about.shapes:
+            raise NextstateError(
+                f"{run.folder} is a run on a log, which has no paper verdict: the authors' scorer "
+                "reads only their games' objects. Leave out --verdict paper."
+            )
 
 
 def gather(
@@ -101,11 +119,12 @@ def gather(
     details: bool = True,
     listener: Listener | None = None,
 ) -> Report:
-    """Read runs, in one pass each. Without `details`, no row is read and no answer parsed."""
+    """Read runs. Without `details`, no answer is parsed, and no game's row is read."""
     check_verdict(verdict)
     sources = find_sources(folders)
     stored = {s.folder: StoredRun(s.folder) for s in sources if s.manifest.kind == KIND}
     selection.check(condition for run in stored.values() for condition in run.conditions)
+    check_verdict(verdict, (r for r in stored.values() if any(map(selection.allows, r.conditions))))
     results: list[ConditionResult] = []
     rollouts, plans, runs = [], [], []
     for source in sources:
@@ -122,14 +141,23 @@ def gather(
             runs.append(_run(source, spent(source.folder), [caveat]))
         elif shown := list(filter(selection.allows, (run := stored.pop(source.folder)).conditions)):
             places = {condition: len(results) + n for n, condition in enumerate(shown)}
-            tally, counts = _count(run, places, verdict, details, listener)
+            tally, read = _count(run, places, verdict, details, listener)
             figures = dict(zip(run.conditions, run.summary(tally).conditions, strict=True))
+            known: dict[Task, dict[str, Any]] = {}
             for condition in shown:
-                breakdown = counts[condition].breakdown() if details else None
-                results.append(_result(source, run, condition, figures[condition], breakdown))
+                own = figures[condition]
+                results.append(_result(source, run, condition, own, read.pop(condition), known))
             usage = sum((each.usage for each in figures.values()), Usage())
             runs.append(_run(source, usage, list(_caveats(run, [figures[c] for c in shown]))))
     return Report(REPORT_FORMAT, verdict, results, rollouts, plans, runs)
+
+
+class _Read:
+    """What is kept of one condition's answers."""
+
+    def __init__(self, details: bool) -> None:
+        self.answers, self.right, self.f1 = Answers(), array("b"), array("d")
+        self.counts = Counts() if details else None
 
 
 def _count(
@@ -138,18 +166,21 @@ def _count(
     verdict: str,
     details: bool,
     listener: Listener | None,
-) -> tuple[Tally, dict[Condition, Counts]]:
-    tally = Tally()
-    counts: dict[Condition, Counts] = defaultdict(Counts)
+) -> tuple[Tally, dict[Condition, _Read]]:
+    tally, read = Tally(), {condition: _Read(details) for condition in places}
     for record in run.records():
         tally.add(record)
-        if details and (condition := record.condition) in places:
+        if (own := read.get(record.condition)) is None:
+            continue
+        own.answers.add((record.game, record.state_id), record.episode or "", record.dynamic)
+        own.right.append(getattr(record, verdict))
+        own.f1.append(math.nan if record.f1 is UNSET else record.f1)
+        if own.counts:
             row = run.row(record)
-            found = changes_of(row, record)
-            counts[condition].add(row, record, getattr(record, verdict), found)
+            own.counts.add(row, record, found := changes_of(row, record))
             if listener:
-                listener(places[condition], run, row, record, found)
-    return tally, counts
+                listener(places[record.condition], run, row, record, found)
+    return tally, read
 
 
 def _result(
@@ -157,24 +188,52 @@ def _result(
     run: StoredRun,
     condition: Condition,
     figures: Figures,
-    breakdown: Breakdown | None,
+    read: _Read,
+    known: dict[Task, dict[str, Any]],
 ) -> ConditionResult:
+    """`known` keeps what the finished conditions of a task share."""
     whole = figures.rows - figures.failed == run.about.source_rows and not _games_left_out(run)
     comparable = whole and run.about.official and condition.rules in published.RULES
-    counts: Any = {name: getattr(figures, name) for name in Counted.__struct_fields__}
+    fields: Any = {name: getattr(figures, name) for name in Counted.__struct_fields__}
+    units, right = Units(read.answers, run), np.array(read.right, bool)
+    if run.about.shapes:
+        shared = {} if figures.failed else known
+        if condition.task not in shared:
+            in_text = figures.word_f1 is not None
+            shared[condition.task] = _of_rows(run, condition.task, read.answers, units, in_text)
+        fields |= shared[condition.task] | {
+            "strict": units.rates_by_kind(units.everything, right),
+            "paper": None,
+            "word_f1": overlap(units, np.array(read.f1)) if figures.word_f1 else None,
+        }
+    else:
+        copy = {verdict: _accuracy(getattr(figures.copy, verdict)) for verdict in VERDICTS}
+        fields |= {"copy": copy} | {v: _accuracy(getattr(figures, v)) for v in VERDICTS}
     return ConditionResult(
-        **counts | {"simulator": source.label},
+        **fields | {"simulator": source.label},
         data=run.about.data,
         folder=str(source.folder),
         rows_digest=str(run.manifest.settings.get("data", "")),
         whole=whole,
         comparable=comparable,
         published=published.published(*structs.astuple(condition)) if comparable else {},
-        strict=_accuracy(figures.strict),
-        paper=_accuracy(figures.paper),
-        copy={"strict": _accuracy(figures.copy.strict), "paper": _accuracy(figures.copy.paper)},
-        breakdown=breakdown,
+        breakdown=read.counts.breakdown(read.answers, units, right) if read.counts else None,
+        unit=units.unit,
+        shapes={w: shape for w, shape in run.about.shapes.items() if w in run.about.games},
     )
+
+
+def _of_rows(
+    run: StoredRun, task: Task, answers: Answers, units: Units, in_text: bool
+) -> dict[str, Any]:
+    """The figures that depend only on which rows of a log were answered."""
+    found: dict[str, Any] = {
+        "copy": {"strict": units.rates_by_kind(units.everything, ~units.dynamic)},
+        "ceiling": ceiling((key for _, key in answers.in_order()), run.row_at, task),
+    }
+    if in_text:
+        found["copy_word_f1"], found["commonest"] = baselines(run, task, answers, units)
+    return found
 
 
 def _accuracy(split: Split | None) -> RatesByKind:
@@ -187,7 +246,9 @@ def _accuracy(split: Split | None) -> RatesByKind:
 def _games_left_out(run: StoredRun) -> bool:
     """Built-in rows are made only for the games asked for, so their count does not tell."""
     wanted = set(own_names()) - {EXAMPLE_WORLD}
-    return run.about.data == "builtin" and not wanted <= set(run.about.games)
+    return (
+        run.about.data == "builtin" and not run.about.shapes and not wanted <= set(run.about.games)
+    )
 
 
 def _caveats(run: StoredRun, figures: list[Figures]) -> Iterator[str]:

@@ -116,7 +116,7 @@ def _clash(one: Manifest, other: Manifest) -> bool:
         return True
     asked = [set(map(str, m.settings.get("conditions") or ())) for m in (one, other)]
     setups = {
-        digest([m.settings.get(key) for key in ("model", "games", "limit", "seed")])
+        digest([m.settings.get(key) for key in ("model", "games", "limit", "seed", "shapes")])
         for m in (one, other)
     }
     return bool(asked[0] & asked[1]) or len(setups) > 1

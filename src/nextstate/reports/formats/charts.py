@@ -14,12 +14,10 @@ from matplotlib.patches import Patch
 
 from nextstate.display.table import BASELINE, INTERVALS, Share, one_line
 from nextstate.errors import NextstateError
-from nextstate.generic import grouped
-from nextstate.reports.figures.groups import group_of
 from nextstate.reports.figures.results import ConditionResult, Report
-from nextstate.reports.tables.details import FATES, FIGURE_2, Figure2, figures_2
+from nextstate.reports.tables.details import BY_SIZE, FATES, Figure2, by_size, figures_2, subject
 from nextstate.reports.tables.episodes import PlanResult, RolloutResult
-from nextstate.reports.tables.headline import answered
+from nextstate.reports.tables.headline import COMMONEST, answered, by_scope
 
 MAX_HEIGHT = 300
 """Inches of charts in a format that has no pages."""
@@ -81,10 +79,13 @@ def charts(report: Report, kind: str) -> bytes:
 
 
 def _charts(report: Report) -> Iterator[_Chart]:
-    for scope, results in grouped(answered(report), lambda r: r.scope).items():
+    for scope, results in by_scope(report):
         yield _Chart(len(results) + 1, partial(_accuracy, scope, results, report.verdict))
     for figure in figures_2(report):
         yield _Chart(len(figure.properties) + 1, partial(_figure_2, figure))
+    for result in answered(report):
+        if result.shapes and (sizes := by_size(result)):
+            yield _Chart(len(sizes) + 1, partial(_sizes, result))
     for rollout in report.rollouts:
         if rollout.exact:
             yield _Chart(11, partial(_curves, rollout))
@@ -95,15 +96,22 @@ def _charts(report: Report) -> Iterator[_Chart]:
 def _accuracy(
     scope: str, results: Sequence[ConditionResult], verdict: str, place: Figure | SubFigure
 ) -> None:
-    _title(place, f"Accuracy on {scope}", f"Mean over games, verdict {verdict}, with {INTERVALS}")
+    measure, about = "mean_over_games", f"Mean over games, verdict {verdict}"
+    if results[0].shapes:
+        measure, about = "over_rows", "Over rows"
+    _title(place, f"Accuracy on {scope}", f"{about}, with {results[0].intervals}")
     panels = place.subplots(1, 2, sharey=True)
     keys = {}
     for axes, kind in zip(panels, ("dynamic", "static"), strict=True):
         for line, result in enumerate(results):
-            if own := getattr(result.accuracy(verdict), kind).mean_over_games:
+            if own := getattr(getattr(result.accuracy(verdict), kind), measure):
                 _bar(axes, line, own)
-                copy = getattr(result.copy[verdict], kind).mean_over_games.value
+                copy = getattr(getattr(result.copy[verdict], kind), measure).value
                 (keys[BASELINE],) = axes.plot(100 * copy, line, "kx", markersize=4, clip_on=False)
+            if common := result.commonest and getattr(result.commonest.strict, kind).over_rows:
+                (keys[f"{COMMONEST} of the judged rows"],) = axes.plot(
+                    100 * common.value, line, "k+", markersize=5, clip_on=False
+                )
             if verdict == "paper" and kind in result.published:
                 (keys["GPT-4, published"],) = axes.plot(
                     100 * result.published[kind], line, "D", color=_COLOURS["wrong"], markersize=4
@@ -114,11 +122,11 @@ def _accuracy(
 
 
 def _figure_2(figure: Figure2, place: Figure | SubFigure) -> None:
-    about = f"{figure.subject}. Changes due are counted beside each bar; groups are model-labelled"
-    _title(place, FIGURE_2, about)
+    about = f"{figure.subject}. Changes due are counted beside each bar"
+    _title(place, figure.title, about + "; groups are model-labelled" * bool(figure.groups))
     panels = place.subplots(1, len(figure.panels), sharey=True, squeeze=False)[0]
     names = figure.properties
-    groups = list(map(group_of, names))
+    groups = list(map(figure.groups.get, names))
     for axes, (title, panel) in zip(panels, figure.panels.items(), strict=True):
         lines = [line for line, name in enumerate(names) if name in panel]
         fates = [panel[names[line]] for line in lines]
@@ -134,11 +142,21 @@ def _figure_2(figure: Figure2, place: Figure | SubFigure) -> None:
                 axes.axhline(line - 0.5, color="0.6", linewidth=0.5)
         axes.set(title=title, xlim=(0, 116), xticks=range(0, 101, 25), xlabel="% over changes due")
         axes.tick_params(axis="y", length=0)
-    for group in dict.fromkeys(groups):
+    for group in dict.fromkeys(figure.groups.values()):
         panels[-1].text(118, groups.index(group), group, va="center", style="italic")
     _name_lines(panels[0], list(map(_short, names)))
     keys = [Patch(color=_COLOURS[fate], label=words) for fate, words in FATES.items()]
     place.legend(handles=keys, loc="outside lower center", ncols=len(keys))
+
+
+def _sizes(result: ConditionResult, place: Figure | SubFigure) -> None:
+    _title(place, BY_SIZE, f"{subject(result)}. Over rows, with {result.intervals}")
+    axes, sizes = place.subplots(), by_size(result)
+    for line, (_, rate) in enumerate(sizes):
+        if rate.over_rows:
+            _bar(axes, line, rate.over_rows)
+    axes.set(xlim=(0, 100), xlabel="% right", ylabel="changes")
+    _name_lines(axes, [f"{name}  (n = {rate.n:,})" for name, rate in sizes])
 
 
 def _curves(rollout: RolloutResult, place: Figure | SubFigure) -> None:

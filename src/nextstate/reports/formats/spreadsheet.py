@@ -3,14 +3,14 @@
 import csv
 import io
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 from msgspec import structs
 
-from nextstate.display.table import one_line
+from nextstate.display.table import Share, one_line
 from nextstate.models.base import Usage
-from nextstate.reports.figures.breakdown import Breakdown
-from nextstate.reports.figures.results import VERDICTS, ConditionResult, Report
+from nextstate.reports.figures.results import ConditionResult, Report
 from nextstate.reports.statistics.intervals import Rate
 from nextstate.reports.tables.details import FATES
 from nextstate.reports.tables.episodes import RolloutResult
@@ -18,7 +18,7 @@ from nextstate.reports.tables.episodes import RolloutResult
 COLUMNS = (
     "table", "simulator", "data", "whole", "task", "answer", "rules", "verdict", "rows", "item",
     "measure", "n", "count", "games", "over_rows", "over_rows_low", "over_rows_high",
-    "mean_over_games", "mean_over_games_low", "mean_over_games_high", "value",
+    "mean_over_games", "mean_over_games_low", "mean_over_games_high", "value", "unit", "units",
 )  # fmt: skip
 
 _Line = dict[str, Any]
@@ -45,9 +45,10 @@ def _inert(value: Any) -> Any:
 def _lines(report: Report) -> Iterator[_Line]:
     for result in report.conditions:
         about = {key: getattr(result, key) for key in COLUMNS[1:7]}
-        yield from (about | line for line in _totals(result))
+        about["unit"] = result.unit.name
+        yield from (about | line for line in chain(_totals(result), _of_log(result)))
         if result.breakdown:
-            yield from (about | line for line in _details(result.breakdown, report.verdict))
+            yield from (about | line for line in _details(result, report.verdict))
     for rollout in report.rollouts:
         yield from ({"simulator": rollout.simulator} | line for line in _curves(rollout))
     for plan in report.plans:
@@ -67,7 +68,7 @@ def _lines(report: Report) -> Iterator[_Line]:
 
 
 def _totals(result: ConditionResult) -> Iterator[_Line]:
-    for verdict in VERDICTS:
+    for verdict in result.copy:
         for table, accuracy in (
             ("accuracy", result.accuracy(verdict)),
             ("copy", result.copy[verdict]),
@@ -83,12 +84,36 @@ def _totals(result: ConditionResult) -> Iterator[_Line]:
     yield from _usage("usage", result.usage, "")
 
 
-def _details(found: Breakdown, verdict: str) -> Iterator[_Line]:
-    for table in ("by_game", "by_verb"):
+def _of_log(result: ConditionResult) -> Iterator[_Line]:
+    common = result.commonest
+    for rows, rate in structs.asdict(common.strict).items() if common else ():
+        yield _rate(rate, table="commonest", verdict="strict", rows=rows, measure="right")
+    for table, found in (
+        ("accuracy", result.word_f1),
+        ("copy", result.copy_word_f1),
+        ("commonest", common and common.word_f1),
+    ):
+        for rows, share in structs.asdict(found).items() if found else ():
+            yield {"table": table, "rows": rows, "measure": "word_f1"} | _share("over_rows", share)
+    if top := result.ceiling:
+        for rows, measure, n, count in (
+            ("all", "conflicting", top.rows, top.conflicting),
+            ("all", "best", top.rows, top.best),
+            ("dynamic", "best", top.dynamic, top.best_dynamic),
+        ):
+            about = {"table": "ceiling", "rows": rows, "measure": measure}
+            yield about | {"n": n, "count": count, "over_rows": count / n if n else None}
+
+
+def _details(result: ConditionResult, verdict: str) -> Iterator[_Line]:
+    found = result.breakdown
+    assert found
+    for table in ("by_game", "by_verb", "by_changes"):
+        own = {"unit": "rows"} if table == "by_game" and not result.shapes else {}
         for item, rates in getattr(found, table).items():
             for rows, rate in structs.asdict(rates).items():
                 yield _rate(
-                    rate, table=table, verdict=verdict, rows=rows, item=item, measure="right"
+                    rate, table=table, verdict=verdict, rows=rows, item=item, measure="right", **own
                 )
     for table in ("properties", "groups", "other_changes"):
         for item, fates in getattr(found, table).items():
@@ -123,7 +148,11 @@ def _usage(table: str, usage: Usage, item: str) -> Iterator[_Line]:
 
 def _rate(rate: Rate, **about: str) -> _Line:
     line: _Line = about | {"n": rate.n, "count": rate.count, "games": rate.games}
-    for name in ("over_rows", "mean_over_games"):
-        if share := getattr(rate, name):
-            line |= {name: share.value, f"{name}_low": share.low, f"{name}_high": share.high}
-    return line
+    shares = _share("over_rows", rate.over_rows) | _share("mean_over_games", rate.mean_over_games)
+    return line | shares | {"units": rate.units}
+
+
+def _share(name: str, share: Share | None) -> _Line:
+    return (
+        {name: share.value, f"{name}_low": share.low, f"{name}_high": share.high} if share else {}
+    )

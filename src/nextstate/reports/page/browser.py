@@ -4,8 +4,10 @@ import base64
 import gzip
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import count
-from typing import Any, get_args
+from sys import intern
+from typing import Any, NamedTuple, get_args
+
+from msgspec import UNSET
 
 from nextstate.errors import NextstateError
 from nextstate.evaluate.episodes.records import Plan, Rollout
@@ -13,20 +15,41 @@ from nextstate.evaluate.one_step.records import Record
 from nextstate.evaluate.one_step.stored import StoredRun
 from nextstate.evaluate.verdicts import Outcome
 from nextstate.files import to_json
+from nextstate.generic import clipped
+from nextstate.reports.figures.breakdown import OTHERS, Breakdown, changes_of, verb_name
 from nextstate.reports.figures.changes import Change, in_words
-from nextstate.state.actions import verb_of
-from nextstate.state.shape import Shape
+from nextstate.reports.figures.replies import in_text
+from nextstate.reports.figures.results import ConditionResult, Report
+from nextstate.reports.figures.units import numbering
+from nextstate.reports.page.sample import AnswerSample
+from nextstate.state.actions import action_text
+from nextstate.state.differences import shown
 from nextstate.state.shapes import get_shape
 from nextstate.state.transition import Row, has_progress
-from nextstate.state.values import AnyState
 
 CHUNK = 200
 """Answers packed together. Neighbours are about the same state, so they pack very well."""
 MAX_TEXT = 50_000
 """The most characters of a raw answer or a prompt in the page."""
 MAX_CHANGES = 100
+MAX_ACTION = 1000
+MAX_TURNS = 50
+MAX_LOG_TEXT = 24_000_000
+"""The most characters that the answers on logs take, with their inputs, before they are packed."""
 
+_A_LINE = 6
+_ALL = "the run folder has them all"
 _OUTCOMES = get_args(Outcome)
+
+
+class _Card(NamedTuple):
+    """An answer as the page shows it. `given` are the lines of its input."""
+
+    record: Record
+    verb: str
+    keys: set[tuple[str, bool]]
+    details: list[Any]
+    given: list[str]
 
 
 class Packer:
@@ -35,12 +58,15 @@ class Packer:
     def __init__(self) -> None:
         self.prompts: dict[int, str] = {}
         """The first prompt of each condition that has prompts."""
+        self.left_out: dict[int, str] = {}
+        """Once finished, what the page lacks of any condition's answers."""
         self._blobs: dict[str, str] = {}
         self._chunk: list[Any] = []
         self._columns: dict[str, list[Any]] = defaultdict(list)
-        numbers = (defaultdict[Any, int](count().__next__) for _ in range(5))
+        numbers = (numbering() for _ in range(5))
         self._games, self._verbs, self._keys, self._lines, self._states = numbers
-        self._known: dict[bytes, tuple[int, ...]] = {}
+        self._known: dict[bytes, list[str]] = {}
+        self._samples: dict[int, tuple[StoredRun, AnswerSample]] = {}
 
     def add(
         self, condition: int, run: StoredRun, row: Row, record: Record, changes: list[Change]
@@ -51,33 +77,14 @@ class Packer:
                 self.prompts[condition] = shortened(run.prompt(record) or "")
             except NextstateError as error:  # No figure depends on it.
                 self.prompts[condition] = f"The prompt cannot be rebuilt. {error}"
-        entry = {
-            "condition": condition,
-            "game": self._games[record.game],
-            "verb": self._verbs[verb_of(row.action)],
-            "dynamic": int(record.dynamic),
-            "outcome": _OUTCOMES.index(record.outcome),
-            "paper": int(bool(record.paper)),
-            # Twice the key's number, and one more if the simulator got that change wrong.
-            "keys": sorted({2 * self._keys[c.key] + (c.fate != "right") for c in changes}),
-        }
-        for name, value in entry.items():
-            self._columns[name].append(value)
-        self._chunk.append(
-            [
-                str(record.state_id),  # JavaScript would round a long number.
-                row.action,
-                [[c.name, c.key, c.fate, *in_words(c)] for c in changes[:MAX_CHANGES]],
-                max(len(changes) - MAX_CHANGES, 0),
-                "" if record.outcome in ("right", "wrong") else " ".join(record.errors),
-                shortened(record.response),
-                self._state(
-                    get_shape(row.shape), row.given(record.task), has_progress(record.task)
-                ),
-            ]
-        )
-        if len(self._chunk) == CHUNK:
-            self._flush()
+        if not run.about.shapes:
+            self._pack(condition, _card(row, record, changes, self._objects(row, record)))
+            return
+        if condition not in self._samples:
+            self._samples[condition] = run, AnswerSample()
+        names = [("world", record.game), ("verb", verb_name(row))]
+        names += [("key", change.key) for change in changes if change.fate != "right"]
+        self._samples[condition][1].add(record, names)
 
     def add_episodes(self, kind: str, runs: Sequence[Sequence[Rollout | Plan]]) -> None:
         """Take the episodes of all the rollouts, or of all the plans."""
@@ -85,8 +92,14 @@ class Packer:
             for number, episode in enumerate(episodes):
                 self._blobs[f"{kind}-{run}-{number}"] = _packed(episode)
 
-    def finish(self) -> dict[str, str]:
+    def finish(self, report: Report) -> dict[str, str]:
         """Each packed piece by name, as base64 of gzip of JSON."""
+        for condition, (run, sample) in sorted(self._samples.items()):
+            cards = _cards(run, sample, MAX_LOG_TEXT // len(self._samples))
+            for card in cards:
+                self._pack(condition, card, report.conditions[condition].breakdown)
+            if len(cards) < sample.seen:
+                self.left_out[condition] = _left_out(report.conditions[condition], cards)
         if self._chunk:
             self._flush()
         names = {"games": [*self._games], "verbs": [*self._verbs], "keys": [*self._keys]}
@@ -94,12 +107,39 @@ class Packer:
         states = {"lines": [*self._lines], "states": [*self._states]}
         return {"index": _packed(index), "states": _packed(states), **self._blobs}
 
-    def _state(self, shape: Shape[Any], state: AnyState, with_progress: bool) -> int:
-        objects = to_json(shape.as_objects(state))
-        if objects not in self._known:
-            self._known[objects] = tuple(self._lines[line] for line in shape.lines(state))
-        texts = [state.task_text, *([to_json(state.progress).decode()] if with_progress else [])]
-        return self._states[(*(self._lines[text] for text in texts), *self._known[objects])]
+    def _objects(self, row: Row, record: Record) -> list[str]:
+        shape, state = get_shape(row.shape), row.given(record.task)
+        if (objects := to_json(shape.as_objects(state))) not in self._known:
+            self._known[objects] = list(map(intern, shape.lines(state)))
+        progress = [to_json(state.progress).decode()] if has_progress(record.task) else []
+        return [state.task_text, *progress, *self._known[objects]]
+
+    def _pack(self, condition: int, card: _Card, named: Breakdown | None = None) -> None:
+        """What a breakdown has not `named` is filed as it is pooled there."""
+        record, world, verb, keys = card.record, card.record.game, card.verb, card.keys
+        if named:
+            world = world if world in named.by_game else OTHERS
+            verb = verb if verb in named.by_verb else OTHERS
+            known = (
+                named.properties.keys() | named.other_changes.keys() | named.undue_changes.keys()
+            )
+            keys = {(key if key in known else OTHERS, wrong) for key, wrong in keys}
+        entry = {
+            "condition": condition,
+            "game": self._games[world],
+            "verb": self._verbs[verb],
+            "dynamic": int(record.dynamic),
+            "outcome": _OUTCOMES.index(record.outcome),
+            "paper": None if record.paper is None else int(record.paper),
+            # Twice the key's number, and one more if the simulator got that change wrong.
+            "keys": sorted(2 * self._keys[key] + wrong for key, wrong in sorted(keys)),
+        }
+        for name, value in entry.items():
+            self._columns[name].append(value)
+        state = self._states[tuple(map(self._lines.__getitem__, card.given))]
+        self._chunk.append([state, *card.details])
+        if len(self._chunk) == CHUNK:
+            self._flush()
 
     def _flush(self) -> None:
         number = (len(self._columns["game"]) - 1) // CHUNK
@@ -107,12 +147,92 @@ class Packer:
         self._chunk = []
 
 
+def _card(row: Row, record: Record, changes: list[Change], given: list[str]) -> _Card:
+    details = [
+        str(record.state_id),  # JavaScript would round a long number.
+        clipped(action_text(row.action), MAX_ACTION),
+        [[clipped(c.name, MAX_ACTION), c.key, c.fate, *in_words(c)] for c in changes[:MAX_CHANGES]],
+        max(len(changes) - MAX_CHANGES, 0),
+        "" if record.outcome in ("right", "wrong") else " ".join(record.errors),
+        shortened(record.response),
+    ]
+    keys = {(change.key, change.fate != "right") for change in changes}
+    return _Card(record, verb_name(row), keys, details, given)
+
+
+def _cards(run: StoredRun, sample: AnswerSample, room: int) -> list[_Card]:
+    """As many of a log's answers as fit in some characters, in the order of the run."""
+    found, lines = {}, set[str]()
+    for place, record in sample.by_priority():
+        card = _log_card(run.row(record), record)
+        new = set(card.given) - lines
+        room -= len(to_json(card.details)) + sum(map(len, new)) + _A_LINE * len(card.given)
+        if room < 0 and found:
+            break
+        found[place] = card
+        lines |= new
+    return [found[place] for place in sorted(found)]
+
+
+def _log_card(row: Row, record: Record) -> _Card:
+    shape, before, after = get_shape(row.shape), row.given(record.task), row.truth(record.task)
+    changes, step = changes_of(row, record), {"world": record.game, "episode": row.episode}
+    facts: dict[str, Any] = {name: clipped(text, MAX_ACTION) for name, text in step.items()}
+    if in_text(row.shape):
+        true = "\n".join(shape.lines(after))
+        said = next((change.predicted for change in changes if change.fate != "right"), true)
+        facts["replies"] = [shortened(true), None if said is UNSET else shortened(said)]
+        facts["f1"] = record.f1
+        changes, lines = [], _latest(before.state)
+    else:
+        facts["earned"] = [shown(after.reward), after.done]
+        lines = _first([*filter(None, [before.observation]), *shape.lines(before)])
+    task = [f"Task: {shortened(before.task_text)}"] if before.task_text else []
+    card = _card(row, record, changes, list(map(intern, [*task, *lines])))
+    card.details.append(facts)
+    return card
+
+
+def _first(lines: list[str]) -> list[str]:
+    """The start of a state."""
+    room = MAX_TEXT
+    for count, line in enumerate(lines):
+        if len(line) > room:
+            rest = sum(map(len, lines[count:])) - room
+            return [*lines[:count], line[:room], f"[{rest:,} characters left out; {_ALL}]"]
+        room = max(0, room - len(line) - 1)
+    return lines
+
+
+def _latest(turns: list[dict[str, Any]]) -> list[str]:
+    """The end of an episode so far."""
+    kept: list[str] = []
+    room = MAX_TEXT
+    for turn in reversed(turns[-MAX_TURNS:]):
+        action = f"\n> {action_text(turn['action'])}\n" if "action" in turn else ""
+        room -= len(text := shortened(action + turn["observation"]))
+        if room < 0 and kept:
+            break
+        kept.append(text)
+    earlier = len(turns) - len(kept)
+    return [f"[Earlier steps left out: {earlier:,}; {_ALL}]"] * bool(earlier) + kept[::-1]
+
+
+def _left_out(result: ConditionResult, cards: list[_Card]) -> str:
+    every, right = result.strict.all, sum(card.record.strict for card in cards)
+    return (
+        f"This page holds {len(cards) - right:,} of the {every.n - every.count:,} wrong answers "
+        f"and {right:,} of the {every.count:,} right ones: a seeded sample, after a first mistake "
+        "of each kind. The figures count them all, and the run folder has them all."
+    )
+
+
 def shortened(text: str) -> str:
     """Both ends of a very long text: an answer comes after its reasoning."""
     if len(text) <= MAX_TEXT:
         return text
     half = MAX_TEXT // 2
-    gap = f"\n\n[{len(text) - MAX_TEXT:,} characters left out; the run folder has them all]\n\n"
+    gap = f"\n\n[{len(text) - MAX_TEXT:,} characters left out; {_ALL}]\n\n"
     return text[:half] + gap + text[-half:]
 
 

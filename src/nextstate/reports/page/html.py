@@ -13,7 +13,7 @@ from nextstate.display import table
 from nextstate.display.table import Share
 from nextstate.evaluate.episodes.stored import StoredEpisodes
 from nextstate.files import to_json
-from nextstate.reports.figures.groups import group_of
+from nextstate.reports.figures.replies import in_text
 from nextstate.reports.figures.results import ConditionResult, Report, gather
 from nextstate.reports.figures.sources import Selection
 from nextstate.reports.page.browser import Packer
@@ -31,6 +31,7 @@ def page(folders: Sequence[Path], verdict: str, selection: Selection) -> tuple[R
     plans = [StoredEpisodes(Path(result.folder)).episodes() for result in report.plans]
     packer.add_episodes("rollout", rollouts)
     packer.add_episodes("plan", plans)
+    blobs = packer.finish(report)
     script = "\n".join(map(_asset, _SCRIPTS))
     text = _template().render(
         report=report,
@@ -42,7 +43,9 @@ def page(folders: Sequence[Path], verdict: str, selection: Selection) -> tuple[R
         prompts=packer.prompts,
         rollouts=rollouts,
         plans=plans,
-        blobs=packer.finish(),
+        blobs=blobs,
+        left_out=packer.left_out,
+        words=_filter_words(report),
         style=_asset("report.css"),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
@@ -55,6 +58,20 @@ def _conditions(report: Report) -> list[tuple[int, ConditionResult]]:
     """Each with its position. The page opens on the first, so the two yardsticks go last."""
     ordered = sorted(headline.answered(report), key=lambda r: r.simulator in ("copy", "oracle"))
     return [(report.conditions.index(result), result) for result in ordered]
+
+
+def _filter_words(report: Report) -> dict[str, str]:
+    """What each filter of the answers chooses. There are no parts to choose in text."""
+    results = headline.answered(report)
+    parts = (r.breakdown.part.split(" or ") for r in results if r.breakdown)
+    found = {
+        "game": ["world" if result.shapes else "game" for result in results],
+        "verb": ["action" if result.shapes else "verb" for result in results],
+        "key": [word for words in parts for word in words if word],
+    }
+    if not found["key"] and not all(in_text(s) for r in results for s in r.shapes.values()):
+        found["key"] = ["change"]
+    return {name: " or ".join(sorted(set(words))) for name, words in found.items()}
 
 
 def _asset(name: str) -> str:
@@ -73,7 +90,7 @@ def _template() -> jinja2.Template:
         "details": details,
         "episodes": episodes,
         "steps": _steps,
-        "references": (table.BASELINE, headline.GPT_4),
+        "references": (table.BASELINE, headline.COMMONEST, headline.GPT_4),
     }
     environment.tests["estimate"] = lambda cell: isinstance(cell, Share)
     environment.filters |= {
@@ -82,7 +99,6 @@ def _template() -> jinja2.Template:
         "percent": table.percent,
         "without_repeats": table.without_repeats,
         "interval_columns": _interval_columns,
-        "group_of": group_of,
         "indented": lambda value: msgspec.json.format(to_json(value), indent=2).decode(),
     }
     return environment.get_template("report.html")

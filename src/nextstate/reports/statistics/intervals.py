@@ -1,24 +1,28 @@
-"""Rates with 95% intervals in which the game, not the row, is the unit of chance."""
+"""Rates with 95% intervals in which the game or the episode, not the row, is the unit of chance."""
 
 from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
 from nextstate.display.table import Share
-from nextstate.reports.statistics.clusters import TAIL, Sample
+from nextstate.reports.statistics.clusters import TAIL, Sample, tallied
 
 Counts = tuple[int, int]
 """One game's number of cases, and how many of them are counted (right, say)."""
 
 
 class Rate(Struct, frozen=True):
-    """`count` of `n` cases, from `games` games. With no cases there is no estimate."""
+    """`count` of `n` cases, from `games` games or worlds. With no cases there is no estimate.
+
+    The intervals are across `units` games, episodes or stretches. A log has no mean over games.
+    """
 
     n: int = 0
     count: int = 0
     games: int = 0
     over_rows: Share | None = None
     mean_over_games: Share | None = None
+    units: int = 0
 
 
 def across_games(counts: Iterable[Counts]) -> Rate:
@@ -28,7 +32,15 @@ def across_games(counts: Iterable[Counts]) -> Rate:
         return Rate()
     n, count = map(sum, zip(*games, strict=True))
     shares = [(1, hits / size) for size, hits in games]
-    return Rate(n, count, len(games), _estimate(games), _estimate(shares))
+    return Rate(n, count, len(games), estimate(games), estimate(shares), len(games))
+
+
+def across_episodes(episodes: Sequence[Counts], worlds: int) -> Rate:
+    """A rate whose interval says what to expect of more play of the same worlds."""
+    if not episodes:
+        return Rate()
+    n, count = sum(size for size, _ in episodes), sum(hits for _, hits in episodes)
+    return Rate(n, count, worlds, estimate(episodes), None, len(episodes))
 
 
 def within_game(n: int, count: int) -> Rate:
@@ -39,14 +51,16 @@ def within_game(n: int, count: int) -> Rate:
         return Rate()
     low = float(betaincinv(count, n - count + 1, TAIL)) if count else 0.0
     high = float(betaincinv(count + 1, n - count, 1 - TAIL)) if count < n else 1.0
-    return Rate(n, count, 1, Share(count / n, low, high))
+    return Rate(n, count, 1, Share(count / n, low, high), None, n)
 
 
-def rate_sample(games: Sequence[tuple[int, float]]) -> Sample:
-    """The added game is as large as the largest, since large games are often the hard ones."""
-    return Sample(tuple(games), max(size for size, _ in games), 0, 1)
+def rate_sample(clusters: Iterable[tuple[int, float]]) -> Sample:
+    """The added cluster is as large as the largest, since large ones are often the hard ones."""
+    kinds = tallied(clusters)
+    return Sample(kinds, kinds[-1][0][0], 0, 1)
 
 
-def _estimate(games: Sequence[tuple[int, float]]) -> Share:
-    sample = rate_sample(games)
-    return Share(sample.mean(), *sample.interval())
+def estimate(clusters: Iterable[tuple[int, float]]) -> Share:
+    """The mean of values from 0 to 1, given each cluster's number of them and their sum."""
+    sample = rate_sample(clusters)
+    return Share(sample.mean, *sample.interval())

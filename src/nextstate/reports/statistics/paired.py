@@ -8,16 +8,18 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from nextstate.reports.statistics.clusters import Sample
+from nextstate.reports.statistics.clusters import Sample, tallied
 
 FEWEST_CLUSTERS = 6
 """With fewer, no outcome is rarer than 1 in 20."""
-_LEAST_REVERSAL = 0.6
-"""A missed cluster is taken to go this far the other way, or four times the mean if that is more.
+GAME_REVERSAL = 0.6
+"""A missed game is taken to go this far the other way, or four times the mean if that is more.
 
 Where sizes differ, it goes further, since the largest may be the one that was missed.
-At 1, not even a gain of ten points on every one of 31 clusters could be confirmed.
+At 1, not even a gain of ten points on every one of 31 games could be confirmed.
 """
+EPISODE_REVERSAL = 1.0
+"""An episode may be one row, which goes wholly one way or the other."""
 
 
 class Shift(Struct, frozen=True):
@@ -29,23 +31,24 @@ class Shift(Struct, frozen=True):
     p: float
 
 
-def shift(counts: Iterable[tuple[int, float]]) -> Shift:
+def shift(counts: Iterable[tuple[int, float]], reversal: float = GAME_REVERSAL) -> Shift:
     """From each cluster's (cases, cases gained less cases lost).
 
     For clusters to count alike, give each as (1, its difference of shares).
     """
-    sample = paired_sample(counts)
-    return Shift(sample.mean(), *sample.interval(), sample.p(0))
+    sample = paired_sample(counts, reversal)
+    return Shift(sample.mean, *sample.interval(), sample.p(0))
 
 
-def paired_sample(counts: Iterable[tuple[int, float]]) -> Sample:
+def paired_sample(counts: Iterable[tuple[int, float]], reversal: float = GAME_REVERSAL) -> Sample:
     """The added cluster is as large as that of a typical case, so small ones cannot shrink it.
 
     Were it as large as the largest, one outsize cluster would hide even a gain on all of them.
     """
-    clusters = tuple(sorted(counts))
-    typical = sum(size**2 for size, _ in clusters) / sum(size for size, _ in clusters)
-    values = [net / size for size, net in clusters]
-    mean = sum(net for _, net in clusters) / sum(size for size, _ in clusters)
-    reach = max(_LEAST_REVERSAL * clusters[-1][0] / typical, 4 * abs(mean))
+    clusters = tallied(counts)
+    cases = sum(size * n for (size, _), n in clusters)
+    typical = sum(size**2 * n for (size, _), n in clusters) / cases
+    values = [net / size for (size, net), _ in clusters]
+    mean = sum(net for (_, net), n in clusters for _ in range(n)) / cases
+    reach = max(reversal * clusters[-1][0][0] / typical, 4 * abs(mean))
     return Sample(clusters, typical, max(-1, min(-reach, *values)), min(1, max(reach, *values)))

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from nextstate.display.table import Block, Cell, Heading, Table
 from nextstate.generic import clipped
 from nextstate.reports.figures.compare import Comparison, Contrast, Pair
+from nextstate.reports.figures.units import Unit
 from nextstate.reports.statistics.clusters import TAIL
 from nextstate.reports.statistics.paired import FEWEST_CLUSTERS, Shift
 
@@ -26,7 +27,8 @@ def comparison_outline(comparison: Comparison, flips: int) -> Iterator[Block]:
         yield _figures(pair, kinds, comparison.verdict)
         if pair.flipped and flips:
             yield _flips(pair, flips)
-        yield from (_finding(kind, contrast) for kind, contrast in kinds.items())
+        yield from filter(None, [pair.unit.caveat()])
+        yield from (_finding(kind, contrast, pair.unit) for kind, contrast in kinds.items())
     if len(comparison.pairs) > 1:
         yield ""
         yield "Each p stands alone. Among many pairs, expect 1 in 20 to fall below 0.05 by chance."
@@ -39,12 +41,15 @@ def _left_out(pair: Pair) -> Iterator[str]:
             yield f"Rows left out, as only {name} answered them: {side.unpaired:,}."
     if pair.mismatched:
         yield f"Rows left out, as they share an id but not their content: {pair.mismatched:,}."
+    if pair.unlike:
+        yield f"Rows left out, as they were judged under different shapes: {pair.unlike:,}."
 
 
 def _figures(pair: Pair, kinds: dict[str, Contrast], verdict: str) -> Table:
     rows: list[list[Cell]] = []
+    games = pair.unit.name == "games"
     for kind, contrast in kinds.items():
-        for measure in ("over_rows", "mean_over_games"):
+        for measure in ("over_rows", "mean_over_games") if games else ("over_rows",):
             shares = (getattr(rate, measure).value for rate in (contrast.a, contrast.b))
             rows.append(
                 [kind, measure.replace("_", " "), *shares, *_shift(getattr(contrast, measure))]
@@ -53,6 +58,11 @@ def _figures(pair: Pair, kinds: dict[str, Contrast], verdict: str) -> Table:
         f"% right, verdict {verdict}. The interval and the test are across games, and allow for "
         "rare games that go wholly the other way."
     )
+    if not games:
+        caption = (
+            f"% right. The interval and the test are across {pair.unit.in_words(counted=True)}, "
+            "and allow for rare ones that go wholly the other way."
+        )
     header = ("rows", "measure", "A", "B", "B - A", "95% interval", "p")
     return Table("compare", f"Rows that both answered: {pair.rows:,}", caption, header, rows, 2)
 
@@ -65,13 +75,15 @@ def _shift(found: Shift) -> list[Cell]:
     ]
 
 
-def _finding(kind: str, contrast: Contrast) -> str:
+def _finding(kind: str, contrast: Contrast, unit: Unit) -> str:
     start = f"{kind.capitalize()} rows ({contrast.n:,}): "
     if not (contrast.gained or contrast.lost):
         return f"{start}none flipped."
     start += f"B gains {contrast.gained:,} and loses {contrast.lost:,}. "
-    if contrast.games < FEWEST_CLUSTERS:
-        return f"{start}Too few games differ to tell: it takes {FEWEST_CLUSTERS}."
+    if contrast.a.units < FEWEST_CLUSTERS:
+        return f"{start}Too few {unit.name} differ to tell: it takes {FEWEST_CLUSTERS}."
+    if contrast.mean_over_games is None:
+        return f"{start}Across {unit.name}, {_reading(contrast.over_rows)}."
     rows, games = _reading(contrast.over_rows), _reading(contrast.mean_over_games)
     if rows == games:
         return f"{start}Over rows and over games, {rows}."
@@ -94,7 +106,12 @@ def _flips(pair: Pair, most: int) -> Table:
         turns.append((turn, flip))
     chosen = [flip for _, flip in sorted(turns, key=lambda item: item[0])[:most]]
     rows: list[list[Cell]] = [
-        [f.right.upper(), f"{f.game} {f.state_id}", f.action, clipped([*f.errors, _ODD][0], 70)]
+        [
+            f.right.upper(),
+            f"{f.game} {f.state_id}",
+            clipped(f.action, 200),
+            clipped([*f.errors, _ODD][0], 70),
+        ]
         for f in sorted(chosen, key=lambda flip: (flip.right, flip.game, flip.state_id))
     ]
     caption = f"{len(rows):,} of {len(pair.flipped):,}."

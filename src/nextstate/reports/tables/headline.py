@@ -3,16 +3,19 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from nextstate.display.table import BASELINE, INTERVALS, Cell, Table, without_columns
+from nextstate.display.table import BASELINE, INTERVALS, Cell, Share, Table, without_columns
 from nextstate.generic import grouped
 from nextstate.paper import published
+from nextstate.reports.figures.replies import Overlap, in_text
 from nextstate.reports.figures.results import ConditionResult, Report
+from nextstate.reports.figures.units import Rates
 from nextstate.reports.statistics.intervals import Rate
 from nextstate.state.values import TASKS
 
 FUNCTIONS = {"full": "F", "action": "F_act", "tick": "F_env", "score": "F_R"}
 """The paper's name for each task."""
 GPT_4 = "GPT-4, published"
+COMMONEST = "commonest reply"
 
 _KINDS = ("dynamic", "static")
 
@@ -23,39 +26,69 @@ def answered(report: Report) -> list[ConditionResult]:
     return sorted(found, key=lambda result: TASKS.index(result.task))
 
 
+def by_scope(report: Report) -> list[tuple[str, list[ConditionResult]]]:
+    """The conditions that can share a table or a chart, after the rows that they are about."""
+    groups = grouped(answered(report), lambda r: (r.scope, r.intervals, r.word_f1 is None))
+    return [(results[0].scope, results) for results in groups.values()]
+
+
 def overview(report: Report) -> Iterator[Table]:
     """Each simulator and condition over rows, beside what copying scores on the same rows."""
-    caption = (
-        f"% right over rows, verdict {report.verdict}, with {INTERVALS}. Something changes in a "
-        "dynamic row, and nothing in a static one."
-    )
-    header = ("condition", "simulator", "n", "dynamic", "n", "static")
-    for scope, results in grouped(answered(report), lambda r: r.scope).items():
+    for scope, results in by_scope(report):
+        header = ["condition", "simulator", "n", "dynamic", "n", "static"]
+        header += ["F1 dynamic", "F1 static"] * (results[0].word_f1 is not None)
         rows = list(_overview_lines(results, report.verdict))
         title, dropped = f"Accuracy on {scope}", []
         if len({result.condition for result in results}) == 1:
             title, dropped = f"{title}, {results[0].condition}", ["condition"]
         elif len({result.simulator for result in results}) == 1:
             title, dropped = f"Accuracy of {results[0].simulator} on {scope}", ["simulator"]
-            rows = [[BASELINE, *row[1:]] if row[1] == BASELINE else row for row in rows]
+            rows = [[row[1], *row[1:]] if row[1] in (BASELINE, COMMONEST) else row for row in rows]
+        caption = _overview_caption(results, report.verdict)
         yield without_columns(Table("accuracy", title, caption, header, rows, 2), dropped)
 
 
+def _overview_caption(results: Sequence[ConditionResult], verdict: str) -> str:
+    first, kinds = results[0], "Something changes in a dynamic row, and nothing in a static one."
+    if not first.shapes:
+        return f"% right over rows, verdict {verdict}, with {INTERVALS}. {kinds}"
+    units = first.unit.in_words(counted=len({r.unit.count for r in results}) == 1)
+    start = f"% right over rows, with 95% intervals across {units}."
+    if first.word_f1 is None:
+        return f"{start} A row is dynamic if copying it, with no reward and no ending, is wrong."
+    if not all(in_text(shape) for r in results for shape in r.shapes.values()):
+        start += f" {kinds} F1 and the commonest reply are of the worlds of text alone."
+    else:
+        start += " A row is dynamic unless its reply repeats the last."
+    return (
+        f"{start} F1 is the mean word F1, in %. Each world's commonest reply is taken from the "
+        "judged rows themselves, which flatters it."
+    )
+
+
 def _overview_lines(results: Sequence[ConditionResult], verdict: str) -> Iterator[list[Cell]]:
+    def f1(found: Overlap | None) -> list[Share | None]:
+        return [found.dynamic, found.static] if found else []
+
+    def plain(rates: Rates, found: Overlap | None) -> list[Cell]:
+        shares = rates.dynamic.n, _share(rates.dynamic), rates.static.n, _share(rates.static)
+        return [*shares, *(share and share.value for share in f1(found))]
+
     ordered = sorted(
         results, key=lambda r: (TASKS.index(r.task), _rules_order(r), r.answer == "diff")
     )
-    same_rows = grouped(ordered, lambda r: (r.task, r.copy[verdict]))
-    baselines = {(_share(copy.dynamic), _share(copy.static)) for _, copy in same_rows}
-    one_baseline = len(same_rows) > 1 and len(baselines) == 1
-    for (task, copy), alike in same_rows.items():
+    same_rows = grouped(ordered, lambda r: (r.task, r.copy[verdict], r.copy_word_f1))
+    baselines = {(_share(copy.dynamic), _share(copy.static)) for _, copy, _ in same_rows}
+    one_baseline = len(same_rows) > 1 and len(baselines) == 1 and not results[0].word_f1
+    for (task, copy, copy_f1), alike in same_rows.items():
         for result in alike:
             own = result.accuracy(verdict)
             cells = own.dynamic.n, own.dynamic.over_rows, own.static.n, own.static.over_rows
-            yield [result.condition, result.simulator, *cells]
+            yield [result.condition, result.simulator, *cells, *f1(result.word_f1)]
         if not one_baseline and all(result.simulator != "copy" for result in alike):
-            shares = copy.dynamic.n, _share(copy.dynamic), copy.static.n, _share(copy.static)
-            yield [task, BASELINE, *shares]
+            yield [task, BASELINE, *plain(copy, copy_f1)]
+        if common := alike[0].commonest:
+            yield [task, COMMONEST, *plain(common.strict, common.word_f1)]
     if one_baseline:
         dynamic, static = baselines.pop()
         yield ["any", BASELINE, "", dynamic, "", static]
@@ -63,7 +96,8 @@ def _overview_lines(results: Sequence[ConditionResult], verdict: str) -> Iterato
 
 def paper_tables(report: Report) -> Iterator[Table]:
     """Tables 2 and 3. GPT-4's figures get tables of their own unless the verdict is `paper`."""
-    for scope, results in grouped(answered(report), lambda r: r.scope).items():
+    of_games = (result for result in answered(report) if not result.shapes)
+    for scope, results in grouped(of_games, lambda r: r.scope).items():
         views = [(report.verdict, results)]
         if report.verdict != "paper":
             views.append(("paper", [result for result in results if result.comparable]))
@@ -125,17 +159,36 @@ def notes(report: Report) -> list[str]:
         note = f"The runs on {scope} do not all hold the same rows."
         if len({result.rows_digest for result in alike}) > 1 and note not in found:
             found.append(note)
+    found += dict.fromkeys(_log_notes(answered(report)))
     if any(result.comparable for result in report.conditions):
         found.append(
             f"GPT-4 is {published.MODEL} in Wang et al. (2024), as published summaries give it; a "
             "dash is a figure that they lack. The prompts differ, so this is no replication."
         )
-    elif any(result.data == "official" for result in report.conditions):
+    elif any(result.data == "official" and not result.shapes for result in report.conditions):
         found.append(
             "GPT-4's published figures are left out: they compare only with all the official "
             "rows, under the rules human, llm or none."
         )
     return found
+
+
+def _log_notes(results: Sequence[ConditionResult]) -> Iterator[str]:
+    for scope, alike in grouped((r for r in results if r.shapes), lambda r: r.scope).items():
+        shapes = {item for result in alike for item in result.shapes.items()}
+        if len(shapes) > len(dict(shapes)):
+            yield (
+                f"The runs on {scope} were judged under different --shape or --unordered, so "
+                "their figures do not compare."
+            )
+        differ = len({result.ceiling for result in alike}) > 1
+        by_task = len({(r.task, r.ceiling) for r in alike}) == len({r.task for r in alike})
+        for result in alike:
+            whose = f"task {result.task}" if by_task else f"{result.simulator}, {result.condition}"
+            name = f"{scope} ({whose})" if differ else scope
+            bound = result.ceiling and result.ceiling.in_words(name)
+            caveat = result.unit.caveat()
+            yield from filter(None, [bound, caveat and f"{scope}: {caveat}"])
 
 
 def _table_2(scope: str, results: Sequence[ConditionResult], verdict: str) -> Table:

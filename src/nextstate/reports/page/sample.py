@@ -1,0 +1,41 @@
+"""Which of a log's answers the page holds, if it cannot hold them all."""
+
+import heapq
+import random
+from collections.abc import Hashable, Iterable
+
+from nextstate.evaluate.one_step.records import Record
+
+MOST_OF_A_KIND = 2000
+"""Of one condition's wrong answers, and of its right ones."""
+MOST_EXAMPLES = 500
+_FAVOUR = 4
+"""Where room runs out, a wrong answer is this many times as likely to stay as a right one."""
+
+
+class AnswerSample:
+    """A seeded sample, and the first mistake in each world, action and part of the state."""
+
+    def __init__(self) -> None:
+        self.seen = 0
+        self._lot = random.Random(0).random
+        self._examples: list[tuple[int, Record]] = []
+        self._covered: set[Hashable] = set()
+        self._heaps: tuple[list[tuple[float, int, Record]], ...] = [], []
+
+    def add(self, record: Record, names: Iterable[Hashable]) -> None:
+        """`names` are what the answer is an example of, if it is wrong."""
+        self.seen += 1
+        room = not record.strict and len(self._examples) < MOST_EXAMPLES
+        if room and (new := set(names) - self._covered):
+            self._covered |= new
+            self._examples.append((self.seen, record))
+            return
+        heap, lot = self._heaps[record.strict], self._lot() * (_FAVOUR if record.strict else 1)
+        push = heapq.heappush if len(heap) < MOST_OF_A_KIND else heapq.heappushpop
+        push(heap, (-lot, self.seen, record))
+
+    def by_priority(self) -> list[tuple[int, Record]]:
+        """Each answer after its place in the run. Any start of this list is a fair sample."""
+        drawn = sorted((entry for heap in self._heaps for entry in heap), reverse=True)
+        return [*self._examples, *((place, record) for _, place, record in drawn)]
