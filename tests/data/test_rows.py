@@ -111,7 +111,7 @@ def test_rows_padded_with_nulls_are_refused_with_the_cause(tmp_path, trip, name)
     path = trip([row | {"game": name} for row in as_stored("cooking")], tmp_path / "rows.jsonl")
     with pytest.raises(NextstateError, match=r"line 1: .*`datasets`, Arrow or Parquet.*JSON text"):
         list(read_rows(path))
-    assert len(list(read_stored_rows(path, "objects"))) == len(played("cooking"))
+    assert len(list(read_stored_rows(path))) == len(played("cooking"))
 
 
 @pytest.mark.parametrize("trip", [by_datasets, by_parquet])

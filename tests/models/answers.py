@@ -4,7 +4,8 @@ from hashlib import sha256
 
 from nextstate.data.dataset import load_dataset
 from nextstate.data.rule_sources import load_rules
-from nextstate.simulators.llm.prompts import Prompter, right_answer
+from nextstate.simulators.llm.cases import right_answer
+from nextstate.simulators.llm.prompts import Prompter
 
 WRONG = '{"modified": [], "removed": [1], "score": {}}'
 

@@ -8,7 +8,8 @@ from nextstate.data.rule_sources import load_rules
 from nextstate.errors import NextstateError
 from nextstate.evaluate.verdicts import judge
 from nextstate.simulators.llm import sandbox
-from nextstate.simulators.llm.prompts import Prompter, right_answer
+from nextstate.simulators.llm.cases import right_answer
+from nextstate.simulators.llm.prompts import Prompter
 from nextstate.state.values import ANSWER_FORMS, TASKS
 from tests.samples import looking, mixing, played
 

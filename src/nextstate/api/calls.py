@@ -32,7 +32,9 @@ printing: ContextVar[Literal["text", "json"] | None] = ContextVar("printing", de
 """Set when the caller is the command line, which owns the process and its signals."""
 
 _RANGES = {
-    **dict.fromkeys(("limit", "variants", "budget", "transitions", "per_verb"), (1, None)),
+    **dict.fromkeys(
+        ("limit", "variants", "budget", "transitions", "per_verb", "history"), (1, None)
+    ),
     **dict.fromkeys(("walks", "show", "flips", "variant"), (0, None)),
     **dict.fromkeys(("horizon", "steps"), (1, 1000)),
     "workers": (1, 1024),

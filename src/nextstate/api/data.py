@@ -4,7 +4,18 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from nextstate.api.calls import Data, Names, Place, listed, processes, public, source_file, writing
+from nextstate.api.calls import (
+    Columns,
+    Data,
+    Names,
+    Place,
+    layout,
+    listed,
+    processes,
+    public,
+    source_file,
+    writing,
+)
 from nextstate.api.run import rows_and_conditions
 from nextstate.display.result import Result
 from nextstate.errors import NextstateError
@@ -13,6 +24,7 @@ from nextstate.parallel import check_stop
 from nextstate.terminal import counted, progress_bar, tell
 
 if TYPE_CHECKING:
+    from nextstate.data.logs.stats import LogStats
     from nextstate.data.split import Division
     from nextstate.data.stats import Stats
     from nextstate.data.verify import Verified
@@ -96,33 +108,64 @@ def split(
     per_verb: int = 5,
     disjoint: bool = False,
     unseen_states: bool = False,
+    test_share: float | None = None,
     zip: bool = False,
     seed: int = 0,
+    columns: Columns = None,
+    shape: str | None = None,
+    unordered: Names | None = None,
     progress: bool = True,
 ) -> "Division":
-    """Divide rows into a test part, sampled by verb as in the paper, and a training part."""
+    """Make a test part and a training part: of a log by episodes, of rows by verb."""
     from nextstate.data import split as splitter
+    from nextstate.data.logs.split import split_log
+    from nextstate.data.source import Source
 
+    if Path(file).exists() and not Path(file).is_file():
+        raise NextstateError(f"{file} must be a plain file, as it is read twice.")
+    if test_share is not None and not (isinstance(test_share, float) and 0 < test_share < 1):
+        raise NextstateError(f"--test-share must be above 0 and below 1, not {test_share!r}.")
     test, train = (Path(out, f"{part}.{'zip' if zip else 'jsonl'}") for part in ("test", "train"))
     found: Path | None = test
     with suppress(NextstateError):
         found = source_file(Path(out)) if Path(out).is_dir() else test
     if found != test:  # With two test files in a folder, `--data` could read the old one.
         raise NextstateError(f"{out} already has the test split {found}. Choose another --out.")
-    sampling = splitter.Sampling(per_verb, seed, disjoint, unseen_states)
+    sampling = splitter.Sampling(per_verb, seed, disjoint, unseen_states, test_share)
+    log = Source(file, layout(columns, shape, unordered)).log
+    if log and (unseen_states or per_verb != 5):
+        raise NextstateError("A log is split by whole episodes: use --test-share and --disjoint.")
+    if test_share and not log:
+        raise NextstateError("--test-share is for logs. Rows of games are drawn by --per-verb.")
     with writing([test, train], [file]), progress_bar("Reading twice", None, show=progress) as step:
+        if log:
+            return split_log(log, test, train, sampling, step)
         return splitter.split(Path(file), test, train, sampling, step)
 
 
 @public
-def stats(data: Data, *, games: Names | None = None, progress: bool = True) -> "Stats":
-    """Count rows, verbs and objects, as the paper's Table 1 does."""
+def stats(
+    data: Data,
+    *,
+    games: Names | None = None,
+    columns: Columns = None,
+    shape: str | None = None,
+    unordered: Names | None = None,
+    progress: bool = True,
+) -> "Stats | LogStats":
+    """Count what rows hold: for games as in the paper's Table 1, and for a log how random it is."""
     from nextstate.data import stats as counter
+    from nextstate.data.dataset import check_present
+    from nextstate.data.logs.stats import log_stats
+    from nextstate.data.source import Source
     from nextstate.data.stream import stream_rows
 
-    return counter.stats(
-        counted("Counting", stream_rows(data, listed("games", games)), show=progress)
-    )
+    names, how = listed("games", games), layout(columns, shape, unordered)
+    source = data if isinstance(data, str) and data == "builtin" else Source(data, how)
+    if isinstance(source, Source) and (log := source.log):
+        check_present(log.path, names or (), log.games())
+        return log_stats(log, sorted(names or log.games()), progress)
+    return counter.stats(counted("Counting", stream_rows(source, names, how), show=progress))
 
 
 @public
@@ -153,17 +196,28 @@ def export(
     chat: bool = False,
     template: Place | None = None,
     examples: Place | None = None,
+    shots: int | None = None,
+    history: int | None = None,
+    columns: Columns = None,
+    shape: str | None = None,
+    unordered: Names | None = None,
     progress: bool = True,
 ) -> Exported:
     """Write the prompts of a run with their right answers, as JSON Lines for fine-tuning."""
     from nextstate.simulators.llm.pairs import pairs
     from nextstate.simulators.llm.prompts import Prompter
 
-    prompter = Prompter(template, examples)
-    dataset, conditions = rows_and_conditions(data, task, answer, rules, games, limit, seed)
+    prompter, how = Prompter(template, examples, shots, history), layout(columns, shape, unordered)
+    dataset, conditions = rows_and_conditions(data, task, answer, rules, games, limit, seed, how)
     lines = pairs(dataset, [(c.task, c.answer, c.rules) for c in conditions], prompter, chat=chat)
     total = sum(1 for condition in conditions for _ in dataset.keys(condition.task))
-    inputs = [source_file(data), template, examples, *(listed("games", games) or ())]
+    inputs = [
+        source_file(data),
+        template,
+        examples,
+        *(listed("games", games) or ()),
+        *(c.rules for c in conditions),
+    ]
     with writing([out], inputs), replacing(Path(out)) as file:
         for line in counted("Exporting", lines, total, show=progress):
             check_stop()

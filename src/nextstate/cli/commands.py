@@ -111,13 +111,14 @@ COMMANDS: dict[str, Any] = {
     "data split": Subcommand(
         "split",
         "data split rows.jsonl --disjoint --out my-data",
-        file=argument(Path, "FILE", "A file of rows."),
+        file=argument(Path, "FILE", "A log, or a file of rows."),
         out=option(Path, "The folder for test.jsonl and train.jsonl."),
         per_verb=option(int, "The most dynamic, and static, test rows of a game's verb."),
-        disjoint=option(bool, "Drop training rows with a test row's state and action."),
+        disjoint=option(bool, "Drop training rows, or episodes, with a test row's input."),
         unseen_states=option(
             bool, "Drop training rows that share any state with a test row's input, also for tick."
         ),
+        test_share=option(float, "The share of a log's rows to test on. Default: 0.2."),
         zip=option(bool, "Write test.zip and train.zip."),
     ),
     "data stats": Subcommand("stats", "data stats rows.jsonl", data=flags.SOURCE),

@@ -72,8 +72,10 @@ FLAGS = {
     "param": _model(list[str], "Any other request parameter. Repeatable.", metavar="NAME=VALUE"),
     "template": _model(Path, "A Jinja file that replaces the prompt."),
     "examples": _model(
-        Path, "Worked examples to replace ours, such as the authors' examples.json."
+        Path, "Another log to take worked examples from; for games, a file like examples.json."
     ),
+    "shots": _model(int, "How many examples to take from --examples: by default 3. 0 for none."),
+    "history": _model(int, "The most characters of a text episode in a prompt. Default: 24000."),
     "fallback": _model(str, "Asked wherever a learned: model is unsure.", metavar="SIMULATOR"),
     "allow_mixed": _model(bool, "Go on if replies name different models, as a router's do."),
     "concurrency": _pace(int, "Requests at a time."),

@@ -31,12 +31,14 @@ class Sampling:
 
     `disjoint` drops rows with the objects and action of a test row. `unseen_states` drops every
     row whose action or tick starts from objects that a test row's action or tick starts from.
+    A log is drawn by `test_share`, and loses whole episodes.
     """
 
     per_stratum: int = PER_STRATUM
     seed: int = 0
     disjoint: bool = False
     unseen_states: bool = False
+    test_share: float | None = None
 
 
 class Division(Result, frozen=True):
@@ -47,7 +49,7 @@ class Division(Result, frozen=True):
     train: int
     dropped: int
     seen_inputs: int
-    seen_tick_inputs: int
+    seen_tick_inputs: int | None
     test_file: str
     train_file: str
 
@@ -56,19 +58,20 @@ class Division(Result, frozen=True):
         yield f"Wrote {self.train:,} rows to {self.train_file}."
         if self.dropped:
             yield f"Dropped {self.dropped:,} training rows."
-        yield (
-            f"Test rows whose input is also a training row's: {self.seen_inputs:,} for full, "
-            f"action and score (see --disjoint), {self.seen_tick_inputs:,} for tick "
-            "(see --unseen-states)."
-        )
+        seen = f"Test rows whose input is also a training row's: {self.seen_inputs:,}"
+        if self.seen_tick_inputs is None:
+            yield f"{seen} (see --disjoint)."
+        else:
+            yield (
+                f"{seen} for full, action and score (see --disjoint), "
+                f"{self.seen_tick_inputs:,} for tick (see --unseen-states)."
+            )
 
 
 def split(
     source: Path, test: Path, train: Path, sampling: Sampling, advance: Advance = lambda _: None
 ) -> Division:
     """Copy each row, unchanged, to one of two files. Only the test rows are held in memory."""
-    if source.exists() and not source.is_file():
-        raise NextstateError(f"{source} must be a plain file, as it is read twice.")
     drawn = _draw(source, sampling, advance)
     states = _TestStates(list(drawn.values()))
     inputs = [states.input_of(row) for row in drawn.values()]

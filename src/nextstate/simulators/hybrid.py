@@ -65,8 +65,8 @@ class HybridSimulator(Managed):
     def check(self, worlds: Mapping[str, Reality | None]) -> None:
         self._fallback.check(worlds)
 
-    def expect(self, log: Log) -> None:
-        self._fallback.expect(log)
+    def expect(self, log: Log, games: Iterable[str]) -> None:
+        self._fallback.expect(log, games)
 
     def attach(self, folder: Path) -> None:
         self._fallback.attach(folder)

@@ -19,6 +19,8 @@ class SimulatorOptions(ModelOptions, frozen=True, kw_only=True):
 
     template: str | Path | None = None
     examples: str | Path | None = None
+    shots: int | None = None
+    history: int | None = None
     fallback: Any = None
 
     def __post_init__(self) -> None:
@@ -28,6 +30,13 @@ class SimulatorOptions(ModelOptions, frozen=True, kw_only=True):
             if value is not None and not (fits and (value or name not in _POSITIVE)):
                 flag = name.replace("_", "-")
                 raise NextstateError(f"--{flag} must be a finite number {least}, not {value!r}.")
+        for name, lowest in (("shots", 0), ("history", 1)):
+            if (value := getattr(self, name)) is not None and not (
+                type(value) is int and value >= lowest
+            ):
+                raise NextstateError(
+                    f"--{name} must be a whole number of at least {lowest}, not {value!r}."
+                )
         if (self.concurrency or 0) > 1024:
             raise NextstateError("--concurrency must be at most 1024.")
 

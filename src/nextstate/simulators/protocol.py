@@ -80,8 +80,8 @@ class Managed(AbstractContextManager["Managed"]):
     def check(self, worlds: Mapping[str, Reality | None]) -> None:
         """Meet the worlds before any work (None: only its rows are known), and refuse any."""
 
-    def expect(self, log: Log) -> None:
-        """Meet the log whose rows will be judged, after `check`."""
+    def expect(self, log: Log, games: Iterable[str]) -> None:
+        """Meet the log in some of whose worlds rows will be judged, after `check`."""
 
     def attach(self, folder: Path) -> None:
         """Keep whatever a restart or a later reader needs in this locked run folder."""

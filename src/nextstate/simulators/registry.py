@@ -33,7 +33,7 @@ def open_simulator(spec: Any, options: SimulatorOptions | None = None) -> Manage
         from nextstate.simulators.llm.prompts import Prompter
         from nextstate.simulators.llm.simulator import LanguageModelSimulator
 
-        prompter = Prompter(options.template, options.examples)
+        prompter = Prompter(options.template, options.examples, options.shots, options.history)
         return LanguageModelSimulator(spec, open_model(spec, options), prompter)
     if kind == "learned" and rest:
         return _learned(Path(rest).expanduser(), options)
@@ -75,6 +75,8 @@ def _refuse_model_flags(spec: str, options: SimulatorOptions) -> None:
         "--ray": options.ray,
         "--template": options.template,
         "--examples": options.examples,
+        "--shots": options.shots or None,
+        "--history": options.history,
     }
     for flag, value in flags.items():
         if value is not None:

@@ -3,6 +3,7 @@
 import hashlib
 import shutil
 import weakref
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import compress, count
@@ -93,6 +94,10 @@ class Log:
         numbers = list(sheet.ids)
         return ([numbers[at] for at in path] if numbers else path for path in sheet.paths())
 
+    def episodes(self, game: str) -> Counter[int]:
+        """How many rows each episode has, by its number in the world's sheet."""
+        return Counter(compress(self.sheets[game].episodes, self.sheets[game].judged))
+
     def line(self, game: str, state_id: int) -> int:
         """Where a row is in the file."""
         sheet = self.sheets[game]
@@ -109,7 +114,7 @@ class Log:
             return None
         entry = self._entry(sheet, position)
         entry.shape, entry.state_id = sheet.shape, state_id
-        entry.episode = entry.episode or sheet.label(position)
+        entry.episode = entry.episode or sheet.name(sheet.episodes[position])
         if sheet.shape == "text":
             self._recall(sheet, position, entry)
         elif entry.next_state is None:

@@ -36,7 +36,7 @@ _decode = msgspec.json.Decoder(Entry).decode
 def is_log(record: Any) -> bool:
     """Whether a first record is a log's, rather than a row of the paper's authors, or neither."""
     try:
-        fields = _fields(record)
+        fields = fields_of(record)
     except (ValueError, RecursionError):
         return False
     names = fields.keys()
@@ -62,7 +62,7 @@ def read_entries(
     line, first = head[0]
     world, records = _ENDING.sub("", path.name) or path.name, chain(head, records)
     try:
-        found = placed(names := list(_fields(first)), columns, lax)
+        found = placed(names := list(fields_of(first)), columns, lax)
     except (ValueError, RecursionError) as error:
         raise bad_json(path, line, error) from None
     if not quiet and "messages" not in names and (likely := resembling(names, found)):
@@ -85,7 +85,7 @@ def read_entries(
                 entry = _decode(record) if type(record) is str and not renamed else None
             except (msgspec.DecodeError, UnicodeError):  # Python's json also writes NaN.
                 entry = None
-            entry = entry or _entry(_fields(record), found)
+            entry = entry or _entry(fields_of(record), found)
             if entry.log_format is None:
                 entry.shape = entry.state_id = entry.history = None
             elif type(entry.log_format) is int:
@@ -98,7 +98,8 @@ def read_entries(
             raise bad_json(path, line, error) from None
 
 
-def _fields(record: Any) -> dict[str, Any]:
+def fields_of(record: Any) -> dict[str, Any]:
+    """All of a record's keys. Raises `ValueError` if it is no object."""
     if isinstance(record, ValueError):
         raise record
     try:

@@ -136,10 +136,9 @@ class Sheet:
         self.judged = flags.translate(bytes(_complete(n, outcome) for n in range(256)))
         self._fill_in(given, outcome)
 
-    def label(self, position: int) -> str:
-        """The name of a row's episode."""
-        number = self.episodes[position]
-        return self.names[number] if number >= 0 else f"from row {~number}"
+    def name(self, episode: int) -> str:
+        """What an episode is called."""
+        return self.names[episode] if episode >= 0 else f"from row {~episode}"
 
     def paths(self) -> Iterator[list[int]]:
         """The runs of rows in which each begins where the one before it ended."""

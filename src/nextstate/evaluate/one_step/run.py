@@ -51,7 +51,7 @@ class OneStepRun(Work[_Key, Prediction, Summary]):
             check_form(task, "diff", get_shape(shape).tasks)
         simulator.check({name: dataset.world(name) for name in games})
         if isinstance(dataset.rows, Log):
-            simulator.expect(dataset.rows)
+            simulator.expect(dataset.rows, games)
         self.rules = {
             source: dataset.rule_book(source, games, needed=simulator.reads_rules)
             for source in dict.fromkeys(condition.rules for condition in conditions)

@@ -1,9 +1,10 @@
 """The simulator that asks a language model."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from nextstate.data.logs.log import Log
 from nextstate.errors import Unanswered
 from nextstate.generic import K
 from nextstate.models.base import Estimate, Reply
@@ -11,6 +12,7 @@ from nextstate.models.managed import Model
 from nextstate.simulators.llm.prompts import Prompter
 from nextstate.simulators.protocol import Managed
 from nextstate.state.transition import Query
+from nextstate.worlds.reality import Reality
 
 
 class LanguageModelSimulator(Managed):
@@ -43,6 +45,12 @@ class LanguageModelSimulator(Managed):
 
     def identity(self) -> dict[str, Any]:
         return self.model.identity | self.prompter.identity()
+
+    def check(self, worlds: Mapping[str, Reality | None]) -> None:
+        self.prompter.meet({name: world.shape for name, world in worlds.items() if world})
+
+    def expect(self, log: Log, games: Iterable[str]) -> None:
+        self.prompter.meet({game: log.shapes[game] for game in games}, log)
 
     def attach(self, folder: Path) -> None:
         self.prompter.save(folder)

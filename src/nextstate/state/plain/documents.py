@@ -19,7 +19,7 @@ from nextstate.state.values import Object, Step
 _ID = re.compile(r"(?<=/)(?:[0-9]++|-|[^/]*?[0-9]{3}[^/]*+)(?=/|\Z)")
 _NUMBER = re.compile(rb"(?<=[:,\[])-?[0-9]++(?:\.[0-9]++)?(?:e-?[0-9]++)?|\A-?[0-9][-.0-9e]*+")
 _MOST_PAIRS = 10_000
-"""Where two lists differ in more items than this many pairs, they are sorted and compared in turn."""
+"""Where two lists differ in more than this many pairs of items, these are compared in order."""
 
 
 class Documents(Plain):

@@ -1,0 +1,79 @@
+"""What a template is told about one row, in each shape."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+
+from nextstate.files import to_json
+from nextstate.state.actions import action_text
+from nextstate.state.shapes import get_shape
+from nextstate.state.transition import Query, Row
+from nextstate.state.values import AnswerForm, Object, Task
+
+HISTORY = 24_000
+"""The default of `--history`: about 6,000 tokens."""
+
+_DIFF_CHARS = 500
+_LONGEST_REPLY = 16_000
+
+
+def right_answer(row: Row, task: Task, answer: AnswerForm) -> str:
+    """A row's true answer, spelt as the worked examples spell theirs."""
+    shape = get_shape(row.shape)
+    written = shape.write(row.query(task, answer), row.truth(task))
+    return _spelt(written) if shape.answers_in_json else str(written)
+
+
+def case(query: Query, history: int) -> dict[str, Any]:
+    """A text's `turns` are the latest that fit in `history` characters, and at least one."""
+    if query.shape == "objects":
+        return {
+            "game": query.game,
+            "task_text": query.state.task_text,
+            "objects": _listed(query.state.objects),
+            "objects_after": _listed(query.after.objects) if query.after else "",
+            "next_uuid": query.state.next_uuid,
+            "progress": _spelt(query.state.progress),
+            "action": query.action,
+        }
+    common = {"game": query.game, "task_text": query.task_text, "action": action_text(query.action)}
+    if query.shape != "text":
+        after = _spelt(query.after) if query.task == "score" else ""
+        return common | {"state": _spelt(query.state), "state_after": after}
+    turns: list[dict[str, Any]] = []
+    for turn in reversed(query.state):
+        action = None if turn.get("action") is None else action_text(turn["action"])
+        history -= len(action or "") + len(turn["observation"])
+        if history < 0 and turns:
+            break
+        turns.append({"action": action, "observation": turn["observation"]})
+    left_out = query.state[: len(query.state) - len(turns)]
+    count = sum("action" in turn or bool(turn["observation"]) for turn in left_out)
+    return common | {"turns": turns[::-1], "left_out": count}
+
+
+def answer_sizes(query: Query, shown: dict[str, Any]) -> tuple[int, int]:
+    """About how long a right answer is, and a length that none should need."""
+    if query.task == "score":
+        return 60, 200
+    if query.shape == "text":
+        longest = max(len(turn["observation"]) for turn in shown["turns"])
+        return _DIFF_CHARS, max(2 * longest, _LONGEST_REPLY)
+    if query.shape == "objects":
+        size = len(shown["objects"])
+        return size if query.answer == "state" else _DIFF_CHARS, size * 3 // 2 + 2000
+    size = len(shown["state"])
+    # A patch spells out a path and an operation for each number that changes.
+    growth = 2 if query.answer == "state" or query.shape == "facts" else 15
+    most = min(growth * size, 2 * size + 50_000) + 2 * len(shown["action"]) + 2000
+    return size if query.answer == "state" else min(size + 60, _DIFF_CHARS), most
+
+
+def _listed(objects: Sequence[Object]) -> str:
+    return "\n".join(map(_spelt, objects))
+
+
+def _spelt(value: Any) -> str:
+    """JSON on one line, with a space after each comma and colon, as models are used to."""
+    return msgspec.json.format(to_json(value), indent=0).decode()
