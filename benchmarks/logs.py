@@ -29,7 +29,8 @@ def lengthen(source, target, rows, megabytes):
         for count, record in enumerate(copies, 1):
             size += file.write(json.dumps(record) + "\n")
             if count == rows or size > megabytes * 1e6:
-                return count, size
+                break
+    return count, size
 
 
 def measure(*arguments):

@@ -4,6 +4,7 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from time import monotonic
 
 from nextstate.generic import T
 
@@ -50,4 +51,18 @@ def progress_bar(
         redirect_stdout=False,
     ) as bar:
         task = bar.add_task(harmless(label), total=total, completed=done)
-        yield lambda steps: bar.advance(task, steps)
+        shown = 0.0
+
+        def advance(steps: int) -> None:
+            nonlocal done, shown
+            done += steps
+            if (
+                now := monotonic()
+            ) - shown > 0.02:  # Telling the bar takes longer than a quick step.
+                shown = now
+                bar.update(task, completed=done)
+
+        try:
+            yield advance
+        finally:
+            bar.update(task, completed=done)

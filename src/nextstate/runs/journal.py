@@ -60,10 +60,14 @@ def _is_json(text: bytes) -> bool:
 
 
 class Journal(AbstractContextManager["Journal"]):
-    """Appends records, each handed to the system at once. Only a run's lock holder may open one."""
+    """Appends records, each handed to the system at once. Only a run's lock holder may open one.
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    Records that cost nothing to make again may wait until there is a `batch` of them.
+    """
+
+    def __init__(self, path: Path, batch: int = 1) -> None:
+        self._path, self._batch = path, batch
+        self._waiting: list[bytes] = []
         self._size = max((end for _, end, _ in _whole_lines(path)), default=0)
         self._synced = time.monotonic()
         try:
@@ -78,11 +82,20 @@ class Journal(AbstractContextManager["Journal"]):
 
     def append(self, record: Any) -> None:
         """Add a record. If the disk is full, the file is left as it was and `Stopped` is raised."""
-        self._write(to_json(record) + b"\n")
+        self._waiting.append(to_json(record))
+        if len(self._waiting) >= self._batch:
+            self._flush()
 
     def __exit__(self, *_: object) -> None:
-        with self._file, suppress(OSError):
-            os.fsync(self._file.fileno())
+        with self._file:
+            self._flush()
+            with suppress(OSError):
+                os.fsync(self._file.fileno())
+
+    def _flush(self) -> None:
+        lines, self._waiting = self._waiting, []
+        if lines:
+            self._write(b"\n".join(lines) + b"\n")
 
     def _write(self, line: bytes) -> None:
         try:

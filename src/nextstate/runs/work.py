@@ -61,6 +61,8 @@ class Work(ABC, Generic[K, R, S]):
     name: str
     total: int
     renews = False
+    batch = 1
+    """How many results may wait to be written."""
 
     @property
     @abstractmethod
@@ -124,7 +126,7 @@ class Work(ABC, Generic[K, R, S]):
         reason = None
         try:
             with (
-                Journal(folder / self.journal) as journal,
+                Journal(folder / self.journal, self.batch) as journal,
                 graceful_interrupt(),
                 closing(self.results(folder)) as results,
             ):

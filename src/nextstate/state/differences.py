@@ -38,8 +38,8 @@ class Difference(Struct, frozen=True, omit_defaults=True):
 
     def __str__(self) -> str:
         """As an error in a prediction."""
-        if self.kind == "fact":
-            return printable(f"{self.name} {'is missing' if self.expected else 'should not hold'}")
+        if self.kind == "fact":  # It has been through JSON, so it is printable.
+            return self.name + (" is missing" if self.expected else " should not hold")
         value = f"is {shown(self.got)}, should be {shown(self.expected)}"
         return printable(self._sentence("is missing", "should not be there", value))
 
@@ -73,7 +73,7 @@ def traffic(before: list[str], after: list[str]) -> tuple[list[str], list[str]]:
 
 def printable(text: str) -> str:
     """Text with any half of a surrogate pair spelt out, as no encoding can write one."""
-    return text.encode("utf-8", "backslashreplace").decode()
+    return text if text.isascii() else text.encode("utf-8", "backslashreplace").decode()
 
 
 def same_value(left: Any, right: Any) -> bool:

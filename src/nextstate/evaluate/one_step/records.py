@@ -13,14 +13,15 @@ from nextstate.generic import clipped, first_few
 from nextstate.models.base import Ending, Reply, Usage
 from nextstate.parallel import check_stop
 from nextstate.simulators.protocol import Prediction
-from nextstate.state.transition import Row, check_form
-from nextstate.state.values import AnswerForm, Task
+from nextstate.state.shapes import get_shape
+from nextstate.state.transition import Query, Row, check_form
+from nextstate.state.values import AnswerForm, Step, Task
 
 _VERDICT_KEYS = "game state_id paper strict task answer rules dynamic outcome errors f1"
 _ERROR_CHARS = 1000
 
 
-class Condition(Struct, frozen=True):
+class Condition(Struct, frozen=True, cache_hash=True):
     """One cell of the paper's grid."""
 
     task: Task
@@ -79,14 +80,21 @@ def grid(tasks: Iterable[str], answers: Iterable[str], rules: Iterable[str]) -> 
     return list(dict.fromkeys(conditions))
 
 
-def make_record(row: Row, condition: Condition, prediction: Prediction) -> Record:
-    """Judge a prediction."""
-    task = condition.task
-    reply, verdict = judged(row, row.query(task, condition.answer), prediction)
+def make_record(
+    row: Row, condition: Condition, prediction: Prediction, query: Query | None = None
+) -> Record:
+    """Judge a prediction. `query` is the row's, if that is at hand."""
+    task, query = condition.task, query or row.query(condition.task, condition.answer)
+    reply, verdict = judged(row, query, prediction)
+    errors = first_few(verdict.errors)
+    if errors and max(map(len, errors)) > _ERROR_CHARS:
+        errors = [clipped(error, _ERROR_CHARS) for error in errors]
+    copies = type(prediction) is Step and prediction.state is query.state
+    still = copies and prediction == get_shape(row.shape).given(query)
     return Record(
-        row.game, row.state_id, task, condition.answer, condition.rules, row.dynamic(task),
-        verdict.strict, verdict.paper, copy_passes_paper(row, task), verdict.outcome,
-        first_few([clipped(error, _ERROR_CHARS) for error in verdict.errors]),
+        row.game, row.state_id, task, condition.answer, condition.rules,
+        not verdict.strict if still else row.dynamic(task),
+        verdict.strict, verdict.paper, copy_passes_paper(row, task), verdict.outcome, errors,
         reply.text, reply.ending, reply.reasoning, reply.reused, reply.usage, reply.bought, JUDGE,
         row.episode or UNSET, UNSET if verdict.f1 is None else verdict.f1,
     )  # fmt: skip

@@ -1,9 +1,9 @@
 """One-step runs: ask a simulator about each row, and record each answer as it arrives."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Generator, Iterator, Sequence
 from functools import cached_property
-from itertools import product
+from itertools import groupby, product
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
@@ -26,7 +26,7 @@ from nextstate.runs.journal import Journal
 from nextstate.runs.work import DryRun, Work
 from nextstate.simulators.protocol import Managed, Prediction
 from nextstate.state.shapes import get_shape
-from nextstate.state.transition import Query, check_form
+from nextstate.state.transition import Query, Row, check_form
 from nextstate.terminal import tell
 
 _Key = tuple[Condition, str, int]
@@ -42,11 +42,13 @@ class OneStepRun(Work[_Key, Prediction, Summary]):
     ) -> None:
         self.simulator, self.name, self.renews = simulator, simulator.name, simulator.in_memory
         self.dataset = dataset
+        self.batch = 256 if simulator.reopens else 1
         self._tasks = list(dict.fromkeys(condition.task for condition in conditions))
-        sizes = {task: sum(1 for _ in dataset.keys(task)) for task in self._tasks}
+        counts = {task: Counter(map(itemgetter(0), dataset.keys(task))) for task in self._tasks}
+        sizes = {task: count.total() for task, count in counts.items()}
         self.rows = {condition: sizes[condition.task] for condition in conditions}
         self.total = sum(self.rows.values())
-        games = sorted(set(map(itemgetter(0), dataset.all_keys(self._tasks))))
+        games = sorted(set().union(*counts.values()))
         for shape, task in product({dataset.rows.shapes.get(g, "objects") for g in games}, sizes):
             check_form(task, "diff", get_shape(shape).tasks)
         simulator.check({name: dataset.world(name) for name in games})
@@ -56,6 +58,7 @@ class OneStepRun(Work[_Key, Prediction, Summary]):
             source: dataset.rule_book(source, games, needed=simulator.reads_rules)
             for source in dict.fromkeys(condition.rules for condition in conditions)
         }
+        self._latest: tuple[_Key, Row, Query | None]
         self._done: dict[tuple[Condition, str], set[int]] = defaultdict(set)
 
     @cached_property
@@ -101,13 +104,17 @@ class OneStepRun(Work[_Key, Prediction, Summary]):
 
     def queries(self, everything: bool = False) -> Iterator[tuple[_Key, Query]]:
         """What is still to ask, ordered so that neighbours share the longest prefix of a prompt."""
+        rows = self.dataset.rows
         for condition in self.rows:
-            rules = self.rules[condition.rules]
-            for game, number in self.dataset.keys(condition.task):
-                if everything or number not in self._done.get((condition, game), ()):
-                    row = self.dataset.rows[game, number]
-                    query = row.query(condition.task, condition.answer, rules[game])
-                    yield (condition, game, number), query
+            task, answer, rules = condition.task, condition.answer, self.rules[condition.rules]
+            for game, keys in groupby(self.dataset.keys(task), itemgetter(0)):
+                done = () if everything else self._done.get((condition, game), ())
+                ask = get_shape(rows.shapes.get(game, "objects")).query
+                for _, number in keys:
+                    if number not in done and (row := rows.get(game, number)):
+                        query = ask(row, task, answer, rules[game])
+                        self._latest = (key := (condition, game, number)), row, query
+                        yield key, query
 
     def estimate(self, show_prompt: bool) -> DryRun:
         prompt = self.simulator.prompt(next(self.queries(everything=True))[1])
@@ -126,9 +133,13 @@ class OneStepRun(Work[_Key, Prediction, Summary]):
         yield from self.simulator.predict_all(self.queries())
 
     def keep(self, journal: Journal, key: _Key, result: Prediction) -> None:
-        record = make_record(self.dataset.rows[key[1:]], key[0], result)
+        latest, row, query = self._latest
+        if key is not latest:
+            row, query = self.dataset.rows[key[1:]], None
+        record = make_record(row, key[0], result, query)
         journal.append(record)
         self._tally.add(record)
 
     def summary(self, folder: Path, stopped: str | None) -> Summary:
-        return StoredRun(folder).summary(self._tally, stopped)
+        unwritten = stopped and self.batch > 1  # A full disk may have lost the last batch.
+        return StoredRun(folder).summary(None if unwritten else self._tally, stopped)

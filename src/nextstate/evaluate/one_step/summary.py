@@ -261,7 +261,7 @@ class Tally:
         )
 
 
-class _Cell(Struct, frozen=True):
+class _Cell(Struct, frozen=True, cache_hash=True, gc=False):
     game: str
     dynamic: bool
     outcome: str

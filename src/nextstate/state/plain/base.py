@@ -121,10 +121,9 @@ class Plain(Shape[Step]):
     def settled(self, query: Query, predicted: Step) -> Step:
         if query.task == "score":
             return Step(query.after, *_earned(predicted.reward, predicted.done))
-        if predicted.state is query.state:
-            _earned(predicted.reward, predicted.done)
-            if type(predicted.reward) in (int, float) and type(predicted.done) is bool:
-                return predicted
+        plain = type(predicted.reward) is int and type(predicted.done) is bool
+        if plain and predicted.state is query.state:
+            return predicted
         return self.copied(predicted)
 
     def continued(self, before: Step, predicted: Step, written: bool) -> Step:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from functools import lru_cache
 from typing import Any, ClassVar
 
 from nextstate.state.differences import Difference
@@ -13,14 +14,17 @@ from nextstate.state.values import Object, Step
 
 _MARK = re.compile(r"\s*+([,()\[\]{}])\s*+|(\s++)")
 _FACT = re.compile(r"\s*+(?:[^\s()]++\s*+\(.*|\(\s*+[^\W\d][^()]*+)\)\s*+", re.DOTALL)
-_REMEMBERED = 100_000
+_REMEMBERED = 50_000
+_WELL_SPELT: set[str] = set()
 
 
 class _Spellings(dict[str, str]):
     def __missing__(self, fact: str) -> str:
         if len(self) > _REMEMBERED:
             self.clear()
+            _WELL_SPELT.clear()
         spelt = self[fact] = _MARK.sub(lambda m: m[1] or m[2], fact.strip()).replace(",", ", ")
+        _WELL_SPELT.add(spelt)
         return spelt
 
 
@@ -43,11 +47,12 @@ class FactSets(Plain):
     def compare(self, expected: Any, got: Any) -> list[Difference]:
         if expected == got:
             return []
-        true, other = set(map(spelt, expected)), set(map(spelt, got))
-        return [
-            Difference("fact", things.parse(fact)[0], None, fact, fact in true, fact in other)
-            for fact in sorted(true ^ other)
-        ]
+        true = set(expected)
+        odd = true.symmetric_difference(got)
+        if not (_WELL_SPELT.issuperset(true) and _WELL_SPELT.issuperset(odd)):
+            true = set(map(spelt, expected))
+            odd = true.symmetric_difference(map(spelt, got))
+        return [_difference(fact, fact in true) for fact in sorted(odd)]
 
     def diff(self, before: Any, after: Any) -> dict[str, Any]:
         if before is after:
@@ -76,9 +81,15 @@ class FactSets(Plain):
         return list(state.state)
 
 
+@lru_cache(maxsize=_REMEMBERED)
+def _difference(fact: str, holds: bool) -> Difference:
+    return Difference("fact", things.parse(fact)[0], None, fact, holds, not holds)
+
+
 def _facts(value: Any, what: str) -> list[str]:
     if not (isinstance(value, list | tuple) and all(isinstance(fact, str) for fact in value)):
         raise ValueError(f"{what} must be a list of strings, not {value!r:.60}")
+    "".join(value).encode()  # Half of a surrogate pair is in no true fact, and can't be printed.
     return list(value)
 
 

@@ -56,9 +56,10 @@ def check_finite(value: Any) -> None:
 
 def check_levels(text: bytes, spare: int = 0) -> None:
     """Refuse JSON that nests too deeply, without parsing it."""
-    if text.count(b"[") + text.count(b"{") <= MAX_LEVELS:
+    if len(text) - len(text.replace(b"[", b"").replace(b"{", b"")) <= MAX_LEVELS:  # Beats `count`.
         return
-    marks = text.replace(b"\\\\", b"").replace(b'\\"', b"").translate(_BRACKETS, _OTHERS)
+    bare = text.replace(b"\\\\", b"").replace(b'\\"', b"") if b"\\" in text else text
+    marks = bare.translate(_BRACKETS, _OTHERS)
     marks = _STRING.sub(b"", marks.replace(b'""', b""))
     for _ in range(MAX_LEVELS + spare):
         if not (marks := marks.replace(b"[]", b"")):

@@ -1,6 +1,7 @@
 """A state as the episode so far: `[{"observation"}, {"action", "observation"}, ...]`."""
 
 from collections import Counter
+from functools import lru_cache
 from typing import Any
 
 from nextstate.state.differences import Difference
@@ -21,9 +22,23 @@ def last_reply(turns: list[dict[str, Any]]) -> str:
 
 def word_f1(expected: str, got: str) -> float:
     """The harmonic mean of precision and recall over words, which white space separates."""
-    true, other = Counter(expected.split()), Counter(got.split())
-    total = true.total() + other.total()
-    return 2 * (true & other).total() / total if total else 1.0
+    if expected is got:
+        return 1.0
+    true, other = _words(expected), _words(got)
+    shared = sum([min(true[word], other[word]) for word in true.keys() & other.keys()])
+    return 2 * shared / total if (total := true.total() + other.total()) else 1.0
+
+
+@lru_cache(maxsize=4)
+def _words(text: str) -> Counter[str]:
+    return Counter(text.split())
+
+
+def _alike(one: str, other: str) -> bool:
+    """But for white space. Most texts that differ do so in their first words."""
+    return one == other or (
+        one.split(None, 3)[:3] == other.split(None, 3)[:3] and one.split() == other.split()
+    )
 
 
 class Transcripts(Plain):
@@ -35,15 +50,12 @@ class Transcripts(Plain):
     def differences(self, task: Task, expected: Step, got: Step) -> list[Difference]:
         found = self.compare(expected.state, got.state)
         # A true reply may itself hold what looks like a model's reasoning.
-        verbatim = (
-            found and got.observation and got.observation.split() == found[0].expected.split()
-        )
+        verbatim = found and got.observation and _alike(got.observation, found[0].expected)
         return [] if verbatim else found
 
     def compare(self, expected: Any, got: Any) -> list[Difference]:
         true, other = last_reply(expected), last_reply(got)
-        same = true == other or true.split() == other.split()
-        return [] if same else [Difference("reply", "reply", None, "", true, other)]
+        return [] if _alike(true, other) else [Difference("reply", "reply", None, "", true, other)]
 
     def overlap(self, expected: Step, got: Step | None) -> float:
         return word_f1(last_reply(expected.state), last_reply(got.state)) if got else 0.0
@@ -82,6 +94,8 @@ class Transcripts(Plain):
     def settled(self, query: Query, predicted: Step) -> Step:
         """The reply is the `state` if that is text, or else the `observation` or the last turn."""
         reply = predicted.state
+        if reply is query.state and not (predicted.observation or predicted.reward):
+            return self._replying(query, predicted, last_reply(reply))
         if not isinstance(reply, str):
             told = predicted.observation or reply is None
             reply = predicted.observation if told else last_reply(self.checked(reply))
