@@ -1,20 +1,24 @@
 """False alarms and power of `compare`, and misses of a rate's interval, by seeded simulation.
 
     python benchmarks/compare.py --data official
+    python benchmarks/compare.py --logs
 
 Games are drawn from a population whose true figures are known. The baseline is the test that swaps
-the sign of each game's net gain. The data gives only the sizes of its games.
+the sign of each game's net gain. The data gives only the sizes of its games. Logs are drawn row by
+row, and their baseline takes the rows as independent.
 """
 
 import argparse
 from itertools import product
 
 import numpy as np
+from scipy.stats import binomtest
 
 from nextstate.data.dataset import load_dataset
+from nextstate.reports.figures.units import stretch_of
 from nextstate.reports.statistics.clusters import TAIL
-from nextstate.reports.statistics.intervals import rate_sample
-from nextstate.reports.statistics.paired import paired_sample
+from nextstate.reports.statistics.intervals import rate_sample, within_game
+from nextstate.reports.statistics.paired import EPISODE_REVERSAL, paired_sample
 
 GAMES = (5, 8, 12, 20, 32)
 GRID = (np.arange(200) + 0.5) / 200
@@ -104,6 +108,70 @@ def worst(dice, populations, trials):
     return np.max([*again.values()], axis=0)
 
 
+def episodes(count, lengths, chances):
+    """Each episode has a length, and its own chance that a row is right."""
+
+    def units(dice):
+        return np.repeat(np.arange(count), dice.choice(lengths, count))
+
+    def right(dice, of):
+        return dice.random(len(of)) < dice.choice(chances, count)[of]
+
+    return units, right, np.mean(chances)
+
+
+def one_episode(rows, spell):
+    """Spells of right and of wrong rows take turns, and last `spell` steps on average."""
+
+    def right(dice, of):
+        return (dice.integers(2) + np.cumsum(dice.random(rows) < 1 / spell)) % 2 == 1
+
+    return lambda _: stretch_of(rows, rows), right, 0.5
+
+
+LOGS = {
+    "10 episodes of 5 to 60 rows": episodes(10, range(5, 61), GRID),
+    "30 episodes of 5 to 60 rows": episodes(30, range(5, 61), GRID),
+    "30 episodes, 1 in 10 all wrong": episodes(30, range(5, 61), [0] + [1] * 9),
+    "1,000 episodes of 1 to 9 rows": episodes(1000, range(1, 10), GRID),
+    "1,000 episodes of one row": episodes(1000, [1], [0.9]),
+    "One of 1,000 rows, spells of 10": one_episode(1000, 10),
+    "One of 1,000 rows, spells of 100": one_episode(1000, 100),
+    "One of 1,000 rows, spells of 300": one_episode(1000, 300),
+}
+
+
+def log_errors(dice, units, right, truth):
+    """Whether each method is wrong on one log, with two simulators that are equally good."""
+    of = units(dice)
+    a, b = (right(dice, of).astype(int) for _ in range(2))
+    sizes, hits, nets = (np.bincount(of, each).tolist() for each in (None, a, b - a))
+    naive, gained, flipped = within_game(len(a), a.sum()).over_rows, (b > a).sum(), (a != b).sum()
+    return (
+        not naive.low <= truth <= naive.high,
+        rate_sample(zip(sizes, hits, strict=True)).p(truth) < 2 * TAIL,
+        flipped > 0 and binomtest(gained, flipped).pvalue < 2 * TAIL,
+        paired_sample(zip(sizes, nets, strict=True), EPISODE_REVERSAL).p(0) < 2 * TAIL,
+    )
+
+
+def logs(dice, trials):
+    line("Log", "A rate's interval misses", "False alarms of `compare`")
+    for name, log in LOGS.items():
+        found = np.mean([log_errors(dice, *log) for _ in range(trials)], axis=0)
+        line(name, *(pair(shares, 1) for shares in found.reshape(2, 2)))
+    print()
+    line("Episodes", *(f"{gain} points" for gain in (5, 10, 20, 30, 50)))
+    for count in 10, 30, 100, 1000:
+        power = []
+        for gain in 0.05, 0.1, 0.2, 0.3, 0.5:
+            population = crossed(np.arange(5, 61), gain + 0.3 * (GRID - 0.5))
+            drawn = draw(dice, population, count, trials // 4, churn=0.1)
+            p = p_values(*drawn, lambda each: paired_sample(each, EPISODE_REVERSAL))
+            power.append(pair([np.mean(p < 2 * TAIL)], 0))
+        line(f"{count:,}", *power)
+
+
 def line(*cells):
     print("|", " | ".join(cells), "|", flush=True)
 
@@ -116,7 +184,11 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", default="official")
     parser.add_argument("--trials", type=int, default=4000)
+    parser.add_argument("--logs", action="store_true")
     options = parser.parse_args()
+    if options.logs:
+        logs(np.random.default_rng(0), options.trials)
+        return
     data, dice = load_dataset(options.data), np.random.default_rng(0)
 
     def sizes_of(task, dynamic):

@@ -6,7 +6,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nextstate.display.table import flat_text, percent
-from nextstate.reports.statistics.intervals import across_games, within_game
+from nextstate.reports.statistics import clusters
+from nextstate.reports.statistics.intervals import (
+    across_episodes,
+    across_games,
+    rate_sample,
+    within_game,
+)
 
 
 @pytest.mark.parametrize(("n", "count"), [(2, 1), (10, 3), (31, 30), (400, 7), (1000, 500)])
@@ -84,6 +90,38 @@ def test_an_interval_always_holds_its_figure(games):
     for found in rate.over_rows, rate.mean_over_games:
         assert 0 <= found.low <= found.value <= found.high <= 1
         assert found.low < found.high
+
+
+@pytest.mark.parametrize(("n", "count"), [(40, 9), (961, 0), (961, 2), (300_000, 299_990)])
+def test_episodes_of_one_row_get_the_binomial_interval(n, count):
+    found = across_episodes([(1, 1)] * count + [(1, 0)] * (n - count), 1).over_rows
+    exact = within_game(n, count).over_rows
+    assert (found.low, found.high) == pytest.approx((exact.low, exact.high), abs=1e-9)
+
+
+@pytest.mark.parametrize("name", [*POPULATIONS, "one giant"])
+def test_past_the_exact_method_the_tails_stay_what_they_should_be(name, monkeypatch):
+    dice, giant = random.Random(0), [(5000, 4000)] * (name == "one giant")
+    drawn = dice.choices(POPULATIONS.get(name, POPULATIONS["spread"]), k=clusters.MOST_EXACT + 1)
+    sample = rate_sample(giant + [(n, sum(dice.random() < p for _ in range(n))) for n, p in drawn])
+    ends, middle = sample.interval(), sample.p(sample.mean)
+    monkeypatch.setattr(clusters, "MOST_EXACT", 1000)
+    assert [sample.p(end) for end in ends] == pytest.approx([0.05, 0.05], rel=0.1)
+    assert sample.p(sample.mean) == pytest.approx(middle, rel=0.1)
+
+
+@given(
+    st.lists(
+        st.tuples(st.integers(1, 10**5), st.floats(0, 1), st.integers(130, 2000)),
+        min_size=2,
+        max_size=5,
+    )
+)
+def test_an_interval_of_many_episodes_always_holds_its_figure(kinds):
+    episodes = [each for n, share, times in kinds for each in [(n, round(n * share))] * times]
+    found = across_episodes(episodes, 1).over_rows
+    assert 0 <= found.low <= found.value <= found.high <= 1
+    assert found.low < found.high
 
 
 def test_rounding_never_flatters():

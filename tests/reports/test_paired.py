@@ -6,7 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binom
 
-from nextstate.reports.statistics.paired import FEWEST_CLUSTERS, paired_sample, shift
+from nextstate.reports.statistics.paired import (
+    EPISODE_REVERSAL,
+    FEWEST_CLUSTERS,
+    paired_sample,
+    shift,
+)
 
 SIZES = {"equal": [40], "unequal": [10, 10, 20, 20, 20, 20, 30, 40, 50, 70, 130]}
 # Each lists equally likely differences, whose mean is 0.
@@ -52,6 +57,22 @@ def test_where_all_agree_p_is_the_chance_of_missing_the_clusters_that_would_canc
 def test_single_cases_get_mcnemars_exact_p():
     found = shift([(1, 1)] * 22 + [(1, -1)] * 9 + [(1, 0)] * 50)
     assert found.p == pytest.approx(2 * sum(comb(31, k) for k in range(10)) / 2**31)
+
+
+@pytest.mark.parametrize(("gained", "lost"), [(5, 0), (6, 0), (22, 9)])
+def test_episodes_of_one_row_get_mcnemars_p_even_if_none_is_lost(gained, lost):
+    found = shift([(1, 1)] * gained + [(1, -1)] * lost + [(1, 0)] * 200_000, EPISODE_REVERSAL)
+    assert found.p == pytest.approx(2 * binom.cdf(lost, gained + lost, 0.5))
+    assert (found.p < 0.05) == (found.low > 0)
+
+
+@pytest.mark.parametrize("skew", SKEWS)
+def test_many_episodes_give_at_most_5_false_alarms_in_100(skew):
+    dice, shape = np.random.RandomState(0), (400, 600)
+    cases, differences = dice.choice(SIZES["unequal"], shape), dice.choice(SKEWS[skew], shape)
+    counts = np.dstack([cases, np.sign(differences) * dice.binomial(cases, abs(differences))])
+    samples = (paired_sample(map(tuple, each), EPISODE_REVERSAL) for each in counts.tolist())
+    assert 2 <= sum(sample.p(0) < 0.05 for sample in samples) <= binom.ppf(0.99, len(counts), 0.05)
 
 
 def test_p_is_that_of_the_bootstrap_with_an_added_cluster():

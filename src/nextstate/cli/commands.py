@@ -47,7 +47,7 @@ COMMANDS: dict[str, Any] = {
         "report runs --out report.html",
         folders=argument(list[Path], "DIR...", "Runs, rollouts or plans, or folders of them."),
         out=option(Path, "Write a file: .html, .md, .csv, .tex, or figures in .svg, .pdf, .png."),
-        details=option(bool, "Also print the tables by game, verb and property."),
+        details=option(bool, "Also print the tables by world, action and change."),
         **_ONLY,
     ),
     "compare": Subcommand(

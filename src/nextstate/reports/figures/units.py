@@ -131,15 +131,19 @@ class Units:
         return RatesByKind(*(self.rate(own, hits[own]) for own in (*self.kinds(places), places)))
 
 
+def stretch_of(rows: int, in_all: int) -> Column:
+    """The stretch of each of an episode's rows, given how many there are in all worlds."""
+    parts = max(1, min(rows // SHORTEST_STRETCH, STRETCHES * rows // in_all))
+    return np.arange(rows) * parts // rows
+
+
 def _stretches(answers: Answers, log: Log) -> Column:
     """Each answer's part of its world's one episode. Parts follow the steps, not the file."""
-    length = max(SHORTEST_STRETCH, len(answers.ids) / STRETCHES)
     found, first = np.zeros(len(answers.ids), int), 0
     for world, number in answers.worlds.items():
         turn = dict(zip(chain.from_iterable(log.paths(world)), count()))
         places = np.flatnonzero(np.array(answers.world) == number).tolist()
         places.sort(key=lambda place: turn.get(answers.ids[place], -1))
-        parts = max(1, int(len(places) / length + 1e-9))
-        found[places] = first + np.arange(len(places)) * parts // len(places)
-        first += parts
+        found[places] = first + stretch_of(len(places), len(found))
+        first = found.max() + 1
     return found

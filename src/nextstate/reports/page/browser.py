@@ -148,10 +148,16 @@ class Packer:
 
 
 def _card(row: Row, record: Record, changes: list[Change], given: list[str]) -> _Card:
+    def names(change: Change) -> list[str]:
+        """A fact or a path holds its own key."""
+        if change.kind in ("fact", "value"):
+            return ["", clipped(change.name, MAX_ACTION)]
+        return [change.name, change.key]
+
     details = [
         str(record.state_id),  # JavaScript would round a long number.
         clipped(action_text(row.action), MAX_ACTION),
-        [[clipped(c.name, MAX_ACTION), c.key, c.fate, *in_words(c)] for c in changes[:MAX_CHANGES]],
+        [[*names(c), c.fate, *in_words(c)] for c in changes[:MAX_CHANGES]],
         max(len(changes) - MAX_CHANGES, 0),
         "" if record.outcome in ("right", "wrong") else " ".join(record.errors),
         shortened(record.response),
@@ -162,7 +168,8 @@ def _card(row: Row, record: Record, changes: list[Change], given: list[str]) -> 
 
 def _cards(run: StoredRun, sample: AnswerSample, room: int) -> list[_Card]:
     """As many of a log's answers as fit in some characters, in the order of the run."""
-    found, lines = {}, set[str]()
+    found: dict[int, _Card] = {}
+    lines: set[str] = set()
     for place, record in sample.by_priority():
         card = _log_card(run.row(record), record)
         new = set(card.given) - lines
@@ -186,7 +193,9 @@ def _log_card(row: Row, record: Record) -> _Card:
         changes, lines = [], _latest(before.state)
     else:
         facts["earned"] = [shown(after.reward), after.done]
-        lines = _first([*filter(None, [before.observation]), *shape.lines(before)])
+        lines = _first(shape.lines(before))
+        if len(changes) > MAX_CHANGES:
+            changes.sort(key=lambda change: change.fate == "right")
     task = [f"Task: {shortened(before.task_text)}"] if before.task_text else []
     card = _card(row, record, changes, list(map(intern, [*task, *lines])))
     card.details.append(facts)
