@@ -8,6 +8,7 @@ from msgspec import structs
 from nextstate.api.calls import Columns, Data, Names, Place, layout, listed, opened, public
 from nextstate.api.run import rows_and_conditions
 from nextstate.simulators.options import SimulatorOptions
+from nextstate.state.shapes import get_shape
 
 if TYPE_CHECKING:
     from nextstate.simulators.protocol import Managed
@@ -32,10 +33,10 @@ def load_rows(
     how = layout(columns, shape, unordered)
     dataset, [chosen] = rows_and_conditions(data, [task], "diff", sources, games, limit, seed, how)
     book = dataset.rule_book(chosen.rules)
-    return [
-        structs.replace(dataset.rows[key], rules=book[key[0]], rules_source=chosen.rules)
-        for key in dataset.keys(chosen.task)
-    ]
+    rows = (dataset.rows[key] for key in dataset.keys(chosen.task))
+    if dataset.rows.shapes:  # A function that changes a state in place must not change a truth.
+        rows = (structs.replace(r, before=get_shape(r.shape).copied(r.before)) for r in rows)
+    return [structs.replace(row, rules=book[row.game], rules_source=chosen.rules) for row in rows]
 
 
 @public

@@ -112,7 +112,7 @@ def text_blocks(path: Path) -> Iterator[str]:
             while block:
                 following = raw.read(2**16)
                 yield (text := ends.decode(decode(block, not following), not following))
-                block, line = following, line + text.count("\n")
+                block, line = following, line + len(text) - len(text.replace("\n", ""))
     except _DAMAGED as error:
         raise NextstateError(f"{path} is damaged or cut short: {error}.") from None
     except UnicodeDecodeError as error:

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import compress, count
+from operator import attrgetter
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
@@ -52,6 +53,7 @@ class Log:
         self.path, self.layout = path, layout
         self.sheets: dict[str, Sheet] = {}
         self._recent: tuple[Sheet, int, Row] | None = None
+        self._ending: tuple[Sheet | None, int, tuple[Any, Any]] = None, 0, (None, None)
         quiet = lax or shapes is not None
         try:
             self._file = TemporaryFile(buffering=2**16)  # noqa: SIM115
@@ -164,8 +166,6 @@ class Log:
         offset, write, sheets = 0, self._file.write, self.sheets
         for line, _, entry in entries:
             try:
-                text = encode(entry)
-                check_levels(text, spare=1)
                 if (sheet := sheets.get(entry.world)) is None:
                     if len(sheets) == MAX_WORLDS:
                         raise ValueError(f"a log may have at most {MAX_WORLDS:,} worlds")
@@ -173,6 +173,8 @@ class Log:
                 if entry.history is not None:
                     get_shape("text").checked(entry.history)  # type: ignore[attr-defined]
                 sheet.add(entry, line, offset)
+                text = encode(entry)
+                check_levels(text, spare=1)
             except (ValueError, OverflowError, RecursionError) as error:
                 raise bad_json(self.path, line, error) from None
             offset += write(text + b"\n")
@@ -202,6 +204,17 @@ class Log:
         return shape
 
     def _entry(self, sheet: Sheet, position: int) -> Entry:
+        entry, (own, at, ending) = self._line(sheet, position), self._ending
+        if entry.goes_on and position:
+            if at != position - 1 or own is not sheet:
+                ending = attrgetter("next_state", "next_observation")(
+                    self._line(sheet, position - 1)
+                )
+            entry.state, entry.observation = ending
+        self._ending = sheet, position, (entry.next_state, entry.next_observation)
+        return entry
+
+    def _line(self, sheet: Sheet, position: int) -> Entry:
         self._file.seek(sheet.offsets[position])
         entry: Entry = _decode(self._file.readline())
         return entry

@@ -26,7 +26,7 @@ Records = Iterator[tuple[int, Any]]
 """Lines, each with the text of some JSON, the cells of a table or a dict."""
 
 _OF_ROWS = {"current_state", "action_state", "tick_state"}
-_OURS = ("log_format", "shape", "state_id", "history")
+_OURS = ("log_format", "shape", "state_id", "history", "goes_on")
 _ENDING = re.compile(r"(\.(jsonl?|ndjson|csv|tsv|parquet|txt|log|gz|xz|zip))+\Z", re.IGNORECASE)
 _TRUTHS = {"true": True, "false": False, "1": True, "0": False, "1.0": True, "0.0": False}
 _MAX_NAME = 200
@@ -87,7 +87,7 @@ def read_entries(
                 entry = None
             entry = entry or _entry(fields_of(record), found)
             if entry.log_format is None:
-                entry.shape = entry.state_id = entry.history = None
+                entry.shape = entry.state_id = entry.history = entry.goes_on = None
             elif type(entry.log_format) is int:
                 check_format(path, entry.log_format, LOG_FORMAT)
             if entry.messages is None or entry.action is not None:

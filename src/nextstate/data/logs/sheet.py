@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby, pairwise
 from typing import Any
 
-from nextstate.state.plain.entries import Entry
+from nextstate.state.plain.entries import LOG_FORMAT, Entry
 from nextstate.state.plain.facts import look_like_facts
+from nextstate.state.plain.json_values import encode
 from nextstate.state.shapes import get_shape
 from nextstate.state.values import Step
 
@@ -51,8 +52,10 @@ class Sheet:
         self._items: set[Any] = set()
 
     def add(self, entry: Entry, line: int, offset: int) -> None:
-        """Note the next row."""
+        """Note the next row, and take from it what it repeats of the last."""
         last, self._last = self._last, entry
+        if entry.goes_on:
+            entry.state, entry.observation = last.next_state, last.next_observation
         state, following = entry.state, entry.next_state
         if state is None:
             flags = JOINS * (entry.observation == last.next_observation)
@@ -87,6 +90,12 @@ class Sheet:
         self._steps.append(step)
         self.offsets.append(offset)
         self.lines.append(line)
+        entry.log_format, entry.goes_on = LOG_FORMAT, None
+        # `==` takes 1 for true, and keys in any order.
+        if flags & JOINS and encode((state, entry.observation)) == encode(
+            (last.next_state, last.next_observation)
+        ):
+            entry.state, entry.observation, entry.goes_on = None, None, True
 
     def guess(self) -> str:
         """The shape, by all the states."""

@@ -1,7 +1,7 @@
 """A state as any JSON value."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, ClassVar
 
@@ -15,6 +15,9 @@ from nextstate.state.plain.json_values import encode, encode_sorted
 from nextstate.state.plain.patches import identical, step_into
 from nextstate.state.schemas import listing
 from nextstate.state.values import Object, Step
+
+_Matching = tuple[list[tuple[int, int]], list[int], list[int]]
+"""By their indexes: pairs of a true item and another, the true ones left, and the others left."""
 
 _ID = re.compile(r"(?<=/)(?:[0-9]++|-|[^/]*?[0-9]{3}[^/]*+)(?=/|\Z)")
 _NUMBER = re.compile(rb"(?<=[:,\[])-?[0-9]++(?:\.[0-9]++)?(?:e-?[0-9]++)?|\A-?[0-9][-.0-9e]*+")
@@ -31,7 +34,10 @@ class Documents(Plain):
         self.unordered = frozenset(unordered)
 
     def compare(self, expected: Any, got: Any) -> list[Difference]:
-        return [] if identical(expected, got) else list(self._walk("", expected, got, False))
+        found: list[Difference] = []
+        if not identical(expected, got):
+            self._walk("", expected, got, False, found)
+        return found
 
     def diff(self, before: Any, after: Any) -> dict[str, Any]:
         return {"patch": [] if identical(before, after) else list(patches.between(before, after))}
@@ -66,38 +72,27 @@ class Documents(Plain):
             return sorted(items, key=by) if unordered else items
         return value
 
-    def _walk(self, path: str, true: Any, got: Any, unordered: bool) -> Iterator[Difference]:
+    def _walk(
+        self, path: str, true: Any, got: Any, unordered: bool, found: list[Difference]
+    ) -> None:
         if type(true) is dict and type(got) is dict:
             for key in true if true.keys() == got.keys() else true | got:
                 one, other = true.get(key, UNSET), got.get(key, UNSET)
-                if not identical(one, other):
-                    yield from self._walk(step_into(path, key), one, other, key in self.unordered)
+                if one is not other and (one != other or not identical(one, other)):
+                    self._walk(step_into(path, key), one, other, key in self.unordered, found)
         elif type(true) is list and type(got) is list:
-            yield from self._lists(path, true, got, unordered)
+            pairs, missing, extra = (self._matched if unordered else _aligned)(true, got)
+            for one, other in pairs:
+                if not identical(true[one], got[other]):
+                    self._walk(f"{path}/{one}", true[one], got[other], False, found)
+            found += (_difference(f"{path}/{index}", true[index], UNSET) for index in missing)
+            places = enumerate(extra, len(true))  # Where no true item is.
+            found += (_difference(f"{path}/{place}", UNSET, got[index]) for place, index in places)
         elif true != got if type(true) is type(got) is int else not same_value(true, got):
-            yield _difference(path, true, got)
+            found.append(_difference(path, true, got))
 
-    def _lists(
-        self, path: str, true: list[Any], got: list[Any], unordered: bool
-    ) -> Iterator[Difference]:
-        if unordered:
-            pairs, missing, extra = self._matched(true, got)
-        else:
-            start, old_end, new_end = patches.changed_span(true, got)
-            middle = min(old_end, new_end)
-            pairs = [(index, index) for index in range(start, middle)]
-            missing, extra = list(range(middle, old_end)), list(range(middle, new_end))
-        for one, other in pairs:
-            if not identical(true[one], got[other]):
-                yield from self._walk(f"{path}/{one}", true[one], got[other], False)
-        yield from (_difference(f"{path}/{index}", true[index], UNSET) for index in missing)
-        for count, index in enumerate(extra):  # A place that no true item has.
-            yield _difference(f"{path}/{len(true) + count}", UNSET, got[index])
-
-    def _matched(
-        self, true: list[Any], got: list[Any]
-    ) -> tuple[list[tuple[int, int]], list[int], list[int]]:
-        """Items that are not spelt alike, by index: pairs that agree or are similar, and others."""
+    def _matched(self, true: list[Any], got: list[Any]) -> _Matching:
+        """Of the items that are not spelt alike, those pair up that agree or are similar."""
         missing, extra = _unmatched(true, got)
         if len(missing) * len(extra) > _MOST_PAIRS:
             if len(missing) != len(extra):
@@ -118,6 +113,13 @@ class Documents(Plain):
                 missing.remove(one)
                 extra.remove(other)
         return sorted(pairs), missing, extra
+
+
+def _aligned(true: list[Any], got: list[Any]) -> _Matching:
+    start, old_end, new_end = patches.changed_span(true, got)
+    middle = min(old_end, new_end)
+    pairs = [(index, index) for index in range(start, middle)]
+    return pairs, list(range(middle, old_end)), list(range(middle, new_end))
 
 
 def _unmatched(true: list[Any], got: list[Any]) -> tuple[list[int], list[int]]:

@@ -14,7 +14,8 @@ LOG_FORMAT = 1
 class Entry(Struct, omit_defaults=True, gc=False):
     """Users' logs hold anything under these keys. None stands for a key that is left out.
 
-    The last three count only beside `log_format`. With `history`, a text row stands alone.
+    The keys after `log_format` count only beside it. With `history`, a text row stands alone. One
+    that `goes_on` leaves out the state and the observation with which its world's last line ended.
     """
 
     world: Any = None
@@ -33,6 +34,7 @@ class Entry(Struct, omit_defaults=True, gc=False):
     shape: Any = None
     state_id: Any = None
     history: Any = None
+    goes_on: Any = None
 
 
 def entry_of(row: Row) -> Entry:

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from nextstate.errors import Unreadable
-from nextstate.files import MAX_RECORD
 from nextstate.state.plain.json_values import check_levels, decode, encode, plain_copy
 from nextstate.state.schemas import record
 
@@ -17,7 +16,8 @@ OPERATION = {
 }
 """What constrained decoding allows. The other three operations can say nothing more."""
 
-_MOST_COPIES = 1000
+_SPARE = 100_000
+"""A patch may copy four times the state, and this many bytes more."""
 
 
 def identical(left: Any, right: Any) -> bool:
@@ -78,7 +78,8 @@ def applied(value: Any, patch: Any) -> Any:
     import jsonpatch
 
     # Under a key, the whole value is replaced or removed as any part is.
-    holder, room, copies = {"": decode(encode(value))}, MAX_RECORD, 0
+    holder = {"": decode(text := encode(value))}
+    room = 4 * len(text) + _SPARE
     for number, operation in enumerate(plain_copy(patch, spare=2), 1):
         try:
             if not isinstance(operation, dict):
@@ -89,7 +90,7 @@ def applied(value: Any, patch: Any) -> Any:
                 operation[key] = f"/{operation[key]}"
             if operation.get("op") == "copy":  # Each can double the size.
                 room -= len(encode(jsonpatch.JsonPointer(operation["from"]).resolve(holder)))
-                if room < 0 or (copies := copies + 1) > _MOST_COPIES:
+                if room < 0:
                     raise ValueError("the patch copies too much")
             jsonpatch.apply_patch(holder, [operation], in_place=True)
         except Exception as error:  # The library passes on whatever indexing raises.
