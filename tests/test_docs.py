@@ -18,7 +18,7 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/logs.md"])
 def test_the_python_example_runs_and_gets_some_changes_right(page, capsys):
     exec(blocks(ROOT / page, "python")[0], {"__name__": "example"})
     assert 0 < float(capsys.readouterr().out) < 1

@@ -58,7 +58,7 @@ def test_a_capped_run_resumes(tmp_path, logs):
     right = exported(tmp_path)
     with Stub(right.__getitem__) as stub:
         flags = {"data": "test.jsonl", "base_url": stub.url, "price": "1000,0", "concurrency": 1}
-        assert 0 < nextstate.run("openai:m", max_cost=0.5, **flags).conditions[0].failed < 12
+        assert 0 < nextstate.run("openai:m", max_cost=1.2, **flags).conditions[0].failed < 12
         (dynamic, correct), _ = counts(nextstate.run("openai:m", max_cost=50, **flags))
         assert dynamic == correct > 0
         assert len(stub.requests) == len(right)
