@@ -39,6 +39,7 @@ FORMS = {
     "all-json.csv": lambda t, p: in_json(t, t.columns).to_csv(p, encoding="utf-8-sig"),
     "floats.csv.gz": lambda t, p: t.astype({"done": float, "step": float}).to_csv(p, sep=";"),
     "excel.tsv": lambda t, p: t.to_csv(p, sep="\t", encoding="utf-16"),
+    "headings.csv": lambda t, p: t.rename(columns=lambda c: c.replace("_", " ").title()).to_csv(p),
     "csv.zip": zipped,
     "nested.parquet": lambda t, p: t.to_parquet(p),
     "json.parquet": lambda t, p: in_json(t, STATES).to_parquet(p),

@@ -43,7 +43,9 @@ def _is_parquet(path: Path) -> bool:
 def _csv_rows(path: Path, start: str, blocks: Iterator[str]) -> Iterator[tuple[int, Cells]]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD))
     delimiter = max(",;\t", key=start.lstrip().partition("\n")[0].count)
-    reader = csv.reader(_lines(path, blocks), delimiter=delimiter, strict=True)
+    reader = csv.reader(
+        _lines(path, blocks), delimiter=delimiter, strict=True, skipinitialspace=True
+    )
     names: list[str] = []
     line = 1
     try:

@@ -29,6 +29,7 @@ def parsed(
             for key, name in found.items():
                 if isinstance(cell := row.get(name), str):
                     bare = key in _TEXTS or (key == "action" and not row.all_text)
+                    cell = cell.strip() if key in ("world", "episode") else cell
                     values[name] = cell if bare and name not in quoted else _value(key, cell)
         except ValueError as error:
             yield line, error

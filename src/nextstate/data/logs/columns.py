@@ -74,7 +74,9 @@ def placed(names: Collection[str], columns: Mapping[str, str], lax: bool = False
         if theirs not in names and not lax and not _sparse(ours):
             raise ValueError(f"--columns names {theirs!r}, but {_listed(names)}")
     given = {k: v for k, v in columns.items() if v in names or not lax}
-    found = {key: key for key in KEYS if key not in given.values()} | given
+    headings = {str(name).lower().replace(" ", "_"): name for name in names}  # "Next State".
+    own = {key: key if key in names else headings.get(key, key) for key in KEYS}
+    found = {key: name for key, name in own.items() if name not in given.values()} | given
     present = {key for key, name in found.items() if name in names}
     states = present & {"state", "observation", "next_observation"}
     if "messages" not in present and not (states and "action" in present):
