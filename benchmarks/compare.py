@@ -126,7 +126,7 @@ def one_episode(rows, spell):
     def right(dice, of):
         return (dice.integers(2) + np.cumsum(dice.random(rows) < 1 / spell)) % 2 == 1
 
-    return lambda _: stretch_of(rows, rows), right, 0.5
+    return lambda _: np.zeros(rows, int), right, 0.5
 
 
 LOGS = {
@@ -145,13 +145,17 @@ def log_errors(dice, units, right, truth):
     """Whether each method is wrong on one log, with two simulators that are equally good."""
     of = units(dice)
     a, b = (right(dice, of).astype(int) for _ in range(2))
-    sizes, hits, nets = (np.bincount(of, each).tolist() for each in (None, a, b - a))
+
+    def clusters(values):
+        unit = of if of.any() else stretch_of(values, len(values))
+        return zip(np.bincount(unit).tolist(), np.bincount(unit, values).tolist(), strict=True)
+
     naive, gained, flipped = within_game(len(a), a.sum()).over_rows, (b > a).sum(), (a != b).sum()
     return (
         not naive.low <= truth <= naive.high,
-        rate_sample(zip(sizes, hits, strict=True)).p(truth) < 2 * TAIL,
+        rate_sample(clusters(a)).p(truth) < 2 * TAIL,
         flipped > 0 and binomtest(gained, flipped).pvalue < 2 * TAIL,
-        paired_sample(zip(sizes, nets, strict=True), EPISODE_REVERSAL).p(0) < 2 * TAIL,
+        paired_sample(clusters(b - a), EPISODE_REVERSAL).p(0) < 2 * TAIL,
     )
 
 

@@ -207,23 +207,27 @@ def test_intervals_are_across_episodes(tmp_path):
         )
 
 
-def test_one_long_episode_is_cut_into_stretches_in_the_order_of_its_steps(cli, tmp_path):
-    rows = counting([True] * 1200)
-    random.Random(0).shuffle(rows)
-    scored(tmp_path / "b", [row | {"answer": True} for row in rows])
-    run = nextstate.run(
-        lambda query: Step({"n": min(query.state["n"] + 1, 600)}),
-        data=tmp_path / "log.jsonl",
-        out=tmp_path / "a",
-    ).folder
-    found = figures(run)
-    assert found["unit"] == {"name": "stretches", "count": 30, "rows": 40}
-    low = across_games([(40, 40), (40, 0)] * 15).over_rows.low
-    assert found["strict"]["dynamic"]["over_rows"]["low"] == low
-    assert "across 30 stretches of up to 40 rows" in said(cli("report", run))
+def test_one_long_episode_is_cut_into_stretches(cli, tmp_path):
+    scored(tmp_path / "a", counting(([True] * 40 + [False] * 40) * 16))
+    scored(tmp_path / "b", counting([True] * 1280))
+    low = across_games([(40, 40), (40, 0)] * 16).over_rows.low
+    assert figures(tmp_path / "a")["strict"]["dynamic"]["over_rows"]["low"] == low
+    assert "across 32 stretches of up to 40 rows" in said(cli("report", "a"))
     compared = said(cli("compare", "a", "b"))
     assert "Across stretches, B is better" in compared
     assert "nothing of other ones" in compared
+
+
+def test_stretches_follow_the_steps_and_grow_until_they_differ_from_their_neighbours(tmp_path):
+    rows = counting([True] * 1280)
+    random.Random(0).shuffle(rows)
+    scored(tmp_path / "unused", rows)
+    run = nextstate.run(
+        lambda query: Step({"n": min(query.state["n"] + 1, 640)}),
+        data=tmp_path / "log.jsonl",
+        out=tmp_path / "run",
+    )
+    assert figures(run)["unit"] == {"name": "stretches", "count": 4, "rows": 320}
 
 
 @pytest.mark.parametrize(

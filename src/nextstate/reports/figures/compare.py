@@ -204,8 +204,8 @@ def _pair(a: _Answers, b: _Answers) -> Pair:
         name, unpaired = str(own.condition), len(own.rows) - len(named)
         return Side(own.run.about.simulator, str(own.run.folder), name, unpaired)
 
-    units = Units(answers, a.run)
     first, second = (np.array([own.rows[key].right for key in keys], int) for own in (a, b))
+    units = Units(answers, second - first, a.run)
     dynamic, static = (
         _contrast(units, own, first[own], second[own]) for own in units.kinds(units.everything)
     )

@@ -143,13 +143,16 @@ def gather(
             places = {condition: len(results) + n for n, condition in enumerate(shown)}
             tally, read = _count(run, places, verdict, details, listener)
             figures = dict(zip(run.conditions, run.summary(tally).conditions, strict=True))
-            known: dict[Task, dict[str, Any]] = {}
+            known: _Known = {}
             for condition in shown:
                 own = figures[condition]
                 results.append(_result(source, run, condition, own, read.pop(condition), known))
             usage = sum((each.usage for each in figures.values()), Usage())
             runs.append(_run(source, usage, list(_caveats(run, [figures[c] for c in shown]))))
     return Report(REPORT_FORMAT, verdict, results, rollouts, plans, runs)
+
+
+_Known = dict[tuple[Task, Unit], dict[str, Any]]
 
 
 class _Read:
@@ -189,19 +192,20 @@ def _result(
     condition: Condition,
     figures: Figures,
     read: _Read,
-    known: dict[Task, dict[str, Any]],
+    known: _Known,
 ) -> ConditionResult:
     """`known` keeps what the finished conditions of a task share."""
     whole = figures.rows - figures.failed == run.about.source_rows and not _games_left_out(run)
     comparable = whole and run.about.official and condition.rules in published.RULES
     fields: Any = {name: getattr(figures, name) for name in Counted.__struct_fields__}
-    units, right = Units(read.answers, run), np.array(read.right, bool)
+    right = np.array(read.right, bool)
+    units = Units(read.answers, right, run)
     if run.about.shapes:
-        shared = {} if figures.failed else known
-        if condition.task not in shared:
+        shared, key = {} if figures.failed else known, (condition.task, units.unit)
+        if key not in shared:
             in_text = figures.word_f1 is not None
-            shared[condition.task] = _of_rows(run, condition.task, read.answers, units, in_text)
-        fields |= shared[condition.task] | {
+            shared[key] = _of_rows(run, condition.task, read.answers, units, in_text)
+        fields |= shared[key] | {
             "strict": units.rates_by_kind(units.everything, right),
             "paper": None,
             "word_f1": overlap(units, np.array(read.f1)) if figures.word_f1 else None,

@@ -16,8 +16,10 @@ from nextstate.evaluate.one_step.stored import StoredRun
 from nextstate.reports.statistics.intervals import Rate, across_episodes, across_games
 from nextstate.reports.statistics.paired import FEWEST_CLUSTERS
 
-STRETCHES, SHORTEST_STRETCH = 30, 20
+STRETCHES, SHORTEST_STRETCH = 32, 20
 """One long episode is cut into this many parts, or fewer to leave each this many rows."""
+_MOST_ALIKE = 0.2
+"""The correlation of neighbouring stretches that still passes for none."""
 
 Column = NDArray[Any]
 
@@ -92,7 +94,8 @@ class Answers:
 class Units:
     """A game is a unit, and so is an episode of a log: its worlds are all that it speaks of."""
 
-    def __init__(self, answers: Answers, run: StoredRun) -> None:
+    def __init__(self, answers: Answers, values: Column, run: StoredRun) -> None:
+        """`values` are the results, by which the one episode of a world is cut."""
         self.world, self.dynamic = np.array(answers.world), np.array(answers.dynamic, bool)
         self.everything = np.arange(len(self.world))
         self._of = np.array(answers.episode)
@@ -100,7 +103,7 @@ class Units:
         name: Any = "episodes" if run.about.shapes else "games"
         alone = 0 < episodes == len(answers.worlds) < FEWEST_CLUSTERS
         if name == "episodes" and alone and isinstance(run.rows, Log):
-            self._of = _stretches(answers, run.rows)
+            self._of = _stretches(answers, values, run.rows)
             name = "stretches" if self._of.max() >= episodes else name
         sizes = np.bincount(self._of)
         self.unit = Unit(name, len(sizes), int(sizes.max(initial=0)))
@@ -131,19 +134,28 @@ class Units:
         return RatesByKind(*(self.rate(own, hits[own]) for own in (*self.kinds(places), places)))
 
 
-def stretch_of(rows: int, in_all: int) -> Column:
-    """The stretch of each of an episode's rows, given how many there are in all worlds."""
+def stretch_of(values: Column, in_all: int) -> Column:
+    """The stretch of each row of an episode, given their results and the rows of all worlds.
+
+    Stretches are made twice as long for as long as one resembles the next.
+    """
+    rows = len(values)
     parts = max(1, min(rows // SHORTEST_STRETCH, STRETCHES * rows // in_all))
-    return np.arange(rows) * parts // rows
+    while True:
+        found = np.arange(rows) * parts // rows
+        apart = np.bincount(found, values) / np.bincount(found) - values.mean()
+        if parts < FEWEST_CLUSTERS or apart[1:] @ apart[:-1] <= _MOST_ALIKE * (apart @ apart):
+            return found
+        parts //= 2
 
 
-def _stretches(answers: Answers, log: Log) -> Column:
+def _stretches(answers: Answers, values: Column, log: Log) -> Column:
     """Each answer's part of its world's one episode. Parts follow the steps, not the file."""
     found, first = np.zeros(len(answers.ids), int), 0
     for world, number in answers.worlds.items():
         turn = dict(zip(chain.from_iterable(log.paths(world)), count()))
         places = np.flatnonzero(np.array(answers.world) == number).tolist()
         places.sort(key=lambda place: turn.get(answers.ids[place], -1))
-        found[places] = first + stretch_of(len(places), len(found))
+        found[places] = first + stretch_of(values[places], len(found))
         first = found.max() + 1
     return found
