@@ -27,6 +27,10 @@ class OracleSimulator(Managed):
                 raise NextstateError(
                     f"Unknown game {name!r}: the oracle needs its code. Give its file with --games."
                 )
+            if world.random:
+                raise NextstateError(
+                    f"The oracle cannot know what {name} will do. {world.warnings[0]}"
+                )
             self._worlds[name] = world
 
     def identity(self) -> dict[str, Any]:

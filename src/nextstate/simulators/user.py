@@ -1,25 +1,23 @@
 """Users' own simulators: `py:MODULE:OBJECT`, or an object passed to the Python API."""
 
 import inspect
-import sys
 from collections.abc import Callable
-from functools import cached_property, reduce
-from importlib import import_module, invalidate_caches
-from pathlib import Path
+from functools import cached_property
 from types import ModuleType
 from typing import Any
 from uuid import uuid4
 
 from nextstate.errors import NextstateError, failure_in
 from nextstate.files import to_json
-from nextstate.models.base import Reply
-from nextstate.simulators.fingerprints import (
+from nextstate.files.fingerprints import (
     code_of,
     file_digest,
     memory_digest,
     own_modules,
     source_file,
 )
+from nextstate.files.importing import IMPORTED, load_object
+from nextstate.models.base import Reply
 from nextstate.simulators.protocol import UNKNOWN, Managed, Prediction
 from nextstate.state.shapes import get_shape
 from nextstate.state.transition import Query
@@ -27,8 +25,6 @@ from nextstate.state.values import State, Step
 
 _BEFORE_RUN: dict[str, str] = {}
 """A simulator that a run itself changed, by counting or caching, is still the one that began it."""
-_IMPORTED: dict[str, dict[str, tuple[Path, str]]] = {}
-"""The hashes of each named module's files, as they were when it was imported."""
 
 
 class UserSimulator(Managed):
@@ -96,7 +92,7 @@ class UserSimulator(Managed):
         settings = getattr(self._target, "settings", None)
         if isinstance(settings, dict):
             identity["settings"] = settings
-        ours = self._loaded and self._loaded.__name__ in _IMPORTED
+        ours = self._loaded and self._loaded.__name__ in IMPORTED
         if not ours and not (file and isinstance(settings, dict)):
             if state := file and memory_digest(self._target):
                 identity["state"] = _BEFORE_RUN.get(state, state)
@@ -107,32 +103,5 @@ class UserSimulator(Managed):
 
 def load_user_simulator(spec: str, concurrency: int) -> UserSimulator:
     """Import `py:MODULE:OBJECT`. A class is called without arguments."""
-    module, _, attribute = spec.removeprefix("py:").rpartition(":")
-    if not (module and attribute):
-        raise NextstateError(f"Write {spec!r} as py:MODULE:OBJECT, such as py:mine:MySimulator.")
-    folder = Path.cwd()
-    if module.endswith(".py"):
-        folder, module = Path(module).resolve().parent, Path(module).stem
-    if str(folder) not in sys.path:
-        sys.path.insert(0, str(folder))
-    try:
-        loaded = _import_current(module)
-        target = reduce(getattr, attribute.split("."), loaded)
-        made = target() if inspect.isclass(target) else target
-    except Exception as error:
-        raise NextstateError(failure_in(f"Cannot load {spec}", error)) from error
-    return UserSimulator(made, spec, concurrency, loaded)
-
-
-def _import_current(name: str) -> ModuleType:
-    """Import a module, and again if its files were edited since: their hashes must fit the code."""
-    if name in sys.modules and name not in _IMPORTED:
-        return sys.modules[name]
-    known = _IMPORTED.get(name, {})
-    if any(not path.exists() or file_digest(path) != was for path, was in known.values()):
-        invalidate_caches()
-        for stale in known:
-            sys.modules.pop(stale, None)
-    module = import_module(name)
-    _IMPORTED[name] = {key: (path, file_digest(path)) for key, path in own_modules(module).items()}
-    return module
+    made, module = load_object(spec, "MySimulator")
+    return UserSimulator(made, spec, concurrency, module)

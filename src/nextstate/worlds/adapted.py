@@ -1,7 +1,8 @@
 """Any `Environment` as a `Reality`, with all that it returns checked."""
 
-from collections.abc import Callable, Hashable
-from typing import Any
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from threading import RLock
+from typing import Any, Self
 
 import msgspec
 
@@ -9,11 +10,13 @@ from nextstate.errors import NextstateError, WorldError, failure_in
 from nextstate.generic import T
 from nextstate.state.actions import action_text
 from nextstate.state.plain.facts import look_like_facts
-from nextstate.state.plain.json_values import plain_copy
+from nextstate.state.plain.json_values import encode, plain_copy
 from nextstate.state.shapes import get_shape, shape_name
 from nextstate.state.values import Rules, Step
 from nextstate.worlds.environment import Environment
 from nextstate.worlds.reality import Position, Reality
+
+_MOST_OPENINGS = 10_000
 
 
 class Sealed:
@@ -28,62 +31,168 @@ class Sealed:
     def __hash__(self) -> int:
         return 0
 
+    def __deepcopy__(self, _: object) -> Self:
+        return self
+
+
+class _Unshown(Sealed):
+    """The whole `Step` of a world that has states, where only its text is judged."""
+
 
 class AdaptedWorld(Reality):
-    """A position's state is a `Step` without its observation and memory."""
+    """A position's state is a `Step` without its observation and memory.
 
-    def __init__(self, environment: Environment) -> None:
-        self.environment = environment
-        self.name = environment.name or type(environment).__name__.lower()
-        self.rules = Rules(actions=environment.rules) if environment.rules else None
-        self.source = environment.source
+    `shape` and `unordered` override the environment's. `spec` opens it in another process.
+    """
+
+    def __init__(
+        self,
+        environment: Environment,
+        shape: str | None = None,
+        unordered: Iterable[str] | None = None,
+        spec: str = "",
+    ) -> None:
+        self.environment, self.spec, self.lock = environment, spec, RLock()
+        self.name = str(environment.name or type(environment).__name__.lower())
+        self.rules = Rules(actions=str(environment.rules)) if environment.rules else None
+        self.source, self.variants = environment.source, environment.variants
+        if not (self.variants is None or (isinstance(self.variants, int) and self.variants > 0)):
+            raise NextstateError(f"{self.name}: `variants` must be None or a number above 0.")
         first = self._stepping("start", environment.start, 0)
-        self.shape = shape_name(environment.shape or _guess(first.state), environment.unordered)
-        offered = self._calling("commands", environment.commands, first.replace(memory=None))
-        self._in_json = not all(isinstance(command, str) for command in offered)
+        keys = environment.unordered if unordered is None else unordered
+        kind = shape or environment.shape or _guess(first.state)
+        self.shape = shape_name(kind, keys.split(",") if isinstance(keys, str) else keys)
+        if shape and self.shape != "text" and first.state is None:
+            raise NextstateError(f"{self.name} has only text, so its shape cannot be {shape}.")
+        self._hides = self.shape == "text" and first.state is not None
+        self._openings: dict[str, Step] = {}
+        self._in_json = False
+        self.commands(self.start(0))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"lock": None} | ({"environment": None} if self.spec else {})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        from nextstate.worlds.registry import reopen_environment
+
+        vars(self).update(state, lock=RLock())
+        if self.spec:
+            self.environment = reopen_environment(self.spec, self.source)
 
     @property
-    def varies(self) -> bool:
-        return self.environment.variants != 1
+    def portable(self) -> bool:
+        return bool(self.spec)
 
     def start(self, variant: int) -> Position:
-        if (most := self.environment.variants) is not None and variant >= most:
+        if (most := self.variants) is not None and variant >= most:
             raise NextstateError(f"{self.name} has no variant {variant}, only 0 to {most - 1}.")
-        first = self._stepping("start", self.environment.start, variant)
-        turns = [{"observation": first.observation}] if self.shape == "text" else first.state
-        return self._position(first.replace(state=turns, reward=0))
+        first = self._stepping("start", self.environment.start, variant).replace(reward=0)
+        position = self._position(first, [], {})
+        if self._hides:
+            if len(self._openings) > _MOST_OPENINGS:
+                self._openings.clear()
+            self._openings[first.observation] = position.handle.content
+        return position
 
     def commands(self, position: Position) -> list[str]:
-        offered = self._calling("commands", self.environment.commands, position.state)
-        return list(map(action_text, offered))
+        return self._texts("commands", self.environment.commands, self._shown(position))
+
+    def likely(self, position: Position) -> list[str]:
+        return self._texts("likely", self.environment.likely, self._shown(position))
 
     def action(self, command: str) -> Any:
         try:
             return msgspec.json.decode(command) if self._in_json else command
-        except msgspec.DecodeError:
+        except (msgspec.DecodeError, UnicodeError, RecursionError):
             return command
 
     def step(self, position: Position, command: str) -> Position:
-        before, handle, action = position.state, position.handle, self.action(command)
-        memory = handle.content if isinstance(handle, Sealed) else handle
-        at = before.replace(state=plain_copy(before.state), memory=memory)
-        after = self._stepping(f"the step {command!r:.80}", self.environment.step, at, action)
-        turn = {"action": action, "observation": after.observation}
-        value = [*before.state, turn] if self.shape == "text" else after.state
-        return self._position(after.replace(state=value, task_text=before.task_text))
+        before, after = position.state, self._step(self._own(position), command)
+        after = after.replace(task_text=before.task_text)
+        return self._position(after, before.state, {"action": self.action(command)})
+
+    def first_working(self, position: Position, commands: Iterable[str]) -> str | None:
+        """Most change nothing, and their states are neither copied nor checked."""
+        at, idle = self._own(position), set()
+        if self.shape == "text" and not self._hides:
+            return next(iter(commands), None)
+        before = plain_copy(at.state)
+        compared: Any = get_shape("json" if self._hides else self.shape)
+        for command in commands:
+            after = self._step(at, command)
+            try:
+                if after.done:
+                    return command
+                if (text := encode(after.state)) not in idle:
+                    if compared.compare(before, compared.checked(plain_copy(after.state))):
+                        return command
+                    idle.add(text)
+            except (TypeError, ValueError, RecursionError):  # The step itself will say why.
+                return command
+        return None
 
     def won(self, state: Any) -> bool:
+        if self._hides:
+            return super().won(state)
         return bool(self._calling("won", self.environment.won, state.replace(memory=None)))
 
     def solution(self, variant: int) -> list[str]:
-        return list(map(action_text, self._calling("solution", self.environment.solution, variant)))
+        return self._texts("solution", self.environment.solution, variant)
 
-    def _position(self, step: Step) -> Position:
+    def _own(self, position: Position) -> Step:
+        """What the environment steps from."""
+        at, handle = position.state, position.handle
+        if isinstance(handle, _Unshown):
+            at, handle = handle.content, handle.content.memory
+        elif self._hides:
+            raise WorldError(f"{self.name} cannot step from its text alone")
+        memory = handle.content if isinstance(handle, Sealed) else handle
+        own: Step = at.replace(state=plain_copy(at.state), memory=memory)
+        return own
+
+    def _shown(self, position: Position) -> Step:
+        """What it lists commands for. A simulator's text has those of the episode's start."""
+        at: Step = position.state
+        if isinstance(position.handle, _Unshown):
+            at = position.handle.content
+        elif self._hides and not (at := self._openings.get(at.state[0]["observation"])):  # type: ignore[assignment]
+            raise WorldError(f"no episode of {self.name} starts with this text")
+        return at.replace(state=plain_copy(at.state), memory=None)
+
+    def _step(self, at: Step, command: str) -> Step:
+        what = f"the step {command!r:.80}"
+        return self._stepping(what, self.environment.step, at, self.action(command))
+
+    def _position(self, step: Step, turns: Any, turn: dict[str, Any]) -> Position:
         try:
+            handle = _comparable(step.memory)
+            if self._hides:
+                handle = _Unshown(step.replace(state=plain_copy(step.state), observation=""))
+            if self.shape == "text":
+                step = step.replace(state=[*turns, turn | {"observation": step.observation}])
+            if not isinstance(step.task_text, str):
+                raise ValueError(f"`task_text` must be text, not {step.task_text!r:.40}")
             state = get_shape(self.shape).copied(step).replace(observation="", memory=None)
         except (TypeError, ValueError) as error:
             raise WorldError(f"{self.name} gives a state that cannot be used: {error}.") from None
-        return Position(state, _comparable(step.memory), step.observation)
+        return Position(state, handle, step.observation)
+
+    def _texts(self, what: str, method: Callable[[Any], Sequence[Any]], given: Any) -> list[str]:
+        found = self._calling(what, method, given)
+        try:
+            if isinstance(found, str):
+                raise TypeError("it is one text")
+            # A set's order differs between processes, and seeded play must not.
+            actions = sorted(found, key=repr) if isinstance(found, set | frozenset) else list(found)
+            if {*map(type, actions)} <= {str}:
+                return actions
+            actions = plain_copy([str(a) if isinstance(a, str) else a for a in actions])
+        except (TypeError, ValueError) as error:
+            raise WorldError(
+                f"{self.name}: `{what}` must give a list of actions: {error}."
+            ) from None
+        self._in_json |= not all(isinstance(action, str) for action in actions)
+        return list(map(action_text, actions))
 
     def _stepping(self, what: str, method: Callable[..., Step], *arguments: Any) -> Step:
         step = self._calling(what, method, *arguments)
@@ -94,7 +203,8 @@ class AdaptedWorld(Reality):
 
     def _calling(self, what: str, method: Callable[..., T], *arguments: Any) -> T:
         try:
-            return method(*arguments)
+            with self.lock:
+                return method(*arguments)
         except NextstateError:
             raise
         except Exception as error:

@@ -45,7 +45,7 @@ class WorldCheck:
     def episode(self) -> Iterator[str]:
         """The faults of one variant."""
         world = self.world
-        if self.variant and not world.varies:
+        if self.variant not in world.first_variants(self.variant + 1):
             return
         position = world.start(self.variant)
         still = Row(world.name, 0, position.state, "", position.state, position.state, world.shape)
@@ -53,19 +53,26 @@ class WorldCheck:
             yield from fatal
             return
         if position.state.progress.over:
-            yield "the game is over before it starts"
+            yield f"the {'episode' if world.plain else 'game'} is over before it starts"
+        if world.plain and not world.commands(position):
+            yield "there is no command at the start"
         yield from self.resting(position)
         path = [position]
         for command in world.solution(self.variant):
             self.at(command)
+            if world.plain and position.state.done:
+                yield "the solver goes on after the episode is done"
+                break
             if command not in world.commands(position):
                 yield "the solver gives a command that is not on offer"
             path.append(position := (yield from self._step(position, command)))
-        if len(path) > 1 and not position.state.progress.won:
+        if len(path) > 1 and not world.won(position.state):
             yield "the solver's commands do not win when they are played again"
         play = RandomPlay(f"check {world.name} {self.variant}")
         position = path[play.below(len(path))]
         for _ in range(_WALK_STEPS):
+            if world.plain and (position.state.done or not world.commands(position)):
+                break
             position = yield from self._step(position, play.command(world, position))
         yield from self.resting(position)
 

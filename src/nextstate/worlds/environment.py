@@ -47,6 +47,13 @@ class Environment(ABC):
         """Whether a plan has reached its goal, by what a simulator predicts and the task's text."""
         return at.done and at.reward > 0
 
+    def likely(self, at: Step) -> Sequence[Any]:
+        """Actions that should work here. They spare random play from trying thousands.
+
+        No planner sees them.
+        """
+        return []
+
     def solution(self, variant: int) -> Sequence[Any]:
         """Actions that win from the start, if any are known."""
         return []

@@ -1,7 +1,8 @@
 """Anything that holds the truth: start an episode, list commands, take a step."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from msgspec import Struct
@@ -40,6 +41,9 @@ class Reality(ABC):
     `shape` names the shape of the states. `rules` describes the world in prose, and `syntax` the
     forms of its commands. `source` is any text that it was made from: with other text, it is
     another world. The methods raise `WorldError` for a state that they can make nothing of.
+
+    `variants` is how many there are, if they end. A `random` world is the exception that only goes
+    forward, for one holder of its `lock` at a time. `warnings` belong beside its figures.
     """
 
     name: str
@@ -47,11 +51,29 @@ class Reality(ABC):
     rules: Rules | None = None
     syntax: Sequence[str] = ()
     source = ""
+    variants: int | None = None
+    random = False
+    warnings: Sequence[str] = ()
+    lock: AbstractContextManager[Any] = nullcontext()
+
+    @property
+    def portable(self) -> bool:
+        """Whether another process can have it."""
+        return True
+
+    @property
+    def plain(self) -> bool:
+        """Whether its states are `Step`s. Then nothing follows one that is `done`."""
+        return self.shape != "objects"
 
     @property
     def varies(self) -> bool:
         """Whether there is any variant but 0."""
-        return True
+        return self.variants != 1
+
+    def first_variants(self, count: int) -> range:
+        """So many variants, or all that there are."""
+        return range(min(count, self.variants or count) if self.varies else 1)
 
     @abstractmethod
     def start(self, variant: int) -> Position:
@@ -64,6 +86,36 @@ class Reality(ABC):
     @abstractmethod
     def step(self, position: Position, command: str) -> Position:
         """Where a command leads."""
+
+    def likely(self, position: Position) -> list[str]:
+        """Commands that should work, for random play."""
+        return []
+
+    def first_working(self, position: Position, commands: Iterable[str]) -> str | None:
+        """The first command that changes the state."""
+        differences, state = get_shape(self.shape).differences, position.state
+        working = (
+            c for c in commands if differences("action", state, self.step(position, c).state)
+        )
+        return next(working, None)
+
+    def replay(self, variant: int, commands: Iterable[str]) -> list[Position]:
+        """The start, and each position after it, going only forward and not past an ending."""
+        with self.lock:
+            path = [self.start(variant)]
+            for command in commands:
+                if self.plain and path[-1].state.done:
+                    break
+                path.append(self.step(path[-1], command))
+        return path
+
+    def agree(self, one: Position, other: Position) -> bool:
+        """Whether two positions show the same."""
+        first, second = one.state, other.state
+        return (first.task_text, first.progress.over) == (
+            second.task_text,
+            second.progress.over,
+        ) and not get_shape(self.shape).differences("full", first, second)
 
     def action(self, command: str) -> Any:
         """A command as simulators and logs have it, which may be any JSON."""

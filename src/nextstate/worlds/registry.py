@@ -1,14 +1,23 @@
-"""From the values of `--games` to environments."""
+"""From the values of `--games` and `--world` to environments."""
 
+import inspect
+import multiprocessing
 from collections.abc import Iterable, Mapping
+from functools import cache
+from pathlib import Path
 from pkgutil import resolve_name
+from types import ModuleType
 from typing import Any
 
 from nextstate.engine import Game
-from nextstate.errors import NextstateError
+from nextstate.errors import NextstateError, failure_in, unknown
+from nextstate.files import digest
+from nextstate.files.fingerprints import file_digest, memory_digest, own_modules
+from nextstate.files.importing import IMPORTED, load_object
 from nextstate.games import registry as games
 from nextstate.worlds.adapted import AdaptedWorld
 from nextstate.worlds.environment import Environment
+from nextstate.worlds.examination import examined
 from nextstate.worlds.games import GameWorld
 from nextstate.worlds.reality import Reality
 
@@ -25,15 +34,63 @@ ADAPTERS = {
 Worlds = dict[str, Reality]
 
 
-def open_world(item: Any) -> Reality:
+def open_world(
+    item: Any, shape: str | None = None, unordered: Iterable[str] | None = None
+) -> Reality:
     """From a name, the path of a game's file, a `Game`, `KIND:PLACE` or an `Environment`."""
-    if isinstance(item, str) and (kind := item.partition(":")[0]) in ADAPTERS:
-        item = resolve_name(ADAPTERS[kind])(item.partition(":")[2])
+    spec, module = "", None
+    if _is_spec(item):
+        spec, (item, module) = item, _environment(item)
+    elif inspect.isclass(item) and issubclass(item, Environment):
+        try:
+            item = item()
+        except Exception as error:
+            raise NextstateError(failure_in(f"Cannot make a {item.__name__}", error)) from error
     if isinstance(item, Environment):
-        return AdaptedWorld(item)
+        world = AdaptedWorld(item, shape, unordered, spec)
+        world.source += _fingerprint(item, module)
+        return examined(world)
+    if shape or unordered:
+        raise NextstateError("--shape and --unordered are for logs and live worlds, not games.")
     if isinstance(item, Reality):
         return item
+    if isinstance(item, str) and ":" in item and not games.is_file(item):
+        raise unknown("kind of world", item.partition(":")[0], [*ADAPTERS, "py"])
+    if not isinstance(item, Game | str | Path):
+        raise NextstateError(f"{item!r:.60} is no world: subclass nextstate.Environment.")
     return GameWorld(item if isinstance(item, Game) else games.load_game(str(item)))
+
+
+def reopen_environment(spec: str, source: str) -> Environment:
+    """A worker opens a world once. The `source` tells it from one that was edited since."""
+    opened = _in_worker if multiprocessing.parent_process() else _in_worker.__wrapped__
+    return opened(spec, source)
+
+
+@cache
+def _in_worker(spec: str, _: str) -> Environment:
+    return _environment(spec)[0]
+
+
+def _environment(spec: str) -> tuple[Environment, ModuleType | None]:
+    kind, _, place = spec.partition(":")
+    if kind in ADAPTERS:
+        return resolve_name(ADAPTERS[kind])(place), None
+    made, module = load_object(spec, "MyWorld")
+    if not isinstance(made, Environment):
+        raise NextstateError(f"{spec} is no world: it must be a nextstate.Environment.")
+    return made, module
+
+
+def _fingerprint(environment: Environment, module: ModuleType | None) -> str:
+    """The user's files. What we did not import is also its code and values, as they are now."""
+    modules = filter(None, [inspect.getmodule(type(environment)), module])
+    files = {name: file_digest(path) for m in modules for name, path in own_modules(m).items()}
+    values = {}
+    if not (environment.source or (module and module.__name__ in IMPORTED)):
+        parts = vars(environment) | {"": type(environment)}
+        values = {name: memory_digest(part) for name, part in parts.items()}
+    return digest([sorted(files.items()), sorted(values.items())]) if files or values else ""
 
 
 def open_worlds(items: Iterable[Any] | None) -> Worlds:
@@ -63,7 +120,11 @@ def find_world(name: str, given: Mapping[str, Reality]) -> Reality | None:
 
 
 def _is_name(item: Any) -> bool:
-    return isinstance(item, str) and not (games.is_file(item) or item.partition(":")[0] in ADAPTERS)
+    return isinstance(item, str) and not (games.is_file(item) or _is_spec(item))
+
+
+def _is_spec(item: Any) -> bool:
+    return isinstance(item, str) and item.startswith(tuple(f"{k}:" for k in (*ADAPTERS, "py")))
 
 
 def games_of(worlds: Worlds) -> list[Game]:

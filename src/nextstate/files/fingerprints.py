@@ -1,4 +1,4 @@
-"""What tells one of a user's simulators from another: its files, and its values in memory."""
+"""What tells one of a user's objects from another: its files, and its values in memory."""
 
 import ast
 import hashlib
@@ -17,7 +17,7 @@ from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
-from nextstate.files import digest
+from nextstate.files.writing import digest
 
 
 def code_of(target: Any) -> Any:

@@ -1,0 +1,111 @@
+"""Finding out, by playing, whether a world is random or cannot be restored."""
+
+import time
+from collections.abc import Hashable
+from contextlib import suppress
+from typing import Any
+
+from nextstate.errors import WorldError
+from nextstate.state.shapes import get_shape
+from nextstate.worlds.adapted import AdaptedWorld
+from nextstate.worlds.forward import ForwardWorld
+from nextstate.worlds.random_play import RandomPlay
+from nextstate.worlds.reality import Position, Reality
+
+_WALK, _THOROUGH, _STEPS = 20, 120, 600
+"""Steps in a walk, in all the walks that are played again, and in all the walks."""
+_SECONDS = 1.5
+"""Of CPU, or ten times as many by the clock. A slow world gets fewer walks."""
+
+
+def random_warning(name: str, evidence: str) -> str:
+    return (
+        f"{name} is random: {evidence}. A simulator is judged against one draw of it, so an error "
+        "or a false win may be chance, and a perfect simulator would not get 100%."
+    )
+
+
+def examined(world: AdaptedWorld) -> Reality:
+    """The world, with its `warnings`, in a form that is safe to use."""
+    found = _Examination(world)
+    if found.random:
+        warnings = [random_warning(world.name, found.random)]
+    else:
+        warnings = [
+            f"{world.name} cannot be restored: {found.stuck}, as when `step` changes `self` or its "
+            "memory. To go back, it is played again from the start, which is right but slow. "
+            "`commands` and `won` must go by the state that they are given, or plans will fail."
+        ] * bool(found.stuck)
+        warnings += [
+            f"{world.name} is random, or its states are incomplete: {found.hidden}. Only `oracle` "
+            "sees what decides this, so another simulator's error or false win may be chance."
+        ] * bool(found.hidden)
+    safe = ForwardWorld(world, bool(found.random)) if found.random or found.stuck else world
+    safe.warnings = warnings
+    return safe
+
+
+class _Examination:
+    """Each of `random`, `stuck` and `hidden` is the evidence for it, or empty."""
+
+    def __init__(self, world: AdaptedWorld) -> None:
+        self._world, self.random, self.stuck, self.hidden = world, "", "", ""
+        self._outcomes: dict[Hashable, Position] = {}
+        self._began = time.process_time(), time.monotonic()
+        steps = number = 0
+        while steps < _STEPS and not self.random and (number < 2 or not self._late()):
+            steps += 1
+            with suppress(WorldError):  # It will be reported where it matters.
+                steps += self._walk(number, thorough=steps < _THOROUGH)
+            number += 1
+
+    def _late(self) -> bool:
+        used, passed = time.process_time() - self._began[0], time.monotonic() - self._began[1]
+        return max(used, passed / 10) > _SECONDS
+
+    def _walk(self, number: int, thorough: bool) -> int:
+        world, play = self._world, RandomPlay(f"examine {number}")
+        variant = number % (world.variants or number + 1)
+        peeks = thorough and number % 2 == 1 and not self.stuck
+        path, commands = [world.start(variant)], list[str]()
+        while len(commands) < _WALK and not path[-1].state.done:
+            if len(commands) > 2 and self._late():
+                break
+            if (command := play.mixed(world, path[-1], peeks=peeks)) is None:
+                break
+            commands.append(command)
+            path.append(world.step(path[-1], command))
+        if peeks:
+            path = world.replay(variant, commands)
+        if thorough:
+            self._repeat(variant, commands, path)
+        shape: Any = get_shape(world.shape)
+        for before, command, after in zip(path, commands, path[1:], strict=False):
+            seen = shape.canonical(before.state.state), before.state.task_text, command
+            if not world.agree(self._outcomes.setdefault(seen, after), after):
+                self.hidden = self.hidden or f"{command!r:.80} had two outcomes in equal states"
+        return len(commands)
+
+    def _repeat(self, variant: int, commands: list[str], path: list[Position]) -> None:
+        world, again = self._world, self._world.start(variant)
+        kept, offered = [again], []
+        for command, first in zip([None, *commands], path, strict=False):
+            if command is not None:
+                offered.append(world.commands(again))
+                kept.append(again := world.step(again, command))
+            if not world.agree(first, again):
+                self.random = (
+                    f"variant {variant} started in two different ways"
+                    if command is None
+                    else f"{command!r:.80} had two outcomes after the same start and commands"
+                )
+                return
+        world.start((variant + 1) % (world.variants or variant + 2))
+        for step in reversed(range(0 if self.stuck else len(offered))):
+            with suppress(WorldError):
+                if {*world.commands(kept[step])} == {*offered[step]} and world.agree(
+                    world.step(kept[step], commands[step]), kept[step + 1]
+                ):
+                    continue
+            self.stuck = f"{commands[step]!r:.80} went otherwise when taken again from a position"
+            return
