@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from nextstate.api.data import crawl, download, export, split, stats, verify
+    from nextstate.api.data import crawl, download, export, record, split, stats, verify
     from nextstate.api.episodes import plan, play, rollout
     from nextstate.api.pieces import load_rows, open_simulator
     from nextstate.api.reports import compare, load_run, report
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 __all__ = [  # noqa: RUF022
     "run", "score", "study", "report", "compare", "rollout", "plan", "play", "train",
-    "crawl", "download", "export", "split", "stats", "verify",
+    "crawl", "download", "export", "record", "split", "stats", "verify",
     "generate_rules", "show_rules", "export_rules", "inspect_games",
     "human_test", "human_annotations",
     "load_rows", "open_simulator", "judge", "load_run",

@@ -1,4 +1,7 @@
-"""The games as Gymnasium environments. Importing this module registers `nextstate/GAME-v0`."""
+"""Any world, real or simulated, as a Gymnasium environment.
+
+Importing this module registers `nextstate/GAME-v0` for each game, and `nextstate/World-v0`.
+"""
 
 import multiprocessing
 import pickle
@@ -8,6 +11,7 @@ from collections.abc import Sequence
 from copy import deepcopy
 from typing import Any
 
+from nextstate.api.calls import Names, live_world
 from nextstate.data.builtin import FIRST_TEST_VARIANT
 from nextstate.errors import NextstateError, require_extra
 from nextstate.evaluate.episodes.imagination import Imagination, imagine
@@ -15,8 +19,9 @@ from nextstate.simulators.options import SimulatorOptions
 from nextstate.simulators.protocol import Managed
 from nextstate.simulators.registry import open_simulator
 from nextstate.state.shapes import get_shape
+from nextstate.terminal import tell
 from nextstate.worlds.reality import Position
-from nextstate.worlds.registry import known_names, open_world
+from nextstate.worlds.registry import known_names
 
 require_extra("gym", "nextstate.gym", "gymnasium")
 
@@ -92,7 +97,7 @@ class _Commands(_AnyText):
         return self.offered[self.np_random.integers(len(self.offered))]
 
 
-class GameEnv(gymnasium.Env[str, str]):
+class GameEnv(gymnasium.Env[str, Any]):
     """A game whose actions and observations are text, and whose reward is the change in score.
 
     `game` is a name, the path of a `.py` file or a `Game`. Without a `variant`, each reset draws
@@ -104,28 +109,44 @@ class GameEnv(gymnasium.Env[str, str]):
     the simulator's state, and otherwise describes the predicted state. A prediction that cannot be
     used truncates the episode, with the reason in `info["fault"]`. The other arguments are the
     flags of `nextstate rollout`.
+
+    A `world` is what `--world` takes, or an `Environment`. There the reward is the step's own, the
+    `score` their sum, and `info["state"]` a `Step`. The episode ends when it is done or won. The
+    observation is the simulator's own reply if it gives one, and the state as text where there is
+    no reply at all. With `discrete`, an action is an index into the commands of the first start.
     """
 
     metadata = {"render_modes": ["ansi"], "render_fps": 1}  # noqa: RUF012
 
     def __init__(
         self,
-        game: Any,
+        game: Any = None,
         variant: int | None = None,
         render_mode: str | None = None,
         *,
+        world: Any = None,
         simulator: Any = None,
+        discrete: bool = False,
         answer: str = "diff",
-        rules: str = "builtin",
+        rules: str | None = None,
+        shape: str | None = None,
+        unordered: Names | None = None,
         **flags: Any,
     ) -> None:
         if render_mode not in (None, "ansi"):
             raise NextstateError(f"render_mode must be 'ansi' or None, not {render_mode!r}.")
-        self._world = world = open_world(game)
+        if (game is None) == (world is None):
+            raise NextstateError("Give either a game or a world.")
+        self._world = world = live_world(game if world is None else world, shape, unordered)
+        for warning in world.warnings:
+            tell(f"Warning: {warning}")
         self.game = getattr(world, "game", world)
         self.render_mode = render_mode
         self.observation_space = _AnyText(_MAX_OBSERVATION)
         self.action_space = self._commands = _Commands(_MAX_COMMAND)
+        self.commands = tuple(world.commands(world.start(variant or 0))) if discrete else ()
+        if discrete:
+            self.action_space = gymnasium.spaces.Discrete(len(self.commands))
         self._simulator, self._answer, self._rules = simulator, answer, rules
         self._options = SimulatorOptions.from_flags(**flags)
         if not isinstance(simulator, str) and self._options != SimulatorOptions():
@@ -134,7 +155,7 @@ class GameEnv(gymnasium.Env[str, str]):
         self._imagination: Imagination | None = None
         self._open_simulator()
         self._fixed_variant = variant if world.varies else variant or 0
-        self._variant = 0
+        self._variant, self._score, self._ended = 0, 0.0, False
         self._position: Position | None = None
         """With a simulator, its state and the world's handle."""
 
@@ -168,17 +189,28 @@ class GameEnv(gymnasium.Env[str, str]):
         super().reset(seed=seed)
         variant = (options or {}).get("variant", self._fixed_variant)
         # Drawn below the variants of the built-in test set, so that training never sees those.
-        self._variant = (
-            int(self.np_random.integers(FIRST_TEST_VARIANT)) if variant is None else variant
-        )
-        start = self._world.start(self._variant)
-        return f"{start.state.task_text}\n{start.observation}", self._arrive(start)
+        most = self._world.variants or FIRST_TEST_VARIANT
+        self._variant = int(self.np_random.integers(most)) if variant is None else variant
+        start, self._score = self._world.start(self._variant), 0.0
+        if self._imagination:
+            start = Position(self._imagination.opening(start), start.handle, start.observation)
+        parts = [start.state.task_text, self._observation(start)]
+        return "\n".join(filter(None, parts))[:_MAX_OBSERVATION], self._arrive(start)
 
-    def step(self, action: str) -> tuple[str, float, bool, bool, dict[str, Any]]:
-        """Play one command. One that is not on offer changes nothing, but time passes."""
+    def step(self, action: Any) -> tuple[str, float, bool, bool, dict[str, Any]]:
+        """Play one command. In a game, one that is not on offer only lets time pass."""
+        if self.commands:
+            if action not in self.action_space:
+                raise NextstateError(f"An action is 0 to {len(self.commands) - 1}, not {action!r}.")
+            action = self.commands[int(action)]
         if not isinstance(action, str):
-            raise NextstateError(f"An action is text, such as info['commands'][0], not {action!r}.")
+            hint = " For numbers, give discrete=True." * self._world.plain
+            raise NextstateError(
+                f"An action is text, such as info['commands'][0], not {action!r}.{hint}"
+            )
         before = self._current()
+        if self._ended:
+            raise gymnasium.error.ResetNeeded("The episode is over. Call reset().")
         if self._imagination is None:
             after = self._world.step(before, action)
         else:
@@ -188,10 +220,13 @@ class GameEnv(gymnasium.Env[str, str]):
                 return fault, 0.0, False, True, self._arrive(before) | {"fault": fault}
             after = self._imagination.narrate(before, action, guess.state)
         reward = float(get_shape(self._world.shape).reward(before.state, after.state))
-        return after.observation, reward, after.state.progress.over, False, self._arrive(after)
+        self._score += reward
+        info = self._arrive(after)
+        over = after.state.progress.over or (self._world.plain and info["won"])
+        return self._observation(after), reward, over, False, info
 
     def render(self) -> Any:
-        """The surroundings and the inventory, if `render_mode` is "ansi"."""
+        """What a player would see, if `render_mode` is "ansi"."""
         if self.render_mode is None:
             return None
         show = self._imagination.view if self._imagination else self._world.describe
@@ -213,21 +248,32 @@ class GameEnv(gymnasium.Env[str, str]):
             raise gymnasium.error.ResetNeeded("Call reset() first.")
         return self._position
 
+    def _observation(self, position: Position) -> str:
+        silent = self._world.plain and self._world.shape != "text" and not position.observation
+        text = self._world.describe(position.state) if silent else position.observation
+        return text[:_MAX_OBSERVATION]
+
     def _arrive(self, position: Position) -> dict[str, Any]:
         self._position = position
         shown = Position.of(position.state) if self._imagination else position
-        state = shown.remembering
+        state, plain = shown.remembering, self._world.plain
+        self._ended = plain and state.done
+        if plain:  # The caller's own, without what the world hides.
+            state = get_shape(self._world.shape).copied(shown.state)
         self._commands.offered = tuple(self._world.commands(shown))
         return {
             "state": state,
             "commands": self._commands.offered,
             "task": state.task_text,
             "variant": self._variant,
-            "score": float(state.progress.score),
-            "won": state.progress.won,
+            "score": self._score if plain else float(state.progress.score),
+            "won": self._world.won(state),
         }
 
 
+gymnasium.register(
+    "nextstate/World-v0", "nextstate.gym:GameEnv", max_episode_steps=MAX_EPISODE_STEPS
+)
 for _name in known_names():
     gymnasium.register(
         f"nextstate/{_name}-v0",

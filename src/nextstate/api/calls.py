@@ -17,6 +17,7 @@ from nextstate.simulators.options import FLAGS, SimulatorOptions
 if TYPE_CHECKING:
     from nextstate.data.logs.columns import Layout
     from nextstate.simulators.protocol import Managed
+    from nextstate.worlds.reality import Reality
 
 P = ParamSpec("P")
 
@@ -35,6 +36,8 @@ _RANGES = {
     **dict.fromkeys(("limit", "variants", "budget", "transitions", "per_verb"), (1, None)),
     **dict.fromkeys(("walks", "show", "flips", "variant"), (0, None)),
     **dict.fromkeys(("horizon", "steps"), (1, 1000)),
+    "episodes": (1, None),
+    "first_variant": (0, None),
     "workers": (1, 1024),
     "shots": (0, 1000),
     "port": (0, 65535),
@@ -83,6 +86,13 @@ def layout(columns: Columns, shape: str | None, unordered: Names | None) -> "Lay
 
     pairs = columns if isinstance(columns, Mapping) else listed("columns", columns)
     return Layout.of(pairs, shape, listed("unordered", unordered or None))
+
+
+def live_world(world: Any, shape: str | None = None, unordered: Names | None = None) -> "Reality":
+    """What `--world` names, with `--shape` and `--unordered` in place of its own."""
+    from nextstate.worlds.registry import open_world
+
+    return open_world(world, shape, listed("unordered", unordered or None))
 
 
 def opened(simulator: Any, flags: dict[str, Any], *, stepwise: bool = False) -> "Managed":

@@ -2,12 +2,22 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from nextstate.api.calls import Data, Names, Place, listed, processes, public, source_file, writing
+from nextstate.api.calls import (
+    Data,
+    Names,
+    Place,
+    listed,
+    live_world,
+    processes,
+    public,
+    source_file,
+    writing,
+)
 from nextstate.api.run import rows_and_conditions
 from nextstate.display.result import Result
-from nextstate.errors import NextstateError
+from nextstate.errors import NextstateError, unknown
 from nextstate.files import replacing, to_json
 from nextstate.parallel import check_stop
 from nextstate.terminal import counted, progress_bar, tell
@@ -27,6 +37,15 @@ class Crawl(Result, frozen=True):
     rows: int
     out: str
     by_game: dict[str, int]
+
+
+class Recorded(Result, frozen=True):
+    rows: int
+    changing: int
+    episodes: int
+    won: int
+    out: str
+    warnings: list[str]
 
 
 class Exported(Result, frozen=True):
@@ -86,6 +105,45 @@ def crawl(
     by_game = {name: total.rows for name, total in totals.items()}
     rows = sum(by_game.values())
     return Crawl(rows, str(out), by_game).shown_as([f"Wrote {rows:,} rows to {out}."])
+
+
+@public
+def record(
+    *,
+    world: Any,
+    out: Place,
+    episodes: int = 100,
+    steps: int = 50,
+    policy: str = "mixed",
+    first_variant: int = 0,
+    variants: int | None = None,
+    seed: int = 0,
+    shape: str | None = None,
+    unordered: Names | None = None,
+    progress: bool = True,
+) -> Recorded:
+    """Play episodes in a live world, and write their steps as a log."""
+    from nextstate.data.record import POLICIES, Recorder
+
+    if policy not in POLICIES:
+        raise unknown("policy", policy, POLICIES)
+    if Path(out).suffix.lower() in (".csv", ".tsv", ".parquet", ".json", ".py", ".pddl"):
+        raise NextstateError(f"A log is written as JSON Lines: name it .jsonl, not {out}.")
+    if not (live := live_world(world, shape, unordered)).plain:
+        raise NextstateError(
+            f"{live.name} is a game of our engine, whose rows have phases. Make them with "
+            f"`nextstate data crawl --games {live.name} --walks N`."
+        )
+    recorder = Recorder(live, first_variant, variants or episodes, steps, policy, seed)
+    with writing([out], []), progress_bar("Recording", episodes, show=progress) as step:
+        tally = recorder.write(Path(out), episodes, step)
+    warnings = recorder.warnings(tally)
+    said = (
+        f"Wrote {tally.rows:,} rows to {out}; {tally.changing:,} of them change the state. "
+        f"Episodes: {episodes:,}, of which won: {tally.won:,}."
+    )
+    found = Recorded(tally.rows, tally.changing, episodes, tally.won, str(out), warnings)
+    return found.shown_as([said, *warnings])
 
 
 @public

@@ -3,15 +3,28 @@
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from nextstate.api.calls import Names, Place, listed, opened, processes, public
+from nextstate.api.calls import (
+    Columns,
+    Data,
+    Names,
+    Place,
+    layout,
+    listed,
+    live_world,
+    opened,
+    processes,
+    public,
+)
 from nextstate.api.run import perform
 from nextstate.errors import NextstateError, unknown
 from nextstate.simulators.options import SimulatorOptions
 from nextstate.terminal import tell
 
 if TYPE_CHECKING:
+    from nextstate.data.logs.columns import Layout
     from nextstate.evaluate.episodes.run import EpisodeRun
     from nextstate.simulators.protocol import Managed
+    from nextstate.worlds.registry import Worlds
 
 BUDGET = 200_000
 LANGUAGE_MODEL_BUDGET = 300
@@ -22,13 +35,19 @@ LANGUAGE_MODEL_BUDGET = 300
 def rollout(
     simulator: Any,
     *,
+    world: Any = None,
+    data: Data | None = None,
     games: Names | None = None,
     variants: int = 1,
     horizon: int = 20,
     policy: Names = "solver,random",
+    limit: int | None = None,
     answer: str = "diff",
-    rules: Place = "builtin",
+    rules: Place | None = None,
     seed: int = 0,
+    columns: Columns = None,
+    shape: str | None = None,
+    unordered: Names | None = None,
     out: Place | None = None,
     dry_run: bool = False,
     progress: bool = True,
@@ -41,9 +60,22 @@ def rollout(
     for name in (names := listed("policy", policy)):
         if name not in POLICIES:
             raise unknown("policy", name, POLICIES)
-    protocol = Rollouts(horizon, tuple(known for known in POLICIES if known in names), seed)
+    policies = tuple(known for known in POLICIES if known in names)
+    if data is None and (limit or columns):
+        raise NextstateError("--limit and --columns go with --data.")
+    if data is not None and (world is not None or variants != 1 or policies != POLICIES):
+        raise NextstateError(
+            "A rollout on a log follows its recorded actions: leave out --world, --variants and "
+            "--policy. --limit takes some of its episodes."
+        )
+    protocol = Rollouts(horizon, policies if data is None else ("recorded",), seed)
     with opened(simulator, flags, stepwise=True) as asked:
-        work = _episodes(asked, protocol, games, out, flags, variants, answer, str(rules))
+        if data is None:
+            worlds = _live(world, games, shape, unordered, variants)
+        else:
+            how = layout(columns, shape, unordered)
+            worlds = _recorded(asked, data, games, how, horizon, limit, seed)
+        work = _episodes(asked, protocol, worlds, games, out, flags, variants, answer, rules)
         return perform(work, out, dry_run, False, progress)
 
 
@@ -51,59 +83,114 @@ def rollout(
 def plan(
     simulator: Any,
     *,
+    world: Any = None,
     games: Names | None = None,
     variants: int = 1,
     budget: int | None = None,
     replan: bool = False,
     answer: str = "diff",
-    rules: Place = "builtin",
+    rules: Place | None = None,
     seed: int = 0,
+    shape: str | None = None,
+    unordered: Names | None = None,
     out: Place | None = None,
     dry_run: bool = False,
     progress: bool = True,
     **flags: Any,
 ) -> Any:
-    """Search a simulator's world for a win, then try that plan in the real game."""
+    """Search a simulator's world for a win, then try that plan in the real one."""
     from nextstate.evaluate.episodes.plan import Plans
 
     with opened(simulator, flags, stepwise=True) as asked:
         calls = budget or (LANGUAGE_MODEL_BUDGET if asked.prompted else BUDGET)
         protocol = Plans(calls, replan, seed)
-        work = _episodes(asked, protocol, games, out, flags, variants, answer, str(rules))
+        worlds = _live(world, games, shape, unordered, variants)
+        work = _episodes(asked, protocol, worlds, games, out, flags, variants, answer, rules)
         return perform(work, out, dry_run, False, progress)
 
 
 @public
 def play(
-    game: Any,
+    game: Any = None,
     *,
+    world: Any = None,
     variant: int = 0,
     changes: bool = True,
     simulator: Any = None,
     answer: str = "diff",
-    rules: Place = "builtin",
+    rules: Place | None = None,
+    shape: str | None = None,
+    unordered: Names | None = None,
     **flags: Any,
 ) -> None:
-    """Play a game, with Tab for completion, or with commands piped in, one a line."""
+    """Play a game or a world, with Tab for completion, or with commands piped in, one a line."""
     from nextstate.evaluate.episodes.imagination import imagine
     from nextstate.evaluate.play.imagined import ImaginedSession
     from nextstate.evaluate.play.session import Session, converse
-    from nextstate.worlds.registry import open_world
 
-    world, usual = open_world(game), ("diff", "builtin")
+    if (game is None) == (world is None):
+        raise NextstateError("Give either a GAME, such as boil-water, or --world.")
+    world = live_world(game if world is None else world, shape, unordered)
+    usual = answer == "diff" and rules in (None, "builtin")
     if simulator is not None:
         with opened(simulator, flags, stepwise=True) as asked:
-            seen = imagine(asked, world, answer, str(rules))
+            seen = imagine(asked, world, answer, rules)
             converse(ImaginedSession(seen, variant, show_changes=changes))
-    elif SimulatorOptions.from_flags(**flags) != SimulatorOptions() or (answer, rules) != usual:
+    elif SimulatorOptions.from_flags(**flags) != SimulatorOptions() or not usual:
         raise NextstateError("The flags of a model go with --simulator.")
     else:
         converse(Session(world, variant, show_changes=changes))
 
 
+def _live(
+    world: Any, games: Names | None, shape: str | None, unordered: Names | None, variants: int
+) -> "Worlds | None":
+    """What `--world` names, if it is given."""
+    if world is None:
+        if shape or unordered:
+            raise NextstateError("--shape and --unordered go with a live --world, or a log.")
+        return None
+    if games is not None:
+        raise NextstateError("Give either --games or --world.")
+    found = live_world(world, shape, unordered)
+    if found.variants and variants > found.variants:
+        tell(f"Note: {found.name} has only {found.variants:,} of the {variants:,} variants.")
+    return {found.name: found}
+
+
+def _recorded(
+    simulator: "Managed",
+    data: Data,
+    games: Names | None,
+    how: "Layout",
+    horizon: int,
+    limit: int | None,
+    seed: int,
+) -> "Worlds":
+    from nextstate.data.dataset import check_present
+    from nextstate.data.source import Source
+    from nextstate.evaluate.episodes.recorded import recorded_worlds
+    from nextstate.evaluate.episodes.run import MAX_EPISODES
+
+    if simulator.name == "oracle":
+        raise NextstateError(
+            "The oracle is the live world itself, and a log holds only recorded steps. Give "
+            "--world in place of --data."
+        )
+    ours = isinstance(data, str) and data in ("builtin", "official")
+    if ours or (log := Source(data, how).log) is None:
+        raise NextstateError(
+            "A rollout follows the episodes of a log, and this data has single rows of our games. "
+            "Leave out --data to play the games themselves."
+        )
+    check_present(log.path, names := sorted(listed("games", games) or log.games()), log.games())
+    return recorded_worlds(log, names, horizon, limit, MAX_EPISODES, seed)
+
+
 def _episodes(
     simulator: "Managed",
     protocol: Any,
+    worlds: "Worlds | None",
     games: Names | None,
     out: Place | None,
     flags: dict[str, Any],
@@ -116,10 +203,11 @@ def _episodes(
     from nextstate.worlds.registry import EXAMPLE_WORLD, open_worlds
 
     workers = processes(flags.get("concurrency")) or cores()
-    worlds = open_worlds(listed("games", games))
+    named = games is not None or worlds is not None
+    worlds = worlds or open_worlds(listed("games", games))
     note = f"Note: this run has {EXAMPLE_WORLD}, whose steps are the prompt's worked examples."
-    if simulator.prompted and EXAMPLE_WORLD in worlds:
-        if games is None:
+    if simulator.prompted and EXAMPLE_WORLD in worlds and not worlds[EXAMPLE_WORLD].plain:
+        if not named:
             with suppress(NextstateError):  # A folder begun with every game has been paid for.
                 begun = EpisodeRun(simulator, protocol, worlds, *choices)
                 check_manifest(begun.folder(out), begun.kind, begun.settings)

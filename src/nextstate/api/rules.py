@@ -32,21 +32,30 @@ class GameFacts(Result, frozen=True):
 
 
 @public
-def inspect_games(game: Any = None, *, check: bool = False, variants: int | None = None) -> Any:
-    """List the games, show one game's rules, or check a game of your own."""
+def inspect_games(
+    game: Any = None, *, world: Any = None, check: bool = False, variants: int | None = None
+) -> Any:
+    """List the games, show one game's rules, or check a game or a world of your own."""
     from nextstate.worlds.registry import games_of, known_names, open_worlds
 
     if variants and not check:
         raise NextstateError("--variants goes with --check.")
+    if world is not None and (game is not None or not check):
+        raise NextstateError("--world goes with --check, in place of a GAME.")
+    game = world if game is None else game
     worlds = open_worlds(known_names() if game is None else [game])
     if check:
         variants = variants or 20
         found = {name: world.faults(variants) for name, world in worlds.items()}
         blocks: list[Block] = []
+        lines = []
         for name, faults in found.items():
-            verdict = "FAILED" if faults else f"ok in variants 0 to {variants - 1}"
-            blocks.append(Verbatim("\n  ".join([f"{name}: {verdict}", *faults])))
-        lines = [{"name": name, "variants": variants, "faults": f} for name, f in found.items()]
+            played = min(variants, worlds[name].variants or variants)
+            notes = [warning for warning in worlds[name].warnings if warning not in faults]
+            verdict = "FAILED" if faults else f"ok in variants 0 to {played - 1}"
+            blocks.append(Verbatim("\n  ".join([f"{name}: {verdict}", *faults, *notes])))
+            more = {"warnings": notes} if notes else {}
+            lines.append({"name": name, "variants": played, "faults": faults, **more})
         return GameList(lines).shown_as(blocks)
     facts = list(map(_facts, games := games_of(worlds)))
     if game is not None:

@@ -64,6 +64,8 @@ COMMANDS: dict[str, Any] = {
         "rollout openai:gpt-6.1-terra --games boil-water --horizon 10 --max-cost 1",
         horizon=option(int, "Steps in each episode."),
         policy=option(str, "An episode for each: solver (its path, then random play), random."),
+        data=option(str, "Follow the recorded actions of each episode of this log."),
+        limit=option(int, "With --data: a seeded sample of so many episodes."),
         **_EPISODES,
     ),
     "plan": Subcommand(
@@ -107,6 +109,19 @@ COMMANDS: dict[str, Any] = {
         walks=option(int, "Random walks to add in each variant."),
         steps=option(int, "The rows of one walk."),
         only_walks=option(bool, "Leave out the crawl along the path."),
+    ),
+    "data record": Subcommand(
+        "record",
+        "data record --world gym:Taxi-v4 --episodes 100 --out taxi.jsonl.gz",
+        out=flags.OUT_FILE,
+        episodes=option(int, "How many to play. They take the variants in turn."),
+        steps=option(int, "The most in an episode, which also stops when it is done or won."),
+        policy=option(
+            str,
+            "mixed (a known solution, with failing commands and random play), solver or random.",
+        ),
+        first_variant=option(int, "Begin with this variant, so that two logs differ."),
+        variants=option(int, "Use only so many. By default, a new one for each episode."),
     ),
     "data split": Subcommand(
         "split",
@@ -176,15 +191,15 @@ COMMANDS: dict[str, Any] = {
         game=argument(
             str | None, "[GAME]", "A game's name or .py file, to show its task and rules."
         ),
-        check=option(bool, "Check the game, or all games. Exit 1 if one has a fault."),
+        check=option(bool, "Check the game or the world, or all games. Exit 1 if one has a fault."),
         variants=option(int, "With --check: variants 0 to N-1. By default, 20."),
     ),
     "play": Subcommand(
         "play",
         "play boil-water --variant 3",
         json=False,
-        game=argument(str, "GAME", "A game's name, or its .py file."),
-        variant=option(int, "0 is the official layout."),
+        game=argument(str | None, "[GAME]", "A game's name, or its .py file."),
+        variant=option(int, "Which start. In our games, 0 is the official layout."),
         changes=option(bool, "Show what each step changed."),
         simulator=option(str, "Play in this simulator's world; departures from the real one show."),
         **_EPISODES,

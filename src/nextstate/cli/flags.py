@@ -39,13 +39,20 @@ _DEFAULT_RULES = "By default none for a log; else human where the data has them,
 
 SOURCE = argument(str, "DATA", _DATA)
 OUT_FILE = option(Path, "The file to write: .jsonl, or packed as .gz, .xz or .zip.")
-ONE_SOURCE_OF_RULES = option(str, "The rules for a model: builtin, human, llm, none or a folder.")
+ONE_SOURCE_OF_RULES = option(
+    str,
+    "The rules for a model: builtin, human, llm, none, a folder or, outside our games, a text "
+    "file. By default builtin for games, and none for other worlds.",
+)
 ONE_FORM = option(str, "The form of the answers: diff or state.")
 
 FLAGS = {
     "simulator": argument(str, "SIMULATOR", _SIMULATORS),
     "data": option(str, _DATA),
     "games": option(str, "Only these games, with commas. A game of your own is its .py file."),
+    "world": option(
+        str, "A live world: pddl:FOLDER, textworld:FOLDER, gym:ID or py:MODULE:OBJECT."
+    ),
     "columns": _log(str, "The log's own names for our keys.", metavar="state=obs,action=act"),
     "shape": _log(str, "facts, json or text. By default it is guessed from the states."),
     "unordered": _log(str, "Keys whose lists have no order, with commas.", metavar="A,B"),

@@ -66,7 +66,7 @@ class AdaptedWorld(Reality):
             raise NextstateError(f"{self.name} has only text, so its shape cannot be {shape}.")
         self._hides = self.shape == "text" and first.state is not None
         self._openings: dict[str, Step] = {}
-        self._in_json = False
+        self._in_json, self.portable = False, bool(spec)
         self.commands(self.start(0))
 
     def __getstate__(self) -> dict[str, Any]:
@@ -78,10 +78,6 @@ class AdaptedWorld(Reality):
         vars(self).update(state, lock=RLock())
         if self.spec:
             self.environment = reopen_environment(self.spec, self.source)
-
-    @property
-    def portable(self) -> bool:
-        return bool(self.spec)
 
     def start(self, variant: int) -> Position:
         if (most := self.variants) is not None and variant >= most:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from nextstate.errors import WorldError
+from nextstate.files import digest
 from nextstate.state.shapes import get_shape
 from nextstate.worlds.adapted import AdaptedWorld
 from nextstate.worlds.forward import ForwardWorld
@@ -14,22 +15,28 @@ from nextstate.worlds.reality import Position, Reality
 
 _WALK, _THOROUGH, _STEPS = 20, 120, 600
 """Steps in a walk, in all the walks that are played again, and in all the walks."""
+_STARTS = 6
 _SECONDS = 1.5
 """Of CPU, or ten times as many by the clock. A slow world gets fewer walks."""
 
 
-def random_warning(name: str, evidence: str) -> str:
-    return (
-        f"{name} is random: {evidence}. A simulator is judged against one draw of it, so an error "
-        "or a false win may be chance, and a perfect simulator would not get 100%."
-    )
+UNSTEADY = (
+    "Episodes that went otherwise when they were played again: {:,}. The world is random now and "
+    "then, or cannot always be restored, so an error or a false win there may be chance."
+)
 
 
 def examined(world: AdaptedWorld) -> Reality:
     """The world, with its `warnings`, in a form that is safe to use."""
+    first, *others = (world.start(0) for _ in range(_STARTS))
+    if all(world.agree(first, other) for other in others):  # It may come from a file of data.
+        world.source += digest(first.state)
     found = _Examination(world)
     if found.random:
-        warnings = [random_warning(world.name, found.random)]
+        warnings = [
+            f"{world.name} is random: {found.random}. A simulator is judged against one draw of "
+            "it, so an error or a false win may be chance, and no simulator can be sure of 100%."
+        ]
     else:
         warnings = [
             f"{world.name} cannot be restored: {found.stuck}, as when `step` changes `self` or its "
@@ -41,7 +48,7 @@ def examined(world: AdaptedWorld) -> Reality:
             "sees what decides this, so another simulator's error or false win may be chance."
         ] * bool(found.hidden)
     safe = ForwardWorld(world, bool(found.random)) if found.random or found.stuck else world
-    safe.warnings = warnings
+    safe.warnings, safe.speaks = warnings, found.speaks
     return safe
 
 
@@ -50,6 +57,7 @@ class _Examination:
 
     def __init__(self, world: AdaptedWorld) -> None:
         self._world, self.random, self.stuck, self.hidden = world, "", "", ""
+        self.speaks = False
         self._outcomes: dict[Hashable, Position] = {}
         self._began = time.process_time(), time.monotonic()
         steps = number = 0
@@ -79,6 +87,7 @@ class _Examination:
             path = world.replay(variant, commands)
         if thorough:
             self._repeat(variant, commands, path)
+        self.speaks |= any(position.observation for position in path)
         shape: Any = get_shape(world.shape)
         for before, command, after in zip(path, commands, path[1:], strict=False):
             seen = shape.canonical(before.state.state), before.state.task_text, command

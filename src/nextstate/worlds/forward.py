@@ -21,7 +21,7 @@ class ForwardWorld(Reality):
     def __init__(self, inner: AdaptedWorld, random: bool) -> None:
         self._inner, self.random = inner, random
         self.name, self.shape, self.rules = inner.name, inner.shape, inner.rules
-        self.source, self.variants = inner.source, inner.variants
+        self.source, self.variants, self.portable = inner.source, inner.variants, inner.portable
         self._now: tuple[_Trail, Position] | None = None
 
     def __getstate__(self) -> dict[str, Any]:
@@ -30,10 +30,6 @@ class ForwardWorld(Reality):
     @property
     def lock(self) -> Any:  # type: ignore[override]
         return self._inner.lock
-
-    @property
-    def portable(self) -> bool:
-        return self._inner.portable
 
     def start(self, variant: int) -> Position:
         with self.lock:

@@ -43,7 +43,8 @@ class Reality(ABC):
     another world. The methods raise `WorldError` for a state that they can make nothing of.
 
     `variants` is how many there are, if they end. A `random` world is the exception that only goes
-    forward, for one holder of its `lock` at a time. `warnings` belong beside its figures.
+    forward, for one holder of its `lock` at a time. `warnings` belong beside its figures. Another
+    process can have it if it is `portable`. It `speaks` unless it is known to give no observations.
     """
 
     name: str
@@ -53,13 +54,9 @@ class Reality(ABC):
     source = ""
     variants: int | None = None
     random = False
+    portable = speaks = True
     warnings: Sequence[str] = ()
     lock: AbstractContextManager[Any] = nullcontext()
-
-    @property
-    def portable(self) -> bool:
-        """Whether another process can have it."""
-        return True
 
     @property
     def plain(self) -> bool:
@@ -71,7 +68,12 @@ class Reality(ABC):
         """Whether there is any variant but 0."""
         return self.variants != 1
 
-    def first_variants(self, count: int) -> range:
+    @property
+    def noun(self) -> str:
+        """What users call it."""
+        return "world" if self.plain else "game"
+
+    def first_variants(self, count: int) -> Sequence[int]:
         """So many variants, or all that there are."""
         return range(min(count, self.variants or count) if self.varies else 1)
 

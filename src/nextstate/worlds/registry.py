@@ -48,7 +48,8 @@ def open_world(
             raise NextstateError(failure_in(f"Cannot make a {item.__name__}", error)) from error
     if isinstance(item, Environment):
         world = AdaptedWorld(item, shape, unordered, spec)
-        world.source += _fingerprint(item, module)
+        if module or not spec:
+            world.source += _fingerprint(item, module)
         return examined(world)
     if shape or unordered:
         raise NextstateError("--shape and --unordered are for logs and live worlds, not games.")

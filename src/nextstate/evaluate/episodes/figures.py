@@ -9,12 +9,17 @@ from msgspec import Struct, structs
 
 from nextstate.display.result import Result
 from nextstate.display.table import Block, Cell, Table
-from nextstate.evaluate.episodes.records import Plan, PlanOutcome, Rollout
+from nextstate.evaluate.episodes.records import Plan, PlanOutcome, Rollout, Setting
 from nextstate.generic import grouped
 from nextstate.models.base import Usage
 
 _STEPS_SHOWN = (1, 2, 3, 5, 10, 20, 50, 100, 200, 500)
 _MOST_NAMED = 10
+_HOW_LONG = {
+    "games": "",
+    "world": " After `done`, the world and the simulator start again.",
+    "log": " A share is of the episodes that have that many steps.",
+}
 
 
 class RunFacts(Struct, frozen=True):
@@ -26,10 +31,21 @@ class RunFacts(Struct, frozen=True):
     usage: Usage = Usage()
     folder: str | None = None
     stopped: str | None = None
+    setting: Setting = "games"
+
+    @property
+    def noun(self) -> str:
+        """What the episodes are of."""
+        return "game" if self.setting == "games" else "world"
+
+    @property
+    def parts(self) -> str:
+        """What can be wrong in a state."""
+        return "properties" if self.setting == "games" else "values"
 
 
 class _EpisodeSummary(Result, frozen=True):
-    """Those that inherit it have the fields `failed` and `run`."""
+    """Those that inherit it have the fields `failed`, `warnings` and `run`."""
 
     def without_folder(self: Any) -> Any:
         return structs.replace(self, run=structs.replace(self.run, folder=None))
@@ -39,7 +55,8 @@ class _EpisodeSummary(Result, frozen=True):
         return f"{words} The same command resumes." if self.failed else None
 
     def caveats(self: Any) -> Iterator[str]:
-        """The episodes that are in no figure."""
+        """What the figures mean in a random world, and the episodes that are in none."""
+        yield from self.warnings
         if self.failed:
             yield f"Unfinished episodes, which are in no figure: {self.failed:,}."
         if unchanging := getattr(self, "unchanging", 0):
@@ -56,8 +73,9 @@ class _EpisodeSummary(Result, frozen=True):
 class Curves(Struct, frozen=True, kw_only=True):
     """Figures of some rollout episodes. Each list has an entry for steps 1 to H, or none at all.
 
-    `exact_by_step` is the share of episodes without any error so far, and `copy_by_step` the same
-    for predicting no change. `drift_by_step` is the mean number of wrong properties among the
+    In a log the lists end with the longest episode. Of the `episodes_by_step` that have a step,
+    `exact_by_step` is the share without any error so far, and `copy_by_step` the same for
+    predicting no change. `drift_by_step` is the mean number of wrong properties among the
     `running_by_step` episodes that no fault has ended. `median_first_error` is None if half or
     more have no error. `first_broken` counts episodes by each property wrong at their first error.
     """
@@ -65,6 +83,7 @@ class Curves(Struct, frozen=True, kw_only=True):
     episodes: int
     exact: int
     exact_by_step: list[float]
+    episodes_by_step: list[int]
     copy_by_step: list[float]
     drift_by_step: list[float | None]
     running_by_step: list[int]
@@ -82,24 +101,28 @@ class RolloutSummary(Curves, _EpisodeSummary, frozen=True, kw_only=True):
     by_policy: dict[str, Curves]
     by_game: dict[str, Curves]
     failed: int
+    warnings: list[str]
     run: RunFacts
 
     def blocks(self) -> Iterator[Block]:
         if self.episodes:
             rows: list[list[Cell]] = []
-            for step in (*(step for step in _STEPS_SHOWN if step < self.horizon), self.horizon):
+            last, in_log = len(self.exact_by_step), self.run.setting == "log"
+            for step in (*(step for step in _STEPS_SHOWN if step < last), last):
                 shares = (f"{by[step - 1]:.1%}" for by in (self.exact_by_step, self.copy_by_step))
                 drift, running = self.drift_by_step[step - 1], self.running_by_step[step - 1]
-                rows.append([step, *shares, None if drift is None else f"{drift:.2f}", running])
+                having = [self.episodes_by_step[step - 1]] * in_log
+                mean = None if drift is None else f"{drift:.2f}"
+                rows.append([step, *having, *shares, mean, running])
             title = f"{self.run.simulator}. Episodes: {self.episodes:,}. Horizon: {self.horizon}."
             caption = (
                 "Exact: episodes with no error so far; copy predicts no change. Drift: mean wrong "
-                "properties in the episodes still running."
-            )
-            header = "step", "exact", "copy", "drift", "running"
+                f"{self.run.parts} in the episodes still running."
+            ) + _HOW_LONG[self.run.setting]
+            header = "step", *["episodes"] * in_log, "exact", "copy", "drift", "running"
             yield Table("rollout", title, caption, header, rows, 0)
             first = self.median_first_error
-            when = f"step {first:g}" if first else f"none within {self.horizon} steps"
+            when = f"step {first:g}" if first else f"none within {last} steps"
             yield f"Exact to the end: {self.exact:,}. Median first error: {when}."
         if broken := list(self.first_broken.items())[:_MOST_NAMED]:
             yield f"Broke first: {', '.join(f'{key} {count:,}' for key, count in broken)}."
@@ -136,6 +159,7 @@ class PlanSummary(_EpisodeSummary, frozen=True, kw_only=True):
     replan: bool
     by_episode: list[PlanLine]
     failed: int
+    warnings: list[str]
     run: RunFacts
 
     def table(self) -> Table:
@@ -145,8 +169,8 @@ class PlanSummary(_EpisodeSummary, frozen=True, kw_only=True):
             for e in self.by_episode
         ]
         caption = f"Each episode may make {self.budget:,} calls to the simulator."
-        header = "game", "variant", "outcome", "steps", "plans", "calls"
-        return Table("plan-game", "Plans by game", caption, header, rows, 3)
+        header = self.run.noun, "variant", "outcome", "steps", "plans", "calls"
+        return Table("plan-game", f"Plans by {self.run.noun}", caption, header, rows, 3)
 
     def false_wins_explained(self) -> list[str]:
         wrong = (line for line in self.by_episode if line.outcome == "false_win")
@@ -169,11 +193,12 @@ class PlanSummary(_EpisodeSummary, frozen=True, kw_only=True):
 
 
 def curves(episodes: Iterable[Rollout], horizon: int) -> Curves:
-    """The figures of those episodes in which something changes."""
-    counted = [episode for episode in episodes if episode.first_change is not None]
+    """The figures of those episodes that count."""
+    counted = [episode for episode in episodes if episode.steps]
+    lengths = [episode.length or horizon for episode in counted]
     never = horizon + 1
     errors = [episode.first_error or never for episode in counted]
-    wrong: list[list[int]] = [[] for _ in range(horizon if counted else 0)]
+    wrong: list[list[int]] = [[] for _ in range(max(lengths, default=0))]
     broken: Counter[str] = Counter()
     for episode in counted:
         for counts, step in zip(wrong, episode.steps, strict=False):
@@ -187,8 +212,9 @@ def curves(episodes: Iterable[Rollout], horizon: int) -> Curves:
     return Curves(
         episodes=len(counted),
         exact=exact,
-        exact_by_step=_surviving(errors, horizon),
-        copy_by_step=_surviving([episode.first_change or never for episode in counted], horizon),
+        exact_by_step=_surviving(errors, lengths),
+        episodes_by_step=_reaching(lengths, len(wrong)),
+        copy_by_step=_surviving([episode.first_change or never for episode in counted], lengths),
         drift_by_step=[fmean(counts) if counts else None for counts in wrong],
         running_by_step=list(map(len, wrong)),
         median_first_error=median(errors) if 2 * exact < len(counted) else None,
@@ -199,7 +225,7 @@ def curves(episodes: Iterable[Rollout], horizon: int) -> Curves:
 
 
 def summarize_rollouts(
-    episodes: Sequence[Rollout], horizon: int, failed: int, run: RunFacts
+    episodes: Sequence[Rollout], horizon: int, failed: int, run: RunFacts, warnings: list[str]
 ) -> RolloutSummary:
     """The figures over all episodes, for each policy and for each game."""
 
@@ -214,13 +240,19 @@ def summarize_rollouts(
         unchanging=len(episodes) - overall.episodes,
         by_policy=split("policy"),
         by_game=split("game"),
+        warnings=warnings,
         failed=failed,
         run=run,
     )
 
 
 def summarize_plans(
-    episodes: Sequence[Plan], budget: int, replan: bool, failed: int, run: RunFacts
+    episodes: Sequence[Plan],
+    budget: int,
+    replan: bool,
+    failed: int,
+    run: RunFacts,
+    warnings: list[str],
 ) -> PlanSummary:
     """The counts, and a line for each episode."""
     outcomes = Counter(episode.outcome for episode in episodes)
@@ -241,15 +273,19 @@ def summarize_plans(
             for e in episodes
         ],
         failed=failed,
+        warnings=warnings,
         run=run,
     )
 
 
-def _surviving(ends: Sequence[int], horizon: int) -> list[float]:
-    """For each step, the share of episodes whose end comes later."""
-    ending, left = Counter(ends), len(ends)
-    shares = []
-    for number in range(1, horizon + 1 if ends else 0):
-        left -= ending[number]
-        shares.append(left / len(ends))
-    return shares
+def _surviving(ends: Sequence[int], lengths: Sequence[int]) -> list[float]:
+    """For each step, of the episodes that have it, the share whose end comes later."""
+    longest = max(lengths, default=0)
+    clear = _reaching([min(end - 1, n) for end, n in zip(ends, lengths, strict=True)], longest)
+    return [some / of for some, of in zip(clear, _reaching(lengths, longest), strict=True)]
+
+
+def _reaching(lengths: Sequence[int], longest: int) -> list[int]:
+    """For each step from 1 on, how many of the lengths reach it."""
+    ending, left = Counter(lengths), len(lengths)
+    return [left := left - ending[step] for step in range(longest)]

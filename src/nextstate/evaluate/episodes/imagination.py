@@ -1,6 +1,6 @@
 """Asking a simulator about states of its own making, and comparing them with the real ones."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -9,16 +9,19 @@ from msgspec import Struct, structs
 
 from nextstate.data.rule_sources import load_rules
 from nextstate.errors import NextstateError, Unreadable, WorldError
+from nextstate.evaluate.episodes.recorded import RecordedWorld
 from nextstate.evaluate.episodes.records import EpisodeStep, Flaw, shortened
 from nextstate.evaluate.one_step.records import grid
 from nextstate.parallel import check_stop
+from nextstate.simulators.oracle import OracleSimulator
 from nextstate.simulators.protocol import Managed, as_reply, predicted_state, reply_text
 from nextstate.state.differences import Difference
+from nextstate.state.plain.text import last_reply
 from nextstate.state.shape import Shape
 from nextstate.state.shapes import get_shape
 from nextstate.state.transition import Query, Row
 from nextstate.state.tree import ImpossibleState
-from nextstate.state.values import AnswerForm, AnyState, Rules
+from nextstate.state.values import AnswerForm, AnyState, Rules, Step
 from nextstate.worlds.reality import Position, Reality
 
 _RESPONSE_CHARS = 8000
@@ -54,17 +57,22 @@ class Imagination(Struct, frozen=True):
     def shape(self) -> Shape[Any]:
         return get_shape(self.world.shape)
 
-    def query(self, state: AnyState, command: str) -> Query:
-        """The question about one whole step."""
-        row = Row(
-            self.world.name, 0, state, self.world.action(command), None, None, self.world.shape
-        )
+    def opening(self, start: Position) -> AnyState:
+        """What a simulator starts from. Only the oracle, being the world, gets what is hidden."""
+        is_world = isinstance(self.simulator, OracleSimulator) and self.world.plain
+        state: AnyState = start.remembering if is_world else start.state
+        return state
+
+    def query(self, state: AnyState, command: str, action: Any = None) -> Query:
+        """The question about one whole step. The `action` is by default the world's."""
+        action = self.world.action(command) if action is None else action
+        row = Row(self.world.name, 0, state, action, None, None, self.world.shape)
         return self.shape.query(row, "full", self.answer, self.rules)
 
-    def guess(self, state: AnyState, command: str) -> Guess:
+    def guess(self, state: AnyState, command: str, action: Any = None) -> Guess:
         """The simulator's next state, once it is known to be one that could exist."""
         check_stop()
-        query, response = self.query(state, command), ""
+        query, response = self.query(state, command, action), ""
         try:
             predicted = self.simulator.predict(query)
             if not isinstance(predicted, AnyState):
@@ -74,28 +82,29 @@ class Imagination(Struct, frozen=True):
             elif self.simulator.writes_text:
                 predicted = self._checked(query, predicted.replace(task_text=state.task_text))
             if not abs(predicted.progress.score) <= _MAX_SCORE:
-                raise Unreadable(f"the score is not a number within ±{_MAX_SCORE:g}")
+                earned = "reward" if self.world.plain else "score"
+                raise Unreadable(f"the {earned} is not a number within ±{_MAX_SCORE:g}")
             return Guess(self.shape.continued(state, predicted, bool(response)), response=response)
         except Unreadable as error:
             return Guess(None, "unreadable", str(error), response)
         except NextstateError as error:  # A simulator that runs the world passes its errors on.
             if not isinstance(cause := error.__cause__ or error, WorldError):
                 raise
-            return Guess(None, "impossible", _fails(cause), response)
+            return Guess(None, "impossible", self._fails(cause), response)
 
     def commands(self, state: AnyState) -> list[str]:
         """What a state offers. Raises `ImpossibleState` if the world can make nothing of it."""
         try:
             return self.world.commands(Position.of(state))
         except WorldError as error:
-            raise ImpossibleState(_fails(error)) from error
+            raise ImpossibleState(self._fails(error)) from error
 
     def view(self, state: AnyState) -> str:
-        """What a player would see in a state, in the world's words. A simulator writes no prose."""
+        """What a player would see in a state, in the world's words."""
         try:
             return self.world.describe(state)
         except WorldError:
-            return "The game cannot describe this state."
+            return f"The {self.world.noun} cannot describe this state."
 
     def playable(self, guess: Guess) -> Guess:
         """The same guess, unless it is a state whose commands the world cannot list."""
@@ -110,8 +119,14 @@ class Imagination(Struct, frozen=True):
         """The world's reply if it would take the same step, and otherwise a view of the prediction.
 
         The world speaks from the simulator's state. So a thermometer reads the simulator's
-        temperature, and no refusal tells of a law that the simulator lacks.
+        temperature, and no refusal tells of a law that the simulator lacks. A simulator's own reply
+        comes before both.
         """
+        if isinstance(predicted, Step):
+            text = self.world.shape == "text"
+            told = last_reply(predicted.state) if text else predicted.observation
+            if text or told or not self.world.speaks:
+                return Position(predicted, before.handle, told)
         with suppress(WorldError):
             real = self.world.step(
                 Position(before.state.replace(memory=None), before.handle), command
@@ -168,19 +183,31 @@ class Imagination(Struct, frozen=True):
         try:
             copy: AnyState = self.shape.settled(query, state)
         except (TypeError, ValueError, RecursionError, msgspec.DecodeError) as error:
-            raise Unreadable(f"the state is not made of objects and JSON values: {error}") from None
+            parts = "JSON values" if self.world.plain else "objects and JSON values"
+            raise Unreadable(f"the state is not made of {parts}: {error}") from None
         return copy
 
+    def _fails(self, error: BaseException) -> str:
+        known = isinstance(error, ImpossibleState)
+        return str(error) if known else f"the {self.world.noun} fails on it: {error}"
 
-def imagine(simulator: Managed, world: Reality, answer: str, rules: str) -> Imagination:
+
+def imagine(simulator: Managed, world: Reality, answer: str, rules: object = None) -> Imagination:
     """Check that a simulator can be asked about a world, with `--answer` and `--rules` as given."""
-    [asked] = grid(["full"], [answer], [rules])
-    simulator.check({world.name: world})
-    book = load_rules(
-        rules, [world.name], given={world.name: world}, plain=world.shape != "objects"
-    )
+    source = rules_source(rules, world)
+    [asked] = grid(["full"], [answer], [source])
+    simulator.check(truths([world]))
+    book = load_rules(source, [world.name], given={world.name: world}, plain=world.plain)
+    if world.plain and simulator.reads_rules and source != "none" and not book[world.name]:
+        raise NextstateError(f"{world.name} has no rules of its own. Use --rules none or FILE.")
     return Imagination(simulator, world, asked.answer, book[world.name])
 
 
-def _fails(error: BaseException) -> str:
-    return str(error) if isinstance(error, ImpossibleState) else f"the game fails on it: {error}"
+def rules_source(given: object, world: Reality) -> str:
+    """The value of `--rules`, whose default depends on the world."""
+    return str(given or ("none" if world.plain else "builtin"))
+
+
+def truths(worlds: Iterable[Reality]) -> dict[str, Reality | None]:
+    """What a simulator's `check` takes. Of a log, only the rows are known."""
+    return {world.name: None if isinstance(world, RecordedWorld) else world for world in worlds}

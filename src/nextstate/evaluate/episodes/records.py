@@ -1,18 +1,19 @@
 """What a rollout or a plan stores about each episode: one line of `episodes.jsonl`."""
 
 from collections.abc import Sequence
-from typing import Literal, get_args
+from typing import Literal
 
 from msgspec import Struct
 
 from nextstate.generic import clipped, first_few
 from nextstate.state.values import Progress
 
-Policy = Literal["solver", "random"]
+Policy = Literal["solver", "random", "recorded"]
 """Who chooses a rollout's commands. Random play also takes over where the solver ends."""
-POLICIES: tuple[Policy, ...] = get_args(Policy)
+POLICIES: tuple[Policy, ...] = ("solver", "random")
 
 Flaw = Literal["unreadable", "impossible"]
+Setting = Literal["games", "world", "log"]
 PlanOutcome = Literal["won", "false_win", "no_plan"]
 
 
@@ -23,7 +24,8 @@ class EpisodeStep(Struct, frozen=True, omit_defaults=True):
     says where the simulator's world now differs, newest first; `wrong` counts those differences,
     and `broke` names the properties among them that were right a step earlier. With a `fault` there
     is no predicted state, and `errors` holds the reason. `response` is a model's raw answer, kept
-    where it broke something. `planned` marks the first step of each plan.
+    where it broke something. `planned` marks the first step of each plan, and `restarted`
+    the first after the world was done and both started again.
     """
 
     command: str
@@ -37,6 +39,7 @@ class EpisodeStep(Struct, frozen=True, omit_defaults=True):
     imagined: Progress | None = None
     response: str = ""
     planned: bool = False
+    restarted: bool = False
 
     @property
     def exact(self) -> bool:
@@ -44,10 +47,12 @@ class EpisodeStep(Struct, frozen=True, omit_defaults=True):
         return not (self.wrong or self.fault)
 
 
-class Rollout(Struct, frozen=True):
+class Rollout(Struct, frozen=True, omit_defaults=True):
     """An episode of a rollout. It has no steps, and is in no figure, if nothing would change.
 
     Steps count from 1. The first `solver_steps` commands are the solver's. A fault ends it.
+    One from a log always counts, and has its `episode`'s name and a `length` up to the horizon.
+    In an `unsteady` one, the world went otherwise when it was played again.
     """
 
     game: str
@@ -59,9 +64,12 @@ class Rollout(Struct, frozen=True):
     first_error: int | None
     steps: list[EpisodeStep]
     judge: int = 1
+    episode: str = ""
+    length: int = 0
+    unsteady: bool = False
 
     def __post_init__(self) -> None:
-        idle = self.first_change is None
+        idle = self.first_change is None and not self.length
         if self.first_error != first_error(self.steps) or idle == bool(self.steps):
             raise ValueError("`first_error` or `first_change` does not fit the steps")
 
@@ -71,7 +79,7 @@ class Rollout(Struct, frozen=True):
         return self.game, self.variant, self.policy
 
 
-class Plan(Struct, frozen=True):
+class Plan(Struct, frozen=True, omit_defaults=True):
     """An episode of planning. `steps` is what was done in the real game.
 
     `plan` is the first plan found, and `plans` how many there were. `calls` counts predictions, of
@@ -91,6 +99,7 @@ class Plan(Struct, frozen=True):
     first_error: int | None
     steps: list[EpisodeStep]
     judge: int = 1
+    unsteady: bool = False
 
     @property
     def key(self) -> tuple[str, int, str]:

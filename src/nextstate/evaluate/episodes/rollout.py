@@ -1,16 +1,30 @@
 """A rollout: the simulator follows a list of commands on its own predictions, beside the world."""
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
-from typing import ClassVar
+from itertools import count, pairwise
+from typing import Any, ClassVar, cast
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from nextstate.evaluate.episodes.imagination import Imagination
+from nextstate.evaluate.episodes.recorded import RecordedWorld
 from nextstate.evaluate.episodes.records import POLICIES, EpisodeStep, Policy, Rollout, first_error
+from nextstate.state.actions import action_text
 from nextstate.state.differences import Difference
+from nextstate.state.transition import Row
 from nextstate.worlds.random_play import RandomPlay
-from nextstate.worlds.reality import Position
+from nextstate.worlds.reality import Position, Reality
+from nextstate.worlds.walks import Walker
+
+
+class Leg(Struct, frozen=True):
+    """A real step. If it `restarts`, the world was done, and `before` is a new start."""
+
+    before: Position
+    action: Any
+    command: str
+    after: Position
+    restarts: bool = False
 
 
 class Rollouts(Struct, frozen=True):
@@ -33,36 +47,79 @@ class Rollouts(Struct, frozen=True):
         return self.horizon
 
     def play(self, imagination: Imagination, variant: int, label: str) -> Rollout:
-        """One episode. If nothing changes in it, the simulator is not asked at all."""
-        world, shape = imagination.world, imagination.shape
-        policy: Policy = "solver" if label == "solver" else "random"
-        commands = world.solution(variant)[: self.horizon] if policy == "solver" else []
-        solver_steps, path = len(commands), [world.start(variant)]
+        """One episode. If nothing changes in it, it counts and is asked about only in a log."""
+        world, shape, policy = imagination.world, imagination.shape, cast(Policy, label)
+        lead = world.solution(variant)[: self.horizon] if policy == "solver" else []
         # The horizon is not in the seed, so a longer rollout finds a shorter one's replies cached.
-        chance = RandomPlay(f"rollout {world.name} {variant} {policy} {self.seed}")
-        for number in range(self.horizon):
-            if number >= solver_steps:
-                commands.append(chance.command(world, path[-1]))
-            path.append(world.step(path[-1], commands[number]))
+        seed = f"rollout {world.name} {variant} {policy} {self.seed}"
+        more: dict[str, Any] = {}
+        if isinstance(world, RecordedWorld):
+            legs = list(map(_recorded, rows := world.rows(variant)))
+            more = {"episode": rows[0].episode, "length": len(rows)}
+        elif world.plain:
+            legs, more["unsteady"] = self._in_world(world, variant, lead, seed)
+        else:
+            legs = self._in_game(world, variant, lead, seed)
         changing = (
-            shape.differences("full", shape.still(old.state), new.state)
-            for old, new in pairwise(path)
+            shape.differences("full", shape.still(leg.before.state), leg.after.state)
+            for leg in legs
         )
         first_change = next((number for number, found in enumerate(changing, 1) if found), None)
-        steps = list(follow(imagination, path, commands)) if first_change else []
-        facts = world.name, variant, policy, path[0].state.task_text, solver_steps
-        return Rollout(*facts, first_change, first_error(steps), steps)
+        steps = list(follow(imagination, legs)) if first_change or "length" in more else []
+        facts = world.name, variant, policy, legs[0].before.state.task_text, len(lead)
+        return Rollout(*facts, first_change, first_error(steps), steps, **more)
+
+    def _in_game(self, world: Reality, variant: int, lead: list[str], seed: str) -> list[Leg]:
+        commands, path, chance = list(lead), [world.start(variant)], RandomPlay(seed)
+        for number in range(self.horizon):
+            if number >= len(lead):
+                commands.append(chance.command(world, path[-1]))
+            path.append(world.step(path[-1], commands[number]))
+        return list(_legs(world, path, commands))
+
+    def _in_world(
+        self, world: Reality, variant: int, lead: list[str], seed: str
+    ) -> tuple[list[Leg], bool]:
+        """Nothing follows `done`, so the world starts again until the horizon is reached."""
+        legs: list[Leg] = []
+        unsteady, turns = False, count()
+        while left := self.horizon - len(legs):
+            walk = Walker(
+                world, variant, left, f"{seed} {next(turns)}", [] if legs else lead
+            ).walk()
+            legs += list(_legs(world, walk.path, walk.commands, restarts=bool(legs)))
+            unsteady |= walk.unsteady
+        return legs, unsteady
 
 
-def follow(
-    imagination: Imagination, path: Sequence[Position], commands: Sequence[str]
-) -> Iterator[EpisodeStep]:
+def follow(imagination: Imagination, legs: Sequence[Leg]) -> Iterator[EpisodeStep]:
     """The simulator's steps beside some real ones, up to its first fault."""
-    state = path[0].state
+    state = imagination.opening(legs[0].before)
     wrong: Sequence[Difference] = ()
-    for (before, after), command in zip(pairwise(path), commands, strict=True):
-        found = imagination.judge(imagination.guess(state, command), before, command, after, wrong)
-        yield found.step
+    for leg in legs:
+        if leg.restarts:
+            state, wrong = imagination.opening(leg.before), ()
+        if state.task_text != (task := leg.before.state.task_text) and imagination.world.plain:
+            state = state.replace(task_text=task)
+        guess = imagination.guess(state, leg.command, leg.action)
+        found = imagination.judge(guess, leg.before, leg.command, leg.after, wrong)
+        yield structs.replace(found.step, restarted=True) if leg.restarts else found.step
         if found.imagined is None:
             return
         state, wrong = found.imagined, found.wrong
+
+
+def _legs(
+    world: Reality, path: Sequence[Position], commands: Sequence[str], restarts: bool = False
+) -> Iterator[Leg]:
+    for number, (before, after) in enumerate(pairwise(path)):
+        command = commands[number]
+        yield Leg(before, world.action(command), command, after, restarts and not number)
+
+
+def _recorded(row: Row) -> Leg:
+    before, after = (
+        Position(step.replace(observation=""), None, step.observation)
+        for step in (row.before, row.after)
+    )
+    return Leg(before, row.action, action_text(row.action), after)

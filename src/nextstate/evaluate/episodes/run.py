@@ -1,7 +1,7 @@
 """Running the episodes of a rollout or a plan into a run folder, on threads or in processes."""
 
 from collections.abc import Generator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, nullcontext, suppress
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
@@ -9,14 +9,16 @@ from typing import Any
 import msgspec
 from msgspec import structs
 
-from nextstate.errors import NextstateError, Unanswered
-from nextstate.evaluate.episodes.imagination import Imagination, imagine
+from nextstate.errors import NextstateError, Unanswered, WorldError
+from nextstate.evaluate.episodes.imagination import Imagination, imagine, rules_source, truths
 from nextstate.evaluate.episodes.plan import Plans
+from nextstate.evaluate.episodes.recorded import RecordedWorld
 from nextstate.evaluate.episodes.records import Plan, Rollout
 from nextstate.evaluate.episodes.rollout import Rollouts
 from nextstate.evaluate.episodes.stored import EPISODES_FILE, EpisodesAbout, StoredEpisodes
 from nextstate.evaluate.verdicts import JUDGE
 from nextstate.files import digest, replacing, to_json
+from nextstate.generic import first_few
 from nextstate.models.base import Usage
 from nextstate.parallel import map_unordered
 from nextstate.processes import ProcessPool
@@ -25,6 +27,7 @@ from nextstate.runs.work import DryRun, Work
 from nextstate.simulators.protocol import Managed
 from nextstate.simulators.registry import open_simulator
 from nextstate.terminal import tell
+from nextstate.worlds.reality import Reality
 from nextstate.worlds.registry import Worlds
 
 Key = tuple[str, int, str]
@@ -47,22 +50,29 @@ class EpisodeRun(Work[Key, Rollout | Plan, Any]):
         worlds: Worlds,
         variants: int = 1,
         answer: str = "diff",
-        rules: str = "builtin",
+        rules: object = None,
         *,
         processes: int = 1,
     ) -> None:
-        if len(worlds) * variants * len(protocol.labels) > MAX_EPISODES:
+        numbers = {name: world.first_variants(variants) for name, world in worlds.items()}
+        if sum(map(len, numbers.values())) * len(protocol.labels) > MAX_EPISODES:
             raise NextstateError(f"A run has at most {MAX_EPISODES:,} episodes. Lower --variants.")
         self.simulator, self.name, self.renews = simulator, simulator.name, simulator.in_memory
         self.protocol, self.kind = protocol, protocol.kind
+        first = next(iter(worlds.values()))
+        rules = rules_source(rules, first)
         self._choices = {"variants": variants, "answer": answer, "rules": rules}
-        self._processes = processes if simulator.reopens else 1
-        simulator.check(worlds)
+        live = "world" if any(world.plain for world in worlds.values()) else "games"
+        self._setting = "log" if isinstance(first, RecordedWorld) else live
+        self.warnings = first_few([w for world in worlds.values() for w in world.warnings])
+        portable = simulator.reopens and all(world.portable for world in worlds.values())
+        self._processes = processes if portable else 1
+        simulator.check(truths(worlds.values()))
         self._seen = {name: imagine(simulator, w, answer, rules) for name, w in worlds.items()}
         self._keys = [
             (name, variant, label)
-            for name, world in worlds.items()
-            for variant in range(variants if world.varies else 1)
+            for name in worlds
+            for variant in numbers[name]
             for label in protocol.labels
         ]
         self.total = len(self._keys)
@@ -75,9 +85,7 @@ class EpisodeRun(Work[Key, Rollout | Plan, Any]):
             "simulator": self.name,
             "model": self.simulator.identity(),
             # These change when a world does, so that episodes of two worlds are never pooled.
-            "games": {
-                n: digest([w.start(0).remembering, w.rules, w.source]) for n, w in worlds.items()
-            },
+            "games": {name: _fingerprint(world) for name, world in worlds.items()},
             **self._choices,
             "rules": {self._choices["rules"]: digest([each.rules for each in seen.values()])},
             **msgspec.to_builtins(self.protocol),
@@ -85,6 +93,7 @@ class EpisodeRun(Work[Key, Rollout | Plan, Any]):
 
     def about(self) -> EpisodesAbout:
         facts = {"simulator": self.name, "games": list(self._seen), "episodes": self.total}
+        facts |= {"setting": self._setting, "warnings": self.warnings}
         return msgspec.convert(facts | self._choices | structs.asdict(self.protocol), EpisodesAbout)
 
     def words(self) -> list[str]:
@@ -106,9 +115,12 @@ class EpisodeRun(Work[Key, Rollout | Plan, Any]):
 
     def estimate(self, show_prompt: bool) -> DryRun:
         """Later prompts depend on answers, so the cost is that of each first state, scaled up."""
-        calls = len(self._left) * self.protocol.most_calls
-        seen = [self._seen[name] for name in dict.fromkeys(key[0] for key in self._left)]
-        once = self.simulator.estimate(s.query(s.world.start(0).state, "(a command)") for s in seen)
+        calls = self._most_calls()
+        firsts = {name: variant for name, variant, _ in reversed(self._left)}
+        seen = [(each, firsts[name]) for name, each in self._seen.items() if name in firsts]
+        once = self.simulator.estimate(
+            each.query(each.world.start(variant).state, "(a command)") for each, variant in seen
+        )
         *tokens, cost = structs.astuple(once.usage)
         times = calls / max(len(seen), 1)
         usage = Usage(*(round(count * times) for count in tokens), cost=cost and cost * times)  # type: ignore[misc]
@@ -116,12 +128,15 @@ class EpisodeRun(Work[Key, Rollout | Plan, Any]):
             f"Episodes to play: {len(self._left):,}. Calls to the simulator: at most {calls:,}."
         ]
         words += [f"Roughly, if every call is sent. {usage.in_words()}"] * bool(usage.input_tokens)
+        words += self.warnings
         return DryRun(episodes=len(self._left), most_calls=calls, usage=usage).shown_as(words)
 
     def results(
         self, folder: Path
     ) -> Generator[tuple[Key, Rollout | Plan | Unanswered], None, None]:
-        calls = len(self._left) * self.protocol.most_calls
+        calls = self._most_calls()
+        for warning in self.warnings if self.simulator.prompted else ():
+            tell(f"Warning: {warning}")
         if self.simulator.uncapped:
             tell(f"Up to {calls:,} requests. --dry-run estimates their cost; --max-cost caps it.")
         self.simulator.attach(folder)
@@ -133,7 +148,7 @@ class EpisodeRun(Work[Key, Rollout | Plan, Any]):
             def play(key: Key) -> Rollout | Plan:
                 seen = self._seen[key[0]]
                 if pool is None:
-                    return self.protocol.play(seen, *key[1:])
+                    return _play(self.protocol, seen, *key[1:])
                 job = self.protocol, structs.replace(seen, simulator=self.name), key
                 return pool.result(pool.submit(_play_elsewhere, job))
 
@@ -152,6 +167,37 @@ class EpisodeRun(Work[Key, Rollout | Plan, Any]):
     def summary(self, folder: Path, stopped: str | None) -> Any:
         return StoredEpisodes(folder).summary(stopped)
 
+    def _most_calls(self) -> int:
+        worlds = ((self._seen[name].world, variant) for name, variant, _ in self._left)
+        most = self.protocol.most_calls
+        return sum(len(w.paths[n]) if isinstance(w, RecordedWorld) else most for w, n in worlds)
+
+
+def _fingerprint(world: Reality) -> str:
+    if not world.plain:
+        return digest([world.start(0).remembering, world.rules, world.source])
+    return digest([world.shape, world.rules, world.source])
+
+
+def _play(
+    protocol: Rollouts | Plans, seen: Imagination, variant: int, label: str
+) -> Rollout | Plan:
+    """A plan acts in a random world alone. In any other, a false win must be one every time."""
+    world = seen.world
+    if isinstance(protocol, Rollouts) or not world.plain:
+        return protocol.play(seen, variant, label)
+    with world.lock if world.random else nullcontext():
+        plan = protocol.play(seen, variant, label)
+    if plan.outcome != "false_win" or world.random:
+        return plan
+    with suppress(WorldError):
+        commands = [step.command for step in plan.steps]
+        one, other = (world.replay(variant, commands) for _ in range(2))
+        same = len(one) == len(other) and all(map(world.agree, one, other))
+        if same and not world.won(one[-1].state):
+            return plan
+    return structs.replace(plan, unsteady=True)
+
 
 _opened = cache(open_simulator)
 
@@ -161,4 +207,4 @@ def _play_elsewhere(job: tuple[Rollouts | Plans, Imagination, Key]) -> Rollout |
     protocol, seen, (name, variant, label) = job
     simulator = _opened(str(seen.simulator))
     simulator.check({name: seen.world})
-    return protocol.play(structs.replace(seen, simulator=simulator), variant, label)
+    return _play(protocol, structs.replace(seen, simulator=simulator), variant, label)

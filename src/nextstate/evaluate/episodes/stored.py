@@ -7,10 +7,11 @@ from msgspec import Struct
 
 from nextstate.display.result import data_frame
 from nextstate.evaluate.episodes.figures import RunFacts, summarize_plans, summarize_rollouts
-from nextstate.evaluate.episodes.records import Plan, Rollout
+from nextstate.evaluate.episodes.records import Plan, Rollout, Setting
 from nextstate.models.ledger import spent
 from nextstate.runs.folder import read_about
 from nextstate.runs.journal import read_journal
+from nextstate.worlds.examination import UNSTEADY
 
 EPISODES_FILE = "episodes.jsonl"
 KINDS: dict[str, Any] = {"rollout": Rollout, "plan": Plan}
@@ -28,6 +29,8 @@ class EpisodesAbout(Struct, frozen=True):
     horizon: int = 0
     budget: int = 0
     replan: bool = False
+    setting: Setting = "games"
+    warnings: list[str] = []
 
 
 class StoredEpisodes:
@@ -47,10 +50,12 @@ class StoredEpisodes:
         """The figures of the finished episodes."""
         about, episodes, usage = self.about, self.episodes(), spent(self.folder)
         failed = about.episodes - len(episodes)
-        run = RunFacts(about.simulator, about.answer, about.rules, usage, str(self.folder), stopped)
+        facts = about.simulator, about.answer, about.rules, usage, str(self.folder), stopped
+        run, unsteady = RunFacts(*facts, about.setting), sum(e.unsteady for e in episodes)
+        warnings = [*about.warnings, *[UNSTEADY.format(unsteady)] * bool(unsteady)]
         if self.manifest.kind == "rollout":
-            return summarize_rollouts(episodes, about.horizon, failed, run)
-        return summarize_plans(episodes, about.budget, about.replan, failed, run)
+            return summarize_rollouts(episodes, about.horizon, failed, run, warnings)
+        return summarize_plans(episodes, about.budget, about.replan, failed, run, warnings)
 
     def to_pandas(self) -> Any:
         """A line an episode."""

@@ -1,11 +1,10 @@
-"""Playing inside a simulator's world, while the real game takes the same commands unseen."""
+"""Playing inside a simulator's world, while the real one takes the same commands unseen."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from nextstate.errors import Unanswered
 from nextstate.evaluate.episodes.imagination import Imagination
-from nextstate.evaluate.episodes.records import EpisodeStep
-from nextstate.evaluate.play.session import Session, ending
+from nextstate.evaluate.play.session import Session
 from nextstate.state.differences import Difference
 from nextstate.worlds.reality import Position
 
@@ -16,13 +15,25 @@ class ImaginedSession(Session):
     def __init__(self, imagination: Imagination, variant: int, *, show_changes: bool) -> None:
         super().__init__(imagination.world, variant, show_changes=show_changes)
         self._imagination = imagination
-        self._reality: list[tuple[Position, Sequence[Difference]]] = [(self.path[0], ())]
+        self._restart()
+
+    def _restart(self) -> None:
+        start = self.world.start(self._variant)
+        self.path = [Position(self._imagination.opening(start), None, start.observation)]
+        self._reality: list[tuple[Position, Sequence[Difference]]] = [(start, ())]
+
+    def offered(self) -> list[str]:
+        return self._imagination.commands(self.state) if self.world.plain else super().offered()
+
+    def _done(self) -> bool:
+        real = self._reality[len(self.path) - 1][0]
+        return super()._done() or (self.world.plain and real.state.progress.over)
 
     def _look(self) -> str:
         return self._imagination.view(self.state)
 
     def _step(self, command: str) -> str:
-        del self._reality[len(self.path) :]  # After /undo or /restart.
+        del self._reality[len(self.path) :]  # After /undo.
         before, (real_before, wrong_before) = self.state, self._reality[-1]
         try:
             guess = self._imagination.guess(before, command)
@@ -32,6 +43,8 @@ class ImaginedSession(Session):
         found = self._imagination.judge(guess, real_before, command, real, wrong_before)
         if found.imagined is None:
             fault, reason = found.step.fault, found.step.errors[0]
+            if self.world.random:
+                return f"! The prediction is {fault}: {reason}. This world needs a /restart."
             return f"! The prediction is {fault}, so no time has passed: {reason}."
         self.path.append(Position(found.imagined))
         self._reality.append((real, found.wrong))
@@ -39,16 +52,13 @@ class ImaginedSession(Session):
         lines = [
             told.observation,
             *self._changes("model", "action", before, self.state),
-            *self._changes("score", "score", before, self.state),
-            *_departures(found.step, bool(wrong_before)),
+            *self._earnings(before, self.state),
+            *(f"! {error}" for error in found.step.errors),
         ]
-        return "\n".join([*lines, *ending(before, self.state)])
-
-
-def _departures(step: EpisodeStep, was_wrong: bool) -> Iterator[str]:
-    for error in step.errors:
-        yield f"! {error}"
-    if was_wrong and step.exact:
-        yield "The simulator agrees with the real game again."
-    if step.imagined and step.imagined.won and not step.progress.won:
-        yield "! The real game is not won."
+        if wrong_before and found.step.exact:
+            lines.append(f"The simulator agrees with the real {self.world.noun} again.")
+        if self.world.won(self.state) and not self.world.won(real.state):
+            lines.append(f"! The real {self.world.noun} is not won.")
+        if self._done() and not self.state.progress.over:
+            lines.append("! The real episode is over.")
+        return self._told(lines, before)

@@ -1,4 +1,4 @@
-"""A game at the terminal: the session, its prompt and its completion."""
+"""A world at the terminal: the session, its prompt and its completion."""
 
 import io
 import re
@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 from itertools import islice
 
-from nextstate.errors import NextstateError
+from nextstate.errors import NextstateError, WorldError
 from nextstate.files import to_json
 from nextstate.state.shapes import get_shape
 from nextstate.state.values import AnyState, Task
@@ -21,7 +21,7 @@ _META = {
     "/help": "this text",
     "/commands": "every command on offer",
     "/rules": "the rules",
-    "/state": "the objects, as a simulator sees them",
+    "/state": "the state, as a simulator sees them",
     "/undo": "take back one step",
     "/restart": "back to the start",
     "/quit": "leave (or Ctrl-D)",
@@ -33,7 +33,7 @@ class Session:
 
     def __init__(self, world: Reality, variant: int, *, show_changes: bool = True) -> None:
         self.world, self.shape = world, get_shape(world.shape)
-        self.path = [world.start(variant)]
+        self._variant, self.path = variant, [world.start(variant)]
         self._show_changes = show_changes
         self._offered: tuple[Position, list[str]] | None = None
 
@@ -51,21 +51,45 @@ class Session:
 
     def opening(self) -> str:
         """The task and the surroundings."""
-        return f"{self.state.task_text}\n\n{self.path[0].observation}"
+        if not self.world.plain:
+            return f"{self.state.task_text}\n\n{self.path[0].observation}"
+        parts = self.state.task_text, self.path[0].observation or self._look()
+        return "\n\n".join(filter(None, (*parts, *self.world.warnings)))
 
     def reply(self, line: str) -> str | None:
         """What to show for a line of input, or None to leave."""
-        if line not in self.offered():
+        try:
+            return self._reply(line)
+        except WorldError as error:
+            if not self.world.plain:
+                raise
+            return f"! {error}"
+
+    def _reply(self, line: str) -> str | None:
+        if line not in self.offered() or self._done():
             meta = {"exit": "/quit", "quit": "/quit", "help": "/help"}.get(line.lower(), line)
             if meta.startswith("/"):
                 return None if meta == "/quit" else self._meta(meta)
+            if self._done():
+                return "The episode is over. /undo, /restart or /quit."
             meant = [c for c in self.offered() if line.lower() in (c.lower(), _loose(c))]
             if len(meant) > 1:
                 return "\n  ".join(["Which one? No time has passed.", *meant])
             if meant:
                 return f"({meant[0]})\n{self._step(meant[0])}"
-            return self._step(line) + self._suggestion(line)
+            try:
+                return self._step(line) + self._suggestion(line)
+            except WorldError:
+                if not self.world.plain:
+                    raise
+                return f"That is not on offer. No time has passed.{self._suggestion(line)}"
         return self._step(line)
+
+    def _done(self) -> bool:
+        return self.world.plain and self.state.progress.over
+
+    def _restart(self) -> None:
+        self.path = [self.world.start(self._variant)]
 
     def _look(self) -> str:
         return self.world.describe(self.state)
@@ -76,20 +100,44 @@ class Session:
         acted = after.acted or after.state
         lines = [
             after.observation,
-            *self._changes("action", "action", before, acted),
+            *self._changes("change" if self.world.plain else "action", "action", before, acted),
             *self._changes("tick", "action", acted, after.state),
-            *self._changes("score", "score", before, after.state),
+            *self._earnings(before, after.state),
         ]
-        return "\n".join([*lines, *ending(before, after.state)])
+        return self._told(lines, before)
+
+    def _told(self, lines: list[str], before: AnyState) -> str:
+        """A step's lines, and one for a win or an ending that it brought."""
+        was, now = before.progress, self.state.progress
+        if self.world.plain:
+            lines = list(filter(None, lines)) or ["Nothing changes." if self._show_changes else ""]
+            won = self.world.won(self.state)
+            if now.over:
+                lines.append(f"{'You have won. ' * won}The episode is over.")
+            elif won and not self.world.won(before):
+                lines.append("You have reached the goal. Play on, /undo or /quit.")
+        elif now.over and (was.over, was.won) != (now.over, now.won):
+            outcome = "You have won" if now.won else "You have lost"
+            lines.append(f"{outcome}, with score {now.score:g}. Play on, /undo or /quit.")
+        return "\n".join(lines)
+
+    def _earnings(self, old: AnyState, new: AnyState) -> list[str]:
+        if not self.world.plain:
+            return self._changes("score", "score", old, new)
+        return [f"  reward {new.progress.score:g}"] * bool(
+            self._show_changes and new.progress.score
+        )
 
     def _changes(self, label: str, task: Task, old: AnyState, new: AnyState) -> list[str]:
-        found = self.shape.differences(task, old, new) if self._show_changes else []
+        shown = self._show_changes and self.world.shape != "text"
+        found = self.shape.differences(task, old, new) if shown else []
         return [f"  {label:<6} {each.in_brief()}" for each in found]
 
     def _suggestion(self, line: str) -> str:
         by_loose = {_loose(text): text for text in self.offered()}
+        other = "/commands" if self.world.plain else "/help"
         close = get_close_matches(_loose(line), by_loose, n=1)
-        return f"\nDid you mean: {by_loose[close[0]]}" if close else "\nTry /help."
+        return f"\nDid you mean: {by_loose[close[0]]}" if close else f"\nTry {other}."
 
     def _meta(self, word: str) -> str:
         if word == "/commands":
@@ -97,27 +145,23 @@ class Session:
         if word == "/rules":
             return str(self.world.rules or "This world has no rules in words.")
         if word == "/state":
-            return "\n".join([*self.shape.lines(self.state), to_json(self.state.progress).decode()])
+            progress = [] if self.world.plain else [to_json(self.state.progress).decode()]
+            return "\n".join([*self.shape.lines(self.state), *progress])
         if word == "/undo":
+            if self.world.random:
+                return "This world is random, so it cannot go back. There is /restart."
             if len(self.path) == 1:
                 return "There is nothing to take back."
             self.path.pop()
             return self._look()
         if word == "/restart":
-            del self.path[1:]
+            self._restart()
             return self.opening()
         lines = [] if word == "/help" else [f"There is no {word}."]
-        lines += [f"Task: {self.state.task_text}", "Commands (an ID may be left out):"]
-        lines += [f"  {form}" for form in self.world.syntax]
+        lines += [f"Task: {self.state.task_text}"] * bool(self.state.task_text)
+        if self.world.syntax:
+            lines += ["Commands (an ID may be left out):", *(f"  {s}" for s in self.world.syntax)]
         return "\n".join([*lines, *(f"{name:<10} {does}" for name, does in _META.items())])
-
-
-def ending(before: AnyState, after: AnyState) -> Iterator[str]:
-    """A line that announces a win or a loss, if this step brought one."""
-    was, now = before.progress, after.progress
-    if now.over and (was.over, was.won) != (now.over, now.won):
-        outcome = "You have won" if now.won else "You have lost"
-        yield f"{outcome}, with score {now.score:g}. Play on, /undo or /quit."
 
 
 def _loose(command: str) -> str:
@@ -131,7 +175,7 @@ def completions(typed: str, commands: Iterable[str]) -> list[str]:
     def fits(command: str) -> bool:
         words = command.lower().split()
         rest = iter(words)
-        return words[0].startswith(wanted[0]) and all(
+        return command.lower().lstrip().startswith(wanted[0]) and all(
             any(word.startswith(start) for word in rest) for start in wanted
         )
 
@@ -178,8 +222,9 @@ def _prompted(session: Session) -> Iterator[str]:
                 yield Completion(command, -len(typed))
 
     def status() -> str:
+        earned = "reward" if session.world.plain else "score"
         steps, score = len(session.path) - 1, session.state.progress.score
-        return f"{session.world.name}   step {steps}   score {score:g}"
+        return f"{session.world.name}   step {steps}   {earned} {score:g}"
 
     prompt: PromptSession[str] = PromptSession("\n> ", completer=Commands(), bottom_toolbar=status)
     while True:

@@ -18,7 +18,7 @@ from nextstate.generic import grouped
 from nextstate.reports.figures.groups import group_of
 from nextstate.reports.figures.results import ConditionResult, Report
 from nextstate.reports.tables.details import FATES, FIGURE_2, Figure2, figures_2
-from nextstate.reports.tables.episodes import PlanResult, RolloutResult
+from nextstate.reports.tables.episodes import PlanResult, RolloutResult, intervals_of
 from nextstate.reports.tables.headline import answered
 
 MAX_HEIGHT = 300
@@ -143,10 +143,14 @@ def _figure_2(figure: Figure2, place: Figure | SubFigure) -> None:
 
 def _curves(rollout: RolloutResult, place: Figure | SubFigure) -> None:
     summary = rollout.summary
-    about = f"Over {summary.episodes:,} episodes in which something changes, with {INTERVALS}"
+    about = f"Over {summary.episodes:,} {rollout.counted}, with {rollout.intervals}"
     _title(place, f"Rollouts of {rollout.simulator}", about)
-    exact, drift = place.subplots(1, 2)
-    steps = range(summary.horizon + 1)
+    in_log = summary.run.setting == "log"
+    exact, drift, *having = panels = place.subplots(1, 2 + in_log)
+    steps = range(len(rollout.exact) + 1)
+    for axes in having:
+        axes.plot(steps, [summary.episodes, *summary.episodes_by_step], color="0.4")
+        axes.set(xlabel="steps", ylabel="episodes that have the step", ylim=(0, None))
     shares = [Share(1, 1, 1), *(rate.over_rows for rate in rollout.exact if rate.over_rows)]
     band = [100 * share.low for share in shares], [100 * share.high for share in shares]
     exact.fill_between(steps, *band, color=_COLOURS["right"], alpha=0.2, linewidth=0)
@@ -156,13 +160,15 @@ def _curves(rollout: RolloutResult, place: Figure | SubFigure) -> None:
     exact.set(xlabel="steps", ylabel="% of episodes still exactly right", ylim=(-2, 102))
     exact.legend()
     drift.plot(steps, [0, *summary.drift_by_step], color=_COLOURS["wrong"])
-    drift.set(xlabel="steps", ylabel="wrong properties, mean over episodes", ylim=(0, None))
-    for axes in exact, drift:
+    drift.set(
+        xlabel="steps", ylabel=f"wrong {summary.run.parts}, mean over episodes", ylim=(0, None)
+    )
+    for axes in panels:
         axes.locator_params(axis="x", integer=True)
 
 
 def _plans(plans: Sequence[PlanResult], place: Figure | SubFigure) -> None:
-    _title(place, "Plans that win the real game", f"Over episodes, with {INTERVALS}")
+    _title(place, "Plans that really win", f"Over episodes, with {intervals_of(plans)}")
     axes = place.subplots()
     for line, plan in enumerate(plans):
         if plan.won.over_rows:

@@ -5,67 +5,104 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 
 from nextstate.display.table import BASELINE, INTERVALS, Cell, Table
-from nextstate.evaluate.episodes.figures import PlanSummary, RolloutSummary
+from nextstate.evaluate.episodes.figures import PlanSummary, RolloutSummary, RunFacts
 from nextstate.generic import grouped
 from nextstate.reports.figures.sources import FoundRun
-from nextstate.reports.statistics.intervals import Rate, across_games
+from nextstate.reports.statistics.intervals import Counts, Rate, across_games, within_game
+
+_OVER_EPISODES = "95% intervals over episodes"
 
 
 class RolloutResult(Struct, frozen=True):
-    """`exact` is the summary's `exact_by_step`, with intervals across games."""
+    """`exact` is the summary's `exact_by_step`, with the `intervals` that are named."""
 
     simulator: str
     folder: str
     exact: list[Rate]
     summary: RolloutSummary
+    intervals: str = INTERVALS
+
+    @property
+    def counted(self) -> str:
+        """What a share is of."""
+        in_log = self.summary.run.setting == "log"
+        return f"episodes {'that have so many steps' if in_log else 'in which something changes'}"
 
 
 class PlanResult(Struct, frozen=True):
-    """`won` is the share of episodes won in the real game, with intervals across games."""
+    """`won` is the share of episodes really won, with the `intervals` that are named."""
 
     simulator: str
     folder: str
     won: Rate
     summary: PlanSummary
+    intervals: str = INTERVALS
 
 
 def rollout_result(source: FoundRun, summary: RolloutSummary) -> RolloutResult:
     """The figures of a rollout's folder."""
+    games = [game for game in summary.by_game.values() if game.episodes]
+    intervals = _intervals(summary.run, len(games))
     exact = [
-        across_games(
-            (game.episodes, round(game.exact_by_step[step] * game.episodes))
-            for game in summary.by_game.values()
-            if game.episodes
+        _rate(
+            intervals,
+            [
+                (having := game.episodes_by_step[step], round(game.exact_by_step[step] * having))
+                for game in games
+                if step < len(game.exact_by_step)
+            ],
         )
         for step in range(len(summary.exact_by_step))
     ]
-    return RolloutResult(source.label, str(source.folder), exact, summary)
+    return RolloutResult(source.label, str(source.folder), exact, summary, intervals)
 
 
 def plan_result(source: FoundRun, summary: PlanSummary) -> PlanResult:
     """The figures of a plan's folder."""
     games = grouped(summary.by_episode, lambda line: line.game).values()
-    won = across_games((len(game), sum(e.outcome == "won" for e in game)) for game in games)
-    return PlanResult(source.label, str(source.folder), won, summary)
+    intervals = _intervals(summary.run, len(games))
+    won = _rate(intervals, [(len(game), sum(e.outcome == "won" for e in game)) for game in games])
+    return PlanResult(source.label, str(source.folder), won, summary, intervals)
+
+
+def intervals_of(results: Sequence[RolloutResult | PlanResult]) -> str:
+    """What the intervals of some results are."""
+    kinds = {result.intervals for result in results}
+    return kinds.pop() if len(kinds) == 1 else "95% intervals across worlds, or episodes within one"
+
+
+def _intervals(run: RunFacts, worlds: int) -> str:
+    if run.setting == "games":
+        return INTERVALS
+    return _OVER_EPISODES if worlds == 1 else "95% intervals across worlds"
+
+
+def _rate(intervals: str, counts: list[Counts]) -> Rate:
+    return within_game(*counts[0]) if intervals == _OVER_EPISODES else across_games(counts)
 
 
 def rollout_overview(results: Sequence[RolloutResult]) -> Iterator[Table]:
     """The share still exact after a few numbers of steps. One table for each horizon."""
-    for horizon in sorted({result.summary.horizon for result in results if result.exact}):
+    groups = grouped((r for r in results if r.exact), lambda r: (len(r.exact), r.counted))
+    for (horizon, counted), alike in sorted(groups.items()):
         steps = sorted({1, min(5 if horizon <= 20 else 10, horizon), horizon})
-        alike = [r for r in results if r.exact and r.summary.horizon == horizon]
-        copies = [
-            [r.summary.episodes, *(r.summary.copy_by_step[s - 1] for s in steps)] for r in alike
-        ]
+        beside = [list(_beside(result.summary, steps)) for result in alike]
         rows: list[list[Cell]] = []
-        for result, copy, following in zip(alike, copies, [*copies[1:], None], strict=True):
+        for result, lines, following in zip(alike, beside, [*beside[1:], None], strict=True):
             exact = (result.exact[step - 1].over_rows for step in steps)
             rows.append([result.simulator, result.summary.episodes, *exact])
-            if copy != following:
-                rows.append([BASELINE, *copy])
-        caption = f"% over the episodes in which something changes, with {INTERVALS}."
+            if lines != following:
+                rows += lines
+        caption = f"% over the {counted}, with {intervals_of(alike)}."
         header = ("simulator", "episodes", *(f"step {step}" for step in steps))
         yield Table("rollouts", "Rollouts: still exactly right", caption, header, rows)
+
+
+def _beside(summary: RolloutSummary, steps: Sequence[int]) -> Iterator[list[Cell]]:
+    yield [BASELINE, summary.episodes, *(summary.copy_by_step[step - 1] for step in steps)]
+    if summary.run.setting == "log":
+        having = (summary.episodes_by_step[step - 1] for step in steps)
+        yield ["episodes with that step", summary.episodes, *having]
 
 
 def plan_overview(results: Sequence[PlanResult]) -> Iterator[Table]:
@@ -76,8 +113,8 @@ def plan_overview(results: Sequence[PlanResult]) -> Iterator[Table]:
         if (s := r.summary).episodes
     ]
     caption = (
-        f"Counts, and % over episodes with {INTERVALS}. A false win was won in the simulator's "
-        "world, but not in the real game."
+        f"Counts, and % over episodes with {intervals_of(results)}. A false win was won in the "
+        "simulator's world, but not in the real one."
     )
     header = ("simulator", "episodes", "won", "false wins", "no plan", "% won", "calls")
     if rows:
@@ -88,9 +125,10 @@ def rollout_tables(result: RolloutResult) -> list[Table]:
     """What broke first, and how each game and each policy went."""
     summary = result.summary
     broken: list[list[Cell]] = [[name, count] for name, count in summary.first_broken.items()]
-    caption = "Counts of episodes, by each property that was wrong at the first error."
-    tables = [Table("broken", "What broke first", caption, ("property", "episodes"), broken)]
-    for label, split in ("policy", summary.by_policy), ("game", summary.by_game):
+    part = "property" if summary.run.setting == "games" else "predicate or path"
+    caption = f"Counts of episodes, by each {part} that was wrong at the first error."
+    tables = [Table("broken", "What broke first", caption, (part, "episodes"), broken)]
+    for label, split in ("policy", summary.by_policy), (summary.run.noun, summary.by_game):
         rows: list[list[Cell]] = [
             [name, c.episodes, c.exact, c.median_first_error and f"{c.median_first_error:g}"]
             for name, c in split.items()

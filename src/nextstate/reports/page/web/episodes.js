@@ -1,33 +1,37 @@
 // One episode of a rollout or a plan, a step at a time.
-function progressText({ score, gameOver, gameWon }) {
+const TRUTH = { games: "the real game", world: "the real world", log: "the log" };
+
+function progressText({ score, gameOver, gameWon }, setting) {
+  if (setting !== "games") return `Reward ${score}${gameOver ? ", done" : ""}`;
   return `Score ${score}${gameWon ? ", won" : gameOver ? ", game over" : ""}`;
 }
 
-function side(title, lines, empty, progress) {
+function side(title, lines, empty, progress, setting) {
   return make("div", "",
     make("h4", "", title),
     lines.length ? make("ul", "", ...lines.map((line) => make("li", "", line))) : make("p", "quiet", empty),
-    progress && make("p", "caption", progressText(progress)));
+    progress && make("p", "caption", progressText(progress, setting)));
 }
 
 const isExact = (step) => !step.wrong && !step.fault;
 
-function stepView(step, number) {
+function stepView(step, number, setting) {
   const verdict = step.fault ?? (step.wrong ? `${counted(step.wrong)} wrong` : "exact");
   return [
     make("header", "",
       make("h3", "", make("small", "", `Step ${number} `), step.command),
       step.planned && make("span", "badge", "new plan"),
+      step.restarted && make("span", "badge", "started again"),
       make("span", `badge ${isExact(step) ? "good" : "bad"}`, verdict)),
     make("p", "observation", step.observation),
     make("div", "sides",
-      side("In the real game", step.changes ?? [], "Nothing changes.", step.progress),
-      side("In the simulator's world", step.errors ?? [], "The same as the real game.", step.imagined)),
+      side(`In ${TRUTH[setting]}`, step.changes ?? [], "Nothing changes.", step.progress, setting),
+      side("In the simulator's world", step.errors ?? [], `The same as ${TRUTH[setting]}.`, step.imagined, setting)),
     step.response && fold("Raw answer", () => step.response),
   ].filter(Boolean);
 }
 
-function episodeView(episode) {
+function episodeView(episode, setting) {
   const about = [
     make("p", "caption", episode.task_text),
     episode.explanation && make("p", episode.outcome === "won" ? "explanation" : "explanation reason", episode.explanation),
@@ -48,7 +52,7 @@ function episodeView(episode) {
   });
   function open(chosen) {
     buttons.forEach((button, i) => (button.ariaCurrent = i === chosen ? "step" : null));
-    detail.replaceChildren(...stepView(episode.steps[chosen], chosen + 1));
+    detail.replaceChildren(...stepView(episode.steps[chosen], chosen + 1, setting));
   }
   open((episode.first_error ?? 1) - 1);
   return [...about, make("div", "player", make("div", "steps", ...buttons), detail)];
@@ -60,7 +64,7 @@ for (const viewer of document.querySelectorAll(".viewer")) {
     const name = select.value;
     const episode = await data(name);
     if (name !== select.value) return;
-    viewer.querySelector(".episode").replaceChildren(...episodeView(episode));
+    viewer.querySelector(".episode").replaceChildren(...episodeView(episode, viewer.dataset.setting));
     const current = viewer.querySelector("[aria-current]");
     if (current) current.parentElement.scrollTop = current.offsetTop - 3 * current.offsetHeight;
   };

@@ -1,0 +1,97 @@
+"""Playing in a live world, and writing its steps down as a log."""
+
+from collections.abc import Callable, Iterator
+from itertools import pairwise
+from pathlib import Path
+
+from msgspec import Struct
+
+from nextstate.errors import NextstateError
+from nextstate.files import replacing, to_json
+from nextstate.state.plain.entries import LOG_FORMAT, Entry
+from nextstate.worlds.examination import UNSTEADY
+from nextstate.worlds.random_play import RandomPlay
+from nextstate.worlds.reality import Reality
+from nextstate.worlds.walks import Walk, Walker
+
+POLICIES = ("mixed", "solver", "random")
+
+
+class Tally(Struct):
+    """`changing` counts the rows whose state changes, and `won` the episodes that end in a win."""
+
+    rows: int = 0
+    changing: int = 0
+    won: int = 0
+    unsteady: int = 0
+
+
+class Recorder:
+    """The episodes take the variants in turn, from `first` on."""
+
+    def __init__(
+        self, world: Reality, first: int, variants: int, steps: int, policy: str, seed: int
+    ) -> None:
+        self.variants = world.first_variants(first + variants)[first:]
+        if not self.variants:
+            last = len(world.first_variants(first)) - 1
+            raise NextstateError(f"{world.name} has no variant {first}, only 0 to {last}.")
+        self._world, self._steps, self._policy, self._seed = world, steps, policy, seed
+        self._solutions: dict[int, list[str]] = {}
+
+    def write(self, out: Path, episodes: int, advance: Callable[[int], None]) -> Tally:
+        """The file appears whole or not at all."""
+        tally, world = Tally(), self._world
+        with replacing(out) as file:
+            for number in range(episodes):
+                turn, place = divmod(number, len(self.variants))
+                walk = self._walk(self.variants[place], turn, episodes - number)
+                name = f"variant{self.variants[place]}-seed{self._seed}-{turn}"
+                for entry in self._entries(name, walk):
+                    file.write(to_json(entry) + b"\n")
+                    tally.rows += 1
+                    tally.changing += (
+                        entry.observation != entry.next_observation
+                        if world.shape == "text"
+                        else entry.state != entry.next_state
+                    )
+                tally.won += world.won(walk.path[-1].state)
+                tally.unsteady += walk.unsteady
+                advance(1)
+        return tally
+
+    def warnings(self, tally: Tally) -> list[str]:
+        """What a user of the log must know."""
+        return [*self._world.warnings, *[UNSTEADY.format(tally.unsteady)] * bool(tally.unsteady)]
+
+    def _walk(self, variant: int, turn: int, left: int) -> Walk:
+        """Half of the mixed episodes follow the whole solution, and the others leave it early."""
+        world, mixed = self._world, self._policy == "mixed"
+        seed = f"record {variant} {turn} {self._seed}"
+        if (lead := self._solutions.get(variant)) is None:
+            lead = [] if self._policy == "random" else world.solution(variant)
+            if left > len(self.variants):
+                self._solutions[variant] = lead
+        if mixed and (dice := RandomPlay(f"lead {seed}")).below(2):
+            lead = lead[: dice.below(len(lead))]
+        return Walker(world, variant, self._steps, seed, lead, mixed, True).walk()
+
+    def _entries(self, episode: str, walk: Walk) -> Iterator[Entry]:
+        world, text = self._world, self._world.shape == "text"
+        speaks = text or any(position.observation for position in walk.path)
+        for step, (before, after) in enumerate(pairwise(walk.path)):
+            yield Entry(
+                world=world.name,
+                episode=episode,
+                step=step,
+                task=before.state.task_text or None,
+                state=None if text else before.state.state,
+                observation=before.observation if speaks else None,
+                action=world.action(walk.commands[step]),
+                next_state=None if text else after.state.state,
+                next_observation=after.observation if speaks else None,
+                reward=after.state.reward,
+                done=after.state.done,
+                log_format=LOG_FORMAT,
+                shape=world.shape,
+            )

@@ -1,0 +1,82 @@
+"""The episodes of a log, as a world that can only be followed."""
+
+import hashlib
+import heapq
+from array import array
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from threading import RLock
+
+from nextstate.data.logs.ceiling import ceiling
+from nextstate.data.logs.log import Log
+from nextstate.errors import NextstateError, WorldError
+from nextstate.files import digest
+from nextstate.generic import grouped
+from nextstate.state.transition import Row
+from nextstate.worlds.reality import Position, Reality
+from nextstate.worlds.registry import Worlds
+
+_ROWS_COMPARED = 50_000
+"""Of each world, in the search for equal inputs with different outcomes."""
+
+
+class RecordedWorld(Reality):
+    """Variant N is the world's Nth episode in the log, which has the rows `paths[N]`."""
+
+    portable = False
+    lock = RLock()  # A log reads its rows through one file.
+
+    def __init__(self, log: Log, name: str, paths: dict[int, Sequence[int]]) -> None:
+        self._log, self.paths = log, paths
+        self.name, self.shape = name, log.shapes[name]
+        each = [(n, log.digest((name, row) for row in path)) for n, path in paths.items()]
+        self.source = digest([each, [list(path) for path in paths.values()]])
+        rows = ((name, row) for path in paths.values() for row in path)
+        if conflicting := ceiling(islice(rows, _ROWS_COMPARED), log.__getitem__).conflicting:
+            self.warnings = [
+                f"{name} is random, or its states are incomplete: equal inputs have different "
+                f"outcomes in {conflicting:,} of these episodes' rows. An error may be chance, and "
+                "no simulator can be sure of 100%."
+            ]
+
+    def first_variants(self, count: int) -> Sequence[int]:
+        return list(self.paths)
+
+    def rows(self, variant: int) -> list[Row]:
+        """An episode's steps."""
+        with self.lock:
+            return [self._log[self.name, number] for number in self.paths[variant]]
+
+    def start(self, variant: int) -> Position:
+        return Position(self.rows(variant)[0].before.replace(observation=""))
+
+    def commands(self, position: Position) -> list[str]:
+        return []
+
+    def step(self, position: Position, command: str) -> Position:
+        raise WorldError("a log knows only the steps that it recorded")
+
+
+def recorded_worlds(
+    log: Log, names: Sequence[str], horizon: int, limit: int | None, most: int, seed: int
+) -> Worlds:
+    """With the first steps of every episode, or of a seeded sample of `limit` episodes."""
+
+    def episodes() -> Iterator[tuple[str, int, Sequence[int]]]:
+        for name in names:
+            for number, path in enumerate(log.paths(name)):
+                yield name, number, array("q", path[:horizon])
+
+    def lot(episode: tuple[str, int, Sequence[int]]) -> bytes:
+        return hashlib.sha256(f"{seed} {episode[0]} {episode[1]}".encode()).digest()
+
+    if limit is None:
+        chosen = list(islice(episodes(), most + 1))
+    else:
+        chosen = sorted(heapq.nsmallest(min(limit, most + 1), episodes(), key=lot))
+    if len(chosen) > most:
+        raise NextstateError(f"A run has at most {most:,} episodes. Take fewer with --limit.")
+    return {
+        name: RecordedWorld(log, name, {number: path for _, number, path in own})
+        for name, own in grouped(chosen, lambda episode: episode[0]).items()
+    }
