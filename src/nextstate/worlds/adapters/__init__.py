@@ -1,0 +1,1 @@
+"""Outside worlds, each an `Environment` on a library that is an extra."""
