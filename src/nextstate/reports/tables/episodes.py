@@ -102,7 +102,7 @@ def _beside(summary: RolloutSummary, steps: Sequence[int]) -> Iterator[list[Cell
     yield [BASELINE, summary.episodes, *(summary.copy_by_step[step - 1] for step in steps)]
     if summary.run.setting == "log":
         having = (summary.episodes_by_step[step - 1] for step in steps)
-        yield ["episodes with that step", summary.episodes, *having]
+        yield ["episodes that have the step", summary.episodes, *having]
 
 
 def plan_overview(results: Sequence[PlanResult]) -> Iterator[Table]:
