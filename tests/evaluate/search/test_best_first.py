@@ -22,6 +22,9 @@ class Lamps:
     def objects(self, state):
         return state.objects
 
+    def won(self, state):
+        return state.progress.won
+
     def commands(self, state):
         return ["wait", "ring", *(f"flip {name}" for name in self.names)]
 

@@ -9,10 +9,10 @@ from msgspec import Struct, structs
 from nextstate.evaluate.episodes.imagination import Guess, Imagination
 from nextstate.evaluate.episodes.records import EpisodeStep, Plan, PlanOutcome, first_error
 from nextstate.evaluate.search.best_first import VERSION, find_route
-from nextstate.evaluate.search.frontier import Route
+from nextstate.evaluate.search.model import Route
 from nextstate.state.differences import Difference
 from nextstate.state.tree import ImpossibleState
-from nextstate.state.values import AnyState, Object, Progress
+from nextstate.state.values import AnyState, Progress, Step
 from nextstate.worlds.reality import Position
 
 MAX_STEPS = 500
@@ -46,7 +46,7 @@ class Plans(Struct, frozen=True):
             player.follow(route, self.replan)
             if not self.replan or player.ended or len(player.steps) >= MAX_STEPS:
                 break
-        won = player.real.state.progress.won
+        won = adviser.won(player.real.state)
         outcome: PlanOutcome = "won" if won else "false_win" if routes else "no_plan"
         return Plan(
             game=imagination.world.name,
@@ -80,7 +80,7 @@ class Plans(Struct, frozen=True):
         if outcome == "won":
             said.append(f"The real game is won at step {len(steps)}.")
         else:
-            real = _standing(steps[-1].progress)
+            real = _standing(steps[-1].progress, adviser.imagination.world.shape)
             said.append(f"The simulator predicted a win, but the real game is {real}.")
         if plans > 1:
             said.append(f"It took {plans} plans." if outcome == "won" else f"{plans} plans failed.")
@@ -100,7 +100,7 @@ class _Adviser:
     def __init__(self, imagination: Imagination, budget: int) -> None:
         self.imagination = imagination
         self.calls_left = budget
-        self.objects = imagination.shape.as_objects
+        self.objects, self.won = imagination.shape.as_objects, imagination.world.won
         self.faults: Counter[str | None] = Counter()
         self.responses: dict[tuple[AnyState, str], str] = {}
         self.seen: dict[str, list[tuple[AnyState, AnyState]]] = {}
@@ -122,13 +122,18 @@ class _Adviser:
         guess = self.imagination.guess(state, command)
         # Listing commands is slow, so any other state meets the game only if the search visits it.
         new = guess.state
-        if new and (new.progress.won or _loose(self.objects(new)) != _loose(self.objects(state))):
+        if new and new != state and (self.won(new) or self._loose(new) != self._loose(state)):
             guess = self.imagination.playable(guess)
         if guess.fault:
             self.faults[guess.fault] += 1
         elif guess.response:
             self.responses[state, command] = guess.response
         return guess.state
+
+    def _loose(self, state: AnyState) -> int:
+        """How many objects nothing holds. In a `Step`, nothing holds anything."""
+        objects = () if isinstance(state, Step) else self.objects(state)
+        return len(objects) - sum(len(item.contains) for item in objects)
 
 
 class _Player:
@@ -142,7 +147,7 @@ class _Player:
 
     @property
     def ended(self) -> bool:
-        return bool(self.real.state.progress.over or self.real.state.progress.won)
+        return bool(self.real.state.progress.over or self._adviser.won(self.real.state))
 
     def follow(self, route: Route, until_surprised: bool) -> None:
         imagination = self._adviser.imagination
@@ -162,13 +167,9 @@ class _Player:
                 return
 
 
-def _loose(objects: Sequence[Object]) -> int:
-    """How many objects nothing holds."""
-    return len(objects) - sum(len(item.contains) for item in objects)
-
-
-def _standing(progress: Progress) -> str:
-    return f"{'lost' if progress.over else 'not won'}, with score {progress.score:g}"
+def _standing(progress: Progress, shape: str) -> str:
+    standing = "lost" if progress.over else "not won"
+    return f"{standing}, with score {progress.score:g}" if shape == "objects" else standing
 
 
 def _at(number: int, steps: Sequence[EpisodeStep]) -> str:

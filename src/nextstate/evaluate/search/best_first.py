@@ -3,12 +3,13 @@
 from collections.abc import Callable, Mapping
 from math import log1p
 from random import Random
-from typing import Protocol
 
 from nextstate.evaluate.search.facts import Numbering, Picture
-from nextstate.evaluate.search.frontier import Frontier, Node, Route
+from nextstate.evaluate.search.frontier import Frontier, Node
 from nextstate.evaluate.search.moves import Habits, Move, in_bulk, note_same_effect, peers
-from nextstate.state.values import AnyState, Object
+from nextstate.evaluate.search.model import Route, WorldModel
+from nextstate.evaluate.search.steps import StepSearch
+from nextstate.state.values import AnyState, Step
 
 VERSION = 2
 """Raised whenever the search changes, so that no run mixes the episodes of two planners."""
@@ -22,37 +23,34 @@ _TRIMMING = 0.1
 """Shortening a route may add this share to the calls that finding it took."""
 
 
-class WorldModel(Protocol):
-    """All that the planner is given."""
-
-    calls_left: int
-
-    def objects(self, state: AnyState, /) -> tuple[Object, ...]:
-        """A state as things with properties."""
-
-    def commands(self, state: AnyState) -> list[str]:
-        """What the state offers."""
-
-    def predict(self, state: AnyState, command: str) -> AnyState | None:
-        """The next state, or None if there is no usable prediction."""
-
-
 def find_route(model: WorldModel, start: AnyState, seed: int = 0) -> Route | None:
-    """Commands that the model predicts will win, or None if the calls or the states run out.
+    """Commands that the model predicts will win, or None if the calls or the states run out."""
+    budget, random = model.calls_left, Random(seed).random
+    if isinstance(start, Step):
+        route = StepSearch(model, start, random).run()
+    else:
+        route = _among_objects(model, start, random)
+    if not route:
+        return None
+    allowance = max(int((budget - model.calls_left) * _TRIMMING), len(route) ** 2)
+    return _trimmed(model, start, route, max(0, model.calls_left - allowance))
 
-    Where objects have peers, a second search takes turns with the first. It treats peers alike, so
-    a task that must be done to each of them is no wider for it than a task about one.
+
+def _among_objects(model: WorldModel, start: AnyState, random: Callable[[], float]) -> Route | None:
+    """Where objects have peers, a second search takes turns with the first.
+
+    It treats peers alike, so a task that must be done to each of them is no wider for it than a
+    task about one.
     """
-    budget, vocabulary = model.calls_left, Numbering(start, model.objects)
-    habits, random, scene = Habits(vocabulary), Random(seed).random, vocabulary.scene(start)
+    vocabulary = Numbering(start, model.objects)
+    habits, scene = Habits(vocabulary), vocabulary.scene(start)
     searches = [_Search(model, scene, vocabulary, habits, random, {})]
     if types := peers(scene):
         searches.append(_Search(model, scene, vocabulary, habits, random, types))
     while model.calls_left > 0 and searches[0].frontier:
         search = min((s for s in searches if s.frontier), key=lambda s: s.calls)
         if route := search.visit():
-            allowance = max(int((budget - model.calls_left) * _TRIMMING), len(route) ** 2)
-            return _trimmed(model, start, route, max(0, model.calls_left - allowance))
+            return route
     return None
 
 
@@ -125,7 +123,7 @@ class _Search:
                 move.note(effect=False)
                 return None
             arrival.append((command, scene.state))
-            if after.progress.won:
+            if self._model.won(after):
                 return node.route() + arrival
             if after.progress.over:
                 move.note(effect=True)
@@ -148,9 +146,9 @@ def _trimmed(model: WorldModel, start: AnyState, route: Route, reserve: int) -> 
             if after is None:
                 break
             shorter.append((command, state := after))
-            if state.progress.won and _on_offer(model, start, shorter, position):
+            if (won := model.won(state)) and _on_offer(model, start, shorter, position):
                 route = shorter
-            if state.progress.won or state.progress.over:
+            if won or state.progress.over:
                 break
     return route
 

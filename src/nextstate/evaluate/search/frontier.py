@@ -8,12 +8,9 @@ from typing import Literal
 from msgspec import Struct
 
 from nextstate.evaluate.search.facts import Numbering, Picture
+from nextstate.evaluate.search.model import Route
 from nextstate.evaluate.search.moves import Move
 from nextstate.evaluate.search.novelty import STALE, Novelty
-from nextstate.state.values import AnyState
-
-Route = list[tuple[str, AnyState]]
-"""Commands, each with the state that is predicted to follow it."""
 
 Order = Literal["new atom", "new pair", "dive", "everything"]
 

@@ -1,7 +1,7 @@
 """A PDDL domain with its problems. A state is its facts, and one for each object's type."""
 
-from collections.abc import Iterator, Sequence
-from itertools import product
+from collections.abc import Iterable, Sequence
+from itertools import islice, product
 from math import prod
 from pathlib import Path
 
@@ -10,17 +10,18 @@ from nextstate.files import read_text
 from nextstate.state.plain.facts import spelt
 from nextstate.state.plain.things import parse
 from nextstate.state.values import Step
-from nextstate.worlds.adapters.pddl_files import Action, Definition, Formula, Typed, atoms, typed
+from nextstate.worlds.adapters.pddl_files import Definition, Formula, atoms
+from nextstate.worlds.adapters.pddl_logic import View, conjuncts, fact_of, told
 from nextstate.worlds.environment import Environment
 
 MOST_COMMANDS = 100_000
 """Of one action. Past this, those that the unchanging facts rule out are not on offer."""
+_TOO_MANY = 2_000_000
 _SPELLING = """\
 A state lists the facts that hold, spelt as p(a, b), and one for the declared type of each object.
 An action whose precondition fails changes nothing. The reward is always 0, and done always false.
 
 """
-Bound = dict[str, str]
 
 
 def open_pddl(place: str) -> Environment:
@@ -56,24 +57,21 @@ class Pddl(Environment):
     def start(self, variant: int) -> Step:
         problem = Definition(*self._texts[variant], self._domain)
         facts = [*problem.init, *([self._labels[t], name] for name, (t,) in problem.objects)]
-        task = f"Reach a state with: {_told(problem.goal)}."
+        task = f"Reach a state with: {told(problem.goal)}."
         self._goals[task] = problem.goal
-        return Step(sorted({_fact(fact, {}) for fact in facts}), task_text=task)
+        return Step(sorted({fact_of(fact, {}) for fact in facts}), task_text=task)
 
     def commands(self, at: Step) -> list[str]:
         fixed = {fact for fact in at.state if parse(fact)[0] not in self._changing}
         if (offered := self._offered)[0] != fixed:
-            view, actions = _View(fixed, self._kinds), self._domain.actions.items()
-            found = [
-                _fact([name, *names], {})
-                for name, a in actions
-                for names in self._ground(name, a, view)
-            ]
-            offered = self._offered = fixed, found
+            offered = self._offered = fixed, self._ground(View(fixed, self._kinds), working=False)
         return offered[1]
 
+    def likely(self, at: Step) -> list[str]:
+        return self._ground(View(at.state, self._kinds), working=True)
+
     def step(self, at: Step, command: str) -> Step:
-        view = _View(at.state, self._kinds)
+        view = View(at.state, self._kinds)
         name, names = parse(spelt(str(command).lower()))
         action = self._domain.actions.get(name)
         if action is None or len(names) != len(action.parameters):
@@ -93,7 +91,7 @@ class Pddl(Environment):
             if at.task_text and at.task_text not in self._goals:
                 self.start(variant)
         goal = self._goals.get(at.task_text)
-        return goal is not None and _View(at.state, self._kinds).holds(goal, {})
+        return goal is not None and View(at.state, self._kinds).holds(goal, {})
 
     def _above(self, kind: str) -> set[str]:
         found = {"object", kind}
@@ -101,97 +99,17 @@ class Pddl(Environment):
             found = found.union(*(self._domain.parents.get(known, ()) for known in found))
         return found
 
-    def _ground(self, name: str, action: Action, view: "_View") -> list[tuple[str, ...]]:
-        choices = [view.objects(kinds) for _, kinds in action.parameters]
-        if prod(map(len, choices)) <= MOST_COMMANDS:
-            return list(product(*choices))
-        needs = (
-            action.precondition[1:] if action.precondition[:1] == ["and"] else [action.precondition]
-        )
-        needs = [n for n in needs if [*atoms(n)] == [n] and n[0] not in self._changing]
-        variables = [variable for variable, _ in action.parameters]
-        found: list[tuple[str, ...]] = [()]
-        for number, choice in enumerate(choices, 1):
-            test = ["and", *(n for n in needs if set(variables[number:]).isdisjoint(n))]
-            longer = ((*names, last) for names in found for last in choice)
-            found = []
-            for names in longer:
-                if view.holds(test, dict(zip(variables, names, strict=False))):
-                    found.append(names)
-                if len(found) > 10 * MOST_COMMANDS:
-                    raise WorldError(f"{name} has over {10 * MOST_COMMANDS:,} ground actions.")
+    def _ground(self, view: View, *, working: bool) -> list[str]:
+        """The well-typed actions, or only those whose precondition holds."""
+        found: list[str] = []
+        for name, action in self._domain.actions.items():
+            choices = [view.objects(kinds) for _, kinds in action.parameters]
+            variables, needs = [*dict(action.parameters)], conjuncts(action.precondition)
+            chosen: Iterable[tuple[str, ...]] = product(*choices)
+            if working or prod(map(len, choices)) > MOST_COMMANDS:
+                fixed = (n for n in needs if self._changing.isdisjoint(a[0] for a in atoms(n)))
+                chosen = view.satisfying(needs if working else list(fixed), variables, choices)
+            found += islice((f"{name}({', '.join(names)})" for names in chosen), _TOO_MANY)
+            if len(found) >= _TOO_MANY:
+                raise WorldError(f"{self.name} has a problem with {_TOO_MANY:,} actions or more.")
         return found
-
-
-class _View:
-    """A state, in which formulas are evaluated."""
-
-    def __init__(self, facts: Sequence[str] | set[str], kinds: dict[str, set[str]]) -> None:
-        self.facts = set(map(spelt, facts))
-        self._kinds = kinds
-
-    def objects(self, kinds: list[str]) -> list[str]:
-        starts = tuple(f"{k}(" for k, above in self._kinds.items() if not above.isdisjoint(kinds))
-        named = (parse(fact)[1] for fact in self.facts if fact.startswith(starts))
-        return sorted({names[0] for names in named if len(names) == 1})
-
-    def each(self, variables: Typed, bound: Bound) -> Iterator[Bound]:
-        for names in product(*(self.objects(kinds) for _, kinds in variables)):
-            yield bound | dict(zip(dict(variables), names, strict=False))
-
-    def holds(self, formula: Formula, bound: Bound) -> bool:
-        match formula or ["and"]:
-            case ["and" | "or" as head, *parts]:
-                return (all if head == "and" else any)(self.holds(part, bound) for part in parts)
-            case ["not", part]:
-                return not self.holds(part, bound)
-            case ["imply", given, then]:
-                return not self.holds(given, bound) or self.holds(then, bound)
-            case ["forall" | "exists" as head, variables, part]:
-                cases = (self.holds(part, case) for case in self.each(typed(variables), bound))
-                return all(cases) if head == "forall" else any(cases)
-            case ["=", one, other]:
-                return bool(bound.get(one, one) == bound.get(other, other))
-        return _fact(formula, bound) in self.facts
-
-    def effects(self, formula: Formula, bound: Bound) -> Iterator[tuple[str, bool]]:
-        match formula or ["and"]:
-            case ["and", *parts]:
-                for part in parts:
-                    yield from self.effects(part, bound)
-            case ["forall", variables, part]:
-                for case in self.each(typed(variables), bound):
-                    yield from self.effects(part, case)
-            case ["when", condition, part]:
-                if self.holds(condition, bound):
-                    yield from self.effects(part, bound)
-            case ["not", atom]:
-                yield _fact(atom, bound), False
-            case ["increase", "total-cost" | ["total-cost"], _]:
-                pass
-            case _:
-                yield _fact(formula, bound), True
-
-
-def _fact(atom: Sequence[str], bound: Bound) -> str:
-    return f"{atom[0]}({', '.join([bound.get(term, term) for term in atom[1:]])})"
-
-
-def _told(goal: Formula, inner: bool = False) -> str:
-    """A goal, with its facts spelt as a state spells them."""
-    match goal:
-        case ["not", part]:
-            return f"not {_told(part, True)}"
-        case ["and" | "or" | "imply" as head, *parts]:
-            word = "implies" if head == "imply" else head
-            text = (
-                f" {word} ".join(_told(part, True) for part in parts) or str(head == "and").lower()
-            )
-        case ["forall" | "exists" as head, variables, part]:
-            named = ", ".join(f"{' or '.join(kinds)} {name}" for name, kinds in typed(variables))
-            text = f"for {'every' if head == 'forall' else 'some'} {named}: {_told(part, True)}"
-        case ["=", one, other]:
-            text = f"{one} = {other}"
-        case _:
-            return _fact(goal, {})
-    return f"({text})" if inner else text

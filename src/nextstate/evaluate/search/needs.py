@@ -1,0 +1,190 @@
+"""Learning during a search which facts a form of command needs, so that few calls are wasted.
+
+A *feature* is a fact with the command's own things replaced by their places in it: `on(a, b)` is
+`on(0, 1)` for `lift(a, b)`. A set of commands is the bits of an integer, so that a hundred
+thousand are sifted at once.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from functools import reduce
+from itertools import combinations
+from operator import or_
+
+from nextstate.state.plain.things import parse
+
+Features = dict[Hashable, int]
+"""For each feature, the commands that have it in some state."""
+
+
+class Lesson:
+    """What is known of one form, such as `lift(_, _)`.
+
+    `needs` is the features of all its tries that worked, and `makes` those that all of them added.
+    """
+
+    def __init__(self) -> None:
+        self.tries = self.effects = 0
+        self.needs: frozenset[Hashable] | None = None
+        self.makes: frozenset[Hashable] = frozenset()
+        self._removes = False
+        self._failures: list[frozenset[Hashable]] = []
+
+    def failed(self, had: frozenset[Hashable]) -> None:
+        self.tries += 1
+        self._keep([*self._failures, had], 1)
+
+    def worked(self, had: frozenset[Hashable], made: frozenset[Hashable], removed: bool) -> None:
+        self.tries, self.effects = self.tries + 1, self.effects + 1
+        self._removes |= removed
+        self.makes = made if self.needs is None else self.makes & (made | had)
+        if self.needs is None or not self.needs <= had:
+            self.needs = had if self.needs is None else self.needs & had
+            self._keep(self._failures, len(self._failures))
+
+    def sure(self, features: Features, among: int) -> int:
+        """The commands that have all that it ever had when it worked."""
+        if self.needs is None:
+            return 0
+        return having(features, self.needs, self._not_idle(features, among))
+
+    def possible(self, features: Features, among: int) -> int:
+        """The commands that have something which each failure lacked, and which may be needed."""
+        wanted = features.keys() if self.needs is None else self.needs & features.keys()
+        for had in self._failures:
+            among = among and among & reduce(or_, (features[f] for f in wanted if f not in had), 0)
+        return self._not_idle(features, among)
+
+    def likeliest(self, features: Features, among: int) -> int:
+        """The commands that lack the fewest needs."""
+        digits: list[int] = []  # Each command's count, in binary.
+        for feature in features if self.needs is None else self.needs:
+            carry = features.get(feature, 0) & among
+            for place, digit in enumerate(digits):
+                digits[place], carry = digit ^ carry, digit & carry
+            digits += [carry] * bool(carry)
+        for digit in reversed(digits):
+            among = among & digit or among
+        return among
+
+    def _not_idle(self, features: Features, among: int) -> int:
+        only_adds = self.makes and not self._removes
+        return among & ~having(features, self.makes, among) if only_adds else among
+
+    def _keep(self, failures: list[frozenset[Hashable]], new: int) -> None:
+        """A failure that lacked nothing, or that had less than another, teaches nothing."""
+        self._failures = failures[: len(failures) - new]
+        for had in failures[len(failures) - new :]:
+            had = had if self.needs is None else had & self.needs
+            lacked = had != self.needs if had else self.needs
+            if lacked and not any(had <= other for other in self._failures):
+                self._failures = [other for other in self._failures if not other <= had] + [had]
+
+
+class Group:
+    """The commands of one form that are on offer together."""
+
+    def __init__(self, lesson: Lesson, commands: list[str], names: list[tuple[str, ...]]) -> None:
+        self.lesson, self.commands, self.every = lesson, commands, (1 << len(commands)) - 1
+        self._places: list[dict[str, int]] = []
+        for column in zip(*names, strict=True):
+            bits: defaultdict[str, bytearray] = defaultdict(lambda: bytearray(len(names) // 8 + 1))
+            for number, name in enumerate(column):
+                bits[name][number >> 3] |= 1 << (number & 7)
+            self._places.append({name: int.from_bytes(b, "little") for name, b in bits.items()})
+        # Going from a place to itself changes nothing, though it has all that going needs.
+        self._differing: Features = {
+            (i, j): self.every & ~reduce(or_, (one[name] & other[name] for name in shared))
+            for (i, one), (j, other) in combinations(enumerate(self._places), 2)
+            if (shared := one.keys() & other.keys())
+        }
+        self._lifted: dict[Hashable, list[tuple[Hashable, int]]] = {}
+
+    def features(self, claims: Iterable["Claim"]) -> Features:
+        """Those of a state. A command that names nothing has none."""
+        found = dict(self._differing)
+        for claim in claims if self._places else ():
+            if (lifted := self._lifted.get(claim)) is None:
+                lifted = self._lifted[claim] = self._lift(*claim)
+            for feature, bits in lifted:
+                found[feature] = found.get(feature, 0) | bits
+        return found
+
+    def naming(self, wanted: Callable[[str], bool]) -> int:
+        """The commands that name only such things."""
+        found = self.every
+        for place in self._places:
+            found &= reduce(or_, (bits for name, bits in place.items() if wanted(name)), 0)
+        return found
+
+    def _lift(self, relation: Hashable, names: tuple[str, ...]) -> list[tuple[Hashable, int]]:
+        found: list[tuple[Hashable, int]] = [(relation, self.every)]
+        for name in names:
+            found = [
+                ((feature, number), both)
+                for feature, bits in found
+                for number, place in enumerate(self._places)
+                if (both := bits & place.get(name, 0))
+            ]
+        return found
+
+
+Claim = tuple[Hashable, tuple[str, ...]]
+"""A relation, and the things in it that commands can name."""
+
+
+class Menu:
+    """A list of commands, in groups by their forms."""
+
+    def __init__(
+        self, commands: Sequence[str], facts: Iterable[str], lessons: dict[Hashable, Lesson]
+    ) -> None:
+        things = sorted({name for fact in facts for name in parse(fact)[1]}, key=len, reverse=True)
+        split = re.compile(rf"(?<![\w-])({'|'.join(map(re.escape, things)) or '(?!)'})(?![\w-])").split
+        forms: dict[tuple[str, ...], tuple[list[str], list[tuple[str, ...]]]] = {}
+        for command in commands:
+            parts = split(command)
+            texts, names = forms.setdefault(tuple(parts[::2]), ([], []))
+            texts.append(command)
+            names.append(tuple(parts[1::2]))
+        self.groups = [Group(lessons.setdefault(form, Lesson()), *forms[form]) for form in forms]
+        self._named = {name for _, names in forms.values() for each in names for name in each}
+        self._claims: dict[str, tuple[Claim, tuple[str, ...]]] = {}
+
+    def claims(self, facts: Iterable[str]) -> list[Claim]:
+        """Each fact, and each join of two facts through a thing that no command names.
+
+        A key may be at hand because it is in some room, and the player is in that room.
+        """
+        split = [self._claims.get(fact) or self._split(fact) for fact in facts]
+        about: defaultdict[str, list[Hashable]] = defaultdict(list)
+        for (relation, names), others in split:
+            for other in () if names else others:
+                about[other].append(_blanked(relation, [other]))
+        joined = (
+            ((_blanked(relation, others), other_relation), names)
+            for (relation, names), others in split
+            for other in (others if names else ())
+            for other_relation in about[other]
+        )
+        return [*(claim for claim, _ in split), *joined]
+
+    def _split(self, fact: str) -> tuple[Claim, tuple[str, ...]]:
+        predicate, things = parse(fact)
+        relation = (predicate, *(None if thing in self._named else thing for thing in things))
+        claim = relation, tuple(thing for thing in things if thing in self._named)
+        found = self._claims[fact] = claim, tuple(t for t in things if t not in self._named)
+        return found
+
+
+def having(features: Features, wanted: Iterable[Hashable], among: int) -> int:
+    """The commands that have all of some features."""
+    for feature in wanted:
+        among &= features.get(feature, 0)
+    return among
+
+
+def _blanked(relation: Hashable, things: Collection[str]) -> Hashable:
+    assert isinstance(relation, tuple)
+    return (relation[0], *("" if part in things else part for part in relation[1:]))
