@@ -32,7 +32,7 @@ def test_a_world_that_cannot_be_restored_gives_the_results_of_one_that_can(world
         settings = {"world": world, "variants": 3}
         runs = [
             nextstate.rollout("oracle", **settings, horizon=30),
-            nextstate.rollout(walks, **settings, horizon=30, concurrency=4),
+            nextstate.rollout(walks, **settings, horizon=30, concurrency=4, out=world.__name__),
             nextstate.plan("oracle", **settings),
             nextstate.plan(walks, **settings, concurrency=3),
         ]

@@ -73,7 +73,9 @@ def test_after_done_both_start_again_and_earlier_errors_still_count():
         step = walks(query)
         return step.replace(state=step.state | {"exit": 9}) if step.done else step
 
-    summary = nextstate.rollout(spoils_the_end, world=Corridor, horizon=80, policy="random")
+    summary = nextstate.rollout(
+        spoils_the_end, world=Corridor, horizon=80, policy="random", out="run"
+    )
     [episode] = nextstate.load_run(summary).episodes()
     ends = [n for n, step in enumerate(episode.steps, 1) if step.progress.over and n < 80]
     assert len(ends) > 1

@@ -5,6 +5,7 @@ from copy import deepcopy
 
 from nextstate.errors import NextstateError
 from nextstate.state.conformance import shape_faults
+from nextstate.state.shapes import get_shape
 from nextstate.state.transition import Row
 from nextstate.worlds.random_play import RandomPlay
 from nextstate.worlds.reality import Position, Reality
@@ -49,7 +50,8 @@ class WorldCheck:
             return
         position = world.start(self.variant)
         still = Row(world.name, 0, position.state, "", position.state, position.state, world.shape)
-        if fatal := [*shape_faults(still)] or [*self.repeats(position)]:
+        # Each `Step` was checked as it came.
+        if fatal := [*(() if world.plain else shape_faults(still))] or [*self.repeats(position)]:
             yield from fatal
             return
         if position.state.progress.over:
@@ -92,10 +94,13 @@ class WorldCheck:
 
     def stepping(self, before: Position, command: str, after: Position) -> Iterator[str]:
         """Faults of a step."""
-        acted = Position.of(after.acted or after.state).state
-        yield from shape_faults(
-            Row(self.world.name, 0, before.state, command, acted, after.state, self.world.shape)
-        )
+        name, shape = self.world.name, self.world.shape
+        old, new = get_shape(shape).still(before.state), after.state
+        if shape == "text":
+            old = old.replace(observation=before.observation)
+            new = new.replace(observation=after.observation)
+        acted = Position.of(after.acted or new).state
+        yield from shape_faults(Row(name, 0, old, self.world.action(command), acted, new, shape))
         self.world.describe(after.state)
 
     def _step(self, position: Position, command: str) -> Generator[str, None, Position]:

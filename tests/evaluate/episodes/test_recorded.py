@@ -119,7 +119,7 @@ def test_what_a_log_cannot_do_is_refused(uneven, simulator, settings, cause):
         nextstate.rollout(simulator, **{"data": uneven} | settings)
 
 
-@pytest.mark.parametrize("name", ["pddl-ferry-test", "retail-tools-test", "tool-chats"])
+@pytest.mark.parametrize("name", ["pddl-ferry-test", "minigrid-doorkey-test", "tool-chats"])
 def test_true_answers_stay_exact_in_real_logs(shared, name):
     data = shared / "worlds" / f"{name}.jsonl.xz"
     known = {}

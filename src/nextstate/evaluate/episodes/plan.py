@@ -142,7 +142,7 @@ class _Player:
     def __init__(self, adviser: _Adviser, real: Position) -> None:
         self._adviser = adviser
         self.real = real
-        self.believed = real.state
+        self.believed = adviser.imagination.opening(real)
         self.steps: list[EpisodeStep] = []
 
     @property

@@ -7,7 +7,7 @@ thousand are sifted at once.
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from functools import reduce
 from itertools import combinations
 from operator import or_
@@ -141,7 +141,9 @@ class Menu:
         self, commands: Sequence[str], facts: Iterable[str], lessons: dict[Hashable, Lesson]
     ) -> None:
         things = sorted({name for fact in facts for name in parse(fact)[1]}, key=len, reverse=True)
-        split = re.compile(rf"(?<![\w-])({'|'.join(map(re.escape, things)) or '(?!)'})(?![\w-])").split
+        split = re.compile(
+            rf"(?<![\w-])({'|'.join(map(re.escape, things)) or '(?!)'})(?![\w-])"
+        ).split
         forms: dict[tuple[str, ...], tuple[list[str], list[tuple[str, ...]]]] = {}
         for command in commands:
             parts = split(command)

@@ -168,7 +168,8 @@ def _curves(rollout: RolloutResult, place: Figure | SubFigure) -> None:
 
 
 def _plans(plans: Sequence[PlanResult], place: Figure | SubFigure) -> None:
-    _title(place, "Plans that really win", f"Over episodes, with {intervals_of(plans)}")
+    noun = "game" if all(plan.summary.run.setting == "games" for plan in plans) else "world"
+    _title(place, f"Plans that win the real {noun}", f"Over episodes, with {intervals_of(plans)}")
     axes = place.subplots()
     for line, plan in enumerate(plans):
         if plan.won.over_rows:
