@@ -17,7 +17,8 @@ def elsewhere(monkeypatch, tmp_path):
 
 def recorded(world, **settings):
     summary = nextstate.record(world=world, out="log.jsonl", **settings)
-    assert summary.rows == len(rows := lines("log.jsonl"))
+    rows = lines("log.jsonl")
+    assert summary.rows == len(rows)
     return rows
 
 
