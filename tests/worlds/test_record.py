@@ -77,8 +77,13 @@ def test_mixed_play_wins_some_episodes_in_several_ways():
     assert len(set(mixed)) > 2
 
 
+def test_a_world_without_a_solution_gets_one_from_the_planner():
+    rows = recorded(Corridor, episodes=3, first_variant=20, policy="solver")
+    assert [row["step"] + 1 for row in rows if row["done"]] == [23, 24, 25]
+
+
 def test_play_finds_the_one_command_in_thousands_and_also_fails():
-    rows = recorded(Haystack, episodes=2, steps=30)
+    rows = recorded(Haystack, episodes=2, steps=30, policy="random")
     assert 0.5 < sum(row["state"] != row["next_state"] for row in rows) / len(rows) < 0.8
 
 
@@ -93,7 +98,7 @@ def test_likely_commands_spare_the_search():
             self.steps += 1
             return super().step(at, command)
 
-    rows = recorded(world := Hinted(), episodes=1, steps=30)
+    rows = recorded(world := Hinted(), episodes=1, steps=30, policy="random")
     assert sum(row["state"] != row["next_state"] for row in rows) > 15
     assert world.steps < 3000
 

@@ -127,6 +127,7 @@ def record(
 ) -> Recorded:
     """Play episodes in a live world, and write their steps as a log."""
     from nextstate.data.record import POLICIES, Recorder
+    from nextstate.evaluate.episodes.solver import Solver
 
     if policy not in POLICIES:
         raise unknown("policy", policy, POLICIES)
@@ -137,7 +138,9 @@ def record(
             f"{live.name} is a game of our engine, whose rows have phases. Make them with "
             f"`nextstate data crawl --games {live.name} --walks N`."
         )
-    recorder = Recorder(live, first_variant, variants or episodes, steps, policy, seed)
+    recorder = Recorder(
+        live, first_variant, variants or episodes, steps, policy, seed, Solver(live)
+    )
     with writing([out], []), progress_bar("Recording", episodes, show=progress) as step:
         tally = recorder.write(Path(out), episodes, step)
     warnings = recorder.warnings(tally)

@@ -118,7 +118,7 @@ COMMANDS: dict[str, Any] = {
         steps=option(int, "The most in an episode, which also stops when it is done or won."),
         policy=option(
             str,
-            "mixed (a known solution, with failing commands and random play), solver or random.",
+            "mixed (a solution, with failing commands and random play), solver or random.",
         ),
         first_variant=option(int, "Begin with this variant, so that two logs differ."),
         variants=option(int, "Use only so many. By default, a new one for each episode."),

@@ -30,13 +30,21 @@ class Recorder:
     """The episodes take the variants in turn, from `first` on."""
 
     def __init__(
-        self, world: Reality, first: int, variants: int, steps: int, policy: str, seed: int
+        self,
+        world: Reality,
+        first: int,
+        variants: int,
+        steps: int,
+        policy: str,
+        seed: int,
+        solve: Callable[[int], list[str]],
     ) -> None:
         self.variants = world.first_variants(first + variants)[first:]
         if not self.variants:
             last = len(world.first_variants(first)) - 1
             raise NextstateError(f"{world.name} has no variant {first}, only 0 to {last}.")
         self._world, self._steps, self._policy, self._seed = world, steps, policy, seed
+        self._solve = solve
         self._solutions: dict[int, list[str]] = {}
 
     def write(self, out: Path, episodes: int, advance: Callable[[int], None]) -> Tally:
@@ -69,7 +77,7 @@ class Recorder:
         world, mixed = self._world, self._policy == "mixed"
         seed = f"record {variant} {turn} {self._seed}"
         if (lead := self._solutions.get(variant)) is None:
-            lead = [] if self._policy == "random" else world.solution(variant)
+            lead = [] if self._policy == "random" else self._solve(variant)
             if left > len(self.variants):
                 self._solutions[variant] = lead
         if mixed and (dice := RandomPlay(f"lead {seed}")).below(2):
