@@ -188,7 +188,7 @@ def test_reports_of_every_kind(tmp_path):
         nextstate.report("runs", out=f"report.{suffix}")
     text = (tmp_path / "report.md").read_text("utf-8")
     assert "Rollouts by world" in text
-    assert "intervals over episodes" in text
+    assert "intervals across episodes" in text
     assert "across games" not in text
 
 

@@ -184,7 +184,9 @@ def _recorded(
             "Leave out --data to play the games themselves."
         )
     check_present(log.path, names := sorted(listed("games", games) or log.games()), log.games())
-    return recorded_worlds(log, names, horizon, limit, MAX_EPISODES, seed)
+    worlds = recorded_worlds(log, names, horizon, limit, MAX_EPISODES, seed)
+    simulator.expect(log, worlds)
+    return worlds
 
 
 def _episodes(

@@ -105,6 +105,16 @@ def test_a_model_is_estimated_capped_and_resumed(cli):
         assert len(stub.prompts) == len(set(stub.prompts))
 
 
+def test_worked_examples_never_have_an_input_of_the_log(cli):
+    log(judged=[1111], other=[2222])
+    Path("sums.jsonl").rename("examples.jsonl")
+    with Stub(lambda _: "{}") as stub:
+        flags = "--base-url", stub.url, "--examples", "examples.jsonl", "--shots", 1
+        for actions, shown in (([1111], "2222"), ([2222], "1111")):
+            assert cli("rollout", "openai:any", "--data", log(e=actions), *flags).status == 0
+            assert shown in stub.prompts[-1]
+
+
 @pytest.mark.parametrize(
     ("simulator", "settings", "cause"),
     [

@@ -146,7 +146,7 @@ class Imagination(Struct, frozen=True):
         """Set a guess against the real step from `before` to `after`."""
         shape, real = self.shape, after.state
         changed = shape.differences("full", shape.still(before.state), real)
-        changes = [found.as_change() for found in changed]
+        changes = [found.got if found.kind == "reply" else found.as_change() for found in changed]
         step = EpisodeStep(command, after.observation, real.progress, shortened(changes))
         wrong = shape.differences("full", real, guess.state) if guess.state else []
         if wrong:

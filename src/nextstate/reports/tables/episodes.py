@@ -2,15 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from nextstate.display.table import BASELINE, INTERVALS, Cell, Table
 from nextstate.evaluate.episodes.figures import PlanSummary, RolloutSummary, RunFacts
 from nextstate.generic import grouped
 from nextstate.reports.figures.sources import FoundRun
 from nextstate.reports.statistics.intervals import Counts, Rate, across_games, within_game
-
-_OVER_EPISODES = "95% intervals over episodes"
 
 
 class RolloutResult(Struct, frozen=True):
@@ -42,10 +40,9 @@ class PlanResult(Struct, frozen=True):
 def rollout_result(source: FoundRun, summary: RolloutSummary) -> RolloutResult:
     """The figures of a rollout's folder."""
     games = [game for game in summary.by_game.values() if game.episodes]
-    intervals = _intervals(summary.run, len(games))
     exact = [
         _rate(
-            intervals,
+            summary.run,
             [
                 (having := game.episodes_by_step[step], round(game.exact_by_step[step] * having))
                 for game in games
@@ -54,31 +51,30 @@ def rollout_result(source: FoundRun, summary: RolloutSummary) -> RolloutResult:
         )
         for step in range(len(summary.exact_by_step))
     ]
-    return RolloutResult(source.label, str(source.folder), exact, summary, intervals)
+    return RolloutResult(source.label, str(source.folder), exact, summary, _intervals(summary.run))
 
 
 def plan_result(source: FoundRun, summary: PlanSummary) -> PlanResult:
     """The figures of a plan's folder."""
     games = grouped(summary.by_episode, lambda line: line.game).values()
-    intervals = _intervals(summary.run, len(games))
-    won = _rate(intervals, [(len(game), sum(e.outcome == "won" for e in game)) for game in games])
-    return PlanResult(source.label, str(source.folder), won, summary, intervals)
+    won = _rate(summary.run, [(len(game), sum(e.outcome == "won" for e in game)) for game in games])
+    return PlanResult(source.label, str(source.folder), won, summary, _intervals(summary.run))
 
 
 def intervals_of(results: Sequence[RolloutResult | PlanResult]) -> str:
     """What the intervals of some results are."""
     kinds = {result.intervals for result in results}
-    return kinds.pop() if len(kinds) == 1 else "95% intervals across worlds, or episodes within one"
+    return kinds.pop() if len(kinds) == 1 else f"{INTERVALS}, or across a world's episodes"
 
 
-def _intervals(run: RunFacts, worlds: int) -> str:
-    if run.setting == "games":
-        return INTERVALS
-    return _OVER_EPISODES if worlds == 1 else "95% intervals across worlds"
+def _intervals(run: RunFacts) -> str:
+    return INTERVALS if run.setting == "games" else "95% intervals across episodes"
 
 
-def _rate(intervals: str, counts: list[Counts]) -> Rate:
-    return within_game(*counts[0]) if intervals == _OVER_EPISODES else across_games(counts)
+def _rate(run: RunFacts, counts: list[Counts]) -> Rate:
+    if run.setting == "games" or not counts:
+        return across_games(counts)
+    return structs.replace(within_game(*map(sum, zip(*counts, strict=True))), games=len(counts))
 
 
 def rollout_overview(results: Sequence[RolloutResult]) -> Iterator[Table]:
