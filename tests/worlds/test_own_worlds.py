@@ -129,6 +129,8 @@ def test_a_model_gets_the_worlds_rules_only_when_asked(cli):
         flags = "--base-url", stub.url, "--rules", "builtin"
         refused = cli("plan", "openai:any", "--world", "py:tests.worlds.own:Parrot", *flags)
         assert "no rules of its own" in refused.err
+        flags = "--base-url", stub.url, "--shape", "text", "--dry-run"
+        assert "finds no plan" in cli("plan", "openai:any", "--world", LOCK, *flags).out
 
 
 def test_shape_and_unordered_override_the_worlds_own():

@@ -17,7 +17,7 @@ from nextstate.worlds.walks import Walk, Walker
 POLICIES = ("mixed", "solver", "random")
 
 
-class Tally(Struct):
+class Takings(Struct):
     """`changing` counts the rows whose state changes, and `won` the episodes that end in a win."""
 
     rows: int = 0
@@ -47,9 +47,9 @@ class Recorder:
         self._solve = solve
         self._solutions: dict[int, list[str]] = {}
 
-    def write(self, out: Path, episodes: int, advance: Callable[[int], None]) -> Tally:
+    def write(self, out: Path, episodes: int, advance: Callable[[int], None]) -> Takings:
         """The file appears whole or not at all."""
-        tally, world = Tally(), self._world
+        tally, world = Takings(), self._world
         with replacing(out) as file:
             for number in range(episodes):
                 turn, place = divmod(number, len(self.variants))
@@ -68,7 +68,7 @@ class Recorder:
                 advance(1)
         return tally
 
-    def warnings(self, tally: Tally) -> list[str]:
+    def warnings(self, tally: Takings) -> list[str]:
         """What a user of the log must know."""
         return [*self._world.warnings, *[UNSTEADY.format(tally.unsteady)] * bool(tally.unsteady)]
 

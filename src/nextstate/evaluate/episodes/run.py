@@ -65,6 +65,11 @@ class EpisodeRun(Work[Key, Rollout | Plan, Any]):
         live = "world" if any(world.plain for world in worlds.values()) else "games"
         self._setting = "log" if isinstance(first, RecordedWorld) else live
         self.warnings = first_few([w for world in worlds.values() for w in world.warnings])
+        if isinstance(protocol, Plans) and simulator.prompted and first.shape == "text":
+            self.warnings.append(
+                "In the text shape a model predicts no reward and no `done`, so it finds no plan "
+                f"unless {first.name}'s `won` goes by the replies."
+            )
         portable = simulator.reopens and all(world.portable for world in worlds.values())
         self._processes = processes if portable else 1
         simulator.check(truths(worlds.values()))
