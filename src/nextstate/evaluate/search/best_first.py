@@ -6,8 +6,8 @@ from random import Random
 
 from nextstate.evaluate.search.facts import Numbering, Picture
 from nextstate.evaluate.search.frontier import Frontier, Node
-from nextstate.evaluate.search.moves import Habits, Move, in_bulk, note_same_effect, peers
 from nextstate.evaluate.search.model import Route, WorldModel
+from nextstate.evaluate.search.moves import Habits, Move, in_bulk, note_same_effect, peers
 from nextstate.evaluate.search.steps import StepSearch
 from nextstate.state.values import AnyState, Step
 

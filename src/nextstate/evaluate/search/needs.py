@@ -7,7 +7,7 @@ thousand are sifted at once.
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from functools import reduce
 from itertools import combinations
 from operator import or_
@@ -68,6 +68,10 @@ class Lesson:
             among = among & digit or among
         return among
 
+    def gaining(self, missing: Features) -> int:
+        """The commands that should add one of some facts, given as features."""
+        return reduce(or_, (missing.get(feature, 0) for feature in self.makes), 0)
+
     def _not_idle(self, features: Features, among: int) -> int:
         only_adds = self.makes and not self._removes
         return among & ~having(features, self.makes, among) if only_adds else among
@@ -85,7 +89,9 @@ class Lesson:
 class Group:
     """The commands of one form that are on offer together."""
 
-    def __init__(self, lesson: Lesson, commands: list[str], names: list[tuple[str, ...]]) -> None:
+    def __init__(
+        self, lesson: Lesson, task: str, commands: list[str], names: list[tuple[str, ...]]
+    ) -> None:
         self.lesson, self.commands, self.every = lesson, commands, (1 << len(commands)) - 1
         self._places: list[dict[str, int]] = []
         for column in zip(*names, strict=True):
@@ -93,6 +99,10 @@ class Group:
             for number, name in enumerate(column):
                 bits[name][number >> 3] |= 1 << (number & 7)
             self._places.append({name: int.from_bytes(b, "little") for name, b in bits.items()})
+        self.hinted = self.every
+        """The commands that name only things which the task text names."""
+        for place in self._places:
+            self.hinted &= reduce(or_, (bits for name, bits in place.items() if name in task), 0)
         # Going from a place to itself changes nothing, though it has all that going needs.
         self._differing: Features = {
             (i, j): self.every & ~reduce(or_, (one[name] & other[name] for name in shared))
@@ -109,13 +119,6 @@ class Group:
                 lifted = self._lifted[claim] = self._lift(*claim)
             for feature, bits in lifted:
                 found[feature] = found.get(feature, 0) | bits
-        return found
-
-    def naming(self, wanted: Callable[[str], bool]) -> int:
-        """The commands that name only such things."""
-        found = self.every
-        for place in self._places:
-            found &= reduce(or_, (bits for name, bits in place.items() if wanted(name)), 0)
         return found
 
     def _lift(self, relation: Hashable, names: tuple[str, ...]) -> list[tuple[Hashable, int]]:
@@ -138,17 +141,25 @@ class Menu:
     """A list of commands, in groups by their forms."""
 
     def __init__(
-        self, commands: Sequence[str], facts: Iterable[str], lessons: dict[Hashable, Lesson]
+        self,
+        commands: Sequence[str],
+        facts: Iterable[str],
+        task: str,
+        lessons: dict[Hashable, Lesson],
     ) -> None:
         things = sorted({name for fact in facts for name in parse(fact)[1]}, key=len, reverse=True)
-        split = re.compile(rf"(?<![\w-])({'|'.join(map(re.escape, things)) or '(?!)'})(?![\w-])").split
+        split = re.compile(
+            rf"(?<![\w-])({'|'.join(map(re.escape, things)) or '(?!)'})(?![\w-])"
+        ).split
         forms: dict[tuple[str, ...], tuple[list[str], list[tuple[str, ...]]]] = {}
         for command in commands:
             parts = split(command)
             texts, names = forms.setdefault(tuple(parts[::2]), ([], []))
             texts.append(command)
             names.append(tuple(parts[1::2]))
-        self.groups = [Group(lessons.setdefault(form, Lesson()), *forms[form]) for form in forms]
+        self.groups = [
+            Group(lessons.setdefault(form, Lesson()), task, *forms[form]) for form in forms
+        ]
         self._named = {name for _, names in forms.values() for each in names for name in each}
         self._claims: dict[str, tuple[Claim, tuple[str, ...]]] = {}
 

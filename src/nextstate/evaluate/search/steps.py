@@ -5,7 +5,7 @@ Rewards are per step, so they are no part of what a state is, and only `won` rea
 
 import re
 import sys
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterator
 from functools import lru_cache
 from heapq import heappop, heappush
@@ -15,27 +15,38 @@ from msgspec import Struct
 
 from nextstate.evaluate.search.model import Route, WorldModel
 from nextstate.evaluate.search.needs import Features, Group, Lesson, Menu
-from nextstate.evaluate.search.novelty import Novelty
+from nextstate.evaluate.search.novelty import STALE, Novelty
 from nextstate.state.values import Step, frozen
 
-Kind = Literal["sure", "possible", "any"]
-SHARES: dict[Kind, int] = {"sure": 12, "possible": 6, "any": 1}
-"""Each kind of command's share of the calls. With `any`, no guess of ours rules a win out."""
+Kind = Literal["hinted", "sure", "possible", "any"]
+SHARES: dict[Kind, int] = {"hinted": 6, "sure": 10, "possible": 5, "any": 1}
+"""Each kind of command's share of the calls. Each kind takes the states in an order of its own.
 
+`sure` commands have all that their form had whenever it worked, and go deep. `possible` ones are
+not ruled out by any failure, and go wide. `hinted` ones also name only things in the task text.
+With `any`, no guess of ours rules a win out.
+"""
+_PATIENCE = 8
+"""A hint is followed while one try of its form in this many has an effect."""
+_CHANGES = 100
+"""How many of the changes that a command made are remembered."""
 _FACT = re.compile(r"(?<!not )(?<![\w-])[\w-]+\([^()]*\)")
 
 
 class _Node(Struct, eq=False):
-    """`tried` has the commands that were tried here, for each group of the menu."""
+    """`strays` counts the commands on the way that were not hinted.
+
+    `tried` and `put_off` each have a set of commands for each group of the menu.
+    """
 
     state: Step
     parent: "_Node | None"
     command: str
-    rank: tuple[float, ...] = ()
     depth: int = 0
-    lull: int = 0
+    strays: int = 0
     menu: Menu | None = None
     tried: list[int] = []
+    put_off: list[int] = []
 
 
 class StepSearch:
@@ -47,6 +58,9 @@ class StepSearch:
         self._lessons: dict[Hashable, Lesson] = {}
         self._menus: dict[tuple[str, ...], Menu] = {}
         self._bits: dict[Hashable, int] = {}
+        self._changes: defaultdict[str, deque[tuple[int, int]]] = defaultdict(
+            lambda: deque(maxlen=_CHANGES)
+        )
         self._seen: set[Hashable] = set()
         self._novelty: defaultdict[int, Novelty] = defaultdict(Novelty)
         self._queues: dict[Kind, list[tuple[Any, ...]]] = {kind: [] for kind in SHARES}
@@ -70,30 +84,47 @@ class StepSearch:
         return None
 
     def _add(self, node: _Node, parts: "_Parts") -> None:
-        bits = self._bits
-        key = sum(1 << bits.setdefault(atom, len(bits)) for atom in parts.atoms), node.state.memory
-        if key in self._seen:
+        if (key := (parts.bits, node.state.memory)) in self._seen:
             return
         self._seen.add(key)
         met = len(self._wanted.intersection(parts.facts))
         novelty = self._novelty[met].measure([*parts.atoms, ("memory", node.state.memory)])
-        if node.parent:
-            node.depth, node.lull = node.parent.depth + 1, (node.parent.lull + 1) * (novelty > 1)
         if isinstance(value := node.state.state, list) and parts.facts:  # To save memory.
             node.state = node.state.replace(state=list(map(sys.intern, value)))
-        rank = (novelty, -met, node.depth)
-        for queue in self._queues.values():
-            heappush(queue, (0, rank, -len(self._seen), node))
+        ranks: dict[Kind, tuple[int, ...]] = {
+            "hinted": (novelty, -met, node.strays, node.depth),
+            "sure": (novelty == STALE, -met, novelty, -node.depth),
+            "possible": (novelty, -met, node.depth),
+            "any": (node.depth,),
+        }
+        for kind, rank in ranks.items():
+            heappush(self._queues[kind], (0, rank, -len(self._seen), node))
 
     def _choose(self, node: _Node, kind: Kind) -> tuple[int, int] | None:
         """The place of a group, and of a command in it."""
+        while (choice := self._draw(node, kind)) and kind != "any" and self._known(node, *choice):
+            node.put_off[choice[0]] |= 1 << choice[1]
+        return choice
+
+    def _known(self, node: _Node, place: int, number: int) -> bool:
+        """Whether a command leads to a known state, if it does again what it did elsewhere."""
+        parts, views = self._view(node)
+        for removed, added in self._changes.get(views[place][0].commands[number], ()):
+            if parts.bits & (removed | added) == removed:
+                return (parts.bits ^ removed | added, node.state.memory) in self._seen
+        return False
+
+    def _draw(self, node: _Node, kind: Kind) -> tuple[int, int] | None:
         options = []
         for place, (group, features, missing) in enumerate(self._view(node)[1]):
             lesson, left = group.lesson, group.every & ~node.tried[place]
+            if kind == "hinted":
+                left &= group.hinted if lesson.tries <= _PATIENCE * (lesson.effects + 1) else 0
             if left and kind != "any":
+                left &= ~node.put_off[place]
                 left = (lesson.sure if kind == "sure" else lesson.possible)(features, left)
             if left:
-                gains = any(left & missing.get(feature, 0) for feature in lesson.makes)
+                gains = bool(left & lesson.gaining(missing))
                 rate = (lesson.effects + 1) / (lesson.tries + 2)
                 options.append((gains, rate * self._random(), place, left))
         if not options:
@@ -101,14 +132,11 @@ class StepSearch:
         *_, place, left = max(options)
         group, features, missing = self._view(node)[1][place]
         left = group.lesson.likeliest(features, left)
-        for bits in (*(missing.get(f, 0) for f in group.lesson.makes), self._in_task(group)):
+        for bits in (group.lesson.gaining(missing), group.hinted):
             left = left & bits or left
         skipped = int(self._random() * left.bit_length())
         left >>= skipped
         return place, skipped + (left & -left).bit_length() - 1
-
-    def _in_task(self, group: Group) -> int:
-        return group.naming(self._task.__contains__)
 
     def _try(self, node: _Node, place: int, number: int) -> _Node | None:
         """The node that it leads to, if that wins."""
@@ -120,16 +148,18 @@ class StepSearch:
         if not isinstance(after, Step):
             group.lesson.failed(had)
             return None
-        child = _Node(after, node, command)
+        strays = node.strays + (not group.hinted >> number & 1)
+        child = _Node(after, node, command, node.depth + 1, strays)
         if self._model.won(after):
             return child
         parts = before if after.state == node.state.state else self._parts(after)
-        if parts.atoms == before.atoms and after.memory == node.state.memory and not after.done:
+        if parts.bits == before.bits and after.memory == node.state.memory and not after.done:
             group.lesson.failed(had)
             return None
         assert node.menu
         added = group.features(node.menu.claims(parts.facts - before.facts))
         group.lesson.worked(had, _of(added, number) - had, not before.facts <= parts.facts)
+        self._changes[command].appendleft((before.bits & ~parts.bits, parts.bits & ~before.bits))
         if not after.done:
             self._add(child, parts)
         return None
@@ -140,8 +170,11 @@ class StepSearch:
         if node.menu is None:
             commands = tuple(self._model.commands(node.state))
             if (menu := self._menus.get(commands)) is None:
-                menu = self._menus[commands] = Menu(commands, parts.facts, self._lessons)
-            node.menu, node.tried = menu, [0] * len(menu.groups)
+                menu = self._menus[commands] = Menu(
+                    commands, parts.facts, self._task, self._lessons
+                )
+            node.menu = menu
+            node.tried, node.put_off = [0] * len(menu.groups), [0] * len(menu.groups)
         claims, missing = map(node.menu.claims, (parts.facts, self._wanted - parts.facts))
         return parts, [(g, g.features(claims), g.features(missing)) for g in node.menu.groups]
 
@@ -153,22 +186,23 @@ class StepSearch:
                     facts.add(key)
                 else:
                     others.update(_atoms(value, thing.name))
-        return _Parts(facts, others | facts)
+        atoms, bits = others | facts, self._bits
+        return _Parts(facts, atoms, sum(1 << bits.setdefault(atom, len(bits)) for atom in atoms))
 
 
 class _Parts(Struct):
-    """`atoms` has the facts too, and tells the state from every other."""
+    """`atoms` has the facts too. As `bits`, they tell the state from every other."""
 
     facts: set[str]
     atoms: set[Hashable]
+    bits: int
 
 
 def _atoms(value: Any, *path: Hashable) -> Iterator[Hashable]:
-    """Each part of a JSON value, at any depth, with its path."""
+    """Each part of a JSON value, with its path. A record's place in a list is no news."""
     if isinstance(value, list):
-        yield *path, len(value)
         for index, item in enumerate(value):
-            yield from _atoms(item, *path, index)
+            yield (*path, frozen(item)) if isinstance(item, dict) else (*path, index, frozen(item))
     else:
         yield *path, frozen(value)
         for key, part in value.items() if isinstance(value, dict) else ():
