@@ -20,6 +20,10 @@ def _model(kind: Any, text: str, **more: Any) -> Any:
     return option(kind, text, rich_help_panel="Model", **more)
 
 
+def _log(kind: Any, text: str, **more: Any) -> Any:
+    return option(kind, text, rich_help_panel="Logs", **more)
+
+
 def _pace(kind: Any, text: str, **more: Any) -> Any:
     return option(kind, text, rich_help_panel="Speed and money", **more)
 
@@ -27,25 +31,40 @@ def _pace(kind: Any, text: str, **more: Any) -> Any:
 _SIMULATORS = (
     "copy, oracle, hf:MODEL, openai:MODEL, anthropic:MODEL, learned:FILE or py:MODULE:OBJECT."
 )
-_DATA = "builtin, official, a folder in the authors' layout (its test split), or a file of rows."
-_DEFAULT_RULES = "By default human where the data has them, otherwise builtin."
+_DATA = (
+    "A log of steps (JSON Lines, JSON, CSV or Parquet), builtin, official, a folder (its test "
+    "split), or a file of rows."
+)
+_DEFAULT_RULES = "By default none for a log; else human where the data has them, otherwise builtin."
 
 SOURCE = argument(str, "DATA", _DATA)
 OUT_FILE = option(Path, "The file to write: .jsonl, or packed as .gz, .xz or .zip.")
-ONE_SOURCE_OF_RULES = option(str, "The rules for a model: builtin, human, llm, none or a folder.")
+ONE_SOURCE_OF_RULES = option(
+    str,
+    "The rules for a model: builtin, human, llm, none, a folder or, outside our games, a text "
+    "file. By default builtin for games, and none for other worlds.",
+)
 ONE_FORM = option(str, "The form of the answers: diff or state.")
 
 FLAGS = {
     "simulator": argument(str, "SIMULATOR", _SIMULATORS),
     "data": option(str, _DATA),
     "games": option(str, "Only these games, with commas. A game of your own is its .py file."),
+    "world": option(
+        str, "A live world: pddl:FOLDER, textworld:FOLDER, gym:ID or py:MODULE:OBJECT."
+    ),
+    "columns": _log(str, "The log's own names for our keys.", metavar="state=obs,action=act"),
+    "shape": _log(str, "facts, json or text. By default it is guessed from the states."),
+    "unordered": _log(str, "Keys whose lists have no order, with commas.", metavar="A,B"),
     "limit": option(int, "A seeded sample of rows, balanced over games and dynamic/static."),
     "seed": option(int, "The seed of whatever is drawn."),
     "variants": option(int, "Use variants 0 to N-1 of each game."),
     "task": option(str, "full, action, tick or score; several with commas."),
     "answer": option(str, "diff or state; both with a comma."),
     "rules": option(
-        str, f"human, llm, builtin, none or a folder; several with commas. {_DEFAULT_RULES}"
+        str,
+        "human, llm, builtin, none, a folder or, for a log, a text file; several with commas. "
+        + _DEFAULT_RULES,
     ),
     "out": option(Path, "The run folder. By default, one under runs/ named after the settings."),
     "dry_run": option(bool, "Print requests, tokens and estimated cost; send nothing."),
@@ -60,8 +79,10 @@ FLAGS = {
     "param": _model(list[str], "Any other request parameter. Repeatable.", metavar="NAME=VALUE"),
     "template": _model(Path, "A Jinja file that replaces the prompt."),
     "examples": _model(
-        Path, "Worked examples to replace ours, such as the authors' examples.json."
+        Path, "Another log to take worked examples from; for games, a file like examples.json."
     ),
+    "shots": _model(int, "How many examples to take from --examples: by default 3. 0 for none."),
+    "history": _model(int, "The most characters of a text episode in a prompt. Default: 24000."),
     "fallback": _model(str, "Asked wherever a learned: model is unsure.", metavar="SIMULATOR"),
     "allow_mixed": _model(bool, "Go on if replies name different models, as a router's do."),
     "concurrency": _pace(int, "Requests at a time."),

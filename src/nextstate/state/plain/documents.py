@@ -1,8 +1,7 @@
 """A state as any JSON value."""
 
 import re
-from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, ClassVar
 
@@ -17,9 +16,13 @@ from nextstate.state.plain.patches import identical, step_into
 from nextstate.state.schemas import listing
 from nextstate.state.values import Object, Step
 
+_Matching = tuple[list[tuple[int, int]], list[int], list[int]]
+"""By their indexes: pairs of a true item and another, the true ones left, and the others left."""
+
 _ID = re.compile(r"(?<=/)(?:[0-9]++|-|[^/]*?[0-9]{3}[^/]*+)(?=/|\Z)")
+_NUMBER = re.compile(rb"(?<=[:,\[])-?[0-9]++(?:\.[0-9]++)?(?:e-?[0-9]++)?|\A-?[0-9][-.0-9e]*+")
 _MOST_PAIRS = 10_000
-"""Where two lists differ in more items than this many pairs, none is matched with a similar one."""
+"""Where two lists differ in more than this many pairs of items, these are compared in order."""
 
 
 class Documents(Plain):
@@ -31,7 +34,10 @@ class Documents(Plain):
         self.unordered = frozenset(unordered)
 
     def compare(self, expected: Any, got: Any) -> list[Difference]:
-        return [] if identical(expected, got) else list(self._walk("", expected, got, False))
+        found: list[Difference] = []
+        if not identical(expected, got):
+            self._walk("", expected, got, False, found)
+        return found
 
     def diff(self, before: Any, after: Any) -> dict[str, Any]:
         return {"patch": [] if identical(before, after) else list(patches.between(before, after))}
@@ -42,14 +48,8 @@ class Documents(Plain):
     def checked(self, value: Any) -> Any:
         return value
 
-    def canonical(self, value: Any, unordered: bool = False) -> Hashable:
-        if isinstance(value, dict):
-            return frozenset((k, self.canonical(v, k in self.unordered)) for k, v in value.items())
-        if isinstance(value, list):
-            items = map(self.canonical, value)
-            return (None, frozenset(Counter(items).items())) if unordered else ("", *items)
-        scalar: Hashable = (value,) if isinstance(value, bool) else value
-        return scalar
+    def canonical(self, value: Any) -> bytes:
+        return encode_sorted(self._in_order(value, encode_sorted) if self.unordered else value)
 
     def state_schema(self, value: Any) -> dict[str, Any]:
         kind = "object" if isinstance(value, dict) else "array"
@@ -64,46 +64,41 @@ class Documents(Plain):
             return [_spaced(value)]
         return [f"{key}: {_spaced(part)}" for key, part in value.items()]
 
-    def _walk(self, path: str, true: Any, got: Any, unordered: bool) -> Iterator[Difference]:
+    def _in_order(self, value: Any, by: Callable[[Any], bytes], unordered: bool = False) -> Any:
+        if type(value) is dict:
+            return {k: self._in_order(v, by, k in self.unordered) for k, v in value.items()}
+        if type(value) is list:
+            items = [self._in_order(item, by) for item in value]
+            return sorted(items, key=by) if unordered else items
+        return value
+
+    def _walk(
+        self, path: str, true: Any, got: Any, unordered: bool, found: list[Difference]
+    ) -> None:
         if type(true) is dict and type(got) is dict:
             for key in true if true.keys() == got.keys() else true | got:
                 one, other = true.get(key, UNSET), got.get(key, UNSET)
-                if not identical(one, other):
-                    yield from self._walk(step_into(path, key), one, other, key in self.unordered)
+                if one is not other and (one != other or not identical(one, other)):
+                    self._walk(step_into(path, key), one, other, key in self.unordered, found)
         elif type(true) is list and type(got) is list:
-            yield from self._lists(path, true, got, unordered)
+            pairs, missing, extra = (self._matched if unordered else _aligned)(true, got)
+            for one, other in pairs:
+                if not identical(true[one], got[other]):
+                    self._walk(f"{path}/{one}", true[one], got[other], False, found)
+            found += (_difference(f"{path}/{index}", true[index], UNSET) for index in missing)
+            places = enumerate(extra, len(true))  # Where no true item is.
+            found += (_difference(f"{path}/{place}", UNSET, got[index]) for place, index in places)
         elif true != got if type(true) is type(got) is int else not same_value(true, got):
-            yield _difference(path, true, got)
+            found.append(_difference(path, true, got))
 
-    def _lists(
-        self, path: str, true: list[Any], got: list[Any], unordered: bool
-    ) -> Iterator[Difference]:
-        if unordered:
-            pairs, missing, extra = self._matched(true, got)
-        else:
-            start, old_end, new_end = patches.changed_span(true, got)
-            middle = min(old_end, new_end)
-            pairs = [(index, index) for index in range(start, middle)]
-            missing, extra = list(range(middle, old_end)), list(range(middle, new_end))
-        for one, other in pairs:
-            if not identical(true[one], got[other]):
-                yield from self._walk(f"{path}/{one}", true[one], got[other], False)
-        yield from (_difference(f"{path}/{index}", true[index], UNSET) for index in missing)
-        for count, index in enumerate(extra):  # A place that no true item has.
-            yield _difference(f"{path}/{len(true) + count}", UNSET, got[index])
-
-    def _matched(
-        self, true: list[Any], got: list[Any]
-    ) -> tuple[list[tuple[int, int]], list[int], list[int]]:
-        """Items that are not spelt alike, by index: pairs that agree or are similar, and others."""
-        missing, extra = _unmatched(true, got, encode_sorted)
-        if len(missing) * len(extra) > _MOST_PAIRS:
-            missing, extra = _unmatched(true, got, self.canonical)
+    def _matched(self, true: list[Any], got: list[Any]) -> _Matching:
+        """Of the items that are not spelt alike, those pair up that agree or are similar."""
+        missing, extra = _unmatched(true, got)
         if len(missing) * len(extra) > _MOST_PAIRS:
             if len(missing) != len(extra):
                 return [], missing, extra
-            missing.sort(key=lambda index: _rounded(true[index]))
-            extra.sort(key=lambda index: _rounded(got[index]))
+            missing.sort(key=lambda index: _rounded(self._in_order(true[index], _rounded)))
+            extra.sort(key=lambda index: _rounded(self._in_order(got[index], _rounded)))
             return list(zip(missing, extra, strict=True)), [], []
         distances = sorted(
             (len(self.compare(true[one], got[other])), one, other)
@@ -120,13 +115,20 @@ class Documents(Plain):
         return sorted(pairs), missing, extra
 
 
-def _unmatched(true: list[Any], got: list[Any], key: Any) -> tuple[list[int], list[int]]:
-    waiting: dict[Hashable, list[int]] = {}
+def _aligned(true: list[Any], got: list[Any]) -> _Matching:
+    start, old_end, new_end = patches.changed_span(true, got)
+    middle = min(old_end, new_end)
+    pairs = [(index, index) for index in range(start, middle)]
+    return pairs, list(range(middle, old_end)), list(range(middle, new_end))
+
+
+def _unmatched(true: list[Any], got: list[Any]) -> tuple[list[int], list[int]]:
+    waiting: dict[bytes, list[int]] = {}
     for index, item in enumerate(got):
-        waiting.setdefault(key(item), []).append(index)
+        waiting.setdefault(encode_sorted(item), []).append(index)
     missing = []
     for index, item in enumerate(true):
-        if equals := waiting.get(key(item)):
+        if equals := waiting.get(encode_sorted(item)):
             equals.pop()
         else:
             missing.append(index)
@@ -134,8 +136,9 @@ def _unmatched(true: list[Any], got: list[Any], key: Any) -> tuple[list[int], li
 
 
 def _rounded(value: Any) -> bytes:
-    rough = msgspec.json.Decoder(float_hook=lambda text: float(f"{float(text):.3g}"))
-    return encode_sorted(rough.decode(encode(value)))
+    """Sorts items alike if their numbers agree, unless those lie just where the rounding turns."""
+    text = encode_sorted(value)
+    return _NUMBER.sub(lambda found: b"%.3e" % float(found[0]), text) + text
 
 
 def _difference(path: str, expected: Any, got: Any) -> Difference:
