@@ -96,3 +96,19 @@ def test_replies_are_judged_in_a_log_that_also_has_states(cli, tmp_path):
     assert done.json["conditions"][0]["word_f1"] == {"dynamic": 1, "static": 6 / 7}
     verdicts = lines(tmp_path / "verdicts.jsonl")
     assert [(v["strict"], v["paper"]) for v in verdicts] == [(True, None), (False, None)]
+
+
+def test_the_oracle_checks_a_log_against_its_live_world(cli, tmp_path):
+    nextstate.record("taxi.jsonl", world="gym:Taxi-v4", episodes=1, steps=10, policy="random")
+    rows = without(lines(tmp_path / "taxi.jsonl"), "world")
+    rows[3]["reward"] = 5
+    done = cli(
+        "run",
+        "oracle",
+        "--data",
+        saved(tmp_path / "cab.jsonl", rows),
+        "--world",
+        "gym:Taxi-v4",
+        "--json",
+    )
+    assert done.json["conditions"][0]["strict"]["dynamic"]["correct"] == 9

@@ -16,6 +16,7 @@ from nextstate.api.calls import (
     Place,
     layout,
     listed,
+    live_world,
     opened,
     public,
     source_file,
@@ -37,6 +38,7 @@ def run(
     simulator: Any,
     *,
     data: Data = "builtin",
+    world: Any = None,
     task: Names = "full",
     answer: Names = "diff",
     rules: Names | None = None,
@@ -62,6 +64,8 @@ def run(
     with opened(simulator, flags) as asked:
         how = layout(columns, shape, unordered)
         chosen = rows_and_conditions(data, task, answer, rules, games, limit, seed, how)
+        if world is not None:
+            chosen[0].recorded_in(live_world(world))
         work = OneStepRun(asked, *chosen)
         return perform(work, out, dry_run, show_prompt, progress)
 

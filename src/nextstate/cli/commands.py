@@ -17,7 +17,11 @@ _MODEL_FILE = argument(Path, "FILE", "A file that `nextstate learn` wrote.")
 _RULE_FOLDER = option(Path, "The folder to write, for --rules.")
 
 COMMANDS: dict[str, Any] = {
-    "run": Subcommand("run", "run openai:gpt-6.1-terra --data official --task full,action,tick"),
+    "run": Subcommand(
+        "run",
+        "run openai:gpt-6.1-terra --data my-log.jsonl --limit 200 --max-cost 2",
+        world=option(str, "The live world of a log, for oracle and for --rules builtin."),
+    ),
     "score": Subcommand(
         "score",
         "score answers.jsonl --data official --task action --answer state",

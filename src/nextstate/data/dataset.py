@@ -58,6 +58,15 @@ class Dataset:
         """What holds the truth of a game, if anything does. A log's names stand for no game."""
         return self.given.get(name) if self.rows.shapes else registry.find_world(name, self.given)
 
+    def recorded_in(self, world: Reality) -> None:
+        """Take a live world to be that of a log, whatever the log calls it."""
+        if not (self.rows.shapes and world.plain) or len(self.games) > 1:
+            raise NextstateError(
+                "Here --world is the live world of a log: give --data a log of that one world, or "
+                "choose it with --games. `nextstate data record` makes one."
+            )
+        self.given = dict.fromkeys(self.games, world)
+
     def rule_book(
         self, source: str, games: Sequence[str] | None = None, *, needed: bool = False
     ) -> RuleBook:

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from nextstate.errors import NextstateError
 from nextstate.files import replacing, to_json
-from nextstate.state.plain.entries import LOG_FORMAT, Entry
+from nextstate.state.plain.entries import LOG_FORMAT, LogLine
 from nextstate.worlds.examination import UNSTEADY
 from nextstate.worlds.random_play import RandomPlay
 from nextstate.worlds.reality import Reality
@@ -84,11 +84,11 @@ class Recorder:
             lead = lead[: dice.below(len(lead))]
         return Walker(world, variant, self._steps, seed, lead, mixed, True).walk()
 
-    def _entries(self, episode: str, walk: Walk) -> Iterator[Entry]:
+    def _entries(self, episode: str, walk: Walk) -> Iterator[LogLine]:
         world, text = self._world, self._world.shape == "text"
         speaks = text or any(position.observation for position in walk.path)
         for step, (before, after) in enumerate(pairwise(walk.path)):
-            yield Entry(
+            yield LogLine(
                 world=world.name,
                 episode=episode,
                 step=step,

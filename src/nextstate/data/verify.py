@@ -57,6 +57,11 @@ def verify(rows: Iterable[Found], keep: int = 10, given: Worlds | None = None) -
     mismatches: list[Mismatch] = []
     find = cache(lambda name: find_world(name, given or {}))
     for row, place, _ in rows:
+        if row.shape != "objects":
+            raise NextstateError(
+                "A log is checked against its live world by `nextstate run oracle --data LOG "
+                "--world W`."
+            )
         if (world := find(row.game)) is None:
             error = unknown("game", row.game, known_names())
             raise NextstateError(

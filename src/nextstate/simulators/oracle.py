@@ -25,7 +25,8 @@ class OracleSimulator(Managed):
         for name, world in worlds.items():
             if world is None:
                 raise NextstateError(
-                    f"Unknown game {name!r}: the oracle needs its code. Give its file with --games."
+                    f"Unknown game {name!r}: the oracle needs its code. Give its file with --games, "
+                    "or for a log its --world."
                 )
             if world.random:
                 raise NextstateError(
@@ -50,5 +51,5 @@ class OracleSimulator(Managed):
             cause = error if isinstance(error, NextstateError) else repr(error)
             raise NextstateError(
                 f"The engine cannot run {query.action or 'a tick'!r} on this state of "
-                f"{query.game}: {cause}. `nextstate data verify` finds such rows."
+                f"{query.game}: {cause}.{' `nextstate data verify` finds such rows.' * (not world.plain)}"
             ) from error

@@ -22,7 +22,7 @@ from nextstate.errors import NextstateError
 from nextstate.files import bad_json, replacing
 from nextstate.parallel import rare_collection
 from nextstate.state.actions import action_text
-from nextstate.state.plain.entries import Entry, entry_of, row_of
+from nextstate.state.plain.entries import LogLine, entry_of, row_of
 from nextstate.state.plain.json_values import check_levels, encode, encode_sorted
 from nextstate.state.shapes import get_shape, shape_name
 from nextstate.state.transition import Row
@@ -31,7 +31,7 @@ from nextstate.terminal import tell
 
 MAX_WORLDS = 10_000
 
-_decode = msgspec.json.Decoder(Entry).decode
+_decode = msgspec.json.Decoder(LogLine).decode
 
 
 class Log:
@@ -162,7 +162,7 @@ class Log:
         file.seek(0)
         return hashlib.file_digest(file, "sha256").hexdigest()
 
-    def _park(self, entries: Iterable[tuple[int, Any, Entry]]) -> None:
+    def _park(self, entries: Iterable[tuple[int, Any, LogLine]]) -> None:
         offset, write, sheets = 0, self._file.write, self.sheets
         for line, _, entry in entries:
             try:
@@ -203,7 +203,7 @@ class Log:
             )
         return shape
 
-    def _entry(self, sheet: Sheet, position: int) -> Entry:
+    def _entry(self, sheet: Sheet, position: int) -> LogLine:
         entry, (own, at, ending) = self._line(sheet, position), self._ending
         if entry.goes_on and position:
             if at != position - 1 or own is not sheet:
@@ -214,9 +214,9 @@ class Log:
         self._ending = sheet, position, (entry.next_state, entry.next_observation)
         return entry
 
-    def _line(self, sheet: Sheet, position: int) -> Entry:
+    def _line(self, sheet: Sheet, position: int) -> LogLine:
         self._file.seek(sheet.offsets[position])
-        entry: Entry = _decode(self._file.readline())
+        entry: LogLine = _decode(self._file.readline())
         return entry
 
     def _known(self, sheet: Sheet, position: int) -> Row | None:
@@ -232,7 +232,7 @@ class Log:
                 return str(task)
         return None
 
-    def _recall(self, sheet: Sheet, position: int, entry: Entry) -> None:
+    def _recall(self, sheet: Sheet, position: int, entry: LogLine) -> None:
         """Give a row of text its reply, and the episode so far."""
         if entry.next_observation is None:
             entry.next_observation = self._entry(sheet, sheet.after[position]).observation

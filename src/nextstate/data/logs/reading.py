@@ -18,7 +18,7 @@ from nextstate.files import bad_json, to_json
 from nextstate.files.reading import whole_table
 from nextstate.files.tables import Cells
 from nextstate.state.actions import action_text
-from nextstate.state.plain.entries import LOG_FORMAT, Entry
+from nextstate.state.plain.entries import LOG_FORMAT, LogLine
 from nextstate.state.plain.json_values import check_finite, encode
 from nextstate.terminal import tell
 
@@ -30,7 +30,7 @@ _OURS = ("log_format", "shape", "state_id", "history", "goes_on")
 _ENDING = re.compile(r"(\.(jsonl?|ndjson|csv|tsv|parquet|txt|log|gz|xz|zip))+\Z", re.IGNORECASE)
 _TRUTHS = {"true": True, "false": False, "1": True, "0": False, "1.0": True, "0.0": False}
 _MAX_NAME = 200
-_decode = msgspec.json.Decoder(Entry).decode
+_decode = msgspec.json.Decoder(LogLine).decode
 
 
 def is_log(record: Any) -> bool:
@@ -44,7 +44,7 @@ def is_log(record: Any) -> bool:
         columns = [c for c in fields.values() if isinstance(c, dict) and "".join(c).isdigit()]
         if len(columns) == len(fields) or "action" not in names:
             return False
-    return not (names & _OF_ROWS or (names >= {"game", "state_id"} and "action" not in names))
+    return not (names & _OF_ROWS or ("game" in names and "action" not in names))
 
 
 def read_entries(
@@ -54,7 +54,7 @@ def read_entries(
     *,
     lax: bool = False,
     quiet: bool = False,
-) -> Iterator[tuple[int, Any, Entry]]:
+) -> Iterator[tuple[int, Any, LogLine]]:
     """Each step, with its line and the record that it is from. A chat has any number of steps."""
     head = list(islice(records, 20))
     if not head:
@@ -111,7 +111,7 @@ def fields_of(record: Any) -> dict[str, Any]:
     return fields
 
 
-def _entry(fields: dict[str, Any], found: Mapping[str, str]) -> Entry:
+def _entry(fields: dict[str, Any], found: Mapping[str, str]) -> LogLine:
     values = {key: fields.get(name) for key, name in found.items()}
     for key, value in values.items():
         if isinstance(value, float) and math.isnan(value) and key not in ("state", "reward"):
@@ -129,15 +129,15 @@ def _entry(fields: dict[str, Any], found: Mapping[str, str]) -> Entry:
     return entry
 
 
-def _steps(chat: Entry, number: int) -> Iterator[Entry]:
+def _steps(chat: LogLine, number: int) -> Iterator[LogLine]:
     calls = chats.answered_calls(chat.messages)
     episode = f"chat {number + 1}" if chat.episode is None else chat.episode
     task = chat.task or chats.first_request(chat.messages)
     for step, (action, reply) in enumerate(calls):
-        yield Entry(chat.world, episode, step, task, action=action, next_observation=reply)
+        yield LogLine(chat.world, episode, step, task, action=action, next_observation=reply)
 
 
-def _checked(entry: Entry, world: str) -> Entry:
+def _checked(entry: LogLine, world: str) -> LogLine:
     """With text for names, numbers for `step` and `reward`, and true or false for `done`."""
     entry.messages = None
     if type(entry.world) is not str or not 0 < len(entry.world) <= _MAX_NAME:

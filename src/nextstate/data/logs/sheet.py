@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby, pairwise
 from typing import Any
 
-from nextstate.state.plain.entries import LOG_FORMAT, Entry
+from nextstate.state.plain.entries import LOG_FORMAT, LogLine
 from nextstate.state.plain.facts import look_like_facts
 from nextstate.state.plain.json_values import encode
 from nextstate.state.shapes import get_shape
@@ -47,11 +47,11 @@ class Sheet:
         self.has_tasks = False
         self._steps = array("d")
         self._numbers: dict[str, int] = {}
-        self._last = Entry()
+        self._last = LogLine()
         self._tidy = self._facts = True
         self._items: set[Any] = set()
 
-    def add(self, entry: Entry, line: int, offset: int) -> None:
+    def add(self, entry: LogLine, line: int, offset: int) -> None:
         """Note the next row, and take from it what it repeats of the last."""
         last, self._last = self._last, entry
         if entry.goes_on:
@@ -109,7 +109,7 @@ class Sheet:
         """Whether the states could be sets of facts."""
         return self._facts and all(type(item) is str for item in self._items)
 
-    def link(self, shape: str, entry: Callable[[int], Entry]) -> None:
+    def link(self, shape: str, entry: Callable[[int], LogLine]) -> None:
         """Once all rows are there, join each to its neighbours, and see which can be judged."""
         self.shape, size, text = shape, len(self.flags), shape == "text"
         flags, episodes, steps = self.flags, self.episodes, self._steps
@@ -188,7 +188,7 @@ class Sheet:
             order.extend(rows)
         return order
 
-    def _agree(self, a: int, b: int, entry: Callable[[int], Entry]) -> bool:
+    def _agree(self, a: int, b: int, entry: Callable[[int], LogLine]) -> bool:
         """Whether one row may begin where another ended."""
         was, now = self.flags[a], self.flags[b]
         if was & NEXT_STATE and now & STATE:
@@ -211,7 +211,7 @@ class Sheet:
             self._facts = self.lists_of_text()
             self._items = set(sorted(self._items)[::10] if self._facts else ())
 
-    def _note_ours(self, entry: Entry) -> None:
+    def _note_ours(self, entry: LogLine) -> None:
         position = len(self.offsets)
         if isinstance(entry.shape, str):
             if self.stated_shape not in (None, entry.shape):

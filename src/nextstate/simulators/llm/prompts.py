@@ -18,7 +18,7 @@ from nextstate.files import digest, read_json, read_text, to_json, write_bytes
 from nextstate.models.base import Prompt
 from nextstate.simulators.llm.cases import HISTORY, answer_sizes, case, right_answer
 from nextstate.simulators.llm.sandbox import BoundedTemplate
-from nextstate.state.plain.entries import Entry, entry_of, row_of
+from nextstate.state.plain.entries import LogLine, entry_of, row_of
 from nextstate.state.shapes import get_shape
 from nextstate.state.transition import Query, Row
 
@@ -38,7 +38,7 @@ class _Shots(Struct, omit_defaults=True):
     format: int
     shots: int | None = None
     history: int | None = None
-    examples: dict[str, list[Entry]] = {}
+    examples: dict[str, list[LogLine]] = {}
 
 
 class Prompter:

@@ -9,7 +9,7 @@ from msgspec import structs
 
 from nextstate.errors import Unreadable
 from nextstate.state.differences import Difference, same_value
-from nextstate.state.plain.entries import Entry, entry_of, row_of
+from nextstate.state.plain.entries import LogLine, entry_of, row_of
 from nextstate.state.plain.json_values import plain_copy
 from nextstate.state.reading.attempts import Keys, last_attempt
 from nextstate.state.schemas import record
@@ -144,11 +144,11 @@ class Plain(Shape[Step]):
         state, action, after = plain_copy([query.state, query.action, query.after], spare=1)
         return structs.replace(query, state=state, action=action, after=after)
 
-    def store_row(self, row: Row) -> Entry:
+    def store_row(self, row: Row) -> LogLine:
         return entry_of(row)
 
     def load_row(self, text: bytes) -> Row:
-        return row_of(msgspec.json.decode(text, type=Entry))
+        return row_of(msgspec.json.decode(text, type=LogLine))
 
 
 def _earned(reward: Any, done: Any) -> tuple[int | float, bool]:

@@ -11,7 +11,7 @@ LOG_FORMAT = 1
 """Written as `log_format` in each line of our own. Users' logs have no such key."""
 
 
-class Entry(Struct, omit_defaults=True, gc=False):
+class LogLine(Struct, omit_defaults=True, gc=False):
     """Users' logs hold anything under these keys. None stands for a key that is left out.
 
     The keys after `log_format` count only beside it. With `history`, a text row stands alone. One
@@ -37,10 +37,10 @@ class Entry(Struct, omit_defaults=True, gc=False):
     goes_on: Any = None
 
 
-def entry_of(row: Row) -> Entry:
+def entry_of(row: Row) -> LogLine:
     """All of a row, in a line that needs no other."""
     before, after, text = row.before, row.after, row.shape == "text"
-    return Entry(
+    return LogLine(
         world=row.game,
         episode=row.episode or None,
         task=before.task_text or None,
@@ -58,7 +58,7 @@ def entry_of(row: Row) -> Entry:
     )
 
 
-def row_of(entry: Entry) -> Row:
+def row_of(entry: LogLine) -> Row:
     """The row of a line that has its `shape`, `state_id` and what follows."""
     task, state, following = entry.task or "", entry.state, entry.next_state
     seen, reply = entry.observation or "", entry.next_observation or ""
