@@ -25,7 +25,12 @@ class OracleSimulator(Managed):
         for name, world in worlds.items():
             if world is None:
                 raise NextstateError(
-                    f"Unknown game {name!r}: the oracle needs its code. Give its file with --games."
+                    f"Unknown game {name!r}: the oracle needs its code. Give its file with --games, "
+                    "or for a log its --world."
+                )
+            if world.random:
+                raise NextstateError(
+                    f"The oracle cannot know what {name} will do. {world.warnings[0]}"
                 )
             self._worlds[name] = world
 
@@ -46,5 +51,5 @@ class OracleSimulator(Managed):
             cause = error if isinstance(error, NextstateError) else repr(error)
             raise NextstateError(
                 f"The engine cannot run {query.action or 'a tick'!r} on this state of "
-                f"{query.game}: {cause}. `nextstate data verify` finds such rows."
+                f"{query.game}: {cause}.{' `nextstate data verify` finds such rows.' * (not world.plain)}"
             ) from error

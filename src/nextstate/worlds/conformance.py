@@ -5,6 +5,7 @@ from copy import deepcopy
 
 from nextstate.errors import NextstateError
 from nextstate.state.conformance import shape_faults
+from nextstate.state.shapes import get_shape
 from nextstate.state.transition import Row
 from nextstate.worlds.random_play import RandomPlay
 from nextstate.worlds.reality import Position, Reality
@@ -45,27 +46,35 @@ class WorldCheck:
     def episode(self) -> Iterator[str]:
         """The faults of one variant."""
         world = self.world
-        if self.variant and not world.varies:
+        if self.variant not in world.first_variants(self.variant + 1):
             return
         position = world.start(self.variant)
         still = Row(world.name, 0, position.state, "", position.state, position.state, world.shape)
-        if fatal := [*shape_faults(still)] or [*self.repeats(position)]:
+        # Each `Step` was checked as it came.
+        if fatal := [*(() if world.plain else shape_faults(still))] or [*self.repeats(position)]:
             yield from fatal
             return
         if position.state.progress.over:
-            yield "the game is over before it starts"
+            yield f"the {'episode' if world.plain else 'game'} is over before it starts"
+        if world.plain and not world.commands(position):
+            yield "there is no command at the start"
         yield from self.resting(position)
         path = [position]
         for command in world.solution(self.variant):
             self.at(command)
+            if world.plain and position.state.done:
+                yield "the solver goes on after the episode is done"
+                break
             if command not in world.commands(position):
                 yield "the solver gives a command that is not on offer"
             path.append(position := (yield from self._step(position, command)))
-        if len(path) > 1 and not position.state.progress.won:
+        if len(path) > 1 and not world.won(position.state):
             yield "the solver's commands do not win when they are played again"
         play = RandomPlay(f"check {world.name} {self.variant}")
         position = path[play.below(len(path))]
         for _ in range(_WALK_STEPS):
+            if world.plain and (position.state.done or not world.commands(position)):
+                break
             position = yield from self._step(position, play.command(world, position))
         yield from self.resting(position)
 
@@ -85,10 +94,13 @@ class WorldCheck:
 
     def stepping(self, before: Position, command: str, after: Position) -> Iterator[str]:
         """Faults of a step."""
-        acted = Position.of(after.acted or after.state).state
-        yield from shape_faults(
-            Row(self.world.name, 0, before.state, command, acted, after.state, self.world.shape)
-        )
+        name, shape = self.world.name, self.world.shape
+        old, new = get_shape(shape).still(before.state), after.state
+        if shape == "text":
+            old = old.replace(observation=before.observation)
+            new = new.replace(observation=after.observation)
+        acted = Position.of(after.acted or new).state
+        yield from shape_faults(Row(name, 0, old, self.world.action(command), acted, new, shape))
         self.world.describe(after.state)
 
     def _step(self, position: Position, command: str) -> Generator[str, None, Position]:

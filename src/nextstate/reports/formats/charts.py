@@ -12,11 +12,11 @@ from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure, SubFigure
 from matplotlib.patches import Patch
 
-from nextstate.display.table import BASELINE, INTERVALS, Share, one_line
+from nextstate.display.table import BASELINE, Share, one_line
 from nextstate.errors import NextstateError
 from nextstate.reports.figures.results import ConditionResult, Report
 from nextstate.reports.tables.details import BY_SIZE, FATES, Figure2, by_size, figures_2, subject
-from nextstate.reports.tables.episodes import PlanResult, RolloutResult
+from nextstate.reports.tables.episodes import PlanResult, RolloutResult, intervals_of
 from nextstate.reports.tables.headline import COMMONEST, answered, by_scope
 
 MAX_HEIGHT = 300
@@ -161,10 +161,14 @@ def _sizes(result: ConditionResult, place: Figure | SubFigure) -> None:
 
 def _curves(rollout: RolloutResult, place: Figure | SubFigure) -> None:
     summary = rollout.summary
-    about = f"Over {summary.episodes:,} episodes in which something changes, with {INTERVALS}"
+    about = f"Over {summary.episodes:,} {rollout.counted}, with {rollout.intervals}"
     _title(place, f"Rollouts of {rollout.simulator}", about)
-    exact, drift = place.subplots(1, 2)
-    steps = range(summary.horizon + 1)
+    in_log = summary.run.setting == "log"
+    exact, drift, *having = panels = place.subplots(1, 2 + in_log)
+    steps = range(len(rollout.exact) + 1)
+    for axes in having:
+        axes.plot(steps, [summary.episodes, *summary.episodes_by_step], color="0.4")
+        axes.set(xlabel="steps", ylabel="episodes that have the step", ylim=(0, None))
     shares = [Share(1, 1, 1), *(rate.over_rows for rate in rollout.exact if rate.over_rows)]
     band = [100 * share.low for share in shares], [100 * share.high for share in shares]
     exact.fill_between(steps, *band, color=_COLOURS["right"], alpha=0.2, linewidth=0)
@@ -174,13 +178,16 @@ def _curves(rollout: RolloutResult, place: Figure | SubFigure) -> None:
     exact.set(xlabel="steps", ylabel="% of episodes still exactly right", ylim=(-2, 102))
     exact.legend()
     drift.plot(steps, [0, *summary.drift_by_step], color=_COLOURS["wrong"])
-    drift.set(xlabel="steps", ylabel="wrong properties, mean over episodes", ylim=(0, None))
-    for axes in exact, drift:
+    drift.set(
+        xlabel="steps", ylabel=f"wrong {summary.run.parts}, mean over episodes", ylim=(0, None)
+    )
+    for axes in panels:
         axes.locator_params(axis="x", integer=True)
 
 
 def _plans(plans: Sequence[PlanResult], place: Figure | SubFigure) -> None:
-    _title(place, "Plans that win the real game", f"Over episodes, with {INTERVALS}")
+    noun = "game" if all(plan.summary.run.setting == "games" for plan in plans) else "world"
+    _title(place, f"Plans that win the real {noun}", f"Over episodes, with {intervals_of(plans)}")
     axes = place.subplots()
     for line, plan in enumerate(plans):
         if plan.won.over_rows:

@@ -1,0 +1,115 @@
+"""A PDDL domain with its problems. A state is its facts, and one for each object's type."""
+
+from collections.abc import Iterable, Sequence
+from itertools import islice, product
+from math import prod
+from pathlib import Path
+
+from nextstate.errors import NextstateError, WorldError, require_extra
+from nextstate.files import read_text
+from nextstate.state.plain.facts import spelt
+from nextstate.state.plain.things import parse
+from nextstate.state.values import Step
+from nextstate.worlds.adapters.pddl_files import Definition, Formula, atoms
+from nextstate.worlds.adapters.pddl_logic import View, conjuncts, fact_of, told
+from nextstate.worlds.environment import Environment
+
+MOST_COMMANDS = 100_000
+"""Of one action. Past this, those that the unchanging facts rule out are not on offer."""
+_TOO_MANY = 2_000_000
+_SPELLING = """\
+A state lists the facts that hold, spelt as p(a, b), and one for the declared type of each object.
+An action whose precondition fails changes nothing. The reward is always 0, and done always false.
+
+"""
+
+
+def open_pddl(place: str) -> Environment:
+    """From a folder with `domain.pddl` and problems, or from one problem in such a folder."""
+    require_extra("pddl", "A PDDL world", "pddl")
+    path = Path(place).expanduser()
+    domain = (path.parent if path.is_file() else path) / "domain.pddl"
+    if not domain.is_file():
+        raise NextstateError(f"There is no {domain}. Give pddl:FOLDER, with problems beside it.")
+    files = [path] if path.is_file() and path != domain else sorted(domain.parent.glob("*.pddl"))
+    if not (problems := [file for file in files if file != domain]):
+        raise NextstateError(f"There is no problem (*.pddl) beside {domain}.")
+    return Pddl(domain, problems)
+
+
+class Pddl(Environment):
+    shape = "facts"
+
+    def __init__(self, domain: Path, problems: Sequence[Path]) -> None:
+        self.name = f"pddl-{domain.resolve().parent.name}"
+        self.variants = len(problems)
+        text = read_text(domain)
+        self.rules = _SPELLING + text.strip()
+        self._texts = [(path, read_text(path)) for path in problems]
+        self.source = "\n".join([text, *(text for _, text in self._texts)])
+        self._domain = known = Definition(domain, text)
+        self._labels = {t: f"type_{t}" if known.arity.get(t) == 1 else t for t in known.types}
+        self._kinds = {label: self._above(kind) for kind, label in self._labels.items()}
+        self._changing = {a[0] for action in known.actions.values() for a in atoms(action.effect)}
+        self._goals: dict[str, Formula] = {}
+        self._offered: tuple[object, list[str]] = (None, [])
+
+    def start(self, variant: int) -> Step:
+        problem = Definition(*self._texts[variant], self._domain)
+        facts = [*problem.init, *([self._labels[t], name] for name, (t,) in problem.objects)]
+        task = f"Reach a state with: {told(problem.goal)}."
+        self._goals[task] = problem.goal
+        return Step(sorted({fact_of(fact, {}) for fact in facts}), task_text=task)
+
+    def commands(self, at: Step) -> list[str]:
+        fixed = {fact for fact in at.state if parse(fact)[0] not in self._changing}
+        if (offered := self._offered)[0] != fixed:
+            offered = self._offered = fixed, self._ground(View(fixed, self._kinds), working=False)
+        return offered[1]
+
+    def likely(self, at: Step) -> list[str]:
+        return self._ground(View(at.state, self._kinds), working=True)
+
+    def step(self, at: Step, command: str) -> Step:
+        view = View(at.state, self._kinds)
+        name, names = parse(spelt(str(command).lower()))
+        action = self._domain.actions.get(name)
+        if action is None or len(names) != len(action.parameters):
+            return Step(at.state)
+        pairs = list(zip(action.parameters, names, strict=True))
+        bound = {variable: name for (variable, _), name in pairs}
+        if not view.holds(action.precondition, bound) or any(
+            name not in view.objects(kinds) for (_, kinds), name in pairs
+        ):
+            return Step(at.state)
+        effects = list(view.effects(action.effect, bound))
+        kept = view.facts - {fact for fact, holds in effects if not holds}
+        return Step(sorted(kept | {fact for fact, holds in effects if holds}))
+
+    def won(self, at: Step) -> bool:
+        for variant in range(len(self._texts)):
+            if at.task_text and at.task_text not in self._goals:
+                self.start(variant)
+        goal = self._goals.get(at.task_text)
+        return goal is not None and View(at.state, self._kinds).holds(goal, {})
+
+    def _above(self, kind: str) -> set[str]:
+        found = {"object", kind}
+        for _ in self._domain.parents:
+            found = found.union(*(self._domain.parents.get(known, ()) for known in found))
+        return found
+
+    def _ground(self, view: View, *, working: bool) -> list[str]:
+        """The well-typed actions, or only those whose precondition holds."""
+        found: list[str] = []
+        for name, action in self._domain.actions.items():
+            choices = [view.objects(kinds) for _, kinds in action.parameters]
+            variables, needs = [*dict(action.parameters)], conjuncts(action.precondition)
+            chosen: Iterable[tuple[str, ...]] = product(*choices)
+            if working or prod(map(len, choices)) > MOST_COMMANDS:
+                fixed = (n for n in needs if self._changing.isdisjoint(a[0] for a in atoms(n)))
+                chosen = view.satisfying(needs if working else list(fixed), variables, choices)
+            found += islice((f"{name}({', '.join(names)})" for names in chosen), _TOO_MANY)
+            if len(found) >= _TOO_MANY:
+                raise WorldError(f"{self.name} has a problem with {_TOO_MANY:,} actions or more.")
+        return found
