@@ -99,7 +99,7 @@ def test_replies_are_judged_in_a_log_that_also_has_states(cli, tmp_path):
 
 
 def test_the_oracle_checks_a_log_against_its_live_world(cli, tmp_path):
-    nextstate.record("taxi.jsonl", world="gym:Taxi-v4", episodes=1, steps=10, policy="random")
+    nextstate.record(out="taxi.jsonl", world="gym:Taxi-v4", episodes=1, steps=10, policy="random")
     rows = without(lines(tmp_path / "taxi.jsonl"), "world")
     rows[3]["reward"] = 5
     done = cli(

@@ -25,8 +25,8 @@ class OracleSimulator(Managed):
         for name, world in worlds.items():
             if world is None:
                 raise NextstateError(
-                    f"Unknown game {name!r}: the oracle needs its code. Give its file with --games, "
-                    "or for a log its --world."
+                    f"Unknown game {name!r}: the oracle needs its code. Give its file with "
+                    "--games, or for a log its --world."
                 )
             if world.random:
                 raise NextstateError(
@@ -49,7 +49,8 @@ class OracleSimulator(Managed):
             return (after.acted if query.task == "action" else None) or after.remembering
         except Exception as error:
             cause = error if isinstance(error, NextstateError) else repr(error)
+            hint = "" if world.plain else " `nextstate data verify` finds such rows."
             raise NextstateError(
                 f"The engine cannot run {query.action or 'a tick'!r} on this state of "
-                f"{query.game}: {cause}.{' `nextstate data verify` finds such rows.' * (not world.plain)}"
+                f"{query.game}: {cause}.{hint}"
             ) from error

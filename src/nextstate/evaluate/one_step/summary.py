@@ -145,7 +145,7 @@ def _line(figures: Figures, kind: str) -> list[Cell]:
     for own, copy in (figures.strict, figures.copy.strict), (figures.paper, figures.copy.paper):
         if own is None:
             f1 = (figures.word_f1 or {}).get(kind)
-            line.append(None if f1 is None else f"{f1:.3f}")
+            line.append(None if f1 is None else f"{f1:.1%}")
         elif (found := getattr(own, kind)).n:
             line += (
                 f"{found.correct:,} = {found.accuracy:.1%}",

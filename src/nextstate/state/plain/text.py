@@ -2,6 +2,7 @@
 
 from collections import Counter
 from functools import lru_cache
+from hashlib import blake2b
 from typing import Any
 
 from nextstate.state.differences import Difference
@@ -46,6 +47,7 @@ class Transcripts(Plain):
 
     tasks = ("full", "action")
     answers_in_json = False
+    _latest: tuple[list[Any], bytes] = [], b""
 
     def differences(self, task: Task, expected: Step, got: Step) -> list[Difference]:
         found = self.compare(expected.state, got.state)
@@ -75,7 +77,15 @@ class Transcripts(Plain):
         return value
 
     def canonical(self, value: Any) -> bytes:
-        return encode_sorted([(turn.get("action"), turn["observation"].split()) for turn in value])
+        """A chain of hashes, since the rows of an episode each add a turn to the one before."""
+        known, chain = self._latest
+        if value[: len(known)] != known:
+            known, chain = [], b""
+        for turn in value[len(known) :]:
+            said = encode_sorted([turn.get("action"), turn["observation"].split()])
+            chain = blake2b(chain + said, digest_size=16).digest()
+        self._latest = [*value], chain
+        return chain
 
     def keys(self, query: Query) -> Keys:
         return Keys(())
