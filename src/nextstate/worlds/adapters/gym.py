@@ -11,7 +11,6 @@ from random import Random
 from typing import Any
 
 from nextstate.errors import NextstateError, WorldError, failure_in, require_extra
-from nextstate.files import to_json
 from nextstate.state.values import Step
 from nextstate.worlds.adapters.gym_readers import Reader, reader_of
 from nextstate.worlds.environment import Environment
@@ -62,7 +61,6 @@ class Gym(Environment):
         self.source = f"{env.spec.id} {place}"
         self._starts: Counter[int] = Counter()
         self._chance = Random(0)
-        self._first: dict[bytes, _Trail] = {}
         self._at: _Trail | None = None
         env.reset(seed=0)
 
@@ -73,10 +71,8 @@ class Gym(Environment):
         self._starts[variant] += 1
         self._chance = Random(f"{variant} {self._starts[variant]}")
         state = self._reader.read(self._env.reset(seed=variant)[0])
-        if not self._reader.restores:
-            self._at = self._first[to_json(state)] = _Trail(variant, (), state)
-        memory = None if self._reader.restores else variant
-        return Step(state, memory=memory, task_text=self._reader.task())
+        self._at = None if self._reader.restores else _Trail(variant, (), state)
+        return Step(state, memory=self._at, task_text=self._reader.task())
 
     def commands(self, at: Step) -> list[Any]:
         return self._reader.commands
@@ -89,7 +85,8 @@ class Gym(Environment):
         if self._reader.restores:
             self._reader.restore(at.state)
             return self._take(*move)
-        trail = self._trail(at)
+        if (trail := at.memory) is None or trail.state != at.state:
+            raise WorldError(f"{self.name} cannot be put in a state that it did not play to")
         if trail.done:
             return Step(at.state, 0, True, memory=trail)
         self._replay(trail)
@@ -99,14 +96,6 @@ class Gym(Environment):
 
     def won(self, at: Step) -> bool:
         return at.done and self._reader.wins(at.reward)
-
-    def _trail(self, at: Step) -> _Trail:
-        """The way to a state. Without a memory, it is known only for an episode's first."""
-        found = _Trail(at.memory, (), at.state) if isinstance(at.memory, int) else at.memory
-        trail: _Trail | None = found or self._first.get(to_json(at.state))
-        if trail is None or trail.state != at.state:
-            raise WorldError(f"{self.name} cannot be put in a state that it did not play to")
-        return trail
 
     def _replay(self, trail: _Trail) -> None:
         here, self._at = self._at, None

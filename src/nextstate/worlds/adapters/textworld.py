@@ -1,6 +1,9 @@
 """Games made by TextWorld. The game's logic takes each step, and its interpreter gives the text."""
 
+import pickle
 import re
+import warnings
+import zlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -66,7 +69,7 @@ class TextWorld(Environment):
             return first
         machine = self._interpreter(variant)
         text = _tidied(machine.reset()[0].rpartition("$$")[2])  # It opens with a banner of these.
-        return first.replace(observation=text, memory=[variant, machine.get_state()])
+        return first.replace(observation=text, memory=[variant, _snapshot(machine)])
 
     def commands(self, at: Step) -> list[str]:
         return self._logic.commands(at.state)
@@ -83,10 +86,10 @@ class TextWorld(Environment):
             return after.replace(observation="That is not a command here.", memory=at.memory)
         variant, snapshot = at.memory
         machine = self._interpreter(variant)
-        machine.set_state(snapshot)
+        machine.set_state(pickle.loads(zlib.decompress(snapshot)))
         text = _tidied(machine.step(known)[0])
         # A question such as "Which do you mean?" must not take the next command as its answer.
-        snapshot = snapshot if after.state == at.state else machine.get_state()
+        snapshot = snapshot if after.state == at.state else _snapshot(machine)
         return after.replace(observation=text, memory=[variant, snapshot])
 
     def solution(self, variant: int) -> list[str]:
@@ -102,8 +105,6 @@ class TextWorld(Environment):
             raise NextstateError(failure_in(problem, error)) from error
 
     def _interpreter(self, variant: int) -> Any:
-        import warnings
-
         from jericho import FrotzEnv, UnsupportedGameWarning
 
         if self._running[0] != variant:
@@ -114,6 +115,11 @@ class TextWorld(Environment):
             with warnings.catch_warnings(action="ignore", category=UnsupportedGameWarning):
                 self._running = variant, FrotzEnv(str(story), seed=1)
         return self._running[1]
+
+
+def _snapshot(machine: Any) -> bytes:
+    """Packed, since a search keeps thousands."""
+    return zlib.compress(pickle.dumps(machine.get_state()), 1)
 
 
 def _tidied(text: str) -> str:
