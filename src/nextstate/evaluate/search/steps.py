@@ -9,6 +9,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterator
 from functools import lru_cache
 from heapq import heappop, heappush
+from math import inf
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -28,6 +29,8 @@ With `any`, no guess of ours rules a win out.
 """
 _PATIENCE = 8
 """A hint is followed while one try of its form in this many has an effect."""
+_STUCK, _LONGER = 2000, 1.3
+"""Calls without a further wanted fact before a new beginning, and how that grows each time."""
 _CHANGES = 100
 """How many of the changes that a command made are remembered."""
 _FACT = re.compile(r"(?<!not )(?<![\w-])[\w-]+\([^()]*\)")
@@ -49,6 +52,14 @@ class _Node(Struct, eq=False):
     put_off: list[int] = []
 
 
+class _Best(Struct):
+    """The furthest that the search has come, what was missing there if it moved at all, and when."""
+
+    met: float
+    missing: set[str]
+    calls_left: int
+
+
 class StepSearch:
     """States rank by novelty, then by how many they have of the facts that the task text spells."""
 
@@ -61,13 +72,36 @@ class StepSearch:
         self._changes: defaultdict[str, deque[tuple[int, int]]] = defaultdict(
             lambda: deque(maxlen=_CHANGES)
         )
+        self._spent = dict.fromkeys(SHARES, 0.0)
+        self._view = lru_cache(16)(self._look)
+        self._start, self._patience = start, float(_STUCK)
+        self._first: list[set[str]] = []
+        self._begin()
+
+    def _begin(self) -> None:
         self._seen: set[Hashable] = set()
         self._novelty: defaultdict[int, Novelty] = defaultdict(Novelty)
         self._queues: dict[Kind, list[tuple[Any, ...]]] = {kind: [] for kind in SHARES}
-        self._spent = dict.fromkeys(SHARES, 0.0)
-        self._view = lru_cache(16)(self._look)
-        if not model.won(start):
-            self._add(_Node(start, None, ""), self._parts(start))
+        self._best = _Best(-inf, set(), self._model.calls_left)
+        if not self._model.won(self._start):
+            self._add(_Node(self._start, None, ""), self._parts(self._start))
+
+    def _met(self, facts: set[str]) -> int:
+        """How far the wanted facts are met. Those that come before their turn count against it."""
+        missing = self._wanted - facts
+        for number, stage in enumerate(self._first):
+            if stage & missing:
+                due = set().union(*self._first[: number + 1])
+                return len(due & facts) - len(self._wanted & facts - due)
+        return len(self._wanted) - len(missing)
+
+    def _unstick(self) -> None:
+        """What was met may have spoiled the rest. Begin again, with the rest to be met first."""
+        missing = self._best.missing
+        if self._best.calls_left - self._model.calls_left > self._patience and missing:
+            self._first = [missing, *(stage - missing for stage in self._first)]
+            self._patience *= _LONGER
+            self._begin()
 
     def run(self) -> Route | None:
         """The first route that wins."""
@@ -81,13 +115,16 @@ class StepSearch:
                 heappush(self._queues[kind], (visits + (kind == "any"), rank, number, node))
                 if last := self._try(node, *choice):
                     return _route(last)
+                self._unstick()
         return None
 
     def _add(self, node: _Node, parts: "_Parts") -> None:
         if (key := (parts.bits, node.state.memory)) in self._seen:
             return
         self._seen.add(key)
-        met = len(self._wanted.intersection(parts.facts))
+        if (met := self._met(parts.facts)) > self._best.met:
+            missing = self._wanted - parts.facts if node.parent else set()
+            self._best = _Best(met, missing, self._model.calls_left)
         novelty = self._novelty[met].measure([*parts.atoms, ("memory", node.state.memory)])
         if isinstance(value := node.state.state, list) and parts.facts:  # To save memory.
             node.state = node.state.replace(state=list(map(sys.intern, value)))

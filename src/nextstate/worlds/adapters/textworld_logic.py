@@ -66,15 +66,19 @@ class Logic:
 
     def meant(self, facts: Sequence[str], text: str) -> str | None:
         """The command on offer that some words stand for, as `drop key` does for the one held."""
-        if text in (offered := self._readings(facts)[1]):
+        offered = self._readings(facts)[1]
+        if text in offered and self._action(facts, text):
             return text
         words = [word for word in text.lower().split() if word != "the"]
         pattern = re.compile(r" (?:.* )?".join(map(re.escape, words)), re.IGNORECASE)
         short = (c for c in offered if " from " not in c or "from" in words)
         fitting = list(filter(pattern.fullmatch, short))
-        whole = [command for command in fitting if len(command.split()) == len(words)]
-        found = whole or [command for command in fitting if self._action(facts, command)] or fitting
-        return found[0] if len(found) == 1 else None
+        working = [command for command in fitting if self._action(facts, command)]
+        for found in (working, fitting):
+            whole = [c for c in found if c == text or len(c.split()) == len(words)]
+            if len(whole or found) == 1:
+                return (whole or found)[0]
+        return None
 
     def step(self, facts: Sequence[str], command: str | None) -> Step:
         now = set(map(spelt, facts))
