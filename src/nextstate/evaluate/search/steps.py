@@ -23,9 +23,9 @@ Kind = Literal["hinted", "sure", "possible", "any"]
 SHARES: dict[Kind, int] = {"hinted": 6, "sure": 10, "possible": 5, "any": 1}
 """Each kind of command's share of the calls. Each kind takes the states in an order of its own.
 
-`sure` commands have all that their form had whenever it worked, and go deep. `possible` ones are
-not ruled out by any failure, and go wide. `hinted` ones also name only things in the task text.
-With `any`, no guess of ours rules a win out.
+`sure` commands have all that their form had whenever it worked, and go deep where wanted facts
+show the way. `possible` ones are not ruled out by any failure, and go wide. `hinted` ones also name
+only things in the task text. With `any`, no guess of ours rules a win out.
 """
 _PATIENCE = 8
 """A hint is followed while one try of its form in this many has an effect."""
@@ -33,7 +33,7 @@ _STUCK, _LONGER = 2000, 1.3
 """Calls without a further wanted fact before a new beginning, and how that grows each time."""
 _CHANGES = 100
 """How many of the changes that a command made are remembered."""
-_FACT = re.compile(r"(?<!not )(?<![\w-])[\w-]+\([^()]*\)")
+_FACT = re.compile(r"(?<!not )(?<![\w-])[\w-]+\([^()?]*\)")
 
 
 class _Node(Struct, eq=False):
@@ -53,7 +53,7 @@ class _Node(Struct, eq=False):
 
 
 class _Best(Struct):
-    """The furthest that the search has come, what was missing there if it moved at all, and when."""
+    """How far the search has come, what was missing there if it moved at all, and when."""
 
     met: float
     missing: set[str]
@@ -130,7 +130,7 @@ class StepSearch:
             node.state = node.state.replace(state=list(map(sys.intern, value)))
         ranks: dict[Kind, tuple[int, ...]] = {
             "hinted": (novelty, -met, node.strays, node.depth),
-            "sure": (novelty == STALE, -met, novelty, -node.depth),
+            "sure": (novelty == STALE, -met, novelty, -node.depth if self._wanted else node.depth),
             "possible": (novelty, -met, node.depth),
             "any": (node.depth,),
         }
