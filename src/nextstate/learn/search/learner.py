@@ -10,8 +10,9 @@ from msgspec import structs
 from nextstate.errors import NextstateError
 from nextstate.files import to_json
 from nextstate.learn.language.changes import Lesson, lesson_of, observe_progress
+from nextstate.learn.language.doubts import plain_words, situations
 from nextstate.learn.language.model import GameModel, VerbModel
-from nextstate.learn.language.predict import plain_words, scoring_case, situations
+from nextstate.learn.language.predict import scoring_case
 from nextstate.learn.search.section import ROUNDS, Section
 from nextstate.learn.view.commands import Command, Grammar, induce_grammar
 from nextstate.learn.view.scene import Scene
