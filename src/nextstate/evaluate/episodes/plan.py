@@ -8,8 +8,8 @@ from msgspec import Struct, structs
 
 from nextstate.evaluate.episodes.imagination import Guess, Imagination
 from nextstate.evaluate.episodes.records import EpisodeStep, Plan, PlanOutcome, first_error
-from nextstate.evaluate.search.best_first import VERSION, find_route
-from nextstate.evaluate.search.model import Route
+from nextstate.planner.best_first import VERSION, find_route
+from nextstate.planner.model import Route
 from nextstate.state.differences import Difference
 from nextstate.state.tree import ImpossibleState
 from nextstate.state.values import AnyState, Progress, Step

@@ -4,11 +4,11 @@ from collections.abc import Callable, Mapping
 from math import log1p
 from random import Random
 
-from nextstate.evaluate.search.facts import Numbering, Picture
-from nextstate.evaluate.search.frontier import Frontier, Node
-from nextstate.evaluate.search.model import Route, WorldModel
-from nextstate.evaluate.search.moves import Habits, Move, in_bulk, note_same_effect, peers
-from nextstate.evaluate.search.steps import StepSearch
+from nextstate.planner.facts import Numbering, Picture
+from nextstate.planner.frontier import Frontier, Node
+from nextstate.planner.model import Route, WorldModel
+from nextstate.planner.moves import Habits, Move, in_bulk, note_same_effect, peers
+from nextstate.planner.steps import StepSearch
 from nextstate.state.values import AnyState, Step
 
 VERSION = 2

@@ -14,9 +14,9 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from nextstate.evaluate.search.model import Route, WorldModel
-from nextstate.evaluate.search.needs import Features, Group, Lesson, Menu
-from nextstate.evaluate.search.novelty import STALE, Novelty
+from nextstate.planner.model import Route, WorldModel
+from nextstate.planner.needs import Features, Group, Lesson, Menu
+from nextstate.planner.novelty import STALE, Novelty
 from nextstate.state.values import Step, frozen
 
 Kind = Literal["hinted", "sure", "possible", "any"]

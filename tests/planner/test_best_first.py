@@ -2,10 +2,10 @@ import ast
 from pathlib import Path
 
 from nextstate.evaluate import search
-from nextstate.evaluate.search.best_first import find_route
-from nextstate.evaluate.search.facts import Numbering
-from nextstate.evaluate.search.novelty import STALE, Novelty
 from nextstate.games.registry import builtin_names, get_game
+from nextstate.planner.best_first import find_route
+from nextstate.planner.facts import Numbering
+from nextstate.planner.novelty import STALE, Novelty
 from nextstate.state.values import Object, Progress, State
 
 
@@ -99,7 +99,7 @@ def test_order_and_the_uuids_of_new_objects_make_no_new_state():
 
 
 def test_the_planner_imports_no_engine_and_names_no_game():
-    allowed = ("nextstate.evaluate.search", "nextstate.state", "nextstate.files")
+    allowed = ("nextstate.planner", "nextstate.state", "nextstate.files")
     for path in Path(search.__file__).parent.glob("*.py"):
         source = path.read_text("utf-8")
         for node in ast.walk(ast.parse(source)):

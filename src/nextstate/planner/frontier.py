@@ -7,10 +7,10 @@ from typing import Literal
 
 from msgspec import Struct
 
-from nextstate.evaluate.search.facts import Numbering, Picture
-from nextstate.evaluate.search.model import Route
-from nextstate.evaluate.search.moves import Move
-from nextstate.evaluate.search.novelty import STALE, Novelty
+from nextstate.planner.facts import Numbering, Picture
+from nextstate.planner.model import Route
+from nextstate.planner.moves import Move
+from nextstate.planner.novelty import STALE, Novelty
 
 Order = Literal["new atom", "new pair", "dive", "everything"]
 

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Mapping, Sequence
 
 from msgspec import Struct, structs
 
-from nextstate.evaluate.search.facts import Numbering, Picture
+from nextstate.planner.facts import Numbering, Picture
 
 _GAP = "\0"
 _WORTHWHILE = 20

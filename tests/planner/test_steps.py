@@ -1,7 +1,7 @@
 from itertools import pairwise, product
 
 from nextstate import Step
-from nextstate.evaluate.search.best_first import find_route
+from nextstate.planner.best_first import find_route
 from nextstate.state.shapes import get_shape
 
 CELLS = [f"c{number}" for number in range(20)]
