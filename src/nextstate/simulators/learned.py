@@ -11,7 +11,6 @@ from nextstate.learn.language.predict import Forecast, Predictor
 from nextstate.simulators.protocol import Managed
 from nextstate.state.transition import Query
 from nextstate.state.tree import ImpossibleState
-from nextstate.state.values import State
 
 
 class LearnedSimulator(Managed):
@@ -25,7 +24,7 @@ class LearnedSimulator(Managed):
         self._model = load_model(path)
         self._predictors = {name: Predictor(game) for name, game in self._model.games.items()}
 
-    def predict(self, query: Query, /) -> State:
+    def predict(self, query: Query, /) -> Any:
         return self.forecast(query).state
 
     def forecast(self, query: Query) -> Forecast:

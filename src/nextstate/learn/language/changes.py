@@ -9,8 +9,10 @@ from nextstate.learn.language.terms import (
     ABSENT,
     BEYOND,
     BIRTHS,
+    FACTS,
     NOWHERE,
     PLACE,
+    WORKS,
     Case,
     Changes,
     Slot,
@@ -37,6 +39,10 @@ class Lesson(Struct):
         """Whether giving this value to a slot agrees with what happened."""
         case, me = self.case, spot[0]
         true = case.new.get(slot, {}).get(spot, UNSET)
+        if slot.kind in FACTS and true is UNSET:  # What is so already may be made so again.
+            undone = spot in case.new.get(Slot(FACTS[slot.kind == "add"], slot.key), ())
+            held = spot[1] in case.scene.facts.get(slot.key, ())
+            return not undone and held == (slot.kind == "add")
         if slot == PLACE and me is not None:
             scene, moves = case.scene, case.new.get(PLACE, {})
             if true is UNSET:
@@ -58,6 +64,16 @@ def lesson_of(before: Scene, after: Scene, command: Command) -> Lesson:
 
     def note(slot: Slot, spot: Spot, value: Any) -> None:
         changes.setdefault(slot, {})[spot] = value
+
+    for relation in sorted({*before.facts, *after.facts}):
+        old, new = before.facts.get(relation, frozenset()), after.facts.get(relation, frozenset())
+        for kind, tuples in zip(
+            FACTS, (new - old, old - new) if old is not new else (), strict=False
+        ):
+            for names in sorted(tuples):
+                note(Slot(kind, relation), (None, names), True)
+    if before.relational:
+        return Lesson(Case(before, changes, command))
 
     was = {item.uuid: position for position, item in enumerate(before.objects)}
     origin = [was.get(item.uuid) for item in after.objects]
@@ -168,7 +184,7 @@ def apply(scene: Scene, next_uuid: int, changes: Changes) -> tuple[Scene, int]:
                     objects.append(Object(slot.key, next_uuid, slot.key, {}, ()))
                     kids.append([])
                     next_uuid += 1
-            elif slot != BEYOND:
+            elif slot not in (BEYOND, WORKS):
                 at = me if slot.born is None else newborn[slot.born, (me, entry)]
                 assert at is not None
                 objects[at] = _edited(objects[at], slot, entry, value)

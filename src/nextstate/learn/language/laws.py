@@ -1,13 +1,13 @@
 """Rules and laws, and how a law decides what changes."""
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from msgspec import UNSET, Struct
 
 from nextstate.learn.language.operators import Reader, reader
-from nextstate.learn.language.terms import BIRTHS, GLOBAL, Case, Slot, Spot, Term, reads
+from nextstate.learn.language.terms import BIRTHS, FACTS, GLOBAL, ME, Case, Slot, Spot, Term, reads
 
 MAX_BIRTHS = 100
 """The most objects of one type that appear in one holder at once."""
@@ -88,6 +88,10 @@ def decider(law: Law) -> Callable[[Case, bool], list[Decision]]:
         for index, rule in enumerate(law.rules)
     ]
 
+    if law.slot.kind in FACTS:
+        personal = [ME in rule.then.walk() for rule in law.rules]
+        return partial(_decide_tuples, law.slot, rules, personal)
+
     def decide(case: Case, note: bool) -> list[Decision]:
         decisions = []
         for spot in law.spots(case):
@@ -106,6 +110,26 @@ def decider(law: Law) -> Callable[[Case, bool], list[Decision]]:
         return decisions
 
     return decide
+
+
+def _decide_tuples(
+    slot: Slot,
+    rules: list[tuple[int, list[Reader], Reader]],
+    personal: list[bool],
+    case: Case,
+    note: bool,
+) -> list[Decision]:
+    """Every rule that applies gives a tuple; one that speaks of each object, one for each."""
+    decisions: list[Decision] = []
+    for index, tests, then in rules:
+        for me in range(len(case.scene.objects)) if personal[index] else (None,):
+            case.me = me
+            names = then(case) if all(test(case) for test in tests) else None
+            if isinstance(names, list) and all(isinstance(name, str) for name in names):
+                decisions.append(((None, tuple(names)), index, True))
+    if note and decisions:
+        case.new.setdefault(slot, {}).update((spot, True) for spot, _, _ in decisions)
+    return decisions
 
 
 def _fits(slot: Slot, value: Any) -> bool:

@@ -45,6 +45,7 @@ class GameModel(Struct, frozen=True, omit_defaults=True):
     """Transitions left out because their input is to be evaluated."""
     ticks: int = 0
     missed_ticks: int = 0
+    shape: str = "objects"
 
     def count_rules(self) -> int:
         """In all laws."""

@@ -5,6 +5,7 @@ A term is an object (a position, or None), a group (a bit mask of positions), a 
 """
 
 import json
+import re
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -12,6 +13,7 @@ from typing import Any, NamedTuple
 from msgspec import UNSET
 
 from nextstate.learn.language import meanings as means
+from nextstate.learn.language import relations
 from nextstate.learn.language.meanings import is_number
 from nextstate.learn.language.terms import ABSENT, NOWHERE, Case, Term
 from nextstate.learn.view import mentions
@@ -22,7 +24,10 @@ Reader = Callable[[Case], Any]
 
 
 class Operator(NamedTuple):
-    """`sorts` is like "ov>t": takes an object and a value, gives a test. "*" is any values."""
+    """`sorts` is like "ov>t": takes an object and a value, gives a test.
+
+    "*" is any number of values, and "+" of objects.
+    """
 
     sorts: str
     wording: str
@@ -84,6 +89,10 @@ OPERATORS: dict[str, Operator] = {
         "the object named by {0}",
         lambda case, _, name: case.scene.first.get(name) if isinstance(name, str) else None,
     ),
+    "thing": _O(">o", "{data}", lambda case, name: case.scene.first.get(name)),
+    "filler": _O("+>o", "", relations.filler, relations.pattern),
+    "placed": _O("o*>o", "", relations.placed, relations.texts),
+    "part": _O("o>o", "the {data} of {0}", relations.part_of),
     "nowhere": _O(">p", "nowhere", lambda *_: NOWHERE),
     # Values.
     "constant": _O(">v", "{data}", lambda _, value: value, json.loads),
@@ -111,6 +120,8 @@ OPERATORS: dict[str, Operator] = {
         lambda case, _, at: UNSET if at is None else case.scene.objects[at].type,
     ),
     "item": _O("vv>v", "entry {1} in {0}", means.entry_of),
+    "lookup": _O("v>v", "", relations.looked_up, relations.pairs),
+    "field": _O(">v", "the action's {data}", lambda case, key: case.command.fields.get(key, UNSET)),
     "verb": _O(">v", "the verb", lambda case, _: case.command.verb),
     "word": _O(">v", "", means.word_at, _word_place),
     "number": _O(
@@ -251,6 +262,14 @@ OPERATORS: dict[str, Operator] = {
         lambda case, word: any(word in gap for gap in case.command.words),
         opposite='the command does not say "{data}"',
     ),
+    "holds": _O("+>t", "", relations.holds, relations.pattern),
+    "within": _O(">t", "", relations.within, relations.pairs),
+    "changed": _O(
+        ">t",
+        "the state has changed",
+        lambda case, _: case.earlier not in (None, case.scene),
+        opposite="the state has not changed",
+    ),
     "member": _O("og>t", "", lambda _, __, at, group: at is not None and bool(group >> at & 1)),
     "some": _O("g>t", "something {0}", lambda _, __, group: group != 0, opposite="nothing {0}"),
 }
@@ -283,7 +302,7 @@ def sort_of(expression: Term, depth: int = 40) -> str:
         raise ValueError("a term is nested too deeply")
     takes, gives = operator.sorts.split(">")
     given = "".join(sort_of(inner, depth - 1) for inner in expression.terms)
-    if given != takes.replace("*", "v" * len(given)):
+    if not re.fullmatch(takes.replace("*", "v*").replace("+", "o*"), given):
         raise ValueError(f"wrong operands for {expression.op!r}")
     try:
         operator.parameter(expression.data)

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from itertools import chain
-from typing import NamedTuple
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 from msgspec import structs
 
@@ -10,11 +11,13 @@ from nextstate.learn.language.changes import apply
 from nextstate.learn.language.doubts import Doubter
 from nextstate.learn.language.laws import Law, Rule, decider
 from nextstate.learn.language.model import GameModel, VerbModel
-from nextstate.learn.language.terms import Case, Changes
+from nextstate.learn.language.terms import WORKS, Case, Changes
 from nextstate.learn.view.commands import Command
 from nextstate.learn.view.scene import Scene
+from nextstate.learn.view.steps import StepView
+from nextstate.state.shapes import get_shape
 from nextstate.state.transition import Query
-from nextstate.state.values import Progress, State
+from nextstate.state.values import NO_PROGRESS, Progress, State, Step
 
 _UNKNOWN = VerbModel()
 
@@ -22,7 +25,7 @@ _UNKNOWN = VerbModel()
 class Forecast(NamedTuple):
     """A prediction, and the reasons to doubt it. Without any, the model is sure."""
 
-    state: State
+    state: Any
     doubts: list[str]
 
 
@@ -33,10 +36,14 @@ class Predictor:
         self._model = model
         self._doubter = Doubter(model)
         self._last: tuple[Scene, ...] = ()
+        self._view = None if model.shape == "objects" else StepView(model.shape, model.grammar)
+        self._latest: tuple[Any, Scene] | None = None
 
     def predict(self, query: Query, *, doubting: bool = True) -> Forecast:
         """The state after a query's task. It is quicker without `doubting`."""
         model, doubter, state, task = self._model, self._doubter, query.state, query.task
+        if self._view:
+            return self._predict_step(self._view, query, doubting)
         start = scene = self._scene(state)
         next_uuid, progress = state.next_uuid, state.progress
         command = model.grammar.parse(query.action, start)
@@ -61,6 +68,29 @@ class Predictor:
         predicted = State(scene.objects, next_uuid, state.task_text, progress)
         return Forecast(predicted, list(chain(*doubts)) if doubting else [])
 
+    def _predict_step(self, view: StepView, query: Query, doubting: bool) -> Forecast:
+        """A step of a log has one phase, and earns its reward afresh."""
+        model, doubter, value, latest = self._model, self._doubter, query.state, self._latest
+        if latest is None or latest[0] is not value:  # A search asks about one state many times.
+            latest = self._latest = value, view.scene(value)
+        start = scene = view.widened(value, latest[1], query.action)
+        command, progress = view.command(query.action, start), NO_PROGRESS
+        doubts = [doubter.of_input(start, command)]
+        if query.task != "score":
+            case = Case(start, {}, command)
+            laws = model.verbs.get(command.verb, _UNKNOWN).laws
+            doubts.append(doubter.of_action(case, _run(laws, case)))
+            if case.new:
+                value, scene = _stepped(view, value, case)
+        elif get_shape(model.shape).differences("action", Step(value), Step(query.after)):
+            value, scene = query.after, view.scene(query.after, value)
+        if query.task != "action":
+            case = scoring_case(start, command, scene, progress)
+            doubts.append(doubter.of_scoring(case, _run(model.scoring, case)))
+            progress = _progressed(progress, case.new)
+        step = Step(value, progress.score, progress.over, task_text=query.task_text)
+        return Forecast(step, list(chain(*doubts)) if doubting else [])
+
     def _scene(self, state: State) -> Scene:
         for scene in self._last:
             if scene.objects is state.objects and scene.task_text == state.task_text:
@@ -71,18 +101,41 @@ class Predictor:
 def scoring_case(before: Scene, command: Command, after: Scene, progress: Progress) -> Case:
     """The case for scoring: the scene after the tick, with the command's objects found in it."""
     if command.arguments and after is not before:
-        position = {item.uuid: at for at, item in enumerate(after.objects)}
+        label = attrgetter("name" if after.relational else "uuid")
+        position = {label(item): at for at, item in enumerate(after.objects)}
         arguments = [
-            None if at is None else position.get(before.objects[at].uuid)
+            None if at is None else position.get(label(before.objects[at]))
             for at in command.arguments
         ]
-        command = Command(command.verb, tuple(arguments), command.words, command.number)
+        command = command._replace(arguments=tuple(arguments))
     return Case(after, {}, command, progress, before)
 
 
 def _run(laws: Sequence[Law], case: Case) -> list[Rule]:
     """Decide a case. Gives the rules that applied."""
-    return [law.rules[index] for law in laws for _, index, _ in decider(law)(case, True)]
+    applied: list[Rule] = []
+    for law in laws:
+        applied += [law.rules[index] for _, index, _ in decider(law)(case, True)]
+        if law.slot == WORKS and WORKS not in case.new:
+            break
+    return applied
+
+
+def _stepped(view: StepView, value: Any, case: Case) -> tuple[Any, Scene]:
+    """The value and the scene after a case's changes: the very same ones, if none shows."""
+    if case.scene.relational:
+        gone, new = (
+            {
+                s.key: [names for _, names in spots]
+                for s, spots in case.new.items()
+                if s.kind == kind
+            }
+            for kind in ("remove", "add")
+        )
+        return view.states.changed(value, case.scene, gone, new)  # type: ignore[no-any-return]
+    scene = apply(case.scene, 2**34, case.new)[0]
+    same = scene.objects == case.scene.objects
+    return (value, case.scene) if same else (view.states.value(scene), scene)
 
 
 def _progressed(progress: Progress, changes: Changes) -> Progress:

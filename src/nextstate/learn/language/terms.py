@@ -11,11 +11,14 @@ from nextstate.learn.view.scene import Scene
 from nextstate.state.values import NO_PROGRESS, Progress
 
 Kind = Literal[
-    "place", "name", "type", "tag", "property", "entry", "birth", "loose", "beyond", "progress"
-]
+    "place", "name", "type", "tag", "property", "entry", "birth", "loose", "beyond", "progress",
+    "works", "add", "remove",
+]  # fmt: skip
+FACTS: tuple[Kind, ...] = ("add", "remove")
+"""Tuples join a relation, or leave it."""
 BIRTHS: tuple[Kind, ...] = ("birth", "loose")
 """How many objects of a type appear: in a holder, or in none."""
-GLOBAL: tuple[Kind, ...] = ("loose", "beyond", "progress")
+GLOBAL: tuple[Kind, ...] = ("loose", "beyond", "progress", "works", *FACTS)
 """Kinds that belong to no one object."""
 
 
@@ -27,13 +30,15 @@ class Slot(NamedTuple):
     born: str | None = None
 
 
-Spot = tuple[int | None, str | int | None]
-"""Where a slot changes: an object, and a key of a table or which of its newborns."""
+Spot = tuple[int | None, Any]
+"""Where a slot changes: an object, and a key of a table or which of its newborns; or a tuple."""
 Changes = dict[Slot, dict[Spot, Any]]
 
 PLACE = Slot("place")
 BEYOND = Slot("beyond")
 """That something changes which no other slot can express. Its law tells when to doubt."""
+WORKS = Slot("works")
+"""That a command does anything. If a verb has this law, its others apply only where it does."""
 NOWHERE = -1
 """The place of an object that leaves the world."""
 ABSENT: Any = ...
@@ -88,7 +93,7 @@ ME, ENTRY = Term("me"), Term("entry")
 
 def old_value(slot: Slot) -> Term | None:
     """The term for what a slot holds before it changes, where that means anything."""
-    if slot.born is not None or slot.kind in ("place", "tag", "beyond", *BIRTHS):
+    if slot.born is not None or slot.kind in ("place", "tag", "beyond", "works", *BIRTHS, *FACTS):
         return None
     if slot.kind == "progress":
         return term("progress", data=slot.key)

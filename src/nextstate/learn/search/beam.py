@@ -48,7 +48,7 @@ def find_rules(
         ranked = sorted(range(len(roots)), key=lambda at: -_ceiling(roots[at]))
         best, winner = None, 0
         for index in ranked[:EFFECTS_TRIED]:
-            if found := _grow(roots[index], tests, best.worth if best else LEAST_WORTH):
+            if found := grow(roots[index], tests, best.worth if best else LEAST_WORTH):
                 best, winner = found, index
         if best is None:
             break
@@ -107,7 +107,7 @@ def _tally(bits: Array, cases: Array) -> Array:
     return np.asarray(counts.sum(axis=0, dtype=np.uint32), np.float32)
 
 
-def _grow(root: Clause, tests: Conditions, floor: float) -> Clause | None:
+def grow(root: Clause, tests: Conditions, floor: float) -> Clause | None:
     """The worthiest clause that narrows `root`, if its worth is above `floor`."""
     best = None
     changes, mistakes = _count(root.good), _count(root.bad)

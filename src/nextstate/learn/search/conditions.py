@@ -12,7 +12,9 @@ import numpy as np
 from nextstate.learn.language.meanings import is_number
 from nextstate.learn.language.terms import Term, constant, negated, term
 from nextstate.learn.search.columns import Array, Columns, pack, unpack
-from nextstate.learn.search.vocabulary import Priced, Vocabulary
+from nextstate.learn.search.prices import Priced
+from nextstate.learn.search.relations import inclusions, literals
+from nextstate.learn.search.vocabulary import Vocabulary
 
 MAX_CONSTANTS = 40
 MAX_COMPARED = 80
@@ -37,10 +39,12 @@ class Conditions(NamedTuple):
     build: Callable[[int], Term]
 
 
-def shared_tests(table: Columns, words: Vocabulary) -> Candidates:
+def shared_tests(table: Columns, words: Vocabulary, of_steps: bool = False) -> Candidates:
     """The tests that are the same for a whole row."""
     said = sorted({word for case in table.cases for gap in case.command.words for word in gap})
     tests = [Priced(term("says", data=word), 1.5) for word in said if word[0].isalpha()]
+    if of_steps and table.cases[0].earlier:
+        tests = [Priced(term("changed"), 0.8), *inclusions(table.cases), *tests]
     spoken = [_direct(table, tests[: 4 * MAX_CONSTANTS])] if tests else []
     return _merged([*spoken, *_blocks(table, words, words)], len(table.cases))
 
@@ -87,6 +91,12 @@ def _blocks(table: Columns, own: Vocabulary, every: Vocabulary) -> Iterator[Cand
     yield _direct(
         table, [Priced(term("exists", role.term), role.price + 0.7) for role in own.roles]
     )
+    if table.cases and table.cases[0].scene.relational and (own.roles or own is every):
+        facts, truths = literals(table, every.roles, personal=own is not every)
+        prices = np.array([fact.price for fact in facts], float)
+        yield Candidates(
+            pack(truths), prices, np.zeros(len(facts), np.int64), lambda at: facts[at].term
+        )
     for value in _unique(table, own.values):
         yield from _against_constants(table, value)
     yield from _comparisons(table, own, every)

@@ -20,7 +20,8 @@ from nextstate.learn.language.terms import (
 )
 from nextstate.learn.search.columns import Array, Columns, as_floats
 from nextstate.learn.search.formulas import arithmetic, commonest, tallies
-from nextstate.learn.search.vocabulary import MAX_PARTS, Priced, Vocabulary
+from nextstate.learn.search.prices import Priced
+from nextstate.learn.search.vocabulary import MAX_PARTS, Vocabulary
 
 MAX_CONSTANTS = 40
 
@@ -34,7 +35,7 @@ class Effect(NamedTuple):
 
 
 def effects(
-    slot: Slot, table: Columns, lessons: Sequence[Lesson], words: Vocabulary
+    slot: Slot, table: Columns, lessons: Sequence[Lesson], words: Vocabulary, of_steps: bool = False
 ) -> tuple[list[Effect], Array]:
     """The candidates, cheapest first, and which cases changed. There is a lesson for each case."""
     news = [case.new.get(slot, {}).get((case.me, case.entry), UNSET) for case in table.cases]
@@ -50,7 +51,7 @@ def effects(
         ]
         target = table.book.of(truths)
         found = []
-        for item in _candidates(slot, table, words, truths, target, changed):
+        for item in _candidates(slot, table, words, truths, target, changed, of_steps):
             codes = table.codes(item.term)
             # A rule whose value does not exist changes nothing.
             found.append(Effect(item.term, item.price, (codes == target) | ~changed & (codes == 0)))
@@ -78,7 +79,13 @@ def _moves(
 
 
 def _candidates(
-    slot: Slot, table: Columns, words: Vocabulary, truths: list[Any], target: Array, changed: Array
+    slot: Slot,
+    table: Columns,
+    words: Vocabulary,
+    truths: list[Any],
+    target: Array,
+    changed: Array,
+    of_steps: bool,
 ) -> Iterator[Priced]:
     news = [table.book.values[code] for code in commonest(target[changed], MAX_CONSTANTS)]
     for new in news:
@@ -96,7 +103,9 @@ def _candidates(
     if any(isinstance(new, list | tuple) for new in news):
         yield from _lists(table, words.values, truths, changed, old)
     numbers = as_floats(truths)
-    if slot.kind == "progress" and old:
+    if slot.kind == "progress" and of_steps:  # A reward starts from nothing at each step.
+        yield from arithmetic(table, words.values, numbers, changed, None)
+    elif slot.kind == "progress" and old:
         yield from arithmetic(table, [], numbers, changed, old)
         yield from tallies(table, words, numbers, old)
     elif not np.isnan(numbers[changed]).all():

@@ -2,17 +2,20 @@
 
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from msgspec import structs
 
 from nextstate.learn.language.changes import Lesson
 from nextstate.learn.language.laws import Law, Rule
-from nextstate.learn.language.terms import GLOBAL, Slot, Term
+from nextstate.learn.language.terms import FACTS, GLOBAL, Slot, Spot, Term
 from nextstate.learn.search.beam import RULE_PRICE, find_rules
 from nextstate.learn.search.columns import Columns
 from nextstate.learn.search.conditions import Candidates, Conditions, conditions, shared_tests
 from nextstate.learn.search.effects import effects
+from nextstate.learn.search.prices import Hints
+from nextstate.learn.search.tuples import Stage, tuple_rules
 from nextstate.learn.search.vocabulary import (
     Vocabulary,
     need_bit,
@@ -22,12 +25,16 @@ from nextstate.learn.search.vocabulary import (
 from nextstate.parallel import check_stop
 
 MAX_READABLE = 30
+MAX_CASES = 6000
 
 
 class Fitting:
     """The tables for one set of lessons. Without a command, laws may read each other's results."""
 
-    def __init__(self, lessons: Sequence[Lesson], commanded: bool) -> None:
+    def __init__(
+        self, lessons: Sequence[Lesson], commanded: bool, hints: Hints | None = None
+    ) -> None:
+        self._hints = hints
         self._lessons = lessons
         self._commanded = commanded
         slots = dict.fromkeys(slot for lesson in lessons for slot in lesson.case.new)
@@ -37,7 +44,7 @@ class Fitting:
             if slot.kind in ("property", "progress") and slot.born is None and not commanded
         ][:MAX_READABLE]
         self._rows = Columns([lesson.case for lesson in lessons])
-        self._words = shared_vocabulary(self._rows, self._readable)
+        self._words = shared_vocabulary(self._rows, self._readable, hints)
         self._tables: dict[Hashable, tuple[Columns, Vocabulary, Conditions]] = {}
 
     def refit(self, slots: Sequence[Slot], laws: Mapping[Slot, Law]) -> dict[Slot, Law]:
@@ -61,6 +68,8 @@ class Fitting:
 
     def _fit(self, slot: Slot, allowed: Collection[Slot]) -> tuple[Law, float]:
         check_stop()
+        if slot.kind in FACTS:
+            return self._fit_tuples(slot), 0
         law = Law(slot, (), self._subject(slot), self._adds(slot))
         table, words, tests = self._table(law)
         if not table.cases:
@@ -82,7 +91,7 @@ class Fitting:
                 lambda index: build(int(usable[index])),
             )
         lessons = [self._lessons[row] for row in table.row_of.tolist()]
-        candidates, changed = effects(slot, table, lessons, words)
+        candidates, changed = effects(slot, table, lessons, words, self._hints is not None)
         rules, price = find_rules(candidates, changed, tests)
         # Some values are worked out afresh each time: then what needs explaining is not where
         # they change, but where they differ from their usual value.
@@ -93,6 +102,19 @@ class Fitting:
             if other_price + RULE_PRICE < price:
                 rules, price = (*others, Rule((), usual.term)), other_price + RULE_PRICE
         return structs.replace(law, rules=rules), price
+
+    def _fit_tuples(self, slot: Slot) -> Law:
+        """Rules for each thing are slow to find, and sought only if those for a row are many."""
+        size, roles = len(self._lessons), self._words.roles
+        rows = Columns(self._rows.cases, self._rows, range(size))
+        stages = [Stage(rows, roles, lambda: self._table(Law(slot))[2])]
+        rules, errors = tuple_rules(slot, self._lessons, stages)
+        particular = [rule for rule in rules if any(p.op == "constant" for p in rule.then.terms)]
+        if errors or len(particular) > 1 or any(rule.when for rule in rules):
+            table, words, tests = self._table(Law(Slot("type")))
+            stages.append(Stage(table, words.roles, lambda: tests))
+            rules, errors = tuple_rules(slot, self._lessons, stages)
+        return Law(slot, rules)
 
     def _subject(self, slot: Slot) -> Term | None:
         """The cheapest role that is the changing object every time, if there is one."""
@@ -122,11 +144,25 @@ class Fitting:
 
     @cached_property
     def _shared_tests(self) -> Candidates:
-        return shared_tests(self._rows, self._words)
+        return shared_tests(self._rows, self._words, self._hints is not None)
+
+    def _thinned(self, slot: Slot, spots: tuple[Any, ...]) -> tuple[Any, ...]:
+        """Where a state is large: the things that change or are named, and some of the others."""
+        rows, stride = self._rows.cases, 1 + len(spots) // MAX_CASES
+
+        def matters(row: int, spot: Spot) -> bool:
+            case, name = rows[row], rows[row].scene.objects[spot[0] or 0].name
+            tuples = (own for s, found in case.new.items() if s.kind in FACTS for _, own in found)
+            named = spot[0] in case.command.arguments
+            return named or spot in case.new.get(slot, ()) or any(name in own for own in tuples)
+
+        return tuple(each for at, each in enumerate(spots) if not at % stride or matters(*each))
 
     def _table(self, law: Law) -> tuple[Columns, Vocabulary, Conditions]:
         rows = self._rows.cases
         spots = tuple((row, spot) for row, case in enumerate(rows) for spot in law.spots(case))
+        if self._hints and len(spots) > MAX_CASES:
+            spots = self._thinned(law.slot, spots)
         key = (spots, law.slot if law.slot.kind == "entry" else law.slot.born)
         if key not in self._tables:
             cases = [structs.replace(rows[row], me=me, entry=entry) for row, (me, entry) in spots]

@@ -9,7 +9,8 @@ import numpy as np
 
 from nextstate.learn.language.terms import Case, Term, constant, term
 from nextstate.learn.search.columns import Array, Columns
-from nextstate.learn.search.vocabulary import Priced, Vocabulary
+from nextstate.learn.search.prices import Priced
+from nextstate.learn.search.vocabulary import Vocabulary
 
 MAX_APPROACHES = 40
 MAX_SUMMANDS = 5

@@ -3,7 +3,7 @@
 import random
 from collections import Counter
 from collections.abc import Hashable, Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec import structs
 
@@ -27,8 +27,10 @@ AT_WORK = 20
 """A verb that changed something in fewer rows than this may well do more than they show."""
 
 
-class _Step(NamedTuple):
-    action: str
+class Observed(NamedTuple):
+    """A row, as scenes."""
+
+    action: Any
     before: Scene
     acted: Scene
     after: Scene
@@ -45,7 +47,7 @@ class Learner:
     def __init__(self, seed: int = 0, *, exploring: bool = False) -> None:
         self._exploring = exploring
         self._dice = random.Random(seed)
-        self._rows: list[_Step] = []
+        self._rows: list[Observed] = []
         self._objects: dict[bytes, Object] = {}
         self._scenes: dict[Hashable, Scene] = {}
         self._recent: dict[tuple[int, str], tuple[State, Scene]] = {}
@@ -59,7 +61,9 @@ class Learner:
                 before, acted, after = map(self._scene, (row.before, row.acted, row.after))
             except ImpossibleState as error:
                 raise NextstateError(f"In row {row.state_id} of {row.game}: {error}.") from None
-            step = _Step(row.action, before, acted, after, row.before.progress, row.after.progress)
+            step = Observed(
+                row.action, before, acted, after, row.before.progress, row.after.progress
+            )
             self._rows.append(step)
 
     def __len__(self) -> int:
@@ -67,6 +71,11 @@ class Learner:
 
     def revise(self, rounds: int = ROUNDS) -> None:
         """Bring the rules into line with all rows so far."""
+        self._catch_up()
+        for section in (*self._verbs.values(), self._tick, self._scoring):
+            section.revise(rounds)
+
+    def _catch_up(self) -> None:
         grammar = self._induce_grammar()
         if grammar != self._grammar:
             self._begin(grammar)
@@ -74,8 +83,6 @@ class Learner:
             check_stop()
             self._teach(step)
         self._taught = len(self._rows)
-        for section in (*self._verbs.values(), self._tick, self._scoring):
-            section.revise(rounds)
 
     def model(self) -> GameModel:
         """The rules, each with its record on the rows."""
@@ -128,7 +135,7 @@ class Learner:
         sample = distinct[:: 1 + len(distinct) // GRAMMAR_SAMPLE]
         return induce_grammar([(step.action, step.before) for step in sample], activity)
 
-    def _teach(self, step: _Step) -> None:
+    def _teach(self, step: Observed) -> None:
         action, before, acted, after, progress, outcome = step
         command = self._grammar.parse(action, before)
         if self._is_new(before, action, acted):

@@ -14,6 +14,7 @@ from nextstate.learn.language.changes import PROGRESS_KEYS, Lesson
 from nextstate.learn.language.laws import Law, in_order
 from nextstate.learn.language.terms import BIRTHS, Slot
 from nextstate.learn.search.fitting import Fitting
+from nextstate.learn.search.prices import Hints
 from nextstate.learn.search.trial import Trial
 
 ROUNDS = 8
@@ -29,6 +30,8 @@ class Section:
 
     def __init__(self, commanded: bool, dice: random.Random) -> None:
         self.lessons: list[Lesson] = []
+        self.hints: Hints | None = None
+        """Only a world of `Step`s has them."""
         self._commanded = commanded
         self._dice = dice
         self._trials: dict[Slot, Trial] = {}
@@ -60,7 +63,7 @@ class Section:
                 and slot.born is None
                 and (law.needs() & set(broken) or (slot in read and slot.kind == "progress"))
             ]
-            fitting = Fitting(list(self._working.values()), self._commanded)
+            fitting = Fitting(list(self._working.values()), self._commanded, self.hints)
             for slot, law in fitting.refit(broken, laws).items():
                 self._trials[slot] = Trial(law, frozenset(self._working))
 

@@ -14,6 +14,8 @@ import numpy as np
 from nextstate.learn.language.meanings import is_number
 from nextstate.learn.language.terms import ENTRY, ME, Slot, Term, constant, old_value, term
 from nextstate.learn.search.columns import Columns, is_personal
+from nextstate.learn.search.prices import Hints, Priced
+from nextstate.learn.search.relations import determined
 from nextstate.learn.view import mentions
 from nextstate.learn.view.scene import Scene, stem_of
 
@@ -24,14 +26,6 @@ MAX_KEYS = 60
 MAX_FILTERS = 120
 MAX_PARTS = 6
 """Lists and tables up to this size are taken apart."""
-
-
-class Priced(NamedTuple):
-    """A term, its price, and as bits the new values that it reads (see `need_bit`)."""
-
-    term: Term
-    price: float
-    needs: int = 0
 
 
 class Vocabulary(NamedTuple):
@@ -48,16 +42,23 @@ def need_bit(slots: Sequence[Slot], slot: Slot, of_holder: bool = False) -> int:
     return 1 << 2 * slots.index(slot) + of_holder
 
 
-def shared_vocabulary(table: Columns, readable: Sequence[Slot]) -> Vocabulary:
+def shared_vocabulary(
+    table: Columns, readable: Sequence[Slot], hints: Hints | None = None
+) -> Vocabulary:
     """What is the same for a whole row. `readable` are the slots whose new values may be used."""
     cases = table.cases
     scenes = list({id(case.scene): case.scene for case in cases}.values())
-    count = min(MAX_ARGUMENTS, max(len(case.command.arguments) for case in cases))
+    count = max(len(case.command.arguments) for case in cases)
+    count = count if scenes[0].relational else min(MAX_ARGUMENTS, count)
     # A score is more often a matter of the state than of the command.
     scoring = cases[0].earlier is not None
     roles = [Priced(term("argument", data=index), 2 * scoring) for index in range(count)]
-    roles += _landmarks(scenes)[:MAX_LANDMARKS]
-    roles += [Priced(term("holder", role.term), role.price + 1) for role in roles]
+    if hints and scenes[0].relational:
+        roles += determined(table, roles, hints.depth)
+    else:
+        roles += [*(_parts(table, roles) + list(hints.roles) if hints else ())]
+        roles += _landmarks(scenes)[:MAX_LANDMARKS]
+        roles += [Priced(term("holder", role.term), role.price + 1) for role in roles]
 
     places = sorted(
         {
@@ -69,12 +70,18 @@ def shared_vocabulary(table: Columns, readable: Sequence[Slot]) -> Vocabulary:
     )
     words = [Priced(term("word", data=f"{gap},{index}"), 1.5) for gap, index in places]
     values = [*words, Priced(term("number"), 0.5), Priced(term("verb"), 0.5)]
+    if hints:
+        keys = Counter(key for case in cases for key in case.command.fields).most_common(MAX_KEYS)
+        values += [*hints.values, *(Priced(term("field", data=key), 0.5) for key, _ in keys)]
     if scoring:
         values += [Priced(term("progress", data=key), 1) for key in ("score", "won", "over")]
         values += [
             Priced(term("new progress", data=slot.key), 1, need_bit(readable, slot))
             for slot in readable
         ]
+    if scenes[0].relational:  # Some worlds have laws for particular things.
+        values += [Priced(term("stem", role.term), role.price + 3) for role in roles[:count]]
+        return Vocabulary(roles, [v for v in values if table.codes(v.term).any()], [], [])
     return _around(table, roles, values, words, _filters(scenes), readable)
 
 
@@ -82,6 +89,11 @@ def personal_vocabulary(
     table: Columns, slot: Slot, shared: Vocabulary, readable: Sequence[Slot]
 ) -> Vocabulary:
     """What depends on the object or entry that a law is tried on."""
+    if table.cases[0].scene.relational:
+        me = Priced(ME, 0.5)
+        return Vocabulary(
+            [me, *determined(table, [me, *shared.roles], 1, personal=True)], [], [], []
+        )
     holder = term("holder", ME)
     roles = [Priced(ME, 0.1), Priced(holder, 1.1), Priced(term("holder", holder), 2.6)]
     scenes = {id(case.scene): case.scene for case in table.cases}.values()
@@ -138,6 +150,17 @@ def _around(
         if group.term.op in ("contents", "typed") or (group.term.op == "having" and group.price < 2)
     ]
     return Vocabulary(roles, values, groups, filters)
+
+
+def _parts(table: Columns, roles: list[Priced]) -> list[Priced]:
+    """What the things of a command hold under a name that most of them have."""
+    found = []
+    for role in roles:
+        owners = [(case.scene, at) for case, at in table.owners(role.term)[0] if at is not None]
+        names = Counter(name for scene, at in owners for name in {*scene.objects[at].contains})
+        common = sorted(name for name, count in names.items() if count > len(owners) / 2)
+        found += [Priced(term("part", role.term, data=name), role.price + 1) for name in common]
+    return found[:MAX_LANDMARKS]
 
 
 def _landmarks(scenes: Sequence[Scene]) -> list[Priced]:

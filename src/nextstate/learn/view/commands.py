@@ -2,8 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
@@ -21,10 +21,12 @@ class Command(NamedTuple):
     arguments: tuple[int | None, ...] = ()
     words: tuple[tuple[str, ...], ...] = ((),)
     number: int | float | None = None
+    fields: Mapping[str, Any] = {}
+    """What a call or an action in JSON gives, by name."""
 
     def shape(self) -> tuple[str, ...]:
         """The command with a placeholder for each object and number."""
-        parts = [self.verb]
+        parts = [self.verb.partition(" ")[0]]
         for gap in self.words:
             parts += [NUMBER if _NUMBER.match(word) else word for word in gap]
             parts.append(OBJECT)
@@ -40,6 +42,11 @@ class Grammar(Struct, frozen=True, omit_defaults=True):
     """A type whose objects go by "STEM WORD HOLDER", and that word."""
     narrowing: tuple[str, ...] = ()
     """Verbs whose second argument holds the first, and so tells namesakes apart."""
+    by_form: tuple[str, ...] = ()
+    """In a log, verbs each of whose forms is learned as a verb of its own."""
+    lists: tuple[str, ...] = ()
+    points: tuple[str, ...] = ()
+    """In JSON, the paths of lists of things, and of short lists of numbers."""
 
     def parse(self, text: str, scene: Scene) -> Command:
         """Find the objects that a command names. Of namesakes, the first listed is meant."""

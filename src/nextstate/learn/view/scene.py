@@ -1,7 +1,7 @@
 """A state with its tree worked out. Objects are known by their positions in the listing."""
 
 import re
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -11,11 +11,14 @@ from nextstate.state.values import Object
 _BRACKETS = re.compile(r"\s*[(\[][^()\[\]0-9]*([0-9]+)[)\]]$")
 UUID_MARK = "{uuid}"
 
+Names = tuple[str, ...]
+_NO_FACTS: Mapping[str, frozenset[Names]] = {}
+
 
 class Scene:
-    """The objects of a state, who holds whom, and a memo of what was asked about them."""
+    """The things of a state, who holds whom, their relations, and a memo of what was asked."""
 
-    __slots__ = ("first", "holder", "kids", "memo", "objects", "task_text")
+    __slots__ = ("facts", "first", "holder", "kids", "memo", "objects", "task_text")
 
     def __init__(
         self, objects: tuple[Object, ...], task_text: str, kids: list[list[int]] | None = None
@@ -29,6 +32,19 @@ class Scene:
                 self.holder[kid] = position
         self.first = {objects[at].name: at for at in range(len(objects) - 1, -1, -1)}
         self.memo: dict[Hashable, Any] = {}
+        self.facts: Mapping[str, frozenset[Names]] = _NO_FACTS
+
+    def with_facts(self, facts: Mapping[str, frozenset[Names]]) -> "Scene":
+        """The same things in some relations."""
+        other = object.__new__(Scene)
+        other.objects, other.kids, other.holder = self.objects, self.kids, self.holder
+        other.first, other.task_text, other.memo, other.facts = self.first, "", {}, facts
+        return other
+
+    @property
+    def relational(self) -> bool:
+        """Whether it is made of facts, so that its things have only names."""
+        return self.facts is not _NO_FACTS
 
     def around(self, position: int) -> Iterator[int]:
         """The holder of an object, its holder, and so on."""

@@ -5,11 +5,15 @@ import re
 from collections.abc import Iterator, Sequence
 from string import ascii_uppercase
 
+from msgspec import structs
+
 from nextstate.learn.language.laws import Law, Rule
 from nextstate.learn.language.model import GameModel
 from nextstate.learn.language.operators import OPERATORS
-from nextstate.learn.language.terms import GLOBAL, Term, old_value
+from nextstate.learn.language.relations import ANY, GIVEN
+from nextstate.learn.language.terms import FACTS, GLOBAL, ME, WORKS, Term, old_value
 from nextstate.learn.view.commands import NUMBER, OBJECT
+from nextstate.learn.view.facts import spell_fact
 from nextstate.state.values import Rules
 
 _ORDER = "Where several rules change the same thing, the first that applies is used."
@@ -19,6 +23,8 @@ _SUMS = ("plus", "minus", "times", "share")
 
 def describe(model: GameModel, evidence: bool = False) -> Rules:
     """A game's rules in prose. With `evidence`, each says how often training bore it out."""
+    if model.shape != "objects":
+        return _of_steps(model, evidence)
     actions = ["A, B and C are the objects that a command names, in order. " + _ORDER]
     for word, kind in model.grammar.aliases.items():
         actions.append(f'In a command, "{word}" is the {kind}.')
@@ -29,6 +35,23 @@ def describe(model: GameModel, evidence: bool = False) -> Rules:
     tick = ["On each tick, after the action. " + _ORDER, *_laws(model.tick, evidence)]
     scoring = ["After each tick. " + _ORDER, *_laws(model.scoring, evidence)]
     return Rules(*("\n".join(lines) for lines in (tick, actions, scoring)))
+
+
+def _of_steps(model: GameModel, evidence: bool) -> Rules:
+    """A log has no tick, and a reward in place of a score."""
+    order = "Facts are removed first, and then added." if model.shape == "facts" else _ORDER
+    actions = [f"A, B, C and so on are the things that an action names, in order. {order}"]
+    for verb in model.verbs.values():
+        actions += ["", "; ".join(map(_form, verb.forms)), *_laws(verb.laws, evidence)]
+    scoring = [
+        "After each step. The first rule that applies is used; else reward is 0, done false."
+    ]
+    lines = _laws(model.scoring, evidence) if model.scoring else ()
+    scoring += [
+        re.sub(r"\bgameOver\b", "done", re.sub(r"\bscore becomes", "reward becomes", line))
+        for line in lines
+    ]
+    return Rules("", "\n".join(actions), "\n".join(scoring))
 
 
 def _form(shape: str) -> str:
@@ -44,21 +67,64 @@ def _letter(index: int) -> str:
 def _laws(laws: Sequence[Law], evidence: bool) -> Iterator[str]:
     if not laws:
         yield "- Nothing changes."
+    names = _Abbreviations()
+    laws = list(map(names.in_law, laws))
+    yield from (f"- {name} is {_defined(role, name)}." for role, name in names.items())
     subjects = {law.slot.key: law.subject for law in laws if law.slot.kind == "birth"}
     for law in laws:
         subject = law.subject if law.slot.born is None else subjects.get(law.slot.born)
         me = "X" if subject is None else _words(subject, "X")
         for rule in law.rules:
             text = _outcome(law, rule.then, me)
+            if law.slot == WORKS:
+                tests = ", and ".join(_words(test, me) for test in rule.when)
+                lead = "It works" if rule is law.rules[0] else "It also works"
+                yield f"- {lead} {f'if {tests}' if tests else 'always'}.{_record(rule) * evidence}"
+                continue
             if rule.when:
                 text = f"if {', and '.join(_words(test, me) for test in rule.when)}, then {text}"
             if law.slot.kind == "entry":
                 text = f"for each key K in {law.slot.key} of {me}: {text}"
-            if subject is None and law.slot.kind not in GLOBAL and law.slot.born is None:
+            each = subject is None and law.slot.kind not in GLOBAL and law.slot.born is None
+            if each or (law.slot.kind in FACTS and ME in rule.then.walk()):
                 text = f"for each object X: {text}"
             # A sentence that starts with a property keeps its spelling.
             text = text[0].upper() + text[1:] if text.startswith(("if ", "for ", "the ")) else text
             yield f"- {text}.{_record(rule) if evidence else ''}"
+
+
+class _Abbreviations(dict[Term, str]):
+    """A letter for each thing that the state determines, since those nest."""
+
+    def in_law(self, law: Law) -> Law:
+        rules = tuple(
+            structs.replace(
+                rule, when=tuple(map(self.in_term, rule.when)), then=self.in_term(rule.then)
+            )
+            for rule in law.rules
+        )
+        return structs.replace(law, rules=rules, subject=law.subject and self.in_term(law.subject))
+
+    def in_term(self, whole: Term) -> Term:
+        whole = Term(whole.op, whole.data, tuple(map(self.in_term, whole.terms)))
+        if whole.op not in ("filler", "placed") or ME in whole.walk():
+            return whole
+        name = "UVWYZ"[len(self)] if len(self) < 5 else f"V{len(self) + 1}"
+        return Term("thing", self.setdefault(whole, name))
+
+
+def _defined(role: Term, name: str, me: str = "X") -> str:
+    parts = [_words(inner, me) for inner in role.terms]
+    if role.op == "filler":
+        return f"the one thing for which {_fact(role, parts, name)} holds"
+    places = (f"whose {k} is {v}" for k, v in zip(json.loads(role.data), parts[1:], strict=False))
+    return f"the thing, other than {parts[0]}, {', and '.join(places)}"
+
+
+def _fact(test: Term, parts: list[str], sought: str = "?") -> str:
+    (relation, marks), given = json.loads(test.data), iter(parts)
+    names = (next(given, "?") if m == GIVEN else "anything" if m == ANY else sought for m in marks)
+    return spell_fact(relation, names)
 
 
 def _record(rule: Rule) -> str:
@@ -68,6 +134,12 @@ def _record(rule: Rule) -> str:
 def _outcome(law: Law, then: Term, me: str) -> str:
     kind, key, born = law.slot
     value = _words(then, me)
+    if kind in FACTS:
+        names = (
+            _words(part.terms[0] if part.op == "name" else part, me).strip('"')
+            for part in then.terms
+        )
+        return f"{spell_fact(key, names)} {'comes to hold' if kind == 'add' else 'no longer holds'}"
     if born is not None:
         part = {"name": "name", "tag": "name's ending"}.get(kind, key)
         return f"the new {born}'s {part} is {value}"
@@ -103,6 +175,18 @@ def _words(expression: Term, me: str, negated: bool = False) -> str:
         case "word":
             gap, index = map(int, data.split(","))
             return f"word {index + 1} after {_letter(gap - 1) if gap else 'the verb'}"
+        case "holds":
+            return f"{'not ' * negated}{_fact(expression, parts)}"
+        case "filler" | "placed":
+            return f"({_defined(expression, '?', me)})"
+        case "lookup":
+            table = ", ".join(f"{value} for {json.dumps(key)}" for key, value in json.loads(data))
+            return f"({table}, by {parts[0]})"
+        case "within":
+            claims = (
+                f"every {part} fact is also a {whole} fact" for part, whole in json.loads(data)
+            )
+            return f"it is false that {', and '.join(claims)}" if negated else ", and ".join(claims)
         case "list":
             return f"[{', '.join(parts)}]"
         case "count":

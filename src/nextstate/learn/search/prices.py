@@ -1,0 +1,22 @@
+"""Terms with their prices. Of rules that explain the same changes, the cheapest is believed."""
+
+from typing import NamedTuple
+
+from nextstate.learn.language.terms import Term
+
+
+class Priced(NamedTuple):
+    """A term, its price, and as bits the new values that it reads (see `need_bit`)."""
+
+    term: Term
+    price: float
+    needs: int = 0
+
+
+class Hints(NamedTuple):
+    """What is known of a whole world of `Step`s, beyond the lessons at hand."""
+
+    roles: tuple[Priced, ...] = ()
+    values: tuple[Priced, ...] = ()
+    depth: int = 0
+    """How many relations a role may lie from the command's things."""
