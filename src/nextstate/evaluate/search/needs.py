@@ -93,20 +93,20 @@ class Group:
         self, lesson: Lesson, task: str, commands: list[str], names: list[tuple[str, ...]]
     ) -> None:
         self.lesson, self.commands, self.every = lesson, commands, (1 << len(commands)) - 1
-        self._places: list[dict[str, int]] = []
+        self.places: list[dict[str, int]] = []
         for column in zip(*names, strict=True):
             bits: defaultdict[str, bytearray] = defaultdict(lambda: bytearray(len(names) // 8 + 1))
             for number, name in enumerate(column):
                 bits[name][number >> 3] |= 1 << (number & 7)
-            self._places.append({name: int.from_bytes(b, "little") for name, b in bits.items()})
+            self.places.append({name: int.from_bytes(b, "little") for name, b in bits.items()})
         self.hinted = self.every
         """The commands that name only things which the task text names."""
-        for place in self._places:
+        for place in self.places:
             self.hinted &= reduce(or_, (bits for name, bits in place.items() if name in task), 0)
         # Going from a place to itself changes nothing, though it has all that going needs.
         self._differing: Features = {
             (i, j): self.every & ~reduce(or_, (one[name] & other[name] for name in shared))
-            for (i, one), (j, other) in combinations(enumerate(self._places), 2)
+            for (i, one), (j, other) in combinations(enumerate(self.places), 2)
             if (shared := one.keys() & other.keys())
         }
         self._lifted: dict[Hashable, list[tuple[Hashable, int]]] = {}
@@ -114,7 +114,7 @@ class Group:
     def features(self, claims: Iterable["Claim"]) -> Features:
         """Those of a state. A command that names nothing has none."""
         found = dict(self._differing)
-        for claim in claims if self._places else ():
+        for claim in claims if self.places else ():
             if (lifted := self._lifted.get(claim)) is None:
                 lifted = self._lifted[claim] = self._lift(*claim)
             for feature, bits in lifted:
@@ -127,7 +127,7 @@ class Group:
             found = [
                 ((feature, number), both)
                 for feature, bits in found
-                for number, place in enumerate(self._places)
+                for number, place in enumerate(self.places)
                 if (both := bits & place.get(name, 0))
             ]
         return found

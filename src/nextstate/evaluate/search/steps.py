@@ -28,7 +28,7 @@ show the way. `possible` ones are not ruled out by any failure, and go wide. `hi
 only things in the task text. With `any`, no guess of ours rules a win out.
 """
 _PATIENCE = 8
-"""A hint is followed while one try of its form in this many has an effect."""
+"""A command that names nothing counts as hinted while one try in this many has an effect."""
 _STUCK, _LONGER = 2000, 1.3
 """Calls without a further wanted fact before a new beginning, and how that grows each time."""
 _CHANGES = 100
@@ -67,6 +67,8 @@ class StepSearch:
         self._model, self._random, self._task = model, random, start.task_text
         self._wanted = set(_FACT.findall(self._task))
         self._lessons: dict[Hashable, Lesson] = {}
+        self._lenient: defaultdict[Lesson, Lesson] = defaultdict(Lesson)
+        """Told only of hints that failed, since a form may work in more ways than one."""
         self._menus: dict[tuple[str, ...], Menu] = {}
         self._bits: dict[Hashable, int] = {}
         self._changes: defaultdict[str, deque[tuple[int, int]]] = defaultdict(
@@ -129,7 +131,7 @@ class StepSearch:
         if isinstance(value := node.state.state, list) and parts.facts:  # To save memory.
             node.state = node.state.replace(state=list(map(sys.intern, value)))
         ranks: dict[Kind, tuple[int, ...]] = {
-            "hinted": (novelty, -met, node.strays, node.depth),
+            "hinted": (0 if self._wanted else node.strays, novelty, -met, node.strays, node.depth),
             "sure": (novelty == STALE, -met, novelty, -node.depth if self._wanted else node.depth),
             "possible": (novelty, -met, node.depth),
             "any": (node.depth,),
@@ -156,10 +158,12 @@ class StepSearch:
         for place, (group, features, missing) in enumerate(self._view(node)[1]):
             lesson, left = group.lesson, group.every & ~node.tried[place]
             if kind == "hinted":
-                left &= group.hinted if lesson.tries <= _PATIENCE * (lesson.effects + 1) else 0
+                idle = not group.places and lesson.tries > _PATIENCE * (lesson.effects + 1)
+                left &= 0 if idle else group.hinted
             if left and kind != "any":
                 left &= ~node.put_off[place]
-                left = (lesson.sure if kind == "sure" else lesson.possible)(features, left)
+                judge = self._lenient[lesson] if kind == "hinted" and not self._wanted else lesson
+                left = (judge.sure if kind == "sure" else judge.possible)(features, left)
             if left:
                 gains = bool(left & lesson.gaining(missing))
                 rate = (lesson.effects + 1) / (lesson.tries + 2)
@@ -192,6 +196,8 @@ class StepSearch:
         parts = before if after.state == node.state.state else self._parts(after)
         if parts.bits == before.bits and after.memory == node.state.memory and not after.done:
             group.lesson.failed(had)
+            if strays == node.strays and not self._wanted:
+                self._lenient[group.lesson].failed(had)
             return None
         assert node.menu
         added = group.features(node.menu.claims(parts.facts - before.facts))
