@@ -1,19 +1,22 @@
 """Learning one verb of a log: what it does where it works, and then when it works."""
 
 import random
+from collections.abc import Iterable, Sequence
 
 from msgspec import structs
 
 from nextstate.learn.language.changes import Lesson
 from nextstate.learn.language.laws import Law, Rule, decider
 from nextstate.learn.language.operators import reader
-from nextstate.learn.language.terms import FACTS, WORKS, Case, Slot, constant
-from nextstate.learn.search.preconditions import needs
+from nextstate.learn.language.terms import WORKS, Case, Slot, Term, constant
+from nextstate.learn.search.preconditions import Needs
 from nextstate.learn.search.prices import Hints
 from nextstate.learn.search.section import ROUNDS, Section
 from nextstate.learn.search.trial import Trial
+from nextstate.learn.view.scene import Scene
 
 _YES = constant(True)
+_RARE = 100
 
 
 class GatedSection(Section):
@@ -27,7 +30,8 @@ class GatedSection(Section):
         self._gate = Law(WORKS)
         self._laws: tuple[Law, ...] = ()
         self._missed: list[Lesson] = []
-        self._trials_of_gate: list[Lesson] = []
+        self._odd: list[Lesson] = []
+        self._tries: list[Lesson] = []
 
     def add(self, lesson: Lesson) -> None:
         self.lessons.append(lesson)
@@ -38,46 +42,66 @@ class GatedSection(Section):
         self._effects.hints = self.hints._replace(depth=2)
         self._effects.revise(rounds)
         laws, self._missed = self._effects.tested()
-        self._laws = tuple(map(self._unhedged, laws, [laws] * len(laws)))
-        terms = (part for law in laws for rule in law.rules for part in rule.then.walk())
-        self.implicit = any(part.op == "filler" for part in terms)
-        self.find_needs(rounds)
+        if odd := self._flukes(laws):
+            self._odd += odd
+            usual = [own for own in self._effects.lessons if not any(own is each for each in odd)]
+            self._effects = self._section(usual, rounds)
+            laws, self._missed = self._effects.tested()
+        self._laws = tuple(self._unhedged(law, laws) for law in laws)
+        self.implicit = _determines(rule.then for law in laws for rule in law.rules)
 
-    def find_needs(self, rounds: int = ROUNDS) -> None:
-        """A row in which the effects would not have shown says nothing about this."""
+    def find_gate(self, scenes: Sequence[Scene], rounds: int = ROUNDS) -> None:
+        """See `Needs` for `scenes`. Rows in which no effect would have shown say nothing here."""
+        if not self._laws:
+            return
         working = [lesson.case for lesson in self._effects.lessons]
         still = (lesson for lesson in self.lessons if not lesson.case.new)
         failing = [lesson.case for lesson in still if not _fits(self._laws, lesson)]
-        lessons = [Lesson(_marked(case, True)) for case in working]
-        self._trials_of_gate = lessons + [Lesson(_marked(case, False)) for case in failing]
-        if not self._laws:
-            return
-        depth = self.hints.depth or int(self.implicit)
-        facts = any(law.slot.kind in FACTS for law in self._laws)
+        self._tries = [_marked(case, True) for case in working]
+        self._tries += [_marked(case, False) for case in failing]
+        if working[0].scene.relational:
+            ways = Needs(working, scenes, self._dice).ways()
+        else:
+            limits = ((test, reader(test)) for test in self.hints.limits)
+            ways = [
+                tuple(t for t, on in limits if all(map(on, working)) and not all(map(on, failing)))
+            ]
         rules: list[Rule] = []
-        for way in needs(working, failing, depth, self._dice) if facts else [()]:
-            tests = [reader(test) for test in way]
-            rest = Section(True, self._dice)
-            rest.hints = self.hints._replace(depth=2)
-            for lesson in self._trials_of_gate:
-                if all(test(lesson.case) for test in tests):
-                    rest.add(lesson)
+        for way in ways:
+            tests = list(map(reader, way))
+            rest = [own for own in self._tries if all(test(own.case) for test in tests)]
             found: tuple[Rule, ...] = ()
-            if not all(lesson.case.new for lesson in rest.lessons):
-                rest.revise(rounds)
-                found = next((law.rules for law in rest.tested()[0]), ())
-                parts = (part for rule in found for test in rule.when for part in test.walk())
-                self.implicit |= any(part.op == "filler" for part in parts)
+            if not all(lesson.case.new for lesson in rest):
+                found = next((law.rules for law in self._section(rest, rounds).tested()[0]), ())
+                found = tuple(rule for rule in found if not _is_fluke(rule, len(working)))
+                self.implicit |= _determines(test for rule in found for test in rule.when)
             rules += [Rule((*way, *rule.when), _YES) for rule in found or [Rule((), _YES)]]
         self._gate = Law(WORKS, tuple(rules))
 
     def tested(self) -> tuple[tuple[Law, ...], list[Lesson]]:
         if not self._laws:
             return (), self._effects.lessons
-        gate = (trial := Trial(self._gate)).recorded(self._trials_of_gate)
-        missed = {id(lesson): lesson for lesson in self._missed}
+        gate = (trial := Trial(self._gate)).recorded(self._tries)
+        missed = {id(lesson): lesson for lesson in (*self._missed, *self._odd)}
         missed |= {id(own := self._effects.lessons[at]): own for at in trial.missed}
         return (gate, *self._laws), list(missed.values())
+
+    def _section(self, lessons: Iterable[Lesson], rounds: int) -> Section:
+        section = Section(True, self._dice)
+        section.hints = self.hints._replace(depth=2)
+        for lesson in lessons:
+            section.add(lesson)
+        section.revise(rounds)
+        return section
+
+    def _flukes(self, laws: Sequence[Law]) -> list[Lesson]:
+        """The very few rows, if any, that need rules of their own. They may be slips of the log."""
+        lessons, odd = self._effects.lessons, set[int]()
+        for law in laws:
+            rules = tuple(rule for rule in law.rules if not _is_fluke(rule, len(lessons)))
+            if rules != law.rules:
+                odd.update(Trial(structs.replace(law, rules=rules)).failures(lessons))
+        return [lessons[at] for at in sorted(odd)] if len(odd) * _RARE <= 2 * len(lessons) else []
 
     def _unhedged(self, law: Law, laws: tuple[Law, ...]) -> Law:
         """What is removed and added again holds, so a removal may need no condition after all."""
@@ -91,11 +115,19 @@ class GatedSection(Section):
         return law
 
 
-def _marked(case: Case, works: bool) -> Case:
-    return structs.replace(case, new={WORKS: {(None, None): True}} if works else {})
+def _is_fluke(rule: Rule, rows: int) -> bool:
+    return rule.right == 1 and rows >= _RARE
 
 
-def _fits(laws: "tuple[Law, ...] | list[Law]", lesson: Lesson) -> bool:
+def _determines(terms: Iterable[Term]) -> bool:
+    return any(part.op == "filler" for whole in terms for part in whole.walk())
+
+
+def _marked(case: Case, works: bool) -> Lesson:
+    return Lesson(structs.replace(case, new={WORKS: {(None, None): True}} if works else {}))
+
+
+def _fits(laws: Sequence[Law], lesson: Lesson) -> bool:
     """Whether some laws make no change that did not happen."""
     case = structs.replace(lesson.case, new={})
     for law in laws:

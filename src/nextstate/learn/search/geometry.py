@@ -3,60 +3,116 @@
 import json
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from nextstate.learn.language.changes import Lesson
-from nextstate.learn.language.terms import Case, Term, term
+from nextstate.learn.language.operators import reader
+from nextstate.learn.language.terms import Case, Term, constant, term
 from nextstate.learn.search.prices import Hints, Priced
 from nextstate.learn.view.scene import Scene
 
 _MOST_MOVERS = 3
 _MOST_HEADINGS = 12
-_MOST_BOUNDS = 4
+_MOST_SIZES = 4
 _AGREEING = 0.9
 
 Offset = tuple[tuple[str, int], ...]
 Move = tuple[Case, int, Offset]
 
 
-def geometry(lessons: Sequence[Lesson]) -> Hints:
-    """Terms for things that move by an offset which their own attribute, or the verb, decides."""
-    moves: dict[Term, list[Move]] = defaultdict(list)
-    for lesson in lessons:
-        for move in _moves(lesson.case):
-            case, at, _ = move
-            kind = case.scene.objects[at].type
-            if at in case.command.arguments:
-                moves[term("argument", data=case.command.arguments.index(at))].append(move)
-            elif sum(item.type == kind for item in case.scene.objects) == 1:
-                moves[term("the", data=kind)].append(move)
-    roles: list[Priced] = []
-    values: list[Priced] = []
-    for mover, own in sorted(moves.items(), key=lambda item: -len(item[1]))[:_MOST_MOVERS]:
-        for heading, offsets in _compasses(mover, own):
-            steps = [dict(offset) for offset in offsets.values()]
-            keys = sorted({key for step in steps for key in step})
-            axes = [key for key in keys if len({step.get(key, 0) for step in steps}) > 1]
-            here = [term("property", mover, data=axis) for axis in axes]
-            places = [here]
-            for times in (1, 2):
-                tables = (
-                    json.dumps(
-                        [[h, times * s.get(axis, 0)] for h, s in zip(offsets, steps, strict=True)],
-                        ensure_ascii=False,
-                    )
-                    for axis in axes
-                )
-                shifts = [term("lookup", heading, data=table) for table in tables]
-                places.append([term("plus", *pair) for pair in zip(here, shifts, strict=True)])
-            for place, price in zip(places, (1.2, 0.8, 2.2), strict=True):
-                data = json.dumps(axes, ensure_ascii=False)
-                roles.append(Priced(term("placed", mover, *place, data=data), price))
-            values += [Priced(value, 0.4) for value in places[1]]
-            values += [Priced(value, 2.2) for value in places[2]]
-            for bound in _bounds(lessons):
-                values += [Priced(term("minus", bound, value), 1) for value in places[1]]
-    return Hints(tuple(roles), tuple(values))
+class _Compass(NamedTuple):
+    """A thing moves along `axes`, by the step that its `heading` has."""
+
+    mover: Term
+    heading: Term
+    axes: list[str]
+    steps: dict[Any, list[int]]
+
+
+class Geometry:
+    """Finds things that move by an offset which their own attribute, or the action, decides."""
+
+    def __init__(self, lessons: Sequence[Lesson]) -> None:
+        moves: dict[Term, list[Move]] = defaultdict(list)
+        for lesson in lessons:
+            for move in _moves(lesson.case):
+                case, at, _ = move
+                kind = case.scene.objects[at].type
+                if at in case.command.arguments:
+                    moves[term("argument", data=case.command.arguments.index(at))].append(move)
+                elif sum(item.type == kind for item in case.scene.objects) == 1:
+                    moves[term("the", data=kind)].append(move)
+        self._compasses: list[_Compass] = []
+        for mover, own in sorted(moves.items(), key=lambda item: -len(item[1]))[:_MOST_MOVERS]:
+            for heading, offsets in _compasses(mover, own):
+                steps = [dict(offset) for offset in offsets.values()]
+                keys = own[0][0].scene.objects[own[0][1]].properties
+                axes = [key for key in keys if len({step.get(key, 0) for step in steps}) > 1]
+                table = {
+                    h: [s.get(a, 0) for a in axes] for h, s in zip(offsets, steps, strict=True)
+                }
+                self._compasses.append(_Compass(mover, heading, axes, table))
+        cases = [lesson.case for lesson in lessons][:: 1 + len(lessons) // 5000]
+        sizes = _sizes(lessons) if self._compasses else []
+        self._edges = [_edges(compass, cases, sizes) for compass in self._compasses]
+
+    def hints(self, verb: str | None) -> Hints:
+        """For one verb, or for the reward."""
+        roles: list[Priced] = []
+        values: list[Priced] = []
+        limits: list[Term] = []
+        for compass, edges in zip(self._compasses, self._edges, strict=True):
+            here, *ahead = (_place(compass, verb, times) for times in range(3))
+            keys = json.dumps(compass.axes, ensure_ascii=False)
+            for place, price in zip((here, *ahead), (1.2, 0.8, 2.2), strict=True):
+                roles.append(Priced(term("placed", compass.mover, *place, data=keys), price))
+            values += [Priced(term("list", *here), -1)] * (len(here) > 1)
+            for times, place in enumerate(ahead):
+                for now, then, (low, high) in zip(here, place, edges, strict=True):
+                    if then != now:
+                        values.append(Priced(then, 0.4 + 2 * times))
+                        limits += [term("at most", low, then), term("at most", then, high)] * (
+                            not times
+                        )
+        return Hints(tuple(roles), tuple(values), tuple(limits))
+
+
+def _place(compass: _Compass, verb: str | None, times: int) -> list[Term]:
+    """The coordinates of the place that lies some steps ahead."""
+    place = []
+    for at, axis in enumerate(compass.axes):
+        now = term("property", compass.mover, data=axis)
+        table = {heading: times * step[at] for heading, step in compass.steps.items()}
+        if compass.heading.op == "verb" or not times:
+            place.append(_shifted(now, table.get(verb, 0)))
+        else:
+            data = json.dumps(list(table.items()), ensure_ascii=False)
+            place.append(term("plus", now, term("lookup", compass.heading, data=data)))
+    return place
+
+
+def _shifted(value: Term, by: int) -> Term:
+    return term("plus" if by > 0 else "minus", value, constant(abs(by))) if by else value
+
+
+def _edges(compass: _Compass, cases: Sequence[Case], sizes: list[Term]) -> list[tuple[Term, Term]]:
+    """The least and the most that each coordinate is seen to be. The most may go with a size."""
+    found, unused = [], list(sizes)
+    for now in _place(compass, None, 0):
+        seen = [(case, at) for case in cases if type(at := reader(now)(case)) is int]
+        options: list[tuple[int, Term | None, Term]] = [
+            (1, None, constant(max((at for _, at in seen), default=0)))
+        ]
+        for size in sorted(sizes, key=lambda size: size not in unused):
+            gaps = [(own - at, own) for case, at in seen if type(own := reader(size)(case)) is int]
+            least = min(gaps, default=(0, 0))[0]
+            options.append(
+                (len({own for gap, own in gaps if gap == least}), size, _shifted(size, -least))
+            )
+        _, used, high = max(options, key=lambda option: option[0])
+        unused = [size for size in unused if size != used]
+        found.append((constant(min((at for _, at in seen), default=0)), high))
+    return found
 
 
 def _moves(case: Case) -> Iterator[Move]:
@@ -101,7 +157,7 @@ def _headings(mover: Term, case: Case, at: int, offset: Offset) -> Iterator[tupl
             yield term("field", data=key), value
 
 
-def _bounds(lessons: Sequence[Lesson]) -> list[Term]:
+def _sizes(lessons: Sequence[Lesson]) -> list[Term]:
     """Whole numbers that differ between episodes and never change, as the size of a board does."""
     changing = {slot.key for lesson in lessons for slot in lesson.case.new}
     values: dict[tuple[str, str], set[int]] = defaultdict(set)
@@ -117,4 +173,4 @@ def _bounds(lessons: Sequence[Lesson]) -> list[Term]:
         term("property", term("the", data=kind), data=key)
         for (kind, key), seen in values.items()
         if kind not in several and len(seen) > 1
-    ][:_MOST_BOUNDS]
+    ][:_MOST_SIZES]

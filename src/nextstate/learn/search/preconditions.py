@@ -2,113 +2,141 @@
 
 Failures are too few to show every need, and a planner finds each one that is missing. So a fact
 that held at every success counts as needed: always if it is about the command's own things, and
-otherwise if it seldom holds when one of those is swapped for another thing.
+otherwise if it seldom holds for another thing, or at another moment.
 """
 
 import random
 from collections.abc import Sequence
+from itertools import product
 
 import numpy as np
 from msgspec import structs
 
 from nextstate.learn.language.operators import reader
-from nextstate.learn.language.relations import ANY, pattern
+from nextstate.learn.language.relations import ANY, GIVEN, pattern
 from nextstate.learn.language.terms import Case, Term, term
 from nextstate.learn.search.columns import Array, Columns
 from nextstate.learn.search.prices import Priced
 from nextstate.learn.search.relations import determined, literals
+from nextstate.learn.view.scene import Scene
 
 _SUCCESSES, _FOILS = 250, 1000
 _CHANCE = 1e-3
-_MOST_EVIDENCE = 40
+_MOST_EVIDENCE = 150
 """Rows of one episode are alike, so more successes than this are no further evidence."""
-_LEAST_BRANCH = 5
+_LEAST_BRANCH = 2
 
 
-def needs(
-    working: Sequence[Case], failing: Sequence[Case], depth: int, dice: random.Random
-) -> list[tuple[Term, ...]]:
-    """Ways for a command to work, each as the facts that it needs. Most have one."""
-    sample = dice.sample(list(working), min(len(working), _SUCCESSES))
-    foils = [*failing[: _FOILS // 4], *_decoys(sample, working, dice)] if depth else []
-    table = Columns([*sample, *foils])
-    count = max(len(case.command.arguments) for case in sample)
-    roles = [Priced(term("argument", data=index), 0) for index in range(count)]
-    roles += determined(Columns(sample), roles, min(depth, 1) + (depth > 1 and not count))
-    tests, truths = literals(table, roles, proposing=len(sample))
-    good, bad = truths[:, : len(sample)], truths[:, len(sample) :]
+class Needs:
+    """`scenes` are any of the world. Without them, only the command's things are looked at."""
 
-    def chosen(among: Array, cases: Sequence[Case], given: Sequence[int] = ()) -> list[int]:
-        always = [
-            int(at)
-            for at in np.flatnonzero(good[:, among].all(axis=1))
-            if all(map(reader(tests[at].term), cases))
-        ]
-        own = list(dict.fromkeys([*given, *(at for at in always if _is_plain(tests[at].term))]))
-        left = bad[own].all(axis=0)
-        while left.any():
-            shares = (bad[always][:, left].sum(axis=1) + 1) / (left.sum() + 1)
-            telling = shares ** min(len(cases), _MOST_EVIDENCE) < _CHANCE
-            if not telling.any():
+    def __init__(
+        self, working: Sequence[Case], scenes: Sequence[Scene], dice: random.Random
+    ) -> None:
+        self._working = working
+        sample = dice.sample(list(working), min(len(working), _SUCCESSES))
+        table = Columns([*sample, *(_foils(sample, scenes, dice) if scenes else ())])
+        count = max(len(case.command.arguments) for case in sample)
+        roles = [Priced(term("argument", data=index), 0) for index in range(count)]
+        roles += determined(Columns(sample), roles, (1 if count else 2) if scenes else 0)
+        self._tests, truths = literals(table, roles, proposing=len(sample))
+        self._good, self._bad = truths[:, : len(sample)], truths[:, len(sample) :]
+        about = [{p.data for p in t.term.walk() if p.op == "argument"} for t in self._tests]
+        # Few foils pass all other tests, so each thing of the command is first looked at alone.
+        self._topics = [[own == {str(index)} for own in about] for index in range(count)]
+        self._topics.append([True] * len(about))
+
+    def ways(self) -> list[tuple[Term, ...]]:
+        """Ways for a command to work, each as the facts that it needs. Most have one."""
+        ways = [common := self._chosen([])]
+        for topic in reversed(self._topics):
+            if fork := self._fork(topic, common):
+                ways = [self._chosen([*common, at], at) for at in fork]
                 break
-            worths = np.where(telling, (1 - shares) / [tests[at].price ** 2 for at in always], -1)
-            own.append(always[int(worths.argmax())])
-            left &= bad[own[-1]]
+        return [_tidied([self._tests[at].term for at in way]) for way in ways]
+
+    def _chosen(self, given: list[int], branch: int | None = None) -> list[int]:
+        tests, good, cases = self._tests, self._good, self._working
+        if branch is not None:
+            good, cases = good[:, good[branch]], list(filter(reader(tests[branch].term), cases))
+        always = np.flatnonzero(good.all(axis=1)).tolist()
+        plain = [at for at in always if _is_plain(tests[at].term)]
+        own = [*given, *(at for at in plain if all(map(reader(tests[at].term), cases)))]
+        for topic in self._topics:
+            left = self._passing(topic, own)
+            options = [at for at in always if topic[at]]
+            if topic is not self._topics[-1]:
+                options = [at for at in options if ANY not in pattern(tests[at].term.data)[1]]
+            while options:
+                shares = (self._bad[options][:, left].sum(axis=1) + 1) / (left.sum() + 1)
+                worths = (1 - shares) / [tests[at].price ** 2 for at in options]
+                worths[~_telling(shares, len(cases))] = 0
+                if not worths.any():
+                    break
+                if all(map(reader(tests[at := options.pop(int(worths.argmax()))].term), cases)):
+                    own.append(at)
+                    left &= self._bad[at]
         return own
 
-    common = chosen(np.ones(len(sample), bool), working)
-    ways = [common]
-    if fork := _fork(tests, good, bad[:, bad[common].all(axis=0)], working):
-        ways = [
-            chosen(good[at], list(filter(reader(tests[at].term), working)), [*common, at])
-            for at in fork
-        ]
-    return [tuple(sorted((tests[at].term for at in way), key=_order)) for way in ways]
+    def _passing(self, topic: list[bool], chosen: list[int]) -> Array:
+        return np.asarray(self._bad[[at for at in chosen if topic[at]]].all(axis=0))
 
-
-def _fork(tests: Sequence[Priced], good: Array, bad: Array, working: Sequence[Case]) -> list[int]:
-    """Two facts of which each success has just one, and many other cases neither."""
-    if not bad.size:
-        return []
-    by_truths: dict[bytes, list[int]] = {}
-    for at, row in enumerate(good):
-        if len(tests[at].term.terms) > 1 and _LEAST_BRANCH <= row.sum() <= len(row) - _LEAST_BRANCH:
-            by_truths.setdefault(row.tobytes(), []).append(at)
-    options = []
-    for ones in by_truths.values():
-        for other in by_truths.get((~good[ones[0]]).tobytes(), [])[:8]:
-            for one in ones[:8]:
+    def _fork(self, topic: list[bool], common: list[int]) -> tuple[int, ...]:
+        """Two facts of which each success has just one, and many foils neither."""
+        tests, good, bad = self._tests, self._good, self._bad[:, self._passing(topic, common)]
+        alike: dict[bytes, list[int]] = {}
+        for at, row in enumerate(good):
+            count = int(row.sum())
+            if (
+                topic[at]
+                and len(tests[at].term.terms) > 1
+                and min(count, len(row) - count) >= _LEAST_BRANCH
+            ):
+                alike.setdefault(row.tobytes(), []).append(at)
+        options = []
+        for ones in alike.values():
+            for one, other in product(ones[:12], alike.get((~good[ones[0]]).tobytes(), [])[:12]):
                 share = ((bad[one] | bad[other]).sum() + 1) / (bad.shape[1] + 1)
-                if one < other and share ** min(good.shape[1], _MOST_EVIDENCE) < _CHANCE:
-                    options.append(
-                        ((share - 1) / (tests[one].price + tests[other].price), one, other)
-                    )
-    for _, one, other in sorted(options)[:5]:
-        first, second = reader(tests[one].term), reader(tests[other].term)
-        if all(first(case) or second(case) for case in working):
-            return [one, other]
-    return []
+                if one < other and _telling(share, good.shape[1]):
+                    price = tests[one].price + tests[other].price
+                    options.append(((share - 1) / price, one, other))
+        for _, one, other in sorted(options)[:5]:
+            first, second = reader(tests[one].term), reader(tests[other].term)
+            if all(first(case) or second(case) for case in self._working):
+                return one, other
+        return ()
 
 
-def _decoys(sample: Sequence[Case], working: Sequence[Case], dice: random.Random) -> list[Case]:
-    """Successes, with one thing swapped for another that has stood in its place, or for any."""
+def _telling(share: Array, successes: int) -> Array:
+    """Whether what holds in a share of the foils would hardly hold at every success by chance."""
+    return np.asarray(share ** min(successes, _MOST_EVIDENCE) < _CHANCE)
+
+
+def _foils(sample: Sequence[Case], scenes: Sequence[Scene], dice: random.Random) -> list[Case]:
+    """Successes, with one thing swapped for another, or at another moment of the same cast."""
     usual = {
         (place, case.scene.objects[at].name)
-        for case in working
+        for case in sample
         for place, at in enumerate(case.command.arguments)
         if at is not None
     }
+    moments: dict[int, list[Scene]] = {}
+    for scene in scenes:
+        moments.setdefault(id(scene.objects), []).append(scene)
     found = []
     for case in dice.choices(sample, k=_FOILS):
-        if arguments := list(case.command.arguments):
-            place, things = dice.randrange(len(arguments)), case.scene.first
-            others = [at for at in things.values() if at != arguments[place]]
-            likely = [at for at in others if (place, case.scene.objects[at].name) in usual]
-            if others:
-                arguments[place] = dice.choice(likely if likely and dice.random() < 0.8 else others)
-                command = case.command._replace(arguments=tuple(arguments))
-                found.append(structs.replace(case, command=command, new={}))
-    # One that would have worked as well shows nothing against a need, but then few would.
+        scene, arguments = case.scene, list(case.command.arguments)
+        if not arguments:
+            scene = dice.choice(scenes)
+        elif dice.random() < 0.3:
+            scene = dice.choice(moments.get(id(scene.objects)) or [scene])
+        else:
+            place = dice.randrange(len(arguments))
+            others = [at for at in scene.first.values() if at != arguments[place]]
+            likely = [at for at in others if (place, scene.objects[at].name) in usual]
+            arguments[place] = dice.choice((dice.random() < 0.8 and likely) or others or arguments)
+        command = case.command._replace(arguments=tuple(arguments))
+        found.append(structs.replace(case, scene=scene, command=command, new={}))
     return found
 
 
@@ -116,5 +144,21 @@ def _is_plain(test: Term) -> bool:
     return ANY not in pattern(test.data)[1] and all(role.op == "argument" for role in test.terms)
 
 
-def _order(test: Term) -> tuple[int, int, str]:
-    return sum(1 for _ in test.walk()), len(test.terms), str((test.terms, test.data))
+def _tidied(tests: list[Term]) -> tuple[Term, ...]:
+    """In order, and without those that another says more exactly."""
+
+    def places(part: Term) -> set[object]:
+        relation, marks = pattern(part.data)
+        given = (at for at, mark in enumerate(marks) if mark == GIVEN)
+        # Speaking of the one thing that fits says more than that something does.
+        return {
+            (relation, len(marks)),
+            *zip(given, part.terms, strict=True),
+            *{part.op} - {"holds"},
+        }
+
+    said = [
+        places(part) for test in tests for part in test.walk() if part.op in ("holds", "filler")
+    ]
+    kept = {test for test in tests if not any(places(test) < other for other in said)}
+    return tuple(sorted(kept, key=lambda t: (sum(1 for _ in t.walk()), str((t.terms, t.data)))))

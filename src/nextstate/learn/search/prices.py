@@ -18,5 +18,7 @@ class Hints(NamedTuple):
 
     roles: tuple[Priced, ...] = ()
     values: tuple[Priced, ...] = ()
+    limits: tuple[Term, ...] = ()
+    """Tests that the place ahead is within the world."""
     depth: int = 0
     """How many relations a role may lie from the command's things."""

@@ -11,7 +11,7 @@ from nextstate.learn.language.changes import Lesson, lesson_of, observe_progress
 from nextstate.learn.language.model import GameModel
 from nextstate.learn.language.predict import scoring_case
 from nextstate.learn.search.gated import GatedSection
-from nextstate.learn.search.geometry import geometry
+from nextstate.learn.search.geometry import Geometry
 from nextstate.learn.search.learner import Learner, Observed
 from nextstate.learn.search.section import ROUNDS
 from nextstate.learn.view.commands import Grammar
@@ -68,16 +68,17 @@ class StepLearner(Learner):
 
     def revise(self, rounds: int = ROUNDS) -> None:
         self._catch_up()
-        gated = [section for section in self._verbs.values() if isinstance(section, GatedSection)]
-        hints = geometry([lesson for section in gated for lesson in section.lessons])
-        for section in gated:
-            section.hints = hints
+        gated = {v: own for v, own in self._verbs.items() if isinstance(own, GatedSection)}
+        places = Geometry([lesson for section in gated.values() for lesson in section.lessons])
+        for verb, section in gated.items():
+            section.hints = places.hints(verb)
             section.revise(rounds)
         # Where one verb reaches beyond the things that it names, the others may well do so too.
-        for section in gated if any(section.implicit for section in gated) else ():
-            section.hints = hints._replace(depth=2)
-            section.find_needs(rounds)
-        self._scoring.hints = hints._replace(depth=1)
+        for scenes in ([], list(self._scenes.values())):
+            if any(section.implicit for section in gated.values()) == bool(scenes):
+                for section in gated.values():
+                    section.find_gate(scenes, rounds)
+        self._scoring.hints = places.hints(None)._replace(depth=1)
         self._scoring.revise(rounds)
 
     def model(self) -> GameModel:

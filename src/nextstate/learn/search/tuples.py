@@ -18,7 +18,7 @@ from nextstate.learn.search.prices import Priced
 MAX_RULES = 12
 _TEMPLATES = 24
 _TRIED = 6
-_NAME = 2.0
+_NAME = 1.4
 """The price of a particular name."""
 
 Change = tuple[int, tuple[str, ...]]

@@ -82,7 +82,8 @@ def shared_vocabulary(
     if scenes[0].relational:  # Some worlds have laws for particular things.
         values += [Priced(term("stem", role.term), role.price + 3) for role in roles[:count]]
         return Vocabulary(roles, [v for v in values if table.codes(v.term).any()], [], [])
-    return _around(table, roles, values, words, _filters(scenes), readable)
+    found = _around(table, roles, values, words, _filters(scenes), readable)
+    return _without_groups(found, scenes) if hints else found
 
 
 def personal_vocabulary(
@@ -150,6 +151,18 @@ def _around(
         if group.term.op in ("contents", "typed") or (group.term.op == "having" and group.price < 2)
     ]
     return Vocabulary(roles, values, groups, filters)
+
+
+def _without_groups(words: Vocabulary, scenes: Sequence[Scene]) -> Vocabulary:
+    """JSON holds things for its own reasons, so what a group holds is seldom the cause."""
+    several = any(
+        len({item.type for item in scene.objects}) < len(scene.objects) for scene in scenes
+    )
+    groups, filters = (
+        [item._replace(price=item.price + 2) for item in items if several]
+        for items in (words.groups, words.filters)
+    )
+    return words._replace(groups=groups, filters=filters)
 
 
 def _parts(table: Columns, roles: list[Priced]) -> list[Priced]:

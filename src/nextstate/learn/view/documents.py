@@ -15,8 +15,8 @@ from nextstate.learn.view.scene import Scene
 from nextstate.state.plain.json_values import encode, encode_sorted
 from nextstate.state.values import Object
 
-ROOT = "the state"
-_WHOLE = "the value"
+ROOT = "state as a whole"
+_WHOLE = "whole value"
 """The one key of a state that is no object."""
 _FIRST_NEW = 2**33
 _MOST_PAIRS = 2500

@@ -42,7 +42,8 @@ def _of_steps(model: GameModel, evidence: bool) -> Rules:
     order = "Facts are removed first, and then added." if model.shape == "facts" else _ORDER
     actions = [f"A, B, C and so on are the things that an action names, in order. {order}"]
     for verb in model.verbs.values():
-        actions += ["", "; ".join(map(_form, verb.forms)), *_laws(verb.laws, evidence)]
+        laws = [law for law in verb.laws if law.slot.kind != "tag"]  # Only games have these.
+        actions += ["", "; ".join(map(_form, verb.forms)), *_laws(laws, evidence)]
     scoring = [
         "After each step. The first rule that applies is used; else reward is 0, done false."
     ]
@@ -107,14 +108,21 @@ class _Abbreviations(dict[Term, str]):
 
     def in_term(self, whole: Term) -> Term:
         whole = Term(whole.op, whole.data, tuple(map(self.in_term, whole.terms)))
+        if whole.op == "plus" and whole.terms[1].op == "lookup" and whole.terms[0].op == "property":
+            others = sum(known.terms[:1] == whole.terms[:1] for known in self)
+            name = whole.terms[0].data + "'" * (1 + others)
+            return Term("thing", self.setdefault(whole, name))
         if whole.op not in ("filler", "placed") or ME in whole.walk():
             return whole
-        name = "UVWYZ"[len(self)] if len(self) < 5 else f"V{len(self) + 1}"
+        count = sum(known.op != "plus" for known in self)
+        name = "UVWYZ"[count] if count < 5 else f"V{count + 1}"
         return Term("thing", self.setdefault(whole, name))
 
 
 def _defined(role: Term, name: str, me: str = "X") -> str:
     parts = [_words(inner, me) for inner in role.terms]
+    if role.op == "plus":
+        return " plus ".join(parts)
     if role.op == "filler":
         return f"the one thing for which {_fact(role, parts, name)} holds"
     places = (f"whose {k} is {v}" for k, v in zip(json.loads(role.data), parts[1:], strict=False))
@@ -184,7 +192,8 @@ def _words(expression: Term, me: str, negated: bool = False) -> str:
             return f"({table}, by {parts[0]})"
         case "within":
             claims = (
-                f"every {part} fact is also a {whole} fact" for part, whole in json.loads(data)
+                f"all that is so for {part} is also so for {whole}"
+                for part, whole in json.loads(data)
             )
             return f"it is false that {', and '.join(claims)}" if negated else ", and ".join(claims)
         case "list":
