@@ -112,3 +112,10 @@ def test_the_oracle_checks_a_log_against_its_live_world(cli, tmp_path):
         "--json",
     )
     assert done.json["conditions"][0]["strict"]["dynamic"]["correct"] == 9
+
+
+def test_a_sample_says_that_the_whole_log_is_random(cli):
+    rows = [{"state": n // 2, "action": 0, "next_state": n + 9} for n in range(20)]
+    summary = nextstate.run("copy", data=rows, limit=1, out="run")
+    assert "more than 50.0% of the rows" in summary.warnings[0]
+    assert "random" in cli("report", "run").out

@@ -120,3 +120,18 @@ def test_a_local_model_is_held_to_the_form(tmp_path, rows):
     starts = [r.response.partition(":")[0] for r in nextstate.load_run(tmp_path).records()]
     diff = '{"add"' if isinstance(rows[0]["state"], list) else '{"patch"'
     assert sorted(starts) == sorted([diff, '{"state"', '{"reward"', '{"reward"'])
+
+
+def test_no_example_shows_a_judged_reply_or_the_step_that_is_asked(tmp_path):
+    steps = [{"action": f"do {n}", "next_observation": f"did {n}"} for n in range(6)]
+    with pytest.raises(NextstateError, match="only 0 different steps"):
+        nextstate.run(
+            "openai:m",
+            data=steps[:2],
+            examples=saved(tmp_path / "a.jsonl", steps),
+            shots=1,
+            dry_run=True,
+        )
+    query = nextstate.load_rows(corridor(1))[0].query()
+    prompt = query.prompt(examples=saved(tmp_path / "b.jsonl", corridor(1)), shots=4)
+    assert prompt.count("# Example") == 3

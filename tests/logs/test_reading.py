@@ -283,3 +283,59 @@ def test_a_run_keeps_its_rows_whole(tmp_path, keys, limit):
     assert counts(nextstate.score("run")) == counts(summary)
     lines = gzip.decompress((tmp_path / "run/rows.jsonl.gz").read_bytes()).splitlines()
     assert {json.loads(line)["log_format"] for line in lines} == {1}
+
+
+def transitions(rows, **flags):
+    return [(row.before.state, row.after.state) for row in nextstate.load_rows(rows, **flags)]
+
+
+@pytest.mark.parametrize("spelt", [lambda s: f"2026-01-01T00:00:{s:02}", lambda s: 100 + s])
+def test_times_are_not_counters(spelt):
+    times = 0, 1, 5, 9, 20
+    rows = [{"episode": 1, "step": spelt(s), "state": s, "action": "go"} for s in times]
+    assert transitions(rows) == [(0, 1), (1, 5), (5, 9), (9, 20)]
+
+
+def test_no_transition_is_made_up():
+    shuffled = [{"step": s, "state": s, "action": "go"} for s in (0, 2, 1, 3, 4)]
+    assert transitions(shuffled) == [(3, 4)]
+    reset = [{"episode": 1, "state": s, "action": "go", "done": s == 1} for s in (0, 1, 0)]
+    assert transitions(reset) == [(0, 1)]
+    mixed = [{"state": 1, "action": 0, "next_state": 3}, {"state": 3, "action": 0, "next_obs": 9}]
+    with pytest.raises(NextstateError, match=r"line 2: .*--columns next_state=next_obs"):
+        transitions(mixed)
+
+
+def test_what_may_be_misread_is_pointed_out(capsys):
+    with pytest.raises(NextstateError, match="--columns state=observation"):
+        transitions([{"observation": 0, "action": 1, "next_observation": 4}])
+    with pytest.raises(NextstateError, match="'pionts', which no row"):
+        transitions(corridor(), columns="reward=pionts")
+    transitions([{"action": "open", "observation": text} for text in ("Opened.", "Shut.")])
+    assert "--columns next_observation=observation" in capsys.readouterr().err
+    rows = [{"current_state": ["Al (admin)"], "action": 0, "next_state": []}]
+    assert nextstate.load_rows(rows, columns="state=current_state")[0].shape == "json"
+
+
+def test_a_data_frame_reads_as_its_file_does():
+    table = in_json(pandas.DataFrame(corridor(1)), STATES)
+    table["step"] = pandas.date_range("2026-01-01", periods=4)
+    table.loc[3, "reward"] = None
+    table.to_parquet("log.parquet")
+    assert (
+        nextstate.load_rows(table)
+        == nextstate.load_rows("log.parquet")
+        == nextstate.load_rows(corridor(1))
+    )
+
+
+def test_a_column_of_words_keeps_those_that_look_like_json(tmp_path):
+    (tmp_path / "log.csv").write_text("state,action,next_state\n0,go,1\n1,1.10,2\n2,null,3\n")
+    assert [row.action for row in nextstate.load_rows("log.csv")] == ["go", "1.10", "null"]
+
+
+def test_replies_without_ids_go_by_their_names():
+    calls = {"role": "assistant", "tool_calls": [{"name": "f"}, {"name": "g"}]}
+    replies = [{"role": "tool", "name": name, "content": name} for name in "gf"]
+    rows = nextstate.load_rows([{"messages": [calls, *replies]}])
+    assert [row.after.observation for row in rows] == ["f", "g"]

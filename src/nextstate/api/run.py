@@ -67,6 +67,8 @@ def run(
         if world is not None:
             chosen[0].recorded_in(live_world(world))
         work = OneStepRun(asked, *chosen)
+        if world is not None and asked.name == "oracle":  # Not every world steps from a bare state.
+            asked.predict(next(work.queries(everything=True))[1])
         return perform(work, out, dry_run, show_prompt, progress)
 
 

@@ -65,6 +65,10 @@ class Dataset:
                 "Here --world is the live world of a log: give --data a log of that one world, or "
                 "choose it with --games. `nextstate data record` makes one."
             )
+        if (own := self.rows.shapes[self.games[0]]).partition(":")[0] != world.shape.partition(":")[
+            0
+        ]:
+            raise NextstateError(f"The log is read as {own}, but {world.name} has {world.shape}.")
         self.given = dict.fromkeys(self.games, world)
 
     def rule_book(

@@ -34,16 +34,28 @@ def choose_shots(path: Path, count: int, game: str, shape: str, judged: Log | No
     worlds = [game] if game in worlds else worlds or log.games()
     keys = [(name, number) for name in worlds for number in log.ids(name)]
     rows = [structs.replace(log[key], shape=shape) for key in keys[:: len(keys) // _CANDIDATES + 1]]
-    free = {input_of(row): row for row in rows}
+    asked: set[int] = set()
     if judged and game in judged.shapes:
-        for number in judged.ids(game):
-            free.pop(input_of(judged[game, number]), None)
+        asked = {input_of(judged[game, number]) for number in judged.ids(game)}
+    distinct = _varied({input_of(row): row for row in rows}.values())
+    free = list(islice((row for row in distinct if asked.isdisjoint(answered_by(row))), count))
     if len(free) < count:
         raise NextstateError(
             f"--shots is {count}, but {path} has only {len(free)} different steps that are not "
             "among those being judged. `nextstate data split` makes a training part."
         )
-    return list(islice(_varied(free.values()), count))
+    return free
+
+
+def answered_by(row: Row) -> set[int]:
+    """The inputs whose outcomes an example shows: in text, also those of the steps before it."""
+    turns = row.before.state if row.shape == "text" else ()
+    earlier = (
+        structs.replace(row, before=row.before.replace(state=turns[:at]), action=turn.get("action"))
+        for at, turn in enumerate(turns)
+        if at
+    )
+    return {*map(input_of, earlier), input_of(row)}
 
 
 def _varied(rows: Iterable[Row]) -> Iterable[Row]:

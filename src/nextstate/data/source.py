@@ -11,7 +11,7 @@ from nextstate.data.logs.log import Log
 from nextstate.data.logs.reading import is_log
 from nextstate.data.rows import read_wire_rows, rows_in_memory
 from nextstate.errors import NextstateError
-from nextstate.files.tables import read_table
+from nextstate.files.tables import Cells, read_table
 from nextstate.state.transition import Row
 
 Data = str | Path | Iterable[Row | dict[str, Any]]
@@ -36,8 +36,7 @@ class Source:
             records = read_table(self.path)
         else:
             self.path, self.folder = Path("rows"), None
-            items = data.to_dict("records") if hasattr(data, "itertuples") else data  # type: ignore[attr-defined]
-            records = enumerate(items, 1)
+            records = enumerate(_cells(data) if hasattr(data, "itertuples") else data, 1)
         first = next(records, None)
         self._first = first and first[1]
         self._records: Iterator[tuple[int, Any]] = chain([first] if first else [], records)
@@ -66,6 +65,11 @@ class Source:
             (line, not wire.variant and wire.history is None, row)
             for line, wire, row in read_wire_rows(self.path, texts)
         )
+
+
+def _cells(frame: Any) -> Iterator[Cells]:
+    """A data frame is read as its Parquet file would be."""
+    return map(Cells, frame.astype(object).where(frame.notna(), None).to_dict("records"))
 
 
 def locate(data: str | Path) -> tuple[Path, Path | None]:

@@ -8,7 +8,14 @@ from nextstate.files.reading import (
     read_records,
     read_text,
 )
-from nextstate.files.writing import cache_folder, digest, replacing, to_json, write_bytes
+from nextstate.files.writing import (
+    cache_folder,
+    digest,
+    replacing,
+    spaced_json,
+    to_json,
+    write_bytes,
+)
 
 __all__ = ["MAX_RECORD", "Versioned", "bad_json", "read_json", "read_records", "read_text"]
-__all__ += ["cache_folder", "digest", "replacing", "to_json", "write_bytes"]
+__all__ += ["cache_folder", "digest", "replacing", "spaced_json", "to_json", "write_bytes"]

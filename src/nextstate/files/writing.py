@@ -35,6 +35,11 @@ def to_json(value: Any) -> bytes:
         return text.encode("utf-8", "replace")
 
 
+def spaced_json(value: Any) -> str:
+    """JSON on one line, with a space after each comma and colon, as models are used to."""
+    return msgspec.json.format(to_json(value), indent=0).decode()
+
+
 def digest(value: Any) -> str:
     """A short hash of any value that JSON can hold, for manifests."""
     return hashlib.sha256(to_json(value)).hexdigest()[:16]

@@ -49,8 +49,8 @@ class OracleSimulator(Managed):
             return (after.acted if query.task == "action" else None) or after.remembering
         except Exception as error:
             cause = error if isinstance(error, NextstateError) else repr(error)
+            what = "a tick" if query.task == "tick" else repr(query.action)
             hint = "" if world.plain else " `nextstate data verify` finds such rows."
             raise NextstateError(
-                f"The engine cannot run {query.action or 'a tick'!r} on this state of "
-                f"{query.game}: {cause}.{hint}"
+                f"The oracle cannot run {what} on this state of {query.game}: {cause}.{hint}"
             ) from error

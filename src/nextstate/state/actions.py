@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from nextstate.files import to_json
+from nextstate.files import spaced_json
 
 _NAMING = ("name", "tool", "function", "action", "type", "op", "command")
 _FIRST_WORD = re.compile(r"\(?([^ (]*)")
@@ -14,9 +14,7 @@ _FIRST_WORD = re.compile(r"\(?([^ (]*)")
 
 def action_text(action: Any) -> str:
     """An action for a reader."""
-    if isinstance(action, str):
-        return action
-    return msgspec.json.format(to_json(action), indent=0).decode()
+    return action if isinstance(action, str) else spaced_json(action)
 
 
 def verb_of(action: Any) -> str:

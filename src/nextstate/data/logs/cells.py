@@ -23,12 +23,16 @@ def parsed(
     """
     sample = list(islice(rows, _SAMPLE))
     quoted = {name for name in found.values() if _all_quoted(row.get(name) for _, row in sample)}
+    actions = (row.get(found.get("action", "")) for _, row in sample)
+    worded = any(isinstance(cell, str) and _value("", cell) == cell for cell in actions)
     for line, row in chain(sample, rows):
         values = dict(row)
         try:
             for key, name in found.items():
                 if isinstance(cell := row.get(name), str):
-                    bare = key in _TEXTS or (key == "action" and not row.all_text)
+                    bare = key in _TEXTS or (
+                        key == "action" and bool(cell) and (worded or not row.all_text)
+                    )
                     cell = cell.strip() if key in ("world", "episode") else cell
                     values[name] = cell if bare and name not in quoted else _value(key, cell)
         except ValueError as error:

@@ -26,8 +26,9 @@ def answered_calls(messages: Any) -> list[tuple[dict[str, Any], str]]:
             waiting[:0] = [(label, [action, None]) for label, action in made]
             calls += [call for _, call in waiting[: len(made)]]
         for label, reply in _replies(message):
-            fitting = (at for at, (own, _) in enumerate(waiting) if not (label and own != label))
-            if (at := next(fitting, None)) is None:
+            fitting = [at for at, (own, _) in enumerate(waiting) if not (label and own != label)]
+            named = [at for at in fitting if waiting[at][1][0]["name"] == message.get("name")]
+            if (at := next(iter(named or fitting), None)) is None:
                 raise ValueError(f"message {number} is a tool's reply to no call before it")
             waiting.pop(at)[1][1] = reply
     return [(action, reply) for action, reply in calls if reply is not None]

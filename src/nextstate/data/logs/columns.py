@@ -14,7 +14,7 @@ _ALSO_CALLED = {
     "episode": "episodeid episodeindex episodeidx ep trajectory trajectoryid trajid sessionid",
     "step": "t timestep stepid stepindex stepidx turn frameindex",
     "task": "goal instruction mission taskdescription",
-    "state": "s obs states before statebefore",
+    "state": "s obs states currentstate before statebefore",
     "observation": "observations",
     "action": "a act actions command cmd toolcall",
     "next_state": "nextstate nextstates nextobs newobs newstate snext s2 after stateafter",

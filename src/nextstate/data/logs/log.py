@@ -31,6 +31,7 @@ from nextstate.terminal import tell
 
 MAX_WORLDS = 10_000
 
+_TEXTS = str, type(None)
 _decode = msgspec.json.Decoder(LogLine).decode
 
 
@@ -123,7 +124,7 @@ class Log:
             following = self._entry(sheet, sheet.after[position])
             entry.next_state = following.state
             entry.next_observation = entry.next_observation or following.observation
-        if not (type(entry.observation or "") is type(entry.next_observation or "") is str):
+        if not (type(entry.observation) in _TEXTS and type(entry.next_observation) in _TEXTS):
             entry.observation, entry.next_observation = map(
                 _text, (entry.observation, entry.next_observation)
             )
@@ -194,7 +195,7 @@ class Log:
             raise RowFault(0, f"the shape {shape} needs `state`: give --columns state=NAME")
         if shape == "text" and first.observation is first.next_observation is None:
             raise RowFault(0, "the shape text needs `observation` or `next_observation`")
-        if shape == "text" and not wanted and not isinstance(first.observation or "", str):
+        if shape == "text" and not wanted and not isinstance(first.observation, str | None):
             raise RowFault(
                 0,
                 "`observation` is not text. If it is the state, give --columns state=observation"

@@ -13,7 +13,7 @@ import msgspec
 
 from nextstate.data.logs import cells, chats
 from nextstate.data.logs.columns import KEYS, flag, placed, resembling
-from nextstate.errors import check_format
+from nextstate.errors import NextstateError, check_format
 from nextstate.files import bad_json, to_json
 from nextstate.files.reading import whole_table
 from nextstate.files.tables import Cells
@@ -25,7 +25,7 @@ from nextstate.terminal import tell
 Records = Iterator[tuple[int, Any]]
 """Lines, each with the text of some JSON, the cells of a table or a dict."""
 
-_OF_ROWS = {"current_state", "action_state", "tick_state"}
+_OF_ROWS = {"action_state", "tick_state", "current_score_state"}
 _OURS = ("log_format", "shape", "state_id", "history", "goes_on")
 _ENDING = re.compile(r"(\.(jsonl?|ndjson|csv|tsv|parquet|txt|log|gz|xz|zip))+\Z", re.IGNORECASE)
 _TRUTHS = {"true": True, "false": False, "1": True, "0": False, "1.0": True, "0.0": False}
@@ -70,6 +70,12 @@ def read_entries(
             f"Warning: {path} has columns that are not read: {', '.join(likely.values())}. If they "
             f"are what they seem, give {flag({**columns, **likely})}"
         )
+    lacking = (found.get(key) not in names for key in ("state", "next_observation"))
+    if not quiet and found.get("observation") in names and all(lacking):
+        tell(
+            f"Note: in {path}, `{found['observation']}` is read as the text before each action. If "
+            f"it is the reply, give {flag({'next_observation': found['observation']})}"
+        )
     if isinstance(first, Cells):
         if not quiet and cells.padded((row for _, row in head), [found.get("state", "")]):
             tell(
@@ -79,13 +85,25 @@ def read_entries(
         records = cells.parsed(records, found)
     renamed = any(ours != theirs for ours, theirs in found.items())
     found |= {key: key for key in _OURS}
+    unseen, gaps = set(() if lax else columns.values()), set[tuple[bool, ...]]()
     for number, (line, record) in enumerate(records):
         try:
             try:
                 entry = _decode(record) if type(record) is str and not renamed else None
             except (msgspec.DecodeError, UnicodeError):  # Python's json also writes NaN.
                 entry = None
-            entry = entry or _entry(fields_of(record), found)
+            if entry is None:
+                entry = _entry(fields := fields_of(record), found)
+                unseen -= fields.keys()
+            lacks = (
+                entry.next_state is None,
+                entry.next_observation is None,
+                entry.reward is None,
+                entry.done is None,
+            )
+            if lacks not in gaps:
+                gaps.add(lacks)
+                _check_keys([key for key in fields_of(record) if key not in names], found)
             if entry.log_format is None:
                 entry.shape = entry.state_id = entry.history = entry.goes_on = None
             elif type(entry.log_format) is int:
@@ -96,6 +114,18 @@ def read_entries(
                 yield from ((line, record, _checked(e, world)) for e in _steps(entry, number))
         except (ValueError, TypeError, RecursionError) as error:
             raise bad_json(path, line, error) from None
+    for name in sorted(unseen):
+        raise NextstateError(f"--columns names {name!r}, which no row of {path} has.")
+
+
+def _check_keys(new: list[str], found: Mapping[str, str]) -> None:
+    """Refuse a row that has another name for what earlier rows had."""
+    for key, name in resembling(new, found).items():
+        if key in ("next_state", "next_observation", "reward", "done"):
+            raise ValueError(
+                f"the row has `{name}`, which the first has not. If it is `{key}`, call it so in "
+                f"every row, or give {flag({key: name})}"
+            )
 
 
 def fields_of(record: Any) -> dict[str, Any]:

@@ -17,6 +17,7 @@ ACTION, STATE, NEXT_STATE, SEEN, REPLY, DONE, NEW_TASK, JOINS = (1 << bit for bi
 """What a row has. `JOINS` says that it begins just as the world's row before it ended."""
 
 _FACTS_HELD = 50_000
+_LEAST_TIME = 1e8
 
 
 class RowFault(ValueError):
@@ -118,7 +119,9 @@ class Sheet:
         self.before, self.after = array("i", [-1]) * size, array("i", [-1]) * size
         given, outcome = (SEEN, REPLY) if text else (STATE, NEXT_STATE)
         order = range(size) if self._tidy else self._in_order(text)
-        counts = any(steps[b] - steps[a] == 1 for a, b in pairwise(order))
+        counts = not all(outcome & own and given & own for own in set(flags)) and self._counts(
+            order
+        )
         previous = -1
         for b in order:
             a, previous, own = previous, b, episodes[b]
@@ -137,6 +140,8 @@ class Sheet:
                 episodes[b] = episodes[a]
             if not was & ACTION:
                 raise RowFault(a, "the row has no `action`, and is not the last of its episode")
+            if was & DONE and now & ACTION and not was & outcome:  # What follows may be a reset.
+                continue
             skips = counts and gap > 1 and not (was & outcome and now & given)
             if (skips or not joins) and not self.ids:  # Rows with ids may be a sample.
                 self.broken.append(b)
@@ -158,6 +163,16 @@ class Sheet:
                 position = self.after[position]
             if path:
                 yield path
+
+    def _counts(self, order: Sequence[int]) -> bool:
+        """Whether `step` counts steps, so that a gap in it is a missing row. A time does not."""
+        steps, episodes = self._steps, self.episodes
+        if self.names:
+            pairs = ((steps[a], steps[b]) for a, b in pairwise(order) if episodes[a] == episodes[b])
+        else:
+            pairs = (pair for pair in pairwise(sorted({s for s in steps if not math.isnan(s)})))
+        ones = Counter(b - a == 1 for a, b in pairs if a < b < _LEAST_TIME)
+        return 0 < ones[True] >= ones[False]
 
     def _fill_in(self, given: int, outcome: int) -> None:
         flags = self.flags

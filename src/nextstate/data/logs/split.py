@@ -6,14 +6,12 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from nextstate.data.logs.ceiling import input_of
 from nextstate.data.logs.log import Log
 from nextstate.data.logs.reading import fields_of, read_entries
 from nextstate.data.split import Division, Sampling
 from nextstate.errors import NextstateError
-from nextstate.files import replacing, to_json
+from nextstate.files import replacing, spaced_json
 from nextstate.files.tables import read_table
 from nextstate.parallel import check_stop
 
@@ -107,4 +105,4 @@ def _lines(log: Log) -> Iterator[tuple[str, int, bytes]]:
 def _spelt(record: Any, fields: dict[str, Any], added: dict[str, str]) -> bytes:
     if isinstance(record, str) and not added and "\n" not in record:
         return record.encode()
-    return msgspec.json.format(to_json(fields | added), indent=0)
+    return spaced_json(fields | added).encode()

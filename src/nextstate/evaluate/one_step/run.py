@@ -85,6 +85,8 @@ class OneStepRun(Work[_Key, Prediction, Summary]):
         return [self.name, self.dataset.name, *("-".join(sorted(set(part))) for part in parts)]
 
     def begin(self, folder: Path) -> None:
+        if shapes := {self.dataset.rows.shapes.get(game) for game in self.dataset.games} - {None}:
+            tell(f"The log is judged as {' and '.join(sorted(map(str, shapes)))} (see --shape).")
         write_inputs(folder, self.dataset, self._tasks, self.rules)
         (stored := StoredRun(folder)).update_verdicts()
         if stored.changed:

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
 
 from nextstate.data.dataset import Dataset, store_rows
+from nextstate.data.logs.ceiling import ceiling
 from nextstate.data.logs.log import Log
 from nextstate.data.rows import read_stored_rows, write_rows
 from nextstate.data.rule_sources import RuleBook
@@ -30,6 +32,7 @@ KIND = "run"
 ANSWERS_FILE = "answers.jsonl"
 ROWS_FILE = "rows.jsonl.gz"
 RULES_FILE = "rules.json"
+_ROWS_COMPARED = 100_000
 
 
 class _Planned(Condition, frozen=True):
@@ -47,13 +50,21 @@ class RunAbout(Struct, frozen=True, omit_defaults=True):
     conditions: list[_Planned]
     shapes: dict[str, str] = {}
     """Of each world of a log."""
+    warnings: list[str] = []
+    """What the whole of a log shows, and a sample of it may not."""
 
     @classmethod
     def of(cls, simulator: str, data: Dataset, rows: Mapping[Condition, int]) -> "RunAbout":
         """`rows` says how many each condition has."""
         planned = [_Planned(c.task, c.answer, c.rules, count) for c, count in rows.items()]
         size, shapes = len(data.rows), dict(data.rows.shapes)
-        return cls(simulator, data.name, data.official, size, data.games, planned, shapes)
+        warnings: list[str] = []
+        for game in data.games if shapes and data.limit else ():
+            keys = ((game, n) for n in islice(data.rows.ids(game), _ROWS_COMPARED))
+            warnings += filter(
+                None, [ceiling(keys, data.rows.__getitem__).in_words(f"all of {game}")]
+            )
+        return cls(simulator, data.name, data.official, size, data.games, planned, shapes, warnings)
 
 
 class StoredRun:
@@ -116,7 +127,7 @@ class StoredRun:
             self.about.data,
             str(self.folder),
             stopped,
-            warnings=[*doubts(figures), *doubts_of(notes)],
+            warnings=[*self.about.warnings, *doubts(figures), *doubts_of(notes)],
             reused=tally.reused,
             reused_since=tally.reused_since,
             answered_by=str(notes.source) or None,

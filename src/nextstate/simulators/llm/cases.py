@@ -3,9 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-import msgspec
-
-from nextstate.files import to_json
+from nextstate.files import spaced_json
 from nextstate.state.actions import action_text
 from nextstate.state.shapes import get_shape
 from nextstate.state.transition import Query, Row
@@ -22,7 +20,7 @@ def right_answer(row: Row, task: Task, answer: AnswerForm) -> str:
     """A row's true answer, spelt as the worked examples spell theirs."""
     shape = get_shape(row.shape)
     written = shape.write(row.query(task, answer), row.truth(task))
-    return _spelt(written) if shape.answers_in_json else str(written)
+    return spaced_json(written) if shape.answers_in_json else str(written)
 
 
 def case(query: Query, history: int) -> dict[str, Any]:
@@ -34,13 +32,13 @@ def case(query: Query, history: int) -> dict[str, Any]:
             "objects": _listed(query.state.objects),
             "objects_after": _listed(query.after.objects) if query.after else "",
             "next_uuid": query.state.next_uuid,
-            "progress": _spelt(query.state.progress),
+            "progress": spaced_json(query.state.progress),
             "action": query.action,
         }
     common = {"game": query.game, "task_text": query.task_text, "action": action_text(query.action)}
     if query.shape != "text":
-        after = _spelt(query.after) if query.task == "score" else ""
-        return common | {"state": _spelt(query.state), "state_after": after}
+        after = spaced_json(query.after) if query.task == "score" else ""
+        return common | {"state": spaced_json(query.state), "state_after": after}
     turns: list[dict[str, Any]] = []
     for turn in reversed(query.state):
         action = None if turn.get("action") is None else action_text(turn["action"])
@@ -71,9 +69,4 @@ def answer_sizes(query: Query, shown: dict[str, Any]) -> tuple[int, int]:
 
 
 def _listed(objects: Sequence[Object]) -> str:
-    return "\n".join(map(_spelt, objects))
-
-
-def _spelt(value: Any) -> str:
-    """JSON on one line, with a space after each comma and colon, as models are used to."""
-    return msgspec.json.format(to_json(value), indent=0).decode()
+    return "\n".join(map(spaced_json, objects))

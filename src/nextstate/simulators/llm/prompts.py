@@ -11,8 +11,9 @@ import jinja2
 from msgspec import Struct
 
 from nextstate.data.examples import Examples, builtin_examples, read_examples, store_examples
+from nextstate.data.logs.ceiling import input_of
 from nextstate.data.logs.log import Log
-from nextstate.data.shots import SHOTS, choose_shots
+from nextstate.data.shots import SHOTS, answered_by, choose_shots
 from nextstate.errors import NextstateError, check_format
 from nextstate.files import digest, read_json, read_text, to_json, write_bytes
 from nextstate.models.base import Prompt
@@ -64,6 +65,7 @@ class Prompter:
             self._templates = {True: own, False: own}
         self._shapes: dict[str, str] = {}
         self._chosen: dict[str, list[Row]] = {}
+        self._answered: dict[str, list[set[int]]] = {}
         self._shown: dict[tuple[str, ...], list[dict[str, Any]]] = {}
 
     @classmethod
@@ -157,6 +159,7 @@ class Prompter:
             choose_shots(path, count, game, shape, judged) if count and path else []
         )
         self._shown.clear()
+        self._answered.clear()
 
     def _examples(self, query: Query) -> list[dict[str, Any]]:
         task, answer, games = query.task, query.answer, query.shape == "objects"
@@ -168,7 +171,16 @@ class Prompter:
                 | {"answer": right_answer(row, task, answer)}
                 for row in (self._for_games(task) if games else self._chosen[query.game])
             ]
-        return shown
+        if games or not shown:
+            return shown
+        # In a live world, nothing tells in advance which steps will be asked about.
+        if query.game not in self._answered:
+            self._answered[query.game] = list(map(answered_by, self._chosen[query.game]))
+        given = get_shape(query.shape).given(query)
+        asked = input_of(Row(query.game, 0, given, query.action, None, None, query.shape))
+        return [
+            s for s, own in zip(shown, self._answered[query.game], strict=True) if asked not in own
+        ]
 
 
 class _Template:

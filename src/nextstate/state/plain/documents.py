@@ -5,13 +5,13 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, ClassVar
 
-import msgspec
 from msgspec import UNSET
 
+from nextstate.files import spaced_json
 from nextstate.state.differences import Difference, same_value
 from nextstate.state.plain import patches, things
 from nextstate.state.plain.base import Plain
-from nextstate.state.plain.json_values import encode, encode_sorted
+from nextstate.state.plain.json_values import encode_sorted
 from nextstate.state.plain.patches import identical, step_into
 from nextstate.state.schemas import listing
 from nextstate.state.values import Object, Step
@@ -61,8 +61,8 @@ class Documents(Plain):
     def lines(self, state: Step) -> list[str]:
         value = state.state
         if not isinstance(value, dict):
-            return [_spaced(value)]
-        return [f"{key}: {_spaced(part)}" for key, part in value.items()]
+            return [spaced_json(value)]
+        return [f"{key}: {spaced_json(part)}" for key, part in value.items()]
 
     def _in_order(self, value: Any, by: Callable[[Any], bytes], unordered: bool = False) -> Any:
         if type(value) is dict:
@@ -149,7 +149,3 @@ def _difference(path: str, expected: Any, got: Any) -> Difference:
 def _pattern(path: str) -> str:
     """A path with `*` for each index, and each key that has three digits in a row, as ids do."""
     return _ID.sub("*", path) or "/"
-
-
-def _spaced(value: Any) -> str:
-    return msgspec.json.format(encode(value), indent=0).decode()

@@ -13,7 +13,7 @@ from nextstate.state.schemas import TEXT, listing
 from nextstate.state.values import Object, Step
 
 _MARK = re.compile(r"\s*+([,()\[\]{}])\s*+|(\s++)")
-_FACT = re.compile(r"\s*+(?:[^\s()]++\s*+\(.*|\(\s*+[^\W\d][^()]*+)\)\s*+", re.DOTALL)
+_FACT = re.compile(r"\s*+(?:[^\s()]++\(.*|\(\s*+[^\W\d][^()]*+)\)\s*+", re.DOTALL)
 _REMEMBERED = 50_000
 _WELL_SPELT: set[str] = set()
 

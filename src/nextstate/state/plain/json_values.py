@@ -17,6 +17,8 @@ _STRING = re.compile(rb'"[^"]*+"')
 def _builtin(value: Any) -> Any:
     if hasattr(value, "tolist"):  # NumPy's and PyTorch's.
         return value.tolist()
+    if hasattr(value, "isoformat"):  # Times in pandas.
+        return value.isoformat()
     raise TypeError(f"a {type(value).__name__} is no JSON value")
 
 
