@@ -3,7 +3,7 @@
     python -m benchmarks.learning --shared $NEXTSTATE_TEST_DATA --out runs/learning
 
 Everything runs in one process, and each game's result is saved as it comes, so the same command
-resumes. No model is trained on an input (objects and action) of any set that it is judged on.
+resumes. No model is trained on the input of any task in a set that it is judged on.
 The models are left in the folder, for `nextstate plan` and `nextstate rollout`.
 """
 
@@ -13,13 +13,13 @@ import resource
 import time
 from collections import Counter, defaultdict
 from functools import cache
-from itertools import chain
+from itertools import chain, count, islice
 from pathlib import Path
 
 import msgspec
 
 from benchmarks.lookup import LookupSimulator
-from nextstate.data.builtin import builtin_rows
+from nextstate.data.builtin import TEST_VARIANTS, builtin_rows
 from nextstate.files import write_bytes
 from nextstate.games.registry import builtin_names, get_game
 from nextstate.learn.exploration.exclusion import Exclusion
@@ -44,7 +44,21 @@ PARTS = (
     "corpus-renamed",
     *(f"explore-{size}" for size in CURVE),
 )
-UNSEEN = range(2_000_000, 2_000_010)
+
+
+def layouts_kept_out(world, rows=()):
+    """As `--exclude builtin` keeps them out."""
+    exclusion = Exclusion(rows)
+    exclusion.add_variants(world, TEST_VARIANTS if world.varies else ())
+    return exclusion
+
+
+def unseen_variants(world, first, number):
+    """Variants that are laid out unlike any that is explored. Some games have few layouts."""
+    explored = layouts_kept_out(world).variants(world, VARIANTS)
+    layouts = {frozenset(world.start(variant).state.objects) for variant in explored}
+    unseen = (v for v in count(first) if frozenset(world.start(v).state.objects) not in layouts)
+    return list(islice(unseen, number)) if world.varies else []
 
 
 class Bench:
@@ -68,7 +82,7 @@ class Bench:
         if name == "builtin":
             return list(builtin_rows([get_game(game)]))
         if name == "unseen variants":
-            return random_play(get_game(game), UNSEEN, 20)
+            return random_play(get_game(game), unseen_variants(open_world(game), 2_000_000, 10), 20)
         if name == "fresh play":
             return random_play(get_game(game), [0] * 10, 20)
         return self._by_game(name)[game]
@@ -101,7 +115,7 @@ class Bench:
         whole = transitions == TRANSITIONS
         sets = {n: self.rows(n, game) for n in ("official", "walks", "builtin", "unseen variants")}
         seen = []
-        exclusion = Exclusion(chain(*sets.values()))
+        exclusion = layouts_kept_out(open_world(game), chain(*sets.values()))
         job = Exploration(open_world(game), exclusion, transitions, VARIANTS, 0, seen.extend)
         start = time.process_time()
         model = run_job(job)
@@ -125,7 +139,8 @@ class Bench:
 
 
 def judged(model, training, sets, seconds, tasks):
-    predictor, lookup, counts = Predictor(model), LookupSimulator(training), Counter()
+    predictor, counts = Predictor(model), Counter()
+    lookup = LookupSimulator(training, Exclusion(chain(*sets.values())).allowed)
     for name, rows in sets.items():
         for task in tasks if name == "official" else ("full",):
             for row in rows:

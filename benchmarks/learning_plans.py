@@ -10,6 +10,7 @@ import argparse
 from collections import Counter
 from pathlib import Path
 
+from benchmarks.learning import unseen_variants
 from nextstate.evaluate.episodes.imagination import imagine
 from nextstate.evaluate.episodes.plan import Plans
 from nextstate.evaluate.episodes.rollout import Rollouts
@@ -25,7 +26,7 @@ def episodes(protocol, simulator, variants):
     simulator.check(worlds := open_worlds(None))
     for world in worlds.values():
         imagination = imagine(simulator, world, "diff", "builtin")
-        for variant in range(FIRST_VARIANT, FIRST_VARIANT + variants):
+        for variant in unseen_variants(world, FIRST_VARIANT, variants):
             for label in protocol.labels:
                 yield protocol.play(imagination, variant, label)
 

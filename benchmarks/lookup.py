@@ -21,7 +21,7 @@ class LookupSimulator(Managed):
 
     name = "lookup"
 
-    def __init__(self, rows: Iterable[Row]) -> None:
+    def __init__(self, rows: Iterable[Row], phases=lambda row: ("tick", "score")) -> None:
         self._edits: defaultdict[Hashable, Counter[_Edit]] = defaultdict(Counter)
         self._ticks: dict[Hashable, tuple[Object, ...]] = {}
         self._scores: dict[Hashable, Progress] = {}
@@ -31,9 +31,9 @@ class LookupSimulator(Managed):
             )
             if before != acted:
                 self._edits[row.game, row.action][before - acted, acted - before] += 1
-            if acted != after:
+            if acted != after and "tick" in phases(row):
                 self._ticks[row.game, acted] = row.after.objects
-            if row.after.progress != row.before.progress:
+            if row.after.progress != row.before.progress and "score" in phases(row):
                 self._scores[row.game, after, row.action] = row.after.progress
                 if before != after:
                     self._scores[row.game, after] = row.after.progress

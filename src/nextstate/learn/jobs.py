@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from nextstate.data.builtin import builtin_rows
+from nextstate.data.builtin import TEST_VARIANTS, builtin_rows
 from nextstate.data.source import Data
 from nextstate.data.stream import stream_rows
 from nextstate.errors import NextstateError
@@ -41,6 +41,8 @@ def learning_jobs(
                 tell(f"Note: --exclude builtin does nothing for {name}: give --games its file.")
             for row in builtin_rows(games_of({name: world} if world else {})):
                 recorded[name].add(row)
+            if world and world.varies:
+                recorded[name].add_variants(world, TEST_VARIANTS)
         return recorded[name]
 
     if data is None:

@@ -45,7 +45,7 @@ class Exploration(NamedTuple):
         learner, source = Learner(self.seed, exploring=True), explorer.rows()
         for share in (*STAGES, 1):
             rows = list(islice(source, max(1, round(share * self.transitions)) - len(learner)))
-            learner.add(rows)
+            learner.add(rows, self.exclusion.allowed)
             if self.record:
                 self.record(rows)
             if share < 1:
@@ -82,7 +82,7 @@ class Recording:
     def run(self) -> GameModel:
         """Learn."""
         learner = Learner(self._seed)
-        learner.add(self.rows())
+        learner.add(self.rows(), self._exclusion.allowed)
         return _finished(learner, self._game, self._excluded)
 
 

@@ -1,34 +1,52 @@
 """Keeping the inputs that will be evaluated out of training."""
 
-from collections.abc import Hashable, Iterable
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
 
+from nextstate.learn.view.inputs import command, content, inputs
 from nextstate.state.transition import Row
-from nextstate.state.values import State, frozen
+from nextstate.state.values import Task
+from nextstate.worlds.reality import Reality
 
 
 class Exclusion:
-    """Inputs of one game, known by their objects and action.
+    """The inputs of each task in one world, and the first states of variants to stay unseen.
 
-    The task text, the progress, the next uuid and every order are ignored, so that a row is left
+    The task text, the progress, the next uuid and every order are ignored, so that an input is left
     out even if it is worded or listed differently.
     """
 
-    def __init__(self, rows: Iterable[Row] = ()) -> None:
-        self._states: dict[str, set[Hashable]] = {}
+    def __init__(self, rows: Iterable[Row] = (), shape: str | None = None) -> None:
+        self._shape = shape
+        self._inputs: defaultdict[Task, set[int]] = defaultdict(set)
+        self._starts: set[int] = set()
         for row in rows:
             self.add(row)
 
     def add(self, row: Row) -> None:
-        """Keep this row's input out."""
-        self._states.setdefault(row.action, set()).add(_content(row.before))
+        """Keep this row's inputs out."""
+        self._shape = self._shape or row.shape
+        for phase, key in inputs(row, self._shape).items():
+            self._inputs[phase].add(key)
 
-    def holds(self, state: State, action: str) -> bool:
-        """Whether this input must not be learned from."""
-        return action in self._states and _content(state) in self._states[action]
+    def add_variants(self, world: Reality, variants: Iterable[int]) -> None:
+        """Keep out every variant that is laid out as one of these, as other numbers can be."""
+        self._starts.update(content(world.start(n).state, world.shape) for n in variants)
 
+    def variants(self, world: Reality, count: int) -> list[int]:
+        """Those of the first `count` variants that may be explored; all, if none would be left."""
+        every = list(world.first_variants(count))
+        if not self._starts:
+            return every
+        starts = (content(world.start(n).state, world.shape) for n in every)
+        return [n for n, key in zip(every, starts, strict=True) if key not in self._starts] or every
 
-def _content(state: State) -> Hashable:
-    return frozenset(
-        (item.uuid, item.name, item.type, frozen(item.properties), tuple(sorted(item.contains)))
-        for item in state.objects
-    )
+    def holds(self, state: Any, action: Any) -> bool:
+        """Whether nothing may be learned from this step."""
+        keys = self._inputs.get("action")
+        return bool(keys and command(content(state, self._shape or "objects"), action) in keys)
+
+    def allowed(self, row: Row) -> dict[Task, int]:
+        """The phases of a row that may be learned from, each with the hash of its input."""
+        return {phase: key for phase, key in inputs(row).items() if key not in self._inputs[phase]}

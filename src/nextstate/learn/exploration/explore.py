@@ -39,7 +39,7 @@ class Explorer:
         self.excluded = 0
         self._world, self._exclusion = world, exclusion
         self._dice = random.Random(f"{world.name} {seed}")
-        self._variants = variants if world.varies else 1
+        self._variants = exclusion.variants(world, variants)
         self._starts: dict[int, _Start] = {}
         self._tried: set[Hashable] = set()
         self._events: Counter[_Kind] = Counter()
@@ -71,7 +71,7 @@ class Explorer:
     def _follow(self, number: int) -> None:
         """Follow a solution, looking aside on the way. Most have one slip, to give a near miss."""
         dice = self._dice
-        state, solution = self._start(number // 2 % self._variants)
+        state, solution = self._start(self._variants[number // 2 % len(self._variants)])
         slip = dice.randrange(len(solution)) if solution and number % 4 else None
         swap = ("", "")
         for index, planned in enumerate(solution):

@@ -2,7 +2,7 @@
 
 import random
 from collections import Counter
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable
 from typing import NamedTuple
 
 from msgspec import structs
@@ -18,7 +18,7 @@ from nextstate.learn.view.scene import Scene
 from nextstate.parallel import check_stop
 from nextstate.state.transition import Row
 from nextstate.state.tree import ImpossibleState
-from nextstate.state.values import Object, Progress, State
+from nextstate.state.values import TASKS, Object, Progress, State, Task
 
 GRAMMAR_SAMPLE = 3000
 MAX_FORMS = 6
@@ -33,6 +33,7 @@ class _Step(NamedTuple):
     after: Scene
     progress: Progress
     outcome: Progress
+    phases: Collection[Task]
 
 
 class Learner:
@@ -50,16 +51,18 @@ class Learner:
         self._recent: dict[tuple[int, str], tuple[State, Scene]] = {}
         self._begin(Grammar())
 
-    def add(self, rows: Iterable[Row]) -> None:
-        """Take in rows, to be learned from at the next `revise`."""
+    def add(
+        self, rows: Iterable[Row], phases: Callable[[Row], Collection[Task]] = lambda _: TASKS
+    ) -> None:
+        """Take in some phases of each row, to be learned from at the next `revise`."""
         for row in rows:
             check_stop()
             try:
                 before, acted, after = map(self._scene, (row.before, row.acted, row.after))
             except ImpossibleState as error:
                 raise NextstateError(f"In row {row.state_id} of {row.game}: {error}.") from None
-            step = _Step(row.action, before, acted, after, row.before.progress, row.after.progress)
-            self._rows.append(step)
+            progress = row.before.progress, row.after.progress
+            self._rows.append(_Step(row.action, before, acted, after, *progress, phases(row)))
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -128,15 +131,15 @@ class Learner:
         return induce_grammar([(step.action, step.before) for step in sample], activity)
 
     def _teach(self, step: _Step) -> None:
-        action, before, acted, after, progress, outcome = step
+        action, before, acted, after, progress, outcome, phases = step
         command = self._grammar.parse(action, before)
         if self._is_new(before, action, acted):
             if command.verb not in self._verbs:
                 self._verbs[command.verb] = Section(True, self._dice)
             self._verbs[command.verb].add(lesson_of(before, acted, command))
-        if self._is_new(acted, after):
+        if "tick" in phases and self._is_new(acted, after):
             self._tick.add(lesson_of(acted, after, Command()))
-        if self._is_new(before, action, after, progress, outcome):
+        if "score" in phases and self._is_new(before, action, after, progress, outcome):
             case = scoring_case(before, command, after, progress)
             case.new = observe_progress(progress, outcome)
             self._scoring.add(Lesson(case))

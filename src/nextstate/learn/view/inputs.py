@@ -1,0 +1,56 @@
+"""What each task is asked about a row, as hashes that are the same in every process."""
+
+from functools import lru_cache
+from hashlib import blake2b
+from typing import Any
+
+import msgspec
+
+from nextstate.files import to_json
+from nextstate.state.shapes import get_shape
+from nextstate.state.transition import Row
+from nextstate.state.values import Task
+
+
+def content(state: Any, shape: str = "objects") -> int:
+    """A hash of a state, whatever its task text, progress, next uuid and order."""
+    if shape == "objects":
+        return sum([_object(to_json(item)) for item in state.objects]) % 2**64
+    return _hash(get_shape(shape).canonical(state.state))  # type: ignore[attr-defined]
+
+
+def command(state: int, action: Any) -> int:
+    """A hash of an action in the state with this `content`."""
+    return _hash(to_json([state, action if isinstance(action, str) else _plain(action)]))
+
+
+def inputs(row: Row, shape: str | None = None) -> dict[Task, int]:
+    """By phase. Objects tick and are scored by one state alone, whichever way it was reached."""
+    before = content(row.before, shape or row.shape)
+    found: dict[Task, int] = {"action": command(before, row.action)}
+    if row.shape == "objects":
+        found["tick"] = before if row.acted.objects is row.before.objects else content(row.acted)
+        same = row.after.objects is row.acted.objects
+        found["score"] = found["tick"] if same else content(row.after)
+    return found
+
+
+@lru_cache(maxsize=4096)
+def _object(text: bytes) -> int:
+    item = msgspec.json.decode(text)
+    return _hash(to_json(_plain(item | {"contains": sorted(item["contains"])})))
+
+
+def _plain(value: Any) -> Any:
+    """With keys in order, and one spelling for each number."""
+    if isinstance(value, dict):
+        return {key: _plain(value[key]) for key in sorted(value)}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, float):
+        return int(value) if (value := round(value, 9)).is_integer() else value
+    return value
+
+
+def _hash(text: bytes) -> int:
+    return int.from_bytes(blake2b(text, digest_size=8).digest())
