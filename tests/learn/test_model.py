@@ -19,7 +19,7 @@ def test_a_model_survives_its_file(explored, tmp_path):
     model = LearnedModel(games={"boil-water": explored("boil-water")})
     model.save(tmp_path / "model.json")
     assert load_model(tmp_path / "model.json") == model
-    assert json.loads((tmp_path / "model.json").read_text())["format"] == 1
+    assert json.loads((tmp_path / "model.json").read_text())["format"] == 2
 
 
 def tick(slot, then, when=()):
@@ -34,7 +34,7 @@ def nested(depth):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ({"format": 2, "games": []}, "needs a newer nextstate"),
+        ({"format": 3, "games": []}, "needs a newer nextstate"),
         ({"objects": []}, "is not a model"),
         ({"format": 1, "games": {"g": {"rows": "many"}}}, "Expected `int`"),
         (tick(["place"], ["__import__", "os"]), "unknown operator"),

@@ -39,6 +39,7 @@ def rollout(
     data: Data | None = None,
     games: Names | None = None,
     variants: int = 1,
+    first_variant: int = 0,
     horizon: int = 20,
     policy: Names = "solver,random",
     limit: int | None = None,
@@ -63,19 +64,21 @@ def rollout(
     policies = tuple(known for known in POLICIES if known in names)
     if data is None and (limit or columns):
         raise NextstateError("--limit and --columns go with --data.")
-    if data is not None and (world is not None or variants != 1 or policies != POLICIES):
+    live = world is not None or variants != 1 or first_variant or policies != POLICIES
+    if data is not None and live:
         raise NextstateError(
-            "A rollout on a log follows its recorded actions: leave out --world, --variants and "
-            "--policy. --limit takes some of its episodes."
+            "A rollout on a log follows its recorded actions: leave out --world, --variants, "
+            "--first-variant and --policy. --limit takes some of its episodes."
         )
     protocol = Rollouts(horizon, policies if data is None else ("recorded",), seed)
     with opened(simulator, flags, stepwise=True) as asked:
         if data is None:
-            worlds = _live(world, games, shape, unordered, variants)
+            worlds = _live(world, games, shape, unordered, first_variant, variants)
         else:
             how = layout(columns, shape, unordered)
             worlds = _recorded(asked, data, games, how, horizon, limit, seed)
-        work = _episodes(asked, protocol, worlds, games, out, flags, variants, answer, rules)
+        choices = variants, answer, rules, first_variant
+        work = _episodes(asked, protocol, worlds, games, out, flags, *choices)
         return perform(work, out, dry_run, False, progress)
 
 
@@ -86,6 +89,7 @@ def plan(
     world: Any = None,
     games: Names | None = None,
     variants: int = 1,
+    first_variant: int = 0,
     budget: int | None = None,
     replan: bool = False,
     answer: str = "diff",
@@ -104,8 +108,9 @@ def plan(
     with opened(simulator, flags, stepwise=True) as asked:
         calls = budget or (LANGUAGE_MODEL_BUDGET if asked.prompted else BUDGET)
         protocol = Plans(calls, replan, seed)
-        worlds = _live(world, games, shape, unordered, variants)
-        work = _episodes(asked, protocol, worlds, games, out, flags, variants, answer, rules)
+        worlds = _live(world, games, shape, unordered, first_variant, variants)
+        choices = variants, answer, rules, first_variant
+        work = _episodes(asked, protocol, worlds, games, out, flags, *choices)
         return perform(work, out, dry_run, False, progress)
 
 
@@ -143,7 +148,12 @@ def play(
 
 
 def _live(
-    world: Any, games: Names | None, shape: str | None, unordered: Names | None, variants: int
+    world: Any,
+    games: Names | None,
+    shape: str | None,
+    unordered: Names | None,
+    first: int,
+    variants: int,
 ) -> "Worlds | None":
     """What `--world` names, if it is given."""
     if world is None:
@@ -153,8 +163,8 @@ def _live(
     if games is not None:
         raise NextstateError("Give either --games or --world.")
     found = live_world(world, shape, unordered)
-    if found.variants and variants > found.variants:
-        tell(f"Note: {found.name} has only {found.variants:,} of the {variants:,} variants.")
+    if found.variants and variants > (there := len(found.variants_from(first, variants))):
+        tell(f"Note: {found.name} has only {there:,} of the {variants:,} variants.")
     return {found.name: found}
 
 

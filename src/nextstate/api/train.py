@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from nextstate.api.calls import Data, Names, Place, listed, public, source_file
 from nextstate.errors import NextstateError
@@ -39,7 +39,7 @@ def train(
     """
     from nextstate.learn.jobs import learning_jobs
     from nextstate.learn.language.model import LearnedModel
-    from nextstate.learn.training import learn_games
+    from nextstate.learn.training import Exploration, learn_games
     from nextstate.state.transition import Row
 
     exclude = exclude if isinstance(exclude, Place) else list(exclude)
@@ -52,8 +52,22 @@ def train(
         data, listed("games", games), sources, transitions, variants, seed, progress
     )
     learned = learn_games(jobs, workers, progress)
+    for name, job in jobs.items():
+        if record := learned[name].training:
+            record = structs.replace(record, without=tuple(map(_name, sources)))
+            if isinstance(job, Exploration):
+                explored = job.exclusion.variants(job.world, job.variants)
+                record = structs.replace(record, variants=tuple(explored))
+            else:
+                record = structs.replace(record, source=_name(data))
+            learned[name] = structs.replace(learned[name], training=record)
     LearnedModel(games=learned).save(path)
     return [Learned(name, g.rows, g.excluded, g.count_rules()) for name, g in learned.items()]
+
+
+def _name(data: Data | None) -> str:
+    """Without its folders, since model files get passed on."""
+    return Path(data).name if isinstance(data, Place) else "rows"
 
 
 def _check_destination(out: Path, sources: list[Data]) -> None:

@@ -8,6 +8,10 @@ from nextstate.cli.command import Subcommand
 from nextstate.cli.flags import argument, option
 
 _EPISODES = {"answer": flags.ONE_FORM, "rules": flags.ONE_SOURCE_OF_RULES}
+_VARIANTS = {
+    "variants": option(int, "Play so many variants of each game."),
+    "first_variant": option(int, "Begin with this variant, as to play those never explored."),
+}
 _ONLY = {
     "task": option(str, "Only these tasks, with commas."),
     "answer": option(str, "Only this answer form: diff or state."),
@@ -70,6 +74,7 @@ COMMANDS: dict[str, Any] = {
         policy=option(str, "An episode for each: solver (its path, then random play), random."),
         data=option(str, "Follow the recorded actions of each episode of this log."),
         limit=option(int, "With --data: a seeded sample of so many episodes."),
+        **_VARIANTS,
         **_EPISODES,
     ),
     "plan": Subcommand(
@@ -82,6 +87,7 @@ COMMANDS: dict[str, Any] = {
             metavar="CALLS",
         ),
         replan=option(bool, "Act, observe, and plan again after a wrong prediction."),
+        **_VARIANTS,
         **_EPISODES,
     ),
     "learn": Subcommand(
@@ -93,8 +99,8 @@ COMMANDS: dict[str, Any] = {
         explore=option(bool, "Learn by playing the games in the engine."),
         exclude=option(
             list[str],
-            "Never learn from a row whose objects and action are those of a row here: the data "
-            "that you will evaluate on. Repeatable.",
+            "Never learn from the input of any task of a row here: the data or the log that you "
+            "will evaluate on. Repeatable.",
             metavar="DATA",
         ),
         transitions=option(int, "Transitions to explore in each game. Default: 3000."),

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from nextstate.errors import NextstateError
 from nextstate.files import replacing, to_json
 from nextstate.state.plain.entries import LOG_FORMAT, LogLine
 from nextstate.worlds.examination import UNSTEADY
@@ -39,10 +38,7 @@ class Recorder:
         seed: int,
         solve: Callable[[int], list[str]],
     ) -> None:
-        self.variants = world.first_variants(first + variants)[first:]
-        if not self.variants:
-            last = len(world.first_variants(first)) - 1
-            raise NextstateError(f"{world.name} has no variant {first}, only 0 to {last}.")
+        self.variants = world.variants_from(first, variants)
         self._world, self._steps, self._policy, self._seed = world, steps, policy, seed
         self._solve = solve
         self._solutions: dict[int, list[str]] = {}

@@ -2,14 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import Any
 
 from nextstate.data.builtin import TEST_VARIANTS, builtin_rows
-from nextstate.data.source import Data
+from nextstate.data.source import Data, Source
 from nextstate.data.stream import stream_rows
 from nextstate.errors import NextstateError
 from nextstate.learn.exploration.exclusion import Exclusion
 from nextstate.learn.training import Exploration, Recording
+from nextstate.state.shapes import kind_of
 from nextstate.state.transition import Row
 from nextstate.terminal import counted, tell
 from nextstate.worlds.registry import find_world, games_of, given_worlds, open_worlds
@@ -29,13 +31,29 @@ def learning_jobs(
 ) -> dict[str, Exploration] | dict[str, Recording]:
     """Without `data`, each game is explored."""
     given, recorded = given_worlds(games), defaultdict[str, Exclusion](Exclusion)
-    for source in exclude:
-        for row, _, _ in stream_rows(source) if source != "builtin" else ():
+    sources = [Source(source) for source in exclude if source != "builtin"]
+    kinds = {"objects"} if "builtin" in exclude else set()
+    for source in sources:
+        kinds.update(map(kind_of, source.log.shapes.values()) if source.log else ["objects"])
+        for row, _, _ in () if source.log else stream_rows(source):
             recorded[row.game].add(row)
+
+    @cache
+    def logged(shape: str) -> Exclusion:
+        """A log's worlds may go by the name of its file, so its rows count in every world."""
+        rows = (row for source in sources for row in source.log or ())
+        return Exclusion((row for row in rows if kind_of(row.shape) == kind_of(shape)), shape)
 
     def kept_out(name: str, shape: str) -> Exclusion:
         if shape != "objects":
             raise NextstateError(f"The learner takes objects, and {name} has the shape {shape}.")
+        if exclude and kind_of(shape) not in kinds:
+            raise NextstateError(
+                f"--exclude would keep nothing out of {name}, which has the shape "
+                f"{kind_of(shape)}: its rows have {' and '.join(sorted(kinds))}."
+            )
+        if shape != "objects":
+            return logged(shape)
         if "builtin" in exclude:
             if (world := find_world(name, given)) is None:
                 tell(f"Note: --exclude builtin does nothing for {name}: give --games its file.")

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from msgspec import structs
 
 from nextstate.errors import NextstateError
-from nextstate.learn.exploration.exclusion import Exclusion
+from nextstate.learn.exploration.exclusion import Exclusion, Intake
 from nextstate.learn.exploration.explore import Explorer
 from nextstate.learn.language.model import GameModel
 from nextstate.learn.language.predict import Predictor
@@ -43,15 +43,16 @@ class Exploration(NamedTuple):
         """Explore and learn."""
         explorer = Explorer(self.world, self.variants, self.exclusion, self.seed)
         learner, source = Learner(self.seed, exploring=True), explorer.rows()
+        intake = Intake(self.exclusion)
         for share in (*STAGES, 1):
             rows = list(islice(source, max(1, round(share * self.transitions)) - len(learner)))
-            learner.add(rows, self.exclusion.allowed)
+            learner.add(rows, intake)
             if self.record:
                 self.record(rows)
             if share < 1:
                 learner.revise(INTERIM_ROUNDS)
                 explorer.predictor = Predictor(learner.model())
-        return _finished(learner, self.world.name, explorer.excluded)
+        return _finished(learner, intake, self.world.name, explorer.excluded)
 
 
 class Recording:
@@ -81,9 +82,9 @@ class Recording:
 
     def run(self) -> GameModel:
         """Learn."""
-        learner = Learner(self._seed)
-        learner.add(self.rows(), self._exclusion.allowed)
-        return _finished(learner, self._game, self._excluded)
+        learner, intake = Learner(self._seed), Intake(self._exclusion)
+        learner.add(self.rows(), intake)
+        return _finished(learner, intake, self._game, self._excluded)
 
 
 class Borrowing(NamedTuple):
@@ -129,8 +130,8 @@ def run_job(job: Job) -> GameModel:
         return job.run()
 
 
-def _finished(learner: Learner, game: str, excluded: int) -> GameModel:
+def _finished(learner: Learner, intake: Intake, game: str, excluded: int) -> GameModel:
     if not len(learner):
         raise NextstateError(f"Nothing is left to learn {game} from: every row is excluded.")
     learner.revise()
-    return structs.replace(learner.model(), excluded=excluded)
+    return structs.replace(learner.model(), excluded=excluded, training=intake.record())

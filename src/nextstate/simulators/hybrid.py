@@ -8,6 +8,7 @@ from typing import Any
 from nextstate.data.logs.log import Log
 from nextstate.errors import Unanswered
 from nextstate.generic import K
+from nextstate.learn.language.record import TrainingRecord
 from nextstate.models.base import Estimate
 from nextstate.simulators.learned import LearnedSimulator
 from nextstate.simulators.protocol import Managed, Prediction
@@ -61,6 +62,9 @@ class HybridSimulator(Managed):
 
     def identity(self) -> dict[str, Any]:
         return self._fallback.identity() | self._learned.identity()
+
+    def record(self, game: str, shape: str) -> TrainingRecord | None:
+        return self._learned.record(game, shape)
 
     def check(self, worlds: Mapping[str, Reality | None]) -> None:
         self._fallback.check(worlds)

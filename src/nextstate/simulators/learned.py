@@ -1,17 +1,20 @@
 """The simulator that runs learned rules."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from nextstate.data.logs.log import Log
 from nextstate.errors import NextstateError
-from nextstate.files import digest
-from nextstate.learn.language.model import load_model
+from nextstate.learn.language.model import identified_model
 from nextstate.learn.language.predict import Forecast, Predictor
+from nextstate.learn.language.record import TrainingRecord
 from nextstate.simulators.protocol import Managed
+from nextstate.state.shapes import get_shape, kind_of
 from nextstate.state.transition import Query
 from nextstate.state.tree import ImpossibleState
-from nextstate.state.values import State
+from nextstate.state.values import AnyState
+from nextstate.worlds.reality import Reality
 
 
 class LearnedSimulator(Managed):
@@ -22,27 +25,60 @@ class LearnedSimulator(Managed):
     def __init__(self, path: Path) -> None:
         self.name = f"learned:{path}"
         self._path = path
-        self._model = load_model(path)
-        self._predictors = {name: Predictor(game) for name, game in self._model.games.items()}
+        model, self._identity = identified_model(path)
+        self._games = model.games
+        self._predictors = {name: Predictor(game) for name, game in model.games.items()}
+        plain = [name for name, game in model.games.items() if game.shape != "objects"]
+        self._only = plain[0] if len(model.games) == len(plain) == 1 else None
+        """A model of a single world serves it under any name: a log's is often its file's."""
 
-    def predict(self, query: Query, /) -> State:
+    def predict(self, query: Query, /) -> AnyState:
         return self.forecast(query).state
 
     def forecast(self, query: Query) -> Forecast:
         """The prediction, with any reasons to doubt it."""
-        if query.game not in self._predictors:
-            return Forecast(query.after or query.state, ["the game was never seen"])
+        if (name := self._own(query.game, query.shape)) is None:
+            return _unchanged(query, "the game was never seen")
         try:
-            return self._predictors[query.game].predict(query)
+            return self._predictors[name].predict(query)
         except ImpossibleState as error:
-            return Forecast(query.after or query.state, [f"the state is impossible: {error}"])
+            return _unchanged(query, f"the state is impossible: {error}")
 
     def identity(self) -> dict[str, Any]:
-        return {"learned_rules": digest(self._model)}
+        return {"learned_rules": self._identity}
 
-    def check(self, games: Iterable[str]) -> None:
-        if missing := [game for game in games if game not in self._predictors]:
+    def record(self, game: str, shape: str) -> TrainingRecord | None:
+        return None if (name := self._own(game, shape)) is None else self._games[name].training
+
+    def check(self, worlds: Mapping[str, Reality | None]) -> None:
+        renamed = self._only is not None and self._only not in worlds
+        if missing := [game for game in worlds if game not in self._games and not renamed]:
             raise NextstateError(
                 f"{self._path} has no rules for {', '.join(missing)}. Learn these games too, or "
-                f"keep to those that it has: --games {','.join(self._predictors)}"
+                f"keep to those that it has: --games {','.join(self._games)}"
             )
+        for name, world in worlds.items():
+            if world:
+                self._check_shape(name, world.shape)
+
+    def expect(self, log: Log, games: Iterable[str]) -> None:
+        for name in games:
+            self._check_shape(name, log.shapes[name])
+
+    def _own(self, game: str, shape: str) -> str | None:
+        """The model's name for a world, if it has rules for such states."""
+        found = self._games.get(name := self._only or game)
+        return name if found and kind_of(found.shape) == kind_of(shape) else None
+
+    def _check_shape(self, game: str, shape: str) -> None:
+        if self._own(game, shape) is None:
+            own = kind_of(self._games[self._only or game].shape)
+            raise NextstateError(
+                f"{self._path} was learned from states of the shape {own}, and {game} has "
+                f"{kind_of(shape)}."
+            )
+
+
+def _unchanged(query: Query, doubt: str) -> Forecast:
+    after = query.after if query.shape == "objects" else None
+    return Forecast(after or get_shape(query.shape).given(query), [doubt])

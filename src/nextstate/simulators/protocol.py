@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 import msgspec
 
@@ -19,6 +19,9 @@ from nextstate.state.shapes import get_shape
 from nextstate.state.transition import Query
 from nextstate.state.values import AnyState, Step
 from nextstate.worlds.reality import Reality
+
+if TYPE_CHECKING:
+    from nextstate.learn.language.record import TrainingRecord
 
 UNKNOWN = "unknown"
 """How a part of an identity begins that nothing can vouch for, and that so never matches."""
@@ -76,6 +79,10 @@ class Managed(AbstractContextManager["Managed"]):
     def identity(self) -> dict[str, Any]:
         """Everything besides the name that can change a prediction, for the manifest."""
         return {}
+
+    def record(self, game: str, shape: str) -> "TrainingRecord | None":
+        """What it was trained on in a world, if that is known."""
+        return None
 
     def check(self, worlds: Mapping[str, Reality | None]) -> None:
         """Meet the worlds before any work (None: only its rows are known), and refuse any."""

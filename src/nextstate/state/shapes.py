@@ -30,6 +30,11 @@ def get_shape(name: str) -> "Shape[Any]":
     return shape
 
 
+def kind_of(name: str) -> str:
+    """A shape's name without its unordered keys."""
+    return name.partition(":")[0]
+
+
 def shape_name(kind: str, unordered: Iterable[str] = ()) -> str:
     """What `--shape` and `--unordered` name. Only in JSON can order matter."""
     kind, _, own = kind.lower().partition(":")

@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from nextstate.errors import NextstateError
 from nextstate.state.shapes import get_shape
 from nextstate.state.values import AnyState, Rules
 
@@ -76,6 +77,13 @@ class Reality(ABC):
     def first_variants(self, count: int) -> Sequence[int]:
         """So many variants, or all that there are."""
         return range(min(count, self.variants or count) if self.varies else 1)
+
+    def variants_from(self, first: int, count: int) -> Sequence[int]:
+        """So many variants from `first` on, or all that there are. It is an error if none is."""
+        if not (found := self.first_variants(first + count)[first:]):
+            last = len(self.first_variants(first)) - 1
+            raise NextstateError(f"{self.name} has no variant {first}, only 0 to {last}.")
+        return found
 
     @abstractmethod
     def start(self, variant: int) -> Position:

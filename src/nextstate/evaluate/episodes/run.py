@@ -16,6 +16,7 @@ from nextstate.evaluate.episodes.recorded import RecordedWorld
 from nextstate.evaluate.episodes.records import Plan, Rollout
 from nextstate.evaluate.episodes.rollout import Rollouts
 from nextstate.evaluate.episodes.stored import EPISODES_FILE, EpisodesAbout, StoredEpisodes
+from nextstate.evaluate.overlap import trained_episodes
 from nextstate.evaluate.verdicts import JUDGE
 from nextstate.files import digest, replacing, to_json
 from nextstate.generic import first_few
@@ -51,10 +52,11 @@ class EpisodeRun(Work[Key, Rollout | Plan, Any]):
         variants: int = 1,
         answer: str = "diff",
         rules: object = None,
+        first_variant: int = 0,
         *,
         processes: int = 1,
     ) -> None:
-        numbers = {name: world.first_variants(variants) for name, world in worlds.items()}
+        numbers = {name: w.variants_from(first_variant, variants) for name, w in worlds.items()}
         if sum(map(len, numbers.values())) * len(protocol.labels) > MAX_EPISODES:
             raise NextstateError(f"A run has at most {MAX_EPISODES:,} episodes. Lower --variants.")
         self.simulator, self.name, self.renews = simulator, simulator.name, simulator.in_memory
@@ -62,6 +64,7 @@ class EpisodeRun(Work[Key, Rollout | Plan, Any]):
         first = next(iter(worlds.values()))
         rules = rules_source(rules, first)
         self._choices = {"variants": variants, "answer": answer, "rules": rules}
+        self._choices |= {"first_variant": first_variant} if first_variant else {}
         live = "world" if any(world.plain for world in worlds.values()) else "games"
         self._setting = "log" if isinstance(first, RecordedWorld) else live
         self.warnings = first_few([w for world in worlds.values() for w in world.warnings])
@@ -73,6 +76,7 @@ class EpisodeRun(Work[Key, Rollout | Plan, Any]):
         portable = simulator.reopens and all(world.portable for world in worlds.values())
         self._processes = processes if portable else 1
         simulator.check(truths(worlds.values()))
+        self.warnings += trained_episodes(simulator, worlds, numbers)
         self._seen = {name: imagine(simulator, w, answer, rules) for name, w in worlds.items()}
         self._keys = [
             (name, variant, label)

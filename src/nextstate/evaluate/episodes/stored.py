@@ -31,6 +31,7 @@ class EpisodesAbout(Struct, frozen=True):
     replan: bool = False
     setting: Setting = "games"
     warnings: list[str] = []
+    first_variant: int = 0
 
 
 class StoredEpisodes:

@@ -8,6 +8,8 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
+from msgspec import structs
+
 from nextstate.data.dataset import Dataset
 from nextstate.data.logs.log import Log
 from nextstate.errors import NextstateError, Unanswered
@@ -20,6 +22,7 @@ from nextstate.evaluate.one_step.stored import (
     write_inputs,
 )
 from nextstate.evaluate.one_step.summary import Summary, Tally
+from nextstate.evaluate.overlap import trained_rows
 from nextstate.files import digest
 from nextstate.models.ledger import restore
 from nextstate.runs.journal import Journal
@@ -78,7 +81,8 @@ class OneStepRun(Work[_Key, Prediction, Summary]):
         }
 
     def about(self) -> RunAbout:
-        return RunAbout.of(self.name, self.dataset, self.rows)
+        warnings = list(trained_rows(self.simulator, self.dataset, self._tasks))
+        return structs.replace(RunAbout.of(self.name, self.dataset, self.rows), warnings=warnings)
 
     def words(self) -> list[str]:
         parts = zip(*((c.task, c.answer, Path(c.rules).name) for c in self.rows), strict=True)

@@ -47,6 +47,7 @@ class RunAbout(Struct, frozen=True, omit_defaults=True):
     conditions: list[_Planned]
     shapes: dict[str, str] = {}
     """Of each world of a log."""
+    warnings: list[str] = []
 
     @classmethod
     def of(cls, simulator: str, data: Dataset, rows: Mapping[Condition, int]) -> "RunAbout":
@@ -116,7 +117,7 @@ class StoredRun:
             self.about.data,
             str(self.folder),
             stopped,
-            warnings=[*doubts(figures), *doubts_of(notes)],
+            warnings=[*self.about.warnings, *doubts(figures), *doubts_of(notes)],
             reused=tally.reused,
             reused_since=tally.reused_since,
             answered_by=str(notes.source) or None,

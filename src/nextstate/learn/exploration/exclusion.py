@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
+from nextstate.learn.language.record import TrainingRecord, packed
 from nextstate.learn.view.inputs import command, content, inputs
 from nextstate.state.transition import Row
 from nextstate.state.values import Task
@@ -50,3 +51,25 @@ class Exclusion:
     def allowed(self, row: Row) -> dict[Task, int]:
         """The phases of a row that may be learned from, each with the hash of its input."""
         return {phase: key for phase, key in inputs(row).items() if key not in self._inputs[phase]}
+
+
+class Intake:
+    """Says which phases of each row a learner may take, and keeps the record of those."""
+
+    def __init__(self, exclusion: Exclusion) -> None:
+        self._exclusion, self._shape = exclusion, "objects"
+        self._states: set[int] = set()
+        self._inputs: defaultdict[Task, set[int]] = defaultdict(set)
+
+    def __call__(self, row: Row) -> tuple[Task, ...]:
+        self._shape, allowed = row.shape, self._exclusion.allowed(row)
+        self._states.add(content(row.before, row.shape))
+        for phase, key in allowed.items():
+            self._inputs[phase].add(key)
+        # In a log, the score's input is the action's and more.
+        return tuple(allowed) if row.shape == "objects" else ("action", "score")
+
+    def record(self) -> TrainingRecord:
+        """Of all rows so far."""
+        hashes = {phase: packed(keys) for phase, keys in sorted(self._inputs.items())}
+        return TrainingRecord(self._shape, states=packed(self._states), inputs=hashes)

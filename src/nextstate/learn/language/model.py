@@ -1,17 +1,20 @@
 """What was learned, and its file: versioned JSON that holds only data."""
 
 from pathlib import Path
+from sys import intern
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from nextstate.errors import NextstateError, check_format
-from nextstate.files import bad_json, read_text, to_json, write_bytes
+from nextstate.files import bad_json, digest, read_text, to_json, write_bytes
 from nextstate.learn.language.laws import Law
 from nextstate.learn.language.operators import sort_of
+from nextstate.learn.language.record import TrainingRecord
 from nextstate.learn.view.commands import Grammar
+from nextstate.state.shapes import get_shape
 
-MODEL_FORMAT = 1
+MODEL_FORMAT = 2
 
 
 class VerbModel(Struct, frozen=True, omit_defaults=True):
@@ -45,6 +48,9 @@ class GameModel(Struct, frozen=True, omit_defaults=True):
     """Transitions left out because their input is to be evaluated."""
     ticks: int = 0
     missed_ticks: int = 0
+    shape: str = "objects"
+    training: TrainingRecord | None = None
+    """Files of format 1 have none."""
 
     def count_rules(self) -> int:
         """In all laws."""
@@ -60,7 +66,9 @@ class LearnedModel(Struct, frozen=True, kw_only=True):
 
     def save(self, path: Path) -> None:
         """Write the model, all or nothing."""
-        write_bytes(Path(path), to_json(self) + b"\n")
+        # A default is left out only if it is the very same object, which it isn't after pickling.
+        games = {name: structs.replace(g, shape=intern(g.shape)) for name, g in self.games.items()}
+        write_bytes(Path(path), to_json(structs.replace(self, games=games)) + b"\n")
 
 
 class _Header(Struct):
@@ -70,6 +78,11 @@ class _Header(Struct):
 
 def load_model(path: Path) -> LearnedModel:
     """Read and check a model file."""
+    return identified_model(path)[0]
+
+
+def identified_model(path: Path) -> tuple[LearnedModel, str]:
+    """The model in a file, and the hash by which runs know it."""
     text = read_text(path)
     try:
         header = msgspec.json.decode(text, type=_Header)
@@ -88,9 +101,12 @@ def load_model(path: Path) -> LearnedModel:
                 _check(verb.laws, scoring=False)
             _check(game.tick, scoring=False)
             _check(game.scoring, scoring=True)
-        except ValueError as error:
+            if game.training and game.training.shape != game.shape:
+                raise ValueError("its record of training is of another shape")
+            get_shape(game.shape)
+        except (ValueError, NextstateError) as error:
             raise bad_json(path, None, f"in the rules of {name!r}: {error}") from None
-    return model
+    return model, digest(model)
 
 
 def _check(laws: tuple[Law, ...], scoring: bool) -> None:

@@ -14,14 +14,14 @@ from nextstate.state.values import Task
 
 def content(state: Any, shape: str = "objects") -> int:
     """A hash of a state, whatever its task text, progress, next uuid and order."""
-    if shape == "objects":
-        return sum([_object(to_json(item)) for item in state.objects]) % 2**64
-    return _hash(get_shape(shape).canonical(state.state))  # type: ignore[attr-defined]
+    if shape != "objects":
+        return _hash(get_shape(shape).canonical(state.state))  # type: ignore[attr-defined]
+    return sum(map(_object, map(to_json, state.objects))) % 2**64
 
 
 def command(state: int, action: Any) -> int:
     """A hash of an action in the state with this `content`."""
-    return _hash(to_json([state, action if isinstance(action, str) else _plain(action)]))
+    return _hash(to_json([state, _plain(action)]))
 
 
 def inputs(row: Row, shape: str | None = None) -> dict[Task, int]:

@@ -124,6 +124,8 @@ def compare(
             )
         raise NextstateError(f"There is no row that both {a} and {b} have answered.{cause}")
     for n, (name, side) in enumerate((("A", left), ("B", right))):
+        warnings = (warning for match in matches for warning in match[n].run.about.warnings)
+        notes += [f"Warning about {name}: {warning}" for warning in dict.fromkeys(warnings)]
         if alone := sorted(map(str, side.keys() - {m[n].condition for m in matches})):
             notes.append(f"Not compared, as only {name} has them: {', '.join(alone)}.")
     return Comparison(REPORT_FORMAT, verdict, pairs, notes)

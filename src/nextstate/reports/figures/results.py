@@ -263,7 +263,7 @@ def _caveats(run: StoredRun, figures: list[Figures]) -> Iterator[str]:
         yield f"Covers only {rows:,} of the {about.source_rows:,} rows of {about.data}{among}."
     elif _games_left_out(run):
         yield f"Covers only {games} of {about.data}."
-    yield from (f"Warning: {doubt}" for doubt in doubts(figures))
+    yield from (f"Warning: {doubt}" for doubt in (*about.warnings, *doubts(figures)))
     if run.changed:
         yield f"Judged again, since an older release stored it. Verdicts changed: {run.changed:,}."
     if failed := sum(each.failed for each in figures):

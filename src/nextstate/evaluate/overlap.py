@@ -1,0 +1,58 @@
+"""Warnings that a simulator is judged on what it was trained on."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from nextstate.data.dataset import Dataset
+from nextstate.evaluate.episodes.recorded import RecordedWorld
+from nextstate.simulators.protocol import Managed
+from nextstate.state.values import Task
+from nextstate.worlds.registry import Worlds
+
+_CAUSE = "These figures do not show how it does on new ones."
+
+
+def trained_rows(simulator: Managed, dataset: Dataset, tasks: Iterable[Task]) -> Iterator[str]:
+    """A warning for each task that has any."""
+    shapes = dataset.rows.shapes
+    records = {game: simulator.record(game, shapes.get(game, "objects")) for game in dataset.games}
+    for task in tasks if any(records.values()) else ():
+        rows = seen = dynamic = 0
+        for key in dataset.keys(task):
+            rows += 1
+            if (record := records[key[0]]) and record.has_row(row := dataset.rows[key], task):
+                seen, dynamic = seen + 1, dynamic + row.dynamic(task)
+        if seen:
+            yield (
+                f"The model was trained on the inputs of {seen:,} of the {rows:,} rows of task "
+                f"{task} ({dynamic:,} of them dynamic). {_CAUSE} `learn --exclude` keeps them out."
+            )
+
+
+def trained_episodes(
+    simulator: Managed, worlds: Worlds, variants: Mapping[str, Sequence[int]]
+) -> Iterator[str]:
+    """A warning that counts the steps of a log's episodes, or else first states."""
+    seen, total, explored, log = 0, 0, -1, False
+    for name, world in worlds.items():
+        record, numbers = simulator.record(name, world.shape), variants[name]
+        if isinstance(world, RecordedWorld):
+            total, log = total + sum(len(world.paths[n]) for n in numbers), True
+            if record:
+                seen += sum(record.has_row(row, "full") for n in numbers for row in world.rows(n))
+            continue
+        total += len(numbers)
+        if record:
+            with world.lock:
+                seen += sum(record.has_state(world.start(n).state) for n in numbers)
+            explored = max((explored, *record.variants))
+    if seen and log:
+        yield (
+            f"The model was trained on {seen:,} of the {total:,} steps of these episodes. {_CAUSE} "
+            "`learn --exclude` keeps them out."
+        )
+    elif seen:
+        advice = f"It explored variants up to {explored}, and later ones can be laid out alike. "
+        yield (
+            f"The model was trained on the first states of {seen:,} of the {total:,} variants "
+            f"played. {_CAUSE} {advice * (explored >= 0)}--first-variant chooses others."
+        )

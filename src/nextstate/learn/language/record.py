@@ -1,0 +1,52 @@
+"""What a model was trained on, so that a run can tell when it is judged on the same."""
+
+from bisect import bisect_left
+from collections.abc import Iterable
+from typing import Any
+
+from msgspec import Struct
+
+from nextstate.learn.view.inputs import content, inputs
+from nextstate.state.transition import Row
+from nextstate.state.values import Task
+
+_BYTES = 6
+"""Of each hash. Against 170,000 of them, one judged row in a billion matches by chance."""
+
+
+class TrainingRecord(Struct, frozen=True, omit_defaults=True):
+    """`source` names the data, or else `variants` were open to exploring. Hashes are `packed`."""
+
+    shape: str
+    source: str = ""
+    variants: tuple[int, ...] = ()
+    without: tuple[str, ...] = ()
+    """The names of the excluded data."""
+    states: bytes = b""
+    """Those that its rows start from."""
+    inputs: dict[Task, bytes] = {}
+
+    def has_row(self, row: Row, task: Task) -> bool:
+        """Whether the input of this task was learned from."""
+        keys = inputs(row, self.shape)
+        phase = task if task in keys else "action"
+        return _has(self.inputs.get(phase, b""), keys[phase])
+
+    def has_state(self, state: Any) -> bool:
+        """Whether a step from this state was learned from."""
+        return _has(self.states, content(state, self.shape))
+
+
+def packed(hashes: Iterable[int]) -> bytes:
+    """Shortened, in order, end to end."""
+    return b"".join(sorted(set(map(_short, hashes))))
+
+
+def _short(key: int) -> bytes:
+    return key.to_bytes(8)[:_BYTES]
+
+
+def _has(hashes: bytes, key: int) -> bool:
+    wanted = _short(key)
+    at = bisect_left(range(0, len(hashes), _BYTES), wanted, key=lambda n: hashes[n : n + _BYTES])
+    return hashes.startswith(wanted, at * _BYTES)
