@@ -13,7 +13,7 @@ from tests.learn.play import accuracy, random_play
 from tests.learn.renaming import renamed
 from tests.samples import read_rows, select_games
 
-SOURCES = sorted(Path(nextstate.learn.__file__).parent.glob("*.py"))
+SOURCES = sorted(Path(nextstate.learn.__file__).parent.rglob("*.py"))
 FORMAT_WORDS = {"type", "objects", "tick", "some"}
 """In some game by chance: two fields of every state, a phase of every step, and a quantifier."""
 

@@ -60,6 +60,7 @@ PARAMETERS = {
     "word": ["1,0", "7,7"],
     "constant": ["0", "2.5", "null", '"terminal1"', "[1, 2]", '{"a": 1}', "true", "1e308"],
     "having": ['["on", false]'],
+    "fold": ["product", "minimum"],
     "progress": ["score"],
     "new progress": ["won"],
 }

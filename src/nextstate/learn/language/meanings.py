@@ -45,6 +45,20 @@ def where(test: Callable[[Scene, Any, Any], Any]) -> Callable[[Case, Any], Any]:
     )
 
 
+def those(test: Callable[[Case], Any]) -> Callable[[Case], Any]:
+    """The group of objects that pass a test as `me`. The test sees the scene alone."""
+
+    def find(scene: Scene, _: None) -> int:
+        case, mask = Case(scene, {}), 0
+        for at in range(len(scene.objects)):
+            case.me = at
+            mask |= test(case) << at
+        return mask
+
+    meaning = of_scene(find)
+    return lambda case: meaning(case, None)
+
+
 def first(label: Callable[[Any], str]) -> Callable[[Case, Any], Any]:
     """The first object with some label."""
     return of_scene(
@@ -158,10 +172,23 @@ def asked(case: Case, key: str, at: int | None) -> Any:
     return UNSET if index is None else index
 
 
-def product(_: Case, __: str, whole: Any) -> Any:
-    """The product of a list or table of numbers."""
+FOLDS: dict[str, Callable[[Any], Any]] = {
+    "product": math.prod,
+    "sum": sum,
+    "maximum": max,
+    "minimum": min,
+}
+
+
+def folded(_: Case, how: str, whole: Any) -> Any:
+    """One number from a list or table of numbers."""
     parts = list(whole.values()) if isinstance(whole, dict) else whole
-    return math.prod(parts) if is_list(parts) and parts and all(map(is_number, parts)) else UNSET
+    if not (is_list(parts) and parts and all(map(is_number, parts))):
+        return UNSET
+    try:
+        return FOLDS[how](parts)
+    except OverflowError:
+        return UNSET
 
 
 def is_list(value: Any) -> TypeGuard[Sequence[Any]]:

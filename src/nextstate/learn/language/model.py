@@ -9,6 +9,7 @@ from msgspec import Struct, structs
 from nextstate.errors import NextstateError, check_format
 from nextstate.files import bad_json, digest, read_text, to_json, write_bytes
 from nextstate.learn.language.laws import Law
+from nextstate.learn.language.migration import migrated
 from nextstate.learn.language.operators import sort_of
 from nextstate.learn.language.record import TrainingRecord
 from nextstate.learn.view.commands import Grammar
@@ -93,6 +94,9 @@ def identified_model(path: Path) -> tuple[LearnedModel, str]:
     check_format(path, header.format, MODEL_FORMAT)
     try:
         model = msgspec.json.decode(text, type=LearnedModel)
+        identity = digest(model)  # As stored, so that runs which were begun with it resume.
+        if model.format == 1:
+            model = LearnedModel(games={name: _migrated(g) for name, g in model.games.items()})
     except (msgspec.DecodeError, RecursionError) as error:
         raise bad_json(path, None, error) from None
     for name, game in model.games.items():
@@ -106,7 +110,13 @@ def identified_model(path: Path) -> tuple[LearnedModel, str]:
             get_shape(game.shape)
         except (ValueError, NextstateError) as error:
             raise bad_json(path, None, f"in the rules of {name!r}: {error}") from None
-    return model, digest(model)
+    return model, identity
+
+
+def _migrated(game: GameModel) -> GameModel:
+    verbs = {name: structs.replace(v, laws=migrated(v.laws)) for name, v in game.verbs.items()}
+    tick, scoring = migrated(game.tick), migrated(game.scoring)
+    return structs.replace(game, verbs=verbs, tick=tick, scoring=scoring)
 
 
 def _check(laws: tuple[Law, ...], scoring: bool) -> None:

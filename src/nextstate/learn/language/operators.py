@@ -55,6 +55,12 @@ def _key_and_value(text: str) -> tuple[str, Any]:
     return key, value
 
 
+def _fold(text: str) -> str:
+    if text not in means.FOLDS:
+        raise ValueError(f"{text!r} is no way to fold numbers")
+    return text
+
+
 _mentioned = means.of_scene(lambda scene, kind: mentions.mentioned(scene, kind)[:1])
 _O = Operator
 
@@ -137,20 +143,19 @@ OPERATORS: dict[str, Operator] = {
     ),
     "joined": _O(
         "vv>v",
-        "{0}, a space and {1}",
-        lambda _, __, a, b: f"{a} {b}" if isinstance(a, str) and isinstance(b, str) else UNSET,
+        '{0}, "{data}" and {1}',
+        lambda _, mark, a, b: a + mark + b if isinstance(a, str) and isinstance(b, str) else UNSET,
     ),
     "count": _O("g>v", "", lambda _, __, group: group.bit_count()),
     "before": _O("v>v", "{0} before the step", lambda *_: UNSET),  # See `reader`.
     "plus": _O("vv>v", "{0} plus {1}", means.arithmetic(lambda a, b: a + b)),
     "minus": _O("vv>v", "{0} minus {1}", means.arithmetic(lambda a, b: a - b)),
     "times": _O("vv>v", "{0} times {1}", means.arithmetic(lambda a, b: a * b)),
-    "share": _O(
-        "vvv>v",
-        "{0} divided by {1}, rounded to {2} decimals",
-        means.arithmetic(
-            lambda part, whole, digits: round(part / whole, min(abs(int(digits)), 15))
-        ),
+    "over": _O("vv>v", "{0} divided by {1}", means.arithmetic(lambda a, b: a / b)),
+    "rounded": _O(
+        "vv>v",
+        "{0}, rounded to {1} decimals",
+        means.arithmetic(lambda a, digits: round(a, min(abs(int(digits)), 15))),
     ),
     "modulo": _O("vv>v", "({0}) modulo {1}", means.arithmetic(lambda a, b: a % b)),
     "towards": _O(
@@ -158,7 +163,7 @@ OPERATORS: dict[str, Operator] = {
         "{0}, moved towards {1} by at most {2}",
         means.arithmetic(lambda a, goal, by: min(a + by, goal) if a < goal else max(a - by, goal)),
     ),
-    "product": _O("v>v", "the product of the entries in {0}", means.product),
+    "fold": _O("v>v", "the {data} of the entries in {0}", means.folded, _fold),
     "list": _O("*>v", "", lambda _, __, *parts: UNSET if UNSET in parts else list(parts)),
     "with": _O(
         "vv>v",
@@ -203,18 +208,8 @@ OPERATORS: dict[str, Operator] = {
     ),
     "greatest": _O(">g", "is among those with the greatest {data}", means.extreme(max)),
     "least": _O(">g", "is among those with the least {data}", means.extreme(min)),
-    "below zero": _O(
-        ">g",
-        "is below zero in {data}",
-        means.where(lambda _, item, key: is_number(v := item.properties.get(key)) and v < 0),
-    ),
-    "said": _O(
-        ">g",
-        "is of a {data} that the task mentions",
-        means.where(
-            lambda s, item, key: mentions.says(s.task_text, str(item.properties.get(key, "")))
-        ),
-    ),
+    "those": _O("t>g", "is such that {0}", lambda *_: 0),  # See `reader`.
+    # The next two are no longer searched for. Files of format 1 have them.
     "loose": _O(
         ">g", "is linked to nothing by some entry in {data}", means.where(means.has_loose_end)
     ),
@@ -245,6 +240,12 @@ OPERATORS: dict[str, Operator] = {
     "exists": _O(
         "o>t", "{0} exists", lambda _, __, at: at is not None, opposite="{0} does not exist"
     ),
+    "in task": _O(
+        "v>t",
+        "the task mentions {0}",
+        lambda case, _, v: v is not UNSET and mentions.says(case.scene.task_text, str(v)),
+        opposite="the task does not mention {0}",
+    ),
     "says": _O(
         ">t",
         'the command says "{data}"',
@@ -264,6 +265,8 @@ def reader(expression: Term) -> Reader:
     match [reader(inner) for inner in expression.terms]:
         case [inner] if expression.op == "before":
             return lambda case: inner(Case(case.earlier or case.scene, {}))
+        case [inner] if expression.op == "those":
+            return means.those(inner)
         case []:
             return lambda case: meaning(case, data)
         case [inner]:

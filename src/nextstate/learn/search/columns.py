@@ -60,7 +60,7 @@ class Columns:
         if term not in self._columns:
             if self.rows and not is_personal(term):
                 values = list(map(self.rows.column(term).__getitem__, self.row_of.tolist()))
-            elif term.op == "before":
+            elif term.op in ("before", "those"):
                 values = list(map(reader(term), self.cases))
             else:
                 operator = OPERATORS[term.op]
@@ -128,7 +128,8 @@ class Columns:
 @lru_cache(maxsize=2**16)
 def is_personal(term: Term) -> bool:
     """Whether a term's value depends on the object or entry that a law is tried on."""
-    return term.op in ("me", "entry") or any(map(is_personal, term.terms))
+    inner = () if term.op == "those" else term.terms
+    return term.op in ("me", "entry") or any(map(is_personal, inner))
 
 
 def as_floats(values: Sequence[Any]) -> Array:

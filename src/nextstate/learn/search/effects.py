@@ -102,14 +102,15 @@ def _candidates(
     elif not np.isnan(numbers[changed]).all():
         yield from arithmetic(table, words.values, numbers, changed, old)
     if len(news) > 2 and all(isinstance(new, str) for new in news):
-        yield from _phrases(table, words.values, truths, changed)
+        for mark in (mark for mark in " _-/:" if any(mark in new for new in news)):
+            yield from _phrases(table, words.values, truths, changed, mark)
 
 
 def _phrases(
-    table: Columns, values: Sequence[Priced], truths: list[Any], changed: Array
+    table: Columns, values: Sequence[Priced], truths: list[Any], changed: Array, mark: str
 ) -> Iterator[Priced]:
-    """Texts of two parts, split at their last space, each of which is a value."""
-    splits = [truth.rpartition(" ") if isinstance(truth, str) else "   " for truth in truths]
+    """Texts of two parts, split at their last `mark`, each of which is a value."""
+    splits = [truth.rpartition(mark) if isinstance(truth, str) else "   " for truth in truths]
     halves = []
     for side in (0, 2):
         half = table.book.of([split[side] for split in splits])
@@ -117,7 +118,7 @@ def _phrases(
         hits.sort(key=lambda hit: (-hit[0], hit[1].price))
         halves.append([value for count, value in hits[:2] if count])
     for left, right in product(*halves):
-        yield Priced(term("joined", left.term, right.term), left.price + right.price)
+        yield Priced(term("joined", left.term, right.term, data=mark), left.price + right.price)
 
 
 def _lists(

@@ -61,6 +61,7 @@ def arithmetic(
             ("plus", was + column),
             ("minus", was - column),
             ("times", was * column),
+            ("over", was / np.where(column, column, np.nan)),
         ):
             if np.isclose(result, new).any():
                 yield Priced(term(op, old, value.term), value.price + 2)
@@ -121,7 +122,9 @@ def tallies(table: Columns, words: Vocabulary, scores: Array, old: Term) -> Iter
         parts = [(counts[at], now[at]) for at in steady if (now[at] == before[at]).all()]
         whole, sizes = _whole(scores, parts[-MAX_PARTS_OF_WHOLE:], digits)
         for part in _sums((scores * sizes).round(), counts, now, None):
-            yield Priced(term("share", part.term, whole, constant(digits)), part.price)
+            yield Priced(
+                term("rounded", term("over", part.term, whole), constant(digits)), part.price
+            )
 
 
 def _sums(goal: Array, parts: list[Priced], rows: Array, start: Term | None) -> Iterator[Priced]:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nextstate.learn.language.meanings import is_number
+from nextstate.learn.language.meanings import FOLDS, is_number
 from nextstate.learn.language.terms import ENTRY, ME, Slot, Term, constant, old_value, term
 from nextstate.learn.search.columns import Columns, is_personal
 from nextstate.learn.view import mentions
@@ -178,7 +178,7 @@ def _values_of(
         yield from _with_parts(table, value)
         seen = _seen(table, value.term)
         if any(isinstance(whole, dict) for whole in seen):
-            yield Priced(term("product", value.term), price + 1)
+            yield from (Priced(term("fold", value.term, data=how), price + 1) for how in FOLDS)
             if table.cases[0].earlier and any(table.column(term("met", role.term, data=key))):
                 yield from (Priced(term(op, role.term, data=key), 0.5) for op in ("met", "wanted"))
             yield from (Priced(term("item", value.term, word.term), price + 1) for word in words)
@@ -204,7 +204,9 @@ def _with_parts(table: Columns, value: Priced) -> Iterator[Priced]:
 
 def _filters(scenes: Sequence[Scene]) -> list[Priced]:
     items = {id(item): item for scene in scenes for item in scene.objects}.values()
-    found = [Priced(term("all"), 0), Priced(term("eldest"), 2)]
+    found = [Priced(term("all"), 0)]
+    links = term("count", term("links", ME))
+    found += [Priced(term("those", term("less", links, constant(n))), 1.5) for n in (1, 2, 3)]
     found += [Priced(term("typed", data=kind), 1) for kind in sorted({i.type for i in items})]
     values: dict[str, dict[str, Any]] = {}
     for item in items:
@@ -213,6 +215,7 @@ def _filters(scenes: Sequence[Scene]) -> list[Priced]:
             values.setdefault(key, {})[text] = value
     tasks = {scene.task_text for scene in scenes}
     for key, by_text in values.items():
+        own = term("property", ME, data=key)
         plain = [value for text, value in by_text.items() if text]
         for value in plain if len(plain) <= 8 else ():
             pair = json.dumps([key, value], ensure_ascii=False)
@@ -220,11 +223,9 @@ def _filters(scenes: Sequence[Scene]) -> list[Priced]:
         if sum(map(is_number, plain)) > 1:
             found += [Priced(term(op, data=key), 2) for op in ("greatest", "least")]
         if any(is_number(value) and value < 0 for value in plain):
-            found.append(Priced(term("below zero", data=key), 2))
+            found.append(Priced(term("those", term("less", own, constant(0))), 2))
         if len(tasks) > 1 and any(isinstance(value, str) and len(value) > 2 for value in plain):
-            found.append(Priced(term("said", data=key), 2))
-        if isinstance(by_text.get(""), dict):
-            found.append(Priced(term("loose", data=key), 1.5))
+            found.append(Priced(term("those", term("in task", own)), 2))
     return found + [Priced(term("called", data=s), 3) for s in sorted(set(map(stem_of, items)))]
 
 

@@ -14,7 +14,7 @@ from nextstate.state.values import Rules
 
 _ORDER = "Where several rules change the same thing, the first that applies is used."
 _PROGRESS = {"score": "score", "over": "gameOver", "won": "gameWon"}
-_SUMS = ("plus", "minus", "times", "share")
+_SUMS = ("plus", "minus", "times", "over")
 
 
 def describe(model: GameModel, evidence: bool = False) -> Rules:
@@ -89,6 +89,7 @@ def _words(expression: Term, me: str, negated: bool = False) -> str:
     op, data, terms = expression.op, expression.data, expression.terms
     if op == "not":
         return _words(terms[0], me, not negated)
+    me = "it" if op == "those" else me
     parts = [
         f"({_words(inner, me)})" if op in _SUMS and inner.op in _SUMS else _words(inner, me)
         for inner in terms
