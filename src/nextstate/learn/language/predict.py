@@ -1,23 +1,23 @@
 """Running a game's learned rules, and saying when they should not be trusted."""
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
+from itertools import chain
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 from msgspec import structs
 
 from nextstate.learn.language.changes import apply
-from nextstate.learn.language.laws import Law, decider
+from nextstate.learn.language.doubts import Doubter
+from nextstate.learn.language.laws import Law, Rule, decider
 from nextstate.learn.language.model import GameModel, VerbModel
-from nextstate.learn.language.terms import BEYOND, Case, Changes
-from nextstate.learn.view.commands import NUMBER, OBJECT, Command
+from nextstate.learn.language.terms import WORKS, Case, Changes
+from nextstate.learn.view.commands import Command
 from nextstate.learn.view.scene import Scene
+from nextstate.learn.view.steps import StepView
+from nextstate.state.shapes import get_shape
 from nextstate.state.transition import Query
-from nextstate.state.values import Progress, State
-
-LEAST_SUPPORT = 3
-"""A rule that training confirmed fewer times than this is doubted."""
-MOST_ERRORS = 0.02
-"""So is a rule, a verb or a tick that was wrong on more than this share of the training rows."""
+from nextstate.state.values import NO_PROGRESS, Progress, State, Step
 
 _UNKNOWN = VerbModel()
 
@@ -25,7 +25,7 @@ _UNKNOWN = VerbModel()
 class Forecast(NamedTuple):
     """A prediction, and the reasons to doubt it. Without any, the model is sure."""
 
-    state: State
+    state: Any
     doubts: list[str]
 
 
@@ -34,40 +34,62 @@ class Predictor:
 
     def __init__(self, model: GameModel) -> None:
         self._model = model
-        self._types = frozenset(model.types)
+        self._doubter = Doubter(model)
         self._last: tuple[Scene, ...] = ()
+        self._view = None if model.shape == "objects" else StepView(model.shape, model.grammar)
+        self._latest: tuple[Any, Scene] | None = None
 
-    def predict(self, query: Query) -> Forecast:
-        """The state after a query's task."""
-        model, state, task = self._model, query.state, query.task
-        doubts: list[str] = []
+    def predict(self, query: Query, *, doubting: bool = True) -> Forecast:
+        """The state after a query's task. It is quicker without `doubting`."""
+        model, doubter, state, task = self._model, self._doubter, query.state, query.task
+        if self._view:
+            return self._predict_step(self._view, query, doubting)
         start = scene = self._scene(state)
         next_uuid, progress = state.next_uuid, state.progress
         command = model.grammar.parse(query.action, start)
-        verb = model.verbs.get(command.verb, _UNKNOWN)
-        if not self._types.issuperset([item.type for item in scene.objects]):
-            doubts.append("an object is of a type that was never seen")
-        if task != "tick":
-            doubts += _novelty(verb, command, scene)
+        doubts = [doubter.of_input(start, None if task == "tick" else command)]
         if task in ("full", "action"):
-            changes = _run(verb.laws, Case(scene, {}, command), doubts)
-            scene, next_uuid = apply(scene, next_uuid, changes)
-            if verb.missed > MOST_ERRORS * verb.rows:
-                doubts.append("the rules leave some effects of this verb unexplained")
+            case = Case(scene, {}, command)
+            laws = model.verbs.get(command.verb, _UNKNOWN).laws
+            doubts.append(doubter.of_action(case, _run(laws, case)))
+            scene, next_uuid = apply(scene, next_uuid, case.new)
         if task in ("full", "tick"):
-            scene, next_uuid = apply(scene, next_uuid, _run(model.tick, Case(scene, {}), doubts))
-            if model.missed_ticks > MOST_ERRORS * model.ticks:
-                doubts.append("the rules leave some effects of the tick unexplained")
+            case = Case(scene, {})
+            doubts.append(doubter.of_tick(case, _run(model.tick, case)))
+            scene, next_uuid = apply(scene, next_uuid, case.new)
         if query.after is not None:
             scene, next_uuid = self._scene(query.after), query.after.next_uuid
         if task in ("full", "score"):
-            changes = _run(model.scoring, scoring_case(start, command, scene, progress), doubts)
-            progress = _progressed(progress, changes)
-            if verb.missed_scores > MOST_ERRORS * verb.rows:
-                doubts.append("the rules leave some scoring after this verb unexplained")
+            case = scoring_case(start, command, scene, progress)
+            doubts.append(doubter.of_scoring(case, _run(model.scoring, case)))
+            progress = _progressed(progress, case.new)
         # A rollout asks next about the result, and a search about the same start.
         self._last = (start, scene)
-        return Forecast(State(scene.objects, next_uuid, state.task_text, progress), doubts)
+        predicted = State(scene.objects, next_uuid, state.task_text, progress)
+        return Forecast(predicted, list(chain(*doubts)) if doubting else [])
+
+    def _predict_step(self, view: StepView, query: Query, doubting: bool) -> Forecast:
+        """A step of a log has one phase, and earns its reward afresh."""
+        model, doubter, value, latest = self._model, self._doubter, query.state, self._latest
+        if latest is None or latest[0] is not value:  # A search asks about one state many times.
+            latest = self._latest = value, view.scene(value)
+        start = scene = view.widened(value, latest[1], query.action)
+        command, progress = view.command(query.action, start), NO_PROGRESS
+        doubts = [doubter.of_input(start, command)]
+        if query.task != "score":
+            case = Case(start, {}, command)
+            laws = model.verbs.get(command.verb, _UNKNOWN).laws
+            doubts.append(doubter.of_action(case, _run(laws, case)))
+            if case.new:
+                value, scene = _stepped(view, value, case)
+        elif get_shape(model.shape).differences("action", Step(value), Step(query.after)):
+            value, scene = query.after, view.scene(query.after, value)
+        if query.task != "action":
+            case = scoring_case(start, command, scene, progress)
+            doubts.append(doubter.of_scoring(case, _run(model.scoring, case)))
+            progress = _progressed(progress, case.new)
+        step = Step(value, progress.score, progress.over, task_text=query.task_text)
+        return Forecast(step, list(chain(*doubts)) if doubting else [])
 
     def _scene(self, state: State) -> Scene:
         for scene in self._last:
@@ -79,39 +101,41 @@ class Predictor:
 def scoring_case(before: Scene, command: Command, after: Scene, progress: Progress) -> Case:
     """The case for scoring: the scene after the tick, with the command's objects found in it."""
     if command.arguments and after is not before:
-        position = {item.uuid: at for at, item in enumerate(after.objects)}
+        label = attrgetter("name" if after.relational else "uuid")
+        position = {label(item): at for at, item in enumerate(after.objects)}
         arguments = [
-            None if at is None else position.get(before.objects[at].uuid)
+            None if at is None else position.get(label(before.objects[at]))
             for at in command.arguments
         ]
-        command = Command(command.verb, tuple(arguments), command.words, command.number)
+        command = command._replace(arguments=tuple(arguments))
     return Case(after, {}, command, progress, before)
 
 
-def plain_words(command: Command) -> set[str]:
-    """A command's words besides its verb, objects and numbers."""
-    return set(command.shape()[1:]) - {OBJECT, NUMBER}
-
-
-def situations(command: Command, scene: Scene) -> Iterator[str]:
-    """For each argument: the word after the verb, its type, its holder's type and its flags."""
-    for index, at in enumerate(command.arguments):
-        if at is not None:
-            item, holder = scene.objects[at], scene.holder[at]
-            flags = sorted(key for key, value in item.properties.items() if value is True)
-            place = "" if holder is None else scene.objects[holder].type
-            yield "|".join((str(index), *command.words[0][:1], item.type, place, *flags))
-
-
-def _run(laws: Sequence[Law], case: Case, doubts: list[str]) -> Changes:
+def _run(laws: Sequence[Law], case: Case) -> list[Rule]:
+    """Decide a case. Gives the rules that applied."""
+    applied: list[Rule] = []
     for law in laws:
-        for _, index, _ in decider(law)(case, True):
-            rule = law.rules[index]
-            if rule.right < LEAST_SUPPORT or rule.wrong > MOST_ERRORS * rule.right:
-                doubts.append("a rule that applies has little support, or has exceptions")
-    if BEYOND in case.new:
-        doubts.append("a change is due that no rule can express")
-    return case.new
+        applied += [law.rules[index] for _, index, _ in decider(law)(case, True)]
+        if law.slot == WORKS and WORKS not in case.new:
+            break
+    return applied
+
+
+def _stepped(view: StepView, value: Any, case: Case) -> tuple[Any, Scene]:
+    """The value and the scene after a case's changes: the very same ones, if none shows."""
+    if case.scene.relational:
+        gone, new = (
+            {
+                s.key: [names for _, names in spots]
+                for s, spots in case.new.items()
+                if s.kind == kind
+            }
+            for kind in ("remove", "add")
+        )
+        return view.states.changed(value, case.scene, gone, new)  # type: ignore[no-any-return]
+    scene = apply(case.scene, 2**34, case.new)[0]
+    same = scene.objects == case.scene.objects
+    return (value, case.scene) if same else (view.states.value(scene), scene)
 
 
 def _progressed(progress: Progress, changes: Changes) -> Progress:
@@ -119,17 +143,3 @@ def _progressed(progress: Progress, changes: Changes) -> Progress:
         return progress
     new = {slot.key: values[None, None] for slot, values in changes.items()}
     return structs.replace(progress, **new)
-
-
-def _novelty(verb: VerbModel, command: Command, scene: Scene) -> list[str]:
-    if verb is _UNKNOWN:
-        return ["the verb was never seen"]
-    if any(command.words) and not plain_words(command).issubset(verb.words):
-        return ["the command has a word that was never seen with its verb"]
-    for index, at in enumerate(command.arguments):
-        seen = verb.types[index] if index < len(verb.types) else ()
-        if at is not None and scene.objects[at].type not in seen:
-            return ["the verb was never seen with an object of this type"]
-    if verb.situations is not None and not set(situations(command, scene)) <= set(verb.situations):
-        return ["the verb was seldom seen at work, and never in this situation"]
-    return []
