@@ -1,7 +1,7 @@
 import ast
 from pathlib import Path
 
-from nextstate.evaluate import search
+from nextstate import planner
 from nextstate.games.registry import builtin_names, get_game
 from nextstate.planner.best_first import find_route
 from nextstate.planner.facts import Numbering
@@ -100,7 +100,7 @@ def test_order_and_the_uuids_of_new_objects_make_no_new_state():
 
 def test_the_planner_imports_no_engine_and_names_no_game():
     allowed = ("nextstate.planner", "nextstate.state", "nextstate.files")
-    for path in Path(search.__file__).parent.glob("*.py"):
+    for path in Path(planner.__file__).parent.glob("*.py"):
         source = path.read_text("utf-8")
         for node in ast.walk(ast.parse(source)):
             if isinstance(node, ast.Import | ast.ImportFrom):

@@ -4,7 +4,6 @@ import pickle
 import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
-from itertools import islice
 from typing import NamedTuple
 
 from msgspec import structs
@@ -38,20 +37,26 @@ class Exploration(NamedTuple):
     seed: int = 0
     record: Callable[[list[Row]], None] | None = None
     """Is shown the rows that are learned from."""
+    solver: bool = True
+    """Whether the world may be asked for solutions."""
 
     def run(self) -> GameModel:
         """Explore and learn."""
-        explorer = Explorer(self.world, self.variants, self.exclusion, self.seed)
-        learner, source = Learner(self.seed, exploring=True), explorer.rows()
+        explorer = Explorer(
+            self.world, self.variants, self.exclusion, self.seed, solver=self.solver
+        )
+        learner = Learner(self.seed, exploring=True)
+        explorer.find_wins(self.transitions)
         for share in (*STAGES, 1):
-            rows = list(islice(source, max(1, round(share * self.transitions)) - len(learner)))
+            rows = explorer.rows(max(1, round(share * self.transitions)) - len(learner))
             learner.add(rows)
             if self.record:
                 self.record(rows)
             if share < 1:
                 learner.revise(INTERIM_ROUNDS)
-                explorer.predictor = Predictor(learner.model())
-        return _finished(learner, self.world.name, explorer.excluded)
+                explorer.steer(Predictor(learner.model()))
+        model = _finished(learner, self.world.name, explorer.excluded)
+        return structs.replace(model, steps=explorer.steps)
 
 
 class Recording:

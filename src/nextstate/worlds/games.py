@@ -31,6 +31,9 @@ class GameWorld(Reality):
     def commands(self, position: Position) -> list[str]:
         return self.game.commands(position.remembering)
 
+    def offers(self, position: Position, command: str) -> bool:
+        return self.game.offers(position.remembering, command)
+
     def step(self, position: Position, command: str) -> Position:
         step = self.game.step(position.remembering, command)
         return Position.of(step.after, step.observation, step.acted)

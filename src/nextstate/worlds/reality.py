@@ -89,6 +89,10 @@ class Reality(ABC):
     def step(self, position: Position, command: str) -> Position:
         """Where a command leads."""
 
+    def offers(self, position: Position, command: str) -> bool:
+        """Whether a command is among `commands`."""
+        return command in self.commands(position)
+
     def likely(self, position: Position) -> list[str]:
         """Commands that should work, for random play."""
         return []

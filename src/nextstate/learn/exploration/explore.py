@@ -1,260 +1,280 @@
-"""Playing a game as a black box, steered towards what the rules so far get wrong or doubt."""
+"""Playing a world as a black box, steered to what is rare and to what the rules get wrong."""
 
 import random
-from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Sequence
 from contextlib import suppress
-from itertools import count
-from operator import eq
+from itertools import combinations, cycle
+
+from msgspec import structs
 
 from nextstate.errors import NextstateError
+from nextstate.learn.exploration.archive import Archive
 from nextstate.learn.exploration.exclusion import Exclusion
+from nextstate.learn.exploration.moves import Chooser, shared
+from nextstate.learn.exploration.scouting import scout
+from nextstate.learn.exploration.selection import Selection
+from nextstate.learn.exploration.sight import Move
+from nextstate.learn.exploration.tree import Node, Tree
 from nextstate.learn.language.predict import Predictor
-from nextstate.learn.view.commands import Grammar
-from nextstate.learn.view.scene import Scene
-from nextstate.parallel import check_stop
-from nextstate.state.objects.compare import differences
 from nextstate.state.transition import Row
-from nextstate.state.values import State
-from nextstate.worlds.random_play import by_verb
-from nextstate.worlds.reality import Position, Reality
+from nextstate.worlds.reality import Reality
 
-PER_KIND = 30
-"""How many states are kept to come back to, for each kind of event."""
+STEPS_A_ROW = 4
+"""Real steps of play for each row that is learned from."""
+SEARCH, ONE_SEARCH = 2.5, 1.0
+"""The same for all searches for a win, and for one."""
 PATIENCE = 5000
-"""A game has no more to show when this many tries in a row were repeats or excluded."""
-
-
-_Kind = tuple[bool, Hashable]
-"""Whether the game is over, and what happened."""
-_Start = tuple[State, list[str]]
-"""A variant's first state, and its solution."""
+"""A world has no more to show when this many steps in a row were repeats or excluded."""
+_MOST_WINS = 40
+_DEEPEST = 80
+_LONGEST_WAIT = 30
+_MOST_PAIRED = 7
 
 
 class Explorer:
-    """An endless source of distinct rows. Set `predictor` to steer it."""
+    """A source of distinct rows. With `solver`, it follows the solutions that the world knows."""
 
-    def __init__(self, world: Reality, variants: int, exclusion: Exclusion, seed: int = 0) -> None:
-        self.predictor: Predictor | None = None
+    def __init__(
+        self,
+        world: Reality,
+        variants: int,
+        exclusion: Exclusion,
+        seed: int = 0,
+        *,
+        solver: bool = True,
+    ) -> None:
         self.excluded = 0
-        self._world, self._exclusion = world, exclusion
+        self._exclusion, self._solver = exclusion, solver
         self._dice = random.Random(f"{world.name} {seed}")
-        self._variants = variants if world.varies else 1
-        self._starts: dict[int, _Start] = {}
+        self._variants = world.first_variants(variants)
+        self._turns = cycle(self._variants)
+        self._tree = Tree(world)
+        self._chooser = Chooser(self._tree, self._dice)
+        self._archive, self._selection = Archive(self._dice), Selection(self._dice)
+        self._predictor: Predictor | None = None
         self._tried: set[Hashable] = set()
-        self._events: Counter[_Kind] = Counter()
-        self._situations: Counter[Hashable] = Counter()
-        self._archive: dict[_Kind, list[State]] = {}
-        self._fruitful: set[str] = set()
-        self._success: Counter[str] = Counter()
-        self._menu: tuple[State | None, dict[str, list[str]]] = (None, {})
-        self._scene: Scene | None = None
-        self._found: list[Row] = []
-        self._idle = 0
+        self._wins: list[Node] = []
+        self._taken = self._stage = 0
+        self._peeks = 0.3 if world.plain else 0.02
 
-    def rows(self) -> Iterator[Row]:
-        """Rows, until the game stops showing new ones."""
-        demonstrations, followed, wandered = count(), 0, 0
-        while self._idle < PATIENCE:
-            check_stop()
-            self._idle += 1
-            # Solutions get their share of the rows, unless they have nothing new to show.
-            if followed <= wandered or not self._archive:
-                self._follow(next(demonstrations))
-                followed += len(self._found) + 3
-            else:
-                self._wander(self._revisit(), self._dice.randint(2, 10))
-                wandered += len(self._found) + 1
-            yield from self._found
-            self._found = []
+    @property
+    def steps(self) -> int:
+        """Real steps so far, repeats and all."""
+        return self._tree.steps
 
-    def _follow(self, number: int) -> None:
-        """Follow a solution, looking aside on the way. Most have one slip, to give a near miss."""
-        dice = self._dice
-        state, solution = self._start(number // 2 % self._variants)
-        slip = dice.randrange(len(solution)) if solution and number % 4 else None
-        swap = ("", "")
-        for index, planned in enumerate(solution):
-            command = planned.replace(*swap)
-            if not self._offers(state, command):
-                command = self._like(command, state)
-            # A long solution must not use up the budget before other variants are seen.
-            if index == len(solution) - 1 or dice.random() < 2 / len(solution):
-                self._try(state, self._like(command, state))
-                self._try(state, self._any(state))
-            if index == slip:
-                match dice.randrange(4):
-                    case 0:
-                        continue
-                    case 1:
-                        state = self._wander(state, dice.randint(1, 3))
-                    case _:  # Go on as planned, but with the wrong object or word.
-                        command = self._like(command, state)
-                        swap = _difference(planned, command)
-            state = self._try(state, command)
-        self._wander(state, 1)
-
-    def _wander(self, state: State, steps: int) -> State:
-        """Play at random, preferring commands that do something, and now and then just wait."""
-        if self._dice.random() < 0.08:
-            command = self._any(state)
-            for _ in range(30):
-                command = command if self._offers(state, command) else self._any(state)
-                state, last = self._try(state, command), state
-                if state.objects == last.objects:
-                    break
-        for _ in range(steps):
-            if state.progress.over and self._dice.random() < 0.3:
+    def find_wins(self, rows: int) -> None:
+        """Win some variants, by their solutions or by search, on a budget fit for so many rows."""
+        limit, one, failures = self.steps + SEARCH * rows, round(ONE_SEARCH * rows), 0
+        for variant in self._variants[:_MOST_WINS]:
+            if failures == 2 or self.steps >= limit:
                 break
-            # Listing many commands is slow, so more of them are tried while they are at hand.
-            for _ in range(min(sum(map(len, self._commands(state).values())) // 400, 3)):
-                self._try(state, self._any(state))
-            for _ in range(3):
-                after = self._try(state, self._any(state))
-                if after != state:
-                    break
-            state = after
-        return state
-
-    def _start(self, variant: int) -> _Start:
-        if variant not in self._starts:
-            state, solution = self._world.start(variant).remembering, []
-            with suppress(NextstateError):  # A game without a solution can still be played.
-                solution = self._world.solution(variant)
-            self._starts[variant] = state, solution
-        return self._starts[variant]
-
-    def _revisit(self) -> State:
-        kinds = list(self._archive)
-        weights = [self._events[kind] ** -0.5 * (0.1 if kind[0] else 1) for kind in kinds]
-        return self._dice.choice(self._archive[self._dice.choices(kinds, weights)[0]])
-
-    def _commands(self, state: State) -> dict[str, list[str]]:
-        if self._menu[0] is None or self._menu[0].objects is not state.objects:
-            self._menu = state, by_verb(self._world.commands(Position.of(state)) or [""])
-        return self._menu[1]
-
-    def _offers(self, state: State, command: str) -> bool:
-        return command in self._commands(state).get(command.partition(" ")[0], ())
-
-    def _any(self, state: State) -> str:
-        """Of a few commands, the one whose situation was met least."""
-        menu, dice = self._commands(state), self._dice
-        weights = [3 if self._success[verb] else 1 for verb in menu]
-        candidates = []
-        for verb in dice.choices(list(menu), weights, k=2):
-            known = [command for command in menu[verb] if command in self._fruitful]
-            if known and dice.random() < 0.6:
-                candidates += dice.choices(known, k=2)
-                if dice.random() < 0.3:
-                    candidates.append(self._like(candidates[-1], state))
+            node = self._solved(variant)
+            if node is None:
+                left = min(one, round(limit - self.steps))
+                node = scout(self._tree, self._tree.start(variant), left, self._notice)
+            if node is None:
+                failures += 1
             else:
-                candidates += dice.choices(menu[verb], k=3)
-        if self._scene is None or self._scene.objects is not state.objects:
-            self._scene = Scene(state.objects, state.task_text)
-        aspects = {command: _aspects(command, self._scene) for command in candidates}
-        chosen = max(aspects, key=lambda command: self._novelty(aspects[command]))
-        self._situations.update(aspects[chosen])
-        return chosen
+                self._wins.append(node)
+                self._archive.add("win", variant, node)
 
-    def _novelty(self, aspects: list[Hashable]) -> float:
-        return sum(1 / (1 + self._situations[aspect]) for aspect in aspects) / len(aspects)
+    def steer(self, predictor: Predictor) -> None:
+        """From now on, look for what these rules get wrong."""
+        self._predictor = predictor
+        self._archive.clear("wrong")
+        self._stage += 1
 
-    def _like(self, command: str, state: State) -> str:
-        """Another command of the same verb, likely to share many of its words."""
-        words = command.split()
-        others = self._commands(state).get(command.partition(" ")[0])
-        if not others:
-            return self._any(state)
-        sample = self._dice.sample(others, min(len(others), 2 + len(others) // 8, 30))
-        return max(sample, key=lambda other: _shared(words, other.split()) * (other != command))
+    def rows(self, count: int) -> list[Row]:
+        """Play, and give the most telling steps: fewer, if the world stops showing new ones."""
+        rows: list[Row] = []
+        fruitful = self.steps
+        while len(rows) < count and self.steps - fruitful < PATIENCE:
+            had, limit = len(rows), self.steps + max(STEPS_A_ROW * (count - len(rows)), 20)
+            while self.steps < limit:
+                self._play()
+            self._take(rows, count)
+            fruitful = self.steps if len(rows) > had else fruitful
+        self._selection.trim(count)
+        return rows
 
-    def _try(self, state: State, command: str) -> State:
-        """Take a step. It is recorded unless it is a repeat, or its input is excluded."""
-        arrival = self._world.step(Position.of(state), command)
-        after: State = arrival.remembering
-        self._idle += 1
-        if (key := (hash(state), command)) not in self._tried:
-            self._tried.add(key)
-            if self._exclusion.holds(state, command):
+    def _take(self, rows: list[Row], count: int) -> None:
+        for node, traits in self._selection.best():
+            row = self._tree.row(node, self._taken)
+            if self._exclusion.holds(row.before, row.action):
                 self.excluded += 1
-            else:
-                self._record(state, command, arrival.acted or after, after)
-        # What follows from a purely hidden change cannot be told from the rows, so don't go on.
-        hidden = state.memory is None and after.memory is not None
-        return state if hidden and after.objects == state.objects else after
+                continue
+            self._selection.chosen(traits)
+            self._taken += 1
+            rows.append(row)
+            if len(rows) == count:
+                break
 
-    def _record(self, state: State, command: str, acted: State, after: State) -> None:
-        row = Row(self._world.name, len(self._tried), state, command, acted, after)
-        self._found.append(row)
-        self._idle = 0
-        verb = command.partition(" ")[0]
-        if acted.objects != state.objects or after.progress != state.progress:
-            self._fruitful.add(command)
-            self._success[verb] += 1
-        event = (_event(state, acted), _event(acted, after))
-        if any(event) or after.progress != state.progress:
-            self._remember((event, after.progress.won), after)
-            if after.progress.over > state.progress.over:
-                self._remember(("about to end", after.progress.won), state)
-        if self.predictor:
-            forecast = self.predictor.predict(row.query("full"))
-            if differences("full", after, forecast.state):
-                self._remember((self.predictor, verb, "wrong"), state)
-                self._fruitful.add(command)
-            elif forecast.doubts:
-                self._remember((self.predictor, "doubted"), state)
+    def _solved(self, variant: int) -> Node | None:
+        solution: list[str] = []
+        if self._solver:
+            with suppress(NextstateError):  # A game without a solution can still be played.
+                solution = self._tree.world.solution(variant)
+        node = self._tree.start(variant)
+        for command in solution:
+            node = self._try(node, self._tree.sight.move(command, node.look.things))
+        return node if solution else None
 
-    def _remember(self, event: Hashable, state: State) -> None:
-        kind = (state.progress.over, event)
-        self._events[kind] += 1
-        kept = self._archive.setdefault(kind, [])
-        if len(kept) < PER_KIND:
-            kept.append(state)
+    def _play(self) -> None:
+        """Go on from somewhere rare, or take the way there again in another variant."""
+        dice, began = self._dice, self.steps
+        drawn = self._archive.draw() if dice.random() > 0.04 else None
+        if drawn is None:
+            self._wander(self._tree.start(next(self._turns)), 25)
         else:
-            kept[self._dice.randrange(PER_KIND)] = state
+            shelf, node = drawn
+            if shelf == "win" and dice.random() < 0.5:
+                node = dice.choice(node.trail() or [node])
+            elif shelf in ("win", "change", "event") and dice.random() < (0.6 if shelf == "win" else 0.25):
+                node = self._retrace(node.trail(), self._tree.start(next(self._turns)))
+            while node.parent and (node.over > (shelf == "over") or dice.random() < 0.3):
+                node = node.parent
+            self._wander(node, dice.randint(1, 6))
+        if self.steps == began:
+            self._stuck()
 
+    def _stuck(self) -> None:
+        tree = self._tree
+        if not any(tree.menu(tree.start(variant)).by_verb for variant in self._variants):
+            raise NextstateError(f"{tree.world.name} offers no command at the start of any variant.")
 
-def _aspects(text: str, scene: Scene) -> list[Hashable]:
-    """What a command's outcome is likeliest to depend on: its objects' types, flags and holders."""
-    command = Grammar().parse(text, scene)
-    form = (command.verb, *(gap[:1] for gap in command.words if command.number is None))
-    found: list[Hashable] = []
-    kinds = []
-    for index, at in enumerate(command.arguments):
-        assert at is not None
-        item, holder = scene.objects[at], scene.holder[at]
-        flags = tuple([value for value in item.properties.values() if type(value) is bool])
-        kinds.append((item.type, None if holder is None else scene.objects[holder].type))
-        found.append((form, index, kinds[-1], flags, bool(item.contains)))
-    return [*found, (command.verb, *kinds[:1], *(kind for kind, _ in kinds[1:]))]
+    def _retrace(self, trail: Sequence[Node], node: Node) -> Node:
+        """Do as was done, with the things that are here. Most tries have a slip, for a near miss."""
+        dice, chooser = self._dice, self._chooser
+        slip = dice.randrange(len(trail)) if trail and dice.random() < 0.6 else None
+        cast: dict[str, str] = {}
+        for index, was in enumerate(trail):
+            if not self._tree.menu(node).by_verb or node.over:
+                break
+            assert was.move
+            move = self._counterpart(was.move, node, cast)
+            if move is None or (index == slip and dice.random() < 0.5):
+                continue
+            if index == slip:
+                move = chooser.near(move, node)
+            cast |= zip(was.move.names, move.names, strict=False)
+            node = self._try(node, move)
+            for _ in range(0 if was.worked else 10):  # What was waited for may take longer here.
+                if node.over or not node.changes or set(was.changes) <= set(node.changes):
+                    break
+                node = self._try(node, move)
+        return node
 
+    def _counterpart(self, move: Move, node: Node, cast: dict[str, str]) -> Move | None:
+        words, busy = move.command.split(), set(cast.values())
 
-def _difference(old: str, new: str) -> tuple[str, str]:
-    """What is left of two commands without the words that they start and end with alike."""
-    left, right = old.split(), new.split()
-    for end in (0, -1):
-        while len(left) > 1 and len(right) > 1 and left[end] == right[end]:
-            del left[end], right[end]
-    return " ".join(left), " ".join(right)
+        def fit(other: Move) -> float:
+            pairs = zip(move.names, other.names, strict=True)
+            kept = sum([cast[old] == new if old in cast else new not in busy for old, new in pairs])
+            return 10 * kept + shared(words, other.command.split()) + self._dice.random()
 
+        for exact in (False, True):
+            others = self._tree.menu(node, exact=exact).by_pattern.get(move.pattern)
+            if others and self._tree.offers(node, best := max(others, key=fit)):
+                return best
+        return None
 
-def _shared(left: list[str], right: list[str]) -> int:
-    """How many words two commands have in common, from the front and from the back."""
-    return sum(map(eq, left, right)) + sum(map(eq, reversed(left), reversed(right)))
+    def _wander(self, node: Node, steps: int) -> None:
+        """Try a thing or two in each state, go on by a command that works, and at times wait."""
+        dice, chooser = self._dice, self._chooser
+        for _ in range(steps):
+            if not self._tree.menu(node).by_verb or (node.over and dice.random() < 0.2):
+                break
+            after = self._try(node, self._probe(node))
+            if after.changes and not after.worked and dice.random() < 0.25:
+                after = self._wait(after)
+            elif not after.worked or dice.random() < 0.5:
+                for _ in range(3):
+                    if (after := self._try(node, chooser.working(node))).worked:
+                        break
+                else:
+                    if not after.changes and dice.random() < self._peeks and (move := chooser.sure(node)):
+                        after = self._try(node, move)
+            node = after if after.changes else node
 
+    def _probe(self, node: Node) -> Move:
+        """What worked a moment ago, or something like it, is often a near miss."""
+        dice, earlier = self._dice, node
+        if dice.random() < 0.6:
+            return self._chooser.untried(node)
+        if dice.random() < 0.5:
+            return self._chooser.near(self._chooser.working(node), node)
+        while earlier.parent and dice.random() < 0.5:
+            earlier = earlier.parent
+        move = earlier.move or self._chooser.working(node)
+        return self._tree.menu(node).by_command.get(move.command) or self._chooser.near(move, node)
 
-def _event(before: State, after: State) -> frozenset[tuple[str, str]]:
-    """What changed, as types of objects and keys of properties."""
-    if before.objects is after.objects:
-        return frozenset()
-    old = {item.uuid: item for item in before.objects}
-    found = set()
-    for item in after.objects:
-        was = old.pop(item.uuid, None)
-        if was is None or was.name != item.name or len(was.contains) < len(item.contains):
-            found.add((item.type, ""))
-        if was is not None and was.properties != item.properties:
-            keys = (key for key, new in item.properties.items() if was.properties.get(key) != new)
-            found.update((item.type, key) for key in keys)
-    return frozenset(found | {("", item.type) for item in old.values()})
+    def _wait(self, node: Node) -> Node:
+        """Repeat a command that did nothing, for as long as time changes something."""
+        assert node.move
+        move = node.move
+        for _ in range(self._dice.choice((2, 5, _LONGEST_WAIT))):
+            after = self._try(node, move)
+            if after.worked or not after.changes:
+                break
+            node = after
+        return node
+
+    def _try(self, node: Node, move: Move) -> Node:
+        """Take a step, and give the place to go on from."""
+        if self._tree.offers(node, move):
+            self._notice(child := self._tree.step(node, move))
+            if not (self._tree.hidden(child) or self._tree.crowded(child)):
+                return child
+        return structs.replace(node, worked=False, changes=[])
+
+    def _notice(self, node: Node) -> None:
+        """Learn what a step has to teach about where to go, and offer it as a row."""
+        tree, parent, move = self._tree, node.parent, node.move
+        assert parent
+        assert move
+        if parent.key is None:
+            parent.key = hash(tree.shape.still(parent.position.state)) + hash(parent.position.state.task_text)
+        if (key := (parent.key, move.command)) in self._tried:
+            return
+        self._tried.add(key)
+        aspects = tree.sight.aspects(move, parent.look)
+        self._chooser.note(move, aspects, node.worked)
+        event = (parent.over, *node.changes)
+        traits: list[tuple[Hashable, float]] = [((aspect, node.worked), 1) for aspect in aspects[:-1]]
+        traits += [((aspects[-1], node.worked), 0.3), ((move.pattern, node.worked), 1), ((move.verb, event), 3)]
+        traits += [(change, 20) for change in node.changes]
+        traits += [((change, node.variant), 0.5) for change in node.changes]
+        start = tree.start(node.variant).look
+        places = sorted(node.look.places - start.places)
+        traits += [((place, node.over), 1) for place in places]
+        if self._predictor:
+            row = tree.row(node)
+            guess = self._predictor.predict(row.query("full"), doubting=False).state
+            if errors := tree.shape.differences("full", row.after, guess):
+                for error in tree.sight.changes("wrong", errors, node.look, parent.look):
+                    traits += [((self._stage, error), 60), ((self._stage, error, move.verb), 10)]
+                    self._archive.add("wrong", (error, move.verb), parent)
+        self._selection.offer(node, traits)
+        if node.changes and node.depth < _DEEPEST and not (tree.hidden(node) or tree.crowded(node)):
+            self._shelve(node, places)
+
+    def _shelve(self, node: Node, places: list[int]) -> None:
+        assert node.parent
+        add, score = self._archive.add, node.position.state.progress.score
+        if node.parent.over:
+            return
+        for change in node.changes:
+            add("change", change, node)
+        add("event", (score, *node.changes), node)
+        if node.over:
+            add("over", (score, *node.changes), node)
+            return
+        fresh = [place for place in places if place not in node.parent.look.places]
+        for place in fresh:
+            add("place", place, node)
+        for load in node.look.loads:
+            if load not in node.parent.look.loads:
+                add("pair", load, node)
+        for pair in combinations(places[-_MOST_PAIRED:], 2):
+            if pair[0] in fresh or pair[1] in fresh:
+                add("pair", pair, node)

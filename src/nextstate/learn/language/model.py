@@ -43,6 +43,8 @@ class GameModel(Struct, frozen=True, omit_defaults=True):
     """Transitions learned from."""
     excluded: int = 0
     """Transitions left out because their input is to be evaluated."""
+    steps: int = 0
+    """Real steps that exploring took, of which `rows` were chosen."""
     ticks: int = 0
     missed_ticks: int = 0
 

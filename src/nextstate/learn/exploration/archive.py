@@ -1,0 +1,55 @@
+"""Places worth going back to: those with something that few others have."""
+
+import random
+from collections import Counter
+from collections.abc import Hashable
+from typing import Literal
+
+from nextstate.learn.exploration.tree import Node
+
+Shelf = Literal["win", "change", "event", "place", "pair", "wrong", "over"]
+SHARES: dict[Shelf, int] = {
+    "win": 4, "change": 6, "event": 2, "place": 3, "pair": 4, "wrong": 4, "over": 1,
+}
+"""Each shelf's share of the returns, so that an endless supply of one kind of news starves none."""
+PER_KIND = 8
+_RIVALS = 6
+
+
+class Archive:
+    """Keeps a few nodes for each kind of thing seen, from different variants and by short ways."""
+
+    def __init__(self, dice: random.Random) -> None:
+        self._dice = dice
+        self._kinds: dict[Shelf, list[Hashable]] = {shelf: [] for shelf in SHARES}
+        self._nodes: dict[Hashable, dict[int, Node]] = {}
+        self._met: Counter[Hashable] = Counter()
+
+    def add(self, shelf: Shelf, kind: Hashable, node: Node) -> None:
+        """Note that a node is of a kind."""
+        key = (shelf, kind)
+        self._met[key] += 1
+        if (kept := self._nodes.get(key)) is None:
+            kept = self._nodes[key] = {}
+            self._kinds[shelf].append(key)
+        rival = kept.get(node.variant)
+        if rival is None and len(kept) == PER_KIND:
+            del kept[next(iter(kept))]
+        if rival is None or node.depth <= rival.depth or shelf == "wrong":
+            kept[node.variant] = node
+
+    def clear(self, shelf: Shelf) -> None:
+        """Forget a shelf."""
+        for key in self._kinds[shelf]:
+            del self._nodes[key], self._met[key]
+        self._kinds[shelf] = []
+
+    def draw(self) -> tuple[Shelf, Node] | None:
+        """Of a few kinds on one shelf, the one that was least met or gone back to."""
+        dice, shelves = self._dice, [shelf for shelf, kinds in self._kinds.items() if kinds]
+        if not shelves:
+            return None
+        shelf = dice.choices(shelves, [SHARES[shelf] for shelf in shelves])[0]
+        key = min(dice.choices(self._kinds[shelf], k=_RIVALS), key=self._met.__getitem__)
+        self._met[key] += 2
+        return shelf, dice.choice(list(self._nodes[key].values()))

@@ -1,0 +1,48 @@
+"""Looking for wins without a solver: the planner searches the real world."""
+
+from collections.abc import Callable
+from typing import Any
+
+from nextstate.learn.exploration.tree import Node, Tree
+from nextstate.planner.best_first import find_route
+from nextstate.state.values import AnyState
+from nextstate.worlds.adapted import Sealed
+
+
+def scout(tree: Tree, start: Node, steps: int, notice: Callable[[Node], None]) -> Node | None:
+    """A win, if one is found in so many steps. `notice` is shown each of them."""
+    route = find_route(_Real(tree, steps, notice), _with_node(start))
+    return _node(route[-1][1]) if route else None
+
+
+class _Real:
+    """The world as the planner's model. Each state carries its node as its memory."""
+
+    def __init__(self, tree: Tree, steps: int, notice: Callable[[Node], None]) -> None:
+        self._tree, self._notice = tree, notice
+        self.calls_left = steps
+        self.objects = tree.shape.as_objects
+
+    def commands(self, state: AnyState) -> list[str]:
+        return self._tree.world.commands(_node(state).position)
+
+    def predict(self, state: AnyState, command: str) -> AnyState | None:
+        self.calls_left -= 1
+        node, tree = _node(state), self._tree
+        child = tree.step(node, tree.sight.move(command, node.look.things))
+        if tree.hidden(child) or tree.crowded(child):
+            return None
+        self._notice(child)
+        return _with_node(child)
+
+    def won(self, state: AnyState, /) -> bool:
+        return self._tree.world.won(_node(state).position.remembering)
+
+
+def _with_node(node: Node) -> Any:
+    return node.position.state.replace(memory=Sealed(node))
+
+
+def _node(state: AnyState) -> Node:
+    node: Node = state.memory.content
+    return node

@@ -1,0 +1,138 @@
+"""The real steps of one exploration: each is counted, and remembers the way to it."""
+
+from collections.abc import Hashable, Iterable, Iterator
+
+from msgspec import Struct
+
+from nextstate.learn.exploration.sight import Look, Menu, Move, Sight
+from nextstate.parallel import check_stop
+from nextstate.state.shapes import get_shape
+from nextstate.state.transition import Row
+from nextstate.worlds.reality import Position, Reality
+
+_SPARE_THINGS = 5
+_COMMANDS_A_STATE = 20
+
+
+class Node(Struct, eq=False):
+    """A position, and the step that led to it. It `worked` if its command made a difference."""
+
+    position: Position
+    variant: int
+    look: Look
+    parent: "Node | None" = None
+    move: Move | None = None
+    depth: int = 0
+    worked: bool = False
+    changes: list[int] = []
+    menu: Menu | None = None
+    listed: bool = False
+    key: int | None = None
+
+    @property
+    def over(self) -> bool:
+        """Whether the episode has ended."""
+        return bool(self.position.state.progress.over)
+
+    def trail(self) -> list["Node"]:
+        """The steps from the start."""
+        nodes, node = [], self
+        while node.parent is not None:
+            nodes.append(node)
+            node = node.parent
+        return nodes[::-1]
+
+
+class Tree:
+    """All that exploration asks of a world goes through here."""
+
+    def __init__(self, world: Reality) -> None:
+        self.world, self.shape, self.sight = world, get_shape(world.shape), Sight()
+        self.steps = 0
+        self._starts: dict[int, Node] = {}
+        self._latest: dict[Hashable, tuple[Menu, int]] = {}
+
+    def start(self, variant: int) -> Node:
+        """The start of a variant."""
+        if variant not in self._starts:
+            position = self.world.start(variant)
+            objects = self.shape.as_objects(position.state)
+            look = self.sight.look(objects, {item.name: item for item in objects})
+            self._starts[variant] = Node(position, variant, look)
+        return self._starts[variant]
+
+    def menu(self, node: Node, *, exact: bool = False) -> Menu:
+        """What is on offer. In a world of `Step`s, nothing follows `done`.
+
+        A game is slow to list its commands and quick to check one. So unless it must be `exact`,
+        a long menu also serves the next few states with the same things: see `offers`.
+        """
+        if node.menu is None or exact > node.listed:
+            key, world = (node.variant, frozenset(node.look.things)), self.world
+            menu, uses = self._latest.get(key, (None, 0))
+            if exact or world.plain or not menu or uses * _COMMANDS_A_STATE >= len(menu.by_command):
+                commands = [] if world.plain and node.over else world.commands(node.position)
+                menu = self.sight.menu(commands or [""] * (not world.plain), node.look.things)
+                node.listed, uses = True, 0
+            node.menu, self._latest[key] = menu, (menu, uses + 1)
+        return node.menu
+
+    def offers(self, node: Node, move: Move) -> bool:
+        """Whether a command is really on offer."""
+        menu = self.menu(node)
+        if node.listed:
+            return move.command in menu.by_command
+        return self.world.offers(node.position, move.command)
+
+    def step(self, node: Node, move: Move) -> Node:
+        """Take a real step."""
+        check_stop()
+        self.steps += 1
+        shape, sight, before = self.shape, self.sight, node.position
+        position = self.world.step(before, move.command)
+        still, after = shape.still(before.state), position.state
+        acted = position.acted or after
+        found = {
+            "action": shape.differences("action", still, acted),
+            "tick": shape.differences("action", acted, after) if acted is not after else [],
+            "score": shape.differences("score", still, after),
+        }
+        child = Node(position, node.variant, node.look, node, move, node.depth + 1)
+        if found["action"] or found["tick"]:
+            child.look = sight.look(shape.as_objects(after), self._starts[node.variant].look.things)
+        elif not found["score"]:
+            child.menu, child.listed, child.key = node.menu, node.listed, node.key
+        looks = child.look, node.look
+        child.changes = [n for phase, f in found.items() if f for n in sight.changes(phase, f, *looks)]
+        child.worked = bool(found["action"] or (found["score"] and not found["tick"]))
+        return child
+
+    def first_working(self, node: Node, commands: Iterable[str]) -> str | None:
+        """The first command that changes the state."""
+
+        def counted() -> Iterator[str]:
+            for command in commands:
+                self.steps += 1
+                yield command
+
+        return self.world.first_working(node.position, counted())
+
+    def crowded(self, node: Node) -> bool:
+        """Whether many things were made. Some worlds never stop, and get ever slower."""
+        start = self.start(node.variant).look.size
+        return node.look.size > max(start + _SPARE_THINGS, 1.5 * start)
+
+    def hidden(self, node: Node) -> bool:
+        """Whether a step changed only what no state shows: no row could tell what follows it."""
+        assert node.parent
+        unseen = node.parent.position.handle is None and node.position.handle is not None
+        return unseen and node.look is node.parent.look
+
+    def row(self, node: Node, number: int = 0) -> Row:
+        """The step that led to a node."""
+        assert node.parent
+        assert node.move
+        world, after = self.world, node.position.state
+        before = self.shape.still(node.parent.position.state)
+        action, acted = world.action(node.move.command), node.position.acted or after
+        return Row(world.name, number, before, action, acted, after, world.shape)
