@@ -9,7 +9,7 @@ from typing import NamedTuple
 from msgspec import structs
 
 from nextstate.errors import NextstateError
-from nextstate.learn.exploration.exclusion import Exclusion
+from nextstate.learn.exploration.exclusion import Exclusion, Intake
 from nextstate.learn.exploration.explore import Explorer
 from nextstate.learn.language.model import GameModel
 from nextstate.learn.language.predict import Predictor
@@ -45,17 +45,17 @@ class Exploration(NamedTuple):
         explorer = Explorer(
             self.world, self.variants, self.exclusion, self.seed, solver=self.solver
         )
-        learner = Learner(self.seed, exploring=True)
+        learner, intake = Learner(self.seed, exploring=True), Intake(self.exclusion)
         explorer.find_wins(self.transitions)
         for share in (*STAGES, 1):
             rows = explorer.rows(max(1, round(share * self.transitions)) - len(learner))
-            learner.add(rows)
+            learner.add(rows, intake)
             if self.record:
                 self.record(rows)
             if share < 1:
                 learner.revise(INTERIM_ROUNDS)
                 explorer.steer(Predictor(learner.model()))
-        model = _finished(learner, self.world.name, explorer.excluded)
+        model = _finished(learner, intake, self.world.name, explorer.excluded)
         return structs.replace(model, steps=explorer.steps)
 
 
@@ -86,9 +86,9 @@ class Recording:
 
     def run(self) -> GameModel:
         """Learn."""
-        learner = Learner(self._seed)
-        learner.add(self.rows())
-        return _finished(learner, self._game, self._excluded)
+        learner, intake = Learner(self._seed), Intake(self._exclusion)
+        learner.add(self.rows(), intake)
+        return _finished(learner, intake, self._game, self._excluded)
 
 
 class Borrowing(NamedTuple):
@@ -134,8 +134,8 @@ def run_job(job: Job) -> GameModel:
         return job.run()
 
 
-def _finished(learner: Learner, game: str, excluded: int) -> GameModel:
+def _finished(learner: Learner, intake: Intake, game: str, excluded: int) -> GameModel:
     if not len(learner):
         raise NextstateError(f"Nothing is left to learn {game} from: every row is excluded.")
     learner.revise()
-    return structs.replace(learner.model(), excluded=excluded)
+    return structs.replace(learner.model(), excluded=excluded, training=intake.record())

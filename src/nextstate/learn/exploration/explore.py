@@ -46,7 +46,7 @@ class Explorer:
         self.excluded = 0
         self._exclusion, self._solver = exclusion, solver
         self._dice = random.Random(f"{world.name} {seed}")
-        self._variants = world.first_variants(variants)
+        self._variants = exclusion.variants(world, variants)
         self._turns = cycle(self._variants)
         self._tree = Tree(world)
         self._chooser = Chooser(self._tree, self._dice)
