@@ -51,7 +51,7 @@ class RunAbout(Struct, frozen=True, omit_defaults=True):
     shapes: dict[str, str] = {}
     """Of each world of a log."""
     warnings: list[str] = []
-    """What the whole of a log shows, and a sample of it may not."""
+    """Reasons to doubt the figures that the folder itself does not show."""
 
     @classmethod
     def of(cls, simulator: str, data: Dataset, rows: Mapping[Condition, int]) -> "RunAbout":
