@@ -3,10 +3,11 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from msgspec import Struct, structs
 
-from nextstate.api.calls import Data, Names, Place, listed, public, source_file
+from nextstate.api.calls import Data, Names, Place, listed, live_world, public, source_file
 from nextstate.errors import NextstateError
 
 
@@ -17,6 +18,8 @@ class Learned(Struct, frozen=True):
     transitions: int
     excluded: int
     rules: int
+    steps: int = 0
+    """Real steps that exploring took, from which the transitions were chosen."""
 
 
 @public
@@ -25,6 +28,8 @@ def train(
     *,
     data: Data | None = None,
     games: Names | None = None,
+    world: Any = None,
+    no_solver: bool = False,
     exclude: Place | Sequence[Data] = (),
     transitions: int | None = None,
     variants: int | None = None,
@@ -34,6 +39,7 @@ def train(
 ) -> list[Learned]:
     """Learn readable rules from `data`, or without it by exploring, and write them to `out`.
 
+    It explores `games` or a live `world`, and with `no_solver` never asks for a solution.
     `workers=None` uses every core; a script that asks for more than one needs the
     `if __name__ == "__main__":` guard of `multiprocessing`.
     """
@@ -47,9 +53,14 @@ def train(
     sources: list[Data] = [exclude] if one else list(exclude)  # type: ignore[arg-type]
     if data is not None and (transitions or variants):
         raise NextstateError("--transitions and --variants go with --explore, not with --data.")
+    if data is not None and (world is not None or no_solver):
+        raise NextstateError("--world and --no-solver go with --explore, not with --data.")
+    if world is not None and games is not None:
+        raise NextstateError("Give either --games or --world.")
     _check_destination(path := Path(out), [*sources, data or ()])
+    chosen = listed("games", games) if world is None else [live_world(world)]
     jobs = learning_jobs(
-        data, listed("games", games), sources, transitions, variants, seed, progress
+        data, chosen, sources, transitions, variants, seed, progress, solver=not no_solver
     )
     learned = learn_games(jobs, workers, progress)
     for name, job in jobs.items():
@@ -62,7 +73,7 @@ def train(
                 record = structs.replace(record, source=_name(data))
             learned[name] = structs.replace(learned[name], training=record)
     LearnedModel(games=learned).save(path)
-    return [Learned(name, g.rows, g.excluded, g.count_rules()) for name, g in learned.items()]
+    return [Learned(name, g.rows, g.excluded, g.count_rules(), g.steps) for name, g in learned.items()]
 
 
 def _name(data: Data | None) -> str:

@@ -96,14 +96,15 @@ COMMANDS: dict[str, Any] = {
         shown=learning.show_learned,
         out=option(Path, "The model file to write, for learned:FILE."),
         data=option(str, "Learn from these recorded rows, as --data names them."),
-        explore=option(bool, "Learn by playing the games in the engine."),
+        explore=option(bool, "Learn by playing the games, or a live --world."),
+        no_solver=option(bool, "Explore without asking for solutions: search for wins instead."),
         exclude=option(
             list[str],
             "Never learn from the input of any task of a row here: the data or the log that you "
             "will evaluate on. Repeatable.",
             metavar="DATA",
         ),
-        transitions=option(int, "Transitions to explore in each game. Default: 3000."),
+        transitions=option(int, "Explored transitions to learn from, in each game. Default: 3000."),
         variants=option(int, "Explore variants 0 to N-1. Default: 100."),
     ),
     "data download": Subcommand(

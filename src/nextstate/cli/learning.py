@@ -15,7 +15,9 @@ def learn(
     out: Path,
     data: str | None = None,
     explore: bool = False,
+    no_solver: bool = False,
     games: str | None = None,
+    world: str | None = None,
     exclude: list[str] | None = None,
     transitions: int | None = None,
     variants: int | None = None,
@@ -27,16 +29,20 @@ def learn(
         raise NextstateError("Give one source: --data ROWS, or --explore.")
     sizes: Any = {"transitions": transitions, "variants": variants, "workers": workers}
     learned = nextstate.train(
-        out, data=data, games=games, exclude=exclude or (), seed=seed, **sizes
+        out, data=data, games=games, world=world, no_solver=no_solver, exclude=exclude or (), seed=seed, **sizes
     )
     return {"out": str(out), "games": learned}
 
 
 def show_learned(result: dict[str, Any], given: dict[str, Any]) -> Iterator[Block]:
-    rows = [(g.game, g.transitions, g.excluded, g.rules) for g in result["games"]]
-    yield Table("learned", "", "", ("game", "transitions", "excluded", "rules"), rows)
+    columns = ("game", "transitions", "excluded", "rules", *["steps"] * given["explore"])
+    rows = [tuple(getattr(game, column) for column in columns) for game in result["games"]]
+    yield Table("learned", "", "", columns, rows)
     file, data, games = path_word(given["out"].expanduser()), given["data"], given["games"]
     yield f"Read the rules: {command_line('rules', 'show', file)}"
+    if world := given["world"]:
+        yield f"Measure them:   {command_line('rollout', f'learned:{file}', '--world', world)}"
+        return
     label, flags = "Measure them:  ", games_flags([row[0] for row in rows], listed("games", games))
     if data is not None and (flags is None or data == "builtin"):
         narrowed = [] if games is None else ["--games", games]

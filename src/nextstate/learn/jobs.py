@@ -28,6 +28,8 @@ def learning_jobs(
     variants: int | None,
     seed: int,
     progress: bool,
+    *,
+    solver: bool = True,
 ) -> dict[str, Exploration] | dict[str, Recording]:
     """Without `data`, each game is explored."""
     given, recorded = given_worlds(games), defaultdict[str, Exclusion](Exclusion)
@@ -66,7 +68,7 @@ def learning_jobs(
     if data is None:
         sizes = transitions or TRANSITIONS, variants or VARIANTS
         worlds = open_worlds(games).items()
-        return {name: Exploration(w, kept_out(name, w.shape), *sizes, seed) for name, w in worlds}
+        return {name: Exploration(w, kept_out(name, w.shape), *sizes, seed, solver=solver) for name, w in worlds}
     rows: Iterable[Row] = (
         builtin_rows(games_of(open_worlds(games)))
         if data == "builtin"

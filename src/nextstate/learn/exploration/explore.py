@@ -19,13 +19,15 @@ from nextstate.learn.language.predict import Predictor
 from nextstate.state.transition import Row
 from nextstate.worlds.reality import Reality
 
-STEPS_A_ROW = 4
+STEPS_A_ROW = 3
 """Real steps of play for each row that is learned from."""
-SEARCH, ONE_SEARCH = 2.5, 1.0
+SEARCH, ONE_SEARCH = 1.5, 0.6
 """The same for all searches for a win, and for one."""
 PATIENCE = 5000
 """A world has no more to show when this many steps in a row were repeats or excluded."""
-_MOST_WINS = 40
+_RETRACED = {"win": 0.5, "change": 0.3, "event": 0.15}
+"""How often the way to a place on each shelf is taken again."""
+_MOST_WINS, _MOST_PEERS = 40, 8
 _DEEPEST = 80
 _LONGEST_WAIT = 30
 _MOST_PAIRED = 7
@@ -43,6 +45,8 @@ class Explorer:
         *,
         solver: bool = True,
     ) -> None:
+        if world.random:
+            raise NextstateError(f"Rules cannot be learned by exploring. {world.warnings[0].partition('. A simulator')[0]}.")
         self.excluded = 0
         self._exclusion, self._solver = exclusion, solver
         self._dice = random.Random(f"{world.name} {seed}")
@@ -53,7 +57,6 @@ class Explorer:
         self._archive, self._selection = Archive(self._dice), Selection(self._dice)
         self._predictor: Predictor | None = None
         self._tried: set[Hashable] = set()
-        self._wins: list[Node] = []
         self._taken = self._stage = 0
         self._peeks = 0.3 if world.plain else 0.02
 
@@ -72,11 +75,7 @@ class Explorer:
             if node is None:
                 left = min(one, round(limit - self.steps))
                 node = scout(self._tree, self._tree.start(variant), left, self._notice)
-            if node is None:
-                failures += 1
-            else:
-                self._wins.append(node)
-                self._archive.add("win", variant, node)
+            failures += node is None
 
     def steer(self, predictor: Predictor) -> None:
         """From now on, look for what these rules get wrong."""
@@ -127,13 +126,15 @@ class Explorer:
             self._wander(self._tree.start(next(self._turns)), 25)
         else:
             shelf, node = drawn
-            if shelf == "win" and dice.random() < 0.5:
-                node = dice.choice(node.trail() or [node])
-            elif shelf in ("win", "change", "event") and dice.random() < (0.6 if shelf == "win" else 0.25):
+            if dice.random() < _RETRACED.get(shelf, 0):
                 node = self._retrace(node.trail(), self._tree.start(next(self._turns)))
-            while node.parent and (node.over > (shelf == "over") or dice.random() < 0.3):
+            elif shelf == "win" and dice.random() < 0.5:
+                node = dice.choice(node.trail() or [node])
+            # A game goes on after its end, and so do rollouts.
+            beyond = not self._tree.world.plain and (shelf == "over" or dice.random() < 0.4)
+            while node.parent and (node.over > beyond or dice.random() < 0.3):
                 node = node.parent
-            self._wander(node, dice.randint(1, 6))
+            self._wander(node, dice.randint(1, 12 if node.over else 6))
         if self.steps == began:
             self._stuck()
 
@@ -147,6 +148,7 @@ class Explorer:
         dice, chooser = self._dice, self._chooser
         slip = dice.randrange(len(trail)) if trail and dice.random() < 0.6 else None
         cast: dict[str, str] = {}
+        in_bulk = dice.random() < 0.35
         for index, was in enumerate(trail):
             if not self._tree.menu(node).by_verb or node.over:
                 break
@@ -158,10 +160,21 @@ class Explorer:
                 move = chooser.near(move, node)
             cast |= zip(was.move.names, move.names, strict=False)
             node = self._try(node, move)
+            if in_bulk and was.worked:
+                node = self._to_all(move, node)
             for _ in range(0 if was.worked else 10):  # What was waited for may take longer here.
                 if node.over or not node.changes or set(was.changes) <= set(node.changes):
                     break
                 node = self._try(node, move)
+        return node
+
+    def _to_all(self, move: Move, node: Node) -> Node:
+        """Do the same to each of a thing's peers, as many tasks ask."""
+        others = self._tree.menu(node).by_pattern.get(move.pattern, ())
+        peers = [o for o in others if o.names[1:] == move.names[1:] and o.names != move.names]
+        for peer in peers if len(peers) <= _MOST_PEERS else ():
+            if not node.over and (after := self._try(node, peer)).worked:
+                node = after
         return node
 
     def _counterpart(self, move: Move, node: Node, cast: dict[str, str]) -> Move | None:
@@ -182,7 +195,7 @@ class Explorer:
         """Try a thing or two in each state, go on by a command that works, and at times wait."""
         dice, chooser = self._dice, self._chooser
         for _ in range(steps):
-            if not self._tree.menu(node).by_verb or (node.over and dice.random() < 0.2):
+            if not self._tree.menu(node).by_verb or (node.over and dice.random() < 0.1):
                 break
             after = self._try(node, self._probe(node))
             if after.changes and not after.worked and dice.random() < 0.25:
@@ -194,6 +207,8 @@ class Explorer:
                 else:
                     if not after.changes and dice.random() < self._peeks and (move := chooser.sure(node)):
                         after = self._try(node, move)
+            if after.worked and after.move and dice.random() < 0.15:
+                after = self._to_all(after.move, after)
             node = after if after.changes else node
 
     def _probe(self, node: Node) -> Move:
@@ -266,6 +281,8 @@ class Explorer:
         for change in node.changes:
             add("change", change, node)
         add("event", (score, *node.changes), node)
+        if self._tree.world.won(node.position.remembering):
+            add("win", node.variant, node)
         if node.over:
             add("over", (score, *node.changes), node)
             return
