@@ -6,7 +6,9 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from time import time
 
 from nextstate.errors import Stopped, Unanswered
 from nextstate.generic import K, R, T
@@ -14,12 +16,30 @@ from nextstate.generic import K, R, T
 stopping = threading.Event()
 """Set by the first Ctrl-C. Long waits and loops watch it, through `pause` and `check_stop`."""
 _received: set[int] = set()
+_deadline: ContextVar[float | None] = ContextVar("deadline", default=None)
+
+
+class OutOfTime(Exception):
+    """The work in `until` has passed its deadline."""
 
 
 def check_stop() -> None:
-    """Raise `Stopped` if the user has asked to stop."""
+    """Raise `Stopped` if the user has asked to stop, and `OutOfTime` if a deadline has passed."""
     if stopping.is_set():
         raise Stopped("Interrupted.")
+    if (deadline := _deadline.get()) is not None and time() > deadline:
+        raise OutOfTime
+
+
+@contextmanager
+def until(deadline: float) -> Iterator[None]:
+    """Leave the block at the first `check_stop` after a `time()`."""
+    token = _deadline.set(deadline)
+    try:
+        with suppress(OutOfTime):
+            yield
+    finally:
+        _deadline.reset(token)
 
 
 def pause(seconds: float) -> None:

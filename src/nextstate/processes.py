@@ -31,6 +31,11 @@ def cores() -> int:
     return len(affinity(0)) if affinity else os.cpu_count() or 1
 
 
+def at_once(jobs: int, workers: int | None) -> int:
+    """How many of so many jobs `spread` runs side by side."""
+    return 1 if jobs < _WORTH_PROCESSES else workers or cores()
+
+
 def spread(
     work: Callable[[T], R], jobs: Iterable[T], workers: int | None = None, ray: str | None = None
 ) -> Generator[R, None, None]:
@@ -43,7 +48,7 @@ def spread(
         return
     jobs, workers = iter(jobs), workers or cores()
     first = list(islice(jobs, _WORTH_PROCESSES))
-    if workers == 1 or len(first) < _WORTH_PROCESSES:
+    if at_once(len(first), workers) == 1:
         yield from map(work, chain(first, jobs))
         return
     waiting: deque[Future[R]] = deque()

@@ -101,3 +101,53 @@ def test_a_released_model_keeps_its_identity_and_warns_of_nothing():
     simulator = LearnedSimulator(Path(__file__).parents[1] / "stored/v1/learned.json")
     assert simulator.identity() == {"learned_rules": "04eaa0708fae85a7"}
     assert simulator.record("mix-paint", "objects") is None
+
+
+def lamps(path, first, last):
+    """A log without `world`, in which `on` lists the lamps that are lit."""
+    with path.open("w") as file:
+        for number in range(first, last):
+            lit, lamp = [name for at, name in enumerate("abcde") if number >> at & 1], "f"
+            state = {"on": lit, "count": number}
+            after = {"on": [*state["on"], lamp], "count": number + 1}
+            step = {"episode": number, "state": state, "action": "light", "next_state": after}
+            file.write(json.dumps(step) + "\n")
+    return path
+
+
+def test_a_log_is_known_and_excluded_whatever_its_world_is_called(tmp_path, cli):
+    train, test = lamps(tmp_path / "train.jsonl", 0, 30), lamps(tmp_path / "test.jsonl", 20, 32)
+    cli("learn", "--data", train, "--out", "all.json")
+    assert load_model(tmp_path / "all.json").games["train"].training.source == "train.jsonl"
+    (warning,) = cli("run", "learned:all.json", "--data", test, "--json").json["warnings"]
+    assert "10 of the 12 rows" in warning
+    (warning,) = cli("rollout", "learned:all.json", "--data", test, "--json").json["warnings"]
+    assert "10 of the 12 steps" in warning
+
+    done = cli("learn", "--data", train, "--exclude", test, "--out", "fair.json", "--json")
+    assert done.json["games"][0]["excluded"] == 10
+    summary = cli("run", "learned:fair.json", "--data", test, "--json").json
+    assert (summary["warnings"], summary["conditions"][0]["rows"]) == ([], 12)
+
+
+def test_facts_are_known_in_any_order_and_a_model_takes_only_its_own_shape(tmp_path, cli):
+    def facts(name, order, spelling):
+        states = ([spelling.format(n, k) for k in "xyz"[::order]] for n in range(8))
+        steps = ({"state": s, "action": "wait", "next_state": s[1:]} for s in states)
+        (tmp_path / name).write_text("".join(json.dumps(step) + "\n" for step in steps))
+        return name
+
+    cli("learn", "--data", facts("a.jsonl", 1, "at(b{}, {})"), "--out", "m.json")
+    judged = cli("run", "learned:m.json", "--data", facts("b.jsonl", -1, "at(b{},{})"), "--json")
+    assert "8 of the 8 rows" in judged.json["warnings"][0]
+    other = lamps(tmp_path / "c.jsonl", 0, 3)
+    for words, command in (
+        ("shape facts, and c has json", ("run", "learned:m.json", "--data", other)),
+        ("shape facts, and sunburn has objects", ("plan", "learned:m.json", "--games", "sunburn")),
+        (
+            "would keep nothing out",
+            ("learn", "--data", "a.jsonl", "--exclude", other, "--out", "n"),
+        ),
+    ):
+        done = cli(*command)
+        assert (done.status, words in " ".join(done.err.split())) == (2, True)

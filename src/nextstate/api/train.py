@@ -1,8 +1,11 @@
 """`learn`, whose function is called `train`."""
 
+import math
 import os
 from collections.abc import Sequence
+from numbers import Real
 from pathlib import Path
+from time import time
 
 from msgspec import Struct, structs
 
@@ -17,6 +20,8 @@ class Learned(Struct, frozen=True):
     transitions: int
     excluded: int
     rules: int
+    cut_short: bool = False
+    """Whether `time_limit` ended the learning."""
 
 
 @public
@@ -28,6 +33,7 @@ def train(
     exclude: Place | Sequence[Data] = (),
     transitions: int | None = None,
     variants: int | None = None,
+    time_limit: float | None = None,
     seed: int = 0,
     workers: int | None = 1,
     progress: bool = True,
@@ -47,11 +53,16 @@ def train(
     sources: list[Data] = [exclude] if one else list(exclude)  # type: ignore[arg-type]
     if data is not None and (transitions or variants):
         raise NextstateError("--transitions and --variants go with --explore, not with --data.")
+    if time_limit is not None and not (isinstance(time_limit, Real) and 0 < time_limit < math.inf):
+        raise NextstateError(
+            f"--time-limit must be a number of seconds above 0, not {time_limit!r}."
+        )
+    deadline = None if time_limit is None else time() + time_limit
     _check_destination(path := Path(out), [*sources, data or ()])
     jobs = learning_jobs(
         data, listed("games", games), sources, transitions, variants, seed, progress
     )
-    learned = learn_games(jobs, workers, progress)
+    learned = learn_games(jobs, workers, progress, deadline)
     for name, job in jobs.items():
         if record := learned[name].training:
             record = structs.replace(record, without=tuple(map(_name, sources)))
@@ -62,7 +73,10 @@ def train(
                 record = structs.replace(record, source=_name(data))
             learned[name] = structs.replace(learned[name], training=record)
     LearnedModel(games=learned).save(path)
-    return [Learned(name, g.rows, g.excluded, g.count_rules()) for name, g in learned.items()]
+    return [
+        Learned(name, g.rows, g.excluded, g.count_rules(), cut_short=g.cut_short)
+        for name, g in learned.items()
+    ]
 
 
 def _name(data: Data | None) -> str:

@@ -105,6 +105,9 @@ COMMANDS: dict[str, Any] = {
         ),
         transitions=option(int, "Transitions to explore in each game. Default: 3000."),
         variants=option(int, "Explore variants 0 to N-1. Default: 100."),
+        time_limit=option(
+            float, "Stop after this long, with the best model so far.", metavar="SECONDS"
+        ),
     ),
     "data download": Subcommand(
         "download",

@@ -19,6 +19,7 @@ def learn(
     exclude: list[str] | None = None,
     transitions: int | None = None,
     variants: int | None = None,
+    time_limit: float | None = None,
     seed: int = 0,
     workers: int | None = None,
 ) -> dict[str, Any]:
@@ -26,6 +27,7 @@ def learn(
     if explore == (data is not None):
         raise NextstateError("Give one source: --data ROWS, or --explore.")
     sizes: Any = {"transitions": transitions, "variants": variants, "workers": workers}
+    sizes["time_limit"] = time_limit
     learned = nextstate.train(
         out, data=data, games=games, exclude=exclude or (), seed=seed, **sizes
     )
@@ -36,6 +38,8 @@ def show_learned(result: dict[str, Any], given: dict[str, Any]) -> Iterator[Bloc
     rows = [(g.game, g.transitions, g.excluded, g.rules) for g in result["games"]]
     yield Table("learned", "", "", ("game", "transitions", "excluded", "rules"), rows)
     file, data, games = path_word(given["out"].expanduser()), given["data"], given["games"]
+    if cut := [game.game for game in result["games"] if game.cut_short]:
+        yield f"Cut short by --time-limit, with the best rules so far: {', '.join(cut)}."
     yield f"Read the rules: {command_line('rules', 'show', file)}"
     label, flags = "Measure them:  ", games_flags([row[0] for row in rows], listed("games", games))
     if data is not None and (flags is None or data == "builtin"):

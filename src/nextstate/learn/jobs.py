@@ -10,6 +10,7 @@ from nextstate.data.source import Data, Source
 from nextstate.data.stream import stream_rows
 from nextstate.errors import NextstateError
 from nextstate.learn.exploration.exclusion import Exclusion
+from nextstate.learn.search.step_learner import learner_for
 from nextstate.learn.training import Exploration, Recording
 from nextstate.state.shapes import kind_of
 from nextstate.state.transition import Row
@@ -45,8 +46,7 @@ def learning_jobs(
         return Exclusion((row for row in rows if kind_of(row.shape) == kind_of(shape)), shape)
 
     def kept_out(name: str, shape: str) -> Exclusion:
-        if shape != "objects":
-            raise NextstateError(f"The learner takes objects, and {name} has the shape {shape}.")
+        learner_for(shape)  # Refuses text before any row is read.
         if exclude and kind_of(shape) not in kinds:
             raise NextstateError(
                 f"--exclude would keep nothing out of {name}, which has the shape "

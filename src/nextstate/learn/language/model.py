@@ -52,6 +52,8 @@ class GameModel(Struct, frozen=True, omit_defaults=True):
     ticks: int = 0
     missed_ticks: int = 0
     shape: str = "objects"
+    cut_short: bool = False
+    """Whether a time limit ended the learning."""
     training: TrainingRecord | None = None
     """Files of format 1 have none."""
 

@@ -27,6 +27,10 @@ AT_WORK = 20
 """A verb that changed something in fewer rows than this may well do more than they show."""
 
 
+Phases = Callable[[Row], Collection[Task]]
+"""Which phases of a row may be learned from."""
+
+
 class Observed(NamedTuple):
     """A row, as scenes."""
 
@@ -54,9 +58,7 @@ class Learner:
         self._recent: dict[tuple[int, str], tuple[State, Scene]] = {}
         self._begin(Grammar())
 
-    def add(
-        self, rows: Iterable[Row], phases: Callable[[Row], Collection[Task]] = lambda _: TASKS
-    ) -> None:
+    def add(self, rows: Iterable[Row], phases: Phases = lambda _: TASKS) -> None:
         """Take in some phases of each row, to be learned from at the next `revise`."""
         for row in rows:
             check_stop()

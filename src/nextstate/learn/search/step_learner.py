@@ -12,7 +12,7 @@ from nextstate.learn.language.model import GameModel
 from nextstate.learn.language.predict import scoring_case
 from nextstate.learn.search.gated import GatedSection
 from nextstate.learn.search.geometry import Geometry
-from nextstate.learn.search.learner import Learner, Observed
+from nextstate.learn.search.learner import Learner, Observed, Phases
 from nextstate.learn.search.section import ROUNDS
 from nextstate.learn.view.commands import Grammar
 from nextstate.learn.view.documents import find_layout
@@ -21,7 +21,7 @@ from nextstate.learn.view.steps import StepView, form_verbs
 from nextstate.parallel import check_stop
 from nextstate.state.plain.json_values import encode
 from nextstate.state.transition import Row
-from nextstate.state.values import NO_PROGRESS, Progress
+from nextstate.state.values import NO_PROGRESS, TASKS, Progress
 
 _LAYOUT_SAMPLE = 300
 
@@ -46,7 +46,7 @@ class StepLearner(Learner):
         self._shape = shape
         self._view: StepView | None = None
 
-    def add(self, rows: Iterable[Row]) -> None:
+    def add(self, rows: Iterable[Row], phases: Phases = lambda _: TASKS) -> None:
         rows = iter(rows)
         first = list(islice(rows, _LAYOUT_SAMPLE))
         if self._view is None and first:
@@ -64,7 +64,8 @@ class StepLearner(Learner):
             if (wider := self._view.widened(old, before, row.action)) is not before:
                 before = self._scenes.setdefault((keys[0], row.action), wider)
             outcome = Progress(row.after.reward, row.after.done, False)
-            self._rows.append(Observed(row.action, before, after, after, NO_PROGRESS, outcome))
+            scenes = before, after, after
+            self._rows.append(Observed(row.action, *scenes, NO_PROGRESS, outcome, phases(row)))
 
     def revise(self, rounds: int = ROUNDS) -> None:
         self._catch_up()
@@ -108,7 +109,7 @@ class StepLearner(Learner):
 
     def _teach(self, step: Observed) -> None:
         assert self._view
-        action, before, _, after, progress, outcome = step
+        action, before, _, after, progress, outcome, _ = step
         if self._is_new(before, encode(action), after, outcome):
             command = self._view.command(action, before)
             if command.verb not in self._verbs:
