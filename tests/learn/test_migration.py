@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from nextstate import Query
+from nextstate import Object, Query, State
 from nextstate.data.builtin import builtin_rows
 from nextstate.files import digest
 from nextstate.games.registry import get_game
@@ -41,3 +41,12 @@ def test_the_sample_has_every_changed_operator_and_keeps_its_identity(tmp_path, 
     )
     load_model(MODEL).save(tmp_path / "again.json")
     assert load_model(tmp_path / "again.json") == load_model(MODEL)
+
+
+def test_below_zero_still_counts_only_negative_numbers(tmp_path):
+    rule = {"when": [], "then": ["count", "", [["below zero", "n"]]]}
+    game = {"scoring": [{"slot": ["progress", "score"], "rules": [rule]}]}
+    (path := tmp_path / "m.json").write_text(json.dumps({"format": 1, "games": {"g": game}}))
+    values = ({"n": -1}, {"n": -0.5}, {"n": 0}, {"n": "-1"}, {"n": False}, {"m": -1})
+    state = State(tuple(Object(f"o{n}", n, "T", own, ()) for n, own in enumerate(values)))
+    assert LearnedSimulator(path).predict(Query("full", "g", state, "x")).progress.score == 2

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from numbers import Real
 from pathlib import Path
 from time import time
+from typing import Any
 
 from msgspec import Struct, structs
 
-from nextstate.api.calls import Data, Names, Place, listed, public, source_file
+from nextstate.api.calls import Data, Names, Place, listed, live_world, public, source_file
 from nextstate.errors import NextstateError
 
 
@@ -20,6 +21,8 @@ class Learned(Struct, frozen=True):
     transitions: int
     excluded: int
     rules: int
+    steps: int = 0
+    """Real steps that exploring took, from which the transitions were chosen."""
     cut_short: bool = False
     """Whether `time_limit` ended the learning."""
 
@@ -30,6 +33,8 @@ def train(
     *,
     data: Data | None = None,
     games: Names | None = None,
+    world: Any = None,
+    no_solver: bool = False,
     exclude: Place | Sequence[Data] = (),
     transitions: int | None = None,
     variants: int | None = None,
@@ -40,6 +45,7 @@ def train(
 ) -> list[Learned]:
     """Learn readable rules from `data`, or without it by exploring, and write them to `out`.
 
+    It explores `games` or a live `world`, and with `no_solver` never asks for a solution.
     `workers=None` uses every core; a script that asks for more than one needs the
     `if __name__ == "__main__":` guard of `multiprocessing`.
     """
@@ -53,14 +59,19 @@ def train(
     sources: list[Data] = [exclude] if one else list(exclude)  # type: ignore[arg-type]
     if data is not None and (transitions or variants):
         raise NextstateError("--transitions and --variants go with --explore, not with --data.")
+    if data is not None and (world is not None or no_solver):
+        raise NextstateError("--world and --no-solver go with --explore, not with --data.")
+    if world is not None and games is not None:
+        raise NextstateError("Give either --games or --world.")
     if time_limit is not None and not (isinstance(time_limit, Real) and 0 < time_limit < math.inf):
         raise NextstateError(
             f"--time-limit must be a number of seconds above 0, not {time_limit!r}."
         )
     deadline = None if time_limit is None else time() + time_limit
     _check_destination(path := Path(out), [*sources, data or ()])
+    chosen = listed("games", games) if world is None else [live_world(world)]
     jobs = learning_jobs(
-        data, listed("games", games), sources, transitions, variants, seed, progress
+        data, chosen, sources, transitions, variants, seed, progress, solver=not no_solver
     )
     learned = learn_games(jobs, workers, progress, deadline)
     for name, job in jobs.items():
@@ -74,7 +85,7 @@ def train(
             learned[name] = structs.replace(learned[name], training=record)
     LearnedModel(games=learned).save(path)
     return [
-        Learned(name, g.rows, g.excluded, g.count_rules(), cut_short=g.cut_short)
+        Learned(name, g.rows, g.excluded, g.count_rules(), g.steps, g.cut_short)
         for name, g in learned.items()
     ]
 
