@@ -1,8 +1,11 @@
 """`learn`, whose function is called `train`."""
 
+import math
 import os
 from collections.abc import Sequence
+from numbers import Real
 from pathlib import Path
+from time import time
 from typing import Any
 
 from msgspec import Struct, structs
@@ -20,6 +23,8 @@ class Learned(Struct, frozen=True):
     rules: int
     steps: int = 0
     """Real steps that exploring took, from which the transitions were chosen."""
+    cut_short: bool = False
+    """Whether `time_limit` ended the learning."""
 
 
 @public
@@ -33,6 +38,7 @@ def train(
     exclude: Place | Sequence[Data] = (),
     transitions: int | None = None,
     variants: int | None = None,
+    time_limit: float | None = None,
     seed: int = 0,
     workers: int | None = 1,
     progress: bool = True,
@@ -57,12 +63,17 @@ def train(
         raise NextstateError("--world and --no-solver go with --explore, not with --data.")
     if world is not None and games is not None:
         raise NextstateError("Give either --games or --world.")
+    if time_limit is not None and not (isinstance(time_limit, Real) and 0 < time_limit < math.inf):
+        raise NextstateError(
+            f"--time-limit must be a number of seconds above 0, not {time_limit!r}."
+        )
+    deadline = None if time_limit is None else time() + time_limit
     _check_destination(path := Path(out), [*sources, data or ()])
     chosen = listed("games", games) if world is None else [live_world(world)]
     jobs = learning_jobs(
         data, chosen, sources, transitions, variants, seed, progress, solver=not no_solver
     )
-    learned = learn_games(jobs, workers, progress)
+    learned = learn_games(jobs, workers, progress, deadline)
     for name, job in jobs.items():
         if record := learned[name].training:
             record = structs.replace(record, without=tuple(map(_name, sources)))
@@ -73,7 +84,10 @@ def train(
                 record = structs.replace(record, source=_name(data))
             learned[name] = structs.replace(learned[name], training=record)
     LearnedModel(games=learned).save(path)
-    return [Learned(name, g.rows, g.excluded, g.count_rules(), g.steps) for name, g in learned.items()]
+    return [
+        Learned(name, g.rows, g.excluded, g.count_rules(), g.steps, g.cut_short)
+        for name, g in learned.items()
+    ]
 
 
 def _name(data: Data | None) -> str:
