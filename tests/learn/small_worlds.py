@@ -123,7 +123,7 @@ class Crates:
 class Maze:
     """Its walls and its prize are in no state. Actions are numbers."""
 
-    cells = [(x, y) for x in range(8) for y in range(8)]
+    cells = tuple((x, y) for x in range(8) for y in range(8))
     walls = frozenset(random.Random(1).sample(cells[1:-1], 18))
 
     def start(self, dice, size):
@@ -149,10 +149,16 @@ class Bank:
 
     def action(self, dice, state):
         arguments = {"account": dice.choice([*state["accounts"]]), "sum": dice.randrange(1, 60)}
-        return {"name": dice.choices(["pay", "draw", "close"], [5, 8, 1])[0], "arguments": arguments}
+        return {
+            "name": dice.choices(["pay", "draw", "close"], [5, 8, 1])[0],
+            "arguments": arguments,
+        }
 
     def step(self, state, action):
-        account, amount = state["accounts"][action["arguments"]["account"]], action["arguments"]["sum"]
+        account, amount = (
+            state["accounts"][action["arguments"]["account"]],
+            action["arguments"]["sum"],
+        )
         if account["open"] and action["name"] == "close":
             account["open"] = False
         elif account["open"] and (action["name"] == "pay" or amount <= account["funds"]):

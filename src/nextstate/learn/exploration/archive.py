@@ -9,7 +9,13 @@ from nextstate.learn.exploration.tree import Node
 
 Shelf = Literal["win", "change", "event", "place", "pair", "wrong", "over"]
 SHARES: dict[Shelf, int] = {
-    "win": 4, "change": 6, "event": 2, "place": 3, "pair": 4, "wrong": 4, "over": 1,
+    "win": 4,
+    "change": 6,
+    "event": 2,
+    "place": 3,
+    "pair": 4,
+    "wrong": 4,
+    "over": 1,
 }
 """Each shelf's share of the returns, so that an endless supply of one kind of news starves none."""
 PER_KIND = 8

@@ -46,7 +46,9 @@ class Explorer:
         solver: bool = True,
     ) -> None:
         if world.random:
-            raise NextstateError(f"Rules cannot be learned by exploring. {world.warnings[0].partition('. A simulator')[0]}.")
+            raise NextstateError(
+                f"Rules cannot be learned by exploring. {world.warnings[0].partition('. A simulator')[0]}."
+            )
         self.excluded = 0
         self._exclusion, self._solver = exclusion, solver
         self._dice = random.Random(f"{world.name} {seed}")
@@ -141,7 +143,9 @@ class Explorer:
     def _stuck(self) -> None:
         tree = self._tree
         if not any(tree.menu(tree.start(variant)).by_verb for variant in self._variants):
-            raise NextstateError(f"{tree.world.name} offers no command at the start of any variant.")
+            raise NextstateError(
+                f"{tree.world.name} offers no command at the start of any variant."
+            )
 
     def _retrace(self, trail: Sequence[Node], node: Node) -> Node:
         """Do as was done, with the things that are here. Most tries have a slip, for a near miss."""
@@ -205,7 +209,11 @@ class Explorer:
                     if (after := self._try(node, chooser.working(node))).worked:
                         break
                 else:
-                    if not after.changes and dice.random() < self._peeks and (move := chooser.sure(node)):
+                    if (
+                        not after.changes
+                        and dice.random() < self._peeks
+                        and (move := chooser.sure(node))
+                    ):
                         after = self._try(node, move)
             if after.worked and after.move and dice.random() < 0.15:
                 after = self._to_all(after.move, after)
@@ -248,15 +256,23 @@ class Explorer:
         assert parent
         assert move
         if parent.key is None:
-            parent.key = hash(tree.shape.still(parent.position.state)) + hash(parent.position.state.task_text)
+            parent.key = hash(tree.shape.still(parent.position.state)) + hash(
+                parent.position.state.task_text
+            )
         if (key := (parent.key, move.command)) in self._tried:
             return
         self._tried.add(key)
         aspects = tree.sight.aspects(move, parent.look)
         self._chooser.note(move, aspects, node.worked)
         event = (parent.over, *node.changes)
-        traits: list[tuple[Hashable, float]] = [((aspect, node.worked), 1) for aspect in aspects[:-1]]
-        traits += [((aspects[-1], node.worked), 0.3), ((move.pattern, node.worked), 1), ((move.verb, event), 3)]
+        traits: list[tuple[Hashable, float]] = [
+            ((aspect, node.worked), 1) for aspect in aspects[:-1]
+        ]
+        traits += [
+            ((aspects[-1], node.worked), 0.3),
+            ((move.pattern, node.worked), 1),
+            ((move.verb, event), 3),
+        ]
         traits += [(change, 20) for change in node.changes]
         traits += [((change, node.variant), 0.5) for change in node.changes]
         start = tree.start(node.variant).look

@@ -103,7 +103,9 @@ class Tree:
         elif not found["score"]:
             child.menu, child.listed, child.key = node.menu, node.listed, node.key
         looks = child.look, node.look
-        child.changes = [n for phase, f in found.items() if f for n in sight.changes(phase, f, *looks)]
+        child.changes = [
+            n for phase, f in found.items() if f for n in sight.changes(phase, f, *looks)
+        ]
         child.worked = bool(found["action"] or (found["score"] and not found["tick"]))
         return child
 

@@ -19,6 +19,7 @@ from nextstate.learn.language.terms import ABSENT, NOWHERE, Case, Term
 from nextstate.learn.view import mentions
 from nextstate.learn.view.checklists import standing
 from nextstate.learn.view.scene import Scene, stem_of
+from nextstate.state.values import frozen
 
 Reader = Callable[[Case], Any]
 
@@ -262,6 +263,13 @@ OPERATORS: dict[str, Operator] = {
         'the command says "{data}"',
         lambda case, word: any(word in gap for gap in case.command.words),
         opposite='the command does not say "{data}"',
+    ),
+    "among": _O(
+        "v>t",
+        "{0} is one of {data}",
+        lambda _, choices, value: frozen(value) in choices,
+        lambda text: frozenset(map(frozen, json.loads(text))),
+        opposite="{0} is none of {data}",
     ),
     "holds": _O("+>t", "", relations.holds, relations.pattern),
     "within": _O(">t", "", relations.within, relations.pairs),

@@ -12,7 +12,7 @@ import numpy as np
 from nextstate.learn.language.meanings import is_number
 from nextstate.learn.language.terms import Term, constant, negated, term
 from nextstate.learn.search.columns import Array, Columns, pack, unpack
-from nextstate.learn.search.prices import Priced
+from nextstate.learn.search.prices import Hints, Priced
 from nextstate.learn.search.relations import inclusions, literals
 from nextstate.learn.search.vocabulary import Vocabulary
 
@@ -39,11 +39,12 @@ class Conditions(NamedTuple):
     build: Callable[[int], Term]
 
 
-def shared_tests(table: Columns, words: Vocabulary, of_steps: bool = False) -> Candidates:
+def shared_tests(table: Columns, words: Vocabulary, hints: Hints | None = None) -> Candidates:
     """The tests that are the same for a whole row."""
     said = sorted({word for case in table.cases for gap in case.command.words for word in gap})
     tests = [Priced(term("says", data=word), 1.5) for word in said if word[0].isalpha()]
-    if of_steps and table.cases[0].earlier:
+    tests += [Priced(test, 0.5) for test in (hints.limits + hints.tests if hints else ())]
+    if hints and table.cases[0].earlier:
         tests = [Priced(term("changed"), 0.8), *inclusions(table.cases), *tests]
     spoken = [_direct(table, tests[: 4 * MAX_CONSTANTS])] if tests else []
     return _merged([*spoken, *_blocks(table, words, words)], len(table.cases))

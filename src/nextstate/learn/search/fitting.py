@@ -144,7 +144,7 @@ class Fitting:
 
     @cached_property
     def _shared_tests(self) -> Candidates:
-        return shared_tests(self._rows, self._words, self._hints is not None)
+        return shared_tests(self._rows, self._words, self._hints)
 
     def _thinned(self, slot: Slot, spots: tuple[Any, ...]) -> tuple[Any, ...]:
         """Where a state is large: the things that change or are named, and some of the others."""

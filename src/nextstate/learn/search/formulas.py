@@ -39,7 +39,7 @@ def arithmetic(
     others = [
         (value, column)
         for value in values
-        if value.term.op != "count"
+        if value.term.op not in ("count", "plus", "minus")
         and value.term != old
         and not np.isnan(column := table.numbers(value.term)[changed]).all()
     ]

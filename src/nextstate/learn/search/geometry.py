@@ -1,8 +1,10 @@
 """Places: the coordinates that a thing moves along, and what lies where it would move next."""
 
 import json
+import math
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
+from operator import add
 from typing import Any, NamedTuple
 
 from nextstate.learn.language.changes import Lesson
@@ -55,26 +57,76 @@ class Geometry:
         cases = [lesson.case for lesson in lessons][:: 1 + len(lessons) // 5000]
         sizes = _sizes(lessons) if self._compasses else []
         self._edges = [_edges(compass, cases, sizes) for compass in self._compasses]
+        self._walls = [
+            _walls(compass, edges, lessons)
+            for compass, edges in zip(self._compasses, self._edges, strict=True)
+        ]
 
     def hints(self, verb: str | None) -> Hints:
         """For one verb, or for the reward."""
         roles: list[Priced] = []
         values: list[Priced] = []
-        limits: list[Term] = []
-        for compass, edges in zip(self._compasses, self._edges, strict=True):
+        within: tuple[list[Term], list[Term]] = [], []
+        for compass, edges, walls in zip(self._compasses, self._edges, self._walls, strict=True):
             here, *ahead = (_place(compass, verb, times) for times in range(3))
-            keys = json.dumps(compass.axes, ensure_ascii=False)
-            for place, price in zip((here, *ahead), (1.2, 0.8, 2.2), strict=True):
-                roles.append(Priced(term("placed", compass.mover, *place, data=keys), price))
+            for place, price in zip((here, *ahead), (1.2, 0.8, 1.6), strict=True):
+                roles.append(Priced(_thing_at(compass, place), price))
             values += [Priced(term("list", *here), -1)] * (len(here) > 1)
-            for times, place in enumerate(ahead):
+            for place, price, tests in zip(ahead, (0.4, 1.2), within, strict=True):
                 for now, then, (low, high) in zip(here, place, edges, strict=True):
                     if then != now:
-                        values.append(Priced(then, 0.4 + 2 * times))
-                        limits += [term("at most", low, then), term("at most", then, high)] * (
-                            not times
-                        )
-        return Hints(tuple(roles), tuple(values), tuple(limits))
+                        values.append(Priced(then, price))
+                        tests += term("at most", low, then), term("at most", then, high)
+            within[0].extend(walls.get(verb, ()))
+        return Hints(tuple(roles), tuple(values), tuple(within[0]), tuple(within[1]))
+
+
+def _thing_at(compass: _Compass, place: list[Term]) -> Term:
+    return term("placed", compass.mover, *place, data=json.dumps(compass.axes, ensure_ascii=False))
+
+
+def _walls(
+    compass: _Compass, edges: list[tuple[Term, Term]], lessons: Sequence[Lesson]
+) -> dict[str | None, list[Term]]:
+    """Where the place alone decides whether a move works, each verb's tests of that.
+
+    A place that is never entered is a wall. Any other failure is a wall on that side of a place.
+    """
+    here = term("list", *_place(compass, None, 0))
+    where, heading = reader(here), reader(compass.heading)
+    outcomes: dict[tuple[str, Any, Any], bool] = {}
+    entered, tried = set(), []
+    for case in (lesson.case for lesson in lessons):
+        if not isinstance(place := where(case), list) or not all(type(at) is int for at in place):
+            continue
+        entered.add(tuple(place))
+        if isinstance(way := heading(case), int | str) and (step := compass.steps.get(way)):
+            target, moved = tuple(map(add, place, step)), bool(case.new)
+            ahead = _place(compass, case.command.verb, 1)
+            if reader(_thing_at(compass, ahead))(case) is not None:
+                return {}
+            if outcomes.setdefault((case.command.verb, way, tuple(place)), moved) != moved:
+                return {}
+            limits = ((reader(low)(case), reader(high)(case)) for low, high in edges)
+            if moved:
+                entered.add(target)
+            elif all(_between(at, *limit) for at, limit in zip(target, limits, strict=True)):
+                tried.append((case.command.verb, tuple(place), target))
+    found: dict[str | None, list[Term]] = {}
+    solid = {target for _, _, target in tried} - entered
+    for verb in {verb for verb, _, _ in outcomes}:
+        sides = {place for own, place, target in tried if own == verb and target not in solid}
+        places = ((term("list", *_place(compass, verb, 1)), solid), (here, sides))
+        found[verb] = [
+            term("not", term("among", place, data=json.dumps(sorted(cells))))
+            for place, cells in places
+            if cells
+        ]
+    return found
+
+
+def _between(at: int, low: Any, high: Any) -> bool:
+    return type(low) is type(high) is int and low <= at <= high
 
 
 def _place(compass: _Compass, verb: str | None, times: int) -> list[Term]:
@@ -100,15 +152,13 @@ def _edges(compass: _Compass, cases: Sequence[Case], sizes: list[Term]) -> list[
     found, unused = [], list(sizes)
     for now in _place(compass, None, 0):
         seen = [(case, at) for case in cases if type(at := reader(now)(case)) is int]
-        options: list[tuple[int, Term | None, Term]] = [
-            (1, None, constant(max((at for _, at in seen), default=0)))
-        ]
+        most = constant(max((at for _, at in seen), default=0))
+        options: list[tuple[tuple[int, float], Term | None, Term]] = [((1, math.inf), None, most)]
         for size in sorted(sizes, key=lambda size: size not in unused):
             gaps = [(own - at, own) for case, at in seen if type(own := reader(size)(case)) is int]
             least = min(gaps, default=(0, 0))[0]
-            options.append(
-                (len({own for gap, own in gaps if gap == least}), size, _shifted(size, -least))
-            )
+            reached = [own for gap, own in gaps if gap == least]
+            options.append(((len({*reached}), len(reached)), size, _shifted(size, -least)))
         _, used, high = max(options, key=lambda option: option[0])
         unused = [size for size in unused if size != used]
         found.append((constant(min((at for _, at in seen), default=0)), high))

@@ -19,6 +19,7 @@ class Hints(NamedTuple):
     roles: tuple[Priced, ...] = ()
     values: tuple[Priced, ...] = ()
     limits: tuple[Term, ...] = ()
-    """Tests that the place ahead is within the world."""
+    tests: tuple[Term, ...] = ()
+    """Tests that the place ahead can be entered, and that the one beyond it is within the world."""
     depth: int = 0
     """How many relations a role may lie from the command's things."""
