@@ -78,8 +78,7 @@ def train(
         if record := learned[name].training:
             record = structs.replace(record, without=tuple(map(_name, sources)))
             if isinstance(job, Exploration):
-                explored = job.exclusion.variants(job.world, job.variants)
-                record = structs.replace(record, variants=tuple(explored))
+                record = record.explored(job.world, job.exclusion.variants(job.world, job.variants))
             else:
                 record = structs.replace(record, source=_name(data))
             learned[name] = structs.replace(learned[name], training=record)

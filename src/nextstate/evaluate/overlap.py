@@ -53,6 +53,6 @@ def trained_episodes(
     elif seen:
         advice = f"It explored variants up to {explored}, and later ones can be laid out alike. "
         yield (
-            f"The model was trained on the first states of {seen:,} of the {total:,} variants "
+            f"The model's training covers the first states of {seen:,} of the {total:,} variants "
             f"played. {_CAUSE} {advice * (explored >= 0)}--first-variant chooses others."
         )

@@ -1,14 +1,15 @@
 """What a model was trained on, so that a run can tell when it is judged on the same."""
 
 from bisect import bisect_left
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, Self
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from nextstate.learn.view.inputs import content, inputs
 from nextstate.state.transition import Row
 from nextstate.state.values import Task
+from nextstate.worlds.reality import Reality
 
 _BYTES = 6
 """Of each hash. Against 170,000 of them, one judged row in a billion matches by chance."""
@@ -24,6 +25,8 @@ class TrainingRecord(Struct, frozen=True, omit_defaults=True):
     """The names of the excluded data."""
     states: bytes = b""
     """Those that its rows start from."""
+    starts: bytes = b""
+    """The first states of `variants`. Exploring may have learned only from later steps."""
     inputs: dict[Task, bytes] = {}
 
     def has_row(self, row: Row, task: Task) -> bool:
@@ -33,8 +36,14 @@ class TrainingRecord(Struct, frozen=True, omit_defaults=True):
         return _has(self.inputs.get(phase, b""), keys[phase])
 
     def has_state(self, state: Any) -> bool:
-        """Whether a step from this state was learned from."""
-        return _has(self.states, content(state, self.shape))
+        """Whether a step from this state was learned from, or exploring could begin in it."""
+        key = content(state, self.shape)
+        return _has(self.states, key) or _has(self.starts, key)
+
+    def explored(self, world: Reality, variants: Sequence[int]) -> Self:
+        """The record, with the variants that its rows came from."""
+        starts = packed(content(world.start(n).state, self.shape) for n in variants)
+        return structs.replace(self, variants=tuple(variants), starts=starts)
 
 
 def packed(hashes: Iterable[int]) -> bytes:
