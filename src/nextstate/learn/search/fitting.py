@@ -25,7 +25,7 @@ from nextstate.learn.search.vocabulary import (
 from nextstate.parallel import check_stop
 
 MAX_READABLE = 30
-MAX_CASES = 6000
+MAX_CASES = 3000
 
 
 class Fitting:

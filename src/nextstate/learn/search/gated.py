@@ -20,12 +20,15 @@ _RARE = 100
 
 
 class GatedSection(Section):
-    """`implicit` says that the command's own things were not enough to tell what it does."""
+    """`implicit` counts the signs that a command's own things are not all that it is about.
+
+    An effect on another thing is two. A condition on one may be a coincidence, and is one.
+    """
 
     def __init__(self, dice: random.Random) -> None:
         super().__init__(True, dice)
         self.hints: Hints = Hints()
-        self.implicit = False
+        self.implicit = 0
         self._effects = Section(True, dice)
         self._gate = Law(WORKS)
         self._laws: tuple[Law, ...] = ()
@@ -48,7 +51,7 @@ class GatedSection(Section):
             self._effects = self._section(usual, rounds)
             laws, self._missed = self._effects.tested()
         self._laws = tuple(self._unhedged(law, laws) for law in laws)
-        self.implicit = _determines(rule.then for law in laws for rule in law.rules)
+        self.implicit = 2 * _determines(rule.then for law in laws for rule in law.rules)
 
     def find_gate(self, scenes: Sequence[Scene], rounds: int = ROUNDS) -> None:
         """See `Needs` for `scenes`. Rows in which no effect would have shown say nothing here."""
@@ -74,7 +77,7 @@ class GatedSection(Section):
             if not all(lesson.case.new for lesson in rest):
                 found = next((law.rules for law in self._section(rest, rounds).tested()[0]), ())
                 found = tuple(rule for rule in found if not _is_fluke(rule, len(working)))
-                self.implicit |= _determines(test for rule in found for test in rule.when)
+                self.implicit = self.implicit or _determines(t for rule in found for t in rule.when)
             rules += [Rule((*way, *rule.when), _YES) for rule in found or [Rule((), _YES)]]
         self._gate = Law(WORKS, tuple(rules))
 

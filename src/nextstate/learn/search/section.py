@@ -13,6 +13,7 @@ from msgspec import structs
 from nextstate.learn.language.changes import PROGRESS_KEYS, Lesson
 from nextstate.learn.language.laws import Law, in_order
 from nextstate.learn.language.terms import BIRTHS, Slot
+from nextstate.learn.search.beam import MAX_RULES
 from nextstate.learn.search.fitting import Fitting
 from nextstate.learn.search.prices import Hints
 from nextstate.learn.search.trial import Trial
@@ -23,6 +24,9 @@ FIRST_AT_RANDOM = 25
 COUNTEREXAMPLES = 16
 MAX_WORKING = 600
 MAX_SLOTS = 200
+FEW_RULES = 10
+MAX_HOPELESS = 2
+"""A verb of a log is given up when more of its laws than this have found no pattern."""
 
 
 class Section:
@@ -64,8 +68,12 @@ class Section:
                 and (law.needs() & set(broken) or (slot in read and slot.kind == "progress"))
             ]
             fitting = Fitting(list(self._working.values()), self._commanded, self.hints)
-            for slot, law in fitting.refit(broken, laws).items():
-                self._trials[slot] = Trial(law, frozenset(self._working))
+            apart = self.hints and self._commanded
+            for some in ([slot] for slot in self._by_count(broken)) if apart else [broken]:
+                for slot, law in fitting.refit(some, laws).items():
+                    self._trials[slot] = Trial(law, frozenset(self._working))
+                if apart and sum(map(self._is_hopeless, self._trials.values())) > MAX_HOPELESS:
+                    return
 
     def tested(self) -> tuple[tuple[Law, ...], list[Lesson]]:
         """The laws in order, with each rule's record, and the lessons with an unforeseen change."""
@@ -84,9 +92,23 @@ class Section:
         """Add lessons that a law gets wrong to the working ones. Were there any?"""
         if trial.fitted and len(self._working) >= MAX_WORKING:
             return False
+        if self.hints and self._is_hopeless(trial):
+            return False
         wrong = trial.failures(self.lessons, COUNTEREXAMPLES)[:COUNTEREXAMPLES]
         self._working |= {index: self.lessons[index] for index in wrong}
         return bool(wrong)
+
+    def _by_count(self, slots: list[Slot]) -> list[Slot]:
+        counts = Counter(slot for lesson in self._working.values() for slot in lesson.case.new)
+        return sorted(slots, key=lambda slot: -counts[slot])
+
+    def _is_hopeless(self, trial: Trial) -> bool:
+        """Whether a law only lists its lessons, rule by rule. More of them would not help."""
+        rules = len(trial.law.rules)
+        if rules <= FEW_RULES:
+            return False
+        changes = sum(trial.law.slot in self.lessons[index].case.new for index in trial.fitted)
+        return rules >= MAX_RULES or changes < 3 * rules
 
     def _seed(self) -> None:
         """Make sure that the working lessons show every kind of change, and ordinary play."""

@@ -76,7 +76,7 @@ class StepLearner(Learner):
             section.revise(rounds)
         # Where one verb reaches beyond the things that it names, the others may well do so too.
         for scenes in ([], list(self._scenes.values())):
-            if any(section.implicit for section in gated.values()) == bool(scenes):
+            if (sum(section.implicit for section in gated.values()) > 1) == bool(scenes):
                 for section in gated.values():
                     section.find_gate(scenes, rounds)
         self._scoring.hints = places.hints(None)._replace(depth=1)

@@ -22,6 +22,8 @@ from nextstate.learn.view.scene import Scene, stem_of
 MAX_ARGUMENTS = 6
 MAX_LANDMARKS = 24
 """The most objects that are spoken of by their type or name."""
+MAX_SEARCHED = 100
+"""In a log whose states have more things than this, only those at hand are spoken of."""
 MAX_KEYS = 60
 MAX_FILTERS = 120
 MAX_PARTS = 6
@@ -82,7 +84,10 @@ def shared_vocabulary(
     if scenes[0].relational:  # Some worlds have laws for particular things.
         values += [Priced(term("stem", role.term), role.price + 3) for role in roles[:count]]
         return Vocabulary(roles, [v for v in values if table.codes(v.term).any()], [], [])
-    found = _around(table, roles, values, words, _filters(scenes), readable)
+    narrow = bool(hints) and sum(len(s.objects) for s in scenes) > MAX_SEARCHED * len(scenes)
+    found = _around(
+        table, roles, values, words, [] if narrow else _filters(scenes), readable, narrow
+    )
     return _without_groups(found, scenes) if hints else found
 
 
@@ -107,7 +112,7 @@ def personal_vocabulary(
     elif slot.born is not None:
         values = [Priced(ENTRY, 2)]
     words = [value for value in shared.values if value.term.op == "word"]
-    return _around(table, roles, values, words, [], readable)
+    return _around(table, roles, values, words, [], readable, not (shared.groups or shared.filters))
 
 
 def _around(
@@ -117,6 +122,7 @@ def _around(
     words: list[Priced],
     filters: list[Priced],
     readable: Sequence[Slot],
+    narrow: bool,
 ) -> Vocabulary:
     roles = _distinct(roles, table.positions, -2)
     for role in roles:
@@ -130,6 +136,8 @@ def _around(
         and any(isinstance(found, str) for found in _seen(table, value.term))
     ]
     roles = _distinct(roles, table.positions, -2)
+    if narrow:
+        return Vocabulary(roles, values, [], [])
     relations = {"contents": 1, "inside": 1.1, "around": 1.5, "links": 2, "naming": 2, "chain": 2}
     groups = [
         Priced(term(op, role.term), role.price + price)
