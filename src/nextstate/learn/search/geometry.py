@@ -1,7 +1,6 @@
 """Places: the coordinates that a thing moves along, and what lies where it would move next."""
 
 import json
-import math
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from operator import add
@@ -16,6 +15,8 @@ from nextstate.learn.view.scene import Scene
 _MOST_MOVERS = 3
 _MOST_HEADINGS = 12
 _MOST_SIZES = 4
+_MARGIN = 2
+"""If all boards have one size, a number this close to the last place is taken for that size."""
 _AGREEING = 0.9
 
 Offset = tuple[tuple[str, int], ...]
@@ -153,12 +154,13 @@ def _edges(compass: _Compass, cases: Sequence[Case], sizes: list[Term]) -> list[
     for now in _place(compass, None, 0):
         seen = [(case, at) for case in cases if type(at := reader(now)(case)) is int]
         most = constant(max((at for _, at in seen), default=0))
-        options: list[tuple[tuple[int, float], Term | None, Term]] = [((1, math.inf), None, most)]
+        options: list[tuple[tuple[int, int], Term | None, Term]] = [((1, 0), None, most)]
         for size in sorted(sizes, key=lambda size: size not in unused):
             gaps = [(own - at, own) for case, at in seen if type(own := reader(size)(case)) is int]
             least = min(gaps, default=(0, 0))[0]
             reached = [own for gap, own in gaps if gap == least]
-            options.append(((len({*reached}), len(reached)), size, _shifted(size, -least)))
+            if len({*reached}) > 1 or 0 <= least <= _MARGIN:
+                options.append(((len({*reached}), len(reached)), size, _shifted(size, -least)))
         _, used, high = max(options, key=lambda option: option[0])
         unused = [size for size in unused if size != used]
         found.append((constant(min((at for _, at in seen), default=0)), high))
@@ -208,7 +210,7 @@ def _headings(mover: Term, case: Case, at: int, offset: Offset) -> Iterator[tupl
 
 
 def _sizes(lessons: Sequence[Lesson]) -> list[Term]:
-    """Whole numbers that differ between episodes and never change, as the size of a board does."""
+    """Whole numbers that no step changes, as the size of a board does."""
     changing = {slot.key for lesson in lessons for slot in lesson.case.new}
     values: dict[tuple[str, str], set[int]] = defaultdict(set)
     several: set[str] = set()
@@ -221,6 +223,6 @@ def _sizes(lessons: Sequence[Lesson]) -> list[Term]:
                     values[item.type, key].add(value)
     return [
         term("property", term("the", data=kind), data=key)
-        for (kind, key), seen in values.items()
-        if kind not in several and len(seen) > 1
+        for (kind, key), _ in sorted(values.items(), key=lambda item: -len(item[1]))
+        if kind not in several
     ][:_MOST_SIZES]
