@@ -7,9 +7,9 @@ from typing import Literal
 
 from nextstate.learn.exploration.tree import Node
 
-Shelf = Literal["win", "change", "event", "place", "pair", "wrong", "over"]
+Shelf = Literal["win", "time", "change", "event", "place", "load", "pair", "wrong", "over"]
 SHARES: dict[Shelf, int] = {
-    "win": 4, "change": 6, "event": 2, "place": 3, "pair": 4, "wrong": 4, "over": 1,
+    "win": 3, "time": 4, "change": 4, "event": 2, "place": 2, "load": 5, "pair": 3, "wrong": 4, "over": 1,
 }
 """Each shelf's share of the returns, so that an endless supply of one kind of news starves none."""
 PER_KIND = 8
@@ -43,6 +43,13 @@ class Archive:
         for key in self._kinds[shelf]:
             del self._nodes[key], self._met[key]
         self._kinds[shelf] = []
+
+    def any(self, shelf: Shelf) -> Node | None:
+        """A node of any kind on a shelf, or on that of what time does, short of an ending."""
+        if not (kinds := self._kinds[shelf] + self._kinds["time"] * (shelf == "change")):
+            return None
+        node = self._dice.choice(list(self._nodes[self._dice.choice(kinds)].values()))
+        return node.parent if node.over else node
 
     def draw(self) -> tuple[Shelf, Node] | None:
         """Of a few kinds on one shelf, the one that was least met or gone back to."""

@@ -25,7 +25,7 @@ SEARCH, ONE_SEARCH = 1.5, 0.6
 """The same for all searches for a win, and for one."""
 PATIENCE = 5000
 """A world has no more to show when this many steps in a row were repeats or excluded."""
-_RETRACED = {"win": 0.5, "change": 0.3, "event": 0.15}
+_RETRACED = {"win": 0.5, "time": 0.7, "change": 0.25, "event": 0.15}
 """How often the way to a place on each shelf is taken again."""
 _MOST_WINS, _MOST_PEERS = 40, 8
 _DEEPEST = 80
@@ -119,7 +119,7 @@ class Explorer:
         return node if solution else None
 
     def _play(self) -> None:
-        """Go on from somewhere rare, or take the way there again in another variant."""
+        """Go on from somewhere rare, or take the way there again from another start."""
         dice, began = self._dice, self.steps
         drawn = self._archive.draw() if dice.random() > 0.04 else None
         if drawn is None:
@@ -127,7 +127,10 @@ class Explorer:
         else:
             shelf, node = drawn
             if dice.random() < _RETRACED.get(shelf, 0):
-                node = self._retrace(node.trail(), self._tree.start(next(self._turns)))
+                start = self._tree.start(next(self._turns))
+                if shelf == "time" and dice.random() < 0.7:
+                    start = self._archive.any(dice.choice(("place", "change"))) or start
+                node = self._retrace(node.trail(), start)
             elif shelf == "win" and dice.random() < 0.5:
                 node = dice.choice(node.trail() or [node])
             # A game goes on after its end, and so do rollouts.
@@ -253,7 +256,7 @@ class Explorer:
             return
         self._tried.add(key)
         aspects = tree.sight.aspects(move, parent.look)
-        self._chooser.note(move, aspects, node.worked)
+        self._chooser.note(node, aspects)
         event = (parent.over, *node.changes)
         traits: list[tuple[Hashable, float]] = [((aspect, node.worked), 1) for aspect in aspects[:-1]]
         traits += [((aspects[-1], node.worked), 0.3), ((move.pattern, node.worked), 1), ((move.verb, event), 3)]
@@ -279,7 +282,7 @@ class Explorer:
         if node.parent.over:
             return
         for change in node.changes:
-            add("change", change, node)
+            add("time" if change in node.unprompted else "change", change, node)
         add("event", (score, *node.changes), node)
         if self._tree.world.won(node.position.remembering):
             add("win", node.variant, node)
@@ -289,9 +292,9 @@ class Explorer:
         fresh = [place for place in places if place not in node.parent.look.places]
         for place in fresh:
             add("place", place, node)
-        for load in node.look.loads:
+        for load, holder in node.look.loads.items():
             if load not in node.parent.look.loads:
-                add("pair", load, node)
+                add("load" if holder in self._tree.sight.lively else "pair", load, node)
         for pair in combinations(places[-_MOST_PAIRED:], 2):
             if pair[0] in fresh or pair[1] in fresh:
                 add("pair", pair, node)

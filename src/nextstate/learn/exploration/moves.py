@@ -5,12 +5,14 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 from operator import eq
 
-from nextstate.generic import T
+from nextstate.generic import T, grouped
 from nextstate.learn.exploration.sight import Move
 from nextstate.learn.exploration.tree import Node, Tree
 
 _PATTERNS, _OF_A_PATTERN = 4, 5
 _MOST_TRIES = 100
+_LIVELY = 3
+"""How much likelier a command is if it names a thing that can change by itself."""
 
 
 class Chooser:
@@ -20,12 +22,15 @@ class Chooser:
         self._tree, self._dice = tree, dice
         self._tries: Counter[Hashable] = Counter()
         self._effects: Counter[Hashable] = Counter()
+        self._handled: Counter[int] = Counter()
         self._working: dict[str, dict[int, None]] = {}
 
-    def note(self, move: Move, aspects: Sequence[Hashable], worked: bool) -> None:
+    def note(self, node: Node, aspects: Sequence[Hashable]) -> None:
         """Record a try."""
-        self._tries.update(aspects)
-        if worked:
+        move = node.move
+        assert move
+        self._tries.update([move.pattern, *aspects])
+        if node.worked:
             self._effects.update(aspects)
             self._working.setdefault(move.verb, {})[move.pattern] = None
 
@@ -54,8 +59,13 @@ class Chooser:
 
     def untried(self, node: Node) -> Move:
         """Of a few commands, the one whose situation was met least."""
-        verbs = self._dice.choices(list(self._tree.menu(node).by_verb.values()), k=3)
-        moves = [move for group in verbs for move in self._some(group, 3)]
+        menu, standing, moves = self._tree.menu(node), node.look.standing, []
+        if standing and self._dice.random() < 0.4:  # Those about the thing that was least handled.
+            name = min(self._some([*standing], 8), key=lambda name: self._handled[standing[name]])
+            self._handled[standing[name]] += 1
+            moves = [move for move in menu.by_command.values() if name in move.names]
+        groups = list((grouped(moves, lambda move: move.verb) or menu.by_verb).values())
+        moves = [move for group in self._some(groups, 4) for move in self._some(group, 3)]
         return max(moves, key=lambda move: self._novelty(move, node))
 
     def near(self, move: Move, node: Node) -> Move:
@@ -74,10 +84,13 @@ class Chooser:
         for aspect in each:
             if aspect not in self._effects:
                 chance /= 2 * (1 + self._tries.get(aspect, 0))
+        named = filter(None, map(node.look.things.get, move.names))
+        if any(item.type in self._tree.sight.lively for item in named):
+            chance *= _LIVELY
         return float(chance / (1 + effects) ** 0.25)
 
     def _novelty(self, move: Move, node: Node) -> float:
-        aspects = [*self._tree.sight.aspects(move, node.look)]
+        aspects = [move.pattern, *self._tree.sight.aspects(move, node.look)]
         return sum([1 / (1 + self._tries.get(aspect, 0)) for aspect in aspects]) / len(aspects)
 
     def _some(self, items: Sequence[T], most: int) -> Sequence[T]:

@@ -37,13 +37,14 @@ class Look(NamedTuple):
     """A state, as numbers that stand for sorts of things: see `Sight.sort`.
 
     `standing` has, by name, a thing's sort, its holder's, and whether it holds anything. `places`
-    counts the things of each sort in each sort of holder. `loads` are the sorts in each holder.
+    counts the things of each sort in each sort of holder. `loads` are the sorts in each
+    holder, with its type.
     """
 
     things: Mapping[str, Object]
     standing: dict[str, int]
     places: frozenset[int]
-    loads: list[int]
+    loads: dict[int, str]
     size: int
 
 
@@ -51,6 +52,8 @@ class Sight:
     """Gives a number to everything that one exploration meets."""
 
     def __init__(self) -> None:
+        self.lively: set[str] = set()
+        """The types of things that were seen to change by themselves."""
         self._numbers: dict[Hashable, int] = {}
         self._sorts: dict[int, tuple[Object, int]] = {}
         self._moves: dict[str, Move] = {}
@@ -65,12 +68,13 @@ class Sight:
         """Describe a state, given the things at the start of its episode."""
         things = {item.name: item for item in reversed(objects)}
         sorts = [self.sort(item, start, things) for item in objects]
-        around, loads = [-1] * len(objects), []
+        around, loads = [-1] * len(objects), {}
         for holder, kids in enumerate(children(objects)):
             for kid in kids:
                 around[kid] = sorts[holder]
-            if len(kids) > 1:
-                loads.append(self.number("load", sorts[holder], *sorted({sorts[k] for k in kids})))
+            if kids:
+                load = self.number("load", sorts[holder], *sorted({sorts[kid] for kid in kids}))
+                loads[load] = objects[holder].type
         standing = {
             objects[at].name: self.number(sorts[at], around[at], bool(objects[at].contains))
             for at in reversed(range(len(objects)))
@@ -80,12 +84,14 @@ class Sight:
         return Look(things, standing, places, loads, len(objects))
 
     def sort(self, item: Object, start: Mapping[str, Object], things: Mapping[str, Object]) -> int:
-        """A thing's type and flags, and those of its texts and links that have changed."""
+        """A thing's type and flags, its name if that is new, and its changed texts and links."""
         if id(item) not in self._sorts:
             if len(self._sorts) > _REMEMBERED:
                 self._sorts.clear()
             first = start.get(item.name)
             marks: Counter[Hashable] = Counter()
+            if first is None and item.type != item.name:
+                marks[_NUMBER.sub("0", item.name)] = 1
             for key, value in item.properties.items():
                 if value is True:
                     marks[verb_of(key)] = 1
@@ -131,6 +137,8 @@ class Sight:
         changes = []
         for change in found:
             item = next((look.things[change.name] for look in looks if change.name in look.things), None)
+            if item and phase == "tick":
+                self.lively.add(item.type)
             old, new = change.expected, change.got
             if change.kind == "contains":
                 how: Hashable = len(new) > len(old)

@@ -1,6 +1,7 @@
 """The real steps of one exploration: each is counted, and remembers the way to it."""
 
 from collections.abc import Hashable, Iterable, Iterator
+from itertools import chain
 
 from msgspec import Struct
 
@@ -15,7 +16,10 @@ _COMMANDS_A_STATE = 20
 
 
 class Node(Struct, eq=False):
-    """A position, and the step that led to it. It `worked` if its command made a difference."""
+    """A position, and the step that led to it. It `worked` if its command made a difference.
+
+    Of its `changes`, those are `unprompted` that the tick made.
+    """
 
     position: Position
     variant: int
@@ -25,6 +29,7 @@ class Node(Struct, eq=False):
     depth: int = 0
     worked: bool = False
     changes: list[int] = []
+    unprompted: list[int] = []
     menu: Menu | None = None
     listed: bool = False
     key: int | None = None
@@ -103,7 +108,8 @@ class Tree:
         elif not found["score"]:
             child.menu, child.listed, child.key = node.menu, node.listed, node.key
         looks = child.look, node.look
-        child.changes = [n for phase, f in found.items() if f for n in sight.changes(phase, f, *looks)]
+        changes = {phase: sight.changes(phase, f, *looks) for phase, f in found.items() if f}
+        child.changes, child.unprompted = [*chain(*changes.values())], changes.get("tick", [])
         child.worked = bool(found["action"] or (found["score"] and not found["tick"]))
         return child
 
