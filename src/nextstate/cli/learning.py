@@ -21,6 +21,7 @@ def learn(
     exclude: list[str] | None = None,
     transitions: int | None = None,
     variants: int | None = None,
+    time_limit: float | None = None,
     seed: int = 0,
     workers: int | None = None,
 ) -> dict[str, Any]:
@@ -28,6 +29,7 @@ def learn(
     if explore == (data is not None):
         raise NextstateError("Give one source: --data ROWS, or --explore.")
     sizes: Any = {"transitions": transitions, "variants": variants, "workers": workers}
+    sizes["time_limit"] = time_limit
     learned = nextstate.train(
         out, data=data, games=games, world=world, no_solver=no_solver, exclude=exclude or (), seed=seed, **sizes
     )
@@ -39,6 +41,8 @@ def show_learned(result: dict[str, Any], given: dict[str, Any]) -> Iterator[Bloc
     rows = [tuple(getattr(game, column) for column in columns) for game in result["games"]]
     yield Table("learned", "", "", columns, rows)
     file, data, games = path_word(given["out"].expanduser()), given["data"], given["games"]
+    if cut := [game.game for game in result["games"] if game.cut_short]:
+        yield f"Cut short by --time-limit, with the best rules so far: {', '.join(cut)}."
     yield f"Read the rules: {command_line('rules', 'show', file)}"
     if world := given["world"]:
         yield f"Measure them:   {command_line('rollout', f'learned:{file}', '--world', world)}"

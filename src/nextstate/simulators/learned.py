@@ -13,7 +13,6 @@ from nextstate.simulators.protocol import Managed
 from nextstate.state.shapes import get_shape, kind_of
 from nextstate.state.transition import Query
 from nextstate.state.tree import ImpossibleState
-from nextstate.state.values import AnyState
 from nextstate.worlds.reality import Reality
 
 
@@ -32,7 +31,7 @@ class LearnedSimulator(Managed):
         self._only = plain[0] if len(model.games) == len(plain) == 1 else None
         """A model of a single world serves it under any name: a log's is often its file's."""
 
-    def predict(self, query: Query, /) -> AnyState:
+    def predict(self, query: Query, /) -> Any:
         return self.forecast(query).state
 
     def forecast(self, query: Query) -> Forecast:

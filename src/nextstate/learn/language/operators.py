@@ -5,6 +5,7 @@ A term is an object (a position, or None), a group (a bit mask of positions), a 
 """
 
 import json
+import re
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -12,6 +13,7 @@ from typing import Any, NamedTuple
 from msgspec import UNSET
 
 from nextstate.learn.language import meanings as means
+from nextstate.learn.language import relations
 from nextstate.learn.language.meanings import is_number
 from nextstate.learn.language.terms import ABSENT, NOWHERE, Case, Term
 from nextstate.learn.view import mentions
@@ -22,7 +24,10 @@ Reader = Callable[[Case], Any]
 
 
 class Operator(NamedTuple):
-    """`sorts` is like "ov>t": takes an object and a value, gives a test. "*" is any values."""
+    """`sorts` is like "ov>t": takes an object and a value, gives a test.
+
+    "*" is any number of values, and "+" of objects.
+    """
 
     sorts: str
     wording: str
@@ -55,6 +60,12 @@ def _key_and_value(text: str) -> tuple[str, Any]:
     return key, value
 
 
+def _fold(text: str) -> str:
+    if text not in means.FOLDS:
+        raise ValueError(f"{text!r} is no way to fold numbers")
+    return text
+
+
 _mentioned = means.of_scene(lambda scene, kind: mentions.mentioned(scene, kind)[:1])
 _O = Operator
 
@@ -84,6 +95,10 @@ OPERATORS: dict[str, Operator] = {
         "the object named by {0}",
         lambda case, _, name: case.scene.first.get(name) if isinstance(name, str) else None,
     ),
+    "thing": _O(">o", "{data}", lambda case, name: case.scene.first.get(name)),
+    "filler": _O("+>o", "", relations.filler, relations.pattern),
+    "placed": _O("o*>o", "", relations.placed, relations.texts),
+    "part": _O("o>o", "the {data} of {0}", relations.part_of),
     "nowhere": _O(">p", "nowhere", lambda *_: NOWHERE),
     # Values.
     "constant": _O(">v", "{data}", lambda _, value: value, json.loads),
@@ -111,6 +126,8 @@ OPERATORS: dict[str, Operator] = {
         lambda case, _, at: UNSET if at is None else case.scene.objects[at].type,
     ),
     "item": _O("vv>v", "entry {1} in {0}", means.entry_of),
+    "lookup": _O("v>v", "", relations.looked_up, relations.pairs),
+    "field": _O(">v", "the action's {data}", lambda case, key: case.command.fields.get(key, UNSET)),
     "verb": _O(">v", "the verb", lambda case, _: case.command.verb),
     "word": _O(">v", "", means.word_at, _word_place),
     "number": _O(
@@ -137,20 +154,19 @@ OPERATORS: dict[str, Operator] = {
     ),
     "joined": _O(
         "vv>v",
-        "{0}, a space and {1}",
-        lambda _, __, a, b: f"{a} {b}" if isinstance(a, str) and isinstance(b, str) else UNSET,
+        '{0}, "{data}" and {1}',
+        lambda _, mark, a, b: a + mark + b if isinstance(a, str) and isinstance(b, str) else UNSET,
     ),
     "count": _O("g>v", "", lambda _, __, group: group.bit_count()),
     "before": _O("v>v", "{0} before the step", lambda *_: UNSET),  # See `reader`.
     "plus": _O("vv>v", "{0} plus {1}", means.arithmetic(lambda a, b: a + b)),
     "minus": _O("vv>v", "{0} minus {1}", means.arithmetic(lambda a, b: a - b)),
     "times": _O("vv>v", "{0} times {1}", means.arithmetic(lambda a, b: a * b)),
-    "share": _O(
-        "vvv>v",
-        "{0} divided by {1}, rounded to {2} decimals",
-        means.arithmetic(
-            lambda part, whole, digits: round(part / whole, min(abs(int(digits)), 15))
-        ),
+    "over": _O("vv>v", "{0} divided by {1}", means.arithmetic(lambda a, b: a / b)),
+    "rounded": _O(
+        "vv>v",
+        "{0}, rounded to {1} decimals",
+        means.arithmetic(lambda a, digits: round(a, min(abs(int(digits)), 15))),
     ),
     "modulo": _O("vv>v", "({0}) modulo {1}", means.arithmetic(lambda a, b: a % b)),
     "towards": _O(
@@ -158,7 +174,7 @@ OPERATORS: dict[str, Operator] = {
         "{0}, moved towards {1} by at most {2}",
         means.arithmetic(lambda a, goal, by: min(a + by, goal) if a < goal else max(a - by, goal)),
     ),
-    "product": _O("v>v", "the product of the entries in {0}", means.product),
+    "fold": _O("v>v", "the {data} of the entries in {0}", means.folded, _fold),
     "list": _O("*>v", "", lambda _, __, *parts: UNSET if UNSET in parts else list(parts)),
     "with": _O(
         "vv>v",
@@ -203,18 +219,8 @@ OPERATORS: dict[str, Operator] = {
     ),
     "greatest": _O(">g", "is among those with the greatest {data}", means.extreme(max)),
     "least": _O(">g", "is among those with the least {data}", means.extreme(min)),
-    "below zero": _O(
-        ">g",
-        "is below zero in {data}",
-        means.where(lambda _, item, key: is_number(v := item.properties.get(key)) and v < 0),
-    ),
-    "said": _O(
-        ">g",
-        "is of a {data} that the task mentions",
-        means.where(
-            lambda s, item, key: mentions.says(s.task_text, str(item.properties.get(key, "")))
-        ),
-    ),
+    "those": _O("t>g", "is such that {0}", lambda *_: 0),  # See `reader`.
+    # The next two are no longer searched for. Files of format 1 have them.
     "loose": _O(
         ">g", "is linked to nothing by some entry in {data}", means.where(means.has_loose_end)
     ),
@@ -245,11 +251,25 @@ OPERATORS: dict[str, Operator] = {
     "exists": _O(
         "o>t", "{0} exists", lambda _, __, at: at is not None, opposite="{0} does not exist"
     ),
+    "in task": _O(
+        "v>t",
+        "the task mentions {0}",
+        lambda case, _, v: v is not UNSET and mentions.says(case.scene.task_text, str(v)),
+        opposite="the task does not mention {0}",
+    ),
     "says": _O(
         ">t",
         'the command says "{data}"',
         lambda case, word: any(word in gap for gap in case.command.words),
         opposite='the command does not say "{data}"',
+    ),
+    "holds": _O("+>t", "", relations.holds, relations.pattern),
+    "within": _O(">t", "", relations.within, relations.pairs),
+    "changed": _O(
+        ">t",
+        "the state has changed",
+        lambda case, _: case.earlier not in (None, case.scene),
+        opposite="the state has not changed",
     ),
     "member": _O("og>t", "", lambda _, __, at, group: at is not None and bool(group >> at & 1)),
     "some": _O("g>t", "something {0}", lambda _, __, group: group != 0, opposite="nothing {0}"),
@@ -264,6 +284,8 @@ def reader(expression: Term) -> Reader:
     match [reader(inner) for inner in expression.terms]:
         case [inner] if expression.op == "before":
             return lambda case: inner(Case(case.earlier or case.scene, {}))
+        case [inner] if expression.op == "those":
+            return means.those(inner)
         case []:
             return lambda case: meaning(case, data)
         case [inner]:
@@ -283,7 +305,7 @@ def sort_of(expression: Term, depth: int = 40) -> str:
         raise ValueError("a term is nested too deeply")
     takes, gives = operator.sorts.split(">")
     given = "".join(sort_of(inner, depth - 1) for inner in expression.terms)
-    if given != takes.replace("*", "v" * len(given)):
+    if not re.fullmatch(takes.replace("*", "v*").replace("+", "o*"), given):
         raise ValueError(f"wrong operands for {expression.op!r}")
     try:
         operator.parameter(expression.data)

@@ -20,7 +20,8 @@ from nextstate.learn.language.terms import (
 )
 from nextstate.learn.search.columns import Array, Columns, as_floats
 from nextstate.learn.search.formulas import arithmetic, commonest, tallies
-from nextstate.learn.search.vocabulary import MAX_PARTS, Priced, Vocabulary
+from nextstate.learn.search.prices import Priced
+from nextstate.learn.search.vocabulary import MAX_PARTS, Vocabulary
 
 MAX_CONSTANTS = 40
 
@@ -34,7 +35,7 @@ class Effect(NamedTuple):
 
 
 def effects(
-    slot: Slot, table: Columns, lessons: Sequence[Lesson], words: Vocabulary
+    slot: Slot, table: Columns, lessons: Sequence[Lesson], words: Vocabulary, of_steps: bool = False
 ) -> tuple[list[Effect], Array]:
     """The candidates, cheapest first, and which cases changed. There is a lesson for each case."""
     news = [case.new.get(slot, {}).get((case.me, case.entry), UNSET) for case in table.cases]
@@ -50,7 +51,7 @@ def effects(
         ]
         target = table.book.of(truths)
         found = []
-        for item in _candidates(slot, table, words, truths, target, changed):
+        for item in _candidates(slot, table, words, truths, target, changed, of_steps):
             codes = table.codes(item.term)
             # A rule whose value does not exist changes nothing.
             found.append(Effect(item.term, item.price, (codes == target) | ~changed & (codes == 0)))
@@ -78,7 +79,13 @@ def _moves(
 
 
 def _candidates(
-    slot: Slot, table: Columns, words: Vocabulary, truths: list[Any], target: Array, changed: Array
+    slot: Slot,
+    table: Columns,
+    words: Vocabulary,
+    truths: list[Any],
+    target: Array,
+    changed: Array,
+    of_steps: bool,
 ) -> Iterator[Priced]:
     news = [table.book.values[code] for code in commonest(target[changed], MAX_CONSTANTS)]
     for new in news:
@@ -96,20 +103,23 @@ def _candidates(
     if any(isinstance(new, list | tuple) for new in news):
         yield from _lists(table, words.values, truths, changed, old)
     numbers = as_floats(truths)
-    if slot.kind == "progress" and old:
+    if slot.kind == "progress" and of_steps:  # A reward starts from nothing at each step.
+        yield from arithmetic(table, words.values, numbers, changed, None)
+    elif slot.kind == "progress" and old:
         yield from arithmetic(table, [], numbers, changed, old)
         yield from tallies(table, words, numbers, old)
     elif not np.isnan(numbers[changed]).all():
         yield from arithmetic(table, words.values, numbers, changed, old)
     if len(news) > 2 and all(isinstance(new, str) for new in news):
-        yield from _phrases(table, words.values, truths, changed)
+        for mark in (mark for mark in " _-/:" if any(mark in new for new in news)):
+            yield from _phrases(table, words.values, truths, changed, mark)
 
 
 def _phrases(
-    table: Columns, values: Sequence[Priced], truths: list[Any], changed: Array
+    table: Columns, values: Sequence[Priced], truths: list[Any], changed: Array, mark: str
 ) -> Iterator[Priced]:
-    """Texts of two parts, split at their last space, each of which is a value."""
-    splits = [truth.rpartition(" ") if isinstance(truth, str) else "   " for truth in truths]
+    """Texts of two parts, split at their last `mark`, each of which is a value."""
+    splits = [truth.rpartition(mark) if isinstance(truth, str) else "   " for truth in truths]
     halves = []
     for side in (0, 2):
         half = table.book.of([split[side] for split in splits])
@@ -117,7 +127,7 @@ def _phrases(
         hits.sort(key=lambda hit: (-hit[0], hit[1].price))
         halves.append([value for count, value in hits[:2] if count])
     for left, right in product(*halves):
-        yield Priced(term("joined", left.term, right.term), left.price + right.price)
+        yield Priced(term("joined", left.term, right.term, data=mark), left.price + right.price)
 
 
 def _lists(

@@ -3,7 +3,7 @@
 import random
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec import structs
 
@@ -27,8 +27,14 @@ AT_WORK = 20
 """A verb that changed something in fewer rows than this may well do more than they show."""
 
 
-class _Step(NamedTuple):
-    action: str
+Phases = Callable[[Row], Collection[Task]]
+"""Which phases of a row may be learned from."""
+
+
+class Observed(NamedTuple):
+    """A row, as scenes."""
+
+    action: Any
     before: Scene
     acted: Scene
     after: Scene
@@ -46,15 +52,13 @@ class Learner:
     def __init__(self, seed: int = 0, *, exploring: bool = False) -> None:
         self._exploring = exploring
         self._dice = random.Random(seed)
-        self._rows: list[_Step] = []
+        self._rows: list[Observed] = []
         self._objects: dict[bytes, Object] = {}
         self._scenes: dict[Hashable, Scene] = {}
         self._recent: dict[tuple[int, str], tuple[State, Scene]] = {}
         self._begin(Grammar())
 
-    def add(
-        self, rows: Iterable[Row], phases: Callable[[Row], Collection[Task]] = lambda _: TASKS
-    ) -> None:
+    def add(self, rows: Iterable[Row], phases: Phases = lambda _: TASKS) -> None:
         """Take in some phases of each row, to be learned from at the next `revise`."""
         for row in rows:
             check_stop()
@@ -63,13 +67,18 @@ class Learner:
             except ImpossibleState as error:
                 raise NextstateError(f"In row {row.state_id} of {row.game}: {error}.") from None
             progress = row.before.progress, row.after.progress
-            self._rows.append(_Step(row.action, before, acted, after, *progress, phases(row)))
+            self._rows.append(Observed(row.action, before, acted, after, *progress, phases(row)))
 
     def __len__(self) -> int:
         return len(self._rows)
 
     def revise(self, rounds: int = ROUNDS) -> None:
         """Bring the rules into line with all rows so far."""
+        self._catch_up()
+        for section in (*self._verbs.values(), self._tick, self._scoring):
+            section.revise(rounds)
+
+    def _catch_up(self) -> None:
         grammar = self._induce_grammar()
         if grammar != self._grammar:
             self._begin(grammar)
@@ -77,8 +86,6 @@ class Learner:
             check_stop()
             self._teach(step)
         self._taught = len(self._rows)
-        for section in (*self._verbs.values(), self._tick, self._scoring):
-            section.revise(rounds)
 
     def model(self) -> GameModel:
         """The rules, each with its record on the rows."""
@@ -131,7 +138,7 @@ class Learner:
         sample = distinct[:: 1 + len(distinct) // GRAMMAR_SAMPLE]
         return induce_grammar([(step.action, step.before) for step in sample], activity)
 
-    def _teach(self, step: _Step) -> None:
+    def _teach(self, step: Observed) -> None:
         action, before, acted, after, progress, outcome, phases = step
         command = self._grammar.parse(action, before)
         if self._is_new(before, action, acted):
