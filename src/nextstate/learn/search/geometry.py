@@ -100,15 +100,15 @@ def _edges(compass: _Compass, cases: Sequence[Case], sizes: list[Term]) -> list[
     found, unused = [], list(sizes)
     for now in _place(compass, None, 0):
         seen = [(case, at) for case in cases if type(at := reader(now)(case)) is int]
-        options: list[tuple[int, Term | None, Term]] = [
+        options: list[tuple[float, Term | None, Term]] = [
             (1, None, constant(max((at for _, at in seen), default=0)))
         ]
         for size in sorted(sizes, key=lambda size: size not in unused):
             gaps = [(own - at, own) for case, at in seen if type(own := reader(size)(case)) is int]
             least = min(gaps, default=(0, 0))[0]
-            options.append(
-                (len({own for gap, own in gaps if gap == least}), size, _shifted(size, -least))
-            )
+            # On boards of one size, a number that is just beyond the edge is taken for that size.
+            boards = len({own for gap, own in gaps if gap == least}) + 0.5 * (0 < least <= 2)
+            options.append((boards, size, _shifted(size, -least)))
         _, used, high = max(options, key=lambda option: option[0])
         unused = [size for size in unused if size != used]
         found.append((constant(min((at for _, at in seen), default=0)), high))
@@ -158,7 +158,7 @@ def _headings(mover: Term, case: Case, at: int, offset: Offset) -> Iterator[tupl
 
 
 def _sizes(lessons: Sequence[Lesson]) -> list[Term]:
-    """Whole numbers that differ between episodes and never change, as the size of a board does."""
+    """Whole numbers that never change within an episode, as the size of a board does."""
     changing = {slot.key for lesson in lessons for slot in lesson.case.new}
     values: dict[tuple[str, str], set[int]] = defaultdict(set)
     several: set[str] = set()
@@ -171,6 +171,6 @@ def _sizes(lessons: Sequence[Lesson]) -> list[Term]:
                     values[item.type, key].add(value)
     return [
         term("property", term("the", data=kind), data=key)
-        for (kind, key), seen in values.items()
-        if kind not in several and len(seen) > 1
+        for kind, key in sorted(values, key=lambda place: len(values[place]) == 1)
+        if kind not in several
     ][:_MOST_SIZES]
