@@ -23,12 +23,13 @@ STEPS_A_ROW = 3
 """Real steps of play for each row that is learned from."""
 SEARCH, ONE_SEARCH = 1.5, 0.6
 """The same for all searches for a win, and for one."""
-PATIENCE = 5000
+PATIENCE = 1000
 """A world has no more to show when this many steps in a row were repeats or excluded."""
 _RETRACED = {"win": 0.5, "time": 0.7, "change": 0.25, "event": 0.15}
 """How often the way to a place on each shelf is taken again."""
 _MOST_WINS, _MOST_PEERS = 40, 8
 _DEEPEST = 80
+_MOST_REPEATS = 0.4
 _LONGEST_WAIT = 30
 _MOST_PAIRED = 7
 
@@ -58,6 +59,9 @@ class Explorer:
         self._predictor: Predictor | None = None
         self._tried: set[Hashable] = set()
         self._taken = self._stage = 0
+        self._repeats = 0.0
+        """The share of the last steps that were taken before."""
+        self._unfinished: list[Node] = []
         self._peeks = 0.3 if world.plain else 0.02
 
     @property
@@ -67,7 +71,8 @@ class Explorer:
 
     def find_wins(self, rows: int) -> None:
         """Win some variants, by their solutions or by search, on a budget fit for so many rows."""
-        limit, one, failures = self.steps + SEARCH * rows, round(ONE_SEARCH * rows), 0
+        scale = rows * (3 if self._tree.world.plain else 1)  # There, rarity shows less of the way.
+        limit, one, failures = self.steps + SEARCH * scale, round(ONE_SEARCH * scale), 0
         for variant in self._variants[:_MOST_WINS]:
             if failures == 2 or self.steps >= limit:
                 break
@@ -122,6 +127,9 @@ class Explorer:
         """Go on from somewhere rare, or take the way there again from another start."""
         dice, began = self._dice, self.steps
         drawn = self._archive.draw() if dice.random() > 0.04 else None
+        if self._repeats > _MOST_REPEATS and self._unfinished:
+            self._finish()
+            return
         if drawn is None:
             self._wander(self._tree.start(next(self._turns)), 25)
         else:
@@ -140,6 +148,16 @@ class Explorer:
             self._wander(node, dice.randint(1, 12 if node.over else 6))
         if self.steps == began:
             self._stuck()
+
+    def _finish(self) -> None:
+        """In a small world, try what is left to try in some state."""
+        tree, waiting = self._tree, self._unfinished
+        node = waiting.pop(self._dice.randrange(len(waiting)))
+        moves = tree.menu(node).by_command.values()
+        left = [move for move in moves if (tree.key(node), move.command) not in self._tried]
+        for move in self._dice.sample(left, min(len(left), _MOST_PEERS)):
+            self._try(node, move)
+        waiting += [node] * (len(left) > _MOST_PEERS and node.listed)
 
     def _stuck(self) -> None:
         tree = self._tree
@@ -250,9 +268,9 @@ class Explorer:
         tree, parent, move = self._tree, node.parent, node.move
         assert parent
         assert move
-        if parent.key is None:
-            parent.key = hash(tree.shape.still(parent.position.state)) + hash(parent.position.state.task_text)
-        if (key := (parent.key, move.command)) in self._tried:
+        self._repeats *= 0.98
+        if (key := (tree.key(parent), move.command)) in self._tried:
+            self._repeats += 0.02
             return
         self._tried.add(key)
         aspects = tree.sight.aspects(move, parent.look)
@@ -273,8 +291,10 @@ class Explorer:
                     traits += [((self._stage, error), 60), ((self._stage, error, move.verb), 10)]
                     self._archive.add("wrong", (error, move.verb), parent)
         self._selection.offer(node, traits)
-        if node.changes and node.depth < _DEEPEST and not (tree.hidden(node) or tree.crowded(node)):
-            self._shelve(node, places)
+        if node.changes and not (tree.hidden(node) or tree.crowded(node)):
+            self._unfinished.append(node)
+            if node.depth < _DEEPEST:
+                self._shelve(node, places)
 
     def _shelve(self, node: Node, places: list[int]) -> None:
         assert node.parent

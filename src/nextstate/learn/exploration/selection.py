@@ -9,6 +9,7 @@ from nextstate.learn.exploration.tree import Node
 
 Traits = Sequence[tuple[Hashable, float]]
 """What a step shows, and how much each part of that counts."""
+_Entry = tuple[float, int, Node, Traits, float]
 
 
 class Selection:
@@ -17,7 +18,8 @@ class Selection:
     def __init__(self, dice: random.Random) -> None:
         self._dice = dice
         self._shown: Counter[Hashable] = Counter()
-        self._waiting: list[tuple[float, int, Node, Traits, float]] = []
+        self._waiting: list[_Entry] = []
+        self._reserve: list[_Entry] = []
         self._offered = 0
 
     def offer(self, node: Node, traits: Traits) -> None:
@@ -36,14 +38,18 @@ class Selection:
                 heappush(waiting, (-worth, number, node, traits, luck))
             else:
                 yield node, traits
+        while self._reserve:
+            yield self._reserve.pop()[2:4]
 
     def chosen(self, traits: Traits) -> None:
         """Count a step as learned from."""
         self._shown.update(trait for trait, _ in traits)
 
     def trim(self, most: int) -> None:
-        """Keep only the best of those that wait."""
-        self._waiting = sorted(self._waiting)[:most]
+        """Keep only the best waiting. The others serve if a world runs out of new steps."""
+        self._waiting.sort()
+        self._reserve += reversed(self._waiting[most:])
+        del self._waiting[most:]
 
     def _worth(self, traits: Traits, luck: float) -> float:
         shown = self._shown.get

@@ -89,6 +89,13 @@ class Tree:
             return move.command in menu.by_command
         return self.world.offers(node.position, move.command)
 
+    def key(self, node: Node) -> int:
+        """The same for equal states."""
+        if node.key is None:
+            state = self.shape.still(node.position.state)
+            node.key = hash((state, state.task_text))
+        return node.key
+
     def step(self, node: Node, move: Move) -> Node:
         """Take a real step."""
         check_stop()
