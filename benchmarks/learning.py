@@ -4,7 +4,8 @@
 
 Everything runs in one process, and each game's result is saved as it comes, so the same command
 resumes. No model is trained on the input of any task in a set that it is judged on.
-The models are left in the folder, for `nextstate plan` and `nextstate rollout`.
+Exploration calls no solver, except in the part `explore-solver`. The models are left in the
+folder, for `nextstate plan` and `nextstate rollout`.
 """
 
 import argparse
@@ -38,6 +39,7 @@ from tests.samples import read_rows
 CURVE = (100, 300, 1000)
 PARTS = (
     "explore",
+    "explore-solver",
     "walks",
     "corpus",
     "walks-renamed",
@@ -91,9 +93,10 @@ class Bench:
         source, _, option = part.partition("-")
         todo = [game for game in builtin_names() if not self.path(part, game).exists()]
         if source == "explore":
+            size = int(option) if option.isdigit() else TRANSITIONS
             with progress_bar(part, len(todo)) as advance:
                 for game in todo:
-                    self.save(part, game, self.explored(game, int(option or TRANSITIONS)))
+                    self.save(part, game, self.explored(game, size, option == "solver"))
                     advance(1)
         elif todo:
             for game, result in self.recorded(source, renamed if option else lambda row: row):
@@ -111,12 +114,14 @@ class Bench:
         paths = sorted((self.out / part).glob("*.json"))
         return [(path.stem, json.loads(path.read_bytes())) for path in paths]
 
-    def explored(self, game, transitions):
+    def explored(self, game, transitions, solver):
         whole = transitions == TRANSITIONS
         sets = {n: self.rows(n, game) for n in ("official", "walks", "builtin", "unseen variants")}
         seen = []
         exclusion = layouts_kept_out(open_world(game), chain(*sets.values()))
-        job = Exploration(open_world(game), exclusion, transitions, VARIANTS, 0, seen.extend)
+        job = Exploration(
+            open_world(game), exclusion, transitions, VARIANTS, 0, seen.extend, solver
+        )
         start = time.process_time()
         model = run_job(job)
         seconds = time.process_time() - start
@@ -188,6 +193,7 @@ def report(part, results):
     print(
         f"\n{part}: {len(results)} games, {sum(r['model']['rows'] for _, r in results):,} "
         f"transitions ({sum(r['model'].get('excluded', 0) for _, r in results):,} excluded), "
+        f"{sum(r['model'].get('steps', 0) for _, r in results):,} real steps, "
         f"{total['seconds']:.0f} CPU s, peak {max(r['peak_mb'] for _, r in results):.0f} MB"
     )
     for group in sorted({key.rpartition("|")[0] for key in counts}):

@@ -31,7 +31,14 @@ def learn(
     sizes: Any = {"transitions": transitions, "variants": variants, "workers": workers}
     sizes["time_limit"] = time_limit
     learned = nextstate.train(
-        out, data=data, games=games, world=world, no_solver=no_solver, exclude=exclude or (), seed=seed, **sizes
+        out,
+        data=data,
+        games=games,
+        world=world,
+        no_solver=no_solver,
+        exclude=exclude or (),
+        seed=seed,
+        **sizes,
     )
     return {"out": str(out), "games": learned}
 

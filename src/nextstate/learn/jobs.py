@@ -68,7 +68,10 @@ def learning_jobs(
     if data is None:
         sizes = transitions or TRANSITIONS, variants or VARIANTS
         worlds = open_worlds(games).items()
-        return {name: Exploration(w, kept_out(name, w.shape), *sizes, seed, solver=solver) for name, w in worlds}
+        return {
+            name: Exploration(w, kept_out(name, w.shape), *sizes, seed, solver=solver)
+            for name, w in worlds
+        }
     rows: Iterable[Row] = (
         builtin_rows(games_of(open_worlds(games)))
         if data == "builtin"

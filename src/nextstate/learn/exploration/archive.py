@@ -9,7 +9,15 @@ from nextstate.learn.exploration.tree import Node
 
 Shelf = Literal["win", "time", "change", "event", "place", "load", "pair", "wrong", "over"]
 SHARES: dict[Shelf, int] = {
-    "win": 3, "time": 4, "change": 4, "event": 2, "place": 2, "load": 5, "pair": 3, "wrong": 4, "over": 1,
+    "win": 3,
+    "time": 4,
+    "change": 4,
+    "event": 2,
+    "place": 2,
+    "load": 5,
+    "pair": 3,
+    "wrong": 4,
+    "over": 1,
 }
 """Each shelf's share of the returns, so that an endless supply of one kind of news starves none."""
 PER_KIND = 8

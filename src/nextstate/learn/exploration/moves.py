@@ -45,7 +45,9 @@ class Chooser:
         for verb in dice.choices(verbs, k=_PATTERNS) if verbs else ():
             known = [pattern for pattern in self._working[verb] if pattern in menu.by_pattern]
             for pattern in self._some(known, _OF_A_PATTERN):
-                moves += self._some(menu.by_pattern[pattern], _OF_A_PATTERN if len(known) < 3 else 2)
+                moves += self._some(
+                    menu.by_pattern[pattern], _OF_A_PATTERN if len(known) < 3 else 2
+                )
         if not moves:
             return self.untried(node)
         return dice.choices(moves, [self._promise(move, node) for move in moves])[0]

@@ -1,7 +1,6 @@
 """Looking for wins without a solver: the planner searches the real world."""
 
 from collections.abc import Callable
-from typing import Any
 
 from nextstate.learn.exploration.tree import Node, Tree
 from nextstate.planner.best_first import find_route
@@ -30,7 +29,7 @@ class _Real:
         self.calls_left -= 1
         node, tree = _node(state), self._tree
         child = tree.step(node, tree.sight.move(command, node.look.things))
-        if tree.hidden(child) or tree.crowded(child):
+        if tree.dead_end(child):
             return None
         self._notice(child)
         return _with_node(child)
@@ -39,8 +38,9 @@ class _Real:
         return self._tree.world.won(_node(state).position.remembering)
 
 
-def _with_node(node: Node) -> Any:
-    return node.position.state.replace(memory=Sealed(node))
+def _with_node(node: Node) -> AnyState:
+    state: AnyState = node.position.state.replace(memory=Sealed(node))
+    return state
 
 
 def _node(state: AnyState) -> Node:

@@ -120,9 +120,9 @@ class Sight:
         if command not in self._moves:
             parts = _finder(tuple(things)).split(command)
             names, words = tuple(parts[1::2]), _NUMBER.sub("0", "\0".join(parts[::2]))
-            pattern = self.number(words if names else _wording(command), *(
-                _kind(things[name]) for name in names
-            ))
+            pattern = self.number(
+                words if names else _wording(command), *(_kind(things[name]) for name in names)
+            )
             self._moves[command] = Move(command, verb_of(command), names, pattern)
         return self._moves[command]
 
@@ -136,7 +136,9 @@ class Sight:
         """What changed, as types of things, keys, and the kinds of their new values."""
         changes = []
         for change in found:
-            item = next((look.things[change.name] for look in looks if change.name in look.things), None)
+            item = next(
+                (look.things[change.name] for look in looks if change.name in look.things), None
+            )
             if item and phase == "tick":
                 self.lively.add(item.type)
             old, new = change.expected, change.got
@@ -145,7 +147,9 @@ class Sight:
             elif type(old) in (int, float) and type(new) in (int, float):
                 how = new if change.kind == "progress" and new == int(new) else new > old
             elif change.kind == "property" or change.kind == "value":
-                how = next(_leaves(new, looks[0].things), None) if isinstance(new, str | bool) else 0
+                how = (
+                    next(_leaves(new, looks[0].things), None) if isinstance(new, str | bool) else 0
+                )
             else:
                 how = new is True
             changes.append(self.number(phase, change.key, item and _kind(item), how))

@@ -130,16 +130,17 @@ class Tree:
 
         return self.world.first_working(node.position, counted())
 
-    def crowded(self, node: Node) -> bool:
-        """Whether many things were made. Some worlds never stop, and get ever slower."""
-        start = self.start(node.variant).look.size
-        return node.look.size > max(start + _SPARE_THINGS, 1.5 * start)
+    def dead_end(self, node: Node) -> bool:
+        """Whether play should not go on from a step.
 
-    def hidden(self, node: Node) -> bool:
-        """Whether a step changed only what no state shows: no row could tell what follows it."""
+        No row could tell what follows a change that no state shows. And some worlds make things
+        without end, and get ever slower.
+        """
         assert node.parent
         unseen = node.parent.position.handle is None and node.position.handle is not None
-        return unseen and node.look is node.parent.look
+        size = self.start(node.variant).look.size
+        crowded = node.look.size > max(size + _SPARE_THINGS, 1.5 * size)
+        return crowded or (unseen and node.look is node.parent.look)
 
     def row(self, node: Node, number: int = 0) -> Row:
         """The step that led to a node."""
