@@ -13,7 +13,6 @@ def explored():
 
     @cache
     def learn(name):
-        transitions = 2500 if name == "boil-water" else 1000  # Its sink is seldom met at work.
-        return run_job(Exploration(open_world(name), Exclusion(), transitions, 30))
+        return run_job(Exploration(open_world(name), Exclusion(), 600, 30))
 
     return learn

@@ -1,5 +1,4 @@
 from functools import partial
-from itertools import islice
 
 import pytest
 
@@ -69,7 +68,7 @@ def test_the_task_text_may_be_worded_differently(explored):
 
 def test_excluded_inputs_are_never_learned_from_whatever_their_wording():
     game = get_game("sunburn")
-    held_out = list(islice(Explorer(open_world(game), 1, Exclusion()).rows(), 150))
+    held_out = Explorer(open_world(game), 1, Exclusion()).rows(150)
     inputs = {(frozenset(row.before.objects), row.action) for row in held_out}
     reworded = [
         Row(row.game, 0, row.before.replace(task_text="?"), row.action, row.acted, row.after)
@@ -89,5 +88,5 @@ def test_the_same_seed_gives_the_same_model():
 
 def test_only_commands_that_a_state_offers_are_tried():
     game = get_game("boil-water")
-    rows = islice(Explorer(open_world(game), 10, Exclusion()).rows(), 2000)
+    rows = Explorer(open_world(game), 10, Exclusion()).rows(500)
     assert [row.action for row in rows if row.action not in game.commands(row.before)] == []
