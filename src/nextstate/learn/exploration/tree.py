@@ -1,6 +1,7 @@
 """The real steps of one exploration: each is counted, and remembers the way to it."""
 
 from collections.abc import Hashable, Iterable, Iterator
+from itertools import chain
 
 from msgspec import Struct
 
@@ -15,7 +16,10 @@ _COMMANDS_A_STATE = 20
 
 
 class Node(Struct, eq=False):
-    """A position, and the step that led to it. It `worked` if its command made a difference."""
+    """A position, and the step that led to it. It `worked` if its command made a difference.
+
+    Of its `changes`, those are `unprompted` that the tick made.
+    """
 
     position: Position
     variant: int
@@ -25,6 +29,7 @@ class Node(Struct, eq=False):
     depth: int = 0
     worked: bool = False
     changes: list[int] = []
+    unprompted: list[int] = []
     menu: Menu | None = None
     listed: bool = False
     key: int | None = None
@@ -84,6 +89,13 @@ class Tree:
             return move.command in menu.by_command
         return self.world.offers(node.position, move.command)
 
+    def key(self, node: Node) -> int:
+        """The same for equal states."""
+        if node.key is None:
+            state = self.shape.still(node.position.state)
+            node.key = hash((state, state.task_text))
+        return node.key
+
     def step(self, node: Node, move: Move) -> Node:
         """Take a real step."""
         check_stop()
@@ -103,9 +115,8 @@ class Tree:
         elif not found["score"]:
             child.menu, child.listed, child.key = node.menu, node.listed, node.key
         looks = child.look, node.look
-        child.changes = [
-            n for phase, f in found.items() if f for n in sight.changes(phase, f, *looks)
-        ]
+        changes = {phase: sight.changes(phase, f, *looks) for phase, f in found.items() if f}
+        child.changes, child.unprompted = [*chain(*changes.values())], changes.get("tick", [])
         child.worked = bool(found["action"] or (found["score"] and not found["tick"]))
         return child
 
@@ -119,16 +130,17 @@ class Tree:
 
         return self.world.first_working(node.position, counted())
 
-    def crowded(self, node: Node) -> bool:
-        """Whether many things were made. Some worlds never stop, and get ever slower."""
-        start = self.start(node.variant).look.size
-        return node.look.size > max(start + _SPARE_THINGS, 1.5 * start)
+    def dead_end(self, node: Node) -> bool:
+        """Whether play should not go on from a step.
 
-    def hidden(self, node: Node) -> bool:
-        """Whether a step changed only what no state shows: no row could tell what follows it."""
+        No row could tell what follows a change that no state shows. And some worlds make things
+        without end, and get ever slower.
+        """
         assert node.parent
         unseen = node.parent.position.handle is None and node.position.handle is not None
-        return unseen and node.look is node.parent.look
+        size = self.start(node.variant).look.size
+        crowded = node.look.size > max(size + _SPARE_THINGS, 1.5 * size)
+        return crowded or (unseen and node.look is node.parent.look)
 
     def row(self, node: Node, number: int = 0) -> Row:
         """The step that led to a node."""
