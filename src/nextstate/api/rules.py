@@ -107,14 +107,35 @@ def show_rules(file: Place, *, games: Names | None = None) -> dict[str, Rules]:
 
 @public
 def export_rules(file: Place, *, out: Place, games: Names | None = None) -> dict[str, Rules]:
-    """Write learned rules as a folder that `--rules` takes, to give them to a language model."""
+    """Write learned rules as a folder that `--rules` takes, or to a .pddl file as a domain."""
     from nextstate.data.rules import FILES, write_rules
 
     rules = _learned_rules(file, games, evidence=False)
+    if Path(out).suffix == ".pddl":
+        _write_pddl(Path(file), Path(out), list(rules))
+        return rules
     if any(Path(out, name).exists() for name in FILES.values()):
         raise NextstateError(f"{out} already holds rules. Remove them, or name another folder.")
     write_rules(Path(out), rules)
     return rules
+
+
+def _write_pddl(file: Path, out: Path, names: list[str]) -> None:
+    """The domain is named after the file, unless that is just `domain`."""
+    from nextstate.files import write_bytes
+    from nextstate.learn.language.model import load_model
+    from nextstate.learn.wording.pddl import as_pddl
+    from nextstate.terminal import tell
+
+    if len(names) != 1:
+        raise NextstateError("A domain is of one world: choose it with --games.")
+    if out.exists():
+        raise NextstateError(f"{out} exists. Remove it, or name another file.")
+    name = names[0].removeprefix("pddl-") if out.stem == "domain" else out.stem
+    text, left_out = as_pddl(load_model(file).games[names[0]], name)
+    write_bytes(out, text.encode())
+    for sentence in left_out:
+        tell(f"Warning: {sentence}")
 
 
 def _facts(game: "Game") -> dict[str, Any]:

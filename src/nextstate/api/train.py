@@ -10,8 +10,19 @@ from typing import Any
 
 from msgspec import Struct, structs
 
-from nextstate.api.calls import Data, Names, Place, listed, live_world, public, source_file
+from nextstate.api.calls import (
+    Columns,
+    Data,
+    Names,
+    Place,
+    layout,
+    listed,
+    live_world,
+    public,
+    source_file,
+)
 from nextstate.errors import NextstateError
+from nextstate.terminal import tell
 
 
 class Learned(Struct, frozen=True):
@@ -25,6 +36,8 @@ class Learned(Struct, frozen=True):
     """Real steps that exploring took, from which the transitions were chosen."""
     cut_short: bool = False
     """Whether `time_limit` ended the learning."""
+    warnings: tuple[str, ...] = ()
+    """Why the rules of a log or a live world are not exact, if they are not."""
 
 
 @public
@@ -39,6 +52,9 @@ def train(
     transitions: int | None = None,
     variants: int | None = None,
     time_limit: float | None = None,
+    columns: Columns = None,
+    shape: str | None = None,
+    unordered: Names | None = None,
     seed: int = 0,
     workers: int | None = 1,
     progress: bool = True,
@@ -68,10 +84,21 @@ def train(
             f"--time-limit must be a number of seconds above 0, not {time_limit!r}."
         )
     deadline = None if time_limit is None else time() + time_limit
-    _check_destination(path := Path(out), [*sources, data or ()])
-    chosen = listed("games", games) if world is None else [live_world(world)]
+    _check_destination(path := Path(out), [*sources, () if data is None else data])
+    chosen = listed("games", games) if world is None else [live_world(world, shape, unordered)]
+    how = layout(columns, shape, unordered)
+    if data is None and world is None:
+        how.refuse_for("a game")
     jobs = learning_jobs(
-        data, chosen, sources, transitions, variants, seed, progress, solver=not no_solver
+        data,
+        chosen,
+        sources,
+        transitions,
+        variants,
+        seed,
+        progress,
+        solver=not no_solver,
+        layout=how,
     )
     learned = learn_games(jobs, workers, progress, deadline)
     for name, job in jobs.items():
@@ -83,8 +110,11 @@ def train(
                 record = structs.replace(record, source=_name(data))
             learned[name] = structs.replace(learned[name], training=record)
     LearnedModel(games=learned).save(path)
+    for name, game in learned.items():
+        for flaw in game.flaws:
+            tell(f"Warning, {name}: {flaw}")
     return [
-        Learned(name, g.rows, g.excluded, g.count_rules(), g.steps, g.cut_short)
+        Learned(name, g.rows, g.excluded, g.count_rules(), g.steps, g.cut_short, g.flaws)
         for name, g in learned.items()
     ]
 

@@ -95,7 +95,7 @@ COMMANDS: dict[str, Any] = {
         "learn --explore --games boil-water --exclude builtin --out rules.json",
         shown=learning.show_learned,
         out=option(Path, "The model file to write, for learned:FILE."),
-        data=option(str, "Learn from these recorded rows, as --data names them."),
+        data=option(str, "Learn from a log, or other recorded rows that --data can name."),
         explore=option(bool, "Learn by playing the games, or a live --world."),
         no_solver=option(bool, "Explore without asking for solutions: search for wins instead."),
         exclude=option(
@@ -182,7 +182,7 @@ COMMANDS: dict[str, Any] = {
         "rules export rules.json --out learned-rules",
         shown=learning.show_exported,
         file=_MODEL_FILE,
-        out=_RULE_FOLDER,
+        out=option(Path, "The folder to write, for --rules; or a .pddl file, for a planner."),
     ),
     "human test": Subcommand(
         "human_test",

@@ -22,6 +22,9 @@ def learn(
     transitions: int | None = None,
     variants: int | None = None,
     time_limit: float | None = None,
+    columns: str | None = None,
+    shape: str | None = None,
+    unordered: str | None = None,
     seed: int = 0,
     workers: int | None = None,
 ) -> dict[str, Any]:
@@ -29,7 +32,7 @@ def learn(
     if explore == (data is not None):
         raise NextstateError("Give one source: --data ROWS, or --explore.")
     sizes: Any = {"transitions": transitions, "variants": variants, "workers": workers}
-    sizes["time_limit"] = time_limit
+    sizes |= {"time_limit": time_limit, "columns": columns, "shape": shape, "unordered": unordered}
     learned = nextstate.train(
         out,
         data=data,
@@ -57,6 +60,8 @@ def show_learned(result: dict[str, Any], given: dict[str, Any]) -> Iterator[Bloc
     label, flags = "Measure them:  ", games_flags([row[0] for row in rows], listed("games", games))
     if data is not None and (flags is None or data == "builtin"):
         narrowed = [] if games is None else ["--games", games]
+        for flag in ("columns", "shape", "unordered"):
+            narrowed += [f"--{flag}", given[flag]] if given[flag] else []
         label, flags = "Try them on the rows learned from:", ["--data", data, *narrowed]
     yield f"{label} {command_line('run', f'learned:{file}', *flags or ())}"
 
@@ -64,10 +69,14 @@ def show_learned(result: dict[str, Any], given: dict[str, Any]) -> Iterator[Bloc
 def show_rules(rules: dict[str, Any], _: object) -> Iterator[Block]:
     for game, text in rules.items():
         parts = {"Actions": text.actions, "Tick": text.objects, "Score": text.scoring}
-        yield Verbatim("\n".join([f"# {game}\n", *(f"## {k}\n{v}\n" for k, v in parts.items())]))
+        sections = (f"## {title}\n{lines}\n" for title, lines in parts.items() if lines)
+        yield Verbatim("\n".join([f"# {game}\n", *sections]))
 
 
 def show_exported(rules: dict[str, Any], given: dict[str, Any]) -> Iterator[Block]:
+    if given["out"].suffix == ".pddl":
+        yield f"Wrote the domain to {given['out']}."
+        return
     yield f"Games with rules in {given['out']}: {len(rules)}."
     yield using_rules(given["out"], list(rules), listed("games", given["games"]))
 

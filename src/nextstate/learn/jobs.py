@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any
 
 from nextstate.data.builtin import TEST_VARIANTS, builtin_rows
+from nextstate.data.logs.columns import AS_IT_IS, Layout
 from nextstate.data.source import Data, Source
 from nextstate.data.stream import stream_rows
 from nextstate.errors import NextstateError
@@ -31,10 +32,11 @@ def learning_jobs(
     progress: bool,
     *,
     solver: bool = True,
+    layout: Layout = AS_IT_IS,
 ) -> dict[str, Exploration] | dict[str, Recording]:
     """Without `data`, each game is explored."""
     given, recorded = given_worlds(games), defaultdict[str, Exclusion](Exclusion)
-    sources = [Source(source) for source in exclude if source != "builtin"]
+    sources = [Source(source, layout, lax=True) for source in exclude if source != "builtin"]
     kinds = {"objects"} if "builtin" in exclude else set()
     for source in sources:
         kinds.update(map(kind_of, source.log.shapes.values()) if source.log else ["objects"])
@@ -74,8 +76,8 @@ def learning_jobs(
         }
     rows: Iterable[Row] = (
         builtin_rows(games_of(open_worlds(games)))
-        if data == "builtin"
-        else (found.row for found in stream_rows(data, games))
+        if isinstance(data, str) and data == "builtin"
+        else (found.row for found in stream_rows(data, games, layout))
     )
     jobs: dict[str, Recording] = {}
     for row in counted("Reading rows", rows, show=progress):

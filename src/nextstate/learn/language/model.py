@@ -52,6 +52,10 @@ class GameModel(Struct, frozen=True, omit_defaults=True):
     ticks: int = 0
     missed_ticks: int = 0
     shape: str = "objects"
+    relations: dict[str, int] = {}
+    """Among facts, each with its number of places."""
+    flaws: tuple[str, ...] = ()
+    """Why the rules of a log are not exact, if they are not."""
     cut_short: bool = False
     """Whether a time limit ended the learning."""
     training: TrainingRecord | None = None

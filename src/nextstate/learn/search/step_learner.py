@@ -1,6 +1,7 @@
 """The learner, for the rows of a log or a live world: one phase, and a reward for each step."""
 
-from collections.abc import Hashable, Iterable
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator
 from itertools import chain, islice
 from typing import Any
 
@@ -9,21 +10,25 @@ from msgspec import UNSET, structs
 from nextstate.errors import NextstateError
 from nextstate.learn.language.changes import Lesson, lesson_of, observe_progress
 from nextstate.learn.language.model import GameModel
-from nextstate.learn.language.predict import scoring_case
+from nextstate.learn.language.predict import Predictor, scoring_case
 from nextstate.learn.search.gated import GatedSection
 from nextstate.learn.search.geometry import Geometry
 from nextstate.learn.search.learner import Learner, Observed, Phases
 from nextstate.learn.search.section import ROUNDS
 from nextstate.learn.view.commands import Grammar
 from nextstate.learn.view.documents import find_layout
+from nextstate.learn.view.facts import find_kinds
 from nextstate.learn.view.scene import Scene
 from nextstate.learn.view.steps import StepView, form_verbs
 from nextstate.parallel import check_stop
+from nextstate.state.actions import verb_of
 from nextstate.state.plain.json_values import encode
+from nextstate.state.shapes import get_shape
 from nextstate.state.transition import Row
 from nextstate.state.values import NO_PROGRESS, TASKS, Progress
 
 _LAYOUT_SAMPLE = 300
+_CHECKS = 200
 
 
 def learner_for(shape: str, seed: int = 0, *, exploring: bool = False) -> Learner:
@@ -45,15 +50,27 @@ class StepLearner(Learner):
         super().__init__(seed, exploring=exploring)
         self._shape = shape
         self._view: StepView | None = None
+        self._checks: list[Row] = []
+        """A fair sample of the rows, on which the finished rules are judged."""
+        self._outcomes: dict[Hashable, Any] = {}
+        self._conflicts: set[Hashable] = set()
 
     def add(self, rows: Iterable[Row], phases: Phases = lambda _: TASKS) -> None:
         rows = iter(rows)
-        first = list(islice(rows, _LAYOUT_SAMPLE))
-        if self._view is None and first:
-            states = (step.state for row in first for step in (row.before, row.after))
-            lists, points = find_layout(() if self._shape == "facts" else states)
-            self._view = StepView(self._shape, Grammar(lists=lists, points=points))
+        first = list(islice(rows, 0 if self._view else _LAYOUT_SAMPLE))
+        if first:
+            steps = [(row.before.state, row.after.state) for row in first]
+            if self._shape == "facts":
+                layout = Grammar(kinds=find_kinds(steps))
+            else:
+                lists, points = find_layout(chain.from_iterable(steps))
+                layout = Grammar(lists=lists, points=points)
+            self._view = StepView(self._shape, layout)
         for row in chain(first, rows):
+            if len(self._checks) < _CHECKS:
+                self._checks.append(row)
+            elif (place := self._dice.randrange(len(self._rows))) < _CHECKS:
+                self._checks[place] = row
             check_stop()
             assert self._view
             old, new = row.before.state, row.after.state
@@ -83,7 +100,47 @@ class StepLearner(Learner):
         self._scoring.revise(rounds)
 
     def model(self) -> GameModel:
-        return structs.replace(super().model(), shape=self._shape)
+        scenes = self._scenes.values()
+        relations = {
+            relation: len(next(iter(tuples)))
+            for scene in scenes
+            for relation, tuples in scene.facts.items()
+        }
+        casts = {id(scene.objects): scene.objects for scene in scenes if scene.relational}
+        types = {item.type for cast in casts.values() for item in cast}
+        model = super().model()
+        model = structs.replace(
+            model,
+            shape=self._shape,
+            relations=dict(sorted(relations.items())),
+            types=model.types or tuple(sorted(types)),
+        )
+        return structs.replace(model, flaws=tuple(self._flaws(model)))
+
+    def _flaws(self, model: GameModel) -> Iterator[str]:
+        if self._conflicts:
+            yield (
+                f"Inputs with more than one outcome: {len(self._conflicts):,}. The world is random "
+                "or its states are incomplete, and the learner knows neither chance nor memory."
+            )
+        predictor, shape = Predictor(model), get_shape(self._shape)
+        guesses = ((r, predictor.predict(r.query(), doubting=False).state) for r in self._checks)
+        wrong = [
+            (r, found)
+            for r, guess in guesses
+            if (found := shape.differences("full", r.after, guess))
+        ]
+        if wrong:
+            verbs = Counter(verb_of(row.action) for row, _ in wrong).most_common(3)
+            keys = Counter(key for _, found in wrong for key in {each.key for each in found})
+            yield (
+                f"The rules are wrong on {len(wrong):,} of {len(self._checks):,} sampled training "
+                f"rows, mostly after {', '.join(verb for verb, _ in verbs)} and in "
+                f"{', '.join(sorted(keys, key=lambda key: (-keys[key], key))[:3])}. That may be "
+                "random, depend on what the state leaves out, or be beyond the rule language."
+                + " If a list has no order, give --unordered."
+                * bool(model.grammar.lists)
+            )
 
     def _known(self, key: Hashable, value: Any, earlier: Any = UNSET) -> Scene:
         assert self._view
@@ -93,8 +150,6 @@ class StepLearner(Learner):
                 scene.objects = tuple(
                     [self._objects.setdefault(encode(o), o) for o in scene.objects]
                 )
-            elif scene.objects:
-                self._objects[b""] = scene.objects[0]
         return scene
 
     def _induce_grammar(self) -> Grammar:
@@ -116,6 +171,9 @@ class StepLearner(Learner):
                 self._verbs[command.verb] = GatedSection(self._dice)
             lesson = lesson_of(before, after, command)
             self._verbs[command.verb].add(lesson)
+            result, given = (lesson.case.new, outcome), (before, encode(action))
+            if self._outcomes.setdefault(given, result) != result:
+                self._conflicts.add(given)
             case = scoring_case(before, command, after if lesson.case.new else before, progress)
             case.new = observe_progress(progress, outcome)
             self._scoring.add(Lesson(case))

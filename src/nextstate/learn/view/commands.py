@@ -47,6 +47,8 @@ class Grammar(Struct, frozen=True, omit_defaults=True):
     lists: tuple[str, ...] = ()
     points: tuple[str, ...] = ()
     """In JSON, the paths of lists of things, and of short lists of numbers."""
+    kinds: dict[str, tuple[str, ...]] = {}
+    """Among facts, the relations that give things their types, each with its look-alikes."""
 
     def parse(self, text: str, scene: Scene) -> Command:
         """Find the objects that a command names. Of namesakes, the first listed is meant."""

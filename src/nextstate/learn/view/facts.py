@@ -1,6 +1,6 @@
 """A set of facts as a scene: its things are the names in them, and all else is a relation."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Hashable, Iterable, Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -30,11 +30,30 @@ def spell_fact(relation: str, names: Iterable[str]) -> str:
     return relation[1:] if relation.startswith("=") else f"{relation}({', '.join(names)})"
 
 
+def find_kinds(steps: Iterable[tuple[Any, Any]]) -> dict[str, tuple[str, ...]]:
+    """Relations of one place that no step changes, and of which no thing is in two."""
+    members: dict[str, set[tuple[int, Names]]] = {}
+    others = set()
+    for number, (before, after) in enumerate(steps):
+        old, new = set(map(parse_fact, before)), set(map(parse_fact, after))
+        others |= {relation for relation, _ in old ^ new}
+        for relation, names in old:
+            members.setdefault(relation, set()).add((number, names))
+            others |= {relation} if len(names) != 1 else set()
+    kinds: list[str] = []
+    for relation in sorted(members.keys() - others, key=lambda own: (-len(members[own]), own)):
+        if all(members[relation].isdisjoint(members[kind]) for kind in kinds):
+            kinds.append(relation)
+    steady = sorted(members.keys() - others)
+    return {k: tuple(own for own in steady if members[own] == members[k]) for k in sorted(kinds)}
+
+
 class FactView:
     """Scenes share their things and those relations that are equal, which most are."""
 
-    def __init__(self) -> None:
-        self._casts: dict[frozenset[str], Scene] = {}
+    def __init__(self, kinds: Collection[str] = ()) -> None:
+        self._kinds = kinds
+        self._casts: dict[Hashable, Scene] = {}
         self._relations: dict[frozenset[Names], tuple[frozenset[Names], frozenset[str]]] = {}
 
     def scene(self, value: Any, earlier: Any = None, named: Iterable[str] = ()) -> Scene:
@@ -71,7 +90,9 @@ class FactView:
                 known = self._relations[tuples] = tuples, frozenset().union(*tuples)
             facts[relation] = known[0]
             names |= known[1]
-        if (cast := self._casts.get(key := frozenset(names))) is None:
-            things = tuple(Object(name, -1, "", {}, ()) for name in sorted(names))
+        key = frozenset(names), *map(facts.get, self._kinds)
+        if (cast := self._casts.get(key)) is None:
+            types = {own: kind for kind in self._kinds for own in facts.get(kind, ())}
+            things = tuple(Object(n, -1, types.get((n,), ""), {}, ()) for n in sorted(names))
             cast = self._casts[key] = Scene(things, "", [[] for _ in things])
         return cast.with_facts(facts)

@@ -25,7 +25,9 @@ class StepView:
         kind, _, unordered = shape.partition(":")
         self.grammar = grammar
         self.states: Any = (
-            FactView() if kind == "facts" else JsonView(grammar, frozenset(unordered.split(",")))
+            FactView(grammar.kinds)
+            if kind == "facts"
+            else JsonView(grammar, frozenset(unordered.split(",")))
         )
 
     def scene(self, value: Any, earlier: Any = UNSET) -> Scene:
