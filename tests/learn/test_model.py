@@ -44,6 +44,7 @@ def nested(depth):
         (tick(["place"], ["me"], [["me"]]), "must be tests"),
         (tick(["place"], nested(60)), "nested too deeply"),
         (tick(["progress", "score"], ["constant", "1"]), "out of place"),
+        (tick(["add", "on"], ["list"]), "out of place"),
         (tick(["name"], ["progress", "__class__"]), "wrong parameter"),
     ],
 )
@@ -60,6 +61,9 @@ PARAMETERS = {
     "word": ["1,0", "7,7"],
     "constant": ["0", "2.5", "null", '"terminal1"', "[1, 2]", '{"a": 1}', "true", "1e308"],
     "having": ['["on", false]'],
+    **dict.fromkeys(["holds", "filler"], ['["on", "oo"]', '["on", "o?_"]', '["=", ""]']),
+    **dict.fromkeys(["within", "lookup"], ["[]", '[["a", "b"], [0, 1]]']),
+    **dict.fromkeys(["placed", "among"], ["[]", '["x", "y"]']),
     "fold": ["product", "minimum"],
     "progress": ["score"],
     "new progress": ["won"],
@@ -74,7 +78,7 @@ def terms(draw, sort, depth=3):
         if operator.sorts.endswith(sort) and (depth > 0 or operator.sorts[0] == ">")
     ]
     name = draw(st.sampled_from(names))
-    operands = OPERATORS[name].sorts.partition(">")[0].replace("*", "vv")
+    operands = OPERATORS[name].sorts.partition(">")[0].replace("*", "vv").replace("+", "o")
     data = draw(st.sampled_from(PARAMETERS.get(name, ["connects", "on", "Wire", "{0}"])))
     return Term(name, data, tuple(draw(terms(inner, depth - 1)) for inner in operands))
 

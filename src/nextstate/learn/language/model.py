@@ -12,6 +12,7 @@ from nextstate.learn.language.laws import Law
 from nextstate.learn.language.migration import migrated
 from nextstate.learn.language.operators import sort_of
 from nextstate.learn.language.record import TrainingRecord
+from nextstate.learn.language.terms import FACTS
 from nextstate.learn.view.commands import Grammar
 from nextstate.state.shapes import get_shape
 
@@ -110,7 +111,7 @@ def identified_model(path: Path) -> tuple[LearnedModel, str]:
     for name, game in model.games.items():
         try:
             for verb in game.verbs.values():
-                _check(verb.laws, scoring=False)
+                _check(verb.laws, scoring=False, of_facts=game.shape == "facts")
             _check(game.tick, scoring=False)
             _check(game.scoring, scoring=True)
             if game.training and game.training.shape != game.shape:
@@ -127,12 +128,14 @@ def _migrated(game: GameModel) -> GameModel:
     return structs.replace(game, verbs=verbs, tick=tick, scoring=scoring)
 
 
-def _check(laws: tuple[Law, ...], scoring: bool) -> None:
+def _check(laws: tuple[Law, ...], scoring: bool, of_facts: bool = False) -> None:
     if len({law.slot for law in laws}) != len(laws):
         raise ValueError("two laws change the same thing")
     for law in laws:
         kind, key, born = law.slot
         if scoring != (kind == "progress") or (scoring and key not in ("score", "won", "over")):
+            raise ValueError(f"a law of {kind} {key!r:.40} is out of place")
+        if kind != "works" and of_facts != (kind in FACTS):
             raise ValueError(f"a law of {kind} {key!r:.40} is out of place")
         if born is not None and kind not in ("name", "tag", "property"):
             raise ValueError(f"a new object has no law of {kind}")
