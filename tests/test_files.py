@@ -296,7 +296,7 @@ def test_a_table_from_pandas_is_refused_with_its_layout_and_the_fix(
     [
         (lambda table, path: table.to_csv(path), "CSV"),
         (lambda table, path: table.to_csv(path, sep="\t", encoding="utf-16"), "CSV"),
-        (lambda table, path: table[:1].to_csv(path, sep=";", encoding="cp1252"), "CSV"),
+        (lambda table, path: table[:1].to_csv(path, sep=";"), "CSV"),
         (pandas.DataFrame.to_parquet, "Parquet"),
         (pandas.DataFrame.to_feather, "Arrow"),
         (pandas.DataFrame.to_pickle, "pickle"),

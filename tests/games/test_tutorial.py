@@ -19,8 +19,11 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text(), re.S)
 
 
-def test_the_page_shows_the_example_file():
-    assert blocks("own-game.md", "python") == [TUTORIAL.read_text()]
+def test_the_page_shows_the_example_files():
+    assert blocks("own-game.md", "python") == [
+        TUTORIAL.read_text(),
+        TUTORIAL.with_name("jugs.py").read_text(),
+    ]
 
 
 def test_every_command_of_the_tutorial_works(cli, tmp_path, monkeypatch):

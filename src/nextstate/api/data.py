@@ -173,7 +173,9 @@ def split(
     from nextstate.data.logs.split import split_log
     from nextstate.data.source import Source
 
-    if Path(file).exists() and not Path(file).is_file():
+    if not Path(file).exists():
+        raise NextstateError(f"Cannot read {file}: it does not exist.")
+    if not Path(file).is_file():
         raise NextstateError(f"{file} must be a plain file, as it is read twice.")
     if test_share is not None and not (isinstance(test_share, float) and 0 < test_share < 1):
         raise NextstateError(f"--test-share must be above 0 and below 1, not {test_share!r}.")

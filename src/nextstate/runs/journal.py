@@ -81,7 +81,7 @@ class Journal(AbstractContextManager["Journal"]):
             self._write(b"\n")
 
     def append(self, record: Any) -> None:
-        """Add a record. If the disk is full, the file is left as it was and `Stopped` is raised."""
+        """Add a record. If the disk is full, the file keeps only whole ones, and `Stopped` is raised."""
         self._waiting.append(to_json(record))
         if len(self._waiting) >= self._batch:
             self._flush()
@@ -98,15 +98,16 @@ class Journal(AbstractContextManager["Journal"]):
             self._write(b"\n".join(lines) + b"\n")
 
     def _write(self, line: bytes) -> None:
+        written = 0
         try:
-            written = 0
             while written < len(line):
                 written += self._file.write(line[written:])
-            self._size += written
             if time.monotonic() - self._synced > _SYNC_SECONDS:
                 os.fsync(self._file.fileno())
                 self._synced = time.monotonic()
         except OSError as error:
             with suppress(OSError):
-                self._file.truncate(self._size)
+                self._file.truncate(self._size + line.rfind(b"\n", 0, written) + 1)
             raise Stopped(f"Cannot write {self._path}: {error.strerror}.") from None
+        finally:
+            self._size += line.rfind(b"\n", 0, written) + 1
