@@ -81,7 +81,7 @@ class Journal(AbstractContextManager["Journal"]):
             self._write(b"\n")
 
     def append(self, record: Any) -> None:
-        """Add a record. If the disk is full, the file keeps only whole ones, and `Stopped` is raised."""
+        """Add a record. A full disk leaves only whole ones in the file, and raises `Stopped`."""
         self._waiting.append(to_json(record))
         if len(self._waiting) >= self._batch:
             self._flush()

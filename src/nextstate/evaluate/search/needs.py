@@ -18,7 +18,7 @@ Features = dict[Hashable, int]
 """For each feature, the commands that have it in some state."""
 
 
-class Experience:
+class Knowhow:
     """What is known of one form, such as `lift(_, _)`.
 
     `needs` is the features of all its tries that worked, and `makes` those that all of them added.
@@ -90,7 +90,7 @@ class Group:
     """The commands of one form that are on offer together."""
 
     def __init__(
-        self, lesson: Experience, task: str, commands: list[str], names: list[tuple[str, ...]]
+        self, lesson: Knowhow, task: str, commands: list[str], names: list[tuple[str, ...]]
     ) -> None:
         self.lesson, self.commands, self.every = lesson, commands, (1 << len(commands)) - 1
         self.places: list[dict[str, int]] = []
@@ -145,7 +145,7 @@ class Menu:
         commands: Sequence[str],
         facts: Iterable[str],
         task: str,
-        lessons: dict[Hashable, Experience],
+        lessons: dict[Hashable, Knowhow],
     ) -> None:
         things = sorted({name for fact in facts for name in parse(fact)[1]}, key=len, reverse=True)
         split = re.compile(
@@ -158,7 +158,7 @@ class Menu:
             texts.append(command)
             names.append(tuple(parts[1::2]))
         self.groups = [
-            Group(lessons.setdefault(form, Experience()), task, *forms[form]) for form in forms
+            Group(lessons.setdefault(form, Knowhow()), task, *forms[form]) for form in forms
         ]
         self._named = {name for _, names in forms.values() for each in names for name in each}
         self._claims: dict[str, tuple[Claim, tuple[str, ...]]] = {}

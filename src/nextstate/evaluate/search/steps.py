@@ -15,7 +15,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from nextstate.evaluate.search.model import Route, WorldModel
-from nextstate.evaluate.search.needs import Experience, Features, Group, Menu
+from nextstate.evaluate.search.needs import Features, Group, Knowhow, Menu
 from nextstate.evaluate.search.novelty import STALE, Novelty
 from nextstate.state.values import Step, frozen
 
@@ -66,8 +66,8 @@ class StepSearch:
     def __init__(self, model: WorldModel, start: Step, random: Callable[[], float]) -> None:
         self._model, self._random, self._task = model, random, start.task_text
         self._wanted = set(_FACT.findall(self._task))
-        self._lessons: dict[Hashable, Experience] = {}
-        self._lenient: defaultdict[Experience, Experience] = defaultdict(Experience)
+        self._lessons: dict[Hashable, Knowhow] = {}
+        self._lenient: defaultdict[Knowhow, Knowhow] = defaultdict(Knowhow)
         """Told only of hints that failed, since a form may work in more ways than one."""
         self._menus: dict[tuple[str, ...], Menu] = {}
         self._bits: dict[Hashable, int] = {}
