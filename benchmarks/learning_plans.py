@@ -2,8 +2,8 @@
 
     python -m benchmarks.learning_plans runs/learning/explore.json
 
-The episodes are those of `nextstate rollout` and `nextstate plan`, but on variants that exploration
-never played: it has seen the solutions of the first ones.
+The episodes are those of `nextstate rollout` and `nextstate plan`, but on variants that are laid out
+unlike any that was explored.
 """
 
 import argparse
@@ -34,7 +34,7 @@ def episodes(protocol, simulator, variants):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("model", type=Path)
-    parser.add_argument("--variants", type=int, default=1, help="variants to plan in")
+    parser.add_argument("--variants", type=int, default=1, help="variants to plan in; 0 for none")
     parser.add_argument("--budget", type=int, default=10_000)
     given = parser.parse_args()
     learned = LearnedSimulator(given.model)
@@ -45,6 +45,11 @@ def main():
         exact = sum((e.first_error or step + 1) > step for e in rollouts) / len(rollouts)
         copy = sum((e.first_change or step + 1) > step for e in rollouts) / len(rollouts)
         print(f"  {step:2}  learned {exact:6.1%}  copy {copy:6.1%}", flush=True)
+
+    inexact = Counter(episode.game for episode in rollouts if episode.first_error)
+    print(f"Not exact to the end: {dict(inexact)}", flush=True)
+    if not given.variants:
+        return
 
     won = []
     for name, simulator in (("learned", learned), ("oracle", OracleSimulator())):

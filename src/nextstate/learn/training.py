@@ -56,10 +56,7 @@ class Exploration(NamedTuple):
         explorer = Explorer(
             self.world, self.variants, self.exclusion, self.seed, solver=self.solver
         )
-        learner, intake = (
-            learner_for(self.world.shape, self.seed, exploring=True),
-            Intake(self.exclusion),
-        )
+        learner, intake = learner_for(self.world.shape, self.seed), Intake(self.exclusion)
         explorer.find_wins(self.transitions)
         for share in (*STAGES, 1):
             rows = explorer.rows(max(1, round(share * self.transitions)) - len(learner))

@@ -32,14 +32,14 @@ class LearnedSimulator(Managed):
         """A model of a single world serves it under any name: a log's is often its file's."""
 
     def predict(self, query: Query, /) -> Any:
-        return self.forecast(query).state
+        return self.forecast(query, doubting=False).state
 
-    def forecast(self, query: Query) -> Forecast:
+    def forecast(self, query: Query, *, doubting: bool = True) -> Forecast:
         """The prediction, with any reasons to doubt it."""
         if (name := self._own(query.game, query.shape)) is None:
             return _unchanged(query, "the game was never seen")
         try:
-            return self._predictors[name].predict(query)
+            return self._predictors[name].predict(query, doubting=doubting)
         except ImpossibleState as error:
             return _unchanged(query, f"the state is impossible: {error}")
 

@@ -32,7 +32,7 @@ class VerbModel(Struct, frozen=True, omit_defaults=True):
     types: tuple[tuple[str, ...], ...] = ()
     """For each argument, the types that it had."""
     situations: tuple[str, ...] | None = None
-    """If recorded rows seldom show the verb at work, all that it was tried in: see `situations`."""
+    """In format 1, for a verb that was seldom seen at work, all that it was tried in."""
 
 
 class GameModel(Struct, frozen=True, omit_defaults=True):
@@ -60,6 +60,8 @@ class GameModel(Struct, frozen=True, omit_defaults=True):
     """Whether a time limit ended the learning."""
     training: TrainingRecord | None = None
     """Files of format 1 have none."""
+    precedents: bytes | None = None
+    """Hashes of the changes that training showed. Nor do those files have these."""
 
     def count_rules(self) -> int:
         """In all laws."""

@@ -10,8 +10,9 @@ from msgspec import structs
 from nextstate.errors import NextstateError
 from nextstate.files import to_json
 from nextstate.learn.language.changes import Lesson, lesson_of, observe_progress
-from nextstate.learn.language.doubts import plain_words, situations
+from nextstate.learn.language.doubts import plain_words
 from nextstate.learn.language.model import GameModel, VerbModel
+from nextstate.learn.language.precedents import Phase, precedents
 from nextstate.learn.language.predict import scoring_case
 from nextstate.learn.search.section import ROUNDS, Section
 from nextstate.learn.view.commands import Command, Grammar, induce_grammar
@@ -23,8 +24,6 @@ from nextstate.state.values import TASKS, Object, Progress, State, Task
 
 GRAMMAR_SAMPLE = 3000
 MAX_FORMS = 6
-AT_WORK = 20
-"""A verb that changed something in fewer rows than this may well do more than they show."""
 
 
 Phases = Callable[[Row], Collection[Task]]
@@ -49,8 +48,7 @@ class Learner:
     _taught: int
     """How many of the rows have been made into lessons."""
 
-    def __init__(self, seed: int = 0, *, exploring: bool = False) -> None:
-        self._exploring = exploring
+    def __init__(self, seed: int = 0) -> None:
         self._dice = random.Random(seed)
         self._rows: list[Observed] = []
         self._objects: dict[bytes, Object] = {}
@@ -96,7 +94,7 @@ class Learner:
             self._grammar,
             {
                 verb: structs.replace(
-                    _verb_model(self._verbs[verb], self._exploring), missed_scores=by_verb[verb]
+                    _verb_model(self._verbs[verb]), missed_scores=by_verb[verb]
                 )
                 for verb in sorted(self._verbs)
             },
@@ -106,7 +104,13 @@ class Learner:
             rows=len(self._rows),
             ticks=len(self._tick.lessons),
             missed_ticks=len(missed_ticks),
+            precedents=self._precedents(),
         )
+
+    def _precedents(self) -> bytes:
+        sections: list[tuple[Phase, Section]] = [("tick", self._tick), ("score", self._scoring)]
+        sections += [("action", section) for section in self._verbs.values()]
+        return precedents((p, [lesson.case for lesson in own.lessons]) for p, own in sections)
 
     def _begin(self, grammar: Grammar) -> None:
         self._grammar = grammar
@@ -158,7 +162,7 @@ class Learner:
         return new
 
 
-def _verb_model(section: Section, explored: bool) -> VerbModel:
+def _verb_model(section: Section) -> VerbModel:
     laws, missed = section.tested()
     forms: Counter[str] = Counter()
     words: set[str] = set()
@@ -170,11 +174,6 @@ def _verb_model(section: Section, explored: bool) -> VerbModel:
         for index, at in enumerate(command.arguments):
             assert at is not None
             types.setdefault(index, set()).add(objects[at].type)
-    # Exploration tries a verb in every situation that it meets; a recording may lack the very one.
-    tried = None
-    if not explored and sum(bool(lesson.case.new) for lesson in section.lessons) < AT_WORK:
-        cases = (lesson.case for lesson in section.lessons)
-        tried = {text for case in cases for text in situations(case.command, case.scene)}
     return VerbModel(
         laws,
         len(section.lessons),
@@ -182,5 +181,4 @@ def _verb_model(section: Section, explored: bool) -> VerbModel:
         forms=tuple(form for form, _ in forms.most_common(MAX_FORMS)),
         words=tuple(sorted(words)),
         types=tuple(tuple(sorted(kinds)) for kinds in types.values()),
-        situations=None if tried is None else tuple(sorted(tried)),
     )

@@ -31,7 +31,7 @@ _LAYOUT_SAMPLE = 300
 _CHECKS = 200
 
 
-def learner_for(shape: str, seed: int = 0, *, exploring: bool = False) -> Learner:
+def learner_for(shape: str, seed: int = 0) -> Learner:
     """For rows of some shape."""
     if shape == "text":
         raise NextstateError(
@@ -39,15 +39,15 @@ def learner_for(shape: str, seed: int = 0, *, exploring: bool = False) -> Learne
             "has states under other names, give --columns state=NAME."
         )
     if shape == "objects":
-        return Learner(seed, exploring=exploring)
-    return StepLearner(shape, seed, exploring=exploring)
+        return Learner(seed)
+    return StepLearner(shape, seed)
 
 
 class StepLearner(Learner):
     """The first rows settle how a state is taken apart."""
 
-    def __init__(self, shape: str, seed: int = 0, *, exploring: bool = False) -> None:
-        super().__init__(seed, exploring=exploring)
+    def __init__(self, shape: str, seed: int = 0) -> None:
+        super().__init__(seed)
         self._shape = shape
         self._view: StepView | None = None
         self._checks: list[Row] = []
