@@ -96,6 +96,21 @@ def test_the_model_is_sure_only_of_what_it_has_seen(model):
     assert "type that was never seen" in doubts(row.action, alien)
 
 
+def test_a_change_is_doubted_in_a_situation_that_never_showed_it():
+    def rung(number, holder):
+        def state(count):
+            bell = Object("bell", 1, "Bell", {"rings": count}, ())
+            return State((Object("place", 0, holder, {}, ("bell",)), bell, *others))
+
+        others = [Object("other", 2, "Tower" if holder == "Pond" else "Pond", {}, ())]
+        return Row("bells", number, state(number), "ring bell", *[state(number + 1)] * 2)
+
+    predictor = Predictor(learned([rung(number, "Tower") for number in range(30)]))
+    usual, sunk = (predictor.predict(rung(50, kind).query("full")) for kind in ("Tower", "Pond"))
+    assert usual.doubts == []
+    assert sunk.doubts == ["training never showed such things, or such a change to them"]
+
+
 def test_chance_effects_make_the_model_unsure():
     dice, rows = random.Random(0), []
     for number in range(300):
