@@ -2,8 +2,8 @@
 
     python -m benchmarks.learning_plans runs/learning/explore.json
 
-The episodes are those of `nextstate rollout` and `nextstate plan`, but on variants that are laid out
-unlike any that was explored.
+The episodes are those of `nextstate rollout` and `nextstate plan`, but on variants that are laid
+out unlike any that was explored.
 """
 
 import argparse
