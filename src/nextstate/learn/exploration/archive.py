@@ -7,11 +7,11 @@ from typing import Literal
 
 from nextstate.learn.exploration.tree import Node
 
-Shelf = Literal["win", "time", "change", "event", "place", "load", "pair", "wrong", "over"]
+Shelf = Literal["win", "time", "effect", "event", "place", "load", "pair", "wrong", "over"]
 SHARES: dict[Shelf, int] = {
     "win": 3,
     "time": 4,
-    "change": 4,
+    "effect": 4,
     "event": 2,
     "place": 2,
     "load": 5,
@@ -54,7 +54,7 @@ class Archive:
 
     def any(self, shelf: Shelf) -> Node | None:
         """A node of any kind on a shelf, or on that of what time does, short of an ending."""
-        if not (kinds := self._kinds[shelf] + self._kinds["time"] * (shelf == "change")):
+        if not (kinds := self._kinds[shelf] + self._kinds["time"] * (shelf == "effect")):
             return None
         node = self._dice.choice(list(self._nodes[self._dice.choice(kinds)].values()))
         return node.parent if node.over else node

@@ -93,7 +93,7 @@ class Notes:
     def _shelve(self, node: Node, parent: Node, places: list[int]) -> None:
         add, score = self.archive.add, node.position.state.progress.score
         for change in node.changes:
-            add("time" if change in node.unprompted else "change", change, node)
+            add("time" if change in node.unprompted else "effect", change, node)
         add("event", (score, *node.changes), node)
         if self._tree.world.won(node.position.remembering):
             add("win", node.variant, node)

@@ -10,7 +10,7 @@ from nextstate.learn.exploration.notes import Notes
 from nextstate.learn.exploration.sight import Move
 from nextstate.learn.exploration.tree import Node, Tree
 
-_RETRACED = {"win": 0.5, "time": 0.7, "change": 0.25, "event": 0.15}
+_RETRACED = {"win": 0.5, "time": 0.7, "effect": 0.25, "event": 0.15}
 """How often the way to a place on each shelf is taken again."""
 _MOST_PEERS = 8
 _MOST_REPEATS = 0.4
@@ -41,7 +41,7 @@ class Player:
             if dice.random() < _RETRACED.get(shelf, 0):
                 start = self._tree.start(next(self._turns))
                 if shelf == "time" and dice.random() < 0.7:
-                    start = self._notes.archive.any(dice.choice(("place", "change"))) or start
+                    start = self._notes.archive.any(dice.choice(("place", "effect"))) or start
                 node = self._retrace(node.trail(), start)
             elif shelf == "win" and dice.random() < 0.5:
                 node = dice.choice(node.trail() or [node])
