@@ -204,3 +204,12 @@ def test_recorded_worlds_are_learned_and_their_live_ones_won(shared, log, world,
         textworld.generator.make_game(options).save("game.json")
     if world:
         assert nextstate.plan("learned:m.json", world=world.format(shared), progress=False).won == 1
+
+
+def test_a_state_that_is_changed_in_place_is_looked_at_again():
+    nextstate.train("m.json", data=played(Maze(), (1,), 100))
+    query = nextstate.load_rows([{"state": [0, 0], "action": 1, "next_state": [0, 1]}])[0].query()
+    with nextstate.open_simulator("learned:m.json") as simulator:
+        assert simulator.predict(query).state == [0, 1]
+        query.state[1] = 3
+        assert simulator.predict(query).state == [0, 4]

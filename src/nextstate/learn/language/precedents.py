@@ -80,7 +80,9 @@ def _changed(case: Case) -> dict[int | None, set[tuple[str, str]]]:
             case.me, case.entry = me, entry
             if slot.kind in ("add", "remove"):
                 same = (entry in case.scene.facts.get(slot.key, ())) == (slot.kind == "add")
-                same |= slot.kind == "remove" and (me, entry) in case.new.get(Slot("add", slot.key), ())
+                same |= slot.kind == "remove" and (me, entry) in case.new.get(
+                    Slot("add", slot.key), ()
+                )
             elif slot == PLACE:
                 same = me is not None and case.scene.holder[me] == value
             else:

@@ -15,6 +15,7 @@ from nextstate.learn.language.terms import WORKS, Case, Changes
 from nextstate.learn.view.commands import Command
 from nextstate.learn.view.scene import Scene
 from nextstate.learn.view.steps import StepView
+from nextstate.state.plain.json_values import decode, encode
 from nextstate.state.shapes import get_shape
 from nextstate.state.transition import Query
 from nextstate.state.values import NO_PROGRESS, Progress, State, Step
@@ -37,7 +38,7 @@ class Predictor:
         self._doubter = Doubter(model)
         self._last: tuple[Scene, ...] = ()
         self._view = None if model.shape == "objects" else StepView(model.shape, model.grammar)
-        self._latest: tuple[Any, Scene] | None = None
+        self._latest: tuple[bytes, Scene] | None = None
 
     def predict(self, query: Query, *, doubting: bool = True) -> Forecast:
         """The state after a query's task. It is quicker without `doubting`."""
@@ -71,8 +72,9 @@ class Predictor:
     def _predict_step(self, view: StepView, query: Query, doubting: bool) -> Forecast:
         """A step of a log has one phase, and earns its reward afresh."""
         model, doubter, value, latest = self._model, self._doubter, query.state, self._latest
-        if latest is None or latest[0] is not value:  # A search asks about one state many times.
-            latest = self._latest = value, view.scene(value)
+        text = encode(value)
+        if latest is None or latest[0] != text:  # A search asks about one state many times.
+            latest = self._latest = text, view.scene(decode(text))
         start = scene = view.widened(value, latest[1], query.action)
         command, progress = view.command(query.action, start), NO_PROGRESS
         doubts = [doubter.of_input(start, command)]

@@ -93,9 +93,7 @@ class Learner:
         return GameModel(
             self._grammar,
             {
-                verb: structs.replace(
-                    _verb_model(self._verbs[verb]), missed_scores=by_verb[verb]
-                )
+                verb: structs.replace(_verb_model(self._verbs[verb]), missed_scores=by_verb[verb])
                 for verb in sorted(self._verbs)
             },
             tick,
