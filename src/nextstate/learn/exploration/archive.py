@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Hashable
 from typing import Literal
 
-from nextstate.learn.exploration.tree import Node
+from nextstate.learn.exploration.tree import Visit
 
 Shelf = Literal["win", "time", "effect", "event", "place", "load", "pair", "wrong", "over"]
 SHARES: dict[Shelf, int] = {
@@ -30,10 +30,10 @@ class Archive:
     def __init__(self, dice: random.Random) -> None:
         self._dice = dice
         self._kinds: dict[Shelf, list[Hashable]] = {shelf: [] for shelf in SHARES}
-        self._nodes: dict[Hashable, dict[int, Node]] = {}
+        self._nodes: dict[Hashable, dict[int, Visit]] = {}
         self._met: Counter[Hashable] = Counter()
 
-    def add(self, shelf: Shelf, kind: Hashable, node: Node) -> None:
+    def add(self, shelf: Shelf, kind: Hashable, node: Visit) -> None:
         """Note that a node is of a kind."""
         key = (shelf, kind)
         self._met[key] += 1
@@ -52,14 +52,14 @@ class Archive:
             del self._nodes[key], self._met[key]
         self._kinds[shelf] = []
 
-    def any(self, shelf: Shelf) -> Node | None:
+    def any(self, shelf: Shelf) -> Visit | None:
         """A node of any kind on a shelf, or on that of what time does, short of an ending."""
         if not (kinds := self._kinds[shelf] + self._kinds["time"] * (shelf == "effect")):
             return None
         node = self._dice.choice(list(self._nodes[self._dice.choice(kinds)].values()))
         return node.parent if node.over else node
 
-    def draw(self) -> tuple[Shelf, Node] | None:
+    def draw(self) -> tuple[Shelf, Visit] | None:
         """Of a few kinds on one shelf, the one that was least met or gone back to."""
         dice, shelves = self._dice, [shelf for shelf, kinds in self._kinds.items() if kinds]
         if not shelves:

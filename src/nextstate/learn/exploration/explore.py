@@ -5,10 +5,10 @@ from contextlib import suppress
 
 from nextstate.errors import NextstateError
 from nextstate.learn.exploration.exclusion import Exclusion
-from nextstate.learn.exploration.notes import Notes
+from nextstate.learn.exploration.notes import Logbook
 from nextstate.learn.exploration.playing import Player
 from nextstate.learn.exploration.scouting import scout
-from nextstate.learn.exploration.tree import Node, Tree
+from nextstate.learn.exploration.tree import Tree, Visit
 from nextstate.learn.language.predict import Predictor
 from nextstate.state.transition import Row
 from nextstate.worlds.reality import Reality
@@ -40,7 +40,7 @@ class Explorer:
         self._exclusion, self._solver = exclusion, solver
         self._variants = exclusion.variants(world, variants)
         dice, self._tree = random.Random(f"{world.name} {seed}"), Tree(world)
-        self._notes = Notes(self._tree, dice)
+        self._notes = Logbook(self._tree, dice)
         self._player = Player(self._tree, self._notes, self._variants, dice)
 
     @property
@@ -90,7 +90,7 @@ class Explorer:
             if len(rows) == count:
                 break
 
-    def _solved(self, variant: int) -> Node | None:
+    def _solved(self, variant: int) -> Visit | None:
         solution: list[str] = []
         if self._solver:
             with suppress(NextstateError):  # A game without a solution can still be played.

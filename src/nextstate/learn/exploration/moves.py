@@ -6,8 +6,8 @@ from collections.abc import Hashable, Sequence
 from operator import eq
 
 from nextstate.generic import T, grouped
-from nextstate.learn.exploration.sight import Move
-from nextstate.learn.exploration.tree import Node, Tree
+from nextstate.learn.exploration.sight import Try
+from nextstate.learn.exploration.tree import Tree, Visit
 
 _PATTERNS, _OF_A_PATTERN = 4, 5
 _MOST_TRIES = 100
@@ -25,7 +25,7 @@ class Chooser:
         self._handled: Counter[int] = Counter()
         self._working: dict[str, dict[int, None]] = {}
 
-    def note(self, node: Node, aspects: Sequence[Hashable]) -> None:
+    def note(self, node: Visit, aspects: Sequence[Hashable]) -> None:
         """Record a try."""
         move = node.move
         assert move
@@ -34,7 +34,7 @@ class Chooser:
             self._effects.update(aspects)
             self._working.setdefault(move.verb, {})[move.pattern] = None
 
-    def working(self, node: Node) -> Move:
+    def working(self, node: Visit) -> Try:
         """A command that is likely to work, and was seldom used in such a situation."""
         tree, dice, menu = self._tree, self._dice, self._tree.menu(node)
         moves = [tree.sight.move(c, node.look.things) for c in tree.world.likely(node.position)]
@@ -52,14 +52,14 @@ class Chooser:
             return self.untried(node)
         return dice.choices(moves, [self._promise(move, node) for move in moves])[0]
 
-    def sure(self, node: Node) -> Move | None:
+    def sure(self, node: Visit) -> Try | None:
         """A command that works, if trying some of one verb's finds any."""
         menu = self._tree.menu(node, exact=True)
         moves = self._some(self._dice.choice(list(menu.by_verb.values())), _MOST_TRIES)
         found = self._tree.first_working(node, [move.command for move in moves])
         return None if found is None else menu.by_command[found]
 
-    def untried(self, node: Node) -> Move:
+    def untried(self, node: Visit) -> Try:
         """Of a few commands, the one whose situation was met least."""
         menu, standing, moves = self._tree.menu(node), node.look.standing, []
         if standing and self._dice.random() < 0.4:  # Those about the thing that was least handled.
@@ -70,7 +70,7 @@ class Chooser:
         moves = [move for group in self._some(groups, 4) for move in self._some(group, 3)]
         return max(moves, key=lambda move: self._novelty(move, node))
 
-    def near(self, move: Move, node: Node) -> Move:
+    def near(self, move: Try, node: Visit) -> Try:
         """Another command of the same verb, likely to share many of its words."""
         others = self._tree.menu(node).by_verb.get(move.verb)
         if not others:
@@ -79,7 +79,7 @@ class Chooser:
         sample = self._some(others, min(2 + len(others) // 8, 30))
         return max(sample, key=lambda other: shared(words, other.command.split()) * (other != move))
 
-    def _promise(self, move: Move, node: Node) -> float:
+    def _promise(self, move: Try, node: Visit) -> float:
         *each, whole = self._tree.sight.aspects(move, node.look)
         effects, tries = self._effects.get(whole, 0), self._tries.get(whole, 0)
         chance = (effects + 0.5) / (tries + 0.5) / (1 if effects else 1 + tries)
@@ -91,7 +91,7 @@ class Chooser:
             chance *= _LIVELY
         return float(chance / (1 + effects) ** 0.25)
 
-    def _novelty(self, move: Move, node: Node) -> float:
+    def _novelty(self, move: Try, node: Visit) -> float:
         aspects = [move.pattern, *self._tree.sight.aspects(move, node.look)]
         return sum([1 / (1 + self._tries.get(aspect, 0)) for aspect in aspects]) / len(aspects)
 

@@ -8,16 +8,16 @@ from msgspec import structs
 
 from nextstate.learn.exploration.archive import Archive
 from nextstate.learn.exploration.moves import Chooser
-from nextstate.learn.exploration.selection import Selection
-from nextstate.learn.exploration.sight import Move
-from nextstate.learn.exploration.tree import Node, Tree
+from nextstate.learn.exploration.selection import Shortlist
+from nextstate.learn.exploration.sight import Try
+from nextstate.learn.exploration.tree import Tree, Visit
 from nextstate.learn.language.predict import Predictor
 
 _DEEPEST = 80
 _MOST_PAIRED = 7
 
 
-class Notes:
+class Logbook:
     """`repeats` is the share of the last steps that were taken before.
 
     `unfinished` are the states that were reached, in which something may be left to try.
@@ -25,9 +25,9 @@ class Notes:
 
     def __init__(self, tree: Tree, dice: random.Random) -> None:
         self.chooser, self.archive = Chooser(tree, dice), Archive(dice)
-        self.selection = Selection(dice)
+        self.selection = Shortlist(dice)
         self.repeats = 0.0
-        self.unfinished: list[Node] = []
+        self.unfinished: list[Visit] = []
         self._tree = tree
         self._tried: set[Hashable] = set()
         self._predictor: Predictor | None = None
@@ -39,11 +39,11 @@ class Notes:
         self._stage += 1
         self.archive.clear("wrong")
 
-    def tried(self, node: Node, move: Move) -> bool:
+    def tried(self, node: Visit, move: Try) -> bool:
         """Whether a command was given in such a state before."""
         return (self._tree.key(node), move.command) in self._tried
 
-    def step(self, node: Node, move: Move) -> Node:
+    def step(self, node: Visit, move: Try) -> Visit:
         """Take a step if it is on offer, and give the place to go on from."""
         if self._tree.offers(node, move):
             self.notice(child := self._tree.step(node, move))
@@ -51,7 +51,7 @@ class Notes:
                 return child
         return structs.replace(node, worked=False, changes=[])
 
-    def notice(self, node: Node) -> None:
+    def notice(self, node: Visit) -> None:
         """Keep a step that was taken."""
         tree, parent, move = self._tree, node.parent, node.move
         assert parent
@@ -82,7 +82,7 @@ class Notes:
             if node.depth < _DEEPEST and not parent.over:
                 self._shelve(node, parent, places)
 
-    def _errors(self, node: Node, parent: Node) -> list[int]:
+    def _errors(self, node: Visit, parent: Visit) -> list[int]:
         if self._predictor is None:
             return []
         row = self._tree.row(node)
@@ -90,7 +90,7 @@ class Notes:
         errors = self._tree.shape.differences("full", row.after, guess)
         return self._tree.sight.changes("wrong", errors, node.look, parent.look)
 
-    def _shelve(self, node: Node, parent: Node, places: list[int]) -> None:
+    def _shelve(self, node: Visit, parent: Visit, places: list[int]) -> None:
         add, score = self.archive.add, node.position.state.progress.score
         for change in node.changes:
             add("time" if change in node.unprompted else "effect", change, node)

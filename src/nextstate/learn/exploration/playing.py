@@ -6,9 +6,9 @@ from itertools import cycle
 
 from nextstate.errors import NextstateError
 from nextstate.learn.exploration.moves import shared
-from nextstate.learn.exploration.notes import Notes
-from nextstate.learn.exploration.sight import Move
-from nextstate.learn.exploration.tree import Node, Tree
+from nextstate.learn.exploration.notes import Logbook
+from nextstate.learn.exploration.sight import Try
+from nextstate.learn.exploration.tree import Tree, Visit
 
 _RETRACED = {"win": 0.5, "time": 0.7, "effect": 0.25, "event": 0.15}
 """How often the way to a place on each shelf is taken again."""
@@ -21,7 +21,7 @@ class Player:
     """Starts the variants in turn."""
 
     def __init__(
-        self, tree: Tree, notes: Notes, variants: Sequence[int], dice: random.Random
+        self, tree: Tree, notes: Logbook, variants: Sequence[int], dice: random.Random
     ) -> None:
         self._tree, self._notes, self._chooser, self._dice = tree, notes, notes.chooser, dice
         self._variants, self._turns = variants, cycle(variants)
@@ -70,7 +70,7 @@ class Player:
                 f"{tree.world.name} offers no command at the start of any variant."
             )
 
-    def _retrace(self, trail: Sequence[Node], node: Node) -> Node:
+    def _retrace(self, trail: Sequence[Visit], node: Visit) -> Visit:
         """Do as was done, with the things that are here. A slip gives a near miss."""
         dice, chooser = self._dice, self._chooser
         slip = dice.randrange(len(trail)) if trail and dice.random() < 0.6 else None
@@ -95,7 +95,7 @@ class Player:
                 node = self._notes.step(node, move)
         return node
 
-    def _to_all(self, move: Move, node: Node) -> Node:
+    def _to_all(self, move: Try, node: Visit) -> Visit:
         """Do the same to each of a thing's peers, as many tasks ask."""
         others = self._tree.menu(node).by_pattern.get(move.pattern, ())
         peers = [o for o in others if o.names[1:] == move.names[1:] and o.names != move.names]
@@ -104,10 +104,10 @@ class Player:
                 node = after
         return node
 
-    def _counterpart(self, move: Move, node: Node, cast: dict[str, str]) -> Move | None:
+    def _counterpart(self, move: Try, node: Visit, cast: dict[str, str]) -> Try | None:
         words, busy = move.command.split(), set(cast.values())
 
-        def fit(other: Move) -> float:
+        def fit(other: Try) -> float:
             pairs = zip(move.names, other.names, strict=True)
             kept = sum([cast[old] == new if old in cast else new not in busy for old, new in pairs])
             return 10 * kept + shared(words, other.command.split()) + self._dice.random()
@@ -118,7 +118,7 @@ class Player:
                 return best
         return None
 
-    def _wander(self, node: Node, steps: int) -> None:
+    def _wander(self, node: Visit, steps: int) -> None:
         """Try a thing or two in each state, go on by a command that works, and at times wait."""
         dice = self._dice
         for _ in range(steps):
@@ -133,7 +133,7 @@ class Player:
                 after = self._to_all(after.move, after)
             node = after if after.changes else node
 
-    def _advance(self, node: Node) -> Node:
+    def _advance(self, node: Visit) -> Visit:
         """Where few commands ever work, guesses may not be enough to find one."""
         for _ in range(3):
             if (after := self._notes.step(node, self._chooser.working(node))).worked:
@@ -142,7 +142,7 @@ class Player:
         move = self._chooser.sure(node) if searches else None
         return self._notes.step(node, move) if move else after
 
-    def _probe(self, node: Node) -> Move:
+    def _probe(self, node: Visit) -> Try:
         """What worked a moment ago, or something like it, is often a near miss."""
         dice, earlier = self._dice, node
         if dice.random() < 0.6:
@@ -154,7 +154,7 @@ class Player:
         move = earlier.move or self._chooser.working(node)
         return self._tree.menu(node).by_command.get(move.command) or self._chooser.near(move, node)
 
-    def _wait(self, node: Node) -> Node:
+    def _wait(self, node: Visit) -> Visit:
         """Repeat a command that did nothing, for as long as time changes something."""
         assert node.move
         move = node.move

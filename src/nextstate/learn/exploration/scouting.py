@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 
-from nextstate.learn.exploration.tree import Node, Tree
+from nextstate.learn.exploration.tree import Tree, Visit
 from nextstate.planner.best_first import find_route
 from nextstate.state.values import AnyState
 from nextstate.worlds.adapted import Sealed
 
 
-def scout(tree: Tree, start: Node, steps: int, notice: Callable[[Node], None]) -> Node | None:
+def scout(tree: Tree, start: Visit, steps: int, notice: Callable[[Visit], None]) -> Visit | None:
     """A win, if one is found in so many steps. `notice` is shown each of them."""
     route = find_route(_Real(tree, steps, notice), _with_node(start))
     return _node(route[-1][1]) if route else None
@@ -17,7 +17,7 @@ def scout(tree: Tree, start: Node, steps: int, notice: Callable[[Node], None]) -
 class _Real:
     """The world as the planner's model. Each state carries its node as its memory."""
 
-    def __init__(self, tree: Tree, steps: int, notice: Callable[[Node], None]) -> None:
+    def __init__(self, tree: Tree, steps: int, notice: Callable[[Visit], None]) -> None:
         self._tree, self._notice = tree, notice
         self.calls_left = steps
         self.objects = tree.shape.as_objects
@@ -38,11 +38,11 @@ class _Real:
         return self._tree.world.won(_node(state).position.remembering)
 
 
-def _with_node(node: Node) -> AnyState:
+def _with_node(node: Visit) -> AnyState:
     state: AnyState = node.position.state.replace(memory=Sealed(node))
     return state
 
 
-def _node(state: AnyState) -> Node:
-    node: Node = state.memory.content
+def _node(state: AnyState) -> Visit:
+    node: Visit = state.memory.content
     return node

@@ -5,14 +5,14 @@ from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from heapq import heapify, heappop, heappush
 
-from nextstate.learn.exploration.tree import Node
+from nextstate.learn.exploration.tree import Visit
 
 Traits = Sequence[tuple[Hashable, float]]
 """What a step shows, and how much each part of that counts."""
-_Entry = tuple[float, int, Node, Traits, float]
+_Entry = tuple[float, int, Visit, Traits, float]
 
 
-class Selection:
+class Shortlist:
     """A trait counts for less with each step that was chosen for it."""
 
     def __init__(self, dice: random.Random) -> None:
@@ -22,13 +22,13 @@ class Selection:
         self._reserve: list[_Entry] = []
         self._offered = 0
 
-    def offer(self, node: Node, traits: Traits) -> None:
+    def offer(self, node: Visit, traits: Traits) -> None:
         """Let a step wait for its turn."""
         self._offered += 1
         luck = self._dice.random() ** 8
         self._waiting.append((-self._worth(traits, luck), self._offered, node, traits, luck))
 
-    def best(self) -> Iterator[tuple[Node, Traits]]:
+    def best(self) -> Iterator[tuple[Visit, Traits]]:
         """The waiting steps, best first. Tell `chosen` of those that are taken."""
         heapify(waiting := self._waiting)
         while waiting:

@@ -16,7 +16,7 @@ _NUMBER = re.compile(r"(?<!\w)-?[0-9][0-9.]*")
 _REMEMBERED = 100_000
 
 
-class Move(NamedTuple):
+class Try(NamedTuple):
     """A command and the things that it names. `pattern` is its other words and their types."""
 
     command: str
@@ -25,12 +25,12 @@ class Move(NamedTuple):
     pattern: int
 
 
-class Menu(NamedTuple):
+class Offer(NamedTuple):
     """What a state offers."""
 
-    by_command: dict[str, Move]
-    by_verb: dict[str, list[Move]]
-    by_pattern: dict[int, list[Move]]
+    by_command: dict[str, Try]
+    by_verb: dict[str, list[Try]]
+    by_pattern: dict[int, list[Try]]
 
 
 class Look(NamedTuple):
@@ -56,8 +56,8 @@ class Sight:
         """The types of things that were seen to change by themselves."""
         self._numbers: dict[Hashable, int] = {}
         self._sorts: dict[int, tuple[Object, int]] = {}
-        self._moves: dict[str, Move] = {}
-        self._menus: dict[tuple[str, ...], Menu] = {}
+        self._moves: dict[str, Try] = {}
+        self._menus: dict[tuple[str, ...], Offer] = {}
         self._listed = 0
 
     def number(self, *value: Hashable) -> int:
@@ -100,7 +100,7 @@ class Sight:
             self._sorts[id(item)] = item, self.number(_kind(item), frozenset(marks.items()))
         return self._sorts[id(item)][1]
 
-    def menu(self, commands: Sequence[str], things: Mapping[str, Object]) -> Menu:
+    def menu(self, commands: Sequence[str], things: Mapping[str, Object]) -> Offer:
         """Many states offer the same, and share one menu."""
         if (key := tuple(commands)) not in self._menus:
             self._listed += len(key)
@@ -108,14 +108,14 @@ class Sight:
                 self._listed, self._menus, self._moves = 0, {}, {}
             known = self._moves.get
             moves = [known(command) or self.move(command, things) for command in key]
-            self._menus[key] = Menu(
+            self._menus[key] = Offer(
                 dict(zip(key, moves, strict=True)),
                 grouped(moves, lambda move: move.verb),
                 grouped(moves, lambda move: move.pattern),
             )
         return self._menus[key]
 
-    def move(self, command: str, things: Mapping[str, Object]) -> Move:
+    def move(self, command: str, things: Mapping[str, Object]) -> Try:
         """Find the names in a command."""
         if command not in self._moves:
             parts = _finder(tuple(things)).split(command)
@@ -123,10 +123,10 @@ class Sight:
             pattern = self.number(
                 words if names else _wording(command), *(_kind(things[name]) for name in names)
             )
-            self._moves[command] = Move(command, verb_of(command), names, pattern)
+            self._moves[command] = Try(command, verb_of(command), names, pattern)
         return self._moves[command]
 
-    def aspects(self, move: Move, look: Look) -> list[Hashable]:
+    def aspects(self, move: Try, look: Look) -> list[Hashable]:
         """What a command's outcome is likeliest to depend on. The last is all of it together."""
         standings = [look.standing.get(name) for name in move.names]
         each = [(move.verb, len(standings), *pair) for pair in enumerate(standings)]

@@ -5,7 +5,7 @@ from itertools import chain
 
 from msgspec import Struct
 
-from nextstate.learn.exploration.sight import Look, Menu, Move, Sight
+from nextstate.learn.exploration.sight import Look, Offer, Sight, Try
 from nextstate.parallel import check_stop
 from nextstate.state.shapes import get_shape
 from nextstate.state.transition import Row
@@ -15,7 +15,7 @@ _SPARE_THINGS = 5
 _COMMANDS_A_STATE = 20
 
 
-class Node(Struct, eq=False):
+class Visit(Struct, eq=False):
     """A position, and the step that led to it. It `worked` if its command made a difference.
 
     Of its `changes`, those are `unprompted` that the tick made.
@@ -24,13 +24,13 @@ class Node(Struct, eq=False):
     position: Position
     variant: int
     look: Look
-    parent: "Node | None" = None
-    move: Move | None = None
+    parent: "Visit | None" = None
+    move: Try | None = None
     depth: int = 0
     worked: bool = False
     changes: list[int] = []
     unprompted: list[int] = []
-    menu: Menu | None = None
+    menu: Offer | None = None
     listed: bool = False
     key: int | None = None
 
@@ -39,7 +39,7 @@ class Node(Struct, eq=False):
         """Whether the episode has ended."""
         return bool(self.position.state.progress.over)
 
-    def trail(self) -> list["Node"]:
+    def trail(self) -> list["Visit"]:
         """The steps from the start."""
         nodes, node = [], self
         while node.parent is not None:
@@ -54,19 +54,19 @@ class Tree:
     def __init__(self, world: Reality) -> None:
         self.world, self.shape, self.sight = world, get_shape(world.shape), Sight()
         self.steps = 0
-        self._starts: dict[int, Node] = {}
-        self._latest: dict[Hashable, tuple[Menu, int]] = {}
+        self._starts: dict[int, Visit] = {}
+        self._latest: dict[Hashable, tuple[Offer, int]] = {}
 
-    def start(self, variant: int) -> Node:
+    def start(self, variant: int) -> Visit:
         """The start of a variant."""
         if variant not in self._starts:
             position = self.world.start(variant)
             objects = self.shape.as_objects(position.state)
             look = self.sight.look(objects, {item.name: item for item in objects})
-            self._starts[variant] = Node(position, variant, look)
+            self._starts[variant] = Visit(position, variant, look)
         return self._starts[variant]
 
-    def menu(self, node: Node, *, exact: bool = False) -> Menu:
+    def menu(self, node: Visit, *, exact: bool = False) -> Offer:
         """What is on offer. In a world of `Step`s, nothing follows `done`.
 
         A game is slow to list its commands and quick to check one. So unless it must be `exact`,
@@ -82,21 +82,21 @@ class Tree:
             node.menu, self._latest[key] = menu, (menu, uses + 1)
         return node.menu
 
-    def offers(self, node: Node, move: Move) -> bool:
+    def offers(self, node: Visit, move: Try) -> bool:
         """Whether a command is really on offer."""
         menu = self.menu(node)
         if node.listed:
             return move.command in menu.by_command
         return self.world.offers(node.position, move.command)
 
-    def key(self, node: Node) -> int:
+    def key(self, node: Visit) -> int:
         """The same for equal states."""
         if node.key is None:
             state = self.shape.still(node.position.state)
             node.key = hash((state, state.task_text))
         return node.key
 
-    def step(self, node: Node, move: Move) -> Node:
+    def step(self, node: Visit, move: Try) -> Visit:
         """Take a real step."""
         check_stop()
         self.steps += 1
@@ -109,7 +109,7 @@ class Tree:
             "tick": shape.differences("action", acted, after) if acted is not after else [],
             "score": shape.differences("score", still, after),
         }
-        child = Node(position, node.variant, node.look, node, move, node.depth + 1)
+        child = Visit(position, node.variant, node.look, node, move, node.depth + 1)
         if found["action"] or found["tick"]:
             child.look = sight.look(shape.as_objects(after), self._starts[node.variant].look.things)
         elif not found["score"]:
@@ -120,7 +120,7 @@ class Tree:
         child.worked = bool(found["action"] or (found["score"] and not found["tick"]))
         return child
 
-    def first_working(self, node: Node, commands: Iterable[str]) -> str | None:
+    def first_working(self, node: Visit, commands: Iterable[str]) -> str | None:
         """The first command that changes the state."""
 
         def counted() -> Iterator[str]:
@@ -130,7 +130,7 @@ class Tree:
 
         return self.world.first_working(node.position, counted())
 
-    def dead_end(self, node: Node) -> bool:
+    def dead_end(self, node: Visit) -> bool:
         """Whether play should not go on from a step.
 
         No row could tell what follows a change that no state shows. And some worlds make things
@@ -142,7 +142,7 @@ class Tree:
         crowded = node.look.size > max(size + _SPARE_THINGS, 1.5 * size)
         return crowded or (unseen and node.look is node.parent.look)
 
-    def row(self, node: Node, number: int = 0) -> Row:
+    def row(self, node: Visit, number: int = 0) -> Row:
         """The step that led to a node."""
         assert node.parent
         assert node.move
