@@ -29,11 +29,9 @@ from nextstate.simulators.learned import LearnedSimulator
 PARTS = ("accuracy", "renamed", "scaling", "peers")
 OTHER_WORLDS = ("taxi", "minigrid-doorkey", "textworld", "retail-tools")
 UNORDERED = {"minigrid-doorkey": ["objects"]}
-SCALED = {
-    "pddl-blocksworld": "pddl:{}/pddl/blocksworld",
-    "pddl-depots": "pddl:{}/pddl/depots",
-    "minigrid-doorkey": "gym:MiniGrid-DoorKey-8x8-v0",
-}
+COPIED = {"pddl-depots": r"(?<=\w)(?=[,)])", "minigrid-doorkey": r'"color": "\w+'}
+"""After what a copy's number is put: the name of each thing, or each colour."""
+RECORDED = ("pddl-blocksworld",)
 SIZES = (30, 3000, 30_000)
 """The first is there to show what start-up costs."""
 PEERS = ("SAM", "OffLAM")
@@ -126,6 +124,17 @@ def rename(sources, targets, unordered, seed):
     return unordered and [names[key] for key in unordered]
 
 
+def multiply(source, target, pattern):
+    """Ten copies of a log's first rows, each with names of its own."""
+    rows = [json.dumps(row) for row in islice(records(source), SIZES[1])]
+    copies = (
+        json.loads(re.sub(f'{pattern}|"episode": "', rf"\g<0>_{copy}", row))
+        for copy in range(10)
+        for row in rows
+    )
+    write_log(target, copies)
+
+
 def shorten(source, target, size):
     """Keeps the first rows, and counts their different inputs."""
     rows = list(islice(records(source), size))
@@ -200,13 +209,18 @@ class Bench:
     def scaling(self):
         sizes = (f"{size:,} rows: {what}" for size in SIZES for what in ("inputs", "CPU s"))
         heading("World", *sizes, "MB", "Ratio", "Without start-up")
-        log = self.scratch / "part.jsonl"
-        for world in filter(SCALED.get, self.worlds):
-            whole, live = self.scratch / f"{world}.jsonl", SCALED[world].format(self.options.logs)
-            measure(
-                *("-m", "nextstate", "data", "record", "--world", live, "--out", whole),
-                *("--episodes=200", "--steps=200", "--policy=random", "--seed", self.options.seed),
-            )
+        whole, log = self.scratch / "whole.jsonl", self.scratch / "part.jsonl"
+        for world in (world for world in self.worlds if world in (*COPIED, *RECORDED)):
+            if world in COPIED:
+                apart(multiply, self.pair(world)[0], whole, COPIED[world])
+            else:
+                live = f"pddl:{self.options.logs / 'pddl' / world.removeprefix('pddl-')}"
+                whole.unlink(missing_ok=True)
+                measure(
+                    *("-m", "nextstate", "data", "record", "--world", live, "--out", whole),
+                    *("--episodes=200", "--steps=200", "--policy=random"),
+                    f"--seed={self.options.seed}",
+                )
             cells, times = [], []
             for size in SIZES:
                 inputs = apart(shorten, whole, log, size)
