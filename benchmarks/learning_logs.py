@@ -29,7 +29,7 @@ from nextstate.simulators.learned import LearnedSimulator
 PARTS = ("accuracy", "renamed", "scaling", "peers")
 OTHER_WORLDS = ("taxi", "minigrid-doorkey", "textworld", "retail-tools")
 UNORDERED = {"minigrid-doorkey": ["objects"]}
-COPIED = {"pddl-depots": r"(?<=\w)(?=[,)])", "minigrid-doorkey": r'"color": "\w+'}
+COPIED = {"pddl-depots": r"\w(?=(, \w+)*\))", "minigrid-doorkey": r'"color": "\w+'}
 """After what a copy's number is put: the name of each thing, or each colour."""
 RECORDED = ("pddl-blocksworld",)
 SIZES = (30, 3000, 30_000)
