@@ -81,8 +81,9 @@ class OneStepRun(Work[_Key, Prediction, Summary]):
         }
 
     def about(self) -> RunAbout:
-        warnings = list(trained_rows(self.simulator, self.dataset, self._tasks))
-        return structs.replace(RunAbout.of(self.name, self.dataset, self.rows), warnings=warnings)
+        about = RunAbout.of(self.name, self.dataset, self.rows)
+        trained = trained_rows(self.simulator, self.dataset, self._tasks)
+        return structs.replace(about, warnings=[*about.warnings, *trained])
 
     def words(self) -> list[str]:
         parts = zip(*((c.task, c.answer, Path(c.rules).name) for c in self.rows), strict=True)
