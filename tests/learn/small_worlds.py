@@ -140,6 +140,29 @@ class Maze:
         return list(cell), 9 if cell == (7, 7) else -1
 
 
+class Shop:
+    """A table of counts whose keys differ from shop to shop, and a list with repeats."""
+
+    def start(self, dice, size):
+        return {
+            "stock": {f"sku{n}": dice.randrange(4) for n in dice.sample(range(40), size)},
+            "cart": [],
+        }
+
+    def action(self, dice, state):
+        return f"{dice.choice(['add', 'drop'])} {dice.choice([*state['stock']])}"
+
+    def step(self, state, action):
+        verb, item = action.split()
+        if verb == "add" and state["stock"][item]:
+            state["stock"][item] -= 1
+            state["cart"].append(item)
+        if verb == "drop" and item in state["cart"]:
+            state["stock"][item] += 1
+            state["cart"].remove(item)
+        return state, 0
+
+
 class Bank:
     """A register of accounts, and calls of a tool that name one and a sum."""
 

@@ -13,10 +13,10 @@ from hypothesis import strategies as st
 import nextstate
 from nextstate.learn.language.changes import apply, lesson_of
 from nextstate.learn.language.terms import BEYOND
-from nextstate.learn.view.commands import Command, Grammar
+from nextstate.learn.view.commands import Command
 from nextstate.learn.view.documents import JsonView, find_layout
 from nextstate.learn.view.facts import parse_fact, spell_fact
-from tests.learn.small_worlds import Bank, Barge, Crates, Maze, Ring, played
+from tests.learn.small_worlds import Bank, Barge, Crates, Maze, Ring, Shop, played
 from tests.logs.support import counts, saved
 
 
@@ -51,7 +51,7 @@ FLIP = str.maketrans("abcdefghijklmnopqrstuvwxyz", "zyxwvutsrqponmlkjihgfedcba")
 
 
 @pytest.mark.parametrize("hide", [list, disguised])
-@pytest.mark.parametrize("world", [Barge, Ring, Crates, Maze, Bank])
+@pytest.mark.parametrize("world", [Barge, Ring, Crates, Maze, Shop, Bank])
 def test_small_worlds_are_learned_exactly_and_hold_at_larger_sizes(world, hide):
     train, test = played(world(), (3, 4, 5), 100), played(world(), (7, 9), 10, seed=1)
     [key] = hide([{"state": "things", "action": 0, "next_state": 0}])
@@ -86,6 +86,22 @@ def test_needs_are_learned_from_successes_alone():
     loads = [row for row in played(Barge(), (6,), 10, seed=1) if row["action"][0] == "l"]
     _, (static, right) = counts(nextstate.run("learned:m.json", data=loads))
     assert static == right > 10
+
+
+def test_what_must_not_hold_is_learned_from_successes_alone():
+    dice, rows = random.Random(0), []
+    for _ in range(200):
+        here, there, *others = rooms = dice.sample([f"r{n}" for n in range(9)], 6)
+        facts = [
+            *(f"room({r})" for r in rooms),
+            *(f"locked({r})" for r in [here, *others][dice.randrange(2) : 3]),
+        ]
+        before, after = [*facts, f"at({here})"], [*facts, f"at({there})"]
+        rows.append({"state": before, "action": f"go({here}, {there})", "next_state": after})
+    nextstate.train("m.json", data=rows)
+    rules = nextstate.show_rules("m.json")["rows"].actions
+    assert "not locked(B)" in rules
+    assert "not locked(A)" not in rules
 
 
 def test_one_slip_in_a_log_spoils_no_rule():
@@ -134,15 +150,14 @@ DOCUMENTS = st.recursive(
 
 @given(DOCUMENTS, DOCUMENTS)
 def test_any_json_survives_the_view_and_any_change_is_seen(before, after):
-    lists, points = find_layout([before, after])
-    view = JsonView(Grammar(lists=lists, points=points), frozenset())
+    view = JsonView(layout := find_layout([before, after]), frozenset())
     old, new = view.scene(before), view.scene(after, before)
     assert (view.value(old), view.value(new)) == (before, after)
     changes = lesson_of(old, new, Command()).case.new
     assert bool(changes) == (
         json.dumps(before, sort_keys=True) != json.dumps(after, sort_keys=True)
     )
-    if BEYOND not in changes and not lists:
+    if BEYOND not in changes and not layout.lists:
         assert view.value(apply(old, 2**34, changes)[0]) == after
 
 
@@ -166,13 +181,12 @@ def test_no_log_breaks_the_learner(steps):
         )
 
 
-PROBLEM = """(define (problem p) (:domain barge) (:objects yard - port c0 - crate)
+PROBLEM = """(define (problem p) (:domain barge) (:objects c0 - crate)
   (:init (moored yard) (lies c0 yard)) (:goal (aboard c0)))"""
 
 
 def test_an_outside_planner_reads_the_rules_that_are_strips(cli, tmp_path):
-    rows = [row for row in played(Barge(), (3, 4, 5), 60) if row["action"] != "mend()"]
-    nextstate.train("m.json", data=rows)
+    nextstate.train("m.json", data=played(Barge(), (3, 4, 5), 100))
     done = cli("rules", "export", "m.json", "--out", "barge.pddl")
     assert "'sail' is left out, since an effect has conditions" in done.err
     (tmp_path / "p.pddl").write_text(PROBLEM)

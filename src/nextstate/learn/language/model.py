@@ -55,6 +55,8 @@ class GameModel(Struct, frozen=True, omit_defaults=True):
     shape: str = "objects"
     relations: dict[str, int] = {}
     """Among facts, each with its number of places."""
+    things: dict[str, str] = {}
+    """Among facts, the type of each thing that a rule names."""
     flaws: tuple[str, ...] = ()
     """Why the rules of a log are not exact, if they are not."""
     cut_short: bool = False

@@ -189,6 +189,7 @@ OPERATORS: dict[str, Operator] = {
         "{0} without {1}",
         lambda _, __, old, part: [x for x in old if x != part] if means.is_list(old) else UNSET,
     ),
+    "without one": _O("vv>v", "{0} without its first {1}", relations.without_one),
     # Groups.
     "all": _O(">g", "exists", lambda case, _: (1 << len(case.scene.objects)) - 1),
     "contents": _O("o>g", "is directly in {0}", means.related(lambda scene, at: scene.kids[at])),
@@ -270,6 +271,12 @@ OPERATORS: dict[str, Operator] = {
         lambda _, choices, value: frozen(value) in choices,
         lambda text: frozenset(map(frozen, json.loads(text))),
         opposite="{0} is none of {data}",
+    ),
+    "listed": _O(
+        "vv>t",
+        "{0} is in {1}",
+        lambda _, __, part, whole: means.is_list(whole) and part in whole,
+        opposite="{0} is not in {1}",
     ),
     "holds": _O("+>t", "", relations.holds, relations.pattern),
     "within": _O(">t", "", relations.within, relations.pairs),

@@ -111,3 +111,11 @@ def part_of(case: Case, name: str, whole: int | None) -> int | None:
 def looked_up(_: Case, table: tuple[tuple[Any, Any], ...], key: Any) -> Any:
     """What a table of constants has for a value."""
     return next((value for own, value in table if own == key and same_value(own, key)), UNSET)
+
+
+def without_one(_: Case, __: str, whole: Any, part: Any) -> Any:
+    """A list without the first item that equals a value."""
+    if not isinstance(whole, list | tuple):
+        return UNSET
+    at = whole.index(part) if part in whole else len(whole)
+    return [*whole[:at], *whole[at + 1 :]]

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nextstate.learn.language.meanings import is_number
+from nextstate.learn.language.meanings import is_list, is_number
 from nextstate.learn.language.terms import Term, constant, negated, term
 from nextstate.learn.search.columns import Array, Columns, pack, unpack
 from nextstate.learn.search.prices import Hints, Priced
@@ -44,6 +44,13 @@ def shared_tests(table: Columns, words: Vocabulary, hints: Hints | None = None) 
     said = sorted({word for case in table.cases for gap in case.command.words for word in gap})
     tests = [Priced(term("says", data=word), 1.5) for word in said if word[0].isalpha()]
     tests += [Priced(test, 0.5) for test in (hints.limits + hints.tests if hints else ())]
+    given = [v for v in words.values if v.term.op in ("word", "field")] if hints else []
+    tests += [
+        Priced(term("listed", part.term, whole.term), part.price + whole.price)
+        for whole in (words.values if given else ())
+        if whole.term.op == "property" and any(map(is_list, table.column(whole.term)))
+        for part in given
+    ]
     if hints and table.cases[0].earlier:
         tests = [Priced(term("changed"), 0.8), *inclusions(table.cases), *tests]
     spoken = [_direct(table, tests[: 4 * MAX_CONSTANTS])] if tests else []

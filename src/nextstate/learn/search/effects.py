@@ -159,6 +159,7 @@ def _lists(
         whole = term("list", *(part.term for part in chosen))
         yield Priced(whole, 1 + sum(part.price for part in chosen) / len(chosen))
     for value in values if old else ():
-        if value.term.op in ("name", "stem", "word", "number") and old:
+        if value.term.op in ("name", "stem", "word", "number", "field") and old:
             yield Priced(term("with", old, value.term), value.price + 1)
             yield Priced(term("without", old, value.term), value.price + 1)
+            yield Priced(term("without one", old, value.term), value.price + 1.2)

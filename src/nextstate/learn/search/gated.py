@@ -9,7 +9,7 @@ from nextstate.learn.language.changes import Lesson
 from nextstate.learn.language.laws import Law, Rule, decider
 from nextstate.learn.language.operators import reader
 from nextstate.learn.language.terms import WORKS, Case, Slot, Term, constant
-from nextstate.learn.search.preconditions import Needs
+from nextstate.learn.search.preconditions import Needs, deleted, forbidden
 from nextstate.learn.search.prices import Hints
 from nextstate.learn.search.section import ROUNDS, Section
 from nextstate.learn.search.trial import Trial
@@ -53,8 +53,8 @@ class GatedSection(Section):
         self._laws = tuple(self._unhedged(law, laws) for law in laws)
         self.implicit = 2 * _determines(rule.then for law in laws for rule in law.rules)
 
-    def find_gate(self, scenes: Sequence[Scene], rounds: int = ROUNDS) -> None:
-        """See `Needs` for `scenes`. Rows in which no effect would have shown say nothing here."""
+    def find_gate(self, scenes: Sequence[Scene], implicit: bool, rounds: int = ROUNDS) -> None:
+        """`scenes` are the world's. Rows in which no effect would have shown say nothing here."""
         if not self._laws:
             return
         working = [lesson.case for lesson in self._effects.lessons]
@@ -63,12 +63,12 @@ class GatedSection(Section):
         self._tries = [_marked(case, True) for case in working]
         self._tries += [_marked(case, False) for case in failing]
         if working[0].scene.relational:
-            ways = Needs(working, scenes, self._dice).ways()
+            removed = deleted(self._laws, working)
+            ways = Needs(working, scenes if implicit else (), self._dice).ways(failing)
+            ways = [tuple(dict.fromkeys((*way, *removed))) for way in ways]
+            ways = [(*way, *self._forbidden(way, working, scenes)) for way in ways]
         else:
-            limits = ((test, reader(test)) for test in self.hints.limits)
-            ways = [
-                tuple(t for t, on in limits if all(map(on, working)) and not all(map(on, failing)))
-            ]
+            ways = [_limits(self.hints.limits, working, failing)]
         rules: list[Rule] = []
         for way in ways:
             tests = list(map(reader, way))
@@ -88,6 +88,19 @@ class GatedSection(Section):
         missed = {id(lesson): lesson for lesson in (*self._missed, *self._odd)}
         missed |= {id(own := self._effects.lessons[at]): own for at in trial.missed}
         return (gate, *self._laws), list(missed.values())
+
+    def _forbidden(
+        self, way: tuple[Term, ...], working: list[Case], scenes: Sequence[Scene]
+    ) -> list[Term]:
+        tests = list(map(reader, way))
+
+        def passes(case: Case) -> bool:
+            return all(test(case) for test in tests)
+
+        def shows(case: Case) -> bool:
+            return passes(case) and not _fits(self._laws, Lesson(case))
+
+        return forbidden(list(filter(passes, working)), shows, scenes, self._dice)
 
     def _section(self, lessons: Iterable[Lesson], rounds: int) -> Section:
         section = Section(True, self._dice)
@@ -116,6 +129,13 @@ class GatedSection(Section):
                 if adding and all(_fits([*adding, bolder], own) for own in self._effects.lessons):
                     law = bolder
         return law
+
+
+def _limits(limits: Sequence[Term], working: list[Case], failing: list[Case]) -> tuple[Term, ...]:
+    """Those that failures show. Then also the other edges, but for a mere greatest value seen."""
+    kept = [test for test in limits if all(map(reader(test), working))]
+    shown = [test for test in kept if not all(map(reader(test), failing))]
+    return tuple(t for t in kept if t in shown or (shown and t.terms[-1].op != "constant"))
 
 
 def _is_fluke(rule: Rule, rows: int) -> bool:

@@ -2,19 +2,21 @@
 
 Failures are too few to show every need, and a planner finds each one that is missing. So a fact
 that held at every success counts as needed: always if it is about the command's own things, and
-otherwise if it seldom holds for another thing, or at another moment.
+otherwise if it seldom holds for another thing, or at another moment. So too for what never held.
 """
 
+import json
 import random
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import product
 
 import numpy as np
 from msgspec import structs
 
+from nextstate.learn.language.laws import Law
 from nextstate.learn.language.operators import reader
 from nextstate.learn.language.relations import ANY, GIVEN, pattern
-from nextstate.learn.language.terms import Case, Term, term
+from nextstate.learn.language.terms import Case, Term, negated, term
 from nextstate.learn.search.columns import Array, Columns
 from nextstate.learn.search.prices import Priced
 from nextstate.learn.search.relations import determined, literals
@@ -46,14 +48,28 @@ class Needs:
         self._topics = [[own == {str(index)} for own in about] for index in range(count)]
         self._topics.append([True] * len(about))
 
-    def ways(self) -> list[tuple[Term, ...]]:
+    def ways(self, failing: Sequence[Case]) -> list[tuple[Term, ...]]:
         """Ways for a command to work, each as the facts that it needs. Most have one."""
         ways = [common := self._chosen([])]
         for topic in reversed(self._topics):
             if fork := self._fork(topic, common):
                 ways = [self._chosen([*common, at], at) for at in fork]
                 break
+        if len(ways) == 1:
+            common += self._explaining(common, failing)
         return [_tidied([self._tests[at].term for at in way]) for way in ways]
+
+    def _explaining(self, chosen: list[int], failing: Sequence[Case]) -> list[int]:
+        """A fact that held at every success, and at no failure that the chosen ones let pass."""
+        for at in chosen:
+            failing = list(filter(reader(self._tests[at].term), failing))
+        bad = self._bad[:, self._bad[chosen].all(axis=0)]
+        worths = (~bad).sum(axis=1) * self._good.all(axis=1) / [t.price**2 for t in self._tests]
+        for at in np.argsort(-worths, kind="stable").tolist() if failing else ():
+            holds = reader(self._tests[at].term)
+            if worths[at] and not any(map(holds, failing)) and all(map(holds, self._working)):
+                return [at]
+        return []
 
     def _chosen(self, given: list[int], branch: int | None = None) -> list[int]:
         tests, good, cases = self._tests, self._good, self._working
@@ -105,6 +121,64 @@ class Needs:
             if all(first(case) or second(case) for case in self._working):
                 return one, other
         return ()
+
+
+def deleted(laws: Sequence[Law], working: Sequence[Case]) -> list[Term]:
+    """The facts about particular things that a command removes, where it always found them so."""
+    found = []
+    for law in laws:
+        for rule in law.rules if law.slot.kind == "remove" else ():
+            roles = [
+                part.terms[0] if part.terms else term("thing", data=json.loads(part.data))
+                for part in rule.then.terms
+            ]
+            if {role.op for role in roles} - {"argument"} == {"thing"}:
+                data = json.dumps([law.slot.key, GIVEN * len(roles)], ensure_ascii=False)
+                found.append(term("holds", *roles, data=data))
+    return [test for test in found if all(map(reader(test), working))]
+
+
+def forbidden(
+    working: Sequence[Case],
+    shows: Callable[[Case], bool],
+    scenes: Sequence[Scene],
+    dice: random.Random,
+) -> list[Term]:
+    """Facts about the command's things that never held at a success, yet often would have.
+
+    `shows` tells whether the rules so far would make a change in a case.
+    """
+    count = max(len(case.command.arguments) for case in working)
+    usual = {
+        (n, c.scene.objects[at or 0].type)
+        for c in working
+        for n, at in enumerate(c.command.arguments)
+    }
+    drawn = (case for _ in range(3) for case in _foils(working, scenes, dice))
+    near = [
+        case
+        for case in {(case.scene, case.command.arguments): case for case in drawn}.values()
+        if all(
+            (n, case.scene.objects[at or 0].type) in usual
+            for n, at in enumerate(case.command.arguments)
+        )
+        and shows(case)
+    ]
+    found: list[Term] = []
+    if near:
+        roles = [Priced(term("argument", data=index), 0) for index in range(count)]
+        tests, truths = literals(Columns(near), roles)
+        left = np.ones(len(near), bool)
+        for at in np.argsort(-truths.sum(axis=1), kind="stable").tolist():
+            hits, test = int((truths[at] & left).sum()), tests[at].term
+            telling = hits > _LEAST_BRANCH and _telling(
+                1 - hits / (left.sum() + 1), len(working) // 2
+            )
+            plain = _is_plain(test) and len(set(test.terms)) == len(test.terms)
+            if telling and plain and not any(map(reader(test), working)):
+                found.append(negated(test))
+                left &= ~truths[at]
+    return found
 
 
 def _telling(share: Array, successes: int) -> Array:

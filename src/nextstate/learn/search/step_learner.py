@@ -63,8 +63,7 @@ class StepLearner(Learner):
             if self._shape == "facts":
                 layout = Grammar(kinds=find_kinds(steps))
             else:
-                lists, points = find_layout(chain.from_iterable(steps))
-                layout = Grammar(lists=lists, points=points)
+                layout = find_layout(chain.from_iterable(steps))
             self._view = StepView(self._shape, layout)
         for row in chain(first, rows):
             if len(self._checks) < _CHECKS:
@@ -92,10 +91,11 @@ class StepLearner(Learner):
             section.hints = places.hints(verb)
             section.revise(rounds)
         # Where one verb reaches beyond the things that it names, the others may well do so too.
-        for scenes in ([], list(self._scenes.values())):
-            if (sum(section.implicit for section in gated.values()) > 1) == bool(scenes):
+        scenes = list(self._scenes.values())
+        for implicit in (False, True):
+            if (sum(section.implicit for section in gated.values()) > 1) == implicit:
                 for section in gated.values():
-                    section.find_gate(scenes, rounds)
+                    section.find_gate(scenes, implicit, rounds)
         self._scoring.hints = places.hints(None)._replace(depth=1)
         self._scoring.revise(rounds)
 
@@ -109,10 +109,17 @@ class StepLearner(Learner):
         casts = {id(scene.objects): scene.objects for scene in scenes if scene.relational}
         types = {item.type for cast in casts.values() for item in cast}
         model = super().model()
+        rules = (r for verb in model.verbs.values() for law in verb.laws for r in law.rules)
+        parts = (
+            part for rule in rules for whole in (*rule.when, rule.then) for part in whole.walk()
+        )
+        named = {part.data.strip('"') for part in parts if part.op in ("thing", "constant")}
+        things = {i.name: i.type for cast in casts.values() for i in cast if i.name in named}
         model = structs.replace(
             model,
             shape=self._shape,
             relations=dict(sorted(relations.items())),
+            things=dict(sorted(things.items())),
             types=model.types or tuple(sorted(types)),
         )
         return structs.replace(model, flaws=tuple(self._flaws(model)))

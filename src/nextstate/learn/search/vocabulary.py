@@ -74,7 +74,8 @@ def shared_vocabulary(
     values = [*words, Priced(term("number"), 0.5), Priced(term("verb"), 0.5)]
     if hints:
         keys = Counter(key for case in cases for key in case.command.fields).most_common(MAX_KEYS)
-        values += [*hints.values, *(Priced(term("field", data=key), 0.5) for key, _ in keys)]
+        fields = [Priced(term("field", data=key), 0.5) for key, _ in keys]
+        values, words = [*values, *hints.values, *fields], words + fields
     if scoring:
         values += [Priced(term("progress", data=key), 1) for key in ("score", "won", "over")]
         values += [
@@ -111,7 +112,7 @@ def personal_vocabulary(
         values = [Priced(ENTRY, 0.5), *_with_parts(table, Priced(old, 0.5))]
     elif slot.born is not None:
         values = [Priced(ENTRY, 2)]
-    words = [value for value in shared.values if value.term.op == "word"]
+    words = [value for value in shared.values if value.term.op in ("word", "field")]
     return _around(table, roles, values, words, [], readable, not (shared.groups or shared.filters))
 
 

@@ -46,7 +46,8 @@ class Grammar(Struct, frozen=True, omit_defaults=True):
     """In a log, verbs each of whose forms is learned as a verb of its own."""
     lists: tuple[str, ...] = ()
     points: tuple[str, ...] = ()
-    """In JSON, the paths of lists of things, and of short lists of numbers."""
+    tables: tuple[str, ...] = ()
+    """In JSON, the paths of lists of things, of short lists of numbers, and of tables of values."""
     kinds: dict[str, tuple[str, ...]] = {}
     """Among facts, the relations that give things their types, each with its look-alikes."""
 

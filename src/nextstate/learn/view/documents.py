@@ -20,16 +20,21 @@ _WHOLE = "whole value"
 """The one key of a state that is no object."""
 _FIRST_NEW = 2**33
 _MOST_PAIRS = 2500
+_MOST_FIELDS = 6
 
 
-def find_layout(values: Iterable[Any]) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """The paths of lists of objects, and of lists that are always the same few numbers."""
+def find_layout(values: Iterable[Any]) -> Grammar:
+    """Finds lists of objects, lists of a few numbers, and objects whose keys are data."""
+    keys: dict[str, set[frozenset[str]]] = {}
+    kinds: dict[str, set[type]] = {}
     lists: set[str] = set()
     lengths: dict[str, set[int]] = {}
 
     def visit(path: str, table: dict[str, Any]) -> None:
         for _, inner, part in _parts(path, table):
             if isinstance(part, dict):
+                keys.setdefault(inner, set()).add(frozenset(part))
+                kinds.setdefault(inner, set()).update(map(type, part.values()))
                 visit(inner, part)
             elif isinstance(part, list):
                 numbers = all(type(item) in (int, float) for item in part)
@@ -42,7 +47,14 @@ def find_layout(values: Iterable[Any]) -> tuple[tuple[str, ...], tuple[str, ...]
     for value in values:
         visit(ROOT, _rooted(value))
     points = (path for path, seen in lengths.items() if len(seen) == 1 and 0 < min(seen) <= 6)
-    return tuple(sorted(lists)), tuple(sorted(points))
+    tables = (
+        path
+        for path, seen in keys.items()
+        if (kinds[path] <= {int, float} or kinds[path] in ({str}, {bool}))
+        and len(every := frozenset().union(*seen)) > _MOST_FIELDS
+        and (len(seen) > 2 or len(every) > 2 * _MOST_FIELDS)
+    )
+    return Grammar(lists=(*sorted(lists),), points=(*sorted(points),), tables=(*sorted(tables),))
 
 
 class JsonView:
@@ -51,6 +63,7 @@ class JsonView:
     def __init__(self, grammar: Grammar, unordered: frozenset[str]) -> None:
         self._lists, self._points = frozenset(grammar.lists), frozenset(grammar.points)
         self._unordered = unordered
+        self._no_things = {*grammar.lists, *grammar.points, *grammar.tables}
 
     def scene(self, value: Any, earlier: Any = UNSET, named: Iterable[str] = ()) -> Scene:
         """With an `earlier` value, a thing has the uuid that it has in the scene of that."""
@@ -113,7 +126,7 @@ class JsonView:
     def _kind(self, path: str, part: Any) -> type | None:
         """Whether a part is a thing, and so not a property."""
         if isinstance(part, dict):
-            return None if path in self._lists or path in self._points else dict
+            return None if path in self._no_things else dict
         if isinstance(part, list) and path in self._lists:
             return list if all(isinstance(item, dict) for item in part) else None
         is_point = isinstance(part, list) and path in self._points and 0 < len(part) <= 6

@@ -35,11 +35,13 @@ def as_pddl(model: GameModel, name: str) -> tuple[str, list[str]]:
         for relation, arity in model.relations.items()
         if relation not in only_types and _NAME.fullmatch(_bare(relation))
     ]
+    typed = ((own, _bare(model.things.get(own) or "object")) for own in sorted(writer.constants))
+    constants = [f"{own} - {kind}" if kinds else own for own, kind in typed]
     lines = [
         f"(define (domain {re.sub(r'[^-_A-Za-z0-9]+', '_', name)})",
         f"  (:requirements {' '.join(writer.requirements)})",
         f"  (:types {' '.join(_bare(kind) for kind in kinds if kind != 'object')})" * bool(kinds),
-        f"  (:constants {' '.join(sorted(writer.constants))})" * bool(writer.constants),
+        f"  (:constants {' '.join(constants)})" * bool(writer.constants),
         "\n".join(["  (:predicates", *predicates]) + ")",
         *actions,
     ]

@@ -42,7 +42,7 @@ def _of_steps(model: GameModel, evidence: bool) -> Rules:
     order = "Facts are removed first, and then added." if model.shape == "facts" else _ORDER
     actions = [f"A, B, C and so on are the things that an action names, in order. {order}"]
     for verb in model.verbs.values():
-        laws = [law for law in verb.laws if law.slot.kind != "tag"]  # Only games have these.
+        laws = [law for law in verb.laws if law.slot.kind not in ("tag", "name")]  # Mere keys.
         actions += ["", "; ".join(map(_form, verb.forms)), *_laws(laws, evidence)]
     scoring = [
         "After each step. The first rule that applies is used; else reward is 0, done false."
