@@ -28,6 +28,7 @@ def test_the_page_shows_the_example_files():
 
 def test_every_command_of_the_tutorial_works(cli, tmp_path, monkeypatch):
     shutil.copy(TUTORIAL, tmp_path)
+    shutil.copy(TUTORIAL.with_name("jugs.py"), tmp_path)
     typed = "turn on kettle\ntake green tea\nput green tea in cup\npour kettle into cup\n"
     monkeypatch.setattr(sys, "stdin", io.StringIO(typed))
     shown = {}
