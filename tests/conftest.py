@@ -27,6 +27,25 @@ def private_home(tmp_path_factory, monkeypatch):
         monkeypatch.delenv(name, raising=False)
 
 
+@pytest.fixture(scope="session")
+def built_sandbox(tmp_path_factory, worker_id):
+    """Built once for all the workers of a test run."""
+    from nextstate.sandbox.host import Program
+
+    base = tmp_path_factory.getbasetemp()
+    cache = (base if worker_id == "master" else base.parent) / "built"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("NEXTSTATE_CACHE", str(cache))
+        Program("step = None")
+    return cache / "sandbox"
+
+
+@pytest.fixture
+def sandbox(built_sandbox, private_home):
+    """Lets the processes that a test starts find the build too."""
+    (Path(os.environ["NEXTSTATE_CACHE"]) / "sandbox").symlink_to(built_sandbox)
+
+
 @pytest.fixture
 def cli(capsys, tmp_path, monkeypatch):
     """Runs the command line in this process, in an empty folder."""

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from nextstate.api.rules import export_rules, generate_rules, inspect_games, show_rules
     from nextstate.api.run import human_annotations, human_test, run, score, study
     from nextstate.api.train import train
+    from nextstate.api.write import write
     from nextstate.errors import NextstateError
     from nextstate.evaluate.one_step.summary import Summary
     from nextstate.evaluate.verdicts import Verdict, judge
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
     from nextstate.worlds.environment import Environment
 
 __all__ = [  # noqa: RUF022
-    "run", "score", "study", "report", "compare", "rollout", "plan", "play", "train",
+    "run", "score", "study", "report", "compare", "rollout", "plan", "play", "train", "write",
     "crawl", "download", "export", "record", "split", "stats", "verify",
     "generate_rules", "show_rules", "export_rules", "inspect_games",
     "human_test", "human_annotations",
@@ -35,7 +36,7 @@ __all__ = [  # noqa: RUF022
 
 _HOMES = (
     "errors", "state.transition", "state.values", "api.run", "api.data", "api.episodes",
-    "api.pieces", "api.reports", "api.rules", "api.train", "simulators.protocol",
+    "api.pieces", "api.reports", "api.rules", "api.train", "api.write", "simulators.protocol",
     "evaluate.verdicts", "evaluate.one_step.summary", "worlds.environment",
 )  # fmt: skip
 

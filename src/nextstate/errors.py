@@ -30,6 +30,10 @@ class Unreadable(NextstateError):
     """An answer holds no prediction in the form that was asked for."""
 
 
+class Crashed(Unreadable):
+    """A program raised an exception, passed a limit, or returned what is no prediction."""
+
+
 def unknown(what: str, name: str, known: Iterable[str]) -> NextstateError:
     """The error for a name that is not among the known ones."""
     choices = list(known)

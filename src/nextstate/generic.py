@@ -1,6 +1,7 @@
 """What suits any kind of value: type variables, and small helpers for lists and texts."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, zip_longest
 from typing import TypeVar
 
 K = TypeVar("K")
@@ -14,6 +15,11 @@ def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
     for item in items:
         groups.setdefault(key(item), []).append(item)
     return groups
+
+
+def in_turn(sources: Iterable[Iterable[T]]) -> Iterator[T]:
+    """One item from each source, round and round until all are empty."""
+    return (item for item in chain.from_iterable(zip_longest(*sources)) if item is not None)
 
 
 def clipped(text: str, most: int) -> str:

@@ -216,7 +216,7 @@ class GameEnv(gymnasium.Env[str, Any]):
         else:
             guess = self._imagination.playable(self._imagination.guess(before.state, action))
             if guess.state is None:
-                fault = f"The prediction is {guess.fault}: {guess.reason}."
+                fault = f"{guess.flawed}: {guess.reason}."
                 return fault, 0.0, False, True, self._arrive(before) | {"fault": fault}
             after = self._imagination.narrate(before, action, guess.state)
         reward = float(get_shape(self._world.shape).reward(before.state, after.state))

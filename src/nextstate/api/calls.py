@@ -16,6 +16,7 @@ from nextstate.simulators.options import FLAGS, SimulatorOptions
 
 if TYPE_CHECKING:
     from nextstate.data.logs.columns import Layout
+    from nextstate.models.managed import Model
     from nextstate.simulators.protocol import Managed
     from nextstate.worlds.reality import Reality
 
@@ -39,6 +40,7 @@ _RANGES = {
     **dict.fromkeys(("walks", "show", "flips", "variant"), (0, None)),
     **dict.fromkeys(("horizon", "steps"), (1, 1000)),
     "episodes": (1, None),
+    "rounds": (1, 1000),
     "first_variant": (0, None),
     "workers": (1, 1024),
     "shots": (0, 1000),
@@ -108,6 +110,29 @@ def opened(simulator: Any, flags: dict[str, Any], *, stepwise: bool = False) -> 
                 f"before it. Leave out --{flag}."
             )
     return open_simulator(simulator, SimulatorOptions.from_flags(**flags))
+
+
+def writer(model: Any, what: str, flags: dict[str, Any]) -> "Model":
+    """The language model that is to write something down. Close it when done."""
+    from nextstate.models.registry import PROVIDERS, open_model
+
+    if str(model).partition(":")[0] not in PROVIDERS:
+        forms = ", ".join(f"{provider}:MODEL" for provider in PROVIDERS)
+        raise NextstateError(f"Only a language model writes {what} ({forms}), not {model!r}.")
+    for name in ("template", "examples", "fallback"):
+        if flags.get(name) is not None:
+            raise NextstateError(f"--{name} is for predicting states, not for writing {what}.")
+    return open_model(model, SimulatorOptions.from_flags(**flags))
+
+
+def sources(given: Place | Sequence[Data]) -> list[Data]:
+    """The value of `--exclude`: one source of rows, or several."""
+    from nextstate.state.transition import Row
+
+    if isinstance(given, Place):
+        return [given]
+    items: list[Any] = list(given)
+    return [items] if any(isinstance(item, Row | dict) for item in items) else items
 
 
 @contextmanager

@@ -4,11 +4,10 @@ from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from nextstate.api.calls import Names, Place, listed, public
+from nextstate.api.calls import Names, Place, listed, public, writer
 from nextstate.display.result import Result
 from nextstate.display.table import Block, Cell, Table, Verbatim
 from nextstate.errors import NextstateError, unknown
-from nextstate.simulators.options import SimulatorOptions
 from nextstate.state.values import Rules
 
 if TYPE_CHECKING:
@@ -84,17 +83,10 @@ def generate_rules(
     The same call resumes. The exit status is 1 if a game is left without rules.
     """
     from nextstate.api.run import perform
-    from nextstate.models.registry import PROVIDERS, open_model
     from nextstate.worlds.registry import games_of, open_worlds
     from nextstate.writing.rules import RuleRun
 
-    if str(simulator).partition(":")[0] not in PROVIDERS:
-        forms = ", ".join(f"{provider}:MODEL" for provider in PROVIDERS)
-        raise NextstateError(f"Only a language model writes rules ({forms}), not {simulator!r}.")
-    for name in ("template", "examples", "fallback"):
-        if flags.get(name) is not None:
-            raise NextstateError(f"--{name} is for predicting states, not for writing rules.")
-    with closing(open_model(simulator, SimulatorOptions.from_flags(**flags))) as model:
+    with closing(writer(simulator, "rules", flags)) as model:
         work = RuleRun(simulator, model, games_of(open_worlds(listed("games", games))))
         return perform(work, out, dry_run, show_prompt, progress)
 

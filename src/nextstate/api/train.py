@@ -20,6 +20,7 @@ from nextstate.api.calls import (
     live_world,
     public,
     source_file,
+    sources,
 )
 from nextstate.errors import NextstateError
 from nextstate.terminal import tell
@@ -68,11 +69,8 @@ def train(
     from nextstate.learn.jobs import learning_jobs
     from nextstate.learn.language.model import LearnedModel
     from nextstate.learn.training import Exploration, learn_games
-    from nextstate.state.transition import Row
 
-    exclude = exclude if isinstance(exclude, Place) else list(exclude)
-    one = isinstance(exclude, Place) or any(isinstance(item, Row | dict) for item in exclude)
-    sources: list[Data] = [exclude] if one else list(exclude)  # type: ignore[arg-type]
+    kept_out = sources(exclude)
     if data is not None and (transitions or variants):
         raise NextstateError("--transitions and --variants go with --explore, not with --data.")
     if data is not None and (world is not None or no_solver):
@@ -84,7 +82,7 @@ def train(
             f"--time-limit must be a number of seconds above 0, not {time_limit!r}."
         )
     deadline = None if time_limit is None else time() + time_limit
-    _check_destination(path := Path(out), [*sources, () if data is None else data])
+    _check_destination(path := Path(out), [*kept_out, () if data is None else data])
     chosen = listed("games", games) if world is None else [live_world(world, shape, unordered)]
     how = layout(columns, shape, unordered)
     if data is None and world is None:
@@ -92,7 +90,7 @@ def train(
     jobs = learning_jobs(
         data,
         chosen,
-        sources,
+        kept_out,
         transitions,
         variants,
         seed,
@@ -103,7 +101,7 @@ def train(
     learned = learn_games(jobs, workers, progress, deadline)
     for name, job in jobs.items():
         if record := learned[name].training:
-            record = structs.replace(record, without=tuple(map(_name, sources)))
+            record = structs.replace(record, without=tuple(map(_name, kept_out)))
             if isinstance(job, Exploration):
                 record = record.explored(job.world, job.exclusion.variants(job.world, job.variants))
             else:
@@ -124,12 +122,12 @@ def _name(data: Data | None) -> str:
     return Path(data).name if isinstance(data, Place) else "rows"
 
 
-def _check_destination(out: Path, sources: list[Data]) -> None:
+def _check_destination(out: Path, inputs: list[Data]) -> None:
     """Refuse now what would otherwise fail, or destroy an input, after minutes of learning."""
     if out.is_dir():
         raise NextstateError(f"Cannot write {out}: it is a folder. Give the name of a file.")
     folder = next(parent for parent in out.absolute().parents if parent.exists())
     if not out.exists() and not (folder.is_dir() and os.access(folder, os.W_OK)):
         raise NextstateError(f"Cannot write {out}: {folder} is not a folder open to writing.")
-    if out.exists() and any(map(out.samefile, filter(None, map(source_file, sources)))):
+    if out.exists() and any(map(out.samefile, filter(None, map(source_file, inputs)))):
         raise NextstateError(f"--out would overwrite the rows in {out}. Name another file.")

@@ -18,6 +18,13 @@ _ONLY = {
     "rules": option(str, "Only these sources of rules, with commas."),
 }
 _MODEL_FILE = argument(Path, "FILE", "A file that `nextstate learn` wrote.")
+_WRITER = argument(str, "MODEL", "hf:MODEL, openai:MODEL or anthropic:MODEL.")
+_EXCLUDE = option(
+    list[str],
+    "Never learn from the input of a row here: the data or the log that you will evaluate on. "
+    "Repeatable.",
+    metavar="DATA",
+)
 _RULE_FOLDER = option(Path, "The folder to write, for --rules.")
 
 COMMANDS: dict[str, Any] = {
@@ -53,7 +60,7 @@ COMMANDS: dict[str, Any] = {
     "report": Subcommand(
         "report",
         "report runs --out report.html",
-        folders=argument(list[Path], "DIR...", "Runs, rollouts or plans, or folders of them."),
+        folders=argument(list[Path], "DIR...", "Run folders of any kind, or folders of them."),
         out=option(Path, "Write a file: .html, .md, .csv, .tex, or figures in .svg, .pdf, .png."),
         details=option(bool, "Also print the tables by world, action and change."),
         **_ONLY,
@@ -98,17 +105,26 @@ COMMANDS: dict[str, Any] = {
         data=option(str, "Learn from a log, or other recorded rows that --data can name."),
         explore=option(bool, "Learn by playing the games, or a live --world."),
         no_solver=option(bool, "Explore without asking for solutions: search for wins instead."),
-        exclude=option(
-            list[str],
-            "Never learn from the input of any task of a row here: the data or the log that you "
-            "will evaluate on. Repeatable.",
-            metavar="DATA",
-        ),
+        exclude=_EXCLUDE,
         transitions=option(int, "Explored transitions to learn from, in each game. Default: 3000."),
         variants=option(int, "Explore variants 0 to N-1. Default: 100."),
         time_limit=option(
             float, "Stop after this long, with the best model so far.", metavar="SECONDS"
         ),
+    ),
+    "write": Subcommand(
+        "write",
+        "write openai:gpt-6.1-terra --data my-log.jsonl --max-cost 2 --out sim.py",
+        simulator=_WRITER,
+        out=option(Path, "The .py file to write, or for several worlds a folder. For program:."),
+        rules=option(
+            str,
+            "builtin, human, llm, none, a folder or, for a log, a text file. "
+            + flags.DEFAULT_RULES,
+        ),
+        rounds=option(int, "The most requests for each world. A higher number goes on."),
+        exclude=_EXCLUDE,
+        shots=option(int, "Steps to show at first: by default up to 8. 0 for the rules alone."),
     ),
     "data download": Subcommand(
         "download",
@@ -168,7 +184,7 @@ COMMANDS: dict[str, Any] = {
         "generate_rules",
         "rules generate openai:gpt-6.1-terra --games boil-water --out my-rules",
         shown=learning.show_written,
-        simulator=argument(str, "SIMULATOR", "hf:MODEL, openai:MODEL or anthropic:MODEL."),
+        simulator=_WRITER,
         out=_RULE_FOLDER,
     ),
     "rules show": Subcommand(

@@ -29,13 +29,14 @@ def _pace(kind: Any, text: str, **more: Any) -> Any:
 
 
 _SIMULATORS = (
-    "copy, oracle, hf:MODEL, openai:MODEL, anthropic:MODEL, learned:FILE or py:MODULE:OBJECT."
+    "copy, oracle, hf:MODEL, openai:MODEL, anthropic:MODEL, learned:FILE, program:FILE or "
+    "py:MODULE:OBJECT."
 )
 _DATA = (
     "A log of steps (JSON Lines, JSON, CSV or Parquet), builtin, official, a folder (its test "
     "split), or a file of rows."
 )
-_DEFAULT_RULES = "By default none for a log; else human where the data has them, otherwise builtin."
+DEFAULT_RULES = "By default none for a log; else human where the data has them, otherwise builtin."
 
 SOURCE = argument(str, "DATA", _DATA)
 OUT_FILE = option(Path, "The file to write: .jsonl, or packed as .gz, .xz or .zip.")
@@ -64,7 +65,7 @@ FLAGS = {
     "rules": option(
         str,
         "human, llm, builtin, none, a folder or, for a log, a text file; several with commas. "
-        + _DEFAULT_RULES,
+        + DEFAULT_RULES,
     ),
     "out": option(Path, "The run folder. By default, one under runs/ named after the settings."),
     "dry_run": option(bool, "Print requests, tokens and estimated cost; send nothing."),

@@ -4,7 +4,7 @@ import hashlib
 import heapq
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain, islice, repeat, zip_longest
+from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from nextstate.data.source import Data, Source
 from nextstate.data.store import RowKey, RowStore
 from nextstate.errors import NextstateError, unknown
 from nextstate.files import bad_json
-from nextstate.generic import T
+from nextstate.generic import in_turn
 from nextstate.state.transition import Row
 from nextstate.state.values import TASKS, Rules, Task
 from nextstate.terminal import tell
@@ -124,9 +124,9 @@ class Dataset:
 
         games = sorted(self.games, key=lot)
         half = len(games) // 2  # Static rows start elsewhere, so a small sample meets more games.
-        dynamic = _in_turn([iter(pool(game, True)) for game in games])
-        static = _in_turn([iter(pool(game, False)) for game in games[half:] + games[:half]])
-        return _in_turn([dynamic, static])
+        dynamic = in_turn([pool(game, True) for game in games])
+        static = in_turn([pool(game, False) for game in games[half:] + games[:half]])
+        return in_turn([dynamic, static])
 
 
 def load_dataset(
@@ -185,7 +185,3 @@ def store_rows(numbered: Iterable[tuple[int, Row]], path: Path) -> RowStore:
         except (ValueError, OverflowError) as error:
             raise bad_json(path, line, error) from None
     return rows
-
-
-def _in_turn(sources: Sequence[Iterator[T]]) -> Iterator[T]:
-    return (item for item in chain.from_iterable(zip_longest(*sources)) if item is not None)

@@ -9,6 +9,7 @@ from nextstate.state.values import Task
 from nextstate.worlds.registry import Worlds
 
 _CAUSE = "These figures do not show how it does on new ones."
+_ADVICE = "`learn --exclude` keeps them out, as does `write --exclude`."
 
 
 def trained_rows(simulator: Managed, dataset: Dataset, tasks: Iterable[Task]) -> Iterator[str]:
@@ -24,7 +25,7 @@ def trained_rows(simulator: Managed, dataset: Dataset, tasks: Iterable[Task]) ->
         if seen:
             yield (
                 f"The model was trained on the inputs of {seen:,} of the {rows:,} rows of task "
-                f"{task} ({dynamic:,} of them dynamic). {_CAUSE} `learn --exclude` keeps them out."
+                f"{task} ({dynamic:,} of them dynamic). {_CAUSE} {_ADVICE}"
             )
 
 
@@ -48,7 +49,7 @@ def trained_episodes(
     if seen and log:
         yield (
             f"The model was trained on {seen:,} of the {total:,} steps of these episodes. {_CAUSE} "
-            "`learn --exclude` keeps them out."
+            f"{_ADVICE}"
         )
     elif seen:
         advice = f"It explored variants up to {explored}, and later ones can be laid out alike. "

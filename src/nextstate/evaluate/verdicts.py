@@ -13,8 +13,8 @@ from nextstate.state.values import AnswerForm, JsonValue, Step, Task
 JUDGE = 2
 """Goes up whenever a verdict can change. Answers stored under an older one are judged again."""
 
-Outcome = Literal["right", "wrong", "unreadable", "refused", "cut_off", "too_long"]
-"""Under `strict`. The last four are wrong too, and are counted apart."""
+Outcome = Literal["right", "wrong", "unreadable", "refused", "cut_off", "too_long", "crashed"]
+"""Under `strict`. The last five are wrong too, and are counted apart."""
 
 
 class Verdict(JsonValue, frozen=True):

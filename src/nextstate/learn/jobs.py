@@ -1,7 +1,7 @@
 """From sources of rows, or worlds to explore, to a job for each game."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from typing import Any
 
@@ -35,37 +35,11 @@ def learning_jobs(
     layout: Layout = AS_IT_IS,
 ) -> dict[str, Exploration] | dict[str, Recording]:
     """Without `data`, each game is explored."""
-    given, recorded = given_worlds(games), defaultdict[str, Exclusion](Exclusion)
-    sources = [Source(source, layout, lax=True) for source in exclude if source != "builtin"]
-    kinds = {"objects"} if "builtin" in exclude else set()
-    for source in sources:
-        kinds.update(map(kind_of, source.log.shapes.values()) if source.log else ["objects"])
-        for row, _, _ in () if source.log else stream_rows(source):
-            recorded[row.game].add(row)
-
-    @cache
-    def logged(shape: str) -> Exclusion:
-        """A log's worlds may go by the name of its file, so its rows count in every world."""
-        rows = (row for source in sources for row in source.log or ())
-        return Exclusion((row for row in rows if kind_of(row.shape) == kind_of(shape)), shape)
+    excluded = exclusions(exclude, games, layout)
 
     def kept_out(name: str, shape: str) -> Exclusion:
         learner_for(shape)  # Refuses text before any row is read.
-        if exclude and kind_of(shape) not in kinds:
-            raise NextstateError(
-                f"--exclude would keep nothing out of {name}, which has the shape "
-                f"{kind_of(shape)}: its rows have {' and '.join(sorted(kinds))}."
-            )
-        if shape != "objects":
-            return logged(shape)
-        if "builtin" in exclude:
-            if (world := find_world(name, given)) is None:
-                tell(f"Note: --exclude builtin does nothing for {name}: give --games its file.")
-            for row in builtin_rows(games_of({name: world} if world else {})):
-                recorded[name].add(row)
-            if world and world.varies:
-                recorded[name].add_variants(world, TEST_VARIANTS)
-        return recorded[name]
+        return excluded(name, shape)
 
     if data is None:
         sizes = transitions or TRANSITIONS, variants or VARIANTS
@@ -85,3 +59,41 @@ def learning_jobs(
             jobs[row.game] = Recording(row.game, kept_out(row.game, row.shape), seed)
         jobs[row.game].add(row)
     return dict(sorted(jobs.items()))
+
+
+def exclusions(
+    exclude: Sequence[Data], games: Sequence[Any] | None, layout: Layout
+) -> Callable[[str, str], Exclusion]:
+    """What `--exclude` keeps out of a world, given its name and shape."""
+    given, recorded = given_worlds(games), defaultdict[str, Exclusion](Exclusion)
+    sources = [Source(source, layout, lax=True) for source in exclude if source != "builtin"]
+    kinds = {"objects"} if "builtin" in exclude else set()
+    for source in sources:
+        kinds.update(map(kind_of, source.log.shapes.values()) if source.log else ["objects"])
+        for row, _, _ in () if source.log else stream_rows(source):
+            recorded[row.game].add(row)
+
+    @cache
+    def logged(shape: str) -> Exclusion:
+        """A log's worlds may go by the name of its file, so its rows count in every world."""
+        rows = (row for source in sources for row in source.log or ())
+        return Exclusion((row for row in rows if kind_of(row.shape) == kind_of(shape)), shape)
+
+    def kept_out(name: str, shape: str) -> Exclusion:
+        if exclude and kind_of(shape) not in kinds:
+            raise NextstateError(
+                f"--exclude would keep nothing out of {name}, which has the shape "
+                f"{kind_of(shape)}: its rows have {' and '.join(sorted(kinds))}."
+            )
+        if shape != "objects":
+            return logged(shape)
+        if "builtin" in exclude:
+            if (world := find_world(name, given)) is None:
+                tell(f"Note: --exclude builtin does nothing for {name}: give --games its file.")
+            for row in builtin_rows(games_of({name: world} if world else {})):
+                recorded[name].add(row)
+            if world and world.varies:
+                recorded[name].add_variants(world, TEST_VARIANTS)
+        return recorded[name]
+
+    return kept_out

@@ -6,8 +6,8 @@ from msgspec import Struct, structs
 
 from nextstate.state.values import JsonValue
 
-Ending = Literal["complete", "cut_off", "refused", "too_long"]
-"""How a reply ended. All four are final: asking again would only pay twice."""
+Ending = Literal["complete", "cut_off", "refused", "too_long", "crashed"]
+"""How a reply ended. All are final. Only a program crashes, and then the text says how."""
 
 
 class Prompt(Struct, frozen=True):

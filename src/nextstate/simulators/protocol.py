@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 import msgspec
 
 from nextstate.data.logs.log import Log
-from nextstate.errors import NextstateError, Unanswered, Unreadable
+from nextstate.errors import Crashed, NextstateError, Unanswered, Unreadable
 from nextstate.files import to_json
 from nextstate.generic import K
 from nextstate.models.base import Estimate, Reply, Usage
@@ -132,6 +132,8 @@ def settled(query: Query, prediction: Step) -> Any:
 
 def predicted_state(query: Query, reply: Reply) -> Any:
     """The state that a reply stands for. Raises `Unreadable` if it has none."""
+    if reply.ending == "crashed":
+        raise Crashed(reply.text)
     if reply.ending == "too_long":
         raise Unreadable("the prompt is too long for the model")
     if reply.ending == "refused":

@@ -14,7 +14,10 @@ from nextstate.simulators.protocol import Managed
 from nextstate.simulators.user import UserSimulator, load_user_simulator
 from nextstate.terminal import tell
 
-_FORMS = ("copy", "oracle", *(f"{p}:MODEL" for p in PROVIDERS), "learned:FILE", "py:MODULE:OBJECT")
+_FORMS = (
+    "copy", "oracle", *(f"{p}:MODEL" for p in PROVIDERS),
+    "learned:FILE", "program:FILE", "py:MODULE:OBJECT",
+)  # fmt: skip
 
 
 def open_simulator(spec: Any, options: SimulatorOptions | None = None) -> Managed:
@@ -37,6 +40,11 @@ def open_simulator(spec: Any, options: SimulatorOptions | None = None) -> Manage
         return LanguageModelSimulator(spec, open_model(spec, options), prompter)
     if kind == "learned" and rest:
         return _learned(Path(rest).expanduser(), options)
+    if kind == "program" and rest:
+        from nextstate.simulators.program import ProgramSimulator
+
+        _refuse_model_flags(spec, options)
+        return ProgramSimulator(Path(rest).expanduser())
     if spec not in ("copy", "oracle") and kind != "py":
         raise unknown("simulator", spec, _FORMS)
     _refuse_model_flags(spec if isinstance(spec, str) else "an object", options)

@@ -62,7 +62,11 @@ class _EpisodeSummary(Result, frozen=True):
         if unchanging := getattr(self, "unchanging", 0):
             yield f"Episodes left out because nothing changes: {unchanging:,}."
 
-    def _closing(self: Any) -> Iterator[str]:
+    def _closing(self: Any, flawed: str) -> Iterator[str]:
+        if self.unreadable or self.impossible:
+            yield f"{flawed}: {self.unreadable:,} unreadable, {self.impossible:,} impossible."
+        if self.crashed:
+            yield f"{flawed}: {self.crashed:,} crashed. `nextstate report` shows how."
         yield from self.caveats()
         if self.run.usage.input_tokens:
             yield self.run.usage.in_words()
@@ -91,6 +95,7 @@ class Curves(Struct, frozen=True, kw_only=True):
     first_broken: dict[str, int]
     unreadable: int
     impossible: int
+    crashed: int
 
 
 class RolloutSummary(Curves, _EpisodeSummary, frozen=True, kw_only=True):
@@ -126,10 +131,7 @@ class RolloutSummary(Curves, _EpisodeSummary, frozen=True, kw_only=True):
             yield f"Exact to the end: {self.exact:,}. Median first error: {when}."
         if broken := list(self.first_broken.items())[:_MOST_NAMED]:
             yield f"Broke first: {', '.join(f'{key} {count:,}' for key, count in broken)}."
-        if self.unreadable or self.impossible:
-            counts = f"{self.unreadable:,} unreadable, {self.impossible:,} impossible"
-            yield f"Episodes ended by a prediction: {counts}."
-        yield from self._closing()
+        yield from self._closing("Episodes ended by a prediction")
 
 
 class PlanLine(Struct, frozen=True):
@@ -155,6 +157,7 @@ class PlanSummary(_EpisodeSummary, frozen=True, kw_only=True):
     calls: int
     unreadable: int
     impossible: int
+    crashed: int
     budget: int
     replan: bool
     by_episode: list[PlanLine]
@@ -186,10 +189,7 @@ class PlanSummary(_EpisodeSummary, frozen=True, kw_only=True):
                 f"Won: {self.won:,} of {self.episodes:,}. False wins: {self.false_wins:,}. "
                 f"No plan: {self.no_plan:,}. Calls: {self.calls:,}."
             )
-        if self.unreadable or self.impossible:
-            counts = f"{self.unreadable:,} unreadable, {self.impossible:,} impossible"
-            yield f"Predictions that the search could not use: {counts}."
-        yield from self._closing()
+        yield from self._closing("Predictions that the search could not use")
 
 
 def curves(episodes: Iterable[Rollout], horizon: int) -> Curves:
@@ -221,6 +221,7 @@ def curves(episodes: Iterable[Rollout], horizon: int) -> Curves:
         first_broken=dict(sorted(broken.items(), key=lambda item: (-item[1], item[0]))),
         unreadable=faults["unreadable"],
         impossible=faults["impossible"],
+        crashed=faults["crashed"],
     )
 
 
@@ -266,6 +267,7 @@ def summarize_plans(
         calls=sum(episode.calls for episode in episodes),
         unreadable=sum(episode.unreadable for episode in episodes),
         impossible=sum(episode.impossible for episode in episodes),
+        crashed=sum(episode.crashed for episode in episodes),
         budget=budget,
         replan=replan,
         by_episode=[

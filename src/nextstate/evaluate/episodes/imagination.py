@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct, structs
 
 from nextstate.data.rule_sources import load_rules
-from nextstate.errors import NextstateError, Unreadable, WorldError
+from nextstate.errors import Crashed, NextstateError, Unreadable, WorldError
 from nextstate.evaluate.episodes.recorded import RecordedWorld
 from nextstate.evaluate.episodes.records import EpisodeStep, Flaw, shortened
 from nextstate.evaluate.one_step.records import grid
@@ -35,6 +35,13 @@ class Guess(Struct, frozen=True):
     fault: Flaw | None = None
     reason: str = ""
     response: str = ""
+
+    @property
+    def flawed(self) -> str:
+        """The fault, as the start of a sentence."""
+        return (
+            "The program crashed" if self.fault == "crashed" else f"The prediction is {self.fault}"
+        )
 
 
 class Judged(Struct, frozen=True):
@@ -85,6 +92,8 @@ class Imagination(Struct, frozen=True):
                 earned = "reward" if self.world.plain else "score"
                 raise Unreadable(f"the {earned} is not a number within ±{_MAX_SCORE:g}")
             return Guess(self.shape.continued(state, predicted, bool(response)), response=response)
+        except Crashed as error:
+            return Guess(None, "crashed", str(error))
         except Unreadable as error:
             return Guess(None, "unreadable", str(error), response)
         except NextstateError as error:  # A simulator that runs the world passes its errors on.

@@ -61,6 +61,7 @@ class Plans(Struct, frozen=True):
             plan=[command for command, _ in routes[0]] if routes else [],
             first_error=first_error(player.steps),
             steps=player.steps,
+            crashed=adviser.faults["crashed"],
         )
 
     def _explain(
@@ -74,8 +75,11 @@ class Plans(Struct, frozen=True):
                 )
             else:
                 said.append(f"The search found no win within the budget of {self.budget:,} calls.")
-            if faults := adviser.faults.total():
+            crashes = adviser.faults["crashed"]
+            if faults := adviser.faults.total() - crashes:
                 said.append(f"Predictions that were unreadable or impossible: {faults:,}.")
+            if crashes:
+                said.append(f"Crashes: {crashes:,}. The first: {adviser.first_crash}.")
             return " ".join(said)
         if outcome == "won":
             said.append(f"The real game is won at step {len(steps)}.")
@@ -102,6 +106,7 @@ class _Adviser:
         self.calls_left = budget
         self.objects, self.won = imagination.shape.as_objects, imagination.world.won
         self.faults: Counter[str | None] = Counter()
+        self.first_crash = ""
         self.responses: dict[tuple[AnyState, str], str] = {}
         self.seen: dict[str, list[tuple[AnyState, AnyState]]] = {}
         """For a command, the real steps that the simulator got wrong. They overrule it."""
@@ -126,6 +131,8 @@ class _Adviser:
             guess = self.imagination.playable(guess)
         if guess.fault:
             self.faults[guess.fault] += 1
+            if guess.fault == "crashed":
+                self.first_crash = self.first_crash or guess.reason
         elif guess.response:
             self.responses[state, command] = guess.response
         return guess.state

@@ -12,7 +12,7 @@ Policy = Literal["solver", "random", "recorded"]
 """Who chooses a rollout's commands. Random play also takes over where the solver ends."""
 POLICIES: tuple[Policy, ...] = ("solver", "random")
 
-Flaw = Literal["unreadable", "impossible"]
+Flaw = Literal["unreadable", "impossible", "crashed"]
 Setting = Literal["games", "world", "log"]
 PlanOutcome = Literal["won", "false_win", "no_plan"]
 
@@ -83,7 +83,8 @@ class Plan(Struct, frozen=True, omit_defaults=True):
     """An episode of planning. `steps` is what was done in the real game.
 
     `plan` is the first plan found, and `plans` how many there were. `calls` counts predictions, of
-    which `unreadable` and `impossible` could not be used. `explanation` is in whole sentences.
+    which `unreadable`, `impossible` and `crashed` could not be used. `explanation` is in whole
+    sentences.
     """
 
     game: str
@@ -100,6 +101,7 @@ class Plan(Struct, frozen=True, omit_defaults=True):
     steps: list[EpisodeStep]
     judge: int = 1
     unsteady: bool = False
+    crashed: int = 0
 
     @property
     def key(self) -> tuple[str, int, str]:

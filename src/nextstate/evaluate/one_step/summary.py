@@ -25,6 +25,15 @@ class Accuracy(Struct, frozen=True):
     by_game: dict[str, tuple[int, int]]
     """Each game's (n, correct)."""
 
+    @classmethod
+    def of(cls, by_game: dict[str, tuple[int, int]]) -> Self:
+        """From games that each have some rows."""
+        if not by_game:
+            return cls(0, 0, None, None, {})
+        rows, correct = map(sum, zip(*by_game.values(), strict=True))
+        mean = sum(good / n for n, good in by_game.values()) / len(by_game)
+        return cls(rows, correct, correct / rows, mean, by_game)
+
 
 class Split(Struct, frozen=True):
     """A verdict's figures on the rows where something changes, and on the others."""
@@ -53,6 +62,7 @@ class Counted(Struct, frozen=True):
     refused: int
     cut_off: int
     too_long: int
+    crashed: int
     usage: Usage
 
     @property
@@ -161,6 +171,7 @@ _APART = {
     "refused": "refused",
     "cut_off": "cut off at the token limit",
     "too_long": "with a prompt too long for the model",
+    "crashed": "crashed",
 }
 _CAUSES = {
     "too_long": "had a prompt too long for the model. The server's context is likely too small: "
@@ -170,6 +181,7 @@ _CAUSES = {
     "unreadable": "could not be read. Likely the model does not write the JSON that was asked for, "
     "or the answers are for another --task or --answer",
     "refused": "were refused. Likely a content filter objects to the prompt",
+    "crashed": "crashed. The folder's answers.jsonl and its report give each line and message",
 }
 
 
@@ -278,8 +290,4 @@ def _accuracy(
         if cell.dynamic == dynamic and (is_right := right(cell)) is not None:
             rows[cell.game] += count
             correct[cell.game] += count * is_right
-    if not rows:
-        return Accuracy(0, 0, None, None, {})
-    by_game = {game: (rows[game], correct[game]) for game in sorted(rows)}
-    mean = sum(good / n for n, good in by_game.values()) / len(by_game)
-    return Accuracy(rows.total(), correct.total(), correct.total() / rows.total(), mean, by_game)
+    return Accuracy.of({game: (rows[game], correct[game]) for game in sorted(rows)})

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from nextstate.errors import Unanswered
-from nextstate.evaluate.episodes.imagination import Imagination
+from nextstate.evaluate.episodes.imagination import Guess, Imagination
 from nextstate.evaluate.play.session import Session
 from nextstate.state.differences import Difference
 from nextstate.worlds.reality import Position
@@ -42,10 +42,10 @@ class ImaginedSession(Session):
         real = self.world.step(real_before, command)
         found = self._imagination.judge(guess, real_before, command, real, wrong_before)
         if found.imagined is None:
-            fault, reason = found.step.fault, found.step.errors[0]
+            fault, reason = Guess(None, found.step.fault).flawed, found.step.errors[0]
             if self.world.random:
-                return f"! The prediction is {fault}: {reason}. This world needs a /restart."
-            return f"! The prediction is {fault}, so no time has passed: {reason}."
+                return f"! {fault}: {reason}. This world needs a /restart."
+            return f"! {fault}, so no time has passed: {reason}."
         self.path.append(Position(found.imagined))
         self._reality.append((real, found.wrong))
         told = self._imagination.narrate(Position(before, real_before.handle), command, self.state)

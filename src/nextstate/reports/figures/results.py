@@ -27,9 +27,11 @@ from nextstate.reports.figures.sources import EVERYTHING, FoundRun, Selection, f
 from nextstate.reports.figures.units import Answers, RatesByKind, Unit, Units
 from nextstate.reports.statistics.intervals import across_games
 from nextstate.reports.tables.episodes import PlanResult, RolloutResult, plan_result, rollout_result
+from nextstate.reports.tables.writings import WritingResult, writing_result
 from nextstate.state.transition import Row
 from nextstate.state.values import Task
 from nextstate.worlds.registry import EXAMPLE_WORLD, own_names
+from nextstate.writing.programs import stored as programs
 
 REPORT_FORMAT = 1
 VERDICTS = ("strict", "paper")
@@ -97,6 +99,7 @@ class Report(Result, frozen=True):
     rollouts: list[RolloutResult]
     plans: list[PlanResult]
     runs: list[RunInfo]
+    writings: list[WritingResult]
 
 
 def check_verdict(verdict: str, runs: Iterable[StoredRun] = ()) -> None:
@@ -126,7 +129,7 @@ def gather(
     selection.check(condition for run in stored.values() for condition in run.conditions)
     check_verdict(verdict, (r for r in stored.values() if any(map(selection.allows, r.conditions))))
     results: list[ConditionResult] = []
-    rollouts, plans, runs = [], [], []
+    rollouts, plans, runs, writings = [], [], [], []
     for source in sources:
         kind = source.manifest.kind
         if kind in KINDS:
@@ -136,6 +139,10 @@ def gather(
             else:
                 plans.append(plan_result(source, episodes))
             runs.append(_run(source, episodes.run.usage, list(episodes.caveats())))
+        elif kind == programs.KIND:
+            written = programs.writing_summary(source.folder)
+            writings += [writing_result(source.label, written)] if written.rounds else []
+            runs.append(_run(source, written.usage, [f"Warning: {w}" for w in written.warnings]))
         elif kind != KIND:
             caveat = f"A run of kind {kind!r} has no figures to show."
             runs.append(_run(source, spent(source.folder), [caveat]))
@@ -149,7 +156,7 @@ def gather(
                 results.append(_result(source, run, condition, own, read.pop(condition), known))
             usage = sum((each.usage for each in figures.values()), Usage())
             runs.append(_run(source, usage, list(_caveats(run, [figures[c] for c in shown]))))
-    return Report(REPORT_FORMAT, verdict, results, rollouts, plans, runs)
+    return Report(REPORT_FORMAT, verdict, results, rollouts, plans, runs, writings)
 
 
 _Known = dict[tuple[Task, Unit], dict[str, Any]]

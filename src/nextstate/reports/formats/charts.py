@@ -1,4 +1,4 @@
-"""A report's figures for print: accuracy, Figure 2 and the curves of rollouts."""
+"""A report's figures for print: accuracy, Figure 2, and the curves of rollouts and writing."""
 
 import io
 import textwrap
@@ -18,6 +18,7 @@ from nextstate.reports.figures.results import ConditionResult, Report
 from nextstate.reports.tables.details import BY_SIZE, FATES, Figure2, by_size, figures_2, subject
 from nextstate.reports.tables.episodes import PlanResult, RolloutResult, intervals_of
 from nextstate.reports.tables.headline import COMMONEST, answered, by_scope
+from nextstate.reports.tables.writings import WritingResult
 
 MAX_HEIGHT = 300
 """Inches of charts in a format that has no pages."""
@@ -91,6 +92,8 @@ def _charts(report: Report) -> Iterator[_Chart]:
             yield _Chart(11, partial(_curves, rollout))
     if plans := [plan for plan in report.plans if plan.summary.episodes]:
         yield _Chart(len(plans) + 1, partial(_plans, plans))
+    for writing in report.writings:
+        yield _Chart(11, partial(_rounds, writing))
 
 
 def _accuracy(
@@ -194,6 +197,21 @@ def _plans(plans: Sequence[PlanResult], place: Figure | SubFigure) -> None:
             _bar(axes, line, plan.won.over_rows)
     axes.set(xlim=(0, 100), xlabel="% won")
     _name_lines(axes, [_short(plan.simulator) for plan in plans])
+
+
+def _rounds(writing: WritingResult, place: Figure | SubFigure) -> None:
+    _title(place, f"Programs by {writing.simulator}", "The best so far, on the held-out rows")
+    against = writing.axes()
+    panels = place.subplots(1, len(against), sharey=True, squeeze=False)[0]
+    for axes, (name, places) in zip(panels, against.items(), strict=True):
+        for kind, shares in writing.curves().items():
+            line, colour = ("o-", _COLOURS["right"]) if kind == "dynamic" else (".--", "0.4")
+            percents = [100 * share for share in shares]
+            axes.step(places, percents, line, where="post", color=colour, label=kind)
+        axes.set(xlabel=name, ylim=(-2, 102), xlim=(0, None))
+    panels[0].set_ylabel("% right")
+    panels[0].locator_params(axis="x", integer=True)
+    panels[0].legend()
 
 
 def _bar(axes: Any, line: int, share: Share) -> None:

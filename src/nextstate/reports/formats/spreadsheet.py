@@ -59,6 +59,12 @@ def _lines(report: Report) -> Iterator[_Line]:
             yield about | {"measure": measure, "n": plan.summary.episodes, "count": count}
         for measure in ("mean_length", "calls"):
             yield about | {"measure": measure, "value": getattr(plan.summary, measure)}
+    for writing in report.writings:
+        for each in writing.by_round:
+            about = {"table": "rounds", "simulator": writing.simulator, "item": str(each.round)}
+            for rows in ("dynamic", "static"):
+                yield _rate(getattr(each, rows), **about, rows=rows, measure="right")
+            yield about | {"measure": "cost", "value": each.cost}
     for run in report.runs:
         yield from (
             {"simulator": run.simulator} | line for line in _usage("cost", run.usage, run.folder)
@@ -78,7 +84,8 @@ def _totals(result: ConditionResult) -> Iterator[_Line]:
     for rows, share in result.published.items():
         about = {"table": "published", "verdict": "paper", "rows": rows, "item": "GPT-4"}
         yield about | {"measure": "right", "mean_over_games": share}
-    for outcome in ("unreadable", "refused", "cut_off", "too_long", "failed"):
+    crashed = ["crashed"] * bool(result.crashed)
+    for outcome in ("unreadable", "refused", "cut_off", "too_long", *crashed, "failed"):
         count = getattr(result, outcome)
         yield {"table": "no_prediction", "measure": outcome, "n": result.rows, "count": count}
     yield from _usage("usage", result.usage, "")

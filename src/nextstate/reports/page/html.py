@@ -90,6 +90,7 @@ def _template() -> jinja2.Template:
         "details": details,
         "episodes": episodes,
         "steps": _steps,
+        "stairs": _stairs,
         "references": (table.BASELINE, headline.COMMONEST, headline.GPT_4),
     }
     environment.tests["estimate"] = lambda cell: isinstance(cell, Share)
@@ -114,4 +115,13 @@ def _steps(values: Iterable[float | None], horizon: int, top: float = 1.0) -> li
         f"{100 * step / horizon:.2f},{100 - 100 * value / top:.2f}"
         for step, value in enumerate(values)
         if value is not None
+    ]
+
+
+def _stairs(places: Sequence[float], shares: Sequence[float]) -> list[str]:
+    """The points of a share that starts at 0 and holds until the next place, in the same box."""
+    return ["0,100"] + [
+        f"{100 * place / places[-1]:.2f},{100 - 100 * share:.2f}"
+        for place, before, after in zip(places, [0, *shares], shares, strict=False)
+        for share in (before, after)
     ]

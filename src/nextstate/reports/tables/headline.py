@@ -114,11 +114,14 @@ def unread(report: Report, by_condition: bool) -> Iterator[Table]:
     ordered = sorted(report.conditions, key=lambda r: TASKS.index(r.task))
     lines = grouped(ordered, lambda r: (r.simulator, r.data, r.condition if by_condition else ""))
     for names, alike in lines.items():
-        each = ((r.rows, r.unreadable, r.refused, r.cut_off, r.too_long, r.failed) for r in alike)
+        each = (
+            (r.rows, r.unreadable, r.refused, r.cut_off, r.too_long, r.crashed, r.failed)
+            for r in alike
+        )
         asked, *counts = map(sum, zip(*each, strict=True))
         if any(counts):
             rows.append([*names, asked, *counts])
-    kinds = ("unreadable", "refused", "cut off", "too long", "unanswered")
+    kinds = ("unreadable", "refused", "cut off", "too long", "crashed", "unanswered")
     dropped = [kind for n, kind in enumerate(kinds, 4) if not any(row[n] for row in rows)]
     labels = ("simulator", "data", "condition")
     dropped += [label for n, label in enumerate(labels) if len({key[n] for key in lines}) == 1]

@@ -15,6 +15,7 @@ def opening(report: Report, details: bool = True) -> list[Table]:
         *headline.paper_tables(report),
         *episodes.rollout_overview(report.rollouts),
         *episodes.plan_overview(report.plans),
+        *(each.table() for each in report.writings),
         *headline.unread(report, by_condition=details),
         *headline.spending(report),
     ]
@@ -39,3 +40,6 @@ def outline(report: Report, details: bool = True) -> Iterator[Block]:
             yield Heading(f"Plans of {plan.simulator}")
             yield plan.summary.table()
             yield from plan.summary.false_wins_explained()
+    for writing in report.writings:
+        yield Heading(f"Programs by {writing.simulator}")
+        yield writing.summary.table()

@@ -104,7 +104,7 @@ class Plain(Shape[Step]):
 
     def read(self, query: Query, text: str) -> Step:
         answer = last_attempt(text, self.keys(query)).answer
-        earned = _NOTHING_EARNED | ({} if query.task == "action" else answer)
+        given = _NOTHING_EARNED | ({} if query.task == "action" else answer)
         try:
             if query.task == "score":
                 value = query.after
@@ -112,15 +112,13 @@ class Plain(Shape[Step]):
                 value = self.checked(plain_copy(answer.get("state", query.state)))
             else:
                 value = self.patched(query.state, answer)
-            return Step(
-                value, *_earned(earned["reward"], earned["done"]), task_text=query.task_text
-            )
+            return Step(value, *earned(given["reward"], given["done"]), task_text=query.task_text)
         except (ValueError, TypeError) as error:
             raise Unreadable(str(error)) from None
 
     def settled(self, query: Query, predicted: Step) -> Step:
         if query.task == "score":
-            return Step(query.after, *_earned(predicted.reward, predicted.done))
+            return Step(query.after, *earned(predicted.reward, predicted.done))
         plain = type(predicted.reward) is int and type(predicted.done) is bool
         if plain and predicted.state is query.state:
             return predicted
@@ -136,7 +134,7 @@ class Plain(Shape[Step]):
     def copied(self, state: Step) -> Step:
         if not isinstance(state.observation, str):
             raise ValueError(f"`observation` must be text, not {state.observation!r:.40}")
-        reward, done = _earned(state.reward, state.done)
+        reward, done = earned(state.reward, state.done)
         value = self.checked(plain_copy(state.state))
         return Step(value, reward, done, state.observation, state.memory, state.task_text)
 
@@ -151,7 +149,8 @@ class Plain(Shape[Step]):
         return row_of(msgspec.json.decode(text, type=LogLine))
 
 
-def _earned(reward: Any, done: Any) -> tuple[int | float, bool]:
+def earned(reward: Any, done: Any) -> tuple[int | float, bool]:
+    """Both, checked. Raises `ValueError`."""
     if type(reward) not in (int, float) or type(done) is not bool:  # NumPy has its own.
         reward, done = (v.item() if hasattr(v, "item") else v for v in (reward, done))
     if type(reward) not in (int, float) or not abs(reward) < math.inf:

@@ -1,0 +1,1 @@
+"""CPython in WebAssembly: the only place where a `program:` runs."""

@@ -1,0 +1,76 @@
+"""The rows of one world, divided: those that a program is made from, and those held out."""
+
+import random
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
+
+from nextstate.data.dataset import Dataset
+from nextstate.errors import NextstateError
+from nextstate.generic import grouped, in_turn
+from nextstate.learn.exploration.exclusion import Exclusion
+from nextstate.learn.language.record import TrainingRecord, packed
+from nextstate.learn.view.inputs import content, inputs
+from nextstate.state.actions import verb_of
+from nextstate.state.shapes import get_shape
+from nextstate.state.transition import Row
+
+MOST_READ = 20_000
+MOST_TRAINING = 2000
+MOST_HELD_OUT = 1000
+ONE_IN = 4
+
+
+class Material(NamedTuple):
+    """No two rows have the same input. The first rows of `training` differ the most in kind."""
+
+    training: list[Row]
+    held_out: list[Row]
+
+    def examples(self, count: int) -> list[Row]:
+        """Varied training rows. Nothing changes in a quarter of them, if there are such rows."""
+        rows = grouped(self.training, Row.dynamic)
+        dynamic = rows.get(True, [])
+        static = rows.get(False, [])[: max(count // 4, count - len(dynamic))]
+        return dynamic[: count - len(static)] + static
+
+    def record(self, source: str) -> TrainingRecord:
+        """So that a run can tell when it judges the program on the same inputs."""
+        states = packed(content(row.before, row.shape) for row in self.training)
+        steps = packed(inputs(row)["action"] for row in self.training)
+        shape = self.training[0].shape
+        return TrainingRecord(shape, source, states=states, inputs={"action": steps})
+
+
+def divide(dataset: Dataset, game: str, excluded: Exclusion, seed: int) -> Material:
+    """Each kind of step is held out in proportion, so the figure is of the world's own mix."""
+    dice = random.Random(f"{seed} {game}")
+    numbers = sorted(dataset.rows.ids(game))
+    distinct: dict[int, Row] = {}
+    for number in sorted(dice.sample(numbers, min(len(numbers), MOST_READ))):
+        if key := excluded.allowed(row := dataset.rows[game, number]).get("action"):
+            distinct.setdefault(key, row)
+    if len(distinct) < ONE_IN:
+        raise NextstateError(
+            f"{game} has too few different steps to hold any out: {len(distinct)}, and at least "
+            f"{ONE_IN} are needed."
+        )
+    shuffled = dice.sample(list(distinct.values()), len(distinct))
+    rows = [row for alike in _by_kind(shuffled) for row in alike]
+    first = dice.randrange(ONE_IN)
+    held_out = rows[first::ONE_IN]
+    del rows[first::ONE_IN]
+    verbs = grouped(_by_kind(rows), lambda alike: verb_of(alike[0].action)).values()
+    training = list(in_turn(in_turn(kinds) for kinds in verbs))[:MOST_TRAINING]
+    return Material(training, dice.sample(held_out, min(len(held_out), MOST_HELD_OUT)))
+
+
+def _by_kind(rows: Sequence[Row]) -> list[list[Row]]:
+    """The commonest kinds first."""
+    return sorted(grouped(rows, _kind).values(), key=len, reverse=True)
+
+
+def _kind(row: Row) -> Hashable:
+    changes = get_shape(row.shape).differences("full", row.before, row.after)
+    score = row.after.progress.score
+    earned = score if score % 1 == 0 else None
+    return verb_of(row.action), frozenset(change.key for change in changes), earned

@@ -1,0 +1,249 @@
+"""The repair loop, against a server that gives scripted programs."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+import nextstate
+from nextstate.errors import Unreadable
+from nextstate.models.base import Reply
+from nextstate.writing.programs.trial import program_in
+from tests.models.stub import Stub, completion, error
+
+pytestmark = pytest.mark.usefixtures("sandbox")
+
+EXAMPLES = Path(__file__).parents[2] / "examples/programs"
+COPY = "def step(state, action):\n    return state\n"
+HALF = "def step(state, action):\n    return {'n': state['n'] + (action == 'up')}\n"
+EXACT = HALF.replace("(action == 'up')", "{'up': 1, 'down': -1, 'wait': 0}[action]")
+BROKEN = "def step(state, action):\n    return state['m']\n"
+
+
+def write_log(name="log.jsonl", numbers=range(1000, 1020), worlds=("counter",)):
+    rows = [
+        {"world": world, "state": {"n": n}, "action": action, "next_state": {"n": n + change}}
+        for world in worlds
+        for n in numbers
+        for action, change in (("up", 1), ("down", -1), ("wait", 0))
+    ]
+    Path(name).write_text("".join(json.dumps(row) + "\n" for row in rows * 2))
+
+
+def scripted(*programs, **options):
+    """Gives the program of the attempt that a prompt asks for."""
+
+    def reply(prompt):
+        number = int((re.findall(r"This is attempt (\d+)", prompt) or [1])[-1])
+        return f"Here it is.\n```python\n{programs[min(number, len(programs)) - 1]}```\nDone."
+
+    return Stub(reply, **options)
+
+
+@pytest.fixture
+def write(cli):
+    write_log()
+
+    def run(stub, *flags, out="sim.py", data="log.jsonl"):
+        model = "openai:any", "--base-url", stub.url, "--price", "1,10"
+        return cli("write", *model, "--data", data, "--out", out, "--json", *flags)
+
+    return run
+
+
+def rounds(folder="sim.run"):
+    return [json.loads(line) for line in Path(folder, "rounds.jsonl").read_text().splitlines()]
+
+
+def test_it_repairs_goes_back_from_worse_programs_and_stops_when_exact(write):
+    with scripted(HALF, BROKEN, "def step(:\n", EXACT, COPY) as stub:
+        ended = write(stub)
+        assert write(stub).json == ended.json
+    assert (ended.status, ended.json["rounds"], ended.json["accuracy"]) == (0, 4, 1)
+    assert Path("sim.py").read_text() == EXACT
+    first, second, third, fourth = stub.prompts
+    assert "Your" not in first
+    assert re.search(r"action = 'down'\n.*\nWrong in your result \(15 like this\): /n is", second)
+    assert (HALF in third, BROKEN in third, "made it worse" in third) == (True, False, True)
+    assert HALF in fourth and "line 1: SyntaxError" in fourth
+    assert [(r["prompt"], r["program"]) for r in rounds()][:2] == [(first, HALF), (second, BROKEN)]
+    curve = [each["strict"]["dynamic"]["accuracy"] for each in ended.json["by_round"]]
+    assert curve == [0.5, 0.5, 0.5, 1]
+    costs = [r["reply"]["usage"]["cost"] for r in rounds()]
+    assert ended.json["usage"]["cost"] == pytest.approx(sum(costs)) and min(costs) > 0
+
+
+def test_a_program_that_knows_every_training_row_by_heart_gets_no_held_out_change(write):
+    """The log has each row twice, and the model learns all that it is shown."""
+    shown = {}
+
+    def by_heart(prompt):
+        found = re.findall(r"state = \{'n': (\d+)\}\naction = '(\w+)'\n.*?\(\{'n': (\d+)", prompt)
+        shown.update({(int(n), action): int(after) for n, action, after in found})
+        return f"def step(s, a):\n    return {{'n': {shown}.get((s['n'], a), s['n'])}}"
+
+    with Stub(by_heart) as stub:
+        summary = write(stub, "--rounds", 40).json
+    (program,) = summary["programs"]
+    assert program["training"] == {"dynamic": [30, 30], "static": [15, 15]}
+    assert program["held_out"] == {"dynamic": [10, 0], "static": [5, 5]}
+    assert summary["accuracy"] == pytest.approx(1 / 3)
+
+
+def test_more_rounds_go_on_and_the_best_is_kept_not_the_last(write):
+    with scripted(HALF, COPY, EXACT) as stub:
+        assert write(stub, "--rounds", 2).json["accuracy"] == pytest.approx(2 / 3)
+        assert Path("sim.py").read_text() == HALF
+        assert write(stub, "--rounds", 3, "--no-cache").json["accuracy"] == 1
+    assert len(stub.requests) == 3
+
+
+def test_a_cap_stops_it_with_the_best_program_saved_and_it_resumes(write):
+    with scripted(HALF, COPY, COPY, EXACT) as stub:
+        capped = write(stub, "--max-tokens", 50, "--max-cost", 0.003)
+        assert (capped.status, Path("sim.py").read_text()) == (3, HALF)
+        assert 0 < capped.json["usage"]["cost"] <= 0.003
+        assert write(stub, "--max-tokens", 50).json["rounds"] == len(stub.requests) == 4
+
+
+def test_a_reply_that_was_paid_for_but_never_tried_is_not_bought_again(write):
+    with scripted(HALF, EXACT) as stub:
+        whole = write(stub, "--no-cache").json
+        Path("sim.run/rounds.jsonl").write_text(json.dumps(rounds()[0]) + "\n")
+        Path("sim.py").write_text(HALF)
+        assert write(stub, "--no-cache").json == whole
+    assert len(stub.requests) == 2
+
+
+def test_a_dry_run_sends_and_writes_nothing(write):
+    with scripted(EXACT) as stub:
+        planned = write(stub, "--show-prompt", "--rounds", 4).json
+        assert (planned["requests"], stub.requests, list(Path().glob("sim*"))) == (4, [], [])
+        write(stub)
+    assert (stub.prompts, planned["usage"]["cost"] > 0) == ([planned["prompt"]], True)
+
+
+def test_with_rules_alone_no_row_is_ever_shown_and_only_crashes_are_mended(write):
+    Path("rules.txt").write_text("Up adds one to n.")
+    with scripted(BROKEN, HALF, EXACT) as stub:
+        assert "give it --rules" in write(stub, "--shots", 0).err
+        summary = write(stub, "--shots", 0, "--rules", "rules.txt").json
+    assert (summary["rounds"], "no rows" in summary["seen"]) == (2, True)
+    assert all("Up adds one" in p and not re.search(r"10[012]\d", p) for p in stub.prompts)
+    assert "line 2: KeyError: 'm'" in stub.prompts[1]
+
+
+def test_several_games_get_a_folder_that_program_takes(write, cli):
+    exact = (EXAMPLES / "boil-water.py").read_text()
+    games = "--games", "boil-water,sunburn"
+    with Stub(lambda prompt: f"```py\n{exact if 'boilingPoint' in prompt else COPY}```") as stub:
+        assert "Give --out a folder" in write(stub, *games, data="builtin").err
+        summary = write(stub, *games, "--rounds", 2, data="builtin", out="sims").json
+    assert [(p["game"], p["rounds"]) for p in summary["programs"]] == [
+        ("boil-water", 1),
+        ("sunburn", 2),
+    ]
+    ran = cli("run", "program:sims", *games, "--json")
+    by_game = ran.json["conditions"][0]["strict"]["dynamic"]["by_game"]
+    assert (by_game["boil-water"], by_game["sunburn"][1]) == ([32, 32], 0)
+    assert "trained on the inputs of" in ran.err
+
+
+def test_a_worlds_name_cannot_lead_out_of_the_folder(write, cli):
+    write_log(worlds=("../up", "a/b"))
+    with scripted(EXACT) as stub:
+        assert write(stub, out="sims").status == 0
+    assert sorted(map(str, Path().rglob("*.py"))) == ["sims/..%2Fup.py", "sims/a%2Fb.py"]
+    assert cli("run", "program:sims", "--data", "log.jsonl").status == 0
+
+
+def test_excluded_rows_are_never_used_and_a_run_warns_of_any_others(write, cli):
+    write_log("test.jsonl", range(1010, 1030))
+    with scripted(HALF, EXACT) as stub:
+        write(stub, "--exclude", "test.jsonl")
+        assert not re.search(r"state = \{'n': 101", "".join(stub.prompts))
+        write(stub, out="leaky.py")
+    assert "trained on" not in cli("run", "program:sim.py", "--data", "test.jsonl").out
+    assert "trained on" in cli("run", "program:leaky.py", "--data", "test.jsonl").out
+
+
+def test_no_file_of_the_users_is_overwritten(write):
+    with scripted(HALF, EXACT) as stub:
+        Path("mine.py").write_text("# mine")
+        assert (write(stub, out="mine.py").status, stub.requests) == (2, [])
+        write(stub, "--rounds", 1)
+        Path("sim.py").write_text(HALF + "# edited")
+        assert "was edited" in write(stub).err
+    assert (Path("mine.py").read_text(), len(stub.requests)) == ("# mine", 1)
+    assert Path("sim.py").read_text().endswith("# edited")
+
+
+def test_without_a_program_every_row_is_wrong(write):
+    with Stub(lambda prompt: "I would rather not.") as stub:
+        ended = write(stub, "--rounds", 2)
+    assert (ended.status, ended.json["accuracy"], Path("sim.py").exists()) == (1, 0, False)
+    assert "No program for counter: the reply holds no function" in ended.err
+
+
+def test_an_endless_program_is_given_up_and_the_model_is_told(write, monkeypatch):
+    monkeypatch.setattr("nextstate.writing.programs.trial.MOST_ENDLESS", 2)
+    with scripted("def step(state, action):\n    while True: pass\n", EXACT) as stub:
+        assert write(stub).json["accuracy"] == 1
+    assert "near line 2: it used up its fuel" in stub.prompts[1]
+
+
+def test_a_prompt_that_is_too_long_is_not_followed_by_longer_ones(write):
+    refusal = error(400, "This model's maximum context length is 9.", "context_length_exceeded")
+    with scripted(EXACT, fault=lambda request: refusal) as stub:
+        ended = write(stub)
+    assert (ended.status, ended.json["rounds"], "--shots" in ended.err) == (1, 1, True)
+
+
+def test_a_program_that_was_cut_off_is_none_and_the_user_is_told(write):
+    def cut(request):
+        return completion(request, f"```python\n{HALF}", "length")
+
+    with scripted(EXACT, fault=cut) as stub:
+        ended = write(stub, "--rounds", 2, "--max-tokens", 100)
+    assert (ended.status, "--max-tokens" in ended.err) == (1, True)
+
+
+def test_the_report_shows_accuracy_against_rounds_and_dollars(write, cli):
+    with scripted(HALF, EXACT) as stub:
+        cost = write(stub).json["usage"]["cost"]
+    assert re.search(rf"2 +100\.0 \(69.100\) .*\${cost:.4f}", cli("report", "sim.run").out)
+    for suffix, words in {
+        "html": "Accuracy against dollars",
+        "svg": "dollars",
+        "md": "held out, dynamic",
+        "csv": "rounds,openai:any,,,,,,,dynamic,1,right,10,5,",
+    }.items():
+        nextstate.report("sim.run", out=f"report.{suffix}")
+        assert words in Path(f"report.{suffix}").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "@",
+        "```\n@```",
+        "```python\n@",
+        f"```python\n{COPY}```\nNo, rather:\n```python\n@```\nUse it so:\n```\nstep(1, 2)\n```",
+        f"<think>\n```python\n{COPY}```\n</think>\n```python\n@```",
+        f"<think>\n```python\n{COPY}```</think>\n```python\n@```",
+        "<think>Hm.</think>```python\n@```",
+        "Here: ```python\n@``` and that is all.",
+    ],
+)
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+def test_the_last_program_outside_the_reasoning_is_taken(text, ending):
+    program = "import re\n\ndef step(state, action):\n    return state\n# last\n"
+    assert program_in(Reply(text.replace("@", program).replace("\n", ending))) == program
+
+
+def test_code_is_never_taken_for_a_mark_of_reasoning():
+    program = "def step(state, stop_reason):\n    return state[stop_reason], '<think>```'\n"
+    assert program_in(Reply(f"```python\n{program}```")) == program
+    with pytest.raises(Unreadable):
+        program_in(Reply(f"<think>\n```python\n{COPY}```\n"))
