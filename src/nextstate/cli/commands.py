@@ -124,7 +124,7 @@ COMMANDS: dict[str, Any] = {
         ),
         rounds=option(int, "The most requests for each world. A higher number goes on."),
         exclude=_EXCLUDE,
-        shots=option(int, "Steps to show at first: by default up to 8. 0 for the rules alone."),
+        shots=option(int, "Steps to show at first: by default 3 to 8. 0 for the rules alone."),
     ),
     "data download": Subcommand(
         "download",

@@ -15,9 +15,9 @@ from nextstate.state.values import Rules
 from nextstate.writing.programs.material import Material
 from nextstate.writing.programs.stored import Mistake, Round, best_of
 
-SHOTS = 8
+SHOTS, FEWEST_SHOTS = 8, 3
 SHOT_CHARS = 12_000
-"""Without `--shots`, there are no more examples than fit into this, and at least one."""
+"""Without `--shots`, there are no more examples than fit into this, or else the fewest."""
 MISTAKES = 3
 
 _SMALL_STATE = 400
@@ -74,7 +74,7 @@ class Brief:
         steps = list(map(_step, material.examples(SHOTS if shots is None else shots)))
         if shots is None:
             fitting = sum(size <= SHOT_CHARS for size in accumulate(map(len, steps)))
-            steps = list(map(_step, material.examples(max(1, fitting))))
+            steps = list(map(_step, material.examples(max(FEWEST_SHOTS, fitting))))
         self.examples = len(steps)
         row = material.training[0]
         tasked = row.shape != "objects" and row.before.task_text
