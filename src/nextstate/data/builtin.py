@@ -2,11 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import count
+from itertools import count, islice
 
 from nextstate.engine import Dice, Game
-from nextstate.errors import NextstateError
+from nextstate.engine.game import Step
+from nextstate.errors import NextstateError, WorldError
+from nextstate.generic import grouped, in_turn
 from nextstate.state.actions import verb_of
+from nextstate.state.shapes import get_shape
 from nextstate.state.transition import Row
 from nextstate.state.values import TASKS, State
 from nextstate.worlds.random_play import by_verb
@@ -15,6 +18,9 @@ from nextstate.worlds.reality import Position
 FIRST_TEST_VARIANT = 1_000_000
 """A crawl counts its variants up from 0 and stops below this, so it never plays a test variant."""
 TEST_VARIANTS = range(FIRST_TEST_VARIANT, FIRST_TEST_VARIANT + 3)
+CONTRAST_VARIANTS = range(FIRST_TEST_VARIANT, FIRST_TEST_VARIANT + 8)
+CONTRASTS = 20
+"""The most dynamic rows of an altered twin. Few steps meet a law, so it takes more variants."""
 
 PER_STRATUM = 5
 """The most rows that the paper takes from one group."""
@@ -30,6 +36,36 @@ def stratum(row: Row) -> Stratum:
     return row.game, verb_of(row.action), row.dynamic("action")
 
 
+def contrasting_rows(game: Game, original: Game) -> list[tuple[Row, Row]]:
+    """Test rows of an altered game, each beside the same step under the original laws.
+
+    In each dynamic row the two end differently. There are as many static rows as that, and up to
+    half of them would be dynamic under the original laws.
+    """
+    dice = Dice(f"{game.name} contrasts")
+    found: dict[tuple[bool, bool], dict[tuple[State, str], tuple[Row, Row]]] = defaultdict(dict)
+    for row in dice.shuffled(_candidates(game, dice, CONTRAST_VARIANTS)):
+        try:
+            usual = replayed(row, original)
+        except WorldError:
+            continue
+        differ = bool(get_shape("objects").differences("full", row.after, usual.after))
+        found[row.dynamic(), differ].setdefault((row.before, row.action), (row, usual))
+
+    def varied(dynamic: bool, differ: bool) -> Iterator[tuple[Row, Row]]:
+        pairs = found[dynamic, differ].values()
+        return in_turn(grouped(pairs, lambda pair: verb_of(pair[0].action)).values())
+
+    dynamic = list(islice(varied(True, True), CONTRASTS))
+    static = islice(in_turn([varied(False, True), varied(False, False)]), len(dynamic))
+    return sorted([*dynamic, *static], key=lambda pair: pair[0].state_id)
+
+
+def replayed(row: Row, game: Game) -> Row:
+    """The same state and command, with the outcome that they have in a game."""
+    return _row(row.game, row.state_id, row.before, row.action, game.step(row.before, row.action))
+
+
 def builtin_rows(games: Sequence[Game]) -> Iterator[Row]:
     """A seeded test split. A game's rows and ids depend on that game alone."""
     for game in games:
@@ -40,15 +76,19 @@ def builtin_rows(games: Sequence[Game]) -> Iterator[Row]:
         yield from sorted(drawn, key=lambda row: row.state_id)
 
 
-def _candidates(game: Game, dice: Dice) -> Iterator[Row]:
+def _row(game: str, number: int, state: State, command: str, step: Step) -> Row:
+    acted, after = (Position.of(each).state for each in (step.acted, step.after))
+    return Row(game, number, state, command, acted, after)
+
+
+def _candidates(game: Game, dice: Dice, variants: range = TEST_VARIANTS) -> Iterator[Row]:
     ids = count()
-    for variant in TEST_VARIANTS if game.varies else [0]:
+    for variant in variants if game.varies else [0]:
         state = game.start(variant)
         for planned in game.solve(variant):
             if state.memory is None:
                 for command, step in game.expand(state, _tried(game, state, planned, dice)):
-                    acted, after = (Position.of(s).state for s in (step.acted, step.after))
-                    yield Row(game.name, next(ids), state, command, acted, after)
+                    yield _row(game.name, next(ids), state, command, step)
             state = game.step(state, planned).after
 
 

@@ -6,6 +6,7 @@ from nextstate.engine.devices import DEVICE, SWITCHING
 from nextstate.engine.dice import Dice
 from nextstate.engine.game import LOST, WON, Game, scoring
 from nextstate.engine.goals import answer, answer_scoring, goal
+from nextstate.engine.laws import law, times
 from nextstate.engine.world import CLOSED, CONTAINER, FIXED, SURFACE, Kind, Thing, World
 from nextstate.state.values import Progress
 
@@ -32,7 +33,9 @@ __all__ = [
     "examine",
     "goal",
     "inert",
+    "law",
     "scoring",
+    "times",
     "verb",
     "words",
 ]

@@ -3,9 +3,11 @@
 from collections.abc import Callable, Iterable
 
 from nextstate.engine.devices import DEVICE
+from nextstate.engine.laws import law
 from nextstate.engine.world import CLOSED, CONTAINER, FIXED, Kind, Thing, World
 
 ROOM_TEMPERATURE = {"temperature": 20.0}
+BOILING = law("boiling", 100, 60, "The boiling point of water.", in_state=True)
 
 
 def warm_towards(things: Iterable[Thing], goal: float, step: float) -> None:
@@ -54,15 +56,16 @@ WATER = Kind(
     "Water",
     'Its name never has an ID. New water is {"isContainer": false, "isMoveable": true, '
     '"temperature": 20, "solidName": "ice", "liquidName": "water", "gasName": "steam", '
-    '"boilingPoint": 100, "meltingPoint": 0, "stateOfMatter": "liquid"}, named "water". On a tick, '
-    'its stateOfMatter and name become "solid" and "ice" at a temperature of 0 or less, "gas" and '
-    '"steam" above 100, and otherwise "liquid" and "water". It can be taken and put like a solid.',
+    f'"boilingPoint": {BOILING}, "meltingPoint": 0, "stateOfMatter": "liquid"}}, named "water". '
+    'On a tick, its stateOfMatter and name become "solid" and "ice" at a temperature of 0 or less, '
+    f'"gas" and "steam" above {BOILING}, and otherwise "liquid" and "water". It can be taken and '
+    "put like a solid.",
     {
         "temperature": 20,
         "solidName": "ice",
         "liquidName": "water",
         "gasName": "steam",
-        "boilingPoint": 100,
+        "boilingPoint": BOILING,
         "meltingPoint": 0,
         "stateOfMatter": "liquid",
     },

@@ -17,20 +17,27 @@ from nextstate.engine import (
     examine,
     goal,
     inert,
+    law,
+    times,
 )
 from nextstate.engine.food import FOOD, add_foods, eat
 from nextstate.engine.substances import POT, ROOM_TEMPERATURE, WATER, kitchen_sink, warm_towards
 
+HEATING = law("heating", 1, 2, "What a stove's tempIncreasePerTick is multiplied by.")
+
 
 def heat(_: World, stove: Thing) -> None:
     if stove["isOn"]:
-        warm_towards(stove.inside(), stove["maxTemperature"], stove["tempIncreasePerTick"])
+        warm_towards(
+            stove.inside(), stove["maxTemperature"], stove["tempIncreasePerTick"] * HEATING
+        )
 
 
 STOVE = Kind(
     "Stove",
-    "On a tick, if isOn, the temperature of everything inside it rises by tempIncreasePerTick, up "
-    "to maxTemperature. Its own temperature stays the same, and nothing ever cools.",
+    f"On a tick, if isOn, the temperature of everything inside it rises by {times(HEATING)}"
+    "tempIncreasePerTick, up to maxTemperature. Its own temperature stays the same, and nothing "
+    "ever cools.",
     FIXED | SURFACE | DEVICE,
     heat,
 )

@@ -92,6 +92,17 @@ def address(game: Game) -> str:
     return game.name
 
 
+def home(game: Game) -> tuple[ModuleType, str] | None:
+    """The module that made a game, and its variable there. A script is none: it can't run twice."""
+    if (point := _entry_points().get(game.name)) and _load_entry_point(game.name) is game:
+        return sys.modules[point.module], point.attr
+    for name, module in list(sys.modules.items()):
+        own = getattr(module, "__dict__", {})
+        if own.get("GAME") is game and own.get("__file__") and not name.startswith("__"):
+            return module, "GAME"
+    return None
+
+
 def file_source(game: Game) -> str:
     """The text that a game was loaded from, or nothing if it is not from a user's file."""
     return next((source for (_, source), known in _from_files.items() if known is game), "")

@@ -20,6 +20,7 @@ from nextstate.worlds.environment import Environment
 from nextstate.worlds.examination import examined
 from nextstate.worlds.games import GameWorld
 from nextstate.worlds.reality import Reality
+from nextstate.worlds.twins.spec import split_spec, twin_of
 
 EXAMPLE_WORLD = games.EXAMPLE_GAME
 own_names, known_names = games.builtin_names, games.game_names
@@ -55,6 +56,8 @@ def open_world(
         raise NextstateError("--shape and --unordered are for logs and live worlds, not games.")
     if isinstance(item, Reality):
         return item
+    if isinstance(item, str) and (twin := split_spec(item))[1]:
+        return GameWorld(twin_of(games.load_game(twin[0]), twin[1]))
     if isinstance(item, str) and ":" in item and not games.is_file(item):
         raise unknown("kind of world", item.partition(":")[0], [*ADAPTERS, "py"])
     if not isinstance(item, Game | str | Path):
@@ -121,7 +124,11 @@ def find_world(name: str, given: Mapping[str, Reality]) -> Reality | None:
 
 
 def _is_name(item: Any) -> bool:
-    return isinstance(item, str) and not (games.is_file(item) or _is_spec(item))
+    """The name of a log's world may hold an @, but not after that of a game."""
+    if not isinstance(item, str) or _is_spec(item):
+        return False
+    name, parts = split_spec(item)
+    return not (games.is_file(name) or (parts and name in games.game_names()))
 
 
 def _is_spec(item: Any) -> bool:

@@ -3,6 +3,8 @@
 import ast
 
 from nextstate.engine import Game
+from nextstate.worlds.twins.altered import AlteredGame
+from nextstate.writing.source.laws import settle_laws
 from nextstate.writing.source.modules import game_modules
 from nextstate.writing.source.prose import strip_prose
 from nextstate.writing.source.pruning import keep_used
@@ -10,7 +12,11 @@ from nextstate.writing.source.pruning import keep_used
 
 def code_by_module(game: Game) -> dict[str, str]:
     """The code of each module that decides the game's steps. The game's own comes last."""
-    modules, root, name = game_modules(game)
+    if isinstance(game, AlteredGame):
+        modules, root, name = game_modules(game.original)
+    else:
+        modules, root, name = game_modules(game)
+    settle_laws(modules.values(), game.values if isinstance(game, AlteredGame) else {})
     strip_prose(modules.values(), game.rules)
     kept = keep_used(modules, root, name)
     return {module: ast.unparse(tree) for module, tree in kept.items()}

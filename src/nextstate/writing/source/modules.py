@@ -4,7 +4,6 @@ import ast
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
-from importlib import metadata
 from importlib.util import resolve_name
 from pathlib import Path
 from types import ModuleType
@@ -13,14 +12,14 @@ from typing import Any
 from nextstate.engine import Game
 from nextstate.errors import NextstateError
 from nextstate.files import read_text
-from nextstate.games.registry import ENTRY_POINTS, address, builtin_names
+from nextstate.games.registry import home
 
 _OURS = ("nextstate.engine", "nextstate.games")
 _NO_RULES = (
-    *(f"nextstate.engine.{name}" for name in ("dice", "faults", "prose")),
+    *(f"nextstate.engine.{name}" for name in ("dice", "faults", "laws", "prose")),
     "nextstate.games.registry",
 )
-"""They draw layouts, word errors and observations, and find games."""
+"""They draw layouts, declare laws, word errors and observations, and find games."""
 
 
 @dataclass
@@ -58,9 +57,10 @@ def game_modules(game: Game) -> tuple[dict[str, Module], str, str]:
 
     They are the game's own, the engine's, and the user's that lie beside it or in its package.
     """
-    root, variable = _home(game)
+    root, variable = home(game) or (sys, "")
     if not _has_source(root):
         raise NextstateError(f"The game {game.name} has no Python source to read.")
+    variable = variable.partition(".")[0]
     found: dict[str, Module] = {}
     pending = [root]
     while pending:
@@ -71,18 +71,6 @@ def game_modules(game: Game) -> tuple[dict[str, Module], str, str]:
             others = (sys.modules.get(name) for name in module.imported())
             pending += [other for other in others if other and _belongs(other, root)]
     return found, root.__name__, variable
-
-
-def _home(game: Game) -> tuple[ModuleType, str]:
-    if game.name in builtin_names():
-        return sys.modules[f"nextstate.games.{game.name.replace('-', '_')}"], "GAME"
-    if (place := address(game)) == game.name:
-        point = metadata.entry_points(group=ENTRY_POINTS)[game.name]
-        return sys.modules[point.module], point.attr.partition(".")[0]
-    spaces = ((module, getattr(module, "__dict__", {})) for module in list(sys.modules.values()))
-    return next(
-        m for m, s in spaces if s.get("__file__") == place and s.get("GAME") is game
-    ), "GAME"
 
 
 def _belongs(module: ModuleType, root: ModuleType) -> bool:

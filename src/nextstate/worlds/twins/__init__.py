@@ -1,0 +1,1 @@
+"""The same world under other laws, or with other names."""
