@@ -123,3 +123,10 @@ def test_released_prompts_are_the_same_to_the_byte():
         "8c030573a88194ac",
         "ad70fa66b7bef775",
     ]
+
+
+def test_a_writing_run_keeps_its_figures_and_knows_its_training_rows(sandbox, cli):
+    shutil.copytree(Path(__file__).parent / "stored" / "v1-programs", ".", dirs_exist_ok=True)
+    (writing,) = cli("report", "sim.run", "--json").json["writings"]
+    assert [each["dynamic"]["count"] for each in writing["by_round"]] == [1, 2]
+    assert "inputs of 18 of the 24" in cli("run", "program:sim.py", "--data", "log.jsonl").out

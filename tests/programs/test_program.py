@@ -84,6 +84,7 @@ def test_a_crash_is_wrong_even_on_a_static_row_and_is_counted_apart(cli, returne
     assert (ended.status, figures["crashed"], figures["failed"]) == (0, 2, 0)
     assert (figures["strict"]["static"]["n"], figures["strict"]["static"]["correct"]) == (1, 0)
     assert message in json.loads(Path("run/answers.jsonl").read_text().splitlines()[0])["errors"][0]
+    assert message in ended.json["first_crash"]
     assert cli("score", "run", "--json").json["conditions"][0]["crashed"] == 2
     assert "crashed" in cli("report", "run").out
 

@@ -66,7 +66,7 @@ def test_it_repairs_goes_back_from_worse_programs_and_stops_when_exact(write):
     assert "Your" not in first
     assert re.search(r"action = 'down'\n.*\nWrong in your result \(15 like this\): /n is", second)
     assert (HALF in third, BROKEN in third, "made it worse" in third) == (True, False, True)
-    assert HALF in fourth and "line 1: SyntaxError" in fourth
+    assert HALF in fourth and re.search(r"line 1: SyntaxError.*, in 'def step\(:'", fourth)
     assert [(r["prompt"], r["program"]) for r in rounds()][:2] == [(first, HALF), (second, BROKEN)]
     curve = [each["strict"]["dynamic"]["accuracy"] for each in ended.json["by_round"]]
     assert curve == [0.5, 0.5, 0.5, 1]
@@ -89,6 +89,27 @@ def test_a_program_that_knows_every_training_row_by_heart_gets_no_held_out_chang
     assert program["training"] == {"dynamic": [30, 30], "static": [15, 15]}
     assert program["held_out"] == {"dynamic": [10, 0], "static": [5, 5]}
     assert summary["accuracy"] == pytest.approx(1 / 3)
+
+
+def test_rows_that_differ_only_in_their_task_all_count(write):
+    rows = [
+        {"state": n, "action": "up", "next_state": n + goal, "task": str(goal)}
+        for n in range(0, 80, 10)
+        for goal in (1, 2)
+    ]
+    Path("log.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    programs = "def step(s, a): return s + 1\n", "def step(s, a, task): return s + int(task)\n"
+    with scripted(*programs) as stub:
+        curve = [each["strict"]["dynamic"] for each in write(stub).json["by_round"]]
+    assert [(each["n"], each["correct"]) for each in curve] == [(4, 2), (4, 4)]
+
+
+def test_a_report_names_the_worlds_that_have_had_no_round(write, cli):
+    write_log(worlds=("a", "b"))
+    with scripted(EXACT) as stub:
+        write(stub, out="sims")
+    Path("sims/rounds.jsonl").write_text(json.dumps(min(rounds("sims"), key=str)))
+    assert "are in no figure: b" in " ".join(cli("report", "sims").out.split())
 
 
 def test_more_rounds_go_on_and_the_best_is_kept_not_the_last(write):
@@ -126,12 +147,12 @@ def test_a_dry_run_sends_and_writes_nothing(write):
 
 def test_with_rules_alone_no_row_is_ever_shown_and_only_crashes_are_mended(write):
     Path("rules.txt").write_text("Up adds one to n.")
-    with scripted(BROKEN, HALF, EXACT) as stub:
+    with scripted(BROKEN.replace("'m'", "state['n']"), HALF, EXACT) as stub:
         assert "give it --rules" in write(stub, "--shots", 0).err
         summary = write(stub, "--shots", 0, "--rules", "rules.txt").json
     assert (summary["rounds"], "no rows" in summary["seen"]) == (2, True)
     assert all("Up adds one" in p and not re.search(r"10[012]\d", p) for p in stub.prompts)
-    assert "line 2: KeyError: 'm'" in stub.prompts[1]
+    assert "line 2: KeyError\n" in stub.prompts[1]
 
 
 def test_several_games_get_a_folder_that_program_takes(write, cli):
@@ -148,6 +169,8 @@ def test_several_games_get_a_folder_that_program_takes(write, cli):
     by_game = ran.json["conditions"][0]["strict"]["dynamic"]["by_game"]
     assert (by_game["boil-water"], by_game["sunburn"][1]) == ([32, 32], 0)
     assert "trained on the inputs of" in ran.err
+    alone = cli("run", "program:sims/boil-water.py", "--games", "boil-water", "--task", "full,tick")
+    assert alone.out.count("trained on the inputs of") == 2
 
 
 def test_a_worlds_name_cannot_lead_out_of_the_folder(write, cli):
@@ -217,7 +240,7 @@ def test_the_report_shows_accuracy_against_rounds_and_dollars(write, cli):
         "html": "Accuracy against dollars",
         "svg": "dollars",
         "md": "held out, dynamic",
-        "csv": "rounds,openai:any,,,,,,,dynamic,1,right,10,5,",
+        "csv": "rounds,openai:any,log.jsonl,,,,,,dynamic,1,right,10,5,",
     }.items():
         nextstate.report("sim.run", out=f"report.{suffix}")
         assert words in Path(f"report.{suffix}").read_text("utf-8")
@@ -234,6 +257,9 @@ def test_the_report_shows_accuracy_against_rounds_and_dollars(write, cli):
         f"<think>\n```python\n{COPY}```</think>\n```python\n@```",
         "<think>Hm.</think>```python\n@```",
         "Here: ```python\n@``` and that is all.",
+        '```python title="sim.py"\n@```',
+        "In one ```python block:\n~~~ python\n@~~~",
+        "<think>Use ```python\n or not</think>\n```python\n@```",
     ],
 )
 @pytest.mark.parametrize("ending", ["\n", "\r\n"])

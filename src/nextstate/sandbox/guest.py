@@ -23,7 +23,7 @@ import wit_world
 MODULES = (
     "__future__ abc array ast base64 bisect calendar cmath collections collections.abc contextlib "
     "copy csv dataclasses datetime decimal difflib enum fractions functools graphlib hashlib heapq "
-    "io itertools json logging math numbers operator pprint queue random re shlex statistics "
+    "io itertools json math numbers operator pprint queue random re shlex statistics "
     "string struct textwrap traceback types typing unicodedata uuid warnings"
 )
 _NEEDED_BY_THEM = (

@@ -23,7 +23,7 @@ from nextstate.state.transition import Query
 from nextstate.state.values import AnyState, Progress, State, Step
 from nextstate.worlds.reality import Reality
 
-TRAINING_FILE = "training.json"
+TRAINING_FILE = "training-inputs.json"
 TRAINING_FORMAT = 1
 
 _PHASES = {"action": "act", "tick": "tick"}
@@ -50,8 +50,10 @@ class ProgramSimulator(Managed):
         self._programs: dict[str, Program] = {}
         self._training: dict[str, TrainingRecord] = {}
         if (file := run_folder(path) / TRAINING_FILE).is_file():
-            check_format(file, read_json(file, Versioned).format, TRAINING_FORMAT)
-            self._training = read_json(file, Training).games
+            self._training = _training(file)
+        elif not self._many and (file := path.with_name(TRAINING_FILE)).is_file():
+            among = _training(file).items()
+            self._training = {g: own for g, own in among if program_file(path.parent, g) == path}
 
     def predict(self, query: Query, /) -> Prediction:
         program = self._program(query.game, query.shape)
@@ -98,6 +100,11 @@ class ProgramSimulator(Managed):
             except Crashed as fault:
                 raise NextstateError(f"{file}: {fault}.") from None
         return self._programs[game]
+
+
+def _training(file: Path) -> dict[str, TrainingRecord]:
+    check_format(file, read_json(file, Versioned).format, TRAINING_FORMAT)
+    return read_json(file, Training).games
 
 
 def program_file(folder: Path, game: str) -> Path:

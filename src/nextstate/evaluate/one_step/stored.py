@@ -130,6 +130,7 @@ class StoredRun:
             warnings=[*self.about.warnings, *doubts(figures), *doubts_of(notes)],
             reused=tally.reused,
             reused_since=tally.reused_since,
+            first_crash=tally.first_crash or None,
             answered_by=str(notes.source) or None,
             dropped=list(notes.rejected),
             maybe_billed=maybe_billed,

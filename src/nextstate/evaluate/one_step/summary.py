@@ -99,6 +99,7 @@ class Summary(Result, frozen=True):
     maybe_billed: float = 0.0
     changed: int | None = None
     """For a run that is judged again, how many answers got another verdict than the stored one."""
+    first_crash: str | None = None
 
     def without_folder(self) -> Self:
         return structs.replace(self, folder=None)
@@ -124,6 +125,8 @@ class Summary(Result, frozen=True):
                 yield f"{each.condition}: among the wrong answers, {', '.join(apart)}."
             if each.failed:
                 yield f"{each.condition}: {each.failed:,} unanswered rows are in no figure."
+        if self.first_crash:
+            yield f"The first crash was on {self.first_crash}"
         if (usage := sum((each.usage for each in self.conditions), Usage())).input_tokens:
             yield usage.in_words()
         if self.maybe_billed:
@@ -181,7 +184,7 @@ _CAUSES = {
     "unreadable": "could not be read. Likely the model does not write the JSON that was asked for, "
     "or the answers are for another --task or --answer",
     "refused": "were refused. Likely a content filter objects to the prompt",
-    "crashed": "crashed. The folder's answers.jsonl and its report give each line and message",
+    "crashed": "crashed. The report gives each line and message",
 }
 
 
@@ -210,6 +213,7 @@ class Tally:
         self._f1: dict[tuple[Condition, bool], list[float]] = defaultdict(lambda: [0, 0.0])
         self.reused = 0
         self.reused_since: str | None = None
+        self.first_crash = ""
         for record in records:
             self.add(record)
 
@@ -224,6 +228,8 @@ class Tally:
             sums = self._f1[condition, record.dynamic]
             sums[:] = sums[0] + 1, sums[1] + record.f1
         self.reused += record.reused
+        if record.outcome == "crashed" and not self.first_crash:
+            self.first_crash = f"row {record.state_id} of {record.game}: {record.response}"
         if record.bought:
             self.reused_since = min(record.bought, self.reused_since or record.bought)
 

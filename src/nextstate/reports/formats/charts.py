@@ -200,7 +200,7 @@ def _plans(plans: Sequence[PlanResult], place: Figure | SubFigure) -> None:
 
 
 def _rounds(writing: WritingResult, place: Figure | SubFigure) -> None:
-    _title(place, f"Programs by {writing.simulator}", "The best so far, on the held-out rows")
+    _title(place, writing.title, "The best so far, on the held-out rows")
     against = writing.axes()
     panels = place.subplots(1, len(against), sharey=True, squeeze=False)[0]
     for axes, (name, places) in zip(panels, against.items(), strict=True):

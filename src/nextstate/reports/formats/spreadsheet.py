@@ -62,6 +62,7 @@ def _lines(report: Report) -> Iterator[_Line]:
     for writing in report.writings:
         for each in writing.by_round:
             about = {"table": "rounds", "simulator": writing.simulator, "item": str(each.round)}
+            about["data"] = writing.summary.data
             for rows in ("dynamic", "static"):
                 yield _rate(getattr(each, rows), **about, rows=rows, measure="right")
             yield about | {"measure": "cost", "value": each.cost}

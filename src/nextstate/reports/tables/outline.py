@@ -41,5 +41,5 @@ def outline(report: Report, details: bool = True) -> Iterator[Block]:
             yield plan.summary.table()
             yield from plan.summary.false_wins_explained()
     for writing in report.writings:
-        yield Heading(f"Programs by {writing.simulator}")
+        yield Heading(writing.title)
         yield writing.summary.table()

@@ -23,6 +23,10 @@ class WritingResult(Struct, frozen=True):
     by_round: list[RoundRates]
 
     @property
+    def title(self) -> str:
+        return f"Programs by {self.simulator} for {self.summary.data}"
+
+    @property
     def caption(self) -> str:
         across = "worlds" if len(self.summary.programs) > 1 else "rows, taken as independent"
         return (
@@ -55,7 +59,7 @@ class WritingResult(Struct, frozen=True):
         ]
         caption = f"{self.caption} A reply from the cache costs nothing."
         header = "round", "dynamic", "static", "cost so far"
-        return Table("rounds", f"Programs by {self.simulator}", caption, header, rows)
+        return Table("rounds", self.title, caption, header, rows)
 
 
 def writing_result(simulator: str, summary: WritingSummary) -> WritingResult:

@@ -1,15 +1,17 @@
 """The rows of one world, divided: those that a program is made from, and those held out."""
 
 import random
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
+from itertools import chain
 from typing import NamedTuple
+
+from msgspec import structs
 
 from nextstate.data.dataset import Dataset
 from nextstate.errors import NextstateError
 from nextstate.generic import grouped, in_turn
-from nextstate.learn.exploration.exclusion import Exclusion
-from nextstate.learn.language.record import TrainingRecord, packed
-from nextstate.learn.view.inputs import content, inputs
+from nextstate.learn.exploration.exclusion import Exclusion, Intake
+from nextstate.learn.language.record import TrainingRecord
 from nextstate.state.actions import verb_of
 from nextstate.state.shapes import get_shape
 from nextstate.state.transition import Row
@@ -35,38 +37,38 @@ class Material(NamedTuple):
 
     def record(self, source: str) -> TrainingRecord:
         """So that a run can tell when it judges the program on the same inputs."""
-        states = packed(content(row.before, row.shape) for row in self.training)
-        steps = packed(inputs(row)["action"] for row in self.training)
-        shape = self.training[0].shape
-        return TrainingRecord(shape, source, states=states, inputs={"action": steps})
+        intake = Intake(Exclusion())
+        for row in self.training:
+            intake(row)
+        return structs.replace(intake.record(), source=source)
 
 
 def divide(dataset: Dataset, game: str, excluded: Exclusion, seed: int) -> Material:
     """Each kind of step is held out in proportion, so the figure is of the world's own mix."""
     dice = random.Random(f"{seed} {game}")
     numbers = sorted(dataset.rows.ids(game))
-    distinct: dict[int, Row] = {}
+    distinct: dict[int, dict[Hashable, Row]] = {}
     for number in sorted(dice.sample(numbers, min(len(numbers), MOST_READ))):
         if key := excluded.allowed(row := dataset.rows[game, number]).get("action"):
-            distinct.setdefault(key, row)
+            aim = row.before.task_text, row.shape == "objects" and row.before.progress
+            distinct.setdefault(key, {}).setdefault(aim, row)
     if len(distinct) < ONE_IN:
         raise NextstateError(
             f"{game} has too few different steps to hold any out: {len(distinct)}, and at least "
             f"{ONE_IN} are needed."
         )
-    shuffled = dice.sample(list(distinct.values()), len(distinct))
-    rows = [row for alike in _by_kind(shuffled) for row in alike]
+    # Rows that differ only in their task or progress stay on one side.
+    steps = dice.sample([list(aims.values()) for aims in distinct.values()], len(distinct))
+    steps = [
+        step for alike in grouped(steps, lambda rows: _kind(rows[0])).values() for step in alike
+    ]
     first = dice.randrange(ONE_IN)
-    held_out = rows[first::ONE_IN]
-    del rows[first::ONE_IN]
-    verbs = grouped(_by_kind(rows), lambda alike: verb_of(alike[0].action)).values()
-    training = list(in_turn(in_turn(kinds) for kinds in verbs))[:MOST_TRAINING]
+    held_out = [row for step in steps[first::ONE_IN] for row in step]
+    del steps[first::ONE_IN]
+    kinds = sorted(grouped(chain(*steps), _kind).values(), key=len, reverse=True)
+    verbs = grouped(kinds, lambda alike: verb_of(alike[0].action)).values()
+    training = list(in_turn(map(in_turn, verbs)))[:MOST_TRAINING]
     return Material(training, dice.sample(held_out, min(len(held_out), MOST_HELD_OUT)))
-
-
-def _by_kind(rows: Sequence[Row]) -> list[list[Row]]:
-    """The commonest kinds first."""
-    return sorted(grouped(rows, _kind).values(), key=len, reverse=True)
 
 
 def _kind(row: Row) -> Hashable:

@@ -1,5 +1,6 @@
 """Asking for a program, and for its repair. All prompts about a world begin alike."""
 
+import re
 from collections.abc import Sequence
 from itertools import accumulate
 from typing import Any
@@ -100,7 +101,11 @@ class Brief:
 
     def _repair(self, rounds: Sequence[Round]) -> str:
         best, last = best_of(rounds), rounds[-1]
-        setback = _UNUSABLE.format(fault=last.fault) if last.fault else _WORSE * (last is not best)
+        setback = _WORSE * bool(self.examples and last is not best)
+        if last.fault:
+            found = re.search(r"line ([0-9]+)", last.fault)
+            lines = last.program.split("\n")[int(found[1]) - 1 :] if found else []
+            setback = _UNUSABLE.format(fault=last.fault + "".join(f", in {x!r}" for x in lines[:1]))
         if not (best and best.training):
             shown = _PROGRAM.format(which="last", program=last.program) if last.program else ""
             return shown + setback
@@ -114,7 +119,8 @@ class Brief:
             told = "\n\n".join(map(self._mistake, chosen))
             score = _SCORE.format(correct=best.training.correct, n=best.training.n, mistakes=told)
         else:
-            score = _CRASHES.format(crashes="\n".join(mistake.errors[0] for mistake in chosen))
+            places = (": ".join(each.errors[0].split(": ")[:2]) for each in chosen)
+            score = _CRASHES.format(crashes="\n".join(places))  # A message may quote the row.
         return _PROGRAM.format(which="best", program=best.program) + score + setback
 
     def _mistake(self, mistake: Mistake) -> str:

@@ -15,12 +15,12 @@ from nextstate.models.ledger import spent
 from nextstate.runs.folder import read_about
 from nextstate.runs.journal import read_journal
 
-KIND = "writing"
+KIND = "writing run"
 ROUNDS_FILE = "rounds.jsonl"
 
 _CUT: dict[Ending, tuple[str, str]] = {
-    "cut_off": ("Replies cut off at the token limit", "Try a higher --max-tokens."),
-    "too_long": ("Worlds given up at a prompt too long for the model", "Try fewer --shots."),
+    "cut_off": ("Replies cut off at the token limit", "Try a higher --max-tokens"),
+    "too_long": ("Worlds given up at a prompt too long for the model", "Try fewer --shots"),
 }
 
 
@@ -114,6 +114,7 @@ class WritingSummary(Result, frozen=True):
     strict: Split
     programs: list[WrittenProgram]
     by_round: list[AfterRound]
+    data: str
     seen: str
     usage: Usage
     folder: str
@@ -182,9 +183,13 @@ def writing_summary(folder: Path) -> WritingSummary:
     programs = after(most)
     judged = sum(each.held_out.n for each in programs)
     faults = [f"No program for {p.game}: {p.fault}." for p in programs if not p.file]
+    if waiting := [game for game in about.files if game not in history]:
+        faults.append(f"Worlds that have had no round, and are in no figure: {', '.join(waiting)}.")
     endings = Counter(each.reply.ending for own in history.values() for each in own)
     faults += [
-        f"{words}: {endings[k]:,}. {advice}" for k, (words, advice) in _CUT.items() if endings[k]
+        f"{words}: {endings[k]:,}. {advice} and another --out."
+        for k, (words, advice) in _CUT.items()
+        if endings[k]
     ]
     return WritingSummary(
         rounds=most,
@@ -192,6 +197,7 @@ def writing_summary(folder: Path) -> WritingSummary:
         strict=_split(programs),
         programs=programs,
         by_round=by_round,
+        data=about.data,
         seen=_seen(about),
         usage=spent(folder),
         folder=str(folder),

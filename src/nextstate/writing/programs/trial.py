@@ -26,7 +26,12 @@ MOST_ENDLESS = 10
 """A program that uses up its fuel on so many training rows is given up, as each takes a second."""
 
 _KINDS_KEPT = 30
-_FENCED = re.compile(r"```[\w+]*+[ \t]*+\n(.*?)(^[ \t]*+```|\Z)", re.MULTILINE | re.DOTALL)
+_FENCED = re.compile(
+    r"""(?: ^[ \t]*+(?:```|~~~)[^`\n]*+ | ```\w*+[ \t]*+ ) \n
+        (.*?)
+        (?: (^[ \t]*+(?:```|~~~) | ```[ \t]*+$) | (?=</think>) | \Z )""",
+    re.MULTILINE | re.DOTALL | re.VERBOSE,
+)
 _STEP = re.compile(r"^(?:def step\b|step *=)", re.MULTILINE)
 
 
@@ -73,7 +78,7 @@ def marks(rows: Iterable[tuple[Row, bool]]) -> Marks:
 def _mark(
     program: Program, rows: Sequence[Row], most_endless: int | None = None
 ) -> tuple[Marks, list[Mistake]]:
-    """Under `strict`. There is one mistake of each kind, the commonest first."""
+    """Under `strict`. There is one mistake of each kind: crashes first, then the commonest."""
     verdicts, endless = [], 0
     wrong: list[tuple[Hashable, Mistake]] = []
     for row in rows:
@@ -90,6 +95,7 @@ def _mark(
             kind = verb_of(row.action), frozenset(error.key for error in errors)
             wrong.append((kind, Mistake(row.state_id, shortened(list(map(str, errors))), False)))
         verdicts.append((row, not errors))
-    kinds = sorted(grouped(wrong, lambda each: each[0]).values(), key=len, reverse=True)
+    kinds = list(grouped(wrong, lambda each: each[0]).values())
+    kinds.sort(key=lambda alike: (alike[0][1].crashed, len(alike)), reverse=True)
     mistakes = [structs.replace(alike[0][1], alike=len(alike)) for alike in kinds[:_KINDS_KEPT]]
     return marks(verdicts), mistakes
