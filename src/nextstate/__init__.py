@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from nextstate.api.data import crawl, download, export, record, split, stats, verify
     from nextstate.api.episodes import plan, play, rollout
     from nextstate.api.pieces import load_rows, open_simulator
+    from nextstate.api.probe import probe
     from nextstate.api.reports import compare, load_run, report
     from nextstate.api.rules import export_rules, generate_rules, inspect_games, show_rules
     from nextstate.api.run import human_annotations, human_test, run, score, study
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
 
 __all__ = [  # noqa: RUF022
     "run", "score", "study", "report", "compare", "rollout", "plan", "play", "train", "write",
-    "crawl", "download", "export", "record", "split", "stats", "verify",
+    "probe", "crawl", "download", "export", "record", "split", "stats", "verify",
     "generate_rules", "show_rules", "export_rules", "inspect_games",
     "human_test", "human_annotations",
     "load_rows", "open_simulator", "judge", "load_run",
@@ -36,8 +37,8 @@ __all__ = [  # noqa: RUF022
 
 _HOMES = (
     "errors", "state.transition", "state.values", "api.run", "api.data", "api.episodes",
-    "api.pieces", "api.reports", "api.rules", "api.train", "api.write", "simulators.protocol",
-    "evaluate.verdicts", "evaluate.one_step.summary", "worlds.environment",
+    "api.pieces", "api.probe", "api.reports", "api.rules", "api.train", "api.write",
+    "simulators.protocol", "evaluate.verdicts", "evaluate.one_step.summary", "worlds.environment",
 )  # fmt: skip
 
 

@@ -77,7 +77,11 @@ def listed(flag: str, value: Names | None) -> Any:
         return None
     if isinstance(value, str):
         value = [item.strip() for item in value.split(",") if item.strip()]
-    items = value if isinstance(value, Iterable) else [value]
+    items: Iterable[Any] = value if isinstance(value, Iterable) else [value]
+    if flag == "games":
+        from nextstate.worlds.registry import spelt_out
+
+        items = spelt_out(items)
     found = list(dict.fromkeys(str(item) if isinstance(item, Path) else item for item in items))
     if not found:
         raise NextstateError(f"--{flag} needs at least one value.")

@@ -70,6 +70,8 @@ def load_run(folder: Any) -> Any:
     from nextstate.runs.folder import read_manifest
 
     [path] = _paths([folder])
+    if read_manifest(path).kind == "probe":
+        raise NextstateError(f"{path} holds a probe. Load one of its runs, as {path / 'renamed'}.")
     return (StoredEpisodes if read_manifest(path).kind in KINDS else StoredRun)(path)
 
 

@@ -28,6 +28,7 @@ class GameFacts(Result, frozen=True):
     verbs: list[str]
     solution: list[str]
     rules: Rules
+    laws: list[dict[str, Any]]
 
 
 @public
@@ -58,8 +59,7 @@ def inspect_games(
         return GameList(lines).shown_as(blocks)
     facts = list(map(_facts, games := games_of(worlds)))
     if game is not None:
-        text = f"{facts[0]['name']}: {facts[0]['task']}\n\n{games[0].rules}"
-        return GameFacts(**facts[0], rules=games[0].rules).shown_as([Verbatim(text)])
+        return _shown(games[0])
     rows: list[list[Cell]] = [
         [f["name"], f["task"], f["objects"], len(f["solution"])] for f in facts
     ]
@@ -128,6 +128,22 @@ def _write_pddl(file: Path, out: Path, names: list[str]) -> None:
     write_bytes(out, text.encode())
     for sentence in left_out:
         tell(f"Warning: {sentence}")
+
+
+def _shown(game: "Game") -> GameFacts:
+    from nextstate.engine.laws import spelt
+    from nextstate.worlds.twins.altered import laws_of
+    from nextstate.worlds.twins.spec import original_of
+
+    laws = laws_of(original_of(game)).values()
+    facts = GameFacts(**_facts(game), rules=game.rules, laws=[law._asdict() for law in laws])
+    rows: list[list[Cell]] = [
+        [law.name, spelt(law.value), None if law.in_state else spelt(law.altered), law.about]
+        for law in laws
+    ]
+    table = Table("laws", "", "", ("Law", "Original", "@altered", "What it is"), rows, 4)
+    text = Verbatim(f"{game.name}: {facts.task}\n\n{game.rules}")
+    return facts.shown_as([text, table] if laws else [text])
 
 
 def _facts(game: "Game") -> dict[str, Any]:

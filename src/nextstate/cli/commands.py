@@ -57,6 +57,15 @@ COMMANDS: dict[str, Any] = {
             "the data has them, otherwise builtin,none.",
         ),
     ),
+    "probe": Subcommand(
+        "probe",
+        "probe openai:gpt-6.1-terra --limit 200 --max-cost 5",
+        games=option(str, "Only these games. NAME@LAW=VALUE chooses the altered twin's laws."),
+        limit=option(int, "A seeded sample of so many rows of each twin."),
+        answer=flags.ONE_FORM,
+        rules=option(str, "For games builtin (the default) or none; for a log, a text file."),
+        seed=option(int, "The seed of the sample and of the new names."),
+    ),
     "report": Subcommand(
         "report",
         "report runs --out report.html",

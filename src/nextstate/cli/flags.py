@@ -50,7 +50,11 @@ ONE_FORM = option(str, "The form of the answers: diff or state.")
 FLAGS = {
     "simulator": argument(str, "SIMULATOR", _SIMULATORS),
     "data": option(str, _DATA),
-    "games": option(str, "Only these games, with commas. A game of your own is its .py file."),
+    "games": option(
+        str,
+        "Only these games, with commas. A game of your own is its .py file, and a twin is "
+        "NAME@LAW=VALUE, NAME@altered or NAME@renamed.",
+    ),
     "world": option(
         str, "A live world: pddl:FOLDER, textworld:FOLDER, gym:ID or py:MODULE:OBJECT."
     ),

@@ -14,6 +14,7 @@ from nextstate.state.transition import Row
 from nextstate.state.values import TASKS, State
 from nextstate.worlds.random_play import by_verb
 from nextstate.worlds.reality import Position
+from nextstate.worlds.twins.renamed import RenamedGame
 
 FIRST_TEST_VARIANT = 1_000_000
 """A crawl counts its variants up from 0 and stops below this, so it never plays a test variant."""
@@ -69,6 +70,9 @@ def replayed(row: Row, game: Game) -> Row:
 def builtin_rows(games: Sequence[Game]) -> Iterator[Row]:
     """A seeded test split. A game's rows and ids depend on that game alone."""
     for game in games:
+        if isinstance(game, RenamedGame):
+            yield from map(game.renaming.row, builtin_rows([game.original]))
+            continue
         dice = Dice(f"{game.name} test set")
         drawn = _draw(dice.shuffled(_candidates(game, dice)))
         if not drawn:

@@ -14,14 +14,15 @@ from nextstate.data.logs.log import Log
 from nextstate.data.rule_sources import AUTHORS_RULES, RuleBook, load_rules
 from nextstate.data.source import Data, Source
 from nextstate.data.store import RowKey, RowStore
-from nextstate.errors import NextstateError, unknown
+from nextstate.errors import NextstateError, WorldError, unknown
 from nextstate.files import bad_json
 from nextstate.generic import in_turn
+from nextstate.state.shapes import get_shape
 from nextstate.state.transition import Row
 from nextstate.state.values import TASKS, Rules, Task
 from nextstate.terminal import tell
 from nextstate.worlds import registry
-from nextstate.worlds.reality import Reality
+from nextstate.worlds.reality import Position, Reality
 
 OFFICIAL_DIGEST = "5b107a2920d5ed628a7c04a48df0892efe87033329e0079d41d5c84ebe7a6bbc"
 """`RowStore.digest` of the paper's test set, by which reports know that published figures apply."""
@@ -51,6 +52,7 @@ class Dataset:
     def default_rules(self) -> str:
         """The source of rules that a run uses unless it is told otherwise."""
         has_human = self.folder and (self.folder / AUTHORS_RULES["human"]).is_dir()
+        has_human = has_human and not any(world.twin for world in self.given.values())
         usual = "none" if self.rows.shapes else "human" if has_human else "builtin"
         return next(iter(self.books), usual)
 
@@ -86,6 +88,19 @@ class Dataset:
                 f"--rules {other}."
             )
         return book
+
+    def stray_row(self, game: str, most: int | None = None) -> int | None:
+        """The first of a game's rows whose outcome is not the one that its code gives."""
+        world = self.world(game)
+        for number in islice(self.rows.ids(game), most) if world else ():
+            row = self.rows[game, number]
+            try:
+                after = world and world.step(Position(row.before), row.action).state
+            except WorldError:
+                return number
+            if get_shape(row.shape).differences("full", row.after, after):
+                return number
+        return None
 
     def keys(self, task: Task) -> Iterator[RowKey]:
         """The rows of a task, game by game. Each task has its own labels, so its own sample."""
@@ -152,7 +167,14 @@ def load_dataset(
     official = not rows.shapes and rows.digest() == OFFICIAL_DIGEST
     name = "official" if official else (source.folder or source.path).resolve().name
     books = _carried(source.in_memory)
-    return Dataset(name, rows, chosen, limit, seed, official, source.folder, given, books)
+    dataset = Dataset(name, rows, chosen, limit, seed, official, source.folder, given, books)
+    for game, world in given.items():
+        if world.twin and (stray := dataset.stray_row(game)) is not None:
+            raise NextstateError(
+                f"Row {stray} of {game} in {source.path} is not from {game}{world.twin}. Leave out "
+                "--data, or crawl that twin."
+            )
+    return dataset
 
 
 def _carried(rows: list[Row]) -> dict[str, dict[str, Rules | None]]:

@@ -9,7 +9,7 @@ from itertools import islice
 
 from msgspec.json import encode
 
-from nextstate.engine import Game, prose
+from nextstate.engine import Game
 from nextstate.engine.game import Step
 from nextstate.state.shape import ROW_FORMAT
 from nextstate.state.values import State
@@ -89,10 +89,10 @@ def _said(command: str, observation: str) -> bytes:
 
 
 def _state_members(game: Game, state: State) -> bytes:
-    world = game.open(state)
+    look, inventory = game.views(state)
     members = {
-        "look": prose.look(world),
-        "inventory": prose.inventory(world),
+        "look": look,
+        "inventory": inventory,
         "taskDesc": state.task_text,
         "objects": state.objects,
         "max_UUID": state.next_uuid,

@@ -40,6 +40,8 @@ def load_rules(
             raise NextstateError(f"{source} is empty. Write the rules in it, or give --rules none.")
         return dict.fromkeys(games, Rules(actions=text))
     if source in AUTHORS_RULES:
+        if twins := [name + world.twin for name, world in (given or {}).items() if world.twin]:
+            raise NextstateError(f"The rules {source} are not those of {twins[0]}. Use builtin.")
         if data_folder is None or not (data_folder / AUTHORS_RULES[source]).is_dir():
             data_folder = _download_for(source)
         return read_rules(data_folder / AUTHORS_RULES[source], games)

@@ -187,6 +187,11 @@ class Game:
         """What the player carries."""
         return prose.inventory(self.open(state))
 
+    def views(self, state: State) -> tuple[str, str]:
+        """`look` and `inventory` at once."""
+        world = self.open(state)
+        return prose.look(world), prose.inventory(world)
+
     @cached_property
     def rules(self) -> Rules:
         """The rules in prose, gathered from the kinds, the verbs and the scoring."""

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
@@ -49,6 +49,21 @@ class DryRun(Result, frozen=True, omit_defaults=True):
         blocks.append(f"Input tokens without the savings: {tokens:,}.")
         return cls(**structs.asdict(estimate), prompt=prompt).shown_as(blocks)
 
+    @classmethod
+    def together(cls, what: str, parts: Sequence["DryRun"]) -> "DryRun":
+        """For several works that were each estimated by `of`, or that send nothing."""
+
+        def total(name: str, nothing: Any = 0) -> Any:
+            values: list[Any] = [getattr(part, name) for part in parts]
+            return None if None in values else sum(values, nothing)
+
+        if (usage := total("usage", Usage())) is None:
+            words = f"{what}: {total('prompts'):,}. No requests are sent."
+            return cls(total("prompts"), 0).shown_as([words])
+        sums = {name: total(name) for name in Estimate.__struct_fields__ if name != "usage"}
+        prompt = next((part.prompt for part in parts if part.prompt), None)
+        return cls.of(what, Estimate(**sums, usage=usage), prompt)
+
 
 class Work(ABC, Generic[K, R, S]):
     """Items with keys `K`, whose results `R` go into a journal, and add up to a summary `S`.
@@ -63,6 +78,8 @@ class Work(ABC, Generic[K, R, S]):
     renews = False
     batch = 1
     """How many results may wait to be written."""
+    finished_asking = True
+    """False once a cap or Ctrl-C has stopped it. Single items may go unanswered without that."""
 
     @property
     @abstractmethod
@@ -136,10 +153,9 @@ class Work(ABC, Generic[K, R, S]):
                     else:
                         self._keep_or_drain(journal, key, result, results)
                     advance(1)
-        except Stopped as error:
-            return str(error)
-        except KeyboardInterrupt:
-            return "Interrupted."
+        except (Stopped, KeyboardInterrupt) as error:
+            self.finished_asking = False
+            return str(error) or "Interrupted."
         return reason
 
     def _keep_or_drain(self, journal: Journal, key: K, result: R, rest: Iterator[Any]) -> None:

@@ -10,6 +10,7 @@ from nextstate.state.values import State
 from nextstate.worlds.conformance import WorldCheck
 from nextstate.worlds.games import GameWorld
 from nextstate.worlds.reality import Position
+from nextstate.worlds.twins.altered import unworded_laws
 
 _THOROUGH_VARIANTS = 3
 """In these, every command on offer is tried, which can be thousands in each state."""
@@ -34,6 +35,8 @@ class GameCheck(WorldCheck):
                 yield f"the verb {verb.syntax!r} has no rule"
         if not self._game.scoring.rule.strip():
             yield "the scoring has no rule"
+        for name in unworded_laws(self._game):
+            yield f"the law {name!r} changes nothing in the rules"
         layouts = set(map(self._game.start, range(variants)))
         if len(layouts) < min(variants // 2, _ENOUGH_LAYOUTS):
             yield f"{variants} variants have only {len(layouts)} different starts: use `dice` more"

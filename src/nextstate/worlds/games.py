@@ -10,6 +10,8 @@ from nextstate.engine import Game
 from nextstate.games.registry import FILE_MODULES, address, file_source, find_game, get_game
 from nextstate.state.values import State
 from nextstate.worlds.reality import Position, Reality
+from nextstate.worlds.twins.renamed import RenamedGame
+from nextstate.worlds.twins.spec import original_of, suffix_of
 
 
 class GameWorld(Reality):
@@ -17,7 +19,8 @@ class GameWorld(Reality):
 
     def __init__(self, game: Game) -> None:
         self.game, self.name, self.rules = game, game.name, game.rules
-        self.source = file_source(game)
+        self.twin = suffix_of(game)
+        self.source = file_source(original_of(game)) + self.twin
         self.syntax = [verb.syntax for verb in game.verbs]
 
     @property
@@ -47,6 +50,8 @@ class GameWorld(Reality):
     def faults(self, variants: int = 20) -> list[str]:
         from nextstate.worlds.game_checks import GameCheck
 
+        if isinstance(self.game, RenamedGame):
+            return GameWorld(self.game.original).faults(variants)
         return GameCheck(self).run(variants)
 
     def describe(self, state: State) -> str:

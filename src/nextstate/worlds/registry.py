@@ -2,7 +2,7 @@
 
 import inspect
 import multiprocessing
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from pathlib import Path
 from pkgutil import resolve_name
@@ -103,18 +103,27 @@ def open_worlds(items: Iterable[Any] | None) -> Worlds:
     for world in map(open_world, own_names() if items is None else items):
         other = found.setdefault(world.name, world)
         if getattr(other, "game", other) is not getattr(world, "game", world):
+            if world.twin or other.twin:
+                raise NextstateError(f"Twins of {world.name} share its name: run them apart.")
             raise NextstateError(f"Two different games are both named {world.name!r}. Rename one.")
     return found
 
 
+def spelt_out(items: Iterable[Any]) -> Iterator[Any]:
+    """`@altered` or `@renamed` on its own stands for that twin of each of our games."""
+    for item in items:
+        every = isinstance(item, str) and item.startswith(("@altered", "@renamed"))
+        yield from (name + item for name in own_names()) if every else [item]
+
+
 def given_worlds(items: Iterable[Any] | None) -> Worlds:
     """Those among some items that are more than a name."""
-    return open_worlds(item for item in items or () if not _is_name(item))
+    return open_worlds(item for item in items or () if not is_name(item))
 
 
 def plain_names(items: Iterable[Any]) -> list[str]:
     """The name of each item. One that is a name need not be known here."""
-    return list(dict.fromkeys(i if _is_name(i) else open_world(i).name for i in items))
+    return list(dict.fromkeys(i if is_name(i) else open_world(i).name for i in items))
 
 
 def find_world(name: str, given: Mapping[str, Reality]) -> Reality | None:
@@ -123,7 +132,7 @@ def find_world(name: str, given: Mapping[str, Reality]) -> Reality | None:
     return GameWorld(game) if game else given.get(name)
 
 
-def _is_name(item: Any) -> bool:
+def is_name(item: Any) -> bool:
     """The name of a log's world may hold an @, but not after that of a game."""
     if not isinstance(item, str) or _is_spec(item):
         return False

@@ -32,6 +32,8 @@ from nextstate.state.shapes import get_shape
 from nextstate.state.transition import Query, Row, check_form
 from nextstate.terminal import tell
 
+_ROWS_REPLAYED = 2000
+
 _Key = tuple[Condition, str, int]
 
 
@@ -83,7 +85,18 @@ class OneStepRun(Work[_Key, Prediction, Summary]):
     def about(self) -> RunAbout:
         about = RunAbout.of(self.name, self.dataset, self.rows)
         trained = trained_rows(self.simulator, self.dataset, self._tasks)
-        return structs.replace(about, warnings=[*about.warnings, *trained])
+        return structs.replace(about, warnings=[*about.warnings, *trained, *self._misruled()])
+
+    def _misruled(self) -> Iterator[str]:
+        """Nothing in a file of rows says that they were crawled from a twin."""
+        data, told = self.dataset, self.simulator.reads_rules and "builtin" in self.rules
+        known = data.official or data.rows.shapes or data.name.startswith("builtin")
+        for game in data.games if told and not known else ():
+            if not data.books and (row := data.stray_row(game, _ROWS_REPLAYED)) is not None:
+                yield (
+                    f"Row {row} of {game} does not follow the rules that the model is given. If "
+                    "the rows are from a twin, name it in --games."
+                )
 
     def words(self) -> list[str]:
         parts = zip(*((c.task, c.answer, Path(c.rules).name) for c in self.rows), strict=True)

@@ -16,12 +16,14 @@ from nextstate.evaluate.episodes.stored import KINDS, StoredEpisodes
 from nextstate.evaluate.one_step.records import Condition, Record
 from nextstate.evaluate.one_step.stored import KIND, StoredRun
 from nextstate.evaluate.one_step.summary import Counted, Figures, Split, Tally, doubts
+from nextstate.evaluate.probe import KIND as PROBE
 from nextstate.models.base import Usage
 from nextstate.models.ledger import spent
 from nextstate.models.notes import read_notes
 from nextstate.paper import published
 from nextstate.reports.figures.breakdown import Breakdown, Counts, changes_of
 from nextstate.reports.figures.changes import Change
+from nextstate.reports.figures.probes import ProbeSummary, probe_summary
 from nextstate.reports.figures.replies import Commonest, Overlap, baselines, overlap
 from nextstate.reports.figures.sources import EVERYTHING, FoundRun, Selection, find_sources
 from nextstate.reports.figures.units import Answers, RatesByKind, Unit, Units
@@ -100,6 +102,7 @@ class Report(Result, frozen=True):
     plans: list[PlanResult]
     runs: list[RunInfo]
     writings: list[WritingResult]
+    probes: list[ProbeSummary]
 
 
 def check_verdict(verdict: str, runs: Iterable[StoredRun] = ()) -> None:
@@ -129,7 +132,7 @@ def gather(
     selection.check(condition for run in stored.values() for condition in run.conditions)
     check_verdict(verdict, (r for r in stored.values() if any(map(selection.allows, r.conditions))))
     results: list[ConditionResult] = []
-    rollouts, plans, runs, writings = [], [], [], []
+    rollouts, plans, runs, writings, probes = [], [], [], [], []
     for source in sources:
         kind = source.manifest.kind
         if kind in KINDS:
@@ -139,6 +142,9 @@ def gather(
             else:
                 plans.append(plan_result(source, episodes))
             runs.append(_run(source, episodes.run.usage, list(episodes.caveats())))
+        elif kind == PROBE:
+            probes.append(structs.replace(probe_summary(source.folder), simulator=source.label))
+            runs.append(_run(source, Usage(), probes[-1].caveats()))
         elif kind == programs.KIND:
             written = programs.writing_summary(source.folder)
             writings += [writing_result(source.label, written)] if written.rounds else []
@@ -156,7 +162,7 @@ def gather(
                 results.append(_result(source, run, condition, own, read.pop(condition), known))
             usage = sum((each.usage for each in figures.values()), Usage())
             runs.append(_run(source, usage, list(_caveats(run, [figures[c] for c in shown]))))
-    return Report(REPORT_FORMAT, verdict, results, rollouts, plans, runs, writings)
+    return Report(REPORT_FORMAT, verdict, results, rollouts, plans, runs, writings, probes)
 
 
 _Known = dict[tuple[Task, Unit], dict[str, Any]]

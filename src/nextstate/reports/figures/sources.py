@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from nextstate.errors import NextstateError, unknown
 from nextstate.evaluate.one_step.records import Condition
+from nextstate.evaluate.probe import KIND as PROBE
 from nextstate.files import digest
 from nextstate.runs.folder import MANIFEST_FILE, Manifest, read_manifest
 
@@ -88,7 +89,8 @@ def find_sources(folders: Sequence[Path]) -> list[FoundRun]:
 def _runs_under(folder: Path, levels: int) -> Iterator[Path]:
     if (folder / MANIFEST_FILE).is_file():
         yield folder
-    elif levels:
+        levels = read_manifest(folder).kind == PROBE  # Its twins are runs of their own.
+    if levels:
         for child in sorted(folder.iterdir()):
             if not child.name.startswith(".") and child.is_dir():
                 yield from _runs_under(child, levels - 1)

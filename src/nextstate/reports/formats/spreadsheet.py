@@ -59,6 +59,19 @@ def _lines(report: Report) -> Iterator[_Line]:
             yield about | {"measure": measure, "n": plan.summary.episodes, "count": count}
         for measure in ("mean_length", "calls"):
             yield about | {"measure": measure, "value": getattr(plan.summary, measure)}
+    for probe in report.probes:
+        for twin in probe.twins:
+            about = {"table": "probe", "simulator": probe.simulator, "data": probe.data}
+            about |= {"item": twin.twin, "rows": "dynamic"}
+            yield _rate(twin.dynamic, **about, measure="right")
+            if twin.drop:
+                yield (
+                    about
+                    | {"measure": "drop"}
+                    | _share("over_rows", Share(*structs.astuple(twin.drop)))
+                )
+            if twin.original_laws:
+                yield _rate(twin.original_laws, **about, measure="original_laws")
     for writing in report.writings:
         for each in writing.by_round:
             about = {"table": "rounds", "simulator": writing.simulator, "item": str(each.round)}

@@ -11,6 +11,7 @@ from nextstate.reports.tables.details import detail_tables, subject
 def opening(report: Report, details: bool = True) -> list[Table]:
     """The tables that are about all the runs."""
     return [
+        *(probe.table() for probe in report.probes if probe.twins),
         *headline.overview(report),
         *headline.paper_tables(report),
         *episodes.rollout_overview(report.rollouts),

@@ -11,7 +11,7 @@ from types import ModuleType
 from typing import Any
 
 from nextstate.engine import Game
-from nextstate.engine.laws import DECLARING, GameLaw, drafting, spelt
+from nextstate.engine.laws import DECLARING, GameLaw, drafting
 from nextstate.errors import NextstateError, failure_in
 from nextstate.games.registry import file_source, home
 
@@ -22,11 +22,6 @@ class AlteredGame(Game):
 
     original: Game
     values: Mapping[str, Any] = field(default_factory=dict)
-
-    @property
-    def suffix(self) -> str:
-        """What follows the game's name in `--games`."""
-        return "".join(f"@{name}={spelt(value)}" for name, value in self.values.items())
 
     def __reduce__(self) -> tuple[Any, ...]:
         return altered, (self.original, self.values)

@@ -3,7 +3,10 @@
 import ast
 
 from nextstate.engine import Game
+from nextstate.errors import NextstateError
 from nextstate.worlds.twins.altered import AlteredGame
+from nextstate.worlds.twins.renamed import RenamedGame
+from nextstate.worlds.twins.spec import original_of
 from nextstate.writing.source.laws import settle_laws
 from nextstate.writing.source.modules import game_modules
 from nextstate.writing.source.prose import strip_prose
@@ -12,10 +15,9 @@ from nextstate.writing.source.pruning import keep_used
 
 def code_by_module(game: Game) -> dict[str, str]:
     """The code of each module that decides the game's steps. The game's own comes last."""
-    if isinstance(game, AlteredGame):
-        modules, root, name = game_modules(game.original)
-    else:
-        modules, root, name = game_modules(game)
+    if isinstance(game, RenamedGame):
+        raise NextstateError(f"The code of {game.name} has the original names: leave out @renamed.")
+    modules, root, name = game_modules(original_of(game))
     settle_laws(modules.values(), game.values if isinstance(game, AlteredGame) else {})
     strip_prose(modules.values(), game.rules)
     kept = keep_used(modules, root, name)

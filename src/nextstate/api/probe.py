@@ -1,0 +1,87 @@
+"""The `probe` command."""
+
+from contextlib import ExitStack
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
+
+from msgspec import structs
+
+from nextstate.api.calls import Columns, Data, Names, Place, layout, listed, public
+from nextstate.api.run import rows_and_conditions
+from nextstate.errors import NextstateError
+from nextstate.simulators.options import SimulatorOptions
+
+if TYPE_CHECKING:
+    from nextstate.data.dataset import Dataset
+    from nextstate.engine import Game
+
+
+@public
+def probe(
+    simulator: Any,
+    *,
+    data: Data = "builtin",
+    games: Names | None = None,
+    limit: int | None = None,
+    answer: str = "diff",
+    rules: Place | None = None,
+    seed: int = 0,
+    columns: Columns = None,
+    shape: str | None = None,
+    unordered: Names | None = None,
+    out: Place | None = None,
+    dry_run: bool = False,
+    show_prompt: bool = False,
+    progress: bool = True,
+    **flags: Any,
+) -> Any:
+    """Ask whether a simulator follows its rules or its memory, on a renamed and an altered twin.
+
+    The same call resumes. `limit` is for each twin, and `max_cost` for all of them.
+    """
+    from nextstate.data.twins import twins_of
+    from nextstate.evaluate.probe import Probe
+    from nextstate.reports.figures.probes import probe_summary
+    from nextstate.worlds.registry import games_of, given_worlds, is_name
+    from nextstate.worlds.twins.spec import original_of, suffix_of
+
+    options = SimulatorOptions.from_flags(**flags)
+    if options == SimulatorOptions() and (recipe := getattr(simulator, "recipe", None)):
+        simulator, options = recipe
+    items = listed("games", games)
+    given = {game.name: game for game in games_of(given_worlds(items))}
+    if any("@renamed" in suffix_of(game) for game in given.values()):
+        raise NextstateError("A probe renames by itself: leave out @renamed, and choose by --seed.")
+    originals = items and [*map(original_of, given.values()), *filter(is_name, items)]
+    how = layout(columns, shape, unordered)
+    dataset, [condition] = rows_and_conditions(
+        data, ["full"], [answer], rules and [rules], originals, limit, seed, how
+    )
+    if not dataset.rows.shapes:
+        if rules not in (None, "builtin", "none"):
+            raise NextstateError("Only a game's own rules follow its twins: use builtin or none.")
+        condition = structs.replace(condition, rules=str(rules or "builtin"))
+    chosen = (
+        [] if dataset.rows.shapes else [given.get(g) or _game(dataset, g) for g in dataset.games]
+    )
+    twins, notes = twins_of(dataset, chosen, condition.rules, _examples(options, dataset))
+    work = Probe(simulator, options, twins, condition, notes)
+    if dry_run or show_prompt:
+        return work.dry_run(out, show_prompt)
+    with ExitStack() as stack:
+        scratch = work.renews and out is None and stack.enter_context(TemporaryDirectory())
+        stopped = work.execute(folder := work.folder(scratch or out), progress)
+        summary = structs.replace(probe_summary(folder), stopped=stopped)
+    return structs.replace(summary, folder=None) if scratch else summary
+
+
+def _game(dataset: "Dataset", name: str) -> "Game":
+    from nextstate.worlds.registry import games_of
+
+    if (world := dataset.world(name)) is None:
+        raise NextstateError(f"The twins of {name} need its code: give its file with --games.")
+    return games_of({name: world})[0]
+
+
+def _examples(options: SimulatorOptions, data: "Dataset") -> list[Any]:
+    return []

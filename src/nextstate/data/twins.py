@@ -1,0 +1,106 @@
+"""The rows of a probe: those of a world, and of its renamed and altered twins."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain, islice
+from pathlib import Path
+from typing import NamedTuple
+
+from nextstate.data.builtin import contrasting_rows, replayed
+from nextstate.data.dataset import Dataset, store_rows
+from nextstate.data.logs.log import Log
+from nextstate.engine import Game
+from nextstate.errors import NextstateError, WorldError
+from nextstate.state.renaming import Renaming, names_in
+from nextstate.state.transition import Row
+from nextstate.worlds.games import GameWorld
+from nextstate.worlds.twins.altered import altered, usual_values
+from nextstate.worlds.twins.renamed import renamed
+from nextstate.worlds.twins.spec import original_of
+
+TWINS = "original", "renamed", "altered"
+
+_ROWS_READ = 20_000
+
+
+class Twin(NamedTuple):
+    """`examples` are those of `--examples`, as they are in this twin, if that differs.
+
+    The altered twin's `usual` rows are its own, with the outcomes of the original laws.
+    """
+
+    name: str
+    dataset: Dataset
+    examples: list[Row]
+    usual: Sequence[Row] = ()
+
+
+def twins_of(
+    data: Dataset, chosen: Sequence[Game], rules: str, examples: list[Row]
+) -> tuple[list[Twin], list[str]]:
+    """The twins, and notes on what they lack. `chosen` games may bring values for their laws."""
+    rows = [data.rows[key] for key in data.keys("full")]
+    original = Twin("original", data, [])
+    if isinstance(data.rows, Log):
+        twin = _renamed_log(data, data.rows, rows, rules, examples)
+        return [original, twin], ["A log has no altered twin: only a game's laws can be changed."]
+    games = {game.name: renamed(original_of(game), data.seed) for game in chosen}
+
+    def rename(some: Iterable[Row]) -> list[Row]:
+        return [games[row.game].renaming.row(row) for row in some if row.game in games]
+
+    twins = [
+        original,
+        Twin("renamed", _dataset(data, "renamed", rename(rows), games), rename(examples)),
+    ]
+    others = {game.name: _altered(game) for game in chosen}
+    pairs = [
+        pair
+        for game in others.values()
+        if game is not original_of(game)
+        for pair in contrasting_rows(game, original_of(game))
+    ]
+    if pairs:
+        dataset = _dataset(data, "altered", [row for row, _ in pairs], others)
+        dataset.limit = data.limit
+        twins.append(
+            Twin("altered", dataset, list(_replayed(examples, others)), [u for _, u in pairs])
+        )
+    lacking = ", ".join(sorted(others.keys() - {row.game for row, _ in pairs}))
+    note = f"Left out of the altered twin, as no altered law changes a test step: {lacking}."
+    return twins, [note] * bool(lacking)
+
+
+def _altered(game: Game) -> Game:
+    return altered(game, usual_values(game)) if game is original_of(game) else game
+
+
+def _replayed(rows: Iterable[Row], games: Mapping[str, Game]) -> Iterator[Row]:
+    for row in (row for row in rows if row.game in games):
+        try:
+            yield replayed(row, games[row.game])
+        except WorldError as error:
+            raise NextstateError(f"--examples, row {row.state_id} of {row.game}: {error}") from None
+
+
+def _dataset(data: Dataset, twin: str, rows: list[Row], games: Mapping[str, Game]) -> Dataset:
+    store = store_rows(enumerate(rows), Path(twin))
+    worlds = {name: GameWorld(games[name]) for name in store.games()}
+    return Dataset(_name(data, twin), store, store.games(), None, data.seed, given={**worlds})
+
+
+def _renamed_log(data: Dataset, log: Log, rows: list[Row], rules: str, examples: list[Row]) -> Twin:
+    """The names are those of the whole log, so that the rules lose them even for a small sample."""
+    for game in data.games:
+        if log.shapes[game] == "text":
+            raise NextstateError(f"{game} has only text, in which no name can be told from prose.")
+    met = chain(rows, examples, islice(log, _ROWS_READ))
+    names = Renaming((name for row in met for name in names_in(row)), data.seed, in_log=True)
+    lines = enumerate((names.row(row).to_json() for row in rows), 1)
+    twin = Log(log.path, lines, shapes={game: names.shape(log.shapes[game]) for game in data.games})
+    book = {game: names.rules(own) for game, own in data.rule_book(rules).items()}
+    dataset = Dataset(_name(data, "renamed"), twin, twin.games(), books={rules: book})
+    return Twin("renamed", dataset, list(map(names.row, examples)))
+
+
+def _name(data: Dataset, twin: str) -> str:
+    return f"{data.name} ({twin}{' sample' * (data.limit is not None)})"

@@ -1,0 +1,98 @@
+"""A probe's folder holds an ordinary run for each twin. They share one cap."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct, structs
+
+from nextstate.data.rows import write_rows
+from nextstate.data.twins import Twin
+from nextstate.evaluate.one_step.records import Condition
+from nextstate.evaluate.one_step.run import OneStepRun
+from nextstate.models.ledger import account
+from nextstate.runs.folder import MANIFEST_FILE, check_manifest, default_folder, open_folder
+from nextstate.runs.work import DryRun
+from nextstate.simulators.options import SimulatorOptions
+from nextstate.simulators.registry import open_simulator
+
+KIND = "probe"
+USUAL_FILE = "under-original-laws.jsonl.gz"
+
+
+class ProbeAbout(Struct, frozen=True):
+    """`rows` says how many each twin has."""
+
+    simulator: str
+    data: str
+    rows: dict[str, int]
+    notes: list[str]
+
+
+class Probe:
+    """The original is the first of the `twins`."""
+
+    def __init__(
+        self,
+        simulator: Any,
+        options: SimulatorOptions,
+        twins: Sequence[Twin],
+        condition: Condition,
+        notes: list[str],
+    ) -> None:
+        self._simulator, self._options = simulator, options
+        self._twins, self._condition = twins, condition
+        self._settings: dict[str, Any] = {}
+        rows = {}
+        for twin in twins:
+            with self._run(twin) as run:
+                own = {twin.name: {key: run.settings[key] for key in ("data", "rules")}}
+                self._settings |= own if self._settings else run.settings
+                rows[twin.name], self.renews = run.total, run.renews
+        self._about = ProbeAbout(run.name, twins[0].dataset.name, rows, notes)
+
+    def folder(self, out: str | Path | None) -> Path:
+        words = [KIND, self._about.simulator, self._about.data]
+        return Path(out) if out else default_folder(words, self._settings)
+
+    def dry_run(self, out: str | Path | None, show_prompt: bool) -> DryRun:
+        """The prompt that is shown is the renamed twin's."""
+        if ((folder := self.folder(out)) / MANIFEST_FILE).exists():
+            check_manifest(folder, KIND, self._settings)
+        parts = []
+        for twin in self._twins:
+            with self._run(twin) as run:
+                parts.append(
+                    run.dry_run(folder / twin.name, show_prompt and twin.name == "renamed")
+                )
+        return DryRun.together("Rows to answer, in all twins", parts)
+
+    def execute(self, folder: Path, progress: bool) -> str | None:
+        """Run, or resume. Says why it stopped early, if it did."""
+        cap, stopped = self._options.max_cost, None
+        with open_folder(folder, KIND, self._settings, self._about, self.renews):
+            for twin in self._twins:
+                if twin.usual:
+                    write_rows(folder / USUAL_FILE, twin.usual)
+                bills = (account(folder / other.name) for other in self._twins if other is not twin)
+                spent = sum((usage.cost or 0) + lost for usage, lost in bills)
+                with self._run(twin, spent) as run:
+                    summary = run.execute(folder / twin.name, progress=progress)
+                if summary.unfinished():
+                    stopped = f"In the {twin.name} twin: {summary.stopped}"
+                    if cap is not None and spent:
+                        stopped += f" The other twins have spent ${spent:.4f} of the ${cap:g}."
+                    if not run.finished_asking:
+                        break
+        return stopped
+
+    @contextmanager
+    def _run(self, twin: Twin, spent: float = 0) -> Iterator[OneStepRun]:
+        options = self._options
+        if options.max_cost is not None:
+            options = structs.replace(options, max_cost=max(0, options.max_cost - spent))
+        if twin.examples:
+            options = structs.replace(options, examples=twin.examples)
+        with open_simulator(self._simulator, options) as simulator:
+            yield OneStepRun(simulator, twin.dataset, [self._condition])
