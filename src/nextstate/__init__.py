@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from nextstate.api.run import human_annotations, human_test, run, score, study
     from nextstate.api.train import train
     from nextstate.api.write import write
-    from nextstate.errors import NextstateError
+    from nextstate.errors import NextstateError, Unreadable
     from nextstate.evaluate.one_step.summary import Summary
     from nextstate.evaluate.verdicts import Verdict, judge
     from nextstate.models.base import Reply
@@ -31,7 +31,7 @@ __all__ = [  # noqa: RUF022
     "human_test", "human_annotations",
     "load_rows", "open_simulator", "judge", "load_run",
     "Row", "Query", "State", "Object", "Progress", "Rules", "Reply", "Verdict", "Summary",
-    "Step", "Simulator", "Environment", "NextstateError",
+    "Step", "Simulator", "Environment", "NextstateError", "Unreadable",
 ]  # fmt: skip
 
 _HOMES = (

@@ -119,8 +119,8 @@ def writer(model: Any, what: str, flags: dict[str, Any]) -> "Model":
     if str(model).partition(":")[0] not in PROVIDERS:
         forms = ", ".join(f"{provider}:MODEL" for provider in PROVIDERS)
         raise NextstateError(f"Only a language model writes {what} ({forms}), not {model!r}.")
-    for name in ("template", "examples", "fallback"):
-        if flags.get(name) is not None:
+    for name in ("template", "examples", "reason", "votes", "phases", "method", "fallback"):
+        if flags.get(name) is not FLAGS[name] and flags.get(name) is not None:
             raise NextstateError(f"--{name} is for predicting states, not for writing {what}.")
     return open_model(model, SimulatorOptions.from_flags(**flags))
 

@@ -1,5 +1,6 @@
 """The `data` commands."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -249,7 +250,7 @@ def export(
     seed: int = 0,
     chat: bool = False,
     template: Place | None = None,
-    examples: Place | None = None,
+    examples: Place | Sequence[Any] | None = None,
     shots: int | None = None,
     history: int | None = None,
     columns: Columns = None,

@@ -80,10 +80,14 @@ FLAGS = {
     "param": _model(list[str], "Any other request parameter. Repeatable.", metavar="NAME=VALUE"),
     "template": _model(Path, "A Jinja file that replaces the prompt."),
     "examples": _model(
-        Path, "Another log to take worked examples from; for games, a file like examples.json."
+        Path, "A log, rows or a data folder, whose most similar steps are the worked examples."
     ),
     "shots": _model(int, "How many examples to take from --examples: by default 3. 0 for none."),
     "history": _model(int, "The most characters of a text episode in a prompt. Default: 24000."),
+    "reason": _model(bool, "Let the model reason in prose before it answers."),
+    "votes": _model(int, "Draw this many samples, and take the state that most agree on."),
+    "phases": _model(bool, "Ask for task full's action, tick and score separately."),
+    "method": _model(str, "Your own function(query, ask).", metavar="py:MODULE:OBJECT"),
     "fallback": _model(str, "Asked wherever a learned: model is unsure.", metavar="SIMULATOR"),
     "allow_mixed": _model(bool, "Go on if replies name different models, as a router's do."),
     "concurrency": _pace(int, "Requests at a time."),

@@ -1,11 +1,13 @@
 """The worked examples of a prompt. They come from a game that is not tested on."""
 
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Raw, Struct
 
-from nextstate.files import bad_json, read_json
+from nextstate.errors import NextstateError
+from nextstate.files import bad_json, read_json, read_records
 from nextstate.games.registry import EXAMPLE_GAME, get_game
 from nextstate.state.objects.wire import WireRow, from_wire, to_wire
 from nextstate.state.transition import Row
@@ -59,6 +61,14 @@ def builtin_examples() -> Examples:
         "tick": (washing,),
         "score": (washing,),
     }
+
+
+def has_authors_layout(path: Path) -> bool:
+    """Whether a file is for `read_examples`, and neither rows nor a log."""
+    with suppress(NextstateError):  # A folder, or a table.
+        for _, first in read_records(path, dict[str, Raw]):
+            return "full" in first and "tick" in first
+    return False
 
 
 def read_examples(path: Path) -> Examples:

@@ -1,53 +1,194 @@
-"""Worked examples from one log, for prompts about another."""
+"""Worked examples from some rows, chosen for each query about others."""
 
 import hashlib
-from collections.abc import Iterable
-from itertools import chain, islice, zip_longest
+import heapq
+import re
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import islice
 from pathlib import Path
+from typing import Any
 
-from msgspec import structs
+from msgspec import Struct, structs
 
+from nextstate.data.dataset import store_rows
 from nextstate.data.logs.ceiling import input_of
-from nextstate.data.logs.columns import AS_IT_IS
+from nextstate.data.logs.columns import AS_IT_IS, Layout
 from nextstate.data.logs.log import Log
 from nextstate.data.source import Source
+from nextstate.data.store import RowStore
 from nextstate.errors import NextstateError
-from nextstate.generic import grouped
-from nextstate.state.actions import verb_of
-from nextstate.state.transition import Row
+from nextstate.generic import grouped, in_turn
+from nextstate.parallel import check_stop
+from nextstate.state.actions import action_text, verb_of
+from nextstate.state.shapes import get_shape, kind_of
+from nextstate.state.transition import Query, Row
+from nextstate.state.values import frozen
 
 SHOTS = 3
 """How many there are if `--examples` comes without `--shots`."""
 
-_CANDIDATES = 2000
+_CANDIDATES = 3000
+_POOL = 300
+_WORD = re.compile(r"-?\w+(?:[.-]\w+)*")
+_SENTENCE_END = re.compile(r"\n|(?<=[.!?]) ")
 
 
-def choose_shots(path: Path, count: int, game: str, shape: str, judged: Log | None) -> list[Row]:
-    """Varied rows, of the same world if the log has it, and never with a judged row's input."""
-    layout = judged.layout if judged else AS_IT_IS
-    log, kind = Source(path, layout, lax=True).log, shape.partition(":")[0]
-    if log is None:
-        raise NextstateError(f"{path} is not a log, so it has no examples for {game}.")
-    worlds = [name for name, own in log.shapes.items() if own.partition(":")[0] == kind]
-    if not worlds:
-        log = Source(path, structs.replace(layout, shape=shape), lax=True).log or log
-    worlds = [game] if game in worlds else worlds or log.games()
-    keys = [(name, number) for name in worlds for number in log.ids(name)]
-    rows = [structs.replace(log[key], shape=shape) for key in keys[:: len(keys) // _CANDIDATES + 1]]
-    asked: set[int] = set()
-    if judged and game in judged.shapes:
-        asked = {input_of(judged[game, number]) for number in judged.ids(game)}
-    distinct = _varied({input_of(row): row for row in rows}.values())
-    free = list(islice((row for row in distinct if asked.isdisjoint(answered_by(row))), count))
-    if len(free) < count:
-        raise NextstateError(
-            f"--shots is {count}, but {path} has only {len(free)} different steps that are not "
-            "among those being judged. `nextstate data split` makes a training part."
-        )
-    return free
+class ExampleSource:
+    """What `--examples` names. Of a folder, that is its training part if it has one."""
+
+    def __init__(self, data: Path | Sequence[Any]) -> None:
+        if isinstance(data, Path) and data.is_dir():
+            parts = (p for part in ("train.*", "data/train.*") for p in sorted(data.glob(part)))
+            data = next(parts, data)
+        self._data, self.name = data, str(data) if isinstance(data, Path) else "`examples`"
+        self._logs: dict[str, Log | None] = {}
+
+    def check(self, game: str) -> None:
+        """Refuse a game of ours that it has no rows of."""
+        if game not in self._rows.games():
+            raise NextstateError(
+                f"{self.name} has no rows of {game} to take examples from. Leave the game out "
+                "with --games."
+            )
+
+    def pool(
+        self, game: str, shape: str, tick: bool, judged: RowStore | Log | None, least: int
+    ) -> tuple[list[Row], int]:
+        """Varied rows to choose from, and how many were refused for having a judged row's input."""
+        asked: set[int] = set()
+        if judged is not None and game in judged.games():
+            asked = {_input(judged[game, number], tick) for number in judged.ids(game)}
+        layout = judged.layout if isinstance(judged, Log) else AS_IT_IS
+        free: dict[int, Row] = {}
+        refused = 0
+        for row in self._candidates(game, shape, layout):
+            check_stop()
+            if asked.isdisjoint(_answered_by(row, tick)):
+                free.setdefault(_input(row, tick), row)
+            else:
+                refused += 1
+        if len(free) < least:
+            raise NextstateError(
+                f"--shots is {least}, but {self.name} has only {len(free)} different "
+                f"{'ticks' if tick else 'steps'} for {game} that are not among those being judged "
+                f"({refused:,} were refused). `nextstate data split` makes a training part."
+            )
+        kinds = grouped(free.values(), lambda row: _kind(row, tick))
+        return list(islice(in_turn(kinds.values()), max(_POOL, 2 * least))), refused
+
+    def _candidates(self, game: str, shape: str, layout: Layout) -> Iterator[Row]:
+        """A seeded sample. A log's are of the same world if it has that, else of the same shape."""
+        rows: RowStore | Log
+        if shape == "objects":
+            self.check(game)
+            rows, worlds = self._rows, [game]
+        else:
+            rows = self._log(layout)
+            worlds = [name for name, own in rows.shapes.items() if kind_of(own) == kind_of(shape)]
+            rows = rows if worlds else self._log(structs.replace(layout, shape=shape))
+            worlds = worlds or rows.games()
+            worlds = [game] if game in worlds else worlds
+        keys = ((name, number) for name in worlds for number in rows.ids(name))
+        drawn = heapq.nsmallest(_CANDIDATES, keys, lambda k: hashlib.sha256(b"%a" % (k,)).digest())
+        return (structs.replace(rows[key], shape=shape) for key in drawn)
+
+    @cached_property
+    def _rows(self) -> RowStore:
+        if (source := Source(self._data, lax=True)).log is not None:
+            raise NextstateError(f"{self.name} is a log, so it has no examples for a game.")
+        return store_rows(((line, row) for line, _, row in source.rows()), source.path)
+
+    def _log(self, layout: Layout) -> Log:
+        if (key := repr(layout)) not in self._logs:
+            self._logs[key] = Source(self._data, layout, lax=True).log
+        if (log := self._logs[key]) is None:
+            raise NextstateError(f"{self.name} is not a log, so it has no examples for one.")
+        return log
 
 
-def answered_by(row: Row) -> set[int]:
+class Pool:
+    """One world's examples, for ticks or for the tasks that have an action."""
+
+    def __init__(self, rows: Sequence[Row], tick: bool) -> None:
+        self.rows, self._tick = rows, tick
+
+    def nearest(self, query: Query, count: int) -> list[Row]:
+        """The most similar first, and none that shows the query's own outcome.
+
+        In a live world, nothing tells in advance which steps will be asked about.
+        """
+        given = get_shape(query.shape).given(query)
+        row = Row(query.game, 0, given, query.action, given, None, query.shape)
+        asked, own = _input(row, self._tick), _Likeness.of(row, self._tick)
+        free = (each for each in self._known if asked not in each[2])
+        return [each[0] for each in heapq.nlargest(count, free, lambda each: own.to(each[1]))]
+
+    @cached_property
+    def _known(self) -> list[tuple[Row, "_Likeness", set[int]]]:
+        return [(r, _Likeness.of(r, self._tick), _answered_by(r, self._tick)) for r in self.rows]
+
+
+class _Likeness(Struct, frozen=True):
+    """What inputs are compared by, in order. `named` are the parts of the state that hold one of
+    the action's arguments, with each argument replaced by its position and other names blanked."""
+
+    verb: str
+    named: frozenset[int]
+    words: frozenset[int]
+    parts: frozenset[int]
+
+    @classmethod
+    def of(cls, row: Row, tick: bool) -> "_Likeness":
+        things = get_shape(row.shape).as_objects(row.acted if tick else row.before)
+        # A name such as `sink (ID: 3)` is one word.
+        names = {thing.name: re.sub(r"[^\w-]", "_", thing.name) for thing in things if thing.name}
+        verb, action = ("", "") if tick else (verb_of(row.action), action_text(row.action))
+        for name in sorted(names, key=lambda name: (-len(name), name)):
+            action = action.replace(name, names[name])
+        words = [word for word in dict.fromkeys(_WORD.findall(action)) if word != verb]
+        places = {word: f"?{at}" for at, word in enumerate(words)}
+        abstract = dict.fromkeys(names.values() if len(names) > 1 else (), "_") | places
+        parts = {
+            tuple(w for text in (thing.name, *path) for w in _WORD.findall(names.get(text, text)))
+            for thing in things
+            for path in _paths([thing.properties, {"type": thing.type, "has": thing.contains}])
+        }
+        named = (tuple(abstract.get(w, w) for w in p) for p in parts if places.keys() & p)
+        return cls(verb, *(frozenset(map(hash, each)) for each in (named, words, parts)))
+
+    def to(self, other: "_Likeness") -> tuple[float, ...]:
+        pairs = zip(structs.astuple(self)[1:], structs.astuple(other)[1:], strict=True)
+        return self.verb == other.verb, *(len(a & b) / (len(a | b) or 1) for a, b in pairs)
+
+
+def _paths(value: Any) -> Iterator[tuple[str, ...]]:
+    """Each number, flag or sentence in a JSON value, after the keys that lead to it."""
+    if isinstance(value, dict):
+        yield from ((key, *path) for key, item in value.items() for path in _paths(item))
+    elif isinstance(value, list | tuple):
+        yield from (path for item in value for path in _paths(item))
+    else:
+        yield from ((sentence,) for sentence in _SENTENCE_END.split(str(value)))
+
+
+def _kind(row: Row, tick: bool) -> tuple[Any, ...]:
+    if tick:
+        return (row.dynamic("tick"),)
+    earns = get_shape(row.shape).reward(row.before, row.after) > 0
+    return verb_of(row.action), row.dynamic("action"), row.dynamic(), earns, row.after.progress.over
+
+
+def _input(row: Row, tick: bool) -> int:
+    """A hash. In a game, the objects in any order and the action give the rest away."""
+    if row.shape != "objects":
+        return input_of(row)
+    objects = (row.acted if tick else row.before).objects
+    parts = ((o.name, o.uuid, *sorted(o.contains), frozen(o.properties)) for o in objects)
+    return hash((frozenset(parts), "" if tick else row.action))
+
+
+def _answered_by(row: Row, tick: bool) -> set[int]:
     """The inputs whose outcomes an example shows: in text, also those of the steps before it."""
     turns = row.before.state if row.shape == "text" else ()
     earlier = (
@@ -55,19 +196,4 @@ def answered_by(row: Row) -> set[int]:
         for at, turn in enumerate(turns)
         if at
     )
-    return {*map(input_of, earlier), input_of(row)}
-
-
-def _varied(rows: Iterable[Row]) -> Iterable[Row]:
-    """Two steps that change the state, then one that doesn't; each goes round the kinds of step."""
-
-    def in_turn(some: list[Row]) -> Iterable[Row]:
-        kinds = grouped(some, lambda r: (verb_of(r.action), r.after.reward > 0, r.after.done))
-        return filter(None, chain.from_iterable(zip_longest(*kinds.values())))
-
-    drawn = sorted(
-        rows, key=lambda row: hashlib.sha256(f"{row.game} {row.state_id}".encode()).digest()
-    )
-    parts = grouped(drawn, lambda row: row.dynamic("action"))
-    changing, still = (iter(in_turn(parts.get(kind, []))) for kind in (True, False))
-    return filter(None, chain.from_iterable(zip_longest(changing, changing, still)))
+    return {*map(input_of, earlier), _input(row, tick)}

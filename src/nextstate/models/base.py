@@ -4,10 +4,14 @@ from typing import Any, Literal
 
 from msgspec import Struct, structs
 
-from nextstate.state.values import JsonValue
+from nextstate.state.values import JsonValue, Task
 
-Ending = Literal["complete", "cut_off", "refused", "too_long", "crashed"]
-"""How a reply ended. All are final. Only a program crashes, and then the text says how."""
+Ending = Literal["complete", "cut_off", "refused", "too_long", "crashed", "unreadable"]
+"""How a reply ended. All are final. A program crashes, and a method finds its replies unreadable:
+then the text says how."""
+
+SAMPLING = 0.7
+"""Our default temperature for samples."""
 
 
 class Prompt(Struct, frozen=True):
@@ -15,13 +19,20 @@ class Prompt(Struct, frozen=True):
 
     Other prompts start with the same leading parts, so each boundary is a place to cache a prefix.
     `schema` is the JSON Schema of the answer, or None for prose. `answer_chars` is about how long
-    a right answer is, and `max_answer_chars` a length that no right answer needs.
+    a right answer is, and `max_answer_chars` a length that no right answer needs. A `sample`
+    above 0 is drawn at random, and each number is another draw.
     """
 
     parts: tuple[str, ...]
     schema: dict[str, Any] | None = None
     answer_chars: int = 2000
     max_answer_chars: int = 8000
+    sample: int = 0
+
+    @property
+    def temperature(self) -> float:
+        """Our default."""
+        return SAMPLING if self.sample else 0.0
 
     @property
     def text(self) -> str:
@@ -82,10 +93,22 @@ class Author(Struct, frozen=True):
         return f"{self.model} ({self.fingerprint})" if self.fingerprint else self.model
 
 
+class Exchange(Struct, frozen=True, omit_defaults=True):
+    """One of a method's requests. It has its `prompt` only where that cannot be rebuilt."""
+
+    task: Task
+    response: str
+    ending: Ending
+    reasoning: str
+    sample: int
+    prompt: str = ""
+
+
 class Reply(JsonValue, frozen=True):
     """A model's text. A `reused` reply was paid for earlier, and its `usage` is nothing.
 
-    `bought` is the day of that, for a reply from the shared cache that knows it.
+    `bought` is the day of that, for a reply from the shared cache that knows it. A method's reply
+    is made from several `replies`, and a vote's has their agreement as its `confidence`.
     """
 
     text: str
@@ -95,6 +118,12 @@ class Reply(JsonValue, frozen=True):
     reasoning: str = ""
     source: Author = Author()
     bought: str = ""
+    confidence: float | None = None
+    replies: tuple[Exchange, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.confidence is not None and not 0 <= self.confidence <= 1:
+            raise ValueError(f"a confidence is a number from 0 to 1, not {self.confidence!r}")
 
 
 class ModelOptions(Struct, frozen=True, kw_only=True):
@@ -117,6 +146,11 @@ class ModelOptions(Struct, frozen=True, kw_only=True):
     threads: int | None = None
     device: str | None = None
     ray: str | None = None
+
+    @property
+    def may_sample(self) -> bool:
+        """Whether a prompt may be a `sample`, whatever the temperature."""
+        return False
 
 
 class Estimate(Struct, frozen=True):

@@ -35,6 +35,8 @@ class Digests:
         limit = None if self._limit_is_set else prompt.max_answer_chars
         digest = self._start.copy()
         digest.update(msgspec.json.encode((prompt.schema, limit)))
+        if prompt.sample:
+            digest.update(b"\0" + msgspec.json.encode((prompt.sample, prompt.temperature)))
         digest.update(prompt.text.encode("utf-8", "surrogatepass"))
         return digest.hexdigest()[:40]
 

@@ -69,11 +69,11 @@ class Model:
             with suppress(Unanswered):
                 self._ask(lacking)
 
-    def complete(self, prompt: Prompt) -> Reply:
-        """From any thread. Raises `Unanswered` if only this prompt failed."""
-        books = self._ready()
+    def complete(self, prompt: Prompt, key: object = None) -> Reply:
+        """From any thread. Raises `Unanswered` if only this prompt failed. For `key`, see below."""
+        books, asker = self._ready(), "" if key is None else _asker(key)
         digest = books.digests.of(prompt)
-        return books.find(digest, "") or self._ask((digest, prompt, ""))
+        return books.find(digest, asker) or self._ask((digest, prompt, asker))
 
     def complete_all(
         self, prompts: Iterable[tuple[K, Prompt]]
@@ -116,6 +116,10 @@ class Model:
         shortest = self._paid.shortest_cached_prefix() if self._paid else None
         limit = self._options.max_tokens
         return estimate(marked, self._backend.count_tokens, price, limit, shortest)
+
+    def remark(self) -> None:
+        """Bring the run's warnings up to date, after calls of `complete`."""
+        self._ready().remark()
 
     def close(self) -> None:
         self._backend.close()

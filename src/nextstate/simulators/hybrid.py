@@ -1,11 +1,12 @@
 """Learned rules where they are sure, and another simulator for the rest."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from nextstate.data.logs.log import Log
+from nextstate.data.store import RowStore
 from nextstate.errors import Unanswered
 from nextstate.generic import K
 from nextstate.learn.language.record import TrainingRecord
@@ -13,6 +14,7 @@ from nextstate.models.base import Estimate
 from nextstate.simulators.learned import LearnedSimulator
 from nextstate.simulators.protocol import Managed, Prediction
 from nextstate.state.transition import Query
+from nextstate.state.values import Task
 from nextstate.worlds.reality import Reality
 
 _TRAITS = "concurrency", "reads_rules", "writes_text", "prompted", "uncapped", "in_memory"
@@ -25,6 +27,7 @@ class HybridSimulator(Managed):
         self.name = f"{learned.name}+{fallback.name}"
         for trait in _TRAITS:
             setattr(self, trait, getattr(fallback, trait))
+        self.asks_often = fallback.asks_often
         self._learned, self._fallback = learned, fallback
 
     def predict(self, query: Query, /) -> Prediction:
@@ -69,8 +72,10 @@ class HybridSimulator(Managed):
     def check(self, worlds: Mapping[str, Reality | None]) -> None:
         self._fallback.check(worlds)
 
-    def expect(self, log: Log, games: Iterable[str]) -> None:
-        self._fallback.expect(log, games)
+    def expect(
+        self, rows: RowStore | Log, games: Iterable[str], tasks: Sequence[Task] = ("full",)
+    ) -> None:
+        self._fallback.expect(rows, games, tasks)
 
     def attach(self, folder: Path) -> None:
         self._fallback.attach(folder)

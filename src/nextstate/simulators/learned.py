@@ -1,10 +1,11 @@
 """The simulator that runs learned rules."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from nextstate.data.logs.log import Log
+from nextstate.data.store import RowStore
 from nextstate.errors import NextstateError
 from nextstate.learn.language.model import identified_model
 from nextstate.learn.language.predict import Forecast, Predictor
@@ -13,6 +14,7 @@ from nextstate.simulators.protocol import Managed
 from nextstate.state.shapes import get_shape, kind_of
 from nextstate.state.transition import Query
 from nextstate.state.tree import ImpossibleState
+from nextstate.state.values import Task
 from nextstate.worlds.reality import Reality
 
 
@@ -60,9 +62,11 @@ class LearnedSimulator(Managed):
             if world:
                 self._check_shape(name, world.shape)
 
-    def expect(self, log: Log, games: Iterable[str]) -> None:
+    def expect(
+        self, rows: RowStore | Log, games: Iterable[str], tasks: Sequence[Task] = ("full",)
+    ) -> None:
         for name in games:
-            self._check_shape(name, log.shapes[name])
+            self._check_shape(name, rows.shapes.get(name, "objects"))
 
     def _own(self, game: str, shape: str) -> str | None:
         """The model's name for a world, if it has rules for such states."""

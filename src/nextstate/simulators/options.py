@@ -15,12 +15,16 @@ _POSITIVE = (
 
 
 class SimulatorOptions(ModelOptions, frozen=True, kw_only=True):
-    """The model's options, what replaces parts of our prompt, and a learned model's fallback."""
+    """The model's options, how it is prompted, and a learned model's fallback."""
 
     template: str | Path | None = None
-    examples: str | Path | None = None
+    examples: str | Path | Sequence[Any] | None = None
     shots: int | None = None
     history: int | None = None
+    reason: bool = False
+    votes: int | None = None
+    phases: bool = False
+    method: Any = None
     fallback: Any = None
 
     def __post_init__(self) -> None:
@@ -30,7 +34,7 @@ class SimulatorOptions(ModelOptions, frozen=True, kw_only=True):
             if value is not None and not (fits and (value or name not in _POSITIVE)):
                 flag = name.replace("_", "-")
                 raise NextstateError(f"--{flag} must be a finite number {least}, not {value!r}.")
-        for name, lowest in (("shots", 0), ("history", 1)):
+        for name, lowest in (("shots", 0), ("history", 1), ("votes", 1)):
             if (value := getattr(self, name)) is not None and not (
                 type(value) is int and value >= lowest
             ):
@@ -39,6 +43,28 @@ class SimulatorOptions(ModelOptions, frozen=True, kw_only=True):
                 )
         if (self.concurrency or 0) > 1024:
             raise NextstateError("--concurrency must be at most 1024.")
+        if (self.votes or 0) > 100:
+            raise NextstateError("--votes must be at most 100.")
+        if self.votes and self.temperature == 0:
+            raise NextstateError(
+                "--votes needs samples that can differ: leave out --temperature 0."
+            )
+        for flag in ("batch", "ray") if self.methods else ():
+            if getattr(self, flag):
+                raise NextstateError(
+                    f"--{flag} needs all prompts at once, and {self.methods[0]} sends a row's one "
+                    f"after another. Leave out --{flag}."
+                )
+
+    @property
+    def methods(self) -> list[str]:
+        """The flags in use that answer a query with several requests."""
+        used = {"--votes": self.votes, "--phases": self.phases, "--method": self.method is not None}
+        return [flag for flag in used if used[flag]]
+
+    @property
+    def may_sample(self) -> bool:
+        return bool(self.votes) or self.method is not None
 
     @classmethod
     def from_flags(
@@ -59,7 +85,7 @@ class SimulatorOptions(ModelOptions, frozen=True, kw_only=True):
 FLAGS: dict[str, Any] = {
     {"params": "param", "cache": "no_cache"}.get(name, name): None
     for name in SimulatorOptions.__struct_fields__
-} | dict.fromkeys(("no_cache", "allow_mixed", "batch"), False)
+} | dict.fromkeys(("no_cache", "allow_mixed", "batch", "reason", "phases"), False)
 """Each with its default."""
 
 

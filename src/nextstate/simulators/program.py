@@ -1,6 +1,6 @@
 """`program:FILE`: a simulator written in Python, and run in the sandbox."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from nextstate.data.logs.log import Log
+from nextstate.data.store import RowStore
 from nextstate.errors import Crashed, NextstateError, check_format
 from nextstate.files import Versioned, digest, read_json, read_text
 from nextstate.learn.language.record import TrainingRecord
@@ -20,7 +21,7 @@ from nextstate.state.plain.base import earned
 from nextstate.state.plain.json_values import check_levels
 from nextstate.state.shapes import get_shape
 from nextstate.state.transition import Query
-from nextstate.state.values import AnyState, Progress, State, Step
+from nextstate.state.values import AnyState, Progress, State, Step, Task
 from nextstate.worlds.reality import Reality
 
 TRAINING_FILE = "training.json"
@@ -79,9 +80,11 @@ class ProgramSimulator(Managed):
         for name, world in worlds.items():
             self._program(name, world.shape if world else "")
 
-    def expect(self, log: Log, games: Iterable[str]) -> None:
+    def expect(
+        self, rows: RowStore | Log, games: Iterable[str], tasks: Sequence[Task] = ("full",)
+    ) -> None:
         for name in games:
-            self._program(name, log.shapes[name])
+            self._program(name, rows.shapes.get(name, "objects"))
 
     def _program(self, game: str, shape: str) -> Program:
         refuse_text(game, shape)

@@ -1,6 +1,6 @@
 """The one thing that every simulator is: something that predicts the next state."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
@@ -8,16 +8,17 @@ from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 import msgspec
 
 from nextstate.data.logs.log import Log
+from nextstate.data.store import RowStore
 from nextstate.errors import Crashed, NextstateError, Unanswered, Unreadable
 from nextstate.files import to_json
 from nextstate.generic import K
-from nextstate.models.base import Estimate, Reply, Usage
+from nextstate.models.base import Ending, Estimate, Reply, Usage
 from nextstate.parallel import map_unordered
 from nextstate.state.reading.attempts import sole_answer
 from nextstate.state.reading.literals import parse_json
 from nextstate.state.shapes import get_shape
 from nextstate.state.transition import Query
-from nextstate.state.values import AnyState, Step
+from nextstate.state.values import AnyState, Step, Task
 from nextstate.worlds.reality import Reality
 
 if TYPE_CHECKING:
@@ -57,6 +58,8 @@ class Managed(AbstractContextManager["Managed"]):
     """Whether its name is enough to open it in another process."""
     prompted = uncapped = False
     """Whether it asks a language model, and whether that spends money without a cap."""
+    asks_often = False
+    """Whether one prediction may take several requests."""
 
     def predict(self, query: Query, /) -> Prediction:
         """See `Simulator.predict`."""
@@ -87,8 +90,10 @@ class Managed(AbstractContextManager["Managed"]):
     def check(self, worlds: Mapping[str, Reality | None]) -> None:
         """Meet the worlds before any work (None: only its rows are known), and refuse any."""
 
-    def expect(self, log: Log, games: Iterable[str]) -> None:
-        """Meet the log in some of whose worlds rows will be judged, after `check`."""
+    def expect(
+        self, rows: RowStore | Log, games: Iterable[str], tasks: Sequence[Task] = ("full",)
+    ) -> None:
+        """Meet the rows that will be judged in some of their worlds, after `check`."""
 
     def attach(self, folder: Path) -> None:
         """Keep whatever a restart or a later reader needs in this locked run folder."""
@@ -134,6 +139,8 @@ def predicted_state(query: Query, reply: Reply) -> Any:
     """The state that a reply stands for. Raises `Unreadable` if it has none."""
     if reply.ending == "crashed":
         raise Crashed(reply.text)
+    if reply.ending == "unreadable":
+        raise Unreadable(reply.text)
     if reply.ending == "too_long":
         raise Unreadable("the prompt is too long for the model")
     if reply.ending == "refused":
@@ -143,6 +150,23 @@ def predicted_state(query: Query, reply: Reply) -> Any:
     if reply.ending == "cut_off" and (not shape.answers_in_json or parse_json(reply.text) is None):
         raise Unreadable("the answer was cut off at the token limit")
     return shape.read(query, reply_text(query, reply))
+
+
+class NoPrediction(Unreadable):
+    """A method has read a reply that holds no state. Its row ends as that reply did."""
+
+    def __init__(self, reason: str, ending: Ending = "complete") -> None:
+        super().__init__(reason)
+        self.ending = ending
+
+
+def read_prediction(query: Query, prediction: Prediction | dict[str, Any]) -> Any:
+    """See `Query.read`."""
+    reply = as_reply(query, prediction)
+    try:
+        return predicted_state(query, reply)
+    except Unreadable as error:
+        raise NoPrediction(str(error), reply.ending) from None
 
 
 def reply_text(query: Query, reply: Reply) -> str:

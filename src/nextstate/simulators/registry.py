@@ -33,11 +33,17 @@ def open_simulator(spec: Any, options: SimulatorOptions | None = None) -> Manage
     if options.fallback and kind != "learned":
         raise NextstateError("--fallback goes with a learned:FILE simulator.")
     if kind in PROVIDERS:
+        from nextstate.simulators.llm.methods import MethodSimulator
         from nextstate.simulators.llm.prompts import Prompter
         from nextstate.simulators.llm.simulator import LanguageModelSimulator
 
-        prompter = Prompter(options.template, options.examples, options.shots, options.history)
-        return LanguageModelSimulator(spec, open_model(spec, options), prompter)
+        prompter = Prompter(
+            options.template, options.examples, options.shots, options.history, options.reason
+        )
+        parts = spec, open_model(spec, options), prompter
+        return (
+            MethodSimulator(*parts, options) if options.methods else LanguageModelSimulator(*parts)
+        )
     if kind == "learned" and rest:
         return _learned(Path(rest).expanduser(), options)
     if kind == "program" and rest:
@@ -85,6 +91,8 @@ def _refuse_model_flags(spec: str, options: SimulatorOptions) -> None:
         "--examples": options.examples,
         "--shots": options.shots or None,
         "--history": options.history,
+        "--reason": options.reason or None,
+        **dict.fromkeys(options.methods, True),
     }
     for flag, value in flags.items():
         if value is not None:

@@ -31,7 +31,8 @@ class UserSimulator(Managed):
     """Wraps an object with a `predict` method, or a plain function of the query.
 
     One from a `module` that we imported is made from its files. Any other is whatever it is in
-    memory, where the caller may have changed it.
+    memory, where the caller may have changed it. With `by_value`, that is enough to know even one
+    without a file.
     """
 
     writes_text = True
@@ -42,22 +43,23 @@ class UserSimulator(Managed):
         name: str | None = None,
         concurrency: int = 1,
         module: ModuleType | None = None,
+        by_value: bool = False,
     ) -> None:
-        self._target = target
+        self._target, self._by_value = target, by_value
         self._code = code_of(target)
         self.name = name or f"py:{self._code.__module__}:{self._code.__qualname__}"
         self.concurrency = concurrency
         self.in_memory = name is None
         self._loaded = module
-        self._predict: Callable[[Query], Any] = getattr(target, "predict", target)
+        self._predict: Callable[..., Any] = getattr(target, "predict", target)
         if not callable(self._predict):
             raise NextstateError(
                 f"{self.name} is not a simulator: it has no predict(query) method."
             )
 
-    def predict(self, query: Query, /) -> Prediction:
+    def predict(self, query: Query, /, *more: Any) -> Prediction:
         try:
-            predicted = self._predict(get_shape(query.shape).private(query))
+            predicted = self._predict(get_shape(query.shape).private(query), *more)
             if isinstance(predicted, dict):
                 return to_json(predicted).decode()
         except NextstateError:
@@ -94,7 +96,7 @@ class UserSimulator(Managed):
             identity["settings"] = settings
         ours = self._loaded and self._loaded.__name__ in IMPORTED
         if not ours and not (file and isinstance(settings, dict)):
-            if state := file and memory_digest(self._target):
+            if state := (file or self._by_value) and memory_digest(self._target):
                 identity["state"] = _BEFORE_RUN.get(state, state)
             elif self.in_memory or not file:
                 identity["state"] = f"{UNKNOWN} {uuid4()}"

@@ -1,5 +1,6 @@
 """One recorded step of a world, and the question that each task asks about it."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -38,13 +39,24 @@ class Query(JsonValue, frozen=True):
     def prompt(
         self,
         template: str | Path | None = None,
-        examples: str | Path | None = None,
+        examples: str | Path | Sequence[Any] | None = None,
         shots: int | None = None,
+        reason: bool = False,
     ) -> str:
         """What a language model is sent. The arguments are the flags of the same names."""
         from nextstate.simulators.llm.prompts import Prompter
 
-        return Prompter(template, examples, shots).prompt(self).text
+        return Prompter(template, examples, shots, reason=reason).prompt(self).text
+
+    def read(self, reply: Any) -> Any:
+        """The state that a reply or a text predicts. Raises `Unreadable` if it predicts none."""
+        from nextstate.simulators.protocol import read_prediction
+
+        return read_prediction(self, reply)
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with some fields changed."""
+        return structs.replace(self, **changes)
 
     @classmethod
     def _decode(cls, text: bytes) -> Self:

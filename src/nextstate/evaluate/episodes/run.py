@@ -147,7 +147,8 @@ class EpisodeRun(Work[Key, Rollout | Plan, Any]):
         for warning in self.warnings if self.simulator.prompted else ():
             tell(f"Warning: {warning}")
         if self.simulator.uncapped:
-            tell(f"Up to {calls:,} requests. --dry-run estimates their cost; --max-cost caps it.")
+            what = "predictions of several requests" if self.simulator.asks_often else "requests"
+            tell(f"Up to {calls:,} {what}. --dry-run estimates their cost; --max-cost caps it.")
         self.simulator.attach(folder)
         with ExitStack() as stack:
             pool, processes = None, min(self._processes, len(self._left))

@@ -151,11 +151,14 @@ class StoredRun:
         return new
 
     def prompt(self, record: Record) -> str | None:
-        """The prompt that a record answers, or None if the simulator takes no prompts."""
+        """The prompt that a record answers (of a method, the first), or None if there is none."""
         if self._prompter is None:
             return None
+        first = record.replies[0] if record.replies else None
+        if first and first.prompt:
+            return first.prompt
         rules = self._rules[record.rules][record.game]
-        query = self.row(record).query(record.task, record.answer, rules)
+        query = self.row(record).query((first or record).task, record.answer, rules)
         return str(self._prompter.prompt(query).text)
 
     def to_pandas(self) -> Any:

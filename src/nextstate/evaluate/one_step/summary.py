@@ -49,6 +49,13 @@ class Baseline(Struct, frozen=True):
     paper: Split | None
 
 
+class Agreement(Struct, frozen=True):
+    """The `strict` figures of the answers that have one confidence, to two decimals."""
+
+    confidence: float
+    strict: Split
+
+
 class Counted(Struct, frozen=True):
     """One condition's counts. `failed` rows got no answer, and are in no `n`."""
 
@@ -77,6 +84,7 @@ class Figures(Counted, frozen=True):
     paper: Split | None
     copy: Baseline
     word_f1: dict[str, float | None] | None = None
+    by_agreement: list[Agreement] | None = None
 
 
 class Summary(Result, frozen=True):
@@ -118,6 +126,10 @@ class Summary(Result, frozen=True):
         header += ["word F1"] * any(each.word_f1 for each in self.conditions)
         rows = [[*row, None][: len(header)] for row in rows]
         yield Table("run", title, caption, header, rows, 2)
+        if rows := [_agreed(f, each) for f in self.conditions for each in f.by_agreement or ()]:
+            caption = "Rows right under strict, by the share of samples that gave the answer."
+            header = ["condition", "agreement", "dynamic", "static"]
+            yield Table("agreement", "Accuracy by agreement", caption, header, rows, 2)
         for each in self.conditions:
             apart = [f"{n:,} {words}" for k, words in _APART.items() if (n := getattr(each, k))]
             if apart:
@@ -164,6 +176,12 @@ def _line(figures: Figures, kind: str) -> list[Cell]:
         else:
             line += None, None
     return line
+
+
+def _agreed(figures: Figures, each: Agreement) -> list[Cell]:
+    parts = each.strict.dynamic, each.strict.static
+    shares = (f"{p.correct:,} of {p.n:,} = {p.accuracy:.1%}" if p.n else None for p in parts)
+    return [figures.condition, f"{each.confidence:.0%}", *shares]
 
 
 _APART = {
@@ -215,7 +233,9 @@ class Tally:
 
     def add(self, record: Record) -> None:
         """Count a record."""
-        cell = _Cell(record.game, record.dynamic, record.outcome, record.paper, record.copy_paper)
+        agreed = None if record.confidence is UNSET else round(record.confidence, 2)
+        verdicts = record.outcome, record.paper, record.copy_paper
+        cell = _Cell(record.game, record.dynamic, *verdicts, agreed)
         condition = record.condition
         self._counts[condition][cell] += 1
         if record.usage != _FREE:
@@ -252,6 +272,10 @@ class Tally:
         def split(right: Callable[[_Cell], bool | None]) -> Split:
             return Split(_accuracy(cells, True, right), _accuracy(cells, False, right))
 
+        def at(level: float) -> Split:
+            return split(lambda c: c.outcome == "right" if c.confidence == level else None)
+
+        levels = sorted({c.confidence for c in cells if c.confidence is not None}, reverse=True)
         apart: Any = {k: sum(n for c, n in cells.items() if c.outcome == k) for k in _APART}
         papers = not cells or any(cell.paper is not None for cell in cells)
         sums = {k: self._f1[condition, k == "dynamic"] for k in ("dynamic", "static")}
@@ -264,6 +288,7 @@ class Tally:
             strict=split(lambda cell: cell.outcome == "right"),
             paper=split(lambda cell: cell.paper) if papers else None,
             word_f1=f1 if any(count for count, _ in sums.values()) else None,
+            by_agreement=[Agreement(level, at(level)) for level in levels] or None,
             copy=Baseline(
                 split(lambda cell: not cell.dynamic),
                 split(lambda cell: cell.copy_paper) if papers else None,
@@ -279,6 +304,7 @@ class _Cell(Struct, frozen=True, cache_hash=True, gc=False):
     outcome: str
     paper: bool | None
     copy_paper: bool | None
+    confidence: float | None
 
 
 def _accuracy(

@@ -33,9 +33,12 @@ class Generation:
         self._vocabulary = model.vocabulary
         self._choices = model.choices
         self._chars_left = prompt.max_answer_chars
-        self._temperature = settings.temperature
+        self._temperature = settings.temperature or prompt.temperature
         seed = secrets.randbits(64) if settings.seed is None else settings.seed
-        self._seed = (seed, zlib.crc32(np.array(self.prompt_tokens, "<i4").tobytes()))
+        self._seed = (
+            seed,
+            zlib.crc32(np.array(self.prompt_tokens, "<i4").tobytes(), prompt.sample),
+        )
         thought = model.chat.thought
         self._opening, self._closing = (mark.encode() for mark in thought or ("", ""))
         self._longest_thought = settings.max_tokens or THOUGHT_TOKENS

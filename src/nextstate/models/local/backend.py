@@ -34,7 +34,7 @@ class LocalBackend:
         require_extra("hf", "An hf: model", "torch", "transformers", "llguidance")
         self._name = name
         self._settings = read_settings(options)
-        self._address = options.ray
+        self._address, self._samples = options.ray, options.may_sample
         self._worker: _RemoteRunner | None = None
         self._cluster: Cluster[list[Prompt], list[Reply]] | None = None
 
@@ -48,7 +48,7 @@ class LocalBackend:
             "version": self._source.version,
             "dtype": settings.dtype,
             "temperature": settings.temperature,
-            "seed": settings.seed if settings.temperature else None,
+            "seed": settings.seed if settings.temperature or self._samples else None,
             "max_tokens": settings.max_tokens,
             "decoding": DECODING_VERSION,
         }

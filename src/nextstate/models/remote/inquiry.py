@@ -220,7 +220,7 @@ class Inquiry:
 
     def _harmless(self, size: int) -> Prompt:
         parts = _PROBE + _FILLER * (size // len(_FILLER)), "The reply:"
-        return Prompt(parts, self._prompt.schema)
+        return Prompt(parts, self._prompt.schema, sample=self._prompt.sample)
 
     def _takes(self, terms: Terms, prompt: Prompt | None = None) -> bool:
         return self._probe(prompt or self._harmless(0), Terms(self._least, terms.without))

@@ -5,6 +5,7 @@ from collections.abc import Container, Iterator
 from hashlib import sha256
 from typing import IO, Any
 from urllib.parse import quote
+from zlib import crc32
 
 from nextstate.files import to_json
 from nextstate.models.base import ModelOptions, Prompt
@@ -61,7 +62,10 @@ class OpenAiApi(Api):
             for block in blocks[:-1][-4:]:
                 block[_BREAKPOINT] = {"mode": "explicit"}
             message["content"] = blocks
-        return self._with_chosen(body)
+        body = self._with_chosen(body)
+        if prompt.sample and "seed" in body:  # One seed would give the same sample each time.
+            body["seed"] = crc32(to_json([body["seed"], prompt.sample])) >> 1
+        return body
 
     def limit_names(self, without: Container[str]) -> list[str]:
         names = ["max_completion_tokens", "max_tokens"]
@@ -92,7 +96,7 @@ class OpenAiApi(Api):
         may_stop_reasoning = self.asks_reasoning and not self.is_makers_model
         if prompt.schema and any(map(_mentions_json, prompt.parts)) and not may_stop_reasoning:
             ours["response_format"] = self._json_mode
-        return self._ours(ours | {"temperature": 0.0}, without)
+        return self._ours(ours | {"temperature": prompt.temperature}, without)
 
     def batch_line(self, digest: str, body: Json) -> bytes:
         line = {"custom_id": digest, "method": "POST", "url": "/v1/chat/completions", "body": body}

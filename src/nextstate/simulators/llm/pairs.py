@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from nextstate.data.dataset import Dataset
-from nextstate.data.logs.log import Log
 from nextstate.simulators.llm.cases import right_answer
 from nextstate.simulators.llm.prompts import Prompter
 from nextstate.state.values import AnswerForm, Task
@@ -20,8 +19,9 @@ def pairs(
 ) -> Iterator[dict[str, Any]]:
     """One record for each row and setting. Every column has one type, as Arrow requires."""
     books = {source: dataset.rule_book(source, needed=True) for _, _, source in settings}
-    if isinstance(log := dataset.rows, Log):
-        prompter.meet({game: log.shapes[game] for game in dataset.games}, log)
+    shapes = {game: dataset.rows.shapes.get(game, "objects") for game in dataset.games}
+    prompter.meet(shapes, dataset.rows, [task for task, _, _ in settings])
+    prompter.choose_pools()
     for task, answer, source in settings:
         for row in map(dataset.rows.__getitem__, dataset.keys(task)):
             asked = prompter.prompt(row.query(task, answer, books[source][row.game])).text

@@ -1,5 +1,6 @@
 """From a query to a prompt, through a template."""
 
+import threading
 import traceback
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -8,29 +9,38 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
-from msgspec import Struct
+from msgspec import Raw, Struct
 
-from nextstate.data.examples import Examples, builtin_examples, read_examples, store_examples
-from nextstate.data.logs.ceiling import input_of
+from nextstate.data.examples import (
+    Examples,
+    builtin_examples,
+    has_authors_layout,
+    read_examples,
+    store_examples,
+)
 from nextstate.data.logs.log import Log
-from nextstate.data.shots import SHOTS, answered_by, choose_shots
+from nextstate.data.shots import SHOTS, ExampleSource, Pool
+from nextstate.data.store import RowStore
 from nextstate.errors import NextstateError, check_format
 from nextstate.files import digest, read_json, read_text, to_json, write_bytes
 from nextstate.models.base import Prompt
 from nextstate.simulators.llm.cases import HISTORY, answer_sizes, case, right_answer
 from nextstate.simulators.llm.sandbox import BoundedTemplate
-from nextstate.state.plain.entries import LogLine, entry_of, row_of
 from nextstate.state.shapes import get_shape
 from nextstate.state.transition import Query, Row
+from nextstate.state.values import Task
+from nextstate.terminal import tell
 
 TEMPLATE_FILE = "prompt.jinja"
 EXAMPLES_FILE = "examples.json"
-SHOTS_FILE = "shots.json"
+SHOTS_FILE = "shots.json.gz"
 SHOTS_FORMAT = 1
 
-_PLAIN_TEMPLATE = "steps.jinja"
+_GENERAL_TEMPLATE = "steps.jinja"
 _CACHE_POINT = "\0cache point\0"
 _EXAMPLE_HISTORY = 1500
+_USUAL_REASONING, _LONGEST_REASONING = 2000, 16_000
+"""In characters."""
 
 
 class _Shots(Struct, omit_defaults=True):
@@ -39,7 +49,9 @@ class _Shots(Struct, omit_defaults=True):
     format: int
     shots: int | None = None
     history: int | None = None
-    examples: dict[str, list[LogLine]] = {}
+    reason: bool = False
+    pools: list[tuple[str, bool, list[Raw]]] = []
+    """A world, whether the rows are for ticks, and the rows."""
 
 
 class Prompter:
@@ -51,22 +63,40 @@ class Prompter:
     def __init__(
         self,
         template: str | Path | None = None,
-        examples: str | Path | None = None,
+        examples: str | Path | Sequence[Any] | None = None,
         shots: int | None = None,
         history: int | None = None,
+        reason: bool = False,
     ) -> None:
-        self._path = Path(examples).expanduser() if examples else None
-        if self._path and not self._path.exists():
-            raise NextstateError(f"Cannot read {self._path}: it does not exist.")
-        self._shots, self._history = shots, history
+        self._path: Path | None = None
+        self._source: ExampleSource | None = None
+        if isinstance(examples, str | Path) and examples:
+            if not (path := Path(examples).expanduser()).exists():
+                raise NextstateError(f"Cannot read {path}: it does not exist.")
+            if has_authors_layout(path):
+                self._path = path
+            else:
+                self._source = ExampleSource(path)
+        elif not isinstance(examples, str | Path | None):
+            self._source = ExampleSource(examples)
+        if shots and not self._source:
+            raise NextstateError(
+                "--shots needs --examples: a log or rows, to take them from. Otherwise a game has "
+                "its worked examples, or with --shots 0 none."
+            )
+        self._shots = SHOTS if self._source and shots is None else shots
+        self._history, self._reason = history, reason
         self._templates: dict[bool, _Template] = {}
         if template:
             own = _Template(str(template), read_text(Path(template).expanduser()))
             self._templates = {True: own, False: own}
         self._shapes: dict[str, str] = {}
-        self._chosen: dict[str, list[Row]] = {}
-        self._answered: dict[str, list[set[int]]] = {}
-        self._shown: dict[tuple[str, ...], list[dict[str, Any]]] = {}
+        self._tasks: Sequence[Task] = ()
+        self._judged: RowStore | Log | None = None
+        self._pools: dict[tuple[str, bool], Pool] = {}
+        self._refused = 0
+        self._lock = threading.Lock()
+        self._shown: dict[tuple[str, str], list[dict[str, Any]]] = {}
 
     @classmethod
     def of_run(cls, folder: Path) -> "Prompter":
@@ -74,26 +104,32 @@ class Prompter:
         examples, path = folder / EXAMPLES_FILE, folder / SHOTS_FILE
         kept = read_json(path, _Shots) if path.exists() else _Shots(SHOTS_FORMAT)
         check_format(path, kept.format, SHOTS_FORMAT)
-        made = cls(
-            folder / TEMPLATE_FILE,
-            examples if examples.exists() else None,
-            kept.shots,
-            kept.history,
-        )
-        made._chosen = {game: list(map(row_of, rows)) for game, rows in kept.examples.items()}
+        source: Any = [] if kept.shots else examples if examples.exists() else None
+        made = cls(folder / TEMPLATE_FILE, source, kept.shots, kept.history, kept.reason)
+        for game, tick, rows in kept.pools:
+            made._pools[game, tick] = Pool([Row.from_json(bytes(row)) for row in rows], tick)
         return made
 
-    def meet(self, shapes: Mapping[str, str], judged: Log | None = None) -> None:
-        """Choose the examples for some worlds, none of them among the rows that are `judged`."""
-        plain = {game: shape for game, shape in shapes.items() if shape != "objects"}
-        if plain and len(plain) < len(shapes):
+    def meet(
+        self,
+        shapes: Mapping[str, str],
+        judged: RowStore | Log | None = None,
+        tasks: Sequence[Task] = ("full",),
+    ) -> None:
+        """Learn what will be asked. No example will have the input of a row that is `judged`."""
+        games = [game for game, shape in shapes.items() if shape == "objects"]
+        if games and len(games) < len(shapes):
             raise NextstateError("Games and other worlds have different prompts: run them apart.")
-        self._shapes |= plain
-        if shapes and not plain:
-            self._for_games("full")
-        for game, shape in plain.items():
-            if judged or game not in self._chosen:
-                self._choose(game, shape, judged)
+        if self._path and shapes and not games:
+            raise NextstateError(f"{self._path} is not a log, so it has no examples for one.")
+        for game in games if self._shots else ():
+            assert self._source
+            self._source.check(game)
+        self._shapes |= shapes
+        if judged is not None:
+            self._judged, self._tasks, self._pools = judged, tasks, {}
+        elif self._judged is None:
+            self._tasks = tasks
 
     def prompt(self, query: Query) -> Prompt:
         """The prompt for a query."""
@@ -105,82 +141,104 @@ class Prompter:
             task=query.task,
             answer=query.answer,
             examples=self._examples(query),
+            similar=bool(self._shots),
+            reason=self._reason,
             rules=query.rules,
             row=row,
         )
+        if self._reason:
+            return _in_prose(parts, query, row)
         return Prompt(parts, get_shape(query.shape).schema(query), *answer_sizes(query, row))
+
+    def free(self, query: Query, text: str) -> Prompt:
+        """Any text as a prompt, with room for reasoning and for an answer to a query."""
+        return _in_prose((text,), query, case(query, self._history or HISTORY))
 
     def identity(self) -> dict[str, Any]:
         """Hashes of the template and the examples, and what else shapes a prompt."""
-        kept = self._kept()
-        examples = kept.examples if self._shapes else store_examples(self._worked)
-        more = {"shots": None if self._shapes else kept.shots, "history": kept.history}
+        kept, worked = self._kept(), self._for_games and not self._shots
+        shots = kept.shots if self._for_games else kept.shots or None
+        more = {"shots": shots, "history": kept.history, "reason": kept.reason or None}
         return {
-            "template": digest(self._template(not self._shapes).source),
-            "examples": digest(examples),
+            "template": digest(self._template(self._for_games).source),
+            "examples": digest(store_examples(self._worked) if worked else kept.pools),
             **{key: value for key, value in more.items() if value is not None},
         }
 
     def save(self, folder: Path) -> None:
         """Leave in a run folder the means to rebuild its prompts."""
-        write_bytes(folder / TEMPLATE_FILE, self._template(not self._shapes).source.encode())
-        if not self._shapes:
+        write_bytes(folder / TEMPLATE_FILE, self._template(self._for_games).source.encode())
+        if self._for_games and not self._shots:
             write_bytes(folder / EXAMPLES_FILE, to_json(store_examples(self._worked)))
         if (kept := self._kept()) != _Shots(SHOTS_FORMAT):
             write_bytes(folder / SHOTS_FILE, to_json(kept))
+
+    def choose_pools(self) -> list[tuple[str, bool, Pool]]:
+        """Those of the worlds that were met. It says how many examples it has refused."""
+        before = self._refused
+        pools = [
+            (game, tick, self._pool(game, shape, tick))
+            for game, shape in sorted(self._shapes.items() if self._shots else ())
+            for tick in sorted({task == "tick" and shape == "objects" for task in self._tasks})
+        ]
+        if refused := self._refused - before:
+            tell(f"Note: examples refused, as they have the input of a judged row: {refused:,}.")
+        return pools
 
     @cached_property
     def _worked(self) -> Examples:
         return read_examples(self._path) if self._path else builtin_examples()
 
+    @property
+    def _for_games(self) -> bool:
+        return set(self._shapes.values()) <= {"objects"}
+
     def _kept(self) -> _Shots:
         history = (self._history or HISTORY) if "text" in self._shapes.values() else None
-        examples = {game: list(map(entry_of, self._chosen[game])) for game in sorted(self._shapes)}
-        return _Shots(SHOTS_FORMAT, self._shots, history, examples)
+        pools = [
+            (game, tick, [Raw(row.to_json().encode()) for row in pool.rows])
+            for game, tick, pool in self.choose_pools()
+        ]
+        return _Shots(SHOTS_FORMAT, self._shots, history, self._reason, pools)
 
     def _template(self, for_games: bool) -> "_Template":
-        if for_games not in self._templates:
-            name = TEMPLATE_FILE if for_games else _PLAIN_TEMPLATE
+        released = for_games and not (self._reason or self._shots)
+        if released not in self._templates:
+            name = TEMPLATE_FILE if released else _GENERAL_TEMPLATE
             source = (resources.files(__package__) / name).read_text("utf-8")
-            self._templates[for_games] = _Template(name, source)
-        return self._templates[for_games]
+            self._templates[released] = _Template(name, source)
+        return self._templates[released]
 
-    def _for_games(self, task: Any) -> Sequence[Row]:
-        if self._shots:
-            raise NextstateError("A game has its worked examples, or with --shots 0 none.")
-        return self._worked[task][: self._shots]
-
-    def _choose(self, game: str, shape: str, judged: Log | None = None) -> None:
-        count = (SHOTS if self._path else 0) if self._shots is None else self._shots
-        if count and not self._path:
-            raise NextstateError("--shots needs --examples: another log, to take them from.")
-        path = self._path
-        self._chosen[game] = (
-            choose_shots(path, count, game, shape, judged) if count and path else []
-        )
-        self._shown.clear()
-        self._answered.clear()
+    def _pool(self, game: str, shape: str, tick: bool) -> Pool:
+        assert self._source and self._shots
+        with self._lock:
+            if (game, tick) not in self._pools:
+                rows, refused = self._source.pool(game, shape, tick, self._judged, self._shots)
+                self._pools[game, tick] = Pool(rows, tick)
+                self._refused += refused
+            return self._pools[game, tick]
 
     def _examples(self, query: Query) -> list[dict[str, Any]]:
-        task, answer, games = query.task, query.answer, query.shape == "objects"
-        if (shown := self._shown.get(key := ("" if games else query.game, task, answer))) is None:
-            if not games and query.game not in self._chosen:
-                self._choose(query.game, query.shape)
-            shown = self._shown[key] = [
-                case(row.query(task, answer), _EXAMPLE_HISTORY)
-                | {"answer": right_answer(row, task, answer)}
-                for row in (self._for_games(task) if games else self._chosen[query.game])
+        def shown(rows: Sequence[Row]) -> list[dict[str, Any]]:
+            return [
+                case(row.query(*form), _EXAMPLE_HISTORY) | {"answer": right_answer(row, *form)}
+                for row in rows
             ]
-        if games or not shown:
-            return shown
-        # In a live world, nothing tells in advance which steps will be asked about.
-        if query.game not in self._answered:
-            self._answered[query.game] = list(map(answered_by, self._chosen[query.game]))
-        given = get_shape(query.shape).given(query)
-        asked = input_of(Row(query.game, 0, given, query.action, None, None, query.shape))
-        return [
-            s for s, own in zip(shown, self._answered[query.game], strict=True) if asked not in own
-        ]
+
+        form = query.task, query.answer
+        if self._shots:
+            pool = self._pool(query.game, query.shape, query.task == "tick")
+            return shown(pool.nearest(query, self._shots))
+        if query.shape != "objects" or self._shots == 0:
+            return []
+        if form not in self._shown:
+            self._shown[form] = shown(self._worked[query.task])
+        return self._shown[form]
+
+
+def _in_prose(parts: tuple[str, ...], query: Query, row: dict[str, Any]) -> Prompt:
+    usual, most = answer_sizes(query, row)
+    return Prompt(parts, None, usual + _USUAL_REASONING, most + _LONGEST_REASONING)
 
 
 class _Template:

@@ -1,10 +1,11 @@
 """The simulator that asks a language model."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from nextstate.data.logs.log import Log
+from nextstate.data.store import RowStore
 from nextstate.errors import Unanswered
 from nextstate.generic import K
 from nextstate.models.base import Estimate, Reply
@@ -12,6 +13,7 @@ from nextstate.models.managed import Model
 from nextstate.simulators.llm.prompts import Prompter
 from nextstate.simulators.protocol import Managed
 from nextstate.state.transition import Query
+from nextstate.state.values import Task
 from nextstate.worlds.reality import Reality
 
 
@@ -47,10 +49,12 @@ class LanguageModelSimulator(Managed):
         return self.model.identity | self.prompter.identity()
 
     def check(self, worlds: Mapping[str, Reality | None]) -> None:
-        self.prompter.meet({name: world.shape for name, world in worlds.items() if world})
+        self._meet({name: world.shape for name, world in worlds.items() if world}, None, ["full"])
 
-    def expect(self, log: Log, games: Iterable[str]) -> None:
-        self.prompter.meet({game: log.shapes[game] for game in games}, log)
+    def expect(
+        self, rows: RowStore | Log, games: Iterable[str], tasks: Sequence[Task] = ("full",)
+    ) -> None:
+        self._meet({game: rows.shapes.get(game, "objects") for game in games}, rows, tasks)
 
     def attach(self, folder: Path) -> None:
         self.prompter.save(folder)
@@ -58,3 +62,8 @@ class LanguageModelSimulator(Managed):
 
     def close(self) -> None:
         self.model.close()
+
+    def _meet(
+        self, shapes: Mapping[str, str], rows: RowStore | Log | None, tasks: Sequence[Task]
+    ) -> None:
+        self.prompter.meet(shapes, rows, tasks)
