@@ -14,6 +14,7 @@ from tests.logs.support import counts, saved
 from tests.logs.test_prompts import SHAPES
 from tests.models.stub import Stub, as_asked, completion, error
 from tests.samples import played
+from tests.test_docs import ROOT, blocks
 
 LOOKS = ["look", "inventory", "xyzzy"]
 TASKS = {
@@ -226,15 +227,19 @@ def test_a_local_model_draws_samples_that_differ_and_that_a_seed_repeats():
     assert samples(1, no_cache=True) == first != samples(2)
 
 
+def in_any_order(prompt):
+    """A diff says nothing of order, so a later phase may list the same state in another."""
+    return frozenset("".join(sorted(line)) for line in prompt.splitlines())
+
+
 @pytest.mark.parametrize("answer", ["diff", "state"])
 @pytest.mark.parametrize("shape", ["objects", "facts", "json"])
 def test_phases_ask_what_the_single_tasks_ask(shape, answer):
     rows = nextstate.load_rows(played("boil-water"), rules="none")
     rows = rows if shape == "objects" else rows_of(shape)[0]
     known = knowing(rows, answer)
-    # A diff says nothing of order, so a later phase may list the same state in another.
-    by_content = {frozenset(p.split("\n")): text for p, text in known.__self__.items()}
-    with Stub(lambda prompt: by_content[frozenset(prompt.split("\n"))]) as stub:
+    by_content = {in_any_order(p): text for p, text in known.__self__.items()}
+    with Stub(lambda prompt: by_content[in_any_order(prompt)]) as stub:
         summary = run(stub, rows, answer=answer, phases=True)
     assert right(summary) == len(rows)
     assert [each["task"] for each in lines(summary)[0]["replies"]] == TASKS[shape][1:]
@@ -277,6 +282,13 @@ def test_a_users_method_asks_through_the_runs_client(shape):
         *stub.prompts
     }
     assert_all_is_counted(stub, summary)
+
+
+def test_the_method_in_the_docs_runs():
+    exec(blocks(ROOT / "docs/prompts.md", "python")[0], names := {})
+    with Stub() as stub:
+        summary = run(stub, rows_of("facts")[0], method=names["checked"])
+    assert [len(line["replies"]) for line in lines(summary)] == [2] * 4
 
 
 def test_a_methods_code_is_part_of_the_settings(cli):
