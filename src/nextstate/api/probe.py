@@ -14,6 +14,7 @@ from nextstate.simulators.options import SimulatorOptions
 if TYPE_CHECKING:
     from nextstate.data.dataset import Dataset
     from nextstate.engine import Game
+    from nextstate.state.transition import Row
 
 
 @public
@@ -83,5 +84,17 @@ def _game(dataset: "Dataset", name: str) -> "Game":
     return games_of({name: world})[0]
 
 
-def _examples(options: SimulatorOptions, data: "Dataset") -> list[Any]:
-    return []
+def _examples(options: SimulatorOptions, data: "Dataset") -> list["Row"]:
+    """The rows that the original chooses its examples from, unless those are worked examples."""
+    from nextstate.data.examples import has_authors_layout
+    from nextstate.data.shots import SHOTS, ExampleSource
+
+    given = options.examples
+    given = Path(given).expanduser() if isinstance(given, Place) else given
+    if not given or options.shots == 0:
+        return []
+    if isinstance(given, Path) and (not given.exists() or has_authors_layout(given)):
+        return []
+    source, rows, least = ExampleSource(given), data.rows, options.shots or SHOTS
+    pools = (source.pool(g, rows.shapes.get(g, "objects"), False, rows, least) for g in data.games)
+    return list({(row.game, row.state_id): row for pool, _ in pools for row in pool}.values())

@@ -67,7 +67,6 @@ def run(
         if world is not None:
             chosen[0].recorded_in(live_world(world))
         work = OneStepRun(asked, *chosen)
-        _expect(work)
         if world is not None and asked.name == "oracle":  # Not every world steps from a bare state.
             asked.predict(next(work.queries(everything=True))[1])
         return perform(work, out, dry_run, show_prompt, progress)
@@ -107,7 +106,6 @@ def study(
         if note:
             tell(note)
         work = OneStepRun(asked, dataset, [c for part in PARTS for c in grid(*part, sources)])
-        _expect(work)
         if dry_run or show_prompt:
             return work.dry_run(out, show_prompt)
         summary = work.execute(out, progress=progress)
@@ -241,13 +239,6 @@ def rows_and_conditions(
     grid(tasks, answers, ["none"])  # A misspelt flag is reported before any download.
     dataset = load_dataset(data, listed("games", games), limit, seed, how or AS_IT_IS)
     return dataset, grid(tasks, answers, listed("rules", rules) or [dataset.default_rules])
-
-
-def _expect(work: Any) -> None:
-    """`OneStepRun` itself does this for a log."""
-    if not (rows := work.dataset.rows).shapes:
-        games = next(iter(work.rules.values()))
-        work.simulator.expect(rows, games, [c.task for c in work.rows])
 
 
 def perform(

@@ -26,7 +26,7 @@ _PARTICLES = (
     "were what when where which while who will with within without would yes you your yourself"
 )
 _OF_THE_TASK = (
-    "action becomes change changes command contain contains contents created done fits game held "
+    "action becomes changes command contain contains contents created done fits game held "
     "hold holder holding holds id left made makes max min moved moves name named names nothing "
     "number object objects progress properties property reward right rule rules score state step "
     "takes tick times type used uuid value won world"
@@ -34,7 +34,7 @@ _OF_THE_TASK = (
 GRAMMAR = frozenset([*_PARTICLES.split(), *_OF_THE_TASK.split(), *"bcdefghijklmnopqrstuvwxyz"])
 """Words that prose keeps, since no rule could be read without them."""
 
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+")
+_WORD = re.compile(r"[A-Z]+(?![^\W\d_A-Z])|[A-Z]?[^\W\d_A-Z]+")
 _TOKEN = re.compile(r"\w+")
 _CODE = re.compile(
     r"""( `[^`\n]*` | "[^"\n]*" | (?<!\w)'[\w\ -]+'(?!\w)

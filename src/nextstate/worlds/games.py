@@ -20,6 +20,7 @@ class GameWorld(Reality):
     def __init__(self, game: Game) -> None:
         self.game, self.name, self.rules = game, game.name, game.rules
         self.twin = suffix_of(game)
+        self.renamed = game.seed if isinstance(game, RenamedGame) else None
         self.source = file_source(original_of(game)) + self.twin
         self.syntax = [verb.syntax for verb in game.verbs]
 

@@ -11,7 +11,6 @@ from typing import Any
 from msgspec import structs
 
 from nextstate.data.dataset import Dataset
-from nextstate.data.logs.log import Log
 from nextstate.errors import NextstateError, Unanswered
 from nextstate.evaluate.one_step.records import Condition, make_record
 from nextstate.evaluate.one_step.stored import (
@@ -57,8 +56,7 @@ class OneStepRun(Work[_Key, Prediction, Summary]):
         for shape, task in product({dataset.rows.shapes.get(g, "objects") for g in games}, sizes):
             check_form(task, "diff", get_shape(shape).tasks)
         simulator.check({name: dataset.world(name) for name in games})
-        if isinstance(dataset.rows, Log):
-            simulator.expect(dataset.rows, games)
+        simulator.expect(dataset.rows, games, self._tasks)
         self.rules = {
             source: dataset.rule_book(source, games, needed=simulator.reads_rules)
             for source in dict.fromkeys(condition.rules for condition in conditions)

@@ -26,6 +26,7 @@ from nextstate.files import digest, read_json, read_text, to_json, write_bytes
 from nextstate.models.base import Prompt
 from nextstate.simulators.llm.cases import HISTORY, answer_sizes, case, right_answer
 from nextstate.simulators.llm.sandbox import BoundedTemplate
+from nextstate.state.renaming import Renaming, names_in
 from nextstate.state.shapes import get_shape
 from nextstate.state.transition import Query, Row
 from nextstate.state.values import Task
@@ -59,6 +60,9 @@ class Prompter:
 
     `meet` says which worlds its `identity` is about. Until then, they are games.
     """
+
+    renamed: int | None = None
+    """The seed of the new names, if the games are renamed twins. Their examples are then too."""
 
     def __init__(
         self,
@@ -187,7 +191,12 @@ class Prompter:
 
     @cached_property
     def _worked(self) -> Examples:
-        return read_examples(self._path) if self._path else builtin_examples()
+        worked = read_examples(self._path) if self._path else builtin_examples()
+        if self.renamed is None:
+            return worked
+        met = (name for rows in worked.values() for row in rows for name in names_in(row))
+        rename = Renaming(met, self.renamed).row
+        return {task: tuple(map(rename, rows)) for task, rows in worked.items()}
 
     @property
     def _for_games(self) -> bool:
