@@ -14,7 +14,8 @@ from nextstate.worlds.random_play import RandomPlay
 from nextstate.worlds.registry import open_world
 from nextstate.worlds.twins.renamed import renamed
 
-OF_THE_PROMPT = {"name", "type", "in", "on", "yourself", "nothing", "tick", "Answer", "answer"}
+OF_THE_PROMPT = {"world", "objects", "tick", "Answer", "answer"}
+"""Names in a few games, which the prompt's own wording needs."""
 
 
 def names(states, commands):

@@ -1,6 +1,7 @@
 """The `probe` command."""
 
 from contextlib import ExitStack
+from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 

@@ -42,7 +42,8 @@ class Reality(ABC):
     `shape` names the shape of the states. `rules` describes the world in prose, and `syntax` the
     forms of its commands. `source` is any text that it was made from: with other text, it is
     another world. A `twin` says how it differs from the game of its name, as `@boiling=60` does,
-    and `renamed` is the seed of its new names. The methods raise `WorldError` for a state that they can make nothing of.
+    and `renamed` is the seed of its new names. The methods raise `WorldError` for a state that they
+    can make nothing of.
 
     `variants` is how many there are, if they end. A `random` world is the exception that only goes
     forward, for one holder of its `lock` at a time. `warnings` belong beside its figures. Another

@@ -49,7 +49,7 @@ class LanguageModelSimulator(Managed):
         return self.model.identity | self.prompter.identity()
 
     def check(self, worlds: Mapping[str, Reality | None]) -> None:
-        seeds = {world and world.renamed for world in worlds.values()}
+        seeds = {world.renamed if world else None for world in worlds.values()}
         if len(seeds) > 1:
             raise NextstateError("Games that are renamed unlike each other need runs of their own.")
         self.prompter.renamed = next(iter(seeds), None)
