@@ -1,7 +1,11 @@
 """A balance scale, whose two sides are listed after it but are in nobody's `contains`."""
 
+from nextstate.engine.laws import law
 from nextstate.engine.world import BOX, CONTAINER, FIXED, Kind, Thing, World
 from nextstate.state.values import Object
+
+GAIN = law("gain", 0, 1, "The weight that a cube gains each time it is taken.")
+MAX_WEIGHT = 19
 
 
 class WeighingRoom(World):
@@ -26,6 +30,12 @@ class WeighingRoom(World):
     def accepts(self, holder: Thing, thing: Thing) -> bool:
         return holder.type != "BalanceScale" and super().accepts(holder, thing)
 
+    if GAIN:
+
+        def taking(self, thing: Thing) -> None:
+            if thing.type == "Cube":
+                thing["weight"] = min(thing["weight"] + GAIN, MAX_WEIGHT)
+
     def freeze(self) -> tuple[Object, ...]:
         return tuple([t.source if t.type == "BalanceScale" else t.freeze() for t in self.things])
 
@@ -45,7 +55,13 @@ BALANCE = Kind(
     FIXED | CONTAINER,
     reading=_tilt,
 )
-CUBE = Kind("Cube", "Has a weight, which never changes.")
+CUBE = Kind(
+    "Cube",
+    f"Has a weight, which rises by {GAIN}, up to {MAX_WEIGHT}, with each successful take of it, "
+    "even if it is already held."
+    if GAIN
+    else "Has a weight, which never changes.",
+)
 
 
 def add_balance(world: World) -> None:

@@ -5,7 +5,13 @@ from typing import Any, ClassVar
 
 from nextstate.engine.commands import verb, words
 from nextstate.engine.dice import Dice
+from nextstate.engine.laws import law
 from nextstate.engine.world import Kind, Thing, World
+
+NEEDS_BATTERY = law(
+    "battery", True, False, "Whether a bulb lights with the battery, or without it."
+)
+UNPLUGGING = law("unplugging", True, False, "Whether taking a thing frees its terminals.")
 
 FREE: list[Any] = [None, None]
 ELECTRICAL = {
@@ -15,8 +21,12 @@ ELECTRICAL = {
 }
 CIRCUIT_NOTES = (
     "An electrical object's connects maps each terminal to [the other object's name, the other "
-    "terminal], or to {free} when free. A successful take of one, even if it is already held, "
-    "frees all its terminals and their far ends; put does not."
+    "terminal], or to {free} when free. "
+) + (
+    "A successful take of one, even if it is already held, frees all its terminals and their far "
+    "ends; put does not."
+    if UNPLUGGING
+    else "Neither take nor put frees a terminal: links hold wherever their objects are."
 )
 WIRE_COLOURS = ("red", "black", "blue", "green", "yellow", "white")
 
@@ -27,8 +37,9 @@ class Workbench(World):
     free: ClassVar[Any] = FREE
 
     def taking(self, thing: Thing) -> None:
-        for terminal in thing.get("connects", ()):
-            self.unplug(thing, terminal)
+        if UNPLUGGING:
+            for terminal in thing.get("connects", ()):
+                self.unplug(thing, terminal)
 
     def far_end(self, thing: Thing, terminal: str) -> tuple[Thing, str] | None:
         """What a terminal is linked to, if that is still in the world."""
@@ -91,14 +102,21 @@ def _shine(world: World, bulb: Thing) -> None:
     assert isinstance(world, Workbench)
     circuit = world.loop(bulb) or []
     powered = any(part.type == "Battery" for part in circuit)
+    if not NEEDS_BATTERY:
+        powered = bool(circuit) and not powered
     bulb["on"] = powered and all(part["conductive"] for part in circuit)
 
 
 BULB = Kind(
     "LightBulb",
     "On a tick, its property on becomes true if the links from its terminal1, entering each object "
-    "by one terminal and leaving by the other, lead back to it through the Battery and through "
-    "conductive objects only; otherwise false. Polarity does not matter.",
+    "by one terminal and leaving by the other, lead back to it "
+    + (
+        "through the Battery and through conductive objects only"
+        if NEEDS_BATTERY
+        else "through conductive objects only, none of which is the Battery"
+    )
+    + "; otherwise false. Polarity does not matter.",
     ELECTRICAL | {"on": False},
     _shine,
     lambda world, bulb: f"{'lit' if bulb['on'] else 'dark'}, {links(world, bulb)}".rstrip(", "),

@@ -8,6 +8,9 @@ from nextstate.engine.world import CLOSED, CONTAINER, FIXED, Kind, Thing, World
 
 ROOM_TEMPERATURE = {"temperature": 20.0}
 BOILING = law("boiling", 100, 60, "The boiling point of water.", in_state=True)
+CHILLING = law(
+    "chilling", "closed", "open", "How the door of a fridge or a freezer is when it cools."
+)
 
 
 def warm_towards(things: Iterable[Thing], goal: float, step: float) -> None:
@@ -19,7 +22,7 @@ def warm_towards(things: Iterable[Thing], goal: float, step: float) -> None:
 
 
 def _chill(_: World, box: Thing) -> None:
-    if not box["isOpen"]:
+    if box["isOpen"] if CHILLING == "open" else not box["isOpen"]:
         warm_towards(box.inside(), box["minTemperature"], box["tempDecreasePerTick"])
 
 
@@ -27,9 +30,10 @@ def cooler(type: str) -> Kind:
     """A fridge or a freezer."""
     return Kind(
         type,
-        "Always on. On a tick, if it is closed, the temperature of everything inside it falls by "
-        "tempDecreasePerTick, down to minTemperature. If it is open, it does nothing. Its own "
-        "temperature stays the same.",
+        f"Always on. On a tick, if it is {CHILLING}, the temperature of everything inside it falls "
+        "by tempDecreasePerTick, down to minTemperature. If it is "
+        f"{'closed' if CHILLING == 'open' else 'open'}, it does nothing. Its own temperature stays "
+        "the same.",
         FIXED | CLOSED | DEVICE | {"isActivatable": False, "isOn": True},
         _chill,
     )

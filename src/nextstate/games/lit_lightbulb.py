@@ -7,6 +7,7 @@ from nextstate.engine.circuits import (
     BATTERY,
     BULB,
     CIRCUIT_NOTES,
+    NEEDS_BATTERY,
     WIRE,
     Workbench,
     add_bulb_kit,
@@ -27,7 +28,8 @@ def score(world: World) -> bool:
 
 
 def solve(world: World) -> Iterator[str]:
-    return wire_in_a_ring(world, [world.one("LightBulb"), world.one("Battery")])
+    bulb, battery = world.one("LightBulb"), world.one("Battery")
+    return wire_in_a_ring(world, [bulb, battery] if NEEDS_BATTERY else [bulb])
 
 
 GAME = Game(

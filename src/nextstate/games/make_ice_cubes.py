@@ -16,7 +16,7 @@ from nextstate.engine import (
     inert,
 )
 from nextstate.engine.food import FOOD, add_foods, eat
-from nextstate.engine.substances import POT, ROOM_TEMPERATURE, WATER, cooler, kitchen_sink
+from nextstate.engine.substances import CHILLING, POT, ROOM_TEMPERATURE, WATER, cooler, kitchen_sink
 from nextstate.engine.vessels import fill_at_sink
 
 FREEZER = cooler("Freezer")
@@ -48,7 +48,9 @@ def solve(world: World) -> Iterator[str]:
     freezer, tray = world.one("Freezer"), world.one("IceCubeTray")
     yield f"open {freezer}"
     yield from fill_at_sink(world, tray)
-    yield from (f"put {tray} in {freezer}", f"close {freezer}")
+    yield f"put {tray} in {freezer}"
+    if CHILLING == "closed":
+        yield f"close {freezer}"
     while True:
         yield "look"
 

@@ -20,7 +20,7 @@ from nextstate.engine import (
     scoring,
 )
 from nextstate.engine.food import eat
-from nextstate.engine.substances import ROOM_TEMPERATURE, cooler, warm_towards
+from nextstate.engine.substances import CHILLING, ROOM_TEMPERATURE, cooler, warm_towards
 from nextstate.state.values import Object
 
 PREFIXES = {
@@ -116,7 +116,8 @@ def solve(world: World) -> Iterator[str]:
     yield f"open {fridge}"
     for food in world.all("FoodItem"):
         yield from (f"take {food}", f"put {food} in {fridge}")
-    yield f"close {fridge}"
+    if CHILLING == "closed":
+        yield f"close {fridge}"
     while True:
         yield "look"
 
