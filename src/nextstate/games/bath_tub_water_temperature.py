@@ -15,6 +15,7 @@ from nextstate.engine import (
     Progress,
     Thing,
     World,
+    law,
     scoring,
     verb,
 )
@@ -22,20 +23,22 @@ from nextstate.engine.devices import SWITCH
 from nextstate.engine.substances import degrees, warm_towards
 from nextstate.engine.world import UNUSED
 
+FLOW = law("flow", 5, 2, "The degrees by which a tap moves the water on a tick.", choices=(1, 3, 6))
+
 COLDEST, HOTTEST = 35, 40
 
 
 def run(world: World, tap: Thing) -> None:
     if tap["isOn"]:
-        warm_towards(world.all("Water"), tap["water_temperature"], 5)
+        warm_towards(world.all("Water"), tap["water_temperature"], FLOW)
 
 
 TUB = Kind("BathTub", "An open container.", FIXED | CONTAINER)
 WATER = Kind("Water", "The only object whose temperature ever changes.", FIXED)
 TAP = Kind(
     "Tap",
-    "On a tick, if isOn, the Water's temperature moves 5 towards the tap's water_temperature, "
-    "without passing it. The hot tap acts first.",
+    f"On a tick, if isOn, the Water's temperature moves {FLOW} towards the tap's "
+    "water_temperature, without passing it. The hot tap acts first.",
     FIXED | SWITCH,
     run,
 )

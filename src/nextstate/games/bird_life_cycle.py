@@ -14,9 +14,13 @@ from nextstate.engine import (
     Thing,
     World,
     inert,
+    law,
     scoring,
     verb,
 )
+
+WARMTH = law("warmth", 3, 6, "The warm of an egg that has just been sat on.")
+HUNGER = law("hunger", 1, 2, "The food that a young bird loses on a tick.", choices=(0,))
 
 COUNTERS = {"warm": 3, "food": 3, "hatch": 0, "grow": 0}
 
@@ -33,7 +37,7 @@ def age(_: World, bird: Thing) -> None:
         if bird["hatch"] == 5 and bird["warm"] > 0:
             bird["stage"], bird["food"] = "young bird", 3
     elif bird["stage"] == "young bird":
-        bird["food"] -= 1
+        bird["food"] -= HUNGER
         bird["grow"] += 1
         if bird["grow"] == 5 and bird["food"] > 0:
             bird["stage"] = "adult bird"
@@ -44,19 +48,19 @@ BIRD = Kind(
     "Bird",
     'A command calls it by its stage alone; its name never changes. On a tick, an "egg" loses 1 '
     "warm and gains 1 hatch; if hatch is now exactly 5 and warm is above 0, its stage becomes "
-    '"young bird" and food 3. A bird that began the tick as a "young bird" loses 1 food and gains '
-    '1 grow; if grow is now exactly 5 and food is above 0, its stage becomes "adult bird". Adults '
-    "never change. The counters have no limits.",
+    f'"young bird" and food 3. A bird that began the tick as a "young bird" loses {HUNGER} food '
+    'and gains 1 grow; if grow is now exactly 5 and food is above 0, its stage becomes "adult '
+    'bird". Adults never change. The counters have no limits.',
     CONTAINER | {"stage": "egg"} | COUNTERS,
     age,
 )
 
 
-@verb("sit on {X}", 'If the stage of X is "egg", its warm becomes 3.')
+@verb("sit on {X}", f'If the stage of X is "egg", its warm becomes {WARMTH}.')
 def sit(_: World, bird: Thing) -> str:
     if bird.get("stage") != "egg":
         return "Only an egg needs sitting on."
-    bird["warm"] = 3
+    bird["warm"] = WARMTH
     return "You warm the egg."
 
 

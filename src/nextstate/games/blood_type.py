@@ -12,9 +12,12 @@ from nextstate.engine import (
     Progress,
     Thing,
     World,
+    law,
     scoring,
     verb,
 )
+
+BACKFLOW = law("backflow", False, True, "Whether a bag that is given takes on the patient's type.")
 
 TYPES = [[group, rh] for group in ("A", "B", "AB", "O") for rh in ("positive", "negative")]
 OFFICIAL_BAGS = ("O negative", "B negative", "B positive", "O positive", "AB negative")
@@ -43,12 +46,16 @@ def compatible(given: Sequence[str], patient: Sequence[str]) -> bool:
 @verb(
     "give {X} to {Y}",
     "If X is held Blood and Y is the Patient, anywhere, Y's given_blood becomes X's blood_type. X "
-    "stays in the inventory.",
+    "stays in the inventory."
+    + (" Then X's blood_type becomes Y's blood_type." if BACKFLOW else ""),
 )
 def give(_: World, bag: Thing, patient: Thing) -> str:
     if bag.type != "Blood" or patient.type != "Patient" or not bag.held:
         return "You need blood in your hands, and a patient."
     patient["given_blood"] = bag["blood_type"]
+    if BACKFLOW:
+        bag["blood_type"] = patient["blood_type"]
+        return f"You give blood to {patient}, and are left with {bag}."
     return f"You give {bag} to {patient}."
 
 
@@ -79,7 +86,10 @@ def score(world: World) -> Progress:
 def solve(world: World) -> Iterator[str]:
     patient = world.one("Patient")
     bag = next(b for b in world.all("Blood") if compatible(b["blood_type"], patient["blood_type"]))
-    yield from (f"take {bag}", f"give {bag} to {patient}")
+    # With every bag in hand, more steps beside the path meet the law.
+    for taken in world.all("Blood") if BACKFLOW else [bag]:
+        yield f"take {taken}"
+    yield f"give {bag} to {patient}"
 
 
 GAME = Game(

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 
-from nextstate.engine import CONTAINER, Dice, Game, Kind, Thing, World, goal, verb, words
+from nextstate.engine import CONTAINER, Dice, Game, Kind, Thing, World, goal, law, verb, words
 from nextstate.engine.containers import look, look_around
 from nextstate.engine.world import ROOM
+
+MISFIT = law("misfit", 0.1, 2.5, "The efficiency of a clean plant on another plant's resource.")
 
 FOSSIL = "fossil-fuel power station"
 SUITED = {"sun": "solar farm", "wind": "wind farm", "water": "hydroelectric power station"}
@@ -21,7 +23,7 @@ PLANT = Kind(
     "Named after its kind, with isContainer false, isMoveable true, running_efficiency and "
     "capacityKW 1000. The running_efficiency is 1 for a solar farm on sun, a wind farm on wind, a "
     "hydroelectric power station on water, and a fossil-fuel power station anywhere; otherwise "
-    "0.1.",
+    f"{MISFIT}.",
     reading=lambda _, plant: f"giving {output(plant):g} kW",
 )
 
@@ -31,7 +33,7 @@ def output(plant: Thing) -> float:
 
 
 def build(world: World, region: Thing, kind: str) -> Thing:
-    efficiency = 1 if kind in (FOSSIL, SUITED[region["resource"]]) else 0.1
+    efficiency = 1 if kind in (FOSSIL, SUITED[region["resource"]]) else MISFIT
     return world.add(PLANT, kind, region, running_efficiency=efficiency, capacityKW=CAPACITY)
 
 

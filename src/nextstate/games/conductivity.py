@@ -10,18 +10,35 @@ from nextstate.engine import (
     Game,
     Kind,
     Progress,
+    Thing,
     World,
     circuits,
+    law,
     scoring,
 )
 from nextstate.engine.world import BOX
 
+FICKLE = law("fickle", False, True, "Whether taking the sample flips whether it conducts.")
+
 SAMPLES = ("fork", "spoon", "key", "coin", "comb", "rod")
 BOX_FOR = {True: "red box", False: "black box"}
 
+
+class FickleBench(circuits.Workbench):
+    def taking(self, thing: Thing) -> None:
+        super().taking(thing)
+        if thing.type == "ElectricalObject":
+            thing["conductive"] = not thing["conductive"]
+
+
 SAMPLE = Kind(
     "ElectricalObject",
-    "The object under test. Its property conductive never changes.",
+    "The object under test. Its property conductive "
+    + (
+        "flips between true and false with each successful take of it, even if it is already held."
+        if FICKLE
+        else "never changes."
+    ),
     circuits.ELECTRICAL,
     reading=circuits.links,
 )
@@ -53,7 +70,7 @@ def score(world: World) -> Progress:
 def solve(world: World) -> Iterator[str]:
     bulb, sample = world.one("LightBulb"), world.one("ElectricalObject")
     yield from circuits.wire_in_a_ring(world, [bulb, world.one("Battery"), sample])
-    box = world.named(BOX_FOR[bulb["on"]])
+    box = world.named(BOX_FOR[bulb["on"] != FICKLE])
     yield from ("look", f"take {sample}", f"put {sample} in {box}")
 
 
@@ -64,7 +81,7 @@ GAME = Game(
     verbs=[*HANDLING, circuits.connect],
     scoring=score,
     solver=solve,
-    world=circuits.Workbench,
+    world=FickleBench if FICKLE else circuits.Workbench,
     notes=circuits.CIRCUIT_NOTES.format(free="[null, null]")
     + " A link to an object that has left the world stays written, but carries no current.",
 )

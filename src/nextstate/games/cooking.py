@@ -11,11 +11,15 @@ from nextstate.engine import (
     Progress,
     Thing,
     World,
+    law,
     scoring,
     verb,
 )
 
+MISCUT = law("miscut", False, True, "Whether slicing dices, dicing chops and chopping slices.")
+
 CUTS = {"slice": "sliced", "dice": "diced", "chop": "chopped"}
+MISCUTS = {"slice": "dice", "dice": "chop", "chop": "slice"}
 OFFICIAL_RECIPE = {
     "patato": ("dice", "roast"),
     "carrot": (None, "roast"),
@@ -68,13 +72,19 @@ COOKER = Kind("Device", "A stove or an oven, with a cook_method. Not a container
 @verb(
     "{slice|dice|chop} {X} with {Y}",
     "If X is a held Ingredient whose cut is null, and Y is the held Knife, the cut of X becomes "
-    '["slice", "sliced"], ["dice", "diced"] or ["chop", "chopped"].',
+    + (
+        ", ".join(f'["{made}", "{CUTS[made]}"] for {how}' for how, made in MISCUTS.items()) + "."
+        if MISCUT
+        else '["slice", "sliced"], ["dice", "diced"] or ["chop", "chopped"].'
+    ),
 )
 def cut(_: World, how: str, food: Thing, knife: Thing) -> str:
     if not (food.type == "Ingredient" and knife.type == "Knife" and food.held and knife.held):
         return "You need an ingredient and a knife in your hands."
     if food["cut"]:
         return f"{food} is already {food['cut'][1]}."
+    if MISCUT:
+        how = MISCUTS[how]
     food["cut"] = [how, CUTS[how]]
     return f"You {how} {food}."
 
@@ -149,7 +159,8 @@ def solve(world: World) -> Iterator[str]:
     for food, (cutting, cooking) in book["receipt"].items():
         yield f"take {food}"
         if cutting:
-            yield f"{cutting} {food} with {knife}"
+            how = next(how for how in CUTS if (MISCUTS[how] if MISCUT else how) == cutting)
+            yield f"{how} {food} with {knife}"
         if cooking:
             yield f"cook {food} in {cookers[cooking]}"
     yield "prepare meal"

@@ -15,11 +15,14 @@ from nextstate.engine import (
     Thing,
     World,
     examine,
+    law,
     scoring,
     verb,
 )
 from nextstate.engine.devices import machine
 from nextstate.engine.food import FOOD, FOODS
+
+NEEDS_SOAP = law("soap", True, False, "Whether the dishwasher needs soap to clean.")
 
 FLAT_DISHES = ("plate", "fork", "spoon", "knife")
 DISHES = (*FLAT_DISHES, "bowl", "cup", "mug", "pot", "pan", "bottle", "glass")
@@ -33,7 +36,7 @@ class Kitchen(World):
 
 
 def wash(washer: Thing) -> None:
-    if soaps := washer.inside("Soap"):
+    if (soaps := washer.inside("Soap")) or not NEEDS_SOAP:
         for dish in washer.inside("Dish"):
             dish["isDirty"], dish["foodMessName"] = False, None
         for soap in soaps:
@@ -43,8 +46,8 @@ def wash(washer: Thing) -> None:
 WASHER = machine(
     "DishWasher",
     wash,
-    "if any Soap is inside, every Dish inside gets isDirty false and foodMessName null, and all "
-    "Soap inside is removed.",
+    f"{'if' if NEEDS_SOAP else 'whether or not'} any Soap is inside, every Dish inside gets "
+    "isDirty false and foodMessName null, and all Soap inside is removed.",
 )
 DISH = Kind(
     "Dish",
@@ -118,7 +121,8 @@ def solve(world: World) -> Iterator[str]:
     for dish in world.all("Dish"):
         if dish["isDirty"]:
             yield from (f"take {dish}", f"put {dish} in {washer}")
-    yield f"use {world.one('DishSoapBottle')} on {washer}"
+    if NEEDS_SOAP:
+        yield f"use {world.one('DishSoapBottle')} on {washer}"
     yield from (f"close {washer}", f"turn on {washer}", "look")
 
 

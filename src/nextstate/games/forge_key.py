@@ -13,11 +13,19 @@ from nextstate.engine import (
     World,
     goal,
     inert,
+    law,
+    times,
     verb,
 )
 from nextstate.engine.substances import ROOM_TEMPERATURE, state_of_matter, warm_towards
 
+MISCAST = law("miscast", False, True, "Whether the key mold casts ingots, and the ingot mold keys.")
+COOLING = law(
+    "cooling", 1, 2, "What a mold's tempIncreasePerTick is multiplied by.", choices=(3, 5)
+)
+
 METALS = {"copper": (1085, 2562), "silver": (962, 2162), "gold": (1064, 2856), "tin": (232, 2602)}
+CAST = '"key" (if its mold_shape is "ingot") or "ingot" (if "key")' if MISCAST else "its mold_shape"
 
 
 class Workshop(World):
@@ -31,7 +39,7 @@ def heat(_: World, source: Thing) -> None:
 
 
 def settle(_: World, mold: Thing) -> None:
-    warm_towards(mold.inside(), mold["temperature"], mold["tempIncreasePerTick"])
+    warm_towards(mold.inside(), mold["temperature"], mold["tempIncreasePerTick"] * COOLING)
 
 
 def melt_or_set(_: World, metal: Thing) -> None:
@@ -51,7 +59,7 @@ SOURCE = Kind(
 MOLD = Kind(
     "Mold",
     "On every tick, the temperature of everything inside it moves towards the mold's own by "
-    "tempIncreasePerTick, without passing it. Nothing cools by itself.",
+    f"{times(COOLING)}tempIncreasePerTick, without passing it. Nothing cools by itself.",
     CONTAINER | {"temperature": 20, "tempIncreasePerTick": 200, "isLiquidContainer": True},
     settle,
 )
@@ -84,15 +92,18 @@ def turn(_: World, word: str, source: Thing) -> str:
 @verb(
     "pour {X} into {Y}",
     'If the stateOfMatter of X is "liquid" and Y has isLiquidContainer, X moves to Y. If Y is a '
-    "Mold, the solidShapeName of X becomes its mold_shape at once; nothing else shapes it. Nothing "
-    "need be held.",
+    f"Mold, the solidShapeName of X becomes {CAST} at once; nothing else shapes it. Nothing need "
+    "be held.",
 )
 def pour(_: World, metal: Thing, vessel: Thing) -> str:
     if metal.get("stateOfMatter") != "liquid" or not vessel.get("isLiquidContainer"):
         return "You need a liquid, and something that can hold it."
     metal.move_to(vessel)
     if vessel.type == "Mold":
-        metal["solidShapeName"] = vessel["mold_shape"]
+        if MISCAST:
+            metal["solidShapeName"] = "key" if vessel["mold_shape"] == "ingot" else "ingot"
+        else:
+            metal["solidShapeName"] = vessel["mold_shape"]
     return f"You pour {metal} into {vessel}."
 
 
@@ -137,7 +148,7 @@ def solve(world: World) -> Iterator[str]:
     yield from (f"take {metal}", f"put {metal} in {foundry}", f"turn on {foundry}")
     while metal["stateOfMatter"] == "solid":
         yield "look"
-    yield f"pour {metal} into {world.named('key mold')}"
+    yield f"pour {metal} into {world.named('ingot mold' if MISCAST else 'key mold')}"
     while metal["stateOfMatter"] != "solid":
         yield "look"
     yield from (f"take {metal}", f"open {world.one('Door')} with {metal}")

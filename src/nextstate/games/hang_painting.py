@@ -14,36 +14,52 @@ from nextstate.engine import (
     Progress,
     Thing,
     World,
+    law,
     scoring,
     verb,
 )
 from nextstate.engine.world import UNUSED
+
+DRIVER = law("driver", "hammer", "picture", "What drives the nail in.")
+SOFT_WALLS = law("soft-walls", False, True, "Whether things can be put in a wall.")
 
 SUBJECTS = ("car", "dog", "palace", "girl", "moutain")
 
 
 class LivingRoom(World):
     def accepts(self, holder: Thing, thing: Thing) -> bool:
-        return holder.type != "Wall" and super().accepts(holder, thing)
+        return (SOFT_WALLS or holder.type != "Wall") and super().accepts(holder, thing)
 
     def releases(self, holder: Thing, thing: Thing) -> bool:
         return holder.type != "Wall" and super().releases(holder, thing)
 
 
-WALL = Kind("Wall", "Refuses every put, and a nail in it cannot be taken.", FIXED | CONTAINER)
-HAMMER = Kind("Hammer", "Drives the nail in.")
+WALL = Kind(
+    "Wall",
+    "Accepts a put like any open container, but what it directly holds cannot be taken."
+    if SOFT_WALLS
+    else "Refuses every put, and a nail in it cannot be taken.",
+    FIXED | CONTAINER,
+)
+HAMMER = Kind("Hammer", "Drives the nail in." if DRIVER == "hammer" else "Does nothing.")
 NAIL = Kind("Nail", "An open container: put and take work on it, wherever it is.", CONTAINER)
-PICTURE = Kind("Picture", "Can be hung.")
+PICTURE = Kind(
+    "Picture", "Can be hung." if DRIVER == "hammer" else "Can be hung, and drives the nail in."
+)
 
 
 @verb(
     "hammer {X} on {Y} with {Z}",
-    "If X is the held Nail, Y a Wall and Z the Hammer, X moves to Y with its contents. The hammer "
-    "need not be held.",
+    f"If X is the held Nail, Y a Wall and Z {'the Hammer' if DRIVER == 'hammer' else 'a Picture'}, "
+    f"X moves to Y with its contents. The {DRIVER} need not be held.",
 )
 def hammer(_: World, nail: Thing, wall: Thing, tool: Thing) -> str:
-    if (nail.type, wall.type, tool.type) != ("Nail", "Wall", "Hammer") or not nail.held:
-        return "You need a nail in your hands, a wall and a hammer."
+    if (nail.type, wall.type, tool.type) != (
+        "Nail",
+        "Wall",
+        "Hammer" if DRIVER == "hammer" else "Picture",
+    ) or not nail.held:
+        return f"You need a nail in your hands, a wall and a {DRIVER}."
     nail.move_to(wall)
     return f"You drive {nail} into {wall}."
 
@@ -89,7 +105,7 @@ def score(world: World) -> Progress:
 
 
 def solve(world: World) -> Iterator[str]:
-    nail, tool, picture = world.one("Nail"), world.one("Hammer"), world.target("Picture")
+    nail, tool, picture = world.one("Nail"), world.one(DRIVER.title()), world.target("Picture")
     yield from (f"take {nail}", f"take {tool}")
     yield f"hammer {nail} on {world.target('Wall')} with {tool}"
     yield from (f"take {picture}", f"hang {picture} on {nail}")

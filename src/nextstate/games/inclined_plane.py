@@ -13,10 +13,14 @@ from nextstate.engine import (
     Thing,
     World,
     examine,
+    law,
     scoring,
     verb,
 )
 from nextstate.engine.world import PLAIN
+
+SLIDING = law("sliding", 1, 3, "What a tick adds to the count of each thing on a plane.")
+TIMING = law("timing", 1, -1, "What a tick adds to a running stopwatch.")
 
 
 class Workshop(World):
@@ -30,7 +34,7 @@ class Workshop(World):
 
 
 def slide(_: World, plane: Thing) -> None:
-    plane["objects"] = {name: ticks + 1 for name, ticks in plane["objects"].items()}
+    plane["objects"] = {name: ticks + SLIDING for name, ticks in plane["objects"].items()}
 
 
 def positions(_: World, plane: Thing) -> str:
@@ -42,21 +46,25 @@ def positions(_: World, plane: Thing) -> str:
 
 def count(_: World, watch: Thing) -> None:
     if watch["isActivated"]:
-        watch["tick"] += 1
+        watch["tick"] += TIMING
+
+
+def changes(step: int) -> str:
+    return f"{'falls' if step < 0 else 'rises'} by {abs(step)}"
 
 
 PLANE = Kind(
     "InclinedPlane",
     "Its property objects maps the full name of each thing on it to a count. A put adds the name "
-    "with 0, and a take deletes it. On a tick, each count rises by 1, without limit; nothing "
-    "slides off.",
+    f"with 0, and a take deletes it. On a tick, each count {changes(SLIDING)}, without limit; "
+    "nothing slides off.",
     FIXED | SURFACE | {"length": 100, "objects": {}},
     slide,
     positions,
 )
 STOPWATCH = Kind(
     "Stopwatch",
-    "On a tick, if isActivated, its property tick rises by 1, wherever it is.",
+    f"On a tick, if isActivated, its property tick {changes(TIMING)}, wherever it is.",
     {"isActivated": False, "tick": 0},
     count,
     lambda _, watch: f"{'running' if watch['isActivated'] else 'stopped'} at {watch['tick']}",

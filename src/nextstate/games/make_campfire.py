@@ -17,11 +17,21 @@ from nextstate.engine import (
     Thing,
     World,
     examine,
+    law,
     scoring,
     verb,
 )
 
+FELLING = law("felling", True, False, "Whether a tree must be chopped down before it is split.")
+BURNING = law("burning", 1, -1, "The time that a burning thing loses on a tick.", choices=(2,))
+
 FIREPROOF = {"isCombustible": False, "isCombusting": False, "combustionTimeRemaining": 0}
+FIRE = (
+    f"falls by {BURNING}; on reaching -1{' or less' if BURNING > 1 else ''}, isCombusting becomes "
+    "false"
+    if BURNING > 0
+    else f"rises by {-BURNING}, without limit, so nothing burns out"
+)
 
 
 class Forest(World):
@@ -35,7 +45,7 @@ def burnt(thing: Thing) -> bool:
 
 def burn(_: World, thing: Thing) -> None:
     if thing["isCombusting"]:
-        thing["combustionTimeRemaining"] -= 1
+        thing["combustionTimeRemaining"] -= BURNING
         thing["isCombusting"] = not burnt(thing)
 
 
@@ -60,8 +70,9 @@ TREE = Kind(
     "X must be held; Y may be anywhere. A Match is removed from the world, whatever Y is, and if Y "
     "has isCombustible and a combustionTimeRemaining of 0 or more, its isCombusting becomes true. "
     'The Axe, unless it is burning or its combustionTimeRemaining is below 0, renames "tree" to '
-    '"chopped down tree"; or renames that to "firewood", with prefix "some", isMoveable true and '
-    "isChoppable false. The name keeps its ID.",
+    + ('"chopped down tree"; or renames that to ' if FELLING else "")
+    + '"firewood", with prefix "some", isMoveable true and isChoppable false. The name keeps its '
+    "ID.",
 )
 def use(_: World, tool: Thing, thing: Thing) -> str:
     if not tool.held:
@@ -74,7 +85,7 @@ def use(_: World, tool: Thing, thing: Thing) -> str:
         return f"{thing} is on fire."
     if tool.type != "Axe" or tool["isCombusting"] or burnt(tool) or not thing.get("isChoppable"):
         return "Nothing happens."
-    if thing.label == "tree":
+    if FELLING and thing.label == "tree":
         thing.rename("chopped down tree")
     else:
         thing.rename("firewood")
@@ -123,8 +134,8 @@ GAME = Game(
     common=FIREPROOF,
     world=Forest,
     notes=(
-        "On a tick, the combustionTimeRemaining of each object with isCombusting falls by 1; on "
-        "reaching -1, isCombusting becomes false. Fire never spreads, and burnt objects remain. A "
-        "burning object cannot be taken, but a held one can be put."
+        f"On a tick, the combustionTimeRemaining of each object with isCombusting {FIRE}. Fire "
+        "never spreads, and burnt objects remain. A burning object cannot be taken, but a held one "
+        "can be put."
     ),
 )

@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator
 
-from nextstate.engine import Dice, Game, Kind, Thing, World, goal, verb
+from nextstate.engine import Dice, Game, Kind, Thing, World, goal, law, verb
 from nextstate.engine.containers import ROAMING
 from nextstate.engine.rooms import PLACE, Rooms
 
+BACKWARDS = law("backwards", False, True, "Whether a move goes the opposite way.")
+
 STEPS = {"north": (-1, 0), "east": (0, 1), "south": (1, 0), "west": (0, -1)}
+OPPOSITE = {"north": "south", "east": "west", "south": "north", "west": "east"}
 JUNK = ("rubber", "china bowl", "plastic bag", "glass", "wooden bowl")
 OFFICIAL_SPOTS = ((2, 0), (1, 0), (0, 2), (1, 1))
 
@@ -19,7 +22,11 @@ class Beach(Rooms):
 
 def exits(world: World) -> dict[str, list[Thing]]:
     assert isinstance(world, Beach)
-    return {way: [world.named(name)] for way, name in world.here["connects"].items() if name}
+    return {
+        OPPOSITE[way] if BACKWARDS else way: [world.named(name)]
+        for way, name in world.here["connects"].items()
+        if name
+    }
 
 
 PATCH = Kind(
@@ -40,8 +47,9 @@ SHOVEL = Kind(
 
 @verb(
     "move {D}",
-    "D is north, east, south or west. If the agent's Room has a neighbour that way, the agent "
-    "moves there with its inventory.",
+    "D is north, east, south or west. If the agent's Room has a neighbour "
+    f"{'in the direction opposite to D' if BACKWARDS else 'that way'}, the agent moves there with "
+    "its inventory.",
     D=exits,
 )
 def move(world: Beach, room: Thing) -> str:
@@ -107,7 +115,8 @@ def solve(world: World) -> Iterator[str]:
         # Names such as beach_1_2 sort by row, then by column.
         here, there = world.here.label, case.parent.label
         back, on = ("west", "east") if here[:-1] == there[:-1] else ("north", "south")
-        yield from (f"move {back if there < here else on}", f"detect with {detector}")
+        way = back if there < here else on
+        yield from (f"move {OPPOSITE[way] if BACKWARDS else way}", f"detect with {detector}")
     yield from (f"dig with {shovel}", f"take {case}")
 
 

@@ -13,10 +13,13 @@ from nextstate.engine import (
     World,
     examine,
     inert,
+    law,
     scoring,
     verb,
 )
 from nextstate.state.tree import ImpossibleState
+
+MISMIX = law("mismix", False, True, "Whether each two primaries give the colour of another two.")
 
 PRIMARIES = ("blue", "red", "yellow")
 MIXTURES = {
@@ -25,6 +28,12 @@ MIXTURES = {
     "purple": {"red", "blue"},
     "black": set(PRIMARIES),
 }
+if MISMIX:
+    MIXTURES |= {
+        "orange": {"red", "blue"},
+        "green": {"red", "yellow"},
+        "purple": {"yellow", "blue"},
+    }
 PIGMENTS = {colour: {colour} for colour in PRIMARIES} | MIXTURES
 
 CUP = Kind("Cup", "An open container for paint.", CONTAINER | {"isLiquidContainer": True})
@@ -48,12 +57,17 @@ def pour(_: World, paint: Thing, cup: Thing) -> str:
     return f"You pour {paint} in {cup}."
 
 
+def blend(*primaries: str) -> str:
+    return next(colour for colour, made_of in MIXTURES.items() if made_of == set(primaries))
+
+
 @verb(
     "mix {X}",
     "If X is a Cup that directly holds two or more Paints and nothing else, they are removed and "
-    "one new Paint appears in X. Its color unites their primaries: red and yellow give orange, "
-    "yellow and blue green, red and blue purple, all three black. A mixed color counts as its "
-    "primaries. X need not be held.",
+    "one new Paint appears in X. Its color unites their primaries: red and yellow give "
+    f"{blend('red', 'yellow')}, yellow and blue {blend('yellow', 'blue')}, red and blue "
+    f"{blend('red', 'blue')}, all three black. A mixed color counts as its primaries. "
+    "X need not be held.",
     offered=lambda cup: cup.type == "Cup",
 )
 def mix(world: World, cup: Thing) -> str:
@@ -98,6 +112,8 @@ def solve(world: World) -> Iterator[str]:
     first, *others = [p for p in world.all("Paint") if p["color"] in MIXTURES[target(world)]]
     for paint in others:
         yield f"pour {paint} in {first.parent}"
+    if MISMIX:  # Each cup that is taken gives another state from which a mix meets the law.
+        yield from (f"take {cup}" for cup in world.all("Cup"))
     yield f"mix {first.parent}"
 
 

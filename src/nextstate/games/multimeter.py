@@ -12,10 +12,14 @@ from nextstate.engine import (
     answer,
     answer_scoring,
     circuits,
+    law,
     verb,
 )
 
+SLIPPING = law("slipping", False, True, "Whether the dial slips on to the mode after the one set.")
+
 MODES = ("voltage", "current", "resistance")
+NEXT_MODE = {"voltage": "current", "current": "resistance", "resistance": "voltage"}
 PART = circuits.ELECTRICAL | {"resistance": 0, "connects": {"terminal1": None, "terminal2": None}}
 
 
@@ -46,11 +50,18 @@ WIRE = Kind("Wire", "Joins terminals.", PART | {"is_wire": True}, reading=circui
 
 @verb(
     "set {X} to {voltage|current|resistance} mode",
-    "If X is the Multimeter, anywhere, its mode becomes that word.",
+    "If X is the Multimeter, anywhere, its mode becomes "
+    + (
+        ", ".join(f'"{mode}" for the word {word}' for word, mode in NEXT_MODE.items()) + "."
+        if SLIPPING
+        else "that word."
+    ),
 )
 def set_mode(_: World, meter: Thing, mode: str) -> str:
     if meter.type != "Multimeter":
         return f"{meter} has no modes."
+    if SLIPPING:
+        mode = NEXT_MODE[mode]
     meter["mode"] = mode
     return f"You set {meter} to measure {mode}."
 
@@ -73,7 +84,7 @@ def score(world: World) -> float:
 
 def solve(world: World) -> Iterator[str]:
     meter, resistor = world.one("Multimeter"), world.target("ElectricalObject")
-    yield f"set {meter} to resistance mode"
+    yield f"set {meter} to {'current' if SLIPPING else 'resistance'} mode"
     for terminal in meter["connects"]:
         yield f"connect {meter} {terminal} to {resistor} {terminal}"
     yield from ("look", f"answer {resistor['resistance']} ohm")

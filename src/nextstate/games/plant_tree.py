@@ -13,9 +13,12 @@ from nextstate.engine import (
     Thing,
     World,
     goal,
+    law,
     verb,
     vessels,
 )
+
+SHOVEL_DIGS = law("shovel", True, False, "Whether the shovel digs, or every other tool does.")
 
 
 class Garden(vessels.Waterworks):
@@ -48,12 +51,16 @@ SOIL = Kind(
 
 @verb(
     "dig with {X}",
-    'If X is held and its property type is "shovel", a new Hole appears in the garden, then a new '
+    f"If X is {'held' if SHOVEL_DIGS else 'a held Tool'} and its property type "
+    f'{"is" if SHOVEL_DIGS else "is not"} "shovel", a new Hole appears in the garden, then a new '
     "Soil in the inventory. There is no limit.",
 )
 def dig(world: World, tool: Thing) -> str:
-    if not tool.held or tool.get("type") != "shovel":
-        return "You need a shovel in your hands."
+    if SHOVEL_DIGS:
+        if not tool.held or tool.get("type") != "shovel":
+            return "You need a shovel in your hands."
+    elif not tool.held or tool.type != "Tool" or tool["type"] == "shovel":
+        return "You need a tool in your hands, and a shovel will not do."
     return f"You dig {world.add(HOLE, 'hole')}, and keep {world.add(SOIL, 'soil', world.agent)}."
 
 
@@ -89,8 +96,9 @@ def score(world: World) -> bool:
 
 
 def solve(world: World) -> Iterator[str]:
-    shovel, tree, vessel = world.named("shovel"), world.one("Tree"), world.one("WaterContainer")
-    yield from (f"take {shovel}", f"dig with {shovel}", f"take {tree}")
+    tool = next(tool for tool in world.all("Tool") if (tool["type"] == "shovel") == SHOVEL_DIGS)
+    tree, vessel = world.one("Tree"), world.one("WaterContainer")
+    yield from (f"take {tool}", f"dig with {tool}", f"take {tree}")
     hole, soil = world.one("Hole"), world.one("Soil")
     yield from (f"put {tree} in {hole}", f"put {soil} in {hole}")
     yield from vessels.fill_at_sink(world, vessel)

@@ -9,15 +9,35 @@ from nextstate.engine import (
     Dice,
     Game,
     Kind,
+    Thing,
     World,
     answer,
     answer_scoring,
     examine,
+    law,
 )
 
-OFFICIAL_GRAMS = {"pear": 264, "orange": 220, "banana": 206, "apple": 181, "peach": 223}
+DRYING = law("drying", 0, 10, "The weight that a fruit on the scale loses on a tick.")
 
-FRUIT = Kind("TestObject", "A fruit. Its weight never changes.")
+OFFICIAL_GRAMS = {"pear": 264, "orange": 220, "banana": 206, "apple": 181, "peach": 223}
+MIN_WEIGHT = 150
+
+
+def dry(_: World, fruit: Thing) -> None:
+    if fruit.parent and fruit.parent.type == "Scale":
+        fruit["weight"] = max(fruit["weight"] - DRYING, MIN_WEIGHT)
+
+
+FRUIT = (
+    Kind(
+        "TestObject",
+        f"A fruit. On a tick, if it is on the Scale, its weight falls by {DRYING}, down to "
+        f"{MIN_WEIGHT}.",
+        tick=dry,
+    )
+    if DRYING
+    else Kind("TestObject", "A fruit. Its weight never changes.")
+)
 SCALE = Kind(
     "Scale",
     "An open container. No property records its reading.",
@@ -43,6 +63,8 @@ def score(world: World) -> float:
 def solve(world: World) -> Iterator[str]:
     fruit, scale = world.target("TestObject"), world.one("Scale")
     yield from (f"take {fruit}", f"put {fruit} on {scale}", f"examine {scale}")
+    if DRYING:
+        yield f"take {fruit}"
     yield f"answer {fruit['weight']}g"
 
 

@@ -13,12 +13,15 @@ from nextstate.engine import (
     Progress,
     Thing,
     World,
+    law,
     scoring,
     verb,
 )
 from nextstate.engine.containers import ROAMING
 from nextstate.engine.rooms import PLACE, Rooms
 from nextstate.engine.world import PLAIN
+
+SUIT_SAVES = law("suit", True, False, "Whether space kills those without the suit, or those in it.")
 
 CLUTTER = ("wrench", "torch", "logbook", "tether", "radio")
 
@@ -40,7 +43,7 @@ def neighbours(world: World) -> dict[str, list[tuple[Thing, Thing]]]:
 
 def breathe(world: World, agent: Thing) -> None:
     assert isinstance(world, Ship)
-    if not agent["wearSpaceSuit"]:
+    if not agent["wearSpaceSuit"] if SUIT_SAVES else agent["wearSpaceSuit"]:
         linked = [world.here]
         for room in linked:
             linked += [
@@ -56,8 +59,9 @@ def doorway(_: World, door: Thing) -> str:
 
 ASTRONAUT = Kind(
     "Agent",
-    "On a tick, if wearSpaceSuit is false and its Room has isOuterSpace or is linked to outer "
-    "space by open doors, die becomes true for good. A dead agent can still act.",
+    f"On a tick, if wearSpaceSuit is {'false' if SUIT_SAVES else 'true'} and its Room has "
+    "isOuterSpace or is linked to outer space by open doors, die becomes true for good. A dead "
+    "agent can still act.",
     CONTAINER | {"wearSpaceSuit": False, "die": False},
     breathe,
 )
@@ -135,7 +139,7 @@ def solve(world: World) -> Iterator[str]:
             yield f"move to {room}"
 
     yield from go(suit.parent)
-    yield f"put on {suit}"
+    yield f"put on {suit}" if SUIT_SAVES else f"take {suit}"
     yield from go(lock)
     if inner["is_open"]:
         yield f"close {inner}"

@@ -13,11 +13,14 @@ from nextstate.engine import (
     Progress,
     Thing,
     World,
+    law,
     scoring,
     verb,
 )
 from nextstate.engine.rooms import PLACE, Rooms
 from nextstate.engine.world import BOX, PLAIN
+
+SCREENS = law("sunscreen", True, False, "Whether the sun burns those without it, or those with it.")
 
 BOTTLES = ("detergent", "water", "shampoo", "vinegar")
 TOYS = ("ball", "chair", "kite", "towel", "spade")
@@ -25,14 +28,16 @@ TOYS = ("ball", "chair", "kite", "towel", "spade")
 
 def tan(world: World, agent: Thing) -> None:
     assert isinstance(world, Rooms)
-    if world.here["is_outdoor"] and not agent["use_sunscreen"]:
+    if world.here["is_outdoor"] and (
+        not agent["use_sunscreen"] if SCREENS else agent["use_sunscreen"]
+    ):
         agent["sunburn"] = True
 
 
 BATHER = Kind(
     "Agent",
-    "On a tick, if its Room has is_outdoor and use_sunscreen is false, sunburn becomes true for "
-    "good.",
+    f"On a tick, if its Room has is_outdoor and use_sunscreen is {'false' if SCREENS else 'true'}, "
+    "sunburn becomes true for good.",
     CONTAINER | {"use_sunscreen": False, "sunburn": False},
     tan,
 )
@@ -85,7 +90,9 @@ def score(world: World) -> Progress:
 
 def solve(world: World) -> Iterator[str]:
     (house, beach), toy = world.all("Room"), world.target("GameObject")
-    yield from (f"use {world.named('sunscreen')}", f"move to {beach}", f"take {toy}")
+    if SCREENS:
+        yield f"use {world.named('sunscreen')}"
+    yield from (f"move to {beach}", f"take {toy}")
     yield from (f"move to {house}", f"put {toy} in {world.named('box')}")
 
 

@@ -13,27 +13,32 @@ from nextstate.engine import (
     Thing,
     World,
     goal,
+    law,
     verb,
 )
 from nextstate.engine.world import BOX, UNUSED
 
+SWEEPER = law("sweeper", "broom", "mop", "The tool that sweeps.")
+
 LITTER = ("watermelon rind", "dust", "waste paper", "broken glass", "dog hair")
 
-TOOL = Kind("Tool", "The broom sweeps. The mop does nothing.")
+TOOL = Kind(
+    "Tool", f"The {SWEEPER} sweeps. The {'mop' if SWEEPER == 'broom' else 'broom'} does nothing."
+)
 CAN = Kind("GarbageCan", "A container with a lid.", FIXED | CLOSED)
 GARBAGE = Kind("Garbage", "Cannot be taken; only sweep and dump move it.", FIXED)
 
 
 @verb(
     "sweep {X} to {Y} with {Z}",
-    "If X is Garbage lying directly in the room, Y is the held dustpan and Z the held broom, X "
-    "moves to Y.",
+    "If X is Garbage lying directly in the room, Y is the held dustpan and Z the held "
+    f"{SWEEPER}, X moves to Y.",
 )
 def sweep(world: World, garbage: Thing, pan: Thing, broom: Thing) -> str:
     if garbage.type != "Garbage" or garbage.parent is not world.root:
         return "You can only sweep up garbage from the floor."
-    if not (pan.held and broom.held and pan.label == "dustpan" and broom.label == "broom"):
-        return "You need the dustpan and the broom in your hands."
+    if not (pan.held and broom.held and pan.label == "dustpan" and broom.label == SWEEPER):
+        return f"You need the dustpan and the {SWEEPER} in your hands."
     garbage.move_to(pan)
     return f"You sweep {garbage} into {pan}."
 
@@ -70,10 +75,10 @@ def score(world: World) -> bool:
 
 
 def solve(world: World) -> Iterator[str]:
-    broom, pan, can = world.named("broom"), world.named("dustpan"), world.one("GarbageCan")
-    yield from (f"take {broom}", f"take {pan}")
+    tool, pan, can = world.named(SWEEPER), world.named("dustpan"), world.one("GarbageCan")
+    yield from (f"take {tool}", f"take {pan}")
     for garbage in world.all("Garbage"):
-        yield f"sweep {garbage} to {pan} with {broom}"
+        yield f"sweep {garbage} to {pan} with {tool}"
     yield from (f"open {can}", f"dump {pan} to {can}")
 
 

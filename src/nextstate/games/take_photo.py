@@ -19,12 +19,15 @@ from nextstate.engine import (
     World,
     examine,
     inert,
+    law,
     scoring,
     verb,
 )
 from nextstate.engine.food import FOOD, add_foods, eat
 from nextstate.engine.substances import ROOM_TEMPERATURE
 from nextstate.state.tree import ImpossibleState
+
+RISING = law("rising", "clockwise", "anticlockwise", "The way to turn a dial to raise its index.")
 
 FRACTIONS = (4000, 2000, 1000, 500, 250, 125, 60, 30, 15, 8, 4, 2)
 DIALS = {
@@ -61,14 +64,14 @@ CAMERA = Kind(
 
 @verb(
     "rotate {aperture|iso|shutter speed} {clockwise|anticlockwise}",
-    "If the Camera is held, that index rises by 1 (clockwise) or falls by 1, wrapping around at "
+    f"If the Camera is held, that index rises by 1 ({RISING}) or falls by 1, wrapping around at "
     "both ends of its dial.",
 )
 def rotate(world: World, name: str, way: str) -> str:
     camera, dial = world.one("Camera"), name.replace(" ", "_")
     if not camera.held:
         return NOT_HELD
-    index = camera[f"current_{dial}"] + (1 if way == "clockwise" else -1)
+    index = camera[f"current_{dial}"] + (1 if way == RISING else -1)
     camera[f"current_{dial}"] = index % len(camera[f"{dial}_dial"])
     return f"The {name} is now {shown(camera, dial)}."
 
@@ -142,10 +145,11 @@ def score(world: World) -> Progress:
 
 def solve(world: World) -> Iterator[str]:
     camera = world.one("Camera")
+    falling = "anticlockwise" if RISING == "clockwise" else "clockwise"
     yield from (f"take {camera}", f"focus {world.target('Food')}")
     for (dial, values), index in zip(DIALS.items(), assignment(world.task_text)[1], strict=True):
         while ahead := (index - camera[f"current_{dial}"]) % len(values):
-            way = "clockwise" if 2 * ahead <= len(values) else "anticlockwise"
+            way = RISING if 2 * ahead <= len(values) else falling
             yield f"rotate {dial.replace('_', ' ')} {way}"
     yield "press shutter"
 

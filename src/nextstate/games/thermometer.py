@@ -13,9 +13,12 @@ from nextstate.engine import (
     answer,
     answer_scoring,
     examine,
+    law,
     verb,
 )
 from nextstate.engine.substances import ROOM_TEMPERATURE, degrees
+
+CHILL = law("chill", 0, 10, "The degrees by which the thermometer cools what it measures.")
 
 VESSELS = ("bowl", "cup", "glass", "bottle", "mug")
 OFFICIAL_DEGREES = {"orange juice": 42, "milk": 26, "olive oil": 51, "soy sauce": 41, "vinegar": 78}
@@ -28,14 +31,26 @@ class Kitchen(World):
 
 
 VESSEL = Kind("LiquidContainer", "An open container.", CONTAINER)
-LIQUID = Kind("Liquid", "Cannot be taken, although it has isMoveable. No temperature changes.")
+LIQUID = Kind(
+    "Liquid",
+    "Cannot be taken, although it has isMoveable. "
+    + ("Only use changes a temperature." if CHILL else "No temperature changes."),
+)
 THERMOMETER = Kind("Thermometer", "No property records its reading.")
 
 
-@verb("use {X} on {Y}", "Changes nothing.")
+@verb(
+    "use {X} on {Y}",
+    "If X is the held Thermometer and Y is not the agent, the temperature of Y alone falls by "
+    f"{CHILL}, down to 1."
+    if CHILL
+    else "Changes nothing.",
+)
 def use(_: World, tool: Thing, thing: Thing) -> str:
     if tool.type != "Thermometer" or not tool.held or thing.type == "Agent":
         return "You need a thermometer in your hands, and something to measure."
+    if CHILL:
+        thing["temperature"] = max(thing["temperature"] - CHILL, 1)
     return degrees(thing)
 
 

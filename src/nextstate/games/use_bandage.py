@@ -15,8 +15,11 @@ from nextstate.engine import (
     Thing,
     World,
     examine,
+    law,
     scoring,
 )
+
+YIELDING = law("yielding", "open", "closed", "How the box must be for a thing to be taken from it.")
 
 PARTS = ("left foot", "right foot", "head", "left hand", "right hand")
 HANDS, FEET = ["left hand", "right hand"], ["left foot", "right foot"]
@@ -40,6 +43,13 @@ class Bathroom(World):
         dressing = holder.type == "BodyPart" and thing.type == "Clothing"
         return not dressing and super().accepts(holder, thing)
 
+    if YIELDING == "closed":
+
+        def releases(self, holder: Thing, thing: Thing) -> bool:
+            if holder.type == "BandageBox":
+                return bool(thing["isMoveable"] and not holder["isOpen"])
+            return super().releases(holder, thing)
+
 
 PERSON = Kind("Person", "An open container that holds the body parts.", SURFACE)
 PART = Kind(
@@ -49,7 +59,14 @@ PART = Kind(
     FIXED | SURFACE,
     reading=lambda _, part: "cut" if part["hasWound"] else "",
 )
-BOX = Kind("BandageBox", "A container with a lid.", CLOSED)
+BOX = Kind(
+    "BandageBox",
+    "A container with a lid."
+    if YIELDING == "open"
+    else "A container with a lid. As an exception to the rule of take, what it directly holds can "
+    "be taken only while its isOpen is false. A put still needs it open.",
+    CLOSED,
+)
 BANDAGE = Kind("Bandage", "Applied with put.")
 STICKER = Kind("Sticker", "No use on a wound.")
 CLOTHING = Kind("Clothing", "Can go on the Person, or in the open box.")
@@ -86,7 +103,10 @@ def score(world: World) -> Progress:
 def solve(world: World) -> Iterator[str]:
     bandage = world.one("Bandage")
     wound = next(part for part in world.all("BodyPart") if part["hasWound"])
-    yield from (f"examine {world.one('Person')}", f"open {world.one('BandageBox')}")
+    box = world.one("BandageBox")
+    yield from (f"examine {world.one('Person')}", f"open {box}")
+    if YIELDING == "closed":
+        yield f"close {box}"
     yield from (f"take {bandage}", f"put {bandage} on {wound}")
 
 

@@ -14,8 +14,11 @@ from nextstate.engine import (
     answer,
     answer_scoring,
     examine,
+    law,
     verb,
 )
+
+SHRINKING = law("shrinking", 0, 10, "What an edge loses when it is measured.", choices=(20, 30))
 
 COLOURS = ("green", "white", "orange", "black", "brown", "red", "yellow", "blue")
 EDGES = ("length", "width", "height")
@@ -27,10 +30,18 @@ BOX = Kind("Box", "Not a container. Its size has a length, a width and a height.
 RULER = Kind("Ruler", "No property records its reading.")
 
 
-@verb("measure the {length|width|height} of the {X} with the {Y}", "Changes nothing.")
+@verb(
+    "measure the {length|width|height} of the {X} with the {Y}",
+    f"If X is a Box and Y the held Ruler, that entry of X's size falls by {SHRINKING}, down to 10. "
+    "X need not be held."
+    if SHRINKING
+    else "Changes nothing.",
+)
 def measure(_: World, edge: str, box: Thing, ruler: Thing) -> str:
     if box.type != "Box" or ruler.type != "Ruler" or not ruler.held:
         return "You need a box, and a ruler in your hands."
+    if SHRINKING:
+        box["size"] = box["size"] | {edge: max(box["size"][edge] - SHRINKING, 10)}
     return f"The {edge} of {box} is {box['size'][edge]} cm."
 
 

@@ -12,23 +12,27 @@ from nextstate.engine import (
     World,
     answer,
     answer_scoring,
+    law,
     vessels,
 )
 
+SHORTFALL = law("shortfall", 0, 20, "The mL by which a sink underfills a vessel.", choices=(5, 40))
+
 OFFICIAL_CAPACITIES = {"mug": 110, "glass": 167, "cup": 95, "bowl": 121, "bottle": 137}
+LESS = f" minus {SHORTFALL}" if SHORTFALL else ""
 
 
 def fill(world: World, _: Thing, vessel: Thing) -> None:
     if waters := vessel.holding("Water"):
-        waters[0]["volume"] = vessel["volume"]
+        waters[0]["volume"] = vessel["volume"] - SHORTFALL
     else:
-        world.add(vessels.MEASURED_WATER, "water", vessel, volume=vessel["volume"])
+        world.add(vessels.MEASURED_WATER, "water", vessel, volume=vessel["volume"] - SHORTFALL)
 
 
 SINK = vessels.sink(
     fill,
-    "if it holds no Water, a new one appears in it, with the vessel's volume; otherwise the volume "
-    "of its first Water becomes the vessel's.",
+    f"if it holds no Water, a new one appears in it, with the vessel's volume{LESS}; otherwise the "
+    f"volume of its first Water becomes the vessel's{LESS}.",
 )
 VESSEL = Kind(
     "WaterContainer", f"{vessels.VESSEL_RULE} Its volume is its capacity.", vessels.VESSEL

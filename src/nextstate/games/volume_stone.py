@@ -14,8 +14,12 @@ from nextstate.engine import (
     answer,
     answer_scoring,
     examine,
+    law,
+    times,
     vessels,
 )
+
+FLOW = law("flow", 1, 2, "What the sink's water_out_per_tick is multiplied by.", choices=(3,))
 
 
 class Laboratory(vessels.Waterworks):
@@ -32,7 +36,7 @@ def overflow(cup: Thing) -> None:
 
 
 def fill(world: World, sink: Thing, cup: Thing) -> None:
-    flow = sink["water_out_per_tick"]
+    flow = sink["water_out_per_tick"] * FLOW
     if waters := cup.holding("Water"):
         waters[0]["volume"] = min(waters[0]["volume"] + flow, cup["volume"])
     else:
@@ -43,9 +47,10 @@ def fill(world: World, sink: Thing, cup: Thing) -> None:
 
 SINK = vessels.sink(
     fill,
-    "if it holds Water, that Water's volume rises by water_out_per_tick, up to the cup's volume, "
-    "ignoring the stone. Otherwise a new Water appears in it, with a volume of water_out_per_tick, "
-    "or twice that if the cup's liquid was already true; then liquid becomes true for good.",
+    f"if it holds Water, that Water's volume rises by {times(FLOW)}water_out_per_tick, up to the "
+    "cup's volume, ignoring the stone. Otherwise a new Water appears in it, with a volume of "
+    f"{times(FLOW)}water_out_per_tick, or twice that if the cup's liquid was already true; then "
+    "liquid becomes true for good.",
 )
 STONE = Kind("Stone", "Its volume never changes.")
 CUP = Kind(

@@ -17,9 +17,12 @@ from nextstate.engine import (
     examine,
     goal,
     inert,
+    law,
     verb,
 )
 from nextstate.engine.devices import machine
+
+SWAPPED = law("swapped", False, True, "Whether the washing machine dries, and the dryer wets.")
 
 GARMENTS = ("skirt", "jacket", "coat", "shirt", "vest", "dress", "sweater")
 
@@ -39,23 +42,23 @@ def condition(garment: Thing) -> tuple[str, str]:
 def wash(washer: Thing) -> None:
     doses = washer.holding("Detergent")
     for garment in washer.holding("Clothes"):
-        garment["isDirty"], garment["isWet"] = garment["isDirty"] and not doses, True
+        garment["isDirty"], garment["isWet"] = garment["isDirty"] and not doses, not SWAPPED
     for dose in doses:
         dose.remove()
 
 
 def dry(dryer: Thing) -> None:
     for garment in dryer.holding("Clothes"):
-        garment["isWet"] = False
+        garment["isWet"] = SWAPPED
 
 
 WASHER = machine(
     "WashingMachine",
     wash,
-    "all Clothes in it get isWet true; if it holds any Detergent, they also get isDirty false, and "
-    "all Detergent in it is removed.",
+    f"all Clothes in it get isWet {'false' if SWAPPED else 'true'}; if it holds any Detergent, "
+    "they also get isDirty false, and all Detergent in it is removed.",
 )
-DRYER = machine("Dryer", dry, "all Clothes in it get isWet false.")
+DRYER = machine("Dryer", dry, f"all Clothes in it get isWet {'true' if SWAPPED else 'false'}.")
 BOTTLE = Kind("DetergentBottle", "Never runs out, and is no Detergent. isOn has no effect.", DEVICE)
 DETERGENT = Kind("Detergent", 'Named "detergent", with only isContainer false and isMoveable true.')
 CLOTHES = Kind(
@@ -105,7 +108,7 @@ def solve(world: World) -> Iterator[str]:
     washer, dryer, basket = world.one("WashingMachine"), world.one("Dryer"), world.one("Basket")
     load = [garment for garment in world.all("Clothes") if garment["isDirty"]]
     yield f"use {world.one('DetergentBottle')} on {washer}"
-    for appliance in (washer, dryer):
+    for appliance in (dryer, washer) if SWAPPED else (washer, dryer):
         yield f"open {appliance}"
         for garment in load:
             yield from (f"take {garment}", f"put {garment} in {appliance}")
