@@ -30,9 +30,9 @@ which is called for one step at a time. It may change `state` in place. An actio
 
 {shape}
 
-The program runs in a sandbox, which starts afresh for each call. It has re, json, math, copy, \
-collections, itertools, dataclasses and the like, but no other packages, files or clock. It will \
-be tested on steps that you have not seen, so write the world's general rules.
+The program runs in a sandbox, which starts afresh for each call, and has no files, clock or \
+packages beyond the standard library. It will be tested on steps that you have not seen, so write \
+the world's general rules, and no tests or examples.
 
 """
 _EARNED = (
@@ -54,7 +54,7 @@ _RULES = "# Rules of the world\n{rules}\n\n"
 _EXAMPLES = "# Steps of the world\n{steps}\n\n"
 _WHOLE = "{given}\nstep must return: {result!r}"
 _CHANGED = "{given}\nThe whole state that step must return differs from this one so: {result!r}"
-_FIRST = "Reply with the whole program in one ```python block."
+_FIRST = "Write `def step(state, action):` and whatever it needs, in one ```python block."
 _PROGRAM = "# Your {which} program\n```python\n{program}```\n\n"
 _SCORE = "It gets {correct} of {n} steps right. Here are some of its mistakes.\n\n{mistakes}\n\n"
 _CRASHES = "It crashes:\n{crashes}\n\n"
