@@ -21,9 +21,9 @@ import msgspec
 
 from benchmarks.lookup import LookupSimulator
 from nextstate.data.builtin import TEST_VARIANTS, builtin_rows
+from nextstate.data.exclusion import Exclusion
 from nextstate.files import write_bytes
 from nextstate.games.registry import builtin_names, get_game
-from nextstate.learn.exploration.exclusion import Exclusion
 from nextstate.learn.jobs import TRANSITIONS, VARIANTS
 from nextstate.learn.language.model import GameModel, LearnedModel
 from nextstate.learn.language.predict import Predictor

@@ -7,8 +7,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from nextstate.api.data import crawl, download, export, record, split, stats, verify
+    from nextstate.api.data import crawl, download, record, split, stats, verify
     from nextstate.api.episodes import plan, play, rollout
+    from nextstate.api.export import export, overlap
     from nextstate.api.pieces import load_rows, open_simulator
     from nextstate.api.probe import probe
     from nextstate.api.reports import compare, load_run, report
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from nextstate.api.write import write
     from nextstate.errors import NextstateError, Unreadable
     from nextstate.evaluate.one_step.summary import Summary
+    from nextstate.evaluate.rewards import reward
     from nextstate.evaluate.verdicts import Verdict, judge
     from nextstate.models.base import Reply
     from nextstate.simulators.protocol import Simulator
@@ -27,10 +29,10 @@ if TYPE_CHECKING:
 
 __all__ = [  # noqa: RUF022
     "run", "score", "study", "report", "compare", "rollout", "plan", "play", "train", "write",
-    "probe", "crawl", "download", "export", "record", "split", "stats", "verify",
+    "probe", "crawl", "download", "export", "record", "split", "stats", "verify", "overlap",
     "generate_rules", "show_rules", "export_rules", "inspect_games",
     "human_test", "human_annotations",
-    "load_rows", "open_simulator", "judge", "load_run",
+    "load_rows", "open_simulator", "judge", "load_run", "reward",
     "Row", "Query", "State", "Object", "Progress", "Rules", "Reply", "Verdict", "Summary",
     "Step", "Simulator", "Environment", "NextstateError", "Unreadable",
 ]  # fmt: skip
@@ -39,6 +41,7 @@ _HOMES = (
     "errors", "state.transition", "state.values", "api.run", "api.data", "api.episodes",
     "api.pieces", "api.probe", "api.reports", "api.rules", "api.train", "api.write",
     "simulators.protocol", "evaluate.verdicts", "evaluate.one_step.summary", "worlds.environment",
+    "api.export", "evaluate.rewards",
 )  # fmt: skip
 
 

@@ -2,7 +2,7 @@ from functools import cache
 
 import pytest
 
-from nextstate.learn.exploration.exclusion import Exclusion
+from nextstate.data.exclusion import Exclusion
 from nextstate.learn.training import Exploration, run_job
 from nextstate.worlds.registry import open_world
 

@@ -4,10 +4,10 @@ import pytest
 
 import nextstate
 from nextstate.data.builtin import TEST_VARIANTS, builtin_rows
+from nextstate.data.exclusion import Exclusion
+from nextstate.data.inputs import inputs
 from nextstate.games.registry import get_game
-from nextstate.learn.exploration.exclusion import Exclusion
 from nextstate.learn.search.section import Section
-from nextstate.learn.view.inputs import inputs
 from nextstate.worlds.games import GameWorld
 from tests.learn.play import random_play
 

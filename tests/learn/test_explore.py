@@ -2,8 +2,8 @@ from functools import partial
 
 import pytest
 
+from nextstate.data.exclusion import Exclusion
 from nextstate.games.registry import get_game
-from nextstate.learn.exploration.exclusion import Exclusion
 from nextstate.learn.exploration.explore import Explorer
 from nextstate.learn.language.predict import Predictor
 from nextstate.learn.training import Exploration

@@ -6,7 +6,7 @@ from collections import defaultdict
 from pathlib import Path
 
 import nextstate.learn
-from nextstate.learn.exploration.exclusion import Exclusion
+from nextstate.data.exclusion import Exclusion
 from nextstate.learn.language.predict import Predictor
 from nextstate.learn.training import Recording, learn_games
 from tests.learn.play import accuracy, random_play

@@ -4,8 +4,8 @@ import random
 
 import pytest
 
+from nextstate.data.exclusion import Exclusion
 from nextstate.errors import NextstateError
-from nextstate.learn.exploration.exclusion import Exclusion
 from nextstate.learn.language.model import LearnedModel, load_model
 from nextstate.learn.language.predict import Predictor
 from nextstate.learn.search.learner import Learner

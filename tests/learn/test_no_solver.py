@@ -5,8 +5,8 @@ import random
 import pytest
 
 from nextstate import Environment, NextstateError, Step, train
+from nextstate.data.exclusion import Exclusion
 from nextstate.games.registry import get_game
-from nextstate.learn.exploration.exclusion import Exclusion
 from nextstate.learn.exploration.explore import Explorer
 from nextstate.learn.language.model import load_model
 from nextstate.learn.language.predict import Predictor

@@ -16,13 +16,11 @@ from nextstate.api.calls import (
     processes,
     public,
     source_file,
+    sources,
     writing,
 )
-from nextstate.api.run import rows_and_conditions
 from nextstate.display.result import Result
 from nextstate.errors import NextstateError, unknown
-from nextstate.files import replacing, to_json
-from nextstate.parallel import check_stop
 from nextstate.terminal import counted, progress_bar, tell
 
 if TYPE_CHECKING:
@@ -41,6 +39,7 @@ class Crawl(Result, frozen=True):
     rows: int
     out: str
     by_game: dict[str, int]
+    excluded: int
 
 
 class Recorded(Result, frozen=True):
@@ -50,11 +49,7 @@ class Recorded(Result, frozen=True):
     won: int
     out: str
     warnings: list[str]
-
-
-class Exported(Result, frozen=True):
-    pairs: int
-    out: str
+    excluded: int
 
 
 @public
@@ -76,6 +71,7 @@ def crawl(
     walks: int = 0,
     steps: int = 20,
     only_walks: bool = False,
+    exclude: Place | Sequence[Data] = (),
     seed: int = 0,
     workers: int | None = None,
     ray: str | None = None,
@@ -83,6 +79,7 @@ def crawl(
 ) -> Crawl:
     """Make rows: from each state on a winning path, try every command once."""
     from nextstate.data import crawl as crawler
+    from nextstate.data.exclusion import exclusions
     from nextstate.data.walkthroughs import games_with_paths, read_walkthroughs
     from nextstate.worlds.registry import games_of, open_worlds
 
@@ -92,9 +89,11 @@ def crawl(
         raise NextstateError("--ray uses every core of the cluster: leave out --workers.")
     names, given = listed("games", games), read_walkthroughs(Path(paths)) if paths else {}
     chosen = games_with_paths(Path(paths), given, names) if paths else games_of(open_worlds(names))
-    plan = crawler.CrawlPlan(variants, given, not only_walks, walks, steps, seed)
+    kept_out = exclusions(tests := sources(exclude), names, layout(None, None, None))
+    by_name = {game.name: kept_out(game.name, "objects") for game in chosen if tests}
+    plan = crawler.CrawlPlan(variants, given, not only_walks, walks, steps, seed, by_name)
     with (
-        writing([out], [paths, *(names or ())]),
+        writing([out], [paths, *(names or ()), *map(source_file, tests)]),
         progress_bar("Crawling", None, show=progress) as step,
     ):
         totals = crawler.crawl(
@@ -107,8 +106,9 @@ def crawl(
         if total.hidden_states:
             tell(f"Note: {name} has hidden memory in {total.hidden_states} states, now left out.")
     by_game = {name: total.rows for name, total in totals.items()}
-    rows = sum(by_game.values())
-    return Crawl(rows, str(out), by_game).shown_as([f"Wrote {rows:,} rows to {out}."])
+    rows, excluded = sum(by_game.values()), sum(total.excluded for total in totals.values())
+    said = f"Wrote {rows:,} rows to {out}." + f" Excluded: {excluded:,}." * bool(tests)
+    return Crawl(rows, str(out), by_game, excluded).shown_as([said])
 
 
 @public
@@ -121,12 +121,14 @@ def record(
     policy: str = "mixed",
     first_variant: int = 0,
     variants: int | None = None,
+    exclude: Place | Sequence[Data] = (),
     seed: int = 0,
     shape: str | None = None,
     unordered: Names | None = None,
     progress: bool = True,
 ) -> Recorded:
     """Play episodes in a live world, and write their steps as a log."""
+    from nextstate.data.exclusion import exclusions
     from nextstate.data.record import POLICIES, Recorder
     from nextstate.evaluate.episodes.solver import Solver
 
@@ -142,14 +144,22 @@ def record(
     recorder = Recorder(
         live, first_variant, variants or episodes, steps, policy, seed, Solver(live)
     )
-    with writing([out], []), progress_bar("Recording", episodes, show=progress) as step:
-        tally = recorder.write(Path(out), episodes, step)
+    test = exclusions(tests := sources(exclude), None, layout(None, None, None))(
+        live.name, live.shape
+    )
+    with (
+        writing([out], map(source_file, tests)),
+        progress_bar("Recording", episodes, show=progress) as step,
+    ):
+        tally = recorder.write(Path(out), episodes, test, step)
     warnings = recorder.warnings(tally)
     said = (
         f"Wrote {tally.rows:,} rows to {out}; {tally.changing:,} of them change the state. "
         f"Episodes: {episodes:,}, of which won: {tally.won:,}."
+    ) + f" Steps excluded: {tally.excluded:,}." * bool(tests)
+    found = Recorded(
+        tally.rows, tally.changing, episodes, tally.won, str(out), warnings, tally.excluded
     )
-    found = Recorded(tally.rows, tally.changing, episodes, tally.won, str(out), warnings)
     return found.shown_as([said, *warnings])
 
 
@@ -235,48 +245,3 @@ def verify(
     names = listed("games", games)
     rows = counted("Verifying", stream_rows(data, names), show=progress)
     return verifier.verify(rows, show, given_worlds(names))
-
-
-@public
-def export(
-    data: Data,
-    *,
-    out: Place,
-    task: Names = "full",
-    answer: Names = "diff",
-    rules: Names | None = None,
-    games: Names | None = None,
-    limit: int | None = None,
-    seed: int = 0,
-    chat: bool = False,
-    template: Place | None = None,
-    examples: Place | Sequence[Any] | None = None,
-    shots: int | None = None,
-    history: int | None = None,
-    columns: Columns = None,
-    shape: str | None = None,
-    unordered: Names | None = None,
-    progress: bool = True,
-) -> Exported:
-    """Write the prompts of a run with their right answers, as JSON Lines for fine-tuning."""
-    from nextstate.simulators.llm.pairs import pairs
-    from nextstate.simulators.llm.prompts import Prompter
-
-    prompter, how = Prompter(template, examples, shots, history), layout(columns, shape, unordered)
-    dataset, conditions = rows_and_conditions(data, task, answer, rules, games, limit, seed, how)
-    lines = pairs(dataset, [(c.task, c.answer, c.rules) for c in conditions], prompter, chat=chat)
-    total = sum(1 for condition in conditions for _ in dataset.keys(condition.task))
-    inputs = [
-        source_file(data),
-        template,
-        examples,
-        *(listed("games", games) or ()),
-        *(c.rules for c in conditions),
-    ]
-    with writing([out], inputs), replacing(Path(out)) as file:
-        for line in counted("Exporting", lines, total, show=progress):
-            check_stop()
-            file.write(to_json(line) + b"\n")
-    if dataset.name == "builtin" or dataset.official or dataset.folder:
-        tell("Note: these are test rows. A model that is trained on them cannot be judged on them.")
-    return Exported(total, str(out)).shown_as([f"Wrote {total:,} pairs to {out}."])

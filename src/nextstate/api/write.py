@@ -44,7 +44,7 @@ def write(
     """
     from nextstate.api.run import perform
     from nextstate.data.dataset import load_dataset
-    from nextstate.learn.jobs import exclusions
+    from nextstate.data.exclusion import exclusions
     from nextstate.sandbox.host import require_sandbox
     from nextstate.writing.programs.run import WritingRun
 

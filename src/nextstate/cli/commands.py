@@ -25,6 +25,11 @@ _EXCLUDE = option(
     "Repeatable.",
     metavar="DATA",
 )
+_TEST = option(
+    list[str],
+    "Leave out steps with the prompt of a row here, or with its change. Repeatable.",
+    metavar="DATA",
+)
 _RULE_FOLDER = option(Path, "The folder to write, for --rules.")
 
 COMMANDS: dict[str, Any] = {
@@ -147,6 +152,7 @@ COMMANDS: dict[str, Any] = {
         paths=option(Path, "JSON with each game's commands, to follow in variant 0."),
         walks=option(int, "Random walks to add in each variant."),
         steps=option(int, "The rows of one walk."),
+        exclude=_TEST,
         only_walks=option(bool, "Leave out the crawl along the path."),
     ),
     "data record": Subcommand(
@@ -159,6 +165,7 @@ COMMANDS: dict[str, Any] = {
             str,
             "mixed (a solution, with failing commands and random play), solver or random.",
         ),
+        exclude=_TEST,
         first_variant=option(int, "Begin with this variant, so that two logs differ."),
         variants=option(int, "Use only so many. By default, a new one for each episode."),
     ),
@@ -168,7 +175,9 @@ COMMANDS: dict[str, Any] = {
         file=argument(Path, "FILE", "A log, or a file of rows."),
         out=option(Path, "The folder for test.jsonl and train.jsonl."),
         per_verb=option(int, "The most dynamic, and static, test rows of a game's verb."),
-        disjoint=option(bool, "Drop training rows, or episodes, with a test row's input."),
+        disjoint=option(
+            bool, "Drop training rows, or episodes, with a test row's input or change."
+        ),
         unseen_states=option(
             bool, "Drop training rows that share any state with a test row's input, also for tick."
         ),
@@ -187,7 +196,17 @@ COMMANDS: dict[str, Any] = {
         "data export my-data/train.jsonl --limit 2000 --chat --out pairs.jsonl",
         data=flags.SOURCE,
         out=flags.OUT_FILE,
-        chat=option(bool, 'Write "messages", not "prompt" and "completion".'),
+        chat=option(bool, "Write the prompt and the completion as chat messages."),
+        exclude=_TEST,
+        unique=option(bool, "Leave out lines that repeat a prompt."),
+        tokenizer=option(str, "Count tokens as this Hugging Face model does.", metavar="MODEL"),
+    ),
+    "data overlap": Subcommand(
+        "overlap",
+        "data overlap pairs.jsonl builtin",
+        train=argument(str, "TRAIN", "A log, rows, or a file that `data export` wrote."),
+        test=argument(str, "TEST", "A log, rows, builtin or official."),
+        task=option(str, "full, action, tick or score."),
     ),
     "rules generate": Subcommand(
         "generate_rules",

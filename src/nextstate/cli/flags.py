@@ -82,7 +82,9 @@ FLAGS = {
     "max_tokens": _model(int, "The most tokens in an answer."),
     "reasoning_effort": _model(str, "For example low or high."),
     "param": _model(list[str], "Any other request parameter. Repeatable.", metavar="NAME=VALUE"),
-    "template": _model(Path, "A Jinja file that replaces the prompt."),
+    "template": _model(
+        Path, "A Jinja file that replaces the prompt, or compact for a tuned model."
+    ),
     "examples": _model(
         Path, "A log, rows or a data folder, whose most similar steps are the worked examples."
     ),

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from nextstate.data.builtin import FIRST_TEST_VARIANT
+from nextstate.data.exclusion import Exclusion
 from nextstate.data.lines import Origin, Pieces, join_lines
 from nextstate.engine import Game
 from nextstate.engine.faults import explained
@@ -15,6 +16,7 @@ from nextstate.errors import NextstateError
 from nextstate.files import replacing
 from nextstate.parallel import check_stop
 from nextstate.processes import spread
+from nextstate.state.transition import Row
 from nextstate.state.values import State
 from nextstate.worlds.games import GameWorld
 from nextstate.worlds.random_play import RandomPlay
@@ -34,6 +36,7 @@ class CrawlPlan:
     walks: int = 0
     steps: int = 20
     seed: int = 0
+    kept_out: Mapping[str, Exclusion] = field(default_factory=dict)
 
 
 @dataclass
@@ -41,6 +44,7 @@ class Crawled:
     """The rows written for a game, and what a user should know about its paths."""
 
     rows: int = 0
+    excluded: int = 0
     hidden_states: int = 0
     """Left out, because what follows from them depends on something that no row shows."""
     unknown_commands: list[str] = field(default_factory=list)
@@ -53,6 +57,7 @@ class _Stretch:
     game: Game
     variant: int
     path: Sequence[str]
+    kept_out: Exclusion | None
     part: range
     steps: int | None = None
     seed: int = 0
@@ -79,6 +84,7 @@ def crawl(
             for lines in join_lines(name, total.rows, rows):
                 file.write(lines)
             total.rows += len(rows)
+            total.excluded += counts.excluded
             total.hidden_states += counts.hidden_states
             total.unknown_commands += counts.unknown_commands
             advance(len(rows))
@@ -89,7 +95,7 @@ def _jobs(games: Sequence[Game], plan: CrawlPlan) -> Iterator[_Stretch]:
     for game in games:
         for variant in range(plan.variants):
             path = (plan.paths.get(game.name) if variant == 0 else None) or game.solve(variant)
-            common = game, variant, path
+            common = game, variant, path, plan.kept_out.get(game.name)
             if plan.along_path:
                 for part in _parts(len(path), _STATES_A_JOB):
                     yield _Stretch(*common, part)
@@ -103,7 +109,7 @@ def _parts(total: int, size: int) -> Iterator[range]:
 
 def _run(job: _Stretch) -> tuple[str, list[Pieces], Crawled]:
     game = job.game
-    crawler = _Crawler(game, job.variant)
+    crawler = _Crawler(game, job.variant, job.kept_out)
     try:
         with redirect_stdout(sys.stderr):  # What a user's game prints must not spoil `--json`.
             if job.steps is None:
@@ -123,7 +129,8 @@ def _run(job: _Stretch) -> tuple[str, list[Pieces], Crawled]:
 class _Crawler:
     """Plays one variant, and keeps the rows."""
 
-    def __init__(self, game: Game, variant: int) -> None:
+    def __init__(self, game: Game, variant: int, kept_out: Exclusion | None) -> None:
+        self._kept_out = kept_out
         self.rows: list[Pieces] = []
         self.counts = Crawled()
         self._game = game
@@ -159,7 +166,7 @@ class _Crawler:
             self._trying = None
             command = dice.command(world, Position(self._state), crawling=True)
             step = self._step(command)
-            self.rows.append(self._origin(self._history).row(command, step))
+            self._keep(self._origin(self._history), command, step)
             # No row may start from a hidden state, so the walk stays out of them.
             if step.after.memory is None:
                 self._go(command, step)
@@ -178,6 +185,13 @@ class _Crawler:
             self.counts.unknown_commands.append(planned)
         origin = self._origin(None)
         for command, step in self._game.expand(self._state, self._noting(commands)):
+            self._keep(origin, command, step)
+
+    def _keep(self, origin: Origin, command: str, step: Step) -> None:
+        test, parts = self._kept_out, (self._state, command, step.acted, step.after)
+        if test and test.shares(Row(self._game.name, 0, *parts)):
+            self.counts.excluded += 1
+        else:
             self.rows.append(origin.row(command, step))
 
     def _start(self, commands: Sequence[str]) -> None:

@@ -6,8 +6,10 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from nextstate.data.exclusion import Exclusion
 from nextstate.files import replacing, to_json
 from nextstate.state.plain.entries import LOG_FORMAT, LogLine
+from nextstate.state.transition import Row
 from nextstate.worlds.examination import UNSTEADY
 from nextstate.worlds.random_play import RandomPlay
 from nextstate.worlds.reality import Reality
@@ -20,6 +22,7 @@ class Takings(Struct):
     """`changing` counts the rows whose state changes, and `won` the episodes that end in a win."""
 
     rows: int = 0
+    excluded: int = 0
     changing: int = 0
     won: int = 0
     unsteady: int = 0
@@ -43,15 +46,26 @@ class Recorder:
         self._solve = solve
         self._solutions: dict[int, list[str]] = {}
 
-    def write(self, out: Path, episodes: int, advance: Callable[[int], None]) -> Takings:
-        """The file appears whole or not at all."""
+    def write(
+        self, out: Path, episodes: int, test: Exclusion, advance: Callable[[int], None]
+    ) -> Takings:
+        """The file appears whole or not at all. It leaves out the steps that the `test` shares."""
         tally, world = Takings(), self._world
         with replacing(out) as file:
             for number in range(episodes):
                 turn, place = divmod(number, len(self.variants))
                 walk = self._walk(self.variants[place], turn, episodes - number)
                 name = f"variant{self.variants[place]}-seed{self._seed}-{turn}"
-                for entry in self._entries(name, walk):
+                for entry, ends in zip(self._entries(name, walk), pairwise(walk.path), strict=True):
+                    before, after = (position.state for position in ends)
+                    if test.shares(
+                        Row(world.name, 0, before, entry.action, after, after, world.shape)
+                    ):
+                        if world.shape == "text":  # Each later step would show this one.
+                            tally.excluded += len(walk.commands) - entry.step
+                            break
+                        tally.excluded += 1
+                        continue
                     file.write(to_json(entry) + b"\n")
                     tally.rows += 1
                     tally.changing += (

@@ -11,6 +11,7 @@ import msgspec
 from msgspec import Raw
 
 from nextstate.data.builtin import PER_STRATUM, Stratum, stratum
+from nextstate.data.inputs import change
 from nextstate.data.rows import read_wire_rows
 from nextstate.display.result import Result
 from nextstate.errors import NextstateError
@@ -29,9 +30,9 @@ Advance = Callable[[int], None]
 class Sampling:
     """How to draw the test part, and what to keep out of the training part.
 
-    `disjoint` drops rows with the objects and action of a test row. `unseen_states` drops every
-    row whose action or tick starts from objects that a test row's action or tick starts from.
-    A log is drawn by `test_share`, and loses whole episodes.
+    `disjoint` drops rows with the objects and action of a test row, or with its change under another
+    command. `unseen_states` drops every row whose action or tick starts from objects that a test
+    row's action or tick starts from. A log is drawn by `test_share`, and loses whole episodes.
     """
 
     per_stratum: int = PER_STRATUM
@@ -52,6 +53,8 @@ class Division(Result, frozen=True):
     seen_tick_inputs: int | None
     test_file: str
     train_file: str
+    seen_changes: int = 0
+    """Other test rows, whose change a training row makes by another command."""
 
     def blocks(self) -> Iterator[str]:
         yield f"Wrote {self.test:,} rows to {self.test_file}."
@@ -66,6 +69,7 @@ class Division(Result, frozen=True):
                 f"{seen} for full, action and score (see --disjoint), "
                 f"{self.seen_tick_inputs:,} for tick (see --unseen-states)."
             )
+        yield f"Others whose change it holds under another command: {self.seen_changes:,}."
 
 
 def split(
@@ -77,6 +81,8 @@ def split(
     inputs = [states.input_of(row) for row in drawn.values()]
     tick_inputs = [states.number(row.game, row.acted.objects) for row in drawn.values()]
     test_inputs, seen, seen_ticks = set(inputs), set(), set()
+    changes = [change(row, "full") for row in drawn.values()]
+    test_changes, seen_changes = set(changes) - {None}, set()
     kept = dropped = 0
     with replacing(test) as test_file, replacing(train) as train_file:
         for position, (text, row) in enumerate(_stored_rows(source)):
@@ -88,17 +94,22 @@ def split(
             given, ticked = states.input_of(row), states.number(row.game, row.acted.objects)
             same_input = given in test_inputs
             same_state = given[0] is not None or ticked is not None
-            if (sampling.disjoint and same_input) or (sampling.unseen_states and same_state):
+            made = None if given[0] is None else change(row, "full")
+            alike = same_input or made in test_changes
+            if (sampling.disjoint and alike) or (sampling.unseen_states and same_state):
                 dropped += 1
                 continue
             train_file.write(text)
             kept += 1
             seen_ticks.add(ticked)
+            seen_changes.add(made)
             if same_input:
                 seen.add(given)
     counts = len(drawn), kept, dropped
     overlap = sum(g in seen for g in inputs), sum(ticked in seen_ticks for ticked in tick_inputs)
-    return Division(sum(counts), *counts, *overlap, str(test), str(train))
+    pairs = zip(inputs, changes, strict=True)
+    others = sum(g not in seen and bool(made) and made in seen_changes for g, made in pairs)
+    return Division(sum(counts), *counts, *overlap, str(test), str(train), others)
 
 
 def _draw(source: Path, sampling: Sampling, advance: Advance) -> dict[int, Row]:

@@ -11,11 +11,12 @@ from typing import NamedTuple
 
 from msgspec import structs
 
+from nextstate.data.exclusion import Exclusion
 from nextstate.errors import NextstateError
-from nextstate.learn.exploration.exclusion import Exclusion, Intake
 from nextstate.learn.exploration.explore import Explorer
 from nextstate.learn.language.model import GameModel
 from nextstate.learn.language.predict import Predictor
+from nextstate.learn.language.record import Intake
 from nextstate.learn.search.learner import Learner
 from nextstate.learn.search.pooling import Pool, borrow, pooled
 from nextstate.learn.search.step_learner import learner_for

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+from nextstate.data.inputs import change
 from nextstate.data.logs.ceiling import input_of
 from nextstate.data.logs.log import Log
 from nextstate.data.logs.reading import fields_of, read_entries
@@ -24,19 +25,21 @@ def split_log(
     """Each record is copied as it is, with its `world` and `episode` if it lacked them."""
     parts: dict[str, dict[int, Path | None]] = {}
     rows: Counter[Path | None] = Counter()
-    seen = 0
+    seen = changes = 0
     for game in log.games():
         sizes = log.episodes(game)
         drawn = _drawn(log, game, sampling)
         part = parts[game] = {episode: test if episode in drawn else train for episode in sizes}
-        inputs = Counter(key for episode, key in _inputs(log, game, drawn.__contains__, advance))
-        shared = set()
-        for episode, key in _inputs(log, game, lambda e, drawn=drawn: e not in drawn, advance):  # type: ignore[misc]
-            if key in inputs and sampling.disjoint:
+        tested = Counter(keys for _, keys in _inputs(log, game, drawn.__contains__, advance))
+        wanted, shared = {key for keys in tested for key in keys if key}, set()
+        for episode, keys in _inputs(log, game, lambda e, drawn=drawn: e not in drawn, advance):  # type: ignore[misc]
+            if sampling.disjoint and not wanted.isdisjoint(keys):
                 part[episode] = None
-            elif key in inputs:
-                shared.add(key)
-        seen += sum(inputs[key] for key in shared)
+            else:
+                shared |= wanted.intersection(keys)
+        for (given, made), count in tested.items():
+            seen += count * (given in shared)
+            changes += count * (given not in shared and made in shared)
         for episode, size in sizes.items():
             rows[part[episode]] += size
     if not rows[train]:
@@ -48,7 +51,7 @@ def split_log(
             if target := parts.get(game, {}).get(episode):
                 (test_file if target == test else train_file).write(line)
     counts = rows[test], rows[train], rows[None]
-    return Division(sum(counts), *counts, seen, None, str(test), str(train))
+    return Division(sum(counts), *counts, seen, None, str(test), str(train), changes)
 
 
 def _drawn(log: Log, game: str, sampling: Sampling) -> set[int]:
@@ -73,13 +76,14 @@ def _drawn(log: Log, game: str, sampling: Sampling) -> set[int]:
 
 def _inputs(
     log: Log, game: str, wanted: Callable[[int], bool], advance: Callable[[int], None]
-) -> Iterator[tuple[int, int]]:
+) -> Iterator[tuple[int, tuple[int, int | None]]]:
+    """Each row's episode, and the hashes of its input and its change."""
     sheet = log.sheets[game]
     for number in log.ids(game):
         if wanted(episode := sheet.episodes[sheet.ids.get(number, number)]):
             check_stop()
             advance(1)
-            yield episode, input_of(log[game, number])
+            yield episode, (input_of(row := log[game, number]), change(row, "full"))
 
 
 def _lines(log: Log) -> Iterator[tuple[str, int, bytes]]:

@@ -3,8 +3,8 @@
 import random
 from contextlib import suppress
 
+from nextstate.data.exclusion import Exclusion
 from nextstate.errors import NextstateError
-from nextstate.learn.exploration.exclusion import Exclusion
 from nextstate.learn.exploration.notes import Logbook
 from nextstate.learn.exploration.playing import Player
 from nextstate.learn.exploration.scouting import scout

@@ -1,12 +1,14 @@
 """What a model was trained on, so that a run can tell when it is judged on the same."""
 
 from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
 from msgspec import Struct, structs
 
-from nextstate.learn.view.inputs import content, inputs
+from nextstate.data.exclusion import Exclusion
+from nextstate.data.inputs import content, inputs
 from nextstate.state.transition import Row
 from nextstate.state.values import Task
 from nextstate.worlds.reality import Reality
@@ -59,3 +61,25 @@ def _has(hashes: bytes, key: int) -> bool:
     wanted = _short(key)
     at = bisect_left(range(0, len(hashes), _BYTES), wanted, key=lambda n: hashes[n : n + _BYTES])
     return hashes.startswith(wanted, at * _BYTES)
+
+
+class Intake:
+    """Says which phases of each row a learner may take, and keeps the record of those."""
+
+    def __init__(self, exclusion: Exclusion) -> None:
+        self._exclusion, self._shape = exclusion, "objects"
+        self._states: set[int] = set()
+        self._inputs: defaultdict[Task, set[int]] = defaultdict(set)
+
+    def __call__(self, row: Row) -> tuple[Task, ...]:
+        self._shape, allowed = row.shape, self._exclusion.allowed(row)
+        self._states.add(content(row.before, row.shape))
+        for phase, key in allowed.items():
+            self._inputs[phase].add(key)
+        # In a log, the score's input is the action's and more.
+        return tuple(allowed) if row.shape == "objects" else ("action", "score")
+
+    def record(self) -> TrainingRecord:
+        """Of all rows so far."""
+        hashes = {phase: packed(keys) for phase, keys in sorted(self._inputs.items())}
+        return TrainingRecord(self._shape, states=packed(self._states), inputs=hashes)

@@ -38,7 +38,8 @@ def case(query: Query, history: int) -> dict[str, Any]:
     common = {"game": query.game, "task_text": query.task_text, "action": action_text(query.action)}
     if query.shape != "text":
         after = spaced_json(query.after) if query.task == "score" else ""
-        return common | {"state": spaced_json(query.state), "state_after": after}
+        facts = {"facts": query.state} if query.shape == "facts" else {}
+        return common | {"state": spaced_json(query.state), "state_after": after} | facts
     turns: list[dict[str, Any]] = []
     for turn in reversed(query.state):
         action = None if turn.get("action") is None else action_text(turn["action"])

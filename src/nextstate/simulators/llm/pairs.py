@@ -1,9 +1,11 @@
 """Prompts with their right answers, for fine-tuning a model on exactly what a run would ask."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from nextstate.data.dataset import Dataset
+from nextstate.data.exclusion import Exclusion
+from nextstate.data.truths import spell_truth
 from nextstate.simulators.llm.cases import right_answer
 from nextstate.simulators.llm.prompts import Prompter
 from nextstate.state.values import AnswerForm, Task
@@ -15,20 +17,25 @@ Setting = tuple[Task, AnswerForm, str]
 
 
 def pairs(
-    dataset: Dataset, settings: Sequence[Setting], prompter: Prompter, *, chat: bool = False
-) -> Iterator[dict[str, Any]]:
-    """One record for each row and setting. Every column has one type, as Arrow requires."""
+    dataset: Dataset,
+    settings: Sequence[Setting],
+    prompter: Prompter,
+    kept_out: Callable[[str, str], Exclusion],
+) -> Iterator[dict[str, Any] | None]:
+    """For each row and setting a record, or None if it is kept out. A column has one type."""
     books = {source: dataset.rule_book(source, needed=True) for _, _, source in settings}
     shapes = {game: dataset.rows.shapes.get(game, "objects") for game in dataset.games}
+    tests = {game: kept_out(game, shape) for game, shape in shapes.items()}
     prompter.meet(shapes, dataset.rows, [task for task, _, _ in settings])
     prompter.choose_pools()
     for task, answer, source in settings:
         for row in map(dataset.rows.__getitem__, dataset.keys(task)):
-            asked = prompter.prompt(row.query(task, answer, books[source][row.game])).text
-            right = right_answer(row, task, answer)
-            turns = [{"role": "user", "content": asked}, {"role": "assistant", "content": right}]
+            if tests[row.game].shares(row, task):
+                yield None
+                continue
             yield {
-                **({"messages": turns} if chat else {"prompt": asked, "completion": right}),
+                "prompt": prompter.prompt(row.query(task, answer, books[source][row.game])).text,
+                "completion": right_answer(row, task, answer),
                 "game": row.game,
                 "state_id": row.state_id,
                 "task": task,
@@ -36,4 +43,12 @@ def pairs(
                 "rules": source,
                 "dynamic": row.dynamic(task),
                 "format": PAIR_FORMAT,
+                "truth": spell_truth(row, task, answer),
             }
+
+
+def as_chat(line: dict[str, Any]) -> dict[str, Any]:
+    """Given `messages` alone, TRL would train on the question as well as on the answer."""
+    question = {"role": "user", "content": line["prompt"]}
+    answer = {"role": "assistant", "content": line["completion"]}
+    return {"messages": [question, answer]} | line | {"prompt": [question], "completion": [answer]}

@@ -36,6 +36,8 @@ TEMPLATE_FILE = "prompt.jinja"
 EXAMPLES_FILE = "examples.json"
 SHOTS_FILE = "shots.json.gz"
 SHOTS_FORMAT = 1
+COMPACT = "compact"
+"""The `--template` without instructions or worked examples, for a model that is trained on it."""
 
 _GENERAL_TEMPLATE = "steps.jinja"
 _CACHE_POINT = "\0cache point\0"
@@ -92,7 +94,9 @@ class Prompter:
         self._history, self._reason = history, reason
         self._templates: dict[bool, _Template] = {}
         if template:
-            own = _Template(str(template), read_text(Path(template).expanduser()))
+            compact = Path(__file__).with_name("compact.jinja")
+            file = compact if str(template) == COMPACT else Path(template).expanduser()
+            own = _Template(str(template), read_text(file))
             self._templates = {True: own, False: own}
         self._shapes: dict[str, str] = {}
         self._tasks: Sequence[Task] = ()

@@ -8,10 +8,10 @@ from typing import NamedTuple
 from msgspec import structs
 
 from nextstate.data.dataset import Dataset
+from nextstate.data.exclusion import Exclusion
 from nextstate.errors import NextstateError
 from nextstate.generic import grouped, in_turn
-from nextstate.learn.exploration.exclusion import Exclusion, Intake
-from nextstate.learn.language.record import TrainingRecord
+from nextstate.learn.language.record import Intake, TrainingRecord
 from nextstate.state.actions import verb_of
 from nextstate.state.shapes import get_shape
 from nextstate.state.transition import Row

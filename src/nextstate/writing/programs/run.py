@@ -9,10 +9,10 @@ from typing import Any
 from msgspec import structs
 
 from nextstate.data.dataset import Dataset
+from nextstate.data.exclusion import Exclusion
 from nextstate.data.logs.ceiling import ceiling
 from nextstate.errors import NextstateError, Unanswered
 from nextstate.files import digest, read_text, to_json, write_bytes
-from nextstate.learn.exploration.exclusion import Exclusion
 from nextstate.models.base import Prompt, Reply, Usage
 from nextstate.models.ledger import restore
 from nextstate.models.managed import Model

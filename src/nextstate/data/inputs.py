@@ -35,6 +35,12 @@ def inputs(row: Row, shape: str | None = None) -> dict[Task, int]:
     return found
 
 
+def change(row: Row, task: Task, shape: str | None = None) -> int | None:
+    """A hash of the states before and after, whatever the command. None if they are the same."""
+    ends = [content(state, shape or row.shape) for state in (row.before, row.truth(task))]
+    return None if ends[0] == ends[1] else _hash(to_json([task == "action", *ends]))
+
+
 @lru_cache(maxsize=4096)
 def _object(text: bytes) -> int:
     item = msgspec.json.decode(text)

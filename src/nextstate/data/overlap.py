@@ -1,0 +1,112 @@
+"""How much of a test set some training data holds."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from pathlib import Path
+
+from msgspec import Struct
+
+from nextstate.data.exclusion import Exclusion
+from nextstate.data.logs.columns import Layout
+from nextstate.data.logs.reading import fields_of
+from nextstate.data.source import Data
+from nextstate.data.stream import stream_rows
+from nextstate.data.truths import truth_row
+from nextstate.display.result import Result
+from nextstate.display.table import Block, Cell, Table
+from nextstate.errors import NextstateError
+from nextstate.files import bad_json
+from nextstate.files.tables import read_table
+from nextstate.parallel import check_stop
+from nextstate.state.shapes import kind_of
+from nextstate.state.transition import Row
+from nextstate.state.values import Task
+
+
+class Shared(Struct):
+    """Test rows. `same_change` counts dynamic ones that are held under another command only."""
+
+    rows: int = 0
+    dynamic: int = 0
+    same_prompt: int = 0
+    same_change: int = 0
+
+
+class Leakage(Result, frozen=True):
+    """The fields of `Shared`, in all and by world."""
+
+    task: str
+    rows: int
+    dynamic: int
+    same_prompt: int
+    same_change: int
+    by_game: dict[str, Shared]
+
+    def blocks(self) -> Iterator[Block]:
+        rows: list[list[Cell]] = [
+            [game, own.rows, own.same_prompt, own.dynamic, own.same_change]
+            for game, own in self.by_game.items()
+            if own.same_prompt or own.same_change
+        ]
+        if len(self.by_game) > 1 and rows:
+            yield Table("overlap", "", "", ("World", "Rows", "Prompt", "Dynamic", "Change"), rows)
+        yield (
+            f"Task {self.task}: the training data holds the prompts of {self.same_prompt:,} of the "
+            f"{self.rows:,} test rows. Of the {self.dynamic:,} dynamic ones, it holds "
+            f"{self.same_change:,} more as the same change under another command."
+        )
+
+
+def leakage(train: Data, test: Iterable[Row], task: Task, layout: Layout) -> Leakage:
+    """A log's worlds may go by the name of its file, so there the shape stands for the world."""
+
+    def world(row: Row) -> str:
+        return row.game if row.shape == "objects" else kind_of(row.shape)
+
+    rows = list(test)
+    held = {world(row): Exclusion(shape=row.shape) for row in rows}
+    kinds = set()
+    for row in _training_rows(train, task, layout):
+        check_stop()
+        kinds.add(kind_of(row.shape))
+        if own := held.get(world(row)):
+            own.add(row)
+    if kinds.isdisjoint(kind_of(row.shape) for row in rows):
+        raise NextstateError(f"The training data has no rows of the test's shape for task {task}.")
+    by_game: dict[str, Shared] = defaultdict(Shared)
+    for row in rows:
+        count, found = by_game[row.game], held[world(row)].shares(row, task)
+        count.rows += 1
+        count.dynamic += row.dynamic(task)
+        count.same_prompt += found == "prompt"
+        count.same_change += found == "change"
+    totals = [
+        sum(getattr(own, key) for own in by_game.values()) for key in Shared.__struct_fields__
+    ]
+    return Leakage(task, *totals, dict(by_game))
+
+
+def _training_rows(train: Data, task: Task, layout: Layout) -> Iterator[Row]:
+    """Those of any source, or of the lines for this task in a file that `export` wrote."""
+    path = Path(train).expanduser() if isinstance(train, str | Path) else None
+    records = iter(read_table(path) if path and path.is_file() else ())
+    first = next(records, None)
+    if not (path and first and "answer_form" in _fields(first[1])):
+        yield from (found.row for found in stream_rows(train, None, layout))
+        return
+    for line, record in chain([first], records):
+        try:
+            row, own, _ = truth_row(_fields(record)["truth"])
+        except KeyError:
+            raise bad_json(path, line, "it has no `truth`: export it again") from None
+        except NextstateError as error:
+            raise bad_json(path, line, error) from None
+        yield from [row] * (own == task)
+
+
+def _fields(record: object) -> dict[str, str]:
+    try:
+        return fields_of(record)
+    except (ValueError, RecursionError):
+        return {}

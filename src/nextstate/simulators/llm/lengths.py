@@ -1,0 +1,64 @@
+"""How long lines for training are. A trainer cuts a long one from its end, where the answer is."""
+
+from collections.abc import Callable, Iterator, Sequence
+from statistics import median_low
+
+from msgspec import Struct
+
+from nextstate.errors import NextstateError, require_extra
+from nextstate.models.estimate import rough_tokens
+
+LIMITS = 1024, 2048, 4096, 8192
+"""Common values of a trainer's `max_length`. The first is TRL's default."""
+
+
+class Lengths(Struct, frozen=True):
+    """Tokens of a prompt with its answer. Without a `tokenizer`, they are estimated."""
+
+    tokenizer: str | None
+    median: int
+    longest: int
+    over: dict[int, int]
+    """How many lines pass each common limit."""
+
+    @classmethod
+    def of(cls, tokenizer: str | None, counts: Sequence[int]) -> "Lengths":
+        over = {limit: sum(count > limit for count in counts) for limit in LIMITS}
+        return cls(tokenizer, median_low(counts), max(counts), over)
+
+    def in_words(self) -> str:
+        how = f"by {self.tokenizer}" if self.tokenizer else "estimated (see --tokenizer)"
+        return f"Tokens a line, {how}: median {self.median:,}, longest {self.longest:,}."
+
+    def warnings(self) -> Iterator[str]:
+        if passed := [f"{n:,} over {limit:,}" for limit, n in self.over.items() if n]:
+            yield (
+                f"Lines with more tokens than a common limit: {', '.join(passed)}. A trainer cuts "
+                f"their answers off, TRL by default at {LIMITS[0]:,}. Raise its max_length, or use "
+                "--template compact and --rules none."
+            )
+
+
+def token_counter(name: str | None, chat: bool) -> Callable[[str, str], int]:
+    """From a prompt and its answer to their tokens, for `chat` inside the model's template."""
+    if name is None:
+        return lambda prompt, answer: rough_tokens(len(prompt) + len(answer))
+    require_extra("hf", "--tokenizer", "transformers")
+    from transformers import AutoTokenizer
+
+    from nextstate.models.local.source import locate, tokenizer_folder
+
+    try:
+        tokenizer = AutoTokenizer.from_pretrained(tokenizer_folder(locate(name, "main")))
+    except (OSError, ValueError) as error:
+        raise NextstateError(f"Cannot load the tokenizer of {name}: {error}") from None
+    if chat and not tokenizer.chat_template:
+        raise NextstateError(f"{name} has no chat template: leave out --chat.")
+
+    def count(prompt: str, answer: str) -> int:
+        turns = [{"role": "user", "content": prompt}, {"role": "assistant", "content": answer}]
+        text = tokenizer.apply_chat_template(turns, tokenize=False) if chat else prompt + answer
+        tokens = tokenizer.encode(str(text), add_special_tokens=not chat, verbose=False)
+        return len(tokens) + (not chat)  # A trainer adds the end.
+
+    return count
