@@ -137,6 +137,25 @@ def test_a_log_has_a_renamed_twin(cli, shared, log, flags, words):
     assert [r.dynamic("action") for r in rows[0]] == [r.dynamic("action") for r in rows[1]]
 
 
+def test_a_probe_says_what_makes_a_twin_weak(cli, shared):
+    assert "also shows in the state" in cli("probe", "copy", "--games", "boil-water@boiling=60").out
+    data = "--data", shared / "worlds/pddl-blocksworld-test.jsonl.xz", "--limit", 4, "--rules"
+    Path("prose.txt").write_text("The fact on says what is on what.")
+    assert (
+        "ordinary words, which the renamed rules keep: on."
+        in cli("probe", "copy", *data, "prose.txt").out
+    )
+    assert (
+        "ordinary"
+        not in cli("probe", "copy", *data, shared / "worlds/pddl/blocksworld/domain.pddl").out
+    )
+
+
+def test_an_export_of_a_renamed_twin_has_no_original_example(cli):
+    nextstate.export("builtin", games="mix-paint@renamed", limit=2, out="pairs.jsonl")
+    assert "isContainer" not in Path("pairs.jsonl").read_text()
+
+
 def test_a_users_game_declares_laws_for_any_command(cli):
     Path("my@dial.py").write_text(OWN)
     assert dynamic(nextstate.probe("oracle", games="my@dial.py"))["altered"] == 1
@@ -163,8 +182,18 @@ def test_rows_are_never_judged_beside_the_rules_of_another_twin(cli):
     )
     with Stub(lambda prompt: "{}") as stub:
         model = "run", "openai:any", "--base-url", stub.url, "--limit", 2, "--data", "twin.jsonl"
-        assert "does not follow the rules" in cli(*model).out
+        assert "does not follow" in cli(*model, "--dry-run").err
+        assert "does not follow" in cli(*model).out
         assert "does not follow" not in cli(*model, *twin).out
+        shots = "--examples", "usual.jsonl", "--shots", 1
+        assert "no examples for that twin" in cli(*model[:-2], *twin, *shots).err
+    assert (
+        "does not follow"
+        in cli("data", "export", "twin.jsonl", "--limit", 2, "--out", "p.jsonl").err
+    )
+    assert (
+        "starts from the original's rows" in cli("probe", "copy", "--data", "twin.jsonl", *twin).err
+    )
     assert '"steam" above 60' in stub.prompts[-1]
 
 

@@ -77,5 +77,7 @@ def test_in_a_log_a_word_of_grammar_is_a_name_except_in_prose():
     assert not {on, a, pick, up} & {"on", "a", "pick", "up"}
     said = renaming.prose("A block is on a table if on(a, a). `pick-up` picks it up.")
     assert said == f"A block is on a table if {on}({a}, {a}). `{pick}-{up}` {pick}s it up."
+    assert renaming.prose("(and (on ?x ?y) (not (up)))") == f"(and ({on} ?x ?y) (not ({up})))"
+    assert renaming.prose('"It is on a table"') == '"It is on a table"'
     call = renaming.value('{"pick": true, "a": "on\\n"}')
     assert call == f'{{"{pick}": true, "{a}": "{on}\\n"}}'

@@ -14,18 +14,19 @@ from nextstate.data.logs.log import Log
 from nextstate.data.rule_sources import AUTHORS_RULES, RuleBook, load_rules
 from nextstate.data.source import Data, Source
 from nextstate.data.store import RowKey, RowStore
-from nextstate.errors import NextstateError, WorldError, unknown
+from nextstate.errors import NextstateError, unknown
 from nextstate.files import bad_json
 from nextstate.generic import in_turn
-from nextstate.state.shapes import get_shape
 from nextstate.state.transition import Row
 from nextstate.state.values import TASKS, Rules, Task
 from nextstate.terminal import tell
 from nextstate.worlds import registry
-from nextstate.worlds.reality import Position, Reality
+from nextstate.worlds.reality import Reality
 
 OFFICIAL_DIGEST = "5b107a2920d5ed628a7c04a48df0892efe87033329e0079d41d5c84ebe7a6bbc"
 """`RowStore.digest` of the paper's test set, by which reports know that published figures apply."""
+FROM_A_TWIN = "If the rows are from a twin, name it in --games."
+_ROWS_REPLAYED = 2000
 
 
 @dataclass
@@ -89,18 +90,19 @@ class Dataset:
             )
         return book
 
+    def strays(self) -> Iterator[str]:
+        """For each game, a row that its code would not give. Rows don't say if they are a twin's."""
+        known = self.official or self.rows.shapes or self.books or self.name.startswith("builtin")
+        for game in () if known else self.games:
+            if (number := self.stray_row(game, _ROWS_REPLAYED)) is not None:
+                yield f"Row {number} of {game} does not follow that game's built-in rules."
+
     def stray_row(self, game: str, most: int | None = None) -> int | None:
         """The first of a game's rows whose outcome is not the one that its code gives."""
-        world = self.world(game)
-        for number in islice(self.rows.ids(game), most) if world else ():
-            row = self.rows[game, number]
-            try:
-                after = world and world.step(Position(row.before), row.action).state
-            except WorldError:
-                return number
-            if get_shape(row.shape).differences("full", row.after, after):
-                return number
-        return None
+        if (world := self.world(game)) is None:
+            return None
+        numbers = islice(self.rows.ids(game), most)
+        return next((n for n in numbers if not world.gives(self.rows[game, n])), None)
 
     def keys(self, task: Task) -> Iterator[RowKey]:
         """The rows of a task, game by game. Each task has its own labels, so its own sample."""

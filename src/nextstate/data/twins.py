@@ -1,5 +1,6 @@
 """The rows of a probe: those of a world, and of its renamed and altered twins."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from pathlib import Path
@@ -8,12 +9,14 @@ from typing import NamedTuple
 from nextstate.data.builtin import contrasting_rows, replayed
 from nextstate.data.dataset import Dataset, store_rows
 from nextstate.data.logs.log import Log
+from nextstate.data.rule_sources import RuleBook
 from nextstate.engine import Game
 from nextstate.errors import NextstateError, WorldError
-from nextstate.state.renaming import Renaming, names_in
+from nextstate.state.actions import verb_of
+from nextstate.state.renaming import GRAMMAR, Renaming, names_in
 from nextstate.state.transition import Row
 from nextstate.worlds.games import GameWorld
-from nextstate.worlds.twins.altered import altered, usual_values
+from nextstate.worlds.twins.altered import AlteredGame, altered, laws_of, usual_values
 from nextstate.worlds.twins.renamed import renamed
 from nextstate.worlds.twins.spec import original_of
 
@@ -42,7 +45,12 @@ def twins_of(
     original = Twin("original", data, [])
     if isinstance(data.rows, Log):
         twin = _renamed_log(data, data.rows, rows, rules, examples)
-        return [original, twin], ["A log has no altered twin: only a game's laws can be changed."]
+        notes = ["A log has no altered twin: only a game's laws can be changed."]
+        return [original, twin], notes + list(_ambiguous(rows, twin.dataset.rule_book(rules)))
+    if stray := next(data.strays(), None):
+        raise NextstateError(
+            f"{stray} A probe starts from the original's rows, and makes the twins."
+        )
     games = {game.name: renamed(original_of(game), data.seed) for game in chosen}
 
     def rename(some: Iterable[Row]) -> list[Row]:
@@ -67,7 +75,29 @@ def twins_of(
         )
     lacking = ", ".join(sorted(others.keys() - {row.game for row, _ in pairs}))
     note = f"Left out of the altered twin, as no altered law changes a test step: {lacking}."
-    return twins, [note] * bool(lacking)
+    return twins, [note] * bool(lacking) + [text for game in chosen for text in _visible(game)]
+
+
+def _visible(game: Game) -> Iterator[str]:
+    for name in game.values if isinstance(game, AlteredGame) else ():
+        if laws_of(original_of(game))[name].in_state:
+            yield (
+                f"The law {name} of {game.name} also shows in the state, where the original game "
+                "obeys it too. So the altered rows are only the steps that put it there."
+            )
+
+
+def _ambiguous(rows: list[Row], book: RuleBook) -> Iterator[str]:
+    """Names that are words of grammar, and that the renamed rules still hold."""
+    names = {
+        verb_of(name) for row in rows for name in names_in(row) if " " not in name or "(" in name
+    }
+    said = set(re.findall(r"[\w-]{2,}", " ".join(str(rules or "") for rules in book.values())))
+    if left := sorted(names & said & GRAMMAR):
+        yield (
+            f"These names are also ordinary words, which the renamed rules keep: {', '.join(left)}. "
+            "Where one means the name, put it in `backticks`, or the twin is unfair."
+        )
 
 
 def _altered(game: Game) -> Game:

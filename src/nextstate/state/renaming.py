@@ -33,11 +33,14 @@ _OF_THE_TASK = (
 )
 GRAMMAR = frozenset([*_PARTICLES.split(), *_OF_THE_TASK.split(), *"bcdefghijklmnopqrstuvwxyz"])
 """Words that prose keeps, since no rule could be read without them."""
+NAME_WORDS = 3
+"""A longer text is a sentence."""
 
 _WORD = re.compile(r"[A-Z]+(?![^\W\d_A-Z])|[A-Z]?[^\W\d_A-Z]+")
 _TOKEN = re.compile(r"\w+")
 _CODE = re.compile(
     r"""( `[^`\n]*` | "[^"\n]*" | (?<!\w)'[\w\ -]+'(?!\w)
+        | \([\w-]+(?=\s*[?)]|\s+[\w-]*\d) | (?<=:action\ )[\w-]+
         | \b[\w-]+\([^()\n]*\) | \b\w*(?:[_\d]|[a-z][A-Z])\w* )""",
     re.VERBOSE,
 )
@@ -64,6 +67,8 @@ class Renaming:
                 for form, ending in _inflected(word):
                     if form not in GRAMMAR:
                         self._prose.setdefault(form, new + ending)
+                    if ending == "ed":
+                        self._prose.setdefault(f"un{form}", f"un{new}ed")
         grammar = {word: self._coined(word) for word in sorted(words & GRAMMAR)}
         self._names = self._prose | grammar if in_log else self._prose
         # A name made of grammar alone, such as `isOn` or `World`, loses its last word.
@@ -90,7 +95,7 @@ class Renaming:
         """Running text, in which whatever is quoted or looks like code counts as a name."""
         pieces = _CODE.split(text)
         pieces[::2] = (self._rewritten(piece, self._prose) for piece in pieces[::2])
-        pieces[1::2] = map(self.name, pieces[1::2])
+        pieces[1::2] = map(self._quoted, pieces[1::2])
         return "".join(pieces)
 
     def value(self, value: Any) -> Any:
@@ -132,6 +137,10 @@ class Renaming:
             row, before=before, action=self.value(row.action), acted=acted, after=after,
             shape=self.shape(row.shape), rules=self.rules(row.rules),
         )  # fmt: skip
+
+    def _quoted(self, code: str) -> str:
+        is_sentence = code[0] in "\"'" and len(code.split()) > NAME_WORDS
+        return code[0] + self.prose(code[1:-1]) + code[-1] if is_sentence else self.name(code)
 
     def _remember(self) -> None:
         self.name = lru_cache(2**16)(lambda text: self._rewritten(text, self._names))

@@ -7,8 +7,9 @@ from typing import Any
 
 from msgspec import Struct
 
-from nextstate.errors import NextstateError
+from nextstate.errors import NextstateError, WorldError
 from nextstate.state.shapes import get_shape
+from nextstate.state.transition import Row
 from nextstate.state.values import AnyState, Rules
 
 
@@ -103,6 +104,14 @@ class Reality(ABC):
     def offers(self, position: Position, command: str) -> bool:
         """Whether a command is among `commands`."""
         return command in self.commands(position)
+
+    def gives(self, row: Row) -> bool:
+        """Whether a row's step ends here as the row says."""
+        try:
+            after = self.step(Position(row.before), row.action).state
+        except WorldError:
+            return False
+        return not get_shape(self.shape).differences("full", row.after, after)
 
     def likely(self, position: Position) -> list[str]:
         """Commands that should work, for random play."""

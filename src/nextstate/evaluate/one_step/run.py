@@ -10,7 +10,7 @@ from typing import Any
 
 from msgspec import structs
 
-from nextstate.data.dataset import Dataset
+from nextstate.data.dataset import FROM_A_TWIN, Dataset
 from nextstate.errors import NextstateError, Unanswered
 from nextstate.evaluate.one_step.records import Condition, make_record
 from nextstate.evaluate.one_step.stored import (
@@ -30,8 +30,6 @@ from nextstate.simulators.protocol import Managed, Prediction
 from nextstate.state.shapes import get_shape
 from nextstate.state.transition import Query, Row, check_form
 from nextstate.terminal import tell
-
-_ROWS_REPLAYED = 2000
 
 _Key = tuple[Condition, str, int]
 
@@ -61,6 +59,10 @@ class OneStepRun(Work[_Key, Prediction, Summary]):
             source: dataset.rule_book(source, games, needed=simulator.reads_rules)
             for source in dict.fromkeys(condition.rules for condition in conditions)
         }
+        told = simulator.reads_rules and "builtin" in self.rules
+        self._strays = [f"{stray} {FROM_A_TWIN}" for stray in (dataset.strays() if told else ())]
+        for stray in self._strays:
+            tell(f"Warning: {stray}")
         self._latest: tuple[_Key, Row, Query | None]
         self._done: dict[tuple[Condition, str], set[int]] = defaultdict(set)
 
@@ -83,18 +85,7 @@ class OneStepRun(Work[_Key, Prediction, Summary]):
     def about(self) -> RunAbout:
         about = RunAbout.of(self.name, self.dataset, self.rows)
         trained = trained_rows(self.simulator, self.dataset, self._tasks)
-        return structs.replace(about, warnings=[*about.warnings, *trained, *self._misruled()])
-
-    def _misruled(self) -> Iterator[str]:
-        """Nothing in a file of rows says that they were crawled from a twin."""
-        data, told = self.dataset, self.simulator.reads_rules and "builtin" in self.rules
-        known = data.official or data.rows.shapes or data.name.startswith("builtin")
-        for game in data.games if told and not known else ():
-            if not data.books and (row := data.stray_row(game, _ROWS_REPLAYED)) is not None:
-                yield (
-                    f"Row {row} of {game} does not follow the rules that the model is given. If "
-                    "the rows are from a twin, name it in --games."
-                )
+        return structs.replace(about, warnings=[*about.warnings, *trained, *self._strays])
 
     def words(self) -> list[str]:
         parts = zip(*((c.task, c.answer, Path(c.rules).name) for c in self.rows), strict=True)

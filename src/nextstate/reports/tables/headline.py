@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
 
 from nextstate.display.table import BASELINE, INTERVALS, Cell, Share, Table, without_columns
 from nextstate.generic import grouped
@@ -140,6 +141,8 @@ def spending(report: Report) -> Iterator[Table]:
             cost = "unknown" if usage.cost is None else f"${usage.cost:,.4f}"
             tokens = usage.input_tokens, usage.cached_tokens, usage.output_tokens
             name = run.simulator if run.kind == "run" else f"{run.simulator} ({run.kind})"
+            if sum((r.simulator, r.kind) == (run.simulator, run.kind) for r in report.runs) > 1:
+                name += f" [{Path(run.folder).name}]"
             rows.append([name, *tokens, usage.reasoning_tokens, cost])
     if rows:
         header = ("run", "input", "cached", "output", "reasoning", "cost")

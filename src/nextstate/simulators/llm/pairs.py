@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from nextstate.data.dataset import Dataset
+from nextstate.data.dataset import FROM_A_TWIN, Dataset
 from nextstate.simulators.llm.cases import right_answer
 from nextstate.simulators.llm.prompts import Prompter
 from nextstate.state.values import AnswerForm, Task
+from nextstate.terminal import tell
 
 PAIR_FORMAT = 1
 
@@ -20,6 +21,9 @@ def pairs(
     """One record for each row and setting. Every column has one type, as Arrow requires."""
     books = {source: dataset.rule_book(source, needed=True) for _, _, source in settings}
     shapes = {game: dataset.rows.shapes.get(game, "objects") for game in dataset.games}
+    for stray in dataset.strays() if "builtin" in books else ():
+        tell(f"Warning: {stray} {FROM_A_TWIN}")
+    prompter.meet_twins(map(dataset.world, shapes))
     prompter.meet(shapes, dataset.rows, [task for task, _, _ in settings])
     prompter.choose_pools()
     for task, answer, source in settings:

@@ -2,7 +2,7 @@
 
 import threading
 import traceback
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from importlib import resources
 from pathlib import Path
@@ -31,6 +31,7 @@ from nextstate.state.shapes import get_shape
 from nextstate.state.transition import Query, Row
 from nextstate.state.values import Task
 from nextstate.terminal import tell
+from nextstate.worlds.reality import Reality
 
 TEMPLATE_FILE = "prompt.jinja"
 EXAMPLES_FILE = "examples.json"
@@ -60,9 +61,6 @@ class Prompter:
 
     `meet` says which worlds its `identity` is about. Until then, they are games.
     """
-
-    renamed: int | None = None
-    """The seed of the new names, if the games are renamed twins. Their examples are then too."""
 
     def __init__(
         self,
@@ -99,6 +97,8 @@ class Prompter:
         self._judged: RowStore | Log | None = None
         self._pools: dict[tuple[str, bool], Pool] = {}
         self._refused = 0
+        self._twins: dict[str, Reality] = {}
+        self._renamed: int | None = None
         self._lock = threading.Lock()
         self._shown: dict[tuple[str, str], list[dict[str, Any]]] = {}
 
@@ -134,6 +134,14 @@ class Prompter:
             self._judged, self._tasks, self._pools = judged, tasks, {}
         elif self._judged is None:
             self._tasks = tasks
+
+    def meet_twins(self, worlds: Iterable[Reality | None]) -> None:
+        """Worked examples are renamed as the games are, and a twin's own must be from it."""
+        worlds = list(worlds)
+        if len(seeds := {world.renamed if world else None for world in worlds}) > 1:
+            raise NextstateError("Games that are renamed unlike each other need runs of their own.")
+        self._renamed = next(iter(seeds), None)
+        self._twins = {world.name: world for world in worlds if world and world.twin}
 
     def prompt(self, query: Query) -> Prompt:
         """The prompt for a query."""
@@ -192,10 +200,10 @@ class Prompter:
     @cached_property
     def _worked(self) -> Examples:
         worked = read_examples(self._path) if self._path else builtin_examples()
-        if self.renamed is None:
+        if self._renamed is None:
             return worked
         met = (name for rows in worked.values() for row in rows for name in names_in(row))
-        rename = Renaming(met, self.renamed).row
+        rename = Renaming(met, self._renamed).row
         return {task: tuple(map(rename, rows)) for task, rows in worked.items()}
 
     @property
@@ -223,6 +231,11 @@ class Prompter:
         with self._lock:
             if (game, tick) not in self._pools:
                 rows, refused = self._source.pool(game, shape, tick, self._judged, self._shots)
+                if (twin := self._twins.get(game)) and not all(map(twin.gives, rows)):
+                    raise NextstateError(
+                        f"{self._source.name} is not from {game}{twin.twin}, so it has no examples "
+                        "for that twin. `nextstate data crawl` makes some."
+                    )
                 self._pools[game, tick] = Pool(rows, tick)
                 self._refused += refused
             return self._pools[game, tick]

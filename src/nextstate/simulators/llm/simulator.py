@@ -6,7 +6,7 @@ from typing import Any
 
 from nextstate.data.logs.log import Log
 from nextstate.data.store import RowStore
-from nextstate.errors import NextstateError, Unanswered
+from nextstate.errors import Unanswered
 from nextstate.generic import K
 from nextstate.models.base import Estimate, Reply
 from nextstate.models.managed import Model
@@ -49,10 +49,7 @@ class LanguageModelSimulator(Managed):
         return self.model.identity | self.prompter.identity()
 
     def check(self, worlds: Mapping[str, Reality | None]) -> None:
-        seeds = {world.renamed if world else None for world in worlds.values()}
-        if len(seeds) > 1:
-            raise NextstateError("Games that are renamed unlike each other need runs of their own.")
-        self.prompter.renamed = next(iter(seeds), None)
+        self.prompter.meet_twins(worlds.values())
         self._meet({name: world.shape for name, world in worlds.items() if world}, None, ["full"])
 
     def expect(

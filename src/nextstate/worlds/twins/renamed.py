@@ -7,10 +7,10 @@ from functools import cache, cached_property
 
 from nextstate.engine import Game
 from nextstate.engine.game import Step
-from nextstate.state.renaming import Renaming, names_of, texts_in
+from nextstate.state.renaming import NAME_WORDS, Renaming, names_of, texts_in
 from nextstate.state.values import Rules, State
 
-_LAYOUTS, _PLAYED, _NAME_WORDS = 200, 10, 3
+_LAYOUTS, _PLAYED = 200, 10
 _PROGRESS = {"gameOver", "gameWon"}
 
 
@@ -108,7 +108,7 @@ def renaming_of(game: Game, seed: int) -> Renaming:
     names.update(re.findall(r'(?<=")[a-z][a-z ]*(?=")|\b[a-z]+[A-Z]\w*', str(game.rules)))
     own = getattr(game.layout, "__globals__", {})
     tables = [value for name, value in own.items() if name.isupper()]
-    names.update(text for text in texts_in(tables) if len(text.split()) <= _NAME_WORDS)
+    names.update(text for text in texts_in(tables) if len(text.split()) <= NAME_WORDS)
     for variant in range(_LAYOUTS if game.varies else 1):
         names.update(names_of(state := game.start(variant)))
         if variant < _PLAYED:
