@@ -93,11 +93,16 @@ def test_examples_of_the_same_world_follow_each_twin(cli):
     with Stub(lambda prompt: "{}") as stub:
         model = "openai:any", "--base-url", stub.url, "--games", "boil-water@heating=0"
         assert "does not win" in cli("probe", *model).err
-        model = *model[:-1], "boil-water@boiling=60", "--examples", "train.jsonl", "--limit", 8
+        model = *model[:-1], "boil-water@heating=5", "--examples", "train.jsonl", "--limit", 8
         assert cli("probe", *model, "--shots", 2, "--rules", "none").status == 0
     shown = [prompt.partition("# The step to simulate")[0] for prompt in stub.prompts]
     assert [text.count('"Stove"') >= 2 for text in shown] == [True] * 8 + [False] * 8 + [True] * 8
-    assert ['"boilingPoint": 60' in "".join(part) for part in (shown[:8], shown[16:])] == [0, 1]
+    texts = Path("train.jsonl").read_text(), "".join(shown[:8]), "".join(shown[16:])
+    crawled, original, altered = (
+        set(map(float, re.findall(r'"temperature": ?(\d+)', text))) for text in texts
+    )
+    assert original <= crawled
+    assert max(altered) > max(crawled)
 
 
 def test_one_cap_holds_for_all_twins_and_a_report_counts_the_cost_once(cli):
@@ -186,7 +191,8 @@ def test_rows_are_never_judged_beside_the_rules_of_another_twin(cli):
         assert "does not follow" in cli(*model).out
         assert "does not follow" not in cli(*model, *twin).out
         shots = "--examples", "usual.jsonl", "--shots", 1
-        assert "no examples for that twin" in cli(*model[:-2], *twin, *shots).err
+        hotter = "--games", "boil-water@heating=5"
+        assert "no examples for that twin" in cli(*model[:-2], *hotter, *shots).err
     assert (
         "does not follow"
         in cli("data", "export", "twin.jsonl", "--limit", 2, "--out", "p.jsonl").err

@@ -91,7 +91,7 @@ class Dataset:
         return book
 
     def strays(self) -> Iterator[str]:
-        """For each game, a row that its code would not give. Rows don't say if they are a twin's."""
+        """For each game, a row that its code would not give: it may be a twin's."""
         known = self.official or self.rows.shapes or self.books or self.name.startswith("builtin")
         for game in () if known else self.games:
             if (number := self.stray_row(game, _ROWS_REPLAYED)) is not None:

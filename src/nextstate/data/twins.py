@@ -95,8 +95,9 @@ def _ambiguous(rows: list[Row], book: RuleBook) -> Iterator[str]:
     said = set(re.findall(r"[\w-]{2,}", " ".join(str(rules or "") for rules in book.values())))
     if left := sorted(names & said & GRAMMAR):
         yield (
-            f"These names are also ordinary words, which the renamed rules keep: {', '.join(left)}. "
-            "Where one means the name, put it in `backticks`, or the twin is unfair."
+            "These names are also ordinary words, which the renamed rules keep: "
+            f"{', '.join(left)}. Where one means the name, put it in `backticks`, or the twin "
+            "is unfair."
         )
 
 
