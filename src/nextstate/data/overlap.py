@@ -81,10 +81,9 @@ def leakage(train: Data, test: Iterable[Row], task: Task, layout: Layout) -> Lea
         count.dynamic += row.dynamic(task)
         count.same_prompt += found == "prompt"
         count.same_change += found == "change"
-    totals = [
-        sum(getattr(own, key) for own in by_game.values()) for key in Shared.__struct_fields__
-    ]
-    return Leakage(task, *totals, dict(by_game))
+    keys = Shared.__struct_fields__
+    totals = {key: sum(getattr(own, key) for own in by_game.values()) for key in keys}
+    return Leakage(task, by_game=dict(by_game), **totals)
 
 
 def _training_rows(train: Data, task: Task, layout: Layout) -> Iterator[Row]:

@@ -30,9 +30,10 @@ Advance = Callable[[int], None]
 class Sampling:
     """How to draw the test part, and what to keep out of the training part.
 
-    `disjoint` drops rows with the objects and action of a test row, or with its change under another
-    command. `unseen_states` drops every row whose action or tick starts from objects that a test
-    row's action or tick starts from. A log is drawn by `test_share`, and loses whole episodes.
+    `disjoint` drops rows with the objects and action of a test row, or with its change under
+    another command. `unseen_states` drops every row whose action or tick starts from objects that
+    a test row's action or tick starts from. A log is drawn by `test_share`, and loses whole
+    episodes.
     """
 
     per_stratum: int = PER_STRATUM

@@ -55,4 +55,5 @@ def truth_row(text: str) -> tuple[Row, Task, AnswerForm]:
     )
 
 
-_decode, _game, _log = (msgspec.json.Decoder(kind).decode for kind in (_Truth, State, Step))
+_decode = msgspec.json.Decoder(_Truth).decode
+_game, _log = msgspec.json.Decoder(State).decode, msgspec.json.Decoder(Step).decode

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from nextstate.data.dataset import Dataset
+from nextstate.data.dataset import FROM_A_TWIN, Dataset
 from nextstate.data.exclusion import Exclusion
 from nextstate.data.truths import spell_truth
 from nextstate.simulators.llm.cases import right_answer
 from nextstate.simulators.llm.prompts import Prompter
 from nextstate.state.values import AnswerForm, Task
+from nextstate.terminal import tell
 
 PAIR_FORMAT = 1
 
@@ -26,6 +27,9 @@ def pairs(
     books = {source: dataset.rule_book(source, needed=True) for _, _, source in settings}
     shapes = {game: dataset.rows.shapes.get(game, "objects") for game in dataset.games}
     tests = {game: kept_out(game, shape) for game, shape in shapes.items()}
+    for stray in dataset.strays() if "builtin" in books else ():
+        tell(f"Warning: {stray} {FROM_A_TWIN}")
+    prompter.meet_twins(map(dataset.world, shapes))
     prompter.meet(shapes, dataset.rows, [task for task, _, _ in settings])
     prompter.choose_pools()
     for task, answer, source in settings:
