@@ -1,0 +1,143 @@
+"""From a log to a fine-tuned adapter, with a report of before and after.
+
+    pip install ".[train]"
+    python examples/fine_tune.py my-log.jsonl --out tuned
+
+It learns from the right answers (SFT), and with --grpo-steps goes on from its own (GRPO).
+It uses a GPU if there is one. See docs/training.md.
+"""
+
+import argparse
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+import torch
+from datasets import Dataset, concatenate_datasets
+from peft import AutoPeftModelForCausalLM, LoraConfig
+from transformers import AutoTokenizer, set_seed
+from trl import GRPOConfig, GRPOTrainer, SFTConfig, SFTTrainer
+
+import nextstate
+
+PROMPT: dict[str, Any] = {"template": "compact", "rules": "none"}
+"""The same for training and for judging."""
+BATCH = 4
+
+
+def lines_of(file: Path) -> Dataset:
+    """Both kinds of row, the rarer up to twice: when an action fails is the hard part."""
+    lines = Dataset.from_json(str(file), keep_in_memory=True)
+    kinds = (lines.filter(lambda line, k=kind: line["dynamic"] == k) for kind in (True, False))
+    rare, common = sorted(kinds, key=len)
+    return concatenate_datasets([common, *[rare] * min(2, len(common) // (len(rare) or 1))])
+
+
+def settings(out: Path, steps: int, seed: int) -> dict[str, Any]:
+    """What both trainers share."""
+    gpu = torch.accelerator.is_available()
+    return {
+        "output_dir": str(out),
+        "max_steps": steps,
+        "seed": seed,
+        "use_cpu": not gpu,
+        "bf16": torch.cuda.is_available() and torch.cuda.is_bf16_supported(),
+        "activation_checkpointing": gpu,  # It saves memory, and costs time.
+        "save_strategy": "no",
+        "report_to": "none",
+    }
+
+
+def supervised(model: str, lines: Dataset, common: dict[str, Any]) -> SFTTrainer:
+    """The loss falls on the completions alone."""
+    together = 1 if common["use_cpu"] else BATCH  # On a CPU, padding costs as much as text.
+    config = SFTConfig(
+        **common,
+        max_length=None,  # A line that is cut loses its answer.
+        per_device_train_batch_size=together,
+        gradient_accumulation_steps=BATCH // together,
+        learning_rate=1e-3,
+        warmup_steps=0.05,
+        logging_steps=25,
+    )
+    lora = LoraConfig(task_type="CAUSAL_LM", r=16, lora_alpha=32, target_modules="all-linear")
+    return SFTTrainer(model, args=config, train_dataset=lines, peft_config=lora)
+
+
+def reinforced(adapter: Path, lines: Dataset, common: dict[str, Any], tokens: int) -> GRPOTrainer:
+    """Each step samples eight answers to one prompt, and favours those that earn more."""
+    config = GRPOConfig(
+        **common,
+        per_device_train_batch_size=8,
+        num_generations=8,
+        max_completion_length=tokens,
+        learning_rate=2e-5,
+        logging_steps=5,
+    )
+    return GRPOTrainer(
+        AutoPeftModelForCausalLM.from_pretrained(adapter, is_trainable=True, dtype="float32"),
+        reward_funcs=nextstate.reward(partial=True),
+        args=config,
+        train_dataset=lines,
+        processing_class=AutoTokenizer.from_pretrained(adapter, padding_side="left"),
+    )
+
+
+def fit(trainer: SFTTrainer | GRPOTrainer, folder: Path) -> None:
+    start = time.process_time()
+    trainer.train()
+    trainer.save_model(str(folder))
+    print(f"Wrote {folder} after {(time.process_time() - start) / 60:.1f} CPU minutes.")
+
+
+def main(arguments: list[str] | None = None) -> None:
+    flags = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    flags.add_argument("log", help="A log, or a file of rows, to learn from.")
+    flags.add_argument("--test", help="The rows to judge on. By default, a part of the log.")
+    flags.add_argument("--out", type=Path, required=True, help="A new folder.")
+    flags.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
+    flags.add_argument("--steps", type=int, default=320, help=f"SFT steps of {BATCH} rows.")
+    flags.add_argument("--grpo-steps", type=int, default=0, help="GRPO steps after those.")
+    flags.add_argument("--limit", type=int, default=100, help="Test rows in the report.")
+    flags.add_argument("--max-tokens", type=int, default=200, help="The longest answer.")
+    flags.add_argument("--seed", type=int, default=0)
+    given = flags.parse_args(arguments)
+    out, train, test = given.out, given.log, given.test
+    if min(given.steps, given.limit, given.max_tokens, given.grpo_steps + 1) < 1:
+        flags.error("--steps, --limit and --max-tokens must be positive, --grpo-steps 0 or more.")
+    if (out / "sft").exists():
+        flags.error(f"{out} already holds an adapter. Choose another --out.")
+
+    if test is None:
+        parts = nextstate.split(train, out=out / "data", seed=given.seed)
+        train, test = parts.train_file, parts.test_file
+    pairs = out / "pairs.jsonl"
+    apart = {"exclude": test, "unique": True}
+    print(nextstate.export(train, out=pairs, chat=True, tokenizer=given.model, **apart, **PROMPT))
+    lines = lines_of(pairs)
+
+    set_seed(given.seed)  # The adapter's first weights are drawn before the trainer seeds.
+    fit(supervised(given.model, lines, settings(out, given.steps, given.seed)), out / "sft")
+    models = {"before": given.model, "sft": out / "sft"}
+    if given.grpo_steps:
+        common = settings(out, given.grpo_steps, given.seed)
+        fit(reinforced(out / "sft", lines, common, given.max_tokens), out / "grpo")
+        models["grpo"] = out / "grpo"
+
+    asked = {"data": test, "limit": given.limit, "max_tokens": given.max_tokens} | PROMPT
+    runs = [
+        nextstate.run(f"hf:{model}", out=out / "runs" / name, **asked)
+        for name, model in models.items()
+    ]
+    print(*runs, nextstate.report(*runs, out=out / "report.html"), sep="\n\n")
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except nextstate.NextstateError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)

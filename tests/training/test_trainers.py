@@ -1,0 +1,85 @@
+"""Exports in TRL's trainers, by way of the recipe."""
+
+import runpy
+from pathlib import Path
+
+import pytest
+from safetensors.torch import load_file
+from transformers import AutoTokenizer
+
+import nextstate
+from tests.data.support import load
+from tests.logs.support import saved
+from tests.models.local.support import MODEL, save_tiny_model
+from tests.models.stub import Stub
+
+RECIPE = Path(__file__).parents[2] / "examples/fine_tune.py"
+
+
+@pytest.fixture(scope="module")
+def recipe():
+    return runpy.run_path(str(RECIPE))
+
+
+@pytest.fixture(scope="module")
+def tiny(tmp_path_factory):
+    return str(save_tiny_model(tmp_path_factory.mktemp("tiny"), initializer_range=0.02))
+
+
+@pytest.mark.parametrize("chat", [True, False])
+@pytest.mark.parametrize("shape", ["objects", "json", "facts", "text"])
+def test_the_supervised_tokens_are_the_answers(recipe, tiny, sources, tmp_path, shape, chat):
+    out, tokenizer = tmp_path / "pairs.jsonl", AutoTokenizer.from_pretrained(MODEL)
+    done = nextstate.export(sources[shape], out=out, chat=chat, tokenizer=MODEL, **recipe["PROMPT"])
+    lines = recipe["lines_of"](out)
+    trainer = recipe["supervised"](tiny, lines, recipe["settings"](tmp_path, 1, 0))
+    lengths = []
+    for line, tokens in zip(lines, trainer.train_dataset, strict=True):
+        labels = trainer.data_collator([tokens])["labels"][0]
+        answer = line["completion"][0]["content"] if chat else line["completion"]
+        assert tokenizer.decode(labels[labels >= 0]) == answer + "<|im_end|>" + "\n" * chat
+        lengths.append(len(labels))
+    assert max(lengths) == done.tokens.longest
+
+
+@pytest.mark.parametrize("shape", ["objects", "json", "facts", "text"])
+def test_a_run_sends_the_compact_prompts_of_an_export(sources, tmp_path, shape):
+    same = {"data": sources[shape], "template": "compact", "rules": "none"}
+    compact = nextstate.export(out=tmp_path / "pairs.jsonl", **same)
+    with Stub(lambda prompt: "{}") as stub:
+        nextstate.run("openai:any", base_url=stub.url, out=tmp_path / "run", **same)
+    assert set(stub.prompts) == {line["prompt"] for line in load(tmp_path / "pairs.jsonl")}
+    usual = nextstate.export(sources[shape], out=tmp_path / "usual.jsonl")
+    assert compact.tokens.median < usual.tokens.median / 2
+
+
+def test_lines_that_a_trainer_would_cut_get_a_warning(cli, sources):
+    export = "data", "export", "--out", "pairs.jsonl", "--tokenizer", MODEL
+    assert "4 over 1,024" in cli(*export, "builtin", "--games", "mix-paint", "--limit", 4).out
+    assert "Warning" not in cli(*export, saved(Path("log.jsonl"), sources["json"])).out
+
+
+def test_the_recipe_goes_from_a_log_to_adapters_and_a_report(recipe, tiny, sources, tmp_path):
+    log, out = saved(tmp_path / "log.jsonl", sources["facts"]), tmp_path / "tuned"
+    flags = ["--steps", "3", "--grpo-steps", "2", "--limit", "2", "--max-tokens", "12"]
+    recipe["main"]([str(log), "--out", str(out), "--model", tiny, *flags])
+    weights = load_file(out / "sft/adapter_model.safetensors")
+    assert all(value.any() for name, value in weights.items() if "lora_B" in name)
+    runs = nextstate.report(*(out / "runs").iterdir()).runs
+    assert {run.simulator for run in runs} == {f"hf:{m}" for m in (tiny, out / "sft", out / "grpo")}
+    assert "grpo" in (out / "report.html").read_text("utf-8")
+
+
+def test_grpo_learns_from_the_reward(recipe, tiny, tmp_path):
+    """A few steps of SFT make a network that often, but not always, gives the one-word reply."""
+    log = [{"observation": "Hi", "action": "go", "next_observation": "Yes"}]
+    nextstate.export(log, out=tmp_path / "pairs.jsonl", chat=True, **recipe["PROMPT"])
+    lines = recipe["lines_of"](tmp_path / "pairs.jsonl")
+    recipe["fit"](
+        recipe["supervised"](MODEL, lines, recipe["settings"](tmp_path, 3, 0)), tmp_path / "sft"
+    )
+    trainer = recipe["reinforced"](tmp_path / "sft", lines, recipe["settings"](tmp_path, 2, 0), 3)
+    trainer.train()
+    last = trainer.state.log_history[-1]
+    assert 0 < last["rewards/nextstate/mean"] < 1
+    assert last["train_loss"] != 0
