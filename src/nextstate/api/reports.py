@@ -49,17 +49,25 @@ def compare(
     a: str | None = None,
     b: str | None = None,
     flips: int = 10,
+    out: Place | None = None,
 ) -> "Comparison":
-    """Test whether the second run differs from the first, on the rows that both answered."""
+    """Say which simulator is better, on the rows or episodes that all of them answered."""
+    from nextstate.reports.build import write_report
     from nextstate.reports.figures import compare as paired
     from nextstate.reports.figures.sources import only_condition
     from nextstate.reports.tables.comparison import comparison_outline
 
-    if len(paths := _paths(folders)) != 2:
-        raise NextstateError(f"Give two run folders to compare, not {len(paths)}.")
-    both = _selection(task, answer, rules)
-    sides = (both if name is None else only_condition(name) for name in (a, b))
-    made = paired.compare(paths[0], paths[1], verdict, *sides)
+    paths, every = _paths(folders), _selection(task, answer, rules)
+    chosen = [every] * len(paths)
+    if a is not None or b is not None:
+        if len(paths) != 2:
+            raise NextstateError(f"--a and --b are for two folders, not {len(paths)}.")
+        chosen = [every if name is None else only_condition(name) for name in (a, b)]
+    made = paired.compare(list(zip(paths, chosen, strict=True)), verdict)
+    if out is not None:
+        shown = every if a is None and b is None else chosen[0] | chosen[1]
+        write_report(paths, Path(out), verdict, shown, made.rankings)
+        tell(f"Wrote {out}.")
     return made.shown_as(comparison_outline(made, flips))
 
 

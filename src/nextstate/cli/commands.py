@@ -81,8 +81,11 @@ COMMANDS: dict[str, Any] = {
     ),
     "compare": Subcommand(
         "compare",
-        "compare runs/old runs/new --task full",
-        folders=argument(list[Path], "A B", "Two run folders, or one twice with --a and --b."),
+        "compare runs/old runs/new runs/other --out ranking.html",
+        folders=argument(
+            list[Path], "DIR...", "Runs, rollouts or plans; or one run twice, with --a and --b."
+        ),
+        out=option(Path, "Also write a report that opens with the ranking, in any of its formats."),
         a=option(str, "Take this condition of A.", "--a", metavar="TASK/ANSWER/RULES"),
         b=option(str, "Take this condition of B.", "--b", metavar="TASK/ANSWER/RULES"),
         flips=option(int, "How many flipped rows to list."),

@@ -8,7 +8,6 @@ from msgspec import Struct, structs
 from nextstate.terminal import harmless
 
 BASELINE = "copy baseline"
-INTERVALS = "95% intervals across games"
 
 
 class Share(Struct, frozen=True):

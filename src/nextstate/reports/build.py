@@ -6,6 +6,7 @@ from pathlib import Path
 from nextstate.display.table import Block, Table
 from nextstate.errors import NextstateError
 from nextstate.files import write_bytes
+from nextstate.reports.figures.ranking import Ranking
 from nextstate.reports.figures.results import Report, gather
 from nextstate.reports.figures.sources import EVERYTHING, Selection
 from nextstate.reports.formats.markup import latex, markdown
@@ -24,7 +25,11 @@ def brief(report: Report, details: bool) -> list[Block]:
 
 
 def write_report(
-    folders: Sequence[Path], out: Path, verdict: str = "strict", selection: Selection = EVERYTHING
+    folders: Sequence[Path],
+    out: Path,
+    verdict: str = "strict",
+    selection: Selection = EVERYTHING,
+    ranked: list[Ranking] | None = None,
 ) -> Report:
     """Write the report of some runs, or of all the runs under some folders, all or nothing."""
     suffix = out.suffix.lower()
@@ -35,9 +40,9 @@ def write_report(
     if suffix == ".html":
         from nextstate.reports.page.html import page
 
-        report, text = page(folders, verdict, selection)
+        report, text = page(folders, verdict, selection, ranked)
     else:
-        report = gather(folders, verdict, selection)
+        report = gather(folders, verdict, selection, ranked=ranked)
         if suffix in (".svg", ".pdf", ".png"):
             from nextstate.reports.formats.charts import charts
 

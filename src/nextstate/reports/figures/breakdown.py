@@ -28,6 +28,12 @@ SIZES = ("0", "1", "2", "3", "4", "5+")
 _FATES = get_args(Fate)
 _PARTS = {"fact": "predicate", "value": "path"}
 _LONGEST_ACTION = 80
+_MOST_MISTAKES = 12
+_MISTAKES = {
+    "wrong": "wrong value",
+    "unaltered": "left unaltered",
+    "undue": "changed without cause",
+}
 
 
 class Fates(Struct, frozen=True):
@@ -39,6 +45,21 @@ class Fates(Struct, frozen=True):
     unaltered: int
     unreadable: int
     errors: Rate
+
+
+class Mistake(Struct, frozen=True):
+    """So many rows of one verb in which one part had one fate. Without a `key`, the `fate` is the
+    answer's outcome. Task `tick` and answers without a prediction have no `verb`."""
+
+    verb: str
+    key: str
+    fate: str
+    rows: int
+
+    def __str__(self) -> str:
+        words = _MISTAKES.get(self.fate, f"no prediction: {self.fate.replace('_', ' ')}")
+        what = f"{self.key}, {words}" if self.key else words.replace("value", "reply")
+        return f"{self.verb}: {what}" if self.verb else what
 
 
 class Breakdown(Struct, frozen=True):
@@ -57,6 +78,8 @@ class Breakdown(Struct, frozen=True):
     """What the keys of `properties` are: property, predicate or path."""
     pooled: dict[str, int]
     """For a field with the key `OTHERS`, how many names that stands for."""
+    mistakes: list[Mistake]
+    """The commonest."""
 
 
 def changes_of(row: Row, record: Record) -> list[Change]:
@@ -85,8 +108,9 @@ class Counts:
         self._answer, self._key, self._fate = array("i"), array("i"), array("b")
         self._undue: Counter[str] = Counter()
         self._kinds: set[str] = set()
+        self._mistakes: Counter[tuple[str, str, str]] = Counter()
 
-    def add(self, row: Row, record: Record, found: Iterable[Change]) -> None:
+    def add(self, row: Row, record: Record, found: Sequence[Change]) -> None:
         """Count an answer. A reply has no parts to count, and -1 stands for no figure."""
         has_parts, size, meddled = get_shape(row.shape).answers_in_json, 0, False
         for change in found if has_parts else ():
@@ -99,13 +123,19 @@ class Counts:
                 self._key.append(self._keys[change.key])
                 self._fate.append(_FATES.index(change.fate))
                 size += change.kind != "progress"
-        self._verb.append(self._verbs[verb_name(row)])
+        self._verb.append(self._verbs[verb := verb_name(row)])
+        if record.outcome == "wrong":
+            verb *= record.task != "tick"
+            parts = {(verb, c.key, c.fate) for c in found if c.fate != "right"}
+            self._mistakes.update(parts if has_parts else [(verb, "", "wrong")])
+        elif record.outcome != "right":
+            self._mistakes["", "", record.outcome] += 1
         self._size.append(min(size, len(SIZES) - 1) if has_parts and record.task != "score" else -1)
         self._meddled.append(meddled if has_parts and record.outcome in ("right", "wrong") else -1)
 
     def breakdown(self, answers: Answers, units: Units, right: Column) -> Breakdown:
         """The figures so far."""
-        games = units.unit.name == "games"
+        games = units.of_games
         answer, fate = np.array(self._answer), np.array(self._fate)
         size, meddled = np.array(self._size), np.array(self._meddled)
         pooled: dict[str, int] = {}
@@ -130,7 +160,7 @@ class Counts:
             return Fates(len(own), *counts[: _FATES.index("undue")], errors=errors)  # type: ignore[misc]
 
         def of_world(own: Column) -> Rates:
-            if not games:
+            if units.unit.name != "games":
                 return units.rates(own, right)
             return Rates(*(within_game(len(k), int(right[k].sum())) for k in units.kinds(own)))
 
@@ -147,6 +177,13 @@ class Counts:
             undue[OTHERS] += self._undue.total() - sum(undue.values())
         sizes = {name: np.flatnonzero(size == number) for number, name in enumerate(SIZES)}
         words = [word for kind, word in _PARTS.items() if kind in self._kinds]
+        known = {"", *properties, *apart, *undue}  # A pooled name could not lead to its rows.
+        mistakes = [
+            Mistake(*kind, rows)
+            for kind, rows in self._mistakes.items()
+            if kind[1] in known and (kind[0] in verbs or not kind[0])
+        ]
+        mistakes.sort(key=lambda each: (-each.rows, str(each)))
         return Breakdown(
             by_game={name: of_world(worlds[name]) for name in _by_name(worlds)},
             by_verb={name: units.rates(verbs[name], right) for name in _by_name(verbs)},
@@ -158,6 +195,7 @@ class Counts:
             by_changes={name: units.rates(own, right) for name, own in sizes.items() if len(own)},
             part="property" if games else " or ".join(words),
             pooled=pooled,
+            mistakes=mistakes[:_MOST_MISTAKES],
         )
 
 

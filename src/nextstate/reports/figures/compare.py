@@ -1,24 +1,30 @@
-"""Two runs compared row by row, on the rows that both answered."""
+"""Runs compared row by row, on the rows that both answered."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import combinations
 from pathlib import Path
-from sys import intern
 
-import numpy as np
 from msgspec import Struct
 
-from nextstate.data.store import RowKey
 from nextstate.display.result import Result
 from nextstate.errors import NextstateError
 from nextstate.evaluate.one_step.records import Condition
 from nextstate.evaluate.one_step.stored import KIND, StoredRun
-from nextstate.generic import first_few
+from nextstate.generic import first_few, grouped
+from nextstate.reports.figures.entrants import Entrant, entrants
+from nextstate.reports.figures.ranking import Ranking, rankings
 from nextstate.reports.figures.results import REPORT_FORMAT, check_verdict
-from nextstate.reports.figures.sources import EVERYTHING, Selection, find_sources
-from nextstate.reports.figures.units import Answers, Column, Unit, Units
+from nextstate.reports.figures.sources import Selection, find_sources
+from nextstate.reports.figures.units import Column, Unit, Units
 from nextstate.reports.statistics.intervals import Rate
-from nextstate.reports.statistics.paired import EPISODE_REVERSAL, Shift, shift
+from nextstate.reports.statistics.paired import Shift
 from nextstate.state.actions import action_text
+
+_NEEDS = (
+    "Runs meet on the same rows of one task, or on the same episodes: rollouts of one horizon and "
+    "seed, or plans."
+)
 
 
 class Side(Struct, frozen=True):
@@ -76,31 +82,87 @@ class Comparison(Result, frozen=True):
     verdict: str
     pairs: list[Pair]
     notes: list[str]
+    rankings: list[Ranking]
 
 
-class _Answer(Struct, frozen=True, gc=False):
-    right: bool
-    dynamic: bool
-    episode: str
-    errors: tuple[str, ...]
+Named = tuple[Path, Selection]
+"""A folder as the user gave it, and the conditions to take from it."""
 
 
-class _Answers(Struct, frozen=True):
-    run: StoredRun
-    condition: Condition
-    rows: dict[RowKey, _Answer]
-
-
-def compare(
-    a: Path,
-    b: Path,
-    verdict: str = "strict",
-    only_a: Selection = EVERYTHING,
-    only_b: Selection = EVERYTHING,
-) -> Comparison:
-    """Compare like conditions, or a task's two conditions where each side has just one."""
+def compare(named: Sequence[Named], verdict: str = "strict") -> Comparison:
+    """Rank all the runs. One-step runs are also compared in detail, two folders at a time."""
     check_verdict(verdict)
-    left, right = _read(a, verdict, only_a), _read(b, verdict, only_b)
+    sides = _read(named, verdict)
+    pairs, refusals, notes = [], [], list[str]()
+    of_rows = [(folder, own) for folder, side in sides if (own := _by_condition(side))]
+    for (a, left), (b, right) in combinations(of_rows, 2):
+        try:
+            found, said = _compare_two(a, left, b, right)
+        except NextstateError as error:
+            refusals.append(error)
+        else:
+            pairs += found
+            notes += said if len(of_rows) == 2 else ()
+    everyone = [entrant for _, side in sides for entrant in side]
+    ranked = rankings(everyone)
+    if not (pairs or ranked):
+        raise (
+            refusals[0]
+            if refusals
+            else NextstateError(f"These runs have nothing in common. {_NEEDS}")
+        )
+    met = {place.folder for ranking in ranked for place in ranking.places}
+    if alone := dict.fromkeys(f for e in everyone if (f := str(e.run.folder)) not in met):
+        notes.append(f"Not ranked: {', '.join(alone)}. {_NEEDS}")
+    if len(of_rows) != 2:
+        warnings = (f"Warning about {e.name}: {w}" for e in everyone for w in e.run.about.warnings)
+        notes += dict.fromkeys(warnings)
+    return Comparison(REPORT_FORMAT, verdict, pairs, notes, ranked)
+
+
+def _read(named: Sequence[Named], verdict: str) -> list[tuple[Path, list[Entrant]]]:
+    """A folder of runs is one side, unless those are of several simulators."""
+    labels = {s.folder.resolve(): s.label for s in find_sources([folder for folder, _ in named])}
+    sides: list[tuple[Path, list[Entrant]]] = []
+    for folder, selection in named:
+        sources = find_sources([folder])
+        runs = [StoredRun(s.folder) for s in sources if s.manifest.kind == KIND]
+        selection.check(condition for run in runs for condition in run.conditions)
+        check_verdict(verdict, (run for run in runs if any(map(selection.allows, run.conditions))))
+        found = [entrant for source in sources for entrant in entrants(source, selection, verdict)]
+        if not found:
+            raise NextstateError(f"{folder} holds no one-step run, rollout or plan.")
+        for entrant in found:
+            entrant.name = labels[entrant.run.folder.resolve()]
+        apart = grouped(found, lambda entrant: entrant.name).values()
+        sides += [(folder if len(apart) == 1 else own[0].run.folder, own) for own in apart]
+    if len(sides) < 2:
+        raise NextstateError("Give two or more runs to compare.")
+    times = Counter(side[0].name for _, side in sides)
+    for number, (_, side) in enumerate(sides, 1):
+        for entrant in side if times[side[0].name] > 1 else ():
+            entrant.name += f" ({number})"
+    return sides
+
+
+def _by_condition(side: Sequence[Entrant]) -> dict[Condition, Entrant]:
+    found: dict[Condition, Entrant] = {}
+    for entrant in side:
+        for condition in entrant.run.conditions if isinstance(entrant.run, StoredRun) else ():
+            if str(condition) == entrant.condition and (
+                (other := found.setdefault(condition, entrant)) is not entrant
+            ):
+                raise NextstateError(
+                    f"One folder holds several runs of {condition!s}, such as "
+                    f"{other.run.folder} and {entrant.run.folder}. Name one."
+                )
+    return found
+
+
+def _compare_two(
+    a: Path, left: dict[Condition, Entrant], b: Path, right: dict[Condition, Entrant]
+) -> tuple[list[Pair], list[str]]:
+    """Like conditions, or a task's two conditions where each side has just one."""
     matches = [(left[one], right[other]) for one, other in _matches([*left], [*right])]
     if not matches:
         has = [", ".join(map(str, side)) for side in (left, right)]
@@ -116,7 +178,7 @@ def compare(
         cause, worlds = "", [side.run.about.games for side in matches[0]]
         if any(pair.mismatched for pair in pairs):
             cause = " Rows with the same id differ: the runs are of different data."
-        elif matches[0][0].run.about.shapes and set(worlds[0]).isdisjoint(worlds[1]):
+        elif matches[0][0].shape(worlds[0][0]) != "objects" and not {*worlds[0]} & {*worlds[1]}:
             one, other = (", ".join(first_few(names, 3)) for names in worlds)
             cause = (
                 f" Their worlds differ: {one} against {other}. A log without `world` gives its "
@@ -126,35 +188,9 @@ def compare(
     for n, (name, side) in enumerate((("A", left), ("B", right))):
         warnings = (warning for match in matches for warning in match[n].run.about.warnings)
         notes += [f"Warning about {name}: {warning}" for warning in dict.fromkeys(warnings)]
-        if alone := sorted(map(str, side.keys() - {m[n].condition for m in matches})):
+        if alone := sorted({*map(str, side)} - {match[n].condition for match in matches}):
             notes.append(f"Not compared, as only {name} has them: {', '.join(alone)}.")
-    return Comparison(REPORT_FORMAT, verdict, pairs, notes)
-
-
-def _read(folder: Path, verdict: str, selection: Selection) -> dict[Condition, _Answers]:
-    sources = find_sources([folder])
-    runs = [StoredRun(s.folder) for s in sources if s.manifest.kind == KIND or len(sources) == 1]
-    if not runs:
-        raise NextstateError(f"{folder} holds no one-step run.")
-    selection.check(condition for run in runs for condition in run.conditions)
-    found: dict[Condition, _Answers] = {}
-    for run in runs:
-        own = {c: _Answers(run, c, {}) for c in run.conditions if selection.allows(c)}
-        check_verdict(verdict, [run] if own else [])
-        for condition in own.keys() & found.keys():
-            raise NextstateError(
-                f"{folder} holds several runs of {condition!s}, such as "
-                f"{found[condition].run.folder} and {run.folder}. Name one."
-            )
-        for record in run.records():
-            if side := own.get(record.condition):
-                if not run.about.shapes:  # A log is read only if it has to be.
-                    run.row(record)  # Refuses an answer to a row that the folder lacks.
-                facts = record.dynamic, intern(record.episode or ""), tuple(record.errors)
-                key = intern(record.game), record.state_id
-                side.rows[key] = _Answer(getattr(record, verdict), *facts)
-        found |= own
-    return found
+    return pairs, notes
 
 
 def _matches(
@@ -168,15 +204,13 @@ def _matches(
             yield one, one
 
 
-def _unlike(a: _Answers, b: _Answers) -> dict[str, tuple[str, str]]:
+def _unlike(a: Entrant, b: Entrant) -> dict[str, tuple[str, str]]:
     """The worlds that the two sides judged under different shapes, with those."""
-    one, other = a.run.about, b.run.about
-    both = sorted(set(one.games) & set(other.games))
-    shapes = {w: (one.shapes.get(w, "objects"), other.shapes.get(w, "objects")) for w in both}
-    return {world: pair for world, pair in shapes.items() if pair[0] != pair[1]}
+    both = sorted(set(a.run.about.games) & set(b.run.about.games))
+    return {w: (a.shape(w), b.shape(w)) for w in both if a.shape(w) != b.shape(w)}
 
 
-def _unlike_in_words(a: _Answers, b: _Answers) -> str | None:
+def _unlike_in_words(a: Entrant, b: Entrant) -> str | None:
     if not (unlike := _unlike(a, b)):
         return None
     world, (one, other) = next(iter(unlike.items()))
@@ -187,49 +221,34 @@ def _unlike_in_words(a: _Answers, b: _Answers) -> str | None:
     )
 
 
-def _pair(a: _Answers, b: _Answers) -> Pair:
-    named, unlike = sorted(key for key in a.rows if key in b.rows), _unlike(a, b)
-    keys = alike = [key for key in named if key[0] not in unlike]
-    digests = [side.run.manifest.settings.get("data") for side in (a, b)]
-    if not (a.run.about.shapes and digests[0] and digests[0] == digests[1]):
-        keys = [key for key in alike if _content(a.run, key) == _content(b.run, key)]
-    answers, flipped = Answers(), []
+def _pair(a: Entrant, b: Entrant) -> Pair:
+    assert isinstance(a.run, StoredRun)
+    named, unlike = sorted(key for key in a.cases if key in b.cases), _unlike(a, b)
+    keys, alike, flipped = a.shared(b, named), sum(key[0] not in unlike for key in named), []
     for key in keys:
-        one, other = a.rows[key], b.rows[key]
-        answers.add(key, one.episode, one.dynamic)
+        one, other = a.cases[key], b.cases[key]
         if one.right != other.right:
             right, errors = ("a", other.errors) if one.right else ("b", one.errors)
             action = action_text(a.run.row_at(key).action)
-            flipped.append(Flip(*key, action, one.dynamic, right, list(errors)))
+            flipped.append(Flip(key[0], key[1], action, one.dynamic, right, list(errors)))
 
-    def side_of(own: _Answers) -> Side:
-        name, unpaired = str(own.condition), len(own.rows) - len(named)
-        return Side(own.run.about.simulator, str(own.run.folder), name, unpaired)
+    def side_of(own: Entrant) -> Side:
+        unpaired = len(own.cases) - len(named)
+        return Side(own.run.about.simulator, str(own.run.folder), own.condition, unpaired)
 
-    first, second = (np.array([own.rows[key].right for key in keys], int) for own in (a, b))
-    units = Units(answers, second - first, a.run)
+    first, second = a.column(keys), b.column(keys)
+    units = Units(a.answers(keys), second - first, a.run)
     dynamic, static = (
         _contrast(units, own, first[own], second[own]) for own in units.kinds(units.everything)
     )
     return Pair(
-        side_of(a), side_of(b), len(keys), len(alike) - len(keys), dynamic, static, flipped,
-        units.unit, len(named) - len(alike),
+        side_of(a), side_of(b), len(keys), alike - len(keys), dynamic, static, flipped,
+        units.unit, len(named) - alike,
     )  # fmt: skip
 
 
-def _content(run: StoredRun, key: RowKey) -> str:
-    if run.about.shapes:
-        run.row_at(key)  # Refuses an answer to a row that the folder lacks.
-    return run.rows.digest([key])
-
-
 def _contrast(units: Units, places: Column, a: Column, b: Column) -> Contrast:
-    nets = units.clusters(places, b - a)
-    over_rows = mean_over_games = None
-    if nets and units.unit.name == "games":
-        over_rows, mean_over_games = shift(nets), shift((1, net / n) for n, net in nets)
-    elif nets:
-        over_rows = shift(nets, EPISODE_REVERSAL)
+    shifts = units.shift(places, b - a), units.shift(places, b - a, by_game=True)
     rates = units.rate(places, a), units.rate(places, b)
     gained, lost = int((b > a).sum()), int((b < a).sum())
-    return Contrast(len(places), rates[0].games, *rates, gained, lost, over_rows, mean_over_games)
+    return Contrast(len(places), rates[0].games, *rates, gained, lost, *shifts)

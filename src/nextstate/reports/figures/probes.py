@@ -21,7 +21,6 @@ from nextstate.evaluate.verdicts import judge
 from nextstate.models.base import Usage
 from nextstate.reports.figures.units import Answers, Units
 from nextstate.reports.statistics.intervals import Rate
-from nextstate.reports.statistics.paired import EPISODE_REVERSAL, GAME_REVERSAL, shift
 from nextstate.runs.folder import MANIFEST_FILE, read_about
 
 
@@ -160,9 +159,8 @@ def _paired_drop(run: StoredRun, before: Sequence[Record], after: Sequence[Recor
     if not (both := [record for record in after if (record.game, record.state_id) in right]):
         return None
     units, lost = _units(run, both, [right[r.game, r.state_id] - r.strict for r in both])
-    reversal = GAME_REVERSAL if units.unit.name == "games" else EPISODE_REVERSAL
-    found = shift(units.clusters(units.everything, lost), reversal)
-    return Drop(found.value, found.low, found.high)
+    found = units.shift(units.everything, lost)
+    return Drop(found.value, found.low, found.high) if found else None
 
 
 def _drop(before: Share | None, after: Share | None) -> Drop | None:

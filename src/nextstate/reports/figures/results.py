@@ -15,19 +15,21 @@ from nextstate.errors import NextstateError, unknown
 from nextstate.evaluate.episodes.stored import KINDS, StoredEpisodes
 from nextstate.evaluate.one_step.records import Condition, Record
 from nextstate.evaluate.one_step.stored import KIND, StoredRun
-from nextstate.evaluate.one_step.summary import Counted, Figures, Split, Tally, doubts
+from nextstate.evaluate.one_step.summary import Counted, Figures, Tally, doubts
 from nextstate.evaluate.probe import KIND as PROBE
+from nextstate.generic import grouped
 from nextstate.models.base import Usage
 from nextstate.models.ledger import spent
 from nextstate.models.notes import read_notes
 from nextstate.paper import published
 from nextstate.reports.figures.breakdown import Breakdown, Counts, changes_of
 from nextstate.reports.figures.changes import Change
+from nextstate.reports.figures.entrants import entrants
 from nextstate.reports.figures.probes import ProbeSummary, probe_summary
+from nextstate.reports.figures.ranking import Ranking, in_order, rankings
 from nextstate.reports.figures.replies import Commonest, Overlap, baselines, overlap
 from nextstate.reports.figures.sources import EVERYTHING, FoundRun, Selection, find_sources
 from nextstate.reports.figures.units import Answers, RatesByKind, Unit, Units
-from nextstate.reports.statistics.intervals import across_games
 from nextstate.reports.tables.episodes import PlanResult, RolloutResult, plan_result, rollout_result
 from nextstate.reports.tables.writings import WritingResult, writing_result
 from nextstate.state.transition import Row
@@ -77,7 +79,7 @@ class ConditionResult(Counted, frozen=True):
     @property
     def intervals(self) -> str:
         """For a caption."""
-        return f"95% intervals across {self.unit.in_words()}"
+        return self.unit.intervals
 
 
 class RunInfo(Struct, frozen=True):
@@ -103,6 +105,7 @@ class Report(Result, frozen=True):
     runs: list[RunInfo]
     writings: list[WritingResult]
     probes: list[ProbeSummary]
+    rankings: list[Ranking]
 
 
 def check_verdict(verdict: str, runs: Iterable[StoredRun] = ()) -> None:
@@ -124,8 +127,9 @@ def gather(
     *,
     details: bool = True,
     listener: Listener | None = None,
+    ranked: list[Ranking] | None = None,
 ) -> Report:
-    """Read runs. Without `details`, no answer is parsed, and no game's row is read."""
+    """Read runs. Without `details`, no answer is parsed. `ranked` replaces the rankings."""
     check_verdict(verdict)
     sources = find_sources(folders)
     stored = {s.folder: StoredRun(s.folder) for s in sources if s.manifest.kind == KIND}
@@ -136,11 +140,11 @@ def gather(
     for source in sources:
         kind = source.manifest.kind
         if kind in KINDS:
-            episodes = StoredEpisodes(source.folder).summary()
+            episodes = (played := StoredEpisodes(source.folder)).summary()
             if kind == "rollout":
-                rollouts.append(rollout_result(source, episodes))
+                rollouts.append(rollout_result(source, played, episodes))
             else:
-                plans.append(plan_result(source, episodes))
+                plans.append(plan_result(source, played, episodes))
             runs.append(_run(source, episodes.run.usage, list(episodes.caveats())))
         elif kind == PROBE:
             probes.append(structs.replace(probe_summary(source.folder), simulator=source.label))
@@ -162,7 +166,17 @@ def gather(
                 results.append(_result(source, run, condition, own, read.pop(condition), known))
             usage = sum((each.usage for each in figures.values()), Usage())
             runs.append(_run(source, usage, list(_caveats(run, [figures[c] for c in shown]))))
-    return Report(REPORT_FORMAT, verdict, results, rollouts, plans, runs, writings, probes)
+    ranked = rank(sources, verdict, selection) if ranked is None else ranked
+    return Report(REPORT_FORMAT, verdict, results, rollouts, plans, runs, writings, probes, ranked)
+
+
+def rank(sources: Sequence[FoundRun], verdict: str, selection: Selection) -> list[Ranking]:
+    """The rankings of a report. Runs that have no rival are not read."""
+    found = []
+    for alike in grouped(sources, lambda source: source.manifest.kind).values():
+        if len({source.label for source in alike}) > 1:
+            found += rankings([e for source in alike for e in entrants(source, selection, verdict)])
+    return in_order(found)
 
 
 _Known = dict[tuple[Task, Unit], dict[str, Any]]
@@ -173,6 +187,7 @@ class _Read:
 
     def __init__(self, details: bool) -> None:
         self.answers, self.right, self.f1 = Answers(), array("b"), array("d")
+        self.paper, self.copy_paper, self.strict = array("b"), array("b"), array("b")
         self.counts = Counts() if details else None
 
 
@@ -190,6 +205,10 @@ def _count(
             continue
         own.answers.add((record.game, record.state_id), record.episode or "", record.dynamic)
         own.right.append(getattr(record, verdict))
+        if record.paper is not None:
+            own.strict.append(record.strict)
+            own.paper.append(record.paper)
+            own.copy_paper.append(bool(record.copy_paper))
         own.f1.append(math.nan if record.f1 is UNSET else record.f1)
         if own.counts:
             row = run.row(record)
@@ -224,8 +243,11 @@ def _result(
             "word_f1": overlap(units, np.array(read.f1)) if figures.word_f1 else None,
         }
     else:
-        copy = {verdict: _accuracy(getattr(figures.copy, verdict)) for verdict in VERDICTS}
-        fields |= {"copy": copy} | {v: _accuracy(getattr(figures, v)) for v in VERDICTS}
+        strict, paper, still, lenient = (
+            units.rates_by_kind(units.everything, np.array(hits, bool))
+            for hits in (read.strict, read.paper, ~units.dynamic, read.copy_paper)
+        )
+        fields |= {"strict": strict, "paper": paper, "copy": {"strict": still, "paper": lenient}}
     return ConditionResult(
         **fields | {"simulator": source.label},
         data=run.about.data,
@@ -251,13 +273,6 @@ def _of_rows(
     if in_text:
         found["copy_word_f1"], found["commonest"] = baselines(run, task, answers, units)
     return found
-
-
-def _accuracy(split: Split | None) -> RatesByKind:
-    dynamic, static = (split.dynamic.by_game, split.static.by_game) if split else ({}, {})
-    pairs = ((dynamic.get(game, (0, 0)), static.get(game, (0, 0))) for game in dynamic | static)
-    pooled = [(one[0] + other[0], one[1] + other[1]) for one, other in pairs]
-    return RatesByKind(*map(across_games, (dynamic.values(), static.values(), pooled)))
 
 
 def _games_left_out(run: StoredRun) -> bool:

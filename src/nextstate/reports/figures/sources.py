@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from nextstate.errors import NextstateError, unknown
 from nextstate.evaluate.one_step.records import Condition
@@ -35,6 +35,11 @@ class Selection(Struct, frozen=True):
         wanted = self.tasks, self.answers, self.rules
         parts = condition.task, condition.answer, condition.rules
         return all(w is None or part in w for w, part in zip(wanted, parts, strict=True))
+
+    def __or__(self, other: "Selection") -> "Selection":
+        """One that allows what either does, and their mixtures."""
+        pairs = zip(structs.astuple(self), structs.astuple(other), strict=True)
+        return Selection(*(one and two and [*one, *two] for one, two in pairs))
 
     def check(self, present: Iterable[Condition]) -> None:
         """Refuse a name that no run has, and a combination that selects nothing."""

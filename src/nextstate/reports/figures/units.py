@@ -2,32 +2,49 @@
 
 from array import array
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, count
 from typing import Any, Literal
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, structs
 from numpy.typing import NDArray
 
+from nextstate.data.inputs import command, content
 from nextstate.data.logs.log import Log
 from nextstate.data.store import RowKey
+from nextstate.evaluate.episodes.stored import StoredEpisodes
 from nextstate.evaluate.one_step.stored import StoredRun
-from nextstate.reports.statistics.intervals import Rate, across_episodes, across_games
-from nextstate.reports.statistics.paired import FEWEST_CLUSTERS
+from nextstate.reports.statistics.intervals import Rate, across_games, across_units, estimate
+from nextstate.reports.statistics.paired import (
+    EPISODE_REVERSAL,
+    FEWEST_CLUSTERS,
+    GAME_REVERSAL,
+    Shift,
+    shift,
+)
 
-STRETCHES, SHORTEST_STRETCH = 32, 20
-"""One long episode is cut into this many parts, or fewer to leave each this many rows."""
+STRETCHES, SHORTEST_STRETCH, FEWEST_STRETCHES = 32, 20, 12
+"""A few episodes are cut into the first number of parts; or fewer, to leave each 20 rows."""
 _MOST_ALIKE = 0.2
 """The correlation of neighbouring stretches that still passes for none."""
 
+_ACROSS = "95% intervals across "
+_COVERS = {
+    "start states": "more states of these games, and nothing of other games",
+    "inputs": "other commands in the same few states, and nothing of other states or games",
+    "variants": "more variants of these games, and nothing of other games",
+    "stretches": "more steps of the same few episodes, and nothing of other ones",
+}
+
 Column = NDArray[Any]
+UnitName = Literal["games", "start states", "inputs", "variants", "episodes", "stretches"]
 
 
 class Unit(Struct, frozen=True):
     """What is taken as independent. There are `count` of them, and none has over `rows` rows."""
 
-    name: Literal["games", "episodes", "stretches"]
+    name: UnitName
     count: int
     rows: int
 
@@ -36,18 +53,27 @@ class Unit(Struct, frozen=True):
         words: str = self.name
         if self.name == "stretches":
             words = f"stretches of up to {self.rows:,} rows"
-        elif self.name == "episodes" and self.rows == 1:
+        elif self.name == "episodes" and self.rows == 1 and counted:
             words = "episodes of one row"
         return f"{self.count:,} {words}" if counted and self.count > 1 else words
 
-    def caveat(self) -> str | None:
-        """What a reader must know, if anything."""
-        if self.name != "stretches":
-            return None
-        return (
-            "A world here has one episode, so intervals are across stretches of its steps. They "
-            "say what to expect of more of that episode, and nothing of other ones."
+    @property
+    def intervals(self) -> str:
+        """For a caption."""
+        return f"{_ACROSS}{self.in_words()}"
+
+    def caveat(self, data: str) -> str | None:
+        """What the claims about some data cover, where that is less than a reader expects."""
+        few = "episodes" if self.name == "stretches" else "games"
+        return _COVERS.get(self.name) and (
+            f"{data}: with so few {few}, intervals and tests are across {self.name}. They say what "
+            f"to expect of {_COVERS[self.name]}."
         )
+
+
+def intervals_of(results: Iterable[Any]) -> str:
+    """The `intervals` of several results, for their one caption."""
+    return _ACROSS + " or ".join(dict.fromkeys(r.intervals.removeprefix(_ACROSS) for r in results))
 
 
 class Rates(Struct, frozen=True):
@@ -75,6 +101,7 @@ class Answers:
         self.worlds = numbering()
         self.world, self.episode, self.dynamic = array("i"), array("i"), array("b")
         self.ids: list[int] = []
+        self.starts: tuple[Column, UnitName] | None = None
         self._episodes = numbering()
 
     def add(self, key: RowKey, episode: str, dynamic: bool) -> None:
@@ -92,19 +119,27 @@ class Answers:
 
 
 class Units:
-    """A game is a unit, and so is an episode of a log: its worlds are all that it speaks of."""
+    """The largest unit of which there are enough: for games the game, and for a log the episode."""
 
-    def __init__(self, answers: Answers, values: Column, run: StoredRun) -> None:
-        """`values` are the results, by which the one episode of a world is cut."""
+    def __init__(self, answers: Answers, values: Column, run: StoredRun | StoredEpisodes) -> None:
+        """`values` are the results, by which a log of few episodes is cut."""
         self.world, self.dynamic = np.array(answers.world), np.array(answers.dynamic, bool)
         self.everything = np.arange(len(self.world))
-        self._of = np.array(answers.episode)
-        episodes = len(np.unique(self._of))
-        name: Any = "episodes" if run.about.shapes else "games"
-        alone = 0 < episodes == len(answers.worlds) < FEWEST_CLUSTERS
-        if name == "episodes" and alone and isinstance(run.rows, Log):
-            self._of = _stretches(answers, values, run.rows)
-            name = "stretches" if self._of.max() >= episodes else name
+        self._of = np.array(answers.episode, int)
+        self.of_games = (
+            not run.about.shapes if isinstance(run, StoredRun) else run.about.setting == "games"
+        )
+        name: UnitName = "episodes"
+        if self.of_games and not 0 < len(answers.worlds) < FEWEST_CLUSTERS:
+            self._of, name = self.world.astype(int), "games"
+        elif isinstance(run, StoredEpisodes):
+            name = "variants" if self.of_games else name
+        elif not isinstance(run.rows, Log):
+            self._of, name = answers.starts = answers.starts or _starts(answers, run)
+        elif 0 < (episodes := len(np.unique(self._of))) < FEWEST_CLUSTERS:
+            parts = _stretches(answers, values, run.rows)
+            if parts.max() >= episodes:
+                self._of, name = parts, "stretches"
         sizes = np.bincount(self._of)
         self.unit = Unit(name, len(sizes), int(sizes.max(initial=0)))
 
@@ -119,7 +154,24 @@ class Units:
         clusters = self.clusters(places, hits)
         if self.unit.name == "games":
             return across_games(clusters)
-        return across_episodes(clusters, len(np.unique(self.world[places])))
+        rate = across_units(clusters, len(np.unique(self.world[places])))
+        if not (self.of_games and clusters):
+            return rate
+        return structs.replace(rate, mean_over_games=estimate(self._games_alike(places, hits)))
+
+    def shift(self, places: Column, gains: Column, *, by_game: bool = False) -> Shift | None:
+        """The mean of paired differences: over cases, or for games also as a mean `by_game`."""
+        if not len(places) or (by_game and not self.of_games):
+            return None
+        reversal = GAME_REVERSAL if self.unit.name == "games" else EPISODE_REVERSAL
+        return shift((self._games_alike if by_game else self.clusters)(places, gains), reversal)
+
+    def _games_alike(self, places: Column, values: Column) -> list[tuple[Any, Any]]:
+        """The clusters, weighted so that each game counts once."""
+        worlds, first = self.world[places], np.unique(self._of[places], return_index=True)[1]
+        sizes = np.bincount(worlds)[worlds[first]].tolist()
+        pairs = zip(self.clusters(places, values), sizes, strict=True)
+        return [(n / size, total / size) for (n, total), size in pairs]
 
     def kinds(self, places: Column) -> tuple[Column, Column]:
         """Of some answers, those to dynamic rows and those to static ones."""
@@ -140,7 +192,8 @@ def stretch_of(values: Column, in_all: int) -> Column:
     Stretches are made twice as long for as long as one resembles the next.
     """
     rows = len(values)
-    parts = max(1, min(rows // SHORTEST_STRETCH, STRETCHES * rows // in_all))
+    parts = min(rows // SHORTEST_STRETCH, STRETCHES * rows // in_all)
+    parts = min(rows, max(parts, -(-FEWEST_STRETCHES * rows // in_all)))
     while True:
         found = np.arange(rows) * parts // rows
         apart = np.bincount(found, values) / np.bincount(found) - values.mean()
@@ -149,8 +202,22 @@ def stretch_of(values: Column, in_all: int) -> Column:
         parts //= 2
 
 
+def _starts(answers: Answers, run: StoredRun) -> tuple[Column, UnitName]:
+    """Each row's start state; or if too few have a change, its state and command."""
+    states, inputs = numbering(), numbering()
+    found = np.zeros((2, len(answers.ids)), int)
+    for place, key in answers.in_order():
+        row = run.row_at(key)
+        start = row.game, row.before.task_text, content(row.before)
+        found[:, place] = states[start], inputs[start, command(0, row.action)]
+    dynamic = np.array(answers.dynamic, bool)
+    counted = found[0][dynamic] if dynamic.any() else found[0]
+    enough = len(set(counted)) >= FEWEST_CLUSTERS or len(inputs) == len(states)
+    return (found[0], "start states") if enough else (found[1], "inputs")
+
+
 def _stretches(answers: Answers, values: Column, log: Log) -> Column:
-    """Each answer's part of its world's one episode. Parts follow the steps, not the file."""
+    """Each answer's part of its world's episodes. Parts follow the steps, not the file."""
     found, first = np.zeros(len(answers.ids), int), 0
     for world, number in answers.worlds.items():
         turn = dict(zip(chain.from_iterable(log.paths(world)), count()))

@@ -14,9 +14,12 @@ from matplotlib.patches import Patch
 
 from nextstate.display.table import BASELINE, Share, one_line
 from nextstate.errors import NextstateError
+from nextstate.reports.figures.ranking import Ranking
 from nextstate.reports.figures.results import ConditionResult, Report
+from nextstate.reports.figures.units import intervals_of
+from nextstate.reports.tables import ranking as ranks
 from nextstate.reports.tables.details import BY_SIZE, FATES, Figure2, by_size, figures_2, subject
-from nextstate.reports.tables.episodes import PlanResult, RolloutResult, intervals_of
+from nextstate.reports.tables.episodes import PlanResult, RolloutResult
 from nextstate.reports.tables.headline import COMMONEST, answered, by_scope
 from nextstate.reports.tables.writings import WritingResult
 
@@ -80,6 +83,10 @@ def charts(report: Report, kind: str) -> bytes:
 
 
 def _charts(report: Report) -> Iterator[_Chart]:
+    for ranking in report.rankings:
+        yield _Chart(
+            max(len(ranking.places) + 2, 9 * bool(ranking.axis()[0])), partial(_ranks, ranking)
+        )
     for scope, results in by_scope(report):
         yield _Chart(len(results) + 1, partial(_accuracy, scope, results, report.verdict))
     for figure in figures_2(report):
@@ -94,6 +101,26 @@ def _charts(report: Report) -> Iterator[_Chart]:
         yield _Chart(len(plans) + 1, partial(_plans, plans))
     for writing in report.writings:
         yield _Chart(11, partial(_rounds, writing))
+
+
+def _ranks(ranking: Ranking, place: Figure | SubFigure) -> None:
+    about = f"{ranks.finding(ranking)} With {ranking.unit.intervals}"
+    _title(place, f"Ranking on {ranks.about(ranking)}", about)
+    measure, (axis, priced) = ranking.measures[0], ranking.axis()
+    bars, *against = place.subplots(1, 1 + bool(axis), squeeze=False)[0]
+    for line, each in enumerate(ranking.places):
+        if share := each.rates[measure].over_rows:
+            _bar(bars, line, share)
+    bars.set(xlim=(0, 100), xlabel=f"{measure}, %")
+    _name_lines(bars, [f"{p.rank}. {_short(ranks.name_of(ranking, p))}" for p in ranking.places])
+    for axes in against:
+        for each, x in priced:
+            if share := each.rates[measure].over_rows:
+                axes.vlines(x, 100 * share.low, 100 * share.high, color="0.6", linewidth=0.8)
+                axes.plot(x, 100 * share.value, "o", color=_COLOURS["right"], clip_on=False)
+                at = x, 100 * share.value
+                axes.annotate(str(each.rank), at, (5, 2), textcoords="offset points")
+        axes.set(xlabel=axis, ylabel=f"{measure}, %", ylim=(0, 100))
 
 
 def _accuracy(

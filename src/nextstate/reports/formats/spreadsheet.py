@@ -10,8 +10,10 @@ from msgspec import structs
 
 from nextstate.display.table import Share, one_line
 from nextstate.models.base import Usage
+from nextstate.reports.figures.ranking import Ranking
 from nextstate.reports.figures.results import ConditionResult, Report
 from nextstate.reports.statistics.intervals import Rate
+from nextstate.reports.tables import ranking as ranks
 from nextstate.reports.tables.details import FATES
 from nextstate.reports.tables.episodes import RolloutResult
 
@@ -43,6 +45,9 @@ def _inert(value: Any) -> Any:
 
 
 def _lines(report: Report) -> Iterator[_Line]:
+    for ranking in report.rankings:
+        about = {"data": ranking.data, "rows": ranking.setting, "unit": ranking.unit.name}
+        yield from (about | line for line in _ranks(ranking))
     for result in report.conditions:
         about = {key: getattr(result, key) for key in COLUMNS[1:7]}
         about["unit"] = result.unit.name
@@ -85,6 +90,21 @@ def _lines(report: Report) -> Iterator[_Line]:
         )
         for note in run.notes:
             yield {"table": "notes", "simulator": run.simulator, "item": note}
+
+
+def _ranks(ranking: Ranking) -> Iterator[_Line]:
+    names = [f"{place.simulator}, {place.condition}" for place in ranking.places]
+    for place, name in zip(ranking.places, names, strict=True):
+        about = {"table": "ranking", "simulator": name, "item": ranks.about(ranking)}
+        yield from (_rate(rate, **about, measure=key) for key, rate in place.rates.items())
+        for measure in "rank", "cost", "tokens":
+            yield about | {"measure": measure, "value": getattr(place, measure)}
+    for lead in ranking.leads:
+        about = {"table": "leads", "simulator": names[lead.a], "item": names[lead.b]}
+        share = _share("over_rows", Share(lead.value, lead.low, lead.high))
+        yield about | share | {"measure": lead.measure}
+        for key in "p", "corrected_p":
+            yield about | {"measure": f"{lead.measure} {key}", "value": getattr(lead, key)}
 
 
 def _totals(result: ConditionResult) -> Iterator[_Line]:
@@ -130,7 +150,7 @@ def _details(result: ConditionResult, verdict: str) -> Iterator[_Line]:
     found = result.breakdown
     assert found
     for table in ("by_game", "by_verb", "by_changes"):
-        own = {"unit": "rows"} if table == "by_game" and not result.shapes else {}
+        own = {"unit": "rows"} if table == "by_game" and result.unit.name == "games" else {}
         for item, rates in getattr(found, table).items():
             for rows, rate in structs.asdict(rates).items():
                 yield _rate(
@@ -145,6 +165,8 @@ def _details(result: ConditionResult, verdict: str) -> Iterator[_Line]:
                 yield about | {"measure": fate, "n": n, "count": count, "over_rows": count / n}
     for rows, rate in structs.asdict(found.undue_rows).items():
         yield _rate(rate, table="undue_rows", verdict="strict", rows=rows, measure="undue")
+    for each in found.mistakes:
+        yield {"table": "mistakes", "verdict": "strict", "item": str(each), "count": each.rows}
     for item, count in found.undue_changes.items():
         yield {"table": "undue_changes", "verdict": "strict", "item": item, "count": count}
 

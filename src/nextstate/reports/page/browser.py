@@ -2,7 +2,7 @@
 
 import base64
 import gzip
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from sys import intern
 from typing import Any, NamedTuple, get_args
@@ -17,11 +17,13 @@ from nextstate.evaluate.verdicts import Outcome
 from nextstate.files import to_json
 from nextstate.generic import clipped
 from nextstate.reports.figures.breakdown import OTHERS, Breakdown, changes_of, verb_name
-from nextstate.reports.figures.changes import Change, in_words
+from nextstate.reports.figures.changes import Change, Fate, in_words
+from nextstate.reports.figures.ranking import Ranking
 from nextstate.reports.figures.replies import in_text
 from nextstate.reports.figures.results import ConditionResult, Report
 from nextstate.reports.figures.units import numbering
 from nextstate.reports.page.sample import AnswerSample
+from nextstate.reports.tables.ranking import name_of
 from nextstate.state.actions import action_text
 from nextstate.state.differences import shown
 from nextstate.state.shapes import get_shape
@@ -34,12 +36,14 @@ MAX_TEXT = 50_000
 MAX_CHANGES = 100
 MAX_ACTION = 1000
 MAX_TURNS = 50
+MAX_DISPUTED = 500
+"""Of a ranking on a log, the rows that the page holds for certain."""
 MAX_LOG_TEXT = 24_000_000
 """The most characters that the answers on logs take, with their inputs, before they are packed."""
 
 _A_LINE = 6
 _ALL = "the run folder has them all"
-_OUTCOMES = get_args(Outcome)
+_OUTCOMES, _FATES = get_args(Outcome), get_args(Fate)
 
 
 class _Card(NamedTuple):
@@ -47,7 +51,7 @@ class _Card(NamedTuple):
 
     record: Record
     verb: str
-    keys: set[tuple[str, bool]]
+    keys: set[tuple[str, Fate]]
     details: list[Any]
     given: list[str]
 
@@ -55,7 +59,10 @@ class _Card(NamedTuple):
 class Packer:
     """Takes answers one at a time, and keeps only their index and their packed details."""
 
-    def __init__(self) -> None:
+    def __init__(self, rankings: Sequence[Ranking]) -> None:
+        self._disputed = {key for each in rankings for key in each.disputed}
+        self._kept = {key for each in rankings for key in each.disputed[:MAX_DISPUTED]}
+        self._places: dict[tuple[int, Any], int] = {}
         self.prompts: dict[int, str] = {}
         """The first prompt of each condition that has prompts."""
         self.left_out: dict[int, str] = {}
@@ -82,9 +89,9 @@ class Packer:
             return
         if condition not in self._samples:
             self._samples[condition] = run, AnswerSample()
-        names = [("world", record.game), ("verb", verb_name(row))]
-        names += [("key", change.key) for change in changes if change.fate != "right"]
-        self._samples[condition][1].add(record, names)
+        names: list[tuple[str, ...]] = [(record.game,), (verb_name(row), record.outcome)]
+        names += [(verb_name(row), c.key, c.fate) for c in changes if c.fate != "right"]
+        self._samples[condition][1].add(record, names, (row.game, row.state_id) in self._kept)
 
     def add_episodes(self, kind: str, runs: Sequence[Sequence[Rollout | Plan]]) -> None:
         """Take the episodes of all the rollouts, or of all the plans."""
@@ -104,8 +111,25 @@ class Packer:
             self._flush()
         names = {"games": [*self._games], "verbs": [*self._verbs], "keys": [*self._keys]}
         index = {"columns": self._columns, "chunk": CHUNK, "outcomes": _OUTCOMES, **names}
+        index["fates"] = _FATES
+        numbers = {(r.folder, r.condition): n for n, r in enumerate(report.conditions)}
+        for number, ranking in enumerate(report.rankings):
+            if ranking.kind == "run":
+                own = [numbers[place.folder, place.condition] for place in ranking.places]
+                self._blobs[f"ranking-{number}"] = _packed(self._disputes(ranking, own))
         states = {"lines": [*self._lines], "states": [*self._states]}
         return {"index": _packed(index), "states": _packed(states), **self._blobs}
+
+    def _disputes(self, ranking: Ranking, conditions: list[int]) -> dict[str, Any]:
+        """Where each simulator's answer to each row is, and on how many rows a pair differs."""
+        differing: Counter[str] = Counter()
+        for lead in ranking.leads:
+            differing[f"{lead.a},{lead.b}"] += lead.only_a + lead.only_b
+        rows = [
+            [self._places.get((n, key)) for n in conditions] for key in sorted(ranking.disputed)
+        ]
+        names = [name_of(ranking, place) for place in ranking.places]
+        return {"simulators": names, "rows": rows, "differing": differing}
 
     def _objects(self, row: Row, record: Record) -> list[str]:
         shape, state = get_shape(row.shape), row.given(record.task)
@@ -123,7 +147,9 @@ class Packer:
             known = (
                 named.properties.keys() | named.other_changes.keys() | named.undue_changes.keys()
             )
-            keys = {(key if key in known else OTHERS, wrong) for key, wrong in keys}
+            keys = {(key if key in known else OTHERS, fate) for key, fate in keys}
+        if (row := (record.game, record.state_id)) in self._disputed:
+            self._places[condition, row] = len(self._columns["game"])
         entry = {
             "condition": condition,
             "game": self._games[world],
@@ -131,8 +157,8 @@ class Packer:
             "dynamic": int(record.dynamic),
             "outcome": _OUTCOMES.index(record.outcome),
             "paper": None if record.paper is None else int(record.paper),
-            # Twice the key's number, and one more if the simulator got that change wrong.
-            "keys": sorted(2 * self._keys[key] + wrong for key, wrong in sorted(keys)),
+            # The key's number and what became of its change, in one.
+            "keys": [len(_FATES) * self._keys[key] + _FATES.index(f) for key, f in sorted(keys)],
         }
         for name, value in entry.items():
             self._columns[name].append(value)
@@ -162,7 +188,7 @@ def _card(row: Row, record: Record, changes: list[Change], given: list[str]) -> 
         "" if record.outcome in ("right", "wrong") else " ".join(record.errors),
         shortened(record.response),
     ]
-    keys = {(change.key, change.fate != "right") for change in changes}
+    keys = {(change.key, change.fate) for change in changes}
     return _Card(record, verb_name(row), keys, details, given)
 
 
@@ -232,7 +258,8 @@ def _left_out(result: ConditionResult, cards: list[_Card]) -> str:
     return (
         f"This page holds {len(cards) - right:,} of the {every.n - every.count:,} wrong answers "
         f"and {right:,} of the {every.count:,} right ones: a seeded sample, after a first mistake "
-        "of each kind. The figures count them all, and the run folder has them all."
+        "of each kind and rows on which simulators differ. The figures count them all, and the run "
+        "folder has them all."
     )
 
 

@@ -13,32 +13,44 @@ from nextstate.display import table
 from nextstate.display.table import Share
 from nextstate.evaluate.episodes.stored import StoredEpisodes
 from nextstate.files import to_json
+from nextstate.generic import grouped
+from nextstate.reports.figures.ranking import Ranking
 from nextstate.reports.figures.replies import in_text
-from nextstate.reports.figures.results import ConditionResult, Report, gather
-from nextstate.reports.figures.sources import Selection
+from nextstate.reports.figures.results import ConditionResult, Report, check_verdict, gather, rank
+from nextstate.reports.figures.sources import Selection, find_sources
 from nextstate.reports.page.browser import Packer
-from nextstate.reports.tables import details, episodes, headline
+from nextstate.reports.page.links import answers_link, links
+from nextstate.reports.tables import details, episodes, headline, ranking
 from nextstate.reports.tables.outline import opening
 
-_SCRIPTS = ("shared.js", "answers.js", "episodes.js")
+_SCRIPTS = ("shared", "address", "card", "answers", "differences", "episodes", "start")
 
 
-def page(folders: Sequence[Path], verdict: str, selection: Selection) -> tuple[Report, str]:
+def page(
+    folders: Sequence[Path], verdict: str, selection: Selection, ranked: list[Ranking] | None
+) -> tuple[Report, str]:
     """The figures of some runs, and their page."""
-    packer = Packer()
-    report = gather(folders, verdict, selection, listener=packer.add)
+    check_verdict(verdict)
+    ranked = rank(find_sources(folders), verdict, selection) if ranked is None else ranked
+    packer = Packer(ranked)
+    report = gather(folders, verdict, selection, listener=packer.add, ranked=ranked)
     rollouts = [StoredEpisodes(Path(result.folder)).episodes() for result in report.rollouts]
     plans = [StoredEpisodes(Path(result.folder)).episodes() for result in report.plans]
     packer.add_episodes("rollout", rollouts)
     packer.add_episodes("plan", plans)
     blobs = packer.finish(report)
-    script = "\n".join(map(_asset, _SCRIPTS))
+    script = "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
     text = _template().render(
         report=report,
         simulators=list(dict.fromkeys(run.simulator for run in report.runs)),
         opening=opening(report),
         notes=headline.notes(report),
         conditions=_conditions(report),
+        differing={
+            n: f"#differences?ranking={n}"
+            for n, each in enumerate(ranked)
+            if each.kind == "run" and each.disputed
+        },
         figures=list(details.figures_2(report)),
         prompts=packer.prompts,
         rollouts=rollouts,
@@ -89,6 +101,10 @@ def _template() -> jinja2.Template:
     environment.globals |= {
         "details": details,
         "episodes": episodes,
+        "ranks": ranking,
+        "links": links,
+        "answers_link": answers_link,
+        "points": _points,
         "steps": _steps,
         "stairs": _stairs,
         "references": (table.BASELINE, headline.COMMONEST, headline.GPT_4),
@@ -107,6 +123,21 @@ def _template() -> jinja2.Template:
 
 def _interval_columns(shown: table.Table) -> set[int]:
     return {n for row in shown.rows for n, cell in enumerate(row) if isinstance(cell, Share)}
+
+
+def _points(ranked: Ranking) -> list[tuple[float, float, str, str]]:
+    """Accuracy against cost, from 0 to 1. Simulators that would cover each other share a point."""
+    priced, measure = ranked.axis()[1], ranked.measures[0]
+    top = max(x for _, x in priced)
+    spots = [(x / top, (r := p.rates[measure]).count / r.n, p) for p, x in priced]
+    return [
+        (
+            *own[0][:2],
+            ", ".join(str(p.rank) for *_, p in own),
+            ", ".join(p.simulator for *_, p in own),
+        )
+        for own in grouped(spots, lambda spot: (round(40 * spot[0]), round(30 * spot[1]))).values()
+    ]
 
 
 def _steps(values: Iterable[float | None], horizon: int, top: float = 1.0) -> list[str]:

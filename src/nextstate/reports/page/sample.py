@@ -14,16 +14,17 @@ _FAVOUR = 4
 
 
 class AnswerSample:
-    """A seeded sample, and the first mistake in each world, action and part of the state."""
+    """A seeded sample, the `wanted` answers, and the first mistake of each name."""
 
     def __init__(self) -> None:
         self.seen = 0
         self._lot = random.Random(0).random
         self._examples: list[tuple[int, Record]] = []
+        self._wanted: list[tuple[int, Record]] = []
         self._covered: set[Hashable] = set()
         self._heaps: tuple[list[tuple[float, int, Record]], ...] = [], []
 
-    def add(self, record: Record, names: Iterable[Hashable]) -> None:
+    def add(self, record: Record, names: Iterable[Hashable], wanted: bool = False) -> None:
         """`names` are what the answer is an example of, if it is wrong."""
         self.seen += 1
         room = not record.strict and len(self._examples) < MOST_EXAMPLES
@@ -31,11 +32,14 @@ class AnswerSample:
             self._covered |= new
             self._examples.append((self.seen, record))
             return
+        if wanted:
+            self._wanted.append((self.seen, record))
+            return
         heap, lot = self._heaps[record.strict], self._lot() * (_FAVOUR if record.strict else 1)
         push = heapq.heappush if len(heap) < MOST_OF_A_KIND else heapq.heappushpop
         push(heap, (-lot, self.seen, record))
 
     def by_priority(self) -> list[tuple[int, Record]]:
-        """Each answer after its place in the run. Any start of this list is a fair sample."""
+        """Each answer after its place in the run. Past the chosen ones, the order is random."""
         drawn = sorted((entry for heap in self._heaps for entry in heap), reverse=True)
-        return [*self._examples, *((place, record) for _, place, record in drawn)]
+        return [*self._examples, *self._wanted, *((place, record) for _, place, record in drawn)]

@@ -14,7 +14,8 @@ Counts = tuple[int, int]
 class Rate(Struct, frozen=True):
     """`count` of `n` cases, from `games` games or worlds. With no cases there is no estimate.
 
-    The intervals are across `units` games, episodes or stretches. A log has no mean over games.
+    The intervals are across `units` of the kind that a `Unit` names.
+    A log has no mean over games.
     """
 
     n: int = 0
@@ -35,12 +36,12 @@ def across_games(counts: Iterable[Counts]) -> Rate:
     return Rate(n, count, len(games), estimate(games), estimate(shares), len(games))
 
 
-def across_episodes(episodes: Sequence[Counts], worlds: int) -> Rate:
-    """A rate whose interval says what to expect of more play of the same worlds."""
-    if not episodes:
+def across_units(units: Sequence[Counts], worlds: int) -> Rate:
+    """A rate whose interval says what to expect of more such units of the same worlds."""
+    if not units:
         return Rate()
-    n, count = sum(size for size, _ in episodes), sum(hits for _, hits in episodes)
-    return Rate(n, count, worlds, estimate(episodes), None, len(episodes))
+    n, count = sum(size for size, _ in units), sum(hits for _, hits in units)
+    return Rate(n, count, worlds, estimate(units), None, len(units))
 
 
 def within_game(n: int, count: int) -> Rate:

@@ -4,7 +4,7 @@ A case's difference is -1, 0 or 1, and the clusters' differences may be skewed.
 A test that takes them as symmetric, as swapping signs does, finds differences in skew alone.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
@@ -52,3 +52,11 @@ def paired_sample(counts: Iterable[tuple[int, float]], reversal: float = GAME_RE
     mean = sum(net for (_, net), n in clusters for _ in range(n)) / cases
     reach = max(reversal * clusters[-1][0][0] / typical, 4 * abs(mean))
     return Sample(clusters, typical, max(-1, min(-reach, *values)), min(1, max(reach, *values)))
+
+
+def holm(ps: Sequence[float]) -> list[float]:
+    """Each p, corrected so that the chance of any false finding among them keeps to its level."""
+    corrected, highest = [1.0] * len(ps), 0.0
+    for smaller, place in enumerate(sorted(range(len(ps)), key=ps.__getitem__)):
+        corrected[place] = highest = min(1.0, max(highest, (len(ps) - smaller) * ps[place]))
+    return corrected

@@ -8,12 +8,19 @@ from nextstate.reports.figures.compare import Comparison, Contrast, Pair
 from nextstate.reports.figures.units import Unit
 from nextstate.reports.statistics.clusters import TAIL
 from nextstate.reports.statistics.paired import FEWEST_CLUSTERS, Shift
+from nextstate.reports.tables import ranking
 
 _ODD = "right under strict, but not under paper"
 
 
 def comparison_outline(comparison: Comparison, flips: int) -> Iterator[Block]:
-    """Each pair's figures and findings, with up to `flips` of its flipped rows."""
+    """The rankings; but for two one-step runs each pair, with up to `flips` flipped rows."""
+    sides = {(pair.a.simulator, pair.b.simulator) for pair in comparison.pairs}
+    ranked = comparison.rankings
+    if len(sides) != 1 or any(len(r.places) > 2 or r.kind != "run" for r in ranked):
+        yield from ranking.tables(ranked)
+        yield from ranking.caveats(ranked) + comparison.notes
+        return
     for pair in comparison.pairs:
         if len(comparison.pairs) > 1:
             yield Heading(" and ".join(dict.fromkeys((pair.a.condition, pair.b.condition))))
@@ -27,7 +34,7 @@ def comparison_outline(comparison: Comparison, flips: int) -> Iterator[Block]:
         yield _figures(pair, kinds, comparison.verdict)
         if pair.flipped and flips:
             yield _flips(pair, flips)
-        yield from filter(None, [pair.unit.caveat()])
+        yield from filter(None, [pair.unit.caveat("These rows")])
         yield from (_finding(kind, contrast, pair.unit) for kind, contrast in kinds.items())
     if len(comparison.pairs) > 1:
         yield ""
@@ -47,32 +54,24 @@ def _left_out(pair: Pair) -> Iterator[str]:
 
 def _figures(pair: Pair, kinds: dict[str, Contrast], verdict: str) -> Table:
     rows: list[list[Cell]] = []
-    games = pair.unit.name == "games"
+    games = any(contrast.mean_over_games for contrast in kinds.values())
     for kind, contrast in kinds.items():
         for measure in ("over_rows", "mean_over_games") if games else ("over_rows",):
             shares = (getattr(rate, measure).value for rate in (contrast.a, contrast.b))
             rows.append(
-                [kind, measure.replace("_", " "), *shares, *_shift(getattr(contrast, measure))]
+                [
+                    kind,
+                    measure.replace("_", " "),
+                    *shares,
+                    *ranking.shift_cells(getattr(contrast, measure)),
+                ]
             )
     caption = (
-        f"% right, verdict {verdict}. The interval and the test are across games, and allow for "
-        "rare games that go wholly the other way."
+        f"% right{f', verdict {verdict}' * games}. The interval and the test are across "
+        f"{pair.unit.in_words(counted=True)}, and allow for rare ones that go wholly the other way."
     )
-    if not games:
-        caption = (
-            f"% right. The interval and the test are across {pair.unit.in_words(counted=True)}, "
-            "and allow for rare ones that go wholly the other way."
-        )
     header = ("rows", "measure", "A", "B", "B - A", "95% interval", "p")
     return Table("compare", f"Rows that both answered: {pair.rows:,}", caption, header, rows, 2)
-
-
-def _shift(found: Shift) -> list[Cell]:
-    return [
-        f"{100 * found.value:+.1f}",
-        f"{100 * found.low:+.1f} to {100 * found.high:+.1f}",
-        "<0.001" if found.p < 0.001 else f"{found.p:.3f}",
-    ]
 
 
 def _finding(kind: str, contrast: Contrast, unit: Unit) -> str:

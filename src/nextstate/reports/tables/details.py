@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec import Struct, structs
 
-from nextstate.display.table import INTERVALS, Cell, Table, without_columns
+from nextstate.display.table import Cell, Table, without_columns
 from nextstate.generic import grouped
 from nextstate.reports.figures.breakdown import OTHERS, Breakdown, Fates, property_order
 from nextstate.reports.figures.groups import group_of
@@ -29,6 +29,7 @@ _ONE = {
 }
 _OTHER_CHANGES = "Objects created or removed, names and progress"
 _MOST_UNDUE = 20
+_WITHIN = "95% intervals within the game."
 
 
 class Figure2(Struct, frozen=True):
@@ -81,7 +82,8 @@ def detail_tables(result: ConditionResult, verdict: str) -> list[Table]:
         return []
     others = _OTHER_CHANGES if games else "Rewards and endings"
     tables = [
-        _groups(found),
+        _mistakes(found, result),
+        _groups(found, result),
         _fates("properties", _parts_title(found, games), found.part, found.properties, result),
         _fates("objects", others, "change", found.other_changes, result),
         *_undue(found, result),
@@ -115,14 +117,23 @@ def _right(result: ConditionResult, verdict: str) -> str:
     return "% right over rows" + ("" if result.shapes else f", verdict {verdict}")
 
 
-def _groups(found: Breakdown) -> Table:
+def _mistakes(found: Breakdown, result: ConditionResult) -> Table:
+    rows: list[list[Cell]] = [[str(each), each.rows] for each in found.mistakes]
+    caption = (
+        f"Of the {result.strict.all.n - result.strict.all.count:,} wrong answers"
+        f"{'' if result.shapes else ' under strict'}. One can have several mistakes."
+    )
+    return Table("mistakes", "The commonest mistakes", caption, ("mistake", "rows"), rows)
+
+
+def _groups(found: Breakdown, result: ConditionResult) -> Table:
     rows: list[list[Cell]] = [
         [group, f.due, f.errors.games, f.errors.over_rows, f.errors.mean_over_games]
         for group, f in found.groups.items()
     ]
     caption = (
-        f"% of the changes due that were not made exactly, with {INTERVALS}. The grouping is "
-        "model-labelled."
+        f"% of the changes due that were not made exactly, with {result.intervals}. The "
+        "grouping is model-labelled."
     )
     header = ("group", "changes", "games", "over changes", "mean over games")
     return Table("groups", "Error rate by group of properties", caption, header, rows)
@@ -179,7 +190,7 @@ def _accuracies(found: Breakdown, verdict: str, result: ConditionResult) -> Iter
     else:
         tick = " The verb is that of the action before the tick." * (result.task == "tick")
         views = [
-            ("games", "game", worlds, "95% intervals within the game."),
+            ("games", "game", worlds, _WITHIN if result.unit.name == "games" else across),
             ("verbs", "verb", verbs, across + tick),
         ]
     for key, label, lines, intervals in views:

@@ -1,14 +1,19 @@
 """The figures and tables of rollouts and plans."""
 
+import math
 from collections.abc import Iterator, Sequence
 
-from msgspec import Struct, structs
+import numpy as np
+from msgspec import Struct
 
-from nextstate.display.table import BASELINE, INTERVALS, Cell, Table
-from nextstate.evaluate.episodes.figures import PlanSummary, RolloutSummary, RunFacts
+from nextstate.display.table import BASELINE, Cell, Table
+from nextstate.evaluate.episodes.figures import PlanSummary, RolloutSummary
+from nextstate.evaluate.episodes.records import Plan, Rollout
+from nextstate.evaluate.episodes.stored import StoredEpisodes
 from nextstate.generic import grouped
 from nextstate.reports.figures.sources import FoundRun
-from nextstate.reports.statistics.intervals import Counts, Rate, across_games, within_game
+from nextstate.reports.figures.units import Answers, Units, intervals_of
+from nextstate.reports.statistics.intervals import Rate
 
 
 class RolloutResult(Struct, frozen=True):
@@ -18,7 +23,7 @@ class RolloutResult(Struct, frozen=True):
     folder: str
     exact: list[Rate]
     summary: RolloutSummary
-    intervals: str = INTERVALS
+    intervals: str
 
     @property
     def counted(self) -> str:
@@ -34,47 +39,32 @@ class PlanResult(Struct, frozen=True):
     folder: str
     won: Rate
     summary: PlanSummary
-    intervals: str = INTERVALS
+    intervals: str
 
 
-def rollout_result(source: FoundRun, summary: RolloutSummary) -> RolloutResult:
+def rollout_result(source: FoundRun, run: StoredEpisodes, summary: RolloutSummary) -> RolloutResult:
     """The figures of a rollout's folder."""
-    games = [game for game in summary.by_game.values() if game.episodes]
-    exact = [
-        _rate(
-            summary.run,
-            [
-                (having := game.episodes_by_step[step], round(game.exact_by_step[step] * having))
-                for game in games
-                if step < len(game.exact_by_step)
-            ],
-        )
-        for step in range(len(summary.exact_by_step))
-    ]
-    return RolloutResult(source.label, str(source.folder), exact, summary, _intervals(summary.run))
+    played = [episode for episode in run.episodes() if episode.steps]
+    units, errors = _units(run, played), np.array([e.first_error or math.inf for e in played])
+    lengths = np.array([episode.length or run.about.horizon for episode in played])
+    having = (units.everything[lengths > step] for step in range(len(summary.exact_by_step)))
+    exact = [units.rate(own, errors[own] > step) for step, own in enumerate(having, 1)]
+    return RolloutResult(source.label, str(source.folder), exact, summary, units.unit.intervals)
 
 
-def plan_result(source: FoundRun, summary: PlanSummary) -> PlanResult:
+def plan_result(source: FoundRun, run: StoredEpisodes, summary: PlanSummary) -> PlanResult:
     """The figures of a plan's folder."""
-    games = grouped(summary.by_episode, lambda line: line.game).values()
-    won = _rate(summary.run, [(len(game), sum(e.outcome == "won" for e in game)) for game in games])
-    return PlanResult(source.label, str(source.folder), won, summary, _intervals(summary.run))
+    units = _units(run, played := run.episodes())
+    won = units.rate(units.everything, np.array([e.outcome == "won" for e in played], bool))
+    return PlanResult(source.label, str(source.folder), won, summary, units.unit.intervals)
 
 
-def intervals_of(results: Sequence[RolloutResult | PlanResult]) -> str:
-    """What the intervals of some results are."""
-    kinds = {result.intervals for result in results}
-    return kinds.pop() if len(kinds) == 1 else f"{INTERVALS}, or across a world's episodes"
-
-
-def _intervals(run: RunFacts) -> str:
-    return INTERVALS if run.setting == "games" else "95% intervals across episodes"
-
-
-def _rate(run: RunFacts, counts: list[Counts]) -> Rate:
-    if run.setting == "games" or not counts:
-        return across_games(counts)
-    return structs.replace(within_game(*map(sum, zip(*counts, strict=True))), games=len(counts))
+def _units(run: StoredEpisodes, played: Sequence[Rollout | Plan]) -> Units:
+    """The episodes of one variant start alike, so they are one unit."""
+    answers = Answers()
+    for episode in played:
+        answers.add((episode.game, episode.variant), str(episode.variant), True)
+    return Units(answers, np.zeros(len(played)), run)
 
 
 def rollout_overview(results: Sequence[RolloutResult]) -> Iterator[Table]:

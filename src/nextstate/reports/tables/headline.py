@@ -4,13 +4,14 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
-from nextstate.display.table import BASELINE, INTERVALS, Cell, Share, Table, without_columns
+from nextstate.display.table import BASELINE, Cell, Share, Table, without_columns
 from nextstate.generic import grouped
 from nextstate.paper import published
 from nextstate.reports.figures.replies import Overlap, in_text
 from nextstate.reports.figures.results import ConditionResult, Report
-from nextstate.reports.figures.units import Rates
+from nextstate.reports.figures.units import Rates, intervals_of
 from nextstate.reports.statistics.intervals import Rate
+from nextstate.reports.tables.ranking import caveats
 from nextstate.state.values import TASKS
 
 FUNCTIONS = {"full": "F", "action": "F_act", "tick": "F_env", "score": "F_R"}
@@ -52,7 +53,7 @@ def overview(report: Report) -> Iterator[Table]:
 def _overview_caption(results: Sequence[ConditionResult], verdict: str) -> str:
     first, kinds = results[0], "Something changes in a dynamic row, and nothing in a static one."
     if not first.shapes:
-        return f"% right over rows, verdict {verdict}, with {INTERVALS}. {kinds}"
+        return f"% right over rows, verdict {verdict}, with {first.intervals}. {kinds}"
     units = first.unit.in_words(counted=len({r.unit.count for r in results}) == 1)
     start = f"% right over rows, with 95% intervals across {units}."
     if first.word_f1 is None:
@@ -166,6 +167,8 @@ def notes(report: Report) -> list[str]:
         if len({result.rows_digest for result in alike}) > 1 and note not in found:
             found.append(note)
     found += dict.fromkeys(_log_notes(answered(report)))
+    covers = [*(r.unit.caveat(r.data) for r in answered(report)), *caveats(report.rankings)]
+    found += dict.fromkeys(filter(None, covers))
     if any(result.comparable for result in report.conditions):
         found.append(
             f"GPT-4 is {published.MODEL} in Wang et al. (2024), as published summaries give it; a "
@@ -192,9 +195,7 @@ def _log_notes(results: Sequence[ConditionResult]) -> Iterator[str]:
         for result in alike:
             whose = f"task {result.task}" if by_task else f"{result.simulator}, {result.condition}"
             name = f"{scope} ({whose})" if differ else scope
-            bound = result.ceiling and result.ceiling.in_words(name)
-            caveat = result.unit.caveat()
-            yield from filter(None, [bound, caveat and f"{scope}: {caveat}"])
+            yield from filter(None, [result.ceiling and result.ceiling.in_words(name)])
 
 
 def _table_2(scope: str, results: Sequence[ConditionResult], verdict: str) -> Table:
@@ -238,7 +239,7 @@ def _table_2(scope: str, results: Sequence[ConditionResult], verdict: str) -> Ta
             rows.append([kind, "any" if len(by_rules) > 1 else rules, *baseline(results, kind)])
     header = ["rows", "rules", "simulator", *(f"{FUNCTIONS[t]} {form}" for t, form in columns)]
     title = _title("Table 2: the next state", scope, results, verdict)
-    return Table("table-2", title, _mean_caption(verdict), header, rows, 3)
+    return Table("table-2", title, _mean_caption(verdict, results), header, rows, 3)
 
 
 def _table_3(scope: str, results: Sequence[ConditionResult], verdict: str) -> Table:
@@ -264,7 +265,7 @@ def _table_3(scope: str, results: Sequence[ConditionResult], verdict: str) -> Ta
         rows.append(["any", *baseline(results[0])])
     title = _title("Table 3: game progress", scope, results, verdict)
     header = ("rules", "simulator", *_KINDS, "all rows")
-    return Table("table-3", title, _mean_caption(verdict), header, rows, 2)
+    return Table("table-3", title, _mean_caption(verdict, results), header, rows, 2)
 
 
 def _title(start: str, scope: str, results: Sequence[ConditionResult], verdict: str) -> str:
@@ -274,8 +275,8 @@ def _title(start: str, scope: str, results: Sequence[ConditionResult], verdict: 
     return f"{start}{who} on {scope}{beside}"
 
 
-def _mean_caption(verdict: str) -> str:
-    return f"% right, mean over games, verdict {verdict}, with {INTERVALS}."
+def _mean_caption(verdict: str, results: Sequence[ConditionResult]) -> str:
+    return f"% right, mean over games, verdict {verdict}, with {intervals_of(results)}."
 
 
 def _rules_order(result: ConditionResult) -> int:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from nextstate.display.table import Block, Heading, Table
 from nextstate.reports.figures.results import Report
-from nextstate.reports.tables import episodes, headline
+from nextstate.reports.tables import episodes, headline, ranking
 from nextstate.reports.tables.details import detail_tables, subject
 
 
@@ -23,8 +23,9 @@ def opening(report: Report, details: bool = True) -> list[Table]:
 
 
 def outline(report: Report, details: bool = True) -> Iterator[Block]:
-    """The notes, the opening tables, and with `details` the breakdowns."""
+    """The notes, the rankings, the opening tables, and with `details` the breakdowns."""
     yield from headline.notes(report)
+    yield from ranking.tables(report.rankings if details else ranking.foremost(report.rankings))
     yield from opening(report, details)
     if not details:
         return

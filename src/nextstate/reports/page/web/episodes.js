@@ -23,7 +23,7 @@ function stepView(step, number, setting) {
       step.planned && make("span", "badge", "new plan"),
       step.restarted && make("span", "badge", "started again"),
       make("span", `badge ${isExact(step) ? "good" : "bad"}`, verdict)),
-    make("p", "observation", step.observation),
+    focusable(make("p", "observation", step.observation)),
     make("div", "sides",
       side(`In ${TRUTH[setting]}`, step.changes ?? [], "Nothing changes.", step.progress, setting),
       side("In the simulator's world", step.errors ?? [], `The same as ${TRUTH[setting]}.`, step.imagined, setting)),
@@ -31,16 +31,17 @@ function stepView(step, number, setting) {
   ].filter(Boolean);
 }
 
-function episodeView(episode, setting) {
+// Gives the elements, and the function that opens a step. `ask` is told which one a reader wants.
+function episodeView(episode, setting, ask) {
   const about = [
     make("p", "caption", episode.task_text),
     episode.explanation && make("p", episode.outcome === "won" ? "explanation" : "explanation reason", episode.explanation),
   ].filter(Boolean);
-  if (!episode.steps.length) return about;
+  if (!episode.steps.length) return [about, () => {}];
   const detail = make("div", "step");
   const buttons = episode.steps.map((step, i) => {
     const button = make("button", isExact(step) ? "good" : "bad", make("small", "", `${i + 1}`), step.command);
-    button.addEventListener("click", () => open(i));
+    button.addEventListener("click", () => ask(i + 1));
     button.addEventListener("keydown", (event) => {
       const next = buttons[i + { ArrowDown: 1, ArrowUp: -1 }[event.key]];
       if (!next) return;
@@ -50,24 +51,34 @@ function episodeView(episode, setting) {
     });
     return button;
   });
-  function open(chosen) {
+  function open(number) {
+    const chosen = buttons[number - 1] ? number - 1 : (episode.first_error ?? 1) - 1;
     buttons.forEach((button, i) => (button.ariaCurrent = i === chosen ? "step" : null));
     detail.replaceChildren(...stepView(episode.steps[chosen], chosen + 1, setting));
   }
-  open((episode.first_error ?? 1) - 1);
-  return [...about, make("div", "player", make("div", "steps", ...buttons), detail)];
+  return [[...about, make("div", "player", make("div", "steps", ...buttons), detail)], open];
 }
 
-for (const viewer of document.querySelectorAll(".viewer")) {
+function startViewer(viewer) {
   const select = viewer.querySelector("select");
-  const show = async () => {
-    const name = select.value;
+  const { id } = viewer.closest("section");
+  const [usual, stepName] = [select.value, `${id}-step`];
+  let shown, open;
+  watch([id, stepName], async (view) => {
+    select.value = view.get(id);
+    const name = (select.value ||= usual);
     const episode = await data(name);
     if (name !== select.value) return;
-    viewer.querySelector(".episode").replaceChildren(...episodeView(episode, viewer.dataset.setting));
-    const current = viewer.querySelector("[aria-current]");
+    const fresh = shown !== name;
+    if (fresh) {
+      let parts;
+      [parts, open] = episodeView(episode, viewer.dataset.setting, (step) => go(id, { [id]: name, [stepName]: step }));
+      viewer.querySelector(".episode").replaceChildren(...parts);
+      shown = name;
+    }
+    open(Number(addressed().get(stepName)));
+    const current = fresh && viewer.querySelector("[aria-current]");
     if (current) current.parentElement.scrollTop = current.offsetTop - 3 * current.offsetHeight;
-  };
-  select.addEventListener("change", show);
-  show();
+  });
+  select.addEventListener("change", () => go(id, { [id]: select.value, [stepName]: null }));
 }

@@ -3,8 +3,11 @@ function make(tag, className, ...children) {
   const element = document.createElement(tag);
   if (className) element.className = className;
   element.append(...children.filter((child) => child || child === ""));
-  return element;
+  return tag === "pre" ? focusable(element) : element;
 }
+
+// Whatever can scroll must be reachable by keyboard.
+const focusable = (element) => Object.assign(element, { tabIndex: 0 });
 
 const byId = (id) => document.getElementById(id);
 const counted = (number) => number.toLocaleString("en");
@@ -15,7 +18,7 @@ const unpacked = new Map();
 // A piece of the report's data, unpacked when first asked for. The latest few are kept.
 function data(name) {
   if (!unpacked.has(name)) {
-    if (unpacked.size === KEPT) unpacked.delete(unpacked.keys().next().value);
+    if (unpacked.size === KEPT) unpacked.delete([...unpacked.keys()].find((kept) => kept !== "index"));
     const text = atob(byId(`data-${name}`).textContent);
     const bytes = new Uint8Array(text.length);
     for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);

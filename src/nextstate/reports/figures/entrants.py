@@ -1,0 +1,113 @@
+"""One simulator's results, kept by row or by episode, to be set against another's."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
+from sys import intern
+from typing import Any
+
+import numpy as np
+from msgspec import Struct
+
+from nextstate.evaluate.episodes.records import Plan, Rollout
+from nextstate.evaluate.episodes.stored import KINDS, StoredEpisodes
+from nextstate.evaluate.one_step.stored import KIND, StoredRun
+from nextstate.models.base import Usage
+from nextstate.reports.figures.sources import FoundRun, Selection
+from nextstate.reports.figures.units import Answers, Column
+
+Key = tuple[Any, ...]
+"""A world and a row's id, or a world, a variant and a policy."""
+_FREE = Usage()
+
+
+class Case(Struct, frozen=True, gc=False):
+    """A row or an episode. `usage` is None for a reply that another run paid for.
+
+    An episode is `right` if it is exact to the end, or won. It is `also` exact in its first step,
+    or no false win.
+    """
+
+    right: bool
+    episode: str
+    dynamic: bool = True
+    also: bool = False
+    errors: tuple[str, ...] = ()
+    usage: Usage | None = _FREE
+    content: Hashable = None
+
+
+@dataclass
+class Entrant:
+    """A condition of a run, a rollout or a plan. Only those of one `topic` can be compared."""
+
+    name: str
+    run: StoredRun | StoredEpisodes
+    topic: Hashable
+    condition: str
+    cases: dict[Key, Case] = field(default_factory=dict)
+
+    def answers(self, keys: Sequence[Key]) -> Answers:
+        """What the units of chance are made from."""
+        found = Answers()
+        for key in keys:
+            found.add(key[:2], self.cases[key].episode, self.cases[key].dynamic)
+        return found
+
+    def column(self, keys: Sequence[Key], name: str = "right") -> Column:
+        """A 1 or a 0 for each case."""
+        return np.array([getattr(self.cases[key], name) for key in keys], int)
+
+    def shape(self, world: str) -> str:
+        """What a world's rows were judged as."""
+        shapes = self.run.about.shapes if isinstance(self.run, StoredRun) else {}
+        return shapes.get(world, "objects")
+
+    def shared(self, other: "Entrant", keys: Sequence[Key]) -> list[Key]:
+        """Those of its keys that stand for the same case in the other, judged in the same way."""
+        keys = [k for k in keys if k in other.cases and self.shape(k[0]) == other.shape(k[0])]
+        data = self.run.manifest.settings.get("data")
+        if data and data == other.run.manifest.settings.get("data"):
+            return keys
+        return [key for key in keys if self._content(key) == other._content(key)]
+
+    def _content(self, key: Key) -> Hashable:
+        if isinstance(self.run, StoredEpisodes):
+            return self.cases[key].content
+        self.run.row_at(key)  # Refuses an answer to a row that the folder lacks.
+        return self.run.rows.digest([key])
+
+
+def entrants(source: FoundRun, selection: Selection, verdict: str) -> Iterator[Entrant]:
+    """Those of a run folder. Only one-step runs, rollouts and plans have any."""
+    if source.manifest.kind in KINDS:
+        yield _of_episodes(source)
+    elif source.manifest.kind == KIND:
+        run = StoredRun(source.folder)
+        chosen = filter(selection.allows, run.conditions)
+        own = {c: Entrant(source.label, run, c.task, str(c)) for c in chosen}
+        for r in run.records() if own else ():
+            if entrant := own.get(r.condition):
+                if not run.about.shapes:  # A log is read only if it has to be.
+                    run.row(r)  # Refuses an answer to a row that the folder lacks.
+                usage = None if r.bought else _FREE if r.usage == _FREE else r.usage
+                facts = getattr(r, verdict), intern(r.episode or ""), r.dynamic
+                case = Case(*facts, errors=tuple(r.errors), usage=usage)
+                entrant.cases[intern(r.game), r.state_id] = case
+        yield from own.values()
+
+
+def _of_episodes(source: FoundRun) -> Entrant:
+    run, settings = StoredEpisodes(source.folder), source.manifest.settings
+    condition = f"{run.about.answer}/{run.about.rules}"
+    entrant = Entrant(source.label, run, (run.manifest.kind, run.about.horizon), condition)
+    episodes: list[Rollout | Plan] = run.episodes()
+    for e in episodes:
+        world = settings.get("games", {}).get(e.game), e.task_text
+        if isinstance(e, Plan):
+            right, also = e.outcome == "won", e.outcome != "false_win"
+            entrant.cases[e.key] = Case(right, str(e.variant), also=also, content=world)
+        elif e.steps:
+            play = e.episode or settings.get("seed"), e.first_change, e.steps[0].command
+            right, also = e.first_error is None, e.first_error != 1
+            entrant.cases[e.key] = Case(right, str(e.variant), also=also, content=(world, play))
+    return entrant

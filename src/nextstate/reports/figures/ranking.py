@@ -1,0 +1,197 @@
+"""Simulators ranked on the rows, or the episodes, that all of them answered."""
+
+import random
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+
+import numpy as np
+from msgspec import Struct
+
+from nextstate.evaluate.one_step.stored import StoredRun
+from nextstate.generic import first_few, grouped
+from nextstate.models.base import Usage
+from nextstate.models.ledger import spent
+from nextstate.reports.figures.entrants import Entrant, Key
+from nextstate.reports.figures.units import Answers, Column, Unit, Units
+from nextstate.reports.statistics.clusters import TAIL
+from nextstate.reports.statistics.intervals import Rate
+from nextstate.reports.statistics.paired import holm
+from nextstate.state.values import TASKS
+
+MEASURES = {
+    "run": ("dynamic", "static"),
+    "rollout": ("exact to the end", "exact at step 1"),
+    "plan": ("won", "no false win"),
+}
+"""The first decides the ranks, and the second breaks ties."""
+MOST_DISPUTED = 3000
+
+
+class Place(Struct, frozen=True):
+    """`beats` has the positions of those that it leads beyond chance, in the first measure.
+
+    `cost` and `tokens` are None where they are unknown. `left_out` cases are in no figure here.
+    """
+
+    rank: int
+    simulator: str
+    condition: str
+    folder: str
+    rates: dict[str, Rate]
+    beats: list[int]
+    cost: float | None
+    tokens: int | None
+    left_out: int
+
+
+class Lead(Struct, frozen=True):
+    """Of the place at position `a` over that at `b`. Only `corrected_p` allows for other pairs."""
+
+    a: int
+    b: int
+    measure: str
+    only_a: int
+    only_b: int
+    value: float
+    low: float
+    high: float
+    p: float
+    corrected_p: float
+
+    @property
+    def real(self) -> bool:
+        return self.corrected_p < 2 * TAIL
+
+
+class Ranking(Struct, frozen=True):
+    """Of `n` cases. `disputed` are rows that only some got right, in a seeded order."""
+
+    kind: str
+    data: str
+    setting: str
+    n: int
+    unit: Unit
+    places: list[Place]
+    leads: list[Lead]
+    disputed: list[Key]
+
+    def axis(self) -> tuple[str, list[tuple[Place, float]]]:
+        """What accuracy is drawn against: dollars, or else tokens. It is empty if all are free."""
+        for name, field in ("dollars", "cost"), ("tokens", "tokens"):
+            known = [(p, x) for p in self.places if (x := getattr(p, field)) is not None]
+            if any(x for _, x in known) and len(known) > 1:
+                return name, known
+        return "", []
+
+    @property
+    def measures(self) -> list[str]:
+        """Those that have any cases."""
+        return [name for name, rate in self.places[0].rates.items() if rate.n]
+
+
+def rankings(entrants: Sequence[Entrant]) -> list[Ranking]:
+    """One for each set of simulators that have cases in common."""
+    found = []
+    for alike in grouped(entrants, lambda e: e.topic).values():
+        for group, _ in _overlapping(alike, distinct=False):
+            meetings = (met for own in _fields(group) for met in _overlapping(own, distinct=True))
+            found += [_ranking(*meeting) for meeting in meetings if len(meeting[0]) > 1]
+    return in_order(found)
+
+
+def in_order(found: Sequence[Ranking]) -> list[Ranking]:
+    """One step before rollouts and plans, and task `full` first."""
+    tasks = [f"task {task}" for task in TASKS]
+    return sorted(
+        found,
+        key=lambda r: (list(MEASURES).index(r.kind), r.kind == "run" and tasks.index(r.setting)),
+    )
+
+
+def _overlapping(
+    entrants: Sequence[Entrant], distinct: bool
+) -> list[tuple[list[Entrant], list[Key]]]:
+    """Each joins the first group that then still has common cases. If `distinct`, no name twice."""
+    groups: list[tuple[list[Entrant], list[Key]]] = []
+    for entrant in entrants:
+        for members, keys in groups:
+            taken = distinct and any(member.name == entrant.name for member in members)
+            if not taken and (common := members[0].shared(entrant, keys)):
+                members.append(entrant)
+                keys[:] = common
+                break
+        else:
+            groups.append(([entrant], sorted(entrant.cases)))
+    return groups
+
+
+def _fields(entrants: Sequence[Entrant]) -> Iterator[list[Entrant]]:
+    """One for each condition. A simulator that has just one is in them all."""
+    times = Counter(entrant.name for entrant in entrants)
+    for condition in dict.fromkeys(e.condition for e in entrants if times[e.name] > 1) or [""]:
+        yield [e for e in entrants if e.condition == condition or times[e.name] == 1]
+
+
+def _ranking(entrants: list[Entrant], keys: list[Key]) -> Ranking:
+    run, answers = entrants[0].run, entrants[0].answers(keys)
+    kind, every, dynamic = run.manifest.kind, np.arange(len(keys)), np.array(answers.dynamic, bool)
+    of_rows = isinstance(run, StoredRun)
+    cases = (every[dynamic], every[~dynamic]) if of_rows else (every, every)
+    fields = "right", "right" if of_rows else "also"
+    scored = [(e, [e.column(keys, name) for name in fields]) for e in entrants]
+
+    def score(item: tuple[Entrant, list[Column]]) -> list[int]:
+        return [-int(hits[own].sum()) for hits, own in zip(item[1], cases, strict=True)]
+
+    scored.sort(key=score)
+    leads = [
+        lead
+        for n, name in enumerate(MEASURES[kind])
+        for lead in _leads(name, answers, entrants[0], cases[n], [hits[n] for _, hits in scored])
+    ]
+    deciding = [lead for lead in leads if lead.measure == leads[0].measure and lead.real]
+    places, scores = [], list(map(score, scored))
+    for at, (entrant, hits) in enumerate(scored):
+        units = Units(answers, hits[0], run)
+        rates = {m: units.rate(cases[n], hits[n][cases[n]]) for n, m in enumerate(MEASURES[kind])}
+        names = entrant.name, entrant.condition, str(entrant.run.folder)
+        beats, left_out = [lead.b for lead in deciding if lead.a == at], len(entrant.cases)
+        rank, (cost, tokens) = scores.index(scores[at]) + 1, _spending(entrant, keys)
+        places.append(Place(rank, *names, rates, beats, cost, tokens, left_out - len(keys)))
+    differ = np.flatnonzero(np.ptp([hits[0] for _, hits in scored], axis=0)).tolist()
+    disputed = random.Random(0).sample(differ, min(len(differ), MOST_DISPUTED))
+    if isinstance(run, StoredRun):
+        data, setting = run.about.data, f"task {entrants[0].topic}"
+    else:
+        data = ", ".join(first_few(list(answers.worlds), 3))
+        setting = f"rollouts of {run.about.horizon} steps" if kind == "rollout" else "plans"
+    unit = Units(answers, scored[0][1][0] - scored[1][1][0], run).unit
+    return Ranking(kind, data, setting, len(keys), unit, places, leads, [keys[n] for n in disputed])
+
+
+def _leads(
+    measure: str, answers: Answers, first: Entrant, cases: Column, hits: list[Column]
+) -> Iterator[Lead]:
+    found = []
+    for a, b in combinations(range(len(hits)), 2):
+        gains = hits[a] - hits[b]
+        if shift := Units(answers, gains, first.run).shift(cases, gains[cases]):
+            found.append(
+                (a, b, int((gains[cases] > 0).sum()), int((gains[cases] < 0).sum()), shift)
+            )
+    for (a, b, gained, lost, s), p in zip(found, holm([f[-1].p for f in found]), strict=True):
+        yield Lead(a, b, measure, gained, lost, s.value, s.low, s.high, s.p, p)
+
+
+def _spending(entrant: Entrant, keys: Sequence[Key]) -> tuple[float | None, int | None]:
+    """A reply from the cache counts as the mean of the others, or a second run would look free."""
+    if isinstance(entrant.run, StoredRun):
+        paid = [usage for key in keys if (usage := entrant.cases[key].usage)]
+        if not paid:
+            return None, None
+        total, scale = sum(paid, Usage()), len(keys) / len(paid)
+    else:
+        total, scale = spent(entrant.run.folder), len(keys) / len(entrant.cases)
+    tokens = round(scale * (total.input_tokens + total.output_tokens))
+    return None if total.cost is None else scale * total.cost, tokens

@@ -1,0 +1,4 @@
+if (byId("answers")) startAnswers();
+if (byId("differences")) startDifferences();
+document.querySelectorAll(".viewer").forEach(startViewer);
+followAddress();
