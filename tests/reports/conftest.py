@@ -44,7 +44,10 @@ def visit(browser, written, tmp_path):
     page.on("pageerror", trouble.append)
     page.on("console", lambda message: trouble.append(message.text))
     page.on("dialog", lambda dialog: (trouble.append(dialog.message), dialog.dismiss()))
-    page.on("request", lambda request: request.url == address or trouble.append(request.url))
+    page.on(
+        "request",
+        lambda request: request.url.partition("#")[0] == address or trouble.append(request.url),
+    )
     address = (tmp_path / "report.html").as_uri()
 
     def open_report(*arguments):

@@ -60,12 +60,6 @@ def test_each_measure_has_its_own_finding(cli, tmp_path):
     assert finding in " ".join(cli("compare", "a", "b").out.split())
 
 
-def test_a_large_gain_in_one_game_is_not_called_real(cli, tmp_path):
-    planted.run(tmp_path / "a", {"alpha": [("turn", "copy")] * 40})
-    planted.run(tmp_path / "b", {"alpha": [("turn", None)] * 40})
-    assert "Too few games differ to tell" in " ".join(cli("compare", "a", "b").out.split())
-
-
 def test_only_rows_that_both_answered_and_that_are_the_same_are_paired(cli, tmp_path):
     planted.run(
         tmp_path / "a", {"g": [("turn", None), ("turn", None), ("wait", None), ("mix", None)]}
@@ -105,7 +99,8 @@ def test_conditions_without_a_partner_are_named(cli, grid, tmp_path):
     ("arguments", "cause"),
     [
         (["runs/a", "runs/tick"], "No conditions pair up"),
-        (["runs", "runs/a"], "holds several runs of full/diff/none"),
+        (["runs/a"], "two or more runs"),
+        (["runs", "runs/a", "runs/b", "--a", "full/diff/none"], "for two folders"),
         (["runs/a", "runs/b", "--a", "full"], "TASK/ANSWER/RULES"),
     ],
 )

@@ -91,7 +91,17 @@ def test_the_page_draws_the_curve_and_steps_through_an_episode(cli, visit, playe
     expect(plan.locator(".steps button")).to_have_count(0)
 
 
-def test_compare_says_that_it_takes_one_step_runs(cli, played):
-    done = cli("compare", played / "plan", played / "plan")
-    assert done.status == 2
-    assert "not a one-step run" in done.err
+def test_an_episode_and_its_step_have_a_link(visit, played):
+    page = visit(played)
+    viewer = page.locator("#rollouts .viewer")
+    viewer.locator("select").select_option(label="mix-paint, variant 0, solver: exact")
+    expect(viewer.locator(".steps button.good")).to_have_count(4)
+    viewer.locator(".steps button").nth(1).click()
+    page.reload()
+    expect(viewer.locator("option:checked")).to_contain_text("mix-paint, variant 0, solver")
+    expect(viewer.locator(".step h3")).to_contain_text("Step 2")
+    expect(viewer).to_be_in_viewport()
+    page.go_back()
+    expect(viewer.locator(".step h3")).to_contain_text("Step 1")
+    page.go_back()
+    expect(viewer.locator(".step h3")).to_have_text(f"Step 3 {THIRD.action}")

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from nextstate.display.table import flat_text, percent
 from nextstate.reports.statistics import clusters
 from nextstate.reports.statistics.intervals import (
-    across_episodes,
     across_games,
+    across_units,
     rate_sample,
     within_game,
 )
@@ -94,7 +94,7 @@ def test_an_interval_always_holds_its_figure(games):
 
 @pytest.mark.parametrize(("n", "count"), [(40, 9), (961, 0), (961, 2), (300_000, 299_990)])
 def test_episodes_of_one_row_get_the_binomial_interval(n, count):
-    found = across_episodes([(1, 1)] * count + [(1, 0)] * (n - count), 1).over_rows
+    found = across_units([(1, 1)] * count + [(1, 0)] * (n - count), 1).over_rows
     exact = within_game(n, count).over_rows
     assert (found.low, found.high) == pytest.approx((exact.low, exact.high), abs=1e-9)
 
@@ -119,7 +119,7 @@ def test_past_the_exact_method_the_tails_stay_what_they_should_be(name, monkeypa
 )
 def test_an_interval_of_many_episodes_always_holds_its_figure(kinds):
     episodes = [each for n, share, times in kinds for each in [(n, round(n * share))] * times]
-    found = across_episodes(episodes, 1).over_rows
+    found = across_units(episodes, 1).over_rows
     assert 0 <= found.low <= found.value <= found.high <= 1
     assert found.low < found.high
 

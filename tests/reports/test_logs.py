@@ -57,10 +57,10 @@ def test_facts_by_action_predicate_and_size(written, tmp_path):
 def test_games_are_counted_by_size_too(written, grid):
     tables = markdown_tables(written("md", grid, "--task", "full"))
     assert bare(tables["Accuracy by how many things change"]) == [
-        ["0", "4", "3", "50.0"],
-        ["1", "4", "2", "75.0"],
-        ["2", "5", "3", "40.0"],
-        ["3", "2", "1", "50.0"],
+        ["0", "4", "4", "50.0"],
+        ["1", "4", "4", "75.0"],
+        ["2", "5", "5", "40.0"],
+        ["3", "2", "2", "50.0"],
     ]
 
 
@@ -158,7 +158,7 @@ def test_text_has_word_f1_and_the_commonest_reply(written, tmp_path):
         ["commonest reply", "3", "66.7", "1", "100.0", "66.7", "100.0"],
     ]
     assert "taken from the judged rows" in text
-    assert [*tables][1:] == ["Accuracy by action"]
+    assert [*tables][1:] == ["The commonest mistakes", "Accuracy by action"]
     assert figures(run)["commonest"]["replies"] == {"log": "No way."}
     scores = [line for line in csv_lines(written("csv", run)) if line["measure"] == "word_f1"]
     assert float(scores[0]["over_rows"]) == pytest.approx(5 / 9)
@@ -189,7 +189,7 @@ def test_a_random_world_gets_its_best_possible_score(cli, tmp_path):
     assert "equal inputs" not in said(cli("report", run))  # The answered rows agree.
 
 
-def test_intervals_are_across_episodes(tmp_path):
+def test_intervals_are_across_units(tmp_path):
     found = figures(scored(tmp_path / "run", counting(*[[True] * 30, [False] * 30] * 4)))
     expected = across_games([(30, 30), (30, 0)] * 4).over_rows
     parts = found["breakdown"]
@@ -239,7 +239,9 @@ def test_stretches_follow_the_steps_and_grow_until_they_differ_from_their_neighb
             [[True] * 200] + [[True] * 5] * 29,
             "could be chance",
         ),
-        ([[False] * 100] * 3, [[True] * 100] * 3, "Too few episodes"),
+        ([[False] * 100] * 3, [[True] * 100] * 3, "Across stretches, B is better"),
+        ([[False] * 32], [[True] * 32], "Across stretches, B is better"),
+        ([[False] * 100, [True] * 100], [[True] * 100] * 2, "Too few stretches"),
         ([[True]] * 300, [[False]] * 6 + [[True]] * 294, "A is better"),
         ([[True]] * 300, [[False]] * 5 + [[True]] * 295, "could be chance"),
     ],

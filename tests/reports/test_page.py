@@ -47,9 +47,15 @@ def test_filters_find_the_planted_rows(visit, grid):
     expect_rows(page, "alpha · row 2", "alpha · row 4", "alpha · row 6")
     choose(page, game="any", verb="wait")
     expect_rows(page, "alpha · row 4", "beta · row 1")
-    choose(page, verb="any", key="glow", verdict="wrong in that property")
+    choose(page, verb="any", key="glow", fate="should change", verdict="any")
+    expect_rows(page, "alpha · row 3", "alpha · row 4", "beta · row 1", "gamma · row 2")
+    choose(page, fate="was wrong")
     expect_rows(page, "beta · row 1")
-    choose(page, key="any", verdict="strict and paper disagree")
+    choose(page, key="isOn", fate="was changed without cause")
+    expect_rows(page, "alpha · row 6")
+    choose(
+        page, key="any", fate="should change or was changed", verdict="strict and paper disagree"
+    )
     expect_rows(page, "gamma · row 0", "gamma · row 3")
     choose(page, dynamic="static", verdict="right")
     expect_rows(page, "alpha · row 5", "beta · row 3")
@@ -98,9 +104,9 @@ def test_odd_names_and_answers_stay_text(visit, tmp_path):
     for number, text in enumerate(planted.ODD_TEXTS):
         page.locator("#shown").select_option(str(number))
         page.locator(".games a").nth(sorted(planted.ODD_TEXTS).index(text)).dispatch_event("click")
-        expect(page.locator(".answer h3")).to_have_text(["wait it", f"{text} it"])
-        page.locator(".answer summary").first.dispatch_event("click")
-        assert page.locator(".answer pre").text_content() == text
+        expect(page.locator("#answers .answer h3")).to_have_text(["wait it", f"{text} it"])
+        page.locator("#answers .answer summary").first.dispatch_event("click")
+        assert page.locator("#answers .answer pre").text_content() == text
         assert page.locator("img, script:not([type])").count() == 0
     expect(page.locator(".accuracy")).to_contain_text(planted.ODD_TEXTS[1])
 

@@ -87,7 +87,7 @@ def test_a_big_log_is_sampled_and_keeps_a_mistake_of_each_kind(visit, tmp_path, 
     monkeypatch.setattr(sample, "MOST_OF_A_KIND", 20)
     rows = [*counting(*[[True, False]] * 300), step("last", {"n": -1}, "rare", {"n": -2}, False)]
     page = visit(scored(tmp_path / "run", rows))
-    expect(page.locator("#answers .notes")).to_contain_text(
+    expect(page.locator("[data-left-out]")).to_contain_text(
         "22 of the 301 wrong answers and 20 of the 300 right ones"
     )
     expect(page.locator(".accuracy b").first).to_have_text("49.9")

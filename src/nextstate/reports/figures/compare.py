@@ -136,6 +136,8 @@ def _read(named: Sequence[Named], verdict: str) -> list[tuple[Path, list[Entrant
             entrant.name = labels[entrant.run.folder.resolve()]
         apart = grouped(found, lambda entrant: entrant.name).values()
         sides += [(folder if len(apart) == 1 else own[0].run.folder, own) for own in apart]
+    if len(sides) > 2:  # A run may be named, and lie in a folder that is named too.
+        sides = [*{side[0].run.folder.resolve(): (folder, side) for folder, side in sides}.values()]
     if len(sides) < 2:
         raise NextstateError("Give two or more runs to compare.")
     times = Counter(side[0].name for _, side in sides)

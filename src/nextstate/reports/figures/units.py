@@ -193,7 +193,7 @@ def stretch_of(values: Column, in_all: int) -> Column:
     """
     rows = len(values)
     parts = min(rows // SHORTEST_STRETCH, STRETCHES * rows // in_all)
-    parts = min(rows, max(parts, -(-FEWEST_STRETCHES * rows // in_all)))
+    parts = max(1, parts, min(rows // 2, -(-FEWEST_STRETCHES * rows // in_all)))
     while True:
         found = np.arange(rows) * parts // rows
         apart = np.bincount(found, values) / np.bincount(found) - values.mean()

@@ -40,8 +40,8 @@ class Sample(Struct, frozen=True, dict=True):
     @cached_property
     def mean(self) -> float:
         """The mean over all cases."""
-        totals = chain.from_iterable(repeat(total, n) for (_, total), n in self.clusters)
-        return math.fsum(totals) / sum(size * n for (size, _), n in self.clusters)
+        each = list(chain.from_iterable(repeat(cluster, n) for cluster, n in self.clusters))
+        return math.fsum(total for _, total in each) / math.fsum(size for size, _ in each)
 
     @cached_property
     def columns(self) -> Any:

@@ -12,7 +12,7 @@ from nextstate.evaluate.episodes.records import Plan, Rollout
 from nextstate.evaluate.episodes.stored import StoredEpisodes
 from nextstate.generic import grouped
 from nextstate.reports.figures.sources import FoundRun
-from nextstate.reports.figures.units import Answers, Units, intervals_of
+from nextstate.reports.figures.units import Answers, Unit, Units, intervals_of
 from nextstate.reports.statistics.intervals import Rate
 
 
@@ -24,6 +24,7 @@ class RolloutResult(Struct, frozen=True):
     exact: list[Rate]
     summary: RolloutSummary
     intervals: str
+    unit: Unit
 
     @property
     def counted(self) -> str:
@@ -40,6 +41,7 @@ class PlanResult(Struct, frozen=True):
     won: Rate
     summary: PlanSummary
     intervals: str
+    unit: Unit
 
 
 def rollout_result(source: FoundRun, run: StoredEpisodes, summary: RolloutSummary) -> RolloutResult:
@@ -49,14 +51,18 @@ def rollout_result(source: FoundRun, run: StoredEpisodes, summary: RolloutSummar
     lengths = np.array([episode.length or run.about.horizon for episode in played])
     having = (units.everything[lengths > step] for step in range(len(summary.exact_by_step)))
     exact = [units.rate(own, errors[own] > step) for step, own in enumerate(having, 1)]
-    return RolloutResult(source.label, str(source.folder), exact, summary, units.unit.intervals)
+    return RolloutResult(
+        source.label, str(source.folder), exact, summary, units.unit.intervals, units.unit
+    )
 
 
 def plan_result(source: FoundRun, run: StoredEpisodes, summary: PlanSummary) -> PlanResult:
     """The figures of a plan's folder."""
     units = _units(run, played := run.episodes())
     won = units.rate(units.everything, np.array([e.outcome == "won" for e in played], bool))
-    return PlanResult(source.label, str(source.folder), won, summary, units.unit.intervals)
+    return PlanResult(
+        source.label, str(source.folder), won, summary, units.unit.intervals, units.unit
+    )
 
 
 def _units(run: StoredEpisodes, played: Sequence[Rollout | Plan]) -> Units:

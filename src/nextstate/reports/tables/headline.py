@@ -168,6 +168,8 @@ def notes(report: Report) -> list[str]:
             found.append(note)
     found += dict.fromkeys(_log_notes(answered(report)))
     covers = [*(r.unit.caveat(r.data) for r in answered(report)), *caveats(report.rankings)]
+    covers += [r.unit.caveat("Episodes") for r in report.rollouts]
+    covers += [r.unit.caveat("Episodes") for r in report.plans]
     found += dict.fromkeys(filter(None, covers))
     if any(result.comparable for result in report.conditions):
         found.append(

@@ -52,8 +52,8 @@ def ranked(ranking: Ranking) -> Table:
     caption = (
         f"{finding(ranking)} % of the {cases} that all answered"
         + f" (some have up to {fewer:,} more)" * bool(fewer)
-        + f", with 95% intervals across {ranking.unit.in_words()}. The last column has the ranks "
-        f"that each is ahead of beyond chance, in a paired test of '{measures[0]}'."
+        + f", with 95% intervals across {ranking.unit.in_words()}. Each really beats the "
+        f"ranks beside it, by a paired test of the first column."
         + f" {_COSTS[ranking.kind]}"
         * any(place.cost != 0 for place in places)
     )
@@ -110,7 +110,13 @@ def tables(rankings: Sequence[Ranking]) -> Iterator[Table]:
 
 def caveats(rankings: Sequence[Ranking]) -> list[str]:
     """What the claims cover."""
-    return list(dict.fromkeys(filter(None, (r.unit.caveat(r.data) for r in rankings))))
+    return list(
+        dict.fromkeys(
+            filter(
+                None, (r.unit.caveat(r.data if r.kind == "run" else "Episodes") for r in rankings)
+            )
+        )
+    )
 
 
 def shift_cells(found: Shift | Lead) -> list[Cell]:
