@@ -67,8 +67,11 @@ def page(
 
 
 def _conditions(report: Report) -> list[tuple[int, ConditionResult]]:
-    """Each with its position. The page opens on the first, so the two yardsticks go last."""
-    ordered = sorted(headline.answered(report), key=lambda r: r.simulator in ("copy", "oracle"))
+    """Each with its position. The page opens on the first, which should have mistakes to show."""
+    ordered = sorted(
+        headline.answered(report),
+        key=lambda r: (r.simulator in ("copy", "oracle"), r.strict.all.count == r.strict.all.n),
+    )
     return [(report.conditions.index(result), result) for result in ordered]
 
 
