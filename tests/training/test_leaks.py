@@ -89,3 +89,32 @@ def test_overlap_never_says_0_of_data_that_it_cannot_compare(cli):
     del line["truth"]
     Path("old.jsonl").write_text(json.dumps(line))
     assert "export it again" in cli("data", "overlap", "old.jsonl", log).err
+
+
+def test_no_excluded_row_shows_as_an_example_or_in_a_history(tmp_path):
+    out, test = tmp_path / "pairs.jsonl", [step(777, "up", 778)]
+    more = {"examples": [*test, step(5, "down", 4)], "shots": 1}
+    nextstate.export([step(0, "up", 1)], out=out, exclude=test, **more)
+    assert ("down" in out.read_text(), "778" in out.read_text()) == (True, False)
+    talk = [
+        {"episode": n, "observation": seen, "action": action, "next_observation": reply}
+        for n, seen, action, reply in [
+            (0, "hall", "open", "secret"), (0, "secret", "look", "hall"), (1, "yard", "dig", "mud"),
+        ]
+    ]  # fmt: skip
+    assert nextstate.export(talk, out=out, exclude=talk[:1]).excluded == 2
+    assert "secret" not in out.read_text()
+
+
+def test_neither_a_task_text_nor_the_spelling_of_a_number_hides_a_leak(cli):
+    assert nextstate.overlap([step(3.0, "up", 4)], [step(3, "up", 4)]).same_prompt == 1
+    log = saved(Path("log.jsonl"), [step(0, "wait", 0, episode=n, task=f"{n}") for n in range(10)])
+    assert cli("data", "split", log, "--out", "parts", "--json").json["seen_inputs"] == 2
+    assert "Name its training file" in cli("data", "overlap", "parts", "parts").err
+
+
+def test_a_users_template_named_compact_is_still_theirs(cli):
+    Path("compact").write_text("Mine: {{ row.action }}")
+    log = saved(Path("log.jsonl"), TEST)
+    cli("data", "export", log, "--template", "compact", "--out", "pairs.jsonl")
+    assert load(Path("pairs.jsonl"))[0]["prompt"] == "Mine: up"

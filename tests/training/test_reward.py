@@ -167,3 +167,20 @@ def test_the_manuals_lines_for_verl(cases):
     given = {"data_source": "any", "ground_truth": line["truth"], "extra_info": None}
     scores = [names["compute_score"](solution_str=s, **given) for s in (line["completion"], "{}")]
     assert scores == [1, 0]
+
+
+@pytest.mark.parametrize("after", [{"x": 1}, {"x": 0}])
+def test_the_usual_reward_does_not_pay_for_a_state_that_is_junk_or_copied(tmp_path, after):
+    row = {"state": {"x": 0}, "action": "go", "next_state": after, "reward": -1}
+    nextstate.export([row], out=tmp_path / "pair.jsonl")
+    answers = (json.dumps({"patch": patch, "reward": -1}) for patch in ([replace("junk")], []))
+    assert earned(PARTIAL, load(tmp_path / "pair.jsonl")[0], *answers) == [0, after == {"x": 0}]
+
+
+def test_partial_credit_ignores_an_order_that_does_not_count(tmp_path):
+    row = {"state": {"bag": ["a"]}, "action": "go", "next_state": {"bag": [*"abc"]}}
+    nextstate.export([row], out=tmp_path / "pair.jsonl", unordered="bag", answer="state")
+    answers = (
+        json.dumps({"state": {"bag": [*bag]}}) for bag in ("ab", "ca", "abcz", "zcba", "abb")
+    )
+    assert earned(PARTIAL, load(tmp_path / "pair.jsonl")[0], *answers) == [0.4] * 4 + [0.2]

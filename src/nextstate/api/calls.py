@@ -135,7 +135,7 @@ def sources(given: Place | Sequence[Data]) -> list[Data]:
 
     if isinstance(given, Place):
         return [given]
-    items: list[Any] = list(given)
+    items: list[Any] = list(given or ())
     return [items] if any(isinstance(item, Row | dict) for item in items) else items
 
 

@@ -40,8 +40,7 @@ class Exported(Result, frozen=True):
 
     def blocks(self) -> Iterator[str]:
         yield f"Wrote {self.pairs:,} pairs to {self.out}."
-        yield f"Repeated prompts: {self.repeats:,} (--unique leaves them out)."
-        yield from [f"Excluded: {self.excluded:,}."] * bool(self.excluded)
+        yield f"Repeated prompts (see --unique): {self.repeats:,}. Excluded: {self.excluded:,}."
         yield self.tokens.in_words()
         yield from (f"Warning: {warning}" for warning in self.warnings)
 

@@ -1,13 +1,15 @@
 """Keeping the inputs that will be evaluated out of training."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
+from itertools import dropwhile
 from typing import Any, Literal
 
 from nextstate.data.builtin import TEST_VARIANTS, builtin_rows
 from nextstate.data.inputs import change, command, content, inputs
 from nextstate.data.logs.columns import Layout
+from nextstate.data.logs.log import Log
 from nextstate.data.source import Data, Source
 from nextstate.data.stream import stream_rows
 from nextstate.errors import NextstateError
@@ -50,6 +52,11 @@ class Exclusion:
             return "prompt"
         key = change(row, task, self._shape) if task != "tick" and row.dynamic(task) else None
         return "change" if key and key in self._changes else None
+
+    def told_in(self, log: Log, game: str) -> Iterator[int]:
+        """In each episode of text, a shared step and all later ones, whose history shows it."""
+        for path in log.paths(game) if self._inputs else ():
+            yield from dropwhile(lambda number: not self.shares(log[game, number]), path)
 
     def add_variants(self, world: Reality, variants: Iterable[int]) -> None:
         """Keep out every variant that is laid out as one of these, as other numbers can be."""

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from nextstate.files import to_json
-from nextstate.state.shapes import get_shape
+from nextstate.state.shapes import get_shape, kind_of
 from nextstate.state.transition import Row
 from nextstate.state.values import Task
 
@@ -15,7 +15,8 @@ from nextstate.state.values import Task
 def content(state: Any, shape: str = "objects") -> int:
     """A hash of a state, whatever its task text, progress, next uuid and order."""
     if shape != "objects":
-        return _hash(get_shape(shape).canonical(state.state))  # type: ignore[attr-defined]
+        value = _plain(state.state) if kind_of(shape) == "json" else state.state
+        return _hash(get_shape(shape).canonical(value))  # type: ignore[attr-defined]
     return sum(map(_object, map(to_json, state.objects))) % 2**64
 
 

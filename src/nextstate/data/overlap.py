@@ -73,7 +73,9 @@ def leakage(train: Data, test: Iterable[Row], task: Task, layout: Layout) -> Lea
         if own := held.get(world(row)):
             own.add(row)
     if kinds.isdisjoint(kind_of(row.shape) for row in rows):
-        raise NextstateError(f"The training data has no rows of the test's shape for task {task}.")
+        raise NextstateError(
+            f"The training data has no rows of the test's shape for --task {task}."
+        )
     by_game: dict[str, Shared] = defaultdict(Shared)
     for row in rows:
         count, found = by_game[row.game], held[world(row)].shares(row, task)
@@ -89,6 +91,8 @@ def leakage(train: Data, test: Iterable[Row], task: Task, layout: Layout) -> Lea
 def _training_rows(train: Data, task: Task, layout: Layout) -> Iterator[Row]:
     """Those of any source, or of the lines for this task in a file that `export` wrote."""
     path = Path(train).expanduser() if isinstance(train, str | Path) else None
+    if path and path.is_dir():
+        raise NextstateError(f"{path} is a folder. Name its training file, such as train.jsonl.")
     records = iter(read_table(path) if path and path.is_file() else ())
     first = next(records, None)
     if not (path and first and "answer_form" in _fields(first[1])):
@@ -96,10 +100,10 @@ def _training_rows(train: Data, task: Task, layout: Layout) -> Iterator[Row]:
         return
     for line, record in chain([first], records):
         try:
-            row, own, _ = truth_row(_fields(record)["truth"])
+            row, own, _ = truth_row(fields_of(record)["truth"])
         except KeyError:
             raise bad_json(path, line, "it has no `truth`: export it again") from None
-        except NextstateError as error:
+        except (NextstateError, ValueError, RecursionError) as error:
             raise bad_json(path, line, error) from None
         yield from [row] * (own == task)
 

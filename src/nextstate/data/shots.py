@@ -3,7 +3,7 @@
 import hashlib
 import heapq
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -43,6 +43,7 @@ class ExampleSource:
             data = next(parts, data)
         self._data, self.name = data, str(data) if isinstance(data, Path) else "`examples`"
         self._logs: dict[str, Log | None] = {}
+        self.unwanted: Callable[[Row], object] = lambda row: False
 
     def check(self, game: str) -> None:
         """Refuse a game of ours that it has no rows of."""
@@ -64,7 +65,7 @@ class ExampleSource:
         refused = 0
         for row in self._candidates(game, shape, layout):
             check_stop()
-            if asked.isdisjoint(_answered_by(row, tick)):
+            if asked.isdisjoint(_answered_by(row, tick)) and not self.unwanted(row):
                 free.setdefault(_input(row, tick), row)
             else:
                 refused += 1

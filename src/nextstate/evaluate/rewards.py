@@ -1,12 +1,15 @@
 """A checkable reward for reinforcement learning, from the `truth` of an exported line."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
+from msgspec import UNSET
+
 from nextstate.data.truths import read_truth
 from nextstate.errors import NextstateError, Unreadable
+from nextstate.generic import grouped
 from nextstate.state.differences import Difference, same_value
 from nextstate.state.shapes import get_shape
 from nextstate.state.transition import Query
@@ -50,7 +53,11 @@ class Reward:
         given = shape.given(query)
         due, claimed = (shape.differences(query.task, given, end) for end in (true, predicted))
         hits = _hits(due, claimed, errors)
-        return hits and MOST_FOR_A_PART * hits / len(due) * 0.5 ** (len(claimed) - hits)
+        if all(hit.kind == "progress" for hit in hits) and any(
+            error.kind != "progress" for error in errors
+        ):
+            return 0.0  # Or junk with the usual reward would pay.
+        return MOST_FOR_A_PART * len(hits) / max(len(due), 1) * 0.5 ** (len(claimed) - len(hits))
 
 
 def reward(*, partial: bool = False) -> Reward:
@@ -62,21 +69,35 @@ def reward(*, partial: bool = False) -> Reward:
     return Reward(bool(partial))
 
 
-def _hits(due: list[Difference], claimed: list[Difference], errors: list[Difference]) -> int:
-    """A new object counts only if nothing in it is wrong."""
-    true = {change.place: change for change in due}
-    wrong = {error.place for error in errors}
-    flawed = {error.uuid for error in errors}
-    return len(
-        {
-            change.place
-            for change in claimed
-            if change.place in true
-            and change.place not in wrong
-            and (change.kind == "contains" or same_value(change.got, true[change.place].got))
-            and not (change.kind == "extra" and change.uuid in flawed)
-        }
-    )
+def _hits(
+    due: list[Difference], claimed: list[Difference], errors: list[Difference]
+) -> list[Difference]:
+    """The claims that are true, each once. A new object counts only if nothing in it is wrong."""
+    wrong, flawed = {error.place for error in errors}, {error.uuid for error in errors}
+    waiting, found = grouped(due, _spot), []
+    for claim in claimed:
+        if claim.kind == "contains":
+            fits = [] if claim.place in wrong else waiting.get(_spot(claim), [])
+        elif claim.kind == "extra" and claim.uuid in flawed:
+            fits = []
+        else:
+            fits = [true for true in waiting.get(_spot(claim), ()) if _same(claim, true)]
+        if fits:
+            waiting[_spot(claim)].remove(fits[0])
+            found.append(claim)
+    return found
+
+
+def _spot(change: Difference) -> Hashable:
+    """An item that joins a list is numbered by the answer's order, which says nothing."""
+    joins = change.kind == "value" and change.expected is UNSET and change.key.endswith("/*")
+    inside, _, index = change.name.rpartition("/")
+    return inside if joins and index.isdigit() else change.place
+
+
+def _same(claim: Difference, true: Difference) -> bool:
+    exactly = claim.kind == "value" and type(claim.got) is type(true.got) is int
+    return claim.got == true.got if exactly else same_value(claim.got, true.got)
 
 
 def _text(completion: Any) -> str:

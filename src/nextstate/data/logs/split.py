@@ -6,8 +6,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from nextstate.data.inputs import change
-from nextstate.data.logs.ceiling import input_of
+from nextstate.data.inputs import change, inputs
 from nextstate.data.logs.log import Log
 from nextstate.data.logs.reading import fields_of, read_entries
 from nextstate.data.split import Division, Sampling
@@ -83,7 +82,7 @@ def _inputs(
         if wanted(episode := sheet.episodes[sheet.ids.get(number, number)]):
             check_stop()
             advance(1)
-            yield episode, (input_of(row := log[game, number]), change(row, "full"))
+            yield episode, (inputs(row := log[game, number])["action"], change(row, "full"))
 
 
 def _lines(log: Log) -> Iterator[tuple[str, int, bytes]]:

@@ -34,8 +34,8 @@ class Lengths(Struct, frozen=True):
         if passed := [f"{n:,} over {limit:,}" for limit, n in self.over.items() if n]:
             yield (
                 f"Lines with more tokens than a common limit: {', '.join(passed)}. A trainer cuts "
-                f"their answers off, TRL by default at {LIMITS[0]:,}. Raise its max_length, or use "
-                "--template compact and --rules none."
+                f"their answers off, TRL by default at {LIMITS[0]:,}. Raise its max_length. The "
+                "shortest prompts are those of --template compact with --rules none."
             )
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from nextstate.data.dataset import FROM_A_TWIN, Dataset
 from nextstate.data.exclusion import Exclusion
+from nextstate.data.logs.log import Log
 from nextstate.data.truths import spell_truth
 from nextstate.simulators.llm.cases import right_answer
 from nextstate.simulators.llm.prompts import Prompter
@@ -31,10 +32,20 @@ def pairs(
         tell(f"Warning: {stray} {FROM_A_TWIN}")
     prompter.meet_twins(map(dataset.world, shapes))
     prompter.meet(shapes, dataset.rows, [task for task, _, _ in settings])
+    prompter.keep_out(
+        lambda row: any(kept_out(row.game, row.shape).shares(row, task) for task, _, _ in settings)
+    )
     prompter.choose_pools()
+    log = dataset.rows
+    telling = {
+        (game, number)
+        for game, shape in shapes.items()
+        if shape == "text" and isinstance(log, Log)
+        for number in tests[game].told_in(log, game)
+    }
     for task, answer, source in settings:
         for row in map(dataset.rows.__getitem__, dataset.keys(task)):
-            if tests[row.game].shares(row, task):
+            if (row.game, row.state_id) in telling or tests[row.game].shares(row, task):
                 yield None
                 continue
             yield {

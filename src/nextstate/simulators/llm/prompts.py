@@ -2,7 +2,7 @@
 
 import threading
 import traceback
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from importlib import resources
 from pathlib import Path
@@ -92,8 +92,11 @@ class Prompter:
         self._history, self._reason = history, reason
         self._templates: dict[bool, _Template] = {}
         if template:
-            compact = Path(__file__).with_name("compact.jinja")
-            file = compact if str(template) == COMPACT else Path(template).expanduser()
+            file = Path(template).expanduser()
+            if str(template) == COMPACT and not file.is_file():
+                if reason:
+                    raise NextstateError("--template compact has no instructions, so no --reason.")
+                file = Path(__file__).with_name("compact.jinja")
             own = _Template(str(template), read_text(file))
             self._templates = {True: own, False: own}
         self._shapes: dict[str, str] = {}
@@ -188,6 +191,11 @@ class Prompter:
             write_bytes(folder / EXAMPLES_FILE, to_json(store_examples(self._worked)))
         if (kept := self._kept()) != _Shots(SHOTS_FORMAT):
             write_bytes(folder / SHOTS_FILE, to_json(kept))
+
+    def keep_out(self, unwanted: Callable[[Row], object]) -> None:
+        """No example is one of these rows."""
+        if self._source:
+            self._source.unwanted = unwanted
 
     def choose_pools(self) -> list[tuple[str, bool, Pool]]:
         """Those of the worlds that were met. It says how many examples it has refused."""
