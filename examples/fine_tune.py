@@ -57,7 +57,7 @@ def supervised(model: str, lines: Dataset, common: dict[str, Any]) -> SFTTrainer
         max_length=None,  # A line that is cut loses its answer.
         per_device_train_batch_size=together,
         gradient_accumulation_steps=BATCH // together,
-        learning_rate=1e-3,
+        learning_rate=5e-4,
         warmup_steps=0.05,
         logging_steps=25,
     )
@@ -99,7 +99,7 @@ def main(arguments: list[str] | None = None) -> None:
     flags.add_argument("--test", help="The rows to judge on. By default, a part of the log.")
     flags.add_argument("--out", type=Path, required=True, help="A new folder.")
     flags.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
-    flags.add_argument("--steps", type=int, default=320, help=f"SFT steps of {BATCH} rows.")
+    flags.add_argument("--steps", type=int, default=340, help=f"SFT steps of {BATCH} rows.")
     flags.add_argument("--grpo-steps", type=int, default=0, help="GRPO steps after those.")
     flags.add_argument("--limit", type=int, default=100, help="Test rows in the report.")
     flags.add_argument("--max-tokens", type=int, default=200, help="The longest answer.")

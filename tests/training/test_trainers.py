@@ -83,3 +83,10 @@ def test_grpo_learns_from_the_reward(recipe, tiny, tmp_path):
     last = trainer.state.log_history[-1]
     assert 0 < last["rewards/nextstate/mean"] < 1
     assert last["train_loss"] != 0
+
+
+def test_the_compact_prompt_has_each_fact_once_and_those_near_the_action_last():
+    facts = ["at(a, b1)", "at(c, b10)", "go(c)", "idle()"]
+    [row] = nextstate.load_rows([{"state": facts, "action": "go(b1)", "next_state": facts}])
+    lines = row.query().prompt("compact").splitlines()
+    assert lines[:3] == ["at(c, b10) go(c)", "Near: at(a, b1) idle()", "Action: go(b1)"]

@@ -1,5 +1,6 @@
 """What a template is told about one row, in each shape."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,6 +13,7 @@ from nextstate.state.values import AnswerForm, Object, Task
 HISTORY = 24_000
 """The default of `--history`: about 6,000 tokens."""
 
+_WORDS = re.compile(r"[^\s(),]+").findall
 _DIFF_CHARS = 500
 _LONGEST_REPLY = 16_000
 
@@ -38,7 +40,7 @@ def case(query: Query, history: int) -> dict[str, Any]:
     common = {"game": query.game, "task_text": query.task_text, "action": action_text(query.action)}
     if query.shape != "text":
         after = spaced_json(query.after) if query.task == "score" else ""
-        facts = {"facts": query.state} if query.shape == "facts" else {}
+        facts = _facts(query.state, common["action"]) if query.shape == "facts" else {}
         return common | {"state": spaced_json(query.state), "state_after": after} | facts
     turns: list[dict[str, Any]] = []
     for turn in reversed(query.state):
@@ -67,6 +69,13 @@ def answer_sizes(query: Query, shown: dict[str, Any]) -> tuple[int, int]:
     growth = 2 if query.answer == "state" or query.shape == "facts" else 15
     most = min(growth * size, 2 * size + 50_000) + 2 * len(shown["action"]) + 2000
     return size if query.answer == "state" else min(size + 60, _DIFF_CHARS), most
+
+
+def _facts(facts: list[str], action: str) -> dict[str, list[str]]:
+    """The `near` ones name an argument of the action, or nothing."""
+    named = set(_WORDS(action)[1:])
+    near = [fact for fact in facts if not (own := _WORDS(fact)[1:]) or named.intersection(own)]
+    return {"facts": facts, "near": near}
 
 
 def _listed(objects: Sequence[Object]) -> str:
