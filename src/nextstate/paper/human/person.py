@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from nextstate.errors import NextstateError, Stopped
 from nextstate.generic import K
@@ -89,7 +89,7 @@ class Person(Managed):
 
     def _answer(self, body: bytes) -> Any:
         try:
-            edited = msgspec.json.decode(body, type=_Edited)
+            edited = msgspec.json.decode(body, type=_Edited, strict=False)
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             raise Refused(400, f"This is not a state: {error}.") from None
         if any(too_deep(item.properties) for item in edited.objects):
@@ -122,8 +122,9 @@ def _question(query: Query) -> dict[str, Any]:
         "goal": state.task_text,
         "action": query.action,
         "rules": query.rules,
-        "objects": state.objects,
+        # JavaScript would round a large uuid, so each travels as text.
+        "objects": [structs.asdict(item) | {"uuid": str(item.uuid)} for item in state.objects],
         "children": held,
-        "next_uuid": state.next_uuid,
+        "next_uuid": str(max([state.next_uuid, *(item.uuid + 1 for item in state.objects)])),
         "progress": state.progress,
     }

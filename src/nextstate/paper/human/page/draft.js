@@ -11,67 +11,81 @@ export function show(value) {
 export function read(text) {
   const trimmed = text.trim();
   try {
-    const value = JSON.parse(trimmed);
-    return value === Infinity || value === -Infinity ? undefined : value;
+    let finite = true;
+    const value = JSON.parse(trimmed, (_, part) => ((finite &&= part !== Infinity && part !== -Infinity), part));
+    return finite ? value : undefined;
   } catch {
     if (/^(True|False|None)$/.test(trimmed)) return { True: true, False: false, None: null }[trimmed];
     return /^($|[[{"])/.test(trimmed) ? undefined : trimmed;
   }
 }
 
-/** A box for each property; for a table, such as a wire's `connects`, one for each `entry`. */
-function fields(values) {
-  const field = (key, value, entry) => ({ key, entry, text: show(value), was: show(value) });
-  return Object.entries(values).flatMap(([key, value]) => {
-    const entries = value && typeof value === "object" && !Array.isArray(value) ? Object.entries(value) : [];
-    return entries.length ? entries.map(([entry, inner]) => field(key, inner, entry)) : field(key, value);
+/** A name, a type or a key is always text. Quotes give it line breaks, or spaces at its ends. */
+const word = (text) => (typeof read(text) === "string" ? read(text) : text);
+const spell = (text) => (text && word(text) === text && !/^\s|\s$|[\r\n]/.test(text) ? text : JSON.stringify(text));
+
+/** A box for each property. A table, such as a wire's `connects`, has one for each of its `entries`. */
+function fields(values, tables = true) {
+  return Object.entries(values).map(([key, value]) => {
+    const table = tables && value && typeof value === "object" && !Array.isArray(value);
+    return { key: spell(key), text: show(value), was: show(value), entries: table ? fields(value, false) : null };
   });
 }
 
-export const title = (field) => (field.entry === undefined ? field.key : `${field.key}.${field.entry}`);
+const kept = (list) => list.filter((field) => !field.removed);
+const copies = (list) => kept(list).map((f) => ({ ...f, was: null, entries: f.entries && copies(f.entries) }));
+const values = (list) =>
+  Object.fromEntries(kept(list).map((f) => [word(f.key), f.entries ? values(f.entries) : read(f.text)]));
+const boxes = (thing) => [...thing.fields, ...(thing.names ? [thing.names] : [])];
 
 export const edited = (field) =>
   field.was === null || field.removed ||
   JSON.stringify(read(field.text)) !== JSON.stringify(read(field.was));
 
+/** A thing's `id` is the page's own and never changes. Its uuid is text, as it may exceed 2 ** 53. */
 export function begin(question) {
-  const things = question.objects.map((object) => ({
+  const things = question.objects.map((object, id) => ({
+    id,
     uuid: object.uuid,
-    name: object.name,
-    type: object.type,
+    name: spell(object.name),
+    type: spell(object.type),
     fields: fields(object.properties),
     holder: null,
     names: question.children ? null : fields({ contains: object.contains })[0],
-    was: { name: object.name, holder: null },
+    was: { name: spell(object.name), type: spell(object.type), holder: null },
   }));
-  question.children?.forEach((held, position) => {
-    for (const child of held) things[child].holder = things[child].was.holder = things[position].uuid;
+  question.children?.forEach((held, id) => {
+    for (const child of held) things[child].holder = things[child].was.holder = id;
   });
-  const free = Math.max(question.next_uuid, ...things.map((thing) => thing.uuid + 1));
-  return { question: question.question, things, progress: fields(question.progress), free };
+  const progress = fields(question.progress);
+  return { question: question.question, things, progress, free: question.next_uuid, tree: Boolean(question.children) };
 }
 
-export const holderOf = (draft, thing) => draft.things.find((other) => other.uuid === thing.holder);
-export const contents = (draft, uuid) => draft.things.filter((thing) => thing.holder === uuid);
+export const holderOf = (draft, thing) => draft.things.find((other) => other.id === thing.holder);
+export const contents = (draft, id) => draft.things.filter((thing) => thing.holder === id);
 export const gone = (draft, thing) =>
   Boolean(thing && (thing.removed || gone(draft, holderOf(draft, thing))));
 export const within = (draft, thing, outer) =>
   Boolean(thing && (thing === outer || within(draft, holderOf(draft, thing), outer)));
-export const nextUuid = (draft) => draft.free + draft.things.filter((thing) => !thing.was).length;
+const alive = (draft) => draft.things.filter((thing) => !gone(draft, thing));
+const made = (draft) => draft.things.filter((thing) => !thing.was);
+const freeUuid = (draft, position) => String(BigInt(draft.free) + BigInt(position));
+export const nextUuid = (draft) => freeUuid(draft, made(draft).length);
 
 const withId = (name, uuid) => name.replace(/ \(ID: \d+\)$/, ` (ID: ${uuid})`);
+const held = (things, thing) => things.filter((other) => other.holder === thing.id).map((other) => word(other.name));
 
 /** Add an object, like `model` if there is one. */
 export function create(draft, model) {
   const uuid = nextUuid(draft);
-  const kept = model ? model.fields.filter((f) => !f.removed) : fields({ isContainer: false, isMoveable: true });
   const thing = {
+    id: (draft.things.at(-1)?.id ?? -1) + 1,
     uuid,
     name: withId(model?.name ?? "new object (ID: 0)", uuid),
     type: model?.type ?? "",
-    fields: kept.map((field) => ({ ...field, was: null })),
+    fields: copies(model?.fields ?? fields({ isContainer: false, isMoveable: true })),
     holder: model?.holder ?? null,
-    names: draft.things[0]?.names ? fields({ contains: [] })[0] : null,
+    names: draft.tree ? null : fields({ contains: [] })[0],
     was: null,
   };
   draft.things.push(thing);
@@ -81,65 +95,80 @@ export function create(draft, model) {
 /** Take back a new object. Those made after it move down, so that no uuid is skipped. */
 export function discard(draft, thing) {
   draft.things.splice(draft.things.indexOf(thing), 1);
-  for (const other of draft.things) {
-    if (other.holder === thing.uuid) other.holder = thing.holder;
-    if (other.holder > thing.uuid) other.holder -= 1;
-    if (other.uuid > thing.uuid) other.name = withId(other.name, (other.uuid -= 1));
-  }
+  for (const other of contents(draft, thing.id)) other.holder = thing.holder;
+  made(draft).forEach((other, position) => {
+    if (other.id > thing.id && other.uuid === freeUuid(draft, position + 1))
+      other.name = withId(other.name, (other.uuid = freeUuid(draft, position)));
+  });
 }
 
-function values(list) {
-  const found = new Map();
-  for (const { key, entry, text } of list.filter((field) => !field.removed)) {
-    found.set(key, entry === undefined ? read(text) : { ...found.get(key), [entry]: read(text) });
-  }
-  return Object.fromEntries(found);
+/** Give each object its `contains` as a list of names, which can say what no tree can. */
+export function flatten(draft) {
+  const left = alive(draft);
+  const before = draft.things.flatMap((thing) => thing.was ?? []);
+  for (const thing of draft.things)
+    thing.names = { key: "contains", text: show(held(left, thing)), was: show(held(before, thing)) };
+  for (const thing of draft.things) Object.assign(thing, { holder: null, removed: !left.includes(thing) });
+  for (const was of before) was.holder = null;
+  for (const thing of made(draft)) if (thing.removed) discard(draft, thing);
+  draft.tree = false;
 }
 
 export function answer(draft) {
-  const alive = draft.things.filter((thing) => !gone(draft, thing));
-  const objects = alive.map((thing) => ({
-    name: thing.name,
+  const left = alive(draft);
+  const objects = left.map((thing) => ({
+    name: word(thing.name),
     uuid: thing.uuid,
-    type: thing.type,
+    type: word(thing.type),
     properties: values(thing.fields),
-    contains: thing.names
-      ? read(thing.names.text)
-      : alive.filter((other) => other.holder === thing.uuid).map((other) => other.name),
+    contains: thing.names ? read(thing.names.text) : held(left, thing),
   }));
   return { question: draft.question, objects, progress: values(draft.progress) };
 }
 
+function faults(list, owner) {
+  const keys = kept(list).map((field) => word(field.key));
+  return kept(list).flatMap((field, position) => {
+    if (!field.key || keys.indexOf(keys[position]) < position) return `${owner}: each property needs a name of its own.`;
+    if (field.entries) return faults(field.entries, `${owner} ${field.key}`);
+    return read(field.text) === undefined ? `${owner}: ${field.key} is empty, or is broken JSON.` : [];
+  });
+}
+
 /** Why the draft cannot be sent yet, or "". */
 export function fault(draft) {
-  for (const thing of draft.things.filter((thing) => !gone(draft, thing))) {
-    if (!thing.was && !(thing.name && thing.type)) return "A new object needs a name and a type.";
-    const keys = new Set();
-    for (const field of [...thing.fields.filter((f) => !f.removed), ...(thing.names ? [thing.names] : [])]) {
-      const key = title(field);
-      if (field.was === null && (!key || keys.has(key))) return `${thing.name}: each property needs a name of its own.`;
-      if (read(field.text) === undefined) return `${thing.name}: ${key} is empty, or is broken JSON.`;
-      keys.add(key);
-    }
+  const uuids = new Set();
+  for (const { name, type, uuid, fields, names } of alive(draft)) {
+    if (!name || !type) return "Each object needs a name and a type.";
+    if (!/^(0|-?[1-9]\d*)$/.test(uuid) || uuids.has(uuid)) return `${name}: its uuid must be a whole number of its own.`;
+    const [first] = [...faults(fields, name), ...faults(names ? [names] : [], name)];
+    if (first) return first;
+    uuids.add(uuid);
   }
   return typeof values(draft.progress).score === "number" ? "" : "The score must be a number.";
 }
 
+function edits(list, prefix = "") {
+  return list.flatMap((field) => {
+    const key = prefix + field.key;
+    if (field.removed) return `no ${key}`;
+    if (field.entries) return edits(field.entries, `${key}.`);
+    return edited(field) ? `${key} ${field.was ?? "absent"} → ${field.text}` : [];
+  });
+}
+
 /** Each edit, in words. */
 export function changes(draft) {
-  const change = (field) =>
-    field.removed ? `no ${title(field)}` : `${title(field)} ${field.was ?? "absent"} → ${field.text}`;
   const found = draft.things.flatMap((thing) => {
     const place = holderOf(draft, thing)?.name ?? "nothing";
     if (gone(draft, thing)) return thing.was ? [`${thing.was.name} is removed`] : [];
-    if (!thing.was) return [`${thing.name} is new, in ${place}`];
+    if (!thing.was) return [`${thing.name} is new${draft.tree ? `, in ${place}` : ""}`];
     return [
       ...(thing.name === thing.was.name ? [] : [`${thing.was.name} is now ${thing.name}`]),
+      ...(thing.type === thing.was.type ? [] : [`${thing.name} is now of type ${thing.type}`]),
       ...(thing.holder === thing.was.holder ? [] : [`${thing.name} is now in ${place}`]),
-      ...[...thing.fields, ...(thing.names ? [thing.names] : [])]
-        .filter(edited)
-        .map((field) => `${thing.name}: ${change(field)}`),
+      ...edits(boxes(thing)).map((change) => `${thing.name}: ${change}`),
     ];
   });
-  return [...found, ...draft.progress.filter(edited).map(change)];
+  return [...found, ...edits(draft.progress)];
 }

@@ -28,28 +28,41 @@ function box(id, value, ariaLabel, keep, placeholder = "") {
   return input;
 }
 
-function chip(field, id, owner, remove) {
-  const node = make("span", { className: "chip" });
-  const label = `${owner} ${edit.title(field) || "value"}`;
+/** A chip for each property or entry in `list`, and a button that adds one. */
+function chips(list, id, owner, table) {
+  const all = list.map((field, position) =>
+    chip(field, `${id}-${position}`, table ? `${owner}.` : `${owner} `, () => {
+      if (field.was !== null) return void (field.removed = !field.removed);
+      list.splice(position, 1);
+      return `${id}-add`;
+    }),
+  );
+  const add = () => `${id}-${list.push({ key: "", text: "", was: null }) - 1}-key`;
+  return [...all, button(`${id}-add`, "+", `Add ${table ? "an entry" : "a property"} to ${owner}`, add)];
+}
+
+function chip(field, id, prefix, remove) {
+  const node = make("span", { className: field.entries ? "chip table" : "chip" });
+  const label = prefix + (field.key || "value");
   const mark = () => {
     node.classList.toggle("edited", Boolean(edit.edited(field)));
     node.classList.toggle("removed", Boolean(field.removed));
     node.classList.toggle("broken", edit.read(field.text) === undefined);
   };
   const setText = (text) => ((field.text = text), mark());
-  let control;
-  if (["true", "false"].includes(field.was ?? field.text)) {
-    control = make("button", { id, className: "switch", role: "switch", ariaLabel: label }, field.text);
-    control.ariaChecked = field.text;
-    control.onclick = () => (setText(String(field.text !== "true")), draw(id));
+  node.append(field.was === null
+    ? box(`${id}-key`, field.key, `${prefix}property name`, (text) => (field.key = text.trim()), "name")
+    : make("label", { htmlFor: id }, field.key));
+  if (field.entries) {
+    if (!field.removed) node.append(...chips(field.entries, id, label, true));
+  } else if (["true", "false"].includes(field.was ?? field.text)) {
+    const onclick = () => (setText(String(field.text !== "true")), draw(id));
+    const role = { role: "switch", ariaLabel: label, ariaChecked: field.text };
+    node.append(make("button", { id, className: "switch", disabled: field.removed, onclick, ...role }, field.text));
   } else {
-    control = box(id, field.text, label, setText, "value");
-    if (typeof edit.read(field.text) !== "number") control.setAttribute("list", "names");
+    node.append(Object.assign(box(id, field.text, label, setText, "value"), { disabled: field.removed }));
+    if (typeof edit.read(field.text) !== "number") node.lastChild.setAttribute("list", "names");
   }
-  const key = field.was === null && field.entry === undefined
-    ? box(`${id}-key`, field.key, `${owner} property name`, (text) => (field.key = text.trim()), "property")
-    : make("label", { htmlFor: id }, edit.title(field));
-  node.append(key, control);
   if (remove) {
     const word = field.removed ? "Restore" : "Remove";
     node.append(button(`${id}-drop`, field.removed ? "↺" : "×", `${word} ${label}`, remove));
@@ -62,7 +75,7 @@ function chip(field, id, owner, remove) {
 function holderChoice(thing, id) {
   const places = draft.things.filter((other) => !edit.within(draft, other, thing));
   const select = make("select", { id, ariaLabel: `${thing.name} is in` }, new Option("nothing", ""));
-  select.append(...places.map((other) => new Option(other.name, other.uuid)));
+  select.append(...places.map((other) => new Option(other.name, other.id)));
   select.value = thing.holder ?? "";
   select.classList.toggle("edited", Boolean(thing.was) && thing.holder !== thing.was.holder);
   select.onchange = () => ((thing.holder = select.value === "" ? null : Number(select.value)), draw(id));
@@ -70,43 +83,41 @@ function holderChoice(thing, id) {
 }
 
 function card(thing) {
-  const id = `thing${thing.uuid}`;
+  const id = `thing${thing.id}`;
   const gone = edit.gone(draft, thing);
-  const name = box(`${id}-name`, thing.name, `Name of uuid ${thing.uuid}`, (text) => (thing.name = text.trim()));
-  name.className = "name";
-  const type = thing.was
-    ? make("span", { className: "quiet" }, thing.type)
-    : box(`${id}-type`, thing.type, `Type of uuid ${thing.uuid}`, (text) => (thing.type = text.trim()), "type");
+  const part = (key, label) => Object.assign(
+    box(`${id}-${key}`, thing[key], `${label} of uuid ${thing.uuid}`, (text) => (thing[key] = text.trim()), key),
+    { className: key, disabled: gone },
+  );
+  const name = part("name", "Name");
+  name.addEventListener("input", () => {
+    for (const option of $("objects").querySelectorAll(`option[value="${thing.id}"]`)) option.text = thing.name;
+  });
+  const uuid = !thing.was && make("label", { className: "quiet" }, "uuid ", part("uuid", "Number"));
   const tools = make("span", { className: "tools" },
-    !gone && !thing.names && holderChoice(thing, `${id}-holder`),
-    !gone && button(`${id}-copy`, "Copy", `Copy ${thing.name}`, () => `thing${edit.create(draft, thing).uuid}-name`),
+    !gone && draft.tree && holderChoice(thing, `${id}-holder`),
+    !gone && button(`${id}-copy`, "Copy", `Copy ${thing.name}`, () => `thing${edit.create(draft, thing).id}-name`),
     (!gone || thing.removed) &&
       button(`${id}-remove`, gone ? "Restore" : "Remove", `${gone ? "Restore" : "Remove"} ${thing.name}`, () => {
-        if (thing.was) thing.removed = !thing.removed;
-        else edit.discard(draft, thing);
+        if (thing.was) return void (thing.removed = !thing.removed);
+        edit.discard(draft, thing);
+        return "create";
       }),
   );
-  const chips = thing.fields.map((field, position) =>
-    chip(field, `${id}-${position}`, thing.name, () => {
-      if (field.was === null) thing.fields.splice(position, 1);
-      else field.removed = !field.removed;
-    }),
-  );
-  const more = button(`${id}-add`, "+", `Add a property to ${thing.name}`, () =>
-    `${id}-${thing.fields.push({ key: "", text: "", was: null }) - 1}-key`);
-  const held = thing.names && chip(thing.names, `${id}-contains`, thing.name);
+  const held = thing.names && chip(thing.names, `${id}-contains`, `${thing.name} `);
   const own = make("div", { className: `card${gone ? " gone" : thing.was ? "" : " new"}` },
-    make("div", { className: "head" }, name, type, tools),
-    !gone && make("div", { className: "chips" }, ...chips, more, held),
+    make("div", { className: "head" }, name, part("type", "Type"), uuid, tools),
+    !gone && make("div", { className: "chips" }, ...chips(thing.fields, id, thing.name), held),
   );
-  const inner = edit.contents(draft, thing.uuid).map(card);
+  const inner = edit.contents(draft, thing.id).map(card);
   return make("div", {}, own, inner.length && make("div", { className: "inside" }, ...inner));
 }
 
 function draw(focus) {
   $("objects").replaceChildren(...edit.contents(draft, null).map(card));
-  $("progress").replaceChildren(...draft.progress.map((f) => chip(f, `progress-${f.key}`, "progress")));
+  $("progress").replaceChildren(...draft.progress.map((f) => chip(f, `progress-${f.key}`, "progress ")));
   $("uuid").textContent = edit.nextUuid(draft);
+  $("flatten").hidden = !draft.tree;
   refresh();
   $(focus)?.focus();
 }
@@ -119,7 +130,7 @@ function refresh() {
   $("error").textContent = fault;
   $("submit").textContent = changes.length ? "Submit" : "Nothing changes";
   $("submit").disabled = Boolean(fault);
-  $("reset").disabled = !changes.length;
+  $("reset").disabled = !changes.length && draft.tree === Boolean(question.children);
   sessionStorage.setItem("draft", JSON.stringify(draft));
 }
 
@@ -173,7 +184,8 @@ async function request(name, body) {
   $(draft ? "error" : "notice-text").textContent = reply.error;
 }
 
-$("create").onclick = () => draw(`thing${edit.create(draft).uuid}-name`);
+$("create").onclick = () => draw(`thing${edit.create(draft).id}-name`);
+$("flatten").onclick = () => (edit.flatten(draft), draw("create"));
 $("reset").onclick = () => ((draft = edit.begin(question)), draw());
 // An answer is final, so the second half of a double click must not answer the next question.
 $("submit").onclick = (click) => click.detail < 2 && request("answer", edit.answer(draft));
