@@ -6,8 +6,20 @@ const INSTRUCTIONS = {
   tick: "The action has already taken effect. Edit the objects to how they are after one tick.",
   full: "Edit the objects and the progress to how they are after this action, one tick and the scoring.",
 };
+// An answer is final, so an untouched question takes none until a late second click has passed.
+const PAUSE_MS = 2000;
+const DRAFT = "nextstate draft ";
 const $ = (id) => document.getElementById(id);
-let question, draft;
+let question, draft, sending, pause;
+
+/** A browser may refuse storage, or run out of it. The test works without. */
+function stored(use) {
+  try {
+    return use(localStorage);
+  } catch {
+    return null;
+  }
+}
 
 function make(tag, properties = {}, ...children) {
   const node = Object.assign(document.createElement(tag), properties);
@@ -22,7 +34,7 @@ function button(id, label, ariaLabel, act) {
 
 function box(id, value, ariaLabel, keep, placeholder = "") {
   const input = make("input", { id, value, ariaLabel, placeholder, spellcheck: false, autocomplete: "off" });
-  const fit = () => (input.style.width = `${Math.max(input.value.length || placeholder.length, 2) + 2}ch`);
+  const fit = () => (input.style.width = `${Math.max(input.value.length || placeholder.length, 2) + 2.5}ch`);
   input.oninput = () => (keep(input.value), fit(), refresh());
   fit();
   return input;
@@ -53,6 +65,7 @@ function chip(field, id, prefix, remove) {
   node.append(field.was === null
     ? box(`${id}-key`, field.key, `${prefix}property name`, (text) => (field.key = text.trim()), "name")
     : make("label", { htmlFor: id }, field.key));
+  if (field.was === null && prefix.endsWith(".")) node.firstChild.setAttribute("list", "names");
   if (field.entries) {
     if (!field.removed) node.append(...chips(field.entries, id, label, true));
   } else if (["true", "false"].includes(field.was ?? field.text)) {
@@ -129,9 +142,9 @@ function refresh() {
   $("changes").replaceChildren(...changes.map((change) => make("li", {}, change)));
   $("error").textContent = fault;
   $("submit").textContent = changes.length ? "Submit" : "Nothing changes";
-  $("submit").disabled = Boolean(fault);
+  $("submit").disabled = Boolean(fault || sending || (pause && !changes.length));
   $("reset").disabled = !changes.length && draft.tree === Boolean(question.children);
-  sessionStorage.setItem("draft", JSON.stringify(draft));
+  stored((store) => store.setItem(DRAFT + draft.question, JSON.stringify(draft)));
 }
 
 function drawRules({ rules, task }) {
@@ -147,6 +160,12 @@ function drawRules({ rules, task }) {
 
 function present(page) {
   const asking = page.status === "asking";
+  // A question's id is random, and is never used for another question or in another sitting.
+  const kept = stored((store) => {
+    for (const key of Object.keys(store)) if (key.startsWith(DRAFT) && key !== DRAFT + page.question) store.removeItem(key);
+    return JSON.parse(store.getItem(DRAFT + page.question));
+  });
+  clearTimeout(pause);
   $("test").hidden = $("stop").hidden = !asking;
   $("notice").hidden = asking;
   Object.assign($("bar"), { max: page.total, value: page.answered });
@@ -156,38 +175,48 @@ function present(page) {
     $("notice-title").textContent = done ? "All done. Thank you!" : "Stopped for now";
     $("notice-text").textContent = `Answers saved: ${page.answered} of ${page.total}. ` +
       (done ? "Your result is in the terminal." : "Run the same command to go on.");
-    return;
+    return $("notice-title").focus();
   }
   if (page.game !== question?.game) drawRules(page);
   question = page;
-  const kept = JSON.parse(sessionStorage.getItem("draft"));
-  draft = kept?.question === page.question ? kept : edit.begin(page);
+  draft = kept ?? edit.begin(page);
+  pause = setTimeout(() => ((pause = null), refresh()), PAUSE_MS);
   $("game").textContent = page.game;
   $("goal").textContent = page.goal;
   $("action").textContent = page.task === "tick" ? "Time passes" : `> ${page.action}`;
   $("instruction").textContent = `${INSTRUCTIONS[page.task]} It may be that nothing changes.`;
   $("progress").hidden = page.task !== "full";
-  draw();
-  scrollTo(0, 0);
+  draw("action");
+  for (const pane of [window, $("aside")]) pane.scrollTo(0, 0);
 }
 
 async function request(name, body) {
-  $("submit").disabled = true;
+  const focused = document.activeElement;
+  sending = $("submit").disabled = true;
   let reply;
   try {
     reply = await (await fetch(name, body && { method: "POST", body: JSON.stringify(body) })).json();
   } catch {
     reply = { error: "nextstate has stopped. Earlier answers are saved; run the same command to go on." };
   }
+  sending = false;
   if (!reply.error) return present(reply);
+  clearTimeout(pause); // Its end would wipe the message.
+  pause = null;
   if (draft) refresh();
+  focused?.focus();
   $(draft ? "error" : "notice-text").textContent = reply.error;
 }
 
 $("create").onclick = () => draw(`thing${edit.create(draft).id}-name`);
 $("flatten").onclick = () => (edit.flatten(draft), draw("create"));
-$("reset").onclick = () => ((draft = edit.begin(question)), draw());
-// An answer is final, so the second half of a double click must not answer the next question.
+$("reset").onclick = () => ((draft = edit.begin(question)), draw("action"));
 $("submit").onclick = (click) => click.detail < 2 && request("answer", edit.answer(draft));
+onkeydown = (key) => {
+  if (key.key !== "Enter" || !(key.ctrlKey || key.metaKey) || $("test").hidden) return;
+  key.preventDefault();
+  if (!key.repeat) $("submit").click();
+};
 $("stop").onclick = () => request("stop", {});
+history.scrollRestoration = "manual";
 request("question");
