@@ -1,64 +1,55 @@
 import json
-import re
-import shutil
+import random
 import signal
 import socket
-import subprocess
-import sys
+from contextlib import ExitStack
 from urllib.error import HTTPError
 from urllib.request import ProxyHandler, build_opener
 
 import pytest
 from msgspec import structs, to_builtins
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
+from nextstate import load_rows
 from nextstate.data.rows import write_rows
 from nextstate.evaluate.one_step.stored import StoredRun
+from nextstate.state.values import Object
+from tests.paper.entering import by_hand, chromium, sitting, wrong_answers
 from tests.samples import looking, mixing, played
 
 HOSTILE = "<img src=x onerror=\"document.title='run'\">"
 
 
+def written(folder, rows):
+    write_rows(folder / "rows.jsonl", [structs.replace(r, state_id=n) for n, r in enumerate(rows)])
+    return str(folder / "rows.jsonl")
+
+
 @pytest.fixture
 def start(tmp_path):
     """Starts the real command on some rows, and gives the process and the page's address."""
-    started = []
 
-    def begin(rows, *flags):
-        write_rows(
-            tmp_path / "rows.jsonl", [structs.replace(r, state_id=n) for n, r in enumerate(rows)]
-        )
-        command = [sys.executable, "-m", "nextstate", "human", "test", "ada", "--out", "ada"]
-        process = subprocess.Popen(
-            [*command, "--data", "rows.jsonl", *flags],
-            cwd=tmp_path,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            text=True,
-        )
-        started.append(process)
-        invitation = next(line for line in process.stderr if "http" in line)
-        return process, re.search(r"http://127\.0\.0\.1:\S+", invitation)[0]
+    def begin(rows, *flags, name="ada"):
+        written(tmp_path, rows)
+        return started.enter_context(sitting(tmp_path, "rows.jsonl", *flags, name=name))
 
-    yield begin
-    for process in started:
-        process.kill()
-        process.communicate()
+    with ExitStack() as started:
+        yield begin
 
 
 @pytest.fixture(scope="module")
 def browser():
-    found = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=next(found, None))
+    expect.set_options(timeout=30_000)  # A busy machine is slow, not wrong.
+    with chromium() as browser:
+        yield browser
 
 
 @pytest.fixture
 def page(browser):
-    page, errors = browser.new_page(), []
-    page.on("pageerror", lambda error: errors.append(error))
-    yield page
-    page.close()
+    with browser.new_context() as context:
+        page, errors = context.new_page(), []
+        page.on("pageerror", lambda error: errors.append(error))
+        yield page
     assert not errors
 
 
@@ -142,6 +133,141 @@ def test_odd_values_and_markup_come_back_untouched_and_stay_text(start, page, tm
     page.get_by_role("button", name="Nothing changes").click()
     assert process.wait(30) == 0
     assert [record.errors for record in StoredRun(tmp_path / "ada").records()] == [[]]
+
+
+def resizes_a_table(row):
+    def tables(state):
+        properties = ((o.uuid, *item) for o in state.objects for item in o.properties.items())
+        return {(uuid, key): set(table) for uuid, key, table in properties if type(table) is dict}
+
+    before, after = tables(row.before), tables(row.acted)
+    return any(before[place] != after[place] for place in before.keys() & after.keys())
+
+
+@pytest.mark.parametrize(("source", "task"), [("official", "action"), ("builtin", "full")])
+def test_the_true_state_is_judged_right(source, task, page, tmp_path, request):
+    official = source == "official"
+    rows = load_rows(request.getfixturevalue("shared") / "bytesized32-sp" if official else source)
+    tables = list(filter(resizes_a_table, rows))
+    assert {1263, 1638} <= {row.state_id for row in tables} if official else tables
+    spread = random.Random(0).sample([row for row in rows if row.dynamic(task)], 20)
+    data = written(tmp_path, tables + spread)
+    assert wrong_answers(page, tmp_path, data, task) == (len(tables) + 20, [])
+
+
+def test_entries_of_a_table_are_added_and_removed_with_real_keys(page, tmp_path):
+    block, watch, plane = "block (ID: 4)", "stopwatch (ID: 5)", "inclined plane 1 (ID: 2)"
+    puts = [f"put {block} on {plane}", f"put {watch} on {plane}"]
+    takes = [f"take {block}", f"take {watch}"]
+    rows = played("inclined-plane", takes + puts + takes)[2:]
+    assert all(map(resizes_a_table, rows))
+    assert wrong_answers(page, tmp_path, written(tmp_path, rows), "full", enter=by_hand) == (4, [])
+
+
+def thing(uuid, *contains, name=None, kind="Thing", **properties):
+    return Object(f"t{uuid}" if name is None else name, uuid, kind, properties, contains)
+
+
+def test_changes_that_no_game_of_ours_makes_can_be_entered(page, tmp_path):
+    awkward = {"": 1, " a": "", "b\n": "12", "c.d": {"": {"e": [1]}, "__proto__": 2}, HOSTILE: 3}
+    changes = [
+        ([thing(0, a=True, b={"x": 1}, c=1, d={})], [thing(0, a=None, b=2, c={"x": 1})]),
+        ([thing(0)], [thing(0, **awkward)]),
+        ([thing(0, **awkward)], [thing(0, **{"c.d": {"f": True}})]),
+        ([thing(0, "t1"), thing(1)], [thing(0, " x\n", kind=""), thing(1, name=" x\n")]),
+        ([thing(0, "t1"), thing(1)], [thing(1, "t0"), thing(0)]),
+        ([thing(0, "t1"), thing(1)], [thing(1)]),
+        ([thing(3)], [thing(3, "t1"), thing(1, "t90"), thing(90)]),
+        ([thing(2**60), thing(2**60 + 1)], [thing(2**60 + 1, a=1), thing(2**60 + 2)]),
+        ([thing(0, "t1"), thing(1), thing(2)], [thing(0, "t1"), thing(1), thing(2, "t1")]),
+        ([thing(0, "lost")], [thing(0, "t1"), thing(1)]),
+        ([], [thing(0)]),
+    ]
+    row, rows = looking(), []
+    for pair in changes:
+        before, after = (row.before.replace(objects=objects, next_uuid=0) for objects in pair)
+        rows.append(structs.replace(row, before=before, acted=after, after=after))
+    assert wrong_answers(page, tmp_path, written(tmp_path, rows), "action") == (len(rows), [])
+
+
+def test_unsent_edits_outlive_a_reload_and_the_tab_but_not_their_question(start, page):
+    def edit(tab):
+        tab.get_by_label("red paint (ID: 5) color", exact=True).fill("mauve")
+        expect(tab.locator("#changes")).to_contain_text("mauve")
+
+    def untouched(count):
+        expect(page.locator("#count")).to_have_text(count)
+        expect(page.locator("#changes")).to_be_empty()
+
+    rows = [looking()] * 3
+    process, url = start(rows)
+    with page.context.new_page() as first:
+        first.goto(url)
+        edit(first)
+        first.get_by_label("Copy blue paint").click()
+        edits = first.locator("#changes").text_content()
+        first.reload()
+        expect(first.locator("#changes")).to_have_text(edits)
+    page.goto(url)
+    expect(page.locator("#changes")).to_have_text(edits)
+    page.click("#submit")
+    untouched("Question 2 of 3")
+    page.reload()
+    untouched("Question 2 of 3")
+    for name, count in (("ada", "Question 2 of 3"), ("bob", "Question 1 of 3")):
+        edit(page)
+        process.send_signal(signal.SIGINT)
+        process.wait(30)
+        process, url = start(rows, "--port", url.split(":")[2].partition("/")[0], name=name)
+        page.goto(url)
+        untouched(count)
+    page.click("#stop")
+    expect(page.get_by_text("Stopped for now")).to_be_focused()
+    assert page.evaluate("localStorage.length") == 0
+
+
+def test_a_slow_second_click_does_not_answer_the_next_question(start, page):
+    page.clock.install(time=0)
+    page.goto(start([looking()] * 3)[1])
+    page.get_by_label("red paint (ID: 5) color", exact=True).fill("mauve")
+    page.clock.pause_at(3600)
+    box = page.locator("#submit").bounding_box()
+    spot = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+    page.mouse.click(*spot)
+    expect(page.locator("#count")).to_have_text("Question 2 of 3")
+    page.clock.run_for(1500)
+    page.mouse.click(*spot)
+    page.keyboard.press("Control+Enter")
+    assert call(page.url + "question")["answered"] == 1
+    page.clock.run_for(500)
+    expect(page.locator("#submit")).to_be_enabled()
+    expect(page.locator("#count")).to_have_text("Question 2 of 3")
+    page.mouse.click(*spot)
+    expect(page.locator("#count")).to_have_text("Question 3 of 3")
+
+
+@pytest.mark.parametrize("width", [1280, 375])
+def test_a_new_question_starts_at_the_top_and_is_answered_by_keyboard(width, start, page, tmp_path):
+    page.set_viewport_size({"width": width, "height": 500})
+    process, url = start(played("boil-water")[:1] * 2)
+    page.goto(url)
+    page.locator("#objects .switch").last.click()
+    page.locator("#rules p:visible").last.scroll_into_view_if_needed()
+    page.click("#submit")
+    expect(page.get_by_text("Question 2 of 2")).to_be_in_viewport(ratio=1)
+    if width > 800:
+        expect(page.get_by_role("heading", name="Rules")).to_be_in_viewport()
+    expect(page.get_by_role("heading", name="take pot")).to_be_focused()
+    assert page.evaluate("document.documentElement.scrollWidth") == width
+    for _ in range(200):
+        page.keyboard.press("Tab")
+        if page.evaluate("document.activeElement.ariaLabel") == "pot (ID: 4) is in":
+            break
+    page.keyboard.press("a")
+    expect(page.locator("#changes")).to_have_text("pot (ID: 4) is now in agent (ID: 0)")
+    page.keyboard.press("Control+Enter")
+    assert process.wait(30) == 0
+    assert [record.strict for record in StoredRun(tmp_path / "ada").records()] == [False, True]
 
 
 def test_the_page_never_gets_the_answer_and_takes_one_answer_a_question(start, tmp_path):
