@@ -9,7 +9,7 @@ row, and their baseline takes the rows as independent.
 """
 
 import argparse
-from itertools import product
+from itertools import combinations, product
 
 import numpy as np
 from scipy.stats import binomtest
@@ -18,7 +18,7 @@ from nextstate.data.dataset import load_dataset
 from nextstate.reports.figures.units import stretch_of
 from nextstate.reports.statistics.clusters import TAIL
 from nextstate.reports.statistics.intervals import rate_sample, within_game
-from nextstate.reports.statistics.paired import EPISODE_REVERSAL, paired_sample
+from nextstate.reports.statistics.paired import EPISODE_REVERSAL, holm, paired_sample
 
 GAMES = (5, 8, 12, 20, 32)
 GRID = (np.arange(200) + 0.5) / 200
@@ -135,6 +135,10 @@ LOGS = {
     "30 episodes, 1 in 10 all wrong": episodes(30, range(5, 61), [0] + [1] * 9),
     "1,000 episodes of 1 to 9 rows": episodes(1000, range(1, 10), GRID),
     "1,000 episodes of one row": episodes(1000, [1], [0.9]),
+    "6 episodes, or start states, of 1 to 9 rows": episodes(6, range(1, 10), GRID),
+    "12 of them, each all right or all wrong": episodes(12, range(1, 10), [0, 1]),
+    "One of 32 rows, spells of 2": one_episode(32, 2),
+    "One of 32 rows, spells of 8": one_episode(32, 8),
     "One of 1,000 rows, spells of 10": one_episode(1000, 10),
     "One of 1,000 rows, spells of 100": one_episode(1000, 100),
     "One of 1,000 rows, spells of 300": one_episode(1000, 300),
@@ -159,11 +163,24 @@ def log_errors(dice, units, right, truth):
     )
 
 
+def any_rank(dice, units, right, _truth):
+    """Whether any pair of five equal simulators is called real, before and after the correction."""
+    of = units(dice)
+    hits = [right(dice, of).astype(int) for _ in range(5)]
+    nets = (np.bincount(of, b - a).tolist() for a, b in combinations(hits, 2))
+    sizes = np.bincount(of).tolist()
+    ps = [paired_sample(zip(sizes, net, strict=True), EPISODE_REVERSAL).p(0) for net in nets]
+    return min(ps) < 2 * TAIL, min(holm(ps)) < 2 * TAIL
+
+
 def logs(dice, trials):
     line("Log", "A rate's interval misses", "False alarms of `compare`")
     for name, log in LOGS.items():
         found = np.mean([log_errors(dice, *log) for _ in range(trials)], axis=0)
         line(name, *(pair(shares, 1) for shares in found.reshape(2, 2)))
+    rows = episodes(200, [1], [0.5])
+    found = np.mean([any_rank(dice, *rows) for _ in range(trials // 4)], axis=0)
+    line("Five equal simulators on 200 rows: uncorrected / corrected", pair(found, 1))
     print()
     line("Episodes", *(f"{gain} points" for gain in (5, 10, 20, 30, 50)))
     for count in 10, 30, 100, 1000:

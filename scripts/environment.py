@@ -33,10 +33,10 @@ def prepare(extra: str) -> Path:
     return python
 
 
-def call(*command: "str | Path") -> None:
-    """Run a command in the checkout, and leave with its status if it fails."""
+def call(*command: "str | Path", folder: Path = ROOT) -> None:
+    """Run a command, and leave with its status if it fails."""
     try:
-        status = subprocess.run(command, cwd=ROOT, check=False).returncode
+        status = subprocess.run(command, cwd=folder, check=False).returncode
     except KeyboardInterrupt:
         status = 130
     if status:
