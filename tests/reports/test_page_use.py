@@ -47,7 +47,7 @@ def test_the_page_opens_with_the_ranking_and_accuracy_against_cost(visit, everyt
     page = visit(everything)
     first = page.locator("main table").first
     expect(first).to_be_in_viewport()
-    expect(first.locator("tbody th")).to_contain_text([f"1. {LONG}", "2. copy", "2. openai:paid"])
+    expect(first.locator("tbody th")).to_contain_text([f"1. {LONG}", "2a. copy", "2b. openai:paid"])
     chart = page.locator(".cost").first
     expect(chart.locator("h3")).to_have_text("Accuracy against cost")
     best, free, paid = (dot.bounding_box() for dot in chart.locator(".dots span").all())

@@ -52,7 +52,10 @@ def test_a_report_opens_with_the_rows_that_all_answered(written, tmp_path):
         ["2. poor", "50.0", "100.0", "$0.0000", "3"],
         ["3. half", "0.0", "100.0", "$0.0000", "\N{EN DASH}"],
     ]
-    assert "best is the best, beyond chance. % of the 20 dynamic and 1 static rows" in text
+    assert (
+        "best is the best, beyond chance. Figures are % of the 20 dynamic and 1 static rows" in text
+    )
+    assert "but half has only 21" in text
 
 
 def test_runs_of_other_rows_are_never_ranked_together(cli, tmp_path):
@@ -61,6 +64,7 @@ def test_runs_of_other_rows_are_never_ranked_together(cli, tmp_path):
     found = cli("compare", "runs", "--json").json
     assert [[p["simulator"] for p in r["places"]] for r in found["rankings"]] == [["a", "b"]]
     assert found["notes"][0].startswith("Not ranked: runs/c.")
+    assert "Not ranked, as they lack these: c." in " ".join(cli("report", "runs").out.split())
 
 
 def test_a_baseline_meets_a_study_in_each_of_its_conditions(cli, tmp_path):
@@ -167,3 +171,31 @@ def test_equal_simulators_are_seldom_ranked_apart(tmp_path):
         [ranking] = nextstate.compare(tmp_path / str(trial)).rankings
         alarms += any(place.beats for place in ranking.places)
     assert alarms <= 1
+
+
+@pytest.mark.parametrize(("games", "changing"), [(5, 5), (6, 6), (7, 7), (8, 3)])
+def test_one_more_game_never_takes_a_clear_answer_away(tmp_path, games, changing):
+    for name, error in ("a", None), ("b", "copy"), ("c", "copy"):
+        rows = {f"g{n}": [("turn" if n < changing else "look", error)] * 4 for n in range(games)}
+        planted.run(tmp_path / "runs" / name, rows, name)
+    said = " ".join(repr(nextstate.compare(tmp_path / "runs")).split())
+    assert "a is the best" in said
+    assert "2a, 2b" in said
+
+
+def test_a_folder_may_hold_two_data_sets_and_a_run_be_spelt_two_ways(cli, tmp_path):
+    field(tmp_path / "runs", a=0, b=9)
+    for name in "copy", "oracle":
+        cli("run", name, "--games", "mix-paint", "--limit", 4, "--out", f"runs/{name}")
+    cli("run", "copy", "--games", "boil-water", "--limit", 4, "--out", "runs/other")
+    done = cli("compare", "runs", tmp_path / "runs/a", "--out", "r.html", "--json")
+    assert sorted(r["data"] for r in done.json["rankings"]) == ["builtin", "world.jsonl"]
+
+
+def test_a_rollout_from_the_cache_does_not_look_free(cli):
+    with Stub(lambda prompt: "{}") as stub:
+        model = "openai:any", "--base-url", stub.url, "--price", "10,10"
+        for out in "ab":
+            cli("rollout", *model, "--games", "boil-water", "--horizon", 2, "--out", out)
+    first, again = (place.cost for place in nextstate.compare("a", "b").rankings[0].places)
+    assert (first > 0, again) == (True, None)

@@ -22,8 +22,8 @@ from nextstate.reports.statistics.paired import Shift
 from nextstate.state.actions import action_text
 
 _NEEDS = (
-    "Runs meet on the same rows of one task, or on the same episodes: rollouts of one horizon and "
-    "seed, or plans."
+    "A run needs a rival of its own kind that has finished the same rows of one task, or the same "
+    "episodes: for a rollout, of one horizon and seed."
 )
 
 
@@ -94,17 +94,17 @@ def compare(named: Sequence[Named], verdict: str = "strict") -> Comparison:
     check_verdict(verdict)
     sides = _read(named, verdict)
     pairs, refusals, notes = [], [], list[str]()
-    of_rows = [(folder, own) for folder, side in sides if (own := _by_condition(side))]
+    of_rows = [side for side in sides if any(isinstance(e.run, StoredRun) for e in side[1])]
     for (a, left), (b, right) in combinations(of_rows, 2):
         try:
-            found, said = _compare_two(a, left, b, right)
+            found, said = _compare_two(a, _by_condition(left), b, _by_condition(right))
         except NextstateError as error:
             refusals.append(error)
         else:
             pairs += found
             notes += said if len(of_rows) == 2 else ()
     everyone = [entrant for _, side in sides for entrant in side]
-    ranked = rankings(everyone)
+    ranked = rankings(everyone, verdict)
     if not (pairs or ranked):
         raise (
             refusals[0]

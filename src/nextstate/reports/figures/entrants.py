@@ -46,9 +46,9 @@ class Entrant:
     condition: str
     cases: dict[Key, Case] = field(default_factory=dict)
 
-    def answers(self, keys: Sequence[Key]) -> Answers:
+    def answers(self, keys: Sequence[Key], pairs: int = 1) -> Answers:
         """What the units of chance are made from."""
-        found = Answers()
+        found = Answers(pairs)
         for key in keys:
             found.add(key[:2], self.cases[key].episode, self.cases[key].dynamic)
         return found

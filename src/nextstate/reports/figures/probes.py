@@ -124,7 +124,7 @@ def probe_summary(folder: Path) -> ProbeSummary:
             drop = _paired_drop(run, before, dynamic)
         else:
             alike = [record for record in before if record.game in run.about.games]
-            drop = _drop(_rate(run, alike).over_rows, rate.over_rows)
+            drop = _drop(_rate(runs.get("original", run), alike).over_rows, rate.over_rows)
             usual = _rate(run, dynamic, _under_original_laws(folder))
         twins.append(TwinResult(twin, figures.strict, rate, _rate(run, static), drop, usual))
     failed = sum(about.rows.values()) - sum(map(len, records.values()))

@@ -1,5 +1,6 @@
 """Simulators ranked on the rows, or the episodes, that all of them answered."""
 
+import math
 import random
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -65,7 +66,10 @@ class Lead(Struct, frozen=True):
 
 
 class Ranking(Struct, frozen=True):
-    """Of `n` cases. `disputed` are rows that only some got right, in a seeded order."""
+    """Of `n` cases. `disputed` are rows that only some got right, in a seeded order.
+
+    The `absent` simulators ran in these worlds, but not on these cases.
+    """
 
     kind: str
     data: str
@@ -75,6 +79,8 @@ class Ranking(Struct, frozen=True):
     places: list[Place]
     leads: list[Lead]
     disputed: list[Key]
+    verdict: str
+    absent: list[str]
 
     def axis(self) -> tuple[str, list[tuple[Place, float]]]:
         """What accuracy is drawn against: dollars, or else tokens. It is empty if all are free."""
@@ -90,13 +96,13 @@ class Ranking(Struct, frozen=True):
         return [name for name, rate in self.places[0].rates.items() if rate.n]
 
 
-def rankings(entrants: Sequence[Entrant]) -> list[Ranking]:
+def rankings(entrants: Sequence[Entrant], verdict: str) -> list[Ranking]:
     """One for each set of simulators that have cases in common."""
     found = []
     for alike in grouped(entrants, lambda e: e.topic).values():
         for group, _ in _overlapping(alike, distinct=False):
             meetings = (met for own in _fields(group) for met in _overlapping(own, distinct=True))
-            found += [_ranking(*meeting) for meeting in meetings if len(meeting[0]) > 1]
+            found += [_ranking(*met, verdict, alike) for met in meetings if len(met[0]) > 1]
     return in_order(found)
 
 
@@ -133,8 +139,10 @@ def _fields(entrants: Sequence[Entrant]) -> Iterator[list[Entrant]]:
         yield [e for e in entrants if e.condition == condition or times[e.name] == 1]
 
 
-def _ranking(entrants: list[Entrant], keys: list[Key]) -> Ranking:
-    run, answers = entrants[0].run, entrants[0].answers(keys)
+def _ranking(
+    entrants: list[Entrant], keys: list[Key], verdict: str, everyone: list[Entrant]
+) -> Ranking:
+    run, answers = entrants[0].run, entrants[0].answers(keys, math.comb(len(entrants), 2))
     kind, every, dynamic = run.manifest.kind, np.arange(len(keys)), np.array(answers.dynamic, bool)
     of_rows = isinstance(run, StoredRun)
     cases = (every[dynamic], every[~dynamic]) if of_rows else (every, every)
@@ -167,7 +175,9 @@ def _ranking(entrants: list[Entrant], keys: list[Key]) -> Ranking:
         data = ", ".join(first_few(list(answers.worlds), 3))
         setting = f"rollouts of {run.about.horizon} steps" if kind == "rollout" else "plans"
     unit = Units(answers, scored[0][1][0] - scored[1][1][0], run).unit
-    return Ranking(kind, data, setting, len(keys), unit, places, leads, [keys[n] for n in disputed])
+    rivals = {e.name for e in everyone if not answers.worlds.keys().isdisjoint(e.run.about.games)}
+    more = [keys[n] for n in disputed], verdict, sorted(rivals - {e.name for e in entrants})
+    return Ranking(kind, data, setting, len(keys), unit, places, leads, *more)
 
 
 def _leads(
@@ -193,5 +203,7 @@ def _spending(entrant: Entrant, keys: Sequence[Key]) -> tuple[float | None, int 
         total, scale = sum(paid, Usage()), len(keys) / len(paid)
     else:
         total, scale = spent(entrant.run.folder), len(keys) / len(entrant.cases)
+        if not total.input_tokens and "template" in (entrant.run.manifest.settings["model"] or ()):
+            return None, None
     tokens = round(scale * (total.input_tokens + total.output_tokens))
     return None if total.cost is None else scale * total.cost, tokens

@@ -175,7 +175,9 @@ def rank(sources: Sequence[FoundRun], verdict: str, selection: Selection) -> lis
     found = []
     for alike in grouped(sources, lambda source: source.manifest.kind).values():
         if len({source.label for source in alike}) > 1:
-            found += rankings([e for source in alike for e in entrants(source, selection, verdict)])
+            found += rankings(
+                [e for source in alike for e in entrants(source, selection, verdict)], verdict
+            )
     return in_order(found)
 
 

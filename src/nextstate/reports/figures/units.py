@@ -21,6 +21,7 @@ from nextstate.reports.statistics.paired import (
     FEWEST_CLUSTERS,
     GAME_REVERSAL,
     Shift,
+    fewest_clusters,
     shift,
 )
 
@@ -62,12 +63,12 @@ class Unit(Struct, frozen=True):
         """For a caption."""
         return f"{_ACROSS}{self.in_words()}"
 
-    def caveat(self, data: str) -> str | None:
-        """What the claims about some data cover, where that is less than a reader expects."""
+    def caveat(self) -> str | None:
+        """What a claim covers, where that is less than a reader expects."""
         few = "episodes" if self.name == "stretches" else "games"
         return _COVERS.get(self.name) and (
-            f"{data}: with so few {few}, intervals and tests are across {self.name}. They say what "
-            f"to expect of {_COVERS[self.name]}."
+            f"Intervals and tests across {self.name}, used where {few} are few, say what to expect "
+            f"of {_COVERS[self.name]}."
         )
 
 
@@ -97,7 +98,8 @@ def numbering() -> defaultdict[Any, int]:
 class Answers:
     """A few bytes for each answer, in the order of arrival."""
 
-    def __init__(self) -> None:
+    def __init__(self, pairs: int = 1) -> None:
+        self.fewest = fewest_clusters(pairs)
         self.worlds = numbering()
         self.world, self.episode, self.dynamic = array("i"), array("i"), array("b")
         self.ids: list[int] = []
@@ -110,6 +112,11 @@ class Answers:
         self.episode.append(self._episodes[f"{world} {episode}"])
         self.dynamic.append(dynamic)
         self.ids.append(key[1])
+
+    def too_few(self, units: Column) -> bool:
+        """Whether so few units have a dynamic row that no test of those could settle anything."""
+        dynamic = np.array(self.dynamic, bool)
+        return 0 < len(np.unique(units[dynamic] if dynamic.any() else units)) < self.fewest
 
     def in_order(self) -> Iterator[tuple[int, RowKey]]:
         """Each one's place and key, in the order of a log."""
@@ -130,15 +137,15 @@ class Units:
             not run.about.shapes if isinstance(run, StoredRun) else run.about.setting == "games"
         )
         name: UnitName = "episodes"
-        if self.of_games and not 0 < len(answers.worlds) < FEWEST_CLUSTERS:
+        if self.of_games and not answers.too_few(self.world):
             self._of, name = self.world.astype(int), "games"
         elif isinstance(run, StoredEpisodes):
             name = "variants" if self.of_games else name
         elif not isinstance(run.rows, Log):
             self._of, name = answers.starts = answers.starts or _starts(answers, run)
-        elif 0 < (episodes := len(np.unique(self._of))) < FEWEST_CLUSTERS:
+        elif answers.too_few(self._of):
             parts = _stretches(answers, values, run.rows)
-            if parts.max() >= episodes:
+            if parts.max() > self._of.max():
                 self._of, name = parts, "stretches"
         sizes = np.bincount(self._of)
         self.unit = Unit(name, len(sizes), int(sizes.max(initial=0)))
@@ -210,9 +217,7 @@ def _starts(answers: Answers, run: StoredRun) -> tuple[Column, UnitName]:
         row = run.row_at(key)
         start = row.game, row.before.task_text, content(row.before)
         found[:, place] = states[start], inputs[start, command(0, row.action)]
-    dynamic = np.array(answers.dynamic, bool)
-    counted = found[0][dynamic] if dynamic.any() else found[0]
-    enough = len(set(counted)) >= FEWEST_CLUSTERS or len(inputs) == len(states)
+    enough = not answers.too_few(found[0]) or len(inputs) == len(states)
     return (found[0], "start states") if enough else (found[1], "inputs")
 
 

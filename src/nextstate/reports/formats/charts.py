@@ -112,14 +112,20 @@ def _ranks(ranking: Ranking, place: Figure | SubFigure) -> None:
         if share := each.rates[measure].over_rows:
             _bar(bars, line, share)
     bars.set(xlim=(0, 100), xlabel=f"{measure}, %")
-    _name_lines(bars, [f"{p.rank}. {_short(ranks.name_of(ranking, p))}" for p in ranking.places])
+    _name_lines(
+        bars,
+        [
+            f"{ranks.rank_of(ranking, p)}. {_short(ranks.name_of(ranking, p))}"
+            for p in ranking.places
+        ],
+    )
     for axes in against:
         for each, x in priced:
             if share := each.rates[measure].over_rows:
                 axes.vlines(x, 100 * share.low, 100 * share.high, color="0.6", linewidth=0.8)
                 axes.plot(x, 100 * share.value, "o", color=_COLOURS["right"], clip_on=False)
                 at = x, 100 * share.value
-                axes.annotate(str(each.rank), at, (5, 2), textcoords="offset points")
+                axes.annotate(ranks.rank_of(ranking, each), at, (5, 2), textcoords="offset points")
         axes.set(xlabel=axis, ylabel=f"{measure}, %", ylim=(0, 100))
 
 

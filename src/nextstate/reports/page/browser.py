@@ -4,6 +4,7 @@ import base64
 import gzip
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from pathlib import Path
 from sys import intern
 from typing import Any, NamedTuple, get_args
 
@@ -112,10 +113,12 @@ class Packer:
         names = {"games": [*self._games], "verbs": [*self._verbs], "keys": [*self._keys]}
         index = {"columns": self._columns, "chunk": CHUNK, "outcomes": _OUTCOMES, **names}
         index["fates"] = _FATES
-        numbers = {(r.folder, r.condition): n for n, r in enumerate(report.conditions)}
+        numbers = {
+            (Path(r.folder).resolve(), r.condition): n for n, r in enumerate(report.conditions)
+        }
         for number, ranking in enumerate(report.rankings):
             if ranking.kind == "run":
-                own = [numbers[place.folder, place.condition] for place in ranking.places]
+                own = [numbers[Path(p.folder).resolve(), p.condition] for p in ranking.places]
                 self._blobs[f"ranking-{number}"] = _packed(self._disputes(ranking, own))
         states = {"lines": [*self._lines], "states": [*self._states]}
         return {"index": _packed(index), "states": _packed(states), **self._blobs}

@@ -136,7 +136,7 @@ def _points(ranked: Ranking) -> list[tuple[float, float, str, str]]:
     return [
         (
             *own[0][:2],
-            ", ".join(str(p.rank) for *_, p in own),
+            ", ".join(ranking.rank_of(ranked, p) for *_, p in own),
             ", ".join(p.simulator for *_, p in own),
         )
         for own in grouped(spots, lambda spot: (round(40 * spot[0]), round(30 * spot[1]))).values()

@@ -4,11 +4,12 @@ A case's difference is -1, 0 or 1, and the clusters' differences may be skewed.
 A test that takes them as symmetric, as swapping signs does, finds differences in skew alone.
 """
 
+import math
 from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
-from nextstate.reports.statistics.clusters import Sample, tallied
+from nextstate.reports.statistics.clusters import TAIL, Sample, tallied
 
 FEWEST_CLUSTERS = 6
 """With fewer, no outcome is rarer than 1 in 20."""
@@ -52,6 +53,11 @@ def paired_sample(counts: Iterable[tuple[int, float]], reversal: float = GAME_RE
     mean = sum(net for (_, net), n in clusters for _ in range(n)) / cases
     reach = max(reversal * clusters[-1][0][0] / typical, 4 * abs(mean))
     return Sample(clusters, typical, max(-1, min(-reach, *values)), min(1, max(reach, *values)))
+
+
+def fewest_clusters(pairs: int) -> int:
+    """With fewer, no outcome passes the correction for so many pairs."""
+    return math.floor(math.log2(pairs / TAIL)) + 1
 
 
 def holm(ps: Sequence[float]) -> list[float]:

@@ -17,10 +17,14 @@ def comparison_outline(comparison: Comparison, flips: int) -> Iterator[Block]:
     """The rankings; but for two one-step runs each pair, with up to `flips` flipped rows."""
     sides = {(pair.a.simulator, pair.b.simulator) for pair in comparison.pairs}
     ranked = comparison.rankings
-    if len(sides) != 1 or any(len(r.places) > 2 or r.kind != "run" for r in ranked):
-        yield from ranking.tables(ranked)
-        yield from ranking.caveats(ranked) + comparison.notes
-        return
+    if len(sides) == 1 and all(len(r.places) == 2 for r in ranked if r.kind == "run"):
+        ranked = [each for each in ranked if each.kind != "run"]
+        yield from _pairs(comparison, flips)
+    yield from ranking.tables(ranked)
+    yield from ranking.caveats(ranked) + comparison.notes
+
+
+def _pairs(comparison: Comparison, flips: int) -> Iterator[Block]:
     for pair in comparison.pairs:
         if len(comparison.pairs) > 1:
             yield Heading(" and ".join(dict.fromkeys((pair.a.condition, pair.b.condition))))
@@ -34,12 +38,11 @@ def comparison_outline(comparison: Comparison, flips: int) -> Iterator[Block]:
         yield _figures(pair, kinds, comparison.verdict)
         if pair.flipped and flips:
             yield _flips(pair, flips)
-        yield from filter(None, [pair.unit.caveat("These rows")])
+        yield from filter(None, [pair.unit.caveat()])
         yield from (_finding(kind, contrast, pair.unit) for kind, contrast in kinds.items())
     if len(comparison.pairs) > 1:
         yield ""
         yield "Each p stands alone. Among many pairs, expect 1 in 20 to fall below 0.05 by chance."
-    yield from comparison.notes
 
 
 def _left_out(pair: Pair) -> Iterator[str]:
@@ -56,7 +59,9 @@ def _figures(pair: Pair, kinds: dict[str, Contrast], verdict: str) -> Table:
     rows: list[list[Cell]] = []
     games = any(contrast.mean_over_games for contrast in kinds.values())
     for kind, contrast in kinds.items():
-        for measure in ("over_rows", "mean_over_games") if games else ("over_rows",):
+        for measure in (
+            ("over_rows", "mean_over_games") if games and contrast.games > 1 else ("over_rows",)
+        ):
             shares = (getattr(rate, measure).value for rate in (contrast.a, contrast.b))
             rows.append(
                 [

@@ -11,7 +11,6 @@ from nextstate.reports.figures.replies import Overlap, in_text
 from nextstate.reports.figures.results import ConditionResult, Report
 from nextstate.reports.figures.units import Rates, intervals_of
 from nextstate.reports.statistics.intervals import Rate
-from nextstate.reports.tables.ranking import caveats
 from nextstate.state.values import TASKS
 
 FUNCTIONS = {"full": "F", "action": "F_act", "tick": "F_env", "score": "F_R"}
@@ -167,10 +166,9 @@ def notes(report: Report) -> list[str]:
         if len({result.rows_digest for result in alike}) > 1 and note not in found:
             found.append(note)
     found += dict.fromkeys(_log_notes(answered(report)))
-    covers = [*(r.unit.caveat(r.data) for r in answered(report)), *caveats(report.rankings)]
-    covers += [r.unit.caveat("Episodes") for r in report.rollouts]
-    covers += [r.unit.caveat("Episodes") for r in report.plans]
-    found += dict.fromkeys(filter(None, covers))
+    units = [r.unit for r in report.rollouts] + [r.unit for r in report.plans]
+    units += [r.unit for r in answered(report)] + [r.unit for r in report.rankings]
+    found += dict.fromkeys(filter(None, (unit.caveat() for unit in units)))
     if any(result.comparable for result in report.conditions):
         found.append(
             f"GPT-4 is {published.MODEL} in Wang et al. (2024), as published summaries give it; a "

@@ -1,18 +1,16 @@
 """A ranking as tables and a sentence."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 from nextstate.display.table import Cell, Table, without_columns
 from nextstate.generic import grouped
 from nextstate.reports.figures.ranking import Lead, Place, Ranking
-from nextstate.reports.statistics.paired import FEWEST_CLUSTERS, Shift
+from nextstate.reports.statistics.paired import Shift, fewest_clusters
 
 _ALL_PAIRS = 15
-_COSTS = {
-    "run": "A reply from the cache is priced as the mean of the others.",
-    "rollout": "Cost is their share of what each run paid.",
-    "plan": "Cost is their share of what each run paid.",
-}
+_OF_ROWS = "A reply from the cache is priced as the mean of the others."
+_OF_EPISODES = "Cost is their share of what each run paid, so replies from the cache are free."
 
 
 def foremost(rankings: Sequence[Ranking]) -> list[Ranking]:
@@ -23,8 +21,9 @@ def foremost(rankings: Sequence[Ranking]) -> list[Ranking]:
 def about(ranking: Ranking) -> str:
     """What is ranked."""
     conditions = {place.condition for place in ranking.places}
+    paper = ", verdict paper" * (ranking.kind == "run" and ranking.verdict == "paper")
     same = ranking.kind == "run" and len(conditions) == 1
-    return f"{ranking.data}, {conditions.pop() if same else ranking.setting}"
+    return f"{ranking.data}, {conditions.pop() if same else ranking.setting}{paper}"
 
 
 def name_of(ranking: Ranking, place: Place) -> str:
@@ -33,44 +32,59 @@ def name_of(ranking: Ranking, place: Place) -> str:
     return place.simulator if same else f"{place.simulator}, {place.condition}"
 
 
+def rank_of(ranking: Ranking, place: Place) -> str:
+    """Those that tie are told apart by a letter."""
+    tied = [each for each in ranking.places if each.rank == place.rank]
+    at = tied.index(place)
+    return f"{place.rank}{(chr(97 + at % 26) * (at // 26 + 1)) * (len(tied) > 1)}"
+
+
 def ranked(ranking: Ranking) -> Table:
     """Best first."""
     places, measures = ranking.places, ranking.measures
     rows: list[list[Cell]] = [
         [
-            f"{place.rank}. {name_of(ranking, place)}",
+            f"{rank_of(ranking, place)}. {name_of(ranking, place)}",
             *(place.rates[measure].over_rows for measure in measures),
             "unknown" if place.cost is None else f"${place.cost:,.4f}",
-            ", ".join(dict.fromkeys(str(places[n].rank) for n in place.beats)) or None,
+            ", ".join(rank_of(ranking, places[n]) for n in place.beats) or None,
         ]
         for place in places
     ]
     cases = f"{ranking.n:,} episodes"
     if ranking.kind == "run":
         cases = " and ".join(f"{places[0].rates[m].n:,} {m}" for m in measures) + " rows"
-    fewer = max(place.left_out for place in places)
-    caption = (
-        f"{finding(ranking)} % of the {cases} that all answered"
-        + f" (some have up to {fewer:,} more)" * bool(fewer)
-        + f", with 95% intervals across {ranking.unit.in_words()}. Each really beats the "
-        f"ranks beside it, by a paired test of the first column."
-        + f" {_COSTS[ranking.kind]}"
-        * any(place.cost != 0 for place in places)
-    )
+    fewest = min(places, key=lambda place: place.left_out)
+    sentences = {
+        finding(ranking): True,
+        f"Figures are % of the {cases} that all answered, with {ranking.unit.intervals}.": True,
+        f"Others have more, but {fewest.simulator} has only {ranking.n + fewest.left_out:,}.": any(
+            place.left_out > fewest.left_out for place in places
+        ),
+        "Each really beats the ranks beside it, by a paired test of the first column.": True,
+        _OF_ROWS if ranking.kind == "run" else _OF_EPISODES: any(p.cost != 0 for p in places),
+    }
+    caption = " ".join(sentence for sentence, holds in sentences.items() if holds)
     header = "simulator", *measures, "cost", "really beats"
     return Table("ranking", f"Ranking on {about(ranking)}", caption, header, rows)
 
 
 def finding(ranking: Ranking) -> str:
     """Whether the first place is settled."""
-    best, others = ranking.places[0], ranking.places[1:]
-    if len(best.beats) == len(others):
-        return f"{name_of(ranking, best)} is the best, beyond chance."
-    if best.rates[ranking.measures[0]].units < FEWEST_CLUSTERS:
-        return f"Too few {ranking.unit.name} to settle any rank: it takes {FEWEST_CLUSTERS}."
+    best, others, measure = ranking.places[0], ranking.places[1:], ranking.measures[0]
+    needed = fewest_clusters(math.comb(len(ranking.places), 2))
     rivals = [name_of(ranking, p) for n, p in enumerate(others, 1) if n not in best.beats]
-    more = f" and {len(rivals) - 1} more" * (len(rivals) > 1)
-    return f"{name_of(ranking, best)} cannot be told from {rivals[0]}{more}."
+    words = "is the best, beyond chance"
+    if rivals:
+        words = f"cannot be told from {rivals[0]}" + f" or {len(rivals) - 1} more" * (
+            len(rivals) > 1
+        )
+    by = f"On {measure} rows" if ranking.kind == "run" else f"By '{measure}'"
+    said = f"{by}, {name_of(ranking, best)} {words}."
+    if rivals and best.rates[measure].units < needed:
+        said = f"Too few {ranking.unit.name} to settle any rank: it takes {needed}."
+    absent = f" Not ranked, as they lack these: {', '.join(ranking.absent)}."
+    return said + absent * bool(ranking.absent)
 
 
 def leads(ranking: Ranking) -> Table:
@@ -87,12 +101,12 @@ def leads(ranking: Ranking) -> Table:
             lead.measure,
             *shift_cells(lead)[:2],
             _p(lead.corrected_p),
-            "real" if lead.real else "not shown",
+            "real" if lead.real else "unsettled",
         ]
         for pair, own in shown.items()
         for lead in own
     ]
-    caption = f"In points, across {ranking.unit.in_words(counted=True)}."
+    caption = f"In points, across {ranking.unit.in_words()}."
     if len(pairs) > 1:
         caption += f" Each p is corrected for the {len(pairs)} pairs (Holm); the intervals are not."
     caption += " These are the neighbours; --json has all." * (len(shown) < len(pairs))
@@ -110,13 +124,7 @@ def tables(rankings: Sequence[Ranking]) -> Iterator[Table]:
 
 def caveats(rankings: Sequence[Ranking]) -> list[str]:
     """What the claims cover."""
-    return list(
-        dict.fromkeys(
-            filter(
-                None, (r.unit.caveat(r.data if r.kind == "run" else "Episodes") for r in rankings)
-            )
-        )
-    )
+    return list(dict.fromkeys(filter(None, (r.unit.caveat() for r in rankings))))
 
 
 def shift_cells(found: Shift | Lead) -> list[Cell]:

@@ -11,7 +11,7 @@ function startDifferences() {
     const [{ simulators, rows, differing }, index] = await Promise.all([data(`ranking-${fields.ranking.value}`), data("index")]);
     const [a, b] = ["a", "b"].map((name, usual) => {
       fields[name].replaceChildren(...simulators.map((text, n) => new Option(text, n)));
-      return (fields[name].selectedIndex = simulators[view.get(name)] ? Number(view.get(name)) : usual);
+      return (fields[name].selectedIndex = simulators[parseInt(view.get(name))] ? parseInt(view.get(name)) : usual);
     });
     fields.right.value = ["a", "b"].includes(view.get("right")) ? view.get("right") : "";
     sides = [a, b].map((n) => simulators[n]);
