@@ -16,6 +16,8 @@ from nextstate.worlds.twins.renamed import renamed
 
 OF_THE_PROMPT = {"world", "objects", "tick", "Answer", "answer"}
 """Names in a few games, which the prompt's own wording needs."""
+KEPT = {"conductivity": ["on"], "lit-lightbulb": ["on"], "plant-tree": ["type"]}
+"""Properties whose rules also use that word as grammar, so that a twin must keep them."""
 
 
 def names(states, commands):
@@ -38,7 +40,7 @@ def test_no_original_name_is_left_in_a_prompt(name):
     wanted = names((s for r in original for s in (r.before, r.after)), (r.action for r in original))
     with nextstate.open_simulator("openai:any", games=f"{name}@renamed") as model:
         prompts = "\n".join(model.prompt(row.query("score")) for row in twin[::3])
-    assert left_in(prompts, wanted) == []
+    assert left_in(prompts, wanted) == KEPT.get(name, [])
     assert left_in(original[0].query().prompt(), wanted)
 
 
@@ -53,7 +55,8 @@ def test_the_twin_plays_as_the_original_far_from_the_solvers_path(name):
             command = dice.command(world, here)
             here, there = world.step(here, command), twin.step(there, rename.name(command))
             assert there.state == rename.state(here.state)
-            assert not names([here.state], [command]) & names([there.state], [rename.name(command)])
+            kept = names([here.state], [command]) & names([there.state], [rename.name(command)])
+            assert kept <= set(KEPT.get(name, ()))
 
 
 def test_the_original_words_are_no_commands_and_a_seed_gives_its_own_names():
