@@ -1,3 +1,4 @@
+import hashlib
 import json
 import os
 import shutil
@@ -6,6 +7,7 @@ import subprocess
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
 
 import pytest
 from safetensors.torch import load_file, save_file
@@ -212,3 +214,46 @@ def test_what_the_hub_refuses_is_explained(name, status, code, message):
             assert message in identify(name, hub.server_port)
         finally:
             hub.shutdown()
+
+
+@pytest.mark.parametrize("cached", [[], ["config.json", "tokenizer_config.json"]])
+def test_a_model_comes_whole_from_a_mirror_that_lists_only_its_main_branch(tiny, tmp_path, cached):
+    commit = "c" * 40
+    files = {path.name: path.read_bytes() for path in tiny.iterdir()}
+    info = {"id": "some/model", "sha": commit, "siblings": [{"rfilename": name} for name in files]}
+    pages = {
+        f"/some/model/resolve/{at}/{name}": files[name] for name in files for at in ("main", commit)
+    }
+    pages["/api/models/some/model/revision/main"] = json.dumps(info).encode()
+
+    class Mirror(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            page = pages.get(self.path.partition("?")[0], b"")
+            self.send_response(200 if page else 404)
+            self.send_header("Content-Length", str(len(page)))
+            self.send_header("ETag", hashlib.sha256(page).hexdigest())
+            self.send_header("X-Repo-Commit", commit)
+            self.end_headers()
+            return page
+
+        def do_GET(self):
+            self.wfile.write(self.do_HEAD())
+
+    script = f"""
+from huggingface_hub import hf_hub_download
+from nextstate.models.local.source import fetch, locate
+for name in {cached}:
+    hf_hub_download("some/model", name)
+print(fetch(locate("some/model", "main"), weights=True))
+"""
+    with HTTPServer(("127.0.0.1", 0), Mirror) as mirror:
+        threading.Thread(target=mirror.serve_forever, args=[0.01], daemon=True).start()
+        hub = {"HF_ENDPOINT": f"http://127.0.0.1:{mirror.server_port}", "HF_HUB_OFFLINE": "0"}
+        env = os.environ | hub | {"HF_HUB_CACHE": str(tmp_path)}
+        try:
+            said = subprocess.check_output([sys.executable, "-c", script], env=env, text=True)
+        finally:
+            mirror.shutdown()
+    folder = Path(said.strip())
+    assert folder.name == commit
+    assert {path.name: path.read_bytes() for path in folder.iterdir()} == files

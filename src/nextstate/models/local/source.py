@@ -2,12 +2,21 @@
 
 import hashlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
+from typing import Any
 
-from huggingface_hub import constants, errors, snapshot_download
+from huggingface_hub import (
+    constants,
+    errors,
+    hf_hub_download,
+    model_info,
+    resolve_revision,
+    snapshot_download,
+)
 from huggingface_hub import try_to_load_from_cache as cached_file
-from huggingface_hub.utils import disable_progress_bars  # type: ignore[attr-defined]
+from huggingface_hub.utils import disable_progress_bars, filter_repo_objects  # type: ignore[attr-defined]
 from msgspec import Struct
 
 from nextstate.errors import NextstateError
@@ -21,6 +30,7 @@ _ADAPTER_CONFIG = "adapter_config.json"
 _SMALL_FILES = ["*.json", "*.jinja", "*.model", "*.txt"]
 _WEIGHTS = ["*.safetensors"]
 _OTHER_FORMATS = ["*/*", "consolidated*"]
+_PATIENCE = 10  # seconds
 
 
 class Checkpoint(Struct, frozen=True):
@@ -42,6 +52,7 @@ class _AdapterConfig(Struct):
 
 def locate(name: str, revision: str) -> Checkpoint:
     """Pin a name to its files, and an adapter to those of its base model too."""
+    _listed.cache_clear()  # The network may be back.
     source = _pinned(name, revision)
     folder = fetch(source, weights=False)
     if not (folder / _ADAPTER_CONFIG).is_file():
@@ -72,12 +83,25 @@ def fetch(source: Checkpoint, *, weights: bool) -> Path:
         return source.folder
 
 
-def _snapshot(name: str, revision: str, patterns: list[str]) -> Path:
+def _snapshot(name: str, commit: str, patterns: list[str]) -> Path:
+    """File by file: online, `snapshot_download` fails on mirrors that list only a main branch, and
+    without a network it retries for long, even if every file is there."""
+    wanted: dict[str, Any] = {"allow_patterns": patterns, "ignore_patterns": _OTHER_FORMATS}
     with disable_progress_bars():  # They would tear through the run's own.
-        folder = snapshot_download(
-            name, revision=revision, allow_patterns=patterns, ignore_patterns=_OTHER_FORMATS
-        )
-    return Path(str(folder))
+        for file in filter_repo_objects(_listed(name, commit), **wanted):
+            hf_hub_download(name, file, revision=commit)
+    return Path(str(snapshot_download(name, revision=commit, local_files_only=True, **wanted)))
+
+
+@cache
+def _listed(name: str, commit: str) -> list[str]:
+    """A commit's files. Without a Hub there are none to get, and the cache has to do."""
+    with suppress(Exception):
+        info = model_info(name, revision="main", timeout=_PATIENCE)
+        if info.sha != commit:
+            info = model_info(name, revision=commit, timeout=_PATIENCE)
+        return [file.rfilename for file in info.siblings or ()]
+    return []
 
 
 def _pinned(name: str, revision: str) -> Checkpoint:
@@ -87,12 +111,14 @@ def _pinned(name: str, revision: str) -> Checkpoint:
         if folder.is_dir():
             if revision != "main":
                 raise NextstateError(f"{name} is a folder, which has no revision {revision!r}.")
-            return Checkpoint(name, _fingerprint(_with_config(folder, name)), folder)
-        configs = [_CONFIG, _ADAPTER_CONFIG]
-        for config in configs:
+            _check_config(name, [path.name for path in folder.iterdir() if path.is_file()])
+            return Checkpoint(name, _fingerprint(folder), folder)
+        for config in (_CONFIG, _ADAPTER_CONFIG):
             if isinstance(path := cached_file(name, config, revision=revision), str):
                 return Checkpoint(name, Path(path).parent.name)
-        return Checkpoint(name, _with_config(_snapshot(name, revision, configs), name).name)
+        commit = resolve_revision(name, revision=revision).resolved
+        _check_config(name, _listed(name, commit))
+        return Checkpoint(name, commit)
 
 
 def _has_full_weights(source: Checkpoint) -> bool:
@@ -118,13 +144,12 @@ def _named_base(name: str, path: Path) -> Checkpoint:
     return base
 
 
-def _with_config(folder: Path, name: str) -> Path:
-    if not ((folder / _CONFIG).is_file() or (folder / _ADAPTER_CONFIG).is_file()):
+def _check_config(name: str, files: list[str]) -> None:
+    if _CONFIG not in files and _ADAPTER_CONFIG not in files:
         raise NextstateError(
             f"{name} holds no model in transformers' format: "
             f"it has no {_CONFIG}, and no {_ADAPTER_CONFIG}."
         )
-    return folder
 
 
 def _fingerprint(folder: Path) -> str:
