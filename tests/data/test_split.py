@@ -67,9 +67,15 @@ def test_test_inputs_in_the_training_part_are_counted_or_dropped(repeating, part
     assert leaky.seen_inputs == sum(given in trained for given in test) > 0
     assert leaky.seen_tick_inputs == sum(row.acted in ticks for row in read_rows(parts[0])) > 0
 
+    changes = {(row.before, row.after) for row in read_rows(parts[0]) if row.before != row.after}
+    apart = [
+        (row.before, row.action)
+        for row in read_rows(parts[1])
+        if (row.before, row.action) not in tested and (row.before, row.after) not in changes
+    ]
     clean = split(repeating, *parts, Sampling(disjoint=True))
     assert inputs(parts[0]) == test
-    assert inputs(parts[1]) == [given for given in train if given not in tested]
+    assert inputs(parts[1]) == apart
     assert (clean.seen_inputs, clean.train + clean.dropped) == (0, leaky.train)
 
 

@@ -51,7 +51,9 @@ def test_the_page_opens_with_the_ranking_and_accuracy_against_cost(visit, everyt
     chart = page.locator(".cost").first
     expect(chart.locator("h3")).to_have_text("Accuracy against cost")
     best, free, paid = (dot.bounding_box() for dot in chart.locator(".dots span").all())
-    assert best["x"] == free["x"] < paid["x"]
+    best_x, free_x, paid_x = (dot["x"] + dot["width"] / 2 for dot in (best, free, paid))
+    assert best_x == pytest.approx(free_x, abs=0.5)
+    assert paid_x > free_x + 50
     assert best["y"] < free["y"] == paid["y"]
 
 

@@ -47,7 +47,7 @@ class Fates(Struct, frozen=True):
     errors: Rate
 
 
-class Mistake(Struct, frozen=True):
+class CommonMistake(Struct, frozen=True):
     """So many rows of one verb in which one part had one fate. Without a `key`, the `fate` is the
     answer's outcome. Task `tick` and answers without a prediction have no `verb`."""
 
@@ -78,7 +78,7 @@ class Breakdown(Struct, frozen=True):
     """What the keys of `properties` are: property, predicate or path."""
     pooled: dict[str, int]
     """For a field with the key `OTHERS`, how many names that stands for."""
-    mistakes: list[Mistake]
+    mistakes: list[CommonMistake]
     """The commonest."""
 
 
@@ -179,7 +179,7 @@ class Counts:
         words = [word for kind, word in _PARTS.items() if kind in self._kinds]
         known = {"", *properties, *apart, *undue}  # A pooled name could not lead to its rows.
         mistakes = [
-            Mistake(*kind, rows)
+            CommonMistake(*kind, rows)
             for kind, rows in self._mistakes.items()
             if kind[1] in known and (kind[0] in verbs or not kind[0])
         ]

@@ -20,7 +20,7 @@ Key = tuple[Any, ...]
 _FREE = Usage()
 
 
-class Case(Struct, frozen=True, gc=False):
+class Answered(Struct, frozen=True, gc=False):
     """A row or an episode. `usage` is None for a reply that another run paid for.
 
     An episode is `right` if it is exact to the end, or won. It is `also` exact in its first step,
@@ -44,7 +44,7 @@ class Entrant:
     run: StoredRun | StoredEpisodes
     topic: Hashable
     condition: str
-    cases: dict[Key, Case] = field(default_factory=dict)
+    cases: dict[Key, Answered] = field(default_factory=dict)
 
     def answers(self, keys: Sequence[Key], pairs: int = 1) -> Answers:
         """What the units of chance are made from."""
@@ -91,7 +91,7 @@ def entrants(source: FoundRun, selection: Selection, verdict: str) -> Iterator[E
                     run.row(r)  # Refuses an answer to a row that the folder lacks.
                 usage = None if r.bought else _FREE if r.usage == _FREE else r.usage
                 facts = getattr(r, verdict), intern(r.episode or ""), r.dynamic
-                case = Case(*facts, errors=tuple(r.errors), usage=usage)
+                case = Answered(*facts, errors=tuple(r.errors), usage=usage)
                 entrant.cases[intern(r.game), r.state_id] = case
         yield from own.values()
 
@@ -105,9 +105,9 @@ def _of_episodes(source: FoundRun) -> Entrant:
         world = settings.get("games", {}).get(e.game), e.task_text
         if isinstance(e, Plan):
             right, also = e.outcome == "won", e.outcome != "false_win"
-            entrant.cases[e.key] = Case(right, str(e.variant), also=also, content=world)
+            entrant.cases[e.key] = Answered(right, str(e.variant), also=also, content=world)
         elif e.steps:
             play = e.episode or settings.get("seed"), e.first_change, e.steps[0].command
             right, also = e.first_error is None, e.first_error != 1
-            entrant.cases[e.key] = Case(right, str(e.variant), also=also, content=(world, play))
+            entrant.cases[e.key] = Answered(right, str(e.variant), also=also, content=(world, play))
     return entrant
