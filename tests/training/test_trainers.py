@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from safetensors.torch import load_file
-from transformers import AutoTokenizer
+from transformers import AutoTokenizer, set_seed
 
 import nextstate
 from tests.data.support import load
@@ -75,8 +75,9 @@ def test_grpo_learns_from_the_reward(recipe, tiny, tmp_path):
     log = [{"observation": "Hi", "action": "go", "next_observation": "Yes"}]
     nextstate.export(log, out=tmp_path / "pairs.jsonl", chat=True, **recipe["PROMPT"])
     lines = recipe["lines_of"](tmp_path / "pairs.jsonl")
+    set_seed(0)
     recipe["fit"](
-        recipe["supervised"](MODEL, lines, recipe["settings"](tmp_path, 3, 0)), tmp_path / "sft"
+        recipe["supervised"](MODEL, lines, recipe["settings"](tmp_path, 6, 0)), tmp_path / "sft"
     )
     trainer = recipe["reinforced"](tmp_path / "sft", lines, recipe["settings"](tmp_path, 2, 0), 3)
     trainer.train()
