@@ -26,10 +26,12 @@ SETTLED = """async () => {
     await new Promise((done) => new MutationObserver(done).observe(list, { attributes: true }));
   await new Promise(requestAnimationFrame);
 }"""
-CHOOSE = """([name, place]) => {
+CHOOSE = """async ([name, place]) => {
   const select = document.querySelector(`#answers [name=${name}]`);
+  const before = location.hash;
   select.selectedIndex = place;
   select.dispatchEvent(new Event("change", { bubbles: true }));
+  if (location.hash !== before) await new Promise((done) => addEventListener("hashchange", done));
 }"""
 
 
