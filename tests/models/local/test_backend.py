@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import threading
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
@@ -160,6 +161,21 @@ def test_a_model_that_cannot_be_used_gets_one_line(folder, spoil, message):
     assert not (folder / "ran").exists()
 
 
+@contextmanager
+def serving(handler):
+    """The port of a Hub on loopback."""
+    with HTTPServer(("127.0.0.1", 0), handler) as hub:
+        threading.Thread(target=hub.serve_forever, args=[0.01], daemon=True).start()
+        try:
+            yield hub.server_port
+        finally:
+            hub.shutdown()
+
+
+def with_hub(port):
+    return os.environ | {"HF_ENDPOINT": f"http://127.0.0.1:{port}", "HF_HUB_OFFLINE": "0"}
+
+
 def identify(name, hub_port):
     """What a fresh process prints when it identifies a model, with this port as its Hub."""
     script = f"""
@@ -173,9 +189,8 @@ except NextstateError as error:
     print(error)
 assert "torch" not in sys.modules
 """
-    hub = {"HF_ENDPOINT": f"http://127.0.0.1:{hub_port}", "HF_HUB_OFFLINE": "0"}
     done = subprocess.run(
-        [sys.executable, "-c", script], env=os.environ | hub, capture_output=True, text=True
+        [sys.executable, "-c", script], env=with_hub(hub_port), capture_output=True, text=True
     )
     assert (done.returncode, done.stderr, done.stdout.count("\n")) == (0, "", 1)
     return done.stdout.strip()
@@ -208,12 +223,8 @@ def test_what_the_hub_refuses_is_explained(name, status, code, message):
             self.send_header("X-Error-Code", code)
             self.end_headers()
 
-    with HTTPServer(("127.0.0.1", 0), Hub) as hub:
-        threading.Thread(target=hub.serve_forever, args=[0.01], daemon=True).start()
-        try:
-            assert message in identify(name, hub.server_port)
-        finally:
-            hub.shutdown()
+    with serving(Hub) as port:
+        assert message in identify(name, port)
 
 
 @pytest.mark.parametrize("cached", [[], ["config.json", "tokenizer_config.json"]])
@@ -246,14 +257,9 @@ for name in {cached}:
     hf_hub_download("some/model", name)
 print(fetch(locate("some/model", "main"), weights=True))
 """
-    with HTTPServer(("127.0.0.1", 0), Mirror) as mirror:
-        threading.Thread(target=mirror.serve_forever, args=[0.01], daemon=True).start()
-        hub = {"HF_ENDPOINT": f"http://127.0.0.1:{mirror.server_port}", "HF_HUB_OFFLINE": "0"}
-        env = os.environ | hub | {"HF_HUB_CACHE": str(tmp_path)}
-        try:
-            said = subprocess.check_output([sys.executable, "-c", script], env=env, text=True)
-        finally:
-            mirror.shutdown()
+    with serving(Mirror) as port:
+        env = with_hub(port) | {"HF_HUB_CACHE": str(tmp_path)}
+        said = subprocess.check_output([sys.executable, "-c", script], env=env, text=True)
     folder = Path(said.strip())
     assert folder.name == commit
     assert {path.name: path.read_bytes() for path in folder.iterdir()} == files
