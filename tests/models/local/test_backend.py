@@ -227,6 +227,19 @@ def test_what_the_hub_refuses_is_explained(name, status, code, message):
         assert message in identify(name, port)
 
 
+def test_a_hub_that_fails_after_naming_the_commit_is_not_taken_for_an_empty_model():
+    statuses = iter([200])
+
+    class Hub(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(next(statuses, 400))
+            self.end_headers()
+            self.wfile.write(json.dumps({"id": "some/failing", "sha": "c" * 40}).encode())
+
+    with serving(Hub) as port:
+        assert "Could not get the model" in identify("some/failing", port)
+
+
 @pytest.mark.parametrize("cached", [[], ["config.json", "tokenizer_config.json"]])
 def test_a_model_comes_whole_from_a_mirror_that_lists_only_its_main_branch(tiny, tmp_path, cached):
     commit = "c" * 40

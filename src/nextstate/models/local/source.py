@@ -95,13 +95,17 @@ def _snapshot(name: str, commit: str, patterns: list[str]) -> Path:
 
 @cache
 def _listed(name: str, commit: str) -> list[str]:
-    """A commit's files. Without a Hub there are none to get, and the cache has to do."""
+    """Without a Hub there are no files to get, and the cache has to do."""
     with suppress(Exception):
-        info = model_info(name, revision="main", timeout=_PATIENCE)
-        if info.sha != commit:
-            info = model_info(name, revision=commit, timeout=_PATIENCE)
-        return [file.rfilename for file in info.siblings or ()]
+        return _files(name, commit)
     return []
+
+
+def _files(name: str, commit: str) -> list[str]:
+    info = model_info(name, revision="main", timeout=_PATIENCE)
+    if info.sha != commit:
+        info = model_info(name, revision=commit, timeout=_PATIENCE)
+    return [file.rfilename for file in info.siblings or ()]
 
 
 def _pinned(name: str, revision: str) -> Checkpoint:
@@ -117,7 +121,7 @@ def _pinned(name: str, revision: str) -> Checkpoint:
             if isinstance(path := cached_file(name, config, revision=revision), str):
                 return Checkpoint(name, Path(path).parent.name)
         commit = resolve_revision(name, revision=revision).resolved
-        _check_config(name, _listed(name, commit))
+        _check_config(name, _files(name, commit))
         return Checkpoint(name, commit)
 
 
