@@ -91,6 +91,14 @@ def test_overlap_never_says_0_of_data_that_it_cannot_compare(cli):
     assert "export it again" in cli("data", "overlap", "old.jsonl", log).err
 
 
+@pytest.mark.parametrize("flags", [[], ["--chat"]])
+def test_an_export_in_the_place_of_rows_is_named_as_one(cli, flags):
+    log = saved(Path("log.jsonl"), TEST)
+    cli("data", "export", log, "--out", "pairs.jsonl", *flags)
+    for command in (("data", "overlap", log), ("run", "copy", "--data")):
+        assert "holds prompts for a trainer" in cli(*command, "pairs.jsonl").err
+
+
 def test_no_excluded_row_shows_as_an_example_or_in_a_history(tmp_path):
     out, test = tmp_path / "pairs.jsonl", [step(777, "up", 778)]
     more = {"examples": [*test, step(5, "down", 4)], "shots": 1}

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from nextstate.data.exclusion import Exclusion
 from nextstate.data.logs.columns import Layout
-from nextstate.data.logs.reading import fields_of
+from nextstate.data.logs.reading import fields_of, is_export
 from nextstate.data.source import Data
 from nextstate.data.stream import stream_rows
 from nextstate.data.truths import truth_row
@@ -95,7 +95,7 @@ def _training_rows(train: Data, task: Task, layout: Layout) -> Iterator[Row]:
         raise NextstateError(f"{path} is a folder. Name its training file, such as train.jsonl.")
     records = iter(read_table(path) if path and path.is_file() else ())
     first = next(records, None)
-    if not (path and first and "answer_form" in _fields(first[1])):
+    if not (path and first and is_export(first[1])):
         yield from (found.row for found in stream_rows(train, None, layout))
         return
     for line, record in chain([first], records):
@@ -106,10 +106,3 @@ def _training_rows(train: Data, task: Task, layout: Layout) -> Iterator[Row]:
         except (NextstateError, ValueError, RecursionError) as error:
             raise bad_json(path, line, error) from None
         yield from [row] * (own == task)
-
-
-def _fields(record: object) -> dict[str, str]:
-    try:
-        return fields_of(record)
-    except (ValueError, RecursionError):
-        return {}

@@ -8,7 +8,7 @@ from typing import Any
 from nextstate.data.download import official_folder
 from nextstate.data.logs.columns import AS_IT_IS, Layout
 from nextstate.data.logs.log import Log
-from nextstate.data.logs.reading import is_log
+from nextstate.data.logs.reading import is_export, is_log
 from nextstate.data.rows import read_wire_rows, rows_in_memory
 from nextstate.errors import NextstateError
 from nextstate.files.tables import Cells, read_table
@@ -46,6 +46,11 @@ class Source:
             self.log = Log(self.path, lines, layout, lax=lax)
         elif (self._is_file or isinstance(self._first, dict)) and is_log(self._first):
             self.log = Log(self.path, self._records, layout, lax=lax)
+        elif is_export(self._first):
+            raise NextstateError(
+                f"{self.path} holds prompts for a trainer. Name the log or the rows that it was "
+                "exported from."
+            )
         elif first:
             layout.refuse_for(self.path)
         if self.log is not None and not len(self.log):

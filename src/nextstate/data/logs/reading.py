@@ -47,6 +47,15 @@ def is_log(record: Any) -> bool:
     return not (names & _OF_ROWS or ("game" in names and "action" not in names))
 
 
+def is_export(record: Any) -> bool:
+    """Whether a first record is a line that `export` wrote."""
+    try:
+        names = fields_of(record).keys()
+    except (ValueError, RecursionError):
+        return False
+    return "answer_form" in names and not names & _OF_ROWS
+
+
 def read_entries(
     path: Path,
     records: Records,
