@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from datasets import Dataset, concatenate_datasets
+from datasets import Dataset
 from peft import AutoPeftModelForCausalLM, LoraConfig
 from transformers import AutoTokenizer, set_seed
 from trl import GRPOConfig, GRPOTrainer, SFTConfig, SFTTrainer
@@ -26,12 +26,18 @@ PROMPT: dict[str, Any] = {"template": "compact", "rules": "none"}
 BATCH = 4
 
 
-def lines_of(file: Path) -> Dataset:
-    """Both kinds of row, the rarer up to twice: when an action fails is the hard part."""
-    lines = Dataset.from_json(str(file), keep_in_memory=True)
-    kinds = (lines.filter(lambda line, k=kind: line["dynamic"] == k) for kind in (True, False))
+def lines_of(file: Path, seed: int = 0) -> Dataset:
+    """Dynamic and static lines in turn, the rarer kind up to three times.
+
+    When an action fails is the hard part, and batches that lean to one kind drown it in noise.
+    """
+    lines = Dataset.from_json(str(file), keep_in_memory=True).shuffle(seed)
+    dynamic = list(lines["dynamic"])
+    kinds = ([i for i, own in enumerate(dynamic) if own == kind] for kind in (True, False))
     rare, common = sorted(kinds, key=len)
-    return concatenate_datasets([common, *[rare] * min(2, len(common) // (len(rare) or 1))])
+    rare *= min(3, round(len(common) / (len(rare) or 1)))
+    spread = [(n / len(kind), i) for kind in (rare, common) for n, i in enumerate(kind)]
+    return lines.select([i for _, i in sorted(spread)])
 
 
 def settings(out: Path, steps: int, seed: int) -> dict[str, Any]:
@@ -57,7 +63,9 @@ def supervised(model: str, lines: Dataset, common: dict[str, Any]) -> SFTTrainer
         max_length=None,  # A line that is cut loses its answer.
         per_device_train_batch_size=together,
         gradient_accumulation_steps=BATCH // together,
+        train_sampling_strategy="sequential",
         learning_rate=5e-4,
+        adam_beta2=0.95,  # Or the first, large gradients shrink every later step.
         warmup_steps=0.05,
         logging_steps=25,
     )
@@ -99,7 +107,7 @@ def main(arguments: list[str] | None = None) -> None:
     flags.add_argument("--test", help="The rows to judge on. By default, a part of the log.")
     flags.add_argument("--out", type=Path, required=True, help="A new folder.")
     flags.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
-    flags.add_argument("--steps", type=int, default=340, help=f"SFT steps of {BATCH} rows.")
+    flags.add_argument("--steps", type=int, default=320, help=f"SFT steps of {BATCH} rows.")
     flags.add_argument("--grpo-steps", type=int, default=0, help="GRPO steps after those.")
     flags.add_argument("--limit", type=int, default=100, help="Test rows in the report.")
     flags.add_argument("--max-tokens", type=int, default=200, help="The longest answer.")
@@ -117,7 +125,7 @@ def main(arguments: list[str] | None = None) -> None:
     pairs = out / "pairs.jsonl"
     apart = {"exclude": test, "unique": True}
     print(nextstate.export(train, out=pairs, chat=True, tokenizer=given.model, **apart, **PROMPT))
-    lines = lines_of(pairs)
+    lines = lines_of(pairs, given.seed)
 
     set_seed(given.seed)  # The adapter's first weights are drawn before the trainer seeds.
     fit(supervised(given.model, lines, settings(out, given.steps, given.seed)), out / "sft")

@@ -2,6 +2,7 @@
 
 import runpy
 from pathlib import Path
+from textwrap import wrap
 
 import pytest
 from safetensors.torch import load_file
@@ -51,6 +52,22 @@ def test_a_run_sends_the_compact_prompts_of_an_export(sources, tmp_path, shape):
     assert set(stub.prompts) == {line["prompt"] for line in load(tmp_path / "pairs.jsonl")}
     usual = nextstate.export(sources[shape], out=tmp_path / "usual.jsonl")
     assert compact.tokens.median < usual.tokens.median / 2
+
+
+@pytest.mark.parametrize(
+    ("dynamic", "static", "turn", "turns"),
+    [(6, 2, "ds", 6), (2, 2, "ds", 2), (1, 9, "dsss", 3), (3, 0, "d", 3), (0, 2, "s", 2)],
+)
+def test_the_kinds_of_line_take_turns(recipe, tmp_path, dynamic, static, turn, turns):
+    log = [
+        {"state": {"x": n}, "action": "go", "next_state": {"x": n + (n < dynamic)}}
+        for n in range(dynamic + static)
+    ]
+    nextstate.export(log, out=tmp_path / "pairs.jsonl", **recipe["PROMPT"])
+    lines = recipe["lines_of"](tmp_path / "pairs.jsonl")
+    kinds = "".join("sd"[own] for own in lines["dynamic"])
+    assert ["".join(sorted(some)) for some in wrap(kinds, len(turn))] == [turn] * turns
+    assert len(set(lines["prompt"])) == len(log)
 
 
 def test_lines_that_a_trainer_would_cut_get_a_warning(cli, sources):
