@@ -8,9 +8,13 @@ It uses a GPU if there is one. See docs/training.md.
 """
 
 import argparse
+import json
+import re
 import sys
 import time
+from collections import defaultdict
 from pathlib import Path
+from random import Random
 from typing import Any
 
 import torch
@@ -24,20 +28,48 @@ import nextstate
 PROMPT: dict[str, Any] = {"template": "compact", "rules": "none"}
 """The same for training and for judging."""
 BATCH = 4
+REPEATS = 3
+"""How often a line of a scarce kind is a partner, on average, at most."""
+NUMBERED = re.compile(r"\b([^\W\d]+-?)(\d+)\b")
 
 
 def lines_of(file: Path, seed: int = 0) -> Dataset:
-    """Dynamic and static lines in turn, the rarer kind up to three times.
+    """Every line, most with a partner of the other kind: the same action, or else the same verb.
 
-    When an action fails is the hard part, and batches that lean to one kind drown it in noise.
+    When an action fails is the hard part. The two differ in little else, so a batch shows it.
     """
-    lines = Dataset.from_json(str(file), keep_in_memory=True).shuffle(seed)
-    dynamic = list(lines["dynamic"])
-    kinds = ([i for i, own in enumerate(dynamic) if own == kind] for kind in (True, False))
-    rare, common = sorted(kinds, key=len)
-    rare *= min(3, round(len(common) / (len(rare) or 1)))
-    spread = [(n / len(kind), i) for kind in (rare, common) for n, i in enumerate(kind)]
-    return lines.select([i for _, i in sorted(spread)])
+    lines, draw = Dataset.from_json(str(file), keep_in_memory=True).shuffle(seed), Random(seed)
+    keys = [(line["dynamic"], action_of(line)) for line in lines]
+    by_action, by_verb = defaultdict(list), defaultdict(list)
+    for i, (dynamic, action) in enumerate(keys):
+        by_action[dynamic, action].append(i)
+        by_verb[dynamic, action[:1]].append(i)
+    order = []
+    for i, (dynamic, action) in enumerate(keys):
+        order.append(i)
+        own, others = by_verb[dynamic, action[:1]], by_verb[not dynamic, action[:1]]
+        if draw.random() < REPEATS * len(others) / len(own):
+            order.append(draw.choice(by_action[not dynamic, action] or others))
+    return lines.select(order)
+
+
+def action_of(line: dict[str, Any]) -> tuple[str, ...]:
+    return tuple(re.findall(r"\w+", str(json.loads(line["truth"])["action"])))
+
+
+def renumbered(line: dict[str, Any], highest: int) -> dict[str, Any]:
+    """The line with other numbers in names such as b3. Lines of one action change alike."""
+    numbers = [str(n) for n in range(1, highest + 1)]
+    new = dict(zip(numbers, Random(str(action_of(line))).sample(numbers, highest), strict=True))
+
+    def text(old: str) -> str:
+        return NUMBERED.sub(lambda name: name[1] + new.get(name[2], name[2]), old)
+
+    chats = {
+        key: [turn | {"content": text(turn["content"])} for turn in line[key]]
+        for key in ("prompt", "completion", "messages")
+    }
+    return chats | {"truth": text(line["truth"])}
 
 
 def settings(out: Path, steps: int, seed: int) -> dict[str, Any]:
@@ -109,6 +141,7 @@ def main(arguments: list[str] | None = None) -> None:
     flags.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     flags.add_argument("--steps", type=int, default=320, help=f"SFT steps of {BATCH} rows.")
     flags.add_argument("--grpo-steps", type=int, default=0, help="GRPO steps after those.")
+    flags.add_argument("--renumber", type=int, default=0, metavar="N", help="Shuffle b1 to bN.")
     flags.add_argument("--limit", type=int, default=100, help="Test rows in the report.")
     flags.add_argument("--max-tokens", type=int, default=200, help="The longest answer.")
     flags.add_argument("--seed", type=int, default=0)
@@ -126,6 +159,8 @@ def main(arguments: list[str] | None = None) -> None:
     apart = {"exclude": test, "unique": True}
     print(nextstate.export(train, out=pairs, chat=True, tokenizer=given.model, **apart, **PROMPT))
     lines = lines_of(pairs, given.seed)
+    if given.renumber:
+        lines = lines.map(renumbered, fn_kwargs={"highest": given.renumber})
 
     set_seed(given.seed)  # The adapter's first weights are drawn before the trainer seeds.
     fit(supervised(given.model, lines, settings(out, given.steps, given.seed)), out / "sft")

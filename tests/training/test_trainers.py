@@ -1,8 +1,8 @@
 """Exports in TRL's trainers, by way of the recipe."""
 
+import re
 import runpy
 from pathlib import Path
-from textwrap import wrap
 
 import pytest
 from safetensors.torch import load_file
@@ -54,20 +54,45 @@ def test_a_run_sends_the_compact_prompts_of_an_export(sources, tmp_path, shape):
     assert compact.tokens.median < usual.tokens.median / 2
 
 
-@pytest.mark.parametrize(
-    ("dynamic", "static", "turn", "turns"),
-    [(6, 2, "ds", 6), (2, 2, "ds", 2), (1, 9, "dsss", 3), (3, 0, "d", 3), (0, 2, "s", 2)],
-)
-def test_the_kinds_of_line_take_turns(recipe, tmp_path, dynamic, static, turn, turns):
+def lines_from(recipe, folder, works, fails):
+    """The recipe's lines for a log in which these actions change the state, and those don't."""
     log = [
-        {"state": {"x": n}, "action": "go", "next_state": {"x": n + (n < dynamic)}}
-        for n in range(dynamic + static)
+        {"state": [f"at({n})"], "action": action, "next_state": [f"at({n + (n < len(works))})"]}
+        for n, action in enumerate([*works, *fails])
     ]
-    nextstate.export(log, out=tmp_path / "pairs.jsonl", **recipe["PROMPT"])
-    lines = recipe["lines_of"](tmp_path / "pairs.jsonl")
-    kinds = "".join("sd"[own] for own in lines["dynamic"])
-    assert ["".join(sorted(some)) for some in wrap(kinds, len(turn))] == [turn] * turns
-    assert len(set(lines["prompt"])) == len(log)
+    nextstate.export(log, out=folder / "pairs.jsonl", chat=True, **recipe["PROMPT"])
+    lines = recipe["lines_of"](folder / "pairs.jsonl")
+    assert len(set(lines["state_id"])) == len(log)
+    return [(" ".join(recipe["action_of"](line)), line["dynamic"]) for line in lines]
+
+
+def test_a_line_is_followed_by_the_other_outcome_of_its_action_or_verb(recipe, tmp_path):
+    found = lines_from(recipe, tmp_path, ["go(a)", "go(b)", "eat(a)"], ["go(a)", "go(b)", "eat(b)"])
+    pairs = list(zip(found[::2], found[1::2], strict=True))
+    assert len(pairs) == 6
+    for (action, dynamic), partner in pairs:
+        assert partner == ({"eat a": "eat b", "eat b": "eat a"}.get(action, action), not dynamic)
+
+
+def test_a_scarce_outcome_is_repeated_a_few_times_and_a_missing_one_costs_no_line(recipe, tmp_path):
+    found = lines_from(recipe, tmp_path, ["go"] * 200 + ["eat"] * 3, ["go"] * 10 + ["wait"])
+    assert 25 < found.count(("go", False)) < 55
+    assert (found.count(("eat", True)), found.count(("wait", False))) == (3, 1)
+
+
+def test_a_renumbered_line_still_earns_its_reward(recipe, tmp_path):
+    step = {"state": ["on(b1, b2)", "size(b2, 1)"], "action": "lift(b1)"}
+    log = [step | {"next_state": ["up(b1)", "size(b2, 1)"]}]
+    nextstate.export(log, out=tmp_path / "pairs.jsonl", chat=True, **recipe["PROMPT"])
+    [old] = recipe["lines_of"](tmp_path / "pairs.jsonl")
+    new = recipe["renumbered"](old, 50)
+    answers = [new["completion"], old["completion"]]
+    assert nextstate.reward()(completions=answers, truth=[new["truth"]] * 2) == [1, 0]
+    prompt = new["prompt"][0]["content"]
+    top, below = re.search(r"on\((\w+), (\w+)\)", prompt).groups()
+    assert f"lift({top})" in prompt
+    assert f"size({below}, 1)" in prompt
+    assert f"up({top})" in new["completion"][0]["content"]
 
 
 def test_lines_that_a_trainer_would_cut_get_a_warning(cli, sources):
