@@ -30,7 +30,8 @@ PROMPT: dict[str, Any] = {"template": "compact", "rules": "none"}
 BATCH = 4
 REPEATS = 3
 """How often a line of a scarce kind is a partner, on average, at most."""
-NUMBERED = re.compile(r"\b([^\W\d]+-?)(\d+)\b")
+NUMBERED = re.compile(r"(?<!^\()\b([^\W\d]+-?)(\d+)\b(?!\()")
+"""A name such as b3 or room-3, unless it heads a fact or an action."""
 
 
 def lines_of(file: Path, seed: int = 0) -> Dataset:
@@ -57,19 +58,24 @@ def action_of(line: dict[str, Any]) -> tuple[str, ...]:
     return tuple(re.findall(r"\w+", str(json.loads(line["truth"])["action"])))
 
 
-def renumbered(line: dict[str, Any], highest: int) -> dict[str, Any]:
-    """The line with other numbers in names such as b3. Lines of one action change alike."""
+def renumbered(row: nextstate.Row, highest: int) -> dict[str, Any]:
+    """The step with other numbers in names such as b3, so that a model learns to copy any name.
+
+    Steps of one action change alike, and so stay partners.
+    """
+    if row.shape != "facts" or not isinstance(row.action, str):
+        raise nextstate.NextstateError(
+            f"--renumber is for facts with actions in text, and {row.game} is not such a world."
+        )
     numbers = [str(n) for n in range(1, highest + 1)]
-    new = dict(zip(numbers, Random(str(action_of(line))).sample(numbers, highest), strict=True))
+    new = dict(zip(numbers, Random(row.action).sample(numbers, highest), strict=True))
 
     def text(old: str) -> str:
         return NUMBERED.sub(lambda name: name[1] + new.get(name[2], name[2]), old)
 
-    chats = {
-        key: [turn | {"content": text(turn["content"])} for turn in line[key]]
-        for key in ("prompt", "completion", "messages")
-    }
-    return chats | {"truth": text(line["truth"])}
+    step: dict[str, Any] = json.loads(row.to_json())
+    states = {key: [text(fact) for fact in step[key]] for key in ("state", "next_state")}
+    return step | states | {"action": text(row.action), "task": text(row.before.task_text)}
 
 
 def settings(out: Path, steps: int, seed: int) -> dict[str, Any]:
@@ -141,7 +147,9 @@ def main(arguments: list[str] | None = None) -> None:
     flags.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     flags.add_argument("--steps", type=int, default=320, help=f"SFT steps of {BATCH} rows.")
     flags.add_argument("--grpo-steps", type=int, default=0, help="GRPO steps after those.")
-    flags.add_argument("--renumber", type=int, default=0, metavar="N", help="Shuffle b1 to bN.")
+    flags.add_argument(
+        "--renumber", type=int, default=0, metavar="N", help="Shuffle names b1 to bN."
+    )
     flags.add_argument("--limit", type=int, default=100, help="Test rows in the report.")
     flags.add_argument("--max-tokens", type=int, default=200, help="The longest answer.")
     flags.add_argument("--seed", type=int, default=0)
@@ -149,18 +157,20 @@ def main(arguments: list[str] | None = None) -> None:
     out, train, test = given.out, given.log, given.test
     if min(given.steps, given.limit, given.max_tokens, given.grpo_steps + 1) < 1:
         flags.error("--steps, --limit and --max-tokens must be positive, --grpo-steps 0 or more.")
+    if not 0 <= given.renumber <= 1000:
+        flags.error("--renumber must be from 0 to 1000.")
     if (out / "sft").exists():
         flags.error(f"{out} already holds an adapter. Choose another --out.")
 
     if test is None:
         parts = nextstate.split(train, out=out / "data", seed=given.seed)
         train, test = parts.train_file, parts.test_file
+    if given.renumber:
+        train = [renumbered(row, given.renumber) for row in nextstate.load_rows(train)]
     pairs = out / "pairs.jsonl"
     apart = {"exclude": test, "unique": True}
     print(nextstate.export(train, out=pairs, chat=True, tokenizer=given.model, **apart, **PROMPT))
     lines = lines_of(pairs, given.seed)
-    if given.renumber:
-        lines = lines.map(renumbered, fn_kwargs={"highest": given.renumber})
 
     set_seed(given.seed)  # The adapter's first weights are drawn before the trainer seeds.
     fit(supervised(given.model, lines, settings(out, given.steps, given.seed)), out / "sft")

@@ -80,19 +80,41 @@ def test_a_scarce_outcome_is_repeated_a_few_times_and_a_missing_one_costs_no_lin
     assert (found.count(("eat", True)), found.count(("wait", False))) == (3, 1)
 
 
-def test_a_renumbered_line_still_earns_its_reward(recipe, tmp_path):
-    step = {"state": ["on(b1, b2)", "size(b2, 1)"], "action": "lift(b1)"}
-    log = [step | {"next_state": ["up(b1)", "size(b2, 1)"]}]
-    nextstate.export(log, out=tmp_path / "pairs.jsonl", chat=True, **recipe["PROMPT"])
-    [old] = recipe["lines_of"](tmp_path / "pairs.jsonl")
-    new = recipe["renumbered"](old, 50)
-    answers = [new["completion"], old["completion"]]
-    assert nextstate.reward()(completions=answers, truth=[new["truth"]] * 2) == [1, 0]
-    prompt = new["prompt"][0]["content"]
-    top, below = re.search(r"on\((\w+), (\w+)\)", prompt).groups()
-    assert f"lift({top})" in prompt
-    assert f"size({below}, 1)" in prompt
-    assert f"up({top})" in new["completion"][0]["content"]
+@pytest.mark.parametrize("form", ["{}({})", "({} {})"])
+def test_renumbering_changes_a_name_everywhere_and_nothing_else(recipe, form):
+    def step(name):
+        kept = [form.format("size2", name), form.format("has", "7"), form.format("is", "b51")]
+        return {
+            "state": [form.format("down", name), *kept],
+            "action": form.format("lift1", name),
+            "next_state": [form.format("up", name), *kept],
+            "task": f"Lift {name}.\n5 moves.",
+            "reward": 3,
+        }
+
+    new = recipe["renumbered"](nextstate.load_rows([step("b1")])[0], 50)
+    [name] = re.findall(r"b\d+", new["action"])
+    assert name != "b1"
+    assert step(name).items() <= new.items()
+
+
+def test_a_step_that_is_renumbered_into_a_test_row_is_kept_out(recipe, tiny, tmp_path):
+    steps = [
+        {"state": [f"down({name})"], "action": f"lift({name})", "next_state": [f"up({name})"]}
+        for name in ("a1", "b1")
+    ]
+    leak = recipe["renumbered"](nextstate.load_rows(steps)[1], 50)
+    assert leak["action"] != "lift(b1)"
+    log, test = saved(tmp_path / "log.jsonl", steps), saved(tmp_path / "test.jsonl", [leak])
+    flags = ["--steps", "1", "--max-tokens", "1", "--renumber", "50", "--model", tiny]
+    recipe["main"]([str(log), "--test", str(test), "--out", str(tmp_path / "tuned"), *flags])
+    assert [line["state_id"] for line in load(tmp_path / "tuned/pairs.jsonl")] == [0]
+
+
+@pytest.mark.parametrize("shape", ["objects", "json", "text"])
+def test_only_facts_are_renumbered(recipe, sources, shape):
+    with pytest.raises(nextstate.NextstateError, match="--renumber is for facts"):
+        recipe["renumbered"](nextstate.load_rows(sources[shape])[0], 20)
 
 
 def test_lines_that_a_trainer_would_cut_get_a_warning(cli, sources):
