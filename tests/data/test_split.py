@@ -95,8 +95,10 @@ def test_the_game_of_the_worked_examples_is_never_tested(crawled, parts, tmp_pat
     examples = [row | {"game": "dishwasher"} for row in rows]
     split(save(tmp_path / "rows.jsonl", rows + examples), *parts, Sampling())
     assert (load(parts[0]), load(parts[1])) == (rows, examples)
-    with pytest.raises(NextstateError, match="no rows to test on"):
+    with pytest.raises(NextstateError, match=r"no rows to test on\. dishwasher"):
         split(save(tmp_path / "rows.jsonl", examples), *parts, Sampling())
+    with pytest.raises(NextstateError, match=r"no rows to test on\.$"):
+        split(save(tmp_path / "rows.jsonl", []), *parts, Sampling())
 
 
 def test_a_test_part_with_a_repeated_id_is_refused(crawled, parts, tmp_path):

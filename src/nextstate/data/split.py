@@ -116,6 +116,7 @@ def split(
 def _draw(source: Path, sampling: Sampling, advance: Advance) -> dict[int, Row]:
     """The test rows by position. Each group keeps its highest tickets, so order is no matter."""
     best: dict[Stratum, list[tuple[bytes, int, int, Row]]] = defaultdict(list)
+    line = 0
     for position, (line, _, row) in enumerate(read_wire_rows(source)):
         check_stop()
         advance(1)
@@ -125,9 +126,8 @@ def _draw(source: Path, sampling: Sampling, advance: Advance) -> dict[int, Row]:
             push = heapq.heappush if len(group) < sampling.per_stratum else heapq.heappushpop
             push(group, (ticket, position, line, row))
     if not best:
-        raise NextstateError(
-            f"{source} has no rows to test on. {EXAMPLE_GAME} is only for worked examples."
-        )
+        why = f" {EXAMPLE_GAME} is only for worked examples." if line else ""
+        raise NextstateError(f"{source} has no rows to test on.{why}")
     lines: dict[tuple[str, int], int] = {}
     drawn = {}
     for _, position, line, row in sorted(entry for group in best.values() for entry in group):
