@@ -27,15 +27,16 @@ import nextstate
 
 PROMPT: dict[str, Any] = {"template": "compact", "rules": "none"}
 """The same for training and for judging."""
+READING = ("columns", "shape", "unordered")
 BATCH = 4
 REPEATS = 3
 """How often a line of a scarce kind is a partner, on average, at most."""
-NUMBERED = re.compile(r"(?<!^\()\b([^\W\d]+-?)(\d+)\b(?!\()")
-"""A name such as b3 or room-3, unless it heads a fact or an action."""
+WORD = re.compile(r"[\w-]+")
+NUMBERED = re.compile(r"([^\W\d][\w-]*?)(\d+)")
 
 
 def lines_of(file: Path, seed: int = 0) -> Dataset:
-    """Every line, most with a partner of the other kind: the same action, or else the same verb.
+    """The lines shuffled, most with a partner of the other kind: the same action, or else verb.
 
     When an action fails is the hard part. The two differ in little else, so a batch shows it.
     """
@@ -69,11 +70,17 @@ def renumbered(row: nextstate.Row, highest: int) -> dict[str, Any]:
         )
     numbers = [str(n) for n in range(1, highest + 1)]
     new = dict(zip(numbers, Random(row.action).sample(numbers, highest), strict=True))
+    step: dict[str, Any] = json.loads(row.to_json())
+    names = {
+        name[0]: name[1] + new.get(name[2], name[2])
+        for phrase in (*step["state"], *step["next_state"], row.action)
+        for argument in WORD.findall(phrase)[1:]
+        if (name := NUMBERED.fullmatch(argument))
+    }
 
     def text(old: str) -> str:
-        return NUMBERED.sub(lambda name: name[1] + new.get(name[2], name[2]), old)
+        return WORD.sub(lambda word: names.get(word[0], word[0]), old)
 
-    step: dict[str, Any] = json.loads(row.to_json())
     states = {key: [text(fact) for fact in step[key]] for key in ("state", "next_state")}
     return step | states | {"action": text(row.action), "task": text(row.before.task_text)}
 
@@ -137,13 +144,13 @@ def fit(trainer: SFTTrainer | GRPOTrainer, folder: Path) -> None:
     print(f"Wrote {folder} after {(time.process_time() - start) / 60:.1f} CPU minutes.")
 
 
-def main(arguments: list[str] | None = None) -> None:
+def parsed(arguments: list[str] | None) -> argparse.Namespace:
     flags = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     flags.add_argument("log", help="A log, or a file of rows, to learn from.")
     flags.add_argument("--test", help="The rows to judge on. By default, a part of the log.")
-    flags.add_argument("--out", type=Path, required=True, help="A new folder.")
+    flags.add_argument("--out", type=Path, required=True, help="A new or empty folder.")
     flags.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     flags.add_argument("--steps", type=int, default=320, help=f"SFT steps of {BATCH} rows.")
     flags.add_argument("--grpo-steps", type=int, default=0, help="GRPO steps after those.")
@@ -153,23 +160,37 @@ def main(arguments: list[str] | None = None) -> None:
     flags.add_argument("--limit", type=int, default=100, help="Test rows in the report.")
     flags.add_argument("--max-tokens", type=int, default=200, help="The longest answer.")
     flags.add_argument("--seed", type=int, default=0)
+    for name in READING:
+        flags.add_argument(f"--{name}", help="How to read the logs: see docs/logs.md.")
     given = flags.parse_args(arguments)
-    out, train, test = given.out, given.log, given.test
+    given.out = given.out.expanduser()
     if min(given.steps, given.limit, given.max_tokens, given.grpo_steps + 1) < 1:
         flags.error("--steps, --limit and --max-tokens must be positive, --grpo-steps 0 or more.")
-    if not 0 <= given.renumber <= 1000:
-        flags.error("--renumber must be from 0 to 1000.")
-    if (out / "sft").exists():
-        flags.error(f"{out} already holds an adapter. Choose another --out.")
+    if not (0 <= given.renumber <= 1000 and 0 <= given.seed < 2**32):
+        flags.error(f"--renumber must be from 0 to 1000, and --seed from 0 to {2**32 - 1}.")
+    if given.out.exists() and any(given.out.iterdir()):
+        flags.error(f"{given.out} is not empty. Choose another --out.")
+    if Path(given.model, "adapter_config.json").exists():
+        flags.error(f"{given.model} is an adapter, and --model must be a whole model.")
+    return given
 
+
+def main(arguments: list[str] | None = None) -> None:
+    given = parsed(arguments)
+    out, train, test = given.out, given.log, given.test
+    reading = {name: getattr(given, name) for name in READING}
     if test is None:
-        parts = nextstate.split(train, out=out / "data", seed=given.seed)
+        parts = nextstate.split(train, out=out / "data", seed=given.seed, **reading)
         train, test = parts.train_file, parts.test_file
-    if given.renumber:
-        train = [renumbered(row, given.renumber) for row in nextstate.load_rows(train)]
+
     pairs = out / "pairs.jsonl"
-    apart = {"exclude": test, "unique": True}
-    print(nextstate.export(train, out=pairs, chat=True, tokenizer=given.model, **apart, **PROMPT))
+    form = {"out": pairs, "chat": True, "unique": True, "tokenizer": given.model} | PROMPT
+    print(nextstate.export(train, exclude=test, **form, **reading))
+    if given.renumber:  # The test rows stay out under the old names, and under the new.
+        kept = {(line["game"], line["state_id"]) for line in lines_of(pairs)}
+        rows = [r for r in nextstate.load_rows(train, **reading) if (r.game, r.state_id) in kept]
+        steps = [renumbered(row, given.renumber) for row in rows]
+        print(nextstate.export(steps, exclude=[nextstate.load_rows(test, **reading)], **form))
     lines = lines_of(pairs, given.seed)
 
     set_seed(given.seed)  # The adapter's first weights are drawn before the trainer seeds.
@@ -180,7 +201,7 @@ def main(arguments: list[str] | None = None) -> None:
         fit(reinforced(out / "sft", lines, common, given.max_tokens), out / "grpo")
         models["grpo"] = out / "grpo"
 
-    asked = {"data": test, "limit": given.limit, "max_tokens": given.max_tokens} | PROMPT
+    asked = {"data": test, "limit": given.limit, "max_tokens": given.max_tokens} | PROMPT | reading
     runs = [
         nextstate.run(f"hf:{model}", out=out / "runs" / name, **asked)
         for name, model in models.items()
@@ -191,6 +212,6 @@ def main(arguments: list[str] | None = None) -> None:
 if __name__ == "__main__":
     try:
         main()
-    except nextstate.NextstateError as error:
+    except (nextstate.NextstateError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)

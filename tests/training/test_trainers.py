@@ -41,6 +41,7 @@ def test_the_supervised_tokens_are_the_answers(recipe, tiny, sources, tmp_path, 
         assert tokenizer.decode(labels[labels >= 0]) == answer + "<|im_end|>" + "\n" * chat
         lengths.append(len(labels))
     assert max(lengths) == done.tokens.longest
+    assert [len(batch["labels"][0]) for batch in trainer.get_train_dataloader()] == lengths
 
 
 @pytest.mark.parametrize("shape", ["objects", "json", "facts", "text"])
@@ -70,6 +71,7 @@ def test_a_line_is_followed_by_the_other_outcome_of_its_action_or_verb(recipe, t
     found = lines_from(recipe, tmp_path, ["go(a)", "go(b)", "eat(a)"], ["go(a)", "go(b)", "eat(b)"])
     pairs = list(zip(found[::2], found[1::2], strict=True))
     assert len(pairs) == 6
+    assert [dynamic for _, dynamic in found[::2]] != [True] * 3 + [False] * 3
     for (action, dynamic), partner in pairs:
         assert partner == ({"eat a": "eat b", "eat b": "eat a"}.get(action, action), not dynamic)
 
@@ -80,10 +82,10 @@ def test_a_scarce_outcome_is_repeated_a_few_times_and_a_missing_one_costs_no_lin
     assert (found.count(("eat", True)), found.count(("wait", False))) == (3, 1)
 
 
-@pytest.mark.parametrize("form", ["{}({})", "({} {})"])
+@pytest.mark.parametrize("form", ["{}({})", "({} {})", "{} {}"])
 def test_renumbering_changes_a_name_everywhere_and_nothing_else(recipe, form):
     def step(name):
-        kept = [form.format("size2", name), form.format("has", "7"), form.format("is", "b51")]
+        kept = [form.format("at-level2", name), form.format("has", "7"), form.format("is", "b51")]
         return {
             "state": [form.format("down", name), *kept],
             "action": form.format("lift1", name),
@@ -92,23 +94,58 @@ def test_renumbering_changes_a_name_everywhere_and_nothing_else(recipe, form):
             "reward": 3,
         }
 
-    new = recipe["renumbered"](nextstate.load_rows([step("b1")])[0], 50)
+    new = recipe["renumbered"](nextstate.load_rows([step("b1")], shape="facts")[0], 50)
     [name] = re.findall(r"b\d+", new["action"])
     assert name != "b1"
     assert step(name).items() <= new.items()
 
 
-def test_a_step_that_is_renumbered_into_a_test_row_is_kept_out(recipe, tiny, tmp_path):
+def test_steps_of_one_action_are_renumbered_alike(recipe):
+    log = [
+        {"state": [f"at({place})"], "action": action, "next_state": ["at(b2)"]}
+        for action in ("go(b2)", "run(b2)")
+        for place in ("b1", "b2")
+    ]
+    after = [recipe["renumbered"](row, 50)["next_state"] for row in nextstate.load_rows(log)]
+    assert after[0] == after[1] != after[2] == after[3]
+
+
+def test_test_rows_stay_out_under_their_old_names_and_their_new(recipe, tiny, tmp_path):
     steps = [
         {"state": [f"down({name})"], "action": f"lift({name})", "next_state": [f"up({name})"]}
-        for name in ("a1", "b1")
+        for name in ("a1", "b1", "c1")
     ]
-    leak = recipe["renumbered"](nextstate.load_rows(steps)[1], 50)
-    assert leak["action"] != "lift(b1)"
-    log, test = saved(tmp_path / "log.jsonl", steps), saved(tmp_path / "test.jsonl", [leak])
+    moved = [recipe["renumbered"](row, 50) for row in nextstate.load_rows(steps)]
+    assert all(new["action"] != old["action"] for new, old in zip(moved, steps, strict=True))
+
+    def file(name, rows):
+        own = [{"s": r["state"], "a": r["action"], "n": r["next_state"]} for r in rows]
+        return str(saved(tmp_path / name, own))
+
+    logs = [file("log.jsonl", steps), "--test", file("test.jsonl", [steps[1], moved[2]])]
     flags = ["--steps", "1", "--max-tokens", "1", "--renumber", "50", "--model", tiny]
-    recipe["main"]([str(log), "--test", str(test), "--out", str(tmp_path / "tuned"), *flags])
-    assert [line["state_id"] for line in load(tmp_path / "tuned/pairs.jsonl")] == [0]
+    flags += ["--columns", "state=s,action=a,next_state=n"]
+    recipe["main"]([*logs, "--out", str(tmp_path / "tuned"), *flags])
+    [line] = load(tmp_path / "tuned/pairs.jsonl")
+    assert f"Action: {moved[0]['action']}" in line["prompt"][0]["content"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "said"),
+    [
+        (["--out", "."], "is not empty"),
+        (["--model", "."], "is an adapter"),
+        (["--renumber", "-1"], "--renumber must be"),
+        (["--seed", "-1"], "--seed from 0"),
+        (["--steps", "0"], "must be positive"),
+    ],
+)
+def test_the_recipe_refuses_before_it_writes(recipe, tmp_path, monkeypatch, capsys, flags, said):
+    monkeypatch.chdir(tmp_path)
+    Path("adapter_config.json").touch()
+    with pytest.raises(SystemExit):
+        recipe["main"](["log.jsonl", "--out", "new", *flags])
+    assert said in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("shape", ["objects", "json", "text"])
@@ -132,6 +169,8 @@ def test_the_recipe_goes_from_a_log_to_adapters_and_a_report(recipe, tiny, sourc
     runs = nextstate.report(*(out / "runs").iterdir()).runs
     assert {run.simulator for run in runs} == {f"hf:{m}" for m in (tiny, out / "sft", out / "grpo")}
     assert "grpo" in (out / "report.html").read_text("utf-8")
+    again = {"data": out / "data/test.jsonl", "limit": 2, "max_tokens": 12} | recipe["PROMPT"]
+    nextstate.run(f"hf:{out / 'sft'}", out=out / "runs/sft", **again)  # Other settings would raise.
 
 
 def test_grpo_learns_from_the_reward(recipe, tiny, tmp_path):
