@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nextstate import Object
-from nextstate.state.differences import same_value
+from nextstate.state.equality import same_value
 from nextstate.state.objects.compare import object_differences
 from nextstate.state.tree import ImpossibleState, children
 from nextstate.state.values import frozen

@@ -10,7 +10,8 @@ from msgspec import UNSET
 from nextstate.data.truths import read_truth
 from nextstate.errors import NextstateError, Unreadable
 from nextstate.generic import grouped
-from nextstate.state.differences import Difference, same_value
+from nextstate.state.differences import Difference
+from nextstate.state.equality import same_value
 from nextstate.state.shapes import get_shape
 from nextstate.state.transition import Query
 

@@ -10,8 +10,8 @@ from nextstate.state.shapes import get_shape
 from nextstate.state.transition import Query, Row
 from nextstate.state.values import AnswerForm, JsonValue, Step, Task
 
-JUDGE = 2
-"""Goes up whenever a verdict can change. Answers stored under an older one are judged again."""
+JUDGE = 3
+"""Goes up whenever a verdict can change. Each stored answer has the one that it was judged by."""
 
 Outcome = Literal["right", "wrong", "unreadable", "refused", "cut_off", "too_long", "crashed"]
 """Under `strict`. The last five are wrong too, and are counted apart."""

@@ -1,15 +1,13 @@
 """A difference between two states, and its wording."""
 
 import json
-import math
 from collections import Counter
 from typing import Any, Literal
 
 from msgspec import UNSET, Struct
 
+from nextstate.state.equality import same_value
 from nextstate.state.values import Progress
-
-RELATIVE_TOLERANCE = 1e-6
 
 Kind = Literal[
     "missing", "extra", "name", "type", "property", "contains", "progress", "fact", "value", "reply"
@@ -74,36 +72,6 @@ def traffic(before: list[str], after: list[str]) -> tuple[list[str], list[str]]:
 def printable(text: str) -> str:
     """Text with any half of a surrogate pair spelt out, as no encoding can write one."""
     return text if text.isascii() else text.encode("utf-8", "backslashreplace").decode()
-
-
-def same_value(left: Any, right: Any) -> bool:
-    """JSON equality in which numbers agree within 1e-6 relative, and a boolean is no number."""
-    if left is right:
-        return True
-    if isinstance(left, bool) or isinstance(right, bool):
-        return False
-    if isinstance(left, dict):
-        return (
-            isinstance(right, dict)
-            and left.keys() == right.keys()
-            and all(
-                value is right[key] or same_value(value, right[key]) for key, value in left.items()
-            )
-        )
-    if isinstance(left, list | tuple):
-        return (
-            isinstance(right, list | tuple)
-            and len(left) == len(right)
-            and all(map(same_value, left, right))
-        )
-    if left == right:
-        return True
-    if isinstance(left, int | float) and isinstance(right, int | float):
-        try:
-            return math.isclose(left, right, rel_tol=RELATIVE_TOLERANCE)
-        except OverflowError:
-            return False
-    return False
 
 
 def progress_differences(expected: Progress, got: Progress) -> list[Difference]:

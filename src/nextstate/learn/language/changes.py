@@ -21,7 +21,7 @@ from nextstate.learn.language.terms import (
 )
 from nextstate.learn.view.commands import Command
 from nextstate.learn.view.scene import Scene, join_name, split_name, stem_of
-from nextstate.state.differences import same_value
+from nextstate.state.equality import same_value
 from nextstate.state.objects.compare import object_differences
 from nextstate.state.values import Object, Progress
 

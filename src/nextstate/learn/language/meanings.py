@@ -9,7 +9,7 @@ from msgspec import UNSET
 from nextstate.learn.language.terms import ABSENT, Case, Slot
 from nextstate.learn.view import mentions
 from nextstate.learn.view.scene import Scene
-from nextstate.state.differences import same_value
+from nextstate.state.equality import same_value
 
 
 def is_number(value: Any) -> bool:

@@ -11,7 +11,7 @@ from msgspec import UNSET
 from nextstate.learn.language.operators import reader
 from nextstate.learn.language.terms import ABSENT, PLACE, WORKS, Case, Slot, old_value
 from nextstate.learn.view.scene import Scene
-from nextstate.state.differences import same_value
+from nextstate.state.equality import same_value
 
 Phase = Literal["action", "tick", "score"]
 Sort = tuple[str, ...]

@@ -7,7 +7,7 @@ from msgspec import UNSET
 
 from nextstate.learn.language.terms import Case
 from nextstate.learn.view.scene import Names, Scene
-from nextstate.state.differences import same_value
+from nextstate.state.equality import same_value
 
 GIVEN, SOUGHT, ANY = "o", "?", "_"
 """What a pattern has at each place of a relation: the next operand, the result, or anything."""

@@ -8,7 +8,8 @@ from typing import Any, Literal
 from msgspec import UNSET, Struct
 
 from nextstate.generic import grouped
-from nextstate.state.differences import Difference, Kind, same_value, shown, traffic
+from nextstate.state.differences import Difference, Kind, shown, traffic
+from nextstate.state.equality import same_value
 from nextstate.state.objects.compare import object_differences
 from nextstate.state.plain.json_values import encode_sorted
 from nextstate.state.shape import Shape

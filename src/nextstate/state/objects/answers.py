@@ -6,7 +6,8 @@ from typing import Any
 import msgspec
 
 from nextstate.errors import Unreadable
-from nextstate.state.differences import printable, progress_differences, same_value
+from nextstate.state.differences import printable, progress_differences
+from nextstate.state.equality import same_value
 from nextstate.state.objects.compare import object_differences
 from nextstate.state.reading.attempts import Attempt, Keys
 from nextstate.state.reading.literals import children, nested

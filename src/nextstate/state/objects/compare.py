@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import UNSET
 
-from nextstate.state.differences import Difference, progress_differences, same_value
+from nextstate.state.differences import Difference, progress_differences
+from nextstate.state.equality import same_value
 from nextstate.state.transition import has_progress
 from nextstate.state.values import Object, State, Task
 

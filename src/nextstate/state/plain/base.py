@@ -8,7 +8,8 @@ import msgspec
 from msgspec import structs
 
 from nextstate.errors import Unreadable
-from nextstate.state.differences import Difference, same_value
+from nextstate.state.differences import Difference
+from nextstate.state.equality import same_value
 from nextstate.state.plain.entries import LogLine, entry_of, row_of
 from nextstate.state.plain.json_values import plain_copy
 from nextstate.state.reading.attempts import Keys, last_attempt

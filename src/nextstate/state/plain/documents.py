@@ -8,7 +8,8 @@ from typing import Any, ClassVar
 from msgspec import UNSET
 
 from nextstate.files import spaced_json
-from nextstate.state.differences import Difference, same_value
+from nextstate.state.differences import Difference
+from nextstate.state.equality import same_value
 from nextstate.state.plain import patches, things
 from nextstate.state.plain.base import Plain
 from nextstate.state.plain.json_values import encode_sorted
@@ -88,7 +89,7 @@ class Documents(Plain):
             found += (_difference(f"{path}/{index}", true[index], UNSET) for index in missing)
             places = enumerate(extra, len(true))  # Where no true item is.
             found += (_difference(f"{path}/{place}", UNSET, got[index]) for place, index in places)
-        elif true != got if type(true) is type(got) is int else not same_value(true, got):
+        elif not same_value(true, got):
             found.append(_difference(path, true, got))
 
     def _matched(self, true: list[Any], got: list[Any]) -> _Matching:

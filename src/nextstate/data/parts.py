@@ -1,0 +1,24 @@
+"""The training part of a folder that `data split` wrote."""
+
+from pathlib import Path
+
+from nextstate.data.source import Data
+from nextstate.errors import NextstateError
+
+_TRAIN_SPLITS = ("train.jsonl", "train.zip", "data/train.jsonl", "data/train.zip")
+
+
+def training_part(data: Data) -> Data:
+    """What to train on. Elsewhere a folder stands for its test part, which must stay unseen."""
+    if not isinstance(data, str | Path) or data in ("builtin", "official"):
+        return data
+    folder = Path(data).expanduser()
+    if not folder.is_dir():
+        return data
+    for name in _TRAIN_SPLITS:
+        if (folder / name).is_file():
+            return folder / name
+    raise NextstateError(
+        f"{folder} has no training part: none of {', '.join(_TRAIN_SPLITS)} is in it. Name the "
+        "file to train on."
+    )
