@@ -40,7 +40,7 @@ def rows_in_memory(items: Iterable[Row | dict[str, Any]]) -> Iterator[tuple[int,
 
 
 def read_wire_rows(
-    path: Path, texts: Iterable[tuple[int, str]] | None = None
+    path: Path, texts: Iterable[tuple[int, str]] | None = None, warnings: list[str] | None = None
 ) -> Iterator[tuple[int, WireRow, Row]]:
     """Stream (line number, the row as stored, the row), for callers that copy or locate rows."""
     warned = False
@@ -53,7 +53,10 @@ def read_wire_rows(
             if _cannot_be_real(row):
                 raise bad_json(path, line, _PADDED)
             if not warned:
-                tell(f"Warning, unless {row.game} is really so: {bad_json(path, line, _PADDED)}")
+                warning = f"Unless {row.game} is really so: {bad_json(path, line, _PADDED)}"
+                tell(f"Warning: {warning}")
+                if warnings is not None:
+                    warnings.append(warning)
             warned = True
         yield line, wire, row
 

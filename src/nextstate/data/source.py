@@ -29,6 +29,8 @@ class Source:
     def __init__(self, data: Data, layout: Layout = AS_IT_IS, *, lax: bool = False) -> None:
         self.in_memory: list[Row] = []
         self.log: Log | None = None
+        self.warnings: list[str] = []
+        """About how it was read. Those of rows of objects are here once `rows` has been read."""
         self._is_file = isinstance(data, str | Path)
         records: Iterator[tuple[int, Any]]
         if isinstance(data, str | Path):
@@ -53,6 +55,8 @@ class Source:
             )
         elif first:
             layout.refuse_for(self.path)
+        if self.log is not None:
+            self.warnings = self.log.warnings
         if self.log is not None and not len(self.log):
             raise NextstateError(
                 f"{self.path} holds no step to judge. A row needs an `action`, and a `next_state` "
@@ -68,7 +72,7 @@ class Source:
         texts = self._records if isinstance(self._first, str | None) else None
         return (
             (line, not wire.variant and wire.history is None, row)
-            for line, wire, row in read_wire_rows(self.path, texts)
+            for line, wire, row in read_wire_rows(self.path, texts, self.warnings)
         )
 
 

@@ -53,6 +53,8 @@ class Log:
     ) -> None:
         self.path, self.layout = path, layout
         self.sheets: dict[str, Sheet] = {}
+        self.warnings: list[str] = []
+        """What a reader of any figure must know about how the log was read."""
         self._recent: tuple[Sheet, int, Row] | None = None
         self._ending: tuple[Sheet | None, int, tuple[Any, Any]] = None, 0, (None, None)
         quiet = lax or shapes is not None
@@ -60,7 +62,8 @@ class Log:
             self._file = TemporaryFile(buffering=2**16)  # noqa: SIM115
             weakref.finalize(self, self._file.close)
             with rare_collection():
-                self._park(read_entries(path, records, layout.columns, lax=lax, quiet=quiet))
+                warnings = None if quiet else self.warnings
+                self._park(read_entries(path, records, layout.columns, lax=lax, warnings=warnings))
         except OSError as error:
             raise NextstateError(
                 f"Cannot keep the rows in the temporary folder: {error}."
@@ -72,8 +75,8 @@ class Log:
             except RowFault as fault:
                 raise bad_json(path, sheet.lines[fault.position], fault) from None
         self.shapes = {name: self.sheets[name].shape for name in self.games()}
-        for note in () if quiet else self._notes():
-            tell(note)
+        if not quiet:
+            self._report()
 
     def __len__(self) -> int:
         return sum(sheet.judged.count(1) for sheet in self.sheets.values())
@@ -252,17 +255,19 @@ class Log:
         entry.history = turns[:-1]
         entry.observation = turns[-2]["observation"]
 
-    def _notes(self) -> Iterator[str]:
+    def _report(self) -> None:
         sheets = self.sheets.values()
         if broken := sorted(sheet.lines[at] for sheet in sheets for at in sheet.broken):
             more = f", nor do {len(broken) - 1:,} other rows" * (len(broken) > 1)
-            yield (
-                f"Warning: {self.path}, line {broken[0]}: the row does not begin where the step "
+            self.warnings.append(
+                f"{self.path}, line {broken[0]}: the row does not begin where the step "
                 f"before it in its episode ended{more}. A step may be missing, or the state may "
                 "not be the `next_state` of that step. Each row is judged as it stands."
             )
+        for warning in self.warnings:
+            tell(f"Warning: {warning}")
         if last := sum(sheet.judged.count(0) for sheet in sheets):
-            yield f"Note: rows of {self.path} that no state follows are not judged: {last:,}."
+            tell(f"Note: rows of {self.path} that no state follows are not judged: {last:,}.")
 
 
 def _text(value: Any) -> str:

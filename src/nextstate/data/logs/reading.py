@@ -62,6 +62,7 @@ def read_entries(
     columns: Mapping[str, str],
     *,
     lax: bool = False,
+    warnings: list[str] | None = None,
     quiet: bool = False,
 ) -> Iterator[tuple[int, Any, LogLine]]:
     """Each step, with its line and the record that it is from. A chat has any number of steps."""
@@ -74,21 +75,23 @@ def read_entries(
         found = placed(names := list(fields_of(first)), columns, lax)
     except (ValueError, RecursionError) as error:
         raise bad_json(path, line, error) from None
-    if not quiet and "messages" not in names and (likely := resembling(names, found)):
-        tell(
-            f"Warning: {path} has columns that are not read: {', '.join(likely.values())}. If they "
+    if warnings is not None and "messages" not in names and (likely := resembling(names, found)):
+        warnings.append(
+            f"{path} has columns that are not read: {', '.join(likely.values())}. If they "
             f"are what they seem, give {flag({**columns, **likely})}"
         )
     lacking = (found.get(key) not in names for key in ("state", "next_observation"))
-    if not quiet and found.get("observation") in names and all(lacking):
+    if warnings is not None and found.get("observation") in names and all(lacking):
         tell(
             f"Note: in {path}, `{found['observation']}` is read as the text before each action. If "
             f"it is the reply, give {flag({'next_observation': found['observation']})}"
         )
     if isinstance(first, Cells):
-        if not quiet and cells.padded((row for _, row in head), [found.get("state", "")]):
-            tell(
-                f"Warning: the states in {path} hold nulls. Parquet gives each nested object every "
+        if warnings is not None and cells.padded(
+            (row for _, row in head), [found.get("state", "")]
+        ):
+            warnings.append(
+                f"The states in {path} hold nulls. Parquet gives each nested object every "
                 "key, with null for those it lacked. If so, save the states as JSON text."
             )
         records = cells.parsed(records, found)
