@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 from pathlib import Path
 from typing import NamedTuple
 
@@ -69,6 +70,14 @@ class Finished(NamedTuple):
     @property
     def json(self):
         return json.loads(self.out)
+
+
+def pytest_configure():
+    """A shell's background job ignores Ctrl-C, and so would each command that a test interrupts."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    for number in signal.Signals:
+        if number.name in ("SIGTERM", "SIGHUP", "SIGQUIT"):
+            signal.signal(number, signal.SIG_DFL)
 
 
 def pytest_addoption(parser):
