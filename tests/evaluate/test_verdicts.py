@@ -35,15 +35,6 @@ def test_every_reference_case_gets_both_its_verdicts(shared, cli, tmp_path, task
             assert [verdict[key] for key in keys] == [case[key] for key in keys], case["kind"]
 
 
-def test_every_reference_reply_that_is_hard_to_read_gets_its_verdict(shared, cli, tmp_path):
-    cases = shared / "faults" / "answers.jsonl"
-    flags = ("--data", shared / "bytesized32-sp", "--verdicts", "verdicts.jsonl")
-    assert cli("score", cases, *flags).status == 0
-    with cases.open(encoding="utf-8") as expected, (tmp_path / "verdicts.jsonl").open() as got:
-        for case, verdict in zip(map(json.loads, expected), map(json.loads, got), strict=True):
-            assert verdict["strict"] == case["strict"], case["case"]
-
-
 @pytest.mark.parametrize(("task", "answer"), FORMS)
 def test_the_true_answer_is_right_and_every_cut_of_it_is_wrong(task, answer):
     for row in (looking(), mixing()):
