@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+import nextstate
 from nextstate import Rules
 from nextstate.data.rules import read_rules
 from nextstate.evaluate.episodes.stored import StoredEpisodes
@@ -91,11 +92,17 @@ def misjudged(v1):
     return path
 
 
-def test_older_verdicts_are_corrected_wherever_they_are_read(misjudged, cli):
+def test_older_verdicts_open_as_they_were_given_and_score_judges_them_anew(misjudged, cli):
     before = misjudged.read_bytes()
+    stored = nextstate.load_run(misjudged.parent).summary()
+    assert stored.conditions[0].strict.static.correct == 2
+    assert "today's rules change 1" in stored.warnings[0]
     summary = cli("score", misjudged.parent, "--json").json
     assert (summary["changed"], summary["conditions"][0]["strict"]["static"]["correct"]) == (1, 1)
-    assert "Verdicts changed: 1" in cli("report", misjudged.parent).out
+    assert cli("score", misjudged.parent, "--out", "anew", "--json").json["changed"] == 1
+    anew = nextstate.load_run("anew").summary()
+    assert (anew.conditions[0].strict.static.correct, anew.warnings) == (1, [])
+    assert anew.conditions[0].usage.input_tokens == 9057
     assert misjudged.read_bytes() == before
 
 
@@ -106,7 +113,7 @@ def test_a_resumed_run_holds_only_todays_verdicts_and_pays_for_nothing_twice(mis
     resumed = cli("run", "openai:sample", *flags, "--json")  # Nothing listens there.
     assert resumed.json["conditions"][0]["usage"]["input_tokens"] == 9057
     lines = [json.loads(line) for line in misjudged.read_text().splitlines()]
-    assert [(line["judge"], line["strict"]) for line in lines] == [(2, False)] * 3 + [(2, True)]
+    assert [(line["judge"], line["strict"]) for line in lines] == [(3, False)] * 3 + [(3, True)]
 
 
 def test_released_prompts_are_the_same_to_the_byte():

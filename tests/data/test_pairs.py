@@ -55,7 +55,7 @@ def test_hugging_face_datasets_loads_both_forms(cli, crawled, tmp_path, monkeypa
 
 def test_exporting_test_rows_gets_a_warning(cli):
     done = cli("data", "export", "builtin", "--games", "mix-paint", "--out", "pairs.jsonl")
-    assert (done.status, "these are test rows" in done.err) == (0, True)
+    assert (done.status, "These are test rows" in done.out) == (0, True)
 
 
 def test_a_game_without_rules_is_refused_unless_none_are_wanted(cli, crawled, tmp_path):

@@ -118,7 +118,7 @@ def test_neither_a_task_text_nor_the_spelling_of_a_number_hides_a_leak(cli):
     assert nextstate.overlap([step(3.0, "up", 4)], [step(3, "up", 4)]).same_prompt == 1
     log = saved(Path("log.jsonl"), [step(0, "wait", 0, episode=n, task=f"{n}") for n in range(10)])
     assert cli("data", "split", log, "--out", "parts", "--json").json["seen_inputs"] == 2
-    assert "Name its training file" in cli("data", "overlap", "parts", "parts").err
+    assert cli("data", "overlap", "parts", "parts", "--json").json["same_prompt"] == 2
 
 
 def test_a_users_template_named_compact_is_still_theirs(cli):

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
@@ -46,6 +47,10 @@ _RANGES = {
     "shots": (0, 1000),
     "port": (0, 65535),
 }
+_FORMAT_SUFFIX = re.compile(
+    r"\.(7z|arrow|bz2|[ct]sv|db|duckdb|feather|h5|hdf5|html?|jsonl?|lz4|md|ndjson|np[yz]|orc|parquet"
+    r"|pddl|pdf|pickle|pkl|pq|py|sqlite|tar|tex|tgz|toml|xlsx?|xml|ya?ml|zst)"
+)
 _PLACES = "out", "file", "answers", "verdicts", "paths"
 
 
@@ -151,6 +156,22 @@ def writing(outputs: Iterable[Place | None], inputs: Iterable[Any]) -> Iterator[
             yield
     except Stopped as stop:
         raise Stopped(f"{stop} Nothing was written.") from None
+
+
+def check_json_lines(out: Place | None) -> None:
+    """Refuse a name that promises another format than JSON Lines."""
+    check_suffix(out, "JSON Lines", ".jsonl", ".ndjson")
+
+
+def check_suffix(out: Place | None, kind: str, *suffixes: str) -> None:
+    """Refuse a name that promises another format than the `kind` that will be written."""
+    path = Path(str(out or "").lower())
+    if path.suffix in (".gz", ".xz", ".zip"):
+        path = path.with_suffix("")
+    if _FORMAT_SUFFIX.fullmatch(path.suffix) and path.suffix not in suffixes:
+        raise NextstateError(
+            f"Cannot write {out}: the file would be {kind}, so name it {suffixes[0]}."
+        )
 
 
 def processes(asked: int | None) -> int | None:

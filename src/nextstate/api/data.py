@@ -10,6 +10,7 @@ from nextstate.api.calls import (
     Data,
     Names,
     Place,
+    check_json_lines,
     layout,
     listed,
     live_world,
@@ -83,6 +84,7 @@ def crawl(
     from nextstate.data.walkthroughs import games_with_paths, read_walkthroughs
     from nextstate.worlds.registry import games_of, open_worlds
 
+    check_json_lines(out)
     if only_walks and not walks:
         raise NextstateError("--only-walks needs --walks N.")
     if ray is not None and workers is not None:
@@ -134,8 +136,7 @@ def record(
 
     if policy not in POLICIES:
         raise unknown("policy", policy, POLICIES)
-    if Path(out).suffix.lower() in (".csv", ".tsv", ".parquet", ".json", ".py", ".pddl"):
-        raise NextstateError(f"A log is written as JSON Lines: name it .jsonl, not {out}.")
+    check_json_lines(out)
     if not (live := live_world(world, shape, unordered)).plain:
         raise NextstateError(
             f"{live.name} is a game of our engine, whose rows have phases. Make them with "

@@ -9,6 +9,7 @@ from nextstate.api.calls import (
     Data,
     Names,
     Place,
+    check_json_lines,
     layout,
     listed,
     public,
@@ -22,14 +23,17 @@ from nextstate.errors import NextstateError
 from nextstate.files import digest, replacing, to_json
 from nextstate.parallel import check_stop
 from nextstate.simulators.llm.lengths import Lengths, token_counter
-from nextstate.terminal import counted, tell
+from nextstate.terminal import counted
 
 if TYPE_CHECKING:
     from nextstate.data.overlap import Leakage
 
 
 class Exported(Result, frozen=True):
-    """`repeats` have the prompt of an earlier line. They are among the `pairs` unless `unique`."""
+    """`repeats` have the prompt of an earlier line. They are among the `pairs` unless `unique`.
+
+    `copy_reward` is the mean reward of predicting no change, which is the share of static pairs.
+    """
 
     pairs: int
     out: str
@@ -37,10 +41,18 @@ class Exported(Result, frozen=True):
     excluded: int
     tokens: Lengths
     warnings: list[str]
+    dynamic: int
+    copy_reward: float
 
     def blocks(self) -> Iterator[str]:
         yield f"Wrote {self.pairs:,} pairs to {self.out}."
         yield f"Repeated prompts (see --unique): {self.repeats:,}. Excluded: {self.excluded:,}."
+        yield (
+            f"Something changes in {self.dynamic:,} of the pairs, so a model that only copies the "
+            f"input would earn a mean reward of {self.copy_reward:.2f}."
+        )
+        if self.copy_reward > 0.5:
+            yield "--limit N draws as many dynamic pairs as static ones, while there are both."
         yield self.tokens.in_words()
         yield from (f"Warning: {warning}" for warning in self.warnings)
 
@@ -74,6 +86,7 @@ def export(
     from nextstate.simulators.llm.pairs import as_chat, pairs
     from nextstate.simulators.llm.prompts import Prompter
 
+    check_json_lines(out)
     prompter, how = Prompter(template, examples, shots, history), layout(columns, shape, unordered)
     dataset, conditions = rows_and_conditions(data, task, answer, rules, games, limit, seed, how)
     chosen, tests = listed("games", games), sources(exclude)
@@ -82,7 +95,7 @@ def export(
     total = sum(1 for condition in conditions for _ in dataset.keys(condition.task))
     inputs = [*map(source_file, [data, *tests]), template, examples, *(chosen or ())]
     count = token_counter(name := str(tokenizer) if tokenizer else None, chat)
-    lengths, seen, excluded = [], set(), 0
+    lengths, seen, excluded, dynamic = [], set(), 0, 0
     with writing([out], [*inputs, *(c.rules for c in conditions)]), replacing(Path(out)) as file:
         for line in counted("Exporting", lines, total, show=progress):
             check_stop()
@@ -90,14 +103,22 @@ def export(
                 excluded += 1
             elif (key := digest(line["prompt"])) not in seen or not unique:
                 seen.add(key)
+                dynamic += line["dynamic"]
                 lengths.append(count(line["prompt"], line["completion"]))
                 file.write(to_json(as_chat(line) if chat else line) + b"\n")
         if not lengths:
             raise NextstateError("--exclude leaves no row to export.")
-    if dataset.name == "builtin" or dataset.official or dataset.folder:
-        tell("Note: these are test rows. A model that is trained on them cannot be judged on them.")
     tokens, repeats = Lengths.of(name, lengths), total - excluded - len(seen)
-    return Exported(len(lengths), str(out), repeats, excluded, tokens, list(tokens.warnings()))
+    warnings = list(tokens.warnings())
+    if dataset.name == "builtin" or dataset.official or dataset.folder:
+        warnings.append(
+            "These are test rows. A model that is trained on them cannot be judged on them: to "
+            "train, export a training file, such as a split's train.jsonl."
+        )
+    written = len(lengths)
+    return Exported(
+        written, str(out), repeats, excluded, tokens, warnings, dynamic, 1 - dynamic / written
+    )
 
 
 @public
@@ -113,6 +134,7 @@ def overlap(
 ) -> "Leakage":
     """Count the test rows that training data holds: the same prompt, or the same change."""
     from nextstate.data.overlap import leakage
+    from nextstate.data.parts import training_part
     from nextstate.state.shapes import get_shape
     from nextstate.state.transition import check_form
 
@@ -121,4 +143,4 @@ def overlap(
     for own in dataset.rows.shapes.values():
         check_form(task, "diff", get_shape(own).tasks)
     rows = map(dataset.rows.__getitem__, dataset.keys(condition.task))
-    return leakage(train, rows, condition.task, how)
+    return leakage(training_part(train), rows, condition.task, how)

@@ -14,6 +14,7 @@ from nextstate.api.calls import (
     Data,
     Names,
     Place,
+    check_json_lines,
     layout,
     listed,
     live_world,
@@ -141,17 +142,22 @@ def score(
     from nextstate.evaluate.one_step.foreign.answers import ForeignAnswers
     from nextstate.evaluate.one_step.foreign.lines import Flags
     from nextstate.evaluate.one_step.records import writing_verdicts
-    from nextstate.evaluate.one_step.stored import StoredRun
+    from nextstate.evaluate.one_step.stored import ANSWERS_FILE, StoredRun
     from nextstate.evaluate.one_step.summary import Summary, Tally, doubts
 
+    check_json_lines(verdicts)
     if isinstance(answers, Place) and (folder := Path(answers)).is_dir():
-        if out or games or limit:
+        if games or limit:
+            raise NextstateError("A run folder is judged whole: leave out --games and --limit.")
+        if not _is_builtin(data) or any((task, answer, rules, columns, shape, unordered)):
             raise NextstateError(
-                "A run folder is judged whole: leave out --out, --games and --limit."
+                "A run folder is judged on its own rows, in its own conditions. To judge its "
+                f"answers otherwise, score {folder / ANSWERS_FILE}."
             )
         stored = StoredRun(folder)
         with writing([verdicts], folder.iterdir()):
-            summary = stored.summary(Tally(writing_verdicts(stored.rejudged(), verdicts)))
+            shown = stored.copy_judged_anew(Path(out)) if out else stored
+            summary = shown.summary(Tally(writing_verdicts(stored.rejudged(), verdicts)))
         return structs.replace(summary, changed=stored.changed)
     chosen = Flags(task, answer, rules)
     chosen.condition()  # A misspelt flag is reported before any download.
@@ -218,6 +224,10 @@ def human_annotations(*, data: Place = "official") -> Any:
 
     folder = official_folder(annotations=True) if data == "official" else Path(data).expanduser()
     return score_annotations(*read_annotations(folder))
+
+
+def _is_builtin(data: Data) -> bool:
+    return isinstance(data, str) and data == "builtin"
 
 
 def rows_and_conditions(

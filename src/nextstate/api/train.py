@@ -15,6 +15,7 @@ from nextstate.api.calls import (
     Data,
     Names,
     Place,
+    check_suffix,
     layout,
     listed,
     live_world,
@@ -66,11 +67,14 @@ def train(
     `workers=None` uses every core; a script that asks for more than one needs the
     `if __name__ == "__main__":` guard of `multiprocessing`.
     """
+    from nextstate.data.parts import training_part
     from nextstate.learn.jobs import learning_jobs
     from nextstate.learn.language.model import LearnedModel
     from nextstate.learn.training import Exploration, learn_games
 
+    check_suffix(out, "JSON", ".json")
     kept_out = sources(exclude)
+    data = None if data is None else training_part(data)
     if data is not None and (transitions or variants):
         raise NextstateError("--transitions and --variants go with --explore, not with --data.")
     if data is not None and (world is not None or no_solver):

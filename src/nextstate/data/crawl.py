@@ -88,6 +88,10 @@ def crawl(
             total.hidden_states += counts.hidden_states
             total.unknown_commands += counts.unknown_commands
             advance(len(rows))
+        if not any(total.rows for total in totals.values()):
+            excluded = any(total.excluded for total in totals.values())
+            cause = "--exclude leaves no row" if excluded else "The crawl found no row"
+            raise NextstateError(f"{cause}, so {out} was not written.")
     return totals
 
 

@@ -91,8 +91,6 @@ def leakage(train: Data, test: Iterable[Row], task: Task, layout: Layout) -> Lea
 def _training_rows(train: Data, task: Task, layout: Layout) -> Iterator[Row]:
     """Those of any source, or of the lines for this task in a file that `export` wrote."""
     path = Path(train).expanduser() if isinstance(train, str | Path) else None
-    if path and path.is_dir():
-        raise NextstateError(f"{path} is a folder. Name its training file, such as train.jsonl.")
     records = iter(read_table(path) if path and path.is_file() else ())
     first = next(records, None)
     if not (path and first and is_export(first[1])):

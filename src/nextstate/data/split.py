@@ -15,7 +15,7 @@ from nextstate.data.inputs import change
 from nextstate.data.rows import read_wire_rows
 from nextstate.display.result import Result
 from nextstate.errors import NextstateError
-from nextstate.files import bad_json, read_records, replacing
+from nextstate.files import bad_json, read_records, replacing_together
 from nextstate.games.registry import EXAMPLE_GAME
 from nextstate.parallel import check_stop
 from nextstate.state.objects.wire import WireRow, from_wire
@@ -85,7 +85,7 @@ def split(
     changes = [change(row, "full") for row in drawn.values()]
     test_changes, seen_changes = set(changes) - {None}, set()
     kept = dropped = 0
-    with replacing(test) as test_file, replacing(train) as train_file:
+    with replacing_together(test, train) as (test_file, train_file):
         for position, (text, row) in enumerate(_stored_rows(source)):
             check_stop()
             advance(1)
@@ -106,6 +106,11 @@ def split(
             seen_changes.add(made)
             if same_input:
                 seen.add(given)
+        if dropped and not kept:
+            raise NextstateError(
+                "Every other row shares an input with the test part, so nothing was written: "
+                "leave out --disjoint and --unseen-states, or crawl more variants."
+            )
     counts = len(drawn), kept, dropped
     overlap = sum(g in seen for g in inputs), sum(ticked in seen_ticks for ticked in tick_inputs)
     pairs = zip(inputs, changes, strict=True)

@@ -82,7 +82,9 @@ def _hits(
         elif claim.kind == "extra" and claim.uuid in flawed:
             fits = []
         else:
-            fits = [true for true in waiting.get(_spot(claim), ()) if _same(claim, true)]
+            fits = [
+                true for true in waiting.get(_spot(claim), ()) if same_value(claim.got, true.got)
+            ]
         if fits:
             waiting[_spot(claim)].remove(fits[0])
             found.append(claim)
@@ -94,11 +96,6 @@ def _spot(change: Difference) -> Hashable:
     joins = change.kind == "value" and change.expected is UNSET and change.key.endswith("/*")
     inside, _, index = change.name.rpartition("/")
     return inside if joins and index.isdigit() else change.place
-
-
-def _same(claim: Difference, true: Difference) -> bool:
-    exactly = claim.kind == "value" and type(claim.got) is type(true.got) is int
-    return claim.got == true.got if exactly else same_value(claim.got, true.got)
 
 
 def _text(completion: Any) -> str:

@@ -12,10 +12,12 @@ from nextstate.files.writing import (
     cache_folder,
     digest,
     replacing,
+    replacing_together,
     spaced_json,
     to_json,
     write_bytes,
 )
 
 __all__ = ["MAX_RECORD", "Versioned", "bad_json", "read_json", "read_records", "read_text"]
-__all__ += ["cache_folder", "digest", "replacing", "spaced_json", "to_json", "write_bytes"]
+__all__ += ["cache_folder", "digest", "replacing", "replacing_together"]
+__all__ += ["spaced_json", "to_json", "write_bytes"]

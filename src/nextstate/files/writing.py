@@ -10,7 +10,7 @@ import re
 import shutil
 import uuid
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, cast
@@ -46,8 +46,13 @@ def digest(value: Any) -> str:
 
 
 @contextmanager
-def replacing(path: Path, *, compress: bool = True) -> Iterator[IO[bytes]]:
-    """Write a file that appears whole or not at all; `.gz`, `.xz` and `.zip` are compressed."""
+def replacing(
+    path: Path, *, compress: bool = True, publish: Callable[[Path, Path], object] = Path.replace
+) -> Iterator[IO[bytes]]:
+    """Write a file that appears whole or not at all; `.gz`, `.xz` and `.zip` are compressed.
+
+    `publish` gets the finished file and the place where it belongs.
+    """
     target = Path(os.path.realpath(path))  # A link stays a link, and what it names is replaced.
     try:
         if path.is_dir():
@@ -65,11 +70,40 @@ def replacing(path: Path, *, compress: bool = True) -> Iterator[IO[bytes]]:
                 os.fsync(raw.fileno())
             if target.exists():
                 shutil.copymode(target, partial)
-            partial.replace(target)
+            publish(partial, target)
     except FileExistsError as error:
         raise NextstateError(f"Cannot write {path}: {error.filename} is not a folder.") from error
     except OSError as error:
         raise NextstateError(f"Cannot write {path}: {error.strerror or error}.") from error
+
+
+@contextmanager
+def replacing_together(*paths: Path) -> Iterator[list[IO[bytes]]]:
+    """Write files that belong together, so that an old one never stands beside a new one.
+
+    No system renames several files at once. So all are finished first, and the old ones make way
+    before any new one comes: a kill in that instant leaves them whole, as .NAME.old.
+    """
+    finished: dict[Path, Path] = {}
+
+    def hold(partial: Path, target: Path) -> None:
+        finished[target] = partial.replace(target.with_name(f".{target.name}.new"))
+
+    try:
+        with ExitStack() as stack:
+            yield [stack.enter_context(replacing(path, publish=hold)) for path in paths]
+        old = {target: target.with_name(f".{target.name}.old") for target in finished}
+        for target in filter(Path.exists, finished):
+            target.replace(old[target])
+        for target, new in finished.items():
+            new.replace(target)
+        for path in old.values():
+            path.unlink(missing_ok=True)
+    except OSError as error:
+        raise NextstateError(f"Cannot write {error.filename}: {error.strerror}.") from error
+    finally:
+        for new in finished.values():
+            new.unlink(missing_ok=True)
 
 
 def write_bytes(path: Path, content: bytes, *, compress: bool = True) -> None:

@@ -11,7 +11,7 @@ from nextstate.data.logs.log import Log
 from nextstate.data.logs.reading import fields_of, read_entries
 from nextstate.data.split import Division, Sampling
 from nextstate.errors import NextstateError
-from nextstate.files import replacing, spaced_json
+from nextstate.files import replacing_together, spaced_json
 from nextstate.files.tables import read_table
 from nextstate.parallel import check_stop
 
@@ -45,7 +45,7 @@ def split_log(
         raise NextstateError(
             "Every other episode shares an input with the test part: leave out --disjoint."
         )
-    with replacing(test) as test_file, replacing(train) as train_file:
+    with replacing_together(test, train) as (test_file, train_file):
         for game, episode, line in _lines(log):
             if target := parts.get(game, {}).get(episode):
                 (test_file if target == test else train_file).write(line)

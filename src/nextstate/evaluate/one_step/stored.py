@@ -1,5 +1,6 @@
 """A one-step run on disk: everything needed to show it or judge it again, without its source."""
 
+import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import islice
@@ -23,7 +24,7 @@ from nextstate.files import read_json, replacing, to_json, write_bytes
 from nextstate.files.tables import read_table
 from nextstate.models.ledger import account
 from nextstate.models.notes import doubts_of, read_notes
-from nextstate.runs.folder import read_about
+from nextstate.runs.folder import MANIFEST_FILE, read_about
 from nextstate.runs.journal import read_journal
 from nextstate.state.transition import Row
 from nextstate.state.values import Rules, Task
@@ -78,7 +79,7 @@ class StoredRun:
         }
         """Each condition, with how many rows it has when finished."""
         self.changed = 0
-        """How many answers got another verdict than the stored one, when they were last read."""
+        """How many answers got another verdict than the stored one, when last judged anew."""
 
     @cached_property
     def rows(self) -> RowStore | Log:
@@ -88,9 +89,31 @@ class StoredRun:
             return Log(path, read_table(path), shapes=self.about.shapes)
         return store_rows(read_stored_rows(path), path)
 
-    def records(self) -> Iterator[Record]:
-        """The answers so far. Those of an older release come with today's verdicts."""
+    def records(self, *, anew: bool = False) -> Iterator[Record]:
+        """The answers so far. With `anew`, those of an older release get today's verdicts."""
+        if not anew:
+            return self._as_stored()
+        self.changed = 0
         return (self._rejudged(r) if r.judge != JUDGE else r for r in self._as_stored())
+
+    @cached_property
+    def older_verdicts(self) -> int:
+        """How many stored verdicts, given by an older release, today's rules would change."""
+        first = next(self._as_stored(), None)
+        if first is None or first.judge == JUDGE:  # A run is brought up to date before it grows.
+            return 0
+        return sum(_differ(record, self._judged(record)) for record in self._as_stored())
+
+    @property
+    def warnings(self) -> list[str]:
+        """Reasons to doubt the figures that the answers do not show."""
+        if not self.older_verdicts:
+            return self.about.warnings
+        return [
+            *self.about.warnings,
+            f"These are the verdicts of an older release, of which today's rules change "
+            f"{self.older_verdicts:,}. `nextstate score` on the run's folder judges it anew.",
+        ]
 
     def row(self, record: Record) -> Row:
         """The row that a record answers."""
@@ -108,16 +131,34 @@ class StoredRun:
 
     def rejudged(self) -> Iterator[Record]:
         """The answers, judged afresh from their raw text."""
+        self.changed = 0
         return map(self._rejudged, self._as_stored())
 
     def update_verdicts(self) -> None:
         """Write today's verdicts over older ones, so that the file holds one kind."""
         if any(record.judge != JUDGE for record in self._as_stored()):
             with replacing(self.folder / ANSWERS_FILE) as file:
-                file.writelines(to_json(record) + b"\n" for record in self.records())
+                file.writelines(to_json(record) + b"\n" for record in self.records(anew=True))
+
+    def copy_judged_anew(self, out: Path) -> "StoredRun":
+        """A copy of the folder whose answers have today's verdicts."""
+        if out.resolve().is_relative_to(self.folder.resolve()):
+            raise NextstateError(f"{out} is inside the run that it would copy. Give another --out.")
+        if out.exists() and (not out.is_dir() or any(out.iterdir())):
+            raise NextstateError(f"{out} is in use. Give --out a new or empty folder.")
+        left_out = shutil.ignore_patterns(".*", "report.html", MANIFEST_FILE, ANSWERS_FILE)
+        try:
+            shutil.copytree(self.folder, out, ignore=left_out, dirs_exist_ok=True)
+            with replacing(out / ANSWERS_FILE) as file:
+                file.writelines(to_json(record) + b"\n" for record in self.rejudged())
+            shutil.copy(self.folder / MANIFEST_FILE, out)  # Last, as it makes the folder a run.
+        except OSError as error:
+            raise NextstateError(f"Cannot copy {self.folder} to {out}: {error}.") from None
+        return StoredRun(out)
 
     def summary(self, tally: Tally | None = None, stopped: str | None = None) -> Summary:
         """The figures of the stored answers, or of another tally of them."""
+        warnings = self.about.warnings if tally else self.warnings
         tally = tally or Tally(self.records())
         paid, maybe_billed = account(self.folder)
         figures = tally.figures(self.about.simulator, self.conditions, paid)
@@ -127,7 +168,7 @@ class StoredRun:
             self.about.data,
             str(self.folder),
             stopped,
-            warnings=[*self.about.warnings, *doubts(figures), *doubts_of(notes)],
+            warnings=[*warnings, *doubts(figures), *doubts_of(notes)],
             reused=tally.reused,
             reused_since=tally.reused_since,
             first_crash=tally.first_crash or None,
@@ -138,7 +179,6 @@ class StoredRun:
 
     def _as_stored(self) -> Iterator[Record]:
         """A row counts once in a condition."""
-        self.changed = 0
         seen: dict[tuple[Condition, str], set[int]] = {}
         for record in read_journal(self.folder / ANSWERS_FILE, Record):
             ids = seen.setdefault((record.condition, record.game), set())
@@ -147,9 +187,12 @@ class StoredRun:
                 yield record
 
     def _rejudged(self, old: Record) -> Record:
-        new = make_record(self.row(old), old.condition, old.reply)
-        self.changed += (new.strict, new.paper) != (old.strict, old.paper)
+        new = self._judged(old)
+        self.changed += _differ(old, new)
         return new
+
+    def _judged(self, old: Record) -> Record:
+        return make_record(self.row(old), old.condition, old.reply)
 
     def prompt(self, record: Record) -> str | None:
         """The prompt that a record answers (of a method, the first), or None if there is none."""
@@ -175,6 +218,10 @@ class StoredRun:
     @cached_property
     def _rules(self) -> dict[str, dict[str, Rules | None]]:
         return read_json(self.folder / RULES_FILE, dict[str, dict[str, Rules | None]])
+
+
+def _differ(old: Record, new: Record) -> bool:
+    return (old.strict, old.paper, old.dynamic) != (new.strict, new.paper, new.dynamic)
 
 
 def write_inputs(

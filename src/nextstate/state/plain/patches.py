@@ -84,6 +84,8 @@ def applied(value: Any, patch: Any) -> Any:
         try:
             if not isinstance(operation, dict):
                 raise TypeError("it is not an object")
+            if operation.get("op") not in ("move", "copy"):
+                operation.pop("from", None)  # A member that the operation lacks is ignored.
             for key in operation.keys() & {"path", "from"}:
                 if not isinstance(operation[key], str) or operation[key][:1] not in ("", "/"):
                     raise ValueError(f'its "{key}" does not start with /')

@@ -13,6 +13,7 @@ from nextstate.data.dataset import Dataset
 from nextstate.data.store import RowKey
 from nextstate.errors import NextstateError
 from nextstate.evaluate.one_step.foreign.lines import Flags, Line, Placer
+from nextstate.evaluate.one_step.foreign.origin import Origin
 from nextstate.evaluate.one_step.foreign.responses import Said, read_line
 from nextstate.evaluate.one_step.records import Condition, Record, make_record
 from nextstate.evaluate.one_step.stored import ANSWERS_FILE, KIND, RunAbout, StoredRun, write_inputs
@@ -102,6 +103,7 @@ class ForeignAnswers:
     def _read(self, lines: Iterable[tuple[int, Any]], flags: Flags) -> Iterator[_Entry]:
         path, dataset = self._path, self._dataset
         placer = Placer(dataset.rows.games(), flags)
+        origin = Origin(path, dataset)
         wanted = cache(lambda task: set(dataset.keys(task)))
         strays, left_out, first_failure = [], 0, None
         for number, given in lines:
@@ -111,6 +113,7 @@ class ForeignAnswers:
                 shape = get_shape(dataset.rows.shapes.get(key[0], "objects"))
                 check_form(condition.task, condition.answer, shape.tasks)
                 if key in wanted(condition.task):
+                    origin.check(line, key)
                     yield _Entry(number, key, condition, read_line(line))
                 elif dataset.rows.get(*key) is None:
                     strays.append(f"{key[0]} {key[1]} (line {number})")

@@ -47,6 +47,7 @@ class Line(Struct):
     finish_reason: Any = None
     stop_reason: Any = None
     reasoning: Any = None
+    truth: Any = None
 
     def __post_init__(self) -> None:
         if self.game is None and isinstance(self.world, str):
