@@ -11,17 +11,17 @@ from collections.abc import Sequence
 from copy import deepcopy
 from typing import Any
 
-from nextstate.api.calls import Names, live_world
+from nextstate.api.calls import Names, listed
 from nextstate.data.builtin import FIRST_TEST_VARIANT
 from nextstate.errors import NextstateError, require_extra
 from nextstate.evaluate.episodes.imagination import Imagination, imagine
+from nextstate.evaluate.play.narration import narrate
 from nextstate.simulators.options import SimulatorOptions
 from nextstate.simulators.protocol import Managed
 from nextstate.simulators.registry import open_simulator
 from nextstate.state.shapes import get_shape
-from nextstate.terminal import tell
 from nextstate.worlds.reality import Position
-from nextstate.worlds.registry import known_names
+from nextstate.worlds.registry import known_names, open_world
 
 require_extra("gym", "nextstate.gym", "gymnasium")
 
@@ -111,9 +111,10 @@ class GameEnv(gymnasium.Env[str, Any]):
     flags of `nextstate rollout`.
 
     A `world` is what `--world` takes, or an `Environment`. There the reward is the step's own, the
-    `score` their sum, and `info["state"]` a `Step`. The episode ends when it is done or won. The
-    observation is the simulator's own reply if it gives one, and the state as text where there is
-    no reply at all. With `discrete`, an action is an index into the commands of the first start.
+    `score` their sum, and `info["state"]` a `Step`. The episode ends when it is done or won. With a
+    `simulator` the world gives its start and takes no step, so any reply is the simulator's. Where
+    there is no reply, the observation is the state as text. With `discrete`, an action is an index
+    into the commands of the first start.
     """
 
     metadata = {"render_modes": ["ansi"], "render_fps": 1}  # noqa: RUF012
@@ -137,9 +138,10 @@ class GameEnv(gymnasium.Env[str, Any]):
             raise NextstateError(f"render_mode must be 'ansi' or None, not {render_mode!r}.")
         if (game is None) == (world is None):
             raise NextstateError("Give either a game or a world.")
-        self._world = world = live_world(game if world is None else world, shape, unordered)
-        for warning in world.warnings:
-            tell(f"Warning: {warning}")
+        keys = listed("unordered", unordered or None)
+        self._world = world = open_world(
+            game if world is None else world, shape, keys, examine=False
+        )
         self.game = getattr(world, "game", world)
         self.render_mode = render_mode
         self.observation_space = _AnyText(_MAX_OBSERVATION)
@@ -218,7 +220,7 @@ class GameEnv(gymnasium.Env[str, Any]):
             if guess.state is None:
                 fault = f"{guess.flawed}: {guess.reason}."
                 return fault, 0.0, False, True, self._arrive(before) | {"fault": fault}
-            after = self._imagination.narrate(before, action, guess.state)
+            after = narrate(self._imagination, before, action, guess.state)
         reward = float(get_shape(self._world.shape).reward(before.state, after.state))
         self._score += reward
         info = self._arrive(after)

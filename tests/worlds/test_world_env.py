@@ -39,7 +39,7 @@ def test_a_simulators_own_reply_is_the_observation():
 
     assert first(Lock, lambda q: Step(q.state, 2, True, "Bang."), "wait") == ("Bang.", 2, True)
     assert first(Parrot, lambda _: "<think>Hm.</think>Squawk.", "a") == ("Squawk.", 0, False)
-    assert first(Lock, never_sticks, "turn 0")[0] == "Click."
+    assert first(Lock, never_sticks, "turn 0")[0] == "[1, 0, 0]"
     assert first(Lock, "copy", "turn 0")[0] == "[0, 0, 0]"
 
 

@@ -6,7 +6,6 @@ from typing import Any
 from nextstate.errors import NextstateError
 from nextstate.files import digest
 from nextstate.simulators.protocol import Managed
-from nextstate.state.actions import action_text
 from nextstate.state.shapes import get_shape
 from nextstate.state.transition import Query
 from nextstate.worlds.reality import Position, Reality
@@ -45,7 +44,9 @@ class OracleSimulator(Managed):
         try:
             if query.task == "tick":
                 return world.tick(position).remembering
-            after = world.step(position, action_text(query.action))
+            after = world.step(position, world.command(position, query.action))
+            if world.plain:
+                return after.remembering.replace(observation=after.observation)
             return (after.acted if query.task == "action" else None) or after.remembering
         except Exception as error:
             cause = error if isinstance(error, NextstateError) else repr(error)

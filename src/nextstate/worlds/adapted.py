@@ -1,18 +1,18 @@
 """Any `Environment` as a `Reality`, with all that it returns checked."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from contextlib import suppress
 from threading import RLock
 from typing import Any, Self
-
-import msgspec
 
 from nextstate.errors import NextstateError, WorldError, failure_in
 from nextstate.generic import T
 from nextstate.state.actions import action_text
 from nextstate.state.plain.facts import look_like_facts
 from nextstate.state.plain.json_values import encode, plain_copy
-from nextstate.state.shapes import get_shape, shape_name
+from nextstate.state.shapes import get_shape, kind_of, shape_name
 from nextstate.state.values import Rules, Step
+from nextstate.worlds.commands import CommandTable, may_be_json
 from nextstate.worlds.environment import Environment
 from nextstate.worlds.reality import Position, Reality
 
@@ -43,6 +43,7 @@ class AdaptedWorld(Reality):
     """A position's state is a `Step` without its observation and memory.
 
     `shape` and `unordered` override the environment's. `spec` opens it in another process.
+    `undeclared_keys` are those of `unordered` that the environment does not name itself.
     """
 
     def __init__(
@@ -59,18 +60,28 @@ class AdaptedWorld(Reality):
         if not (self.variants is None or (isinstance(self.variants, int) and self.variants > 0)):
             raise NextstateError(f"{self.name}: `variants` must be None or a number above 0.")
         first = self._stepping("start", environment.start, 0)
-        keys = environment.unordered if unordered is None else unordered
+        own = _keys(environment.unordered)
+        keys = own if unordered is None else _keys(unordered)
         kind = shape or environment.shape or _guess(first.state)
-        self.shape = shape_name(kind, keys.split(",") if isinstance(keys, str) else keys)
+        self.shape = shape_name(kind, keys)
+        self.undeclared_keys = keys - own
+        if self.undeclared_keys and kind_of(self.shape) != "json":
+            raise NextstateError(
+                f"--unordered names keys of JSON states, and {self.name} is read as {self.shape}. "
+                "Leave it out."
+            )
         if shape and self.shape != "text" and first.state is None:
             raise NextstateError(f"{self.name} has only text, so its shape cannot be {shape}.")
         self._hides = self.shape == "text" and first.state is not None
         self._openings: dict[str, Step] = {}
-        self._in_json, self.portable = False, bool(spec)
+        self._table, self.portable = CommandTable(), bool(spec)
         self.commands(self.start(0))
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"lock": None} | ({"environment": None} if self.spec else {})
+        state = vars(self) | {"lock": None}
+        if self.spec:  # Listed actions may be of classes that only the reopened module has.
+            state |= {"environment": None, "_table": CommandTable(self._table.has_json)}
+        return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         from nextstate.worlds.registry import reopen_environment
@@ -97,12 +108,17 @@ class AdaptedWorld(Reality):
         return self._texts("likely", self.environment.likely, self._shown(position))
 
     def action(self, command: str) -> Any:
-        try:
-            return msgspec.json.decode(command) if self._in_json else command
-        except (msgspec.DecodeError, UnicodeError, RecursionError):
-            return command
+        return self._table.value(command)
+
+    def command(self, position: Position, action: Any) -> str:
+        text = action_text(action)
+        if self._table.command(action) is None and may_be_json(text):
+            self._list(position)
+        return self._table.command(action) or text
 
     def step(self, position: Position, command: str) -> Position:
+        if self._table.has_json and self._table.lacks(command):
+            self._list(position)
         before, after = position.state, self._step(self._own(position), command)
         after = after.replace(task_text=before.task_text)
         return self._position(after, before.state, {"action": self.action(command)})
@@ -135,6 +151,11 @@ class AdaptedWorld(Reality):
     def solution(self, variant: int) -> list[str]:
         return self._texts("solution", self.environment.solution, variant)
 
+    def _list(self, position: Position) -> None:
+        """Learn the actions of a position that was reached without listing them."""
+        with suppress(WorldError):
+            self.commands(position)
+
     def _own(self, position: Position) -> Step:
         """What the environment steps from."""
         at, handle = position.state, position.handle
@@ -157,7 +178,7 @@ class AdaptedWorld(Reality):
 
     def _step(self, at: Step, command: str) -> Step:
         what = f"the step {command!r:.80}"
-        return self._stepping(what, self.environment.step, at, self.action(command))
+        return self._stepping(what, self.environment.step, at, self._table.action(command))
 
     def _position(self, step: Step, turns: Any, turn: dict[str, Any]) -> Position:
         try:
@@ -180,15 +201,12 @@ class AdaptedWorld(Reality):
                 raise TypeError("it is one text")
             # A set's order differs between processes, and seeded play must not.
             actions = sorted(found, key=repr) if isinstance(found, set | frozenset) else list(found)
-            if {*map(type, actions)} <= {str}:
-                return actions
-            actions = plain_copy([str(a) if isinstance(a, str) else a for a in actions])
+            with self.lock:
+                return self._table.add(actions)
         except (TypeError, ValueError) as error:
             raise WorldError(
                 f"{self.name}: `{what}` must give a list of actions: {error}."
             ) from None
-        self._in_json |= not all(isinstance(action, str) for action in actions)
-        return list(map(action_text, actions))
 
     def _stepping(self, what: str, method: Callable[..., Step], *arguments: Any) -> Step:
         step = self._calling(what, method, *arguments)
@@ -205,6 +223,10 @@ class AdaptedWorld(Reality):
             raise
         except Exception as error:
             raise WorldError(failure_in(f"{self.name} failed in {what}", error)) from error
+
+
+def _keys(names: Iterable[str]) -> set[str]:
+    return set(names.split(",") if isinstance(names, str) else names) - {""}
 
 
 def _guess(state: Any) -> str:

@@ -1,17 +1,19 @@
 """Finding out, by playing, whether a world is random or cannot be restored."""
 
 import time
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 from nextstate.errors import WorldError
 from nextstate.files import digest
 from nextstate.state.shapes import get_shape
 from nextstate.worlds.adapted import AdaptedWorld
-from nextstate.worlds.forward import ForwardWorld
+from nextstate.worlds.forward import ForwardWorld, Trail
 from nextstate.worlds.random_play import RandomPlay
 from nextstate.worlds.reality import Position, Reality
+from nextstate.worlds.unordered import check_unordered
 
 _WALK, _THOROUGH, _STEPS = 20, 120, 600
 """Steps in a walk, in all the walks that are played again, and in all the walks."""
@@ -26,30 +28,54 @@ UNSTEADY = (
 )
 
 
+def unexamined(world: AdaptedWorld) -> Reality:
+    """The world in a form that takes only the steps that are asked of it."""
+    check_unordered(world, _identify(world), played=False)
+    return _Unexamined(world)
+
+
 def examined(world: AdaptedWorld) -> Reality:
-    """The world, with its `warnings`, in a form that is safe to use."""
-    first, *others = (world.start(0) for _ in range(_STARTS))
-    if all(world.agree(first, other) for other in others):  # It may come from a file of data.
+    """The world, with its `warnings`, in a form that is safe to search. It takes many steps."""
+    return _examined(world, _identify(world))
+
+
+def _identify(world: AdaptedWorld) -> list[Any]:
+    """Add the first state to the world's source, as it may come from a file of data."""
+    first, *others = starts = [world.start(0) for _ in range(_STARTS)]
+    if all(world.agree(first, other) for other in others):
         world.source += digest(first.state)
+    return [start.state.state for start in starts]
+
+
+def _examined(world: AdaptedWorld, starts: list[Any]) -> Reality:
     found = _Examination(world)
-    if found.random:
-        warnings = [
-            f"{world.name} is random: {found.random}. A simulator is judged against one draw of "
-            "it, so an error or a false win may be chance, and no simulator can be sure of 100%."
-        ]
-    else:
-        warnings = [
-            f"{world.name} cannot be restored: {found.stuck}, as when `step` changes `self` or its "
-            "memory. To go back, it is played again from the start, which is right but slow. "
-            "`commands` and `won` must go by the state that they are given, or plans will fail."
-        ] * bool(found.stuck)
-        warnings += [
-            f"{world.name} is random, or its states are incomplete: {found.hidden}. Only `oracle` "
-            "sees what decides this, so another simulator's error or false win may be chance."
-        ] * bool(found.hidden)
+    check_unordered(world, [*starts, *found.states()], played=True)
     safe = ForwardWorld(world, bool(found.random)) if found.random or found.stuck else world
-    safe.warnings, safe.speaks = warnings, found.speaks
+    safe.warnings = list(found.warnings())
     return safe
+
+
+class _Unexamined(ForwardWorld):
+    """It may keep its state in itself, so going back means playing the episode again.
+
+    Only the oracle steps from a state that was not played to, and that needs the examination.
+    """
+
+    def __init__(self, inner: AdaptedWorld) -> None:
+        super().__init__(inner, random=False)
+
+    @cached_property
+    def _safe(self) -> Reality:
+        return _examined(self._inner, [self._inner.start(0).state.state])
+
+    def step(self, position: Position, command: str) -> Position:
+        with self.lock:
+            if not isinstance(trail := position.handle, Trail):
+                self._now = None
+                return self._safe.step(position, command)
+            # After a command that raises, play goes on from where the world is, without a replay.
+            after = self._inner.step(self._restored(position), command)
+            return self._arrive(after, trail.variant, (*trail.commands, command))
 
 
 class _Examination:
@@ -57,7 +83,6 @@ class _Examination:
 
     def __init__(self, world: AdaptedWorld) -> None:
         self._world, self.random, self.stuck, self.hidden = world, "", "", ""
-        self.speaks = False
         self._outcomes: dict[Hashable, Position] = {}
         self._began = time.process_time(), time.monotonic()
         steps = number = 0
@@ -66,6 +91,30 @@ class _Examination:
             with suppress(WorldError):  # It will be reported where it matters.
                 steps += self._walk(number, thorough=steps < _THOROUGH)
             number += 1
+
+    def states(self) -> list[Any]:
+        """Those that its steps led to."""
+        return [position.state.state for position in self._outcomes.values()]
+
+    def warnings(self) -> Iterator[str]:
+        name = self._world.name
+        if self.random:
+            yield (
+                f"{name} is random: {self.random}. A simulator is judged against one draw of it, "
+                "so an error or a false win may be chance, and no simulator can be sure of 100%."
+            )
+            return
+        if self.stuck:
+            yield (
+                f"{name} cannot be restored: {self.stuck}, as when `step` changes `self` or its "
+                "memory. To go back, it is played again from the start, which is right but slow. "
+                "`commands` and `won` must go by the state that they are given, or plans will fail."
+            )
+        if self.hidden:
+            yield (
+                f"{name} is random, or its states are incomplete: {self.hidden}. Only `oracle` "
+                "sees what decides this, so another simulator's error or false win may be chance."
+            )
 
     def _late(self) -> bool:
         used, passed = time.process_time() - self._began[0], time.monotonic() - self._began[1]
@@ -87,7 +136,6 @@ class _Examination:
             path = world.replay(variant, commands)
         if thorough:
             self._repeat(variant, commands, path)
-        self.speaks |= any(position.observation for position in path)
         shape: Any = get_shape(world.shape)
         for before, command, after in zip(path, commands, path[1:], strict=False):
             seen = shape.canonical(before.state.state), before.state.task_text, command

@@ -8,7 +8,7 @@ from nextstate.worlds.adapted import AdaptedWorld, Sealed
 from nextstate.worlds.reality import Position, Reality
 
 
-class _Trail(Sealed):
+class Trail(Sealed):
     """A position of the inner world, and the way to it."""
 
     def __init__(self, content: Position, variant: int, commands: tuple[str, ...]) -> None:
@@ -22,7 +22,7 @@ class ForwardWorld(Reality):
         self._inner, self.random = inner, random
         self.name, self.shape, self.rules = inner.name, inner.shape, inner.rules
         self.source, self.variants, self.portable = inner.source, inner.variants, inner.portable
-        self._now: tuple[_Trail, Position] | None = None
+        self._now: tuple[Trail, Position] | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_now": None}
@@ -63,9 +63,13 @@ class ForwardWorld(Reality):
     def action(self, command: str) -> Any:
         return self._inner.action(command)
 
+    def command(self, position: Position, action: Any) -> str:
+        with self.lock:
+            return self._inner.command(self._near(position), action)
+
     def won(self, state: Any) -> bool:
         with self.lock:
-            if isinstance(state.memory, _Trail) and not self.random:
+            if isinstance(state.memory, Trail) and not self.random:
                 self._restored(Position.of(state))
             return self._inner.won(state)
 
@@ -78,12 +82,12 @@ class ForwardWorld(Reality):
         return [*self.warnings[:1], *([] if self.random else super().faults(variants))]
 
     def _arrive(self, inner: Position, variant: int, commands: tuple[str, ...]) -> Position:
-        self._now = _Trail(inner, variant, commands), inner
+        self._now = Trail(inner, variant, commands), inner
         return Position(inner.state, self._now[0], inner.observation)
 
     def _near(self, position: Position) -> Position:
         """The inner position, or else as much of it as can be had."""
-        if not isinstance(position.handle, _Trail):
+        if not isinstance(position.handle, Trail):
             return Position(position.state)
         inner: Position = position.handle.content if self.random else self._restored(position)
         return inner
@@ -94,12 +98,14 @@ class ForwardWorld(Reality):
             return self._now[1]
         if self.random:
             raise WorldError(f"{self.name} is random, so it cannot go back to a state.")
-        if not isinstance(trail, _Trail):
+        if not isinstance(trail, Trail):
             raise WorldError(f"{self.name} cannot be restored to a state that it did not play to")
         self._now, at = None, self._inner.start(trail.variant)
         for command in trail.commands:
             at = self._inner.step(at, command)
         if not self.agree(at, trail.content):
-            raise WorldError(f"{self.name} is random: the same commands led to another state.")
+            raise WorldError(
+                f"{self.name} is random, so it cannot go back: the same commands led elsewhere."
+            )
         self._now = trail, at
         return at

@@ -8,6 +8,7 @@ from typing import Any
 from msgspec import Struct
 
 from nextstate.errors import NextstateError, WorldError
+from nextstate.state.actions import action_text
 from nextstate.state.shapes import get_shape
 from nextstate.state.transition import Row
 from nextstate.state.values import AnyState, Rules
@@ -48,7 +49,7 @@ class Reality(ABC):
 
     `variants` is how many there are, if they end. A `random` world is the exception that only goes
     forward, for one holder of its `lock` at a time. `warnings` belong beside its figures. Another
-    process can have it if it is `portable`. It `speaks` unless it is known to give no observations.
+    process can have it if it is `portable`.
     """
 
     name: str
@@ -146,6 +147,10 @@ class Reality(ABC):
     def action(self, command: str) -> Any:
         """A command as simulators and logs have it, which may be any JSON."""
         return command
+
+    def command(self, position: Position, action: Any) -> str:
+        """The command of an action, as a simulator or a log has it."""
+        return action_text(action)
 
     def won(self, state: Any) -> bool:
         """Whether a plan ends in a state, which may be a simulator's."""

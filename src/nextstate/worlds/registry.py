@@ -17,7 +17,7 @@ from nextstate.files.importing import IMPORTED, load_object
 from nextstate.games import registry as games
 from nextstate.worlds.adapted import AdaptedWorld
 from nextstate.worlds.environment import Environment
-from nextstate.worlds.examination import examined
+from nextstate.worlds.examination import examined, unexamined
 from nextstate.worlds.games import GameWorld
 from nextstate.worlds.reality import Reality
 from nextstate.worlds.twins.spec import split_spec, twin_of
@@ -36,9 +36,16 @@ Worlds = dict[str, Reality]
 
 
 def open_world(
-    item: Any, shape: str | None = None, unordered: Iterable[str] | None = None
+    item: Any,
+    shape: str | None = None,
+    unordered: Iterable[str] | None = None,
+    *,
+    examine: bool = True,
 ) -> Reality:
-    """From a name, the path of a game's file, a `Game`, `KIND:PLACE` or an `Environment`."""
+    """From a name, the path of a game's file, a `Game`, `KIND:PLACE` or an `Environment`.
+
+    To `examine` a live world takes hundreds of real steps. Only work that searches it needs that.
+    """
     spec, module = "", None
     if _is_spec(item):
         spec, (item, module) = item, _environment(item)
@@ -51,7 +58,7 @@ def open_world(
         world = AdaptedWorld(item, shape, unordered, spec)
         if module or not spec:
             world.source += _fingerprint(item, module)
-        return examined(world)
+        return examined(world) if examine else unexamined(world)
     if shape or unordered:
         raise NextstateError("--shape and --unordered are for logs and live worlds, not games.")
     if isinstance(item, Reality):
@@ -97,10 +104,11 @@ def _fingerprint(environment: Environment, module: ModuleType | None) -> str:
     return digest([sorted(files.items()), sorted(values.items())]) if files or values else ""
 
 
-def open_worlds(items: Iterable[Any] | None) -> Worlds:
+def open_worlds(items: Iterable[Any] | None, *, examine: bool = True) -> Worlds:
     """Each once, by name. Without items, all of our games."""
     found: Worlds = {}
-    for world in map(open_world, own_names() if items is None else items):
+    for item in own_names() if items is None else items:
+        world = open_world(item, examine=examine)
         other = found.setdefault(world.name, world)
         if getattr(other, "game", other) is not getattr(world, "game", world):
             if world.twin or other.twin:
@@ -118,12 +126,13 @@ def spelt_out(items: Iterable[Any]) -> Iterator[Any]:
 
 def given_worlds(items: Iterable[Any] | None) -> Worlds:
     """Those among some items that are more than a name."""
-    return open_worlds(item for item in items or () if not is_name(item))
+    return open_worlds((item for item in items or () if not is_name(item)), examine=False)
 
 
 def plain_names(items: Iterable[Any]) -> list[str]:
     """The name of each item. One that is a name need not be known here."""
-    return list(dict.fromkeys(i if is_name(i) else open_world(i).name for i in items))
+    names = (item if is_name(item) else open_world(item, examine=False).name for item in items)
+    return list(dict.fromkeys(names))
 
 
 def find_world(name: str, given: Mapping[str, Reality]) -> Reality | None:

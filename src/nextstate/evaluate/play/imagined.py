@@ -1,16 +1,22 @@
-"""Playing inside a simulator's world, while the real one takes the same commands unseen."""
+"""Playing inside a simulator's world."""
 
 from collections.abc import Sequence
 
 from nextstate.errors import Unanswered
 from nextstate.evaluate.episodes.imagination import Guess, Imagination
+from nextstate.evaluate.play.narration import narrate
 from nextstate.evaluate.play.session import Session
 from nextstate.state.differences import Difference
+from nextstate.state.values import AnyState
 from nextstate.worlds.reality import Position
 
 
 class ImaginedSession(Session):
-    """`path` is the simulator's. A line that starts with `!` is a departure from reality."""
+    """`path` is the simulator's. A live world is asked for its start, and takes no step.
+
+    A game of our engine takes the same commands unseen, and a line that starts with `!` is a
+    departure from it.
+    """
 
     def __init__(self, imagination: Imagination, variant: int, *, show_changes: bool) -> None:
         super().__init__(imagination.world, variant, show_changes=show_changes)
@@ -25,40 +31,46 @@ class ImaginedSession(Session):
     def offered(self) -> list[str]:
         return self._imagination.commands(self.state) if self.world.plain else super().offered()
 
-    def _done(self) -> bool:
-        real = self._reality[len(self.path) - 1][0]
-        return super()._done() or (self.world.plain and real.state.progress.over)
-
     def _look(self) -> str:
         return self._imagination.view(self.state)
 
     def _step(self, command: str) -> str:
-        del self._reality[len(self.path) :]  # After /undo.
-        before, (real_before, wrong_before) = self.state, self._reality[-1]
         try:
-            guess = self._imagination.guess(before, command)
+            guess = self._imagination.guess(self.state, command)
         except Unanswered as failure:
             return f"! No answer came, and no time has passed. {failure}"
+        if self.world.plain:
+            return self._step_alone(command, self._imagination.playable(guess))
+        return self._step_beside_game(command, guess)
+
+    def _step_alone(self, command: str, guess: Guess) -> str:
+        if guess.state is None:
+            return f"! {guess.flawed}, so no time has passed: {guess.reason}."
+        before = self.path[-1]
+        return self._told(self._advance(before, command, guess.state), before.state)
+
+    def _step_beside_game(self, command: str, guess: Guess) -> str:
+        del self._reality[len(self.path) :]  # After /undo.
+        before, (real_before, wrong_before) = self.state, self._reality[-1]
         real = self.world.step(real_before, command)
         found = self._imagination.judge(guess, real_before, command, real, wrong_before)
         if found.imagined is None:
             fault, reason = Guess(None, found.step.fault).flawed, found.step.errors[0]
-            if self.world.random:
-                return f"! {fault}: {reason}. This world needs a /restart."
             return f"! {fault}, so no time has passed: {reason}."
-        self.path.append(Position(found.imagined))
         self._reality.append((real, found.wrong))
-        told = self._imagination.narrate(Position(before, real_before.handle), command, self.state)
-        lines = [
-            told.observation,
-            *self._changes("model", "action", before, self.state),
-            *self._earnings(before, self.state),
-            *(f"! {error}" for error in found.step.errors),
-        ]
+        lines = self._advance(Position(before, real_before.handle), command, found.imagined)
+        lines += (f"! {error}" for error in found.step.errors)
         if wrong_before and found.step.exact:
-            lines.append(f"The simulator agrees with the real {self.world.noun} again.")
+            lines.append("The simulator agrees with the real game again.")
         if self.world.won(self.state) and not self.world.won(real.state):
-            lines.append(f"! The real {self.world.noun} is not won.")
-        if self._done() and not self.state.progress.over:
-            lines.append("! The real episode is over.")
+            lines.append("! The real game is not won.")
         return self._told(lines, before)
+
+    def _advance(self, before: Position, command: str, predicted: AnyState) -> list[str]:
+        """Go on to the predicted state, and return the lines that tell of it."""
+        self.path.append(Position(predicted))
+        return [
+            narrate(self._imagination, before, command, predicted).observation,
+            *self._changes("model", "action", before.state, predicted),
+            *self._earnings(before.state, predicted),
+        ]

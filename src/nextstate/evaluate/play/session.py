@@ -54,7 +54,7 @@ class Session:
         if not self.world.plain:
             return f"{self.state.task_text}\n\n{self.path[0].observation}"
         parts = self.state.task_text, self.path[0].observation or self._look()
-        return "\n\n".join(filter(None, (*parts, *self.world.warnings)))
+        return "\n\n".join(filter(None, parts))
 
     def reply(self, line: str) -> str | None:
         """What to show for a line of input, or None to leave."""
@@ -148,11 +148,14 @@ class Session:
             progress = [] if self.world.plain else [to_json(self.state.progress).decode()]
             return "\n".join([*self.shape.lines(self.state), *progress])
         if word == "/undo":
-            if self.world.random:
-                return "This world is random, so it cannot go back. There is /restart."
             if len(self.path) == 1:
                 return "There is nothing to take back."
             self.path.pop()
+            try:
+                self.offered()  # A live world goes back by playing the episode again.
+            except WorldError:
+                self._restart()
+                return f"This world is random and cannot go back. It restarts.\n\n{self.opening()}"
             return self._look()
         if word == "/restart":
             self._restart()
