@@ -1,5 +1,6 @@
 """What every language model takes and gives, whoever serves it."""
 
+from collections.abc import Iterable
 from typing import Any, Literal
 
 from msgspec import Struct, structs
@@ -79,6 +80,28 @@ class Usage(Struct, frozen=True):
         return Usage(given, cached, made, reasoning, cost)
 
 
+class Purchase(Struct, frozen=True):
+    """What a reply took when it was bought, by this run or another. None is unknown.
+
+    Equal prompts share one `request`. It is empty where no request is known.
+    """
+
+    request: str
+    usage: Usage | None
+
+
+def total_usage(purchases: Iterable[Purchase]) -> Usage | None:
+    """What replies took when they were bought, each request counted once. None is unknown."""
+    total, seen = Usage(), set()
+    for purchase in purchases:
+        if purchase.usage is None:
+            return None
+        if not purchase.request or purchase.request not in seen:
+            total += purchase.usage
+        seen.add(purchase.request)
+    return None if seen and total == Usage() else total
+
+
 class Author(Struct, frozen=True):
     """The model that a server says it ran. What it does not say is empty."""
 
@@ -107,8 +130,9 @@ class Exchange(Struct, frozen=True, omit_defaults=True):
 class Reply(JsonValue, frozen=True):
     """A model's text. A `reused` reply was paid for earlier, and its `usage` is nothing.
 
-    `bought` is the day of that, for a reply from the shared cache that knows it. A method's reply
-    is made from several `replies`, and a vote's has their agreement as its `confidence`.
+    `bought` is the day of that, for a reply from the shared cache that knows it. `purchases` say
+    what its requests took, whoever paid. A method's reply is made from several `replies`, and a
+    vote's has their agreement as its `confidence`.
     """
 
     text: str
@@ -120,10 +144,17 @@ class Reply(JsonValue, frozen=True):
     bought: str = ""
     confidence: float | None = None
     replies: tuple[Exchange, ...] = ()
+    purchases: tuple[Purchase, ...] = ()
 
     def __post_init__(self) -> None:
         if self.confidence is not None and not 0 <= self.confidence <= 1:
             raise ValueError(f"a confidence is a number from 0 to 1, not {self.confidence!r}")
+
+    def all_purchases(self) -> tuple[Purchase, ...]:
+        """Also for a reply that names none: a user's own, or one that an earlier release stored."""
+        if self.purchases or not (self.reused or self.bought or self.usage != Usage()):
+            return self.purchases
+        return (Purchase("", None if self.bought else self.usage),)
 
 
 class ModelOptions(Struct, frozen=True, kw_only=True):

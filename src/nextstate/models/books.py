@@ -8,7 +8,7 @@ from msgspec import structs
 from nextstate.errors import NextstateError
 from nextstate.files import digest as digest_of
 from nextstate.models.backend import Backend, Paid
-from nextstate.models.base import Author, ModelOptions, Reply
+from nextstate.models.base import Author, ModelOptions, Purchase, Reply
 from nextstate.models.cache import Digests, ReplyCache
 from nextstate.models.ledger import FILE, Ledger
 from nextstate.models.notes import FINGERPRINTS, MIXED, UNCOUNTED, UNSOURCED, Notes, ServerNotes
@@ -84,6 +84,7 @@ class Books:
                 self.notes.update(source=self._as_seen(reply.source))
             self._belongs(reply.source)
         self.notes.inherit(notes)
+        self.ledger.mark_cached(reply.purchases[0])
         if self._paid and not reply.bought and reply.source == Author():
             self.ledger.mark_unsourced(digest)
         if reply.ending == "cut_off" and self._paid:
@@ -111,7 +112,7 @@ class Books:
             self._cache.put(digest, reply, self.notes.record)
         if not belongs:
             raise self._refuse()
-        return reply
+        return structs.replace(reply, purchases=(Purchase(digest, reply.usage),))
 
     def check(self) -> None:
         """Refuse to ask for more once a reply could not be stored."""

@@ -10,7 +10,7 @@ from msgspec import structs
 
 from nextstate.errors import NextstateError
 from nextstate.files import cache_folder, to_json
-from nextstate.models.base import Author, Prompt, Reply
+from nextstate.models.base import Author, Prompt, Purchase, Reply, Usage
 from nextstate.models.database import Database
 from nextstate.models.notes import ServerNotes
 from nextstate.terminal import tell
@@ -41,6 +41,13 @@ class Digests:
         return digest.hexdigest()[:40]
 
 
+class _CachedNotes(ServerNotes, frozen=True):
+    """A run's notes, with the day on which one reply was bought and what it took."""
+
+    day: str = ""
+    usage: Usage | None = None
+
+
 class ReplyCache:
     """Each reply is kept with its run's notes, so a later run learns what it was made under.
 
@@ -61,14 +68,16 @@ class ReplyCache:
     def get(self, digest: str) -> tuple[Reply, ServerNotes] | None:
         query = "SELECT text, ending, reasoning, notes FROM replies WHERE digest = ?"
         for text, ending, reasoning, packed in self._database.run(query, digest):
-            notes = msgspec.json.decode(packed or b"{}", type=ServerNotes)
-            reply = Reply(text, ending, reused=True, reasoning=reasoning)
+            notes = msgspec.json.decode(packed or b"{}", type=_CachedNotes)
+            purchases = (Purchase(digest, notes.usage),)
+            reply = Reply(text, ending, reused=True, reasoning=reasoning, purchases=purchases)
             return structs.replace(reply, source=notes.source, bought=notes.day), notes
         return None
 
     def put(self, digest: str, reply: Reply, notes: ServerNotes) -> None:
-        notes = structs.replace(notes, source=reply.source, day=date.today().isoformat())
-        values = digest, reply.text, reply.ending, reply.reasoning, to_json(notes)
+        fields = structs.asdict(notes) | {"source": reply.source}
+        kept = _CachedNotes(**fields, day=date.today().isoformat(), usage=reply.usage)
+        values = digest, reply.text, reply.ending, reply.reasoning, to_json(kept)
         self._write("INSERT OR REPLACE INTO replies VALUES (?, ?, ?, ?, ?)", *values)
 
     def last_seen(self, server: str) -> Author:

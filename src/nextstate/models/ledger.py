@@ -14,7 +14,7 @@ from pathlib import Path
 from msgspec import Struct, structs
 
 from nextstate.errors import NextstateError
-from nextstate.models.base import Reply, Usage
+from nextstate.models.base import Purchase, Reply, Usage, total_usage
 from nextstate.models.database import Database
 
 FILE = "requests.sqlite"
@@ -27,6 +27,7 @@ _SCHEMA = (
     "CREATE TABLE IF NOT EXISTS replies (digest TEXT PRIMARY KEY, text TEXT, ending TEXT, "
     f"reasoning TEXT, asker TEXT, session TEXT, {_USAGE})",
     f"CREATE TABLE IF NOT EXISTS charges (digest TEXT, {_USAGE})",
+    f"CREATE TABLE IF NOT EXISTS cached (digest TEXT PRIMARY KEY, {_USAGE})",
     "CREATE TABLE IF NOT EXISTS holds (digest TEXT PRIMARY KEY, held REAL, batch TEXT) "
     "WITHOUT ROWID",
     "CREATE TABLE IF NOT EXISTS losses (digest TEXT, lost REAL)",
@@ -63,6 +64,22 @@ def account(folder: Path) -> tuple[Usage, float]:
         total = _total(database, "1")
         [(lost,)] = database.run("SELECT TOTAL(lost) FROM losses")
     return (structs.replace(total, cost=None) if unpriced else total), lost
+
+
+def usage_of_replies(folder: Path) -> Usage | None:
+    """What a run's replies took when they were bought, cached ones too. None is unknown."""
+    if not (folder / FILE).exists():
+        return None
+    with closing(Database(folder / FILE, (), _ADVICE)) as database:
+        tables = [name for name in ("replies", "cached") if database.has_table(name)]
+        rows = [
+            row for name in tables for row in database.run(f"SELECT digest, {_USAGE} FROM {name}")
+        ]
+    if not rows and "cached" not in tables:  # An earlier release kept no count of cached replies.
+        return None
+    return total_usage(
+        Purchase(row[0], None if row[1] is None else Usage(*row[1:])) for row in rows
+    )
 
 
 def restore(folder: Path, recorded: Usage) -> None:
@@ -120,11 +137,12 @@ class Ledger:
         for text, ending, reasoning, payer, session, *usage in self._database.run(
             f"{query} WHERE digest = ?", digest
         ):
+            purchases = (Purchase(digest, Usage(*usage)),)
             if payer is None or (asker and payer == asker and session != self._session):
                 update = "UPDATE replies SET asker = ?, session = ? WHERE digest = ?"
                 self._database.run(update, asker, self._session, digest)
-                return Reply(text, ending, Usage(*usage), reasoning=reasoning)
-            return Reply(text, ending, reused=True, reasoning=reasoning)
+                return Reply(text, ending, Usage(*usage), reasoning=reasoning, purchases=purchases)
+            return Reply(text, ending, reused=True, reasoning=reasoning, purchases=purchases)
         return None
 
     def has(self, digest: str) -> bool:
@@ -188,6 +206,12 @@ class Ledger:
                 with self._database.transaction():
                     self._database.run(f"{_LOSE} digest = ? AND ?", digest, maybe_billed)
                     self._database.run("DELETE FROM holds WHERE digest = ?", digest)
+
+    def mark_cached(self, purchase: Purchase) -> None:
+        """Note a reply from the shared cache. It is no part of this run's bill."""
+        usage = structs.astuple(purchase.usage) if purchase.usage else (None,) * 5
+        insert = "INSERT OR IGNORE INTO cached VALUES (?, ?, ?, ?, ?, ?)"
+        self._database.run(insert, purchase.request, *usage)
 
     def mark_unsourced(self, digest: str) -> None:
         """Note a reply from the shared cache that names no model."""

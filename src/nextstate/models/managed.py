@@ -11,11 +11,12 @@ from pathlib import Path
 from typing import Any, Generic
 
 import msgspec
+from msgspec import structs
 
 from nextstate.errors import NextstateError, Unanswered
 from nextstate.generic import K
 from nextstate.models.backend import AnswersMany, Backend, Paid
-from nextstate.models.base import Estimate, ModelOptions, Prompt, Reply
+from nextstate.models.base import Estimate, ModelOptions, Prompt, Reply, Usage
 from nextstate.models.books import Books
 from nextstate.models.estimate import estimate
 from nextstate.models.prices import FREE
@@ -226,7 +227,7 @@ class _Sorter(Generic[K]):
         for key in keys:
             yield key, result
             if isinstance(result, Reply):
-                result = Reply(result.text, result.ending, reused=True, reasoning=result.reasoning)
+                result = structs.replace(result, usage=Usage(), reused=True)
 
     def known(self) -> Iterator[tuple[K, Reply]]:
         while self._known:

@@ -25,8 +25,7 @@ UNCOUNTED = "unknown cost"
 class ServerNotes(Struct, frozen=True):
     """`rejected` maps a parameter to the server's words, and `warnings` a topic to ours.
 
-    `source` is who wrote the replies, and `other` who wrote those that were set aside. `day` is set
-    only on a reply in the shared cache.
+    `source` is who wrote the replies, and `other` who wrote those that were set aside.
     """
 
     version: int = VERSION
@@ -34,7 +33,6 @@ class ServerNotes(Struct, frozen=True):
     warnings: dict[str, str] = {}
     source: Author = Author()
     other: Author = Author()
-    day: str = ""
 
 
 def read_notes(folder: Path) -> ServerNotes:

@@ -10,7 +10,7 @@ from msgspec import UNSET, Struct, UnsetType
 from nextstate.evaluate.verdicts import JUDGE, Outcome, copy_passes_paper, judged
 from nextstate.files import replacing, to_json
 from nextstate.generic import clipped, first_few
-from nextstate.models.base import Ending, Exchange, Reply, Usage
+from nextstate.models.base import Ending, Exchange, Purchase, Reply, Usage
 from nextstate.parallel import check_stop
 from nextstate.simulators.protocol import Prediction
 from nextstate.state.shapes import get_shape
@@ -36,7 +36,8 @@ class Record(Struct, frozen=True):
     """One line of `answers.jsonl`: a raw answer, what it cost, and its verdicts.
 
     Only the rows of a log have an `episode`, and only those of text a word `f1`. Only a method's
-    answer has `replies`, and a vote's a `confidence`.
+    answer has `replies`, and a vote's a `confidence`. `usage` is what this run paid for the row,
+    and `purchases` say what a model's replies took, whoever paid.
     """
 
     game: str
@@ -61,6 +62,7 @@ class Record(Struct, frozen=True):
     f1: float | UnsetType = UNSET
     confidence: float | UnsetType = UNSET
     replies: tuple[Exchange, ...] | UnsetType = UNSET
+    purchases: tuple[Purchase, ...] | UnsetType = UNSET
 
     @property
     def condition(self) -> Condition:
@@ -72,7 +74,13 @@ class Record(Struct, frozen=True):
         """The reply as it arrived, to judge it again."""
         fields = self.response, self.ending, self.usage, self.reused, self.reasoning
         confidence = None if self.confidence is UNSET else self.confidence
-        return Reply(*fields, bought=self.bought, confidence=confidence, replies=self.replies or ())
+        return Reply(
+            *fields,
+            bought=self.bought,
+            confidence=confidence,
+            replies=self.replies or (),
+            purchases=self.purchases or (),
+        )
 
 
 def grid(tasks: Iterable[str], answers: Iterable[str], rules: Iterable[str]) -> list[Condition]:
@@ -102,6 +110,7 @@ def make_record(
         reply.text, reply.ending, reply.reasoning, reply.reused, reply.usage, reply.bought, JUDGE,
         row.episode or UNSET, UNSET if verdict.f1 is None else verdict.f1,
         UNSET if reply.confidence is None else float(reply.confidence), reply.replies or UNSET,
+        reply.purchases or UNSET,
     )  # fmt: skip
 
 

@@ -146,7 +146,9 @@ def spending(report: Report) -> Iterator[Table]:
             rows.append([name, *tokens, usage.reasoning_tokens, cost])
     if rows:
         header = ("run", "input", "cached", "output", "reasoning", "cost")
-        caption = "Input includes cached tokens. A reply reused from the cache costs nothing."
+        caption = (
+            "What each run paid itself, so without reused replies. Input includes cached tokens."
+        )
         table = Table("cost", "Tokens and cost", caption, header, rows)
         yield without_columns(table, [] if any(row[4] for row in rows) else ["reasoning"])
 

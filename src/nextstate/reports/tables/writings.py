@@ -57,7 +57,7 @@ class WritingResult(Struct, frozen=True):
             ]
             for each in self.by_round
         ]
-        caption = f"{self.caption} A reply from the cache costs nothing."
+        caption = f"{self.caption} A cached reply counts at what it cost when bought."
         header = "round", "dynamic", "static", "cost so far"
         return Table("rounds", self.title, caption, header, rows)
 
