@@ -67,6 +67,8 @@ class Rollout(Struct, frozen=True, omit_defaults=True):
     episode: str = ""
     length: int = 0
     unsteady: bool = False
+    start_id: str = ""
+    """Equal for the episodes of a world that begin alike."""
 
     def __post_init__(self) -> None:
         idle = self.first_change is None and not self.length
@@ -102,6 +104,8 @@ class Plan(Struct, frozen=True, omit_defaults=True):
     judge: int = 1
     unsteady: bool = False
     crashed: int = 0
+    start_id: str = ""
+    """Equal for the episodes of a world that begin alike."""
 
     @property
     def key(self) -> tuple[str, int, str]:
