@@ -33,6 +33,7 @@ _LATEX_SPECIAL = str.maketrans(
         "\N{EN DASH}": "--",
     }
 )
+_EXCERPT_SIGNS = str.maketrans({"⟦": "[[", "⟧": "]]", "…": "...", "␣": "_"})
 _BEYOND_LATEX = re.compile("[^\0-\xff\N{EN DASH}…]")
 """pdfLaTeX stops at a character that its fonts lack, so these are spelt out."""
 _PREAMBLE = r"""\documentclass{article}
@@ -80,7 +81,8 @@ def _markdown(text: str) -> str:
 
 
 def _latex(text: str) -> str:
-    plain = _BEYOND_LATEX.sub(lambda found: ascii(found[0])[1:-1], one_line(text))
+    text = one_line(text).translate(_EXCERPT_SIGNS)
+    plain = _BEYOND_LATEX.sub(lambda found: ascii(found[0])[1:-1], text)
     return re.sub("-(?=-)", "-\0", plain).translate(_LATEX_SPECIAL).replace("\0", "{}")
 
 

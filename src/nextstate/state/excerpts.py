@@ -1,0 +1,183 @@
+"""Excerpts of two texts that show where they differ, however long or alike they are.
+
+What differs stands between ⟦ and ⟧, which the HTML report turns into a highlight.
+"""
+
+import json
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from itertools import islice, pairwise
+from string import ascii_lowercase
+
+from msgspec import Struct
+
+WHOLE = 60
+"""Two texts up to this long are read at a glance, and need no marks unless they look alike."""
+
+_OPEN, _CLOSE, _GAP = "⟦", "⟧", "…"
+_MARKS = re.compile(f"[{_OPEN}{_CLOSE}]")
+_WORD_END = re.compile(r"(?<![\w\\])[\w\\]{0,12}\Z")
+_WORD_START = re.compile(r"\w{0,12}(?!\w)")
+_WORDS = re.compile(r"\A|\w{1,12}")
+_ANCHOR, _REACH = 16, 80
+"""Two texts agree again where they share this many characters, within this many."""
+_WORDS_TRIED = 6
+_DISTINCT = set(ascii_lowercase)
+_HOMOGLYPHS = str.maketrans(  # Cyrillic, Greek, Latin and punctuation.
+    "аеорсухіјѕԁһԛԝАВЕКМНОРСТХУІЈЅονιρυΑΒΕΖΗΙΚΜΝΟΡΤΥΧıɡI1O‘’ʼ`“”‐‒–—−×",  # noqa: RUF001
+    "aeopcyxijsdhqwABEKMH0PCTXYlJSovipuABEZHlKMN0PTYXigll0''''\"\"-----x",
+    "\ufe0e\ufe0f\u3164\u1160",
+)
+
+
+class Room(Struct, frozen=True):
+    """An excerpt shows some `places` that differ, with `context` characters on either side."""
+
+    places: int
+    context: int
+
+    @property
+    def alone(self) -> int:
+        """The most characters of a marked part, or of a text that is compared with none."""
+        return 3 * self.context
+
+
+IN_A_LINE = Room(places=1, context=40)
+ON_A_PAGE = Room(places=5, context=100)
+
+
+def contrast(left: str, right: str, room: Room = IN_A_LINE) -> tuple[str, str]:
+    """Both texts, cut down to what surrounds their first differences, which are marked."""
+    if left == right or (max(len(left), len(right)) <= WHOLE and not look_alike(left, right)):
+        return abridged(left, room), abridged(right, room)
+    one, other = "", ""
+    at = growth = 0
+    for start, ours, theirs in islice(_places(left, right), room.places):
+        shared = _context(left[at:start], room.context if one else 0, room.context)
+        spelt = look_alike(ours, theirs)
+        one += shared + _marked(ours, spelt, room)
+        other += shared + _marked(theirs, spelt, room)
+        at, growth = start + len(ours), growth + len(theirs) - len(ours)
+    rest, their_rest = left[at:], right[at + growth :]
+    if rest == their_rest:
+        ending = _context(rest, room.context, 0)
+    else:
+        shared = rest[: shared_start(rest[: room.context], their_rest)]
+        ending = f"{_unmarked(shared)}{_GAP} (and more differences)"
+    return one + ending, other + ending
+
+
+def told_apart(texts: Sequence[str], room: Room = IN_A_LINE) -> list[str]:
+    """Each text, abridged. One that would then read like another is contrasted with that."""
+    found = {text: abridged(text, room) for text in texts}
+    if len(found) < 2:
+        return [found[text] for text in texts]
+    likeness = dict.fromkeys(found, -1)
+    # Texts that differ in one place are neighbours by their starts or their ends.
+    for key in str, lambda text: text[::-1], _appearance:
+        for pair in pairwise(sorted(found, key=key)):
+            too_long = min(map(len, pair)) > room.alone
+            if too_long or look_alike(*pair):
+                shared = shared_start(*pair) + shared_end(*pair)
+                for text, excerpt in zip(pair, contrast(*pair, room), strict=True):
+                    if shared > likeness[text]:
+                        likeness[text], found[text] = shared, excerpt
+    return [found[text] for text in texts]
+
+
+def abridged(text: str, room: Room = IN_A_LINE) -> str:
+    """A text, or both ends of a long one."""
+    if len(text) > room.alone:
+        text = text[: 2 * room.context] + _GAP + text[-room.context :]
+    return _unmarked(text)
+
+
+def without_marks(excerpt: str) -> str:
+    """An excerpt for a reader who might take the marks for a part of the text."""
+    return _MARKS.sub("", excerpt)
+
+
+def look_alike(left: str, right: str) -> bool:
+    """Whether two texts differ only in white space, or in characters that are hard to tell."""
+    if left[:1] != right[:1] and {left[:1], right[:1]} <= _DISTINCT:
+        return False
+    return _appearance(left) == _appearance(right)
+
+
+def shared_start(left: str, right: str) -> int:
+    """How many characters both begin with."""
+    low, high = 0, min(len(left), len(right))
+    while low < high and left[low] == right[low]:
+        middle = (low + high + 1) // 2
+        if left[low:middle] == right[low:middle]:
+            low = middle
+        else:
+            high = middle - 1
+    return low
+
+
+def shared_end(left: str, right: str) -> int:
+    """How many characters both end with."""
+    return shared_start(left[::-1], right[::-1])
+
+
+def _places(left: str, right: str) -> Iterator[tuple[int, str, str]]:
+    """Each place that differs: where it starts in `left`, and the words that each text has."""
+    at = 0
+    while left != right:
+        start = shared_start(left, right)
+        if word := _WORD_END.search(left, max(start - 13, 0), start):
+            start = word.start()
+        left, right = left[start:], right[start:]
+        ours, theirs = _agreement(left, right)
+        yield at + start, left[:ours], right[:theirs]
+        at, left, right = at + start + ours, left[ours:], right[theirs:]
+
+
+def _agreement(left: str, right: str) -> tuple[int, int]:
+    """Where two texts that begin differently agree again."""
+    tail = shared_end(left, right)
+    if word := _WORD_START.match(left, len(left) - tail):
+        tail -= len(word[0])
+    ours, theirs = len(left) - tail, len(right) - tail
+    if min(ours, theirs) > _ANCHOR:
+        reach = min(theirs, _REACH) + _ANCHOR
+        for word in islice(_WORDS.finditer(left, 0, ours), _WORDS_TRIED):
+            at = word.end()
+            found = right.find(left[at : at + _ANCHOR], 0, reach)
+            if found >= 0 and left[:at] != right[:found]:
+                return at, found
+    return ours, theirs
+
+
+def _context(shared: str, after: int, before: int) -> str:
+    """Of what lies between two differences, some characters after one and before the next."""
+    if len(shared) > after + before + 10:
+        shared = shared[:after] + _GAP + shared[len(shared) - before :]
+    return _unmarked(shared)
+
+
+def _marked(part: str, spelt: bool, room: Room) -> str:
+    text = part[: room.alone + 1]
+    if spelt:
+        text = "".join(c if c.isascii() else _escaped(c) for c in text).replace(" ", "␣")
+    if not text.isprintable():
+        text = "".join(c if c.isprintable() else _escaped(c) for c in text)
+    if len(text) > room.alone:
+        text = text[: room.alone] + _GAP
+    return _OPEN + _unmarked(text) + _CLOSE
+
+
+def _unmarked(text: str) -> str:
+    """A text in which nothing can be taken for a mark."""
+    return text.replace(_OPEN, r"\u27e6").replace(_CLOSE, r"\u27e7")
+
+
+def _escaped(character: str) -> str:
+    return json.dumps(character)[1:-1]
+
+
+def _appearance(text: str) -> str:
+    text = "".join(unicodedata.normalize("NFKC", text).split()).translate(_HOMOGLYPHS)
+    return text if text.isprintable() else "".join(filter(str.isprintable, text))
