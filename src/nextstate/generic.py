@@ -27,6 +27,14 @@ def clipped(text: str, most: int) -> str:
     return text if len(text) <= most else f"{text[: most - 3]}..."
 
 
+def both_ends(text: str, most: int) -> str:
+    """A text, or about that many characters from its start and its end."""
+    if len(text) <= most:
+        return text
+    gap = f"\n\n[{len(text) - most:,} characters left out]\n\n"
+    return text[: most // 2] + gap + text[-(most // 2) :]
+
+
 def first_few(lines: list[str], most: int = 10) -> list[str]:
     """Some lines, and a count of the rest."""
     return lines if len(lines) <= most else [*lines[:most], f"and {len(lines) - most} more"]

@@ -10,12 +10,14 @@ from msgspec import Struct, structs
 from nextstate.data.rule_sources import load_rules
 from nextstate.errors import Crashed, NextstateError, Unreadable, WorldError
 from nextstate.evaluate.episodes.recorded import RecordedWorld
-from nextstate.evaluate.episodes.records import EpisodeStep, Flaw, shortened
+from nextstate.evaluate.episodes.records import RESPONSE_CHARS, EpisodeStep, Flaw
 from nextstate.evaluate.one_step.records import grid
+from nextstate.generic import both_ends, clipped
 from nextstate.parallel import check_stop
 from nextstate.simulators.oracle import OracleSimulator
 from nextstate.simulators.protocol import Managed, as_reply, predicted_state, reply_text
-from nextstate.state.differences import Difference
+from nextstate.state.differences import Difference, as_errors
+from nextstate.state.excerpts import Room
 from nextstate.state.plain.text import last_reply
 from nextstate.state.shape import Shape
 from nextstate.state.shapes import get_shape
@@ -24,7 +26,10 @@ from nextstate.state.tree import ImpossibleState
 from nextstate.state.values import AnswerForm, AnyState, Rules, Step
 from nextstate.worlds.reality import Position, Reality
 
-_RESPONSE_CHARS = 8000
+_STATE_CHARS = 50_000
+_LINE_CHARS = 300
+_MOST_LINES = 10
+_ROOM = Room(places=3, context=60)
 _MAX_SCORE = 1e15
 
 
@@ -154,15 +159,13 @@ class Imagination(Struct, frozen=True):
     ) -> Judged:
         """Set a guess against the real step from `before` to `after`."""
         shape, real = self.shape, after.state
-        changed = shape.differences("full", shape.still(before.state), real)
-        changes = [found.got if found.kind == "reply" else found.as_change() for found in changed]
-        step = EpisodeStep(command, after.observation, real.progress, shortened(changes))
+        step = self._real_step(before, command, after)
         wrong = shape.differences("full", real, guess.state) if guess.state else []
         if wrong:
             guess = self.playable(guess)
-        response = guess.response[:_RESPONSE_CHARS]
+        response = both_ends(guess.response, RESPONSE_CHARS)
         if guess.state is None:
-            errors = shortened([guess.reason])
+            errors = [clipped(guess.reason, _LINE_CHARS)]
             step = structs.replace(step, errors=errors, fault=guess.fault, response=response)
             return Judged(step, None)
         if not wrong:
@@ -170,15 +173,31 @@ class Imagination(Struct, frozen=True):
         known = {found.place for found in wrong_before}
         new = [found for found in wrong if found.place not in known]
         old = [found for found in wrong if found.place in known]
+        reply = None
+        if wrong[0].kind == "reply":  # So much of it holds the first difference.
+            reply = clipped(wrong[0].got, len(wrong[0].expected) + RESPONSE_CHARS)
         step = structs.replace(
             step,
-            errors=shortened([str(found) for found in (*new, *old)]),
+            errors=as_errors([*new, *old][:_MOST_LINES], _ROOM) + _others(wrong),
+            reply=reply,
             wrong=len(wrong),
             broke=list(dict.fromkeys(found.key for found in new)),
             imagined=guess.state.progress,
             response=response if new else "",
         )
         return Judged(step, guess.state, wrong)
+
+    def _real_step(self, before: Position, command: str, after: Position) -> EpisodeStep:
+        changed = self.shape.differences("full", self.shape.still(before.state), after.state)
+        changes = [
+            clipped(found.got, _LINE_CHARS) if found.kind == "reply" else found.as_change()
+            for found in changed[:_MOST_LINES]
+        ]
+        facts = command, after.observation, after.state.progress, changes + _others(changed)
+        state = both_ends("\n".join(self.shape.lines(before.state)), _STATE_CHARS)
+        if self.world.shape == "text":
+            return EpisodeStep(*facts, opening=state)
+        return EpisodeStep(*facts, before=state)
 
     def _checked(self, query: Query, state: AnyState) -> AnyState:
         """A copy of a user's state, who could have put anything in it, and may change it later."""
@@ -199,6 +218,12 @@ class Imagination(Struct, frozen=True):
     def _fails(self, error: BaseException) -> str:
         known = isinstance(error, ImpossibleState)
         return str(error) if known else f"the {self.world.noun} fails on it: {error}"
+
+
+def _others(differences: Sequence[Difference]) -> list[str]:
+    """The line that counts those that get none of their own."""
+    rest = len(differences) - _MOST_LINES
+    return [f"and {rest} more"] if rest > 0 else []
 
 
 def imagine(simulator: Managed, world: Reality, answer: str, rules: object = None) -> Imagination:

@@ -1,16 +1,20 @@
 """What a rollout or a plan stores about each episode: one line of `episodes.jsonl`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
+from nextstate.evaluate.episodes.edits import Edit, edits
 from nextstate.generic import clipped, first_few
 from nextstate.state.values import Progress
 
 Policy = Literal["solver", "random", "recorded"]
 """Who chooses a rollout's commands. Random play also takes over where the solver ends."""
 POLICIES: tuple[Policy, ...] = ("solver", "random")
+
+RESPONSE_CHARS = 8000
+"""The most that a step keeps of a raw answer."""
 
 Flaw = Literal["unreadable", "impossible", "crashed"]
 Setting = Literal["games", "world", "log"]
@@ -26,6 +30,10 @@ class EpisodeStep(Struct, frozen=True, omit_defaults=True):
     is no predicted state, and `errors` holds the reason. `response` is a model's raw answer, kept
     where it broke something. `planned` marks the first step of each plan, and `restarted`
     the first after the world was done and both started again.
+
+    `before` is the real state that the step started from, as text or as edits of the last step's.
+    In a world of text, the first step has the `opening` reply instead, and a wrong one has the
+    predicted `reply`.
     """
 
     command: str
@@ -40,6 +48,9 @@ class EpisodeStep(Struct, frozen=True, omit_defaults=True):
     response: str = ""
     planned: bool = False
     restarted: bool = False
+    before: str | list[Edit] | None = None
+    opening: str | None = None
+    reply: str | None = None
 
     @property
     def exact(self) -> bool:
@@ -116,6 +127,21 @@ class Plan(Struct, frozen=True, omit_defaults=True):
 def first_error(steps: Sequence[EpisodeStep]) -> int | None:
     """The number of the first step that is not exact."""
     return next((number for number, step in enumerate(steps, 1) if not step.exact), None)
+
+
+def compacted(steps: Iterable[EpisodeStep]) -> list[EpisodeStep]:
+    """An episode's steps, without what each repeats of the one before it."""
+    found: list[EpisodeStep] = []
+    last = None
+    for step in steps:
+        state, compact = step.before, step
+        if isinstance(state, str) and isinstance(last, str):
+            compact = structs.replace(step, before=edits(last, state))
+        elif found and not step.restarted:
+            compact = structs.replace(step, opening=None)
+        found.append(compact)
+        last = state
+    return found
 
 
 def shortened(lines: Sequence[str]) -> list[str]:

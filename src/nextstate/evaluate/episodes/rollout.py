@@ -8,7 +8,14 @@ from msgspec import Struct, structs
 
 from nextstate.evaluate.episodes.imagination import Imagination
 from nextstate.evaluate.episodes.recorded import RecordedWorld
-from nextstate.evaluate.episodes.records import POLICIES, EpisodeStep, Policy, Rollout, first_error
+from nextstate.evaluate.episodes.records import (
+    POLICIES,
+    EpisodeStep,
+    Policy,
+    Rollout,
+    compacted,
+    first_error,
+)
 from nextstate.state.actions import action_text
 from nextstate.state.differences import Difference
 from nextstate.state.transition import Row
@@ -65,7 +72,7 @@ class Rollouts(Struct, frozen=True):
             for leg in legs
         )
         first_change = next((number for number, found in enumerate(changing, 1) if found), None)
-        steps = list(follow(imagination, legs)) if first_change or "length" in more else []
+        steps = compacted(follow(imagination, legs)) if first_change or "length" in more else []
         facts = world.name, variant, policy, legs[0].before.state.task_text, len(lead)
         return Rollout(*facts, first_change, first_error(steps), steps, **more)
 
