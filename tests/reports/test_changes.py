@@ -3,8 +3,9 @@ from hypothesis import strategies as st
 
 from nextstate.data.builtin import builtin_rows
 from nextstate.games.registry import builtin_names
-from nextstate.reports.figures.changes import NOT_PROPERTIES, changes, in_words
+from nextstate.reports.figures.changes import NOT_PROPERTIES, changes
 from nextstate.reports.figures.groups import group_of
+from nextstate.reports.page.wording import lines
 from nextstate.state.objects.compare import differences
 from nextstate.state.objects.shape import Objects
 from nextstate.state.values import Object, State
@@ -19,7 +20,7 @@ def fates(given, truth, predicted):
     found = changes(
         Objects(), "action", *(State(tuple(side)) for side in (given, truth, predicted))
     )
-    return [(change.key, change.fate, *in_words(change)) for change in found]
+    return [(line.key, line.fate, line.true, line.predicted) for line in lines(found)[0]]
 
 
 def test_a_boolean_is_no_number_but_a_near_number_is_right():

@@ -78,7 +78,7 @@ def test_the_page_draws_the_curve_and_steps_through_an_episode(cli, visit, playe
     expect(rollout.locator(".step h3")).to_have_text(f"Step 3 {THIRD.action}")
     expect(rollout.locator(".step .badge")).to_have_text("unreadable")
     rollout.get_by_text("Raw answer").click()
-    expect(rollout.locator("pre")).to_have_text(ODD_TEXTS[1])
+    expect(rollout.locator("details pre")).to_have_text(ODD_TEXTS[1])
     rollout.locator("[aria-current]").press("ArrowUp")
     expect(rollout.locator(".step .badge")).to_have_text("exact")
     rollout.locator("select").select_option(label="mix-paint, variant 0, solver: exact")

@@ -102,7 +102,7 @@ def test_nothing_spills_off_a_phone_and_dark_is_dark(visit, grid):
 def test_odd_names_and_answers_stay_text(visit, tmp_path):
     page = visit(planted.odd_run(tmp_path / "odd"))
     for number, text in enumerate(planted.ODD_TEXTS):
-        page.locator("#shown").select_option(str(number))
+        page.locator("#shown").select_option(index=number)
         page.locator(".games a").nth(sorted(planted.ODD_TEXTS).index(text)).dispatch_event("click")
         expect(page.locator("#answers .answer h3")).to_have_text(["wait it", f"{text} it"])
         page.locator("#answers .answer summary").first.dispatch_event("click")

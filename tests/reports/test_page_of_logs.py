@@ -24,9 +24,9 @@ def test_facts(visit, tmp_path):
     expect_rows(page, "row 1 · dynamic · episode 1 · reward 0 · not done", "row 5")
     expect_changes(
         page.locator(".answer").first,
-        ["at(b)", "removed", "removedright"],
         ["at(c)", "added", "no changeleft unaltered"],
         ["at(d)", "no change", "addednot due"],
+        ["at(b)", "removed", "removedright"],
     )
     expect(page.locator(".sizes tbody tr")).to_have_count(4)
     assert not ONLY_OF_GAMES.findall(page.locator("main").inner_text())
@@ -37,11 +37,11 @@ def test_json_with_an_action_that_is_not_text(visit, tmp_path):
     expect(card.locator("h3")).to_have_text('{"name": "take", "what": 7}')
     expect_changes(
         card,
-        ["/x", "1 → 2", "1 → 2right"],
-        ["/bag", 'null → {"a": 1, "b": 2}', "/bag/b: 3, not 2wrong value"],
+        ["/bag", 'null → {"a": 1, "b": 2}', "/bag/b is 3, should be 2wrong value"],
         ["reward", "-1", "0left unaltered"],
         ["done", "true", "falseleft unaltered"],
         ["/y", "no change", "absent → 0not due"],
+        ["/x", "1 → 2", "1 → 2right"],
     )
     card.get_by_text("The state given").click()
     expect(card.locator("pre")).to_have_text("x: 1 bag: null")
@@ -70,8 +70,8 @@ def test_text_word_by_word_with_the_episode_so_far(visit, tmp_path, monkeypatch)
 def test_words_that_both_replies_share_are_left_unmarked(visit, tmp_path):
     row = logs.TEXT[0] | {"next_observation": "a b c d e f", "answer": "x b d y e z"}
     page = visit(scored(tmp_path / "run", [row]))
-    expect(page.locator(".answer del")).to_have_text(["a", "c", "f"])
-    expect(page.locator(".answer ins")).to_have_text(["x", "y", "z"])
+    expect(page.locator(".answer del")).to_have_text(["a", "c", "", "f"])
+    expect(page.locator(".answer ins")).to_have_text(["x", "", "y", "z"])
 
 
 def test_games_and_logs_together(visit, grid, tmp_path):

@@ -10,7 +10,7 @@ import nextstate
 from nextstate.reports.page import sample
 from tests.models.stub import Stub
 from tests.reports import logs, planted
-from tests.reports.logs import counting, scored
+from tests.reports.logs import counting, scored, step
 from tests.reports.test_page import choose, expect_rows
 from tests.reports.test_ranking import field
 
@@ -119,6 +119,115 @@ def test_rows_are_found_by_their_text(visit, grid):
     expect(page.locator("#count")).to_have_text("No answer matches.")
     page.get_by_label("and the states given").check()
     expect_rows(page, "beta · row 1")
+
+
+@pytest.mark.parametrize("pause", [150, 255, 270, 350])
+def test_the_search_keeps_every_letter_and_ignores_a_trailing_space(visit, grid, pause):
+    page = visit(grid)
+    search = page.get_by_role("searchbox")
+    search.click()
+    page.keyboard.type("ghost ", delay=pause)
+    page.wait_for_url(re.compile(r"q=ghost\+"))
+    expect_rows(page, "gamma · row 3")
+    expect(search).to_have_value("ghost ")
+
+
+def test_letters_typed_while_a_search_is_under_way_are_kept(visit, grid):
+    page = visit(grid)
+    page.evaluate("""addEventListener("hashchange",
+        () => document.execCommand("insertText", false, "st"), { once: true, capture: true })""")
+    page.get_by_role("searchbox").click()
+    page.keyboard.insert_text("gho")
+    page.wait_for_url(re.compile("q=ghost"))
+
+
+def test_a_link_names_the_same_answer_in_a_report_of_other_runs(visit, tmp_path):
+    runs = field(tmp_path / "runs", poor=30, good=2, best=0)
+    page = visit(runs / "poor", runs / "good")
+    pair = page.get_by_role("link", name="The rows on which they differ").get_attribute("href")
+    page.locator("#shown").select_option(index=1)
+    expect(page.locator("#count")).to_contain_text("of 2")
+    page.locator("#answers .answer .caption a").first.click()
+    expect(page.locator("#count")).to_contain_text("of 1")
+    row, text = page.url, page.locator("#answers .answer").text_content()
+    moved = (runs / "good").rename(runs / "moved")
+    for folders, found in ([runs / "best", moved, runs / "poor"], True), ([runs / "poor"], False):
+        visit(*folders).goto(row)
+        page.reload()
+        if found:
+            expect(page.locator("#answers .answer")).to_have_text([text])
+            expect(page.locator("#shown option:checked")).to_contain_text("good")
+            page.goto(row.partition("#")[0] + pair)
+            expect(page.locator(".pair").first.locator(".whose")).to_have_text(["good", "poor"])
+        else:
+            expect(page.locator("#count")).to_contain_text("not in this report")
+
+
+@pytest.mark.parametrize("width", [1280, 360])
+def test_a_link_lands_on_its_row_or_its_step(visit, everything, width):
+    page = visit(everything / "rollout-oracle")
+    page.set_viewport_size({"width": width, "height": 600})
+    page.locator(".steps button").nth(2).click()
+    expect(page.locator(".step h3")).to_contain_text("Step 3")
+    place = page.url
+    visit(everything).locator("#answers .answer .caption a").last.click()
+    row, step = page.locator("#answers .answer h3"), page.locator("#rollouts2 .step h3")
+    for address, target in (page.url, row), (place, step):
+        for start in "about:blank", address.partition("#")[0] + "#overview":
+            page.goto(start)
+            page.goto(address)
+            expect(target).to_be_in_viewport(ratio=1)
+            assert target.bounding_box()["y"] > page.locator("nav").bounding_box()["height"]
+    expect(step).to_contain_text("Step 3")
+
+
+@pytest.mark.parametrize("menu", ["#shown", "[name=condition]"])
+def test_another_simulator_starts_without_filters(visit, tmp_path, menu):
+    page = visit(field(tmp_path / "runs", poor=30, good=2))
+    page.get_by_role("searchbox").press_sequentially("nowhere")
+    expect(page.locator("#count")).to_have_text("No answer matches.")
+    label = page.locator("#shown option", has_text="poor").text_content()
+    page.locator(menu).select_option(label=label)
+    expect(page.locator("#count")).to_contain_text("of 30")
+    expect(page.get_by_role("searchbox")).to_have_value("")
+    expect(page.locator("#shown option:checked")).to_have_text(label)
+
+
+def test_a_bar_opens_the_rows_that_it_counts(visit, tmp_path):
+    def rows(count, after, said):
+        return [step(None, {"a": 0, "b": 0}, "go", after, {"state": said})] * count
+
+    a, b = {"a": 1, "b": 0}, {"a": 0, "b": 1}
+    log = rows(4, a, a) + rows(3, b, {"a": 5, "b": 1}) + rows(2, b, {"a": 0, "b": 7})
+    log += rows(1, a, {"a": 1, "b": 9})
+    page = visit(scored(tmp_path / "run", [row | {"episode": n} for n, row in enumerate(log)]))
+    for link, count, verdict in (
+        (page.locator(".stack[data-key='/a']"), 5, None),
+        (page.locator(".stack[data-key='/b']"), 2, "wrong"),
+        (page.get_by_role("link", name="and 3 changed without cause"), 3, "wrong"),
+    ):
+        link.click()
+        expect(page.locator("#count")).to_contain_text(f"of {count}")
+        if verdict:
+            expect(page.locator(".answer .badge")).to_have_text([verdict] * count)
+
+
+def test_closed_folds_are_printed_and_closed_again(visit, everything):
+    page = visit(everything)
+    expect(page.locator("#answers .answer").first).to_be_visible()
+    page.emulate_media(media="print")
+    expect(page.locator("details:not([open])")).to_have_count(0)
+    expect(page.locator("#answers .answer").first.locator("details pre")).to_have_count(2)
+    page.emulate_media(media="screen")
+    expect(page.locator("#answers details[open]")).to_have_count(0)
+
+
+def test_the_paper_verdict_is_refused_for_two_runs_of_a_log(cli, tmp_path):
+    for name in "ab":
+        scored(tmp_path / name, counting([True, name == "a"]))
+    done = cli("report", "a", "b", "--verdict", "paper", "--out", "x.html")
+    assert done.status == 2
+    assert "has no paper verdict" in done.err
 
 
 def test_each_common_mistake_leads_to_just_its_rows(visit, tmp_path):

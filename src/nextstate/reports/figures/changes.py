@@ -7,8 +7,8 @@ from typing import Any, Literal
 
 from msgspec import UNSET, Struct
 
-from nextstate.generic import grouped
-from nextstate.state.differences import Difference, Kind, shown, traffic
+from nextstate.generic import clipped, grouped
+from nextstate.state.differences import Difference, Kind
 from nextstate.state.equality import same_value
 from nextstate.state.objects.compare import object_differences
 from nextstate.state.plain.json_values import encode_sorted
@@ -25,7 +25,7 @@ NOT_PROPERTIES = (CREATED, REMOVED, "name", "type", "score", "gameOver", "gameWo
 STEP_KEYS = ("reward", "done")
 """The same for a log."""
 
-_LONGEST_VALUE = 400
+_LONGEST_KEY = 400
 
 
 class Change(Struct, frozen=True):
@@ -80,20 +80,6 @@ def changes(
             fate, guess = "unreadable", UNSET
         found.append(Change(change.kind, change.name, _key(change), fate, before, true, guess))
     return found + [_undue(error, old, guessed) for error in open_errors.values()]
-
-
-def in_words(change: Change) -> tuple[str, str]:
-    """The true change and the predicted one, for a reader."""
-    if change.kind == "progress" and change.key in STEP_KEYS:  # Each step has its own.
-        readable = change.fate != "unreadable"
-        return _shown(change.true), _shown(change.predicted) if readable else "no prediction"
-    if change.within:
-        errors = (f"{e.name}: {_shown(e.got)}, not {_shown(e.expected)}" for e in change.within)
-        return _move(change, change.true), _shortened("\n".join(errors))
-    true = "no change" if change.fate == "undue" else _move(change, change.true)
-    if change.fate in ("unaltered", "unreadable"):
-        return true, "no change" if change.fate == "unaltered" else "no prediction"
-    return true, _move(change, change.predicted)
 
 
 def _of_step(
@@ -181,7 +167,7 @@ def _key(difference: Difference) -> str:
     if difference.kind == "fact" and difference.key in STEP_KEYS:
         return f"{difference.key}()"
     clashes = difference.kind == "property" and difference.key in (*NOT_PROPERTIES, "contains")
-    return f"properties.{difference.key}" if clashes else _shortened(difference.key)
+    return f"properties.{difference.key}" if clashes else clipped(difference.key, _LONGEST_KEY)
 
 
 def _same(kind: str, left: Any, right: Any) -> bool:
@@ -200,31 +186,6 @@ def _undue(
     if error.kind == "missing":
         return Change(error.kind, error.name, REMOVED, "undue", old[error.uuid], old[error.uuid])
     if error.kind == "extra":
-        name = _shortened(error.name)
-        return Change(error.kind, name, CREATED, "undue", predicted=guessed[error.uuid])
+        return Change(error.kind, error.name, CREATED, "undue", predicted=guessed[error.uuid])
     values = error.expected, error.expected, error.got
     return Change(error.kind, error.name, _key(error), "undue", *values)
-
-
-def _move(change: Change, after: Any) -> str:
-    if change.kind == "fact":
-        return "added" if after else "removed"
-    if change.kind in ("missing", "extra"):
-        if after is UNSET:
-            return "removed"
-        what = {"type": after.type, **after.properties, "contains": after.contains}
-        verb = "created" if change.key == CREATED else "kept, as"
-        return f"{verb} {_shortened(after.name)} {_shown(what)}"
-    if change.kind == "contains" and after is not UNSET:
-        lost, gained = traffic(change.before, after)
-        lines = *(f"+ {name}" for name in gained), *(f"\N{MINUS SIGN} {name}" for name in lost)
-        return _shortened("\n".join(lines))
-    return f"{_shown(change.before)} → {_shown(after)}"
-
-
-def _shown(value: Any) -> str:
-    return _shortened(shown(value))
-
-
-def _shortened(text: str) -> str:
-    return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}…"

@@ -175,6 +175,8 @@ def rank(sources: Sequence[FoundRun], verdict: str, selection: Selection) -> lis
     found = []
     for alike in grouped(sources, lambda source: source.manifest.kind).values():
         if len({source.label for source in alike}) > 1:
+            runs = (StoredRun(source.folder) for source in alike if source.manifest.kind == KIND)
+            check_verdict(verdict, (r for r in runs if any(map(selection.allows, r.conditions))))
             found += rankings(
                 [e for source in alike for e in entrants(source, selection, verdict)], verdict
             )

@@ -4,29 +4,32 @@ import base64
 import gzip
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from pathlib import Path
 from sys import intern
 from typing import Any, NamedTuple, get_args
 
-from msgspec import UNSET
+from msgspec import UNSET, to_builtins
 
 from nextstate.errors import NextstateError
-from nextstate.evaluate.episodes.records import Plan, Rollout
+from nextstate.evaluate.episodes.records import RESPONSE_CHARS, EpisodeStep, Plan, Rollout
 from nextstate.evaluate.one_step.records import Record
 from nextstate.evaluate.one_step.stored import StoredRun
 from nextstate.evaluate.verdicts import Outcome
 from nextstate.files import to_json
-from nextstate.generic import clipped
+from nextstate.generic import both_ends, clipped
 from nextstate.reports.figures.breakdown import OTHERS, Breakdown, changes_of, verb_name
-from nextstate.reports.figures.changes import Change, Fate, in_words
+from nextstate.reports.figures.changes import Change, Fate
 from nextstate.reports.figures.ranking import Ranking
 from nextstate.reports.figures.replies import in_text
 from nextstate.reports.figures.results import ConditionResult, Report
 from nextstate.reports.figures.units import numbering
+from nextstate.reports.page import wording
+from nextstate.reports.page.links import Names
 from nextstate.reports.page.sample import AnswerSample
 from nextstate.reports.tables.ranking import name_of
 from nextstate.state.actions import action_text
-from nextstate.state.differences import shown
+from nextstate.state.differences import Difference, shown
+from nextstate.state.excerpts import Room
+from nextstate.state.reading.reasoning import split_reasoning
 from nextstate.state.shapes import get_shape
 from nextstate.state.transition import Row, has_progress
 
@@ -34,15 +37,14 @@ CHUNK = 200
 """Answers packed together. Neighbours are about the same state, so they pack very well."""
 MAX_TEXT = 50_000
 """The most characters of a raw answer or a prompt in the page."""
-MAX_CHANGES = 100
 MAX_ACTION = 1000
 MAX_TURNS = 50
-MAX_DISPUTED = 500
-"""Of a ranking on a log, the rows that the page holds for certain."""
 MAX_LOG_TEXT = 24_000_000
 """The most characters that the answers on logs take, with their inputs, before they are packed."""
 
 _A_LINE = 6
+_FIRST_BATCH = 250
+_LONG_REPLY = Room(places=20, context=200)
 _ALL = "the run folder has them all"
 _OUTCOMES, _FATES = get_args(Outcome), get_args(Fate)
 
@@ -61,8 +63,11 @@ class Packer:
     """Takes answers one at a time, and keeps only their index and their packed details."""
 
     def __init__(self, rankings: Sequence[Ranking]) -> None:
-        self._disputed = {key for each in rankings for key in each.disputed}
-        self._kept = {key for each in rankings for key in each.disputed[:MAX_DISPUTED]}
+        self._disputed: dict[Any, int] = {}
+        """Each row on which simulators differ, with its best position in any ranking's list."""
+        for ranking in rankings:
+            for position, key in enumerate(ranking.disputed):
+                self._disputed[key] = min(position, self._disputed.get(key, position))
         self._places: dict[tuple[int, Any], int] = {}
         self.prompts: dict[int, str] = {}
         """The first prompt of each condition that has prompts."""
@@ -92,15 +97,18 @@ class Packer:
             self._samples[condition] = run, AnswerSample()
         names: list[tuple[str, ...]] = [(record.game,), (verb_name(row), record.outcome)]
         names += [(verb_name(row), c.key, c.fate) for c in changes if c.fate != "right"]
-        self._samples[condition][1].add(record, names, (row.game, row.state_id) in self._kept)
+        self._samples[condition][1].add(record, names, self._disputed.get((row.game, row.state_id)))
 
     def add_episodes(self, kind: str, runs: Sequence[Sequence[Rollout | Plan]]) -> None:
         """Take the episodes of all the rollouts, or of all the plans."""
         for run, episodes in enumerate(runs):
             for number, episode in enumerate(episodes):
-                self._blobs[f"{kind}-{run}-{number}"] = _packed(episode)
+                steps = list(map(_step, episode.steps))
+                self._blobs[f"{kind}-{run}-{number}"] = _packed(
+                    to_builtins(episode) | {"steps": steps}
+                )
 
-    def finish(self, report: Report) -> dict[str, str]:
+    def finish(self, report: Report, names: Names) -> dict[str, str]:
         """Each packed piece by name, as base64 of gzip of JSON."""
         for condition, (run, sample) in sorted(self._samples.items()):
             cards = _cards(run, sample, MAX_LOG_TEXT // len(self._samples))
@@ -110,15 +118,20 @@ class Packer:
                 self.left_out[condition] = _left_out(report.conditions[condition], cards)
         if self._chunk:
             self._flush()
-        names = {"games": [*self._games], "verbs": [*self._verbs], "keys": [*self._keys]}
-        index = {"columns": self._columns, "chunk": CHUNK, "outcomes": _OUTCOMES, **names}
-        index["fates"] = _FATES
-        numbers = {
-            (Path(r.folder).resolve(), r.condition): n for n, r in enumerate(report.conditions)
+        conditions = list(map(names.condition, report.conditions))
+        index = {
+            "columns": self._columns,
+            "chunk": CHUNK,
+            "outcomes": _OUTCOMES,
+            "fates": _FATES,
+            "conditions": conditions,
+            "games": [*self._games],
+            "verbs": [*self._verbs],
+            "keys": [*self._keys],
         }
         for number, ranking in enumerate(report.rankings):
             if ranking.kind == "run":
-                own = [numbers[Path(p.folder).resolve(), p.condition] for p in ranking.places]
+                own = [conditions.index(names.condition(place)) for place in ranking.places]
                 self._blobs[f"ranking-{number}"] = _packed(self._disputes(ranking, own))
         states = {"lines": [*self._lines], "states": [*self._states]}
         return {"index": _packed(index), "states": _packed(states), **self._blobs}
@@ -132,7 +145,7 @@ class Packer:
             [self._places.get((n, key)) for n in conditions] for key in sorted(ranking.disputed)
         ]
         names = [name_of(ranking, place) for place in ranking.places]
-        return {"simulators": names, "rows": rows, "differing": differing}
+        return {"simulators": names, "conditions": conditions, "rows": rows, "differing": differing}
 
     def _objects(self, row: Row, record: Record) -> list[str]:
         shape, state = get_shape(row.shape), row.given(record.task)
@@ -147,10 +160,7 @@ class Packer:
         if named:
             world = world if world in named.by_game else OTHERS
             verb = verb if verb in named.by_verb else OTHERS
-            known = (
-                named.properties.keys() | named.other_changes.keys() | named.undue_changes.keys()
-            )
-            keys = {(key if key in known else OTHERS, fate) for key, fate in keys}
+            keys = {(name, fate) for key, fate in keys for name in _filed_under(key, fate, named)}
         if (row := (record.game, record.state_id)) in self._disputed:
             self._places[condition, row] = len(self._columns["game"])
         entry = {
@@ -176,18 +186,20 @@ class Packer:
         self._chunk = []
 
 
-def _card(row: Row, record: Record, changes: list[Change], given: list[str]) -> _Card:
-    def names(change: Change) -> list[str]:
-        """A fact or a path holds its own key."""
-        if change.kind in ("fact", "value"):
-            return ["", clipped(change.name, MAX_ACTION)]
-        return [change.name, change.key]
+def _filed_under(key: str, fate: Fate, named: Breakdown) -> list[str]:
+    """Changes that were due are pooled apart from the others, so a key may be in just one pool."""
+    due = key in named.properties or key in named.other_changes
+    undue = key in named.undue_changes
+    if undue if fate == "undue" else due:
+        return [key]
+    return [key, OTHERS] if due or undue else [OTHERS]
 
+
+def _card(row: Row, record: Record, changes: list[Change], given: list[str]) -> _Card:
     details = [
         str(record.state_id),  # JavaScript would round a long number.
         clipped(action_text(row.action), MAX_ACTION),
-        [[*names(c), c.fate, *in_words(c)] for c in changes[:MAX_CHANGES]],
-        max(len(changes) - MAX_CHANGES, 0),
+        *wording.lines(changes),
         "" if record.outcome in ("right", "wrong") else " ".join(record.errors),
         shortened(record.response),
     ]
@@ -197,16 +209,23 @@ def _card(row: Row, record: Record, changes: list[Change], given: list[str]) -> 
 
 def _cards(run: StoredRun, sample: AnswerSample, room: int) -> list[_Card]:
     """As many of a log's answers as fit in some characters, in the order of the run."""
+    chosen = sample.by_priority()
     found: dict[int, _Card] = {}
     lines: set[str] = set()
-    for place, record in sample.by_priority():
-        card = _log_card(run.row(record), record)
-        new = set(card.given) - lines
-        room -= len(to_json(card.details)) + sum(map(len, new)) + _A_LINE * len(card.given)
-        if room < 0 and found:
-            break
-        found[place] = card
-        lines |= new
+    size = _FIRST_BATCH
+    while chosen:
+        batch, chosen, size = chosen[:size], chosen[size:], 2 * size
+        # A row of text is built from the rows before it, so they are read in the run's order.
+        cards = {place: _log_card(run.row(record), record) for place, record in sorted(batch)}
+        for place, _ in batch:
+            card = cards[place]
+            new = set(card.given) - lines
+            room -= len(to_json(card.details)) + sum(map(len, new)) + _A_LINE * len(card.given)
+            if room < 0 and found:
+                chosen = []
+                break
+            found[place] = card
+            lines |= new
     return [found[place] for place in sorted(found)]
 
 
@@ -217,18 +236,38 @@ def _log_card(row: Row, record: Record) -> _Card:
     if in_text(row.shape):
         true = "\n".join(shape.lines(after))
         said = next((change.predicted for change in changes if change.fate != "right"), true)
-        facts["replies"] = [shortened(true), None if said is UNSET else shortened(said)]
+        facts["replies"] = _replies(true, None if said is UNSET else said)
         facts["f1"] = record.f1
         changes, lines = [], _latest(before.state)
     else:
         facts["earned"] = [shown(after.reward), after.done]
         lines = _first(shape.lines(before))
-        if len(changes) > MAX_CHANGES:
-            changes.sort(key=lambda change: change.fate == "right")
     task = [f"Task: {shortened(before.task_text)}"] if before.task_text else []
     card = _card(row, record, changes, list(map(intern, [*task, *lines])))
     card.details.append(facts)
     return card
+
+
+def _replies(true: str, said: str | None) -> dict[str, Any]:
+    """The page marks the words that differ, unless the replies are too long for it to hold."""
+    if said is None or said == true:
+        return {"true": shortened(true), "said": said and shortened(said)}
+    if max(len(true), len(said)) > MAX_TEXT:
+        true, said = Difference("reply", "reply", expected=true, got=said).excerpts(_LONG_REPLY)
+        return {"true": true, "said": said, "marked": True}
+    return {"true": true, "said": said, "alike": wording.first_difference(true, said)}
+
+
+def _step(step: EpisodeStep) -> dict[str, Any]:
+    """Where a step of text has no `reply`, its raw answer may still hold that."""
+    fields: dict[str, Any] = to_builtins(step)
+    said = fields.pop("reply", None)
+    of_text = step.broke == ["reply"] and step.errors[0].startswith('reply is "')
+    if said is None and of_text and 0 < len(step.response) < RESPONSE_CHARS:
+        said = split_reasoning(step.response)[0]
+    if said is not None:
+        fields["replies"] = _replies(step.observation, said)
+    return fields
 
 
 def _first(lines: list[str]) -> list[str]:
@@ -268,11 +307,7 @@ def _left_out(result: ConditionResult, cards: list[_Card]) -> str:
 
 def shortened(text: str) -> str:
     """Both ends of a very long text: an answer comes after its reasoning."""
-    if len(text) <= MAX_TEXT:
-        return text
-    half = MAX_TEXT // 2
-    gap = f"\n\n[{len(text) - MAX_TEXT:,} characters left out; {_ALL}]\n\n"
-    return text[:half] + gap + text[-half:]
+    return both_ends(text, MAX_TEXT)
 
 
 def _packed(value: Any) -> str:

@@ -19,11 +19,11 @@ from nextstate.reports.figures.replies import in_text
 from nextstate.reports.figures.results import ConditionResult, Report, check_verdict, gather, rank
 from nextstate.reports.figures.sources import Selection, find_sources
 from nextstate.reports.page.browser import Packer
-from nextstate.reports.page.links import answers_link, links
+from nextstate.reports.page.links import Names, answers_link, links
 from nextstate.reports.tables import details, episodes, headline, ranking
 from nextstate.reports.tables.outline import opening
 
-_SCRIPTS = ("shared", "address", "card", "answers", "differences", "episodes", "start")
+_SCRIPTS = ("shared", "address", "replies", "card", "answers", "differences", "episodes", "start")
 
 
 def page(
@@ -38,16 +38,18 @@ def page(
     plans = [StoredEpisodes(Path(result.folder)).episodes() for result in report.plans]
     packer.add_episodes("rollout", rollouts)
     packer.add_episodes("plan", plans)
-    blobs = packer.finish(report)
+    names = Names(report)
+    blobs = packer.finish(report, names)
     script = "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
-    text = _template().render(
+    text = _template(names).render(
         report=report,
+        names=names,
         simulators=list(dict.fromkeys(run.simulator for run in report.runs)),
         opening=opening(report),
         notes=headline.notes(report),
         conditions=_conditions(report),
         differing={
-            n: f"#differences?ranking={n}"
+            n: names.differences(each, ranking.about(each))
             for n, each in enumerate(ranked)
             if each.kind == "run" and each.disputed
         },
@@ -93,7 +95,7 @@ def _asset(name: str) -> str:
     return (resources.files(__package__) / "web" / name).read_text("utf-8")
 
 
-def _template() -> jinja2.Template:
+def _template(names: Names) -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.FunctionLoader(_asset),
         autoescape=True,
@@ -114,6 +116,7 @@ def _template() -> jinja2.Template:
     }
     environment.tests["estimate"] = lambda cell: isinstance(cell, Share)
     environment.filters |= {
+        "condition_name": names.condition,
         "cell_text": table.cell_text,
         "one_line": table.one_line,
         "percent": table.percent,

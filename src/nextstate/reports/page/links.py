@@ -1,9 +1,13 @@
-"""Links from the page's tables to the answers behind them."""
+"""Links within the page. They name runs in a way that holds whatever else is in the report."""
 
+from pathlib import Path
 from urllib.parse import urlencode
 
 from nextstate.display.table import Table
-from nextstate.reports.figures.results import ConditionResult
+from nextstate.evaluate.episodes.records import Plan, Rollout
+from nextstate.files import digest
+from nextstate.reports.figures.ranking import Place, Ranking
+from nextstate.reports.figures.results import ConditionResult, Report
 
 _FILTERS = {
     "games": ("game", {"verdict": "wrong"}),
@@ -14,13 +18,48 @@ _FILTERS = {
 """By table, the filter that its first column sets, and the others."""
 
 
-def answers_link(condition: int, **filters: str) -> str:
-    """An address within the page, as `address.js` reads it."""
-    chosen = {"condition": condition, "verdict": ""} | {k: v for k, v in filters.items() if v}
-    return f"#answers?{urlencode(chosen, errors='replace')}"
+class Names:
+    """What an address calls each run: `SIMULATOR.HASH~FOLDER`, with any condition before the `~`.
+
+    The hash is of the run's settings and start. The page needs the folder only to tell apart runs
+    that share the rest.
+    """
+
+    def __init__(self, report: Report) -> None:
+        self._runs: dict[Path, tuple[str, str]] = {}
+        for run in report.runs:
+            path = Path(run.folder).resolve()
+            simulator = run.settings.get("simulator", run.kind)
+            name = f"{simulator}.{digest([run.created, run.settings])[:6]}"
+            folder = path.name
+            if (name, folder) in self._runs.values():
+                folder += f".{digest(str(path))[:6]}"
+            self._runs[path] = name, folder
+
+    def run(self, folder: str) -> str:
+        return "~".join(self._runs[Path(folder).resolve()])
+
+    def condition(self, result: ConditionResult | Place) -> str:
+        name, folder = self._runs[Path(result.folder).resolve()]
+        return f"{name}.{result.condition}~{folder}"
+
+    @staticmethod
+    def episode(episode: Rollout | Plan) -> str:
+        return "/".join(str(part) for part in episode.key if part != "")
+
+    def differences(self, ranking: Ranking, title: str) -> str:
+        """The address of the rows on which the first two of a ranking differ."""
+        a, b = map(self.condition, ranking.places[:2])
+        return _address("differences", {"ranking": title, "a": a, "b": b})
 
 
-def links(condition: int, result: ConditionResult, table: Table) -> list[str]:
+def answers_link(condition: str, **filters: str) -> str:
+    """The address of some of a condition's answers."""
+    chosen = {name: value for name, value in filters.items() if value}
+    return _address("answers", {"condition": condition, "verdict": ""} | chosen)
+
+
+def links(condition: str, result: ConditionResult, table: Table) -> list[str]:
     """One for each line of a condition's table, or none."""
     if table.key == "mistakes" and result.breakdown:
         return [
@@ -33,3 +72,8 @@ def links(condition: int, result: ConditionResult, table: Table) -> list[str]:
         return []
     name, others = _FILTERS[table.key]
     return [answers_link(condition, **{name: str(row[0])}, **others) for row in table.rows]
+
+
+def _address(section: str, view: dict[str, str]) -> str:
+    """As `address.js` reads it."""
+    return f"#{section}?{urlencode(view, errors='replace')}"

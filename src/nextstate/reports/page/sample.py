@@ -20,20 +20,20 @@ class AnswerSample:
         self.seen = 0
         self._lot = random.Random(0).random
         self._examples: list[tuple[int, Record]] = []
-        self._wanted: list[tuple[int, Record]] = []
+        self._wanted: list[tuple[int, int, Record]] = []
         self._covered: set[Hashable] = set()
         self._heaps: tuple[list[tuple[float, int, Record]], ...] = [], []
 
-    def add(self, record: Record, names: Iterable[Hashable], wanted: bool = False) -> None:
-        """`names` are what the answer is an example of, if it is wrong."""
+    def add(self, record: Record, names: Iterable[Hashable], wanted: int | None) -> None:
+        """`names` are what a wrong answer is an example of. The lowest `wanted` come first."""
         self.seen += 1
         room = not record.strict and len(self._examples) < MOST_EXAMPLES
         if room and (new := set(names) - self._covered):
             self._covered |= new
             self._examples.append((self.seen, record))
             return
-        if wanted:
-            self._wanted.append((self.seen, record))
+        if wanted is not None:
+            self._wanted.append((wanted, self.seen, record))
             return
         heap, lot = self._heaps[record.strict], self._lot() * (_FAVOUR if record.strict else 1)
         push = heapq.heappush if len(heap) < MOST_OF_A_KIND else heapq.heappushpop
@@ -42,4 +42,5 @@ class AnswerSample:
     def by_priority(self) -> list[tuple[int, Record]]:
         """Each answer after its place in the run. Past the chosen ones, the order is random."""
         drawn = sorted((entry for heap in self._heaps for entry in heap), reverse=True)
-        return [*self._examples, *self._wanted, *((place, record) for _, place, record in drawn)]
+        others = (*sorted(self._wanted), *drawn)
+        return [*self._examples, *((place, record) for _, place, record in others)]

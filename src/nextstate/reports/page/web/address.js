@@ -9,7 +9,21 @@ function link(section, changes = {}) {
   return `#${section}${view.size ? `?${view}` : ""}`;
 }
 
-const go = (section, changes) => (location.hash = link(section, changes));
+// The address that a menu, a button or a search last asked for. The reader stays where they are.
+let asked;
+
+function go(section, changes, replace = false) {
+  asked = link(section, changes);
+  replace ? location.replace(asked) : (location.hash = asked);
+}
+
+// Which of some runs' names is meant. What follows the `~` counts only if the rest is ambiguous.
+function placeOf(name, names) {
+  const stem = (text) => text.replace(/(\.[0-9a-f]{6}(\.[^~]*)?)~.*/s, "$1");
+  const alike = names.filter((other) => stem(other) === stem(name ?? ""));
+  return names.indexOf(alike.length === 1 ? alike[0] : name);
+}
+
 const watchers = [];
 
 // Calls `draw` now, and whenever the value of one of these names changes.
@@ -23,14 +37,26 @@ function watch(names, draw) {
 }
 
 // Keeps a menu on a value from the address, even one that it lacks, which then matches nothing.
-function choose(select, value) {
-  if (![...select.options].some((option) => option.value === value)) select.append(new Option(value, value));
+function choose(select, value, text = value) {
+  select.querySelector(".unknown")?.remove();
+  if (![...select.options].some((option) => option.value === value)) {
+    select.append(Object.assign(new Option(text, value), { className: "unknown" }));
+  }
   select.value = value;
 }
 
+// The row or the step that the address names, if it is in the section shown.
+function partShown() {
+  const section = sectionShown();
+  if (section?.id === "answers") return addressed().has("row") ? byId("one-row") : null;
+  const viewer = section?.dataset.kind && document.querySelector(`[data-kind="${section.dataset.kind}"] .viewer.named`);
+  return (addressed().has("step") && viewer?.querySelector?.(".step")) || viewer || null;
+}
+
 function arrive() {
-  sectionShown()?.scrollIntoView();
-  sectionShown()?.focus({ preventScroll: true });
+  const part = partShown();
+  (part ?? sectionShown())?.scrollIntoView();
+  (part?.closest("section") ?? sectionShown())?.focus({ preventScroll: true });
 }
 
 function followAddress() {
@@ -38,7 +64,7 @@ function followAddress() {
   const redraw = async (scroll) => {
     for (const a of document.querySelectorAll("nav a")) a.hash = link(a.hash.slice(1).split("?")[0]);
     await Promise.all(watchers.map((each) => each()));
-    if (scroll) arrive();
+    if (scroll()) arrive();
   };
   addEventListener("click", ({ target }) => {
     const hash = target.closest("a")?.hash;
@@ -47,10 +73,14 @@ function followAddress() {
   });
   addEventListener("hashchange", ({ oldURL }) => {
     const moved = new URL(oldURL).hash.split("?")[0] !== location.hash.split("?")[0];
-    redraw(clicked || (moved && !sectionShown()?.contains(document.activeElement)));
+    const [followed, own] = [clicked, asked === location.hash];
+    redraw(() => followed || (!own && (moved || partShown())));
+    if (clicked) asked = undefined;
     clicked = false;
   });
-  redraw(true);
+  // The browser would put a reloaded page back where it was before the lists were drawn.
+  if (location.hash) history.scrollRestoration = "manual";
+  redraw(() => true).then(() => (history.scrollRestoration = "auto"));
 }
 
 // A list of ten at a time. `names` are those of its filters in the address, and of its page first.
@@ -74,7 +104,7 @@ function pagedList(section, names, find, card, none) {
     list.replaceChildren(...cards);
     previous.disabled = page === 1;
     next.disabled = page === last;
-    count.value = items.length ? `${counted(first + 1)}–${counted(first + cards.length)} of ${counted(items.length)}` : none;
+    count.value = items.length ? `${counted(first + 1)}–${counted(first + cards.length)} of ${counted(items.length)}` : none(view);
     list.ariaBusy = "false";
   });
   for (const [button, by] of [[previous, -1], [next, 1]]) {

@@ -1,12 +1,14 @@
 // The breakdowns of one condition, and the browser of answers.
 const FILTERS = ["condition", "game", "verb", "key", "fate", "dynamic", "verdict", "q", "states", "row"];
+const NO_FILTERS = Object.fromEntries([...FILTERS, "page"].map((name) => [name, null]));
 
 function showBreakdown(view) {
   const menu = byId("shown");
-  menu.value = view.get("shown") ?? view.get("condition");
-  menu.selectedIndex = Math.max(0, menu.selectedIndex);
+  const place = placeOf(view.get("condition") || view.get("shown"), [...menu.options].map(({ value }) => value));
+  menu.selectedIndex = Math.max(0, place);
   if (byId("breakdown").dataset.shown === menu.value) return;
-  const template = byId(`breakdown-${(byId("breakdown").dataset.shown = menu.value)}`);
+  byId("breakdown").dataset.shown = menu.value;
+  const template = byId(`breakdown-${menu.selectedIndex}`);
   const content = template.content.cloneNode(true);
   const figure = template.dataset.figure;
   if (figure) content.firstElementChild.after(byId(figure).content.cloneNode(true));
@@ -18,14 +20,16 @@ const isRight = (index, i) => (document.body.dataset.verdict === "strict" ? stri
 
 function matching(index, wanted) {
   const { columns, outcomes, fates } = index;
-  const numbers = { condition: Number, dynamic: Number, game: (name) => index.games.indexOf(name), verb: (name) => index.verbs.indexOf(name) };
+  const among = (names) => (name) => names.indexOf(name);
+  const numbers = { condition: among(index.conditions), dynamic: Number, game: among(index.games), verb: among(index.verbs) };
   const tests = Object.entries(numbers)
     .filter(([name]) => wanted[name])
     .map(([name, number]) => [columns[name], number(wanted[name])])
     .map(([column, value]) => (i) => column[i] === value);
   if (wanted.key || wanted.fate) {
     const key = index.keys.indexOf(wanted.key);
-    const fits = fates.map((fate) => ({ "": true, due: fate !== "undue", missed: fate !== "right" })[wanted.fate] ?? fate === wanted.fate);
+    const groups = (fate) => ({ "": true, due: fate !== "undue", missed: fate !== "undue" && fate !== "right", error: fate !== "right" });
+    const fits = fates.map((fate) => fate === wanted.fate || groups(fate)[wanted.fate] === true);
     tests.push((i) => columns.keys[i].some((code) => fits[code % fates.length] && (!wanted.key || Math.floor(code / fates.length) === key)));
   }
   const verdicts = new Map([
@@ -39,19 +43,22 @@ function matching(index, wanted) {
 }
 
 // Of some answers, those with a row's id or with some text. Only this unpacks them all.
-async function searched(index, found, { q, states, row }) {
-  if (!q && !row) return found;
-  const sought = q.toLowerCase();
-  const holds = (text) => typeof text === "string" && text.toLowerCase().includes(sought);
-  const given = q && states && (await data("states"));
+async function searched(index, found, { q, states, row, game }) {
+  const words = q.trim().split(/\s+/).map((word) => word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"));
+  if (!words[0] && !row) return found;
+  const sought = new RegExp(words.join("\\s+"), "i");
+  const holds = (text) => typeof text === "string" && sought.test(text);
+  const given = words[0] && states && (await data("states"));
   const lines = given && given.lines.map(holds);
   const kept = [];
   for (const i of found) {
     const [state, id, action, changes, , reason, response, step] = (await chunkOf(index, i))[i % index.chunk];
-    const texts = [step?.world ?? index.games[index.columns.game[i]], `row ${id}`, action, reason, response, step?.episode, step?.replies];
-    const named = changes.map(([name, key, , truth, predicted]) => [name, key, truth, predicted]);
-    if (row && row !== id) continue;
-    if ([texts, named].flat(2).some(holds) || (given && given.states[state].some((line) => lines[line]))) kept.push(i);
+    const world = step?.world ?? index.games[index.columns.game[i]];
+    if (row && (row !== id || (game && game !== world))) continue;
+    const worded = changes.flatMap(([name, key, , truth, predicted]) => [name, key, truth, predicted]);
+    const excerpts = [...worded, step?.replies?.true, step?.replies?.said].map((text) => text?.replace(/[⟦⟧]/g, ""));
+    const texts = [world, `row ${id}`, action, reason, response, step?.episode, ...excerpts];
+    if (texts.some(holds) || (given && given.states[state].some((line) => lines[line]))) kept.push(i);
   }
   return kept;
 }
@@ -65,39 +72,56 @@ function startAnswers() {
     }
     return index;
   });
+  // The box may be ahead of the address, so it is set only when something else changes that.
+  let typing, sent = "";
 
   async function find(view) {
-    const index = await ready;
     const wanted = Object.fromEntries(FILTERS.map((name) => [name, view.get(name) ?? ""]));
-    wanted.condition = view.get("condition") ?? byId("shown").value;
+    if (wanted.q !== sent) clearTimeout(typing), (fields.q.value = sent = wanted.q);
+    const index = await ready;
+    const named = view.get("condition") ?? byId("shown").value;
+    wanted.condition = index.conditions[placeOf(named, index.conditions)] ?? named;
     // The mistakes are what a reader came for, so they are shown first if there are any.
     const first = { condition: wanted.condition, verdict: "wrong" };
     if (!view.has("verdict") && matching(index, first).length) wanted.verdict = "wrong";
-    for (const name of FILTERS) {
-      if (fields[name].options) choose(fields[name], wanted[name]);
-      else if (name === "states") fields.states.checked = Boolean(wanted.states);
-      else if (fields[name].value !== wanted[name]) fields[name].value = wanted[name];
-    }
+    choose(fields.condition, wanted.condition, `${named} (not in this report)`);
+    for (const name of ["game", "verb", "key", "fate", "dynamic", "verdict"]) choose(fields[name], wanted[name]);
+    fields.states.checked = Boolean(wanted.states);
     byId("one-row").hidden = !wanted.row;
-    byId("one-row").lastElementChild.href = link("answers", { row: null });
+    byId("one-row").lastElementChild.href = link("answers", { row: null, game: null });
     for (const note of document.querySelectorAll("[data-left-out]")) note.hidden = !["", note.dataset.leftOut].includes(wanted.condition);
-    return searched(index, matching(index, wanted), wanted);
+    // A row's world may be one that the index pools with others.
+    const pooled = wanted.row && !index.games.includes(wanted.game);
+    return searched(index, matching(index, pooled ? { ...wanted, game: "" } : wanted), wanted);
+  }
+
+  function none(view) {
+    if (fields.condition.querySelector(".unknown")) return "This link is to a run that is not in this report.";
+    return view.has("row") ? "This page does not hold that row." : "No answer matches.";
+  }
+
+  // What was chosen for one simulator seldom means anything for another.
+  function change(section, condition) {
+    clearTimeout(typing);
+    fields.q.value = sent = "";
+    go(section, { ...NO_FILTERS, shown: null, condition });
   }
 
   function filter({ target }) {
-    const chosen = { ...Object.fromEntries(FILTERS.map((name) => [name, fields[name].value || null])), page: null, row: null };
-    const always = { condition: fields.condition.value, verdict: fields.verdict.value, shown: byId("shown").value };
-    const to = link("answers", { ...chosen, ...always, states: fields.states.checked ? 1 : null });
+    if (target === fields.condition && target.value) return change("answers", target.value);
+    clearTimeout(typing);
+    sent = fields.q.value;
+    const chosen = Object.fromEntries(FILTERS.map((name) => [name, fields[name].value || null]));
+    const always = { condition: fields.condition.value, verdict: fields.verdict.value };
+    const others = { shown: always.condition ? null : byId("shown").value, states: fields.states.checked ? 1 : null, page: null, row: null };
     // A search is one step for the Back button, however many keys it took.
-    if (target === fields.q && addressed().has("q")) location.replace(to);
-    else location.hash = to;
+    go("answers", { ...chosen, ...always, ...others }, target === fields.q && addressed().has("q"));
   }
 
-  let typing;
   fields.q.addEventListener("input", (event) => (clearTimeout(typing), (typing = setTimeout(filter, 250, event))));
-  form.addEventListener("change", (event) => event.target !== fields.q && filter(event));
+  form.addEventListener("change", (event) => (event.target !== fields.q || fields.q.value !== sent) && filter(event));
   form.addEventListener("submit", (event) => event.preventDefault());
-  byId("shown").addEventListener("change", ({ target }) => go("failures", { shown: target.value, condition: target.value, page: null, row: null }));
+  byId("shown").addEventListener("change", ({ target }) => change("failures", target.value));
   watch(["shown", "condition"], showBreakdown);
-  pagedList(byId("answers"), ["page", ...FILTERS], find, (i) => answerCard(i), "No answer matches.");
+  pagedList(byId("answers"), ["page", ...FILTERS], find, (i) => answerCard(i), none);
 }

@@ -18,7 +18,7 @@ const unpacked = new Map();
 // A piece of the report's data, unpacked when first asked for. The latest few are kept.
 function data(name) {
   if (!unpacked.has(name)) {
-    if (unpacked.size === KEPT) unpacked.delete([...unpacked.keys()].find((kept) => kept !== "index"));
+    if (unpacked.size === KEPT) unpacked.delete([...unpacked.keys()].find((kept) => kept !== "index" && kept !== "states"));
     const text = atob(byId(`data-${name}`).textContent);
     const bytes = new Uint8Array(text.length);
     for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
@@ -28,10 +28,32 @@ function data(name) {
   return unpacked.get(name);
 }
 
-// A fold whose text is made when it is first opened.
+// An excerpt, as `state/excerpts.py` writes one, with what differs in elements of this tag.
+const marked = (text, tag = "mark") => text.split(/⟦(.*?)⟧/s).map((part, n) => (n % 2 ? make(tag, "", part) : part));
+
+// A fold that is filled when it is first opened. Its text is fetched at once, as printing cannot wait.
 function fold(title, text) {
   const details = make("details", "", make("summary", "", title));
-  const fill = async () => details.append(make("pre", "", await text()));
-  details.addEventListener("toggle", fill, { once: true });
+  let fetched = null;
+  const fill = () => {
+    if (details.open && fetched !== null && !details.querySelector("pre")) details.append(make("pre", "", fetched));
+  };
+  details.addEventListener("toggle", fill);
+  Promise.resolve(text()).then((value) => ((fetched = value), fill()));
   return details;
+}
+
+function openFoldsForPrint() {
+  let opened = [];
+  const printing = (on) => {
+    if (on) opened.push(...document.querySelectorAll("details:not([open])"));
+    for (const details of opened) {
+      details.open = on;
+      details.dispatchEvent(new Event("toggle"));
+    }
+    if (!on) opened = [];
+  };
+  addEventListener("beforeprint", () => printing(true));
+  addEventListener("afterprint", () => printing(false));
+  matchMedia("print").addEventListener("change", ({ matches }) => printing(matches));
 }

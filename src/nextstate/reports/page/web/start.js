@@ -1,4 +1,5 @@
 if (byId("answers")) startAnswers();
 if (byId("differences")) startDifferences();
 document.querySelectorAll(".viewer").forEach(startViewer);
+openFoldsForPrint();
 followAddress();
