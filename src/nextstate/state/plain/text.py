@@ -3,7 +3,7 @@
 from collections import Counter
 from functools import lru_cache
 from hashlib import blake2b
-from typing import Any
+from typing import Any, ClassVar
 
 from nextstate.state.differences import Difference
 from nextstate.state.plain import things
@@ -13,6 +13,8 @@ from nextstate.state.reading.attempts import Keys
 from nextstate.state.reading.reasoning import split_reasoning
 from nextstate.state.transition import Query
 from nextstate.state.values import Object, Step, Task
+
+_MOST_OPEN = 256
 
 
 def last_reply(turns: list[dict[str, Any]]) -> str:
@@ -48,6 +50,8 @@ class Transcripts(Plain):
     tasks = ("full", "action")
     answers_in_json = False
     _latest: tuple[list[Any], bytes] = [], b""
+    _open: ClassVar[dict[tuple[int, str], tuple[list[Any], bytes]]] = {}
+    """The same for episodes whose rows take turns, by their length and last reply."""
 
     def differences(self, task: Task, expected: Step, got: Step) -> list[Difference]:
         found = self.compare(expected.state, got.state)
@@ -78,13 +82,16 @@ class Transcripts(Plain):
 
     def canonical(self, value: Any) -> bytes:
         """A chain of hashes, since the rows of an episode each add a turn to the one before."""
-        known, chain = self._latest
+        earlier = (len(value) - 1, value[-2]["observation"]) if len(value) > 1 else (0, "")
+        known, chain = self._open.pop(earlier, self._latest)
         if value[: len(known)] != known:
             known, chain = [], b""
         for turn in value[len(known) :]:
             said = encode_sorted([turn.get("action"), turn["observation"].split()])
             chain = blake2b(chain + said, digest_size=16).digest()
-        self._latest = [*value], chain
+        if len(self._open) > _MOST_OPEN:
+            self._open.clear()
+        self._latest = self._open[len(value), last_reply(value)] = [*value], chain
         return chain
 
     def keys(self, query: Query) -> Keys:
