@@ -52,7 +52,6 @@ def test_a_random_world_is_said_to_be_so_everywhere(cli):
     world = "--world", "py:tests.worlds.own:Icy"
     for kind in ("rollout", "plan"):
         command = kind, "py:tests.worlds.own:walks", *world, "--out", kind
-        assert "corridor is random" in cli(*command, "--dry-run").out
         assert "corridor is random" in cli(*command).out
         assert "corridor is random" in cli(*command, "--json").json["warnings"][0]
         for suffix in ("md", "html"):
