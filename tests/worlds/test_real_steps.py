@@ -1,7 +1,5 @@
 """A live world takes a real step only where one is asked for."""
 
-import io
-import sys
 from copy import deepcopy
 
 import gymnasium
@@ -37,10 +35,6 @@ class Till(Environment):
 
 def adds(query):
     return Step({"total": query.state["total"] + int(query.action.split()[1])})
-
-
-def type_in(monkeypatch, *lines):
-    monkeypatch.setattr(sys, "stdin", io.StringIO("\n".join(lines)))
 
 
 @pytest.fixture(autouse=True)
