@@ -151,3 +151,21 @@ class TestScoringAgainstOtherRows:
     def test_a_column_of_the_users_own_is_left_alone(self, parts):
         lines = [{"game": "log", "state_id": 1, "response": "{}", "truth": "no change"}]
         assert nextstate.score(lines, data="log.jsonl").conditions[0].strict.static.correct == 1
+
+
+def test_a_warning_about_a_log_follows_it_into_every_result(cli):
+    steps = [{"episode": 1, "state": n, "action": "up", "next_state": n + 1} for n in (0, 1, 5)]
+    save("gap.jsonl", steps)
+    answers = [{"game": "gap", "state_id": 0, "response": "{}"}]
+    results = [
+        nextstate.run("copy", data="gap.jsonl", out="run"),
+        nextstate.load_run("run").summary(),
+        nextstate.score(answers, data="gap.jsonl"),
+        nextstate.export("gap.jsonl", out="pairs.jsonl"),
+        *nextstate.train("rules.json", data="gap.jsonl"),
+    ]
+    for result in results:
+        assert "gap.jsonl, line 3" in result.warnings[0]
+    for name in "report.md", "report.html":
+        cli("report", "run", "--out", name)
+        assert "gap.jsonl, line 3" in Path(name).read_text(encoding="utf-8")

@@ -109,7 +109,7 @@ def export(
         if not lengths:
             raise NextstateError("--exclude leaves no row to export.")
     tokens, repeats = Lengths.of(name, lengths), total - excluded - len(seen)
-    warnings = list(tokens.warnings())
+    warnings = [*dataset.warnings, *tokens.warnings()]
     if dataset.name == "builtin" or dataset.official or dataset.folder:
         warnings.append(
             "These are test rows. A model that is trained on them cannot be judged on them: to "

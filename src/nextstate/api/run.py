@@ -175,7 +175,8 @@ def score(
         figures = Tally(writing_verdicts(records, verdicts)).figures(
             foreign.simulator, foreign.rows
         )
-    return Summary(figures, dataset.name, str(out) if out else None, warnings=doubts(figures))
+    warnings = [*dataset.warnings, *doubts(figures)]
+    return Summary(figures, dataset.name, str(out) if out else None, warnings=warnings)
 
 
 @public

@@ -39,7 +39,7 @@ class Learned(Struct, frozen=True):
     cut_short: bool = False
     """Whether `time_limit` ended the learning."""
     warnings: tuple[str, ...] = ()
-    """Why the rules of a log or a live world are not exact, if they are not."""
+    """Doubts about how the data was read, and why the rules are not exact, if they are not."""
 
 
 @public
@@ -68,11 +68,11 @@ def train(
     `if __name__ == "__main__":` guard of `multiprocessing`.
     """
     from nextstate.data.parts import training_part
+    from nextstate.data.source import Source
     from nextstate.learn.jobs import learning_jobs
     from nextstate.learn.language.model import LearnedModel
     from nextstate.learn.training import Exploration, learn_games
 
-    check_suffix(out, "JSON", ".json")
     kept_out = sources(exclude)
     data = None if data is None else training_part(data)
     if data is not None and (transitions or variants):
@@ -87,12 +87,15 @@ def train(
         )
     deadline = None if time_limit is None else time() + time_limit
     _check_destination(path := Path(out), [*kept_out, () if data is None else data])
+    check_suffix(out, "JSON", ".json")
     chosen = listed("games", games) if world is None else [live_world(world, shape, unordered)]
     how = layout(columns, shape, unordered)
     if data is None and world is None:
         how.refuse_for("a game")
+    builtin = isinstance(data, str) and data == "builtin"
+    source = None if data is None or builtin else Source(data, how)
     jobs = learning_jobs(
-        data,
+        source or data,
         chosen,
         kept_out,
         transitions,
@@ -115,8 +118,9 @@ def train(
     for name, game in learned.items():
         for flaw in game.flaws:
             tell(f"Warning, {name}: {flaw}")
+    read = tuple(source.warnings) if source else ()
     return [
-        Learned(name, g.rows, g.excluded, g.count_rules(), g.steps, g.cut_short, g.flaws)
+        Learned(name, g.rows, g.excluded, g.count_rules(), g.steps, g.cut_short, read + g.flaws)
         for name, g in learned.items()
     ]
 

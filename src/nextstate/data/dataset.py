@@ -36,6 +36,7 @@ class Dataset:
     `official` says that the source is the paper's whole test set, before any narrowing. `folder`
     is the source's folder in the authors' layout, if it has one. `given` holds the worlds that
     the user gave as files or objects, and `books` the rules that came with rows in memory.
+    `warnings` are about how the source was read.
     """
 
     name: str
@@ -47,6 +48,7 @@ class Dataset:
     folder: Path | None = None
     given: registry.Worlds = field(default_factory=dict)
     books: dict[str, dict[str, Rules | None]] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
     _samples: dict[Task, set[RowKey]] = field(default_factory=dict, repr=False)
 
     @property
@@ -170,6 +172,7 @@ def load_dataset(
     name = "official" if official else (source.folder or source.path).resolve().name
     books = _carried(source.in_memory)
     dataset = Dataset(name, rows, chosen, limit, seed, official, source.folder, given, books)
+    dataset.warnings = source.warnings
     for game, world in given.items():
         if world.twin and (stray := dataset.stray_row(game)) is not None:
             raise NextstateError(

@@ -6,7 +6,7 @@ from typing import Any
 from nextstate.data.builtin import builtin_rows
 from nextstate.data.exclusion import Exclusion, exclusions
 from nextstate.data.logs.columns import AS_IT_IS, Layout
-from nextstate.data.source import Data
+from nextstate.data.source import Data, Source
 from nextstate.data.stream import stream_rows
 from nextstate.learn.search.step_learner import learner_for
 from nextstate.learn.training import Exploration, Recording
@@ -19,7 +19,7 @@ VARIANTS = 100
 
 
 def learning_jobs(
-    data: Data | None,
+    data: Data | Source | None,
     games: Sequence[Any] | None,
     exclude: Sequence[Data],
     transitions: int | None,

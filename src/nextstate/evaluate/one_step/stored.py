@@ -59,7 +59,7 @@ class RunAbout(Struct, frozen=True, omit_defaults=True):
         """`rows` says how many each condition has."""
         planned = [_Planned(c.task, c.answer, c.rules, count) for c, count in rows.items()]
         size, shapes = len(data.rows), dict(data.rows.shapes)
-        warnings: list[str] = []
+        warnings = list(data.warnings)
         for game in data.games if shapes and (data.limit or size) < size else ():
             keys = ((game, n) for n in islice(data.rows.ids(game), _ROWS_COMPARED))
             warnings += filter(
