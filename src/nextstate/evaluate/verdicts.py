@@ -20,7 +20,8 @@ Outcome = Literal["right", "wrong", "unreadable", "refused", "cut_off", "too_lon
 class Verdict(JsonValue, frozen=True):
     """The judgement of one answer. `errors` are its differences, or why it holds no prediction.
 
-    Only the paper's shape has a `paper` verdict, and only text a word `f1`.
+    Only the paper's shape has a `paper` verdict, and only text a word `f1`. If nothing is wrong but
+    the order of some lists, `misordered` has their keys.
     """
 
     strict: bool
@@ -28,6 +29,7 @@ class Verdict(JsonValue, frozen=True):
     outcome: Outcome
     errors: list[str]
     f1: float | None = None
+    misordered: tuple[str, ...] = ()
 
 
 def judge(
@@ -57,9 +59,10 @@ def judged(
         except Unreadable as error:
             outcome: Outcome = "unreadable" if reply.ending == "complete" else reply.ending
             return reply, Verdict(False, paper, outcome, [str(error)], shape.overlap(truth, None))
-    errors = list(map(str, shape.differences(query.task, truth, predicted)))
-    f1 = shape.overlap(truth, predicted if errors else truth)
-    return reply, Verdict(not errors, paper, "wrong" if errors else "right", errors, f1)
+    if not (found := shape.differences(query.task, truth, predicted)):
+        return reply, Verdict(True, paper, "right", [], shape.overlap(truth, truth))
+    f1, misordered = shape.overlap(truth, predicted), shape.misordered(truth, predicted, found)
+    return reply, Verdict(False, paper, "wrong", list(map(str, found)), f1, misordered)
 
 
 def copy_passes_paper(row: Row, task: Task) -> bool | None:

@@ -93,6 +93,10 @@ class Shape(ABC, Generic[S]):
         """Word F1, in a shape whose answers are words. None predicts nothing."""
         return None
 
+    def misordered(self, expected: S, got: S, found: list[Difference]) -> tuple[str, ...]:
+        """If all that was `found` is the order of lists: the keys that `--unordered` would need."""
+        return ()
+
     def still(self, state: S) -> S:
         """What follows a state if nothing happens."""
         return state

@@ -78,13 +78,18 @@ class Counted(Struct, frozen=True):
 
 
 class Figures(Counted, frozen=True):
-    """One condition's result. A log has no `paper` verdict; one of text has a mean `word_f1`."""
+    """One condition's result. A log has no `paper` verdict; one of text has a mean `word_f1`.
+
+    `misordered` wrong answers differ only in the order of the lists under `misordered_keys`.
+    """
 
     strict: Split
     paper: Split | None
     copy: Baseline
     word_f1: dict[str, float | None] | None = None
     by_agreement: list[Agreement] | None = None
+    misordered: int = 0
+    misordered_keys: Sequence[str] = ()
 
 
 class Summary(Result, frozen=True):
@@ -207,9 +212,15 @@ _CAUSES = {
 
 
 def doubts(conditions: Iterable[Figures]) -> list[str]:
-    """A warning for each condition in which most answers hold no prediction."""
+    """Warnings that most answers hold no prediction, or that some are wrong only in order."""
     found = []
     for figures in conditions:
+        if figures.misordered:
+            found.append(
+                f"{figures.condition}: {figures.misordered:,} of the wrong answers differ only in "
+                "the order of a list. If that order means nothing, give --unordered "
+                f"{','.join(figures.misordered_keys)}."
+            )
         counts = {outcome: getattr(figures, outcome) for outcome in _CAUSES}
         empty, answered = sum(counts.values()), figures.rows - figures.failed
         if empty > answered / 2:
@@ -239,7 +250,7 @@ class Tally:
         """Count a record."""
         agreed = None if record.confidence is UNSET else round(record.confidence, 2)
         verdicts = record.outcome, record.paper, record.copy_paper
-        cell = _Cell(record.game, record.dynamic, *verdicts, agreed)
+        cell = _Cell(record.game, record.dynamic, *verdicts, agreed, record.misordered or ())
         condition = record.condition
         self._counts[condition][cell] += 1
         if record.usage != _FREE:
@@ -299,6 +310,8 @@ class Tally:
                 split(lambda cell: not cell.dynamic),
                 split(lambda cell: cell.copy_paper) if papers else None,
             ),
+            misordered=sum(count for cell, count in cells.items() if cell.misordered),
+            misordered_keys=sorted({key for cell in cells for key in cell.misordered}),
             **apart,
             usage=self._usage[condition] + rest,
         )
@@ -311,6 +324,7 @@ class _Cell(Struct, frozen=True, cache_hash=True, gc=False):
     paper: bool | None
     copy_paper: bool | None
     confidence: float | None
+    misordered: tuple[str, ...]
 
 
 def _accuracy(

@@ -40,6 +40,26 @@ class Documents(Plain):
             self._walk("", expected, got, False, found)
         return found
 
+    def misordered(self, expected: Step, got: Step, found: list[Difference]) -> tuple[str, ...]:
+        if len(found) < 2:
+            return ()
+        keys: set[str] = set()
+        for difference in found:
+            around = _lists_around(difference.name, expected.state)
+            if difference.kind != "value" or not around:
+                return ()
+            keys.update(around)
+
+        def agree(unordered: set[str]) -> bool:
+            return not Documents(*self.unordered, *unordered).compare(expected.state, got.state)
+
+        if not agree(keys):
+            return ()
+        for key in sorted(keys):
+            if agree(keys - {key}):
+                keys.remove(key)
+        return tuple(sorted(keys))
+
     def diff(self, before: Any, after: Any) -> dict[str, Any]:
         return {"patch": [] if identical(before, after) else list(patches.between(before, after))}
 
@@ -114,6 +134,22 @@ class Documents(Plain):
                 missing.remove(one)
                 extra.remove(other)
         return sorted(pairs), missing, extra
+
+
+def _lists_around(path: str, value: Any) -> list[str]:
+    """The keys of the lists that a pointer leads through. None, if one of them lacks its item."""
+    keys, key = [], None
+    for part in path.split("/")[1:]:
+        if type(value) is list and part.isdigit():
+            if int(part) >= len(value):
+                return []
+            if key is not None:
+                keys.append(key)
+            key, value = None, value[int(part)]
+        elif type(value) is dict:
+            key = part.replace("~1", "/").replace("~0", "~")
+            value = value.get(key)
+    return keys
 
 
 def _aligned(true: list[Any], got: list[Any]) -> _Matching:
