@@ -7,6 +7,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from nextstate.data.exclusion import Exclusion
+from nextstate.errors import NextstateError
 from nextstate.files import replacing, to_json
 from nextstate.state.plain.entries import LOG_FORMAT, LogLine
 from nextstate.state.transition import Row
@@ -76,6 +77,9 @@ class Recorder:
                 tally.won += world.won(walk.path[-1].state)
                 tally.unsteady += walk.unsteady
                 advance(1)
+            if not tally.rows:
+                cause = "--exclude leaves" if tally.excluded else f"{world.name} offered"
+                raise NextstateError(f"{cause} no step to record. Nothing was written.")
         return tally
 
     def warnings(self, tally: Takings) -> list[str]:

@@ -28,6 +28,7 @@ class HybridSimulator(Managed):
         for trait in _TRAITS:
             setattr(self, trait, getattr(fallback, trait))
         self.asks_often = fallback.asks_often
+        self.unordered = learned.unordered
         self._learned, self._fallback = learned, fallback
 
     def predict(self, query: Query, /) -> Prediction:

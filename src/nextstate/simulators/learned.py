@@ -11,7 +11,7 @@ from nextstate.learn.language.model import identified_model
 from nextstate.learn.language.predict import Forecast, Predictor
 from nextstate.learn.language.record import TrainingRecord
 from nextstate.simulators.protocol import Managed
-from nextstate.state.shapes import get_shape, kind_of
+from nextstate.state.shapes import get_shape, kind_of, unordered_keys
 from nextstate.state.transition import Query
 from nextstate.state.tree import ImpossibleState
 from nextstate.state.values import Task
@@ -28,6 +28,7 @@ class LearnedSimulator(Managed):
         self._path = path
         model, self._identity = identified_model(path)
         self._games = model.games
+        self.unordered = unordered_keys(game.shape for game in model.games.values())
         self._predictors = {name: Predictor(game) for name, game in model.games.items()}
         plain = [name for name, game in model.games.items() if game.shape != "objects"]
         self._only = plain[0] if len(model.games) == len(plain) == 1 else None

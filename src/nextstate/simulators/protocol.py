@@ -60,6 +60,8 @@ class Managed(AbstractContextManager["Managed"]):
     """Whether it asks a language model, and whether that spends money without a cap."""
     asks_often = False
     """Whether one prediction may take several requests."""
+    unordered: tuple[str, ...] = ()
+    """The keys that `--unordered` named when it was learned or written."""
 
     def predict(self, query: Query, /) -> Prediction:
         """See `Simulator.predict`."""

@@ -35,6 +35,12 @@ def kind_of(name: str) -> str:
     return name.partition(":")[0]
 
 
+def unordered_keys(names: Iterable[str]) -> tuple[str, ...]:
+    """The unordered keys of some shapes."""
+    keys = {key for name in names for key in name.partition(":")[2].split(",")}
+    return tuple(sorted(keys - {""}))
+
+
 def shape_name(kind: str, unordered: Iterable[str] = ()) -> str:
     """What `--shape` and `--unordered` name. Only in JSON can order matter."""
     kind, _, own = kind.lower().partition(":")

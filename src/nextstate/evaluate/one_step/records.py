@@ -37,7 +37,8 @@ class Record(Struct, frozen=True):
 
     Only the rows of a log have an `episode`, and only those of text a word `f1`. Only a method's
     answer has `replies`, and a vote's a `confidence`. `usage` is what this run paid for the row,
-    and `purchases` say what a model's replies took, whoever paid.
+    and `purchases` say what a model's replies took, whoever paid. An answer that is wrong only in
+    the order of some lists has their keys as `misordered`.
     """
 
     game: str
@@ -63,6 +64,7 @@ class Record(Struct, frozen=True):
     confidence: float | UnsetType = UNSET
     replies: tuple[Exchange, ...] | UnsetType = UNSET
     purchases: tuple[Purchase, ...] | UnsetType = UNSET
+    misordered: tuple[str, ...] | UnsetType = UNSET
 
     @property
     def condition(self) -> Condition:
@@ -110,7 +112,7 @@ def make_record(
         reply.text, reply.ending, reply.reasoning, reply.reused, reply.usage, reply.bought, JUDGE,
         row.episode or UNSET, UNSET if verdict.f1 is None else verdict.f1,
         UNSET if reply.confidence is None else float(reply.confidence), reply.replies or UNSET,
-        reply.purchases or UNSET,
+        reply.purchases or UNSET, verdict.misordered or UNSET,
     )  # fmt: skip
 
 
