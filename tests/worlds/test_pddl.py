@@ -149,7 +149,7 @@ def test_another_process_knows_the_goal(house):
         ("domain", "(increase (total-cost) 2)", "(increase (fuel) 2)", "numeric fluents"),
         ("domain", "(not (= ?from ?to))", "(= (fuel) 2)", "numeric fluents"),
         ("domain", "(here ?to)", "(oneof (here ?to) (dark))", "random effects"),
-        ("domain", ":precondition (exists", ":precondtion (exists", "line 13, .*:precondtion"),
+        ("domain", ":precondition (exists", ":precondtion (exists", "line 13: .*:precondtion"),
         ("domain", "(here ?to)", "(here ?too)", r"\?too in \(here \?too\) is not declared"),
         ("one", "(total-cost)))", "(total-cost))", "ends too early"),
         ("one", "(on f1) (=", "(on f1 f1) (=", "fits no predicate"),

@@ -5,13 +5,15 @@ from itertools import islice, product
 from math import prod
 from pathlib import Path
 
-from nextstate.errors import NextstateError, WorldError, require_extra
+from nextstate.errors import NextstateError, WorldError
 from nextstate.files import read_text
 from nextstate.state.plain.facts import spelt
 from nextstate.state.plain.things import parse
 from nextstate.state.values import Step
-from nextstate.worlds.adapters.pddl_files import Definition, Formula, atoms
-from nextstate.worlds.adapters.pddl_logic import View, conjuncts, fact_of, told
+from nextstate.worlds.adapters.pddl_files import Definition, atoms, conjuncts
+from nextstate.worlds.adapters.pddl_grounding import satisfying
+from nextstate.worlds.adapters.pddl_logic import View, fact_of, told
+from nextstate.worlds.adapters.pddl_syntax import Formula
 from nextstate.worlds.environment import Environment
 
 MOST_COMMANDS = 100_000
@@ -26,7 +28,6 @@ An action whose precondition fails changes nothing. The reward is always 0, and 
 
 def open_pddl(place: str) -> Environment:
     """From a folder with `domain.pddl` and problems, or from one problem in such a folder."""
-    require_extra("pddl", "A PDDL world", "pddl")
     path = Path(place).expanduser()
     domain = (path.parent if path.is_file() else path) / "domain.pddl"
     if not domain.is_file():
@@ -48,21 +49,24 @@ class Pddl(Environment):
         self._texts = [(path, read_text(path)) for path in problems]
         self.source = "\n".join([text, *(text for _, text in self._texts)])
         self._domain = known = Definition(domain, text)
-        self._labels = {t: f"type_{t}" if known.arity.get(t) == 1 else t for t in known.types}
+        self._labels = {kind: self._label(kind) for kind in known.types}
         self._kinds = {label: self._above(kind) for kind, label in self._labels.items()}
-        self._changing = {a[0] for action in known.actions.values() for a in atoms(action.effect)}
+        effects = (atom for action in known.actions.values() for atom in atoms(action.effect))
+        self._changing = set(map(_predicate, effects))
         self._goals: dict[str, Formula] = {}
         self._offered: tuple[object, list[str]] = (None, [])
 
     def start(self, variant: int) -> Step:
         problem = Definition(*self._texts[variant], self._domain)
-        facts = [*problem.init, *([self._labels[t], name] for name, (t,) in problem.objects)]
+        facts = [[self._labels[kind], name] for name, kinds in problem.objects for kind in kinds]
+        facts += problem.init
         task = f"Reach a state with: {told(problem.goal)}."
         self._goals[task] = problem.goal
         return Step(sorted({fact_of(fact, {}) for fact in facts}), task_text=task)
 
     def commands(self, at: Step) -> list[str]:
-        fixed = {fact for fact in at.state if parse(fact)[0] not in self._changing}
+        parsed = ((fact, *parse(fact)) for fact in at.state)
+        fixed = {fact for fact, name, names in parsed if (name, len(names)) not in self._changing}
         if (offered := self._offered)[0] != fixed:
             offered = self._offered = fixed, self._ground(View(fixed, self._kinds), working=False)
         return offered[1]
@@ -93,6 +97,13 @@ class Pddl(Environment):
         goal = self._goals.get(at.task_text)
         return goal is not None and View(at.state, self._kinds).holds(goal, {})
 
+    def _label(self, kind: str) -> str:
+        """The name in the facts of a type, which must not be taken for a predicate's."""
+        label, domain = kind, self._domain
+        while (label, 1) in domain.predicates or (label != kind and label in domain.types):
+            label = f"type_{label}"
+        return label
+
     def _above(self, kind: str) -> set[str]:
         found = {"object", kind}
         for _ in self._domain.parents:
@@ -104,12 +115,17 @@ class Pddl(Environment):
         found: list[str] = []
         for name, action in self._domain.actions.items():
             choices = [view.objects(kinds) for _, kinds in action.parameters]
-            variables, needs = [*dict(action.parameters)], conjuncts(action.precondition)
+            needs = conjuncts(action.precondition)
             chosen: Iterable[tuple[str, ...]] = product(*choices)
             if working or prod(map(len, choices)) > MOST_COMMANDS:
-                fixed = (n for n in needs if self._changing.isdisjoint(a[0] for a in atoms(n)))
-                chosen = view.satisfying(needs if working else list(fixed), variables, choices)
-            found += islice((f"{name}({', '.join(names)})" for names in chosen), _TOO_MANY)
+                fixed = [n for n in needs if self._changing.isdisjoint(map(_predicate, atoms(n)))]
+                fitting = satisfying(view, needs if working else fixed, action.parameters)
+                chosen = sorted(islice(fitting, _TOO_MANY))
+            found += (f"{name}({', '.join(names)})" for names in chosen)
             if len(found) >= _TOO_MANY:
                 raise WorldError(f"{self.name} has a problem with {_TOO_MANY:,} actions or more.")
         return found
+
+
+def _predicate(atom: Formula) -> tuple[str, int]:
+    return atom[0], len(atom) - 1

@@ -1,31 +1,21 @@
-"""PDDL files as nested lists, with their names checked.
-
-The `pddl` library checks the syntax. Its classes are not used: they refuse a goal with `or` or a
-quantifier, and any feature that a file uses without declaring it.
-"""
+"""A PDDL domain or problem, with its structure and its names checked."""
 
 import re
 from collections.abc import Iterator
-from functools import cache
 from pathlib import Path
-from typing import Any
 
 from msgspec import Struct
 
 from nextstate.errors import NextstateError
+from nextstate.worlds.adapters.pddl_syntax import Formula, lacking, nested, unexpected, written
 
-Formula = list[Any]
 Typed = list[tuple[str, list[str]]]
 """Names in their order, each with the types that it may have."""
 
 _CONNECTIVES = ("and", "or", "not", "imply", "when")
-_LACKING = {
-    "durative actions": r":durative-action\s",
-    "derived predicates": r":(derived|axiom)\s",
-    "processes and events": r":(process|event)\s",
-    "constraints and preferences": r"\(\s*(:constraints\s*\(|preference\s+[^\s?()]*\s*\()",
-    "random effects": r"\(\s*(oneof\s*\(|probabilistic\s+\d)",
-    "numeric fluents": r"\(\s*([<>]|(increase|decrease|assign|scale-\w+)\s*\((?!\s*total-cost))",
+_SECTIONS = {
+    "domain": (":requirements", ":types", ":constants", ":predicates", ":functions", ":action"),
+    "problem": (":requirements", ":domain", ":objects", ":init", ":goal", ":metric", ":length"),
 }
 
 
@@ -36,62 +26,167 @@ class Action(Struct, frozen=True):
 
 
 class Definition:
-    """A domain, or a problem with what its domain declares."""
+    """A domain, or a problem with what its domain declares.
+
+    Sections may come in any order, and more than once. `predicates` has each name with its arity.
+    """
 
     def __init__(self, path: Path, text: str, domain: "Definition | None" = None) -> None:
-        self.path = path
-        sections = _nested(path, text, "problem" if domain else "domain")[2:]
-        parts = {head: rest for head, *rest in sections}
-        self.parents: dict[str, list[str]] = (
-            domain.parents if domain else dict(typed(parts.get(":types", [])))
-        )
+        self.path, kind = path, "problem" if domain else "domain"
+        self._sections = nested(path, text, kind)
+        for section in self._sections:
+            if section[0] not in _SECTIONS[kind]:
+                raise unexpected(path, section, f"a section of a {kind}")
+        self.parents: dict[str, set[str]] = domain.parents if domain else self._parents()
         self.types = {"object", *self.parents}.union(*self.parents.values())
-        self.arity: dict[str, int] = (
-            domain.arity
-            if domain
-            else {p[0]: len(typed(p[1:])) for p in parts.get(":predicates", [])}
-        )
-        own = self._declared(parts.get(":objects" if domain else ":constants", []))
-        self.objects: Typed = [*(domain.objects if domain else ()), *own]
-        self.init = [fact for fact in parts.get(":init", []) if fact[0] not in ("=", "not")]
-        self.goal: Formula = parts.get(":goal", [[]])[0]
-        names = {name for name, _ in self.objects}
-        self._check(["and", *self.init, self.goal], names)
+        self.predicates: set[tuple[str, int]] = domain.predicates if domain else self._predicates()
+        self.objects: Typed = list(domain.objects) if domain else []
+        for section in self._all(":objects" if domain else ":constants"):
+            self.objects += self._declared(section[1:], section)
+        self._names = {name for name, _ in self.objects}
+        self.init = self._init()
+        self.goal: Formula = self._goal() if domain else ["and"]
         self.actions: dict[str, Action] = {}
-        for _, name, *rest in (section for section in sections if section[0] == ":action"):
-            keys: dict[str, Formula] = {":precondition": [], ":effect": []}
-            keys.update(zip(rest[::2], rest[1::2], strict=True))
-            parameters = self._declared(keys[":parameters"])
-            self.actions[name] = Action(parameters, keys[":precondition"], keys[":effect"])
-            self._check(
-                ["and", keys[":precondition"], keys[":effect"]], {*names, *dict(parameters)}
-            )
+        for section in self._all(":action"):
+            self._add_action(section)
 
-    def _declared(self, words: Formula) -> Typed:
-        found = typed(words)
+    def _all(self, head: str) -> list[Formula]:
+        return [section for section in self._sections if section[0] == head]
+
+    def _parents(self) -> dict[str, set[str]]:
+        parents: dict[str, set[str]] = {}
+        for section in self._all(":types"):
+            for kind, above in self._typed(section[1:], section):
+                parents.setdefault(kind, set()).update(above)
+        return parents
+
+    def _predicates(self) -> set[tuple[str, int]]:
+        found = set()
+        for section in self._all(":predicates"):
+            for predicate in section[1:]:
+                match predicate:
+                    case [str(name), *variables] if _is_name(name):
+                        found.add((name, len(self._typed(variables, predicate, variables=True))))
+                    case _:
+                        raise unexpected(self.path, predicate, "a predicate", section)
+        return found
+
+    def _init(self) -> list[Formula]:
+        """The facts that hold. Negated ones and the values of costs say nothing more."""
+        facts = []
+        for section in self._all(":init"):
+            for fact in conjuncts(["and", *section[1:]]):
+                match fact:
+                    case ["not", list()] | ["=", _, *_]:
+                        pass
+                    case ["at", str(), list()]:
+                        raise lacking(self.path, "timed initial literals", fact)
+                    case _:
+                        self._check_atom(fact, self._names, section)
+                        facts.append(fact)
+        return facts
+
+    def _goal(self) -> Formula:
+        match self._all(":goal"):
+            case [[_, goal] as section]:
+                self._check_condition(goal, self._names, section)
+                return goal or ["and"]
+            case []:
+                raise NextstateError(f"{self.path}: the problem has no :goal.")
+            case sections:
+                raise unexpected(self.path, sections[-1], "one :goal with one condition")
+
+    def _add_action(self, section: Formula) -> None:
+        name, *rest = section[1:] or [""]
+        if not _is_name(name) or name in self.actions:
+            raise unexpected(self.path, section, "an action with a name of its own")
+        parts: dict[str, Formula] = {":parameters": [], ":precondition": [], ":effect": []}
+        left = list(parts)
+        for key, value in zip(rest[::2], [*rest[1::2], None], strict=False):
+            if key not in left or not isinstance(value, list):
+                wanted = ":parameters, :precondition or :effect, each once and with a list"
+                raise unexpected(self.path, key, wanted, section if value is None else value)
+            left.remove(key)
+            parts[key] = value
+        parameters = self._declared(parts[":parameters"], section, variables=True)
+        if len(dict(parameters)) < len(parameters):
+            raise unexpected(self.path, parts[":parameters"], "parameters with different names")
+        names = {*self._names, *dict(parameters)}
+        self._check_condition(parts[":precondition"], names, section)
+        self._check_effect(parts[":effect"], names, section)
+        self.actions[name] = Action(parameters, parts[":precondition"], parts[":effect"])
+
+    def _typed(self, words: Formula, outer: Formula, *, variables: bool = False) -> Typed:
+        for before, word in zip([None, *words], words, strict=False):
+            if before == "-":
+                either = isinstance(word, list) and word[:1] == ["either"] and word[1:]
+                if not all(map(_is_name, either or [word])):
+                    raise unexpected(self.path, word, "a type", outer)
+            elif word != "-" and not _is_name(word, variable=variables):
+                raise unexpected(self.path, word, "a ?variable" if variables else "a name", outer)
+        if words[-1:] == ["-"]:
+            raise unexpected(self.path, outer, "a type after the last -")
+        return typed(words)
+
+    def _declared(self, words: Formula, outer: Formula, *, variables: bool = False) -> Typed:
+        found = self._typed(words, outer, variables=variables)
         if missing := [kind for _, kinds in found for kind in kinds if kind not in self.types]:
             raise NextstateError(f"{self.path}: the type {missing[0]} is not declared.")
         return found
 
-    def _check(self, formula: Formula, names: set[str]) -> None:
-        head, *rest = formula or ["and"]
-        nested = any(isinstance(part, list) for part in rest)
-        if head in ("forall", "exists"):
-            self._check(rest[1], {*names, *dict(self._declared(rest[0]))})
-        elif head in _CONNECTIVES:
-            for part in rest:
-                self._check(part, names)
-        elif nested or head == "increase":
-            if head != "increase" or rest[0] not in ("total-cost", ["total-cost"]):
-                raise _lacking(self.path, "numeric fluents")
-        elif head != "=" and self.arity.get(head) != len(rest):
+    def _check_condition(self, formula: Formula, names: set[str], outer: Formula) -> None:
+        match formula:
+            case ["forall" | "exists", list(variables), part]:
+                bound = self._declared(variables, formula, variables=True)
+                self._check_condition(part, {*names, *dict(bound)}, formula)
+            case [] | ["and" | "or", *_] | ["not", _] | ["imply", _, _]:
+                for part in formula[1:]:
+                    self._check_condition(part, names, formula)
+            case ["=", str(), str()]:
+                self._check_terms(formula, names)
+            case ["=", _, _]:
+                raise lacking(self.path, "numeric fluents", formula)
+            case _:
+                self._check_atom(formula, names, outer)
+
+    def _check_effect(self, formula: Formula, names: set[str], outer: Formula) -> None:
+        match formula:
+            case ["forall", list(variables), part]:
+                bound = self._declared(variables, formula, variables=True)
+                self._check_effect(part, {*names, *dict(bound)}, formula)
+            case [] | ["and", *_]:
+                for part in formula[1:]:
+                    self._check_effect(part, names, formula)
+            case ["when", condition, part]:
+                self._check_condition(condition, names, formula)
+                self._check_effect(part, names, formula)
+            case ["not", atom]:
+                self._check_atom(atom, names, formula)
+            case ["increase", "total-cost" | ["total-cost"], *_]:
+                pass
+            case ["increase" | "decrease" | "assign" | "scale-up" | "scale-down", list(), *_]:
+                raise lacking(self.path, "numeric fluents", formula)
+            case _:
+                self._check_atom(formula, names, outer)
+
+    def _check_atom(self, atom: Formula, names: set[str], outer: Formula) -> None:
+        if not (isinstance(atom, list) and atom and all(isinstance(word, str) for word in atom)):
+            raise unexpected(self.path, atom, "a predicate with its arguments", outer)
+        if (atom[0], len(atom) - 1) not in self.predicates:
             raise NextstateError(
-                f"{self.path}: ({' '.join(formula)}) fits no predicate that the domain declares."
+                f"{self.path}: {written(atom)} fits no predicate that the domain declares."
             )
-        elif missing := [name for name in rest if name not in names]:
-            raise NextstateError(
-                f"{self.path}: {missing[0]} in ({' '.join(formula)}) is not declared."
-            )
+        self._check_terms(atom, names)
+
+    def _check_terms(self, atom: Formula, names: set[str]) -> None:
+        if missing := [name for name in atom[1:] if name not in names]:
+            raise NextstateError(f"{self.path}: {missing[0]} in {written(atom)} is not declared.")
+
+
+def _is_name(word: object, *, variable: bool = False) -> bool:
+    """Commas and brackets would break the spelling of a fact."""
+    pattern = r"\?[^,\[\]{}]+" if variable else r"[^-?:,\[\]{}][^,\[\]{}]*"
+    return isinstance(word, str) and re.fullmatch(pattern, word) is not None
 
 
 def typed(words: Formula) -> Typed:
@@ -118,41 +213,9 @@ def atoms(formula: Formula) -> Iterator[Formula]:
         yield formula
 
 
-def _nested(path: Path, text: str, kind: str) -> Formula:
-    from lark import UnexpectedInput
-
-    # What a file requires is told from what it uses. Line numbers stay as they are.
-    text = re.sub(r";.*", "", text.lower())
-    text = re.sub(r"\(\s*:requirements[^()]*\)", lambda m: re.sub(".", " ", m[0]), text)
-    for feature, pattern in _LACKING.items():
-        if found := re.search(pattern, text):
-            line = text.count("\n", 0, found.start()) + 1
-            raise _lacking(f"{path}, line {line}", feature)
-    try:
-        _parser().parse(text, start=kind)
-    except UnexpectedInput as error:
-        ended = getattr(error, "token", None) == ""
-        near = " ".join(text[error.pos_in_stream :].split()[:3])
-        cause = "it ends too early" if ended else f"unexpected {near!r:.60}"
-        raise NextstateError(f"{path}, line {error.line}, is no PDDL {kind}: {cause}.") from None
-    stack: list[Formula] = [[]]
-    for word in re.findall(r"[()-]|\??[^\s()?]+", text):
-        if word == "(":
-            stack.append([])
-        else:
-            item = stack.pop() if word == ")" else word
-            stack[-1].append(item)
-    whole: Formula = stack[0][0]
-    return whole
-
-
-@cache
-def _parser() -> Any:
-    from lark import Lark
-    from pddl.parser import GRAMMAR_FILE
-
-    return Lark(GRAMMAR_FILE.read_text(), parser="lalr", start=["domain", "problem"])
-
-
-def _lacking(place: object, feature: str) -> NextstateError:
-    return NextstateError(f"{place}: nextstate's PDDL has no {feature}.")
+def conjuncts(formula: Formula) -> list[Formula]:
+    """The parts that must all hold."""
+    match formula:
+        case [] | ["and", *_]:
+            return [each for part in formula[1:] for each in conjuncts(part)]
+    return [formula]

@@ -5,7 +5,8 @@ from itertools import product
 
 from nextstate.state.plain.facts import spelt
 from nextstate.state.plain.things import parse
-from nextstate.worlds.adapters.pddl_files import Formula, Typed, atoms, typed
+from nextstate.worlds.adapters.pddl_files import Typed, typed
+from nextstate.worlds.adapters.pddl_syntax import Formula
 
 Bound = dict[str, str]
 
@@ -16,27 +17,19 @@ class View:
     def __init__(self, facts: Sequence[str] | set[str], kinds: dict[str, set[str]]) -> None:
         self.facts = set(map(spelt, facts))
         self._kinds = kinds
+        self._objects: dict[tuple[str, ...], list[str]] = {}
 
     def objects(self, kinds: list[str]) -> list[str]:
-        starts = tuple(f"{k}(" for k, above in self._kinds.items() if not above.isdisjoint(kinds))
-        named = (parse(fact)[1] for fact in self.facts if fact.startswith(starts))
-        return sorted({names[0] for names in named if len(names) == 1})
+        """Those of any of some types, by name."""
+        if (key := tuple(kinds)) not in self._objects:
+            starts = tuple(f"{k}(" for k, above in self._kinds.items() if above.intersection(kinds))
+            named = (parse(fact)[1] for fact in self.facts if fact.startswith(starts))
+            self._objects[key] = sorted({names[0] for names in named if len(names) == 1})
+        return self._objects[key]
 
     def each(self, variables: Typed, bound: Bound) -> Iterator[Bound]:
         for names in product(*(self.objects(kinds) for _, kinds in variables)):
             yield bound | dict(zip(dict(variables), names, strict=False))
-
-    def satisfying(
-        self, needs: list[Formula], variables: list[str], choices: list[list[str]], *names: str
-    ) -> Iterator[tuple[str, ...]]:
-        """Values for the variables. Each need is tested as soon as its own have theirs."""
-        bound, free = dict(zip(variables, names, strict=False)), set(variables[len(names) :])
-        later = [need for need in needs if any(free.intersection(a) for a in atoms(need))]
-        if all(self.holds(need, bound) for need in needs if need not in later):
-            if not free:
-                yield names
-            for name in choices[len(names)] if free else ():
-                yield from self.satisfying(later, variables, choices, *names, name)
 
     def holds(self, formula: Formula, bound: Bound) -> bool:
         match formula or ["and"]:
@@ -66,15 +59,10 @@ class View:
                     yield from self.effects(part, bound)
             case ["not", atom]:
                 yield fact_of(atom, bound), False
-            case ["increase", "total-cost" | ["total-cost"], _]:
+            case ["increase", "total-cost" | ["total-cost"], *_]:
                 pass
             case _:
                 yield fact_of(formula, bound), True
-
-
-def conjuncts(formula: Formula) -> list[Formula]:
-    head, *parts = formula or ["and"]
-    return [each for part in parts for each in conjuncts(part)] if head == "and" else [formula]
 
 
 def fact_of(atom: Sequence[str], bound: Bound) -> str:
@@ -83,7 +71,7 @@ def fact_of(atom: Sequence[str], bound: Bound) -> str:
 
 def told(goal: Formula, inner: bool = False) -> str:
     """A goal, with its facts spelt as a state spells them."""
-    match goal:
+    match goal or ["and"]:
         case ["not", part]:
             return f"not {told(part, True)}"
         case ["and" | "or" | "imply" as head, *parts]:
