@@ -1,12 +1,15 @@
 """How quickly the HTML report of the whole grid is written, opened and filtered.
 
     python benchmarks/report.py --data official --folder runs/report-benchmark
+    python benchmarks/report.py --episodes
 
 The run is of a simulator with planted errors, and is kept in the folder for next time. Writing is
 compared with judging the same answers again, and opening with a report of one condition.
+With `--episodes`, the report is of `copy` on a log of two ever longer episodes of text.
 """
 
 import argparse
+import json
 import shutil
 import subprocess
 import sys
@@ -14,6 +17,7 @@ from itertools import pairwise
 from pathlib import Path
 from resource import RUSAGE_CHILDREN, getrusage
 from statistics import median
+from tempfile import TemporaryDirectory
 
 from planted import Planted
 from playwright.sync_api import sync_playwright
@@ -65,11 +69,34 @@ def in_browser(browser, path):
     return times[0], [after - before for before, after in pairwise(times)]
 
 
+def long_episodes(folder):
+    """A rollout follows at most 1,000 steps, so its episodes are cut into pieces of that many."""
+    for steps in 300, 3000, 10_000:
+        for kind, length in ("run", steps), ("rollout", min(steps, 1000)):
+            log, out, page = (folder / f"{kind}-{steps}{end}" for end in (".jsonl", "", ".html"))
+            rows = (
+                {"episode": n // length, "action": f"go {n}", "next_observation": f"room {n} " * 15}
+                for n in range(2 * steps)
+            )
+            log.write_text("".join(json.dumps(row) + "\n" for row in rows))
+            horizon = ["--horizon", length] if kind == "rollout" else []
+            cpu_of(kind, "copy", "--data", log, "--out", out, *horizon)
+            seconds, size = cpu_of("report", out, "--out", page), page.stat().st_size
+            print(
+                f"{kind}, 2 x {steps:,} steps: {seconds:.1f} CPU s, {size / 1e6:.2f} MB", flush=True
+            )
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", default="official")
     parser.add_argument("--folder", type=Path, default=Path("runs/report-benchmark"))
+    parser.add_argument("--episodes", action="store_true")
     given = parser.parse_args()
+    if given.episodes:
+        with TemporaryDirectory() as folder:
+            long_episodes(Path(folder))
+        return
     states, progress = given.folder / "states", given.folder / "progress"
     grid = {"data": given.data, "rules": "human,llm,none"}
     nextstate.run(Planted(), task="full,action,tick", answer="state,diff", out=states, **grid)
