@@ -84,13 +84,14 @@ def test_a_reply_that_only_looks_right_is_spelt_out(visit, tmp_path):
     [
         (f"{LONG} open {LONG}", f"{LONG} shut {LONG}", ["open", "shut"]),
         ("f" * 9000 + "a" + "f" * 9000, "f" * 9000 + "b" + "f" * 9000, ["a", "b"]),
+        ("9f2c41d07be35a86", "9f2c41d87be35a86", ["0", "8"]),
         ("red wall", "red wall ", ["wall", "wall␣"]),
         ("red wall", "red\xa0wall", ["red␣wall", r"red\u00a0wall"]),
         ("caf\xe9", "cafe\u0301", [r"caf\u00e9", r"cafe\u0301"]),
         ("cop", "\u0441\u043e\u0440", ["cop", r"\u0441\u043e\u0440"]),
         ({"a": [{"b": f"{LONG} up"}]}, {"a": [{"b": f"{LONG} down"}]}, ["down", "up"]),
     ],
-    ids=["middle", "no words", "space", "other space", "accent", "script", "nested"],
+    ids=["middle", "no words", "id", "space", "other space", "accent", "script", "nested"],
 )
 def test_a_wrong_value_is_marked_where_it_differs(visit, tmp_path, true, said, marks):
     row = step(1, {"note": None}, "write", {"note": true}, {"state": {"note": said}})
@@ -109,7 +110,7 @@ def test_a_wrong_value_is_marked_where_it_differs(visit, tmp_path, true, said, m
     ids=["fact", "item", "key"],
 )
 def test_what_is_missing_is_told_from_what_took_its_place(visit, tmp_path, true, said, flags):
-    before = {"bag": []} if flags else type(true)()
+    before = {"bag": ["old"]} if flags else type(true)()
     page = visit(scored(tmp_path / "run", [step(1, before, "say", true, {"state": said})], **flags))
     expect_seen(page.locator(".answer mark"), ["yes", "no"])
 

@@ -10,7 +10,6 @@ from msgspec import UNSET, Struct
 from nextstate.state.equality import same_value
 from nextstate.state.excerpts import (
     IN_A_LINE,
-    WHOLE,
     Room,
     abridged,
     contrast,
@@ -21,7 +20,6 @@ from nextstate.state.values import Progress
 
 _LONGEST_IN_A_PROMPT = 300
 _TEXTS = str, list, tuple, dict
-"""The values that can be long."""
 
 Kind = Literal[
     "missing", "extra", "name", "type", "property", "contains", "progress", "fact", "value", "reply"
@@ -77,9 +75,9 @@ class Difference(Struct, frozen=True, omit_defaults=True):
     def excerpts(self, room: Room = IN_A_LINE) -> tuple[str, str]:
         """`expected` and `got` as text, in which only what a verdict counts is marked."""
         expected, got = self.expected, self.got
-        if self.kind == "reply" and max(len(expected), len(got)) > WHOLE - 2:
+        if self.kind == "reply" and max(len(expected), len(got)) > room.plain - 2:
             expected, got = " ".join(expected.split()), " ".join(got.split())
-        elif self.kind == "contains" and max(len(shown(expected)), len(shown(got))) > WHOLE:
+        elif self.kind == "contains" and max(len(shown(expected)), len(shown(got))) > room.plain:
             kept = list((Counter(expected) & Counter(got)).elements())
             lacking, extra = traffic(expected, got)
             expected, got = kept + lacking, kept + extra
@@ -118,9 +116,11 @@ def as_errors(differences: Sequence[Difference], room: Room) -> list[str]:
 def contrasted(left: Any, right: Any, room: Room = IN_A_LINE) -> tuple[str, str]:
     """Two values as JSON. Long ones are cut down to their first differences, which are marked."""
     one, other = shown(left), shown(right)
-    if not (isinstance(left, _TEXTS) and isinstance(right, _TEXTS)):
+    long = max(len(one), len(other)) > room.plain
+    comparable = isinstance(left, _TEXTS) and isinstance(right, _TEXTS)
+    if not (comparable or (long and type(left) is type(right))):
         return abridged(one, room), abridged(other, room)
-    if not isinstance(right, str) and max(len(one), len(other)) > WHOLE:
+    if long and not isinstance(right, str):
         other = shown(_spelt_like(left, right))
     return contrast(one, other, room)
 

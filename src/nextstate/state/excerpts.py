@@ -12,13 +12,11 @@ from string import ascii_lowercase
 
 from msgspec import Struct
 
-WHOLE = 60
-"""Two texts up to this long are read at a glance, and need no marks unless they look alike."""
-
 _OPEN, _CLOSE, _GAP = "⟦", "⟧", "…"
 _MARKS = re.compile(f"[{_OPEN}{_CLOSE}]")
-_WORD_END = re.compile(r"(?<![\w\\])[\w\\]{0,12}\Z")
-_WORD_START = re.compile(r"\w{0,12}(?!\w)")
+_WORD_END = re.compile(r"(?<![\w\\])[\w\\]{0,6}\Z")
+_WORD_START = re.compile(r"\w{0,6}(?!\w)")
+"""A mark takes in the rest of a short word, but not of an id in which one digit is wrong."""
 _WORDS = re.compile(r"\A|\w{1,12}")
 _ANCHOR, _REACH = 16, 80
 """Two texts agree again where they share this many characters, within this many."""
@@ -32,10 +30,14 @@ _HOMOGLYPHS = str.maketrans(  # Cyrillic, Greek, Latin and punctuation.
 
 
 class Room(Struct, frozen=True):
-    """An excerpt shows some `places` that differ, with `context` characters on either side."""
+    """An excerpt shows some `places` that differ, with `context` characters on either side.
+
+    Two texts up to `plain` long are read at a glance, and get no marks unless they look alike.
+    """
 
     places: int
     context: int
+    plain: int = 60
 
     @property
     def alone(self) -> int:
@@ -49,7 +51,7 @@ ON_A_PAGE = Room(places=5, context=100)
 
 def contrast(left: str, right: str, room: Room = IN_A_LINE) -> tuple[str, str]:
     """Both texts, cut down to what surrounds their first differences, which are marked."""
-    if left == right or (max(len(left), len(right)) <= WHOLE and not look_alike(left, right)):
+    if left == right or (max(len(left), len(right)) <= room.plain and not look_alike(left, right)):
         return abridged(left, room), abridged(right, room)
     one, other = "", ""
     at = growth = 0
@@ -127,7 +129,7 @@ def _places(left: str, right: str) -> Iterator[tuple[int, str, str]]:
     at = 0
     while left != right:
         start = shared_start(left, right)
-        if word := _WORD_END.search(left, max(start - 13, 0), start):
+        if word := _WORD_END.search(left, max(start - 7, 0), start):
             start = word.start()
         left, right = left[start:], right[start:]
         ours, theirs = _agreement(left, right)

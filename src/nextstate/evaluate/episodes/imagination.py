@@ -29,7 +29,7 @@ from nextstate.worlds.reality import Position, Reality
 _STATE_CHARS = 50_000
 _LINE_CHARS = 300
 _MOST_LINES = 10
-_ROOM = Room(places=3, context=60)
+_ROOM = Room(places=3, context=60, plain=30)
 _MAX_SCORE = 1e15
 
 

@@ -4,16 +4,18 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from msgspec import UNSET
+from msgspec import UNSET, structs
 
 from nextstate.generic import first_few
 from nextstate.reports.figures.changes import CREATED, STEP_KEYS, Change, Fate
 from nextstate.state.differences import as_errors, contrasted, shown, traffic
-from nextstate.state.excerpts import ON_A_PAGE, WHOLE, abridged, contrast, look_alike, told_apart
+from nextstate.state.excerpts import ON_A_PAGE, abridged, contrast, look_alike, told_apart
 from nextstate.state.values import Object
 
 MAX_LINES = 100
 _MOST_WITHIN = 10
+_CLOSELY = structs.replace(ON_A_PAGE, plain=12)
+"""For a wrong value and the true one."""
 _NO_CHANGE = {"unaltered": "no change", "unreadable": "no prediction"}
 
 
@@ -42,7 +44,7 @@ def lines(changes: Sequence[Change]) -> tuple[list[Line], str]:
     for name, key, change in zip(names, keys, kept, strict=True):
         true, predicted = _in_words(change)
         if value := unmatched.get(id(change)):
-            true, predicted = (true, value) if change.fate == "undue" else (value, predicted)
+            true, predicted = (true, value) if change.true is UNSET else (value, predicted)
         labels = (name, key) if key else ("", name)
         found.append(Line(*labels, change.fate, true, predicted))
     wrong = sum(change.fate != "right" for change in rest)
@@ -53,8 +55,8 @@ def first_difference(true: str, said: str) -> tuple[str, str] | None:
     """Of two replies, the first words that differ, if it would be hard to see how."""
     for one, other in zip(true.split(), said.split(), strict=False):
         if one != other:
-            hidden = min(len(one), len(other)) > WHOLE or look_alike(one, other)
-            return contrast(one, other) if hidden else None
+            hidden = min(len(one), len(other)) > _CLOSELY.plain or look_alike(one, other)
+            return contrast(one, other, _CLOSELY) if hidden else None
     return None
 
 
@@ -65,17 +67,20 @@ def _key(change: Change) -> str:
 
 def _unmatched(changes: Sequence[Change]) -> dict[int, str]:
     """New values that are missing, and those that came unasked, which may be nearly the same."""
-    new = [
-        change
-        for change in changes
-        if change.kind == "value"
-        and change.before is UNSET
-        and change.fate in ("unaltered", "undue")
-    ]
-    texts = told_apart(
-        [shown(c.predicted if c.fate == "undue" else c.true) for c in new], ON_A_PAGE
-    )
-    return {id(change): f"absent → {text}" for change, text in zip(new, texts, strict=True)}
+    values = {}
+    for change in changes:
+        if change.kind == "value" and change.fate == "unaltered" and change.before is UNSET:
+            values[id(change)] = "absent →", shown(change.true)
+        elif change.kind == "value" and change.fate in ("wrong", "undue") and change.true is UNSET:
+            values[id(change)] = _leaving(change.before), shown(change.predicted)
+    texts = told_apart([text for _, text in values.values()], ON_A_PAGE)
+    return {key: f"{values[key][0]} {text}" for key, text in zip(values, texts, strict=True)}
+
+
+def _leaving(before: Any) -> str:
+    """What comes before a new value: the old one, if that is short."""
+    text = shown(before)
+    return f"{abridged(text)} →" if len(text) <= ON_A_PAGE.plain else "becomes"
 
 
 def _in_words(change: Change) -> tuple[str, str]:
@@ -88,7 +93,7 @@ def _in_words(change: Change) -> tuple[str, str]:
     if change.fate in _NO_CHANGE:
         return _move(change, change.true), _NO_CHANGE[change.fate]
     if change.within:
-        errors = as_errors(change.within[:_MOST_WITHIN], ON_A_PAGE)
+        errors = as_errors(change.within[:_MOST_WITHIN], _CLOSELY)
         if rest := change.within[_MOST_WITHIN:]:
             errors.append(f"and {len(rest):,} more")
         return _move(change, change.true), "\n".join(errors)
@@ -115,11 +120,11 @@ def _side_by_side(change: Change) -> tuple[str, str]:
     if change.kind == "contains":
         return _contents(change)
     if change.kind in ("missing", "extra"):
-        values = contrasted(_described(change.true), _described(change.predicted), ON_A_PAGE)
+        values = contrasted(_described(change.true), _described(change.predicted), _CLOSELY)
         start = "created"
     else:
-        values, before = contrasted(change.true, change.predicted, ON_A_PAGE), shown(change.before)
-        start = f"{abridged(before)} →" if len(before) <= WHOLE else "becomes"
+        values = contrasted(change.true, change.predicted, _CLOSELY)
+        start = _leaving(change.before)
     return f"{start} {values[0]}", f"{start} {values[1]}"
 
 
