@@ -81,7 +81,7 @@ def test_a_loopback_server_cannot_be_reached(module):
         ("import wit_world\nwhile True: wit_world.reached(1)", "host too often"),
         ("return step(state, action)", "line 2: RecursionError"),
         ("import sys\nsys.setrecursionlimit(10**9)\nstep(0, 0)", "Memory|fuel"),
-        ("x = []\nfor _ in range(10**5): x = [x]\nrepr(x)", "near line 4: it nests"),
+        ("x = []\nfor _ in range(10**5): x = [x]\nx == [x]", "line 4: RecursionError"),
         ("bytearray(10**9)", r"line 2: MemoryError \(the limit is 256 MB\)"),
         ("x = []\nwhile True: x.append('x' * 10**6)", "line 3: MemoryError"),
         ("while True: print('x' * 999)", "line 2: .* may print at most"),
@@ -158,7 +158,7 @@ def test_ordinary_python_runs_as_it_does_outside(tmp_path):
     [
         ("x = 1\ndef step(:\n", "line 2: SyntaxError"),
         ("def other(state, action): pass", "no function step"),
-        ("x = " + "(" * 5000, "deeply|SyntaxError"),
+        ("x = " + "(" * 5000, "too complex"),
         ("def step(s, a): pass\nreturn 1", "line 2: SyntaxError: 'return' outside"),
         ("step = 1\0", "null bytes"),
         ("#" * (MAX_SOURCE + 1), "at most"),

@@ -1,6 +1,8 @@
 """Calling a program's functions, each time in a new sandbox."""
 
 import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -17,17 +19,20 @@ MEMORY = 256 << 20
 OUTPUT = 1_000_000
 """Characters of JSON that a call may return, beside four times its input."""
 MAX_SOURCE = 1_000_000
+STACK = 64 << 20
+"""Bytes of machine stack: so many that the interpreter's own limits on recursion come first."""
 
 _MOST_LINES = 20_000
-_TRAPS = {
-    "call stack exhausted": "it nests calls or values too deeply",
-    "unreachable": "it asked the system for something (a file, the clock, a random seed, an exit), "
-    "and the sandbox has no system",
-}
+_HOST_STACK = 8 << 20
+_STARTING_A_THREAD = threading.Lock()
 
 
 class OutOfFuel(Crashed):
     """The one kind of crash that takes long."""
+
+
+class _OutOfStack(Crashed):
+    pass
 
 
 class Returned(Struct, frozen=True):
@@ -52,7 +57,7 @@ class Program:
             raise Crashed(f"a program may have at most {MAX_SOURCE:,} characters")
         fuel = FUEL + FUEL_PER_BYTE * len(source)
         text = source.encode(errors="replace").decode()
-        answer = _returned(_machine().call(fuel, "prepare", text))
+        answer = _returned(_call(fuel, "prepare", (text,), []))
         compiled = msgspec.json.decode(answer.value, type=_Compiled)
         self._code = compiled.code
         self.names = compiled.names
@@ -63,13 +68,13 @@ class Program:
     def call(self, name: str, arguments: list[Any], task: str = "") -> Returned:
         """Call a function on JSON values. Raises `Crashed`."""
         request = to_json([name, arguments, task]).decode()
-        fuel, machine = FUEL + FUEL_PER_BYTE * len(request), _machine()
+        fuel = FUEL + FUEL_PER_BYTE * len(request)
         try:
-            text = machine.call(fuel, "call", self._code, request, False)
+            text = _call(fuel, "call", (self._code, request, False), [])
         except Crashed as crash:
             # A stopped sandbox can't be looked into, but the same call goes the same way again.
             fuel //= 4 if isinstance(crash, OutOfFuel) else 1
-            if line := machine.last_line(fuel, self._code, request):
+            if line := _last_line(fuel, self._code, request):
                 crash.args = (f"near line {line}: {crash}",)
             raise
         if len(text) > (most := OUTPUT + 4 * len(request)):
@@ -80,6 +85,31 @@ class Program:
 def require_sandbox() -> None:
     """Refuse, with the install command. There is no other way to run a program."""
     require_extra("sandbox", "Running a program", "wasmtime", "componentize_py")
+
+
+def _call(fuel: int, export: str, arguments: tuple[Any, ...], lines: list[int]) -> str:
+    """Few calls need the large stack, which takes a thread of its own. They are made again."""
+    with suppress(_OutOfStack):
+        return _machine().call(fuel, export, arguments, lines)
+    with ThreadPoolExecutor(1) as thread:
+        with _STARTING_A_THREAD:  # The size is a setting of the whole process.
+            machine = _machine(STACK)
+            usual = threading.stack_size(STACK + _HOST_STACK)
+            try:
+                answer = thread.submit(machine.call, fuel, export, arguments, lines)
+            finally:
+                threading.stack_size(usual)
+        return answer.result()
+
+
+def _last_line(fuel: int, code: str, request: str) -> int | None:
+    """The last line that a call reaches for the first time, if it crashes."""
+    lines: list[int] = []
+    try:
+        _call(fuel, "call", (code, request, True), lines)
+    except Crashed:
+        return next(reversed(lines), None)
+    return None
 
 
 def _returned(text: str) -> Returned:
@@ -94,9 +124,12 @@ def _returned(text: str) -> Returned:
 
 
 class _Machine:
-    """The built sandbox. Its one link to the outside takes a line's number."""
+    """The built sandbox. Its one link to the outside takes a line's number.
 
-    def __init__(self) -> None:
+    Without a `stack` it takes wasmtime's small one, for which any thread has room.
+    """
+
+    def __init__(self, stack: int | None = None) -> None:
         require_sandbox()
         import wasmtime
         from wasmtime.component import Linker
@@ -105,6 +138,10 @@ class _Machine:
 
         config = wasmtime.Config()
         config.consume_fuel = True
+        if stack:
+            config.max_wasm_stack = stack
+            # wasmtime crashes unless this is as large, and only its C API sets it.
+            wasmtime._ffi.wasmtime_config_async_stack_size_set(config.ptr(), stack)
         self._wasmtime, self._engine = wasmtime, wasmtime.Engine(config)
         self._component = load_component(self._engine)
         self._seen = threading.local()
@@ -112,8 +149,10 @@ class _Machine:
         with self._linker.root() as root:
             root.add_func("reached", self._reached)
 
-    def call(self, fuel: int, export: str, *arguments: Any) -> str:
-        self._seen.lines = []
+    def call(self, fuel: int, export: str, arguments: tuple[Any, ...], lines: list[int]) -> str:
+        """`lines` gets those that a traced call reaches."""
+        lines.clear()
+        self._seen.lines = lines
         with self._wasmtime.Store(self._engine) as store:
             store.set_fuel(fuel)
             store.set_limits(memory_size=MEMORY)
@@ -123,14 +162,6 @@ class _Machine:
                 return str(function(store, *arguments))
             except self._wasmtime.WasmtimeError as trap:
                 raise _explained(str(trap), not store.get_fuel()) from None
-
-    def last_line(self, fuel: int, code: str, request: str) -> int | None:
-        """The last line that a call reaches for the first time."""
-        try:
-            self.call(fuel, "call", code, request, True)
-        except Crashed:
-            return next(reversed(self._seen.lines), None)
-        return None
 
     def _reached(self, _: object, line: int) -> None:
         if len(self._seen.lines) >= _MOST_LINES:  # Time out here costs no fuel.
@@ -142,8 +173,14 @@ def _explained(trap: str, spent: bool) -> Crashed:
     if spent:
         return OutOfFuel("it used up its fuel, as an endless loop does")
     cause = trap.strip().rpartition("\n")[2].strip()
-    known = (words for mark, words in _TRAPS.items() if mark in cause)
-    return Crashed(next(known, f"the interpreter failed: {cause}"))
+    if "call stack exhausted" in cause:
+        return _OutOfStack("RecursionError: it nests calls or values too deeply")
+    if "unreachable" in cause:
+        return Crashed(
+            "it asked the system for something (a file, the clock, a random seed, an exit), and "
+            "the sandbox has no system"
+        )
+    return Crashed(f"the interpreter failed: {cause}")
 
 
 _machine = cache(_Machine)
