@@ -223,6 +223,138 @@ def test_a_prompt_that_is_too_long_is_not_followed_by_longer_ones(write):
     assert (ended.status, ended.json["rounds"], "--shots" in ended.err) == (1, 1, True)
 
 
+def with_context(size):
+    refusal = error(400, "This model's maximum context length is 9.", "context_length_exceeded")
+    return lambda request: refusal if len(request.prompt) > size else None
+
+
+@pytest.mark.parametrize(
+    ("padding", "examples", "mistakes", "shows_program"),
+    [(100, 2, 1, True), (240, 0, 1, True), (5000, 4, 0, False)],
+)
+def test_a_repair_prompt_that_is_too_long_is_shortened_in_the_same_round(
+    write, padding, examples, mistakes, shows_program
+):
+    long = HALF + "#" * padding + "\n"
+    with scripted(long, EXACT) as stub:
+        stub.fault = with_context(len(write(stub, "--show-prompt").json["prompt"]))
+        ended = write(stub, "--rounds", 2)
+        asked = len(stub.requests)
+        assert (write(stub, "--rounds", 2).json, len(stub.requests)) == (ended.json, asked)
+    assert (ended.status, ended.json["accuracy"], ended.json["warnings"]) == (0, 1, [])
+    repair = rounds()[1]["prompt"]
+    assert (repair.count("\naction = "), repair.count("Wrong in")) == (
+        examples + mistakes,
+        mistakes,
+    )
+    assert (long in repair) == shows_program
+
+
+def test_the_first_prompt_loses_examples_only_if_their_number_was_not_given(write):
+    with scripted(EXACT) as stub:
+        stub.fault = with_context(len(write(stub, "--show-prompt").json["prompt"]) - 1)
+        assert write(stub).json["accuracy"] == 1
+        assert write(stub, "--shots", 8, out="eight.py").status == 1
+    assert rounds()[0]["prompt"].count("\naction = ") == 4
+
+
+def test_a_prompt_that_leaves_its_reply_no_room_is_shortened(write):
+    """Prompt and reply share the context, as with a local model."""
+    with scripted(HALF, EXACT) as stub:
+        context = len(write(stub, "--show-prompt").json["prompt"]) + 330
+
+        def cut(request):
+            if context - len(request.prompt) < 130:
+                return completion(request, "```python\ndef step(", "length")
+            return None
+
+        stub.fault = cut
+        assert write(stub, "--rounds", 5).json["accuracy"] == 1
+    assert rounds()[1]["reply"]["ending"] == "cut_off"
+
+
+def test_a_run_that_ended_at_a_long_repair_prompt_goes_on(write):
+    with scripted(HALF, EXACT) as stub:
+        write(stub, "--rounds", 1)
+        [first] = rounds()
+        refused = {"game": "counter", "round": 2, "prompt": first["prompt"] + HALF * 9}
+        refused |= {"reply": {"text": "", "ending": "too_long"}, "fault": "too long"}
+        Path("sim.run/rounds.jsonl").write_text(f"{json.dumps(first)}\n{json.dumps(refused)}\n")
+        ended = write(stub).json
+    assert (ended["accuracy"], ended["warnings"], len(stub.requests)) == (1, [], 2)
+    assert "could not be used" not in stub.prompts[1]
+
+
+USES_CHANGE = "def step(state, action):\n    return {'n': state['n'] + change(action)}\n"
+CHANGE = "def change(action):\n    return {'up': 1, 'down': -1}.get(action, 0)\n"
+NO_CHANGE = "def change(action):\n    return 0\n"
+USAGE = (
+    "import json\nstate = {'n': 1}\njson.dump(state, open('s', 'w'))\nprint(step(state, 'up'))\n"
+)
+BY_TABLE = "def step(state, action):\n    return {'n': state['n'] + MOVES.get(action, int)()}\n"
+
+
+@pytest.mark.parametrize(
+    "blocks",
+    [
+        [CHANGE, USES_CHANGE],
+        [USES_CHANGE, CHANGE],
+        ["pip install nothing\n", "import json\n" + USES_CHANGE, CHANGE + USAGE],
+        ["import numpy\n" + CHANGE + COPY + "assert step(0, 0) == 1\n", USES_CHANGE],
+        [NO_CHANGE, CHANGE + USES_CHANGE],
+        [NO_CHANGE + USES_CHANGE, CHANGE],
+        ["from __future__ import annotations\n" + USES_CHANGE, CHANGE],
+        ["T = {'up': 1}\nT['down'] = -1\n", "change = lambda a: T.get(a, 0)\n", USES_CHANGE],
+        [
+            "from functools import cache\n@cache\n" + CHANGE,
+            "from functools import cache\n" + USES_CHANGE,
+        ],
+        [
+            "MOVES = {'up': up, 'down': down}\n" + BY_TABLE,
+            "def up(): return 1\ndef down(): return -1\nMOVES = {}\n",
+        ],
+        [
+            "MOVES = {}\ndef move(f):\n    MOVES[f.__name__] = f\n" + BY_TABLE,
+            "@move\ndef up(): return 1\n@move\ndef down(): return -1\n",
+        ],
+    ],
+    ids=range(11),
+)
+def test_helpers_in_other_blocks_join_the_program_and_drafts_and_examples_do_not(write, blocks):
+    with Stub(lambda prompt: "And:\n".join(f"```python\n{code}```\n" for code in blocks)) as stub:
+        assert write(stub, "--rounds", 1).json["accuracy"] == 1
+
+
+def test_a_folder_stands_for_its_training_part(write, cli):
+    rows = [
+        {"episode": n, "state": {"n": n}, "action": "up", "next_state": {"n": n + 1}}
+        for n in range(1000, 1080, 2)
+    ]
+    Path("log.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    parts = cli("data", "split", "log.jsonl", "--out", "parts", "--json").json
+    with scripted(EXACT) as stub:
+        [program] = write(stub, data="parts").json["programs"]
+    used = program["training"]["dynamic"][0] + program["held_out"]["dynamic"][0]
+    assert used == parts["train"] > parts["test"]
+    judged = cli("run", "program:sim.py", "--data", "parts", "--json")
+    assert "Warning" not in judged.out + judged.err
+    assert "Warning" in "".join(cli("run", "program:sim.py", "--data", "parts/train.jsonl")[1:3])
+
+
+def test_a_folders_examples_are_of_its_training_part(cli):
+    for part, first in [("train", 1000), ("test", 2000)]:
+        rows = [
+            {"state": {"n": n}, "action": "up", "next_state": {"n": n + 1}}
+            for n in range(first, first + 10, 2)
+        ]
+        Path("parts").mkdir(exist_ok=True)
+        Path(f"parts/{part}.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    Path("parts/train.bak").write_text("Not a log.")
+    cli("data", "export", "parts", "--examples", "parts", "--out", "pairs.jsonl")
+    prompt = json.loads(Path("pairs.jsonl").read_text().splitlines()[0])["prompt"]
+    assert (len(re.findall(r"100[02468]", prompt)), len(re.findall(r"200\d", prompt))) == (3, 1)
+
+
 def test_a_program_that_was_cut_off_is_none_and_the_user_is_told(write):
     def cut(request):
         return completion(request, f"```python\n{HALF}", "length")

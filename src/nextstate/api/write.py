@@ -45,6 +45,7 @@ def write(
     from nextstate.api.run import perform
     from nextstate.data.dataset import load_dataset
     from nextstate.data.exclusion import exclusions
+    from nextstate.data.parts import training_part
     from nextstate.sandbox.host import require_sandbox
     from nextstate.writing.programs.run import WritingRun
 
@@ -55,7 +56,9 @@ def write(
         raise NextstateError(f"{out} is a file. Give --out a .py file, or a folder.")
     with closing(writer(simulator, "programs", flags)) as model:
         how, chosen = layout(columns, shape, unordered), listed("games", games)
-        dataset = load_dataset(data, chosen, None, seed, how)
+        dataset = load_dataset(part := training_part(data), chosen, None, seed, how)
+        if part is not data and isinstance(data, Place):
+            dataset.folder = Path(data).expanduser()  # It may hold the games' rules.
         work = WritingRun(
             simulator,
             model,

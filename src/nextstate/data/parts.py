@@ -15,10 +15,16 @@ def training_part(data: Data) -> Data:
     folder = Path(data).expanduser()
     if not folder.is_dir():
         return data
-    for name in _TRAIN_SPLITS:
-        if (folder / name).is_file():
-            return folder / name
+    if file := training_file(folder):
+        return file
     raise NextstateError(
         f"{folder} has no training part: none of {', '.join(_TRAIN_SPLITS)} is in it. Name the "
         "file to train on."
     )
+
+
+def training_file(folder: Path) -> Path | None:
+    """The file that `data split` wrote, or else one such as `train.csv`."""
+    patterns = *_TRAIN_SPLITS, "train.*", "data/train.*"
+    files = (path for pattern in patterns for path in sorted(folder.glob(pattern)))
+    return next(filter(Path.is_file, files), None)

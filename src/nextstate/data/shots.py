@@ -15,6 +15,7 @@ from nextstate.data.dataset import store_rows
 from nextstate.data.logs.ceiling import input_of
 from nextstate.data.logs.columns import AS_IT_IS, Layout
 from nextstate.data.logs.log import Log
+from nextstate.data.parts import training_file
 from nextstate.data.source import Source
 from nextstate.data.store import RowStore
 from nextstate.errors import NextstateError
@@ -39,8 +40,7 @@ class ExampleSource:
 
     def __init__(self, data: Path | Sequence[Any]) -> None:
         if isinstance(data, Path) and data.is_dir():
-            parts = (p for part in ("train.*", "data/train.*") for p in sorted(data.glob(part)))
-            data = next(parts, data)
+            data = training_file(data) or data
         self._data, self.name = data, str(data) if isinstance(data, Path) else "`examples`"
         self._logs: dict[str, Log | None] = {}
         self.unwanted: Callable[[Row], object] = lambda row: False

@@ -1,7 +1,8 @@
 """Asking for a program, and for its repair. All prompts about a world begin alike."""
 
+import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from typing import Any
 
@@ -77,29 +78,56 @@ class Brief:
             fitting = sum(size <= SHOT_CHARS for size in accumulate(map(len, steps)))
             steps = list(map(_step, material.examples(max(FEWEST_SHOTS, fitting))))
         self.examples = len(steps)
+        self._fewest = 1 if shots is None else self.examples
         row = material.training[0]
         tasked = row.shape != "objects" and row.before.task_text
-        opening = _OPENING.format(shape=_SHAPES[kind_of(row.shape)] + _WITH_TASK * bool(tasked))
-        world = _RULES.format(rules=rules) if rules else ""
-        self._parts = opening, world + _EXAMPLES.format(steps="\n\n".join(steps)) * bool(steps)
+        self._opening = _OPENING.format(
+            shape=_SHAPES[kind_of(row.shape)] + _WITH_TASK * bool(tasked)
+        )
+        self._rules = _RULES.format(rules=rules) if rules else ""
 
     def to_mend(self, best: Round) -> list[Mistake]:
         """The mistakes that may be shown. With prose alone, those are only the crashes."""
         return [mistake for mistake in best.mistakes if self.examples or mistake.crashed]
 
-    def prompt(self, rounds: Sequence[Round]) -> Prompt:
-        """What to ask after these rounds."""
-        request = self._repair(rounds) + _AGAIN.format(number=len(rounds) + 1) if rounds else _FIRST
-        return Prompt((*self._parts, request), None, _TYPICAL_CHARS, _MOST_CHARS)
+    def prompts(self, rounds: Sequence[Round]) -> list[Prompt]:
+        """What to ask after these rounds, and then ever shorter prompts for a small context."""
+        answered = [each for each in rounds if each.reply.ending != "too_long"]
+        ladder: list[Prompt] = []
+        for prompt in self._versions(answered, len(rounds) + 1):
+            if not ladder or len(prompt.text) < len(ladder[-1].text):
+                ladder.append(prompt)
+        most = _crowded_length(answered)
+        return [prompt for prompt in ladder if len(prompt.text) < most] or ladder[-1:]
 
     def likely_repair(self, number: int) -> Prompt:
         """A stand-in for the prompt of a round to come, for an estimate."""
         steps = map(_step, self.material.examples(MISTAKES if self.examples else 0))
         program = "state = 1\n" * (_TYPICAL_CHARS // 10)
         request = program + "\n".join(steps) + _AGAIN.format(number=number)
-        return Prompt((*self._parts, request), None, _TYPICAL_CHARS, _MOST_CHARS)
+        return self._prompt(self.examples, request)
 
-    def _repair(self, rounds: Sequence[Round]) -> str:
+    def _versions(self, rounds: Sequence[Round], number: int) -> Iterator[Prompt]:
+        """The examples go first, then all mistakes but one, and at last the program itself."""
+        halves = [self.examples >> times for times in range(self.examples.bit_length() + 1)]
+        if rounds:
+            again = _AGAIN.format(number=number)
+            request = self._repair(rounds, MISTAKES) + again
+            yield from (self._prompt(examples, request) for examples in halves)
+            yield self._prompt(0, self._repair(rounds, 1) + again)
+            afresh, fewest = f"This is attempt {number}. {_FIRST}", min(1, self.examples)
+        else:
+            afresh, fewest = _FIRST, self._fewest
+        yield from (self._prompt(examples, afresh) for examples in halves if examples >= fewest)
+
+    def _prompt(self, examples: int, request: str) -> Prompt:
+        world = self._rules
+        if examples:
+            steps = map(_step, self.material.examples(examples))
+            world += _EXAMPLES.format(steps="\n\n".join(steps))
+        return Prompt((self._opening, world, request), None, _TYPICAL_CHARS, _MOST_CHARS)
+
+    def _repair(self, rounds: Sequence[Round], mistakes: int) -> str:
         best, last = best_of(rounds), rounds[-1]
         setback = _WORSE * bool(self.examples and last is not best)
         if last.fault:
@@ -110,11 +138,11 @@ class Brief:
             shown = _PROGRAM.format(which="last", program=last.program) if last.program else ""
             return shown + setback
         # Each round without a gain shows the next few kinds, so that no one of them blocks the way.
-        stalled = sum(r.training == best.training for r in rounds[: best.round - 1])
-        stalled += len(rounds) - best.round
+        stalled = sum(r.training == best.training for r in rounds if r.round < best.round)
+        stalled += sum(r.round > best.round for r in rounds)
         kinds = self.to_mend(best)
-        first = MISTAKES * stalled % len(kinds)
-        chosen = (kinds[first:] + kinds[:first])[:MISTAKES]
+        first = mistakes * stalled % len(kinds)
+        chosen = (kinds[first:] + kinds[:first])[:mistakes]
         if self.examples:
             told = "\n\n".join(map(self._mistake, chosen))
             score = _SCORE.format(correct=best.training.correct, n=best.training.n, mistakes=told)
@@ -128,6 +156,20 @@ class Brief:
         what = "Your program crashes" if mistake.crashed else "Wrong in your result"
         errors = "; ".join(mistake.errors)
         return _MISTAKE.format(step=_step(row), what=what, alike=mistake.alike, errors=errors)
+
+
+def _crowded_length(rounds: Sequence[Round]) -> float:
+    """That of the shortest prompt which left its reply too little of the context.
+
+    The token limit is the same in every round, so it cuts no reply off sooner than another ended.
+    """
+    longest = max((each.reply.usage.output_tokens for each in rounds), default=0)
+    crowded = (
+        len(each.prompt)
+        for each in rounds
+        if each.reply.ending == "cut_off" and 0 < each.reply.usage.output_tokens < longest
+    )
+    return min(crowded, default=math.inf)
 
 
 def _step(row: Row) -> str:

@@ -1,5 +1,6 @@
 """A writing run: round after round, ask for each world's program and try it."""
 
+from collections import Counter
 from collections.abc import Callable, Generator, Sequence
 from functools import cached_property
 from itertools import islice
@@ -133,9 +134,9 @@ class WritingRun(Work[_Key, Round, WritingSummary]):
         prompts = []
         for game in self._open():
             brief, history = self._briefs[game], self._history[game]
-            prompts.append(brief.prompt(history))
+            prompts.append(brief.prompts(history)[0])
             prompts += map(brief.likely_repair, range(len(history) + 2, self._rounds + 1))
-        first = prompts[0] if prompts else next(iter(self._briefs.values())).prompt([])
+        first = prompts[0] if prompts else next(iter(self._briefs.values())).prompts([])[0]
         what = "Rounds, if no program becomes exact sooner"
         return DryRun.of(what, self._model.estimate(prompts), first.text if show_prompt else None)
 
@@ -145,18 +146,21 @@ class WritingRun(Work[_Key, Round, WritingSummary]):
         restore(folder, sum(past, Usage()))
         self._model.attach(folder)
         silent: set[str] = set()
+        refused: Counter[_Key] = Counter()
         while games := [game for game in self._open() if game not in silent]:
-            asked = {
-                (game, len(self._history[game]) + 1): self._briefs[game].prompt(self._history[game])
-                for game in games
-            }
-            replies, failure = self._ask(asked)
+            left = {}
+            for game in games:
+                key = game, len(self._history[game]) + 1
+                left[key] = self._briefs[game].prompts(self._history[game])[refused[key] :]
+            replies, failure = self._ask({key: prompts[0] for key, prompts in left.items()})
             for key, reply in replies:
                 if isinstance(reply, Unanswered):
                     silent.add(key[0])
                     yield key, reply
+                elif reply.ending == "too_long" and len(left[key]) > 1:
+                    refused[key] += 1  # It costs no round: the next shorter prompt is asked.
                 else:
-                    answered, best = Round(*key, asked[key].text, reply), self._best(key[0])
+                    answered, best = Round(*key, left[key][0].text, reply), self._best(key[0])
                     yield key, tried(answered, self._briefs[key[0]].material, best)
             if failure:
                 raise failure
@@ -196,8 +200,11 @@ class WritingRun(Work[_Key, Round, WritingSummary]):
         """The worlds that have rounds left, and something that another could mend."""
 
         def is_open(game: str, rounds: list[Round]) -> bool:
-            if len(rounds) >= self._rounds or (rounds and rounds[-1].reply.ending == "too_long"):
+            if len(rounds) >= self._rounds:
                 return False
+            if rounds and rounds[-1].reply.ending == "too_long":
+                shortest = self._briefs[game].prompts(rounds[:-1])[-1]
+                return len(shortest.text) < len(rounds[-1].prompt)
             return (best := best_of(rounds)) is None or bool(self._briefs[game].to_mend(best))
 
         return [game for game, rounds in self._history.items() if is_open(game, rounds)]

@@ -20,7 +20,10 @@ ROUNDS_FILE = "rounds.jsonl"
 
 _CUT: dict[Ending, tuple[str, str]] = {
     "cut_off": ("Replies cut off at the token limit", "Try a higher --max-tokens"),
-    "too_long": ("Worlds given up at a prompt too long for the model", "Try fewer --shots"),
+    "too_long": (
+        "Worlds whose shortest prompt is too long for the model",
+        "Try fewer --shots, shorter --rules or a larger context,",
+    ),
 }
 
 
@@ -186,6 +189,7 @@ def writing_summary(folder: Path) -> WritingSummary:
     if waiting := [game for game in about.files if game not in history]:
         faults.append(f"Worlds that have had no round, and are in no figure: {', '.join(waiting)}.")
     endings = Counter(each.reply.ending for own in history.values() for each in own)
+    endings["too_long"] = sum(own[-1].reply.ending == "too_long" for own in history.values())
     faults += [
         f"{words}: {endings[k]:,}. {advice} and another --out."
         for k, (words, advice) in _CUT.items()

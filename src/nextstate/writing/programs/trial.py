@@ -18,6 +18,7 @@ from nextstate.state.actions import verb_of
 from nextstate.state.reading.reasoning import split_reasoning
 from nextstate.state.shapes import get_shape
 from nextstate.state.transition import Row
+from nextstate.writing.programs.blocks import joined
 from nextstate.writing.programs.material import Material
 from nextstate.writing.programs.stored import Marks, Mistake, Round
 from nextstate.writing.rule_prompts import ENDINGS
@@ -50,7 +51,10 @@ def tried(answered: Round, material: Material, best: Round | None) -> Round:
 
 
 def program_in(reply: Reply) -> str:
-    """The last block of code that defines `step`, outside any reasoning. Raises `Unreadable`."""
+    """The last block that defines `step`, outside any reasoning, and its helpers from others.
+
+    Raises `Unreadable`.
+    """
     blocks: list[str] = []
 
     def set_aside(block: re.Match[str]) -> str:
@@ -62,9 +66,11 @@ def program_in(reply: Reply) -> str:
     text = _FENCED.sub(set_aside, reply.text.replace("\0", "").replace("\r\n", "\n"))
     answer = split_reasoning(text)[0]
     found = [blocks[int(number)] for number in re.findall("\0([0-9]+)\0", answer)]
-    for code in reversed(found or [answer] * (reply.ending == "complete")):
+    if not found and reply.ending == "complete":
+        found = [answer]
+    for at, code in reversed(list(enumerate(found))):
         if _STEP.search(code):
-            return code.strip("\n") + "\n"
+            return joined(found[:at], code, found[at + 1 :]).strip("\n") + "\n"
     raise Unreadable(ENDINGS.get(reply.ending, "the reply holds no function step(state, action)"))
 
 
