@@ -56,6 +56,12 @@ def test_a_long_reply_shows_its_few_wrong_words_on_one_screen(visit, tmp_path, w
     assert card.bounding_box()["height"] < 700
 
 
+def test_a_reply_without_spaces_is_marked_where_it_differs(visit, tmp_path):
+    true, said = ("中文" * 1500 + f"门{state}了" + "文中" * 1500 for state in "开关")
+    card = visit(scored(tmp_path / "run", [talk(true, said)])).locator(".answer")
+    expect_seen(card.locator("del, ins"), ["开", "关"])
+
+
 def test_the_equal_part_of_a_reply_unfolds(visit, tmp_path):
     text = prose(500)
     true = visit(scored(tmp_path / "run", [talk(f"{text} open", f"{text} shut")])).locator(

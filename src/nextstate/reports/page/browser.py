@@ -44,6 +44,8 @@ MAX_LOG_TEXT = 24_000_000
 
 _A_LINE = 6
 _FIRST_BATCH = 250
+_LONGEST_WORD = 100
+"""Past this, as in Chinese or compact JSON, a marked word would not show where it differs."""
 _LONG_REPLY = Room(places=20, context=200)
 _ALL = "the run folder has them all"
 _OUTCOMES, _FATES = get_args(Outcome), get_args(Fate)
@@ -249,10 +251,11 @@ def _log_card(row: Row, record: Record) -> _Card:
 
 
 def _replies(true: str, said: str | None) -> dict[str, Any]:
-    """The page marks the words that differ, unless the replies are too long for it to hold."""
+    """The page marks the words that differ. It gets excerpts where that would not show enough."""
     if said is None or said == true:
         return {"true": shortened(true), "said": said and shortened(said)}
-    if max(len(true), len(said)) > MAX_TEXT:
+    unspaced = any(len(word) > _LONGEST_WORD for word in set(true.split()) ^ set(said.split()))
+    if unspaced or max(len(true), len(said)) > MAX_TEXT:
         true, said = Difference("reply", "reply", expected=true, got=said).excerpts(_LONG_REPLY)
         return {"true": true, "said": said, "marked": True}
     return {"true": true, "said": said, "alike": wording.first_difference(true, said)}
