@@ -168,6 +168,18 @@ def thing(uuid, *contains, name=None, kind="Thing", **properties):
     return Object(f"t{uuid}" if name is None else name, uuid, kind, properties, contains)
 
 
+def changing(before, after):
+    row = looking()
+    before, after = (row.before.replace(objects=each, next_uuid=0) for each in (before, after))
+    return structs.replace(row, before=before, acted=after, after=after)
+
+
+def type_over(box, text):
+    box.click()
+    box.press("ControlOrMeta+a")
+    box.press_sequentially(text)
+
+
 def test_changes_that_no_game_of_ours_makes_can_be_entered(page, tmp_path):
     awkward = {"": 1, " a": "", "b\n": "12", "c.d": {"": {"e": [1]}, "__proto__": 2}, HOSTILE: 3}
     changes = [
@@ -183,10 +195,7 @@ def test_changes_that_no_game_of_ours_makes_can_be_entered(page, tmp_path):
         ([thing(0, "lost")], [thing(0, "t1"), thing(1)]),
         ([], [thing(0)]),
     ]
-    row, rows = looking(), []
-    for pair in changes:
-        before, after = (row.before.replace(objects=objects, next_uuid=0) for objects in pair)
-        rows.append(structs.replace(row, before=before, acted=after, after=after))
+    rows = [changing(*pair) for pair in changes]
     assert wrong_answers(page, tmp_path, written(tmp_path, rows), "action") == (len(rows), [])
 
 
@@ -214,16 +223,122 @@ def test_unsent_edits_outlive_a_reload_and_the_tab_but_not_their_question(start,
     untouched("Question 2 of 3")
     page.reload()
     untouched("Question 2 of 3")
-    for name, count in (("ada", "Question 2 of 3"), ("bob", "Question 1 of 3")):
-        edit(page)
-        process.send_signal(signal.SIGINT)
-        process.wait(30)
-        process, url = start(rows, "--port", url.split(":")[2].partition("/")[0], name=name)
-        page.goto(url)
-        untouched(count)
+    edit(page)
+    process.send_signal(signal.SIGINT)
+    process.wait(30)
+    page.goto(start(rows, "--port", url.split(":")[2].partition("/")[0], name="bob")[1])
+    untouched("Question 1 of 3")
     page.click("#stop")
     expect(page.get_by_text("Stopped for now")).to_be_focused()
     assert page.evaluate("localStorage.length") == 0
+
+
+def test_unsent_edits_wait_for_the_next_sitting(start, page, tmp_path):
+    rows = [looking()] * 2
+    process, url = start(rows)
+    page.goto(url)
+    color = page.get_by_label("red paint (ID: 5) color", exact=True)
+    type_over(color, "mauve")
+    page.click("#stop")
+    expect(page.get_by_text("Your edits to the open question are kept")).to_be_visible()
+    assert process.wait(30) == 3
+
+    process, url = start(rows)
+    page.goto(url)
+    expect(color).to_have_value("mauve")
+    with page.expect_response(lambda reply: "teal" in (reply.request.post_data or "")):
+        type_over(color, "teal")
+    process.send_signal(signal.SIGINT)
+    assert process.wait(30) == 3
+
+    process, url = start(rows)
+    page.goto(url)
+    expect(color).to_have_value("teal")
+    page.click("#submit")
+    expect(page.locator("#count")).to_have_text("Question 2 of 2")
+    expect(color).to_have_value("red")
+    page.click("#submit")
+    assert process.wait(30) == 0
+    assert '"teal"' in (tmp_path / "ada" / "answers.jsonl").read_text().replace("\\", "")
+    assert not (tmp_path / "ada" / "draft.json").exists()
+
+
+def test_typing_works_wherever_a_box_is_clicked(start, page):
+    page.goto(start([looking()])[1])
+    color = page.get_by_label("red paint (ID: 5) color", exact=True)
+    color.scroll_into_view_if_needed()
+    box = color.bounding_box()
+    for offset in range(2, int(box["width"]), 3):
+        color.hover(position={"x": offset, "y": box["height"] / 2})
+        page.mouse.down()
+        page.mouse.up()
+        page.keyboard.type("zq", delay=50)
+        assert color.input_value().replace("zq", "", 1) == "red" != color.input_value()
+        page.click("#reset")
+
+
+@pytest.mark.parametrize("pause", [0, 300, 1200])
+def test_a_holder_is_chosen_by_typing_its_name(start, page, pause):
+    page.goto(start(played("boil-water")[:1])[1])
+    holder = page.get_by_label("pot (ID: 4) is in")
+    holder.focus()
+    for keys, name in ("sink", "sink"), ("ss", "sink"), ("Peanut b", "peanut butter"):
+        page.keyboard.type(keys, delay=pause)
+        expect(page.locator("#changes")).to_contain_text(f"is now in {name} (")
+        expect(holder).to_be_focused()
+        page.keyboard.press("Escape")
+
+
+def test_numbers_are_read_as_people_write_them(start, page, tmp_path):
+    spellings = {"3.": 3, ".5": 0.5, "04": 4, "+7": 7, "-.5": -0.5, "\N{MINUS SIGN}2": -2}
+    spellings |= {"1.E2": 100, "TRUE": True, '"04"': "04"}
+    texts = {"a": "04", "b": "1,5", "c": "3.", "d": "TRUE"}
+    keys = [f"n{n}" for n in range(len(spellings))]
+    before = thing(0, **dict.fromkeys(keys, 9), **texts)
+    after = thing(0, **dict(zip(keys, spellings.values(), strict=True)), **texts)
+    process, url = start([changing([before], [after])])
+    page.goto(url)
+    for text in "1,500", "20 degrees", "1.2.3":
+        type_over(page.get_by_label("t0 n0", exact=True), text)
+        expect(page.locator("#error")).to_contain_text("n0 is not a number")
+        expect(page.locator("#submit")).to_be_disabled()
+    for key, text in zip(keys, spellings, strict=True):
+        type_over(page.get_by_label(f"t0 {key}", exact=True), text)
+    expect(page.locator("#changes li").nth(1)).to_have_text("t0: n1 9 → 0.5")
+    page.click("#submit")
+    assert process.wait(30) == 0
+    assert [record.errors for record in StoredRun(tmp_path / "ada").records()] == [[]]
+
+
+def test_a_new_object_is_not_lost_in_a_removed_one(start, page, tmp_path):
+    before = [thing(0, "t1"), thing(1, "t2"), thing(2, "t3"), thing(3)]
+    process, url = start([changing(before, [thing(0, "t4"), thing(4)])])
+    page.goto(url)
+    page.get_by_label("Copy t3").click()
+    type_over(page.get_by_label("Name of uuid 4"), "t4")
+    page.get_by_label("Remove t1", exact=True).click()
+    expect(page.locator("#changes li").last).to_have_text("t4 is new, in t0")
+    expect(page.get_by_label("t4 is in").locator("option")).to_have_text(["nothing", "t0"])
+    page.click("#submit")
+    assert process.wait(30) == 0
+    assert [record.errors for record in StoredRun(tmp_path / "ada").records()] == [[]]
+
+
+def test_on_a_phone_a_link_leads_to_the_rules_and_another_back(start, page):
+    page.set_viewport_size({"width": 375, "height": 667})
+    page.goto(start(played("boil-water")[:1])[1])
+    link, rule = page.get_by_role("link", name="Rules"), page.locator("#rules p").first
+    expect(link).to_be_in_viewport(ratio=1)
+    page.get_by_label("pot (ID: 4) temperature", exact=True).click()
+    place = page.evaluate("scrollY")
+    expect(rule).not_to_be_in_viewport()
+    link.click()
+    expect(rule).to_be_in_viewport(ratio=1)
+    page.locator("#rules p:visible").last.scroll_into_view_if_needed()
+    back = page.get_by_role("link", name="Back to the objects")
+    expect(back).to_be_in_viewport(ratio=1)
+    back.click()
+    assert page.evaluate("scrollY") == place > 0
 
 
 def test_a_slow_second_click_does_not_answer_the_next_question(start, page):

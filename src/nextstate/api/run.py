@@ -212,7 +212,7 @@ def human_test(
         if chosen[0].rows.shapes:
             raise NextstateError("The test is one of editing objects, and a log has none.")
         work = OneStepRun(person, *chosen)
-        person.total = work.total
+        person.total, person.draft_file = work.total, work.folder(out) / "draft.json"
         return work.execute(out, progress=False)
 
 

@@ -4,12 +4,14 @@ import secrets
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from typing import Any
+from pathlib import Path
+from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct, structs
 
 from nextstate.errors import NextstateError, Stopped
+from nextstate.files import digest, read_json, to_json, write_bytes
 from nextstate.generic import K
 from nextstate.paper.human.server import PageServer, Refused
 from nextstate.parallel import check_stop
@@ -28,12 +30,22 @@ class _Edited(Struct, frozen=True):
     progress: Progress
 
 
+class _Draft(Struct, frozen=True):
+    """Unsent edits, as the page holds them. `about` is a hash of their question."""
+
+    format: Literal[1]
+    about: str
+    edits: dict[str, Any]
+
+
 class Person(Managed):
     """Like any simulator it gets only queries, so the page cannot give an answer away."""
 
     reads_rules = True
     total = 0
     """How many questions the whole test has, answered or not."""
+    draft_file: Path
+    """Where the unsent edits of the open question wait for the next sitting."""
 
     def __init__(self, name: str, port: int, invite: Callable[[str], None]) -> None:
         if not (name.strip() and name.isprintable() and len(name) <= _MAX_NAME):
@@ -46,6 +58,7 @@ class Person(Managed):
         """What to show. None from the arrival of an answer until it has been saved."""
         self._reply: _Edited | Stopped | None = None
         self._answered = 0
+        self._about = ""
 
     def predict_all(self, queries: Iterable[tuple[K, Query]]) -> Iterator[tuple[K, State]]:
         left = list(queries)
@@ -53,16 +66,24 @@ class Person(Managed):
         self._answered = self.total - len(left)
         self._server = PageServer(
             self._port,
-            {"GET question": self._shown, "POST answer": self._answer, "POST stop": self._stop},
+            {
+                "GET question": self._shown,
+                "POST draft": self._keep_draft,
+                "POST answer": self._answer,
+                "POST stop": self._stop,
+            },
         )
         self._invite(self._server.url)
         for key, query in left:
             yield key, self.predict(query)
             self._answered += 1  # The run has written the answer down by now.
+            self.draft_file.unlink(missing_ok=True)
 
     def predict(self, query: Query, /) -> State:
         with self._changed:
-            self._show(_question(query))
+            question = _question(query)
+            self._about = digest([self._answered, question])
+            self._show(question | {"question": secrets.token_hex(8), "draft": self._kept_draft()})
             while self._reply is None:
                 check_stop()
                 self._changed.wait(_POLL_SECONDS)
@@ -87,6 +108,32 @@ class Person(Managed):
         with self._changed:
             return self._changed.wait_for(lambda: self._page)
 
+    def _kept_draft(self) -> dict[str, Any] | None:
+        if not self.draft_file.exists():
+            return None
+        draft = read_json(self.draft_file, _Draft)
+        return draft.edits if draft.about == self._about else None
+
+    def _keep_draft(self, body: bytes) -> None:
+        try:
+            edits = msgspec.json.decode(body, type=dict[str, Any])
+        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+            raise Refused(400, f"This is not a draft: {error}.") from None
+        with self._changed:
+            page = self._open(edits.get("question"))
+            try:
+                write_bytes(self.draft_file, to_json(_Draft(1, self._about, edits)))
+            except NextstateError as error:
+                raise Refused(500, str(error)) from None
+            page["draft"] = edits
+
+    def _open(self, question: object) -> Any:
+        """The page, if it still asks this question."""
+        page = self._shown()
+        if question is None or page.get("question") != question:
+            raise Refused(409, "That question is no longer open. Reload the page.")
+        return page
+
     def _answer(self, body: bytes) -> Any:
         try:
             edited = msgspec.json.decode(body, type=_Edited, strict=False)
@@ -95,8 +142,7 @@ class Person(Managed):
         if any(too_deep(item.properties) for item in edited.objects):
             raise Refused(400, f"A property is nested more than {MAX_DEPTH} levels deep.")
         with self._changed:
-            if self._shown().get("question") != edited.question:
-                raise Refused(409, "That question is no longer open. Reload the page.")
+            self._open(edited.question)
             return self._hand_over(edited)
 
     def _stop(self, _: bytes) -> Any:
@@ -116,7 +162,6 @@ def _question(query: Query) -> dict[str, Any]:
         held = children(state.objects)
     return {
         "status": "asking",
-        "question": secrets.token_hex(8),
         "task": query.task,
         "game": query.game,
         "goal": state.task_text,

@@ -3,21 +3,38 @@
 
 /** A value as a box shows it. Text needs quotes only where it would read as something else. */
 export function show(value) {
-  const bare = typeof value === "string" && !/[\r\n]/.test(value) && read(value) === value;
+  const bare = typeof value === "string" && !/[\r\n]/.test(value) && read(value) === value && !flaw({ text: value });
   return bare ? value : JSON.stringify(value);
 }
 
-/** The value in a box, or undefined if it is empty or broken JSON. */
+const NUMBER = /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i;
+const plainDigits = (text) => text.trim().normalize("NFKC").replace("\u2212", "-");
+
+/** The value in a box, or undefined if it is empty or broken JSON. `3.`, `.5` and `04` are numbers. */
 export function read(text) {
   const trimmed = text.trim();
+  if (NUMBER.test(plainDigits(text))) {
+    const number = Number(plainDigits(text));
+    return Number.isFinite(number) ? number : undefined;
+  }
   try {
     let finite = true;
     const value = JSON.parse(trimmed, (_, part) => ((finite &&= part !== Infinity && part !== -Infinity), part));
     return finite ? value : undefined;
   } catch {
-    if (/^(True|False|None)$/.test(trimmed)) return { True: true, False: false, None: null }[trimmed];
+    if (trimmed === "None") return null;
+    if (/^(true|false|null)$/i.test(trimmed)) return JSON.parse(trimmed.toLowerCase());
     return /^($|[[{"])/.test(trimmed) ? undefined : trimmed;
   }
+}
+
+/** What is wrong with the text in a box, or "". `1,500` could be either of two numbers. */
+export function flaw({ text, was }) {
+  const value = read(text);
+  if (value === undefined) return "is empty, or is broken JSON.";
+  if (typeof value !== "string" || text.trim().startsWith('"')) return "";
+  const numeric = typeof read(was ?? "") === "number" ? /^[-+.,\d]/ : /^[-+]?\d*,\d[\d,.]*$/;
+  return numeric.test(plainDigits(text)) ? "is not a number. Write one like 1500 or 1.5, or put text in quotes." : "";
 }
 
 /** A name, a type or a key is always text. Quotes give it line breaks, or spaces at its ends. */
@@ -92,6 +109,14 @@ export function create(draft, model) {
   return thing;
 }
 
+/** Remove an object with its contents. New objects among those take its place, so that none is lost. */
+export function remove(draft, thing) {
+  for (const other of made(draft)) {
+    if (within(draft, other, thing) && holderOf(draft, other).was) other.holder = thing.holder;
+  }
+  thing.removed = true;
+}
+
 /** Take back a new object. Those made after it move down, so that no uuid is skipped. */
 export function discard(draft, thing) {
   draft.things.splice(draft.things.indexOf(thing), 1);
@@ -110,7 +135,6 @@ export function flatten(draft) {
     thing.names = { key: "contains", text: show(held(left, thing)), was: show(held(before, thing)) };
   for (const thing of draft.things) Object.assign(thing, { holder: null, removed: !left.includes(thing) });
   for (const was of before) was.holder = null;
-  for (const thing of made(draft)) if (thing.removed) discard(draft, thing);
   draft.tree = false;
 }
 
@@ -131,7 +155,7 @@ function faults(list, owner) {
   return kept(list).flatMap((field, position) => {
     if (!field.key || keys.indexOf(keys[position]) < position) return `${owner}: each property needs a name of its own.`;
     if (field.entries) return faults(field.entries, `${owner} ${field.key}`);
-    return read(field.text) === undefined ? `${owner}: ${field.key} is empty, or is broken JSON.` : [];
+    return flaw(field) ? `${owner}: ${field.key} ${flaw(field)}` : [];
   });
 }
 
@@ -153,7 +177,8 @@ function edits(list, prefix = "") {
     const key = prefix + field.key;
     if (field.removed) return `no ${key}`;
     if (field.entries) return edits(field.entries, `${key}.`);
-    return edited(field) ? `${key} ${field.was ?? "absent"} → ${field.text}` : [];
+    if (!edited(field)) return [];
+    return `${key} ${field.was ?? "absent"} → ${flaw(field) ? field.text : show(read(field.text))}`;
   });
 }
 
@@ -161,7 +186,7 @@ function edits(list, prefix = "") {
 export function changes(draft) {
   const found = draft.things.flatMap((thing) => {
     const place = holderOf(draft, thing)?.name ?? "nothing";
-    if (gone(draft, thing)) return thing.was ? [`${thing.was.name} is removed`] : [];
+    if (gone(draft, thing)) return [`${thing.was.name} is removed`];
     if (!thing.was) return [`${thing.name} is new${draft.tree ? `, in ${place}` : ""}`];
     return [
       ...(thing.name === thing.was.name ? [] : [`${thing.was.name} is now ${thing.name}`]),

@@ -8,9 +8,15 @@ const INSTRUCTIONS = {
 };
 // An answer is final, so an untouched question takes none until a late second click has passed.
 const PAUSE_MS = 2000;
+// Letters this close together are one name, as in the browser's own lists.
+const TYPING_MS = 1000;
 const DRAFT = "nextstate draft ";
 const $ = (id) => document.getElementById(id);
 let question, draft, sending, pause;
+let typed = {};
+let placeInObjects = 0;
+// The draft that the run folder has, as JSON, and the request that is putting one there.
+let saved, saving = Promise.resolve();
 
 /** A browser may refuse storage, or run out of it. The test works without. */
 function stored(use) {
@@ -33,7 +39,8 @@ function button(id, label, ariaLabel, act) {
 }
 
 function box(id, value, ariaLabel, keep, placeholder = "") {
-  const input = make("input", { id, value, ariaLabel, placeholder, spellcheck: false, autocomplete: "off" });
+  const input = make("input", { id, value, ariaLabel, placeholder, spellcheck: false });
+  for (const name of ["autocomplete", "autocapitalize", "autocorrect"]) input.setAttribute(name, "off");
   const fit = () => (input.style.width = `${Math.max(input.value.length || placeholder.length, 2) + 2.5}ch`);
   input.oninput = () => (keep(input.value), fit(), refresh());
   fit();
@@ -59,7 +66,7 @@ function chip(field, id, prefix, remove) {
   const mark = () => {
     node.classList.toggle("edited", Boolean(edit.edited(field)));
     node.classList.toggle("removed", Boolean(field.removed));
-    node.classList.toggle("broken", edit.read(field.text) === undefined);
+    node.classList.toggle("broken", Boolean(edit.flaw(field)));
   };
   const setText = (text) => ((field.text = text), mark());
   node.append(field.was === null
@@ -85,13 +92,36 @@ function chip(field, id, prefix, remove) {
   return node;
 }
 
+/** The option that the letters typed so far begin. A letter on its own, or repeated, goes to its next one. */
+function typedOption(select, { key, timeStamp }) {
+  const options = [...select.options];
+  const starting = (text, list) => list.find((option) => option.text.toLowerCase().startsWith(text));
+  const letter = key.toLowerCase();
+  const longer = typed.id === select.id && typed.text + letter;
+  const goesOn = longer && (starting(longer, options) || (timeStamp - typed.timeStamp < TYPING_MS && typed.text !== letter));
+  typed = { id: select.id, text: goesOn ? longer : letter, timeStamp };
+  return starting(typed.text, [...options.slice(select.selectedIndex + (goesOn ? 0 : 1)), ...options]);
+}
+
 function holderChoice(thing, id) {
-  const places = draft.things.filter((other) => !edit.within(draft, other, thing));
+  const places = draft.things.filter((other) => !edit.within(draft, other, thing) && !edit.gone(draft, other));
   const select = make("select", { id, ariaLabel: `${thing.name} is in` }, new Option("nothing", ""));
   select.append(...places.map((other) => new Option(other.name, other.id)));
   select.value = thing.holder ?? "";
   select.classList.toggle("edited", Boolean(thing.was) && thing.holder !== thing.was.holder);
   select.onchange = () => ((thing.holder = select.value === "" ? null : Number(select.value)), draw(id));
+  select.onpointerdown = () => (typed = {});
+  // Each choice moves the card, and the browser would forget what was typed in its old list.
+  select.onkeydown = (event) => {
+    if (event.key === "Shift" || event.ctrlKey || event.metaKey || event.altKey) return;
+    if (event.key.length > 1) return void (typed = {});
+    if (event.key === " " && typed.id !== id) return;
+    event.preventDefault();
+    const option = typedOption(select, event);
+    if (!option) return;
+    option.selected = true;
+    select.onchange();
+  };
   return make("label", { className: "quiet" }, "in ", select);
 }
 
@@ -112,7 +142,8 @@ function card(thing) {
     !gone && button(`${id}-copy`, "Copy", `Copy ${thing.name}`, () => `thing${edit.create(draft, thing).id}-name`),
     (!gone || thing.removed) &&
       button(`${id}-remove`, gone ? "Restore" : "Remove", `${gone ? "Restore" : "Remove"} ${thing.name}`, () => {
-        if (thing.was) return void (thing.removed = !thing.removed);
+        if (thing.removed) return void (thing.removed = false);
+        if (thing.was) return edit.remove(draft, thing);
         edit.discard(draft, thing);
         return "create";
       }),
@@ -145,6 +176,20 @@ function refresh() {
   $("submit").disabled = Boolean(fault || sending || (pause && !changes.length));
   $("reset").disabled = !changes.length && draft.tree === Boolean(question.children);
   stored((store) => store.setItem(DRAFT + draft.question, JSON.stringify(draft)));
+  saving = saving.then(save);
+}
+
+/** The browser's own copy is of no use to the next sitting, which has another address. */
+async function save() {
+  const body = JSON.stringify(draft);
+  if (body === saved) return;
+  const reply = await fetch("draft", { method: "POST", body }).catch(() => null);
+  if (reply?.ok) saved = body;
+}
+
+function unsentNote() {
+  if (!draft || !edit.changes(draft).length) return "";
+  return `Your edits to the open question ${saved === JSON.stringify(draft) ? "are kept" : "could not be kept"}. `;
 }
 
 function drawRules({ rules, task }) {
@@ -174,12 +219,13 @@ function present(page) {
     const done = page.status === "done";
     $("notice-title").textContent = done ? "All done. Thank you!" : "Stopped for now";
     $("notice-text").textContent = `Answers saved: ${page.answered} of ${page.total}. ` +
-      (done ? "Your result is in the terminal." : "Run the same command to go on.");
+      (done ? "Your result is in the terminal." : `${unsentNote()}Run the same command to go on.`);
     return $("notice-title").focus();
   }
   if (page.game !== question?.game) drawRules(page);
   question = page;
-  draft = kept ?? edit.begin(page);
+  const start = page.draft ? { ...page.draft, question: page.question } : edit.begin(page);
+  [draft, saved, typed] = [kept ?? start, JSON.stringify(start), {}];
   pause = setTimeout(() => ((pause = null), refresh()), PAUSE_MS);
   $("game").textContent = page.game;
   $("goal").textContent = page.goal;
@@ -187,6 +233,7 @@ function present(page) {
   $("instruction").textContent = `${INSTRUCTIONS[page.task]} It may be that nothing changes.`;
   $("progress").hidden = page.task !== "full";
   draw("action");
+  placeInObjects = 0;
   for (const pane of [window, $("aside")]) pane.scrollTo(0, 0);
 }
 
@@ -217,6 +264,17 @@ onkeydown = (key) => {
   key.preventDefault();
   if (!key.repeat) $("submit").click();
 };
-$("stop").onclick = () => request("stop", {});
+$("stop").onclick = () => saving.then(() => request("stop", {}));
+$("to-rules").onclick = (click) => {
+  click.preventDefault();
+  if ($("aside").getBoundingClientRect().top > innerHeight / 2) placeInObjects = scrollY;
+  $("aside").scrollIntoView();
+  $("to-objects").focus({ preventScroll: true });
+};
+$("to-objects").onclick = (click) => {
+  click.preventDefault();
+  scrollTo(0, placeInObjects);
+  $("action").focus({ preventScroll: true });
+};
 history.scrollRestoration = "manual";
 request("question");
