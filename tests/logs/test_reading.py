@@ -164,7 +164,7 @@ def test_a_text_row_holds_its_episode_so_far(tmp_path):
     assert query.task_text == "Go."
 
 
-def test_other_names_are_mapped_and_suggested(tmp_path, capsys):
+def test_other_names_are_mapped_and_suggested(tmp_path):
     names = {"state": "obs", "action": "act", "next_state": "next_obs", "reward": "rew"}
     rows = [
         {names.get(k, k): v for k, v in r.items()}
@@ -173,10 +173,8 @@ def test_other_names_are_mapped_and_suggested(tmp_path, capsys):
     flag = "state=obs,action=act,next_state=next_obs,reward=rew"
     with pytest.raises(NextstateError, match=f"line 1: .*--columns {flag}"):
         read(tmp_path, rows)
-    read(tmp_path, rows, columns="state=obs,action=act")
-    assert f"--columns {flag}" in capsys.readouterr().err
     truths = [row.after.replace(observation="") for row in read(tmp_path, corridor())]
-    for columns in (flag, names):
+    for columns in (flag, names, "state=obs,action=act"):
         assert [row.after for row in read(tmp_path, rows, columns=columns)] == truths
 
 
@@ -238,13 +236,6 @@ def test_a_bad_file_is_refused_with_its_cause(tmp_path, text, flags, cause):
     (tmp_path / "log").write_text(text)
     with pytest.raises(NextstateError, match=cause):
         nextstate.load_rows("log", **flags)
-
-
-def test_nulls_that_parquet_may_have_added_are_pointed_out(tmp_path, capsys):
-    rows = [{"state": {"a": 1}, "action": 0, "next_state": {"a": 1}}]
-    pandas.DataFrame([*rows, rows[0] | {"state": {"b": 1}}]).to_parquet("log.parquet")
-    nextstate.load_rows("log.parquet")
-    assert "hold nulls" in capsys.readouterr().err
 
 
 def test_chats_give_each_call_its_own_reply():

@@ -11,7 +11,7 @@ from nextstate.data.logs.log import Log
 from nextstate.data.logs.reading import is_export, is_log
 from nextstate.data.rows import read_wire_rows, rows_in_memory
 from nextstate.errors import NextstateError
-from nextstate.files.tables import Cells, read_table
+from nextstate.files.tables import read_table, table_rows
 from nextstate.state.transition import Row
 
 Data = str | Path | Iterable[Row | dict[str, Any]]
@@ -38,14 +38,14 @@ class Source:
             records = read_table(self.path)
         else:
             self.path, self.folder = Path("rows"), None
-            records = enumerate(_cells(data) if hasattr(data, "itertuples") else data, 1)
+            records = enumerate(table_rows(data), 1)
         first = next(records, None)
         self._first = first and first[1]
         self._records: Iterator[tuple[int, Any]] = chain([first] if first else [], records)
         if getattr(self._first, "shape", "objects") != "objects" and isinstance(self._first, Row):
             self.in_memory = [row for _, row in rows_in_memory(row for _, row in self._records)]
             lines = enumerate(map(Row.to_json, self.in_memory), 1)
-            self.log = Log(self.path, lines, layout, lax=lax)
+            self.log = Log(self.path, lines, layout, lax=lax, verbatim=True)
         elif (self._is_file or isinstance(self._first, dict)) and is_log(self._first):
             self.log = Log(self.path, self._records, layout, lax=lax)
         elif is_export(self._first):
@@ -60,7 +60,8 @@ class Source:
         if self.log is not None and not len(self.log):
             raise NextstateError(
                 f"{self.path} holds no step to judge. A row needs an `action`, and a `next_state` "
-                "or a later row of its episode. A chat needs a tool call and its reply."
+                "or a later row of its episode; if a column was wrongly read as naming episodes, "
+                "give --columns episode=none. A chat needs a tool call and its reply."
             )
 
     def rows(self) -> Iterator[tuple[int, bool, Row]]:
@@ -74,11 +75,6 @@ class Source:
             (line, not wire.variant and wire.history is None, row)
             for line, wire, row in read_wire_rows(self.path, texts, self.warnings)
         )
-
-
-def _cells(frame: Any) -> Iterator[Cells]:
-    """A data frame is read as its Parquet file would be."""
-    return map(Cells, frame.astype(object).where(frame.notna(), None).to_dict("records"))
 
 
 def locate(data: str | Path) -> tuple[Path, Path | None]:

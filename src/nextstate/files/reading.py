@@ -43,7 +43,7 @@ _ORIENTS = {
     "values": r"\[[^\[\]]",
 }
 """How the first record starts, without spaces, if pandas wrote a whole table in that layout."""
-_CSV = re.compile(r"[\s\ufeff]*+(?!\[)[^{\r\n]*[,;\t]")
+_CSV = re.compile(r"[\s\ufeff]*+(?!\[)[^{]*[,;|\t]")
 _NOT_LINES = re.compile(r"[\s\ufeff]*(\[|\{\s*\n)")
 _GAP = re.compile(r"[\s,\ufeff]*")
 

@@ -1,23 +1,34 @@
-"""Records from a file of any kind that a log may be: JSON, CSV or Parquet."""
+"""Records from a file of JSON, CSV or Parquet, or from a table in memory."""
 
 import csv
-from collections.abc import Iterator
-from itertools import chain
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 from nextstate.errors import NextstateError, require_extra
 from nextstate.files.reading import MAX_RECORD, bad_json, looks_like_csv, split_records, text_blocks
 
+_DELIMITERS = ",;\t|"
+_HEADING = re.compile(
+    r'(?:\A|[,;\t|])[\s"#]*(?:actions?|messages)[\s"]*(?:[,;\t|]|\Z)', re.IGNORECASE
+)
+_MOST_TITLES = 50
+
 
 class Cells(dict[str, Any]):
-    """A row of a table, whose cells may hold JSON as text. In CSV, all are text."""
+    """A row of a table, whose cells may hold JSON as text. In CSV, all are text.
 
-    all_text = False
+    `delimiter` is that of its CSV file. `arrow` pads nested objects with nulls.
+    """
+
+    delimiter = ""
+    arrow = False
 
 
-class _CsvCells(Cells):
-    all_text = True
+class ArrowCells(Cells):
+    arrow = True
 
 
 def read_table(path: Path) -> Iterator[tuple[int, str | Cells]]:
@@ -27,7 +38,7 @@ def read_table(path: Path) -> Iterator[tuple[int, str | Cells]]:
     blocks = text_blocks(path)
     first = next(blocks, "")
     blocks = chain([first], blocks)
-    return _csv_rows(path, first, blocks) if looks_like_csv(first) else split_records(path, blocks)
+    return _csv_rows(path, blocks) if looks_like_csv(first) else split_records(path, blocks)
 
 
 def _is_parquet(path: Path) -> bool:
@@ -40,34 +51,56 @@ def _is_parquet(path: Path) -> bool:
         return False
 
 
-def _csv_rows(path: Path, start: str, blocks: Iterator[str]) -> Iterator[tuple[int, Cells]]:
+def _csv_rows(path: Path, blocks: Iterator[str]) -> Iterator[tuple[int, Cells]]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD))
-    delimiter = max(",;\t", key=start.lstrip().partition("\n")[0].count)
+    lines = _lines(path, blocks)
+    top = list(islice(lines, _MOST_TITLES))
+    skipped = _header_at(top)
+    delimiter = max(_DELIMITERS, key=top[skipped].count)
     reader = csv.reader(
-        _lines(path, blocks), delimiter=delimiter, strict=True, skipinitialspace=True
+        chain(top[skipped:], lines), delimiter=delimiter, strict=True, skipinitialspace=True
     )
-    names: list[str] = []
-    line = 1
+    line = skipped + 1
     try:
+        header = next(reader)
+        names = _names(header)
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise bad_json(path, line, f"two columns are named {twice[0]!r:.60}")
+        line = skipped + reader.line_num + 1
         for cells in reader:
-            if not any(map(str.strip, cells)):
+            comment = len(cells) != len(names) and cells and cells[0].startswith("#")
+            # A table that was appended to has its header again.
+            if comment or cells[1:] == header[1:] != [] or not any(map(str.strip, cells)):
                 pass
-            elif not names:
-                names = [name.strip() for name in cells]
-                if twice := [name for name in names if name and names.count(name) > 1]:
-                    raise bad_json(path, line, f"two columns are named {twice[0]!r:.60}")
-            elif len(cells) != len(names):
+            elif len(cells) < len(names) or any(cells[len(names) :]):
                 raise bad_json(
                     path,
                     line,
-                    f"the row has {len(cells)} cells, and the first line names {len(names)} "
+                    f"the row has {len(cells)} cells, and line {skipped + 1} names {len(names)} "
                     f"columns. A cell with {delimiter!r} in it must stand in double quotes",
                 )
             else:
-                yield line, _CsvCells(zip(names, cells, strict=True))
-            line = reader.line_num + 1
+                row = Cells(zip(names, cells, strict=False))
+                row.delimiter = delimiter
+                yield line, row
+            line = skipped + reader.line_num + 1
     except csv.Error as error:
         raise bad_json(path, line, f"the CSV is malformed: {error}") from None
+
+
+def _header_at(lines: list[str]) -> int:
+    """Which line names the columns, below any title, comment or Excel's `sep=`."""
+    wide = [n for n, line in enumerate(lines) if len(re.findall(r"[^,;|\t\n]+", line)) > 1]
+    plain = [n for n in wide if not lines[n].lstrip('\ufeff"').startswith(("#", "sep="))]
+    named = [n for n in plain[:5] + wide if _HEADING.search(lines[n])]
+    return next(chain(named, plain), 0)
+
+
+def _names(header: list[str]) -> list[str]:
+    """A column without a name gets the one that pandas gives it."""
+    names = [name.strip() for name in header]
+    names[:1] = [name.removeprefix("# ") for name in names[:1]]  # As NumPy writes a header.
+    return [name or f"Unnamed: {number}" for number, name in enumerate(names)]
 
 
 def _lines(path: Path, blocks: Iterator[str]) -> Iterator[str]:
@@ -87,7 +120,41 @@ def _parquet_rows(path: Path) -> Iterator[tuple[int, Cells]]:
 
     try:
         with pyarrow.parquet.ParquetFile(path) as file:
-            batches = (b.to_pylist(maps_as_pydicts="strict") for b in file.iter_batches(256))
-            yield from enumerate(map(Cells, chain.from_iterable(batches)), 1)
+            yield from enumerate(_arrow_rows(file.iter_batches(256)), 1)
     except (pyarrow.ArrowException, OSError, KeyError, ValueError) as error:
         raise NextstateError(f"{path} is damaged or cut short: {error}") from None
+
+
+def _arrow_rows(batches: Iterable[Any]) -> Iterator[Cells]:
+    for batch in batches:
+        yield from map(ArrowCells, batch.to_pylist(maps_as_pydicts="strict"))
+
+
+def table_rows(data: Any) -> Iterable[Any]:
+    """The rows of a table of pandas, `datasets`, Arrow or Polars. Other rows are as they are."""
+    if hasattr(data, "itertuples"):
+        return _frame_rows(data)
+    if hasattr(data, "with_format"):
+        return map(ArrowCells, data.with_format(None))
+    if hasattr(data, "to_batches"):
+        return _arrow_rows(data.to_batches(256))
+    if hasattr(data, "iter_rows"):
+        return map(ArrowCells, data.iter_rows(named=True))
+    return [data] if isinstance(data, dict) else data  # type: ignore[no-any-return]
+
+
+def _frame_rows(frame: Any) -> Iterator[Cells]:
+    """With its index, if that has names or shows that the rows were rearranged."""
+    labelled = any(frame.index.names) or not frame.index.is_monotonic_increasing
+    if labelled and not {"index", *frame.index.names} & set(frame.columns):
+        frame = frame.reset_index()
+    for row in frame.astype(object).where(frame.notna(), None).to_dict("records"):
+        yield Cells({str(name): _without_arrays(cell) for name, cell in row.items()})
+
+
+def _without_arrays(value: Any) -> Any:
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {key: _without_arrays(item) for key, item in value.items()}
+    return list(map(_without_arrays, value)) if isinstance(value, list | tuple) else value

@@ -1,7 +1,8 @@
-"""Which of a log's columns is which: `--columns`, and the hints that lead to it."""
+"""Which of a log's columns is which: the usual names, `--columns`, and hints that lead to it."""
 
 import re
 from collections.abc import Collection, Iterable, Mapping
+from functools import lru_cache
 
 from msgspec import Struct
 
@@ -9,21 +10,54 @@ from nextstate.errors import NextstateError, unknown
 from nextstate.generic import first_few
 from nextstate.state.shapes import shape_name
 
-_ALSO_CALLED = {
-    "world": "game env environment envid envname domain",
-    "episode": "episodeid episodeindex episodeidx ep trajectory trajectoryid trajid sessionid",
-    "step": "t timestep stepid stepindex stepidx turn frameindex",
+USUAL = {
+    "episode": "episodeid episodeindex episodeidx episodenumber episodenum episodeno episodes "
+    "episodeids ep epid epsid epidx trajectory trajectoryid trajid trajidx trajids rolloutid "
+    "conversationid convid dialogueid dialogid chatid threadid",
+    "step": "stepid stepindex stepidx stepnumber stepnum stepno stepcount episodestep timestep "
+    "timesteps frameindex t turn",
+    "time": "timestamp ts datetime createdat created eventtime starttime startedat loggedat t "
+    "turnid turnindex seq sequence",
+    "state": "states currentstate statebefore",
+    "action": "actions",
+    "next_state": "nextstates newstate statenext stateafter",
+    "reward": "rewards rew rews nextreward stepreward",
+    "terminated": "terminateds termination terminations terminal terminals isterminal "
+    "isterminated nextterminated",
+    "done": "dones isdone nextdone episodedone gameover isgameover",
+    "truncated": "truncateds truncation truncations istruncated nexttruncated trunc timeout "
+    "timeouts istimeout timedout timelimit timelimittruncated infotimelimittruncated "
+    "infostimelimittruncated",
+    "last": "islast laststep islaststep episodeend episodeends endofepisode episodeover",
+    "first": "isfirst firststep isfirststep episodestart episodestarts newepisode",
+    "run": "runid envid envindex envidx worker workerid",
+    "session": "sessionid traceid rollout trial trialid gameid matchid",
+}
+"""Other names that are read, in small letters and without marks, likeliest first."""
+
+_MAY_MEAN = {
+    "world": "game env environment envname domain",
     "task": "goal instruction mission taskdescription",
-    "state": "s obs states currentstate before statebefore",
+    "state": "s obs before",
     "observation": "observations",
-    "action": "a act actions command cmd toolcall",
-    "next_state": "nextstate nextstates nextobs newobs newstate snext s2 after stateafter",
-    "next_observation": "nextobservation nextobservations reply response feedback result output",
-    "reward": "r rew rewards",
-    "done": "dones terminal terminals terminated isterminal isdone",
+    "action": "a act command cmd toolcall",
+    "next_state": "nextobs newobs snext s2 after",
+    "next_observation": "nextobservations reply response feedback result output",
+    "reward": "r",
+    "done": "finished ended end",
     "messages": "conversation conversations chat traj",
 }
-KEYS = tuple(_ALSO_CALLED)
+"""Names that are only suggested, as they may mean something else."""
+
+FIELDS = (
+    "world", "episode", "step", "task", "state", "observation", "action", "next_state",
+    "next_observation", "reward", "done", "messages",
+)  # fmt: skip
+KEYS = (*FIELDS, "time", "truncated")
+NONE = "none"
+"""As a value of `--columns`: the log has no such column, whatever it may seem."""
+NULLS = ("absent", "real")
+"""The values of `--columns nulls=`."""
 
 
 class Layout(Struct, frozen=True):
@@ -49,8 +83,10 @@ class Layout(Struct, frozen=True):
                 )
             columns = {ours.strip(): theirs.strip() for ours, _, theirs in pairs}
         for ours, theirs in columns.items():
-            if ours not in KEYS:
-                turned = f" Our name goes first: {theirs}={ours}." * (theirs in KEYS)
+            if ours == "nulls" and theirs not in NULLS:
+                raise NextstateError(f"--columns takes nulls=absent or nulls=real, not {theirs!r}.")
+            if ours not in (*KEYS, "nulls"):
+                turned = f" Our name goes first: {theirs}={ours}." if theirs in KEYS else ""
                 raise NextstateError(f"--columns: {unknown('key', ours, KEYS)}{turned}")
         return cls(dict(columns), shape and shape_name(shape), tuple(unordered or ()))
 
@@ -65,25 +101,56 @@ class Layout(Struct, frozen=True):
 AS_IT_IS = Layout()
 
 
+@lru_cache(maxsize=1024)
+def word(name: object) -> str:
+    """A column's name in small letters and without marks, so that `Next State` is `nextState`."""
+    return re.sub(r"[\W_]", "", str(name).lower())
+
+
+def called(kind: str, names: Iterable[str]) -> list[str]:
+    """The columns that have a usual name for something, likeliest first."""
+    return _among((word(kind), *USUAL.get(kind, "").split()), names)
+
+
+def names_in(rows: Iterable[Mapping[str, object]]) -> list[str]:
+    """The columns that any of some rows has."""
+    return list({name: None for row in rows for name in row})
+
+
+def named_columns(columns: Mapping[str, str]) -> dict[str, str]:
+    """The part of `--columns` that names columns."""
+    return {ours: theirs for ours, theirs in columns.items() if ours in KEYS and theirs != NONE}
+
+
 def placed(names: Collection[str], columns: Mapping[str, str], lax: bool = False) -> dict[str, str]:
     """Each of our keys with the column that holds it. Raises `ValueError` unless that makes a log.
 
-    `lax` passes over any of `columns` that the log lacks.
+    `lax` passes over any of `columns` that the log lacks. Other names for episodes, steps and
+    endings are left to `Boundaries`, which sees their values.
     """
-    for ours, theirs in columns.items():
-        if theirs not in names and not lax and not _sparse(ours):
+    given = {k: v for k, v in named_columns(columns).items() if v in names or not lax}
+    for ours, theirs in given.items():
+        if theirs not in names and not _sparse(ours):
             raise ValueError(f"--columns names {theirs!r}, but {_listed(names)}")
-    given = {k: v for k, v in columns.items() if v in names or not lax}
-    headings = {str(name).lower().replace(" ", "_"): name for name in names}  # "Next State".
-    own = {key: key if key in names else headings.get(key, key) for key in KEYS}
-    found = {key: name for key, name in own.items() if name not in given.values()} | given
+    free = [name for name in names if name not in given.values()]
+    found = {
+        key: key if key in free else next(iter(_among([word(key)], free)), key)
+        for key in FIELDS
+        if key not in given.values() and columns.get(key) != NONE
+    } | given
+    likely = resembling(names, found)
+    for key in ("state", "action", "reward", "next_state", "next_observation"):
+        if key not in columns and found.get(key) not in names:
+            unread = [name for name in free if name not in found.values()]
+            if others := _other_names(key, unread, found, names):
+                found[key] = others[0]
     present = {key for key, name in found.items() if name in names}
     states = present & {"state", "observation", "next_observation"}
     if "messages" not in present and not (states and "action" in present):
         lacking = [
             key for key in ("state", "action") if key not in (present | (states and {"state"}))
         ]
-        likely = dict.fromkeys(lacking, "NAME") | resembling(names, found)
+        likely = dict.fromkeys(lacking, "NAME") | likely
         raise ValueError(
             f"a log needs {' and '.join(f'`{key}`' for key in lacking)}, but {_listed(names)}. "
             f"Say which is which, as in {flag(given | likely)}"
@@ -91,25 +158,51 @@ def placed(names: Collection[str], columns: Mapping[str, str], lax: bool = False
     return found
 
 
+def _other_names(
+    key: str, unread: list[str], found: Mapping[str, str], names: Collection[str]
+) -> list[str]:
+    """What follows a step is named after what precedes it: `obs` and `next_obs`, `s` and `s2`."""
+    words = USUAL.get(key, "").split()
+    if key == "state" and found.get("observation") not in names:
+        words.append("observations")
+    elif key == "reward" and found.get("action") == "a":
+        words.append("r")
+    elif key.startswith("next_") and (before := found.get(key[5:], "")) in names:
+        stem = word(before)
+        words += [f"next{stem}", f"new{stem}", f"{stem}next", f"{stem}2", f"{stem}prime"]
+        words += [f"{stem}after", stem.replace("before", "after"), stem.replace("current", "next")]
+        if key == "next_state" and not _among(["obs", "observation"], set(names) - {before}):
+            words += ["nextobs", "newobs"]
+    elif key == "next_state":
+        words = []
+    return _among(words, unread)
+
+
 def resembling(names: Collection[str], found: Mapping[str, str]) -> dict[str, str]:
     """Columns that are not read, each by the missing key that it may stand for."""
-    unread = {re.sub(r"[\W_]", "", n.lower()): n for n in names if n not in found.values()}
+    unread = [name for name in names if name not in found.values()]
     likely = {
-        key: next((unread[word] for word in (key, *words.split()) if word in unread), "")
-        for key, words in _ALSO_CALLED.items()
+        key: called(key, unread) + _among(words.split(), unread)
+        for key, words in _MAY_MEAN.items()
         if found.get(key) not in names
     }
-    return {key: name for key, name in likely.items() if name}
+    return {key: own[0] for key, own in likely.items() if own}
 
 
 def flag(columns: Mapping[str, str]) -> str:
     """As it is typed."""
-    return "--columns " + ",".join(f"{ours}={theirs}" for ours, theirs in columns.items())
+    pairs = ",".join(f"{ours}={theirs}" for ours, theirs in columns.items())
+    return f'--columns "{pairs}"' if " " in pairs else f"--columns {pairs}"
+
+
+def _among(words: Iterable[str], names: Iterable[str]) -> list[str]:
+    by_word = {word(name): name for name in names}
+    return [by_word[each] for each in dict.fromkeys(words) if each in by_word]
 
 
 def _sparse(key: str) -> bool:
-    """Whether the first row may well lack a key that later ones have."""
-    return key in ("reward", "done", "observation")
+    """Whether the first rows may well lack a key that later ones have."""
+    return key in ("reward", "done", "truncated", "observation")
 
 
 def _listed(names: Collection[str]) -> str:

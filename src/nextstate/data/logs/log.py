@@ -5,7 +5,8 @@ import shutil
 import weakref
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from contextlib import suppress
+from functools import cached_property, partial
 from itertools import compress, count
 from operator import attrgetter
 from pathlib import Path
@@ -15,16 +16,19 @@ from typing import Any
 import msgspec
 
 from nextstate.data.logs.columns import AS_IT_IS, Layout
-from nextstate.data.logs.reading import Records, read_entries
-from nextstate.data.logs.sheet import RowFault, Sheet
+from nextstate.data.logs.ordering import RowFault
+from nextstate.data.logs.parser import Reading, Records
+from nextstate.data.logs.reading import read_entries, stored_entries
+from nextstate.data.logs.sheet import Sheet
 from nextstate.data.store import RowKey
-from nextstate.errors import NextstateError
+from nextstate.errors import NextstateError, unknown
 from nextstate.files import bad_json, replacing
 from nextstate.parallel import rare_collection
 from nextstate.state.actions import action_text
 from nextstate.state.plain.entries import LogLine, entry_of, row_of
 from nextstate.state.plain.json_values import check_levels, encode, encode_sorted
-from nextstate.state.shapes import get_shape, shape_name
+from nextstate.state.reading.literals import nested
+from nextstate.state.shapes import get_shape, kind_of, shape_name
 from nextstate.state.transition import Row
 from nextstate.state.values import Task
 from nextstate.terminal import tell
@@ -38,8 +42,9 @@ _decode = msgspec.json.Decoder(LogLine).decode
 class Log:
     """Rows by world and id, as in a `RowStore`. `shapes` has each world's.
 
-    A log of a run's own is given its `shapes`. Nothing is said of it, or of a `lax` one, which
-    also passes over any of the layout's columns that it lacks.
+    A log of a run's own is given its `shapes`, and like any `verbatim` one is taken as it was
+    written. Nothing is said of it, or of a `lax` one, which also passes over any of the layout's
+    columns and unordered keys that it lacks.
     """
 
     def __init__(
@@ -50,20 +55,27 @@ class Log:
         shapes: dict[str, str] | None = None,
         *,
         lax: bool = False,
+        verbatim: bool = False,
     ) -> None:
         self.path, self.layout = path, layout
         self.sheets: dict[str, Sheet] = {}
-        self.warnings: list[str] = []
+        self._reading = reading = Reading()
+        self.warnings = reading.warnings
         """What a reader of any figure must know about how the log was read."""
         self._recent: tuple[Sheet, int, Row] | None = None
         self._ending: tuple[Sheet | None, int, tuple[Any, Any]] = None, 0, (None, None)
         quiet = lax or shapes is not None
+        if verbatim or shapes is not None:
+            entries = stored_entries(path, records)
+        else:
+            entries = read_entries(
+                path, records, layout.columns, lax=lax, quiet=quiet, reading=reading
+            )
         try:
             self._file = TemporaryFile(buffering=2**16)  # noqa: SIM115
             weakref.finalize(self, self._file.close)
             with rare_collection():
-                warnings = None if quiet else self.warnings
-                self._park(read_entries(path, records, layout.columns, lax=lax, warnings=warnings))
+                self._park(entries)
         except OSError as error:
             raise NextstateError(
                 f"Cannot keep the rows in the temporary folder: {error}."
@@ -71,11 +83,12 @@ class Log:
         for name, sheet in self.sheets.items():
             try:
                 shape = (shapes or {}).get(name) or self._shape(sheet)
-                sheet.link(shape, lambda position, sheet=sheet: self._entry(sheet, position))  # type: ignore[misc]
+                sheet.link(shape, partial(self._entry, sheet), reading.columns)
             except RowFault as fault:
                 raise bad_json(path, sheet.lines[fault.position], fault) from None
         self.shapes = {name: self.sheets[name].shape for name in self.games()}
         if not quiet:
+            self._check_unordered()
             self._report()
 
     def __len__(self) -> int:
@@ -133,6 +146,8 @@ class Log:
             )
         if entry.task is None and sheet.before[position] >= 0 and sheet.has_tasks:
             entry.task = self._task(sheet, position)
+        if entry.cut_off and sheet.done_counts_truncation:
+            entry.done = False  # No simulator can know of a time limit.
         row = row_of(entry)
         self._recent = sheet, position, row
         return row
@@ -162,9 +177,38 @@ class Log:
 
     @cached_property
     def _whole_digest(self) -> str:
+        """Times, truncations and other names for episodes count only where they change a row."""
+        if self._reading.implied or any(sheet.marked for sheet in self.sheets.values()):
+            with suppress(NextstateError):
+                plain = Log(self.path, self._unmarked(), shapes=self.shapes)
+                if all(_same_rows(own, plain.sheets[name]) for name, own in self.sheets.items()):
+                    return plain.digest()
         file: Any = self._file
         file.seek(0)
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+    def _unmarked(self) -> Records:
+        keys = ["episode_group", "time_order", "cut_off", *self._reading.implied]
+        self._file.seek(0)
+        for number, line in enumerate(self._file, 1):
+            yield number, encode(msgspec.structs.replace(_decode(line), **dict.fromkeys(keys)))
+
+    def _check_unordered(self) -> None:
+        """Refuse an unordered key under which no state has a list."""
+        worlds = [name for name, shape in self.shapes.items() if kind_of(shape) == "json"]
+        wanted = {*shape_name(self.layout.shape or "json", self.layout.unordered)[5:].split(",")}
+        wanted.discard("")
+        lists: set[str] = set()
+        rows = (self[name, number] for name in worlds for number in self.ids(name))
+        for row in rows if wanted else ():
+            for item in nested([row.before.state, row.after.state]):
+                if type(item) is dict:
+                    lists.update(key for key, value in item.items() if type(value) is list)
+            if wanted <= lists:
+                return
+        for key in sorted(wanted - lists) if worlds else ():
+            hint = f" {unknown('key', key, sorted(lists))}" if lists else ""
+            raise NextstateError(f"--unordered: no state of {self.path} has a list {key!r}.{hint}")
 
     def _park(self, entries: Iterable[tuple[int, Any, LogLine]]) -> None:
         offset, write, sheets = 0, self._file.write, self.sheets
@@ -268,6 +312,11 @@ class Log:
             tell(f"Warning: {warning}")
         if last := sum(sheet.judged.count(0) for sheet in sheets):
             tell(f"Note: rows of {self.path} that no state follows are not judged: {last:,}.")
+
+
+def _same_rows(one: Sheet, other: Sheet) -> bool:
+    linked_alike = one.has_all_outcomes() or one.after == other.after
+    return linked_alike and one.judged == other.judged and not one.done_counts_truncation
 
 
 def _text(value: Any) -> str:

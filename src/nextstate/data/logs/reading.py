@@ -1,35 +1,25 @@
-"""From the records of a file, or dicts in memory, to checked entries."""
+"""From the records of a file, or dicts in memory, to the steps that they hold."""
 
-import json
-import math
-import re
-from collections.abc import Iterator, Mapping
-from datetime import datetime
-from itertools import chain, islice
+from collections.abc import Callable, Mapping
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from nextstate.data.logs import cells, chats
-from nextstate.data.logs.columns import KEYS, flag, placed, resembling
-from nextstate.errors import NextstateError, check_format
-from nextstate.files import bad_json, to_json
+from nextstate.data.logs import unrolling
+from nextstate.data.logs.cells import nested_value
+from nextstate.data.logs.columns import called, names_in, placed
+from nextstate.data.logs.parser import FAULTS, Entries, Parser, Reading, Records, checked
+from nextstate.data.logs.parser import fields_of as fields_of
+from nextstate.errors import check_format
+from nextstate.files import bad_json
 from nextstate.files.reading import whole_table
 from nextstate.files.tables import Cells
-from nextstate.state.actions import action_text
 from nextstate.state.plain.entries import LOG_FORMAT, LogLine
-from nextstate.state.plain.json_values import check_finite, encode
-from nextstate.terminal import tell
-
-Records = Iterator[tuple[int, Any]]
-"""Lines, each with the text of some JSON, the cells of a table or a dict."""
 
 _OF_ROWS = {"action_state", "tick_state", "current_score_state"}
-_OURS = ("log_format", "shape", "state_id", "history", "goes_on")
-_ENDING = re.compile(r"(\.(jsonl?|ndjson|csv|tsv|parquet|txt|log|gz|xz|zip))+\Z", re.IGNORECASE)
-_TRUTHS = {"true": True, "false": False, "1": True, "0": False, "1.0": True, "0.0": False}
-_MAX_NAME = 200
+_SAMPLE_ROWS, _SAMPLE_TEXT = 500, 2**20
 _decode = msgspec.json.Decoder(LogLine).decode
 
 
@@ -40,11 +30,12 @@ def is_log(record: Any) -> bool:
     except (ValueError, RecursionError):
         return False
     names = fields.keys()
+    acts = bool(called("action", names))
     if isinstance(record, str) and whole_table(record):
         columns = [c for c in fields.values() if isinstance(c, dict) and "".join(c).isdigit()]
-        if len(columns) == len(fields) or "action" not in names:
+        if len(columns) == len(fields) or not acts:
             return False
-    return not (names & _OF_ROWS or ("game" in names and "action" not in names))
+    return not (names & _OF_ROWS or ("game" in names and not acts))
 
 
 def is_export(record: Any) -> bool:
@@ -56,167 +47,97 @@ def is_export(record: Any) -> bool:
     return "answer_form" in names and not names & _OF_ROWS
 
 
+def stored_entries(path: Path, records: Records) -> Entries:
+    """Lines of our own, exactly as they were written."""
+    for line, record in records:
+        try:
+            entry = _decode(record)
+            if type(entry.log_format) is int:
+                check_format(path, entry.log_format, LOG_FORMAT)
+            yield line, record, checked(entry, path.name)
+        except (*FAULTS, msgspec.DecodeError) as error:
+            raise bad_json(path, line, error) from None
+
+
 def read_entries(
     path: Path,
     records: Records,
     columns: Mapping[str, str],
     *,
     lax: bool = False,
-    warnings: list[str] | None = None,
     quiet: bool = False,
-) -> Iterator[tuple[int, Any, LogLine]]:
-    """Each step, with its line and the record that it is from. A chat has any number of steps."""
-    head = list(islice(records, 20))
-    if not head:
+    reading: Reading | None = None,
+) -> Entries:
+    """The steps of a user's log. A chat, or a record of a whole episode, has any number."""
+    reading = reading or Reading()
+    line, sample, records = _sampled(path, records)
+    if not sample:
         return
-    line, first = head[0]
-    world, records = _ENDING.sub("", path.name) or path.name, chain(head, records)
+    if key := unrolling.steps_key(sample[0], columns):
+        records = _unrolled(path, records, lambda row, n: unrolling.listed_steps(row, key, n))
+        line, sample, records = _sampled(path, records)
     try:
-        found = placed(names := list(fields_of(first)), columns, lax)
-    except (ValueError, RecursionError) as error:
+        found = placed(names_in(sample), columns, lax)
+        if unrolling.holds_episodes(sample, found):
+            total = found.get("reward", "")
+            if not isinstance(nested_value(sample[0].get(total, [])), list):
+                reading.warnings.append(
+                    f"{path} has one `{total}` for each episode, so its steps are read without any."
+                )
+            records = _unrolled(path, records, lambda row, n: unrolling.zipped_steps(row, found, n))
+            line, sample, records = _sampled(path, records)
+        if not sample:
+            return
+        parser = Parser(path, sample, columns, lax, reading)
+    except FAULTS as error:
         raise bad_json(path, line, error) from None
-    if warnings is not None and "messages" not in names and (likely := resembling(names, found)):
-        warnings.append(
-            f"{path} has columns that are not read: {', '.join(likely.values())}. If they "
-            f"are what they seem, give {flag({**columns, **likely})}"
-        )
-    lacking = (found.get(key) not in names for key in ("state", "next_observation"))
-    if warnings is not None and found.get("observation") in names and all(lacking):
-        tell(
-            f"Note: in {path}, `{found['observation']}` is read as the text before each action. If "
-            f"it is the reply, give {flag({'next_observation': found['observation']})}"
-        )
-    if isinstance(first, Cells):
-        if warnings is not None and cells.padded(
-            (row for _, row in head), [found.get("state", "")]
-        ):
-            warnings.append(
-                f"The states in {path} hold nulls. Parquet gives each nested object every "
-                "key, with null for those it lacked. If so, save the states as JSON text."
-            )
-        records = cells.parsed(records, found)
-    renamed = any(ours != theirs for ours, theirs in found.items())
-    found |= {key: key for key in _OURS}
-    unseen, gaps = set(() if lax else columns.values()), set[tuple[bool, ...]]()
-    for number, (line, record) in enumerate(records):
+    if not quiet:
+        parser.explain()
+    entries = parser.entries(records)
+    yield from _ended_by_last_rows(path, entries) if parser.boundaries.rlds else entries
+    parser.finish()
+
+
+def _sampled(path: Path, records: Records) -> tuple[int, list[dict[str, Any]], Records]:
+    """The first line, the fields of the first records, and all the records again."""
+    head, sample, size = [], [], 0
+    for line, record in records:
+        head.append((line, record))
         try:
-            try:
-                entry = _decode(record) if type(record) is str and not renamed else None
-            except (msgspec.DecodeError, UnicodeError):  # Python's json also writes NaN.
-                entry = None
-            if entry is None:
-                entry = _entry(fields := fields_of(record), found)
-                unseen -= fields.keys()
-            lacks = (
-                entry.next_state is None,
-                entry.next_observation is None,
-                entry.reward is None,
-                entry.done is None,
-            )
-            if lacks not in gaps:
-                gaps.add(lacks)
-                _check_keys([key for key in fields_of(record) if key not in names], found)
-            if entry.log_format is None:
-                entry.shape = entry.state_id = entry.history = entry.goes_on = None
-            elif type(entry.log_format) is int:
-                check_format(path, entry.log_format, LOG_FORMAT)
-            if entry.messages is None or entry.action is not None:
-                yield line, record, _checked(entry, world)
-            else:
-                yield from ((line, record, _checked(e, world)) for e in _steps(entry, number))
-        except (ValueError, TypeError, RecursionError) as error:
+            sample.append(fields_of(record))
+        except FAULTS as error:
             raise bad_json(path, line, error) from None
-    for name in sorted(unseen):
-        raise NextstateError(f"--columns names {name!r}, which no row of {path} has.")
+        size += len(record)
+        if len(head) == _SAMPLE_ROWS or size > _SAMPLE_TEXT:
+            break
+    return head[0][0] if head else 0, sample, chain(head, records)
 
 
-def _check_keys(new: list[str], found: Mapping[str, str]) -> None:
-    """Refuse a row that has another name for what earlier rows had."""
-    for key, name in resembling(new, found).items():
-        if key in ("next_state", "next_observation", "reward", "done"):
-            raise ValueError(
-                f"the row has `{name}`, which the first has not. If it is `{key}`, call it so in "
-                f"every row, or give {flag({key: name})}"
-            )
-
-
-def fields_of(record: Any) -> dict[str, Any]:
-    """All of a record's keys. Raises `ValueError` if it is no object."""
-    if isinstance(record, ValueError):
-        raise record
-    try:
-        fields = json.loads(record) if isinstance(record, str) else record
-    except json.JSONDecodeError as error:
-        raise ValueError(f"JSON is malformed: {error.msg}") from None
-    if not isinstance(fields, dict):
-        raise ValueError(f"a row of a log must be an object, not {fields!r:.40}")
-    return fields
-
-
-def _entry(fields: dict[str, Any], found: Mapping[str, str]) -> LogLine:
-    values = {key: fields.get(name) for key, name in found.items()}
-    for key, value in values.items():
-        if isinstance(value, float) and math.isnan(value) and key not in ("state", "reward"):
-            values[key] = None  # How pandas spells an empty cell.
-    try:
-        text = encode(values)
-    except UnicodeEncodeError:
-        text = to_json(values)
-    entry = _decode(text)
-    for key in KEYS if b"null" in text else ():
+def _unrolled(
+    path: Path, records: Records, steps: Callable[[dict[str, Any], int], list[dict[str, Any]]]
+) -> Records:
+    for line, record in records:
         try:
-            check_finite(values.get(key))
-        except ValueError as error:
-            raise ValueError(f"in `{key}`, {error}") from None
-    return entry
+            kind = type(record) if isinstance(record, Cells) and not record.delimiter else dict
+            yield from ((line, kind(step)) for step in steps(fields_of(record), line))
+        except FAULTS as error:
+            raise bad_json(path, line, error) from None
 
 
-def _steps(chat: LogLine, number: int) -> Iterator[LogLine]:
-    calls = chats.answered_calls(chat.messages)
-    episode = f"chat {number + 1}" if chat.episode is None else chat.episode
-    task = chat.task or chats.first_request(chat.messages)
-    for step, (action, reply) in enumerate(calls):
-        yield LogLine(chat.world, episode, step, task, action=action, next_observation=reply)
-
-
-def _checked(entry: LogLine, world: str) -> LogLine:
-    """With text for names, numbers for `step` and `reward`, and true or false for `done`."""
-    entry.messages = None
-    if type(entry.world) is not str or not 0 < len(entry.world) <= _MAX_NAME:
-        entry.world = _name(entry.world) or world
-        if len(entry.world) > _MAX_NAME:
-            raise ValueError(f"`world` is longer than the limit of {_MAX_NAME} characters")
-    if type(entry.episode) is not str or not entry.episode:
-        entry.episode = _name(entry.episode)
-    if entry.task is not None and type(entry.task) is not str:
-        entry.task = action_text(entry.task)
-    if type(entry.step) is not int and entry.step is not None:
-        entry.step = _moment(entry.step)
-    if type(entry.reward) not in (int, float) and entry.reward is not None:
-        entry.reward = _number("reward", entry.reward)
-    if type(entry.done) is not bool and entry.done is not None:
-        if (done := _TRUTHS.get(str(entry.done).strip().lower())) is None:
-            raise ValueError(f"`done` must be true or false, not {entry.done!r:.40}")
-        entry.done = done
-    return entry
-
-
-def _name(value: Any) -> str | None:
-    whole = type(value) is float and value.is_integer()
-    return None if value in (None, "") else action_text(int(value) if whole else value)
-
-
-def _moment(value: Any) -> float:
-    try:
-        return datetime.fromisoformat(value).timestamp()
-    except (TypeError, ValueError):
-        return _number("step", value)
-
-
-def _number(key: str, value: Any) -> float:
-    try:
-        if type(value) in (str, float) and math.isfinite(number := float(value)):
-            return number
-    except ValueError:
-        pass
-    raise ValueError(f"`{key}` must be a finite number, not {value!r:.40}")
+def _ended_by_last_rows(path: Path, entries: Entries) -> Entries:
+    """RLDS says that an episode is over in the row after its last step."""
+    held = None
+    for item in entries:
+        line, _, entry = item
+        if entry.action is None and entry.done and held:
+            step = held[2]
+            apart = None not in (step.step, entry.step) and entry.step != step.step + 1
+            if apart or (step.episode, step.episode_group) != (entry.episode, entry.episode_group):
+                cause = "the episode's last row must come just after its last step. Sort the rows"
+                raise bad_json(path, line, cause)
+            step.done = True
+        if held:
+            yield held
+        held = item
+    if held:
+        yield held

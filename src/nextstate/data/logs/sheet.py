@@ -3,10 +3,12 @@
 import math
 from array import array
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from itertools import groupby, pairwise
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import chain, groupby, pairwise
 from typing import Any
 
+from nextstate.data.logs.ordering import Clock, RowFault
+from nextstate.data.logs.scalars import LEAST_TIME
 from nextstate.state.plain.entries import LOG_FORMAT, LogLine
 from nextstate.state.plain.facts import look_like_facts
 from nextstate.state.plain.json_values import encode
@@ -17,21 +19,13 @@ ACTION, STATE, NEXT_STATE, SEEN, REPLY, DONE, NEW_TASK, JOINS = (1 << bit for bi
 """What a row has. `JOINS` says that it begins just as the world's row before it ended."""
 
 _FACTS_HELD = 50_000
-_LEAST_TIME = 1e8
-
-
-class RowFault(ValueError):
-    """What is wrong with the row at a position."""
-
-    def __init__(self, position: int, cause: str) -> None:
-        super().__init__(cause)
-        self.position = position
 
 
 class Sheet:
     """Rows go by their position in the world. `before` and `after` link those of an episode.
 
-    An episode is an index of `names`, or else the complement of its first row's position.
+    An episode is an index of `names`, or else the complement of its first row's position. A name
+    may also be that of a group of episodes, whose first one it then stands for.
     `broken` holds the rows that don't begin where the step before them ended.
     """
 
@@ -46,7 +40,13 @@ class Sheet:
         self.stated_shape: str | None = None
         self.shape = ""
         self.has_tasks = False
-        self._steps = array("d")
+        self.marked = False
+        """Whether any row has a time, a group or a truncation."""
+        self._steps, self._times = array("d"), array("d")
+        self._groups: set[int] = set()
+        self._restarts: set[int] = set()
+        self._cut_and_done = self._cut_alone = self._recorded = False
+        self._last_name: str | None = None
         self._numbers: dict[str, int] = {}
         self._last = LogLine()
         self._tidy = self._facts = True
@@ -73,18 +73,25 @@ class Sheet:
             | (entry.done is True and DONE)
             | (entry.task is not None and entry.task != last.task and NEW_TASK)
         )
-        step = math.nan if entry.step is None else entry.step
-        if entry.episode is None:
-            number = -1
-            self._tidy &= not self.names or last.episode is None
-        elif entry.episode == last.episode:
+        step, name = entry.step, entry.episode or entry.episode_group
+        if entry.time_order is not None or entry.cut_off or entry.episode_group:
+            self._note_marks(entry)
+        if step is None or (entry.time_order is not None and step >= LEAST_TIME):
+            step = math.nan
+        if name == self._last_name and self.episodes:
             number = self.episodes[-1]
             if step <= self._steps[-1]:
                 self._tidy = False
-        elif (number := self._numbers.setdefault(entry.episode, len(self.names))) < len(self.names):
+        elif name is None:
+            number = -1
+            self._tidy &= not self.names
+        elif (number := self._numbers.setdefault(name, len(self.names))) < len(self.names):
             self._tidy = False
         else:
-            self.names.append(entry.episode)
+            self.names.append(name)
+            if entry.episode is None:
+                self._groups.add(number)
+        self._last_name = name
         if entry.log_format is not None:
             self._note_ours(entry)
         self.episodes.append(number)
@@ -110,31 +117,51 @@ class Sheet:
         """Whether the states could be sets of facts."""
         return self._facts and all(type(item) is str for item in self._items)
 
-    def link(self, shape: str, entry: Callable[[int], LogLine]) -> None:
-        """Once all rows are there, join each to its neighbours, and see which can be judged."""
+    @property
+    def done_counts_truncation(self) -> bool:
+        """Whether `done` was written as `terminated or truncated`."""
+        return self._cut_and_done and not self._cut_alone
+
+    def has_all_outcomes(self) -> bool:
+        """Whether no row needs any other."""
+        complete = all(own & NEXT_STATE for own in set(self.flags))
+        return complete and self.shape != "text" and not self.has_tasks
+
+    def link(self, shape: str, entry: Callable[[int], LogLine], columns: Mapping[str, str]) -> None:
+        """Once all rows are there, join each to its neighbours, and see which can be judged.
+
+        `columns` are those of a user's log. A run's own copy has none.
+        """
         self.shape, size, text = shape, len(self.flags), shape == "text"
         flags, episodes, steps = self.flags, self.episodes, self._steps
         self._numbers.clear()
         self.has_tasks = any(own & NEW_TASK for own in set(flags))
         self.before, self.after = array("i", [-1]) * size, array("i", [-1]) * size
         given, outcome = (SEEN, REPLY) if text else (STATE, NEXT_STATE)
-        order = range(size) if self._tidy else self._in_order(text)
+        order = range(size) if self._tidy else self._in_order(text, columns)
         counts = not all(outcome & own and given & own for own in set(flags)) and self._counts(
             order
         )
-        previous = -1
+        if columns and size > 1 and not flags[order[0]] & ACTION and not flags[order[1]] & outcome:
+            raise RowFault(
+                order[0],
+                "the first row has no `action`. Each row must hold an action and what came before "
+                "it. If yours hold what came after, move each action up a row",
+            )
+        previous, previous_own, groups, restarts = -1, -2, self._groups, self._restarts
         for b in order:
             a, previous, own = previous, b, episodes[b]
-            if own < 0:
+            unnamed, same, previous_own = own < 0 or own in groups, own == previous_own, own
+            if own < 0 or (unnamed and same):
                 episodes[b] = ~b
-            if a < 0 or (episodes[a] >= 0 if own < 0 else episodes[a] != own):
+            if not same:
                 continue
             was, now, gap = flags[a], flags[b], steps[b] - steps[a]
             over = gap <= 0 or now & NEW_TASK or not was & ACTION or (was & DONE and now & ACTION)
-            if own < 0 and over:
+            if unnamed and (over or b in restarts):
                 continue
             joins = (now & JOINS and b == a + 1) or self._agree(a, b, entry)
-            if own < 0:
+            if unnamed:
                 if not joins:
                     continue
                 episodes[b] = episodes[a]
@@ -143,7 +170,9 @@ class Sheet:
             if was & DONE and now & ACTION and not was & outcome:  # What follows may be a reset.
                 continue
             skips = counts and gap > 1 and not (was & outcome and now & given)
-            if (skips or not joins) and not self.ids:  # Rows with ids may be a sample.
+            # Rows with ids may be a sample, and `data record --exclude` leaves steps out.
+            left_out = self.ids or (self._recorded and gap > 1 and was & outcome and not text)
+            if (skips or not joins) and not left_out:
                 self.broken.append(b)
             if not skips and (joins or (text and not self.ids)):
                 self.after[a], self.before[b] = b, a
@@ -171,7 +200,7 @@ class Sheet:
             pairs = ((steps[a], steps[b]) for a, b in pairwise(order) if episodes[a] == episodes[b])
         else:
             pairs = (pair for pair in pairwise(sorted({s for s in steps if not math.isnan(s)})))
-        ones = Counter(b - a == 1 for a, b in pairs if a < b < _LEAST_TIME)
+        ones = Counter(b - a == 1 for a, b in pairs if a < b < LEAST_TIME)
         return 0 < ones[True] >= ones[False]
 
     def _fill_in(self, given: int, outcome: int) -> None:
@@ -186,22 +215,37 @@ class Sheet:
                 raise RowFault(position, "the row has no `next_observation`")
             self.judged[position] = following >= 0
 
-    def _in_order(self, text: bool) -> Sequence[int]:
-        """By episode and step. Rows without an episode, or whose steps repeat, stay in place."""
-        order, steps = array("i"), self._steps
-        by_episode = sorted(range(len(steps)), key=self.episodes.__getitem__)
-        for number, group in groupby(by_episode, self.episodes.__getitem__):
-            rows = list(group)
-            if number >= 0 and not any(math.isnan(steps[row]) for row in rows):
-                step, count = Counter(steps[row] for row in rows).most_common(1)[0]
-                if count == 1:
-                    rows.sort(key=steps.__getitem__)
-                elif text or not all(self.flags[row] & NEXT_STATE for row in rows):
-                    first, second, *_ = (row for row in rows if steps[row] == step)
-                    name = f"step {step:g} of the episode {self.names[number]!r:.80}"
-                    raise RowFault(second, f"{name} is also on line {self.lines[first]}")
-            order.extend(rows)
-        return order
+    def _in_order(self, text: bool, columns: Mapping[str, str]) -> Sequence[int]:
+        """By episode or group, and within each by step or time."""
+        flags, episodes = self.flags, self.episodes
+        if self._times:
+            self._times.extend([math.nan] * (len(flags) - len(self._times)))
+
+        def matters(rows: list[int]) -> bool:
+            return not self.ids and (text or not all(flags[row] & NEXT_STATE for row in rows))
+
+        def ends(row: int) -> bool:
+            return bool(flags[row] & DONE or not flags[row] & ACTION)
+
+        by_episode = sorted(range(len(flags)), key=episodes.__getitem__)
+        groups = [
+            (self.names[n] if n >= 0 else None, n >= 0 and n not in self._groups, list(rows))
+            for n, rows in groupby(by_episode, episodes.__getitem__)
+        ]
+        clock = Clock(self._steps, self._times, self.lines, columns, matters, ends, self._restarts)
+        return array("i", chain.from_iterable(clock.ordered(groups)))
+
+    def _note_marks(self, entry: LogLine) -> None:
+        self.marked = True
+        if entry.cut_off:
+            self.flags[-1] |= DONE
+            self._cut_and_done |= entry.done is True
+            self._cut_alone |= entry.done is not True
+        if entry.time_order is not None:
+            times = self._times
+            times.extend([math.nan] * (len(self.flags) - 1 - len(times)))
+            self._tidy &= not (times and entry.time_order < times[-1])
+            times.append(entry.time_order)
 
     def _agree(self, a: int, b: int, entry: Callable[[int], LogLine]) -> bool:
         """Whether one row may begin where another ended."""
@@ -227,7 +271,7 @@ class Sheet:
             self._items = set(sorted(self._items)[::10] if self._facts else ())
 
     def _note_ours(self, entry: LogLine) -> None:
-        position = len(self.offsets)
+        position, self._recorded = len(self.offsets), True
         if isinstance(entry.shape, str):
             if self.stated_shape not in (None, entry.shape):
                 raise ValueError(f"the shape is {entry.shape}, and was {self.stated_shape} before")

@@ -41,6 +41,7 @@ class LogStats(Result, frozen=True):
     deterministic: bool
     best_possible: float
     by_game: dict[str, WorldStats]
+    warnings: list[str]
 
     def blocks(self) -> Iterator[Block]:
         rows: list[list[Cell]] = [
@@ -71,7 +72,15 @@ def log_stats(log: Log, games: Sequence[str], progress: bool) -> LogStats:
     best = sum(world.ceiling.best for world in worlds.values())
     episodes = sum(world.episodes for world in worlds.values())
     return LogStats(
-        len(worlds), rows, rows, episodes, dict(dynamic), best == rows, best / rows, worlds
+        len(worlds),
+        rows,
+        rows,
+        episodes,
+        dict(dynamic),
+        best == rows,
+        best / rows,
+        worlds,
+        log.warnings,
     )
 
 

@@ -16,6 +16,8 @@ class LogLine(Struct, omit_defaults=True, gc=False):
 
     The keys after `log_format` count only beside it. With `history`, a text row stands alone. One
     that `goes_on` leaves out the state and the observation with which its world's last line ended.
+    The last three hold what a user's log said in other columns: the run or session that the row's
+    episode lies in, when the step was taken, and that the episode was truncated there.
     """
 
     world: Any = None
@@ -35,6 +37,9 @@ class LogLine(Struct, omit_defaults=True, gc=False):
     state_id: Any = None
     history: Any = None
     goes_on: Any = None
+    episode_group: Any = None
+    time_order: Any = None
+    cut_off: Any = None
 
 
 def entry_of(row: Row) -> LogLine:
