@@ -267,9 +267,7 @@ def test_a_run_resumes_only_if_further_columns_change_no_row(tmp_path):
 def test_steps_that_recording_left_out_get_no_warning(tmp_path):
     flags = {"world": "gym:FrozenLake-v1:is_slippery=false", "policy": "random"}
     nextstate.record(**flags, episodes=2, steps=6, out="test.jsonl")
-    nextstate.record(
-        **flags, episodes=9, steps=30, seed=1, exclude="test.jsonl", out="a.jsonl"
-    )
+    nextstate.record(**flags, episodes=9, steps=30, seed=1, exclude="test.jsonl", out="a.jsonl")
     assert nextstate.stats("a.jsonl").warnings == []
     rows = [json.loads(line) for line in (tmp_path / "a.jsonl").read_text().splitlines()]
     [warning] = nextstate.stats(without(rows, "log_format")).warnings

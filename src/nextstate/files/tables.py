@@ -14,6 +14,7 @@ _DELIMITERS = ",;\t|"
 _HEADING = re.compile(
     r'(?:\A|[,;\t|])[\s"#]*(?:actions?|messages)[\s"]*(?:[,;\t|]|\Z)', re.IGNORECASE
 )
+_SEVERAL_CELLS = re.compile(r"[,;|\t][^,;|\t\n]")
 _MOST_TITLES = 50
 
 
@@ -90,7 +91,7 @@ def _csv_rows(path: Path, blocks: Iterator[str]) -> Iterator[tuple[int, Cells]]:
 
 def _header_at(lines: list[str]) -> int:
     """Which line names the columns, below any title, comment or Excel's `sep=`."""
-    wide = [n for n, line in enumerate(lines) if len(re.findall(r"[^,;|\t\n]+", line)) > 1]
+    wide = [n for n, line in enumerate(lines) if _SEVERAL_CELLS.search(line)]
     plain = [n for n in wide if not lines[n].lstrip('\ufeff"').startswith(("#", "sep="))]
     named = [n for n in plain[:5] + wide if _HEADING.search(lines[n])]
     return next(chain(named, plain), 0)
