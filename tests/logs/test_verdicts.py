@@ -95,7 +95,7 @@ def test_a_fact_that_is_spelt_twice_counts_once():
     ],
 )
 def test_json_values_compare(true, got, right):
-    row = row_of({"v": "before"}, {"v": true}, unordered="bag")
+    row = row_of({"v": {"bag": ["before"]}}, {"v": true}, unordered="bag")
     assert nextstate.judge(row, {"state": {"v": got}}, answer="state").strict == right
     assert nextstate.judge(row, Step({"v": got})).strict == right
 
@@ -139,7 +139,7 @@ VALUES = st.recursive(
 
 @given(VALUES, VALUES)
 def test_any_two_values_have_a_patch_that_another_library_applies(before, after):
-    row = row_of([before], [after], unordered="bag")
+    row = row_of([before, {"bag": []}], [after, {"bag": []}], unordered="bag")
     assert [*shape_faults(nextstate.Row.from_json(row.to_json()))] == []
     written = nextstate.state.shapes.get_shape("json").diff([before], [after])["patch"]
     patched = jsonpatch.apply_patch([before], written)

@@ -262,7 +262,7 @@ def test_compare_pairs_a_sample_with_the_whole_and_spells_actions(cli, tmp_path)
 
 
 def test_compare_leaves_out_what_was_judged_otherwise(cli, tmp_path):
-    rows = [row | {"world": "lists"} for row in logs.JSON]
+    rows = [row | {"world": "lists", "state": row["state"] | {"bag": []}} for row in logs.JSON]
     for name, flags in ("a", {}), ("b", {"unordered": "bag"}):
         scored(tmp_path / name, rows, **flags)
         scored(tmp_path / f"{name}2", rows + [row | {"world": "f"} for row in logs.FACTS], **flags)
