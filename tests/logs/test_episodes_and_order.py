@@ -282,3 +282,18 @@ def test_an_unordered_key_must_hold_a_list():
             nextstate.load_rows(rows, **flags)
     with pytest.raises(NextstateError, match="has a list 'n'"):
         nextstate.load_rows(rows, unordered="n")
+
+
+@pytest.mark.parametrize("state", [["at(hall)"], 3])
+def test_an_unordered_key_is_refused_where_states_have_no_keys(state):
+    with pytest.raises(NextstateError, match="has a list 'tools'"):
+        nextstate.load_rows([{"state": state, "action": 0}] * 2, unordered="tools")
+
+
+def test_a_warning_about_a_log_stands_once_in_a_rollout_and_its_report(tmp_path):
+    rows = with_outcomes(counter(lambda e, s: {"world": f"w{e}", "episode": e}))
+    log = saved(tmp_path / "log.jsonl", rows[:2] + rows[3:])
+    [warning] = nextstate.rollout("copy", data=log, out="run").warnings
+    assert "line 3: the row does not begin" in warning
+    nextstate.report("run", out="report.md")
+    assert "line 3: the row does not begin" in (tmp_path / "report.md").read_text()

@@ -405,3 +405,11 @@ def test_code_is_never_taken_for_a_mark_of_reasoning():
     assert program_in(Reply(f"```python\n{program}```")) == program
     with pytest.raises(Unreadable):
         program_in(Reply(f"<think>\n```python\n{COPY}```\n"))
+
+
+def test_a_warning_about_the_log_is_kept_with_the_run(write):
+    rows = map(json.loads, Path("log.jsonl").read_text().splitlines())
+    Path("odd.jsonl").write_text("".join(json.dumps(row | {"r": 0}) + "\n" for row in rows))
+    with scripted(EXACT) as stub:
+        ended = write(stub, data="odd.jsonl")
+    assert "columns that are not read: r" in ended.json["warnings"][0]

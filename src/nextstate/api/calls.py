@@ -1,5 +1,6 @@
 """What all public functions share: their kinds of argument, and the checks of those."""
 
+import errno
 import functools
 import inspect
 import re
@@ -70,7 +71,13 @@ def public(function: Callable[P, R]) -> Callable[P, R]:
         call = signature.bind(*arguments, **keywords)
         call.arguments.update({name: _settled(name, v) for name, v in call.arguments.items()})
         with nullcontext() if printing.get() else passing_on_sigterm():
-            return function(*call.args, **call.kwargs)
+            try:
+                return function(*call.args, **call.kwargs)
+            except OSError as error:
+                if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                    raise
+                place = error.filename or "a file of the temporary folder or of the output"
+                raise NextstateError(f"Cannot write {place}: {error.strerror}.") from None
 
     checked.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     return checked

@@ -32,6 +32,14 @@ CREATE TABLE rows (
 """
 
 
+def no_room(cause: object) -> NextstateError:
+    """The error for a temporary folder that is full, or cannot be written."""
+    return NextstateError(
+        f"Cannot keep the rows in the temporary folder: {cause}. Make room there, or set TMPDIR "
+        "to another folder."
+    )
+
+
 class RowStore:
     """Rows by game and id. A list of objects is kept once, however many rows share it."""
 
@@ -62,7 +70,7 @@ class RowStore:
             whole = hashlib.sha256(
                 json.dumps([row.game, row.state_id, row.action, content]).encode()
             )
-            self._db.execute(
+            self._query(
                 "INSERT INTO rows VALUES (?, ?, ?, ?, ?, ?, ?)",
                 (
                     row.game,
@@ -76,19 +84,15 @@ class RowStore:
             )
         except sqlite3.IntegrityError:
             query = "SELECT line FROM rows WHERE game = ? AND state_id = ?"
-            (first,) = self._db.execute(query, (row.game, row.state_id)).fetchone()
+            [(first,)] = self._query(query, (row.game, row.state_id))
             raise ValueError(f"row {row.state_id} of {row.game} is also on line {first}") from None
-        except sqlite3.OperationalError as error:
-            raise NextstateError(
-                f"Cannot keep the rows in the temporary folder: {error}."
-            ) from None
 
     def __len__(self) -> int:
-        return int(self._db.execute("SELECT count(*) FROM rows").fetchone()[0])
+        return int(self._query("SELECT count(*) FROM rows")[0][0])
 
     def games(self) -> list[str]:
         """The games that have rows, in alphabetical order."""
-        return [game for (game,) in self._db.execute("SELECT DISTINCT game FROM rows ORDER BY 1")]
+        return [game for (game,) in self._query("SELECT DISTINCT game FROM rows ORDER BY 1")]
 
     def ids(self, game: str) -> Iterator[int]:
         """A game's ids. Rows from one state come together."""
@@ -98,15 +102,15 @@ class RowStore:
         """A game's ids, each with whether it is dynamic."""
         query = "SELECT state_id, dynamic FROM rows WHERE game = ? ORDER BY state, state_id"
         bit = 1 << TASKS.index(task)
-        return [(number, bool(flags & bit)) for number, flags in self._db.execute(query, (game,))]
+        return [(number, bool(flags & bit)) for number, flags in self._query(query, (game,))]
 
     def get(self, game: str, state_id: int) -> Row | None:
         """A row, if it is there."""
         query = "SELECT row FROM rows WHERE game = ? AND state_id = ?"
-        found = self._db.execute(query, (game, state_id)).fetchone()
-        if found is None:
+        found = self._query(query, (game, state_id))
+        if not found:
             return None
-        action, *parked = _decode_row(found[0])
+        action, *parked = _decode_row(found[0][0])
         before, acted, after = (State(load_objects(self._bulk(p[0])), *p[1:]) for p in parked)
         return Row(game, state_id, before, action, acted, after)
 
@@ -125,27 +129,30 @@ class RowStore:
         """A hash of the content of some or all rows, whatever their order or spelling."""
         query = "SELECT digest FROM rows"
         if keys is None:
-            found: Iterable[tuple[bytes]] = self._db.execute(query)
+            found: Iterable[tuple[bytes]] = self._query(query)
         else:
             query += " WHERE game = ? AND state_id = ?"
-            found = (self._db.execute(query, key).fetchone() for key in keys)
+            found = (self._query(query, key)[0] for key in keys)
         return f"{sum(int.from_bytes(digest) for (digest,) in found) % 2**256:064x}"
 
     def _park(self, bulk: Any) -> tuple[int, str]:
         text = msgspec.json.encode(bulk)
         text_hash = hashlib.sha256(text).digest()
         query = "SELECT id, digest FROM states WHERE text_hash = ?"
-        if known := self._db.execute(query, (text_hash,)).fetchone():
-            return known[0], known[1]
+        if known := self._query(query, (text_hash,)):
+            return known[0][0], known[0][1]
         # Tools that save JSON again reorder keys and turn 20.0 into 20; neither changes a row.
         plain = json.dumps(json.loads(text, parse_float=plain_number), sort_keys=True)
         digest = hashlib.sha256(plain.encode()).hexdigest()
-        added = self._db.execute(
-            "INSERT INTO states VALUES (NULL, ?, ?, ?)", (text_hash, digest, text)
-        )
-        assert added.lastrowid is not None
-        return added.lastrowid, digest
+        self._query("INSERT INTO states VALUES (NULL, ?, ?, ?)", (text_hash, digest, text))
+        return self._query("SELECT last_insert_rowid()")[0][0], digest
 
     def _load_bulk(self, number: int) -> bytes:
-        (text,) = self._db.execute("SELECT objects FROM states WHERE id = ?", (number,)).fetchone()
+        [(text,)] = self._query("SELECT objects FROM states WHERE id = ?", (number,))
         return bytes(text)
+
+    def _query(self, query: str, values: tuple[Any, ...] = ()) -> list[Any]:
+        try:
+            return self._db.execute(query, values).fetchall()
+        except sqlite3.OperationalError as error:  # Even a read may move pages to the disk.
+            raise no_room(error) from None

@@ -1,13 +1,19 @@
 """The real world as a simulator."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from nextstate.data.logs.log import Log
+from nextstate.data.store import RowStore
 from nextstate.errors import NextstateError
 from nextstate.files import digest
+from nextstate.generic import grouped
 from nextstate.simulators.protocol import Managed
+from nextstate.state.plain.facts import spelt
+from nextstate.state.plain.things import folded
 from nextstate.state.shapes import get_shape
 from nextstate.state.transition import Query
+from nextstate.state.values import Task
 from nextstate.worlds.reality import Position, Reality
 
 
@@ -19,6 +25,7 @@ class OracleSimulator(Managed):
 
     def __init__(self, worlds: Iterable[Reality] = ()) -> None:
         self._worlds = {world.name: world for world in worlds}
+        self._spellings: dict[str, dict[str, str]] = {}
 
     def check(self, worlds: Mapping[str, Reality | None]) -> None:
         for name, world in worlds.items():
@@ -33,6 +40,17 @@ class OracleSimulator(Managed):
                 )
             self._worlds[name] = world
 
+    def expect(
+        self, rows: RowStore | Log, games: Iterable[str], tasks: Sequence[Task] = ("full",)
+    ) -> None:
+        """Note how a log spells each fact, so as to answer `(at hall)` where it would."""
+        for game in (game for game in games if rows.shapes.get(game) == "facts"):
+            facts: set[str] = set()
+            for row in (rows[game, number] for number in rows.ids(game)):
+                facts.update(row.before.state, row.after.state)  # type: ignore[union-attr]
+            alike = grouped(set(map(spelt, facts)), folded)
+            self._spellings[game] = {key: own[0] for key, own in alike.items() if len(own) == 1}
+
     def identity(self) -> dict[str, Any]:
         files = {name: digest(world.source) for name, world in self._worlds.items() if world.source}
         return {"game_files": files} if files else {}
@@ -46,7 +64,10 @@ class OracleSimulator(Managed):
                 return world.tick(position).remembering
             after = world.step(position, world.command(position, query.action))
             if world.plain:
-                return after.remembering.replace(observation=after.observation)
+                step = after.remembering.replace(observation=after.observation)
+                if own := self._spellings.get(query.game):
+                    return step.replace(state=[own.get(folded(fact), fact) for fact in step.state])
+                return step
             return (after.acted if query.task == "action" else None) or after.remembering
         except Exception as error:
             cause = error if isinstance(error, NextstateError) else repr(error)

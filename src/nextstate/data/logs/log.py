@@ -11,7 +11,7 @@ from itertools import compress, count
 from operator import attrgetter
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import Any
+from typing import IO, Any
 
 import msgspec
 
@@ -20,7 +20,7 @@ from nextstate.data.logs.ordering import RowFault
 from nextstate.data.logs.parser import Reading, Records
 from nextstate.data.logs.reading import read_entries, stored_entries
 from nextstate.data.logs.sheet import Sheet
-from nextstate.data.store import RowKey
+from nextstate.data.store import RowKey, no_room
 from nextstate.errors import NextstateError, unknown
 from nextstate.files import bad_json, replacing
 from nextstate.parallel import rare_collection
@@ -73,13 +73,11 @@ class Log:
             )
         try:
             self._file = TemporaryFile(buffering=2**16)  # noqa: SIM115
-            weakref.finalize(self, self._file.close)
+            weakref.finalize(self, _discard, self._file)
             with rare_collection():
                 self._park(entries)
         except OSError as error:
-            raise NextstateError(
-                f"Cannot keep the rows in the temporary folder: {error}."
-            ) from None
+            raise no_room(error.strerror or error) from None
         for name, sheet in self.sheets.items():
             try:
                 shape = (shapes or {}).get(name) or self._shape(sheet)
@@ -196,8 +194,8 @@ class Log:
     def _check_unordered(self) -> None:
         """Refuse an unordered key under which no state has a list."""
         worlds = [name for name, shape in self.shapes.items() if kind_of(shape) == "json"]
-        wanted = {*shape_name(self.layout.shape or "json", self.layout.unordered)[5:].split(",")}
-        wanted.discard("")
+        in_shape = (self.layout.shape or "").partition(":")[2].split(",")
+        wanted = {*self.layout.unordered, *in_shape} - {""}
         lists: set[str] = set()
         rows = (self[name, number] for name in worlds for number in self.ids(name))
         for row in rows if wanted else ():
@@ -206,7 +204,7 @@ class Log:
                     lists.update(key for key, value in item.items() if type(value) is list)
             if wanted <= lists:
                 return
-        for key in sorted(wanted - lists) if worlds else ():
+        for key in sorted(wanted - lists) if self.shapes else ():
             hint = f" {unknown('key', key, sorted(lists))}" if lists else ""
             raise NextstateError(f"--unordered: no state of {self.path} has a list {key!r}.{hint}")
 
@@ -312,6 +310,11 @@ class Log:
             tell(f"Warning: {warning}")
         if last := sum(sheet.judged.count(0) for sheet in sheets):
             tell(f"Note: rows of {self.path} that no state follows are not judged: {last:,}.")
+
+
+def _discard(file: IO[bytes]) -> None:
+    with suppress(OSError):  # Closing tries again to write what found no room.
+        file.close()
 
 
 def _same_rows(one: Sheet, other: Sheet) -> bool:

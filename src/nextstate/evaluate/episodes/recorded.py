@@ -21,22 +21,27 @@ _ROWS_COMPARED = 50_000
 
 
 class RecordedWorld(Reality):
-    """Variant N is the world's Nth episode in the log, which has the rows `paths[N]`."""
+    """Variant N is the world's Nth episode in the log, which has the rows `paths[N]`.
+
+    The `first` of a run's worlds carries the warnings that are about the whole log.
+    """
 
     portable = False
     lock = RLock()  # A log reads its rows through one file.
 
-    def __init__(self, log: Log, name: str, paths: dict[int, Sequence[int]]) -> None:
+    def __init__(self, log: Log, name: str, paths: dict[int, Sequence[int]], first: bool) -> None:
         self._log, self.paths = log, paths
         self.name, self.shape = name, log.shapes[name]
         each = [(n, log.digest((name, row) for row in path)) for n, path in paths.items()]
         self.source = digest([each, [list(path) for path in paths.values()]])
         rows = ((name, row) for path in paths.values() for row in path)
+        self.warnings = log.warnings if first else []
         if conflicting := ceiling(islice(rows, _ROWS_COMPARED), log.__getitem__).conflicting:
             self.warnings = [
+                *self.warnings,
                 f"{name} is random, or its states are incomplete: equal inputs have different "
                 f"outcomes in {conflicting:,} of these episodes' rows. An error may be chance, and "
-                "no simulator can be sure of 100%."
+                "no simulator can be sure of 100%.",
             ]
 
     def first_variants(self, count: int) -> Sequence[int]:
@@ -77,6 +82,8 @@ def recorded_worlds(
     if len(chosen) > most:
         raise NextstateError(f"A run has at most {most:,} episodes. Take fewer with --limit.")
     return {
-        name: RecordedWorld(log, name, {number: path for _, number, path in own})
+        name: RecordedWorld(
+            log, name, {number: path for _, number, path in own}, name == chosen[0][0]
+        )
         for name, own in grouped(chosen, lambda episode: episode[0]).items()
     }

@@ -19,6 +19,14 @@ def parse(fact: str) -> tuple[str, tuple[str, ...]]:
     return name.strip(), tuple(filter(None, re.split(r",\s*", rest.removesuffix(")"))))
 
 
+@lru_cache(maxsize=100_000)
+def folded(fact: str) -> str:
+    """`on(a, b)` for any of `On(A,B)`, `(on a b)` and `on a b`, which PDDL does not tell apart."""
+    text = fact.strip().lower()
+    name, arguments = parse(text if "(" in text else f"({text})")
+    return f"{name}({', '.join(' '.join(arguments).split())})"
+
+
 def of_facts(facts: Iterable[str]) -> tuple[Object, ...]:
     """Each fact is a property of its first argument."""
     found: dict[str, dict[str, Any]] = {}

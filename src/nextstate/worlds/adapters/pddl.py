@@ -1,14 +1,14 @@
 """A PDDL domain with its problems. A state is its facts, and one for each object's type."""
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from itertools import islice, product
 from math import prod
 from pathlib import Path
 
 from nextstate.errors import NextstateError, WorldError
 from nextstate.files import read_text
-from nextstate.state.plain.facts import spelt
-from nextstate.state.plain.things import parse
+from nextstate.state.plain.things import folded, parse
 from nextstate.state.values import Step
 from nextstate.worlds.adapters.pddl_files import Definition, atoms, conjuncts
 from nextstate.worlds.adapters.pddl_grounding import satisfying
@@ -58,14 +58,13 @@ class Pddl(Environment):
 
     def start(self, variant: int) -> Step:
         problem = Definition(*self._texts[variant], self._domain)
-        facts = [[self._labels[kind], name] for name, kinds in problem.objects for kind in kinds]
-        facts += problem.init
+        facts = self._type_facts(problem) | {fact_of(fact, {}) for fact in problem.init}
         task = f"Reach a state with: {told(problem.goal)}."
         self._goals[task] = problem.goal
-        return Step(sorted({fact_of(fact, {}) for fact in facts}), task_text=task)
+        return Step(sorted(facts), task_text=task)
 
     def commands(self, at: Step) -> list[str]:
-        parsed = ((fact, *parse(fact)) for fact in at.state)
+        parsed = ((fact, *parse(fact)) for fact in map(folded, at.state))
         fixed = {fact for fact, name, names in parsed if (name, len(names)) not in self._changing}
         if (offered := self._offered)[0] != fixed:
             offered = self._offered = fixed, self._ground(View(fixed, self._kinds), working=False)
@@ -76,10 +75,13 @@ class Pddl(Environment):
 
     def step(self, at: Step, command: str) -> Step:
         view = View(at.state, self._kinds)
-        name, names = parse(spelt(str(command).lower()))
+        name, names = parse(folded(str(command)))
         action = self._domain.actions.get(name)
         if action is None or len(names) != len(action.parameters):
             return Step(at.state)
+        facts = view.facts
+        if not view.objects(["object"]):
+            view = View(facts | self._implied_types(facts), self._kinds)
         pairs = list(zip(action.parameters, names, strict=True))
         bound = {variable: name for (variable, _), name in pairs}
         if not view.holds(action.precondition, bound) or any(
@@ -87,7 +89,7 @@ class Pddl(Environment):
         ):
             return Step(at.state)
         effects = list(view.effects(action.effect, bound))
-        kept = view.facts - {fact for fact, holds in effects if not holds}
+        kept = facts - {fact for fact, holds in effects if not holds}
         return Step(sorted(kept | {fact for fact, holds in effects if holds}))
 
     def won(self, at: Step) -> bool:
@@ -96,6 +98,24 @@ class Pddl(Environment):
                 self.start(variant)
         goal = self._goals.get(at.task_text)
         return goal is not None and View(at.state, self._kinds).holds(goal, {})
+
+    def _type_facts(self, problem: Definition) -> set[str]:
+        return {f"{self._labels[k]}({name})" for name, kinds in problem.objects for k in kinds}
+
+    @cached_property
+    def _declared(self) -> list[tuple[set[str], set[str]]]:
+        """Each problem's objects and the facts of their types, smallest first."""
+        problems = (Definition(*text, self._domain) for text in self._texts)
+        found = [({name for name, _ in p.objects}, self._type_facts(p)) for p in problems]
+        return sorted(found, key=lambda each: len(each[0]))
+
+    def _implied_types(self, facts: set[str]) -> set[str]:
+        """For a state without any, as planners log it: those of a problem with its objects."""
+        named = {name for fact in facts for name in parse(fact)[1]}
+        for objects, types in self._declared:
+            if named <= objects:
+                return types
+        raise WorldError("the state has no facts of types, and no problem declares all its objects")
 
     def _label(self, kind: str) -> str:
         """The name in the facts of a type, which must not be taken for a predicate's."""

@@ -3,8 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import product
 
-from nextstate.state.plain.facts import spelt
-from nextstate.state.plain.things import parse
+from nextstate.state.plain.things import folded, parse
 from nextstate.worlds.adapters.pddl_files import Typed, typed
 from nextstate.worlds.adapters.pddl_syntax import Formula
 
@@ -15,7 +14,7 @@ class View:
     """A state, in which formulas are evaluated."""
 
     def __init__(self, facts: Sequence[str] | set[str], kinds: dict[str, set[str]]) -> None:
-        self.facts = set(map(spelt, facts))
+        self.facts = set(map(folded, facts))
         self._kinds = kinds
         self._objects: dict[tuple[str, ...], list[str]] = {}
 

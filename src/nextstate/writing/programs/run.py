@@ -114,7 +114,7 @@ class WritingRun(Work[_Key, Round, WritingSummary]):
                 game: marks((row, False) for row in brief.material.held_out)
                 for game, brief in self._briefs.items()
             },
-            warnings=[doubt for doubt in map(self._doubt, self._briefs) if doubt],
+            warnings=[*self._dataset.warnings, *filter(None, map(self._doubt, self._briefs))],
         )
 
     def folder(self, out: str | Path | None) -> Path:
