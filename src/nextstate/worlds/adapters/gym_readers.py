@@ -6,6 +6,7 @@ from math import prod
 from typing import Any
 
 from nextstate.errors import NextstateError, WorldError
+from nextstate.state.values import Step
 
 _MOST_ACTIONS = 100_000
 _ENDS_IN_A_WIN = {
@@ -24,10 +25,14 @@ class Reader:
     words: Sequence[str] = ()
     unordered: Sequence[str] = ()
     restores = False
+    may_use_globals = True
 
     def __init__(self, env: Any) -> None:
         self.env, self.inner = env, env.unwrapped
         self.commands: list[Any] = list(self.words) or _actions(env)
+
+    def reset(self, seed: int) -> Any:
+        return self.env.reset(seed=seed)[0]
 
     def read(self, observation: Any) -> Any:
         return _plain(observation)
@@ -38,28 +43,33 @@ class Reader:
     def task(self) -> str:
         return ""
 
-    def take(self, command: Any) -> tuple[Any, float, bool]:
-        """The observation, the reward, and whether it terminated."""
+    def take(self, command: Any) -> tuple[Any, float, bool, bool]:
+        """The observation, the reward, whether it terminated, and whether it was truncated."""
         import numpy
 
         action = self.words.index(command) if self.words else command
         if isinstance(action, list):
             action = numpy.array(action, self.env.action_space.dtype)
-        observation, reward, terminated, *_ = self.env.step(action)
-        return observation, reward, terminated
+        observation, reward, terminated, truncated, _ = self.env.step(action)
+        return observation, reward, terminated, truncated
 
-    def wins(self, last_reward: float) -> bool:
-        return _ENDS_IN_A_WIN.get(type(self.inner).__name__, last_reward > 0)
+    def wins(self, last: Step) -> bool:
+        """Whether an episode that terminates with this step is won. It may be a simulator's."""
+        for kind in type(self.inner).__mro__:
+            if kind.__name__ in _ENDS_IN_A_WIN:
+                return _ENDS_IN_A_WIN[kind.__name__]
+        return last.reward > 0
 
 
 class _Tabular(Reader):
     """The observation is the number of the state."""
 
     restores = True
+    may_use_globals = False
 
     def __init__(self, env: Any) -> None:
         super().__init__(env)
-        self._states = [self.read(number) for number in range(env.observation_space.n)]
+        self._use(env)
         if any(
             len({o[1:] for o in out if o[0]}) > 1
             for by in self.inner.P.values()
@@ -71,6 +81,10 @@ class _Tabular(Reader):
         if state not in self._states:
             raise WorldError(f"{self.env.spec.id} has no state {state!r:.200}")
         self.inner.s = self._states.index(state)
+
+    def _use(self, env: Any) -> None:
+        self.env, self.inner = env, env.unwrapped
+        self._states = [self.read(number) for number in range(env.observation_space.n)]
 
 
 class _Taxi(_Tabular):
@@ -86,7 +100,9 @@ other `pickup` or `dropoff` changes nothing and gives -10. All other steps give 
 
     def __init__(self, env: Any) -> None:
         super().__init__(env)
-        self.restores = not self.inner.fickle_passenger
+        if self.inner.fickle_passenger:
+            self.restores = False
+            self.rules += "\nOn the first move with the passenger, the destination may change."
 
     def read(self, observation: Any) -> Any:
         row, col, passenger, destination = map(int, self.inner.decode(observation))
@@ -102,10 +118,43 @@ other `pickup` or `dropoff` changes nothing and gives -10. All other steps give 
 
 
 class _FrozenLake(_Tabular):
+    """Given no map, Gymnasium draws one without a seed. Here each seed has its own."""
+
     words = ("left", "down", "right", "up")
     rules = """\
 The map lists the rows from the top: S is the start, F frozen, H a hole and G the goal. A move \
-off the map leaves the player in place. Reaching H or G ends the episode, and G gives reward 1."""
+off the map leaves the player in place. Reaching H or G ends the episode, and G gives reward {}."""
+
+    def __init__(self, env: Any) -> None:
+        keywords = env.spec.kwargs
+        self._draws_maps = keywords.get("desc") is None and keywords.get("map_name", "") is None
+        goal, hole, frozen = keywords.get("reward_schedule", (1, 0, 0))
+        self.rules = self.rules.format(goal)
+        if hole or frozen:
+            self.rules += f" H gives {hole}, and any other step {frozen}."
+        super().__init__(env)
+
+    def reset(self, seed: int) -> Any:
+        from gymnasium.envs.toy_text.frozen_lake import generate_random_map
+
+        if self._draws_maps:
+            self._lay_out(generate_random_map(seed=seed))
+        return super().reset(seed)
+
+    def restore(self, state: Any) -> None:
+        if self._draws_maps:
+            self._lay_out(state["map"])
+        super().restore(state)
+
+    def wins(self, last: Step) -> bool:
+        match last.state:
+            case {"player": {"row": row, "col": col}, "map": [*lines]}:
+                return any(
+                    tile == "G" and (y, x) == (row, col)
+                    for y, line in enumerate(lines)
+                    for x, tile in enumerate(str(line))
+                )
+        return False
 
     def read(self, observation: Any) -> Any:
         row, col = divmod(int(observation), self.inner.ncol)
@@ -114,6 +163,13 @@ off the map leaves the player in place. Reaching H or G ends the episode, and G 
 
     def task(self) -> str:
         return "Reach the goal."
+
+    def _lay_out(self, lines: list[str]) -> None:
+        import gymnasium
+
+        if lines != self._states[0]["map"]:
+            self._use(gymnasium.make(self.env.spec, desc=lines))
+            self.env.reset(seed=0)
 
 
 class _CliffWalking(_Tabular):
@@ -138,6 +194,11 @@ class _Blackjack(Reader):
 Cards come from an endless deck. `hit` draws one, and a sum over 21 loses. After `stick` the \
 dealer draws to 17 or more, and the episode ends with reward 1 for a win, 0 for a draw and -1 \
 for a loss."""
+
+    def __init__(self, env: Any) -> None:
+        super().__init__(env)
+        if self.inner.natural and not self.inner.sab:
+            self.rules += " A win with 21 in the first two cards gives 1.5."
 
     def read(self, observation: Any) -> Any:
         player, dealer, ace = map(int, observation)

@@ -17,6 +17,7 @@ class MiniGrid(Reader):
     """One with a `step` of its own keeps its mission out of the grid, and cannot be restored."""
 
     unordered = ("objects",)
+    may_use_globals = False
     rules = """\
 x grows to the east and y to the south. The outermost cells are walls, and are not listed. The \
 agent's `dir` is 0 east, 1 south, 2 west or 3 north; `right` adds 1 to it and `left` takes 1 \
@@ -63,10 +64,10 @@ Entering lava or the goal ends the episode. A win gives reward 1."""
     def task(self) -> str:
         return str(self.inner.mission)
 
-    def take(self, command: Any) -> tuple[Any, float, bool]:
+    def take(self, command: Any) -> tuple[Any, float, bool, bool]:
         self.inner.step_count = 0  # No state shows the time, by which a win's reward shrinks.
-        observation, reward, done = super().take(command)
-        return observation, 1 if reward > 0 else reward, done
+        observation, reward, terminated, truncated = super().take(command)
+        return observation, 1 if reward > 0 else reward, terminated, truncated
 
 
 def _spelt(item: Any, **place: int) -> dict[str, Any] | None:
