@@ -1,17 +1,16 @@
-"""Games made by TextWorld. The game's logic takes each step, and its interpreter gives the text."""
+"""Games made by TextWorld. The game's logic gives the facts, and its interpreter the text."""
 
-import pickle
-import re
-import warnings
-import zlib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from nextstate.errors import NextstateError, failure_in, require_extra
 from nextstate.files import digest, read_text
 from nextstate.state.values import Step
 from nextstate.worlds.environment import Environment
+
+if TYPE_CHECKING:
+    from nextstate.worlds.adapters.textworld_story import Story
 
 _RULES = """\
 P is the player and I the inventory. type(x, t) gives each thing's type. Each rule below has \
@@ -22,6 +21,8 @@ The game is won, with reward 1, when the fact of every goal_ fact holds. With se
 quest N has goalN_ facts, and achieved(N) is added once they all hold. Until then, the game is \
 lost if all of the loseN_M_ facts hold for some M.
 """
+_UNCLEAR = "That is not a command here."
+"""Where the interpreter takes a name for part of another, and would tell of another game."""
 
 
 def open_textworld(place: str) -> Environment:
@@ -50,7 +51,7 @@ class TextWorld(Environment):
         self._knowledge = self._load(0).kb
         self._logic = Logic(self._knowledge)
         self.rules = _RULES + self._logic.described()
-        self._running: tuple[int, Any] = (-1, None)
+        self._running: tuple[int, Story] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return TextWorld, (self._games,)
@@ -67,9 +68,8 @@ class TextWorld(Environment):
         first = Step(first_facts(game, self._games[variant]), task_text=game.objective)
         if not self._games[variant].with_suffix(".z8").is_file():
             return first
-        machine = self._interpreter(variant)
-        text = _tidied(machine.reset()[0].rpartition("$$")[2])  # It opens with a banner of these.
-        return first.replace(observation=text, memory=[variant, _snapshot(machine)])
+        story = self._story(variant)
+        return first.replace(observation=story.start(), memory=[variant, story.snapshot()])
 
     def commands(self, at: Step) -> list[str]:
         return self._logic.commands(at.state)
@@ -78,19 +78,21 @@ class TextWorld(Environment):
         return self._logic.admissible(at.state)
 
     def step(self, at: Step, command: str) -> Step:
-        known = self._logic.meant(at.state, str(command))
-        after = self._logic.step(at.state, known)
+        """The logic reads a command on offer, as for a log. The interpreter reads any other."""
+        logic, command = self._logic, str(command)
         if at.memory is None:
-            return after
-        if known is None:  # The interpreter may obey it, and would then tell of another game.
-            return after.replace(observation="That is not a command here.", memory=at.memory)
+            return logic.step(at.state, logic.meant(at.state, command))
         variant, snapshot = at.memory
-        machine = self._interpreter(variant)
-        machine.set_state(pickle.loads(zlib.decompress(snapshot)))
-        text = _tidied(machine.step(known)[0])
-        # A question such as "Which do you mean?" must not take the next command as its answer.
-        snapshot = snapshot if after.state == at.state else _snapshot(machine)
-        return after.replace(observation=text, memory=[variant, snapshot])
+        story = self._story(variant)
+        if logic.offers(at.state, command):
+            known = logic.meant(at.state, command)
+            after, reply = logic.step(at.state, known), story.step(snapshot, known or command)
+            if after.state == at.state and logic.follow(at.state, reply.events).state != at.state:
+                return after.replace(observation=_UNCLEAR, memory=at.memory)
+        else:
+            reply = story.step(snapshot, command)
+            after = logic.follow(at.state, reply.events)
+        return after.replace(observation=reply.text, memory=[variant, story.snapshot()])
 
     def solution(self, variant: int) -> list[str]:
         return list(self._load(variant).walkthrough or [])
@@ -104,24 +106,9 @@ class TextWorld(Environment):
             problem = f"{self._games[variant]} is no game of TextWorld's"
             raise NextstateError(failure_in(problem, error)) from error
 
-    def _interpreter(self, variant: int) -> Any:
-        from jericho import FrotzEnv, UnsupportedGameWarning
+    def _story(self, variant: int) -> "Story":
+        from nextstate.worlds.adapters.textworld_story import Story
 
-        if self._running[0] != variant:
-            story = self._games[variant].with_suffix(".z8")
-            header = story.read_bytes()  # The interpreter ends the process on a broken file.
-            if header[:1] != b"\x08" or len(header) < max(64, 8 * int.from_bytes(header[26:28])):
-                raise NextstateError(f"{story} is cut short, or is no Z-machine game.")
-            with warnings.catch_warnings(action="ignore", category=UnsupportedGameWarning):
-                self._running = variant, FrotzEnv(str(story), seed=1)
+        if self._running is None or self._running[0] != variant:
+            self._running = variant, Story(self._games[variant].with_suffix(".z8"))
         return self._running[1]
-
-
-def _snapshot(machine: Any) -> bytes:
-    """Packed, since a search keeps thousands."""
-    return zlib.compress(pickle.dumps(machine.get_state()), 1)
-
-
-def _tidied(text: str) -> str:
-    """Without the prompt and the status line."""
-    return re.sub(r"\n{3,}", "\n\n", re.sub(r"\n>[^\n]*\Z", "", text)).strip()

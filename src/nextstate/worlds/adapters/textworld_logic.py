@@ -13,10 +13,19 @@ from nextstate.generic import grouped
 from nextstate.state.plain.facts import spelt
 from nextstate.state.plain.things import parse
 from nextstate.state.values import Step
+from nextstate.worlds.adapters.textworld_synonyms import usual_wording
 
 _CONDITION = re.compile(r"(goal|lose)(\d*)_(\d+_)?(.*)")
 _Readings = dict[str, list[tuple[Any, dict[Any, Any]]]]
 """For each command, the rules that it may mean, with the things that it names."""
+_PREPARATIONS = ("fried", "grilled", "roasted", "chopped", "diced", "sliced")
+_PREPARE_MEAL = "prepare meal"
+_EXACT = "exact(RECIPE)"
+"""Marks a state in which the rule below holds. Logs that earlier releases recorded lack it."""
+_RECIPE = f"""
+Where {_EXACT} holds, {_PREPARE_MEAL} takes the longest rule that fits. For each base(f, i) it \
+also needs in(f, I), and that f and i agree in each of: {", ".join(_PREPARATIONS)}."""
+"""The rule of `tw-cooking` that only its Inform code has."""
 
 
 def first_facts(game: Any, path: Path) -> list[str]:
@@ -35,6 +44,7 @@ def first_facts(game: Any, path: Path) -> list[str]:
         groups |= {prefix: event.condition.preconditions for prefix, event in events.items()}
     return sorted(
         {f"type({names[id]}, {info.type})" for id, info in game.infos.items()}
+        | ({_EXACT} if _PREPARE_MEAL in game.kb.inform7_commands.values() else set())
         | {
             f"{prefix}{fact.name}({', '.join(names[v.name] for v in fact.arguments)})"
             for prefix, facts in groups.items()
@@ -52,14 +62,19 @@ class Logic:
             if name in knowledge.rules
         ]
         self._named: tuple[object, dict[str, Any], _Readings] = (None, {}, {})
+        self._by_event: dict[str, str] = {}
         self._built: tuple[object, Any] = (None, None)
 
     def described(self) -> str:
-        return "\n".join(f"{text}: {str(rule).partition(' :: ')[2]}" for text, rule in self._rules)
+        lines = "\n".join(f"{text}: {str(rule).partition(' :: ')[2]}" for text, rule in self._rules)
+        return lines + _RECIPE if _PREPARE_MEAL in dict(self._rules) else lines
 
     def commands(self, facts: Sequence[str]) -> list[str]:
         """Every well-typed command. They depend only on what things there are."""
         return list(self._readings(facts)[1])
+
+    def offers(self, facts: Sequence[str], text: str) -> bool:
+        return text in self._readings(facts)[1]
 
     def admissible(self, facts: Sequence[str]) -> list[str]:
         return [command for command in self.commands(facts) if self._action(facts, command)]
@@ -69,7 +84,8 @@ class Logic:
         offered = self._readings(facts)[1]
         if text in offered and self._action(facts, text):
             return text
-        words = [word for word in text.lower().split() if word != "the"]
+        usual = text.lower() if text in offered else usual_wording(text)
+        words = [word for word in usual.split() if word != "the"]
         pattern = re.compile(r" (?:.* )?".join(map(re.escape, words)), re.IGNORECASE)
         short = (c for c in offered if " from " not in c or "from" in words)
         fitting = list(filter(pattern.fullmatch, short))
@@ -93,6 +109,25 @@ class Logic:
         won, lost = _standing(now)
         return Step(sorted(now), int(won), won or lost)
 
+    def follow(self, facts: Sequence[str], events: Sequence[str]) -> Step:
+        """The outcome of what the interpreter says it did, such as `taking the key`."""
+        after = self.step(facts, None)
+        for event in events:
+            if not after.done:
+                after = self.step(after.state, self._command_of(after.state, _event_key(event)))
+        return after
+
+    def _command_of(self, facts: Sequence[str], event: str) -> str | None:
+        self._readings(facts)
+        if event in self._by_event:
+            return self._by_event[event]
+        for name, rooms in map(parse, facts):  # One may go through a door by its name.
+            if name == "link" and event == _event_key(f"going {rooms[1]}"):
+                for command in self.admissible(facts):
+                    if f"at(P, {rooms[2]})" in set(self.step(facts, command).state) - set(facts):
+                        return command
+        return None
+
     def _action(self, facts: Sequence[str], command: str) -> Any:
         things, readings = self._readings(facts)
         if (built := self._built)[0] != facts:
@@ -102,15 +137,21 @@ class Logic:
                 if things.keys() >= {*arguments} and name != "type" and not _CONDITION.match(name)
             )
             built = self._built = list(facts), State(self._knowledge.logic, known)
-        for rule, mapping in readings[command]:
-            for action in built[1].all_instantiations(rule, mapping):
-                return action
-        return None
+        actions = (
+            action
+            for rule, mapping in readings[command]
+            for action in built[1].all_instantiations(rule, mapping)
+        )
+        if command == _PREPARE_MEAL and _EXACT in facts:
+            longest = max(actions, key=lambda action: len(action.preconditions), default=None)
+            return longest if _follows_recipe(facts) else None
+        return next(actions, None)
 
     def _readings(self, facts: Sequence[str]) -> tuple[dict[str, Any], _Readings]:
         typed = sorted(arguments for name, arguments in map(parse, facts) if name == "type")
         if (named := self._named)[0] != typed:
             types, readings = self._knowledge.types, _Readings()
+            self._by_event = {}
             things = {name: Variable(name, kind) for name, kind in typed}
             for template, rule in self._rules:
                 slots = [slot for slot in rule.placeholders if f"{{{slot.name}}}" in template]
@@ -120,13 +161,34 @@ class Logic:
                 )
                 for chosen in product(*choices):
                     mapping = dict(zip(slots, chosen, strict=True))
-                    text = template.format(**{s.name: t.name for s, t in mapping.items()})
+                    names = {slot.name: thing.name for slot, thing in mapping.items()}
+                    text = template.format(**names)
+                    event = self._knowledge.inform7_events[rule.name].format(**names)
+                    self._by_event[_event_key(event)] = text
                     reading = rule, types.constants_mapping | mapping
                     # The interpreter finds out for itself what a thing is taken from.
                     for wording in dict.fromkeys([text, text.partition(" from ")[0]]):
                         readings.setdefault(wording, []).append(reading)
             named = self._named = typed, things, dict(sorted(readings.items()))
         return named[1:]
+
+
+def _event_key(event: str) -> str:
+    """The interpreter and the rules differ in articles, and in what they call drinking."""
+    words = event.lower().replace("drinking carried thing", "drinking").split()
+    return " ".join(word for word in words if word != "the")
+
+
+def _follows_recipe(facts: Sequence[str]) -> bool:
+    known = set(map(spelt, facts))
+    bases = (names for name, names in map(parse, known) if name == "base")
+    return all(
+        f"in({food}, I)" in known
+        and all(
+            (f"{way}({food})" in known) == (f"{way}({wanted})" in known) for way in _PREPARATIONS
+        )
+        for food, wanted in bases
+    )
 
 
 def _spelt(fact: Any) -> str:
