@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 from msgspec import structs
 
+from nextstate.data.inputs import content
 from nextstate.errors import NextstateError, Unanswered, WorldError
 from nextstate.evaluate.episodes.imagination import Imagination, imagine, rules_source, truths
 from nextstate.evaluate.episodes.plan import Plans
@@ -37,6 +38,8 @@ MAX_EPISODES = 100_000
 
 _WORTH_PROCESSES = 20_000
 """Fewer calls than this are made before a process would have started."""
+_READS_AS_TODAY = 2
+"""The first `JUDGE` that found the answer in a text as we do."""
 
 
 class EpisodeRun(Work[Key, Rollout | Plan, Any]):
@@ -113,14 +116,23 @@ class EpisodeRun(Work[Key, Rollout | Plan, Any]):
         ]
 
     def read(self, folder: Path | None) -> int:
-        """If any episodes are missing, those whose texts an older release read are played again."""
+        """If any episodes are missing, those with outdated verdicts are played again."""
         stored = StoredEpisodes(folder).episodes() if folder else []
-        mixes = self.simulator.writes_text and len(stored) < self.total
-        self._kept = [episode for episode in stored if episode.judge == JUDGE or not mixes]
+        finished = len(stored) >= self.total
+        self._kept = [episode for episode in stored if finished or not self._outdated(episode)]
         self._drops = len(self._kept) < len(stored)
         done = {episode.key for episode in self._kept}
         self._left = [key for key in self._keys if key not in done]
         return len(self._left)
+
+    def _outdated(self, episode: Rollout | Plan) -> bool:
+        """An episode that may have been paid for keeps its verdicts, unless its texts were misread.
+
+        Under other verdicts, or in a random world, it would lead to new prompts and be paid again.
+        """
+        if self.simulator.reopens:
+            return episode.judge != JUDGE
+        return self.simulator.writes_text and episode.judge < _READS_AS_TODAY
 
     def estimate(self, show_prompt: bool) -> DryRun:
         """Later prompts depend on answers, so the cost is that of each first state, scaled up."""
@@ -192,12 +204,25 @@ def _fingerprint(world: Reality) -> str:
 def _play(
     protocol: Rollouts | Plans, seen: Imagination, variant: int, label: str
 ) -> Rollout | Plan:
+    start = _start_id(seen.world, variant)
+    if isinstance(protocol, Plans) and seen.world.plain:
+        return structs.replace(_plan_in_world(protocol, seen, variant), start_id=start)
+    return structs.replace(protocol.play(seen, variant, label), start_id=start)
+
+
+def _start_id(world: Reality, variant: int) -> str:
+    """A hash of all that a simulator is shown at the start."""
+    if isinstance(world, RecordedWorld):
+        return ""
+    state = world.replay(variant, [])[0].state
+    return digest([state.task_text, content(state, world.shape)])
+
+
+def _plan_in_world(protocol: Plans, seen: Imagination, variant: int) -> Plan:
     """A plan acts in a random world alone. In any other, a false win must be one every time."""
     world = seen.world
-    if isinstance(protocol, Rollouts) or not world.plain:
-        return protocol.play(seen, variant, label)
     with world.lock if world.random else nullcontext():
-        plan = protocol.play(seen, variant, label)
+        plan = protocol.play(seen, variant, "")
     if plan.outcome != "false_win" or world.random:
         return plan
     with suppress(WorldError):

@@ -18,7 +18,7 @@ from nextstate.reports.figures.results import REPORT_FORMAT, check_verdict
 from nextstate.reports.figures.sources import Selection, find_sources
 from nextstate.reports.figures.units import Column, Unit, Units
 from nextstate.reports.statistics.intervals import Rate
-from nextstate.reports.statistics.paired import Shift
+from nextstate.reports.statistics.paired import Shift, Standing
 from nextstate.state.actions import action_text
 
 _NEEDS = (
@@ -47,6 +47,7 @@ class Contrast(Struct, frozen=True):
     lost: int
     over_rows: Shift | None
     mean_over_games: Shift | None
+    standing: Standing | None
 
 
 class Flip(Struct, frozen=True):
@@ -253,4 +254,5 @@ def _contrast(units: Units, places: Column, a: Column, b: Column) -> Contrast:
     shifts = units.shift(places, b - a), units.shift(places, b - a, by_game=True)
     rates = units.rate(places, a), units.rate(places, b)
     gained, lost = int((b > a).sum()), int((b < a).sum())
-    return Contrast(len(places), rates[0].games, *rates, gained, lost, *shifts)
+    standing = units.standing(places, b - a)
+    return Contrast(len(places), rates[0].games, *rates, gained, lost, *shifts, standing)

@@ -12,6 +12,7 @@ from nextstate.evaluate.episodes.records import Plan, Rollout
 from nextstate.evaluate.episodes.stored import KINDS, StoredEpisodes
 from nextstate.evaluate.one_step.stored import KIND, StoredRun
 from nextstate.models.base import Usage
+from nextstate.reports.figures.origins import episode_starts
 from nextstate.reports.figures.sources import FoundRun, Selection
 from nextstate.reports.figures.units import Answers, Column
 
@@ -45,12 +46,20 @@ class Entrant:
     topic: Hashable
     condition: str
     cases: dict[Key, Answered] = field(default_factory=dict)
+    knows_starts: bool = True
 
-    def answers(self, keys: Sequence[Key], pairs: int = 1) -> Answers:
-        """What the units of chance are made from."""
-        found = Answers(pairs)
+    def answers(
+        self, keys: Sequence[Key], pairs: int = 1, rivals: Sequence["Entrant"] = ()
+    ) -> Answers:
+        """What the units of chance are made from.
+
+        Where no run has stored its starts, two are apart if any run's episodes tell them apart.
+        """
+        found, everyone = Answers(pairs), [self, *rivals]
+        asked = [each for each in everyone if each.knows_starts][:1] or everyone
         for key in keys:
-            found.add(key[:2], self.cases[key].episode, self.cases[key].dynamic)
+            episode = " ".join(each.cases[key].episode for each in asked)
+            found.add(key[:2], episode, self.cases[key].dynamic)
         return found
 
     def column(self, keys: Sequence[Key], name: str = "right") -> Column:
@@ -101,13 +110,15 @@ def _of_episodes(source: FoundRun) -> Entrant:
     condition = f"{run.about.answer}/{run.about.rules}"
     entrant = Entrant(source.label, run, (run.manifest.kind, run.about.horizon), condition)
     episodes: list[Rollout | Plan] = run.episodes()
+    entrant.knows_starts, starts = all(e.start_id for e in episodes), episode_starts(episodes)
     for e in episodes:
+        start = starts[e.game, e.variant]
         world = settings.get("games", {}).get(e.game), e.task_text
         if isinstance(e, Plan):
             right, also = e.outcome == "won", e.outcome != "false_win"
-            entrant.cases[e.key] = Answered(right, str(e.variant), also=also, content=world)
+            entrant.cases[e.key] = Answered(right, start, also=also, content=world)
         elif e.steps:
             play = e.episode or settings.get("seed"), e.first_change, e.steps[0].command
             right, also = e.first_error is None, e.first_error != 1
-            entrant.cases[e.key] = Answered(right, str(e.variant), also=also, content=(world, play))
+            entrant.cases[e.key] = Answered(right, start, also=also, content=(world, play))
     return entrant

@@ -17,7 +17,7 @@ from nextstate.reports.figures.entrants import Entrant, Key
 from nextstate.reports.figures.units import Answers, Column, Unit, Units
 from nextstate.reports.statistics.clusters import TAIL
 from nextstate.reports.statistics.intervals import Rate
-from nextstate.reports.statistics.paired import holm
+from nextstate.reports.statistics.paired import Standing, holm
 from nextstate.state.values import TASKS
 
 MEASURES = {
@@ -65,6 +65,18 @@ class Lead(Struct, frozen=True):
         return self.corrected_p < 2 * TAIL
 
 
+class Doubt(Struct, frozen=True):
+    """The first place's lead over the nearest place that it does not beat, at position `rival`.
+
+    It is `real_by_game` if it is beyond chance when each game counts once.
+    """
+
+    rival: int
+    lead: float
+    standing: Standing
+    real_by_game: bool
+
+
 class Ranking(Struct, frozen=True):
     """Of `n` cases. `disputed` are rows that only some got right, in a seeded order.
 
@@ -81,6 +93,7 @@ class Ranking(Struct, frozen=True):
     disputed: list[Key]
     verdict: str
     absent: list[str]
+    doubt: Doubt | None
 
     def axis(self) -> tuple[str, list[tuple[Place, float]]]:
         """What accuracy is drawn against: dollars, or else tokens. It is empty if all are free."""
@@ -142,7 +155,8 @@ def _fields(entrants: Sequence[Entrant]) -> Iterator[list[Entrant]]:
 def _ranking(
     entrants: list[Entrant], keys: list[Key], verdict: str, everyone: list[Entrant]
 ) -> Ranking:
-    run, answers = entrants[0].run, entrants[0].answers(keys, math.comb(len(entrants), 2))
+    pairs = math.comb(len(entrants), 2)
+    run, answers = entrants[0].run, entrants[0].answers(keys, pairs, entrants[1:])
     kind, every, dynamic = run.manifest.kind, np.arange(len(keys)), np.array(answers.dynamic, bool)
     of_rows = isinstance(run, StoredRun)
     cases = (every[dynamic], every[~dynamic]) if of_rows else (every, every)
@@ -174,10 +188,22 @@ def _ranking(
     else:
         data = ", ".join(first_few(list(answers.worlds), 3))
         setting = f"rollouts of {run.about.horizon} steps" if kind == "rollout" else "plans"
-    unit = Units(answers, scored[0][1][0] - scored[1][1][0], run).unit
+    unsettled = [n for n in range(1, len(places)) if n not in places[0].beats]
+    rival, measure = min(unsettled, default=1), MEASURES[kind].index(leads[0].measure)
+    gains = scored[0][1][measure] - scored[rival][1][measure]
+    units, own = Units(answers, gains, run), cases[measure]
+    doubt = _doubt(units, rival, own, gains[own], pairs) if unsettled else None
     rivals = {e.name for e in everyone if not answers.worlds.keys().isdisjoint(e.run.about.games)}
     more = [keys[n] for n in disputed], verdict, sorted(rivals - {e.name for e in entrants})
-    return Ranking(kind, data, setting, len(keys), unit, places, leads, *more)
+    return Ranking(kind, data, setting, len(keys), units.unit, places, leads, *more, doubt)
+
+
+def _doubt(units: Units, rival: int, cases: Column, gains: Column, pairs: int) -> Doubt:
+    standing = units.standing(cases, gains, pairs)
+    assert standing
+    by_game = units.shift(cases, gains, by_game=True) if units.unit.name == "games" else None
+    real = by_game is not None and by_game.value > 0 and pairs * by_game.p < 2 * TAIL
+    return Doubt(rival, float(gains.mean()), standing, real)
 
 
 def _leads(

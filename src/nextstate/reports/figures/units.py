@@ -3,7 +3,7 @@
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import chain, count
+from itertools import count
 from typing import Any, Literal
 
 import numpy as np
@@ -11,19 +11,22 @@ from msgspec import Struct, structs
 from numpy.typing import NDArray
 
 from nextstate.data.inputs import command, content
-from nextstate.data.logs.log import Log
 from nextstate.data.store import RowKey
 from nextstate.evaluate.episodes.stored import StoredEpisodes
 from nextstate.evaluate.one_step.stored import StoredRun
+from nextstate.reports.figures.origins import lacks_origins, run_origins
 from nextstate.reports.statistics.intervals import Rate, across_games, across_units, estimate
 from nextstate.reports.statistics.paired import (
     EPISODE_REVERSAL,
     FEWEST_CLUSTERS,
     GAME_REVERSAL,
     Shift,
+    Standing,
     fewest_clusters,
     shift,
+    standing,
 )
+from nextstate.reports.statistics.pooling import differ_by_group
 
 STRETCHES, SHORTEST_STRETCH, FEWEST_STRETCHES = 32, 20, 12
 """A few episodes are cut into the first number of parts; or fewer, to leave each 20 rows."""
@@ -37,9 +40,22 @@ _COVERS = {
     "variants": "more variants of these games, and nothing of other games",
     "stretches": "more steps of the same few episodes, and nothing of other ones",
 }
+_CAVEATS = {
+    "starts": (
+        "Episodes that begin alike are one problem, and count once in the intervals and tests "
+        "across starts."
+    ),
+    "worlds": (
+        "An earlier release kept a sample of a log without `episode`, and not how its rows join "
+        "up, so intervals and tests are across worlds. The command that made the run adds that "
+        "when it is run again, and asks for no answer twice."
+    ),
+}
 
 Column = NDArray[Any]
-UnitName = Literal["games", "start states", "inputs", "variants", "episodes", "stretches"]
+UnitName = Literal[
+    "games", "start states", "inputs", "variants", "worlds", "starts", "episodes", "stretches"
+]
 
 
 class Unit(Struct, frozen=True):
@@ -59,12 +75,19 @@ class Unit(Struct, frozen=True):
         return f"{self.count:,} {words}" if counted and self.count > 1 else words
 
     @property
+    def singular(self) -> str:
+        """The name of one."""
+        return "stretch" if self.name == "stretches" else self.name.removesuffix("s")
+
+    @property
     def intervals(self) -> str:
         """For a caption."""
         return f"{_ACROSS}{self.in_words()}"
 
     def caveat(self) -> str | None:
         """What a claim covers, where that is less than a reader expects."""
+        if self.name in _CAVEATS:
+            return _CAVEATS[self.name]
         few = "episodes" if self.name == "stretches" else "games"
         return _COVERS.get(self.name) and (
             f"Intervals and tests across {self.name}, used where {few} are few, say what to expect "
@@ -104,10 +127,11 @@ class Answers:
         self.world, self.episode, self.dynamic = array("i"), array("i"), array("b")
         self.ids: list[int] = []
         self.starts: tuple[Column, UnitName] | None = None
+        self.origins: Column | None = None
         self._episodes = numbering()
 
     def add(self, key: RowKey, episode: str, dynamic: bool) -> None:
-        """A row of a game has no episode."""
+        """`episode` names the start of a rollout or a plan. A row's is not used."""
         self.world.append(world := self.worlds[key[0]])
         self.episode.append(self._episodes[f"{world} {episode}"])
         self.dynamic.append(dynamic)
@@ -129,7 +153,7 @@ class Units:
     """The largest unit of which there are enough: for games the game, and for a log the episode."""
 
     def __init__(self, answers: Answers, values: Column, run: StoredRun | StoredEpisodes) -> None:
-        """`values` are the results, by which a log of few episodes is cut."""
+        """`values` are the results, which show how far the rows of a log go together."""
         self.world, self.dynamic = np.array(answers.world), np.array(answers.dynamic, bool)
         self.everything = np.arange(len(self.world))
         self._of = np.array(answers.episode, int)
@@ -140,13 +164,14 @@ class Units:
         if self.of_games and not answers.too_few(self.world):
             self._of, name = self.world.astype(int), "games"
         elif isinstance(run, StoredEpisodes):
-            name = "variants" if self.of_games else name
-        elif not isinstance(run.rows, Log):
+            if len(set(zip(answers.world, answers.ids, strict=True))) > len(set(answers.episode)):
+                name = "starts"
+            elif self.of_games:
+                name = "variants"
+        elif self.of_games:
             self._of, name = answers.starts = answers.starts or _starts(answers, run)
-        elif answers.too_few(self._of):
-            parts = _stretches(answers, values, run.rows)
-            if parts.max() > self._of.max():
-                self._of, name = parts, "stretches"
+        elif len(self.world):
+            self._of, name = _of_log(answers, values, run)
         sizes = np.bincount(self._of)
         self.unit = Unit(name, len(sizes), int(sizes.max(initial=0)))
 
@@ -170,8 +195,18 @@ class Units:
         """The mean of paired differences: over cases, or for games also as a mean `by_game`."""
         if not len(places) or (by_game and not self.of_games):
             return None
-        reversal = GAME_REVERSAL if self.unit.name == "games" else EPISODE_REVERSAL
-        return shift((self._games_alike if by_game else self.clusters)(places, gains), reversal)
+        clusters = self._games_alike if by_game else self.clusters
+        return shift(clusters(places, gains), self._reversal)
+
+    def standing(self, places: Column, gains: Column, pairs: int = 1) -> Standing | None:
+        """Where the side that leads over the cases is ahead, and what would settle its lead."""
+        if not len(places):
+            return None
+        return standing(self.clusters(places, gains), self._reversal, pairs)
+
+    @property
+    def _reversal(self) -> float:
+        return GAME_REVERSAL if self.unit.name == "games" else EPISODE_REVERSAL
 
     def _games_alike(self, places: Column, values: Column) -> list[tuple[Any, Any]]:
         """The clusters, weighted so that each game counts once."""
@@ -221,13 +256,44 @@ def _starts(answers: Answers, run: StoredRun) -> tuple[Column, UnitName]:
     return (found[0], "start states") if enough else (found[1], "inputs")
 
 
-def _stretches(answers: Answers, values: Column, log: Log) -> Column:
-    """Each answer's part of its world's episodes. Parts follow the steps, not the file."""
-    found, first = np.zeros(len(answers.ids), int), 0
-    for world, number in answers.worlds.items():
-        turn = dict(zip(chain.from_iterable(log.paths(world)), count()))
-        places = np.flatnonzero(np.array(answers.world) == number).tolist()
-        places.sort(key=lambda place: turn.get(answers.ids[place], -1))
-        found[places] = first + stretch_of(values[places], len(found))
-        first = found.max() + 1
+def _of_log(answers: Answers, values: Column, run: StoredRun) -> tuple[Column, UnitName]:
+    """Each row's start, if results go by the start; else its episode, or a stretch of that."""
+    if answers.origins is None:
+        if lacks_origins(run):
+            return np.array(answers.world, int), "worlds"
+        answers.origins = _origins(answers, run)
+    start, episode, turn, chained = answers.origins
+    world, dynamic = np.array(answers.world), np.array(answers.dynamic, bool)
+    kinds = dynamic, ~dynamic
+    if any(differ_by_group(values[k], episode[k], start[k], world[k]) for k in kinds):
+        return start, "starts"
+    # In a small world most episodes meet, which leaves one huge chain and a few scraps.
+    sizes = np.bincount(episode)
+    lopsided = chained.any() and sizes.sum() ** 2 < answers.fewest * (sizes @ sizes)
+    if lopsided or answers.too_few(episode):
+        parts = _stretches(world, turn, values)
+        if lopsided or parts.max() > episode.max():
+            return parts, "stretches"
+    return episode, "episodes"
+
+
+def _origins(answers: Answers, run: StoredRun) -> Column:
+    """A row for each field of `Origin`. No start, episode or turn is in two worlds."""
+    known = [run_origins(run, world) for world in answers.worlds]
+    each = (known[world][number] for world, number in zip(answers.world, answers.ids, strict=True))
+    found = np.array(list(map(structs.astuple, each)), int).reshape(-1, 4).T
+    for numbers in found[:3]:
+        apart = np.array(answers.world, int) * (numbers.max(initial=0) + 1) + numbers
+        numbers[:] = np.unique(apart, return_inverse=True)[1]
     return found
+
+
+def _stretches(world: Column, turn: Column, values: Column) -> Column:
+    """Each answer's part of its world's episodes. Copies of a step are in the same part."""
+    results = np.bincount(turn, values) / np.bincount(turn)
+    found, first = np.zeros(len(results), int), 0
+    for number in np.unique(world):
+        turns = np.unique(turn[world == number])
+        found[turns] = first + stretch_of(results[turns], len(results))
+        first = found.max() + 1
+    return found[turn]

@@ -60,6 +60,15 @@ class Sample(Struct, frozen=True, dict=True):
         worst = self.least if supposed < self.mean else self.most
         return min(1.0, 2 * _tail(supposed, self, worst))
 
+    def p_with(self, count: int) -> float:
+        """The p of a mean of 0, were there so many clusters, in the same proportions."""
+        import numpy as np
+
+        _, totals, times = self.columns
+        worst = self.least if self.mean > 0 else self.most
+        points = np.sign(self.mean) * np.append(totals, self.unseen * worst)
+        return 2 * _tail_of_many(points, np.append(times * count / times.sum(), 1))
+
 
 @lru_cache(maxsize=2**14)
 def _end(sample: Sample, worst: float) -> float:

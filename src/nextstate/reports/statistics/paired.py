@@ -5,6 +5,7 @@ A test that takes them as symmetric, as swapping signs does, finds differences i
 """
 
 import math
+from bisect import bisect
 from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
@@ -21,6 +22,8 @@ At 1, not even a gain of ten points on every one of 31 games could be confirmed.
 """
 EPISODE_REVERSAL = 1.0
 """An episode may be one row, which goes wholly one way or the other."""
+_MOST_FORECAST = 1000
+"""No forecast is made of more than so many times the clusters at hand."""
 
 
 class Shift(Struct, frozen=True):
@@ -30,6 +33,32 @@ class Shift(Struct, frozen=True):
     low: float
     high: float
     p: float
+
+
+class Standing(Struct, frozen=True):
+    """Of so many `units`, the side that leads is `ahead` in some and `behind` in others.
+
+    About `needed` units like these would settle the lead. It is None if the lead is settled, or is
+    next to nothing.
+    """
+
+    units: int
+    ahead: int
+    behind: int
+    needed: int | None
+
+
+def standing(counts: Sequence[tuple[int, float]], reversal: float, pairs: int = 1) -> Standing:
+    """From the same counts as `shift`. The test is to pass the correction for so many `pairs`."""
+    sample, level = paired_sample(counts, reversal), 2 * TAIL / pairs
+    gains, losses = sum(net > 0 for _, net in counts), sum(net < 0 for _, net in counts)
+    ahead, behind = (gains, losses) if sample.mean >= 0 else (losses, gains)
+    needed = None
+    if sample.mean and sample.p(0) >= level:
+        more = range(len(counts) + 1, _MOST_FORECAST * len(counts))
+        if (at := bisect(more, False, key=lambda count: sample.p_with(count) < level)) < len(more):
+            needed = more[at]
+    return Standing(len(counts), ahead, behind, needed)
 
 
 def shift(counts: Iterable[tuple[int, float]], reversal: float = GAME_REVERSAL) -> Shift:

@@ -84,14 +84,24 @@ def _finding(kind: str, contrast: Contrast, unit: Unit) -> str:
     if not (contrast.gained or contrast.lost):
         return f"{start}none flipped."
     start += f"B gains {contrast.gained:,} and loses {contrast.lost:,}. "
+    said, found, standing = start + _test(contrast, unit), contrast.over_rows, contrast.standing
+    assert found
+    assert standing
+    if found.p < 2 * TAIL or not found.value:
+        return said
+    leader, where = "B" if found.value > 0 else "A", ranking.ahead_in(standing, unit)
+    return f"{said} {leader} leads, and {where}. {ranking.to_settle(standing, unit)}"
+
+
+def _test(contrast: Contrast, unit: Unit) -> str:
     if contrast.a.units < FEWEST_CLUSTERS:
-        return f"{start}Too few {unit.name} differ to tell: it takes {FEWEST_CLUSTERS}."
+        return f"Too few {unit.name} to tell."
     if contrast.mean_over_games is None:
-        return f"{start}Across {unit.name}, {_reading(contrast.over_rows)}."
+        return f"Across {unit.name}, {_reading(contrast.over_rows)}."
     rows, games = _reading(contrast.over_rows), _reading(contrast.mean_over_games)
     if rows == games:
-        return f"{start}Over rows and over games, {rows}."
-    return f"{start}Over rows, {rows}. As a mean over games, {games}."
+        return f"Over rows and over games, {rows}."
+    return f"Over rows, {rows}. As a mean over games, {games}."
 
 
 def _reading(found: Shift | None) -> str:

@@ -11,6 +11,7 @@ from nextstate.evaluate.episodes.figures import PlanSummary, RolloutSummary
 from nextstate.evaluate.episodes.records import Plan, Rollout
 from nextstate.evaluate.episodes.stored import StoredEpisodes
 from nextstate.generic import grouped
+from nextstate.reports.figures.origins import episode_starts
 from nextstate.reports.figures.sources import FoundRun
 from nextstate.reports.figures.units import Answers, Unit, Units, intervals_of
 from nextstate.reports.statistics.intervals import Rate
@@ -66,10 +67,10 @@ def plan_result(source: FoundRun, run: StoredEpisodes, summary: PlanSummary) -> 
 
 
 def _units(run: StoredEpisodes, played: Sequence[Rollout | Plan]) -> Units:
-    """The episodes of one variant start alike, so they are one unit."""
-    answers = Answers()
+    """Episodes that begin alike are one unit."""
+    answers, starts = Answers(), episode_starts(played)
     for episode in played:
-        answers.add((episode.game, episode.variant), str(episode.variant), True)
+        answers.add(key := (episode.game, episode.variant), starts[key], True)
     return Units(answers, np.zeros(len(played)), run)
 
 

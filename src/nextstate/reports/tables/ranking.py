@@ -1,12 +1,12 @@
 """A ranking as tables and a sentence."""
 
-import math
 from collections.abc import Iterator, Sequence
 
 from nextstate.display.table import Cell, Table, without_columns
 from nextstate.generic import grouped
 from nextstate.reports.figures.ranking import Lead, Place, Ranking
-from nextstate.reports.statistics.paired import Shift, fewest_clusters
+from nextstate.reports.figures.units import Unit
+from nextstate.reports.statistics.paired import Shift, Standing
 
 _ALL_PAIRS = 15
 _OF_ROWS = "A reply from the cache is priced as the mean of the others."
@@ -70,21 +70,51 @@ def ranked(ranking: Ranking) -> Table:
 
 
 def finding(ranking: Ranking) -> str:
-    """Whether the first place is settled."""
-    best, others, measure = ranking.places[0], ranking.places[1:], ranking.measures[0]
-    needed = fewest_clusters(math.comb(len(ranking.places), 2))
-    rivals = [name_of(ranking, p) for n, p in enumerate(others, 1) if n not in best.beats]
-    words = "is the best, beyond chance"
-    if rivals:
-        words = f"cannot be told from {rivals[0]}" + f" or {len(rivals) - 1} more" * (
-            len(rivals) > 1
-        )
+    """Whether the first place is settled; if not, what is known and what would settle it."""
+    best, measure, doubt = ranking.places[0], ranking.measures[0], ranking.doubt
     by = f"On {measure} rows" if ranking.kind == "run" else f"By '{measure}'"
-    said = f"{by}, {name_of(ranking, best)} {words}."
-    if rivals and best.rates[measure].units < needed:
-        said = f"Too few {ranking.unit.name} to settle any rank: it takes {needed}."
-    absent = f" Not ranked, as they lack these: {', '.join(ranking.absent)}."
-    return said + absent * bool(ranking.absent)
+    start = f"{by}, {name_of(ranking, best)}"
+    if doubt is None:
+        said = [f"{start} is the best, beyond chance."]
+    else:
+        rival = name_of(ranking, ranking.places[doubt.rival])
+        said = [f"{start} is level with {rival}."]
+        if doubt.lead:
+            where = ahead_in(doubt.standing, ranking.unit)
+            said = [f"{start} leads {rival} by {100 * doubt.lead:.1f} points, and {where}."]
+            if doubt.real_by_game:
+                said.append("Counting each game once, that is beyond chance.")
+                said.append("Over rows, where the largest games weigh most, it could be chance.")
+            else:
+                said.append("That could be chance.")
+            said.append(to_settle(doubt.standing, ranking.unit))
+        if others := len(ranking.places) - len(best.beats) - 2:
+            said.append(f"Its place against {others} more is unsettled too.")
+    if ranking.absent:
+        said.append(f"Not ranked, as they lack these: {', '.join(ranking.absent)}.")
+    return " ".join(said)
+
+
+def ahead_in(standing: Standing, unit: Unit) -> str:
+    """How widely the side that leads does so."""
+    if standing.units == 1:
+        return f"all of that is from one {unit.singular}"
+    if standing.ahead == standing.units:
+        return f"is ahead in all {standing.units:,} {unit.name}"
+    behind = f"{standing.behind:,}" if standing.behind else "none"
+    return f"is ahead in {standing.ahead:,} of the {standing.units:,} {unit.name}, behind in {behind}"
+
+
+def to_settle(standing: Standing, unit: Unit) -> str:
+    """What to run, for a lead that could be chance."""
+    if unit.name in ("stretches", "worlds"):
+        return "To settle it, use a log with more episodes, each named in `episode`."
+    if standing.needed is None:
+        return "A lead so small would take many times the data to settle."
+    said = f"About {standing.needed:,} {unit.name} like these would settle it"
+    if unit.name == "starts":
+        return f"{said}; more episodes from the same starts would not."
+    return f"{said}."
 
 
 def leads(ranking: Ranking) -> Table:

@@ -1,0 +1,192 @@
+"""Which rows of a log are not independent: those of one episode, of its copies, or of one start."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from nextstate.data.inputs import command, content
+from nextstate.data.logs.log import Log
+from nextstate.data.store import RowKey
+from nextstate.files import to_json, write_bytes
+from nextstate.generic import grouped
+from nextstate.state.plain.things import parse
+from nextstate.state.shapes import kind_of
+from nextstate.state.transition import Row
+from nextstate.state.values import Step
+
+ORIGINS_FILE = "origins.json"
+"""Beside a run's sample of a log, since a sample does not show how its rows join up."""
+UNNAMED = "from row "
+"""How the name that we give to an episode begins, also in the files of a run or a split."""
+
+_FEWEST_SETUPS = 6
+"""Fewer are more likely kinds of episode, such as easy and hard, than episodes."""
+_ROWS_WATCHED = 2000
+"""So many rows show which parts of the state change."""
+
+
+class Origin(Struct, frozen=True, array_like=True, gc=False):
+    """Where a row is from, as numbers that hold within its world.
+
+    Copies of an episode are one `episode`, and their rows have the same `turn`. Turns follow the
+    steps. An episode is `chained` if only its states say which rows belong to it.
+    """
+
+    start: int
+    episode: int
+    turn: int
+    chained: bool
+
+
+class _Piece(Struct, gc=False):
+    """An episode as the file gives it. `end` is None unless another piece may go on from it."""
+
+    ids: list[int]
+    task: str
+    begin: int
+    end: int | None
+    chained: bool
+
+
+def origins(log: Log, world: str) -> dict[int, Origin]:
+    """The origin of each row of a world, by its id."""
+    pieces = list(_pieces(log, world))
+    copies = _copies(log, world, pieces)
+    episodes = _chains([same[0] for same in copies])
+    firsts = [copies[places[0]][0] for places in episodes]
+    starts: Sequence[Hashable] = [(first.task, first.begin) for first in firsts]
+    if 2 * sum(len(piece.ids) == 1 for piece in pieces) > len(pieces):
+        # Rows may be missing, so a chain need not begin where its episode did.
+        setups = _setups(log, world, firsts)
+        if len(set(setups)) >= _FEWEST_SETUPS:
+            starts = setups
+    numbers = dict(zip(dict.fromkeys(starts), count()))
+    found, turn = {}, 0
+    for episode in sorted(range(len(episodes)), key=lambda episode: numbers[starts[episode]]):
+        for place in episodes[episode]:
+            for piece in copies[place]:
+                for step, number in enumerate(piece.ids, turn):
+                    found[number] = Origin(numbers[starts[episode]], episode, step, piece.chained)
+            turn += len(piece.ids)
+    return found
+
+
+def write_origins(folder: Path, log: Log, keys: Iterable[RowKey]) -> None:
+    """Keep the origins of some rows in a run's folder, unless they are there."""
+    if (folder / ORIGINS_FILE).exists():
+        return
+    kept = {}
+    for world, own in grouped(keys, lambda key: key[0]).items():
+        found = origins(log, world)
+        kept[world] = {number: found[number] for _, number in own}
+    write_bytes(folder / ORIGINS_FILE, to_json(kept))
+
+
+def _pieces(log: Log, world: str) -> Iterator[_Piece]:
+    """The name of an episode is trusted, unless it is our own or stands for a single row."""
+    named: dict[str, _Piece] = {}
+    for path in log.paths(world):
+        first = log[world, path[0]]
+        if first.episode in named:
+            named[first.episode].ids += path
+        else:
+            begin = _state_hash(first.before, first.shape)
+            named[first.episode] = _Piece(path, first.before.task_text, begin, None, False)
+    for name, piece in named.items():
+        piece.chained = name.startswith(UNNAMED) or len(piece.ids) == 1
+        if piece.chained and not (last := log[world, piece.ids[-1]]).after.done:
+            piece.end = _state_hash(last.after, last.shape)
+        yield piece
+
+
+def _state_hash(step: Step, shape: str) -> int:
+    """Of a text, only the last observation counts: a row out of order has no history."""
+    if shape == "text":
+        return command(0, step.state[-1]["observation"].split())
+    return content(step, shape)
+
+
+def _copies(log: Log, world: str, pieces: list[_Piece]) -> list[list[_Piece]]:
+    """The pieces, with those together that take the same actions from one state to another."""
+    times = Counter((piece.begin, len(piece.ids)) for piece in pieces)
+
+    def play(piece: _Piece) -> Hashable:
+        if times[piece.begin, len(piece.ids)] == 1:  # Its rows need not be read.
+            return piece.ids[0]
+        actions = command(piece.begin, [log[world, number].action for number in piece.ids])
+        last = log[world, piece.ids[-1]]
+        return piece.task, actions, _state_hash(last.after, last.shape)
+
+    return list(grouped(pieces, play).values())
+
+
+def _chains(pieces: list[_Piece]) -> list[list[int]]:
+    """The places of the pieces that join up, each chain in the order of its steps.
+
+    Where episodes meet in a state, it is unknown which went which way, so they are one chain.
+    """
+    import numpy as np
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    loose = [place for place, piece in enumerate(pieces) if piece.chained]
+    leaving: dict[int | None, list[int]] = grouped(loose, lambda place: pieces[place].begin)
+    reached = {pieces[place].end for place in loose}
+    links = [
+        (place, leaving[state][0])
+        for place in loose
+        for state in (pieces[place].begin, pieces[place].end)
+        if state in reached and state in leaving
+    ]
+    ends = np.array(links, int).reshape(-1, 2).T
+    graph = coo_array((np.ones(len(links)), (ends[0], ends[1])), shape=(len(pieces), len(pieces)))
+    labels = connected_components(graph, directed=False)[1].tolist()
+
+    def goes_on(place: int) -> bool:
+        return pieces[place].chained and pieces[place].begin in reached
+
+    order: dict[int, None] = {}
+    for root in sorted(range(len(pieces)), key=goes_on):
+        waiting = [root]
+        while waiting:  # Depth first, which keeps the steps of a branch together.
+            if (place := waiting.pop()) not in order:
+                order[place] = None
+                following = leaving.pop(pieces[place].end, [])
+                waiting += sorted(following, key=lambda p: pieces[p].begin == pieces[p].end)
+    return list(grouped(order, labels.__getitem__).values())
+
+
+def _setups(log: Log, world: str, pieces: list[_Piece]) -> list[int]:
+    """For each piece, a hash of its task and of all that no step changes, such as a level."""
+    changing = set()
+    for _, number in zip(range(_ROWS_WATCHED), log.ids(world), strict=False):
+        row = log[world, number]
+        changing |= {name for name, _ in _parts(row, row.before) ^ _parts(row, row.after)}
+
+    def setup(piece: _Piece) -> int:
+        row = log[world, piece.ids[0]]
+        fixed = frozenset(part for part in _parts(row, row.before) if part[0] not in changing)
+        return hash((piece.task, fixed))
+
+    return list(map(setup, pieces))
+
+
+def _parts(row: Row, step: Step) -> set[tuple[Hashable, Hashable]]:
+    """Each fact after its predicate, or each JSON value after its path. A text has none."""
+    if row.shape == "text":
+        return set()
+    if kind_of(row.shape) == "facts":
+        return {(parse(fact)[0], fact) for fact in step.state}
+    return set(_leaves((), step.state))
+
+
+def _leaves(path: tuple[str | int, ...], value: Any) -> Iterator[tuple[Hashable, Hashable]]:
+    if isinstance(value, dict | list):
+        for key, part in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _leaves((*path, key), part)
+    else:
+        yield path, repr(value)  # Python hashes -1 as -2.
