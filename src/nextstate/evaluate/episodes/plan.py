@@ -7,7 +7,13 @@ from typing import ClassVar
 from msgspec import Struct, structs
 
 from nextstate.evaluate.episodes.imagination import Guess, Imagination
-from nextstate.evaluate.episodes.records import EpisodeStep, Plan, PlanOutcome, first_error
+from nextstate.evaluate.episodes.records import (
+    EpisodeStep,
+    Plan,
+    PlanOutcome,
+    compacted,
+    first_error,
+)
 from nextstate.planner.best_first import VERSION, find_route
 from nextstate.planner.model import Route
 from nextstate.state.differences import Difference
@@ -60,7 +66,7 @@ class Plans(Struct, frozen=True):
             plans=len(routes),
             plan=[command for command, _ in routes[0]] if routes else [],
             first_error=first_error(player.steps),
-            steps=player.steps,
+            steps=compacted(player.steps),
             crashed=adviser.faults["crashed"],
         )
 
