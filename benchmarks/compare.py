@@ -2,20 +2,27 @@
 
     python benchmarks/compare.py --data official
     python benchmarks/compare.py --logs
+    python benchmarks/compare.py --repeats
 
 Games are drawn from a population whose true figures are known. The baseline is the test that swaps
 the sign of each game's net gain. The data gives only the sizes of its games. Logs are drawn row by
-row, and their baseline takes the rows as independent.
+row, and their baseline takes the rows as independent. With --repeats, each log or world is really
+run, so that `compare` has to find the episodes and starts itself; only the verdicts are drawn.
 """
 
 import argparse
 from itertools import combinations, product
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 from scipy.stats import binomtest
 
+import nextstate
 from nextstate.data.dataset import load_dataset
-from nextstate.reports.figures.units import stretch_of
+from nextstate.reports.figures.entrants import entrants
+from nextstate.reports.figures.sources import EVERYTHING, find_sources
+from nextstate.reports.figures.units import Units, stretch_of
 from nextstate.reports.statistics.clusters import TAIL
 from nextstate.reports.statistics.intervals import rate_sample, within_game
 from nextstate.reports.statistics.paired import EPISODE_REVERSAL, holm, paired_sample
@@ -193,6 +200,112 @@ def logs(dice, trials):
         line(f"{count:,}", *power)
 
 
+def walks(dice, levels, plays=1, copies=1, kept=1.0, named=False, level_shows=True):
+    """Shuffled rows, and each one's level. All plays of a level have the same start."""
+    rows = []
+    for level, play in product(range(levels), range(plays)):
+        at = 0 if level_shows else 10**6 * level
+        for step, jump in enumerate(dice.integers(1, 1000, dice.integers(5, 41)).tolist()):
+            fixed = {"level": level} if level_shows else {}
+            before, after = (fixed | {"x": x} for x in (at, at + jump))
+            at += jump
+            for copy in range(copies):
+                row = {"state": before, "action": jump, "next_state": after}
+                row |= {"episode": f"{level} {play} {copy}", "step": step} if named else {}
+                rows.append((row, level))
+    return [rows[n] for n in dice.permutation(len(rows)) if dice.random() < kept]
+
+
+def logged(command=nextstate.run, limit=None, **design):
+    """Makes a run of such a log, and says which level each row or episode is from."""
+
+    def make(dice, folder):
+        rows, levels = zip(*walks(dice, **design), strict=True)
+        command("copy", data=list(rows), limit=limit, out=folder, progress=False)
+        if command is nextstate.run:
+            return lambda key: levels[key[1]]
+        log = load_dataset(list(rows)).rows
+        paths = list(log.paths(log.games()[0]))
+        return lambda key: levels[paths[key[1]][0]]
+
+    return make
+
+
+class Levels(nextstate.Environment):
+    """Its variants go round a number of starts."""
+
+    def __init__(self, starts):
+        self.starts = starts
+
+    def start(self, variant):
+        return nextstate.Step({"level": variant % self.starts, "x": 0})
+
+    def commands(self, at):
+        return ["left", "right"]
+
+    def step(self, at, command):
+        x = at.state["x"] + (1 if command == "right" else -1)
+        return nextstate.Step(at.state | {"x": x}, reward=int(x == 3), done=x == 3)
+
+
+def played(command, starts, variants):
+    def make(_dice, folder):
+        command("copy", world=Levels(starts), variants=variants, out=folder, progress=False)
+        return lambda key: key[1] % starts
+
+    return make
+
+
+REPEATS = {
+    "20 episodes": logged(levels=20),
+    "100 episodes": logged(levels=100),
+    "100 episodes, `--limit 400`": logged(levels=100, limit=400),
+    "40 episodes, a third of their rows": logged(levels=40, kept=1 / 3),
+    "Those, with no level in the state": logged(levels=40, kept=1 / 3, level_shows=False),
+    "40 episodes, in a rollout": logged(nextstate.rollout, levels=40),
+    "30 episodes, each logged 4 times": logged(levels=30, copies=4, named=True),
+    "3 starts, 30 episodes of each": logged(levels=3, plays=30, named=True),
+    "30 starts, 2 episodes of each": logged(levels=30, plays=2, named=True),
+    "30 starts, 5 episodes of each": logged(levels=30, plays=5, named=True),
+    "Those, without `episode`": logged(levels=30, plays=5),
+    "Plans: 12 variants of one start": played(nextstate.plan, 1, 12),
+    "Plans: 120 variants of 40 starts": played(nextstate.plan, 40, 120),
+    "Rollouts: 120 variants of 40 starts": played(nextstate.rollout, 40, 120),
+}
+RUNS = 10
+
+
+def found_real(dice, make, trials):
+    """For each trial on one run: the baseline's alarm, ours, and ours where B is better."""
+    with TemporaryDirectory() as folder:
+        level_of = make(dice, Path(folder))
+        [entrant] = entrants(find_sources([Path(folder)])[0], EVERYTHING, "strict")
+        keys = sorted(entrant.cases)
+        answers, levels = entrant.answers(keys), np.array(list(map(level_of, keys)))
+
+        def right(chances):
+            return (dice.random(len(keys)) < chances[levels]).astype(int)
+
+        def real(gains):
+            units = Units(answers, gains, entrant.run)
+            return units.shift(units.everything, gains).p < 2 * TAIL
+
+        for _ in range(trials):
+            a, b, c = dice.random((3, levels.max() + 1))
+            gains = right(b) - right(a)
+            gained, flipped = (gains > 0).sum(), (gains != 0).sum()
+            naive = flipped > 0 and binomtest(gained, flipped).pvalue < 2 * TAIL
+            yield naive, real(gains), real(right(0.6 + 0.4 * c) - right(a))
+
+
+def repeats(dice, trials):
+    line("Run", "False alarms", "Finds a gain of 30 points")
+    for name, make in REPEATS.items():
+        found = [each for _ in range(RUNS) for each in found_real(dice, make, trials // RUNS)]
+        shares = np.mean(found, axis=0)
+        line(name, pair(shares[:2], 1), pair(shares[2:], 0))
+
+
 def line(*cells):
     print("|", " | ".join(cells), "|", flush=True)
 
@@ -206,7 +319,11 @@ def main():
     parser.add_argument("--data", default="official")
     parser.add_argument("--trials", type=int, default=4000)
     parser.add_argument("--logs", action="store_true")
+    parser.add_argument("--repeats", action="store_true")
     options = parser.parse_args()
+    if options.repeats:
+        repeats(np.random.default_rng(0), options.trials)
+        return
     if options.logs:
         logs(np.random.default_rng(0), options.trials)
         return

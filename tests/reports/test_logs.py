@@ -171,7 +171,8 @@ def test_each_world_of_a_file_has_its_own_shape_and_commonest_reply(tmp_path):
     found = figures(scored(tmp_path / "run", rows))
     assert found["commonest"]["replies"] == {"a": "No way.", "b": "Yes."}
     assert [found["commonest"]["strict"]["all"][key] for key in ("n", "count")] == [8, 7]
-    assert (found["unit"]["count"], found["strict"]["all"]["games"]) == (2 + 4 + 3 + 2, 4)
+    assert (found["unit"]["name"], found["unit"]["count"]) == ("starts", 2 + 3 + 3 + 2)
+    assert found["strict"]["all"]["games"] == 4
     assert found["breakdown"]["part"] == "predicate or path"
 
 

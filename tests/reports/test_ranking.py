@@ -84,7 +84,7 @@ def test_a_run_from_the_cache_does_not_look_free(cli):
         cli(*run, *rows, 4, "--out", "again")
     cli("run", "copy", *rows, 8, "--out", "copy")
     [ranking] = nextstate.compare("first", "again", "copy").rankings
-    assert [place.cost for place in ranking.places] == [pytest.approx(paid), None, 0]
+    assert [place.cost for place in ranking.places] == pytest.approx([paid, paid, 0])
     assert paid > 0
 
 
@@ -198,4 +198,5 @@ def test_a_rollout_from_the_cache_does_not_look_free(cli):
         for out in "ab":
             cli("rollout", *model, "--games", "boil-water", "--horizon", 2, "--out", out)
     first, again = (place.cost for place in nextstate.compare("a", "b").rankings[0].places)
-    assert (first > 0, again) == (True, None)
+    assert first > 0
+    assert again == pytest.approx(first)

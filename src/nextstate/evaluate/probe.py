@@ -7,6 +7,8 @@ from typing import Any
 
 from msgspec import Struct, structs
 
+from nextstate.data.logs.log import Log
+from nextstate.data.logs.origins import write_origins
 from nextstate.data.rows import write_rows
 from nextstate.data.twins import Twin
 from nextstate.evaluate.one_step.records import Condition
@@ -71,6 +73,7 @@ class Probe:
     def execute(self, folder: Path, progress: bool) -> str | None:
         """Run, or resume. Says why it stopped early, if it did."""
         cap, stopped = self._options.max_cost, None
+        original = self._twins[0].dataset
         with open_folder(folder, KIND, self._settings, self._about, self.renews):
             for twin in self._twins:
                 if twin.usual:
@@ -79,6 +82,8 @@ class Probe:
                 spent = sum((usage.cost or 0) + lost for usage, lost in bills)
                 with self._run(twin, spent) as run:
                     summary = run.execute(folder / twin.name, progress=progress)
+                if twin is not self._twins[0] and isinstance(original.rows, Log):
+                    write_origins(folder / twin.name, original.rows, original.keys("full"))
                 if summary.unfinished():
                     stopped = f"In the {twin.name} twin: {summary.stopped}"
                     if cap is not None and spent:

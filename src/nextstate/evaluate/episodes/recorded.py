@@ -4,11 +4,13 @@ import hashlib
 import heapq
 from array import array
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import islice
 from threading import RLock
 
 from nextstate.data.logs.ceiling import ceiling
 from nextstate.data.logs.log import Log
+from nextstate.data.logs.origins import origins
 from nextstate.errors import NextstateError, WorldError
 from nextstate.files import digest
 from nextstate.generic import grouped
@@ -51,6 +53,21 @@ class RecordedWorld(Reality):
         """An episode's steps."""
         with self.lock:
             return [self._log[self.name, number] for number in self.paths[variant]]
+
+    def start_id(self, variant: int) -> str:
+        """Equal for episodes that begin alike, or for the pieces of one episode.
+
+        Where all of a log's episodes have one start, each is another sample of play from it.
+        """
+        with self.lock:
+            return self._start_ids[variant]
+
+    @cached_property
+    def _start_ids(self) -> dict[int, str]:
+        found = origins(self._log, self.name)
+        one_start = not any(origin.start for origin in found.values())
+        firsts = {variant: found[path[0]] for variant, path in self.paths.items()}
+        return {n: str(first.episode if one_start else first.start) for n, first in firsts.items()}
 
     def start(self, variant: int) -> Position:
         return Position(self.rows(variant)[0].before.replace(observation=""))

@@ -213,7 +213,7 @@ def _play(
 def _start_id(world: Reality, variant: int) -> str:
     """A hash of all that a simulator is shown at the start."""
     if isinstance(world, RecordedWorld):
-        return ""
+        return world.start_id(variant)
     state = world.replay(variant, [])[0].state
     return digest([state.task_text, content(state, world.shape)])
 

@@ -12,6 +12,7 @@ from msgspec import Struct
 from nextstate.data.dataset import Dataset, store_rows
 from nextstate.data.logs.ceiling import ceiling
 from nextstate.data.logs.log import Log
+from nextstate.data.logs.origins import write_origins
 from nextstate.data.rows import read_stored_rows, write_rows
 from nextstate.data.rule_sources import RuleBook
 from nextstate.data.store import RowKey, RowStore
@@ -234,5 +235,7 @@ def write_inputs(
         log.write(folder / ROWS_FILE)
     else:
         write_rows(folder / ROWS_FILE, (dataset.rows[key] for key in dataset.all_keys(tasks)))
+    if isinstance(dataset.rows, Log) and not dataset.whole_log:
+        write_origins(folder, dataset.rows, dataset.all_keys(tasks))
     if not (folder / RULES_FILE).exists():
         write_bytes(folder / RULES_FILE, to_json(rules))

@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from nextstate.display.result import Result
 from nextstate.errors import NextstateError
 from nextstate.evaluate.one_step.records import Condition
 from nextstate.evaluate.one_step.stored import KIND, StoredRun
 from nextstate.generic import first_few, grouped
-from nextstate.reports.figures.entrants import Entrant, entrants
+from nextstate.reports.figures.entrants import Entrant, entrants, older_episodes
 from nextstate.reports.figures.ranking import Ranking, rankings
 from nextstate.reports.figures.results import REPORT_FORMAT, check_verdict
 from nextstate.reports.figures.sources import Selection, find_sources
@@ -106,35 +106,40 @@ def compare(named: Sequence[Named], verdict: str = "strict") -> Comparison:
             notes += said if len(of_rows) == 2 else ()
     everyone = [entrant for _, side in sides for entrant in side]
     ranked = rankings(everyone, verdict)
+    older = older_episodes(everyone)
     if not (pairs or ranked):
-        raise (
-            refusals[0]
-            if refusals
-            else NextstateError(f"These runs have nothing in common. {_NEEDS}")
+        if refusals:
+            raise refusals[0]
+        raise NextstateError(
+            " ".join(older.values()) or f"These runs have nothing in common. {_NEEDS}"
         )
+    notes += older.values()
     met = {place.folder for ranking in ranked for place in ranking.places}
-    if alone := dict.fromkeys(f for e in everyone if (f := str(e.run.folder)) not in met):
+    if alone := dict.fromkeys(
+        f for e in everyone if (f := str(e.run.folder)) not in met | {*older}
+    ):
         notes.append(f"Not ranked: {', '.join(alone)}. {_NEEDS}")
     if len(of_rows) != 2:
-        warnings = (f"Warning about {e.name}: {w}" for e in everyone for w in e.run.about.warnings)
+        warnings = (f"Warning about {e.name}: {w}" for e in everyone for w in e.warnings)
         notes += dict.fromkeys(warnings)
     return Comparison(REPORT_FORMAT, verdict, pairs, notes, ranked)
 
 
 def _read(named: Sequence[Named], verdict: str) -> list[tuple[Path, list[Entrant]]]:
     """A folder of runs is one side, unless those are of several simulators."""
-    labels = {s.folder.resolve(): s.label for s in find_sources([folder for folder, _ in named])}
+    together = {s.folder.resolve(): s for s in find_sources([folder for folder, _ in named])}
     sides: list[tuple[Path, list[Entrant]]] = []
     for folder, selection in named:
-        sources = find_sources([folder])
+        sources = [
+            structs.replace(together[source.folder.resolve()], folder=source.folder)
+            for source in find_sources([folder])
+        ]
         runs = [StoredRun(s.folder) for s in sources if s.manifest.kind == KIND]
         selection.check(condition for run in runs for condition in run.conditions)
         check_verdict(verdict, (run for run in runs if any(map(selection.allows, run.conditions))))
         found = [entrant for source in sources for entrant in entrants(source, selection, verdict)]
         if not found:
             raise NextstateError(f"{folder} holds no one-step run, rollout or plan.")
-        for entrant in found:
-            entrant.name = labels[entrant.run.folder.resolve()]
         apart = grouped(found, lambda entrant: entrant.name).values()
         sides += [(folder if len(apart) == 1 else own[0].run.folder, own) for own in apart]
     if len(sides) > 2:  # A run may be named, and lie in a folder that is named too.
@@ -189,7 +194,7 @@ def _compare_two(
             )
         raise NextstateError(f"There is no row that both {a} and {b} have answered.{cause}")
     for n, (name, side) in enumerate((("A", left), ("B", right))):
-        warnings = (warning for match in matches for warning in match[n].run.about.warnings)
+        warnings = (warning for match in matches for warning in match[n].warnings)
         notes += [f"Warning about {name}: {warning}" for warning in dict.fromkeys(warnings)]
         if alone := sorted({*map(str, side)} - {match[n].condition for match in matches}):
             notes.append(f"Not compared, as only {name} has them: {', '.join(alone)}.")

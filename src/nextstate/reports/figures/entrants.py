@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import permutations
 from sys import intern
 from typing import Any
 
@@ -11,21 +12,21 @@ from msgspec import Struct
 from nextstate.evaluate.episodes.records import Plan, Rollout
 from nextstate.evaluate.episodes.stored import KINDS, StoredEpisodes
 from nextstate.evaluate.one_step.stored import KIND, StoredRun
-from nextstate.models.base import Usage
+from nextstate.models.base import Purchase
 from nextstate.reports.figures.origins import episode_starts
 from nextstate.reports.figures.sources import FoundRun, Selection
 from nextstate.reports.figures.units import Answers, Column
+from nextstate.reports.figures.versions import episode_version, run_warnings
 
 Key = tuple[Any, ...]
 """A world and a row's id, or a world, a variant and a policy."""
-_FREE = Usage()
 
 
 class Answered(Struct, frozen=True, gc=False):
-    """A row or an episode. `usage` is None for a reply that another run paid for.
+    """A row or an episode. `purchases` are those of a row's replies.
 
     An episode is `right` if it is exact to the end, or won. It is `also` exact in its first step,
-    or no false win.
+    or no false win. Its verdicts compare with those of the same `version`.
     """
 
     right: bool
@@ -33,8 +34,9 @@ class Answered(Struct, frozen=True, gc=False):
     dynamic: bool = True
     also: bool = False
     errors: tuple[str, ...] = ()
-    usage: Usage | None = _FREE
+    purchases: tuple[Purchase, ...] = ()
     content: Hashable = None
+    version: int = 0
 
 
 @dataclass
@@ -47,6 +49,13 @@ class Entrant:
     condition: str
     cases: dict[Key, Answered] = field(default_factory=dict)
     knows_starts: bool = True
+    anew: bool = False
+
+    @property
+    def warnings(self) -> list[str]:
+        if isinstance(self.run, StoredRun):
+            return run_warnings(self.run, self.anew)
+        return self.run.about.warnings
 
     def answers(
         self, keys: Sequence[Key], pairs: int = 1, rivals: Sequence["Entrant"] = ()
@@ -74,6 +83,7 @@ class Entrant:
     def shared(self, other: "Entrant", keys: Sequence[Key]) -> list[Key]:
         """Those of its keys that stand for the same case in the other, judged in the same way."""
         keys = [k for k in keys if k in other.cases and self.shape(k[0]) == other.shape(k[0])]
+        keys = [key for key in keys if self.cases[key].version == other.cases[key].version]
         data = self.run.manifest.settings.get("data")
         if data and data == other.run.manifest.settings.get("data"):
             return keys
@@ -93,16 +103,30 @@ def entrants(source: FoundRun, selection: Selection, verdict: str) -> Iterator[E
     elif source.manifest.kind == KIND:
         run = StoredRun(source.folder)
         chosen = filter(selection.allows, run.conditions)
-        own = {c: Entrant(source.label, run, c.task, str(c)) for c in chosen}
-        for r in run.records() if own else ():
+        own = {c: Entrant(source.label, run, c.task, str(c), anew=source.anew) for c in chosen}
+        for r in run.records(anew=source.anew) if own else ():
             if entrant := own.get(r.condition):
                 if not run.about.shapes:  # A log is read only if it has to be.
                     run.row(r)  # Refuses an answer to a row that the folder lacks.
-                usage = None if r.bought else _FREE if r.usage == _FREE else r.usage
                 facts = getattr(r, verdict), intern(r.episode or ""), r.dynamic
-                case = Answered(*facts, errors=tuple(r.errors), usage=usage)
+                case = Answered(*facts, errors=tuple(r.errors), purchases=r.reply.all_purchases())
                 entrant.cases[intern(r.game), r.state_id] = case
         yield from own.values()
+
+
+def older_episodes(everyone: Sequence[Entrant]) -> dict[str, str]:
+    """For each folder with episodes that a rival has under newer verdicts, a note on that."""
+    notes = {}
+    for one, other in permutations(everyone, 2):
+        if isinstance(one.run, StoredEpisodes) and one.topic == other.topic:
+            both = one.cases.keys() & other.cases.keys()
+            if count := sum(one.cases[key].version < other.cases[key].version for key in both):
+                notes[str(one.run.folder)] = (
+                    f"An older release judged {count:,} episodes of {one.run.folder} by other "
+                    "rules, so they are not compared with newer ones. Run its command with a new "
+                    "--out."
+                )
+    return notes
 
 
 def _of_episodes(source: FoundRun) -> Entrant:
@@ -112,13 +136,16 @@ def _of_episodes(source: FoundRun) -> Entrant:
     episodes: list[Rollout | Plan] = run.episodes()
     entrant.knows_starts, starts = all(e.start_id for e in episodes), episode_starts(episodes)
     for e in episodes:
-        start = starts[e.game, e.variant]
+        start, version = starts[e.game, e.variant], episode_version(run, e)
         world = settings.get("games", {}).get(e.game), e.task_text
         if isinstance(e, Plan):
             right, also = e.outcome == "won", e.outcome != "false_win"
-            entrant.cases[e.key] = Answered(right, start, also=also, content=world)
+            entrant.cases[e.key] = Answered(right, start, also=also, content=world, version=version)
         elif e.steps:
             play = e.episode or settings.get("seed"), e.first_change, e.steps[0].command
             right, also = e.first_error is None, e.first_error != 1
-            entrant.cases[e.key] = Answered(right, start, also=also, content=(world, play))
+            content = world, play
+            entrant.cases[e.key] = Answered(
+                right, start, also=also, content=content, version=version
+            )
     return entrant

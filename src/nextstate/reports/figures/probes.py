@@ -15,11 +15,12 @@ from nextstate.display.result import Result
 from nextstate.display.table import Block, Cell, Share, Table
 from nextstate.evaluate.one_step.records import Record
 from nextstate.evaluate.one_step.stored import StoredRun
-from nextstate.evaluate.one_step.summary import Split
+from nextstate.evaluate.one_step.summary import Split, Tally
 from nextstate.evaluate.probe import KIND, USUAL_FILE, ProbeAbout
 from nextstate.evaluate.verdicts import judge
 from nextstate.models.base import Usage
 from nextstate.reports.figures.units import Answers, Units
+from nextstate.reports.figures.versions import judged_unlike, run_warnings
 from nextstate.reports.statistics.intervals import Rate
 from nextstate.runs.folder import MANIFEST_FILE, read_about
 
@@ -109,11 +110,13 @@ def probe_summary(folder: Path) -> ProbeSummary:
     runs = {
         twin: StoredRun(folder / twin) for twin in TWINS if (folder / twin / MANIFEST_FILE).exists()
     }
-    records = {twin: list(run.records()) for twin, run in runs.items()}
+    anew = judged_unlike(runs.values())
+    records = {twin: list(run.records(anew=anew)) for twin, run in runs.items()}
     twins, warnings, usage, unit = [], list(about.notes), Usage(), "games"
     for twin, run in runs.items():
-        own, summary = records[twin], run.summary()
-        warnings += (f"{twin}: {warning}" for warning in summary.warnings)
+        summary = run.summary(Tally(own := records[twin]))
+        said = dict.fromkeys([*run_warnings(run, anew), *summary.warnings])
+        warnings += (f"{twin}: {warning}" for warning in said)
         usage += (figures := summary.conditions[0]).usage
         dynamic, static = ([r for r in own if r.dynamic == kind] for kind in (True, False))
         rate, drop, usual = _rate(run, dynamic), None, None

@@ -10,9 +10,9 @@ import numpy as np
 from msgspec import Struct
 
 from nextstate.evaluate.one_step.stored import StoredRun
-from nextstate.generic import first_few, grouped
-from nextstate.models.base import Usage
-from nextstate.models.ledger import spent
+from nextstate.generic import first_few, grouped, in_turn
+from nextstate.models.base import Usage, total_usage
+from nextstate.models.ledger import usage_of_replies
 from nextstate.reports.figures.entrants import Entrant, Key
 from nextstate.reports.figures.units import Answers, Column, Unit, Units
 from nextstate.reports.statistics.clusters import TAIL
@@ -181,8 +181,7 @@ def _ranking(
         beats, left_out = [lead.b for lead in deciding if lead.a == at], len(entrant.cases)
         rank, (cost, tokens) = scores.index(scores[at]) + 1, _spending(entrant, keys)
         places.append(Place(rank, *names, rates, beats, cost, tokens, left_out - len(keys)))
-    differ = np.flatnonzero(np.ptp([hits[0] for _, hits in scored], axis=0)).tolist()
-    disputed = random.Random(0).sample(differ, min(len(differ), MOST_DISPUTED))
+    disputed = _disputed([(entrant, hits[0]) for entrant, hits in scored])
     if isinstance(run, StoredRun):
         data, setting = run.about.data, f"task {entrants[0].topic}"
     else:
@@ -206,6 +205,18 @@ def _doubt(units: Units, rival: int, cases: Column, gains: Column, pairs: int) -
     return Doubt(rival, float(gains.mean()), standing, real)
 
 
+def _disputed(scored: Sequence[tuple[Entrant, Column]]) -> list[int]:
+    """Cases on which some pair differs. Pairs take turns, and those with a baseline come last."""
+    contenders: list[list[int]] = []
+    baselines: list[list[int]] = []
+    for (one, hits), (other, others) in combinations(scored, 2):
+        differ = np.flatnonzero(hits != others).tolist()
+        drawn = random.Random(0).sample(differ, min(len(differ), MOST_DISPUTED))
+        baseline = {one.run.about.simulator, other.run.about.simulator} & {"copy", "oracle"}
+        (baselines if baseline else contenders).append(drawn)
+    return list(dict.fromkeys([*in_turn(contenders), *in_turn(baselines)]))[:MOST_DISPUTED]
+
+
 def _leads(
     measure: str, answers: Answers, first: Entrant, cases: Column, hits: list[Column]
 ) -> Iterator[Lead]:
@@ -221,15 +232,14 @@ def _leads(
 
 
 def _spending(entrant: Entrant, keys: Sequence[Key]) -> tuple[float | None, int | None]:
-    """A reply from the cache counts as the mean of the others, or a second run would look free."""
+    """The dollars and tokens of the replies when they were bought, by this run or another."""
     if isinstance(entrant.run, StoredRun):
-        paid = [usage for key in keys if (usage := entrant.cases[key].usage)]
-        if not paid:
-            return None, None
-        total, scale = sum(paid, Usage()), len(keys) / len(paid)
+        total, scale = total_usage(p for key in keys for p in entrant.cases[key].purchases), 1.0
     else:
-        total, scale = spent(entrant.run.folder), len(keys) / len(entrant.cases)
-        if not total.input_tokens and "template" in (entrant.run.manifest.settings["model"] or ()):
-            return None, None
+        prompted = "template" in (entrant.run.manifest.settings["model"] or ())
+        total = usage_of_replies(entrant.run.folder) if prompted else Usage()
+        scale = len(keys) / len(entrant.cases)
+    if total is None:
+        return None, None
     tokens = round(scale * (total.input_tokens + total.output_tokens))
     return None if total.cost is None else scale * total.cost, tokens

@@ -30,6 +30,7 @@ from nextstate.reports.figures.ranking import Ranking, in_order, rankings
 from nextstate.reports.figures.replies import Commonest, Overlap, baselines, overlap
 from nextstate.reports.figures.sources import EVERYTHING, FoundRun, Selection, find_sources
 from nextstate.reports.figures.units import Answers, RatesByKind, Unit, Units
+from nextstate.reports.figures.versions import run_warnings
 from nextstate.reports.tables.episodes import PlanResult, RolloutResult, plan_result, rollout_result
 from nextstate.reports.tables.writings import WritingResult, writing_result
 from nextstate.state.transition import Row
@@ -158,14 +159,15 @@ def gather(
             runs.append(_run(source, spent(source.folder), [caveat]))
         elif shown := list(filter(selection.allows, (run := stored.pop(source.folder)).conditions)):
             places = {condition: len(results) + n for n, condition in enumerate(shown)}
-            tally, read = _count(run, places, verdict, details, listener)
+            tally, read = _count(run, source.anew, places, verdict, details, listener)
             figures = dict(zip(run.conditions, run.summary(tally).conditions, strict=True))
             known: _Known = {}
             for condition in shown:
                 own = figures[condition]
                 results.append(_result(source, run, condition, own, read.pop(condition), known))
             usage = sum((each.usage for each in figures.values()), Usage())
-            runs.append(_run(source, usage, list(_caveats(run, [figures[c] for c in shown]))))
+            caveats = _caveats(run, source.anew, [figures[c] for c in shown])
+            runs.append(_run(source, usage, list(caveats)))
     ranked = rank(sources, verdict, selection) if ranked is None else ranked
     return Report(REPORT_FORMAT, verdict, results, rollouts, plans, runs, writings, probes, ranked)
 
@@ -197,13 +199,14 @@ class _Read:
 
 def _count(
     run: StoredRun,
+    anew: bool,
     places: dict[Condition, int],
     verdict: str,
     details: bool,
     listener: Listener | None,
 ) -> tuple[Tally, dict[Condition, _Read]]:
     tally, read = Tally(), {condition: _Read(details) for condition in places}
-    for record in run.records():
+    for record in run.records(anew=anew):
         tally.add(record)
         if (own := read.get(record.condition)) is None:
             continue
@@ -287,7 +290,7 @@ def _games_left_out(run: StoredRun) -> bool:
     )
 
 
-def _caveats(run: StoredRun, figures: list[Figures]) -> Iterator[str]:
+def _caveats(run: StoredRun, anew: bool, figures: list[Figures]) -> Iterator[str]:
     about, rows = run.about, max(each.rows for each in figures)
     games = f"{len(about.games):,} game{'s' * (len(about.games) != 1)}"
     if rows < about.source_rows:
@@ -295,9 +298,7 @@ def _caveats(run: StoredRun, figures: list[Figures]) -> Iterator[str]:
         yield f"Covers only {rows:,} of the {about.source_rows:,} rows of {about.data}{among}."
     elif _games_left_out(run):
         yield f"Covers only {games} of {about.data}."
-    yield from (f"Warning: {doubt}" for doubt in (*about.warnings, *doubts(figures)))
-    if run.changed:
-        yield f"Judged again, since an older release stored it. Verdicts changed: {run.changed:,}."
+    yield from (f"Warning: {doubt}" for doubt in (*run_warnings(run, anew), *doubts(figures)))
     if failed := sum(each.failed for each in figures):
         total = sum(each.rows for each in figures)
         yield f"Unfinished: {failed:,} of {total:,} answers are missing, and are in no figure."

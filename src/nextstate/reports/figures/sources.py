@@ -8,8 +8,10 @@ from msgspec import Struct, structs
 
 from nextstate.errors import NextstateError, unknown
 from nextstate.evaluate.one_step.records import Condition
+from nextstate.evaluate.one_step.stored import KIND, StoredRun
 from nextstate.evaluate.probe import KIND as PROBE
 from nextstate.files import digest
+from nextstate.reports.figures.versions import judged_unlike
 from nextstate.runs.folder import MANIFEST_FILE, Manifest, read_manifest
 
 MAX_LEVELS = 4
@@ -17,11 +19,15 @@ MAX_LEVELS = 4
 
 
 class FoundRun(Struct, frozen=True):
-    """A run folder. `label` is its simulator's name, with the folder's where that is ambiguous."""
+    """A run folder. `label` is its simulator's name, with the folder's where that is ambiguous.
+
+    Its answers are judged `anew` if the runs beside it have verdicts of another version.
+    """
 
     folder: Path
     manifest: Manifest
     label: str
+    anew: bool
 
 
 class Selection(Struct, frozen=True):
@@ -88,7 +94,8 @@ def find_sources(folders: Sequence[Path]) -> list[FoundRun]:
     if not found:
         raise NextstateError("A report needs at least one run folder.")
     manifests = {path: read_manifest(folder) for path, folder in found.items()}
-    return [FoundRun(found[path], manifests[path], _label(path, manifests)) for path in found]
+    anew = judged_unlike(StoredRun(found[path]) for path in found if manifests[path].kind == KIND)
+    return [FoundRun(found[path], manifests[path], _label(path, manifests), anew) for path in found]
 
 
 def _runs_under(folder: Path, levels: int) -> Iterator[Path]:

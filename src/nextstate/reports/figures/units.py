@@ -267,13 +267,13 @@ def _of_log(answers: Answers, values: Column, run: StoredRun) -> tuple[Column, U
     kinds = dynamic, ~dynamic
     if any(differ_by_group(values[k], episode[k], start[k], world[k]) for k in kinds):
         return start, "starts"
-    # In a small world most episodes meet, which leaves one huge chain and a few scraps.
     sizes = np.bincount(episode)
-    lopsided = chained.any() and sizes.sum() ** 2 < answers.fewest * (sizes @ sizes)
-    if lopsided or answers.too_few(episode):
-        parts = _stretches(world, turn, values)
-        if lopsided or parts.max() > episode.max():
+    if answers.too_few(episode):
+        if (parts := _stretches(world, turn, values)).max() > episode.max():
             return parts, "stretches"
+    elif chained.any() and sizes.sum() ** 2 < answers.fewest * (sizes @ sizes):
+        # In a small world most episodes meet, which leaves one huge chain and a few scraps.
+        return _stretches(world, turn, values), "stretches"
     return episode, "episodes"
 
 

@@ -124,7 +124,7 @@ def _flips(pair: Pair, most: int) -> Table:
             f.right.upper(),
             f"{f.game} {f.state_id}",
             clipped(f.action, 200),
-            clipped([*f.errors, _ODD][0], 70),
+            [*f.errors, _ODD][0],
         ]
         for f in sorted(chosen, key=lambda flip: (flip.right, flip.game, flip.state_id))
     ]

@@ -9,8 +9,7 @@ from nextstate.reports.figures.units import Unit
 from nextstate.reports.statistics.paired import Shift, Standing
 
 _ALL_PAIRS = 15
-_OF_ROWS = "A reply from the cache is priced as the mean of the others."
-_OF_EPISODES = "Cost is their share of what each run paid, so replies from the cache are free."
+_COST = "A cached reply counts at what it cost when bought."
 
 
 def foremost(rankings: Sequence[Ranking]) -> list[Ranking]:
@@ -62,7 +61,7 @@ def ranked(ranking: Ranking) -> Table:
             place.left_out > fewest.left_out for place in places
         ),
         "Each really beats the ranks beside it, by a paired test of the first column.": True,
-        _OF_ROWS if ranking.kind == "run" else _OF_EPISODES: any(p.cost != 0 for p in places),
+        _COST: any(p.cost != 0 for p in places),
     }
     caption = " ".join(sentence for sentence, holds in sentences.items() if holds)
     header = "simulator", *measures, "cost", "really beats"
@@ -102,7 +101,9 @@ def ahead_in(standing: Standing, unit: Unit) -> str:
     if standing.ahead == standing.units:
         return f"is ahead in all {standing.units:,} {unit.name}"
     behind = f"{standing.behind:,}" if standing.behind else "none"
-    return f"is ahead in {standing.ahead:,} of the {standing.units:,} {unit.name}, behind in {behind}"
+    return (
+        f"is ahead in {standing.ahead:,} of the {standing.units:,} {unit.name}, behind in {behind}"
+    )
 
 
 def to_settle(standing: Standing, unit: Unit) -> str:
