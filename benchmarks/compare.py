@@ -262,6 +262,8 @@ REPEATS = {
     "100 episodes, `--limit 400`": logged(levels=100, limit=400),
     "40 episodes, a third of their rows": logged(levels=40, kept=1 / 3),
     "Those, with no level in the state": logged(levels=40, kept=1 / 3, level_shows=False),
+    "Nine tenths of their rows, with no level": logged(levels=40, kept=0.9, level_shows=False),
+    "40 episodes, with no level": logged(levels=40, level_shows=False),
     "40 episodes, in a rollout": logged(nextstate.rollout, levels=40),
     "30 episodes, each logged 4 times": logged(levels=30, copies=4, named=True),
     "3 starts, 30 episodes of each": logged(levels=3, plays=30, named=True),

@@ -62,6 +62,23 @@ def test_a_real_lead_is_found_in_shuffled_rows(tmp_path):
     assert found.leads[0].p == pytest.approx(2 * 0.5**15)
 
 
+@pytest.mark.parametrize(("by_episode", "unit"), [(True, "worlds"), (False, "episodes")])
+def test_pieces_of_unknown_episodes_settle_nothing_if_results_go_by_episode(
+    tmp_path, by_episode, unit
+):
+    places = [1000 * row["state"]["level"] + row["state"]["x"] for row in log(20)[:200]]
+    rows = [{"state": {"x": x}, "action": "go", "next_state": {"x": x + 1}} for x in places]
+    known = {x for x in places if x < 13_000} if by_episode else set(places)
+    for name, own in ("a", known), ("b", set(places) - known):
+        nextstate.run(
+            lambda query, own=own: Step({"x": query.state["x"] + (query.state["x"] in own)}),
+            data=rows,
+            out=tmp_path / name,
+        )
+    [found] = nextstate.compare(tmp_path).rankings
+    assert (found.unit.name, bool(found.places[0].beats)) == (unit, not by_episode)
+
+
 def test_a_probe_of_a_sample_counts_the_episodes_of_the_whole_log(tmp_path):
     found = nextstate.probe("copy", data=log(20), limit=300, out=tmp_path)
     assert [twin.dynamic.units for twin in found.twins] == [20, 20]

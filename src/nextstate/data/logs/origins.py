@@ -25,6 +25,8 @@ UNNAMED = "from row "
 
 _FEWEST_SETUPS = 6
 """Fewer are more likely kinds of episode, such as easy and hard, than episodes."""
+_MOST_STRAYS = 0.05
+"""If more of the chains are a single row that ends nothing, rows are missing between them."""
 _ROWS_WATCHED = 2000
 """So many rows show which parts of the state change."""
 
@@ -33,13 +35,15 @@ class Origin(Struct, frozen=True, array_like=True, gc=False):
     """Where a row is from, as numbers that hold within its world.
 
     Copies of an episode are one `episode`, and their rows have the same `turn`. Turns follow the
-    steps. An episode is `chained` if only its states say which rows belong to it.
+    steps. An episode is `chained` if only its states say which rows belong to it, and `partial` if
+    it may be just a piece of one, as the rows that would join it to the rest are missing.
     """
 
     start: int
     episode: int
     turn: int
     chained: bool
+    partial: bool
 
 
 class _Piece(Struct, gc=False):
@@ -48,8 +52,9 @@ class _Piece(Struct, gc=False):
     ids: list[int]
     task: str
     begin: int
-    end: int | None
-    chained: bool
+    end: int | None = None
+    chained: bool = False
+    unnamed: bool = False
 
 
 def origins(log: Log, world: str) -> dict[int, Origin]:
@@ -59,18 +64,24 @@ def origins(log: Log, world: str) -> dict[int, Origin]:
     episodes = _chains([same[0] for same in copies])
     firsts = [copies[places[0]][0] for places in episodes]
     starts: Sequence[Hashable] = [(first.task, first.begin) for first in firsts]
+    partial = False
     if 2 * sum(len(piece.ids) == 1 for piece in pieces) > len(pieces):
         # Rows may be missing, so a chain need not begin where its episode did.
         setups = _setups(log, world, firsts)
         if len(set(setups)) >= _FEWEST_SETUPS:
             starts = setups
+        else:
+            alone = (own for own, chain in zip(firsts, episodes, strict=True) if len(chain) == 1)
+            strays = sum(own.unnamed and len(own.ids) == 1 and own.end is not None for own in alone)
+            partial = strays > _MOST_STRAYS * len(episodes)
     numbers = dict(zip(dict.fromkeys(starts), count()))
     found, turn = {}, 0
     for episode in sorted(range(len(episodes)), key=lambda episode: numbers[starts[episode]]):
         for place in episodes[episode]:
             for piece in copies[place]:
                 for step, number in enumerate(piece.ids, turn):
-                    found[number] = Origin(numbers[starts[episode]], episode, step, piece.chained)
+                    start = numbers[starts[episode]]
+                    found[number] = Origin(start, episode, step, piece.chained, partial)
             turn += len(piece.ids)
     return found
 
@@ -95,9 +106,10 @@ def _pieces(log: Log, world: str) -> Iterator[_Piece]:
             named[first.episode].ids += path
         else:
             begin = _state_hash(first.before, first.shape)
-            named[first.episode] = _Piece(path, first.before.task_text, begin, None, False)
+            named[first.episode] = _Piece(path, first.before.task_text, begin)
     for name, piece in named.items():
-        piece.chained = name.startswith(UNNAMED) or len(piece.ids) == 1
+        piece.unnamed = name.startswith(UNNAMED)
+        piece.chained = piece.unnamed or len(piece.ids) == 1
         if piece.chained and not (last := log[world, piece.ids[-1]]).after.done:
             piece.end = _state_hash(last.after, last.shape)
         yield piece

@@ -65,6 +65,8 @@ class RecordedWorld(Reality):
     @cached_property
     def _start_ids(self) -> dict[int, str]:
         found = origins(self._log, self.name)
+        if any(origin.partial for origin in found.values()):
+            return dict.fromkeys(self.paths, "unknown")
         one_start = not any(origin.start for origin in found.values())
         firsts = {variant: found[path[0]] for variant, path in self.paths.items()}
         return {n: str(first.episode if one_start else first.start) for n, first in firsts.items()}

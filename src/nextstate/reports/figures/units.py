@@ -46,9 +46,9 @@ _CAVEATS = {
         "across starts."
     ),
     "worlds": (
-        "An earlier release kept a sample of a log without `episode`, and not how its rows join "
-        "up, so intervals and tests are across worlds. The command that made the run adds that "
-        "when it is run again, and asks for no answer twice."
+        "The log has no `episode`, and too many of its rows are missing to tell which are of one "
+        "episode, so intervals and tests are across worlds. If an earlier release took the sample, "
+        "run its command again: that finds the episodes in the whole log, and asks nothing twice."
     ),
 }
 
@@ -262,7 +262,7 @@ def _of_log(answers: Answers, values: Column, run: StoredRun) -> tuple[Column, U
         if lacks_origins(run):
             return np.array(answers.world, int), "worlds"
         answers.origins = _origins(answers, run)
-    start, episode, turn, chained = answers.origins
+    start, episode, turn, chained, partial = answers.origins
     world, dynamic = np.array(answers.world), np.array(answers.dynamic, bool)
     kinds = dynamic, ~dynamic
     if any(differ_by_group(values[k], episode[k], start[k], world[k]) for k in kinds):
@@ -274,6 +274,10 @@ def _of_log(answers: Answers, values: Column, run: StoredRun) -> tuple[Column, U
     elif chained.any() and sizes.sum() ** 2 < answers.fewest * (sizes @ sizes):
         # In a small world most episodes meet, which leaves one huge chain and a few scraps.
         return _stretches(world, turn, values), "stretches"
+    pieces = (kind & (partial > 0) for kind in kinds)
+    if any(differ_by_group(values[k], turn[k], episode[k], world[k]) for k in pieces):
+        # Rows that join go together, so those of one episode that do not join will too.
+        return world, "worlds"
     return episode, "episodes"
 
 
@@ -281,7 +285,7 @@ def _origins(answers: Answers, run: StoredRun) -> Column:
     """A row for each field of `Origin`. No start, episode or turn is in two worlds."""
     known = [run_origins(run, world) for world in answers.worlds]
     each = (known[world][number] for world, number in zip(answers.world, answers.ids, strict=True))
-    found = np.array(list(map(structs.astuple, each)), int).reshape(-1, 4).T
+    found = np.array(list(map(structs.astuple, each)), int).reshape(-1, 5).T
     for numbers in found[:3]:
         apart = np.array(answers.world, int) * (numbers.max(initial=0) + 1) + numbers
         numbers[:] = np.unique(apart, return_inverse=True)[1]
