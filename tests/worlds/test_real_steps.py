@@ -1,5 +1,7 @@
 """A live world takes a real step only where one is asked for."""
 
+import io
+import sys
 from copy import deepcopy
 
 import gymnasium
@@ -72,3 +74,27 @@ def test_a_command_that_raises_causes_no_replay():
         env.step("add some")
     assert env.step("add 1")[4]["state"].state == {"total": 3}
     assert till.taken == ["add 2", "add some", "add 1"]
+
+
+def test_play_takes_no_real_step_with_a_simulator_and_each_once_without(monkeypatch, capsys):
+    for simulator, taken in ((adds, []), (None, ["add 2", "add 1"])):
+        monkeypatch.setattr(sys, "stdin", io.StringIO("add 2\nadd 1\n/state"))
+        nextstate.play(world=(till := Till()), simulator=simulator)
+        shown = capsys.readouterr().out
+        assert (till.taken, shown.count(REAL_REPLY)) == (taken, len(taken))
+        assert shown.endswith("total: 3\n")
+
+
+@pytest.mark.parametrize("simulator", ["copy", "oracle"])
+@pytest.mark.parametrize("command", [nextstate.rollout, nextstate.plan])
+def test_a_dry_run_takes_no_real_step(command, simulator):
+    assert command(simulator, world=(till := Till()), dry_run=True).most_calls > 0
+    assert till.taken == []
+
+
+def test_judging_a_log_takes_no_real_step_unless_the_oracle_answers():
+    nextstate.record(world=Till(), episodes=1, steps=3, policy="random", out="log.jsonl")
+    till = Till()
+    [found] = nextstate.run(adds, data="log.jsonl", world=till).conditions
+    nextstate.run("oracle", data="log.jsonl", world=till, dry_run=True)
+    assert (found.strict.dynamic.correct, till.taken) == (3, [])

@@ -108,11 +108,13 @@ def layout(columns: Columns, shape: str | None, unordered: Names | None) -> "Lay
     return Layout.of(pairs, shape, listed("unordered", unordered or None))
 
 
-def live_world(world: Any, shape: str | None = None, unordered: Names | None = None) -> "Reality":
+def live_world(
+    world: Any, shape: str | None = None, unordered: Names | None = None, *, examine: bool = True
+) -> "Reality":
     """What `--world` names, with `--shape` and `--unordered` in place of its own."""
     from nextstate.worlds.registry import open_world
 
-    return open_world(world, shape, listed("unordered", unordered or None))
+    return open_world(world, shape, listed("unordered", unordered or None), examine=examine)
 
 
 def opened(simulator: Any, flags: dict[str, Any], *, stepwise: bool = False) -> "Managed":

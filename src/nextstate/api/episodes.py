@@ -73,7 +73,7 @@ def rollout(
     protocol = Rollouts(horizon, policies if data is None else ("recorded",), seed)
     with opened(simulator, flags, stepwise=True) as asked:
         if data is None:
-            worlds = _live(world, games, shape, unordered, first_variant, variants)
+            worlds = _live(world, games, shape, unordered, first_variant, variants, dry_run)
         else:
             how = layout(columns, shape, unordered)
             worlds = _recorded(asked, data, games, how, horizon, limit, seed)
@@ -108,7 +108,7 @@ def plan(
     with opened(simulator, flags, stepwise=True) as asked:
         calls = budget or (LANGUAGE_MODEL_BUDGET if asked.prompted else BUDGET)
         protocol = Plans(calls, replan, seed)
-        worlds = _live(world, games, shape, unordered, first_variant, variants)
+        worlds = _live(world, games, shape, unordered, first_variant, variants, dry_run)
         choices = variants, answer, rules, first_variant
         work = _episodes(asked, protocol, worlds, games, out, flags, *choices)
         return perform(work, out, dry_run, False, progress)
@@ -135,7 +135,7 @@ def play(
 
     if (game is None) == (world is None):
         raise NextstateError("Give either a GAME, such as boil-water, or --world.")
-    world = live_world(game if world is None else world, shape, unordered)
+    world = live_world(game if world is None else world, shape, unordered, examine=False)
     usual = answer == "diff" and rules in (None, "builtin")
     if simulator is not None:
         with opened(simulator, flags, stepwise=True) as asked:
@@ -154,6 +154,7 @@ def _live(
     unordered: Names | None,
     first: int,
     variants: int,
+    dry_run: bool,
 ) -> "Worlds | None":
     """What `--world` names, if it is given."""
     if world is None:
@@ -162,7 +163,7 @@ def _live(
         return None
     if games is not None:
         raise NextstateError("Give either --games or --world.")
-    found = live_world(world, shape, unordered)
+    found = live_world(world, shape, unordered, examine=not dry_run)
     if found.variants and variants > (there := len(found.variants_from(first, variants))):
         tell(f"Note: {found.name} has only {there:,} of the {variants:,} variants.")
     return {found.name: found}

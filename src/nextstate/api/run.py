@@ -65,10 +65,11 @@ def run(
     with opened(simulator, flags) as asked:
         how = layout(columns, shape, unordered)
         chosen = rows_and_conditions(data, task, answer, rules, games, limit, seed, how)
+        steps = world is not None and asked.name == "oracle" and not (dry_run or show_prompt)
         if world is not None:
-            chosen[0].recorded_in(live_world(world))
+            chosen[0].recorded_in(live_world(world, examine=steps))
         work = OneStepRun(asked, *chosen)
-        if world is not None and asked.name == "oracle":  # Not every world steps from a bare state.
+        if steps:  # Not every world steps from a bare state.
             asked.predict(next(work.queries(everything=True))[1])
         return perform(work, out, dry_run, show_prompt, progress)
 
