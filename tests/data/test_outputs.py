@@ -62,6 +62,15 @@ def test_a_good_file_stays_when_every_row_is_excluded(cli, parts, command):
     assert "exclude" in refused.err
 
 
+def test_a_good_log_stays_when_every_recorded_step_is_excluded(cli):
+    record = "data", "record", "--world", "py:tests.worlds.own:Lock", "--episodes", 2, "--out"
+    assert cli(*record, "test.jsonl").status == 0
+    Path("good.jsonl").write_text("good")
+    refused = cli(*record, "good.jsonl", "--exclude", "test.jsonl")
+    assert (refused.status, Path("good.jsonl").read_text()) == (2, "good")
+    assert "--exclude leaves no step" in refused.err
+
+
 @pytest.mark.parametrize("name", ["x.parquet", "x.CSV", "x.csv.gz", "x.json", "x.jsonl.zst"])
 @pytest.mark.parametrize(
     "command",

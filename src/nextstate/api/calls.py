@@ -11,6 +11,8 @@ from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, ParamSpec
 
+from msgspec import structs
+
 from nextstate.errors import NextstateError, Stopped, unknown
 from nextstate.generic import R
 from nextstate.parallel import graceful_interrupt, passing_on_sigterm
@@ -100,21 +102,34 @@ def listed(flag: str, value: Names | None) -> Any:
     return found
 
 
-def layout(columns: Columns, shape: str | None, unordered: Names | None) -> "Layout":
-    """How a log is to be read."""
+def layout(
+    columns: Columns, shape: str | None, unordered: Names | None, learned: Sequence[str] = ()
+) -> "Layout":
+    """How a log is to be read. Without `--unordered`, the keys that a simulator `learned` hold."""
     from nextstate.data.logs.columns import Layout
 
     pairs = columns if isinstance(columns, Mapping) else listed("columns", columns)
-    return Layout.of(pairs, shape, listed("unordered", unordered or None))
+    how = Layout.of(pairs, shape, listed("unordered", unordered or None))
+    return structs.replace(how, learned_unordered=tuple(learned)) if unordered is None else how
 
 
 def live_world(
-    world: Any, shape: str | None = None, unordered: Names | None = None, *, examine: bool = True
+    world: Any,
+    shape: str | None = None,
+    unordered: Names | None = None,
+    learned: Sequence[str] = (),
+    *,
+    examine: bool = True,
 ) -> "Reality":
-    """What `--world` names, with `--shape` and `--unordered` in place of its own."""
+    """What `--world` names, with `--shape` and `--unordered` in place of its own.
+
+    Without `--unordered`, the keys that a simulator `learned` join the world's own.
+    """
     from nextstate.worlds.registry import open_world
 
-    return open_world(world, shape, listed("unordered", unordered or None), examine=examine)
+    keys = listed("unordered", unordered or None)
+    learned = learned if unordered is None else ()
+    return open_world(world, shape, keys, examine=examine, learned_unordered=learned)
 
 
 def opened(simulator: Any, flags: dict[str, Any], *, stepwise: bool = False) -> "Managed":

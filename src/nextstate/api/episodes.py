@@ -73,9 +73,9 @@ def rollout(
     protocol = Rollouts(horizon, policies if data is None else ("recorded",), seed)
     with opened(simulator, flags, stepwise=True) as asked:
         if data is None:
-            worlds = _live(world, games, shape, unordered, first_variant, variants, dry_run)
+            worlds = _live(asked, world, games, shape, unordered, first_variant, variants, dry_run)
         else:
-            how = layout(columns, shape, unordered)
+            how = layout(columns, shape, unordered, asked.unordered)
             worlds = _recorded(asked, data, games, how, horizon, limit, seed)
         choices = variants, answer, rules, first_variant
         work = _episodes(asked, protocol, worlds, games, out, flags, *choices)
@@ -108,7 +108,7 @@ def plan(
     with opened(simulator, flags, stepwise=True) as asked:
         calls = budget or (LANGUAGE_MODEL_BUDGET if asked.prompted else BUDGET)
         protocol = Plans(calls, replan, seed)
-        worlds = _live(world, games, shape, unordered, first_variant, variants, dry_run)
+        worlds = _live(asked, world, games, shape, unordered, first_variant, variants, dry_run)
         choices = variants, answer, rules, first_variant
         work = _episodes(asked, protocol, worlds, games, out, flags, *choices)
         return perform(work, out, dry_run, False, progress)
@@ -135,19 +135,22 @@ def play(
 
     if (game is None) == (world is None):
         raise NextstateError("Give either a GAME, such as boil-water, or --world.")
-    world = live_world(game if world is None else world, shape, unordered, examine=False)
+    named = game if world is None else world
     usual = answer == "diff" and rules in (None, "builtin")
     if simulator is not None:
         with opened(simulator, flags, stepwise=True) as asked:
+            world = live_world(named, shape, unordered, asked.unordered, examine=False)
             seen = imagine(asked, world, answer, rules)
             converse(ImaginedSession(seen, variant, show_changes=changes))
     elif SimulatorOptions.from_flags(**flags) != SimulatorOptions() or not usual:
         raise NextstateError("The flags of a model go with --simulator.")
     else:
+        world = live_world(named, shape, unordered, examine=False)
         converse(Session(world, variant, show_changes=changes))
 
 
 def _live(
+    simulator: "Managed",
     world: Any,
     games: Names | None,
     shape: str | None,
@@ -163,7 +166,7 @@ def _live(
         return None
     if games is not None:
         raise NextstateError("Give either --games or --world.")
-    found = live_world(world, shape, unordered, examine=not dry_run)
+    found = live_world(world, shape, unordered, simulator.unordered, examine=not dry_run)
     if found.variants and variants > (there := len(found.variants_from(first, variants))):
         tell(f"Note: {found.name} has only {there:,} of the {variants:,} variants.")
     return {found.name: found}

@@ -63,7 +63,7 @@ def run(
     from nextstate.evaluate.one_step.run import OneStepRun
 
     with opened(simulator, flags) as asked:
-        how = layout(columns, shape, unordered)
+        how = layout(columns, shape, unordered, asked.unordered)
         chosen = rows_and_conditions(data, task, answer, rules, games, limit, seed, how)
         steps = world is not None and asked.name == "oracle" and not (dry_run or show_prompt)
         if world is not None:

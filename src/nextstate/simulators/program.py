@@ -19,7 +19,7 @@ from nextstate.simulators.protocol import Managed, Prediction
 from nextstate.state.objects.wire import load_objects
 from nextstate.state.plain.base import earned
 from nextstate.state.plain.json_values import check_levels
-from nextstate.state.shapes import get_shape
+from nextstate.state.shapes import get_shape, unordered_keys
 from nextstate.state.transition import Query
 from nextstate.state.values import AnyState, Progress, State, Step, Task
 from nextstate.worlds.reality import Reality
@@ -55,6 +55,7 @@ class ProgramSimulator(Managed):
         elif not self._many and (file := path.with_name(TRAINING_FILE)).is_file():
             among = _training(file).items()
             self._training = {g: own for g, own in among if program_file(path.parent, g) == path}
+        self.unordered = unordered_keys(record.shape for record in self._training.values())
 
     def predict(self, query: Query, /) -> Prediction:
         program = self._program(query.game, query.shape)

@@ -44,6 +44,7 @@ class AdaptedWorld(Reality):
 
     `shape` and `unordered` override the environment's. `spec` opens it in another process.
     `undeclared_keys` are those of `unordered` that the environment does not name itself.
+    `learned_unordered` are those that a simulator was made with, which need not occur here.
     """
 
     def __init__(
@@ -52,6 +53,7 @@ class AdaptedWorld(Reality):
         shape: str | None = None,
         unordered: Iterable[str] | None = None,
         spec: str = "",
+        learned_unordered: Iterable[str] = (),
     ) -> None:
         self.environment, self.spec, self.lock = environment, spec, RLock()
         self.name = str(environment.name or type(environment).__name__.lower())
@@ -63,7 +65,7 @@ class AdaptedWorld(Reality):
         own = _keys(environment.unordered)
         keys = own if unordered is None else _keys(unordered)
         kind = shape or environment.shape or _guess(first.state)
-        self.shape = shape_name(kind, keys)
+        self.shape = shape_name(kind, {*keys, *learned_unordered})
         self.undeclared_keys = keys - own
         if self.undeclared_keys and kind_of(self.shape) != "json":
             raise NextstateError(

@@ -60,7 +60,7 @@ class Reality(ABC):
     renamed: int | None = None
     variants: int | None = None
     random = False
-    portable = speaks = True
+    portable = True
     warnings: Sequence[str] = ()
     lock: AbstractContextManager[Any] = nullcontext()
 

@@ -41,6 +41,7 @@ def open_world(
     unordered: Iterable[str] | None = None,
     *,
     examine: bool = True,
+    learned_unordered: Iterable[str] = (),
 ) -> Reality:
     """From a name, the path of a game's file, a `Game`, `KIND:PLACE` or an `Environment`.
 
@@ -55,7 +56,7 @@ def open_world(
         except Exception as error:
             raise NextstateError(failure_in(f"Cannot make a {item.__name__}", error)) from error
     if isinstance(item, Environment):
-        world = AdaptedWorld(item, shape, unordered, spec)
+        world = AdaptedWorld(item, shape, unordered, spec, learned_unordered)
         if module or not spec:
             world.source += _fingerprint(item, module)
         return examined(world) if examine else unexamined(world)

@@ -66,6 +66,8 @@ class Layout(Struct, frozen=True):
     columns: Mapping[str, str] = {}
     shape: str | None = None
     unordered: tuple[str, ...] = ()
+    learned_unordered: tuple[str, ...] = ()
+    """Keys that a simulator was made with. They need not occur in this log."""
 
     @classmethod
     def of(
@@ -92,7 +94,7 @@ class Layout(Struct, frozen=True):
 
     def refuse_for(self, source: object) -> None:
         """These flags would be silently untrue of rows of objects."""
-        if self != AS_IT_IS:
+        if self.columns or self.shape or self.unordered:
             raise NextstateError(
                 f"--columns, --shape and --unordered are for logs: {source} is none."
             )

@@ -228,7 +228,7 @@ class Log:
 
     def _shape(self, sheet: Sheet) -> str:
         guess, wanted = sheet.guess(), self.layout.shape
-        shape = shape_name(wanted or guess, self.layout.unordered)
+        shape = shape_name(wanted or guess, self.layout.unordered + self.layout.learned_unordered)
         if shape == "facts" and not sheet.lists_of_text():
             for position in range(len(sheet.offsets)):
                 entry = self._entry(sheet, position)

@@ -1,7 +1,6 @@
 """Asking a simulator about states of its own making, and comparing them with the real ones."""
 
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -18,12 +17,11 @@ from nextstate.simulators.oracle import OracleSimulator
 from nextstate.simulators.protocol import Managed, as_reply, predicted_state, reply_text
 from nextstate.state.differences import Difference, as_errors
 from nextstate.state.excerpts import Room
-from nextstate.state.plain.text import last_reply
 from nextstate.state.shape import Shape
 from nextstate.state.shapes import get_shape
 from nextstate.state.transition import Query, Row
 from nextstate.state.tree import ImpossibleState
-from nextstate.state.values import AnswerForm, AnyState, Rules, Step
+from nextstate.state.values import AnswerForm, AnyState, Rules
 from nextstate.worlds.reality import Position, Reality
 
 _STATE_CHARS = 50_000
@@ -128,26 +126,6 @@ class Imagination(Struct, frozen=True):
         except ImpossibleState as error:
             return Guess(None, "impossible", str(error), guess.response)
         return guess
-
-    def narrate(self, before: Position, command: str, predicted: AnyState) -> Position:
-        """The world's reply if it would take the same step, and otherwise a view of the prediction.
-
-        The world speaks from the simulator's state. So a thermometer reads the simulator's
-        temperature, and no refusal tells of a law that the simulator lacks. A simulator's own reply
-        comes before both.
-        """
-        if isinstance(predicted, Step):
-            text = self.world.shape == "text"
-            told = last_reply(predicted.state) if text else predicted.observation
-            if text or told or not self.world.speaks:
-                return Position(predicted, before.handle, told)
-        with suppress(WorldError):
-            real = self.world.step(
-                Position(before.state.replace(memory=None), before.handle), command
-            )
-            if not self.shape.differences("full", real.state, predicted):
-                return structs.replace(real, state=self.shape.aligned(predicted, real.state))
-        return Position(predicted, before.handle, self.view(predicted))
 
     def judge(
         self,
