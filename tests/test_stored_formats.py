@@ -45,7 +45,7 @@ def test_the_cache_still_answers_the_prompts_of_that_run(v1, monkeypatch):
         "mix-paint"
     ]
     prompts = [prompter.prompt(row.query("full", "diff", rules)) for row in stored.rows]
-    options = ModelOptions(base_url=stored.manifest.settings["model"]["endpoint"])
+    options = ModelOptions(base_url=stored.manifest.settings["model"]["endpoint"], cache=True)
 
     def requests():
         with closing(open_model("openai:sample", options)) as model:

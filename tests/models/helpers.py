@@ -19,7 +19,9 @@ def rows(count):
 
 @contextmanager
 def opened(stub, spec="openai:any", folder=None, **options):
-    with closing(open_model(spec, ModelOptions(**{"base_url": stub.url} | options))) as model:
+    """The model reuses the shared cache, as with `--cache`."""
+    options = {"base_url": stub.url, "cache": True} | options
+    with closing(open_model(spec, ModelOptions(**options))) as model:
         if folder:
             model.attach(folder)
         yield model
@@ -42,3 +44,9 @@ def ask_all(stub, prompts, spec="openai:any", into=None, **options):
 
 def cost(results):
     return sum(reply.usage.cost for reply in results.values())
+
+
+def static_score(finished):
+    """The right and the judged static rows of a command's summary."""
+    static = finished.json["conditions"][0]["strict"]["static"]
+    return static["correct"], static["n"]

@@ -5,6 +5,8 @@
         assert len(stub.requests) == 3
 
 `fault` is called with each `Request`, and gives None for a normal reply, a `Response`, or `DROP`.
+A request with a limit of one token, as a capped run sends first, is cut off there and logged in
+`checks`. With `keeps_limit=False`, it is treated like any other.
 """
 
 import itertools
@@ -152,9 +154,19 @@ def as_asked(request, response):
 class Stub:
     """`requests` logs every prompt received, also in batches. With a `key`, it is demanded."""
 
-    def __init__(self, answer=lambda prompt: "{}", *, fault=None, latency=0.0, key=None, log=True):
+    def __init__(
+        self,
+        answer=lambda prompt: "{}",
+        *,
+        fault=None,
+        latency=0.0,
+        key=None,
+        log=True,
+        keeps_limit=True,
+    ):
         self.answer, self.fault, self.latency, self.key, self.log = answer, fault, latency, key, log
-        self.requests = []
+        self.keeps_limit = keeps_limit
+        self.requests, self.checks = [], []
         self.in_flight = 0
         self.batches = {}
         self.batches_end = True
@@ -214,6 +226,11 @@ class Stub:
         return response
 
     def _reply(self, request, latency=0.0):
+        if self.keeps_limit and request.limit == 1:
+            self.checks.append(request)
+            if request.anthropic:
+                return as_asked(request, message(request, "Well", "max_tokens"))
+            return as_asked(request, completion(request, "Well", "length"))
         with self._lock:
             self.in_flight += 1
             request.in_flight = self.in_flight

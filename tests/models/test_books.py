@@ -34,7 +34,7 @@ def weights(text, **names):
 def run(cli, tmp_path):
     data = rows_file(tmp_path)
     return lambda stub, *flags: cli(
-        "run", "openai:local", "--base-url", stub.url, "--data", data, *flags
+        "run", "openai:local", "--base-url", stub.url, "--data", data, "--cache", *flags
     )
 
 

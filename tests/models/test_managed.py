@@ -155,7 +155,8 @@ def test_on_a_full_disk_paid_replies_still_arrive_and_no_more_are_bought(tmp_pat
         with pytest.raises(Stopped, match="disk is full"):
             results.update(model.complete_all(rows(50)))
     assert 0 < len(results) == len(stub.requests) < 10
-    assert cost(results) == pytest.approx(spent(tmp_path).cost)
+    check = (len(stub.checks[0].prompt) // 4 + 1) / 1e6
+    assert cost(results) + check == pytest.approx(spent(tmp_path).cost)
 
 
 def test_an_estimate_leaves_out_repeats_and_cached_replies_and_sends_nothing():

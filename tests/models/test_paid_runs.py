@@ -210,9 +210,12 @@ def test_a_run_stops_under_its_cap_and_resumes_under_a_higher_one(bench, tmp_pat
             assert stopped.status == 3
             assert "cost cap" in stopped.text("stderr")
             billed = sum(len(p) // 4 + 4 * (len(bench.answer(p)) // 4) for p in stub.prompts) / 1e6
+            [check] = stub.checks
+            billed += (len(check.prompt) // 4 + 4) / 1e6
             assert cap - 0.2 < billed <= cap
             assert outcome(stopped)["usage"]["cost"] == pytest.approx(billed)
-        bench.check(bench.start(stub, tmp_path, "--max-cost", total + 1))
+        bench.check(bench.start(stub, tmp_path, "--max-cost", total + 1), usage=False)
+    assert spent(tmp_path / "run").cost == pytest.approx(total + (len(check.prompt) // 4 + 4) / 1e6)
     assert len(stub.requests) == bench.requests
 
 
@@ -224,8 +227,8 @@ def test_a_dry_run_foretells_the_requests_and_then_that_all_are_cached(bench, tm
         bench.check(bench.start(stub, tmp_path))
     other = tmp_path / "other"
     other.mkdir()
-    assert bench.start(stub, other, "--dry-run").finish().json["requests"] == 0
-    bench.check(bench.start(stub, other), usage=False)
+    assert bench.start(stub, other, "--dry-run", "--cache").finish().json["requests"] == 0
+    bench.check(bench.start(stub, other, "--cache"), usage=False)
 
 
 @pytest.mark.parametrize("spec", BOTH)

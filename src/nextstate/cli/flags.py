@@ -24,8 +24,8 @@ def _log(kind: Any, text: str, **more: Any) -> Any:
     return option(kind, text, rich_help_panel="Logs", **more)
 
 
-def _pace(kind: Any, text: str, **more: Any) -> Any:
-    return option(kind, text, rich_help_panel="Speed and money", **more)
+def _pace(kind: Any, text: str, *names: str, **more: Any) -> Any:
+    return option(kind, text, *names, rich_help_panel="Speed and money", **more)
 
 
 _SIMULATORS = (
@@ -102,7 +102,12 @@ FLAGS = {
     "timeout": _pace(float, "Seconds that a server may be silent."),
     "max_cost": _pace(float, "Stop before the run's total passes this many dollars."),
     "price": _pace(str, "Dollars a million tokens.", metavar="IN,OUT[,CACHED]"),
-    "no_cache": _pace(bool, "Bypass the cache that runs share."),
+    "no_cache": _pace(
+        bool,
+        "Bypass the cache that runs share, or reuse it for any server. By default it is reused "
+        "only where a model's weights cannot change unseen.",
+        "--no-cache/--cache",
+    ),
     "batch": _pace(bool, "Use the provider's batch API."),
     "threads": _pace(int, "CPU threads of an hf: model."),
     "device": _pace(str, "For an hf: model: cpu, cuda, mps."),

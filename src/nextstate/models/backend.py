@@ -58,6 +58,9 @@ class Paid(Protocol):
     def shortest_cached_prefix(self) -> int | None:
         """The tokens from which a shared prefix is known to be cheaper here, if it ever is."""
 
+    def is_snapshot(self, model: str) -> bool:
+        """Whether this name, given in a reply, always stands for the same weights here."""
+
     def lost_settings(self, rejected: dict[str, str]) -> list[str]:
         """The user's settings that replies lack, if they were made without these parameters."""
 

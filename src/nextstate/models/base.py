@@ -158,7 +158,10 @@ class Reply(JsonValue, frozen=True):
 
 
 class ModelOptions(Struct, frozen=True, kw_only=True):
-    """How to reach and drive a model. None leaves the choice to the back end."""
+    """How to reach and drive a model. None leaves the choice to the back end.
+
+    A `cache` of None reuses other runs' replies only where the weights are known to be the same.
+    """
 
     base_url: str | None = None
     temperature: float | None = None
@@ -171,7 +174,7 @@ class ModelOptions(Struct, frozen=True, kw_only=True):
     timeout: float | None = None
     max_cost: float | None = None
     price: str | None = None
-    cache: bool = True
+    cache: bool | None = None
     allow_mixed: bool = False
     batch: bool = False
     threads: int | None = None

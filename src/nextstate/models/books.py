@@ -12,6 +12,7 @@ from nextstate.models.base import Author, ModelOptions, Purchase, Reply
 from nextstate.models.cache import Digests, ReplyCache
 from nextstate.models.ledger import FILE, Ledger
 from nextstate.models.notes import FINGERPRINTS, MIXED, UNCOUNTED, UNSOURCED, Notes, ServerNotes
+from nextstate.models.notices import is_notice, may_be_notice
 from nextstate.terminal import tell
 
 _ASIDE = "other model "
@@ -47,7 +48,9 @@ class Books:
             )
         # Whoever asks for a sample, and names no seed, wants a new one.
         samples = bool(options.temperature) and "seed" not in options.params
-        self._cache = ReplyCache() if options.cache and not samples else None
+        self._cache = ReplyCache() if options.cache is not False and not samples else None
+        self._reuses_any = bool(options.cache) or not self._paid
+        self._model = identity.get("model")
         self._server = digest_of([identity.get("endpoint"), identity.get("model")])
         self._last_seen = self._cache.last_seen(self._server) if self._cache else Author()
         if folder and options.max_cost is not None and self._is_lost(folder):
@@ -64,7 +67,13 @@ class Books:
 
     def may_be_stale(self) -> bool:
         """Whether the cache names the model of its replies, which a new reply could contradict."""
-        return self._last_seen != Author()
+        return self._reuses_any and self._last_seen != Author()
+
+    def awaits_snapshot(self) -> bool:
+        """Whether the cache may serve an alias, once a new reply has said what that stands for."""
+        known = self._last_seen.model
+        is_alias = known != self._model and self._is_snapshot(known)
+        return is_alias and not self._reuses_any and self.notes.record.source == Author()
 
     def has(self, digest: str) -> bool:
         aside = self._allow_mixed and self.ledger.has(_ASIDE + digest)
@@ -158,11 +167,17 @@ class Books:
     def _lost_settings(self, notes: ServerNotes) -> list[str]:
         return self._paid.lost_settings(notes.rejected) if self._paid and notes.rejected else []
 
+    def _is_snapshot(self, model: str) -> bool:
+        return self._paid is not None and self._paid.is_snapshot(model)
+
     def _cached(self, digest: str) -> tuple[Reply, ServerNotes] | None:
         found = self._cache.get(digest) if self._cache else None
-        if found is None or self._lost_settings(found[1]):
+        if found is None or self._lost_settings(found[1]) or (self._paid and _is_notice(found[0])):
             return None
-        ours = self.notes.record.source
+        ours, model = self.notes.record.source, found[0].source.model
+        if not self._reuses_any:
+            is_same = self._is_snapshot(model) and model in (self._model, ours.model)
+            return found if is_same else None
         fits = found[0].source.may_be(self._last_seen if ours == Author() else ours)
         return found if fits or self._allow_mixed else None
 
@@ -194,3 +209,10 @@ class Books:
             self._last_seen = source
             self._cache.see(self._server, source)
         return structs.replace(reply, source=source), belongs or self._allow_mixed
+
+
+def _is_notice(cached: Reply) -> bool:
+    """Earlier releases cached such replies. They kept no counts, so only the words can tell."""
+    if cached.purchases[0].usage or not may_be_notice(cached.text, cached.reasoning, cached.ending):
+        return False
+    return is_notice(cached.text, counted=False, wants_json=True, server_counts=False)

@@ -4,11 +4,14 @@ from collections.abc import Callable
 
 from nextstate.errors import Stopped
 from nextstate.files import to_json
-from nextstate.models.base import Prompt, Usage
+from nextstate.models.base import ModelOptions, Prompt, Usage
+from nextstate.models.estimate import rough_tokens
 from nextstate.models.ledger import Ledger
 from nextstate.models.notes import Notes
 from nextstate.models.prices import Price
 
+LIMIT_CHECK = "limit check"
+"""The ledger's name for the request that shows whether a server keeps to the token limit."""
 _OVERRUN = "overrun"
 _TEMPLATE_TOKENS = 256
 """More than any chat template adds to a message."""
@@ -17,23 +20,41 @@ _TEMPLATE_TOKENS = 256
 class Budget:
     """Counts what was paid, what is in flight, and what may have been billed without a reply.
 
-    A worst cost rests on the server's keeping to the token limit. Short replies do not prove that,
-    but a slow start finds a server that always passes it.
+    A worst cost rests on the server's keeping to the token limit. Until a check has shown that it
+    does, and after any sign that it does not, requests go one at a time.
     """
 
     def __init__(
-        self, ledger: Ledger, notes: Notes, cap: float | None, price: Price | None
+        self,
+        ledger: Ledger,
+        notes: Notes,
+        options: ModelOptions,
+        price: Price | None,
+        *,
+        limit_is_certain: bool,
+        has_reasoning_budget: bool,
     ) -> None:
+        cap, self._in_batches = options.max_cost, options.batch
         self._ledger, self._notes, self._cap, self._price = ledger, notes, cap, price
         # Replies from before the user gave a price count at that price.
         self._earlier = price.cost(ledger.unpriced) if price else 0.0
-        self._within_bounds = 0
+        bills_output = price is not None and price.most(0, 1) > 0
+        self._limit_in_doubt = cap is not None and bills_output and not limit_is_certain
+        # The check goes without that budget, so only a real reply shows if the limit covers it.
+        self._awaits_reply = self._limit_in_doubt and has_reasoning_budget
         self._tokens_a_char = 0.0
+
+    @property
+    def needs_check(self) -> bool:
+        """Whether the cap rests on a token limit that the server may or may not keep to."""
+        return self._limit_in_doubt and not (self._notes.record.limit_check or self._has_overrun)
 
     @property
     def trusts(self) -> bool:
         """Whether more than one request may be under way."""
-        return self._cap is None or (self._within_bounds > 0 and not self._has_overrun)
+        return self._cap is None or not (
+            self.needs_check or self._awaits_reply or self._has_overrun
+        )
 
     def room(self) -> float:
         ledger = self._ledger
@@ -48,35 +69,62 @@ class Budget:
         # No tokenizer makes more than one token of a byte. Only plain text is known to make fewer.
         rate = min(1.0, 1.25 * self._tokens_a_char or 1.0)
         sizes = (len(p) * rate if p.isascii() else len(to_json(p)) for p in prompt.parts)
-        worst = self._price.most(round(sum(sizes)) + extra_chars + _TEMPLATE_TOKENS, limit)
+        # A gateway may add a prompt of its own, and state a cost above the listed price.
+        check = self._notes.record.limit_check or Usage()
+        added = max(_TEMPLATE_TOKENS, check.input_tokens)
+        listed = self._price.most(check.input_tokens, check.output_tokens)
+        markup = max(1.0, (check.cost or 0.0) / listed) if listed else 1.0
+        worst = markup * self._price.most(round(sum(sizes)) + extra_chars + added, limit)
         return worst + (self._ledger.dearest if self._has_overrun else 0.0)
 
     def reserve(self, digest: str, worst: Callable[[], float], check: Callable[[], None]) -> None:
         """Hold the money, after waiting for requests in flight if they leave too little."""
-        held = self._ledger.held
-        with self._ledger.changed:
-            while (dollars := worst()) > max(self.room(), 0) or self._is_full(len(held)):
-                if not held:
-                    raise self.exhausted(dollars)
-                self._ledger.changed.wait(0.2)
+        ledger = self._ledger
+        with ledger.changed:
+            while True:
+                dollars = worst()
+                fits = dollars <= max(self.room(), 0)
+                # A batch's holds end only when this same thread collects it.
+                if (fits and self.trusts) or not ledger.held or self._in_batches:
+                    break
+                ledger.changed.wait(0.2)
                 check()
-            self._ledger.hold(digest, dollars)
+            if not fits:
+                raise self.exhausted(dollars)
+            ledger.hold(digest, dollars)
+
+    def conclude_check(self, usage: Usage, kept: bool) -> None:
+        """Keep the check's result with the run, so that no restart pays for another."""
+        if kept:
+            self._notes.update(limit_check=usage)
+        else:
+            self.distrust()
+
+    def distrust(self) -> None:
+        self._notes.warn(
+            _OVERRUN,
+            "the server may bill more than the token limit allows, so requests go one at a time. "
+            "The last one may pass --max-cost.",
+        )
 
     def observe(self, digest: str, chars: int, limit: int, usage: Usage, apart: bool) -> None:
         """Learn from a bill, before its hold ends. `apart`: its reasoning is outside the limit."""
         if self._cap is None:
             return
         held = self._ledger.held.get(digest, float("inf"))
-        if apart or usage.output_tokens > limit * 1.02 + 8 or (usage.cost or 0) > held * 1.1:
-            self._notes.warn(
-                _OVERRUN,
-                "the server can bill more than the token limit allows for. Requests go one at a "
-                "time from now on. Those already sent, or the last, may pass --max-cost.",
-            )
-        else:
-            self._within_bounds += 1
+        dearer = digest != LIMIT_CHECK and (usage.cost or 0) > held * 1.1
+        if apart or dearer or usage.output_tokens > limit * 1.02 + 16:
+            self.distrust()
+        if digest != LIMIT_CHECK:
+            self._awaits_reply = False
         if chars > 1000:
             self._tokens_a_char = max(self._tokens_a_char, usage.input_tokens / chars)
+
+    def observe_uncounted(self, digest: str, prompt: Prompt, limit: int, chars: int) -> None:
+        """A reply without counts is charged at its hold. One far past the limit needs more."""
+        if self._cap is not None and (tokens := rough_tokens(chars)) > 2 * limit + 16:
+            self._ledger.hold(digest, self.worst_cost(prompt, tokens, 0))
+            self.distrust()
 
     def exhausted(self, dollars: float) -> Stopped:
         lost = self._ledger.lost
@@ -90,7 +138,3 @@ class Budget:
     @property
     def _has_overrun(self) -> bool:
         return _OVERRUN in self._notes.warnings
-
-    def _is_full(self, in_flight: int) -> bool:
-        """Each reply within its bounds lets one more request go at a time."""
-        return self._cap is not None and in_flight > (self._within_bounds if self.trusts else 0)

@@ -27,7 +27,7 @@ _SCHEMA = (
     "CREATE TABLE IF NOT EXISTS replies (digest TEXT PRIMARY KEY, text TEXT, ending TEXT, "
     f"reasoning TEXT, asker TEXT, session TEXT, {_USAGE})",
     f"CREATE TABLE IF NOT EXISTS charges (digest TEXT, {_USAGE})",
-    f"CREATE TABLE IF NOT EXISTS cached (digest TEXT PRIMARY KEY, {_USAGE})",
+    f"CREATE TABLE IF NOT EXISTS cached (digest TEXT PRIMARY KEY, {_USAGE}) WITHOUT ROWID",
     "CREATE TABLE IF NOT EXISTS holds (digest TEXT PRIMARY KEY, held REAL, batch TEXT) "
     "WITHOUT ROWID",
     "CREATE TABLE IF NOT EXISTS losses (digest TEXT, lost REAL)",

@@ -53,9 +53,10 @@ class Model:
     def identify(self, prompts: Iterable[Prompt]) -> None:
         """If only some of these are cached, ask one of the others, to learn who answers now."""
         books = self._ready()
-        if not self._paid or self._options.batch or not books.may_be_stale():
+        cached = books.awaits_snapshot()
+        if not self._paid or self._options.batch or not (cached or books.may_be_stale()):
             return
-        lacking, cached = None, False
+        lacking = None
         for prompt in prompts:
             check_stop()
             digest = books.digests.of(prompt)

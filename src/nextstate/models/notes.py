@@ -8,7 +8,7 @@ from msgspec import Struct, structs
 
 from nextstate.errors import NextstateError, check_format
 from nextstate.files import read_json, to_json, write_bytes
-from nextstate.models.base import Author
+from nextstate.models.base import Author, Usage
 from nextstate.terminal import tell
 
 FILE = "server-notes.json"
@@ -26,6 +26,7 @@ class ServerNotes(Struct, frozen=True):
     """`rejected` maps a parameter to the server's words, and `warnings` a topic to ours.
 
     `source` is who wrote the replies, and `other` who wrote those that were set aside.
+    `limit_check` is what the request took that showed the server to keep to the token limit.
     """
 
     version: int = VERSION
@@ -33,6 +34,7 @@ class ServerNotes(Struct, frozen=True):
     warnings: dict[str, str] = {}
     source: Author = Author()
     other: Author = Author()
+    limit_check: Usage | None = None
 
 
 def read_notes(folder: Path) -> ServerNotes:

@@ -70,7 +70,7 @@ class SimulatorOptions(ModelOptions, frozen=True, kw_only=True):
     def from_flags(
         cls,
         param: Mapping[str, Any] | Sequence[str] | str | None = None,
-        no_cache: bool = False,
+        no_cache: bool | None = None,
         price: str | Sequence[float] | None = None,
         **others: Any,
     ) -> "SimulatorOptions":
@@ -79,13 +79,14 @@ class SimulatorOptions(ModelOptions, frozen=True, kw_only=True):
         params = dict(pairs if isinstance(pairs, Mapping) else map(_parameter, pairs))
         price = ",".join(map(str, price)) if isinstance(price, tuple | list) else price
         text = None if price is None else str(price)
-        return cls(params=params, cache=not no_cache, price=text, **others)
+        cache = None if no_cache is None else not no_cache
+        return cls(params=params, cache=cache, price=text, **others)
 
 
 FLAGS: dict[str, Any] = {
     {"params": "param", "cache": "no_cache"}.get(name, name): None
     for name in SimulatorOptions.__struct_fields__
-} | dict.fromkeys(("no_cache", "allow_mixed", "batch", "reason", "phases"), False)
+} | dict.fromkeys(("allow_mixed", "batch", "reason", "phases"), False)
 """Each with its default."""
 
 

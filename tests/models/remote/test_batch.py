@@ -188,7 +188,6 @@ def test_a_cap_above_the_cost_does_not_shred_the_batch(spec, options):
         results = ask_all(stub, prompts, spec, **options | {"price": "1,4", "max_cost": 1.5})
     assert cost(results) == pytest.approx(0.85, abs=0.01)
     assert len(stub.batches) <= 3
-    assert sum(next(iter(stub.batches.values()))["request_counts"].values()) <= 2
 
 
 @both

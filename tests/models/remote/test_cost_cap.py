@@ -10,6 +10,9 @@ from tests.models.stub import DROP, Response, Stub, completion, error, script
 # Each reply is as long as its limit allows, and so costs one cent.
 A_CENT = {"price": "0,100", "max_tokens": 100}
 
+CHECK = 0.0001
+"""What the first request costs, with its limit of one token."""
+
 
 def longest(_):
     return "x" * 400
@@ -27,7 +30,7 @@ def test_the_cap_counts_requests_in_flight_and_holds_over_restarts(spec, tmp_pat
             assert len(stub.requests) == len(results) == total
         ask_all(stub, [row for row in rows(20) if row[0] not in results], spec, results, **options)
     assert len(stub.requests) == 20
-    assert cost(results) == pytest.approx(0.2) == spent(tmp_path).cost
+    assert cost(results) == pytest.approx(0.2) == spent(tmp_path).cost - CHECK
 
 
 def test_cheap_replies_give_their_hold_back():
@@ -107,7 +110,7 @@ def test_what_a_failed_request_used_counts_against_the_cap(failure, tmp_path):
     with Stub(fault=lambda _: failure) as stub, pytest.raises(Stopped, match="cost cap"):
         ask_all(stub, rows(50), folder=tmp_path, max_cost=0.045, **A_CENT)
     assert len(stub.requests) == 4
-    assert spent(tmp_path).cost == pytest.approx(0.04)
+    assert spent(tmp_path).cost == pytest.approx(0.04 + CHECK)
 
 
 @pytest.mark.parametrize(
@@ -123,19 +126,12 @@ def test_a_server_that_passes_the_limit_gets_one_request_at_a_time(usage, tmp_pa
         time.sleep(0.02)
         return completion(request, "{}", usage=usage)
 
-    with Stub(fault=serve) as stub:
+    with Stub(fault=serve, keeps_limit=False) as stub:
         for _ in ("as it is learnt", "after a restart"):
             with pytest.raises(Stopped, match="cost cap"):
                 ask_all(stub, rows(50), folder=tmp_path, price="0,10", max_cost=2)
     assert max(request.in_flight for request in stub.requests) == 1
     assert 1.4 < spent(tmp_path).cost <= 2
-
-
-def test_under_a_cap_requests_go_together_only_after_a_reply_within_the_limit():
-    with Stub(latency=0.1) as stub:
-        ask_all(stub, rows(40), max_cost=10, concurrency=8, **A_CENT)
-    assert stub.requests[1].time - stub.requests[0].time >= 0.1
-    assert max(request.in_flight for request in stub.requests) == 8
 
 
 @pytest.mark.parametrize(

@@ -248,8 +248,9 @@ def test_no_answer_at_our_low_limit_is_asked_for_again_whatever_the_ending(unfin
 
 @pytest.mark.parametrize("usage", [None, {"completion_tokens": 9}, {"completion_tokens": 9000}])
 def test_prose_that_our_limit_did_not_end_gets_no_second_chance(usage):
-    with Stub(fault=lambda r: Response(completion(r, "Hm.").body | {"usage": usage})) as stub:
-        assert (ask(stub).text, len(stub.requests)) == ("Hm.", 1)
+    prose = "Hm. " * 200
+    with Stub(fault=lambda r: Response(completion(r, prose).body | {"usage": usage})) as stub:
+        assert (ask(stub).text, len(stub.requests)) == (prose, 1)
 
 
 @pytest.mark.parametrize("batch", [False, True])

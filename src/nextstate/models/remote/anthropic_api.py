@@ -43,6 +43,10 @@ class AnthropicApi(Api):
         # Anthropic has no JSON mode, and its strict schemas cannot express open property maps.
         return list(self._ours({"cache_control": True, "stream": True}, without))
 
+    def is_snapshot(self, model: str) -> bool:
+        # A reply names the model's ID, never an alias, and Anthropic pins every ID.
+        return bool(model)
+
     def body(self, prompt: Prompt, limit: int | None, without: Container[str]) -> Json:
         ours = self.defaults(prompt, without)
         blocks: list[Json] = []

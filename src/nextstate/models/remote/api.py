@@ -86,6 +86,10 @@ class Api(ABC):
         """The names of our defaults in a request. Those that cannot change an answer are first."""
 
     @abstractmethod
+    def is_snapshot(self, model: str) -> bool:
+        """Whether the maker keeps the weights fixed under this name, as a reply gives it."""
+
+    @abstractmethod
     def body(self, prompt: Prompt, limit: int | None, without: Container[str]) -> Json:
         """The whole request."""
 
@@ -107,9 +111,17 @@ class Api(ABC):
     @property
     def thinking_budget(self) -> int:
         """Tokens that the user has set aside for reasoning. Every limit must be above them."""
-        settings = (value for value in self.options.params.values() if isinstance(value, dict))
-        budgets = [value.get("budget_tokens") or value.get("max_tokens") for value in settings]
-        return max((budget for budget in budgets if isinstance(budget, int)), default=0)
+        return max(self.budgets.values(), default=0)
+
+    @property
+    def budgets(self) -> dict[str, int]:
+        """The user's parameters that set tokens aside for reasoning."""
+        budgets = {
+            name: value.get("budget_tokens") or value.get("max_tokens")
+            for name, value in self.options.params.items()
+            if isinstance(value, dict)
+        }
+        return {name: budget for name, budget in budgets.items() if isinstance(budget, int)}
 
     def highest_limit(self, prompt: Prompt) -> int:
         """Tokens for the longest right answer, indented and with words around it, and reasoning."""

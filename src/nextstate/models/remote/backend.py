@@ -13,11 +13,12 @@ from msgspec import structs
 from nextstate.errors import NextstateError, Stopped, Unanswered
 from nextstate.files import to_json
 from nextstate.models.base import Author, Prompt, Reply, Usage
-from nextstate.models.budget import Budget
+from nextstate.models.budget import LIMIT_CHECK, Budget
 from nextstate.models.estimate import rough_tokens
 from nextstate.models.ledger import Ledger
 from nextstate.models.notes import CUT_PROMPT, Notes
 from nextstate.models.prices import Price, Tariff
+from nextstate.models.remote import limit_check
 from nextstate.models.remote.api import Api
 from nextstate.models.remote.faults import Fault
 from nextstate.models.remote.inquiry import (
@@ -38,6 +39,7 @@ from nextstate.models.remote.replies import (
     read_reply,
 )
 from nextstate.models.remote.retry import Retrier
+from nextstate.models.remote.screening import NoticeFilter
 from nextstate.terminal import tell
 
 DEFAULT_CONCURRENCY = 16
@@ -95,6 +97,9 @@ class RemoteBackend:
             return None
         return self._api.shortest_cached_prefix()
 
+    def is_snapshot(self, model: str) -> bool:
+        return self._api.endpoint.is_makers and self._api.is_snapshot(model)
+
     def lost_settings(self, rejected: dict[str, str]) -> list[str]:
         api = self._api
         lost = [
@@ -115,6 +120,8 @@ class RemoteBackend:
         self._ledger = ledger
         self._notes = notes
         self._budget = None
+        self._replies = 0
+        self._notices = NoticeFilter(ledger)
         self._experience = Experience(self._api, notes, lambda: ledger.longest)
         self._retrier = Retrier(self._api.endpoint, self._api.model)
         self._window = Window(self.concurrency, self._retrier.check)
@@ -133,6 +140,7 @@ class RemoteBackend:
             broke = bool(faults) and faults[-1].partial and not faults[-1].slow
             if unstreamed := broke or (len(faults) % 3 == 2 and "stream" not in accepted):
                 inquiry.terms = inquiry.terms.lacking("stream")  # It may be the fault, or hide it.
+            self._check_limit(prompt, inquiry.terms)
             try:
                 with self._prefixes.turn(self._prefixes_to_warm(prompt)):
                     reply = self._settle(digest, prompt, inquiry)
@@ -168,8 +176,32 @@ class RemoteBackend:
                 price = self.price()
                 if price and price.caveat:
                     self._notes.warn("price", price.caveat)
-                self._budget = Budget(self._ledger, self._notes, self._options.max_cost, price)
+                self._budget = Budget(
+                    self._ledger,
+                    self._notes,
+                    self._options,
+                    price,
+                    limit_is_certain=self._api.endpoint.is_makers,
+                    has_reasoning_budget=bool(self._api.budgets),
+                )
+                self._limit_check = limit_check.LimitCheck(
+                    self._budget, self._ledger, self._send_check
+                )
             return self._budget
+
+    def _check_limit(self, prompt: Prompt, terms: Terms) -> None:
+        """Buy the check before a request that fits the cap, if others could go beside it."""
+        budget = self._start()
+        wanted = budget.needs_check and (self.concurrency > 1 or self._options.batch)
+        if wanted and self._worst_cost(prompt, terms) <= budget.room():
+            self._limit_check.run(self._replies)
+
+    def _send_check(self, limit: int) -> Reply:
+        """The first is sent as any request is. Later ones lack defaults that may be rejected."""
+        prompt, terms = limit_check.PROMPT, Terms(limit, frozenset(self._notes.rejected))
+        if limit > 1:
+            terms = terms.lacking(*set(self._api.defaults(prompt, ())) - self._experience.accepted)
+        return self._request(LIMIT_CHECK, prompt, terms, probing=True)
 
     def _inquiry(self, digest: str, prompt: Prompt) -> Inquiry:
         return Inquiry(prompt, self._experience, partial(self._probe, digest))
@@ -202,6 +234,7 @@ class RemoteBackend:
     def _conclude(self, digest: str, inquiry: Inquiry, reply: Reply) -> Reply | None:
         """The final reply, which the caller records. Any other is charged here."""
         final = None
+        self._replies += 1
         try:
             check_settings_held(self._api, inquiry.terms.limit, reply)
             final = inquiry.after_reply(reply)
@@ -222,6 +255,8 @@ class RemoteBackend:
     def _request(self, digest: str, prompt: Prompt, terms: Terms, probing: bool = False) -> Reply:
         booked = rough_tokens(sum(map(len, prompt.parts)) + prompt.answer_chars)
         body = self._api.body(prompt, terms.limit, terms.without)
+        if digest == LIMIT_CHECK:  # Its limit is below any budget for reasoning.
+            body = {name: value for name, value in body.items() if name not in self._api.budgets}
         with self._window.slot():
             self._retrier.sleep(self._token_pace.book(booked))
             self._retrier.sleep(self._request_pace.book(1))
@@ -230,7 +265,8 @@ class RemoteBackend:
                 self._start().reserve(digest, worst, self._retrier.check)
             except Stopped as error:
                 self._retrier.halt(error)
-            self._retrier.sending(digest)
+            if not probing:
+                self._retrier.sending(digest)
             try:
                 reply = self._read(digest, prompt, terms, partial(self._api.send, body))
             except Fault as fault:
@@ -246,6 +282,8 @@ class RemoteBackend:
             if isinstance(document := get(), Fault):  # A batch's results hold them as values.
                 raise document
             answer = self._answer(document)
+            if self._notices.rejects(digest, prompt, answer):
+                raise _notice_fault(answer, document)
         except Fault as fault:
             usage = self._usage(digest, prompt, terms, fault.document)
             fault.maybe_billed |= usage is not None
@@ -261,6 +299,9 @@ class RemoteBackend:
             self._ledger.release(digest, maybe_billed=True)
             raise
         usage = self._usage(digest, prompt, terms, document)
+        if usage is None:
+            written = len(answer.text) + len(answer.reasoning)
+            self._start().observe_uncounted(digest, prompt, terms.limit, written)
         self._remark(prompt, terms, answer, document)
         hide = self._api.endpoint.hide
         # A hosted model runs on many configurations at once, each with its own fingerprint.
@@ -311,7 +352,7 @@ class RemoteBackend:
                 CUT_PROMPT,
                 f"the server counted {usage.input_tokens:,} tokens in a prompt of about "
                 f"{expected:,}, so it may have cut the prompt to its context. If so, raise that "
-                "(Ollama: OLLAMA_CONTEXT_LENGTH), then run into a new folder with --no-cache.",
+                "(Ollama: OLLAMA_CONTEXT_LENGTH), then give another --out.",
             )
 
     @cached_property
@@ -339,6 +380,17 @@ class RemoteBackend:
             for end, size in enumerate(sizes, 1)
             if rough_tokens(size) >= 1024
         ]
+
+
+def _notice_fault(answer: WireReply, document: Json) -> Fault:
+    """A stream without counts is `partial`, so that the next try goes unstreamed and gets them."""
+    text = answer.text.strip()
+    return Fault(
+        f"no model wrote the reply: {text}" if text else "the reply is empty",
+        maybe_billed=not document.get("usage"),
+        partial=answer.usage is None and bool(document.get("streamed")),
+        document=document,
+    )
 
 
 def _looks_cut(counted: int, expected: int) -> bool:

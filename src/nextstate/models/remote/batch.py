@@ -77,14 +77,22 @@ class BatchBackend(RemoteBackend):
 
     def _submit_what_fits(self) -> None:
         while unsent := [digest for digest in self._todo if digest not in self._ledger.held]:
-            with tempfile.TemporaryFile() as lines:
-                holds = self._fill(lines, unsent)
-                if holds:
-                    self._submit(lines, holds)
-                elif self._ledger.held:
-                    return
-                else:
-                    raise self._start().exhausted(self._worst_of(unsent[0]))
+            if not self._ledger.held:
+                self._check_limit(self._todo[unsent[0]], self._inquiry_of(unsent[0]).terms)
+            try:
+                with tempfile.TemporaryFile() as lines:
+                    if holds := self._fill(lines, unsent):
+                        lines.flush()
+                        self._submit(lines, holds)
+                        continue
+            except OSError as error:
+                raise Stopped(
+                    f"Cannot write a batch to the temporary folder: {error.strerror}. Make room "
+                    "there, or set TMPDIR to another folder."
+                ) from None
+            if self._ledger.held:
+                return
+            raise self._start().exhausted(self._worst_of(unsent[0]))
 
     def _worst_of(self, digest: str) -> float:
         return self._worst_cost(self._todo[digest], self._inquiries[digest].terms)
@@ -105,11 +113,7 @@ class BatchBackend(RemoteBackend):
             dollars = self._worst_of(digest)
             if dollars > room or (holds and lines.tell() + len(line) > self._api.batch_bytes):
                 break
-            try:
-                lines.write(line)
-                lines.flush()
-            except OSError as error:
-                raise Stopped(f"Cannot write a batch's temporary file: {error.strerror}.") from None
+            lines.write(line)
             holds.append((digest, dollars))
             room -= dollars
         return holds

@@ -18,6 +18,7 @@ from nextstate.models.remote.replies import Json, parsed, read_reply
 _NEVER_REASONS = re.compile(r"(ft:)?(chat)?gpt-(3\.5|4)")
 _MAKERS_MODEL = re.compile(r"(ft:)?(gpt-\d|o\d)")
 _GENERATION = re.compile(r"gpt-(\d)(?:\.(\d+))?(?!\d)")
+_DATED = re.compile(r"-\d{4}\b")
 _BREAKPOINT = "prompt_cache_breakpoint"
 _JSON_MODE: Json = {"type": "json_object"}
 _CLOCK_SLACK = 24 * 3600
@@ -51,6 +52,9 @@ class OpenAiApi(Api):
     def defaults(self, prompt: Prompt, without: Container[str]) -> list[str]:
         names = list(self._defaults(prompt, without))
         return [_BREAKPOINT, *names] if "prompt_cache_options" in names else names
+
+    def is_snapshot(self, model: str) -> bool:
+        return bool(_DATED.search(model))
 
     def body(self, prompt: Prompt, limit: int | None, without: Container[str]) -> Json:
         message: Json = {"role": "user", "content": prompt.text}

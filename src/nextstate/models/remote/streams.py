@@ -29,7 +29,7 @@ def assemble(events: Iterable[Any], heard: Callable[[int], None]) -> Json:
             choice = _object(choices[0]) if isinstance(choices, list) and choices else {}
             reply |= {key: head[key] for key in _KEPT if head.get(key)}
             counts = _object(head.get("usage") or choice.get("usage"))
-            reply["usage"] |= {name: value for name, value in counts.items() if value}
+            reply["usage"] = counts | reply["usage"] | {k: v for k, v in counts.items() if v}
             if (error := event.get("error") or choice.get("error")) or sent.event == "error":
                 finish, reply["error"] = None, error or event
                 fault = from_body(200, reply)

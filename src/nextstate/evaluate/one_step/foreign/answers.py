@@ -45,6 +45,7 @@ class ForeignAnswers:
         self._dataset = dataset
         lines = read_records(path, Line, lax=True) if source is path else enumerate(source, 1)  # type: ignore[arg-type]
         self._answers = list(self._read(lines, flags))
+        self._fail_notices()
         if not self._answers:
             raise NextstateError(f"{path} holds no answers to judge.")
         said = {answer.line: answer.said for answer in self._answers if answer.said}
@@ -135,6 +136,21 @@ class ForeignAnswers:
             tell(f"{left_out:,} answers are for rows that --games or --limit leave out.")
         if first_failure:
             tell(f"Lines without an answer count as failed. The first is {first_failure}.")
+
+    def _fail_notices(self) -> None:
+        """A reply that no model wrote is a request that failed."""
+        server_counts = any(answer.said and answer.said.counted for answer in self._answers)
+        lines = []
+        for place, answer in enumerate(self._answers):
+            shape = get_shape(self._dataset.rows.shapes.get(answer.key[0], "objects"))
+            if answer.said and answer.said.is_notice(shape.answers_in_json, server_counts):
+                self._answers[place] = answer._replace(said=None)
+                lines.append(answer.line)
+        if lines:
+            tell(
+                f"Replies that no model wrote count as failed: {len(lines):,}. The first is on "
+                f"line {lines[0]}."
+            )
 
     def _keep_one_a_row(self) -> None:
         """A request that failed gives way to a later or earlier try at its row."""

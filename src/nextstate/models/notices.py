@@ -1,0 +1,46 @@
+"""Replies that no model wrote: a gateway's notice, or nothing at all, sent as if an answer."""
+
+import re
+
+from nextstate.models.base import Ending
+from nextstate.state.reading.literals import parse_json
+
+_LONGEST = 600
+_ERROR_KEYS = {"error", "errors", "message", "detail"}
+_WEB_PAGE = re.compile(r"\s*<(!doctype html|html)", re.IGNORECASE)
+_MARK = re.compile(r"\W*(\w+ )?(gateway|proxy|router|upstream)( \w+)?[]:]", re.IGNORECASE)
+_OUTAGE = re.compile(
+    r"gateway|upstream|proxy|provider|rate.?limit|too many requests|overloaded|quota|credits"
+    r"|billing|api.key|maintenance|(service|temporarily|currently) unavailable|timed out"
+    r"|try again|please retry|server (error|is busy)|(empty|no) (response|reply)|https?://",
+    re.IGNORECASE,
+)
+
+
+def may_be_notice(text: str, reasoning: str, ending: Ending) -> bool:
+    """Whether a reply shows no work of a model: no reasoning, and no attempt at an answer."""
+    if reasoning.strip() or ending != "complete":
+        return False
+    if _WEB_PAGE.match(text):
+        return True
+    if "{" not in text:
+        return len(text) <= _LONGEST
+    value = parse_json(text[text.index("{") : text.rfind("}") + 1])
+    return not _ERROR_KEYS.isdisjoint(value) if isinstance(value, dict) else is_marked(text)
+
+
+def is_marked(text: str) -> bool:
+    """Whether a text opens with a gateway's own mark, such as `[Proxy error]`."""
+    return bool(_MARK.match(text))
+
+
+def is_notice(text: str, *, counted: bool, wants_json: bool, server_counts: bool) -> bool:
+    """Decide on a reply that `may_be_notice`. It is `counted` if it used output tokens.
+
+    Where prose is wanted, words about an outage prove nothing: a world may reply so.
+    """
+    if counted:
+        return wants_json and is_marked(text)
+    if server_counts or not text.strip() or is_marked(text):
+        return True
+    return wants_json and bool(_OUTAGE.search(text))

@@ -1,0 +1,36 @@
+"""Telling a model's replies from a gateway's, by what the server has counted so far."""
+
+from nextstate.models.base import Prompt
+from nextstate.models.ledger import Ledger
+from nextstate.models.notices import is_notice, may_be_notice
+from nextstate.models.remote.replies import WireReply
+
+
+class NoticeFilter:
+    """A reply without token counts is suspect, unless the server is known to give none."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._asked_again: set[str] = set()
+        self._never_counts = False
+
+    def rejects(self, digest: str, prompt: Prompt, reply: WireReply) -> bool:
+        """Whether the reply may be no model's, so that the prompt must be sent again."""
+        text, usage = reply.text.strip(), reply.usage
+        server_counts = self._ledger.longest > 0
+        if reply.ending == "cut_off" and not (text or reply.reasoning or usage):
+            return server_counts
+        # A server that estimates its counts can round one word down to none.
+        counted = usage is not None and (usage.output_tokens > 0 or 0 < len(text) < 4)
+        if not may_be_notice(text, reply.reasoning, reply.ending):
+            self._never_counts |= not counted
+            return False
+        wants_json = prompt.schema is not None
+        if is_notice(text, counted=counted, wants_json=wants_json, server_counts=server_counts):
+            return True
+        if counted or self._never_counts:
+            return False
+        # Nothing has been counted yet. A second such reply shows that the server gives no counts.
+        self._never_counts = digest in self._asked_again
+        self._asked_again.add(digest)
+        return not self._never_counts
