@@ -62,7 +62,7 @@ def measure(command, answer, latency=0.0):
             output.seek(0)
             sys.exit(output.read().decode()[-3000:])
     megabytes = peak / (2**20 if sys.platform == "darwin" else 2**10)
-    span = max(times) - min(times) + latency
+    span = max(times) - min(times + [check.time for check in stub.checks]) + latency
     return Measure(len(times), 1000 * seconds / len(times), megabytes, span)
 
 
@@ -129,6 +129,9 @@ def compare_throughput(data, answer):
     run = measure(ours(data), answer, latency=1.0)
     rate = run.requests / run.span
     print(f"At 1 s of latency: {rate:.1f} requests a second, {rate / CONCURRENCY:.0%} of the most")
+    capped = measure(ours(data, "--max-cost", "100"), answer, latency=1.0)
+    share = run.span / capped.span
+    print(f"Under --max-cost, with its check of the token limit: {share:.1%} of that rate")
 
 
 def main():

@@ -91,7 +91,7 @@ def test_a_run_stopped_at_the_cost_cap_resumes_and_pays_for_nothing_twice(cli, k
         resumed = cli(*command)
         assert resumed.status == 0
         assert len(stub.prompts) == len(set(stub.prompts))
-        whole = cli(*command[:-1], "whole")
+        whole = cli(*command[:-1], "whole", "--max-cost", 9)
         assert figures(resumed.json) == figures(whole.json)
         assert resumed.json["run"]["usage"] == pytest.approx(whole.json["run"]["usage"])
         assert resumed.json["won" if kind == "plan" else "exact"] == resumed.json["episodes"] > 0
@@ -110,7 +110,7 @@ def test_a_longer_rollout_finds_the_shorter_ones_replies_cached(cli):
     with Stub(answers_for("sunburn")) as stub:
         cli(*with_model("rollout", stub))
         asked = len(stub.requests)
-        cli(*with_model("rollout", stub, "--horizon", 7))
+        cli(*with_model("rollout", stub, "--horizon", 7, "--cache"))
         assert len(stub.requests) <= asked + 2
 
 

@@ -49,7 +49,7 @@ def test_nothing_is_asked_twice_in_the_same_folder_or_another(generate, stub, tm
     generate(games="boil-water")
     assert generate("--dry-run", "--json").json["requests"] == 3
     generate(games="mix-paint")
-    generate(out="again")
+    generate("--cache", out="again")
     assert len(stub.requests) == 6
     assert read_rules(tmp_path / "mine") == read_rules(tmp_path / "again")
 
@@ -89,7 +89,7 @@ def test_a_reply_without_rules_is_reported_and_not_saved(generate, stub, tmp_pat
 
 def test_a_higher_token_limit_asks_again_only_for_what_was_cut_off(generate, stub, tmp_path):
     stub.fault = lambda r: completion(r, "Ha", "length") if "score rules" in r.prompt else None
-    assert generate("--max-tokens", 1).status == generate("--max-tokens", 1).status == 1
+    assert generate("--max-tokens", 2).status == generate("--max-tokens", 2).status == 1
     assert (
         len((tmp_path / "mine/replies.jsonl").read_text().splitlines()) == len(stub.requests) == 6
     )

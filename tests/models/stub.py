@@ -228,6 +228,7 @@ class Stub:
     def _reply(self, request, latency=0.0):
         if self.keeps_limit and request.limit == 1:
             self.checks.append(request)
+            time.sleep(latency)
             if request.anthropic:
                 return as_asked(request, message(request, "Well", "max_tokens"))
             return as_asked(request, completion(request, "Well", "length"))

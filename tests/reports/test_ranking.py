@@ -81,7 +81,7 @@ def test_a_run_from_the_cache_does_not_look_free(cli):
         run = "run", "openai:any", "--base-url", stub.url, "--price", "10,10", "--json"
         rows = "--games", "mix-paint", "--limit"
         paid = cli(*run, *rows, 4, "--out", "first").json["conditions"][0]["usage"]["cost"]
-        cli(*run, *rows, 4, "--out", "again")
+        assert cli(*run, *rows, 4, "--out", "again", "--cache").json["reused"] == 4
     cli("run", "copy", *rows, 8, "--out", "copy")
     [ranking] = nextstate.compare("first", "again", "copy").rankings
     assert [place.cost for place in ranking.places] == pytest.approx([paid, paid, 0])
@@ -194,7 +194,7 @@ def test_a_folder_may_hold_two_data_sets_and_a_run_be_spelt_two_ways(cli, tmp_pa
 
 def test_a_rollout_from_the_cache_does_not_look_free(cli):
     with Stub(lambda prompt: "{}") as stub:
-        model = "openai:any", "--base-url", stub.url, "--price", "10,10"
+        model = "openai:any", "--base-url", stub.url, "--price", "10,10", "--cache"
         for out in "ab":
             cli("rollout", *model, "--games", "boil-water", "--horizon", 2, "--out", out)
     first, again = (place.cost for place in nextstate.compare("a", "b").rankings[0].places)

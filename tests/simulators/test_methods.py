@@ -65,11 +65,14 @@ def lines(summary):
 def assert_all_is_counted(stub, summary):
     """In the summary, the ledger and the rows' own lines."""
     sent = sum(len(prompt) // 4 for prompt in stub.prompts)
+    checked = sum(len(check.prompt) // 4 for check in stub.checks)
     recorded = [line["usage"] for line in lines(summary)]
     paid = spent(Path(summary.folder))
-    assert sum(each.usage.input_tokens for each in summary.conditions) == paid.input_tokens == sent
+    assert sum(each.usage.input_tokens for each in summary.conditions) == paid.input_tokens
+    assert paid.input_tokens == sent + checked
     assert sum(usage["input_tokens"] for usage in recorded) == sent
-    assert sum(usage["cost"] for usage in recorded) == pytest.approx(paid.cost)
+    cost_of_checks = (checked + len(stub.checks)) / 1000
+    assert sum(usage["cost"] for usage in recorded) == pytest.approx(paid.cost - cost_of_checks)
 
 
 def assert_prompts_rebuild(stub, summary):
@@ -192,10 +195,10 @@ def test_unreadable_samples_never_win_and_still_count():
         assert [(x["strict"], x["confidence"]) for x in lines(run(stub, rows, votes=4))] == [
             (True, 0.25)
         ]
-        [line] = lines(run(stub, rows, votes=3))
+        [line] = lines(run(stub, rows, votes=3, no_cache=False))
         assert (line["outcome"], line["confidence"], line["reused"]) == ("unreadable", 0, True)
         assert len(stub.requests) == 4
-        assert not lines(run(stub, rows))[0]["reused"]
+        assert not lines(run(stub, rows, no_cache=False))[0]["reused"]
 
 
 def test_samples_have_their_own_seeds_and_a_temperature_that_gives_way():
@@ -339,7 +342,7 @@ def test_a_dry_run_counts_only_the_votes_that_are_left():
     rows, _ = rows_of("json")
     with Stub() as stub:
         run(stub, rows, votes=2)
-        assert run(stub, rows, votes=5, dry_run=True).requests == 3 * len(rows)
+        assert run(stub, rows, votes=5, dry_run=True, no_cache=False).requests == 3 * len(rows)
 
 
 @pytest.mark.parametrize("command", [["rollout", "--horizon", 2], ["plan", "--budget", 2]])

@@ -96,10 +96,16 @@ def test_prose_from_a_server_that_never_counts_is_wrong(run_log, usage):
     assert (done.status, static_score(done), len(stub.requests)) == (0, (0, 6), 7)
 
 
-@pytest.mark.parametrize("usage", [SOME_USED, None])
-def test_a_text_world_may_speak_of_an_outage(cli, tmp_path, usage):
-    reply = "Service unavailable. Try again later."
-    steps = ({"episode": n, "action": f"call {n}", "observation": reply} for n in range(3))
+@pytest.mark.parametrize(
+    ("reply", "usage"),
+    [
+        ("Service unavailable. Try again later.", SOME_USED),
+        ("Service unavailable. Try again later.", None),
+        ("", {"prompt_tokens": 400, "completion_tokens": 0}),
+    ],
+)
+def test_a_text_world_may_speak_of_an_outage_or_say_nothing(cli, tmp_path, reply, usage):
+    steps = [{"action": f"call {n}", "next_observation": reply} for n in range(3)]
     (tmp_path / "log.jsonl").write_text("".join(json.dumps(step) + "\n" for step in steps))
     with Stub(fault=saying(reply, usage)) as stub:
         done = cli("run", "openai:m", "--base-url", stub.url, "--data", "log.jsonl", "--json")

@@ -11,7 +11,7 @@ class NoticeFilter:
 
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
-        self._asked_again: set[str] = set()
+        self._doubted: set[str] = set()
         self._never_counts = False
 
     def rejects(self, digest: str, prompt: Prompt, reply: WireReply) -> bool:
@@ -26,11 +26,21 @@ class NoticeFilter:
             self._never_counts |= not counted
             return False
         wants_json = prompt.schema is not None
+        counts_as_usual = usage is not None or (self._never_counts and not server_counts)
+        if counts_as_usual and not (text or wants_json or counted):
+            # A world of text may reply with nothing, and not every server counts the closing token.
+            return self._is_first_doubt(digest)
         if is_notice(text, counted=counted, wants_json=wants_json, server_counts=server_counts):
             return True
         if counted or self._never_counts:
             return False
         # Nothing has been counted yet. A second such reply shows that the server gives no counts.
-        self._never_counts = digest in self._asked_again
-        self._asked_again.add(digest)
-        return not self._never_counts
+        if self._is_first_doubt(digest):
+            return True
+        self._never_counts = True
+        return False
+
+    def _is_first_doubt(self, digest: str) -> bool:
+        is_first = digest not in self._doubted
+        self._doubted.add(digest)
+        return is_first

@@ -9,10 +9,10 @@ from msgspec import UNSET, Struct
 
 from nextstate.evaluate.one_step.foreign.lines import Line
 from nextstate.files import to_json
-from nextstate.models.base import Ending, Reply
+from nextstate.models.base import Ending, Reply, Usage
 from nextstate.models.notices import is_marked, is_notice, may_be_notice
 from nextstate.models.remote.faults import Fault, from_body
-from nextstate.models.remote.replies import read_bill, read_reply
+from nextstate.models.remote.replies import read_reply
 
 _ANSWER_KEYS = {
     "game_state",
@@ -33,7 +33,7 @@ _BLOCKS = ("text", "output_text", "refusal", "thinking", "redacted_thinking", "r
 class Said(NamedTuple):
     """`parsed` is set where `text` is the JSON of a value: an answer, or one of unknown shape.
 
-    `counted` is whether it used output tokens, or None if its `usage` was not saved.
+    `usage` is None if it was not saved.
     """
 
     text: str
@@ -41,14 +41,20 @@ class Said(NamedTuple):
     reasoning: str = ""
     model: str | None = None
     parsed: Literal["answer", "unknown"] | None = None
-    counted: bool | None = None
+    usage: Usage | None = None
+
+    @property
+    def counted(self) -> bool:
+        return self.usage is not None and self.usage.output_tokens > 0
 
     def is_notice(self, wants_json: bool, server_counts: bool) -> bool:
         """Whether no model wrote it. `server_counts` says that other answers are `counted`."""
         if self.parsed or not may_be_notice(self.text, self.reasoning, self.ending):
             return False
-        if self.counted is None:
+        if self.usage is None:
             return is_marked(self.text)
+        if self.usage.input_tokens and not (wants_json or self.text.strip()):
+            return False  # A world of text may reply with nothing.
         return is_notice(
             self.text, counted=self.counted, wants_json=wants_json, server_counts=server_counts
         )
@@ -217,12 +223,7 @@ def _chat(message: dict[str, Any], finish: str | None) -> Said:
 def _completion(document: dict[str, Any]) -> Said:
     answer = read_reply(document)
     said = Said(answer.text, answer.ending, answer.reasoning, answer.model or None)
-    return said._replace(counted=_counted(document["usage"])) if "usage" in document else said
-
-
-def _counted(usage: Any) -> bool:
-    bill = read_bill({"usage": usage})
-    return bill is not None and bill.usage.output_tokens > 0
+    return said._replace(usage=answer.usage or Usage()) if "usage" in document else said
 
 
 def _several(count: int) -> ValueError:
