@@ -69,22 +69,30 @@ def in_browser(browser, path):
     return times[0], [after - before for before, after in pairwise(times)]
 
 
-def long_episodes(folder):
-    """A rollout follows at most 1,000 steps, so its episodes are cut into pieces of that many."""
-    for steps in 300, 3000, 10_000:
-        for kind, length in ("run", steps), ("rollout", min(steps, 1000)):
-            log, out, page = (folder / f"{kind}-{steps}{end}" for end in (".jsonl", "", ".html"))
+def long_episodes():
+    """The baseline has as many rows in episodes of ten steps, so a ratio of 1 is linear growth."""
+
+    def writing(episodes):
+        with TemporaryDirectory() as place:
+            log, out = Path(place, "log.jsonl"), Path(place, "run")
             rows = (
-                {"episode": n // length, "action": f"go {n}", "next_observation": f"room {n} " * 15}
-                for n in range(2 * steps)
+                {"episode": episode, "action": f"go {n}", "next_observation": f"room {n} " * 15}
+                for n, episode in enumerate(episodes)
             )
             log.write_text("".join(json.dumps(row) + "\n" for row in rows))
-            horizon = ["--horizon", length] if kind == "rollout" else []
-            cpu_of(kind, "copy", "--data", log, "--out", out, *horizon)
-            seconds, size = cpu_of("report", out, "--out", page), page.stat().st_size
-            print(
-                f"{kind}, 2 x {steps:,} steps: {seconds:.1f} CPU s, {size / 1e6:.2f} MB", flush=True
-            )
+            cpu_of("run", "copy", "--data", log, "--out", out)
+            return cpu_of("report", out, "--out", out / "report.html")
+
+    for steps in 300, 1000, 3000, 10_000:
+        rows = range(2 * steps)
+        baseline = writing(n // 10 for n in rows)
+        for order, episodes in (
+            ("one after the other", (n // steps for n in rows)),
+            ("taking turns", (n % 2 for n in rows)),
+        ):
+            seconds = writing(episodes)
+            ratio = f"{seconds / baseline:.1f} times short episodes"
+            print(f"2 x {steps:,} steps, {order}: {seconds:.1f} CPU s, {ratio}", flush=True)
 
 
 def main():
@@ -94,8 +102,7 @@ def main():
     parser.add_argument("--episodes", action="store_true")
     given = parser.parse_args()
     if given.episodes:
-        with TemporaryDirectory() as folder:
-            long_episodes(Path(folder))
+        long_episodes()
         return
     states, progress = given.folder / "states", given.folder / "progress"
     grid = {"data": given.data, "rules": "human,llm,none"}

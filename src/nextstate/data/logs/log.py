@@ -3,6 +3,7 @@
 import hashlib
 import shutil
 import weakref
+from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -16,6 +17,7 @@ from typing import IO, Any
 import msgspec
 
 from nextstate.data.logs.columns import AS_IT_IS, Layout
+from nextstate.data.logs.histories import Histories, as_text
 from nextstate.data.logs.ordering import RowFault
 from nextstate.data.logs.parser import Reading, Records
 from nextstate.data.logs.reading import read_entries, stored_entries
@@ -24,7 +26,6 @@ from nextstate.data.store import RowKey, no_room
 from nextstate.errors import NextstateError, unknown
 from nextstate.files import bad_json, replacing
 from nextstate.parallel import rare_collection
-from nextstate.state.actions import action_text
 from nextstate.state.plain.entries import LogLine, entry_of, row_of
 from nextstate.state.plain.json_values import check_levels, encode, encode_sorted
 from nextstate.state.reading.literals import nested
@@ -62,6 +63,9 @@ class Log:
         self._reading = reading = Reading()
         self.warnings = reading.warnings
         """What a reader of any figure must know about how the log was read."""
+        self._histories = Histories()
+        self._task_rows: dict[Sheet, array[int]] = {}
+        """For each row, the earlier row in which to look for its task, or -1."""
         self._recent: tuple[Sheet, int, Row] | None = None
         self._ending: tuple[Sheet | None, int, tuple[Any, Any]] = None, 0, (None, None)
         quiet = lax or shapes is not None
@@ -140,7 +144,7 @@ class Log:
             entry.next_observation = entry.next_observation or following.observation
         if not (type(entry.observation) in _TEXTS and type(entry.next_observation) in _TEXTS):
             entry.observation, entry.next_observation = map(
-                _text, (entry.observation, entry.next_observation)
+                as_text, (entry.observation, entry.next_observation)
             )
         if entry.task is None and sheet.before[position] >= 0 and sheet.has_tasks:
             entry.task = self._task(sheet, position)
@@ -265,18 +269,17 @@ class Log:
         entry: LogLine = _decode(self._file.readline())
         return entry
 
-    def _known(self, sheet: Sheet, position: int) -> Row | None:
-        recent = self._recent
-        return recent[2] if recent and recent[0] is sheet and recent[1] == position else None
-
     def _task(self, sheet: Sheet, position: int) -> str | None:
         """A task that is written once holds for the rest of its episode."""
-        while (position := sheet.before[position]) >= 0:
-            if row := self._known(sheet, position):
-                return str(row.before.task_text)
-            if task := self._entry(sheet, position).task:
-                return str(task)
-        return None
+        if sheet not in self._task_rows:
+            self._task_rows[sheet] = array("i", sheet.before)
+        rows, passed = self._task_rows[sheet], [position]
+        task = None
+        while (at := rows[passed[-1]]) >= 0 and not (task := self._line(sheet, at).task):
+            passed.append(at)
+        for each in passed:
+            rows[each] = at
+        return str(task) if task else None
 
     def _recall(self, sheet: Sheet, position: int, entry: LogLine) -> None:
         """Give a row of text its reply, and the episode so far."""
@@ -284,18 +287,10 @@ class Log:
             entry.next_observation = self._entry(sheet, sheet.after[position]).observation
         if entry.history:
             return
-        entries, known = [entry], None
-        while (position := sheet.before[position]) >= 0:
-            if known := self._known(sheet, position):
-                break
-            entries.append(self._entry(sheet, position))
-        turns = [*known.after.state] if known else [{"observation": ""}]
-        for each in reversed(entries):
-            if each.observation is not None:
-                turns[-1] = turns[-1] | {"observation": _text(each.observation)}
-            turns.append({"action": each.action, "observation": _text(each.next_observation)})
-        entry.history = turns[:-1]
-        entry.observation = turns[-2]["observation"]
+        entry.history = self._histories.before(
+            sheet, position, lambda at: entry if at == position else self._entry(sheet, at)
+        )
+        entry.observation = entry.history[-1]["observation"]
 
     def _report(self) -> None:
         sheets = self.sheets.values()
@@ -320,7 +315,3 @@ def _discard(file: IO[bytes]) -> None:
 def _same_rows(one: Sheet, other: Sheet) -> bool:
     linked_alike = one.has_all_outcomes() or one.after == other.after
     return linked_alike and one.judged == other.judged and not one.done_counts_truncation
-
-
-def _text(value: Any) -> str:
-    return "" if value is None else action_text(value)
