@@ -3,6 +3,7 @@
 import json
 import random
 
+import numpy
 import pandas
 import pytest
 
@@ -54,6 +55,8 @@ BOUNDS = {
         for name in ("run_id", "conversation_id", "trace_id", "episodeId", "eps_id", "Session ID")
     },
     "only where true": lambda e, s: {"truncated": 1} if s == STEPS - 1 else {},
+    "in info": lambda e, s: {"info": {"truncated": s == STEPS - 1, "lives": s}},
+    "in metadata": lambda e, s: {"metadata": {"run_id": f"id{e}", "model": "m"}},
     "starts": lambda e, s: {"episode_start": s == 0},
     "one run": lambda e, s: {"run_id": "r", "timestep": s},
     "numbered in each run": lambda e, s: {"run_id": e, "episode": 0},
@@ -146,7 +149,13 @@ def test_a_text_episode_goes_on_within_one_second():
         (lambda e, s: {"step": s}, lambda r: r["step"], "`step`"),
         (lambda e, s: {"step": s}, lambda r: -r["state"], "`step`"),
         (lambda e, s: {"episode": e, "index": s}, lambda r: -r["state"], "step=index"),
+        (lambda e, s: {"episode": e, "saved": clock(e, s)}, lambda r: -r["state"], "step=saved"),
+        (lambda e, s: {"wall_time": 2e9 + 9 * e + s}, lambda r: -r["state"], "step=wall_time"),
+        (lambda e, s: {"global_step": 9 * e + s}, lambda r: -r["state"], "step=global_step"),
         (lambda e, s: {"level": e}, lambda r: 0, "episode=level"),
+        (lambda e, s: {"attempt": e, "done": False}, lambda r: 0, "episode=attempt"),
+        (lambda e, s: {"is_finished": s == 4}, lambda r: 0, "done=is_finished"),
+        (lambda e, s: {"step_type": min(s, 1)}, lambda r: 0, "`step_type` changes"),
         (lambda e, s: {"user_id": e, "done": False}, lambda r: r["state"] % 100, "episode=user_id"),
         (lambda e, s: {"action": 1 if s else None}, lambda r: 0, "first row has no `action`"),
     ],
@@ -162,6 +171,30 @@ def test_a_doubt_is_settled_by_columns_or_by_outcomes():
     assert steps(rows, columns="episode=level") == TRUE_STEPS
     assert len(steps(rows, columns="episode=none")) == 14
     assert len(steps(with_outcomes(rows))) == 15
+
+
+def test_details_of_the_last_step_raise_no_doubt():
+    def extra(e, s):
+        won = (e, s) == (2, 4)
+        return {"done": s == 4, "success": won, "info": {"won": 1} if won else {}, "seed": e}
+
+    assert steps(counter(extra)) == TRUE_STEPS
+
+
+@pytest.mark.parametrize("key", ["terminal_observation", "final_obs"])
+def test_the_reset_that_a_vector_of_environments_returns_is_no_outcome(key):
+    rows = with_outcomes(counter(lambda e, s: {"done": s == 4, "info": {}}))
+    true = steps(rows)
+    for row in rows[4::5]:
+        row.update(info={key: row["next_state"]}, next_state=row["state"] + 96)
+    pandas.DataFrame(rows).to_csv("log.csv")
+    assert steps(rows) == steps("log.csv") == true
+
+
+def test_an_outcome_may_be_an_object_of_its_own():
+    rows = counter(lambda e, s: {"done": False, "next": {"state": 100 * e + s + 1, "done": s == 4}})
+    assert (len(steps(rows)), endings(rows)) == (15, [4, 104, 204])
+    assert all(after == before + 1 for before, after in steps(rows))
 
 
 def test_a_shuffled_frame_is_refused_by_its_index():
@@ -221,6 +254,31 @@ def test_a_line_that_holds_an_episode_gives_its_steps(tmp_path, form):
         assert nextstate.stats(data).episodes == EPISODES
 
 
+@pytest.mark.parametrize(
+    "write",
+    [
+        json.dumps,
+        lambda episodes: "\n".join(map(json.dumps, episodes)),
+        lambda episodes: json.dumps([{"history": episode} for episode in episodes]),
+        lambda episodes: json.dumps({"episodes": [{"steps": each} for each in episodes]}, indent=2),
+    ],
+)
+def test_lists_of_steps_stay_apart_even_on_one_line(tmp_path, write):
+    rows = counter(lambda e, s: {})
+    (tmp_path / "log.json").write_text(write([rows[:5], rows[5:10], rows[10:]]))
+    assert steps("log.json") == TRUE_STEPS
+
+
+def test_arrays_of_all_steps_are_read():
+    table = pandas.DataFrame(counter(lambda e, s: {"rewards": 0.0, "timeouts": s == 4}))
+    arrays = {name: table[name].to_numpy() for name in table}
+    numpy.savez("log.npz", **arrays)
+    with numpy.load("log.npz") as loaded:
+        assert steps(arrays) == steps(loaded) == TRUE_STEPS
+    with pytest.raises(NextstateError, match=r"numpy\.load"):
+        steps("log.npz")
+
+
 def test_a_state_of_several_parts_is_unrolled_with_its_episode():
     line = {"observations": {"x": [0, 1, 2], "y": [5, 5, 6]}, "actions": [3, 4], "rewards": [0, 1]}
     last = nextstate.load_rows([line])[-1]
@@ -256,7 +314,7 @@ def test_a_run_resumes_only_if_further_columns_change_no_row(tmp_path):
     log = saved(tmp_path / "log.jsonl", rows)
     nextstate.run("copy", data=log, out="run")
     answers = (tmp_path / "run/answers.jsonl").read_bytes()
-    saved(log, counter(lambda e, s: {"episode": e, "ts": clock(e, s), "truncated": s == 4}))
+    saved(log, counter(lambda e, s: {"episode": e, "ts": clock(e, s), "terminated": s == 4}))
     nextstate.run("copy", data=log, out="run")
     assert (tmp_path / "run/answers.jsonl").read_bytes() == answers
     saved(log, counter(lambda e, s: {"episode": e, "ts": clock(e, 9 - s)}))

@@ -264,8 +264,9 @@ def test_chats_give_each_call_its_own_reply():
 @pytest.mark.parametrize("keys", [[], ["next_state", "episode"], STATES])
 @pytest.mark.parametrize("limit", [None, 5])
 def test_a_run_keeps_its_rows_whole(tmp_path, keys, limit):
-    rows = read(tmp_path, without(corridor(), *keys), limit=limit, unordered="bag")
-    summary = nextstate.run("copy", data="log.jsonl", limit=limit, unordered="bag", out="run")
+    bag = None if "state" in keys else "bag"
+    rows = read(tmp_path, without(corridor(), *keys), limit=limit, unordered=bag)
+    summary = nextstate.run("copy", data="log.jsonl", limit=limit, unordered=bag, out="run")
     (tmp_path / "log.jsonl").unlink()
     kept = nextstate.load_run("run").rows
     assert [(r.state_id, r.episode, r.query(), r.after) for r in kept] == [

@@ -196,6 +196,36 @@ def test_a_decimal_comma_is_read_where_it_can_be_nothing_else(tmp_path):
         from_text(tmp_path, 'state,action,next_state,reward\n1,up,2,"1,250"\n')
 
 
+def test_numbers_as_a_spreadsheet_formats_them(tmp_path):
+    header = "state,action,next_state,reward\n"
+    found = from_text(tmp_path, header + '"1,200.5",up,(3.5),(0.25)\n7,up,8,\u22121\n')
+    assert found == [[1200.5, "up", -3.5, -0.25, False], [7, "up", 8, -1, False]]
+    with pytest.raises(NextstateError, match="line 2: in `next_state`, #DIV/0! is no"):
+        from_text(tmp_path, header + "1,up,#DIV/0!,0\n")
+
+
+def test_lists_and_structs_as_duckdb_prints_them(tmp_path):
+    text = r"""state,action,next_state
+"{'at': hall, 'bag': [key, a b], 'lit': true}","{'name': go}","{'at': 'it\'s, 2', 'n': NULL}"
+"['on(a, b)', idle]","{'name': 'x: 1', 'by': -0.5}",[idle]
+"""
+    assert [row[:3] for row in from_text(tmp_path, text)] == [
+        [
+            {"at": "hall", "bag": ["key", "a b"], "lit": True},
+            {"name": "go"},
+            {"at": "it's, 2", "n": None},
+        ],
+        [["on(a, b)", "idle"], {"name": "x: 1", "by": -0.5}, ["idle"]],
+    ]
+    with pytest.raises(NextstateError, match="`state` is not JSON"):
+        from_text(tmp_path, "state,action,next_state\n[red green],go,[]\n")
+
+
+def test_a_state_that_is_spread_over_columns_is_refused_as_such():
+    with pytest.raises(NextstateError, match=r"spread over the columns state\.x, state\.y"):
+        values(pandas.json_normalize([step({"x": 1, "y": 2})]))
+
+
 def test_a_row_under_a_title_is_named_by_its_own_line(tmp_path):
     with pytest.raises(NextstateError, match="line 4: `reward` must be"):
         from_text(tmp_path, "sep=,\n# note\nstate,action,next_state,reward\n1,up,2,much\n")

@@ -40,11 +40,12 @@ _ORIENTS = {
     "columns": r'\{"[^"]*":\{"\d+":',
     "split": r'\{"columns":\[',
     "table": r'\{"schema":\{"fields":',
-    "values": r"\[[^\[\]]",
+    "values": r"\[[^\[\]{]",
 }
 """How the first record starts, without spaces, if pandas wrote a whole table in that layout."""
 _CSV = re.compile(r"[\s\ufeff]*+(?!\[)[^{]*[,;|\t]")
 _NOT_LINES = re.compile(r"[\s\ufeff]*(\[|\{\s*\n)")
+_LISTS_IN_LINES = re.compile(r"\ufeff?\[ ?\{.*\} ?\] *\n\s*\[")
 _GAP = re.compile(r"[\s,\ufeff]*")
 
 
@@ -145,6 +146,8 @@ def _only_member(archive: zipfile.ZipFile, path: Path) -> IO[bytes]:
     ]
     if "xl/workbook.xml" in archive.namelist():
         raise NextstateError(f"{path} is an Excel workbook. {_CONVERT}")
+    if not names and any(name.endswith(".npy") for name in archive.namelist()):
+        raise NextstateError(f"{path} holds NumPy arrays. In Python, give data=numpy.load(FILE).")
     if len(names) != 1:
         raise NextstateError(f"{path} must hold exactly one .jsonl file, but holds {len(names)}.")
     try:
@@ -163,7 +166,7 @@ def split_records(path: Path, blocks: Iterator[str]) -> Iterator[tuple[int, str]
     first = next(blocks, "")
     if looks_like_csv(first):
         raise NextstateError(f"{path} looks like CSV, not JSON. {_CONVERT}")
-    if _NOT_LINES.match(first):
+    if _NOT_LINES.match(first) and not _LISTS_IN_LINES.match(first):
         yield from _split_values(path, first, blocks)
         return
     line, rest = 0, ""

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -141,7 +141,7 @@ def table_rows(data: Any) -> Iterable[Any]:
         return _arrow_rows(data.to_batches(256))
     if hasattr(data, "iter_rows"):
         return map(ArrowCells, data.iter_rows(named=True))
-    return [data] if isinstance(data, dict) else data  # type: ignore[no-any-return]
+    return [dict(data)] if isinstance(data, Mapping) else data  # type: ignore[no-any-return]
 
 
 def _frame_rows(frame: Any) -> Iterator[Cells]:

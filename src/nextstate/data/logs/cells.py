@@ -3,15 +3,18 @@
 import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
-from nextstate.data.logs.printed import LostValuesError, looks_rounded, printed_value
+from nextstate.data.logs.printed import LostValuesError, duckdb_value, looks_rounded, printed_value
 from nextstate.files.tables import Cells
 
 _TEXTS = ("world", "episode", "task", "observation", "next_observation")
 _STATES = ("state", "next_state")
 _NESTED = re.compile(r"\s*(?:[\[{(]|(?:np\.\w+|array|tensor|set|frozenset|OrderedDict)\()")
-_MISSING = {"NA", "<NA>", "N/A", "#N/A", "nan", "None", "NULL", "\\N"}
+_MISSING = {"NA", "<NA>", "N/A", "n/a", "#N/A", "nan", "None", "NULL", "\\N"}
+_FAILED = {"#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#ERROR!", "inf", "-inf"}
+_NEGATIVE = re.compile(r"\(([\d.,]+)\)|\u2212([\d.,]+)")
 _TRUTHS = {"True": True, "TRUE": True, "False": False, "FALSE": False}
 _PADDED_DIGITS = re.compile(r"0\d+")
 _WHOLE = re.compile(r"[-+]?\d+")
@@ -37,12 +40,16 @@ class CellParser:
         for key in _STATES:
             texts[key] = _texts(sample, *map(found.get, _STATES))
         self._saved = {key for key in (*_STATES, "action") if _all_nested(texts.get(key, ()))}
+        actions = texts.get("action")
+        if self._delimiter and actions and all(cell.startswith("{'") for cell in actions):
+            self._saved.add("action")
         if not isinstance(sample[0], Cells):  # In JSON, a string is mostly just that.
             states = self._saved.issuperset(_STATES)
             self.found = {key: name for key, name in found.items() if states and key in self._saved}
         self._bare = {key for key in found if self._is_bare(key, texts[key])}
         self._worded = {key for key in found if any(map(_is_word, texts[key]))}
         self._numeric = {key for key in found if all(map(_is_numeral, texts[key]))}
+        self._amounts = {key for key in _STATES if _are_amounts(texts[key])}
         self._comma = self._delimiter == ";" or any(
             _DECIMAL_COMMA.fullmatch(cell) and not _THOUSANDS.fullmatch(cell)
             for cell in texts.get("reward", ())
@@ -81,6 +88,12 @@ class CellParser:
             return cell if cell or key in _TEXTS else None
         if not text or (text in _MISSING and key not in self._worded):
             return None
+        if self._delimiter and text in _FAILED:
+            raise ValueError(f"in `{name}`, {text} is no finite number")
+        # A spreadsheet's (0.25) is negative. In a state, (1,2) may be a pair.
+        minus = _NEGATIVE.fullmatch(text)
+        if minus and (key == "reward" or (key in _STATES and "," not in text)):
+            text = f"-{minus[1] or minus[2]}"
         if self._delimiter and (number := self._local_number(key, name, text)) is not None:
             return number
         try:
@@ -98,6 +111,8 @@ class CellParser:
         except ValueError:
             prose = any(map(str.isalpha, text[-1:].strip("]}"))) or text[-1] in ".!?)"
             if key in self._saved or (key in (*_STATES, "messages") and not prose):
+                with suppress(ValueError, RecursionError):
+                    return duckdb_value(text)
                 raise ValueError(
                     f"the cell of `{name}` is not JSON ({cause}): {text!r:.60}. Write it with "
                     "json.dumps"
@@ -109,6 +124,8 @@ class CellParser:
     def _local_number(self, key: str, name: str, text: str) -> float | None:
         """A number with a decimal comma or with thousands marks. Raises `ValueError` if unclear."""
         decimal = _DECIMAL_COMMA.fullmatch(text)
+        if key in _STATES and "." in text and _THOUSANDS.fullmatch(text) and key in self._amounts:
+            return float(text.replace(",", ""))
         if key not in self._decimal:
             if decimal and self._comma and key in self._numeric and key != "done":
                 raise ValueError(
@@ -129,7 +146,9 @@ class CellParser:
 
 
 def nested_value(cell: Any) -> Any:
-    """The list or object that a cell spells, or else the cell."""
+    """The list or object that a cell spells or an array holds, or else the cell."""
+    if hasattr(cell, "tolist"):
+        return cell.tolist()
     if not (isinstance(cell, str) and _NESTED.match(cell)):
         return cell
     try:
@@ -168,6 +187,11 @@ def _is_word(cell: str) -> bool:
 
 def _is_numeral(cell: str) -> bool:
     return bool(_WHOLE.fullmatch(cell) or _DECIMAL_COMMA.fullmatch(cell))
+
+
+def _are_amounts(cells: Iterable[str]) -> bool:
+    """Whether each comma in a column stands between thousands."""
+    return all(_THOUSANDS.fullmatch(cell) for cell in cells if "," in cell)
 
 
 def _no_pairs(cells: Iterable[str]) -> bool:

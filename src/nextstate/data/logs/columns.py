@@ -26,8 +26,7 @@ USUAL = {
     "isterminated nextterminated",
     "done": "dones isdone nextdone episodedone gameover isgameover",
     "truncated": "truncateds truncation truncations istruncated nexttruncated trunc timeout "
-    "timeouts istimeout timedout timelimit timelimittruncated infotimelimittruncated "
-    "infostimelimittruncated",
+    "timeouts istimeout timedout timelimit timelimittruncated infotimelimittruncated",
     "last": "islast laststep islaststep episodeend episodeends endofepisode episodeover",
     "first": "isfirst firststep isfirststep episodestart episodestarts newepisode",
     "run": "runid envid envindex envidx worker workerid",
@@ -105,8 +104,11 @@ AS_IT_IS = Layout()
 
 @lru_cache(maxsize=1024)
 def word(name: object) -> str:
-    """A column's name in small letters and without marks, so that `Next State` is `nextState`."""
-    return re.sub(r"[\W_]", "", str(name).lower())
+    """A column's name in small letters and without marks, so that `Next State` is `nextState`.
+
+    `info.truncated` is `truncated`.
+    """
+    return re.sub(r"\A(infos?|meta|metadata)\.|[\W_]", "", str(name).lower())
 
 
 def called(kind: str, names: Iterable[str]) -> list[str]:
@@ -152,6 +154,12 @@ def placed(names: Collection[str], columns: Mapping[str, str], lax: bool = False
         lacking = [
             key for key in ("state", "action") if key not in (present | (states and {"state"}))
         ]
+        parts = [n for n in names if re.match(rf"{lacking[0]}[._\[]", str(n))]
+        if len(parts) > 1:
+            raise ValueError(
+                f"`{lacking[0]}` seems to be spread over the columns {', '.join(first_few(parts))}."
+                " Put them in one, as a list or an object, or name one with --columns"
+            )
         likely = dict.fromkeys(lacking, "NAME") | likely
         raise ValueError(
             f"a log needs {' and '.join(f'`{key}`' for key in lacking)}, but {_listed(names)}. "

@@ -3,15 +3,26 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import date
 from typing import Any
 
+from nextstate.data.logs.cells import nested_value
 from nextstate.data.logs.columns import NONE, called, flag, word
-from nextstate.data.logs.scalars import Times, as_name, is_blank
+from nextstate.data.logs.scalars import LEAST_TIME, Times, as_name, is_blank
 from nextstate.state.plain.entries import LogLine
 
 _ID = re.compile(r"(?:(?i:(?:\A|[\W_])(?:id|uuid|uid|key|seed))|[a-z]I[dD])\Z")
 _OF_A_STEP = re.compile(r"action|state|step|obs|tool|call|score|reward|return|total")
-_ORDER = re.compile(r"unnamed0|indexlevel0|index|idx|id|row|rowid|n|order|frame|tick|date")
+_ORDER = re.compile(
+    r"unnamed0|indexlevel0|index|idx|id|row|rowid|[in]|order|frame|tick|date|iter(ation)?"
+    r"|(global|total|env|num)(time)?steps?"
+)
+_OF_TIME = re.compile(r"time|date|clock|\Ats|(ts|at)\Z")
+_ENDING = re.compile(
+    r"(is|was|has|not|episode|game)?(done|end(ed)?|finish(ed)?|completed?|over|stop(ped)?|success"
+    r"|solved|won|win|lost|failed|dead|alive|reset|start|continues?|cont|masks?|discounts?"
+    r"|terminal|timeouts?|steptype|status|event|outcome|(end|stop|done|termination)reason)"
+)
 
 
 @dataclass
@@ -26,28 +37,41 @@ class _Watch:
 class Doubts:
     """For a log without outcomes of its own. `unread` are the columns that nothing else reads."""
 
-    def __init__(self, unread: Sequence[str], read: set[str], given: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        sample: Sequence[Mapping[str, Any]],
+        unread: Sequence[str],
+        read: set[str],
+        given: Mapping[str, str],
+    ) -> None:
         self._given = given
         self._orders: list[Times] = []
         self._ids: dict[str, _Watch] = {}
+        self._endings: list[str] = []
         if not {"step", "time"} & {*read, *given}:
             times = [*called("step", unread), *called("time", unread)]
-            self._orders = [Times(n, ()) for n in unread if n in times or _ORDER.fullmatch(word(n))]
+            for name in unread:
+                values = [row[name] for row in sample if not is_blank(row.get(name))]
+                if name in times or _ORDER.fullmatch(word(name)) or _are_times(name, values):
+                    self._orders.append(Times(name, values))
         if "episode" not in {*read, *given}:
-            bounded = {"step", "done", "truncated"} & read
-            self._ids = {
-                name: _Watch()
-                for name in unread
-                if not _OF_A_STEP.search(word(name)) and (_ID.search(name) or not bounded)
-            }
+            bounded = {"step", "truncated"} & read
+            if not (bounded or "done" in {*read, *given}):
+                self._endings = [name for name in unread if _ENDING.fullmatch(word(name))]
+            for name in unread:
+                if _OF_A_STEP.search(word(name)) or _ENDING.fullmatch(word(name)):
+                    continue
+                nested = any(isinstance(nested_value(r.get(name)), dict | list) for r in sample)
+                if _ID.search(name) or not (bounded or (nested and "done" in read)):
+                    self._ids[name] = _Watch()
         self._rows = 0
         self._last: tuple[LogLine, Mapping[str, Any]] | None = None
 
     def __bool__(self) -> bool:
-        return bool(self._orders or self._ids)
+        return bool(self._orders or self._ids or self._endings)
 
     def add(self, line: int, entry: LogLine, row: Mapping[str, Any]) -> None:
-        """Raises `ValueError` if the row seems to be older than the one before it."""
+        """Raises `ValueError` if the row may be older than the last, or follow an ending."""
         last, earlier = self._last or (LogLine(), {})
         self._last, self._rows = (entry, row), self._rows + 1
         joined = _follows(last, entry)
@@ -58,6 +82,14 @@ class Doubts:
                     "above it. If that column orders the steps, give "
                     f"{self._flag('step', read.column)}. If the rows are in order, give "
                     f"{self._flag('step', NONE)}"
+                )
+        for name in self._endings if joined else ():
+            if as_name(row.get(name)) != as_name(earlier.get(name)):
+                raise ValueError(
+                    f"`{name}` changes here, and may mark where episodes end or begin, so a reset "
+                    "could be taken for an outcome. If it is true at an episode's last step, give "
+                    f"{self._flag('done', name)}; if it marks them otherwise, add a column "
+                    f"`episode`. If the log is one episode, give {self._flag('episode', NONE)}"
                 )
         for name, watch in list(self._ids.items()):
             value = as_name(row.get(name))
@@ -91,6 +123,17 @@ def _follows(last: LogLine, entry: LogLine) -> bool:
         return False
     places = {(each.world, each.episode, each.episode_group) for each in (last, entry)}
     return len(places) == 1
+
+
+def _are_times(name: str, values: Sequence[Any]) -> bool:
+    """Dates under any name, or numbers as large as times under a name that suggests one."""
+    read = Times(name, values)
+    dated = all(isinstance(value, date) or ":" in str(value) for value in values)
+    try:
+        fits = bool(values) and all(read(value) >= LEAST_TIME for value in values)
+    except ValueError:
+        return False
+    return fits and (dated or bool(_OF_TIME.search(word(name))))
 
 
 def _falls(read: Times, earlier: Any, later: Any) -> bool:

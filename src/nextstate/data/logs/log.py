@@ -179,8 +179,10 @@ class Log:
 
     @cached_property
     def _whole_digest(self) -> str:
-        """Times, truncations and other names for episodes count only where they change a row."""
-        if self._reading.implied or any(sheet.marked for sheet in self.sheets.values()):
+        """Times and other names for endings and episodes count only where they change a row."""
+        implied = self._reading.implied
+        marked = implied or any(sheet.marked for sheet in self.sheets.values())
+        if marked and not ("done" in implied and any(row.after.done for row in self)):
             with suppress(NextstateError):
                 plain = Log(self.path, self._unmarked(), shapes=self.shapes)
                 if all(_same_rows(own, plain.sheets[name]) for name, own in self.sheets.items()):
@@ -208,7 +210,7 @@ class Log:
                     lists.update(key for key, value in item.items() if type(value) is list)
             if wanted <= lists:
                 return
-        for key in sorted(wanted - lists) if self.shapes else ():
+        for key in sorted(wanted - lists) if self.shapes and self.layout.shape != "text" else ():
             hint = f" {unknown('key', key, sorted(lists))}" if lists else ""
             raise NextstateError(f"--unordered: no state of {self.path} has a list {key!r}.{hint}")
 

@@ -12,7 +12,7 @@ import msgspec
 
 from nextstate.data.logs import chats
 from nextstate.data.logs.boundaries import Boundaries
-from nextstate.data.logs.cells import CellParser, is_prose
+from nextstate.data.logs.cells import CellParser, is_prose, nested_value
 from nextstate.data.logs.columns import (
     FIELDS,
     NONE,
@@ -27,6 +27,7 @@ from nextstate.data.logs.columns import (
 from nextstate.data.logs.doubts import Doubts
 from nextstate.data.logs.padding import Padding, is_padded_chat, without_nulls
 from nextstate.data.logs.scalars import LEAST_TIME, as_flag, as_name, as_number, is_blank
+from nextstate.data.logs.unrolling import SOURCE
 from nextstate.errors import NextstateError, check_format
 from nextstate.files import bad_json, to_json
 from nextstate.state.actions import action_text
@@ -43,6 +44,7 @@ FAULTS = ValueError, TypeError, RecursionError
 _OURS = LogLine.__struct_fields__[len(FIELDS) :]
 _ENDING = re.compile(r"(\.(jsonl?|ndjson|csv|tsv|parquet|txt|log|gz|xz|zip))+\Z", re.IGNORECASE)
 _MAX_NAME = 200
+_FINAL = ("terminal_observation", "final_observation", "final_obs")
 
 
 class _PlainLine(LogLine, forbid_unknown_fields=True):
@@ -58,7 +60,7 @@ _decode_object = msgspec.json.Decoder(dict).decode
 class Reading:
     """How a log was read: the column of each key that it has, and what remains in doubt.
 
-    `implied` are those of `episode` and `step` that were found under another name.
+    `implied` are those of `episode`, `step` and `done` that were found under another name.
     """
 
     columns: dict[str, str] = field(default_factory=dict)
@@ -97,10 +99,12 @@ class Parser:
         reading.columns = self._present()
         if not self._chat:
             reading.implied = {"episode", "step"} & (reading.columns.keys() - own.keys())
+            if "done" not in own and self.boundaries.has_ending():
+                reading.implied.add("done")
         self._rivals: dict[str, str] = {}
         self._note_rivals([name for name in names if name not in sample[0]])
         self._chats_named = "episode" in own
-        self._doubts = self._watch() if self._from_next_row else None
+        self._doubts = self._watch(sample) if self._from_next_row else None
 
         self._whole = [
             key for key in ("action", "next_state") if _became_floats(rows, own.get(key))
@@ -154,7 +158,8 @@ class Parser:
         if self._chat:
             return
         others = {n: key for key, n in present.items() if word(key) != word(n) and key not in given}
-        if read := [f"`{n}` for {key}" for n, key in (others | self.boundaries.roles()).items()]:
+        others |= self.boundaries.roles()
+        if read := [f"`{name}` for {key}" for name, key in others.items() if name != SOURCE]:
             tell(f"Note: {path} is read with {', '.join(read)}.")
         likely = resembling(
             [n for n in self._names if n not in self.boundaries.roles()], self._found
@@ -215,14 +220,17 @@ class Parser:
         elif name and "state" not in present and "is_last" in self._names and not text:
             found["state"] = found.pop("observation")
 
-    def _watch(self) -> Doubts:
+    def _watch(self, sample: list[dict[str, Any]]) -> Doubts:
         read = set(self._present())
         if self.boundaries.groups:
             read.add("episode")
         if self.boundaries.has_ending():
             read.add("done")
+        if any(self.boundaries.endings[kind] for kind in ("truncated", "last", "first")):
+            read.add("truncated")
         taken = {*self._found.values(), *self.boundaries.roles(), *_OURS}
-        return Doubts([name for name in self._names if name not in taken], read, self._given)
+        unread = [name for name in self._names if name not in taken]
+        return Doubts(sample, unread, read, self._given)
 
     def _entry(self, record: Any) -> tuple[dict[str, Any], LogLine]:
         """A record's parsed fields, and its entry."""
@@ -242,12 +250,24 @@ class Parser:
                 )
         parsed = self._cells.parsed(row) if self._cells.found else row
         parsed = self._padding.removed(row, parsed)
+        if "info" in parsed and not self._from_next_row:
+            parsed = self._with_final_state(parsed)
         values = list(map(parsed.get, self._columns))
         entry = LogLine(*values) if is_json else _copied(values)
         for key in self._whole:
             if type(value := getattr(entry, key)) is float and value.is_integer():
                 setattr(entry, key, int(value))
         return parsed, entry
+
+    def _with_final_state(self, row: dict[str, Any]) -> dict[str, Any]:
+        """A vector of environments returns the reset, and keeps the true outcome in `info`."""
+        info, name = row["info"], self._found.get("next_state")
+        if isinstance(info, str) and any(key in info for key in _FINAL):
+            info = nested_value(info)
+        for key in _FINAL if isinstance(info, dict) and name in row else ():
+            if info.get(key) is not None:
+                return row | {name: nested_value(info[key])}
+        return row
 
     def _notice(self, new: list[str]) -> None:
         """Take up keys that the first rows lacked."""
@@ -285,6 +305,8 @@ def fields_of(record: Any) -> dict[str, Any]:
         fields = json.loads(record) if isinstance(record, str) else record
     except json.JSONDecodeError as error:
         raise ValueError(f"JSON is malformed: {error.msg}") from None
+    if isinstance(fields, list) and fields and isinstance(fields[0], dict):
+        return {"steps": fields}
     if not isinstance(fields, dict):
         raise ValueError(f"a row of a log must be an object, not {fields!r:.40}")
     return fields

@@ -1,6 +1,7 @@
-"""Values as Python, NumPy and PyTorch print them, which is how pandas puts them in a cell."""
+"""Values as Python, NumPy, PyTorch and DuckDB print them, which is how they get into a cell."""
 
 import ast
+import json
 import re
 from typing import Any
 
@@ -14,6 +15,9 @@ _TOKEN = re.compile(
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
 _CONTAINERS = {"array", "tensor", "list", "set", "frozenset", "deque", "OrderedDict"}
 _ROUNDED = re.compile(r"(?<![\d.])\d*\.\d{8}(?:e[-+]\d+)?\s+[-\d]|\d\s+-?\d*\.\d{8}(?!\d)")
+_SQL_TOKEN = re.compile(r"""\s*+(?:'((?:[^'\\]|\\.)*+)'|([\[\]{},:])|([^\[\]{},:]++))""", re.DOTALL)
+_SQL_LITERAL = re.compile(r"-?(?:0|[1-9]\d*)(?:\.\d+)?(?:e[-+]?\d+)?|true|false|NULL")
+_NEVER_BARE = re.compile(r"""['"()=…]|\.\.\.|\A-?(?:nan|inf)\Z""")
 
 
 class LostValuesError(ValueError):
@@ -35,6 +39,22 @@ def printed_value(text: str) -> Any:
         return _value(tree)
     except (SyntaxError, TypeError, MemoryError, RecursionError) as error:
         raise ValueError(str(error)) from None
+
+
+def duckdb_value(text: str) -> Any:
+    """The value of `{'at': hall, 'bag': [key, 'a, b']}`. Raises `ValueError`."""
+    parts = []
+    for token in _SQL_TOKEN.finditer(text):
+        quoted, mark, bare = token.groups()
+        if quoted is not None:
+            parts.append(json.dumps(re.sub(r"\\(.)", r"\1", quoted, flags=re.DOTALL)))
+        elif mark or _SQL_LITERAL.fullmatch(bare):
+            parts.append(mark or bare.lower())
+        elif _NEVER_BARE.search(bare) or (text == f"[{bare}]" and " " in bare):  # One, or several?
+            raise ValueError("it is not as DuckDB prints")
+        else:
+            parts.append(json.dumps(bare))
+    return json.loads(" ".join(parts))
 
 
 def looks_rounded(text: str) -> bool:

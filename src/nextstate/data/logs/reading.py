@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from nextstate.data.logs import unrolling
+from nextstate.data.logs import lifting, unrolling
 from nextstate.data.logs.cells import nested_value
 from nextstate.data.logs.columns import called, names_in, placed
 from nextstate.data.logs.parser import FAULTS, Entries, Parser, Reading, Records, checked
@@ -73,9 +73,14 @@ def read_entries(
     line, sample, records = _sampled(path, records)
     if not sample:
         return
+    if outer := unrolling.episodes_key(sample[0]):
+        records = _unrolled(path, records, lambda row, _: list(map(fields_of, row.get(outer, ()))))
+        line, sample, records = _sampled(path, records)
     if key := unrolling.steps_key(sample[0], columns):
         records = _unrolled(path, records, lambda row, n: unrolling.listed_steps(row, key, n))
         line, sample, records = _sampled(path, records)
+    if names := lifting.holders(sample, columns):
+        line, sample, records = _sampled(path, _lifted(path, records, names))
     try:
         found = placed(names_in(sample), columns, lax)
         if unrolling.holds_episodes(sample, found):
@@ -116,10 +121,18 @@ def _sampled(path: Path, records: Records) -> tuple[int, list[dict[str, Any]], R
 def _unrolled(
     path: Path, records: Records, steps: Callable[[dict[str, Any], int], list[dict[str, Any]]]
 ) -> Records:
-    for line, record in records:
+    for number, (line, record) in enumerate(records, 1):
         try:
             kind = type(record) if isinstance(record, Cells) and not record.delimiter else dict
-            yield from ((line, kind(step)) for step in steps(fields_of(record), line))
+            yield from ((line, kind(step)) for step in steps(fields_of(record), number))
+        except FAULTS as error:
+            raise bad_json(path, line, error) from None
+
+
+def _lifted(path: Path, records: Records, names: list[str]) -> Records:
+    for line, record in records:
+        try:
+            yield line, lifting.lifted(fields_of(record), names)
         except FAULTS as error:
             raise bad_json(path, line, error) from None
 

@@ -6,13 +6,24 @@ from typing import Any
 from nextstate.data.logs.cells import nested_value
 from nextstate.data.logs.columns import called, word
 
-SOURCE = "episode_line"
-"""The key under which each step has the line of its record."""
+SOURCE = "episode_record"
+"""The key under which each step has the number of its record."""
 
 Record = dict[str, Any]
 
 _STEPS = ("steps", "transitions", "trajectory", "episode", "rollout", "data", "rows", "records")
+_STEPS += ("history", "turns", "timesteps")
+_EPISODES = ("episodes", "trajectories", "rollouts")
 _ENDINGS = ("done", "terminated", "truncated")
+
+
+def episodes_key(record: Record) -> str | None:
+    """The key under which one record lists all the episodes, if it does."""
+    for name in _EPISODES if not called("action", record) else ():
+        episodes = record.get(name)
+        if isinstance(episodes, list) and episodes and isinstance(episodes[0], dict | list):
+            return name
+    return None
 
 
 def steps_key(record: Record, columns: Mapping[str, str]) -> str | None:
@@ -23,7 +34,7 @@ def steps_key(record: Record, columns: Mapping[str, str]) -> str | None:
             columns.get("action") in step or called("action", step)
         )
 
-    if acts(record) or "messages" in record:
+    if acts(record) or "messages" in record or ("history" in record and "state" in record):
         return None
     for name, cell in record.items():
         if word(name) in _STEPS:
@@ -33,7 +44,7 @@ def steps_key(record: Record, columns: Mapping[str, str]) -> str | None:
     return None
 
 
-def listed_steps(record: Record, key: str, line: int) -> list[Record]:
+def listed_steps(record: Record, key: str, number: int) -> list[Record]:
     """Each step, with what the record says of all of them. Raises `ValueError`."""
     steps = nested_value(record.get(key))
     own = {k: v for k, v in record.items() if k != key and not _is_total(k)}
@@ -41,7 +52,7 @@ def listed_steps(record: Record, key: str, line: int) -> list[Record]:
         return [own | steps]
     if not (isinstance(steps, list) and all(isinstance(step, dict) for step in steps)):
         raise ValueError(f"`{key}` must be a list of objects, as in the first row")
-    return [own | {SOURCE: f"line {line}"} | step for step in steps]
+    return [own | {SOURCE: f"record {number}"} | step for step in steps]
 
 
 def holds_episodes(sample: Sequence[Record], found: Mapping[str, str]) -> bool:
@@ -79,24 +90,24 @@ def holds_episodes(sample: Sequence[Record], found: Mapping[str, str]) -> bool:
     return (plural and (closed or not alike or own_ids)) or (closed and (own_ids or not alike))
 
 
-def zipped_steps(record: Record, found: Mapping[str, str], line: int) -> list[Record]:
+def zipped_steps(record: Record, found: Mapping[str, str], number: int) -> list[Record]:
     """The steps of a record of lists, which may end with one more state. Raises `ValueError`."""
     columns = {name: nested_value(cell) for name, cell in record.items()}
     size = _length(columns.get(found["action"]))
     if size < 0:
         raise ValueError(f"`{found['action']}` must list an episode's actions, as in the first row")
-    steps: list[Record] = [{SOURCE: f"line {line}"} for _ in range(size)]
+    steps: list[Record] = [{SOURCE: f"record {number}"} for _ in range(size)]
     keys = {name: key for key, name in found.items()}
     for name, column in columns.items():
         length, key = _length(column), keys.get(name, "")
         following = f"next_{key}"
         if key in ("state", "observation") and length == size + 1:
-            for number, step in enumerate(steps):
-                step[name] = _item(column, number)
-                step.setdefault(found.get(following, following), _item(column, number + 1))
+            for at, step in enumerate(steps):
+                step[name] = _item(column, at)
+                step.setdefault(found.get(following, following), _item(column, at + 1))
         elif length == size and key != "task":
-            for number, step in enumerate(steps):
-                step[name] = _item(column, number)
+            for at, step in enumerate(steps):
+                step[name] = _item(column, at)
         elif length >= 0 and (key not in ("", "task") or _is_total(name)):
             raise ValueError(f"the episode has {size} `{found['action']}`, but {length} `{name}`")
         elif _is_total(name):
