@@ -128,12 +128,19 @@ def reinforced(adapter: Path, lines: Dataset, common: dict[str, Any], tokens: in
         learning_rate=2e-5,
         logging_steps=5,
     )
+    tokenizer = AutoTokenizer.from_pretrained(adapter, padding_side="left")
+
+    def rendered(line: dict[str, Any]) -> dict[str, Any]:
+        """Unlike SFTTrainer, GRPOTrainer ignores a line's arguments for the template."""
+        how = {"add_generation_prompt": True, "tokenize": False} | line["chat_template_kwargs"]
+        return {"prompt": tokenizer.apply_chat_template(line["prompt"], **how)}
+
     return GRPOTrainer(
         AutoPeftModelForCausalLM.from_pretrained(adapter, is_trainable=True, dtype="float32"),
         reward_funcs=nextstate.reward(partial=True),
         args=config,
-        train_dataset=lines,
-        processing_class=AutoTokenizer.from_pretrained(adapter, padding_side="left"),
+        train_dataset=lines.map(rendered, remove_columns=["messages", "completion"]),
+        processing_class=tokenizer,
     )
 
 

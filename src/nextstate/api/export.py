@@ -22,7 +22,7 @@ from nextstate.display.result import Result
 from nextstate.errors import NextstateError
 from nextstate.files import digest, replacing, to_json
 from nextstate.parallel import check_stop
-from nextstate.simulators.llm.lengths import Lengths, token_counter
+from nextstate.simulators.llm.lengths import Lengths
 from nextstate.terminal import counted
 
 if TYPE_CHECKING:
@@ -83,7 +83,8 @@ def export(
 ) -> Exported:
     """Write the prompts of a run with their right answers, as JSON Lines for fine-tuning."""
     from nextstate.data.exclusion import exclusions
-    from nextstate.simulators.llm.pairs import as_chat, pairs
+    from nextstate.simulators.llm.lines import LineFormat
+    from nextstate.simulators.llm.pairs import pairs
     from nextstate.simulators.llm.prompts import Prompter
 
     check_json_lines(out)
@@ -94,7 +95,7 @@ def export(
     lines = pairs(dataset, settings, prompter, exclusions(tests, chosen, how))
     total = sum(1 for condition in conditions for _ in dataset.keys(condition.task))
     inputs = [*map(source_file, [data, *tests]), template, examples, *(chosen or ())]
-    count = token_counter(name := str(tokenizer) if tokenizer else None, chat)
+    form = LineFormat(chat, name := str(tokenizer) if tokenizer else None)
     lengths, seen, excluded, dynamic = [], set(), 0, 0
     with writing([out], [*inputs, *(c.rules for c in conditions)]), replacing(Path(out)) as file:
         for line in counted("Exporting", lines, total, show=progress):
@@ -104,8 +105,8 @@ def export(
             elif (key := digest(line["prompt"])) not in seen or not unique:
                 seen.add(key)
                 dynamic += line["dynamic"]
-                lengths.append(count(line["prompt"], line["completion"]))
-                file.write(to_json(as_chat(line) if chat else line) + b"\n")
+                lengths.append(form.tokens(line := form.line(line)))
+                file.write(to_json(line) + b"\n")
         if not lengths:
             raise NextstateError("--exclude leaves no row to export.")
     tokens, repeats = Lengths.of(name, lengths), total - excluded - len(seen)

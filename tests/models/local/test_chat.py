@@ -149,8 +149,8 @@ def test_a_thought_that_never_ends_is_cut_off_at_the_users_limit_or_ours(tmp_pat
 @pytest.mark.parametrize("form", ["%d %b %Y", "%Y-%m-%d %H:%M:%S", "%A, %B %d, %Y"])
 def test_a_template_is_always_told_the_same_day(tmp_path, form):
     dated = "\n  {% if strftime_now is defined %}{{ strftime_now('FORM') }}{% endif %}"
-    tokenizer = tokenizer_with(dated.replace("FORM", form))
-    assert Chat(tokenizer).prompt("Hi") == "\n" + DAY.strftime(form)
+    tokenizer = tokenizer_with(dated.replace("FORM", form) + "{{ messages[0].content }}")
+    assert Chat(tokenizer).prompt("Hi") == f"\n{DAY:{form}}Hi"
     tokenizer.save_pretrained(tmp_path)
     tiny_network("llama").config.save_pretrained(tmp_path)
     assert not is_plain(tmp_path)
@@ -158,5 +158,5 @@ def test_a_template_is_always_told_the_same_day(tmp_path, form):
 
 
 def test_a_template_can_reckon_with_the_day():
-    yesterday = "{{ strftime_now('%-m/%d')[2:] | int - 1 }}"
-    assert Chat(tokenizer_with(yesterday)).prompt("Hi") == "25"
+    yesterday = "{{ strftime_now('%-m/%d')[2:] | int - 1 }} {{ messages[0].content }}"
+    assert Chat(tokenizer_with(yesterday)).prompt("Hi") == "25 Hi"

@@ -110,6 +110,8 @@ class LocalBackend:
         identity: dict[str, Any] = {}
         if self._chat.has_clock:
             identity["date"] = DAY.date().isoformat()
+        if self._chat.needs_parts:
+            identity["content"] = "parts"
         if self._chat.thought:
             identity["thought"] = self._chat.thought._asdict()
         return identity

@@ -70,8 +70,8 @@ def encode(tokenizer: Any, text: str, **options: bool) -> list[int]:
     )
 
 
-def load_chat(source: Checkpoint) -> Chat:
-    """The tokenizer and the template of a model that can chat."""
+def load_tokenizer(source: Checkpoint) -> Any:
+    """A model's tokenizer, with its chat template if it has one."""
     with _loading(source):
         tokenizer = transformers.AutoTokenizer.from_pretrained(
             tokenizer_folder(source),
@@ -87,11 +87,18 @@ def load_chat(source: Checkpoint) -> Chat:
         for path in (folder, fetch(source.base or source, weights=False)):
             if not tokenizer.chat_template and (path := path / "chat_template.json").is_file():
                 tokenizer.chat_template = read_json(path, dict[str, str])["chat_template"]
-        if not tokenizer.chat_template:
-            raise NextstateError(
-                f"The model {source.name} has no chat template. Use an instruction-tuned model: "
-                "their names often end in -Instruct."
-            )
+        return tokenizer
+
+
+def load_chat(source: Checkpoint) -> Chat:
+    """The tokenizer and the template of a model that can chat."""
+    tokenizer = load_tokenizer(source)
+    if not tokenizer.chat_template:
+        raise NextstateError(
+            f"The model {source.name} has no chat template. Use an instruction-tuned model: "
+            "their names often end in -Instruct."
+        )
+    with _loading(source):
         return Chat(tokenizer)
 
 

@@ -1,12 +1,9 @@
 """How long lines for training are. A trainer cuts a long one from its end, where the answer is."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from statistics import median_low
 
 from msgspec import Struct
-
-from nextstate.errors import NextstateError, require_extra
-from nextstate.models.estimate import rough_tokens
 
 LIMITS = 1024, 2048, 4096, 8192
 """Common values of a trainer's `max_length`. The first is TRL's default."""
@@ -37,28 +34,3 @@ class Lengths(Struct, frozen=True):
                 f"their answers off, TRL by default at {LIMITS[0]:,}. Raise its max_length. The "
                 "shortest prompts are those of --template compact with --rules none."
             )
-
-
-def token_counter(name: str | None, chat: bool) -> Callable[[str, str], int]:
-    """From a prompt and its answer to their tokens, for `chat` inside the model's template."""
-    if name is None:
-        return lambda prompt, answer: rough_tokens(len(prompt) + len(answer))
-    require_extra("hf", "--tokenizer", "transformers")
-    from transformers import AutoTokenizer
-
-    from nextstate.models.local.source import locate, tokenizer_folder
-
-    try:
-        tokenizer = AutoTokenizer.from_pretrained(tokenizer_folder(locate(name, "main")))
-    except (OSError, ValueError) as error:
-        raise NextstateError(f"Cannot load the tokenizer of {name}: {error}") from None
-    if chat and not tokenizer.chat_template:
-        raise NextstateError(f"{name} has no chat template: leave out --chat.")
-
-    def count(prompt: str, answer: str) -> int:
-        turns = [{"role": "user", "content": prompt}, {"role": "assistant", "content": answer}]
-        text = tokenizer.apply_chat_template(turns, tokenize=False) if chat else prompt + answer
-        tokens = tokenizer.encode(str(text), add_special_tokens=not chat, verbose=False)
-        return len(tokens) + (not chat)  # A trainer adds the end.
-
-    return count

@@ -60,10 +60,3 @@ def pairs(
                 "format": PAIR_FORMAT,
                 "truth": spell_truth(row, task, answer),
             }
-
-
-def as_chat(line: dict[str, Any]) -> dict[str, Any]:
-    """Given `messages` alone, TRL would train on the question as well as on the answer."""
-    question = {"role": "user", "content": line["prompt"]}
-    answer = {"role": "assistant", "content": line["completion"]}
-    return {"messages": [question, answer]} | line | {"prompt": [question], "completion": [answer]}
