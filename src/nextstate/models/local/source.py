@@ -10,6 +10,7 @@ from typing import Any
 from huggingface_hub import (
     constants,
     errors,
+    get_cached_repo_tree,
     hf_hub_download,
     model_info,
     resolve_revision,
@@ -20,13 +21,14 @@ from huggingface_hub.utils import disable_progress_bars, filter_repo_objects  # 
 from msgspec import Struct
 
 from nextstate.errors import NextstateError
-from nextstate.files import read_json
+from nextstate.files import cache_folder, read_json, to_json, write_bytes
 from nextstate.terminal import tell
 
 ADAPTER_WEIGHTS = "adapter_model.safetensors"
 
 _CONFIG = "config.json"
 _ADAPTER_CONFIG = "adapter_config.json"
+_TOKENIZER_CONFIG = "tokenizer_config.json"
 _SMALL_FILES = ["*.json", "*.jinja", "*.model", "*.txt"]
 _WEIGHTS = ["*.safetensors"]
 _OTHER_FORMATS = ["*/*", "consolidated*"]
@@ -50,9 +52,13 @@ class _AdapterConfig(Struct):
     revision: str | None = None
 
 
+class _Shards(Struct):
+    weight_map: dict[str, str]
+
+
 def locate(name: str, revision: str) -> Checkpoint:
     """Pin a name to its files, and an adapter to those of its base model too."""
-    _listed.cache_clear()  # The network may be back.
+    _asked.cache_clear()  # The network may be back.
     source = _pinned(name, revision)
     folder = fetch(source, weights=False)
     if not (folder / _ADAPTER_CONFIG).is_file():
@@ -65,7 +71,11 @@ def tokenizer_folder(source: Checkpoint) -> Path:
     """Where the tokenizer is. An adapter's own comes first: training may have changed it."""
     folder = fetch(source, weights=False)
     if source.base and not any(folder.glob("tokenizer*")):
-        return fetch(source.base, weights=False)
+        return tokenizer_folder(source.base)
+    name, commit = source.name, source.version
+    may_lack_it = not (source.folder or _has_tokenizer(folder) or _known_files(name, commit))
+    if may_lack_it and isinstance(answer := _asked(name, commit), Exception):
+        raise NextstateError(_explanation(name, answer))
     return folder
 
 
@@ -73,39 +83,96 @@ def fetch(source: Checkpoint, *, weights: bool) -> Path:
     """A folder with the model's configuration and tokenizer, and its weights if asked."""
     with _explained(source.name):
         if source.folder is None:
-            folder = _snapshot(source.name, source.version, _SMALL_FILES)
-            if weights and not any(folder.glob(_WEIGHTS[0])):
-                tell(f"Downloading {source.name}. This happens once.")
-            patterns = _SMALL_FILES + _WEIGHTS
-            return _snapshot(source.name, source.version, patterns) if weights else folder
+            return _snapshot(source.name, source.version, weights)
         if _fingerprint(source.folder) != source.version:
             raise NextstateError(f"The files in {source.folder} have changed since the run began.")
         return source.folder
 
 
-def _snapshot(name: str, commit: str, patterns: list[str]) -> Path:
-    """File by file: online, `snapshot_download` fails on mirrors that list only a main branch, and
-    without a network it retries for long, even if every file is there."""
+def _snapshot(name: str, commit: str, weights: bool) -> Path:
+    """The cached files, after downloading those that are missing."""
+    patterns = _SMALL_FILES + _WEIGHTS if weights else _SMALL_FILES
     wanted: dict[str, Any] = {"allow_patterns": patterns, "ignore_patterns": _OTHER_FORMATS}
+    files = _known_files(name, commit)
+    if files is None:
+        folder = _cached_folder(name, commit)
+        if folder and _is_whole_model(folder):
+            return folder
+        if isinstance(answer := _asked(name, commit), Exception):
+            if folder and (_has_weights(folder) or (not weights and _has_tokenizer(folder))):
+                return folder  # Without a Hub, the cache has to do.
+            raise answer
+        files = answer
+    needed = filter_repo_objects(files, **wanted)
+    missing = [f for f in needed if not isinstance(cached_file(name, f, revision=commit), str)]
+    if any(file.endswith(".safetensors") for file in missing):
+        tell(f"Downloading {name}. This happens once.")
+    # File by file: `snapshot_download` fails on mirrors that list only a main branch.
     with disable_progress_bars():  # They would tear through the run's own.
-        for file in filter_repo_objects(_listed(name, commit), **wanted):
+        for file in missing:
             hf_hub_download(name, file, revision=commit)
     return Path(str(snapshot_download(name, revision=commit, local_files_only=True, **wanted)))
 
 
+def _cached_folder(name: str, commit: str) -> Path | None:
+    with suppress(errors.LocalEntryNotFoundError):
+        return Path(str(snapshot_download(name, revision=commit, local_files_only=True)))
+    return None
+
+
+def _is_whole_model(folder: Path) -> bool:
+    """What `from_pretrained` leaves of a chat model. Of an adapter, it may skip the tokenizer."""
+    if (folder / _ADAPTER_CONFIG).is_file() or not (folder / _CONFIG).is_file():
+        return False
+    if not (_has_weights(folder) and _has_tokenizer(folder)):
+        return False
+    settings = (folder / _TOKENIZER_CONFIG).read_bytes()
+    return b'"chat_template"' in settings or any(folder.glob("chat_template.*"))
+
+
+def _has_weights(folder: Path) -> bool:
+    if (index := folder / "model.safetensors.index.json").is_file():
+        shards = set(read_json(index, _Shards).weight_map.values())
+        return all((folder / shard).is_file() for shard in shards)
+    return (folder / "model.safetensors").is_file() or (folder / ADAPTER_WEIGHTS).is_file()
+
+
+def _has_tokenizer(folder: Path) -> bool:
+    vocabulary = any(any(folder.glob(name)) for name in ("tokenizer.json", "*.model", "vocab.*"))
+    return vocabulary and (folder / _TOKENIZER_CONFIG).is_file()
+
+
+def _known_files(name: str, commit: str) -> list[str] | None:
+    """A commit's files, if the Hub has listed them before, for us or for `hf download`."""
+    with suppress(errors.CachedRepoTreeNotFoundError):
+        return [file.path for file in get_cached_repo_tree(name, revision=commit)]
+    with suppress(NextstateError):
+        return read_json(_listing(commit), list[str])
+    return None
+
+
+def _listing(commit: str) -> Path:
+    return cache_folder() / "hub" / f"{commit}.json"
+
+
 @cache
-def _listed(name: str, commit: str) -> list[str]:
-    """Without a Hub there are no files to get, and the cache has to do."""
-    with suppress(Exception):
-        return _files(name, commit)
-    return []
+def _asked(name: str, commit: str) -> list[str] | Exception:
+    """A commit's files, or the Hub's failure, which is waited for only once."""
+    try:
+        return _ask_for_files(name, commit)
+    except Exception as error:
+        return error
 
 
-def _files(name: str, commit: str) -> list[str]:
+def _ask_for_files(name: str, commit: str) -> list[str]:
     info = model_info(name, revision="main", timeout=_PATIENCE)
     if info.sha != commit:
         info = model_info(name, revision=commit, timeout=_PATIENCE)
-    return [file.rfilename for file in info.siblings or ()]
+    files = [file.rfilename for file in info.siblings or ()]
+    if _CONFIG in files or _ADAPTER_CONFIG in files:
+        with suppress(NextstateError):  # The cache may be read-only.
+            write_bytes(_listing(commit), to_json(files))
+    return files
 
 
 def _pinned(name: str, revision: str) -> Checkpoint:
@@ -121,7 +188,7 @@ def _pinned(name: str, revision: str) -> Checkpoint:
             if isinstance(path := cached_file(name, config, revision=revision), str):
                 return Checkpoint(name, Path(path).parent.name)
         commit = resolve_revision(name, revision=revision).resolved
-        _check_config(name, _files(name, commit))
+        _check_config(name, _ask_for_files(name, commit))
         return Checkpoint(name, commit)
 
 
@@ -169,24 +236,39 @@ def _explained(name: str) -> Iterator[None]:
         yield
     except NextstateError:
         raise
-    except errors.GatedRepoError:
-        raise NextstateError(
-            f"The model {name} is gated. Accept its terms on the Hub, and set HF_TOKEN."
-        ) from None
-    except errors.RevisionNotFoundError:
-        raise NextstateError(f"The model {name} has no such revision.") from None
-    except (errors.RepositoryNotFoundError, errors.HFValidationError):
-        raise NextstateError(
-            f"Unknown model {name!r}: it is neither a folder nor a repository on the Hugging Face "
-            "Hub. Check the name, and set HF_TOKEN if it is private."
-        ) from None
     except Exception as error:
         # Transport errors share no base class with OSError, and vary with the Hub's client.
-        cause = first_line(error.__cause__ or error)
-        raise NextstateError(
-            f"Could not get the model {name} from {constants.ENDPOINT} ({cause}). "
-            "Check the name, the network and the disk, or give a folder that holds it: hf:PATH."
-        ) from None
+        raise NextstateError(_explanation(name, error)) from None
+
+
+def _explanation(name: str, error: BaseException) -> str:
+    """The client wraps a refusal in errors of its own, which speak of the network."""
+    causes = [error]
+    while cause := causes[-1].__cause__:
+        causes.append(cause)
+    refusal = next((each for each in causes if isinstance(each, errors.HfHubHTTPError)), None)
+    if refusal is None:
+        said = first_line(error.__cause__ or error)
+    else:
+        words = " ".join((refusal.server_message or refusal.response.reason_phrase).split())
+        said = f"the Hub answered {refusal.response.status_code}: {words[:500].rstrip('.')}"
+    match refusal or error:
+        case errors.GatedRepoError():
+            return (
+                f"The model {name} is gated ({said}). Accept its terms on the Hub, and set "
+                "HF_TOKEN."
+            )
+        case errors.RevisionNotFoundError():
+            return f"The model {name} has no such revision ({said})."
+        case errors.RepositoryNotFoundError() | errors.HFValidationError():
+            return (
+                f"Unknown model {name!r}: it is neither a folder nor a repository on the Hugging "
+                f"Face Hub ({said}). Check the name, and set HF_TOKEN if it is private."
+            )
+    return (
+        f"Could not get the model {name} from {constants.ENDPOINT} ({said}). "
+        "Check the name, the network and the disk, or give a folder that holds it: hf:PATH."
+    )
 
 
 def first_line(error: BaseException) -> str:
