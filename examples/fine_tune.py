@@ -10,6 +10,7 @@ It uses a GPU if there is one. See docs/training.md.
 import argparse
 import json
 import re
+import shutil
 import sys
 import time
 from collections import defaultdict
@@ -17,13 +18,18 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
-import torch
-from datasets import Dataset
-from peft import AutoPeftModelForCausalLM, LoraConfig
-from transformers import AutoTokenizer, set_seed
-from trl import GRPOConfig, GRPOTrainer, SFTConfig, SFTTrainer
+try:
+    import torch
+    from datasets import Dataset
+    from huggingface_hub import try_to_load_from_cache
+    from peft import AutoPeftModelForCausalLM, LoraConfig
+    from transformers import AutoTokenizer, set_seed
+    from trl import GRPOConfig, GRPOTrainer, SFTConfig, SFTTrainer
 
-import nextstate
+    import nextstate
+except ImportError as error:
+    print(f'Error: {error}. Install what is needed: pip install ".[train]"', file=sys.stderr)
+    sys.exit(2)
 
 PROMPT: dict[str, Any] = {"template": "compact", "rules": "none"}
 """The same for training and for judging."""
@@ -35,12 +41,24 @@ WORD = re.compile(r"[\w-]+")
 NUMBERED = re.compile(r"([^\W\d][\w-]*?)(\d+)")
 
 
+def distinct(lines: Dataset) -> Dataset:
+    """One line of each prompt, but all of one with several outcomes, so that their odds hold."""
+    prompts = [str(prompt) for prompt in lines["prompt"]]
+    first: dict[str, int] = {}
+    outcomes = defaultdict(set)
+    for i, (prompt, answer) in enumerate(zip(prompts, lines["completion"], strict=True)):
+        first.setdefault(prompt, i)
+        outcomes[prompt].add(str(answer))
+    return lines.select([i for i, p in enumerate(prompts) if first[p] == i or len(outcomes[p]) > 1])
+
+
 def lines_of(file: Path, seed: int = 0) -> Dataset:
     """The lines shuffled, most with a partner of the other kind: the same action, or else verb.
 
     When an action fails is the hard part. The two differ in little else, so a batch shows it.
     """
-    lines, draw = Dataset.from_json(str(file), keep_in_memory=True).shuffle(seed), Random(seed)
+    lines = distinct(Dataset.from_json(str(file), keep_in_memory=True)).shuffle(seed)
+    draw = Random(seed)
     keys = [(line["dynamic"], action_of(line)) for line in lines]
     by_action, by_verb = defaultdict(list), defaultdict(list)
     for i, (dynamic, action) in enumerate(keys):
@@ -83,6 +101,13 @@ def renumbered(row: nextstate.Row, highest: int) -> dict[str, Any]:
 
     states = {key: [text(fact) for fact in step[key]] for key in ("state", "next_state")}
     return step | states | {"action": text(row.action), "task": text(row.before.task_text)}
+
+
+def room_for_answers(model: str, lines: Dataset) -> int:
+    """Twice the tokens of the longest right answer, and at least 200."""
+    answers = [completion[0]["content"] for completion in lines["completion"]]
+    tokens = AutoTokenizer.from_pretrained(model)(answers, verbose=False)["input_ids"]
+    return max(200, 2 * max(map(len, tokens)))
 
 
 def settings(out: Path, steps: int, seed: int) -> dict[str, Any]:
@@ -155,7 +180,7 @@ def parsed(arguments: list[str] | None) -> argparse.Namespace:
     flags = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    flags.add_argument("log", help="A log, or a file of rows, to learn from.")
+    flags.add_argument("log", help="A log, a file of rows or the folder of a split.")
     flags.add_argument("--test", help="The rows to judge on. By default, a part of the log.")
     flags.add_argument("--out", type=Path, required=True, help="A new or empty folder.")
     flags.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
@@ -165,25 +190,41 @@ def parsed(arguments: list[str] | None) -> argparse.Namespace:
         "--renumber", type=int, default=0, metavar="N", help="Shuffle names b1 to bN."
     )
     flags.add_argument("--limit", type=int, default=100, help="Test rows in the report.")
-    flags.add_argument("--max-tokens", type=int, default=200, help="The longest answer.")
+    flags.add_argument("--max-tokens", type=int, help="The longest answer. By default, ample.")
     flags.add_argument("--seed", type=int, default=0)
     for name in READING:
         flags.add_argument(f"--{name}", help="How to read the logs: see docs/logs.md.")
     given = flags.parse_args(arguments)
     given.out = given.out.expanduser()
-    if min(given.steps, given.limit, given.max_tokens, given.grpo_steps + 1) < 1:
+    given.model = given.model.removeprefix("hf:")
+    counts = given.steps, given.limit, given.max_tokens, given.grpo_steps + 1
+    if any(count is not None and count < 1 for count in counts):
         flags.error("--steps, --limit and --max-tokens must be positive, --grpo-steps 0 or more.")
     if not (0 <= given.renumber <= 1000 and 0 <= given.seed < 2**32):
         flags.error(f"--renumber must be from 0 to 1000, and --seed from 0 to {2**32 - 1}.")
+    if given.out.is_file():
+        flags.error(f"{given.out} is a file, and --out must be a folder.")
     if given.out.exists() and any(given.out.iterdir()):
         flags.error(f"{given.out} is not empty. Choose another --out.")
-    if Path(given.model, "adapter_config.json").exists():
-        flags.error(f"{given.model} is an adapter, and --model must be a whole model.")
+    if (folder := Path(given.log).expanduser()).is_dir():
+        parts = [file for name in ("train.jsonl", "train.zip") if (file := folder / name).is_file()]
+        if not parts:
+            flags.error(f"{folder} has no train.jsonl or train.zip. Name the file to learn from.")
+        given.log, given.test = parts[0], given.test or folder
     return given
 
 
-def main(arguments: list[str] | None = None) -> None:
-    given = parsed(arguments)
+def refuse_adapter(model: str) -> None:
+    """A model on the Hub is looked for in the cache."""
+    if Path(model).is_dir():
+        found = Path(model, "adapter_config.json").is_file()
+    else:
+        found = isinstance(try_to_load_from_cache(model, "adapter_config.json"), str)
+    if found:
+        raise nextstate.NextstateError(f"{model} is an adapter, and --model must be a whole model.")
+
+
+def tune(given: argparse.Namespace) -> None:
     out, train, test = given.out, given.log, given.test
     reading = {name: getattr(given, name) for name in READING}
     if test is None:
@@ -191,8 +232,9 @@ def main(arguments: list[str] | None = None) -> None:
         train, test = parts.train_file, parts.test_file
 
     pairs = out / "pairs.jsonl"
-    form = {"out": pairs, "chat": True, "unique": True, "tokenizer": given.model} | PROMPT
+    form = {"out": pairs, "chat": True, "tokenizer": given.model} | PROMPT
     print(nextstate.export(train, exclude=test, **form, **reading))
+    refuse_adapter(given.model)
     if given.renumber:  # The test rows stay out under the old names, and under the new.
         kept = {(line["game"], line["state_id"]) for line in lines_of(pairs)}
         rows = [r for r in nextstate.load_rows(train, **reading) if (r.game, r.state_id) in kept]
@@ -200,25 +242,41 @@ def main(arguments: list[str] | None = None) -> None:
         print(nextstate.export(steps, exclude=[nextstate.load_rows(test, **reading)], **form))
     lines = lines_of(pairs, given.seed)
 
+    tokens = given.max_tokens or room_for_answers(given.model, lines)
+    asked = {"data": test, "limit": given.limit, "max_tokens": tokens} | PROMPT | reading
+    # First, as it explains what is wrong with a model before any time goes into training.
+    runs = [nextstate.run(f"hf:{given.model}", out=out / "runs/before", **asked)]
+
     set_seed(given.seed)  # The adapter's first weights are drawn before the trainer seeds.
     fit(supervised(given.model, lines, settings(out, given.steps, given.seed)), out / "sft")
-    models = {"before": given.model, "sft": out / "sft"}
+    runs.append(nextstate.run(f"hf:{out / 'sft'}", out=out / "runs/sft", **asked))
     if given.grpo_steps:
         common = settings(out, given.grpo_steps, given.seed)
-        fit(reinforced(out / "sft", lines, common, given.max_tokens), out / "grpo")
-        models["grpo"] = out / "grpo"
-
-    asked = {"data": test, "limit": given.limit, "max_tokens": given.max_tokens} | PROMPT | reading
-    runs = [
-        nextstate.run(f"hf:{model}", out=out / "runs" / name, **asked)
-        for name, model in models.items()
-    ]
+        fit(reinforced(out / "sft", lines, common, tokens), out / "grpo")
+        runs.append(nextstate.run(f"hf:{out / 'grpo'}", out=out / "runs/grpo", **asked))
     print(*runs, nextstate.report(*runs, out=out / "report.html"), sep="\n\n")
+
+
+def main(arguments: list[str] | None = None) -> None:
+    given = parsed(arguments)
+    try:
+        tune(given)
+    finally:
+        if not (given.out / "sft").exists():  # Nothing was learned, so --out can be given again.
+            (given.out / "pairs.jsonl").unlink(missing_ok=True)
+            for folder in ("data", "runs"):
+                shutil.rmtree(given.out / folder, ignore_errors=True)
 
 
 if __name__ == "__main__":
     try:
         main()
+    except KeyboardInterrupt:
+        print("Stopped.", file=sys.stderr)
+        sys.exit(130)
+    except torch.OutOfMemoryError:
+        print("Error: the device ran out of memory. Try a smaller --model.", file=sys.stderr)
+        sys.exit(2)
     except (nextstate.NextstateError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)

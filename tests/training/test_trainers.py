@@ -2,6 +2,9 @@
 
 import re
 import runpy
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -11,7 +14,7 @@ from transformers import AutoTokenizer, set_seed
 import nextstate
 from tests.data.support import load
 from tests.logs.support import saved
-from tests.models.local.support import MODEL, save_tiny_model
+from tests.models.local.support import MODEL, save_adapter, save_tiny_model
 from tests.models.stub import Stub
 
 RECIPE = Path(__file__).parents[2] / "examples/fine_tune.py"
@@ -134,7 +137,7 @@ def test_test_rows_stay_out_under_their_old_names_and_their_new(recipe, tiny, tm
     ("flags", "said"),
     [
         (["--out", "."], "is not empty"),
-        (["--model", "."], "is an adapter"),
+        (["--out", "notes.txt"], "is a file"),
         (["--renumber", "-1"], "--renumber must be"),
         (["--seed", "-1"], "--seed from 0"),
         (["--steps", "0"], "must be positive"),
@@ -142,10 +145,64 @@ def test_test_rows_stay_out_under_their_old_names_and_their_new(recipe, tiny, tm
 )
 def test_the_recipe_refuses_before_it_writes(recipe, tmp_path, monkeypatch, capsys, flags, said):
     monkeypatch.chdir(tmp_path)
-    Path("adapter_config.json").touch()
+    Path("notes.txt").touch()
     with pytest.raises(SystemExit):
         recipe["main"](["log.jsonl", "--out", "new", *flags])
     assert said in capsys.readouterr().err
+
+
+def counting(first, text=""):
+    return [
+        {"episode": n, "state": {"n": n}, "action": "up", "next_state": {"n": f"{n + 1}{text}"}}
+        for n in range(first, first + 10, 2)
+    ]
+
+
+def test_a_bad_model_is_explained_and_the_same_out_can_be_given_again(recipe, tiny, tmp_path):
+    log, out = saved(tmp_path / "log.jsonl", counting(0)), tmp_path / "tuned"
+    save_adapter(tmp_path / "adapter", tiny)
+    (shutil.copytree(tiny, tmp_path / "torn") / "model.safetensors").write_text("torn")
+    for model, said in [
+        ("missing", "Unknown model"),
+        ("adapter", "is an adapter"),
+        ("torn", "Could not load the model"),
+    ]:
+        with pytest.raises(nextstate.NextstateError, match=said):
+            recipe["main"]([str(log), "--out", str(out), "--model", str(tmp_path / model)])
+        assert not any(out.iterdir())
+
+
+def test_a_missing_library_gives_the_install_command():
+    without_packages = [sys.executable, "-I", "-S", RECIPE, "log.jsonl"]
+    done = subprocess.run(without_packages, capture_output=True, text=True)
+    assert (done.returncode, done.stderr.count("\n"), '".[train]"' in done.stderr) == (2, 1, True)
+
+
+def test_a_folder_supplies_both_parts(recipe, tiny, tmp_path):
+    (parts := tmp_path / "parts").mkdir()
+    saved(parts / "train.jsonl", counting(100))
+    saved(parts / "test.jsonl", counting(200)[:2])
+    flags = ["--steps", "1", "--max-tokens", "1", "--model", tiny]
+    recipe["main"]([str(parts), "--out", str(tmp_path / "tuned"), *flags])
+    lines = load(tmp_path / "tuned/pairs.jsonl")
+    numbers = [re.search(r"\d{3}", line["prompt"][0]["content"])[0] for line in lines]
+    assert numbers == ["100", "102", "104", "106", "108"]
+    assert len(load(next((tmp_path / "tuned/runs/sft").glob("*.jsonl")))) == 2
+
+
+def test_the_default_limit_leaves_room_for_a_long_answer(recipe, tiny, tmp_path):
+    out = tmp_path / "pairs.jsonl"
+    nextstate.export(counting(0, " word" * 300), out=out, chat=True, **recipe["PROMPT"])
+    assert 600 < recipe["room_for_answers"](tiny, recipe["lines_of"](out)) < 700
+
+
+def test_only_a_prompt_with_several_outcomes_is_repeated(recipe, tmp_path):
+    log = [
+        {"state": {"n": 0}, "action": action, "next_state": {"n": after}}
+        for action, after in [("roll", 1), ("roll", 2), ("roll", 1), ("put", 1), ("put", 1)]
+    ]
+    nextstate.export(log, out=tmp_path / "pairs.jsonl", chat=True, **recipe["PROMPT"])
+    assert sorted(recipe["lines_of"](tmp_path / "pairs.jsonl")["state_id"]) == [0, 1, 2, 3]
 
 
 @pytest.mark.parametrize("shape", ["objects", "json", "text"])
