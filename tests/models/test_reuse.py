@@ -78,3 +78,13 @@ def test_a_name_without_a_date_is_not_reused_from_openai(run_log, as_maker):
         for out in ("first", "second"):
             run_log(stub, "--out", out, spec="openai:chatgpt-4o-latest")
     assert len(stub.requests) == 12
+
+
+@pytest.mark.parametrize("command", ["run", "rollout"])
+def test_reused_replies_are_ranked_at_what_they_cost(run_log, command):
+    with Stub(lambda _: RIGHT) as stub:
+        for out in ("bought", "reused"):
+            run_log(stub, "--price", "2,10", "--cache", "--out", out, command=command)
+    billed = sum(2 * (len(prompt) // 4) + 10 * (len(RIGHT) // 4) for prompt in stub.prompts) / 1e6
+    places = nextstate.compare("bought", "reused").rankings[0].places
+    assert [place.cost for place in places] == pytest.approx([billed, billed])

@@ -75,7 +75,7 @@ class ReplyCache:
         return None
 
     def put(self, digest: str, reply: Reply, notes: ServerNotes) -> None:
-        fields = structs.asdict(notes) | {"source": reply.source}
+        fields: dict[str, Any] = structs.asdict(notes) | {"source": reply.source}
         kept = _CachedNotes(**fields, day=date.today().isoformat(), usage=reply.usage)
         values = digest, reply.text, reply.ending, reply.reasoning, to_json(kept)
         self._write("INSERT OR REPLACE INTO replies VALUES (?, ?, ?, ?, ?)", *values)

@@ -1,4 +1,7 @@
+import tempfile
 from collections import Counter
+from functools import partial
+from pathlib import Path
 
 import pytest
 
@@ -203,3 +206,14 @@ def test_what_a_failed_request_of_a_batch_used_is_counted(spec, options):
 def test_one_prompt_at_a_time_cannot_be_batched():
     with Stub() as stub, pytest.raises(NextstateError, match="--batch needs all prompts"):
         ask(stub, batch=True)
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_full_temporary_folder_stops_a_batch_before_it_is_sent(run_log, monkeypatch):
+    with Stub() as stub:
+        with monkeypatch.context() as patch:
+            patch.setattr(tempfile, "TemporaryFile", partial(open, "/dev/full", "w+b"))
+            stopped = run_log(stub, "--batch")
+        assert (stopped.status, stub.requests) == (3, [])
+        assert stopped.err.count("temporary folder: No space left on device") == 1
+        assert (run_log(stub, "--batch").status, len(stub.requests)) == (0, 6)
