@@ -141,7 +141,7 @@ def table_rows(data: Any) -> Iterable[Any]:
         return _arrow_rows(data.to_batches(256))
     if hasattr(data, "iter_rows"):
         return map(ArrowCells, data.iter_rows(named=True))
-    return [dict(data)] if isinstance(data, Mapping) else data  # type: ignore[no-any-return]
+    return [dict(data)] if isinstance(data, Mapping) else data
 
 
 def _frame_rows(frame: Any) -> Iterator[Cells]:

@@ -47,7 +47,7 @@ class OracleSimulator(Managed):
         for game in (game for game in games if rows.shapes.get(game) == "facts"):
             facts: set[str] = set()
             for row in (rows[game, number] for number in rows.ids(game)):
-                facts.update(row.before.state, row.after.state)  # type: ignore[union-attr]
+                facts.update(row.before.state, row.after.state)
             alike = grouped(set(map(spelt, facts)), folded)
             self._spellings[game] = {key: own[0] for key, own in alike.items() if len(own) == 1}
 

@@ -19,6 +19,7 @@ from nextstate.state.excerpts import (
 from nextstate.state.values import Progress
 
 _LONGEST_IN_A_PROMPT = 300
+_SHORT = int, float, bool
 _TEXTS = str, list, tuple, dict
 
 Kind = Literal[
@@ -50,6 +51,10 @@ class Difference(Struct, frozen=True, omit_defaults=True):
         """As an error in a prediction."""
         if self.kind == "fact":
             return self._error(abridged(self.name), "", "")
+        if type(self.expected) in _SHORT and type(self.got) in _SHORT:
+            expected, got = shown(self.expected), shown(self.got)
+            if len(expected) + len(got) <= IN_A_LINE.plain:  # Most are, and need no excerpt.
+                return self._error(abridged(self.name), expected, got)
         return self._error(abridged(self.name), *self.excerpts())
 
     def for_prompt(self) -> str:

@@ -74,7 +74,7 @@ class Boundaries:
             key = "done" if kind in ("terminated", "done") else "truncated"
             if key not in self._given:
                 self.endings[kind] += filter(self._is_flag, called(kind, free))
-        if (truncated := self._found.get("truncated")) in names:
+        if (truncated := self._found.get("truncated", "")) in names:
             self.endings["truncated"].append(truncated)
 
     def mark(self, entry: LogLine, row: Mapping[str, Any]) -> None:

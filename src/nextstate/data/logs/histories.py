@@ -40,13 +40,20 @@ class Histories:
             at = sheet.before[at]
         for at in reversed(missing):
             known[at] = _following(known.get(sheet.before[at]), read(at))
-            self._size += _BYTES_A_TURN + len(known[at].own["observation"])
+            self._size += _bytes(known[at])
+        if (following := sheet.after[position]) < 0 or not sheet.judged[following]:
+            # Rows are mostly asked for in order, and then the episode is not needed again.
+            self._size = max(0, self._size - sum(map(_bytes, self._episodes.pop(episode).values())))
         return known[position].turns[: known[position].length]
 
 
 def as_text(observation: Any) -> str:
     """An observation of any kind, as text."""
     return "" if observation is None else action_text(observation)
+
+
+def _bytes(known: _Known) -> int:
+    return _BYTES_A_TURN + len(known.own["observation"])
 
 
 def _following(earlier: _Known | None, entry: LogLine) -> _Known:

@@ -109,7 +109,7 @@ class Parser:
         self._whole = [
             key for key in ("action", "next_state") if _became_floats(rows, own.get(key))
         ]
-        self._columns = [*(found.get(key) for key in FIELDS), *_OURS]
+        self._columns: list[Any] = [*(found.get(key) for key in FIELDS), *_OURS]
         self._plain = (
             names.keys() <= {*LogLine.__struct_fields__}
             and self._columns == [*LogLine.__struct_fields__]
@@ -122,6 +122,7 @@ class Parser:
         for number, (line, record) in enumerate(records):
             try:
                 row = None
+                entry: LogLine | None
                 try:
                     entry = _decode_plain(record) if plain and type(record) is str else None
                 except (msgspec.DecodeError, UnicodeError):  # Python's json also writes NaN.
@@ -261,7 +262,7 @@ class Parser:
 
     def _with_final_state(self, row: dict[str, Any]) -> dict[str, Any]:
         """A vector of environments returns the reset, and keeps the true outcome in `info`."""
-        info, name = row["info"], self._found.get("next_state")
+        info, name = row["info"], self._found.get("next_state", "")
         if isinstance(info, str) and any(key in info for key in _FINAL):
             info = nested_value(info)
         for key in _FINAL if isinstance(info, dict) and name in row else ():

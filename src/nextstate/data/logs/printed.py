@@ -85,6 +85,6 @@ def _value(node: ast.expr | None) -> Any:
         case ast.Call(ast.Attribute(ast.Name("np")), [argument]):
             return _value(argument)
         case ast.Call(ast.Name(name), arguments) if name in _CONTAINERS:
-            value = _value(arguments[0]) if arguments else []
-            return dict(value) if name == "OrderedDict" else value
+            content: Any = _value(arguments[0]) if arguments else []
+            return dict(content) if name == "OrderedDict" else content
     raise ValueError("it is no printed value")

@@ -11,8 +11,10 @@ SOURCE = "episode_record"
 
 Record = dict[str, Any]
 
-_STEPS = ("steps", "transitions", "trajectory", "episode", "rollout", "data", "rows", "records")
-_STEPS += ("history", "turns", "timesteps")
+_STEPS = (
+    "steps", "transitions", "trajectory", "episode", "rollout", "history", "turns", "timesteps",
+    "data", "rows", "records",
+)  # fmt: skip
 _EPISODES = ("episodes", "trajectories", "rollouts")
 _ENDINGS = ("done", "terminated", "truncated")
 
