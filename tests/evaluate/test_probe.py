@@ -220,3 +220,49 @@ def test_rows_are_never_judged_beside_the_rules_of_another_twin(cli):
 def test_bad_twins_are_refused(cli, arguments, message):
     ended = cli(*arguments.split())
     assert (ended.status, message in ended.err) == (2, True), ended.err
+
+
+def test_a_renamed_prompt_defines_the_words_that_lose_their_sense(cli):
+    """Digging puts the soil "in the inventory", and the freezer works "if it is closed"."""
+    for game, word, meaning in (
+        ("plant-tree", "inventory", "agent"),
+        ("make-ice-cubes", "closed", "isOpen"),
+    ):
+        twin = open_world(f"{game}@renamed")
+        word, meaning = map(twin.game.renaming.name, (word, meaning))
+        [row] = nextstate.load_rows("builtin", f"{game}@renamed", limit=1)
+        definition = (
+            rf"(The {word} is what the {meaning} directly|is {word} if its {meaning} is false)"
+        )
+        assert re.search(definition, twin.rules.objects)
+        assert re.search(definition, row.query().prompt())
+
+
+@pytest.mark.parametrize(("game", "word"), [("dishwasher", "clean"), ("use-bandage", "get")])
+def test_the_worked_example_gives_no_renamed_word_away(cli, game, word):
+    shown = cli("probe", "openai:any", "--games", game, "--limit", 1, "--show-prompt", "--json")
+    assert "Example from another game" in shown.json["prompt"]
+    assert not re.search(rf"(?i)\b{word}\b", shown.json["prompt"])
+
+
+@pytest.mark.parametrize("game", ["forge-key", "bird-life-cycle", "inclined-plane"])
+def test_a_simulator_that_misses_any_one_altered_law_loses_rows(game):
+    values = open_world(f"{game}@altered").game.values
+    assert len(values) == 2
+    for law, value in values.items():
+        known = open_world(f"{game}@{law}={str(value).lower()}").game
+        summary = nextstate.probe(
+            lambda query, known=known: (
+                known.step(query.state, query.action).after
+                if query.state.objects[0].type == "World"
+                else query.state
+            ),
+            games=game,
+        )
+        assert dynamic(summary)["altered"] <= 0.75
+
+
+@pytest.mark.parametrize("game", ["bird-life-cycle", "refrigerate-food"])
+def test_a_game_in_which_time_always_changes_something_has_static_altered_rows(game):
+    altered = nextstate.probe("copy", games=game).twins[2]
+    assert (altered.dynamic.n, altered.static.n, altered.static.count) == (20, 20, 20)

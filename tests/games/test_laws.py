@@ -19,7 +19,7 @@ def test_each_law_changes_the_rules_and_some_outcome_and_the_solver_still_wins(n
             assert all(twin.solve(variant) for variant in range(10))
             if not law.in_state:
                 assert all(twin.start(n).objects == game.start(n).objects for n in range(10))
-                assert contrasting_rows(twin, game), (law.name, value)
+                assert contrasting_rows(twin), (law.name, value)
 
 
 @pytest.mark.parametrize("name", builtin_names())
@@ -27,6 +27,6 @@ def test_the_altered_twin_is_a_sound_game_whose_dynamic_rows_turn_on_its_laws(na
     game = get_game(name)
     twin = altered(game, usual_values(game))
     assert GameWorld(twin).faults(2) == []
-    dynamic = [row for row, _ in contrasting_rows(twin, game) if row.dynamic()]
+    dynamic = [row for row, _ in contrasting_rows(twin) if row.dynamic()]
     assert len(dynamic) >= 8
     assert all(row == replayed(row, twin) != replayed(row, game) for row in dynamic)

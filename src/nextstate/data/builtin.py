@@ -1,7 +1,8 @@
 """The built-in test set: the paper's sampling, on variants that no crawl reaches."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import count, islice
 
 from nextstate.engine import Dice, Game
@@ -14,6 +15,7 @@ from nextstate.state.transition import Row
 from nextstate.state.values import TASKS, State
 from nextstate.worlds.random_play import by_verb
 from nextstate.worlds.reality import Position
+from nextstate.worlds.twins.altered import AlteredGame, altered
 from nextstate.worlds.twins.renamed import RenamedGame
 
 FIRST_TEST_VARIANT = 1_000_000
@@ -37,29 +39,72 @@ def stratum(row: Row) -> Stratum:
     return row.game, verb_of(row.action), row.dynamic("action")
 
 
-def contrasting_rows(game: Game, original: Game) -> list[tuple[Row, Row]]:
+def contrasting_rows(game: AlteredGame) -> list[tuple[Row, Row]]:
     """Test rows of an altered game, each beside the same step under the original laws.
 
-    In each dynamic row the two end differently. There are as many static rows as that, and up to
-    half of them would be dynamic under the original laws.
+    In each dynamic row the two end differently, and the laws that decide that take turns. There
+    are as many static rows, and up to half of them would be dynamic under the original laws.
     """
-    dice = Dice(f"{game.name} contrasts")
-    found: dict[tuple[bool, bool], dict[tuple[State, str], tuple[Row, Row]]] = defaultdict(dict)
-    for row in dice.shuffled(_candidates(game, dice, CONTRAST_VARIANTS)):
+    dice, ids = Dice(f"{game.name} contrasts"), count()
+    found = _contrasts(game, dice.shuffled(_candidates(game, dice, CONTRAST_VARIANTS, ids)))
+    by_law = grouped(found[True, True], lambda pair: _deciding_laws(game, pair[0]))
+    dynamic = list(islice(in_turn(map(_by_verb_in_turn, by_law.values())), CONTRASTS))
+    static = list(in_turn(_by_verb_in_turn(found[False, differ]) for differ in (True, False)))
+    if len(static) < len(dynamic):  # In some games, time changes something until the very end.
+        ended = _contrasts(game, dice.shuffled(_after_the_win(game, dice, ids)))
+        static += _by_verb_in_turn(ended[False, True] + ended[False, False])
+    return sorted([*dynamic, *static[: len(dynamic)]], key=lambda pair: pair[0].state_id)
+
+
+def _contrasts(
+    game: AlteredGame, rows: Iterable[Row]
+) -> dict[tuple[bool, bool], list[tuple[Row, Row]]]:
+    """One pair for each input, by whether the row is dynamic and whether the two differ."""
+    pairs: dict[tuple[State, str], tuple[Row, Row]] = {}
+    for row in rows:
+        with suppress(WorldError):
+            pairs.setdefault((row.before, row.action), (row, replayed(row, game.original)))
+    found = grouped(pairs.values(), lambda pair: (pair[0].dynamic(), _end_apart(*pair)))
+    return defaultdict(list, found)
+
+
+def _deciding_laws(game: AlteredGame, row: Row) -> tuple[str, ...]:
+    """The altered laws without any one of which the row would end otherwise."""
+
+    def decides(law: str) -> bool:
+        others = {name: value for name, value in game.values.items() if name != law}
         try:
-            usual = replayed(row, original)
+            return _end_apart(row, replayed(row, altered(game.original, others)))
         except WorldError:
-            continue
-        differ = bool(get_shape("objects").differences("full", row.after, usual.after))
-        found[row.dynamic(), differ].setdefault((row.before, row.action), (row, usual))
+            return True
 
-    def varied(dynamic: bool, differ: bool) -> Iterator[tuple[Row, Row]]:
-        pairs = found[dynamic, differ].values()
-        return in_turn(grouped(pairs, lambda pair: verb_of(pair[0].action)).values())
+    return tuple(filter(decides, game.values) if len(game.values) > 1 else game.values)
 
-    dynamic = list(islice(varied(True, True), CONTRASTS))
-    static = islice(in_turn([varied(False, True), varied(False, False)]), len(dynamic))
-    return sorted([*dynamic, *static], key=lambda pair: pair[0].state_id)
+
+def _end_apart(row: Row, other: Row) -> bool:
+    return bool(get_shape("objects").differences("full", row.after, other.after))
+
+
+def _by_verb_in_turn(pairs: Iterable[tuple[Row, Row]]) -> Iterator[tuple[Row, Row]]:
+    return in_turn(grouped(pairs, lambda pair: verb_of(pair[0].action)).values())
+
+
+def _after_the_win(game: Game, dice: Dice, ids: Iterator[int]) -> Iterator[Row]:
+    """Steps from where the solver wins, also if one of its commands gives way to another."""
+    ends: dict[State, None] = {}
+    for variant in CONTRAST_VARIANTS if game.varies else [0]:
+        solution = game.solve(variant)
+        for swapped in range(len(solution) + 1):
+            state = game.start(variant)
+            for number, planned in enumerate(solution):
+                command = dice.shuffled(game.commands(state))[0] if number == swapped else planned
+                state = game.step(state, command).after
+            if state.progress.won and state.memory is None:
+                ends[state] = None
+    for state in ends:
+        tried = _tried(game, state, game.commands(state)[0], dice)
+        for command, step in game.expand(state, tried):
+            yield _row(game.name, next(ids), state, command, step)
 
 
 def replayed(row: Row, game: Game) -> Row:
@@ -74,7 +119,7 @@ def builtin_rows(games: Sequence[Game]) -> Iterator[Row]:
             yield from map(game.renaming.row, builtin_rows([game.original]))
             continue
         dice = Dice(f"{game.name} test set")
-        drawn = _draw(dice.shuffled(_candidates(game, dice)))
+        drawn = _draw(dice.shuffled(_candidates(game, dice, TEST_VARIANTS, count())))
         if not drawn:
             raise NextstateError(f"{game.name} gives no rows: all its states hold hidden memory.")
         yield from sorted(drawn, key=lambda row: row.state_id)
@@ -85,8 +130,7 @@ def _row(game: str, number: int, state: State, command: str, step: Step) -> Row:
     return Row(game, number, state, command, acted, after)
 
 
-def _candidates(game: Game, dice: Dice, variants: range = TEST_VARIANTS) -> Iterator[Row]:
-    ids = count()
+def _candidates(game: Game, dice: Dice, variants: range, ids: Iterator[int]) -> Iterator[Row]:
     for variant in variants if game.varies else [0]:
         state = game.start(variant)
         for planned in game.solve(variant):

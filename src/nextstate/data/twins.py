@@ -64,8 +64,8 @@ def twins_of(
     pairs = [
         pair
         for game in others.values()
-        if game is not original_of(game)
-        for pair in contrasting_rows(game, original_of(game))
+        if isinstance(game, AlteredGame)
+        for pair in contrasting_rows(game)
     ]
     if pairs:
         dataset = _dataset(data, "altered", [row for row, _ in pairs], others)

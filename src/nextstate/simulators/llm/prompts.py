@@ -214,7 +214,9 @@ class Prompter:
         worked = read_examples(self._path) if self._path else builtin_examples()
         if self._renamed is None:
             return worked
-        met = (name for rows in worked.values() for row in rows for name in names_in(row))
+        # Any word of a task may be a name in the tested game, and left here would give that away.
+        shown = [row for rows in worked.values() for row in rows]
+        met = (text for row in shown for text in (*names_in(row), row.before.task_text))
         rename = Renaming(met, self._renamed).row
         return {task: tuple(map(rename, rows)) for task, rows in worked.items()}
 

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields, replace
 from functools import cache, cached_property
 
+from msgspec import structs
+
 from nextstate.engine import Game
 from nextstate.engine.game import Step
 from nextstate.state.renaming import NAME_WORDS, Renaming, names_of, texts_in
@@ -12,6 +14,11 @@ from nextstate.state.values import Rules, State
 
 _LAYOUTS, _PLAYED = 200, 10
 _PROGRESS = {"gameOver", "gameWon"}
+_DEFINITIONS = {
+    r"\w inventory\b": "The inventory is what the agent directly contains.",
+    r"\w closed\b": "A container is closed if its isOpen is false.",
+}
+"""For words that rules use in their everyday sense, which is lost when a command has them too."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -27,7 +34,14 @@ class RenamedGame(Game):
 
     @cached_property
     def rules(self) -> Rules:
-        return self.renaming.rules(self.original.rules) or Rules()
+        rules = self.original.rules
+        needed = [
+            definition
+            for use, definition in _DEFINITIONS.items()
+            if re.search(use, str(rules)) and not re.search(use, self.renaming.prose(definition))
+        ]
+        defined = structs.replace(rules, objects="\n".join([rules.objects, *needed]))
+        return self.renaming.rules(defined) or Rules()
 
     def start(self, variant: int = 0) -> State:
         return self._shown(self.original.start(variant))
