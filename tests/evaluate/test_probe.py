@@ -266,3 +266,9 @@ def test_a_simulator_that_misses_any_one_altered_law_loses_rows(game):
 def test_a_game_in_which_time_always_changes_something_has_static_altered_rows(game):
     altered = nextstate.probe("copy", games=game).twins[2]
     assert (altered.dynamic.n, altered.static.n, altered.static.count) == (20, 20, 20)
+
+
+def test_a_probe_that_an_earlier_release_stored_opens_with_its_own_rows():
+    [found] = nextstate.report(Path(__file__).parents[1] / "stored" / "v1-probe").probes
+    assert [twin.twin for twin in found.twins] == ["original", "renamed", "altered"]
+    assert (found.failed, found.twins[2].dynamic.n, found.twins[2].static.n) == (0, 4, 0)

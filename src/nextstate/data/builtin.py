@@ -29,6 +29,8 @@ PER_STRATUM = 5
 """The most rows that the paper takes from one group."""
 _TRIED_PER_VERB = 8
 """In each state. A state can offer thousands of commands, nearly all of them refused."""
+_PLAYS = 20
+"""Of each variant, in search of different won states."""
 
 
 Stratum = tuple[str, str, bool]
@@ -90,14 +92,15 @@ def _by_verb_in_turn(pairs: Iterable[tuple[Row, Row]]) -> Iterator[tuple[Row, Ro
 
 
 def _after_the_win(game: Game, dice: Dice, ids: Iterator[int]) -> Iterator[Row]:
-    """Steps from where the solver wins, also if one of its commands gives way to another."""
+    """Steps from where the solver wins, also where it strays from its plan and still does."""
     ends: dict[State, None] = {}
     for variant in CONTRAST_VARIANTS if game.varies else [0]:
         solution = game.solve(variant)
-        for swapped in range(len(solution) + 1):
+        for play in range(_PLAYS):
             state = game.start(variant)
-            for number, planned in enumerate(solution):
-                command = dice.shuffled(game.commands(state))[0] if number == swapped else planned
+            for planned in solution:
+                strays = play > 0 and dice.below(4) == 0
+                command = dice.shuffled(game.commands(state))[0] if strays else planned
                 state = game.step(state, command).after
             if state.progress.won and state.memory is None:
                 ends[state] = None
