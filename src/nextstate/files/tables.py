@@ -132,13 +132,15 @@ def _arrow_rows(batches: Iterable[Any]) -> Iterator[Cells]:
 
 
 def table_rows(data: Any) -> Iterable[Any]:
-    """The rows of a table of pandas, `datasets`, Arrow or Polars. Other rows are as they are."""
+    """The rows of a table of pandas, `datasets`, Arrow, Polars or DuckDB. Others are as they are."""
     if hasattr(data, "itertuples"):
         return _frame_rows(data)
     if hasattr(data, "with_format"):
         return map(ArrowCells, data.with_format(None))
     if hasattr(data, "to_batches"):
         return _arrow_rows(data.to_batches(256))
+    if hasattr(data, "fetchall") and hasattr(data, "columns"):
+        return (ArrowCells(zip(data.columns, row, strict=True)) for row in data.fetchall())
     if hasattr(data, "iter_rows"):
         return map(ArrowCells, data.iter_rows(named=True))
     return [dict(data)] if isinstance(data, Mapping) else data

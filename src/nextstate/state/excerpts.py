@@ -8,7 +8,7 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from itertools import islice, pairwise
-from string import ascii_lowercase
+from string import ascii_letters
 
 from msgspec import Struct
 
@@ -21,7 +21,7 @@ _WORDS = re.compile(r"\A|\w{1,12}")
 _ANCHOR, _REACH = 16, 80
 """Two texts agree again where they share this many characters, within this many."""
 _WORDS_TRIED = 6
-_DISTINCT = set(ascii_lowercase)
+_DISTINCT = set(ascii_letters) - {"I", "O"}
 _HOMOGLYPHS = str.maketrans(  # Cyrillic, Greek, Latin and punctuation.
     "аеорсухіјѕԁһԛԝАВЕКМНОРСТХУІЈЅονιρυΑΒΕΖΗΙΚΜΝΟΡΤΥΧıɡI1O‘’ʼ`“”‐‒–—−×",  # noqa: RUF001
     "aeopcyxijsdhqwABEKMH0PCTXYlJSovipuABEZHlKMN0PTYXigll0''''\"\"-----x",
@@ -90,6 +90,8 @@ def told_apart(texts: Sequence[str], room: Room = IN_A_LINE) -> list[str]:
 
 def abridged(text: str, room: Room = IN_A_LINE) -> str:
     """A text, or both ends of a long one."""
+    if len(text) <= room.context and text.isascii():
+        return text
     if len(text) > room.alone:
         text = text[: 2 * room.context] + _GAP + text[-room.context :]
     return _unmarked(text)
@@ -173,6 +175,8 @@ def _marked(part: str, spelt: bool, room: Room) -> str:
 
 def _unmarked(text: str) -> str:
     """A text in which nothing can be taken for a mark."""
+    if text.isascii():
+        return text
     return text.replace(_OPEN, r"\u27e6").replace(_CLOSE, r"\u27e7")
 
 
