@@ -55,7 +55,8 @@ FLIP = str.maketrans("abcdefghijklmnopqrstuvwxyz", "zyxwvutsrqponmlkjihgfedcba")
 def test_small_worlds_are_learned_exactly_and_hold_at_larger_sizes(world, hide):
     train, test = played(world(), (3, 4, 5), 100), played(world(), (7, 9), 10, seed=1)
     [key] = hide([{"state": "things", "action": 0, "next_state": 0}])
-    result, (dynamic, static) = learned(hide(train), hide(test), unordered=key["state"])
+    unordered = key["state"] if world is Crates else None
+    result, (dynamic, static) = learned(hide(train), hide(test), unordered=unordered)
     assert dynamic[0] == dynamic[1] > 100
     assert static[0] == static[1]
     assert result.warnings == ()
@@ -208,7 +209,7 @@ def test_an_outside_planner_reads_the_rules_that_are_strips(cli, tmp_path):
 )
 def test_recorded_worlds_are_learned_and_their_live_ones_won(shared, log, world, least):
     train, test = (shared / f"worlds/{log}-{part}.jsonl.xz" for part in ("train", "test"))
-    _, kinds = learned(train, test, unordered="objects")
+    _, kinds = learned(train, test, unordered="objects" if "minigrid" in log else None)
     assert all(right >= least * n for n, right in kinds)
     if log == "textworld":
         import textworld

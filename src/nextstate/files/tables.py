@@ -132,7 +132,7 @@ def _arrow_rows(batches: Iterable[Any]) -> Iterator[Cells]:
 
 
 def table_rows(data: Any) -> Iterable[Any]:
-    """The rows of a table of pandas, `datasets`, Arrow, Polars or DuckDB. Others are as they are."""
+    """The rows of a table of pandas, `datasets`, Arrow, Polars or DuckDB, or any other rows."""
     if hasattr(data, "itertuples"):
         return _frame_rows(data)
     if hasattr(data, "with_format"):
