@@ -62,8 +62,9 @@ def test_a_server_that_ignores_the_limit_passes_the_cap_by_one_request(run_log, 
         lambda request: (12, False) if is_row(request) else error(400),
         lambda request: (12, False) if request.body.get("stream") else keeps_to(request.limit),
         lambda request: (500, True),
+        lambda request: (12, False) if is_row(request) else (10 + request.limit, True),
     ],
-    ids=["one token", "none", "fails", "rejected", "kept unstreamed", "its own limit"],
+    ids=["one token", "none", "fails", "rejected", "kept unstreamed", "its own limit", "thought"],
 )
 def test_no_short_reply_passes_for_keeping_to_the_limit(run_log, early):
     with Server(lambda r: early(r) if len(server.bills) < 20 else (RUNAWAY, False)) as server:

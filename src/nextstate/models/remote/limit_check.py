@@ -45,6 +45,7 @@ def _keeps_to(limit: int, reply: Reply) -> bool | None:
     """None if the reply leaves it open."""
     used = reply.usage.output_tokens
     if reply.ending == "cut_off":
-        return used <= _LIMITS[-1] + 1  # Some servers count a closing token.
+        # Some servers count a closing token. Any other excess may be reasoning outside the limit.
+        return used <= limit + 1 or used - _LIMITS[-1] in (0, 1)
     # Some servers call every ending a stop, but one token can also be a whole answer.
     return None if used <= limit == 1 else used == limit
