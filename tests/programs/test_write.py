@@ -317,8 +317,18 @@ BY_TABLE = "def step(state, action):\n    return {'n': state['n'] + MOVES.get(ac
             "MOVES = {}\ndef move(f):\n    MOVES[f.__name__] = f\n" + BY_TABLE,
             "@move\ndef up(): return 1\n@move\ndef down(): return -1\n",
         ],
+        [
+            "MOVES = {}\ndef move(f):\n    MOVES[f.__name__] = f\n",
+            "@move\ndef up(): return 1\n@move\ndef down(): return -1\n",
+            BY_TABLE,
+        ],
+        [
+            "MOVES = {}\n" + BY_TABLE,
+            "def move(f):\n    MOVES[f.__name__] = f\n",
+            "@move\ndef up(): return 1\n@move\ndef down(): return -1\n",
+        ],
     ],
-    ids=range(11),
+    ids=range(13),
 )
 def test_helpers_in_other_blocks_join_the_program_and_drafts_and_examples_do_not(write, blocks):
     with Stub(lambda prompt: "And:\n".join(f"```python\n{code}```\n" for code in blocks)) as stub:

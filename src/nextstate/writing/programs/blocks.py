@@ -45,6 +45,8 @@ def joined(earlier: Sequence[str], main: str, later: Sequence[str]) -> str:
             waiting |= each.binds
         else:
             first.append(each.text)
+            if each.changes & waiting:  # It can be defined early, but not yet called.
+                waiting |= each.binds
     futures = [each.text for each in own if each.text.startswith("from __future__ ")]
     for line in futures:  # They must open the file.
         main = main.replace(line, "", 1)
@@ -73,7 +75,7 @@ def _needed(
     needed: list[_Statement] = []
     while more := [s for s, is_later in others if s not in needed and is_wanted(s, is_later)]:
         needed += more
-        lacking.update(name for each in more for name in each.reads)
+        lacking.update(name for each in more for name in each.reads | each.binds)
     return needed
 
 
@@ -99,6 +101,8 @@ def _statement(node: ast.stmt, lines: list[str]) -> _Statement:
         at_once = {each.get_name() for each in symbols if each.is_referenced()}
         # A decorator may enter the function in a table, through which alone it is called.
         changes = {name for each in decorators for name in _root(each)}
+        if "step" not in reads:
+            changes |= reads & {name for each in ast.walk(node) for name in _changed(each)}
         return _Statement(text, "definition", binds, changes, at_once, reads)
     if isinstance(node, ast.Import | ast.ImportFrom):
         return _Statement(text, "import", binds, set(), reads, reads)
