@@ -211,6 +211,7 @@ def test_one_prompt_at_a_time_cannot_be_batched():
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
 def test_a_full_temporary_folder_stops_a_batch_before_it_is_sent(run_log, monkeypatch):
     with Stub() as stub:
+        run_log(stub, "--dry-run")  # A module first imported under the patch would keep it.
         with monkeypatch.context() as patch:
             patch.setattr(tempfile, "TemporaryFile", partial(open, "/dev/full", "w+b"))
             stopped = run_log(stub, "--batch")
