@@ -213,6 +213,7 @@ class Books:
 
 def _is_notice(cached: Reply) -> bool:
     """Earlier releases cached such replies. They kept no counts, so only the words can tell."""
-    if cached.purchases[0].usage or not may_be_notice(cached.text, cached.reasoning, cached.ending):
+    text = cached.text
+    if cached.purchases[0].usage or not may_be_notice(text, cached.reasoning, cached.ending, True):
         return False
-    return is_notice(cached.text, counted=False, wants_json=True, server_counts=False)
+    return is_notice(text, counted=False, wants_json=True, server_counts=False)

@@ -6,7 +6,7 @@ from nextstate.models.base import Ending
 from nextstate.state.reading.literals import parse_json
 
 _LONGEST = 600
-_ERROR_KEYS = {"error", "errors", "message", "detail"}
+_ERROR_KEYS = re.compile(r"err|message|msg|detail|code|status|notice|warning", re.IGNORECASE)
 _WEB_PAGE = re.compile(r"\s*<(!doctype html|html)", re.IGNORECASE)
 _MARK = re.compile(r"\W*(\w+ )?(gateway|proxy|router|upstream)( \w+)?[]:]", re.IGNORECASE)
 _OUTAGE = re.compile(
@@ -17,16 +17,18 @@ _OUTAGE = re.compile(
 )
 
 
-def may_be_notice(text: str, reasoning: str, ending: Ending) -> bool:
+def may_be_notice(text: str, reasoning: str, ending: Ending, wants_json: bool) -> bool:
     """Whether a reply shows no work of a model: no reasoning, and no attempt at an answer."""
     if reasoning.strip() or ending != "complete":
         return False
-    if _WEB_PAGE.match(text):
+    if not (wants_json or _is_brief(text)):
+        return False
+    if _WEB_PAGE.match(text) or "{" not in text:
         return True
-    if "{" not in text:
-        return len(text) <= _LONGEST
     value = parse_json(text[text.index("{") : text.rfind("}") + 1])
-    return not _ERROR_KEYS.isdisjoint(value) if isinstance(value, dict) else is_marked(text)
+    if isinstance(value, dict):
+        return any(map(_ERROR_KEYS.match, value))
+    return is_marked(text) or '"' not in text
 
 
 def is_marked(text: str) -> bool:
@@ -43,4 +45,9 @@ def is_notice(text: str, *, counted: bool, wants_json: bool, server_counts: bool
         return wants_json and is_marked(text)
     if server_counts or not text.strip() or is_marked(text):
         return True
-    return wants_json and bool(_OUTAGE.search(text))
+    return wants_json and _is_brief(text) and bool(_OUTAGE.search(text))
+
+
+def _is_brief(text: str) -> bool:
+    """An error page says little, however long its markup is."""
+    return len(text) <= _LONGEST or bool(_WEB_PAGE.match(text))

@@ -18,6 +18,9 @@ NOTICES = [
     ("Zu viele Anfragen.", None),
     ('{"error": "No credits are left."}', NONE_USED),
     ('{"message": "Too many requests"}', None),
+    ('{"code": 503, "msg": "No channel is free."}', NONE_USED),
+    ("Error 429 - {'status': 'RESOURCE_EXHAUSTED'}", NONE_USED),
+    pytest.param("Your plan has run out. " * 40, NONE_USED, id="long"),
     pytest.param(PAGE, None, id="web page"),
     ("", None),
     (None, NONE_USED),
@@ -48,8 +51,9 @@ def test_a_notice_is_asked_for_again(run_log, text, usage, flags):
     assert (done.status, static_score(done), len(stub.requests)) == (0, (6, 6), 8)
 
 
-def test_an_empty_reply_that_used_no_tokens_was_not_cut_off(run_log):
-    with Stub(lambda _: RIGHT, fault=on_requests({3}, saying("", None, "length"))) as stub:
+@pytest.mark.parametrize("usage", [None, {"prompt_tokens": 400, "completion_tokens": 0}])
+def test_an_empty_reply_that_used_no_tokens_was_not_cut_off(run_log, usage):
+    with Stub(lambda _: RIGHT, fault=on_requests({3}, saying("", usage, "length"))) as stub:
         assert static_score(run_log(stub, "--concurrency", 1, "--max-tokens", 99)) == (6, 6)
 
 
@@ -111,6 +115,15 @@ def test_a_text_world_may_speak_of_an_outage_or_say_nothing(cli, tmp_path, reply
         done = cli("run", "openai:m", "--base-url", stub.url, "--data", "log.jsonl", "--json")
     strict = done.json["conditions"][0]["strict"]
     assert (done.status, strict["dynamic"]["correct"] + strict["static"]["correct"]) == (0, 3)
+
+
+def test_a_long_reply_in_a_text_world_is_judged_though_it_used_no_tokens(cli, tmp_path):
+    reply = "The corridor goes on. " * 40
+    steps = [{"action": f"walk {n}", "next_observation": reply} for n in range(3)]
+    (tmp_path / "log.jsonl").write_text("".join(json.dumps(step) + "\n" for step in steps))
+    with Stub(lambda _: reply, fault=on_requests({3}, saying(reply, NONE_USED))) as stub:
+        flags = "--base-url", stub.url, "--data", "log.jsonl", "--concurrency", 1
+        assert (cli("run", "openai:m", *flags).status, len(stub.requests)) == (0, 3)
 
 
 @pytest.mark.parametrize(("text", "usage"), NOTICES)

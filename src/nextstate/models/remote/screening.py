@@ -18,14 +18,14 @@ class NoticeFilter:
         """Whether the reply may be no model's, so that the prompt must be sent again."""
         text, usage = reply.text.strip(), reply.usage
         server_counts = self._ledger.longest > 0
-        if reply.ending == "cut_off" and not (text or reply.reasoning or usage):
-            return server_counts
         # A server that estimates its counts can round one word down to none.
         counted = usage is not None and (usage.output_tokens > 0 or 0 < len(text) < 4)
-        if not may_be_notice(text, reply.reasoning, reply.ending):
+        if reply.ending == "cut_off" and not (text or reply.reasoning or counted):
+            return server_counts
+        wants_json = prompt.schema is not None
+        if not may_be_notice(text, reply.reasoning, reply.ending, wants_json):
             self._never_counts |= not counted
             return False
-        wants_json = prompt.schema is not None
         counts_as_usual = usage is not None or (self._never_counts and not server_counts)
         if counts_as_usual and not (text or wants_json or counted):
             # A world of text may reply with nothing, and not every server counts the closing token.

@@ -49,7 +49,7 @@ class Said(NamedTuple):
 
     def is_notice(self, wants_json: bool, server_counts: bool) -> bool:
         """Whether no model wrote it. `server_counts` says that other answers are `counted`."""
-        if self.parsed or not may_be_notice(self.text, self.reasoning, self.ending):
+        if self.parsed or not may_be_notice(self.text, self.reasoning, self.ending, wants_json):
             return False
         if self.usage is None:
             return is_marked(self.text)
