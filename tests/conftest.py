@@ -29,12 +29,12 @@ def private_home(tmp_path_factory, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def built_sandbox(tmp_path_factory, worker_id):
-    """Built once for all the workers of a test run."""
+def built_sandbox(pytestconfig, tmp_path_factory):
+    """Kept in pytest's cache between runs. A build is named by a hash of its sources."""
     from nextstate.sandbox.host import Program
 
-    base = tmp_path_factory.getbasetemp()
-    cache = (base if worker_id == "master" else base.parent) / "built"
+    kept = getattr(pytestconfig, "cache", None)
+    cache = kept.mkdir("nextstate") if kept else tmp_path_factory.mktemp("built")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("NEXTSTATE_CACHE", str(cache))
         Program("step = None")
