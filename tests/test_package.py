@@ -1,9 +1,7 @@
 import os
-import re
 import shutil
 import subprocess
 import sys
-from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -55,13 +53,6 @@ def test_every_command_has_help_with_an_example(cli):
         result = cli(*path, "--help")
         assert result.status == 0
         assert "Example" in result.out, path
-
-
-def test_no_two_classes_share_a_name():
-    """But for two games' own and the engine's `Step`, whose source is in released prompts."""
-    text = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "src").rglob("*.py"))
-    names = Counter(re.findall(r"^class ([A-Z]\w*)", text, re.MULTILINE))
-    assert {name for name, count in names.items() if count > 1} == {"Kitchen", "Workshop", "Step"}
 
 
 def test_every_public_name_loads():

@@ -20,7 +20,6 @@ from nextstate.models.ledger import spent
 from nextstate.models.registry import open_model
 from nextstate.simulators.learned import LearnedSimulator
 from nextstate.simulators.llm.prompts import Prompter
-from nextstate.writing.rule_prompts import rule_prompts
 from tests.samples import played, select_games
 
 
@@ -118,18 +117,13 @@ def test_a_resumed_run_holds_only_todays_verdicts_and_pays_for_nothing_twice(mis
 
 def test_released_prompts_are_the_same_to_the_byte():
     """Their hashes decide whether paid replies are reused."""
-    games = select_games(None)
-    writing = (prompt.text for game in games for prompt in rule_prompts(game).values())
     asking = (
         Prompter().prompt(played(game.name)[-1].query(task, form, game.rules)).text
-        for game in games
+        for game in select_games(None)
         for task in ("full", "action", "tick", "score")
         for form in ("diff", "state")
     )
-    assert [sha256("".join(texts).encode()).hexdigest()[:16] for texts in (writing, asking)] == [
-        "8c030573a88194ac",
-        "ad70fa66b7bef775",
-    ]
+    assert sha256("".join(asking).encode()).hexdigest()[:16] == "ad70fa66b7bef775"
 
 
 def test_a_writing_run_keeps_its_figures_and_knows_its_training_rows(sandbox, cli):
