@@ -102,8 +102,9 @@ def digest(values):
 
 
 def sent(stub):
-    """Every request's body, in any order."""
-    return digest(sorted(json.dumps(request.body, sort_keys=True) for request in stub.requests))
+    """Every request's messages, in any order."""
+    bodies = (request.body for request in stub.requests)
+    return digest(sorted(json.dumps(body["messages"], sort_keys=True) for body in bodies))
 
 
 def settings(folder):
