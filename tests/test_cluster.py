@@ -21,6 +21,8 @@ from tests.models.local.support import MODEL, save_adapter
 from tests.ray_nodes import LOOPBACK_ONLY, order, start_cluster
 from tests.ray_work import Whereabouts, obey
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="session")
 def loopback():

@@ -29,6 +29,7 @@ def test_the_pieces_fit_together():
     assert len(names["rows"]) == 10
 
 
+@pytest.mark.slow
 def test_the_notebook_runs_on_public_names_and_shows_tables(tmp_path):
     notebook = nbformat.read(ROOT / "examples/tour.ipynb", as_version=4)
     NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()

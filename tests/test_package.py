@@ -59,6 +59,7 @@ def test_every_public_name_loads():
     assert all(getattr(nextstate, name).__name__ == name for name in nextstate.__all__)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_it_runs_when_installed_outside_the_checkout(tmp_path, source):
     project, site = tmp_path / "project", tmp_path / "site"

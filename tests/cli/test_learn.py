@@ -57,6 +57,7 @@ def test_recorded_rows_are_learned_less_the_excluded(cli, tmp_path):
     assert "Learning games" in done.err
 
 
+@pytest.mark.slow
 def test_games_are_learned_alike_on_one_core_and_on_two(cli, tmp_path):
     games = "sunburn,volume,mix-paint,scale-weigh,blood-type,space-walk,thermometer,clean-energy"
     for workers in (1, 2):

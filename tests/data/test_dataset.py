@@ -28,6 +28,7 @@ def test_a_limit_beyond_the_rows_takes_them_all(tmp_path):
     assert len(list(load_dataset(rows_file(tmp_path), limit=99).keys("full"))) == 16
 
 
+@pytest.mark.slow
 def test_official_rows_are_recognised_by_content_alone(shared, tmp_path):
     with zipfile.ZipFile(shared / "bytesized32-sp/data/test.zip") as archive:
         lines = archive.read("test.jsonl").decode().splitlines()

@@ -19,6 +19,8 @@ from nextstate.games.registry import builtin_names
 from nextstate.state.objects.compare import object_differences
 from tests.samples import read_rows, select_games
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     ("source", "rows"), [("bytesized32-sp", 2954), ("recorded/walks.jsonl.xz", 11_743)]

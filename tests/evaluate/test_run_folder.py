@@ -95,6 +95,7 @@ def test_a_full_disk_stops_the_run_and_the_same_command_finishes_it(rows, tmp_pa
     assert (tmp_path / "run" / "answers.jsonl").read_bytes().startswith(kept)
 
 
+@pytest.mark.slow
 def test_ctrl_c_keeps_the_requests_in_flight(rows, tmp_path, cli):
     with Stub(lambda _: NOTHING, latency=0.4) as stub:
         flags = ("openai:any", "--base-url", stub.url, "--data", rows, "--out", tmp_path / "run")

@@ -24,6 +24,7 @@ def verdicts(row, text, task="full", answer="diff"):
     return verdict.strict, verdict.paper
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("task", "answer"), [form for form in FORMS if form != ("score", "diff")])
 def test_every_reference_case_gets_both_its_verdicts(shared, cli, tmp_path, task, answer):
     cases = shared / "scorer-cases" / f"{task}-{answer}.jsonl.xz"
@@ -35,6 +36,7 @@ def test_every_reference_case_gets_both_its_verdicts(shared, cli, tmp_path, task
             assert [verdict[key] for key in keys] == [case[key] for key in keys], case["kind"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("task", "answer"), FORMS)
 def test_the_true_answer_is_right_and_every_cut_of_it_is_wrong(task, answer):
     for row in (looking(), mixing()):

@@ -6,6 +6,8 @@ from nextstate.state.objects.wire import from_wire, to_wire
 from nextstate.state.transition import Row
 from nextstate.worlds.registry import open_world
 
+pytestmark = pytest.mark.slow
+
 
 def test_there_are_32_games():
     assert len(builtin_names()) == 32

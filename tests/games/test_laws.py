@@ -8,6 +8,7 @@ from nextstate.worlds.games import GameWorld
 from nextstate.worlds.twins.altered import altered, laws_of, unworded_laws, usual_values
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", builtin_names())
 def test_each_law_changes_the_rules_and_some_outcome_and_the_solver_still_wins(name):
     game = get_game(name)
@@ -22,6 +23,7 @@ def test_each_law_changes_the_rules_and_some_outcome_and_the_solver_still_wins(n
                 assert contrasting_rows(twin), (law.name, value)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", builtin_names())
 def test_the_altered_twin_is_a_sound_game_whose_dynamic_rows_turn_on_its_laws(name):
     game = get_game(name)

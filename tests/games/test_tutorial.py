@@ -8,9 +8,13 @@ import sys
 import tomllib
 from pathlib import Path
 
+import pytest
+
 from nextstate.games import registry
 from tests.games.support import TUTORIAL
 from tests.models.stub import Stub
+
+pytestmark = pytest.mark.slow
 
 DOCS = Path(__file__).parents[2] / "docs"
 

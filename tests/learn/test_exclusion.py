@@ -11,6 +11,8 @@ from nextstate.learn.search.section import Section
 from nextstate.worlds.games import GameWorld
 from tests.learn.play import random_play
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def taught(monkeypatch):

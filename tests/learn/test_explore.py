@@ -15,6 +15,7 @@ from tests.learn.play import accuracy, random_play
 UNSEEN = range(500, 504)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name",
     [

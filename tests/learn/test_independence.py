@@ -5,6 +5,8 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
+import pytest
+
 import nextstate.learn
 from nextstate.data.exclusion import Exclusion
 from nextstate.learn.language.predict import Predictor
@@ -12,6 +14,8 @@ from nextstate.learn.training import Recording, learn_games
 from tests.learn.play import accuracy, random_play
 from tests.learn.renaming import renamed
 from tests.samples import read_rows, select_games
+
+pytestmark = pytest.mark.slow
 
 SOURCES = sorted(Path(nextstate.learn.__file__).parent.rglob("*.py"))
 FORMAT_WORDS = {"type", "objects", "tick", "some"}

@@ -50,6 +50,7 @@ def disguised(rows):
 FLIP = str.maketrans("abcdefghijklmnopqrstuvwxyz", "zyxwvutsrqponmlkjihgfedcba")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("hide", [list, disguised])
 @pytest.mark.parametrize("world", [Barge, Ring, Crates, Maze, Shop, Bank])
 def test_small_worlds_are_learned_exactly_and_hold_at_larger_sizes(world, hide):
@@ -197,6 +198,7 @@ def test_an_outside_planner_reads_the_rules_that_are_strips(cli, tmp_path):
     assert "learned from facts" in cli("rules", "export", "m.json", "--out", "bank.pddl").err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("log", "world", "least"),
     [

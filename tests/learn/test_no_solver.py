@@ -15,6 +15,8 @@ from nextstate.state.transition import Query
 from nextstate.worlds.games import GameWorld
 from nextstate.worlds.registry import open_world
 
+pytestmark = pytest.mark.slow
+
 
 class Watched(GameWorld):
     steps = asked = 0

@@ -10,6 +10,8 @@ from nextstate.learn.language.model import load_model
 from nextstate.learn.language.predict import Predictor
 from tests.learn.play import accuracy, random_play
 
+pytestmark = pytest.mark.slow
+
 GAME = "refrigerate-food"
 
 

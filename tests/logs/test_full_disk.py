@@ -32,6 +32,7 @@ def rows_of_a_game(path):
     return path
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("make", [long_log, rows_of_a_game])
 @pytest.mark.parametrize("call", [["-m", "nextstate", "run", "copy", "--data"], ["-c", PROGRAM]])
 def test_a_full_temporary_folder_gives_one_error(tmp_path, make, call):

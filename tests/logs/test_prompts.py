@@ -112,6 +112,7 @@ def test_games_can_do_without_their_examples():
     assert "# Example" not in query.prompt(shots=0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rows", [corridor(1, 1), as_facts(corridor(1, 1))])
 def test_a_local_model_is_held_to_the_form(tmp_path, rows):
     model = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"

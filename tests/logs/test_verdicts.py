@@ -246,6 +246,7 @@ LOGS += [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", LOGS)
 def test_recorded_worlds(shared, tmp_path, name):
     path, world = (

@@ -163,6 +163,7 @@ class Stub:
         key=None,
         log=True,
         keeps_limit=True,
+        port=0,
     ):
         self.answer, self.fault, self.latency, self.key, self.log = answer, fault, latency, key, log
         self.keeps_limit = keeps_limit
@@ -176,7 +177,7 @@ class Stub:
         self._files = {}
         self._lock = threading.Lock()
         self._numbers = itertools.count(1)
-        self._server = _Server(("127.0.0.1", 0), _Handler)
+        self._server = _Server(("127.0.0.1", port), _Handler)
         self._server.stub = self
         self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
 

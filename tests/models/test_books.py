@@ -145,6 +145,7 @@ def test_the_cap_does_not_start_again_without_the_ledger(run, tmp_path):
     assert again.json["conditions"][0]["usage"]["cost"] == pytest.approx(billed(stub))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [100_000, 150_000, 220_000])
 @pytest.mark.parametrize("cache", [[], ["--no-cache"]])
 def test_on_a_full_disk_no_reply_is_bought_twice_or_left_out_of_the_cost(tmp_path, size, cache):

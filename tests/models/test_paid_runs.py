@@ -22,6 +22,8 @@ from tests.models.forked import Command
 from tests.models.helpers import BOTH
 from tests.models.stub import DROP, Response, Stub, completion, error, message
 
+pytestmark = pytest.mark.slow
+
 ROWS = int(os.environ.get("NEXTSTATE_TEST_ROWS", 160))
 KEY = "key-4f1c9b27d6e0a853"
 

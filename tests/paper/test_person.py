@@ -17,6 +17,8 @@ from nextstate.state.values import Object
 from tests.paper.entering import by_hand, chromium, sitting, wrong_answers
 from tests.samples import looking, mixing, played
 
+pytestmark = pytest.mark.slow
+
 HOSTILE = "<img src=x onerror=\"document.title='run'\">"
 
 

@@ -33,6 +33,7 @@ def exact(summary):
     return kinds[0].n > 0 and all(kind.correct == kind.n for kind in kinds)
 
 
+@pytest.mark.slow
 def test_the_example_game_is_exact_in_each_task_and_over_many_steps_and_wins(cli):
     game = {"simulator": f"program:{EXAMPLES}", "games": "boil-water"}
     assert exact(nextstate.run(**game, task="full,action,tick,score", answer="diff,state"))
@@ -40,6 +41,7 @@ def test_the_example_game_is_exact_in_each_task_and_over_many_steps_and_wins(cli
     assert nextstate.plan(**game).won == 1
 
 
+@pytest.mark.slow
 def test_the_example_world_is_exact_and_wins(cli):
     nextstate.record(world="gym:Taxi-v4", episodes=10, out="taxi.jsonl")
     assert exact(nextstate.run(TAXI, data="taxi.jsonl", task="full,action,score"))

@@ -44,6 +44,7 @@ def test_a_file_can_be_neither_read_nor_changed(body, tmp_path):
     assert (list(tmp_path.iterdir()), file.read_text()) == ([file], "private")
 
 
+@pytest.mark.slow
 def test_a_variable_is_seen_neither_from_the_build_nor_from_the_call(tmp_path, built_sandbox):
     """This is also a build over a damaged one."""
     program = "import os, posix\ndef step(s, a): return repr([os.environ, posix.environ])"

@@ -209,6 +209,7 @@ def test_without_a_program_every_row_is_wrong(write):
     assert "No program for counter: the reply holds no function" in ended.err
 
 
+@pytest.mark.slow
 def test_an_endless_program_is_given_up_and_the_model_is_told(write, monkeypatch):
     monkeypatch.setattr("nextstate.writing.programs.trial.MOST_ENDLESS", 2)
     with scripted("def step(state, action):\n    while True: pass\n", EXACT) as stub:

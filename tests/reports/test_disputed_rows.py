@@ -6,6 +6,7 @@ import nextstate
 from tests.reports.logs import counting, scored, step
 
 
+@pytest.mark.slow
 def test_copy_does_not_push_out_the_rows_on_which_contenders_differ(visit, tmp_path):
     for name, wrong in ("a", ()), ("b", range(7, 6000, 10)):
         scored(tmp_path / name, counting([n not in wrong for n in range(6000)]))

@@ -68,6 +68,7 @@ def test_tables_and_charts_show_the_planted_slip_and_the_false_win(cli, written,
     assert {f"Rollouts of {SLIPPING}", "Plans that win the real game"} <= texts
 
 
+@pytest.mark.slow
 def test_the_page_draws_the_curve_and_steps_through_an_episode(cli, visit, played):
     page = visit(played)
     points = page.locator("polyline.exact").get_attribute("points").split()[1:]

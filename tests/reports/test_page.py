@@ -10,6 +10,8 @@ from tests.models.stub import Stub
 from tests.reports import planted
 from tests.reports.test_tables import FIGURE
 
+pytestmark = pytest.mark.slow
+
 
 def choose(page, **filters):
     for name, label in filters.items():

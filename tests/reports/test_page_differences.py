@@ -11,6 +11,8 @@ from playwright.sync_api import expect
 import nextstate
 from tests.reports.logs import scored, step
 
+pytestmark = pytest.mark.slow
+
 STORED = Path(__file__).parent.parent / "stored"
 
 

@@ -2,6 +2,7 @@
 
 import random
 
+import pytest
 from playwright.sync_api import expect
 
 from nextstate.reports.page import browser as packing
@@ -11,6 +12,8 @@ from tests.reports import logs, planted
 from tests.reports.logs import counting, scored, step
 from tests.reports.test_logs import ONLY_OF_GAMES
 from tests.reports.test_page import choose, expect_rows
+
+pytestmark = pytest.mark.slow
 
 
 def expect_changes(card, *lines):

@@ -14,6 +14,8 @@ from tests.reports.logs import counting, scored, step
 from tests.reports.test_page import choose, expect_rows
 from tests.reports.test_ranking import field
 
+pytestmark = pytest.mark.slow
+
 LONG = "hf:AnOrganisationWithALongName/AModelWithAVeryLongName-360M-Instruct"
 CUT_OFF = """width => [...document.querySelectorAll(SELECTOR)].filter(cell => {
     const box = cell.getBoundingClientRect(), frame = cell.closest(".scroll");

@@ -88,6 +88,7 @@ def test_a_run_from_the_cache_does_not_look_free(cli):
     assert paid > 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["rollout", "plan"])
 def test_rollouts_and_plans_of_one_game_are_ranked_across_variants(cli, kind):
     flags = "--games", "lit-lightbulb" if kind == "rollout" else "sweep-floor", "--variants", 7

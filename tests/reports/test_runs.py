@@ -152,6 +152,7 @@ def test_our_copy_of_the_published_figures_is_the_reference(shared):
         assert published("score", "diff", rules) == pytest.approx(expected)
 
 
+@pytest.mark.slow
 def test_gpt_4_stands_only_beside_all_official_rows_under_the_paper_verdict(
     cli, written, shared, tmp_path
 ):

@@ -217,6 +217,7 @@ def test_samples_have_their_own_seeds_and_a_temperature_that_gives_way():
     assert [request.body.get("temperature") for request in stub.requests] == [1.5, 1.5, None, None]
 
 
+@pytest.mark.slow
 def test_a_local_model_draws_samples_that_differ_and_that_a_seed_repeats():
     def samples(seed, **flags):
         model = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"

@@ -74,6 +74,7 @@ def edited(draw, value):
     return value
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shape", SHAPES)
 @given(data=st.data())
 def test_no_answer_earns_more_than_the_true_one_and_only_a_right_one_as_much(cases, shape, data):

@@ -17,6 +17,8 @@ from tests.logs.support import saved
 from tests.models.local.support import MODEL, save_adapter, save_tiny_model
 from tests.models.stub import Stub
 
+pytestmark = pytest.mark.slow
+
 RECIPE = Path(__file__).parents[2] / "examples/fine_tune.py"
 
 

@@ -26,6 +26,7 @@ def elsewhere(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("world", [InSelf, InMemory, ExitInSelf])
 def test_a_world_that_cannot_be_restored_gives_the_results_of_one_that_can(world):
     def results(world):

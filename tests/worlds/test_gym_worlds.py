@@ -20,6 +20,7 @@ def elsewhere(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("id", ["Taxi-v4", DOORKEY])
 def test_it_reproduces_every_recorded_step(shared, id):
     world = open_gym(id)
@@ -31,6 +32,7 @@ def test_a_variant_is_the_seed(shared):
     assert open_gym(DOORKEY).start(12).state == first["state"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "id",
     [

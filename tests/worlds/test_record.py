@@ -82,6 +82,7 @@ def test_a_world_without_a_solution_gets_one_from_the_planner():
     assert [row["step"] + 1 for row in rows if row["done"]] == [23, 24, 25]
 
 
+@pytest.mark.slow
 def test_play_finds_the_one_command_in_thousands_and_also_fails():
     rows = recorded(Haystack, episodes=2, steps=30, policy="random")
     assert 0.5 < sum(row["state"] != row["next_state"] for row in rows) / len(rows) < 0.8

@@ -10,6 +10,8 @@ from nextstate.worlds.adapters.textworld import open_textworld
 from nextstate.worlds.registry import open_world
 from tests.worlds.recorded import misses, rows_of
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def game(tmp_path_factory):

@@ -11,6 +11,8 @@ from nextstate.simulators.llm.cases import right_answer
 from nextstate.simulators.llm.prompts import Prompter
 from tests.models.local.support import save_tiny_model
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def model(tmp_path_factory):

@@ -23,6 +23,8 @@ from tests.models.local.support import (
     save_tiny_model,
 )
 
+pytestmark = pytest.mark.slow
+
 TOKENS = 49152
 WINDOWS = {
     "sliding_window": 8,

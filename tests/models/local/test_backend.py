@@ -24,6 +24,8 @@ from tests.models.local.support import (
     save_tiny_model,
 )
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def tiny(tmp_path_factory):

@@ -16,6 +16,8 @@ from nextstate.models.local.settings import Settings
 from nextstate.models.local.source import fetch, locate
 from tests.models.local.support import MODEL, PROSE, backend, tiny_network
 
+pytestmark = pytest.mark.slow
+
 OBJECT = {"type": "object", "properties": {"on": {"type": "boolean"}}, "required": ["on"]}
 QUESTION = Prompt(("So maybe on? So maybe off?",), OBJECT, max_answer_chars=20)
 THINK = ["<think>", "</think>"]

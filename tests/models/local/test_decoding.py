@@ -17,6 +17,8 @@ from nextstate.models.local.source import locate
 from nextstate.models.local.tuned import Decoder
 from tests.models.local.support import DEVICES, MODEL, copying, devices
 
+pytestmark = pytest.mark.slow
+
 GREEDY = Settings()
 
 

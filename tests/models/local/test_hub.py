@@ -13,6 +13,8 @@ import pytest
 
 from tests.models.local.support import save_adapter, save_tiny_model
 
+pytestmark = pytest.mark.slow
+
 COMMIT = "c" * 40
 LOG = {"state": {"n": 0}, "action": "up", "next_state": {"n": 1}}
 

@@ -5,6 +5,8 @@ import torch
 from nextstate.models.local.memory import ARCHITECTURES, Memory, Piece, prepare, read, supports
 from tests.models.local.support import tiny_network
 
+pytestmark = pytest.mark.slow
+
 
 def tokens(count, seed):
     return np.random.default_rng(seed).integers(3, 100, count).tolist()

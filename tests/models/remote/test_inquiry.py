@@ -43,6 +43,7 @@ def endings(results):
     return [getattr(results[key], "ending", "unanswered") for key in sorted(results)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("spec", BOTH)
 @pytest.mark.parametrize("rejection", WORDINGS)
 @pytest.mark.parametrize("batch", [False, True])
