@@ -1,5 +1,6 @@
 """The rows on which two simulators differ."""
 
+import pytest
 from playwright.sync_api import expect
 
 import nextstate
