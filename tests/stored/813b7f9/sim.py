@@ -1,0 +1,2 @@
+def step(state, action):
+    return state  # 2213
