@@ -92,6 +92,7 @@ def test_the_page_draws_the_curve_and_steps_through_an_episode(cli, visit, playe
     expect(plan.locator(".steps button")).to_have_count(0)
 
 
+@pytest.mark.slow
 def test_an_episode_and_its_step_have_a_link(visit, played):
     page = visit(played)
     viewer = page.locator("#rollouts .viewer")

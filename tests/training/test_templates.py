@@ -13,6 +13,8 @@ import nextstate
 from tests.data.support import load
 from tests.models.local.support import tiny_network
 
+pytestmark = pytest.mark.slow
+
 TEMPLATES = Path(trl.__file__).parent / "chat_templates"
 RECIPE = Path(__file__).parents[2] / "examples/fine_tune.py"
 LOG = [{"state": {"n": 0}, "action": "up", "next_state": {"n": 1}}]

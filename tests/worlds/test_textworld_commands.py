@@ -12,7 +12,7 @@ import textworld
 
 import nextstate
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*not fully supported")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:.*not fully supported")]
 
 SYNONYMS = {
     "i": "inventory",

@@ -23,7 +23,10 @@ from tests.models.local.support import (
     save_tiny_model,
 )
 
-pytestmark = pytest.mark.filterwarnings("ignore:Setting `save_embedding_layers`")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings("ignore:Setting `save_embedding_layers`"),
+]
 
 TOKENS = torch.tensor([[5, 600, 70, 8000]])
 
