@@ -17,13 +17,13 @@ from pathlib import Path
 
 from nextstate.data.dataset import load_dataset
 from nextstate.data.rule_sources import load_rules
-from nextstate.files import digest, read_records, to_json
 from nextstate.models.base import Prompt, Reply
 from nextstate.models.local.runner import Runner
 from nextstate.models.local.settings import ROWS_AT_ONCE, Settings
 from nextstate.models.local.source import Checkpoint, locate
 from nextstate.simulators.llm.prompts import Prompter
-from nextstate.terminal import tell
+from nextstate.util.files import digest, read_records, to_json
+from nextstate.util.terminal import tell
 
 ROWS = 16
 

@@ -12,7 +12,7 @@ from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from nextstate.worlds.adapters.pddl import MOST_COMMANDS, open_pddl
+from nextstate.envs.adapters.pddl import MOST_COMMANDS, open_pddl
 
 DOMAIN = """\
 (define (domain sokoban)

@@ -20,18 +20,18 @@ from pathlib import Path
 import msgspec
 
 from benchmarks.lookup import LookupSimulator
-from nextstate.data.builtin import TEST_VARIANTS, builtin_rows
+from nextstate.bytesized32.data.builtin import TEST_VARIANTS, builtin_rows
+from nextstate.bytesized32.games.registry import builtin_names, get_game
+from nextstate.core.formats.objects.compare import differences
+from nextstate.core.values import TASKS
 from nextstate.data.exclusion import Exclusion
-from nextstate.files import write_bytes
-from nextstate.games.registry import builtin_names, get_game
-from nextstate.learn.jobs import TRANSITIONS, VARIANTS
-from nextstate.learn.language.model import GameModel, LearnedModel
-from nextstate.learn.language.predict import Predictor
-from nextstate.learn.training import Exploration, Recording, learn_games, run_job
-from nextstate.state.objects.compare import differences
-from nextstate.state.values import TASKS
-from nextstate.terminal import progress_bar
-from nextstate.worlds.registry import open_world
+from nextstate.envs.registry import open_world
+from nextstate.learner.jobs import TRANSITIONS, VARIANTS
+from nextstate.learner.language.model import GameModel, LearnedModel
+from nextstate.learner.language.predict import Predictor
+from nextstate.learner.training import Exploration, Recording, learn_games, run_job
+from nextstate.util.files import write_bytes
+from nextstate.util.terminal import progress_bar
 from tests.learn.play import random_play
 from tests.learn.renaming import renamed
 from tests.samples import read_rows

@@ -23,8 +23,8 @@ from pathlib import Path
 import nextstate
 from benchmarks.log_lookup import LogLookup
 from benchmarks.logs import measure
-from nextstate.files.tables import read_table
 from nextstate.simulators.learned import LearnedSimulator
+from nextstate.util.files.tables import read_table
 
 PARTS = ("accuracy", "renamed", "scaling", "peers")
 OTHER_WORLDS = ("taxi", "minigrid-doorkey", "textworld", "retail-tools")

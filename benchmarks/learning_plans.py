@@ -11,12 +11,12 @@ from collections import Counter
 from pathlib import Path
 
 from benchmarks.learning import unseen_variants
+from nextstate.envs.registry import open_worlds
 from nextstate.evaluate.episodes.imagination import imagine
 from nextstate.evaluate.episodes.plan import Plans
 from nextstate.evaluate.episodes.rollout import Rollouts
 from nextstate.simulators.learned import LearnedSimulator
 from nextstate.simulators.oracle import OracleSimulator
-from nextstate.worlds.registry import open_worlds
 
 FIRST_VARIANT = 3_000_000
 STEPS = (1, 5, 10, 20, 30, 40, 50)

@@ -16,7 +16,7 @@ import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from nextstate.files.tables import read_table
+from nextstate.util.files.tables import read_table
 
 READ = "import json, sys\nfor line in open(sys.argv[1], encoding='utf-8'): json.loads(line)"
 

@@ -3,9 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
 
+from nextstate.core.transition import Query, Row
+from nextstate.core.values import Object, Progress, State
 from nextstate.simulators.protocol import Managed
-from nextstate.state.transition import Query, Row
-from nextstate.state.values import Object, Progress, State
 
 _Edit = tuple[frozenset[Object], frozenset[Object]]
 """The objects that went, and those that came, where a changed object does both."""

@@ -15,7 +15,7 @@ import time
 from collections import deque
 from tempfile import TemporaryDirectory
 
-from nextstate.games.registry import get_game
+from nextstate.bytesized32.games.registry import get_game
 
 
 def blind_calls(game, variant, budget):

@@ -9,10 +9,10 @@ from zlib import crc32
 
 from msgspec import structs
 
-from nextstate.files import to_json
+from nextstate.envs.registry import open_worlds
 from nextstate.reports.figures.groups import group_of
 from nextstate.simulators.oracle import OracleSimulator
-from nextstate.worlds.registry import open_worlds
+from nextstate.util.files import to_json
 
 SLIPS = {"plain switches": 0.04, "arithmetic": 0.35, "common sense": 0.25, "science": 0.45}
 

@@ -9,14 +9,14 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
-from nextstate.errors import Unreadable
-from nextstate.games.registry import get_game
+from nextstate.bytesized32.games.registry import get_game
+from nextstate.core.answers.literals import parse_json
+from nextstate.core.formats.objects.answers import take_answer
+from nextstate.core.transition import Query, Row
 from nextstate.models.base import Reply
 from nextstate.simulators.llm.prompts import right_answer
 from nextstate.simulators.protocol import predicted_state
-from nextstate.state.objects.answers import take_answer
-from nextstate.state.reading.literals import parse_json
-from nextstate.state.transition import Query, Row
+from nextstate.util.errors import Unreadable
 
 SIZE = 25_000
 ANSWER = '{"modified": []}'

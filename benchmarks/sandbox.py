@@ -16,9 +16,9 @@ from pathlib import Path
 from statistics import median
 
 import nextstate
-from nextstate.files import to_json
-from nextstate.sandbox.host import Program
 from nextstate.simulators.program import program_state
+from nextstate.simulators.sandbox.host import Program
+from nextstate.util.files import to_json
 
 EXAMPLES = Path(__file__).parent.parent / "examples/programs"
 SEARCH = """
@@ -34,7 +34,9 @@ def step(state, action):
                 queue.append(there)
     return state | {"farthest": max(seen.values())}
 """
-START = "from nextstate.sandbox.host import Program; Program(input()).call('step', [0, 0])"
+START = (
+    "from nextstate.simulators.sandbox.host import Program; Program(input()).call('step', [0, 0])"
+)
 
 
 def milliseconds(steps: list[Callable[[], object]]) -> float:

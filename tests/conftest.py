@@ -31,7 +31,7 @@ def private_home(tmp_path_factory, monkeypatch):
 @pytest.fixture(scope="session")
 def built_sandbox(pytestconfig, tmp_path_factory):
     """Kept in pytest's cache between runs. A build is named by a hash of its sources."""
-    from nextstate.sandbox.host import Program
+    from nextstate.simulators.sandbox.host import Program
 
     kept = getattr(pytestconfig, "cache", None)
     cache = kept.mkdir("nextstate") if kept else tmp_path_factory.mktemp("built")

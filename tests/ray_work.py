@@ -4,7 +4,7 @@ import os
 import signal
 import time
 
-from nextstate.errors import NextstateError, Unanswered
+from nextstate.util.errors import NextstateError, Unanswered
 
 
 class Whereabouts:

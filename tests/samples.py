@@ -1,9 +1,9 @@
 """Small rows to test with, played on the real engine."""
 
+from nextstate.bytesized32.games.registry import get_game
+from nextstate.core.transition import Row
 from nextstate.data.rows import read_wire_rows, write_rows
-from nextstate.games.registry import get_game
-from nextstate.state.transition import Row
-from nextstate.worlds.registry import games_of, open_worlds
+from nextstate.envs.registry import games_of, open_worlds
 
 
 def select_games(names):

@@ -13,10 +13,10 @@ from contextlib import contextmanager, suppress
 import psutil
 import pytest
 
-from nextstate import cluster as cluster_module
-from nextstate import parallel
-from nextstate.cluster import Cluster
-from nextstate.errors import NextstateError, Stopped, Unanswered
+from nextstate.util import cluster as cluster_module
+from nextstate.util import parallel
+from nextstate.util.cluster import Cluster
+from nextstate.util.errors import NextstateError, Stopped, Unanswered
 from tests.models.local.support import MODEL, save_adapter
 from tests.ray_nodes import LOOPBACK_ONLY, order, start_cluster
 from tests.ray_work import Whereabouts, obey

@@ -15,8 +15,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nextstate.errors import NextstateError
-from nextstate.files import (
+from nextstate.util.errors import NextstateError
+from nextstate.util.files import (
     read_json,
     read_records,
     read_text,
@@ -226,7 +226,7 @@ def test_json_survives_half_a_surrogate_pair():
 WRITER = """
 import os, sys
 from pathlib import Path
-from nextstate.files import replacing
+from nextstate.util.files import replacing
 with replacing(Path(sys.argv[1])), replacing(Path(sys.argv[1] + ".gz")):
     print(flush=True)
     sys.stdin.read()
@@ -266,7 +266,7 @@ def test_the_next_write_removes_what_a_killed_writer_left_but_not_a_live_one(wri
 @pytest.mark.parametrize("name", ["a.jsonl", "a.gz", "a.xz", "a.zip"])
 def test_a_write_that_fails_only_on_closing_leaves_nothing(tmp_path, name):
     program = (
-        "import resource, sys, pathlib; from nextstate.files import write_bytes;"
+        "import resource, sys, pathlib; from nextstate.util.files import write_bytes;"
         "resource.setrlimit(resource.RLIMIT_FSIZE, (8, 8));"
         "write_bytes(pathlib.Path(sys.argv[1]), b'small enough to wait in a buffer')"
     )

@@ -10,8 +10,8 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 from nextstate import NextstateError
+from nextstate.bytesized32.games.registry import builtin_names, get_game
 from nextstate.engine import verb
-from nextstate.games.registry import builtin_names, get_game
 from nextstate.gym import GameEnv
 from tests.evaluate.episodes.simulators import NO_CHANGE, changed, hot_sink, truth, truth_as_text
 from tests.games.support import tea_file

@@ -14,12 +14,12 @@ from nextstate.data.rules import read_rules
 from nextstate.evaluate.episodes.stored import StoredEpisodes
 from nextstate.evaluate.one_step.stored import StoredRun
 from nextstate.evaluate.verdicts import judge
-from nextstate.files import read_json
 from nextstate.models.base import ModelOptions
 from nextstate.models.ledger import spent
 from nextstate.models.registry import open_model
 from nextstate.simulators.learned import LearnedSimulator
 from nextstate.simulators.llm.prompts import Prompter
+from nextstate.util.files import read_json
 from tests.samples import played, select_games
 
 

@@ -1,6 +1,6 @@
 """Can this model be trusted to simulate a world?
 
-The names here, and those of `nextstate.engine` and `nextstate.gym`, are the public API.
+The names here, and those of `nextstate.bytesized32.engine` and `nextstate.gym`, are the public API.
 """
 
 from importlib import import_module
@@ -17,15 +17,15 @@ if TYPE_CHECKING:
     from nextstate.api.run import human_annotations, human_test, run, score, study
     from nextstate.api.train import train
     from nextstate.api.write import write
-    from nextstate.errors import NextstateError, Unreadable
+    from nextstate.core.environment import Environment
+    from nextstate.core.transition import Query, Row
+    from nextstate.core.values import Object, Progress, Rules, State, Step
     from nextstate.evaluate.one_step.summary import Summary
     from nextstate.evaluate.rewards import reward
     from nextstate.evaluate.verdicts import Verdict, judge
     from nextstate.models.base import Reply
     from nextstate.simulators.protocol import Simulator
-    from nextstate.state.transition import Query, Row
-    from nextstate.state.values import Object, Progress, Rules, State, Step
-    from nextstate.worlds.environment import Environment
+    from nextstate.util.errors import NextstateError, Unreadable
 
 __all__ = [  # noqa: RUF022
     "run", "score", "study", "report", "compare", "rollout", "plan", "play", "train", "write",
@@ -38,9 +38,9 @@ __all__ = [  # noqa: RUF022
 ]  # fmt: skip
 
 _HOMES = (
-    "errors", "state.transition", "state.values", "api.run", "api.data", "api.episodes",
+    "util.errors", "core.transition", "core.values", "api.run", "api.data", "api.episodes",
     "api.pieces", "api.probe", "api.reports", "api.rules", "api.train", "api.write",
-    "simulators.protocol", "evaluate.verdicts", "evaluate.one_step.summary", "worlds.environment",
+    "simulators.protocol", "evaluate.verdicts", "evaluate.one_step.summary", "core.environment",
     "api.export", "evaluate.rewards",
 )  # fmt: skip
 

@@ -12,16 +12,16 @@ from copy import deepcopy
 from typing import Any
 
 from nextstate.api.calls import Names, listed
-from nextstate.data.builtin import FIRST_TEST_VARIANT
-from nextstate.errors import NextstateError, require_extra
+from nextstate.bytesized32.data.builtin import FIRST_TEST_VARIANT
+from nextstate.core.formats.registry import get_format
+from nextstate.envs.registry import known_names, open_world
+from nextstate.envs.world import Position
 from nextstate.evaluate.episodes.imagination import Imagination, imagine
 from nextstate.evaluate.play.narration import narrate
 from nextstate.simulators.options import SimulatorOptions
 from nextstate.simulators.protocol import Managed
 from nextstate.simulators.registry import open_simulator
-from nextstate.state.shapes import get_shape
-from nextstate.worlds.reality import Position
-from nextstate.worlds.registry import known_names, open_world
+from nextstate.util.errors import NextstateError, require_extra
 
 require_extra("gym", "nextstate.gym", "gymnasium")
 
@@ -221,7 +221,7 @@ class GameEnv(gymnasium.Env[str, Any]):
                 fault = f"{guess.flawed}: {guess.reason}."
                 return fault, 0.0, False, True, self._arrive(before) | {"fault": fault}
             after = narrate(self._imagination, before, action, guess.state)
-        reward = float(get_shape(self._world.shape).reward(before.state, after.state))
+        reward = float(get_format(self._world.shape).reward(before.state, after.state))
         self._score += reward
         info = self._arrive(after)
         over = after.state.progress.over or (self._world.plain and info["won"])
@@ -261,7 +261,7 @@ class GameEnv(gymnasium.Env[str, Any]):
         state, plain = shown.remembering, self._world.plain
         self._ended = plain and state.done
         if plain:  # The caller's own, without what the world hides.
-            state = get_shape(self._world.shape).copied(shown.state)
+            state = get_format(self._world.shape).copied(shown.state)
         self._commands.offered = tuple(self._world.commands(shown))
         return {
             "state": state,

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from nextstate.games.registry import builtin_names
+from nextstate.bytesized32.games.registry import builtin_names
 from tests.evaluate.episodes.simulators import NO_CHANGE, answers_for
 from tests.models.stub import Stub, error, script
 

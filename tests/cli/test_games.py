@@ -1,4 +1,4 @@
-from nextstate.games.registry import builtin_names, get_game
+from nextstate.bytesized32.games.registry import builtin_names, get_game
 from tests.games.support import tea_file
 
 

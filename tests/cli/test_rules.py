@@ -3,9 +3,9 @@ import re
 
 import pytest
 
+from nextstate.core.values import Rules
 from nextstate.data.rules import read_rules
-from nextstate.errors import NextstateError
-from nextstate.state.values import Rules
+from nextstate.util.errors import NextstateError
 from tests.models.stub import Stub, completion, error
 from tests.samples import rows_file
 from tests.writing.lamp import write_lamp

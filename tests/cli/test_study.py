@@ -1,8 +1,8 @@
 import shutil
 from itertools import product
 
+from nextstate.core.values import Rules
 from nextstate.data.rules import write_rules
-from nextstate.state.values import Rules
 from tests.models.stub import Stub
 from tests.samples import rows_file
 

@@ -1,7 +1,7 @@
 import pytest
 
-from nextstate.data.crawl import CrawlPlan, crawl
-from nextstate.games import registry
+from nextstate.bytesized32.data.crawl import CrawlPlan, crawl
+from nextstate.bytesized32.games import registry
 from tests.samples import select_games
 
 

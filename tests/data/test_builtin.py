@@ -5,11 +5,11 @@ from collections import Counter
 
 import pytest
 
-from nextstate.data.builtin import builtin_rows, stratum
-from nextstate.data.verify import first_difference
-from nextstate.games.registry import builtin_names, get_game
-from nextstate.state.values import TASKS
-from nextstate.worlds.registry import open_world
+from nextstate.bytesized32.data.builtin import builtin_rows, stratum
+from nextstate.bytesized32.data.verify import first_difference
+from nextstate.bytesized32.games.registry import builtin_names, get_game
+from nextstate.core.values import TASKS
+from nextstate.envs.registry import open_world
 from tests.samples import read_rows, select_games
 
 
@@ -51,9 +51,9 @@ def test_a_games_rows_depend_on_neither_other_games_nor_the_hash_seed(rows, tmp_
     names = builtin_names()[::-6]
     code = (
         "import sys, pathlib;"
-        "from nextstate.data.builtin import builtin_rows;"
+        "from nextstate.bytesized32.data.builtin import builtin_rows;"
         "from nextstate.data.rows import write_rows;"
-        "from nextstate.games.registry import get_game;"
+        "from nextstate.bytesized32.games.registry import get_game;"
         "write_rows(pathlib.Path(sys.argv[1]), builtin_rows([*map(get_game, sys.argv[2:])]))"
     )
     command = [sys.executable, "-c", code, tmp_path / "rows.jsonl", *names]

@@ -4,13 +4,13 @@ from itertools import groupby
 
 import pytest
 
-from nextstate.data.crawl import CrawlPlan, crawl
+from nextstate.bytesized32.data.crawl import CrawlPlan, crawl
+from nextstate.bytesized32.data.verify import first_difference
+from nextstate.bytesized32.data.walkthroughs import read_walkthroughs
+from nextstate.bytesized32.games.registry import get_game, load_game
 from nextstate.data.rows import read_wire_rows
-from nextstate.data.verify import first_difference
-from nextstate.data.walkthroughs import read_walkthroughs
-from nextstate.errors import NextstateError, Stopped
-from nextstate.games.registry import get_game, load_game
-from nextstate.worlds.registry import open_world
+from nextstate.envs.registry import open_world
+from nextstate.util.errors import NextstateError, Stopped
 from tests.data.support import WISH_LINE, lamp_file, load
 from tests.samples import read_rows, select_games
 

@@ -7,9 +7,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from nextstate.data.download import ANNOTATIONS, BENCHMARK, official_folder
-from nextstate.errors import NextstateError
-from nextstate.files import cache_folder
+from nextstate.bytesized32.data.download import ANNOTATIONS, BENCHMARK, official_folder
+from nextstate.util.errors import NextstateError
+from nextstate.util.files import cache_folder
 
 EXAMPLES = "data/examples.json"
 
@@ -117,7 +117,7 @@ def test_a_cache_that_cannot_be_made_is_explained(mirror, monkeypatch, tmp_path)
 
 def test_two_processes_share_one_download(mirror):
     mirror.latency = 0.05
-    code = "from nextstate.data.download import official_folder; official_folder()"
+    code = "from nextstate.bytesized32.data.download import official_folder; official_folder()"
     processes = [subprocess.Popen([sys.executable, "-c", code]) for _ in range(2)]
     assert [process.wait(60) for process in processes] == [0, 0]
     assert mirror.asked == list(BENCHMARK)

@@ -1,8 +1,8 @@
 import pytest
 
-from nextstate.games.registry import get_game
+from nextstate.bytesized32.games.registry import get_game
+from nextstate.core.values import TASKS
 from nextstate.simulators.llm.prompts import Prompter
-from nextstate.state.values import TASKS
 from tests.data.support import load, save
 from tests.samples import read_rows
 

@@ -10,13 +10,13 @@ from types import SimpleNamespace
 import pytest
 from msgspec.structs import asdict
 
-from nextstate.data.crawl import CrawlPlan, crawl
+from nextstate.bytesized32.data.crawl import CrawlPlan, crawl
+from nextstate.bytesized32.data.verify import verify
+from nextstate.bytesized32.data.walkthroughs import read_walkthroughs
+from nextstate.bytesized32.games.registry import builtin_names
+from nextstate.core.formats.objects.compare import object_differences
 from nextstate.data.stats import PUBLISHED, table_1, tally
 from nextstate.data.stream import Found
-from nextstate.data.verify import verify
-from nextstate.data.walkthroughs import read_walkthroughs
-from nextstate.games.registry import builtin_names
-from nextstate.state.objects.compare import object_differences
 from tests.samples import read_rows, select_games
 
 pytestmark = pytest.mark.slow

@@ -6,10 +6,10 @@ import msgspec
 import pandas
 import pytest
 
+from nextstate.core.formats.objects.wire import MAX_OBJECTS, to_wire
+from nextstate.core.values import TASKS
 from nextstate.data.rows import read_stored_rows, write_rows
-from nextstate.errors import NextstateError
-from nextstate.state.objects.wire import MAX_OBJECTS, to_wire
-from nextstate.state.values import TASKS
+from nextstate.util.errors import NextstateError
 from tests.data.support import save
 from tests.samples import played, read_rows
 

@@ -2,10 +2,10 @@ import json
 
 import pytest
 
+from nextstate.core.values import Rules
 from nextstate.data.rule_sources import load_rules
 from nextstate.data.rules import FILES, read_rules, write_rules
-from nextstate.errors import NextstateError
-from nextstate.state.values import Rules
+from nextstate.util.errors import NextstateError
 from tests.saving import SAVED_AS, save
 
 RULES = {

@@ -3,9 +3,9 @@ from collections import Counter
 
 import pytest
 
-from nextstate.data.builtin import stratum
+from nextstate.bytesized32.data.builtin import stratum
 from nextstate.data.split import Sampling, split
-from nextstate.errors import NextstateError
+from nextstate.util.errors import NextstateError
 from tests.data.support import load, save
 from tests.samples import read_rows
 

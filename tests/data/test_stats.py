@@ -2,8 +2,8 @@ from collections import Counter
 
 import pytest
 
+from nextstate.bytesized32.games.registry import builtin_names
 from nextstate.data.stats import GameCounts, Table1, summarize, table_1
-from nextstate.games.registry import builtin_names
 from tests.data.support import load, save
 
 

@@ -4,8 +4,8 @@ from contextlib import closing
 
 import pytest
 
-from nextstate.errors import Stopped
-from nextstate.processes import ProcessPool, spread
+from nextstate.util.errors import Stopped
+from nextstate.util.processes import ProcessPool, spread
 
 
 def test_windows_gets_no_more_workers_than_its_pools_allow(monkeypatch):

@@ -3,8 +3,8 @@
 import pytest
 
 from nextstate import NextstateError
+from nextstate.bytesized32.games.registry import get_game
 from nextstate.engine import Dice, verb
-from nextstate.games.registry import get_game
 from tests.games.support import Play
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from nextstate.worlds.registry import open_world
+from nextstate.envs.registry import open_world
 from tests.games.support import tea_file
 
 BREW = 'leaves["isBrewed"] = True'

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 import nextstate
-from nextstate.games.registry import builtin_names
-from nextstate.worlds.registry import open_world
-from nextstate.writing.source import game_source
+from nextstate.bytesized32.games.registry import builtin_names
+from nextstate.bytesized32.rule_writing.source import game_source
+from nextstate.envs.registry import open_world
 from tests.models.stub import Stub
 
 BOIL = "--games", "boil-water"

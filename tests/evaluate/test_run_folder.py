@@ -8,9 +8,9 @@ import time
 import pytest
 
 import nextstate
-from nextstate.errors import NextstateError
 from nextstate.evaluate.one_step.stored import StoredRun
-from nextstate.runs.folder import open_folder
+from nextstate.evaluate.runs.folder import open_folder
+from nextstate.util.errors import NextstateError
 from tests.models.stub import Stub, error
 from tests.samples import rows_file
 

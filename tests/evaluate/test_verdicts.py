@@ -6,12 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from nextstate.core.values import ANSWER_FORMS, TASKS
 from nextstate.evaluate.one_step.records import Condition, make_record
 from nextstate.evaluate.verdicts import judge
-from nextstate.files import to_json
 from nextstate.models.base import Reply
 from nextstate.simulators.llm.prompts import right_answer
-from nextstate.state.values import ANSWER_FORMS, TASKS
+from nextstate.util.files import to_json
 from tests.samples import looking, mixing, played
 
 FORMS = [(task, answer) for task in TASKS for answer in ANSWER_FORMS]

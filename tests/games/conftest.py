@@ -1,6 +1,6 @@
 import pytest
 
-from nextstate.games import registry
+from nextstate.bytesized32.games import registry
 
 
 @pytest.fixture(autouse=True)

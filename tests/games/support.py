@@ -1,8 +1,8 @@
 import re
 from pathlib import Path
 
-from nextstate.games.registry import get_game
-from nextstate.state.values import Progress
+from nextstate.bytesized32.games.registry import get_game
+from nextstate.core.values import Progress
 
 NOTHING = Progress(0, False, False)
 WON = Progress(1, True, True)

@@ -1,10 +1,10 @@
 import pytest
 
-from nextstate.data.builtin import TEST_VARIANTS
-from nextstate.games.registry import builtin_names, get_game
-from nextstate.state.objects.wire import from_wire, to_wire
-from nextstate.state.transition import Row
-from nextstate.worlds.registry import open_world
+from nextstate.bytesized32.data.builtin import TEST_VARIANTS
+from nextstate.bytesized32.games.registry import builtin_names, get_game
+from nextstate.core.formats.objects.wire import from_wire, to_wire
+from nextstate.core.transition import Row
+from nextstate.envs.registry import open_world
 
 pytestmark = pytest.mark.slow
 

@@ -2,10 +2,10 @@
 
 import pytest
 
-from nextstate.data.builtin import contrasting_rows, replayed
-from nextstate.games.registry import builtin_names, get_game
-from nextstate.worlds.games import GameWorld
-from nextstate.worlds.twins.altered import altered, laws_of, unworded_laws, usual_values
+from nextstate.bytesized32.data.builtin import contrasting_rows, replayed
+from nextstate.bytesized32.environment import GameWorld
+from nextstate.bytesized32.games.registry import builtin_names, get_game
+from nextstate.bytesized32.twins.altered import altered, laws_of, unworded_laws, usual_values
 
 
 @pytest.mark.slow

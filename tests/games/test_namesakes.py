@@ -8,15 +8,15 @@ import pytest
 from msgspec import structs
 
 from nextstate import NextstateError
-from nextstate.data.builtin import builtin_rows
+from nextstate.bytesized32.data.builtin import builtin_rows
+from nextstate.bytesized32.games import registry
+from nextstate.bytesized32.games.registry import get_game, load_game
 from nextstate.data.rows import write_rows
-from nextstate.games import registry
-from nextstate.games.registry import get_game, load_game
 from tests.games.support import TUTORIAL, tea_file
 
 COPY = """
 from dataclasses import replace
-from nextstate.games.registry import get_game
+from nextstate.bytesized32.games.registry import get_game
 GAME = replace(get_game("boil-water"), name={!r})
 """
 
@@ -34,7 +34,9 @@ def install(tmp_path, monkeypatch):
         info = tmp_path / "site" / "packaged_game-1.dist-info"
         info.mkdir(parents=True)
         (info / "METADATA").write_text("Name: packaged_game\nVersion: 1\n")
-        (info / "entry_points.txt").write_text(f"[nextstate.games]\n{name} = packaged_game:GAME")
+        (info / "entry_points.txt").write_text(
+            f"[nextstate.bytesized32.games]\n{name} = packaged_game:GAME"
+        )
         (info.parent / "packaged_game.py").write_text(source)
         monkeypatch.syspath_prepend(info.parent)
         forget()

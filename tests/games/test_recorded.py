@@ -6,9 +6,9 @@ from collections import defaultdict
 
 import pytest
 
+from nextstate.bytesized32.games.registry import builtin_names, get_game
+from nextstate.core.formats.objects.compare import differences
 from nextstate.data.rows import read_wire_rows
-from nextstate.games.registry import builtin_names, get_game
-from nextstate.state.objects.compare import differences
 
 
 @pytest.fixture(scope="module")

@@ -1,8 +1,8 @@
 import pytest
 
 from nextstate import NextstateError
-from nextstate.games import registry
-from nextstate.games.registry import address, game_names, get_game, load_game
+from nextstate.bytesized32.games import registry
+from nextstate.bytesized32.games.registry import address, game_names, get_game, load_game
 from tests.games.support import TUTORIAL, tea_file
 from tests.samples import select_games
 

@@ -8,11 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import nextstate
-from nextstate.games.registry import builtin_names, get_game
-from nextstate.state.renaming import Renaming
-from nextstate.worlds.random_play import RandomPlay
-from nextstate.worlds.registry import open_world
-from nextstate.worlds.twins.renamed import renamed
+from nextstate.bytesized32.games.registry import builtin_names, get_game
+from nextstate.bytesized32.twins.renamed import renamed
+from nextstate.core.renaming import Renaming
+from nextstate.envs.random_play import RandomPlay
+from nextstate.envs.registry import open_world
 
 OF_THE_PROMPT = {"world", "objects", "tick", "Answer", "answer"}
 """Names in a few games, which the prompt's own wording needs."""

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from nextstate.games import registry
+from nextstate.bytesized32.games import registry
 from tests.games.support import TUTORIAL
 from tests.models.stub import Stub
 

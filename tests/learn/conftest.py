@@ -3,8 +3,8 @@ from functools import cache
 import pytest
 
 from nextstate.data.exclusion import Exclusion
-from nextstate.learn.training import Exploration, run_job
-from nextstate.worlds.registry import open_world
+from nextstate.envs.registry import open_world
+from nextstate.learner.training import Exploration, run_job
 
 
 @pytest.fixture(scope="session")

@@ -2,8 +2,8 @@
 
 import random
 
-from nextstate.state.objects.compare import differences
-from nextstate.state.transition import Row
+from nextstate.core.formats.objects.compare import differences
+from nextstate.core.transition import Row
 
 
 def random_play(game, variants, steps, seed=0):

@@ -3,8 +3,8 @@
 import hashlib
 from functools import cache, lru_cache
 
-from nextstate.state.transition import Row
-from nextstate.state.values import Object
+from nextstate.core.transition import Row
+from nextstate.core.values import Object
 
 
 @cache

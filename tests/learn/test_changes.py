@@ -1,12 +1,12 @@
 import pytest
 
-from nextstate.games.registry import builtin_names, get_game
-from nextstate.learn.language.changes import apply, lesson_of
-from nextstate.learn.language.terms import NOWHERE, PLACE
-from nextstate.learn.view.commands import Command
-from nextstate.learn.view.scene import Scene, join_name, split_name
-from nextstate.state.objects.compare import object_differences
-from nextstate.state.values import Object
+from nextstate.bytesized32.games.registry import builtin_names, get_game
+from nextstate.core.formats.objects.compare import object_differences
+from nextstate.core.values import Object
+from nextstate.learner.language.changes import apply, lesson_of
+from nextstate.learner.language.terms import NOWHERE, PLACE
+from nextstate.learner.view.commands import Command
+from nextstate.learner.view.scene import Scene, join_name, split_name
 from tests.learn.play import random_play
 from tests.samples import played
 

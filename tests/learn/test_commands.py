@@ -1,9 +1,9 @@
 import pytest
 
-from nextstate.learn.view.commands import Grammar
-from nextstate.learn.view.mentions import asked_index, mentioned
-from nextstate.learn.view.scene import Scene
-from nextstate.state.values import Object
+from nextstate.core.values import Object
+from nextstate.learner.view.commands import Grammar
+from nextstate.learner.view.mentions import asked_index, mentioned
+from nextstate.learner.view.scene import Scene
 
 
 def thing(name, uuid, kind="Thing", *contains):

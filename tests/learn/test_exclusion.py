@@ -3,12 +3,12 @@
 import pytest
 
 import nextstate
-from nextstate.data.builtin import TEST_VARIANTS, builtin_rows
+from nextstate.bytesized32.data.builtin import TEST_VARIANTS, builtin_rows
+from nextstate.bytesized32.environment import GameWorld
+from nextstate.bytesized32.games.registry import get_game
 from nextstate.data.exclusion import Exclusion
 from nextstate.data.inputs import inputs
-from nextstate.games.registry import get_game
-from nextstate.learn.search.section import Section
-from nextstate.worlds.games import GameWorld
+from nextstate.learner.search.section import Section
 from tests.learn.play import random_play
 
 pytestmark = pytest.mark.slow

@@ -2,14 +2,14 @@ from functools import partial
 
 import pytest
 
+from nextstate.bytesized32.games.registry import get_game
+from nextstate.core.transition import Query, Row
+from nextstate.core.values import TASKS
 from nextstate.data.exclusion import Exclusion
-from nextstate.games.registry import get_game
-from nextstate.learn.exploration.explore import Explorer
-from nextstate.learn.language.predict import Predictor
-from nextstate.learn.training import Exploration
-from nextstate.state.transition import Query, Row
-from nextstate.state.values import TASKS
-from nextstate.worlds.registry import open_world
+from nextstate.envs.registry import open_world
+from nextstate.learner.exploration.explore import Explorer
+from nextstate.learner.language.predict import Predictor
+from nextstate.learner.training import Exploration
 from tests.learn.play import accuracy, random_play
 
 UNSEEN = range(500, 504)

@@ -7,17 +7,17 @@ from pathlib import Path
 
 import pytest
 
-import nextstate.learn
+import nextstate.learner
 from nextstate.data.exclusion import Exclusion
-from nextstate.learn.language.predict import Predictor
-from nextstate.learn.training import Recording, learn_games
+from nextstate.learner.language.predict import Predictor
+from nextstate.learner.training import Recording, learn_games
 from tests.learn.play import accuracy, random_play
 from tests.learn.renaming import renamed
 from tests.samples import read_rows, select_games
 
 pytestmark = pytest.mark.slow
 
-SOURCES = sorted(Path(nextstate.learn.__file__).parent.rglob("*.py"))
+SOURCES = sorted(Path(nextstate.learner.__file__).parent.rglob("*.py"))
 FORMAT_WORDS = {"type", "objects", "tick", "some"}
 """In some game by chance: two fields of every state, a phase of every step, and a quantifier."""
 
@@ -52,7 +52,11 @@ def test_no_word_of_any_game_is_in_the_learner():
 
 
 def test_the_learner_imports_no_game():
-    assert [path for path in SOURCES if "nextstate.games" in path.read_text(encoding="utf-8")] == []
+    assert [
+        path
+        for path in SOURCES
+        if "nextstate.bytesized32.games" in path.read_text(encoding="utf-8")
+    ] == []
 
 
 def test_renaming_games_types_properties_and_verbs_changes_nothing(shared):

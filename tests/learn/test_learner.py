@@ -4,16 +4,16 @@ import random
 
 import pytest
 
+from nextstate.core.formats.objects.compare import differences
+from nextstate.core.transition import Row
+from nextstate.core.values import Object, Progress, State
 from nextstate.data.exclusion import Exclusion
-from nextstate.errors import NextstateError
-from nextstate.learn.language.model import LearnedModel, load_model
-from nextstate.learn.language.predict import Predictor
-from nextstate.learn.search.learner import Learner
-from nextstate.learn.training import Recording, learn_games
-from nextstate.learn.wording.sentences import describe
-from nextstate.state.objects.compare import differences
-from nextstate.state.transition import Row
-from nextstate.state.values import Object, Progress, State
+from nextstate.learner.language.model import LearnedModel, load_model
+from nextstate.learner.language.predict import Predictor
+from nextstate.learner.search.learner import Learner
+from nextstate.learner.training import Recording, learn_games
+from nextstate.learner.wording.sentences import describe
+from nextstate.util.errors import NextstateError
 from tests.learn.play import accuracy
 
 

@@ -11,11 +11,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import nextstate
-from nextstate.learn.language.changes import apply, lesson_of
-from nextstate.learn.language.terms import BEYOND
-from nextstate.learn.view.commands import Command
-from nextstate.learn.view.documents import JsonView, find_layout
-from nextstate.learn.view.facts import parse_fact, spell_fact
+from nextstate.learner.language.changes import apply, lesson_of
+from nextstate.learner.language.terms import BEYOND
+from nextstate.learner.view.commands import Command
+from nextstate.learner.view.documents import JsonView, find_layout
+from nextstate.learner.view.facts import parse_fact, spell_fact
 from tests.learn.small_worlds import Bank, Barge, Crates, Maze, Ring, Shop, played
 from tests.logs.support import counts, saved
 
@@ -165,9 +165,9 @@ def test_any_json_survives_the_view_and_any_change_is_seen(before, after):
 
 @given(st.lists(st.tuples(DOCUMENTS, DOCUMENTS, DOCUMENTS), min_size=1, max_size=5))
 def test_no_log_breaks_the_learner(steps):
-    from nextstate.learn.language.predict import Predictor
-    from nextstate.learn.search.step_learner import learner_for
-    from nextstate.learn.wording.sentences import describe
+    from nextstate.learner.language.predict import Predictor
+    from nextstate.learner.search.step_learner import learner_for
+    from nextstate.learner.wording.sentences import describe
 
     log = [
         {"state": [s], "action": [a], "next_state": [n], "reward": len(str(n))} for s, a, n in steps

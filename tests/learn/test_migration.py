@@ -6,11 +6,11 @@ from pathlib import Path
 import pytest
 
 from nextstate import Object, Query, State
-from nextstate.data.builtin import builtin_rows
-from nextstate.files import digest
-from nextstate.games.registry import get_game
-from nextstate.learn.language.model import load_model
+from nextstate.bytesized32.data.builtin import builtin_rows
+from nextstate.bytesized32.games.registry import get_game
+from nextstate.learner.language.model import load_model
 from nextstate.simulators.learned import LearnedSimulator
+from nextstate.util.files import digest
 
 FOLDER = Path(__file__).parents[1] / "stored" / "v1-operators"
 MODEL, EXPECTED = FOLDER / "learned.json", json.loads((FOLDER / "expected.json").read_text())

@@ -4,15 +4,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nextstate.errors import NextstateError
-from nextstate.games.registry import get_game
-from nextstate.learn.language.laws import Law, Rule
-from nextstate.learn.language.model import GameModel, LearnedModel, load_model
-from nextstate.learn.language.operators import OPERATORS, reader, sort_of
-from nextstate.learn.language.terms import Case, Slot, Term
-from nextstate.learn.view.commands import Grammar
-from nextstate.learn.view.scene import Scene
-from nextstate.learn.wording.sentences import describe
+from nextstate.bytesized32.games.registry import get_game
+from nextstate.learner.language.laws import Law, Rule
+from nextstate.learner.language.model import GameModel, LearnedModel, load_model
+from nextstate.learner.language.operators import OPERATORS, reader, sort_of
+from nextstate.learner.language.terms import Case, Slot, Term
+from nextstate.learner.view.commands import Grammar
+from nextstate.learner.view.scene import Scene
+from nextstate.learner.wording.sentences import describe
+from nextstate.util.errors import NextstateError
 
 
 def test_a_model_survives_its_file(explored, tmp_path):

@@ -5,15 +5,15 @@ import random
 import pytest
 
 from nextstate import Environment, NextstateError, Step, train
+from nextstate.bytesized32.environment import GameWorld
+from nextstate.bytesized32.games.registry import get_game
+from nextstate.core.transition import Query
 from nextstate.data.exclusion import Exclusion
-from nextstate.games.registry import get_game
-from nextstate.learn.exploration.explore import Explorer
-from nextstate.learn.language.model import load_model
-from nextstate.learn.language.predict import Predictor
-from nextstate.learn.training import Exploration, run_job
-from nextstate.state.transition import Query
-from nextstate.worlds.games import GameWorld
-from nextstate.worlds.registry import open_world
+from nextstate.envs.registry import open_world
+from nextstate.learner.exploration.explore import Explorer
+from nextstate.learner.language.model import load_model
+from nextstate.learner.language.predict import Predictor
+from nextstate.learner.training import Exploration, run_job
 
 pytestmark = pytest.mark.slow
 

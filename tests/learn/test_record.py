@@ -7,9 +7,9 @@ import pytest
 from msgspec.structs import replace
 
 import nextstate
-from nextstate.games.registry import get_game
-from nextstate.learn.language.model import load_model
-from nextstate.learn.language.record import packed
+from nextstate.bytesized32.games.registry import get_game
+from nextstate.learner.language.model import load_model
+from nextstate.learner.language.record import packed
 from nextstate.simulators.learned import LearnedSimulator
 from tests.learn.play import random_play
 

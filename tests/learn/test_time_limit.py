@@ -5,9 +5,9 @@ from itertools import count
 import pytest
 
 import nextstate
-from nextstate.games.registry import get_game
-from nextstate.learn.language.model import load_model
-from nextstate.learn.language.predict import Predictor
+from nextstate.bytesized32.games.registry import get_game
+from nextstate.learner.language.model import load_model
+from nextstate.learner.language.predict import Predictor
 from tests.learn.play import accuracy, random_play
 
 pytestmark = pytest.mark.slow

@@ -7,7 +7,7 @@ from nextstate import NextstateError
 from tests.logs.support import as_facts, corridor, counts, saved, without
 from tests.models.stub import Stub
 
-SHAPES = {
+FORMATS = {
     "json": corridor,
     "facts": lambda *size: as_facts(corridor(*size)),
     "text": lambda *size: [
@@ -17,10 +17,10 @@ SHAPES = {
 }
 
 
-@pytest.fixture(params=SHAPES)
+@pytest.fixture(params=FORMATS)
 def logs(request, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    rows = SHAPES[request.param](6)
+    rows = FORMATS[request.param](6)
     saved(tmp_path / "test.jsonl", rows[:12])
     saved(tmp_path / "train.jsonl", rows[8:])  # One episode is in both.
     (tmp_path / "rules.txt").write_bytes(b"\xef\xbb\xbfThe wall is {{ at }} 2.\r\n")

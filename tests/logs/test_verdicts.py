@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import nextstate
 from nextstate import NextstateError, Reply, Step
-from nextstate.state.conformance import shape_faults
+from nextstate.core.conformance import format_faults
 from tests.logs.support import counts
 
 
@@ -140,8 +140,8 @@ VALUES = st.recursive(
 @given(VALUES, VALUES)
 def test_any_two_values_have_a_patch_that_another_library_applies(before, after):
     row = row_of([before, {"bag": []}], [after, {"bag": []}], unordered="bag")
-    assert [*shape_faults(nextstate.Row.from_json(row.to_json()))] == []
-    written = nextstate.state.shapes.get_shape("json").diff([before], [after])["patch"]
+    assert [*format_faults(nextstate.Row.from_json(row.to_json()))] == []
+    written = nextstate.core.formats.registry.get_format("json").diff([before], [after])["patch"]
     patched = jsonpatch.apply_patch([before], written)
     assert json.dumps(patched, sort_keys=True) == json.dumps([after], sort_keys=True)
 

@@ -13,11 +13,11 @@ from itertools import count, cycle
 
 import pytest
 
-from nextstate.errors import NextstateError
-from nextstate.files import cache_folder
 from nextstate.models import database
 from nextstate.models.ledger import spent
 from nextstate.models.notes import doubts_of, read_notes
+from nextstate.util.errors import NextstateError
+from nextstate.util.files import cache_folder
 from tests.models.helpers import ask, ask_all, opened, prompt, rows
 from tests.models.stub import Response, Stub, as_asked, completion
 from tests.samples import rows_file

@@ -7,10 +7,10 @@ from contextlib import closing
 import pytest
 from msgspec import structs
 
-from nextstate.errors import NextstateError, Stopped, Unanswered
-from nextstate.files import cache_folder
 from nextstate.models.base import Usage
 from nextstate.models.ledger import spent
+from nextstate.util.errors import NextstateError, Stopped, Unanswered
+from nextstate.util.files import cache_folder
 from tests.models.helpers import ask, ask_all, cost, opened, prompt, rows
 from tests.models.stub import Stub, error
 

@@ -15,8 +15,8 @@ import pytest
 
 from nextstate.data.dataset import load_dataset
 from nextstate.data.rows import write_rows
-from nextstate.files import cache_folder
 from nextstate.models.ledger import spent
+from nextstate.util.files import cache_folder
 from tests.models.answers import mostly_right, prompts_and_answers
 from tests.models.forked import Command
 from tests.models.helpers import BOTH

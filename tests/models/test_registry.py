@@ -3,9 +3,9 @@ import sys
 
 import pytest
 
-from nextstate.errors import NextstateError
 from nextstate.models.registry import open_model
 from nextstate.simulators.options import SimulatorOptions
+from nextstate.util.errors import NextstateError
 
 
 @pytest.mark.parametrize(

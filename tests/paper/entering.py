@@ -16,8 +16,8 @@ from msgspec import UNSET, to_builtins
 from playwright.sync_api import expect, sync_playwright
 
 from nextstate import load_rows
+from nextstate.core.formats.objects.tree import ImpossibleState, children
 from nextstate.evaluate.one_step.stored import StoredRun
-from nextstate.state.tree import ImpossibleState, children
 
 NO_PAUSE = "{ const later = setTimeout; window.setTimeout = (act) => later(act); }"
 

@@ -4,11 +4,11 @@ import zipfile
 
 import pytest
 
-from nextstate.data import download
-from nextstate.paper.human.annotations import Entry, Item
-from nextstate.paper.human.judging import ticking_properties
-from nextstate.paper.human.scores import cause
-from nextstate.state.values import Object
+from nextstate.bytesized32.data import download
+from nextstate.bytesized32.human.annotations import Entry, Item
+from nextstate.bytesized32.human.judging import ticking_properties
+from nextstate.bytesized32.human.scores import cause
+from nextstate.core.values import Object
 
 
 @pytest.fixture

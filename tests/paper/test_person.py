@@ -11,9 +11,9 @@ from msgspec import structs, to_builtins
 from playwright.sync_api import expect
 
 from nextstate import load_rows
+from nextstate.core.values import Object
 from nextstate.data.rows import write_rows
 from nextstate.evaluate.one_step.stored import StoredRun
-from nextstate.state.values import Object
 from tests.paper.entering import by_hand, chromium, sitting, wrong_answers
 from tests.samples import looking, mixing, played
 

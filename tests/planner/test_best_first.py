@@ -2,11 +2,11 @@ import ast
 from pathlib import Path
 
 from nextstate import planner
-from nextstate.games.registry import builtin_names, get_game
+from nextstate.bytesized32.games.registry import builtin_names, get_game
+from nextstate.core.values import Object, Progress, State
 from nextstate.planner.best_first import find_route
 from nextstate.planner.facts import Numbering
 from nextstate.planner.novelty import STALE, Novelty
-from nextstate.state.values import Object, Progress, State
 
 
 class Lamps:
@@ -99,7 +99,7 @@ def test_order_and_the_uuids_of_new_objects_make_no_new_state():
 
 
 def test_the_planner_imports_no_engine_and_names_no_game():
-    allowed = ("nextstate.planner", "nextstate.state", "nextstate.files")
+    allowed = ("nextstate.planner", "nextstate.core", "nextstate.util.files")
     for path in Path(planner.__file__).parent.glob("*.py"):
         source = path.read_text("utf-8")
         for node in ast.walk(ast.parse(source)):

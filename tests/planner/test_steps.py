@@ -1,8 +1,8 @@
 from itertools import pairwise, product
 
 from nextstate import Step
+from nextstate.core.formats.registry import get_format
 from nextstate.planner.best_first import find_route
-from nextstate.state.shapes import get_shape
 
 CELLS = [f"c{number}" for number in range(20)]
 
@@ -10,7 +10,7 @@ CELLS = [f"c{number}" for number in range(20)]
 class Ladder:
     """Of 8,000 commands, one works in each state. Each step costs, and none ends the episode."""
 
-    objects = staticmethod(get_shape("facts").as_objects)
+    objects = staticmethod(get_format("facts").as_objects)
 
     def __init__(self, calls):
         self.calls_left = calls

@@ -10,8 +10,8 @@ import textwrap
 
 import pytest
 
-from nextstate.errors import Crashed
-from nextstate.sandbox.host import MAX_SOURCE, Program
+from nextstate.simulators.sandbox.host import MAX_SOURCE, Program
+from nextstate.util.errors import Crashed
 
 pytestmark = pytest.mark.usefixtures("sandbox")
 
@@ -49,7 +49,7 @@ def test_a_variable_is_seen_neither_from_the_build_nor_from_the_call(tmp_path, b
     """This is also a build over a damaged one."""
     program = "import os, posix\ndef step(s, a): return repr([os.environ, posix.environ])"
     script = (
-        "import sys; from nextstate.sandbox.host import Program\n"
+        "import sys; from nextstate.simulators.sandbox.host import Program\n"
         "print(bytes(Program(sys.argv[1]).call('step', [0, 0]).value))"
     )
     (built,) = built_sandbox.glob("*.cwasm")

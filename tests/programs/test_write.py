@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 import nextstate
-from nextstate.errors import Unreadable
 from nextstate.models.base import Reply
-from nextstate.writing.programs.trial import program_in
+from nextstate.util.errors import Unreadable
+from nextstate.writer.trial import program_in
 from tests.models.stub import Stub, completion, error
 
 pytestmark = pytest.mark.usefixtures("sandbox")
@@ -211,7 +211,7 @@ def test_without_a_program_every_row_is_wrong(write):
 
 @pytest.mark.slow
 def test_an_endless_program_is_given_up_and_the_model_is_told(write, monkeypatch):
-    monkeypatch.setattr("nextstate.writing.programs.trial.MOST_ENDLESS", 2)
+    monkeypatch.setattr("nextstate.writer.trial.MOST_ENDLESS", 2)
     with scripted("def step(state, action):\n    while True: pass\n", EXACT) as stub:
         assert write(stub).json["accuracy"] == 1
     assert "near line 2: it used up its fuel" in stub.prompts[1]

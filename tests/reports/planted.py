@@ -1,10 +1,10 @@
 """A small world, and a simulator whose every error is listed, so that figures can be worked out."""
 
 import nextstate
+from nextstate.core.transition import Row
+from nextstate.core.values import Object, Progress, State
 from nextstate.data.rows import write_rows
 from nextstate.simulators.protocol import Managed
-from nextstate.state.transition import Row
-from nextstate.state.values import Object, Progress, State
 
 # Each row's verb and planted error. `turn` sets isOn. `wait` lets the tick raise temperature and
 # glow. `take` changes two `contains`. `mix` replaces the pot with paint, and wins.

@@ -1,14 +1,14 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nextstate.data.builtin import builtin_rows
-from nextstate.games.registry import builtin_names
+from nextstate.bytesized32.data.builtin import builtin_rows
+from nextstate.bytesized32.games.registry import builtin_names
+from nextstate.core.formats.objects.compare import differences
+from nextstate.core.formats.objects.format import Objects
+from nextstate.core.values import Object, State
 from nextstate.reports.figures.changes import NOT_PROPERTIES, changes
 from nextstate.reports.figures.groups import group_of
 from nextstate.reports.page.wording import lines
-from nextstate.state.objects.compare import differences
-from nextstate.state.objects.shape import Objects
-from nextstate.state.values import Object, State
 from tests.samples import read_rows, select_games
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from nextstate.errors import Unanswered
+from nextstate.util.errors import Unanswered
 from tests.reports import planted
 
 

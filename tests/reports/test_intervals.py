@@ -5,7 +5,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nextstate.display.table import flat_text, percent
 from nextstate.reports.statistics import clusters
 from nextstate.reports.statistics.intervals import (
     across_games,
@@ -13,6 +12,7 @@ from nextstate.reports.statistics.intervals import (
     rate_sample,
     within_game,
 )
+from nextstate.util.display.table import flat_text, percent
 
 
 @pytest.mark.parametrize(("n", "count"), [(2, 1), (10, 3), (31, 30), (400, 7), (1000, 500)])

@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 
 import nextstate
 from nextstate import Step
+from nextstate.core.formats.registry import get_format
 from nextstate.reports.figures.breakdown import MOST_NAMES, OTHERS
 from nextstate.reports.figures.changes import changes
 from nextstate.reports.statistics.intervals import across_games
-from nextstate.state.shapes import get_shape
 from tests.reports import logs, planted
 from tests.reports.logs import counting, scored, step
 from tests.reports.reading import bare, csv_lines, markdown_tables
@@ -78,7 +78,7 @@ def test_games_are_counted_by_size_too(written, grid):
     ],
 )
 def test_what_became_of_a_json_path(before, true, predicted, expected):
-    found = changes(get_shape("json"), "full", *map(Step, (before, true, predicted)))
+    found = changes(get_format("json"), "full", *map(Step, (before, true, predicted)))
     assert {change.name: change.fate for change in reversed(found)} == expected
 
 
@@ -94,7 +94,7 @@ VALUES = st.recursive(
 @pytest.mark.parametrize("name", ["json", "json:a"])
 @given(before=VALUES, true=VALUES, predicted=VALUES)
 def test_fates_agree_with_the_verdict_and_a_copy_alters_nothing(name, before, true, predicted):
-    shape, (before, true, predicted) = get_shape(name), map(Step, (before, true, predicted))
+    shape, (before, true, predicted) = get_format(name), map(Step, (before, true, predicted))
     fates = {change.fate for change in changes(shape, "full", before, true, predicted)}
     assert (fates <= {"right"}) == (not shape.differences("full", true, predicted))
     assert {c.fate for c in changes(shape, "full", before, true, before)} <= {"unaltered"}

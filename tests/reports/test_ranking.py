@@ -7,8 +7,8 @@ import pytest
 from scipy.stats import binomtest
 
 import nextstate
-from nextstate.errors import Unanswered
 from nextstate.reports.statistics.paired import holm
+from nextstate.util.errors import Unanswered
 from tests.models.stub import Stub
 from tests.reports import planted
 from tests.reports.logs import counting, scored

@@ -5,9 +5,9 @@ import shutil
 
 import pytest
 
-from nextstate.errors import Unanswered
+from nextstate.bytesized32.published import published
 from nextstate.models.base import Reply, Usage
-from nextstate.paper.published import published
+from nextstate.util.errors import Unanswered
 from tests.models.stub import Stub, error
 from tests.reports import planted
 from tests.reports.reading import bare, csv_lines, markdown_tables

@@ -1,7 +1,7 @@
 import pytest
 
-from nextstate.errors import NextstateError
-from nextstate.runs.journal import Journal, read_journal
+from nextstate.evaluate.runs.journal import Journal, read_journal
+from nextstate.util.errors import NextstateError
 
 LINE = '{"name":"café"}\n'
 

@@ -1,6 +1,6 @@
 from benchmarks.lookup import LookupSimulator
-from nextstate.state.objects.compare import differences
-from nextstate.state.values import TASKS
+from nextstate.core.formats.objects.compare import differences
+from nextstate.core.values import TASKS
 from tests.samples import played
 
 

@@ -11,7 +11,7 @@ from nextstate.data.rows import write_rows
 from nextstate.models.ledger import spent
 from nextstate.simulators.llm.cases import right_answer
 from tests.logs.support import counts, saved
-from tests.logs.test_prompts import SHAPES
+from tests.logs.test_prompts import FORMATS
 from tests.models.stub import Stub, as_asked, completion, error
 from tests.samples import played
 from tests.test_docs import ROOT, blocks
@@ -36,7 +36,7 @@ def rows_of(shape):
     if shape == "objects":
         rows = played("boil-water")
         return nextstate.load_rows(rows[:5], rules="none"), rows[5:]
-    rows = nextstate.load_rows(SHAPES[shape](3))
+    rows = nextstate.load_rows(FORMATS[shape](3))
     return rows[:4], rows[4:]
 
 
@@ -296,7 +296,7 @@ def test_the_method_in_the_docs_runs():
 
 
 def test_a_methods_code_is_part_of_the_settings(cli):
-    saved(Path("log.jsonl"), SHAPES["json"](1))
+    saved(Path("log.jsonl"), FORMATS["json"](1))
     code = "def twice(query, ask):\n    ask(query, sample=1)\n    return query.read(ask(query))\n"
     Path("my_method.py").write_text(code)
     with Stub(lambda _: "Hm.") as stub:
@@ -385,7 +385,7 @@ def test_all_methods_combine_in_episodes(cli, command):
     ],
 )
 def test_flags_that_cannot_hold_are_refused(cli, arguments, cause):
-    saved(Path("text.jsonl"), SHAPES["text"](1))
+    saved(Path("text.jsonl"), FORMATS["text"](1))
     with Stub() as stub:
         server = ["--base-url", stub.url] * ("openai:m" in arguments)
         done = cli(*arguments.split(), *server)

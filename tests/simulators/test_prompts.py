@@ -3,14 +3,14 @@ import pytest
 from msgspec import structs
 
 from nextstate import Rules
-from nextstate.data.examples import builtin_examples
+from nextstate.bytesized32.data.examples import builtin_examples
+from nextstate.core.values import ANSWER_FORMS, TASKS
 from nextstate.data.rule_sources import load_rules
-from nextstate.errors import NextstateError
 from nextstate.evaluate.verdicts import judge
 from nextstate.simulators.llm import sandbox
 from nextstate.simulators.llm.cases import right_answer
 from nextstate.simulators.llm.prompts import Prompter
-from nextstate.state.values import ANSWER_FORMS, TASKS
+from nextstate.util.errors import NextstateError
 from tests.samples import looking, mixing, played
 
 FORMS = [(task, answer) for task in TASKS for answer in ANSWER_FORMS]

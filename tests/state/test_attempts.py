@@ -1,7 +1,7 @@
 import pytest
 
-from nextstate.errors import Unreadable
-from nextstate.state.reading.attempts import Keys, last_attempt
+from nextstate.core.answers.attempts import Keys, last_attempt
+from nextstate.util.errors import Unreadable
 
 FACTS = Keys(("add", "remove"), optional=True)
 

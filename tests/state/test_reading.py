@@ -4,12 +4,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nextstate.errors import Unreadable
+from nextstate.core.formats.objects.compare import differences
+from nextstate.core.transition import Query
+from nextstate.core.values import Object, State
 from nextstate.models.base import Reply
 from nextstate.simulators.protocol import predicted_state
-from nextstate.state.objects.compare import differences
-from nextstate.state.transition import Query
-from nextstate.state.values import Object, State
+from nextstate.util.errors import Unreadable
 
 CUP = {"name": "cup", "uuid": 2, "type": "Cup", "properties": {"isOpen": True}, "contains": []}
 SHUT = CUP | {"properties": {"isOpen": False}}

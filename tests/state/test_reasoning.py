@@ -1,6 +1,6 @@
 import pytest
 
-from nextstate.state.reading.reasoning import split_reasoning
+from nextstate.core.answers.reasoning import split_reasoning
 
 ANSWER = '{"modified": []}'
 THOUGHT = 'Start with {"modified": ["it\'s and go on. Or {"removed": [2]}?'

@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import nextstate
-from nextstate.state.shapes import get_shape
+from nextstate.core.formats.registry import get_format
 from tests.data.support import load
 
-SHAPES = "objects", "json", "facts", "text"
+FORMATS = "objects", "json", "facts", "text"
 EXACT, PARTIAL = nextstate.reward(), nextstate.reward(partial=True)
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers(-2, 3) | st.floats() | st.text(max_size=4),
@@ -45,13 +45,13 @@ def line_of(tmp_path, before, after):
     return load(tmp_path / "pair.jsonl")[0]
 
 
-@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("shape", FORMATS)
 def test_the_true_answer_earns_1_and_copying_or_junk_little(cases, shape):
     assert {line["dynamic"] for line, _ in cases[shape]} == {True, False}
     with nextstate.open_simulator("copy") as copy:
         for line, row in cases[shape]:
             query = row.query(line["task"], line["answer_form"])
-            copied = get_shape(shape).spell(query, copy.predict(query))
+            copied = get_format(shape).spell(query, copy.predict(query))
             for reward in EXACT, PARTIAL:
                 true, same, junk = earned(reward, line, line["completion"], copied, "\ud800 {[")
                 assert (true, junk) == (1, 0)
@@ -75,7 +75,7 @@ def edited(draw, value):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("shape", FORMATS)
 @given(data=st.data())
 def test_no_answer_earns_more_than_the_true_one_and_only_a_right_one_as_much(cases, shape, data):
     for _ in range(5):
@@ -151,7 +151,7 @@ def test_columns_that_are_not_an_exports_are_an_error(columns):
         EXACT(completions=["{}"], **columns)
 
 
-@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("shape", FORMATS)
 def test_the_truth_survives_datasets_and_parquet(sources, shape, tmp_path):
     nextstate.export(sources[shape], out=tmp_path / "pairs.jsonl", chat=True)
     cache = {"cache_dir": str(tmp_path / "hf")}

@@ -7,9 +7,9 @@ import pytest
 
 import nextstate
 from nextstate import NextstateError, Step
-from nextstate.errors import WorldError
-from nextstate.worlds.adapters.gym import open_gym
-from nextstate.worlds.registry import open_world
+from nextstate.envs.adapters.gym import open_gym
+from nextstate.envs.registry import open_world
+from nextstate.util.errors import WorldError
 from tests.worlds.recorded import misses, rows_of
 
 DOORKEY = "MiniGrid-DoorKey-6x6-v0"

@@ -8,9 +8,9 @@ import pytest
 
 import nextstate
 from nextstate import NextstateError, Step
-from nextstate.worlds.adapters import pddl
-from nextstate.worlds.adapters.pddl import open_pddl
-from nextstate.worlds.registry import open_world
+from nextstate.envs.adapters import pddl
+from nextstate.envs.adapters.pddl import open_pddl
+from nextstate.envs.registry import open_world
 from tests.worlds.recorded import misses, rows_of
 
 DOMAINS = [

@@ -6,7 +6,7 @@ import pytest
 
 import nextstate
 from nextstate import NextstateError
-from nextstate.generic import grouped
+from nextstate.util.generic import grouped
 from tests.worlds.own import Corridor, Haystack, Lock, Parrot, lines, walks
 
 

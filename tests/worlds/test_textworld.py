@@ -6,8 +6,8 @@ import pytest
 
 import nextstate
 from nextstate import NextstateError
-from nextstate.worlds.adapters.textworld import open_textworld
-from nextstate.worlds.registry import open_world
+from nextstate.envs.adapters.textworld import open_textworld
+from nextstate.envs.registry import open_world
 from tests.worlds.recorded import misses, rows_of
 
 pytestmark = pytest.mark.slow

@@ -2,7 +2,7 @@
 
 SOURCE = '''\
 """A SECRET docstring."""
-import nextstate.engine.devices as devices
+import nextstate.bytesized32.engine.devices as devices
 from nextstate.engine import *
 from nextstate.engine import Kind as Sort
 

@@ -7,11 +7,11 @@ from types import ModuleType
 import pytest
 from msgspec.structs import astuple
 
-from nextstate import engine
+from nextstate.bytesized32 import engine
+from nextstate.bytesized32.games.registry import builtin_names, get_game, load_game
+from nextstate.bytesized32.rule_writing.source import code_by_module, game_source
+from nextstate.core.values import State
 from nextstate.engine import Dice
-from nextstate.games.registry import builtin_names, get_game, load_game
-from nextstate.state.values import State
-from nextstate.writing.source import code_by_module, game_source
 from tests.writing.lamp import write_lamp
 
 
@@ -104,7 +104,9 @@ def test_a_game_from_an_installed_package_is_read(tmp_path):
     write_lamp(tmp_path / "lights")
     (info := tmp_path / "lights-1.0.dist-info").mkdir()
     (info / "METADATA").write_text("Name: lights\nVersion: 1.0\n")
-    (info / "entry_points.txt").write_text("[nextstate.games]\nlamp = lights.lamp:GAME\n")
+    (info / "entry_points.txt").write_text(
+        "[nextstate.bytesized32.games]\nlamp = lights.lamp:GAME\n"
+    )
     command = "-m nextstate rules generate openai:any --games lamp --out mine --show-prompt"
     shown = subprocess.check_output([sys.executable, *command.split()], cwd=tmp_path, text=True)
     assert "lamp['heat'] += 5" in shown and "SECRET" not in shown

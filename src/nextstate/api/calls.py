@@ -13,16 +13,16 @@ from typing import TYPE_CHECKING, Any, Literal, ParamSpec
 
 from msgspec import structs
 
-from nextstate.errors import NextstateError, Stopped, unknown
-from nextstate.generic import R
-from nextstate.parallel import graceful_interrupt, passing_on_sigterm
 from nextstate.simulators.options import FLAGS, SimulatorOptions
+from nextstate.util.errors import NextstateError, Stopped, unknown
+from nextstate.util.generic import R
+from nextstate.util.parallel import graceful_interrupt, passing_on_sigterm
 
 if TYPE_CHECKING:
     from nextstate.data.logs.columns import Layout
+    from nextstate.envs.world import World
     from nextstate.models.managed import Model
     from nextstate.simulators.protocol import Managed
-    from nextstate.worlds.reality import Reality
 
 P = ParamSpec("P")
 
@@ -93,7 +93,7 @@ def listed(flag: str, value: Names | None) -> Any:
         value = [item.strip() for item in value.split(",") if item.strip()]
     items: Iterable[Any] = value if isinstance(value, Iterable) else [value]
     if flag == "games":
-        from nextstate.worlds.registry import spelt_out
+        from nextstate.envs.registry import spelt_out
 
         items = spelt_out(items)
     found = list(dict.fromkeys(str(item) if isinstance(item, Path) else item for item in items))
@@ -120,12 +120,12 @@ def live_world(
     learned: Sequence[str] = (),
     *,
     examine: bool = True,
-) -> "Reality":
+) -> "World":
     """What `--world` names, with `--shape` and `--unordered` in place of its own.
 
     Without `--unordered`, the keys that a simulator `learned` join the world's own.
     """
-    from nextstate.worlds.registry import open_world
+    from nextstate.envs.registry import open_world
 
     keys = listed("unordered", unordered or None)
     learned = learned if unordered is None else ()
@@ -160,7 +160,7 @@ def writer(model: Any, what: str, flags: dict[str, Any]) -> "Model":
 
 def sources(given: Place | Sequence[Data]) -> list[Data]:
     """The value of `--exclude`: one source of rows, or several."""
-    from nextstate.state.transition import Row
+    from nextstate.core.transition import Row
 
     if isinstance(given, Place):
         return [given]

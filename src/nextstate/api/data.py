@@ -20,15 +20,15 @@ from nextstate.api.calls import (
     sources,
     writing,
 )
-from nextstate.display.result import Result
-from nextstate.errors import NextstateError, unknown
-from nextstate.terminal import counted, progress_bar, tell
+from nextstate.util.display.result import Result
+from nextstate.util.errors import NextstateError, unknown
+from nextstate.util.terminal import counted, progress_bar, tell
 
 if TYPE_CHECKING:
+    from nextstate.bytesized32.data.verify import Verified
     from nextstate.data.logs.stats import LogStats
     from nextstate.data.split import Division
     from nextstate.data.stats import Stats
-    from nextstate.data.verify import Verified
 
 
 class Downloaded(Result, frozen=True):
@@ -56,7 +56,7 @@ class Recorded(Result, frozen=True):
 @public
 def download(*, annotations: bool = False) -> Downloaded:
     """Fetch the authors' test set, examples and rules, check them, and give their folder."""
-    from nextstate.data.download import COMMIT, official_folder
+    from nextstate.bytesized32.data.download import COMMIT, official_folder
 
     folder = str(official_folder(annotations=annotations))
     return Downloaded(folder, COMMIT).shown_as([folder])
@@ -79,10 +79,10 @@ def crawl(
     progress: bool = True,
 ) -> Crawl:
     """Make rows: from each state on a winning path, try every command once."""
-    from nextstate.data import crawl as crawler
+    from nextstate.bytesized32.data import crawl as crawler
+    from nextstate.bytesized32.data.walkthroughs import games_with_paths, read_walkthroughs
     from nextstate.data.exclusion import exclusions
-    from nextstate.data.walkthroughs import games_with_paths, read_walkthroughs
-    from nextstate.worlds.registry import games_of, open_worlds
+    from nextstate.envs.registry import games_of, open_worlds
 
     check_json_lines(out)
     if only_walks and not walks:
@@ -239,9 +239,9 @@ def verify(
     data: Data, *, games: Names | None = None, show: int = 10, progress: bool = True
 ) -> "Verified":
     """Check that our engine gives each recorded row. The exit status is 1 if any differs."""
-    from nextstate.data import verify as verifier
+    from nextstate.bytesized32.data import verify as verifier
     from nextstate.data.stream import stream_rows
-    from nextstate.worlds.registry import given_worlds
+    from nextstate.envs.registry import given_worlds
 
     names = listed("games", games)
     rows = counted("Verifying", stream_rows(data, names), show=progress)

@@ -16,15 +16,15 @@ from nextstate.api.calls import (
     public,
 )
 from nextstate.api.run import perform
-from nextstate.errors import NextstateError, unknown
 from nextstate.simulators.options import SimulatorOptions
-from nextstate.terminal import tell
+from nextstate.util.errors import NextstateError, unknown
+from nextstate.util.terminal import tell
 
 if TYPE_CHECKING:
     from nextstate.data.logs.columns import Layout
+    from nextstate.envs.registry import Worlds
     from nextstate.evaluate.episodes.run import EpisodeRun
     from nextstate.simulators.protocol import Managed
-    from nextstate.worlds.registry import Worlds
 
 BUDGET = 200_000
 LANGUAGE_MODEL_BUDGET = 300
@@ -213,10 +213,10 @@ def _episodes(
     *choices: Any,
 ) -> "EpisodeRun":
     """A prompted model gets the game of the worked examples only if that is named."""
+    from nextstate.envs.registry import EXAMPLE_WORLD, open_worlds
     from nextstate.evaluate.episodes.run import EpisodeRun
-    from nextstate.processes import cores
-    from nextstate.runs.folder import check_manifest
-    from nextstate.worlds.registry import EXAMPLE_WORLD, open_worlds
+    from nextstate.evaluate.runs.folder import check_manifest
+    from nextstate.util.processes import cores
 
     workers = processes(flags.get("concurrency")) or cores()
     named = games is not None or worlds is not None

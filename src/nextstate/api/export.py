@@ -18,12 +18,12 @@ from nextstate.api.calls import (
     writing,
 )
 from nextstate.api.run import rows_and_conditions
-from nextstate.display.result import Result
-from nextstate.errors import NextstateError
-from nextstate.files import digest, replacing, to_json
-from nextstate.parallel import check_stop
 from nextstate.simulators.llm.lengths import Lengths
-from nextstate.terminal import counted
+from nextstate.util.display.result import Result
+from nextstate.util.errors import NextstateError
+from nextstate.util.files import digest, replacing, to_json
+from nextstate.util.parallel import check_stop
+from nextstate.util.terminal import counted
 
 if TYPE_CHECKING:
     from nextstate.data.overlap import Leakage
@@ -134,14 +134,14 @@ def overlap(
     unordered: Names | None = None,
 ) -> "Leakage":
     """Count the test rows that training data holds: the same prompt, or the same change."""
+    from nextstate.core.formats.registry import get_format
+    from nextstate.core.transition import check_form
     from nextstate.data.overlap import leakage
     from nextstate.data.parts import training_part
-    from nextstate.state.shapes import get_shape
-    from nextstate.state.transition import check_form
 
     how = layout(columns, shape, unordered)
     dataset, [condition] = rows_and_conditions(test, [task], "diff", None, games, None, 0, how)
     for own in dataset.rows.shapes.values():
-        check_form(task, "diff", get_shape(own).tasks)
+        check_form(task, "diff", get_format(own).tasks)
     rows = map(dataset.rows.__getitem__, dataset.keys(condition.task))
     return leakage(training_part(train), rows, condition.task, how)

@@ -7,12 +7,12 @@ from msgspec import structs
 
 from nextstate.api.calls import Columns, Data, Names, Place, layout, listed, opened, public
 from nextstate.api.run import rows_and_conditions
+from nextstate.core.formats.registry import get_format
 from nextstate.simulators.options import SimulatorOptions
-from nextstate.state.shapes import get_shape
 
 if TYPE_CHECKING:
+    from nextstate.core.transition import Row
     from nextstate.simulators.protocol import Managed
-    from nextstate.state.transition import Row
 
 
 @public
@@ -35,7 +35,7 @@ def load_rows(
     book = dataset.rule_book(chosen.rules)
     rows = (dataset.rows[key] for key in dataset.keys(chosen.task))
     if dataset.rows.shapes:  # A function that changes a state in place must not change a truth.
-        rows = (structs.replace(r, before=get_shape(r.shape).copied(r.before)) for r in rows)
+        rows = (structs.replace(r, before=get_format(r.shape).copied(r.before)) for r in rows)
     return [structs.replace(row, rules=book[row.game], rules_source=chosen.rules) for row in rows]
 
 
@@ -45,7 +45,7 @@ def open_simulator(simulator: Any, *, games: Names | None = None, **flags: Any) 
 
     The oracle is handed `games`: by default, all that are known by name.
     """
-    from nextstate.worlds.registry import known_names, open_worlds
+    from nextstate.envs.registry import known_names, open_worlds
 
     made = opened(simulator, flags)
     if made.writes_text:

@@ -9,13 +9,13 @@ from msgspec import structs
 
 from nextstate.api.calls import Columns, Data, Names, Place, layout, listed, public
 from nextstate.api.run import rows_and_conditions
-from nextstate.errors import NextstateError
 from nextstate.simulators.options import SimulatorOptions
+from nextstate.util.errors import NextstateError
 
 if TYPE_CHECKING:
+    from nextstate.bytesized32.engine import Game
+    from nextstate.core.transition import Row
     from nextstate.data.dataset import Dataset
-    from nextstate.engine import Game
-    from nextstate.state.transition import Row
 
 
 @public
@@ -41,11 +41,11 @@ def probe(
 
     The same call resumes. `limit` is for each twin, and `max_cost` for all of them.
     """
+    from nextstate.bytesized32.twins.spec import original_of, suffix_of
     from nextstate.data.twins import twins_of
+    from nextstate.envs.registry import games_of, given_worlds, is_name
     from nextstate.evaluate.probe import Probe
     from nextstate.reports.figures.probes import probe_summary
-    from nextstate.worlds.registry import games_of, given_worlds, is_name
-    from nextstate.worlds.twins.spec import original_of, suffix_of
 
     options = SimulatorOptions.from_flags(**flags)
     if options == SimulatorOptions() and (recipe := getattr(simulator, "recipe", None)):
@@ -78,7 +78,7 @@ def probe(
 
 
 def _game(dataset: "Dataset", name: str) -> "Game":
-    from nextstate.worlds.registry import games_of
+    from nextstate.envs.registry import games_of
 
     if (world := dataset.world(name)) is None:
         raise NextstateError(f"The twins of {name} need its code: give its file with --games.")
@@ -87,7 +87,7 @@ def _game(dataset: "Dataset", name: str) -> "Game":
 
 def _examples(options: SimulatorOptions, data: "Dataset") -> list["Row"]:
     """The rows that the original chooses its examples from, unless those are worked examples."""
-    from nextstate.data.examples import has_authors_layout
+    from nextstate.bytesized32.data.examples import has_authors_layout
     from nextstate.data.shots import SHOTS, ExampleSource
 
     given = options.examples

@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from nextstate.api.calls import Names, Place, listed, printing, public
-from nextstate.errors import NextstateError
-from nextstate.terminal import tell
+from nextstate.util.errors import NextstateError
+from nextstate.util.terminal import tell
 
 if TYPE_CHECKING:
     from nextstate.reports.figures.compare import Comparison
@@ -75,7 +75,7 @@ def load_run(folder: Any) -> Any:
     """A run, a rollout or a plan, with `summary()` and `to_pandas()`. It may be unfinished."""
     from nextstate.evaluate.episodes.stored import KINDS, StoredEpisodes
     from nextstate.evaluate.one_step.stored import StoredRun
-    from nextstate.runs.folder import read_manifest
+    from nextstate.evaluate.runs.folder import read_manifest
 
     [path] = _paths([folder])
     if read_manifest(path).kind == "probe":

@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from nextstate.api.calls import Names, Place, listed, public, writer
-from nextstate.display.result import Result
-from nextstate.display.table import Block, Cell, Table, Verbatim
-from nextstate.errors import NextstateError, unknown
-from nextstate.state.values import Rules
+from nextstate.core.values import Rules
+from nextstate.util.display.result import Result
+from nextstate.util.display.table import Block, Cell, Table, Verbatim
+from nextstate.util.errors import NextstateError, unknown
 
 if TYPE_CHECKING:
-    from nextstate.engine import Game
+    from nextstate.bytesized32.engine import Game
 
 
 class GameList(Result, frozen=True):
@@ -36,7 +36,7 @@ def inspect_games(
     game: Any = None, *, world: Any = None, check: bool = False, variants: int | None = None
 ) -> Any:
     """List the games, show one game's rules, or check a game or a world of your own."""
-    from nextstate.worlds.registry import games_of, known_names, open_worlds
+    from nextstate.envs.registry import games_of, known_names, open_worlds
 
     if variants and not check:
         raise NextstateError("--variants goes with --check.")
@@ -83,8 +83,8 @@ def generate_rules(
     The same call resumes. The exit status is 1 if a game is left without rules.
     """
     from nextstate.api.run import perform
-    from nextstate.worlds.registry import games_of, open_worlds
-    from nextstate.writing.rules import RuleRun
+    from nextstate.bytesized32.rule_writing.run import RuleRun
+    from nextstate.envs.registry import games_of, open_worlds
 
     with closing(writer(simulator, "rules", flags)) as model:
         work = RuleRun(simulator, model, games_of(open_worlds(listed("games", games))))
@@ -114,10 +114,10 @@ def export_rules(file: Place, *, out: Place, games: Names | None = None) -> dict
 
 def _write_pddl(file: Path, out: Path, names: list[str]) -> None:
     """The domain is named after the file, unless that is just `domain`."""
-    from nextstate.files import write_bytes
-    from nextstate.learn.language.model import load_model
-    from nextstate.learn.wording.pddl import as_pddl
-    from nextstate.terminal import tell
+    from nextstate.learner.language.model import load_model
+    from nextstate.learner.wording.pddl import as_pddl
+    from nextstate.util.files import write_bytes
+    from nextstate.util.terminal import tell
 
     if len(names) != 1:
         raise NextstateError("A domain is of one world: choose it with --games.")
@@ -131,9 +131,9 @@ def _write_pddl(file: Path, out: Path, names: list[str]) -> None:
 
 
 def _shown(game: "Game") -> GameFacts:
-    from nextstate.engine.laws import spelt
-    from nextstate.worlds.twins.altered import laws_of
-    from nextstate.worlds.twins.spec import original_of
+    from nextstate.bytesized32.engine.laws import spelt
+    from nextstate.bytesized32.twins.altered import laws_of
+    from nextstate.bytesized32.twins.spec import original_of
 
     laws = laws_of(original_of(game)).values()
     facts = GameFacts(**_facts(game), rules=game.rules, laws=[law._asdict() for law in laws])
@@ -158,9 +158,9 @@ def _facts(game: "Game") -> dict[str, Any]:
 
 
 def _learned_rules(file: Place, games: Names | None, evidence: bool) -> dict[str, Rules]:
-    from nextstate.learn.language.model import load_model
-    from nextstate.learn.wording.sentences import describe
-    from nextstate.worlds.registry import plain_names
+    from nextstate.envs.registry import plain_names
+    from nextstate.learner.language.model import load_model
+    from nextstate.learner.wording.sentences import describe
 
     learned = load_model(Path(file)).games
     for name in (names := plain_names(listed("games", games) or learned)):

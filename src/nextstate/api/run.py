@@ -23,15 +23,15 @@ from nextstate.api.calls import (
     source_file,
     writing,
 )
-from nextstate.errors import NextstateError
-from nextstate.terminal import tell
+from nextstate.util.errors import NextstateError
+from nextstate.util.terminal import tell
 
 if TYPE_CHECKING:
     from nextstate.data.dataset import Dataset
     from nextstate.data.logs.columns import Layout
     from nextstate.evaluate.one_step.records import Condition
     from nextstate.evaluate.one_step.summary import Summary
-    from nextstate.runs.work import Work
+    from nextstate.evaluate.runs.work import Work
 
 
 @public
@@ -90,11 +90,11 @@ def study(
     **flags: Any,
 ) -> Any:
     """Run the paper's whole grid, and write its report. The same call resumes a study."""
+    from nextstate.bytesized32.grid import PARTS, available_rules
     from nextstate.data.dataset import load_dataset
     from nextstate.evaluate.one_step.records import grid
     from nextstate.evaluate.one_step.run import OneStepRun
     from nextstate.evaluate.one_step.summary import StudySummary
-    from nextstate.paper.grid import PARTS, available_rules
     from nextstate.reports.build import write_report
 
     named = listed("rules", rules)
@@ -198,8 +198,8 @@ def human_test(
     """Take the test in your browser. The result is an ordinary run; the same call goes on."""
     import webbrowser
 
+    from nextstate.bytesized32.human.person import Person
     from nextstate.evaluate.one_step.run import OneStepRun
-    from nextstate.paper.human.person import Person
 
     def invite(url: str) -> None:
         tell(f"Take the test at {url}\nEach answer is saved at once. Ctrl-C stops for now.")
@@ -220,9 +220,9 @@ def human_test(
 @public
 def human_annotations(*, data: Place = "official") -> Any:
     """Score the answers of five people and GPT-4 that the paper's authors published (Table 4)."""
-    from nextstate.data.download import official_folder
-    from nextstate.paper.human.annotations import read_annotations
-    from nextstate.paper.human.scores import score_annotations
+    from nextstate.bytesized32.data.download import official_folder
+    from nextstate.bytesized32.human.annotations import read_annotations
+    from nextstate.bytesized32.human.scores import score_annotations
 
     folder = official_folder(annotations=True) if data == "official" else Path(data).expanduser()
     return score_annotations(*read_annotations(folder))

@@ -23,8 +23,8 @@ from nextstate.api.calls import (
     source_file,
     sources,
 )
-from nextstate.errors import NextstateError
-from nextstate.terminal import tell
+from nextstate.util.errors import NextstateError
+from nextstate.util.terminal import tell
 
 
 class Learned(Struct, frozen=True):
@@ -69,9 +69,9 @@ def train(
     """
     from nextstate.data.parts import training_part
     from nextstate.data.source import Source
-    from nextstate.learn.jobs import learning_jobs
-    from nextstate.learn.language.model import LearnedModel
-    from nextstate.learn.training import Exploration, learn_games
+    from nextstate.learner.jobs import learning_jobs
+    from nextstate.learner.language.model import LearnedModel
+    from nextstate.learner.training import Exploration, learn_games
 
     kept_out = sources(exclude)
     data = None if data is None else training_part(data)

@@ -16,7 +16,7 @@ from nextstate.api.calls import (
     sources,
     writer,
 )
-from nextstate.errors import NextstateError
+from nextstate.util.errors import NextstateError
 
 
 @public
@@ -46,8 +46,8 @@ def write(
     from nextstate.data.dataset import load_dataset
     from nextstate.data.exclusion import exclusions
     from nextstate.data.parts import training_part
-    from nextstate.sandbox.host import require_sandbox
-    from nextstate.writing.programs.run import WritingRun
+    from nextstate.simulators.sandbox.host import require_sandbox
+    from nextstate.writer.run import WritingRun
 
     require_sandbox()
     if flags.get("history") is not None:

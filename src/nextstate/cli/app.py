@@ -13,8 +13,8 @@ from typing import Annotated
 import typer
 
 from nextstate.cli.commands import COMMANDS, GROUPS
-from nextstate.errors import NextstateError, Stopped
-from nextstate.terminal import tell
+from nextstate.util.errors import NextstateError, Stopped
+from nextstate.util.terminal import tell
 
 _TYPER_INTERRUPTED = 130
 

@@ -13,11 +13,11 @@ import typer
 import nextstate
 from nextstate.api.calls import printing
 from nextstate.cli.flags import FLAGS
-from nextstate.display.result import Result
-from nextstate.display.table import Block
-from nextstate.errors import Stopped
-from nextstate.files import to_json
-from nextstate.terminal import tell
+from nextstate.util.display.result import Result
+from nextstate.util.display.table import Block
+from nextstate.util.errors import Stopped
+from nextstate.util.files import to_json
+from nextstate.util.terminal import tell
 
 Show = Callable[[Any, dict[str, Any]], Iterable[Block]]
 """From what a function returned, and the flags, to what is printed."""
@@ -83,7 +83,7 @@ class Subcommand:
                 tell(f"Warning: {warning}")
             print(msgspec.json.format(to_json(result), indent=2).decode())
         elif result is not None:
-            from nextstate.display.console import print_blocks
+            from nextstate.util.display.console import print_blocks
 
             print_blocks(self._show(result, given) if self._show else result.blocks())
         if isinstance(result, Result):

@@ -7,8 +7,8 @@ from typing import Any
 import nextstate
 from nextstate.api.calls import listed
 from nextstate.cli.suggestions import command_line, games_flags, path_word, using_rules
-from nextstate.display.table import Block, Table, Verbatim
-from nextstate.errors import NextstateError
+from nextstate.util.display.table import Block, Table, Verbatim
+from nextstate.util.errors import NextstateError
 
 
 def learn(

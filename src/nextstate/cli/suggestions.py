@@ -25,8 +25,8 @@ def games_flags(games: Sequence[str], typed: Sequence[str] | None) -> list[str] 
 
     `typed` is the value of `--games`, which has the files of those that have no lasting name.
     """
-    from nextstate.games.registry import EXAMPLE_GAME, builtin_names, lasting_names
-    from nextstate.worlds.registry import given_worlds
+    from nextstate.bytesized32.games.registry import EXAMPLE_GAME, builtin_names, lasting_names
+    from nextstate.envs.registry import given_worlds
 
     words = {name: name for name in lasting_names()}
     words |= {name: word for word in typed or () for name in given_worlds([word])}

@@ -8,20 +8,20 @@ from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import Any
 
-from nextstate.data.builtin import builtin_rows
+from nextstate.bytesized32.data.builtin import builtin_rows
+from nextstate.core.transition import Row
+from nextstate.core.values import TASKS, Rules, Task
 from nextstate.data.logs.columns import AS_IT_IS, Layout
 from nextstate.data.logs.log import Log
 from nextstate.data.rule_sources import AUTHORS_RULES, RuleBook, load_rules
 from nextstate.data.source import Data, Source
 from nextstate.data.store import RowKey, RowStore
-from nextstate.errors import NextstateError, unknown
-from nextstate.files import bad_json
-from nextstate.generic import in_turn
-from nextstate.state.transition import Row
-from nextstate.state.values import TASKS, Rules, Task
-from nextstate.terminal import tell
-from nextstate.worlds import registry
-from nextstate.worlds.reality import Reality
+from nextstate.envs import registry
+from nextstate.envs.world import World
+from nextstate.util.errors import NextstateError, unknown
+from nextstate.util.files import bad_json
+from nextstate.util.generic import in_turn
+from nextstate.util.terminal import tell
 
 OFFICIAL_DIGEST = "5b107a2920d5ed628a7c04a48df0892efe87033329e0079d41d5c84ebe7a6bbc"
 """`RowStore.digest` of the paper's test set, by which reports know that published figures apply."""
@@ -59,11 +59,11 @@ class Dataset:
         usual = "none" if self.rows.shapes else "human" if has_human else "builtin"
         return next(iter(self.books), usual)
 
-    def world(self, name: str) -> Reality | None:
+    def world(self, name: str) -> World | None:
         """What holds the truth of a game, if anything does. A log's names stand for no game."""
         return self.given.get(name) if self.rows.shapes else registry.find_world(name, self.given)
 
-    def recorded_in(self, world: Reality) -> None:
+    def recorded_in(self, world: World) -> None:
         """Take a live world to be that of a log, whatever the log calls it."""
         if not (self.rows.shapes and world.plain) or len(self.games) > 1:
             raise NextstateError(

@@ -6,19 +6,19 @@ from functools import cache
 from itertools import dropwhile
 from typing import Any, Literal
 
-from nextstate.data.builtin import TEST_VARIANTS, builtin_rows
+from nextstate.bytesized32.data.builtin import TEST_VARIANTS, builtin_rows
+from nextstate.core.formats.registry import kind_of
+from nextstate.core.transition import Row
+from nextstate.core.values import Task
 from nextstate.data.inputs import change, command, content, inputs
 from nextstate.data.logs.columns import Layout
 from nextstate.data.logs.log import Log
 from nextstate.data.source import Data, Source
 from nextstate.data.stream import stream_rows
-from nextstate.errors import NextstateError
-from nextstate.state.shapes import kind_of
-from nextstate.state.transition import Row
-from nextstate.state.values import Task
-from nextstate.terminal import tell
-from nextstate.worlds.reality import Reality
-from nextstate.worlds.registry import find_world, games_of, given_worlds
+from nextstate.envs.registry import find_world, games_of, given_worlds
+from nextstate.envs.world import World
+from nextstate.util.errors import NextstateError
+from nextstate.util.terminal import tell
 
 
 class Exclusion:
@@ -58,11 +58,11 @@ class Exclusion:
         for path in log.paths(game) if self._inputs else ():
             yield from dropwhile(lambda number: not self.shares(log[game, number]), path)
 
-    def add_variants(self, world: Reality, variants: Iterable[int]) -> None:
+    def add_variants(self, world: World, variants: Iterable[int]) -> None:
         """Keep out every variant that is laid out as one of these, as other numbers can be."""
         self._starts.update(content(world.start(n).state, world.shape) for n in variants)
 
-    def variants(self, world: Reality, count: int) -> list[int]:
+    def variants(self, world: World, count: int) -> list[int]:
         """Those of the first `count` variants that may be explored; all, if none would be left."""
         every = list(world.first_variants(count))
         if not self._starts:

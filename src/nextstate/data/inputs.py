@@ -6,17 +6,17 @@ from typing import Any
 
 import msgspec
 
-from nextstate.files import to_json
-from nextstate.state.shapes import get_shape, kind_of
-from nextstate.state.transition import Row
-from nextstate.state.values import Task
+from nextstate.core.formats.registry import get_format, kind_of
+from nextstate.core.transition import Row
+from nextstate.core.values import Task
+from nextstate.util.files import to_json
 
 
 def content(state: Any, shape: str = "objects") -> int:
     """A hash of a state, whatever its task text, progress, next uuid and order."""
     if shape != "objects":
         value = _plain(state.state) if kind_of(shape) == "json" else state.state
-        return _hash(get_shape(shape).canonical(value))  # type: ignore[attr-defined]
+        return _hash(get_format(shape).canonical(value))  # type: ignore[attr-defined]
     return sum(map(_object, map(to_json, state.objects))) % 2**64
 
 

@@ -9,10 +9,10 @@ from itertools import islice
 
 from msgspec.json import encode
 
-from nextstate.engine import Game
-from nextstate.engine.game import Step
-from nextstate.state.shape import ROW_FORMAT
-from nextstate.state.values import State
+from nextstate.bytesized32.engine import Game
+from nextstate.bytesized32.engine.game import Step
+from nextstate.core.state_format import ROW_FORMAT
+from nextstate.core.values import State
 
 Pieces = tuple[bytes, bytes, bytes, bytes, bytes]
 """A row without its game and id: the first state, what was said, two more states, and the rest."""

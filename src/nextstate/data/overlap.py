@@ -7,21 +7,21 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from nextstate.core.formats.registry import kind_of
+from nextstate.core.transition import Row
+from nextstate.core.values import Task
 from nextstate.data.exclusion import Exclusion
 from nextstate.data.logs.columns import Layout
 from nextstate.data.logs.reading import fields_of, is_export
 from nextstate.data.source import Data
 from nextstate.data.stream import stream_rows
 from nextstate.data.truths import truth_row
-from nextstate.display.result import Result
-from nextstate.display.table import Block, Cell, Table
-from nextstate.errors import NextstateError
-from nextstate.files import bad_json
-from nextstate.files.tables import read_table
-from nextstate.parallel import check_stop
-from nextstate.state.shapes import kind_of
-from nextstate.state.transition import Row
-from nextstate.state.values import Task
+from nextstate.util.display.result import Result
+from nextstate.util.display.table import Block, Cell, Table
+from nextstate.util.errors import NextstateError
+from nextstate.util.files import bad_json
+from nextstate.util.files.tables import read_table
+from nextstate.util.parallel import check_stop
 
 
 class Shared(Struct):

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from nextstate.data.source import Data
-from nextstate.errors import NextstateError
+from nextstate.util.errors import NextstateError
 
 _TRAIN_SPLITS = ("train.jsonl", "train.zip", "data/train.jsonl", "data/train.zip")
 

@@ -6,15 +6,15 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from nextstate.core.log_line import LOG_FORMAT, LogLine
+from nextstate.core.transition import Row
 from nextstate.data.exclusion import Exclusion
-from nextstate.errors import NextstateError
-from nextstate.files import replacing, to_json
-from nextstate.state.plain.entries import LOG_FORMAT, LogLine
-from nextstate.state.transition import Row
-from nextstate.worlds.examination import UNSTEADY
-from nextstate.worlds.random_play import RandomPlay
-from nextstate.worlds.reality import Reality
-from nextstate.worlds.walks import Walk, Walker
+from nextstate.envs.examination import UNSTEADY
+from nextstate.envs.random_play import RandomPlay
+from nextstate.envs.walks import Walk, Walker
+from nextstate.envs.world import World
+from nextstate.util.errors import NextstateError
+from nextstate.util.files import replacing, to_json
 
 POLICIES = ("mixed", "solver", "random")
 
@@ -34,7 +34,7 @@ class Recorder:
 
     def __init__(
         self,
-        world: Reality,
+        world: World,
         first: int,
         variants: int,
         steps: int,

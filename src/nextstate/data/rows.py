@@ -7,15 +7,15 @@ from typing import Any
 
 import msgspec
 
-from nextstate.engine.world import CONTAINER
-from nextstate.errors import NextstateError
-from nextstate.files import bad_json, read_records, replacing
-from nextstate.games.registry import builtin_names
-from nextstate.state.objects.wire import WireRow, from_wire
-from nextstate.state.shapes import get_shape
-from nextstate.state.transition import Row
-from nextstate.state.values import Object
-from nextstate.terminal import tell
+from nextstate.bytesized32.engine.world import CONTAINER
+from nextstate.bytesized32.games.registry import builtin_names
+from nextstate.core.formats.objects.wire import WireRow, from_wire
+from nextstate.core.formats.registry import get_format
+from nextstate.core.transition import Row
+from nextstate.core.values import Object
+from nextstate.util.errors import NextstateError
+from nextstate.util.files import bad_json, read_records, replacing
+from nextstate.util.terminal import tell
 
 _PADDED = (
     "every object has the same properties, some of them null, as when `datasets`, Arrow or Parquet "
@@ -65,7 +65,7 @@ def read_stored_rows(path: Path) -> Iterator[tuple[int, Row]]:
     """A run's own rows with their lines. They are what was asked, even if padded with nulls."""
     for line, text in read_records(path, msgspec.Raw):
         try:
-            yield line, get_shape("objects").load_row(bytes(text))
+            yield line, get_format("objects").load_row(bytes(text))
         except (ValueError, RecursionError, msgspec.DecodeError) as error:
             raise bad_json(path, line, error) from None
 
@@ -75,7 +75,7 @@ def write_rows(path: Path, rows: Iterable[Row]) -> int:
     count = 0
     with replacing(path) as file:
         for row in rows:
-            file.write(msgspec.json.encode(get_shape(row.shape).store_row(row)) + b"\n")
+            file.write(msgspec.json.encode(get_format(row.shape).store_row(row)) + b"\n")
             count += 1
     return count
 

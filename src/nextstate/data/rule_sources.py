@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from nextstate.data.download import official_folder
+from nextstate.bytesized32.data.download import official_folder
+from nextstate.core.values import Rules
 from nextstate.data.rules import read_rules
-from nextstate.errors import NextstateError, unknown
-from nextstate.files import read_text
-from nextstate.state.values import Rules
-from nextstate.worlds.registry import Worlds, find_world
+from nextstate.envs.registry import Worlds, find_world
+from nextstate.util.errors import NextstateError, unknown
+from nextstate.util.files import read_text
 
 RuleBook = Mapping[str, Rules | None]
 

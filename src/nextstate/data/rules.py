@@ -6,9 +6,9 @@ from typing import Any
 
 import msgspec
 
-from nextstate.errors import NextstateError, check_format
-from nextstate.files import Versioned, read_json, to_json, write_bytes
-from nextstate.state.values import Rules
+from nextstate.core.values import Rules
+from nextstate.util.errors import NextstateError, check_format
+from nextstate.util.files import Versioned, read_json, to_json, write_bytes
 
 RULES_FORMAT = 1
 """Written to `format.json`. The authors' folders have no such file, and count as 1."""

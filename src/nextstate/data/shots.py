@@ -11,6 +11,10 @@ from typing import Any
 
 from msgspec import Struct, structs
 
+from nextstate.core.actions import action_text, verb_of
+from nextstate.core.formats.registry import get_format, kind_of
+from nextstate.core.transition import Query, Row
+from nextstate.core.values import frozen
 from nextstate.data.dataset import store_rows
 from nextstate.data.logs.ceiling import input_of
 from nextstate.data.logs.columns import AS_IT_IS, Layout
@@ -18,13 +22,9 @@ from nextstate.data.logs.log import Log
 from nextstate.data.parts import training_file
 from nextstate.data.source import Source
 from nextstate.data.store import RowStore
-from nextstate.errors import NextstateError
-from nextstate.generic import grouped, in_turn
-from nextstate.parallel import check_stop
-from nextstate.state.actions import action_text, verb_of
-from nextstate.state.shapes import get_shape, kind_of
-from nextstate.state.transition import Query, Row
-from nextstate.state.values import frozen
+from nextstate.util.errors import NextstateError
+from nextstate.util.generic import grouped, in_turn
+from nextstate.util.parallel import check_stop
 
 SHOTS = 3
 """How many there are if `--examples` comes without `--shots`."""
@@ -119,7 +119,7 @@ class Pool:
 
         In a live world, nothing tells in advance which steps will be asked about.
         """
-        given = get_shape(query.shape).given(query)
+        given = get_format(query.shape).given(query)
         row = Row(query.game, 0, given, query.action, given, None, query.shape)
         asked, own = _input(row, self._tick), _Likeness.of(row, self._tick)
         free = (each for each in self._known if asked not in each[2])
@@ -141,7 +141,7 @@ class _Likeness(Struct, frozen=True):
 
     @classmethod
     def of(cls, row: Row, tick: bool) -> "_Likeness":
-        things = get_shape(row.shape).as_objects(row.acted if tick else row.before)
+        things = get_format(row.shape).as_objects(row.acted if tick else row.before)
         # A name such as `sink (ID: 3)` is one word.
         names = {thing.name: re.sub(r"[^\w-]", "_", thing.name) for thing in things if thing.name}
         verb, action = ("", "") if tick else (verb_of(row.action), action_text(row.action))
@@ -176,7 +176,7 @@ def _paths(value: Any) -> Iterator[tuple[str, ...]]:
 def _kind(row: Row, tick: bool) -> tuple[Any, ...]:
     if tick:
         return (row.dynamic("tick"),)
-    earns = get_shape(row.shape).reward(row.before, row.after) > 0
+    earns = get_format(row.shape).reward(row.before, row.after) > 0
     return verb_of(row.action), row.dynamic("action"), row.dynamic(), earns, row.after.progress.over
 
 

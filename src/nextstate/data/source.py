@@ -5,14 +5,14 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from nextstate.data.download import official_folder
+from nextstate.bytesized32.data.download import official_folder
+from nextstate.core.transition import Row
 from nextstate.data.logs.columns import AS_IT_IS, Layout
 from nextstate.data.logs.log import Log
 from nextstate.data.logs.reading import is_export, is_log
 from nextstate.data.rows import read_wire_rows, rows_in_memory
-from nextstate.errors import NextstateError
-from nextstate.files.tables import read_table, table_rows
-from nextstate.state.transition import Row
+from nextstate.util.errors import NextstateError
+from nextstate.util.files.tables import read_table, table_rows
 
 Data = str | Path | Iterable[Row | dict[str, Any]]
 """The value of `--data`, or rows in memory."""

@@ -10,17 +10,17 @@ from pathlib import Path
 import msgspec
 from msgspec import Raw
 
-from nextstate.data.builtin import PER_STRATUM, Stratum, stratum
+from nextstate.bytesized32.data.builtin import PER_STRATUM, Stratum, stratum
+from nextstate.bytesized32.games.registry import EXAMPLE_GAME
+from nextstate.core.formats.objects.wire import WireRow, from_wire
+from nextstate.core.transition import Row
+from nextstate.core.values import Object
 from nextstate.data.inputs import change
 from nextstate.data.rows import read_wire_rows
-from nextstate.display.result import Result
-from nextstate.errors import NextstateError
-from nextstate.files import bad_json, read_records, replacing_together
-from nextstate.games.registry import EXAMPLE_GAME
-from nextstate.parallel import check_stop
-from nextstate.state.objects.wire import WireRow, from_wire
-from nextstate.state.transition import Row
-from nextstate.state.values import Object
+from nextstate.util.display.result import Result
+from nextstate.util.errors import NextstateError
+from nextstate.util.files import bad_json, read_records, replacing_together
+from nextstate.util.parallel import check_stop
 
 Objects = tuple[Object, ...]
 Advance = Callable[[int], None]

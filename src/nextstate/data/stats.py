@@ -8,12 +8,12 @@ from typing import Any
 
 from msgspec import structs
 
+from nextstate.bytesized32.games.registry import builtin_names
+from nextstate.core.actions import verb_of
+from nextstate.core.values import TASKS, Task
 from nextstate.data.stream import Found
-from nextstate.display.result import Result
-from nextstate.display.table import Block, Cell, Table
-from nextstate.games.registry import builtin_names
-from nextstate.state.actions import verb_of
-from nextstate.state.values import TASKS, Task
+from nextstate.util.display.result import Result
+from nextstate.util.display.table import Block, Cell, Table
 
 LEFT_OUT_OF_TABLE_1 = "wash-clothes"
 _NAMES = (

@@ -11,10 +11,10 @@ from typing import Any
 
 import msgspec
 
-from nextstate.errors import NextstateError
-from nextstate.state.objects.wire import load_objects, plain_number
-from nextstate.state.transition import Row
-from nextstate.state.values import TASKS, Progress, State, Task
+from nextstate.core.formats.objects.wire import load_objects, plain_number
+from nextstate.core.transition import Row
+from nextstate.core.values import TASKS, Progress, State, Task
+from nextstate.util.errors import NextstateError
 
 RowKey = tuple[str, int]
 """A game and a `state_id`."""

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+from nextstate.core.transition import Row
 from nextstate.data.dataset import check_present, load_dataset
 from nextstate.data.logs.columns import AS_IT_IS, Layout
 from nextstate.data.source import Data, Source
-from nextstate.state.transition import Row
-from nextstate.worlds.registry import plain_names
+from nextstate.envs.registry import plain_names
 
 
 class Found(NamedTuple):

@@ -5,10 +5,10 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
-from nextstate.errors import NextstateError, check_format
-from nextstate.files import to_json
-from nextstate.state.transition import Query, Row
-from nextstate.state.values import AnswerForm, State, Step, Task
+from nextstate.core.transition import Query, Row
+from nextstate.core.values import AnswerForm, State, Step, Task
+from nextstate.util.errors import NextstateError, check_format
+from nextstate.util.files import to_json
 
 TRUTH_FORMAT = 1
 

@@ -6,19 +6,19 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
-from nextstate.data.builtin import contrasting_rows, replayed
+from nextstate.bytesized32.data.builtin import contrasting_rows, replayed
+from nextstate.bytesized32.engine import Game
+from nextstate.bytesized32.environment import GameWorld
+from nextstate.bytesized32.twins.altered import AlteredGame, altered, laws_of, usual_values
+from nextstate.bytesized32.twins.renamed import renamed
+from nextstate.bytesized32.twins.spec import original_of
+from nextstate.core.actions import verb_of
+from nextstate.core.renaming import GRAMMAR, Renaming, names_in
+from nextstate.core.transition import Row
 from nextstate.data.dataset import Dataset, store_rows
 from nextstate.data.logs.log import Log
 from nextstate.data.rule_sources import RuleBook
-from nextstate.engine import Game
-from nextstate.errors import NextstateError, WorldError
-from nextstate.state.actions import verb_of
-from nextstate.state.renaming import GRAMMAR, Renaming, names_in
-from nextstate.state.transition import Row
-from nextstate.worlds.games import GameWorld
-from nextstate.worlds.twins.altered import AlteredGame, altered, laws_of, usual_values
-from nextstate.worlds.twins.renamed import renamed
-from nextstate.worlds.twins.spec import original_of
+from nextstate.util.errors import NextstateError, WorldError
 
 TWINS = "original", "renamed", "altered"
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from nextstate.core.values import Task
 from nextstate.data.dataset import Dataset
+from nextstate.envs.registry import Worlds
 from nextstate.evaluate.episodes.recorded import RecordedWorld
 from nextstate.simulators.protocol import Managed
-from nextstate.state.values import Task
-from nextstate.worlds.registry import Worlds
 
 _CAUSE = "These figures do not show how it does on new ones."
 _ADVICE = "`learn --exclude` keeps them out, as does `write --exclude`."

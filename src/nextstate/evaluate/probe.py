@@ -13,9 +13,14 @@ from nextstate.data.rows import write_rows
 from nextstate.data.twins import Twin
 from nextstate.evaluate.one_step.records import Condition
 from nextstate.evaluate.one_step.run import OneStepRun
+from nextstate.evaluate.runs.folder import (
+    MANIFEST_FILE,
+    check_manifest,
+    default_folder,
+    open_folder,
+)
+from nextstate.evaluate.runs.work import DryRun
 from nextstate.models.ledger import account
-from nextstate.runs.folder import MANIFEST_FILE, check_manifest, default_folder, open_folder
-from nextstate.runs.work import DryRun
 from nextstate.simulators.options import SimulatorOptions
 from nextstate.simulators.registry import open_simulator
 

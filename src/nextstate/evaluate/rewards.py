@@ -7,13 +7,13 @@ from typing import Any
 
 from msgspec import UNSET
 
+from nextstate.core.differences import Difference
+from nextstate.core.equality import same_value
+from nextstate.core.formats.registry import get_format
+from nextstate.core.transition import Query
 from nextstate.data.truths import read_truth
-from nextstate.errors import NextstateError, Unreadable
-from nextstate.generic import grouped
-from nextstate.state.differences import Difference
-from nextstate.state.equality import same_value
-from nextstate.state.shapes import get_shape
-from nextstate.state.transition import Query
+from nextstate.util.errors import NextstateError, Unreadable
+from nextstate.util.generic import grouped
 
 MOST_FOR_A_PART = 0.8
 MOST_FOR_WORDS = 0.2
@@ -40,7 +40,7 @@ class Reward:
         ]
 
     def _one(self, text: str, query: Query, true: Any) -> float:
-        shape = get_shape(query.shape)
+        shape = get_format(query.shape)
         try:
             predicted = shape.read(query, text)
         except Unreadable:

@@ -2,13 +2,13 @@
 
 from typing import Any, Literal
 
-from nextstate.errors import Unreadable
+from nextstate.bytesized32.scorer import paper_verdict
+from nextstate.core.formats.registry import get_format
+from nextstate.core.transition import Query, Row
+from nextstate.core.values import AnswerForm, JsonValue, Step, Task
 from nextstate.models.base import Reply
-from nextstate.paper.scorer import paper_verdict
 from nextstate.simulators.protocol import Prediction, as_reply, predicted_state, reply_text, settled
-from nextstate.state.shapes import get_shape
-from nextstate.state.transition import Query, Row
-from nextstate.state.values import AnswerForm, JsonValue, Step, Task
+from nextstate.util.errors import Unreadable
 
 JUDGE = 3
 """Goes up whenever a verdict can change. Each stored answer has the one that it was judged by."""
@@ -46,7 +46,7 @@ def judged(
     row: Row, query: Query, prediction: Prediction | dict[str, Any]
 ) -> tuple[Reply, Verdict]:
     """A prediction for a row's query as a reply, and the verdicts on it."""
-    shape, truth, paper = get_shape(row.shape), row.truth(query.task), None
+    shape, truth, paper = get_format(row.shape), row.truth(query.task), None
     if isinstance(prediction, Step):  # Its answer would read back as just the same.
         predicted = settled(query, prediction)
         reply = Reply(shape.spell(query, predicted))

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator
 from typing import Any, Protocol, runtime_checkable
 
-from nextstate.errors import Unanswered
 from nextstate.models.base import Prompt, Reply
 from nextstate.models.ledger import Ledger
 from nextstate.models.notes import Notes
 from nextstate.models.prices import Price
+from nextstate.util.errors import Unanswered
 
 
 class Backend(Protocol):

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from msgspec import Struct, structs
 
-from nextstate.state.values import JsonValue, Task
+from nextstate.core.values import JsonValue, Task
 
 Ending = Literal["complete", "cut_off", "refused", "too_long", "crashed", "unreadable"]
 """How a reply ended. All are final. A program crashes, and a method finds its replies unreadable:

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 
-from nextstate.errors import Stopped
-from nextstate.files import to_json
 from nextstate.models.base import ModelOptions, Prompt, Usage
 from nextstate.models.estimate import rough_tokens
 from nextstate.models.ledger import Ledger
 from nextstate.models.notes import Notes
 from nextstate.models.prices import Price
+from nextstate.util.errors import Stopped
+from nextstate.util.files import to_json
 
 LIMIT_CHECK = "limit check"
 """The ledger's name for the request that shows whether a server keeps to the token limit."""

@@ -8,12 +8,12 @@ from typing import Any
 import msgspec
 from msgspec import structs
 
-from nextstate.errors import NextstateError
-from nextstate.files import cache_folder, to_json
 from nextstate.models.base import Author, Prompt, Purchase, Reply, Usage
 from nextstate.models.database import Database
 from nextstate.models.notes import ServerNotes
-from nextstate.terminal import tell
+from nextstate.util.errors import NextstateError
+from nextstate.util.files import cache_folder, to_json
+from nextstate.util.terminal import tell
 
 _SCHEMA = (
     "CREATE TABLE IF NOT EXISTS replies "

@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from nextstate.errors import NextstateError, Stopped, check_format
+from nextstate.util.errors import NextstateError, Stopped, check_format
 
 VERSION = 1
 _BUSY_SECONDS = 30

@@ -13,9 +13,9 @@ from pathlib import Path
 
 from msgspec import Struct, structs
 
-from nextstate.errors import NextstateError
 from nextstate.models.base import Purchase, Reply, Usage, total_usage
 from nextstate.models.database import Database
+from nextstate.util.errors import NextstateError
 
 FILE = "requests.sqlite"
 _ADVICE = "Move it away to go on; the run then forgets its batches and what it has spent."

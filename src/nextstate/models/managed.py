@@ -13,15 +13,15 @@ from typing import Any, Generic
 import msgspec
 from msgspec import structs
 
-from nextstate.errors import NextstateError, Unanswered
-from nextstate.generic import K
 from nextstate.models.backend import AnswersMany, Backend, Paid
 from nextstate.models.base import Estimate, ModelOptions, Prompt, Reply, Usage
 from nextstate.models.books import Books
 from nextstate.models.estimate import estimate
 from nextstate.models.prices import FREE
-from nextstate.parallel import check_stop, map_unordered
-from nextstate.terminal import tell
+from nextstate.util.errors import NextstateError, Unanswered
+from nextstate.util.generic import K
+from nextstate.util.parallel import check_stop, map_unordered
+from nextstate.util.terminal import tell
 
 _MOST_KEPT_BACK = 256
 """How many cached or repeated prompts may pile up while the back end looks for its next one."""

@@ -6,10 +6,10 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct, structs
 
-from nextstate.errors import NextstateError, check_format
-from nextstate.files import read_json, to_json, write_bytes
 from nextstate.models.base import Author, Usage
-from nextstate.terminal import tell
+from nextstate.util.errors import NextstateError, check_format
+from nextstate.util.files import read_json, to_json, write_bytes
+from nextstate.util.terminal import tell
 
 FILE = "server-notes.json"
 VERSION = 1

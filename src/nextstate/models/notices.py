@@ -2,8 +2,8 @@
 
 import re
 
+from nextstate.core.answers.literals import parse_json
 from nextstate.models.base import Ending
-from nextstate.state.reading.literals import parse_json
 
 _LONGEST = 600
 _ERROR_KEYS = re.compile(r"err|message|msg|detail|code|status|notice|warning", re.IGNORECASE)

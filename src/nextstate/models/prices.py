@@ -7,8 +7,8 @@ from typing import Any
 
 from msgspec import Struct, structs
 
-from nextstate.errors import NextstateError
 from nextstate.models.base import ModelOptions, Usage
+from nextstate.util.errors import NextstateError
 
 Rate = tuple[tuple[int, float], ...]
 """Dollars a million tokens, each with the size of prompt above which it applies."""

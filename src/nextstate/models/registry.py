@@ -1,9 +1,9 @@
 """From a name such as `openai:gpt-4o-mini` to a model that is ready to use."""
 
-from nextstate.errors import NextstateError, unknown
 from nextstate.models.backend import Backend
 from nextstate.models.base import ModelOptions
 from nextstate.models.managed import Model
+from nextstate.util.errors import NextstateError, unknown
 
 PROVIDERS = ("hf", "openai", "anthropic")
 

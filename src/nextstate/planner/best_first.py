@@ -4,12 +4,12 @@ from collections.abc import Callable, Mapping
 from math import log1p
 from random import Random
 
+from nextstate.core.values import AnyState, Step
 from nextstate.planner.facts import Numbering, Picture
 from nextstate.planner.frontier import Frontier, Node
 from nextstate.planner.model import Route, WorldModel
 from nextstate.planner.moves import Habits, Move, in_bulk, note_same_effect, peers
 from nextstate.planner.steps import StepSearch
-from nextstate.state.values import AnyState, Step
 
 VERSION = 2
 """Raised whenever the search changes, so that no run mixes the episodes of two planners."""

@@ -6,9 +6,9 @@ from typing import Any
 
 from msgspec import Struct
 
-from nextstate.files import to_json
-from nextstate.state.tree import children
-from nextstate.state.values import AnyState, Object, frozen
+from nextstate.core.formats.objects.tree import children
+from nextstate.core.values import AnyState, Object, frozen
+from nextstate.util.files import to_json
 
 
 class Described(Struct, frozen=True):

@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from nextstate.state.values import AnyState, Object
+from nextstate.core.values import AnyState, Object
 
 Route = list[tuple[str, AnyState]]
 """Commands, each with the state that is predicted to follow it."""

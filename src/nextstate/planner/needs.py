@@ -12,7 +12,7 @@ from functools import reduce
 from itertools import combinations
 from operator import or_
 
-from nextstate.state.plain.things import parse
+from nextstate.core.formats.things import parse
 
 Features = dict[Hashable, int]
 """For each feature, the commands that have it in some state."""

@@ -14,10 +14,10 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from nextstate.core.values import Step, frozen
 from nextstate.planner.model import Route, WorldModel
 from nextstate.planner.needs import Features, Group, Knowhow, Menu
 from nextstate.planner.novelty import STALE, Novelty
-from nextstate.state.values import Step, frozen
 
 Kind = Literal["hinted", "sure", "possible", "any"]
 SHARES: dict[Kind, int] = {"hinted": 6, "sure": 10, "possible": 5, "any": 1}

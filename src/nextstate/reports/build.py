@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from nextstate.display.table import Block, Table
-from nextstate.errors import NextstateError
-from nextstate.files import write_bytes
 from nextstate.reports.figures.ranking import Ranking
 from nextstate.reports.figures.results import Report, gather
 from nextstate.reports.figures.sources import EVERYTHING, Selection
 from nextstate.reports.formats.markup import latex, markdown
 from nextstate.reports.formats.spreadsheet import spreadsheet
 from nextstate.reports.tables.outline import outline
+from nextstate.util.display.table import Block, Table
+from nextstate.util.errors import NextstateError
+from nextstate.util.files import write_bytes
 
 FORMATS = (".html", ".md", ".csv", ".tex", ".svg", ".pdf", ".png")
 

@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from nextstate.core.formats.registry import get_format
+from nextstate.core.transition import Query
 from nextstate.simulators.protocol import Managed
-from nextstate.state.shapes import get_shape
-from nextstate.state.transition import Query
 
 
 class CopySimulator(Managed):
@@ -14,4 +14,4 @@ class CopySimulator(Managed):
     reopens = True
 
     def predict(self, query: Query, /) -> Any:
-        return get_shape(query.shape).given(query)
+        return get_format(query.shape).given(query)

@@ -5,17 +5,17 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from nextstate.core.transition import Query
+from nextstate.core.values import Task
 from nextstate.data.logs.log import Log
 from nextstate.data.store import RowStore
-from nextstate.errors import Unanswered
-from nextstate.generic import K
-from nextstate.learn.language.record import TrainingRecord
+from nextstate.envs.world import World
+from nextstate.learner.language.record import TrainingRecord
 from nextstate.models.base import Estimate
 from nextstate.simulators.learned import LearnedSimulator
 from nextstate.simulators.protocol import Managed, Prediction
-from nextstate.state.transition import Query
-from nextstate.state.values import Task
-from nextstate.worlds.reality import Reality
+from nextstate.util.errors import Unanswered
+from nextstate.util.generic import K
 
 _TRAITS = "concurrency", "reads_rules", "writes_text", "prompted", "uncapped", "in_memory"
 
@@ -70,7 +70,7 @@ class HybridSimulator(Managed):
     def record(self, game: str, shape: str) -> TrainingRecord | None:
         return self._learned.record(game, shape)
 
-    def check(self, worlds: Mapping[str, Reality | None]) -> None:
+    def check(self, worlds: Mapping[str, World | None]) -> None:
         self._fallback.check(worlds)
 
     def expect(

@@ -4,18 +4,18 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from nextstate.core.formats.objects.tree import ImpossibleState
+from nextstate.core.formats.registry import get_format, kind_of, unordered_keys
+from nextstate.core.transition import Query
+from nextstate.core.values import Task
 from nextstate.data.logs.log import Log
 from nextstate.data.store import RowStore
-from nextstate.errors import NextstateError
-from nextstate.learn.language.model import identified_model
-from nextstate.learn.language.predict import Forecast, Predictor
-from nextstate.learn.language.record import TrainingRecord
+from nextstate.envs.world import World
+from nextstate.learner.language.model import identified_model
+from nextstate.learner.language.predict import Forecast, Predictor
+from nextstate.learner.language.record import TrainingRecord
 from nextstate.simulators.protocol import Managed
-from nextstate.state.shapes import get_shape, kind_of, unordered_keys
-from nextstate.state.transition import Query
-from nextstate.state.tree import ImpossibleState
-from nextstate.state.values import Task
-from nextstate.worlds.reality import Reality
+from nextstate.util.errors import NextstateError
 
 
 class LearnedSimulator(Managed):
@@ -52,7 +52,7 @@ class LearnedSimulator(Managed):
     def record(self, game: str, shape: str) -> TrainingRecord | None:
         return None if (name := self._own(game, shape)) is None else self._games[name].training
 
-    def check(self, worlds: Mapping[str, Reality | None]) -> None:
+    def check(self, worlds: Mapping[str, World | None]) -> None:
         renamed = self._only is not None and self._only not in worlds
         if missing := [game for game in worlds if game not in self._games and not renamed]:
             raise NextstateError(
@@ -85,4 +85,4 @@ class LearnedSimulator(Managed):
 
 def _unchanged(query: Query, doubt: str) -> Forecast:
     after = query.after if query.shape == "objects" else None
-    return Forecast(after or get_shape(query.shape).given(query), [doubt])
+    return Forecast(after or get_format(query.shape).given(query), [doubt])

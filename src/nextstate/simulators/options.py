@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from nextstate.errors import NextstateError
 from nextstate.models.base import ModelOptions
+from nextstate.util.errors import NextstateError
 
 _POSITIVE = (
     "max_tokens", "concurrency", "requests_per_minute", "tokens_per_minute", "timeout", "threads"

@@ -3,18 +3,18 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from nextstate.core.formats.facts import spelt
+from nextstate.core.formats.registry import get_format
+from nextstate.core.formats.things import folded
+from nextstate.core.transition import Query
+from nextstate.core.values import Task
 from nextstate.data.logs.log import Log
 from nextstate.data.store import RowStore
-from nextstate.errors import NextstateError
-from nextstate.files import digest
-from nextstate.generic import grouped
+from nextstate.envs.world import Position, World
 from nextstate.simulators.protocol import Managed
-from nextstate.state.plain.facts import spelt
-from nextstate.state.plain.things import folded
-from nextstate.state.shapes import get_shape
-from nextstate.state.transition import Query
-from nextstate.state.values import Task
-from nextstate.worlds.reality import Position, Reality
+from nextstate.util.errors import NextstateError
+from nextstate.util.files import digest
+from nextstate.util.generic import grouped
 
 
 class OracleSimulator(Managed):
@@ -23,11 +23,11 @@ class OracleSimulator(Managed):
     name = "oracle"
     reopens = True
 
-    def __init__(self, worlds: Iterable[Reality] = ()) -> None:
+    def __init__(self, worlds: Iterable[World] = ()) -> None:
         self._worlds = {world.name: world for world in worlds}
         self._spellings: dict[str, dict[str, str]] = {}
 
-    def check(self, worlds: Mapping[str, Reality | None]) -> None:
+    def check(self, worlds: Mapping[str, World | None]) -> None:
         for name, world in worlds.items():
             if world is None:
                 raise NextstateError(
@@ -58,7 +58,10 @@ class OracleSimulator(Managed):
     def predict(self, query: Query, /) -> Any:
         if query.game not in self._worlds:
             self.check({query.game: None})
-        world, position = self._worlds[query.game], Position.of(get_shape(query.shape).given(query))
+        world, position = (
+            self._worlds[query.game],
+            Position.of(get_format(query.shape).given(query)),
+        )
         try:
             if query.task == "tick":
                 return world.tick(position).remembering

@@ -8,21 +8,21 @@ from urllib.parse import quote
 import msgspec
 from msgspec import Raw, Struct
 
+from nextstate.core.formats.base import earned
+from nextstate.core.formats.objects.wire import load_objects
+from nextstate.core.formats.registry import get_format, unordered_keys
+from nextstate.core.json_values import check_levels
+from nextstate.core.transition import Query
+from nextstate.core.values import AnyState, Progress, State, Step, Task
 from nextstate.data.logs.log import Log
 from nextstate.data.store import RowStore
-from nextstate.errors import Crashed, NextstateError, check_format
-from nextstate.files import Versioned, digest, read_json, read_text
-from nextstate.learn.language.record import TrainingRecord
+from nextstate.envs.world import World
+from nextstate.learner.language.record import TrainingRecord
 from nextstate.models.base import Reply
-from nextstate.sandbox.host import FUEL, Program, Returned, require_sandbox
 from nextstate.simulators.protocol import Managed, Prediction
-from nextstate.state.objects.wire import load_objects
-from nextstate.state.plain.base import earned
-from nextstate.state.plain.json_values import check_levels
-from nextstate.state.shapes import get_shape, unordered_keys
-from nextstate.state.transition import Query
-from nextstate.state.values import AnyState, Progress, State, Step, Task
-from nextstate.worlds.reality import Reality
+from nextstate.simulators.sandbox.host import FUEL, Program, Returned, require_sandbox
+from nextstate.util.errors import Crashed, NextstateError, check_format
+from nextstate.util.files import Versioned, digest, read_json, read_text
 
 TRAINING_FILE = "training-inputs.json"
 TRAINING_FORMAT = 1
@@ -77,9 +77,9 @@ class ProgramSimulator(Managed):
     def record(self, game: str, shape: str) -> TrainingRecord | None:
         own = game if self._many else next(iter(self._training), game)
         found = self._training.get(own)
-        return found if found and type(get_shape(found.shape)) is type(get_shape(shape)) else None
+        return found if found and type(get_format(found.shape)) is type(get_format(shape)) else None
 
-    def check(self, worlds: Mapping[str, Reality | None]) -> None:
+    def check(self, worlds: Mapping[str, World | None]) -> None:
         for name, world in worlds.items():
             self._program(name, world.shape if world else "")
 
@@ -141,7 +141,7 @@ def run_program(program: Program, query: Query) -> AnyState:
             return _game_state(query.state, returned)
         reward, done = returned.earned or (0, False)
         step = Step(msgspec.json.decode(text), reward, done, task_text=task_text)
-        state: Step = get_shape(query.shape).copied(step)
+        state: Step = get_format(query.shape).copied(step)
     except (ValueError, TypeError, OverflowError, RecursionError, msgspec.DecodeError) as error:
         raise Crashed(f"{name} returned no state of this world: {error}") from None
     return state

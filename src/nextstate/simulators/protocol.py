@@ -7,22 +7,22 @@ from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 import msgspec
 
+from nextstate.core.answers.attempts import sole_answer
+from nextstate.core.answers.literals import parse_json
+from nextstate.core.formats.registry import get_format
+from nextstate.core.transition import Query
+from nextstate.core.values import AnyState, Step, Task
 from nextstate.data.logs.log import Log
 from nextstate.data.store import RowStore
-from nextstate.errors import Crashed, NextstateError, Unanswered, Unreadable
-from nextstate.files import to_json
-from nextstate.generic import K
+from nextstate.envs.world import World
 from nextstate.models.base import Ending, Estimate, Reply, Usage
-from nextstate.parallel import map_unordered
-from nextstate.state.reading.attempts import sole_answer
-from nextstate.state.reading.literals import parse_json
-from nextstate.state.shapes import get_shape
-from nextstate.state.transition import Query
-from nextstate.state.values import AnyState, Step, Task
-from nextstate.worlds.reality import Reality
+from nextstate.util.errors import Crashed, NextstateError, Unanswered, Unreadable
+from nextstate.util.files import to_json
+from nextstate.util.generic import K
+from nextstate.util.parallel import map_unordered
 
 if TYPE_CHECKING:
-    from nextstate.learn.language.record import TrainingRecord
+    from nextstate.learner.language.record import TrainingRecord
 
 UNKNOWN = "unknown"
 """How a part of an identity begins that nothing can vouch for, and that so never matches."""
@@ -89,7 +89,7 @@ class Managed(AbstractContextManager["Managed"]):
         """What it was trained on in a world, if that is known."""
         return None
 
-    def check(self, worlds: Mapping[str, Reality | None]) -> None:
+    def check(self, worlds: Mapping[str, World | None]) -> None:
         """Meet the worlds before any work (None: only its rows are known), and refuse any."""
 
     def expect(
@@ -118,7 +118,7 @@ def as_reply(query: Query, prediction: Prediction | dict[str, Any]) -> Reply:
     try:
         is_answer = isinstance(state, dict)
         return Reply(
-            to_json(state).decode() if is_answer else get_shape(query.shape).spell(query, state)
+            to_json(state).decode() if is_answer else get_format(query.shape).spell(query, state)
         )
     except (TypeError, ValueError, AttributeError, RecursionError) as error:
         raise NextstateError(
@@ -130,7 +130,7 @@ def as_reply(query: Query, prediction: Prediction | dict[str, Any]) -> Reply:
 def settled(query: Query, prediction: Step) -> Any:
     """A `Step` from anyone's code, checked."""
     try:
-        return get_shape(query.shape).settled(query, prediction)
+        return get_format(query.shape).settled(query, prediction)
     except (TypeError, ValueError, msgspec.DecodeError) as error:
         raise NextstateError(
             f"The Step predicted for a row of {query.game} cannot be judged: {error}."
@@ -148,7 +148,7 @@ def predicted_state(query: Query, reply: Reply) -> Any:
     if reply.ending == "refused":
         raise Unreadable("the model refused")
     # A draft in reasoning that the token limit cut short is no answer; whole JSON is.
-    shape = get_shape(query.shape)
+    shape = get_format(query.shape)
     if reply.ending == "cut_off" and (not shape.answers_in_json or parse_json(reply.text) is None):
         raise Unreadable("the answer was cut off at the token limit")
     return shape.read(query, reply_text(query, reply))
@@ -175,6 +175,6 @@ def reply_text(query: Query, reply: Reply) -> str:
     """The text to judge. A server's reasoning parser may file a whole answer as the reasoning."""
     blank = reply.ending == "complete" and not reply.text.strip()
     misfiled = (
-        blank and sole_answer(reply.reasoning, get_shape(query.shape).keys(query)) is not None
+        blank and sole_answer(reply.reasoning, get_format(query.shape).keys(query)) is not None
     )
     return reply.reasoning if misfiled else reply.text

@@ -5,14 +5,14 @@ from typing import Any
 
 from msgspec import structs
 
-from nextstate.errors import NextstateError, unknown
 from nextstate.models.registry import PROVIDERS, open_model
 from nextstate.simulators.copy import CopySimulator
 from nextstate.simulators.options import SimulatorOptions
 from nextstate.simulators.oracle import OracleSimulator
 from nextstate.simulators.protocol import Managed
 from nextstate.simulators.user import UserSimulator, load_user_simulator
-from nextstate.terminal import tell
+from nextstate.util.errors import NextstateError, unknown
+from nextstate.util.terminal import tell
 
 _FORMS = (
     "copy", "oracle", *(f"{p}:MODEL" for p in PROVIDERS),

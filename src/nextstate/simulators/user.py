@@ -7,21 +7,21 @@ from types import ModuleType
 from typing import Any
 from uuid import uuid4
 
-from nextstate.errors import NextstateError, failure_in
-from nextstate.files import to_json
-from nextstate.files.fingerprints import (
+from nextstate.core.formats.registry import get_format
+from nextstate.core.transition import Query
+from nextstate.core.values import State, Step
+from nextstate.models.base import Reply
+from nextstate.simulators.protocol import UNKNOWN, Managed, Prediction
+from nextstate.util.errors import NextstateError, failure_in
+from nextstate.util.files import to_json
+from nextstate.util.files.fingerprints import (
     code_of,
     file_digest,
     memory_digest,
     own_modules,
     source_file,
 )
-from nextstate.files.importing import IMPORTED, load_object
-from nextstate.models.base import Reply
-from nextstate.simulators.protocol import UNKNOWN, Managed, Prediction
-from nextstate.state.shapes import get_shape
-from nextstate.state.transition import Query
-from nextstate.state.values import State, Step
+from nextstate.util.files.importing import IMPORTED, load_object
 
 _BEFORE_RUN: dict[str, str] = {}
 """A simulator that a run itself changed, by counting or caching, is still the one that began it."""
@@ -59,7 +59,7 @@ class UserSimulator(Managed):
 
     def predict(self, query: Query, /, *more: Any) -> Prediction:
         try:
-            predicted = self._predict(get_shape(query.shape).private(query), *more)
+            predicted = self._predict(get_format(query.shape).private(query), *more)
             if isinstance(predicted, dict):
                 return to_json(predicted).decode()
         except NextstateError:

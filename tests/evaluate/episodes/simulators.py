@@ -6,16 +6,16 @@ from random import Random
 
 import msgspec
 
+from nextstate.bytesized32.games.registry import get_game
+from nextstate.core.formats.objects.answers import write_answer
+from nextstate.core.transition import Query
+from nextstate.core.values import Object, Progress, State
+from nextstate.envs.registry import open_world
 from nextstate.evaluate.episodes.imagination import imagine
 from nextstate.evaluate.episodes.plan import Plans
 from nextstate.evaluate.episodes.rollout import Rollouts
-from nextstate.games.registry import get_game
 from nextstate.simulators.protocol import Managed
 from nextstate.simulators.user import UserSimulator
-from nextstate.state.objects.answers import write_answer
-from nextstate.state.transition import Query
-from nextstate.state.values import Object, Progress, State
-from nextstate.worlds.registry import open_world
 
 NO_CHANGE = '{"modified": [], "removed": [], "score": {}}'
 

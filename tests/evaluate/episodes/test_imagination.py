@@ -3,12 +3,12 @@ import json
 import msgspec
 import pytest
 
-from nextstate.errors import NextstateError
+from nextstate.bytesized32.games.registry import get_game
 from nextstate.evaluate.episodes.figures import curves
 from nextstate.evaluate.episodes.records import Rollout
-from nextstate.files import to_json
-from nextstate.games.registry import get_game
 from nextstate.models.base import Reply
+from nextstate.util.errors import NextstateError
+from nextstate.util.files import to_json
 from tests.evaluate.episodes.simulators import (
     changed,
     imagination,

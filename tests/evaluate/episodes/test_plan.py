@@ -1,11 +1,11 @@
 import pytest
 
-from nextstate.games.registry import builtin_names, get_game
+from nextstate.bytesized32.games.registry import builtin_names, get_game
+from nextstate.core.values import Progress
+from nextstate.envs.registry import open_world
+from nextstate.envs.world import World
 from nextstate.simulators.copy import CopySimulator
 from nextstate.simulators.oracle import OracleSimulator
-from nextstate.state.values import Progress
-from nextstate.worlds.reality import Reality
-from nextstate.worlds.registry import open_world
 from tests.evaluate.episodes.simulators import (
     changed,
     hot_sink,
@@ -99,7 +99,7 @@ def test_the_search_uses_nothing_of_the_game_but_its_commands():
             used.append(name)
             return getattr(real, name)
 
-    Reality.register(Watched)
+    World.register(Watched)
     episode = plan(lambda query: used.append("predict") or truth(query), Watched())
     assert episode.outcome == "won"
     searching = used[: len(used) - used[::-1].index("predict")]

@@ -2,10 +2,10 @@ from math import sqrt
 
 import pytest
 
+from nextstate.bytesized32.games.registry import builtin_names, get_game
 from nextstate.evaluate.episodes.figures import curves
 from nextstate.evaluate.episodes.records import POLICIES
 from nextstate.evaluate.episodes.rollout import Rollouts
-from nextstate.games.registry import builtin_names, get_game
 from nextstate.simulators.copy import CopySimulator
 from nextstate.simulators.oracle import OracleSimulator
 from tests.evaluate.episodes.simulators import (

@@ -10,10 +10,10 @@ import torch
 import transformers
 from safetensors.torch import load_file, save_file
 
-from nextstate.errors import NextstateError
 from nextstate.models.local.loading import load
 from nextstate.models.local.settings import Settings
 from nextstate.models.local.source import locate
+from nextstate.util.errors import NextstateError
 from tests.models.local.support import (
     PROSE,
     YES_OR_NO,

@@ -6,13 +6,13 @@ import pytest
 import torch
 import transformers
 
-from nextstate.errors import NextstateError
 from nextstate.models.base import Prompt
 from nextstate.models.local.answer import Generation
 from nextstate.models.local.loading import load
 from nextstate.models.local.plain import decode_plainly
 from nextstate.models.local.settings import Settings
 from nextstate.models.local.source import locate
+from nextstate.util.errors import NextstateError
 from tests.models.local.support import (
     PROSE,
     SIZES,

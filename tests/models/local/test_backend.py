@@ -13,8 +13,8 @@ from pathlib import Path
 import pytest
 from safetensors.torch import load_file, save_file
 
-from nextstate.errors import NextstateError
 from nextstate.models.base import Prompt
+from nextstate.util.errors import NextstateError
 from tests.models.local.support import (
     MODEL,
     PROSE,
@@ -182,7 +182,7 @@ def identify(name, hub_port):
     """What a fresh process prints when it identifies a model, with this port as its Hub."""
     script = f"""
 import sys
-from nextstate.errors import NextstateError
+from nextstate.util.errors import NextstateError
 from nextstate.models.base import ModelOptions
 from nextstate.models.local.backend import LocalBackend
 try:

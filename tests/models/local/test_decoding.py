@@ -6,8 +6,6 @@ import json
 import msgspec
 import pytest
 
-from nextstate import parallel
-from nextstate.errors import NextstateError, Stopped
 from nextstate.models.base import Prompt, Reply
 from nextstate.models.local.answer import Generation
 from nextstate.models.local.loading import load
@@ -15,6 +13,8 @@ from nextstate.models.local.plain import decode_plainly
 from nextstate.models.local.settings import Settings
 from nextstate.models.local.source import locate
 from nextstate.models.local.tuned import Decoder
+from nextstate.util import parallel
+from nextstate.util.errors import NextstateError, Stopped
 from tests.models.local.support import DEVICES, MODEL, copying, devices
 
 pytestmark = pytest.mark.slow

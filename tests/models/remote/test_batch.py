@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from nextstate.errors import NextstateError, Stopped, Unanswered
 from nextstate.models.ledger import spent
 from nextstate.models.remote.anthropic_api import AnthropicApi
 from nextstate.models.remote.openai_api import OpenAiApi
+from nextstate.util.errors import NextstateError, Stopped, Unanswered
 from tests.models.helpers import BOTH, ask, ask_all, cost, prompt, rows
 from tests.models.stub import DROP, Response, Stub, error, script
 

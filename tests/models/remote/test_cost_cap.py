@@ -2,8 +2,8 @@ import time
 
 import pytest
 
-from nextstate.errors import NextstateError, Stopped
 from nextstate.models.ledger import Ledger, spent
+from nextstate.util.errors import NextstateError, Stopped
 from tests.models.helpers import BOTH, ask, ask_all, cost, prompt, rows
 from tests.models.stub import DROP, Response, Stub, completion, error, script
 

@@ -3,9 +3,9 @@ from base64 import b64encode
 
 import pytest
 
-from nextstate.errors import NextstateError
 from nextstate.models.base import ModelOptions
 from nextstate.models.registry import open_model
+from nextstate.util.errors import NextstateError
 from tests.models.helpers import BOTH, ask, opened, prompt
 from tests.models.stub import Stub, error
 

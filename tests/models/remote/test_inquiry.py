@@ -5,10 +5,10 @@ import time
 
 import pytest
 
-from nextstate.errors import NextstateError, Stopped, Unanswered
 from nextstate.models.base import Prompt
 from nextstate.models.ledger import spent
 from nextstate.models.notes import read_notes
+from nextstate.util.errors import NextstateError, Stopped, Unanswered
 from tests.models.helpers import BOTH, SCHEMA, ask, ask_all, cost, opened, prompt, rows
 from tests.models.stub import Response, Stub, completion, error, message, script
 

@@ -3,10 +3,10 @@ import json
 import pytest
 from msgspec import structs
 
-from nextstate.errors import NextstateError
 from nextstate.models.base import ModelOptions, Prompt, Usage
 from nextstate.models.notes import read_notes
 from nextstate.models.remote.openai_api import OpenAiApi
+from nextstate.util.errors import NextstateError
 from tests.models.helpers import ask, ask_all, prompt, rows
 from tests.models.stub import Response, Stub, as_asked, completion, error
 

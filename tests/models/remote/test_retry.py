@@ -3,8 +3,8 @@ from email.utils import formatdate
 
 import pytest
 
-from nextstate.errors import NextstateError, Stopped, Unanswered
 from nextstate.models.remote import retry
+from nextstate.util.errors import NextstateError, Stopped, Unanswered
 from tests.models.helpers import BOTH, ask, ask_all, opened, rows
 from tests.models.stub import DROP, Response, Stub, error, script
 

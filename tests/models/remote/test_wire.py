@@ -8,10 +8,10 @@ from itertools import chain
 
 import pytest
 
-from nextstate.errors import NextstateError, Stopped, Unanswered
 from nextstate.models.ledger import Ledger, account
 from nextstate.models.notes import read_notes
 from nextstate.models.remote import retry, streams, wire
+from nextstate.util.errors import NextstateError, Stopped, Unanswered
 from tests.models.helpers import BOTH, ask, ask_all, opened, prompt, rows
 from tests.models.stub import Response, Stub, completion, error, events, message, stream
 

@@ -5,11 +5,11 @@ from typing import Any
 
 from msgspec import Struct
 
+from nextstate.core.formats.registry import get_format
+from nextstate.core.json_values import encode_sorted
+from nextstate.core.transition import Row
+from nextstate.core.values import Task
 from nextstate.data.store import RowKey
-from nextstate.state.plain.json_values import encode_sorted
-from nextstate.state.shapes import get_shape
-from nextstate.state.transition import Row
-from nextstate.state.values import Task
 
 _MOST_COMPARED = 200
 """Past this many outcomes of one input, only those that are spelt alike count as one."""
@@ -40,7 +40,7 @@ class Ceiling(Struct, frozen=True):
 
 def input_of(row: Row, task: Task = "full") -> int:
     """A hash of all that a simulator is given, but for the world's name and rules."""
-    canonical = get_shape(row.shape).canonical  # type: ignore[attr-defined]
+    canonical = get_format(row.shape).canonical  # type: ignore[attr-defined]
     after = canonical(row.after.state) if task == "score" else None
     given = row.before
     return hash((canonical(given.state), encode_sorted(row.action), given.task_text, after))
@@ -71,7 +71,7 @@ def _outcomes(rows: Iterable[Row], task: Task) -> list[list[Any]]:
     """Each outcome that a verdict tells from the others, as a row of it and a count."""
     found: dict[bytes, list[Any]] = {}
     for row in rows:
-        differences = get_shape(row.shape).differences
+        differences = get_format(row.shape).differences
         key = encode_sorted([row.after.state, row.after.reward, row.after.done])
         if key not in found:
             known = found.items() if len(found) < _MOST_COMPARED else ()

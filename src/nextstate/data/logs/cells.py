@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from nextstate.data.logs.printed import LostValuesError, duckdb_value, looks_rounded, printed_value
-from nextstate.files.tables import Cells
+from nextstate.util.files.tables import Cells
 
 _TEXTS = ("world", "episode", "task", "observation", "next_observation")
 _STATES = ("state", "next_state")

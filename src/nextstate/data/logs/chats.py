@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from nextstate.state.actions import action_text
+from nextstate.core.actions import action_text
 
 
 def first_request(messages: list[Any]) -> str:

@@ -6,9 +6,9 @@ from functools import lru_cache
 
 from msgspec import Struct
 
-from nextstate.errors import NextstateError, unknown
-from nextstate.generic import first_few
-from nextstate.state.shapes import shape_name
+from nextstate.core.formats.registry import shape_name
+from nextstate.util.errors import NextstateError, unknown
+from nextstate.util.generic import first_few
 
 USUAL = {
     "episode": "episodeid episodeindex episodeidx episodenumber episodenum episodeno episodes "

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import Any
 
+from nextstate.core.log_line import LogLine
 from nextstate.data.logs.cells import nested_value
 from nextstate.data.logs.columns import NONE, called, flag, word
 from nextstate.data.logs.scalars import LEAST_TIME, Times, as_name, is_blank
-from nextstate.state.plain.entries import LogLine
 
 _ID = re.compile(r"(?:(?i:(?:\A|[\W_])(?:id|uuid|uid|key|seed))|[a-z]I[dD])\Z")
 _OF_A_STEP = re.compile(r"action|state|step|obs|tool|call|score|reward|return|total")

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from nextstate.core.actions import action_text
+from nextstate.core.log_line import LogLine
 from nextstate.data.logs.sheet import Sheet
-from nextstate.state.actions import action_text
-from nextstate.state.plain.entries import LogLine
 
 _MOST_BYTES = 50_000_000
 _BYTES_A_TURN = 500

@@ -16,6 +16,12 @@ from typing import IO, Any
 
 import msgspec
 
+from nextstate.core.answers.literals import nested
+from nextstate.core.formats.registry import get_format, kind_of, shape_name
+from nextstate.core.json_values import check_levels, encode, encode_sorted
+from nextstate.core.log_line import LogLine, entry_of, row_of
+from nextstate.core.transition import Row
+from nextstate.core.values import Task
 from nextstate.data.logs.columns import AS_IT_IS, Layout
 from nextstate.data.logs.histories import Histories, as_text
 from nextstate.data.logs.ordering import RowFault
@@ -23,16 +29,10 @@ from nextstate.data.logs.parser import Reading, Records
 from nextstate.data.logs.reading import read_entries, stored_entries
 from nextstate.data.logs.sheet import Sheet
 from nextstate.data.store import RowKey, no_room
-from nextstate.errors import NextstateError, unknown
-from nextstate.files import bad_json, replacing
-from nextstate.parallel import rare_collection
-from nextstate.state.plain.entries import LogLine, entry_of, row_of
-from nextstate.state.plain.json_values import check_levels, encode, encode_sorted
-from nextstate.state.reading.literals import nested
-from nextstate.state.shapes import get_shape, kind_of, shape_name
-from nextstate.state.transition import Row
-from nextstate.state.values import Task
-from nextstate.terminal import tell
+from nextstate.util.errors import NextstateError, unknown
+from nextstate.util.files import bad_json, replacing
+from nextstate.util.parallel import rare_collection
+from nextstate.util.terminal import tell
 
 MAX_WORLDS = 10_000
 
@@ -223,7 +223,7 @@ class Log:
                         raise ValueError(f"a log may have at most {MAX_WORLDS:,} worlds")
                     sheet = sheets[entry.world] = Sheet()
                 if entry.history is not None:
-                    get_shape("text").checked(entry.history)  # type: ignore[attr-defined]
+                    get_format("text").checked(entry.history)  # type: ignore[attr-defined]
                 sheet.add(entry, line, offset)
                 text = encode(entry)
                 check_levels(text, spare=1)

@@ -8,15 +8,15 @@ from typing import Any
 
 from msgspec import Struct
 
+from nextstate.core.formats.registry import kind_of
+from nextstate.core.formats.things import parse
+from nextstate.core.transition import Row
+from nextstate.core.values import Step
 from nextstate.data.inputs import command, content
 from nextstate.data.logs.log import Log
 from nextstate.data.store import RowKey
-from nextstate.files import to_json, write_bytes
-from nextstate.generic import grouped
-from nextstate.state.plain.things import parse
-from nextstate.state.shapes import kind_of
-from nextstate.state.transition import Row
-from nextstate.state.values import Step
+from nextstate.util.files import to_json, write_bytes
+from nextstate.util.generic import grouped
 
 ORIGINS_FILE = "origins.json"
 """Beside a run's sample of a log, since a sample does not show how its rows join up."""

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from nextstate.data.logs.columns import flag
-from nextstate.errors import NextstateError
-from nextstate.files.tables import Cells
+from nextstate.util.errors import NextstateError
+from nextstate.util.files.tables import Cells
 
 _ARGUMENTS = ("arguments", "args", "input", "parameters")
 

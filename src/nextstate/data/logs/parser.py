@@ -10,6 +10,9 @@ from typing import Any
 
 import msgspec
 
+from nextstate.core.actions import action_text
+from nextstate.core.json_values import check_finite, encode
+from nextstate.core.log_line import LOG_FORMAT, LogLine
 from nextstate.data.logs import chats
 from nextstate.data.logs.boundaries import Boundaries
 from nextstate.data.logs.cells import CellParser, is_prose, nested_value
@@ -28,12 +31,9 @@ from nextstate.data.logs.doubts import Doubts
 from nextstate.data.logs.padding import Padding, is_padded_chat, without_nulls
 from nextstate.data.logs.scalars import LEAST_TIME, as_flag, as_name, as_number, is_blank
 from nextstate.data.logs.unrolling import SOURCE
-from nextstate.errors import NextstateError, check_format
-from nextstate.files import bad_json, to_json
-from nextstate.state.actions import action_text
-from nextstate.state.plain.entries import LOG_FORMAT, LogLine
-from nextstate.state.plain.json_values import check_finite, encode
-from nextstate.terminal import tell
+from nextstate.util.errors import NextstateError, check_format
+from nextstate.util.files import bad_json, to_json
+from nextstate.util.terminal import tell
 
 Records = Iterator[tuple[int, Any]]
 """Lines, each with the text of some JSON, the cells of a table or a dict."""

@@ -7,16 +7,16 @@ from typing import Any
 
 import msgspec
 
+from nextstate.core.log_line import LOG_FORMAT, LogLine
 from nextstate.data.logs import lifting, unrolling
 from nextstate.data.logs.cells import nested_value
 from nextstate.data.logs.columns import called, names_in, placed
 from nextstate.data.logs.parser import FAULTS, Entries, Parser, Reading, Records, checked
 from nextstate.data.logs.parser import fields_of as fields_of
-from nextstate.errors import check_format
-from nextstate.files import bad_json
-from nextstate.files.reading import whole_table
-from nextstate.files.tables import Cells
-from nextstate.state.plain.entries import LOG_FORMAT, LogLine
+from nextstate.util.errors import check_format
+from nextstate.util.files import bad_json
+from nextstate.util.files.reading import whole_table
+from nextstate.util.files.tables import Cells
 
 _OF_ROWS = {"action_state", "tick_state", "current_score_state"}
 _SAMPLE_ROWS, _SAMPLE_TEXT = 500, 2**20

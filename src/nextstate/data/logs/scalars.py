@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from datetime import date, datetime
 from typing import Any
 
-from nextstate.state.actions import action_text
+from nextstate.core.actions import action_text
 
 LEAST_TIME = 1e8
 """A number from here up is a time since 1970, and counts no steps."""

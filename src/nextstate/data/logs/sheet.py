@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import chain, groupby, pairwise
 from typing import Any
 
+from nextstate.core.formats.facts import look_like_facts
+from nextstate.core.formats.registry import get_format
+from nextstate.core.json_values import encode
+from nextstate.core.log_line import LOG_FORMAT, LogLine
+from nextstate.core.values import Step
 from nextstate.data.logs.ordering import Clock, RowFault
 from nextstate.data.logs.scalars import LEAST_TIME
-from nextstate.state.plain.entries import LOG_FORMAT, LogLine
-from nextstate.state.plain.facts import look_like_facts
-from nextstate.state.plain.json_values import encode
-from nextstate.state.shapes import get_shape
-from nextstate.state.values import Step
 
 ACTION, STATE, NEXT_STATE, SEEN, REPLY, DONE, NEW_TASK, JOINS = (1 << bit for bit in range(8))
 """What a row has. `JOINS` says that it begins just as the world's row before it ended."""
@@ -251,7 +251,7 @@ class Sheet:
         """Whether one row may begin where another ended."""
         was, now = self.flags[a], self.flags[b]
         if was & NEXT_STATE and now & STATE:
-            compare = get_shape("json" if self.shape == "text" else self.shape).differences
+            compare = get_format("json" if self.shape == "text" else self.shape).differences
             return not compare("action", Step(entry(a).next_state), Step(entry(b).state))
         if self.shape == "text" and was & REPLY and now & SEEN:
             return str(entry(a).next_observation).split() == str(entry(b).observation).split()

@@ -10,10 +10,10 @@ from nextstate.data.inputs import change, inputs
 from nextstate.data.logs.log import Log
 from nextstate.data.logs.reading import fields_of, read_entries
 from nextstate.data.split import Division, Sampling
-from nextstate.errors import NextstateError
-from nextstate.files import replacing_together, spaced_json
-from nextstate.files.tables import read_table
-from nextstate.parallel import check_stop
+from nextstate.util.errors import NextstateError
+from nextstate.util.files import replacing_together, spaced_json
+from nextstate.util.files.tables import read_table
+from nextstate.util.parallel import check_stop
 
 TEST_SHARE = 0.2
 

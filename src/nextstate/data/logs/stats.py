@@ -5,15 +5,15 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
+from nextstate.core.actions import verb_of
+from nextstate.core.formats.registry import get_format
+from nextstate.core.transition import Row
+from nextstate.core.values import Task
 from nextstate.data.logs.ceiling import Ceiling, ceiling
 from nextstate.data.logs.log import Log
-from nextstate.display.result import Result
-from nextstate.display.table import Block, Cell, Table
-from nextstate.state.actions import verb_of
-from nextstate.state.shapes import get_shape
-from nextstate.state.transition import Row
-from nextstate.state.values import Task
-from nextstate.terminal import progress_bar
+from nextstate.util.display.result import Result
+from nextstate.util.display.table import Block, Cell, Table
+from nextstate.util.terminal import progress_bar
 
 _MOST_VERBS = 50
 
@@ -86,7 +86,7 @@ def log_stats(log: Log, games: Sequence[str], progress: bool) -> LogStats:
 
 def _world(log: Log, game: str) -> WorldStats:
     verbs: Counter[str] = Counter()
-    dynamic = dict.fromkeys(get_shape(log.shapes[game]).tasks, 0)
+    dynamic = dict.fromkeys(get_format(log.shapes[game]).tasks, 0)
 
     def counting() -> Iterator[tuple[str, int]]:
         for number in log.ids(game):

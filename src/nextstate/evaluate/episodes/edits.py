@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from difflib import SequenceMatcher
 from itertools import accumulate
 
-from nextstate.state.excerpts import shared_end, shared_start
+from nextstate.core.excerpts import shared_end, shared_start
 
 Edit = tuple[int, int, str]
 """The earlier text's characters from one index up to another, and what replaces them."""

@@ -7,11 +7,11 @@ from typing import Any
 
 from msgspec import Struct, structs
 
-from nextstate.display.result import Result
-from nextstate.display.table import Block, Cell, Table
 from nextstate.evaluate.episodes.records import Plan, PlanOutcome, Rollout, Setting
-from nextstate.generic import grouped
 from nextstate.models.base import Usage
+from nextstate.util.display.result import Result
+from nextstate.util.display.table import Block, Cell, Table
+from nextstate.util.generic import grouped
 
 _STEPS_SHOWN = (1, 2, 3, 5, 10, 20, 50, 100, 200, 500)
 _MOST_NAMED = 10

@@ -6,23 +6,23 @@ from typing import Any
 import msgspec
 from msgspec import Struct, structs
 
+from nextstate.core.differences import Difference, as_errors
+from nextstate.core.excerpts import Room
+from nextstate.core.formats.objects.tree import ImpossibleState
+from nextstate.core.formats.registry import get_format
+from nextstate.core.state_format import StateFormat
+from nextstate.core.transition import Query, Row
+from nextstate.core.values import AnswerForm, AnyState, Rules
 from nextstate.data.rule_sources import load_rules
-from nextstate.errors import Crashed, NextstateError, Unreadable, WorldError
+from nextstate.envs.world import Position, World
 from nextstate.evaluate.episodes.recorded import RecordedWorld
 from nextstate.evaluate.episodes.records import RESPONSE_CHARS, EpisodeStep, Flaw
 from nextstate.evaluate.one_step.records import grid
-from nextstate.generic import both_ends, clipped
-from nextstate.parallel import check_stop
 from nextstate.simulators.oracle import OracleSimulator
 from nextstate.simulators.protocol import Managed, as_reply, predicted_state, reply_text
-from nextstate.state.differences import Difference, as_errors
-from nextstate.state.excerpts import Room
-from nextstate.state.shape import Shape
-from nextstate.state.shapes import get_shape
-from nextstate.state.transition import Query, Row
-from nextstate.state.tree import ImpossibleState
-from nextstate.state.values import AnswerForm, AnyState, Rules
-from nextstate.worlds.reality import Position, Reality
+from nextstate.util.errors import Crashed, NextstateError, Unreadable, WorldError
+from nextstate.util.generic import both_ends, clipped
+from nextstate.util.parallel import check_stop
 
 _STATE_CHARS = 50_000
 _LINE_CHARS = 300
@@ -59,13 +59,13 @@ class Imagination(Struct, frozen=True):
     """One world as a simulator sees it. No guess depends on the world's own steps."""
 
     simulator: Managed
-    world: Reality
+    world: World
     answer: AnswerForm = "diff"
     rules: Rules | None = None
 
     @property
-    def shape(self) -> Shape[Any]:
-        return get_shape(self.world.shape)
+    def shape(self) -> StateFormat[Any]:
+        return get_format(self.world.shape)
 
     def opening(self, start: Position) -> AnyState:
         """What a simulator starts from. Only the oracle, being the world, gets what is hidden."""
@@ -204,7 +204,7 @@ def _others(differences: Sequence[Difference]) -> list[str]:
     return [f"and {rest} more"] if rest > 0 else []
 
 
-def imagine(simulator: Managed, world: Reality, answer: str, rules: object = None) -> Imagination:
+def imagine(simulator: Managed, world: World, answer: str, rules: object = None) -> Imagination:
     """Check that a simulator can be asked about a world, with `--answer` and `--rules` as given."""
     source = rules_source(rules, world)
     [asked] = grid(["full"], [answer], [source])
@@ -215,11 +215,11 @@ def imagine(simulator: Managed, world: Reality, answer: str, rules: object = Non
     return Imagination(simulator, world, asked.answer, book[world.name])
 
 
-def rules_source(given: object, world: Reality) -> str:
+def rules_source(given: object, world: World) -> str:
     """The value of `--rules`, whose default depends on the world."""
     return str(given or ("none" if world.plain else "builtin"))
 
 
-def truths(worlds: Iterable[Reality]) -> dict[str, Reality | None]:
+def truths(worlds: Iterable[World]) -> dict[str, World | None]:
     """What a simulator's `check` takes. Of a log, only the rows are known."""
     return {world.name: None if isinstance(world, RecordedWorld) else world for world in worlds}

@@ -6,6 +6,10 @@ from typing import ClassVar
 
 from msgspec import Struct, structs
 
+from nextstate.core.differences import Difference
+from nextstate.core.formats.objects.tree import ImpossibleState
+from nextstate.core.values import AnyState, Progress, Step
+from nextstate.envs.world import Position
 from nextstate.evaluate.episodes.imagination import Guess, Imagination
 from nextstate.evaluate.episodes.records import (
     EpisodeStep,
@@ -16,10 +20,6 @@ from nextstate.evaluate.episodes.records import (
 )
 from nextstate.planner.best_first import VERSION, find_route
 from nextstate.planner.model import Route
-from nextstate.state.differences import Difference
-from nextstate.state.tree import ImpossibleState
-from nextstate.state.values import AnyState, Progress, Step
-from nextstate.worlds.reality import Position
 
 MAX_STEPS = 500
 """With replanning, no new plan is made after this many real steps."""

@@ -8,21 +8,21 @@ from functools import cached_property
 from itertools import islice
 from threading import RLock
 
+from nextstate.core.transition import Row
 from nextstate.data.logs.ceiling import ceiling
 from nextstate.data.logs.log import Log
 from nextstate.data.logs.origins import origins
-from nextstate.errors import NextstateError, WorldError
-from nextstate.files import digest
-from nextstate.generic import grouped
-from nextstate.state.transition import Row
-from nextstate.worlds.reality import Position, Reality
-from nextstate.worlds.registry import Worlds
+from nextstate.envs.registry import Worlds
+from nextstate.envs.world import Position, World
+from nextstate.util.errors import NextstateError, WorldError
+from nextstate.util.files import digest
+from nextstate.util.generic import grouped
 
 _ROWS_COMPARED = 50_000
 """Of each world, in the search for equal inputs with different outcomes."""
 
 
-class RecordedWorld(Reality):
+class RecordedWorld(World):
     """Variant N is the world's Nth episode in the log, which has the rows `paths[N]`.
 
     The `first` of a run's worlds carries the warnings that are about the whole log.

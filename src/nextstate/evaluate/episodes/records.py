@@ -5,9 +5,9 @@ from typing import Literal
 
 from msgspec import Struct, structs
 
+from nextstate.core.values import Progress
 from nextstate.evaluate.episodes.edits import Edit, edits
-from nextstate.generic import clipped, first_few
-from nextstate.state.values import Progress
+from nextstate.util.generic import clipped, first_few
 
 Policy = Literal["solver", "random", "recorded"]
 """Who chooses a rollout's commands. Random play also takes over where the solver ends."""

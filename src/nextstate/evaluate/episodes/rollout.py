@@ -6,6 +6,12 @@ from typing import Any, ClassVar, cast
 
 from msgspec import Struct, structs
 
+from nextstate.core.actions import action_text
+from nextstate.core.differences import Difference
+from nextstate.core.transition import Row
+from nextstate.envs.random_play import RandomPlay
+from nextstate.envs.walks import Walker
+from nextstate.envs.world import Position, World
 from nextstate.evaluate.episodes.imagination import Imagination
 from nextstate.evaluate.episodes.recorded import RecordedWorld
 from nextstate.evaluate.episodes.records import (
@@ -16,12 +22,6 @@ from nextstate.evaluate.episodes.records import (
     compacted,
     first_error,
 )
-from nextstate.state.actions import action_text
-from nextstate.state.differences import Difference
-from nextstate.state.transition import Row
-from nextstate.worlds.random_play import RandomPlay
-from nextstate.worlds.reality import Position, Reality
-from nextstate.worlds.walks import Walker
 
 
 class Leg(Struct, frozen=True):
@@ -76,7 +76,7 @@ class Rollouts(Struct, frozen=True):
         facts = world.name, variant, policy, legs[0].before.state.task_text, len(lead)
         return Rollout(*facts, first_change, first_error(steps), steps, **more)
 
-    def _in_game(self, world: Reality, variant: int, lead: list[str], seed: str) -> list[Leg]:
+    def _in_game(self, world: World, variant: int, lead: list[str], seed: str) -> list[Leg]:
         commands, path, chance = list(lead), [world.start(variant)], RandomPlay(seed)
         for number in range(self.horizon):
             if number >= len(lead):
@@ -85,7 +85,7 @@ class Rollouts(Struct, frozen=True):
         return list(_legs(world, path, commands))
 
     def _in_world(
-        self, world: Reality, variant: int, lead: list[str], seed: str
+        self, world: World, variant: int, lead: list[str], seed: str
     ) -> tuple[list[Leg], bool]:
         """Nothing follows `done`, so the world starts again until the horizon is reached."""
         legs: list[Leg] = []
@@ -117,7 +117,7 @@ def follow(imagination: Imagination, legs: Sequence[Leg]) -> Iterator[EpisodeSte
 
 
 def _legs(
-    world: Reality, path: Sequence[Position], commands: Sequence[str], restarts: bool = False
+    world: World, path: Sequence[Position], commands: Sequence[str], restarts: bool = False
 ) -> Iterator[Leg]:
     for number, (before, after) in enumerate(pairwise(path)):
         command = commands[number]

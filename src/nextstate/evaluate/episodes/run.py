@@ -10,7 +10,8 @@ import msgspec
 from msgspec import structs
 
 from nextstate.data.inputs import content
-from nextstate.errors import NextstateError, Unanswered, WorldError
+from nextstate.envs.registry import Worlds
+from nextstate.envs.world import World
 from nextstate.evaluate.episodes.imagination import Imagination, imagine, rules_source, truths
 from nextstate.evaluate.episodes.plan import Plans
 from nextstate.evaluate.episodes.recorded import RecordedWorld
@@ -18,19 +19,18 @@ from nextstate.evaluate.episodes.records import Plan, Rollout
 from nextstate.evaluate.episodes.rollout import Rollouts
 from nextstate.evaluate.episodes.stored import EPISODES_FILE, EpisodesAbout, StoredEpisodes
 from nextstate.evaluate.overlap import trained_episodes
+from nextstate.evaluate.runs.journal import Journal
+from nextstate.evaluate.runs.work import DryRun, Work
 from nextstate.evaluate.verdicts import JUDGE
-from nextstate.files import digest, replacing, to_json
-from nextstate.generic import first_few
 from nextstate.models.base import Usage
-from nextstate.parallel import map_unordered
-from nextstate.processes import ProcessPool
-from nextstate.runs.journal import Journal
-from nextstate.runs.work import DryRun, Work
 from nextstate.simulators.protocol import Managed
 from nextstate.simulators.registry import open_simulator
-from nextstate.terminal import tell
-from nextstate.worlds.reality import Reality
-from nextstate.worlds.registry import Worlds
+from nextstate.util.errors import NextstateError, Unanswered, WorldError
+from nextstate.util.files import digest, replacing, to_json
+from nextstate.util.generic import first_few
+from nextstate.util.parallel import map_unordered
+from nextstate.util.processes import ProcessPool
+from nextstate.util.terminal import tell
 
 Key = tuple[str, int, str]
 
@@ -195,7 +195,7 @@ class EpisodeRun(Work[Key, Rollout | Plan, Any]):
         return sum(len(w.paths[n]) if isinstance(w, RecordedWorld) else most for w, n in worlds)
 
 
-def _fingerprint(world: Reality) -> str:
+def _fingerprint(world: World) -> str:
     if not world.plain:
         return digest([world.start(0).remembering, world.rules, world.source])
     return digest([world.shape, world.rules, world.source])
@@ -210,7 +210,7 @@ def _play(
     return structs.replace(protocol.play(seen, variant, label), start_id=start)
 
 
-def _start_id(world: Reality, variant: int) -> str:
+def _start_id(world: World, variant: int) -> str:
     """A hash of all that a simulator is shown at the start."""
     if isinstance(world, RecordedWorld):
         return world.start_id(variant)

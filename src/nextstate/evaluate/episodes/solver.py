@@ -1,9 +1,9 @@
 """Solutions for a world that knows none, so that its logs hold wins."""
 
+from nextstate.envs.world import World
 from nextstate.evaluate.episodes.imagination import imagine
 from nextstate.evaluate.episodes.plan import Plans
 from nextstate.simulators.oracle import OracleSimulator
-from nextstate.worlds.reality import Reality
 
 _SEARCH, _AT_FIRST, _FOR_A_WIN = 5000, 15_000, 1500
 """The most steps in one search, the allowance for all of them, and what each win adds to that."""
@@ -12,7 +12,7 @@ _SEARCH, _AT_FIRST, _FOR_A_WIN = 5000, 15_000, 1500
 class Solver:
     """Plans with the oracle. Where that fails or is costly, later variants go without."""
 
-    def __init__(self, world: Reality) -> None:
+    def __init__(self, world: World) -> None:
         self._world, self._saved = world, _AT_FIRST
 
     def __call__(self, variant: int) -> list[str]:

@@ -5,13 +5,13 @@ from typing import Any
 
 from msgspec import Struct
 
-from nextstate.display.result import data_frame
+from nextstate.envs.examination import UNSTEADY
 from nextstate.evaluate.episodes.figures import RunFacts, summarize_plans, summarize_rollouts
 from nextstate.evaluate.episodes.records import Plan, Rollout, Setting
+from nextstate.evaluate.runs.folder import read_about
+from nextstate.evaluate.runs.journal import read_journal
 from nextstate.models.ledger import spent
-from nextstate.runs.folder import read_about
-from nextstate.runs.journal import read_journal
-from nextstate.worlds.examination import UNSTEADY
+from nextstate.util.display.result import data_frame
 
 EPISODES_FILE = "episodes.jsonl"
 KINDS: dict[str, Any] = {"rollout": Rollout, "plan": Plan}

@@ -7,15 +7,15 @@ from pathlib import Path
 
 from msgspec import UNSET, Struct, UnsetType
 
+from nextstate.core.formats.registry import get_format
+from nextstate.core.transition import Query, Row, check_form
+from nextstate.core.values import AnswerForm, Step, Task
 from nextstate.evaluate.verdicts import JUDGE, Outcome, copy_passes_paper, judged
-from nextstate.files import replacing, to_json
-from nextstate.generic import clipped, first_few
 from nextstate.models.base import Ending, Exchange, Purchase, Reply, Usage
-from nextstate.parallel import check_stop
 from nextstate.simulators.protocol import Prediction
-from nextstate.state.shapes import get_shape
-from nextstate.state.transition import Query, Row, check_form
-from nextstate.state.values import AnswerForm, Step, Task
+from nextstate.util.files import replacing, to_json
+from nextstate.util.generic import clipped, first_few
+from nextstate.util.parallel import check_stop
 
 _VERDICT_KEYS = "game state_id paper strict task answer rules dynamic outcome errors f1"
 _ERROR_CHARS = 1000
@@ -104,7 +104,7 @@ def make_record(
     if errors and max(map(len, errors)) > _ERROR_CHARS:
         errors = [clipped(error, _ERROR_CHARS) for error in errors]
     copies = type(prediction) is Step and prediction.state is query.state
-    still = copies and prediction == get_shape(row.shape).given(query)
+    still = copies and prediction == get_format(row.shape).given(query)
     return Record(
         row.game, row.state_id, task, condition.answer, condition.rules,
         not verdict.strict if still else row.dynamic(task),

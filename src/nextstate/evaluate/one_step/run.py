@@ -10,8 +10,9 @@ from typing import Any
 
 from msgspec import structs
 
+from nextstate.core.formats.registry import get_format
+from nextstate.core.transition import Query, Row, check_form
 from nextstate.data.dataset import FROM_A_TWIN, Dataset
-from nextstate.errors import NextstateError, Unanswered
 from nextstate.evaluate.one_step.records import Condition, make_record
 from nextstate.evaluate.one_step.stored import (
     ANSWERS_FILE,
@@ -22,14 +23,13 @@ from nextstate.evaluate.one_step.stored import (
 )
 from nextstate.evaluate.one_step.summary import Summary, Tally
 from nextstate.evaluate.overlap import trained_rows
-from nextstate.files import digest
+from nextstate.evaluate.runs.journal import Journal
+from nextstate.evaluate.runs.work import DryRun, Work
 from nextstate.models.ledger import restore
-from nextstate.runs.journal import Journal
-from nextstate.runs.work import DryRun, Work
 from nextstate.simulators.protocol import Managed, Prediction
-from nextstate.state.shapes import get_shape
-from nextstate.state.transition import Query, Row, check_form
-from nextstate.terminal import tell
+from nextstate.util.errors import NextstateError, Unanswered
+from nextstate.util.files import digest
+from nextstate.util.terminal import tell
 
 _Key = tuple[Condition, str, int]
 
@@ -52,7 +52,7 @@ class OneStepRun(Work[_Key, Prediction, Summary]):
         self.total = sum(self.rows.values())
         games = sorted(set().union(*counts.values()))
         for shape, task in product({dataset.rows.shapes.get(g, "objects") for g in games}, sizes):
-            check_form(task, "diff", get_shape(shape).tasks)
+            check_form(task, "diff", get_format(shape).tasks)
         simulator.check({name: dataset.world(name) for name in games})
         simulator.expect(dataset.rows, games, self._tasks)
         self.rules = {
@@ -118,7 +118,7 @@ class OneStepRun(Work[_Key, Prediction, Summary]):
             task, answer, rules = condition.task, condition.answer, self.rules[condition.rules]
             for game, keys in groupby(self.dataset.keys(task), itemgetter(0)):
                 done = () if everything else self._done.get((condition, game), ())
-                ask = get_shape(rows.shapes.get(game, "objects")).query
+                ask = get_format(rows.shapes.get(game, "objects")).query
                 for _, number in keys:
                     if number not in done and (row := rows.get(game, number)):
                         query = ask(row, task, answer, rules[game])

@@ -9,6 +9,8 @@ from typing import Any
 
 from msgspec import Struct
 
+from nextstate.core.transition import Row
+from nextstate.core.values import Rules, Task
 from nextstate.data.dataset import Dataset, store_rows
 from nextstate.data.logs.ceiling import ceiling
 from nextstate.data.logs.log import Log
@@ -16,19 +18,17 @@ from nextstate.data.logs.origins import write_origins
 from nextstate.data.rows import read_stored_rows, write_rows
 from nextstate.data.rule_sources import RuleBook
 from nextstate.data.store import RowKey, RowStore
-from nextstate.display.result import data_frame
-from nextstate.errors import NextstateError
 from nextstate.evaluate.one_step.records import Condition, Record, make_record
 from nextstate.evaluate.one_step.summary import Summary, Tally, doubts
+from nextstate.evaluate.runs.folder import MANIFEST_FILE, read_about
+from nextstate.evaluate.runs.journal import read_journal
 from nextstate.evaluate.verdicts import JUDGE
-from nextstate.files import read_json, replacing, to_json, write_bytes
-from nextstate.files.tables import read_table
 from nextstate.models.ledger import account
 from nextstate.models.notes import doubts_of, read_notes
-from nextstate.runs.folder import MANIFEST_FILE, read_about
-from nextstate.runs.journal import read_journal
-from nextstate.state.transition import Row
-from nextstate.state.values import Rules, Task
+from nextstate.util.display.result import data_frame
+from nextstate.util.errors import NextstateError
+from nextstate.util.files import read_json, replacing, to_json, write_bytes
+from nextstate.util.files.tables import read_table
 
 KIND = "run"
 ANSWERS_FILE = "answers.jsonl"

@@ -7,10 +7,10 @@ from typing import Any, Self
 
 from msgspec import UNSET, Struct, structs
 
-from nextstate.display.result import Result
-from nextstate.display.table import Block, Cell, Table
 from nextstate.evaluate.one_step.records import Condition, Record
 from nextstate.models.base import Usage
+from nextstate.util.display.result import Result
+from nextstate.util.display.table import Block, Cell, Table
 
 _FREE = Usage()
 

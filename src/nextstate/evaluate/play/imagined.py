@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from nextstate.errors import Unanswered
+from nextstate.core.differences import Difference
+from nextstate.core.values import AnyState
+from nextstate.envs.world import Position
 from nextstate.evaluate.episodes.imagination import Guess, Imagination
 from nextstate.evaluate.play.narration import narrate
 from nextstate.evaluate.play.session import Session
-from nextstate.state.differences import Difference
-from nextstate.state.values import AnyState
-from nextstate.worlds.reality import Position
+from nextstate.util.errors import Unanswered
 
 
 class ImaginedSession(Session):

@@ -4,11 +4,11 @@ from contextlib import suppress
 
 from msgspec import structs
 
-from nextstate.errors import WorldError
+from nextstate.core.formats.text import last_reply
+from nextstate.core.values import AnyState, Step
+from nextstate.envs.world import Position
 from nextstate.evaluate.episodes.imagination import Imagination
-from nextstate.state.plain.text import last_reply
-from nextstate.state.values import AnyState, Step
-from nextstate.worlds.reality import Position
+from nextstate.util.errors import WorldError
 
 
 def narrate(

@@ -7,12 +7,12 @@ from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 from itertools import islice
 
-from nextstate.errors import NextstateError, WorldError
-from nextstate.files import to_json
-from nextstate.state.shapes import get_shape
-from nextstate.state.values import AnyState, Task
-from nextstate.terminal import harmless
-from nextstate.worlds.reality import Position, Reality
+from nextstate.core.formats.registry import get_format
+from nextstate.core.values import AnyState, Task
+from nextstate.envs.world import Position, World
+from nextstate.util.errors import NextstateError, WorldError
+from nextstate.util.files import to_json
+from nextstate.util.terminal import harmless
 
 MAX_LINE = 1000
 _MAX_COMPLETIONS = 200
@@ -31,8 +31,8 @@ _META = {
 class Session:
     """One person's game."""
 
-    def __init__(self, world: Reality, variant: int, *, show_changes: bool = True) -> None:
-        self.world, self.shape = world, get_shape(world.shape)
+    def __init__(self, world: World, variant: int, *, show_changes: bool = True) -> None:
+        self.world, self.shape = world, get_format(world.shape)
         self._variant, self.path = variant, [world.start(variant)]
         self._show_changes = show_changes
         self._offered: tuple[Position, list[str]] | None = None

@@ -7,11 +7,11 @@ import zlib
 import numpy as np
 from numpy.typing import NDArray
 
-from nextstate.errors import NextstateError
 from nextstate.models.base import Ending, Prompt, Reply, Usage
 from nextstate.models.local.grammar import matcher_for
 from nextstate.models.local.loading import Loaded
 from nextstate.models.local.settings import Settings
+from nextstate.util.errors import NextstateError
 
 Mask = NDArray[np.bool_]
 """For each token of the vocabulary, whether it may come next."""

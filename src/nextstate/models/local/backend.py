@@ -5,12 +5,12 @@ from functools import cached_property
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
-from nextstate.cluster import Cluster
-from nextstate.errors import Unanswered, require_extra
-from nextstate.generic import T
 from nextstate.models.base import ModelOptions, Prompt, Reply
 from nextstate.models.local.settings import Settings, read_settings
-from nextstate.terminal import tell
+from nextstate.util.cluster import Cluster
+from nextstate.util.errors import Unanswered, require_extra
+from nextstate.util.generic import T
+from nextstate.util.terminal import tell
 
 if TYPE_CHECKING:
     from nextstate.models.local.chat import Chat

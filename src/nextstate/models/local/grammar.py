@@ -7,8 +7,8 @@ from typing import Any
 
 from llguidance import LLMatcher, LLTokenizer
 
-from nextstate.errors import NextstateError
 from nextstate.models.local.chat import Thought
+from nextstate.util.errors import NextstateError
 
 # One spelling, that of `json.dumps`: free whitespace lets small models pad for ever, and
 # a fixed one makes most punctuation certain.

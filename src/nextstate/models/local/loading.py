@@ -11,11 +11,11 @@ import torch
 import transformers
 from llguidance import LLTokenizer
 
-from nextstate.errors import NextstateError
-from nextstate.files import read_json
 from nextstate.models.local.chat import Chat
 from nextstate.models.local.settings import Settings
 from nextstate.models.local.source import Checkpoint, fetch, first_line, tokenizer_folder
+from nextstate.util.errors import NextstateError
+from nextstate.util.files import read_json
 
 _UNSTATED_CONTEXT = 1 << 20
 

@@ -7,7 +7,7 @@ from transformers import LogitsProcessorList, StoppingCriteriaList
 
 from nextstate.models.local.answer import Generation
 from nextstate.models.local.loading import Loaded
-from nextstate.parallel import check_stop
+from nextstate.util.parallel import check_stop
 
 
 def decode_plainly(model: Loaded, answer: Generation) -> None:

@@ -4,8 +4,6 @@ from collections.abc import Iterable, Iterator
 
 import torch
 
-from nextstate.errors import NextstateError
-from nextstate.generic import K
 from nextstate.models.base import Prompt, Reply
 from nextstate.models.local.answer import Generation
 from nextstate.models.local.loading import load
@@ -14,6 +12,8 @@ from nextstate.models.local.plain import decode_plainly
 from nextstate.models.local.settings import Settings
 from nextstate.models.local.source import Checkpoint
 from nextstate.models.local.tuned import Decoder
+from nextstate.util.errors import NextstateError
+from nextstate.util.generic import K
 
 
 class Runner:

@@ -4,8 +4,8 @@ import re
 
 from msgspec import Struct
 
-from nextstate.errors import NextstateError, unknown
 from nextstate.models.base import ModelOptions
+from nextstate.util.errors import NextstateError, unknown
 
 DTYPES = ("float32", "bfloat16", "float16")
 PARAMS = ("dtype", "revision", "seed")

@@ -20,9 +20,9 @@ from huggingface_hub import try_to_load_from_cache as cached_file
 from huggingface_hub.utils import disable_progress_bars, filter_repo_objects  # type: ignore[attr-defined]
 from msgspec import Struct
 
-from nextstate.errors import NextstateError
-from nextstate.files import cache_folder, read_json, to_json, write_bytes
-from nextstate.terminal import tell
+from nextstate.util.errors import NextstateError
+from nextstate.util.files import cache_folder, read_json, to_json, write_bytes
+from nextstate.util.terminal import tell
 
 ADAPTER_WEIGHTS = "adapter_model.safetensors"
 

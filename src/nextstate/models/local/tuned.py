@@ -6,11 +6,11 @@ from typing import Any, Generic
 import numpy as np
 from numpy.typing import NDArray
 
-from nextstate.generic import K
 from nextstate.models.local.answer import Generation, Mask
 from nextstate.models.local.drafts import Draft, Drafter, HitRate
 from nextstate.models.local.memory import Memory, Piece, prepare, read
-from nextstate.parallel import check_stop
+from nextstate.util.generic import K
+from nextstate.util.parallel import check_stop
 
 _PREFILL_TOKENS = 256
 """A prompt is read in chunks: Ctrl-C is seen between them, and other rows share their passes."""

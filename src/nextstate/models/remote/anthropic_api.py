@@ -6,13 +6,13 @@ from datetime import datetime
 from typing import IO, Any
 from urllib.parse import quote
 
-from nextstate.files import to_json
 from nextstate.models.base import Prompt
 from nextstate.models.ledger import Batch
 from nextstate.models.remote import faults
 from nextstate.models.remote.api import Api, BatchStatus
 from nextstate.models.remote.faults import Fault
 from nextstate.models.remote.replies import Json
+from nextstate.util.files import to_json
 
 _BATCHES = "/v1/messages/batches"
 _CLOCK_SLACK = 15 * 60

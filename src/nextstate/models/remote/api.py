@@ -7,14 +7,14 @@ from typing import IO, TYPE_CHECKING, Any, ClassVar
 
 from msgspec import Struct
 
-from nextstate.errors import NextstateError
-from nextstate.files import to_json
 from nextstate.models.base import ModelOptions, Prompt
 from nextstate.models.ledger import Batch
 from nextstate.models.remote.endpoint import Endpoint
 from nextstate.models.remote.faults import Fault
 from nextstate.models.remote.replies import Json, document
-from nextstate.parallel import rare_collection
+from nextstate.util.errors import NextstateError
+from nextstate.util.files import to_json
+from nextstate.util.parallel import rare_collection
 
 if TYPE_CHECKING:
     from nextstate.models.remote.wire import Wire

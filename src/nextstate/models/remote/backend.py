@@ -10,8 +10,6 @@ from typing import Any
 
 from msgspec import structs
 
-from nextstate.errors import NextstateError, Stopped, Unanswered
-from nextstate.files import to_json
 from nextstate.models.base import Author, Prompt, Reply, Usage
 from nextstate.models.budget import LIMIT_CHECK, Budget
 from nextstate.models.estimate import rough_tokens
@@ -40,7 +38,9 @@ from nextstate.models.remote.replies import (
 )
 from nextstate.models.remote.retry import Retrier
 from nextstate.models.remote.screening import NoticeFilter
-from nextstate.terminal import tell
+from nextstate.util.errors import NextstateError, Stopped, Unanswered
+from nextstate.util.files import to_json
+from nextstate.util.terminal import tell
 
 DEFAULT_CONCURRENCY = 16
 _RESCUES = 3

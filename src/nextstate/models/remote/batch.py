@@ -10,8 +10,6 @@ from typing import IO
 
 from msgspec import structs
 
-from nextstate.errors import NextstateError, Stopped, Unanswered
-from nextstate.generic import T
 from nextstate.models.base import Prompt, Reply
 from nextstate.models.ledger import Batch
 from nextstate.models.remote.api import BatchStatus
@@ -19,7 +17,9 @@ from nextstate.models.remote.backend import RemoteBackend
 from nextstate.models.remote.faults import Fault
 from nextstate.models.remote.inquiry import LEAST_SPARE, Inquiry, Terms
 from nextstate.models.remote.replies import Json
-from nextstate.terminal import tell
+from nextstate.util.errors import NextstateError, Stopped, Unanswered
+from nextstate.util.generic import T
+from nextstate.util.terminal import tell
 
 Results = Iterator[tuple[str, Reply | Unanswered]]
 

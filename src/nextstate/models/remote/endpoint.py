@@ -6,7 +6,7 @@ from base64 import b64encode
 from hashlib import sha256
 from urllib.parse import parse_qsl, quote, quote_plus, unquote, urlsplit
 
-from nextstate.errors import NextstateError
+from nextstate.util.errors import NextstateError
 
 _HOME = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
 _ROUTE = {"openai": r"/chat/completions$", "anthropic": r"/v1(/messages)?$"}

@@ -10,14 +10,14 @@ from collections.abc import Callable
 
 from msgspec import Struct, structs
 
-from nextstate.errors import NextstateError, Stopped
-from nextstate.files import digest
 from nextstate.models.base import Prompt, Reply, Usage
 from nextstate.models.estimate import rough_tokens
 from nextstate.models.notes import Notes
 from nextstate.models.remote.api import Api
 from nextstate.models.remote.faults import Fault
 from nextstate.models.remote.replies import parsed
+from nextstate.util.errors import NextstateError, Stopped
+from nextstate.util.files import digest
 
 LEAST_SPARE = 1000
 _LEAST_LIMIT = 32

@@ -7,13 +7,13 @@ from typing import IO, Any
 from urllib.parse import quote
 from zlib import crc32
 
-from nextstate.files import to_json
 from nextstate.models.base import ModelOptions, Prompt
 from nextstate.models.ledger import Batch
 from nextstate.models.remote import faults
 from nextstate.models.remote.api import Api, BatchStatus
 from nextstate.models.remote.faults import Fault
 from nextstate.models.remote.replies import Json, parsed, read_reply
+from nextstate.util.files import to_json
 
 _NEVER_REASONS = re.compile(r"(ft:)?(chat)?gpt-(3\.5|4)")
 _MAKERS_MODEL = re.compile(r"(ft:)?(gpt-\d|o\d)")

@@ -7,9 +7,9 @@ from typing import Any
 
 from msgspec import Struct
 
+from nextstate.core.answers.reasoning import split_reasoning
 from nextstate.models.base import Ending, Usage
 from nextstate.models.remote.faults import Fault, from_body
-from nextstate.state.reading.reasoning import split_reasoning
 
 Json = dict[str, Any]
 

@@ -6,11 +6,11 @@ import time
 from collections.abc import Callable
 from typing import NoReturn
 
-from nextstate.errors import NextstateError, Stopped, Unanswered
-from nextstate.generic import T
 from nextstate.models.remote.endpoint import Endpoint
 from nextstate.models.remote.faults import Fault
-from nextstate.parallel import check_stop
+from nextstate.util.errors import NextstateError, Stopped, Unanswered
+from nextstate.util.generic import T
+from nextstate.util.parallel import check_stop
 
 ATTEMPTS = 10
 ATTEMPTS_BILLED = 5

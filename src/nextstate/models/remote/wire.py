@@ -18,11 +18,11 @@ from weakref import WeakSet
 
 import httpx2
 
-from nextstate.errors import NextstateError
-from nextstate.files import to_json
 from nextstate.models.remote.faults import Fault, from_body
 from nextstate.models.remote.replies import Json, document, parsed
 from nextstate.models.remote.streams import assemble
+from nextstate.util.errors import NextstateError
+from nextstate.util.files import to_json
 
 MAX_REPLY = 16 * 2**20
 """The most bytes in a reply that is not streamed."""

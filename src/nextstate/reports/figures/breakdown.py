@@ -8,17 +8,17 @@ from typing import get_args
 import numpy as np
 from msgspec import Struct
 
-from nextstate.errors import Unreadable
+from nextstate.core.actions import verb_of
+from nextstate.core.formats.registry import get_format
+from nextstate.core.transition import Row
 from nextstate.evaluate.one_step.records import Record
-from nextstate.generic import clipped
 from nextstate.reports.figures.changes import NOT_PROPERTIES, STEP_KEYS, Change, Fate, changes
 from nextstate.reports.figures.groups import GROUPS, group_of
 from nextstate.reports.figures.units import Answers, Column, Rates, Units, numbering
 from nextstate.reports.statistics.intervals import Rate, within_game
 from nextstate.simulators.protocol import predicted_state
-from nextstate.state.actions import verb_of
-from nextstate.state.shapes import get_shape
-from nextstate.state.transition import Row
+from nextstate.util.errors import Unreadable
+from nextstate.util.generic import clipped
 
 MOST_NAMES, OTHERS = 50, "(others)"
 """A log's worlds, actions and parts are named up to this many each, and the rarest pooled."""
@@ -90,7 +90,7 @@ def changes_of(row: Row, record: Record) -> list[Change]:
         predicted = truth if record.strict else predicted_state(query, record.reply)
     except Unreadable:
         predicted = None
-    return changes(get_shape(row.shape), task, row.given(task), truth, predicted)
+    return changes(get_format(row.shape), task, row.given(task), truth, predicted)
 
 
 def verb_name(row: Row) -> str:
@@ -112,7 +112,7 @@ class Counts:
 
     def add(self, row: Row, record: Record, found: Sequence[Change]) -> None:
         """Count an answer. A reply has no parts to count, and -1 stands for no figure."""
-        has_parts, size, meddled = get_shape(row.shape).answers_in_json, 0, False
+        has_parts, size, meddled = get_format(row.shape).answers_in_json, 0, False
         for change in found if has_parts else ():
             self._kinds.add(change.kind)
             if change.fate == "undue":

@@ -7,14 +7,14 @@ from typing import Any, Literal
 
 from msgspec import UNSET, Struct
 
-from nextstate.generic import clipped, grouped
-from nextstate.state.differences import Difference, Kind
-from nextstate.state.equality import same_value
-from nextstate.state.objects.compare import object_differences
-from nextstate.state.plain.json_values import encode_sorted
-from nextstate.state.shape import Shape
-from nextstate.state.shapes import get_shape
-from nextstate.state.values import AnyState, Object, Step, Task
+from nextstate.core.differences import Difference, Kind
+from nextstate.core.equality import same_value
+from nextstate.core.formats.objects.compare import object_differences
+from nextstate.core.formats.registry import get_format
+from nextstate.core.json_values import encode_sorted
+from nextstate.core.state_format import StateFormat
+from nextstate.core.values import AnyState, Object, Step, Task
+from nextstate.util.generic import clipped, grouped
 
 Fate = Literal["right", "wrong", "unaltered", "unreadable", "undue"]
 """What became of a change that was due; or `undue`, for one made where none was."""
@@ -43,7 +43,11 @@ class Change(Struct, frozen=True):
 
 
 def changes(
-    shape: Shape[Any], task: Task, given: AnyState, truth: AnyState, predicted: AnyState | None
+    shape: StateFormat[Any],
+    task: Task,
+    given: AnyState,
+    truth: AnyState,
+    predicted: AnyState | None,
 ) -> list[Change]:
     """Every change that was due, then every other that was made. None predicts nothing readable.
 
@@ -153,11 +157,11 @@ def _same_part(kind: Kind, left: Any, right: Any) -> bool:
     if kind == "reply":
         return bool(left.split() == right.split())
     if kind == "value" and left is not UNSET and right is not UNSET:
-        return not get_shape("json").differences("action", Step(left), Step(right))
+        return not get_format("json").differences("action", Step(left), Step(right))
     return same_value(left, right)
 
 
-def _by_uuid(shape: Shape[Any], state: AnyState) -> dict[int | None, Object]:
+def _by_uuid(shape: StateFormat[Any], state: AnyState) -> dict[int | None, Object]:
     return {item.uuid: item for item in reversed(shape.as_objects(state))}
 
 

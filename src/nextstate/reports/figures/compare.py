@@ -7,11 +7,9 @@ from pathlib import Path
 
 from msgspec import Struct, structs
 
-from nextstate.display.result import Result
-from nextstate.errors import NextstateError
+from nextstate.core.actions import action_text
 from nextstate.evaluate.one_step.records import Condition
 from nextstate.evaluate.one_step.stored import KIND, StoredRun
-from nextstate.generic import first_few, grouped
 from nextstate.reports.figures.entrants import Entrant, entrants, older_episodes
 from nextstate.reports.figures.ranking import Ranking, rankings
 from nextstate.reports.figures.results import REPORT_FORMAT, check_verdict
@@ -19,7 +17,9 @@ from nextstate.reports.figures.sources import Selection, find_sources
 from nextstate.reports.figures.units import Column, Unit, Units
 from nextstate.reports.statistics.intervals import Rate
 from nextstate.reports.statistics.paired import Shift, Standing
-from nextstate.state.actions import action_text
+from nextstate.util.display.result import Result
+from nextstate.util.errors import NextstateError
+from nextstate.util.generic import first_few, grouped
 
 _NEEDS = (
     "A run needs a rival of its own kind that has finished the same rows of one task, or the same "

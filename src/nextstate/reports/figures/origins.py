@@ -7,7 +7,7 @@ from nextstate.data.logs.log import Log
 from nextstate.data.logs.origins import ORIGINS_FILE, UNNAMED, Origin, origins
 from nextstate.evaluate.episodes.records import Plan, Rollout
 from nextstate.evaluate.one_step.stored import StoredRun
-from nextstate.files import digest, read_json
+from nextstate.util.files import digest, read_json
 
 _KNOWN = WeakKeyDictionary[StoredRun, dict[str, dict[int, Origin]]]()
 

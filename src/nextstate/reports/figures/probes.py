@@ -11,18 +11,18 @@ from msgspec import Struct
 from nextstate.data.dataset import store_rows
 from nextstate.data.rows import read_stored_rows
 from nextstate.data.twins import TWINS
-from nextstate.display.result import Result
-from nextstate.display.table import Block, Cell, Share, Table
 from nextstate.evaluate.one_step.records import Record
 from nextstate.evaluate.one_step.stored import StoredRun
 from nextstate.evaluate.one_step.summary import Split, Tally
 from nextstate.evaluate.probe import KIND, USUAL_FILE, ProbeAbout
+from nextstate.evaluate.runs.folder import MANIFEST_FILE, read_about
 from nextstate.evaluate.verdicts import judge
 from nextstate.models.base import Usage
 from nextstate.reports.figures.units import Answers, Units
 from nextstate.reports.figures.versions import judged_unlike, run_warnings
 from nextstate.reports.statistics.intervals import Rate
-from nextstate.runs.folder import MANIFEST_FILE, read_about
+from nextstate.util.display.result import Result
+from nextstate.util.display.table import Block, Cell, Share, Table
 
 
 class Drop(Struct, frozen=True):

@@ -9,8 +9,8 @@ from itertools import combinations
 import numpy as np
 from msgspec import Struct
 
+from nextstate.core.values import TASKS
 from nextstate.evaluate.one_step.stored import StoredRun
-from nextstate.generic import first_few, grouped, in_turn
 from nextstate.models.base import Usage, total_usage
 from nextstate.models.ledger import usage_of_replies
 from nextstate.reports.figures.entrants import Entrant, Key
@@ -18,7 +18,7 @@ from nextstate.reports.figures.units import Answers, Column, Unit, Units
 from nextstate.reports.statistics.clusters import TAIL
 from nextstate.reports.statistics.intervals import Rate
 from nextstate.reports.statistics.paired import Standing, holm
-from nextstate.state.values import TASKS
+from nextstate.util.generic import first_few, grouped, in_turn
 
 MEASURES = {
     "run": ("dynamic", "static"),

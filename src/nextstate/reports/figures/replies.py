@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from msgspec import Struct
 
-from nextstate.display.table import Share
+from nextstate.core.formats.registry import get_format
+from nextstate.core.values import Task
 from nextstate.evaluate.one_step.stored import StoredRun
-from nextstate.generic import clipped
 from nextstate.reports.figures.units import Answers, Column, RatesByKind, Units
 from nextstate.reports.statistics.intervals import estimate
-from nextstate.state.shapes import get_shape
-from nextstate.state.values import Task
+from nextstate.util.display.table import Share
+from nextstate.util.generic import clipped
 
 _LONGEST_REPLY = 200
 
@@ -34,7 +34,7 @@ class Commonest(Struct, frozen=True):
 
 def in_text(shape: str) -> bool:
     """Whether a shape's answers are words."""
-    return not get_shape(shape).answers_in_json
+    return not get_format(shape).answers_in_json
 
 
 def overlap(units: Units, scores: Column) -> Overlap:
@@ -47,7 +47,7 @@ def baselines(
     run: StoredRun, task: Task, answers: Answers, units: Units
 ) -> tuple[Overlap, Commonest]:
     """Copy's word F1 on the answered rows, and what the commonest reply scores."""
-    shapes = {world: get_shape(name) for world, name in run.about.shapes.items() if in_text(name)}
+    shapes = {world: get_format(name) for world, name in run.about.shapes.items() if in_text(name)}
     rows = [(place, key) for place, key in answers.in_order() if key[0] in shapes]
     counts: dict[str, Counter[int]] = defaultdict(Counter)
     best: dict[str, tuple[int, Any, str]] = {}

@@ -9,19 +9,19 @@ from typing import Any
 import numpy as np
 from msgspec import UNSET, Struct, structs
 
+from nextstate.bytesized32 import published
+from nextstate.core.transition import Row
+from nextstate.core.values import Task
 from nextstate.data.logs.ceiling import Ceiling, ceiling
-from nextstate.display.result import Result
-from nextstate.errors import NextstateError, unknown
+from nextstate.envs.registry import EXAMPLE_WORLD, own_names
 from nextstate.evaluate.episodes.stored import KINDS, StoredEpisodes
 from nextstate.evaluate.one_step.records import Condition, Record
 from nextstate.evaluate.one_step.stored import KIND, StoredRun
 from nextstate.evaluate.one_step.summary import Counted, Figures, Tally, doubts
 from nextstate.evaluate.probe import KIND as PROBE
-from nextstate.generic import grouped
 from nextstate.models.base import Usage
 from nextstate.models.ledger import spent
 from nextstate.models.notes import read_notes
-from nextstate.paper import published
 from nextstate.reports.figures.breakdown import Breakdown, Counts, changes_of
 from nextstate.reports.figures.changes import Change
 from nextstate.reports.figures.entrants import entrants
@@ -33,10 +33,10 @@ from nextstate.reports.figures.units import Answers, RatesByKind, Unit, Units
 from nextstate.reports.figures.versions import run_warnings
 from nextstate.reports.tables.episodes import PlanResult, RolloutResult, plan_result, rollout_result
 from nextstate.reports.tables.writings import WritingResult, writing_result
-from nextstate.state.transition import Row
-from nextstate.state.values import Task
-from nextstate.worlds.registry import EXAMPLE_WORLD, own_names
-from nextstate.writing.programs import stored as programs
+from nextstate.util.display.result import Result
+from nextstate.util.errors import NextstateError, unknown
+from nextstate.util.generic import grouped
+from nextstate.writer import stored as programs
 
 REPORT_FORMAT = 1
 VERDICTS = ("strict", "paper")

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from msgspec import Struct, structs
 
-from nextstate.errors import NextstateError, unknown
 from nextstate.evaluate.one_step.records import Condition
 from nextstate.evaluate.one_step.stored import KIND, StoredRun
 from nextstate.evaluate.probe import KIND as PROBE
-from nextstate.files import digest
+from nextstate.evaluate.runs.folder import MANIFEST_FILE, Manifest, read_manifest
 from nextstate.reports.figures.versions import judged_unlike
-from nextstate.runs.folder import MANIFEST_FILE, Manifest, read_manifest
+from nextstate.util.errors import NextstateError, unknown
+from nextstate.util.files import digest
 
 MAX_LEVELS = 4
 """How far below a given folder runs are looked for."""

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 
+from nextstate.envs.registry import own_names
 from nextstate.evaluate.episodes.records import Plan, Rollout
 from nextstate.evaluate.episodes.stored import StoredEpisodes
 from nextstate.evaluate.one_step.stored import StoredRun
-from nextstate.worlds.registry import own_names
 
 _LAST_FOR_GAMES = 2
 """The last `JUDGE` that bears on the built-in games, whose numbers are neither huge nor tiny."""

@@ -12,8 +12,6 @@ from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure, SubFigure
 from matplotlib.patches import Patch
 
-from nextstate.display.table import BASELINE, Share, one_line
-from nextstate.errors import NextstateError
 from nextstate.reports.figures.ranking import Ranking
 from nextstate.reports.figures.results import ConditionResult, Report
 from nextstate.reports.figures.units import intervals_of
@@ -22,6 +20,8 @@ from nextstate.reports.tables.details import BY_SIZE, FATES, Figure2, by_size, f
 from nextstate.reports.tables.episodes import PlanResult, RolloutResult
 from nextstate.reports.tables.headline import COMMONEST, answered, by_scope
 from nextstate.reports.tables.writings import WritingResult
+from nextstate.util.display.table import BASELINE, Share, one_line
+from nextstate.util.errors import NextstateError
 
 MAX_HEIGHT = 300
 """Inches of charts in a format that has no pages."""

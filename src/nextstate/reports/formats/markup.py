@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from nextstate.display.table import (
+from nextstate.util.display.table import (
     Block,
     Cell,
     Heading,

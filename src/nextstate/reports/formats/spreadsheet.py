@@ -8,7 +8,6 @@ from typing import Any
 
 from msgspec import structs
 
-from nextstate.display.table import Share, one_line
 from nextstate.models.base import Usage
 from nextstate.reports.figures.ranking import Ranking
 from nextstate.reports.figures.results import ConditionResult, Report
@@ -16,6 +15,7 @@ from nextstate.reports.statistics.intervals import Rate
 from nextstate.reports.tables import ranking as ranks
 from nextstate.reports.tables.details import FATES
 from nextstate.reports.tables.episodes import RolloutResult
+from nextstate.util.display.table import Share, one_line
 
 COLUMNS = (
     "table", "simulator", "data", "whole", "task", "answer", "rules", "verdict", "rows", "item",

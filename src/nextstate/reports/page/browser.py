@@ -9,13 +9,16 @@ from typing import Any, NamedTuple, get_args
 
 from msgspec import UNSET, to_builtins
 
-from nextstate.errors import NextstateError
+from nextstate.core.actions import action_text
+from nextstate.core.answers.reasoning import split_reasoning
+from nextstate.core.differences import Difference, shown
+from nextstate.core.excerpts import Room
+from nextstate.core.formats.registry import get_format
+from nextstate.core.transition import Row, has_progress
 from nextstate.evaluate.episodes.records import RESPONSE_CHARS, EpisodeStep, Plan, Rollout
 from nextstate.evaluate.one_step.records import Record
 from nextstate.evaluate.one_step.stored import StoredRun
 from nextstate.evaluate.verdicts import Outcome
-from nextstate.files import to_json
-from nextstate.generic import both_ends, clipped
 from nextstate.reports.figures.breakdown import OTHERS, Breakdown, changes_of, verb_name
 from nextstate.reports.figures.changes import Change, Fate
 from nextstate.reports.figures.ranking import Ranking
@@ -26,12 +29,9 @@ from nextstate.reports.page import wording
 from nextstate.reports.page.links import Names
 from nextstate.reports.page.sample import AnswerSample
 from nextstate.reports.tables.ranking import name_of
-from nextstate.state.actions import action_text
-from nextstate.state.differences import Difference, shown
-from nextstate.state.excerpts import Room
-from nextstate.state.reading.reasoning import split_reasoning
-from nextstate.state.shapes import get_shape
-from nextstate.state.transition import Row, has_progress
+from nextstate.util.errors import NextstateError
+from nextstate.util.files import to_json
+from nextstate.util.generic import both_ends, clipped
 
 CHUNK = 200
 """Answers packed together. Neighbours are about the same state, so they pack very well."""
@@ -150,7 +150,7 @@ class Packer:
         return {"simulators": names, "conditions": conditions, "rows": rows, "differing": differing}
 
     def _objects(self, row: Row, record: Record) -> list[str]:
-        shape, state = get_shape(row.shape), row.given(record.task)
+        shape, state = get_format(row.shape), row.given(record.task)
         if (objects := to_json(shape.as_objects(state))) not in self._known:
             self._known[objects] = list(map(intern, shape.lines(state)))
         progress = [to_json(state.progress).decode()] if has_progress(record.task) else []
@@ -232,7 +232,7 @@ def _cards(run: StoredRun, sample: AnswerSample, room: int) -> list[_Card]:
 
 
 def _log_card(row: Row, record: Record) -> _Card:
-    shape, before, after = get_shape(row.shape), row.given(record.task), row.truth(record.task)
+    shape, before, after = get_format(row.shape), row.given(record.task), row.truth(record.task)
     changes, step = changes_of(row, record), {"world": record.game, "episode": row.episode}
     facts: dict[str, Any] = {name: clipped(text, MAX_ACTION) for name, text in step.items()}
     if in_text(row.shape):

@@ -9,11 +9,7 @@ from pathlib import Path
 import jinja2
 import msgspec
 
-from nextstate.display import table
-from nextstate.display.table import Share
 from nextstate.evaluate.episodes.stored import StoredEpisodes
-from nextstate.files import to_json
-from nextstate.generic import grouped
 from nextstate.reports.figures.ranking import Ranking
 from nextstate.reports.figures.replies import in_text
 from nextstate.reports.figures.results import ConditionResult, Report, check_verdict, gather, rank
@@ -22,6 +18,10 @@ from nextstate.reports.page.browser import Packer
 from nextstate.reports.page.links import Names, answers_link, links
 from nextstate.reports.tables import details, episodes, headline, ranking
 from nextstate.reports.tables.outline import opening
+from nextstate.util.display import table
+from nextstate.util.display.table import Share
+from nextstate.util.files import to_json
+from nextstate.util.generic import grouped
 
 _SCRIPTS = ("shared", "address", "replies", "card", "answers", "differences", "episodes", "start")
 

@@ -3,11 +3,11 @@
 from pathlib import Path
 from urllib.parse import urlencode
 
-from nextstate.display.table import Table
 from nextstate.evaluate.episodes.records import Plan, Rollout
-from nextstate.files import digest
 from nextstate.reports.figures.ranking import Place, Ranking
 from nextstate.reports.figures.results import ConditionResult, Report
+from nextstate.util.display.table import Table
+from nextstate.util.files import digest
 
 _FILTERS = {
     "games": ("game", {"verdict": "wrong"}),

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 from msgspec import UNSET, structs
 
-from nextstate.generic import first_few
+from nextstate.core.differences import as_errors, contrasted, shown, traffic
+from nextstate.core.excerpts import ON_A_PAGE, abridged, contrast, look_alike, told_apart
+from nextstate.core.values import Object
 from nextstate.reports.figures.changes import CREATED, STEP_KEYS, Change, Fate
-from nextstate.state.differences import as_errors, contrasted, shown, traffic
-from nextstate.state.excerpts import ON_A_PAGE, abridged, contrast, look_alike, told_apart
-from nextstate.state.values import Object
+from nextstate.util.generic import first_few
 
 MAX_LINES = 100
 _MOST_WITHIN = 10

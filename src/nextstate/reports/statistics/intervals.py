@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
-from nextstate.display.table import Share
 from nextstate.reports.statistics.clusters import TAIL, Sample, tallied
+from nextstate.util.display.table import Share
 
 Counts = tuple[int, int]
 """One game's number of cases, and how many of them are counted (right, say)."""

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from nextstate.display.table import Block, Cell, Heading, Table
-from nextstate.generic import clipped
 from nextstate.reports.figures.compare import Comparison, Contrast, Pair
 from nextstate.reports.figures.units import Unit
 from nextstate.reports.statistics.clusters import TAIL
 from nextstate.reports.statistics.paired import FEWEST_CLUSTERS, Shift
 from nextstate.reports.tables import ranking
+from nextstate.util.display.table import Block, Cell, Heading, Table
+from nextstate.util.generic import clipped
 
 _ODD = "right under strict, but not under paper"
 

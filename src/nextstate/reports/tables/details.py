@@ -4,13 +4,13 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec import Struct, structs
 
-from nextstate.display.table import Cell, Table, without_columns
-from nextstate.generic import grouped
 from nextstate.reports.figures.breakdown import OTHERS, Breakdown, Fates, property_order
 from nextstate.reports.figures.groups import group_of
 from nextstate.reports.figures.results import ConditionResult, Report
 from nextstate.reports.statistics.intervals import Rate
 from nextstate.reports.tables.headline import FUNCTIONS, answered
+from nextstate.util.display.table import Cell, Table, without_columns
+from nextstate.util.generic import grouped
 
 FATES = {
     "right": "right",

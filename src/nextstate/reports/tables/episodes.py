@@ -6,15 +6,15 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from msgspec import Struct
 
-from nextstate.display.table import BASELINE, Cell, Table
 from nextstate.evaluate.episodes.figures import PlanSummary, RolloutSummary
 from nextstate.evaluate.episodes.records import Plan, Rollout
 from nextstate.evaluate.episodes.stored import StoredEpisodes
-from nextstate.generic import grouped
 from nextstate.reports.figures.origins import episode_starts
 from nextstate.reports.figures.sources import FoundRun
 from nextstate.reports.figures.units import Answers, Unit, Units, intervals_of
 from nextstate.reports.statistics.intervals import Rate
+from nextstate.util.display.table import BASELINE, Cell, Table
+from nextstate.util.generic import grouped
 
 
 class RolloutResult(Struct, frozen=True):

@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
-from nextstate.display.table import BASELINE, Cell, Share, Table, without_columns
-from nextstate.generic import grouped
-from nextstate.paper import published
+from nextstate.bytesized32 import published
+from nextstate.core.values import TASKS
 from nextstate.reports.figures.replies import Overlap, in_text
 from nextstate.reports.figures.results import ConditionResult, Report
 from nextstate.reports.figures.units import Rates, intervals_of
 from nextstate.reports.statistics.intervals import Rate
-from nextstate.state.values import TASKS
+from nextstate.util.display.table import BASELINE, Cell, Share, Table, without_columns
+from nextstate.util.generic import grouped
 
 FUNCTIONS = {"full": "F", "action": "F_act", "tick": "F_env", "score": "F_R"}
 """The paper's name for each task."""

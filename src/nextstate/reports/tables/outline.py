@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from nextstate.display.table import Block, Heading, Table
 from nextstate.reports.figures.results import Report
 from nextstate.reports.tables import episodes, headline, ranking
 from nextstate.reports.tables.details import detail_tables, subject
+from nextstate.util.display.table import Block, Heading, Table
 
 
 def opening(report: Report, details: bool = True) -> list[Table]:

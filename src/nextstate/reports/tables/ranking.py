@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from nextstate.display.table import Cell, Table, without_columns
-from nextstate.generic import grouped
 from nextstate.reports.figures.ranking import Lead, Place, Ranking
 from nextstate.reports.figures.units import Unit
 from nextstate.reports.statistics.paired import Shift, Standing
+from nextstate.util.display.table import Cell, Table, without_columns
+from nextstate.util.generic import grouped
 
 _ALL_PAIRS = 15
 _COST = "A cached reply counts at what it cost when bought."

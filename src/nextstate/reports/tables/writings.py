@@ -2,10 +2,10 @@
 
 from msgspec import Struct
 
-from nextstate.display.table import Cell, Table
 from nextstate.evaluate.one_step.summary import Accuracy
 from nextstate.reports.statistics.intervals import Rate, across_games, within_game
-from nextstate.writing.programs.stored import WritingSummary
+from nextstate.util.display.table import Cell, Table
+from nextstate.writer.stored import WritingSummary
 
 
 class RoundRates(Struct, frozen=True):

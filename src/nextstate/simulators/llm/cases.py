@@ -4,11 +4,11 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from nextstate.files import spaced_json
-from nextstate.state.actions import action_text
-from nextstate.state.shapes import get_shape
-from nextstate.state.transition import Query, Row
-from nextstate.state.values import AnswerForm, Object, Task
+from nextstate.core.actions import action_text
+from nextstate.core.formats.registry import get_format
+from nextstate.core.transition import Query, Row
+from nextstate.core.values import AnswerForm, Object, Task
+from nextstate.util.files import spaced_json
 
 HISTORY = 24_000
 """The default of `--history`: about 6,000 tokens."""
@@ -20,7 +20,7 @@ _LONGEST_REPLY = 16_000
 
 def right_answer(row: Row, task: Task, answer: AnswerForm) -> str:
     """A row's true answer, spelt as the worked examples spell theirs."""
-    shape = get_shape(row.shape)
+    shape = get_format(row.shape)
     written = shape.write(row.query(task, answer), row.truth(task))
     return spaced_json(written) if shape.answers_in_json else str(written)
 

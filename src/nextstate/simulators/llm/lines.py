@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from nextstate.errors import require_extra
 from nextstate.models.estimate import rough_tokens
 from nextstate.models.local.chat import NO_THINKING, Chat
+from nextstate.util.errors import require_extra
 
 
 class LineFormat:

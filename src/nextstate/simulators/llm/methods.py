@@ -7,22 +7,22 @@ from typing import Any, Protocol
 
 from msgspec import structs
 
+from nextstate.core.formats.registry import get_format
+from nextstate.core.transition import Query, Row
+from nextstate.core.values import Task
 from nextstate.data.logs.log import Log
 from nextstate.data.store import RowStore
-from nextstate.errors import NextstateError, Unanswered, Unreadable
-from nextstate.files.importing import load_object
-from nextstate.generic import K
 from nextstate.models.base import SAMPLING, Estimate, Exchange, Prompt, Reply, Usage
 from nextstate.models.managed import Model
-from nextstate.parallel import check_stop, map_unordered
 from nextstate.simulators.llm.prompts import Prompter
 from nextstate.simulators.llm.simulator import LanguageModelSimulator
 from nextstate.simulators.options import SimulatorOptions
 from nextstate.simulators.protocol import NoPrediction, Prediction, as_reply
 from nextstate.simulators.user import UserSimulator
-from nextstate.state.shapes import get_shape
-from nextstate.state.transition import Query, Row
-from nextstate.state.values import Task
+from nextstate.util.errors import NextstateError, Unanswered, Unreadable
+from nextstate.util.files.importing import load_object
+from nextstate.util.generic import K
+from nextstate.util.parallel import check_stop, map_unordered
 
 _MOST_REQUESTS = 1000
 _PHASES: tuple[Task, ...] = "action", "tick", "score"
@@ -45,7 +45,7 @@ def in_phases(method: Method, query: Query, ask: Ask) -> Prediction:
     if query.task != "full":
         return method(query, ask)
     _check_phases([query.shape])
-    shape = get_shape(query.shape)
+    shape = get_format(query.shape)
     state = given = shape.given(query)
     for task in (task for task in _PHASES if task in shape.tasks):
         row = Row(query.game, 0, given, query.action, state, state, query.shape)
@@ -63,7 +63,7 @@ def by_vote(method: Method, votes: int, query: Query, ask: Ask) -> Prediction:
     def drawn(vote: int) -> Ask:
         return lambda what, sample=0: ask(what, sample * votes + vote)
 
-    differences = get_shape(query.shape).differences
+    differences = get_format(query.shape).differences
     samples = [_reply_of(method, query, drawn(vote)) for vote in range(1, votes + 1)]
     groups: list[tuple[Any, list[Reply]]] = []
     for reply in samples:
@@ -195,7 +195,7 @@ class MethodSimulator(LanguageModelSimulator):
 
         def send(asked: Query, prompt: Prompt) -> Reply:
             prompts.append(prompt)
-            return as_reply(asked, get_shape(asked.shape).given(asked))
+            return as_reply(asked, get_format(asked.shape).given(asked))
 
         self._follow(query, send)
         return prompts

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+from nextstate.core.values import AnswerForm, Task
 from nextstate.data.dataset import FROM_A_TWIN, Dataset
 from nextstate.data.exclusion import Exclusion
 from nextstate.data.logs.log import Log
 from nextstate.data.truths import spell_truth
 from nextstate.simulators.llm.cases import right_answer
 from nextstate.simulators.llm.prompts import Prompter
-from nextstate.state.values import AnswerForm, Task
-from nextstate.terminal import tell
+from nextstate.util.terminal import tell
 
 PAIR_FORMAT = 1
 

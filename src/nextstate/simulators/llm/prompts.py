@@ -11,27 +11,27 @@ from typing import Any
 import jinja2
 from msgspec import Raw, Struct
 
-from nextstate.data.examples import (
+from nextstate.bytesized32.data.examples import (
     Examples,
     builtin_examples,
     has_authors_layout,
     read_examples,
     store_examples,
 )
+from nextstate.core.formats.registry import get_format
+from nextstate.core.renaming import Renaming, names_in
+from nextstate.core.transition import Query, Row
+from nextstate.core.values import Task
 from nextstate.data.logs.log import Log
 from nextstate.data.shots import SHOTS, ExampleSource, Pool
 from nextstate.data.store import RowStore
-from nextstate.errors import NextstateError, check_format
-from nextstate.files import digest, read_json, read_text, to_json, write_bytes
+from nextstate.envs.world import World
 from nextstate.models.base import Prompt
 from nextstate.simulators.llm.cases import HISTORY, answer_sizes, case, right_answer
 from nextstate.simulators.llm.sandbox import BoundedTemplate
-from nextstate.state.renaming import Renaming, names_in
-from nextstate.state.shapes import get_shape
-from nextstate.state.transition import Query, Row
-from nextstate.state.values import Task
-from nextstate.terminal import tell
-from nextstate.worlds.reality import Reality
+from nextstate.util.errors import NextstateError, check_format
+from nextstate.util.files import digest, read_json, read_text, to_json, write_bytes
+from nextstate.util.terminal import tell
 
 TEMPLATE_FILE = "prompt.jinja"
 EXAMPLES_FILE = "examples.json"
@@ -104,7 +104,7 @@ class Prompter:
         self._judged: RowStore | Log | None = None
         self._pools: dict[tuple[str, bool], Pool] = {}
         self._refused = 0
-        self._twins: dict[str, Reality] = {}
+        self._twins: dict[str, World] = {}
         self._renamed: int | None = None
         self._lock = threading.Lock()
         self._shown: dict[tuple[str, str], list[dict[str, Any]]] = {}
@@ -142,7 +142,7 @@ class Prompter:
         elif self._judged is None:
             self._tasks = tasks
 
-    def meet_twins(self, worlds: Iterable[Reality | None]) -> None:
+    def meet_twins(self, worlds: Iterable[World | None]) -> None:
         """Worked examples are renamed as the games are, and a twin's own must be from it."""
         worlds = list(worlds)
         if len(seeds := {world.renamed if world else None for world in worlds}) > 1:
@@ -167,7 +167,7 @@ class Prompter:
         )
         if self._reason:
             return _in_prose(parts, query, row)
-        return Prompt(parts, get_shape(query.shape).schema(query), *answer_sizes(query, row))
+        return Prompt(parts, get_format(query.shape).schema(query), *answer_sizes(query, row))
 
     def free(self, query: Query, text: str) -> Prompt:
         """Any text as a prompt, with room for reasoning and for an answer to a query."""

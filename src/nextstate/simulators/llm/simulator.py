@@ -4,17 +4,17 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from nextstate.core.transition import Query
+from nextstate.core.values import Task
 from nextstate.data.logs.log import Log
 from nextstate.data.store import RowStore
-from nextstate.errors import Unanswered
-from nextstate.generic import K
+from nextstate.envs.world import World
 from nextstate.models.base import Estimate, Reply
 from nextstate.models.managed import Model
 from nextstate.simulators.llm.prompts import Prompter
 from nextstate.simulators.protocol import Managed
-from nextstate.state.transition import Query
-from nextstate.state.values import Task
-from nextstate.worlds.reality import Reality
+from nextstate.util.errors import Unanswered
+from nextstate.util.generic import K
 
 
 class LanguageModelSimulator(Managed):
@@ -48,7 +48,7 @@ class LanguageModelSimulator(Managed):
     def identity(self) -> dict[str, Any]:
         return self.model.identity | self.prompter.identity()
 
-    def check(self, worlds: Mapping[str, Reality | None]) -> None:
+    def check(self, worlds: Mapping[str, World | None]) -> None:
         self.prompter.meet_twins(worlds.values())
         self._meet({name: world.shape for name, world in worlds.items() if world}, None, ["full"])
 

@@ -9,24 +9,24 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from nextstate.core.formats.registry import get_format
+from nextstate.core.transition import check_form
 from nextstate.data.dataset import Dataset
 from nextstate.data.store import RowKey
-from nextstate.errors import NextstateError
 from nextstate.evaluate.one_step.foreign.lines import Flags, Line, Placer
 from nextstate.evaluate.one_step.foreign.origin import Origin
 from nextstate.evaluate.one_step.foreign.responses import Said, read_line
 from nextstate.evaluate.one_step.records import Condition, Record, make_record
 from nextstate.evaluate.one_step.stored import ANSWERS_FILE, KIND, RunAbout, StoredRun, write_inputs
-from nextstate.files import bad_json, digest, read_records
-from nextstate.generic import first_few
+from nextstate.evaluate.runs.folder import open_folder
+from nextstate.evaluate.runs.journal import Journal
 from nextstate.models.base import Reply, Usage
 from nextstate.models.remote.faults import Fault
 from nextstate.models.remote.replies import UnknownFinish
-from nextstate.runs.folder import open_folder
-from nextstate.runs.journal import Journal
-from nextstate.state.shapes import get_shape
-from nextstate.state.transition import check_form
-from nextstate.terminal import tell
+from nextstate.util.errors import NextstateError
+from nextstate.util.files import bad_json, digest, read_records
+from nextstate.util.generic import first_few
+from nextstate.util.terminal import tell
 
 
 class _Entry(NamedTuple):
@@ -111,7 +111,7 @@ class ForeignAnswers:
             try:
                 line = given if isinstance(given, Line) else msgspec.convert(given, Line)
                 key, condition = placer.place(line)
-                shape = get_shape(dataset.rows.shapes.get(key[0], "objects"))
+                shape = get_format(dataset.rows.shapes.get(key[0], "objects"))
                 check_form(condition.task, condition.answer, shape.tasks)
                 if key in wanted(condition.task):
                     origin.check(line, key)
@@ -142,7 +142,7 @@ class ForeignAnswers:
         server_counts = any(answer.said and answer.said.counted for answer in self._answers)
         lines = []
         for place, answer in enumerate(self._answers):
-            shape = get_shape(self._dataset.rows.shapes.get(answer.key[0], "objects"))
+            shape = get_format(self._dataset.rows.shapes.get(answer.key[0], "objects"))
             if answer.said and answer.said.is_notice(shape.answers_in_json, server_counts):
                 self._answers[place] = answer._replace(said=None)
                 lines.append(answer.line)

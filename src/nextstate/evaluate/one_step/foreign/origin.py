@@ -5,16 +5,16 @@ Ids count from 0 in every file, so a game and a `state_id` also fit the wrong da
 
 from pathlib import Path
 
+from nextstate.core.formats.registry import get_format, kind_of
+from nextstate.core.transition import Row
+from nextstate.core.values import Task
 from nextstate.data.dataset import Dataset
 from nextstate.data.inputs import command
 from nextstate.data.store import RowKey
 from nextstate.data.truths import truth_row
-from nextstate.errors import NextstateError
 from nextstate.evaluate.one_step.foreign.lines import Line
 from nextstate.evaluate.one_step.stored import ANSWERS_FILE, ROWS_FILE, StoredRun
-from nextstate.state.shapes import get_shape, kind_of
-from nextstate.state.transition import Row
-from nextstate.state.values import Task
+from nextstate.util.errors import NextstateError
 
 
 class Origin:
@@ -46,7 +46,7 @@ def _same_row(asked: Row, row: Row, task: Task) -> bool:
         return False
     if command(0, asked.action) != command(0, row.action):
         return False
-    differences = get_shape(row.shape).differences
+    differences = get_format(row.shape).differences
     return not (
         differences("action", asked.given(task), row.given(task))
         or differences(task, asked.truth(task), row.truth(task))

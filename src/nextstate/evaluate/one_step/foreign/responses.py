@@ -8,11 +8,11 @@ from typing import Any, Literal, NamedTuple, get_args
 from msgspec import UNSET, Struct
 
 from nextstate.evaluate.one_step.foreign.lines import Line
-from nextstate.files import to_json
 from nextstate.models.base import Ending, Reply, Usage
 from nextstate.models.notices import is_marked, is_notice, may_be_notice
 from nextstate.models.remote.faults import Fault, from_body
 from nextstate.models.remote.replies import read_reply
+from nextstate.util.files import to_json
 
 _ANSWER_KEYS = {
     "game_state",

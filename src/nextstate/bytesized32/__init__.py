@@ -1,0 +1,1 @@
+"""The paper's benchmark: its engine, games, data, scorer, grid and human study."""

@@ -1,0 +1,1 @@
+"""The benchmark's rows: the authors' files, and those that our games make."""

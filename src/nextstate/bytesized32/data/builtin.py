@@ -1,0 +1,166 @@
+"""The built-in test set: the paper's sampling, on variants that no crawl reaches."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import count, islice
+
+from nextstate.bytesized32.engine import Dice, Game
+from nextstate.bytesized32.engine.game import Step
+from nextstate.bytesized32.twins.altered import AlteredGame, altered
+from nextstate.bytesized32.twins.renamed import RenamedGame
+from nextstate.core.actions import verb_of
+from nextstate.core.formats.registry import get_format
+from nextstate.core.transition import Row
+from nextstate.core.values import TASKS, State
+from nextstate.envs.random_play import by_verb
+from nextstate.envs.world import Position
+from nextstate.util.errors import NextstateError, WorldError
+from nextstate.util.generic import grouped, in_turn
+
+FIRST_TEST_VARIANT = 1_000_000
+"""A crawl counts its variants up from 0 and stops below this, so it never plays a test variant."""
+TEST_VARIANTS = range(FIRST_TEST_VARIANT, FIRST_TEST_VARIANT + 3)
+CONTRAST_VARIANTS = range(FIRST_TEST_VARIANT, FIRST_TEST_VARIANT + 8)
+CONTRASTS = 20
+"""The most dynamic rows of an altered twin. Few steps meet a law, so it takes more variants."""
+
+PER_STRATUM = 5
+"""The most rows that the paper takes from one group."""
+_TRIED_PER_VERB = 8
+"""In each state. A state can offer thousands of commands, nearly all of them refused."""
+_PLAYS = 20
+"""Of each variant, in search of different won states."""
+
+
+Stratum = tuple[str, str, bool]
+
+
+def stratum(row: Row) -> Stratum:
+    """The paper's group of a row: its game, its verb, and whether the action changes anything."""
+    return row.game, verb_of(row.action), row.dynamic("action")
+
+
+def contrasting_rows(game: AlteredGame) -> list[tuple[Row, Row]]:
+    """Test rows of an altered game, each beside the same step under the original laws.
+
+    In each dynamic row the two end differently, and the laws that decide that take turns. There
+    are as many static rows, and up to half of them would be dynamic under the original laws.
+    """
+    dice, ids = Dice(f"{game.name} contrasts"), count()
+    found = _contrasts(game, dice.shuffled(_candidates(game, dice, CONTRAST_VARIANTS, ids)))
+    by_law = grouped(found[True, True], lambda pair: _deciding_laws(game, pair[0]))
+    dynamic = list(islice(in_turn(map(_by_verb_in_turn, by_law.values())), CONTRASTS))
+    static = list(in_turn(_by_verb_in_turn(found[False, differ]) for differ in (True, False)))
+    if len(static) < len(dynamic):  # In some games, time changes something until the very end.
+        ended = _contrasts(game, dice.shuffled(_after_the_win(game, dice, ids)))
+        static += _by_verb_in_turn(ended[False, True] + ended[False, False])
+    return sorted([*dynamic, *static[: len(dynamic)]], key=lambda pair: pair[0].state_id)
+
+
+def _contrasts(
+    game: AlteredGame, rows: Iterable[Row]
+) -> dict[tuple[bool, bool], list[tuple[Row, Row]]]:
+    """One pair for each input, by whether the row is dynamic and whether the two differ."""
+    pairs: dict[tuple[State, str], tuple[Row, Row]] = {}
+    for row in rows:
+        with suppress(WorldError):
+            pairs.setdefault((row.before, row.action), (row, replayed(row, game.original)))
+    found = grouped(pairs.values(), lambda pair: (pair[0].dynamic(), _end_apart(*pair)))
+    return defaultdict(list, found)
+
+
+def _deciding_laws(game: AlteredGame, row: Row) -> tuple[str, ...]:
+    """The altered laws without any one of which the row would end otherwise."""
+
+    def decides(law: str) -> bool:
+        others = {name: value for name, value in game.values.items() if name != law}
+        try:
+            return _end_apart(row, replayed(row, altered(game.original, others)))
+        except WorldError:
+            return True
+
+    return tuple(filter(decides, game.values) if len(game.values) > 1 else game.values)
+
+
+def _end_apart(row: Row, other: Row) -> bool:
+    return bool(get_format("objects").differences("full", row.after, other.after))
+
+
+def _by_verb_in_turn(pairs: Iterable[tuple[Row, Row]]) -> Iterator[tuple[Row, Row]]:
+    return in_turn(grouped(pairs, lambda pair: verb_of(pair[0].action)).values())
+
+
+def _after_the_win(game: Game, dice: Dice, ids: Iterator[int]) -> Iterator[Row]:
+    """Steps from where the solver wins, also where it strays from its plan and still does."""
+    ends: dict[State, None] = {}
+    for variant in CONTRAST_VARIANTS if game.varies else [0]:
+        solution = game.solve(variant)
+        for play in range(_PLAYS):
+            state = game.start(variant)
+            for planned in solution:
+                strays = play > 0 and dice.below(4) == 0
+                command = dice.shuffled(game.commands(state))[0] if strays else planned
+                state = game.step(state, command).after
+            if state.progress.won and state.memory is None:
+                ends[state] = None
+    for state in ends:
+        tried = _tried(game, state, game.commands(state)[0], dice)
+        for command, step in game.expand(state, tried):
+            yield _row(game.name, next(ids), state, command, step)
+
+
+def replayed(row: Row, game: Game) -> Row:
+    """The same state and command, with the outcome that they have in a game."""
+    return _row(row.game, row.state_id, row.before, row.action, game.step(row.before, row.action))
+
+
+def builtin_rows(games: Sequence[Game]) -> Iterator[Row]:
+    """A seeded test split. A game's rows and ids depend on that game alone."""
+    for game in games:
+        if isinstance(game, RenamedGame):
+            yield from map(game.renaming.row, builtin_rows([game.original]))
+            continue
+        dice = Dice(f"{game.name} test set")
+        drawn = _draw(dice.shuffled(_candidates(game, dice, TEST_VARIANTS, count())))
+        if not drawn:
+            raise NextstateError(f"{game.name} gives no rows: all its states hold hidden memory.")
+        yield from sorted(drawn, key=lambda row: row.state_id)
+
+
+def _row(game: str, number: int, state: State, command: str, step: Step) -> Row:
+    acted, after = (Position.of(each).state for each in (step.acted, step.after))
+    return Row(game, number, state, command, acted, after)
+
+
+def _candidates(game: Game, dice: Dice, variants: range, ids: Iterator[int]) -> Iterator[Row]:
+    for variant in variants if game.varies else [0]:
+        state = game.start(variant)
+        for planned in game.solve(variant):
+            if state.memory is None:
+                for command, step in game.expand(state, _tried(game, state, planned, dice)):
+                    yield _row(game.name, next(ids), state, command, step)
+            state = game.step(state, planned).after
+
+
+def _tried(game: Game, state: State, planned: str, dice: Dice) -> Iterator[str]:
+    others = (text for text in game.commands(state) if text not in (planned, "look around"))
+    yield planned
+    for commands in by_verb(others).values():
+        for _ in range(min(len(commands), _TRIED_PER_VERB)):
+            yield commands.pop(dice.below(len(commands)))
+
+
+def _draw(shuffled: list[Row]) -> list[Row]:
+    # One dynamic row of each task goes first, or a game's only win could be left out.
+    musts = [next((row for row in shuffled if row.dynamic(task)), None) for task in TASKS]
+    drawn: dict[Stratum, list[Row]] = defaultdict(list)
+    for row in [*filter(None, musts), *shuffled]:
+        group = drawn[stratum(row)]
+        if len(group) < PER_STRATUM and not any(_same_input(row, other) for other in group):
+            group.append(row)
+    return [row for group in drawn.values() for row in group]
+
+
+def _same_input(row: Row, other: Row) -> bool:
+    return bool(row.action == other.action and row.before == other.before)

@@ -1,0 +1,1 @@
+"""A language model writes a game's rules from its source."""

@@ -1,0 +1,183 @@
+"""A model writes games' rules into a folder that `--rules` takes, which is also its run folder."""
+
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from nextstate.bytesized32.engine import Game
+from nextstate.bytesized32.rule_writing.prompts import ENDINGS, NoRules, rule_prompts, rule_text
+from nextstate.data.rules import FILES, read_texts, write_parts
+from nextstate.evaluate.runs.journal import Journal, read_journal
+from nextstate.evaluate.runs.work import DryRun, Work
+from nextstate.models.base import Prompt, Reply, Usage
+from nextstate.models.ledger import restore, spent
+from nextstate.models.managed import Model
+from nextstate.util.display.result import Result
+from nextstate.util.errors import NextstateError, Unanswered
+from nextstate.util.files import digest
+
+REPLIES_FILE = "replies.jsonl"
+
+_Key = tuple[str, str, str]
+"""A game, a field of `Rules`, and the hash of the prompt."""
+
+
+class _StoredReply(Struct, frozen=True):
+    game: str
+    part: str
+    prompt: str
+    reply: Reply
+
+
+class Unusable(Struct, frozen=True):
+    """A final reply that holds no rules."""
+
+    game: str
+    part: str
+    reason: str
+
+
+class Written(Result, frozen=True):
+    """Of those asked for, `games` have rules and `lacking` do not. `usage` is the folder's."""
+
+    folder: str
+    games: list[str]
+    lacking: list[str]
+    faults: list[Unusable]
+    unanswered: int
+    usage: Usage
+    stopped: str | None
+
+    def unfinished(self) -> str | None:
+        words = f"{self.stopped} Texts unwritten: {self.unanswered:,}. The same command resumes."
+        return words if self.unanswered else None
+
+    def passed(self) -> bool:
+        return not self.lacking
+
+    def blocks(self) -> Iterator[str]:
+        yield from (
+            f"{each.game}, {each.part}: not saved, as {each.reason}." for each in self.faults
+        )
+        asked = len(self.games) + len(self.lacking)
+        yield f"Games with rules in {self.folder}: {len(self.games)} of {asked}."
+        if self.usage.input_tokens:
+            yield self.usage.in_words()
+        if any(fault.reason == ENDINGS["cut_off"] for fault in self.faults):
+            yield (
+                "The same command with a higher --max-tokens asks again for those alone. If "
+                f"{REPLIES_FILE} shows the model repeating itself, try --temperature 0.7."
+            )
+
+
+class RuleRun(Work[_Key, Reply, Written]):
+    """A model and some games, ready to run. A folder can be given more games later."""
+
+    kind, journal = "rule set", REPLIES_FILE
+
+    def __init__(self, name: str, model: Model, games: Iterable[Game]) -> None:
+        self.name, self._model = name, model
+        self.prompts: dict[_Key, Prompt] = {
+            (game.name, part, digest(prompt.text)): prompt
+            for game in games
+            for part, prompt in rule_prompts(game).items()
+        }
+        self.total = len(self.prompts)
+        self._faults: dict[_Key, Unusable] = {}
+        self._answered = 0
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        # The token limit cannot change a whole reply, and a higher one mends those cut off.
+        return {"simulator": self.name, "model": self._model.identity | {"max_tokens": None}}
+
+    def about(self) -> dict[str, str]:
+        return {"simulator": self.name}
+
+    def begin(self, folder: Path) -> None:
+        self._saved = _saved_texts(folder)  # A broken file is refused before any money is spent.
+
+    def read(self, folder: Path | None) -> int:
+        """Faults are asked again: under the same limit, the ledger repeats those for nothing."""
+        self._lines = list(_lines(folder)) if folder else []
+        good = _good_texts(self._lines)
+        self._left = {key: prompt for key, prompt in self.prompts.items() if key not in good}
+        return len(self._left)
+
+    def estimate(self, show_prompt: bool) -> DryRun:
+        prompt = next(iter(self.prompts.values())).text if show_prompt else None
+        estimate = self._model.estimate(self._left.values())
+        return DryRun.of("Texts to write, three a game", estimate, prompt)
+
+    def results(self, folder: Path) -> Generator[tuple[_Key, Reply | Unanswered], None, None]:
+        restore(folder, sum((line.reply.usage for line in self._lines), Usage()))
+        self._model.attach(folder)
+        try:
+            yield from self._model.complete_all(self._left.items())
+        except NextstateError:
+            self._save(folder, self._saved)
+            raise
+
+    def keep(self, journal: Journal, key: _Key, result: Reply) -> None:
+        known = ((line.prompt, line.reply.text, line.reply.ending) for line in self._lines)
+        if (key[2], result.text, result.ending) not in known:
+            journal.append(_StoredReply(*key, result))
+        self._answered += 1
+        try:
+            rule_text(result)
+        except NoRules as error:
+            self._faults[key] = Unusable(*key[:2], str(error))
+
+    def summary(self, folder: Path, stopped: str | None) -> Written:
+        complete = self._save(folder, self._saved)
+        games = list(dict.fromkeys(game for game, _, _ in self.prompts))
+        return Written(
+            folder=str(folder),
+            games=[game for game in games if game in complete],
+            lacking=[game for game in games if game not in complete],
+            faults=[self._faults[key] for key in self._left if key in self._faults],
+            unanswered=len(self._left) - self._answered,
+            usage=spent(folder),
+            stopped=stopped,
+        )
+
+    def _save(self, folder: Path, saved: dict[tuple[str, str], str]) -> set[str]:
+        """Other games' rules stay, and so does any text that the user has edited."""
+        good = _good_texts(_lines(folder))
+        unedited = {(game, part, text) for (game, part, _), text in good.items()}
+        texts = dict(saved)
+        for key in self.prompts:
+            place = key[:2]
+            if place not in saved or (*place, saved[place]) in unedited:
+                texts.pop(place, None)  # It may describe an older version of the game.
+                if key in good:
+                    texts[place] = good[key]
+        parts: dict[str, dict[str, str]] = {part: {} for part in FILES}
+        for (game, part), text in sorted(texts.items()):
+            parts[part][game] = text
+        write_parts(folder, parts)
+        return {game for game, _ in texts if all(game in found for found in parts.values())}
+
+
+def _lines(folder: Path) -> Iterator[_StoredReply]:
+    return read_journal(folder / REPLIES_FILE, _StoredReply)
+
+
+def _good_texts(lines: Iterable[_StoredReply]) -> dict[_Key, str]:
+    texts = {}
+    for line in lines:
+        with suppress(NoRules):
+            texts[line.game, line.part, line.prompt] = rule_text(line.reply)
+    return texts
+
+
+def _saved_texts(folder: Path) -> dict[tuple[str, str], str]:
+    return {
+        (game, part): text
+        for part, name in FILES.items()
+        if (folder / name).exists()
+        for game, text in read_texts(folder / name).items()
+    }

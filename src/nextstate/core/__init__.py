@@ -1,0 +1,1 @@
+"""Steps, transitions, environments and state formats. Nothing here reads or writes a file."""

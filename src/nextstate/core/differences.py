@@ -1,0 +1,177 @@
+"""A difference between two states, and its wording."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from msgspec import UNSET, Struct
+
+from nextstate.core.equality import same_value
+from nextstate.core.excerpts import (
+    IN_A_LINE,
+    Room,
+    abridged,
+    contrast,
+    told_apart,
+    without_marks,
+)
+from nextstate.core.values import Progress
+
+_LONGEST_IN_A_PROMPT = 300
+_SHORT = int, float, bool
+_TEXTS = str, list, tuple, dict
+
+Kind = Literal[
+    "missing", "extra", "name", "type", "property", "contains", "progress", "fact", "value", "reply"
+]
+
+
+class Difference(Struct, frozen=True, omit_defaults=True):
+    """One disagreement. `expected` or `got` is `UNSET` where that side lacks the property.
+
+    `key` is the property's name, or a key of the progress, or else the same word as `kind`. A
+    `fact` is its own `name`, has its predicate as `key`, and is true or false on each side. A
+    `value` has its JSON Pointer as `name`, and as `key` the same with `*` for indexes and ids.
+    """
+
+    kind: Kind
+    key: str
+    uuid: int | None = None
+    name: str = ""
+    expected: Any = UNSET
+    got: Any = UNSET
+
+    @property
+    def place(self) -> tuple[int | str, str, str]:
+        """Equal for differences in the same part of a state."""
+        return self.name if self.uuid is None else self.uuid, self.kind, self.key
+
+    def __str__(self) -> str:
+        """As an error in a prediction."""
+        if self.kind == "fact":
+            return self._error(abridged(self.name), "", "")
+        if type(self.expected) in _SHORT and type(self.got) in _SHORT:
+            expected, got = shown(self.expected), shown(self.got)
+            if len(expected) + len(got) <= IN_A_LINE.plain:  # Most are, and need no excerpt.
+                return self._error(abridged(self.name), expected, got)
+        return self._error(abridged(self.name), *self.excerpts())
+
+    def for_prompt(self) -> str:
+        """As an error, for a model: whole if that is short, and without marks."""
+        whole = self._error(self.name, shown(self.expected), shown(self.got))
+        return whole if len(whole) <= _LONGEST_IN_A_PROMPT else without_marks(str(self))
+
+    def as_change(self) -> str:
+        """As a step from the state `expected` to the state `got`."""
+        name = abridged(self.name)
+        if self.kind == "fact":
+            return f"{name} {'comes to hold' if self.got else 'no longer holds'}"
+        before, after = self.excerpts()
+        return self._sentence(name, "is gone", "appears", f"goes from {before} to {after}")
+
+    def in_brief(self) -> str:
+        """As a change, without what a container keeps."""
+        if self.kind != "contains":
+            return self.as_change()
+        moves = zip(("loses", "gains"), traffic(self.expected, self.got), strict=True)
+        return f"{self.name} " + " and ".join(f"{v} {', '.join(n)}" for v, n in moves if n)
+
+    def excerpts(self, room: Room = IN_A_LINE) -> tuple[str, str]:
+        """`expected` and `got` as text, in which only what a verdict counts is marked."""
+        expected, got = self.expected, self.got
+        if self.kind == "reply" and max(len(expected), len(got)) > room.plain - 2:
+            expected, got = " ".join(expected.split()), " ".join(got.split())
+        elif self.kind == "contains" and max(len(shown(expected)), len(shown(got))) > room.plain:
+            kept = list((Counter(expected) & Counter(got)).elements())
+            lacking, extra = traffic(expected, got)
+            expected, got = kept + lacking, kept + extra
+        return contrasted(expected, got, room)
+
+    def _error(self, name: str, expected: str, got: str) -> str:
+        if self.kind == "fact":  # It has been through JSON, so it is printable.
+            return name + (" is missing" if self.expected else " should not hold")
+        value = f"is {got}, should be {expected}"
+        return printable(self._sentence(name, "is missing", "should not be there", value))
+
+    def _sentence(self, name: str, missing: str, extra: str, value: str) -> str:
+        if self.kind in ("missing", "extra"):
+            return f"{name} {missing if self.kind == 'missing' else extra}"
+        if self.kind == "value":
+            return f"{name} {value}"
+        key = abridged(self.key)
+        return f"{name}: {key} {value}" if name else f"{key} {value}"
+
+
+def as_errors(differences: Sequence[Difference], room: Room) -> list[str]:
+    """A sentence for each. What is missing is told apart from what stands in its place."""
+    names = told_apart([each.name for each in differences], room)
+    alone = [each for each in differences if (each.expected is UNSET) != (each.got is UNSET)]
+    values = [shown(each.got if each.expected is UNSET else each.expected) for each in alone]
+    excerpts = dict(zip(map(id, alone), told_apart(values, room), strict=True))
+    sentences = []
+    for name, each in zip(names, differences, strict=True):
+        expected, got = each.excerpts(room)
+        if value := excerpts.get(id(each)):
+            expected, got = (expected, value) if each.expected is UNSET else (value, got)
+        sentences.append(each._error(name, expected, got))
+    return sentences
+
+
+def contrasted(left: Any, right: Any, room: Room = IN_A_LINE) -> tuple[str, str]:
+    """Two values as JSON. Long ones are cut down to their first differences, which are marked."""
+    one, other = shown(left), shown(right)
+    long = max(len(one), len(other)) > room.plain
+    comparable = isinstance(left, _TEXTS) and isinstance(right, _TEXTS)
+    if not (comparable or (long and type(left) is type(right))):
+        return abridged(one, room), abridged(other, room)
+    if long and not isinstance(right, str):
+        other = shown(_spelt_like(left, right))
+    return contrast(one, other, room)
+
+
+def _spelt_like(model: Any, value: Any) -> Any:
+    """A value with the model's order of keys, and its spelling of numbers that agree."""
+    if same_value(model, value):
+        return model
+    if isinstance(model, dict) and isinstance(value, dict):
+        shared = {key: _spelt_like(part, value[key]) for key, part in model.items() if key in value}
+        return shared | {key: part for key, part in value.items() if key not in model}
+    if isinstance(model, list | tuple) and isinstance(value, list | tuple):
+        return [*map(_spelt_like, model, value), *value[len(model) :]]
+    return value
+
+
+def traffic(before: list[str], after: list[str]) -> tuple[list[str], list[str]]:
+    """What a container loses, and what it gains."""
+    old, new = Counter(before), Counter(after)
+    return list((old - new).elements()), list((new - old).elements())
+
+
+def printable(text: str) -> str:
+    """Text with any half of a surrogate pair spelt out, as no encoding can write one."""
+    return text if text.isascii() else text.encode("utf-8", "backslashreplace").decode()
+
+
+def progress_differences(expected: Progress, got: Progress) -> list[Difference]:
+    """Differences in the score and the two flags."""
+    pairs = (
+        ("score", expected.score, got.score),
+        ("gameOver", expected.over, got.over),
+        ("gameWon", expected.won, got.won),
+    )
+    return [
+        Difference("progress", key, expected=true, got=other)
+        for key, true, other in pairs
+        if not same_value(true, other)
+    ]
+
+
+def shown(value: Any) -> str:
+    """A value in a sentence."""
+    if type(value) is int:
+        return str(value)
+    return "absent" if value is UNSET else _as_json(value)
+
+
+_as_json = json.JSONEncoder(ensure_ascii=False, default=repr).encode

@@ -1,0 +1,1 @@
+"""The formats of states: objects, facts, JSON and text."""

@@ -1,0 +1,189 @@
+"""A state as any JSON value."""
+
+import re
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any, ClassVar
+
+from msgspec import UNSET
+
+from nextstate.core.differences import Difference
+from nextstate.core.equality import same_value
+from nextstate.core.formats import json_patch as patches
+from nextstate.core.formats import things
+from nextstate.core.formats.base import JsonBasedFormat
+from nextstate.core.formats.json_patch import identical, step_into
+from nextstate.core.json_values import encode_sorted
+from nextstate.core.schemas import listing
+from nextstate.core.values import Object, Step
+from nextstate.util.files import spaced_json
+
+_Matching = tuple[list[tuple[int, int]], list[int], list[int]]
+"""By their indexes: pairs of a true item and another, the true ones left, and the others left."""
+
+_ID = re.compile(r"(?<=/)(?:[0-9]++|-|[^/]*?[0-9]{3}[^/]*+)(?=/|\Z)")
+_NUMBER = re.compile(rb"(?<=[:,\[])-?[0-9]++(?:\.[0-9]++)?(?:e-?[0-9]++)?|\A-?[0-9][-.0-9e]*+")
+_MOST_PAIRS = 10_000
+"""Where two lists differ in more than this many pairs of items, these are compared in order."""
+
+
+class JsonFormat(JsonBasedFormat):
+    """Lists keep their order, but for those that are the value of an `unordered` key."""
+
+    diff_schema: ClassVar[dict[str, Any]] = {"patch": listing(patches.OPERATION)}
+
+    def __init__(self, *unordered: str) -> None:
+        self.unordered = frozenset(unordered)
+
+    def compare(self, expected: Any, got: Any) -> list[Difference]:
+        found: list[Difference] = []
+        if not identical(expected, got):
+            self._walk("", expected, got, False, found)
+        return found
+
+    def misordered(self, expected: Step, got: Step, found: list[Difference]) -> tuple[str, ...]:
+        if len(found) < 2:
+            return ()
+        keys: set[str] = set()
+        for difference in found:
+            around = _lists_around(difference.name, expected.state)
+            if difference.kind != "value" or not around:
+                return ()
+            keys.update(around)
+
+        def agree(unordered: set[str]) -> bool:
+            return not JsonFormat(*self.unordered, *unordered).compare(expected.state, got.state)
+
+        if not agree(keys):
+            return ()
+        for key in sorted(keys):
+            if agree(keys - {key}):
+                keys.remove(key)
+        return tuple(sorted(keys))
+
+    def diff(self, before: Any, after: Any) -> dict[str, Any]:
+        return {"patch": [] if identical(before, after) else list(patches.between(before, after))}
+
+    def patched(self, before: Any, answer: dict[str, Any]) -> Any:
+        return patches.applied(before, answer.get("patch", []))
+
+    def checked(self, value: Any) -> Any:
+        return value
+
+    def canonical(self, value: Any) -> bytes:
+        return encode_sorted(self._in_order(value, encode_sorted) if self.unordered else value)
+
+    def state_schema(self, value: Any) -> dict[str, Any]:
+        kind = "object" if isinstance(value, dict) else "array"
+        return {"type": kind} if isinstance(value, dict | list) else {}
+
+    def as_objects(self, state: Step) -> tuple[Object, ...]:
+        return things.of_json(state.state)
+
+    def lines(self, state: Step) -> list[str]:
+        value = state.state
+        if not isinstance(value, dict):
+            return [spaced_json(value)]
+        return [f"{key}: {spaced_json(part)}" for key, part in value.items()]
+
+    def _in_order(self, value: Any, by: Callable[[Any], bytes], unordered: bool = False) -> Any:
+        if type(value) is dict:
+            return {k: self._in_order(v, by, k in self.unordered) for k, v in value.items()}
+        if type(value) is list:
+            items = [self._in_order(item, by) for item in value]
+            return sorted(items, key=by) if unordered else items
+        return value
+
+    def _walk(
+        self, path: str, true: Any, got: Any, unordered: bool, found: list[Difference]
+    ) -> None:
+        if type(true) is dict and type(got) is dict:
+            for key in true if true.keys() == got.keys() else true | got:
+                one, other = true.get(key, UNSET), got.get(key, UNSET)
+                if one is not other and (one != other or not identical(one, other)):
+                    self._walk(step_into(path, key), one, other, key in self.unordered, found)
+        elif type(true) is list and type(got) is list:
+            pairs, missing, extra = (self._matched if unordered else _aligned)(true, got)
+            for one, other in pairs:
+                if not identical(true[one], got[other]):
+                    self._walk(f"{path}/{one}", true[one], got[other], False, found)
+            found += (_difference(f"{path}/{index}", true[index], UNSET) for index in missing)
+            places = enumerate(extra, len(true))  # Where no true item is.
+            found += (_difference(f"{path}/{place}", UNSET, got[index]) for place, index in places)
+        elif not same_value(true, got):
+            found.append(_difference(path, true, got))
+
+    def _matched(self, true: list[Any], got: list[Any]) -> _Matching:
+        """Of the items that are not spelt alike, those pair up that agree or are similar."""
+        missing, extra = _unmatched(true, got)
+        if len(missing) * len(extra) > _MOST_PAIRS:
+            if len(missing) != len(extra):
+                return [], missing, extra
+            missing.sort(key=lambda index: _rounded(self._in_order(true[index], _rounded)))
+            extra.sort(key=lambda index: _rounded(self._in_order(got[index], _rounded)))
+            return list(zip(missing, extra, strict=True)), [], []
+        distances = sorted(
+            (len(self.compare(true[one], got[other])), one, other)
+            for one in missing
+            for other in extra
+        )
+        pairs = []
+        for distance, one, other in distances:
+            size = len(true[one]) if type(true[one]) is type(got[other]) is dict else 0
+            if 2 * distance <= size and one in missing and other in extra:
+                pairs.append((one, other))
+                missing.remove(one)
+                extra.remove(other)
+        return sorted(pairs), missing, extra
+
+
+def _lists_around(path: str, value: Any) -> list[str]:
+    """The keys of the lists that a pointer leads through. None, if one of them lacks its item."""
+    keys, key = [], None
+    for part in path.split("/")[1:]:
+        if type(value) is list and part.isdigit():
+            if int(part) >= len(value):
+                return []
+            if key is not None:
+                keys.append(key)
+            key, value = None, value[int(part)]
+        elif type(value) is dict:
+            key = part.replace("~1", "/").replace("~0", "~")
+            value = value.get(key)
+    return keys
+
+
+def _aligned(true: list[Any], got: list[Any]) -> _Matching:
+    start, old_end, new_end = patches.changed_span(true, got)
+    middle = min(old_end, new_end)
+    pairs = [(index, index) for index in range(start, middle)]
+    return pairs, list(range(middle, old_end)), list(range(middle, new_end))
+
+
+def _unmatched(true: list[Any], got: list[Any]) -> tuple[list[int], list[int]]:
+    waiting: dict[bytes, list[int]] = {}
+    for index, item in enumerate(got):
+        waiting.setdefault(encode_sorted(item), []).append(index)
+    missing = []
+    for index, item in enumerate(true):
+        if equals := waiting.get(encode_sorted(item)):
+            equals.pop()
+        else:
+            missing.append(index)
+    return missing, sorted(index for left in waiting.values() for index in left)
+
+
+def _rounded(value: Any) -> bytes:
+    """Sorts items alike if their numbers agree, unless those lie just where the rounding turns."""
+    text = encode_sorted(value)
+    return _NUMBER.sub(lambda found: b"%.3e" % float(found[0]), text) + text
+
+
+def _difference(path: str, expected: Any, got: Any) -> Difference:
+    return Difference("value", _pattern(path), None, path or "/", expected, got)
+
+
+@lru_cache(maxsize=10_000)
+def _pattern(path: str) -> str:
+    """A path with `*` for each index, and each key that has three digits in a row, as ids do."""
+    return _ID.sub("*", path) or "/"

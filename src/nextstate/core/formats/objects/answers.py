@@ -1,0 +1,153 @@
+"""The two answer forms, `state` and `diff`: writing a prediction out, and taking one in."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+
+from nextstate.core.answers.attempts import Attempt, Keys
+from nextstate.core.answers.literals import children, nested
+from nextstate.core.differences import printable, progress_differences
+from nextstate.core.equality import same_value
+from nextstate.core.formats.objects.compare import object_differences
+from nextstate.core.transition import Query
+from nextstate.core.values import Object, Progress, State, too_deep
+from nextstate.util.errors import Unreadable
+
+PROGRESS_KEYS = ("score", "gameOver", "gameWon")
+
+
+def write_answer(query: Query, predicted: State) -> Any:
+    """A prediction in the query's answer form, ready for a JSON encoder."""
+    if query.task == "score":
+        return predicted.progress
+    full = query.task == "full"
+    if query.answer == "state":
+        return {"game_state": [*predicted.objects, *([predicted.progress] if full else [])]}
+    modified, removed = diff(query.state.objects, predicted.objects)
+    answer: dict[str, Any] = {"modified": modified, "removed": removed}
+    if full:
+        moved = progress_differences(query.state.progress, predicted.progress)
+        answer["score"] = predicted.progress if moved else {}
+    return answer
+
+
+def diff(before: Sequence[Object], after: Sequence[Object]) -> tuple[list[Object], list[int]]:
+    """The objects that are changed or new, and the uuids that are gone."""
+    changed = {found.uuid for found in object_differences(before, after)}
+    kept = {item.uuid for item in after}
+    return (
+        [item for item in after if item.uuid in changed],
+        [item.uuid for item in before if item.uuid not in kept],
+    )
+
+
+def take_answer(query: Query, answer: dict[str, Any]) -> State:
+    """The state that a parsed answer predicts. New objects of a diff are listed last."""
+    given: State = query.state
+    if query.task == "score":
+        after: State = query.after or given
+        return after.replace(progress=_progress(answer))
+    objects, progress = (_whole if query.answer == "state" else _patched)(query, answer)
+    next_uuid = max([given.next_uuid, *(item.uuid + 1 for item in objects)])
+    return State(tuple(objects), next_uuid, given.task_text, progress)
+
+
+def _whole(query: Query, answer: dict[str, Any]) -> tuple[list[Object], Progress]:
+    items = _list(answer.get("game_state"), "game_state")
+    stated = [item for item in items if is_progress(item)]
+    objects = [_object(item) for item in items if not is_progress(item)]
+    if query.task != "full":
+        return objects, query.state.progress
+    if any(other != stated[0] for other in stated[1:]):
+        raise Unreadable("the progress is given twice, with different values")
+    nested = answer.get("score")
+    return objects, _progress(stated[0] if stated else nested if is_progress(nested) else answer)
+
+
+def _patched(query: Query, answer: dict[str, Any]) -> tuple[list[Object], Progress]:
+    modified: dict[int, Object] = {}
+    for item in map(_object, _list(answer.get("modified", []), "modified")):
+        if object_differences([modified.setdefault(item.uuid, item)], [item]):
+            raise Unreadable(f"uuid {item.uuid} is modified twice, in different ways")
+    objects = {item.uuid: item for item in query.state.objects} | modified
+    for uuid in _list(answer.get("removed", []), "removed"):
+        objects.pop(_uuid(uuid), None)
+    progress = query.state.progress
+    if query.task == "full" and (change := answer.get("score", {})) != {}:
+        # Part of the progress will do, unless another key may be the rest of it, misspelt.
+        known = set(PROGRESS_KEYS)
+        if not (isinstance(change, dict) and (change.keys() <= known or change.keys() >= known)):
+            raise Unreadable('"score" is neither {} nor the progress')
+        progress = _progress(msgspec.to_builtins(progress) | change)
+    return list(objects.values()), progress
+
+
+def is_progress(item: Any) -> bool:
+    """Whether an entry of `game_state` is the progress rather than an object."""
+    return isinstance(item, dict) and "score" in item and "uuid" not in item
+
+
+def _list(value: Any, key: str) -> Sequence[Any]:
+    if not isinstance(value, list | tuple):
+        raise Unreadable(f'"{key}" is not a list')
+    return value
+
+
+def _uuid(value: Any) -> int:
+    if type(value) is int or (type(value) is float and value.is_integer()):
+        return int(value)
+    raise Unreadable(f"{value!r:.40} is not a uuid")
+
+
+def _object(item: Any) -> Object:
+    if isinstance(item, dict) and type(item.get("uuid")) is float:
+        item = item | {"uuid": _uuid(item["uuid"])}
+    try:
+        found = msgspec.convert(item, Object)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        name = item.get("name") if isinstance(item, dict) else None
+        label = printable(name[:80]) if isinstance(name, str) else "an entry"
+        raise Unreadable(f"{label} is not a whole object: {error}") from None
+    if too_deep(found.properties):
+        raise Unreadable(f"the properties of {printable(found.name[:80])} are nested too deeply")
+    return found
+
+
+def _progress(item: Any) -> Progress:
+    try:
+        return msgspec.convert(item, Progress)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise Unreadable(f"the progress is incomplete or mistyped: {error}") from None
+
+
+def check_asides(query: Query, keys: Keys, attempt: Attempt, predicted: State) -> None:
+    """What is quoted beside an answer or after it must be true of the state before or after."""
+    beside = {k: v for k, v in attempt.answer.items() if k not in (*keys.marks, *keys.others)}
+    if not (beside or attempt.remarks):
+        return
+    states = (query.state, predicted)
+    objects: dict[int, list[Any]] = {}
+    for known in (*query.state.objects, *predicted.objects):
+        objects.setdefault(known.uuid, []).append(msgspec.structs.asdict(known))
+    for item in nested([beside, attempt.remarks]):
+        if isinstance(item, dict) and "properties" in item and type(item.get("uuid")) is int:
+            namesakes = objects.get(item["uuid"], [])[:2]
+            if not any(_quotes(item, known) for known in namesakes):
+                raise Unreadable("an object is changed outside the answer")
+    for remark in attempt.remarks:
+        for item in children(remark):
+            if item and isinstance(item, list) and all(type(uuid) is int for uuid in item):
+                raise Unreadable("uuids are listed outside the answer")
+    for item in nested(beside) if query.task == "full" else ():
+        if isinstance(item, dict):
+            said = {k: item[k] for k in PROGRESS_KEYS if isinstance(item.get(k), int | float)}
+            if not any(_quotes(said, msgspec.to_builtins(state.progress)) for state in states):
+                raise Unreadable("the progress is changed outside its place in the answer")
+
+
+def _quotes(part: Any, whole: Any) -> bool:
+    """Whether a value is another, or an excerpt of it."""
+    if isinstance(part, dict) and isinstance(whole, dict):
+        return all(key in whole and _quotes(value, whole[key]) for key, value in part.items())
+    return same_value(part, whole)

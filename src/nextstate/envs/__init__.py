@@ -1,0 +1,1 @@
+"""Live worlds: adapters for outside systems, and wrappers that check, replay and play them."""

@@ -1,0 +1,221 @@
+"""A PDDL domain or problem, with its structure and its names checked."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from msgspec import Struct
+
+from nextstate.envs.adapters.pddl_syntax import Formula, lacking, nested, unexpected, written
+from nextstate.util.errors import NextstateError
+
+Typed = list[tuple[str, list[str]]]
+"""Names in their order, each with the types that it may have."""
+
+_CONNECTIVES = ("and", "or", "not", "imply", "when")
+_SECTIONS = {
+    "domain": (":requirements", ":types", ":constants", ":predicates", ":functions", ":action"),
+    "problem": (":requirements", ":domain", ":objects", ":init", ":goal", ":metric", ":length"),
+}
+
+
+class Action(Struct, frozen=True):
+    parameters: Typed
+    precondition: Formula
+    effect: Formula
+
+
+class Definition:
+    """A domain, or a problem with what its domain declares.
+
+    Sections may come in any order, and more than once. `predicates` has each name with its arity.
+    """
+
+    def __init__(self, path: Path, text: str, domain: "Definition | None" = None) -> None:
+        self.path, kind = path, "problem" if domain else "domain"
+        self._sections = nested(path, text, kind)
+        for section in self._sections:
+            if section[0] not in _SECTIONS[kind]:
+                raise unexpected(path, section, f"a section of a {kind}")
+        self.parents: dict[str, set[str]] = domain.parents if domain else self._parents()
+        self.types = {"object", *self.parents}.union(*self.parents.values())
+        self.predicates: set[tuple[str, int]] = domain.predicates if domain else self._predicates()
+        self.objects: Typed = list(domain.objects) if domain else []
+        for section in self._all(":objects" if domain else ":constants"):
+            self.objects += self._declared(section[1:], section)
+        self._names = {name for name, _ in self.objects}
+        self.init = self._init()
+        self.goal: Formula = self._goal() if domain else ["and"]
+        self.actions: dict[str, Action] = {}
+        for section in self._all(":action"):
+            self._add_action(section)
+
+    def _all(self, head: str) -> list[Formula]:
+        return [section for section in self._sections if section[0] == head]
+
+    def _parents(self) -> dict[str, set[str]]:
+        parents: dict[str, set[str]] = {}
+        for section in self._all(":types"):
+            for kind, above in self._typed(section[1:], section):
+                parents.setdefault(kind, set()).update(above)
+        return parents
+
+    def _predicates(self) -> set[tuple[str, int]]:
+        found = set()
+        for section in self._all(":predicates"):
+            for predicate in section[1:]:
+                match predicate:
+                    case [str(name), *variables] if _is_name(name):
+                        found.add((name, len(self._typed(variables, predicate, variables=True))))
+                    case _:
+                        raise unexpected(self.path, predicate, "a predicate", section)
+        return found
+
+    def _init(self) -> list[Formula]:
+        """The facts that hold. Negated ones and the values of costs say nothing more."""
+        facts = []
+        for section in self._all(":init"):
+            for fact in conjuncts(["and", *section[1:]]):
+                match fact:
+                    case ["not", list()] | ["=", _, *_]:
+                        pass
+                    case ["at", str(), list()]:
+                        raise lacking(self.path, "timed initial literals", fact)
+                    case _:
+                        self._check_atom(fact, self._names, section)
+                        facts.append(fact)
+        return facts
+
+    def _goal(self) -> Formula:
+        match self._all(":goal"):
+            case [[_, goal] as section]:
+                self._check_condition(goal, self._names, section)
+                return goal or ["and"]
+            case []:
+                raise NextstateError(f"{self.path}: the problem has no :goal.")
+            case sections:
+                raise unexpected(self.path, sections[-1], "one :goal with one condition")
+
+    def _add_action(self, section: Formula) -> None:
+        name, *rest = section[1:] or [""]
+        if not _is_name(name) or name in self.actions:
+            raise unexpected(self.path, section, "an action with a name of its own")
+        parts: dict[str, Formula] = {":parameters": [], ":precondition": [], ":effect": []}
+        left = list(parts)
+        for key, value in zip(rest[::2], [*rest[1::2], None], strict=False):
+            if key not in left or not isinstance(value, list):
+                wanted = ":parameters, :precondition or :effect, each once and with a list"
+                raise unexpected(self.path, key, wanted, section if value is None else value)
+            left.remove(key)
+            parts[key] = value
+        parameters = self._declared(parts[":parameters"], section, variables=True)
+        if len(dict(parameters)) < len(parameters):
+            raise unexpected(self.path, parts[":parameters"], "parameters with different names")
+        names = {*self._names, *dict(parameters)}
+        self._check_condition(parts[":precondition"], names, section)
+        self._check_effect(parts[":effect"], names, section)
+        self.actions[name] = Action(parameters, parts[":precondition"], parts[":effect"])
+
+    def _typed(self, words: Formula, outer: Formula, *, variables: bool = False) -> Typed:
+        for before, word in zip([None, *words], words, strict=False):
+            if before == "-":
+                either = isinstance(word, list) and word[:1] == ["either"] and word[1:]
+                if not all(map(_is_name, either or [word])):
+                    raise unexpected(self.path, word, "a type", outer)
+            elif word != "-" and not _is_name(word, variable=variables):
+                raise unexpected(self.path, word, "a ?variable" if variables else "a name", outer)
+        if words[-1:] == ["-"]:
+            raise unexpected(self.path, outer, "a type after the last -")
+        return typed(words)
+
+    def _declared(self, words: Formula, outer: Formula, *, variables: bool = False) -> Typed:
+        found = self._typed(words, outer, variables=variables)
+        if missing := [kind for _, kinds in found for kind in kinds if kind not in self.types]:
+            raise NextstateError(f"{self.path}: the type {missing[0]} is not declared.")
+        return found
+
+    def _check_condition(self, formula: Formula, names: set[str], outer: Formula) -> None:
+        match formula:
+            case ["forall" | "exists", list(variables), part]:
+                bound = self._declared(variables, formula, variables=True)
+                self._check_condition(part, {*names, *dict(bound)}, formula)
+            case [] | ["and" | "or", *_] | ["not", _] | ["imply", _, _]:
+                for part in formula[1:]:
+                    self._check_condition(part, names, formula)
+            case ["=", str(), str()]:
+                self._check_terms(formula, names)
+            case ["=", _, _]:
+                raise lacking(self.path, "numeric fluents", formula)
+            case _:
+                self._check_atom(formula, names, outer)
+
+    def _check_effect(self, formula: Formula, names: set[str], outer: Formula) -> None:
+        match formula:
+            case ["forall", list(variables), part]:
+                bound = self._declared(variables, formula, variables=True)
+                self._check_effect(part, {*names, *dict(bound)}, formula)
+            case [] | ["and", *_]:
+                for part in formula[1:]:
+                    self._check_effect(part, names, formula)
+            case ["when", condition, part]:
+                self._check_condition(condition, names, formula)
+                self._check_effect(part, names, formula)
+            case ["not", atom]:
+                self._check_atom(atom, names, formula)
+            case ["increase", "total-cost" | ["total-cost"], *_]:
+                pass
+            case ["increase" | "decrease" | "assign" | "scale-up" | "scale-down", list(), *_]:
+                raise lacking(self.path, "numeric fluents", formula)
+            case _:
+                self._check_atom(formula, names, outer)
+
+    def _check_atom(self, atom: Formula, names: set[str], outer: Formula) -> None:
+        if not (isinstance(atom, list) and atom and all(isinstance(word, str) for word in atom)):
+            raise unexpected(self.path, atom, "a predicate with its arguments", outer)
+        if (atom[0], len(atom) - 1) not in self.predicates:
+            raise NextstateError(
+                f"{self.path}: {written(atom)} fits no predicate that the domain declares."
+            )
+        self._check_terms(atom, names)
+
+    def _check_terms(self, atom: Formula, names: set[str]) -> None:
+        if missing := [name for name in atom[1:] if name not in names]:
+            raise NextstateError(f"{self.path}: {missing[0]} in {written(atom)} is not declared.")
+
+
+def _is_name(word: object, *, variable: bool = False) -> bool:
+    """Commas and brackets would break the spelling of a fact."""
+    pattern = r"\?[^,\[\]{}]+" if variable else r"[^-?:,\[\]{}][^,\[\]{}]*"
+    return isinstance(word, str) and re.fullmatch(pattern, word) is not None
+
+
+def typed(words: Formula) -> Typed:
+    """From `a b - t c - (either u v) d`."""
+    found: Typed = []
+    waiting: list[str] = []
+    for word in (rest := iter([*words, "-", "object"])):
+        if word == "-":
+            kind = next(rest)
+            found += [(name, [kind] if isinstance(kind, str) else kind[1:]) for name in waiting]
+            waiting = []
+        else:
+            waiting.append(word)
+    return found
+
+
+def atoms(formula: Formula) -> Iterator[Formula]:
+    """Every atom in a formula, however deep."""
+    head, *rest = formula or ["and"]
+    if head in (*_CONNECTIVES, "forall", "exists"):
+        for part in rest if head in _CONNECTIVES else rest[1:]:
+            yield from atoms(part)
+    else:
+        yield formula
+
+
+def conjuncts(formula: Formula) -> list[Formula]:
+    """The parts that must all hold."""
+    match formula:
+        case [] | ["and", *_]:
+            return [each for part in formula[1:] for each in conjuncts(part)]
+    return [formula]

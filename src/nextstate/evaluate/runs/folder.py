@@ -1,0 +1,159 @@
+"""The run folder: its name, its lock and its manifest. Every kind of run has one."""
+
+import re
+from collections.abc import Container, Iterator, Mapping
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from importlib import metadata
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from filelock import FileLock, Timeout
+from msgspec import Struct
+
+from nextstate.util.errors import NextstateError, check_format
+from nextstate.util.files import Versioned, bad_json, digest, read_json, to_json, write_bytes
+from nextstate.util.generic import T, clipped
+from nextstate.util.terminal import tell
+
+RUN_FORMAT = 1
+MANIFEST_FILE = "manifest.json"
+_LOCK_FILE = ".lock"
+
+
+class Manifest(Struct, frozen=True):
+    """`settings` holds everything that can change an answer; `about` holds what cannot."""
+
+    format: int
+    kind: str
+    settings: dict[str, Any]
+    about: dict[str, Any]
+    created: str
+    nextstate: str
+
+
+def default_folder(words: list[str], settings: Mapping[str, Any]) -> Path:
+    """A folder under `runs/` whose name says what it holds, and differs with any setting."""
+    slugs = (re.sub(r"[^A-Za-z0-9.]+", "-", word)[-48:].strip("-.") for word in words)
+    tag = digest(sorted(_flat(settings).items()))[:8]
+    return Path("runs") / "_".join([*filter(None, slugs), tag])
+
+
+def read_manifest(folder: Path) -> Manifest:
+    """The manifest of a run folder of any kind."""
+    path = folder / MANIFEST_FILE
+    if not path.is_file():
+        fault = f"has no {MANIFEST_FILE}" if folder.exists() else "does not exist"
+        raise NextstateError(f"{folder} is not a run folder: it {fault}.")
+    check_format(folder, read_json(path, Versioned).format, RUN_FORMAT)
+    return read_json(path, Manifest)
+
+
+def read_about(
+    folder: Path, kinds: Container[str], wanted: str, shape: type[T]
+) -> tuple[Manifest, T]:
+    """The manifest of a folder that must be of one of some kinds, and its `about`."""
+    manifest = read_manifest(folder)
+    if manifest.kind not in kinds:
+        raise NextstateError(f"{folder} holds a {manifest.kind}, not {wanted}.")
+    try:
+        return manifest, msgspec.convert(manifest.about, shape)
+    except msgspec.ValidationError as error:
+        raise bad_json(folder / MANIFEST_FILE, None, error) from None
+
+
+@contextmanager
+def open_folder(
+    folder: Path,
+    kind: str,
+    settings: Mapping[str, Any],
+    about: Any,
+    renews: bool = False,
+) -> Iterator[Manifest]:
+    """Start a run folder, or resume one that has the same settings, and hold its lock.
+
+    With `renews`, a run that differs only in its simulator's identity is set aside.
+    """
+    if folder.is_dir() and not (folder / MANIFEST_FILE).exists():
+        others = [path.name for path in folder.iterdir() if not path.name.startswith(".")]
+        if others and MANIFEST_FILE not in others:
+            raise NextstateError(
+                f"{folder} is not a run folder, and holds other files ({others[0]}). "
+                "Give --out a new or empty folder."
+            )
+    lock = FileLock(folder / _LOCK_FILE, timeout=0)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except Timeout:
+        raise NextstateError(
+            f"Another process is writing {folder}. Wait for it, or give another --out."
+        ) from None
+    except OSError as error:
+        raise NextstateError(f"Cannot use {folder} as a run folder: {error.strerror}.") from None
+    try:
+        if renews and (folder / MANIFEST_FILE).exists():
+            _set_aside(folder, kind, settings)
+        yield _settle_manifest(folder, kind, settings, msgspec.to_builtins(about))
+    finally:
+        lock.release()
+
+
+def check_manifest(folder: Path, kind: str, settings: Mapping[str, Any]) -> Manifest:
+    """A folder's manifest. Refuses, naming each difference, if it has other settings."""
+    manifest = read_manifest(folder)
+    if manifest.kind != kind:
+        raise NextstateError(f"{folder} holds a {manifest.kind}, not a {kind}. Give another --out.")
+    was, now = _flat(manifest.settings), _flat(settings)
+    changes = [
+        f"{key} was {clipped(was.get(key, 'unset'), 120)} and is now "
+        f"{clipped(now.get(key, 'unset'), 120)}"
+        for key in was | now
+        if was.get(key) != now.get(key)
+    ]
+    if changes:
+        raise NextstateError(
+            f"{folder} holds a run with other settings: {'; '.join(changes)}. Give another --out."
+        )
+    return manifest
+
+
+def _set_aside(folder: Path, kind: str, settings: Mapping[str, Any]) -> None:
+    was = read_manifest(folder).settings.get("model", {})
+    check_manifest(folder, kind, {**settings, "model": was})
+    if _flat(was) != _flat(settings["model"]):
+        old = next(path for n in count(1) if not (path := folder / f".replaced-{n}").exists())
+        old.mkdir()
+        # The manifest goes last: without it, nothing may be left that a new run would resume.
+        for path in sorted(folder.iterdir(), key=lambda path: path.name == MANIFEST_FILE):
+            if not path.name.startswith("."):
+                path.rename(old / path.name)
+        tell(
+            f"The simulator is not known to be the one that answered in {folder}, so it is asked "
+            f"again. The earlier run is now in {old}."
+        )
+
+
+def _settle_manifest(
+    folder: Path, kind: str, settings: Mapping[str, Any], about: Mapping[str, Any]
+) -> Manifest:
+    if (folder / MANIFEST_FILE).exists():
+        return check_manifest(folder, kind, settings)
+    created = datetime.now(UTC).isoformat(timespec="seconds")
+    version = metadata.version("nextstate")
+    manifest = Manifest(RUN_FORMAT, kind, dict(settings), dict(about), created, version)
+    write_bytes(folder / MANIFEST_FILE, msgspec.json.format(to_json(manifest), indent=2) + b"\n")
+    return manifest
+
+
+def _flat(settings: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
+    """Dotted keys to JSON text. Null counts as unset, so a setting added later resumes old runs."""
+    flat: dict[str, str] = {}
+    for key, value in settings.items():
+        if isinstance(value, Mapping):
+            flat |= _flat(value, f"{prefix}{key}.")
+        elif value is not None:
+            flat[f"{prefix}{key}"] = to_json(value).decode()
+    return flat

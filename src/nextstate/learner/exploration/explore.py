@@ -1,0 +1,101 @@
+"""Playing a world as a black box, steered to what is rare and to what the rules get wrong."""
+
+import random
+from contextlib import suppress
+
+from nextstate.core.transition import Row
+from nextstate.data.exclusion import Exclusion
+from nextstate.envs.world import World
+from nextstate.learner.exploration.notes import Logbook
+from nextstate.learner.exploration.playing import Player
+from nextstate.learner.exploration.scouting import scout
+from nextstate.learner.exploration.tree import Tree, Visit
+from nextstate.learner.language.predict import Predictor
+from nextstate.util.errors import NextstateError
+
+STEPS_A_ROW = 3
+"""Real steps of play for each row that is learned from."""
+SEARCH, ONE_SEARCH = 1.5, 0.6
+"""The same for all searches for a win, and for one."""
+PATIENCE = 1000
+"""A world has no more to show when this many steps in a row were repeats or excluded."""
+_MOST_WINS = 40
+
+
+class Explorer:
+    """A source of distinct rows. With `solver`, it follows the solutions that the world knows."""
+
+    def __init__(
+        self,
+        world: World,
+        variants: int,
+        exclusion: Exclusion,
+        seed: int = 0,
+        *,
+        solver: bool = True,
+    ) -> None:
+        if world.random:
+            raise NextstateError(f"Rules cannot say what is left to chance. {world.warnings[0]}")
+        self.excluded = self._taken = 0
+        self._exclusion, self._solver = exclusion, solver
+        self._variants = exclusion.variants(world, variants)
+        dice, self._tree = random.Random(f"{world.name} {seed}"), Tree(world)
+        self._notes = Logbook(self._tree, dice)
+        self._player = Player(self._tree, self._notes, self._variants, dice)
+
+    @property
+    def steps(self) -> int:
+        """Real steps so far, repeats and all."""
+        return self._tree.steps
+
+    def find_wins(self, rows: int) -> None:
+        """Win some variants, by their solutions or by search, on a budget fit for so many rows."""
+        scale = rows * (3 if self._tree.world.plain else 1)  # There, rarity shows less of the way.
+        limit, one, failures = self.steps + SEARCH * scale, round(ONE_SEARCH * scale), 0
+        for variant in self._variants[:_MOST_WINS]:
+            if failures == 2 or self.steps >= limit:
+                break
+            node = self._solved(variant)
+            if node is None:
+                left = min(one, round(limit - self.steps))
+                node = scout(self._tree, self._tree.start(variant), left, self._notes.notice)
+            failures += node is None
+
+    def steer(self, predictor: Predictor) -> None:
+        """From now on, look for what these rules get wrong."""
+        self._notes.steer(predictor)
+
+    def rows(self, count: int) -> list[Row]:
+        """Play, and give the most telling steps: fewer, if the world stops showing new ones."""
+        rows: list[Row] = []
+        fruitful = self.steps
+        while len(rows) < count and self.steps - fruitful < PATIENCE:
+            had, limit = len(rows), self.steps + max(STEPS_A_ROW * (count - len(rows)), 20)
+            while self.steps < limit:
+                self._player.play()
+            self._take(rows, count)
+            fruitful = self.steps if len(rows) > had else fruitful
+        self._notes.selection.trim(count)
+        return rows
+
+    def _take(self, rows: list[Row], count: int) -> None:
+        for node, traits in self._notes.selection.best():
+            row = self._tree.row(node, self._taken)
+            if self._exclusion.holds(row.before, row.action):
+                self.excluded += 1
+                continue
+            self._notes.selection.chosen(traits)
+            self._taken += 1
+            rows.append(row)
+            if len(rows) == count:
+                break
+
+    def _solved(self, variant: int) -> Visit | None:
+        solution: list[str] = []
+        if self._solver:
+            with suppress(NextstateError):  # A game without a solution can still be played.
+                solution = self._tree.world.solution(variant)
+        node = self._tree.start(variant)
+        for command in solution:
+            node = self._notes.step(node, self._tree.sight.move(command, node.look.things))
+        return node if solution else None

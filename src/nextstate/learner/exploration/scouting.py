@@ -1,0 +1,48 @@
+"""Looking for wins without a solver: the planner searches the real world."""
+
+from collections.abc import Callable
+
+from nextstate.core.values import AnyState
+from nextstate.envs.checked import Sealed
+from nextstate.learner.exploration.tree import Tree, Visit
+from nextstate.planner.best_first import find_route
+
+
+def scout(tree: Tree, start: Visit, steps: int, notice: Callable[[Visit], None]) -> Visit | None:
+    """A win, if one is found in so many steps. `notice` is shown each of them."""
+    route = find_route(_Real(tree, steps, notice), _with_node(start))
+    return _node(route[-1][1]) if route else None
+
+
+class _Real:
+    """The world as the planner's model. Each state carries its node as its memory."""
+
+    def __init__(self, tree: Tree, steps: int, notice: Callable[[Visit], None]) -> None:
+        self._tree, self._notice = tree, notice
+        self.calls_left = steps
+        self.objects = tree.shape.as_objects
+
+    def commands(self, state: AnyState) -> list[str]:
+        return self._tree.world.commands(_node(state).position)
+
+    def predict(self, state: AnyState, command: str) -> AnyState | None:
+        self.calls_left -= 1
+        node, tree = _node(state), self._tree
+        child = tree.step(node, tree.sight.move(command, node.look.things))
+        if tree.dead_end(child):
+            return None
+        self._notice(child)
+        return _with_node(child)
+
+    def won(self, state: AnyState, /) -> bool:
+        return self._tree.world.won(_node(state).position.remembering)
+
+
+def _with_node(node: Visit) -> AnyState:
+    state: AnyState = node.position.state.replace(memory=Sealed(node))
+    return state
+
+
+def _node(state: AnyState) -> Visit:
+    node: Visit = state.memory.content
+    return node

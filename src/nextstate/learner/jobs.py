@@ -1,0 +1,57 @@
+"""From sources of rows, or worlds to explore, to a job for each game."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from nextstate.bytesized32.data.builtin import builtin_rows
+from nextstate.core.transition import Row
+from nextstate.data.exclusion import Exclusion, exclusions
+from nextstate.data.logs.columns import AS_IT_IS, Layout
+from nextstate.data.source import Data, Source
+from nextstate.data.stream import stream_rows
+from nextstate.envs.registry import games_of, open_worlds
+from nextstate.learner.search.step_learner import learner_for
+from nextstate.learner.training import Exploration, Recording
+from nextstate.util.terminal import counted
+
+TRANSITIONS = 3000
+VARIANTS = 100
+
+
+def learning_jobs(
+    data: Data | Source | None,
+    games: Sequence[Any] | None,
+    exclude: Sequence[Data],
+    transitions: int | None,
+    variants: int | None,
+    seed: int,
+    progress: bool,
+    *,
+    solver: bool = True,
+    layout: Layout = AS_IT_IS,
+) -> dict[str, Exploration] | dict[str, Recording]:
+    """Without `data`, each game is explored."""
+    excluded = exclusions(exclude, games, layout)
+
+    def kept_out(name: str, shape: str) -> Exclusion:
+        learner_for(shape)  # Refuses text before any row is read.
+        return excluded(name, shape)
+
+    if data is None:
+        sizes = transitions or TRANSITIONS, variants or VARIANTS
+        worlds = open_worlds(games).items()
+        return {
+            name: Exploration(w, kept_out(name, w.shape), *sizes, seed, solver=solver)
+            for name, w in worlds
+        }
+    rows: Iterable[Row] = (
+        builtin_rows(games_of(open_worlds(games)))
+        if isinstance(data, str) and data == "builtin"
+        else (found.row for found in stream_rows(data, games, layout))
+    )
+    jobs: dict[str, Recording] = {}
+    for row in counted("Reading rows", rows, show=progress):
+        if row.game not in jobs:
+            jobs[row.game] = Recording(row.game, kept_out(row.game, row.shape), seed)
+        jobs[row.game].add(row)
+    return dict(sorted(jobs.items()))

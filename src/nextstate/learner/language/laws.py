@@ -1,0 +1,171 @@
+"""Rules and laws, and how a law decides what changes."""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
+from typing import Any
+
+from msgspec import UNSET, Struct
+
+from nextstate.learner.language.operators import Reader, reader
+from nextstate.learner.language.terms import (
+    BIRTHS,
+    FACTS,
+    GLOBAL,
+    ME,
+    Case,
+    Slot,
+    Spot,
+    Term,
+    reads,
+)
+
+MAX_BIRTHS = 100
+"""The most objects of one type that appear in one holder at once."""
+
+
+class Rule(Struct, frozen=True, omit_defaults=True):
+    """If all of `when` hold, the slot becomes `then`. The counts are over the training rows."""
+
+    when: tuple[Term, ...]
+    then: Term
+    right: int = 0
+    wrong: int = 0
+
+
+class Law(Struct, frozen=True, omit_defaults=True, cache_hash=True):
+    """How one slot changes: by the first rule that applies, and otherwise not at all.
+
+    It is tried on its `subject`, or without one on every object. Unless it `adds`, it passes over
+    objects that lack the property, and makes no new keys in a table.
+    """
+
+    slot: Slot
+    rules: tuple[Rule, ...] = ()
+    subject: Term | None = None
+    adds: bool = False
+
+    def needs(self) -> set[Slot]:
+        """The other slots that must be decided before this one."""
+        found = {
+            slot for rule in self.rules for part in (*rule.when, rule.then) for slot in reads(part)
+        }
+        if self.slot.born is not None:
+            found |= {Slot(birth, self.slot.born) for birth in BIRTHS}
+        return found - {self.slot}
+
+    def spots(self, case: Case) -> list[Spot]:
+        """Where the law is tried, in listing order."""
+        kind, key, born = self.slot
+        if kind in GLOBAL:
+            return [(None, None)]
+        if born is not None:
+            return [
+                (me, nth)
+                for birth in BIRTHS
+                for (me, _), count in case.new.get(Slot(birth, born), {}).items()
+                for nth in range(count)
+            ]
+        objects = case.scene.objects
+        subjects: Sequence[int] = range(len(objects))
+        if self.subject is not None:
+            found = reader(self.subject)(case)
+            subjects = () if found is None else (found,)
+        if kind == "entry":
+            named = [objects[at].name for at in case.command.arguments if at is not None]
+            return [
+                (me, entry)
+                for me in subjects
+                if isinstance(table := objects[me].properties.get(key), dict)
+                for entry in (dict.fromkeys((*table, *named)) if self.adds else table)
+            ]
+        if kind == "property" and not self.adds:
+            return [(me, None) for me in subjects if key in objects[me].properties]
+        return [(me, None) for me in subjects]
+
+
+Decision = tuple[Spot, int, Any]
+"""A spot, the index of the rule that applies there, and the value that it gives."""
+
+
+@lru_cache(maxsize=2**12)
+def decider(law: Law) -> Callable[[Case, bool], list[Decision]]:
+    """A function that applies a law to a case, and if asked to, notes the results in its `new`.
+
+    They are noted one by one, so an object can react to what its holder has just become.
+    """
+    rules: list[tuple[int, list[Reader], Reader]] = [
+        (index, [reader(test) for test in rule.when], reader(rule.then))
+        for index, rule in enumerate(law.rules)
+    ]
+
+    if law.slot.kind in FACTS:
+        personal = [ME in rule.then.walk() for rule in law.rules]
+        return partial(_decide_tuples, law.slot, rules, personal)
+
+    def decide(case: Case, note: bool) -> list[Decision]:
+        decisions = []
+        for spot in law.spots(case):
+            case.me, case.entry = spot
+            for index, tests, then in rules:
+                for test in tests:
+                    if not test(case):
+                        break
+                else:
+                    value = then(case)
+                    if _fits(law.slot, value):
+                        decisions.append((spot, index, value))
+                        if note:
+                            case.new.setdefault(law.slot, {})[spot] = value
+                    break
+        return decisions
+
+    return decide
+
+
+def _decide_tuples(
+    slot: Slot,
+    rules: list[tuple[int, list[Reader], Reader]],
+    personal: list[bool],
+    case: Case,
+    note: bool,
+) -> list[Decision]:
+    """Every rule that applies gives a tuple; one that speaks of each object, one for each."""
+    decisions: list[Decision] = []
+    for index, tests, then in rules:
+        for me in range(len(case.scene.objects)) if personal[index] else (None,):
+            case.me = me
+            names = then(case) if all(test(case) for test in tests) else None
+            if isinstance(names, list) and all(isinstance(name, str) for name in names):
+                decisions.append(((None, tuple(names)), index, True))
+    if note and decisions:
+        case.new.setdefault(slot, {}).update((spot, True) for spot, _, _ in decisions)
+    return decisions
+
+
+def _fits(slot: Slot, value: Any) -> bool:
+    match slot.kind:
+        case "place":
+            return value is not None
+        case "name" | "type" | "tag":
+            return isinstance(value, str)
+        case "birth" | "loose":
+            return type(value) is int and 0 < value <= MAX_BIRTHS
+        case "progress":
+            return type(value) in ((int, float) if slot.key == "score" else (bool,))
+    return value is not UNSET
+
+
+def in_order(laws: Sequence[Law]) -> tuple[Law, ...]:
+    """Laws in the given order, except that each follows those whose results it reads."""
+    pending = {law.slot: law for law in laws}
+    ordered: list[Law] = []
+
+    def place(slot: Slot) -> None:
+        if law := pending.pop(slot, None):
+            for needed in sorted(law.needs(), key=str):
+                place(needed)
+            ordered.append(law)
+
+    for law in laws:
+        place(law.slot)
+    return tuple(ordered)

@@ -1,0 +1,205 @@
+"""What the longer operators do. Each takes the case, its parameter, then its operands' values."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeGuard
+
+from msgspec import UNSET
+
+from nextstate.core.equality import same_value
+from nextstate.learner.language.terms import ABSENT, Case, Slot
+from nextstate.learner.view import mentions
+from nextstate.learner.view.scene import Scene
+
+
+def is_number(value: Any) -> bool:
+    """Whether a value is a number; a boolean is not."""
+    return type(value) in (int, float)
+
+
+def _mask(positions: Iterable[int]) -> int:
+    mask = 0
+    for position in positions:
+        mask |= 1 << position
+    return mask
+
+
+def of_scene(find: Callable[[Scene, Any], Any]) -> Callable[[Case, Any], Any]:
+    """An operator that depends on the scene alone, and so is worked out once for each."""
+
+    def meaning(case: Case, data: Any) -> Any:
+        memo, key = case.scene.memo, (find, data)
+        if key not in memo:
+            memo[key] = find(case.scene, data)
+        return memo[key]
+
+    return meaning
+
+
+def where(test: Callable[[Scene, Any, Any], Any]) -> Callable[[Case, Any], Any]:
+    """The group of objects that pass a test."""
+    return of_scene(
+        lambda scene, data: _mask(
+            [at for at, item in enumerate(scene.objects) if test(scene, item, data)]
+        )
+    )
+
+
+def those(test: Callable[[Case], Any]) -> Callable[[Case], Any]:
+    """The group of objects that pass a test as `me`. The test sees the scene alone."""
+
+    def find(scene: Scene, _: None) -> int:
+        case, mask = Case(scene, {}), 0
+        for at in range(len(scene.objects)):
+            case.me = at
+            mask |= test(case) << at
+        return mask
+
+    meaning = of_scene(find)
+    return lambda case: meaning(case, None)
+
+
+def first(label: Callable[[Any], str]) -> Callable[[Case, Any], Any]:
+    """The first object with some label."""
+    return of_scene(
+        lambda scene, data: next(
+            (at for at, item in enumerate(scene.objects) if label(item) == data), None
+        )
+    )
+
+
+def related(find: Callable[[Scene, int], Iterable[int]]) -> Callable[..., int]:
+    """The group that stands in some relation to an object."""
+
+    def meaning(case: Case, _: str, at: int | None) -> int:
+        if at is None:
+            return 0
+        memo, key = case.scene.memo, (find, at)
+        if key not in memo:
+            memo[key] = _mask(find(case.scene, at))
+        mask: int = memo[key]
+        return mask
+
+    return meaning
+
+
+def arithmetic(work: Callable[..., Any]) -> Callable[..., Any]:
+    """An operation that has a value only on numbers."""
+
+    def meaning(_: Case, __: str, *numbers: Any) -> Any:
+        for number in numbers:
+            if type(number) is not int and type(number) is not float:
+                return UNSET
+        try:
+            return work(*numbers)
+        except (ArithmeticError, ValueError):
+            return UNSET
+
+    return meaning
+
+
+def extreme(pick: Callable[..., Any]) -> Callable[[Case, Any], Any]:
+    """The group with the greatest or the least value of a property."""
+
+    def find(scene: Scene, key: str) -> int:
+        values = [item.properties.get(key) for item in scene.objects]
+        best = pick(filter(is_number, values), default=UNSET)
+        return _mask(at for at, value in enumerate(values) if value == best)
+
+    return of_scene(find)
+
+
+def chain(scene: Scene, start: int) -> list[int]:
+    """An object, and all that can be reached from it by following links."""
+    found = [start]
+    for position in found:
+        found += [at for at in dict.fromkeys(scene.links(position)) if at not in found]
+    return found
+
+
+def eldest(scene: Scene, _: str) -> int:
+    """The objects that are the first of their type in their holder."""
+    firsts = ({scene.objects[kid].type: kid for kid in reversed(kids)} for kids in scene.kids)
+    return _mask(kid for by_type in firsts for kid in by_type.values())
+
+
+def has_loose_end(scene: Scene, item: Any, key: str) -> bool:
+    """Whether some entry in a table names no object."""
+    table = item.properties.get(key)
+    return isinstance(table, dict) and not all(map(scene.named_in, table.values()))
+
+
+def enclosing(case: Case, kind: str, at: int | None) -> int | None:
+    """The nearest holder of a type, at any distance."""
+    holders = () if at is None else case.scene.around(at)
+    return next((other for other in holders if case.scene.objects[other].type == kind), None)
+
+
+def entry_of(_: Case, __: str, whole: Any, key: Any) -> Any:
+    """An entry of a list or a table."""
+    if isinstance(whole, dict):
+        return whole.get(key, UNSET) if isinstance(key, str) else UNSET
+    if isinstance(whole, list | tuple) and type(key) is int and 0 <= key < len(whole):
+        return whole[key]
+    return UNSET
+
+
+def word_at(case: Case, place: tuple[int, int]) -> Any:
+    """A word of the command, by its gap between objects and its place there."""
+    words, (gap, index) = case.command.words, place
+    return words[gap][index] if gap < len(words) and index < len(words[gap]) else UNSET
+
+
+def new_property(case: Case, key: str, at: int | None) -> Any:
+    """A property, with the changes so far in this phase."""
+    if at is None:
+        return UNSET
+    old = case.scene.objects[at].properties.get(key, UNSET)
+    new = case.new.get(Slot("property", key), {}).get((at, None), old)
+    return UNSET if new is ABSENT else new
+
+
+def new_progress(case: Case, key: str) -> Any:
+    """A part of the progress, with the changes so far."""
+    old = getattr(case.progress, key)
+    return case.new.get(Slot("progress", key), {}).get((None, None), old)
+
+
+def asked(case: Case, key: str, at: int | None) -> Any:
+    """Which entry of a list the task mentions."""
+    choices = None if at is None else case.scene.objects[at].properties.get(key)
+    index = mentions.asked_index(case.scene, key, choices) if is_list(choices) else None
+    return UNSET if index is None else index
+
+
+FOLDS: dict[str, Callable[[Any], Any]] = {
+    "product": math.prod,
+    "sum": sum,
+    "maximum": max,
+    "minimum": min,
+}
+
+
+def folded(_: Case, how: str, whole: Any) -> Any:
+    """One number from a list or table of numbers."""
+    parts = list(whole.values()) if isinstance(whole, dict) else whole
+    if not (is_list(parts) and parts and all(map(is_number, parts))):
+        return UNSET
+    try:
+        return FOLDS[how](parts)
+    except OverflowError:
+        return UNSET
+
+
+def is_list(value: Any) -> TypeGuard[Sequence[Any]]:
+    """Whether a value is a JSON array."""
+    return isinstance(value, list | tuple)
+
+
+def equal(_: Case, __: str, left: Any, right: Any) -> bool:
+    """Equality as verdicts see it, of values that exist."""
+    if left is UNSET:
+        return False
+    if left is right or type(left) is bool or type(left) is str:
+        return left is right or (type(left) is str and left == right)
+    return same_value(left, right)

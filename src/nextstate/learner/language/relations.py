@@ -1,0 +1,121 @@
+"""What the operators on relations, places and tables do, and their parameters."""
+
+import json
+from typing import Any
+
+from msgspec import UNSET
+
+from nextstate.core.equality import same_value
+from nextstate.learner.language.terms import Case
+from nextstate.learner.view.scene import Names, Scene
+
+GIVEN, SOUGHT, ANY = "o", "?", "_"
+"""What a pattern has at each place of a relation: the next operand, the result, or anything."""
+
+Pattern = tuple[str, str]
+"""A relation, and one of those three marks for each of its places."""
+
+_NONE: frozenset[Names] = frozenset()
+
+
+def pattern(text: str) -> Pattern:
+    """The parameter of `holds` and `filler`."""
+    relation, marks = json.loads(text)
+    if not (isinstance(relation, str) and isinstance(marks, str)) or marks.strip(
+        GIVEN + SOUGHT + ANY
+    ):
+        raise ValueError("expected a relation and a pattern")
+    return relation, marks
+
+
+def texts(text: str) -> tuple[str, ...]:
+    """A parameter that is a list of texts."""
+    found = json.loads(text)
+    if not (isinstance(found, list) and all(isinstance(item, str) for item in found)):
+        raise ValueError("expected a list of texts")
+    return tuple(found)
+
+
+def pairs(text: str) -> tuple[tuple[Any, Any], ...]:
+    """A parameter that is a list of pairs of plain values."""
+    found = tuple((left, right) for left, right in json.loads(text))
+    if any(isinstance(part, list | dict) for pair in found for part in pair):
+        raise ValueError("expected pairs of plain values")
+    return found
+
+
+def holds(case: Case, data: Pattern, *things: int | None) -> bool:
+    """Whether some fact fits a pattern."""
+    if None in things:
+        return False
+    scene = case.scene
+    names = tuple([scene.objects[at].name for at in things])  # type: ignore[index]
+    if len(names) == len(data[1]):
+        return names in scene.facts.get(data[0], _NONE)
+    return names in _index(scene, data)
+
+
+def filler(case: Case, data: Pattern, *things: int | None) -> int | None:
+    """The thing at the sought place of a pattern, if exactly one fits."""
+    if None in things:
+        return None
+    scene = case.scene
+    found = _index(scene, data).get(tuple([scene.objects[at].name for at in things]))  # type: ignore[index]
+    return None if found is None else scene.first[found]
+
+
+def _index(scene: Scene, data: Pattern) -> dict[Names, str | None]:
+    """By the given names, the sought one: None if there are several, or if none is sought."""
+    if (index := scene.memo.get(data)) is None:
+        relation, marks = data
+        given = [at for at, mark in enumerate(marks) if mark == GIVEN]
+        index, sought = scene.memo.setdefault(data, {}), marks.find(SOUGHT)
+        for names in scene.facts.get(relation, _NONE):
+            if len(names) == len(marks):
+                key, name = (
+                    tuple([names[at] for at in given]),
+                    names[sought] if sought >= 0 else None,
+                )
+                index[key] = name if index.get(key, name) == name else None
+    found: dict[Names, str | None] = index
+    return found
+
+
+def within(case: Case, data: tuple[tuple[str, str], ...]) -> bool:
+    """Whether, for each pair of relations, every tuple of the first is in the second."""
+    facts = case.scene.facts
+    return all(facts.get(part, _NONE) <= facts.get(whole, _NONE) for part, whole in data)
+
+
+def placed(case: Case, keys: tuple[str, ...], other: int | None, *values: Any) -> int | None:
+    """The first thing but one whose properties have some values."""
+    scene = case.scene
+    if (index := scene.memo.get(memo := (placed, keys))) is None:
+        index = scene.memo[memo] = {}
+        for at, item in enumerate(scene.objects):
+            own = tuple([item.properties.get(key) for key in keys])
+            if all(type(part) in (int, float) for part in own):
+                index.setdefault(own, []).append(at)
+    if not all(type(value) in (int, float) for value in values):
+        return None
+    return next((at for at in index.get(values, ()) if at != other), None)
+
+
+def part_of(case: Case, name: str, whole: int | None) -> int | None:
+    """What a thing holds under a name."""
+    scene = case.scene
+    kids = () if whole is None else scene.kids[whole]
+    return next((kid for kid in kids if scene.objects[kid].name == name), None)
+
+
+def looked_up(_: Case, table: tuple[tuple[Any, Any], ...], key: Any) -> Any:
+    """What a table of constants has for a value."""
+    return next((value for own, value in table if own == key and same_value(own, key)), UNSET)
+
+
+def without_one(_: Case, __: str, whole: Any, part: Any) -> Any:
+    """A list without the first item that equals a value."""
+    if not isinstance(whole, list | tuple):
+        return UNSET
+    at = whole.index(part) if part in whole else len(whole)
+    return [*whole[:at], *whole[at + 1 :]]

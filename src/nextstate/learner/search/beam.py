@@ -1,0 +1,163 @@
+"""From candidate effects and conditions to a short list of rules, by beam search on bit sets."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from nextstate.learner.language.laws import Rule
+from nextstate.learner.search.columns import Array, pack
+from nextstate.learner.search.conditions import Conditions
+from nextstate.learner.search.effects import Effect
+
+MAX_RULES = 20
+MAX_TESTS = 7
+BEAM = 3
+"""How many partial rules each of the two rankings keeps."""
+EFFECTS_TRIED = 4
+RULE_PRICE = 4.0
+LEAST_WORTH = 1 / 20
+"""A rule that explains one change may cost 20."""
+UNEXPLAINED = 10.0
+"""The price of each change that the rules get wrong."""
+
+
+class Clause(NamedTuple):
+    """Some tests, by index, and the changes (`good`) and the mistakes (`bad`) that they let in."""
+
+    tests: tuple[int, ...]
+    price: float
+    good: Array
+    bad: Array
+    worth: float = 0.0
+
+
+def find_rules(
+    candidates: Sequence[Effect], changed: Array, tests: Conditions
+) -> tuple[tuple[Rule, ...], float]:
+    """Rules that explain the changes and nothing else, and their price with that of any errors."""
+    changes, undecided = pack(changed), pack(np.ones_like(changed))
+    everything = undecided
+    rights = [pack(effect.right) for effect in candidates]
+    chosen: list[tuple[tuple[int, ...], int]] = []
+    while len(chosen) < MAX_RULES and (changes & undecided).any():
+        roots = [
+            Clause((), RULE_PRICE + effect.price, right & changes & undecided, ~right & undecided)
+            for effect, right in zip(candidates, rights, strict=True)
+        ]
+        ranked = sorted(range(len(roots)), key=lambda at: -_ceiling(roots[at]))
+        best, winner = None, 0
+        for index in ranked[:EFFECTS_TRIED]:
+            if found := grow(roots[index], tests, best.worth if best else LEAST_WORTH):
+                best, winner = found, index
+        if best is None:
+            break
+        chosen.append((best.tests, winner))
+        undecided = undecided & ~_covered(best.tests, tests, everything)
+
+    def errors(rules: Sequence[tuple[tuple[int, ...], int]]) -> int:
+        wrong, left = 0, everything
+        for when, effect in rules:
+            fires = _covered(when, tests, left)
+            wrong += _count(fires & ~rights[effect])
+            left = left & ~fires
+        return wrong + _count(left & changes)
+
+    # A greedy choice can be made needless by later ones.
+    for index in reversed(range(len(chosen))):
+        when, effect = chosen[index]
+        for test in sorted(when, key=lambda test: -tests.prices[test]):
+            fewer = (tuple(other for other in chosen[index][0] if other != test), effect)
+            if errors([*chosen[:index], fewer, *chosen[index + 1 :]]) <= errors(chosen):
+                chosen[index] = fewer
+    for index in reversed(range(len(chosen))):
+        if errors(chosen[:index] + chosen[index + 1 :]) <= errors(chosen):
+            del chosen[index]
+
+    rules = tuple(Rule(tuple(map(tests.build, when)), candidates[at].term) for when, at in chosen)
+    price = sum(
+        RULE_PRICE + candidates[at].price + tests.prices[list(when)].sum() for when, at in chosen
+    )
+    return rules, price + UNEXPLAINED * errors(chosen)
+
+
+def _count(words: Array) -> int:
+    return int(np.bitwise_count(words).sum())
+
+
+def _covered(when: Sequence[int], tests: Conditions, among: Array) -> Array:
+    for test in when:
+        among = among & tests.bits[:, test]
+    return among
+
+
+def _ceiling(clause: Clause) -> float:
+    return _count(clause.good) ** 2 / clause.price
+
+
+def _worth(good: Array, bad: Array, price: Array) -> Array:
+    """Changes explained, squared, for the price. A rule with exceptions is a last resort."""
+    return np.asarray(np.where(bad == 0, good**2, np.maximum(good - 2 * bad, 0) ** 2 / 16) / price)
+
+
+def _tally(bits: Array, cases: Array) -> Array:
+    """For each test, in how many of the cases it holds."""
+    words = np.flatnonzero(cases)
+    counts = np.bitwise_count(bits[words] & cases[words, None])
+    return np.asarray(counts.sum(axis=0, dtype=np.uint32), np.float32)
+
+
+def grow(root: Clause, tests: Conditions, floor: float) -> Clause | None:
+    """The worthiest clause that narrows `root`, if its worth is above `floor`."""
+    best = None
+    changes, mistakes = _count(root.good), _count(root.bad)
+    worth = float(_worth(np.array(changes), np.array(mistakes), np.array(root.price)))
+    if worth > floor:
+        best, floor = root._replace(worth=worth), worth
+    beam = [root] if mistakes and len(tests.prices) else []
+    for _ in range(MAX_TESTS):
+        options: tuple[list[tuple[float, int, int]], ...] = ([], [])
+        for number, clause in enumerate(beam):
+            if _ceiling(clause) <= floor:
+                continue
+            good, prices = _tally(tests.bits, clause.good), tests.prices + clause.price
+            bad = _tally(tests.bits, clause.bad)
+            hopeful = np.flatnonzero((good**2 > floor * prices) & (bad < _count(clause.bad)))
+            if not len(hopeful):
+                continue
+            good, bad, prices = good[hopeful], bad[hopeful], prices[hopeful]
+            worths = _worth(good, bad, prices)
+            if worths[top := int(worths.argmax())] > floor:
+                floor = float(worths[top])
+                best = _narrowed(clause, int(hopeful[top]), tests)._replace(worth=floor)
+            # One ranking favours precision, the other keeping every change.
+            gain = np.log(good / (good + bad)) - np.log(changes / (changes + mistakes))
+            rankings = (good * gain / prices**0.5, good**3 * (1 - bad / mistakes) / prices**0.3)
+            for ranking, found in zip(rankings, options, strict=True):
+                ranking[(bad == 0) | (good**2 <= floor * (prices + 1.5))] = -np.inf
+                for at in np.argpartition(-ranking, min(BEAM, len(ranking) - 1))[:BEAM]:
+                    if ranking[at] > -np.inf:
+                        found.append((-ranking[at], number, int(hopeful[at])))
+        beam = _next_beam(beam, options, tests)
+    return best
+
+
+def _narrowed(clause: Clause, test: int, tests: Conditions) -> Clause:
+    bits, price = tests.bits[:, test], clause.price + tests.prices[test]
+    return Clause((*clause.tests, test), price, clause.good & bits, clause.bad & bits)
+
+
+def _next_beam(
+    beam: Sequence[Clause], options: Sequence[list[tuple[float, int, int]]], tests: Conditions
+) -> list[Clause]:
+    found: dict[bytes, Clause] = {}
+    for ranked in options:
+        limit = len(found) + BEAM
+        for _, number, test in sorted(ranked):
+            if len(found) == limit:
+                break
+            clause = _narrowed(beam[number], test, tests)
+            key = (clause.good | clause.bad).tobytes()
+            if key not in found or clause.price < found[key].price:
+                found[key] = clause
+    return list(found.values())

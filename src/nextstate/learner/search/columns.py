@@ -1,0 +1,163 @@
+"""Terms read in many cases at once, as columns."""
+
+from collections.abc import Hashable, Sequence
+from functools import lru_cache
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+from msgspec import UNSET
+from numpy.typing import NDArray
+
+from nextstate.learner.language.meanings import is_number
+from nextstate.learner.language.operators import OPERATORS, reader
+from nextstate.learner.language.terms import Case, Term
+
+Array = NDArray[Any]
+
+_OF_ONE_OBJECT = ("property", "name", "stem", "type")
+
+
+class Codes:
+    """A small integer for each distinct value. 0 stands for no value."""
+
+    def __init__(self) -> None:
+        self.values: list[Any] = [UNSET]
+        self._codes: dict[Hashable, int] = {UNSET: 0}
+        self._by_identity: dict[int, int] = {}
+        self._alive: list[Sequence[Any]] = []  # An id stands for a value only while that lives.
+
+    def of(self, column: Sequence[Any]) -> Array:
+        """The codes of some values."""
+        identities, known = list(map(id, column)), self._by_identity
+        if unknown := set(identities).difference(known):
+            self._alive.append(column)
+            for identity, value in dict(zip(identities, column, strict=True)).items():
+                if identity in unknown:
+                    known[identity] = self._codes.setdefault(_key(value), len(self.values))
+                    if known[identity] == len(self.values):
+                        self.values.append(value)
+        return np.fromiter(map(known.__getitem__, identities), np.int32, len(column))
+
+
+class Columns:
+    """Columns over cases. With `rows`, what is the same for a whole row is read there, once."""
+
+    def __init__(
+        self, cases: Sequence[Case], rows: "Columns | None" = None, row_of: Sequence[int] = ()
+    ) -> None:
+        self.cases = cases
+        self.rows = rows
+        self.row_of = np.array(row_of, np.intp)
+        self.book: Codes = Codes() if rows is None else rows.book
+        self._width = 1 + max((len(case.scene.objects) for case in cases), default=0) // 64
+        self._columns: dict[Term, list[Any]] = {}
+        self._owners: dict[Term, tuple[list[tuple[Case, int | None]], Array]] = {}
+        self._arrays: dict[tuple[str, Term], Array] = {}
+
+    def column(self, term: Term) -> list[Any]:
+        """A term's value in each case."""
+        if term not in self._columns:
+            if self.rows and not is_personal(term):
+                values = list(map(self.rows.column(term).__getitem__, self.row_of.tolist()))
+            elif term.op in ("before", "those"):
+                values = list(map(reader(term), self.cases))
+            else:
+                operator = OPERATORS[term.op]
+                data = repeat(operator.parameter(term.data))
+                operands = map(self.column, term.terms)
+                values = list(map(operator.meaning, self.cases, data, *operands))
+            self._columns[term] = values
+        return self._columns[term]
+
+    def codes(self, term: Term) -> Array:
+        """A value's code in each case."""
+        return self._array("codes", term)
+
+    def numbers(self, term: Term) -> Array:
+        """A value as a float, or NaN where it is no number."""
+        return self._array("numbers", term)
+
+    def positions(self, term: Term) -> Array:
+        """An object's position, or -2 where there is none."""
+        return self._array("positions", term)
+
+    def masks(self, term: Term) -> Array:
+        """A group's members, as a row of 64-bit words for each case."""
+        return self._array("masks", term)
+
+    def owners(self, role: Term) -> tuple[list[tuple[Case, int | None]], Array]:
+        """A case for each distinct object in a role, and which of them each case has."""
+        if role not in self._owners:
+            found = list(zip(self.cases, self.column(role), strict=True))
+            keys = [0 if at is None else id(case.scene.objects[at]) for case, at in found]
+            distinct = dict(zip(keys, found, strict=True))
+            number = {key: index for index, key in enumerate(distinct)}
+            self._owners[role] = list(distinct.values()), np.array([number[key] for key in keys])
+        return self._owners[role]
+
+    def _array(self, form: str, term: Term) -> Array:
+        if (form, term) not in self._arrays:
+            if self.rows and not is_personal(term):
+                found = self.rows._array(form, term)[self.row_of]
+            elif form == "codes" and term.op in _OF_ONE_OBJECT:
+                owners, which = self.owners(term.terms[0])
+                meaning = OPERATORS[term.op].meaning
+                found = self.book.of([meaning(case, term.data, at) for case, at in owners])[which]
+            elif form == "codes":
+                found = self.book.of(self.column(term))
+            elif form == "numbers":
+                codes, inverse = np.unique(self.codes(term), return_inverse=True)
+                found = as_floats([self.book.values[code] for code in codes.tolist()])[inverse]
+            elif form == "positions":
+                found = np.array([-2 if at is None else at for at in self.column(term)], np.int32)
+            else:
+                found = self.words(self.column(term))
+            self._arrays[form, term] = found
+        return self._arrays[form, term]
+
+    def words(self, masks: Sequence[int]) -> Array:
+        """Bit masks as rows of 64-bit words."""
+        width = (self.rows or self)._width
+        if width == 1:
+            return np.array(masks, np.uint64)[:, None]
+        packed = b"".join(mask.to_bytes(8 * width, "little") for mask in masks)
+        return np.frombuffer(packed, np.uint64).reshape(-1, width)
+
+
+@lru_cache(maxsize=2**16)
+def is_personal(term: Term) -> bool:
+    """Whether a term's value depends on the object or entry that a law is tried on."""
+    inner = () if term.op == "those" else term.terms
+    return term.op in ("me", "entry") or any(map(is_personal, inner))
+
+
+def as_floats(values: Sequence[Any]) -> Array:
+    """Values as floats, with NaN for what is no number or too large to work with."""
+    return np.array([v if is_number(v) and abs(v) < 1e100 else np.nan for v in values], float)
+
+
+def pack(truths: Array) -> Array:
+    """Booleans along the last axis as 64-bit words."""
+    packed = np.packbits(truths, axis=-1, bitorder="little")
+    padded = np.zeros((*packed.shape[:-1], -(-packed.shape[-1] // 8) * 8), np.uint8)
+    padded[..., : packed.shape[-1]] = packed
+    return padded.view(np.uint64)
+
+
+def unpack(words: Array, count: int) -> Array:
+    """The reverse of `pack`."""
+    return np.unpackbits(words.view(np.uint8), axis=-1, count=count, bitorder="little").view(bool)
+
+
+def _key(value: Any) -> Hashable:
+    if isinstance(value, bool):
+        return (bool, value)
+    if isinstance(value, float):
+        return round(value, 9)
+    if isinstance(value, list | tuple):
+        return tuple(map(_key, value))
+    if isinstance(value, dict):
+        return frozenset((key, _key(part)) for key, part in value.items())
+    hashable: Hashable = value
+    return hashable

@@ -1,0 +1,183 @@
+"""Laws that fit a small set of lessons."""
+
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from msgspec import structs
+
+from nextstate.learner.language.changes import Lesson
+from nextstate.learner.language.laws import Law, Rule
+from nextstate.learner.language.terms import FACTS, GLOBAL, Slot, Spot, Term
+from nextstate.learner.search.beam import RULE_PRICE, find_rules
+from nextstate.learner.search.columns import Columns
+from nextstate.learner.search.conditions import Candidates, Conditions, conditions, shared_tests
+from nextstate.learner.search.effects import effects
+from nextstate.learner.search.prices import Hints
+from nextstate.learner.search.tuples import Stage, tuple_rules
+from nextstate.learner.search.vocabulary import (
+    Vocabulary,
+    need_bit,
+    personal_vocabulary,
+    shared_vocabulary,
+)
+from nextstate.util.parallel import check_stop
+
+MAX_READABLE = 30
+MAX_CASES = 3000
+
+
+class Fitting:
+    """The tables for one set of lessons. Without a command, laws may read each other's results."""
+
+    def __init__(
+        self, lessons: Sequence[Lesson], commanded: bool, hints: Hints | None = None
+    ) -> None:
+        self._hints = hints
+        self._lessons = lessons
+        self._commanded = commanded
+        slots = dict.fromkeys(slot for lesson in lessons for slot in lesson.case.new)
+        self._readable = [
+            slot
+            for slot in slots
+            if slot.kind in ("property", "progress") and slot.born is None and not commanded
+        ][:MAX_READABLE]
+        self._rows = Columns([lesson.case for lesson in lessons])
+        self._words = shared_vocabulary(self._rows, self._readable, hints)
+        self._tables: dict[Hashable, tuple[Columns, Vocabulary, Conditions]] = {}
+
+    def refit(self, slots: Sequence[Slot], laws: Mapping[Slot, Law]) -> dict[Slot, Law]:
+        """New laws for some slots, such that no law among them and `laws` waits on itself."""
+        settled = {slot: law for slot, law in laws.items() if slot not in slots}
+        free = {
+            slot: self._fit(slot, _independent(slot, self._readable, settled)) for slot in slots
+        }
+        gains = dict.fromkeys(slots, 0.0)
+        for slot, (law, price) in free.items():
+            if law.needs() & set(self._readable) & set(slots):
+                gains[slot] = self._fit(slot, set(self._readable) - set(slots))[1] - price
+        # The law that gains most from reading the others gets to come last.
+        for slot in sorted(slots, key=lambda slot: -gains[slot]):
+            allowed = _independent(slot, self._readable, settled)
+            law = free[slot][0]
+            if not law.needs() & set(self._readable) <= allowed:
+                law = self._fit(slot, allowed)[0]
+            settled[slot] = law
+        return {slot: settled[slot] for slot in slots}
+
+    def _fit(self, slot: Slot, allowed: Collection[Slot]) -> tuple[Law, float]:
+        check_stop()
+        if slot.kind in FACTS:
+            return self._fit_tuples(slot), 0
+        law = Law(slot, (), self._subject(slot), self._adds(slot))
+        table, words, tests = self._table(law)
+        if not table.cases:
+            return law, 0
+        permitted = 0
+        for other in self._readable:
+            if other == slot or other in allowed:
+                permitted |= need_bit(self._readable, other, of_holder=True)
+            if other != slot and other in allowed:
+                permitted |= need_bit(self._readable, other)
+        words = words._replace(values=[v for v in words.values if not v.needs & ~permitted])
+        usable = np.flatnonzero(tests.needs & ~permitted == 0)
+        if len(usable) < len(tests.needs):
+            build = tests.build
+            tests = Conditions(
+                np.ascontiguousarray(tests.bits[:, usable]),
+                tests.prices[usable],
+                tests.needs[usable],
+                lambda index: build(int(usable[index])),
+            )
+        lessons = [self._lessons[row] for row in table.row_of.tolist()]
+        candidates, changed = effects(slot, table, lessons, words, self._hints is not None)
+        rules, price = find_rules(candidates, changed, tests)
+        # Some values are worked out afresh each time: then what needs explaining is not where
+        # they change, but where they differ from their usual value.
+        constants = [effect for effect in candidates if effect.term.op == "constant"]
+        usual = max(constants, key=lambda effect: effect.right.sum(), default=None)
+        if usual and not self._commanded and slot.born is None and 1 < len(constants) < 5:
+            others, other_price = find_rules(candidates, ~usual.right, tests)
+            if other_price + RULE_PRICE < price:
+                rules, price = (*others, Rule((), usual.term)), other_price + RULE_PRICE
+        return structs.replace(law, rules=rules), price
+
+    def _fit_tuples(self, slot: Slot) -> Law:
+        """Rules for each thing are slow to find, and sought only if those for a row are many."""
+        size, roles = len(self._lessons), self._words.roles
+        rows = Columns(self._rows.cases, self._rows, range(size))
+        stages = [Stage(rows, roles, lambda: self._table(Law(slot))[2])]
+        rules, errors = tuple_rules(slot, self._lessons, stages)
+        particular = [rule for rule in rules if any(p.op == "constant" for p in rule.then.terms)]
+        if errors or len(particular) > 1 or any(rule.when for rule in rules):
+            table, words, tests = self._table(Law(Slot("type")))
+            stages.append(Stage(table, words.roles, lambda: tests))
+            rules, errors = tuple_rules(slot, self._lessons, stages)
+        return Law(slot, rules)
+
+    def _subject(self, slot: Slot) -> Term | None:
+        """The cheapest role that is the changing object every time, if there is one."""
+        if not self._commanded or slot.born is not None or slot.kind in GLOBAL:
+            return None
+        changed = [
+            (row, me)
+            for row, case in enumerate(self._rows.cases)
+            for me, _ in case.new.get(slot, ())
+        ]
+        for role in self._words.roles:
+            found = self._rows.column(role.term)
+            if role.term.op != "named" and all(found[row] == me for row, me in changed):
+                return role.term
+        return None
+
+    def _adds(self, slot: Slot) -> bool:
+        if slot.born is not None or slot.kind not in ("property", "entry"):
+            return False
+        for case in self._rows.cases:
+            for me, entry in case.new.get(slot, ()):
+                assert me is not None
+                had = case.scene.objects[me].properties
+                if slot.key not in had if entry is None else entry not in had[slot.key]:
+                    return True
+        return False
+
+    @cached_property
+    def _shared_tests(self) -> Candidates:
+        return shared_tests(self._rows, self._words, self._hints)
+
+    def _thinned(self, slot: Slot, spots: tuple[Any, ...]) -> tuple[Any, ...]:
+        """Where a state is large: the things that change or are named, and some of the others."""
+        rows, stride = self._rows.cases, 1 + len(spots) // MAX_CASES
+
+        def matters(row: int, spot: Spot) -> bool:
+            case, name = rows[row], rows[row].scene.objects[spot[0] or 0].name
+            tuples = (own for s, found in case.new.items() if s.kind in FACTS for _, own in found)
+            named = spot[0] in case.command.arguments
+            return named or spot in case.new.get(slot, ()) or any(name in own for own in tuples)
+
+        return tuple(each for at, each in enumerate(spots) if not at % stride or matters(*each))
+
+    def _table(self, law: Law) -> tuple[Columns, Vocabulary, Conditions]:
+        rows = self._rows.cases
+        spots = tuple((row, spot) for row, case in enumerate(rows) for spot in law.spots(case))
+        if self._hints and len(spots) > MAX_CASES:
+            spots = self._thinned(law.slot, spots)
+        key = (spots, law.slot if law.slot.kind == "entry" else law.slot.born)
+        if key not in self._tables:
+            cases = [structs.replace(rows[row], me=me, entry=entry) for row, (me, entry) in spots]
+            table = Columns(cases, self._rows, [row for row, _ in spots])
+            own = Vocabulary([], [], [], [])
+            if cases and law.slot.kind not in GLOBAL:
+                own = personal_vocabulary(table, law.slot, self._words, self._readable)
+            every = Vocabulary(*(a + b for a, b in zip(own, self._words, strict=True)))
+            self._tables[key] = table, every, conditions(table, self._shared_tests, every, own)
+        return self._tables[key]
+
+
+def _independent(slot: Slot, slots: Sequence[Slot], laws: Mapping[Slot, Law]) -> set[Slot]:
+    """Those of `slots` that do not wait on `slot`, directly or not."""
+    waiting = {slot}
+    while more := {s for s, law in laws.items() if s not in waiting and law.needs() & waiting}:
+        waiting |= more
+    return set(slots) - waiting

@@ -1,0 +1,129 @@
+"""Learning one verb, the tick or the scoring from any number of lessons.
+
+Laws are fitted to a few lessons and checked against all. Those that they get wrong join the few,
+until none is left, so the cost of fitting does not grow with the data.
+"""
+
+import random
+from collections import Counter
+from collections.abc import Hashable
+
+from msgspec import structs
+
+from nextstate.learner.language.changes import PROGRESS_KEYS, Lesson
+from nextstate.learner.language.laws import Law, in_order
+from nextstate.learner.language.terms import BIRTHS, Slot
+from nextstate.learner.search.beam import MAX_RULES
+from nextstate.learner.search.fitting import Fitting
+from nextstate.learner.search.prices import Hints
+from nextstate.learner.search.trial import Trial
+
+ROUNDS = 8
+FIRST_OF_EACH_KIND = 10
+FIRST_AT_RANDOM = 25
+COUNTEREXAMPLES = 16
+MAX_WORKING = 600
+MAX_SLOTS = 200
+FEW_RULES = 10
+MAX_HOPELESS = 2
+"""A verb of a log is given up when more of its laws than this have found no pattern."""
+
+
+class Section:
+    """The lessons of one phase or verb, and the laws learned from them so far."""
+
+    def __init__(self, commanded: bool, dice: random.Random) -> None:
+        self.lessons: list[Lesson] = []
+        self.hints: Hints | None = None
+        """Only a world of `Step`s has them."""
+        self._commanded = commanded
+        self._dice = dice
+        self._trials: dict[Slot, Trial] = {}
+        self._working: dict[int, Lesson] = {}
+        self._kinds: Counter[Hashable] = Counter()
+        self._seeded = 0
+
+    def add(self, lesson: Lesson) -> None:
+        """Take in a lesson, to be learned from at the next `revise`."""
+        self.lessons.append(lesson)
+        for slot in lesson.case.new:
+            if slot not in self._trials and len(self._trials) < MAX_SLOTS:
+                self._trials[slot] = Trial(Law(slot))
+
+    def revise(self, rounds: int = ROUNDS) -> None:
+        """Mend the laws that some lesson contradicts."""
+        for _ in range(rounds):
+            broken = [slot for slot, trial in self._trials.items() if self._refute(trial)]
+            if not broken:
+                return
+            self._seed()
+            laws = {slot: trial.law for slot, trial in self._trials.items()}
+            # Laws that read each other may have taken the effect for the cause.
+            read = {slot for other in broken for slot in laws[other].needs()}
+            broken += [
+                slot
+                for slot, law in laws.items()
+                if slot not in broken
+                and slot.born is None
+                and (law.needs() & set(broken) or (slot in read and slot.kind == "progress"))
+            ]
+            fitting = Fitting(list(self._working.values()), self._commanded, self.hints)
+            apart = self.hints and self._commanded
+            for some in ([slot] for slot in self._by_count(broken)) if apart else [broken]:
+                for slot, law in fitting.refit(some, laws).items():
+                    self._trials[slot] = Trial(law, frozenset(self._working))
+                if apart and sum(map(self._is_hopeless, self._trials.values())) > MAX_HOPELESS:
+                    return
+
+    def tested(self) -> tuple[tuple[Law, ...], list[Lesson]]:
+        """The laws in order, with each rule's record, and the lessons with an unforeseen change."""
+        laws, missed = [], set()
+        for trial in self._trials.values():
+            law = trial.recorded(self.lessons)
+            while any(rule.right <= rule.wrong for rule in law.rules):
+                rules = tuple(rule for rule in law.rules if rule.right > rule.wrong)
+                trial = Trial(structs.replace(law, rules=rules))
+                law = trial.recorded(self.lessons)
+            laws += [law] if law.rules else []
+            missed.update(trial.missed)
+        return in_order(sorted(laws, key=_rank)), [self.lessons[index] for index in missed]
+
+    def _refute(self, trial: Trial) -> bool:
+        """Add lessons that a law gets wrong to the working ones. Were there any?"""
+        if trial.fitted and len(self._working) >= MAX_WORKING:
+            return False
+        if self.hints and self._is_hopeless(trial):
+            return False
+        wrong = trial.failures(self.lessons, COUNTEREXAMPLES)[:COUNTEREXAMPLES]
+        self._working |= {index: self.lessons[index] for index in wrong}
+        return bool(wrong)
+
+    def _by_count(self, slots: list[Slot]) -> list[Slot]:
+        counts = Counter(slot for lesson in self._working.values() for slot in lesson.case.new)
+        return sorted(slots, key=lambda slot: -counts[slot])
+
+    def _is_hopeless(self, trial: Trial) -> bool:
+        """Whether a law only lists its lessons, rule by rule. More of them would not help."""
+        rules = len(trial.law.rules)
+        if rules <= FEW_RULES:
+            return False
+        changes = sum(trial.law.slot in self.lessons[index].case.new for index in trial.fitted)
+        return rules >= MAX_RULES or changes < 3 * rules
+
+    def _seed(self) -> None:
+        """Make sure that the working lessons show every kind of change, and ordinary play."""
+        fresh = list(range(self._seeded, len(self.lessons)))
+        self._seeded = len(self.lessons)
+        self._dice.shuffle(fresh)
+        for number, index in enumerate(fresh):
+            kind = frozenset(self.lessons[index].case.new)
+            self._kinds[kind] += 1
+            rare = self._kinds[kind] <= FIRST_OF_EACH_KIND
+            if (rare or number < FIRST_AT_RANDOM) and len(self._working) < MAX_WORKING // 2:
+                self._working[index] = self.lessons[index]
+
+
+def _rank(law: Law) -> int:
+    if law.slot.kind == "progress":
+        return PROGRESS_KEYS.index(law.slot.key)
+    return 2 if law.slot.born is not None else int(law.slot.kind in BIRTHS)

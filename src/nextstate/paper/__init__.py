@@ -1,1 +1,0 @@
-"""What serves only the paper: its scorer, grid, published figures and human study."""

@@ -1,1 +1,0 @@
-"""Objects, states, diffs and comparison. Nothing here does I/O."""

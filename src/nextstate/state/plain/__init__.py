@@ -1,1 +1,0 @@
-"""The shapes of logs and live worlds, whose states are plain JSON values."""

@@ -1,0 +1,23 @@
+"""Reading and writing files."""
+
+from nextstate.util.files.reading import (
+    MAX_RECORD,
+    Versioned,
+    bad_json,
+    read_json,
+    read_records,
+    read_text,
+)
+from nextstate.util.files.writing import (
+    cache_folder,
+    digest,
+    replacing,
+    replacing_together,
+    spaced_json,
+    to_json,
+    write_bytes,
+)
+
+__all__ = ["MAX_RECORD", "Versioned", "bad_json", "read_json", "read_records", "read_text"]
+__all__ += ["cache_folder", "digest", "replacing", "replacing_together"]
+__all__ += ["spaced_json", "to_json", "write_bytes"]

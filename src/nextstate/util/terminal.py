@@ -1,0 +1,68 @@
+"""Messages and progress bars on standard error."""
+
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from time import monotonic
+
+from nextstate.util.generic import T
+
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def harmless(text: str) -> str:
+    """Text from users or models with its control codes spelt out, so a terminal obeys none."""
+    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def tell(message: str) -> None:
+    """Say something on standard error."""
+    print(harmless(message), file=sys.stderr, flush=True)
+
+
+def counted(label: str, items: Iterable[T], total: int | None = None, *, show: bool) -> Iterator[T]:
+    """The same items, with a progress bar."""
+    with progress_bar(label, total, show=show) as advance:
+        for item in items:
+            yield item
+            advance(1)
+
+
+@contextmanager
+def progress_bar(
+    label: str, total: int | None, done: int = 0, *, show: bool = True
+) -> Iterator[Callable[[int], None]]:
+    """A progress bar. The value is a function that advances it by some steps."""
+    if not show:
+        yield lambda _: None
+        return
+    from rich import progress
+    from rich.console import Console
+
+    with progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeElapsedColumn(),
+        progress.TimeRemainingColumn(),
+        console=Console(stderr=True),
+        refresh_per_second=4,
+        redirect_stdout=False,
+    ) as bar:
+        task = bar.add_task(harmless(label), total=total, completed=done)
+        shown = 0.0
+
+        def advance(steps: int) -> None:
+            nonlocal done, shown
+            done += steps
+            if (
+                now := monotonic()
+            ) - shown > 0.02:  # Telling the bar takes longer than a quick step.
+                shown = now
+                bar.update(task, completed=done)
+
+        try:
+            yield advance
+        finally:
+            bar.update(task, completed=done)

@@ -1,1 +1,0 @@
-"""Whatever holds the truth."""

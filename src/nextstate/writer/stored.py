@@ -1,0 +1,241 @@
+"""What a writing run stores about each round, and the figures that follow from that."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from statistics import fmean
+
+from msgspec import Struct
+
+from nextstate.evaluate.one_step.summary import Accuracy, Split
+from nextstate.evaluate.runs.folder import read_about
+from nextstate.evaluate.runs.journal import read_journal
+from nextstate.models.base import Ending, Reply, Usage
+from nextstate.models.ledger import spent
+from nextstate.util.display.result import Result
+from nextstate.util.display.table import Block, Cell, Table
+
+KIND = "writing run"
+ROUNDS_FILE = "rounds.jsonl"
+
+_CUT: dict[Ending, tuple[str, str]] = {
+    "cut_off": ("Replies cut off at the token limit", "Try a higher --max-tokens"),
+    "too_long": (
+        "Worlds whose shortest prompt is too long for the model",
+        "Try fewer --shots, shorter --rules or a larger context,",
+    ),
+}
+
+
+class Marks(Struct, frozen=True):
+    """(n, correct) of each kind of row."""
+
+    dynamic: tuple[int, int]
+    static: tuple[int, int]
+
+    @property
+    def n(self) -> int:
+        return self.dynamic[0] + self.static[0]
+
+    @property
+    def correct(self) -> int:
+        return self.dynamic[1] + self.static[1]
+
+    @property
+    def merit(self) -> float:
+        """Both kinds weigh the same, or copying would beat a program that tries."""
+        return fmean(correct / n for n, correct in (self.dynamic, self.static) if n)
+
+
+class Mistake(Struct, frozen=True):
+    """A training row that a program gets wrong, and how many it gets wrong in the same way."""
+
+    state_id: int
+    errors: list[str]
+    crashed: bool
+    alike: int = 1
+
+
+class Round(Struct, frozen=True, omit_defaults=True):
+    """One line of `rounds.jsonl`.
+
+    A `fault` says why no program could be scored. Only a program that became the best so far has
+    met the `held_out` rows, which decide nothing.
+    """
+
+    game: str
+    round: int
+    prompt: str
+    reply: Reply
+    program: str = ""
+    fault: str = ""
+    training: Marks | None = None
+    held_out: Marks | None = None
+    mistakes: list[Mistake] = []
+
+
+class WritingAbout(Struct, frozen=True):
+    """`held_out` is what each game scores without a program. `shots` is 0 for prose alone."""
+
+    simulator: str
+    data: str
+    rules: str
+    shots: dict[str, int]
+    files: dict[str, str]
+    held_out: dict[str, Marks]
+    warnings: Sequence[str] = ()
+
+
+class WrittenProgram(Struct, frozen=True):
+    """One world's best program. Without one there is no `file`, and `fault` is the last round's."""
+
+    game: str
+    file: str | None
+    rounds: int
+    best_round: int | None
+    training: Marks | None
+    held_out: Marks
+    fault: str | None
+
+
+class AfterRound(Struct, frozen=True):
+    """The best programs so far on the held-out rows, and all that the rounds so far have taken."""
+
+    round: int
+    strict: Split
+    usage: Usage
+
+
+class WritingSummary(Result, frozen=True):
+    """`accuracy` is the share of all held-out rows, and `strict` has them by kind.
+
+    `rounds` is the most that any world took. `failed` worlds have rounds left.
+    """
+
+    rounds: int
+    accuracy: float | None
+    strict: Split
+    programs: list[WrittenProgram]
+    by_round: list[AfterRound]
+    data: str
+    seen: str
+    usage: Usage
+    folder: str
+    warnings: list[str]
+    failed: int = 0
+    stopped: str | None = None
+
+    def unfinished(self) -> str | None:
+        words = f"{self.stopped} Programs unfinished: {self.failed:,}. The same command resumes."
+        return words if self.failed else None
+
+    def passed(self) -> bool:
+        return all(program.file for program in self.programs)
+
+    def table(self) -> Table:
+        """A line for each world."""
+        rows: list[list[Cell]] = [
+            [
+                each.game,
+                each.rounds,
+                each.best_round,
+                _share((each.training.n, each.training.correct)) if each.training else None,
+                *map(_share, (each.held_out.dynamic, each.held_out.static)),
+            ]
+            for each in self.programs
+        ]
+        header = "world", "rounds", "best", "training", "held out, dynamic", "held out, static"
+        return Table("programs", "The best programs", self.seen, header, rows)
+
+    def blocks(self) -> Iterator[Block]:
+        yield from (f"Warning: {warning}" for warning in self.warnings)
+        yield from [self.table()] if self.programs else []
+        if self.usage.input_tokens:
+            yield self.usage.in_words()
+        if files := [program.file for program in self.programs if program.file]:
+            yield f"Written: {', '.join(files)}"
+        yield f"Run folder: {self.folder}"
+
+
+def read_rounds(folder: Path) -> dict[str, list[Round]]:
+    """Each world's rounds, in order."""
+    rounds: dict[str, list[Round]] = {}
+    for line in read_journal(folder / ROUNDS_FILE, Round):
+        rounds.setdefault(line.game, []).append(line)
+    return rounds
+
+
+def best_of(rounds: Sequence[Round]) -> Round | None:
+    """The round of the best program."""
+    return next((each for each in reversed(rounds) if each.held_out), None)
+
+
+def writing_summary(folder: Path) -> WritingSummary:
+    """The figures of a folder. A world that has had no round is in none."""
+    about = read_about(folder, [KIND], "a writing run", WritingAbout)[1]
+    history = dict(sorted(read_rounds(folder).items()))
+
+    def after(count: int) -> list[WrittenProgram]:
+        return [_written(about, game, rounds[:count]) for game, rounds in history.items()]
+
+    most = max(map(len, history.values()), default=0)
+    by_round = []
+    for count in range(1, most + 1):
+        usage = sum((r.reply.usage for own in history.values() for r in own[:count]), Usage())
+        by_round.append(AfterRound(count, _split(after(count)), usage))
+    programs = after(most)
+    judged = sum(each.held_out.n for each in programs)
+    faults = [f"No program for {p.game}: {p.fault}." for p in programs if not p.file]
+    if waiting := [game for game in about.files if game not in history]:
+        faults.append(f"Worlds that have had no round, and are in no figure: {', '.join(waiting)}.")
+    endings = Counter(each.reply.ending for own in history.values() for each in own)
+    endings["too_long"] = sum(own[-1].reply.ending == "too_long" for own in history.values())
+    faults += [
+        f"{words}: {endings[k]:,}. {advice} and another --out."
+        for k, (words, advice) in _CUT.items()
+        if endings[k]
+    ]
+    return WritingSummary(
+        rounds=most,
+        accuracy=sum(each.held_out.correct for each in programs) / judged if judged else None,
+        strict=_split(programs),
+        programs=programs,
+        by_round=by_round,
+        data=about.data,
+        seen=_seen(about),
+        usage=spent(folder),
+        folder=str(folder),
+        warnings=[*about.warnings, *faults],
+    )
+
+
+def _written(about: WritingAbout, game: str, rounds: Sequence[Round]) -> WrittenProgram:
+    if (best := best_of(rounds)) and best.held_out:
+        file, marks = about.files[game], (best.training, best.held_out)
+        return WrittenProgram(game, file, len(rounds), best.round, *marks, None)
+    nothing = about.held_out[game]
+    return WrittenProgram(game, None, len(rounds), None, None, nothing, rounds[-1].fault)
+
+
+def _split(programs: Sequence[WrittenProgram]) -> Split:
+    def accuracy(kind: str) -> Accuracy:
+        counts: Mapping[str, tuple[int, int]] = {
+            each.game: getattr(each.held_out, kind) for each in programs
+        }
+        return Accuracy.of({game: own for game, own in counts.items() if own[0]})
+
+    return Split(accuracy("dynamic"), accuracy("static"))
+
+
+def _seen(about: WritingAbout) -> str:
+    rules = "no rules" if about.rules == "none" else f"the rules ({about.rules})"
+    rows = "a few training rows" if any(about.shots.values()) else "no rows"
+    return (
+        f"{about.simulator} saw {rules} and {rows} of {about.data}. The training rows chose the "
+        "best program. No held-out input is among them."
+    )
+
+
+def _share(counts: tuple[int, int]) -> str | None:
+    n, correct = counts
+    return f"{correct:,} of {n:,} = {correct / n:.1%}" if n else None

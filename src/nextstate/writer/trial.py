@@ -1,0 +1,107 @@
+"""Finding the program in a reply, and trying it on rows."""
+
+import re
+import textwrap
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
+
+from msgspec import structs
+
+from nextstate.bytesized32.rule_writing.prompts import ENDINGS
+from nextstate.core.actions import verb_of
+from nextstate.core.answers.reasoning import split_reasoning
+from nextstate.core.formats.registry import get_format
+from nextstate.core.transition import Row
+from nextstate.evaluate.episodes.records import shortened
+from nextstate.models.base import Reply
+from nextstate.simulators.program import run_program
+from nextstate.simulators.sandbox.host import OutOfFuel, Program
+from nextstate.util.errors import Crashed, Unreadable
+from nextstate.util.generic import grouped
+from nextstate.util.parallel import check_stop
+from nextstate.writer.blocks import joined
+from nextstate.writer.material import Material
+from nextstate.writer.stored import Marks, Mistake, Round
+
+MOST_ENDLESS = 10
+"""A program that uses up its fuel on so many training rows is given up, as each takes a second."""
+
+_KINDS_KEPT = 30
+_FENCED = re.compile(
+    r"""(?: ^[ \t]*+(?:```|~~~)[^`\n]*+ | ```\w*+[ \t]*+ ) \n
+        (.*?)
+        (?: (^[ \t]*+(?:```|~~~) | ```[ \t]*+$) | (?=</think>) | \Z )""",
+    re.MULTILINE | re.DOTALL | re.VERBOSE,
+)
+_STEP = re.compile(r"^(?:def step\b|step *=)", re.MULTILINE)
+
+
+def tried(answered: Round, material: Material, best: Round | None) -> Round:
+    """A round that has its reply, with its program and scores. A tie goes to the later program."""
+    source = ""
+    try:
+        program = Program(source := program_in(answered.reply))
+        training, mistakes = _mark(program, material.training, MOST_ENDLESS)
+    except Unreadable as fault:
+        return structs.replace(answered, program=source, fault=str(fault))
+    better = not (best and best.training) or training.merit >= best.training.merit
+    held_out = _mark(program, material.held_out)[0] if better else None
+    scores = {"training": training, "held_out": held_out, "mistakes": mistakes}
+    return structs.replace(answered, program=source, **scores)
+
+
+def program_in(reply: Reply) -> str:
+    """The last block that defines `step`, outside any reasoning, and its helpers from others.
+
+    Raises `Unreadable`.
+    """
+    blocks: list[str] = []
+
+    def set_aside(block: re.Match[str]) -> str:
+        """Code may hold what looks like a mark of reasoning, such as `x[stop_reason]`."""
+        whole = block[2] or reply.ending == "complete"
+        blocks.append(textwrap.dedent(block[1]) if whole else "")
+        return f"\0{len(blocks) - 1}\0"
+
+    text = _FENCED.sub(set_aside, reply.text.replace("\0", "").replace("\r\n", "\n"))
+    answer = split_reasoning(text)[0]
+    found = [blocks[int(number)] for number in re.findall("\0([0-9]+)\0", answer)]
+    if not found and reply.ending == "complete":
+        found = [answer]
+    for at, code in reversed(list(enumerate(found))):
+        if _STEP.search(code):
+            return joined(found[:at], code, found[at + 1 :]).strip("\n") + "\n"
+    raise Unreadable(ENDINGS.get(reply.ending, "the reply holds no function step(state, action)"))
+
+
+def marks(rows: Iterable[tuple[Row, bool]]) -> Marks:
+    """From rows, each with whether it was right."""
+    count = Counter((row.dynamic(), right) for row, right in rows)
+    dynamic, static = ((count[k, True] + count[k, False], count[k, True]) for k in (True, False))
+    return Marks(dynamic, static)
+
+
+def _mark(
+    program: Program, rows: Sequence[Row], most_endless: int | None = None
+) -> tuple[Marks, list[Mistake]]:
+    """Under `strict`. There is one mistake of each kind: crashes first, then the commonest."""
+    verdicts, endless = [], 0
+    wrong: list[tuple[Hashable, Mistake]] = []
+    for row in rows:
+        check_stop()
+        try:
+            predicted = run_program(program, row.query(rules=None))
+        except Crashed as crash:
+            if (endless := endless + isinstance(crash, OutOfFuel)) == most_endless:
+                raise Crashed(f"{crash}, on {endless} rows") from None
+            wrong.append((str(crash)[:20], Mistake(row.state_id, [str(crash)], True)))
+            verdicts.append((row, False))
+            continue
+        if errors := get_format(row.shape).differences("full", row.after, predicted):
+            kind = verb_of(row.action), frozenset(error.key for error in errors)
+            wrong.append((kind, Mistake(row.state_id, shortened(list(map(str, errors))), False)))
+        verdicts.append((row, not errors))
+    kinds = list(grouped(wrong, lambda each: each[0]).values())
+    kinds.sort(key=lambda alike: (alike[0][1].crashed, len(alike)), reverse=True)
+    mistakes = [structs.replace(alike[0][1], alike=len(alike)) for alike in kinds[:_KINDS_KEPT]]
+    return marks(verdicts), mistakes

@@ -1,1 +1,0 @@
-"""A model writes something down."""
