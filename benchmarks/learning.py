@@ -23,7 +23,7 @@ from benchmarks.lookup import LookupSimulator
 from nextstate.bytesized32.data.builtin import TEST_VARIANTS, builtin_rows
 from nextstate.bytesized32.games.registry import builtin_names, get_game
 from nextstate.core.formats.objects.compare import differences
-from nextstate.core.values import TASKS
+from nextstate.core.tasks import TASKS
 from nextstate.data.exclusion import Exclusion
 from nextstate.envs.registry import open_world
 from nextstate.learner.jobs import TRANSITIONS, VARIANTS

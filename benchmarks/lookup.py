@@ -3,8 +3,11 @@
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
 
-from nextstate.core.transition import Query, Row
-from nextstate.core.values import Object, Progress, State
+from nextstate.core.query import Query
+from nextstate.core.transition import Row
+from nextstate.core.formats.objects.state import Object
+from nextstate.core.step import Progress
+from nextstate.core.formats.objects.state import State
 from nextstate.simulators.protocol import Managed
 
 _Edit = tuple[frozenset[Object], frozenset[Object]]

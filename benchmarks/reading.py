@@ -12,7 +12,8 @@ from functools import partial
 from nextstate.bytesized32.games.registry import get_game
 from nextstate.core.answers.literals import parse_json
 from nextstate.core.formats.objects.answers import take_answer
-from nextstate.core.transition import Query, Row
+from nextstate.core.query import Query
+from nextstate.core.transition import Row
 from nextstate.models.base import Reply
 from nextstate.simulators.llm.prompts import right_answer
 from nextstate.simulators.protocol import predicted_state

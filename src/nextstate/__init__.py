@@ -18,13 +18,15 @@ if TYPE_CHECKING:
     from nextstate.api.train import train
     from nextstate.api.write import write
     from nextstate.core.environment import Environment
-    from nextstate.core.transition import Query, Row
-    from nextstate.core.values import Object, Progress, Rules, State, Step
+    from nextstate.core.formats.objects.state import Object, State
+    from nextstate.core.rules import Rules
+    from nextstate.core.step import Progress, Step
     from nextstate.evaluate.one_step.summary import Summary
     from nextstate.evaluate.rewards import reward
     from nextstate.evaluate.verdicts import Verdict, judge
     from nextstate.models.base import Reply
     from nextstate.simulators.protocol import Simulator
+    from nextstate.simulators.queries import Query, Row
     from nextstate.util.errors import NextstateError, Unreadable
 
 __all__ = [  # noqa: RUF022
@@ -38,7 +40,8 @@ __all__ = [  # noqa: RUF022
 ]  # fmt: skip
 
 _HOMES = (
-    "util.errors", "core.transition", "core.values", "api.run", "api.data", "api.episodes",
+    "util.errors", "core.step", "core.formats.objects.state", "core.rules", "simulators.queries",
+    "api.run", "api.data", "api.episodes",
     "api.pieces", "api.probe", "api.reports", "api.rules", "api.train", "api.write",
     "simulators.protocol", "evaluate.verdicts", "evaluate.one_step.summary", "core.environment",
     "api.export", "evaluate.rewards",

@@ -13,9 +13,8 @@ from typing import Any
 
 from nextstate.api.calls import Names, listed
 from nextstate.bytesized32.data.builtin import FIRST_TEST_VARIANT
-from nextstate.core.formats.registry import get_format
+from nextstate.core.step import Step
 from nextstate.envs.registry import known_names, open_world
-from nextstate.envs.world import Position
 from nextstate.evaluate.episodes.imagination import Imagination, imagine
 from nextstate.evaluate.play.narration import narrate
 from nextstate.simulators.options import SimulatorOptions
@@ -158,8 +157,9 @@ class GameEnv(gymnasium.Env[str, Any]):
         self._open_simulator()
         self._fixed_variant = variant if world.varies else variant or 0
         self._variant, self._score, self._ended = 0, 0.0, False
-        self._position: Position | None = None
-        """With a simulator, its state and the world's handle."""
+        self._position: Step | None = None
+        self._hidden: object = None
+        """With a simulator, whose steps are the positions, the world's own memory."""
 
     def __getstate__(self) -> dict[str, Any]:
         if self._options.max_cost is not None:
@@ -195,8 +195,8 @@ class GameEnv(gymnasium.Env[str, Any]):
         self._variant = int(self.np_random.integers(most)) if variant is None else variant
         start, self._score = self._world.start(self._variant), 0.0
         if self._imagination:
-            start = Position(self._imagination.opening(start), start.handle, start.observation)
-        parts = [start.state.task_text, self._observation(start)]
+            start, self._hidden = self._imagination.opening(start), start.memory
+        parts = [start.task_text, self._observation(start)]
         return "\n".join(filter(None, parts))[:_MAX_OBSERVATION], self._arrive(start)
 
     def step(self, action: Any) -> tuple[str, float, bool, bool, dict[str, Any]]:
@@ -216,15 +216,16 @@ class GameEnv(gymnasium.Env[str, Any]):
         if self._imagination is None:
             after = self._world.step(before, action)
         else:
-            guess = self._imagination.playable(self._imagination.guess(before.state, action))
+            guess = self._imagination.playable(self._imagination.guess(before, action))
             if guess.state is None:
                 fault = f"{guess.flawed}: {guess.reason}."
                 return fault, 0.0, False, True, self._arrive(before) | {"fault": fault}
-            after = narrate(self._imagination, before, action, guess.state)
-        reward = float(get_format(self._world.shape).reward(before.state, after.state))
+            at = before.replace(memory=self._hidden)
+            after, self._hidden = narrate(self._imagination, at, action, guess.state)
+        reward = float(after.reward)
         self._score += reward
         info = self._arrive(after)
-        over = after.state.progress.over or (self._world.plain and info["won"])
+        over = after.done or (self._world.plain and info["won"])
         return self._observation(after), reward, over, False, info
 
     def render(self) -> Any:
@@ -232,7 +233,7 @@ class GameEnv(gymnasium.Env[str, Any]):
         if self.render_mode is None:
             return None
         show = self._imagination.view if self._imagination else self._world.describe
-        return show(self._current().state)
+        return show(self._current())
 
     def close(self) -> None:
         """Release a simulator that was given by name."""
@@ -245,31 +246,30 @@ class GameEnv(gymnasium.Env[str, Any]):
             self._opened = open_simulator(self._simulator, self._options)
             self._imagination = imagine(self._opened, self._world, self._answer, self._rules)
 
-    def _current(self) -> Position:
+    def _current(self) -> Step:
         if self._position is None:
             raise gymnasium.error.ResetNeeded("Call reset() first.")
         return self._position
 
-    def _observation(self, position: Position) -> str:
+    def _observation(self, position: Step) -> str:
         silent = self._world.plain and self._world.shape != "text" and not position.observation
-        text = self._world.describe(position.state) if silent else position.observation
+        text = self._world.describe(position) if silent else position.observation
         return text[:_MAX_OBSERVATION]
 
-    def _arrive(self, position: Position) -> dict[str, Any]:
+    def _arrive(self, position: Step) -> dict[str, Any]:
         self._position = position
-        shown = Position.of(position.state) if self._imagination else position
-        state, plain = shown.remembering, self._world.plain
-        self._ended = plain and state.done
-        if plain:  # The caller's own, without what the world hides.
-            state = get_format(self._world.shape).copied(shown.state)
-        self._commands.offered = tuple(self._world.commands(shown))
+        world, shown = self._world, position
+        self._ended = world.plain and position.done
+        if world.plain:  # The caller's own, without what the world hides.
+            shown = world.format.copy(position.without_memory()).replace(observation="")
+        self._commands.offered = tuple(world.commands(position))
         return {
-            "state": state,
+            "state": world.format.to_public(shown),
             "commands": self._commands.offered,
-            "task": state.task_text,
+            "task": shown.task_text,
             "variant": self._variant,
-            "score": self._score if plain else float(state.progress.score),
-            "won": self._world.won(state),
+            "score": self._score if world.plain else float(world.format.progress(shown).score),
+            "won": world.won(shown),
         }
 
 

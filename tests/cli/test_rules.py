@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from nextstate.core.values import Rules
+from nextstate.core.rules import Rules
 from nextstate.data.rules import read_rules
 from nextstate.util.errors import NextstateError
 from tests.models.stub import Stub, completion, error

@@ -1,7 +1,7 @@
 import shutil
 from itertools import product
 
-from nextstate.core.values import Rules
+from nextstate.core.rules import Rules
 from nextstate.data.rules import write_rules
 from tests.models.stub import Stub
 from tests.samples import rows_file

@@ -8,7 +8,7 @@ import pytest
 from nextstate.bytesized32.data.builtin import builtin_rows, stratum
 from nextstate.bytesized32.data.verify import first_difference
 from nextstate.bytesized32.games.registry import builtin_names, get_game
-from nextstate.core.values import TASKS
+from nextstate.core.tasks import TASKS
 from nextstate.envs.registry import open_world
 from tests.samples import read_rows, select_games
 

@@ -1,7 +1,7 @@
 import pytest
 
 from nextstate.bytesized32.games.registry import get_game
-from nextstate.core.values import TASKS
+from nextstate.core.tasks import TASKS
 from nextstate.simulators.llm.prompts import Prompter
 from tests.data.support import load, save
 from tests.samples import read_rows

@@ -7,7 +7,7 @@ import pandas
 import pytest
 
 from nextstate.core.formats.objects.wire import MAX_OBJECTS, to_wire
-from nextstate.core.values import TASKS
+from nextstate.core.tasks import TASKS
 from nextstate.data.rows import read_stored_rows, write_rows
 from nextstate.util.errors import NextstateError
 from tests.data.support import save

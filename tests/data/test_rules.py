@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from nextstate.core.values import Rules
+from nextstate.core.rules import Rules
 from nextstate.data.rule_sources import load_rules
 from nextstate.data.rules import FILES, read_rules, write_rules
 from nextstate.util.errors import NextstateError

@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nextstate.core.values import ANSWER_FORMS, TASKS
+from nextstate.core.tasks import ANSWER_FORMS
+from nextstate.core.tasks import TASKS
 from nextstate.evaluate.one_step.records import Condition, make_record
 from nextstate.evaluate.verdicts import judge
 from nextstate.models.base import Reply

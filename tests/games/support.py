@@ -2,7 +2,7 @@ import re
 from pathlib import Path
 
 from nextstate.bytesized32.games.registry import get_game
-from nextstate.core.values import Progress
+from nextstate.core.step import Progress
 
 NOTHING = Progress(0, False, False)
 WON = Progress(1, True, True)

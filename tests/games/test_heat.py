@@ -2,7 +2,7 @@
 
 import pytest
 
-from nextstate.core.values import Progress
+from nextstate.core.step import Progress
 from tests.games.support import LOST, NOTHING, WON, WON_THEN_UNDONE, Play
 
 MELT = ("take copper ingot", "put copper ingot in foundry", "turn on foundry")

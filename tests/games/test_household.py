@@ -1,6 +1,6 @@
 """The games of chores: machines, tools, recipes and paint."""
 
-from nextstate.core.values import Progress
+from nextstate.core.step import Progress
 from tests.games.support import LOST, NOTHING, WON, WON_THEN_UNDONE, Play
 
 LOAD_CUP = ("open dishwasher", "take cup", "put cup in dishwasher", "close dishwasher")

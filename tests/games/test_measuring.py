@@ -2,7 +2,7 @@
 
 import pytest
 
-from nextstate.core.values import Progress
+from nextstate.core.step import Progress
 from tests.games.support import LOST, NOTHING, WON, Play
 
 LEFT, RIGHT = (f"{side} side of the balance scale" for side in ("left", "right"))

@@ -4,7 +4,7 @@ import hashlib
 from functools import cache, lru_cache
 
 from nextstate.core.transition import Row
-from nextstate.core.values import Object
+from nextstate.core.formats.objects.state import Object
 
 
 @cache

@@ -2,7 +2,7 @@ import pytest
 
 from nextstate.bytesized32.games.registry import builtin_names, get_game
 from nextstate.core.formats.objects.compare import object_differences
-from nextstate.core.values import Object
+from nextstate.core.formats.objects.state import Object
 from nextstate.learner.language.changes import apply, lesson_of
 from nextstate.learner.language.terms import NOWHERE, PLACE
 from nextstate.learner.view.commands import Command

@@ -1,6 +1,6 @@
 import pytest
 
-from nextstate.core.values import Object
+from nextstate.core.formats.objects.state import Object
 from nextstate.learner.view.commands import Grammar
 from nextstate.learner.view.mentions import asked_index, mentioned
 from nextstate.learner.view.scene import Scene

@@ -3,8 +3,9 @@ from functools import partial
 import pytest
 
 from nextstate.bytesized32.games.registry import get_game
-from nextstate.core.transition import Query, Row
-from nextstate.core.values import TASKS
+from nextstate.core.query import Query
+from nextstate.core.transition import Row
+from nextstate.core.tasks import TASKS
 from nextstate.data.exclusion import Exclusion
 from nextstate.envs.registry import open_world
 from nextstate.learner.exploration.explore import Explorer

@@ -6,7 +6,9 @@ import pytest
 
 from nextstate.core.formats.objects.compare import differences
 from nextstate.core.transition import Row
-from nextstate.core.values import Object, Progress, State
+from nextstate.core.formats.objects.state import Object
+from nextstate.core.step import Progress
+from nextstate.core.formats.objects.state import State
 from nextstate.data.exclusion import Exclusion
 from nextstate.learner.language.model import LearnedModel, load_model
 from nextstate.learner.language.predict import Predictor

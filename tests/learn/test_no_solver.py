@@ -7,7 +7,7 @@ import pytest
 from nextstate import Environment, NextstateError, Step, train
 from nextstate.bytesized32.environment import GameWorld
 from nextstate.bytesized32.games.registry import get_game
-from nextstate.core.transition import Query
+from nextstate.core.query import Query
 from nextstate.data.exclusion import Exclusion
 from nextstate.envs.registry import open_world
 from nextstate.learner.exploration.explore import Explorer

@@ -8,7 +8,7 @@ from nextstate.bytesized32.data import download
 from nextstate.bytesized32.human.annotations import Entry, Item
 from nextstate.bytesized32.human.judging import ticking_properties
 from nextstate.bytesized32.human.scores import cause
-from nextstate.core.values import Object
+from nextstate.core.formats.objects.state import Object
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from msgspec import structs, to_builtins
 from playwright.sync_api import expect
 
 from nextstate import load_rows
-from nextstate.core.values import Object
+from nextstate.core.formats.objects.state import Object
 from nextstate.data.rows import write_rows
 from nextstate.evaluate.one_step.stored import StoredRun
 from tests.paper.entering import by_hand, chromium, sitting, wrong_answers

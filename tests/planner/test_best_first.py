@@ -3,7 +3,9 @@ from pathlib import Path
 
 from nextstate import planner
 from nextstate.bytesized32.games.registry import builtin_names, get_game
-from nextstate.core.values import Object, Progress, State
+from nextstate.core.formats.objects.state import Object
+from nextstate.core.step import Progress
+from nextstate.core.formats.objects.state import State
 from nextstate.planner.best_first import find_route
 from nextstate.planner.facts import Numbering
 from nextstate.planner.novelty import STALE, Novelty

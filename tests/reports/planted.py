@@ -2,7 +2,9 @@
 
 import nextstate
 from nextstate.core.transition import Row
-from nextstate.core.values import Object, Progress, State
+from nextstate.core.formats.objects.state import Object
+from nextstate.core.step import Progress
+from nextstate.core.formats.objects.state import State
 from nextstate.data.rows import write_rows
 from nextstate.simulators.protocol import Managed
 

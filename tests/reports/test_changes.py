@@ -5,7 +5,8 @@ from nextstate.bytesized32.data.builtin import builtin_rows
 from nextstate.bytesized32.games.registry import builtin_names
 from nextstate.core.formats.objects.compare import differences
 from nextstate.core.formats.objects.format import Objects
-from nextstate.core.values import Object, State
+from nextstate.core.formats.objects.state import Object
+from nextstate.core.formats.objects.state import State
 from nextstate.reports.figures.changes import NOT_PROPERTIES, changes
 from nextstate.reports.figures.groups import group_of
 from nextstate.reports.page.wording import lines

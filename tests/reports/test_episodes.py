@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from nextstate.cli.app import main
-from nextstate.core.values import Progress
+from nextstate.core.step import Progress
 from tests import samples
 from tests.evaluate.episodes.simulators import truth
 from tests.reports.planted import ODD_TEXTS

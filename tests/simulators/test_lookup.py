@@ -1,6 +1,6 @@
 from benchmarks.lookup import LookupSimulator
 from nextstate.core.formats.objects.compare import differences
-from nextstate.core.values import TASKS
+from nextstate.core.tasks import TASKS
 from tests.samples import played
 
 

@@ -4,7 +4,8 @@ from msgspec import structs
 
 from nextstate import Rules
 from nextstate.bytesized32.data.examples import builtin_examples
-from nextstate.core.values import ANSWER_FORMS, TASKS
+from nextstate.core.tasks import ANSWER_FORMS
+from nextstate.core.tasks import TASKS
 from nextstate.data.rule_sources import load_rules
 from nextstate.evaluate.verdicts import judge
 from nextstate.simulators.llm import sandbox

@@ -6,7 +6,7 @@ from nextstate import Object
 from nextstate.core.equality import same_value
 from nextstate.core.formats.objects.compare import object_differences
 from nextstate.core.formats.objects.tree import ImpossibleState, children
-from nextstate.core.values import frozen
+from nextstate.core.json_values import frozen
 
 values = st.recursive(
     st.none() | st.booleans() | st.integers(-2, 2) | st.sampled_from([0.5, 1.0, "a"]),

@@ -5,8 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nextstate.core.formats.objects.compare import differences
-from nextstate.core.transition import Query
-from nextstate.core.values import Object, State
+from nextstate.core.query import Query
+from nextstate.core.formats.objects.state import Object
+from nextstate.core.formats.objects.state import State
 from nextstate.models.base import Reply
 from nextstate.simulators.protocol import predicted_state
 from nextstate.util.errors import Unreadable

@@ -51,7 +51,7 @@ def test_the_true_answer_earns_1_and_copying_or_junk_little(cases, shape):
     with nextstate.open_simulator("copy") as copy:
         for line, row in cases[shape]:
             query = row.query(line["task"], line["answer_form"])
-            copied = get_format(shape).spell(query, copy.predict(query))
+            copied = get_format(shape).answer_text(query, copy.predict(query))
             for reward in EXACT, PARTIAL:
                 true, same, junk = earned(reward, line, line["completion"], copied, "\ud800 {[")
                 assert (true, junk) == (1, 0)

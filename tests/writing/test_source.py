@@ -10,7 +10,7 @@ from msgspec.structs import astuple
 from nextstate.bytesized32 import engine
 from nextstate.bytesized32.games.registry import builtin_names, get_game, load_game
 from nextstate.bytesized32.rule_writing.source import code_by_module, game_source
-from nextstate.core.values import State
+from nextstate.core.formats.objects.state import State
 from nextstate.engine import Dice
 from tests.writing.lamp import write_lamp
 

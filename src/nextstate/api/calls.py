@@ -160,12 +160,12 @@ def writer(model: Any, what: str, flags: dict[str, Any]) -> "Model":
 
 def sources(given: Place | Sequence[Data]) -> list[Data]:
     """The value of `--exclude`: one source of rows, or several."""
-    from nextstate.core.transition import Row
+    from nextstate.data.rows import is_row
 
     if isinstance(given, Place):
         return [given]
     items: list[Any] = list(given or ())
-    return [items] if any(isinstance(item, Row | dict) for item in items) else items
+    return [items] if any(is_row(item) or isinstance(item, dict) for item in items) else items
 
 
 @contextmanager

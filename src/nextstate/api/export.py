@@ -135,7 +135,7 @@ def overlap(
 ) -> "Leakage":
     """Count the test rows that training data holds: the same prompt, or the same change."""
     from nextstate.core.formats.registry import get_format
-    from nextstate.core.transition import check_form
+    from nextstate.core.tasks import check_form
     from nextstate.data.overlap import leakage
     from nextstate.data.parts import training_part
 

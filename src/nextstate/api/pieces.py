@@ -11,8 +11,8 @@ from nextstate.core.formats.registry import get_format
 from nextstate.simulators.options import SimulatorOptions
 
 if TYPE_CHECKING:
-    from nextstate.core.transition import Row
     from nextstate.simulators.protocol import Managed
+    from nextstate.simulators.queries import Row
 
 
 @public
@@ -29,14 +29,16 @@ def load_rows(
     unordered: Names | None = None,
 ) -> Sequence["Row"]:
     """The rows that a run of this task would ask about, each with the rules that it would give."""
+    from nextstate.simulators.queries import Row
+
     sources = None if rules is None else [rules]
     how = layout(columns, shape, unordered)
     dataset, [chosen] = rows_and_conditions(data, [task], "diff", sources, games, limit, seed, how)
     book = dataset.rule_book(chosen.rules)
     rows = (dataset.rows[key] for key in dataset.keys(chosen.task))
     if dataset.rows.shapes:  # A function that changes a state in place must not change a truth.
-        rows = (structs.replace(r, before=get_format(r.shape).copied(r.before)) for r in rows)
-    return [structs.replace(row, rules=book[row.game], rules_source=chosen.rules) for row in rows]
+        rows = (structs.replace(r, before=get_format(r.shape).copy(r.before)) for r in rows)
+    return [Row.of(row, book[row.world], chosen.rules) for row in rows]
 
 
 @public

@@ -14,7 +14,7 @@ from nextstate.util.errors import NextstateError
 
 if TYPE_CHECKING:
     from nextstate.bytesized32.engine import Game
-    from nextstate.core.transition import Row
+    from nextstate.core.transition import Transition
     from nextstate.data.dataset import Dataset
 
 
@@ -85,7 +85,7 @@ def _game(dataset: "Dataset", name: str) -> "Game":
     return games_of({name: world})[0]
 
 
-def _examples(options: SimulatorOptions, data: "Dataset") -> list["Row"]:
+def _examples(options: SimulatorOptions, data: "Dataset") -> list["Transition"]:
     """The rows that the original chooses its examples from, unless those are worked examples."""
     from nextstate.bytesized32.data.examples import has_authors_layout
     from nextstate.data.shots import SHOTS, ExampleSource
@@ -98,4 +98,4 @@ def _examples(options: SimulatorOptions, data: "Dataset") -> list["Row"]:
         return []
     source, rows, least = ExampleSource(given), data.rows, options.shots or SHOTS
     pools = (source.pool(g, rows.shapes.get(g, "objects"), False, rows, least) for g in data.games)
-    return list({(row.game, row.state_id): row for pool, _ in pools for row in pool}.values())
+    return list({(row.world, row.id): row for pool, _ in pools for row in pool}.values())

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from nextstate.api.calls import Names, Place, listed, public, writer
-from nextstate.core.values import Rules
+from nextstate.core.rules import Rules
 from nextstate.util.display.result import Result
 from nextstate.util.display.table import Block, Cell, Table, Verbatim
 from nextstate.util.errors import NextstateError, unknown

@@ -6,11 +6,12 @@ from dataclasses import replace
 
 from nextstate.bytesized32.environment import GameWorld
 from nextstate.bytesized32.twins.altered import unworded_laws
+from nextstate.core.formats.objects.state import State
+from nextstate.core.formats.objects.steps import state_of
 from nextstate.core.formats.objects.tree import children
-from nextstate.core.formats.registry import get_format
-from nextstate.core.values import State
+from nextstate.core.step import Step
+from nextstate.core.transition import Transition
 from nextstate.envs.conformance import WorldCheck
-from nextstate.envs.world import Position
 
 _THOROUGH_VARIANTS = 3
 """In these, every command on offer is tried, which can be thousands in each state."""
@@ -25,8 +26,8 @@ class GameCheck(WorldCheck):
         self._words = set(re.findall(r"\w+", f"{rules.objects} {rules.actions} {rules.scoring}"))
         self._types = {"World", "Agent", *(kind.type for kind in game.kinds)}
 
-    def repeats(self, start: Position) -> Iterator[str]:
-        if replace(self._game).start(self.variant) != start.remembering:  # It caches no start.
+    def repeats(self, start: Step) -> Iterator[str]:
+        if replace(self._game).start(self.variant) != state_of(start):  # It caches no start.
             yield "the layout is not deterministic: draw only from `dice`"
 
     def whole(self, variants: int) -> Iterator[str]:
@@ -41,8 +42,8 @@ class GameCheck(WorldCheck):
         if len(layouts) < min(variants // 2, _ENOUGH_LAYOUTS):
             yield f"{variants} variants have only {len(layouts)} different starts: use `dice` more"
 
-    def resting(self, position: Position) -> Iterator[str]:
-        game, state = self._game, position.remembering
+    def resting(self, position: Step) -> Iterator[str]:
+        game, state = self._game, state_of(position)
         yield from self._state_faults(state)
         if self.variant >= _THOROUGH_VARIANTS:
             return
@@ -54,15 +55,17 @@ class GameCheck(WorldCheck):
                 if step != game.step(state, command):
                     yield "the same step gives two different results"
 
-    def stepping(self, before: Position, command: str, after: Position) -> Iterator[str]:
-        game, state = self._game, before.remembering
-        if faults := list(super().stepping(before, command, after)):
+    def stepping(self, transition: Transition[State]) -> Iterator[str]:
+        game, state, command = self._game, state_of(transition.before), str(transition.action)
+        acted, after = transition.truth("action"), transition.after
+        reloaded = state_of(transition.format.copy(transition.before))
+        if faults := list(super().stepping(transition)):
             yield from faults
-        elif game.step(get_format("objects").copied(state), command).after != after.remembering:
+        elif game.step(reloaded, command).after != state_of(after):
             yield "a state reloaded from its row steps differently"
         elif game.tick(game.act(state, command)).objects != after.state.objects:
             yield "the tick depends on something that the state after the action does not show"
-        for old, new in ((state, after.acted), (after.acted, after.state)):
+        for old, new in ((transition.before.state, acted.state), (acted.state, after.state)):
             if new is not old:
                 yield from self._state_faults(new)
                 yield from self._gaps_in_the_rules(old, new)

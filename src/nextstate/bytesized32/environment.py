@@ -16,12 +16,17 @@ from nextstate.bytesized32.games.registry import (
 )
 from nextstate.bytesized32.twins.renamed import RenamedGame
 from nextstate.bytesized32.twins.spec import original_of, suffix_of
-from nextstate.core.values import State
-from nextstate.envs.world import Position, World
+from nextstate.core.formats.objects.state import State
+from nextstate.core.formats.objects.steps import state_of, step_of
+from nextstate.core.step import Step
+from nextstate.core.transition import Transition
+from nextstate.envs.world import World
 
 
 class GameWorld(World):
-    """Any state is a position. The handle is the engine's memory, which most games lack."""
+    """A game steps from any state. A step's memory is the engine's, which most games lack."""
+
+    shape = "objects"
 
     def __init__(self, game: Game) -> None:
         self.game, self.name, self.rules = game, game.name, game.rules
@@ -34,22 +39,29 @@ class GameWorld(World):
     def varies(self) -> bool:
         return self.game.varies
 
-    def start(self, variant: int) -> Position:
+    def start(self, variant: int) -> Step[State]:
         state = self.game.start(variant)
-        return Position.of(state, self.game.look(state))
+        return step_of(state, observation=self.game.look(state))
 
-    def commands(self, position: Position) -> list[str]:
-        return self.game.commands(position.remembering)
+    def commands(self, at: Step[State]) -> list[str]:
+        return self.game.commands(state_of(at))
 
-    def offers(self, position: Position, command: str) -> bool:
-        return self.game.offers(position.remembering, command)
+    def offers(self, at: Step[State], command: str) -> bool:
+        return self.game.offers(state_of(at), command)
 
-    def step(self, position: Position, command: str) -> Position:
-        step = self.game.step(position.remembering, command)
-        return Position.of(step.after, step.observation, step.acted)
+    def step(self, at: Step[State], command: str) -> Step[State]:
+        played = self.game.step(state_of(at), command)
+        return step_of(played.after, at, played.observation)
 
-    def tick(self, position: Position) -> Position:
-        return Position.of(self.game.tick(position.remembering))
+    def transition(self, at: Step[State], command: str) -> Transition[State]:
+        played = self.game.step(state_of(at), command)
+        after = step_of(played.after, at, played.observation)
+        acted = after if played.acted is played.after else step_of(played.acted)
+        before = self.format.unchanged(at)
+        return Transition(self.name, 0, before, command, after, self.shape, "", acted)
+
+    def tick(self, at: Step[State]) -> Step[State]:
+        return step_of(self.game.tick(state_of(at)), at)
 
     def solution(self, variant: int) -> list[str]:
         return self.game.solve(variant)
@@ -61,7 +73,8 @@ class GameWorld(World):
             return GameWorld(self.game.original).faults(variants)
         return GameCheck(self).run(variants)
 
-    def describe(self, state: State) -> str:
+    def describe(self, at: Step[State]) -> str:
+        state = state_of(at)
         return f"{self.game.look(state)}\n{self.game.inventory(state)}"
 
 

@@ -7,8 +7,9 @@ import msgspec
 
 from nextstate.core.answers.literals import parse_json
 from nextstate.core.formats.objects.answers import PROGRESS_KEYS, is_progress
-from nextstate.core.transition import Query
-from nextstate.core.values import Object, Progress, State
+from nextstate.core.formats.objects.state import Object, State
+from nextstate.core.query import Query
+from nextstate.core.step import Progress
 
 
 def paper_verdict(query: Query, truth: State, text: str) -> bool | None:

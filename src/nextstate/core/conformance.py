@@ -5,17 +5,22 @@ from itertools import product
 
 import msgspec
 
-from nextstate.core.formats.registry import get_format
-from nextstate.core.transition import Row
-from nextstate.core.values import ANSWER_FORMS
+from nextstate.core.tasks import ANSWER_FORMS
+from nextstate.core.transition import Transition, load_transition
 from nextstate.util.errors import NextstateError
 
 
-def format_faults(row: Row) -> Iterator[str]:
+def format_faults(row: Transition) -> Iterator[str]:
     """What a row's shape gets wrong about it. The row's states hold no memory."""
-    shape = get_format(row.shape)
+    shape = row.format
     try:
-        if Row.from_json(row.to_json()) != row or shape.copied(row.after) != row.after:
+        loaded = load_transition(row.to_json())
+        kept = all(loaded.truth(task).state == row.truth(task).state for task in shape.tasks)
+        if (
+            not kept
+            or loaded.before.state != row.before.state
+            or shape.copy(row.after) != row.after
+        ):
             yield "the state does not survive JSON: use lists, and dicts with text keys"
     except (TypeError, ValueError, RecursionError, NextstateError, msgspec.DecodeError) as error:
         yield f"the state is not a JSON value: {error}"
@@ -30,6 +35,6 @@ def format_faults(row: Row) -> Iterator[str]:
             ("true", truth, True),
             ("copied", shape.given(query), not row.dynamic(task)),
         ):
-            read = shape.read(query, shape.spell(query, state))
+            read = shape.parse(query, shape.answer_text(query, state))
             if bool(shape.differences(task, truth, read)) == right:
                 yield f"the {name} answer to task {task}, as a {form}, gets the wrong verdict"

@@ -16,7 +16,7 @@ from nextstate.core.excerpts import (
     told_apart,
     without_marks,
 )
-from nextstate.core.values import Progress
+from nextstate.core.step import Progress
 
 _LONGEST_IN_A_PROMPT = 300
 _SHORT = int, float, bool

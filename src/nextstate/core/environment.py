@@ -4,7 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
-from nextstate.core.values import Step
+from nextstate.core.rules import Rules
+from nextstate.core.step import Step
 
 
 class Environment(ABC):
@@ -20,7 +21,7 @@ class Environment(ABC):
     name: str = ""
     shape: str | None = None
     unordered: Sequence[str] = ()
-    rules: str = ""
+    rules: str | Rules | None = ""
     variants: int | None = None
     source: str = ""
 

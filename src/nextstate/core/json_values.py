@@ -1,10 +1,20 @@
-"""Plain JSON values: copying them, and their limits."""
+"""JSON values: their type, copies, hashes and limits."""
 
 import math
 import re
-from typing import Any
+from collections.abc import Hashable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import msgspec
+from msgspec import Struct
+
+from nextstate.util.errors import NextstateError
+from nextstate.util.files import to_json
+
+if TYPE_CHECKING:
+    Json: TypeAlias = "bool | int | float | str | Sequence[Json] | Mapping[str, Json] | None"
+else:
+    Json = Any  # msgspec takes no recursive type, and decodes only JSON anyway.
 
 MAX_LEVELS = 100
 """How deeply a state or an action of a log may nest."""
@@ -12,6 +22,39 @@ MAX_LEVELS = 100
 _BRACKETS = bytes.maketrans(b"{}", b"[]")
 _OTHERS = bytes(set(range(256)) - set(b'[]{}"'))
 _STRING = re.compile(rb'"[^"]*+"')
+
+
+class Serializable(Struct, frozen=True):
+    """A public value that converts to and from JSON."""
+
+    def to_json(self) -> str:
+        """One line of JSON."""
+        return to_json(self).decode()
+
+    @classmethod
+    def from_json(cls, data: str | bytes | Mapping[str, object]) -> Self:
+        """The value that `to_json` wrote, from that text or from the dict that it holds."""
+        try:
+            text = data if isinstance(data, str | bytes) else to_json(data)
+            return cls._decode(text.encode() if isinstance(text, str) else text)
+        except (msgspec.DecodeError, ValueError, TypeError, RecursionError) as error:
+            raise NextstateError(f"This is not the JSON of a {cls.__name__}: {error}.") from None
+
+    @classmethod
+    def _decode(cls, text: bytes) -> Self:
+        return msgspec.json.decode(text, type=cls)
+
+
+def frozen(value: object) -> Hashable:
+    """A hashable stand-in for a JSON value, equal where the values are equal."""
+    if isinstance(value, dict):
+        try:
+            return frozenset(value.items())
+        except TypeError:
+            return frozenset((key, frozen(item)) for key, item in value.items())
+    if isinstance(value, list | tuple):
+        return tuple(map(frozen, value))
+    return value
 
 
 def _builtin(value: Any) -> Any:

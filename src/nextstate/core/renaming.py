@@ -12,9 +12,11 @@ from typing import Any
 import msgspec
 from msgspec import structs
 
+from nextstate.core.formats.objects.state import Object, State
 from nextstate.core.formats.registry import kind_of, shape_name
-from nextstate.core.transition import Row
-from nextstate.core.values import Object, Rules, State, Step
+from nextstate.core.rules import Rules
+from nextstate.core.step import Step
+from nextstate.core.transition import Transition
 from nextstate.util.files import spaced_json
 
 _PARTICLES = (
@@ -107,19 +109,19 @@ class Renaming:
             return {self.name(key): self.value(item) for key, item in value.items()}
         return type(value)(map(self.value, value)) if isinstance(value, list | tuple) else value
 
-    def state(self, state: Any) -> Any:
-        """A `State` or a `Step`. Its memory stays."""
-        task_text = self.prose(state.task_text)
-        if isinstance(state, Step):
-            seen = self.prose(state.observation)
-            return state.replace(
-                state=self.value(state.state), observation=seen, task_text=task_text
-            )
+    def state(self, state: State) -> State:
+        """A game's state. Its memory stays."""
         objects = (
             Object(self.name(o.name), o.uuid, *self.value((o.type, o.properties, o.contains)))
             for o in state.objects
         )
-        return state.replace(objects=objects, task_text=task_text)
+        return state.replace(objects=objects, task_text=self.prose(state.task_text))
+
+    def step(self, step: Step) -> Step:
+        """Its memory stays."""
+        state = self.state(step.state) if isinstance(step.state, State) else self.value(step.state)
+        observation, task_text = self.prose(step.observation), self.prose(step.task_text)
+        return step.replace(state=state, observation=observation, task_text=task_text)
 
     def rules(self, rules: Rules | None) -> Rules | None:
         return rules and Rules(*map(self.prose, structs.astuple(rules)))
@@ -129,13 +131,13 @@ class Renaming:
         keys = shape.partition(":")[2].split(",")
         return shape_name("json", map(self.name, keys)) if kind_of(shape) == "json" else shape
 
-    def row(self, row: Row) -> Row:
+    def row(self, row: Transition) -> Transition:
         """It keeps its world's name and its id."""
-        before, after = self.state(row.before), self.state(row.after)
-        acted = after if row.acted is row.after else self.state(row.acted)
+        before, after = self.step(row.before), self.step(row.after)
+        acted = row.acted and self.step(row.acted)
         return structs.replace(
             row, before=before, action=self.value(row.action), acted=acted, after=after,
-            shape=self.shape(row.shape), rules=self.rules(row.rules),
+            shape=self.shape(row.shape),
         )  # fmt: skip
 
     def _quoted(self, code: str) -> str:
@@ -165,14 +167,14 @@ class Renaming:
         return new
 
 
-def names_in(row: Row) -> Iterator[str]:
+def names_in(row: Transition) -> Iterator[str]:
     """The texts of a row that hold names."""
     yield from texts_in(row.action, coded=row.shape == "objects")
-    for state in (row.before, row.acted, row.after):
+    for state in (row.before.state, row.truth("action").state, row.after.state):
         if isinstance(state, State):
             yield from names_of(state)
         else:
-            yield from texts_in(state.state, coded=row.shape != "facts")
+            yield from texts_in(state, coded=row.shape != "facts")
 
 
 def names_of(state: State) -> Iterator[str]:

@@ -1,106 +1,137 @@
-"""What a state looks like: how it is read, shown, compared and answered."""
+"""`StateFormat`: how one kind of state is compared, shown, answered and stored."""
 
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic
 
 from nextstate.core.answers.attempts import Keys
 from nextstate.core.differences import Difference
-from nextstate.core.transition import Query, Row
-from nextstate.core.values import AnswerForm, Object, Rules, State, Step, Task
+from nextstate.core.formats.objects.state import Object
+from nextstate.core.json_values import Json
+from nextstate.core.query import Query
+from nextstate.core.rules import Rules
+from nextstate.core.step import Progress, S, Step
+from nextstate.core.tasks import AnswerForm, TaskName
+from nextstate.core.transition import Transition
 from nextstate.util.files import to_json
-
-S = TypeVar("S", State, Step)
-
-ROW_FORMAT = 1
-"""Written as `format` in each of our rows. The authors' rows have no such key, and count as 1."""
 
 
 class StateFormat(ABC, Generic[S]):
-    """Of a state, other code uses only `task_text`, `progress`, `memory` and `replace`."""
+    """Only a format looks inside `Step.state`. Other code asks it, and never which one it is."""
 
-    tasks: ClassVar[tuple[Task, ...]]
+    tasks: ClassVar[tuple[TaskName, ...]]
     answers_in_json: ClassVar[bool] = True
+    public_type: ClassVar[type[Any]] = Step
+    """What users' code gives and gets in place of a `Step`. See `to_step` and `to_public`."""
+
+    # Comparing
 
     @abstractmethod
-    def differences(self, task: Task, expected: S, got: S) -> list[Difference]:
-        """Where two states disagree under `strict`, in the parts that a task predicts."""
+    def differences(self, task: TaskName, expected: Step[S], got: Step[S]) -> list[Difference]:
+        """Where two steps disagree under `strict`, in the fields that a task judges."""
+
+    def word_f1(self, expected: Step[S], got: Step[S] | None) -> float | None:
+        """The overlap of words, in a format whose answers are words. None predicts nothing."""
+        return None
+
+    def misordered(
+        self, expected: Step[S], got: Step[S], found: list[Difference]
+    ) -> tuple[str, ...]:
+        """If all that was `found` is the order of lists: the keys that `--unordered` would need."""
+        return ()
+
+    # Questions and answers
 
     @abstractmethod
-    def query(self, row: Row, task: Task, answer: AnswerForm, rules: Rules | None) -> Query:
-        """What a simulator is asked about a row."""
+    def query(
+        self, transition: Transition[S], task: TaskName, answer: AnswerForm, rules: Rules | None
+    ) -> Query:
+        """What a simulator is asked about a transition."""
 
     @abstractmethod
-    def given(self, query: Query) -> S:
-        """The state that a query starts from, which is also what `copy` predicts."""
+    def given(self, query: Query) -> Step[S]:
+        """The step that a query starts from, which is also what `copy` predicts."""
 
     @abstractmethod
     def keys(self, query: Query) -> Keys:
         """What marks an answer to this query in a text."""
 
     @abstractmethod
-    def schema(self, query: Query) -> dict[str, Any] | None:
+    def schema(self, query: Query) -> dict[str, Json] | None:
         """The JSON Schema of an answer, for constrained decoding. It fixes only the form."""
 
     @abstractmethod
-    def write(self, query: Query, predicted: S) -> Any:
+    def answer(self, query: Query, predicted: Step[S]) -> object:
         """A prediction in the query's answer form, ready for a JSON encoder."""
 
-    @abstractmethod
-    def read(self, query: Query, text: str) -> S:
-        """The state that a text predicts. Raises `Unreadable` if it predicts none."""
+    def answer_text(self, query: Query, predicted: Step[S]) -> str:
+        """The same, as text."""
+        return to_json(self.answer(query, predicted)).decode()
 
     @abstractmethod
-    def as_objects(self, state: S) -> tuple[Object, ...]:
-        """A state as things with properties, from which a search tells what is new."""
+    def parse(self, query: Query, text: str) -> Step[S]:
+        """The step that a text predicts. Raises `Unreadable` if it predicts none."""
+
+    # Values from and for users' code
+
+    def to_step(self, value: Any, before: Step[S] | None = None) -> Step[S]:
+        """The step that a value of `public_type` stands for."""
+        step: Step[S] = value
+        return step
+
+    def to_public(self, step: Step[S]) -> Any:
+        """A step as a value of `public_type`."""
+        return step
 
     @abstractmethod
-    def lines(self, state: S) -> list[str]:
-        """A state for a person to read, without its task text and progress."""
+    def copy(self, step: Step[S]) -> Step[S]:
+        """A copy that shares only its memory. Raises `ValueError` or `TypeError` if it is unfit."""
 
     @abstractmethod
-    def continued(self, before: S, predicted: S, written: bool) -> S:
+    def copy_query(self, query: Query) -> Query:
+        """Transitions share their states, so one changed in place would change the truth."""
+
+    def validate(self, query: Query, predicted: Step[S]) -> Step[S]:
+        """A checked copy of what users' code predicted."""
+        return self.copy(predicted)
+
+    # Episodes
+
+    def unchanged(self, step: Step[S]) -> Step[S]:
+        """What follows a step if nothing happens."""
+        return step.replace(reward=0, done=False) if step.reward or step.done else step
+
+    def progress(self, step: Step[S]) -> Progress:
+        """How the episode stands. Unless a state keeps the score, it is this step's reward."""
+        return Progress(step.reward, step.done, step.done and step.reward > 0)
+
+    @abstractmethod
+    def continued(self, before: Step[S], predicted: Step[S], from_text: bool) -> Step[S]:
         """A prediction, fit to go on from. Raises `ImpossibleState` if it cannot be."""
 
     @abstractmethod
-    def aligned(self, predicted: S, real: S) -> S:
-        """A right prediction, with whatever no verdict asks for taken from the real state."""
+    def aligned(self, predicted: Step[S], real: Step[S]) -> Step[S]:
+        """A right prediction, with whatever no verdict asks for taken from the real step."""
+
+    # Showing
 
     @abstractmethod
-    def copied(self, state: S) -> S:
-        """A copy that shares nothing but its memory. Fails unless it is of this shape."""
+    def as_objects(self, step: Step[S]) -> tuple[Object, ...]:
+        """A state as things with properties, from which a search tells what is new."""
 
     @abstractmethod
-    def private(self, query: Query) -> Query:
-        """A copy, since rows share their states and one changed in place would change the truth."""
+    def lines(self, step: Step[S]) -> list[str]:
+        """A state for a person to read, without its task text and progress."""
+
+    # Storing
 
     @abstractmethod
-    def store_row(self, row: Row) -> Any:
-        """A row as it is stored, ready for a JSON encoder."""
+    def store(self, transition: Transition[S]) -> object:
+        """A transition as it is stored, ready for a JSON encoder."""
 
     @abstractmethod
-    def load_row(self, text: bytes) -> Row:
-        """The row that was stored as this JSON."""
+    def load(self, text: bytes) -> Transition[S]:
+        """The transition that was stored as this JSON."""
 
-    def settled(self, query: Query, predicted: S) -> S:
-        """A copy of what anyone's code predicted. Fails unless it is of this shape."""
-        return self.copied(predicted)
-
-    def spell(self, query: Query, predicted: S) -> str:
-        """The text of an answer."""
-        return to_json(self.write(query, predicted)).decode()
-
-    def overlap(self, expected: S, got: S | None) -> float | None:
-        """Word F1, in a shape whose answers are words. None predicts nothing."""
-        return None
-
-    def misordered(self, expected: S, got: S, found: list[Difference]) -> tuple[str, ...]:
-        """If all that was `found` is the order of lists: the keys that `--unordered` would need."""
-        return ()
-
-    def still(self, state: S) -> S:
-        """What follows a state if nothing happens."""
-        return state
-
-    def reward(self, before: S, after: S) -> float:
-        """What a step earns."""
-        return after.progress.score - self.still(before).progress.score
+    def load_state(self, value: Json) -> Any:
+        """A query's state, from its JSON."""
+        return value

@@ -1,146 +1,82 @@
-"""One recorded step of a world, and the question that each task asks about it."""
+"""`Transition`: one step of any world, recorded or live."""
 
-from collections.abc import Sequence
-from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Generic, Self
 
 import msgspec
-from msgspec import UNSET, UnsetType, structs
+from msgspec import Struct, structs
 
 from nextstate.core.formats.registry import get_format
-from nextstate.core.values import ANSWER_FORMS, TASKS, AnswerForm, JsonValue, Rules, State, Task
-from nextstate.util.errors import NextstateError, unknown
+from nextstate.core.json_values import Json
+from nextstate.core.query import Query
+from nextstate.core.rules import Rules
+from nextstate.core.step import S, Step
+from nextstate.core.tasks import TASKS, AnswerForm, Moment, TaskName, check_form
 from nextstate.util.files import to_json
 
+if TYPE_CHECKING:
+    from nextstate.core.state_format import StateFormat
 
-class Query(JsonValue, frozen=True):
-    """All that a simulator is given. It never holds the row's id or its answer.
 
-    For `tick`, `state` is the state after the action and `action` is empty. Only `full` and `score`
-    are given the progress. Only `score` is given `after`, the state after the tick, which still
-    carries the old progress. `answer` is the form in which the prediction will be written out.
-    `rules` is the game's rules in prose, or None where the simulator is to do without.
+class Transition(Struct, Generic[S], frozen=True):
+    """An action in a world, with the steps `before` and `after` it.
 
-    In a log or a live world, `state`, `action` and `after` are JSON values. There the query itself
-    has the `task_text`, and the `memory` of the simulator's last prediction.
+    `shape` names the format of its states. Where a step has phases, as in a game, `acted` is the
+    world after the action and before the tick.
     """
 
-    task: Task
-    game: str
-    state: Any
-    action: Any = ""
-    after: Any = None
-    answer: AnswerForm = "diff"
-    rules: Rules | None = None
-    shape: str = "objects"
-    task_text: str = ""
-    memory: Any = None
-
-    def prompt(
-        self,
-        template: str | Path | None = None,
-        examples: str | Path | Sequence[Any] | None = None,
-        shots: int | None = None,
-        reason: bool = False,
-    ) -> str:
-        """What a language model is sent. The arguments are the flags of the same names."""
-        from nextstate.simulators.llm.prompts import Prompter
-
-        return Prompter(template, examples, shots, reason=reason).prompt(self).text
-
-    def read(self, reply: Any) -> Any:
-        """The state that a reply or a text predicts. Raises `Unreadable` if it predicts none."""
-        from nextstate.simulators.protocol import read_prediction
-
-        return read_prediction(self, reply)
-
-    def replace(self, **changes: Any) -> Self:
-        """A copy with some fields changed."""
-        return structs.replace(self, **changes)
-
-    @classmethod
-    def _decode(cls, text: bytes) -> Self:
-        query = super()._decode(text)
-        if query.shape != "objects":
-            return query
-        state, after = msgspec.convert((query.state, query.after), tuple[State, State | None])
-        return structs.replace(query, state=state, after=after)
-
-
-class Row(JsonValue, frozen=True):
-    """A transition: `before`, then `acted` after the action, then `after` the tick and scoring.
-
-    A row from `load_rows` has the `rules` that a run would give, and the name of their source.
-    In a log, the states are `Step`s, and `acted` is `after`.
-    """
-
-    game: str
-    state_id: int
-    before: Any
-    action: Any
-    acted: Any
-    after: Any
-    shape: str = "objects"
-    rules: Rules | None = None
-    rules_source: str = ""
+    world: str
+    id: int
+    before: Step[S]
+    action: Json
+    after: Step[S]
+    shape: str
     episode: str = ""
+    acted: Step[S] | None = None
+
+    @property
+    def format(self) -> "StateFormat[S]":
+        """The format that `shape` names."""
+        return get_format(self.shape)
 
     def query(
-        self,
-        task: Task = "full",
-        answer: AnswerForm = "diff",
-        rules: Rules | UnsetType | None = UNSET,
+        self, task: TaskName = "full", answer: AnswerForm = "diff", rules: Rules | None = None
     ) -> Query:
-        """What a simulator is asked about this row; by default, with the row's own rules."""
-        shape = get_format(self.shape)
-        check_form(task, answer, shape.tasks)
-        return shape.query(self, task, answer, self.rules if rules is UNSET else rules)
+        """What a simulator is asked about this transition."""
+        check_form(task, answer, self.format.tasks)
+        return self.format.query(self, task, answer, rules)
 
-    def given(self, task: Task = "full") -> Any:
-        """The state that a task starts from."""
-        return self.acted if task == "tick" else self.before
+    def given(self, task: TaskName = "full") -> Step[S]:
+        """The step that a task starts from."""
+        return self._at(TASKS[task].start)
 
-    def truth(self, task: Task = "full") -> Any:
-        """The state that a task must arrive at."""
-        return self.acted if task == "action" else self.after
+    def truth(self, task: TaskName = "full") -> Step[S]:
+        """The step that a task must arrive at."""
+        return self._at(TASKS[task].end)
 
-    def dynamic(self, task: Task = "full") -> bool:
+    def dynamic(self, task: TaskName = "full") -> bool:
         """Whether copying the input would be wrong."""
-        check_form(task, "diff")
-        return bool(get_format(self.shape).differences(task, self.truth(task), self.given(task)))
+        return bool(self.format.differences(task, self.truth(task), self.given(task)))
 
-    def to_json(self) -> str:
-        """A line of a file of rows."""
-        stored = msgspec.json.decode(to_json(get_format(self.shape).store_row(self)))
-        rules = {"rules": self.rules, "rules_source": self.rules_source}
-        return to_json(stored | rules if any(rules.values()) else stored).decode()
+    def without_memory(self) -> Self:
+        """What a log or a simulator may see of a live world's transition."""
+        before, after = self.before.without_memory(), self.after.without_memory()
+        acted = self.acted and self.acted.without_memory()
+        return structs.replace(self, before=before, acted=acted, after=after)
 
-    @classmethod
-    def _decode(cls, text: bytes) -> Any:
-        more = msgspec.json.decode(text, type=_Beside)
-        row = get_format(more.shape).load_row(text)
-        return structs.replace(row, rules=more.rules, rules_source=more.rules_source)
+    def to_json(self) -> bytes:
+        """A line of a file of rows, or of a log."""
+        return to_json(self.format.store(self))
 
-    def __repr__(self) -> str:
-        return f"<Row {self.state_id} of {self.game}: {self.action!r}>"
+    def _at(self, moment: Moment) -> Step[S]:
+        if moment == "before":
+            return self.before
+        return self.acted if moment == "acted" and self.acted else self.after
 
 
-class _Beside(msgspec.Struct):
+class _Shaped(Struct):
     shape: str = "objects"
-    rules: Rules | None = None
-    rules_source: str = ""
 
 
-def check_form(task: str, answer: str, tasks: tuple[Task, ...] = TASKS) -> None:
-    """Refuse a misspelt task or answer form."""
-    if task not in tasks:
-        if task in TASKS:
-            raise NextstateError(f"This world has no task {task}. Choose from: {', '.join(tasks)}.")
-        raise unknown("task", task, tasks)
-    if answer not in ANSWER_FORMS:
-        raise unknown("answer form", answer, ANSWER_FORMS)
-
-
-def has_progress(task: Task) -> bool:
-    """Whether a task predicts the progress."""
-    return task in ("full", "score")
+def load_transition(text: bytes) -> Transition:
+    """The transition that `to_json` wrote. Raises `ValueError` or `msgspec.DecodeError`."""
+    return get_format(msgspec.json.decode(text, type=_Shaped).shape).load(text)

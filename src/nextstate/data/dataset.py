@@ -9,10 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from nextstate.bytesized32.data.builtin import builtin_rows
-from nextstate.core.transition import Row
-from nextstate.core.values import TASKS, Rules, Task
+from nextstate.core.rules import Rules
+from nextstate.core.tasks import TASKS, TaskName
+from nextstate.core.transition import Transition
 from nextstate.data.logs.columns import AS_IT_IS, Layout
 from nextstate.data.logs.log import Log
+from nextstate.data.rows import CarriedRules
 from nextstate.data.rule_sources import AUTHORS_RULES, RuleBook, load_rules
 from nextstate.data.source import Data, Source
 from nextstate.data.store import RowKey, RowStore
@@ -49,7 +51,7 @@ class Dataset:
     given: registry.Worlds = field(default_factory=dict)
     books: dict[str, dict[str, Rules | None]] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
-    _samples: dict[Task, set[RowKey]] = field(default_factory=dict, repr=False)
+    _samples: dict[TaskName, set[RowKey]] = field(default_factory=dict, repr=False)
 
     @property
     def default_rules(self) -> str:
@@ -106,7 +108,7 @@ class Dataset:
         numbers = islice(self.rows.ids(game), most)
         return next((n for n in numbers if not world.gives(self.rows[game, n])), None)
 
-    def keys(self, task: Task) -> Iterator[RowKey]:
+    def keys(self, task: TaskName) -> Iterator[RowKey]:
         """The rows of a task, game by game. Each task has its own labels, so its own sample."""
         if self.limit is not None and task not in self._samples:
             self._samples[task] = set(islice(self._balanced(task), self.limit))
@@ -120,7 +122,7 @@ class Dataset:
         whole = self.limit is None and self.games == self.rows.games()
         return self.rows if isinstance(self.rows, Log) and whole else None
 
-    def all_keys(self, tasks: Sequence[Task]) -> Iterator[RowKey]:
+    def all_keys(self, tasks: Sequence[TaskName]) -> Iterator[RowKey]:
         """The rows that any of the tasks uses, once each."""
         if self.limit is None:
             return self.keys(tasks[0])
@@ -131,7 +133,7 @@ class Dataset:
         games = sorted({game for game, _ in keys})
         return replace(self, games=games, limit=len(keys), _samples=dict.fromkeys(TASKS, keys))
 
-    def _balanced(self, task: Task) -> Iterator[RowKey]:
+    def _balanced(self, task: TaskName) -> Iterator[RowKey]:
         """Dynamic and static rows in turn, each going round the games in a seeded order."""
 
         def lot(value: object) -> bytes:
@@ -170,7 +172,7 @@ def load_dataset(
     check_present(source.path, chosen, present)
     official = not rows.shapes and rows.digest() == OFFICIAL_DIGEST
     name = "official" if official else (source.folder or source.path).resolve().name
-    books = _carried(source.in_memory)
+    books = _carried(source.carried)
     dataset = Dataset(name, rows, chosen, limit, seed, official, source.folder, given, books)
     dataset.warnings = source.warnings
     for game, world in given.items():
@@ -182,11 +184,11 @@ def load_dataset(
     return dataset
 
 
-def _carried(rows: list[Row]) -> dict[str, dict[str, Rules | None]]:
+def _carried(carried: set[tuple[str, CarriedRules]]) -> dict[str, dict[str, Rules | None]]:
     """The rules that rows carry, if those are of one source and the same throughout a game."""
-    book = {row.game: row.rules for row in rows}
-    sources = {row.rules_source or ("own" if row.rules else "") for row in rows}
-    if len(sources) > 1 or any(row.rules != book[row.game] for row in rows):
+    book = {game: own.rules for game, own in sorted(carried, key=lambda pair: pair[0])}
+    sources = {own.rules_source or ("own" if own.rules else "") for _, own in carried}
+    if len(sources) > 1 or any(own.rules != book[game] for game, own in carried):
         tell("Warning: the rows carry rules of several kinds, so only `rules=` counts.")
         return {}
     return {source: book for source in sources if source}
@@ -201,7 +203,7 @@ def check_present(path: Path, wanted: Iterable[str], present: Collection[str]) -
             raise NextstateError(f"{path}: {unknown('game', game, sorted(present))}")
 
 
-def store_rows(numbered: Iterable[tuple[int, Row]], path: Path) -> RowStore:
+def store_rows(numbered: Iterable[tuple[int, Transition]], path: Path) -> RowStore:
     """Rows of objects, each given with its line in a file."""
     rows = RowStore()
     for line, row in numbered:

@@ -8,8 +8,9 @@ from typing import Any, Literal
 
 from nextstate.bytesized32.data.builtin import TEST_VARIANTS, builtin_rows
 from nextstate.core.formats.registry import kind_of
-from nextstate.core.transition import Row
-from nextstate.core.values import Task
+from nextstate.core.step import Step
+from nextstate.core.tasks import TaskName
+from nextstate.core.transition import Transition
 from nextstate.data.inputs import change, command, content, inputs
 from nextstate.data.logs.columns import Layout
 from nextstate.data.logs.log import Log
@@ -28,26 +29,28 @@ class Exclusion:
     out even if it is worded or listed differently.
     """
 
-    def __init__(self, rows: Iterable[Row] = (), shape: str | None = None) -> None:
+    def __init__(self, rows: Iterable[Transition] = (), shape: str | None = None) -> None:
         self._shape = shape
-        self._inputs: defaultdict[Task, set[int]] = defaultdict(set)
+        self._inputs: defaultdict[TaskName, set[int]] = defaultdict(set)
         self._starts: set[int] = set()
         self._changes: set[int | None] = set()
         for row in rows:
             self.add(row)
 
-    def add(self, row: Row) -> None:
+    def add(self, row: Transition) -> None:
         """Keep this row's inputs out."""
         self._shape = self._shape or row.shape
         for phase, key in inputs(row, self._shape).items():
             self._inputs[phase].add(key)
         self._changes.update(change(row, task, self._shape) for task in ("full", "action"))
 
-    def shares(self, row: Row, task: Task = "full") -> Literal["prompt", "change"] | None:
+    def shares(
+        self, row: Transition, task: TaskName = "full"
+    ) -> Literal["prompt", "change"] | None:
         """Whether a row of these has a task's input, or else its change under another command."""
         if not self._inputs:
             return None
-        phase: Task = "tick" if task == "tick" else "action"
+        phase: TaskName = "tick" if task == "tick" else "action"
         if inputs(row, self._shape).get(phase) in self._inputs[phase]:
             return "prompt"
         key = change(row, task, self._shape) if task != "tick" and row.dynamic(task) else None
@@ -60,22 +63,22 @@ class Exclusion:
 
     def add_variants(self, world: World, variants: Iterable[int]) -> None:
         """Keep out every variant that is laid out as one of these, as other numbers can be."""
-        self._starts.update(content(world.start(n).state, world.shape) for n in variants)
+        self._starts.update(content(world.start(n), world.shape) for n in variants)
 
     def variants(self, world: World, count: int) -> list[int]:
         """Those of the first `count` variants that may be explored; all, if none would be left."""
         every = list(world.first_variants(count))
         if not self._starts:
             return every
-        starts = (content(world.start(n).state, world.shape) for n in every)
+        starts = (content(world.start(n), world.shape) for n in every)
         return [n for n, key in zip(every, starts, strict=True) if key not in self._starts] or every
 
-    def holds(self, state: Any, action: Any) -> bool:
+    def holds(self, state: Step, action: Any) -> bool:
         """Whether nothing may be learned from this step."""
         keys = self._inputs.get("action")
         return bool(keys and command(content(state, self._shape or "objects"), action) in keys)
 
-    def allowed(self, row: Row) -> dict[Task, int]:
+    def allowed(self, row: Transition) -> dict[TaskName, int]:
         """The phases of a row that may be learned from, each with the hash of its input."""
         return {phase: key for phase, key in inputs(row).items() if key not in self._inputs[phase]}
 
@@ -90,7 +93,7 @@ def exclusions(
     for source in sources:
         kinds.update(map(kind_of, source.log.shapes.values()) if source.log else ["objects"])
         for row, _, _ in () if source.log else stream_rows(source):
-            recorded[row.game].add(row)
+            recorded[row.world].add(row)
 
     @cache
     def logged(shape: str) -> Exclusion:

@@ -7,17 +7,18 @@ from typing import Any
 import msgspec
 
 from nextstate.core.formats.registry import get_format, kind_of
-from nextstate.core.transition import Row
-from nextstate.core.values import Task
+from nextstate.core.step import Step
+from nextstate.core.tasks import TaskName
+from nextstate.core.transition import Transition
 from nextstate.util.files import to_json
 
 
-def content(state: Any, shape: str = "objects") -> int:
+def content(state: Step, shape: str = "objects") -> int:
     """A hash of a state, whatever its task text, progress, next uuid and order."""
     if shape != "objects":
         value = _plain(state.state) if kind_of(shape) == "json" else state.state
         return _hash(get_format(shape).canonical(value))  # type: ignore[attr-defined]
-    return sum(map(_object, map(to_json, state.objects))) % 2**64
+    return sum(map(_object, map(to_json, state.state.objects))) % 2**64
 
 
 def command(state: int, action: Any) -> int:
@@ -25,18 +26,21 @@ def command(state: int, action: Any) -> int:
     return _hash(to_json([state, _plain(action)]))
 
 
-def inputs(row: Row, shape: str | None = None) -> dict[Task, int]:
+def inputs(row: Transition, shape: str | None = None) -> dict[TaskName, int]:
     """By phase. Objects tick and are scored by one state alone, whichever way it was reached."""
     before = content(row.before, shape or row.shape)
-    found: dict[Task, int] = {"action": command(before, row.action)}
+    found: dict[TaskName, int] = {"action": command(before, row.action)}
     if row.shape == "objects":
-        found["tick"] = before if row.acted.objects is row.before.objects else content(row.acted)
-        same = row.after.objects is row.acted.objects
+        acted = row.truth("action")
+        found["tick"] = (
+            before if acted.state.objects is row.before.state.objects else content(acted)
+        )
+        same = row.after.state.objects is acted.state.objects
         found["score"] = found["tick"] if same else content(row.after)
     return found
 
 
-def change(row: Row, task: Task, shape: str | None = None) -> int | None:
+def change(row: Transition, task: TaskName, shape: str | None = None) -> int | None:
     """A hash of the states before and after, whatever the command. None if they are the same."""
     ends = [content(state, shape or row.shape) for state in (row.before, row.truth(task))]
     return None if ends[0] == ends[1] else _hash(to_json([task == "action", *ends]))

@@ -10,9 +10,9 @@ from itertools import islice
 from msgspec.json import encode
 
 from nextstate.bytesized32.engine import Game
-from nextstate.bytesized32.engine.game import Step
-from nextstate.core.state_format import ROW_FORMAT
-from nextstate.core.values import State
+from nextstate.bytesized32.engine.game import Phases
+from nextstate.core.formats.objects.state import State
+from nextstate.core.formats.objects.wire import ROW_FORMAT
 
 Pieces = tuple[bytes, bytes, bytes, bytes, bytes]
 """A row without its game and id: the first state, what was said, two more states, and the rest."""
@@ -43,7 +43,7 @@ class Origin:
             del self._ours["history"]
         self._idle: tuple[State, bytes, bytes] | None = None
 
-    def row(self, command: str, step: Step) -> Pieces:
+    def row(self, command: str, step: Phases) -> Pieces:
         """The row for one command."""
         said = _said(command, step.observation)
         if step.acted is self._state:
@@ -54,7 +54,7 @@ class Origin:
         acted = self._members if same else _state_members(self._game, step.acted)
         return self._whole, said, acted, *self._ending(step, acted)
 
-    def _ending(self, step: Step, acted: bytes) -> tuple[bytes, bytes]:
+    def _ending(self, step: Phases, acted: bytes) -> tuple[bytes, bytes]:
         same = _look_alike(step.after, step.acted)
         scores = {
             "current_score_state": self._state.progress,

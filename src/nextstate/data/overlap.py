@@ -8,8 +8,8 @@ from pathlib import Path
 from msgspec import Struct
 
 from nextstate.core.formats.registry import kind_of
-from nextstate.core.transition import Row
-from nextstate.core.values import Task
+from nextstate.core.tasks import TaskName
+from nextstate.core.transition import Transition
 from nextstate.data.exclusion import Exclusion
 from nextstate.data.logs.columns import Layout
 from nextstate.data.logs.reading import fields_of, is_export
@@ -58,11 +58,11 @@ class Leakage(Result, frozen=True):
         )
 
 
-def leakage(train: Data, test: Iterable[Row], task: Task, layout: Layout) -> Leakage:
+def leakage(train: Data, test: Iterable[Transition], task: TaskName, layout: Layout) -> Leakage:
     """A log's worlds may go by the name of its file, so there the shape stands for the world."""
 
-    def world(row: Row) -> str:
-        return row.game if row.shape == "objects" else kind_of(row.shape)
+    def world(row: Transition) -> str:
+        return row.world if row.shape == "objects" else kind_of(row.shape)
 
     rows = list(test)
     held = {world(row): Exclusion(shape=row.shape) for row in rows}
@@ -78,7 +78,7 @@ def leakage(train: Data, test: Iterable[Row], task: Task, layout: Layout) -> Lea
         )
     by_game: dict[str, Shared] = defaultdict(Shared)
     for row in rows:
-        count, found = by_game[row.game], held[world(row)].shares(row, task)
+        count, found = by_game[row.world], held[world(row)].shares(row, task)
         count.rows += 1
         count.dynamic += row.dynamic(task)
         count.same_prompt += found == "prompt"
@@ -88,7 +88,7 @@ def leakage(train: Data, test: Iterable[Row], task: Task, layout: Layout) -> Lea
     return Leakage(task, by_game=dict(by_game), **totals)
 
 
-def _training_rows(train: Data, task: Task, layout: Layout) -> Iterator[Row]:
+def _training_rows(train: Data, task: TaskName, layout: Layout) -> Iterator[Transition]:
     """Those of any source, or of the lines for this task in a file that `export` wrote."""
     path = Path(train).expanduser() if isinstance(train, str | Path) else None
     records = iter(read_table(path) if path and path.is_file() else ())

@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from nextstate.core.log_line import LOG_FORMAT, LogLine
-from nextstate.core.transition import Row
+from nextstate.core.transition import Transition
 from nextstate.data.exclusion import Exclusion
 from nextstate.envs.examination import UNSTEADY
 from nextstate.envs.random_play import RandomPlay
@@ -58,9 +58,9 @@ class Recorder:
                 walk = self._walk(self.variants[place], turn, episodes - number)
                 name = f"variant{self.variants[place]}-seed{self._seed}-{turn}"
                 for entry, ends in zip(self._entries(name, walk), pairwise(walk.path), strict=True):
-                    before, after = (position.state for position in ends)
+                    before, after = ends
                     if test.shares(
-                        Row(world.name, 0, before, entry.action, after, after, world.shape)
+                        Transition(world.name, 0, before, entry.action, after, world.shape)
                     ):
                         if world.shape == "text":  # Each later step would show this one.
                             tally.excluded += len(walk.commands) - entry.step
@@ -74,7 +74,7 @@ class Recorder:
                         if world.shape == "text"
                         else entry.state != entry.next_state
                     )
-                tally.won += world.won(walk.path[-1].state)
+                tally.won += world.won(walk.path[-1])
                 tally.unsteady += walk.unsteady
                 advance(1)
             if not tally.rows:
@@ -106,14 +106,14 @@ class Recorder:
                 world=world.name,
                 episode=episode,
                 step=step,
-                task=before.state.task_text or None,
-                state=None if text else before.state.state,
+                task=before.task_text or None,
+                state=None if text else before.state,
                 observation=before.observation if speaks else None,
                 action=world.action(walk.commands[step]),
-                next_state=None if text else after.state.state,
+                next_state=None if text else after.state,
                 next_observation=after.observation if speaks else None,
-                reward=after.state.reward,
-                done=after.state.done,
+                reward=after.reward,
+                done=after.done,
                 log_format=LOG_FORMAT,
                 shape=world.shape,
             )

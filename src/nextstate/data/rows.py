@@ -3,18 +3,21 @@
 from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TypeGuard
 
 import msgspec
+from msgspec import Struct
 
 from nextstate.bytesized32.engine.world import CONTAINER
 from nextstate.bytesized32.games.registry import builtin_names
+from nextstate.core.formats.objects.state import Object
 from nextstate.core.formats.objects.wire import WireRow, from_wire
 from nextstate.core.formats.registry import get_format
-from nextstate.core.transition import Row
-from nextstate.core.values import Object
+from nextstate.core.json_values import Serializable
+from nextstate.core.rules import Rules
+from nextstate.core.transition import Transition, load_transition
 from nextstate.util.errors import NextstateError
-from nextstate.util.files import bad_json, read_records, replacing
+from nextstate.util.files import bad_json, read_records, replacing, to_json
 from nextstate.util.terminal import tell
 
 _PADDED = (
@@ -25,23 +28,41 @@ _PADDED = (
 )
 
 
-def rows_in_memory(items: Iterable[Row | dict[str, Any]]) -> Iterator[tuple[int, Row]]:
-    """Rows, or dicts as in a file of rows, each with its number from 1."""
+class CarriedRules(Struct, frozen=True):
+    """What a row from `load_rows` has beside its transition."""
+
+    rules: Rules | None = None
+    rules_source: str = ""
+
+
+def rows_in_memory(items: Iterable[object]) -> Iterator[tuple[int, Transition, CarriedRules]]:
+    """`Row`s, or dicts as in a file of rows, each after its number from 1."""
     for number, item in enumerate(items, 1):
+        place = f"Item {number} of the rows"
+        if not is_row(item) and not isinstance(item, dict):
+            raise NextstateError(f"{place}: It is a {type(item).__name__}, not a Row or a dict.")
         try:
-            if not isinstance(item, Row | dict):
-                raise NextstateError(f"It is a {type(item).__name__}, not a Row or a dict.")
-            row = item if isinstance(item, Row) else Row.from_json(item)
-            if item is not row and _looks_padded(row.before.objects) and _cannot_be_real(row):
-                raise NextstateError(f"{_PADDED}.")
-        except NextstateError as error:
-            raise NextstateError(f"Item {number} of the rows: {error}") from None
-        yield number, row
+            text = item.to_json().encode() if is_row(item) else to_json(item)
+            row, carried = load_transition(text), msgspec.json.decode(text, type=CarriedRules)
+        except (msgspec.DecodeError, ValueError, TypeError, RecursionError) as error:
+            raise NextstateError(f"{place}: This is not the JSON of a Row: {error}.") from None
+        if (
+            not is_row(item)
+            and _looks_padded(row.format.as_objects(row.before))
+            and _cannot_be_real(row)
+        ):
+            raise NextstateError(f"{place}: {_PADDED}.")
+        yield number, row, carried
+
+
+def is_row(item: object) -> TypeGuard[Serializable]:
+    """Whether an item is a public `Row`."""
+    return isinstance(item, Serializable) and hasattr(item, "transition")
 
 
 def read_wire_rows(
     path: Path, texts: Iterable[tuple[int, str]] | None = None, warnings: list[str] | None = None
-) -> Iterator[tuple[int, WireRow, Row]]:
+) -> Iterator[tuple[int, WireRow, Transition]]:
     """Stream (line number, the row as stored, the row), for callers that copy or locate rows."""
     warned = False
     for line, wire in read_records(path, WireRow, texts=texts):
@@ -49,11 +70,11 @@ def read_wire_rows(
             row = from_wire(wire)
         except (ValueError, RecursionError, msgspec.DecodeError) as error:
             raise bad_json(path, line, error) from None
-        if _looks_padded(row.before.objects):
+        if _looks_padded(row.before.state.objects):
             if _cannot_be_real(row):
                 raise bad_json(path, line, _PADDED)
             if not warned:
-                warning = f"Unless {row.game} is really so: {bad_json(path, line, _PADDED)}"
+                warning = f"Unless {row.world} is really so: {bad_json(path, line, _PADDED)}"
                 tell(f"Warning: {warning}")
                 if warnings is not None:
                     warnings.append(warning)
@@ -61,21 +82,21 @@ def read_wire_rows(
         yield line, wire, row
 
 
-def read_stored_rows(path: Path) -> Iterator[tuple[int, Row]]:
+def read_stored_rows(path: Path) -> Iterator[tuple[int, Transition]]:
     """A run's own rows with their lines. They are what was asked, even if padded with nulls."""
     for line, text in read_records(path, msgspec.Raw):
         try:
-            yield line, get_format("objects").load_row(bytes(text))
+            yield line, get_format("objects").load(bytes(text))
         except (ValueError, RecursionError, msgspec.DecodeError) as error:
             raise bad_json(path, line, error) from None
 
 
-def write_rows(path: Path, rows: Iterable[Row]) -> int:
+def write_rows(path: Path, rows: Iterable[Transition]) -> int:
     """Write rows, all or nothing, and return how many. The texts that no task uses are empty."""
     count = 0
     with replacing(path) as file:
         for row in rows:
-            file.write(msgspec.json.encode(get_format(row.shape).store_row(row)) + b"\n")
+            file.write(msgspec.json.encode(row.format.store(row)) + b"\n")
             count += 1
     return count
 
@@ -90,10 +111,12 @@ def _looks_padded(objects: tuple[Object, ...]) -> bool:
     return any(None in item.properties.values() for item in objects)
 
 
-def _cannot_be_real(row: Row) -> bool:
+def _cannot_be_real(row: Transition) -> bool:
     """A world that we don't know may well give all its objects one set of properties."""
-    return row.game in _our_games() or any(
-        item.properties.get(key, "") is None for item in row.before.objects for key in CONTAINER
+    return row.world in _our_games() or any(
+        item.properties.get(key, "") is None
+        for item in row.before.state.objects
+        for key in CONTAINER
     )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from nextstate.bytesized32.data.download import official_folder
-from nextstate.core.values import Rules
+from nextstate.core.rules import Rules
 from nextstate.data.rules import read_rules
 from nextstate.envs.registry import Worlds, find_world
 from nextstate.util.errors import NextstateError, unknown

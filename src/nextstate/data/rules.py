@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from nextstate.core.values import Rules
+from nextstate.core.rules import Rules
 from nextstate.util.errors import NextstateError, check_format
 from nextstate.util.files import Versioned, read_json, to_json, write_bytes
 

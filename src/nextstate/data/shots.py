@@ -12,9 +12,10 @@ from typing import Any
 from msgspec import Struct, structs
 
 from nextstate.core.actions import action_text, verb_of
-from nextstate.core.formats.registry import get_format, kind_of
-from nextstate.core.transition import Query, Row
-from nextstate.core.values import frozen
+from nextstate.core.formats.registry import kind_of
+from nextstate.core.json_values import frozen
+from nextstate.core.query import Query
+from nextstate.core.transition import Transition
 from nextstate.data.dataset import store_rows
 from nextstate.data.logs.ceiling import input_of
 from nextstate.data.logs.columns import AS_IT_IS, Layout
@@ -43,7 +44,7 @@ class ExampleSource:
             data = training_file(data) or data
         self._data, self.name = data, str(data) if isinstance(data, Path) else "`examples`"
         self._logs: dict[str, Log | None] = {}
-        self.unwanted: Callable[[Row], object] = lambda row: False
+        self.unwanted: Callable[[Transition], object] = lambda row: False
 
     def check(self, game: str) -> None:
         """Refuse a game of ours that it has no rows of."""
@@ -55,13 +56,13 @@ class ExampleSource:
 
     def pool(
         self, game: str, shape: str, tick: bool, judged: RowStore | Log | None, least: int
-    ) -> tuple[list[Row], int]:
+    ) -> tuple[list[Transition], int]:
         """Varied rows to choose from, and how many were refused for having a judged row's input."""
         asked: set[int] = set()
         if judged is not None and game in judged.games():
             asked = {_input(judged[game, number], tick) for number in judged.ids(game)}
         layout = judged.layout if isinstance(judged, Log) else AS_IT_IS
-        free: dict[int, Row] = {}
+        free: dict[int, Transition] = {}
         refused = 0
         for row in self._candidates(game, shape, layout):
             check_stop()
@@ -78,7 +79,7 @@ class ExampleSource:
         kinds = grouped(free.values(), lambda row: _kind(row, tick))
         return list(islice(in_turn(kinds.values()), max(_POOL, 2 * least))), refused
 
-    def _candidates(self, game: str, shape: str, layout: Layout) -> Iterator[Row]:
+    def _candidates(self, game: str, shape: str, layout: Layout) -> Iterator[Transition]:
         """A seeded sample. A log's are of the same world if it has that, else of the same shape."""
         rows: RowStore | Log
         if shape == "objects":
@@ -111,22 +112,22 @@ class ExampleSource:
 class Pool:
     """One world's examples, for ticks or for the tasks that have an action."""
 
-    def __init__(self, rows: Sequence[Row], tick: bool) -> None:
+    def __init__(self, rows: Sequence[Transition], tick: bool) -> None:
         self.rows, self._tick = rows, tick
 
-    def nearest(self, query: Query, count: int) -> list[Row]:
+    def nearest(self, query: Query, count: int) -> list[Transition]:
         """The most similar first, and none that shows the query's own outcome.
 
         In a live world, nothing tells in advance which steps will be asked about.
         """
-        given = get_format(query.shape).given(query)
-        row = Row(query.game, 0, given, query.action, given, None, query.shape)
+        given = query.format.given(query)
+        row = Transition(query.game, 0, given, query.action, given, query.shape)
         asked, own = _input(row, self._tick), _Likeness.of(row, self._tick)
         free = (each for each in self._known if asked not in each[2])
         return [each[0] for each in heapq.nlargest(count, free, lambda each: own.to(each[1]))]
 
     @cached_property
-    def _known(self) -> list[tuple[Row, "_Likeness", set[int]]]:
+    def _known(self) -> list[tuple[Transition, "_Likeness", set[int]]]:
         return [(r, _Likeness.of(r, self._tick), _answered_by(r, self._tick)) for r in self.rows]
 
 
@@ -140,8 +141,8 @@ class _Likeness(Struct, frozen=True):
     parts: frozenset[int]
 
     @classmethod
-    def of(cls, row: Row, tick: bool) -> "_Likeness":
-        things = get_format(row.shape).as_objects(row.acted if tick else row.before)
+    def of(cls, row: Transition, tick: bool) -> "_Likeness":
+        things = row.format.as_objects(row.given("tick" if tick else "full"))
         # A name such as `sink (ID: 3)` is one word.
         names = {thing.name: re.sub(r"[^\w-]", "_", thing.name) for thing in things if thing.name}
         verb, action = ("", "") if tick else (verb_of(row.action), action_text(row.action))
@@ -173,23 +174,23 @@ def _paths(value: Any) -> Iterator[tuple[str, ...]]:
         yield from ((sentence,) for sentence in _SENTENCE_END.split(str(value)))
 
 
-def _kind(row: Row, tick: bool) -> tuple[Any, ...]:
+def _kind(row: Transition, tick: bool) -> tuple[Any, ...]:
     if tick:
         return (row.dynamic("tick"),)
-    earns = get_format(row.shape).reward(row.before, row.after) > 0
-    return verb_of(row.action), row.dynamic("action"), row.dynamic(), earns, row.after.progress.over
+    earns = row.after.reward > 0
+    return verb_of(row.action), row.dynamic("action"), row.dynamic(), earns, row.after.done
 
 
-def _input(row: Row, tick: bool) -> int:
+def _input(row: Transition, tick: bool) -> int:
     """A hash. In a game, the objects in any order and the action give the rest away."""
     if row.shape != "objects":
         return input_of(row)
-    objects = (row.acted if tick else row.before).objects
+    objects = row.given("tick" if tick else "full").state.objects
     parts = ((o.name, o.uuid, *sorted(o.contains), frozen(o.properties)) for o in objects)
     return hash((frozenset(parts), "" if tick else row.action))
 
 
-def _answered_by(row: Row, tick: bool) -> set[int]:
+def _answered_by(row: Transition, tick: bool) -> set[int]:
     """The inputs whose outcomes an example shows: in text, also those of the steps before it."""
     turns = row.before.state if row.shape == "text" else ()
     earlier = (

@@ -6,15 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from nextstate.bytesized32.data.download import official_folder
-from nextstate.core.transition import Row
+from nextstate.core.transition import Transition
 from nextstate.data.logs.columns import AS_IT_IS, Layout
 from nextstate.data.logs.log import Log
 from nextstate.data.logs.reading import is_export, is_log
-from nextstate.data.rows import read_wire_rows, rows_in_memory
+from nextstate.data.rows import CarriedRules, is_row, read_wire_rows, rows_in_memory
 from nextstate.util.errors import NextstateError
 from nextstate.util.files.tables import read_table, table_rows
 
-Data = str | Path | Iterable[Row | dict[str, Any]]
+Data = str | Path | Iterable[object]
 """The value of `--data`, or rows in memory."""
 
 _TEST_SPLITS = ("data/test.zip", "data/test.jsonl", "test.zip", "test.jsonl")
@@ -23,11 +23,12 @@ _TEST_SPLITS = ("data/test.zip", "data/test.jsonl", "test.zip", "test.jsonl")
 class Source:
     """A file, or rows in memory. If it is a `log`, that has been read; else `rows` reads it.
 
-    `folder` is the one that was named, if one was. `in_memory` are the `Row`s that were given.
+    `folder` is the one that was named, if one was. `carried` has the rules that came with `Row`s,
+    each after its world.
     """
 
     def __init__(self, data: Data, layout: Layout = AS_IT_IS, *, lax: bool = False) -> None:
-        self.in_memory: list[Row] = []
+        self.carried: set[tuple[str, CarriedRules]] = set()
         self.log: Log | None = None
         self.warnings: list[str] = []
         """About how it was read. Those of rows of objects are here once `rows` has been read."""
@@ -42,9 +43,8 @@ class Source:
         first = next(records, None)
         self._first = first and first[1]
         self._records: Iterator[tuple[int, Any]] = chain([first] if first else [], records)
-        if getattr(self._first, "shape", "objects") != "objects" and isinstance(self._first, Row):
-            self.in_memory = [row for _, row in rows_in_memory(row for _, row in self._records)]
-            lines = enumerate(map(Row.to_json, self.in_memory), 1)
+        if getattr(self._first, "shape", "objects") != "objects" and is_row(self._first):
+            lines = ((number, row.to_json().decode()) for number, row in self._in_memory())
             self.log = Log(self.path, lines, layout, lax=lax, verbatim=True)
         elif (self._is_file or isinstance(self._first, dict)) and is_log(self._first):
             self.log = Log(self.path, self._records, layout, lax=lax)
@@ -64,17 +64,20 @@ class Source:
                 "give --columns episode=none. A chat needs a tool call and its reply."
             )
 
-    def rows(self) -> Iterator[tuple[int, bool, Row]]:
+    def rows(self) -> Iterator[tuple[int, bool, Transition]]:
         """Rows of objects, each after its line and whether it is of the official layout."""
         if not self._is_file:
-            numbered = list(rows_in_memory(item for _, item in self._records))
-            self.in_memory = [row for _, row in numbered]
-            return ((number, False, row) for number, row in numbered)
+            return ((number, False, row) for number, row in self._in_memory())
         texts = self._records if isinstance(self._first, str | None) else None
         return (
             (line, not wire.variant and wire.history is None, row)
             for line, wire, row in read_wire_rows(self.path, texts, self.warnings)
         )
+
+    def _in_memory(self) -> Iterator[tuple[int, Transition]]:
+        for number, row, rules in rows_in_memory(item for _, item in self._records):
+            self.carried.add((row.world, rules))
+            yield number, row
 
 
 def locate(data: str | Path) -> tuple[Path, Path | None]:

@@ -12,9 +12,9 @@ from msgspec import Raw
 
 from nextstate.bytesized32.data.builtin import PER_STRATUM, Stratum, stratum
 from nextstate.bytesized32.games.registry import EXAMPLE_GAME
+from nextstate.core.formats.objects.state import Object
 from nextstate.core.formats.objects.wire import WireRow, from_wire
-from nextstate.core.transition import Row
-from nextstate.core.values import Object
+from nextstate.core.transition import Transition
 from nextstate.data.inputs import change
 from nextstate.data.rows import read_wire_rows
 from nextstate.util.display.result import Result
@@ -80,7 +80,9 @@ def split(
     drawn = _draw(source, sampling, advance)
     states = _TestStates(list(drawn.values()))
     inputs = [states.input_of(row) for row in drawn.values()]
-    tick_inputs = [states.number(row.game, row.acted.objects) for row in drawn.values()]
+    tick_inputs = [
+        states.number(row.world, row.given("tick").state.objects) for row in drawn.values()
+    ]
     test_inputs, seen, seen_ticks = set(inputs), set(), set()
     changes = [change(row, "full") for row in drawn.values()]
     test_changes, seen_changes = set(changes) - {None}, set()
@@ -92,7 +94,10 @@ def split(
             if position in drawn:
                 test_file.write(text)
                 continue
-            given, ticked = states.input_of(row), states.number(row.game, row.acted.objects)
+            given, ticked = (
+                states.input_of(row),
+                states.number(row.world, row.given("tick").state.objects),
+            )
             same_input = given in test_inputs
             same_state = given[0] is not None or ticked is not None
             made = None if given[0] is None else change(row, "full")
@@ -118,15 +123,15 @@ def split(
     return Division(sum(counts), *counts, *overlap, str(test), str(train), others)
 
 
-def _draw(source: Path, sampling: Sampling, advance: Advance) -> dict[int, Row]:
+def _draw(source: Path, sampling: Sampling, advance: Advance) -> dict[int, Transition]:
     """The test rows by position. Each group keeps its highest tickets, so order is no matter."""
-    best: dict[Stratum, list[tuple[bytes, int, int, Row]]] = defaultdict(list)
+    best: dict[Stratum, list[tuple[bytes, int, int, Transition]]] = defaultdict(list)
     line = 0
     for position, (line, _, row) in enumerate(read_wire_rows(source)):
         check_stop()
         advance(1)
-        if row.game != EXAMPLE_GAME:
-            ticket = hashlib.sha256(f"{sampling.seed} {row.game} {row.state_id}".encode()).digest()
+        if row.world != EXAMPLE_GAME:
+            ticket = hashlib.sha256(f"{sampling.seed} {row.world} {row.id}".encode()).digest()
             group = best[stratum(row)]
             push = heapq.heappush if len(group) < sampling.per_stratum else heapq.heappushpop
             push(group, (ticket, position, line, row))
@@ -136,16 +141,16 @@ def _draw(source: Path, sampling: Sampling, advance: Advance) -> dict[int, Row]:
     lines: dict[tuple[str, int], int] = {}
     drawn = {}
     for _, position, line, row in sorted(entry for group in best.values() for entry in group):
-        if (row.game, row.state_id) in lines:
-            other = lines[row.game, row.state_id]
-            cause = f"{row.game} has the state_id {row.state_id} on line {other} too"
+        if (row.world, row.id) in lines:
+            other = lines[row.world, row.id]
+            cause = f"{row.world} has the state_id {row.id} on line {other} too"
             raise bad_json(source, line, f"{cause}; split each crawl on its own")
-        lines[row.game, row.state_id] = line
+        lines[row.world, row.id] = line
         drawn[position] = row
     return drawn
 
 
-def _stored_rows(source: Path) -> Iterator[tuple[bytes, Row]]:
+def _stored_rows(source: Path) -> Iterator[tuple[bytes, Transition]]:
     """Each row as one line of its own text, so that keys we do not know are kept."""
     decode = msgspec.json.Decoder(WireRow).decode
     for _, stored in read_records(source, Raw):
@@ -157,13 +162,17 @@ def _stored_rows(source: Path) -> Iterator[tuple[bytes, Row]]:
 class _TestStates:
     """Numbers the lists of objects that test rows start their action or their tick from."""
 
-    def __init__(self, rows: list[Row]) -> None:
-        keys = ((row.game, state.objects) for row in rows for state in (row.before, row.acted))
+    def __init__(self, rows: list[Transition]) -> None:
+        keys = (
+            (row.world, step.state.objects)
+            for row in rows
+            for step in (row.before, row.given("tick"))
+        )
         self._numbers = {key: number for number, key in enumerate(keys)}
         self._recent: dict[tuple[str, int], tuple[Objects, int | None]] = {}
 
-    def input_of(self, row: Row) -> tuple[int | None, str]:
-        return self.number(row.game, row.before.objects), row.action
+    def input_of(self, row: Transition) -> tuple[int | None, str]:
+        return self.number(row.world, row.before.state.objects), str(row.action)
 
     def number(self, game: str, objects: Objects) -> int | None:
         # Hashing objects is slow, and neighbouring rows share the very same tuple.

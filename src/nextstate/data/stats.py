@@ -10,7 +10,7 @@ from msgspec import structs
 
 from nextstate.bytesized32.games.registry import builtin_names
 from nextstate.core.actions import verb_of
-from nextstate.core.values import TASKS, Task
+from nextstate.core.tasks import TASKS, TaskName
 from nextstate.data.stream import Found
 from nextstate.util.display.result import Result
 from nextstate.util.display.table import Block, Cell, Table
@@ -41,7 +41,7 @@ class Stats(Table1, frozen=True):
     """The figures of all the rows. `table_1` is for the paper's 31 games, if they are all there."""
 
     rows: int
-    dynamic: dict[Task, int]
+    dynamic: dict[TaskName, int]
     table_1: Table1 | None
     published: Table1 | None
     by_game: dict[str, dict[str, Any]]
@@ -73,7 +73,7 @@ class GameCounts:
     objects: int = 0
     verbs: set[str] = field(default_factory=set)
     types: set[str] = field(default_factory=set)
-    dynamic: Counter[Task] = field(default_factory=Counter)
+    dynamic: Counter[TaskName] = field(default_factory=Counter)
     official: bool = True
 
 
@@ -81,11 +81,11 @@ def tally(rows: Iterable[Found]) -> dict[str, GameCounts]:
     """Count rows by game."""
     found: dict[str, GameCounts] = defaultdict(GameCounts)
     for row, _, official in rows:
-        game = found[row.game]
+        game = found[row.world]
         game.rows += 1
-        game.objects += len(row.before.objects)
+        game.objects += len(row.before.state.objects)
         game.verbs.add(verb_of(row.action))
-        game.types.update([item.type for item in row.before.objects])
+        game.types.update([item.type for item in row.before.state.objects])
         game.official &= official
         for task in TASKS:
             game.dynamic[task] += row.dynamic(task)

@@ -11,9 +11,12 @@ from typing import Any
 
 import msgspec
 
+from nextstate.core.formats.objects.state import State
+from nextstate.core.formats.objects.steps import transition_of
 from nextstate.core.formats.objects.wire import load_objects, plain_number
-from nextstate.core.transition import Row
-from nextstate.core.values import TASKS, Progress, State, Task
+from nextstate.core.step import Progress
+from nextstate.core.tasks import TASKS, TaskName
+from nextstate.core.transition import Transition
 from nextstate.util.errors import NextstateError
 
 RowKey = tuple[str, int]
@@ -52,12 +55,12 @@ class RowStore:
         self._bulk = lru_cache(maxsize=64)(self._load_bulk)
         weakref.finalize(self, self._db.close)
 
-    def add(self, row: Row, line: int = 0) -> None:
+    def add(self, row: Transition, line: int = 0) -> None:
         """Keep a row. `line` is where it came from, for the error if its id comes again."""
         try:
             parked, content = [], []
             last, number, digest = self, 0, ""
-            for state in (row.before, row.acted, row.after):
+            for state in (row.before.state, row.truth("action").state, row.after.state):
                 bulk, more = state.objects, state.next_uuid
                 if bulk is not last:
                     last = bulk
@@ -67,14 +70,12 @@ class RowStore:
                 flags = float(progress.score), progress.over, progress.won
                 content.append((digest, more, state.task_text, flags))
             dynamic = sum(row.dynamic(task) << bit for bit, task in enumerate(TASKS))
-            whole = hashlib.sha256(
-                json.dumps([row.game, row.state_id, row.action, content]).encode()
-            )
+            whole = hashlib.sha256(json.dumps([row.world, row.id, row.action, content]).encode())
             self._query(
                 "INSERT INTO rows VALUES (?, ?, ?, ?, ?, ?, ?)",
                 (
-                    row.game,
-                    row.state_id,
+                    row.world,
+                    row.id,
                     line,
                     parked[0][0],
                     dynamic,
@@ -84,8 +85,8 @@ class RowStore:
             )
         except sqlite3.IntegrityError:
             query = "SELECT line FROM rows WHERE game = ? AND state_id = ?"
-            [(first,)] = self._query(query, (row.game, row.state_id))
-            raise ValueError(f"row {row.state_id} of {row.game} is also on line {first}") from None
+            [(first,)] = self._query(query, (row.world, row.id))
+            raise ValueError(f"row {row.id} of {row.world} is also on line {first}") from None
 
     def __len__(self) -> int:
         return int(self._query("SELECT count(*) FROM rows")[0][0])
@@ -98,13 +99,13 @@ class RowStore:
         """A game's ids. Rows from one state come together."""
         return (number for number, _ in self.index(game, "full"))
 
-    def index(self, game: str, task: Task) -> list[tuple[int, bool]]:
+    def index(self, game: str, task: TaskName) -> list[tuple[int, bool]]:
         """A game's ids, each with whether it is dynamic."""
         query = "SELECT state_id, dynamic FROM rows WHERE game = ? ORDER BY state, state_id"
-        bit = 1 << TASKS.index(task)
+        bit = 1 << list(TASKS).index(task)
         return [(number, bool(flags & bit)) for number, flags in self._query(query, (game,))]
 
-    def get(self, game: str, state_id: int) -> Row | None:
+    def get(self, game: str, state_id: int) -> Transition | None:
         """A row, if it is there."""
         query = "SELECT row FROM rows WHERE game = ? AND state_id = ?"
         found = self._query(query, (game, state_id))
@@ -112,15 +113,15 @@ class RowStore:
             return None
         action, *parked = _decode_row(found[0][0])
         before, acted, after = (State(load_objects(self._bulk(p[0])), *p[1:]) for p in parked)
-        return Row(game, state_id, before, action, acted, after)
+        return transition_of(game, state_id, before, action, acted, after)
 
-    def __getitem__(self, key: RowKey) -> Row:
+    def __getitem__(self, key: RowKey) -> Transition:
         row = self.get(*key)
         if row is None:
             raise KeyError(key)
         return row
 
-    def __iter__(self) -> Iterator[Row]:
+    def __iter__(self) -> Iterator[Transition]:
         for game in self.games():
             for number, _ in self.index(game, "full"):
                 yield self[game, number]

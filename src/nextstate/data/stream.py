@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from nextstate.core.transition import Row
+from nextstate.core.transition import Transition
 from nextstate.data.dataset import check_present, load_dataset
 from nextstate.data.logs.columns import AS_IT_IS, Layout
 from nextstate.data.source import Data, Source
@@ -13,7 +13,7 @@ from nextstate.envs.registry import plain_names
 class Found(NamedTuple):
     """A row, its file and line, and whether it lies on a path through the official layout."""
 
-    row: Row
+    row: Transition
     place: str
     official: bool
 
@@ -31,9 +31,9 @@ def stream_rows(
 
 def _source_rows(source: Source, wanted: Sequence[str] | None) -> Iterator[Found]:
     present, log = set(), source.log
-    rows = ((log.line(r.game, r.state_id), False, r) for r in log) if log else source.rows()
+    rows = ((log.line(r.world, r.id), False, r) for r in log) if log else source.rows()
     for line, official, row in rows:
-        present.add(row.game)
-        if wanted is None or row.game in wanted:
+        present.add(row.world)
+        if wanted is None or row.world in wanted:
             yield Found(row, f"{source.path}, line {line}", official)
     check_present(source.path, wanted or (), present)

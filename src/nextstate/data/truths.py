@@ -5,8 +5,11 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
-from nextstate.core.transition import Query, Row
-from nextstate.core.values import AnswerForm, State, Step, Task
+from nextstate.core.formats.registry import get_format
+from nextstate.core.query import Query
+from nextstate.core.step import Step
+from nextstate.core.tasks import AnswerForm, TaskName
+from nextstate.core.transition import Transition
 from nextstate.util.errors import NextstateError, check_format
 from nextstate.util.files import to_json
 
@@ -19,41 +22,43 @@ class _Truth(Struct, omit_defaults=True):
     format: int
     game: str
     shape: str
-    task: Task
+    task: TaskName
     answer: AnswerForm
     action: Any
     given: Raw
     true: Raw
 
 
-def spell_truth(row: Row, task: Task, answer: AnswerForm) -> str:
+def spell_truth(row: Transition, task: TaskName, answer: AnswerForm) -> str:
     """All that is needed to judge an answer."""
-    given, true = (Raw(to_json(state)) for state in (row.given(task), row.truth(task)))
-    truth = _Truth(TRUTH_FORMAT, row.game, row.shape, task, answer, row.action, given, true)
+    steps = row.given(task), row.truth(task)
+    given, true = (Raw(to_json(row.format.to_public(step))) for step in steps)
+    truth = _Truth(TRUTH_FORMAT, row.world, row.shape, task, answer, row.action, given, true)
     return to_json(truth).decode()
 
 
-def read_truth(text: str) -> tuple[Query, Any]:
+def read_truth(text: str) -> tuple[Query, Step]:
     """The query, without its rules, and the state that it must arrive at."""
     row, task, answer = truth_row(text)
     return row.query(task, answer), row.truth(task)
 
 
-def truth_row(text: str) -> tuple[Row, Task, AnswerForm]:
+def truth_row(text: str) -> tuple[Transition, TaskName, AnswerForm]:
     """A row that is true for this one task."""
     try:
         truth = _decode(text)
         check_format("A line's `truth`", truth.format, TRUTH_FORMAT)
-        given, true = map(_game if truth.shape == "objects" else _log, (truth.given, truth.true))
+        shape = get_format(truth.shape)
+        given = shape.to_step(msgspec.json.decode(truth.given, type=shape.public_type))
+        true = shape.to_step(msgspec.json.decode(truth.true, type=shape.public_type), given)
     except (msgspec.DecodeError, TypeError, UnicodeError, RecursionError) as error:
         raise NextstateError(f"This is no `truth` of `nextstate data export`: {error}.") from None
     acted = given if truth.task == "tick" else true
     return (
-        Row(truth.game, 0, given, truth.action, acted, true, truth.shape),
+        Transition(truth.game, 0, given, truth.action, true, truth.shape, acted=acted),
         truth.task,
         truth.answer,
     )
 
 
 _decode = msgspec.json.Decoder(_Truth).decode
-_game, _log = msgspec.json.Decoder(State).decode, msgspec.json.Decoder(Step).decode

@@ -14,7 +14,7 @@ from nextstate.bytesized32.twins.renamed import renamed
 from nextstate.bytesized32.twins.spec import original_of
 from nextstate.core.actions import verb_of
 from nextstate.core.renaming import GRAMMAR, Renaming, names_in
-from nextstate.core.transition import Row
+from nextstate.core.transition import Transition
 from nextstate.data.dataset import Dataset, store_rows
 from nextstate.data.logs.log import Log
 from nextstate.data.rule_sources import RuleBook
@@ -33,12 +33,12 @@ class Twin(NamedTuple):
 
     name: str
     dataset: Dataset
-    examples: list[Row]
-    usual: Sequence[Row] = ()
+    examples: list[Transition]
+    usual: Sequence[Transition] = ()
 
 
 def twins_of(
-    data: Dataset, chosen: Sequence[Game], rules: str, examples: list[Row]
+    data: Dataset, chosen: Sequence[Game], rules: str, examples: list[Transition]
 ) -> tuple[list[Twin], list[str]]:
     """The twins, and notes on what they lack. `chosen` games may bring values for their laws."""
     rows = [data.rows[key] for key in data.keys("full")]
@@ -53,8 +53,8 @@ def twins_of(
         )
     games = {game.name: renamed(original_of(game), data.seed) for game in chosen}
 
-    def rename(some: Iterable[Row]) -> list[Row]:
-        return [games[row.game].renaming.row(row) for row in some if row.game in games]
+    def rename(some: Iterable[Transition]) -> list[Transition]:
+        return [games[row.world].renaming.row(row) for row in some if row.world in games]
 
     twins = [
         original,
@@ -73,7 +73,7 @@ def twins_of(
         twins.append(
             Twin("altered", dataset, list(_replayed(examples, others)), [u for _, u in pairs])
         )
-    lacking = ", ".join(sorted(others.keys() - {row.game for row, _ in pairs}))
+    lacking = ", ".join(sorted(others.keys() - {row.world for row, _ in pairs}))
     note = f"Left out of the altered twin, as no altered law changes a test step: {lacking}."
     return twins, [note] * bool(lacking) + [text for game in chosen for text in _visible(game)]
 
@@ -87,7 +87,7 @@ def _visible(game: Game) -> Iterator[str]:
             )
 
 
-def _ambiguous(rows: list[Row], book: RuleBook) -> Iterator[str]:
+def _ambiguous(rows: list[Transition], book: RuleBook) -> Iterator[str]:
     """Names that are words of grammar, and that the renamed rules still hold."""
     names = {
         verb_of(name) for row in rows for name in names_in(row) if " " not in name or "(" in name
@@ -105,21 +105,25 @@ def _altered(game: Game) -> Game:
     return altered(game, usual_values(game)) if game is original_of(game) else game
 
 
-def _replayed(rows: Iterable[Row], games: Mapping[str, Game]) -> Iterator[Row]:
-    for row in (row for row in rows if row.game in games):
+def _replayed(rows: Iterable[Transition], games: Mapping[str, Game]) -> Iterator[Transition]:
+    for row in (row for row in rows if row.world in games):
         try:
-            yield replayed(row, games[row.game])
+            yield replayed(row, games[row.world])
         except WorldError as error:
-            raise NextstateError(f"--examples, row {row.state_id} of {row.game}: {error}") from None
+            raise NextstateError(f"--examples, row {row.id} of {row.world}: {error}") from None
 
 
-def _dataset(data: Dataset, twin: str, rows: list[Row], games: Mapping[str, Game]) -> Dataset:
+def _dataset(
+    data: Dataset, twin: str, rows: list[Transition], games: Mapping[str, Game]
+) -> Dataset:
     store = store_rows(enumerate(rows), Path(twin))
     worlds = {name: GameWorld(games[name]) for name in store.games()}
     return Dataset(_name(data, twin), store, store.games(), None, data.seed, given={**worlds})
 
 
-def _renamed_log(data: Dataset, log: Log, rows: list[Row], rules: str, examples: list[Row]) -> Twin:
+def _renamed_log(
+    data: Dataset, log: Log, rows: list[Transition], rules: str, examples: list[Transition]
+) -> Twin:
     """The names are those of the whole log, so that the rules lose them even for a small sample."""
     for game in data.games:
         if log.shapes[game] == "text":

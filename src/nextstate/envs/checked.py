@@ -10,9 +10,10 @@ from nextstate.core.environment import Environment
 from nextstate.core.formats.facts import look_like_facts
 from nextstate.core.formats.registry import get_format, kind_of, shape_name
 from nextstate.core.json_values import encode, plain_copy
-from nextstate.core.values import Rules, Step
+from nextstate.core.rules import Rules
+from nextstate.core.step import Step
 from nextstate.envs.commands import CommandTable, may_be_json
-from nextstate.envs.world import Position, World
+from nextstate.envs.world import World
 from nextstate.util.errors import NextstateError, WorldError, failure_in
 from nextstate.util.generic import T
 
@@ -40,7 +41,7 @@ class _Unshown(Sealed):
 
 
 class CheckedWorld(World):
-    """A position's state is a `Step` without its observation and memory.
+    """Checks and copies each step that the environment gives.
 
     `shape` and `unordered` override the environment's. `spec` opens it in another process.
     `undeclared_keys` are those of `unordered` that the environment does not name itself.
@@ -92,7 +93,7 @@ class CheckedWorld(World):
         if self.spec:
             self.environment = reopen_environment(self.spec, self.source)
 
-    def start(self, variant: int) -> Position:
+    def start(self, variant: int) -> Step:
         if (most := self.variants) is not None and variant >= most:
             raise NextstateError(f"{self.name} has no variant {variant}, only 0 to {most - 1}.")
         first = self._stepping("start", self.environment.start, variant).replace(reward=0)
@@ -100,32 +101,31 @@ class CheckedWorld(World):
         if self._hides:
             if len(self._openings) > _MOST_OPENINGS:
                 self._openings.clear()
-            self._openings[first.observation] = position.handle.content
+            self._openings[first.observation] = position.memory.content
         return position
 
-    def commands(self, position: Position) -> list[str]:
+    def commands(self, position: Step) -> list[str]:
         return self._texts("commands", self.environment.commands, self._shown(position))
 
-    def likely(self, position: Position) -> list[str]:
+    def likely(self, position: Step) -> list[str]:
         return self._texts("likely", self.environment.likely, self._shown(position))
 
     def action(self, command: str) -> Any:
         return self._table.value(command)
 
-    def command(self, position: Position, action: Any) -> str:
+    def command(self, position: Step, action: Any) -> str:
         text = action_text(action)
         if self._table.command(action) is None and may_be_json(text):
             self._list(position)
         return self._table.command(action) or text
 
-    def step(self, position: Position, command: str) -> Position:
+    def step(self, position: Step, command: str) -> Step:
         if self._table.has_json and self._table.lacks(command):
             self._list(position)
-        before, after = position.state, self._step(self._own(position), command)
-        after = after.replace(task_text=before.task_text)
-        return self._position(after, before.state, {"action": self.action(command)})
+        after = self._step(self._own(position), command).replace(task_text=position.task_text)
+        return self._position(after, position.state, {"action": self.action(command)})
 
-    def first_working(self, position: Position, commands: Iterable[str]) -> str | None:
+    def first_working(self, position: Step, commands: Iterable[str]) -> str | None:
         """Most change nothing, and their states are neither copied nor checked."""
         at, idle = self._own(position), set()
         if self.shape == "text" and not self._hides:
@@ -145,7 +145,7 @@ class CheckedWorld(World):
                 return command
         return None
 
-    def won(self, state: Any) -> bool:
+    def won(self, state: Step) -> bool:
         if self._hides:
             return super().won(state)
         return bool(self._calling("won", self.environment.won, state.replace(memory=None)))
@@ -153,36 +153,36 @@ class CheckedWorld(World):
     def solution(self, variant: int) -> list[str]:
         return self._texts("solution", self.environment.solution, variant)
 
-    def _list(self, position: Position) -> None:
+    def _list(self, position: Step) -> None:
         """Learn the actions of a position that was reached without listing them."""
         with suppress(WorldError):
             self.commands(position)
 
-    def _own(self, position: Position) -> Step:
+    def _own(self, position: Step) -> Step:
         """What the environment steps from."""
-        at, handle = position.state, position.handle
+        at, handle = position, position.memory
         if isinstance(handle, _Unshown):
             at, handle = handle.content, handle.content.memory
         elif self._hides:
             raise WorldError(f"{self.name} cannot step from its text alone")
         memory = handle.content if isinstance(handle, Sealed) else handle
-        own: Step = at.replace(state=plain_copy(at.state), memory=memory)
+        own: Step = at.replace(state=plain_copy(at.state), observation="", memory=memory)
         return own
 
-    def _shown(self, position: Position) -> Step:
+    def _shown(self, position: Step) -> Step:
         """What it lists commands for. A simulator's text has those of the episode's start."""
-        at: Step = position.state
-        if isinstance(position.handle, _Unshown):
-            at = position.handle.content
+        at = position
+        if isinstance(position.memory, _Unshown):
+            at = position.memory.content
         elif self._hides and not (at := self._openings.get(at.state[0]["observation"])):  # type: ignore[assignment]
             raise WorldError(f"no episode of {self.name} starts with this text")
-        return at.replace(state=plain_copy(at.state), memory=None)
+        return at.replace(state=plain_copy(at.state), observation="", memory=None)
 
     def _step(self, at: Step, command: str) -> Step:
         what = f"the step {command!r:.80}"
         return self._stepping(what, self.environment.step, at, self._table.action(command))
 
-    def _position(self, step: Step, turns: Any, turn: dict[str, Any]) -> Position:
+    def _position(self, step: Step, turns: Any, turn: dict[str, Any]) -> Step:
         try:
             handle = _comparable(step.memory)
             if self._hides:
@@ -191,10 +191,9 @@ class CheckedWorld(World):
                 step = step.replace(state=[*turns, turn | {"observation": step.observation}])
             if not isinstance(step.task_text, str):
                 raise ValueError(f"`task_text` must be text, not {step.task_text!r:.40}")
-            state = get_format(self.shape).copied(step).replace(observation="", memory=None)
+            return self.format.copy(step).replace(memory=handle)
         except (TypeError, ValueError) as error:
             raise WorldError(f"{self.name} gives a state that cannot be used: {error}.") from None
-        return Position(state, handle, step.observation)
 
     def _texts(self, what: str, method: Callable[[Any], Sequence[Any]], given: Any) -> list[str]:
         found = self._calling(what, method, given)

@@ -4,10 +4,10 @@ from collections.abc import Generator, Iterator
 from copy import deepcopy
 
 from nextstate.core.conformance import format_faults
-from nextstate.core.formats.registry import get_format
-from nextstate.core.transition import Row
+from nextstate.core.step import Step
+from nextstate.core.transition import Transition
 from nextstate.envs.random_play import RandomPlay
-from nextstate.envs.world import Position, World
+from nextstate.envs.world import World
 from nextstate.util.errors import NextstateError
 
 _WALK_STEPS = 20
@@ -49,12 +49,13 @@ class WorldCheck:
         if self.variant not in world.first_variants(self.variant + 1):
             return
         position = world.start(self.variant)
-        still = Row(world.name, 0, position.state, "", position.state, position.state, world.shape)
+        seen = position.without_memory()
+        still = Transition(world.name, 0, seen, "", seen, world.shape)
         # Each `Step` was checked as it came.
         if fatal := [*(() if world.plain else format_faults(still))] or [*self.repeats(position)]:
             yield from fatal
             return
-        if position.state.progress.over:
+        if position.done:
             yield f"the {'episode' if world.plain else 'game'} is over before it starts"
         if world.plain and not world.commands(position):
             yield "there is no command at the start"
@@ -62,54 +63,54 @@ class WorldCheck:
         path = [position]
         for command in world.solution(self.variant):
             self.at(command)
-            if world.plain and position.state.done:
+            if world.plain and position.done:
                 yield "the solver goes on after the episode is done"
                 break
             if command not in world.commands(position):
                 yield "the solver gives a command that is not on offer"
             path.append(position := (yield from self._step(position, command)))
-        if len(path) > 1 and not world.won(position.state):
+        if len(path) > 1 and not world.won(position):
             yield "the solver's commands do not win when they are played again"
         play = RandomPlay(f"check {world.name} {self.variant}")
         position = path[play.below(len(path))]
         for _ in range(_WALK_STEPS):
-            if world.plain and (position.state.done or not world.commands(position)):
+            if world.plain and (position.done or not world.commands(position)):
                 break
             position = yield from self._step(position, play.command(world, position))
         yield from self.resting(position)
 
-    def repeats(self, start: Position) -> Iterator[str]:
+    def repeats(self, start: Step) -> Iterator[str]:
         """The fault, if a variant does not always start so."""
-        if self.world.start(self.variant).state != start.state:
+        if _shown(self.world.start(self.variant)) != _shown(start):
             yield "a variant starts in two different ways"
 
     def whole(self, variants: int) -> Iterator[str]:
         """Further faults of the world itself."""
         return iter(())
 
-    def resting(self, position: Position) -> Iterator[str]:
+    def resting(self, position: Step) -> Iterator[str]:
         """Faults of the first or the last position of an episode."""
         if not all(isinstance(command, str) for command in self.world.commands(position)):
             yield "a command is not text"
 
-    def stepping(self, before: Position, command: str, after: Position) -> Iterator[str]:
+    def stepping(self, transition: Transition) -> Iterator[str]:
         """Faults of a step."""
-        name, shape = self.world.name, self.world.shape
-        old, new = get_format(shape).still(before.state), after.state
-        if shape == "text":
-            old = old.replace(observation=before.observation)
-            new = new.replace(observation=after.observation)
-        acted = Position.of(after.acted or new).state
-        yield from format_faults(Row(name, 0, old, self.world.action(command), acted, new, shape))
-        self.world.describe(after.state)
+        yield from format_faults(transition.without_memory())
+        self.world.describe(transition.after.without_memory())
 
-    def _step(self, position: Position, command: str) -> Generator[str, None, Position]:
+    def _step(self, position: Step, command: str) -> Generator[str, None, Step]:
         self.at(command)
         kept = deepcopy(position.state)
-        after = self.world.step(position, command)
+        transition = self.world.transition(position, command)
+        after = transition.after
         if position.state != kept:
             yield "a step changes a list or dict in place: assign a new one to the property"
-        elif self.world.step(position, command).state != after.state:
+        elif _shown(self.world.step(position, command)) != _shown(after):
             yield "the same step gives two different results"
-        yield from self.stepping(position, command, after)
+        yield from self.stepping(transition)
         return after
+
+
+def _shown(step: Step) -> Step:
+    """The fields that a verdict sees."""
+    return step.replace(observation="", memory=None)

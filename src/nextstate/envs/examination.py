@@ -6,12 +6,12 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
-from nextstate.core.formats.registry import get_format
+from nextstate.core.step import Step
 from nextstate.envs.checked import CheckedWorld
 from nextstate.envs.random_play import RandomPlay
 from nextstate.envs.replay import ReplayWorld, Trail
 from nextstate.envs.unordered import check_unordered
-from nextstate.envs.world import Position, World
+from nextstate.envs.world import World
 from nextstate.util.errors import WorldError
 from nextstate.util.files import digest
 
@@ -43,8 +43,8 @@ def _identify(world: CheckedWorld) -> list[Any]:
     """Add the first state to the world's source, as it may come from a file of data."""
     first, *others = starts = [world.start(0) for _ in range(_STARTS)]
     if all(world.agree(first, other) for other in others):
-        world.source += digest(first.state)
-    return [start.state.state for start in starts]
+        world.source += digest(first.replace(observation="", memory=None))
+    return [start.state for start in starts]
 
 
 def _examined(world: CheckedWorld, starts: list[Any]) -> World:
@@ -66,11 +66,11 @@ class _Unexamined(ReplayWorld):
 
     @cached_property
     def _safe(self) -> World:
-        return _examined(self._inner, [self._inner.start(0).state.state])
+        return _examined(self._inner, [self._inner.start(0).state])
 
-    def step(self, position: Position, command: str) -> Position:
+    def step(self, position: Step, command: str) -> Step:
         with self.lock:
-            if not isinstance(trail := position.handle, Trail):
+            if not isinstance(trail := position.memory, Trail):
                 self._now = None
                 return self._safe.step(position, command)
             # After a command that raises, play goes on from where the world is, without a replay.
@@ -83,7 +83,7 @@ class _Examination:
 
     def __init__(self, world: CheckedWorld) -> None:
         self._world, self.random, self.stuck, self.hidden = world, "", "", ""
-        self._outcomes: dict[Hashable, Position] = {}
+        self._outcomes: dict[Hashable, Step] = {}
         self._began = time.process_time(), time.monotonic()
         steps = number = 0
         while steps < _STEPS and not self.random and (number < 2 or not self._late()):
@@ -94,7 +94,7 @@ class _Examination:
 
     def states(self) -> list[Any]:
         """Those that its steps led to."""
-        return [position.state.state for position in self._outcomes.values()]
+        return [position.state for position in self._outcomes.values()]
 
     def warnings(self) -> Iterator[str]:
         name = self._world.name
@@ -125,7 +125,7 @@ class _Examination:
         variant = number % (world.variants or number + 1)
         peeks = thorough and number % 2 == 1 and not self.stuck
         path, commands = [world.start(variant)], list[str]()
-        while len(commands) < _WALK and not path[-1].state.done:
+        while len(commands) < _WALK and not path[-1].done:
             if len(commands) > 2 and self._late():
                 break
             if (command := play.mixed(world, path[-1], peeks=peeks)) is None:
@@ -136,14 +136,14 @@ class _Examination:
             path = world.replay(variant, commands)
         if thorough:
             self._repeat(variant, commands, path)
-        shape: Any = get_format(world.shape)
+        shape: Any = world.format
         for before, command, after in zip(path, commands, path[1:], strict=False):
-            seen = shape.canonical(before.state.state), before.state.task_text, command
+            seen = shape.canonical(before.state), before.task_text, command
             if not world.agree(self._outcomes.setdefault(seen, after), after):
                 self.hidden = self.hidden or f"{command!r:.80} had two outcomes in equal states"
         return len(commands)
 
-    def _repeat(self, variant: int, commands: list[str], path: list[Position]) -> None:
+    def _repeat(self, variant: int, commands: list[str], path: list[Step]) -> None:
         world, again = self._world, self._world.start(variant)
         kept, offered = [again], []
         for command, first in zip([None, *commands], path, strict=False):

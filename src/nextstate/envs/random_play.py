@@ -5,8 +5,8 @@ from itertools import islice
 
 from nextstate.bytesized32.engine import Dice
 from nextstate.core.actions import verb_of
-from nextstate.core.formats.registry import get_format
-from nextstate.envs.world import Position, World
+from nextstate.core.step import Step
+from nextstate.envs.world import World
 from nextstate.util.generic import grouped
 
 _REDRAWS = 30
@@ -19,6 +19,10 @@ def by_verb(commands: Iterable[str]) -> dict[str, list[str]]:
     return grouped(commands, verb_of)
 
 
+def _visible(at: Step) -> Step:
+    return at.replace(observation="", memory=None)
+
+
 class RandomPlay(Dice):
     """Seeded choices of commands, for one episode."""
 
@@ -29,7 +33,7 @@ class RandomPlay(Dice):
         self._worked: list[str] = []
         self._dead_end: object = None
 
-    def command(self, world: World, position: Position, *, crawling: bool = False) -> str:
+    def command(self, world: World, position: Step, *, crawling: bool = False) -> str:
         """A verb, then one of its commands. Most do nothing, so half of those are drawn again.
 
         A seed keeps its results: a crawl makes its draws ahead, and counts a new order as a change.
@@ -40,28 +44,27 @@ class RandomPlay(Dice):
         verbs = (groups[self.below(len(groups))] for _ in range(_REDRAWS))
         drawn: Iterable[str] = (group[self.below(len(group))] for group in verbs)
         drawn = list(drawn) if crawling else drawn
-        any_will_do, shape, state = not self.below(2), get_format(world.shape), position.state
+        any_will_do = not self.below(2)
         for command in drawn:
             if any_will_do:
                 break
-            arrival = world.step(position, command)
-            acted = arrival.acted or arrival.state
+            acted = world.transition(position, command).truth("action")
             if (
-                acted.objects != state.objects
+                acted.state.objects != position.state.objects
                 if crawling
-                else shape.differences("action", state, acted)
+                else world.format.differences("action", position, acted)
             ):
                 break
         return command
 
-    def mixed(self, world: World, position: Position, *, peeks: bool = True) -> str | None:
+    def mixed(self, world: World, position: Step, *, peeks: bool = True) -> str | None:
         """For a world of `Step`s: two times in three, a command that works, however few do.
 
         Without `peeks` the world takes no step. None if there is nothing on offer.
         """
         if not self._meet(world, position):
             return None
-        if self.below(3) and position.state != self._dead_end:
+        if self.below(3) and _visible(position) != self._dead_end:
             likely = world.likely(position)
             for group in self.shuffled(by_verb(likely).values() if likely else self._groups):
                 tries = islice(self._in_any_order(group), _MOST_TRIES)
@@ -69,15 +72,15 @@ class RandomPlay(Dice):
                 if command is not None:
                     self._worked.append(command)
                     return command
-            self._dead_end = position.state
+            self._dead_end = _visible(position)
         return self._any()
 
-    def idle(self, world: World, position: Position) -> str | None:
+    def idle(self, world: World, position: Step) -> str | None:
         """A command that changes nothing, if a few draws find one."""
         drawn = (self._any() for _ in range(3 if self._meet(world, position) else 0))
         return next((c for c in drawn if world.first_working(position, [c]) is None), None)
 
-    def _meet(self, world: World, position: Position) -> bool:
+    def _meet(self, world: World, position: Step) -> bool:
         if (offered := world.commands(position)) != self._offered:
             self._offered, self._groups = offered, list(by_verb(offered).values())
         return bool(offered)

@@ -5,8 +5,9 @@ from contextlib import suppress
 
 from msgspec import Struct
 
+from nextstate.core.step import Step
 from nextstate.envs.random_play import RandomPlay
-from nextstate.envs.world import Position, World
+from nextstate.envs.world import World
 from nextstate.util.errors import NextstateError, WorldError
 from nextstate.util.parallel import check_stop
 
@@ -14,7 +15,7 @@ from nextstate.util.parallel import check_stop
 class Walk(Struct):
     """`path` has the start too. It is `unsteady` if the world went otherwise when played again."""
 
-    path: list[Position]
+    path: list[Step]
     commands: list[str]
     unsteady: bool = False
 
@@ -50,7 +51,7 @@ class Walker(Struct, frozen=True):
     def _play(self, peeks: bool) -> Walk:
         world, play, lead = self.world, RandomPlay(self.seed), [*reversed(self.lead)]
         walk = Walk([at := world.start(self.variant)], [])
-        while len(walk.commands) < self.steps and not at.state.done:
+        while len(walk.commands) < self.steps and not at.done:
             check_stop()
             if lead and not peeks and lead[-1] not in world.commands(at):
                 lead.clear()
@@ -63,9 +64,9 @@ class Walker(Struct, frozen=True):
                 break
             walk.commands.append(command)
             walk.path.append(at := world.step(at, command))
-            if self.stops_at_a_win and world.won(at.state):
+            if self.stops_at_a_win and world.won(at):
                 break
         if not walk.commands:
-            fault = "is done" if at.state.done else "offers no command"
+            fault = "is done" if at.done else "offers no command"
             raise NextstateError(f"{world.name} {fault} at the start of variant {self.variant}.")
         return walk

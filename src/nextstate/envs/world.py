@@ -1,45 +1,23 @@
-"""Anything that holds the truth: start an episode, list commands, take a step."""
+"""`World`: an `Environment` as the rest of the product sees it."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
-from msgspec import Struct
-
 from nextstate.core.actions import action_text
+from nextstate.core.environment import Environment
 from nextstate.core.formats.registry import get_format
-from nextstate.core.transition import Row
-from nextstate.core.values import AnyState, Rules
+from nextstate.core.json_values import Json
+from nextstate.core.rules import Rules
+from nextstate.core.state_format import StateFormat
+from nextstate.core.step import Step
+from nextstate.core.transition import Transition
 from nextstate.util.errors import NextstateError, WorldError
 
 
-class Position(Struct, frozen=True):
-    """A state, and a private `handle` for what the state does not show.
-
-    `observation` is what a player was told on getting there. Where a step has phases, `acted` is
-    the state after its action.
-    """
-
-    state: Any
-    handle: Any = None
-    observation: str = ""
-    acted: Any = None
-
-    @classmethod
-    def of(cls, state: AnyState, observation: str = "", acted: Any = None) -> "Position":
-        """From a state whose memory is the handle."""
-        bare = state if state.memory is None else state.replace(memory=None)
-        return cls(bare, state.memory, observation, acted)
-
-    @property
-    def remembering(self) -> Any:
-        """The state, with the handle as its memory."""
-        return self.state if self.handle is None else self.state.replace(memory=self.handle)
-
-
-class World(ABC):
-    """A step leaves its position as it was, so that a search can branch from it.
+class World(Environment):
+    """An environment with all that runs need. What a state does not show is in its step's `memory`.
 
     `shape` names the shape of the states. `rules` describes the world in prose, and `syntax` the
     forms of its commands. `source` is any text that it was made from: with other text, it is
@@ -53,7 +31,7 @@ class World(ABC):
     """
 
     name: str
-    shape = "objects"
+    shape: str
     rules: Rules | None = None
     syntax: Sequence[str] = ()
     source = twin = ""
@@ -63,6 +41,11 @@ class World(ABC):
     portable = True
     warnings: Sequence[str] = ()
     lock: AbstractContextManager[Any] = nullcontext()
+
+    @property
+    def format(self) -> StateFormat:
+        """The format that `shape` names."""
+        return get_format(self.shape)
 
     @property
     def plain(self) -> bool:
@@ -91,77 +74,70 @@ class World(ABC):
         return found
 
     @abstractmethod
-    def start(self, variant: int) -> Position:
-        """The start of an episode."""
+    def commands(self, at: Step) -> list[str]:
+        """What is on offer. The step may be a simulator's, which has no memory of the world's."""
 
     @abstractmethod
-    def commands(self, position: Position) -> list[str]:
-        """What is on offer. The state may be a simulator's, which has no handle."""
-
-    @abstractmethod
-    def step(self, position: Position, command: str) -> Position:
+    def step(self, at: Step, command: str) -> Step:
         """Where a command leads."""
 
-    def offers(self, position: Position, command: str) -> bool:
-        """Whether a command is among `commands`."""
-        return command in self.commands(position)
+    def transition(self, at: Step, command: str) -> Transition:
+        """A step, with its start and any phases."""
+        after, before = self.step(at, command), self.format.unchanged(at)
+        return Transition(self.name, 0, before, self.action(command), after, self.shape)
 
-    def gives(self, row: Row) -> bool:
+    def offers(self, at: Step, command: str) -> bool:
+        """Whether a command is among `commands`."""
+        return command in self.commands(at)
+
+    def gives(self, row: Transition) -> bool:
         """Whether a row's step ends here as the row says."""
         try:
-            after = self.step(Position(row.before), row.action).state
+            after = self.step(row.before, self.command(row.before, row.action))
         except WorldError:
             return False
-        return not get_format(self.shape).differences("full", row.after, after)
+        return not self.format.differences("full", row.after, after)
 
-    def likely(self, position: Position) -> list[str]:
-        """Commands that should work, for random play."""
+    def likely(self, at: Step) -> list[str]:
         return []
 
-    def first_working(self, position: Position, commands: Iterable[str]) -> str | None:
+    def first_working(self, at: Step, commands: Iterable[str]) -> str | None:
         """The first command that changes the state."""
-        differences, state = get_format(self.shape).differences, position.state
-        working = (
-            c for c in commands if differences("action", state, self.step(position, c).state)
-        )
-        return next(working, None)
+        differences = self.format.differences
+        return next((c for c in commands if differences("action", at, self.step(at, c))), None)
 
-    def replay(self, variant: int, commands: Iterable[str]) -> list[Position]:
-        """The start, and each position after it, going only forward and not past an ending."""
+    def replay(self, variant: int, commands: Iterable[str]) -> list[Step]:
+        """The start, and each step after it, going only forward and not past an ending."""
         with self.lock:
             path = [self.start(variant)]
             for command in commands:
-                if self.plain and path[-1].state.done:
+                if self.plain and path[-1].done:
                     break
                 path.append(self.step(path[-1], command))
         return path
 
-    def agree(self, one: Position, other: Position) -> bool:
-        """Whether two positions show the same."""
-        first, second = one.state, other.state
-        return (first.task_text, first.progress.over) == (
-            second.task_text,
-            second.progress.over,
-        ) and not get_format(self.shape).differences("full", first, second)
+    def agree(self, one: Step, other: Step) -> bool:
+        """Whether two steps show the same."""
+        if (one.task_text, one.done) != (other.task_text, other.done):
+            return False
+        return not self.format.differences("full", one, other)
 
-    def action(self, command: str) -> Any:
+    def action(self, command: str) -> Json:
         """A command as simulators and logs have it, which may be any JSON."""
         return command
 
-    def command(self, position: Position, action: Any) -> str:
+    def command(self, at: Step, action: Json) -> str:
         """The command of an action, as a simulator or a log has it."""
         return action_text(action)
 
-    def won(self, state: Any) -> bool:
-        """Whether a plan ends in a state, which may be a simulator's."""
-        return bool(state.progress.won)
+    def won(self, at: Step) -> bool:
+        return self.format.progress(at).won
 
-    def tick(self, position: Position) -> Position:
-        """Where time alone leads, if the shape has task `tick`."""
-        return position
+    def tick(self, at: Step) -> Step:
+        """Where time alone leads, if the format has task `tick`."""
+        return at
 
     def solution(self, variant: int) -> list[str]:
-        """Commands that win from the start, if any are known."""
         return []
 
     def faults(self, variants: int = 20) -> list[str]:
@@ -170,6 +146,6 @@ class World(ABC):
 
         return WorldCheck(self).run(variants)
 
-    def describe(self, state: Any) -> str:
+    def describe(self, at: Step) -> str:
         """What a player would see in any state."""
-        return "\n".join(get_format(self.shape).lines(state))
+        return "\n".join(self.format.lines(at))

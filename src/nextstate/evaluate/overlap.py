@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from nextstate.core.values import Task
+from nextstate.core.tasks import TaskName
 from nextstate.data.dataset import Dataset
 from nextstate.envs.registry import Worlds
 from nextstate.evaluate.episodes.recorded import RecordedWorld
@@ -12,7 +12,7 @@ _CAUSE = "These figures do not show how it does on new ones."
 _ADVICE = "`learn --exclude` keeps them out, as does `write --exclude`."
 
 
-def trained_rows(simulator: Managed, dataset: Dataset, tasks: Iterable[Task]) -> Iterator[str]:
+def trained_rows(simulator: Managed, dataset: Dataset, tasks: Iterable[TaskName]) -> Iterator[str]:
     """A warning for each task that has any."""
     shapes = dataset.rows.shapes
     records = {game: simulator.record(game, shapes.get(game, "objects")) for game in dataset.games}
@@ -44,7 +44,7 @@ def trained_episodes(
         total += len(numbers)
         if record:
             with world.lock:
-                seen += sum(record.has_state(world.start(n).state) for n in numbers)
+                seen += sum(record.has_state(world.start(n)) for n in numbers)
             explored = max((explored, *record.variants))
     if seen and log:
         yield (

@@ -9,8 +9,7 @@ from msgspec import UNSET
 
 from nextstate.core.differences import Difference
 from nextstate.core.equality import same_value
-from nextstate.core.formats.registry import get_format
-from nextstate.core.transition import Query
+from nextstate.core.query import Query
 from nextstate.data.truths import read_truth
 from nextstate.util.errors import NextstateError, Unreadable
 from nextstate.util.generic import grouped
@@ -40,16 +39,16 @@ class Reward:
         ]
 
     def _one(self, text: str, query: Query, true: Any) -> float:
-        shape = get_format(query.shape)
+        shape = query.format
         try:
-            predicted = shape.read(query, text)
+            predicted = shape.parse(query, text)
         except Unreadable:
             return 0.0
         if not (errors := shape.differences(query.task, true, predicted)):
             return 1.0
         if not self.partial:
             return 0.0
-        if (words := shape.overlap(true, predicted)) is not None:
+        if (words := shape.word_f1(true, predicted)) is not None:
             return MOST_FOR_WORDS * words
         given = shape.given(query)
         due, claimed = (shape.differences(query.task, given, end) for end in (true, predicted))

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from nextstate.bytesized32.data.builtin import builtin_rows
-from nextstate.core.transition import Row
+from nextstate.core.transition import Transition
 from nextstate.data.exclusion import Exclusion, exclusions
 from nextstate.data.logs.columns import AS_IT_IS, Layout
 from nextstate.data.source import Data, Source
@@ -44,14 +44,14 @@ def learning_jobs(
             name: Exploration(w, kept_out(name, w.shape), *sizes, seed, solver=solver)
             for name, w in worlds
         }
-    rows: Iterable[Row] = (
+    rows: Iterable[Transition] = (
         builtin_rows(games_of(open_worlds(games)))
         if isinstance(data, str) and data == "builtin"
         else (found.row for found in stream_rows(data, games, layout))
     )
     jobs: dict[str, Recording] = {}
     for row in counted("Reading rows", rows, show=progress):
-        if row.game not in jobs:
-            jobs[row.game] = Recording(row.game, kept_out(row.game, row.shape), seed)
-        jobs[row.game].add(row)
+        if row.world not in jobs:
+            jobs[row.world] = Recording(row.world, kept_out(row.world, row.shape), seed)
+        jobs[row.world].add(row)
     return dict(sorted(jobs.items()))

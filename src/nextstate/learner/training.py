@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from msgspec import structs
 
-from nextstate.core.transition import Row
+from nextstate.core.transition import Transition
 from nextstate.data.exclusion import Exclusion
 from nextstate.envs.world import World
 from nextstate.learner.exploration.explore import Explorer
@@ -47,7 +47,7 @@ class Exploration(NamedTuple):
     transitions: int
     variants: int
     seed: int = 0
-    record: Callable[[list[Row]], None] | None = None
+    record: Callable[[list[Transition]], None] | None = None
     """Is shown the rows that are learned from."""
     solver: bool = True
     """Whether the world may be asked for solutions."""
@@ -91,11 +91,11 @@ class Recording:
     def __init__(self, game: str, exclusion: Exclusion, seed: int = 0) -> None:
         self._game, self._exclusion, self._seed = game, exclusion, seed
         self._batches: list[bytes] = []
-        self._waiting: list[Row] = []
+        self._waiting: list[Transition] = []
         self._excluded = self._size = 0
         self.shape = "objects"
 
-    def add(self, row: Row) -> None:
+    def add(self, row: Transition) -> None:
         """Keep a row, unless its input is excluded."""
         if self._exclusion.holds(row.before, row.action):
             self._excluded += 1
@@ -106,7 +106,7 @@ class Recording:
             self._batches.append(zlib.compress(pickle.dumps(self._waiting), 1))
             self._waiting = []
 
-    def rows(self) -> Iterator[Row]:
+    def rows(self) -> Iterator[Transition]:
         """The rows that were kept."""
         for batch in self._batches:
             yield from pickle.loads(zlib.decompress(batch))
@@ -126,14 +126,14 @@ class Recording:
             report(model)
         return model
 
-    def _stages(self, rows: Iterator[Row], count: int) -> Iterator[GameModel]:
+    def _stages(self, rows: Iterator[Transition], count: int) -> Iterator[GameModel]:
         learner, intake = learner_for(self.shape, self._seed), Intake(self._exclusion)
         while not len(learner) or len(learner) < self._size:
             learner.add(islice(rows, count), intake)
             yield _finished(learner, intake, self._game, self._excluded)
             count = 3 * len(learner)
 
-    def _shuffled(self) -> Iterator[Row]:
+    def _shuffled(self) -> Iterator[Transition]:
         dice, rows = random.Random(self._seed), list(self._waiting)
         batches = dice.sample(self._batches, len(self._batches))
         for start in range(0, len(batches) or 1, _MIXED):

@@ -5,7 +5,8 @@ from typing import Any, Literal
 
 from msgspec import Struct, structs
 
-from nextstate.core.values import JsonValue, Task
+from nextstate.core.json_values import Serializable
+from nextstate.core.tasks import TaskName
 
 Ending = Literal["complete", "cut_off", "refused", "too_long", "crashed", "unreadable"]
 """How a reply ended. All are final. A program crashes, and a method finds its replies unreadable:
@@ -119,7 +120,7 @@ class Author(Struct, frozen=True):
 class Exchange(Struct, frozen=True, omit_defaults=True):
     """One of a method's requests. It has its `prompt` only where that cannot be rebuilt."""
 
-    task: Task
+    task: TaskName
     response: str
     ending: Ending
     reasoning: str
@@ -127,7 +128,7 @@ class Exchange(Struct, frozen=True, omit_defaults=True):
     prompt: str = ""
 
 
-class Reply(JsonValue, frozen=True):
+class Reply(Serializable, frozen=True):
     """A model's text. A `reused` reply was paid for earlier, and its `usage` is nothing.
 
     `bought` is the day of that, for a reply from the shared cache that knows it. `purchases` say

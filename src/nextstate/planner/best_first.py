@@ -4,7 +4,8 @@ from collections.abc import Callable, Mapping
 from math import log1p
 from random import Random
 
-from nextstate.core.values import AnyState, Step
+from nextstate.core.formats.objects.state import State
+from nextstate.core.step import Step
 from nextstate.planner.facts import Numbering, Picture
 from nextstate.planner.frontier import Frontier, Node
 from nextstate.planner.model import Route, WorldModel
@@ -23,10 +24,10 @@ _TRIMMING = 0.1
 """Shortening a route may add this share to the calls that finding it took."""
 
 
-def find_route(model: WorldModel, start: AnyState, seed: int = 0) -> Route | None:
+def find_route(model: WorldModel, start: Step, seed: int = 0) -> Route | None:
     """Commands that the model predicts will win, or None if the calls or the states run out."""
     budget, random = model.calls_left, Random(seed).random
-    if isinstance(start, Step):
+    if not isinstance(start.state, State):
         route = StepSearch(model, start, random).run()
     else:
         route = _among_objects(model, start, random)
@@ -36,7 +37,7 @@ def find_route(model: WorldModel, start: AnyState, seed: int = 0) -> Route | Non
     return _trimmed(model, start, route, max(0, model.calls_left - allowance))
 
 
-def _among_objects(model: WorldModel, start: AnyState, random: Callable[[], float]) -> Route | None:
+def _among_objects(model: WorldModel, start: Step, random: Callable[[], float]) -> Route | None:
     """Where objects have peers, a second search takes turns with the first.
 
     It treats peers alike, so a task that must be done to each of them is no wider for it than a
@@ -117,7 +118,7 @@ class _Search:
         for command in move.commands:
             state = scene.state
             after = self._model.predict(state, command) if self._model.calls_left > 0 else None
-            if after is not None and after != state:
+            if after is not None and (after.state, after.memory) != (state.state, state.memory):
                 scene = self._vocabulary.scene(after)
             if after is None or (not arrival and scene.key in (node.scene.key, node.waited)):
                 move.note(effect=False)
@@ -125,7 +126,7 @@ class _Search:
             arrival.append((command, scene.state))
             if self._model.won(after):
                 return node.route() + arrival
-            if after.progress.over:
+            if after.done:
                 move.note(effect=True)
                 return None
         if len(node.tried) == 1 and not move.names:
@@ -136,7 +137,7 @@ class _Search:
         return None
 
 
-def _trimmed(model: WorldModel, start: AnyState, route: Route, reserve: int) -> Route:
+def _trimmed(model: WorldModel, start: Step, route: Route, reserve: int) -> Route:
     """Without the commands that the win does not need, as far as the calls above `reserve` go."""
     for position in reversed(range(len(route) - 1)):
         shorter = route[:position]
@@ -148,12 +149,12 @@ def _trimmed(model: WorldModel, start: AnyState, route: Route, reserve: int) -> 
             shorter.append((command, state := after))
             if (won := model.won(state)) and _on_offer(model, start, shorter, position):
                 route = shorter
-            if won or state.progress.over:
+            if won or state.done:
                 break
     return route
 
 
-def _on_offer(model: WorldModel, start: AnyState, route: Route, position: int) -> bool:
+def _on_offer(model: WorldModel, start: Step, route: Route, position: int) -> bool:
     """Whether a route's commands from a position on are offered: a model may obey any text."""
     states = [start, *(state for _, state in route)]
     return all(route[at][0] in model.commands(states[at]) for at in range(position, len(route)))

@@ -6,8 +6,10 @@ from typing import Any
 
 from msgspec import Struct
 
+from nextstate.core.formats.objects.state import Object
 from nextstate.core.formats.objects.tree import children
-from nextstate.core.values import AnyState, Object, frozen
+from nextstate.core.json_values import frozen
+from nextstate.core.step import Step
 from nextstate.util.files import to_json
 
 
@@ -29,7 +31,7 @@ class Described(Struct, frozen=True):
 class Picture(Struct, frozen=True):
     """Two scenes have the same `key` if they differ only in order and in new objects' uuids."""
 
-    state: AnyState
+    state: Step
     things: list[Described]
     holders: list[int]
     facts: list[int]
@@ -39,7 +41,7 @@ class Picture(Struct, frozen=True):
 class Numbering:
     """Gives a number to everything that one search meets."""
 
-    def __init__(self, start: AnyState, objects: Callable[[Any], tuple[Object, ...]]) -> None:
+    def __init__(self, start: Step, objects: Callable[[Any], tuple[Object, ...]]) -> None:
         self._objects = objects
         self._original = {item.uuid for item in objects(start)}
         self._task_text = start.task_text
@@ -51,7 +53,7 @@ class Numbering:
         self._atoms: list[tuple[list[int], list[int]]] = []
         """For each fact: its atoms about the object itself, and those about its type."""
 
-    def scene(self, state: AnyState) -> Picture:
+    def scene(self, state: Step) -> Picture:
         """Describe a state."""
         objects = self._objects(state)
         things = list(map(self._describe, objects))
@@ -63,9 +65,9 @@ class Numbering:
             self._fact(thing, things[holder].who if holder >= 0 else -1)
             for thing, holder in zip(things, holders, strict=True)
         ]
-        key = (*sorted(facts), state.progress, state.memory)
-        if getattr(state, "objects", None) is objects:  # To save memory, states then share them.
-            state = state.replace(objects=[thing.object for thing in things])
+        key = (*sorted(facts), state.state.progress, state.memory)
+        # To save memory, states share their equal objects.
+        state = state.replace(state=state.state.replace(objects=[each.object for each in things]))
         return Picture(state, things, holders, facts, key)
 
     def atoms(self, scene: Picture) -> list[Hashable]:

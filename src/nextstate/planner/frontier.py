@@ -93,12 +93,12 @@ class Frontier:
         if scene.key in self._seen:
             return False
         self._seen.add(scene.key)
-        score = scene.state.progress.score
+        score = scene.state.state.progress.score
         node.novelty = min(
             self._atoms[score].measure(self._vocabulary.atoms(scene)),
             self._counts[score].measure(self._vocabulary.counts(scene)),
         )
-        cluttered = self._clutter(node) and score <= self._start.state.progress.score
+        cluttered = self._clutter(node) and score <= self._start.state.state.progress.score
         if node.parent and (cluttered or node.novelty > 1):
             node.lull = node.parent.lull + 1
         loads = {(score, load) for load in self._vocabulary.loads(scene)}
@@ -133,10 +133,10 @@ class Frontier:
             heappush(self._queues[order], self._taken)
 
     def _push(self, order: Order, node: Node) -> None:
-        score = node.scene.state.progress.score
+        score = node.scene.state.state.progress.score
         rank: float = -score if order != "everything" else 0
         if order == "dive":
-            gained = score > self._start.state.progress.score
+            gained = score > self._start.state.state.progress.score
             rank = node.visits + node.novelty + self._clutter(node) - gained
             rank -= _HINT * any(thing.hinted for thing in node.scene.things)
             rank += _COST_OF_DEPTH * node.depth + _NOISE * self._random()

@@ -2,9 +2,10 @@
 
 from typing import Protocol
 
-from nextstate.core.values import AnyState, Object
+from nextstate.core.formats.objects.state import Object
+from nextstate.core.step import Step
 
-Route = list[tuple[str, AnyState]]
+Route = list[tuple[str, Step]]
 """Commands, each with the state that is predicted to follow it."""
 
 
@@ -13,14 +14,14 @@ class WorldModel(Protocol):
 
     calls_left: int
 
-    def objects(self, state: AnyState, /) -> tuple[Object, ...]:
+    def objects(self, state: Step, /) -> tuple[Object, ...]:
         """A state as things with properties."""
 
-    def commands(self, state: AnyState) -> list[str]:
+    def commands(self, state: Step) -> list[str]:
         """What the state offers."""
 
-    def predict(self, state: AnyState, command: str) -> AnyState | None:
+    def predict(self, state: Step, command: str) -> Step | None:
         """The next state, or None if there is no usable prediction."""
 
-    def won(self, state: AnyState, /) -> bool:
+    def won(self, state: Step, /) -> bool:
         """Whether a plan may end in a state."""

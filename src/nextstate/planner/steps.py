@@ -14,7 +14,8 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from nextstate.core.values import Step, frozen
+from nextstate.core.json_values import frozen
+from nextstate.core.step import Step
 from nextstate.planner.model import Route, WorldModel
 from nextstate.planner.needs import Features, Group, Knowhow, Menu
 from nextstate.planner.novelty import STALE, Novelty
@@ -186,7 +187,7 @@ class StepSearch:
         node.tried[place] |= 1 << number
         had, command = _of(features, number), group.commands[number]
         after = self._model.predict(node.state, command)
-        if not isinstance(after, Step):
+        if after is None:
             group.lesson.failed(had)
             return None
         strays = node.strays + (not group.hinted >> number & 1)

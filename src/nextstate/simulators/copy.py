@@ -1,10 +1,7 @@
 """The baseline that predicts no change."""
 
-from typing import Any
-
-from nextstate.core.formats.registry import get_format
-from nextstate.core.transition import Query
-from nextstate.simulators.protocol import Managed
+from nextstate.core.query import Query
+from nextstate.simulators.protocol import Managed, Prediction
 
 
 class CopySimulator(Managed):
@@ -13,5 +10,6 @@ class CopySimulator(Managed):
     name = "copy"
     reopens = True
 
-    def predict(self, query: Query, /) -> Any:
-        return get_format(query.shape).given(query)
+    def predict(self, query: Query, /) -> Prediction:
+        prediction: Prediction = query.format.to_public(query.format.given(query))
+        return prediction

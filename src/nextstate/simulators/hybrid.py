@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from nextstate.core.transition import Query
-from nextstate.core.values import Task
+from nextstate.core.query import Query
+from nextstate.core.tasks import TaskName
 from nextstate.data.logs.log import Log
 from nextstate.data.store import RowStore
 from nextstate.envs.world import World
@@ -74,7 +74,7 @@ class HybridSimulator(Managed):
         self._fallback.check(worlds)
 
     def expect(
-        self, rows: RowStore | Log, games: Iterable[str], tasks: Sequence[Task] = ("full",)
+        self, rows: RowStore | Log, games: Iterable[str], tasks: Sequence[TaskName] = ("full",)
     ) -> None:
         self._fallback.expect(rows, games, tasks)
 

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from nextstate.core.formats.objects.tree import ImpossibleState
-from nextstate.core.formats.registry import get_format, kind_of, unordered_keys
-from nextstate.core.transition import Query
-from nextstate.core.values import Task
+from nextstate.core.formats.registry import kind_of, unordered_keys
+from nextstate.core.query import Query
+from nextstate.core.tasks import TaskName
 from nextstate.data.logs.log import Log
 from nextstate.data.store import RowStore
 from nextstate.envs.world import World
@@ -64,7 +64,7 @@ class LearnedSimulator(Managed):
                 self._check_shape(name, world.shape)
 
     def expect(
-        self, rows: RowStore | Log, games: Iterable[str], tasks: Sequence[Task] = ("full",)
+        self, rows: RowStore | Log, games: Iterable[str], tasks: Sequence[TaskName] = ("full",)
     ) -> None:
         for name in games:
             self._check_shape(name, rows.shapes.get(name, "objects"))
@@ -85,4 +85,4 @@ class LearnedSimulator(Managed):
 
 def _unchanged(query: Query, doubt: str) -> Forecast:
     after = query.after if query.shape == "objects" else None
-    return Forecast(after or get_format(query.shape).given(query), [doubt])
+    return Forecast(after or query.format.to_public(query.format.given(query)), [doubt])

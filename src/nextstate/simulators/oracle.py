@@ -4,13 +4,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from nextstate.core.formats.facts import spelt
-from nextstate.core.formats.registry import get_format
 from nextstate.core.formats.things import folded
-from nextstate.core.transition import Query
-from nextstate.core.values import Task
+from nextstate.core.query import Query
+from nextstate.core.tasks import TaskName
 from nextstate.data.logs.log import Log
 from nextstate.data.store import RowStore
-from nextstate.envs.world import Position, World
+from nextstate.envs.world import World
 from nextstate.simulators.protocol import Managed
 from nextstate.util.errors import NextstateError
 from nextstate.util.files import digest
@@ -41,7 +40,7 @@ class OracleSimulator(Managed):
             self._worlds[name] = world
 
     def expect(
-        self, rows: RowStore | Log, games: Iterable[str], tasks: Sequence[Task] = ("full",)
+        self, rows: RowStore | Log, games: Iterable[str], tasks: Sequence[TaskName] = ("full",)
     ) -> None:
         """Note how a log spells each fact, so as to answer `(at hall)` where it would."""
         for game in (game for game in games if rows.shapes.get(game) == "facts"):
@@ -58,20 +57,14 @@ class OracleSimulator(Managed):
     def predict(self, query: Query, /) -> Any:
         if query.game not in self._worlds:
             self.check({query.game: None})
-        world, position = (
-            self._worlds[query.game],
-            Position.of(get_format(query.shape).given(query)),
-        )
+        world, at = self._worlds[query.game], query.format.given(query)
         try:
             if query.task == "tick":
-                return world.tick(position).remembering
-            after = world.step(position, world.command(position, query.action))
-            if world.plain:
-                step = after.remembering.replace(observation=after.observation)
-                if own := self._spellings.get(query.game):
-                    return step.replace(state=[own.get(folded(fact), fact) for fact in step.state])
-                return step
-            return (after.acted if query.task == "action" else None) or after.remembering
+                return query.format.to_public(world.tick(at))
+            after = world.transition(at, world.command(at, query.action)).truth(query.task)
+            if own := self._spellings.get(query.game):
+                return after.replace(state=[own.get(folded(fact), fact) for fact in after.state])
+            return query.format.to_public(after)
         except Exception as error:
             cause = error if isinstance(error, NextstateError) else repr(error)
             what = "a tick" if query.task == "tick" else repr(query.action)

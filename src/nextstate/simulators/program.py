@@ -9,11 +9,13 @@ import msgspec
 from msgspec import Raw, Struct
 
 from nextstate.core.formats.base import earned
+from nextstate.core.formats.objects.state import State
 from nextstate.core.formats.objects.wire import load_objects
 from nextstate.core.formats.registry import get_format, unordered_keys
 from nextstate.core.json_values import check_levels
-from nextstate.core.transition import Query
-from nextstate.core.values import AnyState, Progress, State, Step, Task
+from nextstate.core.query import Query
+from nextstate.core.step import Progress, Step
+from nextstate.core.tasks import TaskName
 from nextstate.data.logs.log import Log
 from nextstate.data.store import RowStore
 from nextstate.envs.world import World
@@ -84,7 +86,7 @@ class ProgramSimulator(Managed):
             self._program(name, world.shape if world else "")
 
     def expect(
-        self, rows: RowStore | Log, games: Iterable[str], tasks: Sequence[Task] = ("full",)
+        self, rows: RowStore | Log, games: Iterable[str], tasks: Sequence[TaskName] = ("full",)
     ) -> None:
         for name in games:
             self._program(name, rows.shapes.get(name, "objects"))
@@ -127,7 +129,7 @@ def refuse_text(game: str, shape: str) -> None:
         raise NextstateError(f"A program needs states, and {game} has only text.")
 
 
-def run_program(program: Program, query: Query) -> AnyState:
+def run_program(program: Program, query: Query) -> Step | State:
     """What a program predicts. Raises `Crashed`."""
     name = _function(program, query)
     arguments = [program_state(query)] + [query.action] * (name != "tick")
@@ -141,7 +143,7 @@ def run_program(program: Program, query: Query) -> AnyState:
             return _game_state(query.state, returned)
         reward, done = returned.earned or (0, False)
         step = Step(msgspec.json.decode(text), reward, done, task_text=task_text)
-        state: Step = get_format(query.shape).copied(step)
+        state: Step = query.format.copy(step)
     except (ValueError, TypeError, OverflowError, RecursionError, msgspec.DecodeError) as error:
         raise Crashed(f"{name} returned no state of this world: {error}") from None
     return state

@@ -9,9 +9,10 @@ import msgspec
 
 from nextstate.core.answers.attempts import sole_answer
 from nextstate.core.answers.literals import parse_json
-from nextstate.core.formats.registry import get_format
-from nextstate.core.transition import Query
-from nextstate.core.values import AnyState, Step, Task
+from nextstate.core.formats.objects.state import State
+from nextstate.core.query import Query
+from nextstate.core.step import Step
+from nextstate.core.tasks import TaskName
 from nextstate.data.logs.log import Log
 from nextstate.data.store import RowStore
 from nextstate.envs.world import World
@@ -27,8 +28,8 @@ if TYPE_CHECKING:
 UNKNOWN = "unknown"
 """How a part of an identity begins that nothing can vouch for, and that so never matches."""
 
-Prediction = AnyState | str | Reply
-"""The next state, or a text that holds it in the query's answer form, or a model's whole reply."""
+Prediction = Step | State | str | Reply
+"""The next step (of a game, its `State`), or a text that holds it in the query's answer form, or a model's whole reply."""
 
 
 @runtime_checkable
@@ -93,7 +94,7 @@ class Managed(AbstractContextManager["Managed"]):
         """Meet the worlds before any work (None: only its rows are known), and refuse any."""
 
     def expect(
-        self, rows: RowStore | Log, games: Iterable[str], tasks: Sequence[Task] = ("full",)
+        self, rows: RowStore | Log, games: Iterable[str], tasks: Sequence[TaskName] = ("full",)
     ) -> None:
         """Meet the rows that will be judged in some of their worlds, after `check`."""
 
@@ -114,12 +115,12 @@ def as_reply(query: Query, prediction: Prediction | dict[str, Any]) -> Reply:
     """Any prediction as text. A state is written out in the query's answer form."""
     if isinstance(prediction, str | Reply):
         return Reply(prediction) if isinstance(prediction, str) else prediction
-    state = settled(query, prediction) if isinstance(prediction, Step) else prediction
+    if isinstance(prediction, Step):
+        prediction = validated(query, prediction)
     try:
-        is_answer = isinstance(state, dict)
-        return Reply(
-            to_json(state).decode() if is_answer else get_format(query.shape).spell(query, state)
-        )
+        if isinstance(prediction, dict):
+            return Reply(to_json(prediction).decode())
+        return Reply(query.format.answer_text(query, query.format.to_step(prediction)))
     except (TypeError, ValueError, AttributeError, RecursionError) as error:
         raise NextstateError(
             f"The state predicted for a row of {query.game} cannot be written as JSON: {error}. It "
@@ -127,18 +128,18 @@ def as_reply(query: Query, prediction: Prediction | dict[str, Any]) -> Reply:
         ) from error
 
 
-def settled(query: Query, prediction: Step) -> Any:
+def validated(query: Query, prediction: Step) -> Step:
     """A `Step` from anyone's code, checked."""
     try:
-        return get_format(query.shape).settled(query, prediction)
+        return query.format.validate(query, prediction)
     except (TypeError, ValueError, msgspec.DecodeError) as error:
         raise NextstateError(
             f"The Step predicted for a row of {query.game} cannot be judged: {error}."
         ) from error
 
 
-def predicted_state(query: Query, reply: Reply) -> Any:
-    """The state that a reply stands for. Raises `Unreadable` if it has none."""
+def predicted_step(query: Query, reply: Reply) -> Step:
+    """The step that a reply stands for. Raises `Unreadable` if it has none."""
     if reply.ending == "crashed":
         raise Crashed(reply.text)
     if reply.ending == "unreadable":
@@ -148,10 +149,10 @@ def predicted_state(query: Query, reply: Reply) -> Any:
     if reply.ending == "refused":
         raise Unreadable("the model refused")
     # A draft in reasoning that the token limit cut short is no answer; whole JSON is.
-    shape = get_format(query.shape)
+    shape = query.format
     if reply.ending == "cut_off" and (not shape.answers_in_json or parse_json(reply.text) is None):
         raise Unreadable("the answer was cut off at the token limit")
-    return shape.read(query, reply_text(query, reply))
+    return shape.parse(query, reply_text(query, reply))
 
 
 class NoPrediction(Unreadable):
@@ -162,11 +163,11 @@ class NoPrediction(Unreadable):
         self.ending = ending
 
 
-def read_prediction(query: Query, prediction: Prediction | dict[str, Any]) -> Any:
-    """See `Query.read`."""
+def read_prediction(query: Query, prediction: Prediction | dict[str, Any]) -> Step:
+    """The step that any prediction stands for. Raises `NoPrediction` if it has none."""
     reply = as_reply(query, prediction)
     try:
-        return predicted_state(query, reply)
+        return predicted_step(query, reply)
     except Unreadable as error:
         raise NoPrediction(str(error), reply.ending) from None
 
@@ -174,7 +175,5 @@ def read_prediction(query: Query, prediction: Prediction | dict[str, Any]) -> An
 def reply_text(query: Query, reply: Reply) -> str:
     """The text to judge. A server's reasoning parser may file a whole answer as the reasoning."""
     blank = reply.ending == "complete" and not reply.text.strip()
-    misfiled = (
-        blank and sole_answer(reply.reasoning, get_format(query.shape).keys(query)) is not None
-    )
+    misfiled = blank and sole_answer(reply.reasoning, query.format.keys(query)) is not None
     return reply.reasoning if misfiled else reply.text

@@ -7,10 +7,9 @@ from types import ModuleType
 from typing import Any
 from uuid import uuid4
 
-from nextstate.core.formats.registry import get_format
-from nextstate.core.transition import Query
-from nextstate.core.values import State, Step
+from nextstate.core.query import Query
 from nextstate.models.base import Reply
+from nextstate.simulators import queries
 from nextstate.simulators.protocol import UNKNOWN, Managed, Prediction
 from nextstate.util.errors import NextstateError, failure_in
 from nextstate.util.files import to_json
@@ -59,7 +58,7 @@ class UserSimulator(Managed):
 
     def predict(self, query: Query, /, *more: Any) -> Prediction:
         try:
-            predicted = self._predict(get_format(query.shape).private(query), *more)
+            predicted = self._predict(queries.Query.of(query.format.copy_query(query)), *more)
             if isinstance(predicted, dict):
                 return to_json(predicted).decode()
         except NextstateError:
@@ -68,13 +67,14 @@ class UserSimulator(Managed):
             raise NextstateError(
                 failure_in(f"{self.name} failed on a row of {query.game}", error)
             ) from error
-        state = State if query.shape == "objects" else Step
-        if not isinstance(predicted, state | str | Reply):
+        state = query.format.public_type
+        if not isinstance(predicted, (state, str, Reply)):
             raise NextstateError(
                 f"{self.name} returned {type(predicted).__name__}. It must return a "
                 f"{state.__name__}, or an answer as text or as a dict."
             )
-        return predicted
+        prediction: Prediction = predicted
+        return prediction
 
     def identity(self) -> dict[str, Any]:
         return self._identity

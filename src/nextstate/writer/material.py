@@ -8,8 +8,7 @@ from typing import NamedTuple
 from msgspec import structs
 
 from nextstate.core.actions import verb_of
-from nextstate.core.formats.registry import get_format
-from nextstate.core.transition import Row
+from nextstate.core.transition import Transition
 from nextstate.data.dataset import Dataset
 from nextstate.data.exclusion import Exclusion
 from nextstate.learner.language.record import Intake, TrainingRecord
@@ -25,12 +24,12 @@ ONE_IN = 4
 class Material(NamedTuple):
     """No two rows have the same input. The first rows of `training` differ the most in kind."""
 
-    training: list[Row]
-    held_out: list[Row]
+    training: list[Transition]
+    held_out: list[Transition]
 
-    def examples(self, count: int) -> list[Row]:
+    def examples(self, count: int) -> list[Transition]:
         """Varied training rows. Nothing changes in a quarter of them, if there are such rows."""
-        rows = grouped(self.training, Row.dynamic)
+        rows = grouped(self.training, Transition.dynamic)
         dynamic = rows.get(True, [])
         static = rows.get(False, [])[: max(count // 4, count - len(dynamic))]
         return dynamic[: count - len(static)] + static
@@ -47,10 +46,10 @@ def divide(dataset: Dataset, game: str, excluded: Exclusion, seed: int) -> Mater
     """Each kind of step is held out in proportion, so the figure is of the world's own mix."""
     dice = random.Random(f"{seed} {game}")
     numbers = sorted(dataset.rows.ids(game))
-    distinct: dict[int, dict[Hashable, Row]] = {}
+    distinct: dict[int, dict[Hashable, Transition]] = {}
     for number in sorted(dice.sample(numbers, min(len(numbers), MOST_READ))):
         if key := excluded.allowed(row := dataset.rows[game, number]).get("action"):
-            aim = row.before.task_text, row.shape == "objects" and row.before.progress
+            aim = row.before.task_text, row.format.progress(row.before)
             distinct.setdefault(key, {}).setdefault(aim, row)
     if len(distinct) < ONE_IN:
         raise NextstateError(
@@ -71,8 +70,8 @@ def divide(dataset: Dataset, game: str, excluded: Exclusion, seed: int) -> Mater
     return Material(training, dice.sample(held_out, min(len(held_out), MOST_HELD_OUT)))
 
 
-def _kind(row: Row) -> Hashable:
-    changes = get_format(row.shape).differences("full", row.before, row.after)
-    score = row.after.progress.score
+def _kind(row: Transition) -> Hashable:
+    changes = row.format.differences("full", row.before, row.after)
+    score = row.format.progress(row.after).score
     earned = score if score % 1 == 0 else None
     return verb_of(row.action), frozenset(change.key for change in changes), earned

@@ -8,9 +8,9 @@ from typing import Any
 
 import msgspec
 
-from nextstate.core.formats.registry import get_format, kind_of
-from nextstate.core.transition import Row
-from nextstate.core.values import Rules
+from nextstate.core.formats.registry import kind_of
+from nextstate.core.rules import Rules
+from nextstate.core.transition import Transition
 from nextstate.models.base import Prompt
 from nextstate.simulators.program import program_state
 from nextstate.util.files import digest
@@ -152,7 +152,7 @@ class Brief:
         return _PROGRAM.format(which="best", program=best.program) + score + setback
 
     def _mistake(self, mistake: Mistake) -> str:
-        row = next(row for row in self.material.training if row.state_id == mistake.state_id)
+        row = next(row for row in self.material.training if row.id == mistake.state_id)
         what = "Your program crashes" if mistake.crashed else "Wrong in your result"
         errors = "; ".join(mistake.errors)
         return _MISTAKE.format(step=_step(row), what=what, alike=mistake.alike, errors=errors)
@@ -172,7 +172,7 @@ def _crowded_length(rounds: Sequence[Round]) -> float:
     return min(crowded, default=math.inf)
 
 
-def _step(row: Row) -> str:
+def _step(row: Transition) -> str:
     """In Python's spelling. A large next state is shown as a diff."""
     query = row.query(rules=None)
     given = f"state = {_plain(program_state(query))!r}\naction = {row.action!r}"
@@ -181,9 +181,7 @@ def _step(row: Row) -> str:
         return _WHOLE.format(
             given=given, result=(row.after.state, row.after.reward, row.after.done)
         )
-    return _CHANGED.format(
-        given=given, result=_plain(get_format(row.shape).write(query, row.after))
-    )
+    return _CHANGED.format(given=given, result=_plain(row.format.answer(query, row.after)))
 
 
 def _plain(value: Any) -> Any:

@@ -89,7 +89,7 @@ class WritingRun(Work[_Key, Round, WritingSummary]):
     @cached_property
     def settings(self) -> dict[str, Any]:
         parts = {game: brief.material for game, brief in self._briefs.items()}
-        keys = [[[(g, row.state_id) for row in rows] for rows in own] for g, own in parts.items()]
+        keys = [[[(g, row.id) for row in rows] for rows in own] for g, own in parts.items()]
         return {
             "simulator": self.name,
             "model": self._model.identity,

@@ -10,8 +10,7 @@ from msgspec import structs
 from nextstate.bytesized32.rule_writing.prompts import ENDINGS
 from nextstate.core.actions import verb_of
 from nextstate.core.answers.reasoning import split_reasoning
-from nextstate.core.formats.registry import get_format
-from nextstate.core.transition import Row
+from nextstate.core.transition import Transition
 from nextstate.evaluate.episodes.records import shortened
 from nextstate.models.base import Reply
 from nextstate.simulators.program import run_program
@@ -74,7 +73,7 @@ def program_in(reply: Reply) -> str:
     raise Unreadable(ENDINGS.get(reply.ending, "the reply holds no function step(state, action)"))
 
 
-def marks(rows: Iterable[tuple[Row, bool]]) -> Marks:
+def marks(rows: Iterable[tuple[Transition, bool]]) -> Marks:
     """From rows, each with whether it was right."""
     count = Counter((row.dynamic(), right) for row, right in rows)
     dynamic, static = ((count[k, True] + count[k, False], count[k, True]) for k in (True, False))
@@ -82,7 +81,7 @@ def marks(rows: Iterable[tuple[Row, bool]]) -> Marks:
 
 
 def _mark(
-    program: Program, rows: Sequence[Row], most_endless: int | None = None
+    program: Program, rows: Sequence[Transition], most_endless: int | None = None
 ) -> tuple[Marks, list[Mistake]]:
     """Under `strict`. There is one mistake of each kind: crashes first, then the commonest."""
     verdicts, endless = [], 0
@@ -94,12 +93,12 @@ def _mark(
         except Crashed as crash:
             if (endless := endless + isinstance(crash, OutOfFuel)) == most_endless:
                 raise Crashed(f"{crash}, on {endless} rows") from None
-            wrong.append((str(crash)[:20], Mistake(row.state_id, [str(crash)], True)))
+            wrong.append((str(crash)[:20], Mistake(row.id, [str(crash)], True)))
             verdicts.append((row, False))
             continue
-        if errors := get_format(row.shape).differences("full", row.after, predicted):
+        if errors := row.format.differences("full", row.after, row.format.to_step(predicted)):
             kind = verb_of(row.action), frozenset(error.key for error in errors)
-            wrong.append((kind, Mistake(row.state_id, shortened(list(map(str, errors))), False)))
+            wrong.append((kind, Mistake(row.id, shortened(list(map(str, errors))), False)))
         verdicts.append((row, not errors))
     kinds = list(grouped(wrong, lambda each: each[0]).values())
     kinds.sort(key=lambda alike: (alike[0][1].crashed, len(alike)), reverse=True)

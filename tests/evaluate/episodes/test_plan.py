@@ -1,7 +1,7 @@
 import pytest
 
 from nextstate.bytesized32.games.registry import builtin_names, get_game
-from nextstate.core.values import Progress
+from nextstate.core.step import Progress
 from nextstate.envs.registry import open_world
 from nextstate.envs.world import World
 from nextstate.simulators.copy import CopySimulator

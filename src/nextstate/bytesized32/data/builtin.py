@@ -6,15 +6,16 @@ from contextlib import suppress
 from itertools import count, islice
 
 from nextstate.bytesized32.engine import Dice, Game
-from nextstate.bytesized32.engine.game import Step
+from nextstate.bytesized32.engine.game import Phases
 from nextstate.bytesized32.twins.altered import AlteredGame, altered
 from nextstate.bytesized32.twins.renamed import RenamedGame
 from nextstate.core.actions import verb_of
+from nextstate.core.formats.objects.state import State
+from nextstate.core.formats.objects.steps import transition_of
 from nextstate.core.formats.registry import get_format
-from nextstate.core.transition import Row
-from nextstate.core.values import TASKS, State
+from nextstate.core.tasks import TASKS
+from nextstate.core.transition import Transition
 from nextstate.envs.random_play import by_verb
-from nextstate.envs.world import Position
 from nextstate.util.errors import NextstateError, WorldError
 from nextstate.util.generic import grouped, in_turn
 
@@ -36,12 +37,12 @@ _PLAYS = 20
 Stratum = tuple[str, str, bool]
 
 
-def stratum(row: Row) -> Stratum:
+def stratum(row: Transition) -> Stratum:
     """The paper's group of a row: its game, its verb, and whether the action changes anything."""
-    return row.game, verb_of(row.action), row.dynamic("action")
+    return row.world, verb_of(row.action), row.dynamic("action")
 
 
-def contrasting_rows(game: AlteredGame) -> list[tuple[Row, Row]]:
+def contrasting_rows(game: AlteredGame) -> list[tuple[Transition, Transition]]:
     """Test rows of an altered game, each beside the same step under the original laws.
 
     In each dynamic row the two end differently, and the laws that decide that take turns. There
@@ -55,22 +56,24 @@ def contrasting_rows(game: AlteredGame) -> list[tuple[Row, Row]]:
     if len(static) < len(dynamic):  # In some games, time changes something until the very end.
         ended = _contrasts(game, dice.shuffled(_after_the_win(game, dice, ids)))
         static += _by_verb_in_turn(ended[False, True] + ended[False, False])
-    return sorted([*dynamic, *static[: len(dynamic)]], key=lambda pair: pair[0].state_id)
+    return sorted([*dynamic, *static[: len(dynamic)]], key=lambda pair: pair[0].id)
 
 
 def _contrasts(
-    game: AlteredGame, rows: Iterable[Row]
-) -> dict[tuple[bool, bool], list[tuple[Row, Row]]]:
+    game: AlteredGame, rows: Iterable[Transition]
+) -> dict[tuple[bool, bool], list[tuple[Transition, Transition]]]:
     """One pair for each input, by whether the row is dynamic and whether the two differ."""
-    pairs: dict[tuple[State, str], tuple[Row, Row]] = {}
+    pairs: dict[tuple[State, str], tuple[Transition, Transition]] = {}
     for row in rows:
         with suppress(WorldError):
-            pairs.setdefault((row.before, row.action), (row, replayed(row, game.original)))
+            pairs.setdefault(
+                (row.before.state, str(row.action)), (row, replayed(row, game.original))
+            )
     found = grouped(pairs.values(), lambda pair: (pair[0].dynamic(), _end_apart(*pair)))
     return defaultdict(list, found)
 
 
-def _deciding_laws(game: AlteredGame, row: Row) -> tuple[str, ...]:
+def _deciding_laws(game: AlteredGame, row: Transition) -> tuple[str, ...]:
     """The altered laws without any one of which the row would end otherwise."""
 
     def decides(law: str) -> bool:
@@ -83,15 +86,17 @@ def _deciding_laws(game: AlteredGame, row: Row) -> tuple[str, ...]:
     return tuple(filter(decides, game.values) if len(game.values) > 1 else game.values)
 
 
-def _end_apart(row: Row, other: Row) -> bool:
+def _end_apart(row: Transition, other: Transition) -> bool:
     return bool(get_format("objects").differences("full", row.after, other.after))
 
 
-def _by_verb_in_turn(pairs: Iterable[tuple[Row, Row]]) -> Iterator[tuple[Row, Row]]:
+def _by_verb_in_turn(
+    pairs: Iterable[tuple[Transition, Transition]],
+) -> Iterator[tuple[Transition, Transition]]:
     return in_turn(grouped(pairs, lambda pair: verb_of(pair[0].action)).values())
 
 
-def _after_the_win(game: Game, dice: Dice, ids: Iterator[int]) -> Iterator[Row]:
+def _after_the_win(game: Game, dice: Dice, ids: Iterator[int]) -> Iterator[Transition]:
     """Steps from where the solver wins, also where it strays from its plan and still does."""
     ends: dict[State, None] = {}
     for variant in CONTRAST_VARIANTS if game.varies else [0]:
@@ -110,12 +115,13 @@ def _after_the_win(game: Game, dice: Dice, ids: Iterator[int]) -> Iterator[Row]:
             yield _row(game.name, next(ids), state, command, step)
 
 
-def replayed(row: Row, game: Game) -> Row:
+def replayed(row: Transition, game: Game) -> Transition:
     """The same state and command, with the outcome that they have in a game."""
-    return _row(row.game, row.state_id, row.before, row.action, game.step(row.before, row.action))
+    state, command = row.before.state, str(row.action)
+    return _row(row.world, row.id, state, command, game.step(state, command))
 
 
-def builtin_rows(games: Sequence[Game]) -> Iterator[Row]:
+def builtin_rows(games: Sequence[Game]) -> Iterator[Transition]:
     """A seeded test split. A game's rows and ids depend on that game alone."""
     for game in games:
         if isinstance(game, RenamedGame):
@@ -125,15 +131,16 @@ def builtin_rows(games: Sequence[Game]) -> Iterator[Row]:
         drawn = _draw(dice.shuffled(_candidates(game, dice, TEST_VARIANTS, count())))
         if not drawn:
             raise NextstateError(f"{game.name} gives no rows: all its states hold hidden memory.")
-        yield from sorted(drawn, key=lambda row: row.state_id)
+        yield from sorted(drawn, key=lambda row: row.id)
 
 
-def _row(game: str, number: int, state: State, command: str, step: Step) -> Row:
-    acted, after = (Position.of(each).state for each in (step.acted, step.after))
-    return Row(game, number, state, command, acted, after)
+def _row(game: str, number: int, state: State, command: str, step: Phases) -> Transition:
+    return transition_of(game, number, state, command, step.acted, step.after).without_memory()
 
 
-def _candidates(game: Game, dice: Dice, variants: range, ids: Iterator[int]) -> Iterator[Row]:
+def _candidates(
+    game: Game, dice: Dice, variants: range, ids: Iterator[int]
+) -> Iterator[Transition]:
     for variant in variants if game.varies else [0]:
         state = game.start(variant)
         for planned in game.solve(variant):
@@ -151,10 +158,10 @@ def _tried(game: Game, state: State, planned: str, dice: Dice) -> Iterator[str]:
             yield commands.pop(dice.below(len(commands)))
 
 
-def _draw(shuffled: list[Row]) -> list[Row]:
+def _draw(shuffled: list[Transition]) -> list[Transition]:
     # One dynamic row of each task goes first, or a game's only win could be left out.
     musts = [next((row for row in shuffled if row.dynamic(task)), None) for task in TASKS]
-    drawn: dict[Stratum, list[Row]] = defaultdict(list)
+    drawn: dict[Stratum, list[Transition]] = defaultdict(list)
     for row in [*filter(None, musts), *shuffled]:
         group = drawn[stratum(row)]
         if len(group) < PER_STRATUM and not any(_same_input(row, other) for other in group):
@@ -162,5 +169,5 @@ def _draw(shuffled: list[Row]) -> list[Row]:
     return [row for group in drawn.values() for row in group]
 
 
-def _same_input(row: Row, other: Row) -> bool:
+def _same_input(row: Transition, other: Transition) -> bool:
     return bool(row.action == other.action and row.before == other.before)

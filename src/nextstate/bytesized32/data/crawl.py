@@ -9,14 +9,13 @@ from pathlib import Path
 from nextstate.bytesized32.data.builtin import FIRST_TEST_VARIANT
 from nextstate.bytesized32.engine import Game
 from nextstate.bytesized32.engine.faults import explained
-from nextstate.bytesized32.engine.game import Step
+from nextstate.bytesized32.engine.game import Phases
 from nextstate.bytesized32.environment import GameWorld
-from nextstate.core.transition import Row
-from nextstate.core.values import State
+from nextstate.core.formats.objects.state import State
+from nextstate.core.formats.objects.steps import step_of, transition_of
 from nextstate.data.exclusion import Exclusion
 from nextstate.data.lines import Origin, Pieces, join_lines
 from nextstate.envs.random_play import RandomPlay
-from nextstate.envs.world import Position
 from nextstate.util.errors import NextstateError
 from nextstate.util.files import replacing
 from nextstate.util.parallel import check_stop
@@ -168,7 +167,7 @@ class _Crawler:
         world = GameWorld(self._game)
         for _ in range(steps):
             self._trying = None
-            command = dice.command(world, Position(self._state), crawling=True)
+            command = dice.command(world, step_of(self._state), crawling=True)
             step = self._step(command)
             self._keep(self._origin(self._history), command, step)
             # No row may start from a hidden state, so the walk stays out of them.
@@ -191,9 +190,9 @@ class _Crawler:
         for command, step in self._game.expand(self._state, self._noting(commands)):
             self._keep(origin, command, step)
 
-    def _keep(self, origin: Origin, command: str, step: Step) -> None:
+    def _keep(self, origin: Origin, command: str, step: Phases) -> None:
         test, parts = self._kept_out, (self._state, command, step.acted, step.after)
-        if test and test.shares(Row(self._game.name, 0, *parts)):
+        if test and test.shares(transition_of(self._game.name, 0, *parts)):
             self.counts.excluded += 1
         else:
             self.rows.append(origin.row(command, step))
@@ -205,11 +204,11 @@ class _Crawler:
         for command in commands:
             self._go(command, self._step(command))
 
-    def _step(self, command: str) -> Step:
+    def _step(self, command: str) -> Phases:
         self._trying = command
         return self._game.step(self._state, command)
 
-    def _go(self, command: str, step: Step) -> None:
+    def _go(self, command: str, step: Phases) -> None:
         self._state, self._arrival, self._trying = step.after, (command, step.observation), None
         self._history.append(command)
 

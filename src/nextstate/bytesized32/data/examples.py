@@ -7,13 +7,14 @@ from pathlib import Path
 from msgspec import Raw, Struct
 
 from nextstate.bytesized32.games.registry import EXAMPLE_GAME, get_game
+from nextstate.core.formats.objects.steps import transition_of
 from nextstate.core.formats.objects.wire import WireRow, from_wire, to_wire
-from nextstate.core.transition import Row
-from nextstate.core.values import Task
+from nextstate.core.tasks import TaskName
+from nextstate.core.transition import Transition
 from nextstate.util.errors import NextstateError
 from nextstate.util.files import bad_json, read_json, read_records
 
-Examples = dict[Task, tuple[Row, ...]]
+Examples = dict[TaskName, tuple[Transition, ...]]
 
 
 class _Pair(Struct):
@@ -52,7 +53,7 @@ def builtin_examples() -> Examples:
     rows = []
     for number, command in enumerate(commands):
         step = game.step(state, command)
-        rows.append(Row(game.name, number, state, command, step.acted, step.after))
+        rows.append(transition_of(game.name, number, state, command, step.acted, step.after))
         state = step.after
     soaping, washing = rows[0], rows[-1]
     return {

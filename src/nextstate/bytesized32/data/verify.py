@@ -8,11 +8,11 @@ from msgspec import Struct
 
 from nextstate.core.differences import progress_differences
 from nextstate.core.formats.objects.compare import object_differences
-from nextstate.core.transition import Row
-from nextstate.core.values import State
+from nextstate.core.formats.objects.state import State
+from nextstate.core.transition import Transition
 from nextstate.data.stream import Found
 from nextstate.envs.registry import Worlds, find_world, known_names
-from nextstate.envs.world import Position, World
+from nextstate.envs.world import World
 from nextstate.util.display.result import Result
 from nextstate.util.display.table import Block, Cell, Table
 from nextstate.util.errors import NextstateError, WorldError, unknown
@@ -62,31 +62,31 @@ def verify(rows: Iterable[Found], keep: int = 10, given: Worlds | None = None) -
                 "A log is checked against its live world by `nextstate run oracle --data LOG "
                 "--world W`."
             )
-        if (world := find(row.game)) is None:
-            error = unknown("game", row.game, known_names())
+        if (world := find(row.world)) is None:
+            error = unknown("game", row.world, known_names())
             raise NextstateError(
                 f"{place}: {error} For a game of your own, give its file with --games."
             )
         difference = first_difference(world, row)
-        counts[row.game]["rows"] += 1
-        counts[row.game]["matched"] += difference is None
+        counts[row.world]["rows"] += 1
+        counts[row.world]["matched"] += difference is None
         if difference and len(mismatches) < keep:
-            mismatches.append(Mismatch(place, row.game, row.state_id, row.action, difference))
+            mismatches.append(Mismatch(place, row.world, row.id, str(row.action), difference))
     total, matched = (sum(each[key] for each in counts.values()) for key in ("rows", "matched"))
     return Verified(total, matched, dict(sorted(counts.items())), mismatches)
 
 
-def first_difference(world: World, row: Row) -> str | None:
+def first_difference(world: World, row: Transition) -> str | None:
     """Where the engine first departs from a row, which is taken as the truth; None if nowhere."""
     try:
-        after = world.step(Position(row.before), row.action)
+        ours = world.transition(row.before, str(row.action))
     except WorldError as error:
         return f"the game cannot play this row: {error}"
-    if found := _between(row.acted, after.acted):
+    if found := _between(row.truth("action").state, ours.truth("action").state):
         return f"after the action, {found}"
-    if found := _between(row.after, after.state):
+    if found := _between(row.after.state, ours.after.state):
         return f"after the tick, {found}"
-    scores = progress_differences(row.after.progress, after.state.progress)
+    scores = progress_differences(row.after.state.progress, ours.after.state.progress)
     return f"after scoring, {scores[0]}" if scores else None
 
 

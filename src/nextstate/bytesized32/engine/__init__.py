@@ -8,7 +8,7 @@ from nextstate.bytesized32.engine.game import LOST, WON, Game, scoring
 from nextstate.bytesized32.engine.goals import answer, answer_scoring, goal
 from nextstate.bytesized32.engine.laws import law, times
 from nextstate.bytesized32.engine.world import CLOSED, CONTAINER, FIXED, SURFACE, Kind, Thing, World
-from nextstate.core.values import Progress
+from nextstate.core.step import Progress
 
 __all__ = [
     "CLOSED",

@@ -2,7 +2,7 @@
 
 from nextstate.bytesized32.engine.laws import law
 from nextstate.bytesized32.engine.world import BOX, CONTAINER, FIXED, Kind, Thing, World
-from nextstate.core.values import Object
+from nextstate.core.formats.objects.state import Object
 
 GAIN = law("gain", 0, 1, "The weight that a cube gains each time it is taken.")
 MAX_WEIGHT = 19

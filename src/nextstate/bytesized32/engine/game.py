@@ -14,7 +14,9 @@ from nextstate.bytesized32.engine.commands import Verb
 from nextstate.bytesized32.engine.dice import Dice
 from nextstate.bytesized32.engine.faults import blame, explained
 from nextstate.bytesized32.engine.world import Kind, Thing, World
-from nextstate.core.values import Progress, Rules, State
+from nextstate.core.formats.objects.state import State
+from nextstate.core.rules import Rules
+from nextstate.core.step import Progress
 from nextstate.util.errors import NextstateError
 
 WON = Progress(1, True, True)
@@ -41,7 +43,7 @@ def scoring(rule: str) -> Callable[[Callable[[World], Progress]], Scoring]:
     return lambda judge: Scoring(rule, judge)
 
 
-class Step(Struct, frozen=True):
+class Phases(Struct, frozen=True):
     """What a command led to: the state after the action, and after the tick and scoring."""
 
     observation: str
@@ -122,7 +124,7 @@ class Game:
         return any(verb.parse(world, command) is not None for verb in self.verbs)
 
     @_guarded
-    def step(self, state: State, command: str) -> Step:
+    def step(self, state: State, command: str) -> Phases:
         """Run all three phases. An unknown command changes nothing, but time still passes."""
         return self._advance(self.open(state), command)
 
@@ -142,7 +144,7 @@ class Game:
 
     def expand(
         self, state: State, commands: Iterable[str] | None = None
-    ) -> Iterator[tuple[str, Step]]:
+    ) -> Iterator[tuple[str, Phases]]:
         """`step` for many commands (by default, all). Those that do nothing share their states."""
         try:
             world = self.open(state)
@@ -151,10 +153,10 @@ class Game:
                 observation = self._act(world, command)
                 if world.changed:
                     acted = _snapshot(world, state)
-                    yield command, Step(observation, acted, self._settle(world, acted))
+                    yield command, Phases(observation, acted, self._settle(world, acted))
                     world = self.open(state)
                 else:
-                    yield command, Step(observation, state, idle)
+                    yield command, Phases(observation, state, idle)
         except Exception as error:
             raise explained(error, self.layout)  # noqa: B904
 
@@ -234,12 +236,12 @@ class Game:
     def _commands(self, world: World) -> list[str]:
         return list(dict.fromkeys(text for verb in self.verbs for text in verb.commands(world)))
 
-    def _advance(self, world: World, command: str) -> Step:
+    def _advance(self, world: World, command: str) -> Phases:
         observation = self._act(world, command)
         acted = _snapshot(world, world.before)
         after = self._settle(world, acted)
         world.before, world.said = after, None
-        return Step(observation, acted, after)
+        return Phases(observation, acted, after)
 
     def _act(self, world: World, command: str) -> str:
         for opening, verb in self._openings:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from nextstate.bytesized32.engine.commands import Verb, verb, words
 from nextstate.bytesized32.engine.game import LOST, WON, Scoring
 from nextstate.bytesized32.engine.world import World
-from nextstate.core.values import Progress
+from nextstate.core.step import Progress
 
 
 def goal(condition: str) -> Callable[[Callable[[World], bool]], Scoring]:

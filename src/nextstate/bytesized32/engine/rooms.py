@@ -1,8 +1,8 @@
 """Worlds of several rooms, under a root that is left out of the list of objects."""
 
 from nextstate.bytesized32.engine.world import CONTAINER, FIXED, Thing, World
+from nextstate.core.formats.objects.state import Object
 from nextstate.core.formats.objects.tree import ImpossibleState
-from nextstate.core.values import Object
 
 PLACE = FIXED | CONTAINER
 

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, ClassVar
 
+from nextstate.core.formats.objects.state import Object, State
 from nextstate.core.formats.objects.tree import ImpossibleState, children
-from nextstate.core.values import Object, Progress, State
+from nextstate.core.step import Progress
 
 CONTAINER = {"isContainer": True, "isOpenable": False, "isOpen": True, "containerPrefix": "in"}
 SURFACE = CONTAINER | {"containerPrefix": "on"}

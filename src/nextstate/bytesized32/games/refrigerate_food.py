@@ -21,7 +21,7 @@ from nextstate.bytesized32.engine import (
 )
 from nextstate.bytesized32.engine.food import eat
 from nextstate.bytesized32.engine.substances import CHILLING, ROOM_TEMPERATURE, cooler, warm_towards
-from nextstate.core.values import Object
+from nextstate.core.formats.objects.state import Object
 
 PREFIXES = {
     "apple sauce": "some",

@@ -15,8 +15,8 @@ import msgspec
 from msgspec import Struct
 
 from nextstate.bytesized32.data.download import ANNOTATIONS
+from nextstate.core.formats.objects.state import Object, too_deep
 from nextstate.core.formats.objects.wire import row_id
-from nextstate.core.values import Object, too_deep
 from nextstate.util.errors import NextstateError
 from nextstate.util.files import MAX_RECORD, bad_json, read_records
 

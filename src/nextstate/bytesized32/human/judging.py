@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from msgspec import structs
 
 from nextstate.bytesized32.human.annotations import Entry, Item
-from nextstate.core.values import Object
+from nextstate.core.formats.objects.state import Object
 
 Ticking = set[tuple[str, str]]
 """The (type, property) pairs that time changes."""

@@ -11,9 +11,10 @@ import msgspec
 from msgspec import Struct, structs
 
 from nextstate.bytesized32.human.server import PageServer, Refused
+from nextstate.core.formats.objects.state import MAX_DEPTH, Object, State, too_deep
 from nextstate.core.formats.objects.tree import ImpossibleState, children
-from nextstate.core.transition import Query
-from nextstate.core.values import MAX_DEPTH, Object, Progress, State, too_deep
+from nextstate.core.query import Query
+from nextstate.core.step import Progress
 from nextstate.simulators.protocol import Managed
 from nextstate.util.errors import NextstateError, Stopped
 from nextstate.util.files import digest, read_json, to_json, write_bytes

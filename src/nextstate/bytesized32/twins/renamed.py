@@ -8,9 +8,10 @@ from functools import cache, cached_property
 from msgspec import structs
 
 from nextstate.bytesized32.engine import Game
-from nextstate.bytesized32.engine.game import Step
+from nextstate.bytesized32.engine.game import Phases
+from nextstate.core.formats.objects.state import State
 from nextstate.core.renaming import NAME_WORDS, Renaming, names_of, texts_in
-from nextstate.core.values import Rules, State
+from nextstate.core.rules import Rules
 
 _LAYOUTS, _PLAYED = 200, 10
 _PROGRESS = {"gameOver", "gameWon"}
@@ -52,7 +53,7 @@ class RenamedGame(Game):
     def offers(self, state: State, command: str) -> bool:
         return self.original.offers(self._real(state), self._meant(command))
 
-    def step(self, state: State, command: str) -> Step:
+    def step(self, state: State, command: str) -> Phases:
         return next(self.expand(state, [command]))[1]
 
     def act(self, state: State, command: str) -> State:
@@ -63,13 +64,13 @@ class RenamedGame(Game):
 
     def expand(
         self, state: State, commands: Iterable[str] | None = None
-    ) -> Iterator[tuple[str, Step]]:
+    ) -> Iterator[tuple[str, Phases]]:
         real = self._real(state)
         for command in self.commands(state) if commands is None else commands:
             step = self.original.step(real, self._meant(command))
             acted = state if step.acted is real else self._shown(step.acted)
             after = acted if step.after is step.acted else self._shown(step.after)
-            yield command, Step(self.renaming.prose(step.observation), acted, after)
+            yield command, Phases(self.renaming.prose(step.observation), acted, after)
 
     def solve(self, variant: int = 0) -> list[str]:
         return list(map(self.renaming.name, self.original.solve(variant)))

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 import pyjson5
 
-from nextstate.core.values import MAX_DEPTH
+from nextstate.core.formats.objects.state import MAX_DEPTH
 
 _NESTING = 2 * MAX_DEPTH
 _CLOSERS = {"{": "}", "[": "]", "(": ")"}

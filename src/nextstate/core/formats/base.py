@@ -12,19 +12,22 @@ from nextstate.core.differences import Difference
 from nextstate.core.equality import same_value
 from nextstate.core.json_values import plain_copy
 from nextstate.core.log_line import LogLine, entry_of, row_of
+from nextstate.core.query import Query
+from nextstate.core.rules import Rules
 from nextstate.core.schemas import record
 from nextstate.core.state_format import StateFormat
-from nextstate.core.transition import Query, Row
-from nextstate.core.values import AnswerForm, Rules, Step, Task
+from nextstate.core.step import Step
+from nextstate.core.tasks import TASKS, AnswerForm, TaskName
+from nextstate.core.transition import Transition
 from nextstate.util.errors import Unreadable
 
 _NOTHING_EARNED = {"reward": 0, "done": False}
 
 
-class JsonBasedFormat(StateFormat[Step]):
+class JsonBasedFormat(StateFormat[Any]):
     """A subclass compares two values, and writes and applies the difference between them."""
 
-    tasks: ClassVar[tuple[Task, ...]] = ("full", "action", "score")
+    tasks: ClassVar[tuple[TaskName, ...]] = ("full", "action", "score")
     diff_schema: ClassVar[dict[str, Any]] = {}
     """Each key of a diff, with the schema of its value."""
 
@@ -52,10 +55,11 @@ class JsonBasedFormat(StateFormat[Step]):
         """The schema of any state that may follow this one."""
         return {}
 
-    def differences(self, task: Task, expected: Step, got: Step) -> list[Difference]:
-        same = task == "score" or expected.state is got.state
+    def differences(self, task: TaskName, expected: Step, got: Step) -> list[Difference]:
+        judged = TASKS[task].judged
+        same = "state" not in judged or expected.state is got.state
         found = [] if same else self.compare(expected.state, got.state)
-        if task != "action":
+        if "reward" in judged:
             if expected.reward != got.reward and not same_value(expected.reward, got.reward):
                 found.append(
                     Difference("progress", "reward", None, "", expected.reward, got.reward)
@@ -64,50 +68,50 @@ class JsonBasedFormat(StateFormat[Step]):
                 found.append(Difference("progress", "done", None, "", expected.done, got.done))
         return found
 
-    def query(self, row: Row, task: Task, answer: AnswerForm, rules: Rules | None) -> Query:
-        at, after = row.before, row.after.state if task == "score" else None
+    def query(
+        self, transition: Transition, task: TaskName, answer: AnswerForm, rules: Rules | None
+    ) -> Query:
+        at = transition.before
+        after = transition.after.state if "next_state" in TASKS[task].given else None
         return Query(
-            task, row.game, at.state, row.action, after, answer, rules, row.shape,
-            at.task_text, at.memory,
+            task, transition.world, at.state, transition.action, after, answer, rules,
+            transition.shape, at.task_text, at.memory,
         )  # fmt: skip
 
     def given(self, query: Query) -> Step:
         return Step(query.state, 0, False, "", query.memory, query.task_text)
 
-    def still(self, state: Step) -> Step:
-        return state.replace(**_NOTHING_EARNED) if state.reward or state.done else state
-
     def keys(self, query: Query) -> Keys:
-        if query.task == "score":
+        if "state" not in query.judged:
             return Keys(tuple(_NOTHING_EARNED), optional=True)
         marks = ("state",) if query.answer == "state" else tuple(self.diff_schema)
         return Keys(marks, optional=True, others=_NOTHING_EARNED)
 
     def schema(self, query: Query) -> dict[str, Any] | None:
         fields: dict[str, Any] = {}
-        if query.task != "score":
+        if "state" in query.judged:
             whole = query.answer == "state"
             fields |= {"state": self.state_schema(query.state)} if whole else self.diff_schema
-        if query.task != "action":
+        if "reward" in query.judged:
             fields |= {"reward": {"type": "number"}, "done": {"type": "boolean"}}
         return record(**fields)
 
-    def write(self, query: Query, predicted: Step) -> Any:
-        if query.task == "score":
+    def answer(self, query: Query, predicted: Step) -> Any:
+        if "state" not in query.judged:
             answer = {}
         elif query.answer == "state":
             answer = {"state": predicted.state}
         else:
             answer = self.diff(query.state, predicted.state)
-        if query.task != "action":
+        if "reward" in query.judged:
             answer["reward"], answer["done"] = predicted.reward, predicted.done
         return answer
 
-    def read(self, query: Query, text: str) -> Step:
+    def parse(self, query: Query, text: str) -> Step:
         answer = last_attempt(text, self.keys(query)).answer
-        given = _NOTHING_EARNED | ({} if query.task == "action" else answer)
+        given = _NOTHING_EARNED | (answer if "reward" in query.judged else {})
         try:
-            if query.task == "score":
+            if "state" not in query.judged:
                 value = query.after
             elif query.answer == "state":
                 value = self.checked(plain_copy(answer.get("state", query.state)))
@@ -117,36 +121,36 @@ class JsonBasedFormat(StateFormat[Step]):
         except (ValueError, TypeError) as error:
             raise Unreadable(str(error)) from None
 
-    def settled(self, query: Query, predicted: Step) -> Step:
-        if query.task == "score":
+    def validate(self, query: Query, predicted: Step) -> Step:
+        if "state" not in query.judged:
             return Step(query.after, *earned(predicted.reward, predicted.done))
         plain = type(predicted.reward) is int and type(predicted.done) is bool
         if plain and predicted.state is query.state:
             return predicted
-        return self.copied(predicted)
+        return self.copy(predicted)
 
-    def continued(self, before: Step, predicted: Step, written: bool) -> Step:
+    def continued(self, before: Step, predicted: Step, from_text: bool) -> Step:
         same = predicted.task_text == before.task_text
         return predicted if same else predicted.replace(task_text=before.task_text)
 
     def aligned(self, predicted: Step, real: Step) -> Step:
         return predicted.replace(state=real.state)
 
-    def copied(self, state: Step) -> Step:
-        if not isinstance(state.observation, str):
-            raise ValueError(f"`observation` must be text, not {state.observation!r:.40}")
-        reward, done = earned(state.reward, state.done)
-        value = self.checked(plain_copy(state.state))
-        return Step(value, reward, done, state.observation, state.memory, state.task_text)
+    def copy(self, step: Step) -> Step:
+        if not isinstance(step.observation, str):
+            raise ValueError(f"`observation` must be text, not {step.observation!r:.40}")
+        reward, done = earned(step.reward, step.done)
+        value = self.checked(plain_copy(step.state))
+        return Step(value, reward, done, step.observation, step.memory, step.task_text)
 
-    def private(self, query: Query) -> Query:
+    def copy_query(self, query: Query) -> Query:
         state, action, after = plain_copy([query.state, query.action, query.after], spare=1)
         return structs.replace(query, state=state, action=action, after=after)
 
-    def store_row(self, row: Row) -> LogLine:
-        return entry_of(row)
+    def store(self, transition: Transition) -> LogLine:
+        return entry_of(transition)
 
-    def load_row(self, text: bytes) -> Row:
+    def load(self, text: bytes) -> Transition:
         return row_of(msgspec.json.decode(text, type=LogLine))
 
 

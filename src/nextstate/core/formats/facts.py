@@ -8,9 +8,10 @@ from typing import Any, ClassVar
 from nextstate.core.differences import Difference
 from nextstate.core.formats import things
 from nextstate.core.formats.base import JsonBasedFormat
+from nextstate.core.formats.objects.state import Object
 from nextstate.core.json_values import encode
 from nextstate.core.schemas import TEXT, listing
-from nextstate.core.values import Object, Step
+from nextstate.core.step import Step
 
 _MARK = re.compile(r"\s*+([,()\[\]{}])\s*+|(\s++)")
 _FACT = re.compile(r"\s*+(?:[^\s()]++\(.*|\(\s*+[^\W\d][^()]*+)\)\s*+", re.DOTALL)
@@ -74,11 +75,11 @@ class FactsFormat(JsonBasedFormat):
     def state_schema(self, value: Any) -> dict[str, Any]:
         return listing(TEXT)
 
-    def as_objects(self, state: Step) -> tuple[Object, ...]:
-        return things.of_facts(map(spelt, state.state))
+    def as_objects(self, step: Step) -> tuple[Object, ...]:
+        return things.of_facts(map(spelt, step.state))
 
-    def lines(self, state: Step) -> list[str]:
-        return list(state.state)
+    def lines(self, step: Step) -> list[str]:
+        return list(step.state)
 
 
 @lru_cache(maxsize=_REMEMBERED)

@@ -13,9 +13,10 @@ from nextstate.core.formats import json_patch as patches
 from nextstate.core.formats import things
 from nextstate.core.formats.base import JsonBasedFormat
 from nextstate.core.formats.json_patch import identical, step_into
+from nextstate.core.formats.objects.state import Object
 from nextstate.core.json_values import encode_sorted
 from nextstate.core.schemas import listing
-from nextstate.core.values import Object, Step
+from nextstate.core.step import Step
 from nextstate.util.files import spaced_json
 
 _Matching = tuple[list[tuple[int, int]], list[int], list[int]]
@@ -77,11 +78,11 @@ class JsonFormat(JsonBasedFormat):
         kind = "object" if isinstance(value, dict) else "array"
         return {"type": kind} if isinstance(value, dict | list) else {}
 
-    def as_objects(self, state: Step) -> tuple[Object, ...]:
-        return things.of_json(state.state)
+    def as_objects(self, step: Step) -> tuple[Object, ...]:
+        return things.of_json(step.state)
 
-    def lines(self, state: Step) -> list[str]:
-        value = state.state
+    def lines(self, step: Step) -> list[str]:
+        value = step.state
         if not isinstance(value, dict):
             return [spaced_json(value)]
         return [f"{key}: {spaced_json(part)}" for key, part in value.items()]

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from functools import cache
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from nextstate.util.errors import unknown
 
@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from nextstate.core.state_format import StateFormat
 
 FORMATS = {
-    "objects": "nextstate.core.formats.objects.format:Objects",
+    "objects": "nextstate.core.formats.objects.format:ObjectsFormat",
     "facts": "nextstate.core.formats.facts:FactsFormat",
     "json": "nextstate.core.formats.json:JsonFormat",
     "text": "nextstate.core.formats.text:TextFormat",
@@ -21,12 +21,12 @@ PLAIN = ("facts", "json", "text")
 
 
 @cache
-def get_format(name: str) -> "StateFormat[Any]":
+def get_format(name: str) -> "StateFormat":
     """A shape by the name that rows, queries and worlds carry. `json:A,B` has unordered keys."""
     kind, _, keys = name.partition(":")
     if kind not in FORMATS or (keys and kind != "json"):
         raise unknown("shape", name, FORMATS)
-    shape: StateFormat[Any] = resolve_name(FORMATS[kind])(*filter(None, keys.split(",")))
+    shape: StateFormat = resolve_name(FORMATS[kind])(*filter(None, keys.split(",")))
     return shape
 
 

@@ -10,9 +10,11 @@ from nextstate.core.answers.reasoning import split_reasoning
 from nextstate.core.differences import Difference
 from nextstate.core.formats import things
 from nextstate.core.formats.base import JsonBasedFormat
+from nextstate.core.formats.objects.state import Object
 from nextstate.core.json_values import encode_sorted
-from nextstate.core.transition import Query
-from nextstate.core.values import Object, Step, Task
+from nextstate.core.query import Query
+from nextstate.core.step import Step
+from nextstate.core.tasks import TaskName
 
 _MOST_OPEN = 256
 
@@ -53,7 +55,7 @@ class TextFormat(JsonBasedFormat):
     _open: ClassVar[dict[tuple[int, str], tuple[list[Any], bytes]]] = {}
     """The same for episodes whose rows take turns, by their length and last reply."""
 
-    def differences(self, task: Task, expected: Step, got: Step) -> list[Difference]:
+    def differences(self, task: TaskName, expected: Step, got: Step) -> list[Difference]:
         found = self.compare(expected.state, got.state)
         # A true reply may itself hold what looks like a model's reasoning.
         verbatim = found and got.observation and _alike(got.observation, found[0].expected)
@@ -63,7 +65,7 @@ class TextFormat(JsonBasedFormat):
         true, other = last_reply(expected), last_reply(got)
         return [] if _alike(true, other) else [Difference("reply", "reply", None, "", true, other)]
 
-    def overlap(self, expected: Step, got: Step | None) -> float:
+    def word_f1(self, expected: Step, got: Step | None) -> float:
         return word_f1(last_reply(expected.state), last_reply(got.state)) if got else 0.0
 
     def diff(self, before: Any, after: Any) -> dict[str, Any]:
@@ -100,15 +102,15 @@ class TextFormat(JsonBasedFormat):
     def schema(self, query: Query) -> None:
         return None
 
-    def write(self, query: Query, predicted: Step) -> str:
+    def answer(self, query: Query, predicted: Step) -> str:
         return last_reply(predicted.state)
 
-    spell = write
+    answer_text = answer
 
-    def read(self, query: Query, text: str) -> Step:
+    def parse(self, query: Query, text: str) -> Step:
         return self._replying(query, Step(None, observation=text), split_reasoning(text)[0])
 
-    def settled(self, query: Query, predicted: Step) -> Step:
+    def validate(self, query: Query, predicted: Step) -> Step:
         """The reply is the `state` if that is text, or else the `observation` or the last turn."""
         reply = predicted.state
         if reply is query.state and not (predicted.observation or predicted.reward):
@@ -116,17 +118,17 @@ class TextFormat(JsonBasedFormat):
         if not isinstance(reply, str):
             told = predicted.observation or reply is None
             reply = predicted.observation if told else last_reply(self.checked(reply))
-        alone = self.copied(predicted.replace(state=[{"observation": reply}], observation=reply))
+        alone = self.copy(predicted.replace(state=[{"observation": reply}], observation=reply))
         return self._replying(query, alone, reply)
 
     def aligned(self, predicted: Step, real: Step) -> Step:
         return predicted
 
-    def as_objects(self, state: Step) -> tuple[Object, ...]:
-        return things.of_json(last_reply(state.state))
+    def as_objects(self, step: Step) -> tuple[Object, ...]:
+        return things.of_json(last_reply(step.state))
 
-    def lines(self, state: Step) -> list[str]:
-        return last_reply(state.state).splitlines()
+    def lines(self, step: Step) -> list[str]:
+        return last_reply(step.state).splitlines()
 
     def _replying(self, query: Query, step: Step, reply: str) -> Step:
         turns = [*query.state, {"action": query.action, "observation": reply}]

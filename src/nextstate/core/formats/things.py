@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any
 from zlib import crc32
 
-from nextstate.core.values import Object
+from nextstate.core.formats.objects.state import Object
 
 
 @lru_cache(maxsize=100_000)

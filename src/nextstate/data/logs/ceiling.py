@@ -5,10 +5,9 @@ from typing import Any
 
 from msgspec import Struct
 
-from nextstate.core.formats.registry import get_format
 from nextstate.core.json_values import encode_sorted
-from nextstate.core.transition import Row
-from nextstate.core.values import Task
+from nextstate.core.tasks import TaskName
+from nextstate.core.transition import Transition
 from nextstate.data.store import RowKey
 
 _MOST_COMPARED = 200
@@ -38,15 +37,17 @@ class Ceiling(Struct, frozen=True):
         )
 
 
-def input_of(row: Row, task: Task = "full") -> int:
+def input_of(row: Transition, task: TaskName = "full") -> int:
     """A hash of all that a simulator is given, but for the world's name and rules."""
-    canonical = get_format(row.shape).canonical  # type: ignore[attr-defined]
+    canonical = row.format.canonical  # type: ignore[attr-defined]
     after = canonical(row.after.state) if task == "score" else None
     given = row.before
     return hash((canonical(given.state), encode_sorted(row.action), given.task_text, after))
 
 
-def ceiling(keys: Iterable[RowKey], fetch: Callable[[RowKey], Row], task: Task = "full") -> Ceiling:
+def ceiling(
+    keys: Iterable[RowKey], fetch: Callable[[RowKey], Transition], task: TaskName = "full"
+) -> Ceiling:
     """For some rows of a log."""
     first: dict[int, int] = {}
     others: dict[tuple[str, int], list[int]] = {}
@@ -67,11 +68,11 @@ def ceiling(keys: Iterable[RowKey], fetch: Callable[[RowKey], Row], task: Task =
     return Ceiling(rows, repeated, conflicting, rows - lost, dynamic, dynamic - lost_dynamic)
 
 
-def _outcomes(rows: Iterable[Row], task: Task) -> list[list[Any]]:
+def _outcomes(rows: Iterable[Transition], task: TaskName) -> list[list[Any]]:
     """Each outcome that a verdict tells from the others, as a row of it and a count."""
     found: dict[bytes, list[Any]] = {}
     for row in rows:
-        differences = get_format(row.shape).differences
+        differences = row.format.differences
         key = encode_sorted([row.after.state, row.after.reward, row.after.done])
         if key not in found:
             known = found.items() if len(found) < _MOST_COMPARED else ()

@@ -20,8 +20,8 @@ from nextstate.core.answers.literals import nested
 from nextstate.core.formats.registry import get_format, kind_of, shape_name
 from nextstate.core.json_values import check_levels, encode, encode_sorted
 from nextstate.core.log_line import LogLine, entry_of, row_of
-from nextstate.core.transition import Row
-from nextstate.core.values import Task
+from nextstate.core.tasks import TaskName
+from nextstate.core.transition import Transition
 from nextstate.data.logs.columns import AS_IT_IS, Layout
 from nextstate.data.logs.histories import Histories, as_text
 from nextstate.data.logs.ordering import RowFault
@@ -66,7 +66,7 @@ class Log:
         self._histories = Histories()
         self._task_rows: dict[Sheet, array[int]] = {}
         """For each row, the earlier row in which to look for its task, or -1."""
-        self._recent: tuple[Sheet, int, Row] | None = None
+        self._recent: tuple[Sheet, int, Transition] | None = None
         self._ending: tuple[Sheet | None, int, tuple[Any, Any]] = None, 0, (None, None)
         quiet = lax or shapes is not None
         if verbatim or shapes is not None:
@@ -105,7 +105,7 @@ class Log:
         sheet = self.sheets[game]
         return compress(sheet.ids or count(), sheet.judged)
 
-    def index(self, game: str, task: Task) -> Iterator[tuple[int, bool]]:
+    def index(self, game: str, task: TaskName) -> Iterator[tuple[int, bool]]:
         """A world's ids, each with whether it is dynamic."""
         return ((number, self[game, number].dynamic(task)) for number in self.ids(game))
 
@@ -124,7 +124,7 @@ class Log:
         sheet = self.sheets[game]
         return sheet.lines[sheet.ids.get(state_id, state_id)]
 
-    def get(self, game: str, state_id: int) -> Row | None:
+    def get(self, game: str, state_id: int) -> Transition | None:
         """A row, if it is there."""
         if (sheet := self.sheets.get(game)) is None:
             return None
@@ -154,13 +154,13 @@ class Log:
         self._recent = sheet, position, row
         return row
 
-    def __getitem__(self, key: RowKey) -> Row:
+    def __getitem__(self, key: RowKey) -> Transition:
         row = self.get(*key)
         if row is None:
             raise KeyError(key)
         return row
 
-    def __iter__(self) -> Iterator[Row]:
+    def __iter__(self) -> Iterator[Transition]:
         return (self[game, number] for game in self.games() for number in self.ids(game))
 
     def digest(self, keys: Iterable[RowKey] | None = None) -> str:

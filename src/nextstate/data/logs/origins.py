@@ -10,8 +10,8 @@ from msgspec import Struct
 
 from nextstate.core.formats.registry import kind_of
 from nextstate.core.formats.things import parse
-from nextstate.core.transition import Row
-from nextstate.core.values import Step
+from nextstate.core.step import Step
+from nextstate.core.transition import Transition
 from nextstate.data.inputs import command, content
 from nextstate.data.logs.log import Log
 from nextstate.data.store import RowKey
@@ -187,7 +187,7 @@ def _setups(log: Log, world: str, pieces: list[_Piece]) -> list[int]:
     return list(map(setup, pieces))
 
 
-def _parts(row: Row, step: Step) -> set[tuple[Hashable, Hashable]]:
+def _parts(row: Transition, step: Step) -> set[tuple[Hashable, Hashable]]:
     """Each fact after its predicate, or each JSON value after its path. A text has none."""
     if row.shape == "text":
         return set()

@@ -11,7 +11,7 @@ from nextstate.core.formats.facts import look_like_facts
 from nextstate.core.formats.registry import get_format
 from nextstate.core.json_values import encode
 from nextstate.core.log_line import LOG_FORMAT, LogLine
-from nextstate.core.values import Step
+from nextstate.core.step import Step
 from nextstate.data.logs.ordering import Clock, RowFault
 from nextstate.data.logs.scalars import LEAST_TIME
 

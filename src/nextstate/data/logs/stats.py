@@ -7,8 +7,8 @@ from msgspec import Struct
 
 from nextstate.core.actions import verb_of
 from nextstate.core.formats.registry import get_format
-from nextstate.core.transition import Row
-from nextstate.core.values import Task
+from nextstate.core.tasks import TaskName
+from nextstate.core.transition import Transition
 from nextstate.data.logs.ceiling import Ceiling, ceiling
 from nextstate.data.logs.log import Log
 from nextstate.util.display.result import Result
@@ -26,7 +26,7 @@ class WorldStats(Struct, frozen=True):
     episodes: int
     verbs: int
     actions: dict[str, int]
-    dynamic: dict[Task, int]
+    dynamic: dict[TaskName, int]
     ceiling: Ceiling
 
 
@@ -37,7 +37,7 @@ class LogStats(Result, frozen=True):
     rows: int
     transitions: int
     episodes: int
-    dynamic: dict[Task, int]
+    dynamic: dict[TaskName, int]
     deterministic: bool
     best_possible: float
     by_game: dict[str, WorldStats]
@@ -65,7 +65,7 @@ def log_stats(log: Log, games: Sequence[str], progress: bool) -> LogStats:
         for game in games:
             worlds[game] = _world(log, game)
             advance(worlds[game].rows)
-    dynamic: Counter[Task] = Counter()
+    dynamic: Counter[TaskName] = Counter()
     for world in worlds.values():
         dynamic.update(world.dynamic)
     rows = sum(world.rows for world in worlds.values())
@@ -90,7 +90,7 @@ def _world(log: Log, game: str) -> WorldStats:
 
     def counting() -> Iterator[tuple[str, int]]:
         for number in log.ids(game):
-            row: Row = log[game, number]
+            row: Transition = log[game, number]
             verbs[verb_of(row.action)] += 1
             for task in dynamic:
                 dynamic[task] += row.dynamic(task)

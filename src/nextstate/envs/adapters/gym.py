@@ -13,7 +13,7 @@ from typing import Any
 
 from nextstate.core.environment import Environment
 from nextstate.core.json_values import encode
-from nextstate.core.values import Step
+from nextstate.core.step import Step
 from nextstate.envs.adapters.gym_readers import Reader, reader_of
 from nextstate.util.errors import NextstateError, WorldError, failure_in, require_extra
 

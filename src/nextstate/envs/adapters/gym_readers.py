@@ -5,7 +5,7 @@ from itertools import product
 from math import prod
 from typing import Any
 
-from nextstate.core.values import Step
+from nextstate.core.step import Step
 from nextstate.util.errors import NextstateError, WorldError
 
 _MOST_ACTIONS = 100_000

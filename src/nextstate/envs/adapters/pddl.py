@@ -8,7 +8,7 @@ from pathlib import Path
 
 from nextstate.core.environment import Environment
 from nextstate.core.formats.things import folded, parse
-from nextstate.core.values import Step
+from nextstate.core.step import Step
 from nextstate.envs.adapters.pddl_files import Definition, atoms, conjuncts
 from nextstate.envs.adapters.pddl_grounding import satisfying
 from nextstate.envs.adapters.pddl_logic import View, fact_of, told

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from nextstate.core.environment import Environment
-from nextstate.core.values import Step
+from nextstate.core.step import Step
 from nextstate.util.errors import NextstateError, failure_in, require_extra
 from nextstate.util.files import digest, read_text
 

@@ -10,7 +10,7 @@ from textworld.logic import Proposition, State, Variable
 
 from nextstate.core.formats.facts import spelt
 from nextstate.core.formats.things import parse
-from nextstate.core.values import Step
+from nextstate.core.step import Step
 from nextstate.envs.adapters.textworld_synonyms import usual_wording
 from nextstate.util.errors import NextstateError
 from nextstate.util.generic import grouped

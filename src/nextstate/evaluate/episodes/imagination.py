@@ -8,18 +8,21 @@ from msgspec import Struct, structs
 
 from nextstate.core.differences import Difference, as_errors
 from nextstate.core.excerpts import Room
+from nextstate.core.formats.objects.state import State
 from nextstate.core.formats.objects.tree import ImpossibleState
-from nextstate.core.formats.registry import get_format
+from nextstate.core.query import Query
+from nextstate.core.rules import Rules
 from nextstate.core.state_format import StateFormat
-from nextstate.core.transition import Query, Row
-from nextstate.core.values import AnswerForm, AnyState, Rules
+from nextstate.core.step import Step
+from nextstate.core.tasks import AnswerForm
+from nextstate.core.transition import Transition
 from nextstate.data.rule_sources import load_rules
-from nextstate.envs.world import Position, World
+from nextstate.envs.world import World
 from nextstate.evaluate.episodes.recorded import RecordedWorld
 from nextstate.evaluate.episodes.records import RESPONSE_CHARS, EpisodeStep, Flaw
 from nextstate.evaluate.one_step.records import grid
 from nextstate.simulators.oracle import OracleSimulator
-from nextstate.simulators.protocol import Managed, as_reply, predicted_state, reply_text
+from nextstate.simulators.protocol import Managed, as_reply, predicted_step, reply_text
 from nextstate.util.errors import Crashed, NextstateError, Unreadable, WorldError
 from nextstate.util.generic import both_ends, clipped
 from nextstate.util.parallel import check_stop
@@ -34,7 +37,7 @@ _MAX_SCORE = 1e15
 class Guess(Struct, frozen=True):
     """A predicted state, or else a fault and its reason. `response` is the raw text, if any."""
 
-    state: AnyState | None
+    state: Step | None
     fault: Flaw | None = None
     reason: str = ""
     response: str = ""
@@ -51,7 +54,7 @@ class Judged(Struct, frozen=True):
     """A step's record, the simulator's state to go on from, and all that is wrong in that state."""
 
     step: EpisodeStep
-    imagined: AnyState | None
+    imagined: Step | None
     wrong: Sequence[Difference] = ()
 
 
@@ -65,33 +68,34 @@ class Imagination(Struct, frozen=True):
 
     @property
     def shape(self) -> StateFormat[Any]:
-        return get_format(self.world.shape)
+        return self.world.format
 
-    def opening(self, start: Position) -> AnyState:
+    def opening(self, start: Step) -> Step:
         """What a simulator starts from. Only the oracle, being the world, gets what is hidden."""
         is_world = isinstance(self.simulator, OracleSimulator) and self.world.plain
-        state: AnyState = start.remembering if is_world else start.state
-        return state
+        return start if is_world else start.without_memory()
 
-    def query(self, state: AnyState, command: str, action: Any = None) -> Query:
+    def query(self, state: Step, command: str, action: Any = None) -> Query:
         """The question about one whole step. The `action` is by default the world's."""
         action = self.world.action(command) if action is None else action
-        row = Row(self.world.name, 0, state, action, None, None, self.world.shape)
+        row = Transition(self.world.name, 0, state, action, state, self.world.shape)
         return self.shape.query(row, "full", self.answer, self.rules)
 
-    def guess(self, state: AnyState, command: str, action: Any = None) -> Guess:
+    def guess(self, state: Step, command: str, action: Any = None) -> Guess:
         """The simulator's next state, once it is known to be one that could exist."""
         check_stop()
         query, response = self.query(state, command, action), ""
         try:
-            predicted = self.simulator.predict(query)
-            if not isinstance(predicted, AnyState):
-                reply = as_reply(query, predicted)
+            prediction = self.simulator.predict(query)
+            if not isinstance(prediction, Step | State):
+                reply = as_reply(query, prediction)
                 response = reply_text(query, reply)
-                predicted = predicted_state(query, reply)
+                predicted = predicted_step(query, reply)
             elif self.simulator.writes_text:
-                predicted = self._checked(query, predicted.replace(task_text=state.task_text))
-            if not abs(predicted.progress.score) <= _MAX_SCORE:
+                predicted = self._checked(query, state, prediction)
+            else:
+                predicted = self.shape.to_step(prediction, state)
+            if not abs(self.shape.progress(predicted).score) <= _MAX_SCORE:
                 earned = "reward" if self.world.plain else "score"
                 raise Unreadable(f"the {earned} is not a number within ±{_MAX_SCORE:g}")
             return Guess(self.shape.continued(state, predicted, bool(response)), response=response)
@@ -104,14 +108,14 @@ class Imagination(Struct, frozen=True):
                 raise
             return Guess(None, "impossible", self._fails(cause), response)
 
-    def commands(self, state: AnyState) -> list[str]:
+    def commands(self, state: Step) -> list[str]:
         """What a state offers. Raises `ImpossibleState` if the world can make nothing of it."""
         try:
-            return self.world.commands(Position.of(state))
+            return self.world.commands(state)
         except WorldError as error:
             raise ImpossibleState(self._fails(error)) from error
 
-    def view(self, state: AnyState) -> str:
+    def view(self, state: Step) -> str:
         """What a player would see in a state, in the world's words."""
         try:
             return self.world.describe(state)
@@ -130,13 +134,13 @@ class Imagination(Struct, frozen=True):
     def judge(
         self,
         guess: Guess,
-        before: Position,
+        before: Step,
         command: str,
-        after: Position,
+        after: Step,
         wrong_before: Sequence[Difference] = (),
     ) -> Judged:
         """Set a guess against the real step from `before` to `after`."""
-        shape, real = self.shape, after.state
+        shape, real = self.shape, after
         step = self._real_step(before, command, after)
         wrong = shape.differences("full", real, guess.state) if guess.state else []
         if wrong:
@@ -160,24 +164,24 @@ class Imagination(Struct, frozen=True):
             reply=reply,
             wrong=len(wrong),
             broke=list(dict.fromkeys(found.key for found in new)),
-            imagined=guess.state.progress,
+            imagined=shape.progress(guess.state),
             response=response if new else "",
         )
         return Judged(step, guess.state, wrong)
 
-    def _real_step(self, before: Position, command: str, after: Position) -> EpisodeStep:
-        changed = self.shape.differences("full", self.shape.still(before.state), after.state)
+    def _real_step(self, before: Step, command: str, after: Step) -> EpisodeStep:
+        changed = self.shape.differences("full", self.shape.unchanged(before), after)
         changes = [
             clipped(found.got, _LINE_CHARS) if found.kind == "reply" else found.as_change()
             for found in changed[:_MOST_LINES]
         ]
-        facts = command, after.observation, after.state.progress, changes + _others(changed)
-        state = both_ends("\n".join(self.shape.lines(before.state)), _STATE_CHARS)
+        facts = command, after.observation, self.shape.progress(after), changes + _others(changed)
+        state = both_ends("\n".join(self.shape.lines(before)), _STATE_CHARS)
         if self.world.shape == "text":
             return EpisodeStep(*facts, opening=state)
         return EpisodeStep(*facts, before=state)
 
-    def _checked(self, query: Query, state: AnyState) -> AnyState:
+    def _checked(self, query: Query, before: Step, state: Step | State) -> Step:
         """A copy of a user's state, who could have put anything in it, and may change it later."""
         try:
             hash(state.memory)
@@ -187,11 +191,17 @@ class Imagination(Struct, frozen=True):
                 f"A prediction's memory must be hashable, and a {kind} is not."
             ) from None
         try:
-            copy: AnyState = self.shape.settled(query, state)
-        except (TypeError, ValueError, RecursionError, msgspec.DecodeError) as error:
+            step = self.shape.to_step(state.replace(task_text=before.task_text), before)
+            return self.shape.validate(query, step)
+        except (
+            TypeError,
+            ValueError,
+            AttributeError,
+            RecursionError,
+            msgspec.DecodeError,
+        ) as error:
             parts = "JSON values" if self.world.plain else "objects and JSON values"
             raise Unreadable(f"the state is not made of {parts}: {error}") from None
-        return copy
 
     def _fails(self, error: BaseException) -> str:
         known = isinstance(error, ImpossibleState)

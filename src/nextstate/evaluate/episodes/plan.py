@@ -8,8 +8,7 @@ from msgspec import Struct, structs
 
 from nextstate.core.differences import Difference
 from nextstate.core.formats.objects.tree import ImpossibleState
-from nextstate.core.values import AnyState, Progress, Step
-from nextstate.envs.world import Position
+from nextstate.core.step import Progress, Step
 from nextstate.evaluate.episodes.imagination import Guess, Imagination
 from nextstate.evaluate.episodes.records import (
     EpisodeStep,
@@ -52,12 +51,12 @@ class Plans(Struct, frozen=True):
             player.follow(route, self.replan)
             if not self.replan or player.ended or len(player.steps) >= MAX_STEPS:
                 break
-        won = adviser.won(player.real.state)
+        won = adviser.won(player.real)
         outcome: PlanOutcome = "won" if won else "false_win" if routes else "no_plan"
         return Plan(
             game=imagination.world.name,
             variant=variant,
-            task_text=real.state.task_text,
+            task_text=real.task_text,
             outcome=outcome,
             explanation=self._explain(outcome, player.steps, len(routes), adviser),
             calls=self.budget - adviser.calls_left,
@@ -113,18 +112,18 @@ class _Adviser:
         self.objects, self.won = imagination.shape.as_objects, imagination.world.won
         self.faults: Counter[str | None] = Counter()
         self.first_crash = ""
-        self.responses: dict[tuple[AnyState, str], str] = {}
-        self.seen: dict[str, list[tuple[AnyState, AnyState]]] = {}
+        self.responses: dict[tuple[Step, str], str] = {}
+        self.seen: dict[str, list[tuple[Step, Step]]] = {}
         """For a command, the real steps that the simulator got wrong. They overrule it."""
 
-    def commands(self, state: AnyState) -> list[str]:
+    def commands(self, state: Step) -> list[str]:
         try:
             return self.imagination.commands(state)
         except ImpossibleState:
             self.faults["impossible"] += 1
             return []
 
-    def predict(self, state: AnyState, command: str) -> AnyState | None:
+    def predict(self, state: Step, command: str) -> Step | None:
         differences = self.imagination.shape.differences
         for before, after in self.seen.get(command, ()):
             if before.memory == state.memory and not differences("full", before, state):
@@ -143,16 +142,16 @@ class _Adviser:
             self.responses[state, command] = guess.response
         return guess.state
 
-    def _loose(self, state: AnyState) -> int:
-        """How many objects nothing holds. In a `Step`, nothing holds anything."""
-        objects = () if isinstance(state, Step) else self.objects(state)
+    def _loose(self, state: Step) -> int:
+        """How many objects nothing holds. Only a game's objects hold any."""
+        objects = () if self.imagination.world.plain else self.objects(state)
         return len(objects) - sum(len(item.contains) for item in objects)
 
 
 class _Player:
     """Acts in the real game. `believed` is the state that the next search starts from."""
 
-    def __init__(self, adviser: _Adviser, real: Position) -> None:
+    def __init__(self, adviser: _Adviser, real: Step) -> None:
         self._adviser = adviser
         self.real = real
         self.believed = adviser.imagination.opening(real)
@@ -160,7 +159,7 @@ class _Player:
 
     @property
     def ended(self) -> bool:
-        return bool(self.real.state.progress.over or self._adviser.won(self.real.state))
+        return bool(self.real.done or self._adviser.won(self.real))
 
     def follow(self, route: Route, until_surprised: bool) -> None:
         imagination = self._adviser.imagination
@@ -171,7 +170,7 @@ class _Player:
             guess = Guess(predicted, response=self._adviser.responses.get((imagined, command), ""))
             found = imagination.judge(guess, before, command, self.real, wrong)
             self.steps.append(structs.replace(found.step, planned=number == 0))
-            asked, self.believed = self.believed, self.real.state.replace(memory=predicted.memory)
+            asked, self.believed = self.believed, self.real.replace(memory=predicted.memory)
             imagined, wrong = predicted, found.wrong
             if self.ended:
                 return

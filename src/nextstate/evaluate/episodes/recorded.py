@@ -8,12 +8,13 @@ from functools import cached_property
 from itertools import islice
 from threading import RLock
 
-from nextstate.core.transition import Row
+from nextstate.core.step import Step
+from nextstate.core.transition import Transition
 from nextstate.data.logs.ceiling import ceiling
 from nextstate.data.logs.log import Log
 from nextstate.data.logs.origins import origins
 from nextstate.envs.registry import Worlds
-from nextstate.envs.world import Position, World
+from nextstate.envs.world import World
 from nextstate.util.errors import NextstateError, WorldError
 from nextstate.util.files import digest
 from nextstate.util.generic import grouped
@@ -49,7 +50,7 @@ class RecordedWorld(World):
     def first_variants(self, count: int) -> Sequence[int]:
         return list(self.paths)
 
-    def rows(self, variant: int) -> list[Row]:
+    def rows(self, variant: int) -> list[Transition]:
         """An episode's steps."""
         with self.lock:
             return [self._log[self.name, number] for number in self.paths[variant]]
@@ -71,13 +72,13 @@ class RecordedWorld(World):
         firsts = {variant: found[path[0]] for variant, path in self.paths.items()}
         return {n: str(first.episode if one_start else first.start) for n, first in firsts.items()}
 
-    def start(self, variant: int) -> Position:
-        return Position(self.rows(variant)[0].before.replace(observation=""))
+    def start(self, variant: int) -> Step:
+        return self.rows(variant)[0].before
 
-    def commands(self, position: Position) -> list[str]:
+    def commands(self, position: Step) -> list[str]:
         return []
 
-    def step(self, position: Position, command: str) -> Position:
+    def step(self, position: Step, command: str) -> Step:
         raise WorldError("a log knows only the steps that it recorded")
 
 

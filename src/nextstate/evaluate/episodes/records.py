@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct, structs
 
-from nextstate.core.values import Progress
+from nextstate.core.step import Progress
 from nextstate.evaluate.episodes.edits import Edit, edits
 from nextstate.util.generic import clipped, first_few
 

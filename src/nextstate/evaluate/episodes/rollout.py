@@ -8,10 +8,11 @@ from msgspec import Struct, structs
 
 from nextstate.core.actions import action_text
 from nextstate.core.differences import Difference
-from nextstate.core.transition import Row
+from nextstate.core.step import Step
+from nextstate.core.transition import Transition
 from nextstate.envs.random_play import RandomPlay
 from nextstate.envs.walks import Walker
-from nextstate.envs.world import Position, World
+from nextstate.envs.world import World
 from nextstate.evaluate.episodes.imagination import Imagination
 from nextstate.evaluate.episodes.recorded import RecordedWorld
 from nextstate.evaluate.episodes.records import (
@@ -27,10 +28,10 @@ from nextstate.evaluate.episodes.records import (
 class Leg(Struct, frozen=True):
     """A real step. If it `restarts`, the world was done, and `before` is a new start."""
 
-    before: Position
+    before: Step
     action: Any
     command: str
-    after: Position
+    after: Step
     restarts: bool = False
 
 
@@ -68,12 +69,11 @@ class Rollouts(Struct, frozen=True):
         else:
             legs = self._in_game(world, variant, lead, seed)
         changing = (
-            shape.differences("full", shape.still(leg.before.state), leg.after.state)
-            for leg in legs
+            shape.differences("full", shape.unchanged(leg.before), leg.after) for leg in legs
         )
         first_change = next((number for number, found in enumerate(changing, 1) if found), None)
         steps = compacted(follow(imagination, legs)) if first_change or "length" in more else []
-        facts = world.name, variant, policy, legs[0].before.state.task_text, len(lead)
+        facts = world.name, variant, policy, legs[0].before.task_text, len(lead)
         return Rollout(*facts, first_change, first_error(steps), steps, **more)
 
     def _in_game(self, world: World, variant: int, lead: list[str], seed: str) -> list[Leg]:
@@ -106,7 +106,7 @@ def follow(imagination: Imagination, legs: Sequence[Leg]) -> Iterator[EpisodeSte
     for leg in legs:
         if leg.restarts:
             state, wrong = imagination.opening(leg.before), ()
-        if state.task_text != (task := leg.before.state.task_text) and imagination.world.plain:
+        if state.task_text != (task := leg.before.task_text) and imagination.world.plain:
             state = state.replace(task_text=task)
         guess = imagination.guess(state, leg.command, leg.action)
         found = imagination.judge(guess, leg.before, leg.command, leg.after, wrong)
@@ -117,16 +117,12 @@ def follow(imagination: Imagination, legs: Sequence[Leg]) -> Iterator[EpisodeSte
 
 
 def _legs(
-    world: World, path: Sequence[Position], commands: Sequence[str], restarts: bool = False
+    world: World, path: Sequence[Step], commands: Sequence[str], restarts: bool = False
 ) -> Iterator[Leg]:
     for number, (before, after) in enumerate(pairwise(path)):
         command = commands[number]
         yield Leg(before, world.action(command), command, after, restarts and not number)
 
 
-def _recorded(row: Row) -> Leg:
-    before, after = (
-        Position(step.replace(observation=""), None, step.observation)
-        for step in (row.before, row.after)
-    )
-    return Leg(before, row.action, action_text(row.action), after)
+def _recorded(row: Transition) -> Leg:
+    return Leg(row.before, row.action, action_text(row.action), row.after)

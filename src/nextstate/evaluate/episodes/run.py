@@ -140,7 +140,8 @@ class EpisodeRun(Work[Key, Rollout | Plan, Any]):
         firsts = {name: variant for name, variant, _ in reversed(self._left)}
         seen = [(each, firsts[name]) for name, each in self._seen.items() if name in firsts]
         once = self.simulator.estimate(
-            each.query(each.world.start(variant).state, "(a command)") for each, variant in seen
+            each.query(each.world.start(variant).without_memory(), "(a command)")
+            for each, variant in seen
         )
         *tokens, cost = structs.astuple(once.usage)
         times = calls / max(len(seen), 1)
@@ -197,7 +198,7 @@ class EpisodeRun(Work[Key, Rollout | Plan, Any]):
 
 def _fingerprint(world: World) -> str:
     if not world.plain:
-        return digest([world.start(0).remembering, world.rules, world.source])
+        return digest([world.format.to_public(world.start(0)), world.rules, world.source])
     return digest([world.shape, world.rules, world.source])
 
 
@@ -229,7 +230,7 @@ def _plan_in_world(protocol: Plans, seen: Imagination, variant: int) -> Plan:
         commands = [step.command for step in plan.steps]
         one, other = (world.replay(variant, commands) for _ in range(2))
         same = len(one) == len(other) and all(map(world.agree, one, other))
-        if same and not world.won(one[-1].state):
+        if same and not world.won(one[-1]):
             return plan
     return structs.replace(plan, unsteady=True)
 

@@ -7,9 +7,10 @@ from pathlib import Path
 
 from msgspec import UNSET, Struct, UnsetType
 
-from nextstate.core.formats.registry import get_format
-from nextstate.core.transition import Query, Row, check_form
-from nextstate.core.values import AnswerForm, Step, Task
+from nextstate.core.query import Query
+from nextstate.core.step import Step
+from nextstate.core.tasks import AnswerForm, TaskName, check_form
+from nextstate.core.transition import Transition
 from nextstate.evaluate.verdicts import JUDGE, Outcome, copy_passes_paper, judged
 from nextstate.models.base import Ending, Exchange, Purchase, Reply, Usage
 from nextstate.simulators.protocol import Prediction
@@ -24,7 +25,7 @@ _ERROR_CHARS = 1000
 class Condition(Struct, frozen=True, cache_hash=True):
     """One cell of the paper's grid."""
 
-    task: Task
+    task: TaskName
     answer: AnswerForm
     rules: str
 
@@ -43,7 +44,7 @@ class Record(Struct, frozen=True):
 
     game: str
     state_id: int
-    task: Task
+    task: TaskName
     answer: AnswerForm
     rules: str
     dynamic: bool
@@ -95,7 +96,7 @@ def grid(tasks: Iterable[str], answers: Iterable[str], rules: Iterable[str]) -> 
 
 
 def make_record(
-    row: Row, condition: Condition, prediction: Prediction, query: Query | None = None
+    row: Transition, condition: Condition, prediction: Prediction, query: Query | None = None
 ) -> Record:
     """Judge a prediction. `query` is the row's, if that is at hand."""
     task, query = condition.task, query or row.query(condition.task, condition.answer)
@@ -104,9 +105,9 @@ def make_record(
     if errors and max(map(len, errors)) > _ERROR_CHARS:
         errors = [clipped(error, _ERROR_CHARS) for error in errors]
     copies = type(prediction) is Step and prediction.state is query.state
-    still = copies and prediction == get_format(row.shape).given(query)
+    still = copies and prediction == row.format.given(query)
     return Record(
-        row.game, row.state_id, task, condition.answer, condition.rules,
+        row.world, row.id, task, condition.answer, condition.rules,
         not verdict.strict if still else row.dynamic(task),
         verdict.strict, verdict.paper, copy_passes_paper(row, task), verdict.outcome, errors,
         reply.text, reply.ending, reply.reasoning, reply.reused, reply.usage, reply.bought, JUDGE,

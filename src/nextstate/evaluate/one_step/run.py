@@ -11,7 +11,9 @@ from typing import Any
 from msgspec import structs
 
 from nextstate.core.formats.registry import get_format
-from nextstate.core.transition import Query, Row, check_form
+from nextstate.core.query import Query
+from nextstate.core.tasks import check_form
+from nextstate.core.transition import Transition
 from nextstate.data.dataset import FROM_A_TWIN, Dataset
 from nextstate.evaluate.one_step.records import Condition, make_record
 from nextstate.evaluate.one_step.stored import (
@@ -63,7 +65,7 @@ class OneStepRun(Work[_Key, Prediction, Summary]):
         self._strays = [f"{stray} {FROM_A_TWIN}" for stray in (dataset.strays() if told else ())]
         for stray in self._strays:
             tell(f"Warning: {stray}")
-        self._latest: tuple[_Key, Row, Query | None]
+        self._latest: tuple[_Key, Transition, Query | None]
         self._done: dict[tuple[Condition, str], set[int]] = defaultdict(set)
 
     @cached_property

@@ -9,8 +9,9 @@ from typing import Any
 
 from msgspec import Struct
 
-from nextstate.core.transition import Row
-from nextstate.core.values import Rules, Task
+from nextstate.core.rules import Rules
+from nextstate.core.tasks import TaskName
+from nextstate.core.transition import Transition
 from nextstate.data.dataset import Dataset, store_rows
 from nextstate.data.logs.ceiling import ceiling
 from nextstate.data.logs.log import Log
@@ -116,11 +117,11 @@ class StoredRun:
             f"{self.older_verdicts:,}. `nextstate score` on the run's folder judges it anew.",
         ]
 
-    def row(self, record: Record) -> Row:
+    def row(self, record: Record) -> Transition:
         """The row that a record answers."""
         return self.row_at((record.game, record.state_id))
 
-    def row_at(self, key: RowKey) -> Row:
+    def row_at(self, key: RowKey) -> Transition:
         """The row of an answer's game and id."""
         row = self.rows.get(*key)
         if row is None:
@@ -226,7 +227,7 @@ def _differ(old: Record, new: Record) -> bool:
 
 
 def write_inputs(
-    folder: Path, dataset: Dataset, tasks: Sequence[Task], rules: Mapping[str, RuleBook]
+    folder: Path, dataset: Dataset, tasks: Sequence[TaskName], rules: Mapping[str, RuleBook]
 ) -> None:
     """Leave in a new run's folder the rows and rules that it uses."""
     if (folder / ROWS_FILE).exists():

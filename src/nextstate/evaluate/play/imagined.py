@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 
 from nextstate.core.differences import Difference
-from nextstate.core.values import AnyState
-from nextstate.envs.world import Position
+from nextstate.core.step import Step
 from nextstate.evaluate.episodes.imagination import Guess, Imagination
 from nextstate.evaluate.play.narration import narrate
 from nextstate.evaluate.play.session import Session
@@ -25,8 +24,8 @@ class ImaginedSession(Session):
 
     def _restart(self) -> None:
         start = self.world.start(self._variant)
-        self.path = [Position(self._imagination.opening(start), None, start.observation)]
-        self._reality: list[tuple[Position, Sequence[Difference]]] = [(start, ())]
+        self.path = [self._imagination.opening(start)]
+        self._reality: list[tuple[Step, Sequence[Difference]]] = [(start, ())]
 
     def offered(self) -> list[str]:
         return self._imagination.commands(self.state) if self.world.plain else super().offered()
@@ -47,7 +46,7 @@ class ImaginedSession(Session):
         if guess.state is None:
             return f"! {guess.flawed}, so no time has passed: {guess.reason}."
         before = self.path[-1]
-        return self._told(self._advance(before, command, guess.state), before.state)
+        return self._told(self._advance(before, command, guess.state), before)
 
     def _step_beside_game(self, command: str, guess: Guess) -> str:
         del self._reality[len(self.path) :]  # After /undo.
@@ -58,19 +57,19 @@ class ImaginedSession(Session):
             fault, reason = Guess(None, found.step.fault).flawed, found.step.errors[0]
             return f"! {fault}, so no time has passed: {reason}."
         self._reality.append((real, found.wrong))
-        lines = self._advance(Position(before, real_before.handle), command, found.imagined)
+        lines = self._advance(before.replace(memory=real_before.memory), command, found.imagined)
         lines += (f"! {error}" for error in found.step.errors)
         if wrong_before and found.step.exact:
             lines.append("The simulator agrees with the real game again.")
-        if self.world.won(self.state) and not self.world.won(real.state):
+        if self.world.won(self.state) and not self.world.won(real):
             lines.append("! The real game is not won.")
         return self._told(lines, before)
 
-    def _advance(self, before: Position, command: str, predicted: AnyState) -> list[str]:
+    def _advance(self, before: Step, command: str, predicted: Step) -> list[str]:
         """Go on to the predicted state, and return the lines that tell of it."""
-        self.path.append(Position(predicted))
+        self.path.append(predicted)
         return [
-            narrate(self._imagination, before, command, predicted).observation,
-            *self._changes("model", "action", before.state, predicted),
-            *self._earnings(before.state, predicted),
+            narrate(self._imagination, before, command, predicted)[0].observation,
+            *self._changes("model", "action", before, predicted),
+            *self._earnings(before, predicted),
         ]

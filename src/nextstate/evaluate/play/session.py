@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 from itertools import islice
 
-from nextstate.core.formats.registry import get_format
-from nextstate.core.values import AnyState, Task
-from nextstate.envs.world import Position, World
+from nextstate.core.step import Step
+from nextstate.core.tasks import TaskName
+from nextstate.envs.world import World
 from nextstate.util.errors import NextstateError, WorldError
 from nextstate.util.files import to_json
 from nextstate.util.terminal import harmless
@@ -32,16 +32,15 @@ class Session:
     """One person's game."""
 
     def __init__(self, world: World, variant: int, *, show_changes: bool = True) -> None:
-        self.world, self.shape = world, get_format(world.shape)
+        self.world, self.shape = world, world.format
         self._variant, self.path = variant, [world.start(variant)]
         self._show_changes = show_changes
-        self._offered: tuple[Position, list[str]] | None = None
+        self._offered: tuple[Step, list[str]] | None = None
 
     @property
-    def state(self) -> AnyState:
+    def state(self) -> Step:
         """Where play is."""
-        state: AnyState = self.path[-1].state
-        return state
+        return self.path[-1]
 
     def offered(self) -> list[str]:
         """The commands on offer, worked out once for all the keystrokes of a line."""
@@ -86,7 +85,7 @@ class Session:
         return self._step(line)
 
     def _done(self) -> bool:
-        return self.world.plain and self.state.progress.over
+        return self.world.plain and self.state.done
 
     def _restart(self) -> None:
         self.path = [self.world.start(self._variant)]
@@ -96,19 +95,20 @@ class Session:
 
     def _step(self, command: str) -> str:
         before = self.state
-        self.path.append(after := self.world.step(self.path[-1], command))
-        acted = after.acted or after.state
+        transition = self.world.transition(before, command)
+        acted, after = transition.truth("action"), transition.after
+        self.path.append(after)
         lines = [
             after.observation,
             *self._changes("change" if self.world.plain else "action", "action", before, acted),
-            *self._changes("tick", "action", acted, after.state),
-            *self._earnings(before, after.state),
+            *self._changes("tick", "action", acted, after),
+            *self._earnings(before, after),
         ]
         return self._told(lines, before)
 
-    def _told(self, lines: list[str], before: AnyState) -> str:
+    def _told(self, lines: list[str], before: Step) -> str:
         """A step's lines, and one for a win or an ending that it brought."""
-        was, now = before.progress, self.state.progress
+        was, now = self.shape.progress(before), self.shape.progress(self.state)
         if self.world.plain:
             lines = list(filter(None, lines)) or ["Nothing changes." if self._show_changes else ""]
             won = self.world.won(self.state)
@@ -121,14 +121,12 @@ class Session:
             lines.append(f"{outcome}, with score {now.score:g}. Play on, /undo or /quit.")
         return "\n".join(lines)
 
-    def _earnings(self, old: AnyState, new: AnyState) -> list[str]:
+    def _earnings(self, old: Step, new: Step) -> list[str]:
         if not self.world.plain:
             return self._changes("score", "score", old, new)
-        return [f"  reward {new.progress.score:g}"] * bool(
-            self._show_changes and new.progress.score
-        )
+        return [f"  reward {new.reward:g}"] * bool(self._show_changes and new.reward)
 
-    def _changes(self, label: str, task: Task, old: AnyState, new: AnyState) -> list[str]:
+    def _changes(self, label: str, task: TaskName, old: Step, new: Step) -> list[str]:
         shown = self._show_changes and self.world.shape != "text"
         found = self.shape.differences(task, old, new) if shown else []
         return [f"  {label:<6} {each.in_brief()}" for each in found]
@@ -145,7 +143,9 @@ class Session:
         if word == "/rules":
             return str(self.world.rules or "This world has no rules in words.")
         if word == "/state":
-            progress = [] if self.world.plain else [to_json(self.state.progress).decode()]
+            progress = (
+                [] if self.world.plain else [to_json(self.shape.progress(self.state)).decode()]
+            )
             return "\n".join([*self.shape.lines(self.state), *progress])
         if word == "/undo":
             if len(self.path) == 1:
@@ -226,7 +226,7 @@ def _prompted(session: Session) -> Iterator[str]:
 
     def status() -> str:
         earned = "reward" if session.world.plain else "score"
-        steps, score = len(session.path) - 1, session.state.progress.score
+        steps, score = len(session.path) - 1, session.shape.progress(session.state).score
         return f"{session.world.name}   step {steps}   {earned} {score:g}"
 
     prompt: PromptSession[str] = PromptSession("\n> ", completer=Commands(), bottom_toolbar=status)

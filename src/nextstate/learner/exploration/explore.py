@@ -3,7 +3,7 @@
 import random
 from contextlib import suppress
 
-from nextstate.core.transition import Row
+from nextstate.core.transition import Transition
 from nextstate.data.exclusion import Exclusion
 from nextstate.envs.world import World
 from nextstate.learner.exploration.notes import Logbook
@@ -65,9 +65,9 @@ class Explorer:
         """From now on, look for what these rules get wrong."""
         self._notes.steer(predictor)
 
-    def rows(self, count: int) -> list[Row]:
+    def rows(self, count: int) -> list[Transition]:
         """Play, and give the most telling steps: fewer, if the world stops showing new ones."""
-        rows: list[Row] = []
+        rows: list[Transition] = []
         fruitful = self.steps
         while len(rows) < count and self.steps - fruitful < PATIENCE:
             had, limit = len(rows), self.steps + max(STEPS_A_ROW * (count - len(rows)), 20)
@@ -78,7 +78,7 @@ class Explorer:
         self._notes.selection.trim(count)
         return rows
 
-    def _take(self, rows: list[Row], count: int) -> None:
+    def _take(self, rows: list[Transition], count: int) -> None:
         for node, traits in self._notes.selection.best():
             row = self._tree.row(node, self._taken)
             if self._exclusion.holds(row.before, row.action):

@@ -87,15 +87,15 @@ class Logbook:
             return []
         row = self._tree.row(node)
         guess = self._predictor.predict(row.query("full"), doubting=False).state
-        errors = self._tree.shape.differences("full", row.after, guess)
+        errors = self._tree.shape.differences("full", row.after, row.format.to_step(guess))
         return self._tree.sight.changes("wrong", errors, node.look, parent.look)
 
     def _shelve(self, node: Visit, parent: Visit, places: list[int]) -> None:
-        add, score = self.archive.add, node.position.state.progress.score
+        add, score = self.archive.add, self._tree.shape.progress(node.position).score
         for change in node.changes:
             add("time" if change in node.unprompted else "effect", change, node)
         add("event", (score, *node.changes), node)
-        if self._tree.world.won(node.position.remembering):
+        if self._tree.world.won(node.position):
             add("win", node.variant, node)
         if node.over:
             add("over", (score, *node.changes), node)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from nextstate.core.values import AnyState
+from nextstate.core.step import Step
 from nextstate.envs.checked import Sealed
 from nextstate.learner.exploration.tree import Tree, Visit
 from nextstate.planner.best_first import find_route
@@ -22,10 +22,10 @@ class _Real:
         self.calls_left = steps
         self.objects = tree.shape.as_objects
 
-    def commands(self, state: AnyState) -> list[str]:
+    def commands(self, state: Step) -> list[str]:
         return self._tree.world.commands(_node(state).position)
 
-    def predict(self, state: AnyState, command: str) -> AnyState | None:
+    def predict(self, state: Step, command: str) -> Step | None:
         self.calls_left -= 1
         node, tree = _node(state), self._tree
         child = tree.step(node, tree.sight.move(command, node.look.things))
@@ -34,15 +34,14 @@ class _Real:
         self._notice(child)
         return _with_node(child)
 
-    def won(self, state: AnyState, /) -> bool:
-        return self._tree.world.won(_node(state).position.remembering)
+    def won(self, state: Step, /) -> bool:
+        return self._tree.world.won(_node(state).position)
 
 
-def _with_node(node: Visit) -> AnyState:
-    state: AnyState = node.position.state.replace(memory=Sealed(node))
-    return state
+def _with_node(node: Visit) -> Step:
+    return node.position.replace(memory=Sealed(node))
 
 
-def _node(state: AnyState) -> Visit:
+def _node(state: Step) -> Visit:
     node: Visit = state.memory.content
     return node

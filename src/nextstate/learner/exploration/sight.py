@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from nextstate.core.actions import verb_of
 from nextstate.core.differences import Difference
+from nextstate.core.formats.objects.state import Object
 from nextstate.core.formats.objects.tree import children
-from nextstate.core.values import Object
 from nextstate.util.generic import grouped
 
 _NUMBER = re.compile(r"(?<!\w)-?[0-9][0-9.]*")

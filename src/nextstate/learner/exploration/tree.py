@@ -3,11 +3,11 @@
 from collections.abc import Hashable, Iterable, Iterator
 from itertools import chain
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
-from nextstate.core.formats.registry import get_format
-from nextstate.core.transition import Row
-from nextstate.envs.world import Position, World
+from nextstate.core.step import Step
+from nextstate.core.transition import Transition
+from nextstate.envs.world import World
 from nextstate.learner.exploration.sight import Look, Offer, Sight, Try
 from nextstate.util.parallel import check_stop
 
@@ -21,12 +21,13 @@ class Visit(Struct, eq=False):
     Of its `changes`, those are `unprompted` that the tick made.
     """
 
-    position: Position
+    position: Step
     variant: int
     look: Look
     parent: "Visit | None" = None
     move: Try | None = None
     depth: int = 0
+    taken: Transition | None = None
     worked: bool = False
     changes: list[int] = []
     unprompted: list[int] = []
@@ -37,7 +38,7 @@ class Visit(Struct, eq=False):
     @property
     def over(self) -> bool:
         """Whether the episode has ended."""
-        return bool(self.position.state.progress.over)
+        return self.position.done
 
     def trail(self) -> list["Visit"]:
         """The steps from the start."""
@@ -52,7 +53,7 @@ class Tree:
     """All that exploration asks of a world goes through here."""
 
     def __init__(self, world: World) -> None:
-        self.world, self.shape, self.sight = world, get_format(world.shape), Sight()
+        self.world, self.shape, self.sight = world, world.format, Sight()
         self.steps = 0
         self._starts: dict[int, Visit] = {}
         self._latest: dict[Hashable, tuple[Offer, int]] = {}
@@ -61,7 +62,7 @@ class Tree:
         """The start of a variant."""
         if variant not in self._starts:
             position = self.world.start(variant)
-            objects = self.shape.as_objects(position.state)
+            objects = self.shape.as_objects(position)
             look = self.sight.look(objects, {item.name: item for item in objects})
             self._starts[variant] = Visit(position, variant, look)
         return self._starts[variant]
@@ -92,7 +93,7 @@ class Tree:
     def key(self, node: Visit) -> int:
         """The same for equal states."""
         if node.key is None:
-            state = self.shape.still(node.position.state)
+            state = self.shape.unchanged(node.position).without_memory()
             node.key = hash((state, state.task_text))
         return node.key
 
@@ -101,15 +102,14 @@ class Tree:
         check_stop()
         self.steps += 1
         shape, sight, before = self.shape, self.sight, node.position
-        position = self.world.step(before, move.command)
-        still, after = shape.still(before.state), position.state
-        acted = position.acted or after
+        taken = self.world.transition(before, move.command)
+        still, acted, after = taken.before, taken.truth("action"), taken.after
         found = {
             "action": shape.differences("action", still, acted),
             "tick": shape.differences("action", acted, after) if acted is not after else [],
             "score": shape.differences("score", still, after),
         }
-        child = Visit(position, node.variant, node.look, node, move, node.depth + 1)
+        child = Visit(after, node.variant, node.look, node, move, node.depth + 1, taken)
         if found["action"] or found["tick"]:
             child.look = sight.look(shape.as_objects(after), self._starts[node.variant].look.things)
         elif not found["score"]:
@@ -137,16 +137,12 @@ class Tree:
         without end, and get ever slower.
         """
         assert node.parent
-        unseen = node.parent.position.handle is None and node.position.handle is not None
+        unseen = node.parent.position.memory is None and node.position.memory is not None
         size = self.start(node.variant).look.size
         crowded = node.look.size > max(size + _SPARE_THINGS, 1.5 * size)
         return crowded or (unseen and node.look is node.parent.look)
 
-    def row(self, node: Visit, number: int = 0) -> Row:
+    def row(self, node: Visit, number: int = 0) -> Transition:
         """The step that led to a node."""
-        assert node.parent
-        assert node.move
-        world, after = self.world, node.position.state
-        before = self.shape.still(node.parent.position.state)
-        action, acted = world.action(node.move.command), node.position.acted or after
-        return Row(world.name, number, before, action, acted, after, world.shape)
+        assert node.taken
+        return structs.replace(node.taken.without_memory(), id=number)

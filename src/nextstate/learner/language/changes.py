@@ -6,7 +6,8 @@ from msgspec import UNSET, Struct
 
 from nextstate.core.equality import same_value
 from nextstate.core.formats.objects.compare import object_differences
-from nextstate.core.values import Object, Progress
+from nextstate.core.formats.objects.state import Object
+from nextstate.core.step import Progress
 from nextstate.learner.language.operators import reader
 from nextstate.learner.language.terms import (
     ABSENT,

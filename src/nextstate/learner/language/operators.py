@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from msgspec import UNSET
 
-from nextstate.core.values import frozen
+from nextstate.core.json_values import frozen
 from nextstate.learner.language import meanings as means
 from nextstate.learner.language import relations
 from nextstate.learner.language.meanings import is_number

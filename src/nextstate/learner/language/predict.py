@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 
 from msgspec import structs
 
+from nextstate.core.formats.objects.state import State
 from nextstate.core.formats.registry import get_format
 from nextstate.core.json_values import decode, encode
-from nextstate.core.transition import Query
-from nextstate.core.values import NO_PROGRESS, Progress, State, Step
+from nextstate.core.query import Query
+from nextstate.core.step import NO_PROGRESS, Progress, Step
 from nextstate.learner.language.changes import apply
 from nextstate.learner.language.doubts import Doubter
 from nextstate.learner.language.laws import Law, Rule, decider

@@ -3,12 +3,13 @@
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import Any, Self
+from typing import Self
 
 from msgspec import Struct, structs
 
-from nextstate.core.transition import Row
-from nextstate.core.values import Task
+from nextstate.core.step import Step
+from nextstate.core.tasks import TaskName
+from nextstate.core.transition import Transition
 from nextstate.data.exclusion import Exclusion
 from nextstate.data.inputs import content, inputs
 from nextstate.envs.world import World
@@ -29,22 +30,22 @@ class TrainingRecord(Struct, frozen=True, omit_defaults=True):
     """Those that its rows start from."""
     starts: bytes = b""
     """The first states of `variants`. Exploring may have learned only from later steps."""
-    inputs: dict[Task, bytes] = {}
+    inputs: dict[TaskName, bytes] = {}
 
-    def has_row(self, row: Row, task: Task) -> bool:
+    def has_row(self, row: Transition, task: TaskName) -> bool:
         """Whether the input of this task was learned from."""
         keys = inputs(row, self.shape)
         phase = task if task in keys else "action"
         return _has(self.inputs.get(phase, b""), keys[phase])
 
-    def has_state(self, state: Any) -> bool:
+    def has_state(self, state: Step) -> bool:
         """Whether a step from this state was learned from, or exploring could begin in it."""
         key = content(state, self.shape)
         return _has(self.states, key) or _has(self.starts, key)
 
     def explored(self, world: World, variants: Sequence[int]) -> Self:
         """The record, with the variants that its rows came from."""
-        starts = packed(content(world.start(n).state, self.shape) for n in variants)
+        starts = packed(content(world.start(n), self.shape) for n in variants)
         return structs.replace(self, variants=tuple(variants), starts=starts)
 
 
@@ -69,9 +70,9 @@ class Intake:
     def __init__(self, exclusion: Exclusion) -> None:
         self._exclusion, self._shape = exclusion, "objects"
         self._states: set[int] = set()
-        self._inputs: defaultdict[Task, set[int]] = defaultdict(set)
+        self._inputs: defaultdict[TaskName, set[int]] = defaultdict(set)
 
-    def __call__(self, row: Row) -> tuple[Task, ...]:
+    def __call__(self, row: Transition) -> tuple[TaskName, ...]:
         self._shape, allowed = row.shape, self._exclusion.allowed(row)
         self._states.add(content(row.before, row.shape))
         for phase, key in allowed.items():

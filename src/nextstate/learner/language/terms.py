@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 
-from nextstate.core.values import NO_PROGRESS, Progress
+from nextstate.core.step import NO_PROGRESS, Progress
 from nextstate.learner.view.commands import Command
 from nextstate.learner.view.scene import Scene
 

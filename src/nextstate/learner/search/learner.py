@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 
 from msgspec import structs
 
+from nextstate.core.formats.objects.state import Object, State
 from nextstate.core.formats.objects.tree import ImpossibleState
-from nextstate.core.transition import Row
-from nextstate.core.values import TASKS, Object, Progress, State, Task
+from nextstate.core.step import Progress
+from nextstate.core.tasks import TASKS, TaskName
+from nextstate.core.transition import Transition
 from nextstate.learner.language.changes import Lesson, lesson_of, observe_progress
 from nextstate.learner.language.doubts import plain_words
 from nextstate.learner.language.model import GameModel, VerbModel
@@ -26,7 +28,7 @@ GRAMMAR_SAMPLE = 3000
 MAX_FORMS = 6
 
 
-Phases = Callable[[Row], Collection[Task]]
+Phases = Callable[[Transition], Collection[TaskName]]
 """Which phases of a row may be learned from."""
 
 
@@ -39,7 +41,7 @@ class Observed(NamedTuple):
     after: Scene
     progress: Progress
     outcome: Progress
-    phases: Collection[Task]
+    phases: Collection[TaskName]
 
 
 class Learner:
@@ -56,15 +58,16 @@ class Learner:
         self._recent: dict[tuple[int, str], tuple[State, Scene]] = {}
         self._begin(Grammar())
 
-    def add(self, rows: Iterable[Row], phases: Phases = lambda _: TASKS) -> None:
+    def add(self, rows: Iterable[Transition], phases: Phases = lambda _: TASKS) -> None:
         """Take in some phases of each row, to be learned from at the next `revise`."""
         for row in rows:
             check_stop()
             try:
-                before, acted, after = map(self._scene, (row.before, row.acted, row.after))
+                steps = row.before, row.truth("action"), row.after
+                before, acted, after = (self._scene(step.state) for step in steps)
             except ImpossibleState as error:
-                raise NextstateError(f"In row {row.state_id} of {row.game}: {error}.") from None
-            progress = row.before.progress, row.after.progress
+                raise NextstateError(f"In row {row.id} of {row.world}: {error}.") from None
+            progress = row.before.state.progress, row.after.state.progress
             self._rows.append(Observed(row.action, before, acted, after, *progress, phases(row)))
 
     def __len__(self) -> int:

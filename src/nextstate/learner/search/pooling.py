@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec import structs
 
-from nextstate.core.transition import Row
+from nextstate.core.transition import Transition
 from nextstate.learner.language.changes import Lesson, lesson_of
 from nextstate.learner.language.laws import Law, Rule
 from nextstate.learner.language.model import GameModel, VerbModel
@@ -40,19 +40,23 @@ def pooled(models: Iterable[GameModel]) -> Pool:
     return pool
 
 
-def borrow(model: GameModel, rows: Iterable[Row], pool: Pool) -> GameModel:
+def borrow(model: GameModel, rows: Iterable[Transition], pool: Pool) -> GameModel:
     """A game's model, with what it can take from the pool without contradicting its rows."""
     lessons: defaultdict[str, list[Lesson]] = defaultdict(list)
     keys: set[str] = set()
     before = Scene((), "")
     for row in rows:
-        if (name := row.action.partition(" ")[0]) in pool:
-            if before.objects is not row.before.objects:
-                before = Scene(row.before.objects, row.before.task_text)
+        if (name := str(row.action).partition(" ")[0]) in pool:
+            if before.objects is not row.before.state.objects:
+                before = Scene(row.before.state.objects, row.before.task_text)
                 keys.update(key for item in before.objects for key in item.properties)
-            same = row.acted.objects is before.objects
-            acted = before if same else Scene(row.acted.objects, row.before.task_text)
-            lessons[name].append(lesson_of(before, acted, model.grammar.parse(row.action, before)))
+            same = row.truth("action").state.objects is before.objects
+            acted = (
+                before if same else Scene(row.truth("action").state.objects, row.before.task_text)
+            )
+            lessons[name].append(
+                lesson_of(before, acted, model.grammar.parse(str(row.action), before))
+            )
     verbs = dict(model.verbs)
     for name in lessons.keys() & verbs.keys():
         fitting = {s: laws for s, laws in pool[name].items() if s.kind == "place" or s.key in keys}

@@ -10,8 +10,9 @@ from msgspec import UNSET, structs
 from nextstate.core.actions import verb_of
 from nextstate.core.formats.registry import get_format
 from nextstate.core.json_values import encode
-from nextstate.core.transition import Row
-from nextstate.core.values import NO_PROGRESS, TASKS, Progress
+from nextstate.core.step import NO_PROGRESS, Progress
+from nextstate.core.tasks import TASKS
+from nextstate.core.transition import Transition
 from nextstate.learner.language.changes import Lesson, lesson_of, observe_progress
 from nextstate.learner.language.model import GameModel
 from nextstate.learner.language.predict import Predictor, scoring_case
@@ -50,12 +51,12 @@ class StepLearner(Learner):
         super().__init__(seed)
         self._shape = shape
         self._view: StepView | None = None
-        self._checks: list[Row] = []
+        self._checks: list[Transition] = []
         """A fair sample of the rows, on which the finished rules are judged."""
         self._outcomes: dict[Hashable, Any] = {}
         self._conflicts: set[Hashable] = set()
 
-    def add(self, rows: Iterable[Row], phases: Phases = lambda _: TASKS) -> None:
+    def add(self, rows: Iterable[Transition], phases: Phases = lambda _: TASKS) -> None:
         rows = iter(rows)
         first = list(islice(rows, 0 if self._view else _LAYOUT_SAMPLE))
         if first:

@@ -10,8 +10,8 @@ from zlib import crc32
 
 from msgspec import UNSET
 
+from nextstate.core.formats.objects.state import Object
 from nextstate.core.json_values import encode, encode_sorted
-from nextstate.core.values import Object
 from nextstate.learner.view.commands import Grammar
 from nextstate.learner.view.scene import Scene
 

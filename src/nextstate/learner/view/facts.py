@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from nextstate.core.formats.facts import spelt
-from nextstate.core.values import Object
+from nextstate.core.formats.objects.state import Object
 from nextstate.learner.view.scene import Names, Scene
 
 _MOST_KEPT = 20_000

@@ -5,8 +5,8 @@ from collections.abc import Hashable, Iterator, Mapping
 from functools import lru_cache
 from typing import Any
 
+from nextstate.core.formats.objects.state import Object
 from nextstate.core.formats.objects.tree import children
-from nextstate.core.values import Object
 
 _BRACKETS = re.compile(r"\s*[(\[][^()\[\]0-9]*([0-9]+)[)\]]$")
 UUID_MARK = "{uuid}"

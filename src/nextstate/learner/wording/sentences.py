@@ -7,7 +7,7 @@ from string import ascii_uppercase
 
 from msgspec import structs
 
-from nextstate.core.values import Rules
+from nextstate.core.rules import Rules
 from nextstate.learner.language.laws import Law, Rule
 from nextstate.learner.language.model import GameModel
 from nextstate.learner.language.operators import OPERATORS

@@ -9,14 +9,13 @@ import numpy as np
 from msgspec import Struct
 
 from nextstate.core.actions import verb_of
-from nextstate.core.formats.registry import get_format
-from nextstate.core.transition import Row
+from nextstate.core.transition import Transition
 from nextstate.evaluate.one_step.records import Record
 from nextstate.reports.figures.changes import NOT_PROPERTIES, STEP_KEYS, Change, Fate, changes
 from nextstate.reports.figures.groups import GROUPS, group_of
 from nextstate.reports.figures.units import Answers, Column, Rates, Units, numbering
 from nextstate.reports.statistics.intervals import Rate, within_game
-from nextstate.simulators.protocol import predicted_state
+from nextstate.simulators.protocol import predicted_step
 from nextstate.util.errors import Unreadable
 from nextstate.util.generic import clipped
 
@@ -82,18 +81,18 @@ class Breakdown(Struct, frozen=True):
     """The commonest."""
 
 
-def changes_of(row: Row, record: Record) -> list[Change]:
+def changes_of(row: Transition, record: Record) -> list[Change]:
     """The changes that a stored answer should have made, and did make."""
     task, truth = record.task, row.truth(record.task)
     try:
         query = row.query(task, record.answer)
-        predicted = truth if record.strict else predicted_state(query, record.reply)
+        predicted = truth if record.strict else predicted_step(query, record.reply)
     except Unreadable:
         predicted = None
-    return changes(get_format(row.shape), task, row.given(task), truth, predicted)
+    return changes(row.format, task, row.given(task), truth, predicted)
 
 
-def verb_name(row: Row) -> str:
+def verb_name(row: Transition) -> str:
     """What a row's action is counted under."""
     verb = verb_of(row.action)
     return clipped(verb, _LONGEST_ACTION) or "(none)" if row.episode else verb
@@ -110,9 +109,9 @@ class Counts:
         self._kinds: set[str] = set()
         self._mistakes: Counter[tuple[str, str, str]] = Counter()
 
-    def add(self, row: Row, record: Record, found: Sequence[Change]) -> None:
+    def add(self, row: Transition, record: Record, found: Sequence[Change]) -> None:
         """Count an answer. A reply has no parts to count, and -1 stands for no figure."""
-        has_parts, size, meddled = get_format(row.shape).answers_in_json, 0, False
+        has_parts, size, meddled = row.format.answers_in_json, 0, False
         for change in found if has_parts else ():
             self._kinds.add(change.kind)
             if change.fate == "undue":

@@ -10,10 +10,12 @@ from msgspec import UNSET, Struct
 from nextstate.core.differences import Difference, Kind
 from nextstate.core.equality import same_value
 from nextstate.core.formats.objects.compare import object_differences
+from nextstate.core.formats.objects.state import Object, State
 from nextstate.core.formats.registry import get_format
 from nextstate.core.json_values import encode_sorted
 from nextstate.core.state_format import StateFormat
-from nextstate.core.values import AnyState, Object, Step, Task
+from nextstate.core.step import Step
+from nextstate.core.tasks import TaskName
 from nextstate.util.generic import clipped, grouped
 
 Fate = Literal["right", "wrong", "unaltered", "unreadable", "undue"]
@@ -44,10 +46,10 @@ class Change(Struct, frozen=True):
 
 def changes(
     shape: StateFormat[Any],
-    task: Task,
-    given: AnyState,
-    truth: AnyState,
-    predicted: AnyState | None,
+    task: TaskName,
+    given: Step,
+    truth: Step,
+    predicted: Step | None,
 ) -> list[Change]:
     """Every change that was due, then every other that was made. None predicts nothing readable.
 
@@ -57,7 +59,7 @@ def changes(
     errors = (
         [] if predicted is None or predicted is truth else shape.differences(task, truth, predicted)
     )
-    if isinstance(truth, Step):
+    if not isinstance(truth.state, State):
         return list(_of_step(truth.state, due, errors, predicted is not None))
     open_errors = {error.place: error for error in errors}
     old, new = _by_uuid(shape, given), _by_uuid(shape, truth)
@@ -161,7 +163,7 @@ def _same_part(kind: Kind, left: Any, right: Any) -> bool:
     return same_value(left, right)
 
 
-def _by_uuid(shape: StateFormat[Any], state: AnyState) -> dict[int | None, Object]:
+def _by_uuid(shape: StateFormat[Any], state: Step) -> dict[int | None, Object]:
     return {item.uuid: item for item in reversed(shape.as_objects(state))}
 
 

@@ -27,7 +27,7 @@ def lacks_origins(run: StoredRun) -> bool:
     """Whether an earlier release kept some rows of a log that was out of order, and no more."""
     if (run.folder / ORIGINS_FILE).exists() or len(run.rows) == run.about.source_rows:
         return False
-    firsts = sum(row.episode == f"{UNNAMED}{row.state_id}" for row in run.rows)
+    firsts = sum(row.episode == f"{UNNAMED}{row.id}" for row in run.rows)
     return 2 * firsts > len(run.rows)
 
 

@@ -11,12 +11,11 @@ from msgspec import Struct
 from nextstate.data.dataset import store_rows
 from nextstate.data.rows import read_stored_rows
 from nextstate.data.twins import TWINS
-from nextstate.evaluate.one_step.records import Record
+from nextstate.evaluate.one_step.records import Record, make_record
 from nextstate.evaluate.one_step.stored import StoredRun
 from nextstate.evaluate.one_step.summary import Split, Tally
 from nextstate.evaluate.probe import KIND, USUAL_FILE, ProbeAbout
 from nextstate.evaluate.runs.folder import MANIFEST_FILE, read_about
-from nextstate.evaluate.verdicts import judge
 from nextstate.models.base import Usage
 from nextstate.reports.figures.units import Answers, Units
 from nextstate.reports.figures.versions import judged_unlike, run_warnings
@@ -138,7 +137,7 @@ def probe_summary(folder: Path) -> ProbeSummary:
 
 def _under_original_laws(folder: Path) -> Callable[[Record], bool]:
     rows = store_rows(read_stored_rows(folder / USUAL_FILE), folder / USUAL_FILE)
-    return lambda r: judge(rows[r.game, r.state_id], r.reply, r.task, r.answer).strict
+    return lambda r: make_record(rows[r.game, r.state_id], r.condition, r.reply).strict
 
 
 def _units(run: StoredRun, records: Sequence[Record], values: Sequence[int]) -> tuple[Units, Any]:

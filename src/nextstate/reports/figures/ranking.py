@@ -9,7 +9,7 @@ from itertools import combinations
 import numpy as np
 from msgspec import Struct
 
-from nextstate.core.values import TASKS
+from nextstate.core.tasks import TASKS
 from nextstate.evaluate.one_step.stored import StoredRun
 from nextstate.models.base import Usage, total_usage
 from nextstate.models.ledger import usage_of_replies

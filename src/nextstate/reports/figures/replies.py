@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Struct
 
 from nextstate.core.formats.registry import get_format
-from nextstate.core.values import Task
+from nextstate.core.tasks import TaskName
 from nextstate.evaluate.one_step.stored import StoredRun
 from nextstate.reports.figures.units import Answers, Column, RatesByKind, Units
 from nextstate.reports.statistics.intervals import estimate
@@ -44,7 +44,7 @@ def overlap(units: Units, scores: Column) -> Overlap:
 
 
 def baselines(
-    run: StoredRun, task: Task, answers: Answers, units: Units
+    run: StoredRun, task: TaskName, answers: Answers, units: Units
 ) -> tuple[Overlap, Commonest]:
     """Copy's word F1 on the answered rows, and what the commonest reply scores."""
     shapes = {world: get_format(name) for world, name in run.about.shapes.items() if in_text(name)}
@@ -63,8 +63,8 @@ def baselines(
         row, shape, guess = run.rows[key], shapes[key[0]], best[key[0]][1]
         truth = row.truth(task)
         right[place] = not shape.differences(task, truth, guess)
-        copied[place] = shape.overlap(truth, row.given(task))
-        common[place] = shape.overlap(truth, guess)
+        copied[place] = shape.word_f1(truth, row.given(task))
+        common[place] = shape.word_f1(truth, guess)
     replies = {world: clipped(best[world][2], _LONGEST_REPLY) for world in sorted(best)}
     exact = units.rates_by_kind(np.flatnonzero(~np.isnan(common)), right)
     return overlap(units, copied), Commonest(replies, exact, overlap(units, common))

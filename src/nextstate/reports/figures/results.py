@@ -10,8 +10,8 @@ import numpy as np
 from msgspec import UNSET, Struct, structs
 
 from nextstate.bytesized32 import published
-from nextstate.core.transition import Row
-from nextstate.core.values import Task
+from nextstate.core.tasks import TaskName
+from nextstate.core.transition import Transition
 from nextstate.data.logs.ceiling import Ceiling, ceiling
 from nextstate.envs.registry import EXAMPLE_WORLD, own_names
 from nextstate.evaluate.episodes.stored import KINDS, StoredEpisodes
@@ -41,7 +41,7 @@ from nextstate.writer import stored as programs
 REPORT_FORMAT = 1
 VERDICTS = ("strict", "paper")
 
-Listener = Callable[[int, StoredRun, Row, Record, list[Change]], None]
+Listener = Callable[[int, StoredRun, Transition, Record, list[Change]], None]
 """Told of each answer as it is read, with its condition's position in `Report.conditions`."""
 
 
@@ -185,7 +185,7 @@ def rank(sources: Sequence[FoundRun], verdict: str, selection: Selection) -> lis
     return in_order(found)
 
 
-_Known = dict[tuple[Task, Unit], dict[str, Any]]
+_Known = dict[tuple[TaskName, Unit], dict[str, Any]]
 
 
 class _Read:
@@ -270,7 +270,7 @@ def _result(
 
 
 def _of_rows(
-    run: StoredRun, task: Task, answers: Answers, units: Units, in_text: bool
+    run: StoredRun, task: TaskName, answers: Answers, units: Units, in_text: bool
 ) -> dict[str, Any]:
     """The figures that depend only on which rows of a log were answered."""
     found: dict[str, Any] = {

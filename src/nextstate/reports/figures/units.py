@@ -250,7 +250,7 @@ def _starts(answers: Answers, run: StoredRun) -> tuple[Column, UnitName]:
     found = np.zeros((2, len(answers.ids)), int)
     for place, key in answers.in_order():
         row = run.row_at(key)
-        start = row.game, row.before.task_text, content(row.before)
+        start = row.world, row.before.task_text, content(row.before)
         found[:, place] = states[start], inputs[start, command(0, row.action)]
     enough = not answers.too_few(found[0]) or len(inputs) == len(states)
     return (found[0], "start states") if enough else (found[1], "inputs")

@@ -13,8 +13,8 @@ from nextstate.core.actions import action_text
 from nextstate.core.answers.reasoning import split_reasoning
 from nextstate.core.differences import Difference, shown
 from nextstate.core.excerpts import Room
-from nextstate.core.formats.registry import get_format
-from nextstate.core.transition import Row, has_progress
+from nextstate.core.tasks import TASKS
+from nextstate.core.transition import Transition
 from nextstate.evaluate.episodes.records import RESPONSE_CHARS, EpisodeStep, Plan, Rollout
 from nextstate.evaluate.one_step.records import Record
 from nextstate.evaluate.one_step.stored import StoredRun
@@ -84,7 +84,7 @@ class Packer:
         self._samples: dict[int, tuple[StoredRun, AnswerSample]] = {}
 
     def add(
-        self, condition: int, run: StoredRun, row: Row, record: Record, changes: list[Change]
+        self, condition: int, run: StoredRun, row: Transition, record: Record, changes: list[Change]
     ) -> None:
         """Take an answer."""
         if condition not in self.prompts:
@@ -99,7 +99,7 @@ class Packer:
             self._samples[condition] = run, AnswerSample()
         names: list[tuple[str, ...]] = [(record.game,), (verb_name(row), record.outcome)]
         names += [(verb_name(row), c.key, c.fate) for c in changes if c.fate != "right"]
-        self._samples[condition][1].add(record, names, self._disputed.get((row.game, row.state_id)))
+        self._samples[condition][1].add(record, names, self._disputed.get((row.world, row.id)))
 
     def add_episodes(self, kind: str, runs: Sequence[Sequence[Rollout | Plan]]) -> None:
         """Take the episodes of all the rollouts, or of all the plans."""
@@ -149,11 +149,15 @@ class Packer:
         names = [name_of(ranking, place) for place in ranking.places]
         return {"simulators": names, "conditions": conditions, "rows": rows, "differing": differing}
 
-    def _objects(self, row: Row, record: Record) -> list[str]:
-        shape, state = get_format(row.shape), row.given(record.task)
+    def _objects(self, row: Transition, record: Record) -> list[str]:
+        shape, state = row.format, row.given(record.task)
         if (objects := to_json(shape.as_objects(state))) not in self._known:
             self._known[objects] = list(map(intern, shape.lines(state)))
-        progress = [to_json(state.progress).decode()] if has_progress(record.task) else []
+        progress = (
+            [to_json(shape.progress(state)).decode()]
+            if "reward" in TASKS[record.task].judged
+            else []
+        )
         return [state.task_text, *progress, *self._known[objects]]
 
     def _pack(self, condition: int, card: _Card, named: Breakdown | None = None) -> None:
@@ -197,7 +201,7 @@ def _filed_under(key: str, fate: Fate, named: Breakdown) -> list[str]:
     return [key, OTHERS] if due or undue else [OTHERS]
 
 
-def _card(row: Row, record: Record, changes: list[Change], given: list[str]) -> _Card:
+def _card(row: Transition, record: Record, changes: list[Change], given: list[str]) -> _Card:
     details = [
         str(record.state_id),  # JavaScript would round a long number.
         clipped(action_text(row.action), MAX_ACTION),
@@ -231,8 +235,8 @@ def _cards(run: StoredRun, sample: AnswerSample, room: int) -> list[_Card]:
     return [found[place] for place in sorted(found)]
 
 
-def _log_card(row: Row, record: Record) -> _Card:
-    shape, before, after = get_format(row.shape), row.given(record.task), row.truth(record.task)
+def _log_card(row: Transition, record: Record) -> _Card:
+    shape, before, after = row.format, row.given(record.task), row.truth(record.task)
     changes, step = changes_of(row, record), {"world": record.game, "episode": row.episode}
     facts: dict[str, Any] = {name: clipped(text, MAX_ACTION) for name, text in step.items()}
     if in_text(row.shape):

@@ -8,7 +8,7 @@ from msgspec import UNSET, structs
 
 from nextstate.core.differences import as_errors, contrasted, shown, traffic
 from nextstate.core.excerpts import ON_A_PAGE, abridged, contrast, look_alike, told_apart
-from nextstate.core.values import Object
+from nextstate.core.formats.objects.state import Object
 from nextstate.reports.figures.changes import CREATED, STEP_KEYS, Change, Fate
 from nextstate.util.generic import first_few
 

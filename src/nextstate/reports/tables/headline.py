@@ -5,13 +5,15 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from nextstate.bytesized32 import published
-from nextstate.core.values import TASKS
+from nextstate.core.tasks import TASKS
 from nextstate.reports.figures.replies import Overlap, in_text
 from nextstate.reports.figures.results import ConditionResult, Report
 from nextstate.reports.figures.units import Rates, intervals_of
 from nextstate.reports.statistics.intervals import Rate
 from nextstate.util.display.table import BASELINE, Cell, Share, Table, without_columns
 from nextstate.util.generic import grouped
+
+_TASK_ORDER: list[str] = list(TASKS)
 
 FUNCTIONS = {"full": "F", "action": "F_act", "tick": "F_env", "score": "F_R"}
 """The paper's name for each task."""
@@ -24,7 +26,7 @@ _KINDS = ("dynamic", "static")
 def answered(report: Report) -> list[ConditionResult]:
     """The conditions that have any answer, by task."""
     found = [result for result in report.conditions if result.strict.all.n]
-    return sorted(found, key=lambda result: TASKS.index(result.task))
+    return sorted(found, key=lambda result: _TASK_ORDER.index(result.task))
 
 
 def by_scope(report: Report) -> list[tuple[str, list[ConditionResult]]]:
@@ -76,7 +78,7 @@ def _overview_lines(results: Sequence[ConditionResult], verdict: str) -> Iterato
         return [*shares, *(share and share.value for share in f1(found))]
 
     ordered = sorted(
-        results, key=lambda r: (TASKS.index(r.task), _rules_order(r), r.answer == "diff")
+        results, key=lambda r: (_TASK_ORDER.index(r.task), _rules_order(r), r.answer == "diff")
     )
     same_rows = grouped(ordered, lambda r: (r.task, r.copy[verdict], r.copy_word_f1))
     baselines = {(_share(copy.dynamic), _share(copy.static)) for _, copy, _ in same_rows}
@@ -112,7 +114,7 @@ def paper_tables(report: Report) -> Iterator[Table]:
 def unread(report: Report, by_condition: bool) -> Iterator[Table]:
     """The answers that held no prediction, and the rows that got no answer."""
     rows: list[list[Cell]] = []
-    ordered = sorted(report.conditions, key=lambda r: TASKS.index(r.task))
+    ordered = sorted(report.conditions, key=lambda r: _TASK_ORDER.index(r.task))
     lines = grouped(ordered, lambda r: (r.simulator, r.data, r.condition if by_condition else ""))
     for names, alike in lines.items():
         each = (
@@ -202,7 +204,8 @@ def _log_notes(results: Sequence[ConditionResult]) -> Iterator[str]:
 
 def _table_2(scope: str, results: Sequence[ConditionResult], verdict: str) -> Table:
     columns = sorted(
-        {(r.task, r.answer) for r in results}, key=lambda c: (TASKS.index(c[0]), c[1] == "diff")
+        {(r.task, r.answer) for r in results},
+        key=lambda c: (_TASK_ORDER.index(c[0]), c[1] == "diff"),
     )
 
     def line(

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from nextstate.core.actions import action_text
-from nextstate.core.formats.registry import get_format
-from nextstate.core.transition import Query, Row
-from nextstate.core.values import AnswerForm, Object, Task
+from nextstate.core.formats.objects.state import Object
+from nextstate.core.query import Query
+from nextstate.core.tasks import AnswerForm, TaskName
+from nextstate.core.transition import Transition
 from nextstate.util.files import spaced_json
 
 HISTORY = 24_000
@@ -18,10 +19,10 @@ _DIFF_CHARS = 500
 _LONGEST_REPLY = 16_000
 
 
-def right_answer(row: Row, task: Task, answer: AnswerForm) -> str:
+def right_answer(row: Transition, task: TaskName, answer: AnswerForm) -> str:
     """A row's true answer, spelt as the worked examples spell theirs."""
-    shape = get_format(row.shape)
-    written = shape.write(row.query(task, answer), row.truth(task))
+    shape = row.format
+    written = shape.answer(row.query(task, answer), row.truth(task))
     return spaced_json(written) if shape.answers_in_json else str(written)
 
 

@@ -7,9 +7,10 @@ from typing import Any, Protocol
 
 from msgspec import structs
 
-from nextstate.core.formats.registry import get_format
-from nextstate.core.transition import Query, Row
-from nextstate.core.values import Task
+from nextstate.core.query import Query
+from nextstate.core.step import Step
+from nextstate.core.tasks import TaskName
+from nextstate.core.transition import Transition
 from nextstate.data.logs.log import Log
 from nextstate.data.store import RowStore
 from nextstate.models.base import SAMPLING, Estimate, Exchange, Prompt, Reply, Usage
@@ -17,7 +18,7 @@ from nextstate.models.managed import Model
 from nextstate.simulators.llm.prompts import Prompter
 from nextstate.simulators.llm.simulator import LanguageModelSimulator
 from nextstate.simulators.options import SimulatorOptions
-from nextstate.simulators.protocol import NoPrediction, Prediction, as_reply
+from nextstate.simulators.protocol import NoPrediction, Prediction, as_reply, read_prediction
 from nextstate.simulators.user import UserSimulator
 from nextstate.util.errors import NextstateError, Unanswered, Unreadable
 from nextstate.util.files.importing import load_object
@@ -25,7 +26,7 @@ from nextstate.util.generic import K
 from nextstate.util.parallel import check_stop, map_unordered
 
 _MOST_REQUESTS = 1000
-_PHASES: tuple[Task, ...] = "action", "tick", "score"
+_PHASES: tuple[TaskName, ...] = "action", "tick", "score"
 
 
 class Ask(Protocol):
@@ -45,16 +46,17 @@ def in_phases(method: Method, query: Query, ask: Ask) -> Prediction:
     if query.task != "full":
         return method(query, ask)
     _check_phases([query.shape])
-    shape = get_format(query.shape)
-    state = given = shape.given(query)
+    shape = query.format
+    step = given = shape.given(query)
     for task in (task for task in _PHASES if task in shape.tasks):
-        row = Row(query.game, 0, given, query.action, state, state, query.shape)
+        row = Transition(query.game, 0, given, query.action, step, query.shape, acted=step)
         phase = row.query(task, query.answer, query.rules)
         try:
-            state = phase.read(_reply_of(method, phase, ask))
+            step = read_prediction(phase, _reply_of(method, phase, ask))
         except NoPrediction as error:
             raise NoPrediction(f"in the {task} phase, {error}", error.ending) from None
-    return state  # type: ignore[no-any-return]
+    prediction: Prediction = shape.to_public(step)
+    return prediction
 
 
 def by_vote(method: Method, votes: int, query: Query, ask: Ask) -> Prediction:
@@ -63,12 +65,12 @@ def by_vote(method: Method, votes: int, query: Query, ask: Ask) -> Prediction:
     def drawn(vote: int) -> Ask:
         return lambda what, sample=0: ask(what, sample * votes + vote)
 
-    differences = get_format(query.shape).differences
+    differences = query.format.differences
     samples = [_reply_of(method, query, drawn(vote)) for vote in range(1, votes + 1)]
-    groups: list[tuple[Any, list[Reply]]] = []
+    groups: list[tuple[Step, list[Reply]]] = []
     for reply in samples:
         with suppress(Unreadable):
-            state = query.read(reply)
+            state = read_prediction(query, reply)
             alike = (own for other, own in groups if not differences(query.task, other, state))
             if group := next(alike, None):
                 group.append(reply)
@@ -162,7 +164,7 @@ class MethodSimulator(LanguageModelSimulator):
         super().close()
 
     def _meet(
-        self, shapes: Mapping[str, str], rows: RowStore | Log | None, tasks: Sequence[Task]
+        self, shapes: Mapping[str, str], rows: RowStore | Log | None, tasks: Sequence[TaskName]
     ) -> None:
         if self._options.phases:
             _check_phases(shapes.values())
@@ -195,7 +197,11 @@ class MethodSimulator(LanguageModelSimulator):
 
         def send(asked: Query, prompt: Prompt) -> Reply:
             prompts.append(prompt)
-            return as_reply(asked, get_format(asked.shape).given(asked))
+            return Reply(
+                asked.format.answer_text(
+                    asked, asked.format.validate(asked, asked.format.given(asked))
+                )
+            )
 
         self._follow(query, send)
         return prompts

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from nextstate.core.values import AnswerForm, Task
+from nextstate.core.tasks import AnswerForm, TaskName
 from nextstate.data.dataset import FROM_A_TWIN, Dataset
 from nextstate.data.exclusion import Exclusion
 from nextstate.data.logs.log import Log
@@ -14,7 +14,7 @@ from nextstate.util.terminal import tell
 
 PAIR_FORMAT = 1
 
-Setting = tuple[Task, AnswerForm, str]
+Setting = tuple[TaskName, AnswerForm, str]
 """A task, an answer form and a source of rules."""
 
 
@@ -33,7 +33,7 @@ def pairs(
     prompter.meet_twins(map(dataset.world, shapes))
     prompter.meet(shapes, dataset.rows, [task for task, _, _ in settings])
     prompter.keep_out(
-        lambda row: any(kept_out(row.game, row.shape).shares(row, task) for task, _, _ in settings)
+        lambda row: any(kept_out(row.world, row.shape).shares(row, task) for task, _, _ in settings)
     )
     prompter.choose_pools()
     log = dataset.rows
@@ -45,14 +45,14 @@ def pairs(
     }
     for task, answer, source in settings:
         for row in map(dataset.rows.__getitem__, dataset.keys(task)):
-            if (row.game, row.state_id) in telling or tests[row.game].shares(row, task):
+            if (row.world, row.id) in telling or tests[row.world].shares(row, task):
                 yield None
                 continue
             yield {
-                "prompt": prompter.prompt(row.query(task, answer, books[source][row.game])).text,
+                "prompt": prompter.prompt(row.query(task, answer, books[source][row.world])).text,
                 "completion": right_answer(row, task, answer),
-                "game": row.game,
-                "state_id": row.state_id,
+                "game": row.world,
+                "state_id": row.id,
                 "task": task,
                 "answer_form": answer,
                 "rules": source,

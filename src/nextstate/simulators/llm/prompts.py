@@ -18,10 +18,10 @@ from nextstate.bytesized32.data.examples import (
     read_examples,
     store_examples,
 )
-from nextstate.core.formats.registry import get_format
+from nextstate.core.query import Query
 from nextstate.core.renaming import Renaming, names_in
-from nextstate.core.transition import Query, Row
-from nextstate.core.values import Task
+from nextstate.core.tasks import TaskName
+from nextstate.core.transition import Transition, load_transition
 from nextstate.data.logs.log import Log
 from nextstate.data.shots import SHOTS, ExampleSource, Pool
 from nextstate.data.store import RowStore
@@ -100,7 +100,7 @@ class Prompter:
             own = _Template(str(template), read_text(file))
             self._templates = {True: own, False: own}
         self._shapes: dict[str, str] = {}
-        self._tasks: Sequence[Task] = ()
+        self._tasks: Sequence[TaskName] = ()
         self._judged: RowStore | Log | None = None
         self._pools: dict[tuple[str, bool], Pool] = {}
         self._refused = 0
@@ -118,14 +118,14 @@ class Prompter:
         source: Any = [] if kept.shots else examples if examples.exists() else None
         made = cls(folder / TEMPLATE_FILE, source, kept.shots, kept.history, kept.reason)
         for game, tick, rows in kept.pools:
-            made._pools[game, tick] = Pool([Row.from_json(bytes(row)) for row in rows], tick)
+            made._pools[game, tick] = Pool([load_transition(bytes(row)) for row in rows], tick)
         return made
 
     def meet(
         self,
         shapes: Mapping[str, str],
         judged: RowStore | Log | None = None,
-        tasks: Sequence[Task] = ("full",),
+        tasks: Sequence[TaskName] = ("full",),
     ) -> None:
         """Learn what will be asked. No example will have the input of a row that is `judged`."""
         games = [game for game, shape in shapes.items() if shape == "objects"]
@@ -167,7 +167,7 @@ class Prompter:
         )
         if self._reason:
             return _in_prose(parts, query, row)
-        return Prompt(parts, get_format(query.shape).schema(query), *answer_sizes(query, row))
+        return Prompt(parts, query.format.schema(query), *answer_sizes(query, row))
 
     def free(self, query: Query, text: str) -> Prompt:
         """Any text as a prompt, with room for reasoning and for an answer to a query."""
@@ -192,7 +192,7 @@ class Prompter:
         if (kept := self._kept()) != _Shots(SHOTS_FORMAT):
             write_bytes(folder / SHOTS_FILE, to_json(kept))
 
-    def keep_out(self, unwanted: Callable[[Row], object]) -> None:
+    def keep_out(self, unwanted: Callable[[Transition], object]) -> None:
         """No example is one of these rows."""
         if self._source:
             self._source.unwanted = unwanted
@@ -227,7 +227,7 @@ class Prompter:
     def _kept(self) -> _Shots:
         history = (self._history or HISTORY) if "text" in self._shapes.values() else None
         pools = [
-            (game, tick, [Raw(row.to_json().encode()) for row in pool.rows])
+            (game, tick, [Raw(row.to_json()) for row in pool.rows])
             for game, tick, pool in self.choose_pools()
         ]
         return _Shots(SHOTS_FORMAT, self._shots, history, self._reason, pools)
@@ -255,7 +255,7 @@ class Prompter:
             return self._pools[game, tick]
 
     def _examples(self, query: Query) -> list[dict[str, Any]]:
-        def shown(rows: Sequence[Row]) -> list[dict[str, Any]]:
+        def shown(rows: Sequence[Transition]) -> list[dict[str, Any]]:
             return [
                 case(row.query(*form), _EXAMPLE_HISTORY) | {"answer": right_answer(row, *form)}
                 for row in rows

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from nextstate.core.transition import Query
-from nextstate.core.values import Task
+from nextstate.core.query import Query
+from nextstate.core.tasks import TaskName
 from nextstate.data.logs.log import Log
 from nextstate.data.store import RowStore
 from nextstate.envs.world import World
@@ -53,7 +53,7 @@ class LanguageModelSimulator(Managed):
         self._meet({name: world.shape for name, world in worlds.items() if world}, None, ["full"])
 
     def expect(
-        self, rows: RowStore | Log, games: Iterable[str], tasks: Sequence[Task] = ("full",)
+        self, rows: RowStore | Log, games: Iterable[str], tasks: Sequence[TaskName] = ("full",)
     ) -> None:
         self._meet({game: rows.shapes.get(game, "objects") for game in games}, rows, tasks)
 
@@ -65,6 +65,6 @@ class LanguageModelSimulator(Managed):
         self.model.close()
 
     def _meet(
-        self, shapes: Mapping[str, str], rows: RowStore | Log | None, tasks: Sequence[Task]
+        self, shapes: Mapping[str, str], rows: RowStore | Log | None, tasks: Sequence[TaskName]
     ) -> None:
         self.prompter.meet(shapes, rows, tasks)

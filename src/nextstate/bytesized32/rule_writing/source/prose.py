@@ -15,7 +15,7 @@ from nextstate.bytesized32.engine import Game, Kind
 from nextstate.bytesized32.engine.commands import Verb
 from nextstate.bytesized32.engine.game import Scoring
 from nextstate.bytesized32.rule_writing.source.modules import Module
-from nextstate.core.values import Rules
+from nextstate.core.rules import Rules
 
 _FIELDS: dict[Any, set[str]] = {
     Kind: {"rule", "reading"},

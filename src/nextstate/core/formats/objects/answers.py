@@ -10,8 +10,9 @@ from nextstate.core.answers.literals import children, nested
 from nextstate.core.differences import printable, progress_differences
 from nextstate.core.equality import same_value
 from nextstate.core.formats.objects.compare import object_differences
-from nextstate.core.transition import Query
-from nextstate.core.values import Object, Progress, State, too_deep
+from nextstate.core.formats.objects.state import Object, State, too_deep
+from nextstate.core.query import Query
+from nextstate.core.step import Progress
 from nextstate.util.errors import Unreadable
 
 PROGRESS_KEYS = ("score", "gameOver", "gameWon")

@@ -4,18 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import UNSET
 
-from nextstate.core.differences import Difference, progress_differences
+from nextstate.core.differences import Difference
 from nextstate.core.equality import same_value
-from nextstate.core.transition import has_progress
-from nextstate.core.values import Object, State, Task
-
-
-def differences(task: Task, expected: State, got: State) -> list[Difference]:
-    """Where two states disagree under `strict`, in the parts that a task predicts."""
-    found = [] if task == "score" else object_differences(expected.objects, got.objects)
-    if has_progress(task):
-        found += progress_differences(expected.progress, got.progress)
-    return found
+from nextstate.core.formats.objects.state import Object
 
 
 def object_differences(expected: Sequence[Object], got: Sequence[Object]) -> list[Difference]:

@@ -1,73 +1,123 @@
-"""The paper's shape."""
-
-from typing import Any
+"""The paper's format, in which a step's state is a game's `State`."""
 
 import msgspec
 
 from nextstate.core.answers.attempts import Keys, last_attempt
-from nextstate.core.formats.objects import answers, compare, listing, wire
+from nextstate.core.differences import Difference, progress_differences
+from nextstate.core.formats.objects import answers, listing, wire
+from nextstate.core.formats.objects.compare import object_differences
 from nextstate.core.formats.objects.schema import answer_schema
+from nextstate.core.formats.objects.state import Object, State
+from nextstate.core.formats.objects.steps import state_of, step_of
+from nextstate.core.json_values import Json
+from nextstate.core.query import Query
+from nextstate.core.rules import Rules
 from nextstate.core.state_format import StateFormat
-from nextstate.core.transition import Query, Row, has_progress
-from nextstate.core.values import TASKS, AnswerForm, Object, Rules, State, Task
+from nextstate.core.step import Progress, Step
+from nextstate.core.tasks import TASKS, AnswerForm, TaskName
+from nextstate.core.transition import Transition
 from nextstate.util.files import to_json
 
 
-class Objects(StateFormat[State]):
-    """A list of objects, each with a name, a uuid, a type, properties and what it contains."""
+class ObjectsFormat(StateFormat[State]):
+    """A list of objects, each with a name, a uuid, a type, properties and what it contains.
 
-    tasks = TASKS
+    The state also holds the score so far, so the reward and the ending are judged as its progress.
+    """
 
-    differences = staticmethod(compare.differences)
-    write = staticmethod(answers.write_answer)
-    continued = staticmethod(listing.continued)
-    aligned = staticmethod(listing.in_real_order)
-    store_row = staticmethod(wire.to_wire)
+    tasks = tuple(TASKS)
+    public_type = State
+
+    def differences(
+        self, task: TaskName, expected: Step[State], got: Step[State]
+    ) -> list[Difference]:
+        judged, found = TASKS[task].judged, []
+        if "state" in judged:
+            found = object_differences(expected.state.objects, got.state.objects)
+        if "reward" in judged:
+            found += progress_differences(expected.state.progress, got.state.progress)
+        return found
+
+    def query(
+        self, transition: Transition[State], task: TaskName, answer: AnswerForm, rules: Rules | None
+    ) -> Query:
+        state, given = state_of(transition.given(task)), TASKS[task].given
+        if "reward" not in TASKS[task].judged:
+            state = State(state.objects, state.next_uuid, state.task_text)
+        action = transition.action if "action" in given else ""
+        after = None
+        if "next_state" in given:
+            after = transition.after.state.replace(progress=state.progress)
+        return Query(task, transition.world, state, action, after, answer, rules)
+
+    def given(self, query: Query) -> Step[State]:
+        return step_of(query.state)
 
     def keys(self, query: Query) -> Keys:
-        if query.task == "score":
+        if "state" not in query.judged:
             return Keys(answers.PROGRESS_KEYS)
         if query.answer == "state":
             return Keys(("game_state",))
         unchanged = {"score": msgspec.to_builtins(query.state.progress)}
         return Keys(("modified", "removed"), optional=True, others=unchanged)
 
-    def schema(self, query: Query) -> dict[str, Any]:
+    def schema(self, query: Query) -> dict[str, Json]:
         return answer_schema(query.task, query.answer)
 
-    def given(self, query: Query) -> State:
-        state: State = query.state
-        return state
+    def answer(self, query: Query, predicted: Step[State]) -> object:
+        return answers.write_answer(query, predicted.state)
 
-    def read(self, query: Query, text: str) -> State:
+    def parse(self, query: Query, text: str) -> Step[State]:
         attempt = last_attempt(text, self.keys(query))
         predicted = answers.take_answer(query, attempt.answer)
-        if query.task != "score":
+        if "state" in query.judged:
             answers.check_asides(query, self.keys(query), attempt, predicted)
-        return predicted
+        return step_of(predicted, self.given(query))
 
-    def as_objects(self, state: State) -> tuple[Object, ...]:
-        return state.objects
+    def to_step(self, value: State, before: Step[State] | None = None) -> Step[State]:
+        return step_of(value, before)
 
-    def query(self, row: Row, task: Task, answer: AnswerForm, rules: Rules | None) -> Query:
-        if has_progress(task):
-            old = row.before.progress
-            after = row.after.replace(progress=old, memory=None) if task == "score" else None
-            return Query(task, row.game, row.before, row.action, after, answer, rules)
-        given, action = row.given(task), row.action if task == "action" else ""
-        bare = State(given.objects, given.next_uuid, given.task_text)
-        return Query(task, row.game, bare, action, None, answer, rules)
+    def to_public(self, step: Step[State]) -> State:
+        return state_of(step)
 
-    def lines(self, state: State) -> list[str]:
-        return [to_json(item).decode() for item in state.objects]
+    def copy(self, step: Step[State]) -> Step[State]:
+        return step.replace(state=_copy(step.state))
 
-    def copied(self, state: State) -> State:
-        copy = msgspec.json.decode(to_json(state.replace(memory=None)), type=State)
-        return copy.replace(memory=state.memory)
+    def copy_query(self, query: Query) -> Query:
+        return query.replace(state=_copy(query.state), after=query.after and _copy(query.after))
 
-    def private(self, query: Query) -> Query:
-        after = query.after and self.copied(query.after)
-        return msgspec.structs.replace(query, state=self.copied(query.state), after=after)
+    def unchanged(self, step: Step[State]) -> Step[State]:
+        """A game that is over stays so."""
+        return step.replace(reward=0) if step.reward else step
 
-    def load_row(self, text: bytes) -> Row:
+    def progress(self, step: Step[State]) -> Progress:
+        return step.state.progress
+
+    def continued(
+        self, before: Step[State], predicted: Step[State], from_text: bool
+    ) -> Step[State]:
+        state = listing.continued(before.state, predicted.state, from_text)
+        return predicted.replace(state=state, task_text=before.task_text)
+
+    def aligned(self, predicted: Step[State], real: Step[State]) -> Step[State]:
+        return predicted.replace(state=listing.in_real_order(predicted.state, real.state))
+
+    def as_objects(self, step: Step[State]) -> tuple[Object, ...]:
+        return step.state.objects
+
+    def lines(self, step: Step[State]) -> list[str]:
+        return [to_json(item).decode() for item in step.state.objects]
+
+    def store(self, transition: Transition[State]) -> wire.WireRow:
+        return wire.to_wire(transition)
+
+    def load(self, text: bytes) -> Transition[State]:
         return wire.from_wire(msgspec.json.decode(text, type=wire.WireRow))
+
+    def load_state(self, value: Json) -> State:
+        return msgspec.convert(value, State)
+
+
+def _copy(state: State) -> State:
+    copy = msgspec.json.decode(to_json(state.replace(memory=None)), type=State)
+    return copy.replace(memory=state.memory)

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from msgspec import structs
 
+from nextstate.core.formats.objects.state import Object, State
 from nextstate.core.formats.objects.tree import children
-from nextstate.core.values import Object, State
 
 
 def continued(before: State, predicted: State, written: bool) -> State:

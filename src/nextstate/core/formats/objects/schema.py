@@ -4,7 +4,7 @@ from functools import cache
 from typing import Any
 
 from nextstate.core.schemas import TEXT, listing, record
-from nextstate.core.values import AnswerForm, Task
+from nextstate.core.tasks import AnswerForm, TaskName
 
 _WHOLE, _FLAG = {"type": "integer"}, {"type": "boolean"}
 _OBJECT = record(
@@ -14,7 +14,7 @@ _PROGRESS = record(score={"type": "number"}, gameOver=_FLAG, gameWon=_FLAG)
 
 
 @cache
-def answer_schema(task: Task, answer: AnswerForm) -> dict[str, Any]:
+def answer_schema(task: TaskName, answer: AnswerForm) -> dict[str, Any]:
     """The schema of a task's answer in one form."""
     if task == "score":
         return _PROGRESS

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from nextstate.core.values import Object
+from nextstate.core.formats.objects.state import Object
 from nextstate.util.errors import WorldError
 
 

@@ -7,10 +7,13 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Raw, Struct
 
-from nextstate.core.state_format import ROW_FORMAT
-from nextstate.core.transition import Row
-from nextstate.core.values import MAX_DEPTH, Object, Progress, State, too_deep
+from nextstate.core.formats.objects.state import MAX_DEPTH, Object, State, too_deep
+from nextstate.core.formats.objects.steps import transition_of
+from nextstate.core.step import Progress
+from nextstate.core.transition import Transition
 
+ROW_FORMAT = 1
+"""Written as `format` in each of our rows. The authors' rows have no such key, and count as 1."""
 MAX_OBJECTS = 10_000
 
 _WHOLE_NUMBER = re.compile(r"\s*(-?[0-9]{1,18})(?:\.0*)?\s*")
@@ -43,13 +46,13 @@ class WireRow(Struct, kw_only=True, omit_defaults=True):
     format: int | float | None = None
 
 
-def from_wire(wire: WireRow) -> Row:
+def from_wire(wire: WireRow) -> Transition[State]:
     """Check a stored row and load it. Raises `ValueError` with the cause."""
     if (wire.format or 1) > ROW_FORMAT:
         raise ValueError(f"the row has format {wire.format}, which needs a newer nextstate")
     if wire.action_state.lastAction is None:
         raise ValueError("the row has no action: `action_state` needs `lastAction`")
-    return Row(
+    return transition_of(
         wire.game,
         row_id(wire.state_id),
         _state(wire.current_state, "current_state", wire.current_score_state),
@@ -59,7 +62,7 @@ def from_wire(wire: WireRow) -> Row:
     )
 
 
-def to_wire(row: Row) -> WireRow:
+def to_wire(row: Transition[State]) -> WireRow:
     """A row as it is stored."""
 
     def stored(state: State, action: str) -> WireState:
@@ -69,13 +72,13 @@ def to_wire(row: Row) -> WireRow:
         )
 
     return WireRow(
-        game=row.game,
-        state_id=row.state_id,
-        current_state=stored(row.before, ""),
-        action_state=stored(row.acted, row.action),
-        tick_state=stored(row.after, row.action),
-        current_score_state=row.before.progress,
-        next_score_state=row.after.progress,
+        game=row.world,
+        state_id=row.id,
+        current_state=stored(row.before.state, ""),
+        action_state=stored(row.truth("action").state, str(row.action)),
+        tick_state=stored(row.after.state, str(row.action)),
+        current_score_state=row.before.state.progress,
+        next_score_state=row.after.state.progress,
         format=ROW_FORMAT,
     )
 

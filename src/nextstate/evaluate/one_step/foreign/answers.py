@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from nextstate.core.formats.registry import get_format
-from nextstate.core.transition import check_form
+from nextstate.core.tasks import check_form
 from nextstate.data.dataset import Dataset
 from nextstate.data.store import RowKey
 from nextstate.evaluate.one_step.foreign.lines import Flags, Line, Placer

@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 from msgspec import UNSET, Struct
 
 from nextstate.core.formats.objects.wire import row_id
-from nextstate.core.values import ANSWER_FORMS, TASKS
+from nextstate.core.tasks import ANSWER_FORMS, TASKS
 from nextstate.data.rule_sources import AUTHORS_RULES
 from nextstate.data.store import RowKey
 from nextstate.evaluate.one_step.records import Condition, grid
 from nextstate.util.terminal import tell
 
 _CHOICES: dict[str, tuple[str, ...]] = {
-    "task": TASKS,
+    "task": tuple(TASKS),
     "answer": ANSWER_FORMS,
     "rules": (*AUTHORS_RULES, "builtin", "none"),
 }

@@ -5,9 +5,9 @@ Ids count from 0 in every file, so a game and a `state_id` also fit the wrong da
 
 from pathlib import Path
 
-from nextstate.core.formats.registry import get_format, kind_of
-from nextstate.core.transition import Row
-from nextstate.core.values import Task
+from nextstate.core.formats.registry import kind_of
+from nextstate.core.tasks import TaskName
+from nextstate.core.transition import Transition
 from nextstate.data.dataset import Dataset
 from nextstate.data.inputs import command
 from nextstate.data.store import RowKey
@@ -27,7 +27,7 @@ class Origin:
 
     def check(self, line: Line, key: RowKey) -> None:
         """Raises `ValueError` if the line is known to answer another row than the data's."""
-        task: Task = "full"
+        task: TaskName = "full"
         asked = self._run.rows.get(*key) if self._run else None
         if isinstance(line.truth, str):
             try:
@@ -41,12 +41,12 @@ class Origin:
             )
 
 
-def _same_row(asked: Row, row: Row, task: Task) -> bool:
+def _same_row(asked: Transition, row: Transition, task: TaskName) -> bool:
     if kind_of(asked.shape) != kind_of(row.shape):
         return False
     if command(0, asked.action) != command(0, row.action):
         return False
-    differences = get_format(row.shape).differences
+    differences = row.format.differences
     return not (
         differences("action", asked.given(task), row.given(task))
         or differences(task, asked.truth(task), row.truth(task))

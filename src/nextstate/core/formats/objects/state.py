@@ -1,0 +1,55 @@
+"""A game's state, as immutable values that are cheap to copy, hash and compare."""
+
+from typing import Any
+
+from msgspec import structs
+
+from nextstate.core.json_values import Serializable, frozen
+from nextstate.core.step import NO_PROGRESS, Progress
+
+MAX_DEPTH = 32
+"""How deeply the value of a property may nest."""
+
+
+class Object(Serializable, frozen=True):
+    """One thing in the world. `properties` holds JSON values and must never be changed in place."""
+
+    name: str
+    uuid: int
+    type: str
+    properties: dict[str, Any]
+    contains: tuple[str, ...]
+
+    def __hash__(self) -> int:
+        return hash((self.name, self.uuid, self.contains, frozen(self.properties)))
+
+    def with_properties(self, **changes: object) -> "Object":
+        """A copy with some properties set."""
+        return structs.replace(self, properties={**self.properties, **changes})
+
+
+class State(Serializable, frozen=True):
+    """Everything that decides what happens next.
+
+    `memory` is as in `Step`, and must be hashable. While a state is inside a `Step`, that holds it.
+    """
+
+    objects: tuple[Object, ...]
+    next_uuid: int = 0
+    task_text: str = ""
+    progress: Progress = NO_PROGRESS
+    memory: Any = None
+
+    def replace(self, **changes: Any) -> "State":
+        """A copy with some fields changed."""
+        if "objects" in changes:
+            changes["objects"] = tuple(changes["objects"])
+        return structs.replace(self, **changes)
+
+
+def too_deep(value: object, levels: int = MAX_DEPTH) -> bool:
+    """Whether a JSON value nests more than `levels` deep."""
+    if not isinstance(value, dict | list | tuple):
+        return False
+    items = value.values() if isinstance(value, dict) else value
+    return levels == 0 or any(too_deep(item, levels - 1) for item in items)
