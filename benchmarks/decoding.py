@@ -35,7 +35,7 @@ def sample_prompts(data: str, games: int, form: str) -> list[Prompt]:
     sample = replace(everything, games=chosen, limit=ROWS)
     rules, prompter = load_rules("human", chosen, sample.folder), Prompter()
     rows = [sample.rows[key] for key in sample.keys("action")]
-    prompts = [prompter.prompt(row.query("action", form, rules[row.game])) for row in rows]
+    prompts = [prompter.prompt(row.query("action", form, rules[row.world])) for row in rows]
     return sorted(prompts, key=lambda prompt: prompt.parts)  # As the back end orders them.
 
 

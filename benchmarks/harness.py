@@ -20,6 +20,7 @@ from statistics import median
 from msgspec import structs
 
 from benchmarks.harness_peers import CLIENTS
+from nextstate import Row
 from nextstate.data.dataset import load_dataset
 from nextstate.data.rows import write_rows
 from tests.models.answers import mostly_right, prompts_and_answers
@@ -110,13 +111,15 @@ def compare_memory(dataset, answer, folder):
 
     def copies(count):
         for copy in range(count):
-            for row in dataset.rows:
+            for row in map(Row.of, dataset.rows):
                 text = f"{row.before.task_text} ({copy})"
                 states = {
                     name: structs.replace(getattr(row, name), task_text=text)
                     for name in ("before", "acted", "after")
                 }
-                yield structs.replace(row, state_id=row.state_id * count + copy, **states)
+                yield structs.replace(
+                    row, state_id=row.state_id * count + copy, **states
+                ).transition()
 
     for count in (1, 10):
         file = folder / "rows.jsonl"

@@ -20,9 +20,9 @@ from pathlib import Path
 import msgspec
 
 from benchmarks.lookup import LookupSimulator
+from nextstate import Row
 from nextstate.bytesized32.data.builtin import TEST_VARIANTS, builtin_rows
 from nextstate.bytesized32.games.registry import builtin_names, get_game
-from nextstate.core.formats.objects.compare import differences
 from nextstate.core.tasks import TASKS
 from nextstate.data.exclusion import Exclusion
 from nextstate.envs.registry import open_world
@@ -34,7 +34,7 @@ from nextstate.util.files import write_bytes
 from nextstate.util.terminal import progress_bar
 from tests.learn.play import random_play
 from tests.learn.renaming import renamed
-from tests.samples import read_rows
+from tests.samples import differences, read_rows, truth_of
 
 CURVE = (100, 300, 1000)
 PARTS = (
@@ -50,7 +50,7 @@ PARTS = (
 
 def layouts_kept_out(world, rows=()):
     """As `--exclude builtin` keeps them out."""
-    exclusion = Exclusion(rows)
+    exclusion = Exclusion(row.transition() for row in rows)
     exclusion.add_variants(world, TEST_VARIANTS if world.varies else ())
     return exclusion
 
@@ -82,7 +82,7 @@ class Bench:
 
     def _rows(self, name, game):
         if name == "builtin":
-            return list(builtin_rows([get_game(game)]))
+            return list(map(Row.of, builtin_rows([get_game(game)])))
         if name == "unseen variants":
             return random_play(get_game(game), unseen_variants(open_world(game), 2_000_000, 10), 20)
         if name == "fresh play":
@@ -134,9 +134,12 @@ class Bench:
         name = "official" if source == "corpus" else "fresh play"
         held_out = {game: list(map(rename, self.rows(name, game))) for game in builtin_names()}
         start = time.process_time()
-        jobs = {game: Recording(game, Exclusion(rows)) for game, rows in held_out.items()}
+        jobs = {
+            game: Recording(game, Exclusion(row.transition() for row in rows))
+            for game, rows in held_out.items()
+        }
         for row in read_rows(self.files[source]):
-            jobs[row.game].add(rename(row))
+            jobs[row.game].add(rename(row).transition())
         models = learn_games(jobs)
         seconds = (time.process_time() - start) / len(jobs)
         for game, job in jobs.items():
@@ -145,11 +148,12 @@ class Bench:
 
 def judged(model, training, sets, seconds, tasks):
     predictor, counts = Predictor(model), Counter()
-    lookup = LookupSimulator(training, Exclusion(chain(*sets.values())).allowed)
+    kept_out = Exclusion(row.transition() for row in chain(*sets.values()))
+    lookup = LookupSimulator(map(Row.of, training), lambda row: kept_out.allowed(row.transition()))
     for name, rows in sets.items():
         for task in tasks if name == "official" else ("full",):
             for row in rows:
-                query, truth = row.query(task), row.truth(task)
+                query, truth = row.query(task), truth_of(row, task)
                 state, doubts = predictor.predict(query)
                 right = not differences(task, truth, state)
                 # No recorded row starts from a finished game, so those are counted apart.

@@ -3,11 +3,10 @@
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
 
+from nextstate import Row
+from nextstate.core.formats.objects.state import Object, State
 from nextstate.core.query import Query
-from nextstate.core.transition import Row
-from nextstate.core.formats.objects.state import Object
 from nextstate.core.step import Progress
-from nextstate.core.formats.objects.state import State
 from nextstate.simulators.protocol import Managed
 
 _Edit = tuple[frozenset[Object], frozenset[Object]]

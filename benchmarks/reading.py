@@ -12,11 +12,11 @@ from functools import partial
 from nextstate.bytesized32.games.registry import get_game
 from nextstate.core.answers.literals import parse_json
 from nextstate.core.formats.objects.answers import take_answer
+from nextstate.core.formats.objects.steps import transition_of
 from nextstate.core.query import Query
-from nextstate.core.transition import Row
 from nextstate.models.base import Reply
 from nextstate.simulators.llm.prompts import right_answer
-from nextstate.simulators.protocol import predicted_state
+from nextstate.simulators.protocol import predicted_step
 from nextstate.util.errors import Unreadable
 
 SIZE = 25_000
@@ -39,14 +39,14 @@ def seconds(work: Callable[[], object], times: int = 1) -> float:
 
 def read(query: Query, text: str) -> None:
     with suppress(Unreadable):
-        predicted_state(query, Reply(text))
+        predicted_step(query, Reply(text))
 
 
 def main() -> None:
     game = get_game("boil-water")
     state, command = game.start(), game.solve()[0]
     step = game.step(state, command)
-    row = Row(game.name, 0, state, command, step.acted, step.after)
+    row = transition_of(game.name, 0, state, command, step.acted, step.after)
 
     query, text = row.query("full", "state"), right_answer(row, "full", "state")
     floor = seconds(lambda: take_answer(query, parse_json(text)), 1000)

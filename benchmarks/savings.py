@@ -18,7 +18,7 @@ from collections import OrderedDict
 from pathlib import Path
 from threading import Lock
 
-from nextstate.data.dataset import locate
+from nextstate.data.source import locate
 from nextstate.models.estimate import CHARS_PER_TOKEN, rough_tokens
 from tests.models.stub import Stub, completion, message
 

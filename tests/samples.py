@@ -1,9 +1,11 @@
 """Small rows to test with, played on the real engine."""
 
+from nextstate import Row
 from nextstate.bytesized32.games.registry import get_game
-from nextstate.core.transition import Row
-from nextstate.data.rows import read_wire_rows, write_rows
+from nextstate.core.formats.registry import get_format
+from nextstate.data import rows as stored
 from nextstate.envs.registry import games_of, open_worlds
+from nextstate.simulators.llm import cases
 
 
 def select_games(names):
@@ -11,7 +13,31 @@ def select_games(names):
 
 
 def read_rows(path):
-    return (row for _, _, row in read_wire_rows(path))
+    return (Row.of(row) for _, _, row in stored.read_wire_rows(path))
+
+
+def write_rows(path, rows):
+    return stored.write_rows(path, transitions(rows))
+
+
+def transitions(rows):
+    """`Row`s as the core has them."""
+    return [row.transition() for row in rows]
+
+
+def truth_of(row, task):
+    """The state that a task must arrive at."""
+    return row.acted if task == "action" else row.after
+
+
+def right_answer(row, task, answer):
+    return cases.right_answer(row.transition(), task, answer)
+
+
+def differences(task, expected, got):
+    """Where two states of a game disagree under `strict`."""
+    objects = get_format("objects")
+    return objects.differences(task, objects.to_step(expected), objects.to_step(got))
 
 
 def played(name, commands=None):

@@ -12,12 +12,11 @@ from msgspec import structs
 from nextstate.api.train import train
 from nextstate.bytesized32.games import registry
 from nextstate.bytesized32.games.registry import get_game
-from nextstate.data.rows import write_rows
 from nextstate.data.rules import read_rules
 from tests.games.support import tea_file
 from tests.learn.play import random_play
 from tests.models.stub import Stub
-from tests.samples import played, rows_file
+from tests.samples import played, rows_file, write_rows
 
 
 @pytest.fixture(scope="module")

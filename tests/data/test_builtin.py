@@ -5,21 +5,22 @@ from collections import Counter
 
 import pytest
 
+from nextstate import Row
 from nextstate.bytesized32.data.builtin import builtin_rows, stratum
 from nextstate.bytesized32.data.verify import first_difference
 from nextstate.bytesized32.games.registry import builtin_names, get_game
 from nextstate.core.tasks import TASKS
 from nextstate.envs.registry import open_world
-from tests.samples import read_rows, select_games
+from tests.samples import read_rows, select_games, transitions
 
 
 @pytest.fixture(scope="module")
 def rows():
-    return list(builtin_rows(select_games(None)))
+    return list(map(Row.of, builtin_rows(select_games(None))))
 
 
 def test_each_verb_gives_at_most_five_dynamic_and_five_static_rows(rows):
-    assert max(Counter(map(stratum, rows)).values()) == 5
+    assert max(Counter(map(stratum, transitions(rows))).values()) == 5
 
 
 def test_ids_and_inputs_are_unique(rows):
@@ -30,7 +31,7 @@ def test_ids_and_inputs_are_unique(rows):
 def test_every_row_follows_from_what_it_shows(rows):
     for row in rows:
         assert (row.before.memory, row.acted.memory, row.after.memory) == (None, None, None)
-        assert first_difference(open_world(row.game), row) is None
+        assert first_difference(open_world(row.game), row.transition()) is None
 
 
 def test_no_row_starts_from_the_official_layout(rows):

@@ -4,6 +4,7 @@ from itertools import groupby
 
 import pytest
 
+from nextstate import Row
 from nextstate.bytesized32.data.crawl import CrawlPlan, crawl
 from nextstate.bytesized32.data.verify import first_difference
 from nextstate.bytesized32.data.walkthroughs import read_walkthroughs
@@ -12,7 +13,7 @@ from nextstate.data.rows import read_wire_rows
 from nextstate.envs.registry import open_world
 from nextstate.util.errors import NextstateError, Stopped
 from tests.data.support import WISH_LINE, lamp_file, load
-from tests.samples import read_rows, select_games
+from tests.samples import read_rows, select_games, transitions
 
 RAISE = "raise lamp (ID: 2)"
 
@@ -31,7 +32,7 @@ def test_every_command_is_tried_once_from_each_state_of_the_solvers_path(crawled
     rows = [row for row in read_rows(crawled) if row.game == game.name]
     assert [(row.before, row.action) for row in rows] == expected
     assert [row.state_id for row in rows] == list(range(len(rows)))
-    assert {first_difference(open_world(game), row) for row in rows} == {None}
+    assert {first_difference(open_world(game), row) for row in transitions(rows)} == {None}
 
 
 def test_rows_hold_the_texts_of_their_own_states(out):
@@ -40,6 +41,7 @@ def test_rows_hold_the_texts_of_their_own_states(out):
     crawl([game], out, CrawlPlan(paths={game.name: path}), workers=1)
     arrivals = []
     for _, wire, row in read_wire_rows(out):
+        row = Row.of(row)
         stored = wire.current_state, wire.action_state, wire.tick_state
         for texts, state in zip(stored, (row.before, row.acted, row.after), strict=True):
             assert (texts.look, texts.inventory) == (game.look(state), game.inventory(state))
@@ -87,7 +89,7 @@ def test_a_walks_history_leads_to_its_row_and_walks_do_not_stand_still(out):
         state = game.start(wire.variant)
         for command in wire.history:
             state = game.step(state, command).after
-        assert state == row.before
+        assert state == row.before.state
         assert first_difference(open_world(game), row) is None
     assert sum(row.dynamic("action") for _, _, row in rows) > len(rows) / 4
 

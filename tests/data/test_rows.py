@@ -8,10 +8,10 @@ import pytest
 
 from nextstate.core.formats.objects.wire import MAX_OBJECTS, to_wire
 from nextstate.core.tasks import TASKS
-from nextstate.data.rows import read_stored_rows, write_rows
+from nextstate.data.rows import read_stored_rows
 from nextstate.util.errors import NextstateError
 from tests.data.support import save
-from tests.samples import played, read_rows
+from tests.samples import played, read_rows, write_rows
 
 
 @pytest.fixture
@@ -102,7 +102,7 @@ def by_parquet(rows, path):
 
 
 def as_stored(game):
-    return [json.loads(msgspec.json.encode(to_wire(row))) for row in played(game)]
+    return [json.loads(msgspec.json.encode(to_wire(row.transition()))) for row in played(game)]
 
 
 @pytest.mark.parametrize("trip", [by_datasets, by_parquet])

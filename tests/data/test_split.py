@@ -7,7 +7,7 @@ from nextstate.bytesized32.data.builtin import stratum
 from nextstate.data.split import Sampling, split
 from nextstate.util.errors import NextstateError
 from tests.data.support import load, save
-from tests.samples import read_rows
+from tests.samples import read_rows, transitions
 
 
 @pytest.fixture
@@ -26,8 +26,8 @@ def repeating(crawled, tmp_path):
 @pytest.mark.parametrize("most", [5, 2])
 def test_each_verb_gives_as_many_dynamic_and_static_rows_as_allowed(crawled, parts, most):
     split(crawled, *parts, Sampling(most))
-    available = Counter(map(stratum, read_rows(crawled)))
-    drawn = Counter(map(stratum, read_rows(parts[0])))
+    available = Counter(map(stratum, transitions(read_rows(crawled))))
+    drawn = Counter(map(stratum, transitions(read_rows(parts[0]))))
     assert drawn == {group: min(count, most) for group, count in available.items()}
 
 

@@ -12,8 +12,7 @@ from nextstate.evaluate.one_step.foreign.lines import Flags, Line, Placer
 from nextstate.evaluate.one_step.foreign.responses import read_line
 from nextstate.evaluate.one_step.stored import StoredRun
 from nextstate.models.remote.faults import Fault
-from nextstate.simulators.llm.prompts import right_answer
-from tests.samples import read_rows, rows_file
+from tests.samples import read_rows, right_answer, rows_file
 from tests.saving import SAVED_AS, save
 
 WRONG = 3

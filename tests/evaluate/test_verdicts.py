@@ -6,14 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nextstate.core.tasks import ANSWER_FORMS
-from nextstate.core.tasks import TASKS
+from nextstate.core.tasks import ANSWER_FORMS, TASKS
 from nextstate.evaluate.one_step.records import Condition, make_record
 from nextstate.evaluate.verdicts import judge
 from nextstate.models.base import Reply
-from nextstate.simulators.llm.prompts import right_answer
 from nextstate.util.files import to_json
-from tests.samples import looking, mixing, played
+from tests.samples import looking, mixing, played, right_answer
 
 FORMS = [(task, answer) for task in TASKS for answer in ANSWER_FORMS]
 NOTHING = '{"modified": [], "removed": [], "score": {}}'
@@ -177,7 +175,7 @@ def test_an_outlandish_value_anywhere_gives_a_record_that_can_be_stored_and_prin
     text = right_answer(row, "full", "diff")
     for value in re.finditer(r'"[^"]*"|\w+', text):
         reply = Reply(lead + text[: value.start()] + odd + text[value.end() :])
-        record = make_record(row, Condition("full", "diff", "none"), reply)
+        record = make_record(row.transition(), Condition("full", "diff", "none"), reply)
         stored = json.loads(to_json(record))
         assert not stored["strict"]
         assert stored["errors"] == record.errors != []

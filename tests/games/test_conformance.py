@@ -1,9 +1,8 @@
 import pytest
 
+from nextstate import Row
 from nextstate.bytesized32.data.builtin import TEST_VARIANTS
 from nextstate.bytesized32.games.registry import builtin_names, get_game
-from nextstate.core.formats.objects.wire import from_wire, to_wire
-from nextstate.core.transition import Row
 from nextstate.envs.registry import open_world
 
 pytestmark = pytest.mark.slow
@@ -34,5 +33,6 @@ def test_a_solution_can_be_played_through_stored_rows(name):
     state = game.start(1)
     for command in game.solve(1):
         step = game.step(state, command)
-        state = from_wire(to_wire(Row(name, 0, state, command, step.acted, step.after))).after
+        row = Row(name, 0, state, command, step.acted, step.after)
+        state = Row.from_json(row.to_json()).after
     assert state.progress.won

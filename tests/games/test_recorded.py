@@ -6,16 +6,17 @@ from collections import defaultdict
 
 import pytest
 
+from nextstate import Row
 from nextstate.bytesized32.games.registry import builtin_names, get_game
-from nextstate.core.formats.objects.compare import differences
 from nextstate.data.rows import read_wire_rows
+from tests.samples import differences
 
 
 @pytest.fixture(scope="module")
 def walks(shared):
     by_game = defaultdict(list)
     for _, wire, row in read_wire_rows(shared / "recorded" / "walks.jsonl.xz"):
-        by_game[row.game].append((tuple(wire.history), row))
+        by_game[row.world].append((tuple(wire.history), Row.of(row)))
     return by_game
 
 

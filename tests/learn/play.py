@@ -2,8 +2,8 @@
 
 import random
 
-from nextstate.core.formats.objects.compare import differences
-from nextstate.core.transition import Row
+from nextstate import Row
+from tests.samples import differences, truth_of
 
 
 def random_play(game, variants, steps, seed=0):
@@ -34,5 +34,7 @@ def random_play(game, variants, steps, seed=0):
 def accuracy(predict, rows, task="full"):
     """The share of dynamic rows that are right under `strict`."""
     dynamic = [row for row in rows if row.dynamic(task)]
-    right = [not differences(task, row.truth(task), predict(row.query(task))) for row in dynamic]
+    right = [
+        not differences(task, truth_of(row, task), predict(row.query(task))) for row in dynamic
+    ]
     return sum(right) / len(right)

@@ -3,7 +3,7 @@
 import hashlib
 from functools import cache, lru_cache
 
-from nextstate.core.transition import Row
+from nextstate import Row
 from nextstate.core.formats.objects.state import Object
 
 

@@ -6,6 +6,7 @@ import nextstate
 from nextstate.bytesized32.data.builtin import TEST_VARIANTS, builtin_rows
 from nextstate.bytesized32.environment import GameWorld
 from nextstate.bytesized32.games.registry import get_game
+from nextstate.core.formats.objects.steps import transition_of
 from nextstate.data.exclusion import Exclusion
 from nextstate.data.inputs import inputs
 from nextstate.learner.search.section import Section
@@ -51,7 +52,7 @@ def test_no_tick_and_no_score_of_an_excluded_row_is_taught(tmp_path, taught, exp
 
 
 def test_no_layout_of_the_builtin_rows_is_explored(tmp_path, monkeypatch):
-    game, states, step = get_game("mix-paint"), set(), GameWorld.step
+    game, states, step = get_game("mix-paint"), set(), GameWorld.transition
     layouts = {frozenset(game.start(variant).objects) for variant in TEST_VARIANTS}
     assert layouts <= {frozenset(game.start(variant).objects) for variant in range(100)}
 
@@ -59,7 +60,7 @@ def test_no_layout_of_the_builtin_rows_is_explored(tmp_path, monkeypatch):
         states.add(frozenset(position.state.objects))
         return step(world, position, command)
 
-    monkeypatch.setattr(GameWorld, "step", watched)
+    monkeypatch.setattr(GameWorld, "transition", watched)
     nextstate.train(tmp_path / "m.json", games=game.name, exclude="builtin", transitions=500)
     assert len(states) > 50
     assert not layouts & states
@@ -82,6 +83,6 @@ def test_an_input_is_known_whatever_its_order_and_its_spelling_of_numbers():
 
     rows = list(builtin_rows([get_game("boil-water")]))
     for row in rows:
-        before, acted, after = map(respelt, (row.before, row.acted, row.after))
-        assert inputs(type(row)("other", 0, before, row.action, acted, after)) == inputs(row)
+        before, acted, after = (respelt(s.state) for s in (row.before, row.acted, row.after))
+        assert inputs(transition_of("other", 0, before, row.action, acted, after)) == inputs(row)
     assert len({inputs(row)["action"] for row in rows}) == len(rows)

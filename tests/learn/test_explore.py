@@ -2,9 +2,9 @@ from functools import partial
 
 import pytest
 
+from nextstate import Row
 from nextstate.bytesized32.games.registry import get_game
 from nextstate.core.query import Query
-from nextstate.core.transition import Row
 from nextstate.core.tasks import TASKS
 from nextstate.data.exclusion import Exclusion
 from nextstate.envs.registry import open_world
@@ -12,6 +12,7 @@ from nextstate.learner.exploration.explore import Explorer
 from nextstate.learner.language.predict import Predictor
 from nextstate.learner.training import Exploration
 from tests.learn.play import accuracy, random_play
+from tests.samples import transitions
 
 UNSEEN = range(500, 504)
 
@@ -70,17 +71,18 @@ def test_the_task_text_may_be_worded_differently(explored):
 
 def test_excluded_inputs_are_never_learned_from_whatever_their_wording():
     game = get_game("sunburn")
-    held_out = Explorer(open_world(game), 1, Exclusion()).rows(150)
+    held_out = list(map(Row.of, Explorer(open_world(game), 1, Exclusion()).rows(150)))
     inputs = {(frozenset(row.before.objects), row.action) for row in held_out}
     reworded = [
         Row(row.game, 0, row.before.replace(task_text="?"), row.action, row.acted, row.after)
         for row in held_out
     ]
     seen = []
-    model = Exploration(open_world(game), Exclusion(reworded), 200, 1, 0, seen.extend).run()
+    exclusion = Exclusion(transitions(reworded))
+    model = Exploration(open_world(game), exclusion, 200, 1, 0, seen.extend).run()
     assert len(seen) == model.rows == 200
     assert model.excluded > 0
-    assert not inputs & {(frozenset(row.before.objects), row.action) for row in seen}
+    assert not inputs & {(frozenset(row.before.objects), row.action) for row in map(Row.of, seen)}
 
 
 def test_the_same_seed_gives_the_same_model():
@@ -90,5 +92,5 @@ def test_the_same_seed_gives_the_same_model():
 
 def test_only_commands_that_a_state_offers_are_tried():
     game = get_game("boil-water")
-    rows = Explorer(open_world(game), 10, Exclusion()).rows(500)
+    rows = map(Row.of, Explorer(open_world(game), 10, Exclusion()).rows(500))
     assert [row.action for row in rows if row.action not in game.commands(row.before)] == []

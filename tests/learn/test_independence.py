@@ -68,10 +68,10 @@ def test_renaming_games_types_properties_and_verbs_changes_nothing(shared):
     def learned_accuracy(training, held_out):
         by_game = defaultdict(list)
         for row in held_out:
-            by_game[row.game].append(row)
+            by_game[row.game].append(row.transition())
         jobs = {game: Recording(game, Exclusion(rows)) for game, rows in by_game.items()}
         for row in training:
-            jobs[row.game].add(row)
+            jobs[row.game].add(row.transition())
         models = {game: Predictor(m) for game, m in learn_games(jobs, progress=False).items()}
         return accuracy(lambda query: models[query.game].predict(query).state, held_out)
 

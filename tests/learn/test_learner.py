@@ -4,11 +4,9 @@ import random
 
 import pytest
 
-from nextstate.core.formats.objects.compare import differences
-from nextstate.core.transition import Row
-from nextstate.core.formats.objects.state import Object
+from nextstate import Row
+from nextstate.core.formats.objects.state import Object, State
 from nextstate.core.step import Progress
-from nextstate.core.formats.objects.state import State
 from nextstate.data.exclusion import Exclusion
 from nextstate.learner.language.model import LearnedModel, load_model
 from nextstate.learner.language.predict import Predictor
@@ -17,6 +15,7 @@ from nextstate.learner.training import Recording, learn_games
 from nextstate.learner.wording.sentences import describe
 from nextstate.util.errors import NextstateError
 from tests.learn.play import accuracy
+from tests.samples import differences, transitions
 
 
 def bank(seed, steps=40, verbs=("pay", "freeze", "thaw"), frozen=0.3):
@@ -54,7 +53,7 @@ def bank(seed, steps=40, verbs=("pay", "freeze", "thaw"), frozen=0.3):
 
 def learned(rows):
     learner = Learner()
-    learner.add(rows)
+    learner.add(transitions(rows))
     learner.revise()
     return learner.model()
 
@@ -128,10 +127,10 @@ def test_a_game_borrows_a_verb_that_its_rows_never_show_at_work():
     jobs = {name: Recording(name, Exclusion()) for name in ("a", "b", "c")}
     for seed in range(6):
         for row in bank(seed):
-            jobs["a"].add(row)
-            jobs["b"].add(row)
+            jobs["a"].add(row.transition())
+            jobs["b"].add(row.transition())
             if not (row.action.startswith("thaw") and row.dynamic("action")):
-                jobs["c"].add(row)
+                jobs["c"].add(row.transition())
     thawing = [row for row in bank(50, 100) if row.action.startswith("thaw")]
     alone, helped = Predictor(jobs["c"].run()), Predictor(learn_games(jobs, progress=False)["c"])
     assert accuracy(lambda query: alone.predict(query).state, thawing, "action") == 0
@@ -141,9 +140,9 @@ def test_a_game_borrows_a_verb_that_its_rows_never_show_at_work():
 def test_a_game_does_not_borrow_what_its_rows_contradict():
     jobs = {name: Recording(name, Exclusion()) for name in ("a", "b", "c")}
     for row in bank(0, 100):
-        jobs["a"].add(row)
-        jobs["b"].add(row)
-        jobs["c"].add(Row("c", 0, row.before, row.action, row.before, row.before))
+        jobs["a"].add(row.transition())
+        jobs["b"].add(row.transition())
+        jobs["c"].add(Row("c", 0, row.before, row.action, row.before, row.before).transition())
     assert not any(verb.laws for verb in learn_games(jobs, progress=False)["c"].verbs.values())
 
 

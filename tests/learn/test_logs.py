@@ -173,7 +173,7 @@ def test_no_log_breaks_the_learner(steps):
         {"state": [s], "action": [a], "next_state": [n], "reward": len(str(n))} for s, a, n in steps
     ]
     rows, learner = nextstate.load_rows(log, shape="json"), learner_for("json")
-    learner.add(rows[:3])
+    learner.add(row.transition() for row in rows[:3])
     learner.revise()
     assert describe(model := learner.model()).actions
     for row in rows:

@@ -25,6 +25,10 @@ class Watched(GameWorld):
         self.steps += 1
         return super().step(position, command)
 
+    def transition(self, position, command):
+        self.steps += 1
+        return super().transition(position, command)
+
     def solution(self, variant):
         self.asked += 1
         return super().solution(variant)

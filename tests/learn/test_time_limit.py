@@ -18,7 +18,7 @@ GAME = "refrigerate-food"
 @pytest.fixture(autouse=True)
 def _clock(monkeypatch):
     clock = count().__next__
-    for module in ("parallel", "learn.training", "api.train"):
+    for module in ("util.parallel", "learner.training", "api.train"):
         monkeypatch.setattr(f"nextstate.{module}.time", clock)
 
 
@@ -29,7 +29,7 @@ def test_more_time_gives_a_model_of_more_rows(tmp_path):
         (learned,) = nextstate.train(path, data=rows, time_limit=limit)
         model = load_model(path).games[GAME]
         assert accuracy(lambda query, m=model: Predictor(m).predict(query).state, rows) > 0.5
-        seen = sum(model.training.has_row(row, "full") for row in rows)
+        seen = sum(model.training.has_row(row.transition(), "full") for row in rows)
         assert learned.transitions <= seen < 2 * learned.transitions
         found.append((learned.transitions, learned.cut_short))
     assert found == [(50, True), (300, True), (600, False)]

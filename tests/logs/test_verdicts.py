@@ -140,7 +140,7 @@ VALUES = st.recursive(
 @given(VALUES, VALUES)
 def test_any_two_values_have_a_patch_that_another_library_applies(before, after):
     row = row_of([before, {"bag": []}], [after, {"bag": []}], unordered="bag")
-    assert [*format_faults(nextstate.Row.from_json(row.to_json()))] == []
+    assert [*format_faults(nextstate.Row.from_json(row.to_json()).transition())] == []
     written = nextstate.core.formats.registry.get_format("json").diff([before], [after])["patch"]
     patched = jsonpatch.apply_patch([before], written)
     assert json.dumps(patched, sort_keys=True) == json.dumps([after], sort_keys=True)

@@ -16,7 +16,7 @@ def prompts_and_answers(data, games=None, limit=None):
     rules = load_rules(dataset.default_rules, dataset.games, dataset.folder)
     for key in dataset.keys("full"):
         row = dataset.rows[key]
-        prompt = prompter.prompt(row.query("full", "diff", rules[row.game]))
+        prompt = prompter.prompt(row.query("full", "diff", rules[row.world]))
         yield prompt.text, right_answer(row, "full", "diff")
 
 

@@ -18,6 +18,7 @@ from playwright.sync_api import expect, sync_playwright
 from nextstate import load_rows
 from nextstate.core.formats.objects.tree import ImpossibleState, children
 from nextstate.evaluate.one_step.stored import StoredRun
+from tests.samples import truth_of
 
 NO_PAUSE = "{ const later = setTimeout; window.setTimeout = (act) => later(act); }"
 
@@ -126,7 +127,7 @@ def property_steps(card, old, new, table=""):
 
 def steps(row, task):
     """A verb, the uuid of a card, a control's label and what to enter. `@` is the card's name."""
-    given, truth = row.given(task), row.truth(task)
+    given, truth = row.acted if task == "tick" else row.before, truth_of(row, task)
     old, true = ({item.uuid: item for item in state.objects} for state in (given, truth))
     free = max([given.next_uuid, *(uuid + 1 for uuid in old)])
     made = sorted(true.keys() - old.keys())

@@ -3,9 +3,9 @@ from pathlib import Path
 
 from nextstate import planner
 from nextstate.bytesized32.games.registry import builtin_names, get_game
-from nextstate.core.formats.objects.state import Object
+from nextstate.core.formats.objects.state import Object, State
+from nextstate.core.formats.objects.steps import step_of
 from nextstate.core.step import Progress
-from nextstate.core.formats.objects.state import State
 from nextstate.planner.best_first import find_route
 from nextstate.planner.facts import Numbering
 from nextstate.planner.novelty import STALE, Novelty
@@ -17,21 +17,28 @@ class Lamps:
     def __init__(self, lamps, calls):
         self.calls_left = calls
         self.names = [f"lamp {letter}" for letter in "abcdefghijklmnop"[:lamps]]
-        self.start = State(
-            tuple(Object(name, i, "Lamp", {"lit": False}, ()) for i, name in enumerate(self.names))
+        self.start = step_of(
+            State(
+                tuple(
+                    Object(name, i, "Lamp", {"lit": False}, ()) for i, name in enumerate(self.names)
+                )
+            )
         )
 
-    def objects(self, state):
-        return state.objects
+    def objects(self, at):
+        return at.state.objects
 
-    def won(self, state):
-        return state.progress.won
+    def won(self, at):
+        return at.state.progress.won
 
     def commands(self, state):
         return ["wait", "ring", *(f"flip {name}" for name in self.names)]
 
-    def predict(self, state, command):
+    def predict(self, at, command):
         self.calls_left -= 1
+        return step_of(self.after(at.state, command), at)
+
+    def after(self, state, command):
         if command == "ring" and all(lamp.properties["lit"] for lamp in state.objects):
             return state.replace(progress=Progress(1, True, True))
         return state.replace(
@@ -47,9 +54,9 @@ class Lamps:
 class Combination(Lamps):
     """The lamps' own rules, where the win is one pattern that nothing hints at."""
 
-    def predict(self, state, command):
+    def after(self, state, command):
         pattern = [lamp.properties["lit"] for lamp in state.objects]
-        after = super().predict(state, "wait" if command == "ring" else command)
+        after = super().after(state, "wait" if command == "ring" else command)
         wins = command == "ring" and pattern == [True, False, True, True, False, True]
         return after.replace(progress=Progress(1, True, True)) if wins else after
 
@@ -89,13 +96,13 @@ def test_novelty_is_the_size_of_the_smallest_new_set():
 
 def test_order_and_the_uuids_of_new_objects_make_no_new_state():
     game = get_game("clean-energy")
-    vocabulary = Numbering(game.start(), lambda state: state.objects)
+    vocabulary = Numbering(step_of(game.start()), lambda at: at.state.objects)
 
     def key(*plants):
         state = game.start()
         for plant in plants:
             state = game.step(state, f"change region 0 (ID: 1) to {plant}").after
-        return vocabulary.scene(state).key
+        return vocabulary.scene(step_of(state)).key
 
     assert key("wind farm") == key("solar farm", "wind farm") != key("solar farm")
 
@@ -114,12 +121,12 @@ def test_the_planner_imports_no_engine_and_names_no_game():
 class Credulous(Lamps):
     """Ringing is on offer only once the lamps are lit, but the model would obey it at any time."""
 
-    def commands(self, state):
-        lit = all(lamp.properties["lit"] for lamp in state.objects)
-        return [command for command in super().commands(state) if lit or command != "ring"]
+    def commands(self, at):
+        lit = all(lamp.properties["lit"] for lamp in at.state.objects)
+        return [command for command in super().commands(at) if lit or command != "ring"]
 
-    def predict(self, state, command):
-        after = super().predict(state, command)
+    def after(self, state, command):
+        after = super().after(state, command)
         return after.replace(progress=Progress(1, True, True)) if command == "ring" else after
 
 

@@ -1,12 +1,11 @@
 """A small world, and a simulator whose every error is listed, so that figures can be worked out."""
 
 import nextstate
-from nextstate.core.transition import Row
-from nextstate.core.formats.objects.state import Object
+from nextstate import Row
+from nextstate.core.formats.objects.state import Object, State
 from nextstate.core.step import Progress
-from nextstate.core.formats.objects.state import State
-from nextstate.data.rows import write_rows
 from nextstate.simulators.protocol import Managed
+from tests.samples import truth_of, write_rows
 
 # Each row's verb and planted error. `turn` sets isOn. `wait` lets the tick raise temperature and
 # glow. `take` changes two `contains`. `mix` replaces the pot with paint, and wins.
@@ -56,7 +55,7 @@ class Planted(Managed):
     def predict(self, query):
         number = int(query.state.task_text.split()[-1])
         verb, error = self.errors[query.game][number]
-        truth = make_row(query.game, number, verb, self.key).truth(query.task)
+        truth = truth_of(make_row(query.game, number, verb, self.key), query.task)
         room, agent, lamp, pot = truth.objects
         if isinstance(error, Exception):
             raise error

@@ -3,14 +3,13 @@ from hypothesis import strategies as st
 
 from nextstate.bytesized32.data.builtin import builtin_rows
 from nextstate.bytesized32.games.registry import builtin_names
-from nextstate.core.formats.objects.compare import differences
-from nextstate.core.formats.objects.format import Objects
-from nextstate.core.formats.objects.state import Object
-from nextstate.core.formats.objects.state import State
+from nextstate.core.formats.objects.format import ObjectsFormat
+from nextstate.core.formats.objects.state import Object, State
+from nextstate.core.formats.objects.steps import step_of
 from nextstate.reports.figures.changes import NOT_PROPERTIES, changes
 from nextstate.reports.figures.groups import group_of
 from nextstate.reports.page.wording import lines
-from tests.samples import read_rows, select_games
+from tests.samples import differences, read_rows, select_games, transitions
 
 
 def thing(uuid=1, contains=(), **properties):
@@ -19,7 +18,9 @@ def thing(uuid=1, contains=(), **properties):
 
 def fates(given, truth, predicted):
     found = changes(
-        Objects(), "action", *(State(tuple(side)) for side in (given, truth, predicted))
+        ObjectsFormat(),
+        "action",
+        *(step_of(State(tuple(side))) for side in (given, truth, predicted)),
     )
     return [(line.key, line.fate, line.true, line.predicted) for line in lines(found)[0]]
 
@@ -80,7 +81,7 @@ def ungrouped(rows):
         change.key
         for row in rows
         for task in ("action", "tick")
-        for change in changes(Objects(), task, row.given(task), row.truth(task), None)
+        for change in changes(ObjectsFormat(), task, row.given(task), row.truth(task), None)
     }
     assert len(keys) > 45
     return {key for key in keys - set(NOT_PROPERTIES) if group_of(key) == "other"}
@@ -91,4 +92,4 @@ def test_every_property_that_changes_in_our_games_has_a_group():
 
 
 def test_every_property_that_changes_in_the_recorded_walks_has_a_group(shared):
-    assert ungrouped(read_rows(shared / "recorded/walks.jsonl.xz")) == set()
+    assert ungrouped(transitions(read_rows(shared / "recorded/walks.jsonl.xz"))) == set()

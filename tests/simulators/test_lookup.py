@@ -1,7 +1,6 @@
 from benchmarks.lookup import LookupSimulator
-from nextstate.core.formats.objects.compare import differences
 from nextstate.core.tasks import TASKS
-from tests.samples import played
+from tests.samples import differences, played, truth_of
 
 
 def test_the_table_replays_what_it_has_seen():
@@ -9,7 +8,7 @@ def test_the_table_replays_what_it_has_seen():
     table = LookupSimulator(rows)
     for row in rows:
         for task in TASKS:
-            assert differences(task, row.truth(task), table.predict(row.query(task))) == []
+            assert differences(task, truth_of(row, task), table.predict(row.query(task))) == []
 
 
 def test_a_remembered_action_carries_over_to_another_state_of_the_same_objects():

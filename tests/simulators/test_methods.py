@@ -7,13 +7,11 @@ import pytest
 
 import nextstate
 from nextstate import NextstateError
-from nextstate.data.rows import write_rows
 from nextstate.models.ledger import spent
-from nextstate.simulators.llm.cases import right_answer
 from tests.logs.support import counts, saved
 from tests.logs.test_prompts import FORMATS
 from tests.models.stub import Stub, as_asked, completion, error
-from tests.samples import played
+from tests.samples import played, right_answer, write_rows
 from tests.test_docs import ROOT, blocks
 
 LOOKS = ["look", "inventory", "xyzzy"]

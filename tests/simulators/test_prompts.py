@@ -2,17 +2,15 @@ import jinja2
 import pytest
 from msgspec import structs
 
-from nextstate import Rules
+from nextstate import Row, Rules
 from nextstate.bytesized32.data.examples import builtin_examples
-from nextstate.core.tasks import ANSWER_FORMS
-from nextstate.core.tasks import TASKS
+from nextstate.core.tasks import ANSWER_FORMS, TASKS
 from nextstate.data.rule_sources import load_rules
 from nextstate.evaluate.verdicts import judge
 from nextstate.simulators.llm import sandbox
-from nextstate.simulators.llm.cases import right_answer
 from nextstate.simulators.llm.prompts import Prompter
 from nextstate.util.errors import NextstateError
-from tests.samples import looking, mixing, played
+from tests.samples import looking, mixing, played, right_answer
 
 FORMS = [(task, answer) for task in TASKS for answer in ANSWER_FORMS]
 RULES = Rules("first block\n\nlast block", "{{ 7 * 7 }} verbs", "one point")
@@ -33,7 +31,7 @@ def test_prompts_go_from_general_to_particular_with_every_rule(task, answer):
 @pytest.mark.parametrize(("task", "answer"), FORMS)
 def test_the_worked_examples_are_right_and_show_a_change(task, answer):
     prompt = Prompter().prompt(looking().query(task, answer))
-    examples = builtin_examples()[task]
+    examples = list(map(Row.of, builtin_examples()[task]))
     assert len(examples) == (2 if task == "full" else 1)
     for row in examples:
         text = right_answer(row, task, answer)

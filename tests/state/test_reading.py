@@ -4,13 +4,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nextstate.core.formats.objects.compare import differences
-from nextstate.core.query import Query
-from nextstate.core.formats.objects.state import Object
-from nextstate.core.formats.objects.state import State
+from nextstate import Query
+from nextstate.core.formats.objects.state import Object, State
 from nextstate.models.base import Reply
-from nextstate.simulators.protocol import predicted_state
 from nextstate.util.errors import Unreadable
+from tests.samples import differences
 
 CUP = {"name": "cup", "uuid": 2, "type": "Cup", "properties": {"isOpen": True}, "contains": []}
 SHUT = CUP | {"properties": {"isOpen": False}}
@@ -29,9 +27,7 @@ LEADS = ["", "Here it is: ", f"{NOTHING}\nNo, wait:\n", f"```json\n{NOTHING}\n``
 def changes(text, query=QUERY):
     """What a text is read to change, or None if it is unreadable."""
     try:
-        return list(
-            map(str, differences(query.task, predicted_state(query, Reply(text)), query.state))
-        )
+        return list(map(str, differences(query.task, query.read(Reply(text)), query.state)))
     except Unreadable:
         return None
 

@@ -9,7 +9,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import nextstate
-from nextstate.core.formats.registry import get_format
 from tests.data.support import load
 
 FORMATS = "objects", "json", "facts", "text"
@@ -51,7 +50,7 @@ def test_the_true_answer_earns_1_and_copying_or_junk_little(cases, shape):
     with nextstate.open_simulator("copy") as copy:
         for line, row in cases[shape]:
             query = row.query(line["task"], line["answer_form"])
-            copied = get_format(shape).answer_text(query, copy.predict(query))
+            copied = query.format.answer_text(query, query.format.to_step(copy.predict(query)))
             for reward in EXACT, PARTIAL:
                 true, same, junk = earned(reward, line, line["completion"], copied, "\ud800 {[")
                 assert (true, junk) == (1, 0)

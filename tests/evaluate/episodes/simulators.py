@@ -8,10 +8,9 @@ import msgspec
 
 from nextstate.bytesized32.games.registry import get_game
 from nextstate.core.formats.objects.answers import write_answer
+from nextstate.core.formats.objects.state import Object, State
 from nextstate.core.query import Query
-from nextstate.core.formats.objects.state import Object
 from nextstate.core.step import Progress
-from nextstate.core.formats.objects.state import State
 from nextstate.envs.registry import open_world
 from nextstate.evaluate.episodes.imagination import imagine
 from nextstate.evaluate.episodes.plan import Plans

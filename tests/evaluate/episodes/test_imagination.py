@@ -4,6 +4,7 @@ import msgspec
 import pytest
 
 from nextstate.bytesized32.games.registry import get_game
+from nextstate.core.formats.objects.steps import step_of
 from nextstate.evaluate.episodes.figures import curves
 from nextstate.evaluate.episodes.records import Rollout
 from nextstate.models.base import Reply
@@ -95,7 +96,7 @@ def test_half_a_surrogate_pair_in_an_answer_can_be_stored_and_read():
 def test_the_task_text_and_next_uuid_survive_a_prediction_without_them():
     start = get_game("boil-water").start()
     bare = imagination(lambda query: type(query.state)(query.state.objects), "boil-water")
-    assert bare.guess(start, "look").state == start
+    assert bare.guess(step_of(start), "look").state.state == start
 
 
 def test_namesakes_keep_their_holders_through_diffs():
@@ -112,6 +113,9 @@ def test_namesakes_keep_their_holders_through_diffs():
         "take ice cube tray (ID: 3)",
         "put pot (ID: 5) in sink (ID: 4)",  # The older water is now listed after the newer one.
     ):
-        real, state = game.step(state, command).after, seen.guess(state, command).state
+        real, state = (
+            game.step(state, command).after,
+            seen.guess(step_of(state), command).state.state,
+        )
         assert state == real
     assert sum(item.name == "water" for item in state.objects) == 2
