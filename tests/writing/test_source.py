@@ -38,10 +38,10 @@ def rebuilt(code):
             return Silent()
         if name in ("Dice", "Progress"):
             return getattr(engine, name)
-        if f"nextstate.engine.{name}" in sys.modules:
-            return load(f"nextstate.engine.{name}")
+        if f"nextstate.bytesized32.engine.{name}" in sys.modules:
+            return load(f"nextstate.bytesized32.engine.{name}")
         defining = rf"^(?:def |class )?{name}\b(?:\(|:| = )"
-        shared = (m for m in code if m.startswith("nextstate.engine."))
+        shared = (m for m in code if m.startswith("nextstate.bytesized32.engine."))
         return getattr(load(next(m for m in shared if re.search(defining, code[m], re.M))), name)
 
     def importer(name, *arguments):

@@ -74,7 +74,7 @@ class Recorder:
                         if world.shape == "text"
                         else entry.state != entry.next_state
                     )
-                tally.won += world.won(walk.path[-1])
+                tally.won += world.won(walk.path[-1].without_memory())
                 tally.unsteady += walk.unsteady
                 advance(1)
             if not tally.rows:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
-from typing import TypeGuard
+from typing import Protocol, TypeGuard
 
 import msgspec
 from msgspec import Struct
@@ -35,28 +35,51 @@ class CarriedRules(Struct, frozen=True):
     rules_source: str = ""
 
 
+class PublicRow(Protocol):
+    """What this layer needs of a `Row`."""
+
+    @property
+    def rules(self) -> Rules | None: ...
+
+    @property
+    def rules_source(self) -> str: ...
+
+    def transition(self) -> Transition: ...
+
+
 def rows_in_memory(items: Iterable[object]) -> Iterator[tuple[int, Transition, CarriedRules]]:
-    """`Row`s, or dicts as in a file of rows, each after its number from 1."""
+    """`Row`s, transitions, or dicts as in a file of rows, each after its number from 1."""
     for number, item in enumerate(items, 1):
-        place = f"Item {number} of the rows"
-        if not is_row(item) and not isinstance(item, dict):
-            raise NextstateError(f"{place}: It is a {type(item).__name__}, not a Row or a dict.")
         try:
-            text = item.to_json().encode() if is_row(item) else to_json(item)
-            row, carried = load_transition(text), msgspec.json.decode(text, type=CarriedRules)
-        except (msgspec.DecodeError, ValueError, TypeError, RecursionError) as error:
-            raise NextstateError(f"{place}: This is not the JSON of a Row: {error}.") from None
-        if (
-            not is_row(item)
-            and _looks_padded(row.format.as_objects(row.before))
-            and _cannot_be_real(row)
-        ):
-            raise NextstateError(f"{place}: {_PADDED}.")
+            row, carried = _in_memory(item)
+        except NextstateError as error:
+            raise NextstateError(f"Item {number} of the rows: {error}") from None
         yield number, row, carried
 
 
-def is_row(item: object) -> TypeGuard[Serializable]:
-    """Whether an item is a public `Row`."""
+def _in_memory(item: object) -> tuple[Transition, CarriedRules]:
+    if isinstance(item, Transition):
+        return item, CarriedRules()
+    if _is_public(item):
+        return item.transition(), CarriedRules(item.rules, item.rules_source)
+    if not isinstance(item, dict):
+        raise NextstateError(f"It is a {type(item).__name__}, not a Row or a dict.")
+    try:
+        text = to_json(item)
+        row, carried = load_transition(text), msgspec.json.decode(text, type=CarriedRules)
+    except (msgspec.DecodeError, ValueError, TypeError, RecursionError) as error:
+        raise NextstateError(f"This is not the JSON of a Row: {error}.") from None
+    if _looks_padded(row.format.as_objects(row.before)) and _cannot_be_real(row):
+        raise NextstateError(f"{_PADDED}.")
+    return row, carried
+
+
+def is_row(item: object) -> bool:
+    """Whether an item is a public `Row`, or a `Transition`."""
+    return isinstance(item, Transition) or _is_public(item)
+
+
+def _is_public(item: object) -> TypeGuard[PublicRow]:
     return isinstance(item, Serializable) and hasattr(item, "transition")
 
 

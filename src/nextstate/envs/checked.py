@@ -148,7 +148,8 @@ class CheckedWorld(World):
     def won(self, state: Step) -> bool:
         if self._hides:
             return super().won(state)
-        return bool(self._calling("won", self.environment.won, state.replace(memory=None)))
+        shown = state.replace(observation="", memory=None)
+        return bool(self._calling("won", self.environment.won, shown))
 
     def solution(self, variant: int) -> list[str]:
         return self._texts("solution", self.environment.solution, variant)

@@ -29,7 +29,7 @@ UNKNOWN = "unknown"
 """How a part of an identity begins that nothing can vouch for, and that so never matches."""
 
 Prediction = Step | State | str | Reply
-"""The next step (of a game, its `State`), or a text that holds it in the query's answer form, or a model's whole reply."""
+"""The next step (a game's `State`), a text that holds it in the answer form, or a whole reply."""
 
 
 @runtime_checkable
@@ -132,7 +132,7 @@ def validated(query: Query, prediction: Step) -> Step:
     """A `Step` from anyone's code, checked."""
     try:
         return query.format.validate(query, prediction)
-    except (TypeError, ValueError, msgspec.DecodeError) as error:
+    except (TypeError, ValueError, AttributeError, msgspec.DecodeError) as error:
         raise NextstateError(
             f"The Step predicted for a row of {query.game} cannot be judged: {error}."
         ) from error

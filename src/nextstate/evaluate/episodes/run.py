@@ -215,8 +215,8 @@ def _start_id(world: World, variant: int) -> str:
     """A hash of all that a simulator is shown at the start."""
     if isinstance(world, RecordedWorld):
         return world.start_id(variant)
-    state = world.replay(variant, [])[0].state
-    return digest([state.task_text, content(state, world.shape)])
+    start = world.replay(variant, [])[0]
+    return digest([start.task_text, content(start, world.shape)])
 
 
 def _plan_in_world(protocol: Plans, seen: Imagination, variant: int) -> Plan:
@@ -230,7 +230,7 @@ def _plan_in_world(protocol: Plans, seen: Imagination, variant: int) -> Plan:
         commands = [step.command for step in plan.steps]
         one, other = (world.replay(variant, commands) for _ in range(2))
         same = len(one) == len(other) and all(map(world.agree, one, other))
-        if same and not world.won(one[-1]):
+        if same and not world.won(one[-1].without_memory()):
             return plan
     return structs.replace(plan, unsteady=True)
 

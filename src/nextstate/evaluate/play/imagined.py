@@ -46,7 +46,7 @@ class ImaginedSession(Session):
         if guess.state is None:
             return f"! {guess.flawed}, so no time has passed: {guess.reason}."
         before = self.path[-1]
-        return self._told(self._advance(before, command, guess.state), before)
+        return self._told(self._advance(before.without_memory(), command, guess.state), before)
 
     def _step_beside_game(self, command: str, guess: Guess) -> str:
         del self._reality[len(self.path) :]  # After /undo.

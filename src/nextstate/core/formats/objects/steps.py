@@ -1,5 +1,7 @@
 """Between a game's `State`, which the engine and users' code see, and the core's `Step`."""
 
+from math import inf
+
 from msgspec import structs
 
 from nextstate.core.formats.objects.state import State
@@ -12,7 +14,10 @@ def step_of(state: State, before: Step[State] | None = None, observation: str = 
     progress, memory = state.progress, state.memory
     reward: float = 0
     if before is not None and progress is not before.state.progress:
-        reward = progress.score - before.state.progress.score
+        try:
+            reward = progress.score - before.state.progress.score
+        except OverflowError:  # An answer's score may be an integer too large for a float.
+            reward = inf if progress.score > before.state.progress.score else -inf
     if memory is not None:
         state = structs.replace(state, memory=None)
     return Step(state, reward, progress.over, observation, memory, state.task_text)
