@@ -268,7 +268,7 @@ def test_a_run_keeps_its_rows_whole(tmp_path, keys, limit):
     rows = read(tmp_path, without(corridor(), *keys), limit=limit, unordered=bag)
     summary = nextstate.run("copy", data="log.jsonl", limit=limit, unordered=bag, out="run")
     (tmp_path / "log.jsonl").unlink()
-    kept = nextstate.load_run("run").rows
+    kept = map(nextstate.Row.of, nextstate.load_run("run").rows)
     assert [(r.state_id, r.episode, r.query(), r.after) for r in kept] == [
         (r.state_id, r.episode, r.query(), r.after) for r in rows
     ]

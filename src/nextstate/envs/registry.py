@@ -55,7 +55,7 @@ def open_world(
             item = item()
         except Exception as error:
             raise NextstateError(failure_in(f"Cannot make a {item.__name__}", error)) from error
-    if isinstance(item, Environment):
+    if isinstance(item, Environment) and not isinstance(item, World):
         world = CheckedWorld(item, shape, unordered, spec, learned_unordered)
         if module or not spec:
             world.source += _fingerprint(item, module)
