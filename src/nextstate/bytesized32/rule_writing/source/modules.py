@@ -14,7 +14,7 @@ from nextstate.bytesized32.games.registry import home
 from nextstate.util.errors import NextstateError
 from nextstate.util.files import read_text
 
-_OURS = ("nextstate.bytesized32.engine", "nextstate.bytesized32.games")
+_OURS = ("nextstate.engine", "nextstate.bytesized32.engine", "nextstate.bytesized32.games")
 _NO_RULES = (
     *(f"nextstate.bytesized32.engine.{name}" for name in ("dice", "faults", "laws", "prose")),
     "nextstate.bytesized32.games.registry",
