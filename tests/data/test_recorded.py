@@ -43,9 +43,11 @@ def compared(shared, tmp_path_factory):
     sources = read_rows(shared / "recorded/corpus.jsonl.xz"), read_rows(pipe)
     for (name, theirs), (_, ours) in zip(*map(by_game, sources), strict=True):
         found.unlike[name] = first_unlike(theirs, ours)
-        found.sample += [Found(row, "corpus", True) for row in theirs[:: len(theirs) // 200 + 1]]
+        found.sample += [
+            Found(row.transition(), "corpus", True) for row in theirs[:: len(theirs) // 200 + 1]
+        ]
         if name != "wash-clothes":
-            found.tallies |= tally(Found(row, "crawl", True) for row in ours)
+            found.tallies |= tally(Found(row.transition(), "crawl", True) for row in ours)
     return found
 
 

@@ -34,9 +34,7 @@ def install(tmp_path, monkeypatch):
         info = tmp_path / "site" / "packaged_game-1.dist-info"
         info.mkdir(parents=True)
         (info / "METADATA").write_text("Name: packaged_game\nVersion: 1\n")
-        (info / "entry_points.txt").write_text(
-            f"[nextstate.games]\n{name} = packaged_game:GAME"
-        )
+        (info / "entry_points.txt").write_text(f"[nextstate.games]\n{name} = packaged_game:GAME")
         (info.parent / "packaged_game.py").write_text(source)
         monkeypatch.syspath_prepend(info.parent)
         forget()

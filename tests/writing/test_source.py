@@ -104,9 +104,7 @@ def test_a_game_from_an_installed_package_is_read(tmp_path):
     write_lamp(tmp_path / "lights")
     (info := tmp_path / "lights-1.0.dist-info").mkdir()
     (info / "METADATA").write_text("Name: lights\nVersion: 1.0\n")
-    (info / "entry_points.txt").write_text(
-        "[nextstate.games]\nlamp = lights.lamp:GAME\n"
-    )
+    (info / "entry_points.txt").write_text("[nextstate.games]\nlamp = lights.lamp:GAME\n")
     command = "-m nextstate rules generate openai:any --games lamp --out mine --show-prompt"
     shown = subprocess.check_output([sys.executable, *command.split()], cwd=tmp_path, text=True)
     assert "lamp['heat'] += 5" in shown and "SECRET" not in shown
