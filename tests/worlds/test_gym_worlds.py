@@ -54,7 +54,7 @@ def test_a_minigrid_with_its_own_step_is_replayed():
     world = open_world("gym:MiniGrid-Unlock-v0")
     assert nextstate.rollout("oracle", world=world, horizon=20).exact_by_step[-1] == 1
     with pytest.raises(WorldError, match="did not play to"):
-        world.environment.step(world.start(0).state, "left")
+        world.environment.step(world.start(0).without_memory(), "left")
 
 
 def test_any_other_world_is_replayed_from_its_seed():
