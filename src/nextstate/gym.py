@@ -261,7 +261,7 @@ class GameEnv(gymnasium.Env[str, Any]):
         world, shown = self._world, position
         self._ended = world.plain and position.done
         if world.plain:  # The caller's own, without what the world hides.
-            shown = world.format.copy(position.without_memory()).replace(observation="")
+            shown = world.format.copy(position.without_memory())
         self._commands.offered = tuple(world.commands(position))
         return {
             "state": world.format.to_public(shown),
