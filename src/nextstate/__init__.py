@@ -1,6 +1,6 @@
 """Can this model be trusted to simulate a world?
 
-The names here, and those of `nextstate.bytesized32.engine` and `nextstate.gym`, are the public API.
+The names here, and those of `nextstate.engine` and `nextstate.gym`, are the public API.
 """
 
 from importlib import import_module

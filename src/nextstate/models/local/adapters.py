@@ -48,5 +48,5 @@ def _saved_rows(weights: Path, layer: str) -> int | None:
     with safe_open(weights, "pt") as file:
         for key in file.keys():  # noqa: SIM118
             if f".{layer}." in key and key.endswith((f"{layer}.weight", ".base_layer.weight")):
-                return int(file.get_slice(key).get_format()[0])
+                return int(file.get_slice(key).get_shape()[0])
     return None
