@@ -19,7 +19,7 @@ from nextstate.util.generic import R
 from nextstate.util.parallel import graceful_interrupt, passing_on_sigterm
 
 if TYPE_CHECKING:
-    from nextstate.data.logs.columns import Layout
+    from nextstate.data.readers.columns import Layout
     from nextstate.envs.world import World
     from nextstate.models.managed import Model
     from nextstate.simulators.protocol import Managed
@@ -106,7 +106,7 @@ def layout(
     columns: Columns, shape: str | None, unordered: Names | None, learned: Sequence[str] = ()
 ) -> "Layout":
     """How a log is to be read. Without `--unordered`, the keys that a simulator `learned` hold."""
-    from nextstate.data.logs.columns import Layout
+    from nextstate.data.readers.columns import Layout
 
     pairs = columns if isinstance(columns, Mapping) else listed("columns", columns)
     how = Layout.of(pairs, shape, listed("unordered", unordered or None))

@@ -21,7 +21,7 @@ from nextstate.util.errors import NextstateError, unknown
 from nextstate.util.terminal import tell
 
 if TYPE_CHECKING:
-    from nextstate.data.logs.columns import Layout
+    from nextstate.data.readers.columns import Layout
     from nextstate.envs.registry import Worlds
     from nextstate.evaluate.episodes.run import EpisodeRun
     from nextstate.simulators.protocol import Managed

@@ -28,7 +28,7 @@ from nextstate.util.terminal import tell
 
 if TYPE_CHECKING:
     from nextstate.data.dataset import Dataset
-    from nextstate.data.logs.columns import Layout
+    from nextstate.data.readers.columns import Layout
     from nextstate.evaluate.one_step.records import Condition
     from nextstate.evaluate.one_step.summary import Summary
     from nextstate.evaluate.runs.work import Work
@@ -244,7 +244,7 @@ def rows_and_conditions(
 ) -> tuple["Dataset", list["Condition"]]:
     """What the flags of a one-step run name."""
     from nextstate.data.dataset import load_dataset
-    from nextstate.data.logs.columns import AS_IT_IS
+    from nextstate.data.readers.columns import AS_IT_IS
     from nextstate.evaluate.one_step.records import grid
 
     tasks, answers = listed("task", task), listed("answer", answer)

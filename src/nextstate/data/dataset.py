@@ -12,8 +12,8 @@ from nextstate.bytesized32.data.builtin import builtin_rows
 from nextstate.core.rules import Rules
 from nextstate.core.tasks import TASKS, TaskName
 from nextstate.core.transition import Transition
-from nextstate.data.logs.columns import AS_IT_IS, Layout
 from nextstate.data.logs.log import Log
+from nextstate.data.readers.columns import AS_IT_IS, Layout
 from nextstate.data.rows import CarriedRules
 from nextstate.data.rule_sources import AUTHORS_RULES, RuleBook, load_rules
 from nextstate.data.source import Data, Source

@@ -12,8 +12,8 @@ from nextstate.core.step import Step
 from nextstate.core.tasks import TaskName
 from nextstate.core.transition import Transition
 from nextstate.data.inputs import change, command, content, inputs
-from nextstate.data.logs.columns import Layout
 from nextstate.data.logs.log import Log
+from nextstate.data.readers.columns import Layout
 from nextstate.data.source import Data, Source
 from nextstate.data.stream import stream_rows
 from nextstate.envs.registry import find_world, games_of, given_worlds

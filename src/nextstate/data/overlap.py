@@ -11,8 +11,8 @@ from nextstate.core.formats.registry import kind_of
 from nextstate.core.tasks import TaskName
 from nextstate.core.transition import Transition
 from nextstate.data.exclusion import Exclusion
-from nextstate.data.logs.columns import Layout
-from nextstate.data.logs.reading import fields_of, is_export
+from nextstate.data.readers.columns import Layout
+from nextstate.data.readers.reading import fields_of, is_export
 from nextstate.data.source import Data
 from nextstate.data.stream import stream_rows
 from nextstate.data.truths import truth_row

@@ -18,9 +18,9 @@ from nextstate.core.query import Query
 from nextstate.core.transition import Transition
 from nextstate.data.dataset import store_rows
 from nextstate.data.logs.ceiling import input_of
-from nextstate.data.logs.columns import AS_IT_IS, Layout
 from nextstate.data.logs.log import Log
 from nextstate.data.parts import training_file
+from nextstate.data.readers.columns import AS_IT_IS, Layout
 from nextstate.data.source import Source
 from nextstate.data.store import RowStore
 from nextstate.util.errors import NextstateError

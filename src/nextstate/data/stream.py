@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from nextstate.core.transition import Transition
 from nextstate.data.dataset import check_present, load_dataset
-from nextstate.data.logs.columns import AS_IT_IS, Layout
+from nextstate.data.readers.columns import AS_IT_IS, Layout
 from nextstate.data.source import Data, Source
 from nextstate.envs.registry import plain_names
 

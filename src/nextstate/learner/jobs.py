@@ -6,7 +6,7 @@ from typing import Any
 from nextstate.bytesized32.data.builtin import builtin_rows
 from nextstate.core.transition import Transition
 from nextstate.data.exclusion import Exclusion, exclusions
-from nextstate.data.logs.columns import AS_IT_IS, Layout
+from nextstate.data.readers.columns import AS_IT_IS, Layout
 from nextstate.data.source import Data, Source
 from nextstate.data.stream import stream_rows
 from nextstate.envs.registry import games_of, open_worlds

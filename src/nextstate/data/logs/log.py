@@ -22,12 +22,12 @@ from nextstate.core.json_values import check_levels, encode, encode_sorted
 from nextstate.core.log_line import LogLine, entry_of, row_of
 from nextstate.core.tasks import TaskName
 from nextstate.core.transition import Transition
-from nextstate.data.logs.columns import AS_IT_IS, Layout
-from nextstate.data.logs.histories import Histories, as_text
-from nextstate.data.logs.ordering import RowFault
-from nextstate.data.logs.parser import Reading, Records
-from nextstate.data.logs.reading import read_entries, stored_entries
-from nextstate.data.logs.sheet import Sheet
+from nextstate.data.readers.columns import AS_IT_IS, Layout
+from nextstate.data.readers.histories import Histories, as_text
+from nextstate.data.readers.ordering import RowFault
+from nextstate.data.readers.parser import Reading, Records
+from nextstate.data.readers.reading import read_entries, stored_entries
+from nextstate.data.readers.sheet import Sheet
 from nextstate.data.store import RowKey, no_room
 from nextstate.util.errors import NextstateError, unknown
 from nextstate.util.files import bad_json, replacing

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from nextstate.core.actions import action_text
 from nextstate.core.log_line import LogLine
-from nextstate.data.logs.sheet import Sheet
+from nextstate.data.readers.sheet import Sheet
 
 _MOST_BYTES = 50_000_000
 _BYTES_A_TURN = 500

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from nextstate.data.logs.scalars import LEAST_TIME
+from nextstate.data.readers.scalars import LEAST_TIME
 
 
 class RowFault(ValueError):

@@ -13,10 +13,10 @@ import msgspec
 from nextstate.core.actions import action_text
 from nextstate.core.json_values import check_finite, encode
 from nextstate.core.log_line import LOG_FORMAT, LogLine
-from nextstate.data.logs import chats
-from nextstate.data.logs.boundaries import Boundaries
-from nextstate.data.logs.cells import CellParser, is_prose, nested_value
-from nextstate.data.logs.columns import (
+from nextstate.data.readers import chats
+from nextstate.data.readers.boundaries import Boundaries
+from nextstate.data.readers.cells import CellParser, is_prose, nested_value
+from nextstate.data.readers.columns import (
     FIELDS,
     NONE,
     called,
@@ -27,10 +27,10 @@ from nextstate.data.logs.columns import (
     resembling,
     word,
 )
-from nextstate.data.logs.doubts import Doubts
-from nextstate.data.logs.padding import Padding, is_padded_chat, without_nulls
-from nextstate.data.logs.scalars import LEAST_TIME, as_flag, as_name, as_number, is_blank
-from nextstate.data.logs.unrolling import SOURCE
+from nextstate.data.readers.doubts import Doubts
+from nextstate.data.readers.padding import Padding, is_padded_chat, without_nulls
+from nextstate.data.readers.scalars import LEAST_TIME, as_flag, as_name, as_number, is_blank
+from nextstate.data.readers.unrolling import SOURCE
 from nextstate.util.errors import NextstateError, check_format
 from nextstate.util.files import bad_json, to_json
 from nextstate.util.terminal import tell

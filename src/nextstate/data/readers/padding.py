@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from nextstate.data.logs.columns import flag
+from nextstate.data.readers.columns import flag
 from nextstate.util.errors import NextstateError
 from nextstate.util.files.tables import Cells
 

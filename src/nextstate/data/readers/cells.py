@@ -6,7 +6,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from nextstate.data.logs.printed import LostValuesError, duckdb_value, looks_rounded, printed_value
+from nextstate.data.readers.printed import (
+    LostValuesError,
+    duckdb_value,
+    looks_rounded,
+    printed_value,
+)
 from nextstate.util.files.tables import Cells
 
 _TEXTS = ("world", "episode", "task", "observation", "next_observation")

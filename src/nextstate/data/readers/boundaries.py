@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from nextstate.core.log_line import LogLine
-from nextstate.data.logs.columns import NONE, called, names_in, word
-from nextstate.data.logs.scalars import LEAST_TIME, Times, as_flag, as_name, is_blank
-from nextstate.data.logs.unrolling import SOURCE
+from nextstate.data.readers.columns import NONE, called, names_in, word
+from nextstate.data.readers.scalars import LEAST_TIME, Times, as_flag, as_name, is_blank
+from nextstate.data.readers.unrolling import SOURCE
 
 _ENDINGS = ("terminated", "done", "truncated", "last", "first")
 _INFO = ("info", "infos")

@@ -12,8 +12,8 @@ from nextstate.core.formats.registry import get_format
 from nextstate.core.json_values import encode
 from nextstate.core.log_line import LOG_FORMAT, LogLine
 from nextstate.core.step import Step
-from nextstate.data.logs.ordering import Clock, RowFault
-from nextstate.data.logs.scalars import LEAST_TIME
+from nextstate.data.readers.ordering import Clock, RowFault
+from nextstate.data.readers.scalars import LEAST_TIME
 
 ACTION, STATE, NEXT_STATE, SEEN, REPLY, DONE, NEW_TASK, JOINS = (1 << bit for bit in range(8))
 """What a row has. `JOINS` says that it begins just as the world's row before it ended."""

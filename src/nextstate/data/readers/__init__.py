@@ -1,0 +1,1 @@
+"""Read logs of steps, in the forms that users keep them, into transitions."""
