@@ -22,7 +22,7 @@ from msgspec import structs
 from benchmarks.harness_peers import CLIENTS
 from nextstate import Row
 from nextstate.data.dataset import load_dataset
-from nextstate.data.rows import write_rows
+from nextstate.data.store import write_rows
 from tests.models.answers import mostly_right, prompts_and_answers
 from tests.models.stub import Stub
 

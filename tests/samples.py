@@ -4,6 +4,7 @@ from nextstate import Row
 from nextstate.bytesized32.games.registry import get_game
 from nextstate.core.formats.registry import get_format
 from nextstate.data import rows as stored
+from nextstate.data import store
 from nextstate.envs.registry import games_of, open_worlds
 from nextstate.simulators.llm import cases
 
@@ -17,7 +18,7 @@ def read_rows(path):
 
 
 def write_rows(path, rows):
-    return stored.write_rows(path, transitions(rows))
+    return store.write_rows(path, transitions(rows))
 
 
 def transitions(rows):

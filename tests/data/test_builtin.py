@@ -53,7 +53,7 @@ def test_a_games_rows_depend_on_neither_other_games_nor_the_hash_seed(rows, tmp_
     code = (
         "import sys, pathlib;"
         "from nextstate.bytesized32.data.builtin import builtin_rows;"
-        "from nextstate.data.rows import write_rows;"
+        "from nextstate.data.store import write_rows;"
         "from nextstate.bytesized32.games.registry import get_game;"
         "write_rows(pathlib.Path(sys.argv[1]), builtin_rows([*map(get_game, sys.argv[2:])]))"
     )

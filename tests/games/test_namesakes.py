@@ -11,7 +11,7 @@ from nextstate import NextstateError
 from nextstate.bytesized32.data.builtin import builtin_rows
 from nextstate.bytesized32.games import registry
 from nextstate.bytesized32.games.registry import get_game, load_game
-from nextstate.data.rows import write_rows
+from nextstate.data.store import write_rows
 from tests.games.support import TUTORIAL, tea_file
 
 COPY = """

@@ -14,7 +14,7 @@ from collections import Counter
 import pytest
 
 from nextstate.data.dataset import load_dataset
-from nextstate.data.rows import write_rows
+from nextstate.data.store import write_rows
 from nextstate.models.ledger import spent
 from nextstate.util.files import cache_folder
 from tests.models.answers import mostly_right, prompts_and_answers

@@ -97,5 +97,5 @@ def _examples(options: SimulatorOptions, data: "Dataset") -> list["Transition"]:
     if isinstance(given, Path) and (not given.exists() or has_authors_layout(given)):
         return []
     source, rows, least = ExampleSource(given), data.rows, options.shots or SHOTS
-    pools = (source.pool(g, rows.shapes.get(g, "objects"), False, rows, least) for g in data.games)
+    pools = (source.pool(g, rows.shape(g), False, rows, least) for g in data.games)
     return list({(row.world, row.id): row for pool, _ in pools for row in pool}.values())

@@ -2,7 +2,7 @@
 
 import hashlib
 import heapq
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice, repeat
 from pathlib import Path
@@ -12,21 +12,23 @@ from nextstate.bytesized32.data.builtin import builtin_rows
 from nextstate.core.rules import Rules
 from nextstate.core.tasks import TASKS, TaskName
 from nextstate.core.transition import Transition
-from nextstate.data.logs.log import Log
+from nextstate.data.log import Log
+from nextstate.data.object_store import ObjectStore
 from nextstate.data.readers.columns import AS_IT_IS, Layout
-from nextstate.data.rows import CarriedRules
+from nextstate.data.rows import CarriedRules, read_stored_rows
 from nextstate.data.rule_sources import AUTHORS_RULES, RuleBook, load_rules
 from nextstate.data.source import Data, Source
-from nextstate.data.store import RowKey, RowStore
+from nextstate.data.store import RowKey, Store, write_rows
 from nextstate.envs import registry
 from nextstate.envs.world import World
 from nextstate.util.errors import NextstateError, unknown
 from nextstate.util.files import bad_json
+from nextstate.util.files.tables import read_table
 from nextstate.util.generic import in_turn
 from nextstate.util.terminal import tell
 
 OFFICIAL_DIGEST = "5b107a2920d5ed628a7c04a48df0892efe87033329e0079d41d5c84ebe7a6bbc"
-"""`RowStore.digest` of the paper's test set, by which reports know that published figures apply."""
+"""`Store.digest` of the paper's test set, by which reports know that published figures apply."""
 FROM_A_TWIN = "If the rows are from a twin, name it in --games."
 _ROWS_REPLAYED = 2000
 
@@ -42,7 +44,7 @@ class Dataset:
     """
 
     name: str
-    rows: RowStore | Log
+    rows: Store
     games: list[str]
     limit: int | None = None
     seed: int = 0
@@ -117,10 +119,24 @@ class Dataset:
         return keys if sample is None else filter(sample.__contains__, keys)
 
     @property
-    def whole_log(self) -> Log | None:
-        """The log, if nothing narrows it."""
-        whole = self.limit is None and self.games == self.rows.games()
-        return self.rows if isinstance(self.rows, Log) and whole else None
+    def whole(self) -> bool:
+        """Whether it has all the rows of its source."""
+        return self.limit is None and self.games == self.rows.games()
+
+    def digest(self, tasks: Sequence[TaskName]) -> str:
+        """A hash of the rows that any of the tasks uses."""
+        return self.rows.digest(None if self.whole else self.all_keys(tasks))
+
+    def write(self, path: Path, tasks: Sequence[TaskName]) -> None:
+        """Write the rows that any of the tasks uses, for `open_store`, unless they are there."""
+        if not self.whole:
+            self.rows.write_origins(path.parent, self.all_keys(tasks))
+        if path.exists():
+            return
+        if self.whole:
+            self.rows.write(path)
+        else:
+            write_rows(path, (self.rows[key] for key in self.all_keys(tasks)))
 
     def all_keys(self, tasks: Sequence[TaskName]) -> Iterator[RowKey]:
         """The rows that any of the tasks uses, once each."""
@@ -203,9 +219,16 @@ def check_present(path: Path, wanted: Iterable[str], present: Collection[str]) -
             raise NextstateError(f"{path}: {unknown('game', game, sorted(present))}")
 
 
-def store_rows(numbered: Iterable[tuple[int, Transition]], path: Path) -> RowStore:
+def open_store(path: Path, shapes: Mapping[str, str]) -> Store:
+    """The rows that a run saved, given the `shapes` that its manifest recorded."""
+    if shapes:
+        return Log(path, read_table(path), shapes=shapes)
+    return store_rows(read_stored_rows(path), path)
+
+
+def store_rows(numbered: Iterable[tuple[int, Transition]], path: Path) -> Store:
     """Rows of objects, each given with its line in a file."""
-    rows = RowStore()
+    rows = ObjectStore()
     for line, row in numbered:
         try:
             if row.shape != "objects":

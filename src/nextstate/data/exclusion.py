@@ -12,9 +12,9 @@ from nextstate.core.step import Step
 from nextstate.core.tasks import TaskName
 from nextstate.core.transition import Transition
 from nextstate.data.inputs import change, command, content, inputs
-from nextstate.data.logs.log import Log
 from nextstate.data.readers.columns import Layout
 from nextstate.data.source import Data, Source
+from nextstate.data.store import Store
 from nextstate.data.stream import stream_rows
 from nextstate.envs.registry import find_world, games_of, given_worlds
 from nextstate.envs.world import World
@@ -56,7 +56,7 @@ class Exclusion:
         key = change(row, task, self._shape) if task != "tick" and row.dynamic(task) else None
         return "change" if key and key in self._changes else None
 
-    def told_in(self, log: Log, game: str) -> Iterator[int]:
+    def told_in(self, log: Store, game: str) -> Iterator[int]:
         """In each episode of text, a shared step and all later ones, whose history shows it."""
         for path in log.paths(game) if self._inputs else ():
             yield from dropwhile(lambda number: not self.shares(log[game, number]), path)

@@ -17,7 +17,7 @@ from nextstate.core.json_values import Serializable
 from nextstate.core.rules import Rules
 from nextstate.core.transition import Transition, load_transition
 from nextstate.util.errors import NextstateError
-from nextstate.util.files import bad_json, read_records, replacing, to_json
+from nextstate.util.files import bad_json, read_records, to_json
 from nextstate.util.terminal import tell
 
 _PADDED = (
@@ -112,16 +112,6 @@ def read_stored_rows(path: Path) -> Iterator[tuple[int, Transition]]:
             yield line, get_format("objects").load(bytes(text))
         except (ValueError, RecursionError, msgspec.DecodeError) as error:
             raise bad_json(path, line, error) from None
-
-
-def write_rows(path: Path, rows: Iterable[Transition]) -> int:
-    """Write rows, all or nothing, and return how many. The texts that no task uses are empty."""
-    count = 0
-    with replacing(path) as file:
-        for row in rows:
-            file.write(msgspec.json.encode(row.format.store(row)) + b"\n")
-            count += 1
-    return count
 
 
 def _looks_padded(objects: tuple[Object, ...]) -> bool:

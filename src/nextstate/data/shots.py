@@ -16,13 +16,13 @@ from nextstate.core.formats.registry import kind_of
 from nextstate.core.json_values import frozen
 from nextstate.core.query import Query
 from nextstate.core.transition import Transition
+from nextstate.data.ceiling import input_of
 from nextstate.data.dataset import store_rows
-from nextstate.data.logs.ceiling import input_of
-from nextstate.data.logs.log import Log
+from nextstate.data.log import Log
 from nextstate.data.parts import training_file
 from nextstate.data.readers.columns import AS_IT_IS, Layout
 from nextstate.data.source import Source
-from nextstate.data.store import RowStore
+from nextstate.data.store import Store
 from nextstate.util.errors import NextstateError
 from nextstate.util.generic import grouped, in_turn
 from nextstate.util.parallel import check_stop
@@ -55,13 +55,13 @@ class ExampleSource:
             )
 
     def pool(
-        self, game: str, shape: str, tick: bool, judged: RowStore | Log | None, least: int
+        self, game: str, shape: str, tick: bool, judged: Store | None, least: int
     ) -> tuple[list[Transition], int]:
         """Varied rows to choose from, and how many were refused for having a judged row's input."""
         asked: set[int] = set()
         if judged is not None and game in judged.games():
             asked = {_input(judged[game, number], tick) for number in judged.ids(game)}
-        layout = judged.layout if isinstance(judged, Log) else AS_IT_IS
+        layout = AS_IT_IS if judged is None else judged.layout
         free: dict[int, Transition] = {}
         refused = 0
         for row in self._candidates(game, shape, layout):
@@ -81,7 +81,7 @@ class ExampleSource:
 
     def _candidates(self, game: str, shape: str, layout: Layout) -> Iterator[Transition]:
         """A seeded sample. A log's are of the same world if it has that, else of the same shape."""
-        rows: RowStore | Log
+        rows: Store
         if shape == "objects":
             self.check(game)
             rows, worlds = self._rows, [game]
@@ -96,7 +96,7 @@ class ExampleSource:
         return (structs.replace(rows[key], shape=shape) for key in drawn)
 
     @cached_property
-    def _rows(self) -> RowStore:
+    def _rows(self) -> Store:
         if (source := Source(self._data, lax=True)).log is not None:
             raise NextstateError(f"{self.name} is a log, so it has no examples for a game.")
         return store_rows(((line, row) for line, _, row in source.rows()), source.path)

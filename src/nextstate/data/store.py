@@ -1,119 +1,55 @@
-"""Rows parked in a temporary database, so that any number can be ordered, sampled and found."""
+"""`Store`: any number of transitions, kept on disk, that can be ordered, sampled and found."""
 
-import hashlib
-import json
-import sqlite3
-import weakref
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
-from functools import lru_cache
+from pathlib import Path
 from types import MappingProxyType
-from typing import Any
 
 import msgspec
 
-from nextstate.core.formats.objects.state import State
-from nextstate.core.formats.objects.steps import transition_of
-from nextstate.core.formats.objects.wire import load_objects, plain_number
-from nextstate.core.step import Progress
-from nextstate.core.tasks import TASKS, TaskName
+from nextstate.core.formats.registry import get_format
+from nextstate.core.state_format import StateFormat
+from nextstate.core.tasks import TaskName
 from nextstate.core.transition import Transition
+from nextstate.data.ceiling import Ceiling
+from nextstate.data.readers.columns import AS_IT_IS, Layout
 from nextstate.util.errors import NextstateError
+from nextstate.util.files import replacing
 
 RowKey = tuple[str, int]
-"""A game and a `state_id`."""
-
-_Parked = tuple[int, int, str, Progress]
-_decode_row = msgspec.json.Decoder(tuple[str, _Parked, _Parked, _Parked]).decode
-
-_SCHEMA = """
-PRAGMA journal_mode = OFF;
-CREATE TABLE states (id INTEGER PRIMARY KEY, text_hash BLOB UNIQUE, digest TEXT, objects BLOB);
-CREATE TABLE rows (
-    game TEXT, state_id INTEGER, line INTEGER, state INTEGER, dynamic INTEGER, digest BLOB,
-    row BLOB, PRIMARY KEY (game, state_id)
-);
-"""
+"""A world's name and a row's id."""
 
 
-def no_room(cause: object) -> NextstateError:
-    """The error for a temporary folder that is full, or cannot be written."""
-    return NextstateError(
-        f"Cannot keep the rows in the temporary folder: {cause}. Make room there, or set TMPDIR "
-        "to another folder."
-    )
+class Store(ABC):
+    """Rows by world and id. The defaults are for rows that stand alone, outside any episode."""
 
-
-class RowStore:
-    """Rows by game and id. A list of objects is kept once, however many rows share it."""
-
+    layout: Layout = AS_IT_IS
+    """How the source was read."""
     shapes: Mapping[str, str] = MappingProxyType({})
-    """Only the worlds of a log have other shapes than objects."""
+    """The shapes that a manifest records: those that the rows do not state. See `shape`."""
 
-    def __init__(self) -> None:
-        self._db = sqlite3.connect("", check_same_thread=False)
-        self._db.executescript(_SCHEMA)
-        self._bulk = lru_cache(maxsize=64)(self._load_bulk)
-        weakref.finalize(self, self._db.close)
+    @abstractmethod
+    def __len__(self) -> int: ...
 
-    def add(self, row: Transition, line: int = 0) -> None:
-        """Keep a row. `line` is where it came from, for the error if its id comes again."""
-        try:
-            parked, content = [], []
-            last, number, digest = self, 0, ""
-            for state in (row.before.state, row.truth("action").state, row.after.state):
-                bulk, more = state.objects, state.next_uuid
-                if bulk is not last:
-                    last = bulk
-                    number, digest = self._park(last)
-                progress = state.progress
-                parked.append((number, more, state.task_text, progress))
-                flags = float(progress.score), progress.over, progress.won
-                content.append((digest, more, state.task_text, flags))
-            dynamic = sum(row.dynamic(task) << bit for bit, task in enumerate(TASKS))
-            whole = hashlib.sha256(json.dumps([row.world, row.id, row.action, content]).encode())
-            self._query(
-                "INSERT INTO rows VALUES (?, ?, ?, ?, ?, ?, ?)",
-                (
-                    row.world,
-                    row.id,
-                    line,
-                    parked[0][0],
-                    dynamic,
-                    whole.digest(),
-                    msgspec.json.encode([row.action, *parked]),
-                ),
-            )
-        except sqlite3.IntegrityError:
-            query = "SELECT line FROM rows WHERE game = ? AND state_id = ?"
-            [(first,)] = self._query(query, (row.world, row.id))
-            raise ValueError(f"row {row.id} of {row.world} is also on line {first}") from None
-
-    def __len__(self) -> int:
-        return int(self._query("SELECT count(*) FROM rows")[0][0])
-
+    @abstractmethod
     def games(self) -> list[str]:
-        """The games that have rows, in alphabetical order."""
-        return [game for (game,) in self._query("SELECT DISTINCT game FROM rows ORDER BY 1")]
+        """The worlds that have rows, in alphabetical order."""
 
-    def ids(self, game: str) -> Iterator[int]:
-        """A game's ids. Rows from one state come together."""
-        return (number for number, _ in self.index(game, "full"))
+    @abstractmethod
+    def shape(self, world: str) -> str:
+        """The name of a world's state format."""
 
-    def index(self, game: str, task: TaskName) -> list[tuple[int, bool]]:
-        """A game's ids, each with whether it is dynamic."""
-        query = "SELECT state_id, dynamic FROM rows WHERE game = ? ORDER BY state, state_id"
-        bit = 1 << list(TASKS).index(task)
-        return [(number, bool(flags & bit)) for number, flags in self._query(query, (game,))]
+    @abstractmethod
+    def ids(self, world: str) -> Iterator[int]:
+        """The ids of a world's rows."""
 
-    def get(self, game: str, state_id: int) -> Transition | None:
+    @abstractmethod
+    def get(self, world: str, row_id: int) -> Transition | None:
         """A row, if it is there."""
-        query = "SELECT row FROM rows WHERE game = ? AND state_id = ?"
-        found = self._query(query, (game, state_id))
-        if not found:
-            return None
-        action, *parked = _decode_row(found[0][0])
-        before, acted, after = (State(load_objects(self._bulk(p[0])), *p[1:]) for p in parked)
-        return transition_of(game, state_id, before, action, acted, after)
+
+    @abstractmethod
+    def digest(self, keys: Iterable[RowKey] | None = None) -> str:
+        """A hash of the content of some or all rows, however they were saved."""
 
     def __getitem__(self, key: RowKey) -> Transition:
         row = self.get(*key)
@@ -122,38 +58,45 @@ class RowStore:
         return row
 
     def __iter__(self) -> Iterator[Transition]:
-        for game in self.games():
-            for number, _ in self.index(game, "full"):
-                yield self[game, number]
+        return (self[world, row_id] for world in self.games() for row_id in self.ids(world))
 
-    def digest(self, keys: Iterable[RowKey] | None = None) -> str:
-        """A hash of the content of some or all rows, whatever their order or spelling."""
-        query = "SELECT digest FROM rows"
-        if keys is None:
-            found: Iterable[tuple[bytes]] = self._query(query)
-        else:
-            query += " WHERE game = ? AND state_id = ?"
-            found = (self._query(query, key)[0] for key in keys)
-        return f"{sum(int.from_bytes(digest) for (digest,) in found) % 2**256:064x}"
+    def format(self, world: str) -> StateFormat:
+        """A world's state format."""
+        return get_format(self.shape(world))
 
-    def _park(self, bulk: Any) -> tuple[int, str]:
-        text = msgspec.json.encode(bulk)
-        text_hash = hashlib.sha256(text).digest()
-        query = "SELECT id, digest FROM states WHERE text_hash = ?"
-        if known := self._query(query, (text_hash,)):
-            return known[0][0], known[0][1]
-        # Tools that save JSON again reorder keys and turn 20.0 into 20; neither changes a row.
-        plain = json.dumps(json.loads(text, parse_float=plain_number), sort_keys=True)
-        digest = hashlib.sha256(plain.encode()).hexdigest()
-        self._query("INSERT INTO states VALUES (NULL, ?, ?, ?)", (text_hash, digest, text))
-        return self._query("SELECT last_insert_rowid()")[0][0], digest
+    def index(self, world: str, task: TaskName) -> Iterable[tuple[int, bool]]:
+        """A world's ids, each with whether the row is dynamic."""
+        return ((row_id, self[world, row_id].dynamic(task)) for row_id in self.ids(world))
 
-    def _load_bulk(self, number: int) -> bytes:
-        [(text,)] = self._query("SELECT objects FROM states WHERE id = ?", (number,))
-        return bytes(text)
+    def paths(self, world: str) -> Iterator[list[int]]:
+        """The runs of ids in which each row begins where the one before it ended."""
+        return ([row_id] for row_id in self.ids(world))
 
-    def _query(self, query: str, values: tuple[Any, ...] = ()) -> list[Any]:
-        try:
-            return self._db.execute(query, values).fetchall()
-        except sqlite3.OperationalError as error:  # Even a read may move pages to the disk.
-            raise no_room(error) from None
+    def ceiling(self, keys: Iterable[RowKey], task: TaskName = "full") -> Ceiling | None:
+        """The best possible accuracy on some rows, if their world may be random."""
+        return None
+
+    def write(self, path: Path) -> None:
+        """Write all rows to a file that `open_store` reads."""
+        write_rows(path, self)
+
+    def write_origins(self, folder: Path, keys: Iterable[RowKey]) -> None:  # noqa: B027
+        """Save beside a sample which episodes its rows are from, if they are from any."""
+
+
+def write_rows(path: Path, rows: Iterable[Transition]) -> int:
+    """Write rows, all or nothing, and return how many."""
+    count = 0
+    with replacing(path) as file:
+        for row in rows:
+            file.write(msgspec.json.encode(row.format.store(row)) + b"\n")
+            count += 1
+    return count
+
+
+def no_room(cause: object) -> NextstateError:
+    """The error for a temporary folder that is full, or cannot be written."""
+    return NextstateError(
+        f"Cannot keep the rows in the temporary folder: {cause}. Make room there, or set TMPDIR "
+        "to another folder."
+    )

@@ -16,7 +16,7 @@ from nextstate.core.actions import verb_of
 from nextstate.core.renaming import GRAMMAR, Renaming, names_in
 from nextstate.core.transition import Transition
 from nextstate.data.dataset import Dataset, store_rows
-from nextstate.data.logs.log import Log
+from nextstate.data.log import Log
 from nextstate.data.rule_sources import RuleBook
 from nextstate.util.errors import NextstateError, WorldError
 

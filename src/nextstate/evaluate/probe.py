@@ -7,9 +7,7 @@ from typing import Any
 
 from msgspec import Struct, structs
 
-from nextstate.data.logs.log import Log
-from nextstate.data.logs.origins import write_origins
-from nextstate.data.rows import write_rows
+from nextstate.data.store import write_rows
 from nextstate.data.twins import Twin
 from nextstate.evaluate.one_step.records import Condition
 from nextstate.evaluate.one_step.run import OneStepRun
@@ -87,8 +85,8 @@ class Probe:
                 spent = sum((usage.cost or 0) + lost for usage, lost in bills)
                 with self._run(twin, spent) as run:
                     summary = run.execute(folder / twin.name, progress=progress)
-                if twin is not self._twins[0] and isinstance(original.rows, Log):
-                    write_origins(folder / twin.name, original.rows, original.keys("full"))
+                if twin is not self._twins[0]:
+                    original.rows.write_origins(folder / twin.name, original.keys("full"))
                 if summary.unfinished():
                     stopped = f"In the {twin.name} twin: {summary.stopped}"
                     if cap is not None and spent:

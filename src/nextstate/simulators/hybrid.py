@@ -7,8 +7,7 @@ from typing import Any
 
 from nextstate.core.query import Query
 from nextstate.core.tasks import TaskName
-from nextstate.data.logs.log import Log
-from nextstate.data.store import RowStore
+from nextstate.data.store import Store
 from nextstate.envs.world import World
 from nextstate.learner.language.record import TrainingRecord
 from nextstate.models.base import Estimate
@@ -74,7 +73,7 @@ class HybridSimulator(Managed):
         self._fallback.check(worlds)
 
     def expect(
-        self, rows: RowStore | Log, games: Iterable[str], tasks: Sequence[TaskName] = ("full",)
+        self, rows: Store, games: Iterable[str], tasks: Sequence[TaskName] = ("full",)
     ) -> None:
         self._fallback.expect(rows, games, tasks)
 

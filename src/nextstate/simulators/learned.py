@@ -8,8 +8,7 @@ from nextstate.core.formats.objects.tree import ImpossibleState
 from nextstate.core.formats.registry import kind_of, unordered_keys
 from nextstate.core.query import Query
 from nextstate.core.tasks import TaskName
-from nextstate.data.logs.log import Log
-from nextstate.data.store import RowStore
+from nextstate.data.store import Store
 from nextstate.envs.world import World
 from nextstate.learner.language.model import identified_model
 from nextstate.learner.language.predict import Forecast, Predictor
@@ -64,10 +63,10 @@ class LearnedSimulator(Managed):
                 self._check_shape(name, world.shape)
 
     def expect(
-        self, rows: RowStore | Log, games: Iterable[str], tasks: Sequence[TaskName] = ("full",)
+        self, rows: Store, games: Iterable[str], tasks: Sequence[TaskName] = ("full",)
     ) -> None:
         for name in games:
-            self._check_shape(name, rows.shapes.get(name, "objects"))
+            self._check_shape(name, rows.shape(name))
 
     def _own(self, game: str, shape: str) -> str | None:
         """The model's name for a world, if it has rules for such states."""

@@ -7,8 +7,7 @@ from nextstate.core.formats.facts import spelt
 from nextstate.core.formats.things import folded
 from nextstate.core.query import Query
 from nextstate.core.tasks import TaskName
-from nextstate.data.logs.log import Log
-from nextstate.data.store import RowStore
+from nextstate.data.store import Store
 from nextstate.envs.world import World
 from nextstate.simulators.protocol import Managed
 from nextstate.util.errors import NextstateError
@@ -40,10 +39,10 @@ class OracleSimulator(Managed):
             self._worlds[name] = world
 
     def expect(
-        self, rows: RowStore | Log, games: Iterable[str], tasks: Sequence[TaskName] = ("full",)
+        self, rows: Store, games: Iterable[str], tasks: Sequence[TaskName] = ("full",)
     ) -> None:
         """Note how a log spells each fact, so as to answer `(at hall)` where it would."""
-        for game in (game for game in games if rows.shapes.get(game) == "facts"):
+        for game in (game for game in games if rows.shape(game) == "facts"):
             facts: set[str] = set()
             for row in (rows[game, number] for number in rows.ids(game)):
                 facts.update(row.before.state, row.after.state)

@@ -16,8 +16,7 @@ from nextstate.core.json_values import check_levels
 from nextstate.core.query import Query
 from nextstate.core.step import Progress, Step
 from nextstate.core.tasks import TaskName
-from nextstate.data.logs.log import Log
-from nextstate.data.store import RowStore
+from nextstate.data.store import Store
 from nextstate.envs.world import World
 from nextstate.learner.language.record import TrainingRecord
 from nextstate.models.base import Reply
@@ -86,10 +85,10 @@ class ProgramSimulator(Managed):
             self._program(name, world.shape if world else "")
 
     def expect(
-        self, rows: RowStore | Log, games: Iterable[str], tasks: Sequence[TaskName] = ("full",)
+        self, rows: Store, games: Iterable[str], tasks: Sequence[TaskName] = ("full",)
     ) -> None:
         for name in games:
-            self._program(name, rows.shapes.get(name, "objects"))
+            self._program(name, rows.shape(name))
 
     def _program(self, game: str, shape: str) -> Program:
         refuse_text(game, shape)

@@ -13,8 +13,7 @@ from nextstate.core.formats.objects.state import State
 from nextstate.core.query import Query
 from nextstate.core.step import Step
 from nextstate.core.tasks import TaskName
-from nextstate.data.logs.log import Log
-from nextstate.data.store import RowStore
+from nextstate.data.store import Store
 from nextstate.envs.world import World
 from nextstate.models.base import Ending, Estimate, Reply, Usage
 from nextstate.util.errors import Crashed, NextstateError, Unanswered, Unreadable
@@ -94,7 +93,7 @@ class Managed(AbstractContextManager["Managed"]):
         """Meet the worlds before any work (None: only its rows are known), and refuse any."""
 
     def expect(
-        self, rows: RowStore | Log, games: Iterable[str], tasks: Sequence[TaskName] = ("full",)
+        self, rows: Store, games: Iterable[str], tasks: Sequence[TaskName] = ("full",)
     ) -> None:
         """Meet the rows that will be judged in some of their worlds, after `check`."""
 

@@ -9,9 +9,9 @@ from typing import Any
 
 from msgspec import structs
 
+from nextstate.data.ceiling import ceiling
 from nextstate.data.dataset import Dataset
 from nextstate.data.exclusion import Exclusion
-from nextstate.data.logs.ceiling import ceiling
 from nextstate.evaluate.runs.journal import Journal
 from nextstate.evaluate.runs.work import DryRun, Work
 from nextstate.models.base import Prompt, Reply, Usage
@@ -76,7 +76,7 @@ class WritingRun(Work[_Key, Round, WritingSummary]):
         book = dataset.rule_book(rules, needed=True)
         self._briefs: dict[str, Brief] = {}
         for game in games:
-            refuse_text(game, shape := dataset.rows.shapes.get(game, "objects"))
+            refuse_text(game, shape := dataset.rows.shape(game))
             if shots == 0 and not book[game]:
                 raise NextstateError("With --shots 0 the model sees only prose: give it --rules.")
             material = divide(dataset, game, kept_out(game, shape), dataset.seed)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from nextstate.bytesized32.data.builtin import FIRST_TEST_VARIANT
+from nextstate.bytesized32.data.lines import Origin, Pieces, join_lines
 from nextstate.bytesized32.engine import Game
 from nextstate.bytesized32.engine.faults import explained
 from nextstate.bytesized32.engine.game import Phases
@@ -14,7 +15,6 @@ from nextstate.bytesized32.environment import GameWorld
 from nextstate.core.formats.objects.state import State
 from nextstate.core.formats.objects.steps import step_of, transition_of
 from nextstate.data.exclusion import Exclusion
-from nextstate.data.lines import Origin, Pieces, join_lines
 from nextstate.envs.random_play import RandomPlay
 from nextstate.util.errors import NextstateError
 from nextstate.util.files import replacing

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from nextstate.data.inputs import change, inputs
-from nextstate.data.logs.log import Log
+from nextstate.data.log import Log
 from nextstate.data.readers.reading import fields_of, read_entries
 from nextstate.data.split import Division, Sampling
 from nextstate.util.errors import NextstateError

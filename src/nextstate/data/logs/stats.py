@@ -9,8 +9,8 @@ from nextstate.core.actions import verb_of
 from nextstate.core.formats.registry import get_format
 from nextstate.core.tasks import TaskName
 from nextstate.core.transition import Transition
-from nextstate.data.logs.ceiling import Ceiling, ceiling
-from nextstate.data.logs.log import Log
+from nextstate.data.ceiling import Ceiling, ceiling
+from nextstate.data.log import Log
 from nextstate.util.display.result import Result
 from nextstate.util.display.table import Block, Cell, Table
 from nextstate.util.terminal import progress_bar

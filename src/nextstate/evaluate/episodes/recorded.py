@@ -10,9 +10,9 @@ from threading import RLock
 
 from nextstate.core.step import Step
 from nextstate.core.transition import Transition
-from nextstate.data.logs.ceiling import ceiling
-from nextstate.data.logs.log import Log
-from nextstate.data.logs.origins import origins
+from nextstate.data.ceiling import ceiling
+from nextstate.data.log import Log
+from nextstate.data.origins import origins
 from nextstate.envs.registry import Worlds
 from nextstate.envs.world import World
 from nextstate.util.errors import NextstateError, WorldError

@@ -53,7 +53,7 @@ class OneStepRun(Work[_Key, Prediction, Summary]):
         self.rows = {condition: sizes[condition.task] for condition in conditions}
         self.total = sum(self.rows.values())
         games = sorted(set().union(*counts.values()))
-        for shape, task in product({dataset.rows.shapes.get(g, "objects") for g in games}, sizes):
+        for shape, task in product({dataset.rows.shape(g) for g in games}, sizes):
             check_form(task, "diff", get_format(shape).tasks)
         simulator.check({name: dataset.world(name) for name in games})
         simulator.expect(dataset.rows, games, self._tasks)
@@ -71,14 +71,13 @@ class OneStepRun(Work[_Key, Prediction, Summary]):
     @cached_property
     def settings(self) -> dict[str, Any]:
         dataset = self.dataset
-        keys = None if dataset.whole_log else dataset.all_keys(self._tasks)
         return {
             "simulator": self.name,
             "model": self.simulator.identity(),
             "games": dataset.games,
             "limit": dataset.limit,
             "seed": None if dataset.limit is None else dataset.seed,
-            "data": dataset.rows.digest(keys)[:16],
+            "data": dataset.digest(self._tasks)[:16],
             **({"shapes": dict(dataset.rows.shapes)} if dataset.rows.shapes else {}),
             "conditions": sorted(map(str, self.rows)),
             "rules": {source: digest(book) for source, book in self.rules.items()},
@@ -120,7 +119,7 @@ class OneStepRun(Work[_Key, Prediction, Summary]):
             task, answer, rules = condition.task, condition.answer, self.rules[condition.rules]
             for game, keys in groupby(self.dataset.keys(task), itemgetter(0)):
                 done = () if everything else self._done.get((condition, game), ())
-                ask = get_format(rows.shapes.get(game, "objects")).query
+                ask = rows.format(game).query
                 for _, number in keys:
                     if number not in done and (row := rows.get(game, number)):
                         query = ask(row, task, answer, rules[game])

@@ -12,13 +12,9 @@ from msgspec import Struct
 from nextstate.core.rules import Rules
 from nextstate.core.tasks import TaskName
 from nextstate.core.transition import Transition
-from nextstate.data.dataset import Dataset, store_rows
-from nextstate.data.logs.ceiling import ceiling
-from nextstate.data.logs.log import Log
-from nextstate.data.logs.origins import write_origins
-from nextstate.data.rows import read_stored_rows, write_rows
+from nextstate.data.dataset import Dataset, open_store
 from nextstate.data.rule_sources import RuleBook
-from nextstate.data.store import RowKey, RowStore
+from nextstate.data.store import RowKey, Store
 from nextstate.evaluate.one_step.records import Condition, Record, make_record
 from nextstate.evaluate.one_step.summary import Summary, Tally, doubts
 from nextstate.evaluate.runs.folder import MANIFEST_FILE, read_about
@@ -29,7 +25,6 @@ from nextstate.models.notes import doubts_of, read_notes
 from nextstate.util.display.result import data_frame
 from nextstate.util.errors import NextstateError
 from nextstate.util.files import read_json, replacing, to_json, write_bytes
-from nextstate.util.files.tables import read_table
 
 KIND = "run"
 ANSWERS_FILE = "answers.jsonl"
@@ -62,11 +57,11 @@ class RunAbout(Struct, frozen=True, omit_defaults=True):
         planned = [_Planned(c.task, c.answer, c.rules, count) for c, count in rows.items()]
         size, shapes = len(data.rows), dict(data.rows.shapes)
         warnings = list(data.warnings)
-        for game in data.games if shapes and (data.limit or size) < size else ():
+        for game in data.games if (data.limit or size) < size else ():
             keys = ((game, n) for n in islice(data.rows.ids(game), _ROWS_COMPARED))
-            warnings += filter(
-                None, [ceiling(keys, data.rows.__getitem__).in_words(f"all of {game}")]
-            )
+            ceiling = data.rows.ceiling(keys)
+            if ceiling and (warning := ceiling.in_words(f"all of {game}")):
+                warnings.append(warning)
         return cls(simulator, data.name, data.official, size, data.games, planned, shapes, warnings)
 
 
@@ -84,12 +79,9 @@ class StoredRun:
         """How many answers got another verdict than the stored one, when last judged anew."""
 
     @cached_property
-    def rows(self) -> RowStore | Log:
+    def rows(self) -> Store:
         """The rows that the run asks about."""
-        path = self.folder / ROWS_FILE
-        if self.about.shapes:
-            return Log(path, read_table(path), shapes=self.about.shapes)
-        return store_rows(read_stored_rows(path), path)
+        return open_store(self.folder / ROWS_FILE, self.about.shapes)
 
     def records(self, *, anew: bool = False) -> Iterator[Record]:
         """The answers so far. With `anew`, those of an older release get today's verdicts."""
@@ -230,13 +222,6 @@ def write_inputs(
     folder: Path, dataset: Dataset, tasks: Sequence[TaskName], rules: Mapping[str, RuleBook]
 ) -> None:
     """Leave in a new run's folder the rows and rules that it uses."""
-    if (folder / ROWS_FILE).exists():
-        pass
-    elif log := dataset.whole_log:
-        log.write(folder / ROWS_FILE)
-    else:
-        write_rows(folder / ROWS_FILE, (dataset.rows[key] for key in dataset.all_keys(tasks)))
-    if isinstance(dataset.rows, Log) and not dataset.whole_log:
-        write_origins(folder, dataset.rows, dataset.all_keys(tasks))
+    dataset.write(folder / ROWS_FILE, tasks)
     if not (folder / RULES_FILE).exists():
         write_bytes(folder / RULES_FILE, to_json(rules))

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from weakref import WeakKeyDictionary
 
-from nextstate.data.logs.log import Log
-from nextstate.data.logs.origins import ORIGINS_FILE, UNNAMED, Origin, origins
+from nextstate.data.origins import ORIGINS_FILE, UNNAMED, Origin, origins
 from nextstate.evaluate.episodes.records import Plan, Rollout
 from nextstate.evaluate.one_step.stored import StoredRun
 from nextstate.util.files import digest, read_json
@@ -18,7 +17,6 @@ def run_origins(run: StoredRun, world: str) -> dict[int, Origin]:
         path = run.folder / ORIGINS_FILE
         _KNOWN[run] = read_json(path, dict[str, dict[int, Origin]]) if path.exists() else {}
     if world not in _KNOWN[run]:
-        assert isinstance(run.rows, Log)
         _KNOWN[run][world] = origins(run.rows, world)
     return _KNOWN[run][world]
 

@@ -12,7 +12,7 @@ from msgspec import UNSET, Struct, structs
 from nextstate.bytesized32 import published
 from nextstate.core.tasks import TaskName
 from nextstate.core.transition import Transition
-from nextstate.data.logs.ceiling import Ceiling, ceiling
+from nextstate.data.ceiling import Ceiling, ceiling
 from nextstate.envs.registry import EXAMPLE_WORLD, own_names
 from nextstate.evaluate.episodes.stored import KINDS, StoredEpisodes
 from nextstate.evaluate.one_step.records import Condition, Record

@@ -11,8 +11,7 @@ from nextstate.core.query import Query
 from nextstate.core.step import Step
 from nextstate.core.tasks import TaskName
 from nextstate.core.transition import Transition
-from nextstate.data.logs.log import Log
-from nextstate.data.store import RowStore
+from nextstate.data.store import Store
 from nextstate.models.base import SAMPLING, Estimate, Exchange, Prompt, Reply, Usage
 from nextstate.models.managed import Model
 from nextstate.simulators.llm.prompts import Prompter
@@ -164,7 +163,7 @@ class MethodSimulator(LanguageModelSimulator):
         super().close()
 
     def _meet(
-        self, shapes: Mapping[str, str], rows: RowStore | Log | None, tasks: Sequence[TaskName]
+        self, shapes: Mapping[str, str], rows: Store | None, tasks: Sequence[TaskName]
     ) -> None:
         if self._options.phases:
             _check_phases(shapes.values())

@@ -6,7 +6,6 @@ from typing import Any
 from nextstate.core.tasks import AnswerForm, TaskName
 from nextstate.data.dataset import FROM_A_TWIN, Dataset
 from nextstate.data.exclusion import Exclusion
-from nextstate.data.logs.log import Log
 from nextstate.data.truths import spell_truth
 from nextstate.simulators.llm.cases import right_answer
 from nextstate.simulators.llm.prompts import Prompter
@@ -26,7 +25,7 @@ def pairs(
 ) -> Iterator[dict[str, Any] | None]:
     """For each row and setting a record, or None if it is kept out. A column has one type."""
     books = {source: dataset.rule_book(source, needed=True) for _, _, source in settings}
-    shapes = {game: dataset.rows.shapes.get(game, "objects") for game in dataset.games}
+    shapes = {game: dataset.rows.shape(game) for game in dataset.games}
     tests = {game: kept_out(game, shape) for game, shape in shapes.items()}
     for stray in dataset.strays() if "builtin" in books else ():
         tell(f"Warning: {stray} {FROM_A_TWIN}")
@@ -40,7 +39,7 @@ def pairs(
     telling = {
         (game, number)
         for game, shape in shapes.items()
-        if shape == "text" and isinstance(log, Log)
+        if shape == "text"
         for number in tests[game].told_in(log, game)
     }
     for task, answer, source in settings:

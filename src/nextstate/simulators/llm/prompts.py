@@ -22,9 +22,8 @@ from nextstate.core.query import Query
 from nextstate.core.renaming import Renaming, names_in
 from nextstate.core.tasks import TaskName
 from nextstate.core.transition import Transition, load_transition
-from nextstate.data.logs.log import Log
 from nextstate.data.shots import SHOTS, ExampleSource, Pool
-from nextstate.data.store import RowStore
+from nextstate.data.store import Store
 from nextstate.envs.world import World
 from nextstate.models.base import Prompt
 from nextstate.simulators.llm.cases import HISTORY, answer_sizes, case, right_answer
@@ -101,7 +100,7 @@ class Prompter:
             self._templates = {True: own, False: own}
         self._shapes: dict[str, str] = {}
         self._tasks: Sequence[TaskName] = ()
-        self._judged: RowStore | Log | None = None
+        self._judged: Store | None = None
         self._pools: dict[tuple[str, bool], Pool] = {}
         self._refused = 0
         self._twins: dict[str, World] = {}
@@ -124,7 +123,7 @@ class Prompter:
     def meet(
         self,
         shapes: Mapping[str, str],
-        judged: RowStore | Log | None = None,
+        judged: Store | None = None,
         tasks: Sequence[TaskName] = ("full",),
     ) -> None:
         """Learn what will be asked. No example will have the input of a row that is `judged`."""

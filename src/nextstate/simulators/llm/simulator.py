@@ -6,8 +6,7 @@ from typing import Any
 
 from nextstate.core.query import Query
 from nextstate.core.tasks import TaskName
-from nextstate.data.logs.log import Log
-from nextstate.data.store import RowStore
+from nextstate.data.store import Store
 from nextstate.envs.world import World
 from nextstate.models.base import Estimate, Reply
 from nextstate.models.managed import Model
@@ -53,9 +52,9 @@ class LanguageModelSimulator(Managed):
         self._meet({name: world.shape for name, world in worlds.items() if world}, None, ["full"])
 
     def expect(
-        self, rows: RowStore | Log, games: Iterable[str], tasks: Sequence[TaskName] = ("full",)
+        self, rows: Store, games: Iterable[str], tasks: Sequence[TaskName] = ("full",)
     ) -> None:
-        self._meet({game: rows.shapes.get(game, "objects") for game in games}, rows, tasks)
+        self._meet({game: rows.shape(game) for game in games}, rows, tasks)
 
     def attach(self, folder: Path) -> None:
         self.prompter.save(folder)
@@ -65,6 +64,6 @@ class LanguageModelSimulator(Managed):
         self.model.close()
 
     def _meet(
-        self, shapes: Mapping[str, str], rows: RowStore | Log | None, tasks: Sequence[TaskName]
+        self, shapes: Mapping[str, str], rows: Store | None, tasks: Sequence[TaskName]
     ) -> None:
         self.prompter.meet(shapes, rows, tasks)

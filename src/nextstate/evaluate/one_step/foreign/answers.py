@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from nextstate.core.formats.registry import get_format
 from nextstate.core.tasks import check_form
 from nextstate.data.dataset import Dataset
 from nextstate.data.store import RowKey
@@ -111,7 +110,7 @@ class ForeignAnswers:
             try:
                 line = given if isinstance(given, Line) else msgspec.convert(given, Line)
                 key, condition = placer.place(line)
-                shape = get_format(dataset.rows.shapes.get(key[0], "objects"))
+                shape = dataset.rows.format(key[0])
                 check_form(condition.task, condition.answer, shape.tasks)
                 if key in wanted(condition.task):
                     origin.check(line, key)
@@ -142,7 +141,7 @@ class ForeignAnswers:
         server_counts = any(answer.said and answer.said.counted for answer in self._answers)
         lines = []
         for place, answer in enumerate(self._answers):
-            shape = get_format(self._dataset.rows.shapes.get(answer.key[0], "objects"))
+            shape = self._dataset.rows.format(answer.key[0])
             if answer.said and answer.said.is_notice(shape.answers_in_json, server_counts):
                 self._answers[place] = answer._replace(said=None)
                 lines.append(answer.line)

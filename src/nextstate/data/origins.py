@@ -13,8 +13,7 @@ from nextstate.core.formats.things import parse
 from nextstate.core.step import Step
 from nextstate.core.transition import Transition
 from nextstate.data.inputs import command, content
-from nextstate.data.logs.log import Log
-from nextstate.data.store import RowKey
+from nextstate.data.store import RowKey, Store
 from nextstate.util.files import to_json, write_bytes
 from nextstate.util.generic import grouped
 
@@ -57,7 +56,7 @@ class _Piece(Struct, gc=False):
     unnamed: bool = False
 
 
-def origins(log: Log, world: str) -> dict[int, Origin]:
+def origins(log: Store, world: str) -> dict[int, Origin]:
     """The origin of each row of a world, by its id."""
     pieces = list(_pieces(log, world))
     copies = _copies(log, world, pieces)
@@ -86,7 +85,7 @@ def origins(log: Log, world: str) -> dict[int, Origin]:
     return found
 
 
-def write_origins(folder: Path, log: Log, keys: Iterable[RowKey]) -> None:
+def write_origins(folder: Path, log: Store, keys: Iterable[RowKey]) -> None:
     """Keep the origins of some rows in a run's folder, unless they are there."""
     if (folder / ORIGINS_FILE).exists():
         return
@@ -97,7 +96,7 @@ def write_origins(folder: Path, log: Log, keys: Iterable[RowKey]) -> None:
     write_bytes(folder / ORIGINS_FILE, to_json(kept))
 
 
-def _pieces(log: Log, world: str) -> Iterator[_Piece]:
+def _pieces(log: Store, world: str) -> Iterator[_Piece]:
     """The name of an episode is trusted, unless it is our own or stands for a single row."""
     named: dict[str, _Piece] = {}
     for path in log.paths(world):
@@ -122,7 +121,7 @@ def _state_hash(step: Step, shape: str) -> int:
     return content(step, shape)
 
 
-def _copies(log: Log, world: str, pieces: list[_Piece]) -> list[list[_Piece]]:
+def _copies(log: Store, world: str, pieces: list[_Piece]) -> list[list[_Piece]]:
     """The pieces, with those together that take the same actions from one state to another."""
     times = Counter((piece.begin, len(piece.ids)) for piece in pieces)
 
@@ -172,7 +171,7 @@ def _chains(pieces: list[_Piece]) -> list[list[int]]:
     return list(grouped(order, labels.__getitem__).values())
 
 
-def _setups(log: Log, world: str, pieces: list[_Piece]) -> list[int]:
+def _setups(log: Store, world: str, pieces: list[_Piece]) -> list[int]:
     """For each piece, a hash of its task and of all that no step changes, such as a level."""
     changing = set()
     for _, number in zip(range(_ROWS_WATCHED), log.ids(world), strict=False):

@@ -8,7 +8,6 @@ from msgspec import Struct
 from nextstate.core.json_values import encode_sorted
 from nextstate.core.tasks import TaskName
 from nextstate.core.transition import Transition
-from nextstate.data.store import RowKey
 
 _MOST_COMPARED = 200
 """Past this many outcomes of one input, only those that are spelt alike count as one."""
@@ -46,7 +45,9 @@ def input_of(row: Transition, task: TaskName = "full") -> int:
 
 
 def ceiling(
-    keys: Iterable[RowKey], fetch: Callable[[RowKey], Transition], task: TaskName = "full"
+    keys: Iterable[tuple[str, int]],
+    fetch: Callable[[tuple[str, int]], Transition],
+    task: TaskName = "full",
 ) -> Ceiling:
     """For some rows of a log."""
     first: dict[int, int] = {}

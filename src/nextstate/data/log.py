@@ -5,7 +5,7 @@ import shutil
 import weakref
 from array import array
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property, partial
 from itertools import compress, count
@@ -22,13 +22,15 @@ from nextstate.core.json_values import check_levels, encode, encode_sorted
 from nextstate.core.log_line import LogLine, entry_of, row_of
 from nextstate.core.tasks import TaskName
 from nextstate.core.transition import Transition
+from nextstate.data.ceiling import Ceiling, ceiling
+from nextstate.data.origins import write_origins
 from nextstate.data.readers.columns import AS_IT_IS, Layout
 from nextstate.data.readers.histories import Histories, as_text
 from nextstate.data.readers.ordering import RowFault
 from nextstate.data.readers.parser import Reading, Records
 from nextstate.data.readers.reading import read_entries, stored_entries
 from nextstate.data.readers.sheet import Sheet
-from nextstate.data.store import RowKey, no_room
+from nextstate.data.store import RowKey, Store, no_room
 from nextstate.util.errors import NextstateError, unknown
 from nextstate.util.files import bad_json, replacing
 from nextstate.util.parallel import rare_collection
@@ -40,8 +42,8 @@ _TEXTS = str, type(None)
 _decode = msgspec.json.Decoder(LogLine).decode
 
 
-class Log:
-    """Rows by world and id, as in a `RowStore`. `shapes` has each world's.
+class Log(Store):
+    """Rows by world and id.
 
     A log of a run's own is given its `shapes`, and like any `verbatim` one is taken as it was
     written. Nothing is said of it, or of a `lax` one, which also passes over any of the layout's
@@ -53,7 +55,7 @@ class Log:
         path: Path,
         records: Records,
         layout: Layout = AS_IT_IS,
-        shapes: dict[str, str] | None = None,
+        shapes: Mapping[str, str] | None = None,
         *,
         lax: bool = False,
         verbatim: bool = False,
@@ -105,10 +107,6 @@ class Log:
         sheet = self.sheets[game]
         return compress(sheet.ids or count(), sheet.judged)
 
-    def index(self, game: str, task: TaskName) -> Iterator[tuple[int, bool]]:
-        """A world's ids, each with whether it is dynamic."""
-        return ((number, self[game, number].dynamic(task)) for number in self.ids(game))
-
     def paths(self, game: str) -> Iterator[list[int]]:
         """The ids of each episode in order, or of its parts if its steps don't all join up."""
         sheet = self.sheets[game]
@@ -154,14 +152,14 @@ class Log:
         self._recent = sheet, position, row
         return row
 
-    def __getitem__(self, key: RowKey) -> Transition:
-        row = self.get(*key)
-        if row is None:
-            raise KeyError(key)
-        return row
+    def shape(self, world: str) -> str:
+        return self.sheets[world].shape
 
-    def __iter__(self) -> Iterator[Transition]:
-        return (self[game, number] for game in self.games() for number in self.ids(game))
+    def ceiling(self, keys: Iterable[RowKey], task: TaskName = "full") -> Ceiling:
+        return ceiling(keys, self.__getitem__, task)
+
+    def write_origins(self, folder: Path, keys: Iterable[RowKey]) -> None:
+        write_origins(folder, self, keys)
 
     def digest(self, keys: Iterable[RowKey] | None = None) -> str:
         """A hash of some rows' content, or of the whole log, however it was saved."""
