@@ -25,11 +25,11 @@ from nextstate.core.transition import Transition
 from nextstate.data.ceiling import Ceiling, ceiling
 from nextstate.data.origins import write_origins
 from nextstate.data.readers.columns import AS_IT_IS, Layout
-from nextstate.data.readers.histories import Histories, as_text
-from nextstate.data.readers.ordering import RowFault
+from nextstate.data.readers.episodes.histories import Histories, as_text
+from nextstate.data.readers.episodes.index import EpisodeIndex
+from nextstate.data.readers.episodes.ordering import RowError
 from nextstate.data.readers.parser import Reading, Records
-from nextstate.data.readers.reading import read_entries, stored_entries
-from nextstate.data.readers.sheet import Sheet
+from nextstate.data.readers.pipeline import read_entries, stored_entries
 from nextstate.data.store import RowKey, Store, no_room
 from nextstate.util.errors import NextstateError, unknown
 from nextstate.util.files import bad_json, replacing
@@ -61,15 +61,15 @@ class Log(Store):
         verbatim: bool = False,
     ) -> None:
         self.path, self.layout = path, layout
-        self.sheets: dict[str, Sheet] = {}
+        self.sheets: dict[str, EpisodeIndex] = {}
         self._reading = reading = Reading()
         self.warnings = reading.warnings
         """What a reader of any figure must know about how the log was read."""
         self._histories = Histories()
-        self._task_rows: dict[Sheet, array[int]] = {}
+        self._task_rows: dict[EpisodeIndex, array[int]] = {}
         """For each row, the earlier row in which to look for its task, or -1."""
-        self._recent: tuple[Sheet, int, Transition] | None = None
-        self._ending: tuple[Sheet | None, int, tuple[Any, Any]] = None, 0, (None, None)
+        self._recent: tuple[EpisodeIndex, int, Transition] | None = None
+        self._ending: tuple[EpisodeIndex | None, int, tuple[Any, Any]] = None, 0, (None, None)
         quiet = lax or shapes is not None
         if verbatim or shapes is not None:
             entries = stored_entries(path, records)
@@ -88,7 +88,7 @@ class Log(Store):
             try:
                 shape = (shapes or {}).get(name) or self._shape(sheet)
                 sheet.link(shape, partial(self._entry, sheet), reading.columns)
-            except RowFault as fault:
+            except RowError as fault:
                 raise bad_json(path, sheet.lines[fault.position], fault) from None
         self.shapes = {name: self.sheets[name].shape for name in self.games()}
         if not quiet:
@@ -219,7 +219,7 @@ class Log(Store):
                 if (sheet := sheets.get(entry.world)) is None:
                     if len(sheets) == MAX_WORLDS:
                         raise ValueError(f"a log may have at most {MAX_WORLDS:,} worlds")
-                    sheet = sheets[entry.world] = Sheet()
+                    sheet = sheets[entry.world] = EpisodeIndex()
                 if entry.history is not None:
                     get_format("text").checked(entry.history)  # type: ignore[attr-defined]
                 sheet.add(entry, line, offset)
@@ -230,7 +230,7 @@ class Log(Store):
             offset += write(text + b"\n")
         self._file.flush()
 
-    def _shape(self, sheet: Sheet) -> str:
+    def _shape(self, sheet: EpisodeIndex) -> str:
         guess, wanted = sheet.guess(), self.layout.shape
         shape = shape_name(wanted or guess, self.layout.unordered + self.layout.learned_unordered)
         if shape == "facts" and not sheet.lists_of_text():
@@ -238,14 +238,14 @@ class Log(Store):
                 entry = self._entry(sheet, position)
                 for state in (s for s in (entry.state, entry.next_state) if s is not None):
                     if not (isinstance(state, list) and all(isinstance(s, str) for s in state)):
-                        raise RowFault(position, f"facts are a list of strings, not {state!r:.60}")
+                        raise RowError(position, f"facts are a list of strings, not {state!r:.60}")
         first = self._entry(sheet, 0)
         if shape != "text" and guess == "text":
-            raise RowFault(0, f"the shape {shape} needs `state`: give --columns state=NAME")
+            raise RowError(0, f"the shape {shape} needs `state`: give --columns state=NAME")
         if shape == "text" and first.observation is first.next_observation is None:
-            raise RowFault(0, "the shape text needs `observation` or `next_observation`")
+            raise RowError(0, "the shape text needs `observation` or `next_observation`")
         if shape == "text" and not wanted and not isinstance(first.observation, str | None):
-            raise RowFault(
+            raise RowError(
                 0,
                 "`observation` is not text. If it is the state, give --columns state=observation"
                 f"{',next_state=next_observation' * (first.next_observation is not None)}. To "
@@ -253,7 +253,7 @@ class Log(Store):
             )
         return shape
 
-    def _entry(self, sheet: Sheet, position: int) -> LogLine:
+    def _entry(self, sheet: EpisodeIndex, position: int) -> LogLine:
         entry, (own, at, ending) = self._line(sheet, position), self._ending
         if entry.goes_on and position:
             if at != position - 1 or own is not sheet:
@@ -264,12 +264,12 @@ class Log(Store):
         self._ending = sheet, position, (entry.next_state, entry.next_observation)
         return entry
 
-    def _line(self, sheet: Sheet, position: int) -> LogLine:
+    def _line(self, sheet: EpisodeIndex, position: int) -> LogLine:
         self._file.seek(sheet.offsets[position])
         entry: LogLine = _decode(self._file.readline())
         return entry
 
-    def _task(self, sheet: Sheet, position: int) -> str | None:
+    def _task(self, sheet: EpisodeIndex, position: int) -> str | None:
         """A task that is written once holds for the rest of its episode."""
         if sheet not in self._task_rows:
             self._task_rows[sheet] = array("i", sheet.before)
@@ -281,7 +281,7 @@ class Log(Store):
             rows[each] = at
         return str(task) if task else None
 
-    def _recall(self, sheet: Sheet, position: int, entry: LogLine) -> None:
+    def _recall(self, sheet: EpisodeIndex, position: int, entry: LogLine) -> None:
         """Give a row of text its reply, and the episode so far."""
         if entry.next_observation is None:
             entry.next_observation = self._entry(sheet, sheet.after[position]).observation
@@ -312,6 +312,6 @@ def _discard(file: IO[bytes]) -> None:
         file.close()
 
 
-def _same_rows(one: Sheet, other: Sheet) -> bool:
+def _same_rows(one: EpisodeIndex, other: EpisodeIndex) -> bool:
     linked_alike = one.has_all_outcomes() or one.after == other.after
     return linked_alike and one.judged == other.judged and not one.done_counts_truncation

@@ -12,7 +12,7 @@ from nextstate.core.tasks import TaskName
 from nextstate.core.transition import Transition
 from nextstate.data.exclusion import Exclusion
 from nextstate.data.readers.columns import Layout
-from nextstate.data.readers.reading import fields_of, is_export
+from nextstate.data.readers.pipeline import fields_of, is_export
 from nextstate.data.source import Data
 from nextstate.data.stream import stream_rows
 from nextstate.data.truths import truth_row

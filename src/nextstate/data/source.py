@@ -9,7 +9,7 @@ from nextstate.bytesized32.data.download import official_folder
 from nextstate.core.transition import Transition
 from nextstate.data.log import Log
 from nextstate.data.readers.columns import AS_IT_IS, Layout
-from nextstate.data.readers.reading import is_export, is_log
+from nextstate.data.readers.pipeline import is_export, is_log
 from nextstate.data.rows import CarriedRules, is_row, read_wire_rows, rows_in_memory
 from nextstate.util.errors import NextstateError
 from nextstate.util.files.tables import read_table, table_rows

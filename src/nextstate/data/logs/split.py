@@ -8,7 +8,7 @@ from typing import Any
 
 from nextstate.data.inputs import change, inputs
 from nextstate.data.log import Log
-from nextstate.data.readers.reading import fields_of, read_entries
+from nextstate.data.readers.pipeline import fields_of, read_entries
 from nextstate.data.split import Division, Sampling
 from nextstate.util.errors import NextstateError
 from nextstate.util.files import replacing_together, spaced_json

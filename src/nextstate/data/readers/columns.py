@@ -130,7 +130,7 @@ def placed(names: Collection[str], columns: Mapping[str, str], lax: bool = False
     """Each of our keys with the column that holds it. Raises `ValueError` unless that makes a log.
 
     `lax` passes over any of `columns` that the log lacks. Other names for episodes, steps and
-    endings are left to `Boundaries`, which sees their values.
+    endings are left to `EpisodeMarkers`, which sees their values.
     """
     given = {k: v for k, v in named_columns(columns).items() if v in names or not lax}
     for ours, theirs in given.items():

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from copy import copy
 from typing import Any
 
-from nextstate.data.readers.cells import nested_value
 from nextstate.data.readers.columns import called, names_in
+from nextstate.data.readers.values.cells import nested_value
 
 _HOLDERS = ("info", "infos", "meta", "metadata", "next")
 _OUTCOMES = ("reward", "done", "terminated", "truncated")

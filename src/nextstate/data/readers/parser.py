@@ -14,8 +14,6 @@ from nextstate.core.actions import action_text
 from nextstate.core.json_values import check_finite, encode
 from nextstate.core.log_line import LOG_FORMAT, LogLine
 from nextstate.data.readers import chats
-from nextstate.data.readers.boundaries import Boundaries
-from nextstate.data.readers.cells import CellParser, is_prose, nested_value
 from nextstate.data.readers.columns import (
     FIELDS,
     NONE,
@@ -27,10 +25,12 @@ from nextstate.data.readers.columns import (
     resembling,
     word,
 )
-from nextstate.data.readers.doubts import Doubts
-from nextstate.data.readers.padding import Padding, is_padded_chat, without_nulls
-from nextstate.data.readers.scalars import LEAST_TIME, as_flag, as_name, as_number, is_blank
+from nextstate.data.readers.episodes.ambiguity import Doubts
+from nextstate.data.readers.episodes.markers import EpisodeMarkers
 from nextstate.data.readers.unrolling import SOURCE
+from nextstate.data.readers.values.cells import CellParser, is_prose, nested_value
+from nextstate.data.readers.values.padding import Padding, is_padded_chat, without_nulls
+from nextstate.data.readers.values.scalars import LEAST_TIME, as_flag, as_name, as_number, is_blank
 from nextstate.util.errors import NextstateError, check_format
 from nextstate.util.files import bad_json, to_json
 from nextstate.util.terminal import tell
@@ -95,7 +95,7 @@ class Parser:
         outcome = found.get("next_state" if "state" in own else "next_observation", "")
         self._from_next_row = 2 * sum(row.get(outcome) is None for row in steps) > len(steps)
         self._all_act = len(steps) == len(rows)
-        self.boundaries = Boundaries(rows, found, given, self._from_next_row)
+        self.boundaries = EpisodeMarkers(rows, found, given, self._from_next_row)
         reading.columns = self._present()
         if not self._chat:
             reading.implied = {"episode", "step"} & (reading.columns.keys() - own.keys())

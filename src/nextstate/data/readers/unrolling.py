@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from nextstate.data.readers.cells import nested_value
 from nextstate.data.readers.columns import called, word
+from nextstate.data.readers.values.cells import nested_value
 
 SOURCE = "episode_record"
 """The key under which each step has the number of its record."""

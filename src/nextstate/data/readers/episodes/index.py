@@ -12,8 +12,8 @@ from nextstate.core.formats.registry import get_format
 from nextstate.core.json_values import encode
 from nextstate.core.log_line import LOG_FORMAT, LogLine
 from nextstate.core.step import Step
-from nextstate.data.readers.ordering import Clock, RowFault
-from nextstate.data.readers.scalars import LEAST_TIME
+from nextstate.data.readers.episodes.ordering import Clock, RowError
+from nextstate.data.readers.values.scalars import LEAST_TIME
 
 ACTION, STATE, NEXT_STATE, SEEN, REPLY, DONE, NEW_TASK, JOINS = (1 << bit for bit in range(8))
 """What a row has. `JOINS` says that it begins just as the world's row before it ended."""
@@ -21,7 +21,7 @@ ACTION, STATE, NEXT_STATE, SEEN, REPLY, DONE, NEW_TASK, JOINS = (1 << bit for bi
 _FACTS_HELD = 50_000
 
 
-class Sheet:
+class EpisodeIndex:
     """Rows go by their position in the world. `before` and `after` link those of an episode.
 
     An episode is an index of `names`, or else the complement of its first row's position. A name
@@ -143,7 +143,7 @@ class Sheet:
             order
         )
         if columns and size > 1 and not flags[order[0]] & ACTION and not flags[order[1]] & outcome:
-            raise RowFault(
+            raise RowError(
                 order[0],
                 "the first row has no `action`. Each row must hold an action and what came before "
                 "it. If yours hold what came after, move each action up a row",
@@ -166,7 +166,7 @@ class Sheet:
                     continue
                 episodes[b] = episodes[a]
             if not was & ACTION:
-                raise RowFault(a, "the row has no `action`, and is not the last of its episode")
+                raise RowError(a, "the row has no `action`, and is not the last of its episode")
             if was & DONE and now & ACTION and not was & outcome:  # What follows may be a reset.
                 continue
             skips = counts and gap > 1 and not (was & outcome and now & given)
@@ -206,13 +206,13 @@ class Sheet:
     def _fill_in(self, given: int, outcome: int) -> None:
         flags = self.flags
         for lacking in {n for n in set(flags) if not n & STATE} if given == STATE else ():
-            raise RowFault(flags.index(lacking), "the row has no `state`, though others have one")
+            raise RowError(flags.index(lacking), "the row has no `state`, though others have one")
         for position in (at for at, whole in enumerate(self.judged) if not whole):
             own, following = flags[position], self.after[position]
             if not own & ACTION and own & outcome:
-                raise RowFault(position, "the row has no `action`")
+                raise RowError(position, "the row has no `action`")
             if following >= 0 and not flags[following] & given:
-                raise RowFault(position, "the row has no `next_observation`")
+                raise RowError(position, "the row has no `next_observation`")
             self.judged[position] = following >= 0
 
     def _in_order(self, text: bool, columns: Mapping[str, str]) -> Sequence[int]:

@@ -9,10 +9,10 @@ import msgspec
 
 from nextstate.core.log_line import LOG_FORMAT, LogLine
 from nextstate.data.readers import lifting, unrolling
-from nextstate.data.readers.cells import nested_value
 from nextstate.data.readers.columns import called, names_in, placed
 from nextstate.data.readers.parser import FAULTS, Entries, Parser, Reading, Records, checked
 from nextstate.data.readers.parser import fields_of as fields_of
+from nextstate.data.readers.values.cells import nested_value
 from nextstate.util.errors import check_format
 from nextstate.util.files import bad_json
 from nextstate.util.files.reading import whole_table

@@ -6,10 +6,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from nextstate.data.readers.scalars import LEAST_TIME
+from nextstate.data.readers.values.scalars import LEAST_TIME
 
 
-class RowFault(ValueError):
+class RowError(ValueError):
     """What is wrong with the row at a position."""
 
     def __init__(self, position: int, cause: str) -> None:
@@ -48,7 +48,7 @@ class Clock:
             if whole and self.matters(rows):
                 first, second, *_ = (row for row in rows if steps[row] == step)
                 what = f"{self.columns.get('step', 'step')} {step:g} of the episode {name!r:.80}"
-                raise RowFault(second, f"{what} is also on line {self.lines[first]}")
+                raise RowError(second, f"{what} is also on line {self.lines[first]}")
         if self._timed(rows) and not rising:
             rows = self._by_time(name, whole, rows)
         # A run's own copy has no `columns`. Its rows stay as they were first read.
@@ -75,11 +75,11 @@ class Clock:
             if name is None or start < LEAST_TIME:
                 if not self.matters(rows):
                     return rows
-                raise RowFault(falls[0][1], _unordered(column, "time"))
+                raise RowError(falls[0][1], _unordered(column, "time"))
         rows = sorted(reversed(rows) if backward else rows, key=times.__getitem__)
         for a, b in pairwise(rows) if self.matters(rows) else ():
             if times[a] == times[b]:
-                raise RowFault(
+                raise RowError(
                     max(a, b),
                     f"the rows are not in the order of `{column}`, and this one has the same as "
                     f"line {self.lines[min(a, b)]}, so either may be first. Number the steps in a "
@@ -93,7 +93,7 @@ class Clock:
         start = min(steps[row] for row in rows)
         odd = [b for a, b in pairwise(rows) if start < steps[b] <= steps[a] and not self.ends(a)]
         if 4 * len(odd) > len(rows) - 1:
-            raise RowFault(odd[0], _unordered(self.columns.get("step", "step"), "step"))
+            raise RowError(odd[0], _unordered(self.columns.get("step", "step"), "step"))
 
 
 def _unordered(column: str, key: str) -> str:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from nextstate.core.actions import action_text
 from nextstate.core.log_line import LogLine
-from nextstate.data.readers.sheet import Sheet
+from nextstate.data.readers.episodes.index import EpisodeIndex
 
 _MOST_BYTES = 50_000_000
 _BYTES_A_TURN = 500
@@ -25,10 +25,12 @@ class Histories:
     """Keeps the turns of recent episodes, as rows may be asked for in any order."""
 
     def __init__(self) -> None:
-        self._episodes: dict[tuple[Sheet, int], dict[int, _Known]] = {}
+        self._episodes: dict[tuple[EpisodeIndex, int], dict[int, _Known]] = {}
         self._size = 0
 
-    def before(self, sheet: Sheet, position: int, read: Callable[[int], LogLine]) -> list[Turn]:
+    def before(
+        self, sheet: EpisodeIndex, position: int, read: Callable[[int], LogLine]
+    ) -> list[Turn]:
         """The turns before a row's action. `read` gives the row at any position."""
         episode = sheet, sheet.episodes[position]
         known = self._episodes.setdefault(episode, {})

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from nextstate.data.readers.printed import (
+from nextstate.data.readers.values.printed import (
     LostValuesError,
     duckdb_value,
     looks_rounded,

@@ -6,14 +6,14 @@ from typing import Any
 
 from nextstate.core.log_line import LogLine
 from nextstate.data.readers.columns import NONE, called, names_in, word
-from nextstate.data.readers.scalars import LEAST_TIME, Times, as_flag, as_name, is_blank
 from nextstate.data.readers.unrolling import SOURCE
+from nextstate.data.readers.values.scalars import LEAST_TIME, Times, as_flag, as_name, is_blank
 
 _ENDINGS = ("terminated", "done", "truncated", "last", "first")
 _INFO = ("info", "infos")
 
 
-class Boundaries:
+class EpisodeMarkers:
     """Chooses its columns by a `sample` of rows. `found` gains `episode`, `step` and `time`.
 
     An episode may lie in a `group`: a run, a session or one of several environments, which can hold

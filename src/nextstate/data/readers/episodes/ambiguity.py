@@ -7,9 +7,9 @@ from datetime import date
 from typing import Any
 
 from nextstate.core.log_line import LogLine
-from nextstate.data.readers.cells import nested_value
 from nextstate.data.readers.columns import NONE, called, flag, word
-from nextstate.data.readers.scalars import LEAST_TIME, Times, as_name, is_blank
+from nextstate.data.readers.values.cells import nested_value
+from nextstate.data.readers.values.scalars import LEAST_TIME, Times, as_name, is_blank
 
 _ID = re.compile(r"(?:(?i:(?:\A|[\W_])(?:id|uuid|uid|key|seed))|[a-z]I[dD])\Z")
 _OF_A_STEP = re.compile(r"action|state|step|obs|tool|call|score|reward|return|total")

@@ -1,0 +1,1 @@
+"""Parse the values in a record, as tables and programs write them."""
