@@ -17,13 +17,15 @@ from nextstate.evaluate.episodes.plan import Plans
 from nextstate.evaluate.episodes.rollout import Rollouts
 from nextstate.simulators.learned import LearnedSimulator
 from nextstate.simulators.oracle import OracleSimulator
+from nextstate.simulators.protocol import Workload
 
 FIRST_VARIANT = 3_000_000
 STEPS = (1, 5, 10, 20, 30, 40, 50)
 
 
 def episodes(protocol, simulator, variants):
-    simulator.check(worlds := open_worlds(None))
+    worlds = open_worlds(None)
+    simulator.bind(Workload(worlds))
     for world in worlds.values():
         imagination = imagine(simulator, world, "diff", "builtin")
         for variant in unseen_variants(world, FIRST_VARIANT, variants):

@@ -7,13 +7,13 @@ from nextstate import Row
 from nextstate.core.formats.objects.state import Object, State
 from nextstate.core.query import Query
 from nextstate.core.step import Progress
-from nextstate.simulators.protocol import Managed
+from nextstate.simulators.protocol import BaseSimulator
 
 _Edit = tuple[frozenset[Object], frozenset[Object]]
 """The objects that went, and those that came, where a changed object does both."""
 
 
-class LookupSimulator(Managed):
+class LookupSimulator(BaseSimulator):
     """Replays remembered changes, phase by phase.
 
     An action makes the commonest edit that the same command made to the same objects, whatever the

@@ -18,7 +18,7 @@ from nextstate.envs.registry import known_names, open_world
 from nextstate.evaluate.episodes.imagination import Imagination, imagine
 from nextstate.evaluate.play.narration import narrate
 from nextstate.simulators.options import SimulatorOptions
-from nextstate.simulators.protocol import Managed
+from nextstate.simulators.protocol import BaseSimulator
 from nextstate.simulators.registry import open_simulator
 from nextstate.util.errors import NextstateError, require_extra
 
@@ -152,7 +152,7 @@ class GameEnv(gymnasium.Env[str, Any]):
         self._options = SimulatorOptions.from_flags(**flags)
         if not isinstance(simulator, str) and self._options != SimulatorOptions():
             raise NextstateError(f"{', '.join(flags)}: only for a language model given by name.")
-        self._opened: Managed | None = None
+        self._opened: BaseSimulator | None = None
         self._imagination: Imagination | None = None
         self._open_simulator()
         self._fixed_variant = variant if world.varies else variant or 0

@@ -4,7 +4,7 @@ import nextstate
 from nextstate import Row
 from nextstate.core.formats.objects.state import Object, State
 from nextstate.core.step import Progress
-from nextstate.simulators.protocol import Managed
+from nextstate.simulators.protocol import BaseSimulator
 from tests.samples import truth_of, write_rows
 
 # Each row's verb and planted error. `turn` sets isOn. `wait` lets the tick raise temperature and
@@ -41,7 +41,7 @@ def make_row(game, number, verb, key="glow"):
     return Row(game, number, before, f"{verb} it", acted, after)
 
 
-class Planted(Managed):
+class Planted(BaseSimulator):
     """Right but for the listed errors. An error that is not known by name is the answer itself."""
 
     def __init__(self, errors=ERRORS, name="planted", key="glow"):

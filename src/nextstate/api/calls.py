@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from nextstate.data.readers.columns import Layout
     from nextstate.envs.world import World
     from nextstate.models.managed import Model
-    from nextstate.simulators.protocol import Managed
+    from nextstate.simulators.protocol import BaseSimulator
 
 P = ParamSpec("P")
 
@@ -132,7 +132,7 @@ def live_world(
     return open_world(world, shape, keys, examine=examine, learned_unordered=learned)
 
 
-def opened(simulator: Any, flags: dict[str, Any], *, stepwise: bool = False) -> "Managed":
+def opened(simulator: Any, flags: dict[str, Any], *, stepwise: bool = False) -> "BaseSimulator":
     """A simulator to use in a `with` block. A `stepwise` one is asked one step after another."""
     from nextstate.simulators.registry import open_simulator
 

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from nextstate.data.readers.columns import Layout
     from nextstate.envs.registry import Worlds
     from nextstate.evaluate.episodes.run import EpisodeRun
-    from nextstate.simulators.protocol import Managed
+    from nextstate.simulators.protocol import BaseSimulator
 
 BUDGET = 200_000
 LANGUAGE_MODEL_BUDGET = 300
@@ -150,7 +150,7 @@ def play(
 
 
 def _live(
-    simulator: "Managed",
+    simulator: "BaseSimulator",
     world: Any,
     games: Names | None,
     shape: str | None,
@@ -173,7 +173,7 @@ def _live(
 
 
 def _recorded(
-    simulator: "Managed",
+    simulator: "BaseSimulator",
     data: Data,
     games: Names | None,
     how: "Layout",
@@ -185,6 +185,7 @@ def _recorded(
     from nextstate.data.source import Source
     from nextstate.evaluate.episodes.recorded import recorded_worlds
     from nextstate.evaluate.episodes.run import MAX_EPISODES
+    from nextstate.simulators.protocol import Workload
 
     if simulator.name == "oracle":
         raise NextstateError(
@@ -199,12 +200,12 @@ def _recorded(
         )
     check_present(log.path, names := sorted(listed("games", games) or log.games()), log.games())
     worlds = recorded_worlds(log, names, horizon, limit, MAX_EPISODES, seed)
-    simulator.expect(log, worlds)
+    simulator.bind(Workload(dict.fromkeys(worlds), log))
     return worlds
 
 
 def _episodes(
-    simulator: "Managed",
+    simulator: "BaseSimulator",
     protocol: Any,
     worlds: "Worlds | None",
     games: Names | None,

@@ -11,7 +11,7 @@ from nextstate.core.formats.registry import get_format
 from nextstate.simulators.options import SimulatorOptions
 
 if TYPE_CHECKING:
-    from nextstate.simulators.protocol import Managed
+    from nextstate.simulators.protocol import BaseSimulator
     from nextstate.simulators.queries import Row
 
 
@@ -42,16 +42,17 @@ def load_rows(
 
 
 @public
-def open_simulator(simulator: Any, *, games: Names | None = None, **flags: Any) -> "Managed":
+def open_simulator(simulator: Any, *, games: Names | None = None, **flags: Any) -> "BaseSimulator":
     """A simulator with `predict(query)`, for a `with` block. Any function that takes one takes it.
 
     The oracle is handed `games`: by default, all that are known by name.
     """
     from nextstate.envs.registry import known_names, open_worlds
+    from nextstate.simulators.protocol import Workload
 
     made = opened(simulator, flags)
     if made.writes_text:
-        made.recipe = simulator, SimulatorOptions.from_flags(**flags)
+        made.opened_from = simulator, SimulatorOptions.from_flags(**flags)
     if games is not None or simulator == "oracle":
-        made.check(open_worlds(listed("games", games) or known_names()))
+        made.bind(Workload(open_worlds(listed("games", games) or known_names())))
     return made

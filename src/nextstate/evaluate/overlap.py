@@ -6,13 +6,15 @@ from nextstate.core.tasks import TaskName
 from nextstate.data.dataset import Dataset
 from nextstate.envs.registry import Worlds
 from nextstate.evaluate.episodes.recorded import RecordedWorld
-from nextstate.simulators.protocol import Managed
+from nextstate.simulators.protocol import BaseSimulator
 
 _CAUSE = "These figures do not show how it does on new ones."
 _ADVICE = "`learn --exclude` keeps them out, as does `write --exclude`."
 
 
-def trained_rows(simulator: Managed, dataset: Dataset, tasks: Iterable[TaskName]) -> Iterator[str]:
+def trained_rows(
+    simulator: BaseSimulator, dataset: Dataset, tasks: Iterable[TaskName]
+) -> Iterator[str]:
     """A warning for each task that has any."""
     shapes = dataset.rows.shapes
     records = {game: simulator.record(game, shapes.get(game, "objects")) for game in dataset.games}
@@ -30,7 +32,7 @@ def trained_rows(simulator: Managed, dataset: Dataset, tasks: Iterable[TaskName]
 
 
 def trained_episodes(
-    simulator: Managed, worlds: Worlds, variants: Mapping[str, Sequence[int]]
+    simulator: BaseSimulator, worlds: Worlds, variants: Mapping[str, Sequence[int]]
 ) -> Iterator[str]:
     """A warning that counts the steps of a log's episodes, or else first states."""
     seen, total, explored, log = 0, 0, -1, False

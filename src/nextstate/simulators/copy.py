@@ -1,10 +1,10 @@
 """The baseline that predicts no change."""
 
 from nextstate.core.query import Query
-from nextstate.simulators.protocol import Managed, Prediction
+from nextstate.simulators.protocol import BaseSimulator, Prediction
 
 
-class CopySimulator(Managed):
+class CopySimulator(BaseSimulator):
     """Right on every static row and on no dynamic one."""
 
     name = "copy"

@@ -1,32 +1,29 @@
 """Learned rules where they are sure, and another simulator for the rest."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Iterable, Iterator
 from typing import Any
 
+from msgspec import structs
+
 from nextstate.core.query import Query
-from nextstate.core.tasks import TaskName
-from nextstate.data.store import Store
-from nextstate.envs.world import World
 from nextstate.learner.language.record import TrainingRecord
 from nextstate.models.base import Estimate
 from nextstate.simulators.learned import LearnedSimulator
-from nextstate.simulators.protocol import Managed, Prediction
+from nextstate.simulators.protocol import BaseSimulator, Prediction, Workload
 from nextstate.util.errors import Unanswered
 from nextstate.util.generic import K
 
-_TRAITS = "concurrency", "reads_rules", "writes_text", "prompted", "uncapped", "in_memory"
 
-
-class HybridSimulator(Managed):
+class HybridSimulator(BaseSimulator):
     """Asks `fallback` only where `learned` has doubts, which includes games that it lacks."""
 
-    def __init__(self, learned: LearnedSimulator, fallback: Managed) -> None:
+    def __init__(self, learned: LearnedSimulator, fallback: BaseSimulator) -> None:
         self.name = f"{learned.name}+{fallback.name}"
-        for trait in _TRAITS:
-            setattr(self, trait, getattr(fallback, trait))
-        self.asks_often = fallback.asks_often
+        self.concurrency = fallback.concurrency
+        self.prompted = fallback.prompted
+        self.writes_text = fallback.writes_text
+        self.in_memory = fallback.in_memory
         self.unordered = learned.unordered
         self._learned, self._fallback = learned, fallback
 
@@ -60,25 +57,18 @@ class HybridSimulator(Managed):
     def estimate(self, queries: Iterable[Query]) -> Estimate:
         return self._fallback.estimate(q for q in queries if self._learned.forecast(q).doubts)
 
-    def prepare(self, queries: Iterable[Query]) -> None:
-        self._fallback.prepare(q for q in queries if self._learned.forecast(q).doubts)
+    def bind(self, workload: Workload) -> None:
+        doubted = (query for query in workload.queries if self._learned.forecast(query).doubts)
+        self._fallback.bind(structs.replace(workload, queries=doubted))
+
+    def cost_warning(self, predictions: int) -> str | None:
+        return self._fallback.cost_warning(predictions)
 
     def identity(self) -> dict[str, Any]:
         return self._fallback.identity() | self._learned.identity()
 
     def record(self, game: str, shape: str) -> TrainingRecord | None:
         return self._learned.record(game, shape)
-
-    def check(self, worlds: Mapping[str, World | None]) -> None:
-        self._fallback.check(worlds)
-
-    def expect(
-        self, rows: Store, games: Iterable[str], tasks: Sequence[TaskName] = ("full",)
-    ) -> None:
-        self._fallback.expect(rows, games, tasks)
-
-    def attach(self, folder: Path) -> None:
-        self._fallback.attach(folder)
 
     def close(self) -> None:
         self._fallback.close()

@@ -1,23 +1,19 @@
 """The simulator that runs learned rules."""
 
-from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from nextstate.core.formats.objects.tree import ImpossibleState
 from nextstate.core.formats.registry import kind_of, unordered_keys
 from nextstate.core.query import Query
-from nextstate.core.tasks import TaskName
-from nextstate.data.store import Store
-from nextstate.envs.world import World
 from nextstate.learner.language.model import identified_model
 from nextstate.learner.language.predict import Forecast, Predictor
 from nextstate.learner.language.record import TrainingRecord
-from nextstate.simulators.protocol import Managed
+from nextstate.simulators.protocol import BaseSimulator, Workload
 from nextstate.util.errors import NextstateError
 
 
-class LearnedSimulator(Managed):
+class LearnedSimulator(BaseSimulator):
     """Runs a file that `nextstate learn` wrote. It never calls the engine."""
 
     reopens = True
@@ -51,22 +47,16 @@ class LearnedSimulator(Managed):
     def record(self, game: str, shape: str) -> TrainingRecord | None:
         return None if (name := self._own(game, shape)) is None else self._games[name].training
 
-    def check(self, worlds: Mapping[str, World | None]) -> None:
+    def bind(self, workload: Workload) -> None:
+        worlds = workload.worlds
         renamed = self._only is not None and self._only not in worlds
         if missing := [game for game in worlds if game not in self._games and not renamed]:
             raise NextstateError(
                 f"{self._path} has no rules for {', '.join(missing)}. Learn these games too, or "
                 f"keep to those that it has: --games {','.join(self._games)}"
             )
-        for name, world in worlds.items():
-            if world:
-                self._check_shape(name, world.shape)
-
-    def expect(
-        self, rows: Store, games: Iterable[str], tasks: Sequence[TaskName] = ("full",)
-    ) -> None:
-        for name in games:
-            self._check_shape(name, rows.shape(name))
+        for name, shape in workload.shapes.items():
+            self._check_shape(name, shape)
 
     def _own(self, game: str, shape: str) -> str | None:
         """The model's name for a world, if it has rules for such states."""

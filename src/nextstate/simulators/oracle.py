@@ -1,22 +1,21 @@
 """The real world as a simulator."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 from nextstate.core.formats.facts import spelt
 from nextstate.core.formats.things import folded
 from nextstate.core.query import Query
-from nextstate.core.tasks import TaskName
 from nextstate.data.store import Store
 from nextstate.envs.world import World
-from nextstate.simulators.protocol import Managed
+from nextstate.simulators.protocol import BaseSimulator, Workload
 from nextstate.util.errors import NextstateError
 from nextstate.util.files import digest
 from nextstate.util.generic import grouped
 
 
-class OracleSimulator(Managed):
-    """Runs the worlds that it is handed, here or in `check`. It never sees a row's answer."""
+class OracleSimulator(BaseSimulator):
+    """Runs the worlds that it is handed, here or in `bind`. It never sees a row's answer."""
 
     name = "oracle"
     reopens = True
@@ -25,22 +24,19 @@ class OracleSimulator(Managed):
         self._worlds = {world.name: world for world in worlds}
         self._spellings: dict[str, dict[str, str]] = {}
 
-    def check(self, worlds: Mapping[str, World | None]) -> None:
-        for name, world in worlds.items():
+    def bind(self, workload: Workload) -> None:
+        for name, world in workload.worlds.items():
             if world is None:
-                raise NextstateError(
-                    f"Unknown game {name!r}: the oracle needs its code. Give its file with "
-                    "--games, or for a log its --world."
-                )
+                raise _unknown(name)
             if world.random:
                 raise NextstateError(
                     f"The oracle cannot know what {name} will do. {world.warnings[0]}"
                 )
             self._worlds[name] = world
+        if workload.rows is not None and workload.folder is None:
+            self._note_spellings(workload.rows, workload.worlds)
 
-    def expect(
-        self, rows: Store, games: Iterable[str], tasks: Sequence[TaskName] = ("full",)
-    ) -> None:
+    def _note_spellings(self, rows: Store, games: Iterable[str]) -> None:
         """Note how a log spells each fact, so as to answer `(at hall)` where it would."""
         for game in (game for game in games if rows.shape(game) == "facts"):
             facts: set[str] = set()
@@ -55,7 +51,7 @@ class OracleSimulator(Managed):
 
     def predict(self, query: Query, /) -> Any:
         if query.game not in self._worlds:
-            self.check({query.game: None})
+            raise _unknown(query.game)
         world, at = self._worlds[query.game], query.format.given(query)
         try:
             if query.task == "tick":
@@ -71,3 +67,10 @@ class OracleSimulator(Managed):
             raise NextstateError(
                 f"The oracle cannot run {what} on this state of {query.game}: {cause}.{hint}"
             ) from error
+
+
+def _unknown(name: str) -> NextstateError:
+    return NextstateError(
+        f"Unknown game {name!r}: the oracle needs its code. Give its file with --games, or for a "
+        "log its --world."
+    )

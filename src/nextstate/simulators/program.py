@@ -1,6 +1,5 @@
 """`program:FILE`: a simulator written in Python, and run in the sandbox."""
 
-from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -15,12 +14,9 @@ from nextstate.core.formats.registry import get_format, unordered_keys
 from nextstate.core.json_values import check_levels
 from nextstate.core.query import Query
 from nextstate.core.step import Progress, Step
-from nextstate.core.tasks import TaskName
-from nextstate.data.store import Store
-from nextstate.envs.world import World
 from nextstate.learner.language.record import TrainingRecord
 from nextstate.models.base import Reply
-from nextstate.simulators.protocol import Managed, Prediction
+from nextstate.simulators.protocol import BaseSimulator, Prediction, Workload
 from nextstate.simulators.sandbox.host import FUEL, Program, Returned, require_sandbox
 from nextstate.util.errors import Crashed, NextstateError, check_format
 from nextstate.util.files import Versioned, digest, read_json, read_text
@@ -38,7 +34,7 @@ class Training(Struct):
     games: dict[str, TrainingRecord]
 
 
-class ProgramSimulator(Managed):
+class ProgramSimulator(BaseSimulator):
     """One program for any world, or a folder with one for each."""
 
     reopens = True
@@ -65,12 +61,6 @@ class ProgramSimulator(Managed):
         except Crashed as crash:
             return Reply(str(crash), "crashed")
 
-    def prepare(self, queries: Iterable[Query]) -> None:
-        for query in queries:
-            if query.shape != "objects":
-                return
-            _function(self._program(query.game, query.shape), query)
-
     def identity(self) -> dict[str, Any]:
         hashes = {file.name: digest(source) for file, source in self._sources.items()}
         return {"program": hashes if self._many else hashes[self._path.name], "fuel": FUEL}
@@ -80,15 +70,14 @@ class ProgramSimulator(Managed):
         found = self._training.get(own)
         return found if found and type(get_format(found.shape)) is type(get_format(shape)) else None
 
-    def check(self, worlds: Mapping[str, World | None]) -> None:
-        for name, world in worlds.items():
-            self._program(name, world.shape if world else "")
-
-    def expect(
-        self, rows: Store, games: Iterable[str], tasks: Sequence[TaskName] = ("full",)
-    ) -> None:
-        for name in games:
-            self._program(name, rows.shape(name))
+    def bind(self, workload: Workload) -> None:
+        shapes = workload.shapes
+        for name in workload.worlds:
+            self._program(name, shapes.get(name, ""))
+        for query in workload.queries:
+            if query.shape != "objects":
+                return
+            _function(self._program(query.game, query.shape), query)
 
     def _program(self, game: str, shape: str) -> Program:
         refuse_text(game, shape)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 import msgspec
+from msgspec import Struct
 
 from nextstate.core.answers.attempts import sole_answer
 from nextstate.core.answers.literals import parse_json
@@ -23,6 +24,7 @@ from nextstate.util.parallel import map_unordered
 
 if TYPE_CHECKING:
     from nextstate.learner.language.record import TrainingRecord
+    from nextstate.simulators.options import SimulatorOptions
 
 UNKNOWN = "unknown"
 """How a part of an identity begins that nothing can vouch for, and that so never matches."""
@@ -39,29 +41,53 @@ class Simulator(Protocol):
         """The state after the query's task, or a text that holds it in the query's answer form."""
 
 
-class Managed(AbstractContextManager["Managed"]):
+class Workload(Struct, frozen=True):
+    """What a simulator is about to be asked, as far as that is known."""
+
+    worlds: Mapping[str, World | None]
+    """By name. None stands for a world of which there are only rows."""
+    rows: Store | None = None
+    """The rows that will be judged. They may hold other worlds too."""
+    tasks: Sequence[TaskName] = ("full",)
+    folder: Path | None = None
+    """The run's locked folder, for whatever a restart or a later reader needs."""
+    queries: Iterable[Query] = ()
+    """Those still unanswered, if they are known in advance. They can be read once."""
+
+    @property
+    def shapes(self) -> dict[str, str]:
+        """The name of each world's state format, where the rows or the world give it."""
+        if self.rows is not None:
+            return {name: self.rows.shape(name) for name in self.worlds}
+        return {name: world.shape for name, world in self.worlds.items() if world}
+
+
+class BaseSimulator(AbstractContextManager["BaseSimulator"]):
     """A simulator with what a run needs beyond `predict`. Users' simulators are wrapped in one."""
 
     name: str
     """As written on the command line."""
     concurrency = 1
     """How many threads may call `predict` at once."""
-    reads_rules = False
-    """Whether `Query.rules` is known to matter, so that a game without rules is an error."""
+    prompted = False
+    """Whether a language model or a person reads its questions, and so needs the rules."""
     writes_text = False
     """Whether a prediction may be a text that has to be read."""
     in_memory = False
     """Whether it is a Python object. If that has changed, its run starts anew."""
-    recipe: tuple[Any, Any] | None = None
-    """What a user opened it from. A run opens its own from that, with its own ledger."""
     reopens = False
     """Whether its name is enough to open it in another process."""
-    prompted = uncapped = False
-    """Whether it asks a language model, and whether that spends money without a cap."""
-    asks_often = False
-    """Whether one prediction may take several requests."""
     unordered: tuple[str, ...] = ()
     """The keys that `--unordered` named when it was learned or written."""
+    opened_from: "tuple[object, SimulatorOptions] | None" = None
+    """What a user opened it from. A run opens its own from that, with its own ledger."""
+
+    def bind(self, workload: Workload) -> None:
+        """Get ready for a workload, or refuse it with a `NextstateError`.
+
+        A run calls this before it reads `identity`, and again once it has its folder. Each call
+        adds to the earlier ones.
+        """
 
     def predict(self, query: Query, /) -> Prediction:
         """See `Simulator.predict`."""
@@ -89,19 +115,9 @@ class Managed(AbstractContextManager["Managed"]):
         """What it was trained on in a world, if that is known."""
         return None
 
-    def check(self, worlds: Mapping[str, World | None]) -> None:
-        """Meet the worlds before any work (None: only its rows are known), and refuse any."""
-
-    def expect(
-        self, rows: Store, games: Iterable[str], tasks: Sequence[TaskName] = ("full",)
-    ) -> None:
-        """Meet the rows that will be judged in some of their worlds, after `check`."""
-
-    def attach(self, folder: Path) -> None:
-        """Keep whatever a restart or a later reader needs in this locked run folder."""
-
-    def prepare(self, queries: Iterable[Query]) -> None:
-        """See what is about to be asked, after `attach`."""
+    def cost_warning(self, predictions: int) -> str | None:
+        """What to tell the user before up to so many predictions, if nothing caps their cost."""
+        return None
 
     def close(self) -> None:
         """Release connections and files."""

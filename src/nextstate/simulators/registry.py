@@ -9,7 +9,7 @@ from nextstate.models.registry import PROVIDERS, open_model
 from nextstate.simulators.copy import CopySimulator
 from nextstate.simulators.options import SimulatorOptions
 from nextstate.simulators.oracle import OracleSimulator
-from nextstate.simulators.protocol import Managed
+from nextstate.simulators.protocol import BaseSimulator
 from nextstate.simulators.user import UserSimulator, load_user_simulator
 from nextstate.util.errors import NextstateError, unknown
 from nextstate.util.terminal import tell
@@ -20,15 +20,15 @@ _FORMS = (
 )  # fmt: skip
 
 
-def open_simulator(spec: Any, options: SimulatorOptions | None = None) -> Managed:
+def open_simulator(spec: Any, options: SimulatorOptions | None = None) -> BaseSimulator:
     """From a name, an object with `predict`, or a function. Close it when done."""
     options = options or SimulatorOptions()
-    if isinstance(spec, Managed):
+    if isinstance(spec, BaseSimulator):
         if options != SimulatorOptions():
             raise NextstateError(f"{spec.name} is open already: give its flags to open_simulator.")
-        if spec.recipe and spec.prompted and spec.recipe[1].max_cost is not None:
+        if spec.opened_from and spec.prompted and spec.opened_from[1].max_cost is not None:
             tell("Note: max_cost caps this call on its own, whatever the simulator spent before.")
-        return open_simulator(*spec.recipe) if spec.recipe else spec
+        return open_simulator(*spec.opened_from) if spec.opened_from else spec
     kind, _, rest = spec.partition(":") if isinstance(spec, str) else ("py", "", "")
     if options.fallback and kind != "learned":
         raise NextstateError("--fallback goes with a learned:FILE simulator.")
@@ -65,7 +65,7 @@ def open_simulator(spec: Any, options: SimulatorOptions | None = None) -> Manage
     return CopySimulator() if spec == "copy" else OracleSimulator()
 
 
-def _learned(path: Path, options: SimulatorOptions) -> Managed:
+def _learned(path: Path, options: SimulatorOptions) -> BaseSimulator:
     from nextstate.simulators.hybrid import HybridSimulator
     from nextstate.simulators.learned import LearnedSimulator
 

@@ -10,7 +10,7 @@ from uuid import uuid4
 from nextstate.core.query import Query
 from nextstate.models.base import Reply
 from nextstate.simulators import queries
-from nextstate.simulators.protocol import UNKNOWN, Managed, Prediction
+from nextstate.simulators.protocol import UNKNOWN, BaseSimulator, Prediction
 from nextstate.util.errors import NextstateError, failure_in
 from nextstate.util.files import to_json
 from nextstate.util.files.fingerprints import (
@@ -26,7 +26,7 @@ _BEFORE_RUN: dict[str, str] = {}
 """A simulator that a run itself changed, by counting or caching, is still the one that began it."""
 
 
-class UserSimulator(Managed):
+class UserSimulator(BaseSimulator):
     """Wraps an object with a `predict` method, or a plain function of the query.
 
     One from a `module` that we imported is made from its files. Any other is whatever it is in

@@ -15,7 +15,7 @@ from nextstate.envs.registry import open_world
 from nextstate.evaluate.episodes.imagination import imagine
 from nextstate.evaluate.episodes.plan import Plans
 from nextstate.evaluate.episodes.rollout import Rollouts
-from nextstate.simulators.protocol import Managed
+from nextstate.simulators.protocol import BaseSimulator
 from nextstate.simulators.user import UserSimulator
 
 NO_CHANGE = '{"modified": [], "removed": [], "score": {}}'
@@ -85,7 +85,7 @@ def answers_for(game):
 
 
 def imagination(simulator, game, answer="diff"):
-    managed = simulator if isinstance(simulator, Managed) else UserSimulator(simulator)
+    managed = simulator if isinstance(simulator, BaseSimulator) else UserSimulator(simulator)
     return imagine(managed, open_world(game), answer, "none")
 
 

@@ -15,7 +15,7 @@ from nextstate.core.formats.objects.state import MAX_DEPTH, Object, State, too_d
 from nextstate.core.formats.objects.tree import ImpossibleState, children
 from nextstate.core.query import Query
 from nextstate.core.step import Progress
-from nextstate.simulators.protocol import Managed
+from nextstate.simulators.protocol import BaseSimulator
 from nextstate.util.errors import NextstateError, Stopped
 from nextstate.util.files import digest, read_json, to_json, write_bytes
 from nextstate.util.generic import K
@@ -39,10 +39,10 @@ class _Draft(Struct, frozen=True):
     edits: dict[str, Any]
 
 
-class Person(Managed):
+class Person(BaseSimulator):
     """Like any simulator it gets only queries, so the page cannot give an answer away."""
 
-    reads_rules = True
+    prompted = True
     total = 0
     """How many questions the whole test has, answered or not."""
     draft_file: Path

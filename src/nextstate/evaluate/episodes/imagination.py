@@ -22,7 +22,13 @@ from nextstate.evaluate.episodes.recorded import RecordedWorld
 from nextstate.evaluate.episodes.records import RESPONSE_CHARS, EpisodeStep, Flaw
 from nextstate.evaluate.one_step.records import grid
 from nextstate.simulators.oracle import OracleSimulator
-from nextstate.simulators.protocol import Managed, as_reply, predicted_step, reply_text
+from nextstate.simulators.protocol import (
+    BaseSimulator,
+    Workload,
+    as_reply,
+    predicted_step,
+    reply_text,
+)
 from nextstate.util.errors import Crashed, NextstateError, Unreadable, WorldError
 from nextstate.util.generic import both_ends, clipped
 from nextstate.util.parallel import check_stop
@@ -61,7 +67,7 @@ class Judged(Struct, frozen=True):
 class Imagination(Struct, frozen=True):
     """One world as a simulator sees it. No guess depends on the world's own steps."""
 
-    simulator: Managed
+    simulator: BaseSimulator
     world: World
     answer: AnswerForm = "diff"
     rules: Rules | None = None
@@ -214,13 +220,15 @@ def _others(differences: Sequence[Difference]) -> list[str]:
     return [f"and {rest} more"] if rest > 0 else []
 
 
-def imagine(simulator: Managed, world: World, answer: str, rules: object = None) -> Imagination:
+def imagine(
+    simulator: BaseSimulator, world: World, answer: str, rules: object = None
+) -> Imagination:
     """Check that a simulator can be asked about a world, with `--answer` and `--rules` as given."""
     source = rules_source(rules, world)
     [asked] = grid(["full"], [answer], [source])
-    simulator.check(truths([world]))
+    simulator.bind(Workload(truths([world])))
     book = load_rules(source, [world.name], given={world.name: world}, plain=world.plain)
-    if world.plain and simulator.reads_rules and source != "none" and not book[world.name]:
+    if world.plain and simulator.prompted and source != "none" and not book[world.name]:
         raise NextstateError(f"{world.name} has no rules of its own. Use --rules none or FILE.")
     return Imagination(simulator, world, asked.answer, book[world.name])
 
@@ -231,5 +239,5 @@ def rules_source(given: object, world: World) -> str:
 
 
 def truths(worlds: Iterable[World]) -> dict[str, World | None]:
-    """What a simulator's `check` takes. Of a log, only the rows are known."""
+    """The worlds of a `Workload`. Of a log, only the rows are known."""
     return {world.name: None if isinstance(world, RecordedWorld) else world for world in worlds}

@@ -23,7 +23,7 @@ from nextstate.evaluate.runs.journal import Journal
 from nextstate.evaluate.runs.work import DryRun, Work
 from nextstate.evaluate.verdicts import JUDGE
 from nextstate.models.base import Usage
-from nextstate.simulators.protocol import Managed
+from nextstate.simulators.protocol import BaseSimulator, Workload
 from nextstate.simulators.registry import open_simulator
 from nextstate.util.errors import NextstateError, Unanswered, WorldError
 from nextstate.util.files import digest, replacing, to_json
@@ -49,7 +49,7 @@ class EpisodeRun(Work[Key, Rollout | Plan, Any]):
 
     def __init__(
         self,
-        simulator: Managed,
+        simulator: BaseSimulator,
         protocol: Rollouts | Plans,
         worlds: Worlds,
         variants: int = 1,
@@ -78,7 +78,8 @@ class EpisodeRun(Work[Key, Rollout | Plan, Any]):
             )
         portable = simulator.reopens and all(world.portable for world in worlds.values())
         self._processes = processes if portable else 1
-        simulator.check(truths(worlds.values()))
+        self._workload = Workload(truths(worlds.values()))
+        simulator.bind(self._workload)
         self.warnings += trained_episodes(simulator, worlds, numbers)
         self._seen = {name: imagine(simulator, w, answer, rules) for name, w in worlds.items()}
         self._keys = [
@@ -159,10 +160,9 @@ class EpisodeRun(Work[Key, Rollout | Plan, Any]):
         calls = self._most_calls()
         for warning in self.warnings if self.simulator.prompted else ():
             tell(f"Warning: {warning}")
-        if self.simulator.uncapped:
-            what = "predictions of several requests" if self.simulator.asks_often else "requests"
-            tell(f"Up to {calls:,} {what}. --dry-run estimates their cost; --max-cost caps it.")
-        self.simulator.attach(folder)
+        if cost_warning := self.simulator.cost_warning(calls):
+            tell(cost_warning)
+        self.simulator.bind(structs.replace(self._workload, folder=folder))
         with ExitStack() as stack:
             pool, processes = None, min(self._processes, len(self._left))
             if processes > 1 and calls >= _WORTH_PROCESSES:
@@ -242,5 +242,5 @@ def _play_elsewhere(job: tuple[Rollouts | Plans, Imagination, Key]) -> Rollout |
     """The imagination comes with its simulator's name, which is enough to open it."""
     protocol, seen, (name, variant, label) = job
     simulator = _opened(str(seen.simulator))
-    simulator.check({name: seen.world})
+    simulator.bind(Workload({name: seen.world}))
     return _play(protocol, structs.replace(seen, simulator=simulator), variant, label)

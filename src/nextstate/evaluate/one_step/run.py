@@ -28,7 +28,7 @@ from nextstate.evaluate.overlap import trained_rows
 from nextstate.evaluate.runs.journal import Journal
 from nextstate.evaluate.runs.work import DryRun, Work
 from nextstate.models.ledger import restore
-from nextstate.simulators.protocol import Managed, Prediction
+from nextstate.simulators.protocol import BaseSimulator, Prediction, Workload
 from nextstate.util.errors import NextstateError, Unanswered
 from nextstate.util.files import digest
 from nextstate.util.terminal import tell
@@ -42,7 +42,7 @@ class OneStepRun(Work[_Key, Prediction, Summary]):
     kind, journal = KIND, ANSWERS_FILE
 
     def __init__(
-        self, simulator: Managed, dataset: Dataset, conditions: Sequence[Condition]
+        self, simulator: BaseSimulator, dataset: Dataset, conditions: Sequence[Condition]
     ) -> None:
         self.simulator, self.name, self.renews = simulator, simulator.name, simulator.in_memory
         self.dataset = dataset
@@ -55,13 +55,14 @@ class OneStepRun(Work[_Key, Prediction, Summary]):
         games = sorted(set().union(*counts.values()))
         for shape, task in product({dataset.rows.shape(g) for g in games}, sizes):
             check_form(task, "diff", get_format(shape).tasks)
-        simulator.check({name: dataset.world(name) for name in games})
-        simulator.expect(dataset.rows, games, self._tasks)
+        worlds = {name: dataset.world(name) for name in games}
+        self._workload = Workload(worlds, dataset.rows, self._tasks)
+        simulator.bind(self._workload)
         self.rules = {
-            source: dataset.rule_book(source, games, needed=simulator.reads_rules)
+            source: dataset.rule_book(source, games, needed=simulator.prompted)
             for source in dict.fromkeys(condition.rules for condition in conditions)
         }
-        told = simulator.reads_rules and "builtin" in self.rules
+        told = simulator.prompted and "builtin" in self.rules
         self._strays = [f"{stray} {FROM_A_TWIN}" for stray in (dataset.strays() if told else ())]
         for stray in self._strays:
             tell(f"Warning: {stray}")
@@ -138,8 +139,8 @@ class OneStepRun(Work[_Key, Prediction, Summary]):
 
     def results(self, folder: Path) -> Generator[tuple[_Key, Prediction | Unanswered], None, None]:
         restore(folder, self._tally.usage)
-        self.simulator.attach(folder)
-        self.simulator.prepare(query for _, query in self.queries())
+        queries = (query for _, query in self.queries())
+        self.simulator.bind(structs.replace(self._workload, folder=folder, queries=queries))
         yield from self.simulator.predict_all(self.queries())
 
     def keep(self, journal: Journal, key: _Key, result: Prediction) -> None:

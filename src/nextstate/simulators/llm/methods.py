@@ -1,6 +1,6 @@
 """Methods: ways to answer one query with several requests."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from typing import Any, Protocol
@@ -11,13 +11,18 @@ from nextstate.core.query import Query
 from nextstate.core.step import Step
 from nextstate.core.tasks import TaskName
 from nextstate.core.transition import Transition
-from nextstate.data.store import Store
 from nextstate.models.base import SAMPLING, Estimate, Exchange, Prompt, Reply, Usage
 from nextstate.models.managed import Model
 from nextstate.simulators.llm.prompts import Prompter
 from nextstate.simulators.llm.simulator import LanguageModelSimulator
 from nextstate.simulators.options import SimulatorOptions
-from nextstate.simulators.protocol import NoPrediction, Prediction, as_reply, read_prediction
+from nextstate.simulators.protocol import (
+    NoPrediction,
+    Prediction,
+    Workload,
+    as_reply,
+    read_prediction,
+)
 from nextstate.simulators.user import UserSimulator
 from nextstate.util.errors import NextstateError, Unanswered, Unreadable
 from nextstate.util.files.importing import load_object
@@ -98,11 +103,13 @@ def _check_phases(shapes: Iterable[str]) -> None:
 class MethodSimulator(LanguageModelSimulator):
     """Votes over the phases of the user's method, or whichever of the three are in use."""
 
+    _unit = "predictions of several requests"
+
     def __init__(
         self, name: str, model: Model, prompter: Prompter, options: SimulatorOptions
     ) -> None:
         super().__init__(name, model, prompter)
-        self.asks_often, self._options = True, options
+        self._options = options
         self._own = None if options.method is None else _loaded(options.method)
         self._method: Method = self._own.predict if self._own else once
         if options.phases:
@@ -142,8 +149,13 @@ class MethodSimulator(LanguageModelSimulator):
         found = self.model.estimate(prompts())
         return structs.replace(found, prompts=rows)
 
-    def prepare(self, queries: Iterable[Query]) -> None:
-        """Which prompts will be sent is not known in advance."""
+    def bind(self, workload: Workload) -> None:
+        tasks = workload.tasks
+        if self._options.phases:
+            _check_phases(workload.shapes.values())
+            tasks = [*tasks, *_PHASES] if "full" in tasks else tasks
+        # Which prompts will be sent is not known in advance.
+        super().bind(structs.replace(workload, tasks=tasks, queries=()))
 
     def identity(self) -> dict[str, Any]:
         identity, options = super().identity(), self._options
@@ -161,14 +173,6 @@ class MethodSimulator(LanguageModelSimulator):
         if self._own:
             self._own.close()
         super().close()
-
-    def _meet(
-        self, shapes: Mapping[str, str], rows: Store | None, tasks: Sequence[TaskName]
-    ) -> None:
-        if self._options.phases:
-            _check_phases(shapes.values())
-            tasks = [*tasks, *_PHASES] if "full" in tasks else tasks
-        super()._meet(shapes, rows, tasks)
 
     def _answer(self, job: tuple[Any, Query]) -> Reply:
         key, query = job

@@ -9,6 +9,7 @@ from nextstate.data.exclusion import Exclusion
 from nextstate.data.truths import spell_truth
 from nextstate.simulators.llm.cases import right_answer
 from nextstate.simulators.llm.prompts import Prompter
+from nextstate.simulators.protocol import Workload
 from nextstate.util.terminal import tell
 
 PAIR_FORMAT = 1
@@ -29,8 +30,8 @@ def pairs(
     tests = {game: kept_out(game, shape) for game, shape in shapes.items()}
     for stray in dataset.strays() if "builtin" in books else ():
         tell(f"Warning: {stray} {FROM_A_TWIN}")
-    prompter.meet_twins(map(dataset.world, shapes))
-    prompter.meet(shapes, dataset.rows, [task for task, _, _ in settings])
+    worlds = {game: dataset.world(game) for game in shapes}
+    prompter.bind(Workload(worlds, dataset.rows, [task for task, _, _ in settings]))
     prompter.keep_out(
         lambda row: any(kept_out(row.world, row.shape).shares(row, task) for task, _, _ in settings)
     )

@@ -2,7 +2,7 @@
 
 import threading
 import traceback
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from importlib import resources
 from pathlib import Path
@@ -28,6 +28,7 @@ from nextstate.envs.world import World
 from nextstate.models.base import Prompt
 from nextstate.simulators.llm.cases import HISTORY, answer_sizes, case, right_answer
 from nextstate.simulators.llm.sandbox import BoundedTemplate
+from nextstate.simulators.protocol import Workload
 from nextstate.util.errors import NextstateError, check_format
 from nextstate.util.files import digest, read_json, read_text, to_json, write_bytes
 from nextstate.util.terminal import tell
@@ -60,7 +61,7 @@ class _Shots(Struct, omit_defaults=True):
 class Prompter:
     """Builds prompts. Without arguments it uses our templates, and for games our worked examples.
 
-    `meet` says which worlds its `identity` is about. Until then, they are games.
+    `bind` says which worlds its `identity` is about. Until then, they are games.
     """
 
     def __init__(
@@ -120,13 +121,10 @@ class Prompter:
             made._pools[game, tick] = Pool([load_transition(bytes(row)) for row in rows], tick)
         return made
 
-    def meet(
-        self,
-        shapes: Mapping[str, str],
-        judged: Store | None = None,
-        tasks: Sequence[TaskName] = ("full",),
-    ) -> None:
-        """Learn what will be asked. No example will have the input of a row that is `judged`."""
+    def bind(self, workload: Workload) -> None:
+        """Learn what will be asked. No example will have the input of a row that is judged."""
+        self._note_twins(workload.worlds.values())
+        shapes, judged, tasks = workload.shapes, workload.rows, workload.tasks
         games = [game for game, shape in shapes.items() if shape == "objects"]
         if games and len(games) < len(shapes):
             raise NextstateError("Games and other worlds have different prompts: run them apart.")
@@ -136,18 +134,18 @@ class Prompter:
             assert self._source
             self._source.check(game)
         self._shapes |= shapes
-        if judged is not None:
+        if judged is not None and judged is not self._judged:
             self._judged, self._tasks, self._pools = judged, tasks, {}
         elif self._judged is None:
             self._tasks = tasks
 
-    def meet_twins(self, worlds: Iterable[World | None]) -> None:
+    def _note_twins(self, worlds: Iterable[World | None]) -> None:
         """Worked examples are renamed as the games are, and a twin's own must be from it."""
         worlds = list(worlds)
         if len(seeds := {world.renamed if world else None for world in worlds}) > 1:
             raise NextstateError("Games that are renamed unlike each other need runs of their own.")
         self._renamed = next(iter(seeds), None)
-        self._twins = {world.name: world for world in worlds if world and world.twin}
+        self._twins |= {world.name: world for world in worlds if world and world.twin}
 
     def prompt(self, query: Query) -> Prompt:
         """The prompt for a query."""

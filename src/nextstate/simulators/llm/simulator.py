@@ -1,31 +1,29 @@
 """The simulator that asks a language model."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from nextstate.core.query import Query
-from nextstate.core.tasks import TaskName
-from nextstate.data.store import Store
-from nextstate.envs.world import World
 from nextstate.models.base import Estimate, Reply
 from nextstate.models.managed import Model
 from nextstate.simulators.llm.prompts import Prompter
-from nextstate.simulators.protocol import Managed
+from nextstate.simulators.protocol import BaseSimulator, Workload
 from nextstate.util.errors import Unanswered
 from nextstate.util.generic import K
 
 
-class LanguageModelSimulator(Managed):
+class LanguageModelSimulator(BaseSimulator):
     """Turns each query into a prompt, and returns the model's reply untouched."""
 
-    prompted = reads_rules = writes_text = True
+    prompted = writes_text = True
+    _unit = "requests"
+    """What one prediction costs."""
 
     def __init__(self, name: str, model: Model, prompter: Prompter) -> None:
         self.name = name
         self.model = model
         self.prompter = prompter
-        self.concurrency, self.uncapped = model.concurrency, model.uncapped
+        self.concurrency = model.concurrency
 
     def predict(self, query: Query, /) -> Reply:
         return self.model.complete(self.prompter.prompt(query))
@@ -41,29 +39,23 @@ class LanguageModelSimulator(Managed):
     def estimate(self, queries: Iterable[Query]) -> Estimate:
         return self.model.estimate(map(self.prompter.prompt, queries))
 
-    def prepare(self, queries: Iterable[Query]) -> None:
-        self.model.identify(map(self.prompter.prompt, queries))
-
     def identity(self) -> dict[str, Any]:
         return self.model.identity | self.prompter.identity()
 
-    def check(self, worlds: Mapping[str, World | None]) -> None:
-        self.prompter.meet_twins(worlds.values())
-        self._meet({name: world.shape for name, world in worlds.items() if world}, None, ["full"])
+    def bind(self, workload: Workload) -> None:
+        self.prompter.bind(workload)
+        if workload.folder:
+            self.prompter.save(workload.folder)
+            self.model.attach(workload.folder)
+            self.model.identify(map(self.prompter.prompt, workload.queries))
 
-    def expect(
-        self, rows: Store, games: Iterable[str], tasks: Sequence[TaskName] = ("full",)
-    ) -> None:
-        self._meet({game: rows.shape(game) for game in games}, rows, tasks)
-
-    def attach(self, folder: Path) -> None:
-        self.prompter.save(folder)
-        self.model.attach(folder)
+    def cost_warning(self, predictions: int) -> str | None:
+        if not self.model.uncapped:
+            return None
+        return (
+            f"Up to {predictions:,} {self._unit}. --dry-run estimates their cost; --max-cost caps "
+            "it."
+        )
 
     def close(self) -> None:
         self.model.close()
-
-    def _meet(
-        self, shapes: Mapping[str, str], rows: Store | None, tasks: Sequence[TaskName]
-    ) -> None:
-        self.prompter.meet(shapes, rows, tasks)
