@@ -27,13 +27,13 @@ from nextstate.core.tasks import TASKS
 from nextstate.data.exclusion import Exclusion
 from nextstate.envs.registry import open_world
 from nextstate.learner.jobs import TRANSITIONS, VARIANTS
-from nextstate.learner.language.model import GameModel, LearnedModel
-from nextstate.learner.language.predict import Predictor
+from nextstate.learner.model import GameModel, LearnedModel
+from nextstate.learner.predictor import Predictor
 from nextstate.learner.training import Exploration, Recording, learn_games, run_job
 from nextstate.util.files import write_bytes
 from nextstate.util.terminal import progress_bar
-from tests.learn.play import random_play
-from tests.learn.renaming import renamed
+from tests.learner.play import random_play
+from tests.learner.renaming import renamed
 from tests.samples import differences, read_rows, truth_of
 
 CURVE = (100, 300, 1000)

@@ -114,7 +114,7 @@ def export_rules(file: Place, *, out: Place, games: Names | None = None) -> dict
 
 def _write_pddl(file: Path, out: Path, names: list[str]) -> None:
     """The domain is named after the file, unless that is just `domain`."""
-    from nextstate.learner.language.model import load_model
+    from nextstate.learner.model import load_model
     from nextstate.learner.wording.pddl import as_pddl
     from nextstate.util.files import write_bytes
     from nextstate.util.terminal import tell
@@ -159,7 +159,7 @@ def _facts(game: "Game") -> dict[str, Any]:
 
 def _learned_rules(file: Place, games: Names | None, evidence: bool) -> dict[str, Rules]:
     from nextstate.envs.registry import plain_names
-    from nextstate.learner.language.model import load_model
+    from nextstate.learner.model import load_model
     from nextstate.learner.wording.sentences import describe
 
     learned = load_model(Path(file)).games

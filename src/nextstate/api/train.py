@@ -70,7 +70,7 @@ def train(
     from nextstate.data.parts import training_part
     from nextstate.data.source import Source
     from nextstate.learner.jobs import learning_jobs
-    from nextstate.learner.language.model import LearnedModel
+    from nextstate.learner.model import LearnedModel
     from nextstate.learner.training import Exploration, learn_games
 
     kept_out = sources(exclude)

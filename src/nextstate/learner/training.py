@@ -15,10 +15,10 @@ from nextstate.core.transition import Transition
 from nextstate.data.exclusion import Exclusion
 from nextstate.envs.world import World
 from nextstate.learner.exploration.explore import Explorer
-from nextstate.learner.language.model import GameModel
-from nextstate.learner.language.predict import Predictor
-from nextstate.learner.language.record import Intake
-from nextstate.learner.search.learner import Learner
+from nextstate.learner.learner import Learner
+from nextstate.learner.model import GameModel
+from nextstate.learner.predictor import Predictor
+from nextstate.learner.record import TrainingRecorder
 from nextstate.learner.search.pooling import Pool, borrow, pooled
 from nextstate.learner.search.step_learner import learner_for
 from nextstate.util.errors import NextstateError
@@ -57,11 +57,14 @@ class Exploration(NamedTuple):
         explorer = Explorer(
             self.world, self.variants, self.exclusion, self.seed, solver=self.solver
         )
-        learner, intake = learner_for(self.world.shape, self.seed), Intake(self.exclusion)
+        learner, recorder = (
+            learner_for(self.world.shape, self.seed),
+            TrainingRecorder(self.exclusion),
+        )
         explorer.find_wins(self.transitions)
         for share in (*STAGES, 1):
             rows = explorer.rows(max(1, round(share * self.transitions)) - len(learner))
-            learner.add(rows, intake)
+            learner.add(rows, recorder)
             if self.record:
                 self.record(rows)
             if share < 1:
@@ -69,8 +72,8 @@ class Exploration(NamedTuple):
                 explorer.steer(Predictor(model := learner.model()))
                 if report:
                     counts = {"excluded": explorer.excluded, "steps": explorer.steps}
-                    report(structs.replace(model, training=intake.record(), **counts))
-        model = _finished(learner, intake, self.world.name, explorer.excluded)
+                    report(structs.replace(model, training=recorder.record(), **counts))
+        model = _finished(learner, recorder, self.world.name, explorer.excluded)
         return structs.replace(model, steps=explorer.steps)
 
     def first(self) -> tuple[GameModel, bool]:
@@ -127,19 +130,19 @@ class Recording:
         return model
 
     def _stages(self, rows: Iterator[Transition], count: int) -> Iterator[GameModel]:
-        learner, intake = learner_for(self.shape, self._seed), Intake(self._exclusion)
+        learner, recorder = learner_for(self.shape, self._seed), TrainingRecorder(self._exclusion)
         while not len(learner) or len(learner) < self._size:
-            learner.add(islice(rows, count), intake)
-            yield _finished(learner, intake, self._game, self._excluded)
+            learner.add(islice(rows, count), recorder)
+            yield _finished(learner, recorder, self._game, self._excluded)
             count = 3 * len(learner)
 
     def _shuffled(self) -> Iterator[Transition]:
-        dice, rows = random.Random(self._seed), list(self._waiting)
-        batches = dice.sample(self._batches, len(self._batches))
+        rng, rows = random.Random(self._seed), list(self._waiting)
+        batches = rng.sample(self._batches, len(self._batches))
         for start in range(0, len(batches) or 1, _MIXED):
             for batch in batches[start : start + _MIXED]:
                 rows += pickle.loads(zlib.decompress(batch))
-            dice.shuffle(rows)
+            rng.shuffle(rows)
             yield from rows
             rows = []
 
@@ -224,8 +227,8 @@ def run_job(job: Job) -> GameModel:
         return job.run()
 
 
-def _finished(learner: Learner, intake: Intake, game: str, excluded: int) -> GameModel:
+def _finished(learner: Learner, recorder: TrainingRecorder, game: str, excluded: int) -> GameModel:
     if not len(learner):
         raise NextstateError(f"Nothing is left to learn {game} from: every row is excluded.")
     learner.revise()
-    return structs.replace(learner.model(), excluded=excluded, training=intake.record())
+    return structs.replace(learner.model(), excluded=excluded, training=recorder.record())

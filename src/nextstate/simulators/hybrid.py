@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import structs
 
 from nextstate.core.query import Query
-from nextstate.learner.language.record import TrainingRecord
+from nextstate.learner.record import TrainingRecord
 from nextstate.models.base import Estimate
 from nextstate.simulators.learned import LearnedSimulator
 from nextstate.simulators.protocol import BaseSimulator, Prediction, Workload

@@ -14,7 +14,7 @@ from nextstate.core.formats.registry import get_format, unordered_keys
 from nextstate.core.json_values import check_levels
 from nextstate.core.query import Query
 from nextstate.core.step import Progress, Step
-from nextstate.learner.language.record import TrainingRecord
+from nextstate.learner.record import TrainingRecord
 from nextstate.models.base import Reply
 from nextstate.simulators.protocol import BaseSimulator, Prediction, Workload
 from nextstate.simulators.sandbox.host import FUEL, Program, Returned, require_sandbox

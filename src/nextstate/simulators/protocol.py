@@ -23,7 +23,7 @@ from nextstate.util.generic import K
 from nextstate.util.parallel import map_unordered
 
 if TYPE_CHECKING:
-    from nextstate.learner.language.record import TrainingRecord
+    from nextstate.learner.record import TrainingRecord
     from nextstate.simulators.options import SimulatorOptions
 
 UNKNOWN = "unknown"

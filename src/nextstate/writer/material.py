@@ -11,7 +11,7 @@ from nextstate.core.actions import verb_of
 from nextstate.core.transition import Transition
 from nextstate.data.dataset import Dataset
 from nextstate.data.exclusion import Exclusion
-from nextstate.learner.language.record import Intake, TrainingRecord
+from nextstate.learner.record import TrainingRecord, TrainingRecorder
 from nextstate.util.errors import NextstateError
 from nextstate.util.generic import grouped, in_turn
 
@@ -36,10 +36,10 @@ class Material(NamedTuple):
 
     def record(self, source: str) -> TrainingRecord:
         """So that a run can tell when it judges the program on the same inputs."""
-        intake = Intake(Exclusion())
+        recorder = TrainingRecorder(Exclusion())
         for row in self.training:
-            intake(row)
-        return structs.replace(intake.record(), source=source)
+            recorder(row)
+        return structs.replace(recorder.record(), source=source)
 
 
 def divide(dataset: Dataset, game: str, excluded: Exclusion, seed: int) -> Material:

@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Hashable
 from typing import Literal
 
-from nextstate.learner.exploration.tree import Visit
+from nextstate.learner.exploration.tree import Node
 
-Shelf = Literal["win", "time", "effect", "event", "place", "load", "pair", "wrong", "over"]
-SHARES: dict[Shelf, int] = {
+Category = Literal["win", "time", "effect", "event", "place", "load", "pair", "wrong", "over"]
+SHARES: dict[Category, int] = {
     "win": 3,
     "time": 4,
     "effect": 4,
@@ -27,44 +27,44 @@ _RIVALS = 6
 class Archive:
     """Keeps a few nodes for each kind of thing seen, from different variants and by short ways."""
 
-    def __init__(self, dice: random.Random) -> None:
-        self._dice = dice
-        self._kinds: dict[Shelf, list[Hashable]] = {shelf: [] for shelf in SHARES}
-        self._nodes: dict[Hashable, dict[int, Visit]] = {}
+    def __init__(self, rng: random.Random) -> None:
+        self._rng = rng
+        self._kinds: dict[Category, list[Hashable]] = {category: [] for category in SHARES}
+        self._nodes: dict[Hashable, dict[int, Node]] = {}
         self._met: Counter[Hashable] = Counter()
 
-    def add(self, shelf: Shelf, kind: Hashable, node: Visit) -> None:
+    def add(self, category: Category, kind: Hashable, node: Node) -> None:
         """Note that a node is of a kind."""
-        key = (shelf, kind)
+        key = (category, kind)
         self._met[key] += 1
         if (kept := self._nodes.get(key)) is None:
             kept = self._nodes[key] = {}
-            self._kinds[shelf].append(key)
+            self._kinds[category].append(key)
         rival = kept.get(node.variant)
         if rival is None and len(kept) == PER_KIND:
             del kept[next(iter(kept))]
-        if rival is None or node.depth <= rival.depth or shelf == "wrong":
+        if rival is None or node.depth <= rival.depth or category == "wrong":
             kept[node.variant] = node
 
-    def clear(self, shelf: Shelf) -> None:
+    def clear(self, category: Category) -> None:
         """Forget a shelf."""
-        for key in self._kinds[shelf]:
+        for key in self._kinds[category]:
             del self._nodes[key], self._met[key]
-        self._kinds[shelf] = []
+        self._kinds[category] = []
 
-    def any(self, shelf: Shelf) -> Visit | None:
+    def any(self, category: Category) -> Node | None:
         """A node of any kind on a shelf, or on that of what time does, short of an ending."""
-        if not (kinds := self._kinds[shelf] + self._kinds["time"] * (shelf == "effect")):
+        if not (kinds := self._kinds[category] + self._kinds["time"] * (category == "effect")):
             return None
-        node = self._dice.choice(list(self._nodes[self._dice.choice(kinds)].values()))
+        node = self._rng.choice(list(self._nodes[self._rng.choice(kinds)].values()))
         return node.parent if node.over else node
 
-    def draw(self) -> tuple[Shelf, Visit] | None:
+    def draw(self) -> tuple[Category, Node] | None:
         """Of a few kinds on one shelf, the one that was least met or gone back to."""
-        dice, shelves = self._dice, [shelf for shelf, kinds in self._kinds.items() if kinds]
-        if not shelves:
+        rng, categories = self._rng, [category for category, kinds in self._kinds.items() if kinds]
+        if not categories:
             return None
-        shelf = dice.choices(shelves, [SHARES[shelf] for shelf in shelves])[0]
-        key = min(dice.choices(self._kinds[shelf], k=_RIVALS), key=self._met.__getitem__)
+        category = rng.choices(categories, [SHARES[category] for category in categories])[0]
+        key = min(rng.choices(self._kinds[category], k=_RIVALS), key=self._met.__getitem__)
         self._met[key] += 2
-        return shelf, dice.choice(list(self._nodes[key].values()))
+        return category, rng.choice(list(self._nodes[key].values()))

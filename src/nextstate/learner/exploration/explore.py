@@ -6,11 +6,11 @@ from contextlib import suppress
 from nextstate.core.transition import Transition
 from nextstate.data.exclusion import Exclusion
 from nextstate.envs.world import World
-from nextstate.learner.exploration.notes import Logbook
+from nextstate.learner.exploration.history import History
 from nextstate.learner.exploration.playing import Player
-from nextstate.learner.exploration.scouting import scout
-from nextstate.learner.exploration.tree import Tree, Visit
-from nextstate.learner.language.predict import Predictor
+from nextstate.learner.exploration.tree import Node, Tree
+from nextstate.learner.exploration.wins import search_for_win
+from nextstate.learner.predictor import Predictor
 from nextstate.util.errors import NextstateError
 
 STEPS_A_ROW = 3
@@ -39,9 +39,9 @@ class Explorer:
         self.excluded = self._taken = 0
         self._exclusion, self._solver = exclusion, solver
         self._variants = exclusion.variants(world, variants)
-        dice, self._tree = random.Random(f"{world.name} {seed}"), Tree(world)
-        self._notes = Logbook(self._tree, dice)
-        self._player = Player(self._tree, self._notes, self._variants, dice)
+        rng, self._tree = random.Random(f"{world.name} {seed}"), Tree(world)
+        self._history = History(self._tree, rng)
+        self._player = Player(self._tree, self._history, self._variants, rng)
 
     @property
     def steps(self) -> int:
@@ -58,12 +58,14 @@ class Explorer:
             node = self._solved(variant)
             if node is None:
                 left = min(one, round(limit - self.steps))
-                node = scout(self._tree, self._tree.start(variant), left, self._notes.notice)
+                node = search_for_win(
+                    self._tree, self._tree.start(variant), left, self._history.notice
+                )
             failures += node is None
 
     def steer(self, predictor: Predictor) -> None:
         """From now on, look for what these rules get wrong."""
-        self._notes.steer(predictor)
+        self._history.steer(predictor)
 
     def rows(self, count: int) -> list[Transition]:
         """Play, and give the most telling steps: fewer, if the world stops showing new ones."""
@@ -75,27 +77,29 @@ class Explorer:
                 self._player.play()
             self._take(rows, count)
             fruitful = self.steps if len(rows) > had else fruitful
-        self._notes.selection.trim(count)
+        self._history.selection.trim(count)
         return rows
 
     def _take(self, rows: list[Transition], count: int) -> None:
-        for node, traits in self._notes.selection.best():
+        for node, traits in self._history.selection.best():
             row = self._tree.row(node, self._taken)
             if self._exclusion.holds(row.before, row.action):
                 self.excluded += 1
                 continue
-            self._notes.selection.chosen(traits)
+            self._history.selection.chosen(traits)
             self._taken += 1
             rows.append(row)
             if len(rows) == count:
                 break
 
-    def _solved(self, variant: int) -> Visit | None:
+    def _solved(self, variant: int) -> Node | None:
         solution: list[str] = []
         if self._solver:
             with suppress(NextstateError):  # A game without a solution can still be played.
                 solution = self._tree.world.solution(variant)
         node = self._tree.start(variant)
         for command in solution:
-            node = self._notes.step(node, self._tree.sight.move(command, node.look.things))
+            node = self._history.step(
+                node, self._tree.feature_index.move(command, node.features.things)
+            )
         return node if solution else None

@@ -5,27 +5,27 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 from operator import eq
 
-from nextstate.learner.exploration.sight import Try
-from nextstate.learner.exploration.tree import Tree, Visit
+from nextstate.learner.exploration.features import Move
+from nextstate.learner.exploration.tree import Node, Tree
 from nextstate.util.generic import T, grouped
 
 _PATTERNS, _OF_A_PATTERN = 4, 5
 _MOST_TRIES = 100
-_LIVELY = 3
+_DYNAMIC_WEIGHT = 3
 """How much likelier a command is if it names a thing that can change by itself."""
 
 
-class Chooser:
+class MoveChooser:
     """Learns across variants in which situations commands work. Most do nothing."""
 
-    def __init__(self, tree: Tree, dice: random.Random) -> None:
-        self._tree, self._dice = tree, dice
+    def __init__(self, tree: Tree, rng: random.Random) -> None:
+        self._tree, self._rng = tree, rng
         self._tries: Counter[Hashable] = Counter()
         self._effects: Counter[Hashable] = Counter()
         self._handled: Counter[int] = Counter()
         self._working: dict[str, dict[int, None]] = {}
 
-    def note(self, node: Visit, aspects: Sequence[Hashable]) -> None:
+    def note(self, node: Node, aspects: Sequence[Hashable]) -> None:
         """Record a try."""
         move = node.move
         assert move
@@ -34,15 +34,18 @@ class Chooser:
             self._effects.update(aspects)
             self._working.setdefault(move.verb, {})[move.pattern] = None
 
-    def working(self, node: Visit) -> Try:
+    def working(self, node: Node) -> Move:
         """A command that is likely to work, and was seldom used in such a situation."""
-        tree, dice, menu = self._tree, self._dice, self._tree.menu(node)
-        moves = [tree.sight.move(c, node.look.things) for c in tree.world.likely(node.position)]
+        tree, rng, menu = self._tree, self._rng, self._tree.menu(node)
+        moves = [
+            tree.feature_index.move(c, node.features.things)
+            for c in tree.world.likely(node.position)
+        ]
         if moves:
-            verb = dice.choice(list(dict.fromkeys(move.verb for move in moves)))
-            return dice.choice([move for move in moves if move.verb == verb])
+            verb = rng.choice(list(dict.fromkeys(move.verb for move in moves)))
+            return rng.choice([move for move in moves if move.verb == verb])
         verbs = [verb for verb in self._working if verb in menu.by_verb]
-        for verb in dice.choices(verbs, k=_PATTERNS) if verbs else ():
+        for verb in rng.choices(verbs, k=_PATTERNS) if verbs else ():
             known = [pattern for pattern in self._working[verb] if pattern in menu.by_pattern]
             for pattern in self._some(known, _OF_A_PATTERN):
                 moves += self._some(
@@ -50,19 +53,19 @@ class Chooser:
                 )
         if not moves:
             return self.untried(node)
-        return dice.choices(moves, [self._promise(move, node) for move in moves])[0]
+        return rng.choices(moves, [self._promise(move, node) for move in moves])[0]
 
-    def sure(self, node: Visit) -> Try | None:
+    def sure(self, node: Node) -> Move | None:
         """A command that works, if trying some of one verb's finds any."""
         menu = self._tree.menu(node, exact=True)
-        moves = self._some(self._dice.choice(list(menu.by_verb.values())), _MOST_TRIES)
+        moves = self._some(self._rng.choice(list(menu.by_verb.values())), _MOST_TRIES)
         found = self._tree.first_working(node, [move.command for move in moves])
         return None if found is None else menu.by_command[found]
 
-    def untried(self, node: Visit) -> Try:
+    def untried(self, node: Node) -> Move:
         """Of a few commands, the one whose situation was met least."""
-        menu, standing, moves = self._tree.menu(node), node.look.standing, []
-        if standing and self._dice.random() < 0.4:  # Those about the thing that was least handled.
+        menu, standing, moves = self._tree.menu(node), node.features.standing, []
+        if standing and self._rng.random() < 0.4:  # Those about the thing that was least handled.
             name = min(self._some([*standing], 8), key=lambda name: self._handled[standing[name]])
             self._handled[standing[name]] += 1
             moves = [move for move in menu.by_command.values() if name in move.names]
@@ -70,7 +73,7 @@ class Chooser:
         moves = [move for group in self._some(groups, 4) for move in self._some(group, 3)]
         return max(moves, key=lambda move: self._novelty(move, node))
 
-    def near(self, move: Try, node: Visit) -> Try:
+    def near(self, move: Move, node: Node) -> Move:
         """Another command of the same verb, likely to share many of its words."""
         others = self._tree.menu(node).by_verb.get(move.verb)
         if not others:
@@ -79,24 +82,24 @@ class Chooser:
         sample = self._some(others, min(2 + len(others) // 8, 30))
         return max(sample, key=lambda other: shared(words, other.command.split()) * (other != move))
 
-    def _promise(self, move: Try, node: Visit) -> float:
-        *each, whole = self._tree.sight.aspects(move, node.look)
+    def _promise(self, move: Move, node: Node) -> float:
+        *each, whole = self._tree.feature_index.aspects(move, node.features)
         effects, tries = self._effects.get(whole, 0), self._tries.get(whole, 0)
         chance = (effects + 0.5) / (tries + 0.5) / (1 if effects else 1 + tries)
         for aspect in each:
             if aspect not in self._effects:
                 chance /= 2 * (1 + self._tries.get(aspect, 0))
-        named = filter(None, map(node.look.things.get, move.names))
-        if any(item.type in self._tree.sight.lively for item in named):
-            chance *= _LIVELY
+        named = filter(None, map(node.features.things.get, move.names))
+        if any(item.type in self._tree.feature_index.dynamic_types for item in named):
+            chance *= _DYNAMIC_WEIGHT
         return float(chance / (1 + effects) ** 0.25)
 
-    def _novelty(self, move: Try, node: Visit) -> float:
-        aspects = [move.pattern, *self._tree.sight.aspects(move, node.look)]
+    def _novelty(self, move: Move, node: Node) -> float:
+        aspects = [move.pattern, *self._tree.feature_index.aspects(move, node.features)]
         return sum([1 / (1 + self._tries.get(aspect, 0)) for aspect in aspects]) / len(aspects)
 
     def _some(self, items: Sequence[T], most: int) -> Sequence[T]:
-        return items if len(items) <= most else self._dice.choices(items, k=most)
+        return items if len(items) <= most else self._rng.choices(items, k=most)
 
 
 def shared(left: Sequence[str], right: Sequence[str]) -> int:

@@ -4,10 +4,10 @@ import random
 from collections.abc import Sequence
 from itertools import cycle
 
+from nextstate.learner.exploration.features import Move
+from nextstate.learner.exploration.history import History
 from nextstate.learner.exploration.moves import shared
-from nextstate.learner.exploration.notes import Logbook
-from nextstate.learner.exploration.sight import Try
-from nextstate.learner.exploration.tree import Tree, Visit
+from nextstate.learner.exploration.tree import Node, Tree
 from nextstate.util.errors import NextstateError
 
 _RETRACED = {"win": 0.5, "time": 0.7, "effect": 0.25, "event": 0.15}
@@ -21,46 +21,46 @@ class Player:
     """Starts the variants in turn."""
 
     def __init__(
-        self, tree: Tree, notes: Logbook, variants: Sequence[int], dice: random.Random
+        self, tree: Tree, history: History, variants: Sequence[int], rng: random.Random
     ) -> None:
-        self._tree, self._notes, self._chooser, self._dice = tree, notes, notes.chooser, dice
+        self._tree, self._history, self._chooser, self._rng = tree, history, history.chooser, rng
         self._variants, self._turns = variants, cycle(variants)
         self._peeks = 0.3 if tree.world.plain else 0.02
 
     def play(self) -> None:
         """Go on from somewhere rare, or take the way there again from another start."""
-        dice, began = self._dice, self._tree.steps
-        drawn = self._notes.archive.draw() if dice.random() > 0.04 else None
-        if self._notes.repeats > _MOST_REPEATS and self._notes.unfinished:
+        rng, began = self._rng, self._tree.steps
+        drawn = self._history.archive.draw() if rng.random() > 0.04 else None
+        if self._history.repeats > _MOST_REPEATS and self._history.unfinished:
             self._finish()
             return
         if drawn is None:
             self._wander(self._tree.start(next(self._turns)), 25)
         else:
-            shelf, node = drawn
-            if dice.random() < _RETRACED.get(shelf, 0):
+            category, node = drawn
+            if rng.random() < _RETRACED.get(category, 0):
                 start = self._tree.start(next(self._turns))
-                if shelf == "time" and dice.random() < 0.7:
-                    start = self._notes.archive.any(dice.choice(("place", "effect"))) or start
-                node = self._retrace(node.trail(), start)
-            elif shelf == "win" and dice.random() < 0.5:
-                node = dice.choice(node.trail() or [node])
+                if category == "time" and rng.random() < 0.7:
+                    start = self._history.archive.any(rng.choice(("place", "effect"))) or start
+                node = self._retrace(node.path(), start)
+            elif category == "win" and rng.random() < 0.5:
+                node = rng.choice(node.path() or [node])
             # A game goes on after its end, and so do rollouts.
-            beyond = not self._tree.world.plain and (shelf == "over" or dice.random() < 0.4)
-            while node.parent and (node.over > beyond or dice.random() < 0.3):
+            beyond = not self._tree.world.plain and (category == "over" or rng.random() < 0.4)
+            while node.parent and (node.over > beyond or rng.random() < 0.3):
                 node = node.parent
-            self._wander(node, dice.randint(1, 12 if node.over else 6))
+            self._wander(node, rng.randint(1, 12 if node.over else 6))
         if self._tree.steps == began:
             self._check_offers()
 
     def _finish(self) -> None:
         """In a small world, try what is left to try in some state."""
-        tree, waiting = self._tree, self._notes.unfinished
-        node = waiting.pop(self._dice.randrange(len(waiting)))
+        tree, waiting = self._tree, self._history.unfinished
+        node = waiting.pop(self._rng.randrange(len(waiting)))
         moves = tree.menu(node).by_command.values()
-        left = [move for move in moves if not self._notes.tried(node, move)]
-        for move in self._dice.sample(left, min(len(left), _MOST_PEERS)):
-            self._notes.step(node, move)
+        left = [move for move in moves if not self._history.tried(node, move)]
+        for move in self._rng.sample(left, min(len(left), _MOST_PEERS)):
+            self._history.step(node, move)
         waiting += [node] * (len(left) > _MOST_PEERS and node.listed)
 
     def _check_offers(self) -> None:
@@ -70,47 +70,49 @@ class Player:
                 f"{tree.world.name} offers no command at the start of any variant."
             )
 
-    def _retrace(self, trail: Sequence[Visit], node: Visit) -> Visit:
+    def _retrace(self, path: Sequence[Node], node: Node) -> Node:
         """Do as was done, with the things that are here. A slip gives a near miss."""
-        dice, chooser = self._dice, self._chooser
-        slip = dice.randrange(len(trail)) if trail and dice.random() < 0.6 else None
-        cast: dict[str, str] = {}
-        in_bulk = dice.random() < 0.35
-        for index, was in enumerate(trail):
+        rng, chooser = self._rng, self._chooser
+        slip = rng.randrange(len(path)) if path and rng.random() < 0.6 else None
+        mapping: dict[str, str] = {}
+        in_bulk = rng.random() < 0.35
+        for index, was in enumerate(path):
             if not self._tree.menu(node).by_verb or node.over:
                 break
             assert was.move
-            move = self._counterpart(was.move, node, cast)
-            if move is None or (index == slip and dice.random() < 0.5):
+            move = self._counterpart(was.move, node, mapping)
+            if move is None or (index == slip and rng.random() < 0.5):
                 continue
             if index == slip:
                 move = chooser.near(move, node)
-            cast |= zip(was.move.names, move.names, strict=False)
-            node = self._notes.step(node, move)
+            mapping |= zip(was.move.names, move.names, strict=False)
+            node = self._history.step(node, move)
             if in_bulk and was.worked:
                 node = self._to_all(move, node)
             for _ in range(0 if was.worked else 10):  # What was waited for may take longer here.
                 if node.over or not node.changes or set(was.changes) <= set(node.changes):
                     break
-                node = self._notes.step(node, move)
+                node = self._history.step(node, move)
         return node
 
-    def _to_all(self, move: Try, node: Visit) -> Visit:
+    def _to_all(self, move: Move, node: Node) -> Node:
         """Do the same to each of a thing's peers, as many tasks ask."""
         others = self._tree.menu(node).by_pattern.get(move.pattern, ())
         peers = [o for o in others if o.names[1:] == move.names[1:] and o.names != move.names]
         for peer in peers if len(peers) <= _MOST_PEERS else ():
-            if not node.over and (after := self._notes.step(node, peer)).worked:
+            if not node.over and (after := self._history.step(node, peer)).worked:
                 node = after
         return node
 
-    def _counterpart(self, move: Try, node: Visit, cast: dict[str, str]) -> Try | None:
-        words, busy = move.command.split(), set(cast.values())
+    def _counterpart(self, move: Move, node: Node, mapping: dict[str, str]) -> Move | None:
+        words, busy = move.command.split(), set(mapping.values())
 
-        def fit(other: Try) -> float:
+        def fit(other: Move) -> float:
             pairs = zip(move.names, other.names, strict=True)
-            kept = sum([cast[old] == new if old in cast else new not in busy for old, new in pairs])
-            return 10 * kept + shared(words, other.command.split()) + self._dice.random()
+            kept = sum(
+                [mapping[old] == new if old in mapping else new not in busy for old, new in pairs]
+            )
+            return 10 * kept + shared(words, other.command.split()) + self._rng.random()
 
         for exact in (False, True):
             others = self._tree.menu(node, exact=exact).by_pattern.get(move.pattern)
@@ -118,48 +120,48 @@ class Player:
                 return best
         return None
 
-    def _wander(self, node: Visit, steps: int) -> None:
+    def _wander(self, node: Node, steps: int) -> None:
         """Try a thing or two in each state, go on by a command that works, and at times wait."""
-        dice = self._dice
+        rng = self._rng
         for _ in range(steps):
-            if not self._tree.menu(node).by_verb or (node.over and dice.random() < 0.1):
+            if not self._tree.menu(node).by_verb or (node.over and rng.random() < 0.1):
                 break
-            after = self._notes.step(node, self._probe(node))
-            if after.changes and not after.worked and dice.random() < 0.25:
+            after = self._history.step(node, self._probe(node))
+            if after.changes and not after.worked and rng.random() < 0.25:
                 after = self._wait(after)
-            elif not after.worked or dice.random() < 0.5:
+            elif not after.worked or rng.random() < 0.5:
                 after = self._advance(node)
-            if after.worked and after.move and dice.random() < 0.15:
+            if after.worked and after.move and rng.random() < 0.15:
                 after = self._to_all(after.move, after)
             node = after if after.changes else node
 
-    def _advance(self, node: Visit) -> Visit:
+    def _advance(self, node: Node) -> Node:
         """Where few commands ever work, guesses may not be enough to find one."""
         for _ in range(3):
-            if (after := self._notes.step(node, self._chooser.working(node))).worked:
+            if (after := self._history.step(node, self._chooser.working(node))).worked:
                 return after
-        searches = not after.changes and self._dice.random() < self._peeks
+        searches = not after.changes and self._rng.random() < self._peeks
         move = self._chooser.sure(node) if searches else None
-        return self._notes.step(node, move) if move else after
+        return self._history.step(node, move) if move else after
 
-    def _probe(self, node: Visit) -> Try:
+    def _probe(self, node: Node) -> Move:
         """What worked a moment ago, or something like it, is often a near miss."""
-        dice, earlier = self._dice, node
-        if dice.random() < 0.6:
+        rng, earlier = self._rng, node
+        if rng.random() < 0.6:
             return self._chooser.untried(node)
-        if dice.random() < 0.5:
+        if rng.random() < 0.5:
             return self._chooser.near(self._chooser.working(node), node)
-        while earlier.parent and dice.random() < 0.5:
+        while earlier.parent and rng.random() < 0.5:
             earlier = earlier.parent
         move = earlier.move or self._chooser.working(node)
         return self._tree.menu(node).by_command.get(move.command) or self._chooser.near(move, node)
 
-    def _wait(self, node: Visit) -> Visit:
+    def _wait(self, node: Node) -> Node:
         """Repeat a command that did nothing, for as long as time changes something."""
         assert node.move
         move = node.move
-        for _ in range(self._dice.choice((2, 5, _LONGEST_WAIT))):
-            after = self._notes.step(node, move)
+        for _ in range(self._rng.choice((2, 5, _LONGEST_WAIT))):
+            after = self._history.step(node, move)
             if after.worked or not after.changes:
                 break
             node = after

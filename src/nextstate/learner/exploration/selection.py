@@ -5,37 +5,37 @@ from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from heapq import heapify, heappop, heappush
 
-from nextstate.learner.exploration.tree import Visit
+from nextstate.learner.exploration.tree import Node
 
 Traits = Sequence[tuple[Hashable, float]]
 """What a step shows, and how much each part of that counts."""
-_Entry = tuple[float, int, Visit, Traits, float]
+_Entry = tuple[float, int, Node, Traits, float]
 
 
-class Shortlist:
+class RowSelector:
     """A trait counts for less with each step that was chosen for it."""
 
-    def __init__(self, dice: random.Random) -> None:
-        self._dice = dice
+    def __init__(self, rng: random.Random) -> None:
+        self._rng = rng
         self._shown: Counter[Hashable] = Counter()
         self._waiting: list[_Entry] = []
         self._reserve: list[_Entry] = []
         self._offered = 0
 
-    def offer(self, node: Visit, traits: Traits) -> None:
+    def offer(self, node: Node, traits: Traits) -> None:
         """Let a step wait for its turn."""
         self._offered += 1
-        luck = self._dice.random() ** 8
-        self._waiting.append((-self._worth(traits, luck), self._offered, node, traits, luck))
+        luck = self._rng.random() ** 8
+        self._waiting.append((-self._quality(traits, luck), self._offered, node, traits, luck))
 
-    def best(self) -> Iterator[tuple[Visit, Traits]]:
+    def best(self) -> Iterator[tuple[Node, Traits]]:
         """The waiting steps, best first. Tell `chosen` of those that are taken."""
         heapify(waiting := self._waiting)
         while waiting:
             _, number, node, traits, luck = heappop(waiting)
-            worth = self._worth(traits, luck)
-            if waiting and worth < -0.8 * waiting[0][0]:
-                heappush(waiting, (-worth, number, node, traits, luck))
+            quality = self._quality(traits, luck)
+            if waiting and quality < -0.8 * waiting[0][0]:
+                heappush(waiting, (-quality, number, node, traits, luck))
             else:
                 yield node, traits
         while self._reserve:
@@ -51,6 +51,6 @@ class Shortlist:
         self._reserve += reversed(self._waiting[most:])
         del self._waiting[most:]
 
-    def _worth(self, traits: Traits, luck: float) -> float:
+    def _quality(self, traits: Traits, luck: float) -> float:
         shown = self._shown.get
         return luck + sum([weight / (1 + shown(trait, 0)) for trait, weight in traits])

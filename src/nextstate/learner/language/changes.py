@@ -8,7 +8,9 @@ from nextstate.core.equality import same_value
 from nextstate.core.formats.objects.compare import object_differences
 from nextstate.core.formats.objects.state import Object
 from nextstate.core.step import Progress
-from nextstate.learner.language.operators import reader
+from nextstate.learner.language.commands import Command
+from nextstate.learner.language.operators import compile_term
+from nextstate.learner.language.scene import Scene, join_name, split_name, stem_of
 from nextstate.learner.language.terms import (
     ABSENT,
     BEYOND,
@@ -19,30 +21,28 @@ from nextstate.learner.language.terms import (
     WORKS,
     Case,
     Changes,
+    Location,
     Slot,
-    Spot,
     old_value,
 )
-from nextstate.learner.view.commands import Command
-from nextstate.learner.view.scene import Scene, join_name, split_name, stem_of
 
 PROGRESS_KEYS = ("score", "won", "over")
 
 
-class Lesson(Struct):
+class Example(Struct):
     """One phase of one row: the case, whose `new` holds the true changes."""
 
     case: Case
     resting: frozenset[int] = frozenset()
     """Objects that stayed last in their holder: a move to where they are would not show."""
 
-    def accepts(self, slot: Slot, spot: Spot, value: Any) -> bool:
+    def accepts(self, slot: Slot, location: Location, value: Any) -> bool:
         """Whether giving this value to a slot agrees with what happened."""
-        case, me = self.case, spot[0]
-        true = case.new.get(slot, {}).get(spot, UNSET)
+        case, me = self.case, location[0]
+        true = case.new.get(slot, {}).get(location, UNSET)
         if slot.kind in FACTS and true is UNSET:  # What is so already may be made so again.
-            undone = spot in case.new.get(Slot(FACTS[slot.kind == "add"], slot.key), ())
-            held = spot[1] in case.scene.facts.get(slot.key, ())
+            undone = location in case.new.get(Slot(FACTS[slot.kind == "add"], slot.key), ())
+            held = location[1] in case.scene.facts.get(slot.key, ())
             return not undone and held == (slot.kind == "add")
         if slot == PLACE and me is not None:
             scene, moves = case.scene, case.new.get(PLACE, {})
@@ -52,19 +52,19 @@ class Lesson(Struct):
             # What is put inside itself is cut off from the world.
             return bool(value == true or (true == NOWHERE and value in (me, *scene.inside(me))))
         if true is UNSET:
-            case.me, case.entry = spot
+            case.me, case.entry = location
             old = old_value(slot)
-            true = UNSET if old is None else reader(old)(case)
+            true = UNSET if old is None else compile_term(old)(case)
             true = ABSENT if true is UNSET else true
         return same_value(true, value)
 
 
-def lesson_of(before: Scene, after: Scene, command: Command) -> Lesson:
+def observe_changes(before: Scene, after: Scene, command: Command) -> Example:
     """What changed from one scene to the next."""
     changes: Changes = {}
 
-    def note(slot: Slot, spot: Spot, value: Any) -> None:
-        changes.setdefault(slot, {})[spot] = value
+    def note(slot: Slot, location: Location, value: Any) -> None:
+        changes.setdefault(slot, {})[location] = value
 
     for relation in sorted({*before.facts, *after.facts}):
         old, new = before.facts.get(relation, frozenset()), after.facts.get(relation, frozenset())
@@ -74,22 +74,22 @@ def lesson_of(before: Scene, after: Scene, command: Command) -> Lesson:
             for names in sorted(tuples):
                 note(Slot(kind, relation), (None, names), True)
     if before.relational:
-        return Lesson(Case(before, changes, command))
+        return Example(Case(before, changes, command))
 
     was = {item.uuid: position for position, item in enumerate(before.objects)}
     origin = [was.get(item.uuid) for item in after.objects]
     resting = set()
-    for item, me, kids in zip(after.objects, origin, after.kids, strict=True):
+    for item, me, children in zip(after.objects, origin, after.children, strict=True):
         if me is None:
             continue
         if item is not before.objects[me]:
             for slot, entry, value in _differences(before.objects[me], item):
                 note(slot, (me, entry), value)
         # Whatever moves goes to the end, so those that stayed are a prefix, still in order.
-        unmoved, arrivals = iter(before.kids[me]), False
+        unmoved, arrivals = iter(before.children[me]), False
         stayed = None
-        for kid in kids:
-            if (source := origin[kid]) is not None:
+        for child in children:
+            if (source := origin[child]) is not None:
                 arrivals = arrivals or source not in unmoved
                 if arrivals:
                     note(PLACE, (source, None), me)
@@ -123,7 +123,7 @@ def lesson_of(before: Scene, after: Scene, command: Command) -> Lesson:
         rebuilt, _ = apply(before, after.objects[newborn[0]].uuid if newborn else 0, changes)
         if object_differences(after.objects, rebuilt.objects):
             note(BEYOND, (None, None), True)
-    return Lesson(Case(before, changes, command), frozenset(resting))
+    return Example(Case(before, changes, command), frozenset(resting))
 
 
 def observe_progress(before: Progress, after: Progress) -> Changes:
@@ -160,9 +160,9 @@ def apply(scene: Scene, next_uuid: int, changes: Changes) -> tuple[Scene, int]:
     """The scene after some changes, and the next free uuid."""
     if not changes:
         return scene, next_uuid
-    objects, kids = list(scene.objects), list(scene.kids)
+    objects, children = list(scene.objects), list(scene.children)
     holders: dict[int, int | None] = {}
-    newborn: dict[tuple[str, Spot], int] = {}
+    newborn: dict[tuple[str, Location], int] = {}
     loose: list[int] = []
     reshaped = False
     for slot, values in sorted(changes.items(), key=lambda change: change[0].born is not None):
@@ -171,9 +171,9 @@ def apply(scene: Scene, next_uuid: int, changes: Changes) -> tuple[Scene, int]:
             if slot.kind == "place":
                 assert me is not None
                 if (holder := scene.holder[me]) is not None:
-                    kids[holder] = [kid for kid in kids[holder] if kid != me]
+                    children[holder] = [child for child in children[holder] if child != me]
                 if value != NOWHERE:
-                    kids[value] = [*kids[value], me]
+                    children[value] = [*children[value], me]
                 holders[me] = value
             elif slot.kind in BIRTHS:
                 for nth in range(value):
@@ -181,18 +181,18 @@ def apply(scene: Scene, next_uuid: int, changes: Changes) -> tuple[Scene, int]:
                     if me is None:
                         loose.append(len(objects))
                     else:
-                        kids[me] = [*kids[me], len(objects)]
+                        children[me] = [*children[me], len(objects)]
                     objects.append(Object(slot.key, next_uuid, slot.key, {}, ()))
-                    kids.append([])
+                    children.append([])
                     next_uuid += 1
             elif slot not in (BEYOND, WORKS):
                 at = me if slot.born is None else newborn[slot.born, (me, entry)]
                 assert at is not None
                 objects[at] = _edited(objects[at], slot, entry, value)
     if not reshaped:
-        return Scene(tuple(objects), scene.task_text, kids), next_uuid
+        return Scene(tuple(objects), scene.task_text, children), next_uuid
     roots = [at for at, holder in enumerate(scene.holder) if holder is None and at not in holders]
-    return _relisted(objects, kids, roots + loose, scene.task_text), next_uuid
+    return _relisted(objects, children, roots + loose, scene.task_text), next_uuid
 
 
 def _edited(item: Object, slot: Slot, entry: Any, value: Any) -> Object:
@@ -218,21 +218,23 @@ def _with_key(table: dict[str, Any], key: str, value: Any) -> dict[str, Any]:
     return table
 
 
-def _relisted(objects: list[Object], kids: list[list[int]], roots: list[int], text: str) -> Scene:
+def _relisted(
+    objects: list[Object], children: list[list[int]], roots: list[int], text: str
+) -> Scene:
     """List depth first from the roots, which drops whatever is no longer attached to one."""
     order, pending = [], roots[::-1]
     while pending:
         order.append(at := pending.pop())
-        pending += kids[at][::-1]
+        pending += children[at][::-1]
     position = {at: index for index, at in enumerate(order)}
     listed, held = [], []
     for at in order:
         item = objects[at]
-        if kids[at] or item.contains:
-            contains = tuple([objects[kid].name for kid in kids[at]])
+        if children[at] or item.contains:
+            contains = tuple([objects[child].name for child in children[at]])
             if contains != item.contains:
                 item = Object(item.name, item.uuid, item.type, item.properties, contains)
-            held.append([position[kid] for kid in kids[at]])
+            held.append([position[child] for child in children[at]])
         else:
             held.append([])
         listed.append(item)

@@ -6,15 +6,15 @@ from typing import Any
 
 from msgspec import UNSET, Struct
 
-from nextstate.learner.language.operators import Reader, reader
+from nextstate.learner.language.operators import Evaluator, compile_term
 from nextstate.learner.language.terms import (
     BIRTHS,
     FACTS,
     GLOBAL,
     ME,
     Case,
+    Location,
     Slot,
-    Spot,
     Term,
     reads,
 )
@@ -53,7 +53,7 @@ class Law(Struct, frozen=True, omit_defaults=True, cache_hash=True):
             found |= {Slot(birth, self.slot.born) for birth in BIRTHS}
         return found - {self.slot}
 
-    def spots(self, case: Case) -> list[Spot]:
+    def locations(self, case: Case) -> list[Location]:
         """Where the law is tried, in listing order."""
         kind, key, born = self.slot
         if kind in GLOBAL:
@@ -68,7 +68,7 @@ class Law(Struct, frozen=True, omit_defaults=True, cache_hash=True):
         objects = case.scene.objects
         subjects: Sequence[int] = range(len(objects))
         if self.subject is not None:
-            found = reader(self.subject)(case)
+            found = compile_term(self.subject)(case)
             subjects = () if found is None else (found,)
         if kind == "entry":
             named = [objects[at].name for at in case.command.arguments if at is not None]
@@ -83,29 +83,29 @@ class Law(Struct, frozen=True, omit_defaults=True, cache_hash=True):
         return [(me, None) for me in subjects]
 
 
-Decision = tuple[Spot, int, Any]
+Decision = tuple[Location, int, Any]
 """A spot, the index of the rule that applies there, and the value that it gives."""
 
 
 @lru_cache(maxsize=2**12)
-def decider(law: Law) -> Callable[[Case, bool], list[Decision]]:
+def compile_law(law: Law) -> Callable[[Case, bool], list[Decision]]:
     """A function that applies a law to a case, and if asked to, notes the results in its `new`.
 
     They are noted one by one, so an object can react to what its holder has just become.
     """
-    rules: list[tuple[int, list[Reader], Reader]] = [
-        (index, [reader(test) for test in rule.when], reader(rule.then))
+    rules: list[tuple[int, list[Evaluator], Evaluator]] = [
+        (index, [compile_term(test) for test in rule.when], compile_term(rule.then))
         for index, rule in enumerate(law.rules)
     ]
 
     if law.slot.kind in FACTS:
-        personal = [ME in rule.then.walk() for rule in law.rules]
-        return partial(_decide_tuples, law.slot, rules, personal)
+        per_object = [ME in rule.then.walk() for rule in law.rules]
+        return partial(_decide_tuples, law.slot, rules, per_object)
 
     def decide(case: Case, note: bool) -> list[Decision]:
         decisions = []
-        for spot in law.spots(case):
-            case.me, case.entry = spot
+        for location in law.locations(case):
+            case.me, case.entry = location
             for index, tests, then in rules:
                 for test in tests:
                     if not test(case):
@@ -113,9 +113,9 @@ def decider(law: Law) -> Callable[[Case, bool], list[Decision]]:
                 else:
                     value = then(case)
                     if _fits(law.slot, value):
-                        decisions.append((spot, index, value))
+                        decisions.append((location, index, value))
                         if note:
-                            case.new.setdefault(law.slot, {})[spot] = value
+                            case.new.setdefault(law.slot, {})[location] = value
                     break
         return decisions
 
@@ -124,21 +124,21 @@ def decider(law: Law) -> Callable[[Case, bool], list[Decision]]:
 
 def _decide_tuples(
     slot: Slot,
-    rules: list[tuple[int, list[Reader], Reader]],
-    personal: list[bool],
+    rules: list[tuple[int, list[Evaluator], Evaluator]],
+    per_object: list[bool],
     case: Case,
     note: bool,
 ) -> list[Decision]:
     """Every rule that applies gives a tuple; one that speaks of each object, one for each."""
     decisions: list[Decision] = []
     for index, tests, then in rules:
-        for me in range(len(case.scene.objects)) if personal[index] else (None,):
+        for me in range(len(case.scene.objects)) if per_object[index] else (None,):
             case.me = me
             names = then(case) if all(test(case) for test in tests) else None
             if isinstance(names, list) and all(isinstance(name, str) for name in names):
                 decisions.append(((None, tuple(names)), index, True))
     if note and decisions:
-        case.new.setdefault(slot, {}).update((spot, True) for spot, _, _ in decisions)
+        case.new.setdefault(slot, {}).update((location, True) for location, _, _ in decisions)
     return decisions
 
 

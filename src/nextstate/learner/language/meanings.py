@@ -7,9 +7,9 @@ from typing import Any, TypeGuard
 from msgspec import UNSET
 
 from nextstate.core.equality import same_value
+from nextstate.learner.language import mentions
+from nextstate.learner.language.scene import Scene
 from nextstate.learner.language.terms import ABSENT, Case, Slot
-from nextstate.learner.view import mentions
-from nextstate.learner.view.scene import Scene
 
 
 def is_number(value: Any) -> bool:
@@ -119,8 +119,11 @@ def chain(scene: Scene, start: int) -> list[int]:
 
 def eldest(scene: Scene, _: str) -> int:
     """The objects that are the first of their type in their holder."""
-    firsts = ({scene.objects[kid].type: kid for kid in reversed(kids)} for kids in scene.kids)
-    return _mask(kid for by_type in firsts for kid in by_type.values())
+    firsts = (
+        {scene.objects[child].type: child for child in reversed(children)}
+        for children in scene.children
+    )
+    return _mask(child for by_type in firsts for child in by_type.values())
 
 
 def has_loose_end(scene: Scene, item: Any, key: str) -> bool:

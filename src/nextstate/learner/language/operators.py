@@ -14,14 +14,13 @@ from msgspec import UNSET
 
 from nextstate.core.json_values import frozen
 from nextstate.learner.language import meanings as means
-from nextstate.learner.language import relations
+from nextstate.learner.language import mentions, relations
+from nextstate.learner.language.checklists import standing
 from nextstate.learner.language.meanings import is_number
+from nextstate.learner.language.scene import Scene, stem_of
 from nextstate.learner.language.terms import ABSENT, NOWHERE, Case, Term
-from nextstate.learner.view import mentions
-from nextstate.learner.view.checklists import standing
-from nextstate.learner.view.scene import Scene, stem_of
 
-Reader = Callable[[Case], Any]
+Evaluator = Callable[[Case], Any]
 
 
 class Operator(NamedTuple):
@@ -159,7 +158,7 @@ OPERATORS: dict[str, Operator] = {
         lambda _, mark, a, b: a + mark + b if isinstance(a, str) and isinstance(b, str) else UNSET,
     ),
     "count": _O("g>v", "", lambda _, __, group: group.bit_count()),
-    "before": _O("v>v", "{0} before the step", lambda *_: UNSET),  # See `reader`.
+    "before": _O("v>v", "{0} before the step", lambda *_: UNSET),  # See `compile_term`.
     "plus": _O("vv>v", "{0} plus {1}", means.arithmetic(lambda a, b: a + b)),
     "minus": _O("vv>v", "{0} minus {1}", means.arithmetic(lambda a, b: a - b)),
     "times": _O("vv>v", "{0} times {1}", means.arithmetic(lambda a, b: a * b)),
@@ -192,7 +191,9 @@ OPERATORS: dict[str, Operator] = {
     "without one": _O("vv>v", "{0} without its first {1}", relations.without_one),
     # Groups.
     "all": _O(">g", "exists", lambda case, _: (1 << len(case.scene.objects)) - 1),
-    "contents": _O("o>g", "is directly in {0}", means.related(lambda scene, at: scene.kids[at])),
+    "contents": _O(
+        "o>g", "is directly in {0}", means.related(lambda scene, at: scene.children[at])
+    ),
     "inside": _O("o>g", "is anywhere inside {0}", means.related(Scene.inside)),
     "around": _O("o>g", "is around {0}", means.related(Scene.around)),
     "links": _O("o>g", "is named in the properties of {0}", means.related(Scene.links)),
@@ -221,7 +222,7 @@ OPERATORS: dict[str, Operator] = {
     ),
     "greatest": _O(">g", "is among those with the greatest {data}", means.extreme(max)),
     "least": _O(">g", "is among those with the least {data}", means.extreme(min)),
-    "those": _O("t>g", "is such that {0}", lambda *_: 0),  # See `reader`.
+    "those": _O("t>g", "is such that {0}", lambda *_: 0),  # See `compile_term`.
     # The next two are no longer searched for. Files of format 1 have them.
     "loose": _O(
         ">g", "is linked to nothing by some entry in {data}", means.where(means.has_loose_end)
@@ -292,11 +293,11 @@ OPERATORS: dict[str, Operator] = {
 
 
 @lru_cache(maxsize=2**14)
-def reader(expression: Term) -> Reader:
+def compile_term(expression: Term) -> Evaluator:
     """A function that gives a term's value in a case."""
     operator = OPERATORS[expression.op]
     meaning, data = operator.meaning, operator.parameter(expression.data)
-    match [reader(inner) for inner in expression.terms]:
+    match [compile_term(inner) for inner in expression.terms]:
         case [inner] if expression.op == "before":
             return lambda case: inner(Case(case.earlier or case.scene, {}))
         case [inner] if expression.op == "those":

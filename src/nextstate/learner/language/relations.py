@@ -6,8 +6,8 @@ from typing import Any
 from msgspec import UNSET
 
 from nextstate.core.equality import same_value
+from nextstate.learner.language.scene import Names, Scene
 from nextstate.learner.language.terms import Case
-from nextstate.learner.view.scene import Names, Scene
 
 GIVEN, SOUGHT, ANY = "o", "?", "_"
 """What a pattern has at each place of a relation: the next operand, the result, or anything."""
@@ -104,8 +104,8 @@ def placed(case: Case, keys: tuple[str, ...], other: int | None, *values: Any) -
 def part_of(case: Case, name: str, whole: int | None) -> int | None:
     """What a thing holds under a name."""
     scene = case.scene
-    kids = () if whole is None else scene.kids[whole]
-    return next((kid for kid in kids if scene.objects[kid].name == name), None)
+    children = () if whole is None else scene.children[whole]
+    return next((child for child in children if scene.objects[child].name == name), None)
 
 
 def looked_up(_: Case, table: tuple[tuple[Any, Any], ...], key: Any) -> Any:

@@ -7,8 +7,8 @@ from typing import Any, Literal, NamedTuple
 from msgspec import Struct
 
 from nextstate.core.step import NO_PROGRESS, Progress
-from nextstate.learner.view.commands import Command
-from nextstate.learner.view.scene import Scene
+from nextstate.learner.language.commands import Command
+from nextstate.learner.language.scene import Scene
 
 Kind = Literal[
     "place", "name", "type", "tag", "property", "entry", "birth", "loose", "beyond", "progress",
@@ -30,9 +30,9 @@ class Slot(NamedTuple):
     born: str | None = None
 
 
-Spot = tuple[int | None, Any]
+Location = tuple[int | None, Any]
 """Where a slot changes: an object, and a key of a table or which of its newborns; or a tuple."""
-Changes = dict[Slot, dict[Spot, Any]]
+Changes = dict[Slot, dict[Location, Any]]
 
 PLACE = Slot("place")
 BEYOND = Slot("beyond")

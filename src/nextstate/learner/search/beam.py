@@ -15,8 +15,8 @@ MAX_TESTS = 7
 BEAM = 3
 """How many partial rules each of the two rankings keeps."""
 EFFECTS_TRIED = 4
-RULE_PRICE = 4.0
-LEAST_WORTH = 1 / 20
+RULE_COST = 4.0
+MIN_QUALITY = 1 / 20
 """A rule that explains one change may cost 20."""
 UNEXPLAINED = 10.0
 """The price of each change that the rules get wrong."""
@@ -26,10 +26,10 @@ class Clause(NamedTuple):
     """Some tests, by index, and the changes (`good`) and the mistakes (`bad`) that they let in."""
 
     tests: tuple[int, ...]
-    price: float
+    cost: float
     good: Array
     bad: Array
-    worth: float = 0.0
+    quality: float = 0.0
 
 
 def find_rules(
@@ -42,13 +42,13 @@ def find_rules(
     chosen: list[tuple[tuple[int, ...], int]] = []
     while len(chosen) < MAX_RULES and (changes & undecided).any():
         roots = [
-            Clause((), RULE_PRICE + effect.price, right & changes & undecided, ~right & undecided)
+            Clause((), RULE_COST + effect.cost, right & changes & undecided, ~right & undecided)
             for effect, right in zip(candidates, rights, strict=True)
         ]
         ranked = sorted(range(len(roots)), key=lambda at: -_ceiling(roots[at]))
         best, winner = None, 0
         for index in ranked[:EFFECTS_TRIED]:
-            if found := grow(roots[index], tests, best.worth if best else LEAST_WORTH):
+            if found := grow(roots[index], tests, best.quality if best else MIN_QUALITY):
                 best, winner = found, index
         if best is None:
             break
@@ -66,7 +66,7 @@ def find_rules(
     # A greedy choice can be made needless by later ones.
     for index in reversed(range(len(chosen))):
         when, effect = chosen[index]
-        for test in sorted(when, key=lambda test: -tests.prices[test]):
+        for test in sorted(when, key=lambda test: -tests.costs[test]):
             fewer = (tuple(other for other in chosen[index][0] if other != test), effect)
             if errors([*chosen[:index], fewer, *chosen[index + 1 :]]) <= errors(chosen):
                 chosen[index] = fewer
@@ -75,10 +75,10 @@ def find_rules(
             del chosen[index]
 
     rules = tuple(Rule(tuple(map(tests.build, when)), candidates[at].term) for when, at in chosen)
-    price = sum(
-        RULE_PRICE + candidates[at].price + tests.prices[list(when)].sum() for when, at in chosen
+    cost = sum(
+        RULE_COST + candidates[at].cost + tests.costs[list(when)].sum() for when, at in chosen
     )
-    return rules, price + UNEXPLAINED * errors(chosen)
+    return rules, cost + UNEXPLAINED * errors(chosen)
 
 
 def _count(words: Array) -> int:
@@ -92,12 +92,12 @@ def _covered(when: Sequence[int], tests: Conditions, among: Array) -> Array:
 
 
 def _ceiling(clause: Clause) -> float:
-    return _count(clause.good) ** 2 / clause.price
+    return _count(clause.good) ** 2 / clause.cost
 
 
-def _worth(good: Array, bad: Array, price: Array) -> Array:
+def _quality(good: Array, bad: Array, cost: Array) -> Array:
     """Changes explained, squared, for the price. A rule with exceptions is a last resort."""
-    return np.asarray(np.where(bad == 0, good**2, np.maximum(good - 2 * bad, 0) ** 2 / 16) / price)
+    return np.asarray(np.where(bad == 0, good**2, np.maximum(good - 2 * bad, 0) ** 2 / 16) / cost)
 
 
 def _tally(bits: Array, cases: Array) -> Array:
@@ -111,30 +111,30 @@ def grow(root: Clause, tests: Conditions, floor: float) -> Clause | None:
     """The worthiest clause that narrows `root`, if its worth is above `floor`."""
     best = None
     changes, mistakes = _count(root.good), _count(root.bad)
-    worth = float(_worth(np.array(changes), np.array(mistakes), np.array(root.price)))
-    if worth > floor:
-        best, floor = root._replace(worth=worth), worth
-    beam = [root] if mistakes and len(tests.prices) else []
+    quality = float(_quality(np.array(changes), np.array(mistakes), np.array(root.cost)))
+    if quality > floor:
+        best, floor = root._replace(quality=quality), quality
+    beam = [root] if mistakes and len(tests.costs) else []
     for _ in range(MAX_TESTS):
         options: tuple[list[tuple[float, int, int]], ...] = ([], [])
         for number, clause in enumerate(beam):
             if _ceiling(clause) <= floor:
                 continue
-            good, prices = _tally(tests.bits, clause.good), tests.prices + clause.price
+            good, costs = _tally(tests.bits, clause.good), tests.costs + clause.cost
             bad = _tally(tests.bits, clause.bad)
-            hopeful = np.flatnonzero((good**2 > floor * prices) & (bad < _count(clause.bad)))
+            hopeful = np.flatnonzero((good**2 > floor * costs) & (bad < _count(clause.bad)))
             if not len(hopeful):
                 continue
-            good, bad, prices = good[hopeful], bad[hopeful], prices[hopeful]
-            worths = _worth(good, bad, prices)
-            if worths[top := int(worths.argmax())] > floor:
-                floor = float(worths[top])
-                best = _narrowed(clause, int(hopeful[top]), tests)._replace(worth=floor)
+            good, bad, costs = good[hopeful], bad[hopeful], costs[hopeful]
+            qualities = _quality(good, bad, costs)
+            if qualities[top := int(qualities.argmax())] > floor:
+                floor = float(qualities[top])
+                best = _narrowed(clause, int(hopeful[top]), tests)._replace(quality=floor)
             # One ranking favours precision, the other keeping every change.
             gain = np.log(good / (good + bad)) - np.log(changes / (changes + mistakes))
-            rankings = (good * gain / prices**0.5, good**3 * (1 - bad / mistakes) / prices**0.3)
+            rankings = (good * gain / costs**0.5, good**3 * (1 - bad / mistakes) / costs**0.3)
             for ranking, found in zip(rankings, options, strict=True):
-                ranking[(bad == 0) | (good**2 <= floor * (prices + 1.5))] = -np.inf
+                ranking[(bad == 0) | (good**2 <= floor * (costs + 1.5))] = -np.inf
                 for at in np.argpartition(-ranking, min(BEAM, len(ranking) - 1))[:BEAM]:
                     if ranking[at] > -np.inf:
                         found.append((-ranking[at], number, int(hopeful[at])))
@@ -143,8 +143,8 @@ def grow(root: Clause, tests: Conditions, floor: float) -> Clause | None:
 
 
 def _narrowed(clause: Clause, test: int, tests: Conditions) -> Clause:
-    bits, price = tests.bits[:, test], clause.price + tests.prices[test]
-    return Clause((*clause.tests, test), price, clause.good & bits, clause.bad & bits)
+    bits, cost = tests.bits[:, test], clause.cost + tests.costs[test]
+    return Clause((*clause.tests, test), cost, clause.good & bits, clause.bad & bits)
 
 
 def _next_beam(
@@ -158,6 +158,6 @@ def _next_beam(
                 break
             clause = _narrowed(beam[number], test, tests)
             key = (clause.good | clause.bad).tobytes()
-            if key not in found or clause.price < found[key].price:
+            if key not in found or clause.cost < found[key].cost:
                 found[key] = clause
     return list(found.values())

@@ -10,7 +10,7 @@ from msgspec import UNSET
 from numpy.typing import NDArray
 
 from nextstate.learner.language.meanings import is_number
-from nextstate.learner.language.operators import OPERATORS, reader
+from nextstate.learner.language.operators import OPERATORS, compile_term
 from nextstate.learner.language.terms import Case, Term
 
 Array = NDArray[Any]
@@ -49,7 +49,7 @@ class Columns:
         self.cases = cases
         self.rows = rows
         self.row_of = np.array(row_of, np.intp)
-        self.book: Codes = Codes() if rows is None else rows.book
+        self.codebook: Codes = Codes() if rows is None else rows.codebook
         self._width = 1 + max((len(case.scene.objects) for case in cases), default=0) // 64
         self._columns: dict[Term, list[Any]] = {}
         self._owners: dict[Term, tuple[list[tuple[Case, int | None]], Array]] = {}
@@ -58,10 +58,10 @@ class Columns:
     def column(self, term: Term) -> list[Any]:
         """A term's value in each case."""
         if term not in self._columns:
-            if self.rows and not is_personal(term):
+            if self.rows and not is_per_object(term):
                 values = list(map(self.rows.column(term).__getitem__, self.row_of.tolist()))
             elif term.op in ("before", "those"):
-                values = list(map(reader(term), self.cases))
+                values = list(map(compile_term(term), self.cases))
             else:
                 operator = OPERATORS[term.op]
                 data = repeat(operator.parameter(term.data))
@@ -98,17 +98,19 @@ class Columns:
 
     def _array(self, form: str, term: Term) -> Array:
         if (form, term) not in self._arrays:
-            if self.rows and not is_personal(term):
+            if self.rows and not is_per_object(term):
                 found = self.rows._array(form, term)[self.row_of]
             elif form == "codes" and term.op in _OF_ONE_OBJECT:
                 owners, which = self.owners(term.terms[0])
                 meaning = OPERATORS[term.op].meaning
-                found = self.book.of([meaning(case, term.data, at) for case, at in owners])[which]
+                found = self.codebook.of([meaning(case, term.data, at) for case, at in owners])[
+                    which
+                ]
             elif form == "codes":
-                found = self.book.of(self.column(term))
+                found = self.codebook.of(self.column(term))
             elif form == "numbers":
                 codes, inverse = np.unique(self.codes(term), return_inverse=True)
-                found = as_floats([self.book.values[code] for code in codes.tolist()])[inverse]
+                found = as_floats([self.codebook.values[code] for code in codes.tolist()])[inverse]
             elif form == "positions":
                 found = np.array([-2 if at is None else at for at in self.column(term)], np.int32)
             else:
@@ -126,10 +128,10 @@ class Columns:
 
 
 @lru_cache(maxsize=2**16)
-def is_personal(term: Term) -> bool:
+def is_per_object(term: Term) -> bool:
     """Whether a term's value depends on the object or entry that a law is tried on."""
     inner = () if term.op == "those" else term.terms
-    return term.op in ("me", "entry") or any(map(is_personal, inner))
+    return term.op in ("me", "entry") or any(map(is_per_object, inner))
 
 
 def as_floats(values: Sequence[Any]) -> Array:

@@ -7,43 +7,43 @@ from typing import Any
 import numpy as np
 from msgspec import structs
 
-from nextstate.learner.language.changes import Lesson
+from nextstate.learner.language.changes import Example
 from nextstate.learner.language.laws import Law, Rule
-from nextstate.learner.language.terms import FACTS, GLOBAL, Slot, Spot, Term
-from nextstate.learner.search.beam import RULE_PRICE, find_rules
-from nextstate.learner.search.columns import Columns
-from nextstate.learner.search.conditions import Candidates, Conditions, conditions, shared_tests
-from nextstate.learner.search.effects import effects
-from nextstate.learner.search.prices import Hints
-from nextstate.learner.search.tuples import Stage, tuple_rules
-from nextstate.learner.search.vocabulary import (
+from nextstate.learner.language.terms import FACTS, GLOBAL, Location, Slot, Term
+from nextstate.learner.proposers.vocabulary import (
     Vocabulary,
     need_bit,
     personal_vocabulary,
     shared_vocabulary,
 )
+from nextstate.learner.search.beam import RULE_COST, find_rules
+from nextstate.learner.search.columns import Columns
+from nextstate.learner.search.conditions import Conditions, TestBlock, conditions, shared_tests
+from nextstate.learner.search.effects import effects
+from nextstate.learner.search.space import Hints
+from nextstate.learner.search.tuples import Stage, tuple_rules
 from nextstate.util.parallel import check_stop
 
 MAX_READABLE = 30
 MAX_CASES = 3000
 
 
-class Fitting:
+class Fitter:
     """The tables for one set of lessons. Without a command, laws may read each other's results."""
 
     def __init__(
-        self, lessons: Sequence[Lesson], commanded: bool, hints: Hints | None = None
+        self, examples: Sequence[Example], commanded: bool, hints: Hints | None = None
     ) -> None:
         self._hints = hints
-        self._lessons = lessons
+        self._examples = examples
         self._commanded = commanded
-        slots = dict.fromkeys(slot for lesson in lessons for slot in lesson.case.new)
+        slots = dict.fromkeys(slot for example in examples for slot in example.case.new)
         self._readable = [
             slot
             for slot in slots
             if slot.kind in ("property", "progress") and slot.born is None and not commanded
         ][:MAX_READABLE]
-        self._rows = Columns([lesson.case for lesson in lessons])
+        self._rows = Columns([example.case for example in examples])
         self._words = shared_vocabulary(self._rows, self._readable, hints)
         self._tables: dict[Hashable, tuple[Columns, Vocabulary, Conditions]] = {}
 
@@ -54,9 +54,9 @@ class Fitting:
             slot: self._fit(slot, _independent(slot, self._readable, settled)) for slot in slots
         }
         gains = dict.fromkeys(slots, 0.0)
-        for slot, (law, price) in free.items():
+        for slot, (law, cost) in free.items():
             if law.needs() & set(self._readable) & set(slots):
-                gains[slot] = self._fit(slot, set(self._readable) - set(slots))[1] - price
+                gains[slot] = self._fit(slot, set(self._readable) - set(slots))[1] - cost
         # The law that gains most from reading the others gets to come last.
         for slot in sorted(slots, key=lambda slot: -gains[slot]):
             allowed = _independent(slot, self._readable, settled)
@@ -86,34 +86,34 @@ class Fitting:
             build = tests.build
             tests = Conditions(
                 np.ascontiguousarray(tests.bits[:, usable]),
-                tests.prices[usable],
+                tests.costs[usable],
                 tests.needs[usable],
                 lambda index: build(int(usable[index])),
             )
-        lessons = [self._lessons[row] for row in table.row_of.tolist()]
-        candidates, changed = effects(slot, table, lessons, words, self._hints is not None)
-        rules, price = find_rules(candidates, changed, tests)
+        examples = [self._examples[row] for row in table.row_of.tolist()]
+        candidates, changed = effects(slot, table, examples, words, self._hints is not None)
+        rules, cost = find_rules(candidates, changed, tests)
         # Some values are worked out afresh each time: then what needs explaining is not where
         # they change, but where they differ from their usual value.
         constants = [effect for effect in candidates if effect.term.op == "constant"]
         usual = max(constants, key=lambda effect: effect.right.sum(), default=None)
         if usual and not self._commanded and slot.born is None and 1 < len(constants) < 5:
-            others, other_price = find_rules(candidates, ~usual.right, tests)
-            if other_price + RULE_PRICE < price:
-                rules, price = (*others, Rule((), usual.term)), other_price + RULE_PRICE
-        return structs.replace(law, rules=rules), price
+            others, other_cost = find_rules(candidates, ~usual.right, tests)
+            if other_cost + RULE_COST < cost:
+                rules, cost = (*others, Rule((), usual.term)), other_cost + RULE_COST
+        return structs.replace(law, rules=rules), cost
 
     def _fit_tuples(self, slot: Slot) -> Law:
         """Rules for each thing are slow to find, and sought only if those for a row are many."""
-        size, roles = len(self._lessons), self._words.roles
+        size, roles = len(self._examples), self._words.roles
         rows = Columns(self._rows.cases, self._rows, range(size))
         stages = [Stage(rows, roles, lambda: self._table(Law(slot))[2])]
-        rules, errors = tuple_rules(slot, self._lessons, stages)
+        rules, errors = tuple_rules(slot, self._examples, stages)
         particular = [rule for rule in rules if any(p.op == "constant" for p in rule.then.terms)]
         if errors or len(particular) > 1 or any(rule.when for rule in rules):
             table, words, tests = self._table(Law(Slot("type")))
             stages.append(Stage(table, words.roles, lambda: tests))
-            rules, errors = tuple_rules(slot, self._lessons, stages)
+            rules, errors = tuple_rules(slot, self._examples, stages)
         return Law(slot, rules)
 
     def _subject(self, slot: Slot) -> Term | None:
@@ -143,30 +143,34 @@ class Fitting:
         return False
 
     @cached_property
-    def _shared_tests(self) -> Candidates:
+    def _shared_tests(self) -> TestBlock:
         return shared_tests(self._rows, self._words, self._hints)
 
-    def _thinned(self, slot: Slot, spots: tuple[Any, ...]) -> tuple[Any, ...]:
+    def _thinned(self, slot: Slot, locations: tuple[Any, ...]) -> tuple[Any, ...]:
         """Where a state is large: the things that change or are named, and some of the others."""
-        rows, stride = self._rows.cases, 1 + len(spots) // MAX_CASES
+        rows, stride = self._rows.cases, 1 + len(locations) // MAX_CASES
 
-        def matters(row: int, spot: Spot) -> bool:
-            case, name = rows[row], rows[row].scene.objects[spot[0] or 0].name
+        def matters(row: int, location: Location) -> bool:
+            case, name = rows[row], rows[row].scene.objects[location[0] or 0].name
             tuples = (own for s, found in case.new.items() if s.kind in FACTS for _, own in found)
-            named = spot[0] in case.command.arguments
-            return named or spot in case.new.get(slot, ()) or any(name in own for own in tuples)
+            named = location[0] in case.command.arguments
+            return named or location in case.new.get(slot, ()) or any(name in own for own in tuples)
 
-        return tuple(each for at, each in enumerate(spots) if not at % stride or matters(*each))
+        return tuple(each for at, each in enumerate(locations) if not at % stride or matters(*each))
 
     def _table(self, law: Law) -> tuple[Columns, Vocabulary, Conditions]:
         rows = self._rows.cases
-        spots = tuple((row, spot) for row, case in enumerate(rows) for spot in law.spots(case))
-        if self._hints and len(spots) > MAX_CASES:
-            spots = self._thinned(law.slot, spots)
-        key = (spots, law.slot if law.slot.kind == "entry" else law.slot.born)
+        locations = tuple(
+            (row, location) for row, case in enumerate(rows) for location in law.locations(case)
+        )
+        if self._hints and len(locations) > MAX_CASES:
+            locations = self._thinned(law.slot, locations)
+        key = (locations, law.slot if law.slot.kind == "entry" else law.slot.born)
         if key not in self._tables:
-            cases = [structs.replace(rows[row], me=me, entry=entry) for row, (me, entry) in spots]
-            table = Columns(cases, self._rows, [row for row, _ in spots])
+            cases = [
+                structs.replace(rows[row], me=me, entry=entry) for row, (me, entry) in locations
+            ]
+            table = Columns(cases, self._rows, [row for row, _ in locations])
             own = Vocabulary([], [], [], [])
             if cases and law.slot.kind not in GLOBAL:
                 own = personal_vocabulary(table, law.slot, self._words, self._readable)

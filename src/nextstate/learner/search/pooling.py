@@ -10,12 +10,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from msgspec import structs
 
 from nextstate.core.transition import Transition
-from nextstate.learner.language.changes import Lesson, lesson_of
+from nextstate.learner.language.changes import Example, observe_changes
 from nextstate.learner.language.laws import Law, Rule
-from nextstate.learner.language.model import GameModel, VerbModel
+from nextstate.learner.language.scene import Scene
 from nextstate.learner.language.terms import Slot
-from nextstate.learner.search.trial import Trial
-from nextstate.learner.view.scene import Scene
+from nextstate.learner.model import GameModel, VerbModel
+from nextstate.learner.search.evaluation import LawEvaluation
 
 LEAST_GAMES = 2
 LEAST_SHARE = 0.2
@@ -42,7 +42,7 @@ def pooled(models: Iterable[GameModel]) -> Pool:
 
 def borrow(model: GameModel, rows: Iterable[Transition], pool: Pool) -> GameModel:
     """A game's model, with what it can take from the pool without contradicting its rows."""
-    lessons: defaultdict[str, list[Lesson]] = defaultdict(list)
+    examples: defaultdict[str, list[Example]] = defaultdict(list)
     keys: set[str] = set()
     before = Scene((), "")
     for row in rows:
@@ -54,32 +54,34 @@ def borrow(model: GameModel, rows: Iterable[Transition], pool: Pool) -> GameMode
             acted = (
                 before if same else Scene(row.truth("action").state.objects, row.before.task_text)
             )
-            lessons[name].append(
-                lesson_of(before, acted, model.grammar.parse(str(row.action), before))
+            examples[name].append(
+                observe_changes(before, acted, model.grammar.parse(str(row.action), before))
             )
     verbs = dict(model.verbs)
-    for name in lessons.keys() & verbs.keys():
+    for name in examples.keys() & verbs.keys():
         fitting = {s: laws for s, laws in pool[name].items() if s.kind == "place" or s.key in keys}
-        verbs[name] = _verb(verbs[name], fitting, lessons[name])
+        verbs[name] = _verb(verbs[name], fitting, examples[name])
     return structs.replace(model, verbs=verbs)
 
 
-def _verb(verb: VerbModel, pool: Mapping[Slot, list[Law]], lessons: Sequence[Lesson]) -> VerbModel:
+def _verb(
+    verb: VerbModel, pool: Mapping[Slot, list[Law]], examples: Sequence[Example]
+) -> VerbModel:
     laws = {law.slot: law for law in verb.laws}
     for slot, others in pool.items():
         if verb.laws and slot not in laws:  # The verb is known to mean something else here.
             continue
-        law = _narrowed(_extended(laws.get(slot), others, lessons), others, lessons)
+        law = _narrowed(_extended(laws.get(slot), others, examples), others, examples)
         if law is not None:
-            laws[slot] = Trial(law).recorded(lessons)
+            laws[slot] = LawEvaluation(law).recorded(examples)
     return structs.replace(verb, laws=tuple(laws.values()))
 
 
-def _errors(law: Law, lessons: Sequence[Lesson], enough: float = float("inf")) -> int:
-    return len(Trial(law).failures(lessons, enough))
+def _errors(law: Law, examples: Sequence[Example], enough: float = float("inf")) -> int:
+    return len(LawEvaluation(law).failures(examples, enough))
 
 
-def _extended(own: Law | None, others: Sequence[Law], lessons: Sequence[Lesson]) -> Law | None:
+def _extended(own: Law | None, others: Sequence[Law], examples: Sequence[Example]) -> Law | None:
     """A law with other games' rules for results that it never gives, if several games agree."""
     results = Counter(
         result
@@ -96,18 +98,18 @@ def _extended(own: Law | None, others: Sequence[Law], lessons: Sequence[Lesson])
             if rule.then not in known and results[other.subject, rule.then] >= LEAST_GAMES
         ]
         if rules and law.subject == other.subject and not (own and other.slot.kind == "place"):
-            allowed = _errors(law, lessons)
+            allowed = _errors(law, examples)
             law = structs.replace(law, rules=(*law.rules, *rules))
-            if _errors(law, lessons, allowed + 1) <= allowed:
+            if _errors(law, examples, allowed + 1) <= allowed:
                 own = law
     return own
 
 
-def _narrowed(law: Law | None, others: Sequence[Law], lessons: Sequence[Lesson]) -> Law | None:
+def _narrowed(law: Law | None, others: Sequence[Law], examples: Sequence[Example]) -> Law | None:
     """A law with those usual conditions of its rules' results that hold wherever it needs them."""
     if law is None:
         return None
-    allowed = _errors(law, lessons)
+    allowed = _errors(law, examples)
     for index, rule in enumerate(law.rules):
         alike = [
             next((found for found in other.rules if found.then == rule.then), None)
@@ -119,6 +121,6 @@ def _narrowed(law: Law | None, others: Sequence[Law], lessons: Sequence[Lesson])
             if games >= max(LEAST_GAMES, LEAST_SHARE * len(alike)) and test not in rule.when:
                 narrower = Rule((*law.rules[index].when, test), rule.then)
                 rules = (*law.rules[:index], narrower, *law.rules[index + 1 :])
-                if _errors(structs.replace(law, rules=rules), lessons, allowed + 1) <= allowed:
+                if _errors(structs.replace(law, rules=rules), examples, allowed + 1) <= allowed:
                     law = structs.replace(law, rules=rules)
     return law

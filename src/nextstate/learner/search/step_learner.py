@@ -13,18 +13,18 @@ from nextstate.core.json_values import encode
 from nextstate.core.step import NO_PROGRESS, Progress
 from nextstate.core.tasks import TASKS
 from nextstate.core.transition import Transition
-from nextstate.learner.language.changes import Lesson, lesson_of, observe_progress
-from nextstate.learner.language.model import GameModel
-from nextstate.learner.language.predict import Predictor, scoring_case
-from nextstate.learner.search.gated import GatedSection
-from nextstate.learner.search.geometry import Geometry
-from nextstate.learner.search.learner import Learner, Observed, Phases
-from nextstate.learner.search.section import ROUNDS
-from nextstate.learner.view.commands import Grammar
-from nextstate.learner.view.documents import find_layout
-from nextstate.learner.view.facts import find_kinds
-from nextstate.learner.view.scene import Scene
-from nextstate.learner.view.steps import StepView, form_verbs
+from nextstate.learner.language.changes import Example, observe_changes, observe_progress
+from nextstate.learner.language.commands import Grammar
+from nextstate.learner.language.scene import Scene
+from nextstate.learner.learner import Learner, Observed, Phases
+from nextstate.learner.model import GameModel
+from nextstate.learner.predictor import Predictor, scoring_case
+from nextstate.learner.proposers.geometry import Geometry
+from nextstate.learner.search.actions import GatedSection
+from nextstate.learner.search.laws import ROUNDS
+from nextstate.learner.views.facts import find_kinds
+from nextstate.learner.views.json import find_layout
+from nextstate.learner.views.steps import StepView, form_verbs
 from nextstate.util.errors import NextstateError
 from nextstate.util.parallel import check_stop
 
@@ -69,7 +69,7 @@ class StepLearner(Learner):
         for row in chain(first, rows):
             if len(self._checks) < _CHECKS:
                 self._checks.append(row)
-            elif (place := self._dice.randrange(len(self._rows))) < _CHECKS:
+            elif (place := self._rng.randrange(len(self._rows))) < _CHECKS:
                 self._checks[place] = row
             check_stop()
             assert self._view
@@ -87,7 +87,7 @@ class StepLearner(Learner):
     def revise(self, rounds: int = ROUNDS) -> None:
         self._catch_up()
         gated = {v: own for v, own in self._verbs.items() if isinstance(own, GatedSection)}
-        places = Geometry([lesson for section in gated.values() for lesson in section.lessons])
+        places = Geometry([example for section in gated.values() for example in section.examples])
         for verb, section in gated.items():
             section.hints = places.hints(verb)
             section.revise(rounds)
@@ -176,12 +176,12 @@ class StepLearner(Learner):
         if self._is_new(before, encode(action), after, outcome):
             command = self._view.command(action, before)
             if command.verb not in self._verbs:
-                self._verbs[command.verb] = GatedSection(self._dice)
-            lesson = lesson_of(before, after, command)
-            self._verbs[command.verb].add(lesson)
-            result, given = (lesson.case.new, outcome), (before, encode(action))
+                self._verbs[command.verb] = GatedSection(self._rng)
+            example = observe_changes(before, after, command)
+            self._verbs[command.verb].add(example)
+            result, given = (example.case.new, outcome), (before, encode(action))
             if self._outcomes.setdefault(given, result) != result:
                 self._conflicts.add(given)
-            case = scoring_case(before, command, after if lesson.case.new else before, progress)
+            case = scoring_case(before, command, after if example.case.new else before, progress)
             case.new = observe_progress(progress, outcome)
-            self._scoring.add(Lesson(case))
+            self._scoring.add(Example(case))

@@ -4,9 +4,9 @@ import json
 import re
 from collections.abc import Iterator
 
-from nextstate.learner.language.model import GameModel, VerbModel
 from nextstate.learner.language.relations import GIVEN, pattern
 from nextstate.learner.language.terms import WORKS, Term
+from nextstate.learner.model import GameModel, VerbModel
 from nextstate.util.errors import NextstateError
 
 _NAME = re.compile(r"[a-z][-_a-z0-9]*", re.IGNORECASE | re.ASCII)

@@ -1,0 +1,49 @@
+"""Looking for wins without a solver: the planner searches the real world."""
+
+from collections.abc import Callable
+
+from nextstate.core.step import Step
+from nextstate.envs.checked import Sealed
+from nextstate.learner.exploration.tree import Node, Tree
+from nextstate.planner.best_first import find_route
+
+
+def search_for_win(
+    tree: Tree, start: Node, steps: int, notice: Callable[[Node], None]
+) -> Node | None:
+    """A win, if one is found in so many steps. `notice` is shown each of them."""
+    route = find_route(_Real(tree, steps, notice), _with_node(start))
+    return _node(route[-1][1]) if route else None
+
+
+class _Real:
+    """The world as the planner's model. Each state carries its node as its memory."""
+
+    def __init__(self, tree: Tree, steps: int, notice: Callable[[Node], None]) -> None:
+        self._tree, self._notice = tree, notice
+        self.calls_left = steps
+        self.objects = tree.shape.as_objects
+
+    def commands(self, state: Step) -> list[str]:
+        return self._tree.world.commands(_node(state).position)
+
+    def predict(self, state: Step, command: str) -> Step | None:
+        self.calls_left -= 1
+        node, tree = _node(state), self._tree
+        child = tree.step(node, tree.feature_index.move(command, node.features.things))
+        if tree.dead_end(child):
+            return None
+        self._notice(child)
+        return _with_node(child)
+
+    def won(self, state: Step, /) -> bool:
+        return self._tree.world.won(_node(state).position)
+
+
+def _with_node(node: Node) -> Step:
+    return node.position.replace(memory=Sealed(node))
+
+
+def _node(state: Step) -> Node:
+    node: Node = state.memory.content
+    return node

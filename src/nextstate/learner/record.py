@@ -1,0 +1,86 @@
+"""What a model was trained on, so that a run can tell when it is judged on the same."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Self
+
+from msgspec import Struct, structs
+
+from nextstate.core.step import Step
+from nextstate.core.tasks import TaskName
+from nextstate.core.transition import Transition
+from nextstate.data.exclusion import Exclusion
+from nextstate.data.inputs import content, inputs
+from nextstate.envs.world import World
+
+_BYTES = 6
+"""Of each hash. Against 170,000 of them, one judged row in a billion matches by chance."""
+
+
+class TrainingRecord(Struct, frozen=True, omit_defaults=True):
+    """`source` names the data, or else `variants` were open to exploring. Hashes are `packed`."""
+
+    shape: str
+    source: str = ""
+    variants: tuple[int, ...] = ()
+    without: tuple[str, ...] = ()
+    """The names of the excluded data."""
+    states: bytes = b""
+    """Those that its rows start from."""
+    starts: bytes = b""
+    """The first states of `variants`. Exploring may have learned only from later steps."""
+    inputs: dict[TaskName, bytes] = {}
+
+    def has_row(self, row: Transition, task: TaskName) -> bool:
+        """Whether the input of this task was learned from."""
+        keys = inputs(row, self.shape)
+        phase = task if task in keys else "action"
+        return _has(self.inputs.get(phase, b""), keys[phase])
+
+    def has_state(self, state: Step) -> bool:
+        """Whether a step from this state was learned from, or exploring could begin in it."""
+        key = content(state, self.shape)
+        return _has(self.states, key) or _has(self.starts, key)
+
+    def explored(self, world: World, variants: Sequence[int]) -> Self:
+        """The record, with the variants that its rows came from."""
+        starts = packed(content(world.start(n), self.shape) for n in variants)
+        return structs.replace(self, variants=tuple(variants), starts=starts)
+
+
+def packed(hashes: Iterable[int]) -> bytes:
+    """Shortened, in order, end to end."""
+    return b"".join(sorted(set(map(_short, hashes))))
+
+
+def _short(key: int) -> bytes:
+    return key.to_bytes(8)[:_BYTES]
+
+
+def _has(hashes: bytes, key: int) -> bool:
+    wanted = _short(key)
+    at = bisect_left(range(0, len(hashes), _BYTES), wanted, key=lambda n: hashes[n : n + _BYTES])
+    return hashes.startswith(wanted, at * _BYTES)
+
+
+class TrainingRecorder:
+    """Says which phases of each row a learner may take, and keeps the record of those."""
+
+    def __init__(self, exclusion: Exclusion) -> None:
+        self._exclusion, self._shape = exclusion, "objects"
+        self._states: set[int] = set()
+        self._inputs: defaultdict[TaskName, set[int]] = defaultdict(set)
+
+    def __call__(self, row: Transition) -> tuple[TaskName, ...]:
+        self._shape, allowed = row.shape, self._exclusion.allowed(row)
+        self._states.add(content(row.before, row.shape))
+        for phase, key in allowed.items():
+            self._inputs[phase].add(key)
+        # In a log, the score's input is the action's and more.
+        return tuple(allowed) if row.shape == "objects" else ("action", "score")
+
+    def record(self) -> TrainingRecord:
+        """Of all rows so far."""
+        hashes = {phase: packed(keys) for phase, keys in sorted(self._inputs.items())}
+        return TrainingRecord(self._shape, states=packed(self._states), inputs=hashes)
