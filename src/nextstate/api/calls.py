@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal, ParamSpec
 
 from msgspec import structs
 
+from nextstate.envs.lifetime import closing_environments
 from nextstate.simulators.options import FLAGS, SimulatorOptions
 from nextstate.util.errors import NextstateError, Stopped, unknown
 from nextstate.util.generic import R
@@ -72,7 +73,7 @@ def public(function: Callable[P, R]) -> Callable[P, R]:
             raise TypeError(f"{function.__name__}(): {unknown('keyword', name, names)}")
         call = signature.bind(*arguments, **keywords)
         call.arguments.update({name: _settled(name, v) for name, v in call.arguments.items()})
-        with nullcontext() if printing.get() else passing_on_sigterm():
+        with nullcontext() if printing.get() else passing_on_sigterm(), closing_environments():
             try:
                 return function(*call.args, **call.kwargs)
             except OSError as error:

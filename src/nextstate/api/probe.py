@@ -82,7 +82,8 @@ def _game(dataset: "Dataset", name: str) -> "Game":
 
     if (world := dataset.world(name)) is None:
         raise NextstateError(f"The twins of {name} need its code: give its file with --games.")
-    return games_of({name: world})[0]
+    game: Game = games_of({name: world})[0]
+    return game
 
 
 def _examples(options: SimulatorOptions, data: "Dataset") -> list["Transition"]:

@@ -35,6 +35,12 @@ class GameWorld(World):
         self.source = file_source(original_of(game)) + self.twin
         self.syntax = [verb.syntax for verb in game.verbs]
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, GameWorld) and other.game is self.game
+
+    def __hash__(self) -> int:
+        return id(self.game)
+
     @property
     def varies(self) -> bool:
         return self.game.varies

@@ -58,3 +58,6 @@ class Environment(ABC):
     def solution(self, variant: int) -> Sequence[Any]:
         """Actions that win from the start, if any are known."""
         return []
+
+    def close(self) -> None:  # noqa: B027
+        """Release connections, processes and files. It is called when a command's work ends."""

@@ -12,6 +12,7 @@ from nextstate.core.formats.registry import get_format, kind_of, shape_name
 from nextstate.core.json_values import encode, plain_copy
 from nextstate.core.rules import Rules
 from nextstate.core.step import Step
+from nextstate.envs import loading
 from nextstate.envs.commands import CommandTable, may_be_json
 from nextstate.envs.world import World
 from nextstate.util.errors import NextstateError, WorldError, failure_in
@@ -87,11 +88,9 @@ class CheckedWorld(World):
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        from nextstate.envs.registry import reopen_environment
-
         vars(self).update(state, lock=RLock())
         if self.spec:
-            self.environment = reopen_environment(self.spec, self.source)
+            self.environment = loading.reload(self.spec, self.source)
 
     def start(self, variant: int) -> Step:
         if (most := self.variants) is not None and variant >= most:

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from nextstate.bytesized32.engine import Dice
 from nextstate.core.actions import verb_of
 from nextstate.core.step import Step
 from nextstate.envs.world import World
+from nextstate.util.dice import Dice
 from nextstate.util.generic import grouped
 
 _REDRAWS = 30

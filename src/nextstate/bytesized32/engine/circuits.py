@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar
 
 from nextstate.bytesized32.engine.commands import verb, words
-from nextstate.bytesized32.engine.dice import Dice
 from nextstate.bytesized32.engine.laws import law
 from nextstate.bytesized32.engine.world import Kind, Thing, World
+from nextstate.util.dice import Dice
 
 NEEDS_BATTERY = law(
     "battery", True, False, "Whether a bulb lights with the battery, or without it."

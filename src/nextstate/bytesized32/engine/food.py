@@ -1,8 +1,8 @@
 """Food, which several kitchens have lying about."""
 
 from nextstate.bytesized32.engine.commands import verb
-from nextstate.bytesized32.engine.dice import Dice
 from nextstate.bytesized32.engine.world import Kind, Thing, World
+from nextstate.util.dice import Dice
 
 FOOD = Kind("Food", "Can be eaten.", {"isFood": True})
 FOODS = ("apple", "orange", "banana", "pizza", "peanut butter", "sandwhich", "pasta", "bell pepper")

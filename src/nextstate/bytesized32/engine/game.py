@@ -11,12 +11,12 @@ from msgspec import Struct
 
 from nextstate.bytesized32.engine import prose
 from nextstate.bytesized32.engine.commands import Verb
-from nextstate.bytesized32.engine.dice import Dice
 from nextstate.bytesized32.engine.faults import blame, explained
 from nextstate.bytesized32.engine.world import Kind, Thing, World
 from nextstate.core.formats.objects.state import State
 from nextstate.core.rules import Rules
 from nextstate.core.step import Progress
+from nextstate.util.dice import Dice
 from nextstate.util.errors import NextstateError
 
 WON = Progress(1, True, True)

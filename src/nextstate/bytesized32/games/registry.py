@@ -11,6 +11,7 @@ from pathlib import Path
 from types import ModuleType
 
 from nextstate.bytesized32.engine import Game
+from nextstate.envs.registry import EXAMPLE_WORLD
 from nextstate.util.errors import NextstateError, unknown
 from nextstate.util.files import read_text
 
@@ -19,8 +20,7 @@ FILES_VARIABLE = "NEXTSTATE_GAMES"
 """Game files that every command knows, separated like the folders in PATH."""
 FILE_MODULES = "nextstate_game_"
 """How the names of the modules made from game files begin."""
-EXAMPLE_GAME = "dishwasher"
-"""Supplies the worked examples, so nothing is tested on it."""
+EXAMPLE_GAME = EXAMPLE_WORLD
 
 _from_files: dict[tuple[Path, str], Game] = {}
 """By path and text, since names can repeat and a file can be edited."""

@@ -111,6 +111,9 @@ class Gym(Environment):
             return False
         return (encode(at.state), at.reward) not in self._truncations
 
+    def close(self) -> None:
+        self._reader.env.close()
+
     def _reset(self, seed: int) -> Any:
         with _seeded_globals(seed):
             return self._reader.read(self._reader.reset(seed))

@@ -1,14 +1,13 @@
-"""The seeded choices that make a game's variants."""
+"""Seeded choices that are the same in every version of Python."""
 
 from collections.abc import Iterable, Sequence
 from random import Random
-from typing import TypeVar
 
-T = TypeVar("T")
+from nextstate.util.generic import T
 
 
 class Dice:
-    """Random choices, each of which also names its value in the official layout (variant 0).
+    """Random choices. With `official`, as in a game's variant 0, each gives the value named so.
 
     Everything is built on `Random.random`, the only method whose sequence Python promises to keep.
     """

@@ -1,0 +1,70 @@
+"""Making an `Environment` from `KIND:PLACE` or a class, and fingerprinting its code."""
+
+import atexit
+import inspect
+import multiprocessing
+from functools import cache
+from pkgutil import resolve_name
+from types import ModuleType
+from typing import TypeGuard
+
+from nextstate.core.environment import Environment
+from nextstate.util.errors import NextstateError, failure_in
+from nextstate.util.files import digest
+from nextstate.util.files.fingerprints import file_digest, memory_digest, own_modules
+from nextstate.util.files.importing import IMPORTED, load_object
+
+ADAPTERS = {
+    "pddl": "nextstate.envs.adapters.pddl:open_pddl",
+    "textworld": "nextstate.envs.adapters.textworld:open_textworld",
+    "gym": "nextstate.envs.adapters.gym:open_gym",
+}
+"""For each KIND of `--world KIND:PLACE`, the function from the PLACE to an `Environment`."""
+KINDS = (*ADAPTERS, "py")
+
+
+def is_spec(item: object) -> TypeGuard[str]:
+    """Whether something is a `KIND:PLACE` of a known kind."""
+    return isinstance(item, str) and item.startswith(tuple(f"{kind}:" for kind in KINDS))
+
+
+def load(spec: str) -> tuple[Environment, ModuleType | None]:
+    """The environment of a `KIND:PLACE`, and the user's module if it is from one."""
+    kind, _, place = spec.partition(":")
+    if kind in ADAPTERS:
+        return resolve_name(ADAPTERS[kind])(place), None
+    made, module = load_object(spec, "MyWorld")
+    if not isinstance(made, Environment):
+        raise NextstateError(f"{spec} is no world: it must be a nextstate.Environment.")
+    return made, module
+
+
+def instantiate(environment: type[Environment]) -> Environment:
+    """An object of a user's class."""
+    try:
+        return environment()
+    except Exception as error:
+        raise NextstateError(failure_in(f"Cannot make a {environment.__name__}", error)) from error
+
+
+def reload(spec: str, source: str) -> Environment:
+    """For an unpickled world. A worker process loads each `spec` once for each `source`."""
+    return _load_in_worker(spec, source) if multiprocessing.parent_process() else load(spec)[0]
+
+
+@cache
+def _load_in_worker(spec: str, source: str) -> Environment:
+    environment = load(spec)[0]
+    atexit.register(environment.close)
+    return environment
+
+
+def fingerprint(environment: Environment, module: ModuleType | None) -> str:
+    """A hash of the user's files. For an object that we did not import, also of its values."""
+    modules = filter(None, [inspect.getmodule(type(environment)), module])
+    files = {name: file_digest(path) for m in modules for name, path in own_modules(m).items()}
+    values = {}
+    if not (environment.source or (module and module.__name__ in IMPORTED)):
+        parts = vars(environment) | {"": type(environment)}
+        values = {name: memory_digest(part) for name, part in parts.items()}
+    return digest([sorted(files.items()), sorted(values.items())]) if files or values else ""
