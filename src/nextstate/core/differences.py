@@ -10,10 +10,10 @@ from msgspec import UNSET, Struct
 from nextstate.core.equality import same_value
 from nextstate.core.excerpts import (
     IN_A_LINE,
-    Room,
+    ExcerptSize,
     abridged,
     contrast,
-    told_apart,
+    distinguish,
     without_marks,
 )
 from nextstate.core.step import Progress
@@ -53,7 +53,7 @@ class Difference(Struct, frozen=True, omit_defaults=True):
             return self._error(abridged(self.name), "", "")
         if type(self.expected) in _SHORT and type(self.got) in _SHORT:
             expected, got = shown(self.expected), shown(self.got)
-            if len(expected) + len(got) <= IN_A_LINE.plain:  # Most are, and need no excerpt.
+            if len(expected) + len(got) <= IN_A_LINE.short:  # Most are, and need no excerpt.
                 return self._error(abridged(self.name), expected, got)
         return self._error(abridged(self.name), *self.excerpts())
 
@@ -74,19 +74,19 @@ class Difference(Struct, frozen=True, omit_defaults=True):
         """As a change, without what a container keeps."""
         if self.kind != "contains":
             return self.as_change()
-        moves = zip(("loses", "gains"), traffic(self.expected, self.got), strict=True)
+        moves = zip(("loses", "gains"), lost_and_gained(self.expected, self.got), strict=True)
         return f"{self.name} " + " and ".join(f"{v} {', '.join(n)}" for v, n in moves if n)
 
-    def excerpts(self, room: Room = IN_A_LINE) -> tuple[str, str]:
+    def excerpts(self, size: ExcerptSize = IN_A_LINE) -> tuple[str, str]:
         """`expected` and `got` as text, in which only what a verdict counts is marked."""
         expected, got = self.expected, self.got
-        if self.kind == "reply" and max(len(expected), len(got)) > room.plain - 2:
+        if self.kind == "reply" and max(len(expected), len(got)) > size.short - 2:
             expected, got = " ".join(expected.split()), " ".join(got.split())
-        elif self.kind == "contains" and max(len(shown(expected)), len(shown(got))) > room.plain:
+        elif self.kind == "contains" and max(len(shown(expected)), len(shown(got))) > size.short:
             kept = list((Counter(expected) & Counter(got)).elements())
-            lacking, extra = traffic(expected, got)
+            lacking, extra = lost_and_gained(expected, got)
             expected, got = kept + lacking, kept + extra
-        return contrasted(expected, got, room)
+        return contrasted(expected, got, size)
 
     def _error(self, name: str, expected: str, got: str) -> str:
         if self.kind == "fact":  # It has been through JSON, so it is printable.
@@ -103,31 +103,31 @@ class Difference(Struct, frozen=True, omit_defaults=True):
         return f"{name}: {key} {value}" if name else f"{key} {value}"
 
 
-def as_errors(differences: Sequence[Difference], room: Room) -> list[str]:
+def as_errors(differences: Sequence[Difference], size: ExcerptSize) -> list[str]:
     """A sentence for each. What is missing is told apart from what stands in its place."""
-    names = told_apart([each.name for each in differences], room)
+    names = distinguish([each.name for each in differences], size)
     alone = [each for each in differences if (each.expected is UNSET) != (each.got is UNSET)]
     values = [shown(each.got if each.expected is UNSET else each.expected) for each in alone]
-    excerpts = dict(zip(map(id, alone), told_apart(values, room), strict=True))
+    excerpts = dict(zip(map(id, alone), distinguish(values, size), strict=True))
     sentences = []
     for name, each in zip(names, differences, strict=True):
-        expected, got = each.excerpts(room)
+        expected, got = each.excerpts(size)
         if value := excerpts.get(id(each)):
             expected, got = (expected, value) if each.expected is UNSET else (value, got)
         sentences.append(each._error(name, expected, got))
     return sentences
 
 
-def contrasted(left: Any, right: Any, room: Room = IN_A_LINE) -> tuple[str, str]:
+def contrasted(left: Any, right: Any, size: ExcerptSize = IN_A_LINE) -> tuple[str, str]:
     """Two values as JSON. Long ones are cut down to their first differences, which are marked."""
     one, other = shown(left), shown(right)
-    long = max(len(one), len(other)) > room.plain
+    long = max(len(one), len(other)) > size.short
     comparable = isinstance(left, _TEXTS) and isinstance(right, _TEXTS)
     if not (comparable or (long and type(left) is type(right))):
-        return abridged(one, room), abridged(other, room)
+        return abridged(one, size), abridged(other, size)
     if long and not isinstance(right, str):
         other = shown(_spelt_like(left, right))
-    return contrast(one, other, room)
+    return contrast(one, other, size)
 
 
 def _spelt_like(model: Any, value: Any) -> Any:
@@ -142,7 +142,7 @@ def _spelt_like(model: Any, value: Any) -> Any:
     return value
 
 
-def traffic(before: list[str], after: list[str]) -> tuple[list[str], list[str]]:
+def lost_and_gained(before: list[str], after: list[str]) -> tuple[list[str], list[str]]:
     """What a container loses, and what it gains."""
     old, new = Counter(before), Counter(after)
     return list((old - new).elements()), list((new - old).elements())

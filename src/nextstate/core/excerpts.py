@@ -29,71 +29,71 @@ _HOMOGLYPHS = str.maketrans(  # Cyrillic, Greek, Latin and punctuation.
 )
 
 
-class Room(Struct, frozen=True):
+class ExcerptSize(Struct, frozen=True):
     """An excerpt shows some `places` that differ, with `context` characters on either side.
 
-    Two texts up to `plain` long are read at a glance, and get no marks unless they look alike.
+    Two texts up to `short` long are read at a glance, and get no marks unless they look alike.
     """
 
     places: int
     context: int
-    plain: int = 60
+    short: int = 60
 
     @property
-    def alone(self) -> int:
+    def longest(self) -> int:
         """The most characters of a marked part, or of a text that is compared with none."""
         return 3 * self.context
 
 
-IN_A_LINE = Room(places=1, context=40)
-ON_A_PAGE = Room(places=5, context=100)
+IN_A_LINE = ExcerptSize(places=1, context=40)
+ON_A_PAGE = ExcerptSize(places=5, context=100)
 
 
-def contrast(left: str, right: str, room: Room = IN_A_LINE) -> tuple[str, str]:
+def contrast(left: str, right: str, size: ExcerptSize = IN_A_LINE) -> tuple[str, str]:
     """Both texts, cut down to what surrounds their first differences, which are marked."""
-    if left == right or (max(len(left), len(right)) <= room.plain and not look_alike(left, right)):
-        return abridged(left, room), abridged(right, room)
+    if left == right or (max(len(left), len(right)) <= size.short and not look_alike(left, right)):
+        return abridged(left, size), abridged(right, size)
     one, other = "", ""
     at = growth = 0
-    for start, ours, theirs in islice(_places(left, right), room.places):
-        shared = _context(left[at:start], room.context if one else 0, room.context)
+    for start, ours, theirs in islice(_places(left, right), size.places):
+        shared = _context(left[at:start], size.context if one else 0, size.context)
         spelt = look_alike(ours, theirs)
-        one += shared + _marked(ours, spelt, room)
-        other += shared + _marked(theirs, spelt, room)
+        one += shared + _marked(ours, spelt, size)
+        other += shared + _marked(theirs, spelt, size)
         at, growth = start + len(ours), growth + len(theirs) - len(ours)
     rest, their_rest = left[at:], right[at + growth :]
     if rest == their_rest:
-        ending = _context(rest, room.context, 0)
+        ending = _context(rest, size.context, 0)
     else:
-        shared = rest[: shared_start(rest[: room.context], their_rest)]
+        shared = rest[: shared_start(rest[: size.context], their_rest)]
         ending = f"{_unmarked(shared)}{_GAP} (and more differences)"
     return one + ending, other + ending
 
 
-def told_apart(texts: Sequence[str], room: Room = IN_A_LINE) -> list[str]:
+def distinguish(texts: Sequence[str], size: ExcerptSize = IN_A_LINE) -> list[str]:
     """Each text, abridged. One that would then read like another is contrasted with that."""
-    found = {text: abridged(text, room) for text in texts}
+    found = {text: abridged(text, size) for text in texts}
     if len(found) < 2:
         return [found[text] for text in texts]
     likeness = dict.fromkeys(found, -1)
     # Texts that differ in one place are neighbours by their starts or their ends.
     for key in str, lambda text: text[::-1], _appearance:
         for pair in pairwise(sorted(found, key=key)):
-            too_long = min(map(len, pair)) > room.alone
+            too_long = min(map(len, pair)) > size.longest
             if too_long or look_alike(*pair):
                 shared = shared_start(*pair) + shared_end(*pair)
-                for text, excerpt in zip(pair, contrast(*pair, room), strict=True):
+                for text, excerpt in zip(pair, contrast(*pair, size), strict=True):
                     if shared > likeness[text]:
                         likeness[text], found[text] = shared, excerpt
     return [found[text] for text in texts]
 
 
-def abridged(text: str, room: Room = IN_A_LINE) -> str:
+def abridged(text: str, size: ExcerptSize = IN_A_LINE) -> str:
     """A text, or both ends of a long one."""
-    if len(text) <= room.context and text.isascii():
+    if len(text) <= size.context and text.isascii():
         return text
-    if len(text) > room.alone:
-        text = text[: 2 * room.context] + _GAP + text[-room.context :]
+    if len(text) > size.longest:
+        text = text[: 2 * size.context] + _GAP + text[-size.context :]
     return _unmarked(text)
 
 
@@ -162,14 +162,14 @@ def _context(shared: str, after: int, before: int) -> str:
     return _unmarked(shared)
 
 
-def _marked(part: str, spelt: bool, room: Room) -> str:
-    text = part[: room.alone + 1]
+def _marked(part: str, spelt: bool, size: ExcerptSize) -> str:
+    text = part[: size.longest + 1]
     if spelt:
         text = "".join(c if c.isascii() else _escaped(c) for c in text).replace(" ", "␣")
     if not text.isprintable():
         text = "".join(c if c.isprintable() else _escaped(c) for c in text)
-    if len(text) > room.alone:
-        text = text[: room.alone] + _GAP
+    if len(text) > size.longest:
+        text = text[: size.longest] + _GAP
     return _OPEN + _unmarked(text) + _CLOSE
 
 

@@ -221,7 +221,7 @@ class Log(Store):
                         raise ValueError(f"a log may have at most {MAX_WORLDS:,} worlds")
                     sheet = sheets[entry.world] = EpisodeIndex()
                 if entry.history is not None:
-                    get_format("text").checked(entry.history)  # type: ignore[attr-defined]
+                    get_format("text").check_state(entry.history)  # type: ignore[attr-defined]
                 sheet.add(entry, line, offset)
                 text = encode(entry)
                 check_levels(text, spare=1)

@@ -8,8 +8,8 @@ from typing import Any
 
 from msgspec import Struct
 
+from nextstate.core.formats.facts import parse_fact
 from nextstate.core.formats.registry import kind_of
-from nextstate.core.formats.things import parse
 from nextstate.core.step import Step
 from nextstate.core.transition import Transition
 from nextstate.data.inputs import command, content
@@ -191,7 +191,7 @@ def _parts(row: Transition, step: Step) -> set[tuple[Hashable, Hashable]]:
     if row.shape == "text":
         return set()
     if kind_of(row.shape) == "facts":
-        return {(parse(fact)[0], fact) for fact in step.state}
+        return {(parse_fact(fact)[0], fact) for fact in step.state}
     return set(_leaves((), step.state))
 
 

@@ -137,7 +137,7 @@ class CheckedWorld(World):
                 if after.done:
                     return command
                 if (text := encode(after.state)) not in idle:
-                    if compared.compare(before, compared.checked(plain_copy(after.state))):
+                    if compared.compare(before, compared.check_state(plain_copy(after.state))):
                         return command
                     idle.add(text)
             except (TypeError, ValueError, RecursionError):  # The step itself will say why.

@@ -12,7 +12,7 @@ from functools import reduce
 from itertools import combinations
 from operator import or_
 
-from nextstate.core.formats.things import parse
+from nextstate.core.formats.facts import parse_fact
 
 Features = dict[Hashable, int]
 """For each feature, the commands that have it in some state."""
@@ -147,7 +147,9 @@ class Menu:
         task: str,
         lessons: dict[Hashable, Knowhow],
     ) -> None:
-        things = sorted({name for fact in facts for name in parse(fact)[1]}, key=len, reverse=True)
+        things = sorted(
+            {name for fact in facts for name in parse_fact(fact)[1]}, key=len, reverse=True
+        )
         split = re.compile(
             rf"(?<![\w-])({'|'.join(map(re.escape, things)) or '(?!)'})(?![\w-])"
         ).split
@@ -182,7 +184,7 @@ class Menu:
         return [*(claim for claim, _ in split), *joined]
 
     def _split(self, fact: str) -> tuple[Claim, tuple[str, ...]]:
-        predicate, things = parse(fact)
+        predicate, things = parse_fact(fact)
         relation = (predicate, *(None if thing in self._named else thing for thing in things))
         claim = relation, tuple(thing for thing in things if thing in self._named)
         found = self._claims[fact] = claim, tuple(t for t in things if t not in self._named)

@@ -3,8 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from nextstate.core.formats.facts import spelt
-from nextstate.core.formats.things import folded
+from nextstate.core.formats.facts import fold_fact, normalize_fact
 from nextstate.core.query import Query
 from nextstate.data.store import Store
 from nextstate.envs.world import World
@@ -42,7 +41,7 @@ class OracleSimulator(BaseSimulator):
             facts: set[str] = set()
             for row in (rows[game, number] for number in rows.ids(game)):
                 facts.update(row.before.state, row.after.state)
-            alike = grouped(set(map(spelt, facts)), folded)
+            alike = grouped(set(map(normalize_fact, facts)), fold_fact)
             self._spellings[game] = {key: own[0] for key, own in alike.items() if len(own) == 1}
 
     def identity(self) -> dict[str, Any]:
@@ -58,7 +57,7 @@ class OracleSimulator(BaseSimulator):
                 return query.format.to_public(world.tick(at))
             after = world.transition(at, world.command(at, query.action)).truth(query.task)
             if own := self._spellings.get(query.game):
-                return after.replace(state=[own.get(folded(fact), fact) for fact in after.state])
+                return after.replace(state=[own.get(fold_fact(fact), fact) for fact in after.state])
             return query.format.to_public(after)
         except Exception as error:
             cause = error if isinstance(error, NextstateError) else repr(error)

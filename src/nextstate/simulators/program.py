@@ -7,7 +7,7 @@ from urllib.parse import quote
 import msgspec
 from msgspec import Raw, Struct
 
-from nextstate.core.formats.base import earned
+from nextstate.core.formats.base import check_outcome
 from nextstate.core.formats.objects.state import State
 from nextstate.core.formats.objects.wire import load_objects
 from nextstate.core.formats.registry import get_format, unordered_keys
@@ -162,7 +162,7 @@ def _game_state(before: State, returned: Returned) -> State:
     objects = load_objects(bytes(own.objects))
     progress = own.progress or before.progress
     if returned.earned:
-        reward, done = earned(*returned.earned)
+        reward, done = check_outcome(*returned.earned)
         progress = Progress(before.progress.score + reward, done, done and reward > 0)
     next_uuid = max([own.next_uuid or before.next_uuid, *(item.uuid + 1 for item in objects)])
     return State(objects, next_uuid, before.task_text, progress, _Memory(own.memory) or None)

@@ -3,6 +3,7 @@
 import math
 from abc import abstractmethod
 from typing import Any, ClassVar
+from zlib import crc32
 
 import msgspec
 from msgspec import structs
@@ -10,6 +11,7 @@ from msgspec import structs
 from nextstate.core.answers.attempts import Keys, last_attempt
 from nextstate.core.differences import Difference
 from nextstate.core.equality import same_value
+from nextstate.core.formats.objects.state import Object
 from nextstate.core.json_values import plain_copy
 from nextstate.core.log_line import LogLine, entry_of, row_of
 from nextstate.core.query import Query
@@ -40,11 +42,11 @@ class JsonBasedFormat(StateFormat[Any]):
         """What changed, in the form of `--answer diff`."""
 
     @abstractmethod
-    def patched(self, before: Any, answer: dict[str, Any]) -> Any:
+    def apply_diff(self, before: Any, answer: dict[str, Any]) -> Any:
         """The value that a diff leads to. Raises `Unreadable`."""
 
     @abstractmethod
-    def checked(self, value: Any) -> Any:
+    def check_state(self, value: Any) -> Any:
         """A JSON value as a state. Raises `ValueError` if it is none of this shape."""
 
     @abstractmethod
@@ -114,16 +116,18 @@ class JsonBasedFormat(StateFormat[Any]):
             if "state" not in query.judged:
                 value = query.after
             elif query.answer == "state":
-                value = self.checked(plain_copy(answer.get("state", query.state)))
+                value = self.check_state(plain_copy(answer.get("state", query.state)))
             else:
-                value = self.patched(query.state, answer)
-            return Step(value, *earned(given["reward"], given["done"]), task_text=query.task_text)
+                value = self.apply_diff(query.state, answer)
+            return Step(
+                value, *check_outcome(given["reward"], given["done"]), task_text=query.task_text
+            )
         except (ValueError, TypeError) as error:
             raise Unreadable(str(error)) from None
 
     def validate(self, query: Query, predicted: Step) -> Step:
         if "state" not in query.judged:
-            return Step(query.after, *earned(predicted.reward, predicted.done))
+            return Step(query.after, *check_outcome(predicted.reward, predicted.done))
         plain = type(predicted.reward) is int and type(predicted.done) is bool
         if plain and predicted.state is query.state:
             return predicted
@@ -139,8 +143,8 @@ class JsonBasedFormat(StateFormat[Any]):
     def copy(self, step: Step) -> Step:
         if not isinstance(step.observation, str):
             raise ValueError(f"`observation` must be text, not {step.observation!r:.40}")
-        reward, done = earned(step.reward, step.done)
-        value = self.checked(plain_copy(step.state))
+        reward, done = check_outcome(step.reward, step.done)
+        value = self.check_state(plain_copy(step.state))
         return Step(value, reward, done, step.observation, step.memory, step.task_text)
 
     def copy_query(self, query: Query) -> Query:
@@ -154,7 +158,7 @@ class JsonBasedFormat(StateFormat[Any]):
         return row_of(msgspec.json.decode(text, type=LogLine))
 
 
-def earned(reward: Any, done: Any) -> tuple[int | float, bool]:
+def check_outcome(reward: Any, done: Any) -> tuple[int | float, bool]:
     """Both, checked. Raises `ValueError`."""
     if type(reward) not in (int, float) or type(done) is not bool:  # NumPy has its own.
         reward, done = (v.item() if hasattr(v, "item") else v for v in (reward, done))
@@ -163,3 +167,14 @@ def earned(reward: Any, done: Any) -> tuple[int | float, bool]:
     if type(done) is not bool:
         raise ValueError(f"`done` must be true or false, not {done!r:.40}")
     return reward, done
+
+
+def json_as_objects(value: object) -> tuple[Object, ...]:
+    """An object for each key at the top of a JSON value."""
+    parts = value if isinstance(value, dict) else {"": value}
+    return tuple(named_object(key, {"value": part}) for key, part in parts.items())
+
+
+def named_object(name: str, properties: dict[str, object]) -> Object:
+    """An object whose type and uuid follow from its name."""
+    return Object(name, crc32(name.encode()), name, properties, ())

@@ -6,8 +6,7 @@ from functools import lru_cache
 from typing import Any, ClassVar
 
 from nextstate.core.differences import Difference
-from nextstate.core.formats import things
-from nextstate.core.formats.base import JsonBasedFormat
+from nextstate.core.formats.base import JsonBasedFormat, named_object
 from nextstate.core.formats.objects.state import Object
 from nextstate.core.json_values import encode
 from nextstate.core.schemas import TEXT, listing
@@ -16,21 +15,40 @@ from nextstate.core.step import Step
 _MARK = re.compile(r"\s*+([,()\[\]{}])\s*+|(\s++)")
 _FACT = re.compile(r"\s*+(?:[^\s()]++\(.*|\(\s*+[^\W\d][^()]*+)\)\s*+", re.DOTALL)
 _REMEMBERED = 50_000
-_WELL_SPELT: set[str] = set()
+_NORMALIZED: set[str] = set()
 
 
-class _Spellings(dict[str, str]):
+class _NormalForms(dict[str, str]):
     def __missing__(self, fact: str) -> str:
         if len(self) > _REMEMBERED:
             self.clear()
-            _WELL_SPELT.clear()
-        spelt = self[fact] = _MARK.sub(lambda m: m[1] or m[2], fact.strip()).replace(",", ", ")
-        _WELL_SPELT.add(spelt)
-        return spelt
+            _NORMALIZED.clear()
+        normal = _MARK.sub(lambda m: m[1] or m[2], fact.strip()).replace(",", ", ")
+        self[fact] = normal
+        _NORMALIZED.add(normal)
+        return normal
 
 
-spelt = _Spellings().__getitem__
+normalize_fact = _NormalForms().__getitem__
 """A fact with one space after each comma, and no other around commas and brackets."""
+
+
+@lru_cache(maxsize=100_000)
+def parse_fact(fact: str) -> tuple[str, tuple[str, ...]]:
+    """The predicate and the arguments of `on(b1, b2)`, `(on b1 b2)` or a bare word."""
+    if fact.startswith("("):
+        name, *arguments = fact.strip("()").split() or [""]
+        return name, tuple(arguments)
+    name, _, rest = fact.partition("(")
+    return name.strip(), tuple(filter(None, re.split(r",\s*", rest.removesuffix(")"))))
+
+
+@lru_cache(maxsize=100_000)
+def fold_fact(fact: str) -> str:
+    """`on(a, b)` for any of `On(A,B)`, `(on a b)` and `on a b`, which PDDL does not tell apart."""
+    text = fact.strip().lower()
+    name, arguments = parse_fact(text if "(" in text else f"({text})")
+    return f"{name}({', '.join(' '.join(arguments).split())})"
 
 
 def look_like_facts(texts: Collection[Any]) -> bool:
@@ -50,9 +68,9 @@ class FactsFormat(JsonBasedFormat):
             return []
         true = set(expected)
         odd = true.symmetric_difference(got)
-        if not (_WELL_SPELT.issuperset(true) and _WELL_SPELT.issuperset(odd)):
-            true = set(map(spelt, expected))
-            odd = true.symmetric_difference(map(spelt, got))
+        if not (_NORMALIZED.issuperset(true) and _NORMALIZED.issuperset(odd)):
+            true = set(map(normalize_fact, expected))
+            odd = true.symmetric_difference(map(normalize_fact, got))
         return [_difference(fact, fact in true) for fact in sorted(odd)]
 
     def diff(self, before: Any, after: Any) -> dict[str, Any]:
@@ -60,23 +78,28 @@ class FactsFormat(JsonBasedFormat):
             return {"add": [], "remove": []}
         return {"add": _beyond(after, before), "remove": _beyond(before, after)}
 
-    def patched(self, before: Any, answer: dict[str, Any]) -> Any:
+    def apply_diff(self, before: Any, answer: dict[str, Any]) -> Any:
         """As in STRIPS, a fact that is both removed and added holds."""
         added, removed = (_facts(answer.get(key, []), f'"{key}"') for key in self.diff_schema)
         kept = _beyond(before, removed)
         return kept + _beyond(added, kept)
 
-    def checked(self, value: Any) -> Any:
+    def check_state(self, value: Any) -> Any:
         return _facts(value, "a state of facts")
 
     def canonical(self, value: Any) -> bytes:
-        return encode(sorted(set(map(spelt, value))))
+        return encode(sorted(set(map(normalize_fact, value))))
 
     def state_schema(self, value: Any) -> dict[str, Any]:
         return listing(TEXT)
 
     def as_objects(self, step: Step) -> tuple[Object, ...]:
-        return things.of_facts(map(spelt, step.state))
+        """Each fact is a property of its first argument."""
+        properties: dict[str, dict[str, object]] = {}
+        for fact in map(normalize_fact, step.state):
+            arguments = parse_fact(fact)[1]
+            properties.setdefault(arguments[0] if arguments else "", {})[fact] = True
+        return tuple(named_object(name, own) for name, own in sorted(properties.items()))
 
     def lines(self, step: Step) -> list[str]:
         return list(step.state)
@@ -84,7 +107,7 @@ class FactsFormat(JsonBasedFormat):
 
 @lru_cache(maxsize=_REMEMBERED)
 def _difference(fact: str, holds: bool) -> Difference:
-    return Difference("fact", things.parse(fact)[0], None, fact, holds, not holds)
+    return Difference("fact", parse_fact(fact)[0], None, fact, holds, not holds)
 
 
 def _facts(value: Any, what: str) -> list[str]:
@@ -95,5 +118,5 @@ def _facts(value: Any, what: str) -> list[str]:
 
 
 def _beyond(facts: list[str], others: list[str]) -> list[str]:
-    known = set(map(spelt, others))
-    return [fact for fact in dict.fromkeys(facts) if spelt(fact) not in known]
+    known = set(map(normalize_fact, others))
+    return [fact for fact in dict.fromkeys(facts) if normalize_fact(fact) not in known]

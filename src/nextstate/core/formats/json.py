@@ -10,8 +10,7 @@ from msgspec import UNSET
 from nextstate.core.differences import Difference
 from nextstate.core.equality import same_value
 from nextstate.core.formats import json_patch as patches
-from nextstate.core.formats import things
-from nextstate.core.formats.base import JsonBasedFormat
+from nextstate.core.formats.base import JsonBasedFormat, json_as_objects
 from nextstate.core.formats.json_patch import identical, step_into
 from nextstate.core.formats.objects.state import Object
 from nextstate.core.json_values import encode_sorted
@@ -65,10 +64,10 @@ class JsonFormat(JsonBasedFormat):
     def diff(self, before: Any, after: Any) -> dict[str, Any]:
         return {"patch": [] if identical(before, after) else list(patches.between(before, after))}
 
-    def patched(self, before: Any, answer: dict[str, Any]) -> Any:
+    def apply_diff(self, before: Any, answer: dict[str, Any]) -> Any:
         return patches.applied(before, answer.get("patch", []))
 
-    def checked(self, value: Any) -> Any:
+    def check_state(self, value: Any) -> Any:
         return value
 
     def canonical(self, value: Any) -> bytes:
@@ -79,7 +78,7 @@ class JsonFormat(JsonBasedFormat):
         return {"type": kind} if isinstance(value, dict | list) else {}
 
     def as_objects(self, step: Step) -> tuple[Object, ...]:
-        return things.of_json(step.state)
+        return json_as_objects(step.state)
 
     def lines(self, step: Step) -> list[str]:
         value = step.state

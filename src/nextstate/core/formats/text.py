@@ -8,8 +8,7 @@ from typing import Any, ClassVar
 from nextstate.core.answers.attempts import Keys
 from nextstate.core.answers.reasoning import split_reasoning
 from nextstate.core.differences import Difference
-from nextstate.core.formats import things
-from nextstate.core.formats.base import JsonBasedFormat
+from nextstate.core.formats.base import JsonBasedFormat, json_as_objects
 from nextstate.core.formats.objects.state import Object
 from nextstate.core.json_values import encode_sorted
 from nextstate.core.query import Query
@@ -71,10 +70,10 @@ class TextFormat(JsonBasedFormat):
     def diff(self, before: Any, after: Any) -> dict[str, Any]:
         raise NotImplementedError("A reply has no diff.")
 
-    def patched(self, before: Any, answer: dict[str, Any]) -> Any:
+    def apply_diff(self, before: Any, answer: dict[str, Any]) -> Any:
         raise NotImplementedError("A reply has no diff.")
 
-    def checked(self, value: Any) -> Any:
+    def check_state(self, value: Any) -> Any:
         turns = value if isinstance(value, list) else ()
         if not turns or not all(
             isinstance(turn, dict) and isinstance(turn.get("observation"), str) for turn in turns
@@ -117,7 +116,7 @@ class TextFormat(JsonBasedFormat):
             return self._replying(query, predicted, last_reply(reply))
         if not isinstance(reply, str):
             told = predicted.observation or reply is None
-            reply = predicted.observation if told else last_reply(self.checked(reply))
+            reply = predicted.observation if told else last_reply(self.check_state(reply))
         alone = self.copy(predicted.replace(state=[{"observation": reply}], observation=reply))
         return self._replying(query, alone, reply)
 
@@ -125,7 +124,7 @@ class TextFormat(JsonBasedFormat):
         return predicted
 
     def as_objects(self, step: Step) -> tuple[Object, ...]:
-        return things.of_json(last_reply(step.state))
+        return json_as_objects(last_reply(step.state))
 
     def lines(self, step: Step) -> list[str]:
         return last_reply(step.state).splitlines()

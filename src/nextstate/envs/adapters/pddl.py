@@ -7,7 +7,7 @@ from math import prod
 from pathlib import Path
 
 from nextstate.core.environment import Environment
-from nextstate.core.formats.things import folded, parse
+from nextstate.core.formats.facts import fold_fact, parse_fact
 from nextstate.core.step import Step
 from nextstate.envs.adapters.pddl_files import Definition, atoms, conjuncts
 from nextstate.envs.adapters.pddl_grounding import satisfying
@@ -64,7 +64,7 @@ class Pddl(Environment):
         return Step(sorted(facts), task_text=task)
 
     def commands(self, at: Step) -> list[str]:
-        parsed = ((fact, *parse(fact)) for fact in map(folded, at.state))
+        parsed = ((fact, *parse_fact(fact)) for fact in map(fold_fact, at.state))
         fixed = {fact for fact, name, names in parsed if (name, len(names)) not in self._changing}
         if (offered := self._offered)[0] != fixed:
             offered = self._offered = fixed, self._ground(View(fixed, self._kinds), working=False)
@@ -75,7 +75,7 @@ class Pddl(Environment):
 
     def step(self, at: Step, command: str) -> Step:
         view = View(at.state, self._kinds)
-        name, names = parse(folded(str(command)))
+        name, names = parse_fact(fold_fact(str(command)))
         action = self._domain.actions.get(name)
         if action is None or len(names) != len(action.parameters):
             return Step(at.state)
@@ -111,7 +111,7 @@ class Pddl(Environment):
 
     def _implied_types(self, facts: set[str]) -> set[str]:
         """For a state without any, as planners log it: those of a problem with its objects."""
-        named = {name for fact in facts for name in parse(fact)[1]}
+        named = {name for fact in facts for name in parse_fact(fact)[1]}
         for objects, types in self._declared:
             if named <= objects:
                 return types

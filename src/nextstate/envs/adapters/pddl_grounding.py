@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from nextstate.core.formats.things import parse
+from nextstate.core.formats.facts import parse_fact
 from nextstate.envs.adapters.pddl_files import Typed, atoms
 from nextstate.envs.adapters.pddl_logic import Bound, View
 from nextstate.envs.adapters.pddl_syntax import Formula
@@ -55,7 +55,7 @@ def satisfying(view: View, needs: list[Formula], parameters: Typed) -> Iterator[
 def _fitting(view: View, atom: Formula, choices: dict[str, set[str]]) -> _Table:
     name, *terms = atom
     start, rows = f"{name}(", []
-    for names in {parse(fact)[1] for fact in view.facts if fact.startswith(start)}:
+    for names in {parse_fact(fact)[1] for fact in view.facts if fact.startswith(start)}:
         row: Bound = {}
         if len(names) == len(terms) and all(
             value in choices[term] and row.setdefault(term, value) == value

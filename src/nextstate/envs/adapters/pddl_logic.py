@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import product
 
-from nextstate.core.formats.things import folded, parse
+from nextstate.core.formats.facts import fold_fact, parse_fact
 from nextstate.envs.adapters.pddl_files import Typed, typed
 from nextstate.envs.adapters.pddl_syntax import Formula
 
@@ -14,7 +14,7 @@ class View:
     """A state, in which formulas are evaluated."""
 
     def __init__(self, facts: Sequence[str] | set[str], kinds: dict[str, set[str]]) -> None:
-        self.facts = set(map(folded, facts))
+        self.facts = set(map(fold_fact, facts))
         self._kinds = kinds
         self._objects: dict[tuple[str, ...], list[str]] = {}
 
@@ -22,7 +22,7 @@ class View:
         """Those of any of some types, by name."""
         if (key := tuple(kinds)) not in self._objects:
             starts = tuple(f"{k}(" for k, above in self._kinds.items() if above.intersection(kinds))
-            named = (parse(fact)[1] for fact in self.facts if fact.startswith(starts))
+            named = (parse_fact(fact)[1] for fact in self.facts if fact.startswith(starts))
             self._objects[key] = sorted({names[0] for names in named if len(names) == 1})
         return self._objects[key]
 

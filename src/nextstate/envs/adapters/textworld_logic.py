@@ -8,8 +8,7 @@ from typing import Any
 
 from textworld.logic import Proposition, State, Variable
 
-from nextstate.core.formats.facts import spelt
-from nextstate.core.formats.things import parse
+from nextstate.core.formats.facts import normalize_fact, parse_fact
 from nextstate.core.step import Step
 from nextstate.envs.adapters.textworld_synonyms import usual_wording
 from nextstate.util.errors import NextstateError
@@ -97,7 +96,7 @@ class Logic:
         return None
 
     def step(self, facts: Sequence[str], command: str | None) -> Step:
-        now = set(map(spelt, facts))
+        now = set(map(normalize_fact, facts))
         if any(_standing(now)):
             return Step(facts, 0, True)
         if not (action := command and self._action(facts, command)):
@@ -121,7 +120,7 @@ class Logic:
         self._readings(facts)
         if event in self._by_event:
             return self._by_event[event]
-        for name, rooms in map(parse, facts):  # One may go through a door by its name.
+        for name, rooms in map(parse_fact, facts):  # One may go through a door by its name.
             if name == "link" and event == _event_key(f"going {rooms[1]}"):
                 for command in self.admissible(facts):
                     if f"at(P, {rooms[2]})" in set(self.step(facts, command).state) - set(facts):
@@ -133,7 +132,7 @@ class Logic:
         if (built := self._built)[0] != facts:
             known = (
                 Proposition(name, [things[argument] for argument in arguments])
-                for name, arguments in map(parse, facts)
+                for name, arguments in map(parse_fact, facts)
                 if things.keys() >= {*arguments} and name != "type" and not _CONDITION.match(name)
             )
             built = self._built = list(facts), State(self._knowledge.logic, known)
@@ -148,7 +147,7 @@ class Logic:
         return next(actions, None)
 
     def _readings(self, facts: Sequence[str]) -> tuple[dict[str, Any], _Readings]:
-        typed = sorted(arguments for name, arguments in map(parse, facts) if name == "type")
+        typed = sorted(arguments for name, arguments in map(parse_fact, facts) if name == "type")
         if (named := self._named)[0] != typed:
             types, readings = self._knowledge.types, _Readings()
             self._by_event = {}
@@ -180,8 +179,8 @@ def _event_key(event: str) -> str:
 
 
 def _follows_recipe(facts: Sequence[str]) -> bool:
-    known = set(map(spelt, facts))
-    bases = (names for name, names in map(parse, known) if name == "base")
+    known = set(map(normalize_fact, facts))
+    bases = (names for name, names in map(parse_fact, known) if name == "base")
     return all(
         f"in({food}, I)" in known
         and all(

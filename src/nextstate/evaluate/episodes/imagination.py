@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct, structs
 
 from nextstate.core.differences import Difference, as_errors
-from nextstate.core.excerpts import Room
+from nextstate.core.excerpts import ExcerptSize
 from nextstate.core.formats.objects.state import State
 from nextstate.core.formats.objects.tree import ImpossibleState
 from nextstate.core.query import Query
@@ -36,7 +36,7 @@ from nextstate.util.parallel import check_stop
 _STATE_CHARS = 50_000
 _LINE_CHARS = 300
 _MOST_LINES = 10
-_ROOM = Room(places=3, context=60, plain=30)
+_ROOM = ExcerptSize(places=3, context=60, short=30)
 _MAX_SCORE = 1e15
 
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Hashable, Iterable, Mapping
 from functools import lru_cache
 from typing import Any
 
-from nextstate.core.formats.facts import spelt
+from nextstate.core.formats.facts import normalize_fact
 from nextstate.core.formats.objects.state import Object
 from nextstate.learner.language.scene import Names, Scene
 
@@ -14,7 +14,7 @@ _MOST_KEPT = 20_000
 @lru_cache(maxsize=2**17)
 def parse_fact(text: str) -> tuple[str, Names]:
     """A relation and its names. The relation of `(on a b)` is `(on`, and that of `on` is `=on`."""
-    fact = spelt(text)
+    fact = normalize_fact(text)
     if fact.startswith("(") and fact.endswith(")") and (words := fact[1:-1].split()):
         return f"({words[0]}", tuple(words[1:])
     relation, bracket, rest = fact.partition("(")

@@ -12,7 +12,7 @@ from msgspec import UNSET, to_builtins
 from nextstate.core.actions import action_text
 from nextstate.core.answers.reasoning import split_reasoning
 from nextstate.core.differences import Difference, shown
-from nextstate.core.excerpts import Room
+from nextstate.core.excerpts import ExcerptSize
 from nextstate.core.tasks import TASKS
 from nextstate.core.transition import Transition
 from nextstate.evaluate.episodes.records import RESPONSE_CHARS, EpisodeStep, Plan, Rollout
@@ -46,7 +46,7 @@ _A_LINE = 6
 _FIRST_BATCH = 250
 _LONGEST_WORD = 100
 """Past this, as in Chinese or compact JSON, a marked word would not show where it differs."""
-_LONG_REPLY = Room(places=20, context=200)
+_LONG_REPLY = ExcerptSize(places=20, context=200)
 _ALL = "the run folder has them all"
 _OUTCOMES, _FATES = get_args(Outcome), get_args(Fate)
 

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from msgspec import UNSET, structs
 
-from nextstate.core.differences import as_errors, contrasted, shown, traffic
-from nextstate.core.excerpts import ON_A_PAGE, abridged, contrast, look_alike, told_apart
+from nextstate.core.differences import as_errors, contrasted, lost_and_gained, shown
+from nextstate.core.excerpts import ON_A_PAGE, abridged, contrast, distinguish, look_alike
 from nextstate.core.formats.objects.state import Object
 from nextstate.reports.figures.changes import CREATED, STEP_KEYS, Change, Fate
 from nextstate.util.generic import first_few
@@ -34,8 +34,8 @@ def lines(changes: Sequence[Change]) -> tuple[list[Line], str]:
     ordered = sorted(changes, key=lambda change: change.fate == "right")
     kept, rest = ordered[:MAX_LINES], ordered[MAX_LINES:]
     if any(change.fate != "right" for change in kept):
-        names = told_apart([change.name for change in kept], ON_A_PAGE)
-        keys = told_apart([_key(change) for change in kept], ON_A_PAGE)
+        names = distinguish([change.name for change in kept], ON_A_PAGE)
+        keys = distinguish([_key(change) for change in kept], ON_A_PAGE)
     else:
         names = [abridged(change.name, ON_A_PAGE) for change in kept]
         keys = [abridged(_key(change), ON_A_PAGE) for change in kept]
@@ -55,7 +55,7 @@ def first_difference(true: str, said: str) -> tuple[str, str] | None:
     """Of two replies, the first words that differ, if it would be hard to see how."""
     for one, other in zip(true.split(), said.split(), strict=False):
         if one != other:
-            hidden = min(len(one), len(other)) > _CLOSELY.plain or look_alike(one, other)
+            hidden = min(len(one), len(other)) > _CLOSELY.short or look_alike(one, other)
             return contrast(one, other, _CLOSELY) if hidden else None
     return None
 
@@ -73,14 +73,14 @@ def _unmatched(changes: Sequence[Change]) -> dict[int, str]:
             values[id(change)] = "absent →", shown(change.true)
         elif change.kind == "value" and change.fate in ("wrong", "undue") and change.true is UNSET:
             values[id(change)] = _leaving(change.before), shown(change.predicted)
-    texts = told_apart([text for _, text in values.values()], ON_A_PAGE)
+    texts = distinguish([text for _, text in values.values()], ON_A_PAGE)
     return {key: f"{values[key][0]} {text}" for key, text in zip(values, texts, strict=True)}
 
 
 def _leaving(before: Any) -> str:
     """What comes before a new value: the old one, if that is short."""
     text = shown(before)
-    return f"{abridged(text)} →" if len(text) <= ON_A_PAGE.plain else "becomes"
+    return f"{abridged(text)} →" if len(text) <= ON_A_PAGE.short else "becomes"
 
 
 def _in_words(change: Change) -> tuple[str, str]:
@@ -111,7 +111,7 @@ def _move(change: Change, after: Any) -> str:
         verb = "created" if change.key == CREATED else "kept, as"
         return f"{verb} {abridged(shown(_described(after)), ON_A_PAGE)}"
     if change.kind == "contains" and after is not UNSET:
-        return "\n".join(first_few(told_apart(_traffic(change.before, after), ON_A_PAGE)))
+        return "\n".join(first_few(distinguish(_traffic(change.before, after), ON_A_PAGE)))
     return " → ".join(contrasted(change.before, after, ON_A_PAGE))
 
 
@@ -133,7 +133,7 @@ def _contents(change: Change) -> tuple[str, str]:
     true = Counter(_traffic(change.before, change.true))
     predicted = Counter(_traffic(change.before, change.predicted))
     names = list(true | predicted)
-    words = dict(zip(names, told_apart(names, ON_A_PAGE), strict=True))
+    words = dict(zip(names, distinguish(names, ON_A_PAGE), strict=True))
 
     def side(own: Counter[str]) -> str:
         shared = true & predicted
@@ -144,7 +144,7 @@ def _contents(change: Change) -> tuple[str, str]:
 
 
 def _traffic(before: list[str], after: list[str]) -> list[str]:
-    lost, gained = traffic(before, after)
+    lost, gained = lost_and_gained(before, after)
     return [*(f"+ {name}" for name in gained), *(f"\N{MINUS SIGN} {name}" for name in lost)]
 
 
