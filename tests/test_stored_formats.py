@@ -14,8 +14,8 @@ from nextstate.data.rules import read_rules
 from nextstate.evaluate.episodes.stored import StoredEpisodes
 from nextstate.evaluate.one_step.stored import StoredRun
 from nextstate.evaluate.verdicts import judge
-from nextstate.models.base import ModelOptions
 from nextstate.models.ledger import spent
+from nextstate.models.options import ModelOptions
 from nextstate.models.registry import open_model
 from nextstate.simulators.learned import LearnedSimulator
 from nextstate.simulators.llm.prompts import Prompter

@@ -11,7 +11,8 @@ from collections.abc import Sequence
 from copy import deepcopy
 from typing import Any
 
-from nextstate.api.calls import Names, listed
+from nextstate.api.calls import listed
+from nextstate.api.options import Names
 from nextstate.bytesized32.data.builtin import FIRST_TEST_VARIANT
 from nextstate.core.step import Step
 from nextstate.envs.registry import known_names, open_world

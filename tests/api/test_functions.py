@@ -33,7 +33,8 @@ def test_every_flag_is_a_keyword_of_a_public_function(path):
         command = command.commands[word]
     name = FUNCTIONS.get(path, path.removeprefix("data ").replace(" ", "_"))
     keywords = inspect.signature(getattr(nextstate, name)).parameters
-    assert {flag.name for flag in command.params} - {"json", "explore"} <= set(keywords)
+    listed = {flag.name for flag in command.params if not getattr(flag, "hidden", False)}
+    assert listed - {"json"} == set(keywords) - {"progress"}
 
 
 @pytest.mark.parametrize(

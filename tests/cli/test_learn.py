@@ -72,7 +72,7 @@ def test_games_are_learned_alike_on_one_core_and_on_two(cli, tmp_path):
         ("--explore --data rows.jsonl --out m", "Give one source"),
         ("--explore --games boil-watr --out m", "Did you mean 'boil-water'"),
         ("--data rows.jsonl --games sunburn --out m", "Unknown game 'sunburn'"),
-        ("--data rows.jsonl --transitions 5 --out m", "go with --explore"),
+        ("--data rows.jsonl --transitions 5 --out m", "does not go with --data"),
         ("--data rows.jsonl --exclude rows.jsonl --out m", "every row is excluded"),
         ("--data rows.jsonl --exclude missing.jsonl --out m", "does not exist"),
         ("--data empty.jsonl --out m", "holds no rows"),

@@ -127,7 +127,7 @@ def test_an_unreadable_prediction_does_not_end_play(piped):
 
 
 def test_a_models_flags_need_a_simulator(piped):
-    assert "go with --simulator" in piped("", "boil-water", "--temperature", 1).err
+    assert "goes with --simulator" in piped("", "boil-water", "--temperature", 1).err
 
 
 def hot_pot(query):

@@ -111,8 +111,8 @@ def test_a_world_that_cannot_be_explored_is_refused_with_the_cause(tmp_path, wor
 @pytest.mark.parametrize(
     ("flags", "said"),
     [
-        (["--data", "builtin", "--no-solver"], "go with --explore"),
-        (["--data", "builtin", "--world", "gym:Taxi-v4"], "go with --explore"),
+        (["--data", "builtin", "--no-solver"], "does not go with --data"),
+        (["--data", "builtin", "--world", "gym:Taxi-v4"], "does not go with --data"),
         (["--explore", "--games", "sunburn", "--world", "gym:Taxi-v4"], "either --games or"),
     ],
 )

@@ -2,7 +2,8 @@
 
 from contextlib import closing, contextmanager
 
-from nextstate.models.base import ModelOptions, Prompt
+from nextstate.models.base import Prompt
+from nextstate.models.options import ModelOptions
 from nextstate.models.registry import open_model
 
 SCHEMA = {"type": "object"}

@@ -18,7 +18,7 @@ from nextstate.util.errors import NextstateError
         ("hf:x", {"batch": True}, "--batch is for openai:"),
         ("hf:x", {"max_cost": 1}, "--max-cost is for openai:"),
         ("openai:x", {"batch": True, "tokens_per_minute": 5}, "does not go with --batch"),
-        ("openai:x", {"concurrency": 0}, "--concurrency must be a finite number above 0"),
+        ("openai:x", {"concurrency": 0}, "--concurrency must be a whole number of at least 1"),
         ("openai:x", {"concurrency": 10**6}, "at most 1024"),
         ("openai:x", {"timeout": float("inf")}, "--timeout must be"),
         ("openai:x", {"max_cost": float("nan")}, "--max-cost must be"),

@@ -162,7 +162,7 @@ def test_shape_and_unordered_override_the_worlds_own():
         ({"world": Parrot, "shape": "json"}, "has only text"),
         ({"world": Corridor, "shape": "facts"}, "list of strings"),
         ({"games": "sunburn", "unordered": "a"}, "go with a live --world"),
-        ({"world": Lock, "limit": 3}, "go with --data"),
+        ({"world": Lock, "limit": 3}, "goes with --data"),
     ],
 )
 def test_bad_input_is_named(settings, cause):

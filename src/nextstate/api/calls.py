@@ -1,23 +1,18 @@
-"""What all public functions share: their kinds of argument, and the checks of those."""
+"""From the arguments of public functions to the objects that they name."""
 
-import errno
-import functools
-import inspect
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
-from contextvars import ContextVar
-from numbers import Integral
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, ParamSpec
+from typing import TYPE_CHECKING, Any
 
 from msgspec import structs
 
-from nextstate.envs.lifetime import closing_environments
-from nextstate.simulators.options import FLAGS, SimulatorOptions
-from nextstate.util.errors import NextstateError, Stopped, unknown
-from nextstate.util.generic import R
-from nextstate.util.parallel import graceful_interrupt, passing_on_sigterm
+from nextstate.api.options import Columns, Data, Names, PathLike
+from nextstate.api.public import printing
+from nextstate.simulators.options import SimulatorOptions
+from nextstate.util.errors import NextstateError, Stopped
+from nextstate.util.parallel import graceful_interrupt
 
 if TYPE_CHECKING:
     from nextstate.data.readers.columns import Layout
@@ -25,65 +20,10 @@ if TYPE_CHECKING:
     from nextstate.models.managed import Model
     from nextstate.simulators.protocol import BaseSimulator
 
-P = ParamSpec("P")
-
-Place = str | Path
-Names = str | Path | Sequence[Any]
-"""A list, or a text with commas."""
-Data = Place | Iterable[Any]
-"""The value of `--data`, or rows in memory."""
-Columns = Names | Mapping[str, str] | None
-"""From our keys to a log's own: a dict, or `state=obs,action=act`."""
-
-printing: ContextVar[Literal["text", "json"] | None] = ContextVar("printing", default=None)
-"""Set when the caller is the command line, which owns the process and its signals."""
-
-_RANGES = {
-    **dict.fromkeys(
-        ("limit", "variants", "budget", "transitions", "per_verb", "history"), (1, None)
-    ),
-    **dict.fromkeys(("walks", "show", "flips", "variant"), (0, None)),
-    **dict.fromkeys(("horizon", "steps"), (1, 1000)),
-    "episodes": (1, None),
-    "rounds": (1, 1000),
-    "first_variant": (0, None),
-    "workers": (1, 1024),
-    "shots": (0, 1000),
-    "port": (0, 65535),
-}
 _FORMAT_SUFFIX = re.compile(
     r"\.(7z|arrow|bz2|[ct]sv|db|duckdb|feather|h5|hdf5|html?|jsonl?|lz4|md|ndjson|np[yz]|orc|parquet"
     r"|pddl|pdf|pickle|pkl|pq|py|sqlite|tar|tex|tgz|toml|xlsx?|xml|ya?ml|zst)"
 )
-_PLACES = "out", "file", "answers", "verdicts", "paths"
-
-
-def public(function: Callable[P, R]) -> Callable[P, R]:
-    """Check a function's keywords. Its `**flags`, if it has them, are those of a simulator."""
-    own = (signature := inspect.signature(function)).parameters.values()
-    parameters = [p for p in own if p.kind != p.VAR_KEYWORD]
-    if len(parameters) < len(own):
-        keyword = inspect.Parameter.KEYWORD_ONLY
-        parameters += [inspect.Parameter(n, keyword, default=value) for n, value in FLAGS.items()]
-    names = [parameter.name for parameter in parameters]
-
-    @functools.wraps(function)
-    def checked(*arguments: P.args, **keywords: P.kwargs) -> R:
-        for name in keywords.keys() - names:
-            raise TypeError(f"{function.__name__}(): {unknown('keyword', name, names)}")
-        call = signature.bind(*arguments, **keywords)
-        call.arguments.update({name: _settled(name, v) for name, v in call.arguments.items()})
-        with nullcontext() if printing.get() else passing_on_sigterm(), closing_environments():
-            try:
-                return function(*call.args, **call.kwargs)
-            except OSError as error:
-                if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-                    raise
-                place = error.filename or "a file of the temporary folder or of the output"
-                raise NextstateError(f"Cannot write {place}: {error.strerror}.") from None
-
-    checked.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    return checked
 
 
 def listed(flag: str, value: Names | None) -> Any:
@@ -133,46 +73,38 @@ def live_world(
     return open_world(world, shape, keys, examine=examine, learned_unordered=learned)
 
 
-def opened(simulator: Any, flags: dict[str, Any], *, stepwise: bool = False) -> "BaseSimulator":
-    """A simulator to use in a `with` block. A `stepwise` one is asked one step after another."""
+def opened(simulator: object, flags: Mapping[str, object]) -> "BaseSimulator":
+    """A simulator to use in a `with` block."""
     from nextstate.simulators.registry import open_simulator
 
-    for flag in ("batch", "ray") if stepwise else ():
-        if flags.get(flag):
-            raise NextstateError(
-                f"--{flag} needs many prompts at once, and here each prompt depends on the answer "
-                f"before it. Leave out --{flag}."
-            )
     return open_simulator(simulator, SimulatorOptions.from_flags(**flags))
 
 
-def writer(model: Any, what: str, flags: dict[str, Any]) -> "Model":
+def writer(model: str, what: str, flags: Mapping[str, object]) -> "Model":
     """The language model that is to write something down. Close it when done."""
-    from nextstate.models.registry import PROVIDERS, open_model
+    from nextstate.models.options import PROVIDERS
+    from nextstate.models.registry import open_model
 
     if str(model).partition(":")[0] not in PROVIDERS:
         forms = ", ".join(f"{provider}:MODEL" for provider in PROVIDERS)
         raise NextstateError(f"Only a language model writes {what} ({forms}), not {model!r}.")
-    for name in ("template", "examples", "reason", "votes", "phases", "method", "fallback"):
-        if flags.get(name) is not FLAGS[name] and flags.get(name) is not None:
-            raise NextstateError(f"--{name} is for predicting states, not for writing {what}.")
     return open_model(model, SimulatorOptions.from_flags(**flags))
 
 
-def sources(given: Place | Sequence[Data]) -> list[Data]:
+def sources(given: PathLike | Sequence[Data]) -> list[Data]:
     """The value of `--exclude`: one source of rows, or several."""
     from nextstate.data.rows import is_row
 
-    if isinstance(given, Place):
+    if isinstance(given, PathLike):
         return [given]
     items: list[Any] = list(given or ())
     return [items] if any(is_row(item) or isinstance(item, dict) for item in items) else items
 
 
 @contextmanager
-def writing(outputs: Iterable[Place | None], inputs: Iterable[Any]) -> Iterator[None]:
+def writing(outputs: Iterable[PathLike | None], inputs: Iterable[Any]) -> Iterator[None]:
     """Refuse to write over an input, and let Ctrl-C or SIGTERM leave no partial file behind."""
-    read = [Path(name) for name in inputs if isinstance(name, Place) and Path(name).is_file()]
+    read = [Path(name) for name in inputs if isinstance(name, PathLike) and Path(name).is_file()]
     for output in map(Path, filter(None, outputs)):
         if output.exists() and any(map(output.samefile, read)):
             raise NextstateError(f"This would overwrite {output}, which is an input.")
@@ -183,12 +115,12 @@ def writing(outputs: Iterable[Place | None], inputs: Iterable[Any]) -> Iterator[
         raise Stopped(f"{stop} Nothing was written.") from None
 
 
-def check_json_lines(out: Place | None) -> None:
+def check_json_lines(out: PathLike | None) -> None:
     """Refuse a name that promises another format than JSON Lines."""
     check_suffix(out, "JSON Lines", ".jsonl", ".ndjson")
 
 
-def check_suffix(out: Place | None, kind: str, *suffixes: str) -> None:
+def check_suffix(out: PathLike | None, kind: str, *suffixes: str) -> None:
     """Refuse a name that promises another format than the `kind` that will be written."""
     path = Path(str(out or "").lower())
     if path.suffix in (".gz", ".xz", ".zip"):
@@ -208,18 +140,4 @@ def source_file(data: Data) -> Path | None:
     """The file that some data is read from, if there is one."""
     from nextstate.data.source import locate
 
-    return locate(data)[0] if isinstance(data, Place) and data != "builtin" else None
-
-
-def _settled(name: str, value: Any) -> Any:
-    """An argument, checked and in its plain form."""
-    if name in _PLACES and isinstance(value, Place):
-        return Path(value).expanduser()
-    value = int(value) if isinstance(value, Integral) and not isinstance(value, int) else value
-    if name in _RANGES and value is not None:
-        least, most = _RANGES[name]
-        if not isinstance(value, int) or not least <= value <= (most or value):
-            span = f"from {least} to {most:,}" if most else f"of at least {least}"
-            flag = name.replace("_", "-")
-            raise NextstateError(f"--{flag} must be a whole number {span}, not {value!r}.")
-    return value
+    return locate(data)[0] if isinstance(data, PathLike) and data != "builtin" else None

@@ -1,27 +1,25 @@
 """The `data` commands."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated
 
+from nextstate.api import options
 from nextstate.api.calls import (
-    Columns,
-    Data,
-    Names,
-    Place,
     check_json_lines,
     layout,
     listed,
     live_world,
     processes,
-    public,
     source_file,
     sources,
     writing,
 )
+from nextstate.api.options import PathLike, argument
+from nextstate.api.public import public
 from nextstate.util.display.result import Result
 from nextstate.util.errors import NextstateError, unknown
+from nextstate.util.options import Option
 from nextstate.util.terminal import counted, progress_bar, tell
 
 if TYPE_CHECKING:
@@ -54,7 +52,12 @@ class Recorded(Result, frozen=True):
 
 
 @public
-def download(*, annotations: bool = False) -> Downloaded:
+def download(
+    *,
+    annotations: Annotated[
+        bool, Option("Also fetch the files of the paper's human study.")
+    ] = False,
+) -> Downloaded:
     """Fetch the authors' test set, examples and rules, check them, and give their folder."""
     from nextstate.bytesized32.data.download import COMMIT, official_folder
 
@@ -64,18 +67,33 @@ def download(*, annotations: bool = False) -> Downloaded:
 
 @public
 def crawl(
-    out: Place,
+    out: options.RowsFile,
     *,
-    games: Names | None = None,
-    variants: int = 1,
-    paths: Place | None = None,
-    walks: int = 0,
-    steps: int = 20,
-    only_walks: bool = False,
-    exclude: Place | Sequence[Data] = (),
-    seed: int = 0,
-    workers: int | None = None,
-    ray: str | None = None,
+    games: options.Games = None,
+    variants: Annotated[int, Option("Use so many starting states of each game.", at_least=1)] = 1,
+    paths: Annotated[
+        PathLike | None,
+        Option("JSON with each game's commands, to follow in variant 0.", path=True),
+    ] = None,
+    walks: Annotated[int, Option("Random walks to add from each starting state.", at_least=0)] = 0,
+    steps: Annotated[
+        int, Option("The steps of one walk.", at_least=1, at_most=1000, needs="walks")
+    ] = 20,
+    only_walks: Annotated[
+        bool, Option("Leave out the rows along the winning path.", needs="walks")
+    ] = False,
+    exclude: options.Exclude = (),
+    seed: Annotated[int, Option("The seed of the walks.", needs="walks")] = 0,
+    workers: options.Workers = None,
+    ray: Annotated[
+        str | None,
+        Option(
+            "Spread the work over this Ray cluster.",
+            metavar="ADDRESS",
+            excludes=("workers",),
+            why="it uses every core of the cluster",
+        ),
+    ] = None,
     progress: bool = True,
 ) -> Crawl:
     """Make rows: from each state on a winning path, try every command once."""
@@ -85,10 +103,6 @@ def crawl(
     from nextstate.envs.registry import games_of, open_worlds
 
     check_json_lines(out)
-    if only_walks and not walks:
-        raise NextstateError("--only-walks needs --walks N.")
-    if ray is not None and workers is not None:
-        raise NextstateError("--ray uses every core of the cluster: leave out --workers.")
     names, given = listed("games", games), read_walkthroughs(Path(paths)) if paths else {}
     chosen = games_with_paths(Path(paths), given, names) if paths else games_of(open_worlds(names))
     kept_out = exclusions(tests := sources(exclude), names, layout(None, None, None))
@@ -116,17 +130,23 @@ def crawl(
 @public
 def record(
     *,
-    world: Any,
-    out: Place,
-    episodes: int = 100,
-    steps: int = 50,
-    policy: str = "mixed",
-    first_variant: int = 0,
-    variants: int | None = None,
-    exclude: Place | Sequence[Data] = (),
-    seed: int = 0,
-    shape: str | None = None,
-    unordered: Names | None = None,
+    world: options.World,
+    out: options.RowsFile,
+    episodes: Annotated[int, Option("How many episodes to play.", at_least=1)] = 100,
+    steps: Annotated[int, Option("The most steps in an episode.", at_least=1, at_most=1000)] = 50,
+    policy: Annotated[
+        str, Option("solver, random, or mixed: a solution with failing and random commands in it.")
+    ] = "mixed",
+    first_variant: Annotated[
+        int, Option("Begin with this starting state, so that two logs differ.", at_least=0)
+    ] = 0,
+    variants: Annotated[
+        int | None, Option("Use only so many starting states. Default: one an episode.", at_least=1)
+    ] = None,
+    exclude: options.Exclude = (),
+    seed: options.Seed = 0,
+    shape: options.Shape = None,
+    unordered: options.Unordered = None,
     progress: bool = True,
 ) -> Recorded:
     """Play episodes in a live world, and write their steps as a log."""
@@ -166,18 +186,30 @@ def record(
 
 @public
 def split(
-    file: Place,
+    file: Annotated[PathLike, argument("A log, or a file of rows.", "FILE", path=True)],
     *,
-    out: Place,
-    per_verb: int = 5,
-    disjoint: bool = False,
-    unseen_states: bool = False,
-    test_share: float | None = None,
-    zip: bool = False,
-    seed: int = 0,
-    columns: Columns = None,
-    shape: str | None = None,
-    unordered: Names | None = None,
+    out: Annotated[PathLike, Option("The folder for test.jsonl and train.jsonl.", path=True)],
+    per_verb: Annotated[
+        int,
+        Option(
+            "For games: the most test rows of a verb that change the state, and that don't.",
+            at_least=1,
+        ),
+    ] = 5,
+    disjoint: Annotated[
+        bool, Option("Drop training rows, or episodes, with a test row's input or change.")
+    ] = False,
+    unseen_states: Annotated[
+        bool, Option("For games: drop training rows that share any state with a test row's input.")
+    ] = False,
+    test_share: Annotated[
+        float | None, Option("For a log: the share to test on. Default: 0.2.", above=0, below=1)
+    ] = None,
+    zip: Annotated[bool, Option("Write test.zip and train.zip.")] = False,
+    seed: options.Seed = 0,
+    columns: options.Columns = None,
+    shape: options.Shape = None,
+    unordered: options.Unordered = None,
     progress: bool = True,
 ) -> "Division":
     """Make a test part and a training part: of a log by episodes, of rows by verb."""
@@ -189,8 +221,6 @@ def split(
         raise NextstateError(f"Cannot read {file}: it does not exist.")
     if not Path(file).is_file():
         raise NextstateError(f"{file} must be a plain file, as it is read twice.")
-    if test_share is not None and not (isinstance(test_share, float) and 0 < test_share < 1):
-        raise NextstateError(f"--test-share must be above 0 and below 1, not {test_share!r}.")
     test, train = (Path(out, f"{part}.{'zip' if zip else 'jsonl'}") for part in ("test", "train"))
     found: Path | None = test
     with suppress(NextstateError):
@@ -211,12 +241,12 @@ def split(
 
 @public
 def stats(
-    data: Data,
+    data: options.DataArgument,
     *,
-    games: Names | None = None,
-    columns: Columns = None,
-    shape: str | None = None,
-    unordered: Names | None = None,
+    games: options.Games = None,
+    columns: options.Columns = None,
+    shape: options.Shape = None,
+    unordered: options.Unordered = None,
     progress: bool = True,
 ) -> "Stats | LogStats":
     """Count what rows hold: for games as in the paper's Table 1, and for a log how random it is."""
@@ -236,7 +266,11 @@ def stats(
 
 @public
 def verify(
-    data: Data, *, games: Names | None = None, show: int = 10, progress: bool = True
+    data: options.DataArgument,
+    *,
+    games: options.Games = None,
+    show: Annotated[int, Option("How many mismatches to describe.", at_least=0)] = 10,
+    progress: bool = True,
 ) -> "Verified":
     """Check that our engine gives each recorded row. The exit status is 1 if any differs."""
     from nextstate.bytesized32.data import verify as verifier

@@ -1,23 +1,18 @@
 """Many steps: `rollout`, `plan` and `play`."""
 
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any
 
-from nextstate.api.calls import (
-    Columns,
-    Data,
-    Names,
-    Place,
-    layout,
-    listed,
-    live_world,
-    opened,
-    processes,
-    public,
-)
+from nextstate.api import options
+from nextstate.api.calls import layout, listed, live_world, opened, processes
+from nextstate.api.options import Data, Names, PathLike, argument
+from nextstate.api.public import public
 from nextstate.api.run import perform
+from nextstate.models.options import THREADED
 from nextstate.simulators.options import SimulatorOptions
 from nextstate.util.errors import NextstateError, unknown
+from nextstate.util.options import Option
 from nextstate.util.terminal import tell
 
 if TYPE_CHECKING:
@@ -30,29 +25,53 @@ BUDGET = 200_000
 LANGUAGE_MODEL_BUDGET = 300
 """Each of these calls is a request that may cost money."""
 
+_FOLLOWS_LOG = "a rollout on a log follows its recorded actions"
+_live_option = partial(Option, excludes=("data",), why=_FOLLOWS_LOG)
+_Variants = Annotated[int, _live_option("Play so many starting states of each world.", at_least=1)]
+_FirstVariant = Annotated[
+    int, _live_option("Begin with this one, as to play those never learned from.", at_least=0)
+]
+_Concurrency = Annotated[
+    int | None,
+    Option(
+        "How many episodes at a time. Default: one for each core, or as a language model allows.",
+        at_least=1,
+        at_most=1024,
+    ),
+]
+
 
 @public
 def rollout(
-    simulator: Any,
+    simulator: options.Simulator,
     *,
-    world: Any = None,
-    data: Data | None = None,
-    games: Names | None = None,
-    variants: int = 1,
-    first_variant: int = 0,
-    horizon: int = 20,
-    policy: Names = "solver,random",
-    limit: int | None = None,
-    answer: str = "diff",
-    rules: Place | None = None,
-    seed: int = 0,
-    columns: Columns = None,
-    shape: str | None = None,
-    unordered: Names | None = None,
-    out: Place | None = None,
-    dry_run: bool = False,
+    world: options.World = None,
+    data: Annotated[
+        Data | None, Option("Follow the recorded actions of each episode of this log.")
+    ] = None,
+    games: options.Games = None,
+    variants: _Variants = 1,
+    first_variant: _FirstVariant = 0,
+    horizon: Annotated[int, Option("The steps in each episode.", at_least=1, at_most=1000)] = 20,
+    policy: Annotated[
+        Names,
+        _live_option("Who chooses actions: solver (a winning path, then random), random or both."),
+    ] = "solver,random",
+    limit: Annotated[
+        int | None,
+        Option("With --data: use a sample of so many episodes.", at_least=1, needs="data"),
+    ] = None,
+    answer: options.Answer = "diff",
+    rules: options.WorldRules = None,
+    seed: options.Seed = 0,
+    columns: options.Columns = None,
+    shape: options.Shape = None,
+    unordered: options.Unordered = None,
+    out: options.RunFolder = None,
+    dry_run: options.DryRun = False,
+    concurrency: _Concurrency = None,
     progress: bool = True,
-    **flags: Any,
+    **flags: options.StepwiseFlags,
 ) -> Any:
     """Feed a simulator its own predictions, and measure how long it stays right."""
     from nextstate.evaluate.episodes.records import POLICIES
@@ -62,71 +81,80 @@ def rollout(
         if name not in POLICIES:
             raise unknown("policy", name, POLICIES)
     policies = tuple(known for known in POLICIES if known in names)
-    if data is None and (limit or columns):
-        raise NextstateError("--limit and --columns go with --data.")
-    live = world is not None or variants != 1 or first_variant or policies != POLICIES
-    if data is not None and live:
-        raise NextstateError(
-            "A rollout on a log follows its recorded actions: leave out --world, --variants, "
-            "--first-variant and --policy. --limit takes some of its episodes."
-        )
+    if data is None and columns:
+        raise NextstateError("--columns goes with --data.")
     protocol = Rollouts(horizon, policies if data is None else ("recorded",), seed)
-    with opened(simulator, flags, stepwise=True) as asked:
+    with _opened(simulator, flags, concurrency) as asked:
         if data is None:
             worlds = _live(asked, world, games, shape, unordered, first_variant, variants, dry_run)
         else:
             how = layout(columns, shape, unordered, asked.unordered)
             worlds = _recorded(asked, data, games, how, horizon, limit, seed)
         choices = variants, answer, rules, first_variant
-        work = _episodes(asked, protocol, worlds, games, out, flags, *choices)
+        work = _episodes(asked, protocol, worlds, games, out, concurrency, *choices)
         return perform(work, out, dry_run, False, progress)
 
 
 @public
 def plan(
-    simulator: Any,
+    simulator: options.Simulator,
     *,
-    world: Any = None,
-    games: Names | None = None,
-    variants: int = 1,
-    first_variant: int = 0,
-    budget: int | None = None,
-    replan: bool = False,
-    answer: str = "diff",
-    rules: Place | None = None,
-    seed: int = 0,
-    shape: str | None = None,
-    unordered: Names | None = None,
-    out: Place | None = None,
-    dry_run: bool = False,
+    world: options.World = None,
+    games: options.Games = None,
+    variants: _Variants = 1,
+    first_variant: _FirstVariant = 0,
+    budget: Annotated[
+        int | None,
+        Option(
+            f"The most calls to the simulator in one episode. Default: {BUDGET:,}, or "
+            f"{LANGUAGE_MODEL_BUDGET} for a language model.",
+            metavar="CALLS",
+            at_least=1,
+        ),
+    ] = None,
+    replan: Annotated[
+        bool, Option("Act, observe, and plan again after a wrong prediction.")
+    ] = False,
+    answer: options.Answer = "diff",
+    rules: options.WorldRules = None,
+    seed: options.Seed = 0,
+    shape: options.Shape = None,
+    unordered: options.Unordered = None,
+    out: options.RunFolder = None,
+    dry_run: options.DryRun = False,
+    concurrency: _Concurrency = None,
     progress: bool = True,
-    **flags: Any,
+    **flags: options.StepwiseFlags,
 ) -> Any:
     """Search a simulator's world for a win, then try that plan in the real one."""
     from nextstate.evaluate.episodes.plan import Plans
 
-    with opened(simulator, flags, stepwise=True) as asked:
+    with _opened(simulator, flags, concurrency) as asked:
         calls = budget or (LANGUAGE_MODEL_BUDGET if asked.prompted else BUDGET)
         protocol = Plans(calls, replan, seed)
         worlds = _live(asked, world, games, shape, unordered, first_variant, variants, dry_run)
         choices = variants, answer, rules, first_variant
-        work = _episodes(asked, protocol, worlds, games, out, flags, *choices)
+        work = _episodes(asked, protocol, worlds, games, out, concurrency, *choices)
         return perform(work, out, dry_run, False, progress)
 
 
 @public
 def play(
-    game: Any = None,
+    game: Annotated[object, argument("A game's name, or its .py file.", "[GAME]")] = None,
     *,
-    world: Any = None,
-    variant: int = 0,
-    changes: bool = True,
-    simulator: Any = None,
-    answer: str = "diff",
-    rules: Place | None = None,
-    shape: str | None = None,
-    unordered: Names | None = None,
-    **flags: Any,
+    world: options.World = None,
+    variant: Annotated[
+        int, Option("Which starting state. In our games, 0 is the paper's.", at_least=0)
+    ] = 0,
+    changes: Annotated[bool, Option("Show what each step changed.")] = True,
+    simulator: Annotated[
+        object, Option("Play in this simulator's world, and see where the real one differs.")
+    ] = None,
+    answer: options.Answer = "diff",
+    rules: options.WorldRules = None,
+    shape: options.Shape = None,
+    unordered: options.Unordered = None,
+    **flags: options.StepwiseFlags,
 ) -> None:
     """Play a game or a world, with Tab for completion, or with commands piped in, one a line."""
     from nextstate.evaluate.episodes.imagination import imagine
@@ -136,17 +164,32 @@ def play(
     if (game is None) == (world is None):
         raise NextstateError("Give either a GAME, such as boil-water, or --world.")
     named = game if world is None else world
-    usual = answer == "diff" and rules in (None, "builtin")
     if simulator is not None:
-        with opened(simulator, flags, stepwise=True) as asked:
+        with opened(simulator, flags) as asked:
             world = live_world(named, shape, unordered, asked.unordered, examine=False)
             seen = imagine(asked, world, answer, rules)
             converse(ImaginedSession(seen, variant, show_changes=changes))
-    elif SimulatorOptions.from_flags(**flags) != SimulatorOptions() or not usual:
-        raise NextstateError("The flags of a model go with --simulator.")
     else:
+        unused = [parameter.flag for parameter in SimulatorOptions.from_flags(**flags).in_use()]
+        if answer != "diff":
+            unused.append("--answer")
+        if rules is not None:
+            unused.append("--rules")
+        if unused:
+            raise NextstateError(f"{unused[0]} goes with --simulator.")
         world = live_world(named, shape, unordered, examine=False)
         converse(Session(world, variant, show_changes=changes))
+
+
+def _opened(
+    simulator: object, flags: dict[str, object], concurrency: int | None
+) -> "BaseSimulator":
+    """`concurrency` goes to a simulator that has threads. Others are run in so many processes."""
+    from nextstate.simulators.registry import simulator_kind
+
+    if simulator_kind(flags.get("fallback") or simulator) in THREADED.kinds:
+        flags = flags | {"concurrency": concurrency}
+    return opened(simulator, flags)
 
 
 def _live(
@@ -164,8 +207,6 @@ def _live(
         if shape or unordered:
             raise NextstateError("--shape and --unordered go with a live --world, or a log.")
         return None
-    if games is not None:
-        raise NextstateError("Give either --games or --world.")
     found = live_world(world, shape, unordered, simulator.unordered, examine=not dry_run)
     if found.variants and variants > (there := len(found.variants_from(first, variants))):
         tell(f"Note: {found.name} has only {there:,} of the {variants:,} variants.")
@@ -209,8 +250,8 @@ def _episodes(
     protocol: Any,
     worlds: "Worlds | None",
     games: Names | None,
-    out: Place | None,
-    flags: dict[str, Any],
+    out: PathLike | None,
+    concurrency: int | None,
     *choices: Any,
 ) -> "EpisodeRun":
     """A prompted model gets the game of the worked examples only if that is named."""
@@ -219,7 +260,7 @@ def _episodes(
     from nextstate.evaluate.runs.folder import check_manifest
     from nextstate.util.processes import cores
 
-    workers = processes(flags.get("concurrency")) or cores()
+    workers = processes(concurrency) or cores()
     named = games is not None or worlds is not None
     worlds = worlds or open_worlds(listed("games", games))
     note = f"Note: this run has {EXAMPLE_WORLD}, whose steps are the prompt's worked examples."

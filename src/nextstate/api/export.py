@@ -1,27 +1,20 @@
 """Data for training: `data export` and `data overlap`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated
 
-from nextstate.api.calls import (
-    Columns,
-    Data,
-    Names,
-    Place,
-    check_json_lines,
-    layout,
-    listed,
-    public,
-    source_file,
-    sources,
-    writing,
-)
+from nextstate.api import options
+from nextstate.api.calls import check_json_lines, layout, listed, source_file, sources, writing
+from nextstate.api.options import Data, PathLike, argument
+from nextstate.api.public import public
 from nextstate.api.run import rows_and_conditions
 from nextstate.simulators.llm.lengths import Lengths
+from nextstate.simulators.options import Examples, History, Shots, Template
 from nextstate.util.display.result import Result
 from nextstate.util.errors import NextstateError
 from nextstate.util.files import digest, replacing, to_json
+from nextstate.util.options import Option
 from nextstate.util.parallel import check_stop
 from nextstate.util.terminal import counted
 
@@ -59,26 +52,28 @@ class Exported(Result, frozen=True):
 
 @public
 def export(
-    data: Data,
+    data: options.DataArgument,
     *,
-    out: Place,
-    task: Names = "full",
-    answer: Names = "diff",
-    rules: Names | None = None,
-    games: Names | None = None,
-    limit: int | None = None,
-    seed: int = 0,
-    chat: bool = False,
-    exclude: Place | Sequence[Data] = (),
-    unique: bool = False,
-    tokenizer: Place | None = None,
-    template: Place | None = None,
-    examples: Place | Sequence[Any] | None = None,
-    shots: int | None = None,
-    history: int | None = None,
-    columns: Columns = None,
-    shape: str | None = None,
-    unordered: Names | None = None,
+    out: options.RowsFile,
+    task: options.Tasks = "full",
+    answer: options.Answers = "diff",
+    rules: options.SeveralRules = None,
+    games: options.Games = None,
+    limit: options.Limit = None,
+    seed: options.SampleSeed = 0,
+    chat: Annotated[bool, Option("Write the prompt and the completion as chat messages.")] = False,
+    exclude: options.Exclude = (),
+    unique: Annotated[bool, Option("Leave out lines that repeat a prompt.")] = False,
+    tokenizer: Annotated[
+        PathLike | None, Option("Count tokens as this Hugging Face model does.", "MODEL")
+    ] = None,
+    template: Template = None,
+    examples: Examples = None,
+    shots: Shots = None,
+    history: History = None,
+    columns: options.Columns = None,
+    shape: options.Shape = None,
+    unordered: options.Unordered = None,
     progress: bool = True,
 ) -> Exported:
     """Write the prompts of a run with their right answers, as JSON Lines for fine-tuning."""
@@ -124,14 +119,14 @@ def export(
 
 @public
 def overlap(
-    train: Data,
-    test: Data,
+    train: Annotated[Data, argument("A log, rows, or a file that `data export` wrote.", "TRAIN")],
+    test: Annotated[Data, argument("A log, rows, builtin or official.", "TEST")],
     *,
-    task: str = "full",
-    games: Names | None = None,
-    columns: Columns = None,
-    shape: str | None = None,
-    unordered: Names | None = None,
+    task: options.Task = "full",
+    games: options.Games = None,
+    columns: options.Columns = None,
+    shape: options.Shape = None,
+    unordered: options.Unordered = None,
 ) -> "Leakage":
     """Count the test rows that training data holds: the same prompt, or the same change."""
     from nextstate.core.formats.registry import get_format

@@ -1,11 +1,13 @@
 """The parts of a run, for programs that put them together their own way."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from msgspec import structs
 
-from nextstate.api.calls import Columns, Data, Names, Place, layout, listed, opened, public
+from nextstate.api import options
+from nextstate.api.calls import layout, listed, opened
+from nextstate.api.public import public
 from nextstate.api.run import rows_and_conditions
 from nextstate.core.formats.registry import get_format
 from nextstate.simulators.options import SimulatorOptions
@@ -17,16 +19,16 @@ if TYPE_CHECKING:
 
 @public
 def load_rows(
-    data: Data = "builtin",
-    games: Names | None = None,
-    limit: int | None = None,
+    data: options.DataOption = "builtin",
+    games: options.Games = None,
+    limit: options.Limit = None,
     *,
-    task: str = "full",
-    rules: Place | None = None,
-    seed: int = 0,
-    columns: Columns = None,
-    shape: str | None = None,
-    unordered: Names | None = None,
+    task: options.Task = "full",
+    rules: options.DataRules = None,
+    seed: options.SampleSeed = 0,
+    columns: options.Columns = None,
+    shape: options.Shape = None,
+    unordered: options.Unordered = None,
 ) -> Sequence["Row"]:
     """The rows that a run of this task would ask about, each with the rules that it would give."""
     from nextstate.simulators.queries import Row
@@ -42,7 +44,9 @@ def load_rows(
 
 
 @public
-def open_simulator(simulator: Any, *, games: Names | None = None, **flags: Any) -> "BaseSimulator":
+def open_simulator(
+    simulator: options.Simulator, *, games: options.Games = None, **flags: options.SimulatorFlags
+) -> "BaseSimulator":
     """A simulator with `predict(query)`, for a `with` block. Any function that takes one takes it.
 
     The oracle is handed `games`: by default, all that are known by name.

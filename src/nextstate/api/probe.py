@@ -3,14 +3,18 @@
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from msgspec import structs
 
-from nextstate.api.calls import Columns, Data, Names, Place, layout, listed, public
+from nextstate.api import options
+from nextstate.api.calls import layout, listed
+from nextstate.api.options import Names, PathLike
+from nextstate.api.public import public
 from nextstate.api.run import rows_and_conditions
 from nextstate.simulators.options import SimulatorOptions
 from nextstate.util.errors import NextstateError
+from nextstate.util.options import Option
 
 if TYPE_CHECKING:
     from nextstate.bytesized32.engine import Game
@@ -20,22 +24,28 @@ if TYPE_CHECKING:
 
 @public
 def probe(
-    simulator: Any,
+    simulator: options.Simulator,
     *,
-    data: Data = "builtin",
-    games: Names | None = None,
-    limit: int | None = None,
-    answer: str = "diff",
-    rules: Place | None = None,
-    seed: int = 0,
-    columns: Columns = None,
-    shape: str | None = None,
-    unordered: Names | None = None,
-    out: Place | None = None,
-    dry_run: bool = False,
-    show_prompt: bool = False,
+    data: options.DataOption = "builtin",
+    games: Annotated[
+        Names | None, Option("Only these games. NAME@LAW=VALUE chooses how one is altered.")
+    ] = None,
+    limit: Annotated[
+        int | None, Option("Use a sample of so many rows of each copy of the world.", at_least=1)
+    ] = None,
+    answer: options.Answer = "diff",
+    rules: Annotated[
+        PathLike | None, Option("For games builtin (the default) or none; for a log, a text file.")
+    ] = None,
+    seed: Annotated[int, Option("The seed of the sample and of the new names.")] = 0,
+    columns: options.Columns = None,
+    shape: options.Shape = None,
+    unordered: options.Unordered = None,
+    out: options.RunFolder = None,
+    dry_run: options.DryRun = False,
+    show_prompt: options.ShowPrompt = False,
     progress: bool = True,
-    **flags: Any,
+    **flags: options.SimulatorFlags,
 ) -> Any:
     """Ask whether a simulator follows its rules or its memory, on a renamed and an altered twin.
 
@@ -92,7 +102,7 @@ def _examples(options: SimulatorOptions, data: "Dataset") -> list["Transition"]:
     from nextstate.data.shots import SHOTS, ExampleSource
 
     given = options.examples
-    given = Path(given).expanduser() if isinstance(given, Place) else given
+    given = Path(given).expanduser() if isinstance(given, PathLike) else given
     if not given or options.shots == 0:
         return []
     if isinstance(given, Path) and (not given.exists() or has_authors_layout(given)):

@@ -1,26 +1,39 @@
 """Reading runs: `report`, `compare` and `load_run`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-from nextstate.api.calls import Names, Place, listed, printing, public
+from nextstate.api.calls import listed
+from nextstate.api.options import Names, PathLike, argument
+from nextstate.api.public import printing, public
 from nextstate.util.errors import NextstateError
+from nextstate.util.options import Option
 from nextstate.util.terminal import tell
 
 if TYPE_CHECKING:
     from nextstate.reports.figures.compare import Comparison
     from nextstate.reports.figures.results import Report
 
+_Verdict = Annotated[str, Option("How answers are judged: strict, or paper as the paper did.")]
+_Tasks = Annotated[Names | None, Option("Only these tasks, with commas.")]
+_Answer = Annotated[Names | None, Option("Only this form of answer: diff or state.")]
+_Rules = Annotated[Names | None, Option("Only these sources of rules, with commas.")]
+
 
 @public
 def report(
-    *folders: Any,
-    out: Place | None = None,
-    verdict: str = "strict",
-    details: bool = False,
-    task: Names | None = None,
-    answer: Names | None = None,
-    rules: Names | None = None,
+    *folders: Annotated[
+        object, argument("Run folders of any kind, or folders of them.", "DIR...", repeatable=True)
+    ],
+    out: Annotated[
+        PathLike | None,
+        Option("Write a file: .html, .md, .csv, .tex, or charts in .svg, .pdf, .png.", path=True),
+    ] = None,
+    verdict: _Verdict = "strict",
+    details: Annotated[bool, Option("Also print the tables by world, action and change.")] = False,
+    task: _Tasks = None,
+    answer: _Answer = None,
+    rules: _Rules = None,
 ) -> "Report":
     """Show how well simulators did, and where they fail. Runs may be unfinished.
 
@@ -36,20 +49,35 @@ def report(
     else:
         made = write_report(paths, Path(out), verdict, chosen)
         tell(f"Wrote {out}.")
-    return made.shown_as([] if out and only_printed else brief(made, details))
+    return made.shown_as([] if out and only_printed and not details else brief(made, details))
 
 
 @public
 def compare(
-    *folders: Any,
-    verdict: str = "strict",
-    task: Names | None = None,
-    answer: Names | None = None,
-    rules: Names | None = None,
-    a: str | None = None,
-    b: str | None = None,
-    flips: int = 10,
-    out: Place | None = None,
+    *folders: Annotated[
+        object,
+        argument(
+            "Runs, rollouts or plans; or one run twice, with --a and --b.",
+            "DIR...",
+            repeatable=True,
+        ),
+    ],
+    verdict: _Verdict = "strict",
+    task: _Tasks = None,
+    answer: _Answer = None,
+    rules: _Rules = None,
+    a: Annotated[
+        str | None, Option("Take only this part of the first run.", "TASK/ANSWER/RULES")
+    ] = None,
+    b: Annotated[
+        str | None, Option("Take only this part of the second run.", "TASK/ANSWER/RULES")
+    ] = None,
+    flips: Annotated[
+        int, Option("How many rows to list that only one of two runs got right.", at_least=0)
+    ] = 10,
+    out: Annotated[
+        PathLike | None, Option("Also write a report that opens with the ranking.", path=True)
+    ] = None,
 ) -> "Comparison":
     """Say which simulator is better, on the rows or episodes that all of them answered."""
     from nextstate.reports.build import write_report
@@ -62,6 +90,8 @@ def compare(
     if a is not None or b is not None:
         if len(paths) != 2:
             raise NextstateError(f"--a and --b are for two folders, not {len(paths)}.")
+        if a is not None and b is not None and (task or answer or rules):
+            raise NextstateError("--a and --b choose all: leave out --task, --answer and --rules.")
         chosen = [every if name is None else only_condition(name) for name in (a, b)]
     made = paired.compare(list(zip(paths, chosen, strict=True)), verdict)
     if out is not None:

@@ -2,16 +2,25 @@
 
 from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-from nextstate.api.calls import Names, Place, listed, public, writer
+from nextstate.api import options
+from nextstate.api.calls import listed, writer
+from nextstate.api.options import Names, PathLike, argument
+from nextstate.api.public import public
 from nextstate.core.rules import Rules
 from nextstate.util.display.result import Result
 from nextstate.util.display.table import Block, Cell, Table, Verbatim
 from nextstate.util.errors import NextstateError, unknown
+from nextstate.util.options import Option
 
 if TYPE_CHECKING:
     from nextstate.bytesized32.engine import Game
+
+
+_ModelFile = Annotated[
+    PathLike, argument("A file that `nextstate learn` wrote.", "FILE", path=True)
+]
 
 
 class GameList(Result, frozen=True):
@@ -33,15 +42,21 @@ class GameFacts(Result, frozen=True):
 
 @public
 def inspect_games(
-    game: Any = None, *, world: Any = None, check: bool = False, variants: int | None = None
+    game: Annotated[
+        object, argument("A game's name or .py file, to show its task and rules.", "[GAME]")
+    ] = None,
+    *,
+    world: Annotated[object, Option(options.WORLD, needs="check", excludes=("game",))] = None,
+    check: Annotated[
+        bool, Option("Check the game or the world, or all games. Exit 1 if one has a fault.")
+    ] = False,
+    variants: Annotated[
+        int | None, Option("Check so many starting states. Default: 20.", at_least=1, needs="check")
+    ] = None,
 ) -> Any:
     """List the games, show one game's rules, or check a game or a world of your own."""
     from nextstate.envs.registry import games_of, known_names, open_worlds
 
-    if variants and not check:
-        raise NextstateError("--variants goes with --check.")
-    if world is not None and (game is not None or not check):
-        raise NextstateError("--world goes with --check, in place of a GAME.")
     game = world if game is None else game
     worlds = open_worlds(known_names() if game is None else [game])
     if check:
@@ -69,14 +84,14 @@ def inspect_games(
 
 @public
 def generate_rules(
-    simulator: str,
+    simulator: options.Writer,
     *,
-    out: Place,
-    games: Names | None = None,
-    dry_run: bool = False,
-    show_prompt: bool = False,
+    out: Annotated[PathLike, Option("The folder to write, which --rules then takes.", path=True)],
+    games: options.Games = None,
+    dry_run: options.DryRun = False,
+    show_prompt: options.ShowPrompt = False,
     progress: bool = True,
-    **flags: Any,
+    **flags: options.WriterFlags,
 ) -> Any:
     """Have a language model read each game's code and write its object, action and score rules.
 
@@ -92,13 +107,21 @@ def generate_rules(
 
 
 @public
-def show_rules(file: Place, *, games: Names | None = None) -> dict[str, Rules]:
+def show_rules(file: _ModelFile, *, games: options.Games = None) -> dict[str, Rules]:
     """Learned rules as sentences, each with how often training bore it out."""
     return _learned_rules(file, games, evidence=True)
 
 
 @public
-def export_rules(file: Place, *, out: Place, games: Names | None = None) -> dict[str, Rules]:
+def export_rules(
+    file: _ModelFile,
+    *,
+    out: Annotated[
+        PathLike,
+        Option("The folder to write, for --rules; or a .pddl file, for a planner.", path=True),
+    ],
+    games: options.Games = None,
+) -> dict[str, Rules]:
     """Write learned rules as a folder that `--rules` takes, or to a .pddl file as a domain."""
     from nextstate.data.rules import FILES, write_rules
 
@@ -157,7 +180,7 @@ def _facts(game: "Game") -> dict[str, Any]:
     }
 
 
-def _learned_rules(file: Place, games: Names | None, evidence: bool) -> dict[str, Rules]:
+def _learned_rules(file: PathLike, games: Names | None, evidence: bool) -> dict[str, Rules]:
     from nextstate.envs.registry import plain_names
     from nextstate.learner.model import load_model
     from nextstate.learner.wording.sentences import describe

@@ -1,29 +1,28 @@
 """One-step runs: `run`, `study`, `score` and `human test`."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from msgspec import structs
 
+from nextstate.api import options
 from nextstate.api.calls import (
-    Columns,
-    Data,
-    Names,
-    Place,
     check_json_lines,
     layout,
     listed,
     live_world,
     opened,
-    public,
     source_file,
     writing,
 )
+from nextstate.api.options import Data, Names, PathLike, argument
+from nextstate.api.public import public
 from nextstate.util.errors import NextstateError
+from nextstate.util.options import Option
 from nextstate.util.terminal import tell
 
 if TYPE_CHECKING:
@@ -36,24 +35,26 @@ if TYPE_CHECKING:
 
 @public
 def run(
-    simulator: Any,
+    simulator: options.Simulator,
     *,
-    data: Data = "builtin",
-    world: Any = None,
-    task: Names = "full",
-    answer: Names = "diff",
-    rules: Names | None = None,
-    games: Names | None = None,
-    limit: int | None = None,
-    seed: int = 0,
-    columns: Columns = None,
-    shape: str | None = None,
-    unordered: Names | None = None,
-    out: Place | None = None,
-    dry_run: bool = False,
-    show_prompt: bool = False,
+    data: options.DataOption = "builtin",
+    world: Annotated[
+        object, Option("The live world that a log came from, for oracle and --rules builtin.")
+    ] = None,
+    task: options.Tasks = "full",
+    answer: options.Answers = "diff",
+    rules: options.SeveralRules = None,
+    games: options.Games = None,
+    limit: options.Limit = None,
+    seed: options.SampleSeed = 0,
+    columns: options.Columns = None,
+    shape: options.Shape = None,
+    unordered: options.Unordered = None,
+    out: options.RunFolder = None,
+    dry_run: options.DryRun = False,
+    show_prompt: options.ShowPrompt = False,
     progress: bool = True,
-    **flags: Any,
+    **flags: options.SimulatorFlags,
 ) -> Any:
     """Measure how well a simulator predicts one step. The same call resumes a run.
 
@@ -76,18 +77,24 @@ def run(
 
 @public
 def study(
-    simulator: Any,
+    simulator: options.Simulator,
     *,
-    data: Data = "builtin",
-    rules: Names | None = None,
-    games: Names | None = None,
-    limit: int | None = None,
-    seed: int = 0,
-    out: Place | None = None,
-    dry_run: bool = False,
-    show_prompt: bool = False,
+    data: options.DataOption = "builtin",
+    rules: Annotated[
+        Names | None,
+        Option(
+            "The rules that a model is told: human, llm, builtin, none or folders, with "
+            "commas. Default: human,llm,none if the data has them, or builtin,none."
+        ),
+    ] = None,
+    games: options.Games = None,
+    limit: options.Limit = None,
+    seed: options.SampleSeed = 0,
+    out: options.RunFolder = None,
+    dry_run: options.DryRun = False,
+    show_prompt: options.ShowPrompt = False,
     progress: bool = True,
-    **flags: Any,
+    **flags: options.SimulatorFlags,
 ) -> Any:
     """Run the paper's whole grid, and write its report. The same call resumes a study."""
     from nextstate.bytesized32.grid import PARTS, available_rules
@@ -120,20 +127,36 @@ def study(
 
 @public
 def score(
-    answers: Place | Sequence[dict[str, Any]],
+    answers: Annotated[
+        PathLike | Sequence[Mapping[str, object]],
+        argument(
+            'JSON Lines of {"game", "state_id", "response"}, a provider\'s batch output, a '
+            "result file of the paper's scripts, or a run folder to judge again.",
+            "ANSWERS",
+            path=True,
+        ),
+    ],
     *,
-    data: Data = "builtin",
-    task: str | None = None,
-    answer: str | None = None,
-    rules: str | None = None,
-    games: Names | None = None,
-    limit: int | None = None,
-    seed: int = 0,
-    columns: Columns = None,
-    shape: str | None = None,
-    unordered: Names | None = None,
-    verdicts: Place | None = None,
-    out: Place | None = None,
+    data: options.DataOption = "builtin",
+    task: Annotated[
+        str | None, Option("full, action, tick or score. Default: each line's own, or full.")
+    ] = None,
+    answer: Annotated[
+        str | None, Option("diff or state. Default: each line's own, or diff.")
+    ] = None,
+    rules: Annotated[
+        str | None, Option("A label for the rules that the model was told: human, llm, none...")
+    ] = None,
+    games: options.Games = None,
+    limit: options.Limit = None,
+    seed: options.SampleSeed = 0,
+    columns: options.Columns = None,
+    shape: options.Shape = None,
+    unordered: options.Unordered = None,
+    verdicts: Annotated[
+        PathLike | None, Option("Write each answer's verdicts to this file.", path=True)
+    ] = None,
+    out: Annotated[PathLike | None, Option("Write a run folder, for reports.", path=True)] = None,
 ) -> "Summary":
     """Judge answers that were made elsewhere, or a run again, without calling a model.
 
@@ -147,7 +170,7 @@ def score(
     from nextstate.evaluate.one_step.summary import Summary, Tally, doubts
 
     check_json_lines(verdicts)
-    if isinstance(answers, Place) and (folder := Path(answers)).is_dir():
+    if isinstance(answers, PathLike) and (folder := Path(answers)).is_dir():
         if games or limit:
             raise NextstateError("A run folder is judged whole: leave out --games and --limit.")
         if not _is_builtin(data) or any((task, answer, rules, columns, shape, unordered)):
@@ -162,12 +185,12 @@ def score(
         return structs.replace(summary, changed=stored.changed)
     chosen = Flags(task, answer, rules)
     chosen.condition()  # A misspelt flag is reported before any download.
-    if isinstance(answers, Place) and not Path(answers).exists():
+    if isinstance(answers, PathLike) and not Path(answers).exists():
         raise NextstateError(f"{answers} does not exist.")
     how = layout(columns, shape, unordered)
     dataset = load_dataset(data, listed("games", games), limit, seed, how)
     foreign = ForeignAnswers(
-        Path(answers) if isinstance(answers, Place) else answers, dataset, chosen
+        Path(answers) if isinstance(answers, PathLike) else answers, dataset, chosen
     )
     with (
         writing([verdicts], [answers, source_file(data)]),
@@ -182,18 +205,22 @@ def score(
 
 @public
 def human_test(
-    name: str,
+    name: Annotated[str, argument("Who takes the test. Reports show human:NAME.", "NAME")],
     *,
-    data: Data = "builtin",
-    task: str = "action",
-    answer: str = "state",
-    rules: str | None = None,
-    games: Names | None = None,
-    limit: int | None = 20,
-    seed: int = 0,
-    out: Place | None = None,
-    port: int = 0,
-    no_browser: bool = False,
+    data: options.DataOption = "builtin",
+    task: Annotated[
+        str, Option("Predict what the action changes, what time does (tick), or both (full).")
+    ] = "action",
+    answer: options.Answer = "state",
+    rules: options.DataRules = None,
+    games: options.Games = None,
+    limit: options.Limit = 20,
+    seed: options.Seed = 0,
+    out: options.RunFolder = None,
+    port: Annotated[
+        int, Option("The port on 127.0.0.1; 0 takes a free one.", at_least=0, at_most=65535)
+    ] = 0,
+    no_browser: Annotated[bool, Option("Only print the page's address.")] = False,
 ) -> "Summary":
     """Take the test in your browser. The result is an ordinary run; the same call goes on."""
     import webbrowser
@@ -218,7 +245,12 @@ def human_test(
 
 
 @public
-def human_annotations(*, data: Place = "official") -> Any:
+def human_annotations(
+    *,
+    data: Annotated[
+        PathLike, Option("official, or a folder laid out as the paper's data is.")
+    ] = "official",
+) -> Any:
     """Score the answers of five people and GPT-4 that the paper's authors published (Table 4)."""
     from nextstate.bytesized32.data.download import official_folder
     from nextstate.bytesized32.human.annotations import read_annotations
@@ -254,7 +286,11 @@ def rows_and_conditions(
 
 
 def perform(
-    work: "Work[Any, Any, Any]", out: Place | None, dry_run: bool, show_prompt: bool, progress: bool
+    work: "Work[Any, Any, Any]",
+    out: PathLike | None,
+    dry_run: bool,
+    show_prompt: bool,
+    progress: bool,
 ) -> Any:
     """Do some work, or only say what it would take. An object's is kept only in an `out`."""
     if dry_run or show_prompt:

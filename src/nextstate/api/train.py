@@ -1,30 +1,22 @@
 """`learn`, whose function is called `train`."""
 
-import math
 import os
-from collections.abc import Sequence
-from numbers import Real
+from functools import partial
 from pathlib import Path
 from time import time
-from typing import Any
+from typing import Annotated
 
 from msgspec import Struct, structs
 
-from nextstate.api.calls import (
-    Columns,
-    Data,
-    Names,
-    Place,
-    check_suffix,
-    layout,
-    listed,
-    live_world,
-    public,
-    source_file,
-    sources,
-)
+from nextstate.api import options
+from nextstate.api.calls import check_suffix, layout, listed, live_world, source_file, sources
+from nextstate.api.options import Data, PathLike
+from nextstate.api.public import public
 from nextstate.util.errors import NextstateError
+from nextstate.util.options import Option
 from nextstate.util.terminal import tell
+
+_exploring = partial(Option, excludes=("data",), why="it is for --explore")
 
 
 class Learned(Struct, frozen=True):
@@ -44,26 +36,39 @@ class Learned(Struct, frozen=True):
 
 @public
 def train(
-    out: Place,
+    out: Annotated[PathLike, Option("The model file to write, for learned:FILE.", path=True)],
     *,
-    data: Data | None = None,
-    games: Names | None = None,
-    world: Any = None,
-    no_solver: bool = False,
-    exclude: Place | Sequence[Data] = (),
-    transitions: int | None = None,
-    variants: int | None = None,
-    time_limit: float | None = None,
-    columns: Columns = None,
-    shape: str | None = None,
-    unordered: Names | None = None,
-    seed: int = 0,
-    workers: int | None = 1,
+    data: Annotated[Data | None, Option("Learn from a log, or from other recorded rows.")] = None,
+    explore: Annotated[
+        bool, Option("Learn by playing the games, or a live --world.", excludes=("data",))
+    ] = False,
+    games: options.Games = None,
+    world: options.World = None,
+    no_solver: Annotated[
+        bool, _exploring("Never ask a world for its solution: search for wins.")
+    ] = False,
+    exclude: options.Exclude = (),
+    transitions: Annotated[
+        int | None,
+        _exploring("How many steps of each game to learn from. Default: 3000.", at_least=1),
+    ] = None,
+    variants: Annotated[
+        int | None, _exploring("Explore so many starting states. Default: 100.", at_least=1)
+    ] = None,
+    time_limit: Annotated[
+        float | None,
+        Option("Stop after this long, with the best model so far.", "SECONDS", above=0),
+    ] = None,
+    columns: options.Columns = None,
+    shape: options.Shape = None,
+    unordered: options.Unordered = None,
+    seed: options.Seed = 0,
+    workers: options.Workers = 1,
     progress: bool = True,
 ) -> list[Learned]:
-    """Learn readable rules from `data`, or without it by exploring, and write them to `out`.
+    """Learn readable rules from examples of play, and write them to a model file.
 
-    It explores `games` or a live `world`, and with `no_solver` never asks for a solution.
+    Without `data` it explores `games` or a live `world`.
     `workers=None` uses every core; a script that asks for more than one needs the
     `if __name__ == "__main__":` guard of `multiprocessing`.
     """
@@ -75,16 +80,6 @@ def train(
 
     kept_out = sources(exclude)
     data = None if data is None else training_part(data)
-    if data is not None and (transitions or variants):
-        raise NextstateError("--transitions and --variants go with --explore, not with --data.")
-    if data is not None and (world is not None or no_solver):
-        raise NextstateError("--world and --no-solver go with --explore, not with --data.")
-    if world is not None and games is not None:
-        raise NextstateError("Give either --games or --world.")
-    if time_limit is not None and not (isinstance(time_limit, Real) and 0 < time_limit < math.inf):
-        raise NextstateError(
-            f"--time-limit must be a number of seconds above 0, not {time_limit!r}."
-        )
     deadline = None if time_limit is None else time() + time_limit
     _check_destination(path := Path(out), [*kept_out, () if data is None else data])
     check_suffix(out, "JSON", ".json")
@@ -127,7 +122,7 @@ def train(
 
 def _name(data: Data | None) -> str:
     """Without its folders, since model files get passed on."""
-    return Path(data).name if isinstance(data, Place) else "rows"
+    return Path(data).name if isinstance(data, PathLike) else "rows"
 
 
 def _check_destination(out: Path, inputs: list[Data]) -> None:

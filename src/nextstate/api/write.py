@@ -1,42 +1,50 @@
 """The `write` command."""
 
-from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from nextstate.api.calls import (
-    Columns,
-    Data,
-    Names,
-    Place,
-    layout,
-    listed,
-    public,
-    sources,
-    writer,
-)
+from nextstate.api import options
+from nextstate.api.calls import layout, listed, sources, writer
+from nextstate.api.options import PathLike
+from nextstate.api.public import public
 from nextstate.util.errors import NextstateError
+from nextstate.util.options import Option
 
 
 @public
 def write(
-    simulator: str,
+    simulator: options.Writer,
     *,
-    data: Data,
-    out: Place,
-    games: Names | None = None,
-    rules: Place | None = None,
-    rounds: int = 10,
-    exclude: Place | Sequence[Data] = (),
-    seed: int = 0,
-    columns: Columns = None,
-    shape: str | None = None,
-    unordered: Names | None = None,
-    dry_run: bool = False,
-    show_prompt: bool = False,
+    data: options.DataOption,
+    out: Annotated[
+        PathLike, Option("The .py file to write, or for several worlds a folder.", path=True)
+    ],
+    games: options.Games = None,
+    rules: options.DataRules = None,
+    rounds: Annotated[
+        int,
+        Option(
+            "The most requests for each world. A higher number goes on.", at_least=1, at_most=1000
+        ),
+    ] = 10,
+    shots: Annotated[
+        int | None,
+        Option(
+            "Steps to show at first: by default 3 to 8. 0 for the rules alone.",
+            at_least=0,
+            at_most=1000,
+        ),
+    ] = None,
+    exclude: options.Exclude = (),
+    seed: options.Seed = 0,
+    columns: options.Columns = None,
+    shape: options.Shape = None,
+    unordered: options.Unordered = None,
+    dry_run: options.DryRun = False,
+    show_prompt: options.ShowPrompt = False,
     progress: bool = True,
-    **flags: Any,
+    **flags: options.WriterFlags,
 ) -> Any:
     """Have a language model write a simulator as a program, and repair it from its mistakes.
 
@@ -50,14 +58,12 @@ def write(
     from nextstate.writer.run import WritingRun
 
     require_sandbox()
-    if flags.get("history") is not None:
-        raise NextstateError("--history is for episodes of text, and a program needs states.")
     if (place := Path(out)).suffix != ".py" and place.is_file():
         raise NextstateError(f"{out} is a file. Give --out a .py file, or a folder.")
     with closing(writer(simulator, "programs", flags)) as model:
         how, chosen = layout(columns, shape, unordered), listed("games", games)
         dataset = load_dataset(part := training_part(data), chosen, None, seed, how)
-        if part is not data and isinstance(data, Place):
+        if part is not data and isinstance(data, PathLike):
             dataset.folder = Path(data).expanduser()  # It may hold the games' rules.
         work = WritingRun(
             simulator,
@@ -65,7 +71,7 @@ def write(
             dataset,
             out=place,
             rules=str(rules or dataset.default_rules),
-            shots=flags.get("shots"),
+            shots=shots,
             rounds=rounds,
             kept_out=exclusions(sources(exclude), chosen, how),
         )

@@ -1,1 +1,1 @@
-"""The command line: one thin file a command."""
+"""The command line, which is made from the public functions and their options."""

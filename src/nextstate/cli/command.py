@@ -1,93 +1,124 @@
 """From a public function to a command: flags in, one call, print."""
 
-import copy
 import inspect
 import sys
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext, redirect_stdout
-from typing import Annotated, Any, get_args
+from types import GenericAlias
+from typing import Annotated, Any
 
 import msgspec
 import typer
 
 import nextstate
-from nextstate.api.calls import printing
-from nextstate.cli.flags import FLAGS
+from nextstate.api.public import Interface, printing
 from nextstate.util.display.result import Result
 from nextstate.util.display.table import Block
 from nextstate.util.errors import Stopped
 from nextstate.util.files import to_json
+from nextstate.util.options import Option, Parameter
 from nextstate.util.terminal import tell
 
-Show = Callable[[Any, dict[str, Any]], Iterable[Block]]
-"""From what a function returned, and the flags, to what is printed."""
+_JSON = Parameter("json", bool, False, Option("Print one JSON document and nothing else."))
+
+Flags = dict[str, Any]
 
 
-class Subcommand:
-    """The keywords of `nextstate.<function>` as flags. `flags` are the command's own."""
+class Command(msgspec.Struct, frozen=True):
+    """The function `nextstate.<function>`, with its options as flags."""
 
-    def __init__(
-        self,
-        function: Any,
-        example: str,
-        *,
-        shown: Show | None = None,
-        json: bool = True,
-        **flags: Any,
-    ) -> None:
-        self._function, self.example, self._show, self._json = function, example, shown, json
-        self._flags = FLAGS | flags
+    function: str
+    example: str
+    show: Callable[[Any, Flags], Iterable[Block]] | None = None
+    """From the result and the flags to what is printed, where that is not the result's own."""
+    call: Callable[[Flags], object] | None = None
+    """What to call in the function's place."""
+    defaults: dict[str, object] = {}
+    """Those that differ from the function's."""
+    interactive: bool = False
+    """Whether it prints as it goes, and so has no `--json`."""
 
     def callback(self) -> Callable[..., None]:
-        """What Typer takes."""
-        named = isinstance(self._function, str)
-        function = getattr(nextstate, self._function) if named else self._function
-        keywords = [
-            p for p in inspect.signature(function).parameters.values() if p.name != "progress"
-        ]
-        if self._json:
-            keywords.append(
-                inspect.Parameter("json", inspect.Parameter.KEYWORD_ONLY, default=False)
+        """A function whose signature and docstring tell Typer about the command."""
+        function = getattr(nextstate, self.function)
+        interface = Interface(function)
+        options = list(interface.options.values())
+        if not self.interactive:
+            options.append(_JSON)
+        parameters = [
+            inspect.Parameter(
+                option.name,
+                inspect.Parameter.KEYWORD_ONLY,
+                default=self.defaults.get(option.name, _default(option)),
+                annotation=_annotation(option, hidden=option.name in interface.refused),
             )
-        parameters = list(map(self._declared, keywords))
+            for option in options
+        ]
 
-        def call(**given: Any) -> None:
-            as_json = given.pop("json", False)
-            token = printing.set("json" if as_json else "text")
-            # What a user's own code prints must not spoil ours. Only `play` prints as it goes.
-            try:
-                with redirect_stdout(sys.stderr) if self._json else nullcontext():
-                    result = function(*given.pop("folders", ()), **given)
-            finally:
-                printing.reset(token)
-            self._finish(result, given, as_json)
+        def run(**flags: object) -> None:
+            self._run(function, flags)
 
         summary = (inspect.getdoc(function) or "").partition("\n\n")[0]
-        call.__doc__ = (
-            f"{summary.replace('same call', 'same command')}\n\nExample: nextstate {self.example}"
-        )
-        call.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-        call.__annotations__ = {p.name: p.annotation for p in parameters}
-        return call
+        summary = summary.replace("same call", "same command")
+        run.__doc__ = f"{summary}\n\nExample: nextstate {self.example}"
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return run
 
-    def _declared(self, keyword: inspect.Parameter) -> inspect.Parameter:
-        kind, flag = get_args(self._flags[keyword.name])
-        if keyword.default is False:  # Not --no-json as well.
-            flag = copy.copy(flag)
-            flag.default = "--" + keyword.name.replace("_", "-")
-        return keyword.replace(kind=keyword.KEYWORD_ONLY, annotation=Annotated[kind, flag])
-
-    def _finish(self, result: Any, given: dict[str, Any], as_json: bool) -> None:
+    def _run(self, function: Callable[..., object], flags: Flags) -> None:
+        as_json = flags.pop("json", False)
+        token = printing.set("json" if as_json else "text")
+        try:
+            # What a user's own code prints must not get into our output.
+            with nullcontext() if self.interactive else redirect_stdout(sys.stderr):
+                if self.call:
+                    result = self.call(flags)
+                else:
+                    result = function(*flags.pop("folders", ()), **flags)
+        finally:
+            printing.reset(token)
         if as_json:
             for warning in getattr(result, "warnings", ()):
                 tell(f"Warning: {warning}")
             print(msgspec.json.format(to_json(result), indent=2).decode())
-        elif result is not None:
-            from nextstate.util.display.console import print_blocks
-
-            print_blocks(self._show(result, given) if self._show else result.blocks())
+        elif self.show:
+            _print(self.show(result, flags))
+        elif isinstance(result, Result):
+            _print(result.blocks())
         if isinstance(result, Result):
             if reason := result.unfinished():
                 raise Stopped(reason)
             if not result.passed():
                 raise typer.Exit(1)
+
+
+def _print(blocks: Iterable[Block]) -> None:
+    from nextstate.util.display.console import print_blocks
+
+    print_blocks(blocks)
+
+
+def _default(parameter: Parameter) -> object:
+    if parameter.option.repeatable and not parameter.option.positional:
+        return None
+    return parameter.default
+
+
+def _annotation(parameter: Parameter, hidden: bool) -> object:
+    """A declaration in Typer's terms. A `hidden` flag is there only to say why it is refused."""
+    option = parameter.option
+    kind = GenericAlias(list, parameter.scalar_type) if option.repeatable else parameter.scalar_type
+    if option.positional:
+        info = typer.Argument(metavar=option.metavar, help=option.help, show_default=False)
+        return Annotated[kind, info]
+    spelling = option.spelling or parameter.flag
+    if parameter.default is True:
+        spelling += f"/--no-{spelling.removeprefix('--')}"
+    info = typer.Option(
+        spelling,
+        help=f"{option.help} Repeatable." if option.repeatable else option.help,
+        metavar=option.metavar,
+        rich_help_panel=option.section,
+        hidden=hidden,
+    )
+    return Annotated[kind, info]

@@ -1,7 +1,6 @@
 """What `learn` and the `rules` commands print, with the next command to try."""
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import nextstate
@@ -11,43 +10,17 @@ from nextstate.util.display.table import Block, Table, Verbatim
 from nextstate.util.errors import NextstateError
 
 
-def learn(
-    out: Path,
-    data: str | None = None,
-    explore: bool = False,
-    no_solver: bool = False,
-    games: str | None = None,
-    world: str | None = None,
-    exclude: list[str] | None = None,
-    transitions: int | None = None,
-    variants: int | None = None,
-    time_limit: float | None = None,
-    columns: str | None = None,
-    shape: str | None = None,
-    unordered: str | None = None,
-    seed: int = 0,
-    workers: int | None = None,
-) -> dict[str, Any]:
-    """Learn readable rules from examples of play, and write them to a model file."""
-    if explore == (data is not None):
+def learn(flags: dict[str, Any]) -> dict[str, object]:
+    """Unlike the function, the command explores only when it is told to."""
+    if flags["explore"] == (flags["data"] is not None):
         raise NextstateError("Give one source: --data ROWS, or --explore.")
-    sizes: Any = {"transitions": transitions, "variants": variants, "workers": workers}
-    sizes |= {"time_limit": time_limit, "columns": columns, "shape": shape, "unordered": unordered}
-    learned = nextstate.train(
-        out,
-        data=data,
-        games=games,
-        world=world,
-        no_solver=no_solver,
-        exclude=exclude or (),
-        seed=seed,
-        **sizes,
-    )
-    return {"out": str(out), "games": learned}
+    return {"out": str(flags["out"]), "games": nextstate.train(**flags)}
 
 
 def show_learned(result: dict[str, Any], given: dict[str, Any]) -> Iterator[Block]:
-    columns = ("game", "transitions", "excluded", "rules", *["steps"] * given["explore"])
+    columns = ["game", "transitions", "excluded", "rules"]
+    if given["explore"]:
+        columns.append("steps")
     rows = [tuple(getattr(game, column) for column in columns) for game in result["games"]]
     yield Table("learned", "", "", columns, rows)
     file, data, games = path_word(given["out"].expanduser()), given["data"], given["games"]
@@ -61,7 +34,8 @@ def show_learned(result: dict[str, Any], given: dict[str, Any]) -> Iterator[Bloc
     if data is not None and (flags is None or data == "builtin"):
         narrowed = [] if games is None else ["--games", games]
         for flag in ("columns", "shape", "unordered"):
-            narrowed += [f"--{flag}", given[flag]] if given[flag] else []
+            if given[flag]:
+                narrowed += [f"--{flag}", given[flag]]
         label, flags = "Try them on the rows learned from:", ["--data", data, *narrowed]
     yield f"{label} {command_line('run', f'learned:{file}', *flags or ())}"
 

@@ -158,36 +158,6 @@ class Reply(Serializable, frozen=True):
         return (Purchase("", None if self.bought else self.usage),)
 
 
-class ModelOptions(Struct, frozen=True, kw_only=True):
-    """How to reach and drive a model. None leaves the choice to the back end.
-
-    A `cache` of None reuses other runs' replies only where the weights are known to be the same.
-    """
-
-    base_url: str | None = None
-    temperature: float | None = None
-    max_tokens: int | None = None
-    reasoning_effort: str | None = None
-    params: dict[str, Any] = {}
-    concurrency: int | None = None
-    requests_per_minute: float | None = None
-    tokens_per_minute: float | None = None
-    timeout: float | None = None
-    max_cost: float | None = None
-    price: str | None = None
-    cache: bool | None = None
-    allow_mixed: bool = False
-    batch: bool = False
-    threads: int | None = None
-    device: str | None = None
-    ray: str | None = None
-
-    @property
-    def may_sample(self) -> bool:
-        """Whether a prompt may be a `sample`, whatever the temperature."""
-        return False
-
-
 class Estimate(Struct, frozen=True):
     """What some prompts would take. `requests` leaves out repeats and replies already cached.
 

@@ -6,11 +6,12 @@ from pathlib import Path
 from msgspec import structs
 
 from nextstate.models.backend import Backend, Paid
-from nextstate.models.base import Author, ModelOptions, Purchase, Reply
+from nextstate.models.base import Author, Purchase, Reply
 from nextstate.models.cache import Digests, ReplyCache
 from nextstate.models.ledger import FILE, Ledger
 from nextstate.models.notes import FINGERPRINTS, MIXED, UNCOUNTED, UNSOURCED, Notes, ServerNotes
 from nextstate.models.notices import is_notice, may_be_notice
+from nextstate.models.options import ModelOptions
 from nextstate.util.errors import NextstateError
 from nextstate.util.files import digest as digest_of
 from nextstate.util.terminal import tell

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 
-from nextstate.models.base import ModelOptions, Prompt, Usage
+from nextstate.models.base import Prompt, Usage
 from nextstate.models.estimate import rough_tokens
 from nextstate.models.ledger import Ledger
 from nextstate.models.notes import Notes
+from nextstate.models.options import ModelOptions
 from nextstate.models.prices import Price
 from nextstate.util.errors import Stopped
 from nextstate.util.files import to_json

@@ -14,9 +14,10 @@ import msgspec
 from msgspec import structs
 
 from nextstate.models.backend import AnswersMany, Backend, Paid
-from nextstate.models.base import Estimate, ModelOptions, Prompt, Reply, Usage
+from nextstate.models.base import Estimate, Prompt, Reply, Usage
 from nextstate.models.books import Books
 from nextstate.models.estimate import estimate
+from nextstate.models.options import ModelOptions
 from nextstate.models.prices import FREE
 from nextstate.util.errors import NextstateError, Unanswered
 from nextstate.util.generic import K

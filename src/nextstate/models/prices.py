@@ -7,7 +7,8 @@ from typing import Any
 
 from msgspec import Struct, structs
 
-from nextstate.models.base import ModelOptions, Usage
+from nextstate.models.base import Usage
+from nextstate.models.options import ModelOptions
 from nextstate.util.errors import NextstateError
 
 Rate = tuple[tuple[int, float], ...]

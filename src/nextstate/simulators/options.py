@@ -1,60 +1,83 @@
-"""How a simulator is set up."""
+"""The options of a simulator: those of its model, and how that is prompted."""
 
 import json
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from nextstate.models.base import ModelOptions
+from nextstate.models.options import LANGUAGE_MODELS, ModelOptions
 from nextstate.util.errors import NextstateError
+from nextstate.util.options import Option, Scope
 
-_POSITIVE = (
-    "max_tokens", "concurrency", "requests_per_minute", "tokens_per_minute", "timeout", "threads"
-)  # fmt: skip
+_prompting = partial(Option, scope=LANGUAGE_MODELS, section="Prompts for language models")
+
+Template = Annotated[
+    str | Path | None,
+    _prompting(
+        "A Jinja file that replaces the prompt, or compact: a short prompt for a fine-tuned model.",
+        metavar="FILE",
+    ),
+]
+Examples = Annotated[
+    str | Path | Sequence[Any] | None,
+    _prompting("Show each prompt's most similar steps from this data as examples.", metavar="DATA"),
+]
+Shots = Annotated[
+    int | None,
+    _prompting(
+        "How many to take from --examples: by default 3. 0 for no examples at all.",
+        at_least=0,
+        at_most=1000,
+    ),
+]
+History = Annotated[
+    int | None,
+    _prompting("The most characters of a text episode in a prompt. Default: 24000.", at_least=1),
+]
 
 
 class SimulatorOptions(ModelOptions, frozen=True, kw_only=True):
     """The model's options, how it is prompted, and a learned model's fallback."""
 
-    template: str | Path | None = None
-    examples: str | Path | Sequence[Any] | None = None
-    shots: int | None = None
-    history: int | None = None
-    reason: bool = False
-    votes: int | None = None
-    phases: bool = False
-    method: Any = None
-    fallback: Any = None
+    template: Template = None
+    examples: Examples = None
+    shots: Shots = None
+    history: History = None
+    reason: Annotated[bool, _prompting("Let the model reason in prose before it answers.")] = False
+    votes: Annotated[
+        int | None,
+        _prompting("Ask so many times, and take the most common answer.", at_least=1, at_most=100),
+    ] = None
+    phases: Annotated[
+        bool, _prompting("Ask separately what the action does, what time does, and the score.")
+    ] = False
+    method: Annotated[
+        str | Callable[..., object] | None,
+        _prompting("Prompt with your own function(query, ask).", metavar="py:MODULE:OBJECT"),
+    ] = None
+    fallback: Annotated[
+        object,
+        Option(
+            "Ask this simulator wherever a learned: one is unsure.",
+            metavar="SIMULATOR",
+            scope=Scope(("learned",), "learned:FILE simulators"),
+        ),
+    ] = None
 
     def __post_init__(self) -> None:
-        for name in (*_POSITIVE, "temperature", "max_cost"):
-            value, least = getattr(self, name), "above 0" if name in _POSITIVE else "of 0 or more"
-            fits = isinstance(value, int | float) and 0 <= value < math.inf
-            if value is not None and not (fits and (value or name not in _POSITIVE)):
-                flag = name.replace("_", "-")
-                raise NextstateError(f"--{flag} must be a finite number {least}, not {value!r}.")
-        for name, lowest in (("shots", 0), ("history", 1), ("votes", 1)):
-            if (value := getattr(self, name)) is not None and not (
-                type(value) is int and value >= lowest
-            ):
-                raise NextstateError(
-                    f"--{name} must be a whole number of at least {lowest}, not {value!r}."
-                )
-        if (self.concurrency or 0) > 1024:
-            raise NextstateError("--concurrency must be at most 1024.")
-        if (self.votes or 0) > 100:
-            raise NextstateError("--votes must be at most 100.")
+        super().__post_init__()
         if self.votes and self.temperature == 0:
             raise NextstateError(
                 "--votes needs samples that can differ: leave out --temperature 0."
             )
-        for flag in ("batch", "ray") if self.methods else ():
-            if getattr(self, flag):
-                raise NextstateError(
-                    f"--{flag} needs all prompts at once, and {self.methods[0]} sends a row's one "
-                    f"after another. Leave out --{flag}."
-                )
+        if self.methods:
+            for parameter in self.in_use():
+                if parameter.option.needs_all_prompts:
+                    raise NextstateError(
+                        f"{parameter.flag} needs all prompts at once, and {self.methods[0]} sends "
+                        f"a row's one after another. Leave out {parameter.flag}."
+                    )
 
     @property
     def methods(self) -> list[str]:
@@ -67,34 +90,30 @@ class SimulatorOptions(ModelOptions, frozen=True, kw_only=True):
         return bool(self.votes) or self.method is not None
 
     @classmethod
-    def from_flags(
-        cls,
-        param: Mapping[str, Any] | Sequence[str] | str | None = None,
-        no_cache: bool | None = None,
-        price: str | Sequence[float] | None = None,
-        **others: Any,
-    ) -> "SimulatorOptions":
+    def from_flags(cls, **flags: Any) -> "SimulatorOptions":
         """From the command line's flags, or the keywords of the same names."""
-        pairs = [param] if isinstance(param, str) else param or ()
-        params = dict(pairs if isinstance(pairs, Mapping) else map(_parameter, pairs))
-        price = ",".join(map(str, price)) if isinstance(price, tuple | list) else price
-        text = None if price is None else str(price)
-        cache = None if no_cache is None else not no_cache
-        return cls(params=params, cache=cache, price=text, **others)
+        no_cache, price = flags.pop("no_cache", None), flags.pop("price", None)
+        if isinstance(price, tuple | list):
+            price = ",".join(map(str, price))
+        return cls(
+            params=_request_parameters(flags.pop("param", None) or ()),
+            cache=None if no_cache is None else not no_cache,
+            price=None if price is None else str(price),
+            **flags,
+        )
 
 
-FLAGS: dict[str, Any] = {
-    {"params": "param", "cache": "no_cache"}.get(name, name): None
-    for name in SimulatorOptions.__struct_fields__
-} | dict.fromkeys(("allow_mixed", "batch", "reason", "phases"), False)
-"""Each with its default."""
-
-
-def _parameter(text: str) -> tuple[str, Any]:
-    name, equals, value = text.partition("=")
-    if not (name and equals):
-        raise NextstateError(f"--param takes NAME=VALUE, not {text!r}.")
-    try:
-        return name, json.loads(value, parse_constant=str)
-    except (ValueError, RecursionError):
-        return name, value
+def _request_parameters(given: Mapping[str, object] | Sequence[str] | str) -> dict[str, object]:
+    """The value of `--param`. What follows the = is JSON, or else a text."""
+    if isinstance(given, Mapping):
+        return dict(given)
+    parameters: dict[str, object] = {}
+    for text in [given] if isinstance(given, str) else given:
+        name, equals, value = text.partition("=")
+        if not (name and equals):
+            raise NextstateError(f"--param takes NAME=VALUE, not {text!r}.")
+        try:
+            parameters[name] = json.loads(value, parse_constant=str)
+        except (ValueError, RecursionError):
+            parameters[name] = value
+    return parameters

@@ -5,7 +5,8 @@ from typing import Any
 
 from msgspec import structs
 
-from nextstate.models.registry import PROVIDERS, open_model
+from nextstate.models.options import PROVIDERS
+from nextstate.models.registry import open_model
 from nextstate.simulators.copy import CopySimulator
 from nextstate.simulators.options import SimulatorOptions
 from nextstate.simulators.oracle import OracleSimulator
@@ -20,6 +21,11 @@ _FORMS = (
 )  # fmt: skip
 
 
+def simulator_kind(spec: object) -> str:
+    """What comes before the colon of a name. An object is of the kind py."""
+    return spec.partition(":")[0] if isinstance(spec, str) else "py"
+
+
 def open_simulator(spec: Any, options: SimulatorOptions | None = None) -> BaseSimulator:
     """From a name, an object with `predict`, or a function. Close it when done."""
     options = options or SimulatorOptions()
@@ -29,9 +35,8 @@ def open_simulator(spec: Any, options: SimulatorOptions | None = None) -> BaseSi
         if spec.opened_from and spec.prompted and spec.opened_from[1].max_cost is not None:
             tell("Note: max_cost caps this call on its own, whatever the simulator spent before.")
         return open_simulator(*spec.opened_from) if spec.opened_from else spec
-    kind, _, rest = spec.partition(":") if isinstance(spec, str) else ("py", "", "")
-    if options.fallback and kind != "learned":
-        raise NextstateError("--fallback goes with a learned:FILE simulator.")
+    kind = simulator_kind(spec)
+    rest = spec.partition(":")[2] if isinstance(spec, str) else ""
     if kind in PROVIDERS:
         from nextstate.simulators.llm.methods import MethodSimulator
         from nextstate.simulators.llm.prompts import Prompter
@@ -49,16 +54,12 @@ def open_simulator(spec: Any, options: SimulatorOptions | None = None) -> BaseSi
     if kind == "program" and rest:
         from nextstate.simulators.program import ProgramSimulator
 
-        _refuse_model_flags(spec, options)
+        options.check_for(kind, spec)
         return ProgramSimulator(Path(rest).expanduser())
     if spec not in ("copy", "oracle") and kind != "py":
         raise unknown("simulator", spec, _FORMS)
-    _refuse_model_flags(spec if isinstance(spec, str) else "an object", options)
+    options.check_for(kind, spec if isinstance(spec, str) else "an object")
     if kind == "py":
-        if options.max_cost is not None:
-            raise NextstateError(
-                "--max-cost cannot hold: what your own code spends is not tracked."
-            )
         threads = options.concurrency or 1
         named = isinstance(spec, str)
         return load_user_simulator(spec, threads) if named else UserSimulator(spec, None, threads)
@@ -71,29 +72,7 @@ def _learned(path: Path, options: SimulatorOptions) -> BaseSimulator:
 
     learned = LearnedSimulator(path)
     if options.fallback is None:
-        _refuse_model_flags(learned.name, options)
+        options.check_for("learned", learned.name)
         return learned
     fallback = open_simulator(options.fallback, structs.replace(options, fallback=None))
     return HybridSimulator(learned, fallback)
-
-
-def _refuse_model_flags(spec: str, options: SimulatorOptions) -> None:
-    """Limits and caps hold trivially for any simulator; these flags would be silently untrue."""
-    flags = {
-        "--base-url": options.base_url,
-        "--temperature": options.temperature,
-        "--max-tokens": options.max_tokens,
-        "--reasoning-effort": options.reasoning_effort,
-        "--param": options.params or None,
-        "--batch": options.batch or None,
-        "--ray": options.ray,
-        "--template": options.template,
-        "--examples": options.examples,
-        "--shots": options.shots or None,
-        "--history": options.history,
-        "--reason": options.reason or None,
-        **dict.fromkeys(options.methods, True),
-    }
-    for flag, value in flags.items():
-        if value is not None:
-            raise NextstateError(f"{flag} is for language models, and {spec} is not one.")

@@ -7,9 +7,10 @@ import peft
 import torch
 import transformers
 
-from nextstate.models.base import ModelOptions, Prompt
+from nextstate.models.base import Prompt
 from nextstate.models.local.backend import LocalBackend
 from nextstate.models.local.source import fetch, locate
+from nextstate.models.options import ModelOptions
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 YES_OR_NO = Prompt(("Is it on?",), {"type": "boolean"})

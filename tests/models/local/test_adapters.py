@@ -107,7 +107,8 @@ def test_an_adapter_from_the_hub_gets_the_revision_of_its_base_that_it_names(bas
         (repository / "refs" / ref).write_text(commit)
     script = """
 import json
-from nextstate.models.base import ModelOptions, Prompt
+from nextstate.models.base import Prompt
+from nextstate.models.options import ModelOptions
 from nextstate.models.local.backend import LocalBackend
 model = LocalBackend("some/adapter", ModelOptions(max_tokens=8))
 print(json.dumps([model.identity, model.complete(Prompt(("Go on.",))).text]))

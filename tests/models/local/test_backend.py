@@ -183,7 +183,7 @@ def identify(name, hub_port):
     script = f"""
 import sys
 from nextstate.util.errors import NextstateError
-from nextstate.models.base import ModelOptions
+from nextstate.models.options import ModelOptions
 from nextstate.models.local.backend import LocalBackend
 try:
     print(LocalBackend({name!r}, ModelOptions()).identity["version"])

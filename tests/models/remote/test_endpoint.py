@@ -3,7 +3,7 @@ from base64 import b64encode
 
 import pytest
 
-from nextstate.models.base import ModelOptions
+from nextstate.models.options import ModelOptions
 from nextstate.models.registry import open_model
 from nextstate.util.errors import NextstateError
 from tests.models.helpers import BOTH, ask, opened, prompt

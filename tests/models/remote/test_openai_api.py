@@ -3,8 +3,9 @@ import json
 import pytest
 from msgspec import structs
 
-from nextstate.models.base import ModelOptions, Prompt, Usage
+from nextstate.models.base import Prompt, Usage
 from nextstate.models.notes import read_notes
+from nextstate.models.options import ModelOptions
 from nextstate.models.remote.openai_api import OpenAiApi
 from nextstate.util.errors import NextstateError
 from tests.models.helpers import ask, ask_all, prompt, rows

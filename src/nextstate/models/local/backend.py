@@ -5,8 +5,9 @@ from functools import cached_property
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
-from nextstate.models.base import ModelOptions, Prompt, Reply
+from nextstate.models.base import Prompt, Reply
 from nextstate.models.local.settings import Settings, read_settings
+from nextstate.models.options import ModelOptions
 from nextstate.util.cluster import Cluster
 from nextstate.util.errors import Unanswered, require_extra
 from nextstate.util.generic import T

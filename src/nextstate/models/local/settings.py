@@ -4,7 +4,7 @@ import re
 
 from msgspec import Struct
 
-from nextstate.models.base import ModelOptions
+from nextstate.models.options import ModelOptions
 from nextstate.util.errors import NextstateError, unknown
 
 DTYPES = ("float32", "bfloat16", "float16")
@@ -32,8 +32,8 @@ def read_settings(options: ModelOptions) -> Settings:
             raise unknown("parameter of hf: models", name, PARAMS)
     if options.device and not re.fullmatch(r"cpu|mps|(cuda|xpu)(:[0-9]+)?", options.device):
         raise unknown("device", options.device, ("cpu", "cuda", "cuda:N", "mps", "xpu"))
-    seed = options.params.get("seed")
-    if "seed" in options.params and (type(seed) is not int or seed < 0):
+    seed = options.params.get("seed", 0)
+    if type(seed) is not int or seed < 0:
         raise NextstateError(f"The parameter seed must be a whole number from 0 up, not {seed!r}.")
     dtype = str(options.params.get("dtype", "float32"))
     if dtype not in DTYPES:
@@ -46,7 +46,7 @@ def read_settings(options: ModelOptions) -> Settings:
         )
     return Settings(
         temperature=float(options.temperature or 0),
-        seed=seed,
+        seed=seed if "seed" in options.params else None,
         max_tokens=options.max_tokens,
         dtype=dtype,
         revision=str(revision),

@@ -7,8 +7,9 @@ from typing import IO, TYPE_CHECKING, Any, ClassVar
 
 from msgspec import Struct
 
-from nextstate.models.base import ModelOptions, Prompt
+from nextstate.models.base import Prompt
 from nextstate.models.ledger import Batch
+from nextstate.models.options import ModelOptions
 from nextstate.models.remote.endpoint import Endpoint
 from nextstate.models.remote.faults import Fault
 from nextstate.models.remote.replies import Json, document

@@ -7,8 +7,9 @@ from typing import IO, Any
 from urllib.parse import quote
 from zlib import crc32
 
-from nextstate.models.base import ModelOptions, Prompt
+from nextstate.models.base import Prompt
 from nextstate.models.ledger import Batch
+from nextstate.models.options import ModelOptions
 from nextstate.models.remote import faults
 from nextstate.models.remote.api import Api, BatchStatus
 from nextstate.models.remote.faults import Fault
