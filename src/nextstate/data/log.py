@@ -88,6 +88,7 @@ class Log(Store):
             try:
                 shape = (shapes or {}).get(name) or self._shape(sheet)
                 sheet.link(shape, partial(self._entry, sheet), reading.columns)
+                reading.check_links(name, sheet, partial(self._entry, sheet))
             except RowError as fault:
                 raise bad_json(path, sheet.lines[fault.position], fault) from None
         self.shapes = {name: self.sheets[name].shape for name in self.games()}

@@ -52,7 +52,7 @@ FIELDS = (
     "world", "episode", "step", "task", "state", "observation", "action", "next_state",
     "next_observation", "reward", "done", "messages",
 )  # fmt: skip
-KEYS = (*FIELDS, "time", "truncated")
+KEYS = (*FIELDS, "time", "truncated", "group")
 NONE = "none"
 """As a value of `--columns`: the log has no such column, whatever it may seem."""
 NULLS = ("absent", "real")

@@ -21,9 +21,19 @@ def holders(sample: Sequence[Mapping[str, Any]], columns: Mapping[str, str]) -> 
     return [n for n in unread if any(isinstance(nested_value(row.get(n)), dict) for row in sample)]
 
 
-def lifted(record: dict[str, Any], names: Sequence[str]) -> dict[str, Any]:
+def named_paths(sample: Sequence[Mapping[str, Any]], columns: Mapping[str, str]) -> list[str]:
+    """The values of `--columns` that name a key of an object, as `info.won` does."""
+    names = names_in(sample)
+    return [path for path in columns.values() if path not in names and path.split(".")[0] in names]
+
+
+def lifted(record: dict[str, Any], names: Sequence[str], paths: Sequence[str]) -> dict[str, Any]:
     """A copy with what the objects under `names` say of the episode, and of what followed."""
     record = copy(record)
+    for path in paths:
+        name, _, key = path.partition(".")
+        if isinstance(inner := nested_value(record.get(name)), dict) and key in inner:
+            record[path] = inner[key]
     for name in names:
         if not isinstance(inner := nested_value(record.get(name)), dict):
             continue

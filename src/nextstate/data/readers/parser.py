@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -25,8 +25,9 @@ from nextstate.data.readers.columns import (
     resembling,
     word,
 )
-from nextstate.data.readers.episodes.ambiguity import Doubts
+from nextstate.data.readers.episodes.index import EpisodeIndex
 from nextstate.data.readers.episodes.markers import EpisodeMarkers
+from nextstate.data.readers.episodes.unread import UnreadColumns
 from nextstate.data.readers.unrolling import SOURCE
 from nextstate.data.readers.values.cells import CellParser, is_prose, nested_value
 from nextstate.data.readers.values.padding import Padding, is_padded_chat, without_nulls
@@ -66,6 +67,26 @@ class Reading:
     columns: dict[str, str] = field(default_factory=dict)
     implied: set[str] = field(default_factory=set)
     warnings: list[str] = field(default_factory=list)
+    unread: UnreadColumns | None = None
+    """Only where outcomes are taken from the following rows."""
+    markers: set[str] = field(default_factory=set)
+    """Which of `episode`, `group`, `step`, `time` and `done` the columns give."""
+    given: Mapping[str, str] = field(default_factory=dict)
+
+    def check_links(self, world: str, index: EpisodeIndex, read: Callable[[int], LogLine]) -> None:
+        """Raises `RowError` if a row that is taken for an outcome may not be one."""
+        columns = self.unread.of(world) if self.unread else []
+        if not columns or max(index.after) < 0:
+            return
+        from nextstate.data.readers.episodes.ambiguity import AmbiguityCheck  # NumPy loads slowly.
+        from nextstate.data.readers.episodes.links import Links
+
+        def state_at(position: int) -> object:
+            entry = read(position)
+            return entry.observation if entry.state is None else entry.state
+
+        links = Links(index.before, index.after)
+        AmbiguityCheck(links, state_at, self.markers, self.given).run(columns)
 
 
 class Parser:
@@ -104,7 +125,10 @@ class Parser:
         self._rivals: dict[str, str] = {}
         self._note_rivals([name for name in names if name not in sample[0]])
         self._chats_named = "episode" in own
-        self._doubts = self._watch(sample) if self._from_next_row else None
+        if self._from_next_row:
+            read = {*found.values(), *self.boundaries.roles(), *_OURS}
+            reading.unread, reading.given = UnreadColumns(sample, read), given
+            reading.markers = self.boundaries.kinds()
 
         self._whole = [
             key for key in ("action", "next_state") if _became_floats(rows, own.get(key))
@@ -119,6 +143,7 @@ class Parser:
     def entries(self, records: Records) -> Entries:
         """Those of all the records."""
         plain, world, times = self._plain, self._world, self.boundaries.steps
+        unread = self._reading.unread
         for number, (line, record) in enumerate(records):
             try:
                 row = None
@@ -137,7 +162,10 @@ class Parser:
                 elif type(entry.log_format) is int:
                     check_format(self._path, entry.log_format, LOG_FORMAT)
                 if entry.messages is not None and entry.action is None:
-                    yield from ((line, record, call) for call in self._calls(entry, number))
+                    for call in self._calls(entry, number):
+                        if unread:
+                            unread.add(call.world, {})
+                        yield line, record, call
                     continue
                 if (step := entry.step) is not None:
                     if type(step) is not int:
@@ -147,8 +175,8 @@ class Parser:
                 checked(entry, world)
                 if row is not None:
                     self.boundaries.mark(entry, row)
-                    if self._doubts:
-                        self._doubts.add(line, entry, row)
+                if unread:
+                    unread.add(entry.world, row or {})
                 yield line, record, entry
             except FAULTS as error:
                 raise bad_json(self._path, line, error) from None
@@ -190,8 +218,6 @@ class Parser:
         path, warnings = self._path, self._reading.warnings
         for name in sorted(self._unseen):
             raise NextstateError(f"--columns names {name!r}, which no row of {path} has.")
-        if self._doubts and (doubt := self._doubts.episode_column()):
-            raise bad_json(path, *doubt)
         warnings += self._padding.check(path)
         if self._cells.rounded:
             warnings.append(
@@ -220,18 +246,6 @@ class Parser:
                 found["next_observation"] = found.pop("next_state")
         elif name and "state" not in present and "is_last" in self._names and not text:
             found["state"] = found.pop("observation")
-
-    def _watch(self, sample: list[dict[str, Any]]) -> Doubts:
-        read = set(self._present())
-        if self.boundaries.groups:
-            read.add("episode")
-        if self.boundaries.has_ending():
-            read.add("done")
-        if any(self.boundaries.endings[kind] for kind in ("truncated", "last", "first")):
-            read.add("truncated")
-        taken = {*self._found.values(), *self.boundaries.roles(), *_OURS}
-        unread = [name for name in self._names if name not in taken]
-        return Doubts(sample, unread, read, self._given)
 
     def _entry(self, record: Any) -> tuple[dict[str, Any], LogLine]:
         """A record's parsed fields, and its entry."""

@@ -79,8 +79,10 @@ def read_entries(
     if key := unrolling.steps_key(sample[0], columns):
         records = _unrolled(path, records, lambda row, n: unrolling.listed_steps(row, key, n))
         line, sample, records = _sampled(path, records)
-    if names := lifting.holders(sample, columns):
-        line, sample, records = _sampled(path, _lifted(path, records, names))
+    names = lifting.holders(sample, columns)
+    paths = lifting.named_paths(sample, columns)
+    if names or paths:
+        line, sample, records = _sampled(path, _lifted(path, records, names, paths))
     try:
         found = placed(names_in(sample), columns, lax)
         if unrolling.holds_episodes(sample, found):
@@ -129,10 +131,10 @@ def _unrolled(
             raise bad_json(path, line, error) from None
 
 
-def _lifted(path: Path, records: Records, names: list[str]) -> Records:
+def _lifted(path: Path, records: Records, names: list[str], paths: list[str]) -> Records:
     for line, record in records:
         try:
-            yield line, lifting.lifted(fields_of(record), names)
+            yield line, lifting.lifted(fields_of(record), names, paths)
         except FAULTS as error:
             raise bad_json(path, line, error) from None
 

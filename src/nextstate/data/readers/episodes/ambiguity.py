@@ -1,143 +1,273 @@
-"""Signs that a log's next row does not show a step's outcome, in columns that are not read."""
+"""Refuse a log without outcomes if an unread column shows that the next row may not be one.
+
+A column's values say where to look: an id changes, a rare flag is set, a counter restarts or runs
+backward. The states then decide, by whether they jump there. Names count only where they cannot.
+"""
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from datetime import date
-from typing import Any
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from typing import NoReturn
 
-from nextstate.core.log_line import LogLine
+import numpy as np
+
 from nextstate.data.readers.columns import NONE, called, flag, word
-from nextstate.data.readers.values.cells import nested_value
-from nextstate.data.readers.values.scalars import LEAST_TIME, Times, as_name, is_blank
+from nextstate.data.readers.episodes.jumps import SAMPLE_SIZE, States
+from nextstate.data.readers.episodes.links import (
+    Links,
+    Mask,
+    Pairs,
+    Values,
+    changes,
+    rises,
+    sampled,
+)
+from nextstate.data.readers.episodes.ordering import RowError
+from nextstate.data.readers.episodes.unread import BLANK, Column
+from nextstate.data.readers.values.scalars import LEAST_TIME
 
 _ID = re.compile(r"(?:(?i:(?:\A|[\W_])(?:id|uuid|uid|key|seed))|[a-z]I[dD])\Z")
 _OF_A_STEP = re.compile(r"action|state|step|obs|tool|call|score|reward|return|total")
-_ORDER = re.compile(
-    r"unnamed0|indexlevel0|index|idx|id|row|rowid|[in]|order|frame|tick|date|iter(ation)?"
-    r"|(global|total|env|num)(time)?steps?"
+_ACTOR = re.compile(
+    r".*seed|(agent|user|player|env|worker|actor|run|trial|fold|policy|game|match)"
+    r"(id|idx|index|name|no|num|number)?"
 )
-_OF_TIME = re.compile(r"time|date|clock|\Ats|(ts|at)\Z")
+_INDEX = re.compile(r"unnamed0|indexlevel0|index|row(id)?|(global|total|env|num)(time)?steps?")
+_CLOCK = re.compile(r"time|date|clock|elapsed|when|step|frame|tick|iter|order|idx|\Ats|(ts|at)\Z")
+_COUNTDOWN = re.compile(r"left|remain|togo|rtg|until|budget|countdown|ttl|dist|fuel|lives")
 _ENDING = re.compile(
-    r"(is|was|has|not|episode|game)?(done|end(ed)?|finish(ed)?|completed?|over|stop(ped)?|success"
-    r"|solved|won|win|lost|failed|dead|alive|reset|start|continues?|cont|masks?|discounts?"
-    r"|terminal|timeouts?|steptype|status|event|outcome|(end|stop|done|termination)reason)"
+    r"(is|was|has|not|ep|episode|game|env)?(done|end(ed)?|eos|finish(ed)?|final|over|reset(next)?"
+    r"|term(inal|inated)?(state)?|trunc(ated)?|cutoff|(timelimit|maxsteps)(reached)?)"
 )
+_MAYBE_ENDING = re.compile(
+    r"(is|was|has|not|episode|game)?(completed?|stop(ped)?|success|solved|won|win|lost|failed|dead"
+    r"|alive|start|continues?|cont|masks?|discounts?|timeouts?|steptype|status|event|outcome"
+    r"|(end|stop|done|termination)reason)"
+)
+_MAX_FLAG_VALUES = 8
 
 
-@dataclass
-class _Watch:
-    """A column's values, and the first line at which one changed within a supposed episode."""
-
-    seen: set[str | None] = field(default_factory=set)
-    runs: int = 0
-    line: int = 0
-
-
-class Doubts:
-    """For a log without outcomes of its own. `unread` are the columns that nothing else reads."""
+class AmbiguityCheck:
+    """For one world. `read` says which of `episode`, `group` and `step` the log's columns give."""
 
     def __init__(
         self,
-        sample: Sequence[Mapping[str, Any]],
-        unread: Sequence[str],
-        read: set[str],
+        links: Links,
+        state_at: Callable[[int], object],
+        read: Collection[str],
         given: Mapping[str, str],
     ) -> None:
-        self._given = given
-        self._orders: list[Times] = []
-        self._ids: dict[str, _Watch] = {}
-        self._endings: list[str] = []
-        if not {"step", "time"} & {*read, *given}:
-            times = [*called("step", unread), *called("time", unread)]
-            for name in unread:
-                values = [row[name] for row in sample if not is_blank(row.get(name))]
-                if name in times or _ORDER.fullmatch(word(name)) or _are_times(name, values):
-                    self._orders.append(Times(name, values))
-        if "episode" not in {*read, *given}:
-            bounded = {"step", "truncated"} & read
-            if not (bounded or "done" in {*read, *given}):
-                self._endings = [name for name in unread if _ENDING.fullmatch(word(name))]
-            for name in unread:
-                if _OF_A_STEP.search(word(name)) or _ENDING.fullmatch(word(name)):
-                    continue
-                nested = any(isinstance(nested_value(r.get(name)), dict | list) for r in sample)
-                if _ID.search(name) or not (bounded or (nested and "done" in read)):
-                    self._ids[name] = _Watch()
-        self._rows = 0
-        self._last: tuple[LogLine, Mapping[str, Any]] | None = None
+        self._links, self._read, self._given = links, read, given
+        self._states = States(state_at, links.starts[:SAMPLE_SIZE].tolist())
+        self._named = "episode" in read
+        self._marked = self._named or len(links.starts) > 1
+        """Whether anything has shown where an episode ends."""
 
-    def __bool__(self) -> bool:
-        return bool(self._orders or self._ids or self._endings)
+    def run(self, columns: Sequence[Column]) -> None:
+        """Raises `RowError` with the first column that leaves an outcome in doubt."""
+        checks = []
+        if not {"step", "time"} & {*self._read, *self._given}:
+            checks.append(self._check_order)
+        if NONE not in (self._given.get("episode"), self._given.get("group")):
+            checks.append(self._check_interleaving)
+            if not (self._named and "step" in self._read):
+                checks += [self._check_restart, self._check_id, self._check_flag]
+        for check in checks:
+            for column in columns:
+                values = np.asarray(column.values)
+                if changes(values, self._links.pairs).any():
+                    check(column, values)
 
-    def add(self, line: int, entry: LogLine, row: Mapping[str, Any]) -> None:
-        """Raises `ValueError` if the row may be older than the last, or follow an ending."""
-        last, earlier = self._last or (LogLine(), {})
-        self._last, self._rows = (entry, row), self._rows + 1
-        joined = _follows(last, entry)
-        for read in self._orders if joined else ():
-            if _falls(read, earlier.get(read.column), row.get(read.column)):
-                raise ValueError(
-                    f"`{read.column}` falls here, so the row may not show the outcome of the one "
-                    "above it. If that column orders the steps, give "
-                    f"{self._flag('step', read.column)}. If the rows are in order, give "
-                    f"{self._flag('step', NONE)}"
-                )
-        for name in self._endings if joined else ():
-            if as_name(row.get(name)) != as_name(earlier.get(name)):
-                raise ValueError(
-                    f"`{name}` changes here, and may mark where episodes end or begin, so a reset "
-                    "could be taken for an outcome. If it is true at an episode's last step, give "
-                    f"{self._flag('done', name)}; if it marks them otherwise, add a column "
-                    f"`episode`. If the log is one episode, give {self._flag('episode', NONE)}"
-                )
-        for name, watch in list(self._ids.items()):
-            value = as_name(row.get(name))
-            if self._rows == 1 or value != as_name(earlier.get(name)):
-                if value in watch.seen and not _ID.search(name):
-                    del self._ids[name]  # Such values come and go within an episode.
-                watch.seen.add(value)
-                watch.runs += 1
-                watch.line = watch.line or (line if joined else 0)
+    def _check_order(self, column: Column, values: Values) -> None:
+        """A counter or a time by which the rows run backward, or are shuffled."""
+        links, name = self._links, word(column.name)
+        falls = rises(values, links.pairs) < 0
+        if not (column.is_numeric and falls.any()) or self._counts_down(name, values):
+            return
+        other = links.sorted_by(values)
+        backward = falls.mean() >= 0.9
+        if _orders_rows(column, values) or (rises(values, other) == 1).mean() >= 0.9:
+            doubted = not self._states.further_apart(sampled(other), sampled(links.pairs))
+        elif _CLOCK.search(name) or _is_permutation(values):
+            doubted = backward or self._states.further_apart(sampled(links.pairs), sampled(other))
+        else:
+            doubted = backward and _is_constant(values[links.ends]) and len(links.ends) > 2
+        if doubted:
+            self._refuse_order(column, links.pairs[falls])
 
-    def episode_column(self) -> tuple[int, str] | None:
-        """Once all rows are there: a line at which another episode may begin, and why."""
-        for name, watch in self._ids.items():
-            if watch.line and 2 * len(watch.seen) <= self._rows:
-                return watch.line, (
-                    f"`{name}` changes here, so the row may begin another episode, and not show "
-                    f"the outcome of the one above it. If so, give {self._flag('episode', name)}"
-                    f". If not, give {self._flag('episode', NONE)}"
-                )
-        return None
+    def _counts_down(self, name: str, values: Values) -> bool:
+        starts, ends = values[self._links.starts], values[self._links.ends]
+        from_one_value = _is_constant(starts) and not _is_constant(ends) and len(ends) > 2
+        return from_one_value or bool(_COUNTDOWN.search(name))
+
+    def _check_interleaving(self, column: Column, values: Values) -> None:
+        """An id whose values take turns, so that several episodes may be mixed."""
+        links = self._links
+        changed = changes(values, links.pairs)
+        own = links.split_by(values)
+        is_id = _has_id_name(column.name)
+        if not _could_be_id(values) or len(own) <= (~changed).sum():
+            return
+        is_actor = bool(_ACTOR.fullmatch(word(column.name)))
+        # A column that only goes with the state or the action also joins rows that are alike.
+        takes_turns = changed.mean() >= 0.5 and not self._states.often_equal(sampled(own))
+        if not (is_id or is_actor or takes_turns):
+            return
+        suspect = links.pairs[changed]
+        verdict = self._states.verdict(
+            sampled(suspect), sampled(own), values.item, sampled(links.shuffled())
+        )
+        likely = (is_id and not self._has_ids_or_steps()) or (is_actor and not self._marked)
+        if verdict == "jump" or (verdict == "unclear" and likely):
+            self._refuse_id(column, suspect)
+
+    def _check_id(self, column: Column, values: Values) -> None:
+        """An id that stays the same for some rows, and then changes."""
+        pairs = self._links.pairs
+        changed = changes(values, pairs)
+        if not _could_be_id(values) or changed.mean() > 0.5:
+            return
+        never_returns = (values[1:] != values[:-1]).sum() < len(np.unique(values))
+        is_id = _has_id_name(column.name)
+        if self._named:  # Episodes may be numbered afresh for each seed, but may span levels.
+            apart = np.diff(pairs).ravel() != 1
+            reused = apart[changed].all() and not apart[~changed].any()
+            possible, likely = reused or bool(_ACTOR.fullmatch(word(column.name))), reused and is_id
+        elif self._marked:
+            possible, likely = is_id or never_returns, is_id and not self._has_ids_or_steps()
+        else:
+            likely = is_id or (never_returns and not _OF_A_STEP.search(word(column.name)))
+            possible = likely or (changed.mean() < 0.25 and not _is_binary(values))
+        if possible and not _marks_endings(column.name) and self._resets(changed, values, likely):
+            self._refuse_id(column, pairs[changed])
+
+    def _check_flag(self, column: Column, values: Values) -> None:
+        """A value that is seldom there, in an episode's last row or in its first."""
+        links, pairs = self._links, self._links.pairs
+        is_ending = bool(_ENDING.fullmatch(word(column.name)))
+        if self._given.get("done") == NONE or (self._named and not is_ending):
+            return
+        if (rises(values, pairs) == 1).mean() > 0.6:  # A counter's rare values are no flags.
+            return
+        for rare in _rare_values(values):
+            at_last, at_first = rare[pairs[:, 0]], rare[pairs[:, 1]]
+            alone = not (at_last & at_first).any()
+            if self._marked:
+                likely_last = is_ending and alone and not self._named
+                likely_first = False
+            else:  # A log usually ends with an episode's last row, and begins with a first one.
+                regular = alone and _is_binary(values) and 3 <= int(rare.sum()) <= len(rare) / 3
+                likely_last = _marks_endings(column.name) or (regular and rare.item(links.ends[0]))
+                likely_first = regular and rare.item(links.starts[0])
+            for suspect, likely, known in (
+                (at_last, likely_last, links.starts),
+                (at_first, likely_first, links.ends),
+            ):
+                explained = rare[known].sum() == rare[links.rows].sum()
+                if not explained and self._resets(suspect, values, likely):
+                    self._refuse_flag(column, pairs[suspect])
+
+    def _check_restart(self, column: Column, values: Values) -> None:
+        """A number that mostly moves one way, and now and then goes back."""
+        if not column.is_numeric or _is_binary(values) or self._given.get("step") == NONE:
+            return
+        pairs = self._links.pairs
+        rise = rises(values, pairs)
+        for direction in (1, -1):
+            back = direction * rise < 0
+            if not back.any() or (direction * rise > 0).sum() < 1.5 * back.sum():
+                continue
+            counts = (rise[~back] == direction).all() and _is_constant(values[pairs[back, 1]])
+            if self._named and not counts:
+                continue
+            if self._resets(back, values, likely=counts and not self._marked):
+                if direction == 1:
+                    self._refuse_order(column, pairs[back])
+                self._refuse_flag(column, pairs[back])
+
+    def _resets(self, suspect: Mask, values: Values, likely: bool) -> bool:
+        """Whether the states suggest a reset at some links. `likely` decides if they can't tell."""
+        if not suspect.any():
+            return False
+        pairs = self._links.pairs
+        doubted = sampled(pairs[suspect])
+        verdict = self._states.verdict(doubted, sampled(pairs[~suspect]), values.item)
+        if likely:
+            return verdict != "smooth"
+        return verdict == "jump" and not self._states.are_no_starts([row for _, row in doubted])
+
+    def _has_ids_or_steps(self) -> bool:
+        return self._named or "group" in self._read or ("step" in self._read and self._marked)
+
+    def _refuse_order(self, column: Column, pairs: Pairs) -> NoReturn:
+        raise RowError(
+            int(pairs[0, 1]),
+            f"`{column.name}` falls here, so the row may not show the outcome of the one above it. "
+            f"If that column orders the steps, give {self._flag('step', column.name)}. If the rows "
+            f"are in order, give {self._flag('step', NONE)}",
+        )
+
+    def _refuse_id(self, column: Column, pairs: Pairs) -> NoReturn:
+        key = "group" if self._named else "episode"
+        raise RowError(
+            int(pairs[0, 1]),
+            f"`{column.name}` changes here, so the row may be of another episode, and not show the "
+            f"outcome of the one above it. If so, give {self._flag(key, column.name)}. If not, "
+            f"give {self._flag(key, NONE)}",
+        )
+
+    def _refuse_flag(self, column: Column, pairs: Pairs) -> NoReturn:
+        key = "truncated" if "done" in self._read else "done"
+        raise RowError(
+            int(pairs[0, 1]),
+            f"`{column.name}` changes here, and may mark where episodes end or begin, so a reset "
+            "could be taken for an outcome. If it is true at an episode's last step, give "
+            f"{self._flag(key, column.name)}; if it marks them otherwise, add a column `episode`. "
+            f"If it does not, give {self._flag('group' if self._named else 'episode', NONE)}",
+        )
 
     def _flag(self, key: str, name: str) -> str:
         return flag({**self._given, key: name})
 
 
-def _follows(last: LogLine, entry: LogLine) -> bool:
-    """Whether a row would be taken for the outcome of the one before it."""
-    if last.action is None or last.done or last.cut_off or entry.task not in (None, last.task):
-        return False
-    if last.step is not None and entry.step is not None and entry.step <= last.step:
-        return False
-    places = {(each.world, each.episode, each.episode_group) for each in (last, entry)}
-    return len(places) == 1
+def _orders_rows(column: Column, values: Values) -> bool:
+    """Whether a column holds dates, or has a usual name for a step, a time or an index."""
+    name = word(column.name)
+    if column.is_time or _INDEX.fullmatch(name) or called("step", [name]) or called("time", [name]):
+        return True
+    return bool(_CLOCK.search(name)) and bool((values[values != BLANK] >= LEAST_TIME).all())
 
 
-def _are_times(name: str, values: Sequence[Any]) -> bool:
-    """Dates under any name, or numbers as large as times under a name that suggests one."""
-    read = Times(name, values)
-    dated = all(isinstance(value, date) or ":" in str(value) for value in values)
-    try:
-        fits = bool(values) and all(read(value) >= LEAST_TIME for value in values)
-    except ValueError:
-        return False
-    return fits and (dated or bool(_OF_TIME.search(word(name))))
+def _is_permutation(values: Values) -> bool:
+    return bool((np.diff(np.sort(values[values != BLANK])) == 1).all())
 
 
-def _falls(read: Times, earlier: Any, later: Any) -> bool:
-    try:
-        return not (is_blank(earlier) or is_blank(later)) and read(later) < read(earlier)
-    except ValueError:
-        return False
+def _is_binary(values: Values) -> bool:
+    return len(np.unique(values)) == 2
+
+
+def _is_constant(values: Values) -> bool:
+    return bool((values == values[0]).all())
+
+
+def _could_be_id(values: Values) -> bool:
+    """An id is text or a whole number, and several rows share each."""
+    return bool((values == np.floor(values)).all()) and 2 * len(np.unique(values)) <= len(values)
+
+
+def _has_id_name(name: str) -> bool:
+    return bool(_ID.search(name)) and not _OF_A_STEP.search(word(name))
+
+
+def _marks_endings(name: str) -> bool:
+    return bool(_ENDING.fullmatch(word(name)) or _MAYBE_ENDING.fullmatch(word(name)))
+
+
+def _rare_values(values: Values) -> Iterator[Mask]:
+    """The rows without a column's commonest value, and then those with each of its others."""
+    distinct, counts = np.unique(values, return_counts=True)
+    others = np.delete(distinct, counts.argmax())
+    if 2 * counts.max() >= len(values):
+        yield np.isin(values, others)
+    if 1 < len(others) <= _MAX_FLAG_VALUES:
+        for value in others:
+            yield values == value

@@ -1,13 +1,15 @@
 """Where episodes end and how their steps follow each other, from columns under any usual name."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 from nextstate.core.log_line import LogLine
 from nextstate.data.readers.columns import NONE, called, names_in, word
+from nextstate.data.readers.episodes.jumps import SAMPLE_SIZE, Pair, States
 from nextstate.data.readers.unrolling import SOURCE
-from nextstate.data.readers.values.scalars import LEAST_TIME, Times, as_flag, as_name, is_blank
+from nextstate.data.readers.values.scalars import LEAST_TIME, TimeParser, as_flag, as_name, is_blank
 
 _ENDINGS = ("terminated", "done", "truncated", "last", "first")
 _INFO = ("info", "infos")
@@ -33,7 +35,7 @@ class EpisodeMarkers:
         self._choose("step", self._counts_steps)
         self._choose("time", self._is_time)
         self.steps, self._times = (
-            Times(name, self._values(name))
+            TimeParser(name, self._values(name))
             for name in (found.get("step", "step"), found.get("time", ""))
         )
         named = found.get("episode") in names
@@ -44,6 +46,8 @@ class EpisodeMarkers:
             for name in groups
             if given.get("episode") != NONE and self._is_group(name, from_next_row and not named)
         ]
+        if "group" in given:
+            self.groups = [found["group"]] if "group" in found else []
         if SOURCE in names:
             self.groups.append(SOURCE)
         self.endings: dict[str, list[str]] = {kind: [] for kind in _ENDINGS}
@@ -63,6 +67,17 @@ class EpisodeMarkers:
         endings = (name for names in self.endings.values() for name in names)
         return dict.fromkeys(self.groups, "episodes") | dict.fromkeys(endings, "endings")
 
+    def kinds(self) -> set[str]:
+        """Which of `episode`, `group`, `step`, `time` and `done` the columns give."""
+        kinds = {key for key in ("episode", "step", "done") if self._found.get(key) in self._names}
+        if len(set(map(str, self._values(self._times.column)))) > 1:
+            kinds.add("time")
+        if self.groups:
+            kinds.add("group")
+        if self.has_ending():
+            kinds.add("done")
+        return kinds
+
     def has_ending(self) -> bool:
         """Whether a column besides `done` shows where episodes end."""
         return any(self.endings.values())
@@ -73,7 +88,9 @@ class EpisodeMarkers:
         for kind in _ENDINGS:
             key = "done" if kind in ("terminated", "done") else "truncated"
             if key not in self._given:
-                self.endings[kind] += filter(self._is_flag, called(kind, free))
+                self.endings[kind] += [
+                    name for name in called(kind, free) if self._is_flag(name, key)
+                ]
         if (truncated := self._found.get("truncated", "")) in names:
             self.endings["truncated"].append(truncated)
 
@@ -140,13 +157,15 @@ class EpisodeMarkers:
             return False
         return True
 
-    def _is_flag(self, name: str) -> bool:
-        """A `timeout` may be a number of seconds, and a `terminal` a device."""
+    def _is_flag(self, name: str, key: str) -> bool:
+        """A `timeout` may be a number of seconds, even 1, and a `terminal` a device."""
+        if key == "truncated" and all(as_name(r.get(name)) in ("1", "1.0") for r in self._sample):
+            return False
         return self._reads_as(lambda value: as_flag(name, value), name)
 
     def _counts_steps(self, name: str) -> bool:
         """A `t` may be in seconds, and a `turn` may say whose it is or span several steps."""
-        read = Times(name, values := self._values(name))
+        read = TimeParser(name, values := self._values(name))
         if not self._reads_as(read, name):
             return False
         if word(name) == "turn":
@@ -157,7 +176,7 @@ class EpisodeMarkers:
 
     def _is_time(self, name: str) -> bool:
         """A small `time` may be a duration or a countdown."""
-        read = Times(name, values := self._values(name))
+        read = TimeParser(name, values := self._values(name))
         if not self._reads_as(read, name):
             return False
         return word(name) != "time" or all(read(v) >= LEAST_TIME or ":" in str(v) for v in values)
@@ -167,7 +186,55 @@ class EpisodeMarkers:
         values = self._values(name)
         if not (values and all(map(_is_id, values))):
             return False
-        return needed or len(set(values)) < len(values)
+        return (needed or len(set(values)) < len(values)) and not self._episodes_span(name)
+
+    def _episodes_span(self, name: str) -> bool:
+        """Whether episodes go on where a column changes, as when workers take turns at one."""
+        sample, found = self._sample, self._found
+        keys = [found.get("world", ""), found.get("episode", "")]
+        labels = [as_name(row.get(name)) for row in sample]
+        pairs = _neighbours(sample, keys)
+        across = [(a, b) for a, b in pairs if labels[a] != labels[b]][:SAMPLE_SIZE]
+        if not across:
+            return False
+        within = _neighbours(sample, [*keys, name])[:SAMPLE_SIZE]
+        state = found.get("state" if found.get("state") in self._names else "observation", "")
+        states = States(lambda row: sample[row].get(state), [])
+        if found.get("episode") in self._names and self._steps_are_consecutive(keys):
+            return states.verdict(across, within, labels.__getitem__) != "jump"
+        if 2 * len(across) < min(len(pairs), SAMPLE_SIZE):
+            return False
+        distant = [(a, (a + len(sample) // 2) % len(sample)) for a, _ in across]
+        return states.further_apart(distant, across) and not states.further_apart(across, within)
+
+    def _steps_are_consecutive(self, keys: list[str]) -> bool:
+        """Whether `step` counts the rows of each episode by one, from 0 or 1."""
+        steps = defaultdict(list)
+        for row in self._sample:
+            try:
+                steps[_key(row, keys)].append(self.steps(row.get(self.steps.column)))
+            except ValueError:
+                return False
+        return all(
+            min(own) <= 1 and all(b - a == 1 for a, b in pairwise(sorted(own)))
+            for own in steps.values()
+        )
+
+
+def _key(row: Mapping[str, object], names: list[str]) -> tuple[str | None, ...]:
+    return tuple(as_name(row.get(name)) for name in names)
+
+
+def _neighbours(rows: Sequence[Mapping[str, object]], names: list[str]) -> list[Pair]:
+    """Each row with the next one that has the same values in some columns."""
+    last: dict[tuple[str | None, ...], int] = {}
+    pairs = []
+    for position, row in enumerate(rows):
+        key = _key(row, names)
+        if key in last:
+            pairs.append((last[key], position))
+        last[key] = position
+    return pairs
 
 
 def _is_id(value: Any) -> bool:

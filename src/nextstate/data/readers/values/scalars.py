@@ -55,7 +55,7 @@ def as_number(column: str, value: Any) -> float:
     raise ValueError(f"`{column}` must be a finite number, not {value!r:.40}")
 
 
-class Times:
+class TimeParser:
     """Reads a column of numbers or times. Its `sample` shows whether dates begin with the day."""
 
     def __init__(self, column: str, sample: Iterable[Any]) -> None:
