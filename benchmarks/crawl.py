@@ -19,8 +19,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from nextstate.bytesized32.data.stats import LEFT_OUT_OF_TABLE_1, PUBLISHED
 from nextstate.bytesized32.games.registry import builtin_names
-from nextstate.data.stats import LEFT_OUT_OF_TABLE_1, PUBLISHED
 
 MAX_MEGABYTES = 300
 

@@ -15,8 +15,8 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
+from nextstate.bytesized32.data.rules import load_game_rules
 from nextstate.data.dataset import load_dataset
-from nextstate.data.rule_sources import load_rules
 from nextstate.models.base import Prompt, Reply
 from nextstate.models.local.runner import Runner
 from nextstate.models.local.settings import ROWS_AT_ONCE, Settings
@@ -33,7 +33,7 @@ def sample_prompts(data: str, games: int, form: str) -> list[Prompt]:
     everything = load_dataset(data)
     chosen = sorted(random.Random(0).sample(everything.games, games))
     sample = replace(everything, games=chosen, limit=ROWS)
-    rules, prompter = load_rules("human", chosen, sample.folder), Prompter()
+    rules, prompter = load_game_rules("human", chosen, {}, sample.folder), Prompter()
     rows = [sample.rows[key] for key in sample.keys("action")]
     prompts = [prompter.prompt(row.query("action", form, rules[row.world])) for row in rows]
     return sorted(prompts, key=lambda prompt: prompt.parts)  # As the back end orders them.

@@ -1,9 +1,9 @@
 """Small rows to test with, played on the real engine."""
 
 from nextstate import Row
+from nextstate.bytesized32.data import rows as stored
 from nextstate.bytesized32.games.registry import get_game
 from nextstate.core.formats.registry import get_format
-from nextstate.data import rows as stored
 from nextstate.data import store
 from nextstate.envs.registry import games_of, open_worlds
 from nextstate.simulators.llm import cases

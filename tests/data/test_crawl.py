@@ -6,10 +6,10 @@ import pytest
 
 from nextstate import Row
 from nextstate.bytesized32.data.crawl import CrawlPlan, crawl
+from nextstate.bytesized32.data.rows import read_wire_rows
 from nextstate.bytesized32.data.verify import first_difference
 from nextstate.bytesized32.data.walkthroughs import read_walkthroughs
 from nextstate.bytesized32.games.registry import get_game, load_game
-from nextstate.data.rows import read_wire_rows
 from nextstate.envs.registry import open_world
 from nextstate.util.errors import NextstateError, Stopped
 from tests.data.support import WISH_LINE, lamp_file, load

@@ -11,12 +11,12 @@ import pytest
 from msgspec.structs import asdict
 
 from nextstate.bytesized32.data.crawl import CrawlPlan, crawl
+from nextstate.bytesized32.data.stats import PUBLISHED, table_1, tally
 from nextstate.bytesized32.data.verify import verify
 from nextstate.bytesized32.data.walkthroughs import read_walkthroughs
 from nextstate.bytesized32.games.registry import builtin_names
 from nextstate.core.formats.objects.compare import object_differences
-from nextstate.data.stats import PUBLISHED, table_1, tally
-from nextstate.data.stream import Found
+from nextstate.data.source import LocatedRow
 from tests.samples import read_rows, select_games
 
 pytestmark = pytest.mark.slow
@@ -44,10 +44,10 @@ def compared(shared, tmp_path_factory):
     for (name, theirs), (_, ours) in zip(*map(by_game, sources), strict=True):
         found.unlike[name] = first_unlike(theirs, ours)
         found.sample += [
-            Found(row.transition(), "corpus", True) for row in theirs[:: len(theirs) // 200 + 1]
+            LocatedRow(row.transition(), "corpus") for row in theirs[:: len(theirs) // 200 + 1]
         ]
         if name != "wash-clothes":
-            found.tallies |= tally(Found(row.transition(), "crawl", True) for row in ours)
+            found.tallies |= tally((row.transition(), True) for row in ours)
     return found
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from nextstate.core.formats.objects.wire import MAX_OBJECTS, to_wire
 from nextstate.core.tasks import TASKS
-from nextstate.data.rows import read_stored_rows
+from nextstate.data.source import open_store
 from nextstate.util.errors import NextstateError
 from tests.data.support import save
 from tests.samples import played, read_rows, write_rows
@@ -111,7 +111,7 @@ def test_rows_padded_with_nulls_are_refused_with_the_cause(tmp_path, trip, name)
     path = trip([row | {"game": name} for row in as_stored("cooking")], tmp_path / "rows.jsonl")
     with pytest.raises(NextstateError, match=r"line 1: .*`datasets`, Arrow or Parquet.*JSON text"):
         list(read_rows(path))
-    assert len(list(read_stored_rows(path))) == len(played("cooking"))
+    assert len(open_store(path, {})) == len(played("cooking"))
 
 
 @pytest.mark.parametrize("trip", [by_datasets, by_parquet])

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from nextstate.bytesized32.data.rules import load_game_rules
 from nextstate.core.rules import Rules
-from nextstate.data.rule_sources import load_rules
 from nextstate.data.rules import FILES, read_rules, write_rules
 from nextstate.util.errors import NextstateError
 from tests.saving import SAVED_AS, save
@@ -22,7 +22,7 @@ def folder(tmp_path):
 
 def test_written_rules_are_read_back(folder):
     assert read_rules(folder) == RULES
-    assert load_rules(str(folder), ["mix-paint"]) == {"mix-paint": RULES["mix-paint"]}
+    assert load_game_rules(str(folder), ["mix-paint"], {}) == {"mix-paint": RULES["mix-paint"]}
 
 
 @pytest.mark.parametrize("form", SAVED_AS)
@@ -69,4 +69,4 @@ def test_a_bad_folder_is_refused_with_the_place(folder, name, content, message):
 def test_the_authors_rules_are_read_whole(shared, source, name):
     data = shared / "bytesized32-sp"
     objects = json.loads((data / f"rules/{name}_rules/object_rules.json").read_bytes())
-    assert {g: r.objects for g, r in load_rules(source, objects, data).items()} == objects
+    assert {g: r.objects for g, r in load_game_rules(source, objects, {}, data).items()} == objects

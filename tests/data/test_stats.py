@@ -2,19 +2,19 @@ from collections import Counter
 
 import pytest
 
+from nextstate.bytesized32.data.stats import GameCounts, Table1, summarize, table_1
 from nextstate.bytesized32.games.registry import builtin_names
-from nextstate.data.stats import GameCounts, Table1, summarize, table_1
 from tests.data.support import load, save
 
 
 def test_objects_are_a_mean_over_rows_and_the_rest_over_games():
-    small = GameCounts(1, 10, {"look"}, {"A"}, Counter())
-    large = GameCounts(9, 20, {"look", "take"}, {"A", "B", "C"}, Counter())
+    small = GameCounts(rows=1, objects=10, verbs=Counter(["look"]), types={"A"})
+    large = GameCounts(rows=9, objects=20, verbs=Counter(["look", "take"]), types={"A", "B", "C"})
     assert summarize([small, large]) == Table1(2, 10, 5.0, 1.5, 2.0, 3.0)
 
 
 def test_table_1_needs_exactly_the_papers_games():
-    games = {name: GameCounts(2, 4) for name in (*builtin_names(), "mine")}
+    games = {name: GameCounts(rows=2, objects=4) for name in (*builtin_names(), "mine")}
     assert table_1(games).transitions == 62
     del games["dishwasher"]
     assert table_1(games) is None

@@ -7,8 +7,8 @@ from collections import defaultdict
 import pytest
 
 from nextstate import Row
+from nextstate.bytesized32.data.rows import read_wire_rows
 from nextstate.bytesized32.games.registry import builtin_names, get_game
-from nextstate.data.rows import read_wire_rows
 from tests.samples import differences
 
 

@@ -8,7 +8,7 @@ from nextstate.bytesized32.environment import GameWorld
 from nextstate.bytesized32.games.registry import get_game
 from nextstate.core.formats.objects.steps import transition_of
 from nextstate.data.exclusion import Exclusion
-from nextstate.data.inputs import inputs
+from nextstate.data.inputs import input_keys
 from nextstate.learner.search.laws import LawLearner
 from tests.learner.play import random_play
 
@@ -84,5 +84,7 @@ def test_an_input_is_known_whatever_its_order_and_its_spelling_of_numbers():
     rows = list(builtin_rows([get_game("boil-water")]))
     for row in rows:
         before, acted, after = (respelt(s.state) for s in (row.before, row.acted, row.after))
-        assert inputs(transition_of("other", 0, before, row.action, acted, after)) == inputs(row)
-    assert len({inputs(row)["action"] for row in rows}) == len(rows)
+        assert input_keys(
+            transition_of("other", 0, before, row.action, acted, after)
+        ) == input_keys(row)
+    assert len({input_keys(row)["action"] for row in rows}) == len(rows)

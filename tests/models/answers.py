@@ -2,8 +2,8 @@
 
 from hashlib import sha256
 
+from nextstate.bytesized32.data.rules import load_game_rules
 from nextstate.data.dataset import load_dataset
-from nextstate.data.rule_sources import load_rules
 from nextstate.simulators.llm.cases import right_answer
 from nextstate.simulators.llm.prompts import Prompter
 
@@ -13,7 +13,7 @@ WRONG = '{"modified": [], "removed": [1], "score": {}}'
 def prompts_and_answers(data, games=None, limit=None):
     """Each row's prompt and true answer, for the default task, answer form and rules."""
     dataset, prompter = load_dataset(data, games, limit), Prompter()
-    rules = load_rules(dataset.default_rules, dataset.games, dataset.folder)
+    rules = load_game_rules(dataset.default_rules, dataset.games, {}, dataset.folder)
     for key in dataset.keys("full"):
         row = dataset.rows[key]
         prompt = prompter.prompt(row.query("full", "diff", rules[row.world]))

@@ -4,8 +4,8 @@ from msgspec import structs
 
 from nextstate import Row, Rules
 from nextstate.bytesized32.data.examples import builtin_examples
+from nextstate.bytesized32.data.rules import load_game_rules
 from nextstate.core.tasks import ANSWER_FORMS, TASKS
-from nextstate.data.rule_sources import load_rules
 from nextstate.evaluate.verdicts import judge
 from nextstate.simulators.llm import sandbox
 from nextstate.simulators.llm.prompts import Prompter
@@ -54,7 +54,7 @@ def test_the_authors_rules_and_examples_arrive_whole(shared):
     folder = shared / "bytesized32-sp"
     prompter = Prompter(examples=folder / "data/examples.json")
     for source in ("human", "llm"):
-        rules = load_rules(source, ["mix-paint"], folder)["mix-paint"]
+        rules = load_game_rules(source, ["mix-paint"], {}, folder)["mix-paint"]
         text = prompter.prompt(mixing().query("full", "diff", rules)).text
         assert all(part and part in text for part in structs.astuple(rules))
         assert "put plate (ID: 5) in dirty cup (ID: 4)" in text

@@ -93,7 +93,7 @@ def writer(model: str, what: str, flags: Mapping[str, object]) -> "Model":
 
 def sources(given: PathLike | Sequence[Data]) -> list[Data]:
     """The value of `--exclude`: one source of rows, or several."""
-    from nextstate.data.rows import is_row
+    from nextstate.data.memory import is_row
 
     if isinstance(given, PathLike):
         return [given]

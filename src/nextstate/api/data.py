@@ -24,9 +24,7 @@ from nextstate.util.terminal import counted, progress_bar, tell
 
 if TYPE_CHECKING:
     from nextstate.bytesized32.data.verify import Verified
-    from nextstate.data.logs.stats import LogStats
-    from nextstate.data.split import Division
-    from nextstate.data.stats import Stats
+    from nextstate.data.split import SplitResult
 
 
 class Downloaded(Result, frozen=True):
@@ -211,11 +209,10 @@ def split(
     shape: options.Shape = None,
     unordered: options.Unordered = None,
     progress: bool = True,
-) -> "Division":
+) -> "SplitResult":
     """Make a test part and a training part: of a log by episodes, of rows by verb."""
     from nextstate.data import split as splitter
-    from nextstate.data.logs.split import split_log
-    from nextstate.data.source import Source
+    from nextstate.data.source import open_source
 
     if not Path(file).exists():
         raise NextstateError(f"Cannot read {file}: it does not exist.")
@@ -227,16 +224,10 @@ def split(
         found = source_file(Path(out)) if Path(out).is_dir() else test
     if found != test:  # With two test files in a folder, `--data` could read the old one.
         raise NextstateError(f"{out} already has the test split {found}. Choose another --out.")
-    sampling = splitter.Sampling(per_verb, seed, disjoint, unseen_states, test_share)
-    log = Source(file, layout(columns, shape, unordered)).log
-    if log and (unseen_states or per_verb != 5):
-        raise NextstateError("A log is split by whole episodes: use --test-share and --disjoint.")
-    if test_share and not log:
-        raise NextstateError("--test-share is for logs. Rows of games are drawn by --per-verb.")
+    options = splitter.SplitOptions(per_verb, seed, disjoint, unseen_states, test_share)
+    sampler = open_source(Path(file), layout(columns, shape, unordered)).sampler(options)
     with writing([test, train], [file]), progress_bar("Reading twice", None, show=progress) as step:
-        if log:
-            return split_log(log, test, train, sampling, step)
-        return splitter.split(Path(file), test, train, sampling, step)
+        return splitter.split(sampler, test, train, options, step)
 
 
 @public
@@ -248,20 +239,12 @@ def stats(
     shape: options.Shape = None,
     unordered: options.Unordered = None,
     progress: bool = True,
-) -> "Stats | LogStats":
+) -> Result:
     """Count what rows hold: for games as in the paper's Table 1, and for a log how random it is."""
-    from nextstate.data import stats as counter
-    from nextstate.data.dataset import check_present
-    from nextstate.data.logs.stats import log_stats
-    from nextstate.data.source import Source
-    from nextstate.data.stream import stream_rows
+    from nextstate.data.source import open_source
 
-    names, how = listed("games", games), layout(columns, shape, unordered)
-    source = data if isinstance(data, str) and data == "builtin" else Source(data, how)
-    if isinstance(source, Source) and (log := source.log):
-        check_present(log.path, names or (), log.games())
-        return log_stats(log, sorted(names or log.games()), progress)
-    return counter.stats(counted("Counting", stream_rows(source, names, how), show=progress))
+    source = open_source(data, layout(columns, shape, unordered))
+    return source.stats(listed("games", games), progress)
 
 
 @public
@@ -274,9 +257,9 @@ def verify(
 ) -> "Verified":
     """Check that our engine gives each recorded row. The exit status is 1 if any differs."""
     from nextstate.bytesized32.data import verify as verifier
-    from nextstate.data.stream import stream_rows
+    from nextstate.data.source import open_source
     from nextstate.envs.registry import given_worlds
 
     names = listed("games", games)
-    rows = counted("Verifying", stream_rows(data, names), show=progress)
+    rows = counted("Verifying", open_source(data).rows(names), show=progress)
     return verifier.verify(rows, show, given_worlds(names))

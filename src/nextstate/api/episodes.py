@@ -222,8 +222,7 @@ def _recorded(
     limit: int | None,
     seed: int,
 ) -> "Worlds":
-    from nextstate.data.dataset import check_present
-    from nextstate.data.source import Source
+    from nextstate.data.source import choose_worlds, is_named, open_source
     from nextstate.evaluate.episodes.recorded import recorded_worlds
     from nextstate.evaluate.episodes.run import MAX_EPISODES
     from nextstate.simulators.protocol import Workload
@@ -233,13 +232,13 @@ def _recorded(
             "The oracle is the live world itself, and a log holds only recorded steps. Give "
             "--world in place of --data."
         )
-    ours = isinstance(data, str) and data in ("builtin", "official")
-    if ours or (log := Source(data, how).log) is None:
+    log = None if is_named(data) else open_source(data, how).log
+    if log is None:
         raise NextstateError(
             "A rollout follows the episodes of a log, and this data has single rows of our games. "
             "Leave out --data to play the games themselves."
         )
-    check_present(log.path, names := sorted(listed("games", games) or log.games()), log.games())
+    names = choose_worlds(log.path, listed("games", games), log.games())
     worlds = recorded_worlds(log, names, horizon, limit, MAX_EPISODES, seed)
     simulator.bind(Workload(dict.fromkeys(worlds), log))
     return worlds

@@ -132,7 +132,7 @@ def overlap(
     from nextstate.core.formats.registry import get_format
     from nextstate.core.tasks import check_form
     from nextstate.data.overlap import leakage
-    from nextstate.data.parts import training_part
+    from nextstate.data.source import training_part
 
     how = layout(columns, shape, unordered)
     dataset, [condition] = rows_and_conditions(test, [task], "diff", None, games, None, 0, how)

@@ -17,7 +17,6 @@ from nextstate.util.errors import NextstateError
 from nextstate.util.options import Option
 
 if TYPE_CHECKING:
-    from nextstate.bytesized32.engine import Game
     from nextstate.core.transition import Transition
     from nextstate.data.dataset import Dataset
 
@@ -52,7 +51,6 @@ def probe(
     The same call resumes. `limit` is for each twin, and `max_cost` for all of them.
     """
     from nextstate.bytesized32.twins.spec import original_of, suffix_of
-    from nextstate.data.twins import twins_of
     from nextstate.envs.registry import games_of, given_worlds, is_name
     from nextstate.evaluate.probe import Probe
     from nextstate.reports.figures.probes import probe_summary
@@ -61,7 +59,8 @@ def probe(
     if options == SimulatorOptions() and (recipe := getattr(simulator, "recipe", None)):
         simulator, options = recipe
     items = listed("games", games)
-    given = {game.name: game for game in games_of(given_worlds(items))}
+    worlds = given_worlds(items)
+    given = {game.name: game for game in games_of(worlds)}
     if any("@renamed" in suffix_of(game) for game in given.values()):
         raise NextstateError("A probe renames by itself: leave out @renamed, and choose by --seed.")
     originals = items and [*map(original_of, given.values()), *filter(is_name, items)]
@@ -69,14 +68,10 @@ def probe(
     dataset, [condition] = rows_and_conditions(
         data, ["full"], [answer], rules and [rules], originals, limit, seed, how
     )
-    if not dataset.rows.shapes:
-        if rules not in (None, "builtin", "none"):
-            raise NextstateError("Only a game's own rules follow its twins: use builtin or none.")
-        condition = structs.replace(condition, rules=str(rules or "builtin"))
-    chosen = (
-        [] if dataset.rows.shapes else [given.get(g) or _game(dataset, g) for g in dataset.games]
+    condition = structs.replace(
+        condition, rules=dataset.probe_rules(condition.rules if rules else None)
     )
-    twins, notes = twins_of(dataset, chosen, condition.rules, _examples(options, dataset))
+    twins, notes = dataset.twins(worlds, condition.rules, _examples(options, dataset))
     work = Probe(simulator, options, twins, condition, notes)
     if dry_run or show_prompt:
         return work.dry_run(out, show_prompt)
@@ -85,15 +80,6 @@ def probe(
         stopped = work.execute(folder := work.folder(scratch or out), progress)
         summary = structs.replace(probe_summary(folder), stopped=stopped)
     return structs.replace(summary, folder=None) if scratch else summary
-
-
-def _game(dataset: "Dataset", name: str) -> "Game":
-    from nextstate.envs.registry import games_of
-
-    if (world := dataset.world(name)) is None:
-        raise NextstateError(f"The twins of {name} need its code: give its file with --games.")
-    game: Game = games_of({name: world})[0]
-    return game
 
 
 def _examples(options: SimulatorOptions, data: "Dataset") -> list["Transition"]:

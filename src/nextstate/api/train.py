@@ -72,8 +72,7 @@ def train(
     `workers=None` uses every core; a script that asks for more than one needs the
     `if __name__ == "__main__":` guard of `multiprocessing`.
     """
-    from nextstate.data.parts import training_part
-    from nextstate.data.source import Source
+    from nextstate.data.source import open_source, training_part
     from nextstate.learner.jobs import learning_jobs
     from nextstate.learner.model import LearnedModel
     from nextstate.learner.training import Exploration, learn_games
@@ -87,10 +86,9 @@ def train(
     how = layout(columns, shape, unordered)
     if data is None and world is None:
         how.refuse_for("a game")
-    builtin = isinstance(data, str) and data == "builtin"
-    source = None if data is None or builtin else Source(data, how)
+    source = None if data is None else open_source(data, how)
     jobs = learning_jobs(
-        source or data,
+        source,
         chosen,
         kept_out,
         transitions,

@@ -53,7 +53,7 @@ def write(
     from nextstate.api.run import perform
     from nextstate.data.dataset import load_dataset
     from nextstate.data.exclusion import exclusions
-    from nextstate.data.parts import training_part
+    from nextstate.data.source import training_part
     from nextstate.simulators.sandbox.host import require_sandbox
     from nextstate.writer.run import WritingRun
 

@@ -1,7 +1,7 @@
 """The paper's grid of conditions."""
 
+from nextstate.bytesized32.data.rules import AUTHORS_RULES
 from nextstate.data.dataset import Dataset
-from nextstate.data.rule_sources import AUTHORS_RULES
 
 PARTS = (["full", "action", "tick"], ["state", "diff"]), (["score"], ["diff"])
 """The tasks and answer forms of Tables 2 and 3. Task `score` has only one form."""

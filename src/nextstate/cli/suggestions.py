@@ -38,9 +38,9 @@ def games_flags(games: Sequence[str], typed: Sequence[str] | None) -> list[str] 
 
 def using_rules(folder: Path, games: Sequence[str], typed: Sequence[str] | None) -> str:
     """How to give a model a folder that has the rules of some games."""
-    from nextstate.data.rule_sources import AUTHORS_RULES
+    from nextstate.data.rules import NAMED_RULES
 
-    word = path_word(folder, [*AUTHORS_RULES, "builtin", "none"])
+    word = path_word(folder, NAMED_RULES)
     if "," in word:
         return "To use them with --rules, which takes a list, move them to a path with no comma."
     flags = games_flags(games, typed)

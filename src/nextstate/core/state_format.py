@@ -1,6 +1,7 @@
 """`StateFormat`: how one kind of state is compared, shown, answered and stored."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterable
 from typing import Any, ClassVar, Generic
 
 from nextstate.core.answers.attempts import Keys
@@ -37,6 +38,27 @@ class StateFormat(ABC, Generic[S]):
         self, expected: Step[S], got: Step[S], found: list[Difference]
     ) -> tuple[str, ...]:
         """If all that was `found` is the order of lists: the keys that `--unordered` would need."""
+        return ()
+
+    # Telling inputs apart
+
+    @abstractmethod
+    def key(self, state: S) -> int:
+        """A hash that is equal for the same input, however it is ordered or written.
+
+        Learned models and programs store it, so it must never change.
+        """
+
+    def present_key(self, state: S) -> int:
+        """The `key` of a state without the earlier steps that it holds."""
+        return self.key(state)
+
+    def earlier_steps(self, state: S) -> Iterable[tuple[S, Json]]:
+        """Each earlier state and action whose outcome this state shows."""
+        return ()
+
+    def atoms(self, state: S) -> Iterable[tuple[Hashable, Hashable]]:
+        """The parts that can change separately, each as its name and its value."""
         return ()
 
     # Questions and answers

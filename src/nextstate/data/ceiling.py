@@ -8,6 +8,7 @@ from msgspec import Struct
 from nextstate.core.json_values import encode_sorted
 from nextstate.core.tasks import TaskName
 from nextstate.core.transition import Transition
+from nextstate.data.inputs import query_key
 
 _MOST_COMPARED = 200
 """Past this many outcomes of one input, only those that are spelt alike count as one."""
@@ -36,14 +37,6 @@ class Ceiling(Struct, frozen=True):
         )
 
 
-def input_of(row: Transition, task: TaskName = "full") -> int:
-    """A hash of all that a simulator is given, but for the world's name and rules."""
-    canonical = row.format.canonical  # type: ignore[attr-defined]
-    after = canonical(row.after.state) if task == "score" else None
-    given = row.before
-    return hash((canonical(given.state), encode_sorted(row.action), given.task_text, after))
-
-
 def ceiling(
     keys: Iterable[tuple[str, int]],
     fetch: Callable[[tuple[str, int]], Transition],
@@ -56,7 +49,7 @@ def ceiling(
     for game, number in keys:
         row = fetch((game, number))
         rows, dynamic = rows + 1, dynamic + row.dynamic(task)
-        if (earlier := first.setdefault(hash((game, input_of(row, task))), number)) != number:
+        if (earlier := first.setdefault(hash((game, query_key(row, task))), number)) != number:
             others.setdefault((game, earlier), []).append(number)
     repeated = conflicting = lost = lost_dynamic = 0
     for (game, earlier), numbers in others.items():

@@ -4,7 +4,7 @@ import hashlib
 import shutil
 import weakref
 from array import array
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property, partial
@@ -114,9 +114,14 @@ class Log(Store):
         numbers = list(sheet.ids)
         return ([numbers[at] for at in path] if numbers else path for path in sheet.paths())
 
-    def episodes(self, game: str) -> Counter[int]:
-        """How many rows each episode has, by its number in the world's sheet."""
-        return Counter(compress(self.sheets[game].episodes, self.sheets[game].judged))
+    def episodes(self, world: str) -> dict[int, list[int]]:
+        """The ids of each episode's rows, by its number in the world's index."""
+        index = self.sheets[world]
+        episodes = defaultdict(list)
+        numbers = compress(index.episodes, index.judged)
+        for episode, row_id in zip(numbers, self.ids(world), strict=True):
+            episodes[episode].append(row_id)
+        return episodes
 
     def line(self, game: str, state_id: int) -> int:
         """Where a row is in the file."""

@@ -4,15 +4,10 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import count
 from pathlib import Path
-from typing import Any
 
 from msgspec import Struct
 
-from nextstate.core.formats.facts import parse_fact
-from nextstate.core.formats.registry import kind_of
-from nextstate.core.step import Step
-from nextstate.core.transition import Transition
-from nextstate.data.inputs import command, content
+from nextstate.data.inputs import action_key
 from nextstate.data.store import RowKey, Store
 from nextstate.util.files import to_json, write_bytes
 from nextstate.util.generic import grouped
@@ -104,21 +99,14 @@ def _pieces(log: Store, world: str) -> Iterator[_Piece]:
         if first.episode in named:
             named[first.episode].ids += path
         else:
-            begin = _state_hash(first.before, first.shape)
+            begin = first.format.present_key(first.before.state)
             named[first.episode] = _Piece(path, first.before.task_text, begin)
     for name, piece in named.items():
         piece.unnamed = name.startswith(UNNAMED)
         piece.chained = piece.unnamed or len(piece.ids) == 1
         if piece.chained and not (last := log[world, piece.ids[-1]]).after.done:
-            piece.end = _state_hash(last.after, last.shape)
+            piece.end = last.format.present_key(last.after.state)
         yield piece
-
-
-def _state_hash(step: Step, shape: str) -> int:
-    """Of a text, only the last observation counts: a row out of order has no history."""
-    if shape == "text":
-        return command(0, step.state[-1]["observation"].split())
-    return content(step, shape)
 
 
 def _copies(log: Store, world: str, pieces: list[_Piece]) -> list[list[_Piece]]:
@@ -128,9 +116,9 @@ def _copies(log: Store, world: str, pieces: list[_Piece]) -> list[list[_Piece]]:
     def play(piece: _Piece) -> Hashable:
         if times[piece.begin, len(piece.ids)] == 1:  # Its rows need not be read.
             return piece.ids[0]
-        actions = command(piece.begin, [log[world, number].action for number in piece.ids])
+        actions = action_key(piece.begin, [log[world, number].action for number in piece.ids])
         last = log[world, piece.ids[-1]]
-        return piece.task, actions, _state_hash(last.after, last.shape)
+        return piece.task, actions, last.format.present_key(last.after.state)
 
     return list(grouped(pieces, play).values())
 
@@ -173,31 +161,15 @@ def _chains(pieces: list[_Piece]) -> list[list[int]]:
 
 def _setups(log: Store, world: str, pieces: list[_Piece]) -> list[int]:
     """For each piece, a hash of its task and of all that no step changes, such as a level."""
+    atoms = log.format(world).atoms
     changing = set()
     for _, number in zip(range(_ROWS_WATCHED), log.ids(world), strict=False):
         row = log[world, number]
-        changing |= {name for name, _ in _parts(row, row.before) ^ _parts(row, row.after)}
+        changing |= {name for name, _ in set(atoms(row.before.state)) ^ set(atoms(row.after.state))}
 
     def setup(piece: _Piece) -> int:
         row = log[world, piece.ids[0]]
-        fixed = frozenset(part for part in _parts(row, row.before) if part[0] not in changing)
+        fixed = frozenset(part for part in atoms(row.before.state) if part[0] not in changing)
         return hash((piece.task, fixed))
 
     return list(map(setup, pieces))
-
-
-def _parts(row: Transition, step: Step) -> set[tuple[Hashable, Hashable]]:
-    """Each fact after its predicate, or each JSON value after its path. A text has none."""
-    if row.shape == "text":
-        return set()
-    if kind_of(row.shape) == "facts":
-        return {(parse_fact(fact)[0], fact) for fact in step.state}
-    return set(_leaves((), step.state))
-
-
-def _leaves(path: tuple[str | int, ...], value: Any) -> Iterator[tuple[Hashable, Hashable]]:
-    if isinstance(value, dict | list):
-        for key, part in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _leaves((*path, key), part)
-    else:
-        yield path, repr(value)  # Python hashes -1 as -2.

@@ -11,10 +11,10 @@ from nextstate.core.formats.registry import kind_of
 from nextstate.core.tasks import TaskName
 from nextstate.core.transition import Transition
 from nextstate.data.exclusion import Exclusion
+from nextstate.data.inputs import world_key
 from nextstate.data.readers.columns import Layout
 from nextstate.data.readers.pipeline import fields_of, is_export
-from nextstate.data.source import Data
-from nextstate.data.stream import stream_rows
+from nextstate.data.source import Data, open_source
 from nextstate.data.truths import truth_row
 from nextstate.util.display.result import Result
 from nextstate.util.display.table import Block, Cell, Table
@@ -59,18 +59,14 @@ class Leakage(Result, frozen=True):
 
 
 def leakage(train: Data, test: Iterable[Transition], task: TaskName, layout: Layout) -> Leakage:
-    """A log's worlds may go by the name of its file, so there the shape stands for the world."""
-
-    def world(row: Transition) -> str:
-        return row.world if row.shape == "objects" else kind_of(row.shape)
-
+    """Count the test rows whose prompt or change the training data holds."""
     rows = list(test)
-    held = {world(row): Exclusion(shape=row.shape) for row in rows}
+    held = {world_key(row.world, row.shape): Exclusion(shape=row.shape) for row in rows}
     kinds = set()
     for row in _training_rows(train, task, layout):
         check_stop()
         kinds.add(kind_of(row.shape))
-        if own := held.get(world(row)):
+        if own := held.get(world_key(row.world, row.shape)):
             own.add(row)
     if kinds.isdisjoint(kind_of(row.shape) for row in rows):
         raise NextstateError(
@@ -78,7 +74,7 @@ def leakage(train: Data, test: Iterable[Transition], task: TaskName, layout: Lay
         )
     by_game: dict[str, Shared] = defaultdict(Shared)
     for row in rows:
-        count, found = by_game[row.world], held[world(row)].shares(row, task)
+        count, found = by_game[row.world], held[world_key(row.world, row.shape)].shares(row, task)
         count.rows += 1
         count.dynamic += row.dynamic(task)
         count.same_prompt += found == "prompt"
@@ -94,7 +90,7 @@ def _training_rows(train: Data, task: TaskName, layout: Layout) -> Iterator[Tran
     records = iter(read_table(path) if path and path.is_file() else ())
     first = next(records, None)
     if not (path and first and is_export(first[1])):
-        yield from (found.row for found in stream_rows(train, None, layout))
+        yield from (row for row, _ in open_source(train, layout).rows())
         return
     for line, record in chain([first], records):
         try:
@@ -103,4 +99,5 @@ def _training_rows(train: Data, task: TaskName, layout: Layout) -> Iterator[Tran
             raise bad_json(path, line, "it has no `truth`: export it again") from None
         except (NextstateError, ValueError, RecursionError) as error:
             raise bad_json(path, line, error) from None
-        yield from [row] * (own == task)
+        if own == task:
+            yield row

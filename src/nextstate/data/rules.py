@@ -1,14 +1,25 @@
-"""Folders of rules, in the layout of the paper's authors: three JSON files of game to text."""
+"""What `--rules` names. A folder of rules has three JSON files, each from world to text."""
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 import msgspec
 
 from nextstate.core.rules import Rules
-from nextstate.util.errors import NextstateError, check_format
-from nextstate.util.files import Versioned, read_json, to_json, write_bytes
+from nextstate.envs.world import World
+from nextstate.util.errors import NextstateError, check_format, unknown
+from nextstate.util.files import Versioned, read_json, read_text, to_json, write_bytes
+
+RuleBook = Mapping[str, Rules | None]
+"""The rules of each world, or None where a simulator is to do without."""
+
+NAMED_RULES = "human", "llm", "builtin", "none"
+"""The values of `--rules` that are not paths. The first two are those of the paper's authors."""
+
+_LOADERS = {"objects": "nextstate.bytesized32.data.rules:load_game_rules"}
+"""What takes the place of `load_rules` for the worlds of a shape."""
 
 RULES_FORMAT = 1
 """Written to `format.json`. The authors' folders have no such file, and count as 1."""
@@ -18,6 +29,30 @@ FILES = {
     "actions": "action_rules.json",
     "scoring": "score_rules.json",
 }
+
+
+def load_rules(source: str, names: Iterable[str], given: Mapping[str, World]) -> RuleBook:
+    """The rules of some worlds: none, the `given` worlds' own, or those of a folder or a file."""
+    if source == "none":
+        return dict.fromkeys(names)
+    if source == "builtin":
+        return {name: given[name].rules if name in given else None for name in names}
+    path = Path(source).expanduser()
+    if path.is_dir():
+        return read_rules(path, names)
+    if not path.exists():
+        raise unknown("rules", source, ["none", "builtin", "a text file"])
+    text = read_text(path).strip()
+    if not text:
+        raise NextstateError(f"{source} is empty. Write the rules in it, or give --rules none.")
+    return dict.fromkeys(names, Rules(actions=text))
+
+
+def world_rules(source: str, world: World) -> Rules | None:
+    """The rules of one live world."""
+    load = resolve_name(_LOADERS[world.shape]) if world.shape in _LOADERS else load_rules
+    book: RuleBook = load(source, [world.name], {world.name: world})
+    return book[world.name]
 
 
 def read_rules(folder: Path, games: Iterable[str] | None = None) -> dict[str, Rules]:

@@ -7,21 +7,15 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 from msgspec import Struct, structs
 
 from nextstate.core.actions import action_text, verb_of
-from nextstate.core.formats.registry import kind_of
-from nextstate.core.json_values import frozen
 from nextstate.core.query import Query
 from nextstate.core.transition import Transition
-from nextstate.data.ceiling import input_of
-from nextstate.data.dataset import store_rows
-from nextstate.data.log import Log
-from nextstate.data.parts import training_file
+from nextstate.data.inputs import query_key
 from nextstate.data.readers.columns import AS_IT_IS, Layout
-from nextstate.data.source import Source
+from nextstate.data.source import Source, open_source, training_file
 from nextstate.data.store import Store
 from nextstate.util.errors import NextstateError
 from nextstate.util.generic import grouped, in_turn
@@ -39,20 +33,16 @@ _SENTENCE_END = re.compile(r"\n|(?<=[.!?]) ")
 class ExampleSource:
     """What `--examples` names. Of a folder, that is its training part if it has one."""
 
-    def __init__(self, data: Path | Sequence[Any]) -> None:
+    def __init__(self, data: Path | Sequence[object]) -> None:
         if isinstance(data, Path) and data.is_dir():
             data = training_file(data) or data
         self._data, self.name = data, str(data) if isinstance(data, Path) else "`examples`"
-        self._logs: dict[str, Log | None] = {}
+        self._sources: dict[str, Source] = {}
         self.unwanted: Callable[[Transition], object] = lambda row: False
 
     def check(self, game: str) -> None:
-        """Refuse a game of ours that it has no rows of."""
-        if game not in self._rows.games():
-            raise NextstateError(
-                f"{self.name} has no rows of {game} to take examples from. Leave the game out "
-                "with --games."
-            )
+        """Refuse a game that it has no rows of."""
+        self._open(AS_IT_IS).example_worlds(game, "objects", self.name)
 
     def pool(
         self, game: str, shape: str, tick: bool, judged: Store | None, least: int
@@ -80,33 +70,20 @@ class ExampleSource:
         return list(islice(in_turn(kinds.values()), max(_POOL, 2 * least))), refused
 
     def _candidates(self, game: str, shape: str, layout: Layout) -> Iterator[Transition]:
-        """A seeded sample. A log's are of the same world if it has that, else of the same shape."""
-        rows: Store
-        if shape == "objects":
-            self.check(game)
-            rows, worlds = self._rows, [game]
-        else:
-            rows = self._log(layout)
-            worlds = [name for name, own in rows.shapes.items() if kind_of(own) == kind_of(shape)]
-            rows = rows if worlds else self._log(structs.replace(layout, shape=shape))
-            worlds = worlds or rows.games()
-            worlds = [game] if game in worlds else worlds
+        """A seeded sample. A log that has no world of this shape is read as if it had."""
+        rows, worlds = self._open(layout).example_worlds(game, shape, self.name)
+        if not worlds:
+            source = self._open(structs.replace(layout, shape=shape))
+            rows, worlds = source.example_worlds(game, shape, self.name)
         keys = ((name, number) for name in worlds for number in rows.ids(name))
         drawn = heapq.nsmallest(_CANDIDATES, keys, lambda k: hashlib.sha256(b"%a" % (k,)).digest())
         return (structs.replace(rows[key], shape=shape) for key in drawn)
 
-    @cached_property
-    def _rows(self) -> Store:
-        if (source := Source(self._data, lax=True)).log is not None:
-            raise NextstateError(f"{self.name} is a log, so it has no examples for a game.")
-        return store_rows(((line, row) for line, _, row in source.rows()), source.path)
-
-    def _log(self, layout: Layout) -> Log:
-        if (key := repr(layout)) not in self._logs:
-            self._logs[key] = Source(self._data, layout, lax=True).log
-        if (log := self._logs[key]) is None:
-            raise NextstateError(f"{self.name} is not a log, so it has no examples for one.")
-        return log
+    def _open(self, layout: Layout) -> Source:
+        key = repr(layout)
+        if key not in self._sources:
+            self._sources[key] = open_source(self._data, layout, lax=True)
+        return self._sources[key]
 
 
 class Pool:
@@ -164,7 +141,7 @@ class _Likeness(Struct, frozen=True):
         return self.verb == other.verb, *(len(a & b) / (len(a | b) or 1) for a, b in pairs)
 
 
-def _paths(value: Any) -> Iterator[tuple[str, ...]]:
+def _paths(value: object) -> Iterator[tuple[str, ...]]:
     """Each number, flag or sentence in a JSON value, after the keys that lead to it."""
     if isinstance(value, dict):
         yield from ((key, *path) for key, item in value.items() for path in _paths(item))
@@ -174,7 +151,7 @@ def _paths(value: Any) -> Iterator[tuple[str, ...]]:
         yield from ((sentence,) for sentence in _SENTENCE_END.split(str(value)))
 
 
-def _kind(row: Transition, tick: bool) -> tuple[Any, ...]:
+def _kind(row: Transition, tick: bool) -> tuple[object, ...]:
     if tick:
         return (row.dynamic("tick"),)
     earns = row.after.reward > 0
@@ -182,20 +159,13 @@ def _kind(row: Transition, tick: bool) -> tuple[Any, ...]:
 
 
 def _input(row: Transition, tick: bool) -> int:
-    """A hash. In a game, the objects in any order and the action give the rest away."""
-    if row.shape != "objects":
-        return input_of(row)
-    objects = row.given("tick" if tick else "full").state.objects
-    parts = ((o.name, o.uuid, *sorted(o.contains), frozen(o.properties)) for o in objects)
-    return hash((frozenset(parts), "" if tick else row.action))
+    return query_key(row, "tick" if tick else "full")
 
 
 def _answered_by(row: Transition, tick: bool) -> set[int]:
-    """The inputs whose outcomes an example shows: in text, also those of the steps before it."""
-    turns = row.before.state if row.shape == "text" else ()
-    earlier = (
-        structs.replace(row, before=row.before.replace(state=turns[:at]), action=turn.get("action"))
-        for at, turn in enumerate(turns)
-        if at
-    )
-    return {*map(input_of, earlier), _input(row, tick)}
+    """The inputs whose outcomes an example shows: its own, and those of steps in its history."""
+    keys = {_input(row, tick)}
+    for state, action in row.format.earlier_steps(row.before.state):
+        earlier = structs.replace(row, before=row.before.replace(state=state), action=action)
+        keys.add(query_key(earlier))
+    return keys

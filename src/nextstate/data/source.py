@@ -1,88 +1,174 @@
-"""What `--data` names, told by its first record to be a log or rows of objects."""
+"""`Source`: what `--data` names, and the table of its kinds."""
 
-from collections.abc import Iterable, Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, NamedTuple
 
-from nextstate.bytesized32.data.download import official_folder
 from nextstate.core.transition import Transition
 from nextstate.data.log import Log
+from nextstate.data.memory import is_row, unpack
 from nextstate.data.readers.columns import AS_IT_IS, Layout
 from nextstate.data.readers.pipeline import is_export, is_log
-from nextstate.data.rows import CarriedRules, is_row, read_wire_rows, rows_in_memory
-from nextstate.util.errors import NextstateError
+from nextstate.data.split import Sampler, SplitOptions
+from nextstate.data.store import Store
+from nextstate.envs.world import World
+from nextstate.util.display.result import Result
+from nextstate.util.errors import NextstateError, unknown
 from nextstate.util.files.tables import read_table, table_rows
+
+if TYPE_CHECKING:
+    from nextstate.data.dataset import Dataset
+    from nextstate.data.exclusion import Exclusion
 
 Data = str | Path | Iterable[object]
 """The value of `--data`, or rows in memory."""
+Games = Sequence[object] | None
+"""The value of `--games`: names, files and objects. None stands for all worlds."""
 
-_TEST_SPLITS = ("data/test.zip", "data/test.jsonl", "test.zip", "test.jsonl")
+SOURCES = {
+    "log": "nextstate.data.log_source:LogSource",
+    "game rows": "nextstate.bytesized32.data.source:GameRows",
+}
+"""The `Source` for each kind of `Records`."""
+GENERATED = {"builtin": "nextstate.bytesized32.data.source:BuiltinRows"}
+"""The `Source` for each name of `--data` that stands for no file."""
+DOWNLOADED = {"official": "nextstate.bytesized32.data.download:official_folder"}
+"""For each name of `--data` that stands for a folder, the function that fetches it."""
+
+_SAVED_GAME_ROWS = "nextstate.bytesized32.data.rows:open_saved_rows"
+_TEST_FILES = ("data/test.zip", "data/test.jsonl", "test.zip", "test.jsonl")
+_TRAINING_FILES = ("train.jsonl", "train.zip", "data/train.jsonl", "data/train.zip")
 
 
-class Source:
-    """A file, or rows in memory. If it is a `log`, that has been read; else `rows` reads it.
+class LocatedRow(NamedTuple):
+    """A row, with its file and line as an error would name them."""
 
-    `folder` is the one that was named, if one was. `carried` has the rules that came with `Row`s,
-    each after its world.
-    """
+    row: Transition
+    place: str
 
-    def __init__(self, data: Data, layout: Layout = AS_IT_IS, *, lax: bool = False) -> None:
-        self.carried: set[tuple[str, CarriedRules]] = set()
-        self.log: Log | None = None
-        self.warnings: list[str] = []
-        """About how it was read. Those of rows of objects are here once `rows` has been read."""
-        self._is_file = isinstance(data, str | Path)
-        records: Iterator[tuple[int, Any]]
-        if isinstance(data, str | Path):
-            self.path, self.folder = locate(data)
-            records = read_table(self.path)
-        else:
-            self.path, self.folder = Path("rows"), None
-            records = enumerate(table_rows(data), 1)
-        first = next(records, None)
-        self._first = first and first[1]
-        self._records: Iterator[tuple[int, Any]] = chain([first] if first else [], records)
-        if getattr(self._first, "shape", "objects") != "objects" and is_row(self._first):
-            lines = ((number, row.to_json().decode()) for number, row in self._in_memory())
-            self.log = Log(self.path, lines, layout, lax=lax, verbatim=True)
-        elif (self._is_file or isinstance(self._first, dict)) and is_log(self._first):
-            self.log = Log(self.path, self._records, layout, lax=lax)
-        elif is_export(self._first):
-            raise NextstateError(
-                f"{self.path} holds prompts for a trainer. Name the log or the rows that it was "
-                "exported from."
-            )
-        elif first:
-            layout.refuse_for(self.path)
-        if self.log is not None:
-            self.warnings = self.log.warnings
-        if self.log is not None and not len(self.log):
-            raise NextstateError(
-                f"{self.path} holds no step to judge. A row needs an `action`, and a `next_state` "
-                "or a later row of its episode; if a column was wrongly read as naming episodes, "
-                "give --columns episode=none. A chat needs a tool call and its reply."
-            )
 
-    def rows(self) -> Iterator[tuple[int, bool, Transition]]:
-        """Rows of objects, each after its line and whether it is of the official layout."""
-        if not self._is_file:
-            return ((number, False, row) for number, row in self._in_memory())
-        texts = self._records if isinstance(self._first, str | None) else None
-        return (
-            (line, not wire.variant and wire.history is None, row)
-            for line, wire, row in read_wire_rows(self.path, texts, self.warnings)
+@dataclass(frozen=True)
+class Records:
+    """A file or rows in memory, opened. `numbered` has each record after its line, `first` too."""
+
+    path: Path
+    folder: Path | None
+    in_memory: bool
+    first: object
+    numbered: Iterator[tuple[int, object]]
+
+
+class Source(ABC):
+    """Rows to be read once, by one of these methods. All that differs between kinds is here."""
+
+    path: Path
+    folder: Path | None = None
+    """The folder that was named, if one was."""
+    warnings: list[str]
+    """About how it was read. They are complete once the rows have been read."""
+    log: Log | None = None
+    """Its rows, if they join into episodes."""
+    kinds: Collection[str]
+    """The shapes of its worlds, without their unordered keys."""
+
+    @property
+    def name(self) -> str:
+        """What reports call it."""
+        return (self.folder or self.path).resolve().name
+
+    @abstractmethod
+    def rows(self, games: Games = None) -> Iterator[LocatedRow]:
+        """The rows one at a time. It is an error if there are none, or none of a game."""
+
+    def training_rows(self, games: Games = None) -> Iterator[Transition]:
+        """The rows to learn from."""
+        return (located.row for located in self.rows(games))
+
+    @abstractmethod
+    def dataset(self, games: Games, limit: int | None, seed: int) -> "Dataset":
+        """The rows, checked and stored, to judge a simulator on."""
+
+    @abstractmethod
+    def stats(self, games: Games, progress: bool) -> Result:
+        """What `data stats` shows."""
+
+    def sampler(self, options: SplitOptions) -> Sampler:
+        """How `data split` draws a test part."""
+        raise NextstateError(f"{self.path} cannot be split.")
+
+    @abstractmethod
+    def exclusion(self, world: str, shape: str, given: Mapping[str, World]) -> "Exclusion":
+        """What `--exclude` keeps out of a world whose shape is among `kinds`."""
+
+    def example_worlds(self, world: str, shape: str, name: str) -> tuple[Store, list[str]]:
+        """The rows, and the worlds whose rows can be examples for this one. Errors say `name`."""
+        raise NextstateError(f"{name} has no examples.")
+
+
+def open_source(data: Data, layout: Layout = AS_IT_IS, *, lax: bool = False) -> Source:
+    """The source that `data` names. If `lax`, the layout is meant for other data as well."""
+    if isinstance(data, str) and data in GENERATED:
+        if not lax:
+            layout.refuse_for(data)
+        generate: Callable[[], Source] = resolve_name(GENERATED[data])
+        return generate()
+    records = _open_records(data)
+    read: Callable[[Records, Layout, bool], Source] = resolve_name(SOURCES[_kind(records)])
+    return read(records, layout, lax)
+
+
+def open_store(path: Path, shapes: Mapping[str, str]) -> Store:
+    """The rows that a run saved, given the `shapes` that its manifest recorded."""
+    if shapes:
+        return Log(path, read_table(path), shapes=shapes)
+    store: Store = resolve_name(_SAVED_GAME_ROWS)(path)
+    return store
+
+
+def _open_records(data: Data) -> Records:
+    numbered: Iterator[tuple[int, object]]
+    if isinstance(data, str | Path):
+        path, folder = locate(data)
+        numbered = read_table(path)
+    else:
+        path, folder = Path("rows"), None
+        numbered = enumerate(table_rows(data), 1)
+    first = next(numbered, None)
+    if first is not None:
+        numbered = chain([first], numbered)
+    in_memory = not isinstance(data, str | Path)
+    return Records(path, folder, in_memory, first[1] if first else None, numbered)
+
+
+def _kind(records: Records) -> str:
+    """The first record decides."""
+    first = records.first
+    if is_row(first):
+        return "game rows" if unpack(first)[0].shape == "objects" else "log"
+    if (isinstance(first, dict) or not records.in_memory) and is_log(first):
+        return "log"
+    if is_export(first):
+        raise NextstateError(
+            f"{records.path} holds prompts for a trainer. Name the log or the rows that it was "
+            "exported from."
         )
+    return "game rows"
 
-    def _in_memory(self) -> Iterator[tuple[int, Transition]]:
-        for number, row, rules in rows_in_memory(item for _, item in self._records):
-            self.carried.add((row.world, rules))
-            yield number, row
+
+def is_named(data: object) -> bool:
+    """Whether `data` is one of the names that stand in place of a path."""
+    return isinstance(data, str) and (data in GENERATED or data in DOWNLOADED)
 
 
 def locate(data: str | Path) -> tuple[Path, Path | None]:
-    """The file of rows that a source names, and its folder in the authors' layout if it has one."""
-    path = official_folder() if data == "official" else Path(data).expanduser()
+    """The file of rows that a source names, and the folder if it names one."""
+    if isinstance(data, str) and data in DOWNLOADED:
+        data = resolve_name(DOWNLOADED[data])()
+    path = Path(data).expanduser()
     if not path.exists():
         raise NextstateError(
             f"{path} does not exist. The data is builtin, official, a folder in the authors' "
@@ -90,7 +176,40 @@ def locate(data: str | Path) -> tuple[Path, Path | None]:
         )
     if not path.is_dir():
         return path, None
-    for name in _TEST_SPLITS:
+    for name in _TEST_FILES:
         if (path / name).is_file():
             return path / name, path
-    raise NextstateError(f"{path} has no test split: none of {', '.join(_TEST_SPLITS)} is in it.")
+    raise NextstateError(f"{path} has no test split: none of {', '.join(_TEST_FILES)} is in it.")
+
+
+def training_part(data: Data) -> Data:
+    """What to train on. Elsewhere a folder stands for its test part, which must stay unseen."""
+    if not isinstance(data, str | Path) or is_named(data):
+        return data
+    folder = Path(data).expanduser()
+    if not folder.is_dir():
+        return data
+    if file := training_file(folder):
+        return file
+    raise NextstateError(
+        f"{folder} has no training part: none of {', '.join(_TRAINING_FILES)} is in it. Name the "
+        "file to train on."
+    )
+
+
+def training_file(folder: Path) -> Path | None:
+    """The file that `data split` wrote, or else one such as `train.csv`."""
+    patterns = *_TRAINING_FILES, "train.*", "data/train.*"
+    files = (path for pattern in patterns for path in sorted(folder.glob(pattern)))
+    return next(filter(Path.is_file, files), None)
+
+
+def choose_worlds(path: Path, wanted: Iterable[str] | None, present: Collection[str]) -> list[str]:
+    """The worlds that are wanted, in order. It is an error if a source lacks one, or has none."""
+    if not present:
+        raise NextstateError(f"{path} holds no rows.")
+    chosen = sorted(present if wanted is None else wanted)
+    for world in chosen:
+        if world not in present:
+            raise NextstateError(f"{path}: {unknown('game', world, sorted(present))}")
+    return chosen

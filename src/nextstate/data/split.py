@@ -1,49 +1,43 @@
-"""Dividing rows into a test part, drawn as the paper draws its own, and a training part."""
+"""Dividing rows into a test part and a training part, and counting what the two share."""
 
-import hashlib
-import heapq
-from collections import defaultdict
-from collections.abc import Callable, Iterator
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar, Literal, NamedTuple
 
-import msgspec
-from msgspec import Raw
-
-from nextstate.bytesized32.data.builtin import PER_STRATUM, Stratum, stratum
-from nextstate.bytesized32.games.registry import EXAMPLE_GAME
-from nextstate.core.formats.objects.state import Object
-from nextstate.core.formats.objects.wire import WireRow, from_wire
 from nextstate.core.transition import Transition
-from nextstate.data.inputs import change
-from nextstate.data.rows import read_wire_rows
+from nextstate.data.inputs import change_key, input_keys
 from nextstate.util.display.result import Result
 from nextstate.util.errors import NextstateError
-from nextstate.util.files import bad_json, read_records, replacing_together
+from nextstate.util.files import replacing_together
 from nextstate.util.parallel import check_stop
 
-Objects = tuple[Object, ...]
+PER_VERB = 5
+"""The most dynamic rows, and the most static ones, that the paper takes of one verb of a game."""
+
+Part = Literal["test", "train"]
 Advance = Callable[[int], None]
 
 
 @dataclass(frozen=True)
-class Sampling:
+class SplitOptions:
     """How to draw the test part, and what to keep out of the training part.
 
-    `disjoint` drops rows with the objects and action of a test row, or with its change under
-    another command. `unseen_states` drops every row whose action or tick starts from objects that
-    a test row's action or tick starts from. A log is drawn by `test_share`, and loses whole
-    episodes.
+    `disjoint` drops rows with the state and action of a test row, or with its change under another
+    action. `unseen_states` drops every row whose action or tick starts from a state that a test
+    row's action or tick starts from.
     """
 
-    per_stratum: int = PER_STRATUM
+    per_verb: int = PER_VERB
     seed: int = 0
     disjoint: bool = False
     unseen_states: bool = False
     test_share: float | None = None
 
 
-class Division(Result, frozen=True):
+class SplitResult(Result, frozen=True):
     """Counts of rows. The `seen` ones count test rows whose input is also a training row's."""
 
     rows: int
@@ -73,112 +67,115 @@ class Division(Result, frozen=True):
         yield f"Others whose change it holds under another command: {self.seen_changes:,}."
 
 
+class Sampler(ABC):
+    """A way to draw the test part. It keeps some groups of rows together, such as episodes."""
+
+    nothing_left: ClassVar[str]
+    """The error if every other group is dropped."""
+
+    @abstractmethod
+    def draw(self, advance: Advance) -> Iterable[Transition]:
+        """Choose the test rows."""
+
+    @abstractmethod
+    def lines(self, admit: Callable[[Iterable[Transition]], bool]) -> Iterator[tuple[Part, bytes]]:
+        """Each line to write. A group that was not drawn is training data if `admit` takes it."""
+
+
 def split(
-    source: Path, test: Path, train: Path, sampling: Sampling, advance: Advance = lambda _: None
-) -> Division:
-    """Copy each row, unchanged, to one of two files. Only the test rows are held in memory."""
-    drawn = _draw(source, sampling, advance)
-    states = _TestStates(list(drawn.values()))
-    inputs = [states.input_of(row) for row in drawn.values()]
-    tick_inputs = [
-        states.number(row.world, row.given("tick").state.objects) for row in drawn.values()
-    ]
-    test_inputs, seen, seen_ticks = set(inputs), set(), set()
-    changes = [change(row, "full") for row in drawn.values()]
-    test_changes, seen_changes = set(changes) - {None}, set()
-    kept = dropped = 0
+    sampler: Sampler,
+    test: Path,
+    train: Path,
+    options: SplitOptions,
+    advance: Advance = lambda _: None,
+) -> SplitResult:
+    """Copy each row to one of two files, unless it is dropped."""
+    overlap = _Overlap(sampler.draw(advance), options, advance)
     with replacing_together(test, train) as (test_file, train_file):
-        for position, (text, row) in enumerate(_stored_rows(source)):
+        for part, line in sampler.lines(overlap.admit):
             check_stop()
-            advance(1)
-            if position in drawn:
-                test_file.write(text)
-                continue
-            given, ticked = (
-                states.input_of(row),
-                states.number(row.world, row.given("tick").state.objects),
-            )
-            same_input = given in test_inputs
-            same_state = given[0] is not None or ticked is not None
-            made = None if given[0] is None else change(row, "full")
-            alike = same_input or made in test_changes
-            if (sampling.disjoint and alike) or (sampling.unseen_states and same_state):
-                dropped += 1
-                continue
-            train_file.write(text)
-            kept += 1
-            seen_ticks.add(ticked)
-            seen_changes.add(made)
-            if same_input:
-                seen.add(given)
-        if dropped and not kept:
-            raise NextstateError(
-                "Every other row shares an input with the test part, so nothing was written: "
-                "leave out --disjoint and --unseen-states, or crawl more variants."
-            )
-    counts = len(drawn), kept, dropped
-    overlap = sum(g in seen for g in inputs), sum(ticked in seen_ticks for ticked in tick_inputs)
-    pairs = zip(inputs, changes, strict=True)
-    others = sum(g not in seen and bool(made) and made in seen_changes for g, made in pairs)
-    return Division(sum(counts), *counts, *overlap, str(test), str(train), others)
+            (test_file if part == "test" else train_file).write(line)
+        if overlap.dropped and not overlap.kept:
+            raise NextstateError(sampler.nothing_left)
+    return overlap.result(test, train)
 
 
-def _draw(source: Path, sampling: Sampling, advance: Advance) -> dict[int, Transition]:
-    """The test rows by position. Each group keeps its highest tickets, so order is no matter."""
-    best: dict[Stratum, list[tuple[bytes, int, int, Transition]]] = defaultdict(list)
-    line = 0
-    for position, (line, _, row) in enumerate(read_wire_rows(source)):
-        check_stop()
-        advance(1)
-        if row.world != EXAMPLE_GAME:
-            ticket = hashlib.sha256(f"{sampling.seed} {row.world} {row.id}".encode()).digest()
-            group = best[stratum(row)]
-            push = heapq.heappush if len(group) < sampling.per_stratum else heapq.heappushpop
-            push(group, (ticket, position, line, row))
-    if not best:
-        why = f" {EXAMPLE_GAME} is only for worked examples." if line else ""
-        raise NextstateError(f"{source} has no rows to test on.{why}")
-    lines: dict[tuple[str, int], int] = {}
-    drawn = {}
-    for _, position, line, row in sorted(entry for group in best.values() for entry in group):
-        if (row.world, row.id) in lines:
-            other = lines[row.world, row.id]
-            cause = f"{row.world} has the state_id {row.id} on line {other} too"
-            raise bad_json(source, line, f"{cause}; split each crawl on its own")
-        lines[row.world, row.id] = line
-        drawn[position] = row
-    return drawn
+class _Keys(NamedTuple):
+    """Of one row, within its world. Not every row has a tick, or makes a change."""
 
+    state: tuple[str, int]
+    input: tuple[str, int]
+    tick: tuple[str, int] | None
+    change: tuple[str, int] | None
 
-def _stored_rows(source: Path) -> Iterator[tuple[bytes, Transition]]:
-    """Each row as one line of its own text, so that keys we do not know are kept."""
-    decode = msgspec.json.Decoder(WireRow).decode
-    for _, stored in read_records(source, Raw):
-        text = bytes(stored)
-        row = from_wire(decode(text))  # The first reading has checked it.
-        yield (msgspec.json.format(text, indent=0) if b"\n" in text else text) + b"\n", row
-
-
-class _TestStates:
-    """Numbers the lists of objects that test rows start their action or their tick from."""
-
-    def __init__(self, rows: list[Transition]) -> None:
-        keys = (
-            (row.world, step.state.objects)
-            for row in rows
-            for step in (row.before, row.given("tick"))
+    @classmethod
+    def of(cls, row: Transition) -> "_Keys":
+        inputs, change = input_keys(row), change_key(row, "full")
+        return cls(
+            state=(row.world, row.format.key(row.before.state)),
+            input=(row.world, inputs["action"]),
+            tick=(row.world, inputs["tick"]) if "tick" in inputs else None,
+            change=None if change is None else (row.world, change),
         )
-        self._numbers = {key: number for number, key in enumerate(keys)}
-        self._recent: dict[tuple[str, int], tuple[Objects, int | None]] = {}
 
-    def input_of(self, row: Transition) -> tuple[int | None, str]:
-        return self.number(row.world, row.before.state.objects), str(row.action)
 
-    def number(self, game: str, objects: Objects) -> int | None:
-        # Hashing objects is slow, and neighbouring rows share the very same tuple.
-        key = game, id(objects)
-        if key not in self._recent:
-            if len(self._recent) > 64:
-                self._recent.clear()
-            self._recent[key] = objects, self._numbers.get((game, objects))
-        return self._recent[key][1]
+class _Overlap:
+    """Holds the keys of the test rows, and notes which of them the training rows have."""
+
+    def __init__(self, test: Iterable[Transition], options: SplitOptions, advance: Advance) -> None:
+        self._options, self._advance = options, advance
+        self._test = Counter(map(_Keys.of, test))
+        self._inputs = {keys.input for keys in self._test}
+        self._changes = {keys.change for keys in self._test} - {None}
+        self._states = {key for keys in self._test for key in (keys.state, keys.tick)} - {None}
+        self._seen: set[tuple[str, int] | None] = set()
+        self._seen_ticks: set[tuple[str, int] | None] = set()
+        self.kept = self.dropped = 0
+
+    def admit(self, rows: Iterable[Transition]) -> bool:
+        """Whether a group of rows may be trained on."""
+        group = []
+        for row in rows:
+            check_stop()
+            self._advance(1)
+            group.append(_Keys.of(row))
+        if any(map(self._leaks, group)):
+            self.dropped += len(group)
+            return False
+        self.kept += len(group)
+        for keys in group:
+            if keys.input in self._inputs:
+                self._seen.add(keys.input)
+            if keys.change in self._changes:
+                self._seen.add(keys.change)
+            if keys.tick in self._states:
+                self._seen_ticks.add(keys.tick)
+        return True
+
+    def result(self, test: Path, train: Path) -> SplitResult:
+        inputs = changes = ticks = 0
+        for keys, count in self._test.items():
+            if keys.input in self._seen:
+                inputs += count
+            elif keys.change in self._seen:
+                changes += count
+            if keys.tick in self._seen_ticks:
+                ticks += count
+        return SplitResult(
+            rows=self._test.total() + self.kept + self.dropped,
+            test=self._test.total(),
+            train=self.kept,
+            dropped=self.dropped,
+            seen_inputs=inputs,
+            seen_tick_inputs=ticks if any(keys.tick for keys in self._test) else None,
+            test_file=str(test),
+            train_file=str(train),
+            seen_changes=changes,
+        )
+
+    def _leaks(self, keys: _Keys) -> bool:
+        if self._options.disjoint and (keys.input in self._inputs or keys.change in self._changes):
+            return True
+        if self._options.unseen_states:
+            return keys.state in self._states or keys.tick in self._states
+        return False

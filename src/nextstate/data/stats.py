@@ -1,135 +1,126 @@
-"""The size and shape of a set of rows, as in the paper's Table 1."""
+"""Counting rows, and what `data stats` shows of a log."""
 
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from statistics import fmean
-from typing import Any
 
-from msgspec import structs
+from msgspec import Struct
 
-from nextstate.bytesized32.games.registry import builtin_names
 from nextstate.core.actions import verb_of
-from nextstate.core.tasks import TASKS, TaskName
-from nextstate.data.stream import Found
+from nextstate.core.tasks import TaskName
+from nextstate.core.transition import Transition
+from nextstate.data.ceiling import Ceiling
+from nextstate.data.log import Log
+from nextstate.data.store import RowKey
 from nextstate.util.display.result import Result
 from nextstate.util.display.table import Block, Cell, Table
+from nextstate.util.terminal import progress_bar
 
-LEFT_OUT_OF_TABLE_1 = "wash-clothes"
-_NAMES = (
-    "Games", "Transitions", "Transitions a game", "Verbs a game", "Object types a game",
-    "Objects a state",
-)  # fmt: skip
-
-
-class Table1(Result, frozen=True):
-    """Table 1. Objects a state is a mean over rows; the other means are over games."""
-
-    games: int
-    transitions: int
-    transitions_per_game: float
-    verbs_per_game: float
-    object_types_per_game: float
-    objects_per_state: float
-
-
-PUBLISHED = Table1(31, 76_369, 2463.5, 7.4, 5.5, 10.4)
-"""Wang et al. (ACL 2024), Table 1."""
-
-
-class Stats(Table1, frozen=True):
-    """The figures of all the rows. `table_1` is for the paper's 31 games, if they are all there."""
-
-    rows: int
-    dynamic: dict[TaskName, int]
-    table_1: Table1 | None
-    published: Table1 | None
-    by_game: dict[str, dict[str, Any]]
-
-    def blocks(self) -> Iterator[Block]:
-        rows = [
-            [name, *map(_cell, [*counts, *dynamic.values()])]
-            for name, game in self.by_game.items()
-            for *counts, dynamic in [game.values()]
-        ]
-        header = ["Game", "Rows", "Verbs", "Types", "Objects", *TASKS]
-        yield Table("games", "By game, with the dynamic rows of each task", "", header, rows)
-        named = {"All rows": self, "The paper's games": self.table_1, "Published": self.published}
-        columns = {name: structs.astuple(figures) for name, figures in named.items() if figures}
-        rows = [[name, *map(_cell, r)] for name, *r in zip(_NAMES, *columns.values(), strict=False)]
-        yield Table("table-1", "Table 1", "", ["", *columns], rows)
-        if self.table_1:
-            yield (
-                f"The paper leaves out {LEFT_OUT_OF_TABLE_1}. It crawls the authors' walkthroughs "
-                "(--paths); other paths give other figures."
-            )
+_MOST_VERBS = 50
 
 
 @dataclass
-class GameCounts:
-    """What one game's rows hold. `official` says that all are of variant 0, and none of a walk."""
+class RowCounts:
+    """What one world's rows hold: how many have each verb, and are dynamic in each task."""
 
     rows: int = 0
-    objects: int = 0
-    verbs: set[str] = field(default_factory=set)
-    types: set[str] = field(default_factory=set)
-    dynamic: Counter[TaskName] = field(default_factory=Counter)
-    official: bool = True
+    verbs: Counter[str] = field(default_factory=Counter)
+    dynamic: dict[TaskName, int] = field(default_factory=dict)
+
+    def add(self, row: Transition) -> None:
+        """Count a row."""
+        self.rows += 1
+        self.verbs[verb_of(row.action)] += 1
+        for task in row.format.tasks:
+            self.dynamic[task] = self.dynamic.get(task, 0) + row.dynamic(task)
 
 
-def tally(rows: Iterable[Found]) -> dict[str, GameCounts]:
-    """Count rows by game."""
-    found: dict[str, GameCounts] = defaultdict(GameCounts)
-    for row, _, official in rows:
-        game = found[row.world]
-        game.rows += 1
-        game.objects += len(row.before.state.objects)
-        game.verbs.add(verb_of(row.action))
-        game.types.update([item.type for item in row.before.state.objects])
-        game.official &= official
-        for task in TASKS:
-            game.dynamic[task] += row.dynamic(task)
-    return dict(sorted(found.items()))
+def total_dynamic(worlds: Iterable[Mapping[TaskName, int]]) -> dict[TaskName, int]:
+    """The dynamic rows of each task, in all worlds."""
+    total: Counter[TaskName] = Counter()
+    for dynamic in worlds:
+        total.update(dynamic)
+    return dict(total)
 
 
-def summarize(games: Collection[GameCounts]) -> Table1:
-    """Table 1 for one or more games."""
-    rows = sum(game.rows for game in games)
-    return Table1(
-        len(games),
-        rows,
-        rows / len(games),
-        fmean(len(game.verbs) for game in games),
-        fmean(len(game.types) for game in games),
-        sum(game.objects for game in games) / rows,
+class WorldStats(Struct, frozen=True):
+    """`actions` counts the rows of the most common of the `verbs`."""
+
+    shape: str
+    rows: int
+    episodes: int
+    verbs: int
+    actions: dict[str, int]
+    dynamic: dict[TaskName, int]
+    ceiling: Ceiling
+
+
+class LogStats(Result, frozen=True):
+    """`best_possible` is the share of rows that a simulator can be sure of, in task `full`."""
+
+    games: int
+    rows: int
+    transitions: int
+    episodes: int
+    dynamic: dict[TaskName, int]
+    deterministic: bool
+    best_possible: float
+    by_game: dict[str, WorldStats]
+    warnings: list[str]
+
+    def blocks(self) -> Iterator[Block]:
+        rows: list[list[Cell]] = [
+            [name, w.shape, w.rows, w.episodes, w.verbs, *map(w.dynamic.get, self.dynamic)]
+            for name, w in self.by_game.items()
+        ]
+        header = ["World", "Shape", "Rows", "Episodes", "Verbs", *self.dynamic]
+        yield Table("worlds", "By world, with the dynamic rows of each task", "", header, rows, 2)
+        yield from filter(None, (w.ceiling.in_words(name) for name, w in self.by_game.items()))
+        repeated = sum(world.ceiling.repeated for world in self.by_game.values())
+        if self.deterministic and repeated:
+            yield f"Equal inputs have equal outcomes, in all {repeated:,} rows that share one."
+        elif self.deterministic:
+            yield "No input comes twice, so the log cannot show whether its world is random."
+
+
+def log_stats(log: Log, games: Sequence[str], progress: bool) -> LogStats:
+    """Count the rows of some worlds."""
+    with progress_bar("Counting", None, show=progress) as advance:
+        worlds = {}
+        for game in games:
+            worlds[game] = _world_stats(log, game)
+            advance(worlds[game].rows)
+    rows = sum(world.rows for world in worlds.values())
+    best = sum(world.ceiling.best for world in worlds.values())
+    return LogStats(
+        games=len(worlds),
+        rows=rows,
+        transitions=rows,
+        episodes=sum(world.episodes for world in worlds.values()),
+        dynamic=total_dynamic(world.dynamic for world in worlds.values()),
+        deterministic=best == rows,
+        best_possible=best / rows,
+        by_game=worlds,
+        warnings=log.warnings,
     )
 
 
-def table_1(games: Mapping[str, GameCounts]) -> Table1 | None:
-    """The figures for the paper's 31 games, if all are there, crawled as the paper crawls them."""
-    counted = [games.get(name) for name in builtin_names() if name != LEFT_OUT_OF_TABLE_1]
-    comparable = [game for game in counted if game and game.official]
-    return summarize(comparable) if len(comparable) == PUBLISHED.games else None
+def _world_stats(log: Log, world: str) -> WorldStats:
+    counts = RowCounts()
 
+    def counted_keys() -> Iterator[RowKey]:
+        """The log keeps its latest row, so counting here spares a second reading."""
+        for row_id in log.ids(world):
+            counts.add(log[world, row_id])
+            yield world, row_id
 
-def stats(rows: Iterable[Found]) -> Stats:
-    """Count rows, in one pass."""
-    games = tally(rows)
-    by_game = {
-        name: {
-            "transitions": game.rows,
-            "verbs": len(game.verbs),
-            "object_types": len(game.types),
-            "objects_per_state": game.objects / game.rows,
-            "dynamic": {task: game.dynamic[task] for task in TASKS},
-        }
-        for name, game in games.items()
-    }
-    whole, paper = summarize(games.values()), table_1(games)
-    dynamic = {task: sum(game.dynamic[task] for game in games.values()) for task in TASKS}
-    more: Any = whole.transitions, dynamic, paper, PUBLISHED if paper else None, by_game
-    return Stats(*structs.astuple(whole) + more)
-
-
-def _cell(value: float) -> Cell:
-    return value if isinstance(value, int) else f"{value:,.1f}"
+    ceiling = log.ceiling(counted_keys())
+    return WorldStats(
+        shape=log.shape(world),
+        rows=counts.rows,
+        episodes=len(log.episodes(world)),
+        verbs=len(counts.verbs),
+        actions=dict(counts.verbs.most_common(_MOST_VERBS)),
+        dynamic=counts.dynamic,
+        ceiling=ceiling,
+    )

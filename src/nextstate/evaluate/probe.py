@@ -7,8 +7,8 @@ from typing import Any
 
 from msgspec import Struct, structs
 
+from nextstate.data.dataset import Twin
 from nextstate.data.store import write_rows
-from nextstate.data.twins import Twin
 from nextstate.evaluate.one_step.records import Condition
 from nextstate.evaluate.one_step.run import OneStepRun
 from nextstate.evaluate.runs.folder import (

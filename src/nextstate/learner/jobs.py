@@ -1,15 +1,12 @@
 """From sources of rows, or worlds to explore, to a job for each game."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-from nextstate.bytesized32.data.builtin import builtin_rows
-from nextstate.core.transition import Transition
 from nextstate.data.exclusion import Exclusion, exclusions
 from nextstate.data.readers.columns import AS_IT_IS, Layout
 from nextstate.data.source import Data, Source
-from nextstate.data.stream import stream_rows
-from nextstate.envs.registry import games_of, open_worlds
+from nextstate.envs.registry import open_worlds
 from nextstate.learner.search.step_learner import learner_for
 from nextstate.learner.training import Exploration, Recording
 from nextstate.util.terminal import counted
@@ -19,7 +16,7 @@ VARIANTS = 100
 
 
 def learning_jobs(
-    data: Data | Source | None,
+    data: Source | None,
     games: Sequence[Any] | None,
     exclude: Sequence[Data],
     transitions: int | None,
@@ -44,11 +41,7 @@ def learning_jobs(
             name: Exploration(w, kept_out(name, w.shape), *sizes, seed, solver=solver)
             for name, w in worlds
         }
-    rows: Iterable[Transition] = (
-        builtin_rows(games_of(open_worlds(games)))
-        if isinstance(data, str) and data == "builtin"
-        else (found.row for found in stream_rows(data, games, layout))
-    )
+    rows = data.training_rows(games)
     jobs: dict[str, Recording] = {}
     for row in counted("Reading rows", rows, show=progress):
         if row.world not in jobs:

@@ -7,11 +7,12 @@ from typing import Self
 
 from msgspec import Struct, structs
 
+from nextstate.core.formats.registry import get_format
 from nextstate.core.step import Step
 from nextstate.core.tasks import TaskName
 from nextstate.core.transition import Transition
 from nextstate.data.exclusion import Exclusion
-from nextstate.data.inputs import content, inputs
+from nextstate.data.inputs import input_keys
 from nextstate.envs.world import World
 
 _BYTES = 6
@@ -34,18 +35,18 @@ class TrainingRecord(Struct, frozen=True, omit_defaults=True):
 
     def has_row(self, row: Transition, task: TaskName) -> bool:
         """Whether the input of this task was learned from."""
-        keys = inputs(row, self.shape)
+        keys = input_keys(row, self.shape)
         phase = task if task in keys else "action"
         return _has(self.inputs.get(phase, b""), keys[phase])
 
     def has_state(self, state: Step) -> bool:
         """Whether a step from this state was learned from, or exploring could begin in it."""
-        key = content(state, self.shape)
+        key = get_format(self.shape).key(state.state)
         return _has(self.states, key) or _has(self.starts, key)
 
     def explored(self, world: World, variants: Sequence[int]) -> Self:
         """The record, with the variants that its rows came from."""
-        starts = packed(content(world.start(n), self.shape) for n in variants)
+        starts = packed(get_format(self.shape).key(world.start(n).state) for n in variants)
         return structs.replace(self, variants=tuple(variants), starts=starts)
 
 
@@ -74,7 +75,7 @@ class TrainingRecorder:
 
     def __call__(self, row: Transition) -> tuple[TaskName, ...]:
         self._shape, allowed = row.shape, self._exclusion.allowed(row)
-        self._states.add(content(row.before, row.shape))
+        self._states.add(row.format.key(row.before.state))
         for phase, key in allowed.items():
             self._inputs[phase].add(key)
         # In a log, the score's input is the action's and more.

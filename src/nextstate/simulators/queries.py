@@ -16,7 +16,7 @@ from nextstate.core.json_values import Serializable
 from nextstate.core.rules import Rules
 from nextstate.core.tasks import AnswerForm, TaskName, check_form
 from nextstate.core.transition import Transition, load_transition
-from nextstate.data.rows import CarriedRules
+from nextstate.data.memory import CarriedRules
 from nextstate.simulators.protocol import Prediction, read_prediction
 from nextstate.util.files import to_json
 

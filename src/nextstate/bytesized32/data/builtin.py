@@ -15,6 +15,7 @@ from nextstate.core.formats.objects.steps import transition_of
 from nextstate.core.formats.registry import get_format
 from nextstate.core.tasks import TASKS
 from nextstate.core.transition import Transition
+from nextstate.data.split import PER_VERB
 from nextstate.envs.random_play import by_verb
 from nextstate.util.errors import NextstateError, WorldError
 from nextstate.util.generic import grouped, in_turn
@@ -26,8 +27,6 @@ CONTRAST_VARIANTS = range(FIRST_TEST_VARIANT, FIRST_TEST_VARIANT + 8)
 CONTRASTS = 20
 """The most dynamic rows of an altered twin. Few steps meet a law, so it takes more variants."""
 
-PER_STRATUM = 5
-"""The most rows that the paper takes from one group."""
 _TRIED_PER_VERB = 8
 """In each state. A state can offer thousands of commands, nearly all of them refused."""
 _PLAYS = 20
@@ -164,7 +163,7 @@ def _draw(shuffled: list[Transition]) -> list[Transition]:
     drawn: dict[Stratum, list[Transition]] = defaultdict(list)
     for row in [*filter(None, musts), *shuffled]:
         group = drawn[stratum(row)]
-        if len(group) < PER_STRATUM and not any(_same_input(row, other) for other in group):
+        if len(group) < PER_VERB and not any(_same_input(row, other) for other in group):
             group.append(row)
     return [row for group in drawn.values() for row in group]
 

@@ -10,7 +10,7 @@ from nextstate.core.differences import progress_differences
 from nextstate.core.formats.objects.compare import object_differences
 from nextstate.core.formats.objects.state import State
 from nextstate.core.transition import Transition
-from nextstate.data.stream import Found
+from nextstate.data.source import LocatedRow
 from nextstate.envs.registry import Worlds, find_world, known_names
 from nextstate.envs.world import World
 from nextstate.util.display.result import Result
@@ -51,12 +51,12 @@ class Verified(Result, frozen=True):
         yield f"{self.matched:,} of {self.rows:,} rows matched."
 
 
-def verify(rows: Iterable[Found], keep: int = 10, given: Worlds | None = None) -> Verified:
+def verify(rows: Iterable[LocatedRow], keep: int = 10, given: Worlds | None = None) -> Verified:
     """Check rows, and keep the details of the first `keep` that fail."""
     counts: dict[str, dict[str, int]] = defaultdict(lambda: {"rows": 0, "matched": 0})
     mismatches: list[Mismatch] = []
     find = cache(lambda name: find_world(name, given or {}))
-    for row, place, _ in rows:
+    for row, place in rows:
         if row.shape != "objects":
             raise NextstateError(
                 "A log is checked against its live world by `nextstate run oracle --data LOG "

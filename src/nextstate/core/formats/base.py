@@ -12,7 +12,8 @@ from nextstate.core.answers.attempts import Keys, last_attempt
 from nextstate.core.differences import Difference
 from nextstate.core.equality import same_value
 from nextstate.core.formats.objects.state import Object
-from nextstate.core.json_values import plain_copy
+from nextstate.core.hashing import hash_bytes
+from nextstate.core.json_values import Json, plain_copy
 from nextstate.core.log_line import LogLine, entry_of, row_of
 from nextstate.core.query import Query
 from nextstate.core.rules import Rules
@@ -56,6 +57,9 @@ class JsonBasedFormat(StateFormat[Any]):
     def state_schema(self, value: Any) -> dict[str, Any]:
         """The schema of any state that may follow this one."""
         return {}
+
+    def key(self, state: Json) -> int:
+        return hash_bytes(self.canonical(state))
 
     def differences(self, task: TaskName, expected: Step, got: Step) -> list[Difference]:
         judged = TASKS[task].judged

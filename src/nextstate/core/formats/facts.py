@@ -90,6 +90,9 @@ class FactsFormat(JsonBasedFormat):
     def canonical(self, value: Any) -> bytes:
         return encode(sorted(set(map(normalize_fact, value))))
 
+    def atoms(self, state: list[str]) -> list[tuple[str, str]]:
+        return [(parse_fact(fact)[0], fact) for fact in state]
+
     def state_schema(self, value: Any) -> dict[str, Any]:
         return listing(TEXT)
 

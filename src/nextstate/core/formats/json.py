@@ -1,7 +1,7 @@
 """A state as any JSON value."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Iterator
 from functools import lru_cache
 from typing import Any, ClassVar
 
@@ -13,7 +13,8 @@ from nextstate.core.formats import json_patch as patches
 from nextstate.core.formats.base import JsonBasedFormat, json_as_objects
 from nextstate.core.formats.json_patch import identical, step_into
 from nextstate.core.formats.objects.state import Object
-from nextstate.core.json_values import encode_sorted
+from nextstate.core.hashing import decode_rounded, hash_bytes
+from nextstate.core.json_values import Json, encode_sorted
 from nextstate.core.schemas import listing
 from nextstate.core.step import Step
 from nextstate.util.files import spaced_json
@@ -23,6 +24,7 @@ _Matching = tuple[list[tuple[int, int]], list[int], list[int]]
 
 _ID = re.compile(r"(?<=/)(?:[0-9]++|-|[^/]*?[0-9]{3}[^/]*+)(?=/|\Z)")
 _NUMBER = re.compile(rb"(?<=[:,\[])-?[0-9]++(?:\.[0-9]++)?(?:e-?[0-9]++)?|\A-?[0-9][-.0-9e]*+")
+_FLOAT = re.compile(rb"[0-9][.e]")
 _MOST_PAIRS = 10_000
 """Where two lists differ in more than this many pairs of items, these are compared in order."""
 
@@ -72,6 +74,13 @@ class JsonFormat(JsonBasedFormat):
 
     def canonical(self, value: Any) -> bytes:
         return encode_sorted(self._in_order(value, encode_sorted) if self.unordered else value)
+
+    def key(self, state: Json) -> int:
+        text = self.canonical(state)
+        return hash_bytes(self.canonical(decode_rounded(text)) if _FLOAT.search(text) else text)
+
+    def atoms(self, state: Json) -> Iterator[tuple[Hashable, Hashable]]:
+        return _leaves((), state)
 
     def state_schema(self, value: Any) -> dict[str, Any]:
         kind = "object" if isinstance(value, dict) else "array"
@@ -135,6 +144,15 @@ class JsonFormat(JsonBasedFormat):
                 missing.remove(one)
                 extra.remove(other)
         return sorted(pairs), missing, extra
+
+
+def _leaves(path: tuple[str | int, ...], value: object) -> Iterator[tuple[Hashable, Hashable]]:
+    if isinstance(value, dict | list):
+        parts = value.items() if isinstance(value, dict) else enumerate(value)
+        for key, part in parts:
+            yield from _leaves((*path, key), part)
+    else:
+        yield path, repr(value)  # Python hashes -1 as -2.
 
 
 def _lists_around(path: str, value: Any) -> list[str]:

@@ -10,7 +10,8 @@ from nextstate.core.answers.reasoning import split_reasoning
 from nextstate.core.differences import Difference
 from nextstate.core.formats.base import JsonBasedFormat, json_as_objects
 from nextstate.core.formats.objects.state import Object
-from nextstate.core.json_values import encode_sorted
+from nextstate.core.hashing import hash_json
+from nextstate.core.json_values import Json, encode_sorted
 from nextstate.core.query import Query
 from nextstate.core.step import Step
 from nextstate.core.tasks import TaskName
@@ -94,6 +95,12 @@ class TextFormat(JsonBasedFormat):
             self._open.clear()
         self._latest = self._open[len(value), last_reply(value)] = [*value], chain
         return chain
+
+    def present_key(self, state: Any) -> int:
+        return hash_json(last_reply(state).split())
+
+    def earlier_steps(self, state: Any) -> list[tuple[Json, Json]]:
+        return [(state[:at], state[at].get("action")) for at in range(1, len(state))]
 
     def keys(self, query: Query) -> Keys:
         return Keys(())

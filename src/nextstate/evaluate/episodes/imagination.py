@@ -16,7 +16,7 @@ from nextstate.core.state_format import StateFormat
 from nextstate.core.step import Step
 from nextstate.core.tasks import AnswerForm
 from nextstate.core.transition import Transition
-from nextstate.data.rule_sources import load_rules
+from nextstate.data.rules import world_rules
 from nextstate.envs.world import World
 from nextstate.evaluate.episodes.recorded import RecordedWorld
 from nextstate.evaluate.episodes.records import RESPONSE_CHARS, EpisodeStep, Flaw
@@ -227,10 +227,10 @@ def imagine(
     source = rules_source(rules, world)
     [asked] = grid(["full"], [answer], [source])
     simulator.bind(Workload(truths([world])))
-    book = load_rules(source, [world.name], given={world.name: world}, plain=world.plain)
-    if world.plain and simulator.prompted and source != "none" and not book[world.name]:
+    told = world_rules(source, world)
+    if world.plain and simulator.prompted and source != "none" and not told:
         raise NextstateError(f"{world.name} has no rules of its own. Use --rules none or FILE.")
-    return Imagination(simulator, world, asked.answer, book[world.name])
+    return Imagination(simulator, world, asked.answer, told)
 
 
 def rules_source(given: object, world: World) -> str:

@@ -9,7 +9,6 @@ from typing import Any
 import msgspec
 from msgspec import structs
 
-from nextstate.data.inputs import content
 from nextstate.envs.registry import Worlds
 from nextstate.envs.world import World
 from nextstate.evaluate.episodes.imagination import Imagination, imagine, rules_source, truths
@@ -216,7 +215,7 @@ def _start_id(world: World, variant: int) -> str:
     if isinstance(world, RecordedWorld):
         return world.start_id(variant)
     start = world.replay(variant, [])[0]
-    return digest([start.task_text, content(start, world.shape)])
+    return digest([start.task_text, world.format.key(start.state)])
 
 
 def _plan_in_world(protocol: Plans, seen: Imagination, variant: int) -> Plan:

@@ -14,7 +14,7 @@ from nextstate.core.formats.registry import get_format
 from nextstate.core.query import Query
 from nextstate.core.tasks import check_form
 from nextstate.core.transition import Transition
-from nextstate.data.dataset import FROM_A_TWIN, Dataset
+from nextstate.data.dataset import Dataset
 from nextstate.evaluate.one_step.records import Condition, make_record
 from nextstate.evaluate.one_step.stored import (
     ANSWERS_FILE,
@@ -63,7 +63,7 @@ class OneStepRun(Work[_Key, Prediction, Summary]):
             for source in dict.fromkeys(condition.rules for condition in conditions)
         }
         told = simulator.prompted and "builtin" in self.rules
-        self._strays = [f"{stray} {FROM_A_TWIN}" for stray in (dataset.strays() if told else ())]
+        self._strays = dataset.rule_warnings() if told else []
         for stray in self._strays:
             tell(f"Warning: {stray}")
         self._latest: tuple[_Key, Transition, Query | None]

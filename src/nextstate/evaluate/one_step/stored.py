@@ -12,8 +12,9 @@ from msgspec import Struct
 from nextstate.core.rules import Rules
 from nextstate.core.tasks import TaskName
 from nextstate.core.transition import Transition
-from nextstate.data.dataset import Dataset, open_store
-from nextstate.data.rule_sources import RuleBook
+from nextstate.data.dataset import Dataset
+from nextstate.data.rules import RuleBook
+from nextstate.data.source import open_store
 from nextstate.data.store import RowKey, Store
 from nextstate.evaluate.one_step.records import Condition, Record, make_record
 from nextstate.evaluate.one_step.summary import Summary, Tally, doubts

@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 from msgspec import Struct
 
-from nextstate.data.dataset import store_rows
-from nextstate.data.rows import read_stored_rows
-from nextstate.data.twins import TWINS
+from nextstate.data.dataset import TWINS
+from nextstate.data.source import open_store
 from nextstate.evaluate.one_step.records import Record, make_record
 from nextstate.evaluate.one_step.stored import StoredRun
 from nextstate.evaluate.one_step.summary import Split, Tally
@@ -136,7 +135,7 @@ def probe_summary(folder: Path) -> ProbeSummary:
 
 
 def _under_original_laws(folder: Path) -> Callable[[Record], bool]:
-    rows = store_rows(read_stored_rows(folder / USUAL_FILE), folder / USUAL_FILE)
+    rows = open_store(folder / USUAL_FILE, {})
     return lambda r: make_record(rows[r.game, r.state_id], r.condition, r.reply).strict
 
 

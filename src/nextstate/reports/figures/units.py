@@ -10,7 +10,7 @@ import numpy as np
 from msgspec import Struct, structs
 from numpy.typing import NDArray
 
-from nextstate.data.inputs import command, content
+from nextstate.data.inputs import action_key
 from nextstate.data.store import RowKey
 from nextstate.evaluate.episodes.stored import StoredEpisodes
 from nextstate.evaluate.one_step.stored import StoredRun
@@ -250,8 +250,8 @@ def _starts(answers: Answers, run: StoredRun) -> tuple[Column, UnitName]:
     found = np.zeros((2, len(answers.ids)), int)
     for place, key in answers.in_order():
         row = run.row_at(key)
-        start = row.world, row.before.task_text, content(row.before)
-        found[:, place] = states[start], inputs[start, command(0, row.action)]
+        start = row.world, row.before.task_text, row.format.key(row.before.state)
+        found[:, place] = states[start], inputs[start, action_key(0, row.action)]
     enough = not answers.too_few(found[0]) or len(inputs) == len(states)
     return (found[0], "start states") if enough else (found[1], "inputs")
 

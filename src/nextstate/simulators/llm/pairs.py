@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from nextstate.core.tasks import AnswerForm, TaskName
-from nextstate.data.dataset import FROM_A_TWIN, Dataset
+from nextstate.data.dataset import Dataset
 from nextstate.data.exclusion import Exclusion
 from nextstate.data.truths import spell_truth
 from nextstate.simulators.llm.cases import right_answer
@@ -28,8 +28,9 @@ def pairs(
     books = {source: dataset.rule_book(source, needed=True) for _, _, source in settings}
     shapes = {game: dataset.rows.shape(game) for game in dataset.games}
     tests = {game: kept_out(game, shape) for game, shape in shapes.items()}
-    for stray in dataset.strays() if "builtin" in books else ():
-        tell(f"Warning: {stray} {FROM_A_TWIN}")
+    if "builtin" in books:
+        for warning in dataset.rule_warnings():
+            tell(f"Warning: {warning}")
     worlds = {game: dataset.world(game) for game in shapes}
     prompter.bind(Workload(worlds, dataset.rows, [task for task, _, _ in settings]))
     prompter.keep_out(

@@ -1,5 +1,7 @@
 """The paper's format, in which a step's state is a game's `State`."""
 
+from functools import lru_cache
+
 import msgspec
 
 from nextstate.core.answers.attempts import Keys, last_attempt
@@ -9,6 +11,7 @@ from nextstate.core.formats.objects.compare import object_differences
 from nextstate.core.formats.objects.schema import answer_schema
 from nextstate.core.formats.objects.state import Object, State
 from nextstate.core.formats.objects.steps import state_of, step_of
+from nextstate.core.hashing import hash_json
 from nextstate.core.json_values import Json
 from nextstate.core.query import Query
 from nextstate.core.rules import Rules
@@ -17,6 +20,9 @@ from nextstate.core.step import Progress, Step
 from nextstate.core.tasks import TASKS, AnswerForm, TaskName
 from nextstate.core.transition import Transition
 from nextstate.util.files import to_json
+
+_recent_keys: dict[int, tuple[tuple[Object, ...], int]] = {}
+"""By the `id` of a tuple of objects, which is held here so that no other takes that id."""
 
 
 class ObjectsFormat(StateFormat[State]):
@@ -37,6 +43,17 @@ class ObjectsFormat(StateFormat[State]):
         if "reward" in judged:
             found += progress_differences(expected.state.progress, got.state.progress)
         return found
+
+    def key(self, state: State) -> int:
+        """The task text, the progress, the next uuid and every order are ignored."""
+        # Hashing objects is slow, and neighbouring rows share the very same tuple.
+        known = _recent_keys.get(id(state.objects))
+        if known is None:
+            if len(_recent_keys) > 64:
+                _recent_keys.clear()
+            key = sum(_object_key(to_json(item)) for item in state.objects) % 2**64
+            known = _recent_keys[id(state.objects)] = state.objects, key
+        return known[1]
 
     def query(
         self, transition: Transition[State], task: TaskName, answer: AnswerForm, rules: Rules | None
@@ -116,6 +133,12 @@ class ObjectsFormat(StateFormat[State]):
 
     def load_state(self, value: Json) -> State:
         return msgspec.convert(value, State)
+
+
+@lru_cache(maxsize=4096)
+def _object_key(text: bytes) -> int:
+    item = msgspec.json.decode(text)
+    return hash_json(item | {"contains": sorted(item["contains"])})
 
 
 def _copy(state: State) -> State:

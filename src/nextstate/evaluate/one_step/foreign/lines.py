@@ -9,7 +9,7 @@ from msgspec import UNSET, Struct
 
 from nextstate.core.formats.objects.wire import row_id
 from nextstate.core.tasks import ANSWER_FORMS, TASKS
-from nextstate.data.rule_sources import AUTHORS_RULES
+from nextstate.data.rules import NAMED_RULES
 from nextstate.data.store import RowKey
 from nextstate.evaluate.one_step.records import Condition, grid
 from nextstate.util.terminal import tell
@@ -17,7 +17,7 @@ from nextstate.util.terminal import tell
 _CHOICES: dict[str, tuple[str, ...]] = {
     "task": tuple(TASKS),
     "answer": ANSWER_FORMS,
-    "rules": (*AUTHORS_RULES, "builtin", "none"),
+    "rules": NAMED_RULES,
 }
 _PART_OF = {word: part for part, words in _CHOICES.items() for word in words}
 _FILLERS = {"request", "req", "row", "game", "id", "task", "answer", "rules"}

@@ -9,7 +9,7 @@ from nextstate.core.formats.registry import kind_of
 from nextstate.core.tasks import TaskName
 from nextstate.core.transition import Transition
 from nextstate.data.dataset import Dataset
-from nextstate.data.inputs import command
+from nextstate.data.inputs import action_key
 from nextstate.data.store import RowKey
 from nextstate.data.truths import truth_row
 from nextstate.evaluate.one_step.foreign.lines import Line
@@ -44,7 +44,7 @@ class Origin:
 def _same_row(asked: Transition, row: Transition, task: TaskName) -> bool:
     if kind_of(asked.shape) != kind_of(row.shape):
         return False
-    if command(0, asked.action) != command(0, row.action):
+    if action_key(0, asked.action) != action_key(0, row.action):
         return False
     differences = row.format.differences
     return not (

@@ -1,23 +1,20 @@
-"""Files of rows: one transition a line of JSON."""
+"""Reading games' rows in the authors' format, and noticing those that were padded with nulls."""
 
 from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
-from typing import Protocol, TypeGuard
 
 import msgspec
-from msgspec import Struct
 
+from nextstate.bytesized32.data.store import ObjectStore, store_rows
 from nextstate.bytesized32.engine.world import CONTAINER
 from nextstate.bytesized32.games.registry import builtin_names
 from nextstate.core.formats.objects.state import Object
 from nextstate.core.formats.objects.wire import WireRow, from_wire
 from nextstate.core.formats.registry import get_format
-from nextstate.core.json_values import Serializable
-from nextstate.core.rules import Rules
-from nextstate.core.transition import Transition, load_transition
+from nextstate.core.transition import Transition
 from nextstate.util.errors import NextstateError
-from nextstate.util.files import bad_json, read_records, to_json
+from nextstate.util.files import bad_json, read_records
 from nextstate.util.terminal import tell
 
 _PADDED = (
@@ -26,61 +23,6 @@ _PADDED = (
     "longer be told from the filling. Use the original file, or turn each object's `properties` "
     "into JSON text (json.dumps) before it goes through such a tool"
 )
-
-
-class CarriedRules(Struct, frozen=True):
-    """What a row from `load_rows` has beside its transition."""
-
-    rules: Rules | None = None
-    rules_source: str = ""
-
-
-class PublicRow(Protocol):
-    """What this layer needs of a `Row`."""
-
-    @property
-    def rules(self) -> Rules | None: ...
-
-    @property
-    def rules_source(self) -> str: ...
-
-    def transition(self) -> Transition: ...
-
-
-def rows_in_memory(items: Iterable[object]) -> Iterator[tuple[int, Transition, CarriedRules]]:
-    """`Row`s, transitions, or dicts as in a file of rows, each after its number from 1."""
-    for number, item in enumerate(items, 1):
-        try:
-            row, carried = _in_memory(item)
-        except NextstateError as error:
-            raise NextstateError(f"Item {number} of the rows: {error}") from None
-        yield number, row, carried
-
-
-def _in_memory(item: object) -> tuple[Transition, CarriedRules]:
-    if isinstance(item, Transition):
-        return item, CarriedRules()
-    if _is_public(item):
-        return item.transition(), CarriedRules(item.rules, item.rules_source)
-    if not isinstance(item, dict):
-        raise NextstateError(f"It is a {type(item).__name__}, not a Row or a dict.")
-    try:
-        text = to_json(item)
-        row, carried = load_transition(text), msgspec.json.decode(text, type=CarriedRules)
-    except (msgspec.DecodeError, ValueError, TypeError, RecursionError) as error:
-        raise NextstateError(f"This is not the JSON of a Row: {error}.") from None
-    if _looks_padded(row.format.as_objects(row.before)) and _cannot_be_real(row):
-        raise NextstateError(f"{_PADDED}.")
-    return row, carried
-
-
-def is_row(item: object) -> bool:
-    """Whether an item is a public `Row`, or a `Transition`."""
-    return isinstance(item, Transition) or _is_public(item)
-
-
-def _is_public(item: object) -> TypeGuard[PublicRow]:
-    return isinstance(item, Serializable) and hasattr(item, "transition")
 
 
 def read_wire_rows(
@@ -105,8 +47,18 @@ def read_wire_rows(
         yield line, wire, row
 
 
-def read_stored_rows(path: Path) -> Iterator[tuple[int, Transition]]:
-    """A run's own rows with their lines. They are what was asked, even if padded with nulls."""
+def open_saved_rows(path: Path) -> ObjectStore:
+    """A run's own rows. They are what was asked, even if padded with nulls."""
+    return store_rows(_read_saved_rows(path), path)
+
+
+def refuse_padded(row: Transition) -> None:
+    """Refuse a row that was certainly padded."""
+    if _looks_padded(row.format.as_objects(row.before)) and _cannot_be_real(row):
+        raise NextstateError(f"{_PADDED}.")
+
+
+def _read_saved_rows(path: Path) -> Iterator[tuple[int, Transition]]:
     for line, text in read_records(path, msgspec.Raw):
         try:
             yield line, get_format("objects").load(bytes(text))

@@ -1,4 +1,4 @@
-"""Rows parked in a temporary database, so that any number can be ordered, sampled and found."""
+"""Games' rows in a temporary database."""
 
 import hashlib
 import json
@@ -6,20 +6,22 @@ import sqlite3
 import weakref
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from nextstate.core.formats.objects.state import State
+from nextstate.core.formats.objects.state import Object, State
 from nextstate.core.formats.objects.steps import transition_of
 from nextstate.core.formats.objects.wire import load_objects, plain_number
 from nextstate.core.step import Progress
 from nextstate.core.tasks import TASKS, TaskName
 from nextstate.core.transition import Transition
 from nextstate.data.store import RowKey, Store, no_room
+from nextstate.util.files import bad_json
 
-_Parked = tuple[int, int, str, Progress]
-_decode_row = msgspec.json.Decoder(tuple[str, _Parked, _Parked, _Parked]).decode
+_StoredState = tuple[int, int, str, Progress]
+_decode_row = msgspec.json.Decoder(tuple[str, _StoredState, _StoredState, _StoredState]).decode
 
 _SCHEMA = """
 PRAGMA journal_mode = OFF;
@@ -37,37 +39,30 @@ class ObjectStore(Store):
     def __init__(self) -> None:
         self._db = sqlite3.connect("", check_same_thread=False)
         self._db.executescript(_SCHEMA)
-        self._bulk = lru_cache(maxsize=64)(self._load_bulk)
+        self._objects_text = lru_cache(maxsize=64)(self._read_objects)
         weakref.finalize(self, self._db.close)
 
     def add(self, row: Transition, line: int = 0) -> None:
         """Keep a row. `line` is where it came from, for the error if its id comes again."""
+        if row.shape != "objects":
+            raise ValueError(f"this row is of shape {row.shape}, unlike the first")
+        stored: list[_StoredState] = []
+        content = []
+        objects, objects_id, objects_digest = None, 0, ""
+        for state in (row.before.state, row.truth("action").state, row.after.state):
+            if state.objects is not objects:
+                objects = state.objects
+                objects_id, objects_digest = self._add_objects(objects)
+            progress = state.progress
+            stored.append((objects_id, state.next_uuid, state.task_text, progress))
+            outcome = float(progress.score), progress.over, progress.won
+            content.append((objects_digest, state.next_uuid, state.task_text, outcome))
+        dynamic = sum(row.dynamic(task) << bit for bit, task in enumerate(TASKS))
+        digest = hashlib.sha256(json.dumps([row.world, row.id, row.action, content]).encode())
+        text = msgspec.json.encode([row.action, *stored])
+        values = row.world, row.id, line, stored[0][0], dynamic, digest.digest(), text
         try:
-            parked, content = [], []
-            last, number, digest = self, 0, ""
-            for state in (row.before.state, row.truth("action").state, row.after.state):
-                bulk, more = state.objects, state.next_uuid
-                if bulk is not last:
-                    last = bulk
-                    number, digest = self._park(last)
-                progress = state.progress
-                parked.append((number, more, state.task_text, progress))
-                flags = float(progress.score), progress.over, progress.won
-                content.append((digest, more, state.task_text, flags))
-            dynamic = sum(row.dynamic(task) << bit for bit, task in enumerate(TASKS))
-            whole = hashlib.sha256(json.dumps([row.world, row.id, row.action, content]).encode())
-            self._query(
-                "INSERT INTO rows VALUES (?, ?, ?, ?, ?, ?, ?)",
-                (
-                    row.world,
-                    row.id,
-                    line,
-                    parked[0][0],
-                    dynamic,
-                    whole.digest(),
-                    msgspec.json.encode([row.action, *parked]),
-                ),
-            )
+            self._query("INSERT INTO rows VALUES (?, ?, ?, ?, ?, ?, ?)", values)
         except sqlite3.IntegrityError:
             query = "SELECT line FROM rows WHERE game = ? AND state_id = ?"
             [(first,)] = self._query(query, (row.world, row.id))
@@ -99,8 +94,11 @@ class ObjectStore(Store):
         found = self._query(query, (game, state_id))
         if not found:
             return None
-        action, *parked = _decode_row(found[0][0])
-        before, acted, after = (State(load_objects(self._bulk(p[0])), *p[1:]) for p in parked)
+        action, *stored = _decode_row(found[0][0])
+        before, acted, after = (
+            State(load_objects(self._objects_text(objects_id)), next_uuid, task_text, progress)
+            for objects_id, next_uuid, task_text, progress in stored
+        )
         return transition_of(game, state_id, before, action, acted, after)
 
     def digest(self, keys: Iterable[RowKey] | None = None) -> str:
@@ -113,8 +111,9 @@ class ObjectStore(Store):
             found = (self._query(query, key)[0] for key in keys)
         return f"{sum(int.from_bytes(digest) for (digest,) in found) % 2**256:064x}"
 
-    def _park(self, bulk: Any) -> tuple[int, str]:
-        text = msgspec.json.encode(bulk)
+    def _add_objects(self, objects: tuple[Object, ...]) -> tuple[int, str]:
+        """The id of a list of objects, and a hash of its content, in which order counts."""
+        text = msgspec.json.encode(objects)
         text_hash = hashlib.sha256(text).digest()
         query = "SELECT id, digest FROM states WHERE text_hash = ?"
         if known := self._query(query, (text_hash,)):
@@ -125,12 +124,23 @@ class ObjectStore(Store):
         self._query("INSERT INTO states VALUES (NULL, ?, ?, ?)", (text_hash, digest, text))
         return self._query("SELECT last_insert_rowid()")[0][0], digest
 
-    def _load_bulk(self, number: int) -> bytes:
+    def _read_objects(self, number: int) -> bytes:
         [(text,)] = self._query("SELECT objects FROM states WHERE id = ?", (number,))
         return bytes(text)
 
-    def _query(self, query: str, values: tuple[Any, ...] = ()) -> list[Any]:
+    def _query(self, query: str, values: tuple[object, ...] = ()) -> list[Any]:
         try:
             return self._db.execute(query, values).fetchall()
         except sqlite3.OperationalError as error:  # Even a read may move pages to the disk.
             raise no_room(error) from None
+
+
+def store_rows(numbered: Iterable[tuple[int, Transition]], path: Path) -> ObjectStore:
+    """A store of some rows, each given after its line in a file."""
+    store = ObjectStore()
+    for line, row in numbered:
+        try:
+            store.add(row, line)
+        except (ValueError, OverflowError) as error:
+            raise bad_json(path, line, error) from None
+    return store

@@ -1,1 +1,0 @@
-"""Logs of steps: from files as users keep them to rows."""
