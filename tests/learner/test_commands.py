@@ -38,7 +38,7 @@ GRAMMAR = Grammar({"me": "Imp"}, {"Ale": "within"}, ("grab",))
 def test_a_command_is_a_verb_objects_and_words(text, uuids, shape):
     command = GRAMMAR.parse(text, Scene(YARD, ""))
     assert [YARD[at].uuid for at in command.arguments] == uuids
-    assert " ".join(command.shape()) == shape
+    assert " ".join(command.form()) == shape
 
 
 def test_referents_are_induced_from_play(explored):

@@ -9,7 +9,8 @@ from nextstate.core.formats.objects.state import Object, State
 from nextstate.core.step import Progress
 from nextstate.data.exclusion import Exclusion
 from nextstate.learner.learner import Learner
-from nextstate.learner.model import LearnedModel, load_model
+from nextstate.learner.loading import load_model
+from nextstate.learner.model import LearnedModel
 from nextstate.learner.predictor import Predictor
 from nextstate.learner.training import Recording, learn_games
 from nextstate.learner.wording.sentences import describe

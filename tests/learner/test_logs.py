@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 import nextstate
 from nextstate.learner.language.changes import apply, observe_changes
 from nextstate.learner.language.commands import Command
+from nextstate.learner.language.facts import parse_fact, spell_fact
 from nextstate.learner.language.terms import BEYOND
-from nextstate.learner.views.facts import parse_fact, spell_fact
-from nextstate.learner.views.json import JsonView, find_layout
+from nextstate.learner.views.json_tree import JsonTree, find_layout
 from tests.learner.small_worlds import Bank, Barge, Crates, Maze, Ring, Shop, played
 from tests.logs.support import counts, saved
 
@@ -152,7 +152,7 @@ DOCUMENTS = st.recursive(
 
 @given(DOCUMENTS, DOCUMENTS)
 def test_any_json_survives_the_view_and_any_change_is_seen(before, after):
-    view = JsonView(layout := find_layout([before, after]), frozenset())
+    view = JsonTree(layout := find_layout([before, after]), frozenset())
     old, new = view.scene(before), view.scene(after, before)
     assert (view.value(old), view.value(new)) == (before, after)
     changes = observe_changes(old, new, Command()).case.new
@@ -165,14 +165,14 @@ def test_any_json_survives_the_view_and_any_change_is_seen(before, after):
 
 @given(st.lists(st.tuples(DOCUMENTS, DOCUMENTS, DOCUMENTS), min_size=1, max_size=5))
 def test_no_log_breaks_the_learner(steps):
+    from nextstate.learner.learner import Learner
     from nextstate.learner.predictor import Predictor
-    from nextstate.learner.search.step_learner import learner_for
     from nextstate.learner.wording.sentences import describe
 
     log = [
         {"state": [s], "action": [a], "next_state": [n], "reward": len(str(n))} for s, a, n in steps
     ]
-    rows, learner = nextstate.load_rows(log, shape="json"), learner_for("json")
+    rows, learner = nextstate.load_rows(log, shape="json"), Learner("json")
     learner.add(row.transition() for row in rows[:3])
     learner.revise()
     assert describe(model := learner.model()).actions

@@ -8,7 +8,7 @@ import pytest
 from nextstate import Object, Query, State
 from nextstate.bytesized32.data.builtin import builtin_rows
 from nextstate.bytesized32.games.registry import get_game
-from nextstate.learner.model import load_model
+from nextstate.learner.loading import load_model
 from nextstate.simulators.learned import LearnedSimulator
 from nextstate.util.files import digest
 

@@ -10,7 +10,8 @@ from nextstate.learner.language.laws import Law, Rule
 from nextstate.learner.language.operators import OPERATORS, compile_term, sort_of
 from nextstate.learner.language.scene import Scene
 from nextstate.learner.language.terms import Case, Slot, Term
-from nextstate.learner.model import GameModel, LearnedModel, load_model
+from nextstate.learner.loading import load_model
+from nextstate.learner.model import GameModel, LearnedModel
 from nextstate.learner.wording.sentences import describe
 from nextstate.util.errors import NextstateError
 

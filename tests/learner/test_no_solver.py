@@ -11,7 +11,7 @@ from nextstate.core.query import Query
 from nextstate.data.exclusion import Exclusion
 from nextstate.envs.registry import open_world
 from nextstate.learner.exploration.explore import Explorer
-from nextstate.learner.model import load_model
+from nextstate.learner.loading import load_model
 from nextstate.learner.predictor import Predictor
 from nextstate.learner.training import Exploration, run_job
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 import nextstate
 from nextstate.bytesized32.games.registry import get_game
-from nextstate.learner.model import load_model
+from nextstate.learner.loading import load_model
 from nextstate.learner.record import packed
 from nextstate.simulators.learned import LearnedSimulator
 from tests.learner.play import random_play

@@ -6,7 +6,7 @@ import pytest
 
 import nextstate
 from nextstate.bytesized32.games.registry import get_game
-from nextstate.learner.model import load_model
+from nextstate.learner.loading import load_model
 from nextstate.learner.predictor import Predictor
 from tests.learner.play import accuracy, random_play
 

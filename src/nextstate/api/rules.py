@@ -137,7 +137,7 @@ def export_rules(
 
 def _write_pddl(file: Path, out: Path, names: list[str]) -> None:
     """The domain is named after the file, unless that is just `domain`."""
-    from nextstate.learner.model import load_model
+    from nextstate.learner.loading import load_model
     from nextstate.learner.wording.pddl import as_pddl
     from nextstate.util.files import write_bytes
     from nextstate.util.terminal import tell
@@ -182,7 +182,7 @@ def _facts(game: "Game") -> dict[str, Any]:
 
 def _learned_rules(file: PathLike, games: Names | None, evidence: bool) -> dict[str, Rules]:
     from nextstate.envs.registry import plain_names
-    from nextstate.learner.model import load_model
+    from nextstate.learner.loading import load_model
     from nextstate.learner.wording.sentences import describe
 
     learned = load_model(Path(file)).games

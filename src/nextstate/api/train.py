@@ -109,11 +109,11 @@ def train(
             learned[name] = structs.replace(learned[name], training=record)
     LearnedModel(games=learned).save(path)
     for name, game in learned.items():
-        for flaw in game.flaws:
-            tell(f"Warning, {name}: {flaw}")
+        for warning in game.warnings:
+            tell(f"Warning, {name}: {warning}")
     read = tuple(source.warnings) if source else ()
     return [
-        Learned(name, g.rows, g.excluded, g.count_rules(), g.steps, g.cut_short, read + g.flaws)
+        Learned(name, g.rows, g.excluded, g.count_rules(), g.steps, g.cut_short, read + g.warnings)
         for name, g in learned.items()
     ]
 

@@ -1,7 +1,10 @@
-"""Which changes training showed in which situations. A prediction of any other is doubted."""
+"""Which changes training showed in which situations. Any other prediction is uncertain.
+
+Each such pair is a signature, and a model stores their hashes.
+"""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from functools import lru_cache
 from typing import Literal
 from zlib import crc32
@@ -9,35 +12,48 @@ from zlib import crc32
 from msgspec import UNSET
 
 from nextstate.core.equality import same_value
+from nextstate.learner.language.changes import Example
 from nextstate.learner.language.operators import compile_term
 from nextstate.learner.language.scene import Scene
-from nextstate.learner.language.terms import ABSENT, PLACE, WORKS, Case, Slot, old_value
+from nextstate.learner.language.terms import (
+    ABSENT,
+    FACTS,
+    PLACE,
+    WORKS,
+    Case,
+    Location,
+    Slot,
+    old_value,
+)
 
 Phase = Literal["action", "tick", "score"]
 Sort = tuple[str, ...]
-"""A thing's type, and its flags that are true."""
+"""An object's type, and its flags that are true."""
 
-_BYTES = 4
+_HASH_BYTES = 4
 
 
-def precedents(phases: Iterable[tuple[Phase, Iterable[Case]]]) -> bytes:
-    """The hashes of all that some cases show, in order, end to end."""
-    found = {mark for phase, cases in phases for case in cases for mark in _marks(phase, case)}
+def hash_coverage(examples: Mapping[Phase, Iterable[Example]]) -> bytes:
+    """The sorted hashes of the examples' signatures, concatenated."""
+    found: set[Hashable] = set()
+    for phase, of_phase in examples.items():
+        for example in of_phase:
+            found.update(_signatures(phase, example.case))
     return b"".join(sorted(map(_hash, found)))
 
 
 class Coverage:
-    """What `precedents` gave, ready to be asked."""
+    """Looks cases up in what `hash_coverage` gave."""
 
     def __init__(self, hashes: bytes) -> None:
-        self._known = {hashes[at : at + _BYTES] for at in range(0, len(hashes), _BYTES)}
+        self._known = {hashes[at : at + _HASH_BYTES] for at in range(0, len(hashes), _HASH_BYTES)}
 
-    def cover(self, phase: Phase, case: Case) -> bool:
-        """Whether training showed all that a decided case does."""
-        return self._known.issuperset(map(_hash, _marks(phase, case)))
+    def covers(self, phase: Phase, case: Case) -> bool:
+        """Whether training showed every signature of a decided case."""
+        return self._known.issuperset(map(_hash, _signatures(phase, case)))
 
 
-def _marks(phase: Phase, case: Case) -> Iterator[Hashable]:
+def _signatures(phase: Phase, case: Case) -> Iterator[Hashable]:
     scene, command = case.scene, case.command
     if not (case.new or phase == "tick"):
         return
@@ -60,7 +76,7 @@ def _marks(phase: Phase, case: Case) -> Iterator[Hashable]:
 
 
 def _sorts(scene: Scene) -> tuple[list[Sort], list[Sort]]:
-    """Of each thing, and of its holder."""
+    """The sort of each object, and that of its holder."""
     if _sorts not in scene.memo:
         sorts = [
             (item.type, *sorted([key for key, value in item.properties.items() if value is True]))
@@ -72,27 +88,31 @@ def _sorts(scene: Scene) -> tuple[list[Sort], list[Sort]]:
 
 
 def _changed(case: Case) -> dict[int | None, set[tuple[str, str]]]:
-    """The slots of each thing that really change: a rule may give one the value that it has."""
+    """For each object, the slots that get a value other than the one that they have."""
     found: defaultdict[int | None, set[tuple[str, str]]] = defaultdict(set)
-    for slot, locations in case.new.items():
-        old = old_value(slot)
-        for (me, entry), value in locations.items() if slot.born is None and slot != WORKS else ():
-            case.me, case.entry = me, entry
-            if slot.kind in ("add", "remove"):
-                same = (entry in case.scene.facts.get(slot.key, ())) == (slot.kind == "add")
-                same |= slot.kind == "remove" and (me, entry) in case.new.get(
-                    Slot("add", slot.key), ()
-                )
-            elif slot == PLACE:
-                same = me is not None and case.scene.holder[me] == value
-            else:
-                was = compile_term(old)(case) if old else UNSET
-                same = bool(old) and same_value(ABSENT if was is UNSET else was, value)
-            if not same:
-                found[me].add((slot.kind, slot.key))
+    for slot, values in case.new.items():
+        if slot.born is None and slot != WORKS:
+            for location, value in values.items():
+                if not _is_unchanged(case, slot, location, value):
+                    found[location[0]].add((slot.kind, slot.key))
     return found
 
 
+def _is_unchanged(case: Case, slot: Slot, location: Location, value: object) -> bool:
+    case.me, case.entry = me, entry = location
+    if slot.kind in FACTS:
+        held = entry in case.scene.facts.get(slot.key, ())
+        if slot.kind == "add":
+            return held
+        return not held or location in case.new.get(Slot("add", slot.key), ())
+    if slot == PLACE:
+        return me is not None and case.scene.holder[me] == value
+    if (old := old_value(slot)) is None:
+        return False
+    was = compile_term(old)(case)
+    return same_value(ABSENT if was is UNSET else was, value)
+
+
 @lru_cache(maxsize=2**14)
-def _hash(mark: Hashable) -> bytes:
-    return crc32(ascii(mark).encode()).to_bytes(_BYTES)
+def _hash(signature: Hashable) -> bytes:
+    return crc32(ascii(signature).encode()).to_bytes(_HASH_BYTES)

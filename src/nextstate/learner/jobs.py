@@ -7,7 +7,7 @@ from nextstate.data.exclusion import Exclusion, exclusions
 from nextstate.data.readers.columns import AS_IT_IS, Layout
 from nextstate.data.source import Data, Source
 from nextstate.envs.registry import open_worlds
-from nextstate.learner.search.step_learner import learner_for
+from nextstate.learner.registry import get_view
 from nextstate.learner.training import Exploration, Recording
 from nextstate.util.terminal import counted
 
@@ -31,7 +31,7 @@ def learning_jobs(
     excluded = exclusions(exclude, games, layout)
 
     def kept_out(name: str, shape: str) -> Exclusion:
-        learner_for(shape)  # Refuses text before any row is read.
+        get_view(shape)  # Refuses text before any row is read.
         return excluded(name, shape)
 
     if data is None:

@@ -1,185 +1,94 @@
-"""Learning one game from rows: its commands, then each verb, the tick and the scoring apart."""
+"""`Learner`: learns the rules of one world from its transitions."""
 
 import random
-from collections import Counter
-from collections.abc import Callable, Collection, Hashable, Iterable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Collection, Iterable
+from itertools import chain, islice
 
 from msgspec import structs
 
-from nextstate.core.formats.objects.state import Object, State
-from nextstate.core.formats.objects.tree import ImpossibleState
-from nextstate.core.step import Progress
+from nextstate.core.formats.registry import get_format
 from nextstate.core.tasks import TASKS, TaskName
 from nextstate.core.transition import Transition
-from nextstate.learner.coverage import Phase, precedents
-from nextstate.learner.language.changes import Example, observe_changes, observe_progress
-from nextstate.learner.language.commands import Command, Grammar, induce_grammar
-from nextstate.learner.language.scene import Scene
-from nextstate.learner.model import GameModel, VerbModel
-from nextstate.learner.predictor import scoring_case
-from nextstate.learner.search.laws import ROUNDS, LawLearner
-from nextstate.learner.uncertainty import plain_words
-from nextstate.util.errors import NextstateError
-from nextstate.util.files import to_json
+from nextstate.learner.coverage import Phase, hash_coverage
+from nextstate.learner.language.commands import Grammar
+from nextstate.learner.model import GameModel
+from nextstate.learner.registry import get_space, get_view
+from nextstate.learner.search.laws import ROUNDS
+from nextstate.learner.self_check import SelfCheck
+from nextstate.learner.targets import TARGETS, Target
+from nextstate.learner.views.base import Observation
 from nextstate.util.parallel import check_stop
 
-GRAMMAR_SAMPLE = 3000
-MAX_FORMS = 6
-
+_LAYOUT_ROWS = 300
 
 Phases = Callable[[Transition], Collection[TaskName]]
-"""Which phases of a row may be learned from."""
-
-
-class Observed(NamedTuple):
-    """A row, as scenes."""
-
-    action: Any
-    before: Scene
-    acted: Scene
-    after: Scene
-    progress: Progress
-    outcome: Progress
-    phases: Collection[TaskName]
+"""Says which phases of a row may be learned from."""
 
 
 class Learner:
-    """Takes in rows of one game, at once or a few at a time, and gives the best model so far."""
+    """Takes rows at once or in batches, and gives the best model so far."""
 
-    _taught: int
-    """How many of the rows have been made into lessons."""
-
-    def __init__(self, seed: int = 0) -> None:
+    def __init__(self, shape: str = "objects", seed: int = 0) -> None:
+        self._view = get_view(shape)(shape, Grammar())
+        self._space = get_space(shape)
         self._rng = random.Random(seed)
-        self._rows: list[Observed] = []
-        self._objects: dict[bytes, Object] = {}
-        self._scenes: dict[Hashable, Scene] = {}
-        self._recent: dict[tuple[int, str], tuple[State, Scene]] = {}
-        self._begin(Grammar())
-
-    def add(self, rows: Iterable[Transition], phases: Phases = lambda _: TASKS) -> None:
-        """Take in some phases of each row, to be learned from at the next `revise`."""
-        for row in rows:
-            check_stop()
-            try:
-                steps = row.before, row.truth("action"), row.after
-                before, acted, after = (self._scene(step.state) for step in steps)
-            except ImpossibleState as error:
-                raise NextstateError(f"In row {row.id} of {row.world}: {error}.") from None
-            progress = row.before.state.progress, row.after.state.progress
-            self._rows.append(Observed(row.action, before, acted, after, *progress, phases(row)))
+        self._check = SelfCheck(self._view, self._rng)
+        self._rows: list[tuple[Observation, Collection[TaskName]]] = []
+        self._targets = self._new_targets()
+        self._converted = 0
+        """How many rows the targets have been given."""
 
     def __len__(self) -> int:
         return len(self._rows)
 
-    def revise(self, rounds: int = ROUNDS) -> None:
-        """Bring the rules into line with all rows so far."""
-        self._catch_up()
-        for section in (*self._verbs.values(), self._tick, self._scoring):
-            section.revise(rounds)
-
-    def _catch_up(self) -> None:
-        grammar = self._induce_grammar()
-        if grammar != self._grammar:
-            self._begin(grammar)
-        for step in self._rows[self._taught :]:
+    def add(self, rows: Iterable[Transition], phases: Phases = lambda _: TASKS) -> None:
+        """Keep rows, to be learned from at the next `revise`."""
+        rows = iter(rows)
+        if not self._rows:
+            first = list(islice(rows, _LAYOUT_ROWS))
+            self._view.find_layout(first)
+            rows = chain(first, rows)
+        for row in rows:
             check_stop()
-            self._teach(step)
-        self._taught = len(self._rows)
+            observation = self._view.observe(row)
+            self._check.add(row, observation)
+            self._rows.append((observation, phases(row)))
+
+    def revise(self, rounds: int = ROUNDS) -> None:
+        """Fit the rules to all rows so far."""
+        grammar = self._view.grammar
+        self._view.induce_grammar([observation for observation, _ in self._rows])
+        if self._view.grammar != grammar:  # The examples hold commands that were parsed otherwise.
+            self._targets, self._converted = self._new_targets(), 0
+        for observation, phases in self._rows[self._converted :]:
+            check_stop()
+            command = self._view.command(observation.action, observation.before)
+            for phase, target in self._targets.items():
+                if phase == "action" or phase in phases:
+                    target.add(observation, command)
+        self._converted = len(self._rows)
+        space = self._space.adapted(self._targets["action"].examples())
+        for target in self._targets.values():
+            target.revise(space, rounds)
 
     def model(self) -> GameModel:
-        """The rules, each with its record on the rows."""
-        tick, missed_ticks = self._tick.tested()
-        scoring, missed_scores = self._scoring.tested()
-        by_verb = Counter(example.case.command.verb for example in missed_scores)
-        return GameModel(
-            self._grammar,
-            {
-                verb: structs.replace(_verb_model(self._verbs[verb]), missed_scores=by_verb[verb])
-                for verb in sorted(self._verbs)
-            },
-            tick,
-            scoring,
-            tuple(sorted({item.type for item in self._objects.values()})),
+        """The rules so far, each with how often it is right and wrong on the rows."""
+        examples = {phase: target.examples() for phase, target in self._targets.items()}
+        model = GameModel(
+            self._view.grammar,
             rows=len(self._rows),
-            ticks=len(self._tick.examples),
-            missed_ticks=len(missed_ticks),
-            precedents=self._precedents(),
+            shape=self._view.shape,
+            coverage=hash_coverage(examples),
         )
+        for target in self._targets.values():
+            model = target.store(model)
+        model = self._view.annotate(model)
+        return structs.replace(model, warnings=tuple(self._check.warnings(model)))
 
-    def _precedents(self) -> bytes:
-        sections: list[tuple[Phase, LawLearner]] = [("tick", self._tick), ("score", self._scoring)]
-        sections += [("action", section) for section in self._verbs.values()]
-        return precedents((p, [example.case for example in own.examples]) for p, own in sections)
-
-    def _begin(self, grammar: Grammar) -> None:
-        self._grammar = grammar
-        self._verbs: dict[str, LawLearner] = {}
-        self._tick, self._scoring = LawLearner(False, self._rng), LawLearner(False, self._rng)
-        self._seen: set[Hashable] = set()
-        self._taught = 0
-
-    def _scene(self, state: State) -> Scene:
-        """Equal states share one scene, and equal objects are one: both save much time."""
-        key = (id(state.objects), state.task_text)
-        if key not in self._recent:
-            if len(self._recent) > 16:
-                self._recent.clear()
-            objects = tuple(self._objects.setdefault(to_json(o), o) for o in state.objects)
-            content = (state.task_text, *map(id, objects))
-            if content not in self._scenes:
-                self._scenes[content] = Scene(objects, state.task_text)
-            self._recent[key] = (state, self._scenes[content])
-        return self._recent[key][1]
-
-    def _induce_grammar(self) -> Grammar:
-        distinct = list({step.action: step for step in self._rows}.values())
-        activity: Counter[str] = Counter()
-        for step in self._rows[:: 1 + len(self._rows) // GRAMMAR_SAMPLE]:
-            unchanged = set(map(id, step.before.objects))
-            for item in step.acted.objects:
-                activity[item.type] += id(item) not in unchanged
-        sample = distinct[:: 1 + len(distinct) // GRAMMAR_SAMPLE]
-        return induce_grammar([(step.action, step.before) for step in sample], activity)
-
-    def _teach(self, step: Observed) -> None:
-        action, before, acted, after, progress, outcome, phases = step
-        command = self._grammar.parse(action, before)
-        if self._is_new(before, action, acted):
-            if command.verb not in self._verbs:
-                self._verbs[command.verb] = LawLearner(True, self._rng)
-            self._verbs[command.verb].add(observe_changes(before, acted, command))
-        if "tick" in phases and self._is_new(acted, after):
-            self._tick.add(observe_changes(acted, after, Command()))
-        if "score" in phases and self._is_new(before, action, after, progress, outcome):
-            case = scoring_case(before, command, after, progress)
-            case.new = observe_progress(progress, outcome)
-            self._scoring.add(Example(case))
-
-    def _is_new(self, *key: Hashable) -> bool:
-        new = key not in self._seen
-        self._seen.add(key)
-        return new
-
-
-def _verb_model(section: LawLearner) -> VerbModel:
-    laws, missed = section.tested()
-    forms: Counter[str] = Counter()
-    words: set[str] = set()
-    types: dict[int, set[str]] = {}
-    for example in section.examples:
-        command, objects = example.case.command, example.case.scene.objects
-        forms[" ".join(command.shape())] += 1
-        words |= plain_words(command)
-        for index, at in enumerate(command.arguments):
-            assert at is not None
-            types.setdefault(index, set()).add(objects[at].type)
-    return VerbModel(
-        laws,
-        len(section.examples),
-        len(missed),
-        forms=tuple(form for form, _ in forms.most_common(MAX_FORMS)),
-        words=tuple(sorted(words)),
-        types=tuple(tuple(sorted(kinds)) for kinds in types.values()),
-    )
+    def _new_targets(self) -> dict[Phase, Target]:
+        tasks = get_format(self._view.shape).tasks
+        return {
+            phase: target(self._view, self._space, self._rng)
+            for phase, target in TARGETS.items()
+            if phase in tasks
+        }

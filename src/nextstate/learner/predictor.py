@@ -1,27 +1,22 @@
-"""Running a game's learned rules, and saying when they should not be trusted."""
+"""`Predictor`: runs one world's learned rules."""
 
 from collections.abc import Sequence
 from itertools import chain
-from operator import attrgetter
 from typing import Any, NamedTuple
 
 from msgspec import structs
 
-from nextstate.core.formats.objects.state import State
 from nextstate.core.formats.registry import get_format
-from nextstate.core.json_values import decode, encode
 from nextstate.core.query import Query
-from nextstate.core.step import NO_PROGRESS, Progress, Step
-from nextstate.learner.language.changes import apply
-from nextstate.learner.language.commands import Command
+from nextstate.core.tasks import TASKS
 from nextstate.learner.language.laws import Law, Rule, compile_law
-from nextstate.learner.language.scene import Scene
 from nextstate.learner.language.terms import WORKS, Case, Changes
 from nextstate.learner.model import GameModel, VerbModel
+from nextstate.learner.registry import get_view
 from nextstate.learner.uncertainty import UncertaintyCheck
-from nextstate.learner.views.steps import StepView
+from nextstate.learner.views.base import Snapshot
 
-_UNKNOWN = VerbModel()
+_UNKNOWN_VERB = VerbModel()
 
 
 class Forecast(NamedTuple):
@@ -32,117 +27,55 @@ class Forecast(NamedTuple):
 
 
 class Predictor:
-    """Predicts all four tasks for one game."""
+    """Answers every task that the model's format has."""
 
     def __init__(self, model: GameModel) -> None:
         self._model = model
-        self._doubter = UncertaintyCheck(model)
-        self._last: tuple[Scene, ...] = ()
-        self._view = None if model.shape == "objects" else StepView(model.shape, model.grammar)
-        self._latest: tuple[bytes, Scene] | None = None
+        self._view = get_view(model.shape)(model.shape, model.grammar)
+        self._has_tick = "tick" in get_format(model.shape).tasks
+        self._uncertainty = UncertaintyCheck(model)
 
     def predict(self, query: Query, *, doubting: bool = True) -> Forecast:
-        """The state after a query's task. It is quicker without `doubting`."""
-        model, doubter, state, task = self._model, self._doubter, query.state, query.task
-        if self._view:
-            return self._predict_step(self._view, query, doubting)
-        start = scene = self._scene(state)
-        next_uuid, progress = state.next_uuid, state.progress
-        command = model.grammar.parse(query.action, start)
-        doubts = [doubter.of_input(start, None if task == "tick" else command)]
-        if task in ("full", "action"):
-            case = Case(scene, {}, command)
-            laws = model.verbs.get(command.verb, _UNKNOWN).laws
-            doubts.append(doubter.of_action(case, _run(laws, case)))
-            scene, next_uuid = apply(scene, next_uuid, case.new)
-        if task in ("full", "tick"):
-            case = Case(scene, {})
-            doubts.append(doubter.of_tick(case, _run(model.tick, case)))
-            scene, next_uuid = apply(scene, next_uuid, case.new)
-        if query.after is not None:
-            scene, next_uuid = self._scene(query.after), query.after.next_uuid
-        if task in ("full", "score"):
-            case = scoring_case(start, command, scene, progress)
-            doubts.append(doubter.of_scoring(case, _run(model.scoring, case)))
-            progress = _progressed(progress, case.new)
-        # A rollout asks next about the result, and a search about the same start.
-        self._last = (start, scene)
-        predicted = State(scene.objects, next_uuid, state.task_text, progress)
-        return Forecast(predicted, list(chain(*doubts)) if doubting else [])
+        """Run the phases that a query's task covers. It is quicker without `doubting`."""
+        model, view, check, task = self._model, self._view, self._uncertainty, TASKS[query.task]
+        start, progress = view.start(query)
+        now = start
+        command = view.command(query.action, start.scene)
+        acts = "action" in task.given
+        # The checks are generators, and cost nothing unless they are read.
+        reasons = [check.of_input(start.scene, command if acts else None)]
 
-    def _predict_step(self, view: StepView, query: Query, doubting: bool) -> Forecast:
-        """A step of a log has one phase, and earns its reward afresh."""
-        model, doubter, value, latest = self._model, self._doubter, query.state, self._latest
-        text = encode(value)
-        if latest is None or latest[0] != text:  # A search asks about one state many times.
-            latest = self._latest = text, view.scene(decode(text))
-        start = scene = view.widened(value, latest[1], query.action)
-        command, progress = view.command(query.action, start), NO_PROGRESS
-        doubts = [doubter.of_input(start, command)]
-        if query.task != "score":
-            case = Case(start, {}, command)
-            laws = model.verbs.get(command.verb, _UNKNOWN).laws
-            doubts.append(doubter.of_action(case, _run(laws, case)))
+        if "next_state" in task.given:
+            now = view.given_next(query, start)
+        else:
+            if acts:
+                case = Case(now.scene, {}, command)
+                applied = _decide(model.verbs.get(command.verb, _UNKNOWN_VERB).laws, case)
+                reasons.append(check.of_action(case, applied))
+                now = self._apply(now, case.new)
+            if self._has_tick and task.end == "after":
+                case = Case(now.scene, {})
+                reasons.append(check.of_tick(case, _decide(model.tick, case)))
+                now = self._apply(now, case.new)
+
+        if "reward" in task.judged:
+            case = view.scoring_case(start.scene, command, now.scene, progress)
+            reasons.append(check.of_scoring(case, _decide(model.scoring, case)))
             if case.new:
-                value, scene = _stepped(view, value, case)
-        elif get_format(model.shape).differences("action", Step(value), Step(query.after)):
-            value, scene = query.after, view.scene(query.after, value)
-        if query.task != "action":
-            case = scoring_case(start, command, scene, progress)
-            doubts.append(doubter.of_scoring(case, _run(model.scoring, case)))
-            progress = _progressed(progress, case.new)
-        step = Step(value, progress.score, progress.over, task_text=query.task_text)
-        return Forecast(step, list(chain(*doubts)) if doubting else [])
+                changed = {slot.key: values[None, None] for slot, values in case.new.items()}
+                progress = structs.replace(progress, **changed)
+        doubts = list(chain(*reasons)) if doubting else []
+        return Forecast(view.result(query, now, progress), doubts)
 
-    def _scene(self, state: State) -> Scene:
-        for scene in self._last:
-            if scene.objects is state.objects and scene.task_text == state.task_text:
-                return scene
-        return Scene(state.objects, state.task_text)
+    def _apply(self, now: Snapshot, changes: Changes) -> Snapshot:
+        return self._view.apply(now, changes) if changes else now
 
 
-def scoring_case(before: Scene, command: Command, after: Scene, progress: Progress) -> Case:
-    """The case for scoring: the scene after the tick, with the command's objects found in it."""
-    if command.arguments and after is not before:
-        label = attrgetter("name" if after.relational else "uuid")
-        position = {label(item): at for at, item in enumerate(after.objects)}
-        arguments = [
-            None if at is None else position.get(label(before.objects[at]))
-            for at in command.arguments
-        ]
-        command = command._replace(arguments=tuple(arguments))
-    return Case(after, {}, command, progress, before)
-
-
-def _run(laws: Sequence[Law], case: Case) -> list[Rule]:
-    """Decide a case. Gives the rules that applied."""
+def _decide(laws: Sequence[Law], case: Case) -> list[Rule]:
+    """Write the laws' changes to `case.new`, and return the rules that applied."""
     applied: list[Rule] = []
     for law in laws:
         applied += [law.rules[index] for _, index, _ in compile_law(law)(case, True)]
         if law.slot == WORKS and WORKS not in case.new:
             break
     return applied
-
-
-def _stepped(view: StepView, value: Any, case: Case) -> tuple[Any, Scene]:
-    """The value and the scene after a case's changes: the very same ones, if none shows."""
-    if case.scene.relational:
-        gone, new = (
-            {
-                s.key: [names for _, names in locations]
-                for s, locations in case.new.items()
-                if s.kind == kind
-            }
-            for kind in ("remove", "add")
-        )
-        return view.states.changed(value, case.scene, gone, new)  # type: ignore[no-any-return]
-    scene = apply(case.scene, 2**34, case.new)[0]
-    same = scene.objects == case.scene.objects
-    return (value, case.scene) if same else (view.states.value(scene), scene)
-
-
-def _progressed(progress: Progress, changes: Changes) -> Progress:
-    if not changes:
-        return progress
-    new = {slot.key: values[None, None] for slot, values in changes.items()}
-    return structs.replace(progress, **new)

@@ -19,8 +19,8 @@ from nextstate.learner.learner import Learner
 from nextstate.learner.model import GameModel
 from nextstate.learner.predictor import Predictor
 from nextstate.learner.record import TrainingRecorder
+from nextstate.learner.registry import get_space
 from nextstate.learner.search.pooling import Pool, borrow, pooled
-from nextstate.learner.search.step_learner import learner_for
 from nextstate.util.errors import NextstateError
 from nextstate.util.parallel import check_stop, rare_collection, until
 from nextstate.util.processes import at_once, spread
@@ -58,7 +58,7 @@ class Exploration(NamedTuple):
             self.world, self.variants, self.exclusion, self.seed, solver=self.solver
         )
         learner, recorder = (
-            learner_for(self.world.shape, self.seed),
+            Learner(self.world.shape, self.seed),
             TrainingRecorder(self.exclusion),
         )
         explorer.find_wins(self.transitions)
@@ -130,7 +130,7 @@ class Recording:
         return model
 
     def _stages(self, rows: Iterator[Transition], count: int) -> Iterator[GameModel]:
-        learner, recorder = learner_for(self.shape, self._seed), TrainingRecorder(self._exclusion)
+        learner, recorder = Learner(self.shape, self._seed), TrainingRecorder(self._exclusion)
         while not len(learner) or len(learner) < self._size:
             learner.add(islice(rows, count), recorder)
             yield _finished(learner, recorder, self._game, self._excluded)
@@ -211,7 +211,9 @@ def learn_games(
     recordings = {
         name: job
         for name, job in jobs.items()
-        if isinstance(job, Recording) and job.shape == "objects" and not learned[name].cut_short
+        if isinstance(job, Recording)
+        and get_space(job.shape).shares_laws
+        and not learned[name].cut_short
     }
     if pool := pooled(learned[name] for name in recordings):
         again = {

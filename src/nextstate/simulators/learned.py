@@ -6,7 +6,7 @@ from typing import Any
 from nextstate.core.formats.objects.tree import ImpossibleState
 from nextstate.core.formats.registry import kind_of, unordered_keys
 from nextstate.core.query import Query
-from nextstate.learner.model import identified_model
+from nextstate.learner.loading import identified_model
 from nextstate.learner.predictor import Forecast, Predictor
 from nextstate.learner.record import TrainingRecord
 from nextstate.simulators.protocol import BaseSimulator, Workload

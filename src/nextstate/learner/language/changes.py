@@ -33,7 +33,7 @@ class Example(Struct):
     """One phase of one row: the case, whose `new` holds the true changes."""
 
     case: Case
-    resting: frozenset[int] = frozenset()
+    already_last: frozenset[int] = frozenset()
     """Objects that stayed last in their holder: a move to where they are would not show."""
 
     def accepts(self, slot: Slot, location: Location, value: Any) -> bool:
@@ -48,7 +48,7 @@ class Example(Struct):
             scene, moves = case.scene, case.new.get(PLACE, {})
             if true is UNSET:
                 lost = any(moves.get((at, None)) == NOWHERE for at in scene.around(me))
-                return lost or (me in self.resting and value == scene.holder[me])
+                return lost or (me in self.already_last and value == scene.holder[me])
             # What is put inside itself is cut off from the world.
             return bool(value == true or (true == NOWHERE and value in (me, *scene.inside(me))))
         if true is UNSET:
@@ -66,19 +66,9 @@ def observe_changes(before: Scene, after: Scene, command: Command) -> Example:
     def note(slot: Slot, location: Location, value: Any) -> None:
         changes.setdefault(slot, {})[location] = value
 
-    for relation in sorted({*before.facts, *after.facts}):
-        old, new = before.facts.get(relation, frozenset()), after.facts.get(relation, frozenset())
-        for kind, tuples in zip(
-            FACTS, (new - old, old - new) if old is not new else (), strict=False
-        ):
-            for names in sorted(tuples):
-                note(Slot(kind, relation), (None, names), True)
-    if before.relational:
-        return Example(Case(before, changes, command))
-
     was = {item.uuid: position for position, item in enumerate(before.objects)}
     origin = [was.get(item.uuid) for item in after.objects]
-    resting = set()
+    already_last = set()
     for item, me, children in zip(after.objects, origin, after.children, strict=True):
         if me is None:
             continue
@@ -96,7 +86,7 @@ def observe_changes(before: Scene, after: Scene, command: Command) -> Example:
                 else:
                     stayed = source
         if stayed is not None and not arrivals:
-            resting.add(stayed)
+            already_last.add(stayed)
 
     kept = set(origin)
     for me, holder in enumerate(before.holder):
@@ -123,7 +113,7 @@ def observe_changes(before: Scene, after: Scene, command: Command) -> Example:
         rebuilt, _ = apply(before, after.objects[newborn[0]].uuid if newborn else 0, changes)
         if object_differences(after.objects, rebuilt.objects):
             note(BEYOND, (None, None), True)
-    return Example(Case(before, changes, command), frozenset(resting))
+    return Example(Case(before, changes, command), frozenset(already_last))
 
 
 def observe_progress(before: Progress, after: Progress) -> Changes:

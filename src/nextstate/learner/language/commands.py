@@ -24,13 +24,17 @@ class Command(NamedTuple):
     fields: Mapping[str, Any] = {}
     """What a call or an action in JSON gives, by name."""
 
-    def shape(self) -> tuple[str, ...]:
+    def form(self) -> tuple[str, ...]:
         """The command with a placeholder for each object and number."""
         parts = [self.verb.partition(" ")[0]]
         for gap in self.words:
             parts += [NUMBER if _NUMBER.match(word) else word for word in gap]
             parts.append(OBJECT)
         return tuple(parts[:-1])
+
+    def plain_words(self) -> set[str]:
+        """The words besides the verb, the objects and the numbers."""
+        return set(self.form()[1:]) - {OBJECT, NUMBER}
 
 
 class Grammar(Struct, frozen=True, omit_defaults=True):
@@ -104,7 +108,7 @@ def induce_grammar(samples: Sequence[tuple[str, Scene]], activity: Counter[str])
     unnamed = [kind for kind, _ in activity.most_common() if kind not in named]
     held = {scene.objects[at].type for _, scene in samples[:50] for _, at, _ in _held(scene, True)}
     unnamed.sort(key=lambda kind: kind not in held)
-    for word, kind in zip(_stand_ins({line.shape() for line, _ in parsed}), unnamed, strict=False):
+    for word, kind in zip(_stand_ins({line.form() for line, _ in parsed}), unnamed, strict=False):
         aliases[word] = kind
 
     grammar = Grammar(aliases, by_holder)

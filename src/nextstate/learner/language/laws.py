@@ -1,10 +1,10 @@
 """Rules and laws, and how a law decides what changes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache, partial
 from typing import Any
 
-from msgspec import UNSET, Struct
+from msgspec import UNSET, Struct, structs
 
 from nextstate.learner.language.operators import Evaluator, compile_term
 from nextstate.learner.language.terms import (
@@ -31,6 +31,11 @@ class Rule(Struct, frozen=True, omit_defaults=True):
     right: int = 0
     wrong: int = 0
 
+    def walk(self) -> Iterator[Term]:
+        """All terms in the rule, at any depth."""
+        for whole in (*self.when, self.then):
+            yield from whole.walk()
+
 
 class Law(Struct, frozen=True, omit_defaults=True, cache_hash=True):
     """How one slot changes: by the first rule that applies, and otherwise not at all.
@@ -43,6 +48,10 @@ class Law(Struct, frozen=True, omit_defaults=True, cache_hash=True):
     rules: tuple[Rule, ...] = ()
     subject: Term | None = None
     adds: bool = False
+
+    def with_rule(self, index: int, rule: Rule) -> "Law":
+        """A copy with one rule replaced."""
+        return structs.replace(self, rules=(*self.rules[:index], rule, *self.rules[index + 1 :]))
 
     def needs(self) -> set[Slot]:
         """The other slots that must be decided before this one."""

@@ -12,7 +12,7 @@ from nextstate.learner.language.scene import Scene
 from nextstate.learner.language.terms import ABSENT, Case, Slot
 
 
-def is_number(value: Any) -> bool:
+def is_number(value: object) -> TypeGuard[float]:
     """Whether a value is a number; a boolean is not."""
     return type(value) in (int, float)
 
@@ -109,27 +109,12 @@ def extreme(pick: Callable[..., Any]) -> Callable[[Case, Any], Any]:
     return of_scene(find)
 
 
-def chain(scene: Scene, start: int) -> list[int]:
+def linked_from(scene: Scene, start: int) -> list[int]:
     """An object, and all that can be reached from it by following links."""
     found = [start]
     for position in found:
         found += [at for at in dict.fromkeys(scene.links(position)) if at not in found]
     return found
-
-
-def eldest(scene: Scene, _: str) -> int:
-    """The objects that are the first of their type in their holder."""
-    firsts = (
-        {scene.objects[child].type: child for child in reversed(children)}
-        for children in scene.children
-    )
-    return _mask(child for by_type in firsts for child in by_type.values())
-
-
-def has_loose_end(scene: Scene, item: Any, key: str) -> bool:
-    """Whether some entry in a table names no object."""
-    table = item.properties.get(key)
-    return isinstance(table, dict) and not all(map(scene.named_in, table.values()))
 
 
 def enclosing(case: Case, kind: str, at: int | None) -> int | None:

@@ -6,12 +6,14 @@ A term is an object (a position, or None), a group (a bit mask of positions), a 
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from msgspec import UNSET
 
+from nextstate import migrations
+from nextstate.core.formats.objects.state import Object
 from nextstate.core.json_values import frozen
 from nextstate.learner.language import meanings as means
 from nextstate.learner.language import mentions, relations
@@ -67,6 +69,13 @@ def _fold(text: str) -> str:
 
 
 _mentioned = means.of_scene(lambda scene, kind: mentions.mentioned(scene, kind)[:1])
+_eldest = means.of_scene(lambda scene, _: migrations.eldest(scene.objects, scene.children))
+
+
+def _has_loose_end(scene: Scene, item: Object, key: str) -> bool:
+    return migrations.has_loose_end(item.properties.get(key), scene.named_in)
+
+
 _O = Operator
 
 # In a wording, {0}, {1}.. are the operands and {data} is the parameter. `sentences` words the
@@ -197,7 +206,7 @@ OPERATORS: dict[str, Operator] = {
     "inside": _O("o>g", "is anywhere inside {0}", means.related(Scene.inside)),
     "around": _O("o>g", "is around {0}", means.related(Scene.around)),
     "links": _O("o>g", "is named in the properties of {0}", means.related(Scene.links)),
-    "chain": _O("o>g", "is in the chain of links from {0}", means.related(means.chain)),
+    "chain": _O("o>g", "is in the chain of links from {0}", means.related(means.linked_from)),
     "naming": _O(
         "o>g",
         "is linked to {0}",
@@ -224,10 +233,8 @@ OPERATORS: dict[str, Operator] = {
     "least": _O(">g", "is among those with the least {data}", means.extreme(min)),
     "those": _O("t>g", "is such that {0}", lambda *_: 0),  # See `compile_term`.
     # The next two are no longer searched for. Files of format 1 have them.
-    "loose": _O(
-        ">g", "is linked to nothing by some entry in {data}", means.where(means.has_loose_end)
-    ),
-    "eldest": _O(">g", "is the first of its type in its holder", means.of_scene(means.eldest)),
+    "loose": _O(">g", "is linked to nothing by some entry in {data}", means.where(_has_loose_end)),
+    "eldest": _O(">g", "is the first of its type in its holder", _eldest),
     "both": _O("gg>g", "{0} and {1}", lambda _, __, left, right: left & right),
     "except": _O("gg>g", "", lambda _, __, left, right: left & ~right),
     # Tests.
@@ -328,3 +335,9 @@ def sort_of(expression: Term, depth: int = 40) -> str:
     except (ValueError, TypeError, RecursionError):
         raise ValueError(f"wrong parameter {expression.data!r:.40} for {expression.op!r}") from None
     return gives
+
+
+def compile_conjunction(tests: Iterable[Term]) -> Callable[[Case], bool]:
+    """A function that says whether all the tests hold in a case."""
+    compiled = list(map(compile_term, tests))
+    return lambda case: all(test(case) for test in compiled)

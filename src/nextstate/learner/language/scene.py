@@ -41,11 +41,6 @@ class Scene:
         other.first, other.task_text, other.memo, other.facts = self.first, "", {}, facts
         return other
 
-    @property
-    def relational(self) -> bool:
-        """Whether it is made of facts, so that its things have only names."""
-        return self.facts is not _NO_FACTS
-
     def around(self, position: int) -> Iterator[int]:
         """The holder of an object, its holder, and so on."""
         holder = self.holder[position]

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 from msgspec import Struct
 
@@ -20,6 +20,8 @@ BIRTHS: tuple[Kind, ...] = ("birth", "loose")
 """How many objects of a type appear: in a holder, or in none."""
 GLOBAL: tuple[Kind, ...] = ("loose", "beyond", "progress", "works", *FACTS)
 """Kinds that belong to no one object."""
+OBJECT_KINDS: frozenset[Kind] = frozenset(get_args(Kind)) - {"progress", *FACTS}
+"""What can change in a tree of objects."""
 
 
 class Slot(NamedTuple):
@@ -107,3 +109,14 @@ def reads(expression: Term) -> set[Slot]:
     """The slots whose new values a term needs."""
     kinds: dict[str, Kind] = {"new": "property", "new progress": "progress"}
     return {Slot(kinds[part.op], part.data) for part in expression.walk() if part.op in kinds}
+
+
+def names_in_changed_facts(case: Case) -> set[str]:
+    """The objects of the facts that a case adds or removes."""
+    return {
+        name
+        for slot, locations in case.new.items()
+        if slot.kind in FACTS
+        for _, names in locations
+        for name in names
+    }

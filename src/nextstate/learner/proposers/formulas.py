@@ -1,26 +1,40 @@
 """Formulas that might give a number its new value."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 
-from nextstate.learner.language.terms import Case, Term, constant, term
-from nextstate.learner.proposers.vocabulary import Vocabulary
-from nextstate.learner.search.columns import Array, Columns
-from nextstate.learner.search.space import Candidate
+from nextstate.learner.language.terms import Case, Term, constant, old_value, term
+from nextstate.learner.search.columns import Array, Columns, as_floats, most_common
+from nextstate.learner.search.space import Candidate, Goal, Vocabulary
 
 MAX_APPROACHES = 40
 MAX_SUMMANDS = 5
 MAX_PARTS_OF_WHOLE = 30
 
 
-def most_common(values: Array, count: int) -> list[Any]:
-    """The most frequent values, most frequent first."""
-    found = Counter(value for value in values.tolist() if value == value)  # NaN is left out.
-    return [value for value, _ in found.most_common(count)]
+def formulas(goal: Goal) -> Iterator[Candidate]:
+    """Arithmetic for a number in the state."""
+    numbers = as_floats(goal.truths)
+    if goal.slot.kind != "progress" and not np.isnan(numbers[goal.changed]).all():
+        old = old_value(goal.slot)
+        yield from _arithmetic(goal.table, goal.vocabulary.values, numbers, goal.changed, old)
+
+
+def rewards(goal: Goal) -> Iterator[Candidate]:
+    """Arithmetic for a reward, which has no old value."""
+    if goal.slot.kind == "progress":
+        numbers = as_floats(goal.truths)
+        yield from _arithmetic(goal.table, goal.vocabulary.values, numbers, goal.changed, None)
+
+
+def running_scores(goal: Goal) -> Iterator[Candidate]:
+    """Steps of a score that carries over, and counts of objects that it may equal."""
+    if goal.slot.kind == "progress":
+        numbers, old = as_floats(goal.truths), term("progress", data=goal.slot.key)
+        yield from _arithmetic(goal.table, [], numbers, goal.changed, old)
+        yield from _counts(goal.table, goal.vocabulary, numbers, old)
 
 
 def _number(value: float) -> Term:
@@ -31,7 +45,7 @@ def _shifted(value: Term, step: float) -> Term:
     return term("plus" if step > 0 else "minus", value, _number(abs(step)))
 
 
-def arithmetic(
+def _arithmetic(
     table: Columns, values: Sequence[Candidate], numbers: Array, changed: Array, old: Term | None
 ) -> Iterator[Candidate]:
     """Ways of working out a number from its old value, constants and other values."""
@@ -96,19 +110,21 @@ def _approaches(
     yield from (Candidate(way, cost) for misses, cost, way in found[:MAX_APPROACHES] if misses)
 
 
-def tallies(table: Columns, words: Vocabulary, scores: Array, old: Term) -> Iterator[Candidate]:
+def _counts(
+    table: Columns, vocabulary: Vocabulary, scores: Array, old: Term
+) -> Iterator[Candidate]:
     """Scores that count things: sums of counts, their changes, or their share of some whole."""
     if len(set(scores.tolist())) < 3:
         return
-    flags = [item for item in words.filters if item.cost <= 1]
-    flags += [group for group in words.groups if group.term.op == "links"]
-    groups = [*words.filters, *words.groups] + [
+    flags = [item for item in vocabulary.filters if item.cost <= 1]
+    flags += [group for group in vocabulary.groups if group.term.op == "links"]
+    groups = [*vocabulary.filters, *vocabulary.groups] + [
         Candidate(term("both", left.term, right.term), left.cost + right.cost)
         for index, left in enumerate(flags)
-        for right in flags[:index] + [g for g in words.groups if g.term.op == "contents"]
+        for right in flags[:index] + [g for g in vocabulary.groups if g.term.op == "contents"]
     ]
     counts = [Candidate(term("count", group.term), group.cost) for group in groups]
-    counts += [value for value in words.values if value.term.op in ("met", "wanted")]
+    counts += [value for value in vocabulary.values if value.term.op in ("met", "wanted")]
     counts = [c for c in counts if all(part.op != "argument" for part in c.term.walk())]
     counts.sort(key=lambda count: count.cost)
     earlier = Columns([Case(case.earlier or case.scene, {}) for case in table.cases])

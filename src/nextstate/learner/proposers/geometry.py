@@ -10,7 +10,7 @@ from nextstate.learner.language.changes import Example
 from nextstate.learner.language.operators import compile_term
 from nextstate.learner.language.scene import Scene
 from nextstate.learner.language.terms import Case, Term, constant, term
-from nextstate.learner.search.space import Candidate, Hints
+from nextstate.learner.search.space import Attempts, Candidate
 
 _MOST_MOVERS = 3
 _MOST_HEADINGS = 12
@@ -21,6 +21,20 @@ _AGREEING = 0.9
 
 Offset = tuple[tuple[str, int], ...]
 Move = tuple[Case, int, Offset]
+
+
+class BoardTerms(NamedTuple):
+    """Terms for the cell of a moving object, and for the two cells ahead of it."""
+
+    roles: tuple[Candidate, ...] = ()
+    values: tuple[Candidate, ...] = ()
+    limits: tuple[Term, ...] = ()
+    """Tests that the next cell is on the board, and that no wall is in the way."""
+    far_limits: tuple[Term, ...] = ()
+    """Tests that the cell beyond it is on the board."""
+
+
+NO_BOARD = BoardTerms()
 
 
 class _Compass(NamedTuple):
@@ -63,7 +77,7 @@ class Geometry:
             for compass, edges in zip(self._compasses, self._edges, strict=True)
         ]
 
-    def hints(self, verb: str | None) -> Hints:
+    def terms(self, verb: str | None) -> BoardTerms:
         """For one verb, or for the reward."""
         roles: list[Candidate] = []
         values: list[Candidate] = []
@@ -79,7 +93,20 @@ class Geometry:
                         values.append(Candidate(then, cost))
                         tests += term("at most", low, then), term("at most", then, high)
             within[0].extend(walls.get(verb, ()))
-        return Hints(tuple(roles), tuple(values), tuple(within[0]), tuple(within[1]))
+        return BoardTerms(tuple(roles), tuple(values), tuple(within[0]), tuple(within[1]))
+
+
+def needed_limits(limits: Sequence[Term], attempts: Attempts) -> tuple[Term, ...]:
+    """The limits that every success keeps and some failure breaks.
+
+    If there are any, the board's other edges count too, unless an edge is only the greatest value
+    that was seen.
+    """
+    kept = [test for test in limits if all(map(compile_term(test), attempts.successes))]
+    broken = [test for test in kept if not all(map(compile_term(test), attempts.failures))]
+    if not broken:
+        return ()
+    return tuple(test for test in kept if test in broken or test.terms[-1].op != "constant")
 
 
 def _thing_at(compass: _Compass, place: list[Term]) -> Term:

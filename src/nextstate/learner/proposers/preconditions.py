@@ -7,48 +7,62 @@ otherwise if it seldom holds for another thing, or at another moment. So too for
 
 import json
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import product
 
 import numpy as np
 from msgspec import structs
 
+from nextstate.learner.language.changes import Example
 from nextstate.learner.language.laws import Law
-from nextstate.learner.language.operators import compile_term
+from nextstate.learner.language.operators import compile_conjunction, compile_term
 from nextstate.learner.language.relations import ANY, GIVEN, pattern
 from nextstate.learner.language.scene import Scene
 from nextstate.learner.language.terms import Case, Term, negated, term
 from nextstate.learner.proposers.relations import determined, literals
+from nextstate.learner.proposers.roles import argument_roles
 from nextstate.learner.search.columns import Array, Columns
-from nextstate.learner.search.space import Candidate
+from nextstate.learner.search.evaluation import is_consistent
+from nextstate.learner.search.space import Attempts, Candidate
 
-_SUCCESSES, _FOILS = 250, 1000
+_SUCCESSES, _NEGATIVES = 250, 1000
 _CHANCE = 1e-3
-_MOST_EVIDENCE = 150
+_MAX_EVIDENCE = 150
 """Rows of one episode are alike, so more successes than this are no further evidence."""
-_LEAST_BRANCH = 2
+_MIN_BRANCH = 2
 
 
-class Needs:
+def fact_preconditions(attempts: Attempts) -> list[tuple[Term, ...]]:
+    """The ways in which a verb works, each as the facts that it needs and those that it forbids."""
+    removed = _removed_facts(attempts.effects, attempts.successes)
+    scenes = attempts.scenes if attempts.implicit else ()
+    found = []
+    for needed in _NeededFacts(attempts.successes, scenes, attempts.rng).ways(attempts.failures):
+        way = tuple(dict.fromkeys((*needed, *removed)))
+        found.append((*way, *_forbidden_facts(way, attempts)))
+    return found
+
+
+class _NeededFacts:
     """`scenes` are any of the world. Without them, only the command's things are looked at."""
 
     def __init__(
-        self, working: Sequence[Case], scenes: Sequence[Scene], rng: random.Random
+        self, successes: Sequence[Case], scenes: Sequence[Scene], rng: random.Random
     ) -> None:
-        self._working = working
-        sample = rng.sample(list(working), min(len(working), _SUCCESSES))
-        table = Columns([*sample, *(_foils(sample, scenes, rng) if scenes else ())])
+        self._successes = successes
+        sample = rng.sample(list(successes), min(len(successes), _SUCCESSES))
+        table = Columns([*sample, *(_negative_samples(sample, scenes, rng) if scenes else ())])
         count = max(len(case.command.arguments) for case in sample)
         roles = [Candidate(term("argument", data=index), 0) for index in range(count)]
         roles += determined(Columns(sample), roles, (1 if count else 2) if scenes else 0)
         self._tests, truths = literals(table, roles, proposing=len(sample))
-        self._good, self._bad = truths[:, : len(sample)], truths[:, len(sample) :]
+        self._positives, self._negatives = truths[:, : len(sample)], truths[:, len(sample) :]
         about = [{p.data for p in t.term.walk() if p.op == "argument"} for t in self._tests]
         # Few foils pass all other tests, so each thing of the command is first looked at alone.
         self._topics = [[own == {str(index)} for own in about] for index in range(count)]
         self._topics.append([True] * len(about))
 
-    def ways(self, failing: Sequence[Case]) -> list[tuple[Term, ...]]:
+    def ways(self, failures: Sequence[Case]) -> list[tuple[Term, ...]]:
         """Ways for a command to work, each as the facts that it needs. Most have one."""
         ways = [common := self._chosen([])]
         for topic in reversed(self._topics):
@@ -56,29 +70,33 @@ class Needs:
                 ways = [self._chosen([*common, at], at) for at in fork]
                 break
         if len(ways) == 1:
-            common += self._explaining(common, failing)
+            common += self._explaining(common, failures)
         return [_tidied([self._tests[at].term for at in way]) for way in ways]
 
-    def _explaining(self, chosen: list[int], failing: Sequence[Case]) -> list[int]:
+    def _explaining(self, chosen: list[int], failures: Sequence[Case]) -> list[int]:
         """A fact that held at every success, and at no failure that the chosen ones let pass."""
         for at in chosen:
-            failing = list(filter(compile_term(self._tests[at].term), failing))
-        bad = self._bad[:, self._bad[chosen].all(axis=0)]
-        qualities = (~bad).sum(axis=1) * self._good.all(axis=1) / [t.cost**2 for t in self._tests]
-        for at in np.argsort(-qualities, kind="stable").tolist() if failing else ():
+            failures = list(filter(compile_term(self._tests[at].term), failures))
+        negatives = self._negatives[:, self._negatives[chosen].all(axis=0)]
+        qualities = (
+            (~negatives).sum(axis=1)
+            * self._positives.all(axis=1)
+            / [t.cost**2 for t in self._tests]
+        )
+        for at in np.argsort(-qualities, kind="stable").tolist() if failures else ():
             holds = compile_term(self._tests[at].term)
-            if qualities[at] and not any(map(holds, failing)) and all(map(holds, self._working)):
+            if qualities[at] and not any(map(holds, failures)) and all(map(holds, self._successes)):
                 return [at]
         return []
 
     def _chosen(self, given: list[int], branch: int | None = None) -> list[int]:
-        tests, good, cases = self._tests, self._good, self._working
+        tests, positives, cases = self._tests, self._positives, self._successes
         if branch is not None:
-            good, cases = (
-                good[:, good[branch]],
+            positives, cases = (
+                positives[:, positives[branch]],
                 list(filter(compile_term(tests[branch].term), cases)),
             )
-        always = np.flatnonzero(good.all(axis=1)).tolist()
+        always = np.flatnonzero(positives.all(axis=1)).tolist()
         plain = [at for at in always if _is_plain(tests[at].term)]
         own = [*given, *(at for at in plain if all(map(compile_term(tests[at].term), cases)))]
         for topic in self._topics:
@@ -87,48 +105,54 @@ class Needs:
             if topic is not self._topics[-1]:
                 options = [at for at in options if ANY not in pattern(tests[at].term.data)[1]]
             while options:
-                shares = (self._bad[options][:, left].sum(axis=1) + 1) / (left.sum() + 1)
+                shares = (self._negatives[options][:, left].sum(axis=1) + 1) / (left.sum() + 1)
                 qualities = (1 - shares) / [tests[at].cost ** 2 for at in options]
-                qualities[~_telling(shares, len(cases))] = 0
+                qualities[~_is_significant(shares, len(cases))] = 0
                 if not qualities.any():
                     break
                 if all(
                     map(compile_term(tests[at := options.pop(int(qualities.argmax()))].term), cases)
                 ):
                     own.append(at)
-                    left &= self._bad[at]
+                    left &= self._negatives[at]
         return own
 
     def _passing(self, topic: list[bool], chosen: list[int]) -> Array:
-        return np.asarray(self._bad[[at for at in chosen if topic[at]]].all(axis=0))
+        return np.asarray(self._negatives[[at for at in chosen if topic[at]]].all(axis=0))
 
     def _fork(self, topic: list[bool], common: list[int]) -> tuple[int, ...]:
         """Two facts of which each success has just one, and many foils neither."""
-        tests, good, bad = self._tests, self._good, self._bad[:, self._passing(topic, common)]
+        tests, positives, negatives = (
+            self._tests,
+            self._positives,
+            self._negatives[:, self._passing(topic, common)],
+        )
         alike: dict[bytes, list[int]] = {}
-        for at, row in enumerate(good):
+        for at, row in enumerate(positives):
             count = int(row.sum())
             if (
                 topic[at]
                 and len(tests[at].term.terms) > 1
-                and min(count, len(row) - count) >= _LEAST_BRANCH
+                and min(count, len(row) - count) >= _MIN_BRANCH
             ):
                 alike.setdefault(row.tobytes(), []).append(at)
         options = []
         for ones in alike.values():
-            for one, other in product(ones[:12], alike.get((~good[ones[0]]).tobytes(), [])[:12]):
-                share = ((bad[one] | bad[other]).sum() + 1) / (bad.shape[1] + 1)
-                if one < other and _telling(share, good.shape[1]):
+            for one, other in product(
+                ones[:12], alike.get((~positives[ones[0]]).tobytes(), [])[:12]
+            ):
+                share = ((negatives[one] | negatives[other]).sum() + 1) / (negatives.shape[1] + 1)
+                if one < other and _is_significant(share, positives.shape[1]):
                     cost = tests[one].cost + tests[other].cost
                     options.append(((share - 1) / cost, one, other))
         for _, one, other in sorted(options)[:5]:
             first, second = compile_term(tests[one].term), compile_term(tests[other].term)
-            if all(first(case) or second(case) for case in self._working):
+            if all(first(case) or second(case) for case in self._successes):
                 return one, other
         return ()
 
 
-def deleted(laws: Sequence[Law], working: Sequence[Case]) -> list[Term]:
+def _removed_facts(laws: Sequence[Law], successes: Sequence[Case]) -> list[Term]:
     """The facts about particular things that a command removes, where it always found them so."""
     found = []
     for law in laws:
@@ -140,58 +164,55 @@ def deleted(laws: Sequence[Law], working: Sequence[Case]) -> list[Term]:
             if {role.op for role in roles} - {"argument"} == {"thing"}:
                 data = json.dumps([law.slot.key, GIVEN * len(roles)], ensure_ascii=False)
                 found.append(term("holds", *roles, data=data))
-    return [test for test in found if all(map(compile_term(test), working))]
+    return [test for test in found if all(map(compile_term(test), successes))]
 
 
-def forbidden(
-    working: Sequence[Case],
-    shows: Callable[[Case], bool],
-    scenes: Sequence[Scene],
-    rng: random.Random,
-) -> list[Term]:
-    """Facts about the command's things that never held at a success, yet often would have.
-
-    `shows` tells whether the rules so far would make a change in a case.
-    """
-    count = max(len(case.command.arguments) for case in working)
-    usual = {
-        (n, c.scene.objects[at or 0].type)
-        for c in working
-        for n, at in enumerate(c.command.arguments)
+def _forbidden_facts(way: tuple[Term, ...], attempts: Attempts) -> list[Term]:
+    """Negations of facts about the arguments that held at no success, but in many near misses."""
+    passes = compile_conjunction(way)
+    successes = list(filter(passes, attempts.successes))
+    usual_types = set().union(*map(_argument_types, successes))
+    drawn = {
+        (case.scene, case.command.arguments): case
+        for _ in range(3)
+        for case in _negative_samples(successes, attempts.scenes, attempts.rng)
     }
-    drawn = (case for _ in range(3) for case in _foils(working, scenes, rng))
-    near = [
+    near_misses = [
         case
-        for case in {(case.scene, case.command.arguments): case for case in drawn}.values()
-        if all(
-            (n, case.scene.objects[at or 0].type) in usual
-            for n, at in enumerate(case.command.arguments)
-        )
-        and shows(case)
+        for case in drawn.values()
+        if _argument_types(case) <= usual_types
+        and passes(case)
+        and not is_consistent(attempts.effects, Example(case))  # The effects would change it.
     ]
-    found: list[Term] = []
-    if near:
-        roles = [Candidate(term("argument", data=index), 0) for index in range(count)]
-        tests, truths = literals(Columns(near), roles)
-        left = np.ones(len(near), bool)
-        for at in np.argsort(-truths.sum(axis=1), kind="stable").tolist():
-            hits, test = int((truths[at] & left).sum()), tests[at].term
-            telling = hits > _LEAST_BRANCH and _telling(
-                1 - hits / (left.sum() + 1), len(working) // 2
-            )
-            plain = _is_plain(test) and len(set(test.terms)) == len(test.terms)
-            if telling and plain and not any(map(compile_term(test), working)):
-                found.append(negated(test))
-                left &= ~truths[at]
+    if not near_misses:
+        return []
+    tests, truths = literals(Columns(near_misses), argument_roles(Columns(successes)))
+    left = np.ones(len(near_misses), bool)
+    found = []
+    for at in np.argsort(-truths.sum(axis=1), kind="stable").tolist():
+        hits, test = int((truths[at] & left).sum()), tests[at].term
+        share = 1 - hits / (left.sum() + 1)
+        significant = hits > _MIN_BRANCH and _is_significant(share, len(successes) // 2)
+        plain = _is_plain(test) and len(set(test.terms)) == len(test.terms)
+        if significant and plain and not any(map(compile_term(test), successes)):
+            found.append(negated(test))
+            left &= ~truths[at]
     return found
 
 
-def _telling(share: Array, successes: int) -> Array:
+def _argument_types(case: Case) -> set[tuple[int, str]]:
+    objects = case.scene.objects
+    return {(index, objects[at or 0].type) for index, at in enumerate(case.command.arguments)}
+
+
+def _is_significant(share: Array, successes: int) -> Array:
     """Whether what holds in a share of the foils would hardly hold at every success by chance."""
-    return np.asarray(share ** min(successes, _MOST_EVIDENCE) < _CHANCE)
+    return np.asarray(share ** min(successes, _MAX_EVIDENCE) < _CHANCE)
 
 
-def _foils(sample: Sequence[Case], scenes: Sequence[Scene], rng: random.Random) -> list[Case]:
+def _negative_samples(
+    sample: Sequence[Case], scenes: Sequence[Scene], rng: random.Random
+) -> list[Case]:
     """Successes, with one thing swapped for another, or at another moment of the same cast."""
     usual = {
         (place, case.scene.objects[at].name)
@@ -203,7 +224,7 @@ def _foils(sample: Sequence[Case], scenes: Sequence[Scene], rng: random.Random) 
     for scene in scenes:
         moments.setdefault(id(scene.objects), []).append(scene)
     found = []
-    for case in rng.choices(sample, k=_FOILS):
+    for case in rng.choices(sample, k=_NEGATIVES):
         scene, arguments = case.scene, list(case.command.arguments)
         if not arguments:
             scene = rng.choice(scenes)

@@ -12,7 +12,7 @@ import numpy as np
 
 from nextstate.learner.language.relations import ANY, GIVEN, SOUGHT
 from nextstate.learner.language.scene import Names, Scene
-from nextstate.learner.language.terms import FACTS, Case, Term, term
+from nextstate.learner.language.terms import Case, Term, names_in_changed_facts, term
 from nextstate.learner.search.columns import Array, Columns, is_per_object
 from nextstate.learner.search.space import Candidate
 
@@ -191,13 +191,7 @@ def _proposing(
     """Cases of each kind of change in turn, with each thing's roles and the things that change."""
     kinds: dict[object, list[tuple[int, set[str]]]] = {}
     for index, case in enumerate(table.cases[:first]):
-        changing = {
-            name
-            for slot, locations in case.new.items()
-            if slot.kind in FACTS
-            for _, names in locations
-            for name in names
-        }
+        changing = names_in_changed_facts(case)
         mine = case.me is not None and case.scene.objects[case.me].name in changing
         kinds.setdefault((frozenset(case.new), mine), []).append((index, changing))
     roles = sorted(roles, key=lambda role: role.cost)

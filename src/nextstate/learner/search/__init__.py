@@ -1,1 +1,1 @@
-"""From transitions to the rules that explain them."""
+"""The search for rules. It knows no state format: a `SearchSpace` gives it candidates."""

@@ -1,163 +1,151 @@
-"""Learning one verb of a log: what it does where it works, and then when it works."""
+"""`ActionLearner`: learns one verb's effects, and then its preconditions."""
 
 import random
 from collections.abc import Iterable, Sequence
+from itertools import chain
 
 from msgspec import structs
 
 from nextstate.learner.language.changes import Example
-from nextstate.learner.language.laws import Law, Rule, compile_law
-from nextstate.learner.language.operators import compile_term
+from nextstate.learner.language.laws import Law, Rule
+from nextstate.learner.language.operators import compile_conjunction
 from nextstate.learner.language.scene import Scene
 from nextstate.learner.language.terms import WORKS, Case, Slot, Term, constant
-from nextstate.learner.proposers.preconditions import Needs, deleted, forbidden
-from nextstate.learner.search.evaluation import LawEvaluation
-from nextstate.learner.search.laws import ROUNDS, LawLearner
-from nextstate.learner.search.space import Hints
+from nextstate.learner.search.evaluation import LawEvaluation, is_consistent
+from nextstate.learner.search.laws import LawLearner
+from nextstate.learner.search.space import Attempts, SearchSpace
 
-_YES = constant(True)
-_RARE = 100
+_TRUE = constant(True)
+_MIN_EXAMPLES_FOR_OUTLIERS = 100
+_MAX_OUTLIER_PERCENT = 2
 
 
-class GatedSection(LawLearner):
-    """`implicit` counts the signs that a command's own things are not all that it is about.
+class ActionLearner:
+    """With `separate_preconditions`, effects are learned only from examples that change something.
 
-    An effect on another thing is two. A condition on one may be a coincidence, and is one.
+    Without it they are learned from all examples, and there is nothing else to learn.
     """
 
-    def __init__(self, rng: random.Random) -> None:
-        super().__init__(True, rng)
-        self.hints: Hints = Hints()
-        self.implicit = 0
-        self._effects = LawLearner(True, rng)
-        self._gate = Law(WORKS)
-        self._laws: tuple[Law, ...] = ()
+    def __init__(self, space: SearchSpace, rng: random.Random) -> None:
+        self.examples: list[Example] = []
+        self.implicit_evidence = 0
+        """That the verb depends on an unnamed object: 2 if it changes one, 1 if it tests one."""
+        self._space, self._rng = space, rng
+        self._effect_learner = LawLearner(rng, of_verb=True)
+        self._effects: tuple[Law, ...] = ()
+        self._precondition = Law(WORKS)
         self._missed: list[Example] = []
-        self._odd: list[Example] = []
-        self._tries: list[Example] = []
+        self._outliers: list[Example] = []
+        self._attempts: list[Example] = []
 
     def add(self, example: Example) -> None:
+        """Keep an example."""
         self.examples.append(example)
-        if example.case.new:
-            self._effects.add(example)
+        if example.case.new or not self._space.separate_preconditions:
+            self._effect_learner.add(example)
 
-    def revise(self, rounds: int = ROUNDS) -> None:
-        self._effects.hints = self.hints._replace(depth=2)
-        self._effects.revise(rounds)
-        laws, self._missed = self._effects.tested()
-        if odd := self._flukes(laws):
-            self._odd += odd
-            usual = [own for own in self._effects.examples if not any(own is each for each in odd)]
-            self._effects = self._section(usual, rounds)
-            laws, self._missed = self._effects.tested()
-        self._laws = tuple(self._unhedged(law, laws) for law in laws)
-        self.implicit = 2 * _determines(rule.then for law in laws for rule in law.rules)
-
-    def find_gate(self, scenes: Sequence[Scene], implicit: bool, rounds: int = ROUNDS) -> None:
-        """`scenes` are the world's. Rows in which no effect would have shown say nothing here."""
-        if not self._laws:
+    def learn_effects(self, space: SearchSpace, rounds: int) -> None:
+        """Fit what the verb changes."""
+        self._space = space
+        self._effect_learner.revise(space, rounds)
+        if not space.separate_preconditions:
             return
-        working = [example.case for example in self._effects.examples]
-        still = (example for example in self.examples if not example.case.new)
-        failing = [example.case for example in still if not _fits(self._laws, example)]
-        self._tries = [_marked(case, True) for case in working]
-        self._tries += [_marked(case, False) for case in failing]
-        if working[0].scene.relational:
-            removed = deleted(self._laws, working)
-            ways = Needs(working, scenes if implicit else (), self._rng).ways(failing)
-            ways = [tuple(dict.fromkeys((*way, *removed))) for way in ways]
-            ways = [(*way, *self._forbidden(way, working, scenes)) for way in ways]
-        else:
-            ways = [_limits(self.hints.limits, working, failing)]
-        rules: list[Rule] = []
-        for way in ways:
-            tests = list(map(compile_term, way))
-            rest = [own for own in self._tries if all(test(own.case) for test in tests)]
-            found: tuple[Rule, ...] = ()
-            if not all(example.case.new for example in rest):
-                found = next((law.rules for law in self._section(rest, rounds).tested()[0]), ())
-                found = tuple(rule for rule in found if not _is_fluke(rule, len(working)))
-                self.implicit = self.implicit or _determines(t for rule in found for t in rule.when)
-            rules += [Rule((*way, *rule.when), _YES) for rule in found or [Rule((), _YES)]]
-        self._gate = Law(WORKS, tuple(rules))
+        laws, self._missed = self._effect_learner.evaluate()
+        examples = self._effect_learner.examples
+        if outliers := _outliers(laws, examples):
+            self._outliers += [examples[at] for at in sorted(outliers)]
+            usual = [example for at, example in enumerate(examples) if at not in outliers]
+            self._effect_learner = self._learned_from(usual, rounds)
+            laws, self._missed = self._effect_learner.evaluate()
+        self._effects = tuple(self._simplify_removals(law, laws) for law in laws)
+        changes_unnamed = _has_filler(rule.then for law in laws for rule in law.rules)
+        self.implicit_evidence = 2 if changes_unnamed else 0
 
-    def tested(self) -> tuple[tuple[Law, ...], list[Example]]:
-        if not self._laws:
-            return (), self._effects.examples
-        gate = (evaluation := LawEvaluation(self._gate)).recorded(self._tries)
-        missed = {id(example): example for example in (*self._missed, *self._odd)}
-        missed |= {id(own := self._effects.examples[at]): own for at in evaluation.missed}
-        return (gate, *self._laws), list(missed.values())
+    def learn_preconditions(self, scenes: Sequence[Scene], implicit: bool, rounds: int) -> None:
+        """Fit when the verb works. A failure counts only if the effects would have shown."""
+        if not self._effects:
+            return
+        successes = [example.case for example in self._effect_learner.examples]
+        failures = [
+            example.case
+            for example in self.examples
+            if not example.case.new and not is_consistent(self._effects, example)
+        ]
+        self._attempts = [_labelled(case, works=True) for case in successes]
+        self._attempts += [_labelled(case, works=False) for case in failures]
+        attempts = Attempts(self._effects, successes, failures, scenes, implicit, self._rng)
+        rules = []
+        for way in self._space.preconditions(attempts):
+            for extra in self._extra_conditions(way, len(successes), rounds):
+                rules.append(Rule((*way, *extra), _TRUE))
+        self._precondition = Law(WORKS, tuple(rules))
 
-    def _forbidden(
-        self, way: tuple[Term, ...], working: list[Case], scenes: Sequence[Scene]
-    ) -> list[Term]:
-        tests = list(map(compile_term, way))
+    def evaluate(self) -> tuple[tuple[Law, ...], list[Example]]:
+        """As `LawLearner.evaluate`. Any precondition is the first law."""
+        if not self._space.separate_preconditions:
+            return self._effect_learner.evaluate()
+        successes = self._effect_learner.examples
+        if not self._effects:
+            return (), successes
+        evaluation = LawEvaluation(self._precondition)
+        precondition = evaluation.counted(self._attempts)
+        missed = [*self._missed, *self._outliers, *(successes[at] for at in evaluation.missed)]
+        distinct = {id(example): example for example in missed}
+        return (precondition, *self._effects), list(distinct.values())
 
-        def passes(case: Case) -> bool:
-            return all(test(case) for test in tests)
+    def _extra_conditions(
+        self, way: tuple[Term, ...], successes: int, rounds: int
+    ) -> list[tuple[Term, ...]]:
+        """Alternative conjunctions that tell the successes from the failures that `way` lets in."""
+        passes = compile_conjunction(way)
+        admitted = [attempt for attempt in self._attempts if passes(attempt.case)]
+        if all(attempt.case.new for attempt in admitted):
+            return [()]
+        laws, _ = self._learned_from(admitted, rounds).evaluate()
+        found = [r.when for law in laws for r in law.rules if not _is_one_off(r, successes)]
+        if not self.implicit_evidence and _has_filler(chain(*found)):
+            self.implicit_evidence = 1
+        return found or [()]
 
-        def shows(case: Case) -> bool:
-            return passes(case) and not _fits(self._laws, Example(case))
-
-        return forbidden(list(filter(passes, working)), shows, scenes, self._rng)
-
-    def _section(self, examples: Iterable[Example], rounds: int) -> LawLearner:
-        section = LawLearner(True, self._rng)
-        section.hints = self.hints._replace(depth=2)
+    def _learned_from(self, examples: Iterable[Example], rounds: int) -> LawLearner:
+        learner = LawLearner(self._rng, of_verb=True)
         for example in examples:
-            section.add(example)
-        section.revise(rounds)
-        return section
+            learner.add(example)
+        learner.revise(self._space, rounds)
+        return learner
 
-    def _flukes(self, laws: Sequence[Law]) -> list[Example]:
-        """The very few rows, if any, that need rules of their own. They may be slips of the log."""
-        examples, odd = self._effects.examples, set[int]()
-        for law in laws:
-            rules = tuple(rule for rule in law.rules if not _is_fluke(rule, len(examples)))
-            if rules != law.rules:
-                odd.update(LawEvaluation(structs.replace(law, rules=rules)).failures(examples))
-        return [examples[at] for at in sorted(odd)] if len(odd) * _RARE <= 2 * len(examples) else []
-
-    def _unhedged(self, law: Law, laws: tuple[Law, ...]) -> Law:
-        """What is removed and added again holds, so a removal may need no condition after all."""
-        for at, rule in enumerate(law.rules if law.slot.kind == "remove" else ()):
+    def _simplify_removals(self, law: Law, laws: Sequence[Law]) -> Law:
+        """Drop the conditions of a removal, if the fact is added again wherever they fail."""
+        additions = [other for other in laws if other.slot == Slot("add", law.slot.key)]
+        if law.slot.kind != "remove" or not additions:
+            return law
+        for at, rule in enumerate(law.rules):
             if rule.when:
-                rules = (*law.rules[:at], structs.replace(rule, when=()), *law.rules[at + 1 :])
-                adding = [other for other in laws if other.slot == Slot("add", law.slot.key)]
-                bolder = structs.replace(law, rules=rules)
-                if adding and all(_fits([*adding, bolder], own) for own in self._effects.examples):
-                    law = bolder
+                simpler = law.with_rule(at, structs.replace(rule, when=()))
+                examples = self._effect_learner.examples
+                if all(is_consistent([*additions, simpler], example) for example in examples):
+                    law = simpler
         return law
 
 
-def _limits(limits: Sequence[Term], working: list[Case], failing: list[Case]) -> tuple[Term, ...]:
-    """Those that failures show. Then also the other edges, but for a mere greatest value seen."""
-    kept = [test for test in limits if all(map(compile_term(test), working))]
-    shown = [test for test in kept if not all(map(compile_term(test), failing))]
-    return tuple(t for t in kept if t in shown or (shown and t.terms[-1].op != "constant"))
+def _outliers(laws: Sequence[Law], examples: Sequence[Example]) -> set[int]:
+    """The examples that need rules of their own, if they are very few. They may be log errors."""
+    found: set[int] = set()
+    for law in laws:
+        rules = tuple(rule for rule in law.rules if not _is_one_off(rule, len(examples)))
+        if rules != law.rules:
+            found.update(LawEvaluation(structs.replace(law, rules=rules)).failures(examples))
+    return found if 100 * len(found) <= _MAX_OUTLIER_PERCENT * len(examples) else set()
 
 
-def _is_fluke(rule: Rule, rows: int) -> bool:
-    return rule.right == 1 and rows >= _RARE
+def _is_one_off(rule: Rule, examples: int) -> bool:
+    return rule.right == 1 and examples >= _MIN_EXAMPLES_FOR_OUTLIERS
 
 
-def _determines(terms: Iterable[Term]) -> bool:
+def _has_filler(terms: Iterable[Term]) -> bool:
+    """Whether a term finds an object through a relation."""
     return any(part.op == "filler" for whole in terms for part in whole.walk())
 
 
-def _marked(case: Case, works: bool) -> Example:
+def _labelled(case: Case, works: bool) -> Example:
     return Example(structs.replace(case, new={WORKS: {(None, None): True}} if works else {}))
-
-
-def _fits(laws: Sequence[Law], example: Example) -> bool:
-    """Whether some laws make no change that did not happen."""
-    case = structs.replace(example.case, new={})
-    for law in laws:
-        compile_law(law)(case, True)
-    return all(
-        example.accepts(slot, location, value)
-        or (slot.kind == "remove" and location in case.new.get(Slot("add", slot.key), ()))
-        for slot, locations in case.new.items()
-        for location, value in locations.items()
-    )

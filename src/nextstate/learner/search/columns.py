@@ -1,5 +1,6 @@
 """Terms read in many cases at once, as columns."""
 
+from collections import Counter
 from collections.abc import Hashable, Sequence
 from functools import lru_cache
 from itertools import repeat
@@ -11,9 +12,12 @@ from numpy.typing import NDArray
 
 from nextstate.learner.language.meanings import is_number
 from nextstate.learner.language.operators import OPERATORS, compile_term
+from nextstate.learner.language.scene import Scene
 from nextstate.learner.language.terms import Case, Term
 
 Array = NDArray[Any]
+
+NO_POSITION = -2
 
 _OF_ONE_OBJECT = ("property", "name", "stem", "type")
 
@@ -70,6 +74,10 @@ class Columns:
             self._columns[term] = values
         return self._columns[term]
 
+    def scenes(self) -> list[Scene]:
+        """The distinct scenes of the cases."""
+        return list(dict.fromkeys(case.scene for case in self.cases))
+
     def codes(self, term: Term) -> Array:
         """A value's code in each case."""
         return self._array("codes", term)
@@ -79,7 +87,7 @@ class Columns:
         return self._array("numbers", term)
 
     def positions(self, term: Term) -> Array:
-        """An object's position, or -2 where there is none."""
+        """An object's position, or `NO_POSITION` where there is none."""
         return self._array("positions", term)
 
     def masks(self, term: Term) -> Array:
@@ -112,7 +120,9 @@ class Columns:
                 codes, inverse = np.unique(self.codes(term), return_inverse=True)
                 found = as_floats([self.codebook.values[code] for code in codes.tolist()])[inverse]
             elif form == "positions":
-                found = np.array([-2 if at is None else at for at in self.column(term)], np.int32)
+                found = np.array(
+                    [NO_POSITION if at is None else at for at in self.column(term)], np.int32
+                )
             else:
                 found = self.words(self.column(term))
             self._arrays[form, term] = found
@@ -163,3 +173,9 @@ def _key(value: Any) -> Hashable:
         return frozenset((key, _key(part)) for key, part in value.items())
     hashable: Hashable = value
     return hashable
+
+
+def most_common(values: Array, count: int) -> list[Any]:
+    """The most frequent values, most frequent first."""
+    found = Counter(value for value in values.tolist() if value == value)  # NaN is left out.
+    return [value for value, _ in found.most_common(count)]

@@ -1,8 +1,7 @@
-"""Terms that might give a slot its new value, each with the cases in which it does."""
+"""The candidate effects for a law, each with the cases in which it is right."""
 
 from collections.abc import Iterator, Sequence
-from itertools import product
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from msgspec import UNSET
@@ -18,10 +17,8 @@ from nextstate.learner.language.terms import (
     old_value,
     term,
 )
-from nextstate.learner.proposers.formulas import arithmetic, most_common, tallies
-from nextstate.learner.proposers.vocabulary import MAX_PARTS, Vocabulary
-from nextstate.learner.search.columns import Array, Columns, as_floats
-from nextstate.learner.search.space import Candidate
+from nextstate.learner.search.columns import Array, Columns, most_common
+from nextstate.learner.search.space import Candidate, Goal, SearchSpace, Vocabulary
 
 MAX_CONSTANTS = 40
 
@@ -35,30 +32,37 @@ class Effect(NamedTuple):
 
 
 def effects(
+    space: SearchSpace,
     slot: Slot,
     table: Columns,
     examples: Sequence[Example],
-    words: Vocabulary,
-    of_steps: bool = False,
+    vocabulary: Vocabulary,
 ) -> tuple[list[Effect], Array]:
-    """The candidates, cheapest first, and which cases changed. There is a lesson for each case."""
-    news = [case.new.get(slot, {}).get((case.me, case.entry), UNSET) for case in table.cases]
-    changed = np.array([new is not UNSET for new in news], bool)
+    """The distinct candidates, cheapest first, and which cases changed.
+
+    `examples` has the example of each of the table's cases.
+    """
+    new_values = [case.new.get(slot, {}).get((case.me, case.entry), UNSET) for case in table.cases]
+    changed = np.array([new is not UNSET for new in new_values], bool)
     if slot == PLACE:
-        found = list(_moves(table, examples, words.roles, changed))
+        found = list(_moves(table, examples, vocabulary.roles, changed))
     else:
         old = old_value(slot)
-        olds = table.column(old) if old else [UNSET] * len(news)
-        truths = [
-            new if new is not UNSET else ABSENT if was is UNSET else was
-            for new, was in zip(news, olds, strict=True)
-        ]
+        old_values = table.column(old) if old else [UNSET] * len(new_values)
+        truths = [_true_value(was, new) for was, new in zip(old_values, new_values, strict=True)]
         target = table.codebook.of(truths)
+        common = [
+            table.codebook.values[code] for code in most_common(target[changed], MAX_CONSTANTS)
+        ]
         found = []
-        for item in _candidates(slot, table, words, truths, target, changed, of_steps):
+        for item in _candidates(
+            space, Goal(slot, table, vocabulary, truths, target, changed, common)
+        ):
             codes = table.codes(item.term)
             # A rule whose value does not exist changes nothing.
-            found.append(Effect(item.term, item.cost, (codes == target) | ~changed & (codes == 0)))
+            found.append(
+                Effect(item.term, item.cost, (codes == target) | (~changed & (codes == 0)))
+            )
     distinct: dict[bytes, Effect] = {}
     for effect in sorted(found, key=lambda effect: effect.cost):
         if (effect.right & changed).any():
@@ -82,88 +86,18 @@ def _moves(
             yield Effect(role.term, role.cost, right)
 
 
-def _candidates(
-    slot: Slot,
-    table: Columns,
-    words: Vocabulary,
-    truths: list[Any],
-    target: Array,
-    changed: Array,
-    of_steps: bool,
-) -> Iterator[Candidate]:
-    news = [table.codebook.values[code] for code in most_common(target[changed], MAX_CONSTANTS)]
-    for new in news:
-        plain = new is None or new is ABSENT or isinstance(new, bool) or len(news) == 1
-        yield Candidate(constant(new), 0.5 if plain else 2)
-    # One flag that happens to equal another is better said with a condition.
-    if all(isinstance(new, bool) for new in news) or slot.kind in ("tag", *BIRTHS):
-        return
-    for value in words.values:
-        # Any number that is 0 or 1 would pass for a score; a copy must be seen to vary.
-        copied = set(target[changed & (table.codes(value.term) == target)].tolist())
-        if len(copied) > 2 * (slot.kind == "progress") and value.term.op != "count":
-            yield value._replace(cost=value.cost + 1)
-    old = old_value(slot)
-    if any(isinstance(new, list | tuple) for new in news):
-        yield from _lists(table, words.values, truths, changed, old)
-    numbers = as_floats(truths)
-    if slot.kind == "progress" and of_steps:  # A reward starts from nothing at each step.
-        yield from arithmetic(table, words.values, numbers, changed, None)
-    elif slot.kind == "progress" and old:
-        yield from arithmetic(table, [], numbers, changed, old)
-        yield from tallies(table, words, numbers, old)
-    elif not np.isnan(numbers[changed]).all():
-        yield from arithmetic(table, words.values, numbers, changed, old)
-    if len(news) > 2 and all(isinstance(new, str) for new in news):
-        for mark in (mark for mark in " _-/:" if any(mark in new for new in news)):
-            yield from _phrases(table, words.values, truths, changed, mark)
+def _true_value(old: object, new: object) -> object:
+    if new is not UNSET:
+        return new
+    return ABSENT if old is UNSET else old
 
 
-def _phrases(
-    table: Columns, values: Sequence[Candidate], truths: list[Any], changed: Array, mark: str
-) -> Iterator[Candidate]:
-    """Texts of two parts, split at their last `mark`, each of which is a value."""
-    splits = [truth.rpartition(mark) if isinstance(truth, str) else "   " for truth in truths]
-    halves = []
-    for side in (0, 2):
-        half = table.codebook.of([split[side] for split in splits])
-        hits = [((table.codes(value.term) == half)[changed].sum(), value) for value in values]
-        hits.sort(key=lambda hit: (-hit[0], hit[1].cost))
-        halves.append([value for count, value in hits[:2] if count])
-    for left, right in product(*halves):
-        yield Candidate(term("joined", left.term, right.term, data=mark), left.cost + right.cost)
-
-
-def _lists(
-    table: Columns, values: Sequence[Candidate], truths: list[Any], changed: Array, old: Term | None
-) -> Iterator[Candidate]:
-    """Lists put together from values: for each example not yet explained, the likeliest parts."""
-    lists = [truth if isinstance(truth, list | tuple) else () for truth in truths]
-    parts = [
-        table.codebook.of([whole[index] if index < len(whole) else ABSENT for whole in lists])
-        for index in range(MAX_PARTS)
-    ]
-    lengths = np.array(list(map(len, lists)))
-    values = [value for value in values if value.term.op != "count"]
-    pending = changed & (lengths > 0) & (lengths <= MAX_PARTS)
-    for _ in range(8):
-        if not pending.any():
-            break
-        seed = int(np.argmax(pending))
-        agreeing, chosen = pending & (lengths == lengths[seed]), []
-        for index, part in enumerate(lists[seed]):
-            options = [
-                (value, agreeing & (table.codes(value.term) == parts[index]))
-                for value in (Candidate(constant(part), 3), *values)
-                if table.codes(value.term)[seed] == parts[index][seed]
-            ]
-            best, agreeing = max(options, key=lambda option: (option[1].sum(), -option[0].cost))
-            chosen.append(best)
-        pending &= ~agreeing
-        whole = term("list", *(part.term for part in chosen))
-        yield Candidate(whole, 1 + sum(part.cost for part in chosen) / len(chosen))
-    for value in values if old else ():
-        if value.term.op in ("name", "stem", "word", "number", "field") and old:
-            yield Candidate(term("with", old, value.term), value.cost + 1)
-            yield Candidate(term("without", old, value.term), value.cost + 1)
-            yield Candidate(term("without one", old, value.term), value.cost + 1.2)
+def _candidates(space: SearchSpace, goal: Goal) -> Iterator[Candidate]:
+    for value in goal.common:
+        is_simple = value is None or value is ABSENT or isinstance(value, bool)
+        yield Candidate(constant(value), 0.5 if is_simple or len(goal.common) == 1 else 2)
+    # A flag that happens to equal another is better expressed with a condition.
+    is_flag = all(isinstance(value, bool) for value in goal.common)
+    if not is_flag and goal.slot.kind not in ("tag", *BIRTHS):
+        for propose in space.effect_proposers:
+            yield from propose(goal)

@@ -9,6 +9,7 @@ from msgspec import structs
 
 from nextstate.learner.language.changes import Example
 from nextstate.learner.language.laws import Law, Rule, compile_law
+from nextstate.learner.language.terms import Slot
 
 
 class LawEvaluation:
@@ -46,7 +47,7 @@ class LawEvaluation:
                 self._wrong.append(index)
         return self._wrong
 
-    def recorded(self, examples: Sequence[Example]) -> Law:
+    def counted(self, examples: Sequence[Example]) -> Law:
         """The law, with how often each rule is right and wrong on all the lessons."""
         self.failures(examples)
         rules = (
@@ -54,3 +55,16 @@ class LawEvaluation:
             for index, rule in enumerate(self.law.rules)
         )
         return structs.replace(self.law, rules=tuple(rules))
+
+
+def is_consistent(laws: Sequence[Law], example: Example) -> bool:
+    """Whether some laws make no change that did not happen."""
+    case = structs.replace(example.case, new={})
+    for law in laws:
+        compile_law(law)(case, True)
+    return all(
+        example.accepts(slot, location, value)
+        or (slot.kind == "remove" and location in case.new.get(Slot("add", slot.key), ()))
+        for slot, locations in case.new.items()
+        for location, value in locations.items()
+    )

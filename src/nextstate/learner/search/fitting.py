@@ -2,49 +2,48 @@
 
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from functools import cached_property
-from typing import Any
 
-import numpy as np
 from msgspec import structs
 
 from nextstate.learner.language.changes import Example
 from nextstate.learner.language.laws import Law, Rule
-from nextstate.learner.language.terms import FACTS, GLOBAL, Location, Slot, Term
-from nextstate.learner.proposers.vocabulary import (
-    Vocabulary,
-    need_bit,
-    personal_vocabulary,
-    shared_vocabulary,
+from nextstate.learner.language.terms import (
+    FACTS,
+    GLOBAL,
+    Location,
+    Slot,
+    Term,
+    names_in_changed_facts,
 )
 from nextstate.learner.search.beam import RULE_COST, find_rules
 from nextstate.learner.search.columns import Columns
-from nextstate.learner.search.conditions import Conditions, TestBlock, conditions, shared_tests
+from nextstate.learner.search.conditions import Conditions, conditions, row_conditions
 from nextstate.learner.search.effects import effects
-from nextstate.learner.search.space import Hints
+from nextstate.learner.search.space import SearchSpace, TestBlock, Vocabulary, need_bit
 from nextstate.learner.search.tuples import Stage, tuple_rules
 from nextstate.util.parallel import check_stop
 
 MAX_READABLE = 30
-MAX_CASES = 3000
+
+_Cases = tuple[tuple[int, Location], ...]
+"""Pairs of an example's index and a location in it."""
 
 
 class Fitter:
     """The tables for one set of lessons. Without a command, laws may read each other's results."""
 
-    def __init__(
-        self, examples: Sequence[Example], commanded: bool, hints: Hints | None = None
-    ) -> None:
-        self._hints = hints
+    def __init__(self, space: SearchSpace, examples: Sequence[Example], of_verb: bool) -> None:
+        self._space = space
         self._examples = examples
-        self._commanded = commanded
+        self._of_verb = of_verb
         slots = dict.fromkeys(slot for example in examples for slot in example.case.new)
         self._readable = [
             slot
             for slot in slots
-            if slot.kind in ("property", "progress") and slot.born is None and not commanded
+            if slot.kind in ("property", "progress") and slot.born is None and not of_verb
         ][:MAX_READABLE]
         self._rows = Columns([example.case for example in examples])
-        self._words = shared_vocabulary(self._rows, self._readable, hints)
+        self._vocabulary = space.row_vocabulary(self._rows, self._readable)
         self._tables: dict[Hashable, tuple[Columns, Vocabulary, Conditions]] = {}
 
     def refit(self, slots: Sequence[Slot], laws: Mapping[Slot, Law]) -> dict[Slot, Law]:
@@ -71,7 +70,7 @@ class Fitter:
         if slot.kind in FACTS:
             return self._fit_tuples(slot), 0
         law = Law(slot, (), self._subject(slot), self._adds(slot))
-        table, words, tests = self._table(law)
+        table, vocabulary, tests = self._table(law)
         if not table.cases:
             return law, 0
         permitted = 0
@@ -80,24 +79,18 @@ class Fitter:
                 permitted |= need_bit(self._readable, other, of_holder=True)
             if other != slot and other in allowed:
                 permitted |= need_bit(self._readable, other)
-        words = words._replace(values=[v for v in words.values if not v.needs & ~permitted])
-        usable = np.flatnonzero(tests.needs & ~permitted == 0)
-        if len(usable) < len(tests.needs):
-            build = tests.build
-            tests = Conditions(
-                np.ascontiguousarray(tests.bits[:, usable]),
-                tests.costs[usable],
-                tests.needs[usable],
-                lambda index: build(int(usable[index])),
-            )
+        vocabulary = vocabulary._replace(
+            values=[v for v in vocabulary.values if not v.needs & ~permitted]
+        )
+        tests = tests.reading_only(permitted)
         examples = [self._examples[row] for row in table.row_of.tolist()]
-        candidates, changed = effects(slot, table, examples, words, self._hints is not None)
+        candidates, changed = effects(self._space, slot, table, examples, vocabulary)
         rules, cost = find_rules(candidates, changed, tests)
         # Some values are worked out afresh each time: then what needs explaining is not where
         # they change, but where they differ from their usual value.
         constants = [effect for effect in candidates if effect.term.op == "constant"]
         usual = max(constants, key=lambda effect: effect.right.sum(), default=None)
-        if usual and not self._commanded and slot.born is None and 1 < len(constants) < 5:
+        if usual and not self._of_verb and slot.born is None and 1 < len(constants) < 5:
             others, other_cost = find_rules(candidates, ~usual.right, tests)
             if other_cost + RULE_COST < cost:
                 rules, cost = (*others, Rule((), usual.term)), other_cost + RULE_COST
@@ -105,27 +98,27 @@ class Fitter:
 
     def _fit_tuples(self, slot: Slot) -> Law:
         """Rules for each thing are slow to find, and sought only if those for a row are many."""
-        size, roles = len(self._examples), self._words.roles
+        size, roles = len(self._examples), self._vocabulary.roles
         rows = Columns(self._rows.cases, self._rows, range(size))
         stages = [Stage(rows, roles, lambda: self._table(Law(slot))[2])]
         rules, errors = tuple_rules(slot, self._examples, stages)
         particular = [rule for rule in rules if any(p.op == "constant" for p in rule.then.terms)]
         if errors or len(particular) > 1 or any(rule.when for rule in rules):
-            table, words, tests = self._table(Law(Slot("type")))
-            stages.append(Stage(table, words.roles, lambda: tests))
+            table, vocabulary, tests = self._table(Law(Slot("type")))
+            stages.append(Stage(table, vocabulary.roles, lambda: tests))
             rules, errors = tuple_rules(slot, self._examples, stages)
         return Law(slot, rules)
 
     def _subject(self, slot: Slot) -> Term | None:
         """The cheapest role that is the changing object every time, if there is one."""
-        if not self._commanded or slot.born is not None or slot.kind in GLOBAL:
+        if not self._of_verb or slot.born is not None or slot.kind in GLOBAL:
             return None
         changed = [
             (row, me)
             for row, case in enumerate(self._rows.cases)
             for me, _ in case.new.get(slot, ())
         ]
-        for role in self._words.roles:
+        for role in self._vocabulary.roles:
             found = self._rows.column(role.term)
             if role.term.op != "named" and all(found[row] == me for row, me in changed):
                 return role.term
@@ -144,27 +137,27 @@ class Fitter:
 
     @cached_property
     def _shared_tests(self) -> TestBlock:
-        return shared_tests(self._rows, self._words, self._hints)
+        return row_conditions(self._space, self._rows, self._vocabulary)
 
-    def _thinned(self, slot: Slot, locations: tuple[Any, ...]) -> tuple[Any, ...]:
-        """Where a state is large: the things that change or are named, and some of the others."""
-        rows, stride = self._rows.cases, 1 + len(locations) // MAX_CASES
+    def _subsample(self, slot: Slot, cases: _Cases) -> _Cases:
+        """Keep the objects that change or are named, and evenly spaced others."""
+        stride = 1 + len(cases) // self._space.max_cases
 
         def matters(row: int, location: Location) -> bool:
-            case, name = rows[row], rows[row].scene.objects[location[0] or 0].name
-            tuples = (own for s, found in case.new.items() if s.kind in FACTS for _, own in found)
-            named = location[0] in case.command.arguments
-            return named or location in case.new.get(slot, ()) or any(name in own for own in tuples)
+            case = self._rows.cases[row]
+            if location[0] in case.command.arguments or location in case.new.get(slot, ()):
+                return True
+            return case.scene.objects[location[0] or 0].name in names_in_changed_facts(case)
 
-        return tuple(each for at, each in enumerate(locations) if not at % stride or matters(*each))
+        return tuple(each for at, each in enumerate(cases) if at % stride == 0 or matters(*each))
 
     def _table(self, law: Law) -> tuple[Columns, Vocabulary, Conditions]:
         rows = self._rows.cases
         locations = tuple(
             (row, location) for row, case in enumerate(rows) for location in law.locations(case)
         )
-        if self._hints and len(locations) > MAX_CASES:
-            locations = self._thinned(law.slot, locations)
+        if len(locations) > self._space.max_cases:
+            locations = self._subsample(law.slot, locations)
         key = (locations, law.slot if law.slot.kind == "entry" else law.slot.born)
         if key not in self._tables:
             cases = [
@@ -173,9 +166,15 @@ class Fitter:
             table = Columns(cases, self._rows, [row for row, _ in locations])
             own = Vocabulary([], [], [], [])
             if cases and law.slot.kind not in GLOBAL:
-                own = personal_vocabulary(table, law.slot, self._words, self._readable)
-            every = Vocabulary(*(a + b for a, b in zip(own, self._words, strict=True)))
-            self._tables[key] = table, every, conditions(table, self._shared_tests, every, own)
+                own = self._space.object_vocabulary(
+                    table, law.slot, self._vocabulary, self._readable
+                )
+            every = Vocabulary(*(a + b for a, b in zip(own, self._vocabulary, strict=True)))
+            self._tables[key] = (
+                table,
+                every,
+                conditions(self._space, table, self._shared_tests, every, own),
+            )
         return self._tables[key]
 
 

@@ -73,7 +73,7 @@ def _verb(
             continue
         law = _narrowed(_extended(laws.get(slot), others, examples), others, examples)
         if law is not None:
-            laws[slot] = LawEvaluation(law).recorded(examples)
+            laws[slot] = LawEvaluation(law).counted(examples)
     return structs.replace(verb, laws=tuple(laws.values()))
 
 

@@ -1,1 +1,1 @@
-"""What the learner sees of a state, a command and a task."""
+"""How the learner and the predictor see each format's states: as a `Scene`."""

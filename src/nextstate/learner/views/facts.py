@@ -1,98 +1,151 @@
-"""A set of facts as a scene: its things are the names in them, and all else is a relation."""
+"""The view of a set of facts. Its objects are the names in them, and have no properties."""
 
-from collections.abc import Collection, Hashable, Iterable, Mapping
-from functools import lru_cache
-from typing import Any
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
 
-from nextstate.core.formats.facts import normalize_fact
+from msgspec import UNSET, structs
+
 from nextstate.core.formats.objects.state import Object
+from nextstate.core.json_values import Json
+from nextstate.core.transition import Transition
+from nextstate.learner.language.changes import Example
+from nextstate.learner.language.commands import Grammar
+from nextstate.learner.language.facts import parse_fact, spell_fact
 from nextstate.learner.language.scene import Names, Scene
+from nextstate.learner.language.terms import FACTS, Case, Changes, Kind, Slot
+from nextstate.learner.model import GameModel
+from nextstate.learner.views.base import Snapshot
+from nextstate.learner.views.steps import CALL, StepView
 
-_MOST_KEPT = 20_000
-
-
-@lru_cache(maxsize=2**17)
-def parse_fact(text: str) -> tuple[str, Names]:
-    """A relation and its names. The relation of `(on a b)` is `(on`, and that of `on` is `=on`."""
-    fact = normalize_fact(text)
-    if fact.startswith("(") and fact.endswith(")") and (words := fact[1:-1].split()):
-        return f"({words[0]}", tuple(words[1:])
-    relation, bracket, rest = fact.partition("(")
-    if not (relation and bracket and rest.endswith(")")) or relation[0] == "=":
-        return f"={fact}", ()
-    return relation, tuple(rest[:-1].split(", ")) if rest[:-1] else ()
+_MAX_CACHED = 20_000
 
 
-def spell_fact(relation: str, names: Iterable[str]) -> str:
-    """The reverse of `parse_fact`."""
-    if relation.startswith("("):
-        return " ".join((relation, *names)) + ")"
-    return relation[1:] if relation.startswith("=") else f"{relation}({', '.join(names)})"
+class FactsView(StepView[list[str]]):
+    """Most relations are the same from state to state, so scenes share them and their objects."""
 
+    slot_kinds = ("works", *FACTS)
+    identity = "name"
 
-def find_kinds(steps: Iterable[tuple[Any, Any]]) -> dict[str, tuple[str, ...]]:
-    """Relations of one place that no step changes, and of which no thing is in two."""
-    members: dict[str, set[tuple[int, Names]]] = {}
-    others = set()
-    for number, (before, after) in enumerate(steps):
-        old, new = set(map(parse_fact, before)), set(map(parse_fact, after))
-        others |= {relation for relation, _ in old ^ new}
-        for relation, names in old:
-            members.setdefault(relation, set()).add((number, names))
-            others |= {relation} if len(names) != 1 else set()
-    kinds: list[str] = []
-    for relation in sorted(members.keys() - others, key=lambda own: (-len(members[own]), own)):
-        if all(members[relation].isdisjoint(members[kind]) for kind in kinds):
-            kinds.append(relation)
-    steady = sorted(members.keys() - others)
-    return {k: tuple(own for own in steady if members[own] == members[k]) for k in sorted(kinds)}
-
-
-class FactView:
-    """Scenes share their things and those relations that are equal, which most are."""
-
-    def __init__(self, kinds: Collection[str] = ()) -> None:
-        self._kinds = kinds
-        self._casts: dict[Hashable, Scene] = {}
+    def __init__(self, shape: str, grammar: Grammar) -> None:
+        super().__init__(shape, grammar)
+        self._bare_scenes: dict[Hashable, Scene] = {}
         self._relations: dict[frozenset[Names], tuple[frozenset[Names], frozenset[str]]] = {}
 
-    def scene(self, value: Any, earlier: Any = None, named: Iterable[str] = ()) -> Scene:
-        """What an action has `named` is a thing even if no fact is about it."""
+    def find_layout(self, rows: Sequence[Transition[list[str]]]) -> None:
+        """Find the types: unary relations that no step changes, and that share no object."""
+        members: defaultdict[str, set[tuple[int, Names]]] = defaultdict(set)
+        ruled_out = set()
+        for number, row in enumerate(rows):
+            old, new = set(map(parse_fact, row.before.state)), set(map(parse_fact, row.after.state))
+            ruled_out |= {relation for relation, _ in old ^ new}
+            for relation, names in old:
+                members[relation].add((number, names))
+                if len(names) != 1:
+                    ruled_out.add(relation)
+        static = sorted(members.keys() - ruled_out)
+        types: list[str] = []
+        for relation in sorted(static, key=lambda relation: -len(members[relation])):
+            if all(members[relation].isdisjoint(members[kind]) for kind in types):
+                types.append(relation)
+        kinds = {
+            kind: tuple(other for other in static if members[other] == members[kind])
+            for kind in sorted(types)
+        }
+        self.grammar = Grammar(kinds=kinds)
+
+    def scene(self, state: list[str], previous: object = UNSET) -> Scene:
         found: dict[str, list[Names]] = {}
-        for relation, names in map(parse_fact, value):
+        for relation, names in map(parse_fact, state):
             found.setdefault(relation, []).append(names)
-        return self._made({key: frozenset(own) for key, own in found.items()}, named)
+        return self._build({relation: frozenset(tuples) for relation, tuples in found.items()})
 
-    def changed(
-        self, value: Any, scene: Scene, gone: Mapping[str, Any], new: Mapping[str, Any]
-    ) -> tuple[Any, Scene]:
-        """The value and the scene after some tuples have left their relations, and some joined."""
-        facts, lost, gained = dict(scene.facts), set[tuple[str, Names]](), []
-        for relation in {**gone, **new}:
-            was = facts.get(relation, frozenset())
-            now = facts[relation] = was.difference(gone.get(relation, ())).union(
-                new.get(relation, ())
-            )
-            lost.update((relation, names) for names in was - now)
-            gained += [spell_fact(relation, names) for names in sorted(now - was)]
+    def annotate(self, model: GameModel) -> GameModel:
+        scenes = self.scenes.values()
+        arities = {
+            relation: len(next(iter(tuples)))
+            for scene in scenes
+            for relation, tuples in scene.facts.items()
+        }
+        listings = {id(scene.objects): scene.objects for scene in scenes}.values()
+        objects = [item for listing in listings for item in listing]
+        rules = [rule for verb in model.verbs.values() for law in verb.laws for rule in law.rules]
+        terms = [part for rule in rules for part in rule.walk()]
+        named = {part.data.strip('"') for part in terms if part.op in ("thing", "constant")}
+        things = {item.name: item.type for item in objects if item.name in named}
+        return structs.replace(
+            model,
+            types=tuple(sorted({item.type for item in objects})),
+            relations=dict(sorted(arities.items())),
+            things=dict(sorted(things.items())),
+        )
+
+    def apply(self, now: Snapshot[list[str]], changes: Changes) -> Snapshot[list[str]]:
+        """Facts are removed first, and then added."""
+        removed, added = _tuples(changes, "remove"), _tuples(changes, "add")
+        facts = dict(now.scene.facts)
+        lost: set[tuple[str, Names]] = set()
+        gained: list[str] = []
+        for relation in removed | added:
+            old = facts.get(relation, frozenset())
+            new = old.difference(removed.get(relation, ())).union(added.get(relation, ()))
+            facts[relation] = new
+            lost.update((relation, names) for names in old - new)
+            gained += [spell_fact(relation, names) for names in sorted(new - old)]
         if not (lost or gained):
-            return value, scene
-        kept = [fact for fact in value if parse_fact(fact) not in lost]
-        return kept + gained, self._made(facts, ())
+            return now
+        kept = [fact for fact in now.state if parse_fact(fact) not in lost]
+        return Snapshot(kept + gained, self._build(facts))
 
-    def _made(self, facts: dict[str, frozenset[Names]], named: Iterable[str]) -> Scene:
-        if len(self._relations) > _MOST_KEPT:
+    def _observed(
+        self, row: Transition[list[str]], old_key: int, new_key: int
+    ) -> tuple[Scene, Scene]:
+        for key, step in ((old_key, row.before), (new_key, row.after)):
+            if key not in self.scenes:
+                self.scenes[key] = self.scene(step.state)
+        return self.scenes[old_key], self.scenes[new_key]
+
+    def _with_arguments(self, scene: Scene, action: Json) -> Scene:
+        if isinstance(action, str) and CALL.fullmatch(action):
+            named = parse_fact(action)[1]
+            if not all(name in scene.first for name in named):
+                return self._build(dict(scene.facts), named)
+        return scene
+
+    def _compare(self, before: Scene, after: Scene) -> Example:
+        changes: Changes = {}
+        for relation in sorted({*before.facts, *after.facts}):
+            old = before.facts.get(relation, frozenset())
+            new = after.facts.get(relation, frozenset())
+            if old is new:
+                continue
+            for kind, tuples in zip(FACTS, (new - old, old - new), strict=True):
+                if tuples:
+                    changes[Slot(kind, relation)] = {(None, own): True for own in sorted(tuples)}
+        return Example(Case(before, changes))
+
+    def _build(self, facts: dict[str, frozenset[Names]], named: Iterable[str] = ()) -> Scene:
+        """The scene of some facts, whose objects include those `named`."""
+        if len(self._relations) > _MAX_CACHED:
             self._relations.clear()
-            self._casts.clear()
-        names = set(named)
+            self._bare_scenes.clear()
+        names, kinds = set(named), self.grammar.kinds
         for relation, tuples in facts.items():
             if (known := self._relations.get(tuples)) is None:
                 known = self._relations[tuples] = tuples, frozenset().union(*tuples)
             facts[relation] = known[0]
             names |= known[1]
-        key = frozenset(names), *map(facts.get, self._kinds)
-        if (cast := self._casts.get(key)) is None:
-            types = {own: kind for kind in self._kinds for own in facts.get(kind, ())}
-            things = tuple(Object(n, -1, types.get((n,), ""), {}, ()) for n in sorted(names))
-            cast = self._casts[key] = Scene(things, "", [[] for _ in things])
-        return cast.with_facts(facts)
+        key = frozenset(names), *map(facts.get, kinds)
+        if key not in self._bare_scenes:
+            types = {own: kind for kind in kinds for own in facts.get(kind, ())}
+            objects = tuple(Object(n, -1, types.get((n,), ""), {}, ()) for n in sorted(names))
+            self._bare_scenes[key] = Scene(objects, "", [[] for _ in objects])
+        return self._bare_scenes[key].with_facts(facts)
+
+
+def _tuples(changes: Changes, kind: Kind) -> dict[str, list[Names]]:
+    """The tuples that are added, or removed, by relation."""
+    return {
+        slot.key: [names for _, names in locations]
+        for slot, locations in changes.items()
+        if slot.kind == kind
+    }

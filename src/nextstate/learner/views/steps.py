@@ -1,92 +1,136 @@
-"""What the learner sees of the states and actions of a log or a live world."""
+"""What the views of facts and of JSON share."""
 
 import re
+from abc import abstractmethod
 from collections import Counter
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 import msgspec
-from msgspec import UNSET
+from msgspec import UNSET, UnsetType, structs
 
 from nextstate.core.actions import verb_of
+from nextstate.core.formats.registry import get_format
+from nextstate.core.json_values import Json, decode, encode
+from nextstate.core.query import Query
+from nextstate.core.step import NO_PROGRESS, Progress, S, Step
+from nextstate.core.transition import Transition
 from nextstate.learner.language.commands import Command, Grammar
+from nextstate.learner.language.facts import parse_fact
 from nextstate.learner.language.scene import Scene
-from nextstate.learner.views.facts import FactView, parse_fact
-from nextstate.learner.views.json import JsonView
+from nextstate.learner.views.base import Observation, Snapshot, View
 
-_CALL = re.compile(r"\s*+(?:[^\s()]++\(.*|\(.*)\)\s*+")
-_MOST_FORMS = 16
+CALL = re.compile(r"\s*+(?:[^\s()]++\(.*|\(.*)\)\s*+")
+"""An action such as `stack(a, b)` or `(stack a b)`."""
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]{1,15})?")
+_MAX_FORMS = 16
 
 
-class StepView:
-    """For states of facts or of JSON."""
+class StepView(View[S]):
+    """A step has no tick, and its reward does not depend on earlier rewards."""
+
+    checked_rows = 200
 
     def __init__(self, shape: str, grammar: Grammar) -> None:
-        kind, _, unordered = shape.partition(":")
-        self.grammar = grammar
-        self.states: Any = (
-            FactView(grammar.kinds)
-            if kind == "facts"
-            else JsonView(grammar, frozenset(unordered.split(",")))
-        )
+        super().__init__(shape, grammar)
+        self._last_start: tuple[bytes, Scene] | None = None
 
-    def scene(self, value: Any, earlier: Any = UNSET) -> Scene:
-        """The scene of a state, which may follow an `earlier` one."""
-        scene: Scene = self.states.scene(value, earlier)
+    @abstractmethod
+    def scene(self, state: S, previous: S | UnsetType = UNSET) -> Scene:
+        """The scene of a state. Its objects keep the identities that they had in `previous`."""
+
+    @abstractmethod
+    def _observed(self, row: Transition[S], old_key: int, new_key: int) -> tuple[Scene, Scene]:
+        """The scenes before and after a transition, given the hashes of its two states."""
+
+    def _with_arguments(self, scene: Scene, action: Json) -> Scene:
+        """The scene, with any objects that only the action mentions."""
         return scene
 
-    def widened(self, value: Any, scene: Scene, action: Any) -> Scene:
-        """Among facts, what a call names is a thing, even if the state says nothing of it."""
-        if (
-            isinstance(self.states, FactView)
-            and isinstance(action, str)
-            and _CALL.fullmatch(action)
-        ):
-            named = parse_fact(action)[1]
-            if not all(name in scene.first for name in named):
-                return self.states.scene(value, named=named)
-        return scene
-
-    def command(self, action: Any, scene: Scene) -> Command:
-        """A sentence, a call such as `stack(a, b)`, or any JSON, such as the call of a tool."""
+    def command(self, action: Json, scene: Scene) -> Command:
+        """An action is a sentence, a call such as `stack(a, b)`, or JSON such as a tool call."""
         if isinstance(action, str) and action.startswith("{"):
+            text = action
             try:
-                action = msgspec.json.decode(action)
+                action = msgspec.json.decode(text)
             except (msgspec.DecodeError, RecursionError):
-                return Command(action)
+                return Command(text)
         if not isinstance(action, str):
-            return _called(verb_of(action), dict(_leaves(action)), scene)
-        if _CALL.fullmatch(action):
+            return _call(verb_of(action), dict(_fields(action)), scene)
+        if CALL.fullmatch(action):
             relation, names = parse_fact(action)
-            given = {f"argument {at}": _plain(name, scene) for at, name in enumerate(names, 1)}
-            return _called(relation.lstrip("("), given, scene)
+            fields = {f"argument {at}": _value(name, scene) for at, name in enumerate(names, 1)}
+            return _call(relation.lstrip("("), fields, scene)
         command = self.grammar.parse(" ".join(action.split()), scene)
         if command.verb in self.grammar.by_form:
-            return command._replace(verb=" ".join(command.shape()))
+            return command._replace(verb=" ".join(command.form()))
         return command
 
+    def observe(self, row: Transition[S]) -> Observation:
+        old_key, new_key = hash(encode(row.before.state)), hash(encode(row.after.state))
+        before, after = self._observed(row, old_key, new_key)
+        extended = self._with_arguments(before, row.action)
+        if extended is not before:
+            before = self.scenes.setdefault((old_key, row.action), extended)
+        changed = self.example(before, after, Command()).case.new
+        earned = Progress(row.after.reward, row.after.done, False)
+        return Observation(
+            row.action,
+            before,
+            after,
+            after,
+            scored=after if changed else before,
+            progress=NO_PROGRESS,
+            next_progress=earned,
+            key=(before, encode(row.action), after, earned),
+        )
 
-def form_verbs(commands: Iterable[Command]) -> tuple[str, ...]:
-    """Of commands that work, the verbs with a few forms, which may each do something else."""
-    forms = Counter(shape[0] for shape in {command.shape() for command in commands})
-    return tuple(sorted(verb for verb, count in forms.items() if 1 < count <= _MOST_FORMS))
+    def induce_grammar(self, observations: Sequence[Observation]) -> None:
+        """Find the verbs with a few forms, since each form may do something else."""
+        self.grammar = structs.replace(self.grammar, by_form=())
+        forms = set()
+        for step in observations:
+            if step.after is not step.before and isinstance(step.action, str):
+                command = self.command(step.action, step.before)
+                if not command.fields:
+                    forms.add(command.form())
+        counts = Counter(form[0] for form in forms)
+        by_form = sorted(verb for verb, count in counts.items() if 1 < count <= _MAX_FORMS)
+        self.grammar = structs.replace(self.grammar, by_form=tuple(by_form))
+
+    def start(self, query: Query) -> tuple[Snapshot[S], Progress]:
+        text = encode(query.state)
+        # A search asks about one state many times.
+        if self._last_start is None or self._last_start[0] != text:
+            self._last_start = text, self.scene(decode(text))
+        scene = self._with_arguments(self._last_start[1], query.action)
+        return Snapshot(query.state, scene), NO_PROGRESS
+
+    def given_next(self, query: Query, start: Snapshot[S]) -> Snapshot[S]:
+        if get_format(self.shape).differences("action", Step(start.state), Step(query.after)):
+            return Snapshot(query.after, self.scene(query.after, start.state))
+        return start
+
+    def result(self, query: Query, end: Snapshot[S], progress: Progress) -> Step[S]:
+        return Step(end.state, progress.score, progress.over, task_text=query.task_text)
 
 
-def _called(verb: str, fields: dict[str, Any], scene: Scene) -> Command:
-    things = [scene.first[v] for v in fields.values() if isinstance(v, str) and v in scene.first]
-    return Command(verb, tuple(things), ((),) * (len(things) + 1), None, fields)
+def _call(verb: str, fields: dict[str, Json], scene: Scene) -> Command:
+    named = [scene.first[v] for v in fields.values() if isinstance(v, str) and v in scene.first]
+    return Command(verb, tuple(named), words=((),) * (len(named) + 1), fields=fields)
 
 
-def _plain(word: str, scene: Scene) -> Any:
-    if word not in scene.first and re.fullmatch(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]{1,15})?", word):
-        return msgspec.json.decode(word)
+def _value(word: str, scene: Scene) -> Json:
+    """An argument of a call: a number, unless an object has that name."""
+    if word not in scene.first and _NUMBER.fullmatch(word):
+        return float(word) if "." in word else int(word)
     return word
 
 
-def _leaves(action: Any, path: str = "") -> Iterable[tuple[str, Any]]:
+def _fields(action: Json, path: str = "") -> Iterator[tuple[str, Json]]:
+    """The leaves of a JSON action, by their dotted paths."""
     if isinstance(action, dict):
         for key in sorted(action):
-            yield from _leaves(action[key], f"{path}.{key}" if path else key)
+            yield from _fields(action[key], f"{path}.{key}" if path else key)
     elif isinstance(action, list) and not path:
         yield from ((f"[{at}]", part) for at, part in enumerate(action))
     else:

@@ -9,12 +9,12 @@ from msgspec import structs
 
 from nextstate.core.rules import Rules
 from nextstate.learner.language.commands import NUMBER, OBJECT
+from nextstate.learner.language.facts import spell_fact
 from nextstate.learner.language.laws import Law, Rule
 from nextstate.learner.language.operators import OPERATORS
 from nextstate.learner.language.relations import ANY, GIVEN
 from nextstate.learner.language.terms import FACTS, GLOBAL, ME, WORKS, Term, old_value
 from nextstate.learner.model import GameModel
-from nextstate.learner.views.facts import spell_fact
 
 _ORDER = "Where several rules change the same thing, the first that applies is used."
 _PROGRESS = {"score": "score", "over": "gameOver", "won": "gameWon"}

@@ -1,0 +1,94 @@
+"""The view of a game's `State`, which already is a tree of objects."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from nextstate.core.formats.objects.state import State
+from nextstate.core.formats.objects.tree import ImpossibleState
+from nextstate.core.json_values import Json
+from nextstate.core.query import Query
+from nextstate.core.step import Progress
+from nextstate.core.transition import Transition
+from nextstate.learner.language.changes import apply
+from nextstate.learner.language.commands import Command, Grammar, induce_grammar
+from nextstate.learner.language.scene import Scene
+from nextstate.learner.language.terms import Changes
+from nextstate.learner.views.base import Observation, Snapshot, View
+from nextstate.util.errors import NextstateError
+
+_GRAMMAR_SAMPLE = 3000
+_MAX_RECENT = 16
+
+
+class ObjectsView(View[State]):
+    """A step has an action, a tick and a scoring, and the state holds the score so far."""
+
+    states_show_wins = True
+
+    def __init__(self, shape: str, grammar: Grammar) -> None:
+        super().__init__(shape, grammar)
+        self._recent: dict[tuple[int, str], tuple[State, Scene]] = {}
+        self._last_start = self._last_end = Scene((), "")
+
+    def command(self, action: Json, scene: Scene) -> Command:
+        return self.grammar.parse(str(action), scene)
+
+    def observe(self, row: Transition[State]) -> Observation:
+        steps = row.before, row.truth("action"), row.after
+        try:
+            before, acted, after = (self._observed(step.state) for step in steps)
+        except ImpossibleState as error:
+            raise NextstateError(f"In row {row.id} of {row.world}: {error}.") from None
+        return Observation(
+            row.action,
+            before,
+            acted,
+            after,
+            scored=after,
+            progress=row.before.state.progress,
+            next_progress=row.after.state.progress,
+            key=(before, row.action, acted),
+        )
+
+    def induce_grammar(self, observations: Sequence[Observation]) -> None:
+        activity: Counter[str] = Counter()
+        for step in observations[:: 1 + len(observations) // _GRAMMAR_SAMPLE]:
+            unchanged = set(map(id, step.before.objects))
+            for item in step.acted.objects:
+                activity[item.type] += id(item) not in unchanged
+        distinct = list({str(step.action): step.before for step in observations}.items())
+        self.grammar = induce_grammar(distinct[:: 1 + len(distinct) // _GRAMMAR_SAMPLE], activity)
+
+    def start(self, query: Query) -> tuple[Snapshot[State], Progress]:
+        self._last_start = self._scene(query.state)
+        return Snapshot(query.state, self._last_start), query.state.progress
+
+    def given_next(self, query: Query, start: Snapshot[State]) -> Snapshot[State]:
+        return start if query.after is None else Snapshot(query.after, self._scene(query.after))
+
+    def apply(self, now: Snapshot[State], changes: Changes) -> Snapshot[State]:
+        scene, next_uuid = apply(now.scene, now.state.next_uuid, changes)
+        return Snapshot(State(scene.objects, next_uuid), scene)
+
+    def result(self, query: Query, end: Snapshot[State], progress: Progress) -> State:
+        self._last_end = end.scene
+        return State(end.scene.objects, end.state.next_uuid, query.state.task_text, progress)
+
+    def _observed(self, state: State) -> Scene:
+        key = (id(state.objects), state.task_text)
+        if key not in self._recent:
+            if len(self._recent) > _MAX_RECENT:
+                self._recent.clear()
+            objects = self._interned(state.objects)
+            content = (state.task_text, *map(id, objects))
+            if content not in self.scenes:
+                self.scenes[content] = Scene(objects, state.task_text)
+            self._recent[key] = (state, self.scenes[content])  # The state keeps its id alive.
+        return self._recent[key][1]
+
+    def _scene(self, state: State) -> Scene:
+        """A search asks about the last start again, and a rollout about the last result."""
+        for scene in (self._last_start, self._last_end):
+            if scene.objects is state.objects and scene.task_text == state.task_text:
+                return scene
+        return Scene(state.objects, state.task_text)

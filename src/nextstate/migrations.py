@@ -1,0 +1,75 @@
+"""Code that only serves formats which earlier releases stored."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from nextstate.core.formats.objects.state import Object
+from nextstate.core.json_values import Json
+
+# Learned models of format 1
+
+
+def upgrade_learned_model(model: dict[str, Any]) -> dict[str, Any]:
+    """Rewrite a model's rules with format 2's operators, which give exactly the same values."""
+    for game in model["games"].values():
+        laws = [*game.get("tick", ()), *game.get("scoring", ())]
+        for verb in game.get("verbs", {}).values():
+            laws += verb.get("laws", ())
+        for law in laws:
+            if law.get("subject"):
+                law["subject"] = _upgrade_term(*law["subject"])
+            for rule in law.get("rules", ()):
+                rule["when"] = [_upgrade_term(*test) for test in rule["when"]]
+                rule["then"] = _upgrade_term(*rule["then"])
+    return model | {"format": 2}
+
+
+def _upgrade_term(op: str, data: str = "", operands: Sequence[Any] = ()) -> Json:
+    terms = [_upgrade_term(*operand) for operand in operands]
+    own: Json = ["property", data, [["me"]]]
+    match op, terms:
+        case "below zero", []:
+            return ["those", "", [["less", "", [own, ["constant", "0"]]]]]
+        case "said", []:
+            return ["those", "", [["in task", "", [own]]]]
+        case "share", [part, whole, digits]:
+            return ["rounded", "", [["over", "", [part, whole]], digits]]
+        case "product", _:
+            return ["fold", "product", terms]
+        case "joined", _:
+            return ["joined", " ", terms]
+    return [op, data, terms]
+
+
+def has_loose_end(table: object, objects_named_in: Callable[[object], list[int]]) -> bool:
+    """For the operator `loose`, which format 2 cannot express: some entry names no object."""
+    return isinstance(table, dict) and not all(map(objects_named_in, table.values()))
+
+
+def eldest(objects: Sequence[Object], children: Sequence[Sequence[int]]) -> int:
+    """Likewise for `eldest`: a bit mask of the objects that are first of their type in a holder."""
+    mask = 0
+    for held in children:
+        for first in {objects[at].type: at for at in reversed(held)}.values():
+            mask |= 1 << first
+    return mask
+
+
+def situations(
+    words: Sequence[str],
+    arguments: Sequence[int | None],
+    objects: Sequence[Object],
+    holders: Sequence[int | None],
+) -> set[str]:
+    """A command's situations, as format 1 lists them for a verb that seldom had an effect.
+
+    Each argument has one: the word after the verb, its type, its holder's type and its flags.
+    """
+    found = set()
+    for index, at in enumerate(arguments):
+        if at is not None:
+            item, holder = objects[at], holders[at]
+            flags = sorted(key for key, value in item.properties.items() if value is True)
+            place = "" if holder is None else objects[holder].type
+            found.add("|".join((str(index), *words[:1], item.type, place, *flags)))
+    return found
