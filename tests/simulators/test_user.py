@@ -1,13 +1,16 @@
 import functools
+import shutil
 import signal
 import sys
 import threading
+from pathlib import Path
 
 import pytest
 
 import nextstate
 from tests.models.stub import Stub
 from tests.samples import rows_file
+from tests.worlds.own import Lock
 
 NOISY = """
 class Noisy:
@@ -152,14 +155,14 @@ def test_another_simulator_of_the_same_name_never_gets_the_old_figures(rows, tmp
     assert len((tmp_path / "run/.replaced-1/answers.jsonl").read_text().splitlines()) == 16
 
 
-def test_settings_vouch_for_a_simulator_that_has_no_hash(rows, tmp_path):
+def test_an_object_is_asked_again_unless_its_settings_are_the_same(rows, tmp_path):
     calls = []
-    for _ in "12":
+    for settings in (None, None, {"checkpoint": 7}, {"checkpoint": 7}, {"checkpoint": 8}):
         simulator = with_a_lock("{}")
-        simulator.settings = {"checkpoint": 7}
+        simulator.settings = settings
         nextstate.run(simulator, data=rows, out=tmp_path / "run")
         calls.append(simulator.calls)
-    assert calls == [16, 0]
+    assert calls == [16, 16, 16, 0, 16]
 
 
 def test_a_program_gets_its_sigterm_once_the_run_is_safe(rows, tmp_path):
@@ -184,7 +187,7 @@ def test_python_can_give_the_price_that_a_cap_needs(rows, tmp_path):
         assert "cost cap" in nextstate.run("openai:any", data=rows, **options).stopped
 
 
-def test_a_module_that_the_caller_imported_is_known_by_its_values(rows, tmp_path, monkeypatch):
+def test_a_module_that_the_caller_imported_is_asked_again(rows, tmp_path, monkeypatch):
     source = "GOOD = True\ndef predict(query):\n    return query.state if GOOD else 'no'\n"
     (tmp_path / "tuned.py").write_text(source)
     monkeypatch.syspath_prepend(tmp_path)
@@ -197,3 +200,29 @@ def test_a_module_that_the_caller_imported_is_known_by_its_values(rows, tmp_path
             nextstate.run("py:tuned:predict", data=rows).conditions[0].strict.static.correct
         )
     assert right == [3, 0]
+
+
+def test_a_world_that_the_simulator_imports_is_known_by_its_file(rows, cli):
+    shutil.copy(Path(__file__).parents[2] / "examples/jugs.py", "imported_jugs.py")
+    Path("mine.py").write_text("import imported_jugs\ndef predict(query): return '{}'")
+    command = "rollout", "py:mine:predict", "--world", "py:imported_jugs:Jugs", "--out", "run"
+    assert [cli(*command).status for _ in range(2)] == [0, 0]
+    sys.modules.pop("imported_jugs")
+
+
+def test_a_paid_run_that_could_not_resume_says_so_first(rows, capsys):
+    def method(query, ask):
+        return ask(query)
+
+    with Stub(lambda _: "{}") as stub:
+        options = {"base_url": stub.url, "method": method}
+        nextstate.run("openai:any", data=rows, **options)
+        assert "cannot resume" in capsys.readouterr().err
+        method.settings = {}
+        for _ in range(2):
+            stub.requests.clear()
+            nextstate.run("openai:any", data=rows, out="run", **options)
+        assert not stub.requests
+        assert "cannot resume" not in capsys.readouterr().err
+        nextstate.rollout("openai:any", world=Lock(), horizon=1, **options)
+        assert "cannot resume, since Lock" in capsys.readouterr().err

@@ -112,10 +112,10 @@ def test_an_edited_file_or_a_changed_object_is_another_world(cli, monkeypatch):
     file.write_text(file.read_text().replace("int(won)", "2 * int(won)"))
     assert "other settings" in cli(*command).err
 
-    world = Corridor()
-    folders = [nextstate.rollout("copy", world=world).run.folder for _ in range(2)]
-    world.toll = 2
-    assert folders[0] == folders[1] != nextstate.rollout("copy", world=world).run.folder
+    world, folders = Corridor(), []
+    for world.settings in (None, None, {"toll": 1}, {"toll": 1}, {"toll": 2}):
+        folders.append(nextstate.rollout("copy", world=world).run.folder)
+    assert [folders.index(folder) for folder in folders] == [0, 1, 2, 2, 4]
 
 
 def test_a_model_gets_the_worlds_rules_only_when_asked(cli):

@@ -15,7 +15,7 @@ class Environment(ABC):
     the first state; a text world gives `Step(None, observation=...)`. Lists under the `unordered`
     keys have no order. `rules` describes the world to a model. `variants` is how many there are,
     if there is an end to them. `source` is any text that the world was made from: with other
-    text, it is another world.
+    text, it is another world. So it is with another `settings` dict, if it has one.
     """
 
     name: str = ""

@@ -1,7 +1,6 @@
 """Making an `Environment` from `KIND:PLACE` or a class, and fingerprinting its code."""
 
 import atexit
-import inspect
 import multiprocessing
 from functools import cache
 from pkgutil import resolve_name
@@ -11,8 +10,12 @@ from typing import TypeGuard
 from nextstate.core.environment import Environment
 from nextstate.util.errors import NextstateError, failure_in
 from nextstate.util.files import digest
-from nextstate.util.files.fingerprints import file_digest, memory_digest, own_modules
-from nextstate.util.files.importing import IMPORTED, load_object
+from nextstate.util.files.fingerprints import (
+    file_digests,
+    settings_of,
+    unknown_identity,
+)
+from nextstate.util.files.importing import is_identifiable, load_object
 
 ADAPTERS = {
     "pddl": "nextstate.envs.adapters.pddl:open_pddl",
@@ -60,11 +63,9 @@ def _load_in_worker(spec: str, source: str) -> Environment:
 
 
 def fingerprint(environment: Environment, module: ModuleType | None) -> str:
-    """A hash of the user's files. For an object that we did not import, also of its values."""
-    modules = filter(None, [inspect.getmodule(type(environment)), module])
-    files = {name: file_digest(path) for m in modules for name, path in own_modules(m).items()}
-    values = {}
-    if not (environment.source or (module and module.__name__ in IMPORTED)):
-        parts = vars(environment) | {"": type(environment)}
-        values = {name: memory_digest(part) for name, part in parts.items()}
-    return digest([sorted(files.items()), sorted(values.items())]) if files or values else ""
+    """A hash of the user's files and the world's `settings`, if those or its `source` tell it."""
+    if not (environment.source or is_identifiable(environment, module)):
+        return unknown_identity()
+    settings = settings_of(environment)
+    files = list(file_digests(environment, module).items())
+    return digest([files, settings or []]) if files or settings else ""

@@ -26,9 +26,6 @@ if TYPE_CHECKING:
     from nextstate.learner.record import TrainingRecord
     from nextstate.simulators.options import SimulatorOptions
 
-UNKNOWN = "unknown"
-"""How a part of an identity begins that nothing can vouch for, and that so never matches."""
-
 Prediction = Step | State | str | Reply
 """The next step (a game's `State`), a text that holds it in the answer form, or a whole reply."""
 

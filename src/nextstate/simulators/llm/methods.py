@@ -14,7 +14,7 @@ from nextstate.core.transition import Transition
 from nextstate.models.base import SAMPLING, Estimate, Exchange, Prompt, Reply, Usage
 from nextstate.models.managed import Model
 from nextstate.simulators.llm.prompts import Prompter
-from nextstate.simulators.llm.simulator import LanguageModelSimulator
+from nextstate.simulators.llm.simulator import LanguageModelSimulator, warn_of_no_resuming
 from nextstate.simulators.options import SimulatorOptions
 from nextstate.simulators.protocol import (
     NoPrediction,
@@ -154,6 +154,8 @@ class MethodSimulator(LanguageModelSimulator):
         if self._options.phases:
             _check_phases(workload.shapes.values())
             tasks = [*tasks, *_PHASES] if "full" in tasks else tasks
+        if workload.folder and self._own and not self._own.identifiable:
+            warn_of_no_resuming(self._own.name)
         # Which prompts will be sent is not known in advance.
         super().bind(structs.replace(workload, tasks=tasks, queries=()))
 
@@ -249,4 +251,4 @@ def _loaded(method: Any) -> UserSimulator:
             "--method takes py:MODULE:OBJECT or, in Python, a function(query, ask), not "
             f"{name or method!r}."
         )
-    return UserSimulator(method, name, module=module, by_value=True)
+    return UserSimulator(method, name, module=module)

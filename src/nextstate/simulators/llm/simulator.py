@@ -9,7 +9,9 @@ from nextstate.models.managed import Model
 from nextstate.simulators.llm.prompts import Prompter
 from nextstate.simulators.protocol import BaseSimulator, Workload
 from nextstate.util.errors import Unanswered
+from nextstate.util.files.fingerprints import has_unknown_identity
 from nextstate.util.generic import K
+from nextstate.util.terminal import tell
 
 
 class LanguageModelSimulator(BaseSimulator):
@@ -45,6 +47,9 @@ class LanguageModelSimulator(BaseSimulator):
     def bind(self, workload: Workload) -> None:
         self.prompter.bind(workload)
         if workload.folder:
+            for world in workload.worlds.values():
+                if world and has_unknown_identity(world.source):
+                    warn_of_no_resuming(world.name)
             self.prompter.save(workload.folder)
             self.model.attach(workload.folder)
             self.model.identify(map(self.prompter.prompt, workload.queries))
@@ -59,3 +64,11 @@ class LanguageModelSimulator(BaseSimulator):
 
     def close(self) -> None:
         self.model.close()
+
+
+def warn_of_no_resuming(name: str) -> None:
+    """Tell the user, before any request, of an object that keeps a run from resuming."""
+    tell(
+        f"Warning: if this run stops, it cannot resume, since {name} may change in memory. To "
+        "avoid that, define it in a file and give it a `settings` dict."
+    )

@@ -1,10 +1,8 @@
-"""What tells one of a user's objects from another: its files, and its values in memory."""
+"""Hashes of the files that a user's simulator or world is made from."""
 
 import ast
-import hashlib
 import inspect
-import io
-import pickle
+import re
 import site
 import sys
 import sysconfig
@@ -14,24 +12,39 @@ from functools import cache, partial
 from importlib.machinery import PathFinder
 from importlib.util import resolve_name
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
+from types import ModuleType
 from typing import Any
+from uuid import uuid4
 
 from nextstate.util.files.writing import digest
 
+_UNKNOWN = re.compile(r"unknown [0-9a-f]{32}")
 
-def code_of(target: Any) -> Any:
+
+def unknown_identity() -> str:
+    """A part of an identity that matches no other, for an object that may have changed."""
+    return f"unknown {uuid4().hex}"
+
+
+def has_unknown_identity(text: str) -> bool:
+    """Whether a text holds a result of `unknown_identity`."""
+    return bool(_UNKNOWN.search(text))
+
+
+def settings_of(target: object) -> dict[str, object] | None:
+    """The `settings` with which a user's object says what it is, beyond its files."""
+    settings = getattr(target, "settings", None)
+    return settings if isinstance(settings, dict) else None
+
+
+def code_of(target: object) -> Any:
     """A function, out of any wrappers such as `functools.cache`, or an object's class."""
-    while inner := _wrapped(target):
+    while callable(target) and (inner := inspect.getattr_static(target, "__wrapped__", None)):
         target = inner
     return target if inspect.isroutine(target) else type(target)
 
 
-def _wrapped(value: Any) -> Any:
-    return inspect.getattr_static(value, "__wrapped__", None) if callable(value) else None
-
-
-def source_file(target: Any) -> Path | None:
+def source_file(target: object) -> Path | None:
     """The file that defines a function, or an object's class. A notebook's cell has none."""
     while isinstance(target, partial):
         target = target.func
@@ -52,14 +65,15 @@ def own_modules(module: ModuleType) -> dict[str, Path]:
     return found
 
 
-def memory_digest(target: Any) -> str | None:
-    """A hash of the code that would run and the values that it reads. None if some has no hash."""
-    hashed = _Hashed()
-    try:
-        _ByValue(hashed).dump(target)
-    except Exception:  # Pickling runs the objects' own code, which may raise anything.
-        return None
-    return hashed.hash.hexdigest()[:16]
+def file_digests(
+    target: object, module: ModuleType | None, but: Path | None = None
+) -> dict[str, str]:
+    """By module, the hashes of the user's files behind an object and the module that held it."""
+    files: dict[str, Path] = {}
+    for root in (inspect.getmodule(code_of(target)), module):
+        if root:
+            files |= own_modules(root)
+    return {name: file_digest(path) for name, path in sorted(files.items()) if path != but}
 
 
 def file_digest(path: Path | None) -> str:
@@ -80,7 +94,8 @@ def _file_of(name: str) -> Path | None:
 
 def _imports(name: str, path: Path) -> Iterator[str]:
     package = name if path.stem == "__init__" else name.rpartition(".")[0]
-    yield from [name.rpartition(".")[0]] if "." in name else []
+    if "." in name:
+        yield name.rpartition(".")[0]
     for value in list(getattr(sys.modules.get(name), "__dict__", {}).values()):
         if isinstance(value, ModuleType):  # As from `import_module`.
             yield value.__name__
@@ -102,66 +117,3 @@ def _installed() -> tuple[Path, ...]:
 
 def _is_own(file: str) -> bool:
     return not any(map(Path(file).is_relative_to, _installed()))
-
-
-class _Hashed(io.RawIOBase):
-    def __init__(self) -> None:
-        self.hash = hashlib.sha256()
-
-    def write(self, data: Any) -> int:
-        self.hash.update(data)
-        return len(data)
-
-
-class _ByValue(pickle.Pickler):
-    """Pickle names a function or a class. This spells out the user's own, and never unpickles."""
-
-    def __init__(self, file: _Hashed) -> None:
-        super().__init__(file)
-        self.fast = True  # Without the memo, equal values give equal bytes. A cycle is an error.
-        self._seen: set[int] = set()
-
-    def persistent_id(self, value: Any) -> Any:
-        if isinstance(value, set | frozenset):  # Their order differs between processes.
-            return sorted(map(repr, value))
-        if isinstance(value, CodeType):
-            return value.co_code, value.co_consts, value.co_names
-        if isinstance(value, ModuleType):
-            return value.__name__
-        if isinstance(value, staticmethod | classmethod | property):
-            return (getattr(value, "__func__", None) or getattr(value, "fget", None),)
-        if not isinstance(value, FunctionType | type):
-            return (inner,) if (inner := _wrapped(value)) else None
-        file = getattr(sys.modules.get(value.__module__), "__file__", None)
-        is_foreign = not _is_own(file) if file else value.__module__ in sys.stdlib_module_names
-        if is_foreign and isinstance(value, FunctionType):
-            return value.__qualname__, _captured(value)
-        if is_foreign or id(value) in self._seen:
-            return value.__module__, value.__qualname__
-        self._seen.add(id(value))
-        if isinstance(value, type):
-            dunders = ("__init__", "__call__")
-            members = [
-                (name, member)
-                for name, member in vars(value).items()
-                if name in dunders or not name.startswith(("__", "_abc_"))
-                if not inspect.ismemberdescriptor(member)
-            ]
-            return value.__bases__, members
-        names = sorted(_names(value.__code__))
-        read = {name: value.__globals__[name] for name in names if name in value.__globals__}
-        modules = [m for m in read.values() if isinstance(m, ModuleType) and _file_of(m.__name__)]
-        inside = [
-            vars(module)[name] for module in modules for name in names if name in vars(module)
-        ]
-        return value.__code__, _captured(value), read, inside
-
-
-def _captured(function: FunctionType) -> Any:
-    cells = [cell.cell_contents for cell in function.__closure__ or ()]
-    return cells, function.__defaults__, function.__kwdefaults__
-
-
-def _names(code: CodeType) -> set[str]:
-    inner = (_names(value) for value in code.co_consts if isinstance(value, CodeType))
-    return set(code.co_names).union(*inner)

@@ -9,10 +9,10 @@ from types import ModuleType
 from typing import Any
 
 from nextstate.util.errors import NextstateError, failure_in
-from nextstate.util.files.fingerprints import file_digest, own_modules
+from nextstate.util.files.fingerprints import file_digest, own_modules, settings_of, source_file
 
-IMPORTED: dict[str, dict[str, tuple[Path, str]]] = {}
-"""The hashes of each named module's files, as they were when it was imported."""
+_IMPORTED: dict[str, dict[str, tuple[Path, str]]] = {}
+"""The hashes of the files of each module that we imported, as they were then."""
 
 
 def load_object(spec: str, example: str) -> tuple[Any, ModuleType]:
@@ -33,15 +33,32 @@ def load_object(spec: str, example: str) -> tuple[Any, ModuleType]:
         raise NextstateError(failure_in(f"Cannot load {spec}", error)) from error
 
 
+def is_identifiable(target: object, module: ModuleType | None) -> bool:
+    """Whether an object's files and `settings` tell it from any other.
+
+    They do if we imported its `module`. What the caller has held may have changed in memory.
+    """
+    if module and module.__name__ in _IMPORTED:
+        return True
+    return source_file(target) is not None and settings_of(target) is not None
+
+
 def _import_current(name: str) -> ModuleType:
     """Import a module, and again if its files were edited since: their hashes must fit the code."""
-    if name in sys.modules and name not in IMPORTED:
+    if name in sys.modules and name not in _IMPORTED:
         return sys.modules[name]
-    known = IMPORTED.get(name, {})
+    known = _IMPORTED.get(name, {})
     if any(not path.exists() or file_digest(path) != was for path, was in known.values()):
         invalidate_caches()
         for stale in known:
             sys.modules.pop(stale, None)
+    earlier = set(sys.modules)
     module = import_module(name)
-    IMPORTED[name] = {key: (path, file_digest(path)) for key, path in own_modules(module).items()}
+    _IMPORTED[name] = _files_of(module)
+    for other in _IMPORTED[name].keys() & sys.modules.keys() - earlier - {name}:
+        _IMPORTED[other] = _files_of(sys.modules[other])
     return module
+
+
+def _files_of(module: ModuleType) -> dict[str, tuple[Path, str]]:
+    return {name: (path, file_digest(path)) for name, path in own_modules(module).items()}
