@@ -225,4 +225,4 @@ def test_a_paid_run_that_could_not_resume_says_so_first(rows, capsys):
         assert not stub.requests
         assert "cannot resume" not in capsys.readouterr().err
         nextstate.rollout("openai:any", world=Lock(), horizon=1, **options)
-        assert "cannot resume, since Lock" in capsys.readouterr().err
+        assert "cannot resume, since lock" in capsys.readouterr().err

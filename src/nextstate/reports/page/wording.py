@@ -14,7 +14,7 @@ from nextstate.util.generic import first_few
 
 MAX_LINES = 100
 _MOST_WITHIN = 10
-_CLOSELY = structs.replace(ON_A_PAGE, plain=12)
+_CLOSELY = structs.replace(ON_A_PAGE, short=12)
 """For a wrong value and the true one."""
 _NO_CHANGE = {"unaltered": "no change", "unreadable": "no prediction"}
 
