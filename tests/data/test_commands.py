@@ -40,7 +40,7 @@ def test_a_paths_file_chooses_the_games_and_unknown_commands_get_a_note(cli, tmp
         ("crawl --out new --games boil-watr", "Did you mean 'boil-water'"),
         ("crawl --out new --paths typo.json", "typo.json: Unknown game 'boil'"),
         ("crawl --out new --paths paths.json --games cooking", "has no path for cooking"),
-        ("crawl --out new --only-walks", "needs --walks"),
+        ("crawl --out new --only-walks", "goes with --walks"),
         ("crawl --out paths.json --paths paths.json", "would be JSON Lines"),
         ("export train.jsonl --out train.jsonl", "which is an input"),
         ("crawl --out . --games mix-paint", "it is a folder"),

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, Literal, NamedTuple
 
+from nextstate.core.tasks import TaskName
 from nextstate.core.transition import Transition
-from nextstate.data.inputs import change_key, input_keys
+from nextstate.data.inputs import action_key, change_key
 from nextstate.util.display.result import Result
 from nextstate.util.errors import NextstateError
 from nextstate.util.files import replacing_together
@@ -81,6 +82,10 @@ class Sampler(ABC):
     def lines(self, admit: Callable[[Iterable[Transition]], bool]) -> Iterator[tuple[Part, bytes]]:
         """Each line to write. A group that was not drawn is training data if `admit` takes it."""
 
+    def state_key(self, row: Transition, task: TaskName) -> int:
+        """What tells apart the states that a task starts from."""
+        return row.format.key(row.given(task).state)
+
 
 def split(
     sampler: Sampler,
@@ -90,7 +95,7 @@ def split(
     advance: Advance = lambda _: None,
 ) -> SplitResult:
     """Copy each row to one of two files, unless it is dropped."""
-    overlap = _Overlap(sampler.draw(advance), options, advance)
+    overlap = _Overlap(sampler, options, advance)
     with replacing_together(test, train) as (test_file, train_file):
         for part, line in sampler.lines(overlap.admit):
             check_stop()
@@ -108,26 +113,18 @@ class _Keys(NamedTuple):
     tick: tuple[str, int] | None
     change: tuple[str, int] | None
 
-    @classmethod
-    def of(cls, row: Transition) -> "_Keys":
-        inputs, change = input_keys(row), change_key(row, "full")
-        return cls(
-            state=(row.world, row.format.key(row.before.state)),
-            input=(row.world, inputs["action"]),
-            tick=(row.world, inputs["tick"]) if "tick" in inputs else None,
-            change=None if change is None else (row.world, change),
-        )
-
 
 class _Overlap:
     """Holds the keys of the test rows, and notes which of them the training rows have."""
 
-    def __init__(self, test: Iterable[Transition], options: SplitOptions, advance: Advance) -> None:
-        self._options, self._advance = options, advance
-        self._test = Counter(map(_Keys.of, test))
+    def __init__(self, sampler: Sampler, options: SplitOptions, advance: Advance) -> None:
+        self._sampler, self._options, self._advance = sampler, options, advance
+        self._test = Counter(self._keys(row, tested=True) for row in sampler.draw(advance))
         self._inputs = {keys.input for keys in self._test}
         self._changes = {keys.change for keys in self._test} - {None}
-        self._states = {key for keys in self._test for key in (keys.state, keys.tick)} - {None}
+        self._states: set[tuple[str, int] | None] = {
+            key for keys in self._test for key in (keys.state, keys.tick)
+        } - {None}
         self._seen: set[tuple[str, int] | None] = set()
         self._seen_ticks: set[tuple[str, int] | None] = set()
         self.kept = self.dropped = 0
@@ -138,7 +135,7 @@ class _Overlap:
         for row in rows:
             check_stop()
             self._advance(1)
-            group.append(_Keys.of(row))
+            group.append(self._keys(row, tested=False))
         if any(map(self._leaks, group)):
             self.dropped += len(group)
             return False
@@ -171,6 +168,20 @@ class _Overlap:
             test_file=str(test),
             train_file=str(train),
             seen_changes=changes,
+        )
+
+    def _keys(self, row: Transition, *, tested: bool) -> _Keys:
+        world, state = row.world, self._sampler.state_key(row, "full")
+        tick = change = None
+        if "tick" in row.format.tasks:
+            tick = world, self._sampler.state_key(row, "tick")
+        if tested or (world, state) in self._states:  # No other row can make a test row's change.
+            change = change_key(row, "full")
+        return _Keys(
+            state=(world, state),
+            input=(world, action_key(state, row.action)),
+            tick=tick,
+            change=None if change is None else (world, change),
         )
 
     def _leaks(self, keys: _Keys) -> bool:
