@@ -12,6 +12,8 @@ from nextstate.bytesized32.rule_writing.source import game_source
 from nextstate.envs.registry import open_world
 from tests.models.stub import Stub
 
+pytestmark = pytest.mark.slow
+
 BOIL = "--games", "boil-water"
 OWN = """
 from nextstate.engine import *
@@ -41,7 +43,6 @@ def dynamic(summary):
     return {twin.twin: twin.strict.dynamic.accuracy for twin in summary.twins}
 
 
-@pytest.mark.slow
 def test_the_oracle_is_right_on_every_twin_of_every_game(cli):
     ended = cli("probe", "oracle", "--games", ",".join(builtin_names()), "--json").json
     assert [twin["twin"] for twin in ended["twins"]] == ["original", "renamed", "altered"]
@@ -67,7 +68,6 @@ def test_a_simulator_that_goes_by_memory_is_found_out(cli):
     assert all(twin.drop.low < 1 == twin.drop.high for twin in (renamed, altered))
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("twin", ["", "@renamed", "@altered"])
 def test_a_learned_model_knows_only_the_twin_that_it_was_learned_on(cli, twin):
     nextstate.train("m.json", games=f"mix-paint{twin}", exclude="builtin", transitions=1000)
@@ -124,7 +124,6 @@ def test_one_cap_holds_for_all_twins_and_a_report_counts_the_cost_once(cli):
     assert "other settings" in cli("probe", *model, "--out", "p", "--seed", 1).err
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("log", "flags", "words"),
     [
@@ -248,7 +247,6 @@ def test_the_worked_example_gives_no_renamed_word_away(cli, game, word):
     assert not re.search(rf"(?i)\b{word}\b", shown.json["prompt"])
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("game", ["forge-key", "bird-life-cycle", "inclined-plane"])
 def test_a_simulator_that_misses_any_one_altered_law_loses_rows(game):
     values = open_world(f"{game}@altered").game.values

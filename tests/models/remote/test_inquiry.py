@@ -12,6 +12,8 @@ from nextstate.util.errors import NextstateError, Stopped, Unanswered
 from tests.models.helpers import BOTH, SCHEMA, ask, ask_all, cost, opened, prompt, rows
 from tests.models.stub import Response, Stub, completion, error, message, script
 
+pytestmark = pytest.mark.slow
+
 WORDINGS = [
     error(400, "Nein."),
     error(422, "max_tokens: no"),
@@ -43,7 +45,6 @@ def endings(results):
     return [getattr(results[key], "ending", "unanswered") for key in sorted(results)]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("spec", BOTH)
 @pytest.mark.parametrize("rejection", WORDINGS)
 @pytest.mark.parametrize("batch", [False, True])

@@ -7,6 +7,8 @@ import pytest
 from tests.models.helpers import static_score
 from tests.models.stub import Response, Stub, as_asked, completion, message, script
 
+pytestmark = pytest.mark.slow
+
 RIGHT = '{"patch": []}'
 NONE_USED = {"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0}
 SOME_USED = {"prompt_tokens": 400, "completion_tokens": 9}

@@ -15,6 +15,8 @@ from nextstate.util.errors import NextstateError, Stopped, Unanswered
 from tests.models.helpers import BOTH, ask, ask_all, opened, prompt, rows
 from tests.models.stub import Response, Stub, completion, error, events, message, stream
 
+pytestmark = pytest.mark.slow
+
 LONG = "0123456789" * 20_000
 
 
