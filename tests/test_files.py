@@ -1,3 +1,4 @@
+import bz2
 import gzip
 import json
 import lzma
@@ -17,6 +18,7 @@ from hypothesis import strategies as st
 
 from nextstate.util.errors import NextstateError
 from nextstate.util.files import (
+    json_records,
     read_json,
     read_records,
     read_text,
@@ -25,6 +27,7 @@ from nextstate.util.files import (
     to_json,
     write_bytes,
 )
+from nextstate.util.files import text as text_files
 
 RECORDS = [{"name": "café", "n": 1}, {"name": "a\u2028b", "n": 2}, {"name": "], {", "n": 3}]
 LINES = [json.dumps(record, ensure_ascii=False) for record in RECORDS]
@@ -49,6 +52,7 @@ SAVED_AS = {
     "indented by jq": "\n".join(json.dumps(record, indent=2) for record in RECORDS).encode(),
     "gzip": gzip.compress(CLEAN.encode()),
     "gzip files joined": b"".join(gzip.compress(f"{line}\n".encode()) for line in LINES),
+    "bzip2": bz2.compress(CLEAN.encode()),
     "xz": lzma.compress(CLEAN.encode()),
 }
 
@@ -61,6 +65,11 @@ def saved(tmp_path):
         return path
 
     return save
+
+
+def limit_records(monkeypatch, size):
+    for module in (text_files, json_records):
+        monkeypatch.setattr(module, "MAX_RECORD", size)
 
 
 def records(path):
@@ -97,10 +106,11 @@ def test_a_file_longer_than_the_buffer_loses_nothing(saved, wrap, encoding):
         ('{"a":' * 100_000 + "1" + "}" * 100_000, "line 1: .*nested too deeply"),
         ("[" * 100_000, "line 1: .*nested too deeply"),
         (gzip.compress(CLEAN.encode())[:-10], "damaged or cut short"),
+        (gzip.compress(CLEAN.encode())[:10] + b"\xff" * 20, "damaged or cut short"),
         (lzma.compress(CLEAN.encode())[:-10], "damaged or cut short"),
         (b"PK\x03\x04 and no more", "damaged or cut short"),
         (CLEAN.encode("utf-16")[:-1], "line 3: .*not valid UTF-16"),
-        (b"PAR1\x15\x04\xff", "is a Parquet file"),
+        (b"PAR1\x15\x00\xff", "is not text"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 40 else "",
 )
@@ -127,7 +137,7 @@ def test_a_missing_file_and_a_folder_are_refused(tmp_path):
 
 @pytest.mark.parametrize("wrap", ["{}\n", "[{}]"])
 def test_a_record_past_the_limit_is_refused(saved, monkeypatch, wrap):
-    monkeypatch.setattr(reading, "MAX_RECORD", 2**20)
+    limit_records(monkeypatch, 2**20)
     with pytest.raises(NextstateError, match=r"line 1: .*limit of 1 MB"):
         records(saved(wrap.format(json.dumps({"text": "x" * 2**22}))))
 
@@ -253,14 +263,13 @@ def test_a_signal_ends_a_command_and_leaves_nothing(tmp_path, number):
     assert list(tmp_path.iterdir()) == []
 
 
-def test_the_next_write_removes_what_a_killed_writer_left_but_not_a_live_one(writer, tmp_path):
-    write_bytes(tmp_path / "out", b"new")
-    assert len(list(tmp_path.iterdir())) == 3
+def test_a_write_is_not_hindered_by_another_writer_alive_or_killed(writer, tmp_path):
+    write_bytes(tmp_path / "out", b"first")
     writer.kill()
     writer.wait()
-    write_bytes(tmp_path / "out", b"new")
-    write_bytes(tmp_path / "out.gz", b"new")
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["out", "out.gz"]
+    assert (tmp_path / "out").read_bytes() == b"first"
+    write_bytes(tmp_path / "out", b"second")
+    assert [path.read_bytes() for path in tmp_path.glob("[!.]*")] == [b"second"]
 
 
 @pytest.mark.parametrize("name", ["a.jsonl", "a.gz", "a.xz", "a.zip"])
@@ -286,7 +295,7 @@ def test_a_table_from_pandas_is_refused_with_its_layout_and_the_fix(
     saved, monkeypatch, orient, indent, huge
 ):
     table = pandas.DataFrame(RECORDS * (40_000 if huge else 1))
-    monkeypatch.setattr(reading, "MAX_RECORD", 2**12)
+    limit_records(monkeypatch, 2**12)
     with pytest.raises(NextstateError, match=f'orient="{orient}".*orient="records", lines=True'):
         list(read_records(saved(table.to_json(orient=orient, indent=indent)), Named))
 

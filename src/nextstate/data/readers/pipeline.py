@@ -15,7 +15,7 @@ from nextstate.data.readers.parser import fields_of as fields_of
 from nextstate.data.readers.values.cells import nested_value
 from nextstate.util.errors import check_format
 from nextstate.util.files import bad_json
-from nextstate.util.files.reading import whole_table
+from nextstate.util.files.json_records import pandas_hint
 from nextstate.util.files.tables import Cells
 
 _OF_ROWS = {"action_state", "tick_state", "current_score_state"}
@@ -31,7 +31,7 @@ def is_log(record: Any) -> bool:
         return False
     names = fields.keys()
     acts = bool(called("action", names))
-    if isinstance(record, str) and whole_table(record):
+    if isinstance(record, str) and pandas_hint(record):
         columns = [c for c in fields.values() if isinstance(c, dict) and "".join(c).isdigit()]
         if len(columns) == len(fields) or not acts:
             return False

@@ -8,23 +8,18 @@ from pathlib import Path
 from typing import Any
 
 from nextstate.util.errors import NextstateError, require_extra
-from nextstate.util.files.reading import (
-    MAX_RECORD,
-    bad_json,
-    looks_like_csv,
-    split_records,
-    text_blocks,
-)
+from nextstate.util.files.json_records import looks_like_csv, peek_start, split_records, too_large
+from nextstate.util.files.text import MAX_RECORD, bad_json, text_lines
 
 _DELIMITERS = ",;\t|"
 _HEADING = re.compile(
     r'(?:\A|[,;\t|])[\s"#]*(?:actions?|messages)[\s"]*(?:[,;\t|]|\Z)', re.IGNORECASE
 )
 _SEVERAL_CELLS = re.compile(r"[,;|\t][^,;|\t\n]")
-_MOST_TITLES = 50
+_MAX_TITLE_LINES = 50
 
 
-class Cells(dict[str, Any]):
+class Cells(dict[str, object]):
     """A row of a table, whose cells may hold JSON as text. In CSV, all are text.
 
     `delimiter` is that of its CSV file. `arrow` pads nested objects with nulls.
@@ -42,10 +37,8 @@ def read_table(path: Path) -> Iterator[tuple[int, str | Cells]]:
     """Each record with its line: the text of some JSON, or cells. Parquet's rows count from 1."""
     if _is_parquet(path):
         return _parquet_rows(path)
-    blocks = text_blocks(path)
-    first = next(blocks, "")
-    blocks = chain([first], blocks)
-    return _csv_rows(path, blocks) if looks_like_csv(first) else split_records(path, blocks)
+    start, lines = peek_start(text_lines(path))
+    return _csv_rows(path, lines) if looks_like_csv(start) else split_records(path, lines)
 
 
 def _is_parquet(path: Path) -> bool:
@@ -58,38 +51,51 @@ def _is_parquet(path: Path) -> bool:
         return False
 
 
-def _csv_rows(path: Path, blocks: Iterator[str]) -> Iterator[tuple[int, Cells]]:
+def _csv_rows(path: Path, lines: Iterator[str]) -> Iterator[tuple[int, Cells]]:
+    top = list(islice(lines, _MAX_TITLE_LINES))
+    header_at = _header_at(top)
+    delimiter = max(_DELIMITERS, key=top[header_at].count)
+    rows = _csv_cells(path, chain(top[header_at:], lines), delimiter, header_at)
+    header_line, header = next(rows)
+    names = _names(header)
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise bad_json(path, header_line, f"two columns are named {twice[0]!r:.60}")
+    for line, cells in rows:
+        is_comment = len(cells) != len(names) and cells[0].startswith("#")
+        is_header = len(cells) > 1 and cells[1:] == header[1:]  # Of a table that was appended.
+        if is_comment or is_header:
+            continue
+        if len(cells) < len(names) or any(cells[len(names) :]):
+            raise bad_json(
+                path,
+                line,
+                f"the row has {len(cells)} cells, and line {header_line} names {len(names)} "
+                f"columns. A cell with {delimiter!r} in it must stand in double quotes",
+            )
+        row = Cells(zip(names, cells, strict=False))
+        row.delimiter = delimiter
+        yield line, row
+
+
+def _csv_cells(
+    path: Path, lines: Iterator[str], delimiter: str, skipped: int
+) -> Iterator[tuple[int, list[str]]]:
+    """The cells of the header and of each row that is not empty, with the line where it begins."""
+
+    def limited(text: str) -> str:
+        if len(text) > MAX_RECORD:
+            raise too_large(path, line, text)
+        return text
+
     csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD))
-    lines = _lines(path, blocks)
-    top = list(islice(lines, _MOST_TITLES))
-    skipped = _header_at(top)
-    delimiter = max(_DELIMITERS, key=top[skipped].count)
-    reader = csv.reader(
-        chain(top[skipped:], lines), delimiter=delimiter, strict=True, skipinitialspace=True
-    )
     line = skipped + 1
+    reader = csv.reader(
+        map(limited, lines), delimiter=delimiter, strict=True, skipinitialspace=True
+    )
     try:
-        header = next(reader)
-        names = _names(header)
-        if twice := [name for name in names if names.count(name) > 1]:
-            raise bad_json(path, line, f"two columns are named {twice[0]!r:.60}")
-        line = skipped + reader.line_num + 1
         for cells in reader:
-            comment = len(cells) != len(names) and cells and cells[0].startswith("#")
-            # A table that was appended to has its header again.
-            if comment or cells[1:] == header[1:] != [] or not any(map(str.strip, cells)):
-                pass
-            elif len(cells) < len(names) or any(cells[len(names) :]):
-                raise bad_json(
-                    path,
-                    line,
-                    f"the row has {len(cells)} cells, and line {skipped + 1} names {len(names)} "
-                    f"columns. A cell with {delimiter!r} in it must stand in double quotes",
-                )
-            else:
-                row = Cells(zip(names, cells, strict=False))
-                row.delimiter = delimiter
-                yield line, row
+            if line == skipped + 1 or any(map(str.strip, cells)):
+                yield line, cells
             line = skipped + reader.line_num + 1
     except csv.Error as error:
         raise bad_json(path, line, f"the CSV is malformed: {error}") from None
@@ -110,17 +116,6 @@ def _names(header: list[str]) -> list[str]:
     return [name or f"Unnamed: {number}" for number, name in enumerate(names)]
 
 
-def _lines(path: Path, blocks: Iterator[str]) -> Iterator[str]:
-    rest, count = "", 0
-    for block in chain(blocks, ["\n"]):
-        *lines, rest = (rest + block).split("\n")
-        count += len(lines)
-        yield from (f"{line}\n" for line in lines)
-        if len(rest) > MAX_RECORD:
-            cause = f"the record is larger than the limit of {MAX_RECORD >> 20} MB"
-            raise bad_json(path, count + 1, cause)
-
-
 def _parquet_rows(path: Path) -> Iterator[tuple[int, Cells]]:
     require_extra("parquet", f"Reading {path}", "pyarrow")
     import pyarrow.parquet  # type: ignore[import-untyped]
@@ -137,7 +132,7 @@ def _arrow_rows(batches: Iterable[Any]) -> Iterator[Cells]:
         yield from map(ArrowCells, batch.to_pylist(maps_as_pydicts="strict"))
 
 
-def table_rows(data: Any) -> Iterable[Any]:
+def table_rows(data: Any) -> Iterable[object]:
     """The rows of a table of pandas, `datasets`, Arrow, Polars or DuckDB, or any other rows."""
     if hasattr(data, "itertuples"):
         return _frame_rows(data)
@@ -161,7 +156,7 @@ def _frame_rows(frame: Any) -> Iterator[Cells]:
         yield Cells({str(name): _without_arrays(cell) for name, cell in row.items()})
 
 
-def _without_arrays(value: Any) -> Any:
+def _without_arrays(value: object) -> object:
     if hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, dict):

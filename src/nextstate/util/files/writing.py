@@ -5,15 +5,13 @@ import hashlib
 import json
 import lzma
 import os
-import platform
-import re
 import shutil
 import uuid
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO, cast
 
 import msgspec
 from platformdirs import user_cache_path
@@ -26,7 +24,7 @@ def cache_folder() -> Path:
     return Path(os.environ.get("NEXTSTATE_CACHE") or user_cache_path("nextstate")).expanduser()
 
 
-def to_json(value: Any) -> bytes:
+def to_json(value: object) -> bytes:
     """Compact UTF-8 JSON of any value, even text with half of a surrogate pair in it."""
     try:
         return msgspec.json.encode(value)
@@ -35,12 +33,12 @@ def to_json(value: Any) -> bytes:
         return text.encode("utf-8", "replace")
 
 
-def spaced_json(value: Any) -> str:
+def spaced_json(value: object) -> str:
     """JSON on one line, with a space after each comma and colon, as models are used to."""
     return msgspec.json.format(to_json(value), indent=0).decode()
 
 
-def digest(value: Any) -> str:
+def digest(value: object) -> str:
     """A short hash of any value that JSON can hold, for manifests."""
     return hashlib.sha256(to_json(value)).hexdigest()[:16]
 
@@ -114,28 +112,13 @@ def write_bytes(path: Path, content: bytes, *, compress: bool = True) -> None:
 
 @contextmanager
 def _partial(target: Path) -> Iterator[Path]:
-    """A name beside `target`, whose file is removed at the end, or else by the next write."""
-    prefix = f".{target.name[:50]}.{digest(platform.node())[:8]}-"
-    _remove_orphans(target.parent, prefix)
-    partial = target.parent / f"{prefix}{os.getpid()}-{uuid.uuid4().hex[:8]}.partial"
+    """A new name beside `target`, whose file is removed at the end."""
+    partial = target.parent / f".{target.name[:50]}.{uuid.uuid4().hex[:12]}.partial"
     try:
         yield partial
     finally:
         with suppress(OSError):
             partial.unlink()
-
-
-def _remove_orphans(folder: Path, prefix: str) -> None:
-    """Remove what earlier writers of the same file left when they were killed outright."""
-    if os.name != "posix":  # Elsewhere, signal 0 is not a mere question.
-        return
-    with suppress(OSError, OverflowError):
-        for path in folder.iterdir():
-            if found := re.fullmatch(rf"{re.escape(prefix)}(\d+)-\w+\.partial", path.name):
-                try:
-                    os.kill(int(found[1]), 0)
-                except ProcessLookupError:
-                    path.unlink()
 
 
 def _compressing(raw: IO[bytes], path: Path, stack: ExitStack) -> IO[bytes]:
