@@ -11,7 +11,7 @@ from nextstate.evaluate.one_step import records
 from nextstate.evaluate.one_step.foreign.lines import Flags, Line, Placer
 from nextstate.evaluate.one_step.foreign.responses import read_line
 from nextstate.evaluate.one_step.stored import StoredRun
-from nextstate.models.remote.faults import Fault
+from nextstate.models.remote.errors import RequestError
 from tests.samples import read_rows, right_answer, rows_file
 from tests.saving import SAVED_AS, save
 
@@ -315,7 +315,7 @@ RESPONSE_KEYS = [
     )
 )
 def test_any_response_is_read_as_text_or_refused(response):
-    with suppress(Fault, ValueError):
+    with suppress(RequestError, ValueError):
         assert isinstance(read_line(Line("game", 0, response=response)).text, str)
 
 

@@ -21,7 +21,7 @@ def as_maker(monkeypatch):
 
     def make_as_makers(endpoint, *arguments):
         make(endpoint, *arguments)
-        endpoint.is_makers = True
+        endpoint.is_official = True
 
     monkeypatch.setattr(Endpoint, "__init__", make_as_makers)
     for name in ("OPENAI_API_KEY", "ANTHROPIC_API_KEY"):

@@ -17,7 +17,7 @@ from nextstate.util.parallel import graceful_interrupt
 if TYPE_CHECKING:
     from nextstate.data.readers.columns import Layout
     from nextstate.envs.world import World
-    from nextstate.models.managed import Model
+    from nextstate.models.model import Model
     from nextstate.simulators.protocol import BaseSimulator
 
 _FORMAT_SUFFIX = re.compile(

@@ -1,12 +1,12 @@
 """What a back end must do. The cache, retries, limits and budget are wrapped around it."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any, Protocol, runtime_checkable
+from typing import Protocol, runtime_checkable
 
 from nextstate.models.base import Prompt, Reply
 from nextstate.models.ledger import Ledger
-from nextstate.models.notes import Notes
 from nextstate.models.prices import Price
+from nextstate.models.server_notes import NotesFile
 from nextstate.util.errors import Unanswered
 
 
@@ -14,17 +14,17 @@ class Backend(Protocol):
     """One way to reach a model. Making one loads no weights and opens no connection."""
 
     @property
-    def identity(self) -> dict[str, Any]:
+    def identity(self) -> dict[str, object]:
         """Everything that can change a reply, as JSON values. It is part of each cache key."""
 
     @property
     def concurrency(self) -> int:
         """How many calls of `complete` may run at once."""
 
-    def complete(self, prompt: Prompt) -> Reply:
+    def complete(self, prompt: Prompt, digest: str) -> Reply:
         """Answer one prompt. Every reply is final and is cached; a failure is raised.
 
-        The errors are those of `Model.complete`.
+        `digest` names the request in the ledger. The errors are those of `Model.complete`.
         """
 
     def count_tokens(self, text: str) -> int:
@@ -35,7 +35,7 @@ class Backend(Protocol):
 
 
 @runtime_checkable
-class AnswersMany(Protocol):
+class BulkBackend(Protocol):
     """A back end that does better when it sees many prompts at once."""
 
     def complete_many(
@@ -49,8 +49,8 @@ class AnswersMany(Protocol):
 
 
 @runtime_checkable
-class Paid(Protocol):
-    """A back end that spends money, and so needs the run's books."""
+class PaidBackend(Protocol):
+    """A back end that spends money, and so needs the run's ledger."""
 
     def price(self) -> Price | None:
         """What tokens cost here, if that is known."""
@@ -64,8 +64,5 @@ class Paid(Protocol):
     def lost_settings(self, rejected: dict[str, str]) -> list[str]:
         """The user's settings that replies lack, if they were made without these parameters."""
 
-    def attach(self, ledger: Ledger, notes: Notes) -> None:
+    def attach(self, ledger: Ledger, notes: NotesFile) -> None:
         """Called before the first request. Replies are recorded by the caller."""
-
-    def complete_as(self, digest: str, prompt: Prompt) -> Reply:
-        """Like `complete`, with the money held in the ledger under this name."""

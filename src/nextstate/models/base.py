@@ -9,8 +9,8 @@ from nextstate.core.json_values import Serializable
 from nextstate.core.tasks import TaskName
 
 Ending = Literal["complete", "cut_off", "refused", "too_long", "crashed", "unreadable"]
-"""How a reply ended. All are final. A program crashes, and a method finds its replies unreadable:
-then the text says how."""
+"""How a reply ended. None is retried. For a program that crashed, or a method whose replies were
+unreadable, the reply's text is the reason."""
 
 SAMPLING = 0.7
 """Our default temperature for samples."""
@@ -33,8 +33,12 @@ class Prompt(Struct, frozen=True):
 
     @property
     def temperature(self) -> float:
-        """Our default."""
+        """The temperature to use where the user has set none."""
         return SAMPLING if self.sample else 0.0
+
+    @property
+    def chars(self) -> int:
+        return sum(map(len, self.parts))
 
     @property
     def text(self) -> str:
@@ -72,13 +76,17 @@ class Usage(Struct, frozen=True):
         )
 
     def beyond(self, other: "Usage") -> "Usage":
-        """What this has more than another. Without more tokens, that is nothing."""
-        pairs = zip(structs.astuple(self)[:4], structs.astuple(other)[:4], strict=True)
-        given, cached, made, reasoning = (max(0, ours - theirs) for ours, theirs in pairs)
-        if not given + made:
+        """The excess of this over another. It is zero unless there are more tokens."""
+        excess = Usage(
+            input_tokens=max(0, self.input_tokens - other.input_tokens),
+            cached_tokens=max(0, self.cached_tokens - other.cached_tokens),
+            output_tokens=max(0, self.output_tokens - other.output_tokens),
+            reasoning_tokens=max(0, self.reasoning_tokens - other.reasoning_tokens),
+        )
+        if not excess.input_tokens + excess.output_tokens:
             return Usage()
         cost = None if self.cost is None else max(0.0, self.cost - (other.cost or 0.0))
-        return Usage(given, cached, made, reasoning, cost)
+        return structs.replace(excess, cost=cost)
 
 
 class Purchase(Struct, frozen=True):
@@ -93,7 +101,8 @@ class Purchase(Struct, frozen=True):
 
 def total_usage(purchases: Iterable[Purchase]) -> Usage | None:
     """What replies took when they were bought, each request counted once. None is unknown."""
-    total, seen = Usage(), set()
+    total = Usage()
+    seen = set()
     for purchase in purchases:
         if purchase.usage is None:
             return None
@@ -103,13 +112,17 @@ def total_usage(purchases: Iterable[Purchase]) -> Usage | None:
     return None if seen and total == Usage() else total
 
 
-class Author(Struct, frozen=True):
+class ModelVersion(Struct, frozen=True):
     """The model that a server says it ran. What it does not say is empty."""
 
     model: str = ""
     fingerprint: str = ""
 
-    def may_be(self, other: "Author") -> bool:
+    def __bool__(self) -> bool:
+        return bool(self.model or self.fingerprint)
+
+    def may_be(self, other: "ModelVersion") -> bool:
+        """Whether nothing that both state differs."""
         pairs = (self.model, other.model), (self.fingerprint, other.fingerprint)
         return all(ours == theirs or not (ours and theirs) for ours, theirs in pairs)
 
@@ -141,7 +154,7 @@ class Reply(Serializable, frozen=True):
     usage: Usage = Usage()
     reused: bool = False
     reasoning: str = ""
-    source: Author = Author()
+    source: ModelVersion = ModelVersion()
     bought: str = ""
     confidence: float | None = None
     replies: tuple[Exchange, ...] = ()
@@ -152,7 +165,7 @@ class Reply(Serializable, frozen=True):
             raise ValueError(f"a confidence is a number from 0 to 1, not {self.confidence!r}")
 
     def all_purchases(self) -> tuple[Purchase, ...]:
-        """Also for a reply that names none: a user's own, or one that an earlier release stored."""
+        """`purchases`, made from `usage` for a user's own reply or an earlier release's."""
         if self.purchases or not (self.reused or self.bought or self.usage != Usage()):
             return self.purchases
         return (Purchase("", None if self.bought else self.usage),)

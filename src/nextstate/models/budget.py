@@ -5,9 +5,9 @@ from collections.abc import Callable
 from nextstate.models.base import Prompt, Usage
 from nextstate.models.estimate import rough_tokens
 from nextstate.models.ledger import Ledger
-from nextstate.models.notes import Notes
 from nextstate.models.options import ModelOptions
 from nextstate.models.prices import Price
+from nextstate.models.server_notes import NotesFile
 from nextstate.util.errors import Stopped
 from nextstate.util.files import to_json
 
@@ -28,30 +28,33 @@ class Budget:
     def __init__(
         self,
         ledger: Ledger,
-        notes: Notes,
+        notes: NotesFile,
         options: ModelOptions,
         price: Price | None,
         *,
         limit_is_certain: bool,
         has_reasoning_budget: bool,
     ) -> None:
-        cap, self._in_batches = options.max_cost, options.batch
-        self._ledger, self._notes, self._cap, self._price = ledger, notes, cap, price
+        self._ledger = ledger
+        self._notes = notes
+        self._price = price
+        self._cap = cap = options.max_cost
+        self._in_batches = options.batch
         # Replies from before the user gave a price count at that price.
         self._earlier = price.cost(ledger.unpriced) if price else 0.0
         bills_output = price is not None and price.most(0, 1) > 0
-        self._limit_in_doubt = cap is not None and bills_output and not limit_is_certain
+        self._limit_unverified = cap is not None and bills_output and not limit_is_certain
         # The check goes without that budget, so only a real reply shows if the limit covers it.
-        self._awaits_reply = self._limit_in_doubt and has_reasoning_budget
+        self._awaits_reply = self._limit_unverified and has_reasoning_budget
         self._tokens_a_char = 0.0
 
     @property
     def needs_check(self) -> bool:
         """Whether the cap rests on a token limit that the server may or may not keep to."""
-        return self._limit_in_doubt and not (self._notes.record.limit_check or self._has_overrun)
+        return self._limit_unverified and not (self._notes.record.limit_check or self._has_overrun)
 
     @property
-    def trusts(self) -> bool:
+    def allows_parallel(self) -> bool:
         """Whether more than one request may be under way."""
         return self._cap is None or not (
             self.needs_check or self._awaits_reply or self._has_overrun
@@ -76,7 +79,7 @@ class Budget:
         listed = self._price.most(check.input_tokens, check.output_tokens)
         markup = max(1.0, (check.cost or 0.0) / listed) if listed else 1.0
         worst = markup * self._price.most(round(sum(sizes)) + extra_chars + added, limit)
-        return worst + (self._ledger.dearest if self._has_overrun else 0.0)
+        return worst + (self._ledger.highest_cost if self._has_overrun else 0.0)
 
     def reserve(self, digest: str, worst: Callable[[], float], check: Callable[[], None]) -> None:
         """Hold the money, after waiting for requests in flight if they leave too little."""
@@ -86,7 +89,7 @@ class Budget:
                 dollars = worst()
                 fits = dollars <= max(self.room(), 0)
                 # A batch's holds end only when this same thread collects it.
-                if (fits and self.trusts) or not ledger.held or self._in_batches:
+                if (fits and self.allows_parallel) or not ledger.held or self._in_batches:
                     break
                 ledger.changed.wait(0.2)
                 check()
@@ -99,23 +102,25 @@ class Budget:
         if kept:
             self._notes.update(limit_check=usage)
         else:
-            self.distrust()
+            self.note_overrun()
 
-    def distrust(self) -> None:
+    def note_overrun(self) -> None:
         self._notes.warn(
             _OVERRUN,
             "the server may bill more than the token limit allows, so requests go one at a time. "
             "The last one may pass --max-cost.",
         )
 
-    def observe(self, digest: str, chars: int, limit: int, usage: Usage, apart: bool) -> None:
-        """Learn from a bill, before its hold ends. `apart`: its reasoning is outside the limit."""
+    def observe(
+        self, digest: str, chars: int, limit: int, usage: Usage, reasoning_is_extra: bool
+    ) -> None:
+        """Check a request's usage against its limit and its hold, before that hold ends."""
         if self._cap is None:
             return
         held = self._ledger.held.get(digest, float("inf"))
-        dearer = digest != LIMIT_CHECK and (usage.cost or 0) > held * 1.1
-        if apart or dearer or usage.output_tokens > limit * 1.02 + 16:
-            self.distrust()
+        costs_more = digest != LIMIT_CHECK and (usage.cost or 0) > held * 1.1
+        if reasoning_is_extra or costs_more or usage.output_tokens > limit * 1.02 + 16:
+            self.note_overrun()
         if digest != LIMIT_CHECK:
             self._awaits_reply = False
         if chars > 1000:
@@ -125,7 +130,7 @@ class Budget:
         """A reply without counts is charged at its hold. One far past the limit needs more."""
         if self._cap is not None and (tokens := rough_tokens(chars)) > 2 * limit + 16:
             self._ledger.hold(digest, self.worst_cost(prompt, tokens, 0))
-            self.distrust()
+            self.note_overrun()
 
     def exhausted(self, dollars: float) -> Stopped:
         lost = self._ledger.lost

@@ -3,14 +3,13 @@
 import os
 from datetime import date
 from hashlib import sha256
-from typing import Any
 
 import msgspec
 from msgspec import structs
 
-from nextstate.models.base import Author, Prompt, Purchase, Reply, Usage
+from nextstate.models.base import ModelVersion, Prompt, Purchase, Reply, Usage
 from nextstate.models.database import Database
-from nextstate.models.notes import ServerNotes
+from nextstate.models.server_notes import ServerNotes
 from nextstate.util.errors import NextstateError
 from nextstate.util.files import cache_folder, to_json
 from nextstate.util.terminal import tell
@@ -26,7 +25,7 @@ _ADVICE = "Delete it, set NEXTSTATE_CACHE to another folder, or use --no-cache."
 class Digests:
     """Names each request by all that can change its reply: the model's identity and the prompt."""
 
-    def __init__(self, identity: dict[str, Any], limit_is_set: bool) -> None:
+    def __init__(self, identity: dict[str, object], limit_is_set: bool) -> None:
         self._start = sha256(msgspec.json.encode(identity, order="sorted"))
         self._limit_is_set = limit_is_set
 
@@ -75,25 +74,27 @@ class ReplyCache:
         return None
 
     def put(self, digest: str, reply: Reply, notes: ServerNotes) -> None:
-        fields: dict[str, Any] = structs.asdict(notes) | {"source": reply.source}
-        kept = _CachedNotes(**fields, day=date.today().isoformat(), usage=reply.usage)
+        notes = structs.replace(notes, source=reply.source)
+        kept = _CachedNotes(
+            **structs.asdict(notes), day=date.today().isoformat(), usage=reply.usage
+        )
         values = digest, reply.text, reply.ending, reply.reasoning, to_json(kept)
         self._write("INSERT OR REPLACE INTO replies VALUES (?, ?, ?, ?, ?)", *values)
 
-    def last_seen(self, server: str) -> Author:
-        """Who answered last at a server, under a model's name."""
+    def last_seen(self, server: str) -> ModelVersion:
+        """The version that answered last at a server, for one model name."""
         query = "SELECT model, fingerprint FROM servers WHERE name = ?"
         found = self._database.has_table("servers") and self._database.run(query, server)
-        return Author(*found[0]) if found else Author()
+        return ModelVersion(*found[0]) if found else ModelVersion()
 
-    def see(self, server: str, source: Author) -> None:
+    def see(self, server: str, source: ModelVersion) -> None:
         insert = "INSERT OR REPLACE INTO servers VALUES (?, ?, ?)"
         self._write(insert, server, source.model, source.fingerprint)
 
     def close(self) -> None:
         self._database.close()
 
-    def _write(self, statement: str, *values: Any) -> None:
+    def _write(self, statement: str, *values: object) -> None:
         if not self._failure:
             try:
                 self._database.run(statement, *values)

@@ -45,7 +45,7 @@ class Database:
                 self._connection.close()
                 raise
 
-    def run(self, statement: str, *values: Any) -> list[Any]:
+    def run(self, statement: str, *values: object) -> list[Any]:
         """Run one statement, and give its rows."""
         with self._lock:
             try:

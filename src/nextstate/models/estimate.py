@@ -34,14 +34,19 @@ def estimate(
         if not is_new:
             continue
         cached = shared = 0
-        for end in range(1, len(sizes)) if shortest_cached_prefix else ():
-            if (size := sum(sizes[:end])) >= (shortest_cached_prefix or 0):
+        for end in range(1, len(sizes)):
+            size = sum(sizes[:end])
+            if shortest_cached_prefix and size >= shortest_cached_prefix:
                 prefix = hash(prompt.parts[:end])
-                cached, shared = size if prefix in seen else cached, size
+                if prefix in seen:
+                    cached = size
+                shared = size
                 seen.add(prefix)
         answer = rough_tokens(prompt.answer_chars)
         usage = Usage(sum(sizes), cached, min(answer, max_tokens or answer))
         requests += 1
-        total += usage + Usage(cost=price.cost(usage, shared - cached) if price else None)
-        uncached += price.cost(Usage(sum(sizes), 0, usage.output_tokens)) if price else 0.0
+        total += usage
+        if price:
+            total += Usage(cost=price.cost(usage, shared - cached))
+            uncached += price.cost(Usage(sum(sizes), 0, usage.output_tokens))
     return Estimate(asked, requests, total, without_savings, uncached if price else None)

@@ -1,6 +1,6 @@
 """One run's requests: what was paid, what may have been, and what waits in a batch.
 
-A request's worst cost is written down as `held` before it is sent. One statement then stores the
+A request's worst cost is reserved (`held`) before it is sent. One statement then stores the
 reply and its real cost, and frees the hold. A hold whose reply never comes turns into `lost`.
 What a request used without bringing a final reply is a charge, which the final reply takes over.
 """
@@ -60,7 +60,7 @@ def account(folder: Path) -> tuple[Usage, float]:
     with closing(Database(folder / FILE, (), _ADVICE)) as database:
         if not database.has_table("replies"):  # It was killed as it made the file.
             return Usage(), 0.0
-        unpriced = database.run(f"SELECT 1 FROM {_bills(database)} WHERE cost IS NULL LIMIT 1")
+        unpriced = database.run(f"SELECT 1 FROM {_usage_rows(database)} WHERE cost IS NULL LIMIT 1")
         total = _total(database, "1")
         [(lost,)] = database.run("SELECT TOTAL(lost) FROM losses")
     return (structs.replace(total, cost=None) if unpriced else total), lost
@@ -84,21 +84,21 @@ def usage_of_replies(folder: Path) -> Usage | None:
 
 def restore(folder: Path, recorded: Usage) -> None:
     """Charge what a folder's answers record and its ledger lacks, as when that was deleted."""
-    if (lacking := recorded.beyond(spent(folder))) != Usage():
+    if (missing := recorded.beyond(spent(folder))) != Usage():
         with closing(Ledger(folder)) as ledger:
-            ledger.charge("", lacking)
+            ledger.charge("", missing)
 
 
-def _bills(database: Database) -> str:
+def _usage_rows(database: Database) -> str:
     tables = [name for name in ("replies", "charges") if database.has_table(name)]
     return f"({' UNION ALL '.join(f'SELECT {_USAGE} FROM {table}' for table in tables)})"
 
 
 def _total(database: Database, condition: str) -> Usage:
-    [(given, cached, made, reasoning, cost)] = database.run(
-        f"SELECT {_SUMS} FROM {_bills(database)} WHERE {condition}"
+    [(inputs, cached, outputs, reasoning, cost)] = database.run(
+        f"SELECT {_SUMS} FROM {_usage_rows(database)} WHERE {condition}"
     )
-    return Usage(int(given), int(cached), int(made), int(reasoning), cost)
+    return Usage(int(inputs), int(cached), int(outputs), int(reasoning), cost)
 
 
 class Ledger:
@@ -118,29 +118,35 @@ class Ledger:
         self.lost: float = database.run("SELECT TOTAL(lost) FROM losses")[0][0]
         self.held: dict[str, float] = dict(database.run("SELECT digest, held FROM holds"))
         self._charged = {digest for (digest,) in database.run("SELECT digest FROM charges")}
-        self.unsourced = {digest for (digest,) in database.run("SELECT digest FROM unsourced")}
-        self.uncounted: int = database.run("SELECT COUNT(*) FROM replies WHERE cost IS NULL")[0][0]
+        self.of_unknown_model: set[str] = {
+            digest for (digest,) in database.run("SELECT digest FROM unsourced")
+        }
+        self.unpriced_replies: int = database.run(
+            "SELECT COUNT(*) FROM replies WHERE cost IS NULL"
+        )[0][0]
         self._room = _SMALLEST_ROOM
-        [(longest, dearest)] = database.run(
+        [(longest, highest_cost)] = database.run(
             f"SELECT MAX(output_tokens), MAX(cost) FROM (SELECT {_USAGE} FROM replies UNION ALL "
             f"SELECT {_USAGE} FROM charges WHERE digest != '')"
         )
         self.longest: int = longest or 0
-        self.dearest: float = dearest or 0.0
+        self.highest_cost: float = highest_cost or 0.0
 
-    def claim(self, digest: str, asker: str) -> Reply | None:
-        """The stored reply, if any. Its usage goes to the one who first asked, and to no other.
+    def claim(self, digest: str, requester: str) -> Reply | None:
+        """The stored reply, if any. Only the first requester gets its usage, so it counts once.
 
-        That asker comes again after a restart only if it was killed before it wrote the reply.
+        That requester asks again after a restart only if it was killed before it stored the reply.
         """
         query = f"SELECT text, ending, reasoning, asker, session, {_USAGE} FROM replies"
-        for text, ending, reasoning, payer, session, *usage in self._database.run(
+        for text, ending, reasoning, first_requester, session, *usage in self._database.run(
             f"{query} WHERE digest = ?", digest
         ):
             purchases = (Purchase(digest, Usage(*usage)),)
-            if payer is None or (asker and payer == asker and session != self._session):
+            if first_requester is None or (
+                requester and first_requester == requester and session != self._session
+            ):
                 update = "UPDATE replies SET asker = ?, session = ? WHERE digest = ?"
-                self._database.run(update, asker, self._session, digest)
+                self._database.run(update, requester, self._session, digest)
                 return Reply(text, ending, Usage(*usage), reasoning=reasoning, purchases=purchases)
             return Reply(text, ending, reused=True, reasoning=reasoning, purchases=purchases)
         return None
@@ -148,17 +154,18 @@ class Ledger:
     def has(self, digest: str) -> bool:
         return bool(self._database.run("SELECT 1 FROM replies WHERE digest = ?", digest))
 
-    def record(self, digest: str, reply: Reply, asker: str | None) -> Reply:
-        """Store a reply and settle its hold. With no asker, the first to claim it has paid.
+    def record(self, digest: str, reply: Reply, requester: str | None) -> Reply:
+        """Store a reply and settle its hold. With no requester, the first to claim it pays.
 
-        It comes back with all that was used to get it.
+        The usage of the reply that is returned includes that of earlier, failed attempts.
         """
         database = self._database
-        row = (digest, reply.text, reply.ending, reply.reasoning, asker, self._session)
+        row = (digest, reply.text, reply.ending, reply.reasoning, requester, self._session)
         insert = "INSERT OR REPLACE INTO replies VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
         with self.changed:
             self._count(digest, reply.usage)
-            self.uncounted += reply.usage.cost is None
+            if reply.usage.cost is None:
+                self.unpriced_replies += 1
             self._room = max(self._room, 2 * (len(reply.text) + len(reply.reasoning)))
             if digest not in self._charged:
                 database.run(insert, *row, *structs.astuple(reply.usage))
@@ -202,7 +209,7 @@ class Ledger:
     def release(self, digest: str, *, maybe_billed: bool) -> None:
         """End the hold of a request that brought no reply."""
         with self.changed:
-            if self._unhold(digest, maybe_billed):
+            if self._end_hold(digest, maybe_billed):
                 with self._database.transaction():
                     self._database.run(f"{_LOSE} digest = ? AND ?", digest, maybe_billed)
                     self._database.run("DELETE FROM holds WHERE digest = ?", digest)
@@ -213,10 +220,10 @@ class Ledger:
         insert = "INSERT OR IGNORE INTO cached VALUES (?, ?, ?, ?, ?, ?)"
         self._database.run(insert, purchase.request, *usage)
 
-    def mark_unsourced(self, digest: str) -> None:
+    def mark_unknown_model(self, digest: str) -> None:
         """Note a reply from the shared cache that names no model."""
         self._database.run("INSERT OR IGNORE INTO unsourced VALUES (?)", digest)
-        self.unsourced.add(digest)
+        self.of_unknown_model.add(digest)
 
     def mark_failed(self, digest: str) -> None:
         self._database.run("INSERT OR IGNORE INTO failures VALUES (?)", digest)
@@ -252,14 +259,15 @@ class Ledger:
     def _count(self, digest: str, usage: Usage) -> None:
         self.paid += usage.cost or 0.0
         self.longest = max(self.longest, usage.output_tokens)
-        self.dearest = max(self.dearest, usage.cost or 0.0)
-        self._unhold(digest, maybe_billed=usage.cost is None)
+        self.highest_cost = max(self.highest_cost, usage.cost or 0.0)
+        self._end_hold(digest, maybe_billed=usage.cost is None)
 
-    def _unhold(self, digest: str, maybe_billed: bool) -> bool:
+    def _end_hold(self, digest: str, maybe_billed: bool) -> bool:
         """End a hold in memory first, so that those who wait for it wake even if the disk fails."""
         if digest not in self.held:
             return False
         dollars = self.held.pop(digest)
-        self.lost += dollars if maybe_billed else 0.0
+        if maybe_billed:
+            self.lost += dollars
         self.changed.notify_all()
         return True

@@ -1,7 +1,7 @@
 """From a name such as `openai:gpt-4o-mini` to a model that is ready to use."""
 
 from nextstate.models.backend import Backend
-from nextstate.models.managed import Model
+from nextstate.models.model import Model
 from nextstate.models.options import PROVIDERS, ModelOptions
 from nextstate.util.errors import NextstateError, unknown
 

@@ -16,7 +16,7 @@ from nextstate.evaluate.runs.journal import Journal
 from nextstate.evaluate.runs.work import DryRun, Work
 from nextstate.models.base import Prompt, Reply, Usage
 from nextstate.models.ledger import restore
-from nextstate.models.managed import Model
+from nextstate.models.model import Model
 from nextstate.simulators.program import (
     TRAINING_FILE,
     TRAINING_FORMAT,

@@ -8,7 +8,7 @@ import torch
 import transformers
 
 from nextstate.models.base import Prompt
-from nextstate.models.local import answer
+from nextstate.models.local import generation
 from nextstate.models.local.chat import DAY, Chat, Thought, is_plain
 from nextstate.models.local.loading import encode
 from nextstate.models.local.runner import Runner
@@ -140,7 +140,7 @@ def test_prose_is_parted_from_its_thought_too(tmp_path):
 
 
 def test_a_thought_that_never_ends_is_cut_off_at_the_users_limit_or_ours(tmp_path, monkeypatch):
-    monkeypatch.setattr(answer, "THOUGHT_TOKENS", 30)
+    monkeypatch.setattr(generation, "THOUGHT_TOKENS", 30)
     folder = reciter(tmp_path, tokenizer_with(template("<think>"), THINK), " wait wait")
     for limit, spent in [(None, 30), (5, 5), (60, 60)]:
         reply = backend(folder, max_tokens=limit).complete(QUESTION)

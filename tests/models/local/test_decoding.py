@@ -7,12 +7,12 @@ import msgspec
 import pytest
 
 from nextstate.models.base import Prompt, Reply
-from nextstate.models.local.answer import Generation
+from nextstate.models.local.fast_decoding import Decoder
+from nextstate.models.local.generation import Generation
 from nextstate.models.local.loading import load
-from nextstate.models.local.plain import decode_plainly
+from nextstate.models.local.plain_decoding import decode_plainly
 from nextstate.models.local.settings import Settings
 from nextstate.models.local.source import locate
-from nextstate.models.local.tuned import Decoder
 from nextstate.util import parallel
 from nextstate.util.errors import NextstateError, Stopped
 from tests.models.local.support import DEVICES, MODEL, copying, devices

@@ -4,9 +4,9 @@ import pytest
 from msgspec import structs
 
 from nextstate.models.base import Prompt, Usage
-from nextstate.models.notes import read_notes
 from nextstate.models.options import ModelOptions
 from nextstate.models.remote.openai_api import OpenAiApi
+from nextstate.models.server_notes import read_notes
 from nextstate.util.errors import NextstateError
 from tests.models.helpers import ask, ask_all, prompt, rows
 from tests.models.stub import Response, Stub, as_asked, completion, error

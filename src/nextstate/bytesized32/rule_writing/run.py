@@ -14,7 +14,7 @@ from nextstate.evaluate.runs.journal import Journal, read_journal
 from nextstate.evaluate.runs.work import DryRun, Work
 from nextstate.models.base import Prompt, Reply, Usage
 from nextstate.models.ledger import restore, spent
-from nextstate.models.managed import Model
+from nextstate.models.model import Model
 from nextstate.util.display.result import Result
 from nextstate.util.errors import NextstateError, Unanswered
 from nextstate.util.files import digest

@@ -22,7 +22,7 @@ from nextstate.evaluate.runs.folder import MANIFEST_FILE, read_about
 from nextstate.evaluate.runs.journal import read_journal
 from nextstate.evaluate.verdicts import JUDGE
 from nextstate.models.ledger import account
-from nextstate.models.notes import doubts_of, read_notes
+from nextstate.models.server_notes import figure_warnings, read_notes
 from nextstate.util.display.result import data_frame
 from nextstate.util.errors import NextstateError
 from nextstate.util.files import read_json, replacing, to_json, write_bytes
@@ -163,7 +163,7 @@ class StoredRun:
             self.about.data,
             str(self.folder),
             stopped,
-            warnings=[*warnings, *doubts(figures), *doubts_of(notes)],
+            warnings=[*warnings, *doubts(figures), *figure_warnings(notes)],
             reused=tally.reused,
             reused_since=tally.reused_since,
             first_crash=tally.first_crash or None,

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import chain, islice
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from nextstate.models.base import Prompt, Reply
 from nextstate.models.local.settings import Settings, read_settings
@@ -35,15 +35,16 @@ class LocalBackend:
         require_extra("hf", "An hf: model", "torch", "transformers", "llguidance")
         self._name = name
         self._settings = read_settings(options)
-        self._address, self._samples = options.ray, options.may_sample
-        self._worker: _RemoteRunner | None = None
+        self._address = options.ray
+        self._samples = options.may_sample
+        self._worker: _LazyRunner | None = None
         self._cluster: Cluster[list[Prompt], list[Reply]] | None = None
 
     @property
-    def identity(self) -> dict[str, Any]:
+    def identity(self) -> dict[str, object]:
         """What decides a reply. Threads, devices and Ray only decide how soon it comes."""
         settings, base = self._settings, self._source.base
-        identity: dict[str, Any] = {
+        identity: dict[str, object] = {
             "provider": "hf",
             "model": self._name,
             "version": self._source.version,
@@ -58,9 +59,9 @@ class LocalBackend:
             identity["base"] = {"model": base.name, "version": base.version}
         return identity | self._chat_identity
 
-    def complete(self, prompt: Prompt) -> Reply:
+    def complete(self, prompt: Prompt, digest: str = "") -> Reply:
         """Answer one prompt."""
-        ((_, reply),) = self.complete_many([("", prompt)])
+        ((_, reply),) = self.complete_many([(digest, prompt)])
         if isinstance(reply, Unanswered):
             raise reply
         return reply
@@ -76,7 +77,7 @@ class LocalBackend:
         )
         if self._address is not None:
             return self._on_cluster(self._address, for_reuse)
-        return self._here(for_reuse)
+        return self._in_process(for_reuse)
 
     def count_tokens(self, text: str) -> int:
         """How many tokens the text has. It needs the tokenizer, and no weights."""
@@ -102,13 +103,13 @@ class LocalBackend:
         return source
 
     @cached_property
-    def _chat_identity(self) -> dict[str, Any]:
+    def _chat_identity(self) -> dict[str, object]:
         from nextstate.models.local.chat import DAY, is_plain
         from nextstate.models.local.source import fetch, tokenizer_folder
 
         if all(map(is_plain, {fetch(self._source, weights=False), tokenizer_folder(self._source)})):
             return {}
-        identity: dict[str, Any] = {}
+        identity: dict[str, object] = {}
         if self._chat.has_clock:
             identity["date"] = DAY.date().isoformat()
         if self._chat.needs_parts:
@@ -123,10 +124,10 @@ class LocalBackend:
 
         return load_chat(self._source)
 
-    def _here(self, prompts: Iterator[tuple[str, Prompt]]) -> Iterator[tuple[str, Reply]]:
+    def _in_process(self, prompts: Iterator[tuple[str, Prompt]]) -> Iterator[tuple[str, Reply]]:
         # A run whose replies are all cached loads no model.
         if (first := next(prompts, None)) is not None:
-            self._worker = self._worker or _RemoteRunner(self._source, self._settings)
+            self._worker = self._worker or _LazyRunner(self._source, self._settings)
             yield from self._worker.runner.answer(chain([first], prompts))
 
     def _on_cluster(
@@ -135,7 +136,7 @@ class LocalBackend:
         settings = self._settings
         self._cluster = self._cluster or Cluster(
             address,
-            _RemoteRunner(self._source, settings),
+            _LazyRunner(self._source, settings),
             cpus=settings.threads or _CPUS_OF_A_WORKER,
             gpu=settings.device.startswith(("cuda", "xpu")) if settings.device else None,
         )
@@ -148,7 +149,7 @@ class LocalBackend:
                 yield key, replies if isinstance(replies, Unanswered) else replies[at]
 
 
-class _RemoteRunner:
+class _LazyRunner:
     """Light enough to send to a cluster: it loads the model where it is first used."""
 
     def __init__(self, source: "Checkpoint", settings: Settings) -> None:

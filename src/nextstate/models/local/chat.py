@@ -1,4 +1,4 @@
-"""A model's chat template: the text it makes of a message, and the thought it leaves room for."""
+"""A model's chat template: the text it makes of a message, and how it marks reasoning."""
 
 import re
 from contextlib import suppress
@@ -69,7 +69,7 @@ class Chat:
         return self._render(text)
 
     def training_arguments(self, text: str) -> dict[str, Any]:
-        """Those with which `apply_chat_template` gives a trainer this prompt, and a valid reply.
+        """The arguments of `apply_chat_template` that give a trainer this prompt and a valid reply.
 
         They hold another template if the model's own would not. It may tell the date, or leave
         out of a finished chat the thought that it opens in a prompt.

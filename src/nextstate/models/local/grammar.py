@@ -10,18 +10,18 @@ from llguidance import LLMatcher, LLTokenizer
 from nextstate.models.local.chat import Thought
 from nextstate.util.errors import NextstateError
 
-# One spelling, that of `json.dumps`: free whitespace lets small models pad for ever, and
+# One style, that of `json.dumps`: free whitespace lets small models pad for ever, and
 # a fixed one makes most punctuation certain.
-_SPELLING: Any = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
+_JSON_STYLE: Any = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
 
 
 @lru_cache(maxsize=16)
 def matcher_for(vocabulary: LLTokenizer, schema: str, thought: Thought | None) -> LLMatcher:
     """A matcher at the start of a reply. It is shared, so move only copies of it."""
     if thought is None:
-        grammar = LLMatcher.grammar_from_json_schema(schema, _SPELLING)
+        grammar = LLMatcher.grammar_from_json_schema(schema, _JSON_STYLE)
     else:
-        answer = json.dumps(json.loads(schema) | {"x-guidance": _SPELLING})
+        answer = json.dumps(json.loads(schema) | {"x-guidance": _JSON_STYLE})
         rules = f"{_before_answer(vocabulary, thought)}\nanswer: %json {answer}"
         grammar = LLMatcher.grammar_from_lark(rules)
     matcher = LLMatcher(vocabulary, grammar, log_level=0)

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator
 import torch
 
 from nextstate.models.base import Prompt, Reply
-from nextstate.models.local.answer import Generation
+from nextstate.models.local.fast_decoding import Decoder
+from nextstate.models.local.generation import Generation
+from nextstate.models.local.kv_cache import supports
 from nextstate.models.local.loading import load
-from nextstate.models.local.memory import supports
-from nextstate.models.local.plain import decode_plainly
+from nextstate.models.local.plain_decoding import decode_plainly
 from nextstate.models.local.settings import Settings
 from nextstate.models.local.source import Checkpoint
-from nextstate.models.local.tuned import Decoder
 from nextstate.util.errors import NextstateError
 from nextstate.util.generic import K
 

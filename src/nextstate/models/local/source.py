@@ -32,7 +32,7 @@ _TOKENIZER_CONFIG = "tokenizer_config.json"
 _SMALL_FILES = ["*.json", "*.jinja", "*.model", "*.txt"]
 _WEIGHTS = ["*.safetensors"]
 _OTHER_FORMATS = ["*/*", "consolidated*"]
-_PATIENCE = 10  # seconds
+_TIMEOUT = 10  # seconds
 
 
 class Checkpoint(Struct, frozen=True):
@@ -58,7 +58,7 @@ class _Shards(Struct):
 
 def locate(name: str, revision: str) -> Checkpoint:
     """Pin a name to its files, and an adapter to those of its base model too."""
-    _asked.cache_clear()  # The network may be back.
+    _files_or_error.cache_clear()  # The network may be back.
     source = _pinned(name, revision)
     folder = fetch(source, weights=False)
     if not (folder / _ADAPTER_CONFIG).is_file():
@@ -74,7 +74,7 @@ def tokenizer_folder(source: Checkpoint) -> Path:
         return tokenizer_folder(source.base)
     name, commit = source.name, source.version
     may_lack_it = not (source.folder or _has_tokenizer(folder) or _known_files(name, commit))
-    if may_lack_it and isinstance(answer := _asked(name, commit), Exception):
+    if may_lack_it and isinstance(answer := _files_or_error(name, commit), Exception):
         raise NextstateError(_explanation(name, answer))
     return folder
 
@@ -98,7 +98,7 @@ def _snapshot(name: str, commit: str, weights: bool) -> Path:
         folder = _cached_folder(name, commit)
         if folder and _is_whole_model(folder):
             return folder
-        if isinstance(answer := _asked(name, commit), Exception):
+        if isinstance(answer := _files_or_error(name, commit), Exception):
             if folder and (_has_weights(folder) or (not weights and _has_tokenizer(folder))):
                 return folder  # Without a Hub, the cache has to do.
             raise answer
@@ -156,7 +156,7 @@ def _listing(commit: str) -> Path:
 
 
 @cache
-def _asked(name: str, commit: str) -> list[str] | Exception:
+def _files_or_error(name: str, commit: str) -> list[str] | Exception:
     """A commit's files, or the Hub's failure, which is waited for only once."""
     try:
         return _ask_for_files(name, commit)
@@ -165,9 +165,9 @@ def _asked(name: str, commit: str) -> list[str] | Exception:
 
 
 def _ask_for_files(name: str, commit: str) -> list[str]:
-    info = model_info(name, revision="main", timeout=_PATIENCE)
+    info = model_info(name, revision="main", timeout=_TIMEOUT)
     if info.sha != commit:
-        info = model_info(name, revision=commit, timeout=_PATIENCE)
+        info = model_info(name, revision=commit, timeout=_TIMEOUT)
     files = [file.rfilename for file in info.siblings or ()]
     if _CONFIG in files or _ADAPTER_CONFIG in files:
         with suppress(NextstateError):  # The cache may be read-only.

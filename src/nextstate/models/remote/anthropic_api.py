@@ -1,17 +1,17 @@
 """Anthropic's messages."""
 
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Container, Iterator
 from datetime import datetime
-from typing import IO, Any
+from types import ModuleType
+from typing import IO
 from urllib.parse import quote
 
 from nextstate.models.base import Prompt
 from nextstate.models.ledger import Batch
-from nextstate.models.remote import faults
 from nextstate.models.remote.api import Api, BatchStatus
-from nextstate.models.remote.faults import Fault
-from nextstate.models.remote.replies import Json
+from nextstate.models.remote.errors import RequestError, error_from_body
+from nextstate.models.remote.replies import JsonObject
 from nextstate.util.files import to_json
 
 _BATCHES = "/v1/messages/batches"
@@ -30,26 +30,28 @@ class AnthropicApi(Api):
         return None if self.options.temperature is None else float(self.options.temperature)
 
     @property
-    def chosen(self) -> Json:
-        chosen: Json = {} if self.temperature is None else {"temperature": self.temperature}
+    def user_params(self) -> JsonObject:
+        user_params: JsonObject = (
+            {} if self.temperature is None else {"temperature": self.temperature}
+        )
         effort = self.options.reasoning_effort
         if effort == "none":
-            chosen["thinking"] = {"type": "disabled"}
+            user_params["thinking"] = {"type": "disabled"}
         elif effort:
-            chosen |= {"thinking": {"type": "adaptive"}, "output_config": {"effort": effort}}
-        return chosen | self.options.params
+            user_params |= {"thinking": {"type": "adaptive"}, "output_config": {"effort": effort}}
+        return user_params | self.options.params
 
     def defaults(self, prompt: Prompt, without: Container[str]) -> list[str]:
         # Anthropic has no JSON mode, and its strict schemas cannot express open property maps.
-        return list(self._ours({"cache_control": True, "stream": True}, without))
+        return list(self._remaining_defaults({"cache_control": True, "stream": True}, without))
 
     def is_snapshot(self, model: str) -> bool:
         # A reply names the model's ID, never an alias, and Anthropic pins every ID.
         return bool(model)
 
-    def body(self, prompt: Prompt, limit: int | None, without: Container[str]) -> Json:
+    def body(self, prompt: Prompt, limit: int | None, without: Container[str]) -> JsonObject:
         ours = self.defaults(prompt, without)
-        blocks: list[Json] = []
+        blocks: list[JsonObject] = []
         for part in prompt.parts:
             if blocks and not (part.strip() and blocks[-1]["text"].strip()):
                 blocks[-1]["text"] += part  # A blank block is an error.
@@ -60,12 +62,12 @@ class AnthropicApi(Api):
                 block["cache_control"] = {"type": "ephemeral"}
         messages = [{"role": "user", "content": blocks}]
         body = {"model": self.model, "max_tokens": limit, "messages": messages}
-        return self._with_chosen(body | {"stream": "stream" in ours or None})
+        return self._with_user_params(body | {"stream": "stream" in ours or None})
 
     def shortest_cached_prefix(self) -> int:
         return 1024 if _CACHES_SHORT_PREFIXES.search(self.model) else 4096
 
-    def batch_line(self, digest: str, body: Json) -> bytes:
+    def batch_line(self, digest: str, body: JsonObject) -> bytes:
         return to_json({"custom_id": digest, "params": body}) + b"\n"
 
     def create_batch(self, batch: Batch, lines: IO[bytes]) -> str:
@@ -89,16 +91,16 @@ class AnthropicApi(Api):
         ended = batch.get("processing_status") == "ended"
         return BatchStatus(ended, (f"{path}/results",), cancelled=bool(cancelled))
 
-    def batch_results(self, source: str) -> Iterator[tuple[str, Json | Fault]]:
+    def batch_results(self, source: str) -> Iterator[tuple[str, JsonObject | RequestError]]:
         for line in self._lines(source):
             digest, result = str(line.get("custom_id")), line.get("result") or {}
             if isinstance(result.get("message"), dict):
                 yield digest, result["message"]
             else:
                 body = result.get("error") or f"the batch request was {result.get('type')}"
-                yield digest, faults.from_body(_status(str(body)), body)
+                yield digest, error_from_body(_status(str(body)), body)
 
-    def _sdk(self) -> tuple[Any, Any]:
+    def _sdk(self) -> tuple[ModuleType, Callable[..., object]]:
         import anthropic
 
         return anthropic, anthropic.Anthropic

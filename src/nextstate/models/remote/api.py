@@ -2,8 +2,9 @@
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Container, Iterator
-from typing import IO, TYPE_CHECKING, Any, ClassVar
+from collections.abc import Callable, Container, Iterator
+from types import ModuleType
+from typing import IO, TYPE_CHECKING, ClassVar
 
 from msgspec import Struct
 
@@ -11,14 +12,14 @@ from nextstate.models.base import Prompt
 from nextstate.models.ledger import Batch
 from nextstate.models.options import ModelOptions
 from nextstate.models.remote.endpoint import Endpoint
-from nextstate.models.remote.faults import Fault
-from nextstate.models.remote.replies import Json, document
+from nextstate.models.remote.errors import RequestError
+from nextstate.models.remote.replies import JsonObject, parse_object
 from nextstate.util.errors import NextstateError
 from nextstate.util.files import to_json
 from nextstate.util.parallel import rare_collection
 
 if TYPE_CHECKING:
-    from nextstate.models.remote.wire import Wire
+    from nextstate.models.remote.transport import Transport
 
 REASONING_ROOM = 16_000
 """Tokens that our highest limit leaves for reasoning; twice this at a higher effort."""
@@ -45,7 +46,7 @@ class BatchStatus(Struct, frozen=True):
 
 
 class Api(ABC):
-    """One provider's wire format, on its SDK. Failed attempts raise `Fault`.
+    """One provider's wire format, on its SDK. Failed attempts raise `RequestError`.
 
     A request holds the user's settings, which never give way, and our defaults. `without` names
     the defaults to leave out.
@@ -55,14 +56,14 @@ class Api(ABC):
     route: ClassVar[str]
     batch_requests: ClassVar[int]
     batch_bytes: ClassVar[int]
-    is_makers_model = True
+    is_official_model = True
 
     def __init__(self, model: str, options: ModelOptions) -> None:
         self.model = model
         self.options = options
         self.endpoint = Endpoint(self.provider, options.base_url)
         self._lock = threading.Lock()
-        self._wire: Wire | None = None
+        self._transport: Transport | None = None
         for name in options.params:
             if name in _OUR_PARAMETERS:
                 raise NextstateError(f"--param cannot set {name}: {_OUR_PARAMETERS[name]}.")
@@ -79,7 +80,7 @@ class Api(ABC):
 
     @property
     @abstractmethod
-    def chosen(self) -> Json:
+    def user_params(self) -> JsonObject:
         """The parameters that the user set. One that is None takes away a default of ours."""
 
     @abstractmethod
@@ -88,10 +89,10 @@ class Api(ABC):
 
     @abstractmethod
     def is_snapshot(self, model: str) -> bool:
-        """Whether the maker keeps the weights fixed under this name, as a reply gives it."""
+        """Whether the provider keeps the weights fixed under this name, as a reply gives it."""
 
     @abstractmethod
-    def body(self, prompt: Prompt, limit: int | None, without: Container[str]) -> Json:
+    def body(self, prompt: Prompt, limit: int | None, without: Container[str]) -> JsonObject:
         """The whole request."""
 
     def shortest_cached_prefix(self) -> int:
@@ -128,12 +129,12 @@ class Api(ABC):
         """Tokens for the longest right answer, indented and with words around it, and reasoning."""
         return prompt.max_answer_chars // 2 + 500 + max(self._room(), self.thinking_budget)
 
-    def send(self, body: Json) -> Json:
+    def send(self, body: JsonObject) -> JsonObject:
         """Make one attempt, and give the reply's document."""
         return self.connect().ask(self.endpoint.url + self.route, body)
 
     @abstractmethod
-    def batch_line(self, digest: str, body: Json) -> bytes:
+    def batch_line(self, digest: str, body: JsonObject) -> bytes:
         """One request of a batch."""
 
     @abstractmethod
@@ -142,31 +143,31 @@ class Api(ABC):
 
     @abstractmethod
     def find_batch(self, batch: Batch, taken: Container[str]) -> str | None:
-        """The id of a batch whose submission may have gone through unheard."""
+        """The id of a batch that may have been accepted though no reply said so."""
 
     @abstractmethod
     def batch_progress(self, name: str) -> BatchStatus:
-        """Ask after a batch."""
+        """Fetch the status of a batch."""
 
     @abstractmethod
-    def batch_results(self, source: str) -> Iterator[tuple[str, Json | Fault]]:
-        """Each request's reply or fault, by digest."""
+    def batch_results(self, source: str) -> Iterator[tuple[str, JsonObject | RequestError]]:
+        """Each request's reply or error, by digest."""
 
     @abstractmethod
-    def _sdk(self) -> tuple[Any, Any]:
+    def _sdk(self) -> tuple[ModuleType, Callable[..., object]]:
         """Import the SDK, and give it with the class of its client."""
 
-    def connect(self) -> "Wire":
+    def connect(self) -> "Transport":
         """The SDK's clients, with their own retries off. A missing key is refused here."""
         with self._lock:
-            if self._wire is None:
+            if self._transport is None:
                 key, seconds = self.endpoint.key(), self.options.timeout or 600
                 with rare_collection():  # An SDK defines thousands of classes.
-                    from nextstate.models.remote.wire import Wire
+                    from nextstate.models.remote.transport import Transport
 
                     sdk, client = self._sdk()
 
-                def make(http_client: Any) -> Any:
+                def make(http_client: object) -> object:
                     return client(
                         api_key=key,
                         base_url=self.endpoint.url,
@@ -177,44 +178,50 @@ class Api(ABC):
                         http_client=http_client,
                     )
 
-                self._wire = Wire(sdk, make, seconds)
-            return self._wire
+                self._transport = Transport(sdk, make, seconds)
+            return self._transport
 
     def close(self) -> None:
         with self._lock:
-            if self._wire is not None:
-                self._wire.close()
-                self._wire = None
+            if self._transport is not None:
+                self._transport.close()
+                self._transport = None
 
     def _room(self) -> int:
         low = self.options.reasoning_effort in (None, "none", "minimal", "low")
         return REASONING_ROOM * (1 if low else 2)
 
-    def _ours(self, defaults: Json, without: Container[str]) -> Json:
+    def _remaining_defaults(self, defaults: JsonObject, without: Container[str]) -> JsonObject:
         """The defaults that are neither left out nor replaced by the user. Batches don't stream."""
-        unused = {*self.chosen, *(["stream"] if self.options.batch else [])}
+        unused = set(self.user_params)
+        if self.options.batch:
+            unused.add("stream")
         return {k: value for k, value in defaults.items() if k not in without and k not in unused}
 
-    def _with_chosen(self, body: Json) -> Json:
-        return {name: value for name, value in (body | self.chosen).items() if value is not None}
+    def _with_user_params(self, body: JsonObject) -> JsonObject:
+        return {
+            name: value for name, value in (body | self.user_params).items() if value is not None
+        }
 
-    def _post(self, path: str, content: bytes) -> Json:
+    def _post(self, path: str, content: bytes) -> JsonObject:
         with self.connect().client() as client:
-            return document(client.post(path, content=content, cast_to=bytes))
+            return parse_object(client.post(path, content=content, cast_to=bytes))
 
-    def _get(self, path: str, **query: Any) -> Json:
+    def _get(self, path: str, **query: object) -> JsonObject:
         with self.connect().client() as client:
-            return document(client.get(path, cast_to=bytes, options={"params": query}))
+            return parse_object(client.get(path, cast_to=bytes, options={"params": query}))
 
-    def _pages(self, path: str, cursor: str) -> Iterator[Json]:
-        query: Json = {"limit": 100}
-        while items := (page := self._get(path, **query)).get("data"):
+    def _pages(self, path: str, cursor: str) -> Iterator[JsonObject]:
+        query: JsonObject = {"limit": 100}
+        while True:
+            page = self._get(path, **query)
+            items = page.get("data") or []
             yield from items
-            if not page.get("has_more"):
+            if not (items and page.get("has_more")):
                 return
             query[cursor] = items[-1]["id"]
 
-    def _lines(self, path: str) -> Iterator[Json]:
+    def _lines(self, path: str) -> Iterator[JsonObject]:
         with self.connect().client() as client:
             content: bytes = client.get(path, cast_to=bytes)
-        return (document(line) for line in content.splitlines() if line.strip())
+        return (parse_object(line) for line in content.splitlines() if line.strip())

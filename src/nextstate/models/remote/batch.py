@@ -14,9 +14,10 @@ from nextstate.models.base import Prompt, Reply
 from nextstate.models.ledger import Batch
 from nextstate.models.remote.api import BatchStatus
 from nextstate.models.remote.backend import RemoteBackend
-from nextstate.models.remote.faults import Fault
-from nextstate.models.remote.inquiry import LEAST_SPARE, Inquiry, Terms
-from nextstate.models.remote.replies import Json
+from nextstate.models.remote.capabilities import LEAST_SPARE, RequestParams
+from nextstate.models.remote.diagnosis import ErrorDiagnosis
+from nextstate.models.remote.errors import RequestError
+from nextstate.models.remote.replies import JsonObject
 from nextstate.util.errors import NextstateError, Stopped, Unanswered
 from nextstate.util.generic import T
 from nextstate.util.terminal import tell
@@ -30,9 +31,9 @@ LONGEST_POLL = 60.0
 
 
 class BatchBackend(RemoteBackend):
-    """The ledger knows each batch before the provider does, so none is ever sent twice."""
+    """Each batch is written to the ledger before it is sent, so none is ever sent twice."""
 
-    def complete_as(self, digest: str, prompt: Prompt) -> Reply:
+    def complete(self, prompt: Prompt, digest: str) -> Reply:
         raise NextstateError("--batch needs all prompts in advance, so only a one-step run has it.")
 
     def complete_many(self, prompts: Iterable[tuple[str, Prompt]]) -> Results:
@@ -42,9 +43,9 @@ class BatchBackend(RemoteBackend):
             parts = tuple(shared.setdefault(part, part) for part in prompt.parts)
             self._todo[digest] = structs.replace(prompt, parts=parts)
         self._most_queued = sys.maxsize
-        self._inquiries: dict[str, Inquiry] = {}
+        self._diagnoses: dict[str, ErrorDiagnosis] = {}
         self._failures: Counter[str] = Counter()
-        self._start()
+        self._sender.budget()
         for batch in self._ledger.open_batches():
             self._pick_up(batch)
         wait = FIRST_POLL
@@ -78,7 +79,7 @@ class BatchBackend(RemoteBackend):
     def _submit_what_fits(self) -> None:
         while unsent := [digest for digest in self._todo if digest not in self._ledger.held]:
             if not self._ledger.held:
-                self._check_limit(self._todo[unsent[0]], self._inquiry_of(unsent[0]).terms)
+                self._check_limit(self._todo[unsent[0]], self._diagnosis_of(unsent[0]).params)
             try:
                 with tempfile.TemporaryFile() as lines:
                     if holds := self._fill(lines, unsent):
@@ -92,24 +93,26 @@ class BatchBackend(RemoteBackend):
                 ) from None
             if self._ledger.held:
                 return
-            raise self._start().exhausted(self._worst_of(unsent[0]))
+            raise self._sender.budget().exhausted(self._worst_of(unsent[0]))
 
     def _worst_of(self, digest: str) -> float:
-        return self._worst_cost(self._todo[digest], self._inquiries[digest].terms)
+        return self._sender.worst_cost(self._todo[digest], self._diagnoses[digest].params)
 
     def _fill(self, lines: IO[bytes], unsent: list[str]) -> list[tuple[str, float]]:
         """Write as many requests as one batch and the budget take."""
         holds: list[tuple[str, float]] = []
-        room = self._start().room()
-        most = self._most_queued if self._start().trusts else 1
+        room = self._sender.budget().room()
+        most = self._most_queued if self._sender.budget().allows_parallel else 1
         places = max(0, most - len(self._ledger.held))
         for digest in unsent[: min(places, self._api.batch_requests)]:
             prompt = self._todo[digest]
-            inquiry = self._inquiry_of(digest)
-            if inquiry.is_outdated():
-                inquiry.restart()
-            terms = inquiry.terms
-            line = self._api.batch_line(digest, self._api.body(prompt, terms.limit, terms.without))
+            diagnosis = self._diagnosis_of(digest)
+            if diagnosis.is_outdated():
+                diagnosis.restart()
+            params = diagnosis.params
+            line = self._api.batch_line(
+                digest, self._api.body(prompt, params.limit, params.without)
+            )
             dollars = self._worst_of(digest)
             if dollars > room or (holds and lines.tell() + len(line) > self._api.batch_bytes):
                 break
@@ -132,13 +135,13 @@ class BatchBackend(RemoteBackend):
             unsure = True
             try:
                 name = self._api.create_batch(batch, lines)
-            except Fault as fault:
-                unsure = not (fault.unreachable or 400 <= (fault.status or 0) < 500)
-                if fault.kind == "missing":
-                    raise self._error("has no batch API; run without --batch", fault) from None
+            except RequestError as error:
+                unsure = not (error.unreachable or 400 <= (error.status or 0) < 500)
+                if error.kind == "missing":
+                    raise self._error("has no batch API; run without --batch", error) from None
                 raise
             if not name:
-                raise Fault("the reply names no batch")
+                raise RequestError("the reply names no batch")
             return name
 
         try:
@@ -157,10 +160,10 @@ class BatchBackend(RemoteBackend):
         def ask() -> BatchStatus:
             try:
                 return self._api.batch_progress(batch.id or "")
-            except Fault as fault:
-                if fault.kind == "missing":
+            except RequestError as error:
+                if error.kind == "missing":
                     advice = "use the key that sent it, or a new --out to pay for it again"
-                    raise self._error(f"does not know this run's batch; {advice}", fault) from None
+                    raise self._error(f"does not know this run's batch; {advice}", error) from None
                 raise
 
         return self._call(ask)
@@ -175,22 +178,22 @@ class BatchBackend(RemoteBackend):
             self._ledger.begin_batch(Batch(uuid.uuid4().hex, 0, 0, batch.id), [])
             self._pick_up(self._ledger.name_batch(batch, None))
             return
-        missing = Fault("the batch ended without this request")
+        missing = RequestError("the batch ended without this request")
         arrived = {digest: result for digest, result in results if digest in digests}
-        faults: dict[str, Fault] = {}
-        error = None
+        errors: dict[str, RequestError] = {}
+        first_stop = None
         for digest, result in (dict.fromkeys(digests, missing) | arrived).items():
             try:
                 if reply := self._take(digest, result):
                     self._finish(digest)
                     yield digest, reply
-            except Fault as fault:
-                faults[digest] = fault
+            except RequestError as error:
+                errors[digest] = error
             except NextstateError as stop:  # The rest of the batch is billed too, and must count.
-                error = error or stop
-        if error:
-            raise error
-        if progress.cancelled and faults:
+                first_stop = first_stop or stop
+        if first_stop:
+            raise first_stop
+        if progress.cancelled and errors:
             raise Stopped(
                 f"Batch {self._api.endpoint.quote(batch.id or '')} was cancelled at the provider. "
                 "Its finished part is kept, and nothing is sent again unless you resume."
@@ -202,51 +205,53 @@ class BatchBackend(RemoteBackend):
         if progress.failure:
             cause = self._api.endpoint.quote(progress.failure)
             raise Stopped(f"The provider did not run the batch: {cause}")
-        for digest, failure in faults.items():
-            if digest in self._todo and (verdict := self._after(digest, failure)):
+        for digest, failure in errors.items():
+            if digest in self._todo and (verdict := self._handle_failure(digest, failure)):
                 self._finish(digest)
                 yield digest, verdict
 
-    def _inquiry_of(self, digest: str) -> Inquiry:
-        if digest not in self._inquiries:
-            self._inquiries[digest] = self._inquiry(digest, self._todo.get(digest) or Prompt(()))
-        return self._inquiries[digest]
+    def _diagnosis_of(self, digest: str) -> ErrorDiagnosis:
+        if digest not in self._diagnoses:
+            self._diagnoses[digest] = self._new_diagnosis(
+                digest, self._todo.get(digest) or Prompt(())
+            )
+        return self._diagnoses[digest]
 
     def _finish(self, digest: str) -> None:
         self._todo.pop(digest, None)
-        self._inquiries.pop(digest, None)
+        self._diagnoses.pop(digest, None)
 
-    def _take(self, digest: str, result: Json | Fault) -> Reply | None:
+    def _take(self, digest: str, result: JsonObject | RequestError) -> Reply | None:
         """The final reply, or None to ask again with a higher limit."""
-        picked_up = digest not in self._inquiries and not self._options.max_tokens
-        inquiry, prompt = self._inquiry_of(digest), self._todo.get(digest) or Prompt(())
-        terms = inquiry.terms
+        picked_up = digest not in self._diagnoses and not self._options.max_tokens
+        diagnosis, prompt = self._diagnosis_of(digest), self._todo.get(digest) or Prompt(())
+        params = diagnosis.params
         if not picked_up:
-            return self._conclude(
-                digest, inquiry, self._read(digest, prompt, terms, lambda: result)
+            return self._final_reply(
+                digest, diagnosis, self._sender.receive(digest, prompt, params, lambda: result)
             )
         # The limit that it was sent with is forgotten. If it was cut off, its length tells.
-        highest = Terms(self._api.highest_limit(prompt), terms.without)
-        reply = self._read(digest, prompt, highest, lambda: result)
+        highest = RequestParams(self._api.highest_limit(prompt), params.without)
+        reply = self._sender.receive(digest, prompt, highest, lambda: result)
         used = reply.usage.output_tokens
-        if used and (reply.ending == "cut_off" or (used >= LEAST_SPARE and terms != highest)):
-            inquiry.terms = Terms(used, terms.without)
-        return self._conclude(digest, inquiry, reply)
+        if used and (reply.ending == "cut_off" or (used >= LEAST_SPARE and params != highest)):
+            diagnosis.params = RequestParams(used, params.without)
+        return self._final_reply(digest, diagnosis, reply)
 
-    def _after(self, digest: str, fault: Fault) -> Reply | Unanswered | None:
+    def _handle_failure(self, digest: str, error: RequestError) -> Reply | Unanswered | None:
         """What becomes of a request that failed. None sends it again in the next batch."""
-        inquiry = self._inquiries[digest]
-        if fault.kind in ("rejected", "too_long"):
+        diagnosis = self._diagnoses[digest]
+        if error.kind in ("rejected", "too_long"):
             try:
-                return None if inquiry.is_outdated() else inquiry.after_rejection(fault)
-            except Fault as unsettled:
-                fault = unsettled
-        if error := self._retrier.fatal(fault):
-            raise error
+                return None if diagnosis.is_outdated() else diagnosis.after_rejection(error)
+            except RequestError as unsettled:
+                error = unsettled
+        if fatal := self._retrier.fatal(error):
+            raise fatal
         self._failures[digest] += 1
-        if fault.kind == "passing" and self._failures[digest] < ROUNDS:
+        if error.kind == "transient" and self._failures[digest] < ROUNDS:
             return None
-        return self._retrier.unanswered(fault)
+        return self._retrier.unanswered(error)
 
     def _call(self, attempt: Callable[[], T]) -> T:
         try:
@@ -254,6 +259,6 @@ class BatchBackend(RemoteBackend):
         except Unanswered as error:
             raise Stopped(str(error)) from None
 
-    def _error(self, what: str, fault: Fault) -> NextstateError:
+    def _error(self, what: str, error: RequestError) -> NextstateError:
         endpoint = self._api.endpoint
-        return NextstateError(f"{endpoint.shown} {what} ({endpoint.quote(str(fault))}).")
+        return NextstateError(f"{endpoint.shown} {what} ({endpoint.quote(str(error))}).")

@@ -38,7 +38,7 @@ class Endpoint:
                 "http://localhost:8000/v1."
             )
         self.url = f"{parts.scheme}://{host}" + re.sub(_ROUTE[provider], "", parts.path.rstrip("/"))
-        self.is_makers = (
+        self.is_official = (
             re.search(rf"(^|\.)api\.{provider}\.com$", parts.hostname or "") is not None
         )
         self.query = dict(parse_qsl(parts.query, keep_blank_values=True))
@@ -74,7 +74,7 @@ class Endpoint:
 
     def key(self) -> str:
         """The key to send. The SDKs insist on one, even where the server needs none."""
-        if not self._key and self.is_makers:
+        if not self._key and self.is_official:
             raise NextstateError(
                 f"{self.key_variable} is not set. Put your key in it, or give --base-url for a "
                 "local server, which needs none."

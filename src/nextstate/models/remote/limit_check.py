@@ -6,7 +6,7 @@ from collections.abc import Callable
 from nextstate.models.base import Prompt, Reply
 from nextstate.models.budget import LIMIT_CHECK, Budget
 from nextstate.models.ledger import Ledger
-from nextstate.models.remote.faults import Fault
+from nextstate.models.remote.errors import RequestError
 
 PROMPT = Prompt(("List the ten smallest prime numbers above 100, each in words.",), answer_chars=0)
 """Its answer is longer than any of the limits, but cheap where the limit is ignored."""
@@ -17,27 +17,28 @@ _LIMITS = 1, 2, 16
 class LimitCheck:
     """`send` asks `PROMPT` with a token limit."""
 
-    def __init__(self, budget: Budget, ledger: Ledger, send: Callable[[int], Reply]) -> None:
-        self._budget, self._ledger, self._send = budget, ledger, send
+    def __init__(self, ledger: Ledger, send: Callable[[int], Reply]) -> None:
+        self._ledger = ledger
+        self._send = send
         self._lock = threading.Lock()
         self._due = 0
 
-    def run(self, replies: int) -> None:
+    def run(self, budget: Budget, replies: int) -> None:
         """Check, if that is needed. One that fails is repeated each time the `replies` double."""
         with self._lock:
-            if not self._budget.needs_check or replies < self._due:
+            if not budget.needs_check or replies < self._due:
                 return
             self._due = 2 * replies + 1
             for limit in _LIMITS:
                 try:
                     reply = self._send(limit)
-                except Fault as fault:  # The run's own requests find out what is wrong.
-                    if fault.slow or fault.throttled or fault.says_down or fault.maybe_billed:
+                except RequestError as error:  # The run's own requests find out what is wrong.
+                    if error.slow or error.throttled or error.says_down or error.maybe_billed:
                         return
                     continue
                 self._ledger.charge(LIMIT_CHECK, reply.usage)
                 if (kept := _keeps_to(limit, reply)) is not None:
-                    self._budget.conclude_check(reply.usage, kept)
+                    budget.conclude_check(reply.usage, kept)
                     return
 
 

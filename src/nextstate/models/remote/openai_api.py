@@ -1,27 +1,27 @@
 """OpenAI's chat completions, as OpenAI, vLLM, Ollama, llama.cpp and others serve them."""
 
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Container, Iterator
 from hashlib import sha256
-from typing import IO, Any
+from types import ModuleType
+from typing import IO
 from urllib.parse import quote
 from zlib import crc32
 
 from nextstate.models.base import Prompt
 from nextstate.models.ledger import Batch
 from nextstate.models.options import ModelOptions
-from nextstate.models.remote import faults
 from nextstate.models.remote.api import Api, BatchStatus
-from nextstate.models.remote.faults import Fault
-from nextstate.models.remote.replies import Json, parsed, read_reply
+from nextstate.models.remote.errors import RequestError, error_from_body
+from nextstate.models.remote.replies import JsonObject, is_json_object, read_reply
 from nextstate.util.files import to_json
 
 _NEVER_REASONS = re.compile(r"(ft:)?(chat)?gpt-(3\.5|4)")
-_MAKERS_MODEL = re.compile(r"(ft:)?(gpt-\d|o\d)")
+_OPENAI_MODEL = re.compile(r"(ft:)?(gpt-\d|o\d)")
 _GENERATION = re.compile(r"gpt-(\d)(?:\.(\d+))?(?!\d)")
 _DATED = re.compile(r"-\d{4}\b")
 _BREAKPOINT = "prompt_cache_breakpoint"
-_JSON_MODE: Json = {"type": "json_object"}
+_JSON_MODE: JsonObject = {"type": "json_object"}
 _CLOCK_SLACK = 24 * 3600
 
 
@@ -33,7 +33,7 @@ class OpenAiApi(Api):
 
     def __init__(self, model: str, options: ModelOptions) -> None:
         super().__init__(model, options)
-        self.is_makers_model = self.endpoint.is_makers or bool(_MAKERS_MODEL.match(model))
+        self.is_official_model = self.endpoint.is_official or bool(_OPENAI_MODEL.match(model))
         self._json_mode = _JSON_MODE
         generation = _GENERATION.match(model)
         self._takes_breakpoints = bool(
@@ -45,7 +45,7 @@ class OpenAiApi(Api):
         return float(self.options.temperature or 0)
 
     @property
-    def chosen(self) -> Json:
+    def user_params(self) -> JsonObject:
         options = self.options
         flags = {"temperature": options.temperature, "reasoning_effort": options.reasoning_effort}
         return {name: value for name, value in flags.items() if value is not None} | options.params
@@ -57,17 +57,19 @@ class OpenAiApi(Api):
     def is_snapshot(self, model: str) -> bool:
         return bool(_DATED.search(model))
 
-    def body(self, prompt: Prompt, limit: int | None, without: Container[str]) -> Json:
-        message: Json = {"role": "user", "content": prompt.text}
-        body: Json = {"model": self.model, "messages": [message]}
+    def body(self, prompt: Prompt, limit: int | None, without: Container[str]) -> JsonObject:
+        message: JsonObject = {"role": "user", "content": prompt.text}
+        body: JsonObject = {"model": self.model, "messages": [message]}
         body |= dict.fromkeys(self.limit_names(without)[:1], limit)
         body |= self._defaults(prompt, without)
         if "prompt_cache_options" in body:
-            blocks: list[Json] = [{"type": "text", "text": part} for part in prompt.parts if part]
+            blocks: list[JsonObject] = [
+                {"type": "text", "text": part} for part in prompt.parts if part
+            ]
             for block in blocks[:-1][-4:]:
                 block[_BREAKPOINT] = {"mode": "explicit"}
             message["content"] = blocks
-        body = self._with_chosen(body)
+        body = self._with_user_params(body)
         if prompt.sample and "seed" in body:  # One seed would give the same sample each time.
             body["seed"] = crc32(to_json([body["seed"], prompt.sample])) >> 1
         return body
@@ -75,35 +77,39 @@ class OpenAiApi(Api):
     def limit_names(self, without: Container[str]) -> list[str]:
         names = ["max_completion_tokens", "max_tokens"]
         # Ollama ignores the newer name without a word, so only OpenAI itself gets it first.
-        return [n for n in (names if self.endpoint.is_makers else names[::-1]) if n not in without]
+        return [
+            n for n in (names if self.endpoint.is_official else names[::-1]) if n not in without
+        ]
 
-    def send(self, body: Json) -> Json:
+    def send(self, body: JsonObject) -> JsonObject:
         reply = super().send(body)
         # Some builds of llama.cpp, known by its timings, skip JSON mode unless it has a schema.
         if "timings" in reply and body.get("response_format") is _JSON_MODE:
             self._json_mode = _JSON_MODE | {"schema": {"type": "object"}}
-            if not isinstance(parsed(read_reply(reply).text or "{}"), dict):
-                raise Fault("the server ignored JSON mode", maybe_billed=True, document=reply)
+            if not is_json_object(read_reply(reply).text or "{}"):
+                raise RequestError(
+                    "the server ignored JSON mode", maybe_billed=True, document=reply
+                )
         return reply
 
     def _room(self) -> int:
         return 0 if _NEVER_REASONS.match(self.model) else super()._room()
 
-    def _defaults(self, prompt: Prompt, without: Container[str]) -> Json:
-        ours: Json = {}
-        if self.is_makers_model and len(prompt.parts) > 1:
+    def _defaults(self, prompt: Prompt, without: Container[str]) -> JsonObject:
+        ours: JsonObject = {}
+        if self.is_official_model and len(prompt.parts) > 1:
             ours["prompt_cache_key"] = sha256(to_json(prompt.parts[:-1])).hexdigest()[:32]
         if self._takes_breakpoints and len(prompt.parts) > 1 and _BREAKPOINT not in without:
             ours["prompt_cache_options"] = {"mode": "explicit"}
-        if self._ours({"stream": True}, without) or self.chosen.get("stream"):
+        if self._remaining_defaults({"stream": True}, without) or self.user_params.get("stream"):
             ours |= {"stream_options": {"include_usage": True}, "stream": True}
         # On other servers, JSON mode can hold a model to JSON from its first token.
-        may_stop_reasoning = self.asks_reasoning and not self.is_makers_model
+        may_stop_reasoning = self.asks_reasoning and not self.is_official_model
         if prompt.schema and any(map(_mentions_json, prompt.parts)) and not may_stop_reasoning:
             ours["response_format"] = self._json_mode
-        return self._ours(ours | {"temperature": prompt.temperature}, without)
+        return self._remaining_defaults(ours | {"temperature": prompt.temperature}, without)
 
-    def batch_line(self, digest: str, body: Json) -> bytes:
+    def batch_line(self, digest: str, body: JsonObject) -> bytes:
         line = {"custom_id": digest, "method": "POST", "url": "/v1/chat/completions", "body": body}
         return to_json(line) + b"\n"
 
@@ -139,16 +145,17 @@ class OpenAiApi(Api):
             status == "cancelled",
         )
 
-    def batch_results(self, source: str) -> Iterator[tuple[str, Json | Fault]]:
+    def batch_results(self, source: str) -> Iterator[tuple[str, JsonObject | RequestError]]:
         for line in self._lines(f"/files/{quote(source, '')}/content"):
             response = line.get("response") or {}
             status, body = response.get("status_code") or 200, response.get("body")
-            answered = status == 200 and isinstance(body, dict)
-            result = body if answered else faults.from_body(status, body or line)
-            assert result is not None
-            yield str(line.get("custom_id")), result
+            digest = str(line.get("custom_id"))
+            if status == 200 and isinstance(body, dict):
+                yield digest, body
+            else:
+                yield digest, error_from_body(status, body or line)
 
-    def _sdk(self) -> tuple[Any, Any]:
+    def _sdk(self) -> tuple[ModuleType, Callable[..., object]]:
         import openai
 
         return openai, openai.OpenAI

@@ -21,7 +21,7 @@ from nextstate.evaluate.one_step.summary import Counted, Figures, Tally, doubts
 from nextstate.evaluate.probe import KIND as PROBE
 from nextstate.models.base import Usage
 from nextstate.models.ledger import spent
-from nextstate.models.notes import read_notes
+from nextstate.models.server_notes import read_notes
 from nextstate.reports.figures.breakdown import Breakdown, Counts, changes_of
 from nextstate.reports.figures.changes import Change
 from nextstate.reports.figures.entrants import entrants

@@ -12,7 +12,7 @@ from nextstate.core.step import Step
 from nextstate.core.tasks import TaskName
 from nextstate.core.transition import Transition
 from nextstate.models.base import SAMPLING, Estimate, Exchange, Prompt, Reply, Usage
-from nextstate.models.managed import Model
+from nextstate.models.model import Model
 from nextstate.simulators.llm.prompts import Prompter
 from nextstate.simulators.llm.simulator import LanguageModelSimulator, warn_of_no_resuming
 from nextstate.simulators.options import SimulatorOptions
@@ -126,7 +126,7 @@ class MethodSimulator(LanguageModelSimulator):
         try:
             yield from map_unordered(self._answer, ((q[0], q) for q in queries), self.concurrency)
         finally:
-            self.model.remark()
+            self.model.update_warnings()
 
     def prompt(self, query: Query) -> str:
         return next((prompt.text for prompt in self._rehearsed(query)), "")

@@ -5,7 +5,7 @@ from typing import Any
 
 from nextstate.core.query import Query
 from nextstate.models.base import Estimate, Reply
-from nextstate.models.managed import Model
+from nextstate.models.model import Model
 from nextstate.simulators.llm.prompts import Prompter
 from nextstate.simulators.protocol import BaseSimulator, Workload
 from nextstate.util.errors import Unanswered

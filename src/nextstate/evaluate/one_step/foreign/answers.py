@@ -20,8 +20,8 @@ from nextstate.evaluate.one_step.stored import ANSWERS_FILE, KIND, RunAbout, Sto
 from nextstate.evaluate.runs.folder import open_folder
 from nextstate.evaluate.runs.journal import Journal
 from nextstate.models.base import Reply, Usage
-from nextstate.models.remote.faults import Fault
-from nextstate.models.remote.replies import UnknownFinish
+from nextstate.models.remote.errors import RequestError
+from nextstate.models.remote.replies import UnknownFinishReason
 from nextstate.util.errors import NextstateError
 from nextstate.util.files import bad_json, digest, read_records
 from nextstate.util.generic import first_few
@@ -119,9 +119,9 @@ class ForeignAnswers:
                     strays.append(f"{key[0]} {key[1]} (line {number})")
                 else:
                     left_out += 1
-            except Fault as fault:
+            except RequestError as fault:
                 # A server's own words are not shown, as they may quote a key.
-                cause = fault if isinstance(fault, UnknownFinish) else "the request failed"
+                cause = fault if isinstance(fault, UnknownFinishReason) else "the request failed"
                 first_failure = first_failure or f"line {number}: {cause!s:.100}"
                 yield _Entry(number, key, condition, None)
             except (ValueError, RecursionError, msgspec.ValidationError) as error:
@@ -142,7 +142,7 @@ class ForeignAnswers:
         lines = []
         for place, answer in enumerate(self._answers):
             shape = self._dataset.rows.format(answer.key[0])
-            if answer.said and answer.said.is_notice(shape.answers_in_json, server_counts):
+            if answer.said and answer.said.is_gateway_error(shape.answers_in_json, server_counts):
                 self._answers[place] = answer._replace(said=None)
                 lines.append(answer.line)
         if lines:

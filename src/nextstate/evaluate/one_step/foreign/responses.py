@@ -9,8 +9,12 @@ from msgspec import UNSET, Struct
 
 from nextstate.evaluate.one_step.foreign.lines import Line
 from nextstate.models.base import Ending, Reply, Usage
-from nextstate.models.notices import is_marked, is_notice, may_be_notice
-from nextstate.models.remote.faults import Fault, from_body
+from nextstate.models.gateway_errors import (
+    has_gateway_prefix,
+    is_gateway_error,
+    may_be_gateway_error,
+)
+from nextstate.models.remote.errors import RequestError, error_from_body
 from nextstate.models.remote.replies import read_reply
 from nextstate.util.files import to_json
 
@@ -47,24 +51,26 @@ class Said(NamedTuple):
     def counted(self) -> bool:
         return self.usage is not None and self.usage.output_tokens > 0
 
-    def is_notice(self, wants_json: bool, server_counts: bool) -> bool:
+    def is_gateway_error(self, wants_json: bool, server_counts: bool) -> bool:
         """Whether no model wrote it. `server_counts` says that other answers are `counted`."""
-        if self.parsed or not may_be_notice(self.text, self.reasoning, self.ending, wants_json):
+        if self.parsed or not may_be_gateway_error(
+            self.text, self.reasoning, self.ending, wants_json
+        ):
             return False
         if self.usage is None:
-            return is_marked(self.text)
+            return has_gateway_prefix(self.text)
         if self.usage.input_tokens and not (wants_json or self.text.strip()):
             return False  # A world of text may reply with nothing.
-        return is_notice(
+        return is_gateway_error(
             self.text, counted=self.counted, wants_json=wants_json, server_counts=server_counts
         )
 
 
 def read_line(line: Line) -> Said:
-    """Raises `Fault` if the request failed, and `ValueError` if the line can't be understood."""
+    """Raises `RequestError` if the request failed, and `ValueError` for an unreadable line."""
     try:
         said = _read_line(line)
-    except Fault as fault:
+    except RequestError as fault:
         if fault.ending is None:
             raise
         said = Said("", fault.ending)
@@ -105,7 +111,7 @@ def _check_request(status: Any, error: Any) -> None:
     code = int(status) if isinstance(status, int | float) and 400 <= status < 600 else None
     if error or code or (isinstance(status, str) and _FAILED.search(status)):
         # With no status, the words alone decide whether the prompt itself was at fault.
-        raise from_body(code or 400, error or str(status))
+        raise error_from_body(code or 400, error or str(status))
 
 
 def _batch_result(result: dict[str, Any]) -> Said:
@@ -127,7 +133,9 @@ def _read(value: Any, finish: str | None) -> Said:
     # Tables fill in, as null, the keys that only other lines have.
     match {key: item for key, item in value.items() if item is not None}:
         case {"status_code": status, **rest} if status != 200:
-            raise from_body(status if isinstance(status, int) else 500, rest.get("body", rest))
+            raise error_from_body(
+                status if isinstance(status, int) else 500, rest.get("body", rest)
+            )
         case {"status_code": _, "body": body}:
             return _read(body, finish)
         case {"choices": [_, _, *_] as choices}:
@@ -144,7 +152,7 @@ def _read(value: Any, finish: str | None) -> Said:
         case {"type": "message", "content": list(), "stop_reason": str()}:
             return _completion(value)
         case {"error": error} if error:
-            raise from_body(400, value)
+            raise error_from_body(400, value)
         case {"messages": list(messages)}:
             return _read_list(messages, finish)
         case {"message": dict(message)} if "finish_reason" in value:

@@ -8,23 +8,23 @@ from contextlib import contextmanager, suppress
 from hashlib import sha256
 from itertools import chain
 from pathlib import Path
-from typing import Any, Generic
+from typing import Generic
 
 import msgspec
 from msgspec import structs
 
-from nextstate.models.backend import AnswersMany, Backend, Paid
+from nextstate.models.backend import Backend, BulkBackend, PaidBackend
 from nextstate.models.base import Estimate, Prompt, Reply, Usage
-from nextstate.models.books import Books
 from nextstate.models.estimate import estimate
 from nextstate.models.options import ModelOptions
 from nextstate.models.prices import FREE
+from nextstate.models.store import ReplyStore
 from nextstate.util.errors import NextstateError, Unanswered
 from nextstate.util.generic import K
 from nextstate.util.parallel import check_stop, map_unordered
 from nextstate.util.terminal import tell
 
-_MOST_KEPT_BACK = 256
+_MOST_BUFFERED = 256
 """How many cached or repeated prompts may pile up while the back end looks for its next one."""
 
 
@@ -36,15 +36,16 @@ class Model:
 
     def __init__(self, backend: Backend, options: ModelOptions) -> None:
         self._backend = backend
-        self._paid = backend if isinstance(backend, Paid) else None
-        self._options, self.concurrency = options, backend.concurrency
+        self._paid = backend if isinstance(backend, PaidBackend) else None
+        self._options = options
+        self.concurrency = backend.concurrency
         self.uncapped = self._paid is not None and options.max_cost is None
-        self._books: Books | None = None
+        self._store: ReplyStore | None = None
         self._changed = threading.Condition()
         self._in_flight: set[str] = set()
 
     @property
-    def identity(self) -> dict[str, Any]:
+    def identity(self) -> dict[str, object]:
         return self._backend.identity
 
     def attach(self, folder: Path) -> None:
@@ -53,64 +54,71 @@ class Model:
 
     def identify(self, prompts: Iterable[Prompt]) -> None:
         """If only some of these are cached, ask one of the others, to learn who answers now."""
-        books = self._ready()
-        cached = books.awaits_snapshot()
-        if not self._paid or self._options.batch or not (cached or books.may_be_stale()):
+        store = self._open_store()
+        cached = store.awaits_snapshot()
+        if not self._paid or self._options.batch or not (cached or store.may_be_stale()):
             return
-        lacking = None
+        uncached: tuple[str, Prompt] | None = None
         for prompt in prompts:
             check_stop()
-            digest = books.digests.of(prompt)
-            if not books.has(digest):
-                if lacking is None or books.ledger.failed_before(lacking[0]):
-                    lacking = digest, prompt, None
-            else:
+            digest = store.digests.of(prompt)
+            if store.has(digest):
                 cached = True
-            if cached and lacking and not books.ledger.failed_before(lacking[0]):
+            elif uncached is None or store.ledger.failed_before(uncached[0]):
+                uncached = digest, prompt
+            if cached and uncached and not store.ledger.failed_before(uncached[0]):
                 break
-        if cached and lacking:
+        if cached and uncached:
             with suppress(Unanswered):
-                self._ask(lacking)
+                self._ask(*uncached, requester=None)
 
     def complete(self, prompt: Prompt, key: object = None) -> Reply:
-        """From any thread. Raises `Unanswered` if only this prompt failed. For `key`, see below."""
-        books, asker = self._ready(), "" if key is None else _asker(key)
-        digest = books.digests.of(prompt)
-        return books.find(digest, asker) or self._ask((digest, prompt, asker))
+        """Ask from any thread. Raises `Unanswered` if only this prompt failed.
+
+        `key` is as in `complete_all`.
+        """
+        store = self._open_store()
+        requester = "" if key is None else _requester_id(key)
+        digest = store.digests.of(prompt)
+        return store.find(digest, requester) or self._ask(digest, prompt, requester)
 
     def complete_all(
         self, prompts: Iterable[tuple[K, Prompt]]
     ) -> Iterator[tuple[K, Reply | Unanswered]]:
-        """A key that is the same after a restart gets the usage that a kill kept from it."""
+        """Replies in any order, each with its prompt's key.
+
+        If the process is killed before the caller has stored a reply, the same key gets that
+        reply's usage again after the restart.
+        """
         # Batches must all be sent before the wait for any of them begins.
-        most = math.inf if self._options.batch else _MOST_KEPT_BACK
-        books = self._ready()
-        sorter = _Sorter(iter(prompts), books, most)
-        while not sorter.ended:
-            fresh = sorter.fresh()
+        most = math.inf if self._options.batch else _MOST_BUFFERED
+        store = self._open_store()
+        queue = _PromptQueue(iter(prompts), store, most)
+        while not queue.ended:
+            fresh = queue.fresh()
             try:
                 if first := next(fresh, None):
-                    for digest, result in self._ask_all(chain([first], fresh), sorter):
-                        yield from sorter.deliver(digest, result)
-                        yield from sorter.known()
+                    for digest, result in self._ask_all(chain([first], fresh), queue):
+                        yield from queue.deliver(digest, result)
+                        yield from queue.known()
             except NextstateError:
-                yield from sorter.known()
+                yield from queue.known()
                 raise
             finally:
-                books.remark()
-            yield from sorter.known()
+                store.update_warnings()
+            yield from queue.known()
 
     def estimate(self, prompts: Iterable[Prompt]) -> Estimate:
-        books = self._ready()
+        store = self._open_store()
         seen: set[bytes] = set()
 
         def is_new(prompt: Prompt) -> bool:
             check_stop()
-            digest = books.digests.of(prompt)
+            digest = store.digests.of(prompt)
             if (short := bytes.fromhex(digest)) in seen:
                 return False
             seen.add(short)
-            return not books.has(digest)
+            return not store.has(digest)
 
         price = self._paid.price() if self._paid else FREE
         if price and price.caveat:
@@ -120,61 +128,61 @@ class Model:
         limit = self._options.max_tokens
         return estimate(marked, self._backend.count_tokens, price, limit, shortest)
 
-    def remark(self) -> None:
+    def update_warnings(self) -> None:
         """Bring the run's warnings up to date, after calls of `complete`."""
-        self._ready().remark()
+        self._open_store().update_warnings()
 
     def close(self) -> None:
         self._backend.close()
-        if self._books:
-            self._books.close()
-            self._books = None
+        self._close_store()
 
-    def _ready(self) -> Books:
+    def _close_store(self) -> None:
+        if self._store:
+            self._store.close()
+            self._store = None
+
+    def _open_store(self) -> ReplyStore:
         with self._changed:
-            return self._books or self._open(None)
+            return self._store or self._open(None)
 
-    def _open(self, folder: Path | None) -> Books:
-        if self._books:
-            self._books.close()
-            self._books = None
-        self._books = books = Books(folder, self._backend, self._options)
+    def _open(self, folder: Path | None) -> ReplyStore:
+        self._close_store()
+        self._store = store = ReplyStore(folder, self._backend, self._options)
         if self._paid:
-            self._paid.attach(books.ledger, books.notes)
-        return books
+            self._paid.attach(store.ledger, store.notes)
+        return store
 
-    def _ask(self, job: tuple[str, Prompt, str | None]) -> Reply:
-        digest, prompt, asker = job
-        books = self._ready()
-        with self._turn(digest):
-            if reply := books.ledger.claim(digest, asker or ""):  # Another thread was first.
+    def _ask(self, digest: str, prompt: Prompt, requester: str | None) -> Reply:
+        store = self._open_store()
+        with self._slot(digest):
+            if reply := store.ledger.claim(digest, requester or ""):  # Another thread was first.
                 return reply
-            books.check()
-            if self._paid:
-                reply = self._paid.complete_as(digest, prompt)
-            else:
-                reply = self._backend.complete(prompt)
-            return books.keep(digest, reply, asker)
+            store.check()
+            reply = self._backend.complete(prompt, digest)
+            return store.keep(digest, reply, requester)
 
     def _ask_all(
-        self, prompts: Iterator[tuple[str, Prompt]], sorter: "_Sorter[K]"
+        self, prompts: Iterator[tuple[str, Prompt]], queue: "_PromptQueue[K]"
     ) -> Iterator[tuple[str, Reply | Unanswered]]:
-        if not isinstance(self._backend, AnswersMany):
-            jobs = ((digest, (digest, prompt, sorter.payer(digest))) for digest, prompt in prompts)
-            yield from map_unordered(self._ask, jobs, self.concurrency)
+        if not isinstance(self._backend, BulkBackend):
+            jobs = (
+                (digest, (digest, prompt, queue.first_requester(digest)))
+                for digest, prompt in prompts
+            )
+            yield from map_unordered(lambda job: self._ask(*job), jobs, self.concurrency)
             return
-        books = self._ready()
+        store = self._open_store()
         for digest, result in self._backend.complete_many(prompts):
             if isinstance(result, Reply):
                 try:
-                    result = books.keep(digest, result, sorter.payer(digest))
+                    result = store.keep(digest, result, queue.first_requester(digest))
                 except NextstateError:  # Another model's. A batch raises this once it is all read.
                     continue
             yield digest, result
-            books.check()
+            store.check()
 
     @contextmanager
-    def _turn(self, digest: str) -> Iterator[None]:
+    def _slot(self, digest: str) -> Iterator[None]:
         """Wait until the back end has room, and no other thread is asking the same."""
         with self._changed:
             while digest in self._in_flight or len(self._in_flight) >= self.concurrency:
@@ -188,12 +196,12 @@ class Model:
                 self._changed.notify_all()
 
 
-class _Sorter(Generic[K]):
+class _PromptQueue(Generic[K]):
     """Splits a stream into prompts to send, repeats that wait for them, and known replies."""
 
-    def __init__(self, prompts: Iterator[tuple[K, Prompt]], books: Books, most: float) -> None:
+    def __init__(self, prompts: Iterator[tuple[K, Prompt]], store: ReplyStore, most: float) -> None:
         self._prompts = prompts
-        self._books = books
+        self._store = store
         self._most = most
         self._waiting: dict[str, list[K]] = {}
         self._repeats = 0
@@ -201,14 +209,14 @@ class _Sorter(Generic[K]):
         self.ended = False
 
     def fresh(self) -> Iterator[tuple[str, Prompt]]:
-        """The prompts to send. It ends early when too much is kept back; call it again then."""
+        """The prompts to send. It ends early when too much is buffered; call it again then."""
         for key, prompt in self._prompts:
             check_stop()
-            digest = self._books.digests.of(prompt)
+            digest = self._store.digests.of(prompt)
             if digest in self._waiting:
                 self._waiting[digest].append(key)
                 self._repeats += 1
-            elif reply := self._books.find(digest, _asker(key)):
+            elif reply := self._store.find(digest, _requester_id(key)):
                 self._known.append((key, reply))
             else:
                 self._waiting[digest] = [key]
@@ -217,9 +225,9 @@ class _Sorter(Generic[K]):
                 return
         self.ended = True
 
-    def payer(self, digest: str) -> str | None:
-        """Who asked first. A batch from before a restart can hold replies that nobody awaits."""
-        return _asker(self._waiting[digest][0]) if digest in self._waiting else None
+    def first_requester(self, digest: str) -> str | None:
+        """None for a reply that nobody awaits, as a batch from before a restart can hold."""
+        return _requester_id(self._waiting[digest][0]) if digest in self._waiting else None
 
     def deliver(
         self, digest: str, result: Reply | Unanswered
@@ -236,7 +244,7 @@ class _Sorter(Generic[K]):
             yield self._known.popleft()
 
 
-def _asker(key: object) -> str:
+def _requester_id(key: object) -> str:
     try:
         name = msgspec.json.encode(key, enc_hook=repr)
     except (TypeError, ValueError):

@@ -1,4 +1,4 @@
-"""Replies that no model wrote: a gateway's notice, or nothing at all, sent as if an answer."""
+"""Replies that no model wrote: a gateway's error message, or nothing, with a status of 200."""
 
 import re
 
@@ -17,7 +17,7 @@ _OUTAGE = re.compile(
 )
 
 
-def may_be_notice(text: str, reasoning: str, ending: Ending, wants_json: bool) -> bool:
+def may_be_gateway_error(text: str, reasoning: str, ending: Ending, wants_json: bool) -> bool:
     """Whether a reply shows no work of a model: no reasoning, and no attempt at an answer."""
     if reasoning.strip() or ending != "complete":
         return False
@@ -28,22 +28,22 @@ def may_be_notice(text: str, reasoning: str, ending: Ending, wants_json: bool) -
     value = parse_json(text[text.index("{") : text.rfind("}") + 1])
     if isinstance(value, dict):
         return any(map(_ERROR_KEYS.match, value))
-    return is_marked(text) or '"' not in text
+    return has_gateway_prefix(text) or '"' not in text
 
 
-def is_marked(text: str) -> bool:
+def has_gateway_prefix(text: str) -> bool:
     """Whether a text opens with a gateway's own mark, such as `[Proxy error]`."""
     return bool(_MARK.match(text))
 
 
-def is_notice(text: str, *, counted: bool, wants_json: bool, server_counts: bool) -> bool:
-    """Decide on a reply that `may_be_notice`. It is `counted` if it used output tokens.
+def is_gateway_error(text: str, *, counted: bool, wants_json: bool, server_counts: bool) -> bool:
+    """Decide on a reply that `may_be_gateway_error`. It is `counted` if it used output tokens.
 
     Where prose is wanted, words about an outage prove nothing: a world may reply so.
     """
     if counted:
-        return wants_json and is_marked(text)
-    if server_counts or not text.strip() or is_marked(text):
+        return wants_json and has_gateway_prefix(text)
+    if server_counts or not text.strip() or has_gateway_prefix(text):
         return True
     return wants_json and _is_brief(text) and bool(_OUTAGE.search(text))
 

@@ -3,7 +3,7 @@
 import pytest
 
 from nextstate.data.dataset import load_dataset
-from nextstate.models.local.answer import Generation
+from nextstate.models.local.generation import Generation
 from nextstate.models.local.loading import encode, load
 from nextstate.models.local.settings import Settings
 from nextstate.models.local.source import locate

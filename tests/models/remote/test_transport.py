@@ -9,8 +9,8 @@ from itertools import chain
 import pytest
 
 from nextstate.models.ledger import Ledger, account
-from nextstate.models.notes import read_notes
-from nextstate.models.remote import retry, streams, wire
+from nextstate.models.remote import retry, streams, transport
+from nextstate.models.server_notes import read_notes
 from nextstate.util.errors import NextstateError, Stopped, Unanswered
 from tests.models.helpers import BOTH, ask, ask_all, opened, prompt, rows
 from tests.models.stub import Response, Stub, completion, error, events, message, stream
@@ -145,7 +145,7 @@ WORD = b'data: {"choices": [{"delta": {"content": "%s"}}]}\n\n'
     ],
 )
 def test_a_reply_that_never_ends_is_given_up_and_not_bought_ten_times(endless, monkeypatch):
-    monkeypatch.setattr(wire, "MAX_REPLY", 2**20)
+    monkeypatch.setattr(transport, "MAX_REPLY", 2**20)
     with Stub(fault=lambda _: endless()) as stub:
         [result] = ask_all(stub, rows(1), timeout=0.1).values()
     assert isinstance(result, Unanswered)

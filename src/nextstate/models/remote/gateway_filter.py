@@ -1,20 +1,20 @@
 """Telling a model's replies from a gateway's, by what the server has counted so far."""
 
 from nextstate.models.base import Prompt
+from nextstate.models.gateway_errors import is_gateway_error, may_be_gateway_error
 from nextstate.models.ledger import Ledger
-from nextstate.models.notices import is_notice, may_be_notice
-from nextstate.models.remote.replies import WireReply
+from nextstate.models.remote.replies import ParsedReply
 
 
-class NoticeFilter:
+class GatewayErrorFilter:
     """A reply without token counts is suspect, unless the server is known to give none."""
 
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
-        self._doubted: set[str] = set()
+        self._retried: set[str] = set()
         self._never_counts = False
 
-    def rejects(self, digest: str, prompt: Prompt, reply: WireReply) -> bool:
+    def rejects(self, digest: str, prompt: Prompt, reply: ParsedReply) -> bool:
         """Whether the reply may be no model's, so that the prompt must be sent again."""
         text, usage = reply.text.strip(), reply.usage
         server_counts = self._ledger.longest > 0
@@ -23,24 +23,26 @@ class NoticeFilter:
         if reply.ending == "cut_off" and not (text or reply.reasoning or counted):
             return server_counts
         wants_json = prompt.schema is not None
-        if not may_be_notice(text, reply.reasoning, reply.ending, wants_json):
+        if not may_be_gateway_error(text, reply.reasoning, reply.ending, wants_json):
             self._never_counts |= not counted
             return False
         counts_as_usual = usage is not None or (self._never_counts and not server_counts)
         if counts_as_usual and not (text or wants_json or counted):
             # A world of text may reply with nothing, and not every server counts the closing token.
-            return self._is_first_doubt(digest)
-        if is_notice(text, counted=counted, wants_json=wants_json, server_counts=server_counts):
+            return self._is_first_time(digest)
+        if is_gateway_error(
+            text, counted=counted, wants_json=wants_json, server_counts=server_counts
+        ):
             return True
         if counted or self._never_counts:
             return False
         # Nothing has been counted yet. A second such reply shows that the server gives no counts.
-        if self._is_first_doubt(digest):
+        if self._is_first_time(digest):
             return True
         self._never_counts = True
         return False
 
-    def _is_first_doubt(self, digest: str) -> bool:
-        is_first = digest not in self._doubted
-        self._doubted.add(digest)
+    def _is_first_time(self, digest: str) -> bool:
+        is_first = digest not in self._retried
+        self._retried.add(digest)
         return is_first

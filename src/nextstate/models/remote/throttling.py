@@ -5,15 +5,15 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
-from nextstate.models.remote.faults import Fault
+from nextstate.models.remote.errors import RequestError
 
-_GLANCE = 0.2
+_POLL_SECONDS = 0.2
 """Seconds between a waiting thread's looks at whether the run must stop."""
 _PREFIX_LIFE = 240.0
 _MOST_PREFIXES = 4096
 
 
-class Pace:
+class RateLimiter:
     """Spreads requests or tokens evenly over the minute. With no rate, nothing waits."""
 
     def __init__(self, per_minute: float | None) -> None:
@@ -37,8 +37,8 @@ class Pace:
             self._free_at += extra * self._seconds_each
 
 
-class Window:
-    """How many requests are on the wire: fewer when too many fail, and slowly more with success."""
+class ConcurrencyLimiter:
+    """How many requests are in flight: fewer when too many fail, and slowly more with success."""
 
     def __init__(self, most: int, check: Callable[[], None]) -> None:
         self._most = most
@@ -53,16 +53,17 @@ class Window:
     def slot(self) -> Iterator[None]:
         with self._changed:
             while self._used >= int(self._size) or not (self._owner is None or self.is_mine()):
-                self._changed.wait(_GLANCE)
+                self._changed.wait(_POLL_SECONDS)
                 self._check()
             self._used += 1
             cuts = self._cuts
-        growth, throttled = 0.0, False
+        growth = 0.0
+        throttled = False
         try:
             yield
             growth = 0.1
-        except Fault as fault:
-            throttled = fault.limits_rate
+        except RequestError as error:
+            throttled = error.limits_rate
             raise
         finally:
             with self._changed:
@@ -75,7 +76,8 @@ class Window:
 
     def shrink(self) -> None:
         with self._changed:
-            self._size, self._cuts = max(1.0, self._size * 0.7), self._cuts + 1
+            self._size = max(1.0, self._size * 0.7)
+            self._cuts += 1
 
     def is_mine(self) -> bool:
         return self._owner == threading.get_ident()
@@ -89,7 +91,7 @@ class Window:
                     if self._owner is None:
                         self._owner = threading.get_ident()
                     else:
-                        self._changed.wait(_GLANCE)
+                        self._changed.wait(_POLL_SECONDS)
                         self._check()
             yield
         finally:
@@ -99,7 +101,7 @@ class Window:
                     self._changed.notify_all()
 
 
-class Prefixes:
+class PrefixWarmer:
     """Lets one request with a new prefix finish first, so that the others find it cached."""
 
     def __init__(self, check: Callable[[], None]) -> None:
@@ -113,7 +115,7 @@ class Prefixes:
         """A failed attempt opens the way too: a bad prompt must not hold up the rest."""
         with self._changed:
             while not self._warming.isdisjoint(prefixes):
-                self._changed.wait(_GLANCE)
+                self._changed.wait(_POLL_SECONDS)
                 self._check()
             stale = time.monotonic() - _PREFIX_LIFE
             cold = {prefix for prefix in prefixes if self._last_used.get(prefix, stale) <= stale}

@@ -1,23 +1,30 @@
-"""Where a run's replies are looked for and kept: its own ledger, then the shared cache."""
+"""Where a run's replies are found and stored: its own ledger, then the shared cache."""
 
 import threading
 from pathlib import Path
 
 from msgspec import structs
 
-from nextstate.models.backend import Backend, Paid
-from nextstate.models.base import Author, Purchase, Reply
+from nextstate.models.backend import Backend, PaidBackend
+from nextstate.models.base import ModelVersion, Purchase, Reply
 from nextstate.models.cache import Digests, ReplyCache
+from nextstate.models.gateway_errors import is_gateway_error, may_be_gateway_error
 from nextstate.models.ledger import FILE, Ledger
-from nextstate.models.notes import FINGERPRINTS, MIXED, UNCOUNTED, UNSOURCED, Notes, ServerNotes
-from nextstate.models.notices import is_notice, may_be_notice
 from nextstate.models.options import ModelOptions
+from nextstate.models.server_notes import (
+    FINGERPRINTS,
+    MIXED,
+    UNKNOWN_COST,
+    UNKNOWN_MODEL,
+    NotesFile,
+    ServerNotes,
+)
 from nextstate.util.errors import NextstateError
 from nextstate.util.files import digest as digest_of
 from nextstate.util.terminal import tell
 
-_ASIDE = "other model "
-_SETTLED = 8
+_OTHER_MODEL_PREFIX = "other model "
+_EARLY_REPLIES = 8
 """A fingerprint that changes within so many replies is that of a machine, not of the model."""
 _FINGERPRINTS_VARY = (
     "the server's fingerprint has changed under one model name. Unless it has several machines, "
@@ -33,15 +40,15 @@ _CACHED_CUT_OFF = (
 )
 
 
-class Books:
-    """A run's replies all come from one model, and were all made under the user's settings."""
+class ReplyStore:
+    """Ensures that all of a run's replies come from one model, under the user's settings."""
 
     def __init__(self, folder: Path | None, backend: Backend, options: ModelOptions) -> None:
-        self._paid = backend if isinstance(backend, Paid) else None
+        self._paid = backend if isinstance(backend, PaidBackend) else None
         self._allow_mixed = options.allow_mixed
         identity = backend.identity
         self.digests = Digests(identity, limit_is_set=options.max_tokens is not None)
-        self.notes = Notes(folder)
+        self.notes = NotesFile(folder)
         if lost := self._lost_settings(self.notes.record):
             raise NextstateError(
                 f"The answers in {folder} were made without {lost[0]}, which the server rejected. "
@@ -53,14 +60,14 @@ class Books:
         self._reuses_any = bool(options.cache) or not self._paid
         self._model = identity.get("model")
         self._server = digest_of([identity.get("endpoint"), identity.get("model")])
-        self._last_seen = self._cache.last_seen(self._server) if self._cache else Author()
-        if folder and options.max_cost is not None and self._is_lost(folder):
+        self._last_seen = self._cache.last_seen(self._server) if self._cache else ModelVersion()
+        if folder and options.max_cost is not None and self._has_lost_ledger(folder):
             raise NextstateError(
                 f"--max-cost cannot hold: {folder} has lost its {FILE}, and with it what was "
                 "spent. Put it back, or give another --out."
             )
         self.ledger = Ledger(folder)
-        if options.batch and not self._allow_mixed and self.notes.record.other != Author():
+        if options.batch and not self._allow_mixed and self.notes.record.other:
             self._refuse()  # Finding out again would cost a whole batch.
         self._lock = threading.Lock()
         self._fresh = 0
@@ -68,50 +75,52 @@ class Books:
 
     def may_be_stale(self) -> bool:
         """Whether the cache names the model of its replies, which a new reply could contradict."""
-        return self._reuses_any and self._last_seen != Author()
+        return self._reuses_any and bool(self._last_seen)
 
     def awaits_snapshot(self) -> bool:
         """Whether the cache may serve an alias, once a new reply has said what that stands for."""
         known = self._last_seen.model
         is_alias = known != self._model and self._is_snapshot(known)
-        return is_alias and not self._reuses_any and self.notes.record.source == Author()
+        return is_alias and not self._reuses_any and not self.notes.record.source
 
     def has(self, digest: str) -> bool:
-        aside = self._allow_mixed and self.ledger.has(_ASIDE + digest)
+        aside = self._allow_mixed and self.ledger.has(_OTHER_MODEL_PREFIX + digest)
         return aside or self.ledger.has(digest) or self._cached(digest) is not None
 
-    def find(self, digest: str, asker: str) -> Reply | None:
-        if reply := self.ledger.claim(digest, asker):
+    def find(self, digest: str, requester: str) -> Reply | None:
+        if reply := self.ledger.claim(digest, requester):
             return reply
-        if self._allow_mixed and (reply := self.ledger.claim(_ASIDE + digest, asker)):
+        if self._allow_mixed and (
+            reply := self.ledger.claim(_OTHER_MODEL_PREFIX + digest, requester)
+        ):
             self._belongs(self.notes.record.other)
             return reply
         with self._lock:
             if not (found := self._cached(digest)):
                 return None
             reply, notes = found
-            if self.notes.record.source == Author() != reply.source:
+            if reply.source and not self.notes.record.source:
                 self.notes.update(source=self._as_seen(reply.source))
             self._belongs(reply.source)
         self.notes.inherit(notes)
         self.ledger.mark_cached(reply.purchases[0])
-        if self._paid and not reply.bought and reply.source == Author():
-            self.ledger.mark_unsourced(digest)
+        if self._paid and not reply.bought and not reply.source:
+            self.ledger.mark_unknown_model(digest)
         if reply.ending == "cut_off" and self._paid:
             self.notes.warn("cached cut off", _CACHED_CUT_OFF)
         return reply
 
-    def keep(self, digest: str, reply: Reply, asker: str | None) -> Reply:
-        """Store a new reply. A full disk does not keep it from its asker; another model does."""
+    def keep(self, digest: str, reply: Reply, requester: str | None) -> Reply:
+        """Store a new reply, and return it even on a full disk. Raises if it is another model's."""
         with self._lock:
-            reply, belongs = self._placed(reply)
+            reply, belongs = self._attributed(reply)
         try:
             if belongs:
-                reply = self.ledger.record(digest, reply, asker)
+                reply = self.ledger.record(digest, reply, requester)
             else:
                 if reply.source != self.notes.record.other:
                     self.notes.update(other=reply.source)
-                self.ledger.record(_ASIDE + digest, reply, None)
+                self.ledger.record(_OTHER_MODEL_PREFIX + digest, reply, None)
                 self.ledger.release(digest, maybe_billed=reply.usage.cost is None)
         except NextstateError as error:
             self._failure = error
@@ -129,24 +138,26 @@ class Books:
         if self._failure:
             raise self._failure
 
-    def remark(self) -> dict[str, str]:
+    def update_warnings(self) -> dict[str, str]:
         """Bring the warnings that hold a count up to date, and give those that changed."""
-        ledger, ours, found = self.ledger, self.notes.record.source, {}
-        if ledger.unsourced and ours != Author():
-            found[UNSOURCED] = (
+        ledger, ours = self.ledger, self.notes.record.source
+        found = {}
+        if ledger.of_unknown_model and ours:
+            found[UNKNOWN_MODEL] = (
                 f"cached replies that name no model, and may not be from {ours}: "
-                f"{len(ledger.unsourced):,}. --no-cache and a new --out ask again."
+                f"{len(ledger.of_unknown_model):,}. --no-cache and a new --out ask again."
             )
-        if ledger.uncounted and ledger.paid:
-            found[UNCOUNTED] = (
-                f"replies of unknown cost: {ledger.uncounted:,}. The rest cost ${ledger.paid:,.4f}."
+        if ledger.unpriced_replies and ledger.paid:
+            found[UNKNOWN_COST] = (
+                f"replies of unknown cost: {ledger.unpriced_replies:,}. "
+                f"The rest cost ${ledger.paid:,.4f}."
             )
         if news := dict(found.items() - self.notes.warnings.items()):
             self.notes.update(warnings=self.notes.warnings | news)
         return news
 
     def close(self) -> None:
-        for text in self.remark().values():
+        for text in self.update_warnings().values():
             tell(f"Warning: {text}")
         self.ledger.close()
         if self._cache:
@@ -160,7 +171,7 @@ class Books:
         )
         return self.ledger.refusal
 
-    def _is_lost(self, folder: Path) -> bool:
+    def _has_lost_ledger(self, folder: Path) -> bool:
         """Answers that record their cost have rebuilt the ledger by now. Episodes record none."""
         episodes = folder / "episodes.jsonl"
         return not (folder / FILE).exists() and episodes.exists() and episodes.stat().st_size > 0
@@ -172,49 +183,57 @@ class Books:
         return self._paid is not None and self._paid.is_snapshot(model)
 
     def _cached(self, digest: str) -> tuple[Reply, ServerNotes] | None:
+        """A reply from the shared cache, if this run may use it."""
         found = self._cache.get(digest) if self._cache else None
-        if found is None or self._lost_settings(found[1]) or (self._paid and _is_notice(found[0])):
+        if found is None:
             return None
-        ours, model = self.notes.record.source, found[0].source.model
-        if not self._reuses_any:
-            is_same = self._is_snapshot(model) and model in (self._model, ours.model)
-            return found if is_same else None
-        fits = found[0].source.may_be(self._last_seen if ours == Author() else ours)
-        return found if fits or self._allow_mixed else None
+        reply, notes = found
+        if self._lost_settings(notes) or (self._paid and _is_gateway_error(reply)):
+            return None
+        ours, model = self.notes.record.source, reply.source.model
+        if self._reuses_any:
+            usable = self._allow_mixed or reply.source.may_be(ours or self._last_seen)
+        else:
+            usable = self._is_snapshot(model) and model in (self._model, ours.model)
+        return found if usable else None
 
-    def _as_seen(self, source: Author) -> Author:
+    def _as_seen(self, source: ModelVersion) -> ModelVersion:
         """Without its fingerprint, if that is known to vary."""
-        return self._last_seen if self._last_seen == Author(source.model) else source
+        return self._last_seen if self._last_seen == ModelVersion(source.model) else source
 
-    def _belongs(self, source: Author) -> bool:
+    def _belongs(self, source: ModelVersion) -> bool:
+        """Whether it may be this run's model. Under --allow-mixed, another gets a warning."""
         ours = self.notes.record.source
         if self._allow_mixed and not source.may_be(ours):
             self.notes.warn(MIXED, f"the answers come from both {ours} and {source}.")
         return source.may_be(ours)
 
-    def _placed(self, reply: Reply) -> tuple[Reply, bool]:
+    def _attributed(self, reply: Reply) -> tuple[Reply, bool]:
         """The reply with its source as the run knows it, and whether it belongs in this run."""
         ours, source = self.notes.record.source, reply.source
-        if source == Author():
+        if not source:
             return reply, True
         varies = not source.may_be(ours) and source.model == ours.model
-        if ours == Author() or (varies and 0 < self._fresh < _SETTLED):
-            ours = Author(source.model) if varies else self._as_seen(source)
+        if not ours or (varies and 0 < self._fresh < _EARLY_REPLIES):
+            ours = ModelVersion(source.model) if varies else self._as_seen(source)
             self.notes.update(source=ours)
         belongs = self._belongs(source)
         if belongs and source.fingerprint and not ours.fingerprint:
             self.notes.warn(FINGERPRINTS, _FINGERPRINTS_VARY)
-        self._fresh += belongs
-        source = ours if belongs else source
+        if belongs:
+            self._fresh += 1
+            source = ours
         if source != self._last_seen and self._cache:
             self._last_seen = source
             self._cache.see(self._server, source)
         return structs.replace(reply, source=source), belongs or self._allow_mixed
 
 
-def _is_notice(cached: Reply) -> bool:
+def _is_gateway_error(cached: Reply) -> bool:
     """Earlier releases cached such replies. They kept no counts, so only the words can tell."""
     text = cached.text
-    if cached.purchases[0].usage or not may_be_notice(text, cached.reasoning, cached.ending, True):
+    if cached.purchases[0].usage or not may_be_gateway_error(
+        text, cached.reasoning, cached.ending, True
+    ):
         return False
-    return is_notice(text, counted=False, wants_json=True, server_counts=False)
+    return is_gateway_error(text, counted=False, wants_json=True, server_counts=False)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from nextstate.models.local.memory import ARCHITECTURES, Memory, Piece, prepare, read, supports
+from nextstate.models.local.kv_cache import ARCHITECTURES, KVCache, Segment, prepare, read, supports
 from tests.models.local.support import tiny_network
 
 pytestmark = pytest.mark.slow
@@ -26,16 +26,16 @@ def test_sequences_that_share_a_pass_and_a_prefix_get_their_ordinary_logits(arch
     assert supports(network.config)
     prepare(network)
 
-    one, other = Memory(), Memory()
+    one, other = KVCache(), KVCache()
     rejected_draft = tokens(5, seed=3)
     read(
         network,
-        [Piece(one, first[:20] + rejected_draft, []), Piece(other, first[:4] + [0] * 20, [])],
+        [Segment(one, first[:20] + rejected_draft, []), Segment(other, first[:4] + [0] * 20, [])],
     )
     one.keep(20)
     other.copy_from(one, one.shared(second))
     found = read(
-        network, [Piece(one, first[20:], [0, 9]), Piece(other, second[12:], list(range(9)))]
+        network, [Segment(one, first[20:], [0, 9]), Segment(other, second[12:], list(range(9)))]
     )
 
     assert (one.tokens, other.tokens) == (first, second)
@@ -48,9 +48,9 @@ def test_a_memory_that_outgrows_its_buffer_keeps_what_it_held():
     sequence = tokens(1200, seed=1)
     expected = ordinary_logits(network, sequence)[-1]
     prepare(network)
-    memory = Memory()
-    read(network, [Piece(memory, sequence[:10], [])])
-    (found,) = read(network, [Piece(memory, sequence[10:], [1189])])
+    memory = KVCache()
+    read(network, [Segment(memory, sequence[:10], [])])
+    (found,) = read(network, [Segment(memory, sequence[10:], [1189])])
     np.testing.assert_allclose(found[0], expected, atol=1e-4)
 
 

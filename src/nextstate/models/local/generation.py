@@ -42,7 +42,7 @@ class Generation:
         thought = model.chat.thought
         self._opening, self._closing = (mark.encode() for mark in thought or ("", ""))
         self._longest_thought = settings.max_tokens or THOUGHT_TOKENS
-        self._said = bytearray()
+        self._text = bytearray()
         self._thinking = thought is not None and not thought.opening
         self._may_think = thought is not None
         self._reasoning = b""
@@ -82,7 +82,7 @@ class Generation:
             self.ending = "cut_off" if self._thinking else "complete"
             return
         self.tokens.append(token)
-        self._hear(self._vocabulary.decode_bytes([token]))
+        self._append_bytes(self._vocabulary.decode_bytes([token]))
         if not self.suppose(token):
             self.ending = "complete"
         elif (
@@ -117,7 +117,7 @@ class Generation:
         usage = Usage(
             len(self.prompt_tokens), self.cached_tokens, len(self.tokens), self._reasoning_tokens
         )
-        text, reasoning = (b"", self._said) if self._thinking else (self._said, self._reasoning)
+        text, reasoning = (b"", self._text) if self._thinking else (self._text, self._reasoning)
         return Reply(
             (text.lstrip() if self._closing else text).decode(errors="replace"),
             self.ending,
@@ -125,20 +125,20 @@ class Generation:
             reasoning=reasoning.strip().decode(errors="replace"),
         )
 
-    def _hear(self, piece: bytes) -> None:
+    def _append_bytes(self, piece: bytes) -> None:
         """Keep a token's bytes, and set the thought aside once it is closed."""
-        self._said += piece
+        self._text += piece
         if self._may_think and not self._thinking:
-            start = self._said.lstrip()
+            start = self._text.lstrip()
             if start.startswith(self._opening):
-                self._thinking, self._said = True, start.removeprefix(self._opening)
+                self._thinking, self._text = True, start.removeprefix(self._opening)
             elif not self._opening.startswith(start):
                 self._may_think = False
         if not self._thinking:
             self._chars_left -= sum(byte & 0xC0 != 0x80 for byte in piece)
             return
         self._reasoning_tokens = len(self.tokens)
-        thought, closed, rest = self._said.partition(self._closing)
+        thought, closed, rest = self._text.partition(self._closing)
         if closed:
-            self._reasoning, self._said = bytes(thought), rest
+            self._reasoning, self._text = bytes(thought), rest
             self._thinking = self._may_think = False

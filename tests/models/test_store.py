@@ -15,7 +15,7 @@ import pytest
 
 from nextstate.models import database
 from nextstate.models.ledger import spent
-from nextstate.models.notes import doubts_of, read_notes
+from nextstate.models.server_notes import figure_warnings, read_notes
 from nextstate.util.errors import NextstateError
 from nextstate.util.files import cache_folder
 from tests.models.helpers import ask, ask_all, opened, prompt, rows
@@ -88,7 +88,7 @@ def test_fingerprints_that_take_turns_pass_for_one_model_with_a_warning(tmp_path
         assert len(ask_all(stub, rows(40), folder=tmp_path / "cached")) == 40
     assert len(stub.requests) == 40
     for folder in (tmp_path, tmp_path / "cached"):
-        assert "may come from more than one model" in doubts_of(read_notes(folder))[0]
+        assert "may come from more than one model" in figure_warnings(read_notes(folder))[0]
 
 
 def test_a_second_run_that_samples_gets_new_samples_unless_it_has_a_seed():
@@ -207,7 +207,7 @@ def test_replies_of_another_model_are_kept_for_a_run_that_allows_them(batch, tmp
         results = ask_all(stub, rows(9), allow_mixed=True, **options)
     assert [results[key].text for key in range(9)] == ["old"] * 2 + ["new"] * 7
     assert (len(stub.requests), spent(tmp_path).cost) == (9, pytest.approx(billed(stub)))
-    assert doubts_of(read_notes(tmp_path)) == ["The answers come from both old and new."]
+    assert figure_warnings(read_notes(tmp_path)) == ["The answers come from both old and new."]
 
 
 def test_cached_replies_that_name_no_model_are_counted_beside_those_that_do(run):

@@ -1,11 +1,9 @@
 """Decoding with transformers' own `generate`: slow, but right for any architecture."""
 
-from typing import Any
-
 import torch
 from transformers import LogitsProcessorList, StoppingCriteriaList
 
-from nextstate.models.local.answer import Generation
+from nextstate.models.local.generation import Generation
 from nextstate.models.local.loading import Loaded
 from nextstate.util.parallel import check_stop
 
@@ -21,7 +19,7 @@ def decode_plainly(model: Loaded, answer: Generation) -> None:
         only[0, token] = 0
         return only
 
-    def ended(tokens: torch.Tensor, *_: Any, **__: Any) -> torch.Tensor:
+    def ended(tokens: torch.Tensor, *_: object, **__: object) -> torch.Tensor:
         return torch.tensor([answer.ending is not None], device=tokens.device)
 
     tokens = torch.tensor([answer.prompt_tokens], device=model.network.device)

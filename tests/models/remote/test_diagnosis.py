@@ -7,7 +7,7 @@ import pytest
 
 from nextstate.models.base import Prompt
 from nextstate.models.ledger import spent
-from nextstate.models.notes import read_notes
+from nextstate.models.server_notes import read_notes
 from nextstate.util.errors import NextstateError, Stopped, Unanswered
 from tests.models.helpers import BOTH, SCHEMA, ask, ask_all, cost, opened, prompt, rows
 from tests.models.stub import Response, Stub, completion, error, message, script

@@ -19,7 +19,7 @@ ARCHITECTURES = ("granite", "llama", "mistral", "olmo2", "phi3", "qwen2", "qwen3
 _SPARE_TOKENS = 1024
 
 
-class Memory:
+class KVCache:
     """The keys and values of the tokens read so far, in buffers that are written in place."""
 
     def __init__(self) -> None:
@@ -37,8 +37,8 @@ class Memory:
         del self.tokens[count:]
 
     @torch.inference_mode()
-    def copy_from(self, other: "Memory", count: int) -> None:
-        """Hold the first `count` tokens of another memory, or of this one, and nothing else."""
+    def copy_from(self, other: "KVCache", count: int) -> None:
+        """Hold the first `count` tokens of another cache, or of this one, and nothing else."""
         self.keep(min(count, self.shared(other.tokens)))
         start = len(self.tokens)
         if start < count:
@@ -60,10 +60,10 @@ class Memory:
         return stored[:, :, :end]
 
 
-class Piece(NamedTuple):
-    """Tokens to append to a memory, and the places among them whose next token is wanted."""
+class Segment(NamedTuple):
+    """Tokens to append to a cache, and the places among them whose next token is wanted."""
 
-    memory: Memory
+    cache: KVCache
     tokens: list[int]
     wanted: list[int]
 
@@ -109,22 +109,22 @@ class _WhereWanted(torch.nn.Module):
 
 
 @torch.inference_mode()
-def read(network: Any, pieces: Sequence[Piece]) -> list[NDArray[np.float32]]:
-    """Append each piece to its memory, in one pass. Returns each one's logits where wanted."""
+def read(network: Any, segments: Sequence[Segment]) -> list[NDArray[np.float32]]:
+    """Append each segment to its cache, in one pass. Returns each one's logits where wanted."""
     tokens: list[int] = []
     positions: list[int] = []
     wanted: list[int] = []
     spans = []
     config, device = network.config, network.device
     group = config.num_attention_heads // config.num_key_value_heads
-    for piece in pieces:
-        start, count = len(piece.memory.tokens), len(piece.tokens)
+    for segment in segments:
+        start, count = len(segment.cache.tokens), len(segment.tokens)
         future = torch.full((count, start + count), -torch.inf, dtype=network.dtype, device=device)
         mask = future.triu_(start + 1).repeat(group, 1)
-        spans.append((piece, slice(len(tokens), len(tokens) + count), mask))
-        wanted += [len(tokens) + at for at in piece.wanted]
+        spans.append((segment, slice(len(tokens), len(tokens) + count), mask))
+        wanted += [len(tokens) + at for at in segment.wanted]
         positions += range(start, start + count)
-        tokens += piece.tokens
+        tokens += segment.tokens
     network.model.layers[-1].mlp.places = wanted
     logits = network(
         input_ids=torch.tensor([tokens], device=device),
@@ -133,9 +133,9 @@ def read(network: Any, pieces: Sequence[Piece]) -> list[NDArray[np.float32]]:
         use_cache=False,
         spans=spans,
     ).logits[0]
-    for piece in pieces:
-        piece.memory.tokens += piece.tokens
-    counts = [len(piece.wanted) for piece in pieces]
+    for segment in segments:
+        segment.cache.tokens += segment.tokens
+    counts = [len(segment.wanted) for segment in segments]
     return [part.numpy() for part in logits.float().cpu().split(counts)]
 
 
@@ -147,16 +147,16 @@ def _attend(
     attention_mask: None,
     *,
     scaling: float,
-    spans: list[tuple[Piece, slice, torch.Tensor]],
-    **_: Any,
+    spans: list[tuple[Segment, slice, torch.Tensor]],
+    **_: object,
 ) -> tuple[torch.Tensor, None]:
     _batch, heads, length, width = query.shape
     new = torch.cat([key, value])
     output = query.new_zeros(1, length, heads, width)
     last = module.layer_idx == module.config.num_hidden_layers - 1
-    for piece, span, mask in spans:
-        stored = piece.memory.write(module.layer_idx, new[:, :, span])
-        if last and not piece.wanted:
+    for segment, span, mask in spans:
+        stored = segment.cache.write(module.layer_idx, new[:, :, span])
+        if last and not segment.wanted:
             continue
         keys, values = stored[:1], stored[1:]
         # Heads that share their keys are stacked as one longer query, so keys are read only once.

@@ -1,6 +1,6 @@
-"""What went wrong with a request, as far as a server's status and words tell.
+"""What went wrong with a request, as far as a server's status and message tell.
 
-Words only spare requests: a rejection that none of them fits is tested by `inquiry`.
+Matching a message only saves requests. `diagnosis` tests any rejection that matches no pattern.
 """
 
 import json
@@ -10,12 +10,12 @@ import time
 from collections.abc import Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass
 from email.utils import parsedate_to_datetime
-from typing import Any, Literal
+from typing import Literal
 
 from nextstate.models.base import Ending
 
-Kind = Literal["passing", "quota", "key", "missing", "final", "too_long", "rejected"]
-"""`final` is the model's last word on the prompt. The last two call for a changed request."""
+Kind = Literal["transient", "quota", "key", "missing", "final", "too_long", "rejected"]
+"""`final` is the model's own outcome for the prompt. The last two call for a changed request."""
 
 # Some servers echo the request after their own words, and our prompts speak of temperature.
 _OWN_WORDS = 300
@@ -44,7 +44,7 @@ _ENDINGS: dict[Ending, re.Pattern[str]] = {
 
 
 @dataclass(eq=False)
-class Fault(Exception):
+class RequestError(Exception):
     """One failed attempt. Its text may hold a key: show it only through `Endpoint.quote`.
 
     `status` is None where no response came. `maybe_billed` says that the model may have done the
@@ -62,7 +62,7 @@ class Fault(Exception):
     unreachable: bool = False
     slow: bool = False
     written: str | None = None
-    document: Any = None
+    document: object = None
     partial: bool = False  # It broke off, so its counts may be too low.
     general: bool = False  # A trivial prompt has been rejected too.
     key_works: bool = False  # One has passed.
@@ -77,19 +77,19 @@ class Fault(Exception):
     def kind(self) -> Kind:
         status = self.status
         if status is None:
-            return "passing"
+            return "transient"
         if status == 402 or _QUOTA.search(self.words):
             return "quota"
         if status in (401, 407) or _KEY.search(self.words):
             return "key"
         if self.limits_rate:  # No wait lets through a request larger than a minute's tokens.
-            return "rejected" if "request too large" in self.words else "passing"
+            return "rejected" if "request too large" in self.words else "transient"
         if self._own_ending():
             return "final"
         if self.may_be_length and _TOO_LONG.search(self.words):
             return "too_long"
         if status < 300 or status in (408, 409, 499) or (status >= 500 and status != 501):
-            return "passing"
+            return "transient"
         if status < 400 or status in (404, 405, 410, 501) or _NO_MODEL.search(self.words):
             return "missing"
         return "rejected"
@@ -98,7 +98,9 @@ class Fault(Exception):
     def ending(self) -> Ending | None:
         """How the row ends if the server's word is taken, where that blames model or prompt."""
         kind = self.kind
-        return kind if kind == "too_long" else self._own_ending() if kind == "final" else None
+        if kind == "too_long":
+            return kind
+        return self._own_ending() if kind == "final" else None
 
     @property
     def throttled(self) -> bool:
@@ -110,12 +112,12 @@ class Fault(Exception):
 
     @property
     def says_down(self) -> bool:
-        """Whether it is of a kind that no prompt causes."""
+        """Whether it says that the server is down, which no prompt causes."""
         return self.unreachable or self.status in (502, 503, 529) or "overloaded" in self.words
 
     @property
     def may_be_length(self) -> bool:
-        """An account's rate and a proxy's limit on bytes also pass only short prompts."""
+        """Whether the model's context may be the cause, and not a rate or a proxy's size limit."""
         if self.status == 403 or self.throttled:
             return False
         return self.status != 413 or any(word in self.words for word in ("token", "context"))
@@ -138,24 +140,25 @@ class Fault(Exception):
         return next((end for end, words in _ENDINGS.items() if words.search(self.words)), None)
 
 
-def from_body(status: int, body: Any, headers: Mapping[str, str] | None = None) -> Fault:
-    """The fault that an error document describes."""
+def error_from_body(
+    status: int, body: object, headers: Mapping[str, str] | None = None
+) -> RequestError:
+    """The error that an error document describes."""
     error = (body.get("error") or body.get("detail") or body) if isinstance(body, dict) else body
     if isinstance(error, list) and len(error) == 1:
-        return from_body(status, error[0], headers)
+        return error_from_body(status, error[0], headers)
     fields = error if isinstance(error, dict) else {}
     message = _as_text(fields.get("message") or fields.get("msg") or error or "no message")
     if fields.get("loc"):  # FastAPI's way to name a parameter.
         message = f"{fields['loc']}: {message}"
     # A gateway passes on the words of the provider behind it, and in a reply's body, its status.
-    if isinstance(more := fields.get("metadata"), dict) and (
-        cause := more.get("raw") or more.get("reasons")
-    ):
+    metadata = fields.get("metadata")
+    if isinstance(metadata, dict) and (cause := metadata.get("raw") or metadata.get("reasons")):
         message = f"{message}: {_as_text(cause)}"
     if status == 200 and fields.get("code") in range(400, 600):
         status = int(fields["code"])
     written = fields.get("failed_generation")
-    return Fault(
+    return RequestError(
         message,
         status,
         code=" ".join(str(fields[name]) for name in ("code", "type") if fields.get(name)),
@@ -167,7 +170,7 @@ def from_body(status: int, body: Any, headers: Mapping[str, str] | None = None) 
     )
 
 
-def _as_text(value: Any) -> str:
+def _as_text(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, default=str)
 
 

@@ -1,4 +1,4 @@
-"""What a server did that a reader of the figures must know: said once, and kept with the run."""
+"""Warnings about a server, which are printed once and stored with the run."""
 
 import threading
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct, structs
 
-from nextstate.models.base import Author, Usage
+from nextstate.models.base import ModelVersion, Usage
 from nextstate.util.errors import NextstateError, check_format
 from nextstate.util.files import read_json, to_json, write_bytes
 from nextstate.util.terminal import tell
@@ -18,22 +18,22 @@ FINGERPRINTS = "fingerprints"
 _INHERITED = CUT_PROMPT, FINGERPRINTS
 """The warnings that are about the replies themselves, and so follow them into other runs."""
 MIXED = "mixed"
-UNSOURCED = "unknown model"
-UNCOUNTED = "unknown cost"
+UNKNOWN_MODEL = "unknown model"
+UNKNOWN_COST = "unknown cost"
 
 
 class ServerNotes(Struct, frozen=True):
     """`rejected` maps a parameter to the server's words, and `warnings` a topic to ours.
 
-    `source` is who wrote the replies, and `other` who wrote those that were set aside.
-    `limit_check` is what the request took that showed the server to keep to the token limit.
+    `source` is the model that wrote the replies, and `other` one whose replies were set aside.
+    `limit_check` is the usage of the request that showed that the server obeys the token limit.
     """
 
     version: int = VERSION
     rejected: dict[str, str] = {}
     warnings: dict[str, str] = {}
-    source: Author = Author()
-    other: Author = Author()
+    source: ModelVersion = ModelVersion()
+    other: ModelVersion = ModelVersion()
     limit_check: Usage | None = None
 
 
@@ -45,14 +45,16 @@ def read_notes(folder: Path) -> ServerNotes:
     return record
 
 
-def doubts_of(record: ServerNotes) -> list[str]:
+def figure_warnings(record: ServerNotes) -> list[str]:
     """The warnings that belong above a run's figures."""
-    found = (record.warnings.get(topic) for topic in (*_INHERITED, MIXED, UNSOURCED, UNCOUNTED))
+    found = (
+        record.warnings.get(topic) for topic in (*_INHERITED, MIXED, UNKNOWN_MODEL, UNKNOWN_COST)
+    )
     return [text[0].upper() + text[1:] for text in found if text]
 
 
-class Notes:
-    """The notes of one run."""
+class NotesFile:
+    """The `ServerNotes` of one run, written to its folder at each change."""
 
     def __init__(self, folder: Path | None) -> None:
         self._folder = folder

@@ -2,8 +2,8 @@ import time
 
 import pytest
 
-from nextstate.models.remote.faults import Fault
-from nextstate.models.remote.limits import Window
+from nextstate.models.remote.errors import RequestError
+from nextstate.models.remote.throttling import ConcurrencyLimiter
 from tests.models.helpers import ask_all, prompt, rows
 from tests.models.stub import Stub, error
 
@@ -22,10 +22,10 @@ def test_a_server_that_takes_few_at_a_time_is_soon_sent_few():
 
 
 def test_the_window_opens_again_with_success():
-    window = Window(8, check=lambda: pytest.fail("A request had to wait."))
+    window = ConcurrencyLimiter(8, check=lambda: pytest.fail("A request had to wait."))
     for _ in range(10):
-        with pytest.raises(Fault), window.slot():
-            raise Fault("Slow down", 429)
+        with pytest.raises(RequestError), window.slot():
+            raise RequestError("Slow down", 429)
     for _ in range(30):
         with window.slot():
             pass

@@ -1,8 +1,8 @@
 """Requests through a provider's SDK, bounded in time and size.
 
-Silence is no sign of death while the server works on our other requests, and a drip of bytes is no
-sign of life. A socket's time-out knows neither, so each request has a connection of its own, which
-a watcher cuts.
+A socket's time-out is not enough. A silent request may only be queued behind our others, and a
+server may send keep-alive bytes for ever without an answer. So each request has a connection of its
+own, which a watcher thread closes when the model has written nothing for too long.
 """
 
 import json
@@ -13,13 +13,14 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from types import ModuleType
 from typing import Any
 from weakref import WeakSet
 
 import httpx2
 
-from nextstate.models.remote.faults import Fault, from_body
-from nextstate.models.remote.replies import Json, document, parsed
+from nextstate.models.remote.errors import RequestError, error_from_body
+from nextstate.models.remote.replies import JsonObject, json_or_text, parse_object
 from nextstate.models.remote.streams import assemble
 from nextstate.util.errors import NextstateError
 from nextstate.util.files import to_json
@@ -33,37 +34,41 @@ _STREAM = "text/event-stream"
 _LATE = "no reply in time (see --timeout)"
 
 
-class Wire:
+class Transport:
     """`make` gives an SDK's client on the HTTP client that it is handed."""
 
-    def __init__(self, sdk: Any, make: Callable[[Any], Any], timeout: float) -> None:
-        self._sdk, self._make, self._timeout = sdk, make, timeout
+    def __init__(
+        self, sdk: ModuleType, make: Callable[[httpx2.Client], Any], timeout: float
+    ) -> None:
+        self._sdk = sdk
+        self._make = make
+        self._timeout = timeout
         self._tls = httpx2.create_ssl_context()
-        self._lines: list[_Connection] = []
+        self._connections: list[_Connection] = []
         self._idle: list[_Connection] = []
         self._closed = threading.Event()
         self._finished = 0
         self._alive_at = 0.0
-        self._idle.append(self._new_line())
+        self._idle.append(self._new_connection())
         threading.Thread(target=self._watch, daemon=True).start()
 
     @contextmanager
     def client(self) -> Iterator[Any]:
-        """The SDK's client, for the calls around a batch. Its errors become faults."""
-        with self._line() as line:
-            yield line.client
+        """The SDK's client, for the calls around a batch. Its errors become `RequestError`s."""
+        with self._connection() as connection:
+            yield connection.client
 
-    def ask(self, url: str, body: Json) -> Json:
+    def ask(self, url: str, body: JsonObject) -> JsonObject:
         """Post a prompt, and give the reply as one document, streamed or not."""
-        with self._line() as line:
-            line.begin(self._timeout, self._finished)
+        with self._connection() as connection:
+            connection.begin(self._timeout, self._finished)
 
-            def heard(chars: int) -> None:
+            def received(chars: int) -> None:
                 self._alive_at = time.monotonic()
-                line.heard(chars, self._timeout)
+                connection.received(chars, self._timeout)
 
             # Bytes in and out: the SDK's typed models cost more CPU than all of our own work.
-            response = line.client.post(
+            response = connection.client.post(
                 url,
                 content=to_json(body),
                 cast_to=httpx2.Response,
@@ -73,10 +78,11 @@ class Wire:
             try:
                 kind = response.headers.get("content-type", "").lower()
                 if _STREAM in kind or (body.get("stream") and "json" not in kind):
-                    reply = assemble(events := self._events(response), heard)
-                    line.finish(events)
+                    events = self._events(response)
+                    reply = assemble(events, received)
+                    connection.finish(events)
                 else:
-                    reply = document(_content(response))
+                    reply = parse_object(_content(response))
             finally:
                 response.close()
             self._finished += 1
@@ -85,14 +91,14 @@ class Wire:
 
     def close(self) -> None:
         self._closed.set()
-        for line in self._lines:
-            line.client.close()
+        for connection in self._connections:
+            connection.client.close()
 
-    def _new_line(self) -> "_Connection":
-        line = _Connection()
-        hooks = {"request": [line.trace], "response": [_refuse_error]}
+    def _new_connection(self) -> "_Connection":
+        connection = _Connection()
+        hooks = {"request": [connection.trace], "response": [_refuse_error]}
         try:
-            line.client = self._make(
+            connection.client = self._make(
                 self._sdk.DefaultHttpxClient(verify=self._tls, event_hooks=hooks)
             )
         except (ValueError, httpx2.InvalidURL):  # Its words may hold the proxy's password.
@@ -100,58 +106,59 @@ class Wire:
                 "Cannot use the proxy in HTTPS_PROXY, HTTP_PROXY or ALL_PROXY. It must be a URL "
                 "that starts with http://, https://, socks5:// or socks5h://."
             ) from None
-        self._lines.append(line)
-        return line
+        self._connections.append(connection)
+        return connection
 
     @contextmanager
-    def _line(self) -> Iterator["_Connection"]:
+    def _connection(self) -> Iterator["_Connection"]:
         try:
-            line = self._idle.pop()
+            connection = self._idle.pop()
         except IndexError:
-            line = self._new_line()
+            connection = self._new_connection()
         try:
-            yield line
+            yield connection
         except Exception as error:
-            if line.cut:
-                sent = error.document if isinstance(error, Fault) else None
-                raise Fault(_LATE, slow=True, document=sent, partial=True) from None
-            raise self._as_fault(error) from None
+            if connection.cut:
+                sent = error.document if isinstance(error, RequestError) else None
+                raise RequestError(_LATE, slow=True, document=sent, partial=True) from None
+            raise self._as_request_error(error) from None
         finally:
-            line.deadline, line.cut = None, False
-            self._idle.append(line)
+            connection.deadline = None
+            connection.cut = False
+            self._idle.append(connection)
 
     def _events(self, response: httpx2.Response) -> Iterator[httpx2.ServerSentEvent]:
         response.headers["content-type"] = _STREAM
         try:
             yield from httpx2.EventSource(response, MAX_REPLY)
         except Exception as error:
-            raise self._as_fault(error) from None
+            raise self._as_request_error(error) from None
 
-    def _as_fault(self, error: Exception) -> Exception:
+    def _as_request_error(self, error: Exception) -> Exception:
         cause = error.__cause__ or error if isinstance(error, self._sdk.APIError) else error
-        if isinstance(cause, Fault):
+        if isinstance(cause, RequestError):
             return cause
         if isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError):
-            return Fault(f"cannot connect ({cause})", unreachable=True)
+            return RequestError(f"cannot connect ({cause})", unreachable=True)
         if type(cause).__module__.startswith("socksio"):
-            return Fault(f"cannot connect (the SOCKS proxy: {cause})", unreachable=True)
+            return RequestError(f"cannot connect (the SOCKS proxy: {cause})", unreachable=True)
         if isinstance(cause, httpx2.HTTPError | json.JSONDecodeError) or cause is not error:
-            return Fault(f"the connection broke ({cause})", maybe_billed=True)
+            return RequestError(f"the connection broke ({cause})", maybe_billed=True)
         return error
 
     def _watch(self) -> None:
         while not self._closed.wait(min(self._timeout / 4, 1)):
-            for line in list(self._lines):
-                if (deadline := line.deadline) is not None:
+            for connection in list(self._connections):
+                if (deadline := connection.deadline) is not None:
                     # Past that many, requests sent long after it have had their turn.
-                    if self._finished - line.queued_at < 3 * len(self._lines):
+                    if self._finished - connection.queued_at < 3 * len(self._connections):
                         deadline = max(deadline, self._alive_at + self._timeout)
                     if time.monotonic() > deadline:
-                        line.hang_up()
+                        connection.disconnect()
 
 
 class _Connection:
-    """One connection. Until a word comes, `queued_at` counts the requests finished before its."""
+    """Until its reply begins, `queued_at` is how many requests had finished when it was sent."""
 
     def __init__(self) -> None:
         self.client: Any = None
@@ -162,33 +169,36 @@ class _Connection:
         self._sockets: WeakSet[socket.socket] = WeakSet()
 
     def begin(self, timeout: float, finished: int) -> None:
-        self.queued_at, self._end = finished, None
+        self.queued_at = finished
+        self._end = None
         self.deadline = time.monotonic() + timeout
 
-    def heard(self, chars: int, timeout: float) -> None:
+    def received(self, chars: int, timeout: float) -> None:
         now = time.monotonic()
         self._end = (self._end or now + _MOST_TIMEOUTS * timeout) + chars / 100 * timeout
-        self.deadline, self.queued_at = min(now + timeout, self._end), -math.inf
+        self.deadline = min(now + timeout, self._end)
+        self.queued_at = -math.inf
 
     def finish(self, rest: Iterator[object]) -> None:
-        """Only a response that was read to its end leaves its connection open. Wait a moment."""
-        self.deadline, self.queued_at = time.monotonic() + 0.25, -math.inf
-        with suppress(Fault):
+        """Read the rest of a stream, briefly: only then can the connection be reused."""
+        self.deadline = time.monotonic() + 0.25
+        self.queued_at = -math.inf
+        with suppress(RequestError):
             deque(rest, 0)
 
     def trace(self, request: httpx2.Request) -> None:
-        def note(event: str, facts: Json) -> None:
+        def note(event: str, info: JsonObject) -> None:
             if event.endswith(("connect_tcp.complete", "start_tls.complete")):
-                self._sockets.add(facts["return_value"].get_extra_info("socket"))
+                self._sockets.add(info["return_value"].get_extra_info("socket"))
 
         request.extensions["trace"] = note
 
-    def hang_up(self) -> None:
+    def disconnect(self) -> None:
         self.cut = True
         with suppress(RuntimeError):  # It is connecting at this moment, and is cut next time.
             for connection in list(self._sockets):
                 with suppress(OSError):
-                    socket.socket.shutdown(connection, socket.SHUT_RDWR)  # Beneath any TLS.
+                    socket.socket.shutdown(connection, socket.SHUT_RDWR)  # Not SSLSocket's own.
 
 
 def _content(response: httpx2.Response) -> bytes:
@@ -196,11 +206,15 @@ def _content(response: httpx2.Response) -> bytes:
     for chunk in response.iter_bytes():
         content += chunk
         if len(content) > MAX_REPLY:
-            raise Fault(f"the reply is larger than the limit of {MAX_REPLY >> 20} MB", slow=True)
+            raise RequestError(
+                f"the reply is larger than the limit of {MAX_REPLY >> 20} MB", slow=True
+            )
     return bytes(content)
 
 
 def _refuse_error(response: httpx2.Response) -> None:
     """The SDK would read an error's body whatever its size."""
     if not (response.is_success or response.has_redirect_location):
-        raise from_body(response.status_code, parsed(_content(response)), response.headers)
+        raise error_from_body(
+            response.status_code, json_or_text(_content(response)), response.headers
+        )
