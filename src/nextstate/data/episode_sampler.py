@@ -59,7 +59,7 @@ class EpisodeSampler(Sampler):
             )
 
         def seeded_hash(episode: int) -> bytes:
-            name = self._log.sheets[world].name(episode)
+            name = self._log.episode_index(world).name(episode)
             return hashlib.sha256(f"{self._options.seed} {name}".encode()).digest()
 
         wanted = (self._options.test_share or TEST_SHARE) * sum(sizes.values())
@@ -78,7 +78,7 @@ def _records(log: Log) -> Iterator[tuple[str, int, bytes]]:
     columns = log.layout.columns
     last_line, last_record = None, None
     for line, record, entry in read_entries(log.path, read_table(log.path), columns, quiet=True):
-        index = log.sheets[entry.world]
+        index = log.episode_index(entry.world)
         episode = index.episodes[positions[entry.world]]
         positions[entry.world] += 1
         if line == last_line and record is last_record:  # One chat has many steps.

@@ -1,0 +1,86 @@
+"""Putting a row together from its own line of a log and those around it."""
+
+from array import array
+from typing import IO
+
+import msgspec
+
+from nextstate.core.log_line import LogLine, row_of
+from nextstate.core.transition import Transition
+from nextstate.data.readers.episodes.histories import Histories, as_text
+from nextstate.data.readers.episodes.index import EpisodeIndex
+
+_TEXTS = str, type(None)
+
+decode_line = msgspec.json.Decoder(LogLine).decode
+
+
+class RowReader:
+    """Reads one world's rows, by their position in its `index`, from a file of `LogLine`s."""
+
+    def __init__(self, file: IO[bytes], histories: Histories) -> None:
+        self.index = EpisodeIndex()
+        self._file, self._histories = file, histories
+        self._latest: tuple[int, object, object] = -1, None, None
+        """The position of the entry that was read last, and its next state and observation."""
+        self._task_rows: array[int] | None = None
+        """For each row, the earlier row in which to look for its task, or -1."""
+
+    def row(self, position: int, row_id: int) -> Transition:
+        """A row that can be judged, once the index is linked."""
+        index, entry = self.index, self.entry(position)
+        entry.shape, entry.state_id = index.shape, row_id
+        entry.episode = entry.episode or index.name(index.episodes[position])
+        if index.shape == "text":
+            self._add_history(position, entry)
+        elif entry.next_state is None:
+            following = self.entry(index.after[position])
+            entry.next_state = following.state
+            entry.next_observation = entry.next_observation or following.observation
+        if not (type(entry.observation) in _TEXTS and type(entry.next_observation) in _TEXTS):
+            entry.observation = as_text(entry.observation)
+            entry.next_observation = as_text(entry.next_observation)
+        if entry.task is None and index.before[position] >= 0 and index.has_tasks:
+            entry.task = self._task(position)
+        if entry.cut_off and index.done_counts_truncation:
+            entry.done = False  # No simulator can know of a time limit.
+        return row_of(entry)
+
+    def entry(self, position: int) -> LogLine:
+        """A line, with what it left out as a repeat of the line before."""
+        entry = self._line(position)
+        if entry.goes_on and position:
+            latest, entry.state, entry.observation = self._latest
+            if latest != position - 1:
+                previous = self._line(position - 1)
+                entry.state, entry.observation = previous.next_state, previous.next_observation
+        self._latest = position, entry.next_state, entry.next_observation
+        return entry
+
+    def _line(self, position: int) -> LogLine:
+        self._file.seek(self.index.offsets[position])
+        return decode_line(self._file.readline())
+
+    def _task(self, position: int) -> str | None:
+        """A task that is written once holds for the rest of its episode."""
+        if self._task_rows is None:
+            self._task_rows = array("i", self.index.before)
+        passed, task = [position], None
+        earlier = self._task_rows[position]
+        while earlier >= 0 and not (task := self._line(earlier).task):
+            passed.append(earlier)
+            earlier = self._task_rows[earlier]
+        for each in passed:
+            self._task_rows[each] = earlier
+        return str(task) if task else None
+
+    def _add_history(self, position: int, entry: LogLine) -> None:
+        """Give a row of text its reply, and the episode so far."""
+        if entry.next_observation is None:
+            entry.next_observation = self.entry(self.index.after[position]).observation
+        if entry.history:
+            return
+        entry.history = self._histories.before(
+            self.index, position, lambda at: entry if at == position else self.entry(at)
+        )
+        entry.observation = entry.history[-1]["observation"]
