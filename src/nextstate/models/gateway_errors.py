@@ -21,7 +21,7 @@ def may_be_gateway_error(text: str, reasoning: str, ending: Ending, wants_json: 
     """Whether a reply shows no work of a model: no reasoning, and no attempt at an answer."""
     if reasoning.strip() or ending != "complete":
         return False
-    if not (wants_json or _is_brief(text)):
+    if not (wants_json or is_brief(text)):
         return False
     if _WEB_PAGE.match(text) or "{" not in text:
         return True
@@ -45,9 +45,9 @@ def is_gateway_error(text: str, *, counted: bool, wants_json: bool, server_count
         return wants_json and has_gateway_prefix(text)
     if server_counts or not text.strip() or has_gateway_prefix(text):
         return True
-    return wants_json and _is_brief(text) and bool(_OUTAGE.search(text))
+    return wants_json and is_brief(text) and bool(_OUTAGE.search(text))
 
 
-def _is_brief(text: str) -> bool:
+def is_brief(text: str) -> bool:
     """An error page says little, however long its markup is."""
     return len(text) <= _LONGEST or bool(_WEB_PAGE.match(text))

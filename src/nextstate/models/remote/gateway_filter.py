@@ -1,7 +1,7 @@
 """Telling a model's replies from a gateway's, by what the server has counted so far."""
 
 from nextstate.models.base import Prompt
-from nextstate.models.gateway_errors import is_gateway_error, may_be_gateway_error
+from nextstate.models.gateway_errors import is_brief, is_gateway_error, may_be_gateway_error
 from nextstate.models.ledger import Ledger
 from nextstate.models.remote.replies import ParsedReply
 
@@ -14,8 +14,11 @@ class GatewayErrorFilter:
         self._retried: set[str] = set()
         self._never_counts = False
 
-    def rejects(self, digest: str, prompt: Prompt, reply: ParsedReply) -> bool:
-        """Whether the reply may be no model's, so that the prompt must be sent again."""
+    def rejects(self, digest: str, prompt: Prompt, reply: ParsedReply, has_usage: bool) -> bool:
+        """Whether the reply may be no model's, so that the prompt must be sent again.
+
+        It `has_usage` if it came with any counts, even if those are all 0.
+        """
         text, usage = reply.text.strip(), reply.usage
         server_counts = self._ledger.longest > 0
         # A server that estimates its counts can round one word down to none.
@@ -34,7 +37,7 @@ class GatewayErrorFilter:
             text, counted=counted, wants_json=wants_json, server_counts=server_counts
         ):
             return True
-        if counted or self._never_counts:
+        if counted or self._never_counts or not (has_usage or is_brief(text)):
             return False
         # Nothing has been counted yet. A second such reply shows that the server gives no counts.
         if self._is_first_time(digest):

@@ -132,7 +132,7 @@ class RequestSender:
             if isinstance(document, RequestError):  # A batch's results hold them as values.
                 raise document
             answer = self._parse(document)
-            if self._gateway_filter.rejects(digest, prompt, answer):
+            if self._gateway_filter.rejects(digest, prompt, answer, bool(document.get("usage"))):
                 raise _gateway_error(answer, document)
         except RequestError as error:
             usage = self._usage(digest, prompt, params, error.document)
