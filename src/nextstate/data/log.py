@@ -69,7 +69,7 @@ class Log(Store):
                 path, records, layout.columns, lax=lax, quiet=quiet, reading=reading
             )
         try:
-            self._file = TemporaryFile("w+b", buffering=2**16)  # noqa: SIM115
+            self._file = TemporaryFile(buffering=2**16)  # noqa: SIM115
             weakref.finalize(self, _discard, self._file)
             with rare_collection():
                 self._add(entries)
@@ -84,7 +84,7 @@ class Log(Store):
                 raise bad_json(path, world.index.lines[error.position], error) from None
         self.shapes = {name: self.shape(name) for name in self.games()}
         if not quiet:
-            if self.shapes:
+            if len(self):
                 check_unordered(path, self, layout)
             self._report()
 
@@ -172,7 +172,10 @@ class Log(Store):
                 if all(_same_rows(self, plain, world) for world in self._worlds):
                     return plain.digest()
         self._file.seek(0)
-        return hashlib.file_digest(self._file, "sha256").hexdigest()
+        digest = hashlib.sha256()
+        while chunk := self._file.read(2**20):
+            digest.update(chunk)
+        return digest.hexdigest()
 
     def _unmarked(self) -> Records:
         keys = ["episode_group", "time_order", "cut_off", *self._reading.implied]
