@@ -19,7 +19,7 @@ from nextstate.util.parallel import check_stop
 from nextstate.util.terminal import counted
 
 if TYPE_CHECKING:
-    from nextstate.data.overlap import Leakage
+    from nextstate.data.overlap import OverlapResult
 
 
 class Exported(Result, frozen=True):
@@ -127,11 +127,11 @@ def overlap(
     columns: options.Columns = None,
     shape: options.Shape = None,
     unordered: options.Unordered = None,
-) -> "Leakage":
+) -> "OverlapResult":
     """Count the test rows that training data holds: the same prompt, or the same change."""
     from nextstate.core.formats.registry import get_format
     from nextstate.core.tasks import check_form
-    from nextstate.data.overlap import leakage
+    from nextstate.data.overlap import count_overlap
     from nextstate.data.source import training_part
 
     how = layout(columns, shape, unordered)
@@ -139,4 +139,4 @@ def overlap(
     for own in dataset.rows.shapes.values():
         check_form(task, "diff", get_format(own).tasks)
     rows = map(dataset.rows.__getitem__, dataset.keys(condition.task))
-    return leakage(training_part(train), rows, condition.task, how)
+    return count_overlap(training_part(train), rows, condition.task, how)

@@ -1,7 +1,7 @@
 """The best score that any simulator could get, where equal inputs have different outcomes."""
 
 from collections.abc import Callable, Iterable
-from typing import Any
+from dataclasses import dataclass
 
 from msgspec import Struct
 
@@ -11,12 +11,15 @@ from nextstate.core.transition import Transition
 from nextstate.data.inputs import query_key
 
 _MOST_COMPARED = 200
-"""Past this many outcomes of one input, only those that are spelt alike count as one."""
+"""Past this many outcomes of one input, only those that are written alike count as one."""
 
 
 class Ceiling(Struct, frozen=True):
-    """Of `rows`, `repeated` share their input with another, and `conflicting` with one of another
-    outcome. At most `best` can be right, and at most `best_dynamic` of the `dynamic` ones."""
+    """An upper bound on accuracy.
+
+    Of the `rows`, `repeated` share their input with another, and `conflicting` with one that has
+    another outcome. At most `best` can be right, and at most `best_dynamic` of the `dynamic` ones.
+    """
 
     rows: int
     repeated: int
@@ -26,14 +29,16 @@ class Ceiling(Struct, frozen=True):
     best_dynamic: int
 
     def in_words(self, name: str) -> str | None:
-        """What a reader must know, if anything."""
+        """A warning, if any rows conflict."""
         if not self.conflicting:
             return None
-        dynamic = f", or {self.best_dynamic / max(self.dynamic, 1):.1%} of the dynamic ones"
+        best = f"{self.best / self.rows:.1%} of the rows"
+        if self.dynamic:
+            best += f", or {self.best_dynamic / self.dynamic:.1%} of the dynamic ones"
         return (
             f"In {name}, equal inputs have different outcomes ({self.conflicting:,} rows), so the "
             "world is random or its state incomplete. No simulator can be sure of more than "
-            f"{self.best / self.rows:.1%} of the rows{dynamic * bool(self.dynamic)}."
+            f"{best}."
         )
 
 
@@ -42,34 +47,44 @@ def ceiling(
     fetch: Callable[[tuple[str, int]], Transition],
     task: TaskName = "full",
 ) -> Ceiling:
-    """For some rows of a log."""
-    first: dict[int, int] = {}
-    others: dict[tuple[str, int], list[int]] = {}
+    """The bound for some rows, each given by its world and id."""
+    first_with_input: dict[int, int] = {}
+    repeats: dict[tuple[str, int], list[int]] = {}
     rows = dynamic = 0
-    for game, number in keys:
-        row = fetch((game, number))
-        rows, dynamic = rows + 1, dynamic + row.dynamic(task)
-        if (earlier := first.setdefault(hash((game, query_key(row, task))), number)) != number:
-            others.setdefault((game, earlier), []).append(number)
+    for world, row_id in keys:
+        row = fetch((world, row_id))
+        rows += 1
+        dynamic += row.dynamic(task)
+        first = first_with_input.setdefault(hash((world, query_key(row, task))), row_id)
+        if first != row_id:
+            repeats.setdefault((world, first), [first]).append(row_id)
     repeated = conflicting = lost = lost_dynamic = 0
-    for (game, earlier), numbers in others.items():
-        outcomes = _outcomes((fetch((game, n)) for n in (earlier, *numbers)), task)
-        counts, moving = [n for _, n in outcomes], [n for row, n in outcomes if row.dynamic(task)]
-        repeated += sum(counts)
-        conflicting += sum(counts) * (len(counts) > 1)
-        lost += sum(counts) - max(counts)
-        lost_dynamic += sum(moving) - max(moving, default=0)
+    for (world, _), ids in repeats.items():
+        outcomes = _outcomes((fetch((world, row_id)) for row_id in ids), task)
+        repeated += len(ids)
+        if len(outcomes) > 1:
+            conflicting += len(ids)
+        lost += len(ids) - max(outcome.count for outcome in outcomes)
+        dynamic_counts = [outcome.count for outcome in outcomes if outcome.row.dynamic(task)]
+        lost_dynamic += sum(dynamic_counts) - max(dynamic_counts, default=0)
     return Ceiling(rows, repeated, conflicting, rows - lost, dynamic, dynamic - lost_dynamic)
 
 
-def _outcomes(rows: Iterable[Transition], task: TaskName) -> list[list[Any]]:
-    """Each outcome that a verdict tells from the others, as a row of it and a count."""
-    found: dict[bytes, list[Any]] = {}
+@dataclass
+class _Outcome:
+    row: Transition
+    count: int = 0
+
+
+def _outcomes(rows: Iterable[Transition], task: TaskName) -> list[_Outcome]:
+    """The outcomes that a verdict tells apart, each with the first row that has it."""
+    found: dict[bytes, _Outcome] = {}
     for row in rows:
-        differences = row.format.differences
         key = encode_sorted([row.after.state, row.after.reward, row.after.done])
-        if key not in found:
-            known = found.items() if len(found) < _MOST_COMPARED else ()
-            key = next((k for k, (r, _) in known if not differences(task, r.after, row.after)), key)
-        found.setdefault(key, [row, 0])[1] += 1
+        if key not in found and len(found) < _MOST_COMPARED:
+            for other, outcome in found.items():
+                if not row.format.differences(task, outcome.row.after, row.after):
+                    key = other
+                    break
+        found.setdefault(key, _Outcome(row)).count += 1
     return list(found.values())

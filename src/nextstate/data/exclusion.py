@@ -43,6 +43,7 @@ class Exclusion:
 
     def update(self, other: "Exclusion") -> None:
         """Keep out all that another keeps out."""
+        self._shape = self._shape or other._shape
         for phase, keys in other._inputs.items():
             self._inputs[phase] |= keys
         self._changes |= other._changes
@@ -51,22 +52,25 @@ class Exclusion:
     def shares(
         self, row: Transition, task: TaskName = "full"
     ) -> Literal["prompt", "change"] | None:
-        """Whether a row of these has a task's input, or else its change under another command."""
+        """Whether an excluded row has this task's input, or its change under another action."""
         if not self._inputs:
             return None
         phase: TaskName = "tick" if task == "tick" else "action"
         if input_keys(row, self._shape).get(phase) in self._inputs[phase]:
             return "prompt"
-        key = change_key(row, task, self._shape) if task != "tick" and row.dynamic(task) else None
-        return "change" if key and key in self._changes else None
+        if task == "tick" or not row.dynamic(task):
+            return None
+        change = change_key(row, task, self._shape)
+        return "change" if change is not None and change in self._changes else None
 
-    def told_in(self, log: Store, game: str) -> Iterator[int]:
-        """In each episode of text, a shared step and all later ones, whose history shows it."""
-        for path in log.paths(game) if self._inputs else ():
-            yield from dropwhile(lambda number: not self.shares(log[game, number]), path)
+    def revealed_in(self, store: Store, world: str) -> Iterator[int]:
+        """In each episode, the ids of the first excluded step and of all after it."""
+        if self._inputs:
+            for path in store.paths(world):
+                yield from dropwhile(lambda row_id: not self.shares(store[world, row_id]), path)
 
     def add_variants(self, world: World, variants: Iterable[int]) -> None:
-        """Keep out every variant that is laid out as one of these, as other numbers can be."""
+        """Keep out every variant that starts as one of these does, whatever its number."""
         self._starts.update(world.format.key(world.start(n).state) for n in variants)
 
     def variants(self, world: World, count: int) -> list[int]:
@@ -74,16 +78,15 @@ class Exclusion:
         every = list(world.first_variants(count))
         if not self._starts:
             return every
-        starts = (world.format.key(world.start(n).state) for n in every)
-        return [n for n, key in zip(every, starts, strict=True) if key not in self._starts] or every
+        allowed = [n for n in every if world.format.key(world.start(n).state) not in self._starts]
+        return allowed or every
 
     def holds(self, state: Step, action: Json) -> bool:
         """Whether nothing may be learned from this step."""
         keys = self._inputs.get("action")
-        return bool(
-            keys
-            and action_key(get_format(self._shape or "objects").key(state.state), action) in keys
-        )
+        if not keys or self._shape is None:
+            return False
+        return action_key(get_format(self._shape).key(state.state), action) in keys
 
     def allowed(self, row: Transition) -> dict[TaskName, int]:
         """The phases of a row that may be learned from, each with the hash of its input."""

@@ -24,7 +24,7 @@ from nextstate.util.files.tables import read_table
 from nextstate.util.parallel import check_stop
 
 
-class Shared(Struct):
+class OverlapCounts(Struct):
     """Test rows. `same_change` counts dynamic ones that are held under another command only."""
 
     rows: int = 0
@@ -33,21 +33,21 @@ class Shared(Struct):
     same_change: int = 0
 
 
-class Leakage(Result, frozen=True):
-    """The fields of `Shared`, in all and by world."""
+class OverlapResult(Result, frozen=True):
+    """The fields of `OverlapCounts`, in all and by world."""
 
     task: str
     rows: int
     dynamic: int
     same_prompt: int
     same_change: int
-    by_game: dict[str, Shared]
+    by_game: dict[str, OverlapCounts]
 
     def blocks(self) -> Iterator[Block]:
         rows: list[list[Cell]] = [
-            [game, own.rows, own.same_prompt, own.dynamic, own.same_change]
-            for game, own in self.by_game.items()
-            if own.same_prompt or own.same_change
+            [game, counts.rows, counts.same_prompt, counts.dynamic, counts.same_change]
+            for game, counts in self.by_game.items()
+            if counts.same_prompt or counts.same_change
         ]
         if len(self.by_game) > 1 and rows:
             yield Table("overlap", "", "", ("World", "Rows", "Prompt", "Dynamic", "Change"), rows)
@@ -58,7 +58,9 @@ class Leakage(Result, frozen=True):
         )
 
 
-def leakage(train: Data, test: Iterable[Transition], task: TaskName, layout: Layout) -> Leakage:
+def count_overlap(
+    train: Data, test: Iterable[Transition], task: TaskName, layout: Layout
+) -> OverlapResult:
     """Count the test rows whose prompt or change the training data holds."""
     rows = list(test)
     held = {world_key(row.world, row.shape): Exclusion(shape=row.shape) for row in rows}
@@ -66,22 +68,23 @@ def leakage(train: Data, test: Iterable[Transition], task: TaskName, layout: Lay
     for row in _training_rows(train, task, layout):
         check_stop()
         kinds.add(kind_of(row.shape))
-        if own := held.get(world_key(row.world, row.shape)):
-            own.add(row)
+        if exclusion := held.get(world_key(row.world, row.shape)):
+            exclusion.add(row)
     if kinds.isdisjoint(kind_of(row.shape) for row in rows):
         raise NextstateError(
             f"The training data has no rows of the test's shape for --task {task}."
         )
-    by_game: dict[str, Shared] = defaultdict(Shared)
+    by_game: dict[str, OverlapCounts] = defaultdict(OverlapCounts)
     for row in rows:
-        count, found = by_game[row.world], held[world_key(row.world, row.shape)].shares(row, task)
+        found = held[world_key(row.world, row.shape)].shares(row, task)
+        count = by_game[row.world]
         count.rows += 1
         count.dynamic += row.dynamic(task)
         count.same_prompt += found == "prompt"
         count.same_change += found == "change"
-    keys = Shared.__struct_fields__
-    totals = {key: sum(getattr(own, key) for own in by_game.values()) for key in keys}
-    return Leakage(task, by_game=dict(by_game), **totals)
+    keys = OverlapCounts.__struct_fields__
+    totals = {key: sum(getattr(counts, key) for counts in by_game.values()) for key in keys}
+    return OverlapResult(task, by_game=dict(by_game), **totals)
 
 
 def _training_rows(train: Data, task: TaskName, layout: Layout) -> Iterator[Transition]:
@@ -94,10 +97,10 @@ def _training_rows(train: Data, task: TaskName, layout: Layout) -> Iterator[Tran
         return
     for line, record in chain([first], records):
         try:
-            row, own, _ = truth_row(fields_of(record)["truth"])
+            row, line_task, _ = truth_row(fields_of(record)["truth"])
         except KeyError:
             raise bad_json(path, line, "it has no `truth`: export it again") from None
         except (NextstateError, ValueError, RecursionError) as error:
             raise bad_json(path, line, error) from None
-        if own == task:
+        if line_task == task:
             yield row

@@ -82,10 +82,11 @@ def write_parts(folder: Path, parts: Mapping[str, Mapping[str, str]]) -> None:
 def read_texts(path: Path) -> dict[str, str]:
     """One of the three files."""
     # Some tools wrap what they save in an array.
-    shape: Any = dict[str, str] | list[dict[str, str]]
-    stored = read_json(path, shape)
+    stored_type: Any = dict[str, str] | list[dict[str, str]]
+    stored = read_json(path, stored_type)
     texts: dict[str, str] = {}
-    for table in [stored] if isinstance(stored, dict) else stored:
+    tables = [stored] if isinstance(stored, dict) else stored
+    for table in tables:
         for game, saved in table.items():
             text = saved.replace("\r\n", "\n")
             if texts.setdefault(game, text) != text:

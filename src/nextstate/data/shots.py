@@ -3,7 +3,7 @@
 import hashlib
 import heapq
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -52,22 +52,22 @@ class ExampleSource:
         if judged is not None and game in judged.games():
             asked = {_input(judged[game, number], tick) for number in judged.ids(game)}
         layout = AS_IT_IS if judged is None else judged.layout
-        free: dict[int, Transition] = {}
+        usable: dict[int, Transition] = {}
         refused = 0
         for row in self._candidates(game, shape, layout):
             check_stop()
             if asked.isdisjoint(_answered_by(row, tick)) and not self.unwanted(row):
-                free.setdefault(_input(row, tick), row)
+                usable.setdefault(_input(row, tick), row)
             else:
                 refused += 1
-        if len(free) < least:
+        if len(usable) < least:
             raise NextstateError(
-                f"--shots is {least}, but {self.name} has only {len(free)} different "
+                f"--shots is {least}, but {self.name} has only {len(usable)} different "
                 f"{'ticks' if tick else 'steps'} for {game} that are not among those being judged "
                 f"({refused:,} were refused). `nextstate data split` makes a training part."
             )
-        kinds = grouped(free.values(), lambda row: _kind(row, tick))
-        return list(islice(in_turn(kinds.values()), max(_POOL, 2 * least))), refused
+        strata = grouped(usable.values(), lambda row: _stratum(row, tick))
+        return list(islice(in_turn(strata.values()), max(_POOL, 2 * least))), refused
 
     def _candidates(self, game: str, shape: str, layout: Layout) -> Iterator[Transition]:
         """A seeded sample. A log that has no world of this shape is read as if it had."""
@@ -99,18 +99,30 @@ class Pool:
         """
         given = query.format.given(query)
         row = Transition(query.game, 0, given, query.action, given, query.shape)
-        asked, own = _input(row, self._tick), _Likeness.of(row, self._tick)
-        free = (each for each in self._known if asked not in each[2])
-        return [each[0] for each in heapq.nlargest(count, free, lambda each: own.to(each[1]))]
+        asked, features = _input(row, self._tick), _Features.of(row, self._tick)
+        usable = (example for example in self._examples if asked not in example.answers)
+        best = heapq.nlargest(count, usable, lambda example: features.similarity(example.features))
+        return [example.row for example in best]
 
     @cached_property
-    def _known(self) -> list[tuple[Transition, "_Likeness", set[int]]]:
-        return [(r, _Likeness.of(r, self._tick), _answered_by(r, self._tick)) for r in self.rows]
+    def _examples(self) -> list["_Example"]:
+        tick = self._tick
+        return [_Example(r, _Features.of(r, tick), _answered_by(r, tick)) for r in self.rows]
 
 
-class _Likeness(Struct, frozen=True):
-    """What inputs are compared by, in order. `named` are the parts of the state that hold one of
-    the action's arguments, with each argument replaced by its position and other names blanked."""
+class _Example(Struct, frozen=True):
+    row: Transition
+    features: "_Features"
+    answers: set[int]
+    """The keys of the inputs whose outcomes it shows."""
+
+
+class _Features(Struct, frozen=True):
+    """What inputs are compared by, the most important first.
+
+    `words` are the action's arguments. `named` are those `parts` of the state that hold one, with
+    each argument replaced by its position and other names blanked.
+    """
 
     verb: str
     named: frozenset[int]
@@ -118,27 +130,41 @@ class _Likeness(Struct, frozen=True):
     parts: frozenset[int]
 
     @classmethod
-    def of(cls, row: Transition, tick: bool) -> "_Likeness":
-        things = row.format.as_objects(row.given("tick" if tick else "full"))
+    def of(cls, row: Transition, tick: bool) -> "_Features":
+        objects = row.format.as_objects(row.given("tick" if tick else "full"))
         # A name such as `sink (ID: 3)` is one word.
-        names = {thing.name: re.sub(r"[^\w-]", "_", thing.name) for thing in things if thing.name}
-        verb, action = ("", "") if tick else (verb_of(row.action), action_text(row.action))
+        names = {item.name: re.sub(r"[^\w-]", "_", item.name) for item in objects if item.name}
+        verb = "" if tick else verb_of(row.action)
+        action = "" if tick else action_text(row.action)
         for name in sorted(names, key=lambda name: (-len(name), name)):
             action = action.replace(name, names[name])
         words = [word for word in dict.fromkeys(_WORD.findall(action)) if word != verb]
         places = {word: f"?{at}" for at, word in enumerate(words)}
-        abstract = dict.fromkeys(names.values() if len(names) > 1 else (), "_") | places
+        blanks = dict.fromkeys(names.values(), "_") if len(names) > 1 else {}
+        abstract = blanks | places
         parts = {
-            tuple(w for text in (thing.name, *path) for w in _WORD.findall(names.get(text, text)))
-            for thing in things
-            for path in _paths([thing.properties, {"type": thing.type, "has": thing.contains}])
+            tuple(w for text in (item.name, *path) for w in _WORD.findall(names.get(text, text)))
+            for item in objects
+            for path in _paths([item.properties, {"type": item.type, "has": item.contains}])
         }
         named = (tuple(abstract.get(w, w) for w in p) for p in parts if places.keys() & p)
-        return cls(verb, *(frozenset(map(hash, each)) for each in (named, words, parts)))
+        return cls(verb, named=_hashes(named), words=_hashes(words), parts=_hashes(parts))
 
-    def to(self, other: "_Likeness") -> tuple[float, ...]:
-        pairs = zip(structs.astuple(self)[1:], structs.astuple(other)[1:], strict=True)
-        return self.verb == other.verb, *(len(a & b) / (len(a | b) or 1) for a, b in pairs)
+    def similarity(self, other: "_Features") -> tuple[float, ...]:
+        return (
+            self.verb == other.verb,
+            _jaccard(self.named, other.named),
+            _jaccard(self.words, other.words),
+            _jaccard(self.parts, other.parts),
+        )
+
+
+def _hashes(items: Iterable[object]) -> frozenset[int]:
+    return frozenset(map(hash, items))
+
+
+def _jaccard(one: frozenset[int], other: frozenset[int]) -> float:
+    return len(one & other) / (len(one | other) or 1)
 
 
 def _paths(value: object) -> Iterator[tuple[str, ...]]:
@@ -151,11 +177,11 @@ def _paths(value: object) -> Iterator[tuple[str, ...]]:
         yield from ((sentence,) for sentence in _SENTENCE_END.split(str(value)))
 
 
-def _kind(row: Transition, tick: bool) -> tuple[object, ...]:
+def _stratum(row: Transition, tick: bool) -> tuple[object, ...]:
     if tick:
         return (row.dynamic("tick"),)
-    earns = row.after.reward > 0
-    return verb_of(row.action), row.dynamic("action"), row.dynamic(), earns, row.after.done
+    rewarded = row.after.reward > 0
+    return verb_of(row.action), row.dynamic("action"), row.dynamic(), rewarded, row.after.done
 
 
 def _input(row: Transition, tick: bool) -> int:

@@ -1,11 +1,10 @@
 """The `truth` of a line for training: one text, since Arrow pads nested objects with nulls."""
 
-from typing import Any
-
 import msgspec
 from msgspec import Raw, Struct
 
 from nextstate.core.formats.registry import get_format
+from nextstate.core.json_values import Json
 from nextstate.core.query import Query
 from nextstate.core.step import Step
 from nextstate.core.tasks import AnswerForm, TaskName
@@ -24,12 +23,12 @@ class _Truth(Struct, omit_defaults=True):
     shape: str
     task: TaskName
     answer: AnswerForm
-    action: Any
+    action: Json
     given: Raw
     true: Raw
 
 
-def spell_truth(row: Transition, task: TaskName, answer: AnswerForm) -> str:
+def encode_truth(row: Transition, task: TaskName, answer: AnswerForm) -> str:
     """All that is needed to judge an answer."""
     steps = row.given(task), row.truth(task)
     given, true = (Raw(to_json(row.format.to_public(step))) for step in steps)
@@ -48,17 +47,18 @@ def truth_row(text: str) -> tuple[Transition, TaskName, AnswerForm]:
     try:
         truth = _decode(text)
         check_format("A line's `truth`", truth.format, TRUTH_FORMAT)
-        shape = get_format(truth.shape)
-        given = shape.to_step(msgspec.json.decode(truth.given, type=shape.public_type))
-        true = shape.to_step(msgspec.json.decode(truth.true, type=shape.public_type), given)
+        state_format = get_format(truth.shape)
+        given = state_format.to_step(
+            msgspec.json.decode(truth.given, type=state_format.public_type)
+        )
+        true = state_format.to_step(
+            msgspec.json.decode(truth.true, type=state_format.public_type), given
+        )
     except (msgspec.DecodeError, TypeError, UnicodeError, RecursionError) as error:
         raise NextstateError(f"This is no `truth` of `nextstate data export`: {error}.") from None
     acted = given if truth.task == "tick" else true
-    return (
-        Transition(truth.game, 0, given, truth.action, true, truth.shape, acted=acted),
-        truth.task,
-        truth.answer,
-    )
+    row = Transition(truth.game, 0, given, truth.action, true, truth.shape, acted=acted)
+    return row, truth.task, truth.answer
 
 
 _decode = msgspec.json.Decoder(_Truth).decode

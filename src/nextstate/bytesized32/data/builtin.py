@@ -28,9 +28,9 @@ CONTRASTS = 20
 """The most dynamic rows of an altered twin. Few steps meet a law, so it takes more variants."""
 
 _TRIED_PER_VERB = 8
-"""In each state. A state can offer thousands of commands, nearly all of them refused."""
+"""How many commands of one verb are tried in a state. It can offer thousands."""
 _PLAYS = 20
-"""Of each variant, in search of different won states."""
+"""How often each variant is played, in search of different won states."""
 
 
 Stratum = tuple[str, str, bool]
@@ -47,13 +47,14 @@ def contrasting_rows(game: AlteredGame) -> list[tuple[Transition, Transition]]:
     In each dynamic row the two end differently, and the laws that decide that take turns. There
     are as many static rows, and up to half of them would be dynamic under the original laws.
     """
-    dice, ids = Dice(f"{game.name} contrasts"), count()
-    found = _contrasts(game, dice.shuffled(_candidates(game, dice, CONTRAST_VARIANTS, ids)))
+    rng = Dice(f"{game.name} contrasts")
+    ids = count()
+    found = _contrasts(game, rng.shuffled(_candidates(game, rng, CONTRAST_VARIANTS, ids)))
     by_law = grouped(found[True, True], lambda pair: _deciding_laws(game, pair[0]))
     dynamic = list(islice(in_turn(map(_by_verb_in_turn, by_law.values())), CONTRASTS))
     static = list(in_turn(_by_verb_in_turn(found[False, differ]) for differ in (True, False)))
     if len(static) < len(dynamic):  # In some games, time changes something until the very end.
-        ended = _contrasts(game, dice.shuffled(_after_the_win(game, dice, ids)))
+        ended = _contrasts(game, rng.shuffled(_after_the_win(game, rng, ids)))
         static += _by_verb_in_turn(ended[False, True] + ended[False, False])
     return sorted([*dynamic, *static[: len(dynamic)]], key=lambda pair: pair[0].id)
 
@@ -68,7 +69,7 @@ def _contrasts(
             pairs.setdefault(
                 (row.before.state, str(row.action)), (row, replayed(row, game.original))
             )
-    found = grouped(pairs.values(), lambda pair: (pair[0].dynamic(), _end_apart(*pair)))
+    found = grouped(pairs.values(), lambda pair: (pair[0].dynamic(), _end_differently(*pair)))
     return defaultdict(list, found)
 
 
@@ -78,14 +79,14 @@ def _deciding_laws(game: AlteredGame, row: Transition) -> tuple[str, ...]:
     def decides(law: str) -> bool:
         others = {name: value for name, value in game.values.items() if name != law}
         try:
-            return _end_apart(row, replayed(row, altered(game.original, others)))
+            return _end_differently(row, replayed(row, altered(game.original, others)))
         except WorldError:
             return True
 
     return tuple(filter(decides, game.values) if len(game.values) > 1 else game.values)
 
 
-def _end_apart(row: Transition, other: Transition) -> bool:
+def _end_differently(row: Transition, other: Transition) -> bool:
     return bool(get_format("objects").differences("full", row.after, other.after))
 
 
@@ -95,21 +96,21 @@ def _by_verb_in_turn(
     return in_turn(grouped(pairs, lambda pair: verb_of(pair[0].action)).values())
 
 
-def _after_the_win(game: Game, dice: Dice, ids: Iterator[int]) -> Iterator[Transition]:
-    """Steps from where the solver wins, also where it strays from its plan and still does."""
+def _after_the_win(game: Game, rng: Dice, ids: Iterator[int]) -> Iterator[Transition]:
+    """Steps from where the solver wins, also where it deviates from its plan and still does."""
     ends: dict[State, None] = {}
-    for variant in CONTRAST_VARIANTS if game.varies else [0]:
+    for variant in _variants(game, CONTRAST_VARIANTS):
         solution = game.solve(variant)
         for play in range(_PLAYS):
             state = game.start(variant)
             for planned in solution:
-                strays = play > 0 and dice.below(4) == 0
-                command = dice.shuffled(game.commands(state))[0] if strays else planned
+                deviates = play > 0 and rng.below(4) == 0
+                command = rng.shuffled(game.commands(state))[0] if deviates else planned
                 state = game.step(state, command).after
             if state.progress.won and state.memory is None:
                 ends[state] = None
     for state in ends:
-        tried = _tried(game, state, game.commands(state)[0], dice)
+        tried = _tried(game, state, game.commands(state)[0], rng)
         for command, step in game.expand(state, tried):
             yield _row(game.name, next(ids), state, command, step)
 
@@ -126,8 +127,8 @@ def builtin_rows(games: Sequence[Game]) -> Iterator[Transition]:
         if isinstance(game, RenamedGame):
             yield from map(game.renaming.row, builtin_rows([game.original]))
             continue
-        dice = Dice(f"{game.name} test set")
-        drawn = _draw(dice.shuffled(_candidates(game, dice, TEST_VARIANTS, count())))
+        rng = Dice(f"{game.name} test set")
+        drawn = _draw(rng.shuffled(_candidates(game, rng, TEST_VARIANTS, count())))
         if not drawn:
             raise NextstateError(f"{game.name} gives no rows: all its states hold hidden memory.")
         yield from sorted(drawn, key=lambda row: row.id)
@@ -137,36 +138,39 @@ def _row(game: str, number: int, state: State, command: str, step: Phases) -> Tr
     return transition_of(game, number, state, command, step.acted, step.after).without_memory()
 
 
-def _candidates(
-    game: Game, dice: Dice, variants: range, ids: Iterator[int]
-) -> Iterator[Transition]:
-    for variant in variants if game.varies else [0]:
+def _variants(game: Game, wanted: range) -> range:
+    return wanted if game.varies else range(1)
+
+
+def _candidates(game: Game, rng: Dice, variants: range, ids: Iterator[int]) -> Iterator[Transition]:
+    for variant in _variants(game, variants):
         state = game.start(variant)
         for planned in game.solve(variant):
             if state.memory is None:
-                for command, step in game.expand(state, _tried(game, state, planned, dice)):
+                for command, step in game.expand(state, _tried(game, state, planned, rng)):
                     yield _row(game.name, next(ids), state, command, step)
             state = game.step(state, planned).after
 
 
-def _tried(game: Game, state: State, planned: str, dice: Dice) -> Iterator[str]:
+def _tried(game: Game, state: State, planned: str, rng: Dice) -> Iterator[str]:
     others = (text for text in game.commands(state) if text not in (planned, "look around"))
     yield planned
     for commands in by_verb(others).values():
         for _ in range(min(len(commands), _TRIED_PER_VERB)):
-            yield commands.pop(dice.below(len(commands)))
+            yield commands.pop(rng.below(len(commands)))
 
 
 def _draw(shuffled: list[Transition]) -> list[Transition]:
     # One dynamic row of each task goes first, or a game's only win could be left out.
-    musts = [next((row for row in shuffled if row.dynamic(task)), None) for task in TASKS]
+    required = [next((row for row in shuffled if row.dynamic(task)), None) for task in TASKS]
     drawn: dict[Stratum, list[Transition]] = defaultdict(list)
-    for row in [*filter(None, musts), *shuffled]:
+    for row in [*filter(None, required), *shuffled]:
         group = drawn[stratum(row)]
-        if len(group) < PER_VERB and not any(_same_input(row, other) for other in group):
+        if len(group) < PER_VERB and not any(_identical_input(row, other) for other in group):
             group.append(row)
     return [row for group in drawn.values() for row in group]
 
 
-def _same_input(row: Transition, other: Transition) -> bool:
+def _identical_input(row: Transition, other: Transition) -> bool:
+    """Stricter than `StateFormat.key`, since the same objects under another task are a new test."""
     return bool(row.action == other.action and row.before == other.before)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from nextstate.bytesized32.data.builtin import FIRST_TEST_VARIANT
-from nextstate.bytesized32.data.lines import Origin, Pieces, join_lines
+from nextstate.bytesized32.data.lines import Pieces, RowEncoder, join_lines
 from nextstate.bytesized32.engine import Game
 from nextstate.bytesized32.engine.faults import explained
 from nextstate.bytesized32.engine.game import Phases
@@ -21,8 +21,8 @@ from nextstate.util.files import replacing
 from nextstate.util.parallel import check_stop
 from nextstate.util.processes import spread
 
-_STATES_A_JOB = 3
-_WALK_ROWS_A_JOB = 200
+_STATES_PER_JOB = 3
+_WALK_ROWS_PER_JOB = 200
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class CrawlPlan:
 
 
 @dataclass
-class Crawled:
+class CrawlCounts:
     """The rows written for a game, and what a user should know about its paths."""
 
     rows: int = 0
@@ -50,7 +50,7 @@ class Crawled:
 
 
 @dataclass(frozen=True)
-class _Stretch:
+class _Job:
     """Some states of one path, or some walks from it."""
 
     game: Game
@@ -70,11 +70,11 @@ def crawl(
     workers: int | None = None,
     ray: str | None = None,
     advance: Callable[[int], None] = lambda _: None,
-) -> dict[str, Crawled]:
+) -> dict[str, CrawlCounts]:
     """Write the rows to a file, all or nothing. The bytes do not depend on who did the work."""
     if plan.variants > FIRST_TEST_VARIANT:
         raise NextstateError(f"A crawl can have at most {FIRST_TEST_VARIANT:,} variants.")
-    totals = {game.name: Crawled() for game in games}
+    totals = {game.name: CrawlCounts() for game in games}
     results = spread(_run, _jobs(games, plan), workers, ray)
     with replacing(out) as file, closing(results):
         for name, rows, counts in results:
@@ -94,23 +94,23 @@ def crawl(
     return totals
 
 
-def _jobs(games: Sequence[Game], plan: CrawlPlan) -> Iterator[_Stretch]:
+def _jobs(games: Sequence[Game], plan: CrawlPlan) -> Iterator[_Job]:
     for game in games:
         for variant in range(plan.variants):
             path = (plan.paths.get(game.name) if variant == 0 else None) or game.solve(variant)
-            common = game, variant, path, plan.kept_out.get(game.name)
+            kept_out = plan.kept_out.get(game.name)
             if plan.along_path:
-                for part in _parts(len(path), _STATES_A_JOB):
-                    yield _Stretch(*common, part)
-            for part in _parts(plan.walks, max(1, _WALK_ROWS_A_JOB // plan.steps)):
-                yield _Stretch(*common, part, plan.steps, plan.seed)
+                for part in _parts(len(path), _STATES_PER_JOB):
+                    yield _Job(game, variant, path, kept_out, part)
+            for part in _parts(plan.walks, max(1, _WALK_ROWS_PER_JOB // plan.steps)):
+                yield _Job(game, variant, path, kept_out, part, steps=plan.steps, seed=plan.seed)
 
 
 def _parts(total: int, size: int) -> Iterator[range]:
     return (range(start, min(start + size, total)) for start in range(0, total, size))
 
 
-def _run(job: _Stretch) -> tuple[str, list[Pieces], Crawled]:
+def _run(job: _Job) -> tuple[str, list[Pieces], CrawlCounts]:
     game = job.game
     crawler = _Crawler(game, job.variant, job.kept_out)
     try:
@@ -119,8 +119,8 @@ def _run(job: _Stretch) -> tuple[str, list[Pieces], Crawled]:
                 crawler.follow(job.path, job.part)
             else:
                 for walk in job.part:
-                    dice = RandomPlay(f"walk {job.seed} {game.name} {job.variant} {walk}")
-                    crawler.walk(job.path, job.steps, dice)
+                    rng = RandomPlay(f"walk {job.seed} {game.name} {job.variant} {walk}")
+                    crawler.walk(job.path, job.steps, rng)
     except Exception as error:
         raise NextstateError(
             f"The game {game.name} fails in variant {job.variant}, on {crawler.place()}: "
@@ -135,7 +135,7 @@ class _Crawler:
     def __init__(self, game: Game, variant: int, kept_out: Exclusion | None) -> None:
         self._kept_out = kept_out
         self.rows: list[Pieces] = []
-        self.counts = Crawled()
+        self.counts = CrawlCounts()
         self._game = game
         self._variant = variant
         self._state = State(())
@@ -153,10 +153,10 @@ class _Crawler:
                 self.counts.hidden_states += 1
             self._go(planned, self._step(planned))
 
-    def walk(self, path: Sequence[str], steps: int, dice: RandomPlay) -> None:
+    def walk(self, path: Sequence[str], steps: int, rng: RandomPlay) -> None:
         """Play at random from a random state of the path."""
         self._start(())
-        for planned in path[: dice.below(len(path))]:
+        for planned in path[: rng.below(len(path))]:
             step = self._step(planned)
             if step.after.memory is not None:
                 break
@@ -167,9 +167,9 @@ class _Crawler:
         world = GameWorld(self._game)
         for _ in range(steps):
             self._trying = None
-            command = dice.command(world, step_of(self._state), crawling=True)
+            command = rng.command(world, step_of(self._state), crawling=True)
             step = self._step(command)
-            self._keep(self._origin(self._history), command, step)
+            self._keep(self._encoder(self._history), command, step)
             # No row may start from a hidden state, so the walk stays out of them.
             if step.after.memory is None:
                 self._go(command, step)
@@ -186,19 +186,21 @@ class _Crawler:
         if planned not in commands:
             commands.append(planned)
             self.counts.unknown_commands.append(planned)
-        origin = self._origin(None)
-        for command, step in self._game.expand(self._state, self._noting(commands)):
-            self._keep(origin, command, step)
+        encoder = self._encoder(None)
+        for command, step in self._game.expand(self._state, self._tracked(commands)):
+            self._keep(encoder, command, step)
 
-    def _keep(self, origin: Origin, command: str, step: Phases) -> None:
-        test, parts = self._kept_out, (self._state, command, step.acted, step.after)
-        if test and test.shares(transition_of(self._game.name, 0, *parts)):
+    def _keep(self, encoder: RowEncoder, command: str, step: Phases) -> None:
+        if self._kept_out and self._kept_out.shares(
+            transition_of(self._game.name, 0, self._state, command, step.acted, step.after)
+        ):
             self.counts.excluded += 1
         else:
-            self.rows.append(origin.row(command, step))
+            self.rows.append(encoder.row(command, step))
 
     def _start(self, commands: Sequence[str]) -> None:
-        self._history, self._trying = [], None
+        self._history = []
+        self._trying = None
         self._state = self._game.start(self._variant)
         self._arrival = "", self._game.look(self._state)
         for command in commands:
@@ -209,12 +211,15 @@ class _Crawler:
         return self._game.step(self._state, command)
 
     def _go(self, command: str, step: Phases) -> None:
-        self._state, self._arrival, self._trying = step.after, (command, step.observation), None
+        self._state = step.after
+        self._arrival = command, step.observation
+        self._trying = None
         self._history.append(command)
 
-    def _origin(self, history: Sequence[str] | None) -> Origin:
-        return Origin(self._game, self._variant, self._state, self._arrival, history)
+    def _encoder(self, history: Sequence[str] | None) -> RowEncoder:
+        return RowEncoder(self._game, self._variant, self._state, self._arrival, history)
 
-    def _noting(self, commands: Sequence[str]) -> Iterator[str]:
-        for self._trying in commands:
-            yield self._trying
+    def _tracked(self, commands: Sequence[str]) -> Iterator[str]:
+        for command in commands:
+            self._trying = command
+            yield command

@@ -55,7 +55,7 @@ def official_folder(*, annotations: bool = False) -> Path:
     """The authors' files in their own layout. What is missing or damaged is downloaded."""
     folder = cache_folder() / f"official-{COMMIT[:7]}"
     wanted = BENCHMARK | ANNOTATIONS if annotations else BENCHMARK
-    if not _lacking(folder, wanted):
+    if not _missing(folder, wanted):
         return folder
     from filelock import FileLock
 
@@ -63,9 +63,9 @@ def official_folder(*, annotations: bool = False) -> Path:
         folder.mkdir(parents=True, exist_ok=True)
         with FileLock(folder.with_suffix(".lock")):
             # Another process may have done the work while this one waited for the lock.
-            if lacking := _lacking(folder, wanted):
-                with progress_bar("Downloading the official data", len(lacking)) as advance:
-                    for name in lacking:
+            if missing := _missing(folder, wanted):
+                with progress_bar("Downloading the official data", len(missing)) as advance:
+                    for name in missing:
                         write_bytes(folder / name, _fetch(name, wanted[name]), compress=False)
                         advance(1)
     except OSError as error:
@@ -76,7 +76,7 @@ def official_folder(*, annotations: bool = False) -> Path:
     return folder
 
 
-def _lacking(folder: Path, wanted: dict[str, str]) -> list[str]:
+def _missing(folder: Path, wanted: dict[str, str]) -> list[str]:
     def intact(name: str) -> bool:
         try:
             return sha256((folder / name).read_bytes()).hexdigest() == wanted[name]

@@ -15,16 +15,16 @@ from nextstate.core.formats.objects.state import State
 from nextstate.core.formats.objects.wire import ROW_FORMAT
 
 Pieces = tuple[bytes, bytes, bytes, bytes, bytes]
-"""A row without its game and id: the first state, what was said, two more states, and the rest."""
+"""A row without its game and id: its first state, its texts, two more states, and the rest."""
 
 _LINE = (
     b'{"game":%b,"state_id":%d,"current_state":%b,"action_state":{%b,%b},"tick_state":{%b,%b},%b}\n'
 )
-_LINES_A_WRITE = 32
+_LINES_PER_WRITE = 32
 
 
-class Origin:
-    """A state that rows start from, with the command and the observation that led to it."""
+class RowEncoder:
+    """Encodes the rows from one state. `arrival` is the command and observation that led to it."""
 
     def __init__(
         self,
@@ -37,45 +37,45 @@ class Origin:
         self._game = game
         self._state = state
         self._members = _state_members(game, state)
-        self._whole = b"{%b,%b}" % (_said(*arrival), self._members)
-        self._ours = {"variant": variant, "history": history, "format": ROW_FORMAT}
+        self._whole = b"{%b,%b}" % (_text_members(*arrival), self._members)
+        self._extra_keys = {"variant": variant, "history": history, "format": ROW_FORMAT}
         if history is None:
-            del self._ours["history"]
-        self._idle: tuple[State, bytes, bytes] | None = None
+            del self._extra_keys["history"]
+        self._no_op: tuple[State, bytes, bytes] | None = None
 
     def row(self, command: str, step: Phases) -> Pieces:
         """The row for one command."""
-        said = _said(command, step.observation)
+        texts = _text_members(command, step.observation)
         if step.acted is self._state:
-            if self._idle is None or self._idle[0] is not step.after:
-                self._idle = step.after, *self._ending(step, self._members)
-            return self._whole, said, self._members, self._idle[1], self._idle[2]
-        same = _look_alike(step.acted, self._state)
+            if self._no_op is None or self._no_op[0] is not step.after:
+                self._no_op = step.after, *self._ending(step, self._members)
+            return self._whole, texts, self._members, self._no_op[1], self._no_op[2]
+        same = _same_objects(step.acted, self._state)
         acted = self._members if same else _state_members(self._game, step.acted)
-        return self._whole, said, acted, *self._ending(step, acted)
+        return self._whole, texts, acted, *self._ending(step, acted)
 
     def _ending(self, step: Phases, acted: bytes) -> tuple[bytes, bytes]:
-        same = _look_alike(step.after, step.acted)
+        same = _same_objects(step.after, step.acted)
         scores = {
             "current_score_state": self._state.progress,
             "next_score_state": step.after.progress,
         }
         after = acted if same else _state_members(self._game, step.after)
-        return after, encode(scores | self._ours)[1:-1]
+        return after, encode(scores | self._extra_keys)[1:-1]
 
 
 def join_lines(game: str, first_id: int, rows: Sequence[Pieces]) -> Iterator[bytes]:
     """The rows as JSON Lines, numbered from `first_id`, a few at a time."""
     name = encode(game)
     lines = (
-        _LINE % (name, state_id, before, said, acted, said, after, rest)
-        for state_id, (before, said, acted, after, rest) in enumerate(rows, first_id)
+        _LINE % (name, state_id, before, texts, acted, texts, after, rest)
+        for state_id, (before, texts, acted, after, rest) in enumerate(rows, first_id)
     )
-    while some := b"".join(islice(lines, _LINES_A_WRITE)):
+    while some := b"".join(islice(lines, _LINES_PER_WRITE)):
         yield some
 
 
-def _look_alike(one: State, other: State) -> bool:
+def _same_objects(one: State, other: State) -> bool:
     # By identity: `==` takes 1 for true and 20 for 20.0, which are written differently.
     return (
         one.next_uuid == other.next_uuid
@@ -84,7 +84,7 @@ def _look_alike(one: State, other: State) -> bool:
     )
 
 
-def _said(command: str, observation: str) -> bytes:
+def _text_members(command: str, observation: str) -> bytes:
     return b'"observation":%b,"lastAction":%b' % (encode(observation), encode(command))
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 import msgspec
 from msgspec import Raw, Struct
@@ -42,7 +41,7 @@ def read_walkthroughs(path: Path) -> Walkthroughs:
     return found
 
 
-def games_with_paths(path: Path, found: Walkthroughs, names: Iterable[Any] | None) -> list[Game]:
+def games_with_paths(path: Path, found: Walkthroughs, names: Iterable[object] | None) -> list[Game]:
     """The named games, each of which must be in the file; without names, all that are."""
     if names is None:
         try:

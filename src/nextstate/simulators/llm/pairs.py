@@ -6,7 +6,7 @@ from typing import Any
 from nextstate.core.tasks import AnswerForm, TaskName
 from nextstate.data.dataset import Dataset
 from nextstate.data.exclusion import Exclusion
-from nextstate.data.truths import spell_truth
+from nextstate.data.truths import encode_truth
 from nextstate.simulators.llm.cases import right_answer
 from nextstate.simulators.llm.prompts import Prompter
 from nextstate.simulators.protocol import Workload
@@ -42,7 +42,7 @@ def pairs(
         (game, number)
         for game, shape in shapes.items()
         if shape == "text"
-        for number in tests[game].told_in(log, game)
+        for number in tests[game].revealed_in(log, game)
     }
     for task, answer, source in settings:
         for row in map(dataset.rows.__getitem__, dataset.keys(task)):
@@ -59,5 +59,5 @@ def pairs(
                 "rules": source,
                 "dynamic": row.dynamic(task),
                 "format": PAIR_FORMAT,
-                "truth": spell_truth(row, task, answer),
+                "truth": encode_truth(row, task, answer),
             }
