@@ -12,9 +12,9 @@ from pathlib import Path
 
 from benchmarks.learning import unseen_variants
 from nextstate.envs.registry import open_worlds
-from nextstate.evaluate.episodes.imagination import imagine
 from nextstate.evaluate.episodes.plan import Plans
 from nextstate.evaluate.episodes.rollout import Rollouts
+from nextstate.simulators.environment import simulate
 from nextstate.simulators.learned import LearnedSimulator
 from nextstate.simulators.oracle import OracleSimulator
 from nextstate.simulators.protocol import Workload
@@ -27,10 +27,10 @@ def episodes(protocol, simulator, variants):
     worlds = open_worlds(None)
     simulator.bind(Workload(worlds))
     for world in worlds.values():
-        imagination = imagine(simulator, world, "diff", "builtin")
+        env = simulate(simulator, world, "diff", "builtin")
         for variant in unseen_variants(world, FIRST_VARIANT, variants):
             for label in protocol.labels:
-                yield protocol.play(imagination, variant, label)
+                yield protocol.play(env, variant, label)
 
 
 def main():

@@ -193,7 +193,7 @@ def test_copies_cannot_spend_a_cap_twice():
         env = GameEnv("sunburn", 0, simulator="openai:gpt-4.1", base_url=stub.url, max_cost=1)
         env.reset()
         branch = copy.deepcopy(env)
-        assert branch._imagination.simulator is env._imagination.simulator
+        assert branch._world.simulator is env._world.simulator
         branch.close()
         assert "fault" not in env.step("look")[4]
         with pytest.raises(NextstateError, match="would spend it again"):

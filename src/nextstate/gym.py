@@ -8,18 +8,20 @@ import pickle
 import string
 import sys
 from collections.abc import Sequence
+from contextlib import ExitStack
 from copy import deepcopy
-from typing import Any
+from typing import Any, SupportsInt
 
 from nextstate.api.calls import listed
 from nextstate.api.options import Names
 from nextstate.bytesized32.data.builtin import FIRST_TEST_VARIANT
 from nextstate.core.step import Step
+from nextstate.envs.commands import CommandTable
+from nextstate.envs.lifetime import closing_environments
 from nextstate.envs.registry import known_names, open_world
-from nextstate.evaluate.episodes.imagination import Imagination, imagine
-from nextstate.evaluate.play.narration import narrate
+from nextstate.envs.world import World
+from nextstate.simulators.environment import UnusablePrediction, simulate
 from nextstate.simulators.options import SimulatorOptions
-from nextstate.simulators.protocol import BaseSimulator
 from nextstate.simulators.registry import open_simulator
 from nextstate.util.errors import NextstateError, require_extra
 
@@ -41,7 +43,7 @@ class _AnyText(gymnasium.spaces.Text):
     def __init__(self, max_length: int) -> None:
         super().__init__(max_length, min_length=0, charset=string.printable)
 
-    def contains(self, x: Any) -> bool:
+    def contains(self, x: object) -> bool:
         return isinstance(x, str) and len(x) <= self.max_length
 
 
@@ -77,7 +79,7 @@ def _share_texts(space: _AnyText, n: int = 1, ctx: Any = multiprocessing) -> Any
 
 
 @vector.write_to_shared_memory.register(_AnyText)
-def _write_text(space: _AnyText, index: int, value: Any, shared_memory: Any) -> None:
+def _write_text(space: _AnyText, index: int, value: str, shared_memory: Any) -> None:
     shared_memory[index].raw = pickle.dumps(value)
 
 
@@ -97,7 +99,7 @@ class _Commands(_AnyText):
         return self.offered[self.np_random.integers(len(self.offered))]
 
 
-class GameEnv(gymnasium.Env[str, Any]):
+class GameEnv(gymnasium.Env[str, object]):
     """A game whose actions and observations are text, and whose reward is the change in score.
 
     `game` is a name, the path of a `.py` file or a `Game`. Without a `variant`, each reset draws
@@ -121,156 +123,147 @@ class GameEnv(gymnasium.Env[str, Any]):
 
     def __init__(
         self,
-        game: Any = None,
+        game: object = None,
         variant: int | None = None,
         render_mode: str | None = None,
         *,
-        world: Any = None,
-        simulator: Any = None,
+        world: object = None,
+        simulator: object = None,
         discrete: bool = False,
         answer: str = "diff",
         rules: str | None = None,
         shape: str | None = None,
         unordered: Names | None = None,
-        **flags: Any,
+        **flags: object,
     ) -> None:
         if render_mode not in (None, "ansi"):
             raise NextstateError(f"render_mode must be 'ansi' or None, not {render_mode!r}.")
         if (game is None) == (world is None):
             raise NextstateError("Give either a game or a world.")
-        keys = listed("unordered", unordered or None)
-        self._world = world = open_world(
-            game if world is None else world, shape, keys, examine=False
-        )
-        self.game = getattr(world, "game", world)
+        with closing_environments() as opened:
+            keys = listed("unordered", unordered or None)
+            real = open_world(game if world is None else world, shape, keys, examine=False)
+            self._real = real
+            self.game = getattr(real, "game", real)
+            self._table = CommandTable()
+            self.commands = self._offered(real, real.start(variant or 0)) if discrete else ()
+            self._simulator, self._answer, self._rules = simulator, answer, rules
+            self._options = SimulatorOptions.from_flags(**flags)
+            if not isinstance(simulator, str) and self._options != SimulatorOptions():
+                raise NextstateError(
+                    f"{', '.join(flags)}: only for a language model given by name."
+                )
+            self._open()
+            opened.clear()  # `close` does it from here on.
         self.render_mode = render_mode
         self.observation_space = _AnyText(_MAX_OBSERVATION)
-        self.action_space = self._commands = _Commands(_MAX_COMMAND)
-        self.commands = tuple(world.commands(world.start(variant or 0))) if discrete else ()
+        self.action_space = self._command_space = _Commands(_MAX_COMMAND)
         if discrete:
             self.action_space = gymnasium.spaces.Discrete(len(self.commands))
-        self._simulator, self._answer, self._rules = simulator, answer, rules
-        self._options = SimulatorOptions.from_flags(**flags)
-        if not isinstance(simulator, str) and self._options != SimulatorOptions():
-            raise NextstateError(f"{', '.join(flags)}: only for a language model given by name.")
-        self._opened: BaseSimulator | None = None
-        self._imagination: Imagination | None = None
-        self._open_simulator()
-        self._fixed_variant = variant if world.varies else variant or 0
-        self._variant, self._score, self._ended = 0, 0.0, False
-        self._position: Step | None = None
-        self._hidden: object = None
-        """With a simulator, whose steps are the positions, the world's own memory."""
+        self._fixed_variant = variant if real.varies else variant or 0
+        self._variant, self._rewards = 0, 0.0
+        self._at: Step | None = None
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         if self._options.max_cost is not None:
             raise NextstateError(
                 "An environment with max_cost cannot be pickled: the copy would spend it again."
             )
-        return vars(self) | {"_opened": None, "_imagination": None}
+        return vars(self) | {"_world": None, "_resources": None}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __setstate__(self, state: dict[str, object]) -> None:
         vars(self).update(state)
-        self._open_simulator()
+        self._open()
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> "GameEnv":
-        """A branch of the episode. It shares the simulator, and so its cap on the cost."""
+    def __deepcopy__(self, memo: dict[int, object]) -> "GameEnv":
+        """A branch of the episode. It shares the world and the simulator, and closes neither."""
         memo[id(self)] = branch = object.__new__(type(self))
-        memo.update(
-            {
-                id(part): part
-                for part in (self._simulator, self._imagination, self._world, self.game)
-            }
-        )
-        vars(branch).update(deepcopy(vars(self) | {"_opened": None}, memo))
+        for part in (self._simulator, self._world, self._real, self.game, self._table):
+            memo[id(part)] = part
+        vars(branch).update(deepcopy(vars(self) | {"_resources": ExitStack()}, memo))
         return branch
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[str, dict[str, Any]]:
+    ) -> tuple[str, dict[str, object]]:
         """Start an episode. The observation is the task and the surroundings."""
         super().reset(seed=seed)
         variant = (options or {}).get("variant", self._fixed_variant)
         # Drawn below the variants of the built-in test set, so that training never sees those.
         most = self._world.variants or FIRST_TEST_VARIANT
         self._variant = int(self.np_random.integers(most)) if variant is None else variant
-        start, self._score = self._world.start(self._variant), 0.0
-        if self._imagination:
-            start, self._hidden = self._imagination.opening(start), start.memory
+        self._rewards = 0.0
+        start = self._world.start(self._variant)
         parts = [start.task_text, self._observation(start)]
         return "\n".join(filter(None, parts))[:_MAX_OBSERVATION], self._arrive(start)
 
-    def step(self, action: Any) -> tuple[str, float, bool, bool, dict[str, Any]]:
+    def step(self, action: object) -> tuple[str, float, bool, bool, dict[str, object]]:
         """Play one command. In a game, one that is not on offer only lets time pass."""
-        if self.commands:
-            if action not in self.action_space:
-                raise NextstateError(f"An action is 0 to {len(self.commands) - 1}, not {action!r}.")
-            action = self.commands[int(action)]
-        if not isinstance(action, str):
-            hint = " For numbers, give discrete=True." * self._world.plain
-            raise NextstateError(
-                f"An action is text, such as info['commands'][0], not {action!r}.{hint}"
-            )
+        command = self._command(action)
         before = self._current()
-        if self._ended:
+        if not self._world.can_continue(before):
             raise gymnasium.error.ResetNeeded("The episode is over. Call reset().")
-        if self._imagination is None:
-            after = self._world.step(before, action)
-        else:
-            guess = self._imagination.playable(self._imagination.guess(before, action))
-            if guess.state is None:
-                fault = f"{guess.flawed}: {guess.reason}."
-                return fault, 0.0, False, True, self._arrive(before) | {"fault": fault}
-            at = before.replace(memory=self._hidden)
-            after, self._hidden = narrate(self._imagination, at, action, guess.state)
+        try:
+            after = self._world.step(before, self._table.action(command))
+        except UnusablePrediction as error:
+            return str(error), 0.0, False, True, self._arrive(before) | {"fault": str(error)}
         reward = float(after.reward)
-        self._score += reward
+        self._rewards += reward
         info = self._arrive(after)
-        over = after.done or (self._world.plain and info["won"])
-        return self._observation(after), reward, over, False, info
+        return self._observation(after), reward, self._world.terminal(after), False, info
 
     def render(self) -> Any:
         """What a player would see, if `render_mode` is "ansi"."""
-        if self.render_mode is None:
-            return None
-        show = self._imagination.view if self._imagination else self._world.describe
-        return show(self._current())
+        return self._world.describe(self._current()) if self.render_mode else None
 
     def close(self) -> None:
-        """Release a simulator that was given by name."""
-        if self._opened:
-            self._opened.close()
-            self._opened = None
+        """Release the world, and a simulator that was given by name."""
+        self._resources.close()
 
-    def _open_simulator(self) -> None:
+    def _open(self) -> None:
+        self._world = self._real
+        self._resources = ExitStack()
+        self._resources.callback(self._real.close)
         if self._simulator is not None:
-            self._opened = open_simulator(self._simulator, self._options)
-            self._imagination = imagine(self._opened, self._world, self._answer, self._rules)
+            simulator = self._resources.enter_context(
+                open_simulator(self._simulator, self._options)
+            )
+            self._world = simulate(simulator, self._real, self._answer, self._rules)
+
+    def _command(self, action: object) -> str:
+        if self.commands:
+            if not (isinstance(action, SupportsInt) and action in self.action_space):
+                raise NextstateError(f"An action is 0 to {len(self.commands) - 1}, not {action!r}.")
+            return self.commands[int(action)]
+        if not isinstance(action, str):
+            raise NextstateError(
+                f"An action is text, such as info['commands'][0], not {action!r}. "
+                "For numbers, give discrete=True."
+            )
+        return action
+
+    def _offered(self, world: World, at: Step) -> tuple[str, ...]:
+        return tuple(self._table.commands(world.commands(at)))
 
     def _current(self) -> Step:
-        if self._position is None:
+        if self._at is None:
             raise gymnasium.error.ResetNeeded("Call reset() first.")
-        return self._position
+        return self._at
 
-    def _observation(self, position: Step) -> str:
-        silent = self._world.plain and self._world.shape != "text" and not position.observation
-        text = self._world.describe(position) if silent else position.observation
-        return text[:_MAX_OBSERVATION]
+    def _observation(self, at: Step) -> str:
+        return (at.observation or self._world.describe(at))[:_MAX_OBSERVATION]
 
-    def _arrive(self, position: Step) -> dict[str, Any]:
-        self._position = position
-        world, shown = self._world, position
-        self._ended = world.plain and position.done
-        if world.plain:  # The caller's own, without what the world hides.
-            shown = world.format.copy(position.without_memory())
-        self._commands.offered = tuple(world.commands(position))
+    def _arrive(self, at: Step) -> dict[str, object]:
+        """Go on to a step, and return its `info`."""
+        world, self._at = self._world, at
+        self._command_space.offered = self._offered(world, at)
         return {
-            "state": world.format.to_public(shown),
-            "commands": self._commands.offered,
-            "task": shown.task_text,
+            "state": world.public_state(at),
+            "commands": self._command_space.offered,
+            "task": at.task_text,
             "variant": self._variant,
-            "score": self._score if world.plain else float(world.format.progress(shown).score),
-            "won": world.won(shown),
+            "score": world.score(at, self._rewards),
+            "won": world.won(at.without_memory()),
         }
 
 

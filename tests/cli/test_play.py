@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from nextstate.bytesized32.games.registry import get_game
-from nextstate.evaluate.play.session import completions
+from nextstate.evaluate.play.terminal import completions
 from tests.evaluate.episodes.simulators import changed, truth
 
 

@@ -52,7 +52,7 @@ def test_the_twin_plays_as_the_original_far_from_the_solvers_path(name):
     for variant in (0, 300, 301):
         here, there, dice = world.start(variant), twin.start(variant), RandomPlay(str(variant))
         for _ in range(40):
-            command = dice.command(world, here)
+            command = world.random_action(dice, here)
             here, there = world.step(here, command), twin.step(there, rename.name(command))
             assert there.state == rename.state(here.state)
             kept = names([here.state], [command]) & names([there.state], [rename.name(command)])

@@ -158,7 +158,7 @@ def test_shape_and_unordered_override_the_worlds_own():
         ({"world": "py:nowhere"}, "py:MODULE:OBJECT"),
         ({"world": nextstate.Environment}, "abstract"),
         ({"world": object()}, "is no world"),
-        ({"world": Lock, "games": "sunburn"}, "either --games or --world"),
+        ({"world": Lock, "games": "sunburn"}, "--world does not go with --games"),
         ({"world": Parrot, "shape": "json"}, "has only text"),
         ({"world": Corridor, "shape": "facts"}, "list of strings"),
         ({"games": "sunburn", "unordered": "a"}, "go with a live --world"),

@@ -155,7 +155,8 @@ def record(
     if policy not in POLICIES:
         raise unknown("policy", policy, POLICIES)
     check_json_lines(out)
-    if not (live := live_world(world, shape, unordered)).plain:
+    live = live_world(world, shape, unordered)
+    if "tick" in live.format.tasks:
         raise NextstateError(
             f"{live.name} is a game of our engine, whose rows have phases. Make them with "
             f"`nextstate data crawl --games {live.name} --walks N`."

@@ -18,7 +18,10 @@ from nextstate.util.terminal import tell
 if TYPE_CHECKING:
     from nextstate.data.readers.columns import Layout
     from nextstate.envs.registry import Worlds
+    from nextstate.envs.world import World
     from nextstate.evaluate.episodes.run import EpisodeRun
+    from nextstate.evaluate.play.session import Session
+    from nextstate.simulators.environment import SimulatedEnvironment
     from nextstate.simulators.protocol import BaseSimulator
 
 BUDGET = 200_000
@@ -157,18 +160,16 @@ def play(
     **flags: options.StepwiseFlags,
 ) -> None:
     """Play a game or a world, with Tab for completion, or with commands piped in, one a line."""
-    from nextstate.evaluate.episodes.imagination import imagine
-    from nextstate.evaluate.play.imagined import ImaginedSession
-    from nextstate.evaluate.play.session import Session, converse
+    from nextstate.evaluate.play.terminal import run_session
+    from nextstate.simulators.environment import simulate
 
     if (game is None) == (world is None):
         raise NextstateError("Give either a GAME, such as boil-water, or --world.")
     named = game if world is None else world
     if simulator is not None:
         with opened(simulator, flags) as asked:
-            world = live_world(named, shape, unordered, asked.unordered, examine=False)
-            seen = imagine(asked, world, answer, rules)
-            converse(ImaginedSession(seen, variant, show_changes=changes))
+            real = live_world(named, shape, unordered, asked.unordered, examine=False)
+            run_session(_session(real, simulate(asked, real, answer, rules), variant, changes))
     else:
         unused = [parameter.flag for parameter in SimulatorOptions.from_flags(**flags).in_use()]
         if answer != "diff":
@@ -177,8 +178,24 @@ def play(
             unused.append("--rules")
         if unused:
             raise NextstateError(f"{unused[0]} goes with --simulator.")
-        world = live_world(named, shape, unordered, examine=False)
-        converse(Session(world, variant, show_changes=changes))
+        real = live_world(named, shape, unordered, examine=False)
+        run_session(_session(real, None, variant, changes))
+
+
+def _session(
+    real: "World", simulated: "SimulatedEnvironment | None", variant: int, changes: bool
+) -> "Session":
+    from nextstate.bytesized32.environment import GameWorld
+    from nextstate.bytesized32.play import CheckedGameSession, GameSession
+    from nextstate.evaluate.play.session import Session
+
+    if isinstance(real, GameWorld):
+        if simulated:
+            return CheckedGameSession(simulated, variant, show_changes=changes)
+        return GameSession(real, variant, show_changes=changes, label="action")
+    if simulated:
+        return Session(simulated, variant, show_changes=changes, label="model")
+    return Session(real, variant, show_changes=changes)
 
 
 def _opened(
@@ -261,9 +278,10 @@ def _episodes(
 
     workers = processes(concurrency) or cores()
     named = games is not None or worlds is not None
+    games_only = worlds is None
     worlds = worlds or open_worlds(listed("games", games))
     note = f"Note: this run has {EXAMPLE_WORLD}, whose steps are the prompt's worked examples."
-    if simulator.prompted and EXAMPLE_WORLD in worlds and not worlds[EXAMPLE_WORLD].plain:
+    if simulator.prompted and EXAMPLE_WORLD in worlds and games_only:
         if not named:
             with suppress(NextstateError):  # A folder begun with every game has been paid for.
                 begun = EpisodeRun(simulator, protocol, worlds, *choices)

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from nextstate.bytesized32.environment import GameWorld
 from nextstate.bytesized32.twins.altered import unworded_laws
+from nextstate.core.conformance import format_faults
 from nextstate.core.formats.objects.state import State
 from nextstate.core.formats.objects.steps import state_of
 from nextstate.core.formats.objects.tree import children
@@ -26,11 +27,16 @@ class GameCheck(WorldCheck):
         self._words = set(re.findall(r"\w+", f"{rules.objects} {rules.actions} {rules.scoring}"))
         self._types = {"World", "Agent", *(kind.type for kind in game.kinds)}
 
-    def repeats(self, start: Step) -> Iterator[str]:
-        if replace(self._game).start(self.variant) != state_of(start):  # It caches no start.
+    def start_faults(self, start: Step) -> Iterator[str]:
+        shown = start.without_memory()
+        if faults := list(
+            format_faults(Transition(self.world.name, 0, shown, "", shown, "objects"))
+        ):
+            yield from faults
+        elif replace(self._game).start(self.variant) != state_of(start):  # It caches no start.
             yield "the layout is not deterministic: draw only from `dice`"
 
-    def whole(self, variants: int) -> Iterator[str]:
+    def world_faults(self, variants: int) -> Iterator[str]:
         for verb in self._game.verbs:
             if not verb.rule.strip():
                 yield f"the verb {verb.syntax!r} has no rule"
@@ -42,9 +48,9 @@ class GameCheck(WorldCheck):
         if len(layouts) < min(variants // 2, _ENOUGH_LAYOUTS):
             yield f"{variants} variants have only {len(layouts)} different starts: use `dice` more"
 
-    def resting(self, position: Step) -> Iterator[str]:
-        game, state = self._game, state_of(position)
-        yield from self._state_faults(state)
+    def state_faults(self, at: Step) -> Iterator[str]:
+        game, state = self._game, state_of(at)
+        yield from self._tree_faults(state)
         if self.variant >= _THOROUGH_VARIANTS:
             return
         for command, step in game.expand(state, self._noting(game.commands(state))):
@@ -55,11 +61,11 @@ class GameCheck(WorldCheck):
                 if step != game.step(state, command):
                     yield "the same step gives two different results"
 
-    def stepping(self, transition: Transition[State]) -> Iterator[str]:
+    def step_faults(self, transition: Transition[State]) -> Iterator[str]:
         game, state, command = self._game, state_of(transition.before), str(transition.action)
         acted, after = transition.truth("action"), transition.after
         reloaded = state_of(transition.format.copy(transition.before))
-        if faults := list(super().stepping(transition)):
+        if faults := list(super().step_faults(transition)):
             yield from faults
         elif game.step(reloaded, command).after != state_of(after):
             yield "a state reloaded from its row steps differently"
@@ -67,10 +73,10 @@ class GameCheck(WorldCheck):
             yield "the tick depends on something that the state after the action does not show"
         for old, new in ((transition.before.state, acted.state), (acted.state, after.state)):
             if new is not old:
-                yield from self._state_faults(new)
+                yield from self._tree_faults(new)
                 yield from self._gaps_in_the_rules(old, new)
 
-    def _state_faults(self, state: State) -> Iterator[str]:
+    def _tree_faults(self, state: State) -> Iterator[str]:
         children(state.objects)
         if self._game.open(state).freeze() != state.objects:
             yield "the objects do not load back into the same tree"
@@ -97,5 +103,5 @@ class GameCheck(WorldCheck):
 
     def _noting(self, commands: list[str]) -> Iterator[str]:
         for command in commands:
-            self.at(command)
+            self.trying(command)
             yield command

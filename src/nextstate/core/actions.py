@@ -1,20 +1,51 @@
 """Actions, which are text in our games and any JSON in a log."""
 
 import re
+from collections.abc import Hashable, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeGuard
 
 import msgspec
 
-from nextstate.util.files import spaced_json
+from nextstate.core.json_values import Json
+from nextstate.util.files import spaced_json, to_json
 
 _NAMING = ("name", "tool", "function", "action", "type", "op", "command")
 _FIRST_WORD = re.compile(r"\(?([^ (]*)")
+
+may_be_json = re.compile(r'\s*(?:[-0-9"\[{]|true|false|null)').match
+"""Whether a text starts as JSON does."""
 
 
 def action_text(action: Any) -> str:
     """An action for a reader."""
     return action if isinstance(action, str) else spaced_json(action)
+
+
+def parse_action(text: str) -> Json:
+    """The JSON value that a text spells, or else the text."""
+    try:
+        action: Json = msgspec.json.decode(text)
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        return text
+    return action
+
+
+def action_key(action: Json) -> Hashable:
+    """Equal for the same action. It tells 1 from 1.0, true and "1"."""
+    return action if isinstance(action, str) else to_json(action)
+
+
+def is_among(action: Json, actions: Sequence[Json]) -> bool:
+    """Whether one of some actions has the same `action_key`."""
+    if isinstance(action, str):
+        return action in actions
+    return action_key(action) in map(action_key, actions)
+
+
+def all_text(actions: Sequence[object]) -> TypeGuard[Sequence[str]]:
+    """Whether each action is a `str`, and of no subclass."""
+    return set(map(type, actions)) <= {str}
 
 
 def verb_of(action: Any) -> str:

@@ -136,6 +136,10 @@ class StateFormat(ABC, Generic[S]):
 
     # Showing
 
+    def observation(self, step: Step[S]) -> str:
+        """The reply that a predicted step gives a player, if any."""
+        return step.observation
+
     @abstractmethod
     def as_objects(self, step: Step[S]) -> tuple[Object, ...]:
         """A state as things with properties, from which a search tells what is new."""

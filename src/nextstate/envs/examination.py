@@ -4,12 +4,15 @@ import time
 from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from functools import cached_property
-from typing import Any
 
+from msgspec import UNSET
+
+from nextstate.core.actions import action_key, action_text
+from nextstate.core.json_values import Json
 from nextstate.core.step import Step
 from nextstate.envs.checked import CheckedWorld
 from nextstate.envs.random_play import RandomPlay
-from nextstate.envs.replay import ReplayWorld, Trail
+from nextstate.envs.replay import History, ReplayWorld
 from nextstate.envs.unordered import check_unordered
 from nextstate.envs.world import World
 from nextstate.util.errors import WorldError
@@ -22,35 +25,40 @@ _SECONDS = 1.5
 """Of CPU, or ten times as many by the clock. A slow world gets fewer walks."""
 
 
-UNSTEADY = (
-    "Episodes that went otherwise when they were played again: {:,}. The world is random now and "
-    "then, or cannot always be restored, so an error or a false win there may be chance."
-)
+def unsteady_warnings(episodes: int) -> list[str]:
+    """The warning, if any, for so many episodes that went otherwise when played again."""
+    if not episodes:
+        return []
+    return [
+        f"Episodes that went otherwise when they were played again: {episodes:,}. The world is "
+        "random now and then, or cannot always be restored, so an error or a false win there may "
+        "be chance."
+    ]
 
 
 def unexamined(world: CheckedWorld) -> World:
     """The world in a form that takes only the steps that are asked of it."""
-    check_unordered(world, _identify(world), played=False)
+    check_unordered(world, _add_start_to_source(world), played=False)
     return _Unexamined(world)
 
 
 def examined(world: CheckedWorld) -> World:
     """The world, with its `warnings`, in a form that is safe to search. It takes many steps."""
-    return _examined(world, _identify(world))
+    return _examined(world, _add_start_to_source(world))
 
 
-def _identify(world: CheckedWorld) -> list[Any]:
-    """Add the first state to the world's source, as it may come from a file of data."""
+def _add_start_to_source(world: CheckedWorld) -> list[Step]:
+    """The first state may come from a file of data. Returns the starts that were compared."""
     first, *others = starts = [world.start(0) for _ in range(_STARTS)]
     if all(world.agree(first, other) for other in others):
         world.source += digest(first.replace(observation="", memory=None))
-    return [start.state for start in starts]
+    return starts
 
 
-def _examined(world: CheckedWorld, starts: list[Any]) -> World:
+def _examined(world: CheckedWorld, starts: list[Step]) -> World:
     found = _Examination(world)
-    check_unordered(world, [*starts, *found.states()], played=True)
-    safe = ReplayWorld(world, bool(found.random)) if found.random or found.stuck else world
+    check_unordered(world, [*starts, *found.outcomes.values()], played=True)
+    safe = ReplayWorld(world, bool(found.random)) if found.random or found.stateful else world
     safe.warnings = list(found.warnings())
     return safe
 
@@ -61,29 +69,30 @@ class _Unexamined(ReplayWorld):
     Only the oracle steps from a state that was not played to, and that needs the examination.
     """
 
-    def __init__(self, inner: CheckedWorld) -> None:
-        super().__init__(inner, random=False)
+    inner: CheckedWorld
 
     @cached_property
     def _safe(self) -> World:
-        return _examined(self._inner, [self._inner.start(0).state])
+        return _examined(self.inner, [self.inner.start(0)])
 
-    def step(self, position: Step, command: str) -> Step:
+    def step(self, at: Step, action: Json) -> Step:
         with self.lock:
-            if not isinstance(trail := position.memory, Trail):
+            history = at.memory
+            if not isinstance(history, History):
                 self._now = None
-                return self._safe.step(position, command)
-            # After a command that raises, play goes on from where the world is, without a replay.
-            after = self._inner.step(self._restored(position), command)
-            return self._arrive(after, trail.variant, (*trail.commands, command))
+                return self._safe.step(at, action)
+            # After an action that raises, play goes on from where the world is, without a replay.
+            after = self.inner.step(self._restored(at), action)
+            return self._arrive(after, history.variant, (*history.actions, action))
 
 
 class _Examination:
-    """Each of `random`, `stuck` and `hidden` is the evidence for it, or empty."""
+    """Each of `random`, `stateful` and `hidden` is the evidence for that finding, or empty."""
 
     def __init__(self, world: CheckedWorld) -> None:
-        self._world, self.random, self.stuck, self.hidden = world, "", "", ""
-        self._outcomes: dict[Hashable, Step] = {}
+        self._world = world
+        self.random = self.stateful = self.hidden = ""
+        self.outcomes: dict[Hashable, Step] = {}
         self._began = time.process_time(), time.monotonic()
         steps = number = 0
         while steps < _STEPS and not self.random and (number < 2 or not self._late()):
@@ -91,10 +100,6 @@ class _Examination:
             with suppress(WorldError):  # It will be reported where it matters.
                 steps += self._walk(number, thorough=steps < _THOROUGH)
             number += 1
-
-    def states(self) -> list[Any]:
-        """Those that its steps led to."""
-        return [position.state for position in self._outcomes.values()]
 
     def warnings(self) -> Iterator[str]:
         name = self._world.name
@@ -104,9 +109,9 @@ class _Examination:
                 "so an error or a false win may be chance, and no simulator can be sure of 100%."
             )
             return
-        if self.stuck:
+        if self.stateful:
             yield (
-                f"{name} cannot be restored: {self.stuck}, as when `step` changes `self` or its "
+                f"{name} cannot be restored: {self.stateful}, as when `step` changes `self` or its "
                 "memory. To go back, it is played again from the start, which is right but slow. "
                 "`commands` and `won` must go by the state that they are given, or plans will fail."
             )
@@ -121,48 +126,60 @@ class _Examination:
         return max(used, passed / 10) > _SECONDS
 
     def _walk(self, number: int, thorough: bool) -> int:
+        """Play one episode, note the outcome of each step, and return how many it had."""
         world, play = self._world, RandomPlay(f"examine {number}")
         variant = number % (world.variants or number + 1)
-        peeks = thorough and number % 2 == 1 and not self.stuck
-        path, commands = [world.start(variant)], list[str]()
-        while len(commands) < _WALK and not path[-1].done:
-            if len(commands) > 2 and self._late():
+        lookahead = thorough and number % 2 == 1 and not self.stateful
+        path = [world.start(variant)]
+        actions: list[Json] = []
+        while len(actions) < _WALK and not path[-1].done:
+            if len(actions) > 2 and self._late():
                 break
-            if (command := play.mixed(world, path[-1], peeks=peeks)) is None:
+            action = play.action(world, path[-1], lookahead=lookahead)
+            if action is UNSET:
                 break
-            commands.append(command)
-            path.append(world.step(path[-1], command))
-        if peeks:
-            path = world.replay(variant, commands)
+            actions.append(action)
+            path.append(world.step(path[-1], action))
+        if lookahead:
+            path = world.replay(variant, actions)
         if thorough:
-            self._repeat(variant, commands, path)
-        shape: Any = world.format
-        for before, command, after in zip(path, commands, path[1:], strict=False):
-            seen = shape.canonical(before.state), before.task_text, command
-            if not world.agree(self._outcomes.setdefault(seen, after), after):
-                self.hidden = self.hidden or f"{command!r:.80} had two outcomes in equal states"
-        return len(commands)
+            self._play_again(variant, actions, path)
+        for before, action, after in zip(path, actions, path[1:], strict=False):
+            key = world.format.canonical(before.state), before.task_text, action_key(action)
+            if not world.agree(self.outcomes.setdefault(key, after), after) and not self.hidden:
+                self.hidden = f"{_quoted(action)} had two outcomes in equal states"
+        return len(actions)
 
-    def _repeat(self, variant: int, commands: list[str], path: list[Step]) -> None:
-        world, again = self._world, self._world.start(variant)
-        kept, offered = [again], []
-        for command, first in zip([None, *commands], path, strict=False):
-            if command is not None:
-                offered.append(world.commands(again))
-                kept.append(again := world.step(again, command))
-            if not world.agree(first, again):
+    def _play_again(self, variant: int, actions: list[Json], path: list[Step]) -> None:
+        """Forwards from the start, to find chance, and then each step on its own, last first."""
+        world = self._world
+        again, offered = [world.start(variant)], []
+        if not world.agree(path[0], again[0]):
+            self.random = f"variant {variant} started in two different ways"
+            return
+        for action, expected in zip(actions, path[1:], strict=False):
+            offered.append(self._offered(again[-1]))
+            again.append(world.step(again[-1], action))
+            if not world.agree(expected, again[-1]):
                 self.random = (
-                    f"variant {variant} started in two different ways"
-                    if command is None
-                    else f"{command!r:.80} had two outcomes after the same start and commands"
+                    f"{_quoted(action)} had two outcomes after the same start and commands"
                 )
                 return
         world.start((variant + 1) % (world.variants or variant + 2))
-        for step in reversed(range(0 if self.stuck else len(offered))):
-            with suppress(WorldError):
-                if {*world.commands(kept[step])} == {*offered[step]} and world.agree(
-                    world.step(kept[step], commands[step]), kept[step + 1]
-                ):
-                    continue
-            self.stuck = f"{commands[step]!r:.80} went otherwise when taken again from a position"
+        if self.stateful:
             return
+        for number in reversed(range(len(offered))):
+            before, action = again[number], actions[number]
+            with suppress(WorldError):
+                same_offer = self._offered(before) == offered[number]
+                if same_offer and world.agree(world.step(before, action), again[number + 1]):
+                    continue
+            self.stateful = f"{_quoted(action)} went otherwise when taken again from a position"
+            return
+
+    def _offered(self, at: Step) -> set[Hashable]:
+        return set(map(action_key, self._world.commands(at)))
+
+
+def _quoted(action: Json) -> str:
+    return f"{action_text(action)!r:.80}"

@@ -1,101 +1,87 @@
-"""The one way to play at random."""
+"""Random play in a live world."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
+from typing import TYPE_CHECKING
 
-from nextstate.core.actions import verb_of
+from msgspec import UNSET, UnsetType
+
+from nextstate.core.actions import action_text, all_text, is_among, verb_of
+from nextstate.core.json_values import Json
 from nextstate.core.step import Step
-from nextstate.envs.world import World
 from nextstate.util.dice import Dice
 from nextstate.util.generic import grouped
 
-_REDRAWS = 30
+if TYPE_CHECKING:
+    from nextstate.envs.world import World
+
 _MOST_TRIES = 20_000
-"""Of one verb's commands, in the search for one that works."""
-
-
-def by_verb(commands: Iterable[str]) -> dict[str, list[str]]:
-    """Commands, grouped by their verbs."""
-    return grouped(commands, verb_of)
-
-
-def _visible(at: Step) -> Step:
-    return at.replace(observation="", memory=None)
+"""Of one verb's actions, in the search for one that works."""
 
 
 class RandomPlay(Dice):
-    """Seeded choices of commands, for one episode."""
+    """Seeded choices of actions, for one episode. `UNSET` stands for none, as null is an action."""
 
     def __init__(self, seed: str) -> None:
         super().__init__(seed)
-        self._offered: list[str] = []
-        self._groups: list[list[str]] = []
-        self._worked: list[str] = []
-        self._dead_end: object = None
+        self._offered: Sequence[Json] = []
+        self._only_text = True
+        self._groups: list[list[Json]] = []
+        self._worked: list[Json] = []
+        self._dead_end: Step | None = None
 
-    def command(self, world: World, position: Step, *, crawling: bool = False) -> str:
-        """A verb, then one of its commands. Most do nothing, so half of those are drawn again.
+    def action(self, world: "World", at: Step, *, lookahead: bool = True) -> Json | UnsetType:
+        """Two times in three, an action that works, however few do.
 
-        A seed keeps its results: a crawl makes its draws ahead, and counts a new order as a change.
+        Without `lookahead` the world takes no step.
         """
-        if world.plain:
-            return self.mixed(world, position) or "look"
-        groups = list(by_verb(world.commands(position) or ["look"]).values())
-        verbs = (groups[self.below(len(groups))] for _ in range(_REDRAWS))
-        drawn: Iterable[str] = (group[self.below(len(group))] for group in verbs)
-        drawn = list(drawn) if crawling else drawn
-        any_will_do = not self.below(2)
-        for command in drawn:
-            if any_will_do:
-                break
-            acted = world.transition(position, command).truth("action")
-            if (
-                acted.state.objects != position.state.objects
-                if crawling
-                else world.format.differences("action", position, acted)
-            ):
-                break
-        return command
-
-    def mixed(self, world: World, position: Step, *, peeks: bool = True) -> str | None:
-        """For a world of `Step`s: two times in three, a command that works, however few do.
-
-        Without `peeks` the world takes no step. None if there is nothing on offer.
-        """
-        if not self._meet(world, position):
-            return None
-        if self.below(3) and _visible(position) != self._dead_end:
-            likely = world.likely(position)
-            for group in self.shuffled(by_verb(likely).values() if likely else self._groups):
+        if not self._list(world, at):
+            return UNSET
+        visible = at.replace(observation="", memory=None)
+        if self.below(3) and visible != self._dead_end:
+            for group in self.shuffled(_by_verb(world.likely(at)) or self._groups):
                 tries = islice(self._in_any_order(group), _MOST_TRIES)
-                command = world.first_working(position, tries) if peeks else next(tries)
-                if command is not None:
-                    self._worked.append(command)
-                    return command
-            self._dead_end = _visible(position)
+                action = world.first_working(at, tries) if lookahead else next(tries)
+                if action is not UNSET:
+                    self._worked.append(action)
+                    return action
+            self._dead_end = visible
         return self._any()
 
-    def idle(self, world: World, position: Step) -> str | None:
-        """A command that changes nothing, if a few draws find one."""
-        drawn = (self._any() for _ in range(3 if self._meet(world, position) else 0))
-        return next((c for c in drawn if world.first_working(position, [c]) is None), None)
+    def idle_action(self, world: "World", at: Step) -> Json | UnsetType:
+        """An action that changes nothing, if a few draws find one."""
+        if self._list(world, at):
+            for _ in range(3):
+                action = self._any()
+                if world.first_working(at, [action]) is UNSET:
+                    return action
+        return UNSET
 
-    def _meet(self, world: World, position: Step) -> bool:
-        if (offered := world.commands(position)) != self._offered:
-            self._offered, self._groups = offered, list(by_verb(offered).values())
+    def _list(self, world: "World", at: Step) -> bool:
+        """Group what is on offer. False if nothing is."""
+        offered = world.commands(at)
+        if not self._only_text or offered != self._offered:  # In Python, [1] == [True].
+            self._offered, self._groups = offered, _by_verb(offered)
+            self._only_text = all_text(offered)
         return bool(offered)
 
-    def _any(self) -> str:
+    def _any(self) -> Json:
         """One that worked before is often a near miss, which tells more than a wild one."""
-        again = self._worked and not self.below(3)
-        if again and (command := self._worked[self.below(len(self._worked))]) in self._offered:
-            return command
+        if self._worked and not self.below(3):
+            action = self._worked[self.below(len(self._worked))]
+            if is_among(action, self._offered):
+                return action
         group = self._groups[self.below(len(self._groups))]
         return group[self.below(len(group))]
 
-    def _in_any_order(self, commands: list[str]) -> Iterator[str]:
-        left = list(commands)
+    def _in_any_order(self, actions: list[Json]) -> Iterator[Json]:
+        left = list(actions)
         while left:
             place = self.below(len(left))
             left[place], left[-1] = left[-1], left[place]
             yield left.pop()
+
+
+def _by_verb(actions: Sequence[Json]) -> list[list[Json]]:
+    """A verb is the first word of an action's text, so `[0, 1]` and `[1, 1]` have two."""
+    return list(grouped(actions, lambda action: verb_of(action_text(action))).values())

@@ -8,10 +8,10 @@ from typing import Any, Protocol, TypeGuard
 
 from nextstate.core.environment import Environment
 from nextstate.envs import loading
-from nextstate.envs.checked import CheckedWorld
 from nextstate.envs.examination import examined, unexamined
 from nextstate.envs.lifetime import close_later
 from nextstate.envs.world import World
+from nextstate.envs.wrapping import checked_world
 from nextstate.util.errors import NextstateError, unknown
 
 CATALOG = "nextstate.bytesized32.catalog:GameCatalog"
@@ -95,7 +95,7 @@ def open_world(
         item = loading.instantiate(item)
     if isinstance(item, Environment) and not isinstance(item, World):
         close_later(item)
-        world = CheckedWorld(item, shape, unordered, spec, learned_unordered)
+        world = checked_world(item, shape, unordered, spec, learned_unordered)
         if module or not spec:
             world.source += loading.fingerprint(item, module)
         return examined(world) if examine else unexamined(world)

@@ -1,112 +1,105 @@
 """A world that only goes forward. If it is not random, playing again takes it back."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Sequence
 
+from msgspec import UNSET, UnsetType
+
+from nextstate.core.json_values import Json
 from nextstate.core.step import Step
-from nextstate.envs.checked import CheckedWorld, Sealed
-from nextstate.envs.world import World
+from nextstate.envs.memory import Opaque
+from nextstate.envs.world import World, WorldWrapper
 from nextstate.util.errors import WorldError
 
 
-class Trail(Sealed):
-    """A position of the inner world, and the way to it."""
+class History(Opaque[Step]):
+    """A step of the inner world, with the variant and the actions that led to it."""
 
-    def __init__(self, content: Step, variant: int, commands: tuple[str, ...]) -> None:
-        self.content, self.variant, self.commands = content, variant, commands
+    def __init__(self, content: Step, variant: int, actions: tuple[Json, ...]) -> None:
+        self.content, self.variant, self.actions = content, variant, actions
 
 
-class ReplayWorld(World):
+class ReplayWorld(WorldWrapper):
     """The inner world is only ever stepped from where it last arrived."""
 
-    def __init__(self, inner: CheckedWorld, random: bool) -> None:
-        self._inner, self.random = inner, random
-        self.name, self.shape, self.rules = inner.name, inner.shape, inner.rules
-        self.source, self.variants, self.portable = inner.source, inner.variants, inner.portable
-        self._now: tuple[Trail, Step] | None = None
+    def __init__(self, inner: World, random: bool = False) -> None:
+        super().__init__(inner)
+        self.random = random
+        self._now: tuple[History, Step] | None = None
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return vars(self) | {"_now": None}
-
-    @property
-    def lock(self) -> Any:  # type: ignore[override]
-        return self._inner.lock
 
     def start(self, variant: int) -> Step:
         with self.lock:
             self._now = None
-            return self._arrive(self._inner.start(variant), variant, ())
+            return self._arrive(self.inner.start(variant), variant, ())
 
-    def commands(self, position: Step) -> list[str]:
+    def commands(self, at: Step) -> Sequence[Json]:
         with self.lock:
-            return self._inner.commands(self._near(position))
+            return self.inner.commands(self._nearest(at))
 
-    def likely(self, position: Step) -> list[str]:
+    def likely(self, at: Step) -> Sequence[Json]:
         with self.lock:
-            return self._inner.likely(self._near(position))
+            return self.inner.likely(self._nearest(at))
 
-    def step(self, position: Step, command: str) -> Step:
+    def step(self, at: Step, action: Json) -> Step:
         with self.lock:
-            at, trail = self._restored(position), position.memory
+            restored, history = self._restored(at), at.memory
             if not self.random:
                 self._now = None
-            after = self._inner.step(at, command)
-            return self._arrive(after, trail.variant, (*trail.commands, command))
+            after = self.inner.step(restored, action)
+            return self._arrive(after, history.variant, (*history.actions, action))
 
-    def first_working(self, position: Step, commands: Iterable[str]) -> str | None:
+    def first_working(self, at: Step, actions: Iterable[Json]) -> Json | UnsetType:
         """Those that fail leave the state as it was, so the world need not go back after each."""
         if self.random:
-            return next(iter(commands), None)
+            return next(iter(actions), UNSET)
         with self.lock:
-            at, self._now = self._restored(position), None
-            return self._inner.first_working(at, commands)
+            restored = self._restored(at)
+            self._now = None
+            return self.inner.first_working(restored, actions)
 
-    def action(self, command: str) -> Any:
-        return self._inner.action(command)
-
-    def command(self, position: Step, action: Any) -> str:
+    def won(self, at: Step) -> bool:
         with self.lock:
-            return self._inner.command(self._near(position), action)
+            if isinstance(at.memory, History) and not self.random:
+                self._restored(at)
+            return self.inner.won(at)
 
-    def won(self, state: Step) -> bool:
-        with self.lock:
-            if isinstance(state.memory, Trail) and not self.random:
-                self._restored(state)
-            return self._inner.won(state)
-
-    def solution(self, variant: int) -> list[str]:
+    def solution(self, variant: int) -> Sequence[Json]:
         with self.lock:
             self._now = None
-            return self._inner.solution(variant)
+            return self.inner.solution(variant)
 
     def faults(self, variants: int = 20) -> list[str]:
-        return [*self.warnings[:1], *([] if self.random else super().faults(variants))]
+        found = list(self.warnings[:1])
+        return found if self.random else found + super().faults(variants)
 
-    def _arrive(self, inner: Step, variant: int, commands: tuple[str, ...]) -> Step:
-        self._now = Trail(inner, variant, commands), inner
-        return inner.replace(memory=self._now[0])
+    def _arrive(self, step: Step, variant: int, actions: tuple[Json, ...]) -> Step:
+        history = History(step, variant, actions)
+        self._now = history, step
+        return step.replace(memory=history)
 
-    def _near(self, position: Step) -> Step:
-        """The inner position, or else as much of it as can be had."""
-        if not isinstance(position.memory, Trail):
-            return position.without_memory()
-        inner: Step = position.memory.content if self.random else self._restored(position)
-        return inner
+    def _nearest(self, at: Step) -> Step:
+        """The inner world's step, or else as much of it as can be had."""
+        if not isinstance(at.memory, History):
+            return at.without_memory()
+        return at.memory.content if self.random else self._restored(at)
 
-    def _restored(self, position: Step) -> Step:
-        trail = position.memory
-        if self._now and self._now[0] is trail:
+    def _restored(self, at: Step) -> Step:
+        history = at.memory
+        if self._now and self._now[0] is history:
             return self._now[1]
         if self.random:
             raise WorldError(f"{self.name} is random, so it cannot go back to a state.")
-        if not isinstance(trail, Trail):
+        if not isinstance(history, History):
             raise WorldError(f"{self.name} cannot be restored to a state that it did not play to")
-        self._now, at = None, self._inner.start(trail.variant)
-        for command in trail.commands:
-            at = self._inner.step(at, command)
-        if not self.agree(at, trail.content):
+        self._now = None
+        step = self.inner.start(history.variant)
+        for action in history.actions:
+            step = self.inner.step(step, action)
+        if not self.agree(step, history.content):
             raise WorldError(
                 f"{self.name} is random, so it cannot go back: the same commands led elsewhere."
             )
-        self._now = trail, at
-        return at
+        self._now = history, step
+        return step

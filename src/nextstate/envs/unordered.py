@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from difflib import get_close_matches
-from typing import Any
 
+from nextstate.core.step import Step
 from nextstate.envs.checked import CheckedWorld
 from nextstate.util.errors import NextstateError
 
 
-def check_unordered(world: CheckedWorld, states: list[Any], *, played: bool) -> None:
+def check_unordered(world: CheckedWorld, steps: list[Step], *, played: bool) -> None:
     """Refuse a key that the states lack, unless the environment itself declares it.
 
     If the world was not `played`, a later state may bring the key. Then it is refused only if it
@@ -16,7 +16,7 @@ def check_unordered(world: CheckedWorld, states: list[Any], *, played: bool) -> 
     """
     if not world.undeclared_keys:
         return
-    entries = [entry for state in states for entry in _entries(state)]
+    entries = [entry for step in steps for entry in _entries(step.state)]
     lists = {key for key, value in entries if isinstance(value, list)}
     for key in sorted(world.undeclared_keys - {key for key, _ in entries}):
         close = get_close_matches(key, lists - world.undeclared_keys, n=1)
@@ -32,7 +32,7 @@ def check_unordered(world: CheckedWorld, states: list[Any], *, played: bool) -> 
         )
 
 
-def _entries(value: Any) -> Iterator[tuple[str, Any]]:
+def _entries(value: object) -> Iterator[tuple[str, object]]:
     """Each key with its value, however deep."""
     if isinstance(value, dict):
         yield from value.items()

@@ -3,44 +3,55 @@
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any
+from typing import Literal
 
-from nextstate.core.actions import action_text
+from msgspec import UNSET, UnsetType
+
+from nextstate.core.actions import is_among
 from nextstate.core.environment import Environment
 from nextstate.core.formats.registry import get_format
 from nextstate.core.json_values import Json
 from nextstate.core.rules import Rules
 from nextstate.core.state_format import StateFormat
-from nextstate.core.step import Step
+from nextstate.core.step import Progress, Step
 from nextstate.core.transition import Transition
+from nextstate.envs.random_play import RandomPlay
+from nextstate.envs.trajectories import Trajectory, play_to_horizon
 from nextstate.util.errors import NextstateError, WorldError
+from nextstate.util.files import digest
+
+Setting = Literal["games", "world", "log"]
 
 
 class World(Environment):
-    """An environment with all that runs need. What a state does not show is in its step's `memory`.
+    """An environment with all that runs need. Its actions are plain JSON.
 
-    `shape` names the shape of the states. `rules` describes the world in prose, and `syntax` the
-    forms of its commands. `source` is any text that it was made from: with other text, it is
-    another world. A `twin` says how it differs from the game of its name, as `@boiling=60` does,
-    and `renamed` is the seed of its new names. The methods raise `WorldError` for a state that they
-    can make nothing of.
-
-    `variants` is how many there are, if they end. A `random` world is the exception that only goes
-    forward, for one holder of its `lock` at a time. `warnings` belong beside its figures. Another
-    process can have it if it is `portable`.
+    The defaults are those of a live world. A game and a log override what differs for them. The
+    methods raise `WorldError` for a state that they can make nothing of.
     """
 
     name: str
     shape: str
     rules: Rules | None = None
     syntax: Sequence[str] = ()
-    source = twin = ""
+    """The forms of its commands, for a player."""
+    twin = ""
+    """How it differs from the game of its name, as `@boiling=60` says."""
     renamed: int | None = None
-    variants: int | None = None
+    """The seed of a twin's new names."""
     random = False
+    """Whether it has chance. Then it only goes forward, for one holder of its `lock` at a time."""
     portable = True
+    """Whether it can be sent to another process."""
     warnings: Sequence[str] = ()
-    lock: AbstractContextManager[Any] = nullcontext()
+    """What belongs beside its figures."""
+    default_rules = "none"
+    """The default of `--rules`."""
+    search = "atoms"
+    """The planner's search that suits it: a key of `planner.SEARCHES`."""
+    setting: Setting = "world"
+    noun, score_name = "world", "reward"
+    """What a manifest calls it, what users do, and their word for what a player earns."""
 
     @property
     def format(self) -> StateFormat:
@@ -48,19 +59,25 @@ class World(Environment):
         return get_format(self.shape)
 
     @property
-    def plain(self) -> bool:
-        """Whether its states are `Step`s. Then nothing follows one that is `done`."""
-        return self.shape != "objects"
+    def lock(self) -> AbstractContextManager[object]:
+        """Held while steps must follow each other."""
+        return nullcontext()
+
+    @property
+    def ground_truth(self) -> "World | None":
+        """What can give the true outcome of any step, if anything can."""
+        return self
+
+    def fingerprint(self) -> str:
+        """A hash that changes when the world does."""
+        return digest([self.shape, self.rules, self.source])
+
+    # Variants
 
     @property
     def varies(self) -> bool:
         """Whether there is any variant but 0."""
         return self.variants != 1
-
-    @property
-    def noun(self) -> str:
-        """What users call it."""
-        return "world" if self.plain else "game"
 
     def first_variants(self, count: int) -> Sequence[int]:
         """So many variants, or all that there are."""
@@ -73,48 +90,53 @@ class World(Environment):
             raise NextstateError(f"{self.name} has no variant {first}, only 0 to {last}.")
         return found
 
-    @abstractmethod
-    def commands(self, at: Step) -> list[str]:
-        """What is on offer. The step may be a simulator's, which has no memory of the world's."""
+    def start_id(self, variant: int) -> str | None:
+        """Equal for variants that count as one sample. None leaves that to their first states."""
+        return None
+
+    # Steps
 
     @abstractmethod
-    def step(self, at: Step, command: str) -> Step:
-        """Where a command leads."""
+    def commands(self, at: Step) -> Sequence[Json]:
+        """The actions on offer. The step may be a simulator's, without the world's memory."""
 
-    def transition(self, at: Step, command: str) -> Transition:
+    @abstractmethod
+    def step(self, at: Step, action: Json) -> Step:
+        """Where an action leads."""
+
+    def likely(self, at: Step) -> Sequence[Json]:
+        return []
+
+    def solution(self, variant: int) -> Sequence[Json]:
+        return []
+
+    def transition(self, at: Step, action: Json) -> Transition:
         """A step, with its start and any phases."""
-        after, before = self.step(at, command), self.format.unchanged(at)
-        return Transition(self.name, 0, before, self.action(command), after, self.shape)
+        after = self.step(at, action)
+        return Transition(self.name, 0, self.format.unchanged(at), action, after, self.shape)
 
-    def offers(self, at: Step, command: str) -> bool:
-        """Whether a command is among `commands`."""
-        return command in self.commands(at)
+    def tick(self, at: Step) -> Step:
+        """Where time alone leads, if the format has task `tick`."""
+        return at
+
+    def offers(self, at: Step, action: Json) -> bool:
+        """Whether an action is among `commands`."""
+        return is_among(action, self.commands(at))
+
+    def first_working(self, at: Step, actions: Iterable[Json]) -> Json | UnsetType:
+        """The first action that changes the state, if one does."""
+        for action in actions:
+            if self.format.differences("action", at, self.step(at, action)):
+                return action
+        return UNSET
 
     def gives(self, row: Transition) -> bool:
         """Whether a row's step ends here as the row says."""
         try:
-            after = self.step(row.before, self.command(row.before, row.action))
+            after = self.step(row.before, row.action)
         except WorldError:
             return False
         return not self.format.differences("full", row.after, after)
-
-    def likely(self, at: Step) -> list[str]:
-        return []
-
-    def first_working(self, at: Step, commands: Iterable[str]) -> str | None:
-        """The first command that changes the state."""
-        differences = self.format.differences
-        return next((c for c in commands if differences("action", at, self.step(at, c))), None)
-
-    def replay(self, variant: int, commands: Iterable[str]) -> list[Step]:
-        """The start, and each step after it, going only forward and not past an ending."""
-        with self.lock:
-            path = [self.start(variant)]
-            for command in commands:
-                if self.plain and path[-1].done:
-                    break
-                path.append(self.step(path[-1], command))
-        return path
 
     def agree(self, one: Step, other: Step) -> bool:
         """Whether two steps show the same."""
@@ -122,23 +144,44 @@ class World(Environment):
             return False
         return not self.format.differences("full", one, other)
 
-    def action(self, command: str) -> Json:
-        """A command as simulators and logs have it, which may be any JSON."""
-        return command
-
-    def command(self, at: Step, action: Json) -> str:
-        """The command of an action, as a simulator or a log has it."""
-        return action_text(action)
+    # Episodes
 
     def won(self, at: Step) -> bool:
         return self.format.progress(at).won
 
-    def tick(self, at: Step) -> Step:
-        """Where time alone leads, if the format has task `tick`."""
-        return at
+    def can_continue(self, at: Step) -> bool:
+        """Whether another step may follow."""
+        return not at.done
 
-    def solution(self, variant: int) -> list[str]:
-        return []
+    def terminal(self, at: Step) -> bool:
+        """Whether an agent's episode ends here."""
+        return at.done or self.won(at.without_memory())
+
+    def score(self, at: Step, rewards: float) -> float:
+        """The episode's score, given the sum of its rewards."""
+        return rewards
+
+    def replay(self, variant: int, actions: Iterable[Json]) -> list[Step]:
+        """The start, and each step after it, going only forward and not past an ending."""
+        with self.lock:
+            path = [self.start(variant)]
+            for action in actions:
+                if not self.can_continue(path[-1]):
+                    break
+                path.append(self.step(path[-1], action))
+        return path
+
+    def random_action(self, play: RandomPlay, at: Step) -> Json | UnsetType:
+        """The next action of random play, unless none is on offer."""
+        return play.action(self, at)
+
+    def trajectory(self, variant: int, horizon: int, lead: Sequence[Json], seed: str) -> Trajectory:
+        """The real steps of a rollout: the `lead`, and then random play."""
+        return play_to_horizon(self, variant, horizon, lead, seed)
+
+    def most_steps(self, variant: int, horizon: int) -> int:
+        """How many transitions `trajectory` gives."""
+        return horizon
 
     def faults(self, variants: int = 20) -> list[str]:
         """What the conformance check finds wrong in variants 0 to `variants - 1`."""
@@ -146,6 +189,62 @@ class World(Environment):
 
         return WorldCheck(self).run(variants)
 
+    # A simulator's steps
+
+    def with_reply(self, before: Step, action: Json, predicted: Step) -> Step:
+        """A predicted step with the observation that a player gets. The memories are the world's.
+
+        That is the simulator's own reply, since a real step may cost money or do harm.
+        """
+        return predicted.replace(observation=self.format.observation(predicted), memory=None)
+
+    def suspect(self, before: Step, predicted: Step) -> bool:
+        """A quick sign that a predicted state may be one whose actions cannot be listed."""
+        return False
+
+    # For users
+
     def describe(self, at: Step) -> str:
         """What a player would see in any state."""
         return "\n".join(self.format.lines(at))
+
+    def describe_failure(self, progress: Progress) -> str:
+        """How an episode stands that is not won."""
+        return "lost" if progress.over else "not won"
+
+    def public_state(self, at: Step) -> object:
+        """A step for users' code to keep."""
+        return self.format.to_public(self.format.copy(at.without_memory()))
+
+
+class WorldWrapper(World):
+    """A world that takes its steps in another way than `inner`, and is otherwise the same."""
+
+    def __init__(self, inner: World) -> None:
+        self.inner = inner
+        self.name, self.shape = inner.name, inner.shape
+        self.rules, self.syntax = inner.rules, inner.syntax
+        self.source, self.variants = inner.source, inner.variants
+        self.random, self.portable = inner.random, inner.portable
+        self.noun, self.score_name = inner.noun, inner.score_name
+        self.search = inner.search
+
+    @property
+    def lock(self) -> AbstractContextManager[object]:
+        return self.inner.lock
+
+    @property
+    def varies(self) -> bool:
+        return self.inner.varies
+
+    def can_continue(self, at: Step) -> bool:
+        return self.inner.can_continue(at)
+
+    def terminal(self, at: Step) -> bool:
+        return self.inner.terminal(at)
+
+    def score(self, at: Step, rewards: float) -> float:
+        return self.inner.score(at, rewards)
+
+    def close(self) -> None:
+        self.inner.close()

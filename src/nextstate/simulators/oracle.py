@@ -17,7 +17,7 @@ class OracleSimulator(BaseSimulator):
     """Runs the worlds that it is handed, here or in `bind`. It never sees a row's answer."""
 
     name = "oracle"
-    reopens = True
+    reopens = sees_memory = True
 
     def __init__(self, worlds: Iterable[World] = ()) -> None:
         self._worlds = {world.name: world for world in worlds}
@@ -55,14 +55,14 @@ class OracleSimulator(BaseSimulator):
         try:
             if query.task == "tick":
                 return query.format.to_public(world.tick(at))
-            after = world.transition(at, world.command(at, query.action)).truth(query.task)
+            after = world.transition(at, query.action).truth(query.task)
             if own := self._spellings.get(query.game):
                 return after.replace(state=[own.get(fold_fact(fact), fact) for fact in after.state])
             return query.format.to_public(after)
         except Exception as error:
             cause = error if isinstance(error, NextstateError) else repr(error)
             what = "a tick" if query.task == "tick" else repr(query.action)
-            hint = "" if world.plain else " `nextstate data verify` finds such rows."
+            hint = " `nextstate data verify` finds such rows." if world.shape == "objects" else ""
             raise NextstateError(
                 f"The oracle cannot run {what} on this state of {query.game}: {cause}.{hint}"
             ) from error

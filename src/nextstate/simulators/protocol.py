@@ -74,6 +74,8 @@ class BaseSimulator(AbstractContextManager["BaseSimulator"]):
     """Whether it is a Python object. If that has changed, its run starts anew."""
     reopens = False
     """Whether its name is enough to open it in another process."""
+    sees_memory = False
+    """Whether it is the world itself, and so starts with what the world hides."""
     unordered: tuple[str, ...] = ()
     """The keys that `--unordered` named when it was learned or written."""
     opened_from: "tuple[object, SimulatorOptions] | None" = None

@@ -12,9 +12,9 @@ from nextstate.core.formats.objects.state import Object, State
 from nextstate.core.query import Query
 from nextstate.core.step import Progress
 from nextstate.envs.registry import open_world
-from nextstate.evaluate.episodes.imagination import imagine
 from nextstate.evaluate.episodes.plan import Plans
 from nextstate.evaluate.episodes.rollout import Rollouts
+from nextstate.simulators.environment import simulate
 from nextstate.simulators.protocol import BaseSimulator
 from nextstate.simulators.user import UserSimulator
 
@@ -84,14 +84,14 @@ def answers_for(game):
     return answer
 
 
-def imagination(simulator, game, answer="diff"):
+def simulated(simulator, game, answer="diff"):
     managed = simulator if isinstance(simulator, BaseSimulator) else UserSimulator(simulator)
-    return imagine(managed, open_world(game), answer, "none")
+    return simulate(managed, open_world(game), answer, "none")
 
 
 def roll(simulator, game, horizon, policy="solver", variant=0, answer="diff"):
-    return Rollouts(horizon).play(imagination(simulator, game, answer), variant, policy)
+    return Rollouts(horizon).play(simulated(simulator, game, answer), variant, policy)
 
 
 def plan(simulator, game, budget=20_000, replan=False):
-    return Plans(budget, replan).play(imagination(simulator, game), 0, "")
+    return Plans(budget, replan).play(simulated(simulator, game), 0, "")

@@ -103,7 +103,7 @@ def test_the_search_uses_nothing_of_the_game_but_its_commands():
     episode = plan(lambda query: used.append("predict") or truth(query), Watched())
     assert episode.outcome == "won"
     searching = used[: len(used) - used[::-1].index("predict")]
-    spelling = {"name", "shape", "format", "plain", "action"}
-    assert set(searching) == spelling | {"start", "commands", "won", "predict"}
+    methods = {name for name in searching if name == "predict" or callable(getattr(real, name))}
+    assert methods == {"start", "commands", "won", "suspect", "predict"}
     assert searching.count("start") == 1
-    assert used.count("step") == len(episode.plan)
+    assert used.count("transition") == len(episode.plan)

@@ -12,8 +12,8 @@ from tests.evaluate.episodes.simulators import (
     Noisy,
     changed,
     hot_sink,
-    imagination,
     roll,
+    simulated,
     truth,
     truth_as_text,
 )
@@ -90,7 +90,7 @@ def test_an_episode_without_a_change_is_neither_asked_nor_counted():
 
 def test_play_follows_the_solver_and_then_the_seed_whatever_the_horizon():
     def commands(horizon, seed):
-        seen = imagination(CopySimulator(), "sunburn")
+        seen = simulated(CopySimulator(), "sunburn")
         return [s.command for s in Rollouts(horizon, seed=seed).play(seen, 0, "solver").steps]
 
     solution = get_game("sunburn").solve()

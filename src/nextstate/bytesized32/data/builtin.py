@@ -7,6 +7,7 @@ from itertools import count, islice
 
 from nextstate.bytesized32.engine import Dice, Game
 from nextstate.bytesized32.engine.game import Phases
+from nextstate.bytesized32.random_play import by_verb
 from nextstate.bytesized32.twins.altered import AlteredGame, altered
 from nextstate.bytesized32.twins.renamed import RenamedGame
 from nextstate.core.actions import verb_of
@@ -16,7 +17,6 @@ from nextstate.core.formats.registry import get_format
 from nextstate.core.tasks import TASKS
 from nextstate.core.transition import Transition
 from nextstate.data.split import PER_VERB
-from nextstate.envs.random_play import by_verb
 from nextstate.util.errors import NextstateError, WorldError
 from nextstate.util.generic import grouped, in_turn
 

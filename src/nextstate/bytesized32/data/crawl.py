@@ -11,11 +11,11 @@ from nextstate.bytesized32.data.lines import Pieces, RowEncoder, join_lines
 from nextstate.bytesized32.engine import Game
 from nextstate.bytesized32.engine.faults import explained
 from nextstate.bytesized32.engine.game import Phases
-from nextstate.bytesized32.environment import GameWorld
+from nextstate.bytesized32.random_play import random_command
 from nextstate.core.formats.objects.state import State
-from nextstate.core.formats.objects.steps import step_of, transition_of
+from nextstate.core.formats.objects.steps import transition_of
 from nextstate.data.exclusion import Exclusion
-from nextstate.envs.random_play import RandomPlay
+from nextstate.util.dice import Dice
 from nextstate.util.errors import NextstateError
 from nextstate.util.files import replacing
 from nextstate.util.parallel import check_stop
@@ -119,7 +119,7 @@ def _run(job: _Job) -> tuple[str, list[Pieces], CrawlCounts]:
                 crawler.follow(job.path, job.part)
             else:
                 for walk in job.part:
-                    rng = RandomPlay(f"walk {job.seed} {game.name} {job.variant} {walk}")
+                    rng = Dice(f"walk {job.seed} {game.name} {job.variant} {walk}")
                     crawler.walk(job.path, job.steps, rng)
     except Exception as error:
         raise NextstateError(
@@ -153,7 +153,7 @@ class _Crawler:
                 self.counts.hidden_states += 1
             self._go(planned, self._step(planned))
 
-    def walk(self, path: Sequence[str], steps: int, rng: RandomPlay) -> None:
+    def walk(self, path: Sequence[str], steps: int, rng: Dice) -> None:
         """Play at random from a random state of the path."""
         self._start(())
         for planned in path[: rng.below(len(path))]:
@@ -164,10 +164,9 @@ class _Crawler:
         if self._state.memory is not None:
             self.counts.hidden_states += 1
             return
-        world = GameWorld(self._game)
         for _ in range(steps):
             self._trying = None
-            command = rng.command(world, step_of(self._state), crawling=True)
+            command = random_command(rng, self._game, self._state, crawling=True)
             step = self._step(command)
             self._keep(self._encoder(self._history), command, step)
             # No row may start from a hidden state, so the walk stays out of them.

@@ -133,6 +133,9 @@ class TextFormat(JsonBasedFormat):
     def as_objects(self, step: Step) -> tuple[Object, ...]:
         return json_as_objects(last_reply(step.state))
 
+    def observation(self, step: Step) -> str:
+        return last_reply(step.state)
+
     def lines(self, step: Step) -> list[str]:
         return last_reply(step.state).splitlines()
 

@@ -7,7 +7,8 @@ from typing import Any
 
 from msgspec import Struct, structs
 
-from nextstate.evaluate.episodes.records import Plan, PlanOutcome, Rollout, Setting
+from nextstate.envs.world import Setting
+from nextstate.evaluate.episodes.records import Plan, PlanOutcome, Rollout
 from nextstate.models.base import Usage
 from nextstate.util.display.result import Result
 from nextstate.util.display.table import Block, Cell, Table

@@ -4,16 +4,19 @@ import hashlib
 import heapq
 from array import array
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
 from functools import cached_property
 from itertools import islice
 from threading import RLock
 
+from nextstate.core.json_values import Json
 from nextstate.core.step import Step
 from nextstate.core.transition import Transition
 from nextstate.data.ceiling import ceiling
 from nextstate.data.log import Log
 from nextstate.data.origins import origins
 from nextstate.envs.registry import Worlds
+from nextstate.envs.trajectories import Trajectory
 from nextstate.envs.world import World
 from nextstate.util.errors import NextstateError, WorldError
 from nextstate.util.files import digest
@@ -21,6 +24,8 @@ from nextstate.util.generic import grouped
 
 _ROWS_COMPARED = 50_000
 """Of each world, in the search for equal inputs with different outcomes."""
+_LOCK = RLock()
+"""A log reads its rows through one file."""
 
 
 class RecordedWorld(World):
@@ -30,7 +35,7 @@ class RecordedWorld(World):
     """
 
     portable = False
-    lock = RLock()  # A log reads its rows through one file.
+    setting = "log"
 
     def __init__(self, log: Log, name: str, paths: dict[int, Sequence[int]], first: bool) -> None:
         self._log, self.paths = log, paths
@@ -46,6 +51,14 @@ class RecordedWorld(World):
                 f"outcomes in {conflicting:,} of these episodes' rows. An error may be chance, and "
                 "no simulator can be sure of 100%.",
             ]
+
+    @property
+    def lock(self) -> AbstractContextManager[object]:
+        return _LOCK
+
+    @property
+    def ground_truth(self) -> None:
+        return None
 
     def first_variants(self, count: int) -> Sequence[int]:
         return list(self.paths)
@@ -75,10 +88,17 @@ class RecordedWorld(World):
     def start(self, variant: int) -> Step:
         return self.rows(variant)[0].before
 
-    def commands(self, position: Step) -> list[str]:
+    def trajectory(self, variant: int, horizon: int, lead: Sequence[Json], seed: str) -> Trajectory:
+        rows = self.rows(variant)
+        return Trajectory(rows, recorded_name=rows[0].episode)
+
+    def most_steps(self, variant: int, horizon: int) -> int:
+        return len(self.paths[variant])
+
+    def commands(self, at: Step) -> list[Json]:
         return []
 
-    def step(self, position: Step, command: str) -> Step:
+    def step(self, at: Step, action: Json) -> Step:
         raise WorldError("a log knows only the steps that it recorded")
 
 
@@ -92,13 +112,13 @@ def recorded_worlds(
             for number, path in enumerate(log.paths(name)):
                 yield name, number, array("q", path[:horizon])
 
-    def lot(episode: tuple[str, int, Sequence[int]]) -> bytes:
+    def hash_key(episode: tuple[str, int, Sequence[int]]) -> bytes:
         return hashlib.sha256(f"{seed} {episode[0]} {episode[1]}".encode()).digest()
 
     if limit is None:
         chosen = list(islice(episodes(), most + 1))
     else:
-        chosen = sorted(heapq.nsmallest(min(limit, most + 1), episodes(), key=lot))
+        chosen = sorted(heapq.nsmallest(min(limit, most + 1), episodes(), key=hash_key))
     if len(chosen) > most:
         raise NextstateError(f"A run has at most {most:,} episodes. Take fewer with --limit.")
     return {

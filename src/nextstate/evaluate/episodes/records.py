@@ -7,6 +7,7 @@ from msgspec import Struct, structs
 
 from nextstate.core.step import Progress
 from nextstate.evaluate.episodes.edits import Edit, edits
+from nextstate.simulators.environment import Fault
 from nextstate.util.generic import clipped, first_few
 
 Policy = Literal["solver", "random", "recorded"]
@@ -16,8 +17,6 @@ POLICIES: tuple[Policy, ...] = ("solver", "random")
 RESPONSE_CHARS = 8000
 """The most that a step keeps of a raw answer."""
 
-Flaw = Literal["unreadable", "impossible", "crashed"]
-Setting = Literal["games", "world", "log"]
 PlanOutcome = Literal["won", "false_win", "no_plan"]
 
 
@@ -43,7 +42,7 @@ class EpisodeStep(Struct, frozen=True, omit_defaults=True):
     errors: list[str] = []
     wrong: int = 0
     broke: list[str] = []
-    fault: Flaw | None = None
+    fault: Fault | None = None
     imagined: Progress | None = None
     response: str = ""
     planned: bool = False

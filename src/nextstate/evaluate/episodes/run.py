@@ -1,19 +1,19 @@
 """Running the episodes of a rollout or a plan into a run folder, on threads or in processes."""
 
 from collections.abc import Generator
-from contextlib import ExitStack, closing, nullcontext, suppress
+from contextlib import ExitStack, closing
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
 import msgspec
-from msgspec import structs
+from msgspec import Struct, structs
 
+from nextstate.core.rules import Rules
+from nextstate.core.tasks import AnswerForm
 from nextstate.envs.registry import Worlds
-from nextstate.envs.world import World
-from nextstate.evaluate.episodes.imagination import Imagination, imagine, rules_source, truths
+from nextstate.envs.world import Setting, World
 from nextstate.evaluate.episodes.plan import Plans
-from nextstate.evaluate.episodes.recorded import RecordedWorld
 from nextstate.evaluate.episodes.records import Plan, Rollout
 from nextstate.evaluate.episodes.rollout import Rollouts
 from nextstate.evaluate.episodes.stored import EPISODES_FILE, EpisodesAbout, StoredEpisodes
@@ -22,9 +22,10 @@ from nextstate.evaluate.runs.journal import Journal
 from nextstate.evaluate.runs.work import DryRun, Work
 from nextstate.evaluate.verdicts import JUDGE
 from nextstate.models.base import Usage
+from nextstate.simulators.environment import SimulatedEnvironment, simulate
 from nextstate.simulators.protocol import BaseSimulator, Workload
 from nextstate.simulators.registry import open_simulator
-from nextstate.util.errors import NextstateError, Unanswered, WorldError
+from nextstate.util.errors import NextstateError, Unanswered
 from nextstate.util.files import digest, replacing, to_json
 from nextstate.util.generic import first_few
 from nextstate.util.parallel import map_unordered
@@ -64,11 +65,10 @@ class EpisodeRun(Work[Key, Rollout | Plan, Any]):
         self.simulator, self.name, self.renews = simulator, simulator.name, simulator.in_memory
         self.protocol, self.kind = protocol, protocol.kind
         first = next(iter(worlds.values()))
-        rules = rules_source(rules, first)
-        self._choices = {"variants": variants, "answer": answer, "rules": rules}
-        self._choices |= {"first_variant": first_variant} if first_variant else {}
-        live = "world" if any(world.plain for world in worlds.values()) else "games"
-        self._setting = "log" if isinstance(first, RecordedWorld) else live
+        self._variants, self._first_variant = variants, first_variant
+        self._answer, self._rules = answer, str(rules or first.default_rules)
+        same_setting = all(world.setting == first.setting for world in worlds.values())
+        self._setting: Setting = first.setting if same_setting else "world"
         self.warnings = first_few([w for world in worlds.values() for w in world.warnings])
         if isinstance(protocol, Plans) and simulator.prompted and first.shape == "text":
             self.warnings.append(
@@ -77,10 +77,12 @@ class EpisodeRun(Work[Key, Rollout | Plan, Any]):
             )
         portable = simulator.reopens and all(world.portable for world in worlds.values())
         self._processes = processes if portable else 1
-        self._workload = Workload(truths(worlds.values()))
+        self._workload = Workload({name: world.ground_truth for name, world in worlds.items()})
         simulator.bind(self._workload)
         self.warnings += trained_episodes(simulator, worlds, numbers)
-        self._seen = {name: imagine(simulator, w, answer, rules) for name, w in worlds.items()}
+        self._envs = {
+            name: simulate(simulator, w, answer, self._rules) for name, w in worlds.items()
+        }
         self._keys = [
             (name, variant, label)
             for name in worlds
@@ -90,30 +92,39 @@ class EpisodeRun(Work[Key, Rollout | Plan, Any]):
         self.total = len(self._keys)
 
     @cached_property
-    def settings(self) -> dict[str, Any]:
-        seen = dict(sorted(self._seen.items()))
-        worlds = {name: each.world for name, each in seen.items()}
-        return {
+    def settings(self) -> dict[str, object]:
+        envs = dict(sorted(self._envs.items()))
+        settings: dict[str, object] = {
             "simulator": self.name,
             "model": self.simulator.identity(),
             # These change when a world does, so that episodes of two worlds are never pooled.
-            "games": {name: _fingerprint(world) for name, world in worlds.items()},
-            **self._choices,
-            "rules": {self._choices["rules"]: digest([each.rules for each in seen.values()])},
-            **msgspec.to_builtins(self.protocol),
+            "games": {name: env.inner.fingerprint() for name, env in envs.items()},
+            "variants": self._variants,
+            "answer": self._answer,
+            "rules": {self._rules: digest([env.given_rules for env in envs.values()])},
         }
+        if self._first_variant:
+            settings["first_variant"] = self._first_variant
+        settings.update(msgspec.to_builtins(self.protocol))
+        return settings
 
     def about(self) -> EpisodesAbout:
-        facts = {"simulator": self.name, "games": list(self._seen), "episodes": self.total}
-        facts |= {"setting": self._setting, "warnings": self.warnings}
-        return msgspec.convert(facts | self._choices | structs.asdict(self.protocol), EpisodesAbout)
+        own = structs.asdict(self.protocol)
+        return EpisodesAbout(
+            simulator=self.name,
+            answer=self._answer,
+            rules=self._rules,
+            games=list(self._envs),
+            variants=self._variants,
+            episodes=self.total,
+            setting=self._setting,
+            warnings=self.warnings,
+            first_variant=self._first_variant,
+            **{key: own[key] for key in ("horizon", "budget", "replan") if key in own},
+        )
 
     def words(self) -> list[str]:
-        return [
-            *super().words(),
-            str(self._choices["answer"]),
-            Path(str(self._choices["rules"])).name,
-        ]
+        return [*super().words(), self._answer, Path(self._rules).name]
 
     def read(self, folder: Path | None) -> int:
         """If any episodes are missing, those with outdated verdicts are played again."""
@@ -138,18 +149,17 @@ class EpisodeRun(Work[Key, Rollout | Plan, Any]):
         """Later prompts depend on answers, so the cost is that of each first state, scaled up."""
         calls = self._most_calls()
         firsts = {name: variant for name, variant, _ in reversed(self._left)}
-        seen = [(each, firsts[name]) for name, each in self._seen.items() if name in firsts]
+        starts = [(env, firsts[name]) for name, env in self._envs.items() if name in firsts]
         once = self.simulator.estimate(
-            each.query(each.world.start(variant).without_memory(), "(a command)")
-            for each, variant in seen
+            env.query(env.inner.start(variant).without_memory(), "(a command)")
+            for env, variant in starts
         )
-        *tokens, cost = structs.astuple(once.usage)
-        times = calls / max(len(seen), 1)
-        usage = Usage(*(round(count * times) for count in tokens), cost=cost and cost * times)  # type: ignore[misc]
+        usage = _scaled(once.usage, calls / max(len(starts), 1))
         words = [
             f"Episodes to play: {len(self._left):,}. Calls to the simulator: at most {calls:,}."
         ]
-        words += [f"Roughly, if every call is sent. {usage.in_words()}"] * bool(usage.input_tokens)
+        if usage.input_tokens:
+            words.append(f"Roughly, if every call is sent. {usage.in_words()}")
         words += self.warnings
         return DryRun(episodes=len(self._left), most_calls=calls, usage=usage).shown_as(words)
 
@@ -157,8 +167,9 @@ class EpisodeRun(Work[Key, Rollout | Plan, Any]):
         self, folder: Path
     ) -> Generator[tuple[Key, Rollout | Plan | Unanswered], None, None]:
         calls = self._most_calls()
-        for warning in self.warnings if self.simulator.prompted else ():
-            tell(f"Warning: {warning}")
+        if self.simulator.prompted:
+            for warning in self.warnings:
+                tell(f"Warning: {warning}")
         if cost_warning := self.simulator.cost_warning(calls):
             tell(cost_warning)
         self.simulator.bind(structs.replace(self._workload, folder=folder))
@@ -168,11 +179,12 @@ class EpisodeRun(Work[Key, Rollout | Plan, Any]):
                 pool = stack.enter_context(closing(ProcessPool(processes, "--concurrency")))
 
             def play(key: Key) -> Rollout | Plan:
-                seen = self._seen[key[0]]
+                name, variant, label = key
+                env = self._envs[name]
                 if pool is None:
-                    return _play(self.protocol, seen, *key[1:])
-                job = self.protocol, structs.replace(seen, simulator=self.name), key
-                return pool.result(pool.submit(_play_elsewhere, job))
+                    return _play(self.protocol, env, variant, label)
+                job = _Job(self.protocol, self.name, env.inner, env.answer, env.given_rules, key)
+                return pool.result(pool.submit(_play_job, job))
 
             workers = pool.workers if pool else self.simulator.concurrency
             yield from map_unordered(play, ((key, key) for key in self._left), workers)
@@ -190,56 +202,50 @@ class EpisodeRun(Work[Key, Rollout | Plan, Any]):
         return StoredEpisodes(folder).summary(stopped)
 
     def _most_calls(self) -> int:
-        worlds = ((self._seen[name].world, variant) for name, variant, _ in self._left)
-        most = self.protocol.most_calls
-        return sum(len(w.paths[n]) if isinstance(w, RecordedWorld) else most for w, n in worlds)
+        left = ((self._envs[name].inner, variant) for name, variant, _ in self._left)
+        return sum(self.protocol.most_calls(world, variant) for world, variant in left)
 
 
-def _fingerprint(world: World) -> str:
-    if not world.plain:
-        return digest([world.format.to_public(world.start(0)), world.rules, world.source])
-    return digest([world.shape, world.rules, world.source])
+def _scaled(usage: Usage, times: float) -> Usage:
+    tokens = structs.asdict(usage)
+    cost = tokens.pop("cost")
+    counts = {name: round(count * times) for name, count in tokens.items()}
+    return structs.replace(usage, cost=cost and cost * times, **counts)
 
 
 def _play(
-    protocol: Rollouts | Plans, seen: Imagination, variant: int, label: str
+    protocol: Rollouts | Plans, env: SimulatedEnvironment, variant: int, label: str
 ) -> Rollout | Plan:
-    start = _start_id(seen.world, variant)
-    if isinstance(protocol, Plans) and seen.world.plain:
-        return structs.replace(_plan_in_world(protocol, seen, variant), start_id=start)
-    return structs.replace(protocol.play(seen, variant, label), start_id=start)
+    start_id = _start_id(env.inner, variant)
+    return structs.replace(protocol.play(env, variant, label), start_id=start_id)
 
 
 def _start_id(world: World, variant: int) -> str:
-    """A hash of all that a simulator is shown at the start."""
-    if isinstance(world, RecordedWorld):
-        return world.start_id(variant)
-    start = world.replay(variant, [])[0]
+    """By default, a hash of all that a simulator is shown at the start."""
+    if own := world.start_id(variant):
+        return own
+    with world.lock:
+        start = world.start(variant)
     return digest([start.task_text, world.format.key(start.state)])
 
 
-def _plan_in_world(protocol: Plans, seen: Imagination, variant: int) -> Plan:
-    """A plan acts in a random world alone. In any other, a false win must be one every time."""
-    world = seen.world
-    with world.lock if world.random else nullcontext():
-        plan = protocol.play(seen, variant, "")
-    if plan.outcome != "false_win" or world.random:
-        return plan
-    with suppress(WorldError):
-        commands = [step.command for step in plan.steps]
-        one, other = (world.replay(variant, commands) for _ in range(2))
-        same = len(one) == len(other) and all(map(world.agree, one, other))
-        if same and not world.won(one[-1].without_memory()):
-            return plan
-    return structs.replace(plan, unsteady=True)
+class _Job(Struct):
+    """An episode for another process, which opens the simulator by its name."""
+
+    protocol: Rollouts | Plans
+    simulator: str
+    world: World
+    answer: AnswerForm
+    rules: Rules | None
+    key: Key
 
 
-_opened = cache(open_simulator)
+_open_once = cache(open_simulator)
 
 
-def _play_elsewhere(job: tuple[Rollouts | Plans, Imagination, Key]) -> Rollout | Plan:
-    """The imagination comes with its simulator's name, which is enough to open it."""
-    protocol, seen, (name, variant, label) = job
-    simulator = _opened(str(seen.simulator))
-    simulator.bind(Workload({name: seen.world}))
-    return _play(protocol, structs.replace(seen, simulator=simulator), variant, label)
+def _play_job(job: _Job) -> Rollout | Plan:
+    name, variant, label = job.key
+    simulator = _open_once(job.simulator)
+    simulator.bind(Workload({name: job.world}))
+    env = SimulatedEnvironment(simulator, job.world, job.answer, job.rules)
+    return _play(job.protocol, env, variant, label)

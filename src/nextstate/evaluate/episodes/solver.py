@@ -1,8 +1,12 @@
 """Solutions for a world that knows none, so that its logs hold wins."""
 
+from collections.abc import Sequence
+
+from nextstate.core.json_values import Json
 from nextstate.envs.world import World
-from nextstate.evaluate.episodes.imagination import imagine
-from nextstate.evaluate.episodes.plan import Plans
+from nextstate.evaluate.episodes.search_model import SearchModel
+from nextstate.planner.best_first import find_route
+from nextstate.simulators.environment import simulate
 from nextstate.simulators.oracle import OracleSimulator
 
 _SEARCH, _AT_FIRST, _FOR_A_WIN = 5000, 15_000, 1500
@@ -13,12 +17,17 @@ class Solver:
     """Plans with the oracle. Where that fails or is costly, later variants go without."""
 
     def __init__(self, world: World) -> None:
-        self._world, self._saved = world, _AT_FIRST
+        self._world, self._allowance = world, _AT_FIRST
 
-    def __call__(self, variant: int) -> list[str]:
-        known = self._world.solution(variant)
-        if known or self._world.random or self._saved < _SEARCH:
+    def __call__(self, variant: int) -> Sequence[Json]:
+        world = self._world
+        known = world.solution(variant)
+        if known or world.random or self._allowance < _SEARCH:
             return known
-        plan = Plans(_SEARCH).play(imagine(OracleSimulator(), self._world, "diff"), variant, "")
-        self._saved += _FOR_A_WIN * bool(plan.plan) - plan.calls
-        return plan.plan
+        model = SearchModel(simulate(OracleSimulator(), world), _SEARCH)
+        route = find_route(model, world.start(variant))
+        self._allowance -= _SEARCH - model.calls_left
+        if not route:
+            return []
+        self._allowance += _FOR_A_WIN
+        return [model.table.action(command) for command, _ in route]

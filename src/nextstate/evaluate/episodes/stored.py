@@ -5,9 +5,10 @@ from typing import Any
 
 from msgspec import Struct
 
-from nextstate.envs.examination import UNSTEADY
+from nextstate.envs.examination import unsteady_warnings
+from nextstate.envs.world import Setting
 from nextstate.evaluate.episodes.figures import RunFacts, summarize_plans, summarize_rollouts
-from nextstate.evaluate.episodes.records import Plan, Rollout, Setting
+from nextstate.evaluate.episodes.records import Plan, Rollout
 from nextstate.evaluate.runs.folder import read_about
 from nextstate.evaluate.runs.journal import read_journal
 from nextstate.models.ledger import spent
@@ -53,7 +54,7 @@ class StoredEpisodes:
         failed = about.episodes - len(episodes)
         facts = about.simulator, about.answer, about.rules, usage, str(self.folder), stopped
         run, unsteady = RunFacts(*facts, about.setting), sum(e.unsteady for e in episodes)
-        warnings = [*about.warnings, *[UNSTEADY.format(unsteady)] * bool(unsteady)]
+        warnings = [*about.warnings, *unsteady_warnings(unsteady)]
         if self.manifest.kind == "rollout":
             return summarize_rollouts(episodes, about.horizon, failed, run, warnings)
         return summarize_plans(episodes, about.budget, about.replan, failed, run, warnings)

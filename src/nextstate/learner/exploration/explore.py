@@ -50,7 +50,8 @@ class Explorer:
 
     def find_wins(self, rows: int) -> None:
         """Win some variants, by their solutions or by search, on a budget fit for so many rows."""
-        scale = rows * (3 if self._tree.world.plain else 1)  # There, rarity shows less of the way.
+        # In a live world, rarity shows less of the way.
+        scale = rows * (3 if self._tree.world.shape != "objects" else 1)
         limit, one, failures = self.steps + SEARCH * scale, round(ONE_SEARCH * scale), 0
         for variant in self._variants[:_MOST_WINS]:
             if failures == 2 or self.steps >= limit:
@@ -96,7 +97,7 @@ class Explorer:
         solution: list[str] = []
         if self._solver:
             with suppress(NextstateError):  # A game without a solution can still be played.
-                solution = self._tree.world.solution(variant)
+                solution = self._tree.table.commands(self._tree.world.solution(variant))
         node = self._tree.start(variant)
         for command in solution:
             node = self._history.step(

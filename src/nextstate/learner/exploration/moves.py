@@ -39,7 +39,7 @@ class MoveChooser:
         tree, rng, menu = self._tree, self._rng, self._tree.menu(node)
         moves = [
             tree.feature_index.move(c, node.features.things)
-            for c in tree.world.likely(node.position)
+            for c in tree.table.commands(tree.world.likely(node.position))
         ]
         if moves:
             verb = rng.choice(list(dict.fromkeys(move.verb for move in moves)))

@@ -25,7 +25,7 @@ class Player:
     ) -> None:
         self._tree, self._history, self._chooser, self._rng = tree, history, history.chooser, rng
         self._variants, self._turns = variants, cycle(variants)
-        self._peeks = 0.3 if tree.world.plain else 0.02
+        self._peeks = 0.3 if tree.world.shape != "objects" else 0.02
 
     def play(self) -> None:
         """Go on from somewhere rare, or take the way there again from another start."""
@@ -46,7 +46,9 @@ class Player:
             elif category == "win" and rng.random() < 0.5:
                 node = rng.choice(node.path() or [node])
             # A game goes on after its end, and so do rollouts.
-            beyond = not self._tree.world.plain and (category == "over" or rng.random() < 0.4)
+            beyond = self._tree.world.shape == "objects" and (
+                category == "over" or rng.random() < 0.4
+            )
             while node.parent and (node.over > beyond or rng.random() < 0.3):
                 node = node.parent
             self._wander(node, rng.randint(1, 12 if node.over else 6))

@@ -3,10 +3,12 @@
 from collections.abc import Hashable, Iterable, Iterator
 from itertools import chain
 
-from msgspec import Struct, structs
+from msgspec import UNSET, Struct, structs
 
+from nextstate.core.json_values import Json
 from nextstate.core.step import Step
 from nextstate.core.transition import Transition
+from nextstate.envs.commands import CommandTable
 from nextstate.envs.world import World
 from nextstate.learner.exploration.features import FeatureIndex, Menu, Move, StateFeatures
 from nextstate.util.parallel import check_stop
@@ -55,6 +57,7 @@ class Tree:
     def __init__(self, world: World) -> None:
         self.world, self.shape, self.feature_index = world, world.format, FeatureIndex()
         self.steps = 0
+        self.table = CommandTable()
         self._starts: dict[int, Node] = {}
         self._latest: dict[Hashable, tuple[Menu, int]] = {}
 
@@ -67,6 +70,10 @@ class Tree:
             self._starts[variant] = Node(position, variant, features)
         return self._starts[variant]
 
+    def commands(self, node: Node) -> list[str]:
+        """The actions on offer, as text."""
+        return self.table.commands(self.world.commands(node.position))
+
     def menu(self, node: Node, *, exact: bool = False) -> Menu:
         """What is on offer. In a world of `Step`s, nothing follows `done`.
 
@@ -76,11 +83,17 @@ class Tree:
         if node.menu is None or exact > node.listed:
             key, world = (node.variant, frozenset(node.features.things)), self.world
             menu, uses = self._latest.get(key, (None, 0))
-            if exact or world.plain or not menu or uses * _COMMANDS_A_STATE >= len(menu.by_command):
-                commands = [] if world.plain and node.over else world.commands(node.position)
-                menu = self.feature_index.menu(
-                    commands or [""] * (not world.plain), node.features.things
-                )
+            lists_slowly = world.shape == "objects"
+            if (
+                exact
+                or not lists_slowly
+                or not menu
+                or uses * _COMMANDS_A_STATE >= len(menu.by_command)
+            ):
+                commands = self.commands(node) if world.can_continue(node.position) else []
+                if lists_slowly and not commands:
+                    commands = [""]
+                menu = self.feature_index.menu(commands, node.features.things)
                 node.listed, uses = True, 0
             node.menu, self._latest[key] = menu, (menu, uses + 1)
         return node.menu
@@ -90,7 +103,7 @@ class Tree:
         menu = self.menu(node)
         if node.listed:
             return move.command in menu.by_command
-        return self.world.offers(node.position, move.command)
+        return self.world.offers(node.position, self.table.action(move.command))
 
     def key(self, node: Node) -> int:
         """The same for equal states."""
@@ -104,7 +117,7 @@ class Tree:
         check_stop()
         self.steps += 1
         shape, feature_index, before = self.shape, self.feature_index, node.position
-        taken = self.world.transition(before, move.command)
+        taken = self.world.transition(before, self.table.action(move.command))
         still, acted, after = taken.before, taken.truth("action"), taken.after
         found = {
             "action": shape.differences("action", still, acted),
@@ -129,12 +142,13 @@ class Tree:
     def first_working(self, node: Node, commands: Iterable[str]) -> str | None:
         """The first command that changes the state."""
 
-        def counted() -> Iterator[str]:
+        def counted() -> Iterator[Json]:
             for command in commands:
                 self.steps += 1
-                yield command
+                yield self.table.action(command)
 
-        return self.world.first_working(node.position, counted())
+        found = self.world.first_working(node.position, counted())
+        return None if found is UNSET else self.table.commands([found])[0]
 
     def dead_end(self, node: Node) -> bool:
         """Whether play should not go on from a step.

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from nextstate.core.step import Step
-from nextstate.envs.checked import Sealed
+from nextstate.envs.memory import Opaque
 from nextstate.learner.exploration.tree import Node, Tree
 from nextstate.planner.best_first import find_route
 
@@ -25,7 +25,7 @@ class _Real:
         self.objects = tree.shape.as_objects
 
     def commands(self, state: Step) -> list[str]:
-        return self._tree.world.commands(_node(state).position)
+        return self._tree.commands(_node(state))
 
     def predict(self, state: Step, command: str) -> Step | None:
         self.calls_left -= 1
@@ -41,7 +41,7 @@ class _Real:
 
 
 def _with_node(node: Node) -> Step:
-    return node.position.replace(memory=Sealed(node))
+    return node.position.replace(memory=Opaque(node))
 
 
 def _node(state: Step) -> Node:

@@ -12,9 +12,9 @@ from nextstate.util.errors import NextstateError
 from nextstate.util.files import to_json
 from tests.evaluate.episodes.simulators import (
     changed,
-    imagination,
     plan,
     roll,
+    simulated,
     truth,
     truth_as_text,
 )
@@ -95,13 +95,13 @@ def test_half_a_surrogate_pair_in_an_answer_can_be_stored_and_read():
 
 def test_the_task_text_and_next_uuid_survive_a_prediction_without_them():
     start = get_game("boil-water").start()
-    bare = imagination(lambda query: type(query.state)(query.state.objects), "boil-water")
-    assert bare.guess(step_of(start), "look").state.state == start
+    bare = simulated(lambda query: type(query.state)(query.state.objects), "boil-water")
+    assert bare.predict(step_of(start), "look").step.state == start
 
 
 def test_namesakes_keep_their_holders_through_diffs():
     game = get_game("make-ice-cubes")
-    seen, state = imagination(truth_as_text, game), game.start()
+    seen, state = simulated(truth_as_text, game), game.start()
     for command in (
         "open freezer (ID: 2)",
         "take ice cube tray (ID: 3)",
@@ -115,7 +115,7 @@ def test_namesakes_keep_their_holders_through_diffs():
     ):
         real, state = (
             game.step(state, command).after,
-            seen.guess(step_of(state), command).state.state,
+            seen.predict(step_of(state), command).step.state,
         )
         assert state == real
     assert sum(item.name == "water" for item in state.objects) == 2

@@ -1,0 +1,98 @@
+"""Judging a simulated step against the real one."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct, structs
+
+from nextstate.core.actions import action_text
+from nextstate.core.differences import Difference, as_errors
+from nextstate.core.excerpts import ExcerptSize
+from nextstate.core.step import Step
+from nextstate.core.transition import Transition
+from nextstate.evaluate.episodes.records import RESPONSE_CHARS, EpisodeStep
+from nextstate.simulators.environment import PredictedStep, SimulatedEnvironment, UnusablePrediction
+from nextstate.util.generic import both_ends, clipped
+
+_STATE_CHARS = 50_000
+_LINE_CHARS = 300
+_MOST_LINES = 10
+_EXCERPTS = ExcerptSize(places=3, context=60, short=30)
+
+
+class Comparison(Struct, frozen=True):
+    """A step's record, the simulator's step to go on from if any, and what is wrong there."""
+
+    record: EpisodeStep
+    step: Step | None
+    wrong: Sequence[Difference] = ()
+
+
+def compare(
+    env: SimulatedEnvironment,
+    real: Transition,
+    predicted: PredictedStep,
+    wrong_before: Sequence[Difference] = (),
+) -> Comparison:
+    """Errors that are not among those of the step before are listed first."""
+    wrong = env.format.differences("full", real.after, predicted.step)
+    if not wrong:
+        return Comparison(_record(real), env.format.aligned(predicted.step, real.after))
+    try:
+        env.check_playable(predicted)
+    except UnusablePrediction as error:
+        return Comparison(failed_step(real, error), None)
+    known = {found.place for found in wrong_before}
+    new = [found for found in wrong if found.place not in known]
+    old = [found for found in wrong if found.place in known]
+    reply = None
+    if wrong[0].kind == "reply":  # So much of it holds the first difference.
+        reply = clipped(wrong[0].got, len(wrong[0].expected) + RESPONSE_CHARS)
+    record = structs.replace(
+        _record(real),
+        errors=as_errors([*new, *old][:_MOST_LINES], _EXCERPTS) + _count_of_rest(wrong),
+        reply=reply,
+        wrong=len(wrong),
+        broke=list(dict.fromkeys(found.key for found in new)),
+        imagined=env.format.progress(predicted.step),
+        response=both_ends(predicted.response, RESPONSE_CHARS) if new else "",
+    )
+    return Comparison(record, predicted.step, wrong)
+
+
+def failed_step(real: Transition, error: UnusablePrediction) -> EpisodeStep:
+    """The record of a step whose prediction cannot be used."""
+    return structs.replace(
+        _record(real),
+        errors=[clipped(error.reason, _LINE_CHARS)],
+        fault=error.fault,
+        response=both_ends(error.response, RESPONSE_CHARS),
+    )
+
+
+def real_changes(real: Transition) -> list[Difference]:
+    """Where a step's outcome differs from nothing happening."""
+    return real.format.differences("full", real.format.unchanged(real.before), real.after)
+
+
+def _record(real: Transition) -> EpisodeStep:
+    changed = real_changes(real)
+    changes = [
+        clipped(found.got, _LINE_CHARS) if found.kind == "reply" else found.as_change()
+        for found in changed[:_MOST_LINES]
+    ]
+    record = EpisodeStep(
+        command=action_text(real.action),
+        observation=real.after.observation,
+        progress=real.format.progress(real.after),
+        changes=changes + _count_of_rest(changed),
+    )
+    state = both_ends("\n".join(real.format.lines(real.before)), _STATE_CHARS)
+    if real.shape == "text":
+        return structs.replace(record, opening=state)
+    return structs.replace(record, before=state)
+
+
+def _count_of_rest(differences: Sequence[Difference]) -> list[str]:
+    """The line that counts those that get none of their own."""
+    rest = len(differences) - _MOST_LINES
+    return [f"and {rest} more"] if rest > 0 else []

@@ -1,0 +1,53 @@
+"""A simulated environment as the planner is given it."""
+
+from collections import Counter
+
+from nextstate.core.step import Step
+from nextstate.envs.commands import CommandTable
+from nextstate.simulators.environment import Fault, SimulatedEnvironment, UnusablePrediction
+from nextstate.util.errors import WorldError
+
+
+class SearchModel:
+    """A `WorldModel` with a budget of calls. It counts the predictions that cannot be used."""
+
+    def __init__(self, env: SimulatedEnvironment, budget: int) -> None:
+        self.env, self.calls_left = env, budget
+        self.search, self.objects, self.won = env.search, env.format.as_objects, env.won
+        self.table = CommandTable()
+        self.faults: Counter[Fault] = Counter()
+        self.first_crash = ""
+        self.responses: dict[tuple[Step, str], str] = {}
+        self._corrections: dict[str, list[tuple[Step, Step]]] = {}
+
+    def correct(self, before: Step, command: str, after: Step) -> None:
+        """Let a real step overrule the simulator from now on."""
+        self._corrections.setdefault(command, []).append((before, after))
+
+    def commands(self, state: Step) -> list[str]:
+        try:
+            return self.table.commands(self.env.commands(state))
+        except WorldError:
+            self.faults["impossible"] += 1
+            return []
+
+    def predict(self, state: Step, command: str) -> Step | None:
+        env = self.env
+        for before, after in self._corrections.get(command, ()):
+            if before.memory == state.memory and not env.format.differences("full", before, state):
+                return after
+        self.calls_left -= 1
+        try:
+            predicted = env.predict(state, self.table.action(command))
+            after = predicted.step
+            # Listing actions is slow, so other states are checked only if the search visits them.
+            if after != state and (env.won(after) or env.inner.suspect(state, after)):
+                env.check_playable(predicted)
+        except UnusablePrediction as error:
+            self.faults[error.fault] += 1
+            if error.fault == "crashed" and not self.first_crash:
+                self.first_crash = error.reason
+            return None
+        if predicted.response:
+            self.responses[state, command] = predicted.response
+        return after
