@@ -11,10 +11,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import nextstate
-from nextstate.learner.language.changes import apply, observe_changes
+from nextstate.learner.language.apply import apply
+from nextstate.learner.language.changes import observe_changes
 from nextstate.learner.language.commands import Command
 from nextstate.learner.language.facts import parse_fact, spell_fact
-from nextstate.learner.language.terms import BEYOND
+from nextstate.learner.language.terms import INEXPRESSIBLE
 from nextstate.learner.views.json_tree import JsonTree, find_layout
 from tests.learner.small_worlds import Bank, Barge, Crates, Maze, Ring, Shop, played
 from tests.logs.support import counts, saved
@@ -159,7 +160,7 @@ def test_any_json_survives_the_view_and_any_change_is_seen(before, after):
     assert bool(changes) == (
         json.dumps(before, sort_keys=True) != json.dumps(after, sort_keys=True)
     )
-    if BEYOND not in changes and not layout.lists:
+    if INEXPRESSIBLE not in changes and not layout.lists:
         assert view.value(apply(old, 2**34, changes)[0]) == after
 
 

@@ -13,7 +13,7 @@ from msgspec import UNSET
 
 from nextstate.core.equality import same_value
 from nextstate.learner.language.changes import Example
-from nextstate.learner.language.operators import compile_term
+from nextstate.learner.language.compiler import compile_term
 from nextstate.learner.language.scene import Scene
 from nextstate.learner.language.terms import (
     ABSENT,

@@ -1,7 +1,6 @@
 """From sources of rows, or worlds to explore, to a job for each game."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from nextstate.data.exclusion import Exclusion, exclusions
 from nextstate.data.readers.columns import AS_IT_IS, Layout
@@ -17,7 +16,7 @@ VARIANTS = 100
 
 def learning_jobs(
     data: Source | None,
-    games: Sequence[Any] | None,
+    games: Sequence[object] | None,
     exclude: Sequence[Data],
     transitions: int | None,
     variants: int | None,

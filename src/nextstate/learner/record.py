@@ -16,7 +16,7 @@ from nextstate.data.inputs import input_keys
 from nextstate.envs.world import World
 
 _BYTES = 6
-"""Of each hash. Against 170,000 of them, one judged row in a billion matches by chance."""
+"""The length of a stored hash. Against 170,000, one row in a billion matches by chance."""
 
 
 class TrainingRecord(Struct, frozen=True, omit_defaults=True):
@@ -28,7 +28,7 @@ class TrainingRecord(Struct, frozen=True, omit_defaults=True):
     without: tuple[str, ...] = ()
     """The names of the excluded data."""
     states: bytes = b""
-    """Those that its rows start from."""
+    """The states that its rows start from."""
     starts: bytes = b""
     """The first states of `variants`. Exploring may have learned only from later steps."""
     inputs: dict[TaskName, bytes] = {}
@@ -51,7 +51,7 @@ class TrainingRecord(Struct, frozen=True, omit_defaults=True):
 
 
 def packed(hashes: Iterable[int]) -> bytes:
-    """Shortened, in order, end to end."""
+    """Hashes, shortened, sorted and concatenated."""
     return b"".join(sorted(set(map(_short, hashes))))
 
 
@@ -66,7 +66,7 @@ def _has(hashes: bytes, key: int) -> bool:
 
 
 class TrainingRecorder:
-    """Says which phases of each row a learner may take, and keeps the record of those."""
+    """Says which phases of each row may be learned from, and records their inputs."""
 
     def __init__(self, exclusion: Exclusion) -> None:
         self._exclusion, self._shape = exclusion, "objects"
@@ -78,10 +78,11 @@ class TrainingRecorder:
         self._states.add(row.format.key(row.before.state))
         for phase, key in allowed.items():
             self._inputs[phase].add(key)
-        # In a log, the score's input is the action's and more.
-        return tuple(allowed) if row.shape == "objects" else ("action", "score")
+        if "tick" in row.format.tasks:
+            return tuple(allowed)
+        return ("action", "score")  # The score's input includes the action's, and has no key.
 
     def record(self) -> TrainingRecord:
-        """Of all rows so far."""
+        """The record of all rows so far."""
         hashes = {phase: packed(keys) for phase, keys in sorted(self._inputs.items())}
         return TrainingRecord(self._shape, states=packed(self._states), inputs=hashes)

@@ -1,4 +1,4 @@
-"""Learning many games, from recorded rows or by exploring, one game to a process."""
+"""The jobs that learn a world, from recorded rows or by exploring, and running them in parallel."""
 
 import pickle
 import random
@@ -30,17 +30,17 @@ STAGES = (0.2, 0.45, 0.75)
 """The shares of the budget after which the rules are revised, to steer what is explored next."""
 INTERIM_ROUNDS = 2
 _BATCH = 500
-_MIXED = 20
-"""So many batches are shuffled together, for a sample that is not all of one episode."""
-_FEWEST = 50
-"""The rows of the first model under a time limit, which is learned however long that takes."""
+_SHUFFLED_BATCHES = 20
+"""How many batches are shuffled together, so that a sample is not all of one episode."""
+_FIRST_ROWS = 50
+"""Under a time limit, a model of this many rows is learned first, however long that takes."""
 
 Report = Callable[[GameModel], None]
-"""Is shown each model on the way."""
+"""Is called with each interim model."""
 
 
 class Exploration(NamedTuple):
-    """The job of learning one game by play."""
+    """The job of learning one world by playing it."""
 
     world: World
     exclusion: Exclusion
@@ -48,7 +48,7 @@ class Exploration(NamedTuple):
     variants: int
     seed: int = 0
     record: Callable[[list[Transition]], None] | None = None
-    """Is shown the rows that are learned from."""
+    """Is called with the rows that are learned from."""
     solver: bool = True
     """Whether the world may be asked for solutions."""
 
@@ -69,27 +69,34 @@ class Exploration(NamedTuple):
                 self.record(rows)
             if share < 1:
                 learner.revise(INTERIM_ROUNDS)
-                explorer.steer(Predictor(model := learner.model()))
+                model = learner.model()
+                explorer.steer(Predictor(model))
                 if report:
-                    counts = {"excluded": explorer.excluded, "steps": explorer.steps}
-                    report(structs.replace(model, training=recorder.record(), **counts))
+                    report(
+                        structs.replace(
+                            model,
+                            training=recorder.record(),
+                            excluded=explorer.excluded,
+                            steps=explorer.steps,
+                        )
+                    )
         model = _finished(learner, recorder, self.world.name, explorer.excluded)
         return structs.replace(model, steps=explorer.steps)
 
     def first(self) -> tuple[GameModel, bool]:
-        """A quick model, and whether it is the whole job's."""
-        fewest = min(_FEWEST, self.transitions)
-        return self._replace(transitions=fewest).run(), fewest == self.transitions
+        """A quick model from few rows, and whether that was already the whole job."""
+        count = min(_FIRST_ROWS, self.transitions)
+        return self._replace(transitions=count).run(), count == self.transitions
 
     def improve(self, report: Report) -> GameModel:
-        """The model of `run`, with smaller ones on the way."""
-        if self.transitions * STAGES[0] > 8 * _FEWEST:
-            report(self._replace(transitions=4 * _FEWEST).run())
+        """As `run`, and reports an early small model too."""
+        if self.transitions * STAGES[0] > 8 * _FIRST_ROWS:
+            report(self._replace(transitions=4 * _FIRST_ROWS).run())
         return self.run(report)
 
 
 class Recording:
-    """The job of learning one game from rows, which wait compressed until its turn comes."""
+    """The job of learning one world from rows, which are kept compressed until it runs."""
 
     def __init__(self, game: str, exclusion: Exclusion, seed: int = 0) -> None:
         self._game, self._exclusion, self._seed = game, exclusion, seed
@@ -103,7 +110,8 @@ class Recording:
         if self._exclusion.holds(row.before, row.action):
             self._excluded += 1
             return
-        self.shape, self._size = row.shape, self._size + 1
+        self.shape = row.shape
+        self._size += 1
         self._waiting.append(row)
         if len(self._waiting) == _BATCH:
             self._batches.append(zlib.compress(pickle.dumps(self._waiting), 1))
@@ -116,16 +124,16 @@ class Recording:
         yield from self._waiting
 
     def run(self) -> GameModel:
-        """Learn."""
+        """Learn from all rows."""
         return next(self._stages(self.rows(), self._size))
 
     def first(self) -> tuple[GameModel, bool]:
-        """A quick model, and whether it has all the rows."""
-        return next(self._stages(self._shuffled(), _FEWEST)), self._size <= _FEWEST
+        """A quick model from few rows, and whether that was already the whole job."""
+        return next(self._stages(self._shuffled(), _FIRST_ROWS)), self._size <= _FIRST_ROWS
 
     def improve(self, report: Report) -> GameModel:
-        """Learn from ever more of the rows, up to all."""
-        for model in self._stages(self._shuffled(), 6 * _FEWEST):
+        """Learn from growing samples of the rows, up to all of them."""
+        for model in self._stages(self._shuffled(), 6 * _FIRST_ROWS):
             report(model)
         return model
 
@@ -137,17 +145,18 @@ class Recording:
             count = 3 * len(learner)
 
     def _shuffled(self) -> Iterator[Transition]:
-        rng, rows = random.Random(self._seed), list(self._waiting)
+        rng = random.Random(self._seed)
+        rows = list(self._waiting)
         batches = rng.sample(self._batches, len(self._batches))
-        for start in range(0, len(batches) or 1, _MIXED):
-            for batch in batches[start : start + _MIXED]:
+        for start in range(0, len(batches) or 1, _SHUFFLED_BATCHES):
+            for batch in batches[start : start + _SHUFFLED_BATCHES]:
                 rows += pickle.loads(zlib.decompress(batch))
             rng.shuffle(rows)
             yield from rows
             rows = []
 
 
-class Limited(NamedTuple):
+class TimeLimited(NamedTuple):
     """A job that may take a `share` of the time that is left until a `deadline`."""
 
     job: Exploration | Recording
@@ -157,8 +166,8 @@ class Limited(NamedTuple):
     def run(self) -> GameModel:
         """The job's model, or else the one with the most rows that was finished in time."""
         end = self.deadline - (1 - self.share) * (self.deadline - time())
-        model, whole = self.job.first()
-        if whole:
+        model, is_complete = self.job.first()
+        if is_complete:
             return model
         models = [model]
         with until(end):
@@ -168,7 +177,7 @@ class Limited(NamedTuple):
 
 
 class Borrowing(NamedTuple):
-    """The job of improving a model that was learned from rows with other games' laws."""
+    """The job of improving a game's model with other games' laws: see `pooling`."""
 
     recording: Recording
     model: GameModel
@@ -176,13 +185,12 @@ class Borrowing(NamedTuple):
     deadline: float | None = None
 
     def run(self) -> GameModel:
-        """Borrow."""
         if self.deadline is not None and time() > self.deadline:
             return structs.replace(self.model, cut_short=True)
         return borrow(self.model, self.recording.rows(), self.pool)
 
 
-Job = Exploration | Recording | Limited | Borrowing
+Job = Exploration | Recording | TimeLimited | Borrowing
 
 
 def learn_games(
@@ -206,7 +214,7 @@ def learn_games(
     if deadline is not None:
         side_by_side = at_once(len(jobs), workers)
         for done, (name, job) in enumerate(jobs.items()):
-            todo[name] = Limited(job, deadline, min(1, side_by_side / (len(jobs) - done)))
+            todo[name] = TimeLimited(job, deadline, min(1, side_by_side / (len(jobs) - done)))
     learned = run_all("Learning games", todo)
     recordings = {
         name: job

@@ -7,7 +7,7 @@ from nextstate.learner.coverage import Coverage, Phase
 from nextstate.learner.language.commands import Command
 from nextstate.learner.language.laws import Rule
 from nextstate.learner.language.scene import Scene
-from nextstate.learner.language.terms import BEYOND, Case
+from nextstate.learner.language.terms import INEXPRESSIBLE, Case
 from nextstate.learner.model import GameModel, VerbModel
 from nextstate.learner.registry import get_view
 
@@ -62,7 +62,7 @@ class UncertaintyCheck:
     def _of_rules(self, phase: Phase, case: Case, applied: Sequence[Rule]) -> Iterator[str]:
         if any(r.right < MIN_SUPPORT or r.wrong > MAX_ERROR_RATE * r.right for r in applied):
             yield "a rule that applies has little support, or has exceptions"
-        if BEYOND in case.new:
+        if INEXPRESSIBLE in case.new:
             yield "a change is due that no rule can express"
         if self._coverage and not self._coverage.covers(phase, case):
             yield "training never showed such things, or such a change to them"

@@ -1,1 +1,1 @@
-"""The language of rules, the model file, and running it."""
+"""The language of rules: what they can read, what they can change, and their operators."""

@@ -1,25 +1,25 @@
-"""Properties that list objects by name, each with the values that it is meant to get."""
+"""Checklists: tables that map names of objects to the values that these are meant to get."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from nextstate.learner.language.scene import Scene
 
 
-class Standing(NamedTuple):
-    """How far the listed objects have come. `astray` is a mask of those with unlisted values."""
+class Checklist(NamedTuple):
+    """How many values are `wanted` and `met`. `astray` is a mask of objects with other values."""
 
     wanted: int = 0
     met: int = 0
     astray: int = 0
 
 
-def standing(scene: Scene, owner: int | None, key: str) -> Standing:
+def checklist(scene: Scene, owner: int | None, key: str) -> Checklist:
     """Compare the table in an object's property with the objects that its keys name."""
     table = None if owner is None else scene.objects[owner].properties.get(key)
     if not isinstance(table, dict):
-        return Standing()
-    if (memo := ("standing", owner, key)) not in scene.memo:
+        return Checklist()
+    if (memo := ("checklist", owner, key)) not in scene.memo:
         wanted = met = astray = 0
         for name, entry in table.items():
             if (at := scene.first.get(name)) is not None:
@@ -27,13 +27,14 @@ def standing(scene: Scene, owner: int | None, key: str) -> Standing:
                 shown = [set(_texts(value)) for value in scene.objects[at].properties.values()]
                 wanted += len(asked)
                 met += len(asked & set().union(*shown))
-                astray |= any(texts and not texts & asked for texts in shown) << at
-        scene.memo[memo] = Standing(wanted, met, astray)
-    found: Standing = scene.memo[memo]
+                if any(texts and not texts & asked for texts in shown):
+                    astray |= 1 << at
+        scene.memo[memo] = Checklist(wanted, met, astray)
+    found: Checklist = scene.memo[memo]
     return found
 
 
-def _texts(value: Any) -> Iterator[str]:
+def _texts(value: object) -> Iterator[str]:
     if isinstance(value, str):
         yield value
     elif isinstance(value, list | tuple | dict):

@@ -3,10 +3,11 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from msgspec import Struct
 
+from nextstate.core.json_values import Json
 from nextstate.learner.language.scene import Scene, stem_of
 
 _NUMBER = re.compile(r"-?[0-9]{1,15}(\.[0-9]{1,15})?")
@@ -15,14 +16,17 @@ OBJECT, NUMBER = "<object>", "<number>"
 
 
 class Command(NamedTuple):
-    """`words[i]` are the words before argument `i`; the last entry follows the last argument."""
+    """A parsed action. Its `arguments` are positions in a scene.
+
+    `words[i]` are the words before argument `i`, and the last entry follows the last argument.
+    """
 
     verb: str = ""
     arguments: tuple[int | None, ...] = ()
     words: tuple[tuple[str, ...], ...] = ((),)
     number: int | float | None = None
-    fields: Mapping[str, Any] = {}
-    """What a call or an action in JSON gives, by name."""
+    fields: Mapping[str, Json] = {}
+    """The values of a call or of a JSON action, by name."""
 
     def form(self) -> tuple[str, ...]:
         """The command with a placeholder for each object and number."""
@@ -38,25 +42,25 @@ class Command(NamedTuple):
 
 
 class Grammar(Struct, frozen=True, omit_defaults=True):
-    """The ways, besides its full name, in which a game's commands refer to an object."""
+    """How a world's commands refer to objects, and how its states are split into objects."""
 
     aliases: dict[str, str] = {}
     """A word, and the type of the one object that it stands for."""
     by_holder: dict[str, str] = {}
-    """A type whose objects go by "STEM WORD HOLDER", and that word."""
+    """For a type whose objects are called "STEM WORD HOLDER", that word."""
     narrowing: tuple[str, ...] = ()
-    """Verbs whose second argument holds the first, and so tells namesakes apart."""
+    """Verbs whose second argument holds the first, which settles an ambiguous name."""
     by_form: tuple[str, ...] = ()
-    """In a log, verbs each of whose forms is learned as a verb of its own."""
+    """Verbs each of whose forms is learned as a separate verb."""
     lists: tuple[str, ...] = ()
     points: tuple[str, ...] = ()
     tables: tuple[str, ...] = ()
-    """In JSON, the paths of lists of things, of short lists of numbers, and of tables of values."""
+    """For JSON, the paths of lists of objects, of short lists of numbers, and of tables."""
     kinds: dict[str, tuple[str, ...]] = {}
-    """Among facts, the relations that give things their types, each with its look-alikes."""
+    """For facts, the relations that are types, each with all that hold of the same objects."""
 
     def parse(self, text: str, scene: Scene) -> Command:
-        """Find the objects that a command names. Of namesakes, the first listed is meant."""
+        """Find the objects that a command names. An ambiguous name means the first listed."""
         verb, _, rest = text.replace(_MARK, "").partition(" ")
         rest = f" {rest} "
         phrases = self._phrases(rest, scene)
@@ -89,35 +93,38 @@ class Grammar(Struct, frozen=True, omit_defaults=True):
                         phrases.setdefault(word, position)
                         break
         if self.by_holder:
-            for stem, position, holder in _held(scene):
+            for stem, position, holder in _held_objects(scene):
                 if word := self.by_holder.get(scene.objects[position].type, ""):
                     phrases.setdefault(f"{stem} {word} {holder}", position)
         return phrases
 
 
 def induce_grammar(samples: Sequence[tuple[str, Scene]], activity: Counter[str]) -> Grammar:
-    """Work out a grammar from commands and the scenes in which they were given.
+    """Infer a grammar from commands and the scenes in which they were given.
 
     `activity` counts, by type, how often an object or its contents changed.
     """
     by_holder = _holder_words(samples)
     parsed = [(Grammar({}, by_holder).parse(text, scene), scene) for text, scene in samples]
-    named = {scene.objects[at].type for line, scene in parsed for at in _arguments(line)}
-    aliases = {}
+    named = {scene.objects[at].type for command, scene in parsed for at in _arguments(command)}
     # A word that stands where objects stand must be an object that is never called by name.
     unnamed = [kind for kind, _ in activity.most_common() if kind not in named]
-    held = {scene.objects[at].type for _, scene in samples[:50] for _, at, _ in _held(scene, True)}
+    held = {
+        scene.objects[at].type
+        for _, scene in samples[:50]
+        for _, at, _ in _held_objects(scene, any_name=True)
+    }
     unnamed.sort(key=lambda kind: kind not in held)
-    for word, kind in zip(_stand_ins({line.form() for line, _ in parsed}), unnamed, strict=False):
-        aliases[word] = kind
+    words = _alias_words({command.form() for command, _ in parsed})
+    aliases = dict(zip(words, unnamed, strict=False))
 
     grammar = Grammar(aliases, by_holder)
     holds: dict[str, bool] = {}
     for text, scene in samples:
-        line = grammar.parse(text, scene)
-        if len(arguments := _arguments(line)) > 1 and scene.holder[arguments[0]] is not None:
+        command = grammar.parse(text, scene)
+        if len(arguments := _arguments(command)) > 1 and scene.holder[arguments[0]] is not None:
             found = _namesake_in(scene, arguments[0], arguments[1]) is not None
-            holds[line.verb] = holds.get(line.verb, True) and found
+            holds[command.verb] = holds.get(command.verb, True) and found
     return Grammar(aliases, by_holder, tuple(sorted(verb for verb in holds if holds[verb])))
 
 
@@ -132,17 +139,17 @@ def _namesake_in(scene: Scene, position: int, holder: int) -> int | None:
     )
 
 
-def _held(scene: Scene, every: bool = False) -> Iterable[tuple[str, int, str]]:
+def _held_objects(scene: Scene, any_name: bool = False) -> Iterable[tuple[str, int, str]]:
     """(stem, position, holder's name) of held objects: by default, those whose name has a uuid."""
     for position, (item, holder) in enumerate(zip(scene.objects, scene.holder, strict=True)):
-        if holder is not None and (every or stem_of(item) != item.name):
+        if holder is not None and (any_name or stem_of(item) != item.name):
             yield stem_of(item), position, scene.objects[holder].name
 
 
 def _holder_words(samples: Sequence[tuple[str, Scene]]) -> dict[str, str]:
     found: dict[str, str] = {}
     for text, scene in samples:
-        for stem, position, holder in _held(scene):
+        for stem, position, holder in _held_objects(scene):
             for tail in text.split(f" {stem} ")[1:]:
                 word, _, rest = tail.partition(" ")
                 if rest.startswith(holder):
@@ -150,12 +157,12 @@ def _holder_words(samples: Sequence[tuple[str, Scene]]) -> dict[str, str]:
     return found
 
 
-def _stand_ins(shapes: set[tuple[str, ...]]) -> list[str]:
-    """Words that can mostly be swapped for an object to give another command, commonest first."""
+def _alias_words(forms: set[tuple[str, ...]]) -> list[str]:
+    """Words that stand where other commands have an object, most frequent first."""
     swaps: Counter[str] = Counter()
     uses: Counter[str] = Counter()
-    for shape in sorted(shapes):
-        for word in sorted(set(shape[1:]) - {OBJECT, NUMBER}):
+    for form in sorted(forms):
+        for word in sorted(set(form[1:]) - {OBJECT, NUMBER}):
             uses[word] += 1
-            swaps[word] += tuple(OBJECT if part == word else part for part in shape) in shapes
+            swaps[word] += tuple(OBJECT if part == word else part for part in form) in forms
     return [word for word, count in swaps.most_common() if 3 * count > uses[word]]

@@ -1,14 +1,13 @@
-"""Rules and laws, and how a law decides what changes."""
+"""Rules, laws (decision lists of rules), and how a law decides what changes."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache, partial
-from typing import Any
 
 from msgspec import UNSET, Struct, structs
 
-from nextstate.learner.language.operators import Evaluator, compile_term
+from nextstate.learner.language.compiler import Evaluator, compile_term
 from nextstate.learner.language.terms import (
-    BIRTHS,
+    CREATIONS,
     FACTS,
     GLOBAL,
     ME,
@@ -19,8 +18,8 @@ from nextstate.learner.language.terms import (
     reads,
 )
 
-MAX_BIRTHS = 100
-"""The most objects of one type that appear in one holder at once."""
+MAX_CREATED = 100
+"""The most objects of one type that are created in one holder at once."""
 
 
 class Rule(Struct, frozen=True, omit_defaults=True):
@@ -38,10 +37,10 @@ class Rule(Struct, frozen=True, omit_defaults=True):
 
 
 class Law(Struct, frozen=True, omit_defaults=True, cache_hash=True):
-    """How one slot changes: by the first rule that applies, and otherwise not at all.
+    """A decision list: a slot changes by the first rule that applies, and otherwise not at all.
 
-    It is tried on its `subject`, or without one on every object. Unless it `adds`, it passes over
-    objects that lack the property, and makes no new keys in a table.
+    It is applied to its `subject`, or without one to every object. Unless it `adds`, it skips
+    objects that lack the property, and creates no keys in a table.
     """
 
     slot: Slot
@@ -55,23 +54,22 @@ class Law(Struct, frozen=True, omit_defaults=True, cache_hash=True):
 
     def needs(self) -> set[Slot]:
         """The other slots that must be decided before this one."""
-        found = {
-            slot for rule in self.rules for part in (*rule.when, rule.then) for slot in reads(part)
-        }
+        terms = (term for rule in self.rules for term in (*rule.when, rule.then))
+        found = {slot for term in terms for slot in reads(term)}
         if self.slot.born is not None:
-            found |= {Slot(birth, self.slot.born) for birth in BIRTHS}
+            found |= {Slot(kind, self.slot.born) for kind in CREATIONS}
         return found - {self.slot}
 
     def locations(self, case: Case) -> list[Location]:
-        """Where the law is tried, in listing order."""
+        """Where the law is applied, in listing order."""
         kind, key, born = self.slot
         if kind in GLOBAL:
             return [(None, None)]
         if born is not None:
             return [
                 (me, nth)
-                for birth in BIRTHS
-                for (me, _), count in case.new.get(Slot(birth, born), {}).items()
+                for creation in CREATIONS
+                for (me, _), count in case.new.get(Slot(creation, born), {}).items()
                 for nth in range(count)
             ]
         objects = case.scene.objects
@@ -92,15 +90,15 @@ class Law(Struct, frozen=True, omit_defaults=True, cache_hash=True):
         return [(me, None) for me in subjects]
 
 
-Decision = tuple[Location, int, Any]
-"""A spot, the index of the rule that applies there, and the value that it gives."""
+Decision = tuple[Location, int, object]
+"""A location, the index of the rule that applies there, and the value that it gives."""
 
 
 @lru_cache(maxsize=2**12)
 def compile_law(law: Law) -> Callable[[Case, bool], list[Decision]]:
-    """A function that applies a law to a case, and if asked to, notes the results in its `new`.
+    """A function that applies a law to a case, and on request writes the results to its `new`.
 
-    They are noted one by one, so an object can react to what its holder has just become.
+    They are written one by one, so that an object can react to its holder's new value.
     """
     rules: list[tuple[int, list[Evaluator], Evaluator]] = [
         (index, [compile_term(test) for test in rule.when], compile_term(rule.then))
@@ -111,7 +109,7 @@ def compile_law(law: Law) -> Callable[[Case, bool], list[Decision]]:
         per_object = [ME in rule.then.walk() for rule in law.rules]
         return partial(_decide_tuples, law.slot, rules, per_object)
 
-    def decide(case: Case, note: bool) -> list[Decision]:
+    def decide(case: Case, write: bool) -> list[Decision]:
         decisions = []
         for location in law.locations(case):
             case.me, case.entry = location
@@ -121,9 +119,9 @@ def compile_law(law: Law) -> Callable[[Case, bool], list[Decision]]:
                         break
                 else:
                     value = then(case)
-                    if _fits(law.slot, value):
+                    if _is_valid(law.slot, value):
                         decisions.append((location, index, value))
-                        if note:
+                        if write:
                             case.new.setdefault(law.slot, {})[location] = value
                     break
         return decisions
@@ -136,36 +134,37 @@ def _decide_tuples(
     rules: list[tuple[int, list[Evaluator], Evaluator]],
     per_object: list[bool],
     case: Case,
-    note: bool,
+    write: bool,
 ) -> list[Decision]:
-    """Every rule that applies gives a tuple; one that speaks of each object, one for each."""
+    """Each rule that applies gives a tuple. One that mentions `me` gives one for each object."""
     decisions: list[Decision] = []
     for index, tests, then in rules:
-        for me in range(len(case.scene.objects)) if per_object[index] else (None,):
+        subjects = range(len(case.scene.objects)) if per_object[index] else [None]
+        for me in subjects:
             case.me = me
             names = then(case) if all(test(case) for test in tests) else None
             if isinstance(names, list) and all(isinstance(name, str) for name in names):
                 decisions.append(((None, tuple(names)), index, True))
-    if note and decisions:
+    if write and decisions:
         case.new.setdefault(slot, {}).update((location, True) for location, _, _ in decisions)
     return decisions
 
 
-def _fits(slot: Slot, value: Any) -> bool:
+def _is_valid(slot: Slot, value: object) -> bool:
     match slot.kind:
         case "place":
             return value is not None
         case "name" | "type" | "tag":
             return isinstance(value, str)
         case "birth" | "loose":
-            return type(value) is int and 0 < value <= MAX_BIRTHS
+            return type(value) is int and 0 < value <= MAX_CREATED
         case "progress":
             return type(value) in ((int, float) if slot.key == "score" else (bool,))
     return value is not UNSET
 
 
 def in_order(laws: Sequence[Law]) -> tuple[Law, ...]:
-    """Laws in the given order, except that each follows those whose results it reads."""
+    """Sort laws stably, so that each comes after those whose results it reads."""
     pending = {law.slot: law for law in laws}
     ordered: list[Law] = []
 

@@ -1,15 +1,20 @@
-"""What the longer operators do. Each takes the case, its parameter, then its operands' values."""
+"""The longer operators' functions. Each takes the case, its parameter and its operands' values."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeGuard
+from typing import TypeGuard, TypeVar
 
 from msgspec import UNSET
 
 from nextstate.core.equality import same_value
+from nextstate.core.formats.objects.state import Object
 from nextstate.learner.language import mentions
 from nextstate.learner.language.scene import Scene
 from nextstate.learner.language.terms import ABSENT, Case, Slot
+
+P = TypeVar("P")
+"""An operator's parameter."""
+V = TypeVar("V")
 
 
 def is_number(value: object) -> TypeGuard[float]:
@@ -24,19 +29,20 @@ def _mask(positions: Iterable[int]) -> int:
     return mask
 
 
-def of_scene(find: Callable[[Scene, Any], Any]) -> Callable[[Case, Any], Any]:
-    """An operator that depends on the scene alone, and so is worked out once for each."""
+def of_scene(find: Callable[[Scene, P], V]) -> Callable[[Case, P], V]:
+    """An operator that depends on the scene alone, and is cached there."""
 
-    def meaning(case: Case, data: Any) -> Any:
+    def meaning(case: Case, data: P) -> V:
         memo, key = case.scene.memo, (find, data)
         if key not in memo:
             memo[key] = find(case.scene, data)
-        return memo[key]
+        value: V = memo[key]
+        return value
 
     return meaning
 
 
-def where(test: Callable[[Scene, Any, Any], Any]) -> Callable[[Case, Any], Any]:
+def where(test: Callable[[Scene, Object, P], bool]) -> Callable[[Case, P], int]:
     """The group of objects that pass a test."""
     return of_scene(
         lambda scene, data: _mask(
@@ -45,21 +51,22 @@ def where(test: Callable[[Scene, Any, Any], Any]) -> Callable[[Case, Any], Any]:
     )
 
 
-def those(test: Callable[[Case], Any]) -> Callable[[Case], Any]:
+def those(test: Callable[[Case], bool]) -> Callable[[Case], int]:
     """The group of objects that pass a test as `me`. The test sees the scene alone."""
 
     def find(scene: Scene, _: None) -> int:
         case, mask = Case(scene, {}), 0
         for at in range(len(scene.objects)):
             case.me = at
-            mask |= test(case) << at
+            if test(case):
+                mask |= 1 << at
         return mask
 
     meaning = of_scene(find)
     return lambda case: meaning(case, None)
 
 
-def first(label: Callable[[Any], str]) -> Callable[[Case, Any], Any]:
+def first(label: Callable[[Object], str]) -> Callable[[Case, str], int | None]:
     """The first object with some label."""
     return of_scene(
         lambda scene, data: next(
@@ -83,10 +90,10 @@ def related(find: Callable[[Scene, int], Iterable[int]]) -> Callable[..., int]:
     return meaning
 
 
-def arithmetic(work: Callable[..., Any]) -> Callable[..., Any]:
+def arithmetic(work: Callable[..., float]) -> Callable[..., object]:
     """An operation that has a value only on numbers."""
 
-    def meaning(_: Case, __: str, *numbers: Any) -> Any:
+    def meaning(_: Case, __: str, *numbers: object) -> object:
         for number in numbers:
             if type(number) is not int and type(number) is not float:
                 return UNSET
@@ -98,7 +105,7 @@ def arithmetic(work: Callable[..., Any]) -> Callable[..., Any]:
     return meaning
 
 
-def extreme(pick: Callable[..., Any]) -> Callable[[Case, Any], Any]:
+def extreme(pick: Callable[..., object]) -> Callable[[Case, str], int]:
     """The group with the greatest or the least value of a property."""
 
     def find(scene: Scene, key: str) -> int:
@@ -123,7 +130,7 @@ def enclosing(case: Case, kind: str, at: int | None) -> int | None:
     return next((other for other in holders if case.scene.objects[other].type == kind), None)
 
 
-def entry_of(_: Case, __: str, whole: Any, key: Any) -> Any:
+def entry_of(_: Case, __: str, whole: object, key: object) -> object:
     """An entry of a list or a table."""
     if isinstance(whole, dict):
         return whole.get(key, UNSET) if isinstance(key, str) else UNSET
@@ -132,13 +139,13 @@ def entry_of(_: Case, __: str, whole: Any, key: Any) -> Any:
     return UNSET
 
 
-def word_at(case: Case, place: tuple[int, int]) -> Any:
+def word_at(case: Case, place: tuple[int, int]) -> object:
     """A word of the command, by its gap between objects and its place there."""
     words, (gap, index) = case.command.words, place
     return words[gap][index] if gap < len(words) and index < len(words[gap]) else UNSET
 
 
-def new_property(case: Case, key: str, at: int | None) -> Any:
+def new_property(case: Case, key: str, at: int | None) -> object:
     """A property, with the changes so far in this phase."""
     if at is None:
         return UNSET
@@ -147,20 +154,20 @@ def new_property(case: Case, key: str, at: int | None) -> Any:
     return UNSET if new is ABSENT else new
 
 
-def new_progress(case: Case, key: str) -> Any:
+def new_progress(case: Case, key: str) -> object:
     """A part of the progress, with the changes so far."""
     old = getattr(case.progress, key)
     return case.new.get(Slot("progress", key), {}).get((None, None), old)
 
 
-def asked(case: Case, key: str, at: int | None) -> Any:
+def asked(case: Case, key: str, at: int | None) -> object:
     """Which entry of a list the task mentions."""
     choices = None if at is None else case.scene.objects[at].properties.get(key)
     index = mentions.asked_index(case.scene, key, choices) if is_list(choices) else None
     return UNSET if index is None else index
 
 
-FOLDS: dict[str, Callable[[Any], Any]] = {
+FOLDS: dict[str, Callable[[list[float]], float]] = {
     "product": math.prod,
     "sum": sum,
     "maximum": max,
@@ -168,26 +175,31 @@ FOLDS: dict[str, Callable[[Any], Any]] = {
 }
 
 
-def folded(_: Case, how: str, whole: Any) -> Any:
+def folded(_: Case, how: str, whole: object) -> object:
     """One number from a list or table of numbers."""
     parts = list(whole.values()) if isinstance(whole, dict) else whole
-    if not (is_list(parts) and parts and all(map(is_number, parts))):
+    if not is_list(parts):
+        return UNSET
+    numbers = list(filter(is_number, parts))
+    if not numbers or len(numbers) < len(parts):
         return UNSET
     try:
-        return FOLDS[how](parts)
+        return FOLDS[how](numbers)
     except OverflowError:
         return UNSET
 
 
-def is_list(value: Any) -> TypeGuard[Sequence[Any]]:
+def is_list(value: object) -> TypeGuard[Sequence[object]]:
     """Whether a value is a JSON array."""
     return isinstance(value, list | tuple)
 
 
-def equal(_: Case, __: str, left: Any, right: Any) -> bool:
-    """Equality as verdicts see it, of values that exist."""
+def equal(_: Case, __: str, left: object, right: object) -> bool:
+    """Whether two values exist and are equal, as verdicts compare them."""
     if left is UNSET:
         return False
-    if left is right or type(left) is bool or type(left) is str:
-        return left is right or (type(left) is str and left == right)
-    return same_value(left, right)
+    if left is right:
+        return True
+    if type(left) is str:
+        return left == right
+    return type(left) is not bool and same_value(left, right)

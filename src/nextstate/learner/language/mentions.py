@@ -1,9 +1,8 @@
-"""What a task text mentions. Only names and values are looked for, so its wording is free."""
+"""What a task's text mentions. Only names and values are looked for, so any wording works."""
 
 import re
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any
 
 from nextstate.learner.language.scene import Scene, stem_of
 
@@ -28,7 +27,7 @@ def says(text: str, phrase: str) -> bool:
     return bool(phrase) and _pattern(phrase).search(text.lower()) is not None
 
 
-def asked_index(scene: Scene, key: str, choices: Sequence[Any]) -> int | None:
+def asked_index(scene: Scene, key: str, choices: Sequence[object]) -> int | None:
     """Which entry of a list the task mentions: if several, the closest to a word of its key."""
     return _asked(_find_all(scene.task_text, _names(scene))[1], key, tuple(map(str, choices)))
 
@@ -45,7 +44,10 @@ def _pattern(phrase: str) -> re.Pattern[str]:
 
 @lru_cache(maxsize=2**10)
 def _find_all(text: str, names: frozenset[str]) -> tuple[dict[str, int], str]:
-    """Where each name first occurs, longer names first, and the text less the names with digits."""
+    """Where each name first occurs, and the text without those names that have digits.
+
+    Longer names are matched first.
+    """
     text = rest = text.lower()
     found = {}
     for name in sorted(names, key=lambda name: (-len(name), name)):

@@ -1,40 +1,37 @@
-"""The language of rules: each operator's meaning, with its wording beside it.
+"""The table of operators, each with its sorts, its wording and its function.
 
 A term is an object (a position, or None), a group (a bit mask of positions), a value (JSON, or
-`UNSET` where there is none) or a test. No operator fails: what makes no sense has no value.
+`UNSET` where there is none) or a test. No operator raises: on unfit operands it has no value.
 """
 
 import json
-import re
-from collections.abc import Callable, Iterable
-from functools import lru_cache
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple
 
 from msgspec import UNSET
 
 from nextstate import migrations
 from nextstate.core.formats.objects.state import Object
-from nextstate.core.json_values import frozen
+from nextstate.core.json_values import Json, frozen
 from nextstate.learner.language import meanings as means
 from nextstate.learner.language import mentions, relations
-from nextstate.learner.language.checklists import standing
+from nextstate.learner.language.checklists import checklist
 from nextstate.learner.language.meanings import is_number
 from nextstate.learner.language.scene import Scene, stem_of
-from nextstate.learner.language.terms import ABSENT, NOWHERE, Case, Term
-
-Evaluator = Callable[[Case], Any]
+from nextstate.learner.language.terms import ABSENT, NOWHERE, PROGRESS_KEYS
 
 
 class Operator(NamedTuple):
-    """`sorts` is like "ov>t": takes an object and a value, gives a test.
+    """`sorts` is a signature: "ov>t" takes an object and a value, and gives a test.
 
-    "*" is any number of values, and "+" of objects.
+    "g" is a group, "p" a placeholder, "*" any number of values and "+" any number of objects.
+    `parameter` parses a term's `data`, and `opposite` is the wording of the negated test.
     """
 
     sorts: str
     wording: str
-    meaning: Callable[..., Any]
-    parameter: Callable[[str], Any] = str
+    meaning: Callable[..., object]
+    parameter: Callable[[str], object] = str
     opposite: str = ""
 
 
@@ -50,12 +47,12 @@ def _word_place(text: str) -> tuple[int, int]:
 
 
 def _progress_key(text: str) -> str:
-    if text not in ("score", "over", "won"):
+    if text not in PROGRESS_KEYS:
         raise ValueError(f"{text!r} is no part of the progress")
     return text
 
 
-def _key_and_value(text: str) -> tuple[str, Any]:
+def _key_and_value(text: str) -> tuple[str, Json]:
     key, value = json.loads(text)
     if not isinstance(key, str) or isinstance(value, list | dict):
         raise ValueError("expected a key and a plain value")
@@ -68,7 +65,11 @@ def _fold(text: str) -> str:
     return text
 
 
-_mentioned = means.of_scene(lambda scene, kind: mentions.mentioned(scene, kind)[:1])
+@means.of_scene
+def _mentioned(scene: Scene, kind: str) -> list[int]:
+    return mentions.mentioned(scene, kind)[:1]
+
+
 _eldest = means.of_scene(lambda scene, _: migrations.eldest(scene.objects, scene.children))
 
 
@@ -154,12 +155,12 @@ OPERATORS: dict[str, Operator] = {
     "wanted": _O(
         "o>v",
         "the number of values that {data} of {0} lists",
-        lambda case, key, at: standing(case.scene, at, key).wanted,
+        lambda case, key, at: checklist(case.scene, at, key).wanted,
     ),
     "met": _O(
         "o>v",
         "the number of values in {data} of {0} that the listed objects have",
-        lambda case, key, at: standing(case.scene, at, key).met,
+        lambda case, key, at: checklist(case.scene, at, key).met,
     ),
     "joined": _O(
         "vv>v",
@@ -217,7 +218,7 @@ OPERATORS: dict[str, Operator] = {
     "astray": _O(
         "o>g",
         "is listed in {data} of {0} with other values than it has",
-        lambda case, key, at: standing(case.scene, at, key).astray,
+        lambda case, key, at: checklist(case.scene, at, key).astray,
     ),
     "typed": _O(">g", "is of type {data}", means.where(lambda _, item, kind: item.type == kind)),
     "called": _O(
@@ -232,7 +233,7 @@ OPERATORS: dict[str, Operator] = {
     "greatest": _O(">g", "is among those with the greatest {data}", means.extreme(max)),
     "least": _O(">g", "is among those with the least {data}", means.extreme(min)),
     "those": _O("t>g", "is such that {0}", lambda *_: 0),  # See `compile_term`.
-    # The next two are no longer searched for. Files of format 1 have them.
+    # Only files of format 1 have the next two.
     "loose": _O(">g", "is linked to nothing by some entry in {data}", means.where(_has_loose_end)),
     "eldest": _O(">g", "is the first of its type in its holder", _eldest),
     "both": _O("gg>g", "{0} and {1}", lambda _, __, left, right: left & right),
@@ -297,47 +298,3 @@ OPERATORS: dict[str, Operator] = {
     "member": _O("og>t", "", lambda _, __, at, group: at is not None and bool(group >> at & 1)),
     "some": _O("g>t", "something {0}", lambda _, __, group: group != 0, opposite="nothing {0}"),
 }
-
-
-@lru_cache(maxsize=2**14)
-def compile_term(expression: Term) -> Evaluator:
-    """A function that gives a term's value in a case."""
-    operator = OPERATORS[expression.op]
-    meaning, data = operator.meaning, operator.parameter(expression.data)
-    match [compile_term(inner) for inner in expression.terms]:
-        case [inner] if expression.op == "before":
-            return lambda case: inner(Case(case.earlier or case.scene, {}))
-        case [inner] if expression.op == "those":
-            return means.those(inner)
-        case []:
-            return lambda case: meaning(case, data)
-        case [inner]:
-            return lambda case: meaning(case, data, inner(case))
-        case [left, right]:
-            return lambda case: meaning(case, data, left(case), right(case))
-        case operands:
-            return lambda case: meaning(case, data, *[inner(case) for inner in operands])
-
-
-def sort_of(expression: Term, depth: int = 40) -> str:
-    """The letter of a term's sort. Raises `ValueError` for a term that is not well formed."""
-    operator = OPERATORS.get(expression.op)
-    if operator is None:
-        raise ValueError(f"unknown operator {expression.op!r:.40}")
-    if depth == 0:
-        raise ValueError("a term is nested too deeply")
-    takes, gives = operator.sorts.split(">")
-    given = "".join(sort_of(inner, depth - 1) for inner in expression.terms)
-    if not re.fullmatch(takes.replace("*", "v*").replace("+", "o*"), given):
-        raise ValueError(f"wrong operands for {expression.op!r}")
-    try:
-        operator.parameter(expression.data)
-    except (ValueError, TypeError, RecursionError):
-        raise ValueError(f"wrong parameter {expression.data!r:.40} for {expression.op!r}") from None
-    return gives
-
-
-def compile_conjunction(tests: Iterable[Term]) -> Callable[[Case], bool]:
-    """A function that says whether all the tests hold in a case."""
-    compiled = list(map(compile_term, tests))
-    return lambda case: all(test(case) for test in compiled)

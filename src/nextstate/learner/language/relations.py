@@ -1,7 +1,6 @@
-"""What the operators on relations, places and tables do, and their parameters."""
+"""The functions and parameters of the operators on relations, coordinates and tables."""
 
 import json
-from typing import Any
 
 from msgspec import UNSET
 
@@ -21,9 +20,8 @@ _NONE: frozenset[Names] = frozenset()
 def pattern(text: str) -> Pattern:
     """The parameter of `holds` and `filler`."""
     relation, marks = json.loads(text)
-    if not (isinstance(relation, str) and isinstance(marks, str)) or marks.strip(
-        GIVEN + SOUGHT + ANY
-    ):
+    are_texts = isinstance(relation, str) and isinstance(marks, str)
+    if not are_texts or not set(marks) <= {GIVEN, SOUGHT, ANY}:
         raise ValueError("expected a relation and a pattern")
     return relation, marks
 
@@ -36,7 +34,7 @@ def texts(text: str) -> tuple[str, ...]:
     return tuple(found)
 
 
-def pairs(text: str) -> tuple[tuple[Any, Any], ...]:
+def pairs(text: str) -> tuple[tuple[object, object], ...]:
     """A parameter that is a list of pairs of plain values."""
     found = tuple((left, right) for left, right in json.loads(text))
     if any(isinstance(part, list | dict) for pair in found for part in pair):
@@ -44,38 +42,38 @@ def pairs(text: str) -> tuple[tuple[Any, Any], ...]:
     return found
 
 
-def holds(case: Case, data: Pattern, *things: int | None) -> bool:
+def holds(case: Case, data: Pattern, *objects: int | None) -> bool:
     """Whether some fact fits a pattern."""
-    if None in things:
+    if None in objects:
         return False
     scene = case.scene
-    names = tuple([scene.objects[at].name for at in things])  # type: ignore[index]
+    names = tuple([scene.objects[at].name for at in objects if at is not None])
     if len(names) == len(data[1]):
         return names in scene.facts.get(data[0], _NONE)
     return names in _index(scene, data)
 
 
-def filler(case: Case, data: Pattern, *things: int | None) -> int | None:
-    """The thing at the sought place of a pattern, if exactly one fits."""
-    if None in things:
+def filler(case: Case, data: Pattern, *objects: int | None) -> int | None:
+    """The object at the sought place of a pattern, if exactly one fits."""
+    if None in objects:
         return None
     scene = case.scene
-    found = _index(scene, data).get(tuple([scene.objects[at].name for at in things]))  # type: ignore[index]
+    names = tuple([scene.objects[at].name for at in objects if at is not None])
+    found = _index(scene, data).get(names)
     return None if found is None else scene.first[found]
 
 
 def _index(scene: Scene, data: Pattern) -> dict[Names, str | None]:
-    """By the given names, the sought one: None if there are several, or if none is sought."""
+    """Maps a pattern's given names to the sought one, or to None if there is not exactly one."""
     if (index := scene.memo.get(data)) is None:
         relation, marks = data
         given = [at for at, mark in enumerate(marks) if mark == GIVEN]
-        index, sought = scene.memo.setdefault(data, {}), marks.find(SOUGHT)
+        sought = marks.find(SOUGHT)
+        index = scene.memo[data] = {}
         for names in scene.facts.get(relation, _NONE):
             if len(names) == len(marks):
-                key, name = (
-                    tuple([names[at] for at in given]),
-                    names[sought] if sought >= 0 else None,
-                )
+                key = tuple([names[at] for at in given])
+                name = names[sought] if sought >= 0 else None
                 index[key] = name if index.get(key, name) == name else None
     found: dict[Names, str | None] = index
     return found
@@ -87,11 +85,11 @@ def within(case: Case, data: tuple[tuple[str, str], ...]) -> bool:
     return all(facts.get(part, _NONE) <= facts.get(whole, _NONE) for part, whole in data)
 
 
-def placed(case: Case, keys: tuple[str, ...], other: int | None, *values: Any) -> int | None:
-    """The first thing but one whose properties have some values."""
+def placed(case: Case, keys: tuple[str, ...], other: int | None, *values: object) -> int | None:
+    """The first object, apart from `other`, whose properties `keys` have these values."""
     scene = case.scene
-    if (index := scene.memo.get(memo := (placed, keys))) is None:
-        index = scene.memo[memo] = {}
+    if (index := scene.memo.get((placed, keys))) is None:
+        index = scene.memo[placed, keys] = {}
         for at, item in enumerate(scene.objects):
             own = tuple([item.properties.get(key) for key in keys])
             if all(type(part) in (int, float) for part in own):
@@ -102,18 +100,18 @@ def placed(case: Case, keys: tuple[str, ...], other: int | None, *values: Any) -
 
 
 def part_of(case: Case, name: str, whole: int | None) -> int | None:
-    """What a thing holds under a name."""
+    """The object of some name that another holds."""
     scene = case.scene
     children = () if whole is None else scene.children[whole]
     return next((child for child in children if scene.objects[child].name == name), None)
 
 
-def looked_up(_: Case, table: tuple[tuple[Any, Any], ...], key: Any) -> Any:
-    """What a table of constants has for a value."""
+def looked_up(_: Case, table: tuple[tuple[object, object], ...], key: object) -> object:
+    """The entry for a key in a table of constants."""
     return next((value for own, value in table if own == key and same_value(own, key)), UNSET)
 
 
-def without_one(_: Case, __: str, whole: Any, part: Any) -> Any:
+def without_one(_: Case, __: str, whole: object, part: object) -> object:
     """A list without the first item that equals a value."""
     if not isinstance(whole, list | tuple):
         return UNSET

@@ -1,4 +1,4 @@
-"""A state with its tree worked out. Objects are known by their positions in the listing."""
+"""`Scene`: a state as rules read it. An object is known by its position in the listing."""
 
 import re
 from collections.abc import Hashable, Iterator, Mapping
@@ -16,7 +16,10 @@ _NO_FACTS: Mapping[str, frozenset[Names]] = {}
 
 
 class Scene:
-    """The things of a state, who holds whom, their relations, and a memo of what was asked."""
+    """A state's objects, the tree of their holders, and any relations between them.
+
+    `first` has the position of the first object of each name. `memo` caches what operators compute.
+    """
 
     __slots__ = ("children", "facts", "first", "holder", "memo", "objects", "task_text")
 
@@ -35,7 +38,7 @@ class Scene:
         self.facts: Mapping[str, frozenset[Names]] = _NO_FACTS
 
     def with_facts(self, facts: Mapping[str, frozenset[Names]]) -> "Scene":
-        """The same things in some relations."""
+        """A scene of the same objects, with these relations."""
         other = object.__new__(Scene)
         other.objects, other.children, other.holder = self.objects, self.children, self.holder
         other.first, other.task_text, other.memo, other.facts = self.first, "", {}, facts
@@ -55,7 +58,7 @@ class Scene:
             found += self.children[child]
         return found
 
-    def named_in(self, value: Any) -> list[int]:
+    def named_in(self, value: object) -> list[int]:
         """The objects whose names occur anywhere in a JSON value, keys included."""
         if isinstance(value, str):
             return [self.first[value]] if value in self.first else []
@@ -81,7 +84,7 @@ class Scene:
 
 @lru_cache(maxsize=2**14)
 def split_name(name: str, uuid: int) -> tuple[str, str]:
-    """A name's stem, and the pattern of the brackets that show the uuid, if it ends in such."""
+    """Split `pot (ID: 4)` into a stem and a tag, `pot` and ` (ID: {uuid})`."""
     found = _BRACKETS.search(name[-40:])
     if not found or found[1] != str(uuid):
         return name, ""

@@ -1,4 +1,4 @@
-"""Terms, the expressions of which rules are made, and the situations in which they are read."""
+"""Terms, the expressions that rules are made of, and the cases in which they are evaluated."""
 
 import json
 from collections.abc import Iterator
@@ -14,10 +14,15 @@ Kind = Literal[
     "place", "name", "type", "tag", "property", "entry", "birth", "loose", "beyond", "progress",
     "works", "add", "remove",
 ]  # fmt: skip
+"""What a slot is. Model files store these words.
+
+`place` is an object's holder, `tag` the end of a name that shows the uuid, and `entry` one key of
+a table in a property. The constants below explain the others that need it.
+"""
 FACTS: tuple[Kind, ...] = ("add", "remove")
-"""Tuples join a relation, or leave it."""
-BIRTHS: tuple[Kind, ...] = ("birth", "loose")
-"""How many objects of a type appear: in a holder, or in none."""
+"""A tuple is added to a relation, or removed from it."""
+CREATIONS: tuple[Kind, ...] = ("birth", "loose")
+"""How many objects of a type are created: in a holder, or in none."""
 GLOBAL: tuple[Kind, ...] = ("loose", "beyond", "progress", "works", *FACTS)
 """Kinds that belong to no one object."""
 OBJECT_KINDS: frozenset[Kind] = frozenset(get_args(Kind)) - {"progress", *FACTS}
@@ -25,7 +30,7 @@ OBJECT_KINDS: frozenset[Kind] = frozenset(get_args(Kind)) - {"progress", *FACTS}
 
 
 class Slot(NamedTuple):
-    """One thing that can change. With `born`, it is a part of a new object of that type."""
+    """Something that can change. With `born`, it is a part of a new object of that type."""
 
     kind: Kind
     key: str = ""
@@ -33,17 +38,18 @@ class Slot(NamedTuple):
 
 
 Location = tuple[int | None, Any]
-"""Where a slot changes: an object, and a key of a table or which of its newborns; or a tuple."""
+"""Where a slot changes: as a `Case`'s `me` and `entry`, or None and the tuple of a fact."""
 Changes = dict[Slot, dict[Location, Any]]
 
 PLACE = Slot("place")
-BEYOND = Slot("beyond")
-"""That something changes which no other slot can express. Its law tells when to doubt."""
+INEXPRESSIBLE = Slot("beyond")
+"""A change that no other slot can express. Where its law applies, a prediction is uncertain."""
 WORKS = Slot("works")
-"""That a command does anything. If a verb has this law, its others apply only where it does."""
+"""That a command has any effect. If a verb has this law, it is the precondition of the others."""
+PROGRESS_KEYS = ("score", "won", "over")
 NOWHERE = -1
 """The place of an object that leaves the world."""
-ABSENT: Any = ...
+ABSENT = ...
 """The value of a property or entry that is deleted. `UNSET` is a term that has no value."""
 
 
@@ -62,15 +68,18 @@ class Term(Struct, frozen=True, array_like=True, omit_defaults=True, cache_hash=
 
 
 class Case(Struct):
-    """What a term can see. `new` holds the changes already decided in this phase."""
+    """What a term can read. `new` holds the changes that are already decided in this phase."""
 
     scene: Scene
     new: Changes
     command: Command = Command()
     progress: Progress = NO_PROGRESS
     earlier: Scene | None = None
+    """For scoring rules, the scene before the step."""
     me: int | None = None
+    """The object that a law is being applied to."""
     entry: str | int | None = None
+    """The key of a table, or the index of a new object, that it is being applied to."""
 
 
 def term(op: str, *terms: Term, data: str | int = "") -> Term:
@@ -78,7 +87,7 @@ def term(op: str, *terms: Term, data: str | int = "") -> Term:
     return Term(op, str(data), terms)
 
 
-def constant(value: Any) -> Term:
+def constant(value: object) -> Term:
     """The term for a JSON value."""
     if value is ABSENT:
         return Term("absent")
@@ -94,8 +103,15 @@ ME, ENTRY = Term("me"), Term("entry")
 
 
 def old_value(slot: Slot) -> Term | None:
-    """The term for what a slot holds before it changes, where that means anything."""
-    if slot.born is not None or slot.kind in ("place", "tag", "beyond", "works", *BIRTHS, *FACTS):
+    """The term for a slot's value before it changes, if it has one."""
+    if slot.born is not None or slot.kind in (
+        "place",
+        "tag",
+        "beyond",
+        "works",
+        *CREATIONS,
+        *FACTS,
+    ):
         return None
     if slot.kind == "progress":
         return term("progress", data=slot.key)
@@ -120,3 +136,13 @@ def names_in_changed_facts(case: Case) -> set[str]:
         for _, names in locations
         for name in names
     }
+
+
+def number(value: float) -> Term:
+    """The term for a number, as an integer if it is whole."""
+    return constant(int(value) if value == int(value) else value)
+
+
+def shifted(value: Term, step: float) -> Term:
+    """The term for a value plus a constant."""
+    return term("plus" if step > 0 else "minus", value, number(abs(step)))

@@ -1,17 +1,17 @@
-"""Formulas that might give a number its new value."""
+"""Proposers of numbers, from fixed templates: see `EffectProposer`."""
 
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
 import numpy as np
 
-from nextstate.learner.language.terms import Case, Term, constant, old_value, term
+from nextstate.learner.language.terms import Case, Term, constant, number, old_value, shifted, term
 from nextstate.learner.search.columns import Array, Columns, as_floats, most_common
 from nextstate.learner.search.space import Candidate, Goal, Vocabulary
 
 MAX_APPROACHES = 40
 MAX_SUMMANDS = 5
-MAX_PARTS_OF_WHOLE = 30
+MAX_DENOMINATOR_PARTS = 30
 
 
 def formulas(goal: Goal) -> Iterator[Candidate]:
@@ -37,18 +37,10 @@ def running_scores(goal: Goal) -> Iterator[Candidate]:
         yield from _counts(goal.table, goal.vocabulary, numbers, old)
 
 
-def _number(value: float) -> Term:
-    return constant(int(value) if value == int(value) else value)
-
-
-def _shifted(value: Term, step: float) -> Term:
-    return term("plus" if step > 0 else "minus", value, _number(abs(step)))
-
-
 def _arithmetic(
     table: Columns, values: Sequence[Candidate], numbers: Array, changed: Array, old: Term | None
 ) -> Iterator[Candidate]:
-    """Ways of working out a number from its old value, constants and other values."""
+    """Formulas over a number's old value, constants and one other value."""
     new = numbers[changed]
     others = [
         (value, column)
@@ -60,17 +52,17 @@ def _arithmetic(
     for value, column in others:
         for total in most_common((new + column).round(9), 1):
             if len(set(column[np.isclose(new + column, total)].tolist())) > 1:
-                yield Candidate(term("minus", _number(total), value.term), value.cost + 3)
+                yield Candidate(term("minus", number(total), value.term), value.cost + 3)
     if old is None:
         return
     was = table.numbers(old)[changed]
     steps = most_common((new - was).round(9), 6)
     for step in steps:
-        yield Candidate(_shifted(old, step), 1.5)
+        yield Candidate(shifted(old, step), 1.5)
         stepped = was + step
         for period in most_common(abs(stepped - new)[(new - was) * step < 0].round(9), 3):
             if abs(step) == 1 and period > 2:
-                yield Candidate(term("modulo", _shifted(old, step), _number(period)), 3)
+                yield Candidate(term("modulo", shifted(old, step), number(period)), 3)
     for value, column in others:
         for op, result in (
             ("plus", was + column),
@@ -81,7 +73,7 @@ def _arithmetic(
             if np.isclose(result, new).any():
                 yield Candidate(term(op, old, value.term), value.cost + 2)
     for factor in most_common((new[was != 0] / was[was != 0]).round(9), 1):
-        yield Candidate(term("times", old, _number(factor)), 3.5)
+        yield Candidate(term("times", old, number(factor)), 3.5)
 
     yield from _approaches(old, was, new, steps, others)
 
@@ -92,7 +84,7 @@ def _approaches(
     """Steps towards a limit that stop there. The step and the limit are constants or values."""
 
     def fixed(numbers: list[float]) -> list[tuple[Candidate, Array]]:
-        return [(Candidate(_number(n), 1.5), np.full_like(new, n)) for n in dict.fromkeys(numbers)]
+        return [(Candidate(number(n), 1.5), np.full_like(new, n)) for n in dict.fromkeys(numbers)]
 
     moved = abs(new - was)
     sizes = fixed([abs(step) for step in steps[:4]])
@@ -107,13 +99,13 @@ def _approaches(
             cost = (goal.cost + size.cost) / 2 + 1.5
             found.append((-hits, cost, term("towards", old, goal.term, size.term)))
     found.sort(key=lambda entry: entry[:2])
-    yield from (Candidate(way, cost) for misses, cost, way in found[:MAX_APPROACHES] if misses)
+    yield from (Candidate(way, cost) for rank, cost, way in found[:MAX_APPROACHES] if rank < 0)
 
 
 def _counts(
     table: Columns, vocabulary: Vocabulary, scores: Array, old: Term
 ) -> Iterator[Candidate]:
-    """Scores that count things: sums of counts, their changes, or their share of some whole."""
+    """Scores that count objects: sums of counts, changes of those, or their share of a total."""
     if len(set(scores.tolist())) < 3:
         return
     flags = [item for item in vocabulary.filters if item.cost <= 1]
@@ -130,24 +122,24 @@ def _counts(
     earlier = Columns([Case(case.earlier or case.scene, {}) for case in table.cases])
     now, before = (np.stack([_count(at, c.term) for c in counts]) for at in (table, earlier))
     scores = np.nan_to_num(scores)
-    yield from _sums(scores, counts, now, None)
+    yield from _greedy_sums(scores, counts, now, None)
     changes = [c._replace(term=term("minus", c.term, term("before", c.term))) for c in counts]
-    yield from _sums(scores - np.nan_to_num(table.numbers(old)), changes, now - before, old)
+    yield from _greedy_sums(scores - np.nan_to_num(table.numbers(old)), changes, now - before, old)
     if (scores % 1).any():
         digits = next((n for n in range(1, 6) if np.allclose(scores, scores.round(n))), 9)
-        steady = {row.tobytes(): at for at, row in reversed(list(enumerate(now)))}.values()
-        parts = [(counts[at], now[at]) for at in steady if (now[at] == before[at]).all()]
-        whole, sizes = _whole(scores, parts[-MAX_PARTS_OF_WHOLE:], digits)
-        for part in _sums((scores * sizes).round(), counts, now, None):
+        static = {row.tobytes(): at for at, row in reversed(list(enumerate(now)))}.values()
+        parts = [(counts[at], now[at]) for at in static if (now[at] == before[at]).all()]
+        denominator, sizes = _denominator(scores, parts[-MAX_DENOMINATOR_PARTS:], digits)
+        for part in _greedy_sums((scores * sizes).round(), counts, now, None):
             yield Candidate(
-                term("rounded", term("over", part.term, whole), constant(digits)), part.cost
+                term("rounded", term("over", part.term, denominator), constant(digits)), part.cost
             )
 
 
-def _sums(
+def _greedy_sums(
     goal: Array, parts: list[Candidate], rows: Array, start: Term | None
 ) -> Iterator[Candidate]:
-    """Ever longer sums of parts. Each step takes the part that comes closest."""
+    """Signed sums of more and more parts. Each step adds the part that comes closest."""
     signed = np.stack([rows, -rows], axis=1).reshape(-1, rows.shape[1])
 
     def extended(chosen: list[int]) -> tuple[float, list[int]]:
@@ -161,8 +153,10 @@ def _sums(
     distinct = np.sort(np.unique(signed, axis=0, return_index=True)[1])
     firsts = distinct[np.argsort(abs(goal - signed[distinct]).sum(axis=1), kind="stable")[:20]]
     _, best = min((extended([at]) for at in firsts.tolist()), key=lambda s: (s[0], len(s[1])))
-    total, cost = start, 1.0
-    for index, negative in (divmod(at, 2) for at in best):
+    total = start
+    cost = 1.0
+    for at in best:
+        index, negative = divmod(at, 2)
         if total is None and not negative:
             total = parts[index].term
         else:
@@ -171,12 +165,14 @@ def _sums(
         yield Candidate(total, cost)
 
 
-def _whole(scores: Array, parts: list[tuple[Candidate, Array]], digits: int) -> tuple[Term, Array]:
-    """The simplest whole of which the scores are shares: a constant, or a sum of steady counts."""
+def _denominator(
+    scores: Array, parts: list[tuple[Candidate, Array]], digits: int
+) -> tuple[Term, Array]:
+    """The simplest total of which the scores are shares: a constant, or a sum of static counts."""
     options = [(constant(size), np.full_like(scores, size)) for size in range(2, 31)]
     sums = [(part.term, row) for part, row in parts]
     sums += [(term("plus", a, b), x + y) for (a, x), (b, y) in combinations(sums, 2)]
-    options += [*sums, *((_shifted(total, 1), row + 1) for total, row in sums)]
+    options += [*sums, *((shifted(total, 1), row + 1) for total, row in sums)]
 
     def fit(option: tuple[Term, Array]) -> tuple[int, float]:
         sizes = np.maximum(option[1], 1)

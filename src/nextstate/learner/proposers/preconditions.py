@@ -1,8 +1,8 @@
-"""What the rows in which a command works have in common.
+"""Preconditions for facts: what the examples in which a command works have in common.
 
-Failures are too few to show every need, and a planner finds each one that is missing. So a fact
-that held at every success counts as needed: always if it is about the command's own things, and
-otherwise if it seldom holds for another thing, or at another moment. So too for what never held.
+A log has too few failures to show every precondition, and a planner exploits each one that is
+missing. So a fact that held at every success counts as needed: always if it is about the arguments,
+and otherwise if it is rare in negative samples. Facts that never held are treated likewise.
 """
 
 import json
@@ -14,8 +14,8 @@ import numpy as np
 from msgspec import structs
 
 from nextstate.learner.language.changes import Example
+from nextstate.learner.language.compiler import compile_conjunction, compile_term
 from nextstate.learner.language.laws import Law
-from nextstate.learner.language.operators import compile_conjunction, compile_term
 from nextstate.learner.language.relations import ANY, GIVEN, pattern
 from nextstate.learner.language.scene import Scene
 from nextstate.learner.language.terms import Case, Term, negated, term
@@ -23,12 +23,12 @@ from nextstate.learner.proposers.relations import determined, literals
 from nextstate.learner.proposers.roles import argument_roles
 from nextstate.learner.search.columns import Array, Columns
 from nextstate.learner.search.evaluation import is_consistent
-from nextstate.learner.search.space import Attempts, Candidate
+from nextstate.learner.search.space import Attempts
 
 _SUCCESSES, _NEGATIVES = 250, 1000
 _CHANCE = 1e-3
 _MAX_EVIDENCE = 150
-"""Rows of one episode are alike, so more successes than this are no further evidence."""
+"""Rows of one episode are correlated, so more successes than this are no further evidence."""
 _MIN_BRANCH = 2
 
 
@@ -44,30 +44,33 @@ def fact_preconditions(attempts: Attempts) -> list[tuple[Term, ...]]:
 
 
 class _NeededFacts:
-    """`scenes` are any of the world. Without them, only the command's things are looked at."""
+    """Finds the facts that a verb needs. Without `scenes`, only facts about its arguments."""
 
     def __init__(
         self, successes: Sequence[Case], scenes: Sequence[Scene], rng: random.Random
     ) -> None:
         self._successes = successes
         sample = rng.sample(list(successes), min(len(successes), _SUCCESSES))
-        table = Columns([*sample, *(_negative_samples(sample, scenes, rng) if scenes else ())])
-        count = max(len(case.command.arguments) for case in sample)
-        roles = [Candidate(term("argument", data=index), 0) for index in range(count)]
-        roles += determined(Columns(sample), roles, (1 if count else 2) if scenes else 0)
+        negatives = _negative_samples(sample, scenes, rng) if scenes else []
+        table = Columns(sample + negatives)
+        roles = argument_roles(Columns(sample))
+        count = len(roles)
+        if scenes:
+            roles += determined(Columns(sample), roles, depth=1 if count else 2)
         self._tests, truths = literals(table, roles, proposing=len(sample))
         self._positives, self._negatives = truths[:, : len(sample)], truths[:, len(sample) :]
         about = [{p.data for p in t.term.walk() if p.op == "argument"} for t in self._tests]
-        # Few foils pass all other tests, so each thing of the command is first looked at alone.
-        self._topics = [[own == {str(index)} for own in about] for index in range(count)]
-        self._topics.append([True] * len(about))
+        # Few negative samples pass all other tests, so each argument is first looked at alone.
+        self._scopes = [[own == {str(index)} for own in about] for index in range(count)]
+        self._scopes.append([True] * len(about))
 
     def ways(self, failures: Sequence[Case]) -> list[tuple[Term, ...]]:
-        """Ways for a command to work, each as the facts that it needs. Most have one."""
-        ways = [common := self._chosen([])]
-        for topic in reversed(self._topics):
-            if fork := self._fork(topic, common):
-                ways = [self._chosen([*common, at], at) for at in fork]
+        """The alternative conjunctions under which the verb works. Most verbs have one."""
+        common = self._chosen([])
+        ways = [common]
+        for scope in reversed(self._scopes):
+            if disjunction := self._disjunction(scope, common):
+                ways = [self._chosen([*common, at], at) for at in disjunction]
                 break
         if len(ways) == 1:
             common += self._explaining(common, failures)
@@ -77,19 +80,24 @@ class _NeededFacts:
         """A fact that held at every success, and at no failure that the chosen ones let pass."""
         for at in chosen:
             failures = list(filter(compile_term(self._tests[at].term), failures))
+        if not failures:
+            return []
         negatives = self._negatives[:, self._negatives[chosen].all(axis=0)]
         qualities = (
             (~negatives).sum(axis=1)
             * self._positives.all(axis=1)
             / [t.cost**2 for t in self._tests]
         )
-        for at in np.argsort(-qualities, kind="stable").tolist() if failures else ():
+        for at in np.argsort(-qualities, kind="stable").tolist():
             holds = compile_term(self._tests[at].term)
             if qualities[at] and not any(map(holds, failures)) and all(map(holds, self._successes)):
                 return [at]
         return []
 
     def _chosen(self, given: list[int], branch: int | None = None) -> list[int]:
+        """Extend `given` tests greedily, on all successes or on those where the test `branch`
+        holds.
+        """
         tests, positives, cases = self._tests, self._positives, self._successes
         if branch is not None:
             positives, cases = (
@@ -99,10 +107,10 @@ class _NeededFacts:
         always = np.flatnonzero(positives.all(axis=1)).tolist()
         plain = [at for at in always if _is_plain(tests[at].term)]
         own = [*given, *(at for at in plain if all(map(compile_term(tests[at].term), cases)))]
-        for topic in self._topics:
-            left = self._passing(topic, own)
-            options = [at for at in always if topic[at]]
-            if topic is not self._topics[-1]:
+        for scope in self._scopes:
+            left = self._passing(scope, own)
+            options = [at for at in always if scope[at]]
+            if scope is not self._scopes[-1]:
                 options = [at for at in options if ANY not in pattern(tests[at].term.data)[1]]
             while options:
                 shares = (self._negatives[options][:, left].sum(axis=1) + 1) / (left.sum() + 1)
@@ -110,28 +118,27 @@ class _NeededFacts:
                 qualities[~_is_significant(shares, len(cases))] = 0
                 if not qualities.any():
                     break
-                if all(
-                    map(compile_term(tests[at := options.pop(int(qualities.argmax()))].term), cases)
-                ):
+                at = options.pop(int(qualities.argmax()))
+                if all(map(compile_term(tests[at].term), cases)):
                     own.append(at)
                     left &= self._negatives[at]
         return own
 
-    def _passing(self, topic: list[bool], chosen: list[int]) -> Array:
-        return np.asarray(self._negatives[[at for at in chosen if topic[at]]].all(axis=0))
+    def _passing(self, scope: list[bool], chosen: list[int]) -> Array:
+        return np.asarray(self._negatives[[at for at in chosen if scope[at]]].all(axis=0))
 
-    def _fork(self, topic: list[bool], common: list[int]) -> tuple[int, ...]:
-        """Two facts of which each success has just one, and many foils neither."""
+    def _disjunction(self, scope: list[bool], common: list[int]) -> tuple[int, ...]:
+        """Two facts of which each success has exactly one, and many negative samples neither."""
         tests, positives, negatives = (
             self._tests,
             self._positives,
-            self._negatives[:, self._passing(topic, common)],
+            self._negatives[:, self._passing(scope, common)],
         )
         alike: dict[bytes, list[int]] = {}
         for at, row in enumerate(positives):
             count = int(row.sum())
             if (
-                topic[at]
+                scope[at]
                 and len(tests[at].term.terms) > 1
                 and min(count, len(row) - count) >= _MIN_BRANCH
             ):
@@ -153,10 +160,12 @@ class _NeededFacts:
 
 
 def _removed_facts(laws: Sequence[Law], successes: Sequence[Case]) -> list[Term]:
-    """The facts about particular things that a command removes, where it always found them so."""
+    """Facts about particular objects that the verb removes, and that held at every success."""
     found = []
     for law in laws:
-        for rule in law.rules if law.slot.kind == "remove" else ():
+        if law.slot.kind != "remove":
+            continue
+        for rule in law.rules:
             roles = [
                 part.terms[0] if part.terms else term("thing", data=json.loads(part.data))
                 for part in rule.then.terms
@@ -206,56 +215,57 @@ def _argument_types(case: Case) -> set[tuple[int, str]]:
 
 
 def _is_significant(share: Array, successes: int) -> Array:
-    """Whether what holds in a share of the foils would hardly hold at every success by chance."""
+    """Whether a fact that holds in this share of negative samples would rarely hold so often."""
     return np.asarray(share ** min(successes, _MAX_EVIDENCE) < _CHANCE)
 
 
 def _negative_samples(
     sample: Sequence[Case], scenes: Sequence[Scene], rng: random.Random
 ) -> list[Case]:
-    """Successes, with one thing swapped for another, or at another moment of the same cast."""
+    """Copies of successes with one argument replaced, or in another state of the same objects."""
     usual = {
         (place, case.scene.objects[at].name)
         for case in sample
         for place, at in enumerate(case.command.arguments)
         if at is not None
     }
-    moments: dict[int, list[Scene]] = {}
+    same_objects: dict[int, list[Scene]] = {}
     for scene in scenes:
-        moments.setdefault(id(scene.objects), []).append(scene)
+        same_objects.setdefault(id(scene.objects), []).append(scene)
     found = []
     for case in rng.choices(sample, k=_NEGATIVES):
         scene, arguments = case.scene, list(case.command.arguments)
         if not arguments:
             scene = rng.choice(scenes)
         elif rng.random() < 0.3:
-            scene = rng.choice(moments.get(id(scene.objects)) or [scene])
+            scene = rng.choice(same_objects.get(id(scene.objects)) or [scene])
         else:
             place = rng.randrange(len(arguments))
             others = [at for at in scene.first.values() if at != arguments[place]]
             likely = [at for at in others if (place, scene.objects[at].name) in usual]
-            arguments[place] = rng.choice((rng.random() < 0.8 and likely) or others or arguments)
+            if rng.random() < 0.8 and likely:
+                others = likely
+            arguments[place] = rng.choice(others or arguments)
         command = case.command._replace(arguments=tuple(arguments))
         found.append(structs.replace(case, scene=scene, command=command, new={}))
     return found
 
 
 def _is_plain(test: Term) -> bool:
+    """Whether a fact is about the arguments alone."""
     return ANY not in pattern(test.data)[1] and all(role.op == "argument" for role in test.terms)
 
 
 def _tidied(tests: list[Term]) -> tuple[Term, ...]:
-    """In order, and without those that another says more exactly."""
+    """Sort tests, and drop those that another one implies."""
 
     def places(part: Term) -> set[object]:
         relation, marks = pattern(part.data)
         given = (at for at, mark in enumerate(marks) if mark == GIVEN)
-        # Speaking of the one thing that fits says more than that something does.
-        return {
-            (relation, len(marks)),
-            *zip(given, part.terms, strict=True),
-            *{part.op} - {"holds"},
-        }
+        found: set[object] = {(relation, len(marks)), *zip(given, part.terms, strict=True)}
+        if part.op == "filler":  # That exactly one object fits says more than that some does.
+            found.add(part.op)
+        return found
 
     said = [
         places(part) for test in tests for part in test.walk() if part.op in ("holds", "filler")

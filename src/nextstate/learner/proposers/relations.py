@@ -1,6 +1,6 @@
-"""Among facts: the things that a state determines, and the facts about things that can be tested.
+"""Proposers of roles and tests for facts.
 
-Both are proposed by the facts of a few cases, and then read in all.
+Both are proposed from the facts of a few cases, and then evaluated in all.
 """
 
 import json
@@ -10,7 +10,7 @@ from itertools import product
 
 import numpy as np
 
-from nextstate.learner.language.relations import ANY, GIVEN, SOUGHT
+from nextstate.learner.language.relations import ANY, GIVEN, SOUGHT, pattern
 from nextstate.learner.language.scene import Names, Scene
 from nextstate.learner.language.terms import Case, Term, names_in_changed_facts, term
 from nextstate.learner.search.columns import Array, Columns, is_per_object
@@ -18,23 +18,23 @@ from nextstate.learner.search.space import Candidate
 
 MAX_DETERMINED = 30
 MAX_LITERALS = 2500
-CONSTANT, FILLER, WILDCARD = 1.5, 1.5, 0.7
-"""Prices: of a particular thing, of a step from one thing to another, and of `anything`."""
+CONSTANT_COST, FILLER_COST, WILDCARD_COST = 1.5, 1.5, 0.7
+"""The costs of a particular name, of a step through a relation, and of "anything"."""
 
-_PROPOSING = 60
-_ROLES_A_THING = 4
-_DEAREST = 9.0
+_PROPOSING_CASES = 60
+_MAX_ROLES_PER_OBJECT = 4
+_MAX_COST = 9.0
 _MIXERS = np.random.default_rng(0).integers(2**62, size=64, dtype=np.uint64) * 2 + 1
 
 Operands = tuple[Candidate | None, ...]
 
 
 def constants(cases: Sequence[Case], share: float) -> dict[str, Candidate]:
-    """The things that a share of all casts have, and so may be spoken of by name."""
-    casts = {id(case.scene.objects): case.scene.first for case in cases}.values()
-    counts = Counter(name for names in casts for name in names)
-    common = (name for name, count in counts.items() if count >= share * len(casts))
-    return {name: Candidate(term("thing", data=name), CONSTANT) for name in common}
+    """Terms for the names that occur in at least a share of the distinct sets of objects."""
+    listings = {id(case.scene.objects): case.scene.first for case in cases}.values()
+    counts = Counter(name for names in listings for name in names)
+    common = (name for name, count in counts.items() if count >= share * len(listings))
+    return {name: Candidate(term("thing", data=name), CONSTANT_COST) for name in common}
 
 
 def determined(
@@ -42,45 +42,49 @@ def determined(
 ) -> list[Candidate]:
     """Roles such as the room that the player is in, and at depth 2 the room to the north of that.
 
-    Those come first that stand for a thing whose facts change.
+    Those come first that stand for an object whose facts change.
     """
-    named, found = constants(table.cases, 0.9), list[Candidate]()
+    named = constants(table.cases, 0.9)
+    found: list[Candidate] = []
     seen = {table.positions(role.term).tobytes() for role in known}
     for level in range(depth):
-        proposed: Counter[tuple[str, str, Operands]] = Counter()
-        for case, meanings, changing in _proposing(table, known + found):
-            for relation, names in _facts_about(case.scene, {*meanings, *(() if level else named)}):
-                for at in range(len(names) * (1 < len(names) < 5)):
-                    others = [_options(name, meanings, named) for name in names]
-                    others[at] = [None]
-                    for operands in product(*others):
-                        marks = _marks(operands)
-                        key = relation, f"{marks[:at]}{SOUGHT}{marks[at + 1 :]}", operands
-                        proposed[key] += 1 + 4 * (
-                            names[at] in changing and names[at] not in meanings
-                        )
-        roles = [
-            (_candidate("filler", *key, FILLER), count)
-            for key, count in proposed.items()
-            if GIVEN in key[1]
-        ]
-        roles.sort(key=lambda pair: (-pair[1] / pair[0].cost ** 2, str(pair[0].term)))
-        level_roles = []
-        for role, _ in [r for r in roles if is_per_object(r[0].term) == per_object][
-            : 4 * MAX_DETERMINED
-        ]:
-            column = table.positions(role.term)
-            if (column >= 0).any() and _functional(table, role.term, column):
-                level_roles.append(role)
-        for role in sorted(level_roles[: 2 * MAX_DETERMINED], key=lambda role: role.cost):
-            if (key_ := table.positions(role.term).tobytes()) not in seen:
-                seen.add(key_)
+        proposed = _fillers(table, known + found, named, from_names=level == 0)
+        proposed = [role for role in proposed if is_per_object(role.term) == per_object]
+        usable = [role for role in proposed[: 4 * MAX_DETERMINED] if _is_function(table, role.term)]
+        for role in sorted(usable[: 2 * MAX_DETERMINED], key=lambda role: role.cost):
+            if (column := table.positions(role.term).tobytes()) not in seen:
+                seen.add(column)
                 found.append(role)
-        ranks = {role: rank for rank, role in enumerate(level_roles)}
-        found = sorted(found, key=lambda role: ranks.get(role, -1))[
-            : (level + 1) * MAX_DETERMINED // 2
-        ]
+        ranks = {role: rank for rank, role in enumerate(usable)}
+        found.sort(key=lambda role: ranks.get(role, -1))
+        del found[(level + 1) * MAX_DETERMINED // 2 :]
     return found
+
+
+def _fillers(
+    table: Columns, roles: list[Candidate], named: dict[str, Candidate], from_names: bool
+) -> list[Candidate]:
+    """Roles one relation away from some others, or `from_names`, the most promising first."""
+    votes: Counter[tuple[str, str, Operands]] = Counter()
+    for case, roles_of, changing in _proposing(table, roles):
+        starts = {*roles_of, *named} if from_names else set(roles_of)
+        for relation, names in _facts_about(case.scene, starts):
+            if not 1 < len(names) < 5:
+                continue
+            for at, sought in enumerate(names):
+                weight = 5 if sought in changing and sought not in roles_of else 1
+                options = [_options(name, roles_of, named) for name in names]
+                options[at] = [None]
+                for operands in product(*options):
+                    marks = _marks(operands)
+                    votes[relation, marks[:at] + SOUGHT + marks[at + 1 :], operands] += weight
+    found = [
+        (_candidate("filler", relation, marks, operands, FILLER_COST), count)
+        for (relation, marks, operands), count in votes.items()
+        if GIVEN in marks
+    ]
+    found.sort(key=lambda pair: (-pair[1] / pair[0].cost ** 2, str(pair[0].term)))
+    return [role for role, _ in found]
 
 
 def literals(
@@ -92,42 +96,41 @@ def literals(
     """
     named = constants(table.cases, 0.3)
     proposed: Counter[tuple[str, str, Operands]] = Counter()
-    for case, meanings, _ in _proposing(table, roles, proposing):
-        own = [case.scene.objects[case.me].name] if per_object and case.me is not None else meanings
-        for relation, names in _facts_about(case.scene, set(own), bare=not per_object):
+    for case, roles_of, _ in _proposing(table, roles, proposing):
+        own = [case.scene.objects[case.me].name] if per_object and case.me is not None else roles_of
+        for relation, names in _facts_about(case.scene, set(own), nullary=not per_object):
             wide = len(names) > 3
-            for operands in product(*(_options(n, meanings, {} if wide else named) for n in names)):
+            for operands in product(*(_options(n, roles_of, {} if wide else named) for n in names)):
                 used = [role for role in operands if role]
-                spoken = not names or any(role.term.op != "thing" for role in used)
-                if (spoken or len(used) == len(names)) and not (
-                    wide and 2 < len(used) < len(names)
-                ):
+                is_complete = len(used) == len(names)
+                has_role = any(role.term.op != "thing" for role in used)
+                if is_complete or (has_role and not (wide and len(used) > 2)):
                     proposed[relation, _marks(operands), operands] += 1
     tests = [(_candidate("holds", *key, 1), count) for key, count in proposed.items()]
-    tests = [t for t in tests if t[0].cost <= _DEAREST and is_per_object(t[0].term) == per_object]
+    tests = [t for t in tests if t[0].cost <= _MAX_COST and is_per_object(t[0].term) == per_object]
     tests.sort(key=lambda pair: (-(pair[1] ** 0.5) / pair[0].cost ** 2, str(pair[0].term)))
     kept = [test for test, _ in tests[:MAX_LITERALS]]
-    truths = _Relations(table)
+    truths = _FactIndex(table)
     return kept, np.array([truths.of(test.term) for test in kept], bool).reshape(
         -1, len(table.cases)
     )
 
 
 def inclusions(cases: Sequence[Case]) -> list[Candidate]:
-    """Tests that one relation lies within another, as what is wanted does within what is so.
+    """Tests that one relation is a subset of another, as goal facts are of true facts at a win.
 
-    For each change of the progress there is one test, of all that is so wherever it happens.
+    Each part of the progress gets one test, of all the inclusions that hold wherever it changes.
     """
     scenes = [case.scene for case in cases]
-    steady = {relation for scene in scenes for relation in scene.facts}
+    static = {relation for scene in scenes for relation in scene.facts}
     for case in cases:
         before = case.earlier or case.scene
-        steady -= {key for key in steady if before.facts.get(key) != case.scene.facts.get(key)}
+        static -= {key for key in static if before.facts.get(key) != case.scene.facts.get(key)}
     found = []
     for slot in dict.fromkeys(slot for case in cases for slot in case.new):
         met = [case.scene.facts for case in cases if slot in case.new]
         pairs = []
-        for part in sorted(steady):
+        for part in sorted(static):
             having = [facts for facts in met if facts.get(part)]
             wholes = [w for w in sorted(having[0]) if w != part] if having else []
             wholes = [w for w in wholes if all(f[part] <= f.get(w, set()) for f in having)]
@@ -139,21 +142,19 @@ def inclusions(cases: Sequence[Case]) -> list[Candidate]:
             }
             if any(failures.values()):
                 pairs.append((part, max(failures, key=failures.__getitem__)))
-        found += [Candidate(term("within", data=json.dumps(pairs, ensure_ascii=False)), 1)] * bool(
-            pairs
-        )
+        if pairs:
+            found.append(Candidate(term("within", data=json.dumps(pairs, ensure_ascii=False)), 1))
     return found
 
 
-class _Relations:
-    """The facts of a table's scenes as sorted hashes, to read a test in all cases at once."""
+class _FactIndex:
+    """The facts of a table's scenes as sorted hashes, to evaluate a test in all cases at once."""
 
     def __init__(self, table: Columns) -> None:
         self._table = table
-        scenes = {id(case.scene): case.scene for case in table.cases}
-        number = {key: at for at, key in enumerate(scenes)}
-        self._scenes = list(scenes.values())
-        self._scene_of = np.array([number[id(case.scene)] for case in table.cases], np.uint64)
+        self._scenes = table.scenes()
+        number = {scene: at for at, scene in enumerate(self._scenes)}
+        self._scene_of = np.array([number[case.scene] for case in table.cases], np.uint64)
         self._tuples: dict[tuple[str, int], Array] = {}
         self._keys: dict[str, Array] = {}
 
@@ -162,8 +163,8 @@ class _Relations:
             relation, marks = json.loads(test.data)
             rows = self._rows(relation, len(marks))
             places = [0, *(at for at, mark in enumerate(marks, 1) if mark == GIVEN)]
-            keys = self._keys[test.data] = np.unique(_mixed([rows[:, at] for at in places]))
-        asked = _mixed([self._scene_of, *map(self._table.positions, test.terms)])
+            keys = self._keys[test.data] = np.unique(_hashed([rows[:, at] for at in places]))
+        asked = _hashed([self._scene_of, *map(self._table.positions, test.terms)])
         return np.asarray(keys[np.minimum(keys.searchsorted(asked), len(keys) - 1)] == asked)
 
     def _rows(self, relation: str, arity: int) -> Array:
@@ -178,7 +179,7 @@ class _Relations:
         return self._tuples[relation, arity]
 
 
-def _mixed(columns: Sequence[Array]) -> Array:
+def _hashed(columns: Sequence[Array]) -> Array:
     total = np.zeros(len(columns[0]), np.uint64)
     for at, column in enumerate(columns):
         total += column.astype(np.uint64) * _MIXERS[at % len(_MIXERS)]
@@ -188,7 +189,7 @@ def _mixed(columns: Sequence[Array]) -> Array:
 def _proposing(
     table: Columns, roles: Sequence[Candidate], first: int | None = None
 ) -> Iterator[tuple[Case, dict[str, list[Candidate]], set[str]]]:
-    """Cases of each kind of change in turn, with each thing's roles and the things that change."""
+    """A sample of each kind of change: the case, each name's roles, and the names that change."""
     kinds: dict[object, list[tuple[int, set[str]]]] = {}
     for index, case in enumerate(table.cases[:first]):
         changing = names_in_changed_facts(case)
@@ -196,25 +197,32 @@ def _proposing(
         kinds.setdefault((frozenset(case.new), mine), []).append((index, changing))
     roles = sorted(roles, key=lambda role: role.cost)
     for some in kinds.values():
-        for index, changing in some[:: 1 + len(some) * len(kinds) // _PROPOSING]:
-            case, meanings = table.cases[index], dict[str, list[Candidate]]()
+        for index, changing in some[:: 1 + len(some) * len(kinds) // _PROPOSING_CASES]:
+            case = table.cases[index]
+            roles_of: dict[str, list[Candidate]] = {}
             for role in roles:
                 if (at := table.positions(role.term)[index]) >= 0:
-                    meanings.setdefault(case.scene.objects[at].name, []).append(role)
-            yield case, meanings, changing
+                    roles_of.setdefault(case.scene.objects[at].name, []).append(role)
+            yield case, roles_of, changing
 
 
-def _facts_about(scene: Scene, things: set[str], bare: bool = False) -> Iterator[tuple[str, Names]]:
+def _facts_about(
+    scene: Scene, objects: set[str], nullary: bool = False
+) -> Iterator[tuple[str, Names]]:
     for relation, tuples in scene.facts.items():
         for names in tuples:
-            if not things.isdisjoint(names) or (bare and not names):
+            if not objects.isdisjoint(names) or (nullary and not names):
                 yield relation, names
 
 
 def _options(
-    name: str, meanings: dict[str, list[Candidate]], named: dict[str, Candidate]
+    name: str, roles_of: dict[str, list[Candidate]], named: dict[str, Candidate]
 ) -> list[Candidate | None]:
-    return [None, *meanings.get(name, ())[:_ROLES_A_THING], *filter(None, [named.get(name)])]
+    """The terms that can stand for a name. None stands for anything."""
+    options = [None, *roles_of.get(name, ())[:_MAX_ROLES_PER_OBJECT]]
+    if name in named:
+        options.append(named[name])
+    return options
 
 
 def _marks(operands: Operands) -> str:
@@ -224,12 +232,13 @@ def _marks(operands: Operands) -> str:
 def _candidate(op: str, relation: str, marks: str, operands: Operands, cost: float) -> Candidate:
     roles = [role for role in operands if role]
     data = json.dumps([relation, marks], ensure_ascii=False)
-    total = cost + sum(role.cost for role in roles) + WILDCARD * marks.count(ANY)
+    total = cost + sum(role.cost for role in roles) + WILDCARD_COST * marks.count(ANY)
     return Candidate(term(op, *(role.term for role in roles), data=data), total)
 
 
-def _functional(table: Columns, role: Term, column: Array) -> bool:
-    """Whether it seldom fails for there being several things that fit."""
-    relation, marks = json.loads(role.data)
-    some = term("holds", *role.terms, data=json.dumps([relation, marks.replace(SOUGHT, ANY)]))
-    return bool((column >= 0).sum() >= 0.95 * sum(table.column(some)))
+def _is_function(table: Columns, role: Term) -> bool:
+    """Whether a `filler` exists in some case, and is nearly always unique where anything fits."""
+    unique = (table.positions(role) >= 0).sum()
+    relation, marks = pattern(role.data)
+    fits = term("holds", *role.terms, data=json.dumps([relation, marks.replace(SOUGHT, ANY)]))
+    return bool(unique and unique >= 0.95 * sum(table.column(fits)))

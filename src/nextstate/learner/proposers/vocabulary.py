@@ -10,10 +10,18 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
-from nextstate.learner.language.changes import PROGRESS_KEYS
 from nextstate.learner.language.meanings import FOLDS, is_number
 from nextstate.learner.language.scene import Scene, stem_of
-from nextstate.learner.language.terms import ENTRY, ME, Slot, Term, constant, old_value, term
+from nextstate.learner.language.terms import (
+    ENTRY,
+    ME,
+    PROGRESS_KEYS,
+    Slot,
+    Term,
+    constant,
+    old_value,
+    term,
+)
 from nextstate.learner.proposers.roles import MAX_ARGUMENTS
 from nextstate.learner.search.columns import NO_POSITION, Array, Columns, is_per_object
 from nextstate.learner.search.space import Candidate, Vocabulary, need_bit

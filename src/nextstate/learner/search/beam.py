@@ -1,4 +1,4 @@
-"""From candidate effects and conditions to a short list of rules, by beam search on bit sets."""
+"""Sequential covering: builds a decision list rule by rule, each by beam search on bit sets."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -18,12 +18,14 @@ EFFECTS_TRIED = 4
 RULE_COST = 4.0
 MIN_QUALITY = 1 / 20
 """A rule that explains one change may cost 20."""
-UNEXPLAINED = 10.0
-"""The price of each change that the rules get wrong."""
+ERROR_COST = 10.0
+"""The cost of each case that the rules get wrong."""
 
 
 class Clause(NamedTuple):
-    """Some tests, by index, and the changes (`good`) and the mistakes (`bad`) that they let in."""
+    """A conjunction of tests, by index, with the changes (`good`) and errors (`bad`) that it
+    covers.
+    """
 
     tests: tuple[int, ...]
     cost: float
@@ -32,10 +34,14 @@ class Clause(NamedTuple):
     quality: float = 0.0
 
 
+_Option = tuple[float, int, int]
+"""A rank (lower is better), the index of a clause in the beam, and a test to add to it."""
+
+
 def find_rules(
     candidates: Sequence[Effect], changed: Array, tests: Conditions
 ) -> tuple[tuple[Rule, ...], float]:
-    """Rules that explain the changes and nothing else, and their price with that of any errors."""
+    """Rules that explain the changes and nothing else, and their cost with that of any errors."""
     changes, undecided = pack(changed), pack(np.ones_like(changed))
     everything = undecided
     rights = [pack(effect.right) for effect in candidates]
@@ -45,8 +51,9 @@ def find_rules(
             Clause((), RULE_COST + effect.cost, right & changes & undecided, ~right & undecided)
             for effect, right in zip(candidates, rights, strict=True)
         ]
-        ranked = sorted(range(len(roots)), key=lambda at: -_ceiling(roots[at]))
-        best, winner = None, 0
+        ranked = sorted(range(len(roots)), key=lambda at: -_upper_bound(roots[at]))
+        best = None
+        winner = 0
         for index in ranked[:EFFECTS_TRIED]:
             if found := grow(roots[index], tests, best.quality if best else MIN_QUALITY):
                 best, winner = found, index
@@ -63,7 +70,7 @@ def find_rules(
             left = left & ~fires
         return wrong + _count(left & changes)
 
-    # A greedy choice can be made needless by later ones.
+    # Drop the tests, and then the rules, that later choices have made needless.
     for index in reversed(range(len(chosen))):
         when, effect = chosen[index]
         for test in sorted(when, key=lambda test: -tests.costs[test]):
@@ -78,7 +85,7 @@ def find_rules(
     cost = sum(
         RULE_COST + candidates[at].cost + tests.costs[list(when)].sum() for when, at in chosen
     )
-    return rules, cost + UNEXPLAINED * errors(chosen)
+    return rules, cost + ERROR_COST * errors(chosen)
 
 
 def _count(words: Array) -> int:
@@ -91,16 +98,16 @@ def _covered(when: Sequence[int], tests: Conditions, among: Array) -> Array:
     return among
 
 
-def _ceiling(clause: Clause) -> float:
+def _upper_bound(clause: Clause) -> float:
     return _count(clause.good) ** 2 / clause.cost
 
 
 def _quality(good: Array, bad: Array, cost: Array) -> Array:
-    """Changes explained, squared, for the price. A rule with exceptions is a last resort."""
+    """The square of the changes explained, per cost. A rule with exceptions is a last resort."""
     return np.asarray(np.where(bad == 0, good**2, np.maximum(good - 2 * bad, 0) ** 2 / 16) / cost)
 
 
-def _tally(bits: Array, cases: Array) -> Array:
+def _counts(bits: Array, cases: Array) -> Array:
     """For each test, in how many of the cases it holds."""
     words = np.flatnonzero(cases)
     counts = np.bitwise_count(bits[words] & cases[words, None])
@@ -108,7 +115,7 @@ def _tally(bits: Array, cases: Array) -> Array:
 
 
 def grow(root: Clause, tests: Conditions, floor: float) -> Clause | None:
-    """The worthiest clause that narrows `root`, if its worth is above `floor`."""
+    """The best clause that adds tests to `root`, if its quality is above `floor`."""
     best = None
     changes, mistakes = _count(root.good), _count(root.bad)
     quality = float(_quality(np.array(changes), np.array(mistakes), np.array(root.cost)))
@@ -116,20 +123,21 @@ def grow(root: Clause, tests: Conditions, floor: float) -> Clause | None:
         best, floor = root._replace(quality=quality), quality
     beam = [root] if mistakes and len(tests.costs) else []
     for _ in range(MAX_TESTS):
-        options: tuple[list[tuple[float, int, int]], ...] = ([], [])
+        options: tuple[list[_Option], ...] = ([], [])
         for number, clause in enumerate(beam):
-            if _ceiling(clause) <= floor:
+            if _upper_bound(clause) <= floor:
                 continue
-            good, costs = _tally(tests.bits, clause.good), tests.costs + clause.cost
-            bad = _tally(tests.bits, clause.bad)
-            hopeful = np.flatnonzero((good**2 > floor * costs) & (bad < _count(clause.bad)))
-            if not len(hopeful):
+            good, costs = _counts(tests.bits, clause.good), tests.costs + clause.cost
+            bad = _counts(tests.bits, clause.bad)
+            promising = np.flatnonzero((good**2 > floor * costs) & (bad < _count(clause.bad)))
+            if not len(promising):
                 continue
-            good, bad, costs = good[hopeful], bad[hopeful], costs[hopeful]
+            good, bad, costs = good[promising], bad[promising], costs[promising]
             qualities = _quality(good, bad, costs)
-            if qualities[top := int(qualities.argmax())] > floor:
+            top = int(qualities.argmax())
+            if qualities[top] > floor:
                 floor = float(qualities[top])
-                best = _narrowed(clause, int(hopeful[top]), tests)._replace(quality=floor)
+                best = _narrowed(clause, int(promising[top]), tests)._replace(quality=floor)
             # One ranking favours precision, the other keeping every change.
             gain = np.log(good / (good + bad)) - np.log(changes / (changes + mistakes))
             rankings = (good * gain / costs**0.5, good**3 * (1 - bad / mistakes) / costs**0.3)
@@ -137,7 +145,7 @@ def grow(root: Clause, tests: Conditions, floor: float) -> Clause | None:
                 ranking[(bad == 0) | (good**2 <= floor * (costs + 1.5))] = -np.inf
                 for at in np.argpartition(-ranking, min(BEAM, len(ranking) - 1))[:BEAM]:
                     if ranking[at] > -np.inf:
-                        found.append((-ranking[at], number, int(hopeful[at])))
+                        found.append((-ranking[at], number, int(promising[at])))
         beam = _next_beam(beam, options, tests)
     return best
 
@@ -148,7 +156,7 @@ def _narrowed(clause: Clause, test: int, tests: Conditions) -> Clause:
 
 
 def _next_beam(
-    beam: Sequence[Clause], options: Sequence[list[tuple[float, int, int]]], tests: Conditions
+    beam: Sequence[Clause], options: Sequence[list[_Option]], tests: Conditions
 ) -> list[Clause]:
     found: dict[bytes, Clause] = {}
     for ranked in options:

@@ -1,4 +1,4 @@
-"""Terms read in many cases at once, as columns."""
+"""Evaluating a term in many cases at once, as a column."""
 
 from collections import Counter
 from collections.abc import Hashable, Sequence
@@ -10,8 +10,9 @@ import numpy as np
 from msgspec import UNSET
 from numpy.typing import NDArray
 
+from nextstate.learner.language.compiler import compile_term
 from nextstate.learner.language.meanings import is_number
-from nextstate.learner.language.operators import OPERATORS, compile_term
+from nextstate.learner.language.operators import OPERATORS
 from nextstate.learner.language.scene import Scene
 from nextstate.learner.language.terms import Case, Term
 
@@ -22,16 +23,16 @@ NO_POSITION = -2
 _OF_ONE_OBJECT = ("property", "name", "stem", "type")
 
 
-class Codes:
-    """A small integer for each distinct value. 0 stands for no value."""
+class Codebook:
+    """Gives each distinct value a small integer. 0 stands for no value."""
 
     def __init__(self) -> None:
-        self.values: list[Any] = [UNSET]
+        self.values: list[object] = [UNSET]
         self._codes: dict[Hashable, int] = {UNSET: 0}
         self._by_identity: dict[int, int] = {}
-        self._alive: list[Sequence[Any]] = []  # An id stands for a value only while that lives.
+        self._alive: list[Sequence[object]] = []  # An id stands for a value only while that lives.
 
-    def of(self, column: Sequence[Any]) -> Array:
+    def of(self, column: Sequence[object]) -> Array:
         """The codes of some values."""
         identities, known = list(map(id, column)), self._by_identity
         if unknown := set(identities).difference(known):
@@ -45,7 +46,11 @@ class Codes:
 
 
 class Columns:
-    """Columns over cases. With `rows`, what is the same for a whole row is read there, once."""
+    """A table of cases, which caches each term's column.
+
+    If several cases come from one example, `rows` is the table of the examples and `row_of` maps
+    cases to them. A term that is the same for a whole example is evaluated there, once.
+    """
 
     def __init__(
         self, cases: Sequence[Case], rows: "Columns | None" = None, row_of: Sequence[int] = ()
@@ -53,7 +58,7 @@ class Columns:
         self.cases = cases
         self.rows = rows
         self.row_of = np.array(row_of, np.intp)
-        self.codebook: Codes = Codes() if rows is None else rows.codebook
+        self.codebook: Codebook = Codebook() if rows is None else rows.codebook
         self._width = 1 + max((len(case.scene.objects) for case in cases), default=0) // 64
         self._columns: dict[Term, list[Any]] = {}
         self._owners: dict[Term, tuple[list[tuple[Case, int | None]], Array]] = {}
@@ -95,7 +100,7 @@ class Columns:
         return self._array("masks", term)
 
     def owners(self, role: Term) -> tuple[list[tuple[Case, int | None]], Array]:
-        """A case for each distinct object in a role, and which of them each case has."""
+        """The distinct objects in a role, each with a case, and the index of each case's object."""
         if role not in self._owners:
             found = list(zip(self.cases, self.column(role), strict=True))
             keys = [0 if at is None else id(case.scene.objects[at]) for case, at in found]
@@ -139,18 +144,18 @@ class Columns:
 
 @lru_cache(maxsize=2**16)
 def is_per_object(term: Term) -> bool:
-    """Whether a term's value depends on the object or entry that a law is tried on."""
+    """Whether a term's value depends on the object or entry that a law is applied to."""
     inner = () if term.op == "those" else term.terms
     return term.op in ("me", "entry") or any(map(is_per_object, inner))
 
 
-def as_floats(values: Sequence[Any]) -> Array:
+def as_floats(values: Sequence[object]) -> Array:
     """Values as floats, with NaN for what is no number or too large to work with."""
     return np.array([v if is_number(v) and abs(v) < 1e100 else np.nan for v in values], float)
 
 
 def pack(truths: Array) -> Array:
-    """Booleans along the last axis as 64-bit words."""
+    """Pack booleans along the last axis into 64-bit words."""
     packed = np.packbits(truths, axis=-1, bitorder="little")
     padded = np.zeros((*packed.shape[:-1], -(-packed.shape[-1] // 8) * 8), np.uint8)
     padded[..., : packed.shape[-1]] = packed
@@ -162,7 +167,7 @@ def unpack(words: Array, count: int) -> Array:
     return np.unpackbits(words.view(np.uint8), axis=-1, count=count, bitorder="little").view(bool)
 
 
-def _key(value: Any) -> Hashable:
+def _key(value: object) -> Hashable:
     if isinstance(value, bool):
         return (bool, value)
     if isinstance(value, float):
@@ -171,8 +176,7 @@ def _key(value: Any) -> Hashable:
         return tuple(map(_key, value))
     if isinstance(value, dict):
         return frozenset((key, _key(part)) for key, part in value.items())
-    hashable: Hashable = value
-    return hashable
+    return value
 
 
 def most_common(values: Array, count: int) -> list[Any]:

@@ -9,7 +9,7 @@ from msgspec import UNSET
 from nextstate.learner.language.changes import Example
 from nextstate.learner.language.terms import (
     ABSENT,
-    BIRTHS,
+    CREATIONS,
     PLACE,
     Slot,
     Term,
@@ -98,6 +98,6 @@ def _candidates(space: SearchSpace, goal: Goal) -> Iterator[Candidate]:
         yield Candidate(constant(value), 0.5 if is_simple or len(goal.common) == 1 else 2)
     # A flag that happens to equal another is better expressed with a condition.
     is_flag = all(isinstance(value, bool) for value in goal.common)
-    if not is_flag and goal.slot.kind not in ("tag", *BIRTHS):
+    if not is_flag and goal.slot.kind not in ("tag", *CREATIONS):
         for propose in space.effect_proposers:
             yield from propose(goal)

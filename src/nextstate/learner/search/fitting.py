@@ -1,4 +1,4 @@
-"""Laws that fit a small set of lessons."""
+"""`Fitter`: fits laws to a working set of examples."""
 
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from functools import cached_property
@@ -20,7 +20,7 @@ from nextstate.learner.search.columns import Columns
 from nextstate.learner.search.conditions import Conditions, conditions, row_conditions
 from nextstate.learner.search.effects import effects
 from nextstate.learner.search.space import SearchSpace, TestBlock, Vocabulary, need_bit
-from nextstate.learner.search.tuples import Stage, tuple_rules
+from nextstate.learner.search.tuples import Scope, tuple_rules
 from nextstate.util.parallel import check_stop
 
 MAX_READABLE = 30
@@ -30,7 +30,7 @@ _Cases = tuple[tuple[int, Location], ...]
 
 
 class Fitter:
-    """The tables for one set of lessons. Without a command, laws may read each other's results."""
+    """Caches the tables of one working set. Unless they are a verb's, laws may read each other."""
 
     def __init__(self, space: SearchSpace, examples: Sequence[Example], of_verb: bool) -> None:
         self._space = space
@@ -47,7 +47,7 @@ class Fitter:
         self._tables: dict[Hashable, tuple[Columns, Vocabulary, Conditions]] = {}
 
     def refit(self, slots: Sequence[Slot], laws: Mapping[Slot, Law]) -> dict[Slot, Law]:
-        """New laws for some slots, such that no law among them and `laws` waits on itself."""
+        """New laws for some slots. Together with `laws`, they read each other in no cycle."""
         settled = {slot: law for slot, law in laws.items() if slot not in slots}
         free = {
             slot: self._fit(slot, _independent(slot, self._readable, settled)) for slot in slots
@@ -56,7 +56,7 @@ class Fitter:
         for slot, (law, cost) in free.items():
             if law.needs() & set(self._readable) & set(slots):
                 gains[slot] = self._fit(slot, set(self._readable) - set(slots))[1] - cost
-        # The law that gains most from reading the others gets to come last.
+        # The law that gains most from reading the others has first choice of what to read.
         for slot in sorted(slots, key=lambda slot: -gains[slot]):
             allowed = _independent(slot, self._readable, settled)
             law = free[slot][0]
@@ -66,10 +66,11 @@ class Fitter:
         return {slot: settled[slot] for slot in slots}
 
     def _fit(self, slot: Slot, allowed: Collection[Slot]) -> tuple[Law, float]:
+        """A law that reads the new values of `allowed` slots only, and its cost."""
         check_stop()
         if slot.kind in FACTS:
             return self._fit_tuples(slot), 0
-        law = Law(slot, (), self._subject(slot), self._adds(slot))
+        law = Law(slot, subject=self._subject(slot), adds=self._adds(slot))
         table, vocabulary, tests = self._table(law)
         if not table.cases:
             return law, 0
@@ -86,8 +87,8 @@ class Fitter:
         examples = [self._examples[row] for row in table.row_of.tolist()]
         candidates, changed = effects(self._space, slot, table, examples, vocabulary)
         rules, cost = find_rules(candidates, changed, tests)
-        # Some values are worked out afresh each time: then what needs explaining is not where
-        # they change, but where they differ from their usual value.
+        # Some values are computed anew at each step. Then the rules must explain where they
+        # differ from their usual value, and not where they change.
         constants = [effect for effect in candidates if effect.term.op == "constant"]
         usual = max(constants, key=lambda effect: effect.right.sum(), default=None)
         if usual and not self._of_verb and slot.born is None and 1 < len(constants) < 5:
@@ -97,16 +98,16 @@ class Fitter:
         return structs.replace(law, rules=rules), cost
 
     def _fit_tuples(self, slot: Slot) -> Law:
-        """Rules for each thing are slow to find, and sought only if those for a row are many."""
-        size, roles = len(self._examples), self._vocabulary.roles
-        rows = Columns(self._rows.cases, self._rows, range(size))
-        stages = [Stage(rows, roles, lambda: self._table(Law(slot))[2])]
-        rules, errors = tuple_rules(slot, self._examples, stages)
+        """Rules for each object are slow to find, so they are sought only if simple rules fail."""
+        roles = self._vocabulary.roles
+        rows = Columns(self._rows.cases, self._rows, range(len(self._examples)))
+        scopes = [Scope(rows, roles, lambda: self._table(Law(slot))[2])]
+        rules, errors = tuple_rules(slot, self._examples, scopes)
         particular = [rule for rule in rules if any(p.op == "constant" for p in rule.then.terms)]
         if errors or len(particular) > 1 or any(rule.when for rule in rules):
             table, vocabulary, tests = self._table(Law(Slot("type")))
-            stages.append(Stage(table, vocabulary.roles, lambda: tests))
-            rules, errors = tuple_rules(slot, self._examples, stages)
+            scopes.append(Scope(table, vocabulary.roles, lambda: tests))
+            rules, errors = tuple_rules(slot, self._examples, scopes)
         return Law(slot, rules)
 
     def _subject(self, slot: Slot) -> Term | None:
@@ -125,13 +126,15 @@ class Fitter:
         return None
 
     def _adds(self, slot: Slot) -> bool:
+        """Whether the slot is ever created, and not only changed."""
         if slot.born is not None or slot.kind not in ("property", "entry"):
             return False
         for case in self._rows.cases:
             for me, entry in case.new.get(slot, ()):
                 assert me is not None
-                had = case.scene.objects[me].properties
-                if slot.key not in had if entry is None else entry not in had[slot.key]:
+                properties = case.scene.objects[me].properties
+                had = slot.key in properties if entry is None else entry in properties[slot.key]
+                if not had:
                     return True
         return False
 
@@ -152,6 +155,7 @@ class Fitter:
         return tuple(each for at, each in enumerate(cases) if at % stride == 0 or matters(*each))
 
     def _table(self, law: Law) -> tuple[Columns, Vocabulary, Conditions]:
+        """The cases to which a law is applied, with their vocabulary and conditions."""
         rows = self._rows.cases
         locations = tuple(
             (row, location) for row, case in enumerate(rows) for location in law.locations(case)
@@ -179,7 +183,7 @@ class Fitter:
 
 
 def _independent(slot: Slot, slots: Sequence[Slot], laws: Mapping[Slot, Law]) -> set[Slot]:
-    """Those of `slots` that do not wait on `slot`, directly or not."""
+    """Those of `slots` whose laws do not read `slot`, directly or not."""
     waiting = {slot}
     while more := {s for s, law in laws.items() if s not in waiting and law.needs() & waiting}:
         waiting |= more

@@ -10,9 +10,9 @@ from collections.abc import Mapping
 
 from msgspec import structs
 
-from nextstate.learner.language.changes import PROGRESS_KEYS, Example
+from nextstate.learner.language.changes import Example
 from nextstate.learner.language.laws import Law, in_order
-from nextstate.learner.language.terms import BIRTHS, Slot
+from nextstate.learner.language.terms import CREATIONS, PROGRESS_KEYS, Slot
 from nextstate.learner.search.beam import MAX_RULES
 from nextstate.learner.search.evaluation import LawEvaluation
 from nextstate.learner.search.fitting import Fitter
@@ -147,4 +147,4 @@ def _rank(law: Law) -> int:
         return PROGRESS_KEYS.index(law.slot.key)
     if law.slot.born is not None:
         return 2
-    return 1 if law.slot.kind in BIRTHS else 0
+    return 1 if law.slot.kind in CREATIONS else 0

@@ -1,7 +1,7 @@
-"""Filling the gaps in one game's recorded rows with what other games' rows showed.
+"""Transfer between games that are learned together from recorded rows.
 
-Verbs of the same name tend to work alike. A game takes over a condition or an effect that is
-common elsewhere, if its own rows do not speak against it.
+Verbs of the same name tend to work alike. A game adopts a condition or an effect that is common in
+the others, unless its own rows contradict it.
 """
 
 from collections import Counter, defaultdict
@@ -17,9 +17,9 @@ from nextstate.learner.language.terms import Slot
 from nextstate.learner.model import GameModel, VerbModel
 from nextstate.learner.search.evaluation import LawEvaluation
 
-LEAST_GAMES = 2
-LEAST_SHARE = 0.2
-"""Of the games where a verb changes a slot, this share must have a condition for it to spread."""
+MIN_GAMES = 2
+MIN_SHARE = 0.2
+"""Of the games in which a verb changes a slot, the share that must have a condition."""
 
 Pool = dict[str, dict[Slot, list[Law]]]
 """By verb and slot, the law of each game that has one."""
@@ -35,7 +35,7 @@ def pooled(models: Iterable[GameModel]) -> Pool:
                     laws[name, law.slot].append(law)
     pool: Pool = {}
     for (name, slot), found in laws.items():
-        if len(found) >= LEAST_GAMES:
+        if len(found) >= MIN_GAMES:
             pool.setdefault(name, {})[slot] = found
     return pool
 
@@ -46,21 +46,20 @@ def borrow(model: GameModel, rows: Iterable[Transition], pool: Pool) -> GameMode
     keys: set[str] = set()
     before = Scene((), "")
     for row in rows:
-        if (name := str(row.action).partition(" ")[0]) in pool:
-            if before.objects is not row.before.state.objects:
-                before = Scene(row.before.state.objects, row.before.task_text)
-                keys.update(key for item in before.objects for key in item.properties)
-            same = row.truth("action").state.objects is before.objects
-            acted = (
-                before if same else Scene(row.truth("action").state.objects, row.before.task_text)
-            )
-            examples[name].append(
-                observe_changes(before, acted, model.grammar.parse(str(row.action), before))
-            )
+        name = str(row.action).partition(" ")[0]
+        if name not in pool:
+            continue
+        if before.objects is not row.before.state.objects:
+            before = Scene(row.before.state.objects, row.before.task_text)
+            keys.update(key for item in before.objects for key in item.properties)
+        objects = row.truth("action").state.objects
+        acted = before if objects is before.objects else Scene(objects, before.task_text)
+        command = model.grammar.parse(str(row.action), before)
+        examples[name].append(observe_changes(before, acted, command))
     verbs = dict(model.verbs)
     for name in examples.keys() & verbs.keys():
-        fitting = {s: laws for s, laws in pool[name].items() if s.kind == "place" or s.key in keys}
-        verbs[name] = _verb(verbs[name], fitting, examples[name])
+        relevant = {s: laws for s, laws in pool[name].items() if s.kind == "place" or s.key in keys}
+        verbs[name] = _verb(verbs[name], relevant, examples[name])
     return structs.replace(model, verbs=verbs)
 
 
@@ -82,7 +81,7 @@ def _errors(law: Law, examples: Sequence[Example], enough: float = float("inf"))
 
 
 def _extended(own: Law | None, others: Sequence[Law], examples: Sequence[Example]) -> Law | None:
-    """A law with other games' rules for results that it never gives, if several games agree."""
+    """Add other games' rules for results that a law never gives, if they add no error."""
     results = Counter(
         result
         for law in others
@@ -95,7 +94,7 @@ def _extended(own: Law | None, others: Sequence[Law], examples: Sequence[Example
         rules = [
             Rule(rule.when, rule.then)
             for rule in other.rules
-            if rule.then not in known and results[other.subject, rule.then] >= LEAST_GAMES
+            if rule.then not in known and results[other.subject, rule.then] >= MIN_GAMES
         ]
         if rules and law.subject == other.subject and not (own and other.slot.kind == "place"):
             allowed = _errors(law, examples)
@@ -106,7 +105,7 @@ def _extended(own: Law | None, others: Sequence[Law], examples: Sequence[Example
 
 
 def _narrowed(law: Law | None, others: Sequence[Law], examples: Sequence[Example]) -> Law | None:
-    """A law with those usual conditions of its rules' results that hold wherever it needs them."""
+    """Add the conditions that other games have for the same result, if they add no error."""
     if law is None:
         return None
     allowed = _errors(law, examples)
@@ -118,9 +117,8 @@ def _narrowed(law: Law | None, others: Sequence[Law], examples: Sequence[Example
         ]
         usual = Counter(test for found in alike if found for test in found.when)
         for test, games in usual.most_common():
-            if games >= max(LEAST_GAMES, LEAST_SHARE * len(alike)) and test not in rule.when:
-                narrower = Rule((*law.rules[index].when, test), rule.then)
-                rules = (*law.rules[:index], narrower, *law.rules[index + 1 :])
-                if _errors(structs.replace(law, rules=rules), examples, allowed + 1) <= allowed:
-                    law = structs.replace(law, rules=rules)
+            if games >= max(MIN_GAMES, MIN_SHARE * len(alike)) and test not in rule.when:
+                narrower = law.with_rule(index, Rule((*law.rules[index].when, test), rule.then))
+                if _errors(narrower, examples, allowed + 1) <= allowed:
+                    law = narrower
     return law

@@ -1,4 +1,4 @@
-"""Rules that add tuples to a relation, or remove them. All that apply take effect."""
+"""Rules that add tuples to a relation or remove them. All that apply take effect."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -16,17 +16,16 @@ from nextstate.learner.search.conditions import Conditions
 from nextstate.learner.search.space import Candidate
 
 MAX_RULES = 12
-_TEMPLATES = 24
-_TRIED = 6
-_NAME = 1.4
-"""The price of a particular name."""
+_MAX_TEMPLATES = 24
+_TEMPLATES_TRIED = 6
+_NAME_COST = 1.4
 
 Change = tuple[int, tuple[str, ...]]
-"""A lesson's place, and a tuple that changed in it."""
+"""An example's index, and a tuple that changed in it."""
 
 
-class Stage(NamedTuple):
-    """Where rules are tried: on each row, or on each thing in it. `tests` are made if needed."""
+class Scope(NamedTuple):
+    """Where rules are applied: to each example, or to each of its objects. `tests` is lazy."""
 
     table: Columns
     roles: Sequence[Candidate]
@@ -34,56 +33,66 @@ class Stage(NamedTuple):
 
 
 class _Template(NamedTuple):
-    """A tuple of roles and names, the change that it is in each case (or -1), and its errors."""
+    """A tuple of roles and names, the change that it gives in each case (or -1), and its errors."""
 
     then: Candidate
-    stage: Stage
+    scope: Scope
     changes: Array
     wrong: Array
 
 
 def tuple_rules(
-    slot: Slot, examples: Sequence[Example], stages: Sequence[Stage]
+    slot: Slot, examples: Sequence[Example], scopes: Sequence[Scope]
 ) -> tuple[tuple[Rule, ...], int]:
     """Rules, and how many changes they miss or make wrongly."""
     numbers: dict[Change, int] = {}
     for row, example in enumerate(examples):
         for _, names in sorted(example.case.new.get(slot, ())):
             numbers[row, names] = len(numbers)
-    templates = [found for stage in stages for found in _templates(slot, examples, stage, numbers)]
-    left = np.append(np.ones(len(numbers), bool), False)
+    templates = [found for scope in scopes for found in _templates(slot, examples, scope, numbers)]
+    # The extra last entry is for the index -1, which stands for no change.
+    unexplained = np.append(np.ones(len(numbers), bool), False)
     rules: list[Rule] = []
     errors = 0
-    while left.any() and len(rules) < MAX_RULES:
+    while unexplained.any() and len(rules) < MAX_RULES:
         roots = [
-            (Clause((), RULE_COST + each.then.cost, pack(left[each.changes]), each.wrong), each)
-            for each in templates
+            (
+                Clause(
+                    (),
+                    RULE_COST + template.then.cost,
+                    pack(unexplained[template.changes]),
+                    template.wrong,
+                ),
+                template,
+            )
+            for template in templates
         ]
-        roots.sort(key=lambda root: -(left[root[1].changes].sum() ** 2) / root[0].cost)
+        roots.sort(key=lambda root: -(unexplained[root[1].changes].sum() ** 2) / root[0].cost)
         best: tuple[Clause, _Template] | None = None
-        for root, each in roots[:_TRIED]:
+        for root, template in roots[:_TEMPLATES_TRIED]:
             floor = best[0].quality if best else MIN_QUALITY
-            if left[each.changes].sum() ** 2 / root.cost > floor:
-                found = grow(root, each.stage.tests() if root.bad.any() else _NO_TESTS, floor)
-                best = (found, each) if found else best
+            if unexplained[template.changes].sum() ** 2 / root.cost > floor:
+                found = grow(root, template.scope.tests() if root.bad.any() else _NO_TESTS, floor)
+                if found:
+                    best = found, template
         if best is None:
             break
-        clause, each = best
-        when = tuple(each.stage.tests().build(test) for test in clause.tests)
-        rules.append(Rule(when, each.then.term))
-        left[each.changes[unpack(clause.good, len(each.changes))]] = False
+        clause, template = best
+        when = tuple(template.scope.tests().build(test) for test in clause.tests)
+        rules.append(Rule(when, template.then.term))
+        unexplained[template.changes[unpack(clause.good, len(template.changes))]] = False
         errors += int(np.bitwise_count(clause.bad).sum())
-    return tuple(rules), errors + int(left.sum())
+    return tuple(rules), errors + int(unexplained.sum())
 
 
 _NO_TESTS = Conditions(np.empty(0), np.empty(0), np.empty(0), lambda _: ME)
 
 
 def _templates(
-    slot: Slot, examples: Sequence[Example], stage: Stage, numbers: dict[Change, int]
+    slot: Slot, examples: Sequence[Example], scope: Scope, numbers: dict[Change, int]
 ) -> list[_Template]:
-    table, rows = stage.table, stage.table.row_of.tolist()
-    roles = sorted(stage.roles, key=lambda role: role.cost)
+    table, rows = scope.table, scope.table.row_of.tolist()
+    roles = sorted(scope.roles, key=lambda role: role.cost)
     names = [Candidate(term("name", role.term), role.cost) for role in roles]
     columns = [table.column(name.term) for name in names]
     per_object = any(role.term == ME for role in roles)
@@ -95,8 +104,10 @@ def _templates(
                 continue
             options = [
                 [
-                    *[n for n, own in zip(names, columns, strict=True) if own[index] == name][:4],
-                    Candidate(constant(name), _NAME),
+                    *[n for n, column in zip(names, columns, strict=True) if column[index] == name][
+                        :4
+                    ],
+                    Candidate(constant(name), _NAME_COST),
                 ]
                 for name in changed
             ]
@@ -114,13 +125,18 @@ def _templates(
     candidates.sort(key=lambda pair: -(pair[1] ** 2) / (RULE_COST + pair[0].cost))
     found = []
     for then, _ in [pair for pair in candidates if is_per_object(pair[0].term) == per_object][
-        :_TEMPLATES
+        :_MAX_TEMPLATES
     ]:
-        made = [tuple(each) if isinstance(each, list) else None for each in table.column(then.term)]
-        changes = [numbers.get((row, own), -1) for row, own in zip(rows, made, strict=True)]  # type: ignore[arg-type]
-        wrong = [
-            own is not None and not examples[row].accepts(slot, (None, own), True)
-            for row, own in zip(rows, made, strict=True)
+        made = [
+            tuple(value) if isinstance(value, list) else None for value in table.column(then.term)
         ]
-        found.append(_Template(then, stage, np.array(changes), pack(np.array(wrong))))
+        changes = [
+            -1 if fact is None else numbers.get((row, fact), -1)
+            for row, fact in zip(rows, made, strict=True)
+        ]
+        wrong = [
+            fact is not None and not examples[row].accepts(slot, (None, fact), True)
+            for row, fact in zip(rows, made, strict=True)
+        ]
+        found.append(_Template(then, scope, np.array(changes), pack(np.array(wrong))))
     return found

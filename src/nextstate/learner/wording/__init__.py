@@ -1,1 +1,1 @@
-"""Learned rules, for people and for prompts."""
+"""Learned rules as prose and as PDDL."""

@@ -20,10 +20,14 @@ def as_pddl(model: GameModel, name: str) -> tuple[str, list[str]]:
     """The domain, and a sentence on each action that it leaves out."""
     if model.shape != "facts":
         raise NextstateError("Only rules that were learned from facts can be written as PDDL.")
-    writer, actions, left_out = _Writer(model), list[str](), []
+    writer = _Writer(model)
+    actions: list[str] = []
+    left_out = []
     for verb, rules in model.verbs.items():
+        if not rules.laws:
+            continue
         try:
-            actions += list(writer.actions(verb, rules)) if rules.laws else ()
+            actions += list(writer.actions(verb, rules))
         except _NotStrips as cause:
             left_out.append(f"The action {verb!r:.60} is left out, since {cause}.")
     if not actions:
@@ -40,23 +44,24 @@ def as_pddl(model: GameModel, name: str) -> tuple[str, list[str]]:
     lines = [
         f"(define (domain {re.sub(r'[^-_A-Za-z0-9]+', '_', name)})",
         f"  (:requirements {' '.join(writer.requirements)})",
-        f"  (:types {' '.join(_bare(kind) for kind in kinds if kind != 'object')})" * bool(kinds),
-        f"  (:constants {' '.join(constants)})" * bool(writer.constants),
-        "\n".join(["  (:predicates", *predicates]) + ")",
-        *actions,
     ]
-    return "\n".join(filter(None, lines)) + ")\n", left_out
+    if kinds:
+        lines.append(f"  (:types {' '.join(_bare(kind) for kind in kinds if kind != 'object')})")
+    if constants:
+        lines.append(f"  (:constants {' '.join(constants)})")
+    lines.append("\n".join(["  (:predicates", *predicates]) + ")")
+    return "\n".join(lines + actions) + ")\n", left_out
 
 
 class _Writer:
     def __init__(self, model: GameModel) -> None:
         # A log cannot tell a type from a fact that holds of just the things of that type.
         self._kinds = {kind: alike for alike in model.grammar.kinds.values() for kind in alike}
-        self.requirements = dict.fromkeys([":strips", *[":typing"] * bool(self._kinds)])
+        self.requirements = dict.fromkeys([":strips", ":typing"] if self._kinds else [":strips"])
         self.constants: set[str] = set()
 
     def actions(self, verb: str, model: VerbModel) -> Iterator[str]:
-        """One for each way in which it works."""
+        """A PDDL action for each of a verb's alternative preconditions."""
         effects = []
         for law in (law for law in model.laws if law.slot != WORKS):
             for rule in law.rules:
@@ -67,16 +72,18 @@ class _Writer:
                 effects.append(atom if law.slot.kind == "add" else f"(not {atom})")
         name = _checked(re.sub(r" (<\w+> )?", "_", re.sub(r"( <\w+>)+$", "", verb)))
         for number, way in enumerate(next(law for law in model.laws if law.slot == WORKS).rules):
-            types, needs = [[kind for kind in seen if kind] for seen in model.types], []
+            suffix = f"_{number + 1}" if number else ""
+            types = [[kind for kind in seen if kind] for seen in model.types]
+            needs = []
             for test in way.when:
-                typing = test.op == "holds" and (kind := pattern(test.data)[0]) in self._kinds
-                if typing and test.terms[0].op == "argument":
-                    types[int(test.terms[0].data)] = [kind]
+                is_type = test.op == "holds" and pattern(test.data)[0] in self._kinds
+                if is_type and test.terms[0].op == "argument":
+                    types[int(test.terms[0].data)] = [pattern(test.data)[0]]
                 else:
                     needs.append(self._test(test))
             yield "\n".join(
                 [
-                    f"  (:action {name}{f'_{number + 1}' * bool(number)}",
+                    f"  (:action {name}{suffix}",
                     f"    :parameters ({' '.join(self._parameters(types))})",
                     f"    :precondition (and {' '.join(needs)})",
                     f"    :effect (and {' '.join(effects)}))",

@@ -7,6 +7,7 @@ from string import ascii_uppercase
 
 from msgspec import structs
 
+from nextstate.core.formats.registry import get_format
 from nextstate.core.rules import Rules
 from nextstate.learner.language.commands import NUMBER, OBJECT
 from nextstate.learner.language.facts import spell_fact
@@ -18,13 +19,13 @@ from nextstate.learner.model import GameModel
 
 _ORDER = "Where several rules change the same thing, the first that applies is used."
 _PROGRESS = {"score": "score", "over": "gameOver", "won": "gameWon"}
-_SUMS = ("plus", "minus", "times", "over")
+_ARITHMETIC = ("plus", "minus", "times", "over")
 
 
 def describe(model: GameModel, evidence: bool = False) -> Rules:
-    """A game's rules in prose. With `evidence`, each says how often training bore it out."""
-    if model.shape != "objects":
-        return _of_steps(model, evidence)
+    """A world's rules in prose. With `evidence`, each says how often it was right in training."""
+    if "tick" not in get_format(model.shape).tasks:
+        return _describe_steps(model, evidence)
     actions = ["A, B and C are the objects that a command names, in order. " + _ORDER]
     for word, kind in model.grammar.aliases.items():
         actions.append(f'In a command, "{word}" is the {kind}.')
@@ -37,12 +38,13 @@ def describe(model: GameModel, evidence: bool = False) -> Rules:
     return Rules(*("\n".join(lines) for lines in (tick, actions, scoring)))
 
 
-def _of_steps(model: GameModel, evidence: bool) -> Rules:
-    """A log has no tick, and a reward in place of a score."""
+def _describe_steps(model: GameModel, evidence: bool) -> Rules:
+    """For a world with no tick, and with a reward in place of a score."""
     order = "Facts are removed first, and then added." if model.shape == "facts" else _ORDER
     actions = [f"A, B, C and so on are the things that an action names, in order. {order}"]
     for verb in model.verbs.values():
-        laws = [law for law in verb.laws if law.slot.kind not in ("tag", "name")]  # Mere keys.
+        # The names of new objects are only their keys.
+        laws = [law for law in verb.laws if law.slot.kind not in ("tag", "name")]
         actions += ["", "; ".join(map(_form, verb.forms)), *_laws(laws, evidence)]
     scoring = [
         "After each step. The first rule that applies is used; else reward is 0, done false."
@@ -55,10 +57,10 @@ def _of_steps(model: GameModel, evidence: bool) -> Rules:
     return Rules("", "\n".join(actions), "\n".join(scoring))
 
 
-def _form(shape: str) -> str:
-    for index in range(shape.count(OBJECT)):
-        shape = shape.replace(OBJECT, _letter(index), 1)
-    return shape.replace(NUMBER, "NUMBER")
+def _form(form: str) -> str:
+    for index in range(form.count(OBJECT)):
+        form = form.replace(OBJECT, _letter(index), 1)
+    return form.replace(NUMBER, "NUMBER")
 
 
 def _letter(index: int) -> str:
@@ -76,11 +78,12 @@ def _laws(laws: Sequence[Law], evidence: bool) -> Iterator[str]:
         subject = law.subject if law.slot.born is None else subjects.get(law.slot.born)
         me = "X" if subject is None else _words(subject, "X")
         for rule in law.rules:
+            counts = _evidence(rule) if evidence else ""
             text = _outcome(law, rule.then, me)
             if law.slot == WORKS:
                 tests = ", and ".join(_words(test, me) for test in rule.when)
                 lead = "It works" if rule is law.rules[0] else "It also works"
-                yield f"- {lead} {f'if {tests}' if tests else 'always'}.{_record(rule) * evidence}"
+                yield f"- {lead} {f'if {tests}' if tests else 'always'}.{counts}"
                 continue
             if rule.when:
                 text = f"if {', and '.join(_words(test, me) for test in rule.when)}, then {text}"
@@ -90,12 +93,13 @@ def _laws(laws: Sequence[Law], evidence: bool) -> Iterator[str]:
             if each or (law.slot.kind in FACTS and ME in rule.then.walk()):
                 text = f"for each object X: {text}"
             # A sentence that starts with a property keeps its spelling.
-            text = text[0].upper() + text[1:] if text.startswith(("if ", "for ", "the ")) else text
-            yield f"- {text}.{_record(rule) if evidence else ''}"
+            if text.startswith(("if ", "for ", "the ")):
+                text = text[0].upper() + text[1:]
+            yield f"- {text}.{counts}"
 
 
 class _Abbreviations(dict[Term, str]):
-    """A letter for each thing that the state determines, since those nest."""
+    """Gives a short name to each role that is found through a relation, since those nest."""
 
     def in_law(self, law: Law) -> Law:
         rules = tuple(
@@ -130,12 +134,13 @@ def _defined(role: Term, name: str, me: str = "X") -> str:
 
 
 def _fact(test: Term, parts: list[str], sought: str = "?") -> str:
-    (relation, marks), given = json.loads(test.data), iter(parts)
+    relation, marks = json.loads(test.data)
+    given = iter(parts)
     names = (next(given, "?") if m == GIVEN else "anything" if m == ANY else sought for m in marks)
     return spell_fact(relation, names)
 
 
-def _record(rule: Rule) -> str:
+def _evidence(rule: Rule) -> str:
     return f" [{rule.right:,} right{f', {rule.wrong:,} wrong' if rule.wrong else ''}]"
 
 
@@ -171,7 +176,9 @@ def _words(expression: Term, me: str, negated: bool = False) -> str:
         return _words(terms[0], me, not negated)
     me = "it" if op == "those" else me
     parts = [
-        f"({_words(inner, me)})" if op in _SUMS and inner.op in _SUMS else _words(inner, me)
+        f"({_words(inner, me)})"
+        if op in _ARITHMETIC and inner.op in _ARITHMETIC
+        else _words(inner, me)
         for inner in terms
     ]
     if op == "member":
@@ -185,7 +192,8 @@ def _words(expression: Term, me: str, negated: bool = False) -> str:
             gap, index = map(int, data.split(","))
             return f"word {index + 1} after {_letter(gap - 1) if gap else 'the verb'}"
         case "holds":
-            return f"{'not ' * negated}{_fact(expression, parts)}"
+            fact = _fact(expression, parts)
+            return f"not {fact}" if negated else fact
         case "filler" | "placed":
             return f"({_defined(expression, '?', me)})"
         case "lookup":
@@ -206,7 +214,7 @@ def _words(expression: Term, me: str, negated: bool = False) -> str:
             key, value = json.loads(data)
             return f"is marked {key} = {json.dumps(value, ensure_ascii=False)}"
         case "both" if terms[0].op == "all" or terms[1].op == "all" or terms[0] == terms[1]:
-            return parts[terms[0].op == "all"]
+            return parts[1] if terms[0].op == "all" else parts[0]
         case "except":
             denied = _denied(parts[1])
             return denied if terms[0].op == "all" else f"{parts[0]} but {denied}"
