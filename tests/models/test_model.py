@@ -151,7 +151,7 @@ def test_on_a_full_disk_paid_replies_still_arrive_and_no_more_are_bought(tmp_pat
     results = {}
     options = {"folder": tmp_path, "concurrency": 2, "price": "1,1", "max_cost": 1}
     with Stub(lambda text: text * 2000) as stub, opened(stub, **options) as model:
-        model._books.ledger._database.run("PRAGMA max_page_count = 50")
+        model._store.ledger._database.run("PRAGMA max_page_count = 50")
         with pytest.raises(Stopped, match="disk is full"):
             results.update(model.complete_all(rows(50)))
     assert 0 < len(results) == len(stub.requests) < 10

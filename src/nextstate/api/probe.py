@@ -56,7 +56,7 @@ def probe(
     from nextstate.reports.figures.probes import probe_summary
 
     options = SimulatorOptions.from_flags(**flags)
-    if options == SimulatorOptions() and (recipe := getattr(simulator, "recipe", None)):
+    if options == SimulatorOptions() and (recipe := getattr(simulator, "opened_from", None)):
         simulator, options = recipe
     items = listed("games", games)
     worlds = given_worlds(items)

@@ -154,14 +154,14 @@ def _write_pddl(file: Path, out: Path, names: list[str]) -> None:
 
 
 def _shown(game: "Game") -> GameFacts:
-    from nextstate.bytesized32.engine.laws import spelt
+    from nextstate.bytesized32.engine.laws import law_text
     from nextstate.bytesized32.twins.altered import laws_of
     from nextstate.bytesized32.twins.spec import original_of
 
     laws = laws_of(original_of(game)).values()
     facts = GameFacts(**_facts(game), rules=game.rules, laws=[law._asdict() for law in laws])
     rows: list[list[Cell]] = [
-        [law.name, spelt(law.value), None if law.in_state else spelt(law.altered), law.about]
+        [law.name, law_text(law.value), None if law.in_state else law_text(law.altered), law.about]
         for law in laws
     ]
     table = Table("laws", "", "", ("Law", "Original", "@altered", "What it is"), rows, 4)

@@ -12,13 +12,20 @@ from concurrent.futures import Future
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from importlib.metadata import version
-from typing import Any, Generic
+from typing import TYPE_CHECKING, Any, Generic
 from urllib.parse import urlsplit
 
 from nextstate.util.errors import NextstateError, Stopped, Unanswered, require_extra
 from nextstate.util.generic import K, R, T
 from nextstate.util.parallel import check_stop, pause
 from nextstate.util.terminal import tell
+
+if TYPE_CHECKING:
+    from ray import ObjectRef
+    from ray.actor import ActorHandle
+
+    _Ref = ObjectRef[object]
+    _Handle = ActorHandle["_Worker"]
 
 ATTEMPTS = 3
 """An item that has been on this many workers when they died is taken to be the cause."""
@@ -30,9 +37,9 @@ _AHEAD = 4
 
 
 @dataclass
-class _Job:
-    key: Any
-    item: Any
+class _Job(Generic[K]):
+    key: K
+    item: object
     deaths: int = 0
 
 
@@ -59,8 +66,8 @@ class Cluster(AbstractContextManager["Cluster[T, R]"], Generic[T, R]):
         self._connected_here = False
         self._actor: Any = None
         self._size = 1
-        self._idle: list[Any] = []
-        self._starting: dict[Any, Any] = {}
+        self._idle: list[_Handle] = []
+        self._starting: dict[_Ref, _Handle] = {}
         self._failed_starts = 0
 
     def map_unordered(self, items: Iterable[tuple[K, T]]) -> Iterator[tuple[K, R | Unanswered]]:
@@ -90,7 +97,8 @@ class Cluster(AbstractContextManager["Cluster[T, R]"], Generic[T, R]):
         self._idle, self._starting = [], {}
         if self._connected_here:
             self._ray.shutdown()
-        self._ray, self._actor, self._connected_here = None, None, False
+        self._ray = self._actor = None
+        self._connected_here = False
 
     def __exit__(self, *_: object) -> None:
         self.close()
@@ -98,8 +106,8 @@ class Cluster(AbstractContextManager["Cluster[T, R]"], Generic[T, R]):
     def _run(
         self, items: Iterator[tuple[K, T]], has_room: Callable[[], bool]
     ) -> Iterator[tuple[K, R | Unanswered]]:
-        waiting: deque[_Job] = deque()
-        running: dict[Any, tuple[Any, _Job]] = {}
+        waiting: deque[_Job[K]] = deque()
+        running: dict[_Ref, tuple[_Handle, _Job[K]]] = {}
         last_busy = time.monotonic()
         try:
             while True:
@@ -111,22 +119,25 @@ class Cluster(AbstractContextManager["Cluster[T, R]"], Generic[T, R]):
                     self._prepare()
                 if not waiting and not running:
                     return
-                self._hand_out(waiting, running)
+                self._assign(waiting, running)
                 if running:
                     last_busy = time.monotonic()
                 elif time.monotonic() - last_busy > WORKER_SECONDS:
                     raise self._no_room()
                 for ready in self._ray.wait([*running, *self._starting], timeout=0.5)[0]:
                     if ready in self._starting:
-                        self._enlist(ready)
+                        self._add_worker(ready)
                     else:
                         yield from self._collect(ready, *running.pop(ready), waiting)
                         last_busy = time.monotonic()
         finally:
-            for worker, _ in running.values() if self._ray else ():
-                self._ray.kill(worker)
+            if self._ray:
+                for worker, _ in running.values():
+                    self._ray.kill(worker)
 
-    def _hand_out(self, waiting: deque[_Job], running: dict[Any, tuple[Any, _Job]]) -> None:
+    def _assign(
+        self, waiting: deque[_Job[K]], running: "dict[_Ref, tuple[_Handle, _Job[K]]]"
+    ) -> None:
         # Only a worker that has answered gets an item: one whose node is gone may never start.
         while waiting and self._idle:
             worker, job = self._idle.pop(), waiting.popleft()
@@ -135,7 +146,7 @@ class Cluster(AbstractContextManager["Cluster[T, R]"], Generic[T, R]):
             worker = self._actor.remote(self._work)
             self._starting[worker.version.remote()] = worker
 
-    def _enlist(self, ready: Any) -> None:
+    def _add_worker(self, ready: "_Ref") -> None:
         worker = self._starting.pop(ready)
         try:
             theirs = self._ray.get(ready)
@@ -155,8 +166,8 @@ class Cluster(AbstractContextManager["Cluster[T, R]"], Generic[T, R]):
             raise NextstateError(f"A Ray node has nextstate {theirs}, and this one has {ours}.")
 
     def _collect(
-        self, ready: Any, worker: Any, job: _Job, waiting: deque[_Job]
-    ) -> Iterator[tuple[Any, R | Unanswered]]:
+        self, ready: "_Ref", worker: "_Handle", job: _Job[K], waiting: deque[_Job[K]]
+    ) -> Iterator[tuple[K, R | Unanswered]]:
         exceptions = self._ray.exceptions
         try:
             result = self._ray.get(ready)
@@ -204,7 +215,7 @@ class Cluster(AbstractContextManager["Cluster[T, R]"], Generic[T, R]):
         import ray
 
         if not ray.is_initialized():
-            _join(ray, self._address)
+            _join(self._address)
             self._connected_here = True
         self._ray = ray
 
@@ -220,9 +231,11 @@ class Cluster(AbstractContextManager["Cluster[T, R]"], Generic[T, R]):
 
     def _await_node(self) -> None:
         """An autoscaler adds nodes only for a demand, and the least one fits any kind of node."""
-        lack = "GPU" if self._gpus else "CPU"
-        tell(f"The Ray cluster at {self._address} has no {lack}s. Waiting for it to add a node.")
-        demand = self._ray.util.placement_group([{"CPU": 1, lack: 1}])
+        resource = "GPU" if self._gpus else "CPU"
+        tell(
+            f"The Ray cluster at {self._address} has no {resource}s. Waiting for it to add a node."
+        )
+        demand = self._ray.util.placement_group([{"CPU": 1, resource: 1}])
         deadline = time.monotonic() + WORKER_SECONDS
         try:
             while not self._nodes():
@@ -243,7 +256,7 @@ class _Worker:
     def version(self) -> str:
         return version("nextstate")
 
-    def run(self, item: Any) -> Any:
+    def run(self, item: object) -> object:
         try:
             return self._work(item)
         except NextstateError as error:
@@ -268,7 +281,9 @@ def _check_reachable(address: str) -> None:
         raise _unreachable(address, error.strerror or str(error)) from None
 
 
-def _join(ray: Any, address: str) -> None:
+def _join(address: str) -> None:
+    import ray
+
     # On a thread: `ray.init` has no time limit, and on the main one it takes over SIGTERM.
     joined: Future[None] = Future()
 

@@ -43,7 +43,7 @@ def unknown(what: str, name: str, known: Iterable[str]) -> NextstateError:
 
 
 def failure_in(what: str, error: Exception) -> str:
-    """The words for an error that was caught where users' own code is called, with its place."""
+    """The message for an exception from a user's own code, with its file and line."""
     frames = traceback.extract_tb(error.__traceback__)
     theirs = [
         f for f in frames if f.filename != frames[0].filename and "importlib" not in f.filename

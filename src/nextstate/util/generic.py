@@ -1,4 +1,4 @@
-"""What suits any kind of value: type variables, and small helpers for lists and texts."""
+"""Type variables, and small helpers for lists and texts."""
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, zip_longest

@@ -77,7 +77,7 @@ def graceful_interrupt() -> Iterator[None]:
 
 @contextmanager
 def passing_on_sigterm() -> Iterator[None]:
-    """For a library call: once its work is safe, the program gets the SIGTERM that was its own."""
+    """For a library call: once its work is stored, raise again a SIGTERM that it caught."""
     _received.clear()
     try:
         yield
@@ -89,7 +89,7 @@ def passing_on_sigterm() -> Iterator[None]:
 
 @contextmanager
 def rare_collection() -> Iterator[None]:
-    """For work that makes many lasting objects, which the collector would scan again and again."""
+    """Collect garbage less often, for work that makes many long-lived objects."""
     usual = gc.get_threshold()
     gc.set_threshold(100_000)
     try:

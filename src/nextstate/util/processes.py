@@ -17,7 +17,7 @@ from nextstate.util.errors import Stopped
 from nextstate.util.generic import R, T
 from nextstate.util.parallel import check_stop, stopping
 
-_WORTH_PROCESSES = 8
+_FEWEST_JOBS = 8
 """Fewer jobs than this are done before a process would have started."""
 _AHEAD = 3
 """Jobs handed out for each worker, so that one slow job does not leave the others idle."""
@@ -33,7 +33,7 @@ def cores() -> int:
 
 def at_once(jobs: int, workers: int | None) -> int:
     """How many of so many jobs `spread` runs side by side."""
-    return 1 if jobs < _WORTH_PROCESSES else workers or cores()
+    return 1 if jobs < _FEWEST_JOBS else workers or cores()
 
 
 def spread(
@@ -46,8 +46,9 @@ def spread(
         with Cluster(ray, work) as cluster:
             yield from cluster.map(jobs)
         return
-    jobs, workers = iter(jobs), workers or cores()
-    first = list(islice(jobs, _WORTH_PROCESSES))
+    jobs = iter(jobs)
+    workers = workers or cores()
+    first = list(islice(jobs, _FEWEST_JOBS))
     if at_once(len(first), workers) == 1:
         yield from map(work, chain(first, jobs))
         return
@@ -69,8 +70,8 @@ class ProcessPool:
         self._died = f"A worker process died. If memory ran out, lower {flag}."
         # Not forked: the progress bar runs on a thread, and a fork could copy its held lock.
         context = multiprocessing.get_context("spawn")
-        self._listening, self._going_on = context.Pipe(duplex=False)
-        self._pool = ProcessPoolExecutor(self.workers, context, _serve, (self._listening,))
+        self._listening, self._keep_running = context.Pipe(duplex=False)
+        self._pool = ProcessPoolExecutor(self.workers, context, _start_worker, (self._listening,))
 
     def submit(self, work: Callable[[T], R], job: T) -> Future[R]:
         """Have a worker call `work(job)`. Long work must call `check_stop` now and then."""
@@ -91,7 +92,7 @@ class ProcessPool:
 
     def close(self) -> None:
         """Stop the jobs that are left, and wait until the workers have gone."""
-        self._going_on.close()
+        self._keep_running.close()
         self._pool.shutdown(cancel_futures=True)
         self._listening.close()
 
@@ -109,11 +110,11 @@ def _interrupts_held() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
-def _serve(listening: Connection) -> None:
+def _start_worker(listening: Connection) -> None:
     """Leave Ctrl-C to the parent. Stop when it closes the pipe, and end with it if it is killed."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
-    def follow() -> None:
+    def watch_parent() -> None:
         with suppress(EOFError, OSError):
             listening.recv_bytes()
         stopping.set()
@@ -121,4 +122,4 @@ def _serve(listening: Connection) -> None:
             parent.join()
             os._exit(1)
 
-    threading.Thread(target=follow, daemon=True).start()
+    threading.Thread(target=watch_parent, daemon=True).start()

@@ -12,7 +12,7 @@ _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\u
 
 
 def harmless(text: str) -> str:
-    """Text from users or models with its control codes spelt out, so a terminal obeys none."""
+    """Text from users or models with its control codes escaped, so a terminal obeys none."""
     return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
@@ -56,9 +56,8 @@ def progress_bar(
         def advance(steps: int) -> None:
             nonlocal done, shown
             done += steps
-            if (
-                now := monotonic()
-            ) - shown > 0.02:  # Telling the bar takes longer than a quick step.
+            now = monotonic()
+            if now - shown > 0.02:  # Updating the bar takes longer than a quick step.
                 shown = now
                 bar.update(task, completed=done)
 

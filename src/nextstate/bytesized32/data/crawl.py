@@ -9,7 +9,7 @@ from pathlib import Path
 from nextstate.bytesized32.data.builtin import FIRST_TEST_VARIANT
 from nextstate.bytesized32.data.lines import Pieces, RowEncoder, join_lines
 from nextstate.bytesized32.engine import Game
-from nextstate.bytesized32.engine.faults import explained
+from nextstate.bytesized32.engine.errors import game_error
 from nextstate.bytesized32.engine.game import Phases
 from nextstate.bytesized32.random_play import random_command
 from nextstate.core.formats.objects.state import State
@@ -124,7 +124,7 @@ def _run(job: _Job) -> tuple[str, list[Pieces], CrawlCounts]:
     except Exception as error:
         raise NextstateError(
             f"The game {game.name} fails in variant {job.variant}, on {crawler.place()}: "
-            f"{explained(error, game.layout)}"
+            f"{game_error(error, game.layout)}"
         ) from None
     return game.name, crawler.rows, crawler.counts
 

@@ -1,7 +1,7 @@
 """Terminals, wires, and a bulb that lights in a closed circuit."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from nextstate.bytesized32.engine.commands import verb, words
 from nextstate.bytesized32.engine.laws import law
@@ -13,7 +13,7 @@ NEEDS_BATTERY = law(
 )
 UNPLUGGING = law("unplugging", True, False, "Whether taking a thing frees its terminals.")
 
-FREE: list[Any] = [None, None]
+FREE: list[str | None] = [None, None]
 ELECTRICAL = {
     "is_electrical_object": True,
     "conductive": True,
@@ -34,7 +34,7 @@ WIRE_COLOURS = ("red", "black", "blue", "green", "yellow", "white")
 class Workbench(World):
     """A world in which taking an electrical object pulls its wires out."""
 
-    free: ClassVar[Any] = FREE
+    free: ClassVar[list[str | None] | None] = FREE
 
     def taking(self, thing: Thing) -> None:
         if UNPLUGGING:
@@ -44,7 +44,7 @@ class Workbench(World):
     def far_end(self, thing: Thing, terminal: str) -> tuple[Thing, str] | None:
         """What a terminal is linked to, if that is still in the world."""
         name, other_terminal = thing["connects"][terminal] or FREE
-        if name is None:
+        if name is None or other_terminal is None:
             return None
         return next(((other, other_terminal) for other in self.things if other.name == name), None)
 

@@ -5,11 +5,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
-from typing import Any
 
 from nextstate.bytesized32.engine.world import Thing, World
 
-Slot = Callable[[World], Mapping[str, Sequence[Any]]]
+Slot = Callable[[World], Mapping[str, Sequence[object]]]
 """The words that can fill a gap in a command, each with what it may mean, likeliest first."""
 Action = Callable[..., str]
 """Takes the world and a value for each gap, changes the world, and returns the observation."""
@@ -24,7 +23,7 @@ def things(world: World) -> dict[str, list[Thing]]:
     return found
 
 
-def words(values: Iterable[Any]) -> Slot:
+def words(values: Iterable[object]) -> Slot:
     """A slot for one of some fixed words or numbers."""
     table = {str(value): (value,) for value in values}
     return lambda _: table
@@ -72,7 +71,7 @@ class Verb:
             if self._first_offered(options) is not None:
                 yield self.filled(*chosen)
 
-    def parse(self, world: World, command: str) -> tuple[Any, ...] | None:
+    def parse(self, world: World, command: str) -> tuple[object, ...] | None:
         """The values that a command gives the gaps, or None if it is not one of this verb's."""
         if not command.startswith(self.literals[0]):
             return None
@@ -84,7 +83,7 @@ class Verb:
 
     def _fillings(
         self, world: World, command: str, start: int, gap: int
-    ) -> Iterator[tuple[Sequence[Any], ...]]:
+    ) -> Iterator[tuple[Sequence[object], ...]]:
         if gap == len(self.slots):
             if start == len(command):
                 yield ()
@@ -98,7 +97,7 @@ class Verb:
                     yield (options, *rest)
             end = command.find(literal, end + 1) if literal else -1
 
-    def _first_offered(self, options: Sequence[Sequence[Any]]) -> tuple[Any, ...] | None:
+    def _first_offered(self, options: Sequence[Sequence[object]]) -> tuple[object, ...] | None:
         for values in product(*options):
             if self.distinct and len(values) > 1:
                 named = [value for value in values if type(value) is Thing]

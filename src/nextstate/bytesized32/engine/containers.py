@@ -38,7 +38,7 @@ def take_from(world: World, thing: Thing, _holder: Thing) -> str:
     return take.action(world, thing)
 
 
-def _fitting(_thing: Thing, word: str, holder: Thing) -> bool:
+def _is_right_prefix(_thing: Thing, word: str, holder: Thing) -> bool:
     return bool(word == (holder["containerPrefix"] if holder.get("isContainer") else "in"))
 
 
@@ -48,7 +48,7 @@ def _fitting(_thing: Thing, word: str, holder: Thing) -> bool:
     "to Y with its contents. If the container Y is closed or refuses it, a held X only moves to "
     "the end of the inventory. Putting X into something inside X removes X and all its contents "
     "from the world.",
-    offered=_fitting,
+    offered=_is_right_prefix,
 )
 def put(world: World, thing: Thing, word: str, holder: Thing) -> str:
     if not holder.get("isContainer"):
@@ -64,7 +64,7 @@ def put(world: World, thing: Thing, word: str, holder: Thing) -> str:
     return observation
 
 
-def _swing(thing: Thing, to_open: bool) -> str:
+def _set_open(thing: Thing, to_open: bool) -> str:
     word = "open" if to_open else "close"
     if not (thing.get("isContainer") and thing.get("isOpenable")):
         return f"You cannot {word} {thing}."
@@ -72,9 +72,9 @@ def _swing(thing: Thing, to_open: bool) -> str:
     return f"You {word} {thing}."
 
 
-_SWINGS = "If X has isOpenable, its isOpen becomes true / false."
-open_ = verb("open {X}", _SWINGS)(lambda _, thing: _swing(thing, True))
-close = verb("close {X}", _SWINGS)(lambda _, thing: _swing(thing, False))
+_OPENS = "If X has isOpenable, its isOpen becomes true / false."
+open_ = verb("open {X}", _OPENS)(lambda _, thing: _set_open(thing, True))
+close = verb("close {X}", _OPENS)(lambda _, thing: _set_open(thing, False))
 
 LOOKING = (look, look_around, inventory)
 HANDLING = (*LOOKING, take, take_from, put)

@@ -32,13 +32,16 @@ def machine(type: str, work: Callable[[Thing], None], work_rule: str) -> Kind:
 
     def run(_: World, appliance: Thing) -> None:
         if appliance["isOpen"]:
-            appliance["isOn"], appliance["finishedCycle"], appliance["cycleStage"] = False, False, 0
+            appliance["isOn"] = False
+            appliance["finishedCycle"] = False
+            appliance["cycleStage"] = 0
         elif appliance["isOn"]:
             appliance["cycleStage"] += 1
             if appliance["cycleStage"] == 2:
                 work(appliance)
             elif appliance["cycleStage"] == 3:
-                appliance["isOn"], appliance["finishedCycle"] = False, True
+                appliance["isOn"] = False
+                appliance["finishedCycle"] = True
                 appliance["cycleStage"] = 0
 
     return Kind(

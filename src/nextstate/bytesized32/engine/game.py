@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, wraps
 from numbers import Integral
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Concatenate, ParamSpec, TypeVar
 
 from msgspec import Struct
 
 from nextstate.bytesized32.engine import prose
 from nextstate.bytesized32.engine.commands import Verb
-from nextstate.bytesized32.engine.faults import blame, explained
+from nextstate.bytesized32.engine.errors import error_at, game_error
 from nextstate.bytesized32.engine.world import Kind, Thing, World
 from nextstate.core.formats.objects.state import State
 from nextstate.core.rules import Rules
@@ -59,7 +59,7 @@ def _guarded(method: Callable[Concatenate["Game", P], R]) -> Callable[Concatenat
         try:
             return method(game, *args, **kwargs)
         except Exception as error:
-            raise explained(error, game.layout)  # noqa: B904 (it may be the very same error)
+            raise game_error(error, game.layout)  # noqa: B904 (it may be the very same error)
 
     return guarded
 
@@ -79,7 +79,7 @@ class Game:
     verbs: Sequence[Verb]
     scoring: Scoring
     solver: Callable[[World], Iterable[str]]
-    common: Mapping[str, Any] = field(default_factory=dict)
+    common: Mapping[str, object] = field(default_factory=dict)
     world: type[World] = World
     notes: str = ""
 
@@ -148,36 +148,36 @@ class Game:
         """`step` for many commands (by default, all). Those that do nothing share their states."""
         try:
             world = self.open(state)
-            idle = self._settle(self.open(state), state)
+            idle = self._tick_and_score(self.open(state), state)
             for command in self._commands(world) if commands is None else commands:
                 observation = self._act(world, command)
                 if world.changed:
                     acted = _snapshot(world, state)
-                    yield command, Phases(observation, acted, self._settle(world, acted))
+                    yield command, Phases(observation, acted, self._tick_and_score(world, acted))
                     world = self.open(state)
                 else:
                     yield command, Phases(observation, state, idle)
         except Exception as error:
-            raise explained(error, self.layout)  # noqa: B904
+            raise game_error(error, self.layout)  # noqa: B904
 
     @_guarded
     def solve(self, variant: int = 0) -> list[str]:
         """The solver's commands from the start of a variant, up to the win."""
         world = self.open(self.start(variant))
         path: list[str] = []
-        stumble = ""
+        first_unknown = ""
         for command in self.solver(world):
             if not isinstance(command, str):
-                raise blame(self.solver, f"a solver must yield text, not {command!r:.40}")
+                raise error_at(self.solver, f"a solver must yield text, not {command!r:.40}")
             path.append(command)
             step = self._advance(world, command)
             if step.after.progress.won:
                 return path
-            if step.observation is UNKNOWN and not stumble:
-                stumble = f"; its step {len(path)}, {command!r}, is not a command there"
+            if step.observation is UNKNOWN and not first_unknown:
+                first_unknown = f"; its step {len(path)}, {command!r}, is not a command there"
             if len(path) == MAX_SOLUTION:
                 break
-        raise blame(self.solver, f"the solver does not win variant {variant}{stumble}")
+        raise error_at(self.solver, f"the solver does not win variant {variant}{first_unknown}")
 
     @_guarded
     def look(self, state: State) -> str:
@@ -209,7 +209,7 @@ class Game:
         return {kind.type: kind for kind in self.kinds}
 
     @cached_property
-    def _openings(self) -> list[tuple[str, Verb]]:
+    def _verb_prefixes(self) -> list[tuple[str, Verb]]:
         return [(verb.literals[0], verb) for verb in self.verbs]
 
     @cached_property
@@ -229,7 +229,7 @@ class Game:
         world = self.open(State(()))
         task_text = self.layout(world, dice)
         if not isinstance(task_text, str) or not hasattr(world, "root"):
-            raise blame(self.layout, "a layout must call world.begin and return the task text")
+            raise error_at(self.layout, "a layout must call world.begin and return the task text")
         state = State(world.freeze(), world.next_uuid, task_text)
         return state.replace(progress=self._judge(self.open(state)))
 
@@ -239,13 +239,14 @@ class Game:
     def _advance(self, world: World, command: str) -> Phases:
         observation = self._act(world, command)
         acted = _snapshot(world, world.before)
-        after = self._settle(world, acted)
-        world.before, world.said = after, None
+        after = self._tick_and_score(world, acted)
+        world.before = after
+        world.said = None
         return Phases(observation, acted, after)
 
     def _act(self, world: World, command: str) -> str:
-        for opening, verb in self._openings:
-            if command.startswith(opening):
+        for prefix, verb in self._verb_prefixes:
+            if command.startswith(prefix):
                 values = verb.parse(world, command)
                 if values is not None:
                     return _observation(verb, world, values)
@@ -254,7 +255,9 @@ class Game:
     def _judge(self, world: World) -> Progress:
         progress = self.scoring.judge(world)
         if not isinstance(progress, Progress):
-            raise blame(self.scoring.judge, f"scoring must return a Progress, not {progress!r:.40}")
+            raise error_at(
+                self.scoring.judge, f"scoring must return a Progress, not {progress!r:.40}"
+            )
         return progress
 
     def _tick(self, world: World) -> None:
@@ -264,22 +267,24 @@ class Game:
                 if tick := ticks.get(thing.type):
                     tick(world, thing)
 
-    def _settle(self, world: World, acted: State) -> State:
+    def _tick_and_score(self, world: World, acted: State) -> State:
         self._tick(world)
         state = _snapshot(world, acted)
         progress = self._judge(world)
         return state if progress == state.progress else state.replace(progress=progress)
 
 
-def _observation(verb: Verb, world: World, values: tuple[Any, ...]) -> str:
+def _observation(verb: Verb, world: World, values: tuple[object, ...]) -> str:
     try:
         observation = verb.action(world, *values)
     except TypeError as error:
         if error.__traceback__ and error.__traceback__.tb_next:
             raise
-        raise blame(verb.action, f"an action takes the world, then each gap: {error}") from None
+        raise error_at(verb.action, f"an action takes the world, then each gap: {error}") from None
     if not isinstance(observation, str):
-        raise blame(verb.action, f"an action must return its observation, not {observation!r:.40}")
+        raise error_at(
+            verb.action, f"an action must return its observation, not {observation!r:.40}"
+        )
     return observation
 
 

@@ -1,4 +1,4 @@
-"""The two commonest ways to score: reaching a goal, and answering with a number."""
+"""The two most common ways to score: reaching a goal, and answering with a number."""
 
 from collections.abc import Callable
 

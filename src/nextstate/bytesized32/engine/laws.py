@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, NamedTuple, TypeVar
 
+LawValue = bool | int | float | str
 V = TypeVar("V", bool, int, float, str)
 
 RESERVED = "altered", "renamed"
@@ -19,28 +20,28 @@ class GameLaw(NamedTuple):
     """See `law`."""
 
     name: str
-    value: Any
-    altered: Any
+    value: LawValue
+    altered: LawValue
     about: str
-    choices: tuple[Any, ...]
+    choices: tuple[LawValue, ...]
     in_state: bool
 
-    def parse(self, text: str) -> Any:
+    def parse(self, text: str) -> LawValue:
         """A value as a user types it. Raises `ValueError`, which says what would fit."""
         if self.choices:
-            named = {spelt(choice).lower(): choice for choice in self.choices}
+            named = {law_text(choice).lower(): choice for choice in self.choices}
             if text.lower() not in named:
-                raise ValueError(f"one of {', '.join(map(spelt, self.choices))}")
+                raise ValueError(f"one of {', '.join(map(law_text, self.choices))}")
             return named[text.lower()]
         whole = type(self.value) is int
-        pattern = r"[-+]?[0-9]{1,9}" + r"(\.[0-9]{1,9})?" * (not whole)
+        pattern = r"[-+]?[0-9]{1,9}" if whole else r"[-+]?[0-9]{1,9}(\.[0-9]{1,9})?"
         if not re.fullmatch(pattern, text):
             raise ValueError("a whole number" if whole else "a number")
-        return type(self.value)(text)
+        return int(text) if whole else float(text)
 
 
-_drafting: ContextVar[tuple[Mapping[str, Any], list[GameLaw]] | None] = ContextVar(
-    "drafting", default=None
+_overrides: ContextVar[tuple[Mapping[str, Any], list[GameLaw]] | None] = ContextVar(
+    "overrides", default=None
 )
 
 
@@ -68,12 +69,14 @@ def law(
     ):
         raise ValueError(f"the values of {name} must differ, and be finite")
     DECLARING.add(sys._getframe(1).f_globals.get("__name__", ""))
-    if (draft := _drafting.get()) is None:
+    if (overrides := _overrides.get()) is None:
         return value
-    listed = choices or isinstance(value, bool | str)
-    options = tuple(dict.fromkeys((value, altered, *choices))) if listed else ()
-    draft[1].append(GameLaw(name, value, altered, about, options, in_state))
-    chosen: V = draft[0].get(name, value)
+    values, declared = overrides
+    options: tuple[LawValue, ...] = ()
+    if choices or isinstance(value, bool | str):
+        options = tuple(dict.fromkeys((value, altered, *choices)))
+    declared.append(GameLaw(name, value, altered, about, options, in_state))
+    chosen: V = values.get(name, value)
     return chosen
 
 
@@ -82,17 +85,17 @@ def times(factor: float) -> str:
     return "" if factor == 1 else f"{factor:g} times "
 
 
-def spelt(value: Any) -> str:
+def law_text(value: LawValue) -> str:
     """A law's value as it is typed."""
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 @contextmanager
-def drafting(values: Mapping[str, Any]) -> Iterator[list[GameLaw]]:
+def overriding_laws(values: Mapping[str, LawValue]) -> Iterator[list[GameLaw]]:
     """In this block `law` gives these values, and each law that is declared joins the list."""
     declared: list[GameLaw] = []
-    token = _drafting.set((values, declared))
+    token = _overrides.set((values, declared))
     try:
         yield declared
     finally:
-        _drafting.reset(token)
+        _overrides.reset(token)

@@ -21,7 +21,7 @@ def warm_towards(things: Iterable[Thing], goal: float, step: float) -> None:
             thing["temperature"] = min(now + step, goal) if now < goal else max(now - step, goal)
 
 
-def _chill(_: World, box: Thing) -> None:
+def _cool(_: World, box: Thing) -> None:
     if box["isOpen"] if CHILLING == "open" else not box["isOpen"]:
         warm_towards(box.inside(), box["minTemperature"], box["tempDecreasePerTick"])
 
@@ -35,7 +35,7 @@ def cooler(type: str) -> Kind:
         f"{'closed' if CHILLING == 'open' else 'open'}, it does nothing. Its own temperature stays "
         "the same.",
         FIXED | CLOSED | DEVICE | {"isActivatable": False, "isOn": True},
-        _chill,
+        _cool,
     )
 
 

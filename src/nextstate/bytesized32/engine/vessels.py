@@ -48,7 +48,7 @@ def sink(fill: Callable[[World, Thing, Thing], None], fill_rule: str) -> Kind:
 def pouring(rule: str) -> Callable[[Callable[[World, Thing, Thing], None]], Verb]:
     """Make `pour X into Y` from what happens to the water."""
 
-    def made(flow: Callable[[World, Thing, Thing], None]) -> Verb:
+    def decorate(flow: Callable[[World, Thing, Thing], None]) -> Verb:
         @verb("pour {X} into {Y}", f"X must be Water; nothing need be held. {rule}")
         def pour(world: World, water: Thing, target: Thing) -> str:
             if water.type != "Water":
@@ -59,7 +59,7 @@ def pouring(rule: str) -> Callable[[Callable[[World, Thing, Thing], None]], Verb
 
         return pour
 
-    return made
+    return decorate
 
 
 def level(_: World, vessel: Thing) -> str:

@@ -4,11 +4,12 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from nextstate.core.formats.objects.state import Object, State
 from nextstate.core.formats.objects.tree import ImpossibleState, children
 from nextstate.core.step import Progress
+from nextstate.util.generic import T
 
 CONTAINER = {"isContainer": True, "isOpenable": False, "isOpen": True, "containerPrefix": "in"}
 SURFACE = CONTAINER | {"containerPrefix": "on"}
@@ -27,7 +28,7 @@ class Kind:
 
     type: str
     rule: str
-    properties: Mapping[str, Any] = field(default_factory=dict)
+    properties: Mapping[str, object] = field(default_factory=dict)
     tick: Callable[["World", "Thing"], None] | None = None
     reading: Callable[["World", "Thing"], str] | None = None
 
@@ -75,7 +76,7 @@ class Thing:
     def __getitem__(self, key: str) -> Any:
         return self.properties[key]
 
-    def __setitem__(self, key: str, value: Any) -> None:
+    def __setitem__(self, key: str, value: object) -> None:
         """Set a property. A list or a dict is shared with older states: replace it, whole."""
         old = self.properties.get(key, self)
         if old != value or type(old) is not type(value):
@@ -155,7 +156,9 @@ class World:
     unlisted_root: ClassVar[Object | None] = None
     """A root that is left out of the list of objects."""
 
-    def __init__(self, state: State, common: Mapping[str, Any], kinds: Mapping[str, Kind]) -> None:
+    def __init__(
+        self, state: State, common: Mapping[str, object], kinds: Mapping[str, Kind]
+    ) -> None:
         self.kinds = kinds
         self.before = state
         self.task_text = state.task_text
@@ -164,7 +167,7 @@ class World:
         self.said: Any = None
         self.changed = False
         self._common = common
-        self._cache: dict[Any, Any] = {}
+        self._cache: dict[object, Any] = {}
         things = [Thing(self, item) for item in state.objects]
         for thing, positions in zip(things, _tree(state.objects), strict=True):
             for position in positions:
@@ -222,8 +225,7 @@ class World:
     @property
     def things(self) -> list[Thing]:
         """The current listing. Do not change the list itself."""
-        things: list[Thing] = self.cached(type(self).listing)
-        return things
+        return self.cached(type(self).listing)
 
     @property
     def agent(self) -> Thing:
@@ -262,7 +264,7 @@ class World:
         holder: Thing | None = None,
         *,
         with_id: bool = True,
-        **properties: Any,
+        **properties: object,
     ) -> Thing:
         """Create a thing with the next uuid, at the end of a holder (by default, the root)."""
         if holder is None and not hasattr(self, "root"):
@@ -271,7 +273,9 @@ class World:
         thing.move_to(holder or self.root)
         return thing
 
-    def create(self, kind: Kind, label: str, *, with_id: bool = True, **properties: Any) -> Thing:
+    def create(
+        self, kind: Kind, label: str, *, with_id: bool = True, **properties: object
+    ) -> Thing:
         """Create a thing with the next uuid, and leave it nowhere."""
         uuid = self.next_uuid
         self.next_uuid += 1
@@ -286,7 +290,7 @@ class World:
         self.root = self.create(ROOM, room)
         player.move_to(self.root)
 
-    def say(self, value: Any) -> None:
+    def say(self, value: object) -> None:
         """Hand a value to the scoring of this step."""
         self.said = value
         self.touch()
@@ -300,9 +304,9 @@ class World:
         """A new score, with the flags as they were."""
         return Progress(score, self.before.progress.over, self.before.progress.won)
 
-    def cached(self, compute: Callable[[Any], Any]) -> Any:
+    def cached(self, compute: Callable[[Self], T]) -> T:
         """`compute(world)`, worked out once between changes."""
-        found = self._cache.get(compute)
+        found: T | None = self._cache.get(compute)
         if found is None:
             found = self._cache[compute] = compute(self)
         return found

@@ -35,7 +35,8 @@ def age(_: World, bird: Thing) -> None:
         bird["warm"] -= 1
         bird["hatch"] += 1
         if bird["hatch"] == 5 and bird["warm"] > 0:
-            bird["stage"], bird["food"] = "young bird", 3
+            bird["stage"] = "young bird"
+            bird["food"] = 3
     elif bird["stage"] == "young bird":
         bird["food"] -= HUNGER
         bird["grow"] += 1

@@ -31,9 +31,10 @@ PREPARED = "meal prepared early"
 
 
 def tally(world: World) -> tuple[int, int, bool]:
-    """The points earned, the points that the recipe holds, and whether anything is spoilt."""
+    """The points earned, the points that the recipe holds, and whether anything is spoiled."""
     recipe = world.one("CookBook")["receipt"]
-    earned, possible, spoilt = 0, 0, False
+    earned = possible = 0
+    spoiled = False
     for food in world.things:
         if food.name in recipe:
             earned += food.held
@@ -41,8 +42,8 @@ def tally(world: World) -> tuple[int, int, bool]:
             for done, wanted in zip((food["cut"], food["cook"]), recipe[food.name], strict=True):
                 possible += wanted is not None
                 earned += done is not None and done[0] == wanted
-                spoilt |= done is not None and done[0] != wanted
-    return earned, possible, spoilt
+                spoiled |= done is not None and done[0] != wanted
+    return earned, possible, spoiled
 
 
 def serve(world: World, _: Thing) -> None:
@@ -145,11 +146,11 @@ def layout(world: World, dice: Dice) -> str:
     "values. The score is points / (F + 1), rounded to 2 decimals (a half goes to the even digit)."
 )
 def score(world: World) -> Progress:
-    earned, possible, spoilt = tally(world)
+    earned, possible, spoiled = tally(world)
     if earned == possible and (world.said or world.before.progress.won):
         return Progress(1.0, True, True)
     share = round(earned / (possible + 1), 2)
-    return Progress(share, True, False) if spoilt else world.undecided(share)
+    return Progress(share, True, False) if spoiled else world.undecided(share)
 
 
 def solve(world: World) -> Iterator[str]:

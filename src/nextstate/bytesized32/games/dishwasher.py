@@ -38,7 +38,8 @@ class Kitchen(World):
 def wash(washer: Thing) -> None:
     if (soaps := washer.inside("Soap")) or not NEEDS_SOAP:
         for dish in washer.inside("Dish"):
-            dish["isDirty"], dish["foodMessName"] = False, None
+            dish["isDirty"] = False
+            dish["foodMessName"] = None
         for soap in soaps:
             soap.remove()
 
@@ -80,7 +81,8 @@ def eat(world: World, food: Thing, dish: Thing) -> str:
     if not (food.held and food.get("isFood")) or dish.type != "Dish" or dish["isDirty"]:
         return "You need food in your hands, and a clean dish."
     food.remove()
-    dish["isDirty"], dish["foodMessName"] = True, food.name
+    dish["isDirty"] = True
+    dish["foodMessName"] = food.name
     dish.move_to(world.root)
     return f"You eat {food}, and leave {dish} lying about."
 

@@ -116,7 +116,8 @@ def unlock(_: World, door: Thing, key: Thing) -> str:
     fits = key.get("stateOfMatter") == "solid" and key["solidShapeName"] == "key"
     if door.type != "Door" or not fits:
         return "You need a door and a key."
-    door["is_open"], door["is_locked"] = True, False
+    door["is_open"] = True
+    door["is_locked"] = False
     return f"You unlock {door} and open it."
 
 
@@ -130,7 +131,8 @@ def layout(world: World, dice: Dice) -> str:
     foundry["tempIncreasePerTick"] = dice.choice([150, 200, 300, 400], official=200)
     name = dice.choice(list(METALS), official="copper")
     metal = world.add(METAL, f"{name} ingot", solidName=name)
-    metal["liquidName"], metal["gasName"] = f"{name} (liquid)", f"{name} (steam)"
+    metal["liquidName"] = f"{name} (liquid)"
+    metal["gasName"] = f"{name} (steam)"
     metal["meltingPoint"], metal["boilingPoint"] = METALS[name]
     world.add(DOOR, "door")
     for shape in dice.shuffled(["key", "ingot"]):

@@ -89,7 +89,9 @@ def use(_: World, tool: Thing, thing: Thing) -> str:
         thing.rename("chopped down tree")
     else:
         thing.rename("firewood")
-        thing["prefix"], thing["isMoveable"], thing["isChoppable"] = "some", True, False
+        thing["prefix"] = "some"
+        thing["isMoveable"] = True
+        thing["isChoppable"] = False
     return f"You chop, and get {thing}."
 
 

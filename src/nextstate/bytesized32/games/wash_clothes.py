@@ -42,7 +42,8 @@ def condition(garment: Thing) -> tuple[str, str]:
 def wash(washer: Thing) -> None:
     doses = washer.holding("Detergent")
     for garment in washer.holding("Clothes"):
-        garment["isDirty"], garment["isWet"] = garment["isDirty"] and not doses, not SWAPPED
+        garment["isDirty"] = garment["isDirty"] and not doses
+        garment["isWet"] = not SWAPPED
     for dose in doses:
         dose.remove()
 

@@ -9,7 +9,6 @@ import re
 import zipfile
 import zlib
 from pathlib import Path
-from typing import Any
 
 import msgspec
 from msgspec import Struct
@@ -41,7 +40,7 @@ class Entry(Struct, frozen=True):
     """An object in an answer. The authors' analysis needs neither its name nor its type."""
 
     uuid: int
-    properties: dict[str, Any]
+    properties: dict[str, object]
     contains: tuple[str, ...]
     name: str = ""
 
@@ -78,9 +77,10 @@ def read_annotations(folder: Path) -> tuple[dict[ItemKey, Item], dict[str, dict[
     if MODEL not in answers or len(answers) < 2:
         raise NextstateError(f"{archive} needs the folders {MODEL} and human_annotation_1.")
     for who, given in answers.items():
-        for game, number in sorted(items.keys() ^ given.keys()):
-            fault = "no answer to" if (game, number) in items else f"an answer, but {rows} has no"
-            raise NextstateError(f"{archive}: {who} has {fault} item {number} of {game}.")
+        if unmatched := items.keys() ^ given.keys():
+            game, number = min(unmatched)
+            what = "no answer to" if (game, number) in items else f"an answer, but {rows} has no"
+            raise NextstateError(f"{archive}: {who} has {what} item {number} of {game}.")
     return items, answers
 
 

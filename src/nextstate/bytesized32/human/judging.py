@@ -1,4 +1,4 @@
-"""Judging an annotation: as the authors' analysis does, and with what was unfair set aside."""
+"""Judging an annotation: as the authors' analysis does, and also more leniently."""
 
 from collections.abc import Iterable, Sequence
 
@@ -59,7 +59,7 @@ def without_leftovers(item: Item, answer: Sequence[Entry]) -> tuple[Entry, ...]:
 def _renumbered(item: Item, answer: Sequence[Entry]) -> tuple[Entry, ...]:
     """The answer, with each object that the action creates under its true uuid and name.
 
-    A stand-in has the true name, apart from the ID, and the true properties. It may have taken
+    A match has the true name, apart from the ID, and the true properties. It may have taken
     any uuid: a free one, that of the object that it replaces, or one that is still in use.
     """
     old = {found.uuid for found in item.before}
@@ -68,11 +68,11 @@ def _renumbered(item: Item, answer: Sequence[Entry]) -> tuple[Entry, ...]:
     free = [n for n, entry in enumerate(entries) if (entry.uuid, entry.name) not in staying]
     names: dict[str, str] = {}
     for true in item.truth:
-        if true.uuid not in old and (position := _stand_in(true, entries, free)) is not None:
+        if true.uuid not in old and (position := _matching_entry(true, entries, free)) is not None:
             free.remove(position)
             names[entries[position].name] = true.name
             entries[position] = structs.replace(entries[position], uuid=true.uuid, name=true.name)
-    # A name that an old object still has, in a holder that still holds it, is no stand-in's.
+    # A name that an old object still has, in a holder that still holds it, is not renamed.
     held = {(true.uuid, name) for true in item.truth for name in true.contains}
     return tuple(
         structs.replace(
@@ -86,7 +86,7 @@ def _renumbered(item: Item, answer: Sequence[Entry]) -> tuple[Entry, ...]:
     )
 
 
-def _stand_in(true: Object, entries: Sequence[Entry], free: Sequence[int]) -> int | None:
+def _matching_entry(true: Object, entries: Sequence[Entry], free: Sequence[int]) -> int | None:
     fitting = [
         n
         for n in free

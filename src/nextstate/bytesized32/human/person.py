@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import msgspec
 from msgspec import Struct, structs
@@ -24,6 +24,9 @@ from nextstate.util.parallel import check_stop
 _MAX_NAME = 60
 _POLL_SECONDS = 0.2
 
+_Page = dict[str, object]
+"""JSON that goes to the page, or comes from it."""
+
 
 class _Edited(Struct, frozen=True):
     question: str
@@ -36,7 +39,7 @@ class _Draft(Struct, frozen=True):
 
     format: Literal[1]
     about: str
-    edits: dict[str, Any]
+    edits: _Page
 
 
 class Person(BaseSimulator):
@@ -46,20 +49,21 @@ class Person(BaseSimulator):
     total = 0
     """How many questions the whole test has, answered or not."""
     draft_file: Path
-    """Where the unsent edits of the open question wait for the next sitting."""
+    """Where the unsent edits of the open question are kept until the test is resumed."""
 
     def __init__(self, name: str, port: int, invite: Callable[[str], None]) -> None:
         if not (name.strip() and name.isprintable() and len(name) <= _MAX_NAME):
             raise NextstateError(f"Give a name of 1 to {_MAX_NAME} printable characters.")
         self.name = f"human:{name.strip()}"
-        self._port, self._invite = port, invite
+        self._port = port
+        self._invite = invite
         self._server: PageServer | None = None
         self._changed = threading.Condition()
-        self._page: dict[str, Any] | None = None
+        self._page: _Page | None = None
         """What to show. None from the arrival of an answer until it has been saved."""
         self._reply: _Edited | Stopped | None = None
         self._answered = 0
-        self._about = ""
+        self._question_hash = ""
 
     def predict_all(self, queries: Iterable[tuple[K, Query]]) -> Iterator[tuple[K, State]]:
         left = list(queries)
@@ -68,8 +72,8 @@ class Person(BaseSimulator):
         self._server = PageServer(
             self._port,
             {
-                "GET question": self._shown,
-                "POST draft": self._keep_draft,
+                "GET question": self._current_page,
+                "POST draft": self._save_draft,
                 "POST answer": self._answer,
                 "POST stop": self._stop,
             },
@@ -83,8 +87,8 @@ class Person(BaseSimulator):
     def predict(self, query: Query, /) -> State:
         with self._changed:
             question = _question(query)
-            self._about = digest([self._answered, question])
-            self._show(question | {"question": secrets.token_hex(8), "draft": self._kept_draft()})
+            self._question_hash = digest([self._answered, question])
+            self._show(question | {"question": secrets.token_hex(8), "draft": self._saved_draft()})
             while self._reply is None:
                 check_stop()
                 self._changed.wait(_POLL_SECONDS)
@@ -101,41 +105,43 @@ class Person(BaseSimulator):
             self._server.close()
             self._server = None
 
-    def _show(self, page: dict[str, Any]) -> None:
+    def _show(self, page: _Page) -> None:
         self._page = page | {"name": self.name, "answered": self._answered, "total": self.total}
         self._changed.notify_all()
 
-    def _shown(self, _: bytes = b"") -> Any:
+    def _current_page(self, _: bytes = b"") -> _Page:
         with self._changed:
-            return self._changed.wait_for(lambda: self._page)
+            while self._page is None:
+                self._changed.wait()
+            return self._page
 
-    def _kept_draft(self) -> dict[str, Any] | None:
+    def _saved_draft(self) -> _Page | None:
         if not self.draft_file.exists():
             return None
         draft = read_json(self.draft_file, _Draft)
-        return draft.edits if draft.about == self._about else None
+        return draft.edits if draft.about == self._question_hash else None
 
-    def _keep_draft(self, body: bytes) -> None:
+    def _save_draft(self, body: bytes) -> None:
         try:
-            edits = msgspec.json.decode(body, type=dict[str, Any])
+            edits = msgspec.json.decode(body, type=_Page)
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             raise Refused(400, f"This is not a draft: {error}.") from None
         with self._changed:
-            page = self._open(edits.get("question"))
+            page = self._page_asking(edits.get("question"))
             try:
-                write_bytes(self.draft_file, to_json(_Draft(1, self._about, edits)))
+                write_bytes(self.draft_file, to_json(_Draft(1, self._question_hash, edits)))
             except NextstateError as error:
                 raise Refused(500, str(error)) from None
             page["draft"] = edits
 
-    def _open(self, question: object) -> Any:
+    def _page_asking(self, question: object) -> _Page:
         """The page, if it still asks this question."""
-        page = self._shown()
+        page = self._current_page()
         if question is None or page.get("question") != question:
             raise Refused(409, "That question is no longer open. Reload the page.")
         return page
 
-    def _answer(self, body: bytes) -> Any:
+    def _answer(self, body: bytes) -> _Page:
         try:
             edited = msgspec.json.decode(body, type=_Edited, strict=False)
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
@@ -143,22 +149,24 @@ class Person(BaseSimulator):
         if any(too_deep(item.properties) for item in edited.objects):
             raise Refused(400, f"A property is nested more than {MAX_DEPTH} levels deep.")
         with self._changed:
-            self._open(edited.question)
-            return self._hand_over(edited)
+            self._page_asking(edited.question)
+            return self._submit(edited)
 
-    def _stop(self, _: bytes) -> Any:
+    def _stop(self, _: bytes) -> _Page:
         with self._changed:
-            page = self._shown()
-            return self._hand_over(Stopped("You took a break.")) if "question" in page else page
+            page = self._current_page()
+            return self._submit(Stopped("You took a break.")) if "question" in page else page
 
-    def _hand_over(self, reply: _Edited | Stopped) -> Any:
-        self._reply, self._page = reply, None
+    def _submit(self, reply: _Edited | Stopped) -> _Page:
+        self._reply = reply
+        self._page = None
         self._changed.notify_all()
-        return self._shown()
+        return self._current_page()
 
 
-def _question(query: Query) -> dict[str, Any]:
-    state, held = query.state, None
+def _question(query: Query) -> _Page:
+    state = query.state
+    held = None
     with suppress(ImpossibleState):  # Then the page edits each `contains` as plain names.
         held = children(state.objects)
     return {

@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping
 from http.server import BaseHTTPRequestHandler
 from importlib import resources
 from socketserver import ThreadingTCPServer
-from typing import Any
 
 from nextstate.core.answers.attempts import MAX_ANSWER
 from nextstate.util.errors import NextstateError
@@ -27,7 +26,7 @@ _HEADERS = {
 }
 _LAST_REPLY_SECONDS = 2
 
-Routes = Mapping[str, Callable[[bytes], Any]]
+Routes = Mapping[str, Callable[[bytes], object]]
 """From a method and a name, such as "GET question", to a function of the request's body."""
 
 
@@ -71,7 +70,8 @@ class _Handler(BaseHTTPRequestHandler):
     timeout = 30
 
     def do_GET(self) -> None:
-        self.server.replying.add(thread := threading.current_thread())
+        thread = threading.current_thread()
+        self.server.replying.add(thread)
         try:
             try:
                 self._send(200, *self._content())
@@ -84,7 +84,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     do_POST = do_GET
 
-    def log_message(self, format: str, *args: Any) -> None:
+    def log_message(self, format: str, *args: object) -> None:
         pass
 
     def _content(self) -> tuple[bytes, str]:

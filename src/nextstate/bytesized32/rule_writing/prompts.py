@@ -50,14 +50,14 @@ def rule_prompts(game: Game) -> dict[str, Prompt]:
     """A prompt for each field of `Rules`. The code comes first, for the sake of prefix caches."""
     # Small models answer a Markdown fence with more code.
     code = f"{_OPENING}<code>\n{game_source(game)}\n</code>\n\n"
-    facts = {
+    names = {
         "name": game.name,
         "types": ", ".join(dict.fromkeys(kind.type for kind in game.kinds)),
         "commands": "; ".join(dict.fromkeys(verb.syntax for verb in game.verbs)),
     }
     return {
         part: Prompt(
-            (code, question.format(**facts) + _CLOSING), None, _TYPICAL_CHARS[part], _MOST_CHARS
+            (code, question.format(**names) + _CLOSING), None, _TYPICAL_CHARS[part], _MOST_CHARS
         )
         for part, question in _QUESTIONS.items()
     }

@@ -3,7 +3,6 @@
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from msgspec import Struct
 
@@ -66,7 +65,7 @@ class Written(Result, frozen=True):
         yield f"Games with rules in {self.folder}: {len(self.games)} of {asked}."
         if self.usage.input_tokens:
             yield self.usage.in_words()
-        if any(fault.reason == ENDINGS["cut_off"] for fault in self.faults):
+        if any(reply.reason == ENDINGS["cut_off"] for reply in self.faults):
             yield (
                 "The same command with a higher --max-tokens asks again for those alone. If "
                 f"{REPLIES_FILE} shows the model repeating itself, try --temperature 0.7."
@@ -76,22 +75,24 @@ class Written(Result, frozen=True):
 class RuleRun(Work[_Key, Reply, Written]):
     """A model and some games, ready to run. A folder can be given more games later."""
 
-    kind, journal = "rule set", REPLIES_FILE
+    kind = "rule set"
+    journal = REPLIES_FILE
 
     def __init__(self, name: str, model: Model, games: Iterable[Game]) -> None:
-        self.name, self._model = name, model
+        self.name = name
+        self._model = model
         self.prompts: dict[_Key, Prompt] = {
             (game.name, part, digest(prompt.text)): prompt
             for game in games
             for part, prompt in rule_prompts(game).items()
         }
         self.total = len(self.prompts)
-        self._faults: dict[_Key, Unusable] = {}
+        self._unusable: dict[_Key, Unusable] = {}
         self._answered = 0
 
     @property
-    def settings(self) -> dict[str, Any]:
-        # The token limit cannot change a whole reply, and a higher one mends those cut off.
+    def settings(self) -> dict[str, object]:
+        # The token limit cannot change a whole reply, and a higher one fixes those cut off.
         return {"simulator": self.name, "model": self._model.identity | {"max_tokens": None}}
 
     def about(self) -> dict[str, str]:
@@ -101,7 +102,7 @@ class RuleRun(Work[_Key, Reply, Written]):
         self._saved = _saved_texts(folder)  # A broken file is refused before any money is spent.
 
     def read(self, folder: Path | None) -> int:
-        """Faults are asked again: under the same limit, the ledger repeats those for nothing."""
+        """Unusable replies count as missing. With the same limit, the ledger repeats them free."""
         self._lines = list(_lines(folder)) if folder else []
         good = _good_texts(self._lines)
         self._left = {key: prompt for key, prompt in self.prompts.items() if key not in good}
@@ -122,14 +123,15 @@ class RuleRun(Work[_Key, Reply, Written]):
             raise
 
     def keep(self, journal: Journal, key: _Key, result: Reply) -> None:
+        game, part, prompt = key
         known = ((line.prompt, line.reply.text, line.reply.ending) for line in self._lines)
-        if (key[2], result.text, result.ending) not in known:
-            journal.append(_StoredReply(*key, result))
+        if (prompt, result.text, result.ending) not in known:
+            journal.append(_StoredReply(game, part, prompt, result))
         self._answered += 1
         try:
             rule_text(result)
         except NoRules as error:
-            self._faults[key] = Unusable(*key[:2], str(error))
+            self._unusable[key] = Unusable(game, part, str(error))
 
     def summary(self, folder: Path, stopped: str | None) -> Written:
         complete = self._save(folder, self._saved)
@@ -138,7 +140,7 @@ class RuleRun(Work[_Key, Reply, Written]):
             folder=str(folder),
             games=[game for game in games if game in complete],
             lacking=[game for game in games if game not in complete],
-            faults=[self._faults[key] for key in self._left if key in self._faults],
+            faults=[self._unusable[key] for key in self._left if key in self._unusable],
             unanswered=len(self._left) - self._answered,
             usage=spent(folder),
             stopped=stopped,

@@ -11,7 +11,7 @@ from types import ModuleType
 from typing import Any
 
 from nextstate.bytesized32.engine import Game
-from nextstate.bytesized32.engine.laws import DECLARING, GameLaw, drafting
+from nextstate.bytesized32.engine.laws import DECLARING, GameLaw, overriding_laws
 from nextstate.bytesized32.games.registry import file_source, home
 from nextstate.util.errors import NextstateError, failure_in
 
@@ -91,7 +91,7 @@ def _run_again(
         return copies[name]
 
     try:
-        with drafting(values) as declared, redirect_stdout(sys.stderr):
+        with overriding_laws(values) as declared, redirect_stdout(sys.stderr):
             return attrgetter(variable)(copied(root)), declared
     except Exception as error:
         raise NextstateError(failure_in(f"Cannot alter {game.name}", error)) from error

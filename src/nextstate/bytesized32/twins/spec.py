@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from nextstate.bytesized32.engine import Game
-from nextstate.bytesized32.engine.laws import spelt
+from nextstate.bytesized32.engine.laws import law_text
 from nextstate.bytesized32.twins.altered import AlteredGame, altered, laws_of, usual_values
 from nextstate.bytesized32.twins.renamed import RenamedGame, renamed
 from nextstate.util.errors import NextstateError, unknown
@@ -55,4 +55,4 @@ def suffix_of(game: Game) -> str:
     if isinstance(game, RenamedGame):
         return f"{suffix_of(game.original)}@renamed" + f"={game.seed}" * bool(game.seed)
     values = game.values if isinstance(game, AlteredGame) else {}
-    return "".join(f"@{name}={spelt(value)}" for name, value in values.items())
+    return "".join(f"@{name}={law_text(value)}" for name, value in values.items())

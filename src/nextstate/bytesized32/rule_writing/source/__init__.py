@@ -3,7 +3,7 @@
 import ast
 
 from nextstate.bytesized32.engine import Game
-from nextstate.bytesized32.rule_writing.source.laws import settle_laws
+from nextstate.bytesized32.rule_writing.source.laws import inline_laws
 from nextstate.bytesized32.rule_writing.source.modules import game_modules
 from nextstate.bytesized32.rule_writing.source.prose import strip_prose
 from nextstate.bytesized32.rule_writing.source.pruning import keep_used
@@ -18,7 +18,7 @@ def code_by_module(game: Game) -> dict[str, str]:
     if isinstance(game, RenamedGame):
         raise NextstateError(f"The code of {game.name} has the original names: leave out @renamed.")
     modules, root, name = game_modules(original_of(game))
-    settle_laws(modules.values(), game.values if isinstance(game, AlteredGame) else {})
+    inline_laws(modules.values(), game.values if isinstance(game, AlteredGame) else {})
     strip_prose(modules.values(), game.rules)
     kept = keep_used(modules, root, name)
     return {module: ast.unparse(tree) for module, tree in kept.items()}

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from importlib.util import resolve_name
 from pathlib import Path
 from types import ModuleType
-from typing import Any
 
 from nextstate.bytesized32.engine import Game
 from nextstate.bytesized32.games.registry import home
@@ -16,10 +15,10 @@ from nextstate.util.files import read_text
 
 _OURS = ("nextstate.engine", "nextstate.bytesized32.engine", "nextstate.bytesized32.games")
 _NO_RULES = (
-    *(f"nextstate.bytesized32.engine.{name}" for name in ("dice", "faults", "laws", "prose")),
+    *(f"nextstate.bytesized32.engine.{name}" for name in ("errors", "laws", "prose")),
     "nextstate.bytesized32.games.registry",
 )
-"""They draw layouts, declare laws, word errors and observations, and find games."""
+"""These modules hold no rules: they word errors and observations, declare laws, and find games."""
 
 
 @dataclass
@@ -29,7 +28,7 @@ class Module:
     loaded: ModuleType
     tree: ast.Module
 
-    def value(self, node: ast.expr) -> Any:
+    def value(self, node: ast.expr) -> object:
         """What a global name, or a dotted name in a module, stands for; otherwise None."""
         if isinstance(node, ast.Name):
             return vars(self.loaded).get(node.id)

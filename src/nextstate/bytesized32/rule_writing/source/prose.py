@@ -9,7 +9,6 @@ import inspect
 from collections.abc import Iterable
 from dataclasses import replace
 from itertools import takewhile
-from typing import Any, cast
 
 from nextstate.bytesized32.engine import Game, Kind
 from nextstate.bytesized32.engine.commands import Verb
@@ -17,7 +16,7 @@ from nextstate.bytesized32.engine.game import Scoring
 from nextstate.bytesized32.rule_writing.source.modules import Module
 from nextstate.core.rules import Rules
 
-_FIELDS: dict[Any, set[str]] = {
+_FIELDS: dict[object, set[str]] = {
     Kind: {"rule", "reading"},
     Verb: {"rule"},
     Scoring: {"rule"},
@@ -33,7 +32,7 @@ _Parameters = dict[int, set[str]]
 def strip_prose(modules: Iterable[Module], rules: Rules) -> None:
     """Change the trees in place. Docstrings and type hints go too; comments never got in."""
     modules = list(modules)
-    said = "\n".join([rules.objects, rules.actions, rules.scoring])
+    rules_text = "\n".join([rules.objects, rules.actions, rules.scoring])
     patterns = {line[2:].partition(": ")[0] for line in rules.actions.splitlines()}
     parameters = {id(maker): set(names) for maker, names in _FIELDS.items()}
     statements = [
@@ -42,7 +41,8 @@ def strip_prose(modules: Iterable[Module], rules: Rules) -> None:
         for statement in module.tree.body
     ]
     known = 0
-    while known != (known := sum(map(len, parameters.values()))):
+    while known != sum(map(len, parameters.values())):
+        known = sum(map(len, parameters.values()))
         for module, statement, calls in statements:
             prose = [(call, found) for call in calls if (found := _prose(call, module, parameters))]
             if not prose:
@@ -57,15 +57,16 @@ def strip_prose(modules: Iterable[Module], rules: Rules) -> None:
                     freed = names & (used - _loads(statement))
                     parameters.setdefault(id(function), set()).update(freed)
     for module in modules:
-        _Tidier(said, patterns).visit(module.tree)
+        _ProseRemover(rules_text, patterns).visit(module.tree)
 
 
 def _prose(call: ast.Call, module: Module, parameters: _Parameters) -> list[ast.expr]:
     """The arguments that are prose, and not yet blank."""
     found = []
+    callee = module.value(call.func)
     if _adds_to_a_rule(call):
         found = [*call.args, *(keyword.value for keyword in call.keywords)]
-    elif names := parameters.get(id(callee := module.value(call.func))):
+    elif callable(callee) and (names := parameters.get(id(callee))):
         plain = takewhile(lambda given: not isinstance(given, ast.Starred), call.args)
         positions = zip(inspect.signature(callee).parameters, plain, strict=False)
         keywords = ((keyword.arg, keyword.value) for keyword in call.keywords)
@@ -84,15 +85,18 @@ def _adds_to_a_rule(call: ast.Call) -> bool:
     return isinstance(call.func, ast.Attribute) and call.func.attr == Verb.but.__name__
 
 
-class _Tidier(ast.NodeTransformer):
+class _ProseRemover(ast.NodeTransformer):
     """Drops docstrings and hints, and sentences of the rules that came through tables or loops."""
 
-    def __init__(self, said: str, patterns: set[str]) -> None:
-        self._said, self._patterns = said, patterns
+    def __init__(self, rules_text: str, patterns: set[str]) -> None:
+        self._rules_text = rules_text
+        self._patterns = patterns
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         self.generic_visit(node)
-        return cast(ast.Attribute, node.func).value if _adds_to_a_rule(node) else node
+        if isinstance(node.func, ast.Attribute) and _adds_to_a_rule(node):
+            return node.func.value
+        return node
 
     def visit_Expr(self, node: ast.Expr) -> ast.AST | None:
         return None if isinstance(node.value, ast.Constant) else self.generic_visit(node)
@@ -100,7 +104,7 @@ class _Tidier(ast.NodeTransformer):
     def visit_Constant(self, node: ast.Constant) -> ast.Constant:
         text = node.value
         is_sentence = isinstance(text, str) and len(text.split()) >= _SENTENCE_WORDS
-        if is_sentence and str(text) in self._said and text not in self._patterns:
+        if is_sentence and str(text) in self._rules_text and text not in self._patterns:
             return ast.Constant("")
         return node
 

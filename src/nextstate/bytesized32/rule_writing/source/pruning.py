@@ -13,11 +13,11 @@ _ENTRY_METHOD = "step"
 
 def keep_used(modules: Mapping[str, Module], root: str, variable: str) -> dict[str, ast.Module]:
     """Each module that defines something used, cut down to that. The root comes last."""
-    reach = _Reach(modules)
+    reach = _Reachability(modules)
     reach.need(root, variable)
     reach.finish()
     order = sorted(modules, key=lambda name: (name == root, not _is_engine(name), name))
-    trees = {name: reach.cut(name) for name in order}
+    trees = {name: reach.pruned(name) for name in order}
     return {
         name: tree
         for name, tree in trees.items()
@@ -25,7 +25,7 @@ def keep_used(modules: Mapping[str, Module], root: str, variable: str) -> dict[s
     }
 
 
-class _Reach:
+class _Reachability:
     """Follows names through imports. The engine's methods are followed by their bare names."""
 
     def __init__(self, modules: Mapping[str, Module]) -> None:
@@ -38,11 +38,11 @@ class _Reach:
         self._attributes = {_ENTRY_METHOD}
         self._methods: dict[str, list[tuple[str, ast.AST]]] = defaultdict(list)
 
-    def need(self, place: str, name: str) -> None:
-        if place not in self._modules or (place, name) in self._needed:
+    def need(self, module_name: str, name: str) -> None:
+        if module_name not in self._modules or (module_name, name) in self._needed:
             return
-        self._needed.add((place, name))
-        module = self._modules[place]
+        self._needed.add((module_name, name))
+        module = self._modules[module_name]
         for statement in module.tree.body:
             if isinstance(statement, ast.ImportFrom):
                 for alias in statement.names:
@@ -52,44 +52,45 @@ class _Reach:
             elif isinstance(statement, ast.Import):
                 self._kept.update(alias for alias in statement.names if _bound(alias) == name)
             elif name in self._defines[statement]:
-                self._keep(place, statement)
+                self._keep(module_name, statement)
 
     def finish(self) -> None:
         while self._pending:
-            place, node = self._pending.pop()
-            if isinstance(node, ast.ClassDef) and _is_engine(place):
+            module_name, node = self._pending.pop()
+            if isinstance(node, ast.ClassDef) and _is_engine(module_name):
                 _drop_checks(node)
                 for member in [*node.decorator_list, *node.bases, *node.body]:
                     name = member.name if isinstance(member, ast.FunctionDef) else "__"
                     if name.startswith("__") or name in self._attributes:
-                        self._keep(place, member)
+                        self._keep(module_name, member)
                     else:
-                        self._methods[name].append((place, member))
+                        self._methods[name].append((module_name, member))
             else:
                 for inner in ast.walk(node):
-                    self._follow(place, inner)
+                    self._follow(module_name, inner)
 
-    def cut(self, place: str) -> ast.Module:
+    def pruned(self, module_name: str) -> ast.Module:
         body: list[ast.stmt] = []
-        for statement in self._modules[place].tree.body:
+        for statement in self._modules[module_name].tree.body:
             if isinstance(statement, ast.Import | ast.ImportFrom):
                 statement.names = [alias for alias in statement.names if alias in self._kept]
-                body += [statement] if statement.names else []
+                if statement.names:
+                    body.append(statement)
             elif statement in self._kept:
-                if isinstance(statement, ast.ClassDef) and _is_engine(place):
+                if isinstance(statement, ast.ClassDef) and _is_engine(module_name):
                     statement.body = [m for m in statement.body if m in self._kept] or [ast.Pass()]
                 body.append(statement)
         return ast.Module(body, [])
 
-    def _keep(self, place: str, node: ast.AST) -> None:
+    def _keep(self, module_name: str, node: ast.AST) -> None:
         if node not in self._kept:
             self._kept.add(node)
-            self._pending.append((place, node))
+            self._pending.append((module_name, node))
 
-    def _follow(self, place: str, node: ast.AST) -> None:
-        module = self._modules[place]
+    def _follow(self, module_name: str, node: ast.AST) -> None:
+        module = self._modules[module_name]
         if isinstance(node, ast.Name):
-            self.need(place, node.id)
+            self.need(module_name, node.id)
         elif isinstance(node, ast.ImportFrom):
             for alias in node.names:
                 self.need(module.origin(node), alias.name)
@@ -118,10 +119,10 @@ def _defined(statement: ast.stmt) -> set[str]:
         return {statement.name}
     if isinstance(statement, ast.If) and "__main__" in ast.unparse(statement.test):
         return set()
-    return set(_touched(statement))
+    return set(_assigned_names(statement))
 
 
-def _touched(statement: ast.stmt) -> Iterator[str]:
+def _assigned_names(statement: ast.stmt) -> Iterator[str]:
     for node in ast.walk(statement):
         target: ast.AST = node
         match node:
@@ -143,8 +144,8 @@ def _bound(alias: ast.alias) -> str:
     return alias.asname or alias.name.partition(".")[0]
 
 
-def _is_engine(place: str) -> bool:
-    return place.startswith("nextstate.bytesized32.engine")
+def _is_engine(module_name: str) -> bool:
+    return module_name.startswith("nextstate.bytesized32.engine")
 
 
 def _is_import(statement: ast.stmt) -> bool:

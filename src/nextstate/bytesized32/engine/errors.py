@@ -4,7 +4,6 @@ import sysconfig
 import traceback
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from nextstate.util.errors import NextstateError, WorldError
 
@@ -12,7 +11,7 @@ _PACKAGE = Path(__file__).parents[2]
 _STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib"))
 
 
-def explained(error: Exception, fallback: Callable[..., Any]) -> NextstateError:
+def game_error(error: Exception, fallback: Callable[..., object]) -> NextstateError:
     """The error to raise in place of one from a game. `fallback` is some function of that game."""
     frames = [f for f in traceback.extract_tb(error.__traceback__) if _in_a_game(Path(f.filename))]
     in_users_game = any(not Path(frame.filename).is_relative_to(_PACKAGE) for frame in frames)
@@ -23,14 +22,16 @@ def explained(error: Exception, fallback: Callable[..., Any]) -> NextstateError:
     else:
         cause = f"{type(error).__name__}: {error}"
     if not frames:
-        return blame(fallback, f"the engine cannot run this game: {cause}")
+        return error_at(fallback, f"the engine cannot run this game: {cause}")
     return WorldError(f"{frames[-1].filename}, line {frames[-1].lineno}: {cause}")
 
 
-def blame(function: Callable[..., Any], fault: str) -> WorldError:
+def error_at(function: Callable[..., object], message: str) -> WorldError:
     """The error for a function that ran, but did not do its job."""
     code = getattr(function, "__code__", None)
-    return WorldError(f"{code.co_filename}, line {code.co_firstlineno}: {fault}" if code else fault)
+    return WorldError(
+        f"{code.co_filename}, line {code.co_firstlineno}: {message}" if code else message
+    )
 
 
 def _in_a_game(file: Path) -> bool:
