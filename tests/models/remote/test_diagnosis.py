@@ -252,10 +252,7 @@ def test_no_answer_at_our_low_limit_is_asked_for_again_whatever_the_ending(unfin
 def test_prose_that_our_limit_did_not_end_gets_no_second_chance(usage):
     prose = "Hm. " * 200
     with Stub(fault=lambda r: Response(completion(r, prose).body | {"usage": usage})) as stub:
-        assert ask(stub).text == prose
-    # A first reply without counts may be a gateway's, and is asked for once more.
-    assert len(stub.requests) == (2 if usage is None else 1)
-    assert len({request.limit for request in stub.requests}) == 1
+        assert (ask(stub).text, len(stub.requests)) == (prose, 1)
 
 
 @pytest.mark.parametrize("batch", [False, True])
