@@ -15,7 +15,7 @@ from nextstate.core.formats.objects.answers import take_answer
 from nextstate.core.formats.objects.steps import transition_of
 from nextstate.core.query import Query
 from nextstate.models.base import Reply
-from nextstate.simulators.llm.prompts import right_answer
+from nextstate.simulators.llm.examples import right_answer
 from nextstate.simulators.protocol import predicted_step
 from nextstate.util.errors import Unreadable
 

@@ -6,7 +6,7 @@ from nextstate.bytesized32.games.registry import get_game
 from nextstate.core.formats.registry import get_format
 from nextstate.data import store
 from nextstate.envs.registry import games_of, open_worlds
-from nextstate.simulators.llm import cases
+from nextstate.simulators.llm import examples
 
 
 def select_games(names):
@@ -32,7 +32,7 @@ def truth_of(row, task):
 
 
 def right_answer(row, task, answer):
-    return cases.right_answer(row.transition(), task, answer)
+    return examples.right_answer(row.transition(), task, answer)
 
 
 def differences(task, expected, got):

@@ -73,3 +73,29 @@ def situations(
             place = "" if holder is None else objects[holder].type
             found.add("|".join((str(index), *words[:1], item.type, place, *flags)))
     return found
+
+
+# Templates
+
+_GAMES, _OTHERS, _COMPACT = "e15f48cfcdf23659", "f7a348d2f6ac6255", "1f1ece855c0c24ca"
+_RELEASED_TEMPLATES = {
+    "369fbbdcbe6d2b79": _GAMES,  # objects
+    "0930ff06cffb8aed": _OTHERS,  # facts
+    "6e1915430d9efe29": _OTHERS,  # json
+    "6422e796dea6fb1b": _OTHERS,  # text
+    "7d604c44f557813a": _COMPACT,  # objects
+    "2325ee27c70da4a7": _COMPACT,  # facts
+    "9dc23d18e5fd28fb": _COMPACT,  # json
+    "d28c4aec13cce29b": _COMPACT,  # text
+}
+"""The hash of each of our templates, with that of the released file that gave the same prompts."""
+
+
+def released_template_hash(current: str, with_methods: bool) -> str:
+    """The hash by which manifests know a template, so that runs which a release began resume.
+
+    An edited template is not in the table, and so starts new runs. Under `--reason` or `--shots`,
+    the releases gave games the template of the other worlds.
+    """
+    released = _RELEASED_TEMPLATES.get(current, current)
+    return _OTHERS if released == _GAMES and with_methods else released

@@ -4,7 +4,7 @@ from hashlib import sha256
 
 from nextstate.bytesized32.data.rules import load_game_rules
 from nextstate.data.dataset import load_dataset
-from nextstate.simulators.llm.cases import right_answer
+from nextstate.simulators.llm.examples import right_answer
 from nextstate.simulators.llm.prompts import Prompter
 
 WRONG = '{"modified": [], "removed": [1], "score": {}}'

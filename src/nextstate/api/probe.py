@@ -84,14 +84,14 @@ def probe(
 
 def _examples(options: SimulatorOptions, data: "Dataset") -> list["Transition"]:
     """The rows that the original chooses its examples from, unless those are worked examples."""
-    from nextstate.bytesized32.data.examples import has_authors_layout
+    from nextstate.bytesized32.data.examples import is_examples_file
     from nextstate.data.shots import SHOTS, ExampleSource
 
     given = options.examples
     given = Path(given).expanduser() if isinstance(given, PathLike) else given
     if not given or options.shots == 0:
         return []
-    if isinstance(given, Path) and (not given.exists() or has_authors_layout(given)):
+    if isinstance(given, Path) and (not given.exists() or is_examples_file(given)):
         return []
     source, rows, least = ExampleSource(given), data.rows, options.shots or SHOTS
     pools = (source.pool(g, rows.shape(g), False, rows, least) for g in data.games)

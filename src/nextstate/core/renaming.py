@@ -12,12 +12,12 @@ from typing import Any
 import msgspec
 from msgspec import structs
 
-from nextstate.core.formats.objects.state import Object, State
-from nextstate.core.formats.registry import kind_of, shape_name
+from nextstate.core.formats.registry import kind_of, shape_name, unordered_keys
 from nextstate.core.rules import Rules
 from nextstate.core.step import Step
 from nextstate.core.transition import Transition
 from nextstate.util.files import spaced_json
+from nextstate.util.generic import T
 
 _PARTICLES = (
     "a about above after all also an and any are around as at be been before being below between "
@@ -39,6 +39,7 @@ NAME_WORDS = 3
 """A longer text is a sentence."""
 
 _WORD = re.compile(r"[A-Z]+(?![^\W\d_A-Z])|[A-Z]?[^\W\d_A-Z]+")
+_CAPITALS = re.compile(r"(?<![A-Za-z])[A-Z]+(?![A-Za-z])")
 _TOKEN = re.compile(r"\w+")
 _CODE = re.compile(
     r"""( `[^`\n]*` | "[^"\n]*" | (?<!\w)'[\w\ -]+'(?!\w)
@@ -47,7 +48,7 @@ _CODE = re.compile(
     re.VERBOSE,
 )
 _SOUNDS = "bdfgjklmnprstvz", "aeiou", "bdfgjklmnprstvz", "bdfgjklmnprstvz", "aeiou", "jvxz"
-"""No English word ends so, to speak of."""
+"""The letters of a new word, place by place. Hardly any English word ends like that."""
 
 
 class Renaming:
@@ -58,39 +59,32 @@ class Renaming:
     """
 
     def __init__(self, names: Iterable[str], seed: int = 0, *, in_log: bool = False) -> None:
-        self._seed, self._taken = seed, set[str]()
+        self._seed = seed
+        self._taken: set[str] = set()
         tokens = {token for name in set(names) for token in _TOKEN.findall(name)}
         words = {word.lower() for token in tokens for word in _WORD.findall(token)}
         words |= {word[:-3] for word in words - GRAMMAR if re.fullmatch(".{4,}ing", word)}
         self._prose: dict[str, str] = {}
         for word in sorted(words - GRAMMAR, key=lambda word: (len(word), word)):
             if word not in self._prose:
-                self._prose[word] = new = self._coined(word)
-                for form, ending in _inflected(word):
+                self._prose[word] = new = self._new_word(word)
+                for form, ending in _inflections(word):
                     if form not in GRAMMAR:
                         self._prose.setdefault(form, new + ending)
                     if ending == "ed":
                         self._prose.setdefault(f"un{form}", f"un{new}ed")
-        grammar = {word: self._coined(word) for word in sorted(words & GRAMMAR)}
+        grammar = {word: self._new_word(word) for word in sorted(words & GRAMMAR)}
         self._names = self._prose | grammar if in_log else self._prose
-        # A name made of grammar alone, such as `isOn` or `World`, loses its last word.
-        self._whole: dict[str, str] = {}
-        for token in () if in_log else tokens:
-            parts = _WORD.findall(token)
-            mixed = len(token) > 2 and token not in (token.lower(), token.upper())
-            if mixed and all(part.lower() in GRAMMAR for part in parts):
-                head, _, tail = token.rpartition(parts[-1])
-                self._whole[token] = head + _like(parts[-1], grammar[parts[-1].lower()]) + tail
-        self._remember()
+        self._whole = {} if in_log else _names_of_grammar(tokens, grammar)
+        self._cache_names()
 
     def inverse(self) -> "Renaming":
-        """The way back."""
+        """The renaming that undoes this one."""
         back = copy.copy(self)
-        back._prose, back._names, back._whole = (
-            {new: old for old, new in table.items()}
-            for table in (self._prose, self._names, self._whole)
-        )
-        back._remember()
+        back._prose = {new: old for old, new in self._prose.items()}
+        back._names = {new: old for old, new in self._names.items()}
+        back._whole = {new: old for old, new in self._whole.items()}
+        back._cache_names()
         return back
 
     def prose(self, text: str) -> str:
@@ -100,102 +94,104 @@ class Renaming:
         pieces[1::2] = map(self._quoted, pieces[1::2])
         return "".join(pieces)
 
-    def value(self, value: Any) -> Any:
+    def value(self, value: T) -> T:
         """Any JSON, keys included."""
+        renamed: Any = value
         if isinstance(value, str):
             inner = _json_in(value)
-            return self.name(value) if inner is None else spaced_json(self.value(inner))
-        if isinstance(value, dict):
-            return {self.name(key): self.value(item) for key, item in value.items()}
-        return type(value)(map(self.value, value)) if isinstance(value, list | tuple) else value
-
-    def state(self, state: State) -> State:
-        """A game's state. Its memory stays."""
-        objects = (
-            Object(self.name(o.name), o.uuid, *self.value((o.type, o.properties, o.contains)))
-            for o in state.objects
-        )
-        return state.replace(objects=objects, task_text=self.prose(state.task_text))
-
-    def step(self, step: Step) -> Step:
-        """Its memory stays."""
-        state = self.state(step.state) if isinstance(step.state, State) else self.value(step.state)
-        observation, task_text = self.prose(step.observation), self.prose(step.task_text)
-        return step.replace(state=state, observation=observation, task_text=task_text)
+            renamed = self.name(value) if inner is None else spaced_json(self.value(inner))
+        elif isinstance(value, dict):
+            renamed = {self.name(key): self.value(item) for key, item in value.items()}
+        elif isinstance(value, list | tuple):
+            renamed = type(value)(map(self.value, value))
+        result: T = renamed
+        return result
 
     def rules(self, rules: Rules | None) -> Rules | None:
         return rules and Rules(*map(self.prose, structs.astuple(rules)))
 
     def shape(self, shape: str) -> str:
-        """A JSON shape names the keys whose lists have no order."""
-        keys = shape.partition(":")[2].split(",")
-        return shape_name("json", map(self.name, keys)) if kind_of(shape) == "json" else shape
+        """A format's name, which may list keys whose lists have no order."""
+        keys = unordered_keys([shape])
+        return shape_name(kind_of(shape), map(self.name, keys)) if keys else shape
 
     def row(self, row: Transition) -> Transition:
-        """It keeps its world's name and its id."""
-        before, after = self.step(row.before), self.step(row.after)
-        acted = row.acted and self.step(row.acted)
+        """A transition with new names. Its world's name, its id and any memory stay."""
+
+        def renamed(step: Step) -> Step:
+            return step.replace(
+                state=row.format.renamed(step.state, self),
+                observation=self.prose(step.observation),
+                task_text=self.prose(step.task_text),
+            )
+
         return structs.replace(
-            row, before=before, action=self.value(row.action), acted=acted, after=after,
+            row,
+            before=renamed(row.before),
+            action=self.value(row.action),
+            acted=row.acted and renamed(row.acted),
+            after=renamed(row.after),
             shape=self.shape(row.shape),
-        )  # fmt: skip
+        )
 
     def _quoted(self, code: str) -> str:
         is_sentence = code[0] in "\"'" and len(code.split()) > NAME_WORDS
         return code[0] + self.prose(code[1:-1]) + code[-1] if is_sentence else self.name(code)
 
-    def _remember(self) -> None:
+    def _cache_names(self) -> None:
         self.name = lru_cache(2**16)(lambda text: self._rewritten(text, self._names))
 
     def _rewritten(self, text: str, table: dict[str, str]) -> str:
         def word(found: re.Match[str]) -> str:
             new = table.get(found[0].lower())
-            return found[0] if new is None else _like(found[0], new)
+            return found[0] if new is None else _with_case_of(found[0], new)
 
         return _TOKEN.sub(
             lambda token: self._whole.get(token[0]) or _WORD.sub(word, token[0]), text
         )
 
-    def _coined(self, word: str) -> str:
+    def _new_word(self, word: str) -> str:
         for attempt in count():
-            lot = hashlib.sha256(f"{self._seed} {attempt} {word}".encode(errors="replace")).digest()
+            hashed = hashlib.sha256(
+                f"{self._seed} {attempt} {word}".encode(errors="replace")
+            ).digest()
             sounds = _SOUNDS[:2] * (attempt // 8) + _SOUNDS  # Longer, once the short ones run out.
-            new = "".join(some[n % len(some)] for some, n in zip(sounds, lot, strict=False))
+            new = "".join(some[n % len(some)] for some, n in zip(sounds, hashed, strict=False))
             if new not in self._taken:
                 break
         self._taken.add(new)
         return new
 
 
-def names_in(row: Transition) -> Iterator[str]:
-    """The texts of a row that hold names."""
-    yield from texts_in(row.action, coded=row.shape == "objects")
-    for state in (row.before.state, row.truth("action").state, row.after.state):
-        if isinstance(state, State):
-            yield from names_of(state)
+def _names_of_grammar(tokens: set[str], new_words: dict[str, str]) -> dict[str, str]:
+    """A name made of grammar alone, such as `isOn` or `World`, gets a new last word."""
+    table = {}
+    for token in tokens:
+        words = _WORD.findall(token)
+        mixed_case = len(token) > 2 and token not in (token.lower(), token.upper())
+        if mixed_case and all(word.lower() in GRAMMAR for word in words):
+            head, last, tail = token.rpartition(words[-1])
+            table[token] = head + _with_case_of(last, new_words[last.lower()]) + tail
+    return table
+
+
+def texts_in(value: object, skip_capitals: bool = True) -> Iterator[str]:
+    """Each text and key in a value. A word in capitals may be a blood type, or a row of a map."""
+    if isinstance(value, str):
+        inner = _json_in(value)
+        if inner is not None:
+            yield from texts_in(inner)
         else:
-            yield from texts_in(state, coded=row.shape != "facts")
+            yield _CAPITALS.sub("", value) if skip_capitals else value
+    elif isinstance(value, dict):
+        yield from (key for key in value if isinstance(key, str))
+        yield from texts_in(list(value.values()), skip_capitals)
+    elif isinstance(value, list | tuple | set | frozenset):
+        for item in value:
+            yield from texts_in(item, skip_capitals)
 
 
-def names_of(state: State) -> Iterator[str]:
-    """The texts of a game's state that hold names."""
-    for item in state.objects:
-        yield from texts_in([item.name, item.type, item.properties], coded=True)
-
-
-def texts_in(value: Any, coded: bool = True) -> Iterator[str]:
-    """In a `coded` value, capitals are no name: they may be a blood type, or the row of a map."""
-    if isinstance(value, str) and (inner := _json_in(value)) is not None:
-        yield from texts_in(inner, True)
-    elif isinstance(value, str):
-        yield re.sub(r"(?<![A-Za-z])[A-Z]+(?![A-Za-z])", "", value) if coded else value
-    elif isinstance(value, dict | list | tuple | set | frozenset):
-        yield from (key for key in value if isinstance(value, dict) and isinstance(key, str))
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from texts_in(item, coded)
-
-
-def _json_in(text: str) -> Any:
+def _json_in(text: str) -> object:
     """A tool call is often JSON as text, whose `true` and `\\n` are no names."""
     if text.startswith("{"):
         with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
@@ -203,20 +199,24 @@ def _json_in(text: str) -> Any:
     return None
 
 
-def _inflected(word: str) -> Iterator[tuple[str, str]]:
+def _inflections(word: str) -> list[tuple[str, str]]:
     """English forms of a word, each with an ending of its own."""
     if word.endswith("e"):
-        yield from ((word + "s", "s"), (word + "d", "ed"), (word + "n", "en"))
-        yield word + "able", "able"
-        yield word[:-1] + "ing", "ing"
-    else:
-        yield from ((word + ending, ending) for ending in ("s", "es", "ed", "en", "ing", "able"))
-        yield from ((word + word[-1] + ending, "l" + ending) for ending in ("ed", "ing"))
-        yield from [(word[:-1] + "ies", "ies")] if word.endswith("y") else []
+        return [
+            (word + "s", "s"),
+            (word + "d", "ed"),
+            (word + "n", "en"),
+            (word + "able", "able"),
+            (word[:-1] + "ing", "ing"),
+        ]
+    forms = [(word + ending, ending) for ending in ("s", "es", "ed", "en", "ing", "able")]
+    forms += [(word + word[-1] + ending, "l" + ending) for ending in ("ed", "ing")]
+    if word.endswith("y"):
+        forms.append((word[:-1] + "ies", "ies"))
+    return forms
 
 
-def _like(old: str, new: str) -> str:
-    """With the same capitals."""
-    return (
-        new.upper() if len(old) > 1 and old.isupper() else new.title() if old[0].isupper() else new
-    )
+def _with_case_of(old: str, new: str) -> str:
+    if len(old) > 1 and old.isupper():
+        return new.upper()
+    return new.title() if old[0].isupper() else new

@@ -1,11 +1,13 @@
 """Pieces of JSON Schema."""
 
-from typing import Any
+from nextstate.core.json_values import Json
 
-TEXT = {"type": "string"}
+Schema = dict[str, Json]
+
+TEXT: Schema = {"type": "string"}
 
 
-def record(**fields: Any) -> dict[str, Any]:
+def record(**fields: Json) -> Schema:
     """An object with exactly these keys."""
     return {
         "type": "object",
@@ -15,6 +17,6 @@ def record(**fields: Any) -> dict[str, Any]:
     }
 
 
-def listing(items: Any) -> dict[str, Any]:
+def array(items: Json) -> Schema:
     """A list of any length."""
     return {"type": "array", "items": items}

@@ -1,14 +1,16 @@
 """`StateFormat`: how one kind of state is compared, shown, answered and stored."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
 from typing import Any, ClassVar, Generic
 
 from nextstate.core.answers.attempts import Keys
 from nextstate.core.differences import Difference
 from nextstate.core.formats.objects.state import Object
 from nextstate.core.json_values import Json
+from nextstate.core.prompting import Rendering, Wording
 from nextstate.core.query import Query
+from nextstate.core.renaming import Renaming, texts_in
 from nextstate.core.rules import Rules
 from nextstate.core.step import Progress, S, Step
 from nextstate.core.tasks import AnswerForm, TaskName
@@ -21,8 +23,9 @@ class StateFormat(ABC, Generic[S]):
 
     tasks: ClassVar[tuple[TaskName, ...]]
     answers_in_json: ClassVar[bool] = True
-    public_type: ClassVar[type[Any]] = Step
+    public_type: ClassVar[type] = Step
     """What users' code gives and gets in place of a `Step`. See `to_step` and `to_public`."""
+    wording: ClassVar[Wording] = Wording()
 
     # Comparing
 
@@ -72,6 +75,10 @@ class StateFormat(ABC, Generic[S]):
     @abstractmethod
     def given(self, query: Query) -> Step[S]:
         """The step that a query starts from, which is also what `copy` predicts."""
+
+    @abstractmethod
+    def render(self, query: Query, history: int) -> Rendering:
+        """A query for a prompt's template, with at most `history` characters of earlier steps."""
 
     @abstractmethod
     def keys(self, query: Query) -> Keys:
@@ -147,6 +154,18 @@ class StateFormat(ABC, Generic[S]):
     @abstractmethod
     def lines(self, step: Step[S]) -> list[str]:
         """A state for a person to read, without its task text and progress."""
+
+    # Renaming
+
+    def names(self, transition: Transition[S]) -> Iterator[str]:
+        """The texts in a transition's action and states that hold names."""
+        yield from texts_in(transition.action, skip_capitals=False)
+        for step in (transition.before, transition.truth("action"), transition.after):
+            yield from texts_in(step.state)
+
+    def renamed(self, state: S, renaming: Renaming) -> S:
+        """A state with new names."""
+        return renaming.value(state)
 
     # Storing
 

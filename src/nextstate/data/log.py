@@ -14,8 +14,9 @@ from typing import IO
 
 import msgspec
 
+from nextstate.core.formats.base import get_json_based_format
 from nextstate.core.json_values import check_levels, encode, encode_sorted
-from nextstate.core.log_line import LogLine, entry_of
+from nextstate.core.log_line import LogLine
 from nextstate.core.tasks import TaskName
 from nextstate.core.transition import Transition
 from nextstate.data.ceiling import Ceiling, ceiling
@@ -153,7 +154,10 @@ class Log(Store):
         if keys is None:
             return self._whole_digest
         rows = (msgspec.structs.replace(self[key], episode="") for key in keys)
-        hashes = (hashlib.sha256(encode_sorted(entry_of(row))).digest() for row in rows)
+        hashes = (
+            hashlib.sha256(encode_sorted(get_json_based_format(row.shape).store(row))).digest()
+            for row in rows
+        )
         return f"{sum(map(int.from_bytes, hashes)) % 2**256:064x}"
 
     def write(self, path: Path) -> None:

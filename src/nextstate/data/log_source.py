@@ -6,7 +6,7 @@ from itertools import chain, islice
 
 from nextstate.core.actions import verb_of
 from nextstate.core.formats.registry import PLAIN, kind_of
-from nextstate.core.renaming import GRAMMAR, Renaming, names_in
+from nextstate.core.renaming import GRAMMAR, Renaming
 from nextstate.core.transition import Transition
 from nextstate.data.dataset import Dataset, Twin
 from nextstate.data.episode_sampler import EpisodeSampler
@@ -114,7 +114,9 @@ class LogDataset(Dataset):
                 )
         rows = [log[key] for key in self.keys("full")]
         met = chain(rows, examples, islice(log, _ROWS_READ_FOR_NAMES))
-        renaming = Renaming((name for row in met for name in names_in(row)), self.seed, in_log=True)
+        renaming = Renaming(
+            (name for row in met for name in row.format.names(row)), self.seed, in_log=True
+        )
         lines = enumerate((renaming.row(row).to_json() for row in rows), 1)
         shapes = {game: renaming.shape(log.shape(game)) for game in self.games}
         store = Log(log.path, lines, shapes=shapes)
@@ -138,7 +140,10 @@ class LogDataset(Dataset):
 def _names_left_in(book: RuleBook, rows: list[Transition]) -> list[str]:
     """Names in the rows that are words of grammar, and that the renamed rules still hold."""
     names = {
-        verb_of(name) for row in rows for name in names_in(row) if " " not in name or "(" in name
+        verb_of(name)
+        for row in rows
+        for name in row.format.names(row)
+        if " " not in name or "(" in name
     }
     words = re.findall(r"[\w-]{2,}", " ".join(str(rules or "") for rules in book.values()))
     return sorted(names & set(words) & GRAMMAR)

@@ -5,8 +5,9 @@ from pathlib import Path
 
 from msgspec import Struct, structs
 
+from nextstate.core.formats.base import get_json_based_format
 from nextstate.core.json_values import Json
-from nextstate.core.log_line import LogLine, entry_of
+from nextstate.core.log_line import LogLine
 from nextstate.core.transition import Transition
 from nextstate.data.exclusion import Exclusion
 from nextstate.envs.examination import unsteady_warnings
@@ -94,7 +95,7 @@ def _lines(episode: str, rows: list[Transition], test: Exclusion) -> Iterator[Lo
     """If any step has an observation, each line has both of its own, even where they are empty."""
     has_observations = any(row.before.observation or row.after.observation for row in rows)
     for step, row in enumerate(rows):
-        line = entry_of(row)
+        line = get_json_based_format(row.shape).store(row)
         if test.shares(row):
             if line.history:  # Each later step would show this one.
                 return

@@ -49,7 +49,7 @@ class UserSimulator(BaseSimulator):
             raise NextstateError(
                 f"{self.name} is not a simulator: it has no predict(query) method."
             )
-        self._predict: Callable[..., object] = predict
+        self._predict: Callable[..., Prediction | dict[str, object]] = predict
 
     def predict(self, query: Query, /, *more: object) -> Prediction:
         try:

@@ -7,7 +7,7 @@ from nextstate.models.local.generation import Generation
 from nextstate.models.local.loading import encode, load
 from nextstate.models.local.settings import Settings
 from nextstate.models.local.source import locate
-from nextstate.simulators.llm.cases import right_answer
+from nextstate.simulators.llm.examples import right_answer
 from nextstate.simulators.llm.prompts import Prompter
 from tests.models.local.support import save_tiny_model
 

@@ -64,7 +64,7 @@ def builtin_examples() -> Examples:
     }
 
 
-def has_authors_layout(path: Path) -> bool:
+def is_examples_file(path: Path) -> bool:
     """Whether a file is for `read_examples`, and neither rows nor a log."""
     with suppress(NextstateError):  # A folder, or a table.
         for _, first in read_records(path, dict[str, Raw]):

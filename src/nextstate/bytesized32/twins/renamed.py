@@ -9,8 +9,9 @@ from msgspec import structs
 
 from nextstate.bytesized32.engine import Game
 from nextstate.bytesized32.engine.game import Phases
+from nextstate.core.formats.objects.format import names_of, renamed_state
 from nextstate.core.formats.objects.state import State
-from nextstate.core.renaming import NAME_WORDS, Renaming, names_of, texts_in
+from nextstate.core.renaming import NAME_WORDS, Renaming, texts_in
 from nextstate.core.rules import Rules
 
 _LAYOUTS, _PLAYED = 200, 10
@@ -93,12 +94,10 @@ class RenamedGame(Game):
         return self.renaming.inverse()
 
     def _shown(self, state: State) -> State:
-        shown: State = self.renaming.state(state)
-        return shown
+        return renamed_state(state, self.renaming)
 
     def _real(self, state: State) -> State:
-        real: State = self._back.state(state)
-        return real
+        return renamed_state(state, self._back)
 
     def _meant(self, command: str) -> str:
         """The original words mean nothing here."""

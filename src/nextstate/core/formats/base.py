@@ -1,67 +1,80 @@
-"""What facts, JSON and text share: a reward and an ending at each step, and `{"state": ...}`."""
+"""`JsonBasedFormat`: states that are JSON values, with a reward and an ending at each step."""
 
 import math
 from abc import abstractmethod
+from collections.abc import Mapping
+from functools import cache
 from typing import Any, ClassVar
 from zlib import crc32
 
 import msgspec
 from msgspec import structs
 
+from nextstate.core.actions import action_text
 from nextstate.core.answers.attempts import Keys, last_attempt
 from nextstate.core.differences import Difference
 from nextstate.core.equality import same_value
 from nextstate.core.formats.objects.state import Object
+from nextstate.core.formats.registry import get_format
 from nextstate.core.hashing import hash_bytes
-from nextstate.core.json_values import Json, plain_copy
-from nextstate.core.log_line import LogLine, entry_of, row_of
+from nextstate.core.json_values import encode_sorted, plain_copy
+from nextstate.core.log_line import LOG_FORMAT, LogLine
+from nextstate.core.prompting import USUAL_DIFF, Rendering
 from nextstate.core.query import Query
 from nextstate.core.rules import Rules
-from nextstate.core.schemas import record
+from nextstate.core.schemas import Schema, record
 from nextstate.core.state_format import StateFormat
-from nextstate.core.step import Step
+from nextstate.core.step import S, Step
 from nextstate.core.tasks import TASKS, AnswerForm, TaskName
 from nextstate.core.transition import Transition
 from nextstate.util.errors import Unreadable
+from nextstate.util.files import spaced_json
 
-_NOTHING_EARNED = {"reward": 0, "done": False}
+_NO_OUTCOME: dict[str, object] = {"reward": 0, "done": False}
 
 
-class JsonBasedFormat(StateFormat[Any]):
-    """A subclass compares two values, and writes and applies the difference between them."""
+class JsonBasedFormat(StateFormat[S]):
+    """The base of every format of a log or a live world. A subclass must write `check_state`.
+
+    By default two states are compared whole, and a diff is the whole next state.
+    """
 
     tasks: ClassVar[tuple[TaskName, ...]] = ("full", "action", "score")
-    diff_schema: ClassVar[dict[str, Any]] = {}
+    diff_schema: ClassVar[Schema] = {"state": {}}
     """Each key of a diff, with the schema of its value."""
+    diff_growth: ClassVar[int] = 2
+    """How many times longer than the state a diff can be."""
 
     @abstractmethod
-    def compare(self, expected: Any, got: Any) -> list[Difference]:
-        """Where two values disagree."""
+    def check_state(self, value: object) -> S:
+        """A JSON value as a state. Raises `ValueError` if it is none of this format."""
 
-    @abstractmethod
-    def diff(self, before: Any, after: Any) -> dict[str, Any]:
+    def compare(self, expected: S, got: S) -> list[Difference]:
+        """Where two states disagree."""
+        if same_value(expected, got):
+            return []
+        return [Difference("value", "/", name="/", expected=expected, got=got)]
+
+    def canonical(self, state: S) -> bytes:
+        """Equal for states that differ only in how they are written."""
+        return encode_sorted(state)
+
+    def diff(self, before: S, after: S) -> dict[str, object]:
         """What changed, in the form of `--answer diff`."""
+        return {"state": after}
 
-    @abstractmethod
-    def apply_diff(self, before: Any, answer: dict[str, Any]) -> Any:
-        """The value that a diff leads to. Raises `Unreadable`."""
+    def apply_diff(self, before: S, answer: Mapping[str, object]) -> S:
+        """The state that a diff leads to. Raises `Unreadable` or `ValueError`."""
+        return self.check_state(plain_copy(answer.get("state", before)))
 
-    @abstractmethod
-    def check_state(self, value: Any) -> Any:
-        """A JSON value as a state. Raises `ValueError` if it is none of this shape."""
-
-    @abstractmethod
-    def canonical(self, value: Any) -> bytes:
-        """Equal for values that differ only in spelling, or in an order that does not count."""
-
-    def state_schema(self, value: Any) -> dict[str, Any]:
+    def state_schema(self, state: S) -> Schema:
         """The schema of any state that may follow this one."""
         return {}
 
-    def key(self, state: Json) -> int:
+    def key(self, state: S) -> int:
         return hash_bytes(self.canonical(state))
 
-    def differences(self, task: TaskName, expected: Step, got: Step) -> list[Difference]:
+    def differences(self, task: TaskName, expected: Step[S], got: Step[S]) -> list[Difference]:
         judged = TASKS[task].judged
         same = "state" not in judged or expected.state is got.state
         found = [] if same else self.compare(expected.state, got.state)
@@ -75,26 +88,50 @@ class JsonBasedFormat(StateFormat[Any]):
         return found
 
     def query(
-        self, transition: Transition, task: TaskName, answer: AnswerForm, rules: Rules | None
+        self, transition: Transition[S], task: TaskName, answer: AnswerForm, rules: Rules | None
     ) -> Query:
-        at = transition.before
-        after = transition.after.state if "next_state" in TASKS[task].given else None
+        before = transition.before
         return Query(
-            task, transition.world, at.state, transition.action, after, answer, rules,
-            transition.shape, at.task_text, at.memory,
-        )  # fmt: skip
+            task=task,
+            game=transition.world,
+            state=before.state,
+            action=transition.action,
+            after=transition.after.state if "next_state" in TASKS[task].given else None,
+            answer=answer,
+            rules=rules,
+            shape=transition.shape,
+            task_text=before.task_text,
+            memory=before.memory,
+        )
 
-    def given(self, query: Query) -> Step:
+    def render(self, query: Query, history: int) -> Rendering:
+        state, action = spaced_json(query.state), action_text(query.action)
+        fields: dict[str, object] = {
+            "game": query.game,
+            "task_text": query.task_text,
+            "action": action,
+            "state": state,
+            "state_after": spaced_json(query.after) if query.task == "score" else "",
+        }
+        size = len(state)
+        if query.answer == "state":
+            usual, longest = size, 2 * size
+        else:
+            usual = min(size + 60, USUAL_DIFF)
+            longest = min(self.diff_growth * size, 2 * size + 50_000)
+        return Rendering(fields, usual, longest + 2 * len(action) + 2000)
+
+    def given(self, query: Query) -> Step[S]:
         return Step(query.state, 0, False, "", query.memory, query.task_text)
 
     def keys(self, query: Query) -> Keys:
         if "state" not in query.judged:
-            return Keys(tuple(_NOTHING_EARNED), optional=True)
+            return Keys(tuple(_NO_OUTCOME), optional=True)
         marks = ("state",) if query.answer == "state" else tuple(self.diff_schema)
-        return Keys(marks, optional=True, others=_NOTHING_EARNED)
+        return Keys(marks, optional=True, others=_NO_OUTCOME)
 
-    def schema(self, query: Query) -> dict[str, Any] | None:
-        fields: dict[str, Any] = {}
+    def schema(self, query: Query) -> Schema | None:
+        fields: Schema = {}
         if "state" in query.judged:
             whole = query.answer == "state"
             fields |= {"state": self.state_schema(query.state)} if whole else self.diff_schema
@@ -102,49 +139,50 @@ class JsonBasedFormat(StateFormat[Any]):
             fields |= {"reward": {"type": "number"}, "done": {"type": "boolean"}}
         return record(**fields)
 
-    def answer(self, query: Query, predicted: Step) -> Any:
-        if "state" not in query.judged:
-            answer = {}
-        elif query.answer == "state":
-            answer = {"state": predicted.state}
-        else:
-            answer = self.diff(query.state, predicted.state)
+    def answer(self, query: Query, predicted: Step[S]) -> object:
+        answer: dict[str, object] = {}
+        if "state" in query.judged:
+            whole = query.answer == "state"
+            answer = (
+                {"state": predicted.state} if whole else self.diff(query.state, predicted.state)
+            )
         if "reward" in query.judged:
-            answer["reward"], answer["done"] = predicted.reward, predicted.done
+            answer["reward"] = predicted.reward
+            answer["done"] = predicted.done
         return answer
 
-    def parse(self, query: Query, text: str) -> Step:
+    def parse(self, query: Query, text: str) -> Step[S]:
         answer = last_attempt(text, self.keys(query)).answer
-        given = _NOTHING_EARNED | (answer if "reward" in query.judged else {})
+        outcome = _NO_OUTCOME | answer if "reward" in query.judged else _NO_OUTCOME
         try:
             if "state" not in query.judged:
-                value = query.after
+                state = query.after
             elif query.answer == "state":
-                value = self.check_state(plain_copy(answer.get("state", query.state)))
+                state = self.check_state(plain_copy(answer.get("state", query.state)))
             else:
-                value = self.apply_diff(query.state, answer)
-            return Step(
-                value, *check_outcome(given["reward"], given["done"]), task_text=query.task_text
-            )
+                state = self.apply_diff(query.state, answer)
+            reward, done = check_outcome(outcome["reward"], outcome["done"])
         except (ValueError, TypeError) as error:
             raise Unreadable(str(error)) from None
+        return Step(state, reward, done, task_text=query.task_text)
 
-    def validate(self, query: Query, predicted: Step) -> Step:
+    def validate(self, query: Query, predicted: Step[S]) -> Step[S]:
         if "state" not in query.judged:
-            return Step(query.after, *check_outcome(predicted.reward, predicted.done))
-        plain = type(predicted.reward) is int and type(predicted.done) is bool
-        if plain and predicted.state is query.state:
+            reward, done = check_outcome(predicted.reward, predicted.done)
+            return Step(query.after, reward, done)
+        valid_outcome = type(predicted.reward) is int and type(predicted.done) is bool
+        if valid_outcome and predicted.state is query.state:
             return predicted
         return self.copy(predicted)
 
-    def continued(self, before: Step, predicted: Step, from_text: bool) -> Step:
+    def continued(self, before: Step[S], predicted: Step[S], from_text: bool) -> Step[S]:
         same = predicted.task_text == before.task_text
         return predicted if same else predicted.replace(task_text=before.task_text)
 
-    def aligned(self, predicted: Step, real: Step) -> Step:
+    def aligned(self, predicted: Step[S], real: Step[S]) -> Step[S]:
         return predicted.replace(state=real.state)
 
-    def copy(self, step: Step) -> Step:
+    def copy(self, step: Step[S]) -> Step[S]:
         if not isinstance(step.observation, str):
             raise ValueError(f"`observation` must be text, not {step.observation!r:.40}")
         reward, done = check_outcome(step.reward, step.done)
@@ -155,15 +193,61 @@ class JsonBasedFormat(StateFormat[Any]):
         state, action, after = plain_copy([query.state, query.action, query.after], spare=1)
         return structs.replace(query, state=state, action=action, after=after)
 
-    def store(self, transition: Transition) -> LogLine:
-        return entry_of(transition)
+    def as_objects(self, step: Step[S]) -> tuple[Object, ...]:
+        return json_as_objects(step.state)
 
-    def load(self, text: bytes) -> Transition:
-        return row_of(msgspec.json.decode(text, type=LogLine))
+    def lines(self, step: Step[S]) -> list[str]:
+        if isinstance(step.state, dict):
+            return [f"{key}: {spaced_json(part)}" for key, part in step.state.items()]
+        return [spaced_json(step.state)]
+
+    def store(self, transition: Transition[S]) -> LogLine:
+        """A line of a log that needs no other."""
+        before, after = transition.before, transition.after
+        return LogLine(
+            world=transition.world,
+            episode=transition.episode or None,
+            task=before.task_text or None,
+            state=before.state,
+            observation=before.observation or None,
+            action=transition.action,
+            next_state=after.state,
+            next_observation=after.observation or None,
+            reward=after.reward,
+            done=after.done,
+            log_format=LOG_FORMAT,
+            shape=transition.shape,
+            state_id=transition.id,
+        )
+
+    def load(self, text: bytes) -> Transition[S]:
+        return self.from_line(msgspec.json.decode(text, type=LogLine))
+
+    def from_line(self, line: LogLine) -> Transition[S]:
+        """The transition of a line that has its `shape`, its `state_id` and its outcome."""
+        state, next_state = self._states_in(line)
+        task, reply = line.task or "", line.next_observation or ""
+        before = Step(state, 0, False, line.observation or "", None, task)
+        after = Step(next_state, line.reward or 0, bool(line.done), reply, None, task)
+        episode = line.episode or ""
+        return Transition(
+            line.world, line.state_id, before, line.action, after, line.shape, episode
+        )
+
+    def _states_in(self, line: LogLine) -> tuple[S, S]:
+        return line.state, line.next_state
+
+
+@cache
+def get_json_based_format(name: str) -> JsonBasedFormat:
+    """`get_format` for the format of a log or a live world."""
+    state_format = get_format(name)
+    assert isinstance(state_format, JsonBasedFormat)
+    return state_format
 
 
 def check_outcome(reward: Any, done: Any) -> tuple[int | float, bool]:
-    """Both, checked. Raises `ValueError`."""
+    """A reward and an ending as Python's own types. Raises `ValueError`."""
     if type(reward) not in (int, float) or type(done) is not bool:  # NumPy has its own.
         reward, done = (v.item() if hasattr(v, "item") else v for v in (reward, done))
     if type(reward) not in (int, float) or not abs(reward) < math.inf:

@@ -1,26 +1,34 @@
 """A state as a set of facts, such as `on(b1, b2)`."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Mapping
 from functools import lru_cache
-from typing import Any, ClassVar
+from typing import ClassVar
 
+from nextstate.core.actions import action_text
 from nextstate.core.differences import Difference
 from nextstate.core.formats.base import JsonBasedFormat, named_object
 from nextstate.core.formats.objects.state import Object
 from nextstate.core.json_values import encode
-from nextstate.core.schemas import TEXT, listing
+from nextstate.core.prompting import Rendering, Wording
+from nextstate.core.query import Query
+from nextstate.core.renaming import texts_in
+from nextstate.core.schemas import TEXT, Schema, array
 from nextstate.core.step import Step
+from nextstate.core.transition import Transition
 
+Facts = list[str]
+
+_WORDS = re.compile(r"[^\s(),]+").findall
 _MARK = re.compile(r"\s*+([,()\[\]{}])\s*+|(\s++)")
 _FACT = re.compile(r"\s*+(?:[^\s()]++\(.*|\(\s*+[^\W\d][^()]*+)\)\s*+", re.DOTALL)
-_REMEMBERED = 50_000
+_CACHE_SIZE = 50_000
 _NORMALIZED: set[str] = set()
 
 
 class _NormalForms(dict[str, str]):
     def __missing__(self, fact: str) -> str:
-        if len(self) > _REMEMBERED:
+        if len(self) > _CACHE_SIZE:
             self.clear()
             _NORMALIZED.clear()
         normal = _MARK.sub(lambda m: m[1] or m[2], fact.strip()).replace(",", ", ")
@@ -51,52 +59,73 @@ def fold_fact(fact: str) -> str:
     return f"{name}({', '.join(' '.join(arguments).split())})"
 
 
-def look_like_facts(texts: Collection[Any]) -> bool:
+def look_like_facts(texts: Collection[object]) -> bool:
     """Whether the items of some lists are facts. A few may be bare words, such as `handempty`."""
-    return all(type(text) is str for text in texts) and (
-        2 * sum(_FACT.fullmatch(text) is not None for text in texts) >= len(texts)
-    )
+    strings = [text for text in texts if type(text) is str]
+    facts = sum(_FACT.fullmatch(text) is not None for text in strings)
+    return len(strings) == len(texts) and 2 * facts >= len(texts)
 
 
-class FactsFormat(JsonBasedFormat):
+class FactsFormat(JsonBasedFormat[Facts]):
     """Order, repeats and spaces around commas and brackets don't count."""
 
-    diff_schema: ClassVar[dict[str, Any]] = {"add": listing(TEXT), "remove": listing(TEXT)}
+    wording = Wording(
+        state="a JSON list of all the facts that hold, in any order",
+        diff='"add": [facts that come to hold], "remove": [facts that no longer hold]',
+    )
+    diff_schema: ClassVar[Schema] = {"add": array(TEXT), "remove": array(TEXT)}
 
-    def compare(self, expected: Any, got: Any) -> list[Difference]:
+    def compare(self, expected: Facts, got: Facts) -> list[Difference]:
         if expected == got:
             return []
         true = set(expected)
-        odd = true.symmetric_difference(got)
-        if not (_NORMALIZED.issuperset(true) and _NORMALIZED.issuperset(odd)):
+        differing = true.symmetric_difference(got)
+        if not (_NORMALIZED.issuperset(true) and _NORMALIZED.issuperset(differing)):
             true = set(map(normalize_fact, expected))
-            odd = true.symmetric_difference(map(normalize_fact, got))
-        return [_difference(fact, fact in true) for fact in sorted(odd)]
+            differing = true.symmetric_difference(map(normalize_fact, got))
+        return [_difference(fact, fact in true) for fact in sorted(differing)]
 
-    def diff(self, before: Any, after: Any) -> dict[str, Any]:
+    def diff(self, before: Facts, after: Facts) -> dict[str, object]:
         if before is after:
             return {"add": [], "remove": []}
-        return {"add": _beyond(after, before), "remove": _beyond(before, after)}
+        return {"add": _without(after, before), "remove": _without(before, after)}
 
-    def apply_diff(self, before: Any, answer: dict[str, Any]) -> Any:
+    def apply_diff(self, before: Facts, answer: Mapping[str, object]) -> Facts:
         """As in STRIPS, a fact that is both removed and added holds."""
         added, removed = (_facts(answer.get(key, []), f'"{key}"') for key in self.diff_schema)
-        kept = _beyond(before, removed)
-        return kept + _beyond(added, kept)
+        kept = _without(before, removed)
+        return kept + _without(added, kept)
 
-    def check_state(self, value: Any) -> Any:
+    def check_state(self, value: object) -> Facts:
         return _facts(value, "a state of facts")
 
-    def canonical(self, value: Any) -> bytes:
-        return encode(sorted(set(map(normalize_fact, value))))
+    def canonical(self, state: Facts) -> bytes:
+        return encode(sorted(set(map(normalize_fact, state))))
 
-    def atoms(self, state: list[str]) -> list[tuple[str, str]]:
+    def atoms(self, state: Facts) -> list[tuple[str, str]]:
         return [(parse_fact(fact)[0], fact) for fact in state]
 
-    def state_schema(self, value: Any) -> dict[str, Any]:
-        return listing(TEXT)
+    def state_schema(self, state: Facts) -> Schema:
+        return array(TEXT)
 
-    def as_objects(self, step: Step) -> tuple[Object, ...]:
+    def render(self, query: Query, history: int) -> Rendering:
+        """The facts that are `near` name an argument of the action, or have no arguments."""
+        named = set(_WORDS(action_text(query.action))[1:])
+        near = []
+        for fact in query.state:
+            arguments = _WORDS(fact)[1:]
+            if not arguments or named.intersection(arguments):
+                near.append(fact)
+        rendering = super().render(query, history)
+        rendering.fields.update(facts=query.state, near=near)
+        return rendering
+
+    def names(self, transition: Transition[Facts]) -> Iterator[str]:
+        """Here a word in capitals is a name too."""
+        steps = transition.before, transition.truth("action"), transition.after
+        return texts_in([transition.action, *(step.state for step in steps)], skip_capitals=False)
+
+    def as_objects(self, step: Step[Facts]) -> tuple[Object, ...]:
         """Each fact is a property of its first argument."""
         properties: dict[str, dict[str, object]] = {}
         for fact in map(normalize_fact, step.state):
@@ -104,22 +133,22 @@ class FactsFormat(JsonBasedFormat):
             properties.setdefault(arguments[0] if arguments else "", {})[fact] = True
         return tuple(named_object(name, own) for name, own in sorted(properties.items()))
 
-    def lines(self, step: Step) -> list[str]:
+    def lines(self, step: Step[Facts]) -> list[str]:
         return list(step.state)
 
 
-@lru_cache(maxsize=_REMEMBERED)
+@lru_cache(maxsize=_CACHE_SIZE)
 def _difference(fact: str, holds: bool) -> Difference:
     return Difference("fact", parse_fact(fact)[0], None, fact, holds, not holds)
 
 
-def _facts(value: Any, what: str) -> list[str]:
+def _facts(value: object, what: str) -> Facts:
     if not (isinstance(value, list | tuple) and all(isinstance(fact, str) for fact in value)):
         raise ValueError(f"{what} must be a list of strings, not {value!r:.60}")
     "".join(value).encode()  # Half of a surrogate pair is in no true fact, and can't be printed.
     return list(value)
 
 
-def _beyond(facts: list[str], others: list[str]) -> list[str]:
+def _without(facts: Facts, others: Facts) -> Facts:
     known = set(map(normalize_fact, others))
     return [fact for fact in dict.fromkeys(facts) if normalize_fact(fact) not in known]

@@ -1,23 +1,22 @@
 """A state as any JSON value."""
 
 import re
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from functools import lru_cache
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from msgspec import UNSET
 
 from nextstate.core.differences import Difference
 from nextstate.core.equality import same_value
 from nextstate.core.formats import json_patch as patches
-from nextstate.core.formats.base import JsonBasedFormat, json_as_objects
+from nextstate.core.formats.base import JsonBasedFormat
 from nextstate.core.formats.json_patch import identical, step_into
-from nextstate.core.formats.objects.state import Object
 from nextstate.core.hashing import decode_rounded, hash_bytes
-from nextstate.core.json_values import Json, encode_sorted
-from nextstate.core.schemas import listing
+from nextstate.core.json_values import encode_sorted
+from nextstate.core.prompting import Wording
+from nextstate.core.schemas import Schema, array
 from nextstate.core.step import Step
-from nextstate.util.files import spaced_json
 
 _Matching = tuple[list[tuple[int, int]], list[int], list[int]]
 """By their indexes: pairs of a true item and another, the true ones left, and the others left."""
@@ -29,15 +28,22 @@ _MOST_PAIRS = 10_000
 """Where two lists differ in more than this many pairs of items, these are compared in order."""
 
 
-class JsonFormat(JsonBasedFormat):
+class JsonFormat(JsonBasedFormat[object]):
     """Lists keep their order, but for those that are the value of an `unordered` key."""
 
-    diff_schema: ClassVar[dict[str, Any]] = {"patch": listing(patches.OPERATION)}
+    wording = Wording(
+        diff='"patch": [operations]',
+        diff_note="The patch is a JSON Patch (RFC 6902) that turns the state into the next one. An "
+        'operation is {"op": "replace", "path": "/key/0/key", "value": value}, the same with '
+        '"add", or {"op": "remove", "path": "/key"}.',
+    )
+    diff_schema: ClassVar[Schema] = {"patch": array(patches.OPERATION)}
+    diff_growth = 15  # A patch has a path and an operation for each number that changes.
 
     def __init__(self, *unordered: str) -> None:
         self.unordered = frozenset(unordered)
 
-    def compare(self, expected: Any, got: Any) -> list[Difference]:
+    def compare(self, expected: object, got: object) -> list[Difference]:
         found: list[Difference] = []
         if not identical(expected, got):
             self._walk("", expected, got, False, found)
@@ -63,39 +69,35 @@ class JsonFormat(JsonBasedFormat):
                 keys.remove(key)
         return tuple(sorted(keys))
 
-    def diff(self, before: Any, after: Any) -> dict[str, Any]:
-        return {"patch": [] if identical(before, after) else list(patches.between(before, after))}
+    def diff(self, before: object, after: object) -> dict[str, object]:
+        return {
+            "patch": [] if identical(before, after) else list(patches.make_patch(before, after))
+        }
 
-    def apply_diff(self, before: Any, answer: dict[str, Any]) -> Any:
-        return patches.applied(before, answer.get("patch", []))
+    def apply_diff(self, before: object, answer: Mapping[str, object]) -> object:
+        return patches.apply(before, answer.get("patch", []))
 
-    def check_state(self, value: Any) -> Any:
+    def check_state(self, value: object) -> object:
         return value
 
-    def canonical(self, value: Any) -> bytes:
-        return encode_sorted(self._in_order(value, encode_sorted) if self.unordered else value)
+    def canonical(self, state: object) -> bytes:
+        return encode_sorted(self._in_order(state, encode_sorted) if self.unordered else state)
 
-    def key(self, state: Json) -> int:
+    def key(self, state: object) -> int:
         text = self.canonical(state)
         return hash_bytes(self.canonical(decode_rounded(text)) if _FLOAT.search(text) else text)
 
-    def atoms(self, state: Json) -> Iterator[tuple[Hashable, Hashable]]:
+    def atoms(self, state: object) -> Iterator[tuple[Hashable, Hashable]]:
         return _leaves((), state)
 
-    def state_schema(self, value: Any) -> dict[str, Any]:
-        kind = "object" if isinstance(value, dict) else "array"
-        return {"type": kind} if isinstance(value, dict | list) else {}
+    def state_schema(self, state: object) -> Schema:
+        if isinstance(state, dict):
+            return {"type": "object"}
+        return {"type": "array"} if isinstance(state, list) else {}
 
-    def as_objects(self, step: Step) -> tuple[Object, ...]:
-        return json_as_objects(step.state)
-
-    def lines(self, step: Step) -> list[str]:
-        value = step.state
-        if not isinstance(value, dict):
-            return [spaced_json(value)]
-        return [f"{key}: {spaced_json(part)}" for key, part in value.items()]
-
-    def _in_order(self, value: Any, by: Callable[[Any], bytes], unordered: bool = False) -> Any:
+    def _in_order(
+        self, value: object, by: Callable[[object], bytes], unordered: bool = False
+    ) -> object:
         if type(value) is dict:
             return {k: self._in_order(v, by, k in self.unordered) for k, v in value.items()}
         if type(value) is list:
@@ -104,7 +106,7 @@ class JsonFormat(JsonBasedFormat):
         return value
 
     def _walk(
-        self, path: str, true: Any, got: Any, unordered: bool, found: list[Difference]
+        self, path: str, true: object, got: object, unordered: bool, found: list[Difference]
     ) -> None:
         if type(true) is dict and type(got) is dict:
             for key in true if true.keys() == got.keys() else true | got:
@@ -122,8 +124,8 @@ class JsonFormat(JsonBasedFormat):
         elif not same_value(true, got):
             found.append(_difference(path, true, got))
 
-    def _matched(self, true: list[Any], got: list[Any]) -> _Matching:
-        """Of the items that are not spelt alike, those pair up that agree or are similar."""
+    def _matched(self, true: list[object], got: list[object]) -> _Matching:
+        """Of the items that are not written alike, those pair up that agree or are similar."""
         missing, extra = _unmatched(true, got)
         if len(missing) * len(extra) > _MOST_PAIRS:
             if len(missing) != len(extra):
@@ -138,7 +140,8 @@ class JsonFormat(JsonBasedFormat):
         )
         pairs = []
         for distance, one, other in distances:
-            size = len(true[one]) if type(true[one]) is type(got[other]) is dict else 0
+            item = true[one]
+            size = len(item) if type(item) is dict and type(got[other]) is dict else 0
             if 2 * distance <= size and one in missing and other in extra:
                 pairs.append((one, other))
                 missing.remove(one)
@@ -155,7 +158,7 @@ def _leaves(path: tuple[str | int, ...], value: object) -> Iterator[tuple[Hashab
         yield path, repr(value)  # Python hashes -1 as -2.
 
 
-def _lists_around(path: str, value: Any) -> list[str]:
+def _lists_around(path: str, value: object) -> list[str]:
     """The keys of the lists that a pointer leads through. None, if one of them lacks its item."""
     keys, key = [], None
     for part in path.split("/")[1:]:
@@ -171,14 +174,14 @@ def _lists_around(path: str, value: Any) -> list[str]:
     return keys
 
 
-def _aligned(true: list[Any], got: list[Any]) -> _Matching:
+def _aligned(true: list[object], got: list[object]) -> _Matching:
     start, old_end, new_end = patches.changed_span(true, got)
     middle = min(old_end, new_end)
     pairs = [(index, index) for index in range(start, middle)]
     return pairs, list(range(middle, old_end)), list(range(middle, new_end))
 
 
-def _unmatched(true: list[Any], got: list[Any]) -> tuple[list[int], list[int]]:
+def _unmatched(true: list[object], got: list[object]) -> tuple[list[int], list[int]]:
     waiting: dict[bytes, list[int]] = {}
     for index, item in enumerate(got):
         waiting.setdefault(encode_sorted(item), []).append(index)
@@ -191,13 +194,13 @@ def _unmatched(true: list[Any], got: list[Any]) -> tuple[list[int], list[int]]:
     return missing, sorted(index for left in waiting.values() for index in left)
 
 
-def _rounded(value: Any) -> bytes:
+def _rounded(value: object) -> bytes:
     """Sorts items alike if their numbers agree, unless those lie just where the rounding turns."""
     text = encode_sorted(value)
     return _NUMBER.sub(lambda found: b"%.3e" % float(found[0]), text) + text
 
 
-def _difference(path: str, expected: Any, got: Any) -> Difference:
+def _difference(path: str, expected: object, got: object) -> Difference:
     return Difference("value", _pattern(path), None, path or "/", expected, got)
 
 

@@ -1,7 +1,6 @@
 """JSON Patch (RFC 6902): the patch between two values, and applying one that a model wrote."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from nextstate.core.json_values import check_levels, decode, encode, plain_copy
 from nextstate.core.schemas import record
@@ -20,7 +19,7 @@ _SPARE = 100_000
 """A patch may copy four times the state, and this many bytes more."""
 
 
-def identical(left: Any, right: Any) -> bool:
+def identical(left: object, right: object) -> bool:
     """A quick test that is never true of different values. `==` alone takes 1 for true."""
     if left is right:
         return True
@@ -34,7 +33,7 @@ def step_into(path: str, key: str) -> str:
     return f"{path}/{key.replace('~', '~0').replace('/', '~1')}"
 
 
-def changed_span(before: list[Any], after: list[Any]) -> tuple[int, int, int]:
+def changed_span(before: list[object], after: list[object]) -> tuple[int, int, int]:
     """Where two lists begin to differ, and where that ends in each."""
     start, old_end, new_end = 0, len(before), len(after)
     if old_end != new_end:
@@ -45,7 +44,7 @@ def changed_span(before: list[Any], after: list[Any]) -> tuple[int, int, int]:
     return start, old_end, new_end
 
 
-def between(before: Any, after: Any, path: str = "") -> Iterator[dict[str, Any]]:
+def make_patch(before: object, after: object, path: str = "") -> Iterator[dict[str, object]]:
     """Operations that lead exactly from one value to the other, and always the same ones."""
     if type(before) is dict and type(after) is dict:
         for key in before | after:
@@ -54,13 +53,13 @@ def between(before: Any, after: Any, path: str = "") -> Iterator[dict[str, Any]]
             elif key not in before:
                 yield {"op": "add", "path": step_into(path, key), "value": after[key]}
             elif not identical(before[key], after[key]):
-                yield from between(before[key], after[key], step_into(path, key))
+                yield from make_patch(before[key], after[key], step_into(path, key))
     elif type(before) is list and type(after) is list:
         start, old_end, new_end = changed_span(before, after)
         middle = min(old_end, new_end)
         for index in range(start, middle):
             if not identical(before[index], after[index]):
-                yield from between(before[index], after[index], f"{path}/{index}")
+                yield from make_patch(before[index], after[index], f"{path}/{index}")
         for index in reversed(range(middle, old_end)):
             yield {"op": "remove", "path": f"{path}/{index}"}
         for index in range(middle, new_end):
@@ -69,7 +68,7 @@ def between(before: Any, after: Any, path: str = "") -> Iterator[dict[str, Any]]
         yield {"op": "replace", "path": path, "value": after}
 
 
-def applied(value: Any, patch: Any) -> Any:
+def apply(value: object, patch: object) -> object:
     """A patched copy. Raises `Unreadable` if an operation is malformed or does not apply."""
     if not isinstance(patch, list | tuple):
         raise Unreadable('"patch" is not a list')
@@ -79,7 +78,7 @@ def applied(value: Any, patch: Any) -> Any:
 
     # Under a key, the whole value is replaced or removed as any part is.
     holder = {"": decode(text := encode(value))}
-    room = 4 * len(text) + _SPARE
+    budget = 4 * len(text) + _SPARE
     for number, operation in enumerate(plain_copy(patch, spare=2), 1):
         try:
             if not isinstance(operation, dict):
@@ -91,15 +90,15 @@ def applied(value: Any, patch: Any) -> Any:
                     raise ValueError(f'its "{key}" does not start with /')
                 operation[key] = f"/{operation[key]}"
             if operation.get("op") == "copy":  # Each can double the size.
-                room -= len(encode(jsonpatch.JsonPointer(operation["from"]).resolve(holder)))
-                if room < 0:
+                budget -= len(encode(jsonpatch.JsonPointer(operation["from"]).resolve(holder)))
+                if budget < 0:
                     raise ValueError("the patch copies too much")
             jsonpatch.apply_patch(holder, [operation], in_place=True)
         except Exception as error:  # The library passes on whatever indexing raises.
-            said = encode(operation).decode()
+            written = encode(operation).decode()
             cause = f": {error}" if type(error) in (TypeError, ValueError) else ""
             raise Unreadable(
-                f"operation {number} of the patch does not apply, {said:.120}{cause:.80}"
+                f"operation {number} of the patch does not apply, {written:.120}{cause:.80}"
             ) from None
     try:
         check_levels(encode(holder), spare=1)

@@ -1,4 +1,4 @@
-"""The table of shapes."""
+"""The table of state formats. A format's name is its `shape`."""
 
 from collections.abc import Iterable
 from functools import cache
@@ -16,18 +16,18 @@ FORMATS = {
     "json": "nextstate.core.formats.json:JsonFormat",
     "text": "nextstate.core.formats.text:TextFormat",
 }
-PLAIN = ("facts", "json", "text")
-"""The shapes of logs and live worlds, whose states are `Step`s."""
+PLAIN = tuple(name for name in FORMATS if name != "objects")
+"""The formats of logs and live worlds, which `--shape` can name."""
 
 
 @cache
 def get_format(name: str) -> "StateFormat":
-    """A shape by the name that rows, queries and worlds carry. `json:A,B` has unordered keys."""
+    """A format by the name that rows, queries and worlds carry. `json:A,B` has unordered keys."""
     kind, _, keys = name.partition(":")
     if kind not in FORMATS or (keys and kind != "json"):
         raise unknown("shape", name, FORMATS)
-    shape: StateFormat = resolve_name(FORMATS[kind])(*filter(None, keys.split(",")))
-    return shape
+    state_format: StateFormat = resolve_name(FORMATS[kind])(*filter(None, keys.split(",")))
+    return state_format
 
 
 def kind_of(name: str) -> str:

@@ -3,8 +3,9 @@
 from collections import Counter
 from functools import lru_cache
 from hashlib import blake2b
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NotRequired, TypedDict
 
+from nextstate.core.actions import action_text
 from nextstate.core.answers.attempts import Keys
 from nextstate.core.answers.reasoning import split_reasoning
 from nextstate.core.differences import Difference
@@ -12,17 +13,30 @@ from nextstate.core.formats.base import JsonBasedFormat, json_as_objects
 from nextstate.core.formats.objects.state import Object
 from nextstate.core.hashing import hash_json
 from nextstate.core.json_values import Json, encode_sorted
+from nextstate.core.log_line import LogLine
+from nextstate.core.prompting import USUAL_DIFF, Rendering, Wording
 from nextstate.core.query import Query
 from nextstate.core.step import Step
 from nextstate.core.tasks import TaskName
+from nextstate.core.transition import Transition
 
-_MOST_OPEN = 256
+_MOST_EPISODES = 256
+_LONGEST_REPLY = 16_000
 
 
-def last_reply(turns: list[dict[str, Any]]) -> str:
+class Turn(TypedDict):
+    """The first turn of an episode has no action."""
+
+    action: NotRequired[Json]
+    observation: str
+
+
+Turns = list[Turn]
+
+
+def last_reply(turns: Turns) -> str:
     """What the world said last."""
-    reply: str = turns[-1]["observation"]
-    return reply
+    return turns[-1]["observation"]
 
 
 def word_f1(expected: str, got: str) -> float:
@@ -31,7 +45,8 @@ def word_f1(expected: str, got: str) -> float:
         return 1.0
     true, other = _words(expected), _words(got)
     shared = sum([min(true[word], other[word]) for word in true.keys() & other.keys()])
-    return 2 * shared / total if (total := true.total() + other.total()) else 1.0
+    total = true.total() + other.total()
+    return 2 * shared / total if total else 1.0
 
 
 @lru_cache(maxsize=4)
@@ -39,68 +54,90 @@ def _words(text: str) -> Counter[str]:
     return Counter(text.split())
 
 
-def _alike(one: str, other: str) -> bool:
-    """But for white space. Most texts that differ do so in their first words."""
+def _same_words(one: str, other: str) -> bool:
+    """Most texts that differ do so in their first words, so those are compared first."""
     return one == other or (
         one.split(None, 3)[:3] == other.split(None, 3)[:3] and one.split() == other.split()
     )
 
 
-class TextFormat(JsonBasedFormat):
+class TextFormat(JsonBasedFormat[Turns]):
     """Only the last reply is judged, and it is the whole answer in either form."""
 
     tasks = ("full", "action")
     answers_in_json = False
-    _latest: tuple[list[Any], bytes] = [], b""
-    _open: ClassVar[dict[tuple[int, str], tuple[list[Any], bytes]]] = {}
-    """The same for episodes whose rows take turns, by their length and last reply."""
+    wording = Wording(template="text", shows_history=True)
+    _last_chain: tuple[Turns, bytes] = [], b""
+    """The state that `canonical` last hashed, with its hash."""
+    _chains: ClassVar[dict[tuple[int, str], tuple[Turns, bytes]]] = {}
+    """The same for episodes whose rows are interleaved, by their length and last reply."""
 
     def differences(self, task: TaskName, expected: Step, got: Step) -> list[Difference]:
         found = self.compare(expected.state, got.state)
         # A true reply may itself hold what looks like a model's reasoning.
-        verbatim = found and got.observation and _alike(got.observation, found[0].expected)
+        verbatim = found and got.observation and _same_words(got.observation, found[0].expected)
         return [] if verbatim else found
 
-    def compare(self, expected: Any, got: Any) -> list[Difference]:
+    def compare(self, expected: Turns, got: Turns) -> list[Difference]:
         true, other = last_reply(expected), last_reply(got)
-        return [] if _alike(true, other) else [Difference("reply", "reply", None, "", true, other)]
+        return (
+            []
+            if _same_words(true, other)
+            else [Difference("reply", "reply", None, "", true, other)]
+        )
 
     def word_f1(self, expected: Step, got: Step | None) -> float:
         return word_f1(last_reply(expected.state), last_reply(got.state)) if got else 0.0
 
-    def diff(self, before: Any, after: Any) -> dict[str, Any]:
-        raise NotImplementedError("A reply has no diff.")
-
-    def apply_diff(self, before: Any, answer: dict[str, Any]) -> Any:
-        raise NotImplementedError("A reply has no diff.")
-
-    def check_state(self, value: Any) -> Any:
-        turns = value if isinstance(value, list) else ()
+    def check_state(self, value: Any) -> Turns:
+        turns: Turns = value if isinstance(value, list) else []
         if not turns or not all(
             isinstance(turn, dict) and isinstance(turn.get("observation"), str) for turn in turns
         ):
             raise ValueError(f"a state of text must be the reply, not {value!r:.60}")
-        return value
+        return turns
 
-    def canonical(self, value: Any) -> bytes:
+    def canonical(self, state: Turns) -> bytes:
         """A chain of hashes, since the rows of an episode each add a turn to the one before."""
-        earlier = (len(value) - 1, value[-2]["observation"]) if len(value) > 1 else (0, "")
-        known, chain = self._open.pop(earlier, self._latest)
-        if value[: len(known)] != known:
+        earlier = (len(state) - 1, state[-2]["observation"]) if len(state) > 1 else (0, "")
+        known, chain = self._chains.pop(earlier, self._last_chain)
+        if state[: len(known)] != known:
             known, chain = [], b""
-        for turn in value[len(known) :]:
-            said = encode_sorted([turn.get("action"), turn["observation"].split()])
-            chain = blake2b(chain + said, digest_size=16).digest()
-        if len(self._open) > _MOST_OPEN:
-            self._open.clear()
-        self._latest = self._open[len(value), last_reply(value)] = [*value], chain
+        for turn in state[len(known) :]:
+            words = encode_sorted([turn.get("action"), turn["observation"].split()])
+            chain = blake2b(chain + words, digest_size=16).digest()
+        if len(self._chains) > _MOST_EPISODES:
+            self._chains.clear()
+        self._last_chain = self._chains[len(state), last_reply(state)] = [*state], chain
         return chain
 
-    def present_key(self, state: Any) -> int:
+    def present_key(self, state: Turns) -> int:
         return hash_json(last_reply(state).split())
 
-    def earlier_steps(self, state: Any) -> list[tuple[Json, Json]]:
+    def earlier_steps(self, state: Turns) -> list[tuple[Turns, Json]]:
         return [(state[:at], state[at].get("action")) for at in range(1, len(state))]
+
+    def render(self, query: Query, history: int) -> Rendering:
+        """The `turns` are the latest that fit in `history` characters, and at least one."""
+        episode: Turns = query.state
+        shown: list[dict[str, str | None]] = []
+        longest = 0
+        for turn in reversed(episode):
+            action = None if turn.get("action") is None else action_text(turn["action"])
+            history -= len(action or "") + len(turn["observation"])
+            if history < 0 and shown:
+                break
+            shown.append({"action": action, "observation": turn["observation"]})
+            longest = max(longest, len(turn["observation"]))
+        left_out = episode[: len(episode) - len(shown)]
+        fields: dict[str, object] = {
+            "game": query.game,
+            "task_text": query.task_text,
+            "action": action_text(query.action),
+            "turns": shown[::-1],
+            "left_out": sum("action" in turn or bool(turn["observation"]) for turn in left_out),
+        }
+        return Rendering(fields, USUAL_DIFF, max(2 * longest, _LONGEST_REPLY))
 
     def keys(self, query: Query) -> Keys:
         return Keys(())
@@ -114,18 +151,20 @@ class TextFormat(JsonBasedFormat):
     answer_text = answer
 
     def parse(self, query: Query, text: str) -> Step:
-        return self._replying(query, Step(None, observation=text), split_reasoning(text)[0])
+        return self._with_reply(query, Step(None, observation=text), split_reasoning(text)[0])
 
     def validate(self, query: Query, predicted: Step) -> Step:
         """The reply is the `state` if that is text, or else the `observation` or the last turn."""
         reply = predicted.state
         if reply is query.state and not (predicted.observation or predicted.reward):
-            return self._replying(query, predicted, last_reply(reply))
+            return self._with_reply(query, predicted, last_reply(reply))
         if not isinstance(reply, str):
-            told = predicted.observation or reply is None
-            reply = predicted.observation if told else last_reply(self.check_state(reply))
-        alone = self.copy(predicted.replace(state=[{"observation": reply}], observation=reply))
-        return self._replying(query, alone, reply)
+            if predicted.observation or reply is None:
+                reply = predicted.observation
+            else:
+                reply = last_reply(self.check_state(reply))
+        checked = self.copy(predicted.replace(state=[{"observation": reply}], observation=reply))
+        return self._with_reply(query, checked, reply)
 
     def aligned(self, predicted: Step, real: Step) -> Step:
         return predicted
@@ -139,6 +178,18 @@ class TextFormat(JsonBasedFormat):
     def lines(self, step: Step) -> list[str]:
         return last_reply(step.state).splitlines()
 
-    def _replying(self, query: Query, step: Step, reply: str) -> Step:
+    def store(self, transition: Transition[Turns]) -> LogLine:
+        line = super().store(transition)
+        line.state = line.next_state = None
+        line.history = transition.before.state
+        line.observation = last_reply(transition.before.state)
+        line.next_observation = last_reply(transition.after.state)
+        return line
+
+    def _states_in(self, line: LogLine) -> tuple[Turns, Turns]:
+        turns: Turns = line.history or [{"observation": line.observation or ""}]
+        return turns, [*turns, {"action": line.action, "observation": line.next_observation or ""}]
+
+    def _with_reply(self, query: Query, step: Step, reply: str) -> Step:
         turns = [*query.state, {"action": query.action, "observation": reply}]
         return step.replace(state=turns, task_text=query.task_text)

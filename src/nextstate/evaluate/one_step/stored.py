@@ -206,7 +206,8 @@ class StoredRun:
 
     @cached_property
     def _prompter(self) -> Any:
-        from nextstate.simulators.llm.prompts import TEMPLATE_FILE, Prompter
+        from nextstate.simulators.llm.prompts import Prompter
+        from nextstate.simulators.llm.templating import TEMPLATE_FILE
 
         return Prompter.of_run(self.folder) if (self.folder / TEMPLATE_FILE).exists() else None
 

@@ -7,7 +7,7 @@ from nextstate.core.tasks import AnswerForm, TaskName
 from nextstate.data.dataset import Dataset
 from nextstate.data.exclusion import Exclusion
 from nextstate.data.truths import encode_truth
-from nextstate.simulators.llm.cases import right_answer
+from nextstate.simulators.llm.examples import right_answer
 from nextstate.simulators.llm.prompts import Prompter
 from nextstate.simulators.protocol import Workload
 from nextstate.util.terminal import tell
@@ -33,10 +33,10 @@ def pairs(
             tell(f"Warning: {warning}")
     worlds = {game: dataset.world(game) for game in shapes}
     prompter.bind(Workload(worlds, dataset.rows, [task for task, _, _ in settings]))
-    prompter.keep_out(
+    prompter.examples.keep_out(
         lambda row: any(kept_out(row.world, row.shape).shares(row, task) for task, _, _ in settings)
     )
-    prompter.choose_pools()
+    prompter.examples.stored_pools()
     log = dataset.rows
     telling = {
         (game, number)

@@ -1,296 +1,157 @@
-"""From a query to a prompt, through a template."""
+"""From a query to a prompt."""
 
-import threading
-import traceback
-from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
-from importlib import resources
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
-import jinja2
-from msgspec import Raw, Struct
+from msgspec import Struct
 
-from nextstate.bytesized32.data.examples import (
-    Examples,
-    builtin_examples,
-    has_authors_layout,
-    read_examples,
-    store_examples,
-)
+from nextstate.core.formats.registry import get_format, kind_of, unordered_keys
+from nextstate.core.prompting import Rendering, Wording
 from nextstate.core.query import Query
-from nextstate.core.renaming import Renaming, names_in
-from nextstate.core.tasks import TaskName
-from nextstate.core.transition import Transition, load_transition
-from nextstate.data.shots import SHOTS, ExampleSource, Pool
-from nextstate.data.store import Store
-from nextstate.envs.world import World
 from nextstate.models.base import Prompt
-from nextstate.simulators.llm.cases import HISTORY, answer_sizes, case, right_answer
-from nextstate.simulators.llm.sandbox import BoundedTemplate
+from nextstate.simulators.llm.examples import Examples, StoredPool
+from nextstate.simulators.llm.templating import Templates
 from nextstate.simulators.protocol import Workload
 from nextstate.util.errors import NextstateError, check_format
-from nextstate.util.files import digest, read_json, read_text, to_json, write_bytes
-from nextstate.util.terminal import tell
+from nextstate.util.files import digest, read_json, to_json, write_bytes
 
-TEMPLATE_FILE = "prompt.jinja"
 EXAMPLES_FILE = "examples.json"
 SHOTS_FILE = "shots.json.gz"
 SHOTS_FORMAT = 1
-COMPACT = "compact"
-"""The `--template` without instructions or worked examples, for a model that is trained on it."""
+HISTORY = 24_000
+"""The default of `--history`: about 6,000 tokens."""
 
-_GENERAL_TEMPLATE = "steps.jinja"
-_CACHE_POINT = "\0cache point\0"
-_EXAMPLE_HISTORY = 1500
+_DEFAULT_SHAPE = "objects"
+# In characters:
+_USUAL_SCORE, _LONGEST_SCORE = 60, 200
 _USUAL_REASONING, _LONGEST_REASONING = 2000, 16_000
-"""In characters."""
 
 
-class _Shots(Struct, omit_defaults=True):
-    """What a prompt depends on beyond its template, and a game's beyond its worked examples."""
+class _PromptSettings(Struct, omit_defaults=True):
+    """What a prompt depends on beyond its template and its worked examples."""
 
     format: int
     shots: int | None = None
     history: int | None = None
     reason: bool = False
-    pools: list[tuple[str, bool, list[Raw]]] = []
-    """A world, whether the rows are for ticks, and the rows."""
+    pools: list[StoredPool] = []
 
 
 class Prompter:
-    """Builds prompts. Without arguments it uses our templates, and for games our worked examples.
-
-    `bind` says which worlds its `identity` is about. Until then, they are games.
-    """
+    """Builds prompts. Its `identity` is that for the bound worlds, or until `bind` for games."""
 
     def __init__(
         self,
         template: str | Path | None = None,
-        examples: str | Path | Sequence[Any] | None = None,
+        examples: str | Path | Sequence[object] | None = None,
         shots: int | None = None,
         history: int | None = None,
         reason: bool = False,
     ) -> None:
-        self._path: Path | None = None
-        self._source: ExampleSource | None = None
-        if isinstance(examples, str | Path) and examples:
-            if not (path := Path(examples).expanduser()).exists():
-                raise NextstateError(f"Cannot read {path}: it does not exist.")
-            if has_authors_layout(path):
-                self._path = path
-            else:
-                self._source = ExampleSource(path)
-        elif not isinstance(examples, str | Path | None):
-            self._source = ExampleSource(examples)
-        if shots and not self._source:
-            raise NextstateError(
-                "--shots needs --examples: a log or rows, to take them from. Otherwise a game has "
-                "its worked examples, or with --shots 0 none."
-            )
-        self._shots = SHOTS if self._source and shots is None else shots
-        self._history, self._reason = history, reason
-        self._templates: dict[bool, _Template] = {}
-        if template:
-            file = Path(template).expanduser()
-            if str(template) == COMPACT and not file.is_file():
-                if reason:
-                    raise NextstateError("--template compact has no instructions, so no --reason.")
-                file = Path(__file__).with_name("compact.jinja")
-            own = _Template(str(template), read_text(file))
-            self._templates = {True: own, False: own}
-        self._shapes: dict[str, str] = {}
-        self._tasks: Sequence[TaskName] = ()
-        self._judged: Store | None = None
-        self._pools: dict[tuple[str, bool], Pool] = {}
-        self._refused = 0
-        self._twins: dict[str, World] = {}
-        self._renamed: int | None = None
-        self._lock = threading.Lock()
-        self._shown: dict[tuple[str, str], list[dict[str, Any]]] = {}
+        self.examples = Examples(examples, shots)
+        self._templates = Templates(template)
+        if reason and self._templates.compact:
+            raise NextstateError("--template compact has no instructions, so no --reason.")
+        self._history = history or HISTORY
+        self._reason = reason
+        self._bound_shapes: set[str] = set()
 
     @classmethod
     def of_run(cls, folder: Path) -> "Prompter":
         """The one that `save` left in a run folder."""
-        examples, path = folder / EXAMPLES_FILE, folder / SHOTS_FILE
-        kept = read_json(path, _Shots) if path.exists() else _Shots(SHOTS_FORMAT)
-        check_format(path, kept.format, SHOTS_FORMAT)
-        source: Any = [] if kept.shots else examples if examples.exists() else None
-        made = cls(folder / TEMPLATE_FILE, source, kept.shots, kept.history, kept.reason)
-        for game, tick, rows in kept.pools:
-            made._pools[game, tick] = Pool([load_transition(bytes(row)) for row in rows], tick)
-        return made
+        path = folder / SHOTS_FILE
+        saved = read_json(path, _PromptSettings) if path.exists() else _PromptSettings(SHOTS_FORMAT)
+        check_format(path, saved.format, SHOTS_FORMAT)
+        examples: Path | list[object] | None = None
+        if saved.shots:
+            examples = []
+        elif (folder / EXAMPLES_FILE).exists():
+            examples = folder / EXAMPLES_FILE
+        prompter = cls(None, examples, saved.shots, saved.history, saved.reason)
+        prompter._templates = Templates.of_run(folder)
+        prompter.examples.load_pools(saved.pools)
+        return prompter
 
     def bind(self, workload: Workload) -> None:
-        """Learn what will be asked. No example will have the input of a row that is judged."""
-        self._note_twins(workload.worlds.values())
-        shapes, judged, tasks = workload.shapes, workload.rows, workload.tasks
-        games = [game for game, shape in shapes.items() if shape == "objects"]
-        if games and len(games) < len(shapes):
-            raise NextstateError("Games and other worlds have different prompts: run them apart.")
-        if self._path and shapes and not games:
-            raise NextstateError(f"{self._path} is not a log, so it has no examples for one.")
-        for game in games if self._shots else ():
-            assert self._source
-            self._source.check(game)
-        self._shapes |= shapes
-        if judged is not None and judged is not self._judged:
-            self._judged, self._tasks, self._pools = judged, tasks, {}
-        elif self._judged is None:
-            self._tasks = tasks
-
-    def _note_twins(self, worlds: Iterable[World | None]) -> None:
-        """Worked examples are renamed as the games are, and a twin's own must be from it."""
-        worlds = list(worlds)
-        if len(seeds := {world.renamed if world else None for world in worlds}) > 1:
-            raise NextstateError("Games that are renamed unlike each other need runs of their own.")
-        self._renamed = next(iter(seeds), None)
-        self._twins |= {world.name: world for world in worlds if world and world.twin}
+        """Note what will be asked."""
+        self.examples.bind(workload)
+        self._bound_shapes.update(workload.shapes.values())
 
     def prompt(self, query: Query) -> Prompt:
         """The prompt for a query."""
-        kind, _, unordered = query.shape.partition(":")
-        row = case(query, self._history or HISTORY)
-        parts = self._template(kind == "objects").parts(
-            shape=kind,
-            unordered=unordered.split(",") if unordered else [],
+        row, wording = self._render(query), query.format.wording
+        parts = self._templates.get(wording).render(
+            shape=kind_of(query.shape),
+            unordered=list(unordered_keys([query.shape])),
+            wording=wording,
             task=query.task,
             answer=query.answer,
-            examples=self._examples(query),
-            similar=bool(self._shots),
+            examples=self.examples.for_query(query),
+            similar=bool(self.examples.shots),
             reason=self._reason,
             rules=query.rules,
-            row=row,
+            row=row.fields,
         )
         if self._reason:
-            return _in_prose(parts, query, row)
-        return Prompt(parts, query.format.schema(query), *answer_sizes(query, row))
+            return _with_reasoning(parts, row)
+        return Prompt(parts, query.format.schema(query), row.usual_answer, row.longest_answer)
 
     def free(self, query: Query, text: str) -> Prompt:
         """Any text as a prompt, with room for reasoning and for an answer to a query."""
-        return _in_prose((text,), query, case(query, self._history or HISTORY))
+        return _with_reasoning((text,), self._render(query))
 
-    def identity(self) -> dict[str, Any]:
+    def identity(self) -> dict[str, object]:
         """Hashes of the template and the examples, and what else shapes a prompt."""
-        kept, worked = self._kept(), self._for_games and not self._shots
-        shots = kept.shots if self._for_games else kept.shots or None
-        more = {"shots": shots, "history": kept.history, "reason": kept.reason or None}
-        return {
-            "template": digest(self._template(self._for_games).source),
-            "examples": digest(store_examples(self._worked) if worked else kept.pools),
-            **{key: value for key, value in more.items() if value is not None},
+        settings = self._settings()
+        worked = self.examples.stored_worked(self._shapes[0])
+        with_methods = bool(settings.reason or settings.shots)
+        identity: dict[str, object] = {
+            "template": self._templates.hash(self._wordings, with_methods),
+            "examples": digest(worked or settings.pools),
         }
+        # --shots 0 changes a prompt only where it removes worked examples.
+        if settings.shots or (settings.shots == 0 and worked):
+            identity["shots"] = settings.shots
+        if settings.history:
+            identity["history"] = settings.history
+        if settings.reason:
+            identity["reason"] = True
+        return identity
 
     def save(self, folder: Path) -> None:
         """Leave in a run folder the means to rebuild its prompts."""
-        write_bytes(folder / TEMPLATE_FILE, self._template(self._for_games).source.encode())
-        if self._for_games and not self._shots:
-            write_bytes(folder / EXAMPLES_FILE, to_json(store_examples(self._worked)))
-        if (kept := self._kept()) != _Shots(SHOTS_FORMAT):
-            write_bytes(folder / SHOTS_FILE, to_json(kept))
-
-    def keep_out(self, unwanted: Callable[[Transition], object]) -> None:
-        """No example is one of these rows."""
-        if self._source:
-            self._source.unwanted = unwanted
-
-    def choose_pools(self) -> list[tuple[str, bool, Pool]]:
-        """Those of the worlds that were met. It says how many examples it has refused."""
-        before = self._refused
-        pools = [
-            (game, tick, self._pool(game, shape, tick))
-            for game, shape in sorted(self._shapes.items() if self._shots else ())
-            for tick in sorted({task == "tick" and shape == "objects" for task in self._tasks})
-        ]
-        if refused := self._refused - before:
-            tell(f"Note: examples refused, as they have the input of a judged row: {refused:,}.")
-        return pools
-
-    @cached_property
-    def _worked(self) -> Examples:
-        worked = read_examples(self._path) if self._path else builtin_examples()
-        if self._renamed is None:
-            return worked
-        # Any word of a task may be a name in the tested game, and left here would give that away.
-        shown = [row for rows in worked.values() for row in rows]
-        met = (text for row in shown for text in (*names_in(row), row.before.task_text))
-        rename = Renaming(met, self._renamed).row
-        return {task: tuple(map(rename, rows)) for task, rows in worked.items()}
+        self._templates.save(folder, self._wordings)
+        if worked := self.examples.stored_worked(self._shapes[0]):
+            write_bytes(folder / EXAMPLES_FILE, to_json(worked))
+        settings = self._settings()
+        if settings != _PromptSettings(SHOTS_FORMAT):
+            write_bytes(folder / SHOTS_FILE, to_json(settings))
 
     @property
-    def _for_games(self) -> bool:
-        return set(self._shapes.values()) <= {"objects"}
+    def _shapes(self) -> list[str]:
+        return sorted(self._bound_shapes) or [_DEFAULT_SHAPE]
 
-    def _kept(self) -> _Shots:
-        history = (self._history or HISTORY) if "text" in self._shapes.values() else None
-        pools = [
-            (game, tick, [Raw(row.to_json()) for row in pool.rows])
-            for game, tick, pool in self.choose_pools()
-        ]
-        return _Shots(SHOTS_FORMAT, self._shots, history, self._reason, pools)
+    @property
+    def _wordings(self) -> list[Wording]:
+        return [get_format(shape).wording for shape in self._shapes]
 
-    def _template(self, for_games: bool) -> "_Template":
-        released = for_games and not (self._reason or self._shots)
-        if released not in self._templates:
-            name = TEMPLATE_FILE if released else _GENERAL_TEMPLATE
-            source = (resources.files(__package__) / name).read_text("utf-8")
-            self._templates[released] = _Template(name, source)
-        return self._templates[released]
+    def _settings(self) -> _PromptSettings:
+        shows_history = any(wording.shows_history for wording in self._wordings)
+        return _PromptSettings(
+            format=SHOTS_FORMAT,
+            shots=self.examples.shots,
+            history=self._history if shows_history else None,
+            reason=self._reason,
+            pools=self.examples.stored_pools(),
+        )
 
-    def _pool(self, game: str, shape: str, tick: bool) -> Pool:
-        assert self._source and self._shots
-        with self._lock:
-            if (game, tick) not in self._pools:
-                rows, refused = self._source.pool(game, shape, tick, self._judged, self._shots)
-                if (twin := self._twins.get(game)) and not all(map(twin.gives, rows)):
-                    raise NextstateError(
-                        f"{self._source.name} is not from {game}{twin.twin}, so it has no examples "
-                        "for that twin. `nextstate data crawl` makes some."
-                    )
-                self._pools[game, tick] = Pool(rows, tick)
-                self._refused += refused
-            return self._pools[game, tick]
-
-    def _examples(self, query: Query) -> list[dict[str, Any]]:
-        def shown(rows: Sequence[Transition]) -> list[dict[str, Any]]:
-            return [
-                case(row.query(*form), _EXAMPLE_HISTORY) | {"answer": right_answer(row, *form)}
-                for row in rows
-            ]
-
-        form = query.task, query.answer
-        if self._shots:
-            pool = self._pool(query.game, query.shape, query.task == "tick")
-            return shown(pool.nearest(query, self._shots))
-        if query.shape != "objects" or self._shots == 0:
-            return []
-        if form not in self._shown:
-            self._shown[form] = shown(self._worked[query.task])
-        return self._shown[form]
+    def _render(self, query: Query) -> Rendering:
+        row = query.format.render(query, self._history)
+        if "state" in query.judged:
+            return row
+        return Rendering(row.fields, _USUAL_SCORE, _LONGEST_SCORE)
 
 
-def _in_prose(parts: tuple[str, ...], query: Query, row: dict[str, Any]) -> Prompt:
-    usual, most = answer_sizes(query, row)
-    return Prompt(parts, None, usual + _USUAL_REASONING, most + _LONGEST_REASONING)
-
-
-class _Template:
-    def __init__(self, place: str, source: str) -> None:
-        self._place, self.source = place, source
-        try:
-            self._template = BoundedTemplate(source)
-        except (jinja2.TemplateSyntaxError, RecursionError) as error:
-            raise NextstateError(f"{place}, line {getattr(error, 'lineno', 1)}: {error}.") from None
-
-    def parts(self, **variables: Any) -> tuple[str, ...]:
-        """The text, cut at each cache point."""
-        try:
-            text = self._template.render(**variables, cache_point=_CACHE_POINT)
-        except Exception as error:
-            frames = traceback.extract_tb(error.__traceback__)
-            line = next((f.lineno for f in reversed(frames) if f.filename == "<template>"), None)
-            place = f"{self._place}, line {line}" if line else self._place
-            raise NextstateError(f"{place}: {str(error) or type(error).__name__}.") from None
-        if not (parts := tuple(filter(None, text.split(_CACHE_POINT)))):
-            raise NextstateError(f"{self._place} gives an empty prompt.")
-        return parts
+def _with_reasoning(parts: tuple[str, ...], row: Rendering) -> Prompt:
+    usual = row.usual_answer + _USUAL_REASONING
+    return Prompt(parts, None, usual, row.longest_answer + _LONGEST_REASONING)

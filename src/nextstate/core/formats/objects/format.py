@@ -1,5 +1,6 @@
 """The paper's format, in which a step's state is a game's `State`."""
 
+from collections.abc import Iterator
 from functools import lru_cache
 
 import msgspec
@@ -13,13 +14,15 @@ from nextstate.core.formats.objects.state import Object, State
 from nextstate.core.formats.objects.steps import state_of, step_of
 from nextstate.core.hashing import hash_json
 from nextstate.core.json_values import Json
+from nextstate.core.prompting import USUAL_DIFF, Rendering, Wording
 from nextstate.core.query import Query
+from nextstate.core.renaming import Renaming, texts_in
 from nextstate.core.rules import Rules
 from nextstate.core.state_format import StateFormat
 from nextstate.core.step import Progress, Step
 from nextstate.core.tasks import TASKS, AnswerForm, TaskName
 from nextstate.core.transition import Transition
-from nextstate.util.files import to_json
+from nextstate.util.files import spaced_json, to_json
 
 _recent_keys: dict[int, tuple[tuple[Object, ...], int]] = {}
 """By the `id` of a tuple of objects, which is held here so that no other takes that id."""
@@ -33,6 +36,7 @@ class ObjectsFormat(StateFormat[State]):
 
     tasks = tuple(TASKS)
     public_type = State
+    wording = Wording(template="objects")
 
     def differences(
         self, task: TaskName, expected: Step[State], got: Step[State]
@@ -69,6 +73,21 @@ class ObjectsFormat(StateFormat[State]):
 
     def given(self, query: Query) -> Step[State]:
         return step_of(query.state)
+
+    def render(self, query: Query, history: int) -> Rendering:
+        state: State = query.state
+        objects = _one_a_line(state)
+        fields: dict[str, object] = {
+            "game": query.game,
+            "task_text": state.task_text,
+            "objects": objects,
+            "objects_after": _one_a_line(query.after) if query.after else "",
+            "next_uuid": state.next_uuid,
+            "progress": spaced_json(state.progress),
+            "action": query.action,
+        }
+        usual = len(objects) if query.answer == "state" else USUAL_DIFF
+        return Rendering(fields, usual, len(objects) * 3 // 2 + 2000)
 
     def keys(self, query: Query) -> Keys:
         if "state" not in query.judged:
@@ -125,6 +144,14 @@ class ObjectsFormat(StateFormat[State]):
     def lines(self, step: Step[State]) -> list[str]:
         return [to_json(item).decode() for item in step.state.objects]
 
+    def names(self, transition: Transition[State]) -> Iterator[str]:
+        yield from texts_in(transition.action)
+        for step in (transition.before, transition.truth("action"), transition.after):
+            yield from names_of(step.state)
+
+    def renamed(self, state: State, renaming: Renaming) -> State:
+        return renamed_state(state, renaming)
+
     def store(self, transition: Transition[State]) -> wire.WireRow:
         return wire.to_wire(transition)
 
@@ -139,6 +166,26 @@ class ObjectsFormat(StateFormat[State]):
 def _object_key(text: bytes) -> int:
     item = msgspec.json.decode(text)
     return hash_json(item | {"contains": sorted(item["contains"])})
+
+
+def names_of(state: State) -> Iterator[str]:
+    """The texts of a game's state that hold names."""
+    for item in state.objects:
+        yield from texts_in([item.name, item.type, item.properties])
+
+
+def renamed_state(state: State, renaming: Renaming) -> State:
+    """A game's state with new names. Its memory stays."""
+    value = renaming.value
+    objects = (
+        Object(renaming.name(o.name), o.uuid, value(o.type), value(o.properties), value(o.contains))
+        for o in state.objects
+    )
+    return state.replace(objects=objects, task_text=renaming.prose(state.task_text))
+
+
+def _one_a_line(state: State) -> str:
+    return "\n".join(map(spaced_json, state.objects))
 
 
 def _copy(state: State) -> State:

@@ -5,7 +5,8 @@ from typing import IO
 
 import msgspec
 
-from nextstate.core.log_line import LogLine, row_of
+from nextstate.core.formats.base import get_json_based_format
+from nextstate.core.log_line import LogLine
 from nextstate.core.transition import Transition
 from nextstate.data.readers.episodes.histories import Histories, as_text
 from nextstate.data.readers.episodes.index import EpisodeIndex
@@ -44,7 +45,7 @@ class RowReader:
             entry.task = self._task(position)
         if entry.cut_off and index.done_counts_truncation:
             entry.done = False  # No simulator can know of a time limit.
-        return row_of(entry)
+        return get_json_based_format(entry.shape).from_line(entry)
 
     def entry(self, position: int) -> LogLine:
         """A line, with what it left out as a repeat of the line before."""
