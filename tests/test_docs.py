@@ -18,14 +18,16 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/logs.md"])
-def test_the_python_example_runs_and_gets_some_changes_right(page, capsys):
-    exec(blocks(ROOT / page, "python")[0], {"__name__": "example"})
+@pytest.mark.parametrize(
+    ("page", "index"), [("README.md", 0), ("docs/python.md", 0), ("docs/python.md", 1)]
+)
+def test_the_python_example_runs_and_gets_some_changes_right(page, index, capsys):
+    exec(blocks(ROOT / page, "python")[index], {"__name__": "example"})
     assert 0 < float(capsys.readouterr().out) < 1
 
 
 def test_the_pieces_fit_together():
-    exec(blocks(ROOT / "docs/python.md", "python")[1], names := {})
+    exec(blocks(ROOT / "docs/python.md", "python")[2], names := {})
     assert len(names["rows"]) == 10
 
 
@@ -45,10 +47,25 @@ def test_users_pages_do_without_the_reference_data():
     assert needy == ["development.md"]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
-    for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8")):
-        assert (page.parent / target).exists(), target
+def prose(page):
+    return re.sub(r"^```.*?^```", "", page.read_text("utf-8"), flags=re.DOTALL | re.MULTILINE)
+
+
+def anchors(page):
+    """Return the anchor that GitHub gives each heading."""
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
+def test_links_lead_to_a_file_and_to_one_heading(page):
+    broken = []
+    for link in re.findall(r"\]\((?!https?:)([^)]+)\)", prose(page)):
+        name, _, anchor = link.partition("#")
+        target = page.parent / name if name else page
+        if not target.exists() or (anchor and anchors(target).count(anchor) != 1):
+            broken.append(link)
+    assert broken == []
 
 
 def test_every_command_shown_exists_with_its_flags():
