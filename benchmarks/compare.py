@@ -20,10 +20,11 @@ from scipy.stats import binomtest
 
 import nextstate
 from nextstate.data.dataset import load_dataset
-from nextstate.reports.figures.entrants import entrants
+from nextstate.evaluate.scores import ScoreTable
+from nextstate.reports.figures.clustering import stretch_of
+from nextstate.reports.figures.run_scores import run_scores
 from nextstate.reports.figures.sources import EVERYTHING, find_sources
-from nextstate.reports.figures.units import Units, stretch_of
-from nextstate.reports.statistics.clusters import TAIL
+from nextstate.reports.statistics.gaffke import TAIL
 from nextstate.reports.statistics.intervals import rate_sample, within_game
 from nextstate.reports.statistics.paired import EPISODE_REVERSAL, holm, paired_sample
 
@@ -281,16 +282,17 @@ def found_real(dice, make, trials):
     """For each trial on one run: the baseline's alarm, ours, and ours where B is better."""
     with TemporaryDirectory() as folder:
         level_of = make(dice, Path(folder))
-        [entrant] = entrants(find_sources([Path(folder)])[0], EVERYTHING, "strict")
-        keys = sorted(entrant.cases)
-        answers, levels = entrant.answers(keys), np.array(list(map(level_of, keys)))
+        [run] = run_scores(find_sources([Path(folder)])[0], EVERYTHING, "strict")
+        keys = sorted(run.scores)
+        clustering = run.clustering(ScoreTable(run.scores[key] for key in keys), pairs=1)
+        levels = np.array(list(map(level_of, keys)))
 
         def right(chances):
             return (dice.random(len(keys)) < chances[levels]).astype(int)
 
         def real(gains):
-            units = Units(answers, gains, entrant.run)
-            return units.shift(units.everything, gains).p < 2 * TAIL
+            clusters = clustering.clusters(gains)
+            return clusters.difference(clusters.cases, gains).p < 2 * TAIL
 
         for _ in range(trials):
             a, b, c = dice.random((3, levels.max() + 1))

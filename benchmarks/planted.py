@@ -9,8 +9,8 @@ from zlib import crc32
 
 from msgspec import structs
 
+from nextstate.bytesized32.reports.groups import group_of
 from nextstate.envs.registry import open_worlds
-from nextstate.reports.figures.groups import group_of
 from nextstate.simulators.oracle import OracleSimulator
 from nextstate.util.files import to_json
 

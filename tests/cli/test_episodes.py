@@ -51,7 +51,7 @@ def test_a_rollout_prints_the_contracts_keys(cli):
 
 def test_a_rollouts_table_shows_the_curve_and_what_broke(cli):
     out = cli("rollout", HOT_SINK, "--games", "boil-water", "--policy", "solver").out
-    assert "Broke first: temperature 1." in out
+    assert "What went wrong first, and in how many episodes: temperature 1." in out
     assert "Exact to the end: 0." in out
 
 

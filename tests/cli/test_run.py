@@ -37,7 +37,7 @@ def test_the_oracle_is_exact_on_the_builtin_rows_of_every_game_but_the_example(c
 def test_the_table_shows_dynamic_and_static_beside_copy(cli, tmp_path):
     result = cli("run", "oracle", "--data", rows_file(tmp_path))
     lines = [" ".join(line.split()) for line in result.out.splitlines()]
-    assert "full/diff/builtin dynamic 13 13 = 100.0% 0.0% 11 = 84.6% 0.0%" in lines
+    assert "dynamic 13 13 = 100.0% 0.0% 11 = 84.6% 0.0%" in lines
     assert "static 3 3 = 100.0% 100.0% 3 = 100.0% 100.0%" in lines
     (folder,) = (tmp_path / "runs").iterdir()
     assert folder.name.startswith("oracle_rows.jsonl_full_diff_builtin_")

@@ -160,8 +160,8 @@ def verdicts_only(result):
 def test_a_runs_answers_are_judged_as_they_were_made(cli, rows, monkeypatch):
     grid = ("--task", "tick,score", "--answer", "diff,state", "--rules", "builtin,none")
     ran = cli("run", "oracle", "--data", rows, *grid, "--limit", 6, "--out", "run", "--json")
-    judged, judge = [], records.judged
-    monkeypatch.setattr(records, "judged", lambda *what: judged.append(1) or judge(*what))
+    judged, judge = [], records.judge_answer
+    monkeypatch.setattr(records, "judge_answer", lambda *what: judged.append(1) or judge(*what))
     scored = cli("score", "run/answers.jsonl", "--data", rows, "--out", "again", "--json")
     assert verdicts_only(scored) == verdicts_only(ran)
     assert len(judged) == 8 * 6

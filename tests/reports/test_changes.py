@@ -3,11 +3,11 @@ from hypothesis import strategies as st
 
 from nextstate.bytesized32.data.builtin import builtin_rows
 from nextstate.bytesized32.games.registry import builtin_names
+from nextstate.bytesized32.reports.groups import group_of
 from nextstate.core.formats.objects.format import ObjectsFormat
 from nextstate.core.formats.objects.state import Object, State
 from nextstate.core.formats.objects.steps import step_of
 from nextstate.reports.figures.changes import NOT_PROPERTIES, changes
-from nextstate.reports.figures.groups import group_of
 from nextstate.reports.page.wording import lines
 from tests.samples import differences, read_rows, select_games, transitions
 
@@ -22,7 +22,7 @@ def fates(given, truth, predicted):
         "action",
         *(step_of(State(tuple(side))) for side in (given, truth, predicted)),
     )
-    return [(line.key, line.fate, line.true, line.predicted) for line in lines(found)[0]]
+    return [(line.key, line.outcome, line.true, line.predicted) for line in lines(found)[0]]
 
 
 def test_a_boolean_is_no_number_but_a_near_number_is_right():

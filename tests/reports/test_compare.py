@@ -37,7 +37,7 @@ def test_gains_losses_and_flipped_rows(cli, tmp_path):
     ]  # fmt: skip
     text = " ".join(cli("compare", "a", "b", "--flips", 2).out.split())
     assert "over rows 62.5 96.9 +34.4" in text
-    assert "Over rows and over games, the difference could be chance." in text
+    assert "The difference could be chance." in text
     assert "2 of 13" in text
 
 
@@ -48,15 +48,17 @@ def test_a_clear_gain_on_31_games_is_called_real(cli, tmp_path):
     for measure in "over_rows", "mean_over_games":
         assert pair["dynamic"][measure].keys() == {"value", "low", "high", "p"}
         assert pair["dynamic"][measure]["p"] < 1e-5
-    assert "B is better" in " ".join(cli("compare", "a", "b").out.split())
-    assert "A is better" in " ".join(cli("compare", "b", "a").out.split())
+    assert "B is significantly better" in " ".join(cli("compare", "a", "b").out.split())
+    assert "A is significantly better" in " ".join(cli("compare", "b", "a").out.split())
 
 
 def test_each_measure_has_its_own_finding(cli, tmp_path):
     for name, error in ("a", "copy"), ("b", None):
         small = {f"game-{game}": [("turn", error)] for game in range(10)}
         planted.run(tmp_path / name, small | {"large": [("turn", None)] * 30})
-    finding = "Over rows, the difference could be chance. As a mean over games, B is better"
+    finding = (
+        "Over rows, the difference could be chance. As a mean over games, B is significantly better"
+    )
     assert finding in " ".join(cli("compare", "a", "b").out.split())
 
 

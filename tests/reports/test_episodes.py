@@ -65,7 +65,7 @@ def test_tables_and_charts_show_the_planted_slip_and_the_false_win(cli, written,
         shares
     )
     texts = set(ElementTree.fromstring(written("svg", played)).itertext())
-    assert {f"Rollouts of {SLIPPING}", "Plans that win the real game"} <= texts
+    assert {f"Rollouts of {SLIPPING}", "Plans that win in the real world"} <= texts
 
 
 @pytest.mark.slow

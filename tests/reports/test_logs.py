@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import nextstate
 from nextstate import Step
 from nextstate.core.formats.registry import get_format
-from nextstate.reports.figures.breakdown import MOST_NAMES, OTHERS
+from nextstate.reports.domain import OTHERS, Domain
 from nextstate.reports.figures.changes import changes
 from nextstate.reports.statistics.intervals import across_games
 from tests.reports import logs, planted
@@ -79,7 +79,7 @@ def test_games_are_counted_by_size_too(written, grid):
 )
 def test_what_became_of_a_json_path(before, true, predicted, expected):
     found = changes(get_format("json"), "full", *map(Step, (before, true, predicted)))
-    assert {change.name: change.fate for change in reversed(found)} == expected
+    assert {change.name: change.outcome for change in reversed(found)} == expected
 
 
 VALUES = st.recursive(
@@ -95,9 +95,9 @@ VALUES = st.recursive(
 @given(before=VALUES, true=VALUES, predicted=VALUES)
 def test_fates_agree_with_the_verdict_and_a_copy_alters_nothing(name, before, true, predicted):
     shape, (before, true, predicted) = get_format(name), map(Step, (before, true, predicted))
-    fates = {change.fate for change in changes(shape, "full", before, true, predicted)}
+    fates = {change.outcome for change in changes(shape, "full", before, true, predicted)}
     assert (fates <= {"right"}) == (not shape.differences("full", true, predicted))
-    assert {c.fate for c in changes(shape, "full", before, true, before)} <= {"unaltered"}
+    assert {c.outcome for c in changes(shape, "full", before, true, before)} <= {"unaltered"}
 
 
 @pytest.mark.parametrize("rows", ["FACTS", "JSON", "TEXT"])
@@ -118,7 +118,7 @@ def test_nothing_of_games_or_the_paper_is_shown(cli, written, tmp_path, rows):
     for command in ("report", run), ("compare", run, run):
         done = cli(*command, "--verdict", "paper")
         assert done.status == 2
-        assert "is a run on a log, which has no paper verdict" in said(done)
+        assert "has no paper verdict" in said(done)
 
 
 def test_games_and_a_log_of_the_same_name_keep_their_own_tables(written, grid, tmp_path):
@@ -139,26 +139,29 @@ def test_thousands_of_names_are_pooled(written, tmp_path):
     ]
     found = figures(run := scored(tmp_path / "run", rows))["breakdown"]
     for field in "by_game", "by_verb":
-        assert (len(found[field]), found["pooled"][field]) == (MOST_NAMES, 2001 - MOST_NAMES + 1)
+        assert (len(found[field]), found["pooled"][field]) == (
+            Domain.most_names,
+            2001 - Domain.most_names + 1,
+        )
         assert found[field]["usual"]["dynamic"]["n"] == 5
         assert sum(each["dynamic"]["count"] for each in found[field].values()) == 502
     assert sum(each["due"] for each in found["properties"].values()) == 2005
     assert sum(found["undue_changes"].values()) == 2005 - 502
     tables = markdown_tables(written("md", run))
-    assert max(map(len, tables.values())) == MOST_NAMES + 1
+    assert max(map(len, tables.values())) == Domain.most_names + 1
     assert tables["Accuracy by action"][-1][0] == OTHERS
 
 
 def test_text_has_word_f1_and_the_commonest_reply(written, tmp_path):
     text = written("md", run := scored(tmp_path / "run", logs.TEXT))
     tables = markdown_tables(text)
-    assert bare(tables["Accuracy on log.jsonl, full/state/unknown"]) == [
+    assert bare(tables["Accuracy on log.jsonl (task full, answer state, rules unknown)"]) == [
         ["run.answers", "3", "33.3", "1", "0.0", "55.6", "50.0"],  # F1s of 1, 2/3 and 0.
         ["copy baseline", "3", "0.0", "1", "100.0", "0.0", "100.0"],
-        ["commonest reply", "3", "66.7", "1", "100.0", "66.7", "100.0"],
+        ["most common reply", "3", "66.7", "1", "100.0", "66.7", "100.0"],
     ]
     assert "taken from the judged rows" in text
-    assert [*tables][1:] == ["The commonest mistakes", "Accuracy by action"]
+    assert [*tables][1:] == ["The most common mistakes", "Accuracy by action"]
     assert figures(run)["commonest"]["replies"] == {"log": "No way."}
     scores = [line for line in csv_lines(written("csv", run)) if line["measure"] == "word_f1"]
     assert float(scores[0]["over_rows"]) == pytest.approx(5 / 9)
@@ -215,8 +218,8 @@ def test_one_long_episode_is_cut_into_stretches(cli, tmp_path):
     assert figures(tmp_path / "a")["strict"]["dynamic"]["over_rows"]["low"] == low
     assert "across 32 stretches of up to 40 rows" in said(cli("report", "a"))
     compared = said(cli("compare", "a", "b"))
-    assert "Across stretches, B is better" in compared
-    assert "nothing of other ones" in compared
+    assert "B is significantly better" in compared
+    assert "hold only for more steps" in compared
 
 
 def test_stretches_follow_the_steps_and_grow_until_they_differ_from_their_neighbours(tmp_path):
@@ -234,16 +237,16 @@ def test_stretches_follow_the_steps_and_grow_until_they_differ_from_their_neighb
 @pytest.mark.parametrize(
     ("a", "b", "finding"),
     [
-        ([[False] * 5] * 30, [[True] * 5] * 30, "Across episodes, B is better, beyond chance"),
+        ([[False] * 5] * 30, [[True] * 5] * 30, "B is significantly better"),
         (
             [[False] * 200] + [[True] * 5] * 29,
             [[True] * 200] + [[True] * 5] * 29,
             "could be chance",
         ),
-        ([[False] * 100] * 3, [[True] * 100] * 3, "Across stretches, B is better"),
-        ([[False] * 32], [[True] * 32], "Across stretches, B is better"),
+        ([[False] * 100] * 3, [[True] * 100] * 3, "B is significantly better"),
+        ([[False] * 32], [[True] * 32], "B is significantly better"),
         ([[False] * 100, [True] * 100], [[True] * 100] * 2, "Too few stretches"),
-        ([[True]] * 300, [[False]] * 6 + [[True]] * 294, "A is better"),
+        ([[True]] * 300, [[False]] * 6 + [[True]] * 294, "A is significantly better"),
         ([[True]] * 300, [[False]] * 5 + [[True]] * 295, "could be chance"),
     ],
 )

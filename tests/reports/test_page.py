@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from nextstate.reports.page import browser as packing
+from nextstate.reports.page import cards, packer
 from tests.models.stub import Stub
 from tests.reports import planted
 from tests.reports.test_tables import FIGURE
@@ -83,7 +83,7 @@ def test_a_bar_leads_to_its_mistakes_side_by_side_with_the_truth(visit, grid):
 
 
 def test_pages_turn_across_packed_chunks(visit, grid, monkeypatch):
-    monkeypatch.setattr(packing, "CHUNK", 4)
+    monkeypatch.setattr(packer, "CHUNK", 4)
     page = visit(grid)
     choose(page, verdict="any")
     expect(page.locator(".answer")).to_have_count(10)
@@ -123,4 +123,4 @@ def test_a_model_s_prompt_and_the_end_of_its_answer_are_shown(cli, visit, answer
     page.get_by_text("Raw answer").click()
     shown = page.locator(".answer pre").text_content()
     assert shown.endswith(answer[-100:])
-    assert ("characters left out" in shown) == (len(answer) > packing.MAX_TEXT)
+    assert ("characters left out" in shown) == (len(answer) > cards.MAX_TEXT)

@@ -5,7 +5,6 @@ import random
 import pytest
 from playwright.sync_api import expect
 
-from nextstate.reports.page import browser as packing
 from nextstate.reports.page import sample
 from tests.models.stub import Stub
 from tests.reports import logs, planted
@@ -51,7 +50,7 @@ def test_json_with_an_action_that_is_not_text(visit, tmp_path):
 
 
 def test_text_word_by_word_with_the_episode_so_far(visit, tmp_path, monkeypatch):
-    monkeypatch.setattr(packing, "MAX_TURNS", 2)
+    monkeypatch.setattr("nextstate.reports.page.cards.MAX_TURNS", 2)
     page = visit(scored(tmp_path / "run", logs.TEXT))
     page.locator(".verbs a", has_text="look").click()
     expect(page.locator(".answer del")).to_have_text(["a red"])
@@ -99,7 +98,7 @@ def test_a_big_log_is_sampled_and_keeps_a_mistake_of_each_kind(visit, tmp_path, 
 
 
 def test_big_states_do_not_make_a_big_page(written, tmp_path, monkeypatch):
-    monkeypatch.setattr(packing, "MAX_LOG_TEXT", 300_000)
+    monkeypatch.setattr("nextstate.reports.page.packer.MAX_LOG_TEXT", 300_000)
     states = [{"blob": random.Random(n).randbytes(40_000).hex(), "n": 0} for n in range(40)]
     rows = [step(n, state, "up", state | {"n": 1}, False) for n, state in enumerate(states)]
     text = written("html", scored(tmp_path / "run", rows))

@@ -46,15 +46,14 @@ def test_a_report_opens_with_the_rows_that_all_answered(written, tmp_path):
     planted.run(tmp_path / "runs/half", {"alpha": [*rows, ("look", None)]}, "half")
     text = written("md", "runs")
     [(title, table), *_] = markdown_tables(text).items()
-    assert title == "Ranking on world.jsonl, full/diff/none"
+    assert title == "Ranking on world.jsonl, task full, answer diff, rules none"
     assert bare(table) == [
         ["1. best", "100.0", "100.0", "$0.0000", "2, 3"],
         ["2. poor", "50.0", "100.0", "$0.0000", "3"],
         ["3. half", "0.0", "100.0", "$0.0000", "\N{EN DASH}"],
     ]
-    assert (
-        "best is the best, beyond chance. Figures are % of the 20 dynamic and 1 static rows" in text
-    )
+    assert "best is significantly better than the rest." in text
+    assert "Figures are % of the 20 dynamic and 1 static rows" in text
     assert "but half has only 21" in text
 
 
@@ -64,7 +63,7 @@ def test_runs_of_other_rows_are_never_ranked_together(cli, tmp_path):
     found = cli("compare", "runs", "--json").json
     assert [[p["simulator"] for p in r["places"]] for r in found["rankings"]] == [["a", "b"]]
     assert found["notes"][0].startswith("Not ranked: runs/c.")
-    assert "Not ranked, as they lack these: c." in " ".join(cli("report", "runs").out.split())
+    assert "Not ranked, as they lack these rows: c." in " ".join(cli("report", "runs").out.split())
 
 
 def test_a_baseline_meets_a_study_in_each_of_its_conditions(cli, tmp_path):
@@ -100,7 +99,7 @@ def test_rollouts_and_plans_of_one_game_are_ranked_across_variants(cli, kind):
         ("oracle", [1]), ("copy", []),
     ]  # fmt: skip
     assert ranking["leads"][0]["p"] == pytest.approx(2 * 0.5**7)
-    assert "oracle is the best" in cli("compare", "copy", "oracle").out
+    assert "oracle is significantly better" in cli("compare", "copy", "oracle").out
 
 
 @pytest.mark.parametrize("other", [("--horizon", 4), ("--horizon", 3, "--seed", 1)])
@@ -137,7 +136,7 @@ def test_one_game_gets_an_answer_and_says_what_it_covers(cli, shared, game, unit
     assert (
         pair["dynamic"]["b"]["over_rows"]["low"] > pair["dynamic"]["a"]["over_rows"]["high"] - 0.3
     )
-    assert "nothing of other" in cli("compare", "copy", "oracle").out
+    assert "so they hold only for" in cli("compare", "copy", "oracle").out
 
 
 def test_rows_of_one_start_state_count_once(tmp_path):
@@ -180,7 +179,7 @@ def test_one_more_game_never_takes_a_clear_answer_away(tmp_path, games, changing
         rows = {f"g{n}": [("turn" if n < changing else "look", error)] * 4 for n in range(games)}
         planted.run(tmp_path / "runs" / name, rows, name)
     said = " ".join(repr(nextstate.compare(tmp_path / "runs")).split())
-    assert "a is the best" in said
+    assert "a is significantly better" in said
     assert "2a, 2b" in said
 
 

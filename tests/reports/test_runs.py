@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from nextstate.bytesized32.published import published
+from nextstate.bytesized32.reports.published import published
 from nextstate.models.base import Reply, Usage
 from nextstate.util.errors import Unanswered
 from tests.models.stub import Stub, error
@@ -57,7 +57,8 @@ def test_answers_without_a_prediction_are_counted_apart(written, tmp_path):
         "asked": "12", "unreadable": "1", "refused": "2", "cut off": "3", "too long": "4",
         "unanswered": "1",
     }  # fmt: skip
-    assert bare(found["Accuracy on a part of world.jsonl, full/diff/none"])[0][1:3] == ["11", "9.1"]
+    title = "Accuracy on a part of world.jsonl (task full, answer diff, rules none)"
+    assert bare(found[title])[0][1:3] == ["11", "9.1"]
     assert "Unfinished: 1 of 12 answers are missing" in text
 
 
@@ -73,12 +74,15 @@ def test_runs_of_one_name_are_told_apart_and_other_data_gets_other_tables(cli, w
     planted.run(tmp_path / "runs/new/run", PERFECT)
     cli("run", "copy", *TINY, "--out", "runs/tiny")
     found = markdown_tables(written("md", "runs", "runs/old/run"))
-    assert [line[:3] for line in bare(found["Accuracy on world.jsonl, full/diff/none"])] == [
+    assert [
+        line[:3]
+        for line in bare(found["Accuracy on world.jsonl (task full, answer diff, rules none)"])
+    ] == [
         ["planted [new/run]", "11", "100.0"],
         ["planted [old/run]", "11", "54.5"],
         ["copy baseline", "11", "0.0"],
     ]
-    assert len(found["Accuracy on a part of builtin, full/diff/builtin"]) == 2
+    assert len(found["Accuracy on a part of builtin (task full, answer diff, rules builtin)"]) == 2
 
 
 def test_runs_on_different_files_of_one_name_are_not_shown_as_alike(cli, tmp_path):

@@ -7,9 +7,10 @@ import pytest
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
+from nextstate.bytesized32.reports.domain import FIGURE_2
 from nextstate.reports.figures.results import gather
 from nextstate.reports.formats import charts
-from nextstate.reports.tables.details import FIGURE_2, figures_2
+from nextstate.reports.tables.details import change_charts
 from tests.reports import planted
 from tests.reports.reading import bare, csv_lines, markdown_tables
 
@@ -98,8 +99,8 @@ def test_figure_2_as_a_table(tables, task):
 
 
 def test_figure_2_as_drawn(grid):
-    (figure,) = figures_2(gather([grid]))
-    charts._figure_2(figure, page := Figure(layout="constrained"))
+    (figure,) = change_charts(gather([grid]))
+    charts._changes(figure, page := Figure(layout="constrained"))
     names = [label.get_text() for label in page.axes[0].get_yticklabels()]
     keys = page.legends[0].get_patches()
     assert [key.get_label() for key in keys][:3] == ["right", "wrong value", "left unaltered"]

@@ -39,8 +39,9 @@ def report(
 
     A folder is a path, or what `run`, `rollout`, `plan` or `load_run` returned.
     """
-    from nextstate.reports.build import brief, write_report
+    from nextstate.reports.build import write_report
     from nextstate.reports.figures.results import gather
+    from nextstate.reports.tables.outline import outline
 
     paths, chosen = _paths(folders), _selection(task, answer, rules)
     only_printed = printing.get() == "text"
@@ -49,7 +50,7 @@ def report(
     else:
         made = write_report(paths, Path(out), verdict, chosen)
         tell(f"Wrote {out}.")
-    return made.shown_as([] if out and only_printed and not details else brief(made, details))
+    return made.shown_as([] if out and only_printed and not details else outline(made, details))
 
 
 @public

@@ -167,7 +167,8 @@ def score(
     from nextstate.evaluate.one_step.foreign.lines import Flags
     from nextstate.evaluate.one_step.records import writing_verdicts
     from nextstate.evaluate.one_step.stored import ANSWERS_FILE, StoredRun
-    from nextstate.evaluate.one_step.summary import Summary, Tally, doubts
+    from nextstate.evaluate.one_step.summary import Summary, answer_warnings
+    from nextstate.evaluate.one_step.tally import Tally
 
     check_json_lines(verdicts)
     if isinstance(answers, PathLike) and (folder := Path(answers)).is_dir():
@@ -199,7 +200,7 @@ def score(
         figures = Tally(writing_verdicts(records, verdicts)).figures(
             foreign.simulator, foreign.rows
         )
-    warnings = [*dataset.warnings, *doubts(figures)]
+    warnings = [*dataset.warnings, *answer_warnings(figures)]
     return Summary(figures, dataset.name, str(out) if out else None, warnings=warnings)
 
 

@@ -10,13 +10,17 @@ from nextstate.core.formats.objects.answers import PROGRESS_KEYS, is_progress
 from nextstate.core.formats.objects.state import Object, State
 from nextstate.core.query import Query
 from nextstate.core.step import Progress
+from nextstate.evaluate.metrics import JudgedAnswer
+from nextstate.simulators.protocol import reply_text
 
 
-def paper_verdict(query: Query, truth: State, text: str) -> bool | None:
-    """Whether the authors' scorer accepts an answer. None for a state that it cannot judge."""
-    if not isinstance(truth, State):
-        return None
-    answer = parse_json(text)
+def paper_verdict(judged: JudgedAnswer) -> bool:
+    """Whether the authors' scorer accepts an answer."""
+    query, reply = judged.query, judged.reply
+    if reply.ending not in ("complete", "cut_off"):
+        return False
+    truth: State = judged.truth.state
+    answer = parse_json(reply_text(query, reply))
     if not isinstance(answer, dict):
         return False
     if query.task == "score":

@@ -1,21 +1,17 @@
-"""Judging one answer: both verdicts, and what was wrong."""
+"""Judging one answer against the truth."""
 
-from typing import Any, Literal
+from typing import Literal
 
-from nextstate.bytesized32.scorer import paper_verdict
-from nextstate.core.json_values import Serializable
+from msgspec import structs
+
+from nextstate.core.json_values import Json, Serializable
 from nextstate.core.query import Query
 from nextstate.core.step import Step
 from nextstate.core.tasks import AnswerForm, TaskName
 from nextstate.core.transition import Transition
+from nextstate.evaluate.metrics import METRICS, JudgedAnswer, metrics_for, with_fields
 from nextstate.models.base import Reply
-from nextstate.simulators.protocol import (
-    Prediction,
-    as_reply,
-    predicted_step,
-    reply_text,
-    validated,
-)
+from nextstate.simulators.protocol import Prediction, as_reply, predicted_step, validated
 from nextstate.simulators.queries import Row
 from nextstate.util.errors import Unreadable
 
@@ -26,11 +22,12 @@ Outcome = Literal["right", "wrong", "unreadable", "refused", "cut_off", "too_lon
 """Under `strict`. The last five are wrong too, and are counted apart."""
 
 
+@with_fields([metric.key for metric in METRICS], bool | float | None)
 class Verdict(Serializable, frozen=True):
     """The judgement of one answer. `errors` are its differences, or why it holds no prediction.
 
-    Only the paper's shape has a `paper` verdict, and only text a word `f1`. If nothing is wrong but
-    the order of some lists, `misordered` has their keys.
+    A metric is None where it does not apply: only games have a `paper` verdict, and only text a
+    word `f1`. If nothing is wrong but the order of some lists, `misordered` has their keys.
     """
 
     strict: bool
@@ -43,41 +40,58 @@ class Verdict(Serializable, frozen=True):
 
 def judge(
     row: Row,
-    prediction: Prediction | dict[str, Any],
+    prediction: Prediction | dict[str, Json],
     task: TaskName = "full",
     answer: AnswerForm = "diff",
 ) -> Verdict:
-    """Both verdicts on a prediction for a row: a state, an answer as text or a dict, or a reply."""
+    """Judge a prediction for a row: a state, an answer as text or a dict, or a reply."""
     transition = row.transition()
-    return judged(transition, transition.query(task, answer), prediction)[1]
+    judged = judge_answer(transition, transition.query(task, answer), prediction)
+    verdict = Verdict(
+        strict=judged.right,
+        paper=None,
+        outcome=outcome_of(judged),
+        errors=[judged.problem] if judged.predicted is None else list(map(str, judged.differences)),
+        misordered=misordered_keys(judged),
+    )
+    return structs.replace(verdict, **measure(judged))
 
 
-def judged(
-    row: Transition, query: Query, prediction: Prediction | dict[str, Any]
-) -> tuple[Reply, Verdict]:
-    """A prediction for a row's query as a reply, and the verdicts on it."""
-    shape, truth, paper = row.format, row.truth(query.task), None
-    if isinstance(prediction, Step):  # Its answer would read back as just the same.
+def judge_answer(
+    row: Transition, query: Query, prediction: Prediction | dict[str, Json]
+) -> JudgedAnswer:
+    """Read a prediction for a row's query, and compare it with the truth."""
+    state_format, truth = row.format, row.truth(query.task)
+    if isinstance(prediction, Step):  # Its text would read back as the same step.
         predicted = validated(query, prediction)
-        reply = Reply(shape.answer_text(query, predicted))
+        reply = Reply(state_format.answer_text(query, predicted))
     else:
         reply = as_reply(query, prediction)
-        answered = reply.ending in ("complete", "cut_off")
-        paper = paper_verdict(query, truth.state, reply_text(query, reply) if answered else "")
         try:
             predicted = predicted_step(query, reply)
         except Unreadable as error:
-            outcome: Outcome = "unreadable" if reply.ending == "complete" else reply.ending
-            return reply, Verdict(False, paper, outcome, [str(error)], shape.word_f1(truth, None))
-    if not (found := shape.differences(query.task, truth, predicted)):
-        return reply, Verdict(True, paper, "right", [], shape.word_f1(truth, truth))
-    f1, misordered = shape.word_f1(truth, predicted), shape.misordered(truth, predicted, found)
-    return reply, Verdict(False, paper, "wrong", list(map(str, found)), f1, misordered)
+            return JudgedAnswer(query, reply, truth, None, [], str(error))
+    differences = state_format.differences(query.task, truth, predicted)
+    return JudgedAnswer(query, reply, truth, predicted, differences)
 
 
-def copy_passes_paper(row: Transition, task: TaskName) -> bool | None:
-    """The copy baseline's `paper` verdict, which is the same in both answer forms."""
-    if row.shape != "objects":
-        return None
-    query = row.query(task)
-    return paper_verdict(query, row.truth(task).state, as_reply(query, query.state).text)
+def measure(answer: JudgedAnswer) -> dict[str, float]:
+    """The value of each metric that applies, by its key in `answers.jsonl`."""
+    values = {}
+    for metric, compute in metrics_for(answer.query.shape):
+        if (value := compute(answer)) is not None:
+            values[metric.key] = value
+    return values
+
+
+def outcome_of(answer: JudgedAnswer) -> Outcome:
+    if answer.predicted is not None:
+        return "wrong" if answer.differences else "right"
+    return "unreadable" if answer.reply.ending == "complete" else answer.reply.ending
+
+
+def misordered_keys(answer: JudgedAnswer) -> tuple[str, ...]:
+    """If an answer is wrong only in the order of some lists, their keys."""
+    if answer.predicted is None or not answer.differences:
+        return ()
+    return answer.query.format.misordered(answer.truth, answer.predicted, answer.differences)

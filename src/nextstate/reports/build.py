@@ -9,19 +9,10 @@ from nextstate.reports.figures.sources import EVERYTHING, Selection
 from nextstate.reports.formats.markup import latex, markdown
 from nextstate.reports.formats.spreadsheet import spreadsheet
 from nextstate.reports.tables.outline import outline
-from nextstate.util.display.table import Block, Table
 from nextstate.util.errors import NextstateError
 from nextstate.util.files import write_bytes
 
 FORMATS = (".html", ".md", ".csv", ".tex", ".svg", ".pdf", ".png")
-
-
-def brief(report: Report, details: bool) -> list[Block]:
-    """The headline tables, and with `details` each condition's breakdowns."""
-    blocks = list(outline(report, details))
-    if not details and _table_2_adds_nothing(report):
-        return [b for b in blocks if not (isinstance(b, Table) and b.key == "table-2")]
-    return blocks
 
 
 def write_report(
@@ -54,21 +45,3 @@ def write_report(
             text = (markdown if suffix == ".md" else latex)(outline(report))
     write_bytes(out, text.encode("utf-8", "replace"))
     return report
-
-
-def _table_2_adds_nothing(report: Report) -> bool:
-    """As in a tiny sample, where the mean over games is the figure over rows."""
-    results = [result for result in report.conditions if not result.shapes]
-    rates = [
-        rate
-        for result in results
-        for rate in (
-            result.accuracy(report.verdict).dynamic,
-            result.accuracy(report.verdict).static,
-        )
-    ]
-    return (
-        len({result.condition for result in results}) == 1
-        and not any(result.comparable for result in results)
-        and all(rate.n == rate.games or rate.over_rows == rate.mean_over_games for rate in rates)
-    )

@@ -7,9 +7,9 @@ from statistics import fmean
 
 from msgspec import Struct
 
-from nextstate.evaluate.one_step.summary import Accuracy, Split
 from nextstate.evaluate.runs.folder import read_about
 from nextstate.evaluate.runs.journal import read_journal
+from nextstate.evaluate.scores import Accuracy, Split
 from nextstate.models.base import Ending, Reply, Usage
 from nextstate.models.ledger import spent
 from nextstate.util.display.result import Result

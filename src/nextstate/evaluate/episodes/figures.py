@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate
 from statistics import fmean, median
-from typing import Any
+from typing import Self
 
 from msgspec import Struct, structs
 
@@ -11,16 +12,12 @@ from nextstate.envs.world import Setting
 from nextstate.evaluate.episodes.records import Plan, PlanOutcome, Rollout
 from nextstate.models.base import Usage
 from nextstate.util.display.result import Result
-from nextstate.util.display.table import Block, Cell, Table
+from nextstate.util.display.table import Block, Cell, Table, without_columns
 from nextstate.util.generic import grouped
 
 _STEPS_SHOWN = (1, 2, 3, 5, 10, 20, 50, 100, 200, 500)
 _MOST_NAMED = 10
-_HOW_LONG = {
-    "games": "",
-    "world": " After `done`, the world and the simulator start again.",
-    "log": " A share is of the episodes that have that many steps.",
-}
+_AFTER_DONE = {"world": "After `done`, the world and the simulator start again."}
 
 
 class RunFacts(Struct, frozen=True):
@@ -34,45 +31,30 @@ class RunFacts(Struct, frozen=True):
     stopped: str | None = None
     setting: Setting = "games"
 
-    @property
-    def noun(self) -> str:
-        """What the episodes are of."""
-        return "game" if self.setting == "games" else "world"
 
-    @property
-    def parts(self) -> str:
-        """What can be wrong in a state."""
-        return "properties" if self.setting == "games" else "values"
+def _unfinished(run: RunFacts, failed: int) -> str | None:
+    if not failed:
+        return None
+    return f"{run.stopped} Episodes unfinished: {failed:,}. The same command resumes."
 
 
-class _EpisodeSummary(Result, frozen=True):
-    """Those that inherit it have the fields `failed`, `warnings` and `run`."""
+def _caveats(warnings: list[str], failed: int) -> Iterator[str]:
+    yield from warnings
+    if failed:
+        yield f"Unfinished episodes, which are in no figure: {failed:,}."
 
-    def without_folder(self: Any) -> Any:
-        return structs.replace(self, run=structs.replace(self.run, folder=None))
 
-    def unfinished(self: Any) -> str | None:
-        words = f"{self.run.stopped} Episodes unfinished: {self.failed:,}."
-        return f"{words} The same command resumes." if self.failed else None
-
-    def caveats(self: Any) -> Iterator[str]:
-        """What the figures mean in a random world, and the episodes that are in none."""
-        yield from self.warnings
-        if self.failed:
-            yield f"Unfinished episodes, which are in no figure: {self.failed:,}."
-        if unchanging := getattr(self, "unchanging", 0):
-            yield f"Episodes left out because nothing changes: {unchanging:,}."
-
-    def _closing(self: Any, flawed: str) -> Iterator[str]:
-        if self.unreadable or self.impossible:
-            yield f"{flawed}: {self.unreadable:,} unreadable, {self.impossible:,} impossible."
-        if self.crashed:
-            yield f"{flawed}: {self.crashed:,} crashed. `nextstate report` shows how."
-        yield from self.caveats()
-        if self.run.usage.input_tokens:
-            yield self.run.usage.in_words()
-        if self.run.folder:
-            yield f"Run folder: {self.run.folder}"
+def _closing(summary: "RolloutSummary | PlanSummary", unusable: str) -> Iterator[str]:
+    """The last lines of both summaries. `unusable` says what their three counts are of."""
+    if summary.unreadable or summary.impossible:
+        yield f"{unusable}: {summary.unreadable:,} unreadable, {summary.impossible:,} impossible."
+    if summary.crashed:
+        yield f"{unusable}: {summary.crashed:,} crashed. `nextstate report` shows how."
+    yield from summary.caveats()
+    if summary.run.usage.input_tokens:
+        yield summary.run.usage.in_words()
+    if summary.run.folder:
+        yield f"Run folder: {summary.run.folder}"
 
 
 class Curves(Struct, frozen=True, kw_only=True):
@@ -99,7 +81,7 @@ class Curves(Struct, frozen=True, kw_only=True):
     crashed: int
 
 
-class RolloutSummary(Curves, _EpisodeSummary, frozen=True, kw_only=True):
+class RolloutSummary(Curves, Result, frozen=True, kw_only=True):
     """`unchanging` episodes, where nothing happens, are in no figure. Nor are `failed` ones."""
 
     horizon: int
@@ -110,29 +92,57 @@ class RolloutSummary(Curves, _EpisodeSummary, frozen=True, kw_only=True):
     warnings: list[str]
     run: RunFacts
 
+    @property
+    def uneven(self) -> bool:
+        """Whether some episodes end before the horizon, as those of a log may."""
+        steps = self.episodes_by_step
+        return bool(steps) and (len(steps) < self.horizon or steps[-1] < self.episodes)
+
+    def without_folder(self) -> Self:
+        return structs.replace(self, run=structs.replace(self.run, folder=None))
+
+    def unfinished(self) -> str | None:
+        return _unfinished(self.run, self.failed)
+
+    def caveats(self) -> Iterator[str]:
+        """What limits the figures."""
+        yield from _caveats(self.warnings, self.failed)
+        if self.unchanging:
+            yield f"Episodes left out because nothing changes: {self.unchanging:,}."
+
     def blocks(self) -> Iterator[Block]:
         if self.episodes:
-            rows: list[list[Cell]] = []
-            last, in_log = len(self.exact_by_step), self.run.setting == "log"
-            for step in (*(step for step in _STEPS_SHOWN if step < last), last):
-                shares = (f"{by[step - 1]:.1%}" for by in (self.exact_by_step, self.copy_by_step))
-                drift, running = self.drift_by_step[step - 1], self.running_by_step[step - 1]
-                having = [self.episodes_by_step[step - 1]] * in_log
-                mean = None if drift is None else f"{drift:.2f}"
-                rows.append([step, *having, *shares, mean, running])
-            title = f"{self.run.simulator}. Episodes: {self.episodes:,}. Horizon: {self.horizon}."
-            caption = (
-                "Exact: episodes with no error so far; copy predicts no change. Drift: mean wrong "
-                f"{self.run.parts} in the episodes still running."
-            ) + _HOW_LONG[self.run.setting]
-            header = "step", *["episodes"] * in_log, "exact", "copy", "drift", "running"
-            yield Table("rollout", title, caption, header, rows, 0)
+            yield self._table()
             first = self.median_first_error
-            when = f"step {first:g}" if first else f"none within {last} steps"
+            when = f"step {first:g}" if first else f"none within {len(self.exact_by_step)} steps"
             yield f"Exact to the end: {self.exact:,}. Median first error: {when}."
         if broken := list(self.first_broken.items())[:_MOST_NAMED]:
-            yield f"Broke first: {', '.join(f'{key} {count:,}' for key, count in broken)}."
-        yield from self._closing("Episodes ended by a prediction")
+            counts = ", ".join(f"{key} {count:,}" for key, count in broken)
+            yield f"What went wrong first, and in how many episodes: {counts}."
+        yield from _closing(self, "Episodes ended by a prediction")
+
+    def _table(self) -> Table:
+        last = len(self.exact_by_step)
+        rows: list[list[Cell]] = []
+        for step in *(step for step in _STEPS_SHOWN if step < last), last:
+            at = step - 1
+            drift = self.drift_by_step[at]
+            shares = f"{self.exact_by_step[at]:.1%}", f"{self.copy_by_step[at]:.1%}"
+            mean = None if drift is None else f"{drift:.2f}"
+            rows.append([step, self.episodes_by_step[at], *shares, mean, self.running_by_step[at]])
+        title = f"{self.run.simulator}. Episodes: {self.episodes:,}. Horizon: {self.horizon}."
+        sentences = [
+            "The simulator is fed its own predictions. Exact: episodes with no error so far. "
+            "Baseline: the same for predicting that nothing changes. Drift: the mean number of "
+            "wrong values, in the episodes that are still running."
+        ]
+        if self.uneven:
+            sentences.append("A share is of the episodes that have that many steps.")
+        if self.run.setting in _AFTER_DONE:
+            sentences.append(_AFTER_DONE[self.run.setting])
+        header = "step", "episodes", "exact", "baseline", "drift", "running"
+        table = Table("rollout", title, " ".join(sentences), header, rows, 0)
+        return table if self.uneven else without_columns(table, ["episodes"])
 
 
 class PlanLine(Struct, frozen=True):
@@ -147,7 +157,7 @@ class PlanLine(Struct, frozen=True):
     explanation: str
 
 
-class PlanSummary(_EpisodeSummary, frozen=True, kw_only=True):
+class PlanSummary(Result, frozen=True, kw_only=True):
     """`won`, `false_wins` and `no_plan` add up to `episodes`. `mean_length` is over the wins."""
 
     episodes: int
@@ -166,15 +176,28 @@ class PlanSummary(_EpisodeSummary, frozen=True, kw_only=True):
     warnings: list[str]
     run: RunFacts
 
+    def without_folder(self) -> Self:
+        return structs.replace(self, run=structs.replace(self.run, folder=None))
+
+    def unfinished(self) -> str | None:
+        return _unfinished(self.run, self.failed)
+
+    def caveats(self) -> Iterator[str]:
+        """What limits the figures."""
+        yield from _caveats(self.warnings, self.failed)
+
     def table(self) -> Table:
         """A line for each episode."""
         rows: list[list[Cell]] = [
             [e.game, str(e.variant), e.outcome.replace("_", " "), e.length, e.plans, e.calls]
             for e in self.by_episode
         ]
-        caption = f"Each episode may make {self.budget:,} calls to the simulator."
-        header = self.run.noun, "variant", "outcome", "steps", "plans", "calls"
-        return Table("plan-game", f"Plans by {self.run.noun}", caption, header, rows, 3)
+        caption = (
+            f"Each episode may make {self.budget:,} calls to the simulator. A false win is a plan "
+            "that wins in the simulator, but not in the real world."
+        )
+        header = "world", "variant", "outcome", "steps", "plans", "calls"
+        return Table("plan-game", "Plans by world", caption, header, rows, 3)
 
     def false_wins_explained(self) -> list[str]:
         wrong = (line for line in self.by_episode if line.outcome == "false_win")
@@ -190,7 +213,7 @@ class PlanSummary(_EpisodeSummary, frozen=True, kw_only=True):
                 f"Won: {self.won:,} of {self.episodes:,}. False wins: {self.false_wins:,}. "
                 f"No plan: {self.no_plan:,}. Calls: {self.calls:,}."
             )
-        yield from self._closing("Predictions that the search could not use")
+        yield from _closing(self, "Predictions that the search could not use")
 
 
 def curves(episodes: Iterable[Rollout], horizon: int) -> Curves:
@@ -290,5 +313,5 @@ def _surviving(ends: Sequence[int], lengths: Sequence[int]) -> list[float]:
 
 def _reaching(lengths: Sequence[int], longest: int) -> list[int]:
     """For each step from 1 on, how many of the lengths reach it."""
-    ending, left = Counter(lengths), len(lengths)
-    return [left := left - ending[step] for step in range(longest)]
+    ending = Counter(lengths)
+    return [len(lengths) - ended for ended in accumulate(ending[step] for step in range(longest))]

@@ -2,28 +2,55 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
+from functools import cache
 from itertools import product
 from pathlib import Path
+from typing import Annotated
 
-from msgspec import UNSET, Struct, UnsetType
+import msgspec
+from msgspec import UNSET, Meta, Struct, UnsetType, structs
 
 from nextstate.core.query import Query
 from nextstate.core.step import Step
 from nextstate.core.tasks import AnswerForm, TaskName, check_form
 from nextstate.core.transition import Transition
-from nextstate.evaluate.verdicts import JUDGE, Outcome, copy_passes_paper, judged
+from nextstate.evaluate.metrics import (
+    METRICS,
+    STRICT,
+    VERDICTS,
+    Compute,
+    JudgedAnswer,
+    metrics_for,
+    with_fields,
+)
+from nextstate.evaluate.scores import Score
+from nextstate.evaluate.verdicts import (
+    JUDGE,
+    Outcome,
+    judge_answer,
+    measure,
+    misordered_keys,
+    outcome_of,
+)
 from nextstate.models.base import Ending, Exchange, Purchase, Reply, Usage
 from nextstate.simulators.protocol import Prediction
 from nextstate.util.files import replacing, to_json
-from nextstate.util.generic import clipped, first_few
+from nextstate.util.generic import clipped
 from nextstate.util.parallel import check_stop
 
-_VERDICT_KEYS = "game state_id paper strict task answer rules dynamic outcome errors f1"
+_MOST_ERRORS = 10
 _ERROR_CHARS = 1000
+_BASELINES = {m.name: m.baseline for m in VERDICTS.values() if m is not STRICT}
+"""The keys of the copy baseline's verdicts. Under `strict`, `dynamic` already says it."""
+_METRIC_KEYS = {m.key: m.name for m in METRICS} | {key: key for key in _BASELINES.values()}
+_VERDICT_FILE_KEYS = (
+    *("game", "state_id", "task", "answer", "rules", "dynamic", "outcome", "errors"),
+    *(metric.key for metric in METRICS),
+)
 
 
 class Condition(Struct, frozen=True, cache_hash=True):
-    """One cell of the paper's grid."""
+    """A task, the form of its answer, and the source of the rules that the simulator is given."""
 
     task: TaskName
     answer: AnswerForm
@@ -33,24 +60,32 @@ class Condition(Struct, frozen=True, cache_hash=True):
         return f"{self.task}/{self.answer}/{self.rules}"
 
 
-class Record(Struct, frozen=True):
-    """One line of `answers.jsonl`: a raw answer, what it cost, and its verdicts.
+def condition_in_words(name: str) -> str:
+    """`full/diff/none` as the flags that ask for it."""
+    task, answer, rules = name.split("/", 2)
+    return f"task {task}, answer {answer}, rules {rules}"
 
-    Only the rows of a log have an `episode`, and only those of text a word `f1`. Only a method's
-    answer has `replies`, and a vote's a `confidence`. `usage` is what this run paid for the row,
-    and `purchases` say what a model's replies took, whoever paid. An answer that is wrong only in
-    the order of some lists has their keys as `misordered`.
+
+@with_fields(_METRIC_KEYS, bool | float | UnsetType, UNSET)
+class Record(Struct, frozen=True, kw_only=True):
+    """One line of `answers.jsonl`: a raw answer, what it cost, and a key for each metric.
+
+    `paper` and `copy_paper` are null where they do not apply, and other metrics are left out. Only
+    the rows of a log have an `episode`. Only a method's answer has `replies`, and a vote's a
+    `confidence`. `usage` is what this run paid for the row, and `purchases` say what a model's
+    replies took, whoever paid. An answer that is wrong only in the order of some lists has their
+    keys as `misordered`.
     """
 
     game: str
-    state_id: int
+    state_id: Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
     task: TaskName
     answer: AnswerForm
     rules: str
     dynamic: bool
     strict: bool
-    paper: bool | None
-    copy_paper: bool | None
+    paper: bool | None = None
+    copy_paper: bool | None = None
     outcome: Outcome
     errors: list[str]
     response: str
@@ -61,7 +96,6 @@ class Record(Struct, frozen=True):
     bought: str = ""
     judge: int = 1
     episode: str | UnsetType = UNSET
-    f1: float | UnsetType = UNSET
     confidence: float | UnsetType = UNSET
     replies: tuple[Exchange, ...] | UnsetType = UNSET
     purchases: tuple[Purchase, ...] | UnsetType = UNSET
@@ -69,18 +103,29 @@ class Record(Struct, frozen=True):
 
     @property
     def condition(self) -> Condition:
-        """The condition that this answer belongs to."""
         return Condition(self.task, self.answer, self.rules)
+
+    @property
+    def score(self) -> Score:
+        metrics = {}
+        for key, name in _METRIC_KEYS.items():
+            value = getattr(self, key)
+            if value is not None and value is not UNSET:
+                metrics[name] = value
+        row = self.game, self.state_id
+        return Score(row, "", self.dynamic, metrics, self.outcome, self.errors, self.usage)
 
     @property
     def reply(self) -> Reply:
         """The reply as it arrived, to judge it again."""
-        fields = self.response, self.ending, self.usage, self.reused, self.reasoning
-        confidence = None if self.confidence is UNSET else self.confidence
         return Reply(
-            *fields,
+            text=self.response,
+            ending=self.ending,
+            usage=self.usage,
+            reused=self.reused,
+            reasoning=self.reasoning,
             bought=self.bought,
-            confidence=confidence,
+            confidence=None if self.confidence is UNSET else self.confidence,
             replies=self.replies or (),
             purchases=self.purchases or (),
         )
@@ -89,9 +134,10 @@ class Record(Struct, frozen=True):
 def grid(tasks: Iterable[str], answers: Iterable[str], rules: Iterable[str]) -> list[Condition]:
     """Every combination, with the names checked."""
     conditions = []
-    for parts in product(tasks, answers, rules):
-        check_form(*parts[:2])
-        conditions.append(Condition(*parts))  # type: ignore[arg-type]
+    for task, answer, source in product(tasks, answers, rules):
+        check_form(task, answer)
+        fields = {"task": task, "answer": answer, "rules": str(source)}
+        conditions.append(msgspec.convert(fields, Condition))
     return list(dict.fromkeys(conditions))
 
 
@@ -99,22 +145,44 @@ def make_record(
     row: Transition, condition: Condition, prediction: Prediction, query: Query | None = None
 ) -> Record:
     """Judge a prediction. `query` is the row's, if that is at hand."""
-    task, query = condition.task, query or row.query(condition.task, condition.answer)
-    reply, verdict = judged(row, query, prediction)
-    errors = first_few(verdict.errors)
-    if errors and max(map(len, errors)) > _ERROR_CHARS:
-        errors = [clipped(error, _ERROR_CHARS) for error in errors]
-    copies = type(prediction) is Step and prediction.state is query.state
-    still = copies and prediction == row.format.given(query)
-    return Record(
-        row.world, row.id, task, condition.answer, condition.rules,
-        not verdict.strict if still else row.dynamic(task),
-        verdict.strict, verdict.paper, copy_passes_paper(row, task), verdict.outcome, errors,
-        reply.text, reply.ending, reply.reasoning, reply.reused, reply.usage, reply.bought, JUDGE,
-        row.episode or UNSET, UNSET if verdict.f1 is None else verdict.f1,
-        UNSET if reply.confidence is None else float(reply.confidence), reply.replies or UNSET,
-        reply.purchases or UNSET, verdict.misordered or UNSET,
-    )  # fmt: skip
+    task = condition.task
+    query = query or row.query(task, condition.answer)
+    answer = judge_answer(row, query, prediction)
+    reply, right = answer.reply, answer.right
+    record = Record(
+        game=row.world,
+        state_id=row.id,
+        task=task,
+        answer=condition.answer,
+        rules=condition.rules,
+        dynamic=not right if _is_copy(prediction, query) else row.dynamic(task),
+        strict=right,
+        outcome=outcome_of(answer),
+        errors=[] if right else _first_errors(answer),
+        response=reply.text,
+        ending=reply.ending,
+        reasoning=reply.reasoning,
+        reused=reply.reused,
+        usage=reply.usage,
+        bought=reply.bought,
+        judge=JUDGE,
+        episode=row.episode or UNSET,
+        confidence=UNSET if reply.confidence is None else float(reply.confidence),
+        replies=reply.replies or UNSET,
+        purchases=reply.purchases or UNSET,
+        misordered=misordered_keys(answer) or UNSET,
+    )
+    values = measure(answer)
+    if baselines := _baseline_verdicts(row.shape):
+        copied = _copy_answer(row, task)
+        values |= {key: bool(compute(copied)) for key, compute in baselines}
+    return structs.replace(record, **values)
+
+
+def verdicts_differ(one: Record, other: Record) -> bool:
+    """Whether two judgements of one answer disagree."""
+    keys = ["dynamic", *(metric.key for metric in VERDICTS.values())]
+    return any(getattr(one, key) != getattr(other, key) for key in keys)
 
 
 def writing_verdicts(records: Iterable[Record], path: str | Path | None) -> Iterator[Record]:
@@ -123,6 +191,37 @@ def writing_verdicts(records: Iterable[Record], path: str | Path | None) -> Iter
         for record in records:
             check_stop()
             if file:
-                fields = ((key, getattr(record, key)) for key in _VERDICT_KEYS.split())
+                fields = ((key, getattr(record, key)) for key in _VERDICT_FILE_KEYS)
                 file.write(to_json({k: v for k, v in fields if v is not UNSET}) + b"\n")
             yield record
+
+
+def _is_copy(prediction: Prediction, query: Query) -> bool:
+    """Whether a prediction is its input. Its verdict then says whether the row is dynamic."""
+    if type(prediction) is not Step or prediction.state is not query.state:
+        return False
+    return prediction == query.format.given(query)
+
+
+def _first_errors(answer: JudgedAnswer) -> list[str]:
+    """Only those that are stored are put into words, since that takes longer than judging."""
+    if answer.predicted is None:
+        return [clipped(answer.problem, _ERROR_CHARS)]
+    differences = answer.differences
+    errors = [clipped(str(each), _ERROR_CHARS) for each in differences[:_MOST_ERRORS]]
+    if len(differences) > _MOST_ERRORS:
+        errors.append(f"and {len(differences) - _MOST_ERRORS} more")
+    return errors
+
+
+@cache
+def _baseline_verdicts(shape: str) -> list[tuple[str, Compute]]:
+    return [(m.baseline, compute) for m, compute in metrics_for(shape) if m.name in _BASELINES]
+
+
+def _copy_answer(row: Transition, task: TaskName) -> JudgedAnswer:
+    """What the copy baseline answers. Its verdicts are the same in both answer forms."""
+    state_format, query, truth = row.format, row.query(task), row.truth(task)
+    copied = state_format.given(query)
+    reply = Reply(state_format.answer_text(query, copied))
+    return JudgedAnswer(query, reply, truth, copied, state_format.differences(task, truth, copied))

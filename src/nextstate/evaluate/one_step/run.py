@@ -23,7 +23,8 @@ from nextstate.evaluate.one_step.stored import (
     StoredRun,
     write_inputs,
 )
-from nextstate.evaluate.one_step.summary import Summary, Tally
+from nextstate.evaluate.one_step.summary import Summary
+from nextstate.evaluate.one_step.tally import Tally
 from nextstate.evaluate.overlap import trained_rows
 from nextstate.evaluate.runs.journal import Journal
 from nextstate.evaluate.runs.work import DryRun, Work

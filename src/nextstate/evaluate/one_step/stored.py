@@ -1,7 +1,9 @@
 """A one-step run on disk: everything needed to show it or judge it again, without its source."""
 
+import hashlib
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -13,11 +15,14 @@ from nextstate.core.rules import Rules
 from nextstate.core.tasks import TaskName
 from nextstate.core.transition import Transition
 from nextstate.data.dataset import Dataset
+from nextstate.data.origins import ORIGINS_FILE, Origin, origins
 from nextstate.data.rules import RuleBook
 from nextstate.data.source import open_store
 from nextstate.data.store import RowKey, Store
-from nextstate.evaluate.one_step.records import Condition, Record, make_record
-from nextstate.evaluate.one_step.summary import Summary, Tally, doubts
+from nextstate.evaluate.metrics import Metric
+from nextstate.evaluate.one_step.records import Condition, Record, make_record, verdicts_differ
+from nextstate.evaluate.one_step.summary import Summary, answer_warnings
+from nextstate.evaluate.one_step.tally import Tally
 from nextstate.evaluate.runs.folder import MANIFEST_FILE, read_about
 from nextstate.evaluate.runs.journal import read_journal
 from nextstate.evaluate.verdicts import JUDGE
@@ -25,7 +30,7 @@ from nextstate.models.ledger import account
 from nextstate.models.server_notes import figure_warnings, read_notes
 from nextstate.util.display.result import data_frame
 from nextstate.util.errors import NextstateError
-from nextstate.util.files import read_json, replacing, to_json, write_bytes
+from nextstate.util.files import cache_folder, digest, read_json, replacing, to_json, write_bytes
 
 KIND = "run"
 ANSWERS_FILE = "answers.jsonl"
@@ -91,24 +96,56 @@ class StoredRun:
         self.changed = 0
         return (self._rejudged(r) if r.judge != JUDGE else r for r in self._as_stored())
 
+    def shape(self, world: str) -> str:
+        """The state format that a world's rows were judged in."""
+        return self.about.shapes.get(world, "objects")
+
+    def has(self, metric: Metric) -> bool:
+        """Whether a metric applies in all the run's worlds."""
+        return all(metric.applies_to(self.shape(world)) for world in self.about.games)
+
+    def origins(self, world: str) -> dict[int, Origin]:
+        """Which episode each row of a log is from: as stored beside a sample, or from the rows."""
+        if world not in self._origins:
+            self._origins[world] = origins(self.rows, world)
+        return self._origins[world]
+
+    @cached_property
+    def judge(self) -> int | None:
+        """The version of its verdicts. A run is brought up to date before it grows, so has one."""
+        return next((record.judge for record in self._as_stored()), None)
+
     @cached_property
     def older_verdicts(self) -> int:
-        """How many stored verdicts, given by an older release, today's rules would change."""
-        first = next(self._as_stored(), None)
-        if first is None or first.judge == JUDGE:  # A run is brought up to date before it grows.
-            return 0
-        return sum(_differ(record, self._judged(record)) for record in self._as_stored())
+        """How many stored verdicts, given by an older release, today's rules would change.
 
-    @property
-    def warnings(self) -> list[str]:
-        """Reasons to doubt the figures that the answers do not show."""
+        That takes judging the whole run, so the count is kept in the user's cache folder.
+        """
+        if self.judge in (None, JUDGE):
+            return 0
+        path = cache_folder() / "older-verdicts" / f"{JUDGE}-{self._fingerprint()}"
+        with suppress(OSError, ValueError):
+            return int(path.read_text("ascii"))
+        count = sum(verdicts_differ(record, self._judged(record)) for record in self._as_stored())
+        with suppress(NextstateError):
+            write_bytes(path, str(count).encode())
+        return count
+
+    def warnings(self, anew: bool = False) -> list[str]:
+        """Reasons to doubt the figures that the answers do not show. See `records` for `anew`."""
         if not self.older_verdicts:
             return self.about.warnings
-        return [
-            *self.about.warnings,
-            f"These are the verdicts of an older release, of which today's rules change "
-            f"{self.older_verdicts:,}. `nextstate score` on the run's folder judges it anew.",
-        ]
+        if anew:
+            warning = (
+                "An older release stored this run. It is judged anew here, to compare with newer "
+                f"runs, which changes {self.older_verdicts:,} of its verdicts."
+            )
+        else:
+            warning = (
+                f"These are the verdicts of an older release, of which today's rules change "
+                f"{self.older_verdicts:,}. `nextstate score` on the run's folder judges it anew."
+            )
+        return [*self.about.warnings, warning]
 
     def row(self, record: Record) -> Transition:
         """The row that a record answers."""
@@ -153,7 +190,7 @@ class StoredRun:
 
     def summary(self, tally: Tally | None = None, stopped: str | None = None) -> Summary:
         """The figures of the stored answers, or of another tally of them."""
-        warnings = self.about.warnings if tally else self.warnings
+        warnings = self.about.warnings if tally else self.warnings()
         tally = tally or Tally(self.records())
         paid, maybe_billed = account(self.folder)
         figures = tally.figures(self.about.simulator, self.conditions, paid)
@@ -163,10 +200,10 @@ class StoredRun:
             self.about.data,
             str(self.folder),
             stopped,
-            warnings=[*warnings, *doubts(figures), *figure_warnings(notes)],
+            warnings=[*warnings, *answer_warnings(figures), *figure_warnings(notes)],
             reused=tally.reused,
             reused_since=tally.reused_since,
-            first_crash=tally.first_crash or None,
+            first_crash=tally.first_crash,
             answered_by=str(notes.source) or None,
             dropped=list(notes.rejected),
             maybe_billed=maybe_billed,
@@ -181,9 +218,22 @@ class StoredRun:
                 ids.add(record.state_id)
                 yield record
 
+    def _fingerprint(self) -> str:
+        """A hash of all that the verdicts depend on."""
+        hashes = []
+        for name in MANIFEST_FILE, ROWS_FILE, ANSWERS_FILE:
+            with suppress(OSError), (self.folder / name).open("rb") as file:
+                hashes.append(hashlib.file_digest(file, "sha256").hexdigest())
+        return digest(hashes)
+
+    @cached_property
+    def _origins(self) -> dict[str, dict[int, Origin]]:
+        path = self.folder / ORIGINS_FILE
+        return read_json(path, dict[str, dict[int, Origin]]) if path.exists() else {}
+
     def _rejudged(self, old: Record) -> Record:
         new = self._judged(old)
-        self.changed += _differ(old, new)
+        self.changed += verdicts_differ(old, new)
         return new
 
     def _judged(self, old: Record) -> Record:
@@ -216,8 +266,9 @@ class StoredRun:
         return read_json(self.folder / RULES_FILE, dict[str, dict[str, Rules | None]])
 
 
-def _differ(old: Record, new: Record) -> bool:
-    return (old.strict, old.paper, old.dynamic) != (new.strict, new.paper, new.dynamic)
+def judged_unlike(runs: Iterable[StoredRun]) -> bool:
+    """Whether some runs have verdicts of different versions, which must not be compared."""
+    return len({run.judge for run in runs} - {None}) > 1
 
 
 def write_inputs(

@@ -1,52 +1,45 @@
-"""Adding records up into the figures of a run."""
+"""The result of a one-step run, and how it is printed."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import chain
-from typing import Any, Self
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Self
 
-from msgspec import UNSET, Struct, structs
+from msgspec import Struct, structs
 
-from nextstate.evaluate.one_step.records import Condition, Record
+from nextstate.evaluate.metrics import MEANS, METRICS, VERDICTS, Metric, with_fields
+from nextstate.evaluate.one_step.records import condition_in_words
+from nextstate.evaluate.scores import Accuracy, Split
 from nextstate.models.base import Usage
 from nextstate.util.display.result import Result
 from nextstate.util.display.table import Block, Cell, Table
 
-_FREE = Usage()
+ROW_KINDS = ("dynamic", "static")
+ROW_KINDS_EXPLAINED = "Something changes in a dynamic row, and nothing in a static one."
+
+_NO_PREDICTION = {
+    "unreadable": "unreadable",
+    "refused": "refused",
+    "cut_off": "cut off at the token limit",
+    "too_long": "with a prompt too long for the model",
+    "crashed": "crashed",
+}
+_LIKELY_CAUSES = {
+    "too_long": "had a prompt too long for the model. The server's context is likely too small: "
+    "raise it, or shorten the prompt with --rules none",
+    "cut_off": "were cut off. Likely the token limit or the context leaves too little room "
+    "(--max-tokens), or the model repeats itself",
+    "unreadable": "could not be read. Likely the model does not write the JSON that was asked for, "
+    "or the answers are for another --task or --answer",
+    "refused": "were refused. Likely a content filter objects to the prompt",
+    "crashed": "crashed. The report gives each line and message",
+}
 
 
-class Accuracy(Struct, frozen=True):
-    """`accuracy` is the share of rows; the paper gives `mean_over_games`. None if no rows."""
-
-    n: int
-    correct: int
-    accuracy: float | None
-    mean_over_games: float | None
-    by_game: dict[str, tuple[int, int]]
-    """Each game's (n, correct)."""
-
-    @classmethod
-    def of(cls, by_game: dict[str, tuple[int, int]]) -> Self:
-        """From games that each have some rows."""
-        if not by_game:
-            return cls(0, 0, None, None, {})
-        rows, correct = map(sum, zip(*by_game.values(), strict=True))
-        mean = sum(good / n for n, good in by_game.values()) / len(by_game)
-        return cls(rows, correct, correct / rows, mean, by_game)
-
-
-class Split(Struct, frozen=True):
-    """A verdict's figures on the rows where something changes, and on the others."""
-
-    dynamic: Accuracy
-    static: Accuracy
-
-
+@with_fields(VERDICTS)
 class Baseline(Struct, frozen=True):
-    """What copying the input scores on the same rows."""
+    """What copying the input scores on the same rows, under each verdict."""
 
     strict: Split
-    paper: Split | None
+    paper: Split | None = None
 
 
 class Agreement(Struct, frozen=True):
@@ -77,16 +70,16 @@ class Counted(Struct, frozen=True):
         return f"{self.task}/{self.answer}/{self.rules}"
 
 
-class Figures(Counted, frozen=True):
-    """One condition's result. A log has no `paper` verdict; one of text has a mean `word_f1`.
+@with_fields([*VERDICTS, *MEANS])
+class Figures(Counted, frozen=True, kw_only=True):
+    """One condition's result, with a field for each metric, which is None where it does not apply.
 
     `misordered` wrong answers differ only in the order of the lists under `misordered_keys`.
     """
 
     strict: Split
-    paper: Split | None
+    paper: Split | None = None
     copy: Baseline
-    word_f1: dict[str, float | None] | None = None
     by_agreement: list[Agreement] | None = None
     misordered: int = 0
     misordered_keys: Sequence[str] = ()
@@ -124,24 +117,15 @@ class Summary(Result, frozen=True):
 
     def blocks(self) -> Iterator[Block]:
         yield from (f"Warning: {warning}" for warning in self.warnings)
-        rows = [_line(f, kind) for f in self.conditions for kind in ("dynamic", "static")]
-        title = f"{self.conditions[0].simulator} on {self.data}"
-        caption = "Shares of rows. Something changes in a dynamic row; copy predicts no change."
-        header = ["condition", "rows", "n", "strict", "copy"]
-        header += ["paper", "copy"] * any(each.paper for each in self.conditions)
-        header += ["word F1"] * any(each.word_f1 for each in self.conditions)
-        rows = [[*row, None][: len(header)] for row in rows]
-        yield Table("run", title, caption, header, rows, 2)
-        if rows := [_agreed(f, each) for f in self.conditions for each in f.by_agreement or ()]:
-            caption = "Rows right under strict, by the share of samples that gave the answer."
-            header = ["condition", "agreement", "dynamic", "static"]
-            yield Table("agreement", "Accuracy by agreement", caption, header, rows, 2)
+        yield self._table()
+        yield from self._agreement()
         for each in self.conditions:
-            apart = [f"{n:,} {words}" for k, words in _APART.items() if (n := getattr(each, k))]
-            if apart:
-                yield f"{each.condition}: among the wrong answers, {', '.join(apart)}."
+            counts = {words: getattr(each, key) for key, words in _NO_PREDICTION.items()}
+            which = _which(each, self.conditions)
+            if listed := ", ".join(f"{n:,} {words}" for words, n in counts.items() if n):
+                yield f"Among the wrong answers{which}: {listed}."
             if each.failed:
-                yield f"{each.condition}: {each.failed:,} unanswered rows are in no figure."
+                yield f"Unanswered rows{which}, which are in no figure: {each.failed:,}."
         if self.first_crash:
             yield f"The first crash was on {self.first_crash}"
         if (usage := sum((each.usage for each in self.conditions), Usage())).input_tokens:
@@ -158,6 +142,44 @@ class Summary(Result, frozen=True):
         if self.folder:
             yield f"Run folder: {self.folder}"
 
+    def _table(self) -> Table:
+        """What all conditions share is in the title, and the rest has a column."""
+        first = self.conditions[0]
+        parts = "task", "answer", "rules"
+        varying = [p for p in parts if len({getattr(f, p) for f in self.conditions}) > 1]
+        title = f"{first.simulator} on {self.data}"
+        if shared := [f"{p} {getattr(first, p)}" for p in parts if p not in varying]:
+            title += f" ({', '.join(shared)})"
+        metrics = [m for m in METRICS if any(getattr(f, m.name) for f in self.conditions)]
+        header = [*varying, "kind", "rows"]
+        for metric in metrics:
+            if metric.kind != "verdict":
+                header.append(metric.label)
+            elif sum(m.kind == "verdict" for m in metrics) > 1:
+                header += f"right ({metric.label})", f"baseline ({metric.label})"
+            else:
+                header += "right", "baseline"
+        rows = []
+        for figures in self.conditions:
+            for kind in ROW_KINDS:
+                row = [*(getattr(figures, p) for p in varying), kind]
+                row.append(getattr(figures.strict, kind).n)
+                rows.append(row + [c for m in metrics for c in _cells(figures, m, kind)])
+        caption = [ROW_KINDS_EXPLAINED, "The baseline predicts that nothing changes."]
+        caption += [m.explained() for m in metrics if any(m.label in name for name in header)]
+        return Table("run", title, " ".join(caption), header, rows, len(varying) + 1)
+
+    def _agreement(self) -> Iterator[Table]:
+        caption = "Rows that are right, by the share of the votes that went to the answer."
+        for figures in self.conditions:
+            rows = [
+                [f"{each.confidence:.0%}", _share(each.strict.dynamic), _share(each.strict.static)]
+                for each in figures.by_agreement or ()
+            ]
+            if rows:
+                title = f"Accuracy by agreement{_which(figures, self.conditions)}"
+                yield Table("agreement", title, caption, ("agreement", *ROW_KINDS), rows)
+
 
 class StudySummary(Summary, frozen=True):
     """`report` is the page of a finished study. `note` says how it differs from the paper's."""
@@ -167,173 +189,46 @@ class StudySummary(Summary, frozen=True):
 
     def blocks(self) -> Iterator[Block]:
         yield from super().blocks()
-        yield from [f"Report: {self.report}"] if self.report else []
+        if self.report:
+            yield f"Report: {self.report}"
 
 
-def _line(figures: Figures, kind: str) -> list[Cell]:
-    line: list[Cell] = [figures.condition, kind, getattr(figures.strict, kind).n]
-    for own, copy in (figures.strict, figures.copy.strict), (figures.paper, figures.copy.paper):
-        if own is None:
-            f1 = (figures.word_f1 or {}).get(kind)
-            line.append(None if f1 is None else f"{f1:.1%}")
-        elif (found := getattr(own, kind)).n:
-            line += (
-                f"{found.correct:,} = {found.accuracy:.1%}",
-                f"{getattr(copy, kind).accuracy:.1%}",
-            )
-        else:
-            line += None, None
-    return line
-
-
-def _agreed(figures: Figures, each: Agreement) -> list[Cell]:
-    parts = each.strict.dynamic, each.strict.static
-    shares = (f"{p.correct:,} of {p.n:,} = {p.accuracy:.1%}" if p.n else None for p in parts)
-    return [figures.condition, f"{each.confidence:.0%}", *shares]
-
-
-_APART = {
-    "unreadable": "unreadable",
-    "refused": "refused",
-    "cut_off": "cut off at the token limit",
-    "too_long": "with a prompt too long for the model",
-    "crashed": "crashed",
-}
-_CAUSES = {
-    "too_long": "had a prompt too long for the model. The server's context is likely too small: "
-    "raise it, or shorten the prompt with --rules none",
-    "cut_off": "were cut off. Likely the token limit or the context leaves too little room "
-    "(--max-tokens), or the model repeats itself",
-    "unreadable": "could not be read. Likely the model does not write the JSON that was asked for, "
-    "or the answers are for another --task or --answer",
-    "refused": "were refused. Likely a content filter objects to the prompt",
-    "crashed": "crashed. The report gives each line and message",
-}
-
-
-def doubts(conditions: Iterable[Figures]) -> list[str]:
+def answer_warnings(conditions: Iterable[Figures]) -> list[str]:
     """Warnings that most answers hold no prediction, or that some are wrong only in order."""
     found = []
     for figures in conditions:
+        which = f"For {condition_in_words(figures.condition)}"
         if figures.misordered:
             found.append(
-                f"{figures.condition}: {figures.misordered:,} of the wrong answers differ only in "
-                "the order of a list. If that order means nothing, give --unordered "
+                f"{which}: {figures.misordered:,} of the wrong answers differ only in the order of "
+                "a list. If that order means nothing, give --unordered "
                 f"{','.join(figures.misordered_keys)}."
             )
-        counts = {outcome: getattr(figures, outcome) for outcome in _CAUSES}
+        counts = {outcome: getattr(figures, outcome) for outcome in _LIKELY_CAUSES}
         empty, answered = sum(counts.values()), figures.rows - figures.failed
         if empty > answered / 2:
             most = max(counts, key=counts.__getitem__)
             found.append(
-                f"{figures.condition}: {empty:,} of {answered:,} "
-                f"answers hold no prediction, so the figures say little of the model. "
-                f"{counts[most]:,} {_CAUSES[most]}."
+                f"{which}: {empty:,} of {answered:,} answers hold no prediction, so the figures "
+                f"say little of the model. {counts[most]:,} {_LIKELY_CAUSES[most]}."
             )
     return found
 
 
-class Tally:
-    """Running counts, of a size that does not grow with the rows."""
-
-    def __init__(self, records: Iterable[Record] = ()) -> None:
-        self._counts: dict[Condition, Counter[_Cell]] = defaultdict(Counter)
-        self._usage: dict[Condition, Usage] = defaultdict(Usage)
-        self._f1: dict[tuple[Condition, bool], list[float]] = defaultdict(lambda: [0, 0.0])
-        self.reused = 0
-        self.reused_since: str | None = None
-        self.first_crash = ""
-        for record in records:
-            self.add(record)
-
-    def add(self, record: Record) -> None:
-        """Count a record."""
-        agreed = None if record.confidence is UNSET else round(record.confidence, 2)
-        verdicts = record.outcome, record.paper, record.copy_paper
-        cell = _Cell(record.game, record.dynamic, *verdicts, agreed, record.misordered or ())
-        condition = record.condition
-        self._counts[condition][cell] += 1
-        if record.usage != _FREE:
-            self._usage[condition] += record.usage
-        if record.f1 is not UNSET:
-            sums = self._f1[condition, record.dynamic]
-            sums[:] = sums[0] + 1, sums[1] + record.f1
-        self.reused += record.reused
-        if record.outcome == "crashed" and not self.first_crash:
-            self.first_crash = f"row {record.state_id} of {record.game}: {record.response}"
-        if record.bought:
-            self.reused_since = min(record.bought, self.reused_since or record.bought)
-
-    @property
-    def usage(self) -> Usage:
-        """What the answers record."""
-        return sum(self._usage.values(), Usage())
-
-    def figures(
-        self, simulator: str, rows: Mapping[Condition, int], paid: Usage | None = None
-    ) -> list[Figures]:
-        """The figures of each condition, given how many rows it has in all.
-
-        What was `paid` for and is in no answer goes to the first unfinished condition.
-        """
-        unfinished = (c for c, total in rows.items() if self._counts[c].total() < total)
-        debtor, rest = next(chain(unfinished, rows), None), (paid or Usage()).beyond(self.usage)
-        return [
-            self._figures(simulator, condition, total, rest if condition == debtor else Usage())
-            for condition, total in rows.items()
-        ]
-
-    def _figures(self, simulator: str, condition: Condition, rows: int, rest: Usage) -> Figures:
-        cells = self._counts[condition]
-
-        def split(right: Callable[[_Cell], bool | None]) -> Split:
-            return Split(_accuracy(cells, True, right), _accuracy(cells, False, right))
-
-        def at(level: float) -> Split:
-            return split(lambda c: c.outcome == "right" if c.confidence == level else None)
-
-        levels = sorted({c.confidence for c in cells if c.confidence is not None}, reverse=True)
-        apart: Any = {k: sum(n for c, n in cells.items() if c.outcome == k) for k in _APART}
-        papers = not cells or any(cell.paper is not None for cell in cells)
-        sums = {k: self._f1[condition, k == "dynamic"] for k in ("dynamic", "static")}
-        f1 = {kind: total / count if count else None for kind, (count, total) in sums.items()}
-        return Figures(
-            simulator=simulator,
-            **structs.asdict(condition),
-            rows=rows,
-            failed=rows - cells.total(),
-            strict=split(lambda cell: cell.outcome == "right"),
-            paper=split(lambda cell: cell.paper) if papers else None,
-            word_f1=f1 if any(count for count, _ in sums.values()) else None,
-            by_agreement=[Agreement(level, at(level)) for level in levels] or None,
-            copy=Baseline(
-                split(lambda cell: not cell.dynamic),
-                split(lambda cell: cell.copy_paper) if papers else None,
-            ),
-            misordered=sum(count for cell, count in cells.items() if cell.misordered),
-            misordered_keys=sorted({key for cell in cells for key in cell.misordered}),
-            **apart,
-            usage=self._usage[condition] + rest,
-        )
+def _which(figures: Figures, conditions: Sequence[Figures]) -> str:
+    """The condition's name, if there are several."""
+    return f" ({condition_in_words(figures.condition)})" if len(conditions) > 1 else ""
 
 
-class _Cell(Struct, frozen=True, cache_hash=True, gc=False):
-    game: str
-    dynamic: bool
-    outcome: str
-    paper: bool | None
-    copy_paper: bool | None
-    confidence: float | None
-    misordered: tuple[str, ...]
+def _cells(figures: Figures, metric: Metric, kind: str) -> list[Cell]:
+    found = getattr(figures, metric.name)
+    if metric.kind != "verdict":
+        return [None if not found or found[kind] is None else metric.show(found[kind])]
+    if not found or not getattr(found, kind).n:
+        return [None, None]
+    own, copy = getattr(found, kind), getattr(getattr(figures.copy, metric.name), kind)
+    return [f"{own.correct:,} = {own.accuracy:.1%}", f"{copy.accuracy:.1%}"]
 
 
-def _accuracy(
-    cells: Counter[_Cell], dynamic: bool, right: Callable[[_Cell], bool | None]
-) -> Accuracy:
-    rows: Counter[str] = Counter()
-    correct: Counter[str] = Counter()
-    for cell, count in cells.items():
-        if cell.dynamic == dynamic and (is_right := right(cell)) is not None:
-            rows[cell.game] += count
-            correct[cell.game] += count * is_right
-    return Accuracy.of({game: (rows[game], correct[game]) for game in sorted(rows)})
+def _share(found: Accuracy) -> Cell:
+    return f"{found.correct:,} of {found.n:,} = {found.accuracy:.1%}" if found.n else None

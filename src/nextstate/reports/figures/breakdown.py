@@ -2,7 +2,7 @@
 
 from array import array
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import get_args
 
 import numpy as np
@@ -11,21 +11,18 @@ from msgspec import Struct
 from nextstate.core.actions import verb_of
 from nextstate.core.transition import Transition
 from nextstate.evaluate.one_step.records import Record
-from nextstate.reports.figures.changes import NOT_PROPERTIES, STEP_KEYS, Change, Fate, changes
-from nextstate.reports.figures.groups import GROUPS, group_of
-from nextstate.reports.figures.units import Answers, Column, Rates, Units, numbering
-from nextstate.reports.statistics.intervals import Rate, within_game
-from nextstate.simulators.protocol import predicted_step
-from nextstate.util.errors import Unreadable
-from nextstate.util.generic import clipped
+from nextstate.evaluate.scores import ScoreTable, numbering
+from nextstate.reports.domain import OTHERS, Domain
+from nextstate.reports.figures.changes import Change, ChangeOutcome
+from nextstate.reports.figures.clusters import Clusters, Column, Rates
+from nextstate.reports.statistics.intervals import Rate
+from nextstate.util.generic import clipped, grouped
 
-MOST_NAMES, OTHERS = 50, "(others)"
-"""A log's worlds, actions and parts are named up to this many each, and the rarest pooled."""
 SIZES = ("0", "1", "2", "3", "4", "5+")
 """How many things change in a step."""
 
-_FATES = get_args(Fate)
-_PARTS = {"fact": "predicate", "value": "path"}
+_OUTCOMES = get_args(ChangeOutcome)
+_NO_FIGURE = -1
 _LONGEST_ACTION = 80
 _MOST_MISTAKES = 12
 _MISTAKES = {
@@ -35,7 +32,7 @@ _MISTAKES = {
 }
 
 
-class Fates(Struct, frozen=True):
+class ChangeCounts(Struct, frozen=True):
     """What became of the changes that were due. `errors` counts all but the right ones."""
 
     due: int
@@ -47,8 +44,11 @@ class Fates(Struct, frozen=True):
 
 
 class CommonMistake(Struct, frozen=True):
-    """So many rows of one verb in which one part had one fate. Without a `key`, the `fate` is the
-    answer's outcome. Task `tick` and answers without a prediction have no `verb`."""
+    """In so many `rows` of one `verb`, the change to one `key` had the outcome `fate`.
+
+    Without a `key`, `fate` is the outcome of the whole answer. Task `tick` and answers without a
+    prediction have no `verb`.
+    """
 
     verb: str
     key: str
@@ -66,9 +66,9 @@ class Breakdown(Struct, frozen=True):
 
     by_game: dict[str, Rates]
     by_verb: dict[str, Rates]
-    properties: dict[str, Fates]
-    groups: dict[str, Fates]
-    other_changes: dict[str, Fates]
+    properties: dict[str, ChangeCounts]
+    groups: dict[str, ChangeCounts]
+    other_changes: dict[str, ChangeCounts]
     undue_rows: Rates
     """Of the readable answers, those that change something that should stay."""
     undue_changes: dict[str, int]
@@ -78,143 +78,133 @@ class Breakdown(Struct, frozen=True):
     pooled: dict[str, int]
     """For a field with the key `OTHERS`, how many names that stands for."""
     mistakes: list[CommonMistake]
-    """The commonest."""
-
-
-def changes_of(row: Transition, record: Record) -> list[Change]:
-    """The changes that a stored answer should have made, and did make."""
-    task, truth = record.task, row.truth(record.task)
-    try:
-        query = row.query(task, record.answer)
-        predicted = truth if record.strict else predicted_step(query, record.reply)
-    except Unreadable:
-        predicted = None
-    return changes(row.format, task, row.given(task), truth, predicted)
+    """The most common ones."""
 
 
 def verb_name(row: Transition) -> str:
     """What a row's action is counted under."""
-    verb = verb_of(row.action)
-    return clipped(verb, _LONGEST_ACTION) or "(none)" if row.episode else verb
+    return clipped(verb_of(row.action), _LONGEST_ACTION) or "(none)"
 
 
-class Counts:
-    """Columns beside those of `Answers`, and others with an entry for each change that was due."""
+class ChangeTable:
+    """Columns with an entry for each answer of a `ScoreTable`, or for each change that was due."""
 
-    def __init__(self) -> None:
-        self._verbs, self._keys = numbering(), numbering()
-        self._verb, self._size, self._meddled = array("i"), array("b"), array("b")
-        self._answer, self._key, self._fate = array("i"), array("i"), array("b")
+    def __init__(self, domain: Domain) -> None:
+        self._domain = domain
+        self._verbs: dict[str, int] = numbering()
+        self._keys: dict[str, int] = numbering()
+        self._verb, self._size, self._any_undue = array("i"), array("b"), array("b")
+        self._answer, self._key, self._outcome = array("i"), array("i"), array("b")
         self._undue: Counter[str] = Counter()
         self._kinds: set[str] = set()
         self._mistakes: Counter[tuple[str, str, str]] = Counter()
+        self._pooled: dict[str, int] = {}
 
-    def add(self, row: Transition, record: Record, found: Sequence[Change]) -> None:
-        """Count an answer. A reply has no parts to count, and -1 stands for no figure."""
-        has_parts, size, meddled = row.format.answers_in_json, 0, False
-        for change in found if has_parts else ():
+    def add(self, row: Transition, record: Record, changes: Sequence[Change]) -> None:
+        verb = verb_name(row)
+        size = any_undue = _NO_FIGURE
+        wrong_parts = {("", "wrong")}
+        if row.format.answers_in_json:  # A reply in words has no parts to count.
+            due = [change for change in changes if change.outcome != "undue"]
+            self._add_changes(changes)
+            wrong_parts = {(c.key, c.outcome) for c in changes if c.outcome != "right"}
+            if record.task != "score":
+                size = min(sum(change.kind != "progress" for change in due), len(SIZES) - 1)
+            if record.outcome in ("right", "wrong"):
+                any_undue = len(due) < len(changes)
+        self._verb.append(self._verbs[verb])
+        self._size.append(size)
+        self._any_undue.append(any_undue)
+        if record.outcome == "wrong":
+            cause = "" if record.task == "tick" else verb
+            self._mistakes.update((cause, key, outcome) for key, outcome in wrong_parts)
+        elif record.outcome != "right":
+            self._mistakes["", "", record.outcome] += 1
+
+    def _add_changes(self, changes: Sequence[Change]) -> None:
+        for change in changes:
             self._kinds.add(change.kind)
-            if change.fate == "undue":
+            if change.outcome == "undue":
                 self._undue[change.key] += 1
-                meddled = True
             else:
                 self._answer.append(len(self._verb))
                 self._key.append(self._keys[change.key])
-                self._fate.append(_FATES.index(change.fate))
-                size += change.kind != "progress"
-        self._verb.append(self._verbs[verb := verb_name(row)])
-        if record.outcome == "wrong":
-            verb *= record.task != "tick"
-            parts = {(verb, c.key, c.fate) for c in found if c.fate != "right"}
-            self._mistakes.update(parts if has_parts else [(verb, "", "wrong")])
-        elif record.outcome != "right":
-            self._mistakes["", "", record.outcome] += 1
-        self._size.append(min(size, len(SIZES) - 1) if has_parts and record.task != "score" else -1)
-        self._meddled.append(meddled if has_parts and record.outcome in ("right", "wrong") else -1)
+                self._outcome.append(_OUTCOMES.index(change.outcome))
 
-    def breakdown(self, answers: Answers, units: Units, right: Column) -> Breakdown:
-        """The figures so far."""
-        games = units.of_games
-        answer, fate = np.array(self._answer), np.array(self._fate)
-        size, meddled = np.array(self._size), np.array(self._meddled)
-        pooled: dict[str, int] = {}
+    def breakdown(self, scores: ScoreTable, clusters: Clusters, right: Column) -> Breakdown:
+        domain = self._domain
+        answer, outcome = np.array(self._answer), np.array(self._outcome)
+        size, any_undue = np.array(self._size), np.array(self._any_undue)
 
-        def named(field: str, counts: Mapping[str, int]) -> list[str]:
-            names = sorted(counts, key=lambda name: (-counts[name], name))
-            if games or len(names) <= MOST_NAMES:
-                return names
-            kept = [name for name in names if name != OTHERS][: MOST_NAMES - 1]
-            pooled[field] = len(names) - len(kept)
-            return [*kept, OTHERS]
+        def counted(changes: Column) -> ChangeCounts:
+            counts = np.bincount(outcome[changes], minlength=len(_OUTCOMES)).tolist()
+            errors = clusters.rate(answer[changes], outcome[changes] != _OUTCOMES.index("right"))
+            right, wrong, unaltered, unreadable, _ = counts
+            return ChangeCounts(len(changes), right, wrong, unaltered, unreadable, errors)
 
-        def split(field: str, numbers: Mapping[str, int], column: Column) -> dict[str, Column]:
-            times = np.bincount(column).tolist()
-            names = named(field, {name: times[number] for name, number in numbers.items()})
-            found = _split(column, numbers, dict(zip(names, names, strict=True)).get)
-            return {name: found[name] for name in names}
-
-        def fates(own: Column) -> Fates:
-            counts = np.bincount(fate[own], minlength=len(_FATES)).tolist()
-            errors = units.rate(answer[own], fate[own] != _FATES.index("right"))
-            return Fates(len(own), *counts[: _FATES.index("undue")], errors=errors)  # type: ignore[misc]
-
-        def of_world(own: Column) -> Rates:
-            if units.unit.name != "games":
-                return units.rates(own, right)
-            return Rates(*(within_game(len(k), int(right[k].sum())) for k in units.kinds(own)))
-
-        key = np.array(self._key)
-        apart = [k for k in (NOT_PROPERTIES if games else STEP_KEYS) if k in self._keys]
-        parts = {name: number for name, number in self._keys.items() if name not in apart}
-        properties = split("properties", parts, key)
-        worlds = split("by_game", answers.worlds, units.world)
-        verbs = split("by_verb", self._verbs, np.array(self._verb))
-        groups = _split(key, parts, group_of) if games else {}
-        order = sorted(properties, key=property_order) if games else properties
-        undue = {name: self._undue[name] for name in named("undue_changes", self._undue)}
-        if "undue_changes" in pooled:
-            undue[OTHERS] += self._undue.total() - sum(undue.values())
+        by_key = _positions(self._keys, np.array(self._key, int))
+        others = {key: by_key.pop(key) for key in domain.other_keys if key in by_key}
+        groups = grouped(by_key, domain.group_of)
+        parts = self._pool("properties", by_key)
+        worlds = self._pool("by_game", _positions(scores.worlds, clusters.world))
+        verbs = self._pool("by_verb", _positions(self._verbs, np.array(self._verb, int)))
+        undue = {
+            label: sum(self._undue[name] for name in names)
+            for label, names in self._labelled("undue_changes", self._undue).items()
+        }
         sizes = {name: np.flatnonzero(size == number) for number, name in enumerate(SIZES)}
-        words = [word for kind, word in _PARTS.items() if kind in self._kinds]
-        known = {"", *properties, *apart, *undue}  # A pooled name could not lead to its rows.
+        keys = {"", *parts, *others, *undue}  # A pooled name could not lead to its rows.
         mistakes = [
-            CommonMistake(*kind, rows)
-            for kind, rows in self._mistakes.items()
-            if kind[1] in known and (kind[0] in verbs or not kind[0])
+            CommonMistake(verb, key, fate, rows)
+            for (verb, key, fate), rows in self._mistakes.items()
+            if key in keys and (verb in verbs or not verb)
         ]
         mistakes.sort(key=lambda each: (-each.rows, str(each)))
         return Breakdown(
-            by_game={name: of_world(worlds[name]) for name in _by_name(worlds)},
-            by_verb={name: units.rates(verbs[name], right) for name in _by_name(verbs)},
-            properties={name: fates(properties[name]) for name in order},
-            groups={name: fates(groups[name]) for name in GROUPS if name in groups},
-            other_changes={name: fates(np.flatnonzero(key == self._keys[name])) for name in apart},
-            undue_rows=units.rates(np.flatnonzero(meddled >= 0), meddled > 0),
+            by_game={w: clusters.rates_in_world(worlds[w], right) for w in _by_name(worlds)},
+            by_verb={verb: clusters.rates(verbs[verb], right) for verb in _by_name(verbs)},
+            properties={part: counted(parts[part]) for part in domain.order_parts(parts)},
+            groups={
+                group: counted(np.concatenate([by_key[key] for key in groups[group]]))
+                for group in domain.groups
+                if group in groups
+            },
+            other_changes={key: counted(changes) for key, changes in others.items()},
+            undue_rows=clusters.rates(np.flatnonzero(any_undue != _NO_FIGURE), any_undue > 0),
             undue_changes=undue,
-            by_changes={name: units.rates(own, right) for name, own in sizes.items() if len(own)},
-            part="property" if games else " or ".join(words),
-            pooled=pooled,
+            by_changes={
+                n: clusters.rates(cases, right) for n, cases in sizes.items() if len(cases)
+            },
+            part=domain.part_noun(self._kinds),
+            pooled=self._pooled,
             mistakes=mistakes[:_MOST_MISTAKES],
         )
 
+    def _pool(self, field: str, positions: Mapping[str, Column]) -> dict[str, Column]:
+        labelled = self._labelled(field, {name: len(own) for name, own in positions.items()})
+        return {
+            label: np.concatenate([positions[name] for name in names])
+            for label, names in labelled.items()
+        }
 
-def property_order(name: str) -> tuple[int, str, str]:
-    """By group, then by name."""
-    return GROUPS.index(group_of(name)), name.lower(), name
+    def _labelled(self, field: str, counts: Mapping[str, int]) -> dict[str, list[str]]:
+        """The names that each line stands for, most common first. The rarest share the last."""
+        names = sorted(counts, key=lambda name: (-counts[name], name))
+        most = self._domain.most_names
+        if most is None or len(names) <= most:
+            return {name: [name] for name in names}
+        kept = {name: [name] for name in [name for name in names if name != OTHERS][: most - 1]}
+        self._pooled[field] = len(names) - len(kept)
+        return kept | {OTHERS: [name for name in names if name not in kept]}
 
 
-def _by_name(names: Iterable[str]) -> Sequence[str]:
+def _positions(numbers: Mapping[str, int], column: Column) -> dict[str, Column]:
+    """Where each name is in a column of their numbers, which count from 0."""
+    if not numbers:
+        return {}
+    ends = np.cumsum(np.bincount(column))
+    return dict(zip(numbers, np.split(np.argsort(column, kind="stable"), ends[:-1]), strict=True))
+
+
+def _by_name(names: Mapping[str, Column]) -> list[str]:
     return sorted(names, key=lambda name: (name == OTHERS, name))
-
-
-def _split(
-    column: Column, numbers: Mapping[str, int], label: Callable[[str], str | None]
-) -> dict[str, Column]:
-    """The places in a column of numbered names, by the names' labels."""
-    labels = numbering()
-    codes = np.full(column.max(initial=0) + 1, -1)
-    for name, number in numbers.items():
-        found = label(name)
-        codes[number] = labels[OTHERS if found is None else found]
-    coded = codes[column]
-    return {name: np.flatnonzero(coded == code) for name, code in labels.items()}

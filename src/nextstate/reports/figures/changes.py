@@ -5,193 +5,223 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import Any, Literal
 
-from msgspec import UNSET, Struct
+from msgspec import UNSET, Struct, structs
 
 from nextstate.core.differences import Difference, Kind
 from nextstate.core.equality import same_value
 from nextstate.core.formats.objects.compare import object_differences
-from nextstate.core.formats.objects.state import Object, State
+from nextstate.core.formats.objects.state import Object
 from nextstate.core.formats.registry import get_format
 from nextstate.core.json_values import encode_sorted
 from nextstate.core.state_format import StateFormat
 from nextstate.core.step import Step
 from nextstate.core.tasks import TaskName
+from nextstate.core.transition import Transition
+from nextstate.evaluate.one_step.records import Record
+from nextstate.simulators.protocol import predicted_step
+from nextstate.util.errors import Unreadable
 from nextstate.util.generic import clipped, grouped
 
-Fate = Literal["right", "wrong", "unaltered", "unreadable", "undue"]
-"""What became of a change that was due; or `undue`, for one made where none was."""
+ChangeOutcome = Literal["right", "wrong", "unaltered", "unreadable", "undue"]
+"""What became of a change that was due; or `undue`, for one that was made without cause."""
 
-CREATED, REMOVED = "object created", "object removed"
+CREATED = "object created"
+REMOVED = "object removed"
 NOT_PROPERTIES = (CREATED, REMOVED, "name", "type", "score", "gameOver", "gameWon")
-"""The keys of the changes that Figure 2 leaves out."""
+"""The keys of a game's changes that are not of a property."""
 STEP_KEYS = ("reward", "done")
-"""The same for a log."""
+"""The keys of a log's changes that are not of its state."""
 
+_WHOLE_OBJECT = ("missing", "extra")
 _LONGEST_KEY = 400
+_Location = tuple[int | str, ...]
 
 
 class Change(Struct, frozen=True):
-    """One property of one object, one fact, or the value at one path. It is `UNSET` where that
-    state lacks it. `within` are the errors inside a new value that is partly right."""
+    """One property of one object, one fact, or the value at one path.
+
+    A value is `UNSET` where that state lacks it. `within` are the errors inside a new value that
+    is partly right.
+    """
 
     kind: Kind
     name: str
     key: str
-    fate: Fate
+    outcome: ChangeOutcome
     before: Any = UNSET
     true: Any = UNSET
     predicted: Any = UNSET
     within: tuple[Difference, ...] = ()
 
 
+def changes_of(row: Transition, record: Record) -> list[Change]:
+    """The changes that a stored answer should have made, and did make."""
+    task, truth = record.task, row.truth(record.task)
+    if record.strict:
+        return changes(row.format, task, row.given(task), truth, truth)
+    try:
+        predicted = predicted_step(row.query(task, record.answer), record.reply)
+    except Unreadable:
+        predicted = None
+    return changes(row.format, task, row.given(task), truth, predicted)
+
+
 def changes(
-    shape: StateFormat[Any],
-    task: TaskName,
-    given: Step,
-    truth: Step,
-    predicted: Step | None,
+    state_format: StateFormat, task: TaskName, given: Step, truth: Step, predicted: Step | None
 ) -> list[Change]:
     """Every change that was due, then every other that was made. None predicts nothing readable.
 
     Values are compared as `strict` compares them, so the prediction is right if all of these are.
     """
-    due = shape.differences(task, truth, given)
-    errors = (
-        [] if predicted is None or predicted is truth else shape.differences(task, truth, predicted)
-    )
-    if not isinstance(truth.state, State):
-        return list(_of_step(truth.state, due, errors, predicted is not None))
-    open_errors = {error.place: error for error in errors}
-    old, new = _by_uuid(shape, given), _by_uuid(shape, truth)
-    guessed = {} if predicted is None else _by_uuid(shape, predicted)
+    due = _with_objects(state_format, state_format.differences(task, truth, given), truth, given)
+    errors = []
+    if predicted is not None and predicted is not truth:
+        created = {each.uuid for each in due if each.kind == "missing"}
+        errors = _once_an_object(state_format.differences(task, truth, predicted), created)
+        errors = _with_objects(state_format, errors, truth, predicted)
+    at = {_location(error): error for error in errors}
+    inside = defaultdict(list)
+    for each in errors:
+        for location in _enclosing(each):
+            inside[location].append(each)
+    kept_items = _kept_items(truth.state, due, errors) if errors else {}
+    explained: set[int] = set()
     found = []
     for change in due:
-        uuid = change.uuid
-        if change.kind in ("missing", "extra"):
-            before, true, guess = (side.get(uuid, UNSET) for side in (old, new, guessed))
-            own = [place for place in open_errors if place[0] == uuid]
-            if change.kind == "missing" and guess is not UNSET:  # A second copy is invented.
-                own = [place for place in own if place[1] != "extra"]
-            wrong = bool([open_errors.pop(place) for place in own])
-            kept = _same_object(before, guess)
+        if change.name in kept_items:
+            error, within = kept_items[change.name], []
         else:
-            before, true = change.got, change.expected
-            error = open_errors.pop(change.place, None)
-            lost = uuid is not None and uuid not in guessed
-            guess = UNSET if lost else error.got if error else true
-            wrong = lost or error is not None
-            kept = not lost and _same(change.kind, before, guess)
-        fate: Fate = "right" if not wrong else "unaltered" if kept else "wrong"
+            error, within = at.get(_location(change)), inside.get(_location(change), [])
+        outcome: ChangeOutcome = "right"
+        guess = change.expected
         if predicted is None:
-            fate, guess = "unreadable", UNSET
-        found.append(Change(change.kind, change.name, _key(change), fate, before, true, guess))
-    return found + [_undue(error, old, guessed) for error in open_errors.values()]
+            outcome, guess = "unreadable", UNSET
+        elif error:
+            outcome = "unaltered" if _same(change.kind, change.got, error.got) else "wrong"
+            guess = error.got
+        elif within or (errors and any(location in at for location in _enclosing(change))):
+            outcome, guess = "wrong", UNSET
+        explained.update(map(id, (error, *within)))
+        key = _key(change, {"missing": CREATED, "extra": REMOVED})
+        before, true = change.got, change.expected
+        found.append(
+            Change(change.kind, change.name, key, outcome, before, true, guess, tuple(within))
+        )
+    return found + [_undue(error) for error in errors if id(error) not in explained]
 
 
-def _of_step(
-    true: Any, due: list[Difference], errors: list[Difference], readable: bool
-) -> Iterator[Change]:
-    """Where places are names. A path may lie inside another, as in a value that is new."""
-    at = {(error.kind, error.name or error.key): error for error in errors}
-    inside: dict[str, list[Difference]] = defaultdict(list)
-    for error in errors:
-        for path in _above(error):
-            inside[path].append(error)
-    places = _kept_items(true, due, errors)
-    explained: set[int] = set()
-    for change in due:
-        own = places.get(change.name, at.get((change.kind, change.name or change.key)))
-        within = () if change.name in places else tuple(inside.get(change.name, ()))
-        guess = own.got if own else change.expected
-        fate: Fate = "right"
-        if not readable:
-            fate, guess = "unreadable", UNSET
-        elif own:
-            fate = "unaltered" if _same_part(change.kind, change.got, guess) else "wrong"
-        elif within or (errors and any(("value", path) in at for path in _above(change))):
-            fate, guess = "wrong", UNSET
-        explained.update(map(id, (own, *within)))
-        values = change.got, change.expected, guess, within
-        yield Change(change.kind, change.name, _key(change), fate, *values)
-    yield from (_undue(error, {}, {}) for error in errors if id(error) not in explained)
+def _undue(error: Difference) -> Change:
+    key = _key(error, {"missing": REMOVED, "extra": CREATED})
+    return Change(error.kind, error.name, key, "undue", error.expected, error.expected, error.got)
 
 
-def _above(difference: Difference) -> Iterator[str]:
+def _key(difference: Difference, of_objects: dict[str, str]) -> str:
+    """What a change is counted under. No fact or property may take the name of another kind."""
+    kind, key = difference.kind, difference.key
+    if kind in of_objects:
+        return of_objects[kind]
+    if kind == "fact" and key in STEP_KEYS:
+        return f"{key}()"
+    if kind == "property" and key in (*NOT_PROPERTIES, "contains"):
+        return f"properties.{key}"
+    return clipped(key, _LONGEST_KEY)
+
+
+def _location(difference: Difference) -> _Location:
+    if difference.uuid is not None:
+        return difference.place
+    return difference.kind, difference.name or difference.key
+
+
+def _enclosing(difference: Difference) -> Iterator[_Location]:
+    """The locations of the object or the values that a difference lies in."""
+    if difference.uuid is not None and difference.kind not in _WHOLE_OBJECT:
+        yield difference.uuid, "missing", "missing"
     path = difference.name if difference.kind == "value" else "/"
     while path != "/":
-        yield (path := path.rpartition("/")[0] or "/")
+        path = path.rpartition("/")[0] or "/"
+        yield "value", path
+
+
+def _same(kind: Kind, left: Any, right: Any) -> bool:
+    """As a verdict compares them."""
+    if left is UNSET or right is UNSET:
+        return left is right
+    match kind:
+        case "missing" | "extra":
+            return not object_differences([left], [right])
+        case "contains":
+            return sorted(left) == sorted(right)
+        case "reply":
+            return bool(left.split() == right.split())
+        case "value":
+            return not get_format("json").differences("action", Step(left), Step(right))
+    return same_value(left, right)
+
+
+def _once_an_object(errors: list[Difference], created: set[int | None]) -> list[Difference]:
+    """All errors inside a new object are one error, and so are all spare copies of an object."""
+    found: dict[object, Difference] = {}
+    for error in errors:
+        if error.uuid is None:
+            found[id(error)] = error
+        elif error.uuid in created and error.kind != "extra":
+            whole = Difference("missing", "missing", error.uuid, error.name)
+            found[whole.place] = whole
+        else:
+            found[error.place] = error
+    return list(found.values())
+
+
+def _with_objects(
+    state_format: StateFormat, differences: list[Difference], expected: Step, got: Step
+) -> list[Difference]:
+    """The same differences. One that is about a whole object gets that object as its value."""
+    if not any(each.kind in _WHOLE_OBJECT for each in differences):
+        return differences
+
+    def by_uuid(step: Step) -> dict[int | None, Object]:
+        return {item.uuid: item for item in reversed(state_format.as_objects(step))}
+
+    true, other = by_uuid(expected), by_uuid(got)
+    found = []
+    for each in differences:
+        if each.kind == "missing":
+            values = {"expected": true[each.uuid], "got": other.get(each.uuid, UNSET)}
+        else:
+            values = {"got": other[each.uuid]} if each.kind == "extra" else {}
+        found.append(structs.replace(each, **values))
+    return found
 
 
 def _kept_items(
-    true: Any, due: list[Difference], errors: list[Difference]
+    true: object, due: list[Difference], errors: list[Difference]
 ) -> dict[str, Difference | None]:
     """For each item that should leave a list, the error that keeps it or another in its stead.
 
     Such items have no place in the true list, so their paths only count them.
     """
-    leaving: dict[str, list[Difference]] = defaultdict(list)
-    extra: dict[str, list[Difference]] = defaultdict(list)
-    for found, differences in (leaving, due), (extra, errors):
-        for each in differences:
-            if each.kind == "value" and each.expected is UNSET:
-                found[each.name.rpartition("/")[0]].append(each)
-    places: dict[str, Difference | None] = {}
+
+    def surplus(differences: list[Difference]) -> dict[str, list[Difference]]:
+        items = (d for d in differences if d.kind == "value" and d.expected is UNSET)
+        return grouped(items, lambda item: item.name.rpartition("/")[0])
+
+    leaving, extra = surplus(due), surplus(errors)
+    kept: dict[str, Difference | None] = {}
     for path in leaving.keys() & extra.keys():
         if isinstance(_value_at(true, path), list):
             alike = grouped(extra[path], lambda error: encode_sorted(error.got))
             for item in leaving[path]:
                 same = alike.get(encode_sorted(item.got))
-                places[item.name] = same.pop() if same else None
+                kept[item.name] = same.pop() if same else None
             others = chain.from_iterable(alike.values())
-            places |= {i.name: places[i.name] or next(others, None) for i in leaving[path]}
-    return places
+            for item in leaving[path]:
+                kept[item.name] = kept[item.name] or next(others, None)
+    return kept
 
 
-def _value_at(value: Any, path: str) -> Any:
+def _value_at(value: Any, path: str) -> object:
     for step in path.split("/")[1:]:
         key = step.replace("~1", "/").replace("~0", "~")
         value = value[int(key) if isinstance(value, list) else key]
     return value
-
-
-def _same_part(kind: Kind, left: Any, right: Any) -> bool:
-    """As a verdict compares them: in JSON, whole numbers must be equal."""
-    if kind == "reply":
-        return bool(left.split() == right.split())
-    if kind == "value" and left is not UNSET and right is not UNSET:
-        return not get_format("json").differences("action", Step(left), Step(right))
-    return same_value(left, right)
-
-
-def _by_uuid(shape: StateFormat[Any], state: Step) -> dict[int | None, Object]:
-    return {item.uuid: item for item in reversed(shape.as_objects(state))}
-
-
-def _key(difference: Difference) -> str:
-    if difference.kind in ("missing", "extra"):
-        return CREATED if difference.kind == "missing" else REMOVED
-    if difference.kind == "fact" and difference.key in STEP_KEYS:
-        return f"{difference.key}()"
-    clashes = difference.kind == "property" and difference.key in (*NOT_PROPERTIES, "contains")
-    return f"properties.{difference.key}" if clashes else clipped(difference.key, _LONGEST_KEY)
-
-
-def _same(kind: str, left: Any, right: Any) -> bool:
-    return sorted(left) == sorted(right) if kind == "contains" else same_value(left, right)
-
-
-def _same_object(left: Any, right: Any) -> bool:
-    if left is UNSET or right is UNSET:
-        return left is right
-    return not object_differences([left], [right])
-
-
-def _undue(
-    error: Difference, old: dict[int | None, Object], guessed: dict[int | None, Object]
-) -> Change:
-    if error.kind == "missing":
-        return Change(error.kind, error.name, REMOVED, "undue", old[error.uuid], old[error.uuid])
-    if error.kind == "extra":
-        return Change(error.kind, error.name, CREATED, "undue", predicted=guessed[error.uuid])
-    values = error.expected, error.expected, error.got
-    return Change(error.kind, error.name, _key(error), "undue", *values)

@@ -1,9 +1,8 @@
 """The figures of a probe: how much each twin costs a simulator."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from msgspec import Struct
@@ -11,13 +10,14 @@ from msgspec import Struct
 from nextstate.data.dataset import TWINS
 from nextstate.data.source import open_store
 from nextstate.evaluate.one_step.records import Record, make_record
-from nextstate.evaluate.one_step.stored import StoredRun
-from nextstate.evaluate.one_step.summary import Split, Tally
+from nextstate.evaluate.one_step.stored import StoredRun, judged_unlike
+from nextstate.evaluate.one_step.tally import Tally
 from nextstate.evaluate.probe import KIND, USUAL_FILE, ProbeAbout
 from nextstate.evaluate.runs.folder import MANIFEST_FILE, read_about
+from nextstate.evaluate.scores import ScoreTable, Split
 from nextstate.models.base import Usage
-from nextstate.reports.figures.units import Answers, Units
-from nextstate.reports.figures.versions import judged_unlike, run_warnings
+from nextstate.reports.domain import domain_of_rows
+from nextstate.reports.figures.clusters import Clusters
 from nextstate.reports.statistics.intervals import Rate
 from nextstate.util.display.result import Result
 from nextstate.util.display.table import Block, Cell, Share, Table
@@ -69,7 +69,9 @@ class ProbeSummary(Result, frozen=True):
     def caveats(self) -> list[str]:
         """For a report, in which each twin's run has its own."""
         own = [warning for warning in self.warnings if not warning.startswith(TWINS)]
-        return own + [f"Unfinished: {self.failed:,} rows are in no figure."] * bool(self.failed)
+        if self.failed:
+            own.append(f"Unfinished: {self.failed:,} rows are in no figure.")
+        return own
 
     def table(self) -> Table:
         rows: list[list[Cell]] = [
@@ -85,17 +87,21 @@ class ProbeSummary(Result, frozen=True):
             for each in self.twins
         ]
         caption = (
-            f"% of rows, with 95% intervals across {self.intervals}. A drop is in points, from the "
-            "original's dynamic rows. Renamed rows are the same ones; altered rows are others, on "
-            "which a law decides. Original laws: the share of those that were "
-            "answered as the unaltered game would."
+            f"% of rows right, with 95% intervals across {self.intervals}. The renamed twin has "
+            "the original's rows under other names. The altered twin changes a law of the world, "
+            "and has the rows on which that law decides. Drop: the points lost against the "
+            "original, on dynamic rows. Original laws: the share answered as if no law had changed."
         )
-        header = "twin", "n", "dynamic", "drop", "original laws", "n", "static"
+        header = (
+            *("twin", "dynamic rows", "dynamic right", "drop", "original laws"),
+            *("static rows", "static right"),
+        )
         return Table("probe", f"Probe of {self.simulator} on {self.data}", caption, header, rows)
 
     def blocks(self) -> Iterator[Block]:
         yield from (f"Warning: {warning}" for warning in self.warnings)
-        yield from [self.table()] if self.twins else []
+        if self.twins:
+            yield self.table()
         if self.usage.input_tokens:
             yield self.usage.in_words()
         if self.folder:
@@ -110,57 +116,61 @@ def probe_summary(folder: Path) -> ProbeSummary:
     }
     anew = judged_unlike(runs.values())
     records = {twin: list(run.records(anew=anew)) for twin, run in runs.items()}
-    twins, warnings, usage, unit = [], list(about.notes), Usage(), "games"
+    before = [record for record in records.get("original", ()) if record.dynamic]
+    twins = []
+    warnings = list(about.notes)
+    usage = Usage()
+    unit = "games"
     for twin, run in runs.items():
-        summary = run.summary(Tally(own := records[twin]))
-        said = dict.fromkeys([*run_warnings(run, anew), *summary.warnings])
+        own = records[twin]
+        summary = run.summary(Tally(own))
+        said = dict.fromkeys([*run.warnings(anew), *summary.warnings])
         warnings += (f"{twin}: {warning}" for warning in said)
-        usage += (figures := summary.conditions[0]).usage
-        dynamic, static = ([r for r in own if r.dynamic == kind] for kind in (True, False))
-        rate, drop, usual = _rate(run, dynamic), None, None
-        before = [record for record in records.get("original", ()) if record.dynamic]
+        figures = summary.conditions[0]
+        usage += figures.usage
+        dynamic = [record for record in own if record.dynamic]
+        rate = _rate(run, dynamic)
+        drop = original_laws = None
         if twin == "original":
-            unit = _units(run, own, [record.strict for record in own])[0].unit.in_words()
+            unit = _clusters(run, own, [record.strict for record in own]).unit.in_words()
         elif twin == "renamed":
             drop = _paired_drop(run, before, dynamic)
         else:
             alike = [record for record in before if record.game in run.about.games]
             drop = _drop(_rate(runs.get("original", run), alike).over_rows, rate.over_rows)
-            usual = _rate(run, dynamic, _under_original_laws(folder))
-        twins.append(TwinResult(twin, figures.strict, rate, _rate(run, static), drop, usual))
+            original_laws = _rate(run, dynamic, _under_original_laws(folder, dynamic))
+        static = _rate(run, [record for record in own if not record.dynamic])
+        twins.append(TwinResult(twin, figures.strict, rate, static, drop, original_laws))
     failed = sum(about.rows.values()) - sum(map(len, records.values()))
     return ProbeSummary(
         about.simulator, about.data, twins, unit, failed, usage, warnings, str(folder)
     )
 
 
-def _under_original_laws(folder: Path) -> Callable[[Record], bool]:
+def _under_original_laws(folder: Path, records: Sequence[Record]) -> list[bool]:
+    """Whether each answer would be right, had no law been altered."""
     rows = open_store(folder / USUAL_FILE, {})
-    return lambda r: make_record(rows[r.game, r.state_id], r.condition, r.reply).strict
+    return [make_record(rows[r.game, r.state_id], r.condition, r.reply).strict for r in records]
 
 
-def _units(run: StoredRun, records: Sequence[Record], values: Sequence[int]) -> tuple[Units, Any]:
-    answers = Answers()
-    for record in records:
-        answers.add((record.game, record.state_id), record.episode or "", record.dynamic)
-    return Units(answers, column := np.array(values, int), run), column
+def _clusters(run: StoredRun, records: Sequence[Record], results: Sequence[int]) -> Clusters:
+    scores = ScoreTable(record.score for record in records)
+    clustering = domain_of_rows(run.about.shapes).row_clustering(scores, run)
+    return clustering.clusters(np.array(results, int))
 
 
-def _rate(
-    run: StoredRun, records: Sequence[Record], hit: Callable[[Record], bool] = lambda r: r.strict
-) -> Rate:
-    if not records:
-        return Rate()
-    units, hits = _units(run, records, list(map(hit, records)))
-    return units.rate(units.everything, hits)
+def _rate(run: StoredRun, records: Sequence[Record], hits: list[bool] | None = None) -> Rate:
+    hits = [record.strict for record in records] if hits is None else hits
+    clusters = _clusters(run, records, hits)
+    return clusters.rate(clusters.cases, np.array(hits, int))
 
 
 def _paired_drop(run: StoredRun, before: Sequence[Record], after: Sequence[Record]) -> Drop | None:
     right = {(record.game, record.state_id): record.strict for record in before}
-    if not (both := [record for record in after if (record.game, record.state_id) in right]):
-        return None
-    units, lost = _units(run, both, [right[r.game, r.state_id] - r.strict for r in both])
-    found = units.shift(units.everything, lost)
+    both = [record for record in after if (record.game, record.state_id) in right]
+    lost = [right[record.game, record.state_id] - record.strict for record in both]
+    clusters = _clusters(run, both, lost)
+    found = clusters.difference(clusters.cases, np.array(lost, int))
     return Drop(found.value, found.low, found.high) if found else None
 
 

@@ -1,6 +1,5 @@
 """Simulators ranked on the rows, or the episodes, that all of them answered."""
 
-import math
 import random
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -10,27 +9,21 @@ import numpy as np
 from msgspec import Struct
 
 from nextstate.core.tasks import TASKS
-from nextstate.evaluate.one_step.stored import StoredRun
-from nextstate.models.base import Usage, total_usage
-from nextstate.models.ledger import usage_of_replies
-from nextstate.reports.figures.entrants import Entrant, Key
-from nextstate.reports.figures.units import Answers, Column, Unit, Units
-from nextstate.reports.statistics.clusters import TAIL
+from nextstate.reports.figures.clusters import Unit
+from nextstate.reports.figures.contest import Contest, Paired
+from nextstate.reports.figures.run_scores import Key, Measure, RunScores, run_scores
+from nextstate.reports.figures.sources import FoundRun, Selection
+from nextstate.reports.statistics.gaffke import LEVEL
 from nextstate.reports.statistics.intervals import Rate
 from nextstate.reports.statistics.paired import Standing, holm
-from nextstate.util.generic import first_few, grouped, in_turn
+from nextstate.util.generic import grouped, in_turn
 
-MEASURES = {
-    "run": ("dynamic", "static"),
-    "rollout": ("exact to the end", "exact at step 1"),
-    "plan": ("won", "no false win"),
-}
-"""The first decides the ranks, and the second breaks ties."""
 MOST_DISPUTED = 3000
+_ORDER = [*(f"task {task}" for task in TASKS), "rollout", "plan"]
 
 
-class Place(Struct, frozen=True):
-    """`beats` has the positions of those that it leads beyond chance, in the first measure.
+class Rank(Struct, frozen=True):
+    """A simulator in a ranking. `beats` are the positions of those that it leads significantly.
 
     `cost` and `tokens` are None where they are unknown. `left_out` cases are in no figure here.
     """
@@ -46,8 +39,8 @@ class Place(Struct, frozen=True):
     left_out: int
 
 
-class Lead(Struct, frozen=True):
-    """Of the place at position `a` over that at `b`. Only `corrected_p` allows for other pairs."""
+class PairedDifference(Struct, frozen=True):
+    """The simulator at position `a` less that at `b`. Only `corrected_p` allows for other pairs."""
 
     a: int
     b: int
@@ -61,14 +54,14 @@ class Lead(Struct, frozen=True):
     corrected_p: float
 
     @property
-    def real(self) -> bool:
-        return self.corrected_p < 2 * TAIL
+    def significant(self) -> bool:
+        return self.corrected_p < LEVEL
 
 
-class Doubt(Struct, frozen=True):
-    """The first place's lead over the nearest place that it does not beat, at position `rival`.
+class UnconfirmedLead(Struct, frozen=True):
+    """The first simulator's lead over the nearest that it does not beat, at position `rival`.
 
-    It is `real_by_game` if it is beyond chance when each game counts once.
+    It is `real_by_game` if it is significant when each game counts once.
     """
 
     rival: int
@@ -88,18 +81,18 @@ class Ranking(Struct, frozen=True):
     setting: str
     n: int
     unit: Unit
-    places: list[Place]
-    leads: list[Lead]
+    places: list[Rank]
+    leads: list[PairedDifference]
     disputed: list[Key]
     verdict: str
     absent: list[str]
-    doubt: Doubt | None
+    doubt: UnconfirmedLead | None
 
-    def axis(self) -> tuple[str, list[tuple[Place, float]]]:
+    def axis(self) -> tuple[str, list[tuple[Rank, float]]]:
         """What accuracy is drawn against: dollars, or else tokens. It is empty if all are free."""
         for name, field in ("dollars", "cost"), ("tokens", "tokens"):
-            known = [(p, x) for p in self.places if (x := getattr(p, field)) is not None]
-            if any(x for _, x in known) and len(known) > 1:
+            known = [(p, getattr(p, field)) for p in self.places if getattr(p, field) is not None]
+            if len(known) > 1 and any(amount for _, amount in known):
                 return name, known
         return "", []
 
@@ -109,137 +102,133 @@ class Ranking(Struct, frozen=True):
         return [name for name, rate in self.places[0].rates.items() if rate.n]
 
 
-def rankings(entrants: Sequence[Entrant], verdict: str) -> list[Ranking]:
-    """One for each set of simulators that have cases in common."""
+def rank_sources(sources: Sequence[FoundRun], verdict: str, selection: Selection) -> list[Ranking]:
+    """The rankings of a report. Runs that have no rival are not read."""
+    everyone: list[RunScores] = []
+    for alike in grouped(sources, lambda source: source.manifest.kind).values():
+        if len({source.label for source in alike}) > 1:
+            for source in alike:
+                everyone += run_scores(source, selection, verdict)
+    return rankings(everyone, verdict)
+
+
+def rankings(everyone: Sequence[RunScores], verdict: str) -> list[Ranking]:
+    """One for each set of simulators that have cases in common. Task `full` comes first."""
     found = []
-    for alike in grouped(entrants, lambda e: e.topic).values():
+    for alike in grouped(everyone, lambda run: run.topic).values():
         for group, _ in _overlapping(alike, distinct=False):
-            meetings = (met for own in _fields(group) for met in _overlapping(own, distinct=True))
-            found += [_ranking(*met, verdict, alike) for met in meetings if len(met[0]) > 1]
-    return in_order(found)
-
-
-def in_order(found: Sequence[Ranking]) -> list[Ranking]:
-    """One step before rollouts and plans, and task `full` first."""
-    tasks = [f"task {task}" for task in TASKS]
-    return sorted(
-        found,
-        key=lambda r: (list(MEASURES).index(r.kind), r.kind == "run" and tasks.index(r.setting)),
-    )
+            for in_condition in _by_condition(group):
+                for runs, keys in _overlapping(in_condition, distinct=True):
+                    if len(runs) > 1:
+                        found.append(_ranking(runs, keys, verdict, alike))
+    return sorted(found, key=lambda r: _ORDER.index(r.setting if r.kind == "run" else r.kind))
 
 
 def _overlapping(
-    entrants: Sequence[Entrant], distinct: bool
-) -> list[tuple[list[Entrant], list[Key]]]:
+    runs: Sequence[RunScores], distinct: bool
+) -> list[tuple[list[RunScores], list[Key]]]:
     """Each joins the first group that then still has common cases. If `distinct`, no name twice."""
-    groups: list[tuple[list[Entrant], list[Key]]] = []
-    for entrant in entrants:
+    groups: list[tuple[list[RunScores], list[Key]]] = []
+    for run in runs:
         for members, keys in groups:
-            taken = distinct and any(member.name == entrant.name for member in members)
-            if not taken and (common := members[0].shared(entrant, keys)):
-                members.append(entrant)
+            taken = distinct and any(member.name == run.name for member in members)
+            if not taken and (common := members[0].shared(run, keys)):
+                members.append(run)
                 keys[:] = common
                 break
         else:
-            groups.append(([entrant], sorted(entrant.cases)))
+            groups.append(([run], sorted(run.scores)))
     return groups
 
 
-def _fields(entrants: Sequence[Entrant]) -> Iterator[list[Entrant]]:
-    """One for each condition. A simulator that has just one is in them all."""
-    times = Counter(entrant.name for entrant in entrants)
-    for condition in dict.fromkeys(e.condition for e in entrants if times[e.name] > 1) or [""]:
-        yield [e for e in entrants if e.condition == condition or times[e.name] == 1]
+def _by_condition(runs: Sequence[RunScores]) -> Iterator[list[RunScores]]:
+    """The runs of each condition. A simulator that has just one is in them all."""
+    times = Counter(run.name for run in runs)
+    for condition in dict.fromkeys(run.condition for run in runs if times[run.name] > 1) or [""]:
+        yield [run for run in runs if run.condition == condition or times[run.name] == 1]
 
 
 def _ranking(
-    entrants: list[Entrant], keys: list[Key], verdict: str, everyone: list[Entrant]
+    runs: list[RunScores], keys: list[Key], verdict: str, everyone: list[RunScores]
 ) -> Ranking:
-    pairs = math.comb(len(entrants), 2)
-    run, answers = entrants[0].run, entrants[0].answers(keys, pairs, entrants[1:])
-    kind, every, dynamic = run.manifest.kind, np.arange(len(keys)), np.array(answers.dynamic, bool)
-    of_rows = isinstance(run, StoredRun)
-    cases = (every[dynamic], every[~dynamic]) if of_rows else (every, every)
-    fields = "right", "right" if of_rows else "also"
-    scored = [(e, [e.column(keys, name) for name in fields]) for e in entrants]
+    contest = Contest(runs, keys)
+    measures = contest.measures
+    totals = {
+        run: [-int(contest.hits(run, m)[contest.cases(m)].sum()) for m in measures] for run in runs
+    }
+    ranked = sorted(runs, key=totals.__getitem__)
+    leads = [lead for measure in measures for lead in _differences(contest, ranked, measure)]
+    deciding = next(measure for measure in measures if measure.name == leads[0].measure)
+    wins = [lead for lead in leads if lead.measure == deciding.name and lead.significant]
+    places = []
+    for position, run in enumerate(ranked):
+        clusters = contest.clustering.clusters(contest.hits(run, measures[0]))
+        usage, share = run.spending(keys)
+        place = Rank(
+            rank=sum(totals[other] < totals[run] for other in runs) + 1,
+            simulator=run.name,
+            condition=run.condition,
+            folder=str(run.run.folder),
+            rates={measure.name: contest.rate(run, measure, clusters) for measure in measures},
+            beats=[lead.b for lead in wins if lead.a == position],
+            cost=None if usage is None or usage.cost is None else share * usage.cost,
+            tokens=round(share * (usage.input_tokens + usage.output_tokens)) if usage else None,
+            left_out=len(run.scores) - len(keys),
+        )
+        places.append(place)
+    unbeaten = [n for n in range(1, len(places)) if n not in places[0].beats]
+    rival = min(unbeaten, default=1)
+    closest = contest.paired(ranked[0], ranked[rival], deciding)
+    rivals = {run.name for run in everyone if set(contest.worlds) & set(run.run.about.games)}
+    return Ranking(
+        kind=runs[0].run.manifest.kind,
+        data=runs[0].data(contest.worlds),
+        setting=runs[0].topic,
+        n=len(keys),
+        unit=closest.clusters.unit,
+        places=places,
+        leads=leads,
+        disputed=_disputed(contest, ranked),
+        verdict=verdict,
+        absent=sorted(rivals - {run.name for run in runs}),
+        doubt=_unconfirmed(closest, rival, contest.pairs) if unbeaten else None,
+    )
 
-    def score(item: tuple[Entrant, list[Column]]) -> list[int]:
-        return [-int(hits[own].sum()) for hits, own in zip(item[1], cases, strict=True)]
 
-    scored.sort(key=score)
-    leads = [
-        lead
-        for n, name in enumerate(MEASURES[kind])
-        for lead in _leads(name, answers, entrants[0], cases[n], [hits[n] for _, hits in scored])
-    ]
-    deciding = [lead for lead in leads if lead.measure == leads[0].measure and lead.real]
-    places, scores = [], list(map(score, scored))
-    for at, (entrant, hits) in enumerate(scored):
-        units = Units(answers, hits[0], run)
-        rates = {m: units.rate(cases[n], hits[n][cases[n]]) for n, m in enumerate(MEASURES[kind])}
-        names = entrant.name, entrant.condition, str(entrant.run.folder)
-        beats, left_out = [lead.b for lead in deciding if lead.a == at], len(entrant.cases)
-        rank, (cost, tokens) = scores.index(scores[at]) + 1, _spending(entrant, keys)
-        places.append(Place(rank, *names, rates, beats, cost, tokens, left_out - len(keys)))
-    disputed = _disputed([(entrant, hits[0]) for entrant, hits in scored])
-    if isinstance(run, StoredRun):
-        data, setting = run.about.data, f"task {entrants[0].topic}"
-    else:
-        data = ", ".join(first_few(list(answers.worlds), 3))
-        setting = f"rollouts of {run.about.horizon} steps" if kind == "rollout" else "plans"
-    unsettled = [n for n in range(1, len(places)) if n not in places[0].beats]
-    rival, measure = min(unsettled, default=1), MEASURES[kind].index(leads[0].measure)
-    gains = scored[0][1][measure] - scored[rival][1][measure]
-    units, own = Units(answers, gains, run), cases[measure]
-    doubt = _doubt(units, rival, own, gains[own], pairs) if unsettled else None
-    rivals = {e.name for e in everyone if not answers.worlds.keys().isdisjoint(e.run.about.games)}
-    more = [keys[n] for n in disputed], verdict, sorted(rivals - {e.name for e in entrants})
-    return Ranking(kind, data, setting, len(keys), units.unit, places, leads, *more, doubt)
+def _differences(
+    contest: Contest, ranked: list[RunScores], measure: Measure
+) -> Iterator[PairedDifference]:
+    tested = []
+    for a, b in combinations(range(len(ranked)), 2):
+        paired = contest.paired(ranked[a], ranked[b], measure)
+        if found := paired.over_rows():
+            tested.append((a, b, paired.gained, paired.lost, found))
+    corrected = holm([found.p for *_, found in tested])
+    for (a, b, gained, lost, found), p in zip(tested, corrected, strict=True):
+        yield PairedDifference(
+            a, b, measure.name, gained, lost, found.value, found.low, found.high, found.p, p
+        )
 
 
-def _doubt(units: Units, rival: int, cases: Column, gains: Column, pairs: int) -> Doubt:
-    standing = units.standing(cases, gains, pairs)
+def _unconfirmed(paired: Paired, rival: int, pairs: int) -> UnconfirmedLead:
+    standing = paired.standing(pairs)
     assert standing
-    by_game = units.shift(cases, gains, by_game=True) if units.unit.name == "games" else None
-    real = by_game is not None and by_game.value > 0 and pairs * by_game.p < 2 * TAIL
-    return Doubt(rival, float(gains.mean()), standing, real)
+    by_game = paired.mean_over_games() if paired.clusters.unit.name == "games" else None
+    significant = by_game is not None and by_game.value > 0 and pairs * by_game.p < LEVEL
+    return UnconfirmedLead(rival, float(paired.gains.mean()), standing, significant)
 
 
-def _disputed(scored: Sequence[tuple[Entrant, Column]]) -> list[int]:
+def _disputed(contest: Contest, ranked: list[RunScores]) -> list[Key]:
     """Cases on which some pair differs. Pairs take turns, and those with a baseline come last."""
     contenders: list[list[int]] = []
     baselines: list[list[int]] = []
-    for (one, hits), (other, others) in combinations(scored, 2):
-        differ = np.flatnonzero(hits != others).tolist()
+    measure = contest.measures[0]
+    for one, other in combinations(ranked, 2):
+        differ = np.flatnonzero(contest.hits(one, measure) != contest.hits(other, measure)).tolist()
         drawn = random.Random(0).sample(differ, min(len(differ), MOST_DISPUTED))
-        baseline = {one.run.about.simulator, other.run.about.simulator} & {"copy", "oracle"}
-        (baselines if baseline else contenders).append(drawn)
-    return list(dict.fromkeys([*in_turn(contenders), *in_turn(baselines)]))[:MOST_DISPUTED]
-
-
-def _leads(
-    measure: str, answers: Answers, first: Entrant, cases: Column, hits: list[Column]
-) -> Iterator[Lead]:
-    found = []
-    for a, b in combinations(range(len(hits)), 2):
-        gains = hits[a] - hits[b]
-        if shift := Units(answers, gains, first.run).shift(cases, gains[cases]):
-            found.append(
-                (a, b, int((gains[cases] > 0).sum()), int((gains[cases] < 0).sum()), shift)
-            )
-    for (a, b, gained, lost, s), p in zip(found, holm([f[-1].p for f in found]), strict=True):
-        yield Lead(a, b, measure, gained, lost, s.value, s.low, s.high, s.p, p)
-
-
-def _spending(entrant: Entrant, keys: Sequence[Key]) -> tuple[float | None, int | None]:
-    """The dollars and tokens of the replies when they were bought, by this run or another."""
-    if isinstance(entrant.run, StoredRun):
-        total, scale = total_usage(p for key in keys for p in entrant.cases[key].purchases), 1.0
-    else:
-        prompted = "template" in (entrant.run.manifest.settings["model"] or ())
-        total = usage_of_replies(entrant.run.folder) if prompted else Usage()
-        scale = len(keys) / len(entrant.cases)
-    if total is None:
-        return None, None
-    tokens = round(scale * (total.input_tokens + total.output_tokens))
-    return None if total.cost is None else scale * total.cost, tokens
+        if {one.run.about.simulator, other.run.about.simulator} & {"copy", "oracle"}:
+            baselines.append(drawn)
+        else:
+            contenders.append(drawn)
+    positions = list(dict.fromkeys([*in_turn(contenders), *in_turn(baselines)]))
+    return [contest.keys[position] for position in positions[:MOST_DISPUTED]]

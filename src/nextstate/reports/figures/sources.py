@@ -6,11 +6,11 @@ from pathlib import Path
 
 from msgspec import Struct, structs
 
+from nextstate.evaluate.metrics import VERDICTS
 from nextstate.evaluate.one_step.records import Condition
-from nextstate.evaluate.one_step.stored import KIND, StoredRun
+from nextstate.evaluate.one_step.stored import KIND, StoredRun, judged_unlike
 from nextstate.evaluate.probe import KIND as PROBE
 from nextstate.evaluate.runs.folder import MANIFEST_FILE, Manifest, read_manifest
-from nextstate.reports.figures.versions import judged_unlike
 from nextstate.util.errors import NextstateError, unknown
 from nextstate.util.files import digest
 
@@ -28,6 +28,9 @@ class FoundRun(Struct, frozen=True):
     manifest: Manifest
     label: str
     anew: bool
+
+    def one_step(self) -> StoredRun:
+        return StoredRun(self.folder)
 
 
 class Selection(Struct, frozen=True):
@@ -98,10 +101,29 @@ def find_sources(folders: Sequence[Path]) -> list[FoundRun]:
     return [FoundRun(found[path], manifests[path], _label(path, manifests), anew) for path in found]
 
 
+def check_verdict(verdict: str) -> None:
+    if verdict not in VERDICTS:
+        raise unknown("verdict", verdict, VERDICTS)
+
+
+def check_runs(sources: Sequence[FoundRun], verdict: str, selection: Selection) -> None:
+    """Refuse a selection that fits no one-step run, and a verdict that a selected one lacks."""
+    check_verdict(verdict)
+    runs = [source.one_step() for source in sources if source.manifest.kind == KIND]
+    selection.check(condition for run in runs for condition in run.conditions)
+    metric = VERDICTS[verdict]
+    for run in runs:
+        if any(map(selection.allows, run.conditions)) and not run.has(metric):
+            raise NextstateError(
+                f"{run.folder} has no {verdict} verdict, which is only for states in the shape "
+                f"{' or '.join(metric.shapes)}. Leave out --verdict {verdict}."
+            )
+
+
 def _runs_under(folder: Path, levels: int) -> Iterator[Path]:
     if (folder / MANIFEST_FILE).is_file():
         yield folder
-        levels = read_manifest(folder).kind == PROBE  # Its twins are runs of their own.
+        levels = 1 if read_manifest(folder).kind == PROBE else 0  # A twin is a run of its own.
     if levels:
         for child in sorted(folder.iterdir()):
             if not child.name.startswith(".") and child.is_dir():

@@ -1,4 +1,4 @@
-"""A report's figures for print: accuracy, Figure 2, and the curves of rollouts and writing."""
+"""A report's figures for print: accuracy, changes, and the curves of rollouts and writing."""
 
 import io
 import textwrap
@@ -8,18 +8,27 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import matplotlib
+from matplotlib.axes import Axes
 from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure, SubFigure
 from matplotlib.patches import Patch
 
+from nextstate.reports.figures.clusters import intervals_across
+from nextstate.reports.figures.conditions import ConditionResult
+from nextstate.reports.figures.episodes import PlanResult, RolloutResult
 from nextstate.reports.figures.ranking import Ranking
-from nextstate.reports.figures.results import ConditionResult, Report
-from nextstate.reports.figures.units import intervals_of
+from nextstate.reports.figures.results import Report
+from nextstate.reports.figures.writings import WritingResult
 from nextstate.reports.tables import ranking as ranks
-from nextstate.reports.tables.details import BY_SIZE, FATES, Figure2, by_size, figures_2, subject
-from nextstate.reports.tables.episodes import PlanResult, RolloutResult
-from nextstate.reports.tables.headline import COMMONEST, answered, by_scope
-from nextstate.reports.tables.writings import WritingResult
+from nextstate.reports.tables.accuracy import MOST_COMMON, answered, by_scope
+from nextstate.reports.tables.details import (
+    BY_SIZE,
+    OUTCOMES,
+    ChangeChart,
+    by_size,
+    change_charts,
+    subject,
+)
 from nextstate.util.display.table import BASELINE, Share, one_line
 from nextstate.util.errors import NextstateError
 
@@ -84,16 +93,15 @@ def charts(report: Report, kind: str) -> bytes:
 
 def _charts(report: Report) -> Iterator[_Chart]:
     for ranking in report.rankings:
-        yield _Chart(
-            max(len(ranking.places) + 2, 9 * bool(ranking.axis()[0])), partial(_ranks, ranking)
-        )
-    for scope, results in by_scope(report):
-        yield _Chart(len(results) + 1, partial(_accuracy, scope, results, report.verdict))
-    for figure in figures_2(report):
-        yield _Chart(len(figure.properties) + 1, partial(_figure_2, figure))
+        lines = len(ranking.places) + 2
+        yield _Chart(max(lines, 9) if ranking.axis()[0] else lines, partial(_ranks, ranking))
+    for results in by_scope(report):
+        yield _Chart(len(results) + 1, partial(_accuracy, results, report.verdict))
+    for chart in change_charts(report):
+        yield _Chart(len(chart.properties) + 1, partial(_changes, chart))
     for result in answered(report):
-        if result.shapes and (sizes := by_size(result)):
-            yield _Chart(len(sizes) + 1, partial(_sizes, result))
+        if result.domain.charts_sizes and by_size(result):
+            yield _Chart(len(by_size(result)) + 1, partial(_sizes, result))
     for rollout in report.rollouts:
         if rollout.exact:
             yield _Chart(11, partial(_curves, rollout))
@@ -105,9 +113,9 @@ def _charts(report: Report) -> Iterator[_Chart]:
 
 def _ranks(ranking: Ranking, place: Figure | SubFigure) -> None:
     about = f"{ranks.finding(ranking)} With {ranking.unit.intervals}"
-    _title(place, f"Ranking on {ranks.about(ranking)}", about)
+    _title(place, f"Ranking on {ranks.about(ranking, in_words=True)}", about)
     measure, (axis, priced) = ranking.measures[0], ranking.axis()
-    bars, *against = place.subplots(1, 1 + bool(axis), squeeze=False)[0]
+    bars, *against = place.subplots(1, 2 if axis else 1, squeeze=False)[0]
     for line, each in enumerate(ranking.places):
         if share := each.rates[measure].over_rows:
             _bar(bars, line, share)
@@ -129,13 +137,11 @@ def _ranks(ranking: Ranking, place: Figure | SubFigure) -> None:
         axes.set(xlabel=axis, ylabel=f"{measure}, %", ylim=(0, 100))
 
 
-def _accuracy(
-    scope: str, results: Sequence[ConditionResult], verdict: str, place: Figure | SubFigure
-) -> None:
-    measure, about = "mean_over_games", f"Mean over games, verdict {verdict}"
-    if results[0].shapes:
-        measure, about = "over_rows", "Over rows"
-    _title(place, f"Accuracy on {scope}", f"{about}, with {results[0].intervals}")
+def _accuracy(results: Sequence[ConditionResult], verdict: str, place: Figure | SubFigure) -> None:
+    first = results[0]
+    measure = "mean_over_games" if first.strict.all.mean_over_games else "over_rows"
+    about = f"{measure.replace('_', ' ').capitalize()}{first.under(verdict)}"
+    _title(place, f"Accuracy on {first.scope}", f"{about}, with {first.unit.intervals}")
     panels = place.subplots(1, 2, sharey=True)
     keys = {}
     for axes, kind in zip(panels, ("dynamic", "static"), strict=True):
@@ -145,11 +151,11 @@ def _accuracy(
                 copy = getattr(getattr(result.copy[verdict], kind), measure).value
                 (keys[BASELINE],) = axes.plot(100 * copy, line, "kx", markersize=4, clip_on=False)
             if common := result.commonest and getattr(result.commonest.strict, kind).over_rows:
-                (keys[f"{COMMONEST} of the judged rows"],) = axes.plot(
+                (keys[f"{MOST_COMMON} of the judged rows"],) = axes.plot(
                     100 * common.value, line, "k+", markersize=5, clip_on=False
                 )
             if verdict == "paper" and kind in result.published:
-                (keys["GPT-4, published"],) = axes.plot(
+                (keys[result.domain.published_label],) = axes.plot(
                     100 * result.published[kind], line, "D", color=_COLOURS["wrong"], markersize=4
                 )
         axes.set(title=f"{kind} rows", xlim=(0, 100), xlabel="% right")
@@ -157,21 +163,21 @@ def _accuracy(
     place.legend(keys.values(), keys, loc="outside lower center", ncols=2)
 
 
-def _figure_2(figure: Figure2, place: Figure | SubFigure) -> None:
+def _changes(figure: ChangeChart, place: Figure | SubFigure) -> None:
     about = f"{figure.subject}. Changes due are counted beside each bar"
-    _title(place, figure.title, about + "; groups are model-labelled" * bool(figure.groups))
+    _title(place, figure.title, f"{about}; groups are model-labelled" if figure.groups else about)
     panels = place.subplots(1, len(figure.panels), sharey=True, squeeze=False)[0]
     names = figure.properties
     groups = list(map(figure.groups.get, names))
     for axes, (title, panel) in zip(panels, figure.panels.items(), strict=True):
         lines = [line for line, name in enumerate(names) if name in panel]
-        fates = [panel[names[line]] for line in lines]
+        counts = [panel[names[line]] for line in lines]
         left = [0.0] * len(lines)
-        for fate, colour in _COLOURS.items():
-            shares = [100 * getattr(each, fate) / each.due for each in fates]
+        for outcome, colour in _COLOURS.items():
+            shares = [100 * getattr(each, outcome) / each.due for each in counts]
             axes.barh(lines, shares, 0.75, left, color=colour)
             left = [start + share for start, share in zip(left, shares, strict=True)]
-        for line, each in zip(lines, fates, strict=True):
+        for line, each in zip(lines, counts, strict=True):
             axes.text(102, line, f"{each.due:,}", va="center", fontsize=6.5, in_layout=False)
         for line in range(1, len(names)):
             if groups[line] != groups[line - 1]:
@@ -181,12 +187,12 @@ def _figure_2(figure: Figure2, place: Figure | SubFigure) -> None:
     for group in dict.fromkeys(figure.groups.values()):
         panels[-1].text(118, groups.index(group), group, va="center", style="italic")
     _name_lines(panels[0], list(map(_short, names)))
-    keys = [Patch(color=_COLOURS[fate], label=words) for fate, words in FATES.items()]
+    keys = [Patch(color=_COLOURS[outcome], label=words) for outcome, words in OUTCOMES.items()]
     place.legend(handles=keys, loc="outside lower center", ncols=len(keys))
 
 
 def _sizes(result: ConditionResult, place: Figure | SubFigure) -> None:
-    _title(place, BY_SIZE, f"{subject(result)}. Over rows, with {result.intervals}")
+    _title(place, BY_SIZE, f"{subject(result)}. Over rows, with {result.unit.intervals}")
     axes, sizes = place.subplots(), by_size(result)
     for line, (_, rate) in enumerate(sizes):
         if rate.over_rows:
@@ -199,8 +205,8 @@ def _curves(rollout: RolloutResult, place: Figure | SubFigure) -> None:
     summary = rollout.summary
     about = f"Over {summary.episodes:,} {rollout.counted}, with {rollout.intervals}"
     _title(place, f"Rollouts of {rollout.simulator}", about)
-    in_log = summary.run.setting == "log"
-    exact, drift, *having = panels = place.subplots(1, 2 + in_log)
+    panels = place.subplots(1, 3 if summary.uneven else 2)
+    exact, drift, *having = panels
     steps = range(len(rollout.exact) + 1)
     for axes in having:
         axes.plot(steps, [summary.episodes, *summary.episodes_by_step], color="0.4")
@@ -214,16 +220,14 @@ def _curves(rollout: RolloutResult, place: Figure | SubFigure) -> None:
     exact.set(xlabel="steps", ylabel="% of episodes still exactly right", ylim=(-2, 102))
     exact.legend()
     drift.plot(steps, [0, *summary.drift_by_step], color=_COLOURS["wrong"])
-    drift.set(
-        xlabel="steps", ylabel=f"wrong {summary.run.parts}, mean over episodes", ylim=(0, None)
-    )
+    drift.set(xlabel="steps", ylabel="wrong values, mean over episodes", ylim=(0, None))
     for axes in panels:
         axes.locator_params(axis="x", integer=True)
 
 
 def _plans(plans: Sequence[PlanResult], place: Figure | SubFigure) -> None:
-    noun = "game" if all(plan.summary.run.setting == "games" for plan in plans) else "world"
-    _title(place, f"Plans that win the real {noun}", f"Over episodes, with {intervals_of(plans)}")
+    intervals = intervals_across(plan.unit for plan in plans)
+    _title(place, "Plans that win in the real world", f"Over episodes, with {intervals}")
     axes = place.subplots()
     for line, plan in enumerate(plans):
         if plan.won.over_rows:
@@ -247,13 +251,13 @@ def _rounds(writing: WritingResult, place: Figure | SubFigure) -> None:
     panels[0].legend()
 
 
-def _bar(axes: Any, line: int, share: Share) -> None:
+def _bar(axes: Axes, line: int, share: Share) -> None:
     reach = [[100 * (share.value - share.low)], [100 * (share.high - share.value)]]
     whisker = {"linewidth": 0.8, "capsize": 2}
     axes.barh(line, 100 * share.value, 0.7, xerr=reach, color=_COLOURS["right"], error_kw=whisker)
 
 
-def _name_lines(axes: Any, names: Sequence[str]) -> None:
+def _name_lines(axes: Axes, names: Sequence[str]) -> None:
     axes.set_yticks(range(len(names)), names)
     axes.set_ylim(len(names) - 0.4, -0.6)
 

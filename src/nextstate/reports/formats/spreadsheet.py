@@ -3,18 +3,18 @@
 import csv
 import io
 from collections.abc import Iterator
-from itertools import chain
-from typing import Any
 
 from msgspec import structs
 
 from nextstate.models.base import Usage
+from nextstate.reports.figures.conditions import ConditionResult
+from nextstate.reports.figures.episodes import RolloutResult
 from nextstate.reports.figures.ranking import Ranking
-from nextstate.reports.figures.results import ConditionResult, Report
+from nextstate.reports.figures.results import Report
 from nextstate.reports.statistics.intervals import Rate
 from nextstate.reports.tables import ranking as ranks
-from nextstate.reports.tables.details import FATES
-from nextstate.reports.tables.episodes import RolloutResult
+from nextstate.reports.tables.details import OUTCOMES
+from nextstate.reports.tables.headline import NO_PREDICTION
 from nextstate.util.display.table import Share, one_line
 
 COLUMNS = (
@@ -23,7 +23,7 @@ COLUMNS = (
     "mean_over_games", "mean_over_games_low", "mean_over_games_high", "value", "unit", "units",
 )  # fmt: skip
 
-_Line = dict[str, Any]
+_Line = dict[str, object]
 
 
 def spreadsheet(report: Report) -> str:
@@ -36,7 +36,7 @@ def spreadsheet(report: Report) -> str:
     return text.getvalue()
 
 
-def _inert(value: Any) -> Any:
+def _inert(value: object) -> object:
     """Text that no spreadsheet takes for a formula, even one that splits lines at semicolons."""
     if not isinstance(value, str):
         return value
@@ -51,7 +51,7 @@ def _lines(report: Report) -> Iterator[_Line]:
     for result in report.conditions:
         about = {key: getattr(result, key) for key in COLUMNS[1:7]}
         about["unit"] = result.unit.name
-        yield from (about | line for line in chain(_totals(result), _of_log(result)))
+        yield from (about | line for line in _totals(result))
         if result.breakdown:
             yield from (about | line for line in _details(result, report.verdict))
     for rollout in report.rollouts:
@@ -70,11 +70,8 @@ def _lines(report: Report) -> Iterator[_Line]:
             about |= {"item": twin.twin, "rows": "dynamic"}
             yield _rate(twin.dynamic, **about, measure="right")
             if twin.drop:
-                yield (
-                    about
-                    | {"measure": "drop"}
-                    | _share("over_rows", Share(*structs.astuple(twin.drop)))
-                )
+                drop = Share(twin.drop.value, twin.drop.low, twin.drop.high)
+                yield about | {"measure": "drop"} | _share("over_rows", drop)
             if twin.original_laws:
                 yield _rate(twin.original_laws, **about, measure="original_laws")
     for writing in report.writings:
@@ -108,34 +105,22 @@ def _ranks(ranking: Ranking) -> Iterator[_Line]:
 
 
 def _totals(result: ConditionResult) -> Iterator[_Line]:
-    for verdict in result.copy:
-        for table, accuracy in (
-            ("accuracy", result.accuracy(verdict)),
-            ("copy", result.copy[verdict]),
-        ):
-            for rows, rate in structs.asdict(accuracy).items():
-                yield _rate(rate, table=table, verdict=verdict, rows=rows, measure="right")
+    for series, metric, kind, value in result.measurements():
+        about = {"table": series, "rows": kind, "measure": metric.name}
+        if isinstance(value, Rate):
+            yield _rate(value, **about) | {"verdict": metric.name, "measure": "right"}
+        elif isinstance(value, Share):
+            yield about | _share("over_rows", value)
+        else:
+            yield about | {"value": value}
     for rows, share in result.published.items():
         about = {"table": "published", "verdict": "paper", "rows": rows, "item": "GPT-4"}
         yield about | {"measure": "right", "mean_over_games": share}
-    crashed = ["crashed"] * bool(result.crashed)
-    for outcome in ("unreadable", "refused", "cut_off", "too_long", *crashed, "failed"):
+    for outcome in NO_PREDICTION:
         count = getattr(result, outcome)
-        yield {"table": "no_prediction", "measure": outcome, "n": result.rows, "count": count}
+        if count or outcome != "crashed":
+            yield {"table": "no_prediction", "measure": outcome, "n": result.rows, "count": count}
     yield from _usage("usage", result.usage, "")
-
-
-def _of_log(result: ConditionResult) -> Iterator[_Line]:
-    common = result.commonest
-    for rows, rate in structs.asdict(common.strict).items() if common else ():
-        yield _rate(rate, table="commonest", verdict="strict", rows=rows, measure="right")
-    for table, found in (
-        ("accuracy", result.word_f1),
-        ("copy", result.copy_word_f1),
-        ("commonest", common and common.word_f1),
-    ):
-        for rows, share in structs.asdict(found).items() if found else ():
-            yield {"table": table, "rows": rows, "measure": "word_f1"} | _share("over_rows", share)
     if top := result.ceiling:
         for rows, measure, n, count in (
             ("all", "conflicting", top.rows, top.conflicting),
@@ -157,12 +142,12 @@ def _details(result: ConditionResult, verdict: str) -> Iterator[_Line]:
                     rate, table=table, verdict=verdict, rows=rows, item=item, measure="right", **own
                 )
     for table in ("properties", "groups", "other_changes"):
-        for item, fates in getattr(found, table).items():
+        for item, counts in getattr(found, table).items():
             about = {"table": table, "verdict": "strict", "item": item}
-            yield _rate(fates.errors, **about, measure="errors")
-            for fate in FATES:
-                n, count = fates.due, getattr(fates, fate)
-                yield about | {"measure": fate, "n": n, "count": count, "over_rows": count / n}
+            yield _rate(counts.errors, **about, measure="errors")
+            for outcome in OUTCOMES:
+                n, count = counts.due, getattr(counts, outcome)
+                yield about | {"measure": outcome, "n": n, "count": count, "over_rows": count / n}
     for rows, rate in structs.asdict(found.undue_rows).items():
         yield _rate(rate, table="undue_rows", verdict="strict", rows=rows, measure="undue")
     for each in found.mistakes:

@@ -10,13 +10,13 @@ import jinja2
 import msgspec
 
 from nextstate.evaluate.episodes.stored import StoredEpisodes
-from nextstate.reports.figures.ranking import Ranking
-from nextstate.reports.figures.replies import in_text
-from nextstate.reports.figures.results import ConditionResult, Report, check_verdict, gather, rank
-from nextstate.reports.figures.sources import Selection, find_sources
-from nextstate.reports.page.browser import Packer
+from nextstate.reports.figures.conditions import ConditionResult
+from nextstate.reports.figures.ranking import Ranking, rank_sources
+from nextstate.reports.figures.results import Report, gather
+from nextstate.reports.figures.sources import Selection, check_runs, find_sources
 from nextstate.reports.page.links import Names, answers_link, links
-from nextstate.reports.tables import details, episodes, headline, ranking
+from nextstate.reports.page.packer import Packer
+from nextstate.reports.tables import accuracy, details, episodes, headline, ranking
 from nextstate.reports.tables.outline import opening
 from nextstate.util.display import table
 from nextstate.util.display.table import Share
@@ -30,8 +30,10 @@ def page(
     folders: Sequence[Path], verdict: str, selection: Selection, ranked: list[Ranking] | None
 ) -> tuple[Report, str]:
     """The figures of some runs, and their page."""
-    check_verdict(verdict)
-    ranked = rank(find_sources(folders), verdict, selection) if ranked is None else ranked
+    if ranked is None:
+        sources = find_sources(folders)
+        check_runs(sources, verdict, selection)
+        ranked = rank_sources(sources, verdict, selection)
     packer = Packer(ranked)
     report = gather(folders, verdict, selection, listener=packer.add, ranked=ranked)
     rollouts = [StoredEpisodes(Path(result.folder)).episodes() for result in report.rollouts]
@@ -41,7 +43,7 @@ def page(
     names = Names(report)
     blobs = packer.finish(report, names)
     script = "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
-    text = _template(names).render(
+    text = _template(report, names).render(
         report=report,
         names=names,
         simulators=list(dict.fromkeys(run.simulator for run in report.runs)),
@@ -53,7 +55,7 @@ def page(
             for n, each in enumerate(ranked)
             if each.kind == "run" and each.disputed
         },
-        figures=list(details.figures_2(report)),
+        figures=list(details.change_charts(report)),
         prompts=packer.prompts,
         rollouts=rollouts,
         plans=plans,
@@ -71,7 +73,7 @@ def page(
 def _conditions(report: Report) -> list[tuple[int, ConditionResult]]:
     """Each with its position. The page opens on the first, which should have mistakes to show."""
     ordered = sorted(
-        headline.answered(report),
+        accuracy.answered(report),
         key=lambda r: (r.simulator in ("copy", "oracle"), r.strict.all.count == r.strict.all.n),
     )
     return [(report.conditions.index(result), result) for result in ordered]
@@ -79,14 +81,16 @@ def _conditions(report: Report) -> list[tuple[int, ConditionResult]]:
 
 def _filter_words(report: Report) -> dict[str, str]:
     """What each filter of the answers chooses. There are no parts to choose in text."""
-    results = headline.answered(report)
+    results = accuracy.answered(report)
     parts = (r.breakdown.part.split(" or ") for r in results if r.breakdown)
     found = {
-        "game": ["world" if result.shapes else "game" for result in results],
-        "verb": ["action" if result.shapes else "verb" for result in results],
+        "game": [result.domain.world_noun for result in results],
+        "verb": [result.domain.action_noun for result in results],
         "key": [word for words in parts for word in words if word],
     }
-    if not found["key"] and not all(in_text(s) for r in results for s in r.shapes.values()):
+    if not found["key"] and any(
+        (r.breakdown and r.breakdown.by_changes) or r.task == "score" for r in results
+    ):
         found["key"] = ["change"]
     return {name: " or ".join(sorted(set(words))) for name, words in found.items()}
 
@@ -95,7 +99,7 @@ def _asset(name: str) -> str:
     return (resources.files(__package__) / "web" / name).read_text("utf-8")
 
 
-def _template(names: Names) -> jinja2.Template:
+def _template(report: Report, names: Names) -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.FunctionLoader(_asset),
         autoescape=True,
@@ -112,7 +116,8 @@ def _template(names: Names) -> jinja2.Template:
         "points": _points,
         "steps": _steps,
         "stairs": _stairs,
-        "references": (table.BASELINE, headline.COMMONEST, headline.GPT_4),
+        "references": {table.BASELINE, accuracy.MOST_COMMON}
+        | {result.domain.published_label for result in report.conditions if result.comparable},
     }
     environment.tests["estimate"] = lambda cell: isinstance(cell, Share)
     environment.filters |= {
@@ -135,15 +140,13 @@ def _points(ranked: Ranking) -> list[tuple[float, float, str, str]]:
     """Accuracy against cost, from 0 to 1. Simulators that would cover each other share a point."""
     priced, measure = ranked.axis()[1], ranked.measures[0]
     top = max(x for _, x in priced)
-    spots = [(x / top, (r := p.rates[measure]).count / r.n, p) for p, x in priced]
-    return [
-        (
-            *own[0][:2],
-            ", ".join(ranking.rank_of(ranked, p) for *_, p in own),
-            ", ".join(p.simulator for *_, p in own),
-        )
-        for own in grouped(spots, lambda spot: (round(40 * spot[0]), round(30 * spot[1]))).values()
-    ]
+    spots = [(x / top, p.rates[measure].count / p.rates[measure].n, p) for p, x in priced]
+    points = []
+    for close in grouped(spots, lambda spot: (round(40 * spot[0]), round(30 * spot[1]))).values():
+        x, y, _ = close[0]
+        ranks = ", ".join(ranking.rank_of(ranked, place) for *_, place in close)
+        points.append((x, y, ranks, ", ".join(place.simulator for *_, place in close)))
+    return points
 
 
 def _steps(values: Iterable[float | None], horizon: int, top: float = 1.0) -> list[str]:

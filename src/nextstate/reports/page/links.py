@@ -4,8 +4,9 @@ from pathlib import Path
 from urllib.parse import urlencode
 
 from nextstate.evaluate.episodes.records import Plan, Rollout
-from nextstate.reports.figures.ranking import Place, Ranking
-from nextstate.reports.figures.results import ConditionResult, Report
+from nextstate.reports.figures.conditions import ConditionResult
+from nextstate.reports.figures.ranking import Rank, Ranking
+from nextstate.reports.figures.results import Report
 from nextstate.util.display.table import Table
 from nextstate.util.files import digest
 
@@ -39,7 +40,7 @@ class Names:
     def run(self, folder: str) -> str:
         return "~".join(self._runs[Path(folder).resolve()])
 
-    def condition(self, result: ConditionResult | Place) -> str:
+    def condition(self, result: ConditionResult | Rank) -> str:
         name, folder = self._runs[Path(result.folder).resolve()]
         return f"{name}.{result.condition}~{folder}"
 

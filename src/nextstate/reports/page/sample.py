@@ -2,7 +2,7 @@
 
 import heapq
 import random
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Sequence
 
 from nextstate.evaluate.one_step.records import Record
 
@@ -17,27 +17,28 @@ class AnswerSample:
     """A seeded sample, the `wanted` answers, and the first mistake of each name."""
 
     def __init__(self) -> None:
-        self.seen = 0
-        self._lot = random.Random(0).random
+        self._seen = 0
+        self._random = random.Random(0).random
         self._examples: list[tuple[int, Record]] = []
         self._wanted: list[tuple[int, int, Record]] = []
         self._covered: set[Hashable] = set()
         self._heaps: tuple[list[tuple[float, int, Record]], ...] = [], []
 
-    def add(self, record: Record, names: Iterable[Hashable], wanted: int | None) -> None:
+    def add(self, record: Record, names: Sequence[Hashable], wanted: int | None) -> None:
         """`names` are what a wrong answer is an example of. The lowest `wanted` come first."""
-        self.seen += 1
-        room = not record.strict and len(self._examples) < MOST_EXAMPLES
-        if room and (new := set(names) - self._covered):
-            self._covered |= new
-            self._examples.append((self.seen, record))
+        self._seen += 1
+        has_room = not record.strict and len(self._examples) < MOST_EXAMPLES
+        if has_room and not self._covered.issuperset(names):
+            self._covered.update(names)
+            self._examples.append((self._seen, record))
             return
         if wanted is not None:
-            self._wanted.append((wanted, self.seen, record))
+            self._wanted.append((wanted, self._seen, record))
             return
-        heap, lot = self._heaps[record.strict], self._lot() * (_FAVOUR if record.strict else 1)
+        heap = self._heaps[record.strict]
+        draw = self._random() * (_FAVOUR if record.strict else 1)
         push = heapq.heappush if len(heap) < MOST_OF_A_KIND else heapq.heappushpop
-        push(heap, (-lot, self.seen, record))
+        push(heap, (-draw, self._seen, record))
 
     def by_priority(self) -> list[tuple[int, Record]]:
         """Each answer after its place in the run. Past the chosen ones, the order is random."""

@@ -9,7 +9,7 @@ from msgspec import UNSET, structs
 from nextstate.core.differences import as_errors, contrasted, lost_and_gained, shown
 from nextstate.core.excerpts import ON_A_PAGE, abridged, contrast, distinguish, look_alike
 from nextstate.core.formats.objects.state import Object
-from nextstate.reports.figures.changes import CREATED, STEP_KEYS, Change, Fate
+from nextstate.reports.figures.changes import CREATED, STEP_KEYS, Change, ChangeOutcome
 from nextstate.util.generic import first_few
 
 MAX_LINES = 100
@@ -24,16 +24,16 @@ class Line(NamedTuple):
 
     name: str
     key: str
-    fate: Fate
+    outcome: ChangeOutcome
     true: str
     predicted: str
 
 
 def lines(changes: Sequence[Change]) -> tuple[list[Line], str]:
     """The wrong ones first, and what is to be said of any for which there is no room."""
-    ordered = sorted(changes, key=lambda change: change.fate == "right")
+    ordered = sorted(changes, key=lambda change: change.outcome == "right")
     kept, rest = ordered[:MAX_LINES], ordered[MAX_LINES:]
-    if any(change.fate != "right" for change in kept):
+    if any(change.outcome != "right" for change in kept):
         names = distinguish([change.name for change in kept], ON_A_PAGE)
         keys = distinguish([_key(change) for change in kept], ON_A_PAGE)
     else:
@@ -46,8 +46,8 @@ def lines(changes: Sequence[Change]) -> tuple[list[Line], str]:
         if value := unmatched.get(id(change)):
             true, predicted = (true, value) if change.true is UNSET else (value, predicted)
         labels = (name, key) if key else ("", name)
-        found.append(Line(*labels, change.fate, true, predicted))
-    wrong = sum(change.fate != "right" for change in rest)
+        found.append(Line(*labels, change.outcome, true, predicted))
+    wrong = sum(change.outcome != "right" for change in rest)
     return found, f"and {len(rest):,} more, of which {wrong:,} are wrong" if rest else ""
 
 
@@ -69,15 +69,17 @@ def _unmatched(changes: Sequence[Change]) -> dict[int, str]:
     """New values that are missing, and those that came unasked, which may be nearly the same."""
     values = {}
     for change in changes:
-        if change.kind == "value" and change.fate == "unaltered" and change.before is UNSET:
+        if change.kind == "value" and change.outcome == "unaltered" and change.before is UNSET:
             values[id(change)] = "absent →", shown(change.true)
-        elif change.kind == "value" and change.fate in ("wrong", "undue") and change.true is UNSET:
+        elif (
+            change.kind == "value" and change.outcome in ("wrong", "undue") and change.true is UNSET
+        ):
             values[id(change)] = _leaving(change.before), shown(change.predicted)
     texts = distinguish([text for _, text in values.values()], ON_A_PAGE)
     return {key: f"{values[key][0]} {text}" for key, text in zip(values, texts, strict=True)}
 
 
-def _leaving(before: Any) -> str:
+def _leaving(before: object) -> str:
     """What comes before a new value: the old one, if that is short."""
     text = shown(before)
     return f"{abridged(text)} →" if len(text) <= ON_A_PAGE.short else "becomes"
@@ -86,18 +88,18 @@ def _leaving(before: Any) -> str:
 def _in_words(change: Change) -> tuple[str, str]:
     """The true change and the predicted one."""
     if change.kind == "progress" and change.key in STEP_KEYS:  # Each step has its own.
-        readable = change.fate != "unreadable"
+        readable = change.outcome != "unreadable"
         return shown(change.true), shown(change.predicted) if readable else "no prediction"
-    if change.fate == "undue":
+    if change.outcome == "undue":
         return "no change", _move(change, change.predicted)
-    if change.fate in _NO_CHANGE:
-        return _move(change, change.true), _NO_CHANGE[change.fate]
+    if change.outcome in _NO_CHANGE:
+        return _move(change, change.true), _NO_CHANGE[change.outcome]
     if change.within:
         errors = as_errors(change.within[:_MOST_WITHIN], _CLOSELY)
         if rest := change.within[_MOST_WITHIN:]:
             errors.append(f"and {len(rest):,} more")
         return _move(change, change.true), "\n".join(errors)
-    if change.fate == "wrong" and change.true is not UNSET and change.predicted is not UNSET:
+    if change.outcome == "wrong" and change.true is not UNSET and change.predicted is not UNSET:
         return _side_by_side(change)
     return _move(change, change.true), _move(change, change.predicted)
 
@@ -111,7 +113,7 @@ def _move(change: Change, after: Any) -> str:
         verb = "created" if change.key == CREATED else "kept, as"
         return f"{verb} {abridged(shown(_described(after)), ON_A_PAGE)}"
     if change.kind == "contains" and after is not UNSET:
-        return "\n".join(first_few(distinguish(_traffic(change.before, after), ON_A_PAGE)))
+        return "\n".join(first_few(distinguish(_moves(change.before, after), ON_A_PAGE)))
     return " → ".join(contrasted(change.before, after, ON_A_PAGE))
 
 
@@ -130,8 +132,8 @@ def _side_by_side(change: Change) -> tuple[str, str]:
 
 def _contents(change: Change) -> tuple[str, str]:
     """What goes into a container and out of it, with what only one side has first."""
-    true = Counter(_traffic(change.before, change.true))
-    predicted = Counter(_traffic(change.before, change.predicted))
+    true = Counter(_moves(change.before, change.true))
+    predicted = Counter(_moves(change.before, change.predicted))
     names = list(true | predicted)
     words = dict(zip(names, distinguish(names, ON_A_PAGE), strict=True))
 
@@ -143,11 +145,11 @@ def _contents(change: Change) -> tuple[str, str]:
     return side(true), side(predicted)
 
 
-def _traffic(before: list[str], after: list[str]) -> list[str]:
+def _moves(before: list[str], after: list[str]) -> list[str]:
     lost, gained = lost_and_gained(before, after)
     return [*(f"+ {name}" for name in gained), *(f"\N{MINUS SIGN} {name}" for name in lost)]
 
 
-def _described(item: Object) -> dict[str, Any]:
+def _described(item: Object) -> dict[str, object]:
     parts = {"name": item.name, "type": item.type, "properties": item.properties}
-    return parts | {"contains": sorted(item.contains)}
+    return {**parts, "contains": sorted(item.contains)}

@@ -1,10 +1,10 @@
-"""Rates with 95% intervals in which the game or the episode, not the row, is the unit of chance."""
+"""Rates with 95% intervals that take the game or the episode, not the row, as independent."""
 
 from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
-from nextstate.reports.statistics.clusters import TAIL, Sample, tallied
+from nextstate.reports.statistics.gaffke import TAIL, Sample, tallied
 from nextstate.util.display.table import Share
 
 Counts = tuple[int, int]

@@ -1,4 +1,4 @@
-"""Whether a difference between two simulators is real, from clusters of cases that both answered.
+"""Whether a difference between two simulators is significant, on cases that both answered.
 
 A case's difference is -1, 0 or 1, and the clusters' differences may be skewed.
 A test that takes them as symmetric, as swapping signs does, finds differences in skew alone.
@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
-from nextstate.reports.statistics.clusters import TAIL, Sample, tallied
+from nextstate.reports.statistics.gaffke import LEVEL, TAIL, Sample, tallied
 
 FEWEST_CLUSTERS = 6
 """With fewer, no outcome is rarer than 1 in 20."""
@@ -26,7 +26,7 @@ _MOST_FORECAST = 1000
 """No forecast is made of more than so many times the clusters at hand."""
 
 
-class Shift(Struct, frozen=True):
+class MeanDifference(Struct, frozen=True):
     """A difference of shares, with its 95% interval, which leaves out 0 just if p is below 0.05."""
 
     value: float
@@ -49,8 +49,8 @@ class Standing(Struct, frozen=True):
 
 
 def standing(counts: Sequence[tuple[int, float]], reversal: float, pairs: int = 1) -> Standing:
-    """From the same counts as `shift`. The test is to pass the correction for so many `pairs`."""
-    sample, level = paired_sample(counts, reversal), 2 * TAIL / pairs
+    """From the same counts as `mean_difference`. The test is corrected for so many `pairs`."""
+    sample, level = paired_sample(counts, reversal), LEVEL / pairs
     gains, losses = sum(net > 0 for _, net in counts), sum(net < 0 for _, net in counts)
     ahead, behind = (gains, losses) if sample.mean >= 0 else (losses, gains)
     needed = None
@@ -61,13 +61,15 @@ def standing(counts: Sequence[tuple[int, float]], reversal: float, pairs: int = 
     return Standing(len(counts), ahead, behind, needed)
 
 
-def shift(counts: Iterable[tuple[int, float]], reversal: float = GAME_REVERSAL) -> Shift:
+def mean_difference(
+    counts: Iterable[tuple[int, float]], reversal: float = GAME_REVERSAL
+) -> MeanDifference:
     """From each cluster's (cases, cases gained less cases lost).
 
     For clusters to count alike, give each as (1, its difference of shares).
     """
     sample = paired_sample(counts, reversal)
-    return Shift(sample.mean, *sample.interval(), sample.p(0))
+    return MeanDifference(sample.mean, *sample.interval(), sample.p(0))
 
 
 def paired_sample(counts: Iterable[tuple[int, float]], reversal: float = GAME_REVERSAL) -> Sample:

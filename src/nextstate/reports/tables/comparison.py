@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator
 
-from nextstate.reports.figures.compare import Comparison, Contrast, Pair
-from nextstate.reports.figures.units import Unit
-from nextstate.reports.statistics.clusters import TAIL
-from nextstate.reports.statistics.paired import FEWEST_CLUSTERS, Shift
+from nextstate.evaluate.one_step.records import condition_in_words
+from nextstate.evaluate.one_step.summary import ROW_KINDS_EXPLAINED
+from nextstate.reports.figures.clusters import Unit
+from nextstate.reports.figures.compare import Comparison
+from nextstate.reports.figures.pairs import Contrast, Pair
+from nextstate.reports.statistics.gaffke import LEVEL
+from nextstate.reports.statistics.paired import FEWEST_CLUSTERS, MeanDifference
 from nextstate.reports.tables import ranking
 from nextstate.util.display.table import Block, Cell, Heading, Table
-from nextstate.util.generic import clipped
-
-_ODD = "right under strict, but not under paper"
+from nextstate.util.generic import clipped, grouped, in_turn
 
 
 def comparison_outline(comparison: Comparison, flips: int) -> Iterator[Block]:
@@ -21,7 +22,8 @@ def comparison_outline(comparison: Comparison, flips: int) -> Iterator[Block]:
         ranked = [each for each in ranked if each.kind != "run"]
         yield from _pairs(comparison, flips)
     yield from ranking.tables(ranked)
-    yield from ranking.caveats(ranked) + comparison.notes
+    yield from dict.fromkeys(filter(None, (each.unit.caveat() for each in ranked)))
+    yield from comparison.notes
 
 
 def _pairs(comparison: Comparison, flips: int) -> Iterator[Block]:
@@ -29,7 +31,8 @@ def _pairs(comparison: Comparison, flips: int) -> Iterator[Block]:
         if len(comparison.pairs) > 1:
             yield Heading(" and ".join(dict.fromkeys((pair.a.condition, pair.b.condition))))
         for name, side in ("A", pair.a), ("B", pair.b):
-            yield f"{name}: {side.simulator}, {side.condition}, in {side.folder}"
+            condition = condition_in_words(side.condition)
+            yield f"{name}: {side.simulator} ({condition}), in {side.folder}"
         yield from _left_out(pair)
         if not pair.rows:
             continue
@@ -37,12 +40,13 @@ def _pairs(comparison: Comparison, flips: int) -> Iterator[Block]:
         yield ""
         yield _figures(pair, kinds, comparison.verdict)
         if pair.flipped and flips:
-            yield _flips(pair, flips)
-        yield from filter(None, [pair.unit.caveat()])
+            yield _flips(pair, flips, comparison.verdict)
+        if caveat := pair.unit.caveat():
+            yield caveat
         yield from (_finding(kind, contrast, pair.unit) for kind, contrast in kinds.items())
     if len(comparison.pairs) > 1:
         yield ""
-        yield "Each p stands alone. Among many pairs, expect 1 in 20 to fall below 0.05 by chance."
+        yield "No p is corrected for the number of pairs: 1 in 20 falls below 0.05 by chance."
 
 
 def _left_out(pair: Pair) -> Iterator[str]:
@@ -57,79 +61,68 @@ def _left_out(pair: Pair) -> Iterator[str]:
 
 def _figures(pair: Pair, kinds: dict[str, Contrast], verdict: str) -> Table:
     rows: list[list[Cell]] = []
-    games = any(contrast.mean_over_games for contrast in kinds.values())
     for kind, contrast in kinds.items():
-        for measure in (
-            ("over_rows", "mean_over_games") if games and contrast.games > 1 else ("over_rows",)
-        ):
-            shares = (getattr(rate, measure).value for rate in (contrast.a, contrast.b))
-            rows.append(
-                [
-                    kind,
-                    measure.replace("_", " "),
-                    *shares,
-                    *ranking.shift_cells(getattr(contrast, measure)),
-                ]
-            )
+        for average in "over_rows", "mean_over_games":
+            found = getattr(contrast, average)
+            if found and (average == "over_rows" or contrast.games > 1):
+                shares = (getattr(rate, average).value for rate in (contrast.a, contrast.b))
+                cells = ranking.difference_cells(found, found.p)
+                rows.append([kind, average.replace("_", " "), *shares, *cells])
+    unit = pair.unit
+    under = f", verdict {verdict}" if any(c.mean_over_games for c in kinds.values()) else ""
     caption = (
-        f"% right{f', verdict {verdict}' * games}. The interval and the test are across "
-        f"{pair.unit.in_words(counted=True)}, and allow for rare ones that go wholly the other way."
+        f"% right{under}. {ROW_KINDS_EXPLAINED} Rows of one {unit.singular} tend to be "
+        "right or wrong together, so the interval and p rest on the "
+        f"{unit.in_words(counted=True)}, not on the number of rows. {ranking.P_EXPLAINED}"
     )
-    header = ("rows", "measure", "A", "B", "B - A", "95% interval", "p")
+    header = ("kind", "average", "A", "B", "B - A", "95% interval", "p")
     return Table("compare", f"Rows that both answered: {pair.rows:,}", caption, header, rows, 2)
 
 
 def _finding(kind: str, contrast: Contrast, unit: Unit) -> str:
-    start = f"{kind.capitalize()} rows ({contrast.n:,}): "
-    if not (contrast.gained or contrast.lost):
-        return f"{start}none flipped."
-    start += f"B gains {contrast.gained:,} and loses {contrast.lost:,}. "
-    said, found, standing = start + _test(contrast, unit), contrast.over_rows, contrast.standing
-    assert found
-    assert standing
-    if found.p < 2 * TAIL or not found.value:
-        return said
-    leader, where = "B" if found.value > 0 else "A", ranking.ahead_in(standing, unit)
-    return f"{said} {leader} leads, and {where}. {ranking.to_settle(standing, unit)}"
-
-
-def _test(contrast: Contrast, unit: Unit) -> str:
+    start = f"{kind.capitalize()} rows ({contrast.n:,}):"
+    found, standing = contrast.over_rows, contrast.standing
+    if not (found and standing and (contrast.gained or contrast.lost)):
+        return f"{start} A and B get the same ones right."
+    said = [f"{start} {contrast.gained:,} right only in B, and {contrast.lost:,} only in A."]
     if contrast.a.units < FEWEST_CLUSTERS:
-        return f"Too few {unit.name} to tell."
-    if contrast.mean_over_games is None:
-        return f"Across {unit.name}, {_reading(contrast.over_rows)}."
-    rows, games = _reading(contrast.over_rows), _reading(contrast.mean_over_games)
-    if rows == games:
-        return f"Over rows and over games, {rows}."
-    return f"Over rows, {rows}. As a mean over games, {games}."
+        said.append(f"Too few {unit.name} to tell.")
+    elif contrast.mean_over_games and _reading(contrast.mean_over_games) != _reading(found):
+        said.append(f"Over rows, {_reading(found)}.")
+        said.append(f"As a mean over games, {_reading(contrast.mean_over_games)}.")
+    else:
+        said.append(f"{_reading(found)[0].upper()}{_reading(found)[1:]}.")
+    if found.value and found.p >= LEVEL:
+        said.append(f"{_leader(found)} leads, and {ranking.ahead_in(standing, unit)}.")
+        said.append(ranking.to_confirm(standing, unit))
+    return " ".join(said)
 
 
-def _reading(found: Shift | None) -> str:
-    assert found
-    if found.p < 2 * TAIL:
-        return f"{'B' if found.value > 0 else 'A'} is better, beyond chance"
+def _leader(found: MeanDifference) -> str:
+    return "B" if found.value > 0 else "A"
+
+
+def _reading(found: MeanDifference) -> str:
+    if found.p < LEVEL:
+        return f"{_leader(found)} is significantly better"
     return "the difference could be chance"
 
 
-def _flips(pair: Pair, most: int) -> Table:
-    # The two directions and the games take turns, so that a short list shows them all.
-    seen: dict[tuple[str, str], int] = {}
-    turns = []
-    for flip in sorted(pair.flipped, key=lambda flip: not flip.dynamic):
-        turn = seen[flip.game, flip.right] = seen.get((flip.game, flip.right), 0) + 1
-        turns.append((turn, flip))
-    chosen = [flip for _, flip in sorted(turns, key=lambda item: item[0])[:most]]
+def _flips(pair: Pair, most: int, verdict: str) -> Table:
+    # The two directions and the worlds take turns, so that a short list shows them all.
+    dynamic_first = sorted(pair.flipped, key=lambda flip: not flip.dynamic)
+    chosen = list(in_turn(grouped(dynamic_first, lambda f: (f.game, f.right)).values()))[:most]
     rows: list[list[Cell]] = [
         [
-            f.right.upper(),
-            f"{f.game} {f.state_id}",
-            clipped(f.action, 200),
-            [*f.errors, _ODD][0],
+            flip.right.upper(),
+            f"{flip.game} {flip.state_id}",
+            clipped(flip.action, 200),
+            flip.errors[0] if flip.errors else f"right under strict, but not under {verdict}",
         ]
-        for f in sorted(chosen, key=lambda flip: (flip.right, flip.game, flip.state_id))
+        for flip in sorted(chosen, key=lambda flip: (flip.right, flip.game, flip.state_id))
     ]
     caption = f"{len(rows):,} of {len(pair.flipped):,}."
     if len(rows) < len(pair.flipped):
         caption += " --flips N shows more, and --json has them all."
     header = ("right", "row", "action", "the other's first error")
-    return Table("flips", "Rows that flipped", caption, header, rows, 4)
+    return Table("flips", "Rows that only one got right", caption, header, rows, 4)

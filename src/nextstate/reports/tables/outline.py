@@ -2,22 +2,30 @@
 
 from collections.abc import Iterator
 
+from nextstate.evaluate.one_step.records import condition_in_words
 from nextstate.reports.figures.results import Report
 from nextstate.reports.tables import episodes, headline, ranking
-from nextstate.reports.tables.details import detail_tables, subject
+from nextstate.reports.tables.accuracy import accuracy_tables, answered
+from nextstate.reports.tables.details import detail_tables
 from nextstate.util.display.table import Block, Heading, Table
+from nextstate.util.generic import grouped
 
 
 def opening(report: Report, details: bool = True) -> list[Table]:
     """The tables that are about all the runs."""
+    domains = grouped(answered(report), lambda result: result.domain)
     return [
         *(probe.table() for probe in report.probes if probe.twins),
-        *headline.overview(report),
-        *headline.paper_tables(report),
+        *accuracy_tables(report),
+        *(
+            t
+            for domain, own in domains.items()
+            for t in domain.tables(own, report.verdict, details)
+        ),
         *episodes.rollout_overview(report.rollouts),
         *episodes.plan_overview(report.plans),
         *(each.table() for each in report.writings),
-        *headline.unread(report, by_condition=details),
+        *headline.without_prediction(report, by_condition=details),
         *headline.spending(report),
     ]
 
@@ -29,9 +37,10 @@ def outline(report: Report, details: bool = True) -> Iterator[Block]:
     yield from opening(report, details)
     if not details:
         return
-    for result in headline.answered(report):
+    for result in answered(report):
         if tables := detail_tables(result, report.verdict):
-            yield Heading(subject(result))
+            condition = condition_in_words(result.condition)
+            yield Heading(f"{result.simulator} on {result.scope} ({condition})")
             yield from tables
     for rollout in report.rollouts:
         if tables := episodes.rollout_tables(rollout):

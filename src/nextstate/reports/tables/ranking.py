@@ -1,15 +1,18 @@
-"""A ranking as tables and a sentence."""
+"""A ranking as tables and sentences."""
 
 from collections.abc import Iterator, Sequence
+from string import ascii_lowercase
 
-from nextstate.reports.figures.ranking import Lead, Place, Ranking
-from nextstate.reports.figures.units import Unit
-from nextstate.reports.statistics.paired import Shift, Standing
-from nextstate.util.display.table import Cell, Table, without_columns
+from nextstate.evaluate.one_step.records import condition_in_words
+from nextstate.reports.figures.clusters import Unit
+from nextstate.reports.figures.ranking import PairedDifference, Rank, Ranking
+from nextstate.reports.statistics.paired import MeanDifference, Standing
+from nextstate.util.display.table import Cell, Table, dollars, without_columns
 from nextstate.util.generic import grouped
 
-_ALL_PAIRS = 15
-_COST = "A cached reply counts at what it cost when bought."
+P_EXPLAINED = "A difference is significant if p is below 0.05."
+
+_MOST_PAIRS = 15
 
 
 def foremost(rankings: Sequence[Ranking]) -> list[Ranking]:
@@ -17,25 +20,31 @@ def foremost(rankings: Sequence[Ranking]) -> list[Ranking]:
     return [alike[0] for alike in grouped(rankings, lambda r: (r.kind, r.data)).values()]
 
 
-def about(ranking: Ranking) -> str:
-    """What is ranked."""
+def about(ranking: Ranking, *, in_words: bool = False) -> str:
+    """What is ranked. The short form names it in links and in CSV."""
     conditions = {place.condition for place in ranking.places}
-    paper = ", verdict paper" * (ranking.kind == "run" and ranking.verdict == "paper")
-    same = ranking.kind == "run" and len(conditions) == 1
-    return f"{ranking.data}, {conditions.pop() if same else ranking.setting}{paper}"
+    parts = [ranking.data, ranking.setting]
+    if ranking.kind == "run":
+        if len(conditions) == 1:
+            parts[1] = condition_in_words(conditions.pop()) if in_words else conditions.pop()
+        if ranking.verdict != "strict":
+            parts.append(f"verdict {ranking.verdict}")
+    return ", ".join(parts)
 
 
-def name_of(ranking: Ranking, place: Place) -> str:
+def name_of(ranking: Ranking, place: Rank) -> str:
     """With its condition, unless all have the same."""
     same = len({each.condition for each in ranking.places}) == 1
     return place.simulator if same else f"{place.simulator}, {place.condition}"
 
 
-def rank_of(ranking: Ranking, place: Place) -> str:
-    """Those that tie are told apart by a letter."""
+def rank_of(ranking: Ranking, place: Rank) -> str:
+    """Those that tie are told apart by a letter: a to z, then aa to zz."""
     tied = [each for each in ranking.places if each.rank == place.rank]
-    at = tied.index(place)
-    return f"{place.rank}{(chr(97 + at % 26) * (at // 26 + 1)) * (len(tied) > 1)}"
+    if len(tied) == 1:
+        return str(place.rank)
+    rounds, letter = divmod(tied.index(place), len(ascii_lowercase))
+    return f"{place.rank}{ascii_lowercase[letter] * (rounds + 1)}"
 
 
 def ranked(ranking: Ranking) -> Table:
@@ -45,7 +54,7 @@ def ranked(ranking: Ranking) -> Table:
         [
             f"{rank_of(ranking, place)}. {name_of(ranking, place)}",
             *(place.rates[measure].over_rows for measure in measures),
-            "unknown" if place.cost is None else f"${place.cost:,.4f}",
+            dollars(place.cost),
             ", ".join(rank_of(ranking, places[n]) for n in place.beats) or None,
         ]
         for place in places
@@ -53,28 +62,29 @@ def ranked(ranking: Ranking) -> Table:
     cases = f"{ranking.n:,} episodes"
     if ranking.kind == "run":
         cases = " and ".join(f"{places[0].rates[m].n:,} {m}" for m in measures) + " rows"
+    sentences = [
+        finding(ranking),
+        f"Figures are % of the {cases} that all answered, with {ranking.unit.intervals}.",
+    ]
     fewest = min(places, key=lambda place: place.left_out)
-    sentences = {
-        finding(ranking): True,
-        f"Figures are % of the {cases} that all answered, with {ranking.unit.intervals}.": True,
-        f"Others have more, but {fewest.simulator} has only {ranking.n + fewest.left_out:,}.": any(
-            place.left_out > fewest.left_out for place in places
-        ),
-        "Each really beats the ranks beside it, by a paired test of the first column.": True,
-        _COST: any(p.cost != 0 for p in places),
-    }
-    caption = " ".join(sentence for sentence, holds in sentences.items() if holds)
+    if any(place.left_out > fewest.left_out for place in places):
+        answered = ranking.n + fewest.left_out
+        sentences.append(f"Others answered more, but {fewest.simulator} has only {answered:,}.")
+    sentences.append("Really beats: the ranks that it leads significantly, in the first column.")
+    if any(place.cost != 0 for place in places):
+        sentences.append("A cached reply counts at what it cost when bought.")
+    title = f"Ranking on {about(ranking, in_words=True)}"
     header = "simulator", *measures, "cost", "really beats"
-    return Table("ranking", f"Ranking on {about(ranking)}", caption, header, rows)
+    return Table("ranking", title, " ".join(sentences), header, rows)
 
 
 def finding(ranking: Ranking) -> str:
-    """Whether the first place is settled; if not, what is known and what would settle it."""
+    """Whether the first place is certain; if not, what is known and what would make it so."""
     best, measure, doubt = ranking.places[0], ranking.measures[0], ranking.doubt
     by = f"On {measure} rows" if ranking.kind == "run" else f"By '{measure}'"
     start = f"{by}, {name_of(ranking, best)}"
     if doubt is None:
-        said = [f"{start} is the best, beyond chance."]
+        said = [f"{start} is significantly better than the rest."]
     else:
         rival = name_of(ranking, ranking.places[doubt.rival])
         said = [f"{start} is level with {rival}."]
@@ -82,20 +92,21 @@ def finding(ranking: Ranking) -> str:
             where = ahead_in(doubt.standing, ranking.unit)
             said = [f"{start} leads {rival} by {100 * doubt.lead:.1f} points, and {where}."]
             if doubt.real_by_game:
-                said.append("Counting each game once, that is beyond chance.")
+                said.append("Counting each game once, that is significant.")
                 said.append("Over rows, where the largest games weigh most, it could be chance.")
             else:
                 said.append("That could be chance.")
-            said.append(to_settle(doubt.standing, ranking.unit))
+            said.append(to_confirm(doubt.standing, ranking.unit))
         if others := len(ranking.places) - len(best.beats) - 2:
-            said.append(f"Its place against {others} more is unsettled too.")
+            said.append(f"It is not significantly ahead of {others} more either.")
     if ranking.absent:
-        said.append(f"Not ranked, as they lack these: {', '.join(ranking.absent)}.")
+        cases = "rows" if ranking.kind == "run" else "episodes"
+        said.append(f"Not ranked, as they lack these {cases}: {', '.join(ranking.absent)}.")
     return " ".join(said)
 
 
 def ahead_in(standing: Standing, unit: Unit) -> str:
-    """How widely the side that leads does so."""
+    """In how many clusters the leader is ahead."""
     if standing.units == 1:
         return f"all of that is from one {unit.singular}"
     if standing.ahead == standing.units:
@@ -106,7 +117,7 @@ def ahead_in(standing: Standing, unit: Unit) -> str:
     )
 
 
-def to_settle(standing: Standing, unit: Unit) -> str:
+def to_confirm(standing: Standing, unit: Unit) -> str:
     """What to run, for a lead that could be chance."""
     if unit.name in ("stretches", "worlds"):
         return "To settle it, use a log with more episodes, each named in `episode`."
@@ -121,48 +132,35 @@ def to_settle(standing: Standing, unit: Unit) -> str:
 def leads(ranking: Ranking) -> Table:
     """Each pair's paired differences; of many pairs, those of neighbours."""
     pairs = grouped(ranking.leads, lambda lead: (lead.a, lead.b))
-    shown = {
-        pair: own
-        for pair, own in pairs.items()
-        if len(pairs) <= _ALL_PAIRS or pair[1] == pair[0] + 1
-    }
+    shown = [(a, b) for a, b in pairs if len(pairs) <= _MOST_PAIRS or b == a + 1]
     rows: list[list[Cell]] = [
         [
             " over ".join(name_of(ranking, ranking.places[n]) for n in pair),
             lead.measure,
-            *shift_cells(lead)[:2],
-            _p(lead.corrected_p),
-            "real" if lead.real else "unsettled",
+            *difference_cells(lead, lead.corrected_p),
+            "yes" if lead.significant else "no",
         ]
-        for pair, own in shown.items()
-        for lead in own
+        for pair in shown
+        for lead in pairs[pair]
     ]
-    caption = f"In points, across {ranking.unit.in_words()}."
+    caption = f"In percentage points, with {ranking.unit.intervals}. {P_EXPLAINED}"
     if len(pairs) > 1:
         caption += f" Each p is corrected for the {len(pairs)} pairs (Holm); the intervals are not."
-    caption += " These are the neighbours; --json has all." * (len(shown) < len(pairs))
-    header = "pair", "measure", "lead", "95% interval", "p", "difference"
-    table = Table("leads", f"Paired differences on {about(ranking)}", caption, header, rows, 2)
-    return without_columns(table, ["measure"] * (len(ranking.measures) == 1))
+    if len(shown) < len(pairs):
+        caption += " These are the neighbours; --json has all."
+    header = "pair", "measure", "lead", "95% interval", "p", "significant"
+    title = f"Paired differences on {about(ranking, in_words=True)}"
+    table = Table("leads", title, caption, header, rows, 2)
+    return table if len(ranking.measures) > 1 else without_columns(table, ["measure"])
 
 
 def tables(rankings: Sequence[Ranking]) -> Iterator[Table]:
-    """Both tables of each."""
     for ranking in rankings:
         yield ranked(ranking)
         yield leads(ranking)
 
 
-def caveats(rankings: Sequence[Ranking]) -> list[str]:
-    """What the claims cover."""
-    return list(dict.fromkeys(filter(None, (r.unit.caveat() for r in rankings))))
-
-
-def shift_cells(found: Shift | Lead) -> list[Cell]:
-    """The difference, its interval and its p."""
+def difference_cells(found: MeanDifference | PairedDifference, p: float) -> list[Cell]:
+    """The difference, its interval and a p."""
     interval = f"{100 * found.low:+.1f} to {100 * found.high:+.1f}"
-    return [f"{100 * found.value:+.1f}", interval, _p(found.p)]
-
-
-def _p(p: float) -> str:
-    return "<0.001" if p < 0.001 else f"{p:.3f}"
+    return [f"{100 * found.value:+.1f}", interval, "<0.001" if p < 0.001 else f"{p:.3f}"]

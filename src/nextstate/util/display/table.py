@@ -60,6 +60,10 @@ def percent(share: float) -> str:
     return f"{min(max(share, 0.001), 0.999) * 100 if 0 < share < 1 else share * 100:.1f}"
 
 
+def dollars(cost: float | None) -> str:
+    return "unknown" if cost is None else f"${cost:,.4f}"
+
+
 def cell_text(cell: Cell) -> tuple[str, str]:
     """A cell's text, and its interval's if it has one."""
     if isinstance(cell, Share):

@@ -2,9 +2,9 @@
 
 from msgspec import Struct
 
-from nextstate.evaluate.one_step.summary import Accuracy
+from nextstate.evaluate.scores import Accuracy
 from nextstate.reports.statistics.intervals import Rate, across_games, within_game
-from nextstate.util.display.table import Cell, Table
+from nextstate.util.display.table import Cell, Table, dollars
 from nextstate.writer.stored import WritingSummary
 
 
@@ -53,7 +53,7 @@ class WritingResult(Struct, frozen=True):
                 str(each.round),
                 each.dynamic.over_rows,
                 each.static.over_rows,
-                "unknown" if each.cost is None else f"${each.cost:,.4f}",
+                dollars(each.cost),
             ]
             for each in self.by_round
         ]

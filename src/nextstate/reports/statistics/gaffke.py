@@ -1,4 +1,4 @@
-"""Gaffke's bound on a mean over cases that come in clusters, which are the unit of chance.
+"""Gaffke's bound on a mean over cases that come in clusters.
 
 It is the Bayesian bootstrap of the clusters, with one more cluster at the worst value that a case
 can have. That one stands for the rare clusters that a sample may miss, so the bound holds under
@@ -11,20 +11,23 @@ from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property, lru_cache
 from itertools import chain, repeat
-from typing import Any
 
+import numpy as np
 from msgspec import Struct
+from numpy.typing import NDArray
 
-TAIL = 0.025
+LEVEL = 0.05
+"""A difference is significant if its p is lower."""
+TAIL = LEVEL / 2
 """The chance left out on each side."""
 MOST_EXACT = 250
 """The exact tail costs the square of the number of clusters, so past this it is approximated."""
 
-Clusters = tuple[tuple[tuple[int, float], int], ...]
+ClusterCounts = tuple[tuple[tuple[int, float], int], ...]
 """Each kind of cluster, as its number of cases and their sum, and how many there are of it."""
 
 
-def tallied(clusters: Iterable[tuple[int, float]]) -> Clusters:
+def tallied(clusters: Iterable[tuple[int, float]]) -> ClusterCounts:
     """From the smallest to the largest."""
     return tuple(sorted(Counter(clusters).items()))
 
@@ -32,7 +35,7 @@ def tallied(clusters: Iterable[tuple[int, float]]) -> Clusters:
 class Sample(Struct, frozen=True, dict=True):
     """A value lies between `least` and `most`. The added cluster has `unseen` cases."""
 
-    clusters: Clusters
+    clusters: ClusterCounts
     unseen: float
     least: float
     most: float
@@ -44,14 +47,12 @@ class Sample(Struct, frozen=True, dict=True):
         return math.fsum(total for _, total in each) / math.fsum(size for size, _ in each)
 
     @cached_property
-    def columns(self) -> Any:
+    def columns(self) -> NDArray[np.float64]:
         """Sizes, totals and how many clusters have them."""
-        import numpy as np
-
         return np.array([(*cluster, n) for cluster, n in self.clusters], float).T
 
     def interval(self) -> tuple[float, float]:
-        """The means whose `p` is at least `2 * TAIL`."""
+        """The means whose `p` is at least `LEVEL`."""
         end = _end if len(self.clusters) <= MOST_EXACT else _end.__wrapped__
         return end(self, self.least), end(self, self.most)
 
@@ -62,8 +63,6 @@ class Sample(Struct, frozen=True, dict=True):
 
     def p_with(self, count: int) -> float:
         """The p of a mean of 0, were there so many clusters, in the same proportions."""
-        import numpy as np
-
         _, totals, times = self.columns
         worst = self.least if self.mean > 0 else self.most
         points = np.sign(self.mean) * np.append(totals, self.unseen * worst)
@@ -81,7 +80,6 @@ def _end(sample: Sample, worst: float) -> float:
 
 def _tail(at: float, sample: Sample, worst: float) -> float:
     """The chance that the bootstrap's mean is at `at`, or beyond it towards `worst`."""
-    import numpy as np
     from scipy.interpolate import BSpline
 
     side = 1 if worst == sample.least else -1
@@ -97,12 +95,11 @@ def _tail(at: float, sample: Sample, worst: float) -> float:
     return float(BSpline.construct_fast(knots, np.array([0.0] * n + [1.0] * (n + 1)), n)(0.0))
 
 
-def _tail_of_many(points: Any, times: Any) -> float:
+def _tail_of_many(points: NDArray[np.float64], times: NDArray[np.float64]) -> float:
     """The chance that a sum of points, each with a weight from Gamma(times), is at most 0.
 
     For one value on each side of 0 it is exact, and otherwise Lugannani and Rice's saddlepoint.
     """
-    import numpy as np
     from scipy.optimize import brentq
     from scipy.special import betainc, ndtr
 

@@ -3,7 +3,16 @@
 They come from published summaries of the paper's Tables 2 and 3. A cell that those lack is absent.
 """
 
-MODEL = "gpt-4-0125-preview"
+LABEL = "GPT-4, published"
+VERDICT = "paper"
+SOURCE = (
+    "GPT-4 is gpt-4-0125-preview in Wang et al. (2024), as published summaries give it; a dash is "
+    "a figure that they lack. The prompts differ, so this is no replication."
+)
+LEFT_OUT = (
+    "GPT-4's published figures are left out: they compare only with all the official rows, under "
+    "the rules human, llm or none."
+)
 
 _COLUMNS = [(task, form) for task in ("full", "action", "tick") for form in ("state", "diff")]
 _TABLE_2 = {
@@ -16,6 +25,11 @@ _TABLE_3 = {"llm": 92.1, "none": 61.5}
 
 RULES = ("llm", "human", "none")
 """The sources of rules that the paper tried, in its order."""
+
+
+def rules_order(source: str) -> int:
+    """Other sources come before the paper's."""
+    return RULES.index(source) if source in RULES else -1
 
 
 def published(task: str, answer: str, source: str) -> dict[str, float]:

@@ -155,8 +155,8 @@ def test_an_unsettled_lead_says_where_it_holds_and_what_would_settle_it(cli, tmp
     sizes = [60, 30, 20, 15, 10, 10, 5]
     found, said = compared(sizes)
     assert "right leads wrong by 100.0 points, and is ahead in all 7 games." in said
-    assert "Counting each game once, that is beyond chance." in said
+    assert "Counting each game once, that is significant." in said
     needed = found.doubt.standing.needed
     assert f"About {needed} games like these would settle it." in said
     assert 7 < needed <= 14
-    assert "right is the best, beyond chance" in compared(sizes * 2)[1]
+    assert "right is significantly better than the rest" in compared(sizes * 2)[1]

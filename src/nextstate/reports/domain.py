@@ -1,0 +1,122 @@
+"""`Domain`: what a report does differently for one kind of world.
+
+The defaults are for logs and live worlds. A benchmark with tables and published figures of its own
+is a subclass, with a line in `DOMAINS`.
+"""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import cache
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING
+
+from nextstate.core.tasks import TaskName
+from nextstate.data.ceiling import Ceiling, ceiling
+from nextstate.evaluate.episodes.records import Plan, Rollout
+from nextstate.evaluate.episodes.stored import StoredEpisodes
+from nextstate.evaluate.one_step.records import Condition
+from nextstate.evaluate.one_step.stored import StoredRun
+from nextstate.evaluate.scores import ScoreTable
+from nextstate.reports.figures.changes import STEP_KEYS
+from nextstate.reports.figures.clustering import Clustering, EpisodeClustering, LogClustering
+from nextstate.util.display.table import Table
+
+if TYPE_CHECKING:
+    from nextstate.reports.figures.conditions import ConditionResult
+    from nextstate.reports.page.cards import CardPicker
+
+DOMAINS = {"games": "nextstate.bytesized32.reports.domain:GamesDomain"}
+"""By the `setting` of a run."""
+
+OTHERS = "(others)"
+"""The name under which a breakdown pools its rarest items."""
+_PARTS = {"fact": "predicate", "value": "path"}
+
+
+class Domain:
+    """How a report clusters, names and shows the results of logs and live worlds."""
+
+    row_clustering: type[Clustering[StoredRun]] = LogClustering
+    episode_clustering: type[Clustering[StoredEpisodes]] = EpisodeClustering
+    most_names: int | None = 50
+    """How many worlds, actions or parts a breakdown names."""
+    other_keys: Sequence[str] = STEP_KEYS
+    """The keys of changes that are listed apart from the parts of a state."""
+    groups: Sequence[str] = ()
+    """The values of `group_of`, in order."""
+    published_label = ""
+    """What a table or a chart calls the `published` figures."""
+    charts_sizes = True
+    """Whether the charts include accuracy by how many things change."""
+
+    world_noun = "world"
+    action_noun = "action"
+    other_changes_title = "Rewards and endings"
+    no_state_change = "0, but a reward or an ending"
+    dynamic_explained = "A row is dynamic if copying it, with no reward and no ending, is wrong."
+
+    # Figures
+
+    def worlds_left_out(self, run: StoredRun) -> bool:
+        """Whether a run lacks some of its data's worlds, although it has all the data's rows."""
+        return False
+
+    def published(self, run: StoredRun, condition: Condition) -> dict[str, float] | None:
+        """Others' figures by kind of row, if a finished run on all rows compares with them."""
+        return None
+
+    def ceiling(self, run: StoredRun, task: TaskName, scores: ScoreTable) -> Ceiling | None:
+        """The best accuracy that is possible on the answered rows."""
+        return ceiling((key for _, key in scores.keys_in_order()), run.row_at, task)
+
+    def judge_version(self, episode: Rollout | Plan) -> int:
+        """Equal for episodes whose verdicts can be compared."""
+        return episode.judge
+
+    # The parts of a state
+
+    def part_noun(self, kinds: Collection[str]) -> str:
+        """What a part of a state is called, given the kinds of change that were seen."""
+        return " or ".join(noun for kind, noun in _PARTS.items() if kind in kinds)
+
+    def group_of(self, part: str) -> str | None:
+        return None
+
+    def order_parts(self, parts: Iterable[str]) -> list[str]:
+        """They are given with the most common first."""
+        return sorted(parts, key=lambda part: part == OTHERS)
+
+    def parts_title(self, noun: str) -> str:
+        return f"What became of the changes due, by {noun}"
+
+    def task_title(self, task: str) -> str:
+        return task
+
+    # Tables, notes and the page
+
+    def tables(self, results: Sequence["ConditionResult"], verdict: str, full: bool) -> list[Table]:
+        """Further headline tables. Unless `full`, none that would only repeat the accuracy."""
+        return []
+
+    def notes(self, results: Sequence["ConditionResult"]) -> list[str]:
+        return []
+
+    def rules_order(self, rules: str) -> int:
+        """Where a source of rules comes in a table."""
+        return 0
+
+    def card_picker(self, run: StoredRun) -> "CardPicker":
+        """What chooses the answers of a condition that the page holds."""
+        from nextstate.reports.page.cards import SampledCards
+
+        return SampledCards(run)
+
+
+@cache
+def get_domain(setting: str) -> Domain:
+    domain: Domain = resolve_name(DOMAINS[setting])() if setting in DOMAINS else Domain()
+    return domain
+
+
+def domain_of_rows(shapes: Mapping[str, str]) -> Domain:
+    """The domain of a one-step run, whose manifest records shapes only for a log."""
+    return get_domain("log" if shapes else "games")

@@ -1,0 +1,200 @@
+"""The figures of a one-step run in a report: each condition's metrics, with their intervals."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from msgspec import structs
+
+from nextstate.core.transition import Transition
+from nextstate.data.ceiling import Ceiling
+from nextstate.evaluate.metrics import MEANS, METRICS, STRICT, VERDICTS, Metric, with_fields
+from nextstate.evaluate.one_step.records import Condition, Record
+from nextstate.evaluate.one_step.stored import StoredRun
+from nextstate.evaluate.one_step.summary import Counted, Figures, answer_warnings
+from nextstate.evaluate.one_step.tally import Tally
+from nextstate.models.base import Usage
+from nextstate.reports.domain import Domain, domain_of_rows
+from nextstate.reports.figures.baselines import MostCommonReply, text_baselines
+from nextstate.reports.figures.breakdown import Breakdown, ChangeTable
+from nextstate.reports.figures.changes import Change, changes_of
+from nextstate.reports.figures.clusters import Clusters, Means, RatesByKind, Unit
+from nextstate.reports.figures.sources import FoundRun
+from nextstate.reports.statistics.intervals import Rate
+from nextstate.util.display.table import Share
+
+Listener = Callable[[int, StoredRun, Transition, Record, list[Change]], None]
+"""Told of each answer as it is read, with its condition's position in `Report.conditions`."""
+
+
+class Measurement(NamedTuple):
+    """One metric on one `kind` of row. The `series` is "accuracy", "copy" or "commonest"."""
+
+    series: str
+    metric: Metric
+    kind: str
+    value: Rate | Share | float | None
+
+
+@with_fields([*VERDICTS, *MEANS])
+class ConditionResult(Counted, frozen=True, kw_only=True):
+    """One simulator in one condition, with a field for each metric. Only a log has `shapes`."""
+
+    data: str
+    folder: str
+    rows_digest: str
+    """Equal where two runs' folders hold the same rows."""
+    whole: bool
+    """Whether every row of the data is answered."""
+    comparable: bool
+    """Whether the figures can stand beside the `published` ones."""
+    published: dict[str, float]
+    strict: RatesByKind
+    copy: dict[str, RatesByKind]
+    breakdown: Breakdown | None
+    unit: Unit
+    shapes: dict[str, str]
+    ceiling: Ceiling | None = None
+    copy_word_f1: Means | None = None
+    commonest: MostCommonReply | None = None
+
+    @property
+    def domain(self) -> Domain:
+        return domain_of_rows(self.shapes)
+
+    @property
+    def scope(self) -> str:
+        """The rows that the figures are about."""
+        return self.data if self.whole else f"a part of {self.data}"
+
+    @property
+    def means(self) -> tuple[Metric, ...]:
+        """The metrics that it has beside its verdicts."""
+        return tuple(metric for metric in MEANS.values() if getattr(self, metric.name))
+
+    def accuracy(self, verdict: str) -> RatesByKind:
+        return getattr(self, verdict) or self.strict
+
+    def measurements(self) -> Iterator[Measurement]:
+        """The headline figures as a tidy table, from which the accuracy table and CSV are made."""
+        for metric in METRICS:
+            for series, figures in (
+                ("accuracy", getattr(self, metric.name)),
+                ("copy", self.copy.get(metric.name) or getattr(self, metric.baseline, None)),
+                ("commonest", getattr(self.commonest, metric.name, None)),
+            ):
+                if figures:
+                    for kind, value in structs.asdict(figures).items():
+                        yield Measurement(series, metric, kind, value)
+
+    def under(self, verdict: str) -> str:
+        """For a caption: the verdict, if there is a choice."""
+        return f", verdict {verdict}" if len(self.copy) > 1 else ""
+
+
+class _RowFigures(NamedTuple):
+    """The figures that depend only on which rows were answered."""
+
+    ceiling: Ceiling | None
+    copy_word_f1: Means | None = None
+    commonest: MostCommonReply | None = None
+
+
+class RunReader:
+    """Reads the answers of a one-step run once, and gives the figures of some `conditions`."""
+
+    def __init__(self, source: FoundRun, run: StoredRun, conditions: Sequence[Condition]) -> None:
+        self._source = source
+        self._run = run
+        self._conditions = conditions
+        self._domain = domain_of_rows(run.about.shapes)
+        self._tally = Tally()
+        self._changes: dict[Condition, ChangeTable] = {}
+        self._figures: dict[Condition, Figures] = {}
+        self._of_all_rows: dict[tuple[str, Unit], _RowFigures] = {}
+
+    def read(self, details: bool, listener: Listener | None, first: int) -> None:
+        """Without `details`, no answer is parsed. The listener numbers conditions from `first`."""
+        run = self._run
+        if details:
+            self._changes = {c: ChangeTable(self._domain) for c in self._conditions}
+        numbers = {condition: n for n, condition in enumerate(self._conditions, first)}
+        for record in run.records(anew=self._source.anew):
+            self._tally.add(record)
+            if table := self._changes.get(record.condition):
+                row = run.row(record)
+                changes = changes_of(row, record)
+                table.add(row, record, changes)
+                if listener:
+                    listener(numbers[record.condition], run, row, record, changes)
+        self._figures = dict(zip(run.conditions, run.summary(self._tally).conditions, strict=True))
+
+    @property
+    def usage(self) -> Usage:
+        """Of all the run's conditions."""
+        return sum((figures.usage for figures in self._figures.values()), Usage())
+
+    def result(self, condition: Condition, verdict: str) -> ConditionResult:
+        run, domain = self._run, self._domain
+        figures, scores = self._figures[condition], self._tally.scores[condition]
+        right = np.array(scores.column(verdict)) == 1
+        clusters = domain.row_clustering(scores, run).clusters(right)
+
+        def rates(name: str) -> RatesByKind:
+            return clusters.rates_by_kind(np.array(scores.column(name)))
+
+        verdicts = [m for m in VERDICTS.values() if run.has(m) and getattr(figures, m.name)]
+        own = {metric.name: rates(metric.name) for metric in verdicts}
+        means = {
+            name: clusters.means(np.array(scores.column(name), float), intervals=m.kind == "share")
+            for name, m in MEANS.items()
+            if scores.has(name)
+        }
+        whole = len(scores) == run.about.source_rows and not domain.worlds_left_out(run)
+        published = domain.published(run, condition) if whole else None
+        changes = self._changes.pop(condition, None)
+        result = ConditionResult(
+            **{name: getattr(figures, name) for name in Counted.__struct_fields__},
+            **self._row_figures(condition, clusters)._asdict(),
+            data=run.about.data,
+            folder=str(self._source.folder),
+            rows_digest=str(run.manifest.settings.get("data", "")),
+            whole=whole,
+            comparable=published is not None,
+            published=published or {},
+            strict=own[STRICT.name],
+            copy={metric.name: rates(metric.baseline) for metric in verdicts},
+            breakdown=changes.breakdown(scores, clusters, right) if changes else None,
+            unit=clusters.unit,
+            shapes={w: shape for w, shape in run.about.shapes.items() if w in run.about.games},
+        )
+        return structs.replace(result, simulator=self._source.label, **own, **means)
+
+    def notes(self) -> Iterator[str]:
+        about = self._run.about
+        figures = [self._figures[condition] for condition in self._conditions]
+        rows = max(each.rows for each in figures)
+        games = "1 game" if len(about.games) == 1 else f"{len(about.games):,} games"
+        left_out = self._domain.worlds_left_out(self._run)
+        if rows < about.source_rows:
+            among = f" in {games}" if left_out else ""
+            yield f"Covers only {rows:,} of the {about.source_rows:,} rows of {about.data}{among}."
+        elif left_out:
+            yield f"Covers only {games} of {about.data}."
+        for warning in *self._run.warnings(self._source.anew), *answer_warnings(figures):
+            yield f"Warning: {warning}"
+        if failed := sum(each.failed for each in figures):
+            total = sum(each.rows for each in figures)
+            yield f"Unfinished: {failed:,} of {total:,} answers are missing, and are in no figure."
+
+    def _row_figures(self, condition: Condition, clusters: Clusters) -> _RowFigures:
+        """The finished conditions of a task share them."""
+        task, scores = condition.task, self._tally.scores[condition]
+        known = {} if self._figures[condition].failed else self._of_all_rows
+        key = task, clusters.unit
+        if key not in known:
+            known[key] = _RowFigures(self._domain.ceiling(self._run, task, scores))
+            if scores.has("word_f1"):
+                copied, common = text_baselines(self._run, task, scores, clusters)
+                known[key] = known[key]._replace(copy_word_f1=copied, commonest=common)
+        return known[key]

@@ -1,0 +1,195 @@
+"""One simulator's scores, kept by row or by episode, to be compared with another's."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Sequence
+from itertools import permutations
+from typing import NamedTuple
+
+from nextstate.evaluate.episodes.records import Plan, Rollout
+from nextstate.evaluate.episodes.stored import KINDS, StoredEpisodes
+from nextstate.evaluate.one_step.records import Condition, Record
+from nextstate.evaluate.one_step.stored import KIND, StoredRun
+from nextstate.evaluate.scores import Score, ScoreTable
+from nextstate.models.base import Purchase, Usage, total_usage
+from nextstate.models.ledger import usage_of_replies
+from nextstate.reports.domain import domain_of_rows, get_domain
+from nextstate.reports.figures.clustering import Clustering
+from nextstate.reports.figures.episodes import EPISODE_METRICS, episode_scores
+from nextstate.reports.figures.sources import FoundRun, Selection
+from nextstate.util.generic import first_few
+
+Key = tuple[str, int] | tuple[str, int, str]
+"""A world and a row's id, or a world, a variant and a policy."""
+
+
+class Measure(NamedTuple):
+    """What a ranking counts: a metric on the dynamic cases, or on the static ones."""
+
+    name: str
+    metric: str
+    dynamic: bool = True
+
+
+class RunScores(ABC):
+    """A condition of a run, a rollout or a plan. Only those of one `topic` can be compared."""
+
+    name: str
+    run: StoredRun | StoredEpisodes
+    topic: str
+    condition: str
+    scores: dict[Key, Score]
+    measures: list[Measure]
+    warnings: list[str]
+    knows_starts = True
+    """False if an earlier release did not store which episodes begin alike."""
+
+    @abstractmethod
+    def shared(self, other: "RunScores", keys: Sequence[Key]) -> list[Key]:
+        """Those of its keys that stand for the same case in the other, judged in the same way."""
+
+    @abstractmethod
+    def clustering(
+        self, scores: ScoreTable, pairs: int
+    ) -> Clustering[StoredRun] | Clustering[StoredEpisodes]:
+        """For a table of some of its scores."""
+
+    @abstractmethod
+    def spending(self, keys: Sequence[Key]) -> tuple[Usage | None, float]:
+        """What some replies cost when they were bought, and the share of that due to the keys."""
+
+    @abstractmethod
+    def data(self, worlds: list[str]) -> str:
+        """What a ranking in these worlds is said to be on."""
+
+    def same_data(self, other: "RunScores") -> bool:
+        digest = self.run.manifest.settings.get("data")
+        return bool(digest) and digest == other.run.manifest.settings.get("data")
+
+
+class RowScores(RunScores):
+    run: StoredRun
+
+    def __init__(
+        self, source: FoundRun, run: StoredRun, condition: Condition, verdict: str
+    ) -> None:
+        self.name = source.label
+        self.run = run
+        self.asked = condition
+        self.topic = f"task {condition.task}"
+        self.condition = str(condition)
+        self.scores = {}
+        self.measures = [Measure("dynamic", verdict), Measure("static", verdict, dynamic=False)]
+        self.warnings = run.warnings(source.anew)
+        self._purchases: dict[Key, tuple[Purchase, ...]] = {}
+
+    def add(self, record: Record) -> None:
+        score = record.score
+        self.scores[score.id] = score
+        if purchases := record.reply.all_purchases():
+            self._purchases[score.id] = purchases
+
+    def shared(self, other: RunScores, keys: Sequence[Key]) -> list[Key]:
+        assert isinstance(other, RowScores)
+        unlike = self.unlike_shapes(other)
+        keys = [key for key in keys if key in other.scores and key[0] not in unlike]
+        if self.same_data(other):
+            return keys
+        return [key for key in keys if self._content(key) == other._content(key)]
+
+    def unlike_shapes(self, other: "RowScores") -> dict[str, tuple[str, str]]:
+        """The worlds that the two judged in different shapes, with those."""
+        worlds = sorted(set(self.run.about.games) & set(other.run.about.games))
+        shapes = {world: (self.run.shape(world), other.run.shape(world)) for world in worlds}
+        return {world: (own, its) for world, (own, its) in shapes.items() if own != its}
+
+    def clustering(self, scores: ScoreTable, pairs: int) -> Clustering[StoredRun]:
+        return domain_of_rows(self.run.about.shapes).row_clustering(scores, self.run, pairs)
+
+    def spending(self, keys: Sequence[Key]) -> tuple[Usage | None, float]:
+        return total_usage(p for key in keys for p in self._purchases.get(key, ())), 1.0
+
+    def data(self, worlds: list[str]) -> str:
+        return self.run.about.data
+
+    def _content(self, key: Key) -> str:
+        self.run.row_at(key[:2])  # Refuses an answer to a row that the folder lacks.
+        return self.run.rows.digest([key[:2]])
+
+
+class EpisodeScores(RunScores):
+    run: StoredEpisodes
+
+    def __init__(self, source: FoundRun) -> None:
+        run, kind = StoredEpisodes(source.folder), source.manifest.kind
+        episodes = run.episodes()
+        self.name = source.label
+        self.run = run
+        self.topic = f"rollouts of {run.about.horizon} steps" if kind == "rollout" else "plans"
+        self.condition = f"{run.about.answer}/{run.about.rules}"
+        self.measures = [Measure(name, name) for name in EPISODE_METRICS[kind]]
+        self.warnings = run.about.warnings
+        self.knows_starts = all(episode.start_id for episode in episodes)
+        self.scores = {}
+        self.versions: dict[Key, int] = {}
+        self._contents: dict[Key, Hashable] = {}
+        for episode, score in zip(episodes, episode_scores(episodes), strict=True):
+            if kind == "plan" or episode.steps:
+                self.scores[episode.key] = score
+                self.versions[episode.key] = get_domain(run.about.setting).judge_version(episode)
+                self._contents[episode.key] = self._content(episode)
+
+    def shared(self, other: RunScores, keys: Sequence[Key]) -> list[Key]:
+        assert isinstance(other, EpisodeScores)
+        keys = [key for key in keys if self.versions[key] == other.versions.get(key)]
+        if self.same_data(other):
+            return keys
+        return [key for key in keys if self._contents[key] == other._contents[key]]
+
+    def clustering(self, scores: ScoreTable, pairs: int) -> Clustering[StoredEpisodes]:
+        return get_domain(self.run.about.setting).episode_clustering(scores, self.run, pairs)
+
+    def spending(self, keys: Sequence[Key]) -> tuple[Usage | None, float]:
+        prompted = "template" in (self.run.manifest.settings["model"] or ())
+        usage = usage_of_replies(self.run.folder) if prompted else Usage()
+        return usage, len(keys) / len(self.scores)
+
+    def data(self, worlds: list[str]) -> str:
+        return ", ".join(first_few(worlds, 3))
+
+    def _content(self, episode: Rollout | Plan) -> Hashable:
+        settings = self.run.manifest.settings
+        world = settings.get("games", {}).get(episode.game), episode.task_text
+        if isinstance(episode, Plan):
+            return world
+        origin = episode.episode or settings.get("seed")
+        return world, origin, episode.first_change, episode.steps[0].command
+
+
+def run_scores(source: FoundRun, selection: Selection, verdict: str) -> Sequence[RunScores]:
+    """Those of a run folder. Only one-step runs, rollouts and plans have any."""
+    if source.manifest.kind in KINDS:
+        return [EpisodeScores(source)]
+    if source.manifest.kind != KIND:
+        return []
+    run = source.one_step()
+    chosen = {c: RowScores(source, run, c, verdict) for c in run.conditions if selection.allows(c)}
+    if chosen:
+        for record in run.records(anew=source.anew):
+            if record.condition in chosen:
+                if not record.episode:  # A log may be long, and is read only if it has to be.
+                    run.row(record)  # Refuses an answer to a row that the folder lacks.
+                chosen[record.condition].add(record)
+    return list(chosen.values())
+
+
+def older_episodes(everyone: Sequence[RunScores]) -> dict[str, str]:
+    """For each folder with episodes that another has under newer verdicts, a note on that."""
+    notes = {}
+    for one, other in permutations((e for e in everyone if isinstance(e, EpisodeScores)), 2):
+        older = sum(version < other.versions.get(key, 0) for key, version in one.versions.items())
+        if older and one.topic == other.topic:
+            notes[str(one.run.folder)] = (
+                f"An older release judged {older:,} episodes of {one.run.folder} by other rules, "
+                "so they are not compared with newer ones. Run its command with a new --out."
+            )
+    return notes

@@ -1,0 +1,174 @@
+"""An answer as the page shows it, and the choice of answers where it cannot hold them all."""
+
+from sys import intern
+from typing import NamedTuple
+
+from msgspec import UNSET
+
+from nextstate.core.actions import action_text
+from nextstate.core.differences import Difference, shown
+from nextstate.core.excerpts import ExcerptSize
+from nextstate.core.transition import Transition
+from nextstate.evaluate.one_step.records import Record
+from nextstate.evaluate.one_step.stored import StoredRun
+from nextstate.reports.figures.breakdown import verb_name
+from nextstate.reports.figures.changes import Change, ChangeOutcome, changes_of
+from nextstate.reports.page import wording
+from nextstate.reports.page.sample import AnswerSample
+from nextstate.util.files import to_json
+from nextstate.util.generic import both_ends, clipped
+
+MAX_TEXT = 50_000
+"""The most characters of a raw answer, a state or a prompt in the page."""
+MAX_ACTION = 1000
+MAX_TURNS = 50
+
+_LINE_OVERHEAD = 6
+_FIRST_BATCH = 250
+_LONGEST_WORD = 100
+"""Past this, as in Chinese or compact JSON, a marked word would not show where it differs."""
+_LONG_REPLY = ExcerptSize(places=20, context=200)
+_ALL = "the run folder has them all"
+
+
+class Card(NamedTuple):
+    """`given` are the lines of the answer's input, and `details` are as `card.js` reads them."""
+
+    record: Record
+    verb: str
+    keys: set[tuple[str, ChangeOutcome]]
+    details: list[object]
+    given: list[str]
+
+
+def make_card(row: Transition, record: Record, changes: list[Change], given: list[str]) -> Card:
+    details: list[object] = [
+        str(record.state_id),  # JavaScript would round a long number.
+        clipped(action_text(row.action), MAX_ACTION),
+        *wording.lines(changes),
+        "" if record.outcome in ("right", "wrong") else " ".join(record.errors),
+        shortened(record.response),
+    ]
+    keys = {(change.key, change.outcome) for change in changes}
+    return Card(record, verb_name(row), keys, details, given)
+
+
+class CardPicker:
+    """Chooses which of one condition's answers the page holds."""
+
+    held_back = 0
+    """How many answers got no card from `add`."""
+
+    def add(
+        self, row: Transition, record: Record, changes: list[Change], priority: int | None
+    ) -> Card | None:
+        """A card, if it is to be packed at once. A disputed row has a `priority`, lowest first."""
+        raise NotImplementedError
+
+    def chosen(self, room: int) -> list[Card]:
+        """Of the answers that were held back, those that fit in some characters."""
+        return []
+
+
+class SampledCards(CardPicker):
+    """Holds back a sample of the answers, since a log may be of any length."""
+
+    def __init__(self, run: StoredRun) -> None:
+        self._run = run
+        self._sample = AnswerSample()
+
+    def add(
+        self, row: Transition, record: Record, changes: list[Change], priority: int | None
+    ) -> None:
+        verb = verb_name(row)
+        mistakes = [(verb, c.key, c.outcome) for c in changes if c.outcome != "right"]
+        self._sample.add(record, [(record.game,), (verb, record.outcome), *mistakes], priority)
+        self.held_back += 1
+
+    def chosen(self, room: int) -> list[Card]:
+        waiting = self._sample.by_priority()
+        found: dict[int, Card] = {}
+        lines: set[str] = set()
+        size = _FIRST_BATCH
+        while waiting and room >= 0:
+            batch, waiting = waiting[:size], waiting[size:]
+            size *= 2
+            # A row of text is built from the rows before it, so they are read in the run's order.
+            cards = {at: _log_card(self._run.row(record), record) for at, record in sorted(batch)}
+            for position, _ in batch:
+                card = cards[position]
+                new = set(card.given) - lines
+                room -= len(to_json(card.details)) + sum(map(len, new))
+                room -= _LINE_OVERHEAD * len(card.given)
+                if room < 0 and found:
+                    break
+                found[position] = card
+                lines |= new
+        return [found[position] for position in sorted(found)]
+
+
+def _log_card(row: Transition, record: Record) -> Card:
+    before, after = row.given(record.task), row.truth(record.task)
+    changes = changes_of(row, record)
+    facts: dict[str, object] = {
+        "world": clipped(record.game, MAX_ACTION),
+        "episode": clipped(row.episode, MAX_ACTION),
+    }
+    if row.format.answers_in_json:
+        facts["earned"] = [shown(after.reward), after.done]
+        lines = _first_lines(row.format.lines(before))
+    else:
+        true = "\n".join(row.format.lines(after))
+        said = next((change.predicted for change in changes if change.outcome != "right"), true)
+        facts["replies"] = replies(true, None if said is UNSET else said)
+        facts["f1"] = record.score.metrics["word_f1"]
+        changes = []
+        lines = _latest_turns(before.state)
+    if before.task_text:
+        lines = [f"Task: {shortened(before.task_text)}", *lines]
+    card = make_card(row, record, changes, list(map(intern, lines)))
+    card.details.append(facts)
+    return card
+
+
+def replies(true: str, said: str | None) -> dict[str, object]:
+    """The page marks the words that differ. It gets excerpts where that would not show enough."""
+    if said is None or said == true:
+        return {"true": shortened(true), "said": said and shortened(said)}
+    unspaced = any(len(word) > _LONGEST_WORD for word in set(true.split()) ^ set(said.split()))
+    if unspaced or max(len(true), len(said)) > MAX_TEXT:
+        true, said = Difference("reply", "reply", expected=true, got=said).excerpts(_LONG_REPLY)
+        return {"true": true, "said": said, "marked": True}
+    return {"true": true, "said": said, "alike": wording.first_difference(true, said)}
+
+
+def shortened(text: str) -> str:
+    """Both ends of a very long text: an answer comes after its reasoning."""
+    return both_ends(text, MAX_TEXT)
+
+
+def _first_lines(lines: list[str]) -> list[str]:
+    """The start of a state."""
+    room = MAX_TEXT
+    for count, line in enumerate(lines):
+        if len(line) > room:
+            rest = sum(map(len, lines[count:])) - room
+            return [*lines[:count], line[:room], f"[{rest:,} characters left out; {_ALL}]"]
+        room = max(0, room - len(line) - 1)
+    return lines
+
+
+def _latest_turns(turns: list[dict[str, str]]) -> list[str]:
+    """The end of an episode so far."""
+    kept: list[str] = []
+    room = MAX_TEXT
+    for turn in reversed(turns[-MAX_TURNS:]):
+        action = f"\n> {action_text(turn['action'])}\n" if "action" in turn else ""
+        text = shortened(action + turn["observation"])
+        room -= len(text)
+        if room < 0 and kept:
+            break
+        kept.append(text)
+    if earlier := len(turns) - len(kept):
+        kept.append(f"[Earlier steps left out: {earlier:,}; {_ALL}]")
+    return kept[::-1]
