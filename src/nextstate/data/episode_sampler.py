@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 
 from nextstate.core.transition import Transition
 from nextstate.data.log import Log
-from nextstate.data.readers.pipeline import fields_of, read_entries
+from nextstate.data.readers.pipeline import read_entries
+from nextstate.data.readers.records import fields_of
 from nextstate.data.split import PER_VERB, Advance, Part, Sampler, SplitOptions
 from nextstate.util.errors import NextstateError
 from nextstate.util.files import spaced_json

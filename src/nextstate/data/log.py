@@ -26,8 +26,9 @@ from nextstate.data.readers.episodes.histories import Histories
 from nextstate.data.readers.episodes.index import EpisodeIndex
 from nextstate.data.readers.episodes.ordering import RowError
 from nextstate.data.readers.episodes.rows import RowReader, decode_line
-from nextstate.data.readers.parser import Reading, Records
 from nextstate.data.readers.pipeline import read_entries, stored_entries
+from nextstate.data.readers.reading import Reading
+from nextstate.data.readers.records import Records
 from nextstate.data.readers.shapes import check_history, check_unordered, choose_shape
 from nextstate.data.store import RowKey, Store, no_room
 from nextstate.util.errors import NextstateError

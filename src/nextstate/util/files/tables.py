@@ -33,6 +33,13 @@ class ArrowCells(Cells):
     arrow = True
 
 
+def same_kind(record: dict[str, object], part: dict[str, object]) -> dict[str, object]:
+    """Part of a table's row is a row of that table too, unless it was parsed out of CSV text."""
+    if isinstance(record, Cells) and not record.delimiter:
+        return type(record)(part)
+    return part
+
+
 def read_table(path: Path) -> Iterator[tuple[int, str | Cells]]:
     """Each record with its line: the text of some JSON, or cells. Parquet's rows count from 1."""
     if _is_parquet(path):

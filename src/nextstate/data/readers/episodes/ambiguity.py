@@ -10,7 +10,7 @@ from typing import NoReturn
 
 import numpy as np
 
-from nextstate.data.readers.columns import NONE, called, flag, word
+from nextstate.data.readers.columns import NONE, columns_flag
 from nextstate.data.readers.episodes.jumps import SAMPLE_SIZE, States
 from nextstate.data.readers.episodes.links import (
     Links,
@@ -23,7 +23,8 @@ from nextstate.data.readers.episodes.links import (
 )
 from nextstate.data.readers.episodes.ordering import RowError
 from nextstate.data.readers.episodes.unread import BLANK, Column
-from nextstate.data.readers.values.scalars import LEAST_TIME
+from nextstate.data.readers.names import columns_for, normalized
+from nextstate.data.readers.values.scalars import MIN_TIMESTAMP
 
 _ID = re.compile(r"(?:(?i:(?:\A|[\W_])(?:id|uuid|uid|key|seed))|[a-z]I[dD])\Z")
 _OF_A_STEP = re.compile(r"action|state|step|obs|tool|call|score|reward|return|total")
@@ -79,7 +80,7 @@ class AmbiguityCheck:
 
     def _check_order(self, column: Column, values: Values) -> None:
         """A counter or a time by which the rows run backward, or are shuffled."""
-        links, name = self._links, word(column.name)
+        links, name = self._links, normalized(column.name)
         falls = rises(values, links.pairs) < 0
         if not (column.is_numeric and falls.any()) or self._counts_down(name, values):
             return
@@ -107,7 +108,7 @@ class AmbiguityCheck:
         is_id = _has_id_name(column.name)
         if not _could_be_id(values) or len(own) <= (~changed).sum():
             return
-        is_actor = bool(_ACTOR.fullmatch(word(column.name)))
+        is_actor = bool(_ACTOR.fullmatch(normalized(column.name)))
         # A column that only goes with the state or the action also joins rows that are alike.
         takes_turns = changed.mean() >= 0.5 and not self._states.often_equal(sampled(own))
         if not (is_id or is_actor or takes_turns):
@@ -131,11 +132,14 @@ class AmbiguityCheck:
         if self._named:  # Episodes may be numbered afresh for each seed, but may span levels.
             apart = np.diff(pairs).ravel() != 1
             reused = apart[changed].all() and not apart[~changed].any()
-            possible, likely = reused or bool(_ACTOR.fullmatch(word(column.name))), reused and is_id
+            possible, likely = (
+                reused or bool(_ACTOR.fullmatch(normalized(column.name))),
+                reused and is_id,
+            )
         elif self._marked:
             possible, likely = is_id or never_returns, is_id and not self._has_ids_or_steps()
         else:
-            likely = is_id or (never_returns and not _OF_A_STEP.search(word(column.name)))
+            likely = is_id or (never_returns and not _OF_A_STEP.search(normalized(column.name)))
             possible = likely or (changed.mean() < 0.25 and not _is_binary(values))
         if possible and not _marks_endings(column.name) and self._resets(changed, values, likely):
             self._refuse_id(column, pairs[changed])
@@ -143,7 +147,7 @@ class AmbiguityCheck:
     def _check_flag(self, column: Column, values: Values) -> None:
         """A value that is seldom there, in an episode's last row or in its first."""
         links, pairs = self._links, self._links.pairs
-        is_ending = bool(_ENDING.fullmatch(word(column.name)))
+        is_ending = bool(_ENDING.fullmatch(normalized(column.name)))
         if self._given.get("done") == NONE or (self._named and not is_ending):
             return
         if (rises(values, pairs) == 1).mean() > 0.6:  # A counter's rare values are no flags.
@@ -226,15 +230,20 @@ class AmbiguityCheck:
         )
 
     def _flag(self, key: str, name: str) -> str:
-        return flag({**self._given, key: name})
+        return columns_flag({**self._given, key: name})
 
 
 def _orders_rows(column: Column, values: Values) -> bool:
     """Whether a column holds dates, or has a usual name for a step, a time or an index."""
-    name = word(column.name)
-    if column.is_time or _INDEX.fullmatch(name) or called("step", [name]) or called("time", [name]):
+    name = normalized(column.name)
+    if (
+        column.is_time
+        or _INDEX.fullmatch(name)
+        or columns_for("step", [name])
+        or columns_for("time", [name])
+    ):
         return True
-    return bool(_CLOCK.search(name)) and bool((values[values != BLANK] >= LEAST_TIME).all())
+    return bool(_CLOCK.search(name)) and bool((values[values != BLANK] >= MIN_TIMESTAMP).all())
 
 
 def _is_permutation(values: Values) -> bool:
@@ -255,11 +264,11 @@ def _could_be_id(values: Values) -> bool:
 
 
 def _has_id_name(name: str) -> bool:
-    return bool(_ID.search(name)) and not _OF_A_STEP.search(word(name))
+    return bool(_ID.search(name)) and not _OF_A_STEP.search(normalized(name))
 
 
 def _marks_endings(name: str) -> bool:
-    return bool(_ENDING.fullmatch(word(name)) or _MAYBE_ENDING.fullmatch(word(name)))
+    return bool(_ENDING.fullmatch(normalized(name)) or _MAYBE_ENDING.fullmatch(normalized(name)))
 
 
 def _rare_values(values: Values) -> Iterator[Mask]:

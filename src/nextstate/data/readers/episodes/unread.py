@@ -4,11 +4,12 @@ import math
 import zlib
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date
 
+from nextstate.data.readers.records import Row
 from nextstate.data.readers.values.cells import nested_value
 from nextstate.data.readers.values.scalars import TimeParser, is_blank
 
@@ -37,7 +38,7 @@ class Column:
 class UnreadColumns:
     """Collects all but the `read` columns. A key of an object counts as a column, as `info.won`."""
 
-    def __init__(self, sample: Sequence[Mapping[str, object]], read: Collection[str]) -> None:
+    def __init__(self, sample: Sequence[Row], read: Collection[str]) -> None:
         self._read = read
         self._rows: Counter[str] = Counter()
         self._columns: dict[str, dict[str, Column]] = defaultdict(dict)
@@ -49,7 +50,7 @@ class UnreadColumns:
             name: TimeParser(name, own) for name, own in cells.items() if _are_times(name, own)
         }
 
-    def add(self, world: str, row: Mapping[str, object]) -> None:
+    def add(self, world: str, row: Row) -> None:
         """Note a world's next row."""
         position, columns = self._rows[world], self._columns[world]
         self._rows[world] += 1
@@ -74,7 +75,7 @@ class UnreadColumns:
             column.pad(self._rows[world])
         return columns
 
-    def _cells(self, row: Mapping[str, object]) -> Iterator[tuple[str, object]]:
+    def _cells(self, row: Row) -> Iterator[tuple[str, object]]:
         for name, cell in row.items():
             if name in self._read:
                 continue

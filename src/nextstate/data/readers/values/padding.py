@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
-from nextstate.data.readers.columns import flag
+from nextstate.data.readers.columns import columns_flag
+from nextstate.data.readers.records import Row
 from nextstate.util.errors import NextstateError
 from nextstate.util.files.tables import Cells
 
@@ -20,12 +20,13 @@ class Padding:
 
     def __init__(
         self,
-        sample: Sequence[Mapping[str, Any]],
-        parsed: Sequence[Mapping[str, Any]],
+        sample: Sequence[Row],
+        parsed: Sequence[Row],
         present: Mapping[str, str],
         given: Mapping[str, str],
     ) -> None:
-        self._given, self._choice, first = given, given.get("nulls"), sample[0]
+        self._given, self._choice = given, given.get("nulls")
+        first = sample[0]
         judged = (
             ["state", "next_state"] if "state" in present else ["observation", "next_observation"]
         )
@@ -37,16 +38,20 @@ class Padding:
         self._printed = any(isinstance(cell, str) and "dtype=object" in cell for cell in cells)
         self._arrow = self._printed or (isinstance(first, Cells) and first.arrow)
         self._table = self._arrow or (isinstance(first, Cells) and not first.delimiter)
-        for row in () if self._table else parsed:
+        if self._table:
+            return
+        for row in parsed:
             for name, nulls in self._nulls.items():
                 if not self._is_call(name, row.get(name)):
                     nulls.add(row.get(name))
 
-    def removed(self, cells: Mapping[str, Any], row: dict[str, Any]) -> dict[str, Any]:
+    def removed(self, cells: Row, row: Row) -> Row:
         """A parsed row without the nulls that are known to be padding."""
         if self._choice == "absent":
             return row | {name: without_nulls(row[name]) for name in self._nulls if name in row}
-        for name, nulls in self._nulls.items() if self._table and not self._choice else ():
+        if self._choice or not self._table:
+            return row
+        for name, nulls in self._nulls.items():
             if name not in row or (isinstance(cells[name], str) and not self._printed):
                 continue  # JSON text is as it was written.
             if self._is_call(name, row[name]):
@@ -57,11 +62,13 @@ class Padding:
 
     def check(self, path: Path) -> list[str]:
         """Once all rows are there, refuse a table that may be padded. Other files get a warning."""
-        places = [place for name, own in self._nulls.items() for place in own.doubtful(name)]
+        places = [place for name, own in self._nulls.items() for place in own.ambiguous_keys(name)]
         uniform = self._arrow or all(nulls.all_uniform() for nulls in self._nulls.values())
         if self._choice or not (places and uniform):
             return []
-        absent, real = (flag({**self._given, "nulls": choice}) for choice in ("absent", "real"))
+        absent, real = (
+            columns_flag({**self._given, "nulls": choice}) for choice in ("absent", "real")
+        )
         cause = (
             f"In {path}, `{places[0]}` is null in some objects. Parquet, Arrow and the tools that "
             "use them give each object every key of its column, with null for those that it "
@@ -74,30 +81,32 @@ class Padding:
         listed = {place.partition("[]")[2] for place in places} - {""}
         return [cause] if len(listed) > 1 else []
 
-    def _is_call(self, name: str, value: Any) -> bool:
+    def _is_call(self, name: str, value: object) -> bool:
         """To a tool, an argument that is null is one that was not given."""
         call = isinstance(value, dict) and "name" in value and any(k in value for k in _ARGUMENTS)
         return call or name == self._messages
 
 
-def without_nulls(value: Any) -> Any:
+def without_nulls(value: object) -> object:
     """A copy in which no object has a null. Lists keep theirs."""
     if isinstance(value, dict):
         return {key: without_nulls(item) for key, item in value.items() if item is not None}
     return list(map(without_nulls, value)) if isinstance(value, list) else value
 
 
-def is_padded_chat(messages: Any) -> bool:
+def is_padded_chat(messages: object) -> bool:
     """Whether a user's message, or a block of text, has the keys of a call too."""
-    for message in messages if isinstance(messages, list) else ():
+    if not isinstance(messages, list):
+        return False
+    parts = []
+    for message in messages:
         if isinstance(message, dict) and message.get("role") == "user":
-            blocks = message.get("content")
-            for part in [message, *(blocks if isinstance(blocks, list) else ())]:
-                if isinstance(part, dict) and None in (
-                    part.get(k, 0) for k in ("tool_calls", "input")
-                ):
-                    return True
-    return False
+            parts.append(message)
+            if isinstance(message.get("content"), list):
+                parts += [block for block in message["content"] if isinstance(block, dict)]
+    return any(
+        key in part and part[key] is None for part in parts for key in ("tool_calls", "input")
+    )
 
 
 @dataclass
@@ -107,10 +116,10 @@ class Nulls:
     null: bool = False
     filled: bool = False
     uniform: bool = True
-    keys: dict[Any, "Nulls"] = field(default_factory=dict)
+    keys: dict[object, "Nulls"] = field(default_factory=dict)
     items: "Nulls | None" = None
 
-    def add(self, value: Any) -> None:
+    def add(self, value: object) -> None:
         """Note one more value."""
         if value is None:
             self.null = True
@@ -119,8 +128,9 @@ class Nulls:
             if not self.filled:
                 self.keys = {key: Nulls() for key in value}
             self.uniform = self.keys.keys() == value.keys()
-            for key, place in self.keys.items() if self.uniform else ():
-                place.add(value[key])
+            if self.uniform:
+                for key, place in self.keys.items():
+                    place.add(value[key])
         elif isinstance(value, list) and value and not isinstance(value[0], str | int | float):
             self.items = self.items or Nulls()
             for item in value:
@@ -132,11 +142,12 @@ class Nulls:
         inner = [*self.keys.values(), *filter(None, [self.items])]
         return self.uniform and all(place.all_uniform() for place in inner)
 
-    def doubtful(self, path: str) -> Iterator[str]:
+    def ambiguous_keys(self, path: str) -> Iterator[str]:
         """The keys whose nulls may be padding."""
-        for key, place in self.keys.items() if self.uniform else ():
-            if place.null and place.filled:
-                yield f"{path}.{key}"
-            yield from place.doubtful(f"{path}.{key}")
+        if self.uniform:
+            for key, place in self.keys.items():
+                if place.null and place.filled:
+                    yield f"{path}.{key}"
+                yield from place.ambiguous_keys(f"{path}.{key}")
         if self.items:
-            yield from self.items.doubtful(f"{path}[]")
+            yield from self.items.ambiguous_keys(f"{path}[]")

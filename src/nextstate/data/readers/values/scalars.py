@@ -2,13 +2,13 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import date, datetime
 from typing import Any
 
 from nextstate.core.actions import action_text
 
-LEAST_TIME = 1e8
+MIN_TIMESTAMP = 1e8
 """A number from here up is a time since 1970, and counts no steps."""
 
 _FLAGS = {
@@ -27,14 +27,24 @@ def as_name(value: Any) -> str | None:
     return None if is_blank(value) else action_text(int(value) if whole else value)
 
 
-def is_blank(value: Any) -> bool:
+def is_blank(value: object) -> bool:
     """Whether a cell is empty, which pandas spells NaN."""
     if isinstance(value, float):
         return math.isnan(value)
     return value is None or (isinstance(value, str) and not value)
 
 
-def as_flag(column: str, value: Any) -> bool | None:
+def is_id(value: object) -> bool:
+    """Whether a cell could name an episode."""
+    return not isinstance(value, dict | list | bool)
+
+
+def filled_cells(rows: Iterable[Mapping[str, object]], name: str) -> list[object]:
+    """The cells of a column that are not empty."""
+    return [row[name] for row in rows if not is_blank(row.get(name))]
+
+
+def as_flag(column: str, value: object) -> bool | None:
     """True or false, or None for an empty cell. Raises `ValueError`."""
     if type(value) is bool:
         return value
@@ -58,12 +68,12 @@ def as_number(column: str, value: Any) -> float:
 class TimeParser:
     """Reads a column of numbers or times. Its `sample` shows whether dates begin with the day."""
 
-    def __init__(self, column: str, sample: Iterable[Any]) -> None:
+    def __init__(self, column: str, sample: Iterable[object]) -> None:
         self.column = column
         dates = filter(None, (_DATE.match(value) for value in sample if isinstance(value, str)))
         self._day_first = any(found[2] == "." or int(found[1]) > 12 for found in dates)
 
-    def __call__(self, value: Any) -> float:
+    def __call__(self, value: object) -> float:
         """A number as it is, or a time in seconds. Raises `ValueError`."""
         if isinstance(value, date):
             value = value.isoformat()

@@ -1,0 +1,92 @@
+"""The records of a log, as the stages of reading pass them on."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from itertools import chain
+from pathlib import Path
+
+from nextstate.core.log_line import LogLine
+from nextstate.util.files import bad_json
+
+Row = dict[str, object]
+"""A record's columns."""
+Records = Iterator[tuple[int, object]]
+"""Lines, each with the text of some JSON, the cells of a table or a dict."""
+Entries = Iterator[tuple[int, object, LogLine]]
+"""Each step, after its line and the record that it is from."""
+
+BAD_VALUE = (ValueError, TypeError, RecursionError)
+"""What a stage raises for a bad record. Its caller adds the file and the line."""
+RECORD_NUMBER = "episode_record"
+"""The column in which a step has the number of the record that held its episode."""
+
+_SAMPLE_ROWS = 500
+_SAMPLE_TEXT = 2**20
+
+
+class RecordStream:
+    """Records that are still to be read, with a `sample` of the first, from `first_line` on.
+
+    `given` is `--columns`, and `lax` passes over any of those that the log lacks.
+    """
+
+    def __init__(
+        self, path: Path, records: Records, given: Mapping[str, str], lax: bool, warnings: list[str]
+    ) -> None:
+        self.path, self.given, self.lax, self.warnings = path, given, lax, warnings
+        self.sample: list[Row] = []
+        head, size = [], 0
+        for line, record in records:
+            head.append((line, record))
+            with at_line(path, line):
+                self.sample.append(fields_of(record))
+            if isinstance(record, str):
+                size += len(record)
+            if len(head) == _SAMPLE_ROWS or size > _SAMPLE_TEXT:
+                break
+        self.first_line = head[0][0] if head else 0
+        self.records: Records = chain(head, records)
+
+    def replaced(self, records: Records) -> "RecordStream":
+        """The same log with other records."""
+        return RecordStream(self.path, records, self.given, self.lax, self.warnings)
+
+    def flat_map(self, convert: Callable[[Row, int], Iterable[Row]]) -> "RecordStream":
+        """With the rows that `convert` makes of each record and its number, from 1."""
+
+        def converted() -> Records:
+            for number, (line, record) in enumerate(self.records, 1):
+                with at_line(self.path, line):
+                    rows = list(convert(fields_of(record), number))
+                for row in rows:
+                    yield line, row
+
+        return self.replaced(converted())
+
+
+@contextmanager
+def at_line(path: Path, line: int) -> Iterator[None]:
+    """Give the error about a bad record its file and line."""
+    try:
+        yield
+    except BAD_VALUE as error:
+        raise bad_json(path, line, error) from None
+
+
+def fields_of(record: object) -> Row:
+    """A record's columns. A list of objects is an episode's `steps`. Raises `ValueError`."""
+    try:
+        fields = json.loads(record) if isinstance(record, str) else record
+    except json.JSONDecodeError as error:
+        raise ValueError(f"JSON is malformed: {error.msg}") from None
+    if isinstance(fields, list) and fields and isinstance(fields[0], dict):
+        return {"steps": fields}
+    if not isinstance(fields, dict):
+        raise ValueError(f"a row of a log must be an object, not {fields!r:.40}")
+    return fields
+
+
+def column_names(rows: Iterable[Row]) -> list[str]:
+    """The columns that any of some rows has."""
+    return list({name: None for row in rows for name in row})
