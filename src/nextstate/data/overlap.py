@@ -98,7 +98,7 @@ def _training_rows(train: Data, task: TaskName, layout: Layout) -> Iterator[Tran
         return
     for line, record in chain([first], records):
         try:
-            row, line_task, _ = truth_row(fields_of(record)["truth"])
+            row, line_task, _ = truth_row(str(fields_of(record)["truth"]))
         except KeyError:
             raise bad_json(path, line, "it has no `truth`: export it again") from None
         except (NextstateError, ValueError, RecursionError) as error:
