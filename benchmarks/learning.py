@@ -154,7 +154,7 @@ def judged(model, training, sets, seconds, tasks):
         for task in tasks if name == "official" else ("full",):
             for row in rows:
                 query, truth = row.query(task), truth_of(row, task)
-                state, doubts = predictor.predict(query)
+                state, uncertainties = predictor.predict(query)
                 right = not differences(task, truth, state)
                 # No recorded row starts from a finished game, so those are counted apart.
                 where = f"{name}, game over" if row.before.progress.over else name
@@ -162,8 +162,8 @@ def judged(model, training, sets, seconds, tasks):
                 counts[f"{group}|n"] += 1
                 counts[f"{group}|learned"] += right
                 counts[f"{group}|lookup"] += not differences(task, truth, lookup.predict(query))
-                counts[f"{group}|unsure"] += bool(doubts)
-                counts[f"{group}|unsure and wrong"] += bool(doubts) and not right
+                counts[f"{group}|unsure"] += bool(uncertainties)
+                counts[f"{group}|unsure and wrong"] += bool(uncertainties) and not right
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     return {"model": model, "counts": counts, "seconds": seconds, "peak_mb": peak}
 

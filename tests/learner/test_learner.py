@@ -86,16 +86,16 @@ def test_the_rules_read_as_sentences(model):
 def test_the_model_is_sure_only_of_what_it_has_seen(model):
     row = next(bank(200, verbs=["pay"]))
 
-    def doubts(action, state=row.before):
+    def uncertainties(action, state=row.before):
         query = Row("bank", 0, state, action, state, state).query("full")
-        return " ".join(Predictor(model).predict(query).doubts)
+        return " ".join(Predictor(model).predict(query).uncertainties)
 
     alien = row.before.replace(objects=[*row.before.objects, Object("imp", 9, "Imp", {}, ())])
-    assert doubts(row.action) == ""
-    assert "verb was never seen" in doubts("rob vault")
-    assert "word that was never seen" in doubts(f"{row.action} twice")
-    assert "object of this type" in doubts("freeze vault")
-    assert "type that was never seen" in doubts(row.action, alien)
+    assert uncertainties(row.action) == ""
+    assert "verb was never seen" in uncertainties("rob vault")
+    assert "word that was never seen" in uncertainties(f"{row.action} twice")
+    assert "object of this type" in uncertainties("freeze vault")
+    assert "type that was never seen" in uncertainties(row.action, alien)
 
 
 def test_a_change_is_doubted_in_a_situation_that_never_showed_it():
@@ -109,8 +109,8 @@ def test_a_change_is_doubted_in_a_situation_that_never_showed_it():
 
     predictor = Predictor(learned([rung(number, "Tower") for number in range(30)]))
     usual, sunk = (predictor.predict(rung(50, kind).query("full")) for kind in ("Tower", "Pond"))
-    assert usual.doubts == []
-    assert sunk.doubts == ["training never showed such things, or such a change to them"]
+    assert usual.uncertainties == []
+    assert sunk.uncertainties == ["training never showed such things, or such a change to them"]
 
 
 def test_chance_effects_make_the_model_unsure():
@@ -121,7 +121,7 @@ def test_chance_effects_make_the_model_unsure():
         )
         rows.append(Row("dice", number, before, "roll die", after, after))
     predictor = Predictor(learned(rows[:250]))
-    assert all(predictor.predict(row.query("full")).doubts for row in rows[250:])
+    assert all(predictor.predict(row.query("full")).uncertainties for row in rows[250:])
 
 
 def test_a_game_borrows_a_verb_that_its_rows_never_show_at_work():
@@ -220,5 +220,9 @@ def test_a_created_object_that_nothing_holds_is_learned(tmp_path, outcome, phase
 def test_a_change_that_no_rule_can_express_is_doubted_where_it_happens(outcome, share, phase):
     predictor = Predictor(learned(hatching(0, outcome, phase, share)))
     for row in hatching(1, outcome, phase):
-        state, doubts = predictor.predict(row.query("full"))
-        assert bool(doubts) == bool(differences("full", row.after, state)) == row.dynamic("full")
+        state, uncertainties = predictor.predict(row.query("full"))
+        assert (
+            bool(uncertainties)
+            == bool(differences("full", row.after, state))
+            == row.dynamic("full")
+        )

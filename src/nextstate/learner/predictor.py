@@ -20,10 +20,10 @@ _UNKNOWN_VERB = VerbModel()
 
 
 class Forecast(NamedTuple):
-    """A prediction, and the reasons to doubt it. Without any, the model is sure."""
+    """A prediction, and the reasons why it is uncertain. Without any, the model is sure."""
 
     state: Any
-    doubts: list[str]
+    uncertainties: list[str]
 
 
 class Predictor:
@@ -35,8 +35,8 @@ class Predictor:
         self._has_tick = "tick" in get_format(model.shape).tasks
         self._uncertainty = UncertaintyCheck(model)
 
-    def predict(self, query: Query, *, doubting: bool = True) -> Forecast:
-        """Run the phases that a query's task covers. It is quicker without `doubting`."""
+    def predict(self, query: Query, *, with_uncertainty: bool = True) -> Forecast:
+        """Run the phases that a query's task covers. It is quicker without `with_uncertainty`."""
         model, view, check, task = self._model, self._view, self._uncertainty, TASKS[query.task]
         start, progress = view.start(query)
         now = start
@@ -64,8 +64,8 @@ class Predictor:
             if case.new:
                 changed = {slot.key: values[None, None] for slot, values in case.new.items()}
                 progress = structs.replace(progress, **changed)
-        doubts = list(chain(*reasons)) if doubting else []
-        return Forecast(view.result(query, now, progress), doubts)
+        uncertainties = list(chain(*reasons)) if with_uncertainty else []
+        return Forecast(view.result(query, now, progress), uncertainties)
 
     def _apply(self, now: Snapshot, changes: Changes) -> Snapshot:
         return self._view.apply(now, changes) if changes else now

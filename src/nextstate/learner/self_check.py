@@ -54,7 +54,7 @@ class SelfCheck:
         verbs: Counter[str] = Counter()
         keys: Counter[str] = Counter()
         for row in self._sample:
-            predicted = predictor.predict(row.query(), doubting=False).state
+            predicted = predictor.predict(row.query(), with_uncertainty=False).state
             if differences := get_format(model.shape).differences("full", row.after, predicted):
                 verbs[verb_of(row.action)] += 1
                 keys.update({difference.key for difference in differences})

@@ -28,8 +28,8 @@ class HybridSimulator(BaseSimulator):
         self._learned, self._fallback = learned, fallback
 
     def predict(self, query: Query, /) -> Prediction:
-        state, doubts = self._learned.forecast(query)
-        return self._fallback.predict(query) if doubts else state
+        state, uncertainties = self._learned.forecast(query)
+        return self._fallback.predict(query) if uncertainties else state
 
     def predict_all(
         self, queries: Iterable[tuple[K, Query]]
@@ -38,8 +38,8 @@ class HybridSimulator(BaseSimulator):
 
         def doubted() -> Iterator[tuple[K, Query]]:
             for key, query in queries:
-                state, doubts = self._learned.forecast(query)
-                if doubts:
+                state, uncertainties = self._learned.forecast(query)
+                if uncertainties:
                     yield key, query
                 else:
                     sure.append((key, state))
@@ -55,10 +55,14 @@ class HybridSimulator(BaseSimulator):
         return self._fallback.prompt(query)
 
     def estimate(self, queries: Iterable[Query]) -> Estimate:
-        return self._fallback.estimate(q for q in queries if self._learned.forecast(q).doubts)
+        return self._fallback.estimate(
+            q for q in queries if self._learned.forecast(q).uncertainties
+        )
 
     def bind(self, workload: Workload) -> None:
-        doubted = (query for query in workload.queries if self._learned.forecast(query).doubts)
+        doubted = (
+            query for query in workload.queries if self._learned.forecast(query).uncertainties
+        )
         self._fallback.bind(structs.replace(workload, queries=doubted))
 
     def cost_warning(self, predictions: int) -> str | None:

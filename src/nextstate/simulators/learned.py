@@ -30,14 +30,14 @@ class LearnedSimulator(BaseSimulator):
         """A model of a single world serves it under any name: a log's is often its file's."""
 
     def predict(self, query: Query, /) -> Any:
-        return self.forecast(query, doubting=False).state
+        return self.forecast(query, with_uncertainty=False).state
 
-    def forecast(self, query: Query, *, doubting: bool = True) -> Forecast:
+    def forecast(self, query: Query, *, with_uncertainty: bool = True) -> Forecast:
         """The prediction, with any reasons to doubt it."""
         if (name := self._own(query.game, query.shape)) is None:
             return _unchanged(query, "the game was never seen")
         try:
-            return self._predictors[name].predict(query, doubting=doubting)
+            return self._predictors[name].predict(query, with_uncertainty=with_uncertainty)
         except ImpossibleState as error:
             return _unchanged(query, f"the state is impossible: {error}")
 

@@ -1,1 +1,1 @@
-"""Choosing what to learn from."""
+"""Playing a world to choose the transitions that are learned from."""

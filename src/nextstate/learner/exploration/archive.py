@@ -1,4 +1,4 @@
-"""Places worth going back to: those with something that few others have."""
+"""An archive of rare states to return to, as in Go-Explore."""
 
 import random
 from collections import Counter
@@ -8,6 +8,12 @@ from typing import Literal
 from nextstate.learner.exploration.tree import Node
 
 Category = Literal["win", "time", "effect", "event", "place", "load", "pair", "wrong", "over"]
+"""Why a node is kept.
+
+It is a win; the tick or the action made a change, or a combination of changes (`event`); an object
+is in a new place; a holder has new contents (`load`); two places occur together (`pair`); the rules
+are wrong there; or the game is over.
+"""
 SHARES: dict[Category, int] = {
     "win": 3,
     "time": 4,
@@ -19,13 +25,13 @@ SHARES: dict[Category, int] = {
     "wrong": 4,
     "over": 1,
 }
-"""Each shelf's share of the returns, so that an endless supply of one kind of news starves none."""
+"""Each category's weight in `draw`, so that one with endless novelty does not starve the others."""
 PER_KIND = 8
-_RIVALS = 6
+_TOURNAMENT_SIZE = 6
 
 
 class Archive:
-    """Keeps a few nodes for each kind of thing seen, from different variants and by short ways."""
+    """Keeps a few nodes of each kind, from different variants and with short paths."""
 
     def __init__(self, rng: random.Random) -> None:
         self._rng = rng
@@ -34,37 +40,41 @@ class Archive:
         self._met: Counter[Hashable] = Counter()
 
     def add(self, category: Category, kind: Hashable, node: Node) -> None:
-        """Note that a node is of a kind."""
+        """Offer a node as an instance of a kind."""
         key = (category, kind)
         self._met[key] += 1
         if (kept := self._nodes.get(key)) is None:
             kept = self._nodes[key] = {}
             self._kinds[category].append(key)
-        rival = kept.get(node.variant)
-        if rival is None and len(kept) == PER_KIND:
+        previous = kept.get(node.variant)
+        if previous is None and len(kept) == PER_KIND:
             del kept[next(iter(kept))]
-        if rival is None or node.depth <= rival.depth or category == "wrong":
+        if previous is None or node.depth <= previous.depth or category == "wrong":
             kept[node.variant] = node
 
     def clear(self, category: Category) -> None:
-        """Forget a shelf."""
+        """Forget a category."""
         for key in self._kinds[category]:
             del self._nodes[key], self._met[key]
         self._kinds[category] = []
 
     def any(self, category: Category) -> Node | None:
-        """A node of any kind on a shelf, or on that of what time does, short of an ending."""
-        if not (kinds := self._kinds[category] + self._kinds["time"] * (category == "effect")):
+        """A random node of a category, or an ending's parent. `effect` includes `time`."""
+        kinds = self._kinds[category]
+        if category == "effect":
+            kinds = kinds + self._kinds["time"]
+        if not kinds:
             return None
         node = self._rng.choice(list(self._nodes[self._rng.choice(kinds)].values()))
         return node.parent if node.over else node
 
     def draw(self) -> tuple[Category, Node] | None:
-        """Of a few kinds on one shelf, the one that was least met or gone back to."""
-        rng, categories = self._rng, [category for category, kinds in self._kinds.items() if kinds]
+        """A node of the rarest of a few kinds. Being drawn makes a kind less rare."""
+        rng = self._rng
+        categories = [category for category, kinds in self._kinds.items() if kinds]
         if not categories:
             return None
         category = rng.choices(categories, [SHARES[category] for category in categories])[0]
-        key = min(rng.choices(self._kinds[category], k=_RIVALS), key=self._met.__getitem__)
+        key = min(rng.choices(self._kinds[category], k=_TOURNAMENT_SIZE), key=self._met.__getitem__)
         self._met[key] += 2
         return category, rng.choice(list(self._nodes[key].values()))

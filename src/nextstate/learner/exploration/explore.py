@@ -1,4 +1,4 @@
-"""Playing a world as a black box, steered to what is rare and to what the rules get wrong."""
+"""`Explorer`: plays a world as a black box, steered to rare states and to the rules' errors."""
 
 import random
 from contextlib import suppress
@@ -13,13 +13,13 @@ from nextstate.learner.exploration.wins import search_for_win
 from nextstate.learner.predictor import Predictor
 from nextstate.util.errors import NextstateError
 
-STEPS_A_ROW = 3
+STEPS_PER_ROW = 3
 """Real steps of play for each row that is learned from."""
 SEARCH, ONE_SEARCH = 1.5, 0.6
 """The same for all searches for a win, and for one."""
 PATIENCE = 1000
-"""A world has no more to show when this many steps in a row were repeats or excluded."""
-_MOST_WINS = 40
+"""Exploring ends after this many steps in a row that were repeats or excluded."""
+_MAX_WINS = 40
 
 
 class Explorer:
@@ -39,45 +39,49 @@ class Explorer:
         self.excluded = self._taken = 0
         self._exclusion, self._solver = exclusion, solver
         self._variants = exclusion.variants(world, variants)
-        rng, self._tree = random.Random(f"{world.name} {seed}"), Tree(world)
+        rng = random.Random(f"{world.name} {seed}")
+        self._tree = Tree(world)
         self._history = History(self._tree, rng)
         self._player = Player(self._tree, self._history, self._variants, rng)
 
     @property
     def steps(self) -> int:
-        """Real steps so far, repeats and all."""
+        """The number of real steps so far, repeats included."""
         return self._tree.steps
 
     def find_wins(self, rows: int) -> None:
-        """Win some variants, by their solutions or by search, on a budget fit for so many rows."""
-        # In a live world, rarity shows less of the way.
-        scale = rows * (3 if self._tree.world.shape != "objects" else 1)
-        limit, one, failures = self.steps + SEARCH * scale, round(ONE_SEARCH * scale), 0
-        for variant in self._variants[:_MOST_WINS]:
+        """Win some variants, by their solutions or by search. The budget grows with `rows`."""
+        scale = rows * self._tree.settings.search_effort
+        limit = self.steps + SEARCH * scale
+        failures = 0
+        for variant in self._variants[:_MAX_WINS]:
             if failures == 2 or self.steps >= limit:
                 break
             node = self._solved(variant)
             if node is None:
-                left = min(one, round(limit - self.steps))
+                left = min(round(ONE_SEARCH * scale), round(limit - self.steps))
                 node = search_for_win(
                     self._tree, self._tree.start(variant), left, self._history.notice
                 )
-            failures += node is None
+            if node is None:
+                failures += 1
 
     def steer(self, predictor: Predictor) -> None:
         """From now on, look for what these rules get wrong."""
         self._history.steer(predictor)
 
     def rows(self, count: int) -> list[Transition]:
-        """Play, and give the most telling steps: fewer, if the world stops showing new ones."""
+        """Play, and return the most informative steps: fewer, if the world shows no new ones."""
         rows: list[Transition] = []
-        fruitful = self.steps
-        while len(rows) < count and self.steps - fruitful < PATIENCE:
-            had, limit = len(rows), self.steps + max(STEPS_A_ROW * (count - len(rows)), 20)
+        last_found = self.steps
+        while len(rows) < count and self.steps - last_found < PATIENCE:
+            had = len(rows)
+            limit = self.steps + max(STEPS_PER_ROW * (count - len(rows)), 20)
             while self.steps < limit:
                 self._player.play()
             self._take(rows, count)
-            fruitful = self.steps if len(rows) > had else fruitful
+            if len(rows) > had:
+                last_found = self.steps
         self._history.selection.trim(count)
         return rows
 
@@ -100,7 +104,5 @@ class Explorer:
                 solution = self._tree.table.commands(self._tree.world.solution(variant))
         node = self._tree.start(variant)
         for command in solution:
-            node = self._history.step(
-                node, self._tree.feature_index.move(command, node.features.things)
-            )
+            node = self._history.step(node, self._tree.move(node, command))
         return node if solution else None

@@ -1,10 +1,10 @@
-"""What the explorer notices of states, commands and steps, in terms that hold across variants."""
+"""Abstract features of states, commands and changes, which are the same across variants."""
 
 import re
 from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from nextstate.core.actions import verb_of
 from nextstate.core.differences import Difference
@@ -13,11 +13,11 @@ from nextstate.core.formats.objects.tree import children
 from nextstate.util.generic import grouped
 
 _NUMBER = re.compile(r"(?<!\w)-?[0-9][0-9.]*")
-_REMEMBERED = 100_000
+_MAX_CACHED = 100_000
 
 
 class Move(NamedTuple):
-    """A command and the things that it names. `pattern` is its other words and their types."""
+    """A command and the objects that it names. `pattern` stands for its words and their types."""
 
     command: str
     verb: str
@@ -26,7 +26,7 @@ class Move(NamedTuple):
 
 
 class Menu(NamedTuple):
-    """What a state offers."""
+    """The commands that a state offers."""
 
     by_command: dict[str, Move]
     by_verb: dict[str, list[Move]]
@@ -34,22 +34,22 @@ class Menu(NamedTuple):
 
 
 class StateFeatures(NamedTuple):
-    """A state, as numbers that stand for sorts of things: see `Sight.sort`.
+    """A state as numbers that stand for sorts of objects: see `FeatureIndex.sort`.
 
-    `standing` has, by name, a thing's sort, its holder's, and whether it holds anything. `places`
-    counts the things of each sort in each sort of holder. `loads` are the sorts in each
-    holder, with its type.
+    `situations` has, by name, a number for an object's sort, its holder's, and whether it holds
+    anything. `places` has one for each count of a sort in a sort of holder. `loads` has one for
+    each holder's contents, with its type.
     """
 
-    things: Mapping[str, Object]
-    standing: dict[str, int]
+    by_name: Mapping[str, Object]
+    situations: dict[str, int]
     places: frozenset[int]
     loads: dict[int, str]
     size: int
 
 
 class FeatureIndex:
-    """Gives a number to everything that one exploration meets."""
+    """Gives a number to each feature that one exploration meets."""
 
     def __init__(self) -> None:
         self.dynamic_types: set[str] = set()
@@ -61,32 +61,33 @@ class FeatureIndex:
         self._listed = 0
 
     def number(self, *value: Hashable) -> int:
-        """The same for equal values."""
+        """The number of a feature."""
         return self._numbers.setdefault(value, len(self._numbers))
 
     def features(self, objects: Sequence[Object], start: Mapping[str, Object]) -> StateFeatures:
-        """Describe a state, given the things at the start of its episode."""
-        things = {item.name: item for item in reversed(objects)}
-        sorts = [self.sort(item, start, things) for item in objects]
-        around, loads = [-1] * len(objects), {}
+        """Describe a state, given the objects at the start of its episode."""
+        by_name = {item.name: item for item in reversed(objects)}
+        sorts = [self.sort(item, start, by_name) for item in objects]
+        around = [-1] * len(objects)
+        loads = {}
         for holder, held in enumerate(children(objects)):
             for child in held:
                 around[child] = sorts[holder]
             if held:
                 load = self.number("load", sorts[holder], *sorted({sorts[child] for child in held}))
                 loads[load] = objects[holder].type
-        standing = {
+        situations = {
             objects[at].name: self.number(sorts[at], around[at], bool(objects[at].contains))
             for at in reversed(range(len(objects)))
         }
         counted = Counter(zip(sorts, around, strict=True))
         places = frozenset([self.number(*place) for place in counted.items()])
-        return StateFeatures(things, standing, places, loads, len(objects))
+        return StateFeatures(by_name, situations, places, loads, len(objects))
 
-    def sort(self, item: Object, start: Mapping[str, Object], things: Mapping[str, Object]) -> int:
-        """A thing's type and flags, its name if that is new, and its changed texts and links."""
+    def sort(self, item: Object, start: Mapping[str, Object], by_name: Mapping[str, Object]) -> int:
+        """A number for an object's type, flags, name if new, and changed texts and links."""
         if id(item) not in self._sorts:
-            if len(self._sorts) > _REMEMBERED:
+            if len(self._sorts) > _MAX_CACHED:
                 self._sorts.clear()
             first = start.get(item.name)
             marks: Counter[Hashable] = Counter()
@@ -96,18 +97,20 @@ class FeatureIndex:
                 if value is True:
                     marks[verb_of(key)] = 1
                 elif first and value != first.properties.get(key):
-                    marks.update((verb_of(key), leaf) for leaf in _leaves(value, things))
+                    marks.update((verb_of(key), leaf) for leaf in _leaves(value, by_name))
             self._sorts[id(item)] = item, self.number(_kind(item), frozenset(marks.items()))
         return self._sorts[id(item)][1]
 
-    def menu(self, commands: Sequence[str], things: Mapping[str, Object]) -> Menu:
-        """Many states offer the same, and share one menu."""
+    def menu(self, commands: Sequence[str], by_name: Mapping[str, Object]) -> Menu:
+        """The menu of some commands. States with the same commands share one."""
         if (key := tuple(commands)) not in self._menus:
             self._listed += len(key)
-            if self._listed > 3 * _REMEMBERED:
-                self._listed, self._menus, self._moves = 0, {}, {}
+            if self._listed > 3 * _MAX_CACHED:
+                self._listed = 0
+                self._menus.clear()
+                self._moves.clear()
             known = self._moves.get
-            moves = [known(command) or self.move(command, things) for command in key]
+            moves = [known(command) or self.move(command, by_name) for command in key]
             self._menus[key] = Menu(
                 dict(zip(key, moves, strict=True)),
                 grouped(moves, lambda move: move.verb),
@@ -115,35 +118,28 @@ class FeatureIndex:
             )
         return self._menus[key]
 
-    def move(self, command: str, things: Mapping[str, Object]) -> Move:
+    def move(self, command: str, by_name: Mapping[str, Object]) -> Move:
         """Find the names in a command."""
         if command not in self._moves:
-            parts = _finder(tuple(things)).split(command)
+            parts = _finder(tuple(by_name)).split(command)
             names, words = tuple(parts[1::2]), _NUMBER.sub("0", "\0".join(parts[::2]))
             pattern = self.number(
-                words if names else _wording(command), *(_kind(things[name]) for name in names)
+                words if names else _wording(command), *(_kind(by_name[name]) for name in names)
             )
             self._moves[command] = Move(command, verb_of(command), names, pattern)
         return self._moves[command]
 
     def aspects(self, move: Move, features: StateFeatures) -> list[Hashable]:
-        """What a command's outcome is likeliest to depend on. The last is all of it together."""
-        standings = [features.standing.get(name) for name in move.names]
-        each = [(move.verb, len(standings), *pair) for pair in enumerate(standings)]
-        return [*each, (move.pattern, *standings)]
+        """Features of a move in a state: one for each argument, and lastly one for the whole."""
+        situations = [features.situations.get(name) for name in move.names]
+        each = [(move.verb, len(situations), *pair) for pair in enumerate(situations)]
+        return [*each, (move.pattern, *situations)]
 
     def changes(self, phase: str, found: Sequence[Difference], *states: StateFeatures) -> list[int]:
-        """What changed, as types of things, keys, and the kinds of their new values."""
+        """A number for each kind of change: the object's type, the key, and the direction."""
         changes = []
         for change in found:
-            item = next(
-                (
-                    features.things[change.name]
-                    for features in states
-                    if change.name in features.things
-                ),
-                None,
-            )
+            item = next((s.by_name[change.name] for s in states if change.name in s.by_name), None)
             if item and phase == "tick":
                 self.dynamic_types.add(item.type)
             old, new = change.expected, change.got
@@ -151,10 +147,9 @@ class FeatureIndex:
                 how: Hashable = len(new) > len(old)
             elif type(old) in (int, float) and type(new) in (int, float):
                 how = new if change.kind == "progress" and new == int(new) else new > old
-            elif change.kind == "property" or change.kind == "value":
-                how = (
-                    next(_leaves(new, states[0].things), None) if isinstance(new, str | bool) else 0
-                )
+            elif change.kind in ("property", "value"):
+                is_scalar = isinstance(new, str | bool)
+                how = next(_leaves(new, states[0].by_name), None) if is_scalar else 0
             else:
                 how = new is True
             changes.append(self.number(phase, change.key, item and _kind(item), how))
@@ -162,22 +157,22 @@ class FeatureIndex:
 
 
 def _kind(item: Object) -> str:
-    """In facts and JSON a thing has no type but its name."""
+    """An object's type. In facts and JSON that is only its name, and does not count."""
     return "" if item.type == item.name else item.type
 
 
-def _leaves(value: Any, things: Mapping[str, Object]) -> Iterator[Hashable]:
+def _leaves(value: object, by_name: Mapping[str, Object]) -> Iterator[Hashable]:
     if isinstance(value, str):
-        yield _kind(things[value]) if value in things else _NUMBER.sub("0", value)
+        yield _kind(by_name[value]) if value in by_name else _NUMBER.sub("0", value)
     elif isinstance(value, bool):
         yield value
     elif isinstance(value, dict | list | tuple):
         for part in value.values() if isinstance(value, dict) else value:
-            yield from _leaves(part, things)
+            yield from _leaves(part, by_name)
 
 
 def _wording(command: str) -> str:
-    """Without numbers, unless it is one."""
+    """A command with its numbers masked, except in the verb."""
     verb = verb_of(command)
     return verb + _NUMBER.sub("0", command.replace(verb, "", 1))
 

@@ -1,4 +1,4 @@
-"""What is kept of each step: where to go back to, and how much it would teach as a row."""
+"""What is remembered of each step: states to return to, and its value as a training row."""
 
 import random
 from collections.abc import Hashable
@@ -13,21 +13,21 @@ from nextstate.learner.exploration.selection import RowSelector
 from nextstate.learner.exploration.tree import Node, Tree
 from nextstate.learner.predictor import Predictor
 
-_DEEPEST = 80
-_MOST_PAIRED = 7
+_MAX_DEPTH = 80
+_MAX_PAIRED = 7
 
 
 class History:
-    """`repeats` is the share of the last steps that were taken before.
-
-    `unfinished` are the states that were reached, in which something may be left to try.
-    """
+    """Passes each new step to the move chooser, the archive and the row selector."""
 
     def __init__(self, tree: Tree, rng: random.Random) -> None:
-        self.chooser, self.archive = MoveChooser(tree, rng), Archive(rng)
+        self.chooser = MoveChooser(tree, rng)
+        self.archive = Archive(rng)
         self.selection = RowSelector(rng)
         self.repeats = 0.0
+        """The share of recent steps that had been taken before."""
         self.unfinished: list[Node] = []
+        """Nodes in which some commands may be untried."""
         self._tree = tree
         self._tried: set[Hashable] = set()
         self._predictor: Predictor | None = None
@@ -44,15 +44,16 @@ class History:
         return (self._tree.key(node), move.command) in self._tried
 
     def step(self, node: Node, move: Move) -> Node:
-        """Take a step if it is on offer, and give the place to go on from."""
+        """Take a step if it is on offer, and return the node to continue from."""
         if self._tree.offers(node, move):
-            self.notice(child := self._tree.step(node, move))
+            child = self._tree.step(node, move)
+            self.notice(child)
             if not self._tree.dead_end(child):
                 return child
         return structs.replace(node, worked=False, changes=[])
 
     def notice(self, node: Node) -> None:
-        """Keep a step that was taken."""
+        """Record a step that was taken."""
         tree, parent, move = self._tree, node.parent, node.move
         assert parent
         assert move
@@ -61,7 +62,7 @@ class History:
         if repeated:
             return
         self._tried.add((tree.key(parent), move.command))
-        *each, whole = aspects = tree.feature_index.aspects(move, parent.features)
+        *each, whole = aspects = tree.index.aspects(move, parent.features)
         self.chooser.note(node, aspects)
         places = sorted(node.features.places - tree.start(node.variant).features.places)
         traits: list[tuple[Hashable, float]] = [
@@ -79,21 +80,23 @@ class History:
         self.selection.offer(node, traits)
         if node.changes and not tree.dead_end(node):
             self.unfinished.append(node)
-            if node.depth < _DEEPEST and not parent.over:
+            if node.depth < _MAX_DEPTH and not parent.over:
                 self._archive(node, parent, places)
 
     def _errors(self, node: Node, parent: Node) -> list[int]:
         if self._predictor is None:
             return []
         row = self._tree.row(node)
-        guess = self._predictor.predict(row.query("full"), doubting=False).state
-        errors = self._tree.shape.differences("full", row.after, row.format.to_step(guess))
-        return self._tree.feature_index.changes("wrong", errors, node.features, parent.features)
+        predicted = self._predictor.predict(row.query("full"), with_uncertainty=False).state
+        errors = self._tree.world.format.differences(
+            "full", row.after, row.format.to_step(predicted)
+        )
+        return self._tree.index.changes("wrong", errors, node.features, parent.features)
 
     def _archive(self, node: Node, parent: Node, places: list[int]) -> None:
-        add, score = self.archive.add, self._tree.shape.progress(node.position).score
+        add, score = self.archive.add, self._tree.world.format.progress(node.position).score
         for change in node.changes:
-            add("time" if change in node.unprompted else "effect", change, node)
+            add("time" if change in node.tick_changes else "effect", change, node)
         add("event", (score, *node.changes), node)
         if self._tree.world.won(node.position):
             add("win", node.variant, node)
@@ -105,11 +108,8 @@ class History:
             add("place", place, node)
         for load, holder in node.features.loads.items():
             if load not in parent.features.loads:
-                add(
-                    "load" if holder in self._tree.feature_index.dynamic_types else "pair",
-                    load,
-                    node,
-                )
-        for pair in combinations(places[-_MOST_PAIRED:], 2):
+                is_dynamic = holder in self._tree.index.dynamic_types
+                add("load" if is_dynamic else "pair", load, node)
+        for pair in combinations(places[-_MAX_PAIRED:], 2):
             if pair[0] in fresh or pair[1] in fresh:
                 add("pair", pair, node)

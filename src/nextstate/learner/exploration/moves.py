@@ -1,4 +1,4 @@
-"""Choosing commands: some to get on, and some to see what happens."""
+"""Choosing commands: some to make progress, and some to see what they do."""
 
 import random
 from collections import Counter
@@ -9,14 +9,14 @@ from nextstate.learner.exploration.features import Move
 from nextstate.learner.exploration.tree import Node, Tree
 from nextstate.util.generic import T, grouped
 
-_PATTERNS, _OF_A_PATTERN = 4, 5
-_MOST_TRIES = 100
+_PATTERNS, _PER_PATTERN = 4, 5
+_MAX_TRIES = 100
 _DYNAMIC_WEIGHT = 3
-"""How much likelier a command is if it names a thing that can change by itself."""
+"""How much likelier a command is if it names an object that can change by itself."""
 
 
 class MoveChooser:
-    """Learns across variants in which situations commands work. Most do nothing."""
+    """Counts, across variants, in which situations commands work. Most do nothing."""
 
     def __init__(self, tree: Tree, rng: random.Random) -> None:
         self._tree, self._rng = tree, rng
@@ -26,7 +26,7 @@ class MoveChooser:
         self._working: dict[str, dict[int, None]] = {}
 
     def note(self, node: Node, aspects: Sequence[Hashable]) -> None:
-        """Record a try."""
+        """Count a step that was taken."""
         move = node.move
         assert move
         self._tries.update([move.pattern, *aspects])
@@ -36,41 +36,45 @@ class MoveChooser:
 
     def working(self, node: Node) -> Move:
         """A command that is likely to work, and was seldom used in such a situation."""
-        tree, rng, menu = self._tree, self._rng, self._tree.menu(node)
-        moves = [
-            tree.feature_index.move(c, node.features.things)
-            for c in tree.table.commands(tree.world.likely(node.position))
-        ]
+        tree, rng = self._tree, self._rng
+        menu = tree.menu(node)
+        moves = [tree.move(node, c) for c in tree.table.commands(tree.world.likely(node.position))]
         if moves:
             verb = rng.choice(list(dict.fromkeys(move.verb for move in moves)))
             return rng.choice([move for move in moves if move.verb == verb])
         verbs = [verb for verb in self._working if verb in menu.by_verb]
-        for verb in rng.choices(verbs, k=_PATTERNS) if verbs else ():
+        if not verbs:
+            return self.untried(node)
+        for verb in rng.choices(verbs, k=_PATTERNS):
             known = [pattern for pattern in self._working[verb] if pattern in menu.by_pattern]
-            for pattern in self._some(known, _OF_A_PATTERN):
-                moves += self._some(
-                    menu.by_pattern[pattern], _OF_A_PATTERN if len(known) < 3 else 2
+            for pattern in self._sample(known, _PER_PATTERN):
+                moves += self._sample(
+                    menu.by_pattern[pattern], _PER_PATTERN if len(known) < 3 else 2
                 )
         if not moves:
             return self.untried(node)
         return rng.choices(moves, [self._promise(move, node) for move in moves])[0]
 
-    def sure(self, node: Node) -> Move | None:
-        """A command that works, if trying some of one verb's finds any."""
+    def scan(self, node: Node) -> Move | None:
+        """Try commands of one verb in the real world, until one works."""
         menu = self._tree.menu(node, exact=True)
-        moves = self._some(self._rng.choice(list(menu.by_verb.values())), _MOST_TRIES)
+        moves = self._sample(self._rng.choice(list(menu.by_verb.values())), _MAX_TRIES)
         found = self._tree.first_working(node, [move.command for move in moves])
         return None if found is None else menu.by_command[found]
 
     def untried(self, node: Node) -> Move:
-        """Of a few commands, the one whose situation was met least."""
-        menu, standing, moves = self._tree.menu(node), node.features.standing, []
-        if standing and self._rng.random() < 0.4:  # Those about the thing that was least handled.
-            name = min(self._some([*standing], 8), key=lambda name: self._handled[standing[name]])
-            self._handled[standing[name]] += 1
+        """Of a few commands, the one whose situation is least familiar."""
+        menu = self._tree.menu(node)
+        situations = node.features.situations
+        moves = []
+        if situations and self._rng.random() < 0.4:  # Commands about the least used object.
+            name = min(
+                self._sample([*situations], 8), key=lambda name: self._handled[situations[name]]
+            )
+            self._handled[situations[name]] += 1
             moves = [move for move in menu.by_command.values() if name in move.names]
         groups = list((grouped(moves, lambda move: move.verb) or menu.by_verb).values())
-        moves = [move for group in self._some(groups, 4) for move in self._some(group, 3)]
+        moves = [move for group in self._sample(groups, 4) for move in self._sample(group, 3)]
         return max(moves, key=lambda move: self._novelty(move, node))
 
     def near(self, move: Move, node: Node) -> Move:
@@ -79,29 +83,30 @@ class MoveChooser:
         if not others:
             return self.untried(node)
         words = move.command.split()
-        sample = self._some(others, min(2 + len(others) // 8, 30))
-        return max(sample, key=lambda other: shared(words, other.command.split()) * (other != move))
+        sample = self._sample(others, min(2 + len(others) // 8, 30))
+        return max(sample, key=lambda o: 0 if o == move else shared_words(words, o.command.split()))
 
     def _promise(self, move: Move, node: Node) -> float:
-        *each, whole = self._tree.feature_index.aspects(move, node.features)
+        """A weight for a move: high if it is likely to work and has seldom done so."""
+        *each, whole = self._tree.index.aspects(move, node.features)
         effects, tries = self._effects.get(whole, 0), self._tries.get(whole, 0)
         chance = (effects + 0.5) / (tries + 0.5) / (1 if effects else 1 + tries)
         for aspect in each:
             if aspect not in self._effects:
                 chance /= 2 * (1 + self._tries.get(aspect, 0))
-        named = filter(None, map(node.features.things.get, move.names))
-        if any(item.type in self._tree.feature_index.dynamic_types for item in named):
+        named = filter(None, map(node.features.by_name.get, move.names))
+        if any(item.type in self._tree.index.dynamic_types for item in named):
             chance *= _DYNAMIC_WEIGHT
         return float(chance / (1 + effects) ** 0.25)
 
     def _novelty(self, move: Move, node: Node) -> float:
-        aspects = [move.pattern, *self._tree.feature_index.aspects(move, node.features)]
+        aspects = [move.pattern, *self._tree.index.aspects(move, node.features)]
         return sum([1 / (1 + self._tries.get(aspect, 0)) for aspect in aspects]) / len(aspects)
 
-    def _some(self, items: Sequence[T], most: int) -> Sequence[T]:
+    def _sample(self, items: Sequence[T], most: int) -> Sequence[T]:
         return items if len(items) <= most else self._rng.choices(items, k=most)
 
 
-def shared(left: Sequence[str], right: Sequence[str]) -> int:
+def shared_words(left: Sequence[str], right: Sequence[str]) -> int:
     """How many words two commands have in common, from the front and from the back."""
     return sum(map(eq, left, right)) + sum(map(eq, reversed(left), reversed(right)))

@@ -1,4 +1,4 @@
-"""Which of the steps taken are learned from: those that show most that the others don't."""
+"""Greedy selection of the steps that show most that the earlier ones did not."""
 
 import random
 from collections import Counter
@@ -8,7 +8,7 @@ from heapq import heapify, heappop, heappush
 from nextstate.learner.exploration.tree import Node
 
 Traits = Sequence[tuple[Hashable, float]]
-"""What a step shows, and how much each part of that counts."""
+"""The features of a step, each with a weight."""
 _Entry = tuple[float, int, Node, Traits, float]
 
 
@@ -23,19 +23,19 @@ class RowSelector:
         self._offered = 0
 
     def offer(self, node: Node, traits: Traits) -> None:
-        """Let a step wait for its turn."""
+        """Add a candidate step."""
         self._offered += 1
-        luck = self._rng.random() ** 8
-        self._waiting.append((-self._quality(traits, luck), self._offered, node, traits, luck))
+        noise = self._rng.random() ** 8
+        self._waiting.append((-self._quality(traits, noise), self._offered, node, traits, noise))
 
     def best(self) -> Iterator[tuple[Node, Traits]]:
-        """The waiting steps, best first. Tell `chosen` of those that are taken."""
+        """The candidates, best first. Call `chosen` for each that is taken."""
         heapify(waiting := self._waiting)
         while waiting:
-            _, number, node, traits, luck = heappop(waiting)
-            quality = self._quality(traits, luck)
+            _, number, node, traits, noise = heappop(waiting)
+            quality = self._quality(traits, noise)
             if waiting and quality < -0.8 * waiting[0][0]:
-                heappush(waiting, (-quality, number, node, traits, luck))
+                heappush(waiting, (-quality, number, node, traits, noise))
             else:
                 yield node, traits
         while self._reserve:
@@ -46,11 +46,11 @@ class RowSelector:
         self._shown.update(trait for trait, _ in traits)
 
     def trim(self, most: int) -> None:
-        """Keep only the best waiting. The others serve if a world runs out of new steps."""
+        """Keep the best candidates. The others are a reserve for when no new steps are found."""
         self._waiting.sort()
         self._reserve += reversed(self._waiting[most:])
         del self._waiting[most:]
 
-    def _quality(self, traits: Traits, luck: float) -> float:
+    def _quality(self, traits: Traits, noise: float) -> float:
         shown = self._shown.get
-        return luck + sum([weight / (1 + shown(trait, 0)) for trait, weight in traits])
+        return noise + sum([weight / (1 + shown(trait, 0)) for trait, weight in traits])

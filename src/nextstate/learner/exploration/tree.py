@@ -1,4 +1,4 @@
-"""The real steps of one exploration: each is counted, and remembers the way to it."""
+"""The tree of real steps that one exploration has taken."""
 
 from collections.abc import Hashable, Iterable, Iterator
 from itertools import chain
@@ -11,17 +11,15 @@ from nextstate.core.transition import Transition
 from nextstate.envs.commands import CommandTable
 from nextstate.envs.world import World
 from nextstate.learner.exploration.features import FeatureIndex, Menu, Move, StateFeatures
+from nextstate.learner.exploration.settings import SETTINGS, Settings
 from nextstate.util.parallel import check_stop
 
-_SPARE_THINGS = 5
-_COMMANDS_A_STATE = 20
+_SPARE_OBJECTS = 5
+_COMMANDS_PER_REUSE = 20
 
 
 class Node(Struct, eq=False):
-    """A position, and the step that led to it. It `worked` if its command made a difference.
-
-    Of its `changes`, those are `unprompted` that the tick made.
-    """
+    """A state, and the step that led to it. It `worked` if its command made a difference."""
 
     position: Step
     variant: int
@@ -32,9 +30,10 @@ class Node(Struct, eq=False):
     taken: Transition | None = None
     worked: bool = False
     changes: list[int] = []
-    unprompted: list[int] = []
+    tick_changes: list[int] = []
     menu: Menu | None = None
     listed: bool = False
+    """Whether `menu` is exactly this state's."""
     key: int | None = None
 
     @property
@@ -52,10 +51,12 @@ class Node(Struct, eq=False):
 
 
 class Tree:
-    """All that exploration asks of a world goes through here."""
+    """Takes and counts the real steps. Only this class calls the world's `transition`."""
 
     def __init__(self, world: World) -> None:
-        self.world, self.shape, self.feature_index = world, world.format, FeatureIndex()
+        self.world = world
+        self.settings = SETTINGS.get(world.shape, Settings())
+        self.index = FeatureIndex()
         self.steps = 0
         self.table = CommandTable()
         self._starts: dict[int, Node] = {}
@@ -65,8 +66,8 @@ class Tree:
         """The start of a variant."""
         if variant not in self._starts:
             position = self.world.start(variant)
-            objects = self.shape.as_objects(position)
-            features = self.feature_index.features(objects, {item.name: item for item in objects})
+            objects = self.world.format.as_objects(position)
+            features = self.index.features(objects, {item.name: item for item in objects})
             self._starts[variant] = Node(position, variant, features)
         return self._starts[variant]
 
@@ -75,28 +76,30 @@ class Tree:
         return self.table.commands(self.world.commands(node.position))
 
     def menu(self, node: Node, *, exact: bool = False) -> Menu:
-        """What is on offer. In a world of `Step`s, nothing follows `done`.
+        """The commands on offer.
 
-        A game is slow to list its commands and quick to check one. So unless it must be `exact`,
-        a long menu also serves the next few states with the same things: see `offers`.
+        With `reuses_menus`, and unless it must be `exact`, a long menu also serves the next few
+        states with the same objects. Then `offers` checks each command.
         """
-        if node.menu is None or exact > node.listed:
-            key, world = (node.variant, frozenset(node.features.things)), self.world
-            menu, uses = self._latest.get(key, (None, 0))
-            lists_slowly = world.shape == "objects"
-            if (
-                exact
-                or not lists_slowly
-                or not menu
-                or uses * _COMMANDS_A_STATE >= len(menu.by_command)
-            ):
-                commands = self.commands(node) if world.can_continue(node.position) else []
-                if lists_slowly and not commands:
-                    commands = [""]
-                menu = self.feature_index.menu(commands, node.features.things)
-                node.listed, uses = True, 0
-            node.menu, self._latest[key] = menu, (menu, uses + 1)
-        return node.menu
+        if node.menu is not None and (node.listed or not exact):
+            return node.menu
+        key = node.variant, frozenset(node.features.by_name)
+        menu, uses = self._latest.get(key, (None, 0))
+        may_reuse = self.settings.reuses_menus and not exact
+        if not (menu and may_reuse and uses * _COMMANDS_PER_REUSE < len(menu.by_command)):
+            commands = self.commands(node) if self.world.can_continue(node.position) else []
+            menu = self.index.menu(
+                commands or self.settings.fallback_commands, node.features.by_name
+            )
+            node.listed = True
+            uses = 0
+        node.menu = menu
+        self._latest[key] = menu, uses + 1
+        return menu
+
+    def move(self, node: Node, command: str) -> Move:
+        """Parse a command in a node's state."""
+        return self.index.move(command, node.features.by_name)
 
     def offers(self, node: Node, move: Move) -> bool:
         """Whether a command is really on offer."""
@@ -106,9 +109,9 @@ class Tree:
         return self.world.offers(node.position, self.table.action(move.command))
 
     def key(self, node: Node) -> int:
-        """The same for equal states."""
+        """A hash of a node's state."""
         if node.key is None:
-            state = self.shape.unchanged(node.position).without_memory()
+            state = self.world.format.unchanged(node.position).without_memory()
             node.key = hash((state, state.task_text))
         return node.key
 
@@ -116,26 +119,25 @@ class Tree:
         """Take a real step."""
         check_stop()
         self.steps += 1
-        shape, feature_index, before = self.shape, self.feature_index, node.position
-        taken = self.world.transition(before, self.table.action(move.command))
+        state_format = self.world.format
+        taken = self.world.transition(node.position, self.table.action(move.command))
         still, acted, after = taken.before, taken.truth("action"), taken.after
         found = {
-            "action": shape.differences("action", still, acted),
-            "tick": shape.differences("action", acted, after) if acted is not after else [],
-            "score": shape.differences("score", still, after),
+            "action": state_format.differences("action", still, acted),
+            "tick": state_format.differences("action", acted, after) if acted is not after else [],
+            "score": state_format.differences("score", still, after),
         }
         child = Node(after, node.variant, node.features, node, move, node.depth + 1, taken)
         if found["action"] or found["tick"]:
-            child.features = feature_index.features(
-                shape.as_objects(after), self._starts[node.variant].features.things
+            child.features = self.index.features(
+                state_format.as_objects(after), self._starts[node.variant].features.by_name
             )
         elif not found["score"]:
             child.menu, child.listed, child.key = node.menu, node.listed, node.key
         states = child.features, node.features
-        changes = {
-            phase: feature_index.changes(phase, f, *states) for phase, f in found.items() if f
-        }
-        child.changes, child.unprompted = [*chain(*changes.values())], changes.get("tick", [])
+        changes = {phase: self.index.changes(phase, f, *states) for phase, f in found.items() if f}
+        child.changes = list(chain(*changes.values()))
+        child.tick_changes = changes.get("tick", [])
         child.worked = bool(found["action"] or (found["score"] and not found["tick"]))
         return child
 
@@ -151,15 +153,15 @@ class Tree:
         return None if found is UNSET else self.table.commands([found])[0]
 
     def dead_end(self, node: Node) -> bool:
-        """Whether play should not go on from a step.
+        """Whether play should stop after a step.
 
-        No row could tell what follows a change that no state shows. And some worlds make things
-        without end, and get ever slower.
+        It stops after a change that no state shows, since no row could explain what follows. It
+        also stops where a world has created so many objects that it gets slow.
         """
         assert node.parent
         unseen = node.parent.position.memory is None and node.position.memory is not None
         size = self.start(node.variant).features.size
-        crowded = node.features.size > max(size + _SPARE_THINGS, 1.5 * size)
+        crowded = node.features.size > max(size + _SPARE_OBJECTS, 1.5 * size)
         return crowded or (unseen and node.features is node.parent.features)
 
     def row(self, node: Node, number: int = 0) -> Transition:

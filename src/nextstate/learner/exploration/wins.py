@@ -1,4 +1,4 @@
-"""Looking for wins without a solver: the planner searches the real world."""
+"""Finding wins without a solver, by running the planner on the real world."""
 
 from collections.abc import Callable
 
@@ -11,18 +11,18 @@ from nextstate.planner.best_first import find_route
 def search_for_win(
     tree: Tree, start: Node, steps: int, notice: Callable[[Node], None]
 ) -> Node | None:
-    """A win, if one is found in so many steps. `notice` is shown each of them."""
-    route = find_route(_Real(tree, steps, notice), _with_node(start))
+    """A win, if one is found in so many steps. `notice` is called with each step."""
+    route = find_route(_RealWorld(tree, steps, notice), _with_node(start))
     return _node(route[-1][1]) if route else None
 
 
-class _Real:
+class _RealWorld:
     """The world as the planner's model. Each state carries its node as its memory."""
 
     def __init__(self, tree: Tree, steps: int, notice: Callable[[Node], None]) -> None:
         self._tree, self._notice = tree, notice
         self.calls_left = steps
-        self.objects = tree.shape.as_objects
+        self.objects = tree.world.format.as_objects
 
     def commands(self, state: Step) -> list[str]:
         return self._tree.commands(_node(state))
@@ -30,7 +30,7 @@ class _Real:
     def predict(self, state: Step, command: str) -> Step | None:
         self.calls_left -= 1
         node, tree = _node(state), self._tree
-        child = tree.step(node, tree.feature_index.move(command, node.features.things))
+        child = tree.step(node, tree.move(node, command))
         if tree.dead_end(child):
             return None
         self._notice(child)
