@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from nextstate.api.data import crawl, download, record, split, stats, verify
-    from nextstate.api.episodes import plan, play, rollout
+    from nextstate.api.episodes import plan, rollout
     from nextstate.api.export import export, overlap
+    from nextstate.api.games import inspect_games
     from nextstate.api.pieces import load_rows, open_simulator
+    from nextstate.api.play import play
     from nextstate.api.probe import probe
     from nextstate.api.reports import compare, load_run, report
-    from nextstate.api.rules import export_rules, generate_rules, inspect_games, show_rules
+    from nextstate.api.rules import export_rules, generate_rules, show_rules
     from nextstate.api.run import human_annotations, human_test, run, score, study
     from nextstate.api.train import train
     from nextstate.api.write import write
@@ -44,7 +46,7 @@ _HOMES = (
     "api.run", "api.data", "api.episodes",
     "api.pieces", "api.probe", "api.reports", "api.rules", "api.train", "api.write",
     "simulators.protocol", "evaluate.verdicts", "evaluate.one_step.summary", "core.environment",
-    "api.export", "evaluate.rewards",
+    "api.export", "api.games", "api.play", "evaluate.rewards",
 )  # fmt: skip
 
 

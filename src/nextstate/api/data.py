@@ -101,11 +101,20 @@ def crawl(
     from nextstate.envs.registry import games_of, open_worlds
 
     check_json_lines(out)
-    names, given = listed("games", games), read_walkthroughs(Path(paths)) if paths else {}
+    names = listed("games", games)
+    given = read_walkthroughs(Path(paths)) if paths else {}
     chosen = games_with_paths(Path(paths), given, names) if paths else games_of(open_worlds(names))
-    kept_out = exclusions(tests := sources(exclude), names, layout(None, None, None))
-    by_name = {game.name: kept_out(game.name, "objects") for game in chosen if tests}
-    plan = crawler.CrawlPlan(variants, given, not only_walks, walks, steps, seed, by_name)
+    tests = sources(exclude)
+    kept_out = exclusions(tests, names, layout(None, None, None))
+    plan = crawler.CrawlPlan(
+        variants=variants,
+        paths=given,
+        along_path=not only_walks,
+        walks=walks,
+        steps=steps,
+        seed=seed,
+        kept_out={game.name: kept_out(game.name, "objects") for game in chosen if tests},
+    )
     with (
         writing([out], [paths, *(names or ()), *map(source_file, tests)]),
         progress_bar("Crawling", None, show=progress) as step,
@@ -114,15 +123,15 @@ def crawl(
             chosen, Path(out), plan, workers=processes(workers), ray=ray, advance=step
         )
     for name, total in totals.items():
-        if odd := total.unknown_commands:
-            first = f"{odd[0]!r:.200}"
-            tell(f"Note: {name} does not know {len(odd)} of its path's commands, first {first}.")
-        if total.hidden_states:
-            tell(f"Note: {name} has hidden memory in {total.hidden_states} states, now left out.")
+        for note in total.notes():
+            tell(f"Note: {name} {note}")
     by_game = {name: total.rows for name, total in totals.items()}
-    rows, excluded = sum(by_game.values()), sum(total.excluded for total in totals.values())
-    said = f"Wrote {rows:,} rows to {out}." + f" Excluded: {excluded:,}." * bool(tests)
-    return Crawl(rows, str(out), by_game, excluded).shown_as([said])
+    rows = sum(by_game.values())
+    excluded = sum(total.excluded for total in totals.values())
+    message = f"Wrote {rows:,} rows to {out}."
+    if tests:
+        message += f" Excluded: {excluded:,}."
+    return Crawl(rows, str(out), by_game, excluded).shown_as([message])
 
 
 @public
@@ -164,23 +173,24 @@ def record(
     recorder = Recorder(
         live, first_variant, variants or episodes, steps, policy, seed, Solver(live)
     )
-    test = exclusions(tests := sources(exclude), None, layout(None, None, None))(
-        live.name, live.shape
-    )
+    tests = sources(exclude)
+    test = exclusions(tests, None, layout(None, None, None))(live.name, live.shape)
     with (
         writing([out], map(source_file, tests)),
         progress_bar("Recording", episodes, show=progress) as step,
     ):
         tally = recorder.write(Path(out), episodes, test, step)
     warnings = recorder.warnings(tally)
-    said = (
+    message = (
         f"Wrote {tally.rows:,} rows to {out}; {tally.changing:,} of them change the state. "
         f"Episodes: {episodes:,}, of which won: {tally.won:,}."
-    ) + f" Steps excluded: {tally.excluded:,}." * bool(tests)
+    )
+    if tests:
+        message += f" Steps excluded: {tally.excluded:,}."
     found = Recorded(
         tally.rows, tally.changing, episodes, tally.won, str(out), warnings, tally.excluded
     )
-    return found.shown_as([said, *warnings])
+    return found.shown_as([message, *warnings])
 
 
 @public
@@ -225,10 +235,10 @@ def split(
         found = source_file(Path(out)) if Path(out).is_dir() else test
     if found != test:  # With two test files in a folder, `--data` could read the old one.
         raise NextstateError(f"{out} already has the test split {found}. Choose another --out.")
-    options = splitter.SplitOptions(per_verb, seed, disjoint, unseen_states, test_share)
-    sampler = open_source(Path(file), layout(columns, shape, unordered)).sampler(options)
+    settings = splitter.SplitOptions(per_verb, seed, disjoint, unseen_states, test_share)
+    sampler = open_source(Path(file), layout(columns, shape, unordered)).sampler(settings)
     with writing([test, train], [file]), progress_bar("Reading twice", None, show=progress) as step:
-        return splitter.split(sampler, test, train, options, step)
+        return splitter.split(sampler, test, train, settings, step)
 
 
 @public

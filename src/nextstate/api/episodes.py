@@ -1,27 +1,25 @@
-"""Many steps: `rollout`, `plan` and `play`."""
+"""Many steps: `rollout` and `plan`."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
 from nextstate.api import options
 from nextstate.api.calls import layout, listed, live_world, opened, processes
-from nextstate.api.options import Data, Names, PathLike, argument
+from nextstate.api.options import Data, Names, PathLike
 from nextstate.api.public import public
 from nextstate.api.run import perform
 from nextstate.models.options import THREADED
-from nextstate.simulators.options import SimulatorOptions
 from nextstate.util.errors import NextstateError, unknown
 from nextstate.util.options import Option
+from nextstate.util.processes import cores
 from nextstate.util.terminal import tell
 
 if TYPE_CHECKING:
     from nextstate.data.readers.columns import Layout
     from nextstate.envs.registry import Worlds
-    from nextstate.envs.world import World
     from nextstate.evaluate.episodes.run import EpisodeRun
-    from nextstate.evaluate.play.session import Session
-    from nextstate.simulators.environment import SimulatedEnvironment
     from nextstate.simulators.protocol import BaseSimulator
 
 BUDGET = 200_000
@@ -79,8 +77,10 @@ def rollout(
     """Feed a simulator its own predictions, and measure how long it stays right."""
     from nextstate.evaluate.episodes.records import POLICIES
     from nextstate.evaluate.episodes.rollout import Rollouts
+    from nextstate.evaluate.episodes.run import EpisodeRun
 
-    for name in (names := listed("policy", policy)):
+    names = listed("policy", policy)
+    for name in names:
         if name not in POLICIES:
             raise unknown("policy", name, POLICIES)
     policies = tuple(known for known in POLICIES if known in names)
@@ -93,8 +93,17 @@ def rollout(
         else:
             how = layout(columns, shape, unordered, asked.unordered)
             worlds = _recorded(asked, data, games, how, horizon, limit, seed)
-        choices = variants, answer, rules, first_variant
-        work = _episodes(asked, protocol, worlds, games, out, concurrency, *choices)
+        new_run = partial(
+            EpisodeRun,
+            asked,
+            protocol,
+            variants=variants,
+            answer=answer,
+            rules=rules,
+            first_variant=first_variant,
+            processes=processes(concurrency) or cores(),
+        )
+        work = new_run(worlds) if worlds else _run_in_games(new_run, games, out, asked.prompted)
         return perform(work, out, dry_run, False, progress)
 
 
@@ -131,71 +140,24 @@ def plan(
 ) -> Any:
     """Search a simulator's world for a win, then try that plan in the real one."""
     from nextstate.evaluate.episodes.plan import Plans
+    from nextstate.evaluate.episodes.run import EpisodeRun
 
     with _opened(simulator, flags, concurrency) as asked:
         calls = budget or (LANGUAGE_MODEL_BUDGET if asked.prompted else BUDGET)
         protocol = Plans(calls, replan, seed)
         worlds = _live(asked, world, games, shape, unordered, first_variant, variants, dry_run)
-        choices = variants, answer, rules, first_variant
-        work = _episodes(asked, protocol, worlds, games, out, concurrency, *choices)
+        new_run = partial(
+            EpisodeRun,
+            asked,
+            protocol,
+            variants=variants,
+            answer=answer,
+            rules=rules,
+            first_variant=first_variant,
+            processes=processes(concurrency) or cores(),
+        )
+        work = new_run(worlds) if worlds else _run_in_games(new_run, games, out, asked.prompted)
         return perform(work, out, dry_run, False, progress)
-
-
-@public
-def play(
-    game: Annotated[object, argument("A game's name, or its .py file.", "[GAME]")] = None,
-    *,
-    world: options.World = None,
-    variant: Annotated[
-        int, Option("Which starting state. In our games, 0 is the paper's.", at_least=0)
-    ] = 0,
-    changes: Annotated[bool, Option("Show what each step changed.")] = True,
-    simulator: Annotated[
-        object, Option("Play in this simulator's world, and see where the real one differs.")
-    ] = None,
-    answer: options.Answer = "diff",
-    rules: options.WorldRules = None,
-    shape: options.Shape = None,
-    unordered: options.Unordered = None,
-    **flags: options.StepwiseFlags,
-) -> None:
-    """Play a game or a world, with Tab for completion, or with commands piped in, one a line."""
-    from nextstate.evaluate.play.terminal import run_session
-    from nextstate.simulators.environment import simulate
-
-    if (game is None) == (world is None):
-        raise NextstateError("Give either a GAME, such as boil-water, or --world.")
-    named = game if world is None else world
-    if simulator is not None:
-        with opened(simulator, flags) as asked:
-            real = live_world(named, shape, unordered, asked.unordered, examine=False)
-            run_session(_session(real, simulate(asked, real, answer, rules), variant, changes))
-    else:
-        unused = [parameter.flag for parameter in SimulatorOptions.from_flags(**flags).in_use()]
-        if answer != "diff":
-            unused.append("--answer")
-        if rules is not None:
-            unused.append("--rules")
-        if unused:
-            raise NextstateError(f"{unused[0]} goes with --simulator.")
-        real = live_world(named, shape, unordered, examine=False)
-        run_session(_session(real, None, variant, changes))
-
-
-def _session(
-    real: "World", simulated: "SimulatedEnvironment | None", variant: int, changes: bool
-) -> "Session":
-    from nextstate.bytesized32.environment import GameWorld
-    from nextstate.bytesized32.play import CheckedGameSession, GameSession
-    from nextstate.evaluate.play.session import Session
-
-    if isinstance(real, GameWorld):
-        if simulated:
-            return CheckedGameSession(simulated, variant, show_changes=changes)
-        return GameSession(real, variant, show_changes=changes, label="action")
-    if simulated:
-        return Session(simulated, variant, show_changes=changes, label="model")
-    return Session(real, variant, show_changes=changes)
 
 
 def _opened(
@@ -211,7 +173,7 @@ def _opened(
 
 def _live(
     simulator: "BaseSimulator",
-    world: Any,
+    world: object,
     games: Names | None,
     shape: str | None,
     unordered: Names | None,
@@ -261,34 +223,27 @@ def _recorded(
     return worlds
 
 
-def _episodes(
-    simulator: "BaseSimulator",
-    protocol: Any,
-    worlds: "Worlds | None",
+def _run_in_games(
+    new_run: Callable[["Worlds"], "EpisodeRun"],
     games: Names | None,
     out: PathLike | None,
-    concurrency: int | None,
-    *choices: Any,
+    prompted: bool,
 ) -> "EpisodeRun":
-    """A prompted model gets the game of the worked examples only if that is named."""
+    """A `prompted` model plays the game of the prompt's worked examples only if that is named."""
     from nextstate.envs.registry import EXAMPLE_WORLD, open_worlds
-    from nextstate.evaluate.episodes.run import EpisodeRun
     from nextstate.evaluate.runs.folder import check_manifest
-    from nextstate.util.processes import cores
 
-    workers = processes(concurrency) or cores()
-    named = games is not None or worlds is not None
-    games_only = worlds is None
-    worlds = worlds or open_worlds(listed("games", games))
+    worlds = open_worlds(listed("games", games))
+    if not prompted or EXAMPLE_WORLD not in worlds:
+        return new_run(worlds)
     note = f"Note: this run has {EXAMPLE_WORLD}, whose steps are the prompt's worked examples."
-    if simulator.prompted and EXAMPLE_WORLD in worlds and games_only:
-        if not named:
-            with suppress(NextstateError):  # A folder begun with every game has been paid for.
-                begun = EpisodeRun(simulator, protocol, worlds, *choices)
-                check_manifest(begun.folder(out), begun.kind, begun.settings)
-                tell(f"{note} A new --out leaves it out, and reuses the replies in the cache.")
-                return begun
-            del worlds[EXAMPLE_WORLD]
-        else:
-            tell(note)
-    return EpisodeRun(simulator, protocol, worlds, *choices, processes=workers)
+    if games is not None:
+        tell(note)
+        return new_run(worlds)
+    with suppress(NextstateError):  # Earlier releases played it, and their runs must resume.
+        begun = new_run(worlds)
+        check_manifest(begun.folder(out), begun.kind, begun.settings)
+        tell(f"{note} A new --out leaves it out, and reuses the replies in the cache.")
+        return begun
+    del worlds[EXAMPLE_WORLD]
+    return new_run(worlds)

@@ -6,7 +6,7 @@ from pathlib import Path
 from time import time
 from typing import Annotated
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from nextstate.api import options
 from nextstate.api.calls import check_suffix, layout, listed, live_world, source_file, sources
@@ -31,7 +31,7 @@ class Learned(Struct, frozen=True):
     cut_short: bool = False
     """Whether `time_limit` ended the learning."""
     warnings: tuple[str, ...] = ()
-    """Doubts about how the data was read, and why the rules are not exact, if they are not."""
+    """Warnings about how the data was read, and why the rules are not exact, if they are not."""
 
 
 @public
@@ -73,14 +73,14 @@ def train(
     `if __name__ == "__main__":` guard of `multiprocessing`.
     """
     from nextstate.data.source import open_source, training_part
-    from nextstate.learner.jobs import learning_jobs
+    from nextstate.learner.jobs import learning_jobs, with_origin
     from nextstate.learner.model import LearnedModel
-    from nextstate.learner.training import Exploration, learn_games
+    from nextstate.learner.training import learn_games
 
     kept_out = sources(exclude)
     data = None if data is None else training_part(data)
     deadline = None if time_limit is None else time() + time_limit
-    _check_destination(path := Path(out), [*kept_out, () if data is None else data])
+    _check_destination(Path(out), kept_out if data is None else [*kept_out, data])
     check_suffix(out, "JSON", ".json")
     chosen = listed("games", games) if world is None else [live_world(world, shape, unordered)]
     how = layout(columns, shape, unordered)
@@ -100,14 +100,8 @@ def train(
     )
     learned = learn_games(jobs, workers, progress, deadline)
     for name, job in jobs.items():
-        if record := learned[name].training:
-            record = structs.replace(record, without=tuple(map(_name, kept_out)))
-            if isinstance(job, Exploration):
-                record = record.explored(job.world, job.exclusion.variants(job.world, job.variants))
-            else:
-                record = structs.replace(record, source=_name(data))
-            learned[name] = structs.replace(learned[name], training=record)
-    LearnedModel(games=learned).save(path)
+        learned[name] = with_origin(learned[name], job, data, kept_out)
+    LearnedModel(games=learned).save(Path(out))
     for name, game in learned.items():
         for warning in game.warnings:
             tell(f"Warning, {name}: {warning}")
@@ -116,11 +110,6 @@ def train(
         Learned(name, g.rows, g.excluded, g.count_rules(), g.steps, g.cut_short, read + g.warnings)
         for name, g in learned.items()
     ]
-
-
-def _name(data: Data | None) -> str:
-    """Without its folders, since model files get passed on."""
-    return Path(data).name if isinstance(data, PathLike) else "rows"
 
 
 def _check_destination(out: Path, inputs: list[Data]) -> None:

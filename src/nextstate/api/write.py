@@ -58,18 +58,20 @@ def write(
     from nextstate.writer.run import WritingRun
 
     require_sandbox()
-    if (place := Path(out)).suffix != ".py" and place.is_file():
+    if Path(out).suffix != ".py" and Path(out).is_file():
         raise NextstateError(f"{out} is a file. Give --out a .py file, or a folder.")
     with closing(writer(simulator, "programs", flags)) as model:
-        how, chosen = layout(columns, shape, unordered), listed("games", games)
-        dataset = load_dataset(part := training_part(data), chosen, None, seed, how)
+        how = layout(columns, shape, unordered)
+        chosen = listed("games", games)
+        part = training_part(data)
+        dataset = load_dataset(part, chosen, None, seed, how)
         if part is not data and isinstance(data, PathLike):
             dataset.folder = Path(data).expanduser()  # It may hold the games' rules.
         work = WritingRun(
             simulator,
             model,
             dataset,
-            out=place,
+            out=Path(out),
             rules=str(rules or dataset.default_rules),
             shots=shots,
             rounds=rounds,

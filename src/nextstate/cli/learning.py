@@ -5,7 +5,8 @@ from typing import Any
 
 import nextstate
 from nextstate.api.calls import listed
-from nextstate.cli.suggestions import command_line, games_flags, path_word, using_rules
+from nextstate.api.games import games_flags
+from nextstate.cli.suggestions import command_line, path_word, using_rules
 from nextstate.util.display.table import Block, Table, Verbatim
 from nextstate.util.errors import NextstateError
 

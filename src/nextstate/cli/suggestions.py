@@ -5,6 +5,8 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from nextstate.api.games import games_flags
+
 
 def command_line(*words: str) -> str:
     """A command of ours, quoted for the user's shell."""
@@ -18,22 +20,6 @@ def path_word(path: Path, names: Sequence[str] = ()) -> str:
     """A path that cannot be taken for a flag, a home folder or one of some names."""
     word = str(path)
     return str(path.absolute()) if word.startswith(("-", "~")) or word in names else word
-
-
-def games_flags(games: Sequence[str], typed: Sequence[str] | None) -> list[str] | None:
-    """What narrows the built-in rows to some games, or None if it can make rows of none.
-
-    `typed` is the value of `--games`, which has the files of those that have no lasting name.
-    """
-    from nextstate.bytesized32.games.registry import EXAMPLE_GAME, builtin_names, lasting_names
-    from nextstate.envs.registry import given_worlds
-
-    words = {name: name for name in lasting_names()}
-    words |= {name: word for word in typed or () for name in given_worlds([word])}
-    usable = [words[game] for game in games if game in words]
-    if {*usable, EXAMPLE_GAME} == set(builtin_names()):
-        return []
-    return ["--games", ",".join(usable)] if usable else None
 
 
 def using_rules(folder: Path, games: Sequence[str], typed: Sequence[str] | None) -> str:

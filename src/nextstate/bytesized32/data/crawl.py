@@ -48,6 +48,13 @@ class CrawlCounts:
     """Left out, because what follows from them depends on something that no row shows."""
     unknown_commands: list[str] = field(default_factory=list)
 
+    def notes(self) -> Iterator[str]:
+        """Sentences that follow the game's name."""
+        if unknown := self.unknown_commands:
+            yield f"does not know {len(unknown)} of its path's commands, first {unknown[0]!r:.200}."
+        if self.hidden_states:
+            yield f"has hidden memory in {self.hidden_states} states, now left out."
+
 
 @dataclass(frozen=True)
 class _Job:
