@@ -138,7 +138,9 @@ class Levels(nextstate.Environment):
 def test_variants_that_begin_alike_count_once(tmp_path, command, starts, beats):
     for name in "oracle", "copy":
         getattr(nextstate, command)(name, world=Levels(starts), variants=12, out=tmp_path / name)
-    [found] = nextstate.compare(tmp_path).rankings
+    compared = nextstate.compare(tmp_path)
+    [found] = compared.rankings
+    assert "an object without `settings`" in compared.notes[0]
     assert (found.unit.count, found.places[0].beats) == (starts, beats)
     report = nextstate.report(tmp_path / "oracle")
     assert ("starts" in [*report.plans, *report.rollouts][0].intervals) == (starts < 12)

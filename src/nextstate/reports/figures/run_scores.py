@@ -16,10 +16,16 @@ from nextstate.reports.domain import domain_of_rows, get_domain
 from nextstate.reports.figures.clustering import Clustering
 from nextstate.reports.figures.episodes import EPISODE_METRICS, episode_scores
 from nextstate.reports.figures.sources import FoundRun, Selection
+from nextstate.util.files.fingerprints import has_unknown_identity
 from nextstate.util.generic import first_few
 
 Key = tuple[str, int] | tuple[str, int, str]
 """A world and a row's id, or a world, a variant and a policy."""
+
+_UNKNOWN_WORLD = (
+    "Its world was an object without `settings`, so it is taken to be the other runs' world "
+    "wherever the name and the start are the same."
+)
 
 
 class Measure(NamedTuple):
@@ -127,7 +133,9 @@ class EpisodeScores(RunScores):
         self.topic = f"rollouts of {run.about.horizon} steps" if kind == "rollout" else "plans"
         self.condition = f"{run.about.answer}/{run.about.rules}"
         self.measures = [Measure(name, name) for name in EPISODE_METRICS[kind]]
-        self.warnings = run.about.warnings
+        self.warnings = list(run.about.warnings)
+        if has_unknown_identity(str(run.manifest.settings.get("games"))):
+            self.warnings.append(_UNKNOWN_WORLD)
         self.knows_starts = all(episode.start_id for episode in episodes)
         self.scores = {}
         self.versions: dict[Key, int] = {}
@@ -158,7 +166,10 @@ class EpisodeScores(RunScores):
 
     def _content(self, episode: Rollout | Plan) -> Hashable:
         settings = self.run.manifest.settings
-        world = settings.get("games", {}).get(episode.game), episode.task_text
+        fingerprint = settings.get("games", {}).get(episode.game)
+        if has_unknown_identity(str(fingerprint)):
+            fingerprint = episode.start_id
+        world = fingerprint, episode.task_text
         if isinstance(episode, Plan):
             return world
         origin = episode.episode or settings.get("seed")
