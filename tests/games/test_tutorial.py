@@ -19,12 +19,23 @@ pytestmark = pytest.mark.slow
 DOCS = Path(__file__).parents[2] / "docs"
 
 
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text(), re.S)
+def section(page, heading):
+    """Return the text from a heading to the next one of the same level or a higher one."""
+    level = heading.index(" ")
+    text = (DOCS / page).read_text("utf-8").split(f"\n{heading}\n")[1]
+    return re.split(rf"^#{{1,{level}}} ", text, flags=re.M)[0]
+
+
+def blocks(text, language):
+    return re.findall(rf"```{language}\n(.*?)```", text, re.S)
+
+
+OWN_GAME = section("bytesized32.md", "## Your own game")
+OWN_WORLD = section("environments.md", "## Your own `Environment`")
 
 
 def test_the_page_shows_the_example_files():
-    assert blocks("own-game.md", "python") == [
+    assert blocks(OWN_GAME + OWN_WORLD, "python") == [
         TUTORIAL.read_text(),
         TUTORIAL.with_name("jugs.py").read_text(),
     ]
@@ -36,7 +47,7 @@ def test_every_command_of_the_tutorial_works(cli, tmp_path, monkeypatch):
     typed = "turn on kettle\ntake green tea\nput green tea in cup\npour kettle into cup\n"
     monkeypatch.setattr(sys, "stdin", io.StringIO(typed))
     shown = {}
-    for line in "".join(blocks("own-game.md", "sh")).splitlines():
+    for line in "".join(blocks(OWN_GAME + OWN_WORLD, "sh")).splitlines():
         # A user's next command is a new process, which knows no file from the last one.
         monkeypatch.setattr(registry, "_from_files", {})
         ended = cli(*shlex.split(line)[1:])
@@ -57,7 +68,7 @@ def test_a_language_model_is_given_the_games_rules_or_its_code(cli):
 
 
 def test_an_installed_package_offers_its_game_by_name(cli, tmp_path, monkeypatch):
-    (declared,) = blocks("own-game.md", "toml")
+    (declared,) = blocks(OWN_GAME, "toml")
     ((group, points),) = tomllib.loads(declared)["project"]["entry-points"].items()
     installed = tmp_path / "site" / "tea-1.0.dist-info"
     installed.mkdir(parents=True)
@@ -73,12 +84,12 @@ def test_an_installed_package_offers_its_game_by_name(cli, tmp_path, monkeypatch
 
 
 def test_the_gymnasium_example_runs():
-    (example,) = blocks("games.md", "python")
+    example = blocks(section("environments.md", "### The games"), "python")[0]
     names = {}
     exec(example, names)
     assert names["info"]["score"] == 0
 
 
 def test_the_table_of_games_is_complete():
-    table = (DOCS / "games.md").read_text().split("## Variants")[1].split("##")[0]
+    table = section("bytesized32.md", "### Variants")
     assert tuple(re.findall(r"^\| ([a-z-]+) \|", table, re.M)) == registry.builtin_names()

@@ -204,5 +204,5 @@ def test_a_recorded_log_is_judged_stored_and_judged_again():
 
 
 def test_the_docs_show_the_example_as_it_is():
-    page = (ROOT / "docs/own-game.md").read_text("utf-8")
+    page = (ROOT / "docs/environments.md").read_text("utf-8")
     assert (ROOT / "examples/jugs.py").read_text("utf-8") in page

@@ -26,7 +26,9 @@ def twin_of(game: Game, parts: list[str]) -> Game:
         name, _, text = (piece.strip() for piece in part.partition("="))
         if part == "altered":
             if not (usual := usual_values(game)):
-                raise NextstateError(f"{game.name} declares no law to alter. See docs/probes.md.")
+                raise NextstateError(
+                    f"{game.name} declares no law to alter. See docs/bytesized32.md#laws."
+                )
             values |= usual
         elif name == "renamed":
             if not re.fullmatch("[0-9]{0,18}", text):
