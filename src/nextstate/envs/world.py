@@ -48,7 +48,7 @@ class World(Environment):
     default_rules = "none"
     """The default of `--rules`."""
     search = "atoms"
-    """The planner's search that suits it: a key of `planner.SEARCHES`."""
+    """The planner's search that suits it: a key of `planner.search.SEARCHES`."""
     setting: Setting = "world"
     noun, score_name = "world", "reward"
     """What a manifest calls it, what users do, and their word for what a player earns."""

@@ -1,1 +1,1 @@
-"""The planner. It knows no game: all it has is a `WorldModel`."""
+"""The planner. It knows no world: all it has is a `WorldModel`."""

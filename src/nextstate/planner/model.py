@@ -13,12 +13,14 @@ class WorldModel(Protocol):
     """All that the planner is given."""
 
     calls_left: int
+    search: str
+    """The key in `SEARCHES` of the search that suits its states."""
 
     def objects(self, state: Step, /) -> tuple[Object, ...]:
         """A state as things with properties."""
 
     def commands(self, state: Step) -> list[str]:
-        """What the state offers."""
+        """The actions on offer, as text: the searches learn from their words."""
 
     def predict(self, state: Step, command: str) -> Step | None:
         """The next state, or None if there is no usable prediction."""

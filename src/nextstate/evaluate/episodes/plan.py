@@ -18,8 +18,8 @@ from nextstate.evaluate.episodes.records import (
     first_error,
 )
 from nextstate.evaluate.episodes.search_model import SearchModel
-from nextstate.planner.best_first import VERSION, find_route
 from nextstate.planner.model import Route
+from nextstate.planner.search import VERSION, find_route
 from nextstate.simulators.environment import PredictedStep, SimulatedEnvironment
 from nextstate.util.errors import WorldError
 

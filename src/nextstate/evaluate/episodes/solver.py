@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from nextstate.core.json_values import Json
 from nextstate.envs.world import World
 from nextstate.evaluate.episodes.search_model import SearchModel
-from nextstate.planner.best_first import find_route
+from nextstate.planner.search import find_route
 from nextstate.simulators.environment import simulate
 from nextstate.simulators.oracle import OracleSimulator
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from nextstate.core.step import Step
 from nextstate.envs.memory import Opaque
 from nextstate.learner.exploration.tree import Node, Tree
-from nextstate.planner.best_first import find_route
+from nextstate.planner.search import find_route
 
 
 def search_for_win(
@@ -23,6 +23,7 @@ class _RealWorld:
         self._tree, self._notice = tree, notice
         self.calls_left = steps
         self.objects = tree.world.format.as_objects
+        self.search = tree.world.search
 
     def commands(self, state: Step) -> list[str]:
         return self._tree.commands(_node(state))

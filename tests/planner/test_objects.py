@@ -6,13 +6,15 @@ from nextstate.bytesized32.games.registry import builtin_names, get_game
 from nextstate.core.formats.objects.state import Object, State
 from nextstate.core.formats.objects.steps import step_of
 from nextstate.core.step import Progress
-from nextstate.planner.best_first import find_route
-from nextstate.planner.facts import Numbering
 from nextstate.planner.novelty import STALE, Novelty
+from nextstate.planner.objects.features import FeatureIndex
+from nextstate.planner.search import find_route
 
 
 class Lamps:
     """A world that is not one of our games: light every lamp, then ring, with no score to help."""
+
+    search = "objects"
 
     def __init__(self, lamps, calls):
         self.calls_left = calls
@@ -96,20 +98,20 @@ def test_novelty_is_the_size_of_the_smallest_new_set():
 
 def test_order_and_the_uuids_of_new_objects_make_no_new_state():
     game = get_game("clean-energy")
-    vocabulary = Numbering(step_of(game.start()), lambda at: at.state.objects)
+    index = FeatureIndex(step_of(game.start()), lambda at: at.state.objects)
 
     def key(*plants):
         state = game.start()
         for plant in plants:
             state = game.step(state, f"change region 0 (ID: 1) to {plant}").after
-        return vocabulary.scene(step_of(state)).key
+        return index.features(step_of(state)).key
 
     assert key("wind farm") == key("solar farm", "wind farm") != key("solar farm")
 
 
 def test_the_planner_imports_no_engine_and_names_no_game():
     allowed = ("nextstate.planner", "nextstate.core", "nextstate.util.files")
-    for path in Path(planner.__file__).parent.glob("*.py"):
+    for path in Path(planner.__file__).parent.rglob("*.py"):
         source = path.read_text("utf-8")
         for node in ast.walk(ast.parse(source)):
             if isinstance(node, ast.Import | ast.ImportFrom):

@@ -2,7 +2,7 @@ from itertools import pairwise, product
 
 from nextstate import Step
 from nextstate.core.formats.registry import get_format
-from nextstate.planner.best_first import find_route
+from nextstate.planner.search import find_route
 
 CELLS = [f"c{number}" for number in range(20)]
 
@@ -10,6 +10,7 @@ CELLS = [f"c{number}" for number in range(20)]
 class Ladder:
     """Of 8,000 commands, one works in each state. Each step costs, and none ends the episode."""
 
+    search = "atoms"
     objects = staticmethod(get_format("facts").as_objects)
 
     def __init__(self, calls):

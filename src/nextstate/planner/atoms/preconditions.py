@@ -2,7 +2,7 @@
 
 A *feature* is a fact with the command's own things replaced by their places in it: `on(a, b)` is
 `on(0, 1)` for `lift(a, b)`. A set of commands is the bits of an integer, so that a hundred
-thousand are sifted at once.
+thousand are filtered at once.
 """
 
 import re
@@ -16,72 +16,76 @@ from nextstate.core.formats.facts import parse_fact
 
 Features = dict[Hashable, int]
 """For each feature, the commands that have it in some state."""
+FactLiteral = tuple[Hashable, tuple[str, ...]]
+"""A relation, and the things in it that commands can name."""
 
 
-class Knowhow:
-    """What is known of one form, such as `lift(_, _)`.
+class PreconditionModel:
+    """The preconditions and effects seen so far of one form of command, such as `lift(_, _)`.
 
-    `needs` is the features of all its tries that worked, and `makes` those that all of them added.
+    `needed` is the features of all its tries that worked, and `adds` those that all of them added.
     """
 
     def __init__(self) -> None:
         self.tries = self.effects = 0
-        self.needs: frozenset[Hashable] | None = None
-        self.makes: frozenset[Hashable] = frozenset()
+        self.needed: frozenset[Hashable] | None = None
+        self.adds: frozenset[Hashable] = frozenset()
         self._removes = False
         self._failures: list[frozenset[Hashable]] = []
 
     def failed(self, had: frozenset[Hashable]) -> None:
         self.tries += 1
-        self._keep([*self._failures, had], 1)
+        self._keep_failures([*self._failures, had], 1)
 
     def worked(self, had: frozenset[Hashable], made: frozenset[Hashable], removed: bool) -> None:
-        self.tries, self.effects = self.tries + 1, self.effects + 1
+        self.tries += 1
+        self.effects += 1
         self._removes |= removed
-        self.makes = made if self.needs is None else self.makes & (made | had)
-        if self.needs is None or not self.needs <= had:
-            self.needs = had if self.needs is None else self.needs & had
-            self._keep(self._failures, len(self._failures))
+        self.adds = made if self.needed is None else self.adds & (made | had)
+        if self.needed is None or not self.needed <= had:
+            self.needed = had if self.needed is None else self.needed & had
+            self._keep_failures(self._failures, len(self._failures))
 
     def sure(self, features: Features, among: int) -> int:
         """The commands that have all that it ever had when it worked."""
-        if self.needs is None:
+        if self.needed is None:
             return 0
-        return having(features, self.needs, self._not_idle(features, among))
+        return having(features, self.needed, self._not_idle(features, among))
 
     def possible(self, features: Features, among: int) -> int:
         """The commands that have something which each failure lacked, and which may be needed."""
-        wanted = features.keys() if self.needs is None else self.needs & features.keys()
+        wanted = features.keys() if self.needed is None else self.needed & features.keys()
         for had in self._failures:
             among = among and among & reduce(or_, (features[f] for f in wanted if f not in had), 0)
         return self._not_idle(features, among)
 
-    def likeliest(self, features: Features, among: int) -> int:
-        """The commands that lack the fewest needs."""
+    def fewest_missing(self, features: Features, among: int) -> int:
+        """The commands that lack the fewest of the `needed` features."""
         digits: list[int] = []  # Each command's count, in binary.
-        for feature in features if self.needs is None else self.needs:
+        for feature in features if self.needed is None else self.needed:
             carry = features.get(feature, 0) & among
             for place, digit in enumerate(digits):
                 digits[place], carry = digit ^ carry, digit & carry
-            digits += [carry] * bool(carry)
+            if carry:
+                digits.append(carry)
         for digit in reversed(digits):
             among = among & digit or among
         return among
 
-    def gaining(self, missing: Features) -> int:
+    def adding(self, missing: Features) -> int:
         """The commands that should add one of some facts, given as features."""
-        return reduce(or_, (missing.get(feature, 0) for feature in self.makes), 0)
+        return reduce(or_, (missing.get(feature, 0) for feature in self.adds), 0)
 
     def _not_idle(self, features: Features, among: int) -> int:
-        only_adds = self.makes and not self._removes
-        return among & ~having(features, self.makes, among) if only_adds else among
+        only_adds = self.adds and not self._removes
+        return among & ~having(features, self.adds, among) if only_adds else among
 
-    def _keep(self, failures: list[frozenset[Hashable]], new: int) -> None:
+    def _keep_failures(self, failures: list[frozenset[Hashable]], new: int) -> None:
         """A failure that lacked nothing, or that had less than another, teaches nothing."""
         self._failures = failures[: len(failures) - new]
         for had in failures[len(failures) - new :]:
-            had = had if self.needs is None else had & self.needs
-            lacked = had != self.needs if had else self.needs
+            had = had if self.needed is None else had & self.needed
+            lacked = had != self.needed if had else self.needed
             if lacked and not any(had <= other for other in self._failures):
                 self._failures = [other for other in self._failures if not other <= had] + [had]
 
@@ -90,9 +94,17 @@ class Group:
     """The commands of one form that are on offer together."""
 
     def __init__(
-        self, lesson: Knowhow, task: str, commands: list[str], names: list[tuple[str, ...]]
+        self,
+        preconditions: PreconditionModel,
+        task: str,
+        commands: list[str],
+        names: list[tuple[str, ...]],
     ) -> None:
-        self.lesson, self.commands, self.every = lesson, commands, (1 << len(commands)) - 1
+        self.preconditions, self.commands, self.every = (
+            preconditions,
+            commands,
+            (1 << len(commands)) - 1,
+        )
         self.places: list[dict[str, int]] = []
         for column in zip(*names, strict=True):
             bits: defaultdict[str, bytearray] = defaultdict(lambda: bytearray(len(names) // 8 + 1))
@@ -111,12 +123,14 @@ class Group:
         }
         self._lifted: dict[Hashable, list[tuple[Hashable, int]]] = {}
 
-    def features(self, claims: Iterable["Claim"]) -> Features:
+    def features(self, literals: Iterable[FactLiteral]) -> Features:
         """Those of a state. A command that names nothing has none."""
         found = dict(self._differing)
-        for claim in claims if self.places else ():
-            if (lifted := self._lifted.get(claim)) is None:
-                lifted = self._lifted[claim] = self._lift(*claim)
+        if not self.places:
+            return found
+        for literal in literals:
+            if (lifted := self._lifted.get(literal)) is None:
+                lifted = self._lifted[literal] = self._lift(*literal)
             for feature, bits in lifted:
                 found[feature] = found.get(feature, 0) | bits
         return found
@@ -133,10 +147,6 @@ class Group:
         return found
 
 
-Claim = tuple[Hashable, tuple[str, ...]]
-"""A relation, and the things in it that commands can name."""
-
-
 class Menu:
     """A list of commands, in groups by their forms."""
 
@@ -145,7 +155,7 @@ class Menu:
         commands: Sequence[str],
         facts: Iterable[str],
         task: str,
-        lessons: dict[Hashable, Knowhow],
+        models: dict[Hashable, PreconditionModel],
     ) -> None:
         things = sorted(
             {name for fact in facts for name in parse_fact(fact)[1]}, key=len, reverse=True
@@ -160,34 +170,37 @@ class Menu:
             texts.append(command)
             names.append(tuple(parts[1::2]))
         self.groups = [
-            Group(lessons.setdefault(form, Knowhow()), task, *forms[form]) for form in forms
+            Group(models.setdefault(form, PreconditionModel()), task, *forms[form])
+            for form in forms
         ]
         self._named = {name for _, names in forms.values() for each in names for name in each}
-        self._claims: dict[str, tuple[Claim, tuple[str, ...]]] = {}
+        self._literals: dict[str, tuple[FactLiteral, tuple[str, ...]]] = {}
 
-    def claims(self, facts: Iterable[str]) -> list[Claim]:
+    def literals(self, facts: Iterable[str]) -> list[FactLiteral]:
         """Each fact, and each join of two facts through a thing that no command names.
 
         A key may be at hand because it is in some room, and the player is in that room.
         """
-        split = [self._claims.get(fact) or self._split(fact) for fact in facts]
+        split = [self._literals.get(fact) or self._split(fact) for fact in facts]
         about: defaultdict[str, list[Hashable]] = defaultdict(list)
         for (relation, names), others in split:
-            for other in () if names else others:
-                about[other].append(_blanked(relation, [other]))
+            if not names:
+                for other in others:
+                    about[other].append(_blanked(relation, [other]))
         joined = (
             ((_blanked(relation, others), other_relation), names)
             for (relation, names), others in split
-            for other in (others if names else ())
+            if names
+            for other in others
             for other_relation in about[other]
         )
-        return [*(claim for claim, _ in split), *joined]
+        return [*(literal for literal, _ in split), *joined]
 
-    def _split(self, fact: str) -> tuple[Claim, tuple[str, ...]]:
+    def _split(self, fact: str) -> tuple[FactLiteral, tuple[str, ...]]:
         predicate, things = parse_fact(fact)
         relation = (predicate, *(None if thing in self._named else thing for thing in things))
-        claim = relation, tuple(thing for thing in things if thing in self._named)
-        found = self._claims[fact] = claim, tuple(t for t in things if t not in self._named)
+        literal = relation, tuple(thing for thing in things if thing in self._named)
+        found = self._literals[fact] = literal, tuple(t for t in things if t not in self._named)
         return found
 
 

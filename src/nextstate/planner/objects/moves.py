@@ -5,31 +5,31 @@ from collections.abc import Hashable, Mapping, Sequence
 
 from msgspec import Struct, structs
 
-from nextstate.planner.facts import Numbering, Picture
+from nextstate.planner.objects.features import FeatureIndex, StateFeatures
 
 _GAP = "\0"
-_WORTHWHILE = 20
-"""A situation is promising while one try in this many has an effect."""
+_PROMISING = 20
+"""A form in a context is promising while one try in this many has an effect."""
 _IN_TASK = 2.0
 """How much likelier a command is to be tried for each of its objects that the task names."""
-_FIRST_GUESS = 0.3
-"""How much news an untried form of command is expected to bring."""
+_PRIOR_GAIN = 0.3
+"""How much gain an untried form of command is expected to bring."""
 
 
-class Track(Struct):
-    """How often something was met, was tried and had an effect, and how much news it brought."""
+class Stats(Struct):
+    """How often something was offered, tried and had an effect, and its gain in new states."""
 
-    met: int = 0
+    offered: int = 0
     tries: int = 0
     effects: int = 0
-    news: float = 0.0
+    gain: float = 0.0
 
     def expected(self, prior: float) -> float:
-        """The news that the next try may bring."""
-        return (self.news + 2 * prior) / (self.tries + 2)
+        """The gain to expect of the next try."""
+        return (self.gain + 2 * prior) / (self.tries + 2)
 
 
-class Form(Track):
+class Form(Stats):
     """A command without the names of objects, such as `put _ in _`."""
 
     text: str = ""
@@ -37,78 +37,80 @@ class Form(Track):
 
 
 class Move(Struct, frozen=True):
-    """A command, or the same command for each of some peers. The first speaks for them all.
+    """A command, or the same command for each of some peers. The first stands for them all.
 
-    `situation` is the record of its form on objects of the same sorts in the same sorts of places.
+    `in_context` is the record of its form on objects of the same categories, in holders alike.
     """
 
     commands: tuple[str, ...]
     form: Form
     names: tuple[str, ...]
-    situation: Track
+    in_context: Stats
     weight: float
 
     def promising(self) -> bool:
         """Whether an effect is likely. What always failed is retried ever more rarely."""
-        form, situation = self.form, self.situation
+        form, in_context = self.form, self.in_context
         if form.redundant:
             return False
         if not (self.names or form.effects):
-            return form.met >= form.tries**2
+            return form.offered >= form.tries**2
         return (
-            situation.effects * _WORTHWHILE >= situation.tries
-            or situation.met.bit_length() > 3 * situation.tries
+            in_context.effects * _PROMISING >= in_context.tries
+            or in_context.offered.bit_length() > 3 * in_context.tries
         )
 
-    def worth(self) -> float:
-        """The news that it may bring."""
-        return self.weight * self.situation.expected(self.form.expected(_FIRST_GUESS))
+    def expected_gain(self) -> float:
+        """By the earlier tries of its form, in this context and in all."""
+        return self.weight * self.in_context.expected(self.form.expected(_PRIOR_GAIN))
 
-    def note(self, *, effect: bool, news: float = 0.0) -> None:
+    def note(self, *, effect: bool, gain: float = 0.0) -> None:
         """Record a try."""
-        for record in (self.form, self.situation):
+        for record in (self.form, self.in_context):
             record.tries += 1
             record.effects += effect
-            record.news += news
+            record.gain += gain
 
 
 _Parsed = tuple[Form, tuple[str, ...], float]
 
 
-class Habits:
-    """Turns commands into moves, by the names of objects that occur in their text."""
+class ActionStats:
+    """Turns commands into moves, by the objects that they name, and keeps their statistics."""
 
-    def __init__(self, vocabulary: Numbering) -> None:
-        self._number = vocabulary.number
-        self._in_task = vocabulary.in_task
+    def __init__(self, index: FeatureIndex) -> None:
+        self._number = index.number
+        self._in_task = index.in_task
         self._forms: dict[str, Form] = {}
         self._parsed: dict[str, _Parsed] = {}
-        self._situations: dict[Hashable, Track] = {}
+        self._in_contexts: dict[Hashable, Stats] = {}
 
-    def moves(self, scene: Picture, commands: Sequence[str], *, every: bool) -> list[Move]:
+    def moves(self, features: StateFeatures, commands: Sequence[str], *, every: bool) -> list[Move]:
         """A move for each command; unless `every` is wanted, without those of redundant forms."""
-        standing = self._standing(scene)
-        everything = self._number(frozenset(standing.values()))
+        contexts = self._contexts(features)
+        everything = self._number(frozenset(contexts.values()))
         moves = []
         for command in commands:
-            form, names, weight = self._parsed.get(command) or self._parse(command, standing)
+            form, names, weight = self._parsed.get(command) or self._parse(command, contexts)
             if every or not form.redundant:
-                key = (form.text, *map(standing.get, names)) if names else (command, everything)
-                if (situation := self._situations.get(key)) is None:
-                    situation = self._situations[key] = Track()
-                form.met += 1
-                situation.met += 1
-                moves.append(Move((command,), form, names, situation, weight))
+                key = (form.text, *map(contexts.get, names)) if names else (command, everything)
+                if (in_context := self._in_contexts.get(key)) is None:
+                    in_context = self._in_contexts[key] = Stats()
+                form.offered += 1
+                in_context.offered += 1
+                moves.append(Move((command,), form, names, in_context, weight))
         return moves
 
-    def _standing(self, scene: Picture) -> dict[str, int]:
-        """For each name: the sorts of its object and of the holder, and whether it is empty."""
-        standing: dict[str, int] = {}
-        for thing, holder in zip(scene.things, scene.holders, strict=True):
-            around = scene.things[holder].sort if holder >= 0 else -1
-            empty = not thing.object.contains
-            standing.setdefault(thing.object.name, self._number((thing.sort, around, empty)))
-        return standing
+    def _contexts(self, features: StateFeatures) -> dict[str, int]:
+        """For each name: the categories of its object and its holder, and whether it is empty."""
+        contexts: dict[str, int] = {}
+        for described, holder in zip(features.objects, features.holders, strict=True):
+            around = features.objects[holder].category if holder >= 0 else -1
+            empty = not described.object.contains
+            contexts.setdefault(
+                described.object.name, self._number((described.category, around, empty))
+            )
+        return contexts
 
     def _parse(self, command: str, names: Mapping[str, int]) -> _Parsed:
         text, found = command, []
@@ -130,9 +132,9 @@ def note_same_effect(one: Move, other: Move) -> None:
         longer.redundant = True
 
 
-def peers(scene: Picture) -> dict[str, str]:
+def peers(features: StateFeatures) -> dict[str, str]:
     """The type of each object that has at least two others of its type, by name."""
-    types = {thing.object.name: thing.object.type for thing in scene.things}
+    types = {described.object.name: described.object.type for described in features.objects}
     counts = Counter(types.values())
     return {name: type for name, type in types.items() if counts[type] > 2}
 

@@ -7,10 +7,10 @@ from typing import Literal
 
 from msgspec import Struct
 
-from nextstate.planner.facts import Numbering, Picture
 from nextstate.planner.model import Route
-from nextstate.planner.moves import Move
 from nextstate.planner.novelty import STALE, Novelty
+from nextstate.planner.objects.features import FeatureIndex, StateFeatures
+from nextstate.planner.objects.moves import Move
 
 Order = Literal["new atom", "new pair", "dive", "everything"]
 
@@ -34,22 +34,22 @@ _SPARE_OBJECTS = 4
 class Node(Struct):
     """A state, the way to it, and how far it has been explored.
 
-    `lull` counts the moves since the last new atom on the way. `waited` is the key of the state
-    that follows if time only passes.
+    `since_new_atom` counts moves on the way. `after_waiting` is the key of the state that
+    follows if time only passes.
     """
 
-    scene: Picture
+    features: StateFeatures
     parent: "Node | None" = None
     arrival: Route = []
     depth: int = 0
     novelty: int = STALE
-    lull: int = 0
+    since_new_atom: int = 0
     visits: int = 0
     todo: list[Move] | None = None
     calls_a_visit: int = 0
     widened: bool = False
     tried: set[tuple[str, ...]] = set()
-    waited: Hashable = None
+    after_waiting: Hashable = None
     outcomes: dict[Hashable, Move] = {}
 
     def route(self) -> Route:
@@ -68,14 +68,14 @@ class Frontier:
     """Holds each distinct state once. Novelty is measured among the states of the same score."""
 
     def __init__(
-        self, root: Node, vocabulary: Numbering, random: Callable[[], float], *, complete: bool
+        self, root: Node, index: FeatureIndex, random: Callable[[], float], *, complete: bool
     ) -> None:
-        self._vocabulary = vocabulary
+        self._index = index
         self._random = random
         self._complete = complete
-        self._start = root.scene
+        self._start = root.features
         self._seen: set[Hashable] = set()
-        self._loads: set[Hashable] = set()
+        self._holdings: set[Hashable] = set()
         self._atoms: defaultdict[float, Novelty] = defaultdict(Novelty)
         self._counts: defaultdict[float, Novelty] = defaultdict(Novelty)
         self._queues: dict[Order, list[_Entry]] = {o: [] for o in SHARES}
@@ -89,24 +89,24 @@ class Frontier:
 
     def add(self, node: Node) -> bool:
         """Measure and queue a state. False if it was already known."""
-        scene = node.scene
-        if scene.key in self._seen:
+        features = node.features
+        if features.key in self._seen:
             return False
-        self._seen.add(scene.key)
-        score = scene.state.state.progress.score
+        self._seen.add(features.key)
+        score = features.state.state.progress.score
         node.novelty = min(
-            self._atoms[score].measure(self._vocabulary.atoms(scene)),
-            self._counts[score].measure(self._vocabulary.counts(scene)),
+            self._atoms[score].measure(self._index.atoms(features)),
+            self._counts[score].measure(self._index.counts(features)),
         )
-        cluttered = self._clutter(node) and score <= self._start.state.state.progress.score
-        if node.parent and (cluttered or node.novelty > 1):
-            node.lull = node.parent.lull + 1
-        loads = {(score, load) for load in self._vocabulary.loads(scene)}
-        if cluttered:
+        crowded = self._excess_objects(node) and score <= self._start.state.state.progress.score
+        if node.parent and (crowded or node.novelty > 1):
+            node.since_new_atom = node.parent.since_new_atom + 1
+        holdings = {(score, holding) for holding in self._index.holdings(features)}
+        if crowded:
             node.novelty = STALE
-        elif not loads <= self._loads:
+        elif not holdings <= self._holdings:
             node.novelty = 1
-            self._loads |= loads
+            self._holdings |= holdings
         if node.novelty < STALE:
             self._push("new atom" if node.novelty == 1 else "new pair", node)
         self._push("dive", node)
@@ -115,14 +115,14 @@ class Frontier:
         return True
 
     def take(self) -> tuple[Order, Node]:
-        """The best state of the order whose turn it is. `give_back` must follow."""
+        """The best state of the order whose turn it is. `put_back` must follow."""
         order = min((o for o in SHARES if self._queues[o]), key=self._spent.__getitem__)
         for other in SHARES:  # An order that was empty has saved nothing up.
             self._spent[other] = max(self._spent[other], self._spent[order])
         self._taken = heappop(self._queues[order])
         return order, self._taken[-1]
 
-    def give_back(self, order: Order, node: Node, calls: int) -> None:
+    def put_back(self, order: Order, node: Node, calls: int) -> None:
         """Charge a visit to its order, and queue the state again if there is more to try."""
         self._spent[order] += calls / SHARES[order]
         if order == "dive":
@@ -133,16 +133,20 @@ class Frontier:
             heappush(self._queues[order], self._taken)
 
     def _push(self, order: Order, node: Node) -> None:
-        score = node.scene.state.state.progress.score
+        score = node.features.state.state.progress.score
         rank: float = -score if order != "everything" else 0
         if order == "dive":
             gained = score > self._start.state.state.progress.score
-            rank = node.visits + node.novelty + self._clutter(node) - gained
-            rank -= _HINT * any(thing.hinted for thing in node.scene.things)
+            rank = node.visits + node.novelty + self._excess_objects(node) - gained
+            rank -= _HINT * any(described.hinted for described in node.features.objects)
             rank += _COST_OF_DEPTH * node.depth + _NOISE * self._random()
         self._pushed += 1
-        distance = node.depth if order == "everything" else node.lull + _COST_OF_DEPTH * node.depth
+        distance = (
+            node.depth
+            if order == "everything"
+            else node.since_new_atom + _COST_OF_DEPTH * node.depth
+        )
         heappush(self._queues[order], (rank, distance, self._pushed, node))
 
-    def _clutter(self, node: Node) -> int:
-        return max(0, len(node.scene.things) - len(self._start.things) - _SPARE_OBJECTS)
+    def _excess_objects(self, node: Node) -> int:
+        return max(0, len(node.features.objects) - len(self._start.objects) - _SPARE_OBJECTS)

@@ -1,0 +1,1 @@
+"""The search for states that are facts, JSON or text."""
