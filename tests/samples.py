@@ -2,10 +2,11 @@
 
 from nextstate import Row
 from nextstate.bytesized32.data import rows as stored
+from nextstate.bytesized32.environment import games_of
 from nextstate.bytesized32.games.registry import get_game
 from nextstate.core.formats.registry import get_format
 from nextstate.data import store
-from nextstate.envs.registry import games_of, open_worlds
+from nextstate.envs.registry import open_worlds
 from nextstate.simulators.llm import examples
 
 

@@ -1,7 +1,6 @@
 """Many steps: `rollout` and `plan`."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -232,6 +231,7 @@ def _run_in_games(
     """A `prompted` model plays the game of the prompt's worked examples only if that is named."""
     from nextstate.envs.registry import EXAMPLE_WORLD, open_worlds
     from nextstate.evaluate.runs.folder import check_manifest
+    from nextstate.migrations import run_begun_with_every_game
 
     worlds = open_worlds(listed("games", games))
     if not prompted or EXAMPLE_WORLD not in worlds:
@@ -240,9 +240,10 @@ def _run_in_games(
     if games is not None:
         tell(note)
         return new_run(worlds)
-    with suppress(NextstateError):  # Earlier releases played it, and their runs must resume.
-        begun = new_run(worlds)
-        check_manifest(begun.folder(out), begun.kind, begun.settings)
+    begun = run_begun_with_every_game(
+        lambda: new_run(worlds), lambda run: check_manifest(run.folder(out), run.kind, run.settings)
+    )
+    if begun:
         tell(f"{note} A new --out leaves it out, and reuses the replies in the cache.")
         return begun
     del worlds[EXAMPLE_WORLD]

@@ -28,7 +28,8 @@ def inspect_games(
 ) -> Any:
     """List the games, show one game's rules, or check a game or a world of your own."""
     from nextstate.bytesized32 import inspection
-    from nextstate.envs.registry import games_of, known_names, open_worlds
+    from nextstate.bytesized32.environment import games_of
+    from nextstate.envs.registry import known_names, open_worlds
 
     named = world if game is None else game
     worlds = open_worlds(known_names() if named is None else [named])

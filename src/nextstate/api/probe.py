@@ -50,8 +50,9 @@ def probe(
 
     The same call resumes. `limit` is for each twin, and `max_cost` for all of them.
     """
+    from nextstate.bytesized32.environment import games_of
     from nextstate.bytesized32.twins.spec import original_of, suffix_of
-    from nextstate.envs.registry import games_of, given_worlds, is_name
+    from nextstate.envs.registry import given_worlds, is_name
     from nextstate.evaluate.probe import Probe
     from nextstate.reports.figures.probes import probe_summary
 

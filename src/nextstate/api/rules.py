@@ -37,8 +37,9 @@ def generate_rules(
     The same call resumes. The exit status is 1 if a game is left without rules.
     """
     from nextstate.api.run import perform
+    from nextstate.bytesized32.environment import games_of
     from nextstate.bytesized32.rule_writing.run import RuleRun
-    from nextstate.envs.registry import games_of, open_worlds
+    from nextstate.envs.registry import open_worlds
 
     with closing(writer(simulator, "rules", flags)) as model:
         work = RuleRun(simulator, model, games_of(open_worlds(listed("games", games))))

@@ -1,6 +1,6 @@
 """Our games, their twins and users' game files, as the registry of worlds finds them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from nextstate.bytesized32.engine import Game
@@ -8,7 +8,6 @@ from nextstate.bytesized32.environment import GameWorld
 from nextstate.bytesized32.games import registry
 from nextstate.bytesized32.twins.spec import split_spec, twin_of
 from nextstate.envs.world import World
-from nextstate.util.errors import NextstateError
 
 
 class GameCatalog:
@@ -42,11 +41,3 @@ class GameCatalog:
         if ":" in item and not registry.is_file(item):
             return None
         return GameWorld(registry.load_game(item))
-
-    def games_of(self, worlds: Mapping[str, World]) -> list[Game]:
-        games = []
-        for name, world in worlds.items():
-            if not isinstance(world, GameWorld):
-                raise NextstateError(f"This needs a game of our engine, and {name} is not one.")
-            games.append(world.game)
-        return games

@@ -3,7 +3,7 @@
 import copyreg
 import pickle
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import fields
 
@@ -27,7 +27,7 @@ from nextstate.core.transition import Transition
 from nextstate.envs.random_play import RandomPlay
 from nextstate.envs.trajectories import Trajectory
 from nextstate.envs.world import World
-from nextstate.util.errors import WorldError
+from nextstate.util.errors import NextstateError, WorldError
 from nextstate.util.files import digest
 
 
@@ -143,6 +143,16 @@ class GameWorld(World):
 
     def public_state(self, at: Step[State]) -> State:
         return state_of(at)
+
+
+def games_of(worlds: Mapping[str, World]) -> list[Game]:
+    """For work that needs our engine, such as rows in the authors' format."""
+    games = []
+    for name, world in worlds.items():
+        if not isinstance(world, GameWorld):
+            raise NextstateError(f"This needs a game of our engine, and {name} is not one.")
+        games.append(world.game)
+    return games
 
 
 def _count_roots(state: State) -> int:

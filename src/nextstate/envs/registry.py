@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from pkgutil import resolve_name
-from typing import Any, Protocol, TypeGuard
+from typing import Protocol, TypeGuard
 
 from nextstate.core.environment import Environment
 from nextstate.envs import loading
@@ -40,9 +40,6 @@ class Catalog(Protocol):
     def open(self, item: object) -> World | None:
         """The world that a user asks for, or None if the item has no form that is known here."""
 
-    def games_of(self, worlds: Mapping[str, World]) -> list[Any]:
-        """The engine's `Game` of each world. It is an error if one has none."""
-
 
 @cache
 def _catalog() -> Catalog:
@@ -58,11 +55,6 @@ def own_names() -> Sequence[str]:
 def known_names() -> Sequence[str]:
     """Every game that can be asked for by name."""
     return _catalog().known_names()
-
-
-def games_of(worlds: Worlds) -> list[Any]:
-    """For work that needs our engine, such as rows in the authors' format."""
-    return _catalog().games_of(worlds)
 
 
 def find_world(name: str, given: Mapping[str, World]) -> World | None:

@@ -8,14 +8,14 @@ from nextstate.bytesized32.data.builtin import contrasting_rows, replayed
 from nextstate.bytesized32.data.rules import AUTHORS_RULES, load_game_rules
 from nextstate.bytesized32.data.store import store_rows
 from nextstate.bytesized32.engine import Game
-from nextstate.bytesized32.environment import GameWorld
+from nextstate.bytesized32.environment import GameWorld, games_of
 from nextstate.bytesized32.twins.altered import AlteredGame, altered, laws_of, usual_values
 from nextstate.bytesized32.twins.renamed import renamed
 from nextstate.bytesized32.twins.spec import original_of
 from nextstate.core.transition import Transition
 from nextstate.data.dataset import Dataset, Twin
 from nextstate.data.rules import RuleBook
-from nextstate.envs.registry import find_world, games_of
+from nextstate.envs.registry import find_world
 from nextstate.envs.world import World
 from nextstate.util.errors import NextstateError, WorldError
 

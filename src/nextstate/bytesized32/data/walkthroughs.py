@@ -8,8 +8,9 @@ from msgspec import Raw, Struct
 
 from nextstate.bytesized32.engine import Game
 from nextstate.bytesized32.engine.game import MAX_SOLUTION
+from nextstate.bytesized32.environment import games_of
 from nextstate.bytesized32.games.registry import get_game
-from nextstate.envs.registry import games_of, open_worlds
+from nextstate.envs.registry import open_worlds
 from nextstate.util.errors import NextstateError
 from nextstate.util.files import read_json
 
