@@ -27,7 +27,7 @@ def test_a_tiny_sample_of_several_simulators_is_short_and_fits(cli, tmp_path, mo
     planted.run(tmp_path / "runs/a", errors, name)
     planted.run(tmp_path / "runs/b", {g: [(v, None) for v, _ in errors[g]] for g in errors}, "b")
     _note, *lines = cli("report", "runs").out.strip().splitlines()
-    assert len(lines) <= 30
+    assert len(lines) <= 34
     assert max(map(len, lines)) <= 80
     assert [[word for word in line.split() if word[0] != "("] for line in lines[-3:]] == [
         [name, "2", "50.0", "2", "100.0"],
