@@ -12,7 +12,7 @@ from contextlib import ExitStack
 from copy import deepcopy
 from typing import Any, SupportsInt
 
-from nextstate.api.calls import listed
+from nextstate.api.arguments import listed
 from nextstate.api.options import Names
 from nextstate.bytesized32.data.builtin import FIRST_TEST_VARIANT
 from nextstate.core.step import Step

@@ -5,17 +5,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from nextstate.api import options
-from nextstate.api.calls import (
-    check_json_lines,
+from nextstate.api.arguments import (
     layout,
     listed,
     live_world,
     processes,
     source_file,
     sources,
-    writing,
 )
 from nextstate.api.options import PathLike, argument
+from nextstate.api.outputs import (
+    check_json_lines,
+    writing,
+)
 from nextstate.api.public import public
 from nextstate.util.display.result import Result
 from nextstate.util.errors import NextstateError, unknown

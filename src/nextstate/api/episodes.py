@@ -5,10 +5,18 @@ from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
 from nextstate.api import options
-from nextstate.api.calls import layout, listed, live_world, opened, processes
+from nextstate.api.arguments import (
+    layout,
+    listed,
+    live_world,
+    opened,
+    processes,
+)
 from nextstate.api.options import Data, Names, PathLike
+from nextstate.api.outputs import (
+    perform,
+)
 from nextstate.api.public import public
-from nextstate.api.run import perform
 from nextstate.models.options import THREADED
 from nextstate.util.errors import NextstateError, unknown
 from nextstate.util.options import Option

@@ -4,10 +4,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from nextstate.api import options
-from nextstate.api.calls import check_json_lines, layout, listed, source_file, sources, writing
+from nextstate.api.arguments import layout, listed, rows_and_conditions, source_file, sources
 from nextstate.api.options import Data, PathLike, argument
+from nextstate.api.outputs import (
+    check_json_lines,
+    writing,
+)
 from nextstate.api.public import public
-from nextstate.api.run import rows_and_conditions
 from nextstate.simulators.options import Examples, History, Shots, Template
 from nextstate.util.options import Option
 from nextstate.util.terminal import counted

@@ -6,10 +6,8 @@ from typing import TYPE_CHECKING
 from msgspec import structs
 
 from nextstate.api import options
-from nextstate.api.calls import layout, listed, opened
+from nextstate.api.arguments import layout, listed, opened, rows_and_conditions
 from nextstate.api.public import public
-from nextstate.api.run import rows_and_conditions
-from nextstate.core.formats.registry import get_format
 from nextstate.simulators.options import SimulatorOptions
 
 if TYPE_CHECKING:
@@ -38,8 +36,8 @@ def load_rows(
     dataset, [chosen] = rows_and_conditions(data, [task], "diff", sources, games, limit, seed, how)
     book = dataset.rule_book(chosen.rules)
     rows = (dataset.rows[key] for key in dataset.keys(chosen.task))
-    if dataset.rows.shapes:  # A function that changes a state in place must not change a truth.
-        rows = (structs.replace(r, before=get_format(r.shape).copy(r.before)) for r in rows)
+    if dataset.rows.shapes:  # A log's rows share states, which the caller may change in place.
+        rows = (structs.replace(row, before=row.format.copy(row.before)) for row in rows)
     return [Row.of(row, book[row.world], chosen.rules) for row in rows]
 
 

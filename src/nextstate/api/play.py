@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Annotated
 
 from nextstate.api import options
-from nextstate.api.calls import live_world, opened
+from nextstate.api.arguments import live_world, opened
 from nextstate.api.options import argument
 from nextstate.api.public import public
 from nextstate.simulators.options import SimulatorOptions

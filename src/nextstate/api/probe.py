@@ -1,6 +1,6 @@
 """The `probe` command."""
 
-from contextlib import ExitStack
+from contextlib import nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated, Any
@@ -8,10 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 from msgspec import structs
 
 from nextstate.api import options
-from nextstate.api.calls import layout, listed
+from nextstate.api.arguments import layout, listed, rows_and_conditions
 from nextstate.api.options import Names, PathLike
 from nextstate.api.public import public
-from nextstate.api.run import rows_and_conditions
 from nextstate.simulators.options import SimulatorOptions
 from nextstate.util.errors import NextstateError
 from nextstate.util.options import Option
@@ -46,9 +45,10 @@ def probe(
     progress: bool = True,
     **flags: options.SimulatorFlags,
 ) -> Any:
-    """Ask whether a simulator follows its rules or its memory, on a renamed and an altered twin.
+    """Test whether a simulator follows its rules or its memory, in changed copies of a world.
 
-    The same call resumes. `limit` is for each twin, and `max_cost` for all of them.
+    The copies, or twins, are renamed or have other laws. The same call resumes. `limit` is for each
+    twin, and `max_cost` for all of them.
     """
     from nextstate.bytesized32.environment import games_of
     from nextstate.bytesized32.twins.spec import original_of, suffix_of
@@ -56,9 +56,10 @@ def probe(
     from nextstate.evaluate.probe import Probe
     from nextstate.reports.figures.probes import probe_summary
 
-    options = SimulatorOptions.from_flags(**flags)
-    if options == SimulatorOptions() and (recipe := getattr(simulator, "opened_from", None)):
-        simulator, options = recipe
+    settings = SimulatorOptions.from_flags(**flags)
+    opened_from = getattr(simulator, "opened_from", None)
+    if opened_from and not settings.in_use():
+        simulator, settings = opened_from
     items = listed("games", games)
     worlds = given_worlds(items)
     given = {game.name: game for game in games_of(worlds)}
@@ -72,28 +73,30 @@ def probe(
     condition = structs.replace(
         condition, rules=dataset.probe_rules(condition.rules if rules else None)
     )
-    twins, notes = dataset.twins(worlds, condition.rules, _examples(options, dataset))
-    work = Probe(simulator, options, twins, condition, notes)
+    twins, notes = dataset.twins(worlds, condition.rules, _examples(settings, dataset))
+    work = Probe(simulator, settings, twins, condition, notes)
     if dry_run or show_prompt:
         return work.dry_run(out, show_prompt)
-    with ExitStack() as stack:
-        scratch = work.renews and out is None and stack.enter_context(TemporaryDirectory())
-        stopped = work.execute(folder := work.folder(scratch or out), progress)
+    is_kept = out is not None or not work.renews
+    with nullcontext(out) if is_kept else TemporaryDirectory() as place:
+        folder = work.folder(place)
+        stopped = work.execute(folder, progress)
         summary = structs.replace(probe_summary(folder), stopped=stopped)
-    return structs.replace(summary, folder=None) if scratch else summary
+    return summary if is_kept else structs.replace(summary, folder=None)
 
 
-def _examples(options: SimulatorOptions, data: "Dataset") -> list["Transition"]:
+def _examples(settings: SimulatorOptions, data: "Dataset") -> list["Transition"]:
     """The rows that the original chooses its examples from, unless those are worked examples."""
     from nextstate.bytesized32.data.examples import is_examples_file
     from nextstate.data.shots import SHOTS, ExampleSource
 
-    given = options.examples
+    given = settings.examples
     given = Path(given).expanduser() if isinstance(given, PathLike) else given
-    if not given or options.shots == 0:
+    if not given or settings.shots == 0:
         return []
     if isinstance(given, Path) and (not given.exists() or is_examples_file(given)):
         return []
-    source, rows, least = ExampleSource(given), data.rows, options.shots or SHOTS
-    pools = (source.pool(g, rows.shape(g), False, rows, least) for g in data.games)
+    source = ExampleSource(given)
+    least = settings.shots or SHOTS
+    pools = (source.pool(g, data.rows.shape(g), False, data.rows, least) for g in data.games)
     return list({(row.world, row.id): row for pool, _ in pools for row in pool}.values())

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from nextstate.api.calls import listed
+from nextstate.api.arguments import listed
 from nextstate.api.options import Names, PathLike, argument
 from nextstate.api.public import printing, public
 from nextstate.util.errors import NextstateError

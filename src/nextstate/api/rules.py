@@ -5,8 +5,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from nextstate.api import options
-from nextstate.api.calls import listed, writer
+from nextstate.api.arguments import listed, writer
 from nextstate.api.options import Names, PathLike, argument
+from nextstate.api.outputs import (
+    perform,
+)
 from nextstate.api.public import public
 from nextstate.core.rules import Rules
 from nextstate.util.errors import NextstateError, unknown
@@ -36,7 +39,6 @@ def generate_rules(
 
     The same call resumes. The exit status is 1 if a game is left without rules.
     """
-    from nextstate.api.run import perform
     from nextstate.bytesized32.environment import games_of
     from nextstate.bytesized32.rule_writing.run import RuleRun
     from nextstate.envs.registry import open_worlds

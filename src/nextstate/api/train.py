@@ -1,6 +1,5 @@
 """`learn`, whose function is called `train`."""
 
-import os
 from functools import partial
 from pathlib import Path
 from time import time
@@ -9,10 +8,10 @@ from typing import Annotated
 from msgspec import Struct
 
 from nextstate.api import options
-from nextstate.api.calls import check_suffix, layout, listed, live_world, source_file, sources
+from nextstate.api.arguments import layout, listed, live_world, sources
 from nextstate.api.options import Data, PathLike
+from nextstate.api.outputs import check_destination, check_suffix
 from nextstate.api.public import public
-from nextstate.util.errors import NextstateError
 from nextstate.util.options import Option
 from nextstate.util.terminal import tell
 
@@ -80,7 +79,7 @@ def train(
     kept_out = sources(exclude)
     data = None if data is None else training_part(data)
     deadline = None if time_limit is None else time() + time_limit
-    _check_destination(Path(out), kept_out if data is None else [*kept_out, data])
+    check_destination(Path(out), kept_out if data is None else [*kept_out, data])
     check_suffix(out, "JSON", ".json")
     chosen = listed("games", games) if world is None else [live_world(world, shape, unordered)]
     how = layout(columns, shape, unordered)
@@ -110,14 +109,3 @@ def train(
         Learned(name, g.rows, g.excluded, g.count_rules(), g.steps, g.cut_short, read + g.warnings)
         for name, g in learned.items()
     ]
-
-
-def _check_destination(out: Path, inputs: list[Data]) -> None:
-    """Refuse now what would otherwise fail, or destroy an input, after minutes of learning."""
-    if out.is_dir():
-        raise NextstateError(f"Cannot write {out}: it is a folder. Give the name of a file.")
-    folder = next(parent for parent in out.absolute().parents if parent.exists())
-    if not out.exists() and not (folder.is_dir() and os.access(folder, os.W_OK)):
-        raise NextstateError(f"Cannot write {out}: {folder} is not a folder open to writing.")
-    if out.exists() and any(map(out.samefile, filter(None, map(source_file, inputs)))):
-        raise NextstateError(f"--out would overwrite the rows in {out}. Name another file.")

@@ -5,8 +5,11 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from nextstate.api import options
-from nextstate.api.calls import layout, listed, sources, writer
+from nextstate.api.arguments import layout, listed, sources, writer
 from nextstate.api.options import PathLike
+from nextstate.api.outputs import (
+    perform,
+)
 from nextstate.api.public import public
 from nextstate.util.errors import NextstateError
 from nextstate.util.options import Option
@@ -50,7 +53,6 @@ def write(
 
     The same call resumes. The exit status is 1 if a world is left without a program.
     """
-    from nextstate.api.run import perform
     from nextstate.data.dataset import load_dataset
     from nextstate.data.exclusion import exclusions
     from nextstate.data.source import training_part

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import nextstate
-from nextstate.api.calls import listed
+from nextstate.api.arguments import listed
 from nextstate.api.games import games_flags
 from nextstate.cli.suggestions import command_line, path_word, using_rules
 from nextstate.util.display.table import Block, Table, Verbatim

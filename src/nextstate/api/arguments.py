@@ -1,8 +1,6 @@
 """From the arguments of public functions to the objects that they name."""
 
-import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,19 +9,15 @@ from msgspec import structs
 from nextstate.api.options import Columns, Data, Names, PathLike
 from nextstate.api.public import printing
 from nextstate.simulators.options import SimulatorOptions
-from nextstate.util.errors import NextstateError, Stopped
-from nextstate.util.parallel import graceful_interrupt
+from nextstate.util.errors import NextstateError
 
 if TYPE_CHECKING:
+    from nextstate.data.dataset import Dataset
     from nextstate.data.readers.columns import Layout
     from nextstate.envs.world import World
+    from nextstate.evaluate.one_step.records import Condition
     from nextstate.models.model import Model
     from nextstate.simulators.protocol import BaseSimulator
-
-_FORMAT_SUFFIX = re.compile(
-    r"\.(7z|arrow|bz2|[ct]sv|db|duckdb|feather|h5|hdf5|html?|jsonl?|lz4|md|ndjson|np[yz]|orc|parquet"
-    r"|pddl|pdf|pickle|pkl|pq|py|sqlite|tar|tex|tgz|toml|xlsx?|xml|ya?ml|zst)"
-)
 
 
 def listed(flag: str, value: Names | None) -> Any:
@@ -55,7 +49,7 @@ def layout(
 
 
 def live_world(
-    world: Any,
+    world: object,
     shape: str | None = None,
     unordered: Names | None = None,
     learned: Sequence[str] = (),
@@ -101,38 +95,8 @@ def sources(given: PathLike | Sequence[Data]) -> list[Data]:
     return [items] if any(is_row(item) or isinstance(item, dict) for item in items) else items
 
 
-@contextmanager
-def writing(outputs: Iterable[PathLike | None], inputs: Iterable[Any]) -> Iterator[None]:
-    """Refuse to write over an input, and let Ctrl-C or SIGTERM leave no partial file behind."""
-    read = [Path(name) for name in inputs if isinstance(name, PathLike) and Path(name).is_file()]
-    for output in map(Path, filter(None, outputs)):
-        if output.exists() and any(map(output.samefile, read)):
-            raise NextstateError(f"This would overwrite {output}, which is an input.")
-    try:
-        with graceful_interrupt():
-            yield
-    except Stopped as stop:
-        raise Stopped(f"{stop} Nothing was written.") from None
-
-
-def check_json_lines(out: PathLike | None) -> None:
-    """Refuse a name that promises another format than JSON Lines."""
-    check_suffix(out, "JSON Lines", ".jsonl", ".ndjson")
-
-
-def check_suffix(out: PathLike | None, kind: str, *suffixes: str) -> None:
-    """Refuse a name that promises another format than the `kind` that will be written."""
-    path = Path(str(out or "").lower())
-    if path.suffix in (".gz", ".xz", ".zip"):
-        path = path.with_suffix("")
-    if _FORMAT_SUFFIX.fullmatch(path.suffix) and path.suffix not in suffixes:
-        raise NextstateError(
-            f"Cannot write {out}: the file would be {kind}, so name it {suffixes[0]}."
-        )
-
-
 def processes(asked: int | None) -> int | None:
-    """None is one a core. Workers import a script again, which few scripts are ready for."""
+    """None is one for each core. From Python the default is 1, as workers import a script again."""
     return asked or (None if printing.get() else 1)
 
 
@@ -141,3 +105,24 @@ def source_file(data: Data) -> Path | None:
     from nextstate.data.source import locate
 
     return locate(data)[0] if isinstance(data, PathLike) and data != "builtin" else None
+
+
+def rows_and_conditions(
+    data: Data,
+    task: Names,
+    answer: Names,
+    rules: Names | None,
+    games: Names | None,
+    limit: int | None,
+    seed: int,
+    how: "Layout | None" = None,
+) -> tuple["Dataset", list["Condition"]]:
+    """What the flags of a one-step run name."""
+    from nextstate.data.dataset import load_dataset
+    from nextstate.data.readers.columns import AS_IT_IS
+    from nextstate.evaluate.one_step.records import grid
+
+    tasks, answers = listed("task", task), listed("answer", answer)
+    grid(tasks, answers, ["none"])  # A misspelt flag is reported before any download.
+    dataset = load_dataset(data, listed("games", games), limit, seed, how or AS_IT_IS)
+    return dataset, grid(tasks, answers, listed("rules", rules) or [dataset.default_rules])
