@@ -16,7 +16,7 @@ from pathlib import Path
 from statistics import median
 
 import nextstate
-from nextstate.simulators.program import program_state
+from nextstate.simulators.conventions import program_state
 from nextstate.simulators.sandbox.host import Program
 from nextstate.util.files import to_json
 

@@ -314,6 +314,9 @@ def stubborn(query, ask):
         return "{}"
 
 
+stubborn.settings = {}
+
+
 @pytest.mark.parametrize("concurrency", [1, 4])
 @pytest.mark.parametrize(
     "flags",

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Hashable, Sequence
 from functools import lru_cache
-from typing import Any, TypeGuard
+from typing import TypeGuard
 
 import msgspec
 
@@ -17,7 +17,7 @@ may_be_json = re.compile(r'\s*(?:[-0-9"\[{]|true|false|null)').match
 """Whether a text starts as JSON does."""
 
 
-def action_text(action: Any) -> str:
+def action_text(action: object) -> str:
     """An action for a reader."""
     return action if isinstance(action, str) else spaced_json(action)
 
@@ -48,7 +48,7 @@ def all_text(actions: Sequence[object]) -> TypeGuard[Sequence[str]]:
     return set(map(type, actions)) <= {str}
 
 
-def verb_of(action: Any) -> str:
+def verb_of(action: object) -> str:
     """The first word, as the paper counts verbs: `turn on` and `turn off` are one.
 
     Of `stack(a, b)` or a tool call it is the name. Continuous actions share one.

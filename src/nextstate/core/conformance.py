@@ -1,4 +1,4 @@
-"""One check for every shape."""
+"""The check that a state format handles a transition consistently."""
 
 from collections.abc import Iterator
 from itertools import product
@@ -11,30 +11,33 @@ from nextstate.util.errors import NextstateError
 
 
 def format_faults(row: Transition) -> Iterator[str]:
-    """What a row's shape gets wrong about it. The row's states hold no memory."""
-    shape = row.format
+    """What a row's format gets wrong about it. The row's states hold no memory."""
+    state_format = row.format
     try:
-        loaded = load_transition(row.to_json())
-        kept = all(loaded.truth(task).state == row.truth(task).state for task in shape.tasks)
-        if (
-            not kept
-            or loaded.before.state != row.before.state
-            or shape.copy(row.after) != row.after
-        ):
+        if not _survives_json(row):
             yield "the state does not survive JSON: use lists, and dicts with text keys"
     except (TypeError, ValueError, RecursionError, NextstateError, msgspec.DecodeError) as error:
         yield f"the state is not a JSON value: {error}"
         return
-    if shape.as_objects(row.before) == shape.as_objects(row.after) and shape.differences(
-        "action", row.before, row.after
-    ):
+    same_objects = state_format.as_objects(row.before) == state_format.as_objects(row.after)
+    if same_objects and state_format.differences("action", row.before, row.after):
         yield "two different states give the same objects"
-    for task, form in product(shape.tasks, ANSWER_FORMS):
-        query, truth = row.query(task, form), row.truth(task)
-        for name, state, right in (
+    for task, form in product(state_format.tasks, ANSWER_FORMS):
+        query = row.query(task, form)
+        truth = row.truth(task)
+        for name, step, is_right in (
             ("true", truth, True),
-            ("copied", shape.given(query), not row.dynamic(task)),
+            ("copied", state_format.given(query), not row.dynamic(task)),
         ):
-            read = shape.parse(query, shape.answer_text(query, state))
-            if bool(shape.differences(task, truth, read)) == right:
+            parsed = state_format.parse(query, state_format.answer_text(query, step))
+            if bool(state_format.differences(task, truth, parsed)) == is_right:
                 yield f"the {name} answer to task {task}, as a {form}, gets the wrong verdict"
+
+
+def _survives_json(row: Transition) -> bool:
+    loaded = load_transition(row.to_json())
+    return (
+        all(loaded.truth(task).state == row.truth(task).state for task in row.format.tasks)
+        and loaded.before.state == row.before.state
+        and row.format.copy(row.after) == row.after
+    )

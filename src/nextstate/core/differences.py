@@ -74,8 +74,10 @@ class Difference(Struct, frozen=True, omit_defaults=True):
         """As a change, without what a container keeps."""
         if self.kind != "contains":
             return self.as_change()
-        moves = zip(("loses", "gains"), lost_and_gained(self.expected, self.got), strict=True)
-        return f"{self.name} " + " and ".join(f"{v} {', '.join(n)}" for v, n in moves if n)
+        lost, gained = lost_and_gained(self.expected, self.got)
+        moves = {"loses": lost, "gains": gained}
+        parts = [f"{verb} {', '.join(names)}" for verb, names in moves.items() if names]
+        return f"{self.name} {' and '.join(parts)}"
 
     def excerpts(self, size: ExcerptSize = IN_A_LINE) -> tuple[str, str]:
         """`expected` and `got` as text, in which only what a verdict counts is marked."""
@@ -118,7 +120,7 @@ def as_errors(differences: Sequence[Difference], size: ExcerptSize) -> list[str]
     return sentences
 
 
-def contrasted(left: Any, right: Any, size: ExcerptSize = IN_A_LINE) -> tuple[str, str]:
+def contrasted(left: object, right: object, size: ExcerptSize = IN_A_LINE) -> tuple[str, str]:
     """Two values as JSON. Long ones are cut down to their first differences, which are marked."""
     one, other = shown(left), shown(right)
     long = max(len(one), len(other)) > size.short
@@ -126,19 +128,21 @@ def contrasted(left: Any, right: Any, size: ExcerptSize = IN_A_LINE) -> tuple[st
     if not (comparable or (long and type(left) is type(right))):
         return abridged(one, size), abridged(other, size)
     if long and not isinstance(right, str):
-        other = shown(_spelt_like(left, right))
+        other = shown(_written_like(left, right))
     return contrast(one, other, size)
 
 
-def _spelt_like(model: Any, value: Any) -> Any:
-    """A value with the model's order of keys, and its spelling of numbers that agree."""
+def _written_like(model: object, value: object) -> object:
+    """A value with the model's order of keys, and its way of writing numbers that agree."""
     if same_value(model, value):
         return model
     if isinstance(model, dict) and isinstance(value, dict):
-        shared = {key: _spelt_like(part, value[key]) for key, part in model.items() if key in value}
+        shared = {
+            key: _written_like(part, value[key]) for key, part in model.items() if key in value
+        }
         return shared | {key: part for key, part in value.items() if key not in model}
     if isinstance(model, list | tuple) and isinstance(value, list | tuple):
-        return [*map(_spelt_like, model, value), *value[len(model) :]]
+        return [*map(_written_like, model, value), *value[len(model) :]]
     return value
 
 
@@ -149,7 +153,7 @@ def lost_and_gained(before: list[str], after: list[str]) -> tuple[list[str], lis
 
 
 def printable(text: str) -> str:
-    """Text with any half of a surrogate pair spelt out, as no encoding can write one."""
+    """Text with any half of a surrogate pair escaped, as no encoding can write one."""
     return text if text.isascii() else text.encode("utf-8", "backslashreplace").decode()
 
 
@@ -167,7 +171,7 @@ def progress_differences(expected: Progress, got: Progress) -> list[Difference]:
     ]
 
 
-def shown(value: Any) -> str:
+def shown(value: object) -> str:
     """A value in a sentence."""
     if type(value) is int:
         return str(value)

@@ -1,7 +1,6 @@
 """When two JSON values count as the same, in every format of state."""
 
 import math
-from typing import Any
 
 RELATIVE_TOLERANCE = 1e-6
 LARGEST_GAP = 0.001
@@ -12,7 +11,7 @@ SMALLEST_GAP = 1e-12
 _EXACT_INTEGERS = 2**53
 
 
-def same_value(left: Any, right: Any) -> bool:
+def same_value(left: object, right: object) -> bool:
     """JSON equality, with numbers compared by `same_number`. A boolean is not a number."""
     if left is right:
         return True

@@ -57,9 +57,9 @@ def contrast(left: str, right: str, size: ExcerptSize = IN_A_LINE) -> tuple[str,
     at = growth = 0
     for start, ours, theirs in islice(_places(left, right), size.places):
         shared = _context(left[at:start], size.context if one else 0, size.context)
-        spelt = look_alike(ours, theirs)
-        one += shared + _marked(ours, spelt, size)
-        other += shared + _marked(theirs, spelt, size)
+        escape = look_alike(ours, theirs)
+        one += shared + _marked(ours, escape, size)
+        other += shared + _marked(theirs, escape, size)
         at, growth = start + len(ours), growth + len(theirs) - len(ours)
     rest, their_rest = left[at:], right[at + growth :]
     if rest == their_rest:
@@ -162,9 +162,9 @@ def _context(shared: str, after: int, before: int) -> str:
     return _unmarked(shared)
 
 
-def _marked(part: str, spelt: bool, size: ExcerptSize) -> str:
+def _marked(part: str, escape: bool, size: ExcerptSize) -> str:
     text = part[: size.longest + 1]
-    if spelt:
+    if escape:
         text = "".join(c if c.isascii() else _escaped(c) for c in text).replace(" ", "␣")
     if not text.isprintable():
         text = "".join(c if c.isprintable() else _escaped(c) for c in text)

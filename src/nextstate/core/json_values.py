@@ -57,7 +57,7 @@ def frozen(value: object) -> Hashable:
     return value
 
 
-def _builtin(value: Any) -> Any:
+def _builtin(value: object) -> object:
     if hasattr(value, "tolist"):  # NumPy's and PyTorch's.
         return value.tolist()
     if hasattr(value, "isoformat"):  # Times in pandas.
@@ -70,7 +70,7 @@ encode_sorted = msgspec.json.Encoder(order="sorted").encode
 decode = msgspec.json.Decoder().decode
 
 
-def plain_copy(value: Any, spare: int = 0) -> Any:
+def plain_copy(value: object, spare: int = 0) -> Any:
     """A copy made of dicts, lists and scalars. Raises `ValueError` or `TypeError`."""
     try:
         text = encode(value)
@@ -83,14 +83,14 @@ def plain_copy(value: Any, spare: int = 0) -> Any:
     return copy
 
 
-def _differs(copy: Any, value: Any) -> bool:
+def _differs(copy: object, value: object) -> bool:
     try:
         return bool(copy != value)
     except ValueError:  # An array has no one truth.
         return True
 
 
-def check_finite(value: Any) -> None:
+def check_finite(value: object) -> None:
     """An encoder would turn these into null without a word."""
     if isinstance(value, float) and not math.isfinite(value):
         raise ValueError(f"it holds {str(value).replace('nan', 'NaN')}, which is no JSON value")

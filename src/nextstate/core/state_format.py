@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Generic
 
 from nextstate.core.answers.attempts import Keys
 from nextstate.core.differences import Difference
-from nextstate.core.formats.objects.state import Object
+from nextstate.core.formats.objects.state import Object, State
 from nextstate.core.json_values import Json
 from nextstate.core.prompting import Rendering, Wording
 from nextstate.core.query import Query
@@ -107,7 +107,7 @@ class StateFormat(ABC, Generic[S]):
         step: Step[S] = value
         return step
 
-    def to_public(self, step: Step[S]) -> Any:
+    def to_public(self, step: Step[S]) -> Step[S] | State:
         """A step as a value of `public_type`."""
         return step
 
@@ -177,6 +177,6 @@ class StateFormat(ABC, Generic[S]):
     def load(self, text: bytes) -> Transition[S]:
         """The transition that was stored as this JSON."""
 
-    def load_state(self, value: Json) -> Any:
+    def load_state(self, value: Json) -> object:
         """A query's state, from its JSON."""
         return value

@@ -15,6 +15,13 @@ unreadable, the reply's text is the reason."""
 SAMPLING = 0.7
 """Our default temperature for samples."""
 
+ENDINGS = {
+    "refused": "the model refused",
+    "cut_off": "the reply was cut off at the token limit",
+    "too_long": "the prompt is too long for the model",
+}
+"""Why a reply with one of these endings holds no answer."""
+
 
 class Prompt(Struct, frozen=True):
     """One user message, in parts that go from general to particular.

@@ -11,5 +11,4 @@ class CopySimulator(BaseSimulator):
     reopens = True
 
     def predict(self, query: Query, /) -> Prediction:
-        prediction: Prediction = query.format.to_public(query.format.given(query))
-        return prediction
+        return query.format.to_public(query.format.given(query))

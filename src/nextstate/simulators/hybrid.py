@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 from msgspec import structs
 
@@ -25,7 +24,8 @@ class HybridSimulator(BaseSimulator):
         self.writes_text = fallback.writes_text
         self.in_memory = fallback.in_memory
         self.unordered = learned.unordered
-        self._learned, self._fallback = learned, fallback
+        self._learned = learned
+        self._fallback = fallback
 
     def predict(self, query: Query, /) -> Prediction:
         state, uncertainties = self._learned.forecast(query)
@@ -68,7 +68,7 @@ class HybridSimulator(BaseSimulator):
     def cost_warning(self, predictions: int) -> str | None:
         return self._fallback.cost_warning(predictions)
 
-    def identity(self) -> dict[str, Any]:
+    def identity(self) -> dict[str, object]:
         return self._fallback.identity() | self._learned.identity()
 
     def record(self, game: str, shape: str) -> TrainingRecord | None:

@@ -1,15 +1,14 @@
 """The simulator that runs learned rules."""
 
 from pathlib import Path
-from typing import Any
 
 from nextstate.core.formats.objects.tree import ImpossibleState
-from nextstate.core.formats.registry import kind_of, unordered_keys
+from nextstate.core.formats.registry import PLAIN, kind_of, unordered_keys
 from nextstate.core.query import Query
 from nextstate.learner.loading import identified_model
 from nextstate.learner.predictor import Forecast, Predictor
 from nextstate.learner.record import TrainingRecord
-from nextstate.simulators.protocol import BaseSimulator, Workload
+from nextstate.simulators.protocol import BaseSimulator, Prediction, Workload
 from nextstate.util.errors import NextstateError
 
 
@@ -25,27 +24,32 @@ class LearnedSimulator(BaseSimulator):
         self._games = model.games
         self.unordered = unordered_keys(game.shape for game in model.games.values())
         self._predictors = {name: Predictor(game) for name, game in model.games.items()}
-        plain = [name for name, game in model.games.items() if game.shape != "objects"]
-        self._only = plain[0] if len(model.games) == len(plain) == 1 else None
-        """A model of a single world serves it under any name: a log's is often its file's."""
+        self._only: str | None = None
+        """A model of a single log serves it under any name, as that is often only its file's."""
+        if len(model.games) == 1:
+            [(name, game)] = model.games.items()
+            self._only = name if kind_of(game.shape) in PLAIN else None
 
-    def predict(self, query: Query, /) -> Any:
-        return self.forecast(query, with_uncertainty=False).state
+    def predict(self, query: Query, /) -> Prediction:
+        prediction: Prediction = self.forecast(query, with_uncertainty=False).state
+        return prediction
 
     def forecast(self, query: Query, *, with_uncertainty: bool = True) -> Forecast:
         """The prediction, with any reasons to doubt it."""
-        if (name := self._own(query.game, query.shape)) is None:
+        name = self._name_in_model(query.game, query.shape)
+        if name is None:
             return _unchanged(query, "the game was never seen")
         try:
             return self._predictors[name].predict(query, with_uncertainty=with_uncertainty)
         except ImpossibleState as error:
             return _unchanged(query, f"the state is impossible: {error}")
 
-    def identity(self) -> dict[str, Any]:
+    def identity(self) -> dict[str, object]:
         return {"learned_rules": self._identity}
 
     def record(self, game: str, shape: str) -> TrainingRecord | None:
-        return None if (name := self._own(game, shape)) is None else self._games[name].training
+        name = self._name_in_model(game, shape)
+        return None if name is None else self._games[name].training
 
     def bind(self, workload: Workload) -> None:
         worlds = workload.worlds
@@ -58,13 +62,14 @@ class LearnedSimulator(BaseSimulator):
         for name, shape in workload.shapes.items():
             self._check_shape(name, shape)
 
-    def _own(self, game: str, shape: str) -> str | None:
+    def _name_in_model(self, game: str, shape: str) -> str | None:
         """The model's name for a world, if it has rules for such states."""
-        found = self._games.get(name := self._only or game)
+        name = self._only or game
+        found = self._games.get(name)
         return name if found and kind_of(found.shape) == kind_of(shape) else None
 
     def _check_shape(self, game: str, shape: str) -> None:
-        if self._own(game, shape) is None:
+        if self._name_in_model(game, shape) is None:
             own = kind_of(self._games[self._only or game].shape)
             raise NextstateError(
                 f"{self._path} was learned from states of the shape {own}, and {game} has "
@@ -73,5 +78,4 @@ class LearnedSimulator(BaseSimulator):
 
 
 def _unchanged(query: Query, doubt: str) -> Forecast:
-    after = query.after if query.shape == "objects" else None
-    return Forecast(after or query.format.to_public(query.format.given(query)), [doubt])
+    return Forecast(query.format.to_public(query.format.given(query)), [doubt])

@@ -1,13 +1,12 @@
 """The real world as a simulator."""
 
 from collections.abc import Iterable
-from typing import Any
 
 from nextstate.core.formats.facts import fold_fact, normalize_fact
 from nextstate.core.query import Query
 from nextstate.data.store import Store
 from nextstate.envs.world import World
-from nextstate.simulators.protocol import BaseSimulator, Workload
+from nextstate.simulators.protocol import BaseSimulator, Prediction, Workload
 from nextstate.util.errors import NextstateError
 from nextstate.util.files import digest
 from nextstate.util.generic import grouped
@@ -44,21 +43,20 @@ class OracleSimulator(BaseSimulator):
             alike = grouped(set(map(normalize_fact, facts)), fold_fact)
             self._spellings[game] = {key: own[0] for key, own in alike.items() if len(own) == 1}
 
-    def identity(self) -> dict[str, Any]:
+    def identity(self) -> dict[str, object]:
         files = {name: digest(world.source) for name, world in self._worlds.items() if world.source}
         return {"game_files": files} if files else {}
 
-    def predict(self, query: Query, /) -> Any:
+    def predict(self, query: Query, /) -> Prediction:
         if query.game not in self._worlds:
             raise _unknown(query.game)
-        world, at = self._worlds[query.game], query.format.given(query)
+        world = self._worlds[query.game]
+        at = query.format.given(query)
         try:
             if query.task == "tick":
-                return query.format.to_public(world.tick(at))
-            after = world.transition(at, query.action).truth(query.task)
-            if own := self._spellings.get(query.game):
-                return after.replace(state=[own.get(fold_fact(fact), fact) for fact in after.state])
-            return query.format.to_public(after)
+                after = world.tick(at)
+            else:
+                after = world.transition(at, query.action).truth(query.task)
         except Exception as error:
             cause = error if isinstance(error, NextstateError) else repr(error)
             what = "a tick" if query.task == "tick" else repr(query.action)
@@ -66,6 +64,9 @@ class OracleSimulator(BaseSimulator):
             raise NextstateError(
                 f"The oracle cannot run {what} on this state of {query.game}: {cause}.{hint}"
             ) from error
+        if spellings := self._spellings.get(query.game):
+            after = after.replace(state=[spellings.get(fold_fact(f), f) for f in after.state])
+        return query.format.to_public(after)
 
 
 def _unknown(name: str) -> NextstateError:

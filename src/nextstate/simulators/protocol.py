@@ -1,9 +1,9 @@
-"""The one thing that every simulator is: something that predicts the next state."""
+"""The interface of a simulator, and reading what it predicts."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 import msgspec
 from msgspec import Struct
@@ -11,6 +11,7 @@ from msgspec import Struct
 from nextstate.core.answers.attempts import sole_answer
 from nextstate.core.answers.literals import parse_json
 from nextstate.core.formats.objects.state import State
+from nextstate.core.json_values import Json
 from nextstate.core.query import Query
 from nextstate.core.step import Step
 from nextstate.core.tasks import TaskName
@@ -106,7 +107,7 @@ class BaseSimulator(AbstractContextManager["BaseSimulator"]):
         """What answering would take. Nothing is sent."""
         return Estimate(sum(1 for _ in queries), 0, Usage(), 0, 0.0)
 
-    def identity(self) -> dict[str, Any]:
+    def identity(self) -> dict[str, object]:
         """Everything besides the name that can change a prediction, for the manifest."""
         return {}
 
@@ -125,10 +126,12 @@ class BaseSimulator(AbstractContextManager["BaseSimulator"]):
         self.close()
 
 
-def as_reply(query: Query, prediction: Prediction | dict[str, Any]) -> Reply:
+def as_reply(query: Query, prediction: Prediction | dict[str, Json]) -> Reply:
     """Any prediction as text. A state is written out in the query's answer form."""
-    if isinstance(prediction, str | Reply):
-        return Reply(prediction) if isinstance(prediction, str) else prediction
+    if isinstance(prediction, Reply):
+        return prediction
+    if isinstance(prediction, str):
+        return Reply(prediction)
     if isinstance(prediction, Step):
         prediction = validated(query, prediction)
     try:
@@ -163,10 +166,13 @@ def predicted_step(query: Query, reply: Reply) -> Step:
     if reply.ending == "refused":
         raise Unreadable("the model refused")
     # A draft in reasoning that the token limit cut short is no answer; whole JSON is.
-    shape = query.format
-    if reply.ending == "cut_off" and (not shape.answers_in_json or parse_json(reply.text) is None):
+    if reply.ending == "cut_off" and not _is_whole_json(query, reply.text):
         raise Unreadable("the answer was cut off at the token limit")
-    return shape.parse(query, reply_text(query, reply))
+    return query.format.parse(query, reply_text(query, reply))
+
+
+def _is_whole_json(query: Query, text: str) -> bool:
+    return query.format.answers_in_json and parse_json(text) is not None
 
 
 class NoPrediction(Unreadable):
@@ -177,7 +183,7 @@ class NoPrediction(Unreadable):
         self.ending = ending
 
 
-def read_prediction(query: Query, prediction: Prediction | dict[str, Any]) -> Step:
+def read_prediction(query: Query, prediction: Prediction | dict[str, Json]) -> Step:
     """The step that any prediction stands for. Raises `NoPrediction` if it has none."""
     reply = as_reply(query, prediction)
     try:

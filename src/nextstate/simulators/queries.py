@@ -67,12 +67,19 @@ class Row(Serializable, frozen=True):
     @classmethod
     def of(cls, transition: Transition, rules: Rules | None = None, source: str = "") -> Self:
         """The public form of a transition."""
-        steps = transition.before, transition.truth("action"), transition.after
-        before, acted, after = map(transition.format.to_public, steps)
+        to_public = transition.format.to_public
         return cls(
-            transition.world, transition.id, before, transition.action, acted, after,
-            transition.shape, rules, source, transition.episode,
-        )  # fmt: skip
+            game=transition.world,
+            state_id=transition.id,
+            before=to_public(transition.before),
+            action=transition.action,
+            acted=to_public(transition.truth("action")),
+            after=to_public(transition.after),
+            shape=transition.shape,
+            rules=rules,
+            rules_source=source,
+            episode=transition.episode,
+        )
 
     def transition(self) -> Transition:
         """The core's form of this row."""

@@ -1,7 +1,6 @@
 """From the SIMULATOR of the command line to a simulator."""
 
 from pathlib import Path
-from typing import Any
 
 from msgspec import structs
 
@@ -26,7 +25,7 @@ def simulator_kind(spec: object) -> str:
     return spec.partition(":")[0] if isinstance(spec, str) else "py"
 
 
-def open_simulator(spec: Any, options: SimulatorOptions | None = None) -> BaseSimulator:
+def open_simulator(spec: object, options: SimulatorOptions | None = None) -> BaseSimulator:
     """From a name, an object with `predict`, or a function. Close it when done."""
     options = options or SimulatorOptions()
     if isinstance(spec, BaseSimulator):
@@ -36,7 +35,8 @@ def open_simulator(spec: Any, options: SimulatorOptions | None = None) -> BaseSi
             tell("Note: max_cost caps this call on its own, whatever the simulator spent before.")
         return open_simulator(*spec.opened_from) if spec.opened_from else spec
     kind = simulator_kind(spec)
-    rest = spec.partition(":")[2] if isinstance(spec, str) else ""
+    name = spec if isinstance(spec, str) else "an object"
+    rest = name.partition(":")[2]
     if kind in PROVIDERS:
         from nextstate.simulators.llm.methods import MethodSimulator
         from nextstate.simulators.llm.prompts import Prompter
@@ -45,24 +45,25 @@ def open_simulator(spec: Any, options: SimulatorOptions | None = None) -> BaseSi
         prompter = Prompter(
             options.template, options.examples, options.shots, options.history, options.reason
         )
-        parts = spec, open_model(spec, options), prompter
-        return (
-            MethodSimulator(*parts, options) if options.methods else LanguageModelSimulator(*parts)
-        )
+        model = open_model(name, options)
+        if options.methods:
+            return MethodSimulator(name, model, prompter, options)
+        return LanguageModelSimulator(name, model, prompter)
     if kind == "learned" and rest:
         return _learned(Path(rest).expanduser(), options)
     if kind == "program" and rest:
         from nextstate.simulators.program import ProgramSimulator
 
-        options.check_for(kind, spec)
+        options.check_for(kind, name)
         return ProgramSimulator(Path(rest).expanduser())
     if spec not in ("copy", "oracle") and kind != "py":
-        raise unknown("simulator", spec, _FORMS)
-    options.check_for(kind, spec if isinstance(spec, str) else "an object")
+        raise unknown("simulator", name, _FORMS)
+    options.check_for(kind, name)
     if kind == "py":
         threads = options.concurrency or 1
-        named = isinstance(spec, str)
-        return load_user_simulator(spec, threads) if named else UserSimulator(spec, None, threads)
+        if isinstance(spec, str):
+            return load_user_simulator(spec, threads)
+        return UserSimulator(spec, concurrency=threads)
     return CopySimulator() if spec == "copy" else OracleSimulator()
 
 

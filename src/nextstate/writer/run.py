@@ -5,11 +5,9 @@ from collections.abc import Callable, Generator, Sequence
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 from msgspec import structs
 
-from nextstate.data.ceiling import ceiling
 from nextstate.data.dataset import Dataset
 from nextstate.data.exclusion import Exclusion
 from nextstate.evaluate.runs.journal import Journal
@@ -17,19 +15,20 @@ from nextstate.evaluate.runs.work import DryRun, Work
 from nextstate.models.base import Prompt, Reply, Usage
 from nextstate.models.ledger import restore
 from nextstate.models.model import Model
+from nextstate.simulators.conventions import convention_for
 from nextstate.simulators.program import (
     TRAINING_FILE,
     TRAINING_FORMAT,
     Training,
     program_file,
-    refuse_text,
     run_folder,
 )
 from nextstate.simulators.sandbox.host import Program
 from nextstate.util.errors import NextstateError, Unanswered
 from nextstate.util.files import digest, read_text, to_json, write_bytes
-from nextstate.writer.material import MOST_READ, divide
-from nextstate.writer.prompts import WORDING, Brief
+from nextstate.writer import texts
+from nextstate.writer.prompts import ProgramPrompter
+from nextstate.writer.split import MOST_READ, split_rows
 from nextstate.writer.stored import (
     KIND,
     ROUNDS_FILE,
@@ -40,7 +39,7 @@ from nextstate.writer.stored import (
     read_rounds,
     writing_summary,
 )
-from nextstate.writer.trial import marks, tried
+from nextstate.writer.trial import count_right, score_round
 
 _Key = tuple[str, int]
 """A world and a round."""
@@ -63,8 +62,12 @@ class WritingRun(Work[_Key, Round, WritingSummary]):
         rounds: int,
         kept_out: Callable[[str, str], Exclusion],
     ) -> None:
-        self.name, self._model, self._dataset = name, model, dataset
-        self._out, self._rules, self._rounds = out, rules, rounds
+        self.name = name
+        self._model = model
+        self._dataset = dataset
+        self._out = out
+        self._rules = rules
+        self._rounds = rounds
         games = dataset.games
         self.total = rounds * len(games)
         if out.suffix == ".py" and len(games) > 1:
@@ -74,21 +77,22 @@ class WritingRun(Work[_Key, Round, WritingSummary]):
             )
         self._files = {g: out if out.suffix == ".py" else program_file(out, g) for g in games}
         book = dataset.rule_book(rules, needed=True)
-        self._briefs: dict[str, Brief] = {}
+        self._prompters: dict[str, ProgramPrompter] = {}
         for game in games:
-            refuse_text(game, shape := dataset.rows.shape(game))
+            shape = dataset.rows.shape(game)
+            convention_for(game, shape)
             if shots == 0 and not book[game]:
                 raise NextstateError("With --shots 0 the model sees only prose: give it --rules.")
-            material = divide(dataset, game, kept_out(game, shape), dataset.seed)
-            self._briefs[game] = Brief(material, book[game], shots)
+            split = split_rows(dataset, game, kept_out(game, shape), dataset.seed)
+            self._prompters[game] = ProgramPrompter(split, book[game], shots)
         self._book = book
         self._history = read_rounds(run_folder(out))
         for game in games:
-            self._refuse_foreign(game)
+            self._check_overwrite(game)
 
     @cached_property
-    def settings(self) -> dict[str, Any]:
-        parts = {game: brief.material for game, brief in self._briefs.items()}
+    def settings(self) -> dict[str, object]:
+        parts = {game: prompter.split for game, prompter in self._prompters.items()}
         keys = [[[(g, row.id) for row in rows] for rows in own] for g, own in parts.items()]
         return {
             "simulator": self.name,
@@ -99,8 +103,8 @@ class WritingRun(Work[_Key, Round, WritingSummary]):
             "split": digest(keys),
             "shapes": dict(self._dataset.rows.shapes),
             "rules": digest(self._book),
-            "shots": {game: brief.examples for game, brief in self._briefs.items()},
-            "wording": WORDING,
+            "shots": self._shots(),
+            "wording": texts.DIGEST,
         }
 
     def about(self) -> WritingAbout:
@@ -108,13 +112,16 @@ class WritingRun(Work[_Key, Round, WritingSummary]):
             simulator=self.name,
             data=self._dataset.name,
             rules=Path(self._rules).name,
-            shots=self.settings["shots"],
+            shots=self._shots(),
             files={game: str(file) for game, file in self._files.items()},
             held_out={
-                game: marks((row, False) for row in brief.material.held_out)
-                for game, brief in self._briefs.items()
+                game: count_right((row, False) for row in prompter.split.held_out)
+                for game, prompter in self._prompters.items()
             },
-            warnings=[*self._dataset.warnings, *filter(None, map(self._doubt, self._briefs))],
+            warnings=[
+                *self._dataset.warnings,
+                *filter(None, map(self._randomness_warning, self._prompters)),
+            ],
         )
 
     def folder(self, out: str | Path | None) -> Path:
@@ -122,21 +129,23 @@ class WritingRun(Work[_Key, Round, WritingSummary]):
 
     def begin(self, folder: Path) -> None:
         source = self._dataset.name
-        records = {game: brief.material.record(source) for game, brief in self._briefs.items()}
+        records = {
+            game: prompter.split.record(source) for game, prompter in self._prompters.items()
+        }
         write_bytes(folder / TRAINING_FILE, to_json(Training(TRAINING_FORMAT, records)))
 
     def read(self, folder: Path | None) -> int:
         stored = read_rounds(folder) if folder else {}
-        self._history = {game: stored.get(game, []) for game in self._briefs}
-        return sum(self._rounds - len(self._history[game]) for game in self._open())
+        self._history = {game: stored.get(game, []) for game in self._prompters}
+        return sum(self._rounds - len(self._history[game]) for game in self._unfinished())
 
     def estimate(self, show_prompt: bool) -> DryRun:
         prompts = []
-        for game in self._open():
-            brief, history = self._briefs[game], self._history[game]
-            prompts.append(brief.prompts(history)[0])
-            prompts += map(brief.likely_repair, range(len(history) + 2, self._rounds + 1))
-        first = prompts[0] if prompts else next(iter(self._briefs.values())).prompts([])[0]
+        for game in self._unfinished():
+            prompter, history = self._prompters[game], self._history[game]
+            prompts.append(prompter.prompts(history)[0])
+            prompts += map(prompter.likely_repair, range(len(history) + 2, self._rounds + 1))
+        first = prompts[0] if prompts else next(iter(self._prompters.values())).prompts([])[0]
         what = "Rounds, if no program becomes exact sooner"
         return DryRun.of(what, self._model.estimate(prompts), first.text if show_prompt else None)
 
@@ -145,23 +154,24 @@ class WritingRun(Work[_Key, Round, WritingSummary]):
         past = (each.reply.usage for rounds in self._history.values() for each in rounds)
         restore(folder, sum(past, Usage()))
         self._model.attach(folder)
-        silent: set[str] = set()
+        unanswered: set[str] = set()
         refused: Counter[_Key] = Counter()
-        while games := [game for game in self._open() if game not in silent]:
+        while games := [game for game in self._unfinished() if game not in unanswered]:
             left = {}
             for game in games:
                 key = game, len(self._history[game]) + 1
-                left[key] = self._briefs[game].prompts(self._history[game])[refused[key] :]
+                left[key] = self._prompters[game].prompts(self._history[game])[refused[key] :]
             replies, failure = self._ask({key: prompts[0] for key, prompts in left.items()})
             for key, reply in replies:
                 if isinstance(reply, Unanswered):
-                    silent.add(key[0])
+                    unanswered.add(key[0])
                     yield key, reply
                 elif reply.ending == "too_long" and len(left[key]) > 1:
                     refused[key] += 1  # It costs no round: the next shorter prompt is asked.
                 else:
-                    answered, best = Round(*key, left[key][0].text, reply), self._best(key[0])
-                    yield key, tried(answered, self._briefs[key[0]].material, best)
+                    game, number = key
+                    answered = Round(game, number, left[key][0].text, reply)
+                    yield key, score_round(answered, self._prompters[game].split, self._best(game))
             if failure:
                 raise failure
 
@@ -171,9 +181,11 @@ class WritingRun(Work[_Key, Round, WritingSummary]):
         self._save(result.game)
 
     def summary(self, folder: Path, stopped: str | None) -> WritingSummary:
-        for game in self._briefs:
+        for game in self._prompters:
             self._save(game)
-        return structs.replace(writing_summary(folder), failed=len(self._open()), stopped=stopped)
+        return structs.replace(
+            writing_summary(folder), failed=len(self._unfinished()), stopped=stopped
+        )
 
     def _ask(
         self, prompts: dict[_Key, Prompt]
@@ -187,36 +199,42 @@ class WritingRun(Work[_Key, Round, WritingSummary]):
             return replies, error
         return replies, None
 
-    def _doubt(self, game: str) -> str | None:
+    def _randomness_warning(self, game: str) -> str | None:
         """Only the first of equal inputs is used, which would hide that a log is random."""
         rows = self._dataset.rows
         keys = ((game, number) for number in islice(rows.ids(game), MOST_READ))
-        return ceiling(keys, rows.__getitem__).in_words(game) if rows.shapes else None
+        ceiling = rows.ceiling(keys)
+        return ceiling.in_words(game) if ceiling else None
+
+    def _shots(self) -> dict[str, int]:
+        return {game: prompter.examples for game, prompter in self._prompters.items()}
 
     def _best(self, game: str) -> Round | None:
         return best_of(self._history[game])
 
-    def _open(self) -> list[str]:
+    def _unfinished(self) -> list[str]:
         """The worlds that have rounds left, and something that another could mend."""
 
-        def is_open(game: str, rounds: list[Round]) -> bool:
+        def is_unfinished(game: str, rounds: list[Round]) -> bool:
             if len(rounds) >= self._rounds:
                 return False
             if rounds and rounds[-1].reply.ending == "too_long":
-                shortest = self._briefs[game].prompts(rounds[:-1])[-1]
+                shortest = self._prompters[game].prompts(rounds[:-1])[-1]
                 return len(shortest.text) < len(rounds[-1].prompt)
-            return (best := best_of(rounds)) is None or bool(self._briefs[game].to_mend(best))
+            best = best_of(rounds)
+            return best is None or bool(self._prompters[game].mistakes_to_show(best))
 
-        return [game for game, rounds in self._history.items() if is_open(game, rounds)]
+        return [game for game, rounds in self._history.items() if is_unfinished(game, rounds)]
 
     def _save(self, game: str) -> None:
         if best := self._best(game):
-            self._refuse_foreign(game)
+            self._check_overwrite(game)
             write_bytes(self._files[game], best.program.encode(errors="replace"))
 
-    def _refuse_foreign(self, game: str) -> None:
+    def _check_overwrite(self, game: str) -> None:
         ours = {each.program.encode(errors="replace") for each in self._history.get(game, ())}
-        if (file := self._files[game]).exists() and read_text(file).encode() not in ours:
+        file = self._files[game]
+        if file.exists() and read_text(file).encode() not in ours:
             raise NextstateError(
                 f"{file} is not a program that this run wrote, or was edited since. Move it, or "
                 "give another --out."

@@ -27,7 +27,7 @@ _CUT: dict[Ending, tuple[str, str]] = {
 }
 
 
-class Marks(Struct, frozen=True):
+class Counts(Struct, frozen=True):
     """(n, correct) of each kind of row."""
 
     dynamic: tuple[int, int]
@@ -42,7 +42,7 @@ class Marks(Struct, frozen=True):
         return self.dynamic[1] + self.static[1]
 
     @property
-    def merit(self) -> float:
+    def balanced_accuracy(self) -> float:
         """Both kinds weigh the same, or copying would beat a program that tries."""
         return fmean(correct / n for n, correct in (self.dynamic, self.static) if n)
 
@@ -69,8 +69,8 @@ class Round(Struct, frozen=True, omit_defaults=True):
     reply: Reply
     program: str = ""
     fault: str = ""
-    training: Marks | None = None
-    held_out: Marks | None = None
+    training: Counts | None = None
+    held_out: Counts | None = None
     mistakes: list[Mistake] = []
 
 
@@ -82,7 +82,7 @@ class WritingAbout(Struct, frozen=True):
     rules: str
     shots: dict[str, int]
     files: dict[str, str]
-    held_out: dict[str, Marks]
+    held_out: dict[str, Counts]
     warnings: Sequence[str] = ()
 
 
@@ -93,8 +93,8 @@ class WrittenProgram(Struct, frozen=True):
     file: str | None
     rounds: int
     best_round: int | None
-    training: Marks | None
-    held_out: Marks
+    training: Counts | None
+    held_out: Counts
     fault: str | None
 
 
@@ -149,7 +149,8 @@ class WritingSummary(Result, frozen=True):
 
     def blocks(self) -> Iterator[Block]:
         yield from (f"Warning: {warning}" for warning in self.warnings)
-        yield from [self.table()] if self.programs else []
+        if self.programs:
+            yield self.table()
         if self.usage.input_tokens:
             yield self.usage.in_words()
         if files := [program.file for program in self.programs if program.file]:
@@ -211,10 +212,12 @@ def writing_summary(folder: Path) -> WritingSummary:
 
 def _written(about: WritingAbout, game: str, rounds: Sequence[Round]) -> WrittenProgram:
     if (best := best_of(rounds)) and best.held_out:
-        file, marks = about.files[game], (best.training, best.held_out)
-        return WrittenProgram(game, file, len(rounds), best.round, *marks, None)
-    nothing = about.held_out[game]
-    return WrittenProgram(game, None, len(rounds), None, None, nothing, rounds[-1].fault)
+        file = about.files[game]
+        return WrittenProgram(
+            game, file, len(rounds), best.round, best.training, best.held_out, fault=None
+        )
+    all_wrong = about.held_out[game]
+    return WrittenProgram(game, None, len(rounds), None, None, all_wrong, fault=rounds[-1].fault)
 
 
 def _split(programs: Sequence[WrittenProgram]) -> Split:

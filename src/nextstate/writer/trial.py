@@ -7,20 +7,19 @@ from collections.abc import Hashable, Iterable, Sequence
 
 from msgspec import structs
 
-from nextstate.bytesized32.rule_writing.prompts import ENDINGS
 from nextstate.core.actions import verb_of
 from nextstate.core.answers.reasoning import split_reasoning
 from nextstate.core.transition import Transition
 from nextstate.evaluate.episodes.records import shortened
-from nextstate.models.base import Reply
-from nextstate.simulators.program import run_program
+from nextstate.models.base import ENDINGS, Reply
+from nextstate.simulators.conventions import run_program
 from nextstate.simulators.sandbox.host import OutOfFuel, Program
 from nextstate.util.errors import Crashed, Unreadable
 from nextstate.util.generic import grouped
 from nextstate.util.parallel import check_stop
 from nextstate.writer.blocks import joined
-from nextstate.writer.material import Material
-from nextstate.writer.stored import Marks, Mistake, Round
+from nextstate.writer.split import TrainingSplit
+from nextstate.writer.stored import Counts, Mistake, Round
 
 MOST_ENDLESS = 10
 """A program that uses up its fuel on so many training rows is given up, as each takes a second."""
@@ -35,18 +34,23 @@ _FENCED = re.compile(
 _STEP = re.compile(r"^(?:def step\b|step *=)", re.MULTILINE)
 
 
-def tried(answered: Round, material: Material, best: Round | None) -> Round:
+def score_round(answered: Round, split: TrainingSplit, best: Round | None) -> Round:
     """A round that has its reply, with its program and scores. A tie goes to the later program."""
     source = ""
     try:
-        program = Program(source := program_in(answered.reply))
-        training, mistakes = _mark(program, material.training, MOST_ENDLESS)
+        source = program_in(answered.reply)
+        program = Program(source)
+        training, mistakes = _try_on_rows(program, split.training, MOST_ENDLESS)
     except Unreadable as fault:
         return structs.replace(answered, program=source, fault=str(fault))
-    better = not (best and best.training) or training.merit >= best.training.merit
-    held_out = _mark(program, material.held_out)[0] if better else None
-    scores = {"training": training, "held_out": held_out, "mistakes": mistakes}
-    return structs.replace(answered, program=source, **scores)
+    better = (
+        not (best and best.training)
+        or training.balanced_accuracy >= best.training.balanced_accuracy
+    )
+    held_out = _try_on_rows(program, split.held_out)[0] if better else None
+    return structs.replace(
+        answered, program=source, training=training, held_out=held_out, mistakes=mistakes
+    )
 
 
 def program_in(reply: Reply) -> str:
@@ -73,25 +77,28 @@ def program_in(reply: Reply) -> str:
     raise Unreadable(ENDINGS.get(reply.ending, "the reply holds no function step(state, action)"))
 
 
-def marks(rows: Iterable[tuple[Transition, bool]]) -> Marks:
+def count_right(rows: Iterable[tuple[Transition, bool]]) -> Counts:
     """From rows, each with whether it was right."""
     count = Counter((row.dynamic(), right) for row, right in rows)
     dynamic, static = ((count[k, True] + count[k, False], count[k, True]) for k in (True, False))
-    return Marks(dynamic, static)
+    return Counts(dynamic, static)
 
 
-def _mark(
+def _try_on_rows(
     program: Program, rows: Sequence[Transition], most_endless: int | None = None
-) -> tuple[Marks, list[Mistake]]:
-    """Under `strict`. There is one mistake of each kind: crashes first, then the commonest."""
-    verdicts, endless = [], 0
+) -> tuple[Counts, list[Mistake]]:
+    """Under `strict`. There is one mistake of each kind: crashes first, then the most common."""
+    verdicts = []
+    endless = 0
     wrong: list[tuple[Hashable, Mistake]] = []
     for row in rows:
         check_stop()
         try:
-            predicted = run_program(program, row.query(rules=None))
+            predicted = run_program(program, row.query())
         except Crashed as crash:
-            if (endless := endless + isinstance(crash, OutOfFuel)) == most_endless:
+            if isinstance(crash, OutOfFuel):
+                endless += 1
+            if endless == most_endless:
                 raise Crashed(f"{crash}, on {endless} rows") from None
             wrong.append((str(crash)[:20], Mistake(row.id, [str(crash)], True)))
             verdicts.append((row, False))
@@ -103,4 +110,4 @@ def _mark(
     kinds = list(grouped(wrong, lambda each: each[0]).values())
     kinds.sort(key=lambda alike: (alike[0][1].crashed, len(alike)), reverse=True)
     mistakes = [structs.replace(alike[0][1], alike=len(alike)) for alike in kinds[:_KINDS_KEPT]]
-    return marks(verdicts), mistakes
+    return count_right(verdicts), mistakes

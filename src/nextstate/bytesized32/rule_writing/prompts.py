@@ -5,7 +5,7 @@ import re
 from nextstate.bytesized32.engine import Game
 from nextstate.bytesized32.rule_writing.source import game_source
 from nextstate.core.answers.reasoning import split_reasoning
-from nextstate.models.base import Prompt, Reply
+from nextstate.models.base import ENDINGS, Prompt, Reply
 from nextstate.util.errors import NextstateError
 
 _OPENING = """\
@@ -35,11 +35,6 @@ _APOLOGY = re.compile(
     r"|Sorry|Unfortunately, I)\b",
     re.IGNORECASE,
 )
-ENDINGS = {
-    "refused": "the model refused",
-    "cut_off": "the reply was cut off at the token limit",
-    "too_long": "the prompt is too long for the model",
-}
 
 
 class NoRules(NextstateError):

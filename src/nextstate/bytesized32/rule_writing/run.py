@@ -7,11 +7,11 @@ from pathlib import Path
 from msgspec import Struct
 
 from nextstate.bytesized32.engine import Game
-from nextstate.bytesized32.rule_writing.prompts import ENDINGS, NoRules, rule_prompts, rule_text
+from nextstate.bytesized32.rule_writing.prompts import NoRules, rule_prompts, rule_text
 from nextstate.data.rules import FILES, read_texts, write_parts
 from nextstate.evaluate.runs.journal import Journal, read_journal
 from nextstate.evaluate.runs.work import DryRun, Work
-from nextstate.models.base import Prompt, Reply, Usage
+from nextstate.models.base import ENDINGS, Prompt, Reply, Usage
 from nextstate.models.ledger import restore, spent
 from nextstate.models.model import Model
 from nextstate.util.display.result import Result

@@ -11,7 +11,7 @@ from types import ModuleType
 from typing import Any
 
 from nextstate.bytesized32.engine import Game
-from nextstate.bytesized32.engine.laws import DECLARING, GameLaw, overriding_laws
+from nextstate.bytesized32.engine.laws import DECLARING, GameLaw, LawValue, overriding_laws
 from nextstate.bytesized32.games.registry import file_source, home
 from nextstate.util.errors import NextstateError, failure_in
 
@@ -21,20 +21,20 @@ class AlteredGame(Game):
     """It has the name of its `original`. `values` are those of the laws that differ."""
 
     original: Game
-    values: Mapping[str, Any] = field(default_factory=dict)
+    values: Mapping[str, LawValue] = field(default_factory=dict)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return altered, (self.original, self.values)
 
 
-def altered(game: Game, values: Mapping[str, Any]) -> Game:
+def altered(game: Game, values: Mapping[str, LawValue]) -> Game:
     """The game with some of its laws set. Equal values give the identical game."""
     laws = laws_of(game)
     changed = sorted((name, value) for name, value in values.items() if value != laws[name].value)
     return _altered(game, tuple(changed)) if changed else game
 
 
-def usual_values(game: Game) -> dict[str, Any]:
+def usual_values(game: Game) -> dict[str, LawValue]:
     """Those of the altered twin. There are none if no law shows in the rules alone."""
     return {name: law.altered for name, law in laws_of(game).items() if not law.in_state}
 
@@ -62,14 +62,14 @@ def unworded_laws(game: Game) -> list[str]:
 
 
 @cache
-def _altered(game: Game, values: tuple[tuple[str, Any], ...]) -> AlteredGame:
+def _altered(game: Game, values: tuple[tuple[str, LawValue], ...]) -> AlteredGame:
     made = _run_again(game, dict(values))[0]
     parts = {part.name: getattr(made, part.name) for part in fields(Game)}
     return AlteredGame(**parts, original=game, values=dict(values))
 
 
 def _run_again(
-    game: Game, values: Mapping[str, Any], shared: bool = True
+    game: Game, values: Mapping[str, LawValue], shared: bool = True
 ) -> tuple[Game, list[GameLaw]]:
     """In private copies of its module, and of any that it imports laws from."""
     root, variable = home(game) or (sys, "")

@@ -52,13 +52,13 @@ class RenamedGame(Game):
         return list(map(self.renaming.name, self.original.commands(self._real(state))))
 
     def offers(self, state: State, command: str) -> bool:
-        return self.original.offers(self._real(state), self._meant(command))
+        return self.original.offers(self._real(state), self._original_command(command))
 
     def step(self, state: State, command: str) -> Phases:
         return next(self.expand(state, [command]))[1]
 
     def act(self, state: State, command: str) -> State:
-        return self._shown(self.original.act(self._real(state), self._meant(command)))
+        return self._shown(self.original.act(self._real(state), self._original_command(command)))
 
     def tick(self, state: State) -> State:
         return self._shown(self.original.tick(self._real(state)))
@@ -68,7 +68,7 @@ class RenamedGame(Game):
     ) -> Iterator[tuple[str, Phases]]:
         real = self._real(state)
         for command in self.commands(state) if commands is None else commands:
-            step = self.original.step(real, self._meant(command))
+            step = self.original.step(real, self._original_command(command))
             acted = state if step.acted is real else self._shown(step.acted)
             after = acted if step.after is step.acted else self._shown(step.after)
             yield command, Phases(self.renaming.prose(step.observation), acted, after)
@@ -99,10 +99,10 @@ class RenamedGame(Game):
     def _real(self, state: State) -> State:
         return renamed_state(state, self._back)
 
-    def _meant(self, command: str) -> str:
+    def _original_command(self, command: str) -> str:
         """The original words mean nothing here."""
-        meant = self._back.name(command)
-        return meant if self.renaming.name(meant) == command else ""
+        original = self._back.name(command)
+        return original if self.renaming.name(original) == command else ""
 
 
 @cache
@@ -124,9 +124,11 @@ def renaming_of(game: Game, seed: int) -> Renaming:
     tables = [value for name, value in own.items() if name.isupper()]
     names.update(text for text in texts_in(tables) if len(text.split()) <= NAME_WORDS)
     for variant in range(_LAYOUTS if game.varies else 1):
-        names.update(names_of(state := game.start(variant)))
+        state = game.start(variant)
+        names.update(names_of(state))
         if variant < _PLAYED:
             names.update(texts_in(game.commands(state)[:: variant * 10 + 1]))
             for command in game.solve(variant):
-                names.update(names_of(state := game.step(state, command).after), texts_in(command))
+                state = game.step(state, command).after
+                names.update(names_of(state), texts_in(command))
     return Renaming(names - _PROGRESS, seed)

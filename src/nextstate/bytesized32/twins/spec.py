@@ -1,10 +1,9 @@
 """`GAME@LAW=VALUE`, `GAME@altered` and `GAME@renamed`."""
 
 import re
-from typing import Any
 
 from nextstate.bytesized32.engine import Game
-from nextstate.bytesized32.engine.laws import law_text
+from nextstate.bytesized32.engine.laws import LawValue, law_text
 from nextstate.bytesized32.twins.altered import AlteredGame, altered, laws_of, usual_values
 from nextstate.bytesized32.twins.renamed import RenamedGame, renamed
 from nextstate.util.errors import NextstateError, unknown
@@ -20,7 +19,7 @@ def split_spec(text: str) -> tuple[str, list[str]]:
 
 def twin_of(game: Game, parts: list[str]) -> Game:
     """Later parts overrule earlier ones."""
-    values: dict[str, Any] = {}
+    values: dict[str, LawValue] = {}
     seed = None
     for part in parts:
         name, _, text = (piece.strip() for piece in part.partition("="))
@@ -41,8 +40,10 @@ def twin_of(game: Game, parts: list[str]) -> Game:
         else:
             try:
                 values[name] = laws[name].parse(text)
-            except ValueError as fit:
-                raise NextstateError(f"{game.name}@{name} takes {fit}, not {text!r}.") from None
+            except ValueError as expected:
+                raise NextstateError(
+                    f"{game.name}@{name} takes {expected}, not {text!r}."
+                ) from None
     game = altered(game, values) if values else game
     return game if seed is None else renamed(game, seed)
 
@@ -55,6 +56,7 @@ def original_of(game: Game) -> Game:
 def suffix_of(game: Game) -> str:
     """What follows a game's name to make it this twin. For an original, nothing."""
     if isinstance(game, RenamedGame):
-        return f"{suffix_of(game.original)}@renamed" + f"={game.seed}" * bool(game.seed)
+        own = f"@renamed={game.seed}" if game.seed else "@renamed"
+        return suffix_of(game.original) + own
     values = game.values if isinstance(game, AlteredGame) else {}
     return "".join(f"@{name}={law_text(value)}" for name, value in values.items())

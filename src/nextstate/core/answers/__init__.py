@@ -1,1 +1,1 @@
-"""Finding the answer in a model's text, whatever its shape."""
+"""Finding the answer in a model's text, in any state format."""

@@ -3,7 +3,7 @@
 import re
 from difflib import get_close_matches
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeGuard
 
 from msgspec import Struct
 
@@ -15,7 +15,7 @@ MAX_ANSWER = 2 * 2**20
 """The most characters of an answer that are searched, after any reasoning."""
 
 _QUOTE = r"""(?:["'\\«»\u2018-\u201f\uff02]|&\#?\w{2,4};)"""
-_LANDMARK = re.compile(
+_TOKEN = re.compile(
     rf"""(?P<opening>\{{|\[(?=\s*+\{{)) | (?P<closing>\}}) | (?:<|\[\[)(?P<tag>\w++)
     | (?<!\w)(?P<key>\w++)(?P<quote>{_QUOTE}{{1,8}}+)?[*`]{{0,3}}+[ \t]*+[:=\uff1a]\**+""",
     re.VERBOSE,
@@ -26,7 +26,7 @@ _FIRST_KEY = re.compile(rf"\{{\s*+{_QUOTE}([\w\\]++)(?!{_QUOTE}:\s*+[-0-9])")
 _KEYED_LIST = re.compile(r"[^][{}]{1,40}+\[\s*+[0-9{]")
 # The form with its values left out, as in {"add": [...]}, is no attempt.
 _DOTS = r"[\[{]?\s*+(?:\.\.\.|…)\s*+[\]}]?"
-_SKETCH = re.compile(rf"\{{(?:\s*+\W?\w++\W?:\s*+(?:{_DOTS}|\{{\}}),?){{1,9}}\s*+\}}")
+_PLACEHOLDER = re.compile(rf"\{{(?:\s*+\W?\w++\W?:\s*+(?:{_DOTS}|\{{\}}),?){{1,9}}\s*+\}}")
 _BRACKET = re.compile(rf"\s*+(?=[\[{{])(?!{_DOTS})")
 _SCALAR = re.compile(r"[ \t]*+([-+.\w]{1,40}+)[ \t\r]*+(?:[,}\n]|\Z)")
 # What follows a key in YAML, and seldom a heading in Markdown.
@@ -52,24 +52,24 @@ class Keys(Struct, frozen=True):
 
     marks: tuple[str, ...]
     optional: bool = False
-    others: dict[str, Any] = {}
+    others: dict[str, object] = {}
 
-    def meant(self, word: str) -> str | None:
+    def match(self, word: str) -> str | None:
         """The key that a word spells, or nearly spells."""
         return _nearest(word, (*self.marks, *self.others)) if len(word) < 40 else None
 
-    def fit(self, value: Any) -> bool:
+    def is_attempt(self, value: object) -> TypeGuard[dict[str, object]]:
         """Whether a value is an attempt at an answer."""
         if not isinstance(value, dict):
             return False
         if any(mark in value for mark in self.marks):
             return True
         return bool(value) and all(
-            key in self.others and _holder(item) == _holder(self.others[key])
+            key in self.others and _is_container(item) == _is_container(self.others[key])
             for key, item in value.items()
         )
 
-    def idle(self, key: str, value: Any) -> bool:
+    def changes_nothing(self, key: str, value: object) -> bool:
         """Whether an entry says no more than leaving it out would."""
         return self.optional and (not value or value == self.others.get(key))
 
@@ -77,8 +77,8 @@ class Keys(Struct, frozen=True):
 class Attempt(Struct, frozen=True):
     """An answer, and the objects and lists that the text quotes after it."""
 
-    answer: dict[str, Any]
-    remarks: list[Any] = []
+    answer: dict[str, object]
+    remarks: list[object] = []
 
 
 def last_attempt(text: str, keys: Keys) -> Attempt:
@@ -99,25 +99,27 @@ def last_attempt(text: str, keys: Keys) -> Attempt:
     return attempt
 
 
-def sole_answer(text: str, keys: Keys) -> dict[str, Any] | None:
+def sole_answer(text: str, keys: Keys) -> dict[str, object] | None:
     """The answer, if a text holds nothing else but a code fence. Only here does `{}` count."""
     value = whole_value(text) if len(text) <= MAX_ANSWER else None
-    return value if keys.fit(value) or (keys.optional and value == {}) else None
+    return value if keys.is_attempt(value) or (keys.optional and value == {}) else None
 
 
-def _check_other_keys(answer: dict[str, Any], keys: Keys) -> None:
+def _check_other_keys(answer: dict[str, object], keys: Keys) -> None:
     """Where silence means no change, a change under the wrong key must not pass for silence."""
     for key, value in answer.items():
         if key in keys.marks or key in keys.others or not value:
             continue
         if isinstance(value, str):
             doubtful = keys.marks[0] not in answer
-        elif keys.meant(key) or any(mark not in answer for mark in keys.marks):
+        elif keys.match(key) or any(mark not in answer for mark in keys.marks):
             doubtful = True
         else:
-            silent = all(keys.idle(k, answer.get(k)) for k in (*keys.marks, *keys.others))
+            silent = all(
+                keys.changes_nothing(k, answer.get(k)) for k in (*keys.marks, *keys.others)
+            )
             data = (isinstance(item, int | float) for item in nested(value))
-            doubtful = silent and _holder(value) and any(data)
+            doubtful = silent and _is_container(value) and any(data)
         if doubtful:
             raise Unreadable(f"{key[:40]!r} is not a key of the answer, and may hold a change")
 
@@ -126,9 +128,10 @@ class _Scan:
     """One pass over a text. Each attempt, readable or not, replaces the one before."""
 
     def __init__(self, text: str, keys: Keys) -> None:
-        self._text, self._keys = text, keys
-        self._answer: dict[str, Any] | None = None
-        self._remarks: list[Any] = []
+        self._text = text
+        self._keys = keys
+        self._answer: dict[str, object] | None = None
+        self._remarks: list[object] = []
         self._fault = ""
         self._open: list[bool] = []  # For each unclosed brace, whether it is of a broken object.
         self._older = 0  # How many of them opened before the answer.
@@ -137,7 +140,7 @@ class _Scan:
 
     def run(self) -> Attempt:
         position = 0
-        while found := _LANDMARK.search(self._text, position):
+        while found := _TOKEN.search(self._text, position):
             position = found.end()
             if found["opening"]:
                 position = self._opening(found.start())
@@ -145,7 +148,7 @@ class _Scan:
                 position = self._key(found)
             elif found["closing"]:
                 self._closing(found.start())
-            elif self._keys.meant(found["tag"]):
+            elif self._keys.match(found["tag"]):
                 self._fail()
         if self._in_broken_object():
             self._fail("the answer is cut off")
@@ -161,7 +164,7 @@ class _Scan:
     def _in_broken_object(self) -> bool:
         return len(self._open) > self._older and self._open[-1]
 
-    def _read(self, start: int) -> tuple[Any, int]:
+    def _read(self, start: int) -> tuple[object, int]:
         if start < self._broken_until:
             return None, start
         value, end = read_value(self._text, start)
@@ -171,10 +174,10 @@ class _Scan:
 
     def _opening(self, start: int) -> int:
         text, keys = self._text, self._keys
-        if sketch := _SKETCH.match(text, start):
-            if keys.fit(value := whole_value(sketch[0])):
-                self._take(value, *sketch.span())
-            return sketch.end()
+        if placeholder := _PLACEHOLDER.match(text, start):
+            if keys.is_attempt(value := whole_value(placeholder[0])):
+                self._take(value, *placeholder.span())
+            return placeholder.end()
         value, end = self._read(start)
         if value is not None:
             self._take(value, start, end)
@@ -182,7 +185,7 @@ class _Scan:
         if text[start] == "{":
             keyed = bool(_KEYED.match(text, start))
             first = _FIRST_KEY.match(text, start)
-            if keyed and (_KEYED_LIST.match(text, start + 1) or (first and keys.meant(first[1]))):
+            if keyed and (_KEYED_LIST.match(text, start + 1) or (first and keys.match(first[1]))):
                 self._fail()
             self._open.append(keyed or self._in_broken_object())
         return start + 1
@@ -198,11 +201,11 @@ class _Scan:
         self._older = min(self._older, len(self._open))
 
     def _key(self, found: re.Match[str]) -> int:
-        """A key outside any readable object starts an attempt if data follows, and says news."""
+        """A key outside any readable object starts an attempt, if new data follows it."""
         text, keys, end = self._text, self._keys, found.end()
         inside = self._in_broken_object()
         self._loose_key |= bool(found["quote"]) and not inside
-        if not (key := keys.meant(found["key"])):
+        if not (key := keys.match(found["key"])):
             return end
         bracket = _BRACKET.match(text, end)
         if inside:
@@ -222,14 +225,18 @@ class _Scan:
         elif key in keys.marks and (scalar := _SCALAR.match(text, end)):
             # Not "the old score: 0", nor "Modified: 3" as a summary of a list.
             in_sentence = text[max(found.start() - 2, 0) : found.start()].rstrip(" ").isalpha()
-            summary = (given := (self._answer or {}).get(key)) and _holder(given)
+            summary = (given := (self._answer or {}).get(key)) and _is_container(given)
             said = whole_value(f"[{scalar[1]}]")
-            if said and not (in_sentence or summary or self._restates({key: said[0]})):
+            if (
+                isinstance(said, list)
+                and said
+                and not (in_sentence or summary or self._restates({key: said[0]}))
+            ):
                 self._fail()
         return end
 
-    def _restates(self, entries: dict[str, Any]) -> bool:
-        answer, idle = self._answer or {}, self._keys.idle
+    def _restates(self, entries: dict[str, object]) -> bool:
+        answer, idle = self._answer or {}, self._keys.changes_nothing
         return all(
             value == answer.get(key) or (idle(key, value) and idle(key, answer.get(key)))
             for key, value in entries.items()
@@ -257,7 +264,7 @@ class _Scan:
             self._answer, self._remarks, self._fault = value, [], ""
             self._older, self._loose_key = len(self._open), False
 
-    def _replaces(self, value: dict[str, Any]) -> bool:
+    def _replaces(self, value: dict[str, object]) -> bool:
         """Whether an object is a new answer, rather than a quotation or a part of the last one."""
         keys, last = self._keys, self._answer
         leads = keys.marks[0] in value
@@ -266,36 +273,37 @@ class _Scan:
         if not (leads and keys.optional) and self._restates(value):
             return False
         known = (*keys.marks, *keys.others)
-        drops = any(k in last and k not in value and not keys.idle(k, last[k]) for k in known)
+        drops = any(
+            k in last and k not in value and not keys.changes_nothing(k, last[k]) for k in known
+        )
         if drops and not (leads and keys.marks[0] in last):
             self._fail("the answer is spread over several objects")
             return False
         return True
 
 
-def _unwrapped(value: Any, keys: Keys) -> dict[str, Any] | None:
+def _unwrapped(value: object, keys: Keys) -> dict[str, object] | None:
     """The answer that a value is, or that it wraps with nothing but words beside it."""
-    while not keys.fit(value):
+    while not keys.is_attempt(value):
         inner = [item for item in children(value) if not isinstance(item, str)]
         if len(inner) != 1 or _misplaces_keys(value, keys):
             return None
         value = inner[0]
-    answer: dict[str, Any] = value
-    return answer
+    return value
 
 
-def _misplaces_keys(item: Any, keys: Keys) -> bool:
+def _misplaces_keys(item: object, keys: Keys) -> bool:
     """Whether a value has the answer's keys, even misspelt or encoded in a string."""
     if isinstance(item, str):
-        return any(keys.meant(key) for key in _KEY_OF_DATA.findall(item))
+        return any(keys.match(key) for key in _KEY_OF_DATA.findall(item))
     return isinstance(item, dict) and any(
-        (meant := keys.meant(key))
-        and (_holder(value) or (meant in keys.marks and not keys.optional))
+        (meant := keys.match(key))
+        and (_is_container(value) or (meant in keys.marks and not keys.optional))
         for key, value in item.items()
     )
 
 
-def _holder(value: Any) -> bool:
+def _is_container(value: object) -> bool:
     return isinstance(value, dict | list)
 
 

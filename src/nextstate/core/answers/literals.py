@@ -38,7 +38,7 @@ def parse_json(text: str) -> Any:
         return None
 
 
-def whole_value(text: str) -> Any:
+def whole_value(text: str) -> object:
     """The object or list that is all of a text, but for a code fence; otherwise None."""
     text = text.removeprefix("\ufeff").strip()
     if fenced := _FENCED.fullmatch(text):
@@ -56,14 +56,14 @@ def whole_value(text: str) -> Any:
     return value if end == len(text) else None
 
 
-def read_value(text: str, start: int) -> tuple[Any, int]:
+def read_value(text: str, start: int) -> tuple[object, int]:
     """The object or list that opens at `start`, and its end.
 
     If it can't be read: None, and the place where it gives way to prose. A caller that goes on
     from there reads the whole text in linear time.
     """
     closers: list[str] = []
-    spelt: list[str] = []
+    json5: list[str] = []
     last = ","
     for match in _TOKEN.finditer(text, start):
         token = match[1]
@@ -75,23 +75,23 @@ def read_value(text: str, start: int) -> tuple[Any, int]:
             if token != closers.pop():
                 break
             if not closers:
-                return _decode([*spelt, _JSON5.get(token, token)]), match.end()
+                return _decode([*json5, _JSON5.get(token, token)]), match.end()
         elif token == ":":
             if closers[-1] != "}" or last in ("{", "}", "]", ")", ",", ":"):
                 break
             # pyjson5 has no hook for repeated keys, so each key gets a number of its own.
             quoted = last if last[0] in "\"'" else f'"{last}"'
-            spelt[-1] = f"{quoted[0]}{len(spelt)}:{quoted[1:]}"
+            json5[-1] = f"{quoted[0]}{len(json5)}:{quoted[1:]}"
         elif not token:
             break
-        spelt.append(_JSON5.get(token, token))
+        json5.append(_JSON5.get(token, token))
         last = token
     # A string that runs straight into prose began at a stray quote, and may hide what follows.
     stray = last[0] in "\"'" and match.start() == match.start(1)
     return None, match.start(1) - (len(last) if stray else 0)
 
 
-def nested(value: Any) -> Iterator[Any]:
+def nested(value: object) -> Iterator[object]:
     """A value, and every value inside it."""
     pending = [value]
     while pending:
@@ -100,26 +100,28 @@ def nested(value: Any) -> Iterator[Any]:
         pending += children(item)
 
 
-def children(value: Any) -> Iterable[Any]:
+def children(value: object) -> Iterable[object]:
     """What a value directly holds."""
-    return value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    if isinstance(value, dict):
+        return value.values()
+    return value if isinstance(value, list) else ()
 
 
-def _decode(tokens: list[str]) -> Any:
+def _decode(tokens: list[str]) -> object:
     try:
         return _unnumbered(pyjson5.decode(" ".join(tokens), maxdepth=_NESTING))
     except (pyjson5.Json5Exception, ValueError):
         return None
 
 
-def _unnumbered(value: Any) -> Any:
+def _unnumbered(value: object) -> object:
     if isinstance(value, dict):
         return _without_conflict((k.partition(":")[2], _unnumbered(v)) for k, v in value.items())
     return list(map(_unnumbered, value)) if isinstance(value, list) else value
 
 
-def _without_conflict(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
-    found: dict[str, Any] = {}
+def _without_conflict(pairs: Iterable[tuple[str, object]]) -> dict[str, object]:
+    found: dict[str, object] = {}
     for key, value in pairs:
         if key in found and found[key] != value:
             raise ValueError("a key is given twice, with different values")

@@ -3,10 +3,12 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
-from typing import Any, Protocol
+from itertools import count
+from typing import Protocol
 
 from msgspec import structs
 
+from nextstate.core.formats.registry import get_format
 from nextstate.core.query import Query
 from nextstate.core.step import Step
 from nextstate.core.tasks import TaskName
@@ -49,28 +51,26 @@ def in_phases(method: Method, query: Query, ask: Ask) -> Prediction:
     """Task `full` as its phases, each from the state that the one before it predicted."""
     if query.task != "full":
         return method(query, ask)
-    _check_phases([query.shape])
-    shape = query.format
-    step = given = shape.given(query)
-    for task in (task for task in _PHASES if task in shape.tasks):
+    given = query.format.given(query)
+    step = given
+    for task in _phases(query.shape):
         row = Transition(query.game, 0, given, query.action, step, query.shape, acted=step)
         phase = row.query(task, query.answer, query.rules)
         try:
             step = read_prediction(phase, _reply_of(method, phase, ask))
         except NoPrediction as error:
             raise NoPrediction(f"in the {task} phase, {error}", error.ending) from None
-    prediction: Prediction = shape.to_public(step)
-    return prediction
+    return query.format.to_public(step)
 
 
 def by_vote(method: Method, votes: int, query: Query, ask: Ask) -> Prediction:
     """The first sample of the largest group that predicts equal states."""
 
-    def drawn(vote: int) -> Ask:
+    def ask_for_vote(vote: int) -> Ask:
         return lambda what, sample=0: ask(what, sample * votes + vote)
 
     differences = query.format.differences
-    samples = [_reply_of(method, query, drawn(vote)) for vote in range(1, votes + 1)]
+    samples = [_reply_of(method, query, ask_for_vote(vote)) for vote in range(1, votes + 1)]
     groups: list[tuple[Step, list[Reply]]] = []
     for reply in samples:
         with suppress(Unreadable):
@@ -95,13 +95,16 @@ def _reply_of(method: Method, query: Query, ask: Ask) -> Reply:
         return Reply("", ending)
 
 
-def _check_phases(shapes: Iterable[str]) -> None:
-    if "text" in shapes:
-        raise NextstateError("--phases is not for the text shape, where a step is one reply.")
+def _phases(shape: str) -> list[TaskName]:
+    """The tasks that make up a step in a format. It is an error if there is only one."""
+    phases = [task for task in _PHASES if task in get_format(shape).tasks]
+    if len(phases) < 2:
+        raise NextstateError(f"--phases is not for the {shape} shape, where a step is one reply.")
+    return phases
 
 
 class MethodSimulator(LanguageModelSimulator):
-    """Votes over the phases of the user's method, or whichever of the three are in use."""
+    """Applies whichever are in use of `--method`, `--phases` and `--votes`, from the inside out."""
 
     _unit = "predictions of several requests"
 
@@ -110,8 +113,8 @@ class MethodSimulator(LanguageModelSimulator):
     ) -> None:
         super().__init__(name, model, prompter)
         self._options = options
-        self._own = None if options.method is None else _loaded(options.method)
-        self._method: Method = self._own.predict if self._own else once
+        self._user_method = None if options.method is None else _load_method(options.method)
+        self._method: Method = self._user_method.predict if self._user_method else once
         if options.phases:
             self._method = partial(in_phases, self._method)
         if options.votes:
@@ -124,94 +127,97 @@ class MethodSimulator(LanguageModelSimulator):
         self, queries: Iterable[tuple[K, Query]]
     ) -> Iterator[tuple[K, Reply | Unanswered]]:
         try:
-            yield from map_unordered(self._answer, ((q[0], q) for q in queries), self.concurrency)
+            jobs = ((key, (key, query)) for key, query in queries)
+            yield from map_unordered(self._answer, jobs, self.concurrency)
         finally:
             self.model.update_warnings()
 
     def prompt(self, query: Query) -> str:
-        return next((prompt.text for prompt in self._rehearsed(query)), "")
+        return next((prompt.text for prompt in self._dry_run(query)), "")
 
     def estimate(self, queries: Iterable[Query]) -> Estimate:
         """A prompt that may depend on a reply counts as new, since that reply is made up here."""
-        rows, unique = 0, 0
-        independent = not (self._own or self._options.phases)
+        rows = 0
+        unused_samples = count(-1, -1)
+        depends_on_replies = self._user_method or self._options.phases
 
         def prompts() -> Iterator[Prompt]:
-            nonlocal rows, unique
+            nonlocal rows
             for query in queries:
                 rows += 1
-                for at, prompt in enumerate(self._rehearsed(query)):
-                    unique -= 1
-                    yield (
-                        prompt if independent or not at else structs.replace(prompt, sample=unique)
-                    )
+                for position, prompt in enumerate(self._dry_run(query)):
+                    if position and depends_on_replies:
+                        yield structs.replace(prompt, sample=next(unused_samples))
+                    else:
+                        yield prompt
 
-        found = self.model.estimate(prompts())
-        return structs.replace(found, prompts=rows)
+        estimate = self.model.estimate(prompts())
+        return structs.replace(estimate, prompts=rows)
 
     def bind(self, workload: Workload) -> None:
-        tasks = workload.tasks
+        tasks = list(workload.tasks)
         if self._options.phases:
-            _check_phases(workload.shapes.values())
-            tasks = [*tasks, *_PHASES] if "full" in tasks else tasks
-        if workload.folder and self._own and not self._own.identifiable:
-            warn_of_no_resuming(self._own.name)
+            phases = [task for shape in set(workload.shapes.values()) for task in _phases(shape)]
+            if "full" in tasks:
+                tasks += phases
+        if workload.folder and self._user_method and not self._user_method.identifiable:
+            warn_of_no_resuming(self._user_method.name)
         # Which prompts will be sent is not known in advance.
         super().bind(structs.replace(workload, tasks=tasks, queries=()))
 
-    def identity(self) -> dict[str, Any]:
-        identity, options = super().identity(), self._options
+    def identity(self) -> dict[str, object]:
+        identity = super().identity()
+        options = self._options
         if options.votes:
             identity["votes"] = options.votes
             if identity["temperature"] == 0:
                 identity["temperature"] = f"{SAMPLING} by default"
         if options.phases:
             identity["phases"] = True
-        if self._own:
-            identity["method"] = {"name": self._own.name} | self._own.identity()
+        if self._user_method:
+            identity["method"] = {"name": self._user_method.name} | self._user_method.identity()
         return identity
 
     def close(self) -> None:
-        if self._own:
-            self._own.close()
+        if self._user_method:
+            self._user_method.close()
         super().close()
 
-    def _answer(self, job: tuple[Any, Query]) -> Reply:
+    def _answer(self, job: tuple[object, Query]) -> Reply:
         key, query = job
         paid: list[Reply] = []
-        kept: list[Exchange] = []
+        exchanges: list[Exchange] = []
 
         def send(asked: Query, prompt: Prompt) -> Reply:
-            paid.append(reply := self.model.complete(prompt, key))
-            text = prompt.text if self._own else ""  # Ours can be rebuilt.
-            said = reply.text, reply.ending, reply.reasoning
-            kept.append(Exchange(asked.task, *said, prompt.sample, text))
+            reply = self.model.complete(prompt, key)
+            paid.append(reply)
+            text = prompt.text if self._user_method else ""  # Ours can be rebuilt.
+            exchanges.append(
+                Exchange(asked.task, reply.text, reply.ending, reply.reasoning, prompt.sample, text)
+            )
             return reply
 
         return structs.replace(
-            self._follow(query, send),
+            self._run_method(query, send),
             usage=sum((reply.usage for reply in paid), Usage()),
             reused=bool(paid) and all(reply.reused for reply in paid),
             bought=min((reply.bought for reply in paid if reply.bought), default=""),
-            replies=tuple(kept),
+            replies=tuple(exchanges),
         )
 
-    def _rehearsed(self, query: Query) -> list[Prompt]:
+    def _dry_run(self, query: Query) -> list[Prompt]:
         """The prompts of a query, if the model were to predict no change each time."""
         prompts = []
 
         def send(asked: Query, prompt: Prompt) -> Reply:
             prompts.append(prompt)
-            return Reply(
-                asked.format.answer_text(
-                    asked, asked.format.validate(asked, asked.format.given(asked))
-                )
-            )
+            unchanged = asked.format.validate(asked, asked.format.given(asked))
+            return Reply(asked.format.answer_text(asked, unchanged))
 
-        self._follow(query, send)
+        self._run_method(query, send)
         return prompts
 
-    def _follow(self, query: Query, send: Callable[[Query, Prompt], Reply]) -> Reply:
+    def _run_method(self, query: Query, send: Callable[[Query, Prompt], Reply]) -> Reply:
         failures: list[NextstateError] = []
         requests = iter(range(_MOST_REQUESTS))
 
@@ -242,10 +248,11 @@ class MethodSimulator(LanguageModelSimulator):
         return structs.replace(self.prompter.prompt(what), sample=sample)
 
 
-def _loaded(method: Any) -> UserSimulator:
+def _load_method(method: object) -> UserSimulator:
     name, module = None, None
     if isinstance(method, str) and method.startswith("py:"):
-        name, (method, module) = method, load_object(method, "my_method")
+        name = method
+        method, module = load_object(name, "my_method")
     if not callable(method):
         raise NextstateError(
             "--method takes py:MODULE:OBJECT or, in Python, a function(query, ask), not "

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+from nextstate.core.formats.registry import get_format
 from nextstate.core.tasks import AnswerForm, TaskName
 from nextstate.data.dataset import Dataset
 from nextstate.data.exclusion import Exclusion
@@ -38,15 +39,15 @@ def pairs(
     )
     prompter.examples.stored_pools()
     log = dataset.rows
-    telling = {
+    revealing = {
         (game, number)
         for game, shape in shapes.items()
-        if shape == "text"
+        if get_format(shape).wording.shows_history
         for number in tests[game].revealed_in(log, game)
     }
     for task, answer, source in settings:
         for row in map(dataset.rows.__getitem__, dataset.keys(task)):
-            if (row.world, row.id) in telling or tests[row.world].shares(row, task):
+            if (row.world, row.id) in revealing or tests[row.world].shares(row, task):
                 yield None
                 continue
             yield {

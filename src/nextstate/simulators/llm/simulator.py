@@ -1,7 +1,6 @@
 """The simulator that asks a language model."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 from nextstate.core.query import Query
 from nextstate.models.base import Estimate, Reply
@@ -41,7 +40,7 @@ class LanguageModelSimulator(BaseSimulator):
     def estimate(self, queries: Iterable[Query]) -> Estimate:
         return self.model.estimate(map(self.prompter.prompt, queries))
 
-    def identity(self) -> dict[str, Any]:
+    def identity(self) -> dict[str, object]:
         return self.model.identity | self.prompter.identity()
 
     def bind(self, workload: Workload) -> None:

@@ -61,11 +61,11 @@ class Program:
         compiled = msgspec.json.decode(answer.value, type=_Compiled)
         self._code = compiled.code
         self.names = compiled.names
-        """Those that its top level mentions."""
+        """The names that its top level mentions."""
         if "step" not in self.names:
             raise Crashed("it defines no function step(state, action)")
 
-    def call(self, name: str, arguments: list[Any], task: str = "") -> Returned:
+    def call(self, name: str, arguments: list[object], task: str = "") -> Returned:
         """Call a function on JSON values. Raises `Crashed`."""
         request = to_json([name, arguments, task]).decode()
         fuel = FUEL + FUEL_PER_BYTE * len(request)
@@ -73,11 +73,13 @@ class Program:
             text = _call(fuel, "call", (self._code, request, False), [])
         except Crashed as crash:
             # A stopped sandbox can't be looked into, but the same call goes the same way again.
-            fuel //= 4 if isinstance(crash, OutOfFuel) else 1
+            if isinstance(crash, OutOfFuel):
+                fuel //= 4
             if line := _last_line(fuel, self._code, request):
                 crash.args = (f"near line {line}: {crash}",)
             raise
-        if len(text) > (most := OUTPUT + 4 * len(request)):
+        most = OUTPUT + 4 * len(request)
+        if len(text) > most:
             raise Crashed(f"{name} returned more than the limit of {most:,} characters of JSON")
         return _returned(text)
 
@@ -87,16 +89,16 @@ def require_sandbox() -> None:
     require_extra("sandbox", "Running a program", "wasmtime", "componentize_py")
 
 
-def _call(fuel: int, export: str, arguments: tuple[Any, ...], lines: list[int]) -> str:
+def _call(fuel: int, export: str, arguments: tuple[object, ...], lines: list[int]) -> str:
     """Few calls need the large stack, which takes a thread of its own. They are made again."""
     with suppress(_OutOfStack):
-        return _machine().call(fuel, export, arguments, lines)
+        return _sandbox().call(fuel, export, arguments, lines)
     with ThreadPoolExecutor(1) as thread:
         with _STARTING_A_THREAD:  # The size is a setting of the whole process.
-            machine = _machine(STACK)
+            sandbox = _sandbox(STACK)
             usual = threading.stack_size(STACK + _HOST_STACK)
             try:
-                answer = thread.submit(machine.call, fuel, export, arguments, lines)
+                answer = thread.submit(sandbox.call, fuel, export, arguments, lines)
             finally:
                 threading.stack_size(usual)
         return answer.result()
@@ -119,11 +121,13 @@ def _returned(text: str) -> Returned:
         raise Crashed(f"it returned what JSON cannot hold: {error}") from None
     if answer.error is None:
         return answer
-    limit = f" (the limit is {MEMORY >> 20} MB)" * (answer.error == "MemoryError")
-    raise Crashed(f"line {answer.line}: " * bool(answer.line) + answer.error[:500] + limit)
+    message = answer.error[:500]
+    if message == "MemoryError":
+        message += f" (the limit is {MEMORY >> 20} MB)"
+    raise Crashed(f"line {answer.line}: {message}" if answer.line else message)
 
 
-class _Machine:
+class _Sandbox:
     """The built sandbox. Its one link to the outside takes a line's number.
 
     Without a `stack` it takes wasmtime's small one, for which any thread has room.
@@ -142,14 +146,15 @@ class _Machine:
             config.max_wasm_stack = stack
             # wasmtime crashes unless this is as large, and only its C API sets it.
             wasmtime._ffi.wasmtime_config_async_stack_size_set(config.ptr(), stack)
-        self._wasmtime, self._engine = wasmtime, wasmtime.Engine(config)
+        self._wasmtime = wasmtime
+        self._engine = wasmtime.Engine(config)
         self._component = load_component(self._engine)
         self._seen = threading.local()
         self._linker = Linker(self._engine)
         with self._linker.root() as root:
             root.add_func("reached", self._reached)
 
-    def call(self, fuel: int, export: str, arguments: tuple[Any, ...], lines: list[int]) -> str:
+    def call(self, fuel: int, export: str, arguments: tuple[object, ...], lines: list[int]) -> str:
         """`lines` gets those that a traced call reaches."""
         lines.clear()
         self._seen.lines = lines
@@ -169,8 +174,8 @@ class _Machine:
         self._seen.lines.append(line)
 
 
-def _explained(trap: str, spent: bool) -> Crashed:
-    if spent:
+def _explained(trap: str, out_of_fuel: bool) -> Crashed:
+    if out_of_fuel:
         return OutOfFuel("it used up its fuel, as an endless loop does")
     cause = trap.strip().rpartition("\n")[2].strip()
     if "call stack exhausted" in cause:
@@ -183,4 +188,4 @@ def _explained(trap: str, spent: bool) -> Crashed:
     return Crashed(f"the interpreter failed: {cause}")
 
 
-_machine = cache(_Machine)
+_sandbox = cache(_Sandbox)

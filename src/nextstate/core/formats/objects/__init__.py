@@ -1,1 +1,1 @@
-"""The paper's shape: a state is a list of objects."""
+"""The paper's format: a state is a list of objects."""

@@ -1,7 +1,6 @@
 """The two answer forms, `state` and `diff`: writing a prediction out, and taking one in."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import msgspec
 
@@ -18,15 +17,16 @@ from nextstate.util.errors import Unreadable
 PROGRESS_KEYS = ("score", "gameOver", "gameWon")
 
 
-def write_answer(query: Query, predicted: State) -> Any:
+def write_answer(query: Query, predicted: State) -> object:
     """A prediction in the query's answer form, ready for a JSON encoder."""
     if query.task == "score":
         return predicted.progress
     full = query.task == "full"
     if query.answer == "state":
-        return {"game_state": [*predicted.objects, *([predicted.progress] if full else [])]}
+        objects = predicted.objects
+        return {"game_state": [*objects, predicted.progress] if full else list(objects)}
     modified, removed = diff(query.state.objects, predicted.objects)
-    answer: dict[str, Any] = {"modified": modified, "removed": removed}
+    answer: dict[str, object] = {"modified": modified, "removed": removed}
     if full:
         moved = progress_differences(query.state.progress, predicted.progress)
         answer["score"] = predicted.progress if moved else {}
@@ -43,18 +43,19 @@ def diff(before: Sequence[Object], after: Sequence[Object]) -> tuple[list[Object
     )
 
 
-def take_answer(query: Query, answer: dict[str, Any]) -> State:
+def take_answer(query: Query, answer: dict[str, object]) -> State:
     """The state that a parsed answer predicts. New objects of a diff are listed last."""
     given: State = query.state
     if query.task == "score":
         after: State = query.after or given
         return after.replace(progress=_progress(answer))
-    objects, progress = (_whole if query.answer == "state" else _patched)(query, answer)
+    read = _read_state if query.answer == "state" else _read_diff
+    objects, progress = read(query, answer)
     next_uuid = max([given.next_uuid, *(item.uuid + 1 for item in objects)])
     return State(tuple(objects), next_uuid, given.task_text, progress)
 
 
-def _whole(query: Query, answer: dict[str, Any]) -> tuple[list[Object], Progress]:
+def _read_state(query: Query, answer: dict[str, object]) -> tuple[list[Object], Progress]:
     items = _list(answer.get("game_state"), "game_state")
     stated = [item for item in items if is_progress(item)]
     objects = [_object(item) for item in items if not is_progress(item)]
@@ -62,11 +63,13 @@ def _whole(query: Query, answer: dict[str, Any]) -> tuple[list[Object], Progress
         return objects, query.state.progress
     if any(other != stated[0] for other in stated[1:]):
         raise Unreadable("the progress is given twice, with different values")
-    nested = answer.get("score")
-    return objects, _progress(stated[0] if stated else nested if is_progress(nested) else answer)
+    if stated:
+        return objects, _progress(stated[0])
+    score = answer.get("score")
+    return objects, _progress(score if is_progress(score) else answer)
 
 
-def _patched(query: Query, answer: dict[str, Any]) -> tuple[list[Object], Progress]:
+def _read_diff(query: Query, answer: dict[str, object]) -> tuple[list[Object], Progress]:
     modified: dict[int, Object] = {}
     for item in map(_object, _list(answer.get("modified", []), "modified")):
         if object_differences([modified.setdefault(item.uuid, item)], [item]):
@@ -84,24 +87,24 @@ def _patched(query: Query, answer: dict[str, Any]) -> tuple[list[Object], Progre
     return list(objects.values()), progress
 
 
-def is_progress(item: Any) -> bool:
+def is_progress(item: object) -> bool:
     """Whether an entry of `game_state` is the progress rather than an object."""
     return isinstance(item, dict) and "score" in item and "uuid" not in item
 
 
-def _list(value: Any, key: str) -> Sequence[Any]:
+def _list(value: object, key: str) -> Sequence[object]:
     if not isinstance(value, list | tuple):
         raise Unreadable(f'"{key}" is not a list')
     return value
 
 
-def _uuid(value: Any) -> int:
+def _uuid(value: object) -> int:
     if type(value) is int or (type(value) is float and value.is_integer()):
         return int(value)
     raise Unreadable(f"{value!r:.40} is not a uuid")
 
 
-def _object(item: Any) -> Object:
+def _object(item: object) -> Object:
     if isinstance(item, dict) and type(item.get("uuid")) is float:
         item = item | {"uuid": _uuid(item["uuid"])}
     try:
@@ -115,20 +118,20 @@ def _object(item: Any) -> Object:
     return found
 
 
-def _progress(item: Any) -> Progress:
+def _progress(item: object) -> Progress:
     try:
         return msgspec.convert(item, Progress)
     except (msgspec.ValidationError, UnicodeError) as error:
         raise Unreadable(f"the progress is incomplete or mistyped: {error}") from None
 
 
-def check_asides(query: Query, keys: Keys, attempt: Attempt, predicted: State) -> None:
+def check_remarks(query: Query, keys: Keys, attempt: Attempt, predicted: State) -> None:
     """What is quoted beside an answer or after it must be true of the state before or after."""
     beside = {k: v for k, v in attempt.answer.items() if k not in (*keys.marks, *keys.others)}
     if not (beside or attempt.remarks):
         return
     states = (query.state, predicted)
-    objects: dict[int, list[Any]] = {}
+    objects: dict[int, list[object]] = {}
     for known in (*query.state.objects, *predicted.objects):
         objects.setdefault(known.uuid, []).append(msgspec.structs.asdict(known))
     for item in nested([beside, attempt.remarks]):
@@ -140,14 +143,16 @@ def check_asides(query: Query, keys: Keys, attempt: Attempt, predicted: State) -
         for item in children(remark):
             if item and isinstance(item, list) and all(type(uuid) is int for uuid in item):
                 raise Unreadable("uuids are listed outside the answer")
-    for item in nested(beside) if query.task == "full" else ():
+    if query.task != "full":
+        return
+    for item in nested(beside):
         if isinstance(item, dict):
             said = {k: item[k] for k in PROGRESS_KEYS if isinstance(item.get(k), int | float)}
             if not any(_quotes(said, msgspec.to_builtins(state.progress)) for state in states):
                 raise Unreadable("the progress is changed outside its place in the answer")
 
 
-def _quotes(part: Any, whole: Any) -> bool:
+def _quotes(part: object, whole: object) -> bool:
     """Whether a value is another, or an excerpt of it."""
     if isinstance(part, dict) and isinstance(whole, dict):
         return all(key in whole and _quotes(value, whole[key]) for key, value in part.items())

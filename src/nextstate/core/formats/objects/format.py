@@ -41,7 +41,8 @@ class ObjectsFormat(StateFormat[State]):
     def differences(
         self, task: TaskName, expected: Step[State], got: Step[State]
     ) -> list[Difference]:
-        judged, found = TASKS[task].judged, []
+        judged = TASKS[task].judged
+        found = []
         if "state" in judged:
             found = object_differences(expected.state.objects, got.state.objects)
         if "reward" in judged:
@@ -107,7 +108,7 @@ class ObjectsFormat(StateFormat[State]):
         attempt = last_attempt(text, self.keys(query))
         predicted = answers.take_answer(query, attempt.answer)
         if "state" in query.judged:
-            answers.check_asides(query, self.keys(query), attempt, predicted)
+            answers.check_remarks(query, self.keys(query), attempt, predicted)
         return step_of(predicted, self.given(query))
 
     def to_step(self, value: State, before: Step[State] | None = None) -> Step[State]:

@@ -83,7 +83,7 @@ def to_wire(row: Transition[State]) -> WireRow:
     )
 
 
-def row_id(written: Any) -> int:
+def row_id(written: object) -> int:
     """A `state_id` however a tool saved it: 12, 12.0 and "12" are the same."""
     digits = _WHOLE_NUMBER.fullmatch(str(written))
     if digits:

@@ -1,4 +1,4 @@
-"""The rows of one world, divided: those that a program is made from, and those held out."""
+"""Splitting a world's rows into those that a program is made from, and those held out."""
 
 import random
 from collections.abc import Hashable
@@ -21,7 +21,7 @@ MOST_HELD_OUT = 1000
 ONE_IN = 4
 
 
-class Material(NamedTuple):
+class TrainingSplit(NamedTuple):
     """No two rows have the same input. The first rows of `training` differ the most in kind."""
 
     training: list[Transition]
@@ -42,32 +42,33 @@ class Material(NamedTuple):
         return structs.replace(recorder.record(), source=source)
 
 
-def divide(dataset: Dataset, game: str, excluded: Exclusion, seed: int) -> Material:
+def split_rows(dataset: Dataset, game: str, excluded: Exclusion, seed: int) -> TrainingSplit:
     """Each kind of step is held out in proportion, so the figure is of the world's own mix."""
-    dice = random.Random(f"{seed} {game}")
+    rng = random.Random(f"{seed} {game}")
     numbers = sorted(dataset.rows.ids(game))
     distinct: dict[int, dict[Hashable, Transition]] = {}
-    for number in sorted(dice.sample(numbers, min(len(numbers), MOST_READ))):
-        if key := excluded.allowed(row := dataset.rows[game, number]).get("action"):
-            aim = row.before.task_text, row.format.progress(row.before)
-            distinct.setdefault(key, {}).setdefault(aim, row)
+    for number in sorted(rng.sample(numbers, min(len(numbers), MOST_READ))):
+        row = dataset.rows[game, number]
+        if key := excluded.allowed(row).get("action"):
+            goal = row.before.task_text, row.format.progress(row.before)
+            distinct.setdefault(key, {}).setdefault(goal, row)
     if len(distinct) < ONE_IN:
         raise NextstateError(
             f"{game} has too few different steps to hold any out: {len(distinct)}, and at least "
             f"{ONE_IN} are needed."
         )
     # Rows that differ only in their task or progress stay on one side.
-    steps = dice.sample([list(aims.values()) for aims in distinct.values()], len(distinct))
+    steps = rng.sample([list(by_goal.values()) for by_goal in distinct.values()], len(distinct))
     steps = [
         step for alike in grouped(steps, lambda rows: _kind(rows[0])).values() for step in alike
     ]
-    first = dice.randrange(ONE_IN)
+    first = rng.randrange(ONE_IN)
     held_out = [row for step in steps[first::ONE_IN] for row in step]
     del steps[first::ONE_IN]
     kinds = sorted(grouped(chain(*steps), _kind).values(), key=len, reverse=True)
     verbs = grouped(kinds, lambda alike: verb_of(alike[0].action)).values()
     training = list(in_turn(map(in_turn, verbs)))[:MOST_TRAINING]
-    return Material(training, dice.sample(held_out, min(len(held_out), MOST_HELD_OUT)))
+    return TrainingSplit(training, rng.sample(held_out, min(len(held_out), MOST_HELD_OUT)))
 
 
 def _kind(row: Transition) -> Hashable:
