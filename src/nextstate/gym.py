@@ -70,7 +70,7 @@ class _SharedTexts(Sequence[str]):
 
 
 @vector.create_shared_memory.register(_AnyText)
-def _share_texts(space: _AnyText, n: int = 1, ctx: Any = multiprocessing) -> Any:
+def _share_texts(space: _AnyText, n: int = 1, ctx: Any = multiprocessing) -> object:
     size = len(pickle.dumps(chr(sys.maxunicode) * space.max_length))
     buffers = [ctx.RawArray("c", size) for _ in range(n)]
     for index in range(n):
@@ -84,7 +84,7 @@ def _write_text(space: _AnyText, index: int, value: str, shared_memory: Any) -> 
 
 
 @vector.read_from_shared_memory.register(_AnyText)
-def _read_texts(space: _AnyText, shared_memory: Any, n: int = 1) -> Any:
+def _read_texts(space: _AnyText, shared_memory: Any, n: int = 1) -> _SharedTexts:
     return _SharedTexts(shared_memory)
 
 

@@ -63,7 +63,7 @@ def test_a_good_file_stays_when_every_row_is_excluded(cli, parts, command):
 
 
 def test_a_good_log_stays_when_every_recorded_step_is_excluded(cli):
-    record = "data", "record", "--world", "py:tests.worlds.own:Lock", "--episodes", 2, "--out"
+    record = "data", "record", "--world", "py:tests.envs.own:Lock", "--episodes", 2, "--out"
     assert cli(*record, "test.jsonl").status == 0
     Path("good.jsonl").write_text("good")
     refused = cli(*record, "good.jsonl", "--exclude", "test.jsonl")

@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 import nextstate
+from tests.envs.own import Lock
 from tests.models.stub import Stub
 from tests.samples import rows_file
-from tests.worlds.own import Lock
 
 NOISY = """
 class Noisy:

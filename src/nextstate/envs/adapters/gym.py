@@ -12,9 +12,9 @@ from importlib import import_module
 from typing import Any
 
 from nextstate.core.environment import Environment
-from nextstate.core.json_values import encode
+from nextstate.core.json_values import Json, encode
 from nextstate.core.step import Step
-from nextstate.envs.adapters.gym_readers import Reader, reader_of
+from nextstate.envs.adapters.gym_drivers import Driver, driver_for
 from nextstate.util.errors import NextstateError, WorldError, failure_in, require_extra
 
 
@@ -28,7 +28,7 @@ def open_gym(place: str) -> Environment:
         require_extra("minigrid", id, "minigrid")
         import_module("minigrid")
     keywords: dict[str, Any] = {"max_episode_steps": -1, "disable_env_checker": True}
-    keywords |= {key: _value(text) for key, _, text in (o.partition("=") for o in options)}
+    keywords |= {key: _parse_keyword(text) for key, _, text in (o.partition("=") for o in options)}
     try:
         with _seeded_globals(0):
             env = gymnasium.make(id, **keywords)
@@ -38,17 +38,17 @@ def open_gym(place: str) -> Environment:
 
 
 @dataclass(eq=False, repr=False)
-class _Trail:
-    """How to get to a state from a reset: each action, with the seed of its step's chance."""
+class _History:
+    """How to get to a state from a reset: each action, with the seed of its step."""
 
     seed: int
-    steps: tuple[tuple[Any, int], ...] = ()
-    state: Any = None
+    steps: tuple[tuple[Json, int], ...] = ()
+    state: Json = None
     done: bool = False
 
 
 class Gym(Environment):
-    """It is put in a state where a reader can do that, and otherwise played again from its seed.
+    """It is put in a state where its driver can do that, and otherwise played again from its seed.
 
     Chance is drawn afresh at each step, even from the same position, so that it shows. The draws
     follow from the seed and from how often it has been started.
@@ -62,83 +62,83 @@ class Gym(Environment):
     def __init__(self, place: str, env: Any) -> None:
         self._place = place
         self.name = re.sub(r"-\d+x\d+", "", env.spec.name).lower()
-        self._reader: Reader = reader_of(env)
-        self.rules, self.unordered = self._reader.rules, self._reader.unordered
+        self._driver: Driver = driver_for(env)
+        self.rules, self.unordered = self._driver.rules, self._driver.unordered
         self.source = f"{env.spec.id} {place}"
         self._starts: Counter[int] = Counter()
-        self._chance = random.Random(0)
-        self._at: _Trail | None = None
+        self._rng = random.Random(0)
+        self._at: _History | None = None
         self._timed = env.spec.max_episode_steps is not None
-        self._truncations: set[tuple[Any, float]] = set()
+        self._truncations: set[tuple[bytes, float]] = set()
         self._reset(0)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return open_gym, (self._place,)  # A copy of an environment may be silently reset.
 
     def start(self, variant: int) -> Step:
         self._starts[variant] += 1
-        self._chance = random.Random(f"{variant} {self._starts[variant]}")
+        self._rng = random.Random(f"{variant} {self._starts[variant]}")
         state = self._reset(variant)
-        replays = self._timed or not self._reader.restores
-        self._at = _Trail(variant, (), state) if replays else None
-        return Step(state, memory=self._at, task_text=self._reader.task())
+        replays = self._timed or not self._driver.restores
+        self._at = _History(variant, (), state) if replays else None
+        return Step(state, memory=self._at, task_text=self._driver.task())
 
-    def commands(self, at: Step) -> list[Any]:
-        return self._reader.commands
+    def commands(self, at: Step) -> list[Json]:
+        return self._driver.commands
 
-    def step(self, at: Step, command: Any) -> Step:
-        if command not in self._reader.commands:
-            offered = ", ".join(map(str, self._reader.commands[:20]))
+    def step(self, at: Step, command: Json) -> Step:
+        if command not in self._driver.commands:
+            offered = ", ".join(map(str, self._driver.commands[:20]))
             raise WorldError(f"{self.name} has no action {command!r:.60}. It has: {offered}.")
-        move = command, self._chance.getrandbits(64)
-        if self._reader.restores and at.memory is None:
+        move = command, self._rng.getrandbits(64)
+        if self._driver.restores and at.memory is None:
             if self._timed:  # No state shows the time, so the step counts as a first one.
                 self._at = None
                 self._reset(0)
-            self._reader.restore(at.state)
-            return self._take(*move)
-        if (trail := at.memory) is None or trail.state != at.state:
+            self._driver.restore(at.state)
+            return self._step(*move)
+        if (history := at.memory) is None or history.state != at.state:
             raise WorldError(f"{self.name} cannot be put in a state that it did not play to")
-        if trail.done:
-            return Step(at.state, 0, True, memory=trail)
-        self._replay(trail)
-        after = self._take(*move)
-        self._at = _Trail(trail.seed, (*trail.steps, move), after.state, after.done)
+        if history.done:
+            return Step(at.state, 0, True, memory=history)
+        self._replay(history)
+        after = self._step(*move)
+        self._at = _History(history.seed, (*history.steps, move), after.state, after.done)
         return after.replace(memory=self._at)
 
     def won(self, at: Step) -> bool:
-        if not (at.done and self._reader.wins(at)):
+        if not (at.done and self._driver.wins(at)):
             return False
         return (encode(at.state), at.reward) not in self._truncations
 
     def close(self) -> None:
-        self._reader.env.close()
+        self._driver.env.close()
 
-    def _reset(self, seed: int) -> Any:
+    def _reset(self, seed: int) -> Json:
         with _seeded_globals(seed):
-            return self._reader.read(self._reader.reset(seed))
+            return self._driver.read(self._driver.reset(seed))
 
-    def _replay(self, trail: _Trail) -> None:
+    def _replay(self, history: _History) -> None:
         here, self._at = self._at, None
-        if here is not trail:
-            state = self._reset(trail.seed)
-            for move in trail.steps:
-                state = self._take(*move).state
-            if state != trail.state:
+        if here is not history:
+            state = self._reset(history.seed)
+            for move in history.steps:
+                state = self._step(*move).state
+            if state != history.state:
                 raise WorldError(
-                    f"{self.name} cannot be restored: seed {trail.seed} and the same actions led "
+                    f"{self.name} cannot be restored: seed {history.seed} and the same actions led "
                     "to another state. It has chance or a memory that its seed does not set."
                 )
 
-    def _take(self, command: Any, chance: int) -> Step:
+    def _step(self, command: Json, seed: int) -> Step:
         from numpy.random import default_rng
 
-        self._reader.inner.np_random = default_rng(chance)
-        with _seeded_globals(chance) if self._reader.may_use_globals else nullcontext():
-            observation, reward, terminated, truncated = self._reader.take(command)
+        self._driver.inner.np_random = default_rng(seed)
+        with _seeded_globals(seed) if self._driver.may_use_globals else nullcontext():
+            observation, reward, terminated, truncated = self._driver.step(command)
         whole = int(reward) if float(reward).is_integer() else float(reward)
-        after = Step(self._reader.read(observation), whole, bool(terminated or truncated))
-        if after.done and self._reader.wins(after):
+        after = Step(self._driver.read(observation), whole, bool(terminated or truncated))
+        if after.done and self._driver.wins(after):
             ending = encode(after.state), after.reward
             if terminated:
                 self._truncations.discard(ending)
@@ -162,7 +162,7 @@ def _seeded_globals(seed: int) -> Iterator[None]:
         numpy.random.set_state(numpy_state)
 
 
-def _value(text: str) -> Any:
+def _parse_keyword(text: str) -> object:
     for read in (json.loads, literal_eval):
         with suppress(ValueError, SyntaxError):
             return read(text)

@@ -7,13 +7,14 @@ from minigrid.core.grid import Grid
 from minigrid.core.world_object import WorldObj
 from minigrid.minigrid_env import MiniGridEnv
 
-from nextstate.envs.adapters.gym_readers import Reader
+from nextstate.core.json_values import Json
+from nextstate.envs.adapters.gym_drivers import Driver
 from nextstate.util.errors import WorldError
 
 _WIDEST = 1000
 
 
-class MiniGrid(Reader):
+class MiniGrid(Driver):
     """One with a `step` of its own keeps its mission out of the grid, and cannot be restored."""
 
     unordered = ("objects",)
@@ -32,17 +33,17 @@ Entering lava or the goal ends the episode. A win gives reward 1."""
     def __init__(self, env: Any) -> None:
         self.restores = type(env.unwrapped).step is MiniGridEnv.step
         names = [action.name for action in env.unwrapped.actions][: env.action_space.n]
-        self.words = [name for name in names if not (name == "done" and self.restores)]
+        self.action_names = [name for name in names if not (name == "done" and self.restores)]
         if not self.restores:
             self.rules += "\nThe task may add its own ways to win and lose."
         super().__init__(env)
 
-    def read(self, observation: Any) -> Any:
+    def read(self, observation: object) -> Json:
         env, grid = self.inner, self.inner.grid
         x, y = map(int, env.agent_pos)
-        agent = {"x": x, "y": y, "dir": int(env.agent_dir), "carrying": _spelt(env.carrying)}
+        agent = {"x": x, "y": y, "dir": int(env.agent_dir), "carrying": _to_json(env.carrying)}
         objects = [
-            _spelt(item, x=x, y=y)
+            _to_json(item, x=x, y=y)
             for y in range(grid.height)
             for x in range(grid.width)
             if (item := grid.get(x, y))
@@ -57,33 +58,35 @@ Entering lava or the goal ends the episode. A win gives reward 1."""
         env.width, env.height, env.grid = width, height, Grid(width, height)
         env.grid.wall_rect(0, 0, width, height)
         for item in state["objects"]:
-            env.grid.set(item["x"], item["y"], _made(item))
+            env.grid.set(item["x"], item["y"], _from_json(item))
         env.agent_pos, env.agent_dir = (agent["x"], agent["y"]), agent["dir"]
-        env.carrying = _made(agent["carrying"])
+        env.carrying = _from_json(agent["carrying"])
 
     def task(self) -> str:
         return str(self.inner.mission)
 
-    def take(self, command: Any) -> tuple[Any, float, bool, bool]:
+    def step(self, command: Json) -> tuple[object, float, bool, bool]:
         self.inner.step_count = 0  # No state shows the time, by which a win's reward shrinks.
-        observation, reward, terminated, truncated = super().take(command)
+        observation, reward, terminated, truncated = super().step(command)
         return observation, 1 if reward > 0 else reward, terminated, truncated
 
 
-def _spelt(item: Any, **place: int) -> dict[str, Any] | None:
+def _to_json(item: Any, **place: int) -> Json:
     if item is None:
         return None
     found = {"type": item.type, "color": str(item.color), **place}
     if item.type == "door":
         found |= {"is_open": bool(item.is_open), "is_locked": bool(item.is_locked)}
-    return found | ({"contains": _spelt(item.contains)} if item.contains else {})
+    if item.contains:
+        found["contains"] = _to_json(item.contains)
+    return found
 
 
-def _made(spelt: dict[str, Any] | None) -> Any:
-    if spelt is None:
+def _from_json(fields: dict[str, Any] | None) -> Any:
+    if fields is None:
         return None
-    item = WorldObj.decode(OBJECT_TO_IDX[spelt["type"]], COLOR_TO_IDX[spelt["color"]], 0)
-    item.color, item.contains = spelt["color"], _made(spelt.get("contains"))
+    item = WorldObj.decode(OBJECT_TO_IDX[fields["type"]], COLOR_TO_IDX[fields["color"]], 0)
+    item.color, item.contains = fields["color"], _from_json(fields.get("contains"))
     if item.type == "door":
-        item.is_open, item.is_locked = spelt["is_open"], spelt["is_locked"]
+        item.is_open, item.is_locked = fields["is_open"], fields["is_locked"]
     return item

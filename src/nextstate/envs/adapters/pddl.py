@@ -11,7 +11,7 @@ from nextstate.core.formats.facts import fold_fact, parse_fact
 from nextstate.core.step import Step
 from nextstate.envs.adapters.pddl_files import Definition, atoms, conjuncts
 from nextstate.envs.adapters.pddl_grounding import satisfying
-from nextstate.envs.adapters.pddl_logic import View, fact_of, told
+from nextstate.envs.adapters.pddl_logic import Interpretation, fact_of, goal_text
 from nextstate.envs.adapters.pddl_syntax import Formula
 from nextstate.util.errors import NextstateError, WorldError
 from nextstate.util.files import read_text
@@ -19,7 +19,7 @@ from nextstate.util.files import read_text
 MOST_COMMANDS = 100_000
 """Of one action. Past this, those that the unchanging facts rule out are not on offer."""
 _TOO_MANY = 2_000_000
-_SPELLING = """\
+_PREAMBLE = """\
 A state lists the facts that hold, spelt as p(a, b), and one for the declared type of each object.
 An action whose precondition fails changes nothing. The reward is always 0, and done always false.
 
@@ -45,12 +45,12 @@ class Pddl(Environment):
         self.name = f"pddl-{domain.resolve().parent.name}"
         self.variants = len(problems)
         text = read_text(domain)
-        self.rules = _SPELLING + text.strip()
+        self.rules = _PREAMBLE + text.strip()
         self._texts = [(path, read_text(path)) for path in problems]
         self.source = "\n".join([text, *(text for _, text in self._texts)])
         self._domain = known = Definition(domain, text)
         self._labels = {kind: self._label(kind) for kind in known.types}
-        self._kinds = {label: self._above(kind) for kind, label in self._labels.items()}
+        self._kinds = {label: self._supertypes(kind) for kind, label in self._labels.items()}
         effects = (atom for action in known.actions.values() for atom in atoms(action.effect))
         self._changing = set(map(_predicate, effects))
         self._goals: dict[str, Formula] = {}
@@ -59,7 +59,7 @@ class Pddl(Environment):
     def start(self, variant: int) -> Step:
         problem = Definition(*self._texts[variant], self._domain)
         facts = self._type_facts(problem) | {fact_of(fact, {}) for fact in problem.init}
-        task = f"Reach a state with: {told(problem.goal)}."
+        task = f"Reach a state with: {goal_text(problem.goal)}."
         self._goals[task] = problem.goal
         return Step(sorted(facts), task_text=task)
 
@@ -67,28 +67,31 @@ class Pddl(Environment):
         parsed = ((fact, *parse_fact(fact)) for fact in map(fold_fact, at.state))
         fixed = {fact for fact, name, names in parsed if (name, len(names)) not in self._changing}
         if (offered := self._offered)[0] != fixed:
-            offered = self._offered = fixed, self._ground(View(fixed, self._kinds), working=False)
+            offered = self._offered = (
+                fixed,
+                self._ground(Interpretation(fixed, self._kinds), working=False),
+            )
         return offered[1]
 
     def likely(self, at: Step) -> list[str]:
-        return self._ground(View(at.state, self._kinds), working=True)
+        return self._ground(Interpretation(at.state, self._kinds), working=True)
 
     def step(self, at: Step, command: str) -> Step:
-        view = View(at.state, self._kinds)
+        state = Interpretation(at.state, self._kinds)
         name, names = parse_fact(fold_fact(str(command)))
         action = self._domain.actions.get(name)
         if action is None or len(names) != len(action.parameters):
             return Step(at.state)
-        facts = view.facts
-        if not view.objects(["object"]):
-            view = View(facts | self._implied_types(facts), self._kinds)
+        facts = state.facts
+        if not state.objects(["object"]):
+            state = Interpretation(facts | self._implied_types(facts), self._kinds)
         pairs = list(zip(action.parameters, names, strict=True))
-        bound = {variable: name for (variable, _), name in pairs}
-        if not view.holds(action.precondition, bound) or any(
-            name not in view.objects(kinds) for (_, kinds), name in pairs
+        binding = {variable: name for (variable, _), name in pairs}
+        if not state.holds(action.precondition, binding) or any(
+            name not in state.objects(kinds) for (_, kinds), name in pairs
         ):
             return Step(at.state)
-        effects = list(view.effects(action.effect, bound))
+        effects = list(state.effects(action.effect, binding))
         kept = facts - {fact for fact, holds in effects if not holds}
         return Step(sorted(kept | {fact for fact, holds in effects if holds}))
 
@@ -97,7 +100,7 @@ class Pddl(Environment):
             if at.task_text and at.task_text not in self._goals:
                 self.start(variant)
         goal = self._goals.get(at.task_text)
-        return goal is not None and View(at.state, self._kinds).holds(goal, {})
+        return goal is not None and Interpretation(at.state, self._kinds).holds(goal, {})
 
     def _type_facts(self, problem: Definition) -> set[str]:
         return {f"{self._labels[k]}({name})" for name, kinds in problem.objects for k in kinds}
@@ -107,7 +110,7 @@ class Pddl(Environment):
         """Each problem's objects and the facts of their types, smallest first."""
         problems = (Definition(*text, self._domain) for text in self._texts)
         found = [({name for name, _ in p.objects}, self._type_facts(p)) for p in problems]
-        return sorted(found, key=lambda each: len(each[0]))
+        return sorted(found, key=lambda problem: len(problem[0]))
 
     def _implied_types(self, facts: set[str]) -> set[str]:
         """For a state without any, as planners log it: those of a problem with its objects."""
@@ -124,22 +127,24 @@ class Pddl(Environment):
             label = f"type_{label}"
         return label
 
-    def _above(self, kind: str) -> set[str]:
+    def _supertypes(self, kind: str) -> set[str]:
         found = {"object", kind}
         for _ in self._domain.parents:
             found = found.union(*(self._domain.parents.get(known, ()) for known in found))
         return found
 
-    def _ground(self, view: View, *, working: bool) -> list[str]:
+    def _ground(self, state: Interpretation, *, working: bool) -> list[str]:
         """The well-typed actions, or only those whose precondition holds."""
         found: list[str] = []
         for name, action in self._domain.actions.items():
-            choices = [view.objects(kinds) for _, kinds in action.parameters]
-            needs = conjuncts(action.precondition)
+            choices = [state.objects(kinds) for _, kinds in action.parameters]
+            conditions = conjuncts(action.precondition)
             chosen: Iterable[tuple[str, ...]] = product(*choices)
             if working or prod(map(len, choices)) > MOST_COMMANDS:
-                fixed = [n for n in needs if self._changing.isdisjoint(map(_predicate, atoms(n)))]
-                fitting = satisfying(view, needs if working else fixed, action.parameters)
+                fixed = [
+                    n for n in conditions if self._changing.isdisjoint(map(_predicate, atoms(n)))
+                ]
+                fitting = satisfying(state, conditions if working else fixed, action.parameters)
                 chosen = sorted(islice(fitting, _TOO_MANY))
             found += (f"{name}({', '.join(names)})" for names in chosen)
             if len(found) >= _TOO_MANY:

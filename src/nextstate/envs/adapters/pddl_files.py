@@ -6,10 +6,16 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from nextstate.envs.adapters.pddl_syntax import Formula, lacking, nested, unexpected, written
+from nextstate.envs.adapters.pddl_syntax import (
+    Formula,
+    parse_sections,
+    pddl_text,
+    unexpected,
+    unsupported,
+)
 from nextstate.util.errors import NextstateError
 
-Typed = list[tuple[str, list[str]]]
+TypedNames = list[tuple[str, list[str]]]
 """Names in their order, each with the types that it may have."""
 
 _CONNECTIVES = ("and", "or", "not", "imply", "when")
@@ -20,7 +26,7 @@ _SECTIONS = {
 
 
 class Action(Struct, frozen=True):
-    parameters: Typed
+    parameters: TypedNames
     precondition: Formula
     effect: Formula
 
@@ -33,14 +39,14 @@ class Definition:
 
     def __init__(self, path: Path, text: str, domain: "Definition | None" = None) -> None:
         self.path, kind = path, "problem" if domain else "domain"
-        self._sections = nested(path, text, kind)
+        self._sections = parse_sections(path, text, kind)
         for section in self._sections:
             if section[0] not in _SECTIONS[kind]:
                 raise unexpected(path, section, f"a section of a {kind}")
         self.parents: dict[str, set[str]] = domain.parents if domain else self._parents()
         self.types = {"object", *self.parents}.union(*self.parents.values())
         self.predicates: set[tuple[str, int]] = domain.predicates if domain else self._predicates()
-        self.objects: Typed = list(domain.objects) if domain else []
+        self.objects: TypedNames = list(domain.objects) if domain else []
         for section in self._all(":objects" if domain else ":constants"):
             self.objects += self._declared(section[1:], section)
         self._names = {name for name, _ in self.objects}
@@ -80,7 +86,7 @@ class Definition:
                     case ["not", list()] | ["=", _, *_]:
                         pass
                     case ["at", str(), list()]:
-                        raise lacking(self.path, "timed initial literals", fact)
+                        raise unsupported(self.path, "timed initial literals", fact)
                     case _:
                         self._check_atom(fact, self._names, section)
                         facts.append(fact)
@@ -116,7 +122,7 @@ class Definition:
         self._check_effect(parts[":effect"], names, section)
         self.actions[name] = Action(parameters, parts[":precondition"], parts[":effect"])
 
-    def _typed(self, words: Formula, outer: Formula, *, variables: bool = False) -> Typed:
+    def _typed(self, words: Formula, outer: Formula, *, variables: bool = False) -> TypedNames:
         for before, word in zip([None, *words], words, strict=False):
             if before == "-":
                 either = isinstance(word, list) and word[:1] == ["either"] and word[1:]
@@ -126,9 +132,9 @@ class Definition:
                 raise unexpected(self.path, word, "a ?variable" if variables else "a name", outer)
         if words[-1:] == ["-"]:
             raise unexpected(self.path, outer, "a type after the last -")
-        return typed(words)
+        return parse_typed(words)
 
-    def _declared(self, words: Formula, outer: Formula, *, variables: bool = False) -> Typed:
+    def _declared(self, words: Formula, outer: Formula, *, variables: bool = False) -> TypedNames:
         found = self._typed(words, outer, variables=variables)
         if missing := [kind for _, kinds in found for kind in kinds if kind not in self.types]:
             raise NextstateError(f"{self.path}: the type {missing[0]} is not declared.")
@@ -137,23 +143,23 @@ class Definition:
     def _check_condition(self, formula: Formula, names: set[str], outer: Formula) -> None:
         match formula:
             case ["forall" | "exists", list(variables), part]:
-                bound = self._declared(variables, formula, variables=True)
-                self._check_condition(part, {*names, *dict(bound)}, formula)
+                binding = self._declared(variables, formula, variables=True)
+                self._check_condition(part, {*names, *dict(binding)}, formula)
             case [] | ["and" | "or", *_] | ["not", _] | ["imply", _, _]:
                 for part in formula[1:]:
                     self._check_condition(part, names, formula)
             case ["=", str(), str()]:
                 self._check_terms(formula, names)
             case ["=", _, _]:
-                raise lacking(self.path, "numeric fluents", formula)
+                raise unsupported(self.path, "numeric fluents", formula)
             case _:
                 self._check_atom(formula, names, outer)
 
     def _check_effect(self, formula: Formula, names: set[str], outer: Formula) -> None:
         match formula:
             case ["forall", list(variables), part]:
-                bound = self._declared(variables, formula, variables=True)
-                self._check_effect(part, {*names, *dict(bound)}, formula)
+                binding = self._declared(variables, formula, variables=True)
+                self._check_effect(part, {*names, *dict(binding)}, formula)
             case [] | ["and", *_]:
                 for part in formula[1:]:
                     self._check_effect(part, names, formula)
@@ -165,7 +171,7 @@ class Definition:
             case ["increase", "total-cost" | ["total-cost"], *_]:
                 pass
             case ["increase" | "decrease" | "assign" | "scale-up" | "scale-down", list(), *_]:
-                raise lacking(self.path, "numeric fluents", formula)
+                raise unsupported(self.path, "numeric fluents", formula)
             case _:
                 self._check_atom(formula, names, outer)
 
@@ -174,13 +180,13 @@ class Definition:
             raise unexpected(self.path, atom, "a predicate with its arguments", outer)
         if (atom[0], len(atom) - 1) not in self.predicates:
             raise NextstateError(
-                f"{self.path}: {written(atom)} fits no predicate that the domain declares."
+                f"{self.path}: {pddl_text(atom)} fits no predicate that the domain declares."
             )
         self._check_terms(atom, names)
 
     def _check_terms(self, atom: Formula, names: set[str]) -> None:
         if missing := [name for name in atom[1:] if name not in names]:
-            raise NextstateError(f"{self.path}: {missing[0]} in {written(atom)} is not declared.")
+            raise NextstateError(f"{self.path}: {missing[0]} in {pddl_text(atom)} is not declared.")
 
 
 def _is_name(word: object, *, variable: bool = False) -> bool:
@@ -189,9 +195,9 @@ def _is_name(word: object, *, variable: bool = False) -> bool:
     return isinstance(word, str) and re.fullmatch(pattern, word) is not None
 
 
-def typed(words: Formula) -> Typed:
+def parse_typed(words: Formula) -> TypedNames:
     """From `a b - t c - (either u v) d`."""
-    found: Typed = []
+    found: TypedNames = []
     waiting: list[str] = []
     for word in (rest := iter([*words, "-", "object"])):
         if word == "-":

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from nextstate.core.formats.facts import parse_fact
-from nextstate.envs.adapters.pddl_files import Typed, atoms
-from nextstate.envs.adapters.pddl_logic import Bound, View
+from nextstate.envs.adapters.pddl_files import TypedNames, atoms
+from nextstate.envs.adapters.pddl_logic import Binding, Interpretation
 from nextstate.envs.adapters.pddl_syntax import Formula
 
 
@@ -18,7 +18,7 @@ class _Table(Struct, eq=False):
     """Each row gives a value to each of the variables."""
 
     variables: list[str]
-    rows: list[Bound]
+    rows: list[Binding]
 
 
 class _Stage(Struct):
@@ -29,7 +29,7 @@ class _Stage(Struct):
 
     table: _Table
     known: list[str]
-    index: dict[tuple[str, ...], list[Bound]]
+    index: dict[tuple[str, ...], list[Binding]]
     tests: list[Formula] = []
 
     @property
@@ -37,26 +37,28 @@ class _Stage(Struct):
         return len(self.table.rows) / max(len(self.index), 1)
 
 
-def satisfying(view: View, needs: list[Formula], parameters: Typed) -> Iterator[tuple[str, ...]]:
-    """Each choice of well-typed objects for which all of the needs hold, in no fixed order."""
-    choices = {variable: set(view.objects(kinds)) for variable, kinds in parameters}
+def satisfying(
+    state: Interpretation, conditions: list[Formula], parameters: TypedNames
+) -> Iterator[tuple[str, ...]]:
+    """Each choice of well-typed objects for which all of the conditions hold, in no fixed order."""
+    choices = {variable: set(state.objects(kinds)) for variable, kinds in parameters}
     tables, tests = [], []
-    for need in needs:
-        if need[0] not in ("=", "or") and all(isinstance(word, str) for word in need):
-            tables.append(_fitting(view, need, choices))
+    for condition in conditions:
+        if condition[0] not in ("=", "or") and all(isinstance(word, str) for word in condition):
+            tables.append(_table_of(state, condition, choices))
         else:
-            tests.append(need)
+            tests.append(condition)
     covered = {variable for table in tables for variable in table.variables}
     tables += (_Table([v], [{v: name} for name in choices[v]]) for v in choices if v not in covered)
-    for bound in _joined(view, _stages(tables, tests, set(choices)), {}):
-        yield tuple([bound[variable] for variable in choices])
+    for binding in _joined(state, _stages(tables, tests, set(choices)), {}):
+        yield tuple([binding[variable] for variable in choices])
 
 
-def _fitting(view: View, atom: Formula, choices: dict[str, set[str]]) -> _Table:
+def _table_of(state: Interpretation, atom: Formula, choices: dict[str, set[str]]) -> _Table:
     name, *terms = atom
     start, rows = f"{name}(", []
-    for names in {parse_fact(fact)[1] for fact in view.facts if fact.startswith(start)}:
-        row: Bound = {}
+    for names in {parse_fact(fact)[1] for fact in state.facts if fact.startswith(start)}:
+        row: Binding = {}
         if len(names) == len(terms) and all(
             value in choices[term] and row.setdefault(term, value) == value
             if term in choices
@@ -90,9 +92,9 @@ def _indexed(table: _Table, free: set[str]) -> _Stage:
     return stage
 
 
-def _joined(view: View, stages: list[_Stage], bound: Bound) -> Iterator[Bound]:
+def _joined(state: Interpretation, stages: list[_Stage], binding: Binding) -> Iterator[Binding]:
     stage, later = stages[0], stages[1:]
-    for row in stage.index.get(tuple([bound[variable] for variable in stage.known]), ()):
-        more = bound | row
-        if all(view.holds(test, more) for test in stage.tests):
-            yield from _joined(view, later, more) if later else [more]
+    for row in stage.index.get(tuple([binding[variable] for variable in stage.known]), ()):
+        more = binding | row
+        if all(state.holds(test, more) for test in stage.tests):
+            yield from _joined(state, later, more) if later else [more]

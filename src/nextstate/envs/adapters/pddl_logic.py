@@ -1,16 +1,16 @@
-"""What PDDL's formulas mean in a state, and how they are spelt."""
+"""What PDDL's formulas mean in a state, and how a goal is written for a reader."""
 
 from collections.abc import Iterator, Sequence
 from itertools import product
 
 from nextstate.core.formats.facts import fold_fact, parse_fact
-from nextstate.envs.adapters.pddl_files import Typed, typed
+from nextstate.envs.adapters.pddl_files import TypedNames, parse_typed
 from nextstate.envs.adapters.pddl_syntax import Formula
 
-Bound = dict[str, str]
+Binding = dict[str, str]
 
 
-class View:
+class Interpretation:
     """A state, in which formulas are evaluated."""
 
     def __init__(self, facts: Sequence[str] | set[str], kinds: dict[str, set[str]]) -> None:
@@ -26,61 +26,67 @@ class View:
             self._objects[key] = sorted({names[0] for names in named if len(names) == 1})
         return self._objects[key]
 
-    def each(self, variables: Typed, bound: Bound) -> Iterator[Bound]:
+    def bindings(self, variables: TypedNames, binding: Binding) -> Iterator[Binding]:
         for names in product(*(self.objects(kinds) for _, kinds in variables)):
-            yield bound | dict(zip(dict(variables), names, strict=False))
+            yield binding | dict(zip(dict(variables), names, strict=False))
 
-    def holds(self, formula: Formula, bound: Bound) -> bool:
+    def holds(self, formula: Formula, binding: Binding) -> bool:
         match formula or ["and"]:
             case ["and" | "or" as head, *parts]:
-                return (all if head == "and" else any)(self.holds(part, bound) for part in parts)
+                return (all if head == "and" else any)(self.holds(part, binding) for part in parts)
             case ["not", part]:
-                return not self.holds(part, bound)
+                return not self.holds(part, binding)
             case ["imply", given, then]:
-                return not self.holds(given, bound) or self.holds(then, bound)
+                return not self.holds(given, binding) or self.holds(then, binding)
             case ["forall" | "exists" as head, variables, part]:
-                cases = (self.holds(part, case) for case in self.each(typed(variables), bound))
+                cases = (
+                    self.holds(part, case)
+                    for case in self.bindings(parse_typed(variables), binding)
+                )
                 return all(cases) if head == "forall" else any(cases)
             case ["=", one, other]:
-                return bool(bound.get(one, one) == bound.get(other, other))
-        return fact_of(formula, bound) in self.facts
+                return bool(binding.get(one, one) == binding.get(other, other))
+        return fact_of(formula, binding) in self.facts
 
-    def effects(self, formula: Formula, bound: Bound) -> Iterator[tuple[str, bool]]:
+    def effects(self, formula: Formula, binding: Binding) -> Iterator[tuple[str, bool]]:
         match formula or ["and"]:
             case ["and", *parts]:
                 for part in parts:
-                    yield from self.effects(part, bound)
+                    yield from self.effects(part, binding)
             case ["forall", variables, part]:
-                for case in self.each(typed(variables), bound):
+                for case in self.bindings(parse_typed(variables), binding):
                     yield from self.effects(part, case)
             case ["when", condition, part]:
-                if self.holds(condition, bound):
-                    yield from self.effects(part, bound)
+                if self.holds(condition, binding):
+                    yield from self.effects(part, binding)
             case ["not", atom]:
-                yield fact_of(atom, bound), False
+                yield fact_of(atom, binding), False
             case ["increase", "total-cost" | ["total-cost"], *_]:
                 pass
             case _:
-                yield fact_of(formula, bound), True
+                yield fact_of(formula, binding), True
 
 
-def fact_of(atom: Sequence[str], bound: Bound) -> str:
-    return f"{atom[0]}({', '.join([bound.get(term, term) for term in atom[1:]])})"
+def fact_of(atom: Sequence[str], binding: Binding) -> str:
+    return f"{atom[0]}({', '.join([binding.get(term, term) for term in atom[1:]])})"
 
 
-def told(goal: Formula, inner: bool = False) -> str:
-    """A goal, with its facts spelt as a state spells them."""
+def goal_text(goal: Formula, inner: bool = False) -> str:
+    """A goal, with its facts written as in a state."""
     match goal or ["and"]:
         case ["not", part]:
-            return f"not {told(part, True)}"
+            return f"not {goal_text(part, True)}"
         case ["and" | "or" | "imply" as head, *parts]:
             word = "implies" if head == "imply" else head
             text = (
-                f" {word} ".join(told(part, True) for part in parts) or str(head == "and").lower()
+                f" {word} ".join(goal_text(part, True) for part in parts)
+                or str(head == "and").lower()
             )
         case ["forall" | "exists" as head, variables, part]:
-            named = ", ".join(f"{' or '.join(kinds)} {name}" for name, kinds in typed(variables))
-            text = f"for {'every' if head == 'forall' else 'some'} {named}: {told(part, True)}"
+            named = ", ".join(
+                f"{' or '.join(kinds)} {name}" for name, kinds in parse_typed(variables)
+            )
+            text = f"for {'every' if head == 'forall' else 'some'} {named}: {goal_text(part, True)}"
         case ["=", one, other]:
             text = f"{one} = {other}"
         case _:

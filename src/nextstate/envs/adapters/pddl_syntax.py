@@ -11,10 +11,11 @@ from typing import Any
 from nextstate.util.errors import NextstateError
 
 Formula = list[Any]
+"""Words and further lists, as they were parsed. `Definition` checks their structure."""
 
 _WORD = re.compile(r"[()-]|\??[^\s()?]+|\?")
 _DEEPEST = 200
-_LACKING = {
+_UNSUPPORTED = {
     "durative actions": r":durative-action\s",
     "derived predicates": r":(derived|axiom)\s",
     "processes and events": r":(process|event)\s",
@@ -24,16 +25,16 @@ _LACKING = {
 }
 
 
-class _Bracket(list[Any]):
+class _Bracket(Formula):
     """What stands between two brackets, of which the first is on `line`."""
 
     line = 1
 
 
-def nested(path: Path, text: str, kind: str) -> list[Formula]:
+def parse_sections(path: Path, text: str, kind: str) -> list[Formula]:
     """The sections of the one domain or problem in a file."""
     text = re.sub(r";.*", "", text.lower())
-    for feature, pattern in _LACKING.items():
+    for feature, pattern in _UNSUPPORTED.items():
         if found := re.search(pattern, text):
             line = text.count("\n", 0, found.start()) + 1
             raise NextstateError(f"{path}, line {line}: nextstate's PDDL has no {feature}.")
@@ -50,23 +51,25 @@ def nested(path: Path, text: str, kind: str) -> list[Formula]:
             raise unexpected(path, parts[0] if parts else "", f"(define ({kind} NAME) ...)", whole)
 
 
-def written(formula: Any) -> str:
+def pddl_text(formula: Formula | str) -> str:
     """A formula or a word as PDDL has it."""
-    return formula if isinstance(formula, str) else f"({' '.join(map(written, formula))})"
+    return formula if isinstance(formula, str) else f"({' '.join(map(pddl_text, formula))})"
 
 
-def unexpected(path: Path, found: Any, wanted: str, near: Any = None) -> NextstateError:
+def unexpected(
+    path: Path, found: Formula | str, wanted: str, near: object = None
+) -> NextstateError:
     """The error for a part that does not belong. A word has the line of a list that is `near`."""
     place = _place(path, found, near)
-    return NextstateError(f"{place}: expected {wanted}, and found {written(found)[:60]!r}.")
+    return NextstateError(f"{place}: expected {wanted}, and found {pddl_text(found)[:60]!r}.")
 
 
-def lacking(path: Path, feature: str, formula: Formula) -> NextstateError:
+def unsupported(path: Path, feature: str, formula: Formula) -> NextstateError:
     """The error for a feature that is not supported."""
     return NextstateError(f"{_place(path, formula)}: nextstate's PDDL has no {feature}.")
 
 
-def _place(path: Path, *parts: Any) -> str:
+def _place(path: Path, *parts: object) -> str:
     lines = [part.line for part in parts if isinstance(part, _Bracket)]
     return f"{path}, line {lines[0]}" if lines else str(path)
 

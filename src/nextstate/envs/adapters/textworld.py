@@ -10,7 +10,7 @@ from nextstate.util.errors import NextstateError, failure_in, require_extra
 from nextstate.util.files import digest, read_text
 
 if TYPE_CHECKING:
-    from nextstate.envs.adapters.textworld_story import Story
+    from nextstate.envs.adapters.textworld_interpreter import Interpreter
 
 _RULES = """\
 P is the player and I the inventory. type(x, t) gives each thing's type. Each rule below has \
@@ -21,8 +21,8 @@ The game is won, with reward 1, when the fact of every goal_ fact holds. With se
 quest N has goalN_ facts, and achieved(N) is added once they all hold. Until then, the game is \
 lost if all of the loseN_M_ facts hold for some M.
 """
-_UNCLEAR = "That is not a command here."
-"""Where the interpreter takes a name for part of another, and would tell of another game."""
+_AMBIGUOUS = "That is not a command here."
+"""The reply where the interpreter takes a name for part of another, and so acts on that."""
 
 
 def open_textworld(place: str) -> Environment:
@@ -50,10 +50,10 @@ class TextWorld(Environment):
         self.source = "\n".join(digest(read_text(game)) for game in games)
         self._knowledge = self._load(0).kb
         self._logic = Logic(self._knowledge)
-        self.rules = _RULES + self._logic.described()
-        self._running: tuple[int, Story] | None = None
+        self.rules = _RULES + self._logic.describe_rules()
+        self._running: tuple[int, Interpreter] | None = None
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return TextWorld, (self._games,)
 
     def start(self, variant: int) -> Step:
@@ -68,8 +68,10 @@ class TextWorld(Environment):
         first = Step(first_facts(game, self._games[variant]), task_text=game.objective)
         if not self._games[variant].with_suffix(".z8").is_file():
             return first
-        story = self._story(variant)
-        return first.replace(observation=story.start(), memory=[variant, story.snapshot()])
+        interpreter = self._interpreter(variant)
+        return first.replace(
+            observation=interpreter.start(), memory=[variant, interpreter.snapshot()]
+        )
 
     def commands(self, at: Step) -> list[str]:
         return self._logic.commands(at.state)
@@ -81,18 +83,18 @@ class TextWorld(Environment):
         """The logic reads a command on offer, as for a log. The interpreter reads any other."""
         logic, command = self._logic, str(command)
         if at.memory is None:
-            return logic.step(at.state, logic.meant(at.state, command))
+            return logic.step(at.state, logic.resolve(at.state, command))
         variant, snapshot = at.memory
-        story = self._story(variant)
+        interpreter = self._interpreter(variant)
         if logic.offers(at.state, command):
-            known = logic.meant(at.state, command)
-            after, reply = logic.step(at.state, known), story.step(snapshot, known or command)
+            known = logic.resolve(at.state, command)
+            after, reply = logic.step(at.state, known), interpreter.step(snapshot, known or command)
             if after.state == at.state and logic.follow(at.state, reply.events).state != at.state:
-                return after.replace(observation=_UNCLEAR, memory=at.memory)
+                return after.replace(observation=_AMBIGUOUS, memory=at.memory)
         else:
-            reply = story.step(snapshot, command)
+            reply = interpreter.step(snapshot, command)
             after = logic.follow(at.state, reply.events)
-        return after.replace(observation=reply.text, memory=[variant, story.snapshot()])
+        return after.replace(observation=reply.text, memory=[variant, interpreter.snapshot()])
 
     def solution(self, variant: int) -> list[str]:
         return list(self._load(variant).walkthrough or [])
@@ -106,9 +108,9 @@ class TextWorld(Environment):
             problem = f"{self._games[variant]} is no game of TextWorld's"
             raise NextstateError(failure_in(problem, error)) from error
 
-    def _story(self, variant: int) -> "Story":
-        from nextstate.envs.adapters.textworld_story import Story
+    def _interpreter(self, variant: int) -> "Interpreter":
+        from nextstate.envs.adapters.textworld_interpreter import Interpreter
 
         if self._running is None or self._running[0] != variant:
-            self._running = variant, Story(self._games[variant].with_suffix(".z8"))
+            self._running = variant, Interpreter(self._games[variant].with_suffix(".z8"))
         return self._running[1]

@@ -15,7 +15,7 @@ from nextstate.util.errors import NextstateError
 from nextstate.util.generic import grouped
 
 _CONDITION = re.compile(r"(goal|lose)(\d*)_(\d+_)?(.*)")
-_Readings = dict[str, list[tuple[Any, dict[Any, Any]]]]
+_Groundings = dict[str, list[tuple[Any, dict[Any, Any]]]]
 """For each command, the rules that it may mean, with the things that it names."""
 _PREPARATIONS = ("fried", "grilled", "roasted", "chopped", "diced", "sliced")
 _PREPARE_MEAL = "prepare meal"
@@ -60,27 +60,27 @@ class Logic:
             for name, template in sorted(knowledge.inform7_commands.items())
             if name in knowledge.rules
         ]
-        self._named: tuple[object, dict[str, Any], _Readings] = (None, {}, {})
+        self._named: tuple[object, dict[str, Any], _Groundings] = (None, {}, {})
         self._by_event: dict[str, str] = {}
         self._built: tuple[object, Any] = (None, None)
 
-    def described(self) -> str:
+    def describe_rules(self) -> str:
         lines = "\n".join(f"{text}: {str(rule).partition(' :: ')[2]}" for text, rule in self._rules)
         return lines + _RECIPE if _PREPARE_MEAL in dict(self._rules) else lines
 
     def commands(self, facts: Sequence[str]) -> list[str]:
         """Every well-typed command. They depend only on what things there are."""
-        return list(self._readings(facts)[1])
+        return list(self._groundings(facts)[1])
 
     def offers(self, facts: Sequence[str], text: str) -> bool:
-        return text in self._readings(facts)[1]
+        return text in self._groundings(facts)[1]
 
     def admissible(self, facts: Sequence[str]) -> list[str]:
         return [command for command in self.commands(facts) if self._action(facts, command)]
 
-    def meant(self, facts: Sequence[str], text: str) -> str | None:
+    def resolve(self, facts: Sequence[str], text: str) -> str | None:
         """The command on offer that some words stand for, as `drop key` does for the one held."""
-        offered = self._readings(facts)[1]
+        offered = self._groundings(facts)[1]
         if text in offered and self._action(facts, text):
             return text
         usual = text.lower() if text in offered else usual_wording(text)
@@ -97,15 +97,17 @@ class Logic:
 
     def step(self, facts: Sequence[str], command: str | None) -> Step:
         now = set(map(normalize_fact, facts))
-        if any(_standing(now)):
+        if any(_won_and_lost(now)):
             return Step(facts, 0, True)
         if not (action := command and self._action(facts, command)):
             return Step(facts)
-        now = now - set(map(_spelt, action.preconditions)) | set(map(_spelt, action.postconditions))
+        now = now - set(map(_fact_text, action.preconditions)) | set(
+            map(_fact_text, action.postconditions)
+        )
         now |= {
             f"achieved({n})" for kind, n, met in _conditions(now) if kind == "goal" and n and met
         }
-        won, lost = _standing(now)
+        won, lost = _won_and_lost(now)
         return Step(sorted(now), int(won), won or lost)
 
     def follow(self, facts: Sequence[str], events: Sequence[str]) -> Step:
@@ -117,7 +119,7 @@ class Logic:
         return after
 
     def _command_of(self, facts: Sequence[str], event: str) -> str | None:
-        self._readings(facts)
+        self._groundings(facts)
         if event in self._by_event:
             return self._by_event[event]
         for name, rooms in map(parse_fact, facts):  # One may go through a door by its name.
@@ -128,7 +130,7 @@ class Logic:
         return None
 
     def _action(self, facts: Sequence[str], command: str) -> Any:
-        things, readings = self._readings(facts)
+        things, groundings = self._groundings(facts)
         if (built := self._built)[0] != facts:
             known = (
                 Proposition(name, [things[argument] for argument in arguments])
@@ -138,7 +140,7 @@ class Logic:
             built = self._built = list(facts), State(self._knowledge.logic, known)
         actions = (
             action
-            for rule, mapping in readings[command]
+            for rule, mapping in groundings[command]
             for action in built[1].all_instantiations(rule, mapping)
         )
         if command == _PREPARE_MEAL and _EXACT in facts:
@@ -146,10 +148,10 @@ class Logic:
             return longest if _follows_recipe(facts) else None
         return next(actions, None)
 
-    def _readings(self, facts: Sequence[str]) -> tuple[dict[str, Any], _Readings]:
+    def _groundings(self, facts: Sequence[str]) -> tuple[dict[str, Any], _Groundings]:
         typed = sorted(arguments for name, arguments in map(parse_fact, facts) if name == "type")
         if (named := self._named)[0] != typed:
-            types, readings = self._knowledge.types, _Readings()
+            types, groundings = self._knowledge.types, _Groundings()
             self._by_event = {}
             things = {name: Variable(name, kind) for name, kind in typed}
             for template, rule in self._rules:
@@ -164,11 +166,11 @@ class Logic:
                     text = template.format(**names)
                     event = self._knowledge.inform7_events[rule.name].format(**names)
                     self._by_event[_event_key(event)] = text
-                    reading = rule, types.constants_mapping | mapping
+                    grounding = rule, types.constants_mapping | mapping
                     # The interpreter finds out for itself what a thing is taken from.
                     for wording in dict.fromkeys([text, text.partition(" from ")[0]]):
-                        readings.setdefault(wording, []).append(reading)
-            named = self._named = typed, things, dict(sorted(readings.items()))
+                        groundings.setdefault(wording, []).append(grounding)
+            named = self._named = typed, things, dict(sorted(groundings.items()))
         return named[1:]
 
 
@@ -190,7 +192,7 @@ def _follows_recipe(facts: Sequence[str]) -> bool:
     )
 
 
-def _spelt(fact: Any) -> str:
+def _fact_text(fact: Any) -> str:
     return f"{fact.name}({', '.join(thing.name for thing in fact.arguments)})"
 
 
@@ -201,7 +203,7 @@ def _conditions(facts: set[str]) -> Iterator[tuple[str, str, bool]]:
         yield kind, quest, all(part[4] in facts for part in parts)
 
 
-def _standing(facts: set[str]) -> tuple[bool, bool]:
+def _won_and_lost(facts: set[str]) -> tuple[bool, bool]:
     """Whether the game is won, and whether it is lost."""
     every = list(_conditions(facts))
     left = [(kind, met) for kind, quest, met in every if f"achieved({quest})" not in facts]

@@ -40,8 +40,8 @@ class RecordedWorld(World):
     def __init__(self, log: Log, name: str, paths: dict[int, Sequence[int]], first: bool) -> None:
         self._log, self.paths = log, paths
         self.name, self.shape = name, log.shapes[name]
-        each = [(n, log.digest((name, row) for row in path)) for n, path in paths.items()]
-        self.source = digest([each, [list(path) for path in paths.values()]])
+        episodes = [(n, log.digest((name, row) for row in path)) for n, path in paths.items()]
+        self.source = digest([episodes, [list(path) for path in paths.values()]])
         rows = ((name, row) for path in paths.values() for row in path)
         self.warnings = log.warnings if first else []
         if conflicting := ceiling(islice(rows, _ROWS_COMPARED), log.__getitem__).conflicting:

@@ -21,7 +21,7 @@ PlanOutcome = Literal["won", "false_win", "no_plan"]
 
 
 class EpisodeStep(Struct, frozen=True, omit_defaults=True):
-    """One command, in the real game and in the simulator's world.
+    """One action, in the real world and in the simulated one.
 
     `changes` says what really changed, and `progress` is the real progress afterwards. `errors`
     says where the simulator's world now differs, newest first; `wrong` counts those differences,
@@ -92,7 +92,7 @@ class Rollout(Struct, frozen=True, omit_defaults=True):
 
 
 class Plan(Struct, frozen=True, omit_defaults=True):
-    """An episode of planning. `steps` is what was done in the real game.
+    """An episode of planning. `steps` is what was done in the real world.
 
     `plan` is the first plan found, and `plans` how many there were. `calls` counts predictions, of
     which `unreadable`, `impossible` and `crashed` could not be used. `explanation` is in whole

@@ -15,7 +15,7 @@ from nextstate.models.ledger import spent
 from nextstate.util.display.result import data_frame
 
 EPISODES_FILE = "episodes.jsonl"
-KINDS: dict[str, Any] = {"rollout": Rollout, "plan": Plan}
+KINDS: dict[str, type[Rollout | Plan]] = {"rollout": Rollout, "plan": Plan}
 
 
 class EpisodesAbout(Struct, frozen=True):
@@ -52,9 +52,16 @@ class StoredEpisodes:
         """The figures of the finished episodes."""
         about, episodes, usage = self.about, self.episodes(), spent(self.folder)
         failed = about.episodes - len(episodes)
-        facts = about.simulator, about.answer, about.rules, usage, str(self.folder), stopped
-        run, unsteady = RunFacts(*facts, about.setting), sum(e.unsteady for e in episodes)
-        warnings = [*about.warnings, *unsteady_warnings(unsteady)]
+        run = RunFacts(
+            about.simulator,
+            about.answer,
+            about.rules,
+            usage,
+            str(self.folder),
+            stopped,
+            about.setting,
+        )
+        warnings = about.warnings + unsteady_warnings(sum(each.unsteady for each in episodes))
         if self.manifest.kind == "rollout":
             return summarize_rollouts(episodes, about.horizon, failed, run, warnings)
         return summarize_plans(episodes, about.budget, about.replan, failed, run, warnings)

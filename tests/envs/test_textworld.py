@@ -8,7 +8,7 @@ import nextstate
 from nextstate import NextstateError
 from nextstate.envs.adapters.textworld import open_textworld
 from nextstate.envs.registry import open_world
-from tests.worlds.recorded import misses, rows_of
+from tests.envs.recorded import misses, rows_of
 
 pytestmark = pytest.mark.slow
 

@@ -6,7 +6,7 @@ import pytest
 import nextstate
 from nextstate import Environment, NextstateError, Step
 
-SHELF = "py:tests.worlds.test_unordered_keys:Shelf"
+SHELF = "py:tests.envs.test_unordered_keys:Shelf"
 
 
 class Shelf(Environment):

@@ -9,7 +9,7 @@ from gymnasium.utils.env_checker import check_env
 
 from nextstate import Step
 from nextstate.gym import GameEnv
-from tests.worlds.own import CODE, Corridor, InSelf, Lock, Parrot, never_sticks, walks
+from tests.envs.own import CODE, Corridor, InSelf, Lock, Parrot, never_sticks, walks
 
 
 @pytest.mark.parametrize("simulator", [None, "oracle", "copy"])
@@ -61,7 +61,7 @@ def test_a_goal_without_an_ending_terminates():
 
 
 def test_copies_branch_also_where_the_world_keeps_its_state():
-    env = GameEnv("py:tests.worlds.own:InSelf", 5)
+    env = GameEnv("py:tests.envs.own:InSelf", 5)
     env.reset()
     env.step("1")
     for other in (deepcopy(env), pickle.loads(pickle.dumps(env)), env):

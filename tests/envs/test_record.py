@@ -7,7 +7,7 @@ import pytest
 import nextstate
 from nextstate import NextstateError
 from nextstate.util.generic import grouped
-from tests.worlds.own import Corridor, Haystack, Lock, Parrot, lines, walks
+from tests.envs.own import Corridor, Haystack, Lock, Parrot, lines, walks
 
 
 @pytest.fixture(autouse=True)
@@ -23,7 +23,7 @@ def recorded(world, **settings):
 
 
 def test_a_log_is_seeded_packed_and_read_back(cli):
-    command = "data", "record", "--world", "py:tests.worlds.own:Corridor", "--episodes", 5
+    command = "data", "record", "--world", "py:tests.envs.own:Corridor", "--episodes", 5
     rows = cli(*command, "--out", "a.jsonl.xz", "--json").json["rows"]
     cli(*command, "--out", "b.jsonl")
     cli(*command, "--out", "c.jsonl", "--seed", 1)

@@ -10,7 +10,7 @@ from nextstate import NextstateError, Step
 from nextstate.envs.adapters.gym import open_gym
 from nextstate.envs.registry import open_world
 from nextstate.util.errors import WorldError
-from tests.worlds.recorded import misses, rows_of
+from tests.envs.recorded import misses, rows_of
 
 DOORKEY = "MiniGrid-DoorKey-6x6-v0"
 

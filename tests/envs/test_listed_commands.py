@@ -38,6 +38,7 @@ MENUS = [
     [["7", "true"], [7, True]],
     [[7, True], ["7", "true"]],
     [["wait"], [(0, 1), {"to": (2, 3)}, Way.UP, 1.0, 1]],
+    [[1, 0], [True, False]],
 ]
 
 
@@ -68,6 +69,13 @@ def test_in_a_log_and_from_one(menus):
     }
     [found] = nextstate.run("oracle", data="log.jsonl", world=Echo(*menus)).conditions
     assert found.strict.dynamic.correct == found.strict.dynamic.n > 0
+
+
+@pytest.mark.parametrize("menus", [*MENUS, [[None, "wait"]]])
+def test_in_rollouts_and_plans(menus):
+    assert nextstate.rollout("oracle", world=Echo(*menus)).exact == 2
+    planned = nextstate.plan("oracle", world=Echo(*menus))
+    assert (planned.no_plan, planned.impossible) == (1, 0)
 
 
 def test_a_step_may_change_the_command_that_it_gets():

@@ -10,12 +10,12 @@ import pytest
 
 import nextstate
 from nextstate import NextstateError, Step
+from tests.envs.own import Corridor, Lock, Parrot, lines, never_sticks, walks
 from tests.models.stub import Stub
-from tests.worlds.own import Corridor, Lock, Parrot, lines, never_sticks, walks
 
 ROOT = Path(__file__).parents[2]
 JUGS = f"py:{ROOT}/examples/jugs.py:Jugs"
-LOCK = "py:tests.worlds.own:Lock"
+LOCK = "py:tests.envs.own:Lock"
 
 
 @pytest.fixture(autouse=True)
@@ -127,7 +127,7 @@ def test_a_model_gets_the_worlds_rules_only_when_asked(cli):
         told = [(Lock.rules in prompt, "stiff" in prompt) for prompt in stub.prompts]
         assert told == [(False, False), (True, False), (False, True)]
         flags = "--base-url", stub.url, "--rules", "builtin"
-        refused = cli("plan", "openai:any", "--world", "py:tests.worlds.own:Parrot", *flags)
+        refused = cli("plan", "openai:any", "--world", "py:tests.envs.own:Parrot", *flags)
         assert "no rules of its own" in refused.err
         flags = "--base-url", stub.url, "--shape", "text", "--dry-run"
         assert "finds no plan" in cli("plan", "openai:any", "--world", LOCK, *flags).out
@@ -154,7 +154,7 @@ def test_shape_and_unordered_override_the_worlds_own():
     ("settings", "cause"),
     [
         ({"world": "gim:Taxi"}, "Did you mean 'gym'"),
-        ({"world": "py:tests.worlds.own:walks"}, "must be a nextstate.Environment"),
+        ({"world": "py:tests.envs.own:walks"}, "must be a nextstate.Environment"),
         ({"world": "py:nowhere"}, "py:MODULE:OBJECT"),
         ({"world": nextstate.Environment}, "abstract"),
         ({"world": object()}, "is no world"),

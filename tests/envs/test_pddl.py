@@ -11,7 +11,7 @@ from nextstate import NextstateError, Step
 from nextstate.envs.adapters import pddl
 from nextstate.envs.adapters.pddl import open_pddl
 from nextstate.envs.registry import open_world
-from tests.worlds.recorded import misses, rows_of
+from tests.envs.recorded import misses, rows_of
 
 DOMAINS = [
     *("blocksworld", "depots", "ferry", "floortile", "grippers"),

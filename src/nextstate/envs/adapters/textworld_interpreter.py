@@ -30,7 +30,7 @@ class Reply(Struct, frozen=True):
     events: list[str]
 
 
-class Story:
+class Interpreter:
     def __init__(self, path: Path) -> None:
         content = path.read_bytes()  # The interpreter ends the process on a broken file.
         if content[:1] != b"\x08" or len(content) < max(64, 8 * int.from_bytes(content[26:28])):

@@ -1,10 +1,11 @@
-"""How a Gymnasium environment's states and actions are spelt: toy-text in words, others as is."""
+"""A driver turns a Gymnasium environment's observations and actions into JSON and back."""
 
 from collections.abc import Mapping, Sequence
 from itertools import product
 from math import prod
 from typing import Any
 
+from nextstate.core.json_values import Json
 from nextstate.core.step import Step
 from nextstate.util.errors import NextstateError, WorldError
 
@@ -18,36 +19,36 @@ _ENDS_IN_A_WIN = {
 """Environments whose last reward does not tell a win."""
 
 
-class Reader:
+class Driver:
     """A state is the observation. A subclass with `restores` can put the environment in a state."""
 
     rules = ""
-    words: Sequence[str] = ()
+    action_names: Sequence[str] = ()
     unordered: Sequence[str] = ()
     restores = False
     may_use_globals = True
 
     def __init__(self, env: Any) -> None:
         self.env, self.inner = env, env.unwrapped
-        self.commands: list[Any] = list(self.words) or _actions(env)
+        self.commands: list[Json] = list(self.action_names) or _actions(env)
 
-    def reset(self, seed: int) -> Any:
+    def reset(self, seed: int) -> object:
         return self.env.reset(seed=seed)[0]
 
-    def read(self, observation: Any) -> Any:
-        return _plain(observation)
+    def read(self, observation: Any) -> Json:
+        return _to_json(observation)
 
-    def restore(self, state: Any) -> None:
+    def restore(self, state: Json) -> None:
         raise NotImplementedError
 
     def task(self) -> str:
         return ""
 
-    def take(self, command: Any) -> tuple[Any, float, bool, bool]:
+    def step(self, command: Json) -> tuple[object, float, bool, bool]:
         """The observation, the reward, whether it terminated, and whether it was truncated."""
         import numpy
 
-        action = self.words.index(command) if self.words else command
+        action: object = self.commands.index(command) if self.action_names else command
         if isinstance(action, list):
             action = numpy.array(action, self.env.action_space.dtype)
         observation, reward, terminated, truncated, _ = self.env.step(action)
@@ -61,7 +62,7 @@ class Reader:
         return last.reward > 0
 
 
-class _Tabular(Reader):
+class _Tabular(Driver):
     """The observation is the number of the state."""
 
     restores = True
@@ -70,14 +71,13 @@ class _Tabular(Reader):
     def __init__(self, env: Any) -> None:
         super().__init__(env)
         self._use(env)
+        moves = (outcomes for actions in self.inner.P.values() for outcomes in actions.values())
         if any(
-            len({o[1:] for o in out if o[0]}) > 1
-            for by in self.inner.P.values()
-            for out in by.values()
+            len({tuple(rest) for chance, *rest in outcomes if chance}) > 1 for outcomes in moves
         ):
             self.rules += "\nMoves are slippery: one may go to either side of its direction."
 
-    def restore(self, state: Any) -> None:
+    def restore(self, state: Json) -> None:
         if state not in self._states:
             raise WorldError(f"{self.env.spec.id} has no state {state!r:.200}")
         self.inner.s = self._states.index(state)
@@ -88,7 +88,7 @@ class _Tabular(Reader):
 
 
 class _Taxi(_Tabular):
-    words = ("south", "north", "east", "west", "pickup", "dropoff")
+    action_names = ("south", "north", "east", "west", "pickup", "dropoff")
     rules = """\
 A taxi drives on a grid of 5 by 5. Row 0 is the north edge and column 0 the west edge. The \
 stands, as (row, col), are Red (0, 0), Green (0, 4), Yellow (4, 0) and Blue (4, 3). Walls lie \
@@ -104,7 +104,7 @@ other `pickup` or `dropoff` changes nothing and gives -10. All other steps give 
             self.restores = False
             self.rules += "\nOn the first move with the passenger, the destination may change."
 
-    def read(self, observation: Any) -> Any:
+    def read(self, observation: Any) -> Json:
         row, col, passenger, destination = map(int, self.inner.decode(observation))
         places = ("Red", "Green", "Yellow", "Blue", "in taxi")
         return {
@@ -120,7 +120,7 @@ other `pickup` or `dropoff` changes nothing and gives -10. All other steps give 
 class _FrozenLake(_Tabular):
     """Given no map, Gymnasium draws one without a seed. Here each seed has its own."""
 
-    words = ("left", "down", "right", "up")
+    action_names = ("left", "down", "right", "up")
     rules = """\
 The map lists the rows from the top: S is the start, F frozen, H a hole and G the goal. A move \
 off the map leaves the player in place. Reaching H or G ends the episode, and G gives reward {}."""
@@ -134,16 +134,16 @@ off the map leaves the player in place. Reaching H or G ends the episode, and G 
             self.rules += f" H gives {hole}, and any other step {frozen}."
         super().__init__(env)
 
-    def reset(self, seed: int) -> Any:
+    def reset(self, seed: int) -> object:
         from gymnasium.envs.toy_text.frozen_lake import generate_random_map
 
         if self._draws_maps:
-            self._lay_out(generate_random_map(seed=seed))
+            self._set_map(generate_random_map(seed=seed))
         return super().reset(seed)
 
     def restore(self, state: Any) -> None:
         if self._draws_maps:
-            self._lay_out(state["map"])
+            self._set_map(state["map"])
         super().restore(state)
 
     def wins(self, last: Step) -> bool:
@@ -156,31 +156,33 @@ off the map leaves the player in place. Reaching H or G ends the episode, and G 
                 )
         return False
 
-    def read(self, observation: Any) -> Any:
+    def read(self, observation: Any) -> Json:
         row, col = divmod(int(observation), self.inner.ncol)
-        lines = [line.tobytes().decode() for line in self.inner.desc]
-        return {"player": {"row": row, "col": col}, "map": lines}
+        return {"player": {"row": row, "col": col}, "map": self._map()}
 
     def task(self) -> str:
         return "Reach the goal."
 
-    def _lay_out(self, lines: list[str]) -> None:
+    def _map(self) -> list[str]:
+        return [line.tobytes().decode() for line in self.inner.desc]
+
+    def _set_map(self, lines: list[str]) -> None:
         import gymnasium
 
-        if lines != self._states[0]["map"]:
+        if lines != self._map():
             self._use(gymnasium.make(self.env.spec, desc=lines))
             self.env.reset(seed=0)
 
 
 class _CliffWalking(_Tabular):
-    words = ("up", "right", "down", "left")
+    action_names = ("up", "right", "down", "left")
     rules = """\
 The grid has 4 rows, from the top, and 12 columns. In row 3, column 0 is the start, column 11 \
 the goal, and all between them is a cliff. A step onto the cliff gives reward -100 and leads \
 back to the start. Any other gives -1. A move off the grid leaves the player in place. Reaching \
 the goal ends the episode."""
 
-    def read(self, observation: Any) -> Any:
+    def read(self, observation: Any) -> Json:
         row, col = divmod(int(observation), self.inner.shape[1])
         return {"player": {"row": row, "col": col}}
 
@@ -188,8 +190,8 @@ the goal ends the episode."""
         return "Reach the goal."
 
 
-class _Blackjack(Reader):
-    words = ("stick", "hit")
+class _Blackjack(Driver):
+    action_names = ("stick", "hit")
     rules = """\
 Cards come from an endless deck. `hit` draws one, and a sum over 21 loses. After `stick` the \
 dealer draws to 17 or more, and the episode ends with reward 1 for a win, 0 for a draw and -1 \
@@ -200,12 +202,12 @@ for a loss."""
         if self.inner.natural and not self.inner.sab:
             self.rules += " A win with 21 in the first two cards gives 1.5."
 
-    def read(self, observation: Any) -> Any:
+    def read(self, observation: Any) -> Json:
         player, dealer, ace = map(int, observation)
         return {"player_sum": player, "dealer_card": dealer, "usable_ace": bool(ace)}
 
 
-_READERS = {
+_DRIVERS = {
     "gymnasium.envs.toy_text.taxi": _Taxi,
     "gymnasium.envs.toy_text.frozen_lake": _FrozenLake,
     "gymnasium.envs.toy_text.cliffwalking": _CliffWalking,
@@ -213,17 +215,17 @@ _READERS = {
 }
 
 
-def reader_of(env: Any) -> Reader:
+def driver_for(env: Any) -> Driver:
     """A subclass or a wrapper of the user's may change anything, so it is read as any other."""
     module = "" if env.spec.additional_wrappers else type(env.unwrapped).__module__
     if module.startswith("minigrid."):
         from nextstate.envs.adapters.minigrid import MiniGrid
 
         return MiniGrid(env)
-    return _READERS.get(module, Reader)(env)
+    return _DRIVERS.get(module, Driver)(env)
 
 
-def _actions(env: Any) -> list[Any]:
+def _actions(env: Any) -> list[Json]:
     from gymnasium import spaces
 
     space = env.action_space
@@ -241,9 +243,10 @@ def _actions(env: Any) -> list[Any]:
     )
 
 
-def _plain(value: Any) -> Any:
+def _to_json(value: Any) -> Json:
     if isinstance(value, Mapping):
-        return {str(key): _plain(part) for key, part in value.items()}
+        return {str(key): _to_json(part) for key, part in value.items()}
     if isinstance(value, list | tuple):
-        return list(map(_plain, value))
-    return value.tolist() if hasattr(value, "tolist") else value
+        return list(map(_to_json, value))
+    plain: Json = value.tolist() if hasattr(value, "tolist") else value
+    return plain

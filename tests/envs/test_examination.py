@@ -7,8 +7,7 @@ import pytest
 
 import nextstate
 from nextstate import NextstateError
-from tests.models.stub import Stub
-from tests.worlds.own import (
+from tests.envs.own import (
     Corridor,
     ExitInSelf,
     Icy,
@@ -19,6 +18,7 @@ from tests.worlds.own import (
     moved,
     walks,
 )
+from tests.models.stub import Stub
 
 
 @pytest.fixture(autouse=True)
@@ -50,11 +50,11 @@ def test_a_world_that_cannot_be_restored_gives_the_results_of_one_that_can(world
 
 
 def test_a_random_world_is_said_to_be_so_everywhere(cli):
-    world = "--world", "py:tests.worlds.own:Icy"
+    world = "--world", "py:tests.envs.own:Icy"
     for kind in ("rollout", "plan"):
-        command = kind, "py:tests.worlds.own:walks", *world, "--out", kind
-        assert "corridor is random" in cli(*command).out
-        assert "corridor is random" in cli(*command, "--json").json["warnings"][0]
+        command = kind, "py:tests.envs.own:walks", *world, "--out"
+        assert "corridor is random" in cli(*command, kind).out
+        assert "corridor is random" in cli(*command, f"{kind}2", "--json").json["warnings"][0]
         for suffix in ("md", "html"):
             cli("report", kind, "--out", f"report.{suffix}")
             assert "corridor is random" in Path(f"report.{suffix}").read_text("utf-8")
@@ -64,7 +64,7 @@ def test_a_random_world_is_said_to_be_so_everywhere(cli):
 
 def test_the_warning_comes_before_the_first_paid_request(cli):
     with Stub(lambda _: "{}") as stub:
-        flags = "--world", "py:tests.worlds.own:Icy", "--base-url", stub.url, "--horizon", 2
+        flags = "--world", "py:tests.envs.own:Icy", "--base-url", stub.url, "--horizon", 2
         assert "corridor is random" in cli("rollout", "openai:any", *flags).err
 
 
