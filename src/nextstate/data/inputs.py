@@ -1,14 +1,17 @@
 """When two rows have the same input, or make the same change. All rest on `StateFormat.key`."""
 
 from nextstate.core.formats.registry import get_format, kind_of
-from nextstate.core.hashing import hash_json
+from nextstate.core.hashing import hash_bytes, hash_json
 from nextstate.core.json_values import Json
 from nextstate.core.tasks import TaskName
 from nextstate.core.transition import Transition
+from nextstate.util.files import to_json
 
 
 def action_key(state_key: int, action: Json) -> int:
     """A hash of an action in the state with this key."""
+    if isinstance(action, str):  # The usual case has no numbers to round.
+        return hash_bytes(to_json([state_key, action]))
     return hash_json([state_key, action])
 
 
@@ -28,11 +31,19 @@ def input_keys(row: Transition, shape: str | None = None) -> dict[TaskName, int]
 
 
 def query_key(row: Transition, task: TaskName = "full") -> int:
-    """The key of a task's input, together with any task text that is given beside the state."""
+    """The key of a task's input, with any task text beside the state. It holds in one process."""
     state_format = row.format
     query = state_format.query(row, task, "diff", None)
     after = None if query.after is None else state_format.key(query.after)
-    return hash_json([state_format.key(query.state), query.action, query.task_text, after])
+    return hash((action_key(state_format.key(query.state), query.action), query.task_text, after))
+
+
+def answered_keys(row: Transition, task: TaskName) -> set[int]:
+    """The `query_key`s whose outcomes a row shows: its own, and those of steps in its history."""
+    state_format, keys = row.format, {query_key(row, task)}
+    for state, action in state_format.earlier_steps(row.before.state):
+        keys.add(hash((action_key(state_format.key(state), action), row.before.task_text, None)))
+    return keys
 
 
 def change_key(row: Transition, task: TaskName, shape: str | None = None) -> int | None:

@@ -12,8 +12,9 @@ from msgspec import Struct, structs
 
 from nextstate.core.actions import action_text, verb_of
 from nextstate.core.query import Query
+from nextstate.core.tasks import TaskName
 from nextstate.core.transition import Transition
-from nextstate.data.inputs import query_key
+from nextstate.data.inputs import answered_keys, query_key
 from nextstate.data.readers.columns import AS_IT_IS, Layout
 from nextstate.data.source import Source, open_source, training_file
 from nextstate.data.store import Store
@@ -48,16 +49,17 @@ class ExampleSource:
         self, game: str, shape: str, tick: bool, judged: Store | None, least: int
     ) -> tuple[list[Transition], int]:
         """Varied rows to choose from, and how many were refused for having a judged row's input."""
+        task = _task(tick)
         asked: set[int] = set()
         if judged is not None and game in judged.games():
-            asked = {_input(judged[game, number], tick) for number in judged.ids(game)}
+            asked = {query_key(judged[game, number], task) for number in judged.ids(game)}
         layout = AS_IT_IS if judged is None else judged.layout
         usable: dict[int, Transition] = {}
         refused = 0
         for row in self._candidates(game, shape, layout):
             check_stop()
-            if asked.isdisjoint(_answered_by(row, tick)) and not self.unwanted(row):
-                usable.setdefault(_input(row, tick), row)
+            if asked.isdisjoint(answered_keys(row, task)) and not self.unwanted(row):
+                usable.setdefault(query_key(row, task), row)
             else:
                 refused += 1
         if len(usable) < least:
@@ -99,7 +101,7 @@ class Pool:
         """
         given = query.format.given(query)
         row = Transition(query.game, 0, given, query.action, given, query.shape)
-        asked, features = _input(row, self._tick), _Features.of(row, self._tick)
+        asked, features = query_key(row, _task(self._tick)), _Features.of(row, self._tick)
         usable = (example for example in self._examples if asked not in example.answers)
         best = heapq.nlargest(count, usable, lambda example: features.similarity(example.features))
         return [example.row for example in best]
@@ -107,7 +109,9 @@ class Pool:
     @cached_property
     def _examples(self) -> list["_Example"]:
         tick = self._tick
-        return [_Example(r, _Features.of(r, tick), _answered_by(r, tick)) for r in self.rows]
+        return [
+            _Example(r, _Features.of(r, tick), answered_keys(r, _task(tick))) for r in self.rows
+        ]
 
 
 class _Example(Struct, frozen=True):
@@ -131,7 +135,7 @@ class _Features(Struct, frozen=True):
 
     @classmethod
     def of(cls, row: Transition, tick: bool) -> "_Features":
-        objects = row.format.as_objects(row.given("tick" if tick else "full"))
+        objects = row.format.as_objects(row.given(_task(tick)))
         # A name such as `sink (ID: 3)` is one word.
         names = {item.name: re.sub(r"[^\w-]", "_", item.name) for item in objects if item.name}
         verb = "" if tick else verb_of(row.action)
@@ -167,6 +171,10 @@ def _jaccard(one: frozenset[int], other: frozenset[int]) -> float:
     return len(one & other) / (len(one | other) or 1)
 
 
+def _task(tick: bool) -> TaskName:
+    return "tick" if tick else "full"
+
+
 def _paths(value: object) -> Iterator[tuple[str, ...]]:
     """Each number, flag or sentence in a JSON value, after the keys that lead to it."""
     if isinstance(value, dict):
@@ -182,16 +190,3 @@ def _stratum(row: Transition, tick: bool) -> tuple[object, ...]:
         return (row.dynamic("tick"),)
     rewarded = row.after.reward > 0
     return verb_of(row.action), row.dynamic("action"), row.dynamic(), rewarded, row.after.done
-
-
-def _input(row: Transition, tick: bool) -> int:
-    return query_key(row, "tick" if tick else "full")
-
-
-def _answered_by(row: Transition, tick: bool) -> set[int]:
-    """The inputs whose outcomes an example shows: its own, and those of steps in its history."""
-    keys = {_input(row, tick)}
-    for state, action in row.format.earlier_steps(row.before.state):
-        earlier = structs.replace(row, before=row.before.replace(state=state), action=action)
-        keys.add(query_key(earlier))
-    return keys

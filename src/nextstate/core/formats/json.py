@@ -23,7 +23,9 @@ _Matching = tuple[list[tuple[int, int]], list[int], list[int]]
 
 _ID = re.compile(r"(?<=/)(?:[0-9]++|-|[^/]*?[0-9]{3}[^/]*+)(?=/|\Z)")
 _NUMBER = re.compile(rb"(?<=[:,\[])-?[0-9]++(?:\.[0-9]++)?(?:e-?[0-9]++)?|\A-?[0-9][-.0-9e]*+")
-_FLOAT = re.compile(rb"[0-9][.e]")
+_ROUNDS = re.compile(rb"\.(?:0(?![0-9])|[0-9]{10})")
+_EXPONENT = re.compile(rb"e(?<=[0-9]e)[-+]?[0-9]++(?:[,\]}]|\Z)")
+"""Between them, these find every number that `decode_rounded` would change."""
 _MOST_PAIRS = 10_000
 """Where two lists differ in more than this many pairs of items, these are compared in order."""
 
@@ -85,7 +87,9 @@ class JsonFormat(JsonBasedFormat[object]):
 
     def key(self, state: object) -> int:
         text = self.canonical(state)
-        return hash_bytes(self.canonical(decode_rounded(text)) if _FLOAT.search(text) else text)
+        if _ROUNDS.search(text) or _EXPONENT.search(text):
+            text = self.canonical(decode_rounded(text))
+        return hash_bytes(text)
 
     def atoms(self, state: object) -> Iterator[tuple[Hashable, Hashable]]:
         return _leaves((), state)
