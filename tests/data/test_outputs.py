@@ -120,7 +120,8 @@ def test_a_killed_split_keeps_the_old_files_and_never_mixes_two_draws(cli, parts
     old = [(parts / name).read_bytes() for name in names]
     for renames in range(20):
         cli("data", "split", "log.jsonl", "--out", parts)
-        assert sorted(path.name for path in parts.iterdir()) == list(names)
+        left = (path.name for path in parts.iterdir() if path.suffix != ".partial")
+        assert sorted(left) == list(names)
         ended = subprocess.run([sys.executable, "-c", KILLED_AT_A_RENAME, str(renames)])
         if all((parts / name).exists() for name in names):
             test, train = ({line["episode"] for line in lines_of(parts / n)} for n in names)

@@ -85,14 +85,13 @@ def overlap(
     unordered: options.Unordered = None,
 ) -> "OverlapResult":
     """Count the test rows that training data holds: the same prompt, or the same change."""
-    from nextstate.core.formats.registry import get_format
     from nextstate.core.tasks import check_form
     from nextstate.data.overlap import count_overlap
     from nextstate.data.source import training_part
 
     how = layout(columns, shape, unordered)
     dataset, [condition] = rows_and_conditions(test, [task], "diff", None, games, None, 0, how)
-    for own in dataset.rows.shapes.values():
-        check_form(task, "diff", get_format(own).tasks)
+    for world in dataset.games:
+        check_form(task, "diff", dataset.rows.format(world).tasks)
     rows = map(dataset.rows.__getitem__, dataset.keys(condition.task))
     return count_overlap(training_part(train), rows, condition.task, how)

@@ -16,8 +16,7 @@ def trained_rows(
     simulator: BaseSimulator, dataset: Dataset, tasks: Iterable[TaskName]
 ) -> Iterator[str]:
     """A warning for each task that has any."""
-    shapes = dataset.rows.shapes
-    records = {game: simulator.record(game, shapes.get(game, "objects")) for game in dataset.games}
+    records = {game: simulator.record(game, dataset.rows.shape(game)) for game in dataset.games}
     for task in tasks if any(records.values()) else ():
         rows = seen = dynamic = 0
         for key in dataset.keys(task):

@@ -12,7 +12,6 @@ from threading import RLock
 from nextstate.core.json_values import Json
 from nextstate.core.step import Step
 from nextstate.core.transition import Transition
-from nextstate.data.ceiling import ceiling
 from nextstate.data.log import Log
 from nextstate.data.origins import origins
 from nextstate.envs.registry import Worlds
@@ -44,7 +43,7 @@ class RecordedWorld(World):
         self.source = digest([episodes, [list(path) for path in paths.values()]])
         rows = ((name, row) for path in paths.values() for row in path)
         self.warnings = log.warnings if first else []
-        if conflicting := ceiling(islice(rows, _ROWS_COMPARED), log.__getitem__).conflicting:
+        if conflicting := log.ceiling(islice(rows, _ROWS_COMPARED)).conflicting:
             self.warnings = [
                 *self.warnings,
                 f"{name} is random, or its states are incomplete: equal inputs have different "
