@@ -113,7 +113,7 @@ def test_a_world_that_cannot_be_explored_is_refused_with_the_cause(tmp_path, wor
     [
         (["--data", "builtin", "--no-solver"], "does not go with --data"),
         (["--data", "builtin", "--world", "gym:Taxi-v4"], "does not go with --data"),
-        (["--explore", "--games", "sunburn", "--world", "gym:Taxi-v4"], "either --games or"),
+        (["--explore", "--games", "sunburn", "--world", "gym:Taxi-v4"], "does not go with --games"),
     ],
 )
 def test_flags_that_do_not_go_together_are_refused(cli, flags, said):

@@ -53,7 +53,7 @@ class FeatureIndex:
 
     def __init__(self) -> None:
         self.dynamic_types: set[str] = set()
-        """The types of things that were seen to change by themselves."""
+        """The types of objects that were seen to change by themselves."""
         self._numbers: dict[Hashable, int] = {}
         self._sorts: dict[int, tuple[Object, int]] = {}
         self._moves: dict[str, Move] = {}
