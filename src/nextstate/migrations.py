@@ -93,6 +93,11 @@ _RELEASED_TEMPLATES = {
 """The hash of each of our templates, with that of the released file that gave the same prompts."""
 
 
+def is_released_template(file_hash: str) -> bool:
+    """Whether a release had a template with this hash."""
+    return file_hash in _RELEASED_TEMPLATES.values()
+
+
 def released_template_hash(current: str, with_methods: bool) -> str:
     """The hash by which manifests know a template, so that runs which a release began resume.
 

@@ -1,15 +1,21 @@
+import sys
+
 import jinja2
 import pytest
 from msgspec import structs
 
+import nextstate
 from nextstate import Row, Rules
 from nextstate.bytesized32.data.examples import builtin_examples
 from nextstate.bytesized32.data.rules import load_game_rules
+from nextstate.core.formats.registry import get_format
 from nextstate.core.tasks import ANSWER_FORMS, TASKS
 from nextstate.evaluate.verdicts import judge
-from nextstate.simulators.llm import sandbox
+from nextstate.simulators.llm import isolation, sandbox
 from nextstate.simulators.llm.prompts import Prompter
+from nextstate.simulators.llm.templating import Templates
 from nextstate.util.errors import NextstateError
+from tests.models.stub import Stub
 from tests.samples import looking, mixing, played, right_answer
 
 FORMS = [(task, answer) for task in TASKS for answer in ANSWER_FORMS]
@@ -135,3 +141,50 @@ def test_a_template_that_would_fill_the_memory_is_stopped(tmp_path, source):
 def test_the_limits_change_no_ordinary_text(tmp_path, source):
     plain = jinja2.Template(f"Fine.\n{source}", trim_blocks=True)
     assert rendered(tmp_path, source) == plain.render(task="full")
+
+
+def saved_with(folder, source):
+    (folder / "prompt.jinja").write_text(source, encoding="utf-8")
+    return Prompter.of_run(folder)
+
+
+def test_a_run_folders_own_template_gives_its_prompts_and_its_errors(tmp_path):
+    prompter = saved_with(tmp_path, "{{ rules.scoring }}\n{{ cache_point }}é {{ row.action }}")
+    assert prompter.prompt(looking().query(rules=RULES)).parts == ("one point\n", "é look")
+    with pytest.raises(NextstateError, match=r"prompt\.jinja, line 1"):
+        prompter.prompt(looking().query())
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux has both limits.")
+@pytest.mark.parametrize(
+    "source",
+    [
+        "{{ '%2000000000d' % 1 }}",
+        "{{ ('x' * 50000).replace('x', 'y' * 50000) }}",
+        "{% set n = namespace(a=[1], b=[1]) %}{% for _ in range(60) %}"
+        "{% set n.a = [n.a, n.a] %}{% set n.b = [n.b, n.b] %}{% endfor %}{{ n.a == n.b }}",
+    ],
+)
+def test_one_step_of_a_run_folders_template_is_bounded_too(tmp_path, monkeypatch, source):
+    monkeypatch.setattr(isolation, "HARD_SECONDS", 0.5)
+    prompter = saved_with(tmp_path, source)
+    for _ in range(2):
+        with pytest.raises(NextstateError, match=r"MemoryError|too much time or memory"):
+            prompter.prompt(looking().query())
+
+
+def test_a_log_of_several_formats_keeps_the_template_of_each(tmp_path):
+    steps = {"text": {"observation": "A hall.", "next_observation": "A door."}}
+    steps["json"] = {"state": {"n": 1}, "next_state": {"n": 2}}
+    log = [{"world": name, "action": "go", **step} for name, step in steps.items()]
+    with Stub(lambda _: "{}") as stub:
+        nextstate.run("openai:m", data=log, base_url=stub.url, out=tmp_path / "run")
+    rows, prompter = nextstate.load_rows(log), Prompter.of_run(tmp_path / "run")
+    assert {row.shape for row in rows} == set(steps)
+    assert {prompter.prompt(row.query()).text for row in rows} == set(stub.prompts)
+
+
+@pytest.mark.parametrize("shape", ["objects", "facts", "json", "text"])
+def test_the_compact_template_keeps_its_released_hash(shape):
+    wording = get_format(shape).wording
+    assert Templates("compact").hash([wording], with_methods=True) == "1f1ece855c0c24ca"

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from nextstate.api.public import ModelUse
+from nextstate.core.formats.registry import PLAIN
 from nextstate.util.options import Option
 
 PathLike = str | Path
@@ -99,7 +100,8 @@ Columns = Annotated[
     log_option("The log's own names for our keys.", metavar="state=obs,action=act"),
 ]
 Shape = Annotated[
-    str | None, log_option("The format of a state: facts, json or text. By default it is guessed.")
+    str | None,
+    log_option(f"The format of a state, one of: {', '.join(PLAIN)}. By default it is guessed."),
 ]
 Unordered = Annotated[
     Names | None, log_option("Keys whose lists have no order, with commas.", metavar="A,B")

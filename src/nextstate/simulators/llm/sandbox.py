@@ -2,9 +2,11 @@
 
 import math
 import time
+import traceback
 from collections.abc import Callable, Iterable
 from contextvars import ContextVar
 from functools import wraps
+from pathlib import Path
 from typing import Any
 
 import jinja2
@@ -13,40 +15,58 @@ from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.visitor import NodeTransformer
 
+from nextstate.util.errors import NextstateError
+
 MAX_SECONDS = 5.0
 """Of processor time for one prompt, so that a busy or sleeping machine never trips it."""
 MAX_LENGTH = 16_000_000
 """The most characters in a text, items in a list or bits in a number."""
 
+_CACHE_POINT = "\0cache point\0"
 _PADDING_FILTERS = ("center", "indent", "batch", "slice")
 _CHECK = "within limits"  # No template can spell this filter's name.
 _deadline: ContextVar[float] = ContextVar("deadline", default=math.inf)
 
 
-class BoundedTemplate:
-    """A template that raises an error where it would loop for ever or fill the memory."""
+class Template:
+    """A Jinja template. Its errors name the file and the line."""
 
-    def __init__(self, source: str) -> None:
+    def __init__(self, path: Path, source: str) -> None:
+        self._path = path
+        self.source = source
         sandbox = _Sandbox(undefined=jinja2.StrictUndefined, trim_blocks=True)
+        del sandbox.globals["lipsum"]  # It loops as often as it is told to.
         sandbox.filters = {name: _bounded(name, apply) for name, apply in sandbox.filters.items()}
         # A filter that takes the context is never worked out ahead, at compile time.
         sandbox.filters[_CHECK] = jinja2.pass_context(lambda _, value: _checked(value))
-        tree = _AddChecks().visit(sandbox.parse(source))
-        self._template = sandbox.from_string(tree.set_environment(sandbox))
+        try:
+            tree = _AddChecks().visit(sandbox.parse(source))
+            self._template = sandbox.from_string(tree.set_environment(sandbox))
+        except (jinja2.TemplateSyntaxError, RecursionError) as error:
+            raise NextstateError(f"{path}, line {getattr(error, 'lineno', 1)}: {error}.") from None
 
-    def render(self, **variables: Any) -> str:
-        """The text. Any thread may call this."""
+    def render(self, **variables: object) -> tuple[str, ...]:
+        """The text, cut at each cache point. Any thread may call this."""
         token = _deadline.set(time.thread_time() + MAX_SECONDS)
         try:
-            return self._template.render(variables)
+            text = self._template.render(variables, cache_point=_CACHE_POINT)
+        except Exception as error:
+            frames = traceback.extract_tb(error.__traceback__)
+            line = next((f.lineno for f in reversed(frames) if f.filename == "<template>"), None)
+            place = f"{self._path}, line {line}" if line else self._path
+            raise NextstateError(f"{place}: {str(error) or type(error).__name__}.") from None
         finally:
             _deadline.reset(token)
+        parts = tuple(part for part in text.split(_CACHE_POINT) if part)
+        if not parts:
+            raise NextstateError(f"{self._path} gives an empty prompt.")
+        return parts
 
 
 class _Sandbox(ImmutableSandboxedEnvironment):
     intercepted_binops = frozenset({"+", "*", "**", "%"})
 
-    def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
+    def call_binop(self, context: Context, operator: str, left: object, right: object) -> object:
         if operator == "**" and isinstance(left, int) and isinstance(right, int) and abs(left) > 1:
             _check_length(_length(left) * right)
         elif operator == "*":
@@ -55,7 +75,7 @@ class _Sandbox(ImmutableSandboxedEnvironment):
                     _check_length(len(sequence) * times)
         return _checked(super().call_binop(context, operator, left, right))
 
-    def call(self, context: Context, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    def call(self, context: Context, function: Any, /, *args: object, **kwargs: object) -> object:
         if isinstance(getattr(function, "__self__", None), str):  # Such as `ljust`.
             _check_widths(*args, *kwargs.values())
         return _checked(super().call(context, function, *args, **kwargs))
@@ -63,7 +83,8 @@ class _Sandbox(ImmutableSandboxedEnvironment):
     @staticmethod
     def concat(pieces: Iterable[str]) -> str:
         """Jinja joins all output with this: that of a macro or a block, and the whole."""
-        kept, length = [], 0
+        kept = []
+        length = 0
         for piece in pieces:
             length += len(piece)
             if length > MAX_LENGTH:
@@ -88,9 +109,9 @@ class _AddChecks(NodeTransformer):
         return nodes.Filter(value, _CHECK, [], [], None, None)
 
 
-def _bounded(name: str, apply: Callable[..., Any]) -> Callable[..., Any]:
+def _bounded(name: str, apply: Callable[..., object]) -> Callable[..., object]:
     @wraps(apply)
-    def bounded(*args: Any, **kwargs: Any) -> Any:
+    def bounded(*args: object, **kwargs: object) -> object:
         if name in _PADDING_FILTERS:
             _check_widths(*args, *kwargs.values())
         return _checked(apply(*args, **kwargs))
@@ -98,13 +119,13 @@ def _bounded(name: str, apply: Callable[..., Any]) -> Callable[..., Any]:
     return bounded
 
 
-def _check_widths(*arguments: Any) -> None:
+def _check_widths(*arguments: object) -> None:
     for argument in arguments:
         if isinstance(argument, int):
             _check_length(argument)
 
 
-def _checked(value: Any) -> Any:
+def _checked(value: object) -> object:
     if time.thread_time() > _deadline.get():
         raise jinja2.TemplateRuntimeError(
             f"the template takes more than {MAX_SECONDS:g} seconds for one prompt. "
@@ -114,7 +135,7 @@ def _checked(value: Any) -> Any:
     return value
 
 
-def _length(value: Any) -> int:
+def _length(value: object) -> int:
     if isinstance(value, str | list | tuple):
         return len(value)
     return value.bit_length() if isinstance(value, int) else 0

@@ -1,16 +1,13 @@
 """Choosing, rendering and saving the template of each state format."""
 
-import traceback
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
-import jinja2
-
 from nextstate.core.prompting import Wording
-from nextstate.migrations import released_template_hash
-from nextstate.simulators.llm.sandbox import BoundedTemplate
-from nextstate.util.errors import NextstateError
+from nextstate.migrations import is_released_template, released_template_hash
+from nextstate.simulators.llm.isolation import IsolatedTemplate
+from nextstate.simulators.llm.sandbox import Template
 from nextstate.util.files import digest, read_text, write_bytes
 
 TEMPLATE_FILE = "prompt.jinja"
@@ -19,36 +16,19 @@ COMPACT = "compact"
 """The `--template` without instructions or worked examples, for a model that is trained on it."""
 
 _OURS = Path(__file__).with_name("templates")
-_CACHE_POINT = "\0cache point\0"
 
 
-class Template:
-    """A Jinja file, run in the sandbox. Its errors name the file and the line."""
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self.source = read_text(path)
-        try:
-            self._template = BoundedTemplate(self.source)
-        except (jinja2.TemplateSyntaxError, RecursionError) as error:
-            raise NextstateError(f"{path}, line {getattr(error, 'lineno', 1)}: {error}.") from None
-
-    def render(self, **variables: object) -> tuple[str, ...]:
-        """The text, cut at each cache point."""
-        try:
-            text = self._template.render(**variables, cache_point=_CACHE_POINT)
-        except Exception as error:
-            frames = traceback.extract_tb(error.__traceback__)
-            line = next((f.lineno for f in reversed(frames) if f.filename == "<template>"), None)
-            place = f"{self._path}, line {line}" if line else self._path
-            raise NextstateError(f"{place}: {str(error) or type(error).__name__}.") from None
-        parts = tuple(part for part in text.split(_CACHE_POINT) if part)
-        if not parts:
-            raise NextstateError(f"{self._path} gives an empty prompt.")
-        return parts
+@cache
+def _our_template(path: Path) -> Template:
+    return Template(path, read_text(path))
 
 
-_our_template = cache(Template)
+def _saved_template(path: Path) -> Template | IsolatedTemplate:
+    """A run folder may come from anyone, so its template is trusted only if it is ours."""
+    source = read_text(path)
+    if is_released_template(digest(source)) or source in map(read_text, _OURS.rglob("*.jinja")):
+        return Template(path, source)
+    return IsolatedTemplate(path, source)
 
 
 class Templates:
@@ -57,18 +37,21 @@ class Templates:
     def __init__(self, choice: str | Path | None) -> None:
         path = Path(choice or "").expanduser()
         self.compact = str(choice) == COMPACT and not path.is_file()
-        self._given = Template(path) if choice and not self.compact else None
-        self._by_name: dict[str, Template] = {}
+        self._given: Template | IsolatedTemplate | None = None
+        if choice and not self.compact:
+            self._given = Template(path, read_text(path))
+        self._by_name: dict[str, Template | IsolatedTemplate] = {}
 
     @classmethod
     def of_run(cls, folder: Path) -> "Templates":
         """Those that `save` left in a run folder."""
-        saved = cls(folder / TEMPLATE_FILE)
+        saved = cls(None)
+        saved._given = _saved_template(folder / TEMPLATE_FILE)
         for path in folder.glob("prompt.*.jinja"):
-            saved._by_name[path.name.split(".")[1]] = Template(path)
+            saved._by_name[path.name.split(".")[1]] = _saved_template(path)
         return saved
 
-    def get(self, wording: Wording) -> Template:
+    def get(self, wording: Wording) -> Template | IsolatedTemplate:
         """The template for a format with this wording."""
         name = wording.template
         if name not in self._by_name:
