@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Iterator
 from typing import Any, ClassVar, Generic
 
-from nextstate.core.answers.attempts import Keys
+from nextstate.core.answers.keys import Keys
 from nextstate.core.differences import Difference
 from nextstate.core.formats.objects.state import Object, State
 from nextstate.core.json_values import Json
@@ -19,7 +19,11 @@ from nextstate.util.files import to_json
 
 
 class StateFormat(ABC, Generic[S]):
-    """Only a format looks inside `Step.state`. Other code asks it, and never which one it is."""
+    """Only a format looks inside `Step.state`. Other code asks it, and never which one it is.
+
+    A new format subclasses `JsonBasedFormat`, which has a default for every method here, and gets
+    a line in `FORMATS`.
+    """
 
     tasks: ClassVar[tuple[TaskName, ...]]
     answers_in_json: ClassVar[bool] = True
@@ -43,7 +47,7 @@ class StateFormat(ABC, Generic[S]):
         """If all that was `found` is the order of lists: the keys that `--unordered` would need."""
         return ()
 
-    # Telling inputs apart
+    # Identifying inputs
 
     @abstractmethod
     def key(self, state: S) -> int:
@@ -81,7 +85,7 @@ class StateFormat(ABC, Generic[S]):
         """A query for a prompt's template, with at most `history` characters of earlier steps."""
 
     @abstractmethod
-    def keys(self, query: Query) -> Keys:
+    def answer_keys(self, query: Query) -> Keys:
         """What marks an answer to this query in a text."""
 
     @abstractmethod
@@ -113,11 +117,11 @@ class StateFormat(ABC, Generic[S]):
 
     @abstractmethod
     def copy(self, step: Step[S]) -> Step[S]:
-        """A copy that shares only its memory. Raises `ValueError` or `TypeError` if it is unfit."""
+        """A copy that shares only its memory. Raises `ValueError` or `TypeError` if it is invalid."""
 
     @abstractmethod
     def copy_query(self, query: Query) -> Query:
-        """Transitions share their states, so one changed in place would change the truth."""
+        """A copy for users' code, which could otherwise change the truth in place."""
 
     def validate(self, query: Query, predicted: Step[S]) -> Step[S]:
         """A checked copy of what users' code predicted."""
@@ -135,7 +139,7 @@ class StateFormat(ABC, Generic[S]):
 
     @abstractmethod
     def continued(self, before: Step[S], predicted: Step[S], from_text: bool) -> Step[S]:
-        """A prediction, fit to go on from. Raises `ImpossibleState` if it cannot be."""
+        """A prediction as the start of the next step. Raises `ImpossibleState`."""
 
     @abstractmethod
     def aligned(self, predicted: Step[S], real: Step[S]) -> Step[S]:
@@ -149,7 +153,7 @@ class StateFormat(ABC, Generic[S]):
 
     @abstractmethod
     def as_objects(self, step: Step[S]) -> tuple[Object, ...]:
-        """A state as things with properties, from which a search tells what is new."""
+        """A state as objects with properties, for planners and for ranking examples."""
 
     @abstractmethod
     def lines(self, step: Step[S]) -> list[str]:

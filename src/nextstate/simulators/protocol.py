@@ -195,5 +195,5 @@ def read_prediction(query: Query, prediction: Prediction | dict[str, Json]) -> S
 def reply_text(query: Query, reply: Reply) -> str:
     """The text to judge. A server's reasoning parser may file a whole answer as the reasoning."""
     blank = reply.ending == "complete" and not reply.text.strip()
-    misfiled = blank and sole_answer(reply.reasoning, query.format.keys(query)) is not None
+    misfiled = blank and sole_answer(reply.reasoning, query.format.answer_keys(query)) is not None
     return reply.reasoning if misfiled else reply.text

@@ -1,12 +1,11 @@
 """Finding the last attempt at an answer in a text, knowing only the keys that mark an answer."""
 
 import re
-from difflib import get_close_matches
-from functools import lru_cache
-from typing import Any, TypeGuard
+from typing import Any
 
 from msgspec import Struct
 
+from nextstate.core.answers.keys import Keys, is_container
 from nextstate.core.answers.literals import children, nested, read_value, whole_value
 from nextstate.core.answers.reasoning import split_reasoning
 from nextstate.util.errors import Unreadable
@@ -41,37 +40,6 @@ _GOES_ON = re.compile(rf"\s*+,\s*+{_QUOTE}\w++{_QUOTE}\s*+:")
 _ENDS_LINE = re.compile(r"[ \t\r.`]*+$", re.MULTILINE)
 
 _BROKEN = "the last attempt at an answer is broken, or is not in the form that was asked for"
-
-
-class Keys(Struct, frozen=True):
-    """The keys of an answer form. An object with any of `marks` is an attempt at an answer.
-
-    `optional` says that a key may be left out, to mean no change. `others` are further keys, too
-    common to mark an answer, each with the value that changes nothing.
-    """
-
-    marks: tuple[str, ...]
-    optional: bool = False
-    others: dict[str, object] = {}
-
-    def match(self, word: str) -> str | None:
-        """The key that a word spells, or nearly spells."""
-        return _nearest(word, (*self.marks, *self.others)) if len(word) < 40 else None
-
-    def is_attempt(self, value: object) -> TypeGuard[dict[str, object]]:
-        """Whether a value is an attempt at an answer."""
-        if not isinstance(value, dict):
-            return False
-        if any(mark in value for mark in self.marks):
-            return True
-        return bool(value) and all(
-            key in self.others and _is_container(item) == _is_container(self.others[key])
-            for key, item in value.items()
-        )
-
-    def changes_nothing(self, key: str, value: object) -> bool:
-        """Whether an entry says no more than leaving it out would."""
-        return self.optional and (not value or value == self.others.get(key))
 
 
 class Attempt(Struct, frozen=True):
@@ -119,7 +87,7 @@ def _check_other_keys(answer: dict[str, object], keys: Keys) -> None:
                 keys.changes_nothing(k, answer.get(k)) for k in (*keys.marks, *keys.others)
             )
             data = (isinstance(item, int | float) for item in nested(value))
-            doubtful = silent and _is_container(value) and any(data)
+            doubtful = silent and is_container(value) and any(data)
         if doubtful:
             raise Unreadable(f"{key[:40]!r} is not a key of the answer, and may hold a change")
 
@@ -225,7 +193,7 @@ class _Scan:
         elif key in keys.marks and (scalar := _SCALAR.match(text, end)):
             # Not "the old score: 0", nor "Modified: 3" as a summary of a list.
             in_sentence = text[max(found.start() - 2, 0) : found.start()].rstrip(" ").isalpha()
-            summary = (given := (self._answer or {}).get(key)) and _is_container(given)
+            summary = (given := (self._answer or {}).get(key)) and is_container(given)
             said = whole_value(f"[{scalar[1]}]")
             if (
                 isinstance(said, list)
@@ -298,18 +266,6 @@ def _misplaces_keys(item: object, keys: Keys) -> bool:
         return any(keys.match(key) for key in _KEY_OF_DATA.findall(item))
     return isinstance(item, dict) and any(
         (meant := keys.match(key))
-        and (_is_container(value) or (meant in keys.marks and not keys.optional))
+        and (is_container(value) or (meant in keys.marks and not keys.optional))
         for key, value in item.items()
     )
-
-
-def _is_container(value: object) -> bool:
-    return isinstance(value, dict | list)
-
-
-@lru_cache(maxsize=1024)
-def _nearest(word: str, keys: tuple[str, ...]) -> str | None:
-    word, spellings = re.sub(r"\W", "", word.lower()), {key.lower(): key for key in keys}
-    close = get_close_matches(word, spellings, n=1, cutoff=0.79)
-    # "unmodified" and "isRemoved" are other words.
-    return spellings[close[0]] if close and len(word) <= len(close[0]) + 1 else None

@@ -11,7 +11,8 @@ import msgspec
 from msgspec import structs
 
 from nextstate.core.actions import action_text
-from nextstate.core.answers.attempts import Keys, last_attempt
+from nextstate.core.answers.attempts import last_attempt
+from nextstate.core.answers.keys import Keys
 from nextstate.core.differences import Difference
 from nextstate.core.equality import same_value
 from nextstate.core.formats.objects.state import Object
@@ -56,7 +57,7 @@ class JsonBasedFormat(StateFormat[S]):
         return [Difference("value", "/", name="/", expected=expected, got=got)]
 
     def canonical(self, state: S) -> bytes:
-        """Equal for states that differ only in how they are written."""
+        """Equal for states that differ only in a way that `compare` ignores."""
         return encode_sorted(state)
 
     def diff(self, before: S, after: S) -> dict[str, object]:
@@ -124,7 +125,7 @@ class JsonBasedFormat(StateFormat[S]):
     def given(self, query: Query) -> Step[S]:
         return Step(query.state, 0, False, "", query.memory, query.task_text)
 
-    def keys(self, query: Query) -> Keys:
+    def answer_keys(self, query: Query) -> Keys:
         if "state" not in query.judged:
             return Keys(tuple(_NO_OUTCOME), optional=True)
         marks = ("state",) if query.answer == "state" else tuple(self.diff_schema)
@@ -152,7 +153,7 @@ class JsonBasedFormat(StateFormat[S]):
         return answer
 
     def parse(self, query: Query, text: str) -> Step[S]:
-        answer = last_attempt(text, self.keys(query)).answer
+        answer = last_attempt(text, self.answer_keys(query)).answer
         outcome = _NO_OUTCOME | answer if "reward" in query.judged else _NO_OUTCOME
         try:
             if "state" not in query.judged:

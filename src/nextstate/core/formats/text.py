@@ -6,7 +6,7 @@ from hashlib import blake2b
 from typing import Any, ClassVar, NotRequired, TypedDict
 
 from nextstate.core.actions import action_text
-from nextstate.core.answers.attempts import Keys
+from nextstate.core.answers.keys import Keys
 from nextstate.core.answers.reasoning import split_reasoning
 from nextstate.core.differences import Difference
 from nextstate.core.formats.base import JsonBasedFormat, json_as_objects
@@ -139,7 +139,7 @@ class TextFormat(JsonBasedFormat[Turns]):
         }
         return Rendering(fields, USUAL_DIFF, max(2 * longest, _LONGEST_REPLY))
 
-    def keys(self, query: Query) -> Keys:
+    def answer_keys(self, query: Query) -> Keys:
         return Keys(())
 
     def schema(self, query: Query) -> None:

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import msgspec
 
-from nextstate.core.answers.attempts import Attempt, Keys
+from nextstate.core.answers.attempts import Attempt
+from nextstate.core.answers.keys import Keys
 from nextstate.core.answers.literals import children, nested
 from nextstate.core.differences import printable, progress_differences
 from nextstate.core.equality import same_value

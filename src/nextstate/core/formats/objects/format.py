@@ -5,7 +5,8 @@ from functools import lru_cache
 
 import msgspec
 
-from nextstate.core.answers.attempts import Keys, last_attempt
+from nextstate.core.answers.attempts import last_attempt
+from nextstate.core.answers.keys import Keys
 from nextstate.core.differences import Difference, progress_differences
 from nextstate.core.formats.objects import answers, listing, wire
 from nextstate.core.formats.objects.compare import object_differences
@@ -90,7 +91,7 @@ class ObjectsFormat(StateFormat[State]):
         usual = len(objects) if query.answer == "state" else USUAL_DIFF
         return Rendering(fields, usual, len(objects) * 3 // 2 + 2000)
 
-    def keys(self, query: Query) -> Keys:
+    def answer_keys(self, query: Query) -> Keys:
         if "state" not in query.judged:
             return Keys(answers.PROGRESS_KEYS)
         if query.answer == "state":
@@ -105,10 +106,10 @@ class ObjectsFormat(StateFormat[State]):
         return answers.write_answer(query, predicted.state)
 
     def parse(self, query: Query, text: str) -> Step[State]:
-        attempt = last_attempt(text, self.keys(query))
+        attempt = last_attempt(text, self.answer_keys(query))
         predicted = answers.take_answer(query, attempt.answer)
         if "state" in query.judged:
-            answers.check_remarks(query, self.keys(query), attempt, predicted)
+            answers.check_remarks(query, self.answer_keys(query), attempt, predicted)
         return step_of(predicted, self.given(query))
 
     def to_step(self, value: State, before: Step[State] | None = None) -> Step[State]:

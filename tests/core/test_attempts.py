@@ -1,6 +1,7 @@
 import pytest
 
-from nextstate.core.answers.attempts import Keys, last_attempt
+from nextstate.core.answers.attempts import last_attempt
+from nextstate.core.answers.keys import Keys
 from nextstate.util.errors import Unreadable
 
 FACTS = Keys(("add", "remove"), optional=True)
