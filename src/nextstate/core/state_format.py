@@ -117,7 +117,7 @@ class StateFormat(ABC, Generic[S]):
 
     @abstractmethod
     def copy(self, step: Step[S]) -> Step[S]:
-        """A copy that shares only its memory. Raises `ValueError` or `TypeError` if it is invalid."""
+        """A checked copy that shares only its memory. Raises `ValueError` or `TypeError`."""
 
     @abstractmethod
     def copy_query(self, query: Query) -> Query:

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from nextstate.data.dataset import Dataset
-from nextstate.simulators.llm.lengths import Lengths
-from nextstate.simulators.llm.lines import LineFormat
+from nextstate.simulators.llm.training.lengths import Lengths
+from nextstate.simulators.llm.training.lines import LineFormat
 from nextstate.util.display.result import Result
 from nextstate.util.errors import NextstateError
 from nextstate.util.files import digest, replacing, to_json

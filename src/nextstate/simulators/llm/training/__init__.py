@@ -1,0 +1,1 @@
+"""Exporting prompts with their right answers, for fine-tuning."""
