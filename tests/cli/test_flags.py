@@ -91,6 +91,9 @@ def test_a_flag_for_another_kind_of_simulator_is_refused(cli, sandbox, path, sim
     [
         ("run copy --seed 1", "--seed goes with --limit"),
         ("run openai:m --batch --tokens-per-minute 5", "does not go with --batch"),
+        ("run openai:m --batch --concurrency 5", "--concurrency does not go with --batch"),
+        ("report runs --details --json", "--details does not go with --json"),
+        ("compare a b --flips 3 --json", "--flips does not go with --json"),
         ("rollout copy --limit 1", "--limit goes with --data"),
         ("rollout copy --data log.jsonl --policy random", "--policy does not go with --data"),
         ("plan copy --world gym:Taxi-v4 --games cooking", "--world does not go with --games"),

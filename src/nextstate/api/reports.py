@@ -1,5 +1,6 @@
 """Reading runs: `report`, `compare` and `load_run`."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from nextstate.reports.figures.compare import Comparison
     from nextstate.reports.figures.results import Report
 
+_printing = partial(Option, excludes=("json",), why="that always has everything")
 _Verdict = Annotated[str, Option("How answers are judged: strict, or paper as the paper did.")]
 _Tasks = Annotated[Names | None, Option("Only these tasks, with commas.")]
 _Answer = Annotated[Names | None, Option("Only this form of answer: diff or state.")]
@@ -30,7 +32,9 @@ def report(
         Option("Write a file: .html, .md, .csv, .tex, or charts in .svg, .pdf, .png.", path=True),
     ] = None,
     verdict: _Verdict = "strict",
-    details: Annotated[bool, Option("Also print the tables by world, action and change.")] = False,
+    details: Annotated[
+        bool, _printing("Also print the tables by world, action and change.")
+    ] = False,
     task: _Tasks = None,
     answer: _Answer = None,
     rules: _Rules = None,
@@ -74,7 +78,7 @@ def compare(
         str | None, Option("Take only this part of the second run.", "TASK/ANSWER/RULES")
     ] = None,
     flips: Annotated[
-        int, Option("How many rows to list that only one of two runs got right.", at_least=0)
+        int, _printing("How many rows to list that only one of two runs got right.", at_least=0)
     ] = 10,
     out: Annotated[
         PathLike | None, Option("Also write a report that opens with the ranking.", path=True)

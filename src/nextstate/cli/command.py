@@ -16,7 +16,7 @@ from nextstate.util.display.result import Result
 from nextstate.util.display.table import Block
 from nextstate.util.errors import Stopped
 from nextstate.util.files import to_json
-from nextstate.util.options import Option, Parameter
+from nextstate.util.options import Option, Parameter, check_combination
 from nextstate.util.terminal import tell
 
 _JSON = Parameter("json", bool, False, Option("Print one JSON document and nothing else."))
@@ -56,6 +56,8 @@ class Command(msgspec.Struct, frozen=True):
         ]
 
         def run(**flags: object) -> None:
+            if not self.interactive:
+                check_combination(interface.options | {"json": _JSON}, flags)
             self._run(function, flags)
 
         summary = (inspect.getdoc(function) or "").partition("\n\n")[0]

@@ -39,7 +39,11 @@ class ModelOptions(Struct, frozen=True, kw_only=True):
     concurrency: Annotated[
         int | None,
         _any_model(
-            "How many requests to make at a time.", at_least=1, at_most=1024, scope=THREADED
+            "How many requests to make at a time.",
+            at_least=1,
+            at_most=1024,
+            scope=THREADED,
+            excludes=("batch",),
         ),
     ] = None
     cache: Annotated[
