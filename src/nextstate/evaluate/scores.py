@@ -93,8 +93,10 @@ class ScoreTable:
 
     def add(self, score: Score) -> None:
         metrics, columns = score.metrics, self._metrics
-        if not metrics.keys() <= columns.keys():
-            self._add_columns(metrics)
+        for name in metrics:
+            if name not in columns:
+                precision = "f" if isinstance(metrics[name], bool) else "d"
+                columns[name] = array(precision, [math.nan]) * len(self)
         for name, column in columns.items():
             column.append(metrics.get(name, math.nan))
         world, number = score.id
@@ -141,9 +143,3 @@ class ScoreTable:
         pairs = zip(self.column(metric), self.dynamic, strict=True)
         values = array("d", (v for v, kind in pairs if kind == dynamic and not math.isnan(v)))
         return fmean(values) if values else None
-
-    def _add_columns(self, metrics: dict[str, float]) -> None:
-        for name, value in metrics.items():
-            if name not in self._metrics:
-                precision = "f" if isinstance(value, bool) else "d"
-                self._metrics[name] = array(precision, [math.nan]) * len(self)

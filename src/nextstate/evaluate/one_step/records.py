@@ -164,19 +164,22 @@ def make_record(
         reasoning=reply.reasoning,
         reused=reply.reused,
         usage=reply.usage,
-        bought=reply.bought,
         judge=JUDGE,
-        episode=row.episode or UNSET,
-        confidence=UNSET if reply.confidence is None else float(reply.confidence),
-        replies=reply.replies or UNSET,
-        purchases=reply.purchases or UNSET,
-        misordered=misordered_keys(answer) or UNSET,
     )
-    values = measure(answer)
-    if baselines := _baseline_verdicts(row.shape):
-        copied = _copy_answer(row, task)
-        values |= {key: bool(compute(copied)) for key, compute in baselines}
-    return structs.replace(record, **values)
+    fields: dict[str, object] = {**measure(answer)}
+    if _stored_baselines(row.shape):
+        fields |= _baseline_verdicts(row, task)
+    if row.episode:
+        fields["episode"] = row.episode
+    if not right and (misordered := misordered_keys(answer)):
+        fields["misordered"] = misordered
+    if reply.confidence is not None:
+        fields["confidence"] = float(reply.confidence)
+    if reply.bought or reply.replies or reply.purchases:
+        fields["bought"] = reply.bought
+        fields["replies"] = reply.replies or UNSET
+        fields["purchases"] = reply.purchases or UNSET
+    return structs.replace(record, **fields)
 
 
 def verdicts_differ(one: Record, other: Record) -> bool:
@@ -214,14 +217,16 @@ def _first_errors(answer: JudgedAnswer) -> list[str]:
     return errors
 
 
-@cache
-def _baseline_verdicts(shape: str) -> list[tuple[str, Compute]]:
-    return [(m.baseline, compute) for m, compute in metrics_for(shape) if m.name in _BASELINES]
-
-
-def _copy_answer(row: Transition, task: TaskName) -> JudgedAnswer:
-    """What the copy baseline answers. Its verdicts are the same in both answer forms."""
+def _baseline_verdicts(row: Transition, task: TaskName) -> dict[str, bool]:
+    """Those of the copy baseline, which are the same in both answer forms."""
     state_format, query, truth = row.format, row.query(task), row.truth(task)
     copied = state_format.given(query)
     reply = Reply(state_format.answer_text(query, copied))
-    return JudgedAnswer(query, reply, truth, copied, state_format.differences(task, truth, copied))
+    differences = state_format.differences(task, truth, copied)
+    answer = JudgedAnswer(query, reply, truth, copied, differences)
+    return {key: bool(compute(answer)) for key, compute in _stored_baselines(row.shape)}
+
+
+@cache
+def _stored_baselines(shape: str) -> list[tuple[str, Compute]]:
+    return [(m.baseline, compute) for m, compute in metrics_for(shape) if m.name in _BASELINES]

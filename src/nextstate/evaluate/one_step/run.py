@@ -107,7 +107,7 @@ class OneStepRun(Work[_Key, Prediction, Summary]):
         self._done.clear()
         if folder:
             for record in (stored := StoredRun(folder)).records():
-                self._tally.add(record)
+                self._tally.add(record, record.condition)
                 self._done[record.condition, record.game].add(record.state_id)
         if answered := sum(map(len, self._done.values())):
             begun = stored.manifest.created[:10]
@@ -150,7 +150,7 @@ class OneStepRun(Work[_Key, Prediction, Summary]):
             row, query = self.dataset.rows[key[1:]], None
         record = make_record(row, key[0], result, query)
         journal.append(record)
-        self._tally.add(record)
+        self._tally.add(record, key[0])
 
     def summary(self, folder: Path, stopped: str | None) -> Summary:
         unwritten = stopped and self.batch > 1  # A full disk may have lost the last batch.

@@ -25,10 +25,10 @@ class Tally:
         )
         self._misordered: dict[Condition, Counter[tuple[str, ...]]] = defaultdict(Counter)
         for record in records:
-            self.add(record)
+            self.add(record, record.condition)
 
-    def add(self, record: Record) -> None:
-        condition, score = record.condition, record.score
+    def add(self, record: Record, condition: Condition) -> None:
+        score = record.score
         self.scores[condition].add(score)
         if record.confidence is not UNSET:
             self._by_agreement[condition][round(record.confidence, 2)].add(score)

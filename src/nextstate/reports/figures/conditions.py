@@ -120,13 +120,14 @@ class RunReader:
             self._changes = {c: ChangeTable(self._domain) for c in self._conditions}
         numbers = {condition: n for n, condition in enumerate(self._conditions, first)}
         for record in run.records(anew=self._source.anew):
-            self._tally.add(record)
-            if table := self._changes.get(record.condition):
+            condition = record.condition
+            self._tally.add(record, condition)
+            if table := self._changes.get(condition):
                 row = run.row(record)
                 changes = changes_of(row, record)
                 table.add(row, record, changes)
                 if listener:
-                    listener(numbers[record.condition], run, row, record, changes)
+                    listener(numbers[condition], run, row, record, changes)
         self._figures = dict(zip(run.conditions, run.summary(self._tally).conditions, strict=True))
 
     @property
