@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nextstate.evaluate.one_step import records
-from nextstate.evaluate.one_step.foreign.lines import Flags, Line, Placer
+from nextstate.evaluate.one_step.foreign.lines import Flags, Line, LineResolver
 from nextstate.evaluate.one_step.foreign.responses import read_line
 from nextstate.evaluate.one_step.stored import StoredRun
 from nextstate.models.remote.errors import RequestError
@@ -385,7 +385,7 @@ def test_a_providers_batch_output_is_read(score, answers, provider):
     ],
 )
 def test_a_custom_id_names_its_row_with_any_separator(custom_id, row, task, answer):
-    key, found = Placer(["volume", "volume-stone"], Flags()).place(Line(custom_id=custom_id))
+    key, found = LineResolver(["volume", "volume-stone"], Flags()).place(Line(custom_id=custom_id))
     assert (key, found.task, found.answer) == ((row, 12), task, answer)
 
 

@@ -15,14 +15,19 @@ _ADVICE = "`learn --exclude` keeps them out, as does `write --exclude`."
 def trained_rows(
     simulator: BaseSimulator, dataset: Dataset, tasks: Iterable[TaskName]
 ) -> Iterator[str]:
-    """A warning for each task that has any."""
+    """A warning for each task with rows that the simulator was trained on."""
     records = {game: simulator.record(game, dataset.rows.shape(game)) for game in dataset.games}
-    for task in tasks if any(records.values()) else ():
+    if not any(records.values()):
+        return
+    for task in tasks:
         rows = seen = dynamic = 0
         for key in dataset.keys(task):
             rows += 1
-            if (record := records[key[0]]) and record.has_row(row := dataset.rows[key], task):
-                seen, dynamic = seen + 1, dynamic + row.dynamic(task)
+            if record := records[key[0]]:
+                row = dataset.rows[key]
+                if record.has_row(row, task):
+                    seen += 1
+                    dynamic += row.dynamic(task)
         if seen:
             yield (
                 f"The model was trained on the inputs of {seen:,} of the {rows:,} rows of task "
@@ -34,11 +39,14 @@ def trained_episodes(
     simulator: BaseSimulator, worlds: Worlds, variants: Mapping[str, Sequence[int]]
 ) -> Iterator[str]:
     """A warning that counts the steps of a log's episodes, or else first states."""
-    seen, total, explored, log = 0, 0, -1, False
+    seen = total = 0
+    explored: list[int] = []
+    log = False
     for name, world in worlds.items():
         record, numbers = simulator.record(name, world.shape), variants[name]
         if isinstance(world, RecordedWorld):
-            total, log = total + sum(len(world.paths[n]) for n in numbers), True
+            log = True
+            total += sum(len(world.paths[n]) for n in numbers)
             if record:
                 seen += sum(record.has_row(row, "full") for n in numbers for row in world.rows(n))
             continue
@@ -46,15 +54,20 @@ def trained_episodes(
         if record:
             with world.lock:
                 seen += sum(record.has_state(world.start(n)) for n in numbers)
-            explored = max((explored, *record.variants))
+            explored += record.variants
     if seen and log:
         yield (
             f"The model was trained on {seen:,} of the {total:,} steps of these episodes. {_CAUSE} "
             f"{_ADVICE}"
         )
     elif seen:
-        advice = f"It explored variants up to {explored}, and later ones can be laid out alike. "
+        advice = "--first-variant chooses others."
+        if explored:
+            last = max(explored)
+            advice = (
+                f"It explored variants up to {last}, and later ones can be laid out alike. {advice}"
+            )
         yield (
             f"The model's training covers the first states of {seen:,} of the {total:,} variants "
-            f"played. {_CAUSE} {advice * (explored >= 0)}--first-variant chooses others."
+            f"played. {_CAUSE} {advice}"
         )

@@ -1,9 +1,8 @@
-"""A probe's folder holds an ordinary run for each twin. They share one cap."""
+"""A probe's folder holds an ordinary run for each twin. They share one limit on cost."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from msgspec import Struct, structs
 
@@ -36,11 +35,11 @@ class ProbeAbout(Struct, frozen=True):
 
 
 class Probe:
-    """The original is the first of the `twins`."""
+    """A run on each of some `twins` (changed copies of the data), of which the original is first."""
 
     def __init__(
         self,
-        simulator: Any,
+        simulator: object,
         options: SimulatorOptions,
         twins: Sequence[Twin],
         condition: Condition,
@@ -48,13 +47,16 @@ class Probe:
     ) -> None:
         self._simulator, self._options = simulator, options
         self._twins, self._condition = twins, condition
-        self._settings: dict[str, Any] = {}
+        self._settings: dict[str, object] = {}
         rows = {}
         for twin in twins:
             with self._run(twin) as run:
-                own = {twin.name: {key: run.settings[key] for key in ("data", "rules")}}
-                self._settings |= own if self._settings else run.settings
-                rows[twin.name], self.renews = run.total, run.renews
+                if twin is twins[0]:
+                    self._settings.update(run.settings)
+                else:
+                    self._settings[twin.name] = {k: run.settings[k] for k in ("data", "rules")}
+                rows[twin.name] = run.total
+                self.renews = run.renews
         self._about = ProbeAbout(run.name, twins[0].dataset.name, rows, notes)
 
     def folder(self, out: str | Path | None) -> Path:
@@ -63,7 +65,8 @@ class Probe:
 
     def dry_run(self, out: str | Path | None, show_prompt: bool) -> DryRun:
         """The prompt that is shown is the renamed twin's."""
-        if ((folder := self.folder(out)) / MANIFEST_FILE).exists():
+        folder = self.folder(out)
+        if (folder / MANIFEST_FILE).exists():
             check_manifest(folder, KIND, self._settings)
         parts = []
         for twin in self._twins:
@@ -75,7 +78,8 @@ class Probe:
 
     def execute(self, folder: Path, progress: bool) -> str | None:
         """Run, or resume. Says why it stopped early, if it did."""
-        cap, stopped = self._options.max_cost, None
+        cap = self._options.max_cost
+        stopped = None
         original = self._twins[0].dataset
         with open_folder(folder, KIND, self._settings, self._about, self.renews):
             for twin in self._twins:

@@ -10,6 +10,7 @@ from msgspec import UNSET
 from nextstate.core.differences import Difference
 from nextstate.core.equality import same_value
 from nextstate.core.query import Query
+from nextstate.core.step import Step
 from nextstate.data.truths import read_truth
 from nextstate.util.errors import NextstateError, Unreadable
 from nextstate.util.generic import grouped
@@ -28,7 +29,9 @@ class Reward:
     __name__ = "nextstate"
     """What TRL logs it as."""
 
-    def __call__(self, completions: Sequence[Any], truth: Any = None, **_: Any) -> list[float]:
+    def __call__(
+        self, completions: Sequence[object], truth: Any = None, **_: object
+    ) -> list[float]:
         if isinstance(truth, str | None) or len(truth) != len(completions):
             raise NextstateError(
                 "A reward needs the column `truth` of `nextstate data export`, as a list with an "
@@ -38,25 +41,27 @@ class Reward:
             self._one(_text(c), *_read_truth(t)) for c, t in zip(completions, truth, strict=True)
         ]
 
-    def _one(self, text: str, query: Query, true: Any) -> float:
-        shape = query.format
+    def _one(self, text: str, query: Query, true: Step) -> float:
+        state_format = query.format
         try:
-            predicted = shape.parse(query, text)
+            predicted = state_format.parse(query, text)
         except Unreadable:
             return 0.0
-        if not (errors := shape.differences(query.task, true, predicted)):
+        if not (errors := state_format.differences(query.task, true, predicted)):
             return 1.0
         if not self.partial:
             return 0.0
-        if (words := shape.word_f1(true, predicted)) is not None:
+        if (words := state_format.word_f1(true, predicted)) is not None:
             return MOST_FOR_WORDS * words
-        given = shape.given(query)
-        due, claimed = (shape.differences(query.task, given, end) for end in (true, predicted))
+        given = state_format.given(query)
+        due, claimed = (
+            state_format.differences(query.task, given, end) for end in (true, predicted)
+        )
         hits = _hits(due, claimed, errors)
         if all(hit.kind == "progress" for hit in hits) and any(
             error.kind != "progress" for error in errors
         ):
-            return 0.0  # Or junk with the usual reward would pay.
+            return 0.0  # Otherwise any state with the usual reward would earn something.
         return MOST_FOR_A_PART * len(hits) / max(len(due), 1) * 0.5 ** (len(claimed) - len(hits))
 
 
@@ -73,31 +78,33 @@ def _hits(
     due: list[Difference], claimed: list[Difference], errors: list[Difference]
 ) -> list[Difference]:
     """The claims that are true, each once. A new object counts only if nothing in it is wrong."""
-    wrong, flawed = {error.place for error in errors}, {error.uuid for error in errors}
-    waiting, found = grouped(due, _spot), []
+    wrong, wrong_objects = {error.place for error in errors}, {error.uuid for error in errors}
+    waiting, found = grouped(due, _location), []
     for claim in claimed:
         if claim.kind == "contains":
-            fits = [] if claim.place in wrong else waiting.get(_spot(claim), [])
-        elif claim.kind == "extra" and claim.uuid in flawed:
+            fits = [] if claim.place in wrong else waiting.get(_location(claim), [])
+        elif claim.kind == "extra" and claim.uuid in wrong_objects:
             fits = []
         else:
             fits = [
-                true for true in waiting.get(_spot(claim), ()) if same_value(claim.got, true.got)
+                true
+                for true in waiting.get(_location(claim), ())
+                if same_value(claim.got, true.got)
             ]
         if fits:
-            waiting[_spot(claim)].remove(fits[0])
+            waiting[_location(claim)].remove(fits[0])
             found.append(claim)
     return found
 
 
-def _spot(change: Difference) -> Hashable:
+def _location(change: Difference) -> Hashable:
     """An item that joins a list is numbered by the answer's order, which says nothing."""
     joins = change.kind == "value" and change.expected is UNSET and change.key.endswith("/*")
     inside, _, index = change.name.rpartition("/")
     return inside if joins and index.isdigit() else change.place
 
 
-def _text(completion: Any) -> str:
+def _text(completion: object) -> str:
     """Of a chat, the last message. Of a list of blocks, their texts."""
     match completion:
         case str():

@@ -3,7 +3,7 @@
 import math
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import count
 from statistics import fmean
 from typing import Self
@@ -12,9 +12,11 @@ from msgspec import Struct
 
 from nextstate.evaluate.metrics import STRICT
 from nextstate.models.base import Usage
-from nextstate.util.generic import K
+from nextstate.util.generic import K, T
 
 _FREE = Usage()
+_Result = tuple[str, str, bool, str, tuple[tuple[str, float], ...]]
+"""A score's world, cluster, kind of row, outcome and metrics."""
 
 
 class Score(Struct, gc=False):
@@ -69,22 +71,18 @@ def numbering() -> defaultdict[K, int]:
 
 
 class ScoreTable:
-    """Scores as columns, in the order of arrival. A score takes about 25 bytes.
+    """Scores in the order of arrival, from which every figure of a run or a report is computed.
 
-    Every figure of a run, a report or a comparison is computed from one of these. A metric's column
-    holds NaN where the metric does not apply.
+    Most scores differ only in their id, so each distinct result is kept once, and a score takes
+    12 bytes.
     """
 
     def __init__(self, scores: Iterable[Score] = ()) -> None:
-        self.worlds: dict[str, int] = numbering()
-        self.world = array("i")
         self.ids = array("q")
-        self.cluster = array("i")
-        self.dynamic = array("b")
-        self.outcomes: Counter[str] = Counter()
         self.usage = _FREE
-        self._metrics: dict[str, array[float]] = {}
-        self._clusters: dict[Hashable, int] = numbering()
+        self._result_of = array("i")
+        self._results: dict[_Result, int] = numbering()
+        self._counts: Counter[int] = Counter()
         for score in scores:
             self.add(score)
 
@@ -92,54 +90,84 @@ class ScoreTable:
         return len(self.ids)
 
     def add(self, score: Score) -> None:
-        metrics, columns = score.metrics, self._metrics
-        for name in metrics:
-            if name not in columns:
-                precision = "f" if isinstance(metrics[name], bool) else "d"
-                columns[name] = array(precision, [math.nan]) * len(self)
-        for name, column in columns.items():
-            column.append(metrics.get(name, math.nan))
         world, number = score.id
-        self.world.append(self.worlds[world])
+        result = world, score.cluster, score.dynamic, score.outcome, tuple(score.metrics.items())
         self.ids.append(number)
-        self.cluster.append(self._clusters[world, score.cluster])
-        self.dynamic.append(score.dynamic)
-        self.outcomes[score.outcome] += 1
+        self._result_of.append(self._results[result])
         if score.usage != _FREE:
             self.usage += score.usage
 
-    def has(self, metric: str) -> bool:
-        """Whether the metric applies to any of the scores."""
-        return metric in self._metrics
+    # Columns, with an entry for each score
 
-    def column(self, metric: str) -> "array[float]":
-        if metric == STRICT.baseline:  # A row is static just if copying its input is right.
-            return array("f", (not dynamic for dynamic in self.dynamic))
-        return self._metrics.get(metric) or array("f", [math.nan]) * len(self)
+    @property
+    def worlds(self) -> dict[str, int]:
+        """The number of each world."""
+        names = dict.fromkeys(score.id[0] for score in self._distinct())
+        return {name: number for number, name in enumerate(names)}
+
+    def world(self) -> list[int]:
+        numbers = self.worlds
+        return self._column(lambda score: numbers[score.id[0]])
+
+    def cluster(self) -> list[int]:
+        numbers: dict[tuple[str, str], int] = numbering()
+        return self._column(lambda score: numbers[score.id[0], score.cluster])
+
+    def dynamic(self) -> list[bool]:
+        return self._column(lambda score: score.dynamic)
+
+    def column(self, metric: str) -> list[float]:
+        """It holds NaN where the metric does not apply."""
+        return self._column(lambda score: float(score.metrics.get(metric, math.nan)))
 
     def keys_in_order(self) -> Iterator[tuple[int, tuple[str, int]]]:
         """Each score's position and id, by world and then by number."""
-        names = list(self.worlds)
+        names, world = list(self.worlds), self.world()
         by_number = sorted(range(len(self)), key=self.ids.__getitem__)
-        for position in sorted(by_number, key=self.world.__getitem__):
-            yield position, (names[self.world[position]], self.ids[position])
+        for position in sorted(by_number, key=world.__getitem__):
+            yield position, (names[world[position]], self.ids[position])
+
+    # Totals
+
+    def has(self, metric: str) -> bool:
+        """Whether the metric applies to any of the scores."""
+        return any(metric in score.metrics for score in self._distinct())
+
+    def outcomes(self) -> Counter[str]:
+        counts: Counter[str] = Counter()
+        for score, times in self._counted():
+            counts[score.outcome] += times
+        return counts
 
     def accuracy(self, verdict: str) -> Split:
-        passed = map((1.0).__eq__, self.column(verdict))
-        counts = Counter(zip(self.world, self.dynamic, passed, strict=True))
-
-        def of_kind(dynamic: bool) -> Accuracy:
-            by_world = {}
-            for name, world in sorted(self.worlds.items()):
-                right, wrong = counts[world, dynamic, True], counts[world, dynamic, False]
-                if right or wrong:
-                    by_world[name] = right + wrong, right
-            return Accuracy.of(by_world)
-
-        return Split(dynamic=of_kind(True), static=of_kind(False))
+        by_kind: dict[bool, dict[str, tuple[int, int]]] = {True: {}, False: {}}
+        for score, times in sorted(self._counted(), key=lambda pair: pair[0].id):
+            if verdict in score.metrics:
+                by_world, world = by_kind[score.dynamic], score.id[0]
+                rows, right = by_world.get(world, (0, 0))
+                by_world[world] = rows + times, right + (times if score.metrics[verdict] else 0)
+        return Split(dynamic=Accuracy.of(by_kind[True]), static=Accuracy.of(by_kind[False]))
 
     def mean(self, metric: str, dynamic: bool) -> float | None:
         """Over the dynamic rows or the static ones. None if the metric applies to none."""
-        pairs = zip(self.column(metric), self.dynamic, strict=True)
-        values = array("d", (v for v, kind in pairs if kind == dynamic and not math.isnan(v)))
-        return fmean(values) if values else None
+        weights = [
+            (score.metrics[metric], times)
+            for score, times in self._counted()
+            if score.dynamic == dynamic and metric in score.metrics
+        ]
+        return fmean(*zip(*weights, strict=True)) if weights else None
+
+    def _distinct(self) -> Iterator[Score]:
+        for world, cluster, dynamic, outcome, values in self._results:
+            # A row is static just if copying its input is right.
+            metrics = {**dict(values), STRICT.baseline: not dynamic}
+            yield Score((world, 0), cluster, dynamic, metrics, outcome)
+
+    def _counted(self) -> Iterator[tuple[Score, int]]:
+        if self._counts.total() != len(self):
+            self._counts = Counter(self._result_of)
+        return ((score, self._counts[number]) for number, score in enumerate(self._distinct()))
+
+    def _column(self, value: Callable[[Score], T]) -> list[T]:
+        values = list(map(value, self._distinct()))
+        return list(map(values.__getitem__, self._result_of))

@@ -79,8 +79,9 @@ def measure(answer: JudgedAnswer) -> dict[str, float]:
     """The value of each metric that applies, by its key in `answers.jsonl`."""
     values = {}
     for metric, compute in metrics_for(answer.query.shape):
-        if (value := compute(answer)) is not None:
-            values[metric.key] = value
+        value = compute(answer)
+        if value is not None:
+            values[metric.stored_as or metric.name] = value
     return values
 
 

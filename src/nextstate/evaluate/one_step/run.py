@@ -6,7 +6,6 @@ from functools import cached_property
 from itertools import groupby, product
 from operator import itemgetter
 from pathlib import Path
-from typing import Any
 
 from msgspec import structs
 
@@ -71,7 +70,7 @@ class OneStepRun(Work[_Key, Prediction, Summary]):
         self._done: dict[tuple[Condition, str], set[int]] = defaultdict(set)
 
     @cached_property
-    def settings(self) -> dict[str, Any]:
+    def settings(self) -> dict[str, object]:
         dataset = self.dataset
         return {
             "simulator": self.name,
@@ -98,7 +97,8 @@ class OneStepRun(Work[_Key, Prediction, Summary]):
         if shapes := {self.dataset.rows.shapes.get(game) for game in self.dataset.games} - {None}:
             tell(f"The log is judged as {' and '.join(sorted(map(str, shapes)))} (see --shape).")
         write_inputs(folder, self.dataset, self._tasks, self.rules)
-        (stored := StoredRun(folder)).update_verdicts()
+        stored = StoredRun(folder)
+        stored.update_verdicts()
         if stored.changed:
             tell(f"The stored answers were judged again. Verdicts changed: {stored.changed:,}.")
 
@@ -106,7 +106,8 @@ class OneStepRun(Work[_Key, Prediction, Summary]):
         self._tally = Tally()
         self._done.clear()
         if folder:
-            for record in (stored := StoredRun(folder)).records():
+            stored = StoredRun(folder)
+            for record in stored.records():
                 self._tally.add(record, record.condition)
                 self._done[record.condition, record.game].add(record.state_id)
         if answered := sum(map(len, self._done.values())):
@@ -125,7 +126,8 @@ class OneStepRun(Work[_Key, Prediction, Summary]):
                 for _, number in keys:
                     if number not in done and (row := rows.get(game, number)):
                         query = ask(row, task, answer, rules[game])
-                        self._latest = (key := (condition, game, number)), row, query
+                        key = condition, game, number
+                        self._latest = key, row, query
                         yield key, query
 
     def estimate(self, show_prompt: bool) -> DryRun:

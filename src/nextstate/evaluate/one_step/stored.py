@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
@@ -32,6 +32,9 @@ from nextstate.util.display.result import data_frame
 from nextstate.util.errors import NextstateError
 from nextstate.util.files import cache_folder, digest, read_json, replacing, to_json, write_bytes
 
+if TYPE_CHECKING:
+    from nextstate.simulators.llm.prompts import Prompter
+
 KIND = "run"
 ANSWERS_FILE = "answers.jsonl"
 ROWS_FILE = "rows.jsonl.gz"
@@ -55,7 +58,7 @@ class RunAbout(Struct, frozen=True, omit_defaults=True):
     shapes: dict[str, str] = {}
     """Of each world of a log."""
     warnings: list[str] = []
-    """Reasons to doubt the figures that the folder itself does not show."""
+    """Warnings about the data or the simulator, which the answers alone do not show."""
 
     @classmethod
     def of(cls, simulator: str, data: Dataset, rows: Mapping[Condition, int]) -> "RunAbout":
@@ -132,7 +135,7 @@ class StoredRun:
         return count
 
     def warnings(self, anew: bool = False) -> list[str]:
-        """Reasons to doubt the figures that the answers do not show. See `records` for `anew`."""
+        """Those of the manifest, and one about older verdicts. See `records` for `anew`."""
         if not self.older_verdicts:
             return self.about.warnings
         if anew:
@@ -255,7 +258,7 @@ class StoredRun:
         return data_frame(self.records())
 
     @cached_property
-    def _prompter(self) -> Any:
+    def _prompter(self) -> "Prompter | None":
         from nextstate.simulators.llm.prompts import Prompter
         from nextstate.simulators.llm.templating import TEMPLATE_FILE
 

@@ -72,6 +72,7 @@ class Tally:
             Agreement(level, scores.accuracy(STRICT.name))
             for level, scores in sorted(self._by_agreement[condition].items(), reverse=True)
         ]
+        outcomes = table.outcomes()
         figures = Figures(
             simulator=simulator,
             task=condition.task,
@@ -79,11 +80,11 @@ class Tally:
             rules=condition.rules,
             rows=rows,
             failed=rows - len(table),
-            unreadable=table.outcomes["unreadable"],
-            refused=table.outcomes["refused"],
-            cut_off=table.outcomes["cut_off"],
-            too_long=table.outcomes["too_long"],
-            crashed=table.outcomes["crashed"],
+            unreadable=outcomes["unreadable"],
+            refused=outcomes["refused"],
+            cut_off=outcomes["cut_off"],
+            too_long=outcomes["too_long"],
+            crashed=outcomes["crashed"],
             usage=table.usage,
             strict=own[STRICT.name],
             copy=Baseline(**copy),

@@ -34,7 +34,7 @@ class Manifest(Struct, frozen=True):
     nextstate: str
 
 
-def default_folder(words: list[str], settings: Mapping[str, Any]) -> Path:
+def default_folder(words: list[str], settings: Mapping[str, object]) -> Path:
     """A folder under `runs/` whose name says what it holds, and differs with any setting."""
     slugs = (re.sub(r"[^A-Za-z0-9.]+", "-", word)[-48:].strip("-.") for word in words)
     tag = digest(sorted(_flat(settings).items()))[:8]
@@ -45,21 +45,21 @@ def read_manifest(folder: Path) -> Manifest:
     """The manifest of a run folder of any kind."""
     path = folder / MANIFEST_FILE
     if not path.is_file():
-        fault = f"has no {MANIFEST_FILE}" if folder.exists() else "does not exist"
-        raise NextstateError(f"{folder} is not a run folder: it {fault}.")
+        problem = f"has no {MANIFEST_FILE}" if folder.exists() else "does not exist"
+        raise NextstateError(f"{folder} is not a run folder: it {problem}.")
     check_format(folder, read_json(path, Versioned).format, RUN_FORMAT)
     return read_json(path, Manifest)
 
 
 def read_about(
-    folder: Path, kinds: Container[str], wanted: str, shape: type[T]
+    folder: Path, kinds: Container[str], wanted: str, about_type: type[T]
 ) -> tuple[Manifest, T]:
     """The manifest of a folder that must be of one of some kinds, and its `about`."""
     manifest = read_manifest(folder)
     if manifest.kind not in kinds:
         raise NextstateError(f"{folder} holds a {manifest.kind}, not {wanted}.")
     try:
-        return manifest, msgspec.convert(manifest.about, shape)
+        return manifest, msgspec.convert(manifest.about, about_type)
     except msgspec.ValidationError as error:
         raise bad_json(folder / MANIFEST_FILE, None, error) from None
 
@@ -68,8 +68,8 @@ def read_about(
 def open_folder(
     folder: Path,
     kind: str,
-    settings: Mapping[str, Any],
-    about: Any,
+    settings: Mapping[str, object],
+    about: object,
     renews: bool = False,
 ) -> Iterator[Manifest]:
     """Start a run folder, or resume one that has the same settings, and hold its lock.
@@ -96,12 +96,12 @@ def open_folder(
     try:
         if renews and (folder / MANIFEST_FILE).exists():
             _set_aside(folder, kind, settings)
-        yield _settle_manifest(folder, kind, settings, msgspec.to_builtins(about))
+        yield _write_or_check_manifest(folder, kind, settings, msgspec.to_builtins(about))
     finally:
         lock.release()
 
 
-def check_manifest(folder: Path, kind: str, settings: Mapping[str, Any]) -> Manifest:
+def check_manifest(folder: Path, kind: str, settings: Mapping[str, object]) -> Manifest:
     """A folder's manifest. Refuses, naming each difference, if it has other settings."""
     manifest = read_manifest(folder)
     if manifest.kind != kind:
@@ -120,11 +120,12 @@ def check_manifest(folder: Path, kind: str, settings: Mapping[str, Any]) -> Mani
     return manifest
 
 
-def _set_aside(folder: Path, kind: str, settings: Mapping[str, Any]) -> None:
+def _set_aside(folder: Path, kind: str, settings: Mapping[str, object]) -> None:
     was = read_manifest(folder).settings.get("model", {})
     check_manifest(folder, kind, {**settings, "model": was})
-    if _flat(was) != _flat(settings["model"]):
-        old = next(path for n in count(1) if not (path := folder / f".replaced-{n}").exists())
+    if _flat({"model": was}) != _flat({"model": settings["model"]}):
+        names = (folder / f".replaced-{n}" for n in count(1))
+        old = next(path for path in names if not path.exists())
         old.mkdir()
         # The manifest goes last: without it, nothing may be left that a new run would resume.
         for path in sorted(folder.iterdir(), key=lambda path: path.name == MANIFEST_FILE):
@@ -136,8 +137,8 @@ def _set_aside(folder: Path, kind: str, settings: Mapping[str, Any]) -> None:
         )
 
 
-def _settle_manifest(
-    folder: Path, kind: str, settings: Mapping[str, Any], about: Mapping[str, Any]
+def _write_or_check_manifest(
+    folder: Path, kind: str, settings: Mapping[str, object], about: Mapping[str, object]
 ) -> Manifest:
     if (folder / MANIFEST_FILE).exists():
         return check_manifest(folder, kind, settings)
@@ -148,7 +149,7 @@ def _settle_manifest(
     return manifest
 
 
-def _flat(settings: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
+def _flat(settings: Mapping[str, object], prefix: str = "") -> dict[str, str]:
     """Dotted keys to JSON text. Null counts as unset, so a setting added later resumes old runs."""
     flat: dict[str, str] = {}
     for key, value in settings.items():

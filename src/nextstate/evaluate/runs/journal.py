@@ -7,7 +7,6 @@ import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
@@ -18,9 +17,9 @@ from nextstate.util.generic import T
 _SYNC_SECONDS = 1.0
 
 
-def read_journal(path: Path, shape: type[T]) -> Iterator[T]:
+def read_journal(path: Path, record_type: type[T]) -> Iterator[T]:
     """The whole records of a journal, which may be missing, torn at its end, or being written."""
-    decode = msgspec.json.Decoder(shape).decode
+    decode = msgspec.json.Decoder(record_type).decode
     for line, _, text in _whole_lines(path):
         try:
             yield decode(text)
@@ -80,7 +79,7 @@ class Journal(AbstractContextManager["Journal"]):
         if unfinished:
             self._write(b"\n")
 
-    def append(self, record: Any) -> None:
+    def append(self, record: object) -> None:
         """Add a record. A full disk leaves only whole ones in the file, and raises `Stopped`."""
         self._waiting.append(to_json(record))
         if len(self._waiting) >= self._batch:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
@@ -42,8 +42,8 @@ class DryRun(Result, frozen=True, omit_defaults=True):
     @classmethod
     def of(cls, what: str, estimate: Estimate, prompt: str | None) -> "DryRun":
         """For work whose prompts are all known in advance."""
-        blocks: list[Block] = [
-            *([Verbatim(f"{prompt}\n\n{'-' * 40}")] if prompt else []),
+        blocks: list[Block] = [Verbatim(f"{prompt}\n\n{'-' * 40}")] if prompt else []
+        blocks += [
             f"{what}: {estimate.prompts:,}.",
             f"Requests, without repeats and cached replies: {estimate.requests:,}.",
             f"Estimated. {estimate.usage.in_words()}",
@@ -56,7 +56,7 @@ class DryRun(Result, frozen=True, omit_defaults=True):
 
     @classmethod
     def together(cls, what: str, parts: Sequence["DryRun"]) -> "DryRun":
-        """For several works that were each estimated by `of`, or that send nothing."""
+        """The sum of several dry runs."""
 
         def total(name: str, nothing: Any = 0) -> Any:
             values: list[Any] = [getattr(part, name) for part in parts]
@@ -73,7 +73,8 @@ class DryRun(Result, frozen=True, omit_defaults=True):
 class Work(ABC, Generic[K, R, S]):
     """Items with keys `K`, whose results `R` go into a journal, and add up to a summary `S`.
 
-    `name` is the simulator's. `renews` says that it is an object, which may have changed.
+    `name` is the simulator's. `renews` says that the simulator is a Python object: if that has
+    changed, the folder's earlier run is set aside.
     """
 
     kind: str
@@ -88,12 +89,12 @@ class Work(ABC, Generic[K, R, S]):
 
     @property
     @abstractmethod
-    def settings(self) -> dict[str, Any]:
+    def settings(self) -> Mapping[str, object]:
         """Everything that can change a result."""
 
     @abstractmethod
-    def about(self) -> Any:
-        """What else a reader of the folder needs."""
+    def about(self) -> object:
+        """The manifest's `about`: what else a reader of the folder needs."""
 
     def words(self) -> list[str]:
         """What the default folder is named after."""
@@ -104,7 +105,7 @@ class Work(ABC, Generic[K, R, S]):
 
     @abstractmethod
     def read(self, folder: Path | None) -> int:
-        """Learn which items a folder has, if there is one, and count those that are left."""
+        """Read which items a folder has, if there is one, and return how many are left."""
 
     @abstractmethod
     def estimate(self, show_prompt: bool) -> DryRun:
@@ -116,19 +117,20 @@ class Work(ABC, Generic[K, R, S]):
 
     @abstractmethod
     def keep(self, journal: Journal, key: K, result: R) -> None:
-        """Write a result down."""
+        """Append a result to the journal."""
 
     @abstractmethod
     def summary(self, folder: Path, stopped: str | None) -> S:
         """The figures of all that is done. `stopped` says why the rest is not."""
 
     def folder(self, out: str | Path | None) -> Path:
-        """Where the work goes."""
+        """The run folder."""
         return Path(out) if out else default_folder(self.words(), self.settings)
 
     def dry_run(self, out: str | Path | None = None, show_prompt: bool = False) -> DryRun:
-        """Nothing is sent or written."""
-        begun = ((folder := self.folder(out)) / MANIFEST_FILE).exists()
+        """Estimate the work that is left. Nothing is sent or written."""
+        folder = self.folder(out)
+        begun = (folder / MANIFEST_FILE).exists()
         if begun:
             check_manifest(folder, self.kind, self.settings)
         self.read(folder if begun else None)
@@ -163,7 +165,7 @@ class Work(ABC, Generic[K, R, S]):
             return str(error) or "Interrupted."
         return reason
 
-    def _keep_or_drain(self, journal: Journal, key: K, result: R, rest: Iterator[Any]) -> None:
+    def _keep_or_drain(self, journal: Journal, key: K, result: R, rest: Iterator[object]) -> None:
         try:
             self.keep(journal, key, result)
         except NextstateError:  # What is in flight is paid for: let the ledger get it.

@@ -32,8 +32,8 @@ class Clustering(ABC, Generic[RunT]):
         self.scores = scores
         self.run = run
         self.fewest = fewest_clusters(pairs)
-        self.world = np.array(scores.world, int)
-        self.dynamic = np.array(scores.dynamic, bool)
+        self.world = np.array(scores.world(), int)
+        self.dynamic = np.array(scores.dynamic(), bool)
 
     @abstractmethod
     def choose(self, results: Column) -> tuple[UnitName, Column]:
@@ -53,10 +53,10 @@ class EpisodeClustering(Clustering[StoredEpisodes]):
     """The episodes of a rollout or a plan that begin alike are one cluster."""
 
     def choose(self, results: Column) -> tuple[UnitName, Column]:
-        scores = self.scores
-        variants = set(zip(scores.world, scores.ids, strict=True))
-        name: UnitName = "starts" if len(variants) > len(set(scores.cluster)) else "episodes"
-        return name, np.array(scores.cluster, int)
+        starts = self.scores.cluster()
+        variants = set(zip(self.scores.world(), self.scores.ids, strict=True))
+        name: UnitName = "starts" if len(variants) > len(set(starts)) else "episodes"
+        return name, np.array(starts, int)
 
 
 class LogClustering(Clustering[StoredRun]):
@@ -91,7 +91,7 @@ class LogClustering(Clustering[StoredRun]):
         if _lacks_origins(self.run):
             return None
         known = [self.run.origins(world) for world in self.scores.worlds]
-        keys = zip(self.scores.world, self.scores.ids, strict=True)
+        keys = zip(self.scores.world(), self.scores.ids, strict=True)
         fields = [structs.astuple(known[world][number]) for world, number in keys]
         found = np.array(fields, int).reshape(-1, len(Origin.__struct_fields__)).T
         for numbers in found[:3]:

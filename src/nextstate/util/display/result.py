@@ -40,14 +40,17 @@ class Result(Struct, frozen=True, dict=True):
     def __repr__(self) -> str:
         from nextstate.util.display.console import print_blocks
 
-        print_blocks(self._whole(), text := io.StringIO())
+        print_blocks(self._all_blocks(), text := io.StringIO())
         return text.getvalue().rstrip()
 
     def _repr_html_(self) -> str:
-        return "\n".join(map(_html, self._whole()))
+        return "\n".join(map(_html, self._all_blocks()))
 
-    def _whole(self) -> list[Block]:
-        return [*self.blocks(), *filter(None, [self.unfinished()])] or [self.to_json()]
+    def _all_blocks(self) -> list[Block]:
+        blocks = list(self.blocks())
+        if unfinished := self.unfinished():
+            blocks.append(unfinished)
+        return blocks or [self.to_json()]
 
 
 def _html(block: Block) -> str:
@@ -64,7 +67,7 @@ def _html(block: Block) -> str:
     return f"{tag('h4', block.title)}{tag('p', block.caption)}<table>{rows}</table>"
 
 
-def data_frame(records: Iterable[Any]) -> Any:
+def data_frame(records: Iterable[Struct]) -> Any:
     """A line a record. The fields of a nested one become columns such as `usage.cost`."""
     require_extra("pandas", "to_pandas", "pandas")
     import pandas  # type: ignore[import-untyped]

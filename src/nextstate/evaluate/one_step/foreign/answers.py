@@ -5,16 +5,16 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 
 from nextstate.core.tasks import check_form
 from nextstate.data.dataset import Dataset
 from nextstate.data.store import RowKey
-from nextstate.evaluate.one_step.foreign.lines import Flags, Line, Placer
-from nextstate.evaluate.one_step.foreign.origin import Origin
-from nextstate.evaluate.one_step.foreign.responses import Said, read_line
+from nextstate.evaluate.one_step.foreign.lines import Flags, Line, LineResolver
+from nextstate.evaluate.one_step.foreign.responses import SavedReply, read_line
+from nextstate.evaluate.one_step.foreign.row_check import RowCheck
 from nextstate.evaluate.one_step.records import Condition, Record, make_record
 from nextstate.evaluate.one_step.stored import ANSWERS_FILE, KIND, RunAbout, StoredRun, write_inputs
 from nextstate.evaluate.runs.folder import open_folder
@@ -32,32 +32,36 @@ class _Entry(NamedTuple):
     line: int
     key: RowKey
     condition: Condition
-    said: Said | None
+    reply: SavedReply | None
     """None if the request failed."""
 
 
 class ForeignAnswers:
     """A file of answers, checked whole against the rows before any is judged."""
 
-    def __init__(self, source: Path | Iterable[Any], dataset: Dataset, flags: Flags) -> None:
+    def __init__(self, source: Path | Iterable[object], dataset: Dataset, flags: Flags) -> None:
         self._path = path = source if isinstance(source, Path) else Path("answers")
         self._dataset = dataset
-        lines = read_records(path, Line, lax=True) if source is path else enumerate(source, 1)  # type: ignore[arg-type]
+        lines: Iterable[tuple[int, object]]
+        if isinstance(source, Path):
+            lines = read_records(source, Line, lax=True)
+        else:
+            lines = enumerate(source, 1)
         self._answers = list(self._read(lines, flags))
         self._fail_notices()
         if not self._answers:
             raise NextstateError(f"{path} holds no answers to judge.")
-        said = {answer.line: answer.said for answer in self._answers if answer.said}
-        unknown = [line for line, each in said.items() if each.parsed == "unknown"]
+        reply = {answer.line: answer.reply for answer in self._answers if answer.reply}
+        unknown = [line for line, each in reply.items() if each.parsed == "unknown"]
         # Among answers that a script has parsed, an odd shape is the model's own mistake.
-        if unknown and not any(each.parsed == "answer" for each in said.values()):
+        if unknown and not any(each.parsed == "answer" for each in reply.values()):
             raise bad_json(
                 path,
                 unknown[0],
                 "`response` is not an answer, a message, or a completion of OpenAI or Anthropic: "
-                f"{said[unknown[0]].text[:80]}... Put the model's text in `response`",
+                f"{reply[unknown[0]].text[:80]}... Put the model's text in `response`",
             )
-        models = {each.model for each in said.values() if each.text or each.model}
+        models = {each.model for each in reply.values() if each.text or each.model}
         model = models.pop() if len(models) == 1 else None
         self.simulator = model if model and isinstance(model, str) else path.name
 
@@ -68,9 +72,9 @@ class ForeignAnswers:
 
     def records(self) -> Iterator[Record]:
         """Each answer judged, in the order of the file."""
-        for _, key, condition, said in self._answers:
-            if said:
-                reply = Reply(said.text, said.ending, Usage(cost=None), reasoning=said.reasoning)
+        for _, key, condition, saved in self._answers:
+            if saved:
+                reply = Reply(saved.text, saved.ending, Usage(cost=None), reasoning=saved.reasoning)
                 yield make_record(self._dataset.rows[key], condition, reply)
 
     @contextmanager
@@ -88,7 +92,8 @@ class ForeignAnswers:
         answered = self._dataset.only(keys)
         with open_folder(folder, KIND, settings, RunAbout.of(self.simulator, answered, rows)):
             write_inputs(folder, answered, [condition.task for condition in rows], {})
-            (run := StoredRun(folder)).update_verdicts()
+            run = StoredRun(folder)
+            run.update_verdicts()
             done = {(record.condition, record.game, record.state_id) for record in run.records()}
             with Journal(folder / ANSWERS_FILE) as journal:
 
@@ -100,20 +105,20 @@ class ForeignAnswers:
 
                 yield saved()
 
-    def _read(self, lines: Iterable[tuple[int, Any]], flags: Flags) -> Iterator[_Entry]:
+    def _read(self, lines: Iterable[tuple[int, object]], flags: Flags) -> Iterator[_Entry]:
         path, dataset = self._path, self._dataset
-        placer = Placer(dataset.rows.games(), flags)
-        origin = Origin(path, dataset)
+        resolver = LineResolver(dataset.rows.games(), flags)
+        row_check = RowCheck(path, dataset)
         wanted = cache(lambda task: set(dataset.keys(task)))
         strays, left_out, first_failure = [], 0, None
         for number, given in lines:
             try:
                 line = given if isinstance(given, Line) else msgspec.convert(given, Line)
-                key, condition = placer.place(line)
-                shape = dataset.rows.format(key[0])
-                check_form(condition.task, condition.answer, shape.tasks)
+                key, condition = resolver.place(line)
+                state_format = dataset.rows.format(key[0])
+                check_form(condition.task, condition.answer, state_format.tasks)
                 if key in wanted(condition.task):
-                    origin.check(line, key)
+                    row_check.check(line, key)
                     yield _Entry(number, key, condition, read_line(line))
                 elif dataset.rows.get(*key) is None:
                     strays.append(f"{key[0]} {key[1]} (line {number})")
@@ -138,12 +143,14 @@ class ForeignAnswers:
 
     def _fail_notices(self) -> None:
         """A reply that no model wrote is a request that failed."""
-        server_counts = any(answer.said and answer.said.counted for answer in self._answers)
+        server_counts = any(answer.reply and answer.reply.counted for answer in self._answers)
         lines = []
         for place, answer in enumerate(self._answers):
-            shape = self._dataset.rows.format(answer.key[0])
-            if answer.said and answer.said.is_gateway_error(shape.answers_in_json, server_counts):
-                self._answers[place] = answer._replace(said=None)
+            state_format = self._dataset.rows.format(answer.key[0])
+            if answer.reply and answer.reply.is_gateway_error(
+                state_format.answers_in_json, server_counts
+            ):
+                self._answers[place] = answer._replace(reply=None)
                 lines.append(answer.line)
         if lines:
             tell(
@@ -156,8 +163,8 @@ class ForeignAnswers:
         kept: dict[tuple[RowKey, Condition], _Entry] = {}
         for answer in self._answers:
             other = kept.setdefault((answer.key, answer.condition), answer)
-            if other is not answer and answer.said:
-                if other.said:
+            if other is not answer and answer.reply:
+                if other.reply:
                     raise NextstateError(
                         f"{self._path}, line {answer.line}: row {answer.key[1]} of {answer.key[0]} "
                         f"is also answered on line {other.line}. A run folder holds one answer a "
@@ -167,10 +174,10 @@ class ForeignAnswers:
         self._answers = sorted(kept.values(), key=lambda answer: answer.line)
 
     @staticmethod
-    def _identity(answer: _Entry, with_condition: bool) -> list[Any]:
+    def _identity(answer: _Entry, with_condition: bool) -> list[object]:
         """Only what is unusual is added to row and text, so that older folders still match."""
-        said = answer.said
-        identity: list[Any] = [answer.key, said and said.text]
-        if said and (said.ending != "complete" or said.reasoning):
-            identity += [said.ending, said.reasoning]
+        reply = answer.reply
+        identity: list[object] = [answer.key, reply and reply.text]
+        if reply and (reply.ending != "complete" or reply.reasoning):
+            identity += [reply.ending, reply.reasoning]
         return [*identity, answer.condition] if with_condition else identity

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from msgspec import UNSET, Struct
 
@@ -28,26 +28,26 @@ class Line(Struct):
     """Users' files hold anything under these keys, so most are checked only where they are used."""
 
     game: str | None = None
-    world: Any = None
+    world: object = None
     state_id: int | float | str | None = None
-    custom_id: Any = None
-    task: Any = None
-    answer: Any = None
-    answer_form: Any = None
-    rules: Any = None
-    model: Any = None
-    response: Any = UNSET
-    predicted_state_raw: Any = UNSET
-    result: Any = None
-    error: Any = None
-    exception: Any = None
-    status: Any = None
-    status_code: Any = None
-    ending: Any = None
-    finish_reason: Any = None
-    stop_reason: Any = None
-    reasoning: Any = None
-    truth: Any = None
+    custom_id: object = None
+    task: object = None
+    answer: object = None
+    answer_form: object = None
+    rules: object = None
+    model: object = None
+    response: object = UNSET
+    predicted_state_raw: object = UNSET
+    result: object = None
+    error: object = None
+    exception: object = None
+    status: object = None
+    status_code: object = None
+    ending: object = None
+    finish_reason: object = None
+    stop_reason: object = None
+    reasoning: object = None
+    truth: object = None
 
     def __post_init__(self) -> None:
         if self.game is None and isinstance(self.world, str):
@@ -70,7 +70,7 @@ class Flags(NamedTuple):
         return grid([task], [answer], [self.rules or "unknown"])[0]
 
 
-class Placer:
+class LineResolver:
     """Works out the row and the condition of each line of one file."""
 
     def __init__(self, games: Iterable[str], flags: Flags) -> None:
@@ -108,8 +108,9 @@ class Placer:
             elif part != "rules" and isinstance(value, str) and re.fullmatch(r"\S{1,30}", value):
                 self._warn(part, value)
         rules = line.rules
-        is_label = isinstance(rules, str) and 0 < len(rules) <= _LONGEST_LABEL and "\n" not in rules
-        if is_label and own.keys() == {"task", "answer"}:  # A run names a folder of rules so.
+        if not isinstance(rules, str) or own.keys() != {"task", "answer"}:
+            return own
+        if 0 < len(rules) <= _LONGEST_LABEL and "\n" not in rules:  # A run's folder of rules.
             own["rules"] = rules
         return own
 
@@ -139,10 +140,11 @@ class Placer:
                 )
         return self._flags._replace(**own).condition()
 
-    def _readings(self, custom_id: Any) -> list[tuple[RowKey, dict[str, str]]]:
+    def _readings(self, custom_id: object) -> list[tuple[RowKey, dict[str, str]]]:
         """Every way to read an id. No word is skipped: it could be part of another game's name."""
-        usable = isinstance(custom_id, str) and len(custom_id) <= _LONGEST_LABEL
-        words = _words(custom_id) if usable else []
+        if not isinstance(custom_id, str) or len(custom_id) > _LONGEST_LABEL:
+            return []
+        words = _words(custom_id)
         readings = []
         for start in range(len(words)):
             for end in range(start + 1, len(words) + 1):

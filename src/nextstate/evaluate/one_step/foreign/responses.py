@@ -34,7 +34,7 @@ _SAVED_WHOLE = re.compile(r'"(choices|stop_reason|output)"\s*:')
 _BLOCKS = ("text", "output_text", "refusal", "thinking", "redacted_thinking", "reasoning")
 
 
-class Said(NamedTuple):
+class SavedReply(NamedTuple):
     """`parsed` is set where `text` is the JSON of a value: an answer, or one of unknown shape.
 
     `usage` is None if it was not saved.
@@ -66,27 +66,28 @@ class Said(NamedTuple):
         )
 
 
-def read_line(line: Line) -> Said:
+def read_line(line: Line) -> SavedReply:
     """Raises `RequestError` if the request failed, and `ValueError` for an unreadable line."""
     try:
-        said = _read_line(line)
+        reply = _read_line(line)
     except RequestError as fault:
         if fault.ending is None:
             raise
-        said = Said("", fault.ending)
-    if isinstance(line.reasoning, str) and not said.reasoning:
-        said = said._replace(reasoning=line.reasoning)
-    return said._replace(model=line.model) if isinstance(line.model, str) else said
+        reply = SavedReply("", fault.ending)
+    if isinstance(line.reasoning, str) and not reply.reasoning:
+        reply = reply._replace(reasoning=line.reasoning)
+    return reply._replace(model=line.model) if isinstance(line.model, str) else reply
 
 
-def _read_line(line: Line) -> Said:
+def _read_line(line: Line) -> SavedReply:
     given = next((v for v in (line.response, line.predicted_state_raw) if not _blank(v)), "")
     if isinstance(given, Reply):
-        return Said(given.text, given.ending, given.reasoning)
+        return SavedReply(given.text, given.ending, given.reasoning)
     if isinstance(given, Struct):
         raise ValueError("`response` is a state, not a model's answer. Give it to `judge`")
-    if line.ending in get_args(Ending) and isinstance(given, str):  # As a run recorded it.
-        return Said(given, line.ending)
+    for ending in get_args(Ending):
+        if line.ending == ending and isinstance(given, str):  # As a run recorded it.
+            return SavedReply(given, ending)
     if given == "":
         if isinstance(line.result, dict) and line.custom_id is not None:
             return _batch_result(line.result)
@@ -98,23 +99,23 @@ def _read_line(line: Line) -> Said:
     return _read(given, _finish(line.finish_reason, line.stop_reason))
 
 
-def _blank(value: Any) -> bool:
+def _blank(value: object) -> bool:
     """pandas leaves NaN in an empty cell."""
     return value in (UNSET, None, "") or (isinstance(value, float) and math.isnan(value))
 
 
-def _finish(*reasons: Any) -> str | None:
+def _finish(*reasons: object) -> str | None:
     return next((reason for reason in reasons if reason and isinstance(reason, str)), None)
 
 
-def _check_request(status: Any, error: Any) -> None:
+def _check_request(status: object, error: object) -> None:
     code = int(status) if isinstance(status, int | float) and 400 <= status < 600 else None
     if error or code or (isinstance(status, str) and _FAILED.search(status)):
         # With no status, the words alone decide whether the prompt itself was at fault.
         raise error_from_body(code or 400, error or str(status))
 
 
-def _batch_result(result: dict[str, Any]) -> Said:
+def _batch_result(result: dict[str, Any]) -> SavedReply:
     """Anthropic's, where OpenAI's has `response` and `error`."""
     _check_request(result.get("type"), result.get("error"))
     if not isinstance(result.get("message"), dict):
@@ -122,7 +123,7 @@ def _batch_result(result: dict[str, Any]) -> Said:
     return _read(result["message"], None)
 
 
-def _read(value: Any, finish: str | None) -> Said:
+def _read(value: object, finish: str | None) -> SavedReply:
     if isinstance(value, str):
         return _read_text(value, finish)
     if isinstance(value, list):
@@ -165,7 +166,7 @@ def _read(value: Any, finish: str | None) -> Said:
             raise ValueError(f"`response` ends with a message of {role!r:.40}, not the assistant")
         case {"text": str(text)} if "finish_reason" in value or value.get("type") == "text":
             return _message(text, finish)
-    return Said(to_json(value).decode(), parsed="unknown")
+    return SavedReply(to_json(value).decode(), parsed="unknown")
 
 
 def _is_answer(value: dict[str, Any]) -> bool:
@@ -173,7 +174,7 @@ def _is_answer(value: dict[str, Any]) -> bool:
     return bool(keys & _ANSWER_KEYS) or keys <= {"score", "state", "reward", "done"}
 
 
-def _read_text(text: str, finish: str | None) -> Said:
+def _read_text(text: str, finish: str | None) -> SavedReply:
     if _PRINTED.match(text):
         raise ValueError("`response` is a completion as Python prints it. Save its model_dump()")
     if text.startswith("{") and _SAVED_WHOLE.search(text):
@@ -186,7 +187,7 @@ def _read_text(text: str, finish: str | None) -> Said:
     return _message(text, finish)
 
 
-def _read_list(items: list[Any], finish: str | None) -> Said:
+def _read_list(items: list[Any], finish: str | None) -> SavedReply:
     def all_have(key: str) -> bool:
         return all(isinstance(item, dict) and item.get(key) for item in items)
 
@@ -201,7 +202,7 @@ def _read_list(items: list[Any], finish: str | None) -> Said:
     return _read(items[0], finish)
 
 
-def _blocks(items: list[Any], finish: str | None) -> Said:
+def _blocks(items: list[Any], finish: str | None) -> SavedReply:
     """Content blocks, or the output items of OpenAI's Responses API, which hold such blocks."""
     blocks: list[Any] = []
     for item in items:
@@ -220,18 +221,18 @@ def _blocks(items: list[Any], finish: str | None) -> Said:
     return _chat({"content": blocks}, finish)
 
 
-def _message(text: str, finish: str | None) -> Said:
-    return Said(text, _chat({"content": text}, finish).ending if finish else "complete")
+def _message(text: str, finish: str | None) -> SavedReply:
+    return SavedReply(text, _chat({"content": text}, finish).ending if finish else "complete")
 
 
-def _chat(message: dict[str, Any], finish: str | None) -> Said:
+def _chat(message: dict[str, Any], finish: str | None) -> SavedReply:
     return _completion({"choices": [{"message": message, "finish_reason": finish}]})
 
 
-def _completion(document: dict[str, Any]) -> Said:
+def _completion(document: dict[str, Any]) -> SavedReply:
     answer = read_reply(document)
-    said = Said(answer.text, answer.ending, answer.reasoning, answer.model or None)
-    return said._replace(usage=answer.usage or Usage()) if "usage" in document else said
+    reply = SavedReply(answer.text, answer.ending, answer.reasoning, answer.model or None)
+    return reply._replace(usage=answer.usage or Usage()) if "usage" in document else reply
 
 
 def _several(count: int) -> ValueError:

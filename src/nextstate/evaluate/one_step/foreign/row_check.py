@@ -17,7 +17,7 @@ from nextstate.evaluate.one_step.stored import ANSWERS_FILE, ROWS_FILE, StoredRu
 from nextstate.util.errors import NextstateError
 
 
-class Origin:
+class RowCheck:
     """Knows the row of a line that was exported, or that is in a run's folder."""
 
     def __init__(self, path: Path, dataset: Dataset) -> None:
