@@ -35,7 +35,7 @@ class ProbeAbout(Struct, frozen=True):
 
 
 class Probe:
-    """A run on each of some `twins` (changed copies of the data), of which the original is first."""
+    """A run on each of the `twins`: first the original data, then changed copies of it."""
 
     def __init__(
         self,

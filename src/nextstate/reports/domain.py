@@ -43,8 +43,9 @@ class Domain:
     """The keys of changes that are listed apart from the parts of a state."""
     groups: Sequence[str] = ()
     """The values of `group_of`, in order."""
-    published_label = ""
-    """What a table or a chart calls the `published` figures."""
+    published_model = ""
+    """Whose figures are `published`."""
+    published_verdict = ""
     charts_sizes = True
     """Whether the charts include accuracy by how many things change."""
 
@@ -53,6 +54,10 @@ class Domain:
     other_changes_title = "Rewards and endings"
     no_state_change = "0, but a reward or an ending"
     dynamic_explained = "A row is dynamic if copying it, with no reward and no ending, is wrong."
+
+    @property
+    def published_label(self) -> str:
+        return f"{self.published_model}, published"
 
     # Figures
 

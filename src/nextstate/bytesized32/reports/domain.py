@@ -36,7 +36,8 @@ class GamesDomain(Domain):
     most_names = None
     other_keys = NOT_PROPERTIES
     groups = groups.GROUPS
-    published_label = published.LABEL
+    published_model = published.MODEL
+    published_verdict = published.VERDICT
     charts_sizes = False
 
     world_noun = "game"

@@ -3,7 +3,7 @@
 They come from published summaries of the paper's Tables 2 and 3. A cell that those lack is absent.
 """
 
-LABEL = "GPT-4, published"
+MODEL = "GPT-4"
 VERDICT = "paper"
 SOURCE = (
     "GPT-4 is gpt-4-0125-preview in Wang et al. (2024), as published summaries give it; a dash is "

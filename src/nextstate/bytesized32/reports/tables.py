@@ -70,7 +70,10 @@ def _table_2(scope: str, results: _Results, verdict: str) -> Table:
                 if not one_baseline:
                     yield baseline(own, kind)
         if comparable := _comparable(members, verdict):
-            yield [published.LABEL, *line(comparable, lambda r: r.published.get(kind))]
+            yield [
+                comparable[0].domain.published_label,
+                *line(comparable, lambda r: r.published.get(kind)),
+            ]
 
     by_rules = grouped(results, lambda result: result.rules)
     rows: list[list[Cell]] = []
@@ -106,7 +109,8 @@ def _table_3(scope: str, results: _Results, verdict: str) -> Table:
             if not one_baseline:
                 rows.append([rules, *baseline(result)])
         if comparable := _comparable(members, verdict):
-            rows.append([rules, published.LABEL, *map(comparable[0].published.get, kinds)])
+            label = comparable[0].domain.published_label
+            rows.append([rules, label, *map(comparable[0].published.get, kinds)])
     if one_baseline:
         rows.append(["any", *baseline(results[0])])
     title = _title("Table 3: game progress", scope, results, verdict)

@@ -154,7 +154,7 @@ def _accuracy(results: Sequence[ConditionResult], verdict: str, place: Figure | 
                 (keys[f"{MOST_COMMON} of the judged rows"],) = axes.plot(
                     100 * common.value, line, "k+", markersize=5, clip_on=False
                 )
-            if verdict == "paper" and kind in result.published:
+            if verdict == result.domain.published_verdict and kind in result.published:
                 (keys[result.domain.published_label],) = axes.plot(
                     100 * result.published[kind], line, "D", color=_COLOURS["wrong"], markersize=4
                 )

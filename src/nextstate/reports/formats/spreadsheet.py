@@ -114,8 +114,9 @@ def _totals(result: ConditionResult) -> Iterator[_Line]:
         else:
             yield about | {"value": value}
     for rows, share in result.published.items():
-        about = {"table": "published", "verdict": "paper", "rows": rows, "item": "GPT-4"}
-        yield about | {"measure": "right", "mean_over_games": share}
+        about = {"table": "published", "verdict": result.domain.published_verdict, "rows": rows}
+        about |= {"item": result.domain.published_model, "measure": "right"}
+        yield about | {"mean_over_games": share}
     for outcome in NO_PREDICTION:
         count = getattr(result, outcome)
         if count or outcome != "crashed":

@@ -34,7 +34,7 @@ def page(
         sources = find_sources(folders)
         check_runs(sources, verdict, selection)
         ranked = rank_sources(sources, verdict, selection)
-    packer = Packer(ranked)
+    packer = Packer(ranked, verdict)
     report = gather(folders, verdict, selection, listener=packer.add, ranked=ranked)
     rollouts = [StoredEpisodes(Path(result.folder)).episodes() for result in report.rollouts]
     plans = [StoredEpisodes(Path(result.folder)).episodes() for result in report.plans]

@@ -11,6 +11,7 @@ from msgspec import to_builtins
 from nextstate.core.answers.reasoning import split_reasoning
 from nextstate.core.transition import Transition
 from nextstate.evaluate.episodes.records import RESPONSE_CHARS, EpisodeStep, Plan, Rollout
+from nextstate.evaluate.metrics import VERDICTS
 from nextstate.evaluate.one_step.records import Record
 from nextstate.evaluate.one_step.stored import StoredRun
 from nextstate.evaluate.scores import numbering
@@ -40,7 +41,8 @@ _CHANGE_OUTCOMES = get_args(ChangeOutcome)
 class Packer:
     """Takes answers one at a time, and keeps only their index and their packed details."""
 
-    def __init__(self, rankings: Sequence[Ranking]) -> None:
+    def __init__(self, rankings: Sequence[Ranking], verdict: str) -> None:
+        self._verdict = VERDICTS[verdict]
         self._disputed: dict[Key, int] = {}
         """Each row on which simulators differ, with its best position in any ranking's list."""
         for ranking in rankings:
@@ -141,6 +143,7 @@ class Packer:
             "verb": self._verbs[verb],
             "dynamic": int(record.dynamic),
             "outcome": _OUTCOMES.index(record.outcome),
+            "right": int(getattr(record, self._verdict.key) is True),
             "paper": None if record.paper is None else int(record.paper),
             # The key's number and what became of its change, in one.
             "keys": [

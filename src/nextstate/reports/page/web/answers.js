@@ -16,7 +16,7 @@ function showBreakdown(view) {
 }
 
 const strictlyRight = ({ columns, outcomes }, i) => outcomes[columns.outcome[i]] === "right";
-const isRight = (index, i) => (document.body.dataset.verdict === "strict" ? strictlyRight(index, i) : index.columns.paper[i] === 1);
+const isRight = (index, i) => index.columns.right[i] === 1;
 
 function matching(index, wanted) {
   const { columns, outcomes, fates } = index;
