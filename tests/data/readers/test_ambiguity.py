@@ -55,6 +55,8 @@ IN_DOUBT = {
     "step=z": sorted(
         walks(lambda e, s, last, n: {"episode": e, "z": s}), key=lambda r: r["action"]
     ),
+    "step=id": walks(lambda e, s, last, n: {"episode": e, "id": 3 * n + n % 2})[::-1],
+    "step=day": walks(lambda e, s, last, n: {"episode": e, "day": f"2025-06-{s + 10}"})[::-1],
     "episode=user": interleaved(lambda e, s, last, n: {"user": f"u{e}"}),
     "episode=lane": interleaved(lambda e, s, last, n: {"lane": e, "done": last}),
     "group=agent_id": interleaved(lambda e, s, last, n: {"episode": e // 2, "agent_id": e % 2}),
@@ -93,6 +95,13 @@ def test_a_mark_that_first_comes_late_is_found():
         nextstate.load_rows(rows)
 
 
+def test_an_episode_name_that_is_used_again_is_refused_unless_the_states_go_on():
+    with pytest.raises(NextstateError, match="`episode` was used further up"):
+        nextstate.load_rows(walks(lambda e, s, last, n: {"episode": e % 4}))
+    rows = walks(lambda e, s, last, n: {"episode": e})
+    assert true_steps(sorted(rows, key=lambda row: row["state"]["n"] > 2)) == ALL_STEPS
+
+
 def harmless(e, s, last, n):
     rng = random.Random(n)
     return {
@@ -103,6 +112,10 @@ def harmless(e, s, last, n):
         "explored": rng.random() < 0.2,
         "response_time": rng.random(),
         "steps_left": 500 - s,
+        "total": -s,
+        "battery": 100 - s,
+        "turn": s % 2,
+        "time": rng.random(),
         "batch": n % 8,
         "worker": n % 2,
         "timeout": 1,
@@ -124,7 +137,10 @@ def test_columns_at_which_the_states_go_on_raise_no_doubt(marker):
 
 
 def test_one_long_episode_needs_no_marker():
-    rows = walks(lambda *at: harmless(*at) | {"trace_id": f"t{at[-1]}"}, episodes=1, longest=120)
+    def extra(e, s, last, n):
+        return harmless(e, s, last, n) | {"trace_id": f"t{n}", "battery": None}
+
+    rows = walks(extra, episodes=1, longest=120)
     assert true_steps(rows) == len(rows) - 1
 
 

@@ -26,8 +26,10 @@ class Reading:
 
     def check_links(self, world: str, index: EpisodeIndex, read: Callable[[int], LogLine]) -> None:
         """Raises `RowError` if a row that is taken for an outcome may not be one."""
-        columns = self.unread.of(world) if self.unread else []
-        if not columns or max(index.after) < 0:
+        if self.unread is None or max(index.after) < 0:
+            return
+        columns = self.unread.of(world)
+        if index.in_order and not columns:
             return
         from nextstate.data.readers.episodes.ambiguity import AmbiguityCheck  # NumPy loads slowly.
         from nextstate.data.readers.episodes.links import Links

@@ -11,6 +11,7 @@ from typing import NoReturn
 import numpy as np
 
 from nextstate.data.readers.columns import NONE, columns_flag
+from nextstate.data.readers.episodes.clocks import may_order_rows
 from nextstate.data.readers.episodes.jumps import SAMPLE_SIZE, States
 from nextstate.data.readers.episodes.links import (
     Links,
@@ -18,13 +19,13 @@ from nextstate.data.readers.episodes.links import (
     Pairs,
     Values,
     changes,
+    is_constant,
     rises,
     sampled,
 )
 from nextstate.data.readers.episodes.ordering import RowError
-from nextstate.data.readers.episodes.unread import BLANK, Column
-from nextstate.data.readers.names import columns_for, normalized
-from nextstate.data.readers.values.scalars import MIN_TIMESTAMP
+from nextstate.data.readers.episodes.unread import Column
+from nextstate.data.readers.names import normalized
 
 _ID = re.compile(r"(?:(?i:(?:\A|[\W_])(?:id|uuid|uid|key|seed))|[a-z]I[dD])\Z")
 _OF_A_STEP = re.compile(r"action|state|step|obs|tool|call|score|reward|return|total")
@@ -32,9 +33,6 @@ _ACTOR = re.compile(
     r".*seed|(agent|user|player|env|worker|actor|run|trial|fold|policy|game|match)"
     r"(id|idx|index|name|no|num|number)?"
 )
-_INDEX = re.compile(r"unnamed0|indexlevel0|index|row(id)?|(global|total|env|num)(time)?steps?")
-_CLOCK = re.compile(r"time|date|clock|elapsed|when|step|frame|tick|iter|order|idx|\Ats|(ts|at)\Z")
-_COUNTDOWN = re.compile(r"left|remain|togo|rtg|until|budget|countdown|ttl|dist|fuel|lives")
 _ENDING = re.compile(
     r"(is|was|has|not|ep|episode|game|env)?(done|end(ed)?|eos|finish(ed)?|final|over|reset(next)?"
     r"|term(inal|inated)?(state)?|trunc(ated)?|cutoff|(timelimit|maxsteps)(reached)?)"
@@ -66,7 +64,8 @@ class AmbiguityCheck:
     def run(self, columns: Sequence[Column]) -> None:
         """Raises `RowError` with the first column that leaves an outcome in doubt."""
         checks = []
-        if not {"step", "time"} & {*self._read, *self._given}:
+        ordered = bool({"step", "time"} & {*self._read, *self._given})
+        if not ordered:
             checks.append(self._check_order)
         if NONE not in (self._given.get("episode"), self._given.get("group")):
             checks.append(self._check_interleaving)
@@ -77,28 +76,26 @@ class AmbiguityCheck:
                 values = np.asarray(column.values)
                 if changes(values, self._links.pairs).any():
                     check(column, values)
+        if self._named and not ordered and "group" not in self._given:
+            self._check_reused_names()
 
     def _check_order(self, column: Column, values: Values) -> None:
         """A counter or a time by which the rows run backward, or are shuffled."""
-        links, name = self._links, normalized(column.name)
-        falls = rises(values, links.pairs) < 0
-        if not (column.is_numeric and falls.any()) or self._counts_down(name, values):
-            return
-        other = links.sorted_by(values)
-        backward = falls.mean() >= 0.9
-        if _orders_rows(column, values) or (rises(values, other) == 1).mean() >= 0.9:
-            doubted = not self._states.further_apart(sampled(other), sampled(links.pairs))
-        elif _CLOCK.search(name) or _is_permutation(values):
-            doubted = backward or self._states.further_apart(sampled(links.pairs), sampled(other))
-        else:
-            doubted = backward and _is_constant(values[links.ends]) and len(links.ends) > 2
-        if doubted:
-            self._refuse_order(column, links.pairs[falls])
+        falls = rises(values, self._links.pairs) < 0
+        if column.is_numeric and falls.any() and may_order_rows(column, self._links, self._states):
+            self._refuse_order(column, self._links.pairs[falls])
 
-    def _counts_down(self, name: str, values: Values) -> bool:
-        starts, ends = values[self._links.starts], values[self._links.ends]
-        from_one_value = _is_constant(starts) and not _is_constant(ends) and len(ends) > 2
-        return from_one_value or bool(_COUNTDOWN.search(name))
+    def _check_reused_names(self) -> None:
+        """An episode's name that comes again further down, for what is another episode."""
+        pairs = self._links.pairs
+        apart = np.diff(pairs).ravel() != 1
+        if apart.mean() < 0.4 and self._resets(apart, np.zeros(pairs.max() + 1), likely=False):
+            raise RowError(
+                _first(pairs[apart]),
+                "the row's `episode` was used further up, but the state jumps, so it may be of "
+                "another episode of that name. If so, add a column to tell them apart, and give "
+                f"{self._flag('group', 'NAME')}. If not, give {self._flag('group', NONE)}",
+            )
 
     def _check_interleaving(self, column: Column, values: Values) -> None:
         """An id whose values take turns, so that several episodes may be mixed."""
@@ -152,7 +149,7 @@ class AmbiguityCheck:
             return
         if (rises(values, pairs) == 1).mean() > 0.6:  # A counter's rare values are no flags.
             return
-        for rare in _rare_values(values):
+        for rare in _rare_values(values, needs_default=self._marked):
             at_last, at_first = rare[pairs[:, 0]], rare[pairs[:, 1]]
             alone = not (at_last & at_first).any()
             if self._marked:
@@ -180,7 +177,7 @@ class AmbiguityCheck:
             back = direction * rise < 0
             if not back.any() or (direction * rise > 0).sum() < 1.5 * back.sum():
                 continue
-            counts = (rise[~back] == direction).all() and _is_constant(values[pairs[back, 1]])
+            counts = (rise[~back] == direction).all() and is_constant(values[pairs[back, 1]])
             if self._named and not counts:
                 continue
             if self._resets(back, values, likely=counts and not self._marked):
@@ -204,7 +201,7 @@ class AmbiguityCheck:
 
     def _refuse_order(self, column: Column, pairs: Pairs) -> NoReturn:
         raise RowError(
-            int(pairs[0, 1]),
+            _first(pairs),
             f"`{column.name}` falls here, so the row may not show the outcome of the one above it. "
             f"If that column orders the steps, give {self._flag('step', column.name)}. If the rows "
             f"are in order, give {self._flag('step', NONE)}",
@@ -213,7 +210,7 @@ class AmbiguityCheck:
     def _refuse_id(self, column: Column, pairs: Pairs) -> NoReturn:
         key = "group" if self._named else "episode"
         raise RowError(
-            int(pairs[0, 1]),
+            _first(pairs),
             f"`{column.name}` changes here, so the row may be of another episode, and not show the "
             f"outcome of the one above it. If so, give {self._flag(key, column.name)}. If not, "
             f"give {self._flag(key, NONE)}",
@@ -222,7 +219,7 @@ class AmbiguityCheck:
     def _refuse_flag(self, column: Column, pairs: Pairs) -> NoReturn:
         key = "truncated" if "done" in self._read else "done"
         raise RowError(
-            int(pairs[0, 1]),
+            _first(pairs),
             f"`{column.name}` changes here, and may mark where episodes end or begin, so a reset "
             "could be taken for an outcome. If it is true at an episode's last step, give "
             f"{self._flag(key, column.name)}; if it marks them otherwise, add a column `episode`. "
@@ -233,29 +230,13 @@ class AmbiguityCheck:
         return columns_flag({**self._given, key: name})
 
 
-def _orders_rows(column: Column, values: Values) -> bool:
-    """Whether a column holds dates, or has a usual name for a step, a time or an index."""
-    name = normalized(column.name)
-    if (
-        column.is_time
-        or _INDEX.fullmatch(name)
-        or columns_for("step", [name])
-        or columns_for("time", [name])
-    ):
-        return True
-    return bool(_CLOCK.search(name)) and bool((values[values != BLANK] >= MIN_TIMESTAMP).all())
-
-
-def _is_permutation(values: Values) -> bool:
-    return bool((np.diff(np.sort(values[values != BLANK])) == 1).all())
+def _first(pairs: Pairs) -> int:
+    """The earliest row that may be no outcome."""
+    return int(pairs[:, 1].min())
 
 
 def _is_binary(values: Values) -> bool:
     return len(np.unique(values)) == 2
-
-
-def _is_constant(values: Values) -> bool:
-    return bool((values == values[0]).all())
 
 
 def _could_be_id(values: Values) -> bool:
@@ -271,12 +252,17 @@ def _marks_endings(name: str) -> bool:
     return bool(_ENDING.fullmatch(normalized(name)) or _MAYBE_ENDING.fullmatch(normalized(name)))
 
 
-def _rare_values(values: Values) -> Iterator[Mask]:
-    """The rows without a column's commonest value, and then those with each of its others."""
+def _rare_values(values: Values, needs_default: bool) -> Iterator[Mask]:
+    """The rows without a column's commonest value, and then those with each of its others.
+
+    With `needs_default`, a column has none unless most rows have the same value.
+    """
     distinct, counts = np.unique(values, return_counts=True)
     others = np.delete(distinct, counts.argmax())
     if 2 * counts.max() >= len(values):
         yield np.isin(values, others)
+    elif needs_default:
+        return
     if 1 < len(others) <= _MAX_FLAG_VALUES:
         for value in others:
             yield values == value

@@ -48,12 +48,14 @@ class States:
             rng = random.Random(0)
             unrelated = [(rng.choice(rows), rng.choice(rows)) for _ in range(SAMPLE_SIZE)]
         distance = self._distance(rows, ignored=self._determined_by(label, rows))
-        steps = list(map(distance, ordinary))
-        usual, across = fmean(steps), fmean(map(distance, suspect))
+        steps, crossings = sorted(map(distance, ordinary)), list(map(distance, suspect))
+        usual, across = fmean(steps), fmean(crossings)
         far = fmean(map(distance, unrelated))
         noise = pstdev(steps) * math.sqrt(1 / len(suspect) + 1 / len(steps))
         excess, room = across - usual, far - usual
-        if excess > max(3 * noise, 0.3 * room, 0.25 * usual):
+        long_step = steps[int(0.8 * (len(steps) - 1))]
+        unusual = fmean(crossing > long_step for crossing in crossings) >= 0.5
+        if unusual and excess > max(3 * noise, 0.3 * room, 0.25 * usual):
             return "jump"
         if room > max(3 * noise, 0.5 * usual) and excess < 0.15 * room:
             return "smooth"

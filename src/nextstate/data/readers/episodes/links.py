@@ -60,6 +60,11 @@ def rises(values: Values, pairs: Pairs) -> Values:
         return np.nan_to_num(values[pairs[:, 1]] - values[pairs[:, 0]], posinf=0, neginf=0)
 
 
+def is_constant(values: Values) -> bool:
+    """Whether all of some values are the same."""
+    return bool((values == values[0]).all())
+
+
 def sampled(pairs: Pairs) -> list[Pair]:
     """Enough of some pairs to compare their states, and always the same ones."""
     if len(pairs) > SAMPLE_SIZE:

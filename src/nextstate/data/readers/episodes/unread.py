@@ -1,6 +1,7 @@
 """The columns of a log that nothing reads, kept as one number a cell for `ambiguity.py`."""
 
 import math
+import re
 import zlib
 from array import array
 from collections import Counter, defaultdict
@@ -18,6 +19,7 @@ BLANK = -math.inf
 
 _MAX_COLUMNS = 100
 _MAX_ITEMS = 16
+_TIME = re.compile(r"\d:\d|\d[-./]\d+[-./]\d")
 _TRUTHS = {"true": 1.0, "false": 0.0}
 
 
@@ -106,11 +108,11 @@ def _is_kept(cell: object) -> bool:
     """Large values are costly to hash, and name no episode."""
     if isinstance(cell, list | dict):
         return len(cell) <= _MAX_ITEMS
-    return not is_blank(cell)
+    return not is_blank(cell) and getattr(cell, "ndim", 0) == 0
 
 
 def _are_times(name: str, cells: Sequence[object]) -> bool:
-    if not all(isinstance(cell, date) or (isinstance(cell, str) and ":" in cell) for cell in cells):
+    if not all(isinstance(cell, date | str) and _TIME.search(str(cell)) for cell in cells):
         return False
     parse = TimeParser(name, cells)
     try:
