@@ -54,7 +54,7 @@ def test_the_twin_plays_as_the_original_far_from_the_solvers_path(name):
         for _ in range(40):
             command = world.random_action(dice, here)
             here, there = world.step(here, command), twin.step(there, rename.name(command))
-            assert there.state == rename.state(here.state)
+            assert there.state == world.format.renamed(here.state, rename)
             kept = names([here.state], [command]) & names([there.state], [rename.name(command)])
             assert kept <= set(KEPT.get(name, ()))
 

@@ -210,7 +210,9 @@ def test_a_world_that_the_simulator_imports_is_known_by_its_file(rows, cli):
     sys.modules.pop("imported_jugs")
 
 
-def test_a_paid_run_that_could_not_resume_says_so_first(rows, capsys):
+def test_a_paid_run_that_could_not_resume_says_so_first(rows, capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
     def method(query, ask):
         return ask(query)
 
