@@ -38,6 +38,12 @@ class JudgedAnswer(Struct, gc=False):
 Compute = Callable[[JudgedAnswer], float | None]
 
 
+def _word_f1(answer: JudgedAnswer) -> float | None:
+    """A right reply has all the words, even if some of them were taken for reasoning."""
+    predicted = answer.truth if answer.right else answer.predicted
+    return answer.query.format.word_f1(answer.truth, predicted)
+
+
 class Metric(Struct, frozen=True, kw_only=True):
     """One way to score an answer.
 
@@ -101,7 +107,7 @@ METRICS = (
         label="word F1",
         meaning="the mean overlap of the predicted reply's words with the true reply's",
         kind="share",
-        compute=lambda answer: answer.query.format.word_f1(answer.truth, answer.predicted),
+        compute=_word_f1,
         stored_as="f1",
     ),
 )
