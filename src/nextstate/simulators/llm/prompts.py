@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from nextstate.core.formats.registry import get_format, kind_of, unordered_keys
+from nextstate.core.formats.registry import get_format
 from nextstate.core.prompting import Rendering, Wording
 from nextstate.core.query import Query
 from nextstate.models.base import Prompt
@@ -79,10 +79,13 @@ class Prompter:
 
     def prompt(self, query: Query) -> Prompt:
         """The prompt for a query."""
-        row, wording = self._render(query), query.format.wording
+        state_format = query.format
+        wording = state_format.wording
+        kind, _, unordered = query.shape.partition(":")
+        row = self._render(query)
         parts = self._templates.get(wording).render(
-            shape=kind_of(query.shape),
-            unordered=list(unordered_keys([query.shape])),
+            shape=kind,
+            unordered=unordered.split(",") if unordered else [],
             wording=wording,
             task=query.task,
             answer=query.answer,
@@ -94,7 +97,7 @@ class Prompter:
         )
         if self._reason:
             return _with_reasoning(parts, row)
-        return Prompt(parts, query.format.schema(query), row.usual_answer, row.longest_answer)
+        return Prompt(parts, state_format.schema(query), row.usual_answer, row.longest_answer)
 
     def free(self, query: Query, text: str) -> Prompt:
         """Any text as a prompt, with room for reasoning and for an answer to a query."""

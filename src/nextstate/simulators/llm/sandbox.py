@@ -35,6 +35,7 @@ class Template:
         self._path = path
         self.source = source
         sandbox = _Sandbox(undefined=jinja2.StrictUndefined, trim_blocks=True)
+        sandbox.globals["cache_point"] = _CACHE_POINT
         del sandbox.globals["lipsum"]  # It loops as often as it is told to.
         sandbox.filters = {name: _bounded(name, apply) for name, apply in sandbox.filters.items()}
         # A filter that takes the context is never worked out ahead, at compile time.
@@ -49,7 +50,7 @@ class Template:
         """The text, cut at each cache point. Any thread may call this."""
         token = _deadline.set(time.thread_time() + MAX_SECONDS)
         try:
-            text = self._template.render(variables, cache_point=_CACHE_POINT)
+            text = self._template.render(variables)
         except Exception as error:
             frames = traceback.extract_tb(error.__traceback__)
             line = next((f.lineno for f in reversed(frames) if f.filename == "<template>"), None)
@@ -57,7 +58,7 @@ class Template:
             raise NextstateError(f"{place}: {str(error) or type(error).__name__}.") from None
         finally:
             _deadline.reset(token)
-        parts = tuple(part for part in text.split(_CACHE_POINT) if part)
+        parts = tuple(filter(None, text.split(_CACHE_POINT)))
         if not parts:
             raise NextstateError(f"{self._path} gives an empty prompt.")
         return parts
