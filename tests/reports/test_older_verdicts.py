@@ -34,6 +34,18 @@ def test_alone_it_keeps_its_verdicts_and_says_so(cli, balances):
     assert any("today's rules change 20" in note for note in found.runs[0].notes)
 
 
+def test_the_count_of_changed_verdicts_is_kept_until_the_run_changes(
+    cli, balances, tmp_path, monkeypatch
+):
+    notes = nextstate.report("old").runs[0].notes
+    with monkeypatch.context() as patch:
+        patch.setattr("nextstate.evaluate.one_step.stored.make_record", None)
+        assert nextstate.report("old").runs[0].notes == notes
+    answers = tmp_path / "old/answers.jsonl"
+    answers.write_text("".join(answers.read_text().splitlines(keepends=True)[:7]))
+    assert any("today's rules change 7." in note for note in nextstate.report("old").runs[0].notes)
+
+
 def test_beside_a_newer_run_it_is_judged_anew(cli, balances):
     found = nextstate.compare("old", "new")
     assert (found.pairs[0].dynamic.n, found.pairs[0].flipped) == (20, [])

@@ -118,11 +118,11 @@ MEANS = {metric.name: metric for metric in METRICS if metric.kind != "verdict"}
 
 @cache
 def metrics_for(shape: str) -> list[tuple[Metric, Compute]]:
-    """The metrics that apply to a state format, each with its function loaded."""
+    """The metrics beside `strict` that apply to a state format, each with its function loaded."""
     return [
         (m, resolve_name(m.compute) if isinstance(m.compute, str) else m.compute)
         for m in METRICS
-        if m.applies_to(shape)
+        if m is not STRICT and m.applies_to(shape)
     ]
 
 

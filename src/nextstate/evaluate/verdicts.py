@@ -75,9 +75,9 @@ def judge_answer(
     return JudgedAnswer(query, reply, truth, predicted, differences)
 
 
-def measure(answer: JudgedAnswer) -> dict[str, float]:
-    """The value of each metric that applies, by its key in `answers.jsonl`."""
-    values = {}
+def measure(answer: JudgedAnswer) -> dict[str, object]:
+    """The value of each metric that applies beside `strict`, by its key in `answers.jsonl`."""
+    values: dict[str, object] = {}
     for metric, compute in metrics_for(answer.query.shape):
         value = compute(answer)
         if value is not None:

@@ -67,7 +67,7 @@ def condition_in_words(name: str) -> str:
 
 
 @with_fields(_METRIC_KEYS, bool | float | UnsetType, UNSET)
-class Record(Struct, frozen=True, kw_only=True):
+class Record(Struct, frozen=True):
     """One line of `answers.jsonl`: a raw answer, what it cost, and a key for each metric.
 
     `paper` and `copy_paper` are null where they do not apply, and other metrics are left out. Only
@@ -84,8 +84,8 @@ class Record(Struct, frozen=True, kw_only=True):
     rules: str
     dynamic: bool
     strict: bool
-    paper: bool | None = None
-    copy_paper: bool | None = None
+    paper: bool | None
+    copy_paper: bool | None
     outcome: Outcome
     errors: list[str]
     response: str
@@ -149,14 +149,17 @@ def make_record(
     query = query or row.query(task, condition.answer)
     answer = judge_answer(row, query, prediction)
     reply, right = answer.reply, answer.right
+    dynamic = not right if _is_copy(prediction, query) else row.dynamic(task)
     record = Record(
-        game=row.world,
-        state_id=row.id,
-        task=task,
-        answer=condition.answer,
-        rules=condition.rules,
-        dynamic=not right if _is_copy(prediction, query) else row.dynamic(task),
+        row.world,
+        row.id,
+        task,
+        condition.answer,
+        condition.rules,
+        dynamic,
         strict=right,
+        paper=None,
+        copy_paper=None,
         outcome=outcome_of(answer),
         errors=[] if right else _first_errors(answer),
         response=reply.text,
@@ -165,12 +168,11 @@ def make_record(
         reused=reply.reused,
         usage=reply.usage,
         judge=JUDGE,
+        episode=row.episode or UNSET,
     )
-    fields: dict[str, object] = {**measure(answer)}
+    fields = measure(answer)
     if _stored_baselines(row.shape):
         fields |= _baseline_verdicts(row, task)
-    if row.episode:
-        fields["episode"] = row.episode
     if not right and (misordered := misordered_keys(answer)):
         fields["misordered"] = misordered
     if reply.confidence is not None:
@@ -179,7 +181,7 @@ def make_record(
         fields["bought"] = reply.bought
         fields["replies"] = reply.replies or UNSET
         fields["purchases"] = reply.purchases or UNSET
-    return structs.replace(record, **fields)
+    return structs.replace(record, **fields) if fields else record
 
 
 def verdicts_differ(one: Record, other: Record) -> bool:
@@ -211,7 +213,9 @@ def _first_errors(answer: JudgedAnswer) -> list[str]:
     if answer.predicted is None:
         return [clipped(answer.problem, _ERROR_CHARS)]
     differences = answer.differences
-    errors = [clipped(str(each), _ERROR_CHARS) for each in differences[:_MOST_ERRORS]]
+    errors = list(map(str, differences[:_MOST_ERRORS]))
+    if max(map(len, errors)) > _ERROR_CHARS:
+        errors = [clipped(error, _ERROR_CHARS) for error in errors]
     if len(differences) > _MOST_ERRORS:
         errors.append(f"and {len(differences) - _MOST_ERRORS} more")
     return errors
