@@ -24,6 +24,7 @@ def rows(tmp_path):
 
 class Counting:
     def __init__(self):
+        self.settings = {}
         self.calls = 0
 
     def predict(self, query):
