@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, Literal
 
 from msgspec import UNSET, Struct
@@ -83,7 +84,7 @@ class Difference(Struct, frozen=True, omit_defaults=True):
         """`expected` and `got` as text, in which only what a verdict counts is marked."""
         expected, got = self.expected, self.got
         if self.kind == "reply" and max(len(expected), len(got)) > size.short - 2:
-            expected, got = " ".join(expected.split()), " ".join(got.split())
+            expected, got = _single_spaced(expected), _single_spaced(got)
         elif self.kind == "contains" and max(len(shown(expected)), len(shown(got))) > size.short:
             kept = list((Counter(expected) & Counter(got)).elements())
             lacking, extra = lost_and_gained(expected, got)
@@ -118,6 +119,12 @@ def as_errors(differences: Sequence[Difference], size: ExcerptSize) -> list[str]
             expected, got = (expected, value) if each.expected is UNSET else (value, got)
         sentences.append(each._error(name, expected, got))
     return sentences
+
+
+@lru_cache(maxsize=4)
+def _single_spaced(text: str) -> str:
+    """One row's true reply is the next row's input, which a simulator often repeats."""
+    return " ".join(text.split())
 
 
 def contrasted(left: object, right: object, size: ExcerptSize = IN_A_LINE) -> tuple[str, str]:

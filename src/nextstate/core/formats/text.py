@@ -44,7 +44,10 @@ def word_f1(expected: str, got: str) -> float:
     if expected is got:
         return 1.0
     true, other = _words(expected), _words(got)
-    shared = sum([min(true[word], other[word]) for word in true.keys() & other.keys()])
+    shared = 0
+    for word in true.keys() & other.keys():
+        times, others = true[word], other[word]
+        shared += times if times < others else others  # A call of `min` takes twice as long.
     total = true.total() + other.total()
     return 2 * shared / total if total else 1.0
 
