@@ -210,21 +210,20 @@ def test_a_world_that_the_simulator_imports_is_known_by_its_file(rows, cli):
     sys.modules.pop("imported_jugs")
 
 
-def test_a_paid_run_that_could_not_resume_says_so_first(rows, capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def method(query, ask):
-        return ask(query)
+@pytest.mark.parametrize("out", [None, "run"])
+@pytest.mark.parametrize("given", ["method", "world"])
+def test_a_stopped_run_with_an_object_in_memory_pays_for_nothing_twice(rows, cli, given, out):
+    def work(**flags):
+        flags |= {"base_url": stub.url, "out": out, "concurrency": 1, "price": "1000,0"}
+        if given == "world":
+            return nextstate.rollout("openai:any", world=Lock(), horizon=6, **flags)
+        return nextstate.run("openai:any", data=rows, method=lambda q, ask: ask(q), **flags)
 
     with Stub(lambda _: "{}") as stub:
-        options = {"base_url": stub.url, "method": method}
-        nextstate.run("openai:any", data=rows, **options)
-        assert "cannot resume" in capsys.readouterr().err
-        method.settings = {}
-        for _ in range(2):
-            stub.requests.clear()
-            nextstate.run("openai:any", data=rows, out="run", **options)
-        assert not stub.requests
-        assert "cannot resume" not in capsys.readouterr().err
-        nextstate.rollout("openai:any", world=Lock(), horizon=1, **options)
-        assert "cannot resume, since lock" in capsys.readouterr().err
+        work(dry_run=True)
+        assert work(max_cost=1.2 if given == "world" else 12).unfinished()
+        paid = len(stub.requests)
+        work(dry_run=True)
+        assert not work().unfinished()
+    prompts = [request.prompt for request in stub.requests]
+    assert 0 < paid < len(prompts) == len(set(prompts))

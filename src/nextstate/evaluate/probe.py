@@ -12,8 +12,8 @@ from nextstate.evaluate.one_step.records import Condition
 from nextstate.evaluate.one_step.run import OneStepRun
 from nextstate.evaluate.runs.folder import (
     MANIFEST_FILE,
-    check_manifest,
     default_folder,
+    is_outdated,
     open_folder,
 )
 from nextstate.evaluate.runs.work import DryRun
@@ -67,7 +67,7 @@ class Probe:
         """The prompt that is shown is the renamed twin's."""
         folder = self.folder(out)
         if (folder / MANIFEST_FILE).exists():
-            check_manifest(folder, KIND, self._settings)
+            is_outdated(folder, KIND, self._settings, self.renews)  # Refuses other settings.
         parts = []
         for twin in self._twins:
             with self._run(twin) as run:

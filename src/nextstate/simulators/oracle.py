@@ -9,6 +9,7 @@ from nextstate.envs.world import World
 from nextstate.simulators.protocol import BaseSimulator, Prediction, Workload
 from nextstate.util.errors import NextstateError
 from nextstate.util.files import digest
+from nextstate.util.files.fingerprints import has_unknown_identity
 from nextstate.util.generic import grouped
 
 
@@ -44,7 +45,11 @@ class OracleSimulator(BaseSimulator):
             self._spellings[game] = {key: own[0] for key, own in alike.items() if len(own) == 1}
 
     def identity(self) -> dict[str, object]:
-        files = {name: digest(world.source) for name, world in self._worlds.items() if world.source}
+        files = {
+            name: world.source if has_unknown_identity(world.source) else digest(world.source)
+            for name, world in self._worlds.items()
+            if world.source
+        }
         return {"game_files": files} if files else {}
 
     def predict(self, query: Query, /) -> Prediction:

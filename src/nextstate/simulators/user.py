@@ -43,7 +43,7 @@ class UserSimulator(BaseSimulator):
         self.concurrency = concurrency
         self.in_memory = name is None
         self._loaded = module
-        self.identifiable = is_identifiable(target, module)
+        self._identifiable = is_identifiable(target, module)
         predict = getattr(target, "predict", target)
         if not callable(predict):
             raise NextstateError(
@@ -81,7 +81,7 @@ class UserSimulator(BaseSimulator):
         settings = settings_of(self._target)
         if settings is not None:
             identity["settings"] = settings
-        if not self.identifiable:
+        if not self._identifiable:
             identity["state"] = unknown_identity()
         return identity
 

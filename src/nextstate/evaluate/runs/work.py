@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
+from functools import cached_property
+from itertools import chain, count
 from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -11,15 +13,17 @@ from msgspec import structs
 
 from nextstate.evaluate.runs.folder import (
     MANIFEST_FILE,
-    check_manifest,
     default_folder,
+    is_outdated,
     open_folder,
+    without_unknown,
 )
 from nextstate.evaluate.runs.journal import Journal
 from nextstate.models.base import Estimate, Usage
 from nextstate.util.display.result import Result
 from nextstate.util.display.table import Block, Verbatim
 from nextstate.util.errors import NextstateError, Stopped, Unanswered
+from nextstate.util.files.fingerprints import has_unknown_identity
 from nextstate.util.generic import K, R
 from nextstate.util.parallel import graceful_interrupt, stopping
 from nextstate.util.terminal import progress_bar
@@ -125,15 +129,29 @@ class Work(ABC, Generic[K, R, S]):
 
     def folder(self, out: str | Path | None) -> Path:
         """The run folder."""
-        return Path(out) if out else default_folder(self.words(), self.settings)
+        return Path(out) if out else self._default_folder
+
+    @cached_property
+    def _default_folder(self) -> Path:
+        """With an object of unknown identity, a finished run is left as it is."""
+        if not has_unknown_identity(str(self.settings)):
+            return default_folder(self.words(), self.settings)
+        first = default_folder(self.words(), without_unknown(self.settings))
+        later = (first.with_name(f"{first.name}-{number}") for number in count(2))
+        return next(folder for folder in chain([first], later) if not self._is_finished(folder))
+
+    def _is_finished(self, folder: Path) -> bool:
+        if not (folder / self.journal).exists():
+            return False
+        with (folder / self.journal).open("rb") as lines:
+            return sum(1 for _ in lines) >= self.total
 
     def dry_run(self, out: str | Path | None = None, show_prompt: bool = False) -> DryRun:
         """Estimate the work that is left. Nothing is sent or written."""
         folder = self.folder(out)
         begun = (folder / MANIFEST_FILE).exists()
-        if begun:
-            check_manifest(folder, self.kind, self.settings)
-        self.read(folder if begun else None)
+        resumes = begun and not is_outdated(folder, self.kind, self.settings, self.renews)
+        self.read(folder if resumes else None)
         return self.estimate(show_prompt)
 
     def execute(self, out: str | Path | None = None, *, progress: bool = True) -> S:

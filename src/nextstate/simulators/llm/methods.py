@@ -16,7 +16,7 @@ from nextstate.core.transition import Transition
 from nextstate.models.base import SAMPLING, Estimate, Exchange, Prompt, Reply, Usage
 from nextstate.models.model import Model
 from nextstate.simulators.llm.prompts import Prompter
-from nextstate.simulators.llm.simulator import LanguageModelSimulator, warn_of_no_resuming
+from nextstate.simulators.llm.simulator import LanguageModelSimulator
 from nextstate.simulators.options import SimulatorOptions
 from nextstate.simulators.protocol import (
     NoPrediction,
@@ -160,8 +160,6 @@ class MethodSimulator(LanguageModelSimulator):
             phases = [task for shape in set(workload.shapes.values()) for task in _phases(shape)]
             if "full" in tasks:
                 tasks += phases
-        if workload.folder and self._user_method and not self._user_method.identifiable:
-            warn_of_no_resuming(self._user_method.name)
         # Which prompts will be sent is not known in advance.
         super().bind(structs.replace(workload, tasks=tasks, queries=()))
 

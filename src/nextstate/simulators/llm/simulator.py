@@ -8,9 +8,7 @@ from nextstate.models.model import Model
 from nextstate.simulators.llm.prompts import Prompter
 from nextstate.simulators.protocol import BaseSimulator, Workload
 from nextstate.util.errors import Unanswered
-from nextstate.util.files.fingerprints import has_unknown_identity
 from nextstate.util.generic import K
-from nextstate.util.terminal import tell
 
 
 class LanguageModelSimulator(BaseSimulator):
@@ -46,9 +44,6 @@ class LanguageModelSimulator(BaseSimulator):
     def bind(self, workload: Workload) -> None:
         self.prompter.bind(workload)
         if workload.folder:
-            for world in workload.worlds.values():
-                if world and has_unknown_identity(world.source):
-                    warn_of_no_resuming(world.name)
             self.prompter.save(workload.folder)
             self.model.attach(workload.folder)
             self.model.identify(map(self.prompter.prompt, workload.queries))
@@ -63,11 +58,3 @@ class LanguageModelSimulator(BaseSimulator):
 
     def close(self) -> None:
         self.model.close()
-
-
-def warn_of_no_resuming(name: str) -> None:
-    """Tell the user, before any request, of an object that keeps a run from resuming."""
-    tell(
-        f"Warning: if this run stops, it cannot resume, since {name} may change in memory. To "
-        "avoid that, define it in a file and give it a `settings` dict."
-    )
