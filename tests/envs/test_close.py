@@ -1,4 +1,4 @@
-"""An environment is closed once, when the work on it ends."""
+"""An environment that nextstate made is closed once, when the work on it ends."""
 
 import io
 import sys
@@ -21,7 +21,10 @@ class Closing(Corridor):
 
     def close(self):
         self.closed += 1
+        Closing.latest = self
 
+
+OWN = Closing()
 
 COMMANDS = {
     "rollout": lambda world: nextstate.rollout(walks, world=world, horizon=3),
@@ -39,17 +42,22 @@ def elsewhere(monkeypatch, tmp_path):
 
 
 @pytest.mark.parametrize("command", COMMANDS)
-def test_a_command_closes_its_world(command):
-    world = Closing()
-    COMMANDS[command](world)
-    assert world.closed == 1
+def test_a_command_closes_the_world_that_it_made(command):
+    COMMANDS[command](Closing)
+    assert Closing.latest.closed == 1
+
+
+@pytest.mark.parametrize("world", [OWN, f"py:{__name__}:OWN"])
+def test_a_users_own_object_stays_open_for_the_next_call(world):
+    for command in ("record", "check"):
+        COMMANDS[command](world)
+    assert OWN.closed == 0
 
 
 def test_so_does_one_that_fails():
-    world = Closing()
     with pytest.raises(nextstate.NextstateError, match="ZeroDivisionError"):
-        nextstate.rollout(lambda query: 1 / 0, world=world)
-    assert world.closed == 1
+        nextstate.rollout(lambda query: 1 / 0, world=Closing)
+    assert Closing.latest.closed == 1
 
 
 def test_a_failure_to_close_is_named():

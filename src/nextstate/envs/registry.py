@@ -79,14 +79,16 @@ def open_world(
 
     To `examine` a live world takes hundreds of real steps. Only work that searches it needs that.
     """
-    spec, module = "", None
+    given, spec, module = item, "", None
     if loading.is_spec(item):
         spec = item
         item, module = loading.load(spec)
     elif inspect.isclass(item) and issubclass(item, Environment):
         item = loading.instantiate(item)
     if isinstance(item, Environment) and not isinstance(item, World):
-        close_later(item)
+        held = [given, *(vars(module).values() if module else ())]
+        if not any(item is each for each in held):  # The user may go on with an object of theirs.
+            close_later(item)
         world = checked_world(item, shape, unordered, spec, learned_unordered)
         if module or not spec:
             world.source += loading.fingerprint(item, module)
