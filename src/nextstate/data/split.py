@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, Literal, NamedTuple
 
-from nextstate.core.tasks import TaskName
 from nextstate.core.transition import Transition
 from nextstate.data.inputs import action_key, change_key
 from nextstate.util.display.result import Result
@@ -81,10 +80,6 @@ class Sampler(ABC):
     @abstractmethod
     def lines(self, admit: Callable[[Iterable[Transition]], bool]) -> Iterator[tuple[Part, bytes]]:
         """Each line to write. A group that was not drawn is training data if `admit` takes it."""
-
-    def state_key(self, row: Transition, task: TaskName) -> int:
-        """What tells apart the states that a task starts from."""
-        return row.format.key(row.given(task).state)
 
 
 def split(
@@ -171,10 +166,10 @@ class _Overlap:
         )
 
     def _keys(self, row: Transition, *, tested: bool) -> _Keys:
-        world, state = row.world, self._sampler.state_key(row, "full")
+        world, state = row.world, row.format.key(row.before.state)
         tick = change = None
         if "tick" in row.format.tasks:
-            tick = world, self._sampler.state_key(row, "tick")
+            tick = world, row.format.key(row.given("tick").state)
         if tested or (world, state) in self._states:  # No other row can make a test row's change.
             change = change_key(row, "full")
         return _Keys(

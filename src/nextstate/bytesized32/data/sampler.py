@@ -13,8 +13,6 @@ from nextstate.bytesized32.data.builtin import Stratum, stratum
 from nextstate.bytesized32.data.rows import read_wire_rows
 from nextstate.bytesized32.games.registry import EXAMPLE_GAME
 from nextstate.core.formats.objects.wire import WireRow, from_wire
-from nextstate.core.hashing import hash_json
-from nextstate.core.tasks import TaskName
 from nextstate.core.transition import Transition
 from nextstate.data.split import Advance, Part, Sampler, SplitOptions
 from nextstate.util.errors import NextstateError
@@ -36,7 +34,6 @@ class VerbSampler(Sampler):
         self._path, self._options = path, options
         self._drawn: set[int] = set()
         """The positions of the test rows."""
-        self._recent: list[tuple[object, int]] = []
 
     def draw(self, advance: Advance) -> Iterator[Transition]:
         """Each stratum keeps the rows with the highest hashes, so their order does not matter."""
@@ -62,16 +59,6 @@ class VerbSampler(Sampler):
             lines[row.world, row.id] = line
             self._drawn.add(position)
             yield row
-
-    def state_key(self, row: Transition, task: TaskName) -> int:
-        """Objects in another order count as another state, unlike in `StateFormat.key`."""
-        objects = row.given(task).state.objects
-        for other, key in self._recent:  # Neighbouring rows share the very same tuples.
-            if other is objects:
-                return key
-        key = hash_json(objects)
-        self._recent = [(objects, key), *self._recent[:7]]
-        return key
 
     def lines(self, admit: Callable[[Iterable[Transition]], bool]) -> Iterator[tuple[Part, bytes]]:
         decode = msgspec.json.Decoder(WireRow).decode  # The first reading has checked each row.
