@@ -84,3 +84,11 @@ def test_every_command_shown_exists_with_its_flags():
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text(encoding="utf-8")
     assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
+
+
+def test_the_paths_in_the_architecture_exist():
+    text = (ROOT / "docs/development.md").read_text(encoding="utf-8")
+    section = text.partition("## Architecture")[2].partition("\n## ")[0]
+    paths = re.findall(r"`(\w+/[\w/]*\.py|\w+\.pyi?)`", section)
+    assert paths
+    assert [path for path in paths if not (ROOT / "src/nextstate" / path).exists()] == []

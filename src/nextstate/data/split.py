@@ -113,7 +113,7 @@ class _Overlap:
     """Holds the keys of the test rows, and notes which of them the training rows have."""
 
     def __init__(self, sampler: Sampler, options: SplitOptions, advance: Advance) -> None:
-        self._sampler, self._options, self._advance = sampler, options, advance
+        self._options, self._advance = options, advance
         self._test = Counter(self._keys(row, tested=True) for row in sampler.draw(advance))
         self._inputs = {keys.input for keys in self._test}
         self._changes = {keys.change for keys in self._test} - {None}
