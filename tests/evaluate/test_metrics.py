@@ -44,6 +44,11 @@ def test_a_new_metric_is_stored_and_shown_everywhere(tmp_path):
     assert figures["length"] == {"dynamic": length, "static": length}
     assert figures["near"] == figures["copy"]["near"]
 
+    nextstate.run("copy", games="boil-water", limit=6, out=tmp_path / "older", progress=False)
+    assert "length" not in command("report", "older")
+    with pytest.raises(subprocess.CalledProcessError, match="exit status 2"):
+        command("report", "older", "--verdict", "near")
+
     command("report", "run", "--out", "report.csv")
     lines = list(csv.DictReader((tmp_path / "report.csv").read_text("utf-8").splitlines()))
     assert [float(line["value"]) for line in lines if line["measure"] == "length"] == [length] * 2

@@ -63,9 +63,9 @@ class OneStepRun(Work[_Key, Prediction, Summary]):
             for source in dict.fromkeys(condition.rules for condition in conditions)
         }
         told = simulator.prompted and "builtin" in self.rules
-        self._strays = dataset.rule_warnings() if told else []
-        for stray in self._strays:
-            tell(f"Warning: {stray}")
+        self._rule_warnings = dataset.rule_warnings() if told else []
+        for warning in self._rule_warnings:
+            tell(f"Warning: {warning}")
         self._latest: tuple[_Key, Transition, Query | None]
         self._done: dict[tuple[Condition, str], set[int]] = defaultdict(set)
 
@@ -87,7 +87,7 @@ class OneStepRun(Work[_Key, Prediction, Summary]):
     def about(self) -> RunAbout:
         about = RunAbout.of(self.name, self.dataset, self.rows)
         trained = trained_rows(self.simulator, self.dataset, self._tasks)
-        return structs.replace(about, warnings=[*about.warnings, *trained, *self._strays])
+        return structs.replace(about, warnings=[*about.warnings, *trained, *self._rule_warnings])
 
     def words(self) -> list[str]:
         parts = zip(*((c.task, c.answer, Path(c.rules).name) for c in self.rows), strict=True)

@@ -66,11 +66,12 @@ class RunAbout(Struct, frozen=True, omit_defaults=True):
         planned = [_Planned(c.task, c.answer, c.rules, count) for c, count in rows.items()]
         size, shapes = len(data.rows), dict(data.rows.shapes)
         warnings = list(data.warnings)
-        for game in data.games if (data.limit or size) < size else ():
-            keys = ((game, n) for n in islice(data.rows.ids(game), _ROWS_COMPARED))
-            ceiling = data.rows.ceiling(keys)
-            if ceiling and (warning := ceiling.in_words(f"all of {game}")):
-                warnings.append(warning)
+        if data.limit and data.limit < size:  # A sample can hide that a world is random.
+            for game in data.games:
+                keys = ((game, n) for n in islice(data.rows.ids(game), _ROWS_COMPARED))
+                ceiling = data.rows.ceiling(keys)
+                if ceiling and (warning := ceiling.in_words(f"all of {game}")):
+                    warnings.append(warning)
         return cls(simulator, data.name, data.official, size, data.games, planned, shapes, warnings)
 
 

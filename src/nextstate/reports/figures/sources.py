@@ -113,10 +113,18 @@ def check_runs(sources: Sequence[FoundRun], verdict: str, selection: Selection) 
     selection.check(condition for run in runs for condition in run.conditions)
     metric = VERDICTS[verdict]
     for run in runs:
-        if any(map(selection.allows, run.conditions)) and not run.has(metric):
+        if not any(map(selection.allows, run.conditions)):
+            continue
+        if not run.has(metric):
             raise NextstateError(
                 f"{run.folder} has no {verdict} verdict, which is only for states in the shape "
                 f"{' or '.join(metric.shapes)}. Leave out --verdict {verdict}."
+            )
+        first = next(run.records(), None)
+        if first and verdict not in first.score.metrics:
+            raise NextstateError(
+                f"{run.folder} was stored without the verdict {verdict}. `nextstate score` with "
+                "--out writes a copy that has it."
             )
 
 

@@ -96,8 +96,10 @@ def detail_tables(result: ConditionResult, verdict: str) -> list[Table]:
 
 def by_size(result: ConditionResult) -> list[tuple[str, Rate]]:
     """Accuracy by how many things change. Rows with no change of state may still be dynamic."""
+    if result.breakdown is None:
+        return []
     lines = []
-    for name, rates in result.breakdown.by_changes.items() if result.breakdown else ():
+    for name, rates in result.breakdown.by_changes.items():
         lines.append((name, rates.static))
         lines.append((result.domain.no_state_change if name == "0" else name, rates.dynamic))
     return [(name, rate) for name, rate in lines if rate.n]
