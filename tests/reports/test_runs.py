@@ -27,13 +27,14 @@ def test_a_tiny_sample_of_several_simulators_is_short_and_fits(cli, tmp_path, mo
     planted.run(tmp_path / "runs/a", errors, name)
     planted.run(tmp_path / "runs/b", {g: [(v, None) for v, _ in errors[g]] for g in errors}, "b")
     _note, *lines = cli("report", "runs").out.strip().splitlines()
-    assert len(lines) <= 34
+    assert len(lines) <= 33
     assert max(map(len, lines)) <= 80
     assert [[word for word in line.split() if word[0] != "("] for line in lines[-3:]] == [
-        [name, "2", "50.0", "2", "100.0"],
-        ["b", "2", "100.0", "2", "100.0"],
-        ["copy", "baseline", "2", "0.0", "2", "100.0"],
+        [name, "50.0", "100.0"],
+        ["b", "100.0", "100.0"],
+        ["copy", "baseline", "0.0", "100.0"],
     ]
+    assert "Dynamic rows: 2. Static rows: 2." in " ".join(" ".join(lines).split())
 
 
 def test_the_whole_grid_fits_80_columns_with_no_figure_cut(cli, tmp_path, monkeypatch):

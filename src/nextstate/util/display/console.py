@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable
 from typing import TextIO
 
+from msgspec import structs
 from rich import box
 from rich.cells import cell_len
 from rich.console import Console
@@ -19,6 +20,7 @@ from nextstate.util.display.table import (
     cell_text,
     flat_text,
     one_line,
+    without_columns,
     without_repeats,
 )
 from nextstate.util.terminal import harmless
@@ -39,15 +41,37 @@ def print_blocks(blocks: Iterable[Block], file: TextIO | None = None) -> None:
             console.print(Text(one_line(block.text), style="bold underline"))
             console.print()
         elif isinstance(block, Table):
-            for text, style in (block.title, "bold"), (block.caption, "dim"):
+            table = _narrowed(block, console.width)
+            for text, style in (table.title, "bold"), (table.caption, "dim"):
                 if text:
                     console.print(Text(one_line(text), style=style))
-            console.print(_grid(block, console.width))
+            console.print(_grid(table, console.width))
             console.print()
         else:
             # Never wrapped, so that a path or a command can be copied.
             text = harmless(block.text) if isinstance(block, Verbatim) else one_line(block)
             print(text, file=console.file)
+
+
+def _narrowed(table: Table, width: int) -> Table:
+    """Counts that are equal on all lines move to the caption, if that saves folding a name."""
+
+    def fits(shown: Table) -> bool:
+        titles = [max(name.rsplit(" ", 1), key=cell_len) for name in shown.header]
+        columns = zip(titles, *shown.rows, strict=True)
+        widths = [max(cell_len(flat_text(cell)) for cell in column) for column in columns]
+        return sum(widths) + _GAP * (len(widths) - 1) <= width
+
+    counts = {
+        name: cells[0]
+        for name, *cells in zip(table.header, *table.rows, strict=True)
+        if len(cells) > 1 and isinstance(cells[0], int) and len(set(cells)) == 1
+    }
+    narrow = without_columns(table, list(counts))
+    if fits(table) or not fits(narrow):
+        return table
+    said = " ".join(f"{name.capitalize()}: {count:,}." for name, count in counts.items())
+    return structs.replace(narrow, caption=f"{table.caption} {said}")
 
 
 def _grid(table: Table, width: int) -> Grid:
