@@ -142,12 +142,13 @@ class JsonBasedFormat(StateFormat[S]):
 
     def answer(self, query: Query, predicted: Step[S]) -> object:
         answer: dict[str, object] = {}
-        if "state" in query.judged:
+        judged = query.judged
+        if "state" in judged:
             whole = query.answer == "state"
             answer = (
                 {"state": predicted.state} if whole else self.diff(query.state, predicted.state)
             )
-        if "reward" in query.judged:
+        if "reward" in judged:
             answer["reward"] = predicted.reward
             answer["done"] = predicted.done
         return answer
