@@ -11,6 +11,7 @@ ON_LOG = "--data courier.jsonl --limit 48"
 IN_WORLD = f"{WORLD} {UNSEEN} --rules none"
 ROLLOUT = f"{IN_WORLD} --policy solver --horizon 3"
 IN_GAME = f"{GAME} --rules none"
+TEST_LAYOUTS = "--first-variant 1000000 --variants 3"  # `--exclude builtin` keeps these out.
 
 # The learner and the model's examples get a training part, which holds no test row.
 COMMANDS = f"""
@@ -28,8 +29,8 @@ learn --explore {GAME} --exclude builtin --out bird.json
 run {MODEL} --examples bird-train.jsonl --shots 1 {IN_GAME} --limit 16 --out 4-game/model
 run learned:bird.json {IN_GAME} --limit 16 --out 4-game/learned
 run copy {IN_GAME} --limit 16 --out 4-game/copy
-rollout learned:bird.json {IN_GAME} {UNSEEN} --horizon 10 --out 5-game-rollout/learned
-plan learned:bird.json {IN_GAME} {UNSEEN} --out 6-game-plan/learned
+rollout learned:bird.json {IN_GAME} {TEST_LAYOUTS} --horizon 10 --out 5-game-rollout/learned
+plan learned:bird.json {IN_GAME} {TEST_LAYOUTS} --out 6-game-plan/learned
 report . --out report.html
 compare 1-log
 """
