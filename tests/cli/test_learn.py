@@ -69,7 +69,7 @@ def test_games_are_learned_alike_on_one_core_and_on_two(cli, tmp_path):
     ("arguments", "message"),
     [
         ("--out m", "Give one source"),
-        ("--explore --data rows.jsonl --out m", "Give one source"),
+        ("--explore --data rows.jsonl --out m", "--explore does not go with --data"),
         ("--explore --games boil-watr --out m", "Did you mean 'boil-water'"),
         ("--data rows.jsonl --games sunburn --out m", "Unknown game 'sunburn'"),
         ("--data rows.jsonl --transitions 5 --out m", "does not go with --data"),
