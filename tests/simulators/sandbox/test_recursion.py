@@ -1,5 +1,6 @@
 """A program recurses as deeply as in plain Python, and then gets a RecursionError."""
 
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -51,3 +52,10 @@ def test_a_small_stack_of_the_process_does_not_matter(tmp_path, monkeypatch):
     assert '"accuracy":1' in "".join(
         subprocess.check_output(["sh", "-c", command, sys.executable], text=True).split()
     )
+
+
+def test_a_library_that_resets_signal_handlers_does_not_turn_a_trap_into_a_crash(tmp_path):
+    assert right(DEPTH["cache"] + STEP, [(5, 5)], tmp_path) == 1
+    signal.signal(signal.SIGILL, signal.SIG_DFL)
+    (later := tmp_path / "later").mkdir()
+    assert right(DEPTH["cache"] + STEP, [(990, 990)], later) == 1

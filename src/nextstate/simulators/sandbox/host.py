@@ -142,6 +142,8 @@ class _Sandbox:
 
         config = wasmtime.Config()
         config.consume_fuel = True
+        # Other libraries, such as Ray, reset signal handlers. A trap would then kill the process.
+        config.signals_based_traps = False
         if stack:
             config.max_wasm_stack = stack
             # wasmtime crashes unless this is as large, and only its C API sets it.
