@@ -30,7 +30,7 @@ def test_a_new_metric_is_stored_and_shown_everywhere(tmp_path):
         return subprocess.check_output(
             [sys.executable, "-m", "nextstate", *arguments],
             cwd=tmp_path,
-            env=os.environ | {"PYTHONPATH": str(package.parent)},
+            env=os.environ | {"PYTHONPATH": str(package.parent), "COLUMNS": "200"},
             encoding="utf-8",
         )
 
