@@ -37,6 +37,10 @@ class Step(Serializable, Generic[S], frozen=True):
         """What anyone but its maker may see."""
         return self if self.memory is None else structs.replace(self, memory=None)
 
+    def without_observation_or_memory(self) -> Self:
+        """The fields that a verdict on the state sees."""
+        return structs.replace(self, observation="", memory=None)
+
 
 class Progress(Struct, frozen=True):
     """The score, and whether the episode is over and won."""

@@ -110,7 +110,7 @@ class CheckedWorld(World):
         return self._first_changing(at, actions, self.format)
 
     def won(self, at: Step) -> bool:
-        shown = at.replace(observation="", memory=None)
+        shown = at.without_observation_or_memory()
         with self._lock:
             return bool(call(self.name, "won", self.environment.won, shown))
 

@@ -49,7 +49,10 @@ class WorldCheck:
 
     def start_faults(self, start: Step) -> Iterator[str]:
         """Those that make it pointless to play a variant."""
-        if _judged(self.world.start(self.variant)) != _judged(start):
+        if (
+            self.world.start(self.variant).without_observation_or_memory()
+            != start.without_observation_or_memory()
+        ):
             yield "a variant starts in two different ways"
 
     def state_faults(self, at: Step) -> Iterator[str]:
@@ -109,12 +112,10 @@ class WorldCheck:
         transition = self.world.transition(at, action)
         if at.state != kept:
             yield "a step changes a list or dict in place: assign a new one to the property"
-        elif _judged(self.world.step(at, action)) != _judged(transition.after):
+        elif (
+            self.world.step(at, action).without_observation_or_memory()
+            != transition.after.without_observation_or_memory()
+        ):
             yield "the same step gives two different results"
         yield from self.step_faults(transition)
         return transition.after
-
-
-def _judged(step: Step) -> Step:
-    """The fields that a verdict sees."""
-    return step.replace(observation="", memory=None)

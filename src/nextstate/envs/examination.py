@@ -51,7 +51,7 @@ def _add_start_to_source(world: CheckedWorld) -> list[Step]:
     """The first state may come from a file of data. Returns the starts that were compared."""
     first, *others = starts = [world.start(0) for _ in range(_STARTS)]
     if all(world.agree(first, other) for other in others):
-        world.source += digest(first.replace(observation="", memory=None))
+        world.source += digest(first.without_observation_or_memory())
     return starts
 
 

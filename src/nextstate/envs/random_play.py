@@ -37,7 +37,7 @@ class RandomPlay(Dice):
         """
         if not self._list(world, at):
             return UNSET
-        visible = at.replace(observation="", memory=None)
+        visible = at.without_observation_or_memory()
         if self.below(3) and visible != self._dead_end:
             for group in self.shuffled(_by_verb(world.likely(at)) or self._groups):
                 tries = islice(self._in_any_order(group), _MOST_TRIES)

@@ -18,8 +18,7 @@ from nextstate.core.transition import Transition
 from nextstate.envs.random_play import RandomPlay
 from nextstate.envs.trajectories import Trajectory, play_to_horizon
 from nextstate.util.errors import NextstateError, WorldError
-from nextstate.util.files import digest
-from nextstate.util.files.fingerprints import has_unknown_identity
+from nextstate.util.files.fingerprints import digest_unless_unknown
 
 Setting = Literal["games", "world", "log"]
 
@@ -71,9 +70,7 @@ class World(Environment):
 
     def fingerprint(self) -> str:
         """A hash that changes when the world does."""
-        if has_unknown_identity(self.source):  # Comparisons need to see that it is unknown.
-            return self.source
-        return digest([self.shape, self.rules, self.source])
+        return digest_unless_unknown(self.source, [self.shape, self.rules, self.source])
 
     # Variants
 

@@ -8,8 +8,7 @@ from nextstate.data.store import Store
 from nextstate.envs.world import World
 from nextstate.simulators.protocol import BaseSimulator, Prediction, Workload
 from nextstate.util.errors import NextstateError
-from nextstate.util.files import digest
-from nextstate.util.files.fingerprints import has_unknown_identity
+from nextstate.util.files.fingerprints import digest_unless_unknown
 from nextstate.util.generic import grouped
 
 
@@ -46,7 +45,7 @@ class OracleSimulator(BaseSimulator):
 
     def identity(self) -> dict[str, object]:
         files = {
-            name: world.source if has_unknown_identity(world.source) else digest(world.source)
+            name: digest_unless_unknown(world.source, world.source)
             for name, world in self._worlds.items()
             if world.source
         }

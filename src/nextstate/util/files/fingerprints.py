@@ -31,6 +31,11 @@ def has_unknown_identity(text: str) -> bool:
     return bool(_UNKNOWN.search(text))
 
 
+def digest_unless_unknown(source: str, value: object) -> str:
+    """A hash of a value made from `source`. An unknown source stays so, for others to see."""
+    return source if has_unknown_identity(source) else digest(value)
+
+
 def settings_of(target: object) -> dict[str, object] | None:
     """The `settings` with which a user's object says what it is, beyond its files."""
     settings = getattr(target, "settings", None)
