@@ -252,7 +252,7 @@ def _run_in_games(
         lambda: new_run(worlds), lambda run: check_manifest(run.folder(out), run.kind, run.settings)
     )
     if begun:
-        tell(f"{note} A new --out leaves it out, and reuses the replies in the cache.")
+        tell(f"{note} A new --out leaves it out. With --cache, it reuses the replies.")
         return begun
     del worlds[EXAMPLE_WORLD]
     return new_run(worlds)
