@@ -13,8 +13,8 @@ from nextstate import NextstateError
 from nextstate.bytesized32.games.registry import builtin_names, get_game
 from nextstate.engine import verb
 from nextstate.gym import GameEnv
+from tests.bytesized32.games.support import tea_file
 from tests.evaluate.episodes.simulators import NO_CHANGE, changed, hot_sink, truth, truth_as_text
-from tests.games.support import tea_file
 from tests.models.stub import Stub
 
 TUTORIAL = str(Path(__file__).parents[1] / "examples" / "brew_tea.py")

@@ -1,5 +1,5 @@
 from nextstate.bytesized32.games.registry import builtin_names, get_game
-from tests.games.support import tea_file
+from tests.bytesized32.games.support import tea_file
 
 
 def test_the_list_has_every_game(cli):

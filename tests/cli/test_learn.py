@@ -13,7 +13,7 @@ from nextstate.api.train import train
 from nextstate.bytesized32.games import registry
 from nextstate.bytesized32.games.registry import get_game
 from nextstate.data.rules import read_rules
-from tests.games.support import tea_file
+from tests.bytesized32.games.support import tea_file
 from tests.learner.play import random_play
 from tests.models.stub import Stub
 from tests.samples import played, rows_file, write_rows

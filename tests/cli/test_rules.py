@@ -6,9 +6,9 @@ import pytest
 from nextstate.core.rules import Rules
 from nextstate.data.rules import read_rules
 from nextstate.util.errors import NextstateError
+from tests.bytesized32.rule_writing.lamp import write_lamp
 from tests.models.stub import Stub, completion, error
 from tests.samples import rows_file
-from tests.writing.lamp import write_lamp
 
 
 def asked_for(prompt):

@@ -1,7 +1,7 @@
 """The games of chores: machines, tools, recipes and paint."""
 
 from nextstate.core.step import Progress
-from tests.games.support import LOST, NOTHING, WON, WON_THEN_UNDONE, Play
+from tests.bytesized32.games.support import LOST, NOTHING, WON, WON_THEN_UNDONE, Play
 
 LOAD_CUP = ("open dishwasher", "take cup", "put cup in dishwasher", "close dishwasher")
 NAIL_UP = ("take nail", "hammer nail on back wall with hammer")

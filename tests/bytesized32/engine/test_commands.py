@@ -5,7 +5,7 @@ import pytest
 from nextstate import NextstateError
 from nextstate.bytesized32.games.registry import get_game
 from nextstate.engine import Dice, verb
-from tests.games.support import Play
+from tests.bytesized32.games.support import Play
 
 
 @pytest.mark.parametrize(

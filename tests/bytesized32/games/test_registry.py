@@ -3,7 +3,7 @@ import pytest
 from nextstate import NextstateError
 from nextstate.bytesized32.games import registry
 from nextstate.bytesized32.games.registry import address, game_names, get_game, load_game
-from tests.games.support import TUTORIAL, tea_file
+from tests.bytesized32.games.support import TUTORIAL, tea_file
 from tests.samples import select_games
 
 

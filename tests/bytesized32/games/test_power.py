@@ -1,6 +1,6 @@
 """The games of circuits and power stations."""
 
-from tests.games.support import LOST, NOTHING, WON, WON_THEN_UNDONE, Play
+from tests.bytesized32.games.support import LOST, NOTHING, WON, WON_THEN_UNDONE, Play
 
 FREE = [None, None]
 

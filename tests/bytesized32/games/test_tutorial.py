@@ -11,12 +11,12 @@ from pathlib import Path
 import pytest
 
 from nextstate.bytesized32.games import registry
-from tests.games.support import TUTORIAL
+from tests.bytesized32.games.support import TUTORIAL
 from tests.models.stub import Stub
 
 pytestmark = pytest.mark.slow
 
-DOCS = Path(__file__).parents[2] / "docs"
+DOCS = Path(__file__).parents[3] / "docs"
 
 
 def section(page, heading):

@@ -3,7 +3,7 @@
 import pytest
 
 from nextstate.core.step import Progress
-from tests.games.support import LOST, NOTHING, WON, WON_THEN_UNDONE, Play
+from tests.bytesized32.games.support import LOST, NOTHING, WON, WON_THEN_UNDONE, Play
 
 MELT = ("take copper ingot", "put copper ingot in foundry", "turn on foundry")
 CHOP = ("take axe", "use axe on tree", "use axe on chopped down tree")

@@ -3,7 +3,7 @@
 import pytest
 
 from nextstate.bytesized32.games.blood_type import TYPES, compatible
-from tests.games.support import LOST, NOTHING, WON, WON_THEN_UNDONE, Play
+from tests.bytesized32.games.support import LOST, NOTHING, WON, WON_THEN_UNDONE, Play
 
 SPACE_WALK = ("open inner door", "move to airlock")
 

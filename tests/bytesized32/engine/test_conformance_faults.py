@@ -3,7 +3,7 @@
 import pytest
 
 from nextstate.envs.registry import open_world
-from tests.games.support import tea_file
+from tests.bytesized32.games.support import tea_file
 
 BREW = 'leaves["isBrewed"] = True'
 BEGIN = 'world.begin("kitchen")'

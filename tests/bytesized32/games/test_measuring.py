@@ -3,7 +3,7 @@
 import pytest
 
 from nextstate.core.step import Progress
-from tests.games.support import LOST, NOTHING, WON, Play
+from tests.bytesized32.games.support import LOST, NOTHING, WON, Play
 
 LEFT, RIGHT = (f"{side} side of the balance scale" for side in ("left", "right"))
 FILL_CUP = ("take measuring cup", "put measuring cup in sink", "turn on sink")

@@ -74,7 +74,7 @@ class Play:
         return bare(self.game.look(self.state))
 
 
-TUTORIAL = Path(__file__).parents[2] / "examples" / "brew_tea.py"
+TUTORIAL = Path(__file__).parents[3] / "examples" / "brew_tea.py"
 
 
 def tea_file(folder, old="", new=""):

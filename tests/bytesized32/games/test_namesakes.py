@@ -12,7 +12,7 @@ from nextstate.bytesized32.data.builtin import builtin_rows
 from nextstate.bytesized32.games import registry
 from nextstate.bytesized32.games.registry import get_game, load_game
 from nextstate.data.store import write_rows
-from tests.games.support import TUTORIAL, tea_file
+from tests.bytesized32.games.support import TUTORIAL, tea_file
 
 COPY = """
 from dataclasses import replace

@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 from nextstate import load_rows
 from nextstate.core.formats.objects.state import Object
 from nextstate.evaluate.one_step.stored import StoredRun
-from tests.paper.entering import by_hand, chromium, sitting, wrong_answers
+from tests.bytesized32.human.entering import by_hand, chromium, sitting, wrong_answers
 from tests.samples import looking, mixing, played, write_rows
 
 pytestmark = pytest.mark.slow

@@ -12,7 +12,7 @@ from nextstate.bytesized32.games.registry import builtin_names, get_game, load_g
 from nextstate.bytesized32.rule_writing.source import code_by_module, game_source
 from nextstate.core.formats.objects.state import State
 from nextstate.engine import Dice
-from tests.writing.lamp import write_lamp
+from tests.bytesized32.rule_writing.lamp import write_lamp
 
 
 class Silent:
