@@ -17,8 +17,8 @@ from nextstate.learner.language.commands import Command
 from nextstate.learner.language.facts import parse_fact, spell_fact
 from nextstate.learner.language.terms import INEXPRESSIBLE
 from nextstate.learner.views.json_tree import JsonTree, find_layout
+from tests.data.readers.support import counts, saved
 from tests.learner.small_worlds import Bank, Barge, Crates, Maze, Ring, Shop, played
-from tests.logs.support import counts, saved
 
 
 @pytest.fixture(autouse=True)

@@ -8,10 +8,10 @@ import pytest
 import nextstate
 from nextstate import NextstateError
 from nextstate.models.ledger import spent
-from tests.logs.support import counts, saved
-from tests.logs.test_prompts import FORMATS
+from tests.data.readers.support import counts, saved
 from tests.models.stub import Stub, as_asked, completion, error
 from tests.samples import played, right_answer, write_rows
+from tests.simulators.test_log_prompts import FORMATS
 from tests.test_docs import ROOT, blocks
 
 LOOKS = ["look", "inventory", "xyzzy"]

@@ -1,7 +1,7 @@
 import pytest
 
 import nextstate
-from tests.logs.support import as_facts, corridor, without
+from tests.data.readers.support import as_facts, corridor, without
 
 
 @pytest.fixture(scope="session")

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 import nextstate
+from tests.data.readers.support import saved
 from tests.data.support import load
-from tests.logs.support import saved
 
 BIRD = "--games", "bird-life-cycle"
 

@@ -12,8 +12,8 @@ from safetensors.torch import load_file
 from transformers import AutoTokenizer, set_seed
 
 import nextstate
+from tests.data.readers.support import saved
 from tests.data.support import load
-from tests.logs.support import saved
 from tests.models.local.support import MODEL, save_adapter, save_tiny_model
 from tests.models.stub import Stub
 

@@ -9,7 +9,7 @@ import pytest
 
 import nextstate
 from nextstate import NextstateError
-from tests.logs.support import counts, saved, without
+from tests.data.readers.support import counts, saved, without
 
 EPISODES, STEPS = 3, 5
 

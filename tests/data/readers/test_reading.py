@@ -9,7 +9,7 @@ import pytest
 
 import nextstate
 from nextstate import NextstateError
-from tests.logs.support import as_facts, corridor, counts, saved, without
+from tests.data.readers.support import as_facts, corridor, counts, saved, without
 
 
 @pytest.fixture(autouse=True)

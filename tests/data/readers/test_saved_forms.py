@@ -10,7 +10,7 @@ import pytest
 
 import nextstate
 from nextstate import NextstateError
-from tests.logs.support import as_facts, corridor, saved
+from tests.data.readers.support import as_facts, corridor, saved
 
 
 @pytest.fixture(autouse=True)

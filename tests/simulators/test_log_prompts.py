@@ -4,7 +4,7 @@ import pytest
 
 import nextstate
 from nextstate import NextstateError
-from tests.logs.support import as_facts, corridor, counts, saved, without
+from tests.data.readers.support import as_facts, corridor, counts, saved, without
 from tests.models.stub import Stub
 
 FORMATS = {

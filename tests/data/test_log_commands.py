@@ -4,7 +4,7 @@ import pandas
 import pytest
 
 import nextstate
-from tests.logs.support import corridor, counts, saved, without
+from tests.data.readers.support import corridor, counts, saved, without
 
 
 def lines(path):

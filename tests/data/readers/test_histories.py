@@ -3,7 +3,7 @@
 import pytest
 
 import nextstate
-from tests.logs.support import saved
+from tests.data.readers.support import saved
 
 
 @pytest.mark.parametrize("limit", [None, 7])

@@ -3,7 +3,7 @@
 import pytest
 
 import nextstate
-from tests.logs.support import counts
+from tests.data.readers.support import counts
 
 DOMAIN = """
 (define (domain lamps) (:types Lamp Key) (:predicates (IsLit ?l - Lamp) (Idle))

@@ -8,7 +8,7 @@ import pytest
 import nextstate
 from nextstate import Environment, Step
 
-SHELF = "py:tests.logs.test_list_order:Shelf"
+SHELF = "py:tests.data.readers.test_list_order:Shelf"
 
 
 class Shelf(Environment):

@@ -8,7 +8,7 @@ import msgspec
 import pytest
 
 import nextstate
-from tests.logs.support import saved
+from tests.data.readers.support import saved
 
 PROGRAM = """
 import sys, nextstate

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import nextstate
 from nextstate import NextstateError, Reply, Step
 from nextstate.core.conformance import format_faults
-from tests.logs.support import counts
+from tests.data.readers.support import counts
 
 
 def row_of(state, following, unordered=None, **more):
