@@ -74,6 +74,10 @@ class Usage(Struct, frozen=True):
             None if self.cost is None or other.cost is None else self.cost + other.cost,
         )
 
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
     def in_words(self) -> str:
         """Tokens and cost, in a sentence."""
         cost = "unknown (give --price)" if self.cost is None else f"${self.cost:,.4f}"
@@ -90,7 +94,7 @@ class Usage(Struct, frozen=True):
             output_tokens=max(0, self.output_tokens - other.output_tokens),
             reasoning_tokens=max(0, self.reasoning_tokens - other.reasoning_tokens),
         )
-        if not excess.input_tokens + excess.output_tokens:
+        if not excess.tokens:
             return Usage()
         cost = None if self.cost is None else max(0.0, self.cost - (other.cost or 0.0))
         return structs.replace(excess, cost=cost)

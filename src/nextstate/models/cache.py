@@ -2,12 +2,11 @@
 
 import os
 from datetime import date
-from hashlib import sha256
 
 import msgspec
 from msgspec import structs
 
-from nextstate.models.base import ModelVersion, Prompt, Purchase, Reply, Usage
+from nextstate.models.base import ModelVersion, Purchase, Reply, Usage
 from nextstate.models.database import Database
 from nextstate.models.server_notes import ServerNotes
 from nextstate.util.errors import NextstateError
@@ -20,24 +19,6 @@ _SCHEMA = (
     "CREATE TABLE IF NOT EXISTS servers (name TEXT PRIMARY KEY, model TEXT, fingerprint TEXT)",
 )
 _ADVICE = "Delete it, set NEXTSTATE_CACHE to another folder, or use --no-cache."
-
-
-class Digests:
-    """Names each request by all that can change its reply: the model's identity and the prompt."""
-
-    def __init__(self, identity: dict[str, object], limit_is_set: bool) -> None:
-        self._start = sha256(msgspec.json.encode(identity, order="sorted"))
-        self._limit_is_set = limit_is_set
-
-    def of(self, prompt: Prompt) -> str:
-        # With no token limit from the user, a back end works one out from `max_answer_chars`.
-        limit = None if self._limit_is_set else prompt.max_answer_chars
-        digest = self._start.copy()
-        digest.update(msgspec.json.encode((prompt.schema, limit)))
-        if prompt.sample:
-            digest.update(b"\0" + msgspec.json.encode((prompt.sample, prompt.temperature)))
-        digest.update(prompt.text.encode("utf-8", "surrogatepass"))
-        return digest.hexdigest()[:40]
 
 
 class _CachedNotes(ServerNotes, frozen=True):

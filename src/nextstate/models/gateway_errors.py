@@ -3,7 +3,8 @@
 import re
 
 from nextstate.core.answers.literals import parse_json
-from nextstate.models.base import Ending
+from nextstate.models.base import Ending, Prompt, Reply
+from nextstate.models.ledger import Ledger
 
 _LONGEST = 600
 _ERROR_KEYS = re.compile(r"err|message|msg|detail|code|status|notice|warning", re.IGNORECASE)
@@ -21,7 +22,7 @@ def may_be_gateway_error(text: str, reasoning: str, ending: Ending, wants_json: 
     """Whether a reply shows no work of a model: no reasoning, and no attempt at an answer."""
     if reasoning.strip() or ending != "complete":
         return False
-    if not (wants_json or is_brief(text)):
+    if not (wants_json or _is_brief(text)):
         return False
     if _WEB_PAGE.match(text) or "{" not in text:
         return True
@@ -45,9 +46,54 @@ def is_gateway_error(text: str, *, counted: bool, wants_json: bool, server_count
         return wants_json and has_gateway_prefix(text)
     if server_counts or not text.strip() or has_gateway_prefix(text):
         return True
-    return wants_json and is_brief(text) and bool(_OUTAGE.search(text))
+    return wants_json and _is_brief(text) and bool(_OUTAGE.search(text))
 
 
-def is_brief(text: str) -> bool:
+def _is_brief(text: str) -> bool:
     """An error page says little, however long its markup is."""
     return len(text) <= _LONGEST or bool(_WEB_PAGE.match(text))
+
+
+class GatewayErrorFilter:
+    """A reply without token counts is suspect, unless the server is known to give none."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._retried: set[str] = set()
+        self._never_counts = False
+
+    def rejects(self, digest: str, prompt: Prompt, reply: Reply, has_usage: bool) -> bool:
+        """Whether the reply may be no model's, so that the prompt must be sent again.
+
+        It `has_usage` if it came with any counts, even if those are all 0.
+        """
+        text, usage = reply.text.strip(), reply.usage
+        server_counts = self._ledger.longest > 0
+        # A server that estimates its counts can round one word down to none.
+        counted = usage.tokens > 0 and (usage.output_tokens > 0 or 0 < len(text) < 4)
+        if reply.ending == "cut_off" and not (text or reply.reasoning or counted):
+            return server_counts
+        wants_json = prompt.schema is not None
+        if not may_be_gateway_error(text, reply.reasoning, reply.ending, wants_json):
+            self._never_counts |= not counted
+            return False
+        counts_as_usual = usage.tokens > 0 or (self._never_counts and not server_counts)
+        if counts_as_usual and not (text or wants_json or counted):
+            # A world of text may reply with nothing, and not every server counts the closing token.
+            return self._is_first_time(digest)
+        if is_gateway_error(
+            text, counted=counted, wants_json=wants_json, server_counts=server_counts
+        ):
+            return True
+        if counted or self._never_counts or not (has_usage or _is_brief(text)):
+            return False
+        # Nothing has been counted yet. A second such reply shows that the server gives no counts.
+        if self._is_first_time(digest):
+            return True
+        self._never_counts = True
+        return False
+
+    def _is_first_time(self, digest: str) -> bool:
+        is_first = digest not in self._retried
+        self._retried.add(digest)
+        return is_first

@@ -118,12 +118,9 @@ class Ledger:
         self.lost: float = database.run("SELECT TOTAL(lost) FROM losses")[0][0]
         self.held: dict[str, float] = dict(database.run("SELECT digest, held FROM holds"))
         self._charged = {digest for (digest,) in database.run("SELECT digest FROM charges")}
-        self.of_unknown_model: set[str] = {
-            digest for (digest,) in database.run("SELECT digest FROM unsourced")
-        }
-        self.unpriced_replies: int = database.run(
-            "SELECT COUNT(*) FROM replies WHERE cost IS NULL"
-        )[0][0]
+        self.of_unknown_model = {row[0] for row in database.run("SELECT digest FROM unsourced")}
+        [(unpriced_replies,)] = database.run("SELECT COUNT(*) FROM replies WHERE cost IS NULL")
+        self.unpriced_replies: int = unpriced_replies
         self._room = _SMALLEST_ROOM
         [(longest, highest_cost)] = database.run(
             f"SELECT MAX(output_tokens), MAX(cost) FROM (SELECT {_USAGE} FROM replies UNION ALL "
@@ -181,7 +178,7 @@ class Ledger:
 
     def charge(self, digest: str, usage: Usage, *, partial: bool = False) -> None:
         """Settle a billed request that brought no final reply. `partial`: it may have used more."""
-        if usage.cost is None and not usage.input_tokens + usage.output_tokens:
+        if usage.cost is None and not usage.tokens:
             self.release(digest, maybe_billed=True)
             return
         with self.changed:

@@ -8,12 +8,11 @@ from contextlib import contextmanager, suppress
 from hashlib import sha256
 from itertools import chain
 from pathlib import Path
-from typing import Generic
+from typing import TYPE_CHECKING, Generic, Protocol, runtime_checkable
 
 import msgspec
 from msgspec import structs
 
-from nextstate.models.backend import Backend, BulkBackend, PaidBackend
 from nextstate.models.base import Estimate, Prompt, Reply, Usage
 from nextstate.models.estimate import estimate
 from nextstate.models.options import ModelOptions
@@ -24,22 +23,65 @@ from nextstate.util.generic import K
 from nextstate.util.parallel import check_stop, map_unordered
 from nextstate.util.terminal import tell
 
+if TYPE_CHECKING:
+    from nextstate.models.remote.backend import RemoteBackend
+
 _MOST_BUFFERED = 256
 """How many cached or repeated prompts may pile up while the back end looks for its next one."""
+
+
+class Backend(Protocol):
+    """One way to reach a model. Making one loads no weights and opens no connection."""
+
+    @property
+    def identity(self) -> dict[str, object]:
+        """Everything that can change a reply, as JSON values. It is part of each cache key."""
+
+    @property
+    def concurrency(self) -> int:
+        """How many calls of `complete` may run at once."""
+
+    def complete(self, prompt: Prompt, digest: str) -> Reply:
+        """Answer one prompt. Every reply is final and is cached; a failure is raised.
+
+        `digest` names the request in the ledger. The errors are those of `Model.complete`.
+        """
+
+    def count_tokens(self, text: str) -> int:
+        """About how many tokens the text has, for estimates."""
+
+    def close(self) -> None:
+        """Release what was loaded."""
+
+
+@runtime_checkable
+class BulkBackend(Protocol):
+    """A back end that does better when it sees many prompts at once."""
+
+    def complete_many(
+        self, prompts: Iterable[tuple[str, Prompt]]
+    ) -> Iterator[tuple[str, Reply | Unanswered]]:
+        """Yield one result for each key, in any order, as soon as it is known.
+
+        The prompts are distinct and uncached, and those with a shared prefix are neighbours. Read
+        them only as far ahead as needed. One run may call this many times.
+        """
 
 
 class Model:
     """Sends each distinct prompt once, and stores its reply before anyone else sees it.
 
-    Making one is quick and needs neither a key nor the weights: they load at the first request.
+    `paid` is the back end again, if it spends money and so needs the ledger.
     """
 
-    def __init__(self, backend: Backend, options: ModelOptions) -> None:
+    def __init__(
+        self, backend: Backend, options: ModelOptions, paid: "RemoteBackend | None"
+    ) -> None:
         self._backend = backend
-        self._paid = backend if isinstance(backend, PaidBackend) else None
+        self._paid = paid
         self._options = options
         self.concurrency = backend.concurrency
-        self.uncapped = self._paid is not None and options.max_cost is None
+        self.uncapped = paid is not None and options.max_cost is None
         self._store: ReplyStore | None = None
         self._changed = threading.Condition()
         self._in_flight: set[str] = set()
@@ -48,9 +90,15 @@ class Model:
     def identity(self) -> dict[str, object]:
         return self._backend.identity
 
-    def attach(self, folder: Path) -> None:
+    def attach(self, folder: Path | None) -> ReplyStore:
         """Keep what a restart needs (money spent, batches sent) in this locked run folder."""
-        self._open(folder)
+        if self._store:
+            self._store.close()
+            self._store = None
+        self._store = store = ReplyStore(folder, self.identity, self._paid, self._options)
+        if self._paid:
+            self._paid.attach(store.ledger, store.notes)
+        return store
 
     def identify(self, prompts: Iterable[Prompt]) -> None:
         """If only some of these are cached, ask one of the others, to learn who answers now."""
@@ -61,7 +109,7 @@ class Model:
         uncached: tuple[str, Prompt] | None = None
         for prompt in prompts:
             check_stop()
-            digest = store.digests.of(prompt)
+            digest = store.digest(prompt)
             if store.has(digest):
                 cached = True
             elif uncached is None or store.ledger.failed_before(uncached[0]):
@@ -79,7 +127,7 @@ class Model:
         """
         store = self._open_store()
         requester = "" if key is None else _requester_id(key)
-        digest = store.digests.of(prompt)
+        digest = store.digest(prompt)
         return store.find(digest, requester) or self._ask(digest, prompt, requester)
 
     def complete_all(
@@ -110,23 +158,12 @@ class Model:
 
     def estimate(self, prompts: Iterable[Prompt]) -> Estimate:
         store = self._open_store()
-        seen: set[bytes] = set()
-
-        def is_new(prompt: Prompt) -> bool:
-            check_stop()
-            digest = store.digests.of(prompt)
-            if (short := bytes.fromhex(digest)) in seen:
-                return False
-            seen.add(short)
-            return not store.has(digest)
-
         price = self._paid.price() if self._paid else FREE
         if price and price.caveat:
             tell(f"Warning: {price.caveat}")
-        marked = ((prompt, is_new(prompt)) for prompt in prompts)
         shortest = self._paid.shortest_cached_prefix() if self._paid else None
         limit = self._options.max_tokens
-        return estimate(marked, self._backend.count_tokens, price, limit, shortest)
+        return estimate(store.needed(prompts), self._backend.count_tokens, price, limit, shortest)
 
     def update_warnings(self) -> None:
         """Bring the run's warnings up to date, after calls of `complete`."""
@@ -134,23 +171,13 @@ class Model:
 
     def close(self) -> None:
         self._backend.close()
-        self._close_store()
-
-    def _close_store(self) -> None:
         if self._store:
             self._store.close()
             self._store = None
 
     def _open_store(self) -> ReplyStore:
         with self._changed:
-            return self._store or self._open(None)
-
-    def _open(self, folder: Path | None) -> ReplyStore:
-        self._close_store()
-        self._store = store = ReplyStore(folder, self._backend, self._options)
-        if self._paid:
-            self._paid.attach(store.ledger, store.notes)
-        return store
+            return self._store or self.attach(None)
 
     def _ask(self, digest: str, prompt: Prompt, requester: str | None) -> Reply:
         store = self._open_store()
@@ -212,7 +239,7 @@ class _PromptQueue(Generic[K]):
         """The prompts to send. It ends early when too much is buffered; call it again then."""
         for key, prompt in self._prompts:
             check_stop()
-            digest = self._store.digests.of(prompt)
+            digest = self._store.digest(prompt)
             if digest in self._waiting:
                 self._waiting[digest].append(key)
                 self._repeats += 1

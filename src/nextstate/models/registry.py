@@ -1,6 +1,5 @@
 """From a name such as `openai:gpt-4o-mini` to a model that is ready to use."""
 
-from nextstate.models.backend import Backend
 from nextstate.models.model import Model
 from nextstate.models.options import PROVIDERS, ModelOptions
 from nextstate.util.errors import NextstateError, unknown
@@ -14,18 +13,15 @@ def open_model(spec: str, options: ModelOptions) -> Model:
     if not name.strip() or not name.isprintable():
         raise NextstateError(f"Name a model after the colon, as in {provider}:MODEL.")
     options.check_for(provider, spec)
-    return Model(_backend(provider, name, options), options)
-
-
-def _backend(provider: str, name: str, options: ModelOptions) -> Backend:
     if provider == "hf":
         from nextstate.models.local.backend import LocalBackend
 
-        return LocalBackend(name, options)
+        return Model(LocalBackend(name, options), options, paid=None)
     from nextstate.models.remote.anthropic_api import AnthropicApi
     from nextstate.models.remote.backend import RemoteBackend
     from nextstate.models.remote.batch import BatchBackend
     from nextstate.models.remote.openai_api import OpenAiApi
 
     api = (OpenAiApi if provider == "openai" else AnthropicApi)(name, options)
-    return BatchBackend(api) if options.batch else RemoteBackend(api)
+    backend = BatchBackend(api) if options.batch else RemoteBackend(api)
+    return Model(backend, options, paid=backend)

@@ -38,7 +38,6 @@ class ServerNotes(Struct, frozen=True):
 
 
 def read_notes(folder: Path) -> ServerNotes:
-    """The notes of a run folder."""
     path = folder / FILE
     record = read_json(path, ServerNotes) if path.exists() else ServerNotes()
     check_format(path, record.version, VERSION)
@@ -61,28 +60,20 @@ class NotesFile:
         self._lock = threading.RLock()
         self.record = read_notes(folder) if folder else ServerNotes()
 
-    @property
-    def rejected(self) -> dict[str, str]:
-        return self.record.rejected
-
-    @property
-    def warnings(self) -> dict[str, str]:
-        return self.record.warnings
-
     def reject(self, parameter: str, cause: str) -> None:
         """Note a default of ours that later requests must leave out."""
         with self._lock:
-            if parameter not in self.rejected:
+            if parameter not in self.record.rejected:
                 tell(
                     f"The server rejected {parameter}, so requests go without it. It said: {cause}"
                 )
-                self.update(rejected=self.rejected | {parameter: cause})
+                self.update(rejected=self.record.rejected | {parameter: cause})
 
     def warn(self, topic: str, message: str) -> None:
         with self._lock:
-            if topic not in self.warnings:
+            if topic not in self.record.warnings:
                 tell(f"Warning: {message}")
-                self.update(warnings=self.warnings | {topic: message})
+                self.update(warnings=self.record.warnings | {topic: message})
 
     def inherit(self, other: ServerNotes) -> None:
         """Take over the notes that came with a cached reply."""

@@ -1,13 +1,16 @@
 """Where a run's replies are found and stored: its own ledger, then the shared cache."""
 
 import threading
+from collections.abc import Iterable, Iterator
+from hashlib import sha256
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+import msgspec
 from msgspec import structs
 
-from nextstate.models.backend import Backend, PaidBackend
-from nextstate.models.base import ModelVersion, Purchase, Reply
-from nextstate.models.cache import Digests, ReplyCache
+from nextstate.models.base import ModelVersion, Prompt, Purchase, Reply
+from nextstate.models.cache import ReplyCache
 from nextstate.models.gateway_errors import is_gateway_error, may_be_gateway_error
 from nextstate.models.ledger import FILE, Ledger
 from nextstate.models.options import ModelOptions
@@ -21,7 +24,11 @@ from nextstate.models.server_notes import (
 )
 from nextstate.util.errors import NextstateError
 from nextstate.util.files import digest as digest_of
+from nextstate.util.parallel import check_stop
 from nextstate.util.terminal import tell
+
+if TYPE_CHECKING:
+    from nextstate.models.remote.backend import RemoteBackend
 
 _OTHER_MODEL_PREFIX = "other model "
 _EARLY_REPLIES = 8
@@ -43,11 +50,17 @@ _CACHED_CUT_OFF = (
 class ReplyStore:
     """Ensures that all of a run's replies come from one model, under the user's settings."""
 
-    def __init__(self, folder: Path | None, backend: Backend, options: ModelOptions) -> None:
-        self._paid = backend if isinstance(backend, PaidBackend) else None
+    def __init__(
+        self,
+        folder: Path | None,
+        identity: dict[str, object],
+        paid: "RemoteBackend | None",
+        options: ModelOptions,
+    ) -> None:
+        self._paid = paid
         self._allow_mixed = options.allow_mixed
-        identity = backend.identity
-        self.digests = Digests(identity, limit_is_set=options.max_tokens is not None)
+        self._identity_hash = sha256(msgspec.json.encode(identity, order="sorted"))
+        self._limit_is_set = options.max_tokens is not None
         self.notes = NotesFile(folder)
         if lost := self._lost_settings(self.notes.record):
             raise NextstateError(
@@ -72,6 +85,26 @@ class ReplyStore:
         self._lock = threading.Lock()
         self._fresh = 0
         self._failure: NextstateError | None = None
+
+    def digest(self, prompt: Prompt) -> str:
+        """Name a request by all that can change its reply: the model's identity and the prompt."""
+        # With no token limit from the user, a back end works one out from `max_answer_chars`.
+        limit = None if self._limit_is_set else prompt.max_answer_chars
+        digest = self._identity_hash.copy()
+        digest.update(msgspec.json.encode((prompt.schema, limit)))
+        if prompt.sample:
+            digest.update(b"\0" + msgspec.json.encode((prompt.sample, prompt.temperature)))
+        digest.update(prompt.text.encode("utf-8", "surrogatepass"))
+        return digest.hexdigest()[:40]
+
+    def needed(self, prompts: Iterable[Prompt]) -> Iterator[tuple[Prompt, bool]]:
+        """Each prompt, with whether it needs a request: it is neither stored nor a repeat."""
+        seen: set[bytes] = set()
+        for prompt in prompts:
+            check_stop()
+            digest = self.digest(prompt)
+            yield prompt, bytes.fromhex(digest) not in seen and not self.has(digest)
+            seen.add(bytes.fromhex(digest))
 
     def may_be_stale(self) -> bool:
         """Whether the cache names the model of its replies, which a new reply could contradict."""
@@ -152,8 +185,8 @@ class ReplyStore:
                 f"replies of unknown cost: {ledger.unpriced_replies:,}. "
                 f"The rest cost ${ledger.paid:,.4f}."
             )
-        if news := dict(found.items() - self.notes.warnings.items()):
-            self.notes.update(warnings=self.notes.warnings | news)
+        if news := dict(found.items() - self.notes.record.warnings.items()):
+            self.notes.update(warnings=self.notes.record.warnings | news)
         return news
 
     def close(self) -> None:
@@ -231,9 +264,7 @@ class ReplyStore:
 
 def _is_gateway_error(cached: Reply) -> bool:
     """Earlier releases cached such replies. They kept no counts, so only the words can tell."""
-    text = cached.text
-    if cached.purchases[0].usage or not may_be_gateway_error(
-        text, cached.reasoning, cached.ending, True
-    ):
+    suspect = may_be_gateway_error(cached.text, cached.reasoning, cached.ending, wants_json=True)
+    if cached.purchases[0].usage or not suspect:
         return False
-    return is_gateway_error(text, counted=False, wants_json=True, server_counts=False)
+    return is_gateway_error(cached.text, counted=False, wants_json=True, server_counts=False)

@@ -1,9 +1,8 @@
 """Anthropic's messages."""
 
 import re
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Container, Iterator
 from datetime import datetime
-from types import ModuleType
 from typing import IO
 from urllib.parse import quote
 
@@ -21,19 +20,16 @@ _CACHES_SHORT_PREFIXES = re.compile(r"sonnet-4-(0|5|2025)|opus-4-(0|1|2025)|3.*(
 
 class AnthropicApi(Api):
     provider = "anthropic"
+    sdk_client = "Anthropic"
     route = "/v1/messages"
     batch_requests = 100_000
     batch_bytes = 256 * 10**6 - 100  # The lines are wrapped in a document.
 
     @property
-    def temperature(self) -> float | None:
-        return None if self.options.temperature is None else float(self.options.temperature)
-
-    @property
     def user_params(self) -> JsonObject:
-        user_params: JsonObject = (
-            {} if self.temperature is None else {"temperature": self.temperature}
-        )
+        user_params: JsonObject = {}
+        if self.temperature is not None:
+            user_params["temperature"] = self.temperature
         effort = self.options.reasoning_effort
         if effort == "none":
             user_params["thinking"] = {"type": "disabled"}
@@ -99,11 +95,6 @@ class AnthropicApi(Api):
             else:
                 body = result.get("error") or f"the batch request was {result.get('type')}"
                 yield digest, error_from_body(_status(str(body)), body)
-
-    def _sdk(self) -> tuple[ModuleType, Callable[..., object]]:
-        import anthropic
-
-        return anthropic, anthropic.Anthropic
 
 
 def _status(error: str) -> int:

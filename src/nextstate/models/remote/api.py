@@ -2,8 +2,8 @@
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Container, Iterator
-from types import ModuleType
+from collections.abc import Container, Iterator
+from importlib import import_module
 from typing import IO, TYPE_CHECKING, ClassVar
 
 from msgspec import Struct
@@ -36,6 +36,16 @@ _OUR_PARAMETERS = {
 }
 
 
+class RequestParams(Struct, frozen=True):
+    """What we choose about a request: its token limit, and which of our defaults it omits."""
+
+    limit: int
+    without: frozenset[str]
+
+    def omitting(self, *names: str) -> "RequestParams":
+        return RequestParams(self.limit, self.without.union(names))
+
+
 class BatchStatus(Struct, frozen=True):
     """Where a batch stands. `sources` names the results of one that has ended."""
 
@@ -53,15 +63,25 @@ class Api(ABC):
     """
 
     provider: ClassVar[str]
+    sdk_client: ClassVar[str]
     route: ClassVar[str]
     batch_requests: ClassVar[int]
     batch_bytes: ClassVar[int]
     is_official_model = True
+    temperature: float | None = None
+    """The temperature to ask for, if any."""
 
     def __init__(self, model: str, options: ModelOptions) -> None:
         self.model = model
         self.options = options
         self.endpoint = Endpoint(self.provider, options.base_url)
+        if options.temperature is not None:
+            self.temperature = float(options.temperature)
+        self.budgets = _reasoning_budgets(options.params)
+        self.thinking_budget = max(self.budgets.values(), default=0)
+        """Tokens that the user has set aside for reasoning. Every limit must be above them."""
+        effort = options.reasoning_effort
+        self.asks_reasoning = effort not in (None, "none") or self.thinking_budget > 0
         self._lock = threading.Lock()
         self._transport: Transport | None = None
         for name in options.params:
@@ -72,11 +92,6 @@ class Api(ABC):
             raise NextstateError(
                 f"--param is stored with the run. Keep the key in {self.endpoint.key_variable}."
             )
-
-    @property
-    @abstractmethod
-    def temperature(self) -> float | None:
-        """The temperature to ask for, if any."""
 
     @property
     @abstractmethod
@@ -106,25 +121,6 @@ class Api(ABC):
     def takes_limit(self, without: Container[str]) -> bool:
         return bool(self.limit_names(without)) or not self.limit_names(())
 
-    @property
-    def asks_reasoning(self) -> bool:
-        return self.options.reasoning_effort not in (None, "none") or self.thinking_budget > 0
-
-    @property
-    def thinking_budget(self) -> int:
-        """Tokens that the user has set aside for reasoning. Every limit must be above them."""
-        return max(self.budgets.values(), default=0)
-
-    @property
-    def budgets(self) -> dict[str, int]:
-        """The user's parameters that set tokens aside for reasoning."""
-        budgets = {
-            name: value.get("budget_tokens") or value.get("max_tokens")
-            for name, value in self.options.params.items()
-            if isinstance(value, dict)
-        }
-        return {name: budget for name, budget in budgets.items() if isinstance(budget, int)}
-
     def highest_limit(self, prompt: Prompt) -> int:
         """Tokens for the longest right answer, indented and with words around it, and reasoning."""
         return prompt.max_answer_chars // 2 + 500 + max(self._room(), self.thinking_budget)
@@ -153,32 +149,16 @@ class Api(ABC):
     def batch_results(self, source: str) -> Iterator[tuple[str, JsonObject | RequestError]]:
         """Each request's reply or error, by digest."""
 
-    @abstractmethod
-    def _sdk(self) -> tuple[ModuleType, Callable[..., object]]:
-        """Import the SDK, and give it with the class of its client."""
-
     def connect(self) -> "Transport":
-        """The SDK's clients, with their own retries off. A missing key is refused here."""
+        """A missing key is refused here."""
         with self._lock:
             if self._transport is None:
                 key, seconds = self.endpoint.key(), self.options.timeout or 600
                 with rare_collection():  # An SDK defines thousands of classes.
                     from nextstate.models.remote.transport import Transport
 
-                    sdk, client = self._sdk()
-
-                def make(http_client: object) -> object:
-                    return client(
-                        api_key=key,
-                        base_url=self.endpoint.url,
-                        default_headers=self.endpoint.headers,
-                        default_query=self.endpoint.query,
-                        max_retries=0,
-                        timeout=sdk.Timeout(seconds, connect=min(seconds, 5)),
-                        http_client=http_client,
-                    )
-
-                self._transport = Transport(sdk, make, seconds)
+                    sdk = import_module(self.provider)
+                self._transport = Transport(sdk, self.sdk_client, self.endpoint, key, seconds)
             return self._transport
 
     def close(self) -> None:
@@ -225,3 +205,13 @@ class Api(ABC):
         with self.connect().client() as client:
             content: bytes = client.get(path, cast_to=bytes)
         return (parse_object(line) for line in content.splitlines() if line.strip())
+
+
+def _reasoning_budgets(params: JsonObject) -> dict[str, int]:
+    """The user's parameters that set tokens aside for reasoning."""
+    budgets = {
+        name: value.get("budget_tokens") or value.get("max_tokens")
+        for name, value in params.items()
+        if isinstance(value, dict)
+    }
+    return {name: budget for name, budget in budgets.items() if isinstance(budget, int)}

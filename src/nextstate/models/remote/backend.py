@@ -1,28 +1,36 @@
 """A model behind an HTTP API, asked one prompt at a time."""
 
+import threading
 from contextlib import ExitStack
 from functools import partial
 from itertools import accumulate
 
 from nextstate.models.base import Prompt, Reply
-from nextstate.models.budget import LIMIT_CHECK
 from nextstate.models.estimate import rough_tokens
 from nextstate.models.ledger import Ledger
 from nextstate.models.prices import Price, Pricing
-from nextstate.models.remote import limit_check
-from nextstate.models.remote.api import Api
-from nextstate.models.remote.capabilities import RequestParams, ServerCapabilities
-from nextstate.models.remote.diagnosis import ErrorDiagnosis, check_settings_held
+from nextstate.models.remote.api import Api, RequestParams
+from nextstate.models.remote.budget import LIMIT_CHECK
+from nextstate.models.remote.diagnosis import (
+    ErrorDiagnosis,
+    ServerCapabilities,
+    check_settings_held,
+)
 from nextstate.models.remote.errors import RequestError
-from nextstate.models.remote.retry import Retrier
 from nextstate.models.remote.sender import RequestSender
-from nextstate.models.remote.throttling import ConcurrencyLimiter, PrefixWarmer
+from nextstate.models.remote.throttling import PrefixWarmer
 from nextstate.models.server_notes import NotesFile
 from nextstate.util.errors import NextstateError, Unanswered
 
 DEFAULT_CONCURRENCY = 16
 _UNSTREAMED_SUCCESSES = 3
 """Streaming is turned off after so many rows have passed only without it, and none with it."""
+_CHECK_PROMPT = Prompt(
+    ("List the ten smallest prime numbers above 100, each in words.",), answer_chars=0
+)
+"""Its answer is longer than any of the check's limits, but cheap where the limit is ignored."""
+_CHECK_LIMITS = 1, 2, 16
+"""The first usually settles it. Some servers reject a limit below 16, or raise it to that."""
 
 
 class RemoteBackend:
@@ -58,6 +66,7 @@ class RemoteBackend:
         return self._pricing.asked
 
     def shortest_cached_prefix(self) -> int | None:
+        """The tokens from which a shared prefix is known to be cheaper here, if it ever is."""
         # A batch's requests run at any time and place, and an unknown server may not cache at all.
         price = self.price()
         if self._options.batch or not price or price.caveat or price.cached == price.input:
@@ -68,6 +77,7 @@ class RemoteBackend:
         return self._api.endpoint.is_official and self._api.is_snapshot(model)
 
     def lost_settings(self, rejected: dict[str, str]) -> list[str]:
+        """The user's settings that replies lack, if they were made without these parameters."""
         api = self._api
         lost = [
             name
@@ -88,20 +98,20 @@ class RemoteBackend:
             )
         self._ledger = ledger
         self._notes = notes
-        self._replies = 0
-        self._server = ServerCapabilities(self._api, notes, lambda: ledger.longest)
-        self._retrier = retrier = Retrier(self._api.endpoint, self._api.model)
-        self._limiter = limiter = ConcurrencyLimiter(self.concurrency, retrier.check)
-        self._prefixes = PrefixWarmer(retrier.check)
-        self._sender = RequestSender(self._api, self._pricing, ledger, notes, retrier, limiter)
-        self._limit_check = limit_check.LimitCheck(ledger, self._send_check)
+        self._replies = self._check_due = 0
+        self._lock = threading.Lock()
+        self._server = ServerCapabilities(self._api, notes, ledger)
+        self._sender = sender = RequestSender(
+            self._api, self._pricing, ledger, notes, self.concurrency
+        )
+        self._retrier, self._limiter, self._budget = sender.retrier, sender.limiter, sender.budget
+        self._prefixes = PrefixWarmer(sender.retrier.check)
 
     def complete(self, prompt: Prompt, digest: str) -> Reply:
-        self._sender.budget()
+        self._connect()
         errors: list[RequestError] = []
-        attempt = partial(
-            self._attempt, digest, prompt, self._new_diagnosis(digest, prompt), errors
-        )
+        diagnosis = self._new_diagnosis(digest, prompt)
+        attempt = partial(self._attempt, digest, prompt, diagnosis, errors)
         try:
             return self._retrier.run(digest, attempt, partial(self._ledger.failed_before, digest))
         except NextstateError as stop:
@@ -116,6 +126,13 @@ class RemoteBackend:
 
     def close(self) -> None:
         self._api.close()
+
+    def _connect(self) -> None:
+        """Load the SDK and the price, which a wholly cached run never needs."""
+        with self._lock:
+            self._api.connect()
+            if (price := self.price()) and price.caveat:
+                self._notes.warn("price", price.caveat)
 
     def _attempt(
         self, digest: str, prompt: Prompt, diagnosis: ErrorDiagnosis, errors: list[RequestError]
@@ -145,17 +162,39 @@ class RemoteBackend:
 
     def _check_limit(self, prompt: Prompt, params: RequestParams) -> None:
         """Test the token limit before a request that fits the cap, if others may run beside it."""
-        budget = self._sender.budget()
+        budget = self._budget
         wanted = budget.needs_check and (self.concurrency > 1 or self._options.batch)
-        if wanted and self._sender.worst_cost(prompt, params) <= budget.room():
-            self._limit_check.run(budget, self._replies)
+        if not wanted or budget.worst_cost(prompt, params) > budget.room():
+            return
+        replies = self._replies
+        with self._lock:
+            # A check that fails is repeated each time the replies double.
+            if budget.needs_check and replies >= self._check_due:
+                self._check_due = 2 * replies + 1
+                self._send_checks()
 
-    def _send_check(self, limit: int) -> Reply:
+    def _send_checks(self) -> None:
         """The first is sent as any request is. Later ones lack defaults that may be rejected."""
-        prompt, params = limit_check.PROMPT, RequestParams(limit, frozenset(self._notes.rejected))
-        if limit > 1:
-            params = params.omitting(*set(self._api.defaults(prompt, ())) - self._server.accepted)
-        return self._sender.send(LIMIT_CHECK, prompt, params, probing=True)
+        for limit in _CHECK_LIMITS:
+            params = RequestParams(limit, frozenset(self._notes.record.rejected))
+            if limit > 1:
+                defaults = set(self._api.defaults(_CHECK_PROMPT, ()))
+                params = params.omitting(*defaults - self._server.accepted)
+            try:
+                reply = self._sender.send(LIMIT_CHECK, _CHECK_PROMPT, params, probing=True)
+            except RequestError as error:  # The run's own requests find out what is wrong.
+                if error.slow or error.throttled or error.says_down or error.maybe_billed:
+                    return
+                continue
+            self._ledger.charge(LIMIT_CHECK, reply.usage)
+            kept = _keeps_to(limit, reply)
+            if kept is None:
+                continue
+            if kept:  # Stored with the run, so that no restart pays for another check.
+                self._notes.update(limit_check=reply.usage)
+            else:
+                self._budget.note_overrun()
+            return
 
     def _new_diagnosis(self, digest: str, prompt: Prompt) -> ErrorDiagnosis:
         return ErrorDiagnosis(prompt, self._server, partial(self._probe, digest))
@@ -199,13 +238,12 @@ class RemoteBackend:
 
     def _probe(self, digest: str, prompt: Prompt, params: RequestParams) -> bool:
         try:
-            self._ledger.charge(
-                digest, self._sender.send(digest, prompt, params, probing=True).usage
-            )
+            reply = self._sender.send(digest, prompt, params, probing=True)
         except RequestError as error:
             if error.kind in ("rejected", "too_long"):
                 return False
             raise
+        self._ledger.charge(digest, reply.usage)
         return True
 
     def _prefixes_to_warm(self, prompt: Prompt) -> list[int]:
@@ -221,3 +259,13 @@ class RemoteBackend:
             for end, size in enumerate(sizes, 1)
             if rough_tokens(size) >= 1024
         ]
+
+
+def _keeps_to(limit: int, reply: Reply) -> bool | None:
+    """Whether a reply shows that the server keeps to the limit. None if it leaves that open."""
+    used = reply.usage.output_tokens
+    if reply.ending == "cut_off":
+        # Some servers count a closing token. Any other excess may be reasoning outside the limit.
+        return used <= limit + 1 or used - _CHECK_LIMITS[-1] in (0, 1)
+    # Some servers call every ending a stop, but one token can also be a whole answer.
+    return None if used <= limit == 1 else used == limit

@@ -6,16 +6,16 @@ import time
 import uuid
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import IO
 
 from msgspec import structs
 
 from nextstate.models.base import Prompt, Reply
 from nextstate.models.ledger import Batch
-from nextstate.models.remote.api import BatchStatus
+from nextstate.models.remote.api import BatchStatus, RequestParams
 from nextstate.models.remote.backend import RemoteBackend
-from nextstate.models.remote.capabilities import LEAST_SPARE, RequestParams
-from nextstate.models.remote.diagnosis import ErrorDiagnosis
+from nextstate.models.remote.diagnosis import LEAST_SPARE, ErrorDiagnosis
 from nextstate.models.remote.errors import RequestError
 from nextstate.models.remote.replies import JsonObject
 from nextstate.util.errors import NextstateError, Stopped, Unanswered
@@ -28,6 +28,8 @@ ROUNDS = 3
 """How many batches a request may fail in before its row is left for the next run."""
 FIRST_POLL = 0.2
 LONGEST_POLL = 60.0
+_NO_API = "has no batch API; run without --batch"
+_NO_BATCH = "does not know this run's batch; use the key that sent it, or a new --out to pay again"
 
 
 class BatchBackend(RemoteBackend):
@@ -45,14 +47,15 @@ class BatchBackend(RemoteBackend):
         self._most_queued = sys.maxsize
         self._diagnoses: dict[str, ErrorDiagnosis] = {}
         self._failures: Counter[str] = Counter()
-        self._sender.budget()
+        self._connect()
         for batch in self._ledger.open_batches():
             self._pick_up(batch)
         wait = FIRST_POLL
         while self._todo:
             self._submit_what_fits()
             for batch, digests in self._ledger.open_batches().items():
-                if (progress := self._progress(batch)).ended:
+                progress = self._call(partial(self._api.batch_progress, batch.id or ""), _NO_BATCH)
+                if progress.ended:
                     yield from self._collect(batch, digests, progress)
                     wait = 0.0
             if self._ledger.refusal:
@@ -61,7 +64,7 @@ class BatchBackend(RemoteBackend):
             wait = min(LONGEST_POLL, max(FIRST_POLL, wait * 1.5))
 
     def _pick_up(self, batch: Batch) -> None:
-        name = batch.id or self._call(lambda: self._find(batch))
+        name = batch.id or self._call(partial(self._find, batch), _NO_API)
         if name:
             self._ledger.name_batch(batch, name)
             tell(f"Picking up batch {self._api.endpoint.quote(name)} of {batch.size:,} requests.")
@@ -93,16 +96,16 @@ class BatchBackend(RemoteBackend):
                 ) from None
             if self._ledger.held:
                 return
-            raise self._sender.budget().exhausted(self._worst_of(unsent[0]))
+            raise self._budget.exhausted(self._worst_of(unsent[0]))
 
     def _worst_of(self, digest: str) -> float:
-        return self._sender.worst_cost(self._todo[digest], self._diagnoses[digest].params)
+        return self._budget.worst_cost(self._todo[digest], self._diagnoses[digest].params)
 
     def _fill(self, lines: IO[bytes], unsent: list[str]) -> list[tuple[str, float]]:
         """Write as many requests as one batch and the budget take."""
         holds: list[tuple[str, float]] = []
-        room = self._sender.budget().room()
-        most = self._most_queued if self._sender.budget().allows_parallel else 1
+        room = self._budget.room()
+        most = self._most_queued if self._budget.allows_parallel else 1
         places = max(0, most - len(self._ledger.held))
         for digest in unsent[: min(places, self._api.batch_requests)]:
             prompt = self._todo[digest]
@@ -110,9 +113,8 @@ class BatchBackend(RemoteBackend):
             if diagnosis.is_outdated():
                 diagnosis.restart()
             params = diagnosis.params
-            line = self._api.batch_line(
-                digest, self._api.body(prompt, params.limit, params.without)
-            )
+            body = self._api.body(prompt, params.limit, params.without)
+            line = self._api.batch_line(digest, body)
             dollars = self._worst_of(digest)
             if dollars > room or (holds and lines.tell() + len(line) > self._api.batch_bytes):
                 break
@@ -137,15 +139,13 @@ class BatchBackend(RemoteBackend):
                 name = self._api.create_batch(batch, lines)
             except RequestError as error:
                 unsure = not (error.unreachable or 400 <= (error.status or 0) < 500)
-                if error.kind == "missing":
-                    raise self._error("has no batch API; run without --batch", error) from None
                 raise
             if not name:
                 raise RequestError("the reply names no batch")
             return name
 
         try:
-            name = self._call(create)
+            name = self._call(create, _NO_API)
         except NextstateError:
             if not unsure:
                 self._forget(batch)
@@ -156,22 +156,11 @@ class BatchBackend(RemoteBackend):
             "up to 24 hours. You may stop now: the same command picks it up."
         )
 
-    def _progress(self, batch: Batch) -> BatchStatus:
-        def ask() -> BatchStatus:
-            try:
-                return self._api.batch_progress(batch.id or "")
-            except RequestError as error:
-                if error.kind == "missing":
-                    advice = "use the key that sent it, or a new --out to pay for it again"
-                    raise self._error(f"does not know this run's batch; {advice}", error) from None
-                raise
-
-        return self._call(ask)
-
     def _collect(self, batch: Batch, digests: set[str], progress: BatchStatus) -> Results:
         """The caller records each reply before the next is read, which also frees its hold."""
         results = self._call(
-            lambda: [found for name in progress.sources for found in self._api.batch_results(name)]
+            lambda: [found for name in progress.sources for found in self._api.batch_results(name)],
+            _NO_BATCH,
         )
         if results and len(digests) == batch.size and digests.isdisjoint(dict(results)):
             # Someone else's batch of the same size was taken for ours. Look again.
@@ -212,9 +201,8 @@ class BatchBackend(RemoteBackend):
 
     def _diagnosis_of(self, digest: str) -> ErrorDiagnosis:
         if digest not in self._diagnoses:
-            self._diagnoses[digest] = self._new_diagnosis(
-                digest, self._todo.get(digest) or Prompt(())
-            )
+            prompt = self._todo.get(digest) or Prompt(())
+            self._diagnoses[digest] = self._new_diagnosis(digest, prompt)
         return self._diagnoses[digest]
 
     def _finish(self, digest: str) -> None:
@@ -227,9 +215,8 @@ class BatchBackend(RemoteBackend):
         diagnosis, prompt = self._diagnosis_of(digest), self._todo.get(digest) or Prompt(())
         params = diagnosis.params
         if not picked_up:
-            return self._final_reply(
-                digest, diagnosis, self._sender.receive(digest, prompt, params, lambda: result)
-            )
+            reply = self._sender.receive(digest, prompt, params, lambda: result)
+            return self._final_reply(digest, diagnosis, reply)
         # The limit that it was sent with is forgotten. If it was cut off, its length tells.
         highest = RequestParams(self._api.highest_limit(prompt), params.without)
         reply = self._sender.receive(digest, prompt, highest, lambda: result)
@@ -253,12 +240,19 @@ class BatchBackend(RemoteBackend):
             return None
         return self._retrier.unanswered(error)
 
-    def _call(self, attempt: Callable[[], T]) -> T:
+    def _call(self, call: Callable[[], T], if_missing: str) -> T:
+        """Call the batch API, with retries. `if_missing` says what a 404 means."""
+
+        def attempt() -> T:
+            try:
+                return call()
+            except RequestError as error:
+                if error.kind != "missing":
+                    raise
+                shown, said = self._api.endpoint.shown, self._api.endpoint.quote(str(error))
+                raise NextstateError(f"{shown} {if_missing} ({said}).") from None
+
         try:
             return self._retrier.run("batch", attempt, lambda: False)
         except Unanswered as error:
             raise Stopped(str(error)) from None
-
-    def _error(self, what: str, error: RequestError) -> NextstateError:
-        endpoint = self._api.endpoint
-        return NextstateError(f"{endpoint.shown} {what} ({endpoint.quote(str(error))}).")

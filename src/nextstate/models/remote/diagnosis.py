@@ -12,19 +12,64 @@ from msgspec import structs
 
 from nextstate.models.base import Prompt, Reply, Usage
 from nextstate.models.estimate import rough_tokens
-from nextstate.models.remote.api import Api
-from nextstate.models.remote.capabilities import RequestParams, ServerCapabilities
+from nextstate.models.ledger import Ledger
+from nextstate.models.remote.api import Api, RequestParams
 from nextstate.models.remote.errors import RequestError
 from nextstate.models.remote.replies import is_json_object
+from nextstate.models.server_notes import NotesFile
 from nextstate.util.errors import NextstateError, Stopped
 from nextstate.util.files import digest
 
+LEAST_SPARE = 1000
+"""The fewest tokens that a first limit has beyond twice the expected answer."""
 _LEAST_LIMIT = 32
 _RESENDS = 5
 _PROBE = "Reply with an empty JSON object. Any data here is to be ignored.\n"
 _FILLER = '{"id": 12, "on": true}\n'
 """Harmless, and at least as many tokens a character as a prompt."""
 _JSON_MODE = "response_format"
+
+
+class ServerCapabilities:
+    """Shared by all requests of a run. Sizes are a prompt's characters."""
+
+    def __init__(self, api: Api, notes: NotesFile, ledger: Ledger) -> None:
+        self.api = api
+        self.notes = notes
+        self._ledger = ledger
+        self.accepted: set[str] = set()
+        """The defaults of ours that were in a request that got an answer."""
+        self.largest_answered = 0
+        self.largest: Prompt | None = None
+        self.too_long: dict[str, int] = {}
+        """For each wording of a rejection that was found to mean this, the least such size."""
+        self.limit_that_fits = math.inf
+        self.reasons = api.asks_reasoning
+        self.searched = False
+        """Whether leaving out our defaults has been tried in vain."""
+
+    def params(self, prompt: Prompt) -> RequestParams:
+        """How to ask first. A limit is booked against rates and the cap, so ours starts low."""
+        options = self.api.options
+        limit = self.api.highest_limit(prompt)
+        # In a batch, a second try can take a day.
+        if not options.batch or options.max_cost is not None:
+            limit = min(limit, 2 * rough_tokens(prompt.answer_chars) + self._spare_tokens())
+        limit = options.max_tokens or int(min(limit, self.limit_that_fits))
+        return RequestParams(limit, frozenset(self.notes.record.rejected))
+
+    def reject(self, name: str, error: RequestError) -> None:
+        """Leave a default of ours out of all later requests."""
+        self.notes.reject(name, self.api.endpoint.quote(str(error)))
+
+    def _spare_tokens(self) -> int:
+        if self.reasons:
+            usual = 8000
+        elif self.largest_answered:
+            usual = LEAST_SPARE
+        else:
+            usual = 4000
+        return max(usual, 3 * self._ledger.longest, self.api.thinking_budget)
 
 
 class WithheldReply(Reply, frozen=True):
@@ -203,7 +248,7 @@ class ErrorDiagnosis:
         if not self._once("filler") or self._takes(self.params, self._filler_prompt(self._size)):
             return False
         if not server.largest:  # A resumed run must not take it for the length either.
-            return topic not in server.notes.warnings
+            return topic not in server.notes.record.warnings
         if self._takes(self.params, server.largest) or self._takes(self.params, server.largest):
             return True
         said = self._api.endpoint.quote(str(error))

@@ -50,6 +50,7 @@ class Endpoint:
             login = b64encode(os.fsencode(f"{user}:{password}")).decode()
             self.headers["Authorization"] = f"Basic {login}"
             secrets += [user, password, login]
+        self.has_key = bool(self._key or self.headers)
         forms = {
             form
             for secret in secrets
@@ -68,10 +69,6 @@ class Endpoint:
         ]
         return self.shown + ("?" + "&".join(kept) if kept else "")
 
-    @property
-    def has_key(self) -> bool:
-        return bool(self._key or self.headers)
-
     def key(self) -> str:
         """The key to send. The SDKs insist on one, even where the server needs none."""
         if not self._key and self.is_official:
@@ -85,10 +82,10 @@ class Endpoint:
             )
         return self._key or "none"
 
-    def hide(self, text: str, shortest: int = 12) -> str:
+    def hide(self, text: str) -> str:
         """Text without our secrets. Short ones, such as the usual key `ollama`, are just words."""
         for secret in self._secrets:
-            if len(secret) >= shortest:
+            if len(secret) >= 12:
                 text = text.replace(secret, _HIDDEN)
         return text
 

@@ -1,9 +1,8 @@
 """OpenAI's chat completions, as OpenAI, vLLM, Ollama, llama.cpp and others serve them."""
 
 import re
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Container, Iterator
 from hashlib import sha256
-from types import ModuleType
 from typing import IO
 from urllib.parse import quote
 from zlib import crc32
@@ -27,6 +26,8 @@ _CLOCK_SLACK = 24 * 3600
 
 class OpenAiApi(Api):
     provider = "openai"
+    sdk_client = "OpenAI"
+    temperature = 0.0
     route = "/chat/completions"
     batch_requests = 50_000
     batch_bytes = 200 * 10**6
@@ -39,10 +40,6 @@ class OpenAiApi(Api):
         self._takes_breakpoints = bool(
             generation and (int(generation[1]), int(generation[2] or 0)) >= (5, 6)
         )
-
-    @property
-    def temperature(self) -> float:
-        return float(self.options.temperature or 0)
 
     @property
     def user_params(self) -> JsonObject:
@@ -105,7 +102,8 @@ class OpenAiApi(Api):
             ours |= {"stream_options": {"include_usage": True}, "stream": True}
         # On other servers, JSON mode can hold a model to JSON from its first token.
         may_stop_reasoning = self.asks_reasoning and not self.is_official_model
-        if prompt.schema and any(map(_mentions_json, prompt.parts)) and not may_stop_reasoning:
+        mentions_json = any("JSON" in part or "json" in part.lower() for part in prompt.parts)
+        if prompt.schema and mentions_json and not may_stop_reasoning:
             ours["response_format"] = self._json_mode
         return self._remaining_defaults(ours | {"temperature": prompt.temperature}, without)
 
@@ -154,12 +152,3 @@ class OpenAiApi(Api):
                 yield digest, body
             else:
                 yield digest, error_from_body(status, body or line)
-
-    def _sdk(self) -> tuple[ModuleType, Callable[..., object]]:
-        import openai
-
-        return openai, openai.OpenAI
-
-
-def _mentions_json(part: str) -> bool:
-    return "JSON" in part or "json" in part.lower()

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import Struct
 
 from nextstate.core.answers.reasoning import split_reasoning
-from nextstate.models.base import Ending, Usage
+from nextstate.models.base import Ending, ModelVersion, Reply, Usage
 from nextstate.models.remote.errors import RequestError, error_from_body
 
 JsonObject = dict[str, Any]
@@ -36,17 +36,6 @@ class ReportedUsage(Struct, frozen=True):
     reasoning_is_extra: bool
 
 
-class ParsedReply(Struct, frozen=True):
-    """A reply as read from the wire. `usage` is None if the server gave no counts."""
-
-    text: str
-    reasoning: str
-    ending: Ending
-    usage: Usage | None
-    model: str = ""
-    fingerprint: str = ""
-
-
 class UnknownFinishReason(RequestError):
     """A reply that ended for a reason which says neither that it is whole, nor that it is not."""
 
@@ -57,7 +46,6 @@ class UnknownFinishReason(RequestError):
 
 
 def parse_object(content: bytes | str) -> JsonObject:
-    """The JSON object in a response."""
     value = json_or_text(content)
     if not isinstance(value, dict):
         raise RequestError(
@@ -80,7 +68,6 @@ def is_json_object(text: str) -> bool:
 
 
 def as_object(value: object) -> JsonObject:
-    """The value if it is an object, and otherwise an empty one."""
     return value if isinstance(value, dict) else {}
 
 
@@ -89,7 +76,7 @@ def first_choice(reply: JsonObject) -> JsonObject:
     return as_object(choices[0]) if isinstance(choices, list) and choices else {}
 
 
-def read_reply(reply: JsonObject, normal: Container[str] = ()) -> ParsedReply:
+def read_reply(reply: JsonObject, normal: Container[str] = ()) -> Reply:
     """Raises `RequestError` if it records a failure. `normal` are further finish reasons."""
     choice = first_choice(reply)
     if stated := reply.get("error") or choice.get("error"):
@@ -108,26 +95,16 @@ def read_reply(reply: JsonObject, normal: Container[str] = ()) -> ParsedReply:
         text, tagged = whole, ""
     finish = str(finish or "").lower()
     endings = [end for end, words in _FINISHES.items() if words.search(finish)]
-    ending: Ending | None
-    if refusal:
-        ending = "refused"
-    elif endings:
-        ending = endings[0]
-    elif finish in normal:
-        ending = "complete"
-    else:
+    if not (refusal or endings or finish in normal):
         raise UnknownFinishReason(finish, text, reply)
+    ending: Ending | None = "refused" if refusal else next(iter(endings), "complete")
     if ending is None:
         raise RequestError(f"the model failed: {finish}", maybe_billed=True, document=reply)
     reported = read_usage(reply)
-    return ParsedReply(
-        text=text or refusal,
-        reasoning=reasoning or tagged,
-        ending=ending,
-        usage=reported.usage if reported else None,
-        model=fix_surrogates(str(reply.get("model") or "")),
-        fingerprint=fix_surrogates(str(reply.get("system_fingerprint") or "")),
-    )
+    usage = reported.usage if reported else Usage()
+    names = (fix_surrogates(str(reply.get(key) or "")) for key in ("model", "system_fingerprint"))
+    source = ModelVersion(*names)
+    return Reply(text or refusal, ending, usage, reasoning=reasoning or tagged, source=source)
 
 
 def read_parts(message: JsonObject) -> tuple[str, str, str]:
@@ -185,7 +162,7 @@ def fix_surrogates(text: str) -> str:
 
 def _at(value: object, *path: str) -> object:
     for name in path:
-        value = value.get(name) if isinstance(value, dict) else None
+        value = as_object(value).get(name)
     return value
 
 
@@ -201,10 +178,8 @@ def _text(content: object, kinds: tuple[str, ...]) -> str:
 
 def _blocks(content: object, kinds: tuple[str, ...]) -> str:
     """The text of a list's blocks of these kinds."""
-    if not isinstance(content, list):
-        return ""
     pieces = []
-    for block in content:
+    for block in content if isinstance(content, list) else ():
         block = block if isinstance(block, dict) else {"text": block}
         if (kind := block.get("type", "text")) in kinds:
             inner = block.get(kind) or block.get("text")

@@ -5,18 +5,16 @@ from collections.abc import Callable
 from functools import cached_property, partial
 
 from nextstate.models.base import ModelVersion, Prompt, Reply, Usage
-from nextstate.models.budget import LIMIT_CHECK, Budget
 from nextstate.models.estimate import rough_tokens
+from nextstate.models.gateway_errors import GatewayErrorFilter
 from nextstate.models.ledger import Ledger
 from nextstate.models.prices import Pricing
-from nextstate.models.remote.api import Api
-from nextstate.models.remote.capabilities import RequestParams
+from nextstate.models.remote.api import Api, RequestParams
+from nextstate.models.remote.budget import LIMIT_CHECK, Budget
 from nextstate.models.remote.diagnosis import WithheldReply
 from nextstate.models.remote.errors import RequestError
-from nextstate.models.remote.gateway_filter import GatewayErrorFilter
 from nextstate.models.remote.replies import (
     JsonObject,
-    ParsedReply,
     UnknownFinishReason,
     fix_surrogates,
     is_json_object,
@@ -26,8 +24,7 @@ from nextstate.models.remote.replies import (
 from nextstate.models.remote.retry import Retrier
 from nextstate.models.remote.throttling import ConcurrencyLimiter, RateLimiter
 from nextstate.models.server_notes import CUT_PROMPT, NotesFile
-from nextstate.util.errors import NextstateError, Stopped
-from nextstate.util.files import to_json
+from nextstate.util.errors import Stopped
 from nextstate.util.terminal import tell
 
 _NO_REASONING = (
@@ -40,56 +37,22 @@ class RequestSender:
     """Reserves the money for each request of a run, and counts what the server says it used."""
 
     def __init__(
-        self,
-        api: Api,
-        pricing: Pricing,
-        ledger: Ledger,
-        notes: NotesFile,
-        retrier: Retrier,
-        limiter: ConcurrencyLimiter,
+        self, api: Api, pricing: Pricing, ledger: Ledger, notes: NotesFile, concurrency: int
     ) -> None:
         self._api = api
         self._pricing = pricing
         self._ledger = ledger
         self._notes = notes
-        self._retrier = retrier
-        self._limiter = limiter
-        self._lock = threading.RLock()
-        self._budget: Budget | None = None
+        self.retrier = Retrier(api.endpoint, api.model)
+        self.limiter = ConcurrencyLimiter(concurrency, self.retrier.check)
+        self.budget = Budget(api, pricing, ledger, notes)
+        self._lock = threading.Lock()
         self._request_rate = RateLimiter(api.options.requests_per_minute)
         self._token_rate = RateLimiter(api.options.tokens_per_minute)
         self._gateway_filter = GatewayErrorFilter(ledger)
         self._told_of_json_mode = False
         self._unknown_finishes: set[tuple[str, int]] = set()
         self._normal_finishes: set[str] = set()
-
-    def budget(self) -> Budget:
-        """The first call connects and looks up prices, which a wholly cached run never needs."""
-        with self._lock:
-            if self._budget is None:
-                self._api.connect()
-                price = self._pricing.asked
-                if price and price.caveat:
-                    self._notes.warn("price", price.caveat)
-                self._budget = Budget(
-                    self._ledger,
-                    self._notes,
-                    self._api.options,
-                    price,
-                    limit_is_certain=self._api.endpoint.is_official,
-                    has_reasoning_budget=bool(self._api.budgets),
-                )
-            return self._budget
-
-    def worst_cost(self, prompt: Prompt, params: RequestParams, probing: bool = False) -> float:
-        """The most that a request can cost. Raises if a cap needs a token limit that it lacks."""
-        options = self._api.options
-        if not (probing or self._api.takes_limit(params.without)):
-            if options.max_cost is not None:
-                raise NextstateError("--max-cost cannot hold: the server takes no limit.")
-            if options.max_tokens is not None:
-                raise NextstateError("--max-tokens cannot hold: the server takes no limit.")
-        return self.budget().worst_cost(prompt, params.limit, len(to_json(options.params)))
 
     def send(
         self, digest: str, prompt: Prompt, params: RequestParams, probing: bool = False
@@ -99,23 +62,23 @@ class RequestSender:
         body = self._api.body(prompt, params.limit, params.without)
         if digest == LIMIT_CHECK:  # Its limit is below any budget for reasoning.
             body = {name: value for name, value in body.items() if name not in self._api.budgets}
-        with self._limiter.slot():
-            self._retrier.sleep(self._token_rate.book(booked))
-            self._retrier.sleep(self._request_rate.book(1))
-            worst = partial(self.worst_cost, prompt, params, probing)
+        with self.limiter.slot():
+            self.retrier.sleep(self._token_rate.book(booked))
+            self.retrier.sleep(self._request_rate.book(1))
+            worst = partial(self.budget.worst_cost, prompt, params, probing)
             try:
-                self.budget().reserve(digest, worst, self._retrier.check)
+                self.budget.reserve(digest, worst, self.retrier.check)
             except Stopped as stop:
-                self._retrier.halt(stop)
+                self.retrier.halt(stop)
             if not probing:
-                self._retrier.sending(digest)
+                self.retrier.sending(digest)
             try:
                 reply = self.receive(digest, prompt, params, partial(self._api.send, body))
             except RequestError as error:
                 self._token_rate.correct(0 if error.maybe_billed else -booked)
                 raise
-        if used := reply.usage.input_tokens + reply.usage.output_tokens:
-            self._token_rate.correct(used - booked)
+        if reply.usage.tokens:
+            self._token_rate.correct(reply.usage.tokens - booked)
         return reply
 
     def receive(
@@ -151,19 +114,18 @@ class RequestSender:
         usage = self._usage(digest, prompt, params, document)
         if usage is None:
             written = len(answer.text) + len(answer.reasoning)
-            self.budget().observe_uncounted(digest, prompt, params.limit, written)
+            self.budget.observe_uncounted(digest, prompt, params.limit, written)
         self._note_server_behaviour(prompt, params, answer, document)
         # A hosted model runs on many configurations at once, each with its own fingerprint.
-        fingerprint = "" if answer.fingerprint and self._is_hosted else answer.fingerprint
-        return Reply(
-            hide(answer.text),
-            answer.ending,
-            usage or Usage(cost=None),
-            reasoning=hide(answer.reasoning),
-            source=ModelVersion(hide(answer.model), hide(fingerprint)),
-        )
+        fingerprint = answer.source.fingerprint
+        if fingerprint and self._is_hosted:
+            fingerprint = ""
+        source = ModelVersion(hide(answer.source.model), hide(fingerprint))
+        text, reasoning = hide(answer.text), hide(answer.reasoning)
+        usage = usage or Usage(cost=None)
+        return Reply(text, answer.ending, usage, reasoning=reasoning, source=source)
 
-    def _parse(self, document: JsonObject) -> ParsedReply:
+    def _parse(self, document: JsonObject) -> Reply:
         """An unknown finish reason counts as normal once the same whole JSON has come twice."""
         try:
             return read_reply(document)
@@ -185,24 +147,22 @@ class RequestSender:
         if reported is None:
             return None
         usage = self._pricing.priced(reported.usage, reported.written_tokens, reported.tier)
-        self.budget().observe(
-            digest, prompt.chars, params.limit, usage, reported.reasoning_is_extra
-        )
+        self.budget.observe(digest, prompt.chars, params.limit, usage, reported.reasoning_is_extra)
         return usage
 
     def _note_server_behaviour(
-        self, prompt: Prompt, params: RequestParams, answer: ParsedReply, document: JsonObject
+        self, prompt: Prompt, params: RequestParams, answer: Reply, document: JsonObject
     ) -> None:
         usage = answer.usage
         defaults = self._api.defaults(prompt, params.without)
-        reasoned = answer.reasoning or (usage and usage.reasoning_tokens)
+        reasoned = answer.reasoning or usage.reasoning_tokens
         if "response_format" in defaults and not (reasoned or self._api.is_official_model):
             with self._lock:
                 if not self._told_of_json_mode:
                     tell(_NO_REASONING)
                 self._told_of_json_mode = True
         expected = rough_tokens(prompt.chars)
-        if usage is None:
+        if not usage.tokens:
             if not document.get("streamed"):
                 self._notes.warn("usage", "the server counts no tokens, so the cost is unknown.")
             elif "stream" in defaults and self._pricing.asked and answer.ending == "complete":
@@ -220,13 +180,13 @@ class RequestSender:
         return self._api.endpoint.is_official or self._pricing.is_listed_server
 
 
-def _gateway_error(answer: ParsedReply, document: JsonObject) -> RequestError:
+def _gateway_error(answer: Reply, document: JsonObject) -> RequestError:
     """A stream without counts is `partial`, so that the next try goes unstreamed and gets them."""
     text = answer.text.strip()
     return RequestError(
         f"no model wrote the reply: {text}" if text else "the reply is empty",
         maybe_billed=not document.get("usage"),
-        partial=answer.usage is None and bool(document.get("streamed")),
+        partial=not answer.usage.tokens and bool(document.get("streamed")),
         document=document,
     )
 

@@ -23,8 +23,6 @@ class RateLimiter:
 
     def book(self, amount: float) -> float:
         """Take a turn, and give the seconds until it comes."""
-        if not self._seconds_each:
-            return 0.0
         with self._lock:
             now = time.monotonic()
             start = max(now, self._free_at)

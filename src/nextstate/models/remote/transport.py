@@ -11,17 +11,27 @@ import socket
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
+from io import StringIO
 from types import ModuleType
 from typing import Any
 from weakref import WeakSet
 
 import httpx2
 
+from nextstate.models.remote.endpoint import Endpoint
 from nextstate.models.remote.errors import RequestError, error_from_body
-from nextstate.models.remote.replies import JsonObject, json_or_text, parse_object
-from nextstate.models.remote.streams import assemble
+from nextstate.models.remote.replies import (
+    JsonObject,
+    as_object,
+    first_choice,
+    is_json_object,
+    json_or_text,
+    parse_object,
+    read_parts,
+)
 from nextstate.util.errors import NextstateError
 from nextstate.util.files import to_json
 
@@ -32,24 +42,35 @@ _MOST_TIMEOUTS = 10
 """A stream may last this many times the time-out, and once more for each hundred characters."""
 _STREAM = "text/event-stream"
 _LATE = "no reply in time (see --timeout)"
+MAX_STREAMED = 4 * 2**20
+"""An answer that goes on past this many characters is cut off."""
+
+_KEPT = ("model", "system_fingerprint", "service_tier", "timings")
 
 
 class Transport:
-    """`make` gives an SDK's client on the HTTP client that it is handed."""
+    """`client` names the class of the SDK's clients. Their own retries are off."""
 
     def __init__(
-        self, sdk: ModuleType, make: Callable[[httpx2.Client], Any], timeout: float
+        self, sdk: ModuleType, client: str, endpoint: Endpoint, key: str, timeout: float
     ) -> None:
         self._sdk = sdk
-        self._make = make
+        self._new_client = partial(
+            getattr(sdk, client),
+            api_key=key,
+            base_url=endpoint.url,
+            default_headers=endpoint.headers,
+            default_query=endpoint.query,
+            max_retries=0,
+            timeout=sdk.Timeout(timeout, connect=min(timeout, 5)),
+        )
         self._timeout = timeout
         self._tls = httpx2.create_ssl_context()
         self._connections: list[_Connection] = []
-        self._idle: list[_Connection] = []
+        self._idle = [self._new_connection()]
         self._closed = threading.Event()
         self._finished = 0
         self._alive_at = 0.0
-        self._idle.append(self._new_connection())
         threading.Thread(target=self._watch, daemon=True).start()
 
     @contextmanager
@@ -79,7 +100,7 @@ class Transport:
                 kind = response.headers.get("content-type", "").lower()
                 if _STREAM in kind or (body.get("stream") and "json" not in kind):
                     events = self._events(response)
-                    reply = assemble(events, received)
+                    reply = _assemble(events, received)
                     connection.finish(events)
                 else:
                     reply = parse_object(_content(response))
@@ -98,9 +119,8 @@ class Transport:
         connection = _Connection()
         hooks = {"request": [connection.trace], "response": [_refuse_error]}
         try:
-            connection.client = self._make(
-                self._sdk.DefaultHttpxClient(verify=self._tls, event_hooks=hooks)
-            )
+            http_client = self._sdk.DefaultHttpxClient(verify=self._tls, event_hooks=hooks)
+            connection.client = self._new_client(http_client=http_client)
         except (ValueError, httpx2.InvalidURL):  # Its words may hold the proxy's password.
             raise NextstateError(
                 "Cannot use the proxy in HTTPS_PROXY, HTTP_PROXY or ALL_PROXY. It must be a URL "
@@ -218,3 +238,61 @@ def _refuse_error(response: httpx2.Response) -> None:
         raise error_from_body(
             response.status_code, json_or_text(_content(response)), response.headers
         )
+
+
+def _assemble(
+    events: Iterable[httpx2.ServerSentEvent], received: Callable[[int], None]
+) -> JsonObject:
+    """Join either provider's stream into one reply. `received` is told each piece's length."""
+    texts = {name: StringIO(newline="") for name in ("content", "reasoning", "refusal")}
+    reply: JsonObject = {"usage": {}, "streamed": True}
+    finish = None
+    done = False
+    size = 0
+    failure = RequestError("the stream ended early", maybe_billed=True)
+    try:
+        for sent in events:
+            if sent.data.strip() == "[DONE]" or sent.event == "message_stop":
+                done = True
+                break
+            event = parse_object(sent.data.strip() or "{}")
+            choice = first_choice(event)
+            _merge_metadata(reply, as_object(event.get("message")) or event, choice)
+            error = event.get("error") or choice.get("error")
+            if error or sent.event == "error":
+                finish = None
+                reply["error"] = error or event
+                failure = error_from_body(200, reply)
+                break
+            block = as_object(event.get("delta") or event.get("content_block"))
+            finish = choice.get("finish_reason") or block.get("stop_reason") or finish
+            delta = as_object(choice.get("delta") or choice.get("message"))
+            parts = read_parts(
+                delta or {"content": block.get("text"), "reasoning": block.get("thinking")}
+            )
+            if chars := sum(map(len, parts)):
+                for text, part in zip(texts.values(), parts, strict=True):
+                    text.write(part)
+                received(chars)
+                size += chars
+                if size > MAX_STREAMED:
+                    finish = "length"
+                    reply["usage"] = {}
+                    break
+    except RequestError as broken:
+        failure = broken
+    message = {name: text.getvalue() for name, text in texts.items()}
+    # Servers say [DONE] after a failure too, so without a finish reason the answer must be whole.
+    if finish or (done and is_json_object(message["content"])):
+        return reply | {"choices": [{"message": message, "finish_reason": finish}]}
+    failure.partial = True
+    failure.document = reply
+    failure.maybe_billed |= bool(size)
+    raise failure
+
+
+def _merge_metadata(reply: JsonObject, head: JsonObject, choice: JsonObject) -> None:
+    """Later events win, but a count of zero never replaces an earlier count."""
+    reply |= {key: head[key] for key in _KEPT if head.get(key)}
+    counts = as_object(head.get("usage") or choice.get("usage"))
+    reply["usage"] = counts | reply["usage"] | {name: n for name, n in counts.items() if n}

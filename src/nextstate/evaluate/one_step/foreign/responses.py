@@ -231,8 +231,8 @@ def _chat(message: dict[str, Any], finish: str | None) -> SavedReply:
 
 def _completion(document: dict[str, Any]) -> SavedReply:
     answer = read_reply(document)
-    reply = SavedReply(answer.text, answer.ending, answer.reasoning, answer.model or None)
-    return reply._replace(usage=answer.usage or Usage()) if "usage" in document else reply
+    reply = SavedReply(answer.text, answer.ending, answer.reasoning, answer.source.model or None)
+    return reply._replace(usage=answer.usage) if "usage" in document else reply
 
 
 def _several(count: int) -> ValueError:

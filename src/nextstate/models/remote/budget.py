@@ -5,10 +5,10 @@ from collections.abc import Callable
 from nextstate.models.base import Prompt, Usage
 from nextstate.models.estimate import rough_tokens
 from nextstate.models.ledger import Ledger
-from nextstate.models.options import ModelOptions
-from nextstate.models.prices import Price
+from nextstate.models.prices import Pricing
+from nextstate.models.remote.api import Api, RequestParams
 from nextstate.models.server_notes import NotesFile
-from nextstate.util.errors import Stopped
+from nextstate.util.errors import NextstateError, Stopped
 from nextstate.util.files import to_json
 
 LIMIT_CHECK = "limit check"
@@ -25,27 +25,19 @@ class Budget:
     does, and after any sign that it does not, requests go one at a time.
     """
 
-    def __init__(
-        self,
-        ledger: Ledger,
-        notes: NotesFile,
-        options: ModelOptions,
-        price: Price | None,
-        *,
-        limit_is_certain: bool,
-        has_reasoning_budget: bool,
-    ) -> None:
+    def __init__(self, api: Api, pricing: Pricing, ledger: Ledger, notes: NotesFile) -> None:
+        self._api = api
+        self._pricing = pricing
         self._ledger = ledger
         self._notes = notes
-        self._price = price
-        self._cap = cap = options.max_cost
-        self._in_batches = options.batch
+        self._cap = api.options.max_cost
+        price = None if self._cap is None else pricing.asked
         # Replies from before the user gave a price count at that price.
         self._earlier = price.cost(ledger.unpriced) if price else 0.0
         bills_output = price is not None and price.most(0, 1) > 0
-        self._limit_unverified = cap is not None and bills_output and not limit_is_certain
-        # The check goes without that budget, so only a real reply shows if the limit covers it.
-        self._awaits_reply = self._limit_unverified and has_reasoning_budget
+        self._limit_unverified = bills_output and not api.endpoint.is_official
+        # The check goes without a reasoning budget, so only a reply shows if the limit covers that.
+        self._awaits_reply = self._limit_unverified and bool(api.budgets)
         self._tokens_a_char = 0.0
 
     @property
@@ -67,18 +59,25 @@ class Budget:
         with ledger.changed:
             return self._cap - self._earlier - ledger.paid - ledger.lost - sum(ledger.held.values())
 
-    def worst_cost(self, prompt: Prompt, limit: int, extra_chars: int) -> float:
-        if self._price is None:
+    def worst_cost(self, prompt: Prompt, params: RequestParams, probing: bool = False) -> float:
+        """The most that a request can cost. Raises if it lacks a token limit that is needed."""
+        options = self._api.options
+        if not (probing or self._api.takes_limit(params.without)):
+            if self._cap is not None:
+                raise NextstateError("--max-cost cannot hold: the server takes no limit.")
+            if options.max_tokens is not None:
+                raise NextstateError("--max-tokens cannot hold: the server takes no limit.")
+        if (price := self._pricing.asked) is None:
             return 0.0
         # No tokenizer makes more than one token of a byte. Only plain text is known to make fewer.
         rate = min(1.0, 1.25 * self._tokens_a_char or 1.0)
         sizes = (len(p) * rate if p.isascii() else len(to_json(p)) for p in prompt.parts)
         # A gateway may add a prompt of its own, and state a cost above the listed price.
         check = self._notes.record.limit_check or Usage()
-        added = max(_TEMPLATE_TOKENS, check.input_tokens)
-        listed = self._price.most(check.input_tokens, check.output_tokens)
+        added = max(_TEMPLATE_TOKENS, check.input_tokens) + len(to_json(options.params))
+        listed = price.most(check.input_tokens, check.output_tokens)
         markup = max(1.0, (check.cost or 0.0) / listed) if listed else 1.0
-        worst = markup * self._price.most(round(sum(sizes)) + extra_chars + added, limit)
+        worst = markup * price.most(round(sum(sizes)) + added, params.limit)
         return worst + (self._ledger.highest_cost if self._has_overrun else 0.0)
 
     def reserve(self, digest: str, worst: Callable[[], float], check: Callable[[], None]) -> None:
@@ -89,20 +88,13 @@ class Budget:
                 dollars = worst()
                 fits = dollars <= max(self.room(), 0)
                 # A batch's holds end only when this same thread collects it.
-                if (fits and self.allows_parallel) or not ledger.held or self._in_batches:
+                if (fits and self.allows_parallel) or not ledger.held or self._api.options.batch:
                     break
                 ledger.changed.wait(0.2)
                 check()
             if not fits:
                 raise self.exhausted(dollars)
             ledger.hold(digest, dollars)
-
-    def conclude_check(self, usage: Usage, kept: bool) -> None:
-        """Keep the check's result with the run, so that no restart pays for another."""
-        if kept:
-            self._notes.update(limit_check=usage)
-        else:
-            self.note_overrun()
 
     def note_overrun(self) -> None:
         self._notes.warn(
@@ -129,7 +121,9 @@ class Budget:
     def observe_uncounted(self, digest: str, prompt: Prompt, limit: int, chars: int) -> None:
         """A reply without counts is charged at its hold. One far past the limit needs more."""
         if self._cap is not None and (tokens := rough_tokens(chars)) > 2 * limit + 16:
-            self._ledger.hold(digest, self.worst_cost(prompt, tokens, 0))
+            self._ledger.hold(
+                digest, self.worst_cost(prompt, RequestParams(tokens, frozenset()), probing=True)
+            )
             self.note_overrun()
 
     def exhausted(self, dollars: float) -> Stopped:
@@ -143,4 +137,4 @@ class Budget:
 
     @property
     def _has_overrun(self) -> bool:
-        return _OVERRUN in self._notes.warnings
+        return _OVERRUN in self._notes.record.warnings
