@@ -1,7 +1,7 @@
 """The best score that any simulator could get, where equal inputs have different outcomes."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 
 from msgspec import Struct
 
@@ -64,27 +64,23 @@ def ceiling(
         repeated += len(ids)
         if len(outcomes) > 1:
             conflicting += len(ids)
-        lost += len(ids) - max(outcome.count for outcome in outcomes)
-        dynamic_counts = [outcome.count for outcome in outcomes if outcome.row.dynamic(task)]
+        lost += len(ids) - max(count for _, count in outcomes)
+        dynamic_counts = [count for row, count in outcomes if row.dynamic(task)]
         lost_dynamic += sum(dynamic_counts) - max(dynamic_counts, default=0)
     return Ceiling(rows, repeated, conflicting, rows - lost, dynamic, dynamic - lost_dynamic)
 
 
-@dataclass
-class _Outcome:
-    row: Transition
-    count: int = 0
-
-
-def _outcomes(rows: Iterable[Transition], task: TaskName) -> list[_Outcome]:
-    """The outcomes that a verdict tells apart, each with the first row that has it."""
-    found: dict[bytes, _Outcome] = {}
+def _outcomes(rows: Iterable[Transition], task: TaskName) -> list[tuple[Transition, int]]:
+    """For each outcome that a verdict tells apart, the first row that has it and how many do."""
+    firsts: dict[bytes, Transition] = {}
+    counts: Counter[bytes] = Counter()
     for row in rows:
         key = encode_sorted([row.after.state, row.after.reward, row.after.done])
-        if key not in found and len(found) < _MOST_COMPARED:
-            for other, outcome in found.items():
-                if not row.format.differences(task, outcome.row.after, row.after):
+        if key not in firsts and len(firsts) < _MOST_COMPARED:
+            for other, first in firsts.items():
+                if not row.format.differences(task, first.after, row.after):
                     key = other
                     break
-        found.setdefault(key, _Outcome(row)).count += 1
-    return list(found.values())
+        firsts.setdefault(key, row)
+        counts[key] += 1
+    return [(row, counts[key]) for key, row in firsts.items()]

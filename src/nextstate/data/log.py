@@ -15,21 +15,19 @@ from typing import IO
 import msgspec
 
 from nextstate.core.formats.base import get_json_based_format
+from nextstate.core.formats.text import TextFormat
 from nextstate.core.json_values import check_levels, encode, encode_sorted
-from nextstate.core.log_line import LogLine
 from nextstate.core.tasks import TaskName
 from nextstate.core.transition import Transition
 from nextstate.data.ceiling import Ceiling, ceiling
 from nextstate.data.origins import write_origins
 from nextstate.data.readers.columns import AS_IT_IS, Layout
-from nextstate.data.readers.episodes.histories import Histories
-from nextstate.data.readers.episodes.index import EpisodeIndex
-from nextstate.data.readers.episodes.ordering import RowError
-from nextstate.data.readers.episodes.rows import RowReader, decode_line
-from nextstate.data.readers.pipeline import read_entries, stored_entries
-from nextstate.data.readers.reading import Reading
-from nextstate.data.readers.records import Records
-from nextstate.data.readers.shapes import check_history, check_unordered, choose_shape
+from nextstate.data.readers.episodes.index import EpisodeIndex, RowError
+from nextstate.data.readers.episodes.linking import Linker
+from nextstate.data.readers.episodes.rows import Histories, RowReader, decode_line
+from nextstate.data.readers.parser import Parser, stored_entries
+from nextstate.data.readers.records import Entries, Records
+from nextstate.data.readers.shapes import check_unordered, choose_shape
 from nextstate.data.store import RowKey, Store, no_room
 from nextstate.util.errors import NextstateError
 from nextstate.util.files import bad_json, replacing
@@ -37,6 +35,7 @@ from nextstate.util.parallel import rare_collection
 from nextstate.util.terminal import tell
 
 MAX_WORLDS = 10_000
+_check_history = TextFormat().check_state
 
 
 class Log(Store):
@@ -59,29 +58,29 @@ class Log(Store):
     ) -> None:
         self.path, self.layout = path, layout
         self._worlds: dict[str, RowReader] = {}
-        self._reading = reading = Reading()
-        self.warnings = reading.warnings
-        """What a reader of any figure must know about how the log was read."""
         self._recent: tuple[str, int, Transition] | None = None
         quiet = lax or shapes is not None
-        if verbatim or shapes is not None:
-            entries = stored_entries(path, records)
-        else:
-            entries = read_entries(
-                path, records, layout.columns, lax=lax, quiet=quiet, reading=reading
-            )
+        parser = None
+        if not verbatim and shapes is None:
+            parser = Parser(path, records, layout.columns, lax)
+            if not quiet:
+                parser.explain()
+        self._implied = parser.implied if parser else set()
+        self.warnings = parser.warnings if parser else []
+        """What a reader of any figure must know about how the log was read."""
         try:
             self._file = TemporaryFile(buffering=2**16)  # noqa: SIM115
             weakref.finalize(self, _discard, self._file)
             with rare_collection():
-                self._add(entries)
+                self._add(parser.entries() if parser else stored_entries(path, records))
         except OSError as error:
             raise no_room(error.strerror or error) from None
         for name, world in self._worlds.items():
             try:
-                shape = (shapes or {}).get(name) or choose_shape(world, layout)
-                world.index.link(shape, world.entry, reading.columns)
-                reading.check_links(name, world.index, world.entry)
+                world.index.shape = (shapes or {}).get(name) or choose_shape(world, layout)
+                Linker(world.index, world.entry, parser.columns if parser else {}).run()
+                if parser:
+                    parser.check_links(name, world.index, world.entry)
             except RowError as error:
                 raise bad_json(path, world.index.lines[error.position], error) from None
         self.shapes = {name: self.shape(name) for name in self.games()}
@@ -169,7 +168,7 @@ class Log(Store):
     @cached_property
     def _whole_digest(self) -> str:
         """Times and other names for endings and episodes count only where they change a row."""
-        implied = self._reading.implied
+        implied = self._implied
         marked = implied or any(world.index.marked for world in self._worlds.values())
         if marked and not ("done" in implied and any(row.after.done for row in self)):
             with suppress(NextstateError):
@@ -183,12 +182,12 @@ class Log(Store):
         return digest.hexdigest()
 
     def _unmarked(self) -> Records:
-        keys = ["episode_group", "time_order", "cut_off", *self._reading.implied]
+        keys = ["episode_group", "time_order", "cut_off", *self._implied]
         self._file.seek(0)
         for number, line in enumerate(self._file, 1):
             yield number, encode(msgspec.structs.replace(decode_line(line), **dict.fromkeys(keys)))
 
-    def _add(self, entries: Iterable[tuple[int, object, LogLine]]) -> None:
+    def _add(self, entries: Entries) -> None:
         offset, histories = 0, Histories()
         write, worlds = self._file.write, self._worlds
         for line, _, entry in entries:
@@ -199,7 +198,7 @@ class Log(Store):
                         raise ValueError(f"a log may have at most {MAX_WORLDS:,} worlds")
                     world = worlds[entry.world] = RowReader(self._file, histories)
                 if entry.history is not None:
-                    check_history(entry.history)
+                    _check_history(entry.history)
                 world.index.add(entry, line, offset)
                 text = encode(entry)
                 check_levels(text, spare=1)

@@ -13,9 +13,8 @@ from nextstate.core.transition import Transition
 from nextstate.data.exclusion import Exclusion
 from nextstate.data.inputs import world_key
 from nextstate.data.readers.columns import Layout
-from nextstate.data.readers.pipeline import is_export
 from nextstate.data.readers.records import fields_of
-from nextstate.data.source import Data, open_source
+from nextstate.data.source import Data, is_export, open_source
 from nextstate.data.truths import truth_row
 from nextstate.util.display.result import Result
 from nextstate.util.display.table import Block, Cell, Table

@@ -12,12 +12,14 @@ from nextstate.core.transition import Transition
 from nextstate.data.log import Log
 from nextstate.data.memory import is_row, unpack
 from nextstate.data.readers.columns import AS_IT_IS, Layout
-from nextstate.data.readers.pipeline import is_export, is_log
+from nextstate.data.readers.names import columns_for
+from nextstate.data.readers.records import BAD_VALUE, fields_of
 from nextstate.data.split import Sampler, SplitOptions
 from nextstate.data.store import Store
 from nextstate.envs.world import World
 from nextstate.util.display.result import Result
 from nextstate.util.errors import NextstateError, unknown
+from nextstate.util.files.json_records import pandas_hint
 from nextstate.util.files.tables import read_table, table_rows
 
 if TYPE_CHECKING:
@@ -39,6 +41,7 @@ GENERATED = {"builtin": "nextstate.bytesized32.data.source:BuiltinRows"}
 DOWNLOADED = {"official": "nextstate.bytesized32.data.download:official_folder"}
 """For each name of `--data` that stands for a folder, the function that fetches it."""
 
+_KEYS_OF_GAME_ROWS = {"action_state", "tick_state", "current_score_state"}
 _SAVED_GAME_ROWS = "nextstate.bytesized32.data.rows:open_saved_rows"
 _TEST_FILES = ("data/test.zip", "data/test.jsonl", "test.zip", "test.jsonl")
 _TRAINING_FILES = ("train.jsonl", "train.zip", "data/train.jsonl", "data/train.zip")
@@ -149,7 +152,7 @@ def _kind(records: Records) -> str:
     first = records.first
     if is_row(first):
         return "game rows" if unpack(first)[0].shape == "objects" else "log"
-    if (isinstance(first, dict) or not records.in_memory) and is_log(first):
+    if (isinstance(first, dict) or not records.in_memory) and _is_log(first):
         return "log"
     if is_export(first):
         raise NextstateError(
@@ -213,3 +216,26 @@ def choose_worlds(path: Path, wanted: Iterable[str] | None, present: Collection[
         if world not in present:
             raise NextstateError(f"{path}: {unknown('game', world, sorted(present))}")
     return chosen
+
+
+def _is_log(record: object) -> bool:
+    """Whether a first record is a log's, rather than a row of the paper's authors, or neither."""
+    try:
+        fields = fields_of(record)
+    except BAD_VALUE:
+        return False
+    has_action = bool(columns_for("action", fields))
+    if isinstance(record, str) and pandas_hint(record):
+        numbered = all(isinstance(c, dict) and "".join(c).isdigit() for c in fields.values())
+        if numbered or not has_action:
+            return False
+    return not fields.keys() & _KEYS_OF_GAME_ROWS and (has_action or "game" not in fields)
+
+
+def is_export(record: object) -> bool:
+    """Whether a first record is a line that `export` wrote."""
+    try:
+        names = fields_of(record).keys()
+    except BAD_VALUE:
+        return False
+    return "answer_form" in names and not names & _KEYS_OF_GAME_ROWS

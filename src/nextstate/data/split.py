@@ -100,13 +100,16 @@ def split(
     return overlap.result(test, train)
 
 
+_Key = tuple[str, int] | None
+
+
 class _Keys(NamedTuple):
     """Of one row, within its world. Not every row has a tick, or makes a change."""
 
-    state: tuple[str, int]
-    input: tuple[str, int]
-    tick: tuple[str, int] | None
-    change: tuple[str, int] | None
+    state: _Key
+    input: _Key
+    tick: _Key
+    change: _Key
 
 
 class _Overlap:
@@ -115,13 +118,8 @@ class _Overlap:
     def __init__(self, sampler: Sampler, options: SplitOptions, advance: Advance) -> None:
         self._options, self._advance = options, advance
         self._test = Counter(self._keys(row, tested=True) for row in sampler.draw(advance))
-        self._inputs = {keys.input for keys in self._test}
-        self._changes = {keys.change for keys in self._test} - {None}
-        self._states: set[tuple[str, int] | None] = {
-            key for keys in self._test for key in (keys.state, keys.tick)
-        } - {None}
-        self._seen: set[tuple[str, int] | None] = set()
-        self._seen_ticks: set[tuple[str, int] | None] = set()
+        self._tested = {key for keys in self._test for key in keys if key}
+        self._seen: set[_Key] = set()
         self.kept = self.dropped = 0
 
     def admit(self, rows: Iterable[Transition]) -> bool:
@@ -136,12 +134,7 @@ class _Overlap:
             return False
         self.kept += len(group)
         for keys in group:
-            if keys.input in self._inputs:
-                self._seen.add(keys.input)
-            if keys.change in self._changes:
-                self._seen.add(keys.change)
-            if keys.tick in self._states:
-                self._seen_ticks.add(keys.tick)
+            self._seen |= self._tested & {keys.input, keys.change, keys.tick}
         return True
 
     def result(self, test: Path, train: Path) -> SplitResult:
@@ -151,7 +144,7 @@ class _Overlap:
                 inputs += count
             elif keys.change in self._seen:
                 changes += count
-            if keys.tick in self._seen_ticks:
+            if keys.tick in self._seen:
                 ticks += count
         return SplitResult(
             rows=self._test.total() + self.kept + self.dropped,
@@ -170,7 +163,7 @@ class _Overlap:
         tick = change = None
         if "tick" in row.format.tasks:
             tick = world, row.format.key(row.given("tick").state)
-        if tested or (world, state) in self._states:  # No other row can make a test row's change.
+        if tested or (world, state) in self._tested:  # No other row can make a test row's change.
             change = change_key(row, "full")
         return _Keys(
             state=(world, state),
@@ -180,8 +173,6 @@ class _Overlap:
         )
 
     def _leaks(self, keys: _Keys) -> bool:
-        if self._options.disjoint and (keys.input in self._inputs or keys.change in self._changes):
+        if self._options.disjoint and self._tested & {keys.input, keys.change}:
             return True
-        if self._options.unseen_states:
-            return keys.state in self._states or keys.tick in self._states
-        return False
+        return self._options.unseen_states and bool(self._tested & {keys.state, keys.tick})

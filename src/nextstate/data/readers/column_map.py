@@ -1,6 +1,5 @@
 """Which of a log's columns holds each of our keys."""
 
-import re
 from collections.abc import Collection, Mapping, Sequence
 
 from nextstate.data.readers.columns import FIELDS, KEYS, NONE, columns_flag
@@ -87,7 +86,7 @@ def find_columns(names: Collection[str], given: Mapping[str, str], lax: bool) ->
             raise ValueError(f"--columns names {name!r}, but {_listed(names)}")
     free = [name for name in names if name not in named.values()]
     found = {
-        key: _spelling_of(key, free)
+        key: key if key in free else next(iter(matching([normalized(key)], free)), key)
         for key in FIELDS
         if key not in named.values() and given.get(key) != NONE
     }
@@ -100,7 +99,10 @@ def find_columns(names: Collection[str], given: Mapping[str, str], lax: bool) ->
                 found[key] = others[0]
     if lacking := _lacking({key for key, name in found.items() if name in names}):
         advice = named | dict.fromkeys(lacking, "NAME") | suggested
-        raise ValueError(_why_no_log(lacking, names, advice))
+        raise ValueError(
+            f"a log needs one column for {' and one for '.join(f'`{key}`' for key in lacking)}, "
+            f"but {_listed(names)}. Say which is which, as in {columns_flag(advice)}"
+        )
     return found
 
 
@@ -118,12 +120,6 @@ def suggestions(names: Collection[str], found: Mapping[str, str]) -> dict[str, s
 def _named(given: Mapping[str, str]) -> dict[str, str]:
     """The part of `--columns` that names columns."""
     return {key: name for key, name in given.items() if key in KEYS and name != NONE}
-
-
-def _spelling_of(key: str, names: list[str]) -> str:
-    if key in names:
-        return key
-    return next(iter(matching([normalized(key)], names)), key)
 
 
 def _other_names(key: str, found: Mapping[str, str], names: Collection[str]) -> list[str]:
@@ -155,19 +151,6 @@ def _lacking(present: set[str]) -> list[str]:
     if "action" not in present:
         lacking.append("action")
     return lacking
-
-
-def _why_no_log(lacking: list[str], names: Collection[str], advice: Mapping[str, str]) -> str:
-    parts = [name for name in names if re.match(rf"{lacking[0]}[._\[]", str(name))]
-    if len(parts) > 1:
-        return (
-            f"`{lacking[0]}` seems to be spread over the columns {', '.join(first_few(parts))}. "
-            "Put them in one, as a list or an object, or name one with --columns"
-        )
-    return (
-        f"a log needs {' and '.join(f'`{key}`' for key in lacking)}, but {_listed(names)}. "
-        f"Say which is which, as in {columns_flag(advice)}"
-    )
 
 
 def _listed(names: Collection[str]) -> str:

@@ -1,8 +1,9 @@
-"""From a record of one step, or of a chat, to `LogLine`s."""
+"""From the records of a file, or dicts in memory, to the `LogLine`s of their steps."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from pathlib import Path
 
 import msgspec
 
@@ -10,13 +11,23 @@ from nextstate.core.actions import action_text
 from nextstate.core.json_values import check_finite, encode
 from nextstate.core.log_line import LOG_FORMAT, LogLine
 from nextstate.data.readers import chats
-from nextstate.data.readers.column_map import ColumnMap
-from nextstate.data.readers.columns import FIELDS
+from nextstate.data.readers.column_map import ColumnMap, suggestions
+from nextstate.data.readers.columns import FIELDS, NONE, columns_flag
+from nextstate.data.readers.episodes.index import EpisodeIndex
 from nextstate.data.readers.episodes.markers import EpisodeMarkers, move_rlds_endings
 from nextstate.data.readers.episodes.unread import UnreadColumns
-from nextstate.data.readers.notes import column_warnings, note_other_names
-from nextstate.data.readers.reading import Reading
-from nextstate.data.readers.records import BAD_VALUE, Entries, RecordStream, Row, fields_of
+from nextstate.data.readers.forms import FORMS
+from nextstate.data.readers.names import normalized
+from nextstate.data.readers.records import (
+    BAD_VALUE,
+    RECORD_NUMBER,
+    Entries,
+    Records,
+    RecordStream,
+    Row,
+    at_line,
+    fields_of,
+)
 from nextstate.data.readers.values.cells import CellParser, nested_value
 from nextstate.data.readers.values.padding import Padding, is_padded_chat, without_nulls
 from nextstate.data.readers.values.scalars import (
@@ -28,6 +39,7 @@ from nextstate.data.readers.values.scalars import (
 )
 from nextstate.util.errors import NextstateError, check_format
 from nextstate.util.files import bad_json, to_json
+from nextstate.util.terminal import tell
 
 _ALL_KEYS = LogLine.__struct_fields__
 _OWN_KEYS = _ALL_KEYS[len(FIELDS) :]
@@ -49,10 +61,21 @@ _decode_object = msgspec.json.Decoder(dict).decode
 
 
 class Parser:
-    """Reads a stream as its sample calls for, and fills in `reading`."""
+    """Reads a user's log as its first records call for. A record may hold any number of steps.
 
-    def __init__(self, stream: RecordStream, reading: Reading) -> None:
-        self._stream, self._reading = stream, reading
+    `given` is `--columns`, and `lax` passes over any of those that the log lacks.
+    """
+
+    def __init__(self, path: Path, records: Records, given: Mapping[str, str], lax: bool) -> None:
+        self._stream = stream = RecordStream(path, records, given, lax)
+        self.warnings = stream.warnings
+        for form in FORMS:
+            with at_line(path, stream.first_line):
+                form(stream)
+        with at_line(path, stream.first_line):
+            self._study_sample(stream)
+
+    def _study_sample(self, stream: RecordStream) -> None:
         self._world = _SUFFIXES.sub("", stream.path.name) or stream.path.name
         sample, given = stream.sample, stream.given
         self._columns = columns = ColumnMap(sample, given, stream.lax)
@@ -73,13 +96,15 @@ class Parser:
         self._markers = EpisodeMarkers(rows, columns, self._from_next_row)
         columns.watch([name for name in columns.names if name not in sample[0]])
 
-        reading.given, reading.columns = given, columns.present()
-        reading.markers = self._markers.kinds()
-        if not self._is_chat:
-            reading.implied = (reading.markers & {"episode", "step", "done"}) - own.keys()
-        if self._from_next_row:
-            read = {*found.values(), *self._markers.roles(), *_OWN_KEYS}
-            reading.unread = UnreadColumns(sample, read)
+        self.columns = columns.present()
+        """The column of each of our keys that the log has."""
+        self._kinds = self._markers.kinds()
+        self.implied = (self._kinds & {"episode", "step", "done"}) - own.keys()
+        """Those of these keys that were found under another name."""
+        if self._is_chat:
+            self.implied.clear()
+        read = {*found.values(), *self._markers.roles(), *_OWN_KEYS}
+        self._unread = UnreadColumns(sample, read) if self._from_next_row else None
 
         self._sources = self._source_columns()
         self._is_plain = (
@@ -90,22 +115,24 @@ class Parser:
 
     def explain(self) -> None:
         """Say which columns are read under other names, and warn of those that may be misread."""
-        path, columns, markers = self._stream.path, self._columns, self._markers
-        if not self._is_chat:
-            note_other_names(path, columns, markers)
-            self._reading.warnings += column_warnings(
-                path, columns, markers, self._may_hold_replies
-            )
+        if self._is_chat:
+            return
+        roles = {
+            name: key
+            for key, name in self.columns.items()
+            if normalized(key) != normalized(name) and key not in self._stream.given
+        }
+        roles |= self._markers.roles()
+        roles.pop(RECORD_NUMBER, None)
+        if roles:
+            read = ", ".join(f"`{name}` for {role}" for name, role in roles.items())
+            tell(f"Note: {self._stream.path} is read with {read}.")
+        self.warnings += self._column_warnings()
 
     def entries(self) -> Entries:
-        """The steps of all the records."""
-        if self._markers.is_rlds:
-            return move_rlds_endings(self._stream.path, self._entries())
-        return self._entries()
-
-    def finish(self) -> None:
-        """Refuse, or warn of, what only the whole log shows."""
-        path, warnings = self._stream.path, self._reading.warnings
+        """The steps of all the records. At their end come the faults that only all of them show."""
+        path, warnings, entries = self._stream.path, self.warnings, self._entries()
+        yield from move_rlds_endings(path, entries) if self._markers.is_rlds else entries
         if missing := self._columns.missing():
             raise NextstateError(f"--columns names {missing[0]!r}, which no row of {path} has.")
         warnings += self._padding.check(path)
@@ -115,8 +142,43 @@ class Parser:
                 "a right answer may be judged wrong. Save them with json.dumps(state.tolist())."
             )
 
+    def check_links(self, world: str, index: EpisodeIndex, read: Callable[[int], LogLine]) -> None:
+        """Raises `RowError` if a row that is taken for an outcome may not be one."""
+        if self._unread is None or max(index.after) < 0:
+            return
+        columns = self._unread.of(world)
+        if columns or not index.in_order:
+            from nextstate.data.readers.episodes import ambiguity  # NumPy loads slowly.
+
+            ambiguity.AmbiguityCheck(index, read, self._kinds, self._stream.given).run(columns)
+
+    def _column_warnings(self) -> Iterator[str]:
+        path, given = self._stream.path, self._stream.given
+        present, found = self.columns, self._columns.found
+        needless = {"messages", *given}
+        if "state" in present:
+            needless |= {"observation", "next_observation"}
+        if "done" in self._kinds:
+            needless.add("done")
+        names = [name for name in self._columns.names if name not in self._markers.roles()]
+        likely = {k: name for k, name in suggestions(names, found).items() if k not in needless}
+        if likely:
+            yield (
+                f"{path} has columns that are not read: {', '.join(likely.values())}. If they are "
+                f"what they seem, give {columns_flag({**given, **likely})}; if not, "
+                f"{columns_flag({**given, **dict.fromkeys(likely, NONE)})}"
+            )
+        settled = "state" in present or "observation" in given or "next_observation" in given
+        if self._may_hold_replies and "observation" in present and not settled:
+            name = present["observation"]
+            yield (
+                f"In {path}, `{name}` is read as the text before each action. If it is the reply, "
+                f"give {columns_flag({**given, 'next_observation': name})}; if not, "
+                f"{columns_flag({**given, 'next_observation': NONE})}"
+            )
+
     def _entries(self) -> Entries:
-        path, unread = self._stream.path, self._reading.unread
+        path, unread = self._stream.path, self._unread
         for number, (line, record) in enumerate(self._stream.records, 1):
             try:
                 row, entry = self._parse(record)
@@ -175,7 +237,7 @@ class Parser:
                 entry.step = self._markers.parse_step(entry.step)
             if entry.step >= MIN_TIMESTAMP:
                 entry.time_order = entry.step
-        normalize(entry, self._world)
+        _normalize(entry, self._world)
         if row is not None:
             self._markers.mark(entry, row)
 
@@ -191,7 +253,7 @@ class Parser:
             entry = LogLine(
                 chat.world, episode, step, task, action=call.action, next_observation=call.reply
             )
-            normalize(entry, self._world)
+            _normalize(entry, self._world)
             yield entry
 
     def _add_columns(self, new: list[str]) -> None:
@@ -210,7 +272,7 @@ class Parser:
         return row
 
 
-def normalize(entry: LogLine, default_world: str) -> None:
+def _normalize(entry: LogLine, default_world: str) -> None:
     """Make names text, `reward` a number and `done` a boolean. Raises `ValueError`."""
     entry.messages = None
     if type(entry.world) is not str or not 0 < len(entry.world) <= _MAX_NAME:
@@ -266,3 +328,18 @@ def _became_floats(rows: list[Row], name: str) -> bool:
     filled = [cell for cell in cells if not is_blank(cell)]
     whole = all(type(cell) is float and cell.is_integer() for cell in filled)
     return whole and 0 < len(filled) < len(cells)
+
+
+def stored_entries(path: Path, records: Records) -> Entries:
+    """Lines of our own, exactly as they were written."""
+    for line, record in records:
+        try:
+            if not isinstance(record, str | bytes):
+                raise ValueError("the file must be JSON Lines")
+            entry = _decode(record)
+            if type(entry.log_format) is int:
+                check_format(path, entry.log_format, LOG_FORMAT)
+            _normalize(entry, path.name)
+        except (*BAD_VALUE, msgspec.DecodeError) as error:
+            raise bad_json(path, line, error) from None
+        yield line, record, entry

@@ -7,6 +7,7 @@ from itertools import chain
 from pathlib import Path
 
 from nextstate.core.log_line import LogLine
+from nextstate.util.errors import NextstateError
 from nextstate.util.files import bad_json
 
 Row = dict[str, object]
@@ -31,38 +32,47 @@ class RecordStream:
     `given` is `--columns`, and `lax` passes over any of those that the log lacks.
     """
 
-    def __init__(
-        self, path: Path, records: Records, given: Mapping[str, str], lax: bool, warnings: list[str]
-    ) -> None:
-        self.path, self.given, self.lax, self.warnings = path, given, lax, warnings
+    def __init__(self, path: Path, records: Records, given: Mapping[str, str], lax: bool) -> None:
+        self.path, self.given, self.lax = path, given, lax
+        self.warnings: list[str] = []
+        self._begin(records)
+
+    def convert(self, rows_of: Callable[[Row, int], Iterable[Row]]) -> None:
+        """Replace each record with the rows that are made of it and its number, from 1."""
+
+        def converted(records: Records) -> Records:
+            for number, (line, record) in enumerate(records, 1):
+                with at_line(self.path, line):
+                    rows = list(rows_of(fields_of(record), number))
+                for row in rows:
+                    yield line, row
+
+        self._begin(converted(self.records))
+
+    def _begin(self, records: Records) -> None:
         self.sample: list[Row] = []
         head, size = [], 0
         for line, record in records:
             head.append((line, record))
-            with at_line(path, line):
+            with at_line(self.path, line):
                 self.sample.append(fields_of(record))
             if isinstance(record, str):
                 size += len(record)
             if len(head) == _SAMPLE_ROWS or size > _SAMPLE_TEXT:
                 break
-        self.first_line = head[0][0] if head else 0
+        if not head:
+            raise no_steps(self.path)
+        self.first_line = head[0][0]
         self.records: Records = chain(head, records)
 
-    def replaced(self, records: Records) -> "RecordStream":
-        """The same log with other records."""
-        return RecordStream(self.path, records, self.given, self.lax, self.warnings)
 
-    def flat_map(self, convert: Callable[[Row, int], Iterable[Row]]) -> "RecordStream":
-        """With the rows that `convert` makes of each record and its number, from 1."""
-
-        def converted() -> Records:
-            for number, (line, record) in enumerate(self.records, 1):
-                with at_line(self.path, line):
-                    rows = list(convert(fields_of(record), number))
-                for row in rows:
-                    yield line, row
-
-        return self.replaced(converted())
+def no_steps(path: Path) -> NextstateError:
+    """The error for a log in which nothing can be judged."""
+    return NextstateError(
+        f"{path} holds no step to judge. A row needs an `action`, and a `next_state` or a later "
+        "row of its episode; if a column was wrongly read as naming episodes, give --columns "
+        "episode=none. A chat needs a tool call and its reply."
+    )
 
 
 @contextmanager

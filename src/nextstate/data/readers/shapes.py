@@ -5,22 +5,18 @@ from pathlib import Path
 
 from nextstate.core.answers.literals import nested
 from nextstate.core.formats.registry import kind_of, shape_name
-from nextstate.core.formats.text import TextFormat
 from nextstate.core.transition import Transition
 from nextstate.data.readers.columns import Layout
-from nextstate.data.readers.episodes.ordering import RowError
+from nextstate.data.readers.episodes.index import RowError
 from nextstate.data.readers.episodes.rows import RowReader
 from nextstate.util.errors import NextstateError, unknown
-
-check_history = TextFormat().check_state
-"""Raises `ValueError` unless the `history` of a line is a list of turns."""
 
 
 def choose_shape(world: RowReader, layout: Layout) -> str:
     """The shape that the layout names, or else a guess. Raises `RowError` if a row is unfit."""
     guess, wanted = world.index.guess(), layout.shape
     shape = shape_name(wanted or guess, layout.unordered + layout.learned_unordered)
-    if shape == "facts" and not world.index.lists_of_text():
+    if shape == "facts" and not world.index.facts.all_text():
         _check_facts(world)
     if shape != "text":
         if guess == "text":

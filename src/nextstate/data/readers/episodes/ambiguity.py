@@ -10,8 +10,9 @@ from typing import NoReturn
 
 import numpy as np
 
+from nextstate.core.log_line import LogLine
 from nextstate.data.readers.columns import NONE, columns_flag
-from nextstate.data.readers.episodes.clocks import may_order_rows
+from nextstate.data.readers.episodes.index import EpisodeIndex, RowError
 from nextstate.data.readers.episodes.jumps import SAMPLE_SIZE, States
 from nextstate.data.readers.episodes.links import (
     Links,
@@ -23,9 +24,9 @@ from nextstate.data.readers.episodes.links import (
     rises,
     sampled,
 )
-from nextstate.data.readers.episodes.ordering import RowError
-from nextstate.data.readers.episodes.unread import Column
+from nextstate.data.readers.episodes.unread import BLANK, Column
 from nextstate.data.readers.names import normalized
+from nextstate.data.readers.values.scalars import MIN_TIMESTAMP
 
 _ID = re.compile(r"(?:(?i:(?:\A|[\W_])(?:id|uuid|uid|key|seed))|[a-z]I[dD])\Z")
 _OF_A_STEP = re.compile(r"action|state|step|obs|tool|call|score|reward|return|total")
@@ -43,6 +44,12 @@ _MAYBE_ENDING = re.compile(
     r"|(end|stop|done|termination)reason)"
 )
 _MAX_FLAG_VALUES = 8
+_INDEX = re.compile(r"unnamed0|indexlevel0|index|row(id)?|(global|total|env|num)(time)?steps?")
+_TIME = re.compile(r"time|date|clock|stamp|elapsed|when|\Ats|(ts|at)\Z")
+_CLOCK = re.compile(r"time|clock|elapsed|when|step|frame|tick|iter|order|idx|seq|sec|\At\Z")
+_COUNTDOWN = re.compile(
+    r"left|remain|togo|rtg|until|budget|countdown|timer|ttl|dist|fuel|lives|score|reward|return"
+)
 
 
 class AmbiguityCheck:
@@ -50,11 +57,16 @@ class AmbiguityCheck:
 
     def __init__(
         self,
-        links: Links,
-        state_at: Callable[[int], object],
+        index: EpisodeIndex,
+        entry_at: Callable[[int], LogLine],
         read: Collection[str],
         given: Mapping[str, str],
     ) -> None:
+        def state_at(position: int) -> object:
+            entry = entry_at(position)
+            return entry.observation if entry.state is None else entry.state
+
+        links = Links(index.before, index.after)
         self._links, self._read, self._given = links, read, given
         self._states = States(state_at, links.starts[:SAMPLE_SIZE].tolist())
         self._named = "episode" in read
@@ -82,7 +94,7 @@ class AmbiguityCheck:
     def _check_order(self, column: Column, values: Values) -> None:
         """A counter or a time by which the rows run backward, or are shuffled."""
         falls = rises(values, self._links.pairs) < 0
-        if column.is_numeric and falls.any() and may_order_rows(column, self._links, self._states):
+        if column.is_numeric and falls.any() and _may_order_rows(column, self._links, self._states):
             self._refuse_order(column, self._links.pairs[falls])
 
     def _check_reused_names(self) -> None:
@@ -266,3 +278,31 @@ def _rare_values(values: Values, needs_default: bool) -> Iterator[Mask]:
     if 1 < len(others) <= _MAX_FLAG_VALUES:
         for value in others:
             yield values == value
+
+
+def _may_order_rows(column: Column, links: Links, states: States) -> bool:
+    """Whether the rows may truly follow each other in the order of a column, and not as linked."""
+    name, values = normalized(column.name), np.asarray(column.values)
+    filled = values[values != BLANK]
+    # A countdown begins each episode with the same value. A counter in reverse ends with one.
+    ends_alike = len(links.ends) > 2 and is_constant(values[links.ends])
+    counts_down = len(links.ends) > 2 and is_constant(values[links.starts]) and not ends_alike
+    if filled.min() < 0 or _COUNTDOWN.search(name) or counts_down:
+        return False
+    other = links.sorted_by(values)
+    sorted_rises = rises(values, other)
+    distinct = len(np.unique(filled)) == len(filled)
+    large = bool((filled >= MIN_TIMESTAMP).all())
+
+    is_time = column.is_time or (large and bool(_TIME.search(name)))
+    is_counter = (sorted_rises == 1).mean() >= 0.9 and (distinct or filled.min() in (0, 1))
+    if is_time or is_counter or _INDEX.fullmatch(name):
+        return not states.further_apart(sampled(other), sampled(links.pairs))
+
+    is_serial = distinct and bool((filled == np.floor(filled)).all())
+    may_be_clock = large or is_serial or bool(_CLOCK.search(name))
+    if (rises(values, links.pairs) < 0).mean() >= 0.9:  # The rows may run newest first.
+        return may_be_clock or ends_alike
+    if may_be_clock and (sorted_rises > 0).mean() >= 0.9:
+        return states.further_apart(sampled(links.pairs), sampled(other))
+    return False

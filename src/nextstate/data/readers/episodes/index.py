@@ -2,39 +2,66 @@
 
 import math
 from array import array
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 
+from nextstate.core.formats.facts import look_like_facts
 from nextstate.core.json_values import encode
 from nextstate.core.log_line import LOG_FORMAT, LogLine
-from nextstate.data.readers.episodes.facts_guess import FactsGuess
-from nextstate.data.readers.episodes.linking import Linker
-from nextstate.data.readers.episodes.summaries import (
-    ACTION,
-    DONE,
-    JOINS,
-    NEW_TASK,
-    NEXT_OBSERVATION,
-    NEXT_STATE,
-    OBSERVATION,
-    STATE,
-    RowSummaries,
-)
 from nextstate.data.readers.values.scalars import MIN_TIMESTAMP
 
+ACTION, STATE, NEXT_STATE, OBSERVATION, NEXT_OBSERVATION, DONE, NEW_TASK, JOINS = (
+    1 << bit for bit in range(8)
+)
+"""What a row has. `JOINS` says that it begins just as the world's row before it ended."""
+_MAX_FACTS = 50_000
 
-class EpisodeIndex(RowSummaries):
-    """`add` takes each row of a world, and `link` then joins them into episodes."""
+
+class RowError(ValueError):
+    """What is wrong with the row at a position."""
+
+    def __init__(self, position: int, cause: str) -> None:
+        super().__init__(cause)
+        self.position = position
+
+
+class EpisodeIndex:
+    """Arrays with an item for each row, by its position. `add` fills them, and `Linker` links."""
 
     def __init__(self) -> None:
-        super().__init__()
-        self.offsets = array("q")
+        self.shape = ""
+        self.flags = bytearray()
+        self.lines, self.offsets = array("q"), array("q")
+        self.steps = array("d")
+        """NaN for a row that has none."""
+        self.times = array("d")
+        """The same, but it ends at the last row that has one."""
+        self.episodes = array("i")
+        """A position in `names`, or for an unnamed episode the complement of its first row's."""
+        self.names: list[str] = []
+        self.groups: set[int] = set()
+        """The `names` that are of a group of episodes, and then stand for its first one."""
+        self.ids: dict[int, int] = {}
+        """The position of each `state_id`, where rows bring their own."""
+        self.in_order = True
+        """Whether each episode's rows stand together, oldest first."""
+        self.recorded = False
+        """Whether nextstate wrote the rows."""
+
+        self.before, self.after = array("i"), array("i")
+        """Once linked, a row's neighbours in its episode, or -1."""
+        self.judged = bytearray()
+        """Once linked, whether a row has an action and an outcome."""
+        self.broken: list[int] = []
+        """The rows that don't begin where the step before them ended."""
+
         self.marked = False
         """Whether any row has a time, a group or a truncation."""
         self.has_tasks = False
         self._stated_shape: str | None = None
-        self._facts = FactsGuess()
+        self.facts = ListItems()
         self._cut_and_done = self._cut_alone = False
-        self._numbers: dict[str, int] = {}
+        self.numbers: dict[str, int] = {}
+        """Until linked, the position of each name in `names`."""
         self._last = LogLine()
         self._last_name: str | None = None
 
@@ -45,10 +72,10 @@ class EpisodeIndex(RowSummaries):
             entry.state, entry.observation = last.next_state, last.next_observation
         flags = _flags(entry, last)
         self.flags.append(flags)
-        if self._facts.possible:
-            self._facts.add(entry.next_state)
+        if self.facts.possible:
+            self.facts.add(entry.next_state)
             if not flags & JOINS:
-                self._facts.add(entry.state)
+                self.facts.add(entry.state)
         if entry.time_order is not None or entry.cut_off or entry.episode_group:
             self._note_marks(entry)
         if entry.log_format is not None:
@@ -72,11 +99,7 @@ class EpisodeIndex(RowSummaries):
             return self._stated_shape
         if not any(flags & (STATE | NEXT_STATE) for flags in set(self.flags)):
             return "text"
-        return "facts" if self._facts.are_facts() else "json"
-
-    def lists_of_text(self) -> bool:
-        """Whether the states could be sets of facts."""
-        return self._facts.all_text()
+        return "facts" if self.facts.all_text() and look_like_facts(self.facts.items) else "json"
 
     @property
     def done_counts_truncation(self) -> bool:
@@ -87,16 +110,6 @@ class EpisodeIndex(RowSummaries):
         """Whether no row needs any other."""
         complete = all(own & NEXT_STATE for own in set(self.flags))
         return complete and self.shape != "text" and not self.has_tasks
-
-    def link(self, shape: str, entry: Callable[[int], LogLine], columns: Mapping[str, str]) -> None:
-        """Once all rows are there, join each to its neighbours, and see which can be judged.
-
-        `columns` are those of a user's log. A run's own copy has none.
-        """
-        self.shape = shape
-        self.has_tasks = any(flags & NEW_TASK for flags in set(self.flags))
-        self._numbers.clear()
-        Linker(self, entry, columns).run()
 
     def name(self, episode: int) -> str:
         """What an episode is called."""
@@ -126,7 +139,7 @@ class EpisodeIndex(RowSummaries):
             if self.names:
                 self.in_order = False
             return -1
-        number = self._numbers.setdefault(name, len(self.names))
+        number = self.numbers.setdefault(name, len(self.names))
         if number < len(self.names):
             self.in_order = False
         else:
@@ -180,3 +193,28 @@ def _flags(entry: LogLine, last: LogLine) -> int:
     if entry.task is not None and entry.task != last.task:
         flags |= NEW_TASK
     return flags
+
+
+class ListItems:
+    """Collects the items of states, for as long as they all are lists."""
+
+    def __init__(self) -> None:
+        self.possible = True
+        self.items: set[str] = set()
+
+    def add(self, state: object) -> None:
+        """Note a state, or nothing for None."""
+        if type(state) is list:
+            try:
+                self.items.update(state)
+            except TypeError:
+                self.possible = False
+        elif state is not None:
+            self.possible = False
+        if len(self.items) > _MAX_FACTS:
+            self.possible = self.all_text()
+            self.items = set(sorted(self.items)[::10]) if self.possible else set()
+
+    def all_text(self) -> bool:
+        """Whether every state is a list of strings."""
+        return self.possible and all(type(item) is str for item in self.items)

@@ -1,12 +1,14 @@
 """The columns that mark episodes, their order and their endings, under any usual name."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
+from itertools import pairwise
 from pathlib import Path
 
 from nextstate.core.log_line import LogLine
 from nextstate.data.readers.column_map import ColumnMap
-from nextstate.data.readers.episodes.groups import group_columns
+from nextstate.data.readers.columns import NONE
+from nextstate.data.readers.episodes.jumps import SAMPLE_SIZE, Pair, States
 from nextstate.data.readers.names import columns_for, normalized
 from nextstate.data.readers.records import RECORD_NUMBER, Entries, Row
 from nextstate.data.readers.values.scalars import (
@@ -14,6 +16,7 @@ from nextstate.data.readers.values.scalars import (
     TimeParser,
     as_flag,
     as_name,
+    as_number,
     filled_cells,
     is_blank,
     is_id,
@@ -44,7 +47,7 @@ class EpisodeMarkers:
         self._choose("time", self._is_time)
         self.parse_step = self._time_parser(found.get("step", "step"))
         self._parse_time = self._time_parser(found.get("time", ""))
-        self._groups = group_columns(sample, columns, from_next_row)
+        self._groups = _group_columns(sample, columns, from_next_row)
         if RECORD_NUMBER in names:
             self._groups.append(RECORD_NUMBER)
         self._endings: dict[str, list[str]] = {kind: [] for kind in _ENDINGS}
@@ -71,13 +74,9 @@ class EpisodeMarkers:
             kinds.add("time")
         if self._groups:
             kinds.add("group")
-        if self.has_ending():
+        if any(self._endings.values()):
             kinds.add("done")
         return kinds
-
-    def has_ending(self) -> bool:
-        """Whether a column besides `done` shows where episodes end."""
-        return any(self._endings.values())
 
     def add_endings(self, names: Collection[str]) -> None:
         """Take up any flags among some columns. A log may have them only where they are true."""
@@ -220,3 +219,68 @@ def _named_once(cells: Iterable[object]) -> bool:
     names = [as_name(cell) for cell in cells]
     given = list(filter(None, names))
     return names[0] is not None and len(set(given)) == len(given) < len(names)
+
+
+def _group_columns(sample: Sequence[Row], columns: ColumnMap, from_next_row: bool) -> list[str]:
+    """Those that name a group of episodes, such as a run or one of many environments."""
+    if "group" in columns.given:
+        return [columns.found["group"]] if "group" in columns.found else []
+    if columns.given.get("episode") == NONE:
+        return []
+    named = "episode" in columns.present()
+    candidates = columns_for("run", columns.unread())
+    if from_next_row or not named:
+        candidates += columns_for("session", columns.unread())
+    groups = []
+    for name in candidates:
+        values = filled_cells(sample, name)
+        if not (values and all(map(is_id, values))):
+            continue
+        # An id that no two rows share is the step's own, unless outcomes depend on it.
+        matters = len(set(values)) < len(values) or (from_next_row and not named)
+        if matters and not _episodes_span(name, sample, columns.present()):
+            groups.append(name)
+    return groups
+
+
+def _episodes_span(name: str, sample: Sequence[Row], present: dict[str, str]) -> bool:
+    """Whether episodes go on where a column changes, as when workers take turns at one."""
+    episode = [present[key] for key in ("world", "episode") if key in present]
+    labels = [as_name(row.get(name)) for row in sample]
+    pairs = _neighbours(sample, episode)
+    across = [(a, b) for a, b in pairs if labels[a] != labels[b]][:SAMPLE_SIZE]
+    if not across:
+        return False
+    within = _neighbours(sample, [*episode, name])[:SAMPLE_SIZE]
+    state = present.get("state") or present.get("observation", "")
+    states = States(lambda row: sample[row].get(state), starts=[])
+    if "episode" in present and _counts_rows(present.get("step", ""), sample, episode):
+        return states.verdict(across, within, labels.__getitem__) != "jump"
+    if 2 * len(across) < min(len(pairs), SAMPLE_SIZE):
+        return False
+    distant = [(a, (a + len(sample) // 2) % len(sample)) for a, _ in across]
+    return states.further_apart(distant, across) and not states.further_apart(across, within)
+
+
+def _counts_rows(step: str, sample: Sequence[Row], episode: list[str]) -> bool:
+    """Whether a column counts the rows of each episode by one, from 0 or 1."""
+    try:
+        steps = [
+            sorted(as_number(step, sample[row].get(step)) for row in rows)
+            for rows in _grouped(sample, episode)
+        ]
+    except ValueError:
+        return False
+    return all(own[0] <= 1 and all(b - a == 1 for a, b in pairwise(own)) for own in steps)
+
+
+def _neighbours(sample: Sequence[Row], names: list[str]) -> list[Pair]:
+    """Each row with the next one that has the same values in some columns."""
+    return sorted(pair for rows in _grouped(sample, names) for pair in pairwise(rows))
+
+
+def _grouped(sample: Sequence[Row], names: list[str]) -> list[list[int]]:
+    groups = defaultdict(list)
+    for position, row in enumerate(sample):
+        groups[tuple(as_name(row.get(name)) for name in names)].append(position)
+    return list(groups.values())
