@@ -26,10 +26,16 @@ from nextstate.bytesized32.games.registry import builtin_names, get_game
 from nextstate.core.tasks import TASKS
 from nextstate.data.exclusion import Exclusion
 from nextstate.envs.registry import open_world
-from nextstate.learner.jobs import TRANSITIONS, VARIANTS
 from nextstate.learner.model import GameModel, LearnedModel
 from nextstate.learner.predictor import Predictor
-from nextstate.learner.training import Exploration, Recording, learn_games, run_job
+from nextstate.learner.training import (
+    TRANSITIONS,
+    VARIANTS,
+    Exploration,
+    Recording,
+    learn_games,
+    run_job,
+)
 from nextstate.util.files import write_bytes
 from nextstate.util.terminal import progress_bar
 from tests.learner.play import random_play
@@ -123,7 +129,7 @@ class Bench:
             open_world(game), exclusion, transitions, VARIANTS, 0, seen.extend, solver
         )
         start = time.process_time()
-        model = run_job(job)
+        model = run_job(job.run)
         seconds = time.process_time() - start
         if not whole:
             sets = {name: sets[name] for name in ("official", "unseen variants")}

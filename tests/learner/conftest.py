@@ -13,6 +13,6 @@ def explored():
 
     @cache
     def learn(name):
-        return run_job(Exploration(open_world(name), Exclusion(), 600, 30))
+        return run_job(Exploration(open_world(name), Exclusion(), 600, 30).run)
 
     return learn

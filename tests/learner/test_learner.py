@@ -53,10 +53,9 @@ def bank(seed, steps=40, verbs=("pay", "freeze", "thaw"), frozen=0.3):
 
 
 def learned(rows):
-    learner = Learner()
+    learner = Learner("objects", Exclusion())
     learner.add(transitions(rows))
-    learner.revise()
-    return learner.model()
+    return learner.learn()
 
 
 @pytest.fixture(scope="module")

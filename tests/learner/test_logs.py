@@ -11,10 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import nextstate
-from nextstate.learner.language.apply import apply
-from nextstate.learner.language.changes import observe_changes
+from nextstate.learner.language.changes import apply, observe_changes
 from nextstate.learner.language.commands import Command
-from nextstate.learner.language.facts import parse_fact, spell_fact
+from nextstate.learner.language.relations import parse_fact, spell_fact
 from nextstate.learner.language.terms import INEXPRESSIBLE
 from nextstate.learner.views.json_tree import JsonTree, find_layout
 from tests.data.readers.support import counts, saved
@@ -166,6 +165,7 @@ def test_any_json_survives_the_view_and_any_change_is_seen(before, after):
 
 @given(st.lists(st.tuples(DOCUMENTS, DOCUMENTS, DOCUMENTS), min_size=1, max_size=5))
 def test_no_log_breaks_the_learner(steps):
+    from nextstate.data.exclusion import Exclusion
     from nextstate.learner.learner import Learner
     from nextstate.learner.predictor import Predictor
     from nextstate.learner.wording.sentences import describe
@@ -173,10 +173,9 @@ def test_no_log_breaks_the_learner(steps):
     log = [
         {"state": [s], "action": [a], "next_state": [n], "reward": len(str(n))} for s, a, n in steps
     ]
-    rows, learner = nextstate.load_rows(log, shape="json"), Learner("json")
+    rows, learner = nextstate.load_rows(log, shape="json"), Learner("json", Exclusion())
     learner.add(row.transition() for row in rows[:3])
-    learner.revise()
-    assert describe(model := learner.model()).actions
+    assert describe(model := learner.learn()).actions
     for row in rows:
         assert nextstate.judge(row, Predictor(model).predict(row.query()).state).outcome in (
             "right",

@@ -6,9 +6,8 @@ from hypothesis import strategies as st
 
 from nextstate.bytesized32.games.registry import get_game
 from nextstate.learner.language.commands import Grammar
-from nextstate.learner.language.compiler import compile_term, sort_of
 from nextstate.learner.language.laws import Law, Rule
-from nextstate.learner.language.operators import OPERATORS
+from nextstate.learner.language.operators import OPERATORS, compile_term, sort_of
 from nextstate.learner.language.scene import Scene
 from nextstate.learner.language.terms import Case, Slot, Term
 from nextstate.learner.loading import load_model

@@ -64,7 +64,7 @@ class Stalled(Corridor):
 def test_a_game_is_won_and_learned_without_its_solver_and_every_step_is_counted():
     game = get_game("make-campfire")
     world = Watched(game)
-    model = run_job(Exploration(world, Exclusion(), 800, 20, solver=False))
+    model = run_job(Exploration(world, Exclusion(), 800, 20, solver=False).run)
     assert (world.asked, model.rows, model.steps) == (0, 800, world.steps)
     predictor, real = Predictor(model), game.start(500)
     imagined = real

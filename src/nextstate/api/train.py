@@ -72,9 +72,8 @@ def train(
     `if __name__ == "__main__":` guard of `multiprocessing`.
     """
     from nextstate.data.source import open_source, training_part
-    from nextstate.learner.jobs import learning_jobs, with_origin
     from nextstate.learner.model import LearnedModel
-    from nextstate.learner.training import learn_games
+    from nextstate.learner.training import learn_games, learning_jobs, with_origin
 
     kept_out = sources(exclude)
     data = None if data is None else training_part(data)

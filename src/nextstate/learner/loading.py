@@ -8,8 +8,8 @@ from msgspec import Struct
 
 from nextstate import migrations
 from nextstate.core.formats.registry import get_format
-from nextstate.learner.language.compiler import sort_of
 from nextstate.learner.language.laws import Law
+from nextstate.learner.language.operators import sort_of
 from nextstate.learner.language.terms import OBJECT_KINDS, PROGRESS_KEYS
 from nextstate.learner.model import MODEL_FORMAT, GameModel, LearnedModel
 from nextstate.learner.registry import get_view

@@ -3,28 +3,32 @@
 import pickle
 import random
 import zlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
+from functools import partial
 from itertools import islice
+from pathlib import Path
 from time import time
 from typing import NamedTuple
 
 from msgspec import structs
 
 from nextstate.core.transition import Transition
-from nextstate.data.exclusion import Exclusion
+from nextstate.data.exclusion import Exclusion, exclusions
+from nextstate.data.readers.columns import AS_IT_IS, Layout
+from nextstate.data.source import Data, Source
+from nextstate.envs.registry import open_worlds
 from nextstate.envs.world import World
 from nextstate.learner.exploration.explore import Explorer
 from nextstate.learner.learner import Learner
 from nextstate.learner.model import GameModel
 from nextstate.learner.predictor import Predictor
-from nextstate.learner.record import TrainingRecorder
-from nextstate.learner.registry import get_space
+from nextstate.learner.registry import get_space, get_view
 from nextstate.learner.search.pooling import Pool, borrow, pooled
 from nextstate.util.errors import NextstateError
 from nextstate.util.parallel import check_stop, rare_collection, until
 from nextstate.util.processes import at_once, spread
-from nextstate.util.terminal import progress_bar
+from nextstate.util.terminal import counted, progress_bar
 
 STAGES = (0.2, 0.45, 0.75)
 """The shares of the budget after which the rules are revised, to steer what is explored next."""
@@ -35,8 +39,9 @@ _SHUFFLED_BATCHES = 20
 _FIRST_ROWS = 50
 """Under a time limit, a model of this many rows is learned first, however long that takes."""
 
-Report = Callable[[GameModel], None]
-"""Is called with each interim model."""
+Job = Callable[[], GameModel]
+TRANSITIONS = 3000
+VARIANTS = 100
 
 
 class Exploration(NamedTuple):
@@ -52,47 +57,35 @@ class Exploration(NamedTuple):
     solver: bool = True
     """Whether the world may be asked for solutions."""
 
-    def run(self, report: Report | None = None) -> GameModel:
+    def run(self) -> GameModel:
         """Explore and learn."""
-        explorer = Explorer(
-            self.world, self.variants, self.exclusion, self.seed, solver=self.solver
-        )
-        learner, recorder = (
-            Learner(self.world.shape, self.seed),
-            TrainingRecorder(self.exclusion),
-        )
-        explorer.find_wins(self.transitions)
-        for share in (*STAGES, 1):
-            rows = explorer.rows(max(1, round(share * self.transitions)) - len(learner))
-            learner.add(rows, recorder)
-            if self.record:
-                self.record(rows)
-            if share < 1:
-                learner.revise(INTERIM_ROUNDS)
-                model = learner.model()
-                explorer.steer(Predictor(model))
-                if report:
-                    report(
-                        structs.replace(
-                            model,
-                            training=recorder.record(),
-                            excluded=explorer.excluded,
-                            steps=explorer.steps,
-                        )
-                    )
-        model = _finished(learner, recorder, self.world.name, explorer.excluded)
-        return structs.replace(model, steps=explorer.steps)
+        *_, model = self._stages()
+        return model
 
     def first(self) -> tuple[GameModel, bool]:
         """A quick model from few rows, and whether that was already the whole job."""
         count = min(_FIRST_ROWS, self.transitions)
         return self._replace(transitions=count).run(), count == self.transitions
 
-    def improve(self, report: Report) -> GameModel:
-        """As `run`, and reports an early small model too."""
+    def improve(self) -> Iterator[GameModel]:
+        """An early small model, the interim ones, and lastly that of `run`."""
         if self.transitions * STAGES[0] > 8 * _FIRST_ROWS:
-            report(self._replace(transitions=4 * _FIRST_ROWS).run())
-        return self.run(report)
+            yield self._replace(transitions=4 * _FIRST_ROWS).run()
+        yield from self._stages()
+
+    def _stages(self) -> Iterator[GameModel]:
+        world = self.world
+        explorer = Explorer(world, self.variants, self.exclusion, self.seed, solver=self.solver)
+        learner = Learner(world.shape, self.exclusion, self.seed)
+        explorer.find_wins(self.transitions)
+        for share in (*STAGES, 1):
+            rows = explorer.rows(max(1, round(share * self.transitions)) - len(learner))
+            learner.add(rows)
+            if self.record:
+                self.record(rows)
+            model = learner.learn(INTERIM_ROUNDS) if share < 1 else _finished(learner, world.name)
+            yield structs.replace(model, excluded=explorer.excluded, steps=explorer.steps)
+            explorer.steer(Predictor(model))
 
 
 class Recording:
@@ -131,17 +124,15 @@ class Recording:
         """A quick model from few rows, and whether that was already the whole job."""
         return next(self._stages(self._shuffled(), _FIRST_ROWS)), self._size <= _FIRST_ROWS
 
-    def improve(self, report: Report) -> GameModel:
-        """Learn from growing samples of the rows, up to all of them."""
-        for model in self._stages(self._shuffled(), 6 * _FIRST_ROWS):
-            report(model)
-        return model
+    def improve(self) -> Iterator[GameModel]:
+        """Models of growing samples of the rows, up to all of them."""
+        return self._stages(self._shuffled(), 6 * _FIRST_ROWS)
 
     def _stages(self, rows: Iterator[Transition], count: int) -> Iterator[GameModel]:
-        learner, recorder = Learner(self.shape, self._seed), TrainingRecorder(self._exclusion)
+        learner = Learner(self.shape, self._exclusion, self._seed)
         while not len(learner) or len(learner) < self._size:
-            learner.add(islice(rows, count), recorder)
-            yield _finished(learner, recorder, self._game, self._excluded)
+            learner.add(islice(rows, count))
+            yield structs.replace(_finished(learner, self._game), excluded=self._excluded)
             count = 3 * len(learner)
 
     def _shuffled(self) -> Iterator[Transition]:
@@ -154,43 +145,6 @@ class Recording:
             rng.shuffle(rows)
             yield from rows
             rows = []
-
-
-class TimeLimited(NamedTuple):
-    """A job that may take a `share` of the time that is left until a `deadline`."""
-
-    job: Exploration | Recording
-    deadline: float
-    share: float
-
-    def run(self) -> GameModel:
-        """The job's model, or else the one with the most rows that was finished in time."""
-        end = self.deadline - (1 - self.share) * (self.deadline - time())
-        model, is_complete = self.job.first()
-        if is_complete:
-            return model
-        models = [model]
-        with until(end):
-            check_stop()
-            return self.job.improve(models.append)
-        return structs.replace(max(models, key=lambda each: each.rows), cut_short=True)
-
-
-class Borrowing(NamedTuple):
-    """The job of improving a game's model with other games' laws: see `pooling`."""
-
-    recording: Recording
-    model: GameModel
-    pool: Pool
-    deadline: float | None = None
-
-    def run(self) -> GameModel:
-        if self.deadline is not None and time() > self.deadline:
-            return structs.replace(self.model, cut_short=True)
-        return borrow(self.model, self.recording.rows(), self.pool)
-
-
-Job = Exploration | Recording | TimeLimited | Borrowing
 
 
 def learn_games(
@@ -210,11 +164,12 @@ def learn_games(
                 advance(1)
         return models
 
-    todo: dict[str, Job] = dict(jobs)
+    todo: dict[str, Job] = {name: job.run for name, job in jobs.items()}
     if deadline is not None:
         side_by_side = at_once(len(jobs), workers)
         for done, (name, job) in enumerate(jobs.items()):
-            todo[name] = TimeLimited(job, deadline, min(1, side_by_side / (len(jobs) - done)))
+            share = min(1, side_by_side / (len(jobs) - done))
+            todo[name] = partial(_time_limited, job, deadline, share)
     learned = run_all("Learning games", todo)
     recordings = {
         name: job
@@ -225,20 +180,93 @@ def learn_games(
     }
     if pool := pooled(learned[name] for name in recordings):
         again = {
-            name: Borrowing(job, learned[name], pool, deadline) for name, job in recordings.items()
+            name: partial(_borrowed, job, learned[name], pool, deadline)
+            for name, job in recordings.items()
         }
         learned |= run_all("Comparing games", again)
     return learned
 
 
 def run_job(job: Job) -> GameModel:
-    """A job's `run`, as a function that can be sent to another process."""
+    """Run a job, with the garbage collector mostly off."""
     with rare_collection():
-        return job.run()
+        return job()
 
 
-def _finished(learner: Learner, recorder: TrainingRecorder, game: str, excluded: int) -> GameModel:
+def _time_limited(job: Exploration | Recording, deadline: float, share: float) -> GameModel:
+    """The job's model, or else the largest that it finished in its `share` of the time left."""
+    end = deadline - (1 - share) * (deadline - time())
+    best, is_complete = job.first()
+    if is_complete:
+        return best
+    with until(end):
+        check_stop()
+        for model in job.improve():
+            best = model if model.rows > best.rows else best
+        return model
+    return structs.replace(best, cut_short=True)
+
+
+def _borrowed(job: Recording, model: GameModel, pool: Pool, deadline: float | None) -> GameModel:
+    if deadline is not None and time() > deadline:
+        return structs.replace(model, cut_short=True)
+    return borrow(model, job.rows(), pool)
+
+
+def _finished(learner: Learner, game: str) -> GameModel:
     if not len(learner):
         raise NextstateError(f"Nothing is left to learn {game} from: every row is excluded.")
-    learner.revise()
-    return structs.replace(learner.model(), excluded=excluded, training=recorder.record())
+    return learner.learn()
+
+
+def learning_jobs(
+    data: Source | None,
+    games: Sequence[object] | None,
+    exclude: Sequence[Data],
+    transitions: int | None,
+    variants: int | None,
+    seed: int,
+    progress: bool,
+    *,
+    solver: bool = True,
+    layout: Layout = AS_IT_IS,
+) -> dict[str, Exploration] | dict[str, Recording]:
+    """Without `data`, each game is explored."""
+    excluded = exclusions(exclude, games, layout)
+
+    def kept_out(name: str, shape: str) -> Exclusion:
+        get_view(shape)  # Refuses text before any row is read.
+        return excluded(name, shape)
+
+    if data is None:
+        sizes = transitions or TRANSITIONS, variants or VARIANTS
+        worlds = open_worlds(games).items()
+        return {
+            name: Exploration(w, kept_out(name, w.shape), *sizes, seed, solver=solver)
+            for name, w in worlds
+        }
+    rows = data.training_rows(games)
+    jobs: dict[str, Recording] = {}
+    for row in counted("Reading rows", rows, show=progress):
+        if row.world not in jobs:
+            jobs[row.world] = Recording(row.world, kept_out(row.world, row.shape), seed)
+        jobs[row.world].add(row)
+    return dict(sorted(jobs.items()))
+
+
+def with_origin(
+    model: GameModel, job: Exploration | Recording, data: Data | None, exclude: Sequence[Data]
+) -> GameModel:
+    """The model, with what it was and was not learned from in its training record."""
+    assert model.training
+    record = structs.replace(model.training, without=tuple(map(_source_name, exclude)))
+    if isinstance(job, Exploration):
+        record = record.explored(job.world, job.exclusion.variants(job.world, job.variants))
+    else:
+        record = structs.replace(record, source=_source_name(data))
+    return structs.replace(model, training=record)
+
+
+def _source_name(data: Data | None) -> str:
+    """A file's name without its folders, since model files get passed on."""
+    return Path(data).name if isinstance(data, str | Path) else "rows"

@@ -1,13 +1,26 @@
-"""Reasons not to trust a prediction."""
+"""Reasons not to trust a prediction, such as a change that training never showed."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
+from typing import Literal
+from zlib import crc32
 
 from nextstate import migrations
-from nextstate.learner.coverage import Coverage, Phase
+from nextstate.core.equality import same_value
+from nextstate.learner.language.changes import Example, value_before
 from nextstate.learner.language.commands import Command
 from nextstate.learner.language.laws import Rule
-from nextstate.learner.language.scene import Scene
-from nextstate.learner.language.terms import INEXPRESSIBLE, Case
+from nextstate.learner.language.scene import Scene, cached_in_scene
+from nextstate.learner.language.terms import (
+    FACTS,
+    INEXPRESSIBLE,
+    PLACE,
+    WORKS,
+    Case,
+    Location,
+    Slot,
+)
 from nextstate.learner.model import GameModel, VerbModel
 from nextstate.learner.registry import get_view
 
@@ -15,6 +28,11 @@ MIN_SUPPORT = 3
 """A rule that was right fewer times than this in training is uncertain."""
 MAX_ERROR_RATE = 0.02
 """So is a rule, a verb or a tick that was wrong on more than this share of its rows."""
+Phase = Literal["action", "tick", "score"]
+Sort = tuple[str, ...]
+"""An object's type, and its flags that are true."""
+
+_HASH_BYTES = 4
 
 
 class UncertaintyCheck:
@@ -23,7 +41,9 @@ class UncertaintyCheck:
     def __init__(self, model: GameModel) -> None:
         self._model = model
         self._types = frozenset(model.types)
-        self._coverage = None if model.coverage is None else Coverage(model.coverage)
+        hashes = model.coverage or b""
+        self._known = {hashes[at : at + _HASH_BYTES] for at in range(0, len(hashes), _HASH_BYTES)}
+        self._has_coverage = model.coverage is not None
         knows_win = any(law.slot.key == "won" for law in model.scoring)
         self._never_won = (
             bool(model.steps) and get_view(model.shape).states_show_wins and not knows_win
@@ -56,7 +76,7 @@ class UncertaintyCheck:
         has_details = case.command.words[0] or case.command.number is not None
         if self._never_won:
             yield "exploration never won the game"
-        elif self._coverage and verb and has_details and not (verb.laws or self._model.scoring):
+        elif self._has_coverage and verb and has_details and not (verb.laws or self._model.scoring):
             yield "neither this verb nor any scoring was ever seen at work"
 
     def _of_rules(self, phase: Phase, case: Case, applied: Sequence[Rule]) -> Iterator[str]:
@@ -64,7 +84,7 @@ class UncertaintyCheck:
             yield "a rule that applies has little support, or has exceptions"
         if INEXPRESSIBLE in case.new:
             yield "a change is due that no rule can express"
-        if self._coverage and not self._coverage.covers(phase, case):
+        if self._has_coverage and not self._known.issuperset(map(_hash, _signatures(phase, case))):
             yield "training never showed such things, or such a change to them"
 
 
@@ -85,3 +105,73 @@ def _novelty(verb: VerbModel | None, command: Command, scene: Scene) -> str | No
         if not now.issubset(verb.situations):
             return "the verb was seldom seen at work, and never in this situation"
     return None
+
+
+def hash_coverage(examples: Mapping[Phase, Iterable[Example]]) -> bytes:
+    """The sorted hashes of the signatures that training showed, concatenated."""
+    found: set[Hashable] = set()
+    for phase, of_phase in examples.items():
+        for example in of_phase:
+            found.update(_signatures(phase, example.case))
+    return b"".join(sorted(map(_hash, found)))
+
+
+def _signatures(phase: Phase, case: Case) -> Iterator[Hashable]:
+    """Each change of a decided case, paired with the situation in which it is made."""
+    scene, command = case.scene, case.command
+    if not (case.new or phase == "tick"):
+        return
+    sorts, holders = _sorts(scene, None)
+    if phase == "tick":
+        yield from sorts
+    if not (changed := _changed(case)):
+        return
+    outcome = tuple(sorted({slot for slots in changed.values() for slot in slots}))
+    verb = (command.verb, *command.words[0][:1])
+    yield phase, verb if phase == "action" else (), outcome
+    for index, at in enumerate(command.arguments):
+        if at is not None:
+            yield phase, verb, index, sorts[at], holders[at][:1], outcome
+    if phase == "score":
+        yield from ((sort, held[:1], outcome) for sort, held in zip(sorts, holders, strict=True))
+    for at, slots in changed.items():
+        if at is not None and at not in command.arguments:
+            yield phase, sorts[at], holders[at], tuple(sorted(slots))
+
+
+@cached_in_scene
+def _sorts(scene: Scene, _: None) -> tuple[list[Sort], list[Sort]]:
+    """The sort of each object, and that of its holder."""
+    sorts = [
+        (item.type, *sorted([key for key, value in item.properties.items() if value is True]))
+        for item in scene.objects
+    ]
+    return sorts, [() if at is None else sorts[at] for at in scene.holder]
+
+
+def _changed(case: Case) -> dict[int | None, set[tuple[str, str]]]:
+    """For each object, the slots that get a value other than the one that they have."""
+    found: defaultdict[int | None, set[tuple[str, str]]] = defaultdict(set)
+    for slot, values in case.new.items():
+        if slot.born is None and slot != WORKS:
+            for location, value in values.items():
+                if not _is_unchanged(case, slot, location, value):
+                    found[location[0]].add((slot.kind, slot.key))
+    return found
+
+
+def _is_unchanged(case: Case, slot: Slot, location: Location, value: object) -> bool:
+    me, entry = location
+    if slot.kind in FACTS:
+        held = entry in case.scene.facts.get(slot.key, ())
+        if slot.kind == "add":
+            return held
+        return not held or location in case.new.get(Slot("add", slot.key), ())
+    if slot == PLACE:
+        return me is not None and case.scene.holder[me] == value
+    return same_value(value_before(case, slot, location), value)
+
+
+@lru_cache(maxsize=2**14)
+def _hash(signature: Hashable) -> bytes:
+    return crc32(ascii(signature).encode()).to_bytes(_HASH_BYTES)

@@ -3,8 +3,7 @@ import pytest
 from nextstate.bytesized32.games.registry import builtin_names, get_game
 from nextstate.core.formats.objects.compare import object_differences
 from nextstate.core.formats.objects.state import Object
-from nextstate.learner.language.apply import apply
-from nextstate.learner.language.changes import observe_changes
+from nextstate.learner.language.changes import apply, observe_changes
 from nextstate.learner.language.commands import Command
 from nextstate.learner.language.scene import Scene, join_name, split_name
 from nextstate.learner.language.terms import NOWHERE, PLACE

@@ -1,16 +1,19 @@
 """`Explorer`: plays a world as a black box, steered to rare states and to the rules' errors."""
 
 import random
+from collections.abc import Callable
 from contextlib import suppress
 
+from nextstate.core.step import Step
 from nextstate.core.transition import Transition
 from nextstate.data.exclusion import Exclusion
+from nextstate.envs.memory import Opaque
 from nextstate.envs.world import World
 from nextstate.learner.exploration.history import History
 from nextstate.learner.exploration.playing import Player
 from nextstate.learner.exploration.tree import Node, Tree
-from nextstate.learner.exploration.wins import search_for_win
 from nextstate.learner.predictor import Predictor
+from nextstate.planner.search import find_route
 from nextstate.util.errors import NextstateError
 
 STEPS_PER_ROW = 3
@@ -57,14 +60,11 @@ class Explorer:
         for variant in self._variants[:_MAX_WINS]:
             if failures == 2 or self.steps >= limit:
                 break
-            node = self._solved(variant)
-            if node is None:
+            if not self._follow_solution(variant):
                 left = min(round(ONE_SEARCH * scale), round(limit - self.steps))
-                node = search_for_win(
-                    self._tree, self._tree.start(variant), left, self._history.notice
-                )
-            if node is None:
-                failures += 1
+                world = _RealWorld(self._tree, left, self._history.notice)
+                if not find_route(world, _with_node(self._tree.start(variant))):
+                    failures += 1
 
     def steer(self, predictor: Predictor) -> None:
         """From now on, look for what these rules get wrong."""
@@ -97,7 +97,7 @@ class Explorer:
             if len(rows) == count:
                 break
 
-    def _solved(self, variant: int) -> Node | None:
+    def _follow_solution(self, variant: int) -> bool:
         solution: list[str] = []
         if self._solver:
             with suppress(NextstateError):  # A game without a solution can still be played.
@@ -105,4 +105,38 @@ class Explorer:
         node = self._tree.start(variant)
         for command in solution:
             node = self._history.step(node, self._tree.move(node, command))
-        return node if solution else None
+        return bool(solution)
+
+
+class _RealWorld:
+    """The world as the planner's model. Each state carries its node as its memory."""
+
+    def __init__(self, tree: Tree, steps: int, notice: Callable[[Node], None]) -> None:
+        self._tree, self._notice = tree, notice
+        self.calls_left = steps
+        self.objects = tree.world.format.as_objects
+        self.search = tree.world.search
+
+    def commands(self, state: Step) -> list[str]:
+        return self._tree.commands(_node(state))
+
+    def predict(self, state: Step, command: str) -> Step | None:
+        self.calls_left -= 1
+        node, tree = _node(state), self._tree
+        child = tree.step(node, tree.move(node, command))
+        if tree.dead_end(child):
+            return None
+        self._notice(child)
+        return _with_node(child)
+
+    def won(self, state: Step, /) -> bool:
+        return self._tree.world.won(_node(state).position)
+
+
+def _with_node(node: Node) -> Step:
+    return node.position.replace(memory=Opaque(node))
+
+
+def _node(state: Step) -> Node:
+    node: Node = state.memory.content
+    return node

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Iterator
 from itertools import chain
+from typing import NamedTuple
 
 from msgspec import UNSET, Struct, structs
 
@@ -11,11 +12,35 @@ from nextstate.core.transition import Transition
 from nextstate.envs.commands import CommandTable
 from nextstate.envs.world import World
 from nextstate.learner.exploration.features import FeatureIndex, Menu, Move, StateFeatures
-from nextstate.learner.exploration.settings import SETTINGS, Settings
 from nextstate.util.parallel import check_stop
 
 _SPARE_OBJECTS = 5
 _COMMANDS_PER_REUSE = 20
+
+
+class Settings(NamedTuple):
+    """The defaults are for facts and JSON, where a rare state is a poorer guide to a win."""
+
+    search_effort: int = 3
+    """Multiplies the budget of the searches for a win."""
+    scan_rate: float = 0.3
+    """When guesses have no effect, the chance of trying all of one verb's commands."""
+    plays_past_end: bool = False
+    reuses_menus: bool = False
+    """Whether to list commands less often, as that is slower than checking one."""
+    fallback_commands: tuple[str, ...] = ()
+    """What is tried where nothing is on offer. The empty command lets time pass."""
+
+
+SETTINGS = {
+    "objects": Settings(
+        search_effort=1,
+        scan_rate=0.02,
+        plays_past_end=True,
+        reuses_menus=True,
+        fallback_commands=("",),
+    )
+}
 
 
 class Node(Struct, eq=False):

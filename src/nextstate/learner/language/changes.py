@@ -1,4 +1,6 @@
-"""`Example`: the changes from one scene to the next."""
+"""Finding the changes from one scene to the next, and applying them."""
+
+from typing import Any
 
 from msgspec import UNSET, Struct
 
@@ -6,17 +8,18 @@ from nextstate.core.equality import same_value
 from nextstate.core.formats.objects.compare import object_differences
 from nextstate.core.formats.objects.state import Object
 from nextstate.core.step import Progress
-from nextstate.learner.language.apply import apply
 from nextstate.learner.language.commands import Command
-from nextstate.learner.language.compiler import compile_term
-from nextstate.learner.language.scene import Scene, split_name, stem_of
+from nextstate.learner.language.operators import compile_term
+from nextstate.learner.language.scene import Scene, join_name, split_name, stem_of
 from nextstate.learner.language.terms import (
     ABSENT,
+    CREATIONS,
     FACTS,
     INEXPRESSIBLE,
     NOWHERE,
     PLACE,
     PROGRESS_KEYS,
+    WORKS,
     Case,
     Changes,
     Location,
@@ -34,21 +37,18 @@ class Example(Struct):
 
     def accepts(self, slot: Slot, location: Location, value: object) -> bool:
         """Whether giving this value to a slot agrees with what happened."""
-        case, (me, entry) = self.case, location
+        case, me = self.case, location[0]
         true = case.new.get(slot, {}).get(location, UNSET)
         if slot == PLACE and me is not None:
             return self._accepts_move(me, value, true)
         if true is not UNSET:
             return same_value(true, value)
-        # Nothing changed here, so the value must be the one that the slot has.
         if slot.kind in FACTS:
             opposite = Slot("remove" if slot.kind == "add" else "add", slot.key)
-            held = entry in case.scene.facts.get(slot.key, ())
+            held = location[1] in case.scene.facts.get(slot.key, ())
             return held == (slot.kind == "add") and location not in case.new.get(opposite, ())
-        case.me, case.entry = location
-        old = old_value(slot)
-        was = UNSET if old is None else compile_term(old)(case)
-        return same_value(ABSENT if was is UNSET else was, value)
+        # Nothing changed here, so the value must be the one that the slot has.
+        return same_value(value_before(case, slot, location), value)
 
     def _accepts_move(self, me: int, place: object, true_place: object) -> bool:
         scene, moves = self.case.scene, self.case.new.get(PLACE, {})
@@ -58,6 +58,14 @@ class Example(Struct):
             return me in self.already_last and place == scene.holder[me]
         # An object that is put inside itself leaves the world.
         return place == true_place or (true_place == NOWHERE and place in (me, *scene.inside(me)))
+
+
+def value_before(case: Case, slot: Slot, location: Location) -> object:
+    """The value that a slot has before a case's changes, or else `ABSENT`."""
+    case.me, case.entry = location
+    old = old_value(slot)
+    was = UNSET if old is None else compile_term(old)(case)
+    return ABSENT if was is UNSET else was
 
 
 def observe_changes(before: Scene, after: Scene, command: Command) -> Example:
@@ -151,3 +159,89 @@ def _changed_keys(
         return []
     triples = ((key, old.get(key, ABSENT), new.get(key, ABSENT)) for key in old | new)
     return [triple for triple in triples if not same_value(triple[1], triple[2])]
+
+
+def apply(scene: Scene, next_uuid: int, changes: Changes) -> tuple[Scene, int]:
+    """The scene after some changes, and the next free uuid."""
+    if not changes:
+        return scene, next_uuid
+    objects, children = list(scene.objects), list(scene.children)
+    moved: set[int] = set()
+    created: dict[tuple[str, Location], int] = {}
+    new_roots: list[int] = []
+    relist = False
+    # Objects are created before their parts are set.
+    for slot, values in sorted(changes.items(), key=lambda change: change[0].born is not None):
+        relist = relist or slot.kind in ("place", "name", *CREATIONS)
+        for (me, entry), value in values.items():
+            if slot.kind == "place":
+                assert me is not None
+                if (holder := scene.holder[me]) is not None:
+                    children[holder] = [child for child in children[holder] if child != me]
+                if value != NOWHERE:
+                    children[value] = [*children[value], me]
+                moved.add(me)
+            elif slot.kind in CREATIONS:
+                for index in range(value):
+                    created[slot.key, (me, index)] = len(objects)
+                    if me is None:
+                        new_roots.append(len(objects))
+                    else:
+                        children[me] = [*children[me], len(objects)]
+                    objects.append(Object(slot.key, next_uuid, slot.key, {}, ()))
+                    children.append([])
+                    next_uuid += 1
+            elif slot not in (INEXPRESSIBLE, WORKS):
+                at = me if slot.born is None else created[slot.born, (me, entry)]
+                assert at is not None
+                objects[at] = _edited(objects[at], slot, entry, value)
+    if not relist:
+        return Scene(tuple(objects), scene.task_text, children), next_uuid
+    roots = [at for at, holder in enumerate(scene.holder) if holder is None and at not in moved]
+    return _relisted(objects, children, roots + new_roots, scene.task_text), next_uuid
+
+
+def _edited(item: Object, slot: Slot, entry: Any, value: Any) -> Object:
+    name, kind, properties = item.name, item.type, item.properties
+    if slot.kind == "name":
+        name = join_name(value, split_name(name, item.uuid)[1], item.uuid)
+    elif slot.kind == "tag":
+        name = join_name(stem_of(item), value, item.uuid)
+    elif slot.kind == "type":
+        kind = value
+    elif slot.kind == "entry":
+        if isinstance(table := properties.get(slot.key), dict):
+            properties = _with_key(properties, slot.key, _with_key(table, entry, value))
+    else:
+        properties = _with_key(properties, slot.key, value)
+    return Object(name, item.uuid, kind, properties, item.contains)
+
+
+def _with_key(table: dict[str, object], key: str, value: object) -> dict[str, object]:
+    table = {**table, key: value}
+    if value is ABSENT:
+        del table[key]
+    return table
+
+
+def _relisted(
+    objects: list[Object], children: list[list[int]], roots: list[int], text: str
+) -> Scene:
+    """List objects depth first from the roots. That drops any that are attached to no root."""
+    order, pending = [], roots[::-1]
+    while pending:
+        order.append(at := pending.pop())
+        pending += children[at][::-1]
+    position = {at: index for index, at in enumerate(order)}
+    listed, held = [], []
+    for at in order:
+        item = objects[at]
+        if children[at] or item.contains:
+            contains = tuple([objects[child].name for child in children[at]])
+            if contains != item.contains:
+                item = Object(item.name, item.uuid, item.type, item.properties, contains)
+            held.append([position[child] for child in children[at]])
+        else:
+            held.append([])
+        listed.append(item)
+    return Scene(tuple(listed), text, held)

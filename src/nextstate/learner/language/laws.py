@@ -5,17 +5,17 @@ from functools import lru_cache, partial
 
 from msgspec import UNSET, Struct, structs
 
-from nextstate.learner.language.compiler import Evaluator, compile_term
+from nextstate.learner.language.operators import Evaluator, compile_term
 from nextstate.learner.language.terms import (
     CREATIONS,
     FACTS,
     GLOBAL,
     ME,
     Case,
+    Kind,
     Location,
     Slot,
     Term,
-    reads,
 )
 
 MAX_CREATED = 100
@@ -54,8 +54,9 @@ class Law(Struct, frozen=True, omit_defaults=True, cache_hash=True):
 
     def needs(self) -> set[Slot]:
         """The other slots that must be decided before this one."""
-        terms = (term for rule in self.rules for term in (*rule.when, rule.then))
-        found = {slot for term in terms for slot in reads(term)}
+        kinds: dict[str, Kind] = {"new": "property", "new progress": "progress"}
+        terms = (term for rule in self.rules for term in rule.walk())
+        found = {Slot(kinds[term.op], term.data) for term in terms if term.op in kinds}
         if self.slot.born is not None:
             found |= {Slot(kind, self.slot.born) for kind in CREATIONS}
         return found - {self.slot}

@@ -1,20 +1,16 @@
 """The longer operators' functions. Each takes the case, its parameter and its operands' values."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
-from typing import TypeGuard, TypeVar
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple, TypeGuard
 
 from msgspec import UNSET
 
 from nextstate.core.equality import same_value
 from nextstate.core.formats.objects.state import Object
 from nextstate.learner.language import mentions
-from nextstate.learner.language.scene import Scene
+from nextstate.learner.language.scene import P, Scene, V, cached_in_scene, links
 from nextstate.learner.language.terms import ABSENT, Case, Slot
-
-P = TypeVar("P")
-"""An operator's parameter."""
-V = TypeVar("V")
 
 
 def is_number(value: object) -> TypeGuard[float]:
@@ -31,15 +27,8 @@ def _mask(positions: Iterable[int]) -> int:
 
 def of_scene(find: Callable[[Scene, P], V]) -> Callable[[Case, P], V]:
     """An operator that depends on the scene alone, and is cached there."""
-
-    def meaning(case: Case, data: P) -> V:
-        memo, key = case.scene.memo, (find, data)
-        if key not in memo:
-            memo[key] = find(case.scene, data)
-        value: V = memo[key]
-        return value
-
-    return meaning
+    cached = cached_in_scene(find)
+    return lambda case, data: cached(case.scene, data)
 
 
 def where(test: Callable[[Scene, Object, P], bool]) -> Callable[[Case, P], int]:
@@ -54,6 +43,7 @@ def where(test: Callable[[Scene, Object, P], bool]) -> Callable[[Case, P], int]:
 def those(test: Callable[[Case], bool]) -> Callable[[Case], int]:
     """The group of objects that pass a test as `me`. The test sees the scene alone."""
 
+    @cached_in_scene
     def find(scene: Scene, _: None) -> int:
         case, mask = Case(scene, {}), 0
         for at in range(len(scene.objects)):
@@ -62,8 +52,7 @@ def those(test: Callable[[Case], bool]) -> Callable[[Case], int]:
                 mask |= 1 << at
         return mask
 
-    meaning = of_scene(find)
-    return lambda case: meaning(case, None)
+    return lambda case: find(case.scene, None)
 
 
 def first(label: Callable[[Object], str]) -> Callable[[Case, str], int | None]:
@@ -75,19 +64,15 @@ def first(label: Callable[[Object], str]) -> Callable[[Case, str], int | None]:
     )
 
 
+def of_object(read: Callable[[Object], object]) -> Callable[..., object]:
+    """A value of an object, if that exists."""
+    return lambda case, _, at: UNSET if at is None else read(case.scene.objects[at])
+
+
 def related(find: Callable[[Scene, int], Iterable[int]]) -> Callable[..., int]:
     """The group that stands in some relation to an object."""
-
-    def meaning(case: Case, _: str, at: int | None) -> int:
-        if at is None:
-            return 0
-        memo, key = case.scene.memo, (find, at)
-        if key not in memo:
-            memo[key] = _mask(find(case.scene, at))
-        mask: int = memo[key]
-        return mask
-
-    return meaning
+    mask: Callable[[Scene, int], int] = cached_in_scene(lambda scene, at: _mask(find(scene, at)))
+    return lambda case, _, at: 0 if at is None else mask(case.scene, at)
 
 
 def arithmetic(work: Callable[..., float]) -> Callable[..., object]:
@@ -120,7 +105,7 @@ def linked_from(scene: Scene, start: int) -> list[int]:
     """An object, and all that can be reached from it by following links."""
     found = [start]
     for position in found:
-        found += [at for at in dict.fromkeys(scene.links(position)) if at not in found]
+        found += [at for at in dict.fromkeys(links(scene, position)) if at not in found]
     return found
 
 
@@ -203,3 +188,36 @@ def equal(_: Case, __: str, left: object, right: object) -> bool:
     if type(left) is str:
         return left == right
     return type(left) is not bool and same_value(left, right)
+
+
+class Checklist(NamedTuple):
+    """How many values are `wanted` and `met`. `astray` is a mask of objects with other values."""
+
+    wanted: int
+    met: int
+    astray: int
+
+
+@cached_in_scene
+def checklist(scene: Scene, place: tuple[int | None, str]) -> Checklist:
+    """Compare a table, given by its owner and property, with the objects that its keys name."""
+    owner, key = place
+    table = None if owner is None else scene.objects[owner].properties.get(key)
+    wanted = met = astray = 0
+    for name, entry in table.items() if isinstance(table, dict) else ():
+        if (at := scene.first.get(name)) is not None:
+            asked = set(_texts(entry))
+            shown = [set(_texts(value)) for value in scene.objects[at].properties.values()]
+            wanted += len(asked)
+            met += len(asked & set().union(*shown))
+            if any(texts and not texts & asked for texts in shown):
+                astray |= 1 << at
+    return Checklist(wanted, met, astray)
+
+
+def _texts(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list | tuple | dict):
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from _texts(part)

@@ -1,31 +1,34 @@
-"""The table of operators, each with its sorts, its wording and its function.
+"""The table of operators, and checking and compiling the terms that are made of them.
 
 A term is an object (a position, or None), a group (a bit mask of positions), a value (JSON, or
 `UNSET` where there is none) or a test. No operator raises: on unfit operands it has no value.
 """
 
 import json
-from collections.abc import Callable
-from typing import NamedTuple
+import re
+from collections.abc import Callable, Collection, Iterable
+from functools import lru_cache
+from typing import Any, NamedTuple
 
-from msgspec import UNSET
+from msgspec import UNSET, convert
 
 from nextstate import migrations
 from nextstate.core.formats.objects.state import Object
-from nextstate.core.json_values import Json, frozen
+from nextstate.core.json_values import frozen
 from nextstate.learner.language import meanings as means
 from nextstate.learner.language import mentions, relations
-from nextstate.learner.language.checklists import checklist
-from nextstate.learner.language.meanings import is_number
-from nextstate.learner.language.scene import Scene, stem_of
-from nextstate.learner.language.terms import ABSENT, NOWHERE, PROGRESS_KEYS
+from nextstate.learner.language.meanings import checklist, is_number
+from nextstate.learner.language.scene import Scene, links, stem_of
+from nextstate.learner.language.terms import ABSENT, NOWHERE, PROGRESS_KEYS, Case, Term
+
+Evaluator = Callable[[Case], Any]
 
 
 class Operator(NamedTuple):
     """`sorts` is a signature: "ov>t" takes an object and a value, and gives a test.
 
     "g" is a group, "p" a placeholder, "*" any number of values and "+" any number of objects.
-    `parameter` parses a term's `data`, and `opposite` is the wording of the negated test.
+    `parameter` parses a term's `data`. `opposite` words the negated test, if "is not" won't do.
     """
 
     sorts: str
@@ -46,23 +49,22 @@ def _word_place(text: str) -> tuple[int, int]:
     return _index(gap), _index(index)
 
 
-def _progress_key(text: str) -> str:
-    if text not in PROGRESS_KEYS:
-        raise ValueError(f"{text!r} is no part of the progress")
-    return text
+def _one_of(choices: Collection[str]) -> Callable[[str], str]:
+    def parse(text: str) -> str:
+        if text not in choices:
+            raise ValueError(f"{text!r} is unknown")
+        return text
+
+    return parse
 
 
-def _key_and_value(text: str) -> tuple[str, Json]:
-    key, value = json.loads(text)
-    if not isinstance(key, str) or isinstance(value, list | dict):
-        raise ValueError("expected a key and a plain value")
-    return key, value
+def _json(kind: object) -> Callable[[str], object]:
+    return lambda text: convert(json.loads(text), kind)
 
 
-def _fold(text: str) -> str:
-    if text not in means.FOLDS:
-        raise ValueError(f"{text!r} is no way to fold numbers")
-    return text
+_Plain = str | int | float | bool | None
+_pairs = _json(tuple[tuple[_Plain, _Plain], ...])
+_progress_key = _one_of(PROGRESS_KEYS)
 
 
 @means.of_scene
@@ -107,7 +109,7 @@ OPERATORS: dict[str, Operator] = {
     ),
     "thing": _O(">o", "{data}", lambda case, name: case.scene.first.get(name)),
     "filler": _O("+>o", "", relations.filler, relations.pattern),
-    "placed": _O("o*>o", "", relations.placed, relations.texts),
+    "placed": _O("o*>o", "", relations.placed, _json(tuple[str, ...])),
     "part": _O("o>o", "the {data} of {0}", relations.part_of),
     "nowhere": _O(">p", "nowhere", lambda *_: NOWHERE),
     # Values.
@@ -120,23 +122,11 @@ OPERATORS: dict[str, Operator] = {
         lambda c, key, at: UNSET if at is None else c.scene.objects[at].properties.get(key, UNSET),
     ),
     "new": _O("o>v", "the new {data} of {0}", means.new_property),
-    "name": _O(
-        "o>v",
-        "the full name of {0}",
-        lambda case, _, at: UNSET if at is None else case.scene.objects[at].name,
-    ),
-    "stem": _O(
-        "o>v",
-        "the name of {0}",
-        lambda case, _, at: UNSET if at is None else stem_of(case.scene.objects[at]),
-    ),
-    "type": _O(
-        "o>v",
-        "the type of {0}",
-        lambda case, _, at: UNSET if at is None else case.scene.objects[at].type,
-    ),
+    "name": _O("o>v", "the full name of {0}", means.of_object(lambda item: item.name)),
+    "stem": _O("o>v", "the name of {0}", means.of_object(stem_of)),
+    "type": _O("o>v", "the type of {0}", means.of_object(lambda item: item.type)),
     "item": _O("vv>v", "entry {1} in {0}", means.entry_of),
-    "lookup": _O("v>v", "", relations.looked_up, relations.pairs),
+    "lookup": _O("v>v", "", relations.looked_up, _pairs),
     "field": _O(">v", "the action's {data}", lambda case, key: case.command.fields.get(key, UNSET)),
     "verb": _O(">v", "the verb", lambda case, _: case.command.verb),
     "word": _O(">v", "", means.word_at, _word_place),
@@ -155,12 +145,12 @@ OPERATORS: dict[str, Operator] = {
     "wanted": _O(
         "o>v",
         "the number of values that {data} of {0} lists",
-        lambda case, key, at: checklist(case.scene, at, key).wanted,
+        lambda case, key, at: checklist(case.scene, (at, key)).wanted,
     ),
     "met": _O(
         "o>v",
         "the number of values in {data} of {0} that the listed objects have",
-        lambda case, key, at: checklist(case.scene, at, key).met,
+        lambda case, key, at: checklist(case.scene, (at, key)).met,
     ),
     "joined": _O(
         "vv>v",
@@ -184,7 +174,7 @@ OPERATORS: dict[str, Operator] = {
         "{0}, moved towards {1} by at most {2}",
         means.arithmetic(lambda a, goal, by: min(a + by, goal) if a < goal else max(a - by, goal)),
     ),
-    "fold": _O("v>v", "the {data} of the entries in {0}", means.folded, _fold),
+    "fold": _O("v>v", "the {data} of the entries in {0}", means.folded, _one_of(means.FOLDS)),
     "list": _O("*>v", "", lambda _, __, *parts: UNSET if UNSET in parts else list(parts)),
     "with": _O(
         "vv>v",
@@ -206,19 +196,19 @@ OPERATORS: dict[str, Operator] = {
     ),
     "inside": _O("o>g", "is anywhere inside {0}", means.related(Scene.inside)),
     "around": _O("o>g", "is around {0}", means.related(Scene.around)),
-    "links": _O("o>g", "is named in the properties of {0}", means.related(Scene.links)),
+    "links": _O("o>g", "is named in the properties of {0}", means.related(links)),
     "chain": _O("o>g", "is in the chain of links from {0}", means.related(means.linked_from)),
     "naming": _O(
         "o>g",
         "is linked to {0}",
         means.related(
-            lambda s, at: [other for other in range(len(s.objects)) if at in s.links(other)]
+            lambda s, at: [other for other in range(len(s.objects)) if at in links(s, other)]
         ),
     ),
     "astray": _O(
         "o>g",
         "is listed in {data} of {0} with other values than it has",
-        lambda case, key, at: checklist(case.scene, at, key).astray,
+        lambda case, key, at: checklist(case.scene, (at, key)).astray,
     ),
     "typed": _O(">g", "is of type {data}", means.where(lambda _, item, kind: item.type == kind)),
     "called": _O(
@@ -228,7 +218,7 @@ OPERATORS: dict[str, Operator] = {
         ">g",
         "",
         means.where(lambda _, item, pair: item.properties.get(pair[0], UNSET) == pair[1]),
-        _key_and_value,
+        _json(tuple[str, _Plain]),
     ),
     "greatest": _O(">g", "is among those with the greatest {data}", means.extreme(max)),
     "least": _O(">g", "is among those with the least {data}", means.extreme(min)),
@@ -240,25 +230,14 @@ OPERATORS: dict[str, Operator] = {
     "except": _O("gg>g", "", lambda _, __, left, right: left & ~right),
     # Tests.
     "not": _O("t>t", "", lambda _, __, test: not test),
-    "equal": _O("vv>t", "{0} is {1}", means.equal, opposite="{0} is not {1}"),
+    "equal": _O("vv>t", "{0} is {1}", means.equal),
     "less": _O(
-        "vv>t",
-        "{0} is less than {1}",
-        lambda _, __, a, b: is_number(a) and is_number(b) and a < b,
-        opposite="{0} is not less than {1}",
+        "vv>t", "{0} is less than {1}", lambda _, __, a, b: is_number(a) and is_number(b) and a < b
     ),
     "at most": _O(
-        "vv>t",
-        "{0} is at most {1}",
-        lambda _, __, a, b: is_number(a) and is_number(b) and a <= b,
-        opposite="{0} is not at most {1}",
+        "vv>t", "{0} is at most {1}", lambda _, __, a, b: is_number(a) and is_number(b) and a <= b
     ),
-    "same": _O(
-        "oo>t",
-        "{0} is {1}",
-        lambda _, __, left, right: left is not None and left == right,
-        opposite="{0} is not {1}",
-    ),
+    "same": _O("oo>t", "{0} is {1}", lambda _, __, left, right: left is not None and left == right),
     "exists": _O(
         "o>t", "{0} exists", lambda _, __, at: at is not None, opposite="{0} does not exist"
     ),
@@ -282,13 +261,10 @@ OPERATORS: dict[str, Operator] = {
         opposite="{0} is none of {data}",
     ),
     "listed": _O(
-        "vv>t",
-        "{0} is in {1}",
-        lambda _, __, part, whole: means.is_list(whole) and part in whole,
-        opposite="{0} is not in {1}",
+        "vv>t", "{0} is in {1}", lambda _, __, part, whole: means.is_list(whole) and part in whole
     ),
     "holds": _O("+>t", "", relations.holds, relations.pattern),
-    "within": _O(">t", "", relations.within, relations.pairs),
+    "within": _O(">t", "", relations.within, _pairs),
     "changed": _O(
         ">t",
         "the state has changed",
@@ -298,3 +274,47 @@ OPERATORS: dict[str, Operator] = {
     "member": _O("og>t", "", lambda _, __, at, group: at is not None and bool(group >> at & 1)),
     "some": _O("g>t", "something {0}", lambda _, __, group: group != 0, opposite="nothing {0}"),
 }
+
+
+@lru_cache(maxsize=2**14)
+def compile_term(expression: Term) -> Evaluator:
+    """A function that gives a term's value in a case."""
+    operator = OPERATORS[expression.op]
+    meaning, data = operator.meaning, operator.parameter(expression.data)
+    match [compile_term(inner) for inner in expression.terms]:
+        case [inner] if expression.op == "before":
+            return lambda case: inner(Case(case.earlier or case.scene, {}))
+        case [inner] if expression.op == "those":
+            return means.those(inner)
+        case []:
+            return lambda case: meaning(case, data)
+        case [inner]:
+            return lambda case: meaning(case, data, inner(case))
+        case [left, right]:
+            return lambda case: meaning(case, data, left(case), right(case))
+        case operands:
+            return lambda case: meaning(case, data, *[inner(case) for inner in operands])
+
+
+def compile_conjunction(tests: Iterable[Term]) -> Callable[[Case], bool]:
+    """A function that says whether all the tests hold in a case."""
+    compiled = list(map(compile_term, tests))
+    return lambda case: all(test(case) for test in compiled)
+
+
+def sort_of(expression: Term, depth: int = 40) -> str:
+    """The letter of a term's sort. Raises `ValueError` for a term that is not well formed."""
+    operator = OPERATORS.get(expression.op)
+    if operator is None:
+        raise ValueError(f"unknown operator {expression.op!r:.40}")
+    if depth == 0:
+        raise ValueError("a term is nested too deeply")
+    takes, gives = operator.sorts.split(">")
+    given = "".join(sort_of(inner, depth - 1) for inner in expression.terms)
+    if not re.fullmatch(takes.replace("*", "v*").replace("+", "o*"), given):
+        raise ValueError(f"wrong operands for {expression.op!r}")
+    try:
+        operator.parameter(expression.data)
+    except (ValueError, TypeError, RecursionError):
+        raise ValueError(f"wrong parameter {expression.data!r:.40} for {expression.op!r}") from None
+    return gives

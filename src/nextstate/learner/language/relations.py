@@ -1,11 +1,15 @@
-"""The functions and parameters of the operators on relations, coordinates and tables."""
+"""The text of facts, and the functions of the operators on relations, coordinates and tables."""
 
-import json
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import Annotated
 
-from msgspec import UNSET
+from msgspec import UNSET, Meta
+from msgspec.json import Decoder
 
 from nextstate.core.equality import same_value
-from nextstate.learner.language.scene import Names, Scene
+from nextstate.core.formats.facts import normalize_fact
+from nextstate.learner.language.scene import Names, Scene, cached_in_scene
 from nextstate.learner.language.terms import Case
 
 GIVEN, SOUGHT, ANY = "o", "?", "_"
@@ -14,32 +18,29 @@ GIVEN, SOUGHT, ANY = "o", "?", "_"
 Pattern = tuple[str, str]
 """A relation, and one of those three marks for each of its places."""
 
+pattern = Decoder(tuple[str, Annotated[str, Meta(pattern=r"^[o?_]*\Z")]]).decode
+"""Parses the parameter of `holds` and `filler` into a `Pattern`."""
+
 _NONE: frozenset[Names] = frozenset()
 
 
-def pattern(text: str) -> Pattern:
-    """The parameter of `holds` and `filler`."""
-    relation, marks = json.loads(text)
-    are_texts = isinstance(relation, str) and isinstance(marks, str)
-    if not are_texts or not set(marks) <= {GIVEN, SOUGHT, ANY}:
-        raise ValueError("expected a relation and a pattern")
-    return relation, marks
+@lru_cache(maxsize=2**17)
+def parse_fact(text: str) -> tuple[str, Names]:
+    """A relation and its names. The relation of `(on a b)` is `(on`, and that of `on` is `=on`."""
+    fact = normalize_fact(text)
+    if fact.startswith("(") and fact.endswith(")") and (words := fact[1:-1].split()):
+        return f"({words[0]}", tuple(words[1:])
+    relation, bracket, rest = fact.partition("(")
+    if not (relation and bracket and rest.endswith(")")) or relation[0] == "=":
+        return f"={fact}", ()
+    return relation, tuple(rest[:-1].split(", ")) if rest[:-1] else ()
 
 
-def texts(text: str) -> tuple[str, ...]:
-    """A parameter that is a list of texts."""
-    found = json.loads(text)
-    if not (isinstance(found, list) and all(isinstance(item, str) for item in found)):
-        raise ValueError("expected a list of texts")
-    return tuple(found)
-
-
-def pairs(text: str) -> tuple[tuple[object, object], ...]:
-    """A parameter that is a list of pairs of plain values."""
-    found = tuple((left, right) for left, right in json.loads(text))
-    if any(isinstance(part, list | dict) for pair in found for part in pair):
-        raise ValueError("expected pairs of plain values")
-    return found
+def spell_fact(relation: str, names: Iterable[str]) -> str:
+    """The reverse of `parse_fact`."""
+    if relation.startswith("("):
+        return " ".join((relation, *names)) + ")"
+    return relation[1:] if relation.startswith("=") else f"{relation}({', '.join(names)})"
 
 
 def holds(case: Case, data: Pattern, *objects: int | None) -> bool:
@@ -63,20 +64,19 @@ def filler(case: Case, data: Pattern, *objects: int | None) -> int | None:
     return None if found is None else scene.first[found]
 
 
+@cached_in_scene
 def _index(scene: Scene, data: Pattern) -> dict[Names, str | None]:
     """Maps a pattern's given names to the sought one, or to None if there is not exactly one."""
-    if (index := scene.memo.get(data)) is None:
-        relation, marks = data
-        given = [at for at, mark in enumerate(marks) if mark == GIVEN]
-        sought = marks.find(SOUGHT)
-        index = scene.memo[data] = {}
-        for names in scene.facts.get(relation, _NONE):
-            if len(names) == len(marks):
-                key = tuple([names[at] for at in given])
-                name = names[sought] if sought >= 0 else None
-                index[key] = name if index.get(key, name) == name else None
-    found: dict[Names, str | None] = index
-    return found
+    relation, marks = data
+    given = [at for at, mark in enumerate(marks) if mark == GIVEN]
+    sought = marks.find(SOUGHT)
+    index: dict[Names, str | None] = {}
+    for names in scene.facts.get(relation, _NONE):
+        if len(names) == len(marks):
+            key = tuple([names[at] for at in given])
+            name = names[sought] if sought >= 0 else None
+            index[key] = name if index.get(key, name) == name else None
+    return index
 
 
 def within(case: Case, data: tuple[tuple[str, str], ...]) -> bool:

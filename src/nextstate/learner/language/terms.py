@@ -104,27 +104,16 @@ ME, ENTRY = Term("me"), Term("entry")
 
 def old_value(slot: Slot) -> Term | None:
     """The term for a slot's value before it changes, if it has one."""
-    if slot.born is not None or slot.kind in (
-        "place",
-        "tag",
-        "beyond",
-        "works",
-        *CREATIONS,
-        *FACTS,
-    ):
+    if slot.born is not None:
         return None
     if slot.kind == "progress":
         return term("progress", data=slot.key)
     if slot.kind in ("name", "type"):
         return term("stem" if slot.kind == "name" else "type", ME)
+    if slot.kind not in ("property", "entry"):
+        return None
     value = term("property", ME, data=slot.key)
     return term("item", value, ENTRY) if slot.kind == "entry" else value
-
-
-def reads(expression: Term) -> set[Slot]:
-    """The slots whose new values a term needs."""
-    kinds: dict[str, Kind] = {"new": "property", "new progress": "progress"}
-    return {Slot(kinds[part.op], part.data) for part in expression.walk() if part.op in kinds}
 
 
 def names_in_changed_facts(case: Case) -> set[str]:

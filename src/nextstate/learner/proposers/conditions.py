@@ -9,8 +9,8 @@ import numpy as np
 from nextstate.learner.language.meanings import is_list, is_number
 from nextstate.learner.language.terms import Term, constant, term
 from nextstate.learner.proposers.relations import literals
+from nextstate.learner.search.candidates import as_block, evaluate_tests
 from nextstate.learner.search.columns import Array, Columns, pack
-from nextstate.learner.search.conditions import evaluate_tests
 from nextstate.learner.search.space import Candidate, TestBlock, Vocabulary
 
 MAX_VALUES_TESTED = 40
@@ -26,11 +26,7 @@ def existence(table: Columns, own: Vocabulary, every: Vocabulary) -> Iterator[Te
 def facts(table: Columns, own: Vocabulary, every: Vocabulary) -> Iterator[TestBlock]:
     """A fact holds."""
     if table.cases and (own.roles or own is every):
-        tests, truths = literals(table, every.roles, per_object=own is not every)
-        costs = np.array([test.cost for test in tests], float)
-        yield TestBlock(
-            pack(truths), costs, np.zeros(len(tests), np.int64), lambda at: tests[at].term
-        )
+        yield as_block(*literals(table, every.roles, per_object=own is not every))
 
 
 def constant_tests(table: Columns, own: Vocabulary, every: Vocabulary) -> Iterator[TestBlock]:
@@ -157,12 +153,11 @@ def _pairs(
     bits = pack(np.concatenate([test(read_left(item.term), columns) for item in left]))
     costs = np.add.outer([item.cost for item in left], [item.cost for item in right]) + cost
     needs = np.bitwise_or.outer([item.needs for item in left], [item.needs for item in right])
-    yield TestBlock(
-        bits,
-        costs.ravel(),
-        needs.ravel(),
-        lambda index: build(left[index // len(right)].term, right[index % len(right)].term),
-    )
+
+    def pair(index: int) -> Term:
+        return build(left[index // len(right)].term, right[index % len(right)].term)
+
+    yield TestBlock(bits, costs.ravel(), needs.ravel(), pair)
 
 
 def _unique(table: Columns, values: Sequence[Candidate]) -> list[Candidate]:
@@ -190,9 +185,8 @@ def _against_constants(table: Columns, value: Candidate) -> Iterator[TestBlock]:
     )
     numbers = sorted(number for number in seen if is_number(number) and abs(number) < 1e100)
     if len(numbers) > 2:
-        gaps = np.unique(np.linspace(0, len(numbers) - 2, 3 * MAX_VALUES_TESTED).round()).astype(
-            int
-        )
+        spaced = np.linspace(0, len(numbers) - 2, 3 * MAX_VALUES_TESTED)
+        gaps = np.unique(spaced.round()).astype(int)
         yield TestBlock(
             pack(table.numbers(value.term) <= np.array(numbers, float)[gaps, None]),
             np.full(len(gaps), value.cost + 2.5),

@@ -7,7 +7,7 @@ from operator import add
 from typing import NamedTuple
 
 from nextstate.learner.language.changes import Example
-from nextstate.learner.language.compiler import compile_term
+from nextstate.learner.language.operators import compile_term
 from nextstate.learner.language.scene import Scene
 from nextstate.learner.language.terms import Case, Term, constant, shifted, term
 from nextstate.learner.search.space import Attempts, Candidate

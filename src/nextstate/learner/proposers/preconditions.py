@@ -14,13 +14,13 @@ import numpy as np
 from msgspec import structs
 
 from nextstate.learner.language.changes import Example
-from nextstate.learner.language.compiler import compile_conjunction, compile_term
 from nextstate.learner.language.laws import Law
+from nextstate.learner.language.operators import compile_conjunction, compile_term
 from nextstate.learner.language.relations import ANY, GIVEN, pattern
 from nextstate.learner.language.scene import Scene
 from nextstate.learner.language.terms import Case, Term, negated, term
 from nextstate.learner.proposers.relations import determined, literals
-from nextstate.learner.proposers.roles import argument_roles
+from nextstate.learner.proposers.vocabulary import argument_roles
 from nextstate.learner.search.columns import Array, Columns
 from nextstate.learner.search.evaluation import is_consistent
 from nextstate.learner.search.space import Attempts
@@ -83,11 +83,8 @@ class _NeededFacts:
         if not failures:
             return []
         negatives = self._negatives[:, self._negatives[chosen].all(axis=0)]
-        qualities = (
-            (~negatives).sum(axis=1)
-            * self._positives.all(axis=1)
-            / [t.cost**2 for t in self._tests]
-        )
+        ruled_out = (~negatives).sum(axis=1) * self._positives.all(axis=1)
+        qualities = ruled_out / [test.cost**2 for test in self._tests]
         for at in np.argsort(-qualities, kind="stable").tolist():
             holds = compile_term(self._tests[at].term)
             if qualities[at] and not any(map(holds, failures)) and all(map(holds, self._successes)):
@@ -95,15 +92,11 @@ class _NeededFacts:
         return []
 
     def _chosen(self, given: list[int], branch: int | None = None) -> list[int]:
-        """Extend `given` tests greedily, on all successes or on those where the test `branch`
-        holds.
-        """
+        """Extend `given` tests greedily, on all successes or on those that pass `branch`."""
         tests, positives, cases = self._tests, self._positives, self._successes
         if branch is not None:
-            positives, cases = (
-                positives[:, positives[branch]],
-                list(filter(compile_term(tests[branch].term), cases)),
-            )
+            positives = positives[:, positives[branch]]
+            cases = list(filter(compile_term(tests[branch].term), cases))
         always = np.flatnonzero(positives.all(axis=1)).tolist()
         plain = [at for at in always if _is_plain(tests[at].term)]
         own = [*given, *(at for at in plain if all(map(compile_term(tests[at].term), cases)))]
@@ -129,25 +122,17 @@ class _NeededFacts:
 
     def _disjunction(self, scope: list[bool], common: list[int]) -> tuple[int, ...]:
         """Two facts of which each success has exactly one, and many negative samples neither."""
-        tests, positives, negatives = (
-            self._tests,
-            self._positives,
-            self._negatives[:, self._passing(scope, common)],
-        )
+        tests, positives = self._tests, self._positives
+        negatives = self._negatives[:, self._passing(scope, common)]
         alike: dict[bytes, list[int]] = {}
         for at, row in enumerate(positives):
-            count = int(row.sum())
-            if (
-                scope[at]
-                and len(tests[at].term.terms) > 1
-                and min(count, len(row) - count) >= _MIN_BRANCH
-            ):
+            rarer = min(row.sum(), (~row).sum())
+            if scope[at] and len(tests[at].term.terms) > 1 and rarer >= _MIN_BRANCH:
                 alike.setdefault(row.tobytes(), []).append(at)
         options = []
         for ones in alike.values():
-            for one, other in product(
-                ones[:12], alike.get((~positives[ones[0]]).tobytes(), [])[:12]
-            ):
+            others = alike.get((~positives[ones[0]]).tobytes(), [])
+            for one, other in product(ones[:12], others[:12]):
                 share = ((negatives[one] | negatives[other]).sum() + 1) / (negatives.shape[1] + 1)
                 if one < other and _is_significant(share, positives.shape[1]):
                     cost = tests[one].cost + tests[other].cost

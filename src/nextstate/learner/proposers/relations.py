@@ -110,10 +110,9 @@ def literals(
     tests = [t for t in tests if t[0].cost <= _MAX_COST and is_per_object(t[0].term) == per_object]
     tests.sort(key=lambda pair: (-(pair[1] ** 0.5) / pair[0].cost ** 2, str(pair[0].term)))
     kept = [test for test, _ in tests[:MAX_LITERALS]]
-    truths = _FactIndex(table)
-    return kept, np.array([truths.of(test.term) for test in kept], bool).reshape(
-        -1, len(table.cases)
-    )
+    index = _FactIndex(table)
+    truths = np.array([index.of(test.term) for test in kept], bool)
+    return kept, truths.reshape(-1, len(table.cases))
 
 
 def inclusions(cases: Sequence[Case]) -> list[Candidate]:
@@ -121,8 +120,8 @@ def inclusions(cases: Sequence[Case]) -> list[Candidate]:
 
     Each part of the progress gets one test, of all the inclusions that hold wherever it changes.
     """
-    scenes = [case.scene for case in cases]
-    static = {relation for scene in scenes for relation in scene.facts}
+    every = [case.scene.facts for case in cases]
+    static = {relation for facts in every for relation in facts}
     for case in cases:
         before = case.earlier or case.scene
         static -= {key for key in static if before.facts.get(key) != case.scene.facts.get(key)}
@@ -135,9 +134,7 @@ def inclusions(cases: Sequence[Case]) -> list[Candidate]:
             wholes = [w for w in sorted(having[0]) if w != part] if having else []
             wholes = [w for w in wholes if all(f[part] <= f.get(w, set()) for f in having)]
             failures = {
-                whole: sum(
-                    not s.facts.get(part, set()) <= s.facts.get(whole, set()) for s in scenes
-                )
+                whole: sum(not f.get(part, set()) <= f.get(whole, set()) for f in every)
                 for whole in wholes
             }
             if any(failures.values()):

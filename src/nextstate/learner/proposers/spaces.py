@@ -5,25 +5,23 @@ from dataclasses import dataclass
 
 from nextstate.learner.language.changes import Example
 from nextstate.learner.language.terms import ME, Slot, Term, term
-from nextstate.learner.proposers import conditions, effects, formulas
+from nextstate.learner.proposers import conditions, effects
 from nextstate.learner.proposers.geometry import NO_BOARD, BoardTerms, Geometry, needed_limits
 from nextstate.learner.proposers.preconditions import fact_preconditions
 from nextstate.learner.proposers.relations import determined, inclusions
-from nextstate.learner.proposers.roles import (
+from nextstate.learner.proposers.vocabulary import (
     MAX_ARGUMENTS,
     argument_roles,
-    landmarks,
-    part_roles,
-    with_holders,
-)
-from nextstate.learner.proposers.vocabulary import (
     command_values,
     existing,
     field_values,
+    landmarks,
     object_filters,
+    part_roles,
     progress_values,
     tree_vocabulary,
     with_groups,
+    with_holders,
     with_properties,
 )
 from nextstate.learner.search.columns import Columns
@@ -39,8 +37,8 @@ class ObjectsSpace(SearchSpace):
         effects.copies,
         effects.new_lists,
         effects.list_edits,
-        formulas.running_scores,
-        formulas.formulas,
+        effects.running_scores,
+        effects.formulas,
         effects.joined_texts,
     )
     test_proposers = (
@@ -72,8 +70,8 @@ class _StepSpace(SearchSpace):
         effects.copies,
         effects.new_lists,
         effects.list_edits,
-        formulas.rewards,
-        formulas.formulas,
+        effects.rewards,
+        effects.formulas,
         effects.joined_texts,
     )
     max_cases = 3000

@@ -7,8 +7,8 @@ from itertools import chain
 from msgspec import structs
 
 from nextstate.learner.language.changes import Example
-from nextstate.learner.language.compiler import compile_conjunction
 from nextstate.learner.language.laws import Law, Rule
+from nextstate.learner.language.operators import compile_conjunction
 from nextstate.learner.language.scene import Scene
 from nextstate.learner.language.terms import WORKS, Case, Slot, Term, constant
 from nextstate.learner.search.evaluation import LawEvaluation, is_consistent

@@ -6,9 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from nextstate.learner.language.laws import Rule
+from nextstate.learner.search.candidates import Conditions, Effect
 from nextstate.learner.search.columns import Array, pack
-from nextstate.learner.search.conditions import Conditions
-from nextstate.learner.search.effects import Effect
 
 MAX_RULES = 20
 MAX_TESTS = 7
@@ -23,9 +22,7 @@ ERROR_COST = 10.0
 
 
 class Clause(NamedTuple):
-    """A conjunction of tests, by index, with the changes (`good`) and errors (`bad`) that it
-    covers.
-    """
+    """Some tests, by index, with the changes (`good`) and errors (`bad`) that pass them all."""
 
     tests: tuple[int, ...]
     cost: float
@@ -51,7 +48,7 @@ def find_rules(
             Clause((), RULE_COST + effect.cost, right & changes & undecided, ~right & undecided)
             for effect, right in zip(candidates, rights, strict=True)
         ]
-        ranked = sorted(range(len(roots)), key=lambda at: -_upper_bound(roots[at]))
+        ranked = sorted(range(len(roots)), key=lambda at: -upper_bound(roots[at]))
         best = None
         winner = 0
         for index in ranked[:EFFECTS_TRIED]:
@@ -98,7 +95,8 @@ def _covered(when: Sequence[int], tests: Conditions, among: Array) -> Array:
     return among
 
 
-def _upper_bound(clause: Clause) -> float:
+def upper_bound(clause: Clause) -> float:
+    """The best quality that adding tests to a clause could give."""
     return _count(clause.good) ** 2 / clause.cost
 
 
@@ -125,7 +123,7 @@ def grow(root: Clause, tests: Conditions, floor: float) -> Clause | None:
     for _ in range(MAX_TESTS):
         options: tuple[list[_Option], ...] = ([], [])
         for number, clause in enumerate(beam):
-            if _upper_bound(clause) <= floor:
+            if upper_bound(clause) <= floor:
                 continue
             good, costs = _counts(tests.bits, clause.good), tests.costs + clause.cost
             bad = _counts(tests.bits, clause.bad)

@@ -1,7 +1,7 @@
 """Evaluating a term in many cases at once, as a column."""
 
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import lru_cache
 from itertools import repeat
 from typing import Any
@@ -10,9 +10,8 @@ import numpy as np
 from msgspec import UNSET
 from numpy.typing import NDArray
 
-from nextstate.learner.language.compiler import compile_term
 from nextstate.learner.language.meanings import is_number
-from nextstate.learner.language.operators import OPERATORS
+from nextstate.learner.language.operators import OPERATORS, compile_term
 from nextstate.learner.language.scene import Scene
 from nextstate.learner.language.terms import Case, Term
 
@@ -45,6 +44,21 @@ class Codebook:
         return np.fromiter(map(known.__getitem__, identities), np.int32, len(column))
 
 
+def _cached(compute: "Callable[[Columns, Term], Array]") -> "Callable[[Columns, Term], Array]":
+    """Compute a term's array once. If it is the same for a whole example, do so in `rows`."""
+
+    def array(table: "Columns", term: Term, /) -> Array:
+        key = compute, term
+        if key not in table._arrays:
+            if table.rows and not is_per_object(term):
+                table._arrays[key] = array(table.rows, term)[table.row_of]
+            else:
+                table._arrays[key] = compute(table, term)
+        return table._arrays[key]
+
+    return array
+
+
 class Columns:
     """A table of cases, which caches each term's column.
 
@@ -62,7 +76,7 @@ class Columns:
         self._width = 1 + max((len(case.scene.objects) for case in cases), default=0) // 64
         self._columns: dict[Term, list[Any]] = {}
         self._owners: dict[Term, tuple[list[tuple[Case, int | None]], Array]] = {}
-        self._arrays: dict[tuple[str, Term], Array] = {}
+        self._arrays: dict[Hashable, Array] = {}
 
     def column(self, term: Term) -> list[Any]:
         """A term's value in each case."""
@@ -83,21 +97,30 @@ class Columns:
         """The distinct scenes of the cases."""
         return list(dict.fromkeys(case.scene for case in self.cases))
 
+    @_cached
     def codes(self, term: Term) -> Array:
         """A value's code in each case."""
-        return self._array("codes", term)
+        if term.op not in _OF_ONE_OBJECT:
+            return self.codebook.of(self.column(term))
+        owners, which = self.owners(term.terms[0])
+        meaning = OPERATORS[term.op].meaning
+        return self.codebook.of([meaning(case, term.data, at) for case, at in owners])[which]
 
+    @_cached
     def numbers(self, term: Term) -> Array:
         """A value as a float, or NaN where it is no number."""
-        return self._array("numbers", term)
+        codes, inverse = np.unique(self.codes(term), return_inverse=True)
+        return as_floats([self.codebook.values[code] for code in codes.tolist()])[inverse]
 
+    @_cached
     def positions(self, term: Term) -> Array:
         """An object's position, or `NO_POSITION` where there is none."""
-        return self._array("positions", term)
+        return np.array([NO_POSITION if at is None else at for at in self.column(term)], np.int32)
 
+    @_cached
     def masks(self, term: Term) -> Array:
         """A group's members, as a row of 64-bit words for each case."""
-        return self._array("masks", term)
+        return self.words(self.column(term))
 
     def owners(self, role: Term) -> tuple[list[tuple[Case, int | None]], Array]:
         """The distinct objects in a role, each with a case, and the index of each case's object."""
@@ -108,30 +131,6 @@ class Columns:
             number = {key: index for index, key in enumerate(distinct)}
             self._owners[role] = list(distinct.values()), np.array([number[key] for key in keys])
         return self._owners[role]
-
-    def _array(self, form: str, term: Term) -> Array:
-        if (form, term) not in self._arrays:
-            if self.rows and not is_per_object(term):
-                found = self.rows._array(form, term)[self.row_of]
-            elif form == "codes" and term.op in _OF_ONE_OBJECT:
-                owners, which = self.owners(term.terms[0])
-                meaning = OPERATORS[term.op].meaning
-                found = self.codebook.of([meaning(case, term.data, at) for case, at in owners])[
-                    which
-                ]
-            elif form == "codes":
-                found = self.codebook.of(self.column(term))
-            elif form == "numbers":
-                codes, inverse = np.unique(self.codes(term), return_inverse=True)
-                found = as_floats([self.codebook.values[code] for code in codes.tolist()])[inverse]
-            elif form == "positions":
-                found = np.array(
-                    [NO_POSITION if at is None else at for at in self.column(term)], np.int32
-                )
-            else:
-                found = self.words(self.column(term))
-            self._arrays[form, term] = found
-        return self._arrays[form, term]
 
     def words(self, masks: Sequence[int]) -> Array:
         """Bit masks as rows of 64-bit words."""

@@ -16,9 +16,8 @@ from nextstate.learner.language.terms import (
     names_in_changed_facts,
 )
 from nextstate.learner.search.beam import RULE_COST, find_rules
+from nextstate.learner.search.candidates import Conditions, conditions, effects, row_conditions
 from nextstate.learner.search.columns import Columns
-from nextstate.learner.search.conditions import Conditions, conditions, row_conditions
-from nextstate.learner.search.effects import effects
 from nextstate.learner.search.space import SearchSpace, TestBlock, Vocabulary, need_bit
 from nextstate.learner.search.tuples import Scope, tuple_rules
 from nextstate.util.parallel import check_stop
@@ -163,23 +162,17 @@ class Fitter:
         if len(locations) > self._space.max_cases:
             locations = self._subsample(law.slot, locations)
         key = (locations, law.slot if law.slot.kind == "entry" else law.slot.born)
-        if key not in self._tables:
-            cases = [
-                structs.replace(rows[row], me=me, entry=entry) for row, (me, entry) in locations
-            ]
-            table = Columns(cases, self._rows, [row for row, _ in locations])
-            own = Vocabulary([], [], [], [])
-            if cases and law.slot.kind not in GLOBAL:
-                own = self._space.object_vocabulary(
-                    table, law.slot, self._vocabulary, self._readable
-                )
-            every = Vocabulary(*(a + b for a, b in zip(own, self._vocabulary, strict=True)))
-            self._tables[key] = (
-                table,
-                every,
-                conditions(self._space, table, self._shared_tests, every, own),
-            )
-        return self._tables[key]
+        if key in self._tables:
+            return self._tables[key]
+        cases = [structs.replace(rows[row], me=me, entry=entry) for row, (me, entry) in locations]
+        table = Columns(cases, self._rows, [row for row, _ in locations])
+        own = Vocabulary([], [], [], [])
+        if cases and law.slot.kind not in GLOBAL:
+            own = self._space.object_vocabulary(table, law.slot, self._vocabulary, self._readable)
+        every = Vocabulary(*(a + b for a, b in zip(own, self._vocabulary, strict=True)))
+        tests = conditions(self._space, table, self._shared_tests, every, own)
+        self._tables[key] = table, every, tests
+        return table, every, tests
 
 
 def _independent(slot: Slot, slots: Sequence[Slot], laws: Mapping[Slot, Law]) -> set[Slot]:

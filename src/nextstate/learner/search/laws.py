@@ -65,7 +65,8 @@ class LawLearner:
             fitter = Fitter(space, list(self._working.values()), self._of_verb)
             # A verb's laws do not read each other, so they can be fitted one at a time.
             if space.stops_early and self._of_verb:
-                for slot in self._by_count(broken):
+                counts = Counter(slot for each in self._working.values() for slot in each.case.new)
+                for slot in sorted(broken, key=lambda slot: -counts[slot]):
                     self._keep(fitter.refit([slot], laws))
                     if sum(map(self._memorises, self._evaluations.values())) > MAX_MEMORISING:
                         return
@@ -101,10 +102,6 @@ class LawLearner:
     def _keep(self, laws: Mapping[Slot, Law]) -> None:
         for slot, law in laws.items():
             self._evaluations[slot] = LawEvaluation(law, frozenset(self._working))
-
-    def _by_count(self, slots: list[Slot]) -> list[Slot]:
-        counts = Counter(slot for example in self._working.values() for slot in example.case.new)
-        return sorted(slots, key=lambda slot: -counts[slot])
 
     def _memorises(self, evaluation: LawEvaluation) -> bool:
         """Whether a law has a rule for every few changes, so that more examples would not help."""

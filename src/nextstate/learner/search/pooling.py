@@ -70,9 +70,8 @@ def _verb(
     for slot, others in pool.items():
         if verb.laws and slot not in laws:  # The verb is known to mean something else here.
             continue
-        law = _narrowed(_extended(laws.get(slot), others, examples), others, examples)
-        if law is not None:
-            laws[slot] = LawEvaluation(law).counted(examples)
+        if law := _extended(laws.get(slot), others, examples):
+            laws[slot] = LawEvaluation(_narrowed(law, others, examples)).counted(examples)
     return structs.replace(verb, laws=tuple(laws.values()))
 
 
@@ -104,10 +103,8 @@ def _extended(own: Law | None, others: Sequence[Law], examples: Sequence[Example
     return own
 
 
-def _narrowed(law: Law | None, others: Sequence[Law], examples: Sequence[Example]) -> Law | None:
+def _narrowed(law: Law, others: Sequence[Law], examples: Sequence[Example]) -> Law:
     """Add the conditions that other games have for the same result, if they add no error."""
-    if law is None:
-        return None
     allowed = _errors(law, examples)
     for index, rule in enumerate(law.rules):
         alike = [

@@ -10,9 +10,9 @@ import numpy as np
 from nextstate.learner.language.changes import Example
 from nextstate.learner.language.laws import Rule
 from nextstate.learner.language.terms import ME, Slot, constant, term
-from nextstate.learner.search.beam import MIN_QUALITY, RULE_COST, Clause, grow
-from nextstate.learner.search.columns import Array, Columns, is_per_object, pack, unpack
-from nextstate.learner.search.conditions import Conditions
+from nextstate.learner.search.beam import MIN_QUALITY, RULE_COST, Clause, grow, upper_bound
+from nextstate.learner.search.candidates import Conditions
+from nextstate.learner.search.columns import Array, Columns, pack, unpack
 from nextstate.learner.search.space import Candidate
 
 MAX_RULES = 12
@@ -56,22 +56,14 @@ def tuple_rules(
     errors = 0
     while unexplained.any() and len(rules) < MAX_RULES:
         roots = [
-            (
-                Clause(
-                    (),
-                    RULE_COST + template.then.cost,
-                    pack(unexplained[template.changes]),
-                    template.wrong,
-                ),
-                template,
-            )
-            for template in templates
+            (Clause((), RULE_COST + t.then.cost, pack(unexplained[t.changes]), t.wrong), t)
+            for t in templates
         ]
-        roots.sort(key=lambda root: -(unexplained[root[1].changes].sum() ** 2) / root[0].cost)
+        roots.sort(key=lambda root: -upper_bound(root[0]))
         best: tuple[Clause, _Template] | None = None
         for root, template in roots[:_TEMPLATES_TRIED]:
             floor = best[0].quality if best else MIN_QUALITY
-            if unexplained[template.changes].sum() ** 2 / root.cost > floor:
+            if upper_bound(root) > floor:
                 found = grow(root, template.scope.tests() if root.bad.any() else _NO_TESTS, floor)
                 if found:
                     best = found, template
@@ -102,41 +94,23 @@ def _templates(
             assert isinstance(changed, tuple)
             if per_object and case.scene.objects[case.me or 0].name not in changed:
                 continue
-            options = [
-                [
-                    *[n for n, column in zip(names, columns, strict=True) if column[index] == name][
-                        :4
-                    ],
-                    Candidate(constant(name), _NAME_COST),
-                ]
-                for name in changed
-            ]
+            options = []
+            for name in changed:
+                known = [n for n, own in zip(names, columns, strict=True) if own[index] == name]
+                options.append([*known[:4], Candidate(constant(name), _NAME_COST)])
             proposed.update(islice(product(*options), 2000))
-    candidates = [
-        (
-            Candidate(
-                term("list", *(part.term for part in parts)), sum(part.cost for part in parts)
-            ),
-            count,
-        )
-        for parts, count in proposed.items()
-        if not per_object or any(part.term.terms == (ME,) for part in parts)
-    ]
+    candidates = []
+    for parts, count in proposed.items():
+        if not per_object or any(part.term.terms == (ME,) for part in parts):
+            whole = term("list", *(part.term for part in parts))
+            candidates.append((Candidate(whole, sum(part.cost for part in parts)), count))
     candidates.sort(key=lambda pair: -(pair[1] ** 2) / (RULE_COST + pair[0].cost))
     found = []
-    for then, _ in [pair for pair in candidates if is_per_object(pair[0].term) == per_object][
-        :_MAX_TEMPLATES
-    ]:
-        made = [
-            tuple(value) if isinstance(value, list) else None for value in table.column(then.term)
-        ]
-        changes = [
-            -1 if fact is None else numbers.get((row, fact), -1)
-            for row, fact in zip(rows, made, strict=True)
-        ]
-        wrong = [
-            fact is not None and not examples[row].accepts(slot, (None, fact), True)
-            for row, fact in zip(rows, made, strict=True)
-        ]
-        found.append(_Template(then, scope, np.array(changes), pack(np.array(wrong))))
+    for then, _ in candidates[:_MAX_TEMPLATES]:
+        changes, wrong = np.full(len(rows), -1), np.zeros(len(rows), bool)
+        for at, (row, value) in enumerate(zip(rows, table.column(then.term), strict=True)):
+            if isinstance(value, list):
+                changes[at] = numbers.get((row, tuple(value)), -1)
+                wrong[at] = not examples[row].accepts(slot, (None, tuple(value)), True)
+        found.append(_Template(then, scope, changes, pack(wrong)))
     return found

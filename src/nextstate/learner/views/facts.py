@@ -10,7 +10,7 @@ from nextstate.core.json_values import Json
 from nextstate.core.transition import Transition
 from nextstate.learner.language.changes import Example
 from nextstate.learner.language.commands import Grammar
-from nextstate.learner.language.facts import parse_fact, spell_fact
+from nextstate.learner.language.relations import parse_fact, spell_fact
 from nextstate.learner.language.scene import Names, Scene
 from nextstate.learner.language.terms import FACTS, Case, Changes, Kind, Slot
 from nextstate.learner.model import GameModel

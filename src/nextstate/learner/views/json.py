@@ -6,7 +6,7 @@ from msgspec import UNSET, UnsetType
 
 from nextstate.core.json_values import Json
 from nextstate.core.transition import Transition
-from nextstate.learner.language.apply import apply
+from nextstate.learner.language.changes import apply
 from nextstate.learner.language.commands import Grammar
 from nextstate.learner.language.scene import Scene
 from nextstate.learner.language.terms import Changes

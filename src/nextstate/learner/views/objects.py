@@ -9,7 +9,7 @@ from nextstate.core.json_values import Json
 from nextstate.core.query import Query
 from nextstate.core.step import Progress
 from nextstate.core.transition import Transition
-from nextstate.learner.language.apply import apply
+from nextstate.learner.language.changes import apply
 from nextstate.learner.language.commands import Command, Grammar, induce_grammar
 from nextstate.learner.language.scene import Scene
 from nextstate.learner.language.terms import Changes

@@ -15,7 +15,7 @@ from nextstate.core.query import Query
 from nextstate.core.step import NO_PROGRESS, Progress, S, Step
 from nextstate.core.transition import Transition
 from nextstate.learner.language.commands import Command, Grammar
-from nextstate.learner.language.facts import parse_fact
+from nextstate.learner.language.relations import parse_fact
 from nextstate.learner.language.scene import Scene
 from nextstate.learner.views.base import Observation, Snapshot, View
 

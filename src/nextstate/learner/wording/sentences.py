@@ -10,10 +10,9 @@ from msgspec import structs
 from nextstate.core.formats.registry import get_format
 from nextstate.core.rules import Rules
 from nextstate.learner.language.commands import NUMBER, OBJECT
-from nextstate.learner.language.facts import spell_fact
 from nextstate.learner.language.laws import Law, Rule
 from nextstate.learner.language.operators import OPERATORS
-from nextstate.learner.language.relations import ANY, GIVEN
+from nextstate.learner.language.relations import ANY, GIVEN, spell_fact
 from nextstate.learner.language.terms import FACTS, GLOBAL, ME, WORKS, Term, old_value
 from nextstate.learner.model import GameModel
 
@@ -181,9 +180,9 @@ def _words(expression: Term, me: str, negated: bool = False) -> str:
         else _words(inner, me)
         for inner in terms
     ]
-    if op == "member":
-        return f"{parts[0]} {_denied(parts[1]) if negated else parts[1]}"
     match op:
+        case "member":
+            return f"{parts[0]} {_denied(parts[1]) if negated else parts[1]}"
         case "me":
             return me
         case "argument":
@@ -221,7 +220,8 @@ def _words(expression: Term, me: str, negated: bool = False) -> str:
         case "progress" | "new progress":
             data = _PROGRESS[data]
     operator = OPERATORS[op]
-    return (operator.opposite if negated else operator.wording).format(*parts, data=data)
+    opposite = operator.opposite or operator.wording.replace(" is ", " is not ")
+    return (opposite if negated else operator.wording).format(*parts, data=data)
 
 
 def _denied(predicate: str) -> str:
