@@ -98,7 +98,7 @@ def crawl(
 ) -> Crawl:
     """Make rows: from each state on a winning path, try every command once."""
     from nextstate.bytesized32.data import crawl as crawler
-    from nextstate.bytesized32.data.walkthroughs import games_with_paths, read_walkthroughs
+    from nextstate.bytesized32.data.crawl import games_with_paths, read_walkthroughs
     from nextstate.bytesized32.environment import games_of
     from nextstate.data.exclusion import exclusions
     from nextstate.envs.registry import open_worlds

@@ -85,7 +85,7 @@ def study(
     **flags: options.SimulatorFlags,
 ) -> Any:
     """Run the paper's whole grid, and write its report. The same call resumes a study."""
-    from nextstate.bytesized32.grid import PARTS, available_rules
+    from nextstate.bytesized32.data.rules import PARTS, available_rules
     from nextstate.data.dataset import load_dataset
     from nextstate.evaluate.one_step.records import grid
     from nextstate.evaluate.one_step.run import OneStepRun

@@ -3,22 +3,22 @@
 import copyreg
 import pickle
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import fields
 
 from nextstate.bytesized32.engine import Game
 from nextstate.bytesized32.games.registry import (
     FILE_MODULES,
-    address,
-    file_source,
+    file_of,
     find_game,
     get_game,
+    run_file,
 )
-from nextstate.bytesized32.random_play import random_command
 from nextstate.bytesized32.twins.renamed import RenamedGame
 from nextstate.bytesized32.twins.spec import original_of, suffix_of
-from nextstate.core.actions import action_text
+from nextstate.core.actions import action_text, verb_of
+from nextstate.core.formats.objects.compare import object_differences
 from nextstate.core.formats.objects.state import State
 from nextstate.core.formats.objects.steps import state_of, step_of
 from nextstate.core.json_values import Json
@@ -27,8 +27,12 @@ from nextstate.core.transition import Transition
 from nextstate.envs.random_play import RandomPlay
 from nextstate.envs.trajectories import Trajectory
 from nextstate.envs.world import World
+from nextstate.util.dice import Dice
 from nextstate.util.errors import NextstateError, WorldError
 from nextstate.util.files import digest
+from nextstate.util.generic import grouped
+
+_REDRAWS = 30
 
 
 class GameWorld(World):
@@ -42,7 +46,8 @@ class GameWorld(World):
         self.game, self.name, self.rules = game, game.name, game.rules
         self.twin = suffix_of(game)
         self.renamed = game.seed if isinstance(game, RenamedGame) else None
-        self.source = file_source(original_of(game)) + self.twin
+        file = file_of(original_of(game))
+        self.source = (file[1] if file else "") + self.twin
         self.syntax = [verb.syntax for verb in game.verbs]
 
     def __eq__(self, other: object) -> bool:
@@ -135,8 +140,7 @@ class GameWorld(World):
         return GameCheck(self).run(variants)
 
     def describe(self, at: Step[State]) -> str:
-        state = state_of(at)
-        return f"{self.game.look(state)}\n{self.game.inventory(state)}"
+        return "\n".join(self.game.views(state_of(at)))
 
     def describe_failure(self, progress: Progress) -> str:
         return f"{super().describe_failure(progress)}, with score {progress.score:g}"
@@ -160,10 +164,12 @@ def _count_roots(state: State) -> int:
     return len(state.objects) - sum(len(item.contains) for item in state.objects)
 
 
-def _pickle_game(game: Game) -> tuple[Callable[..., Game], tuple[object]]:
+def _pickle_game(game: Game) -> tuple[Callable[..., Game], tuple[object, ...]]:
     """Plain pickle can name few of a game's functions, so it is found again or sent whole."""
-    if file_source(game) or find_game(game.name) is game:
-        return get_game, (address(game),)
+    if file := file_of(game):
+        return run_file, file
+    if find_game(game.name) is game:
+        return get_game, (game.name,)
     import cloudpickle  # type: ignore[import-untyped]
 
     for name, module in list(sys.modules.items()):
@@ -177,3 +183,23 @@ def _unpickle_game(parts: bytes) -> Game:
 
 
 copyreg.pickle(Game, _pickle_game)
+
+
+def random_command(dice: Dice, game: Game, state: State, *, crawling: bool = False) -> str:
+    """A verb, then one of its commands. Most do nothing, so half of those are drawn again.
+
+    A seed keeps its results: a crawl makes its draws ahead, and counts a new order as a change.
+    """
+    groups = list(grouped(game.commands(state) or ["look"], verb_of).values())
+    verbs = (groups[dice.below(len(groups))] for _ in range(_REDRAWS))
+    drawn: Iterable[str] = (group[dice.below(len(group))] for group in verbs)
+    if crawling:
+        drawn = list(drawn)
+    any_will_do = not dice.below(2)
+    for command in drawn:
+        if any_will_do:
+            break
+        acted = game.step(state, command).acted.objects
+        if acted != state.objects if crawling else object_differences(state.objects, acted):
+            break
+    return command

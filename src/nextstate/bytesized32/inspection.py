@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from msgspec import Struct, structs
+from msgspec import structs
 
 from nextstate.bytesized32.engine import Game
 from nextstate.bytesized32.engine.laws import law_text
@@ -21,32 +21,27 @@ class GameList(Result, frozen=True):
         return not any(game.get("faults") for game in self.games)
 
 
-class GameDetails(Result, frozen=True):
+class _Outline(Result, frozen=True):
     name: str
     task: str
     objects: int
     verbs: list[str]
     solution: list[str]
+
+
+class GameDetails(_Outline, frozen=True):
     rules: Rules
     laws: list[dict[str, object]]
 
 
-class _Outline(Struct):
-    name: str
-    task: str
-    objects: int
-    verbs: list[str]
-    solution: list[str]
-
-    @classmethod
-    def of(cls, game: Game) -> "_Outline":
-        start = game.start()
-        verbs = [verb.syntax for verb in game.verbs]
-        return cls(game.name, start.task_text, len(start.objects), verbs, game.solve())
+def _outline(game: Game) -> _Outline:
+    start = game.start()
+    verbs = [verb.syntax for verb in game.verbs]
+    return _Outline(game.name, start.task_text, len(start.objects), verbs, game.solve())
 
 
 def list_games(games: Sequence[Game]) -> GameList:
-    outlines = [_Outline.of(game) for game in games]
+    outlines = list(map(_outline, games))
     rows: list[list[Cell]] = [[g.name, g.task, g.objects, len(g.solution)] for g in outlines]
     table = Table("games", "", "", ("Game", "Task in variant 0", "Objects", "Steps"), rows, 2)
     return GameList([structs.asdict(outline) for outline in outlines]).shown_as([table])
@@ -55,7 +50,7 @@ def list_games(games: Sequence[Game]) -> GameList:
 def describe_game(game: Game) -> GameDetails:
     laws = laws_of(original_of(game)).values()
     details = GameDetails(
-        **structs.asdict(_Outline.of(game)), rules=game.rules, laws=[law._asdict() for law in laws]
+        **structs.asdict(_outline(game)), rules=game.rules, laws=[law._asdict() for law in laws]
     )
     rows: list[list[Cell]] = [
         [law.name, law_text(law.value), None if law.in_state else law_text(law.altered), law.about]

@@ -14,7 +14,7 @@ from nextstate.envs.world import World
 from nextstate.envs.wrapping import checked_world
 from nextstate.util.errors import NextstateError, unknown
 
-CATALOG = "nextstate.bytesized32.catalog:GameCatalog"
+CATALOG = "nextstate.bytesized32.catalog"
 """The worlds that go by a name. Those of `KIND:PLACE` are in `loading.ADAPTERS`."""
 EXAMPLE_WORLD = "dishwasher"
 """It supplies the prompts' worked examples, so nothing is tested on it."""
@@ -43,7 +43,7 @@ class Catalog(Protocol):
 
 @cache
 def _catalog() -> Catalog:
-    catalog: Catalog = resolve_name(CATALOG)()
+    catalog: Catalog = resolve_name(CATALOG)
     return catalog
 
 

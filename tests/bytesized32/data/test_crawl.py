@@ -5,10 +5,9 @@ from itertools import groupby
 import pytest
 
 from nextstate import Row
-from nextstate.bytesized32.data.crawl import CrawlPlan, crawl
+from nextstate.bytesized32.data.crawl import CrawlPlan, crawl, read_walkthroughs
 from nextstate.bytesized32.data.rows import read_wire_rows
 from nextstate.bytesized32.data.verify import first_difference
-from nextstate.bytesized32.data.walkthroughs import read_walkthroughs
 from nextstate.bytesized32.games.registry import get_game, load_game
 from nextstate.envs.registry import open_world
 from nextstate.util.errors import NextstateError, Stopped
@@ -157,8 +156,8 @@ def test_paths_are_read_in_both_forms(tmp_path):
         ('["look"]', "Expected `object`"),
         ('{"a": {"steps": []}}', "'a' needs .*missing required field `actions`"),
         ('{"a": ["look", 3]}', r"'a' needs .*\[1\]"),
-        ('{"a": []}', "'a' has 0 commands"),
-        (json.dumps({"a": ["look"] * 1001}), "needs 1 to 1,000"),
+        ('{"a": []}', "'a' needs .*length >= 1"),
+        (json.dumps({"a": ["look"] * 1001}), "length <= 1000"),
     ],
     ids=range(6),
 )

@@ -10,10 +10,9 @@ from types import SimpleNamespace
 import pytest
 from msgspec.structs import asdict
 
-from nextstate.bytesized32.data.crawl import CrawlPlan, crawl
+from nextstate.bytesized32.data.crawl import CrawlPlan, crawl, read_walkthroughs
 from nextstate.bytesized32.data.stats import PUBLISHED, table_1, tally
 from nextstate.bytesized32.data.verify import verify
-from nextstate.bytesized32.data.walkthroughs import read_walkthroughs
 from nextstate.bytesized32.games.registry import builtin_names
 from nextstate.core.formats.objects.compare import object_differences
 from nextstate.data.source import LocatedRow

@@ -1,6 +1,7 @@
 """A changed copy of a game is never run under the laws of the game whose name it bears."""
 
 import io
+import pickle
 import sys
 from pathlib import Path
 
@@ -97,7 +98,7 @@ def test_an_edited_file_is_loaded_again(tmp_path):
     old = load_game(str(tea_file(tmp_path)[0]))
     new = load_game(str(tea_file(tmp_path, '"kitchen"', '"yurt"')[0]))
     assert "yurt" in new.look(new.start())
-    assert get_game(registry.address(old)) is old
+    assert pickle.loads(pickle.dumps(old)) is old
 
 
 def test_a_listed_copy_may_not_take_a_built_in_name(cli, tmp_path, monkeypatch):

@@ -1,8 +1,10 @@
+import pickle
+
 import pytest
 
 from nextstate import NextstateError
 from nextstate.bytesized32.games import registry
-from nextstate.bytesized32.games.registry import address, game_names, get_game, load_game
+from nextstate.bytesized32.games.registry import game_names, get_game, load_game
 from tests.bytesized32.games.support import TUTORIAL, tea_file
 from tests.samples import select_games
 
@@ -75,7 +77,7 @@ def test_a_name_from_data_never_runs_a_file(tmp_path):
         get_game(str(path))
     assert "brew-tea" not in game_names()
     game = load_game(str(path))
-    assert get_game(address(game)) is get_game("brew-tea") is game
+    assert pickle.loads(pickle.dumps(game)) is get_game("brew-tea") is game
 
 
 def test_a_file_saved_on_windows_loads(tmp_path):

@@ -1,6 +1,6 @@
 """Enters true states through the test page's own controls.
 
-`python -m tests.bytesized32.human.entering DATA` does so for every row and task, and counts the verdicts.
+`python -m tests.bytesized32.human.entering DATA` counts the verdicts for every row and task.
 """
 
 import json

@@ -6,8 +6,7 @@ import pytest
 
 from nextstate.bytesized32.data import download
 from nextstate.bytesized32.human.annotations import Entry, Item
-from nextstate.bytesized32.human.judging import ticking_properties
-from nextstate.bytesized32.human.scores import cause
+from nextstate.bytesized32.human.scores import cause, ticking_properties
 from nextstate.core.formats.objects.state import Object
 
 

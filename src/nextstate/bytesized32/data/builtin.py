@@ -7,7 +7,6 @@ from itertools import count, islice
 
 from nextstate.bytesized32.engine import Dice, Game
 from nextstate.bytesized32.engine.game import Phases
-from nextstate.bytesized32.random_play import by_verb
 from nextstate.bytesized32.twins.altered import AlteredGame, altered
 from nextstate.bytesized32.twins.renamed import RenamedGame
 from nextstate.core.actions import verb_of
@@ -34,6 +33,7 @@ _PLAYS = 20
 
 
 Stratum = tuple[str, str, bool]
+_Pair = tuple[Transition, Transition]
 
 
 def stratum(row: Transition) -> Stratum:
@@ -41,7 +41,7 @@ def stratum(row: Transition) -> Stratum:
     return row.world, verb_of(row.action), row.dynamic("action")
 
 
-def contrasting_rows(game: AlteredGame) -> list[tuple[Transition, Transition]]:
+def contrasting_rows(game: AlteredGame) -> list[_Pair]:
     """Test rows of an altered game, each beside the same step under the original laws.
 
     In each dynamic row the two end differently, and the laws that decide that take turns. There
@@ -61,14 +61,12 @@ def contrasting_rows(game: AlteredGame) -> list[tuple[Transition, Transition]]:
 
 def _contrasts(
     game: AlteredGame, rows: Iterable[Transition]
-) -> dict[tuple[bool, bool], list[tuple[Transition, Transition]]]:
+) -> dict[tuple[bool, bool], list[_Pair]]:
     """One pair for each input, by whether the row is dynamic and whether the two differ."""
-    pairs: dict[tuple[State, str], tuple[Transition, Transition]] = {}
+    pairs: dict[tuple[State, object], _Pair] = {}
     for row in rows:
         with suppress(WorldError):
-            pairs.setdefault(
-                (row.before.state, str(row.action)), (row, replayed(row, game.original))
-            )
+            pairs.setdefault((row.before.state, row.action), (row, replayed(row, game.original)))
     found = grouped(pairs.values(), lambda pair: (pair[0].dynamic(), _end_differently(*pair)))
     return defaultdict(list, found)
 
@@ -90,16 +88,14 @@ def _end_differently(row: Transition, other: Transition) -> bool:
     return bool(get_format("objects").differences("full", row.after, other.after))
 
 
-def _by_verb_in_turn(
-    pairs: Iterable[tuple[Transition, Transition]],
-) -> Iterator[tuple[Transition, Transition]]:
+def _by_verb_in_turn(pairs: Iterable[_Pair]) -> Iterator[_Pair]:
     return in_turn(grouped(pairs, lambda pair: verb_of(pair[0].action)).values())
 
 
 def _after_the_win(game: Game, rng: Dice, ids: Iterator[int]) -> Iterator[Transition]:
     """Steps from where the solver wins, also where it deviates from its plan and still does."""
     ends: dict[State, None] = {}
-    for variant in _variants(game, CONTRAST_VARIANTS):
+    for variant in CONTRAST_VARIANTS if game.varies else [0]:
         solution = game.solve(variant)
         for play in range(_PLAYS):
             state = game.start(variant)
@@ -138,12 +134,8 @@ def _row(game: str, number: int, state: State, command: str, step: Phases) -> Tr
     return transition_of(game, number, state, command, step.acted, step.after).without_memory()
 
 
-def _variants(game: Game, wanted: range) -> range:
-    return wanted if game.varies else range(1)
-
-
 def _candidates(game: Game, rng: Dice, variants: range, ids: Iterator[int]) -> Iterator[Transition]:
-    for variant in _variants(game, variants):
+    for variant in variants if game.varies else [0]:
         state = game.start(variant)
         for planned in game.solve(variant):
             if state.memory is None:
@@ -155,7 +147,7 @@ def _candidates(game: Game, rng: Dice, variants: range, ids: Iterator[int]) -> I
 def _tried(game: Game, state: State, planned: str, rng: Dice) -> Iterator[str]:
     others = (text for text in game.commands(state) if text not in (planned, "look around"))
     yield planned
-    for commands in by_verb(others).values():
+    for commands in grouped(others, verb_of).values():
         for _ in range(min(len(commands), _TRIED_PER_VERB)):
             yield commands.pop(rng.below(len(commands)))
 
@@ -166,11 +158,8 @@ def _draw(shuffled: list[Transition]) -> list[Transition]:
     drawn: dict[Stratum, list[Transition]] = defaultdict(list)
     for row in [*filter(None, required), *shuffled]:
         group = drawn[stratum(row)]
-        if len(group) < PER_VERB and not any(_identical_input(row, other) for other in group):
+        # Stricter than `StateFormat.key`: the same objects under another task are a new test.
+        repeats = (row.action == other.action and row.before == other.before for other in group)
+        if len(group) < PER_VERB and not any(repeats):
             group.append(row)
     return [row for group in drawn.values() for row in group]
-
-
-def _identical_input(row: Transition, other: Transition) -> bool:
-    """Stricter than `StateFormat.key`, since the same objects under another task are a new test."""
-    return bool(row.action == other.action and row.before == other.before)

@@ -1,7 +1,6 @@
 """Reading games' rows in the authors' format, and noticing those that were padded with nulls."""
 
 from collections.abc import Iterable, Iterator
-from functools import cache
 from pathlib import Path
 
 import msgspec
@@ -11,7 +10,6 @@ from nextstate.bytesized32.engine.world import CONTAINER
 from nextstate.bytesized32.games.registry import builtin_names
 from nextstate.core.formats.objects.state import Object
 from nextstate.core.formats.objects.wire import WireRow, from_wire
-from nextstate.core.formats.registry import get_format
 from nextstate.core.transition import Transition
 from nextstate.util.errors import NextstateError
 from nextstate.util.files import bad_json, read_records
@@ -30,11 +28,7 @@ def read_wire_rows(
 ) -> Iterator[tuple[int, WireRow, Transition]]:
     """Stream (line number, the row as stored, the row), for callers that copy or locate rows."""
     warned = False
-    for line, wire in read_records(path, WireRow, texts=texts):
-        try:
-            row = from_wire(wire)
-        except (ValueError, RecursionError, msgspec.DecodeError) as error:
-            raise bad_json(path, line, error) from None
+    for line, wire, row in _decoded(path, texts):
         if _looks_padded(row.before.state.objects):
             if _cannot_be_real(row):
                 raise bad_json(path, line, _PADDED)
@@ -49,7 +43,7 @@ def read_wire_rows(
 
 def open_saved_rows(path: Path) -> ObjectStore:
     """A run's own rows. They are what was asked, even if padded with nulls."""
-    return store_rows(_read_saved_rows(path), path)
+    return store_rows(((line, row) for line, _, row in _decoded(path)), path)
 
 
 def refuse_padded(row: Transition) -> None:
@@ -58,10 +52,12 @@ def refuse_padded(row: Transition) -> None:
         raise NextstateError(f"{_PADDED}.")
 
 
-def _read_saved_rows(path: Path) -> Iterator[tuple[int, Transition]]:
-    for line, text in read_records(path, msgspec.Raw):
+def _decoded(
+    path: Path, texts: Iterable[tuple[int, str]] | None = None
+) -> Iterator[tuple[int, WireRow, Transition]]:
+    for line, wire in read_records(path, WireRow, texts=texts):
         try:
-            yield line, get_format("objects").load(bytes(text))
+            yield line, wire, from_wire(wire)
         except (ValueError, RecursionError, msgspec.DecodeError) as error:
             raise bad_json(path, line, error) from None
 
@@ -70,19 +66,14 @@ def _looks_padded(objects: tuple[Object, ...]) -> bool:
     if len(objects) < 2:
         return False
     keys = objects[0].properties.keys()
-    for item in objects:
-        if item.properties.keys() != keys:
-            return False
-    return any(None in item.properties.values() for item in objects)
+    same_keys = all(item.properties.keys() == keys for item in objects)
+    return same_keys and any(None in item.properties.values() for item in objects)
 
 
 def _cannot_be_real(row: Transition) -> bool:
     """A world that we don't know may well give all its objects one set of properties."""
-    return row.world in _our_games() or any(
+    return row.world in builtin_names() or any(
         item.properties.get(key, "") is None
         for item in row.before.state.objects
         for key in CONTAINER
     )
-
-
-_our_games = cache(builtin_names)

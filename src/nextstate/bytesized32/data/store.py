@@ -72,24 +72,21 @@ class ObjectStore(Store):
         return int(self._query("SELECT count(*) FROM rows")[0][0])
 
     def games(self) -> list[str]:
-        """The games that have rows, in alphabetical order."""
         return [game for (game,) in self._query("SELECT DISTINCT game FROM rows ORDER BY 1")]
 
     def shape(self, world: str) -> str:
         return "objects"
 
     def ids(self, game: str) -> Iterator[int]:
-        """A game's ids. Rows from one state come together."""
+        """Rows from one state come together."""
         return (number for number, _ in self.index(game, "full"))
 
     def index(self, game: str, task: TaskName) -> list[tuple[int, bool]]:
-        """A game's ids, each with whether it is dynamic."""
         query = "SELECT state_id, dynamic FROM rows WHERE game = ? ORDER BY state, state_id"
         bit = 1 << list(TASKS).index(task)
         return [(number, bool(flags & bit)) for number, flags in self._query(query, (game,))]
 
     def get(self, game: str, state_id: int) -> Transition | None:
-        """A row, if it is there."""
         query = "SELECT row FROM rows WHERE game = ? AND state_id = ?"
         found = self._query(query, (game, state_id))
         if not found:
@@ -102,7 +99,6 @@ class ObjectStore(Store):
         return transition_of(game, state_id, before, action, acted, after)
 
     def digest(self, keys: Iterable[RowKey] | None = None) -> str:
-        """A hash of the content of some or all rows, whatever their order or spelling."""
         query = "SELECT digest FROM rows"
         if keys is None:
             found: Iterable[tuple[bytes]] = self._query(query)

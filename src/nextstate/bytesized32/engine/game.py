@@ -128,12 +128,9 @@ class Game:
         """Run all three phases. An unknown command changes nothing, but time still passes."""
         return self._advance(self.open(state), command)
 
-    @_guarded
     def act(self, state: State, command: str) -> State:
-        """Run the action phase alone."""
-        world = self.open(state)
-        self._act(world, command)
-        return _snapshot(world, state)
+        """The state after the action phase alone."""
+        return self.step(state, command).acted
 
     @_guarded
     def tick(self, state: State) -> State:
@@ -179,16 +176,15 @@ class Game:
                 break
         raise error_at(self.solver, f"the solver does not win variant {variant}{first_unknown}")
 
-    @_guarded
     def look(self, state: State) -> str:
         """What the player sees."""
-        return prose.look(self.open(state))
+        return self.views(state)[0]
 
-    @_guarded
     def inventory(self, state: State) -> str:
         """What the player carries."""
-        return prose.inventory(self.open(state))
+        return self.views(state)[1]
 
+    @_guarded
     def views(self, state: State) -> tuple[str, str]:
         """`look` and `inventory` at once."""
         world = self.open(state)

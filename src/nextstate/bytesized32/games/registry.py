@@ -12,7 +12,7 @@ from types import ModuleType
 
 from nextstate.bytesized32.engine import Game
 from nextstate.envs.registry import EXAMPLE_WORLD
-from nextstate.util.errors import NextstateError, unknown
+from nextstate.util.errors import NextstateError, failure_in, unknown
 from nextstate.util.files import read_text
 
 ENTRY_POINTS = "nextstate.games"
@@ -26,13 +26,6 @@ _from_files: dict[tuple[Path, str], Game] = {}
 """By path and text, since names can repeat and a file can be edited."""
 _running: set[Path] = set()
 """The files being loaded, which may themselves ask for a game."""
-
-
-class _FileAddress(str):
-    """The path of a file that the user has named. No text read from data can be one."""
-
-    source: str
-    """Its text when it was loaded, so that another process gets the same game."""
 
 
 @cache
@@ -54,9 +47,7 @@ def game_names() -> list[str]:
 
 
 def get_game(name: str) -> Game:
-    """A game by its name or `address`. Safe for a name read from data: it runs no file it names."""
-    if isinstance(name, _FileAddress):
-        return _run_file(Path(name), name.source)
+    """A game by its name. Safe for a name read from data: it runs no file it names."""
     if game := find_game(name):
         return game
     raise unknown("game", name, game_names())
@@ -82,14 +73,9 @@ def load_game(name: str) -> Game:
     return _load_file(Path(name)) if is_file(name) else get_game(name)
 
 
-def address(game: Game) -> str:
-    """What `get_game` needs to find, in another process, a game that came from this module."""
-    for (path, source), known in _from_files.items():
-        if known is game:
-            place = _FileAddress(path)
-            place.source = source
-            return place
-    return game.name
+def file_of(game: Game) -> tuple[Path, str] | None:
+    """The path and the text that a game was loaded from, if it is from a user's file."""
+    return next((file for file, known in _from_files.items() if known is game), None)
 
 
 def home(game: Game) -> tuple[ModuleType, str] | None:
@@ -101,11 +87,6 @@ def home(game: Game) -> tuple[ModuleType, str] | None:
         if own.get("GAME") is game and own.get("__file__") and not name.startswith("__"):
             return module, "GAME"
     return None
-
-
-def file_source(game: Game) -> str:
-    """The text that a game was loaded from, or nothing if it is not from a user's file."""
-    return next((source for (_, source), known in _from_files.items() if known is game), "")
 
 
 def is_file(name: str) -> bool:
@@ -126,11 +107,7 @@ def _load_entry_point(name: str) -> Game:
     try:
         game = point.load()
     except Exception as error:
-        frames = traceback.extract_tb(error.__traceback__)
-        theirs = [frame for frame in frames if frame.name == "<module>"]
-        place = f"{theirs[-1].filename}, line {theirs[-1].lineno}" if theirs else point.value
-        cause = f"{type(error).__name__}: {error}"
-        raise NextstateError(f"Cannot load the game {name}: {place}: {cause}") from error
+        raise NextstateError(failure_in(f"Cannot load the game {point.value}", error)) from error
     if not isinstance(game, Game) or game.name != name:
         raise NextstateError(f"The entry point {point.value} must be a Game named {name!r}.")
     return game
@@ -142,10 +119,11 @@ def _listed_games() -> list[Game]:
 
 
 def _load_file(given: Path) -> Game:
-    return _run_file(given, read_text(given.expanduser()))
+    return run_file(given, read_text(given.expanduser()))
 
 
-def _run_file(given: Path, source: str) -> Game:
+def run_file(given: Path, source: str) -> Game:
+    """The game that a file's text defines. The same path and text give the identical game."""
     path = given.expanduser().resolve()
     if (path, source) in _from_files:
         return _from_files[path, source]

@@ -18,7 +18,7 @@ from nextstate.core.step import Progress
 from nextstate.simulators.protocol import BaseSimulator
 from nextstate.util.errors import NextstateError, Stopped
 from nextstate.util.files import digest, read_json, to_json, write_bytes
-from nextstate.util.generic import K
+from nextstate.util.generic import K, T
 from nextstate.util.parallel import check_stop
 
 _MAX_NAME = 60
@@ -122,16 +122,10 @@ class Person(BaseSimulator):
         return draft.edits if draft.about == self._question_hash else None
 
     def _save_draft(self, body: bytes) -> None:
-        try:
-            edits = msgspec.json.decode(body, type=_Page)
-        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-            raise Refused(400, f"This is not a draft: {error}.") from None
+        edits = _decoded(body, _Page, "draft")
         with self._changed:
             page = self._page_asking(edits.get("question"))
-            try:
-                write_bytes(self.draft_file, to_json(_Draft(1, self._question_hash, edits)))
-            except NextstateError as error:
-                raise Refused(500, str(error)) from None
+            write_bytes(self.draft_file, to_json(_Draft(1, self._question_hash, edits)))
             page["draft"] = edits
 
     def _page_asking(self, question: object) -> _Page:
@@ -142,10 +136,7 @@ class Person(BaseSimulator):
         return page
 
     def _answer(self, body: bytes) -> _Page:
-        try:
-            edited = msgspec.json.decode(body, type=_Edited, strict=False)
-        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-            raise Refused(400, f"This is not a state: {error}.") from None
+        edited = _decoded(body, _Edited, "state")
         if any(too_deep(item.properties) for item in edited.objects):
             raise Refused(400, f"A property is nested more than {MAX_DEPTH} levels deep.")
         with self._changed:
@@ -162,6 +153,13 @@ class Person(BaseSimulator):
         self._page = None
         self._changed.notify_all()
         return self._current_page()
+
+
+def _decoded(body: bytes, kind: type[T], what: str) -> T:
+    try:
+        return msgspec.json.decode(body, type=kind, strict=False)
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise Refused(400, f"This is not a {what}: {error}.") from None
 
 
 def _question(query: Query) -> _Page:

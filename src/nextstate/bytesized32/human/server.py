@@ -3,6 +3,7 @@
 import secrets
 import threading
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler
 from importlib import resources
 from socketserver import ThreadingTCPServer
@@ -30,7 +31,7 @@ Routes = Mapping[str, Callable[[bytes], object]]
 """From a method and a name, such as "GET question", to a function of the request's body."""
 
 
-class Refused(Exception):
+class Refused(NextstateError):
     """A request that is not carried out. The message is for the person."""
 
     def __init__(self, status: int, message: str) -> None:
@@ -73,12 +74,12 @@ class _Handler(BaseHTTPRequestHandler):
         thread = threading.current_thread()
         self.server.replying.add(thread)
         try:
-            try:
-                self._send(200, *self._content())
-            except Refused as refusal:
-                self._send(refusal.status, to_json({"error": str(refusal)}), "application/json")
-        except OSError:
-            pass  # The tab was closed.
+            with suppress(OSError):  # The tab was closed.
+                try:
+                    self._send(200, *self._content())
+                except NextstateError as error:
+                    status = error.status if isinstance(error, Refused) else 500
+                    self._send(status, to_json({"error": str(error)}), "application/json")
         finally:
             self.server.replying.discard(thread)
 

@@ -99,7 +99,13 @@ class RuleRun(Work[_Key, Reply, Written]):
         return {"simulator": self.name}
 
     def begin(self, folder: Path) -> None:
-        self._saved = _saved_texts(folder)  # A broken file is refused before any money is spent.
+        """A broken file is refused before any money is spent."""
+        self._saved = {
+            (game, part): text
+            for part, name in FILES.items()
+            if (folder / name).exists()
+            for game, text in read_texts(folder / name).items()
+        }
 
     def read(self, folder: Path | None) -> int:
         """Unusable replies count as missing. With the same limit, the ledger repeats them free."""
@@ -119,7 +125,7 @@ class RuleRun(Work[_Key, Reply, Written]):
         try:
             yield from self._model.complete_all(self._left.items())
         except NextstateError:
-            self._save(folder, self._saved)
+            self._save(folder)
             raise
 
     def keep(self, journal: Journal, key: _Key, result: Reply) -> None:
@@ -134,7 +140,7 @@ class RuleRun(Work[_Key, Reply, Written]):
             self._unusable[key] = Unusable(game, part, str(error))
 
     def summary(self, folder: Path, stopped: str | None) -> Written:
-        complete = self._save(folder, self._saved)
+        complete = self._save(folder)
         games = list(dict.fromkeys(game for game, _, _ in self.prompts))
         return Written(
             folder=str(folder),
@@ -146,9 +152,9 @@ class RuleRun(Work[_Key, Reply, Written]):
             stopped=stopped,
         )
 
-    def _save(self, folder: Path, saved: dict[tuple[str, str], str]) -> set[str]:
+    def _save(self, folder: Path) -> set[str]:
         """Other games' rules stay, and so does any text that the user has edited."""
-        good = _good_texts(_lines(folder))
+        saved, good = self._saved, _good_texts(_lines(folder))
         unedited = {(game, part, text) for (game, part, _), text in good.items()}
         texts = dict(saved)
         for key in self.prompts:
@@ -174,12 +180,3 @@ def _good_texts(lines: Iterable[_StoredReply]) -> dict[_Key, str]:
         with suppress(NoRules):
             texts[line.game, line.part, line.prompt] = rule_text(line.reply)
     return texts
-
-
-def _saved_texts(folder: Path) -> dict[tuple[str, str], str]:
-    return {
-        (game, part): text
-        for part, name in FILES.items()
-        if (folder / name).exists()
-        for game, text in read_texts(folder / name).items()
-    }

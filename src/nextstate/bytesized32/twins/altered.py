@@ -4,7 +4,7 @@ import builtins
 import sys
 from collections.abc import Mapping
 from contextlib import redirect_stdout
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, fields
 from functools import cache
 from operator import attrgetter
 from types import ModuleType
@@ -12,7 +12,7 @@ from typing import Any
 
 from nextstate.bytesized32.engine import Game
 from nextstate.bytesized32.engine.laws import DECLARING, GameLaw, LawValue, overriding_laws
-from nextstate.bytesized32.games.registry import file_source, home
+from nextstate.bytesized32.games.registry import file_of, home
 from nextstate.util.errors import NextstateError, failure_in
 
 
@@ -21,7 +21,7 @@ class AlteredGame(Game):
     """It has the name of its `original`. `values` are those of the laws that differ."""
 
     original: Game
-    values: Mapping[str, LawValue] = field(default_factory=dict)
+    values: Mapping[str, LawValue]
 
     def __reduce__(self) -> tuple[object, ...]:
         return altered, (self.original, self.values)
@@ -85,8 +85,8 @@ def _run_again(
             vars(copy).update(__file__=module.__file__, __package__=module.__package__)
             vars(copy)["__builtins__"] = vars(builtins) | {"__import__": importing}
             loader: Any = module.__loader__
-            source = file_source(game) if module is root else ""
-            code = compile(source, str(root.__file__), "exec") if source else loader.get_code(name)
+            file = file_of(game) if module is root else None
+            code = compile(file[1], file[0], "exec") if file else loader.get_code(name)
             exec(code, vars(copy))
         return copies[name]
 

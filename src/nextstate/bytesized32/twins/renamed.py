@@ -29,10 +29,7 @@ class RenamedGame(Game):
 
     original: Game
     seed: int
-
-    @cached_property
-    def renaming(self) -> Renaming:
-        return renaming_of(self.original, self.seed)
+    renaming: Renaming
 
     @cached_property
     def rules(self) -> Rules:
@@ -57,9 +54,6 @@ class RenamedGame(Game):
     def step(self, state: State, command: str) -> Phases:
         return next(self.expand(state, [command]))[1]
 
-    def act(self, state: State, command: str) -> State:
-        return self._shown(self.original.act(self._real(state), self._original_command(command)))
-
     def tick(self, state: State) -> State:
         return self._shown(self.original.tick(self._real(state)))
 
@@ -75,12 +69,6 @@ class RenamedGame(Game):
 
     def solve(self, variant: int = 0) -> list[str]:
         return list(map(self.renaming.name, self.original.solve(variant)))
-
-    def look(self, state: State) -> str:
-        return self.views(state)[0]
-
-    def inventory(self, state: State) -> str:
-        return self.views(state)[1]
 
     def views(self, state: State) -> tuple[str, str]:
         look, inventory = map(self.renaming.prose, self.original.views(self._real(state)))
@@ -108,14 +96,13 @@ class RenamedGame(Game):
 @cache
 def renamed(game: Game, seed: int) -> RenamedGame:
     """Equal seeds give the identical game."""
-    names = renaming_of(game, seed)
+    names = _renaming_of(game, seed)
     parts = {part.name: getattr(game, part.name) for part in fields(Game)}
     parts["verbs"] = [replace(verb, pattern=names.name(verb.pattern)) for verb in game.verbs]
-    return RenamedGame(**parts, original=game, seed=seed)
+    return RenamedGame(**parts, original=game, seed=seed, renaming=names)
 
 
-@cache
-def renaming_of(game: Game, seed: int) -> Renaming:
+def _renaming_of(game: Game, seed: int) -> Renaming:
     """Of the names in its kinds, verbs and tables, in its play, and quoted in its rules."""
     names = {word for verb in game.verbs for word in verb.literals}
     names.update(text for kind in game.kinds for text in (kind.type, *kind.properties))

@@ -1,7 +1,7 @@
 """Replacing each law in a game's code by its value, so that no other value shows."""
 
 import ast
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from nextstate.bytesized32.engine.laws import LawValue, law
@@ -11,10 +11,9 @@ _Operation = ast.BinOp | ast.UnaryOp | ast.Compare | ast.JoinedStr | ast.BoolOp
 _NEUTRAL: dict[type[ast.operator], int] = {ast.Add: 0, ast.Sub: 0, ast.Mult: 1, ast.Div: 1}
 
 
-def inline_laws(modules: Iterable[Module], chosen: Mapping[str, LawValue]) -> None:
+def inline_laws(modules: Collection[Module], chosen: Mapping[str, LawValue]) -> None:
     """Change the trees in place. Branches that the values rule out go, and so does `* 1`."""
     values: dict[tuple[str, str], LawValue] = {}
-    modules = list(modules)
     for module in modules:
         for statement in list(module.tree.body):
             match statement:

@@ -6,7 +6,7 @@ for nothing else is prose too, so the same work is repeated until no more of the
 
 import ast
 import inspect
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import replace
 from itertools import takewhile
 
@@ -29,9 +29,8 @@ _Parameters = dict[int, set[str]]
 """The parameters that take prose, by the `id` of their function or class."""
 
 
-def strip_prose(modules: Iterable[Module], rules: Rules) -> None:
+def strip_prose(modules: Collection[Module], rules: Rules) -> None:
     """Change the trees in place. Docstrings and type hints go too; comments never got in."""
-    modules = list(modules)
     rules_text = "\n".join([rules.objects, rules.actions, rules.scoring])
     patterns = {line[2:].partition(": ")[0] for line in rules.actions.splitlines()}
     parameters = {id(maker): set(names) for maker, names in _FIELDS.items()}
