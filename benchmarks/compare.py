@@ -21,12 +21,17 @@ from scipy.stats import binomtest
 import nextstate
 from nextstate.data.dataset import load_dataset
 from nextstate.evaluate.scores import ScoreTable
-from nextstate.reports.figures.clustering import stretch_of
-from nextstate.reports.figures.run_scores import run_scores
+from nextstate.reports.figures.clustering import block_of
+from nextstate.reports.figures.contest import run_scores
 from nextstate.reports.figures.sources import EVERYTHING, find_sources
-from nextstate.reports.statistics.gaffke import TAIL
-from nextstate.reports.statistics.intervals import rate_sample, within_game
-from nextstate.reports.statistics.paired import EPISODE_REVERSAL, holm, paired_sample
+from nextstate.reports.statistics import (
+    EPISODE_REVERSAL,
+    TAIL,
+    holm,
+    paired_sample,
+    rate_sample,
+    within_game,
+)
 
 GAMES = (5, 8, 12, 20, 32)
 GRID = (np.arange(200) + 0.5) / 200
@@ -159,7 +164,7 @@ def log_errors(dice, units, right, truth):
     a, b = (right(dice, of).astype(int) for _ in range(2))
 
     def clusters(values):
-        unit = of if of.any() else stretch_of(values, len(values))
+        unit = of if of.any() else block_of(values, len(values))
         return zip(np.bincount(unit).tolist(), np.bincount(unit, values).tolist(), strict=True)
 
     naive, gained, flipped = within_game(len(a), a.sum()).over_rows, (b > a).sum(), (a != b).sum()

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nextstate.reports.statistics import gaffke
-from nextstate.reports.statistics.intervals import (
+from nextstate.reports import statistics
+from nextstate.reports.statistics import (
     across_games,
     across_units,
     rate_sample,
@@ -102,10 +102,10 @@ def test_episodes_of_one_row_get_the_binomial_interval(n, count):
 @pytest.mark.parametrize("name", [*POPULATIONS, "one giant"])
 def test_past_the_exact_method_the_tails_stay_what_they_should_be(name, monkeypatch):
     dice, giant = random.Random(0), [(5000, 4000)] * (name == "one giant")
-    drawn = dice.choices(POPULATIONS.get(name, POPULATIONS["spread"]), k=gaffke.MOST_EXACT + 1)
+    drawn = dice.choices(POPULATIONS.get(name, POPULATIONS["spread"]), k=statistics.MOST_EXACT + 1)
     sample = rate_sample(giant + [(n, sum(dice.random() < p for _ in range(n))) for n, p in drawn])
     ends, middle = sample.interval(), sample.p(sample.mean)
-    monkeypatch.setattr(gaffke, "MOST_EXACT", 1000)
+    monkeypatch.setattr(statistics, "MOST_EXACT", 1000)
     assert [sample.p(end) for end in ends] == pytest.approx([0.05, 0.05], rel=0.1)
     assert sample.p(sample.mean) == pytest.approx(middle, rel=0.1)
 

@@ -14,7 +14,7 @@ from nextstate import Step
 from nextstate.core.formats.registry import get_format
 from nextstate.reports.domain import OTHERS, Domain
 from nextstate.reports.figures.changes import changes
-from nextstate.reports.statistics.intervals import across_games
+from nextstate.reports.statistics import across_games
 from tests.reports import logs, planted
 from tests.reports.logs import counting, scored, step
 from tests.reports.reading import bare, csv_lines, markdown_tables
@@ -211,18 +211,18 @@ def test_intervals_are_across_units(tmp_path):
         )
 
 
-def test_one_long_episode_is_cut_into_stretches(cli, tmp_path):
+def test_one_long_episode_is_cut_into_blocks(cli, tmp_path):
     scored(tmp_path / "a", counting(([True] * 40 + [False] * 40) * 16))
     scored(tmp_path / "b", counting([True] * 1280))
     low = across_games([(40, 40), (40, 0)] * 16).over_rows.low
     assert figures(tmp_path / "a")["strict"]["dynamic"]["over_rows"]["low"] == low
-    assert "across 32 stretches of up to 40 rows" in said(cli("report", "a"))
+    assert "across 32 blocks of up to 40 rows" in said(cli("report", "a"))
     compared = said(cli("compare", "a", "b"))
     assert "B is significantly better" in compared
     assert "hold only for more steps" in compared
 
 
-def test_stretches_follow_the_steps_and_grow_until_they_differ_from_their_neighbours(tmp_path):
+def test_blocks_follow_the_steps_and_grow_until_they_differ_from_their_neighbours(tmp_path):
     rows = counting([True] * 1280)
     random.Random(0).shuffle(rows)
     scored(tmp_path / "unused", rows)
@@ -245,7 +245,7 @@ def test_stretches_follow_the_steps_and_grow_until_they_differ_from_their_neighb
         ),
         ([[False] * 100] * 3, [[True] * 100] * 3, "B is significantly better"),
         ([[False] * 32], [[True] * 32], "B is significantly better"),
-        ([[False] * 100, [True] * 100], [[True] * 100] * 2, "Too few stretches"),
+        ([[False] * 100, [True] * 100], [[True] * 100] * 2, "Too few blocks"),
         ([[True]] * 300, [[False]] * 6 + [[True]] * 294, "A is significantly better"),
         ([[True]] * 300, [[False]] * 5 + [[True]] * 295, "could be chance"),
     ],

@@ -5,7 +5,6 @@ import random
 import pytest
 from playwright.sync_api import expect
 
-from nextstate.reports.page import sample
 from tests.models.stub import Stub
 from tests.reports import logs, planted
 from tests.reports.logs import counting, scored, step
@@ -86,7 +85,7 @@ def test_games_and_logs_together(visit, grid, tmp_path):
 
 
 def test_a_big_log_is_sampled_and_keeps_a_mistake_of_each_kind(visit, tmp_path, monkeypatch):
-    monkeypatch.setattr(sample, "MOST_OF_A_KIND", 20)
+    monkeypatch.setattr("nextstate.reports.page.cards.MOST_OF_A_KIND", 20)
     rows = [*counting(*[[True, False]] * 300), step("last", {"n": -1}, "rare", {"n": -2}, False)]
     page = visit(scored(tmp_path / "run", rows))
     expect(page.locator("[data-left-out]")).to_contain_text(

@@ -7,7 +7,6 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 import nextstate
-from nextstate.reports.page import sample
 from tests.models.stub import Stub
 from tests.reports import logs, planted
 from tests.reports.logs import counting, scored, step
@@ -78,7 +77,7 @@ def test_the_rows_on_which_two_differ_are_side_by_side(visit, tmp_path):
 
 
 def test_a_sampled_log_keeps_the_rows_that_differ(visit, tmp_path, monkeypatch):
-    monkeypatch.setattr(sample, "MOST_OF_A_KIND", 2)
+    monkeypatch.setattr("nextstate.reports.page.cards.MOST_OF_A_KIND", 2)
     for name, wrong in ("a", ()), ("b", (11, 23, 35)):
         scored(tmp_path / name, counting([n not in wrong for n in range(50)]))
     rows = visit("a", "b").locator("#differences .answer > .caption a")

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binom
 
-from nextstate.reports.statistics.paired import (
+from nextstate.reports.statistics import (
     EPISODE_REVERSAL,
     FEWEST_CLUSTERS,
     mean_difference,

@@ -7,7 +7,7 @@ import pytest
 from scipy.stats import binomtest
 
 import nextstate
-from nextstate.reports.statistics.paired import holm
+from nextstate.reports.statistics import holm
 from nextstate.util.errors import Unanswered
 from tests.models.stub import Stub
 from tests.reports import planted

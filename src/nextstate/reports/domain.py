@@ -12,12 +12,11 @@ from typing import TYPE_CHECKING
 from nextstate.core.tasks import TaskName
 from nextstate.data.ceiling import Ceiling, ceiling
 from nextstate.evaluate.episodes.records import Plan, Rollout
-from nextstate.evaluate.episodes.stored import StoredEpisodes
 from nextstate.evaluate.one_step.records import Condition
 from nextstate.evaluate.one_step.stored import StoredRun
 from nextstate.evaluate.scores import ScoreTable
 from nextstate.reports.figures.changes import STEP_KEYS
-from nextstate.reports.figures.clustering import Clustering, EpisodeClustering, LogClustering
+from nextstate.reports.figures.clustering import Clustering, RowClustering
 from nextstate.util.display.table import Table
 
 if TYPE_CHECKING:
@@ -35,8 +34,8 @@ _PARTS = {"fact": "predicate", "value": "path"}
 class Domain:
     """How a report clusters, names and shows the results of logs and live worlds."""
 
-    row_clustering: type[Clustering[StoredRun]] = LogClustering
-    episode_clustering: type[Clustering[StoredEpisodes]] = EpisodeClustering
+    row_clustering = RowClustering
+    episode_clustering = Clustering
     most_names: int | None = 50
     """How many worlds, actions or parts a breakdown names."""
     other_keys: Sequence[str] = STEP_KEYS
@@ -111,9 +110,9 @@ class Domain:
 
     def card_picker(self, run: StoredRun) -> "CardPicker":
         """What chooses the answers of a condition that the page holds."""
-        from nextstate.reports.page.cards import SampledCards
+        from nextstate.reports.page.cards import CardPicker
 
-        return SampledCards(run)
+        return CardPicker(run)
 
 
 @cache

@@ -7,12 +7,17 @@ import numpy as np
 from msgspec import structs
 
 from nextstate.data.inputs import action_key
-from nextstate.evaluate.one_step.stored import StoredRun
 from nextstate.evaluate.scores import numbering
-from nextstate.reports.figures.clustering import Clustering, EpisodeClustering
+from nextstate.reports.figures.clustering import Clustering, RowClustering
 from nextstate.reports.figures.clusters import Clusters, Column, Rates, UnitName
-from nextstate.reports.statistics.intervals import Rate, across_games, estimate, within_game
-from nextstate.reports.statistics.paired import GAME_REVERSAL, MeanDifference, mean_difference
+from nextstate.reports.statistics import (
+    GAME_REVERSAL,
+    MeanDifference,
+    Rate,
+    estimate,
+    mean_difference,
+    within_game,
+)
 
 
 class WithinGames(Clusters):
@@ -41,22 +46,24 @@ class WholeGames(WithinGames):
 
     reversal = GAME_REVERSAL
 
-    def rate(self, cases: Column, hits: Column) -> Rate:
-        return across_games(self.totals(cases, hits))
-
     def rates_in_world(self, cases: Column, hits: Column) -> Rates:
         dynamic, static = (within_game(len(k), int(hits[k].sum())) for k in self.by_kind(cases))
         return Rates(dynamic, static)
 
 
-class GameRowClustering(Clustering[StoredRun]):
-    """With too few games: the start state, or if too few have a change, the state and command."""
+class GameClustering(Clustering):
+    """By game. With too few games, episodes go by variant, or by all variants that begin alike."""
 
     def clusters(self, results: Column) -> Clusters:
         if not self.too_few(self.world):
             return WholeGames("games", self.world, self.world, self.dynamic)
         name, cluster = self.choose(results)
+        name = "variants" if name == "episodes" else name
         return WithinGames(name, cluster, self.world, self.dynamic)
+
+
+class GameRowClustering(GameClustering, RowClustering):
+    """With too few games: the start state, or if too few have a change, the state and command."""
 
     def choose(self, results: Column) -> tuple[UnitName, Column]:
         by_state, by_input = self._numbered
@@ -74,14 +81,3 @@ class GameRowClustering(Clustering[StoredRun]):
             start = row.world, row.before.task_text, row.format.key(row.before.state)
             found[:, position] = states[start], inputs[start, action_key(0, row.action)]
         return found
-
-
-class GameEpisodeClustering(EpisodeClustering):
-    """With too few games: the variant, or all variants that begin alike."""
-
-    def clusters(self, results: Column) -> Clusters:
-        if not self.too_few(self.world):
-            return WholeGames("games", self.world, self.world, self.dynamic)
-        name, cluster = self.choose(results)
-        name = "variants" if name == "episodes" else name
-        return WithinGames(name, cluster, self.world, self.dynamic)

@@ -5,7 +5,7 @@ from sys import intern
 
 from nextstate.bytesized32.games.registry import builtin_names
 from nextstate.bytesized32.reports import groups, published
-from nextstate.bytesized32.reports.clusters import GameEpisodeClustering, GameRowClustering
+from nextstate.bytesized32.reports.clusters import GameClustering, GameRowClustering
 from nextstate.bytesized32.reports.tables import FUNCTIONS, paper_tables
 from nextstate.core.tasks import TASKS, TaskName
 from nextstate.core.transition import Transition
@@ -32,7 +32,7 @@ class GamesDomain(Domain):
     """Adds the paper's tables, its groups of properties and GPT-4's figures."""
 
     row_clustering = GameRowClustering
-    episode_clustering = GameEpisodeClustering
+    episode_clustering = GameClustering
     most_names = None
     other_keys = NOT_PROPERTIES
     groups = groups.GROUPS
@@ -91,13 +91,14 @@ class GamesDomain(Domain):
         return published.rules_order(rules)
 
     def card_picker(self, run: StoredRun) -> CardPicker:
-        return AllCards()
+        return AllCards(run)
 
 
 class AllCards(CardPicker):
     """Many rows of a game start from the same state, so the page has room for every answer."""
 
-    def __init__(self) -> None:
+    def __init__(self, run: StoredRun) -> None:
+        super().__init__(run)
         self._lines: dict[bytes, list[str]] = {}
 
     def add(

@@ -15,7 +15,7 @@ from nextstate.evaluate.scores import ScoreTable, numbering
 from nextstate.reports.domain import OTHERS, Domain
 from nextstate.reports.figures.changes import Change, ChangeOutcome
 from nextstate.reports.figures.clusters import Clusters, Column, Rates
-from nextstate.reports.statistics.intervals import Rate
+from nextstate.reports.statistics import Rate
 from nextstate.util.generic import clipped, grouped
 
 SIZES = ("0", "1", "2", "3", "4", "5+")

@@ -11,13 +11,13 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from nextstate.reports.statistics.intervals import Rate, across_units, estimate
-from nextstate.reports.statistics.paired import (
+from nextstate.reports.statistics import (
     EPISODE_REVERSAL,
     MeanDifference,
-    Standing,
+    Rate,
+    across_units,
+    estimate,
     mean_difference,
-    standing,
 )
 from nextstate.util.display.table import Share
 
@@ -35,7 +35,7 @@ _CAVEATS = {
     "variants": f"{_FEW_GAMES} Intervals and tests are across variants, so they hold only for more "
     "variants of these games.",
     "stretches": "There are too few episodes to draw conclusions about episodes in general. "
-    "Intervals and tests are across stretches of consecutive steps, so they hold only for more "
+    "Intervals and tests are across blocks of consecutive steps, so they hold only for more "
     "steps of the same few episodes.",
     "starts": "Episodes that begin alike are one problem, and count once in the intervals and "
     "tests across starts.",
@@ -52,17 +52,22 @@ class Unit(Struct, frozen=True):
     count: int
     rows: int
 
-    def in_words(self, *, counted: bool = False) -> str:
-        words: str = self.name
-        if self.name == "stretches":
-            words = f"stretches of up to {self.rows:,} rows"
-        elif self.name == "episodes" and self.rows == 1 and counted:
-            words = "episodes of one row"
-        return f"{self.count:,} {words}" if counted and self.count > 1 else words
+    @property
+    def plural(self) -> str:
+        """The name in text. JSON and CSV keep `stretches`, which programs may test for."""
+        return "blocks" if self.name == "stretches" else self.name
 
     @property
     def singular(self) -> str:
-        return "stretch" if self.name == "stretches" else self.name.removesuffix("s")
+        return self.plural.removesuffix("s")
+
+    def in_words(self, *, counted: bool = False) -> str:
+        words = self.plural
+        if words == "blocks":
+            words += f" of up to {self.rows:,} rows"
+        elif words == "episodes" and self.rows == 1 and counted:
+            words += " of one row"
+        return f"{self.count:,} {words}" if counted and self.count > 1 else words
 
     @property
     def intervals(self) -> str:
@@ -102,7 +107,6 @@ class Clusters:
     """The `cluster`, the `world` and the kind of each case."""
 
     reversal = EPISODE_REVERSAL
-    """See `statistics.paired`."""
 
     def __init__(self, name: UnitName, cluster: Column, world: Column, dynamic: Column) -> None:
         self.cluster = cluster
@@ -129,10 +133,6 @@ class Clusters:
     def difference_by_game(self, cases: Column, gains: Column) -> MeanDifference | None:
         """The same where each game counts once. Only games have one."""
         return None
-
-    def standing(self, cases: Column, gains: Column, pairs: int = 1) -> Standing | None:
-        """In how many clusters the leader is ahead, and how many would confirm its lead."""
-        return standing(self.totals(cases, gains), self.reversal, pairs) if len(cases) else None
 
     # From here on, a column of results has an entry for every case, not only for those chosen.
 

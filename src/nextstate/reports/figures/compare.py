@@ -1,25 +1,198 @@
 """What `compare` finds: the rankings of some runs, and each pair of one-step runs in detail."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import combinations
 from pathlib import Path
 
-from msgspec import structs
+from msgspec import Struct, structs
 
-from nextstate.reports.figures.pairs import Pair, compare_two
+from nextstate.core.actions import action_text
+from nextstate.reports.figures.clusters import Unit
+from nextstate.reports.figures.contest import (
+    Contest,
+    Key,
+    Measure,
+    RowScores,
+    RunScores,
+    older_episodes,
+    run_scores,
+)
 from nextstate.reports.figures.ranking import Ranking, rankings
 from nextstate.reports.figures.results import REPORT_FORMAT
-from nextstate.reports.figures.run_scores import RowScores, RunScores, older_episodes, run_scores
-from nextstate.reports.figures.sources import Selection, check_runs, check_verdict, find_sources
+from nextstate.reports.figures.sources import Selection, check_runs, find_sources
+from nextstate.reports.statistics import MeanDifference, Rate, Standing
 from nextstate.util.display.result import Result
 from nextstate.util.errors import NextstateError
-from nextstate.util.generic import grouped
+from nextstate.util.generic import first_few, grouped
 
 _NEEDS = (
     "Runs are compared if they are of the same kind, and have finished the same rows of one task "
     "or the same episodes. Rollouts must have the same horizon and seed."
 )
+
+
+class Side(Struct, frozen=True):
+    """`unpaired` counts its answers to rows that the other side has not answered."""
+
+    simulator: str
+    folder: str
+    condition: str
+    unpaired: int
+
+
+class Contrast(Struct, frozen=True):
+    """B less A, on one kind of row. B `gained` the rows that it alone got right."""
+
+    n: int
+    games: int
+    a: Rate
+    b: Rate
+    gained: int
+    lost: int
+    over_rows: MeanDifference | None
+    mean_over_games: MeanDifference | None
+    standing: Standing | None
+
+
+class Flip(Struct, frozen=True):
+    """A row that only one side got right. `errors` are those of the other, under `strict`."""
+
+    game: str
+    state_id: int
+    action: str
+    dynamic: bool
+    right: str
+    errors: list[str]
+
+
+class Pair(Struct, frozen=True):
+    """One condition of each run.
+
+    `mismatched` rows share an id but not their content, and `unlike` ones were judged in different
+    shapes.
+    """
+
+    a: Side
+    b: Side
+    rows: int
+    mismatched: int
+    dynamic: Contrast
+    static: Contrast
+    flipped: list[Flip]
+    unit: Unit
+    unlike: int
+
+
+def _compare_two(
+    a: Path, left: Sequence[RowScores], b: Path, right: Sequence[RowScores]
+) -> tuple[list[Pair], list[str]]:
+    """A pair for each condition that two folders share, and notes."""
+    for folder, side in (a, left), (b, right):
+        if len({run.condition for run in side}) < len(side):
+            raise NextstateError(f"{folder} holds several runs of one condition. Name one of them.")
+    matches = list(_matches(left, right))
+    if not matches:
+        has = [", ".join(run.condition for run in side) for side in (left, right)]
+        raise NextstateError(
+            f"No conditions pair up: {a} has {has[0]}, and {b} has {has[1]}. Name two of the same "
+            "task with --a and --b."
+        )
+    pairs = [_pair(one, other) for one, other in matches]
+    notes = list(dict.fromkeys(filter(None, (_shapes_note(one, other) for one, other in matches))))
+    if not any(pair.rows for pair in pairs):
+        cause = notes[0] if notes else _why_no_rows(pairs, *matches[0])
+        raise NextstateError(f"{a} and {b} have no answered row in common. {cause}".strip())
+    for name, side, matched in zip("AB", (left, right), zip(*matches, strict=True), strict=True):
+        warnings = dict.fromkeys(warning for run in matched for warning in run.warnings)
+        notes += [f"Warning about {name}: {warning}" for warning in warnings]
+        if alone := sorted(run.condition for run in side if run not in matched):
+            notes.append(f"Not compared, as only {name} has them: {', '.join(alone)}.")
+    return pairs, notes
+
+
+def _matches(
+    left: Sequence[RowScores], right: Sequence[RowScores]
+) -> Iterator[tuple[RowScores, RowScores]]:
+    """Equal conditions, or a task's two conditions where each side has just one."""
+    for one in left:
+        others = [run for run in right if run.topic == one.topic]
+        only_one = len(others) == sum(run.topic == one.topic for run in left) == 1
+        for other in others:
+            if only_one or other.condition == one.condition:
+                yield one, other
+
+
+def _why_no_rows(pairs: list[Pair], a: RowScores, b: RowScores) -> str:
+    if any(pair.mismatched for pair in pairs):
+        return "Rows with the same id differ: the runs are of different data."
+    if set(a.run.about.games) & set(b.run.about.games):
+        return ""
+    one, other = (", ".join(first_few(side.run.about.games, 3)) for side in (a, b))
+    return (
+        f"Their worlds differ: {one} against {other}. A log without `world` gives its file's name "
+        "to its world."
+    )
+
+
+def _shapes_note(a: RowScores, b: RowScores) -> str | None:
+    unlike = a.unlike_shapes(b)
+    if not unlike:
+        return None
+    world, (one, other) = next(iter(unlike.items()))
+    more = f", and {len(unlike) - 1:,} more worlds differ so" if len(unlike) > 1 else ""
+    return (
+        f"A judged {world} in the shape {one} and B in the shape {other}{more}. Give both runs the "
+        "same --shape and --unordered."
+    )
+
+
+def _pair(a: RowScores, b: RowScores) -> Pair:
+    both = sorted(key for key in a.scores if key in b.scores)
+    unlike_worlds = a.unlike_shapes(b)
+    unlike = sum(key[0] in unlike_worlds for key in both)
+    contest = Contest([a, b], a.shared(b, both))
+    on_dynamic, on_static = contest.measures
+    clusters = contest.paired(b, a, on_dynamic).clusters
+
+    def side(own: RowScores) -> Side:
+        unpaired = len(own.scores) - len(both)
+        return Side(own.run.about.simulator, str(own.run.folder), own.condition, unpaired)
+
+    def contrast(measure: Measure) -> Contrast:
+        paired, rate = contest.paired(b, a, measure), contest.rate(a, measure, clusters)
+        return Contrast(
+            n=rate.n,
+            games=rate.games,
+            a=rate,
+            b=contest.rate(b, measure, clusters),
+            gained=paired.gained,
+            lost=paired.lost,
+            over_rows=paired.over_rows,
+            mean_over_games=paired.mean_over_games(),
+            standing=paired.standing() if rate.n else None,
+        )
+
+    return Pair(
+        a=side(a),
+        b=side(b),
+        rows=len(contest.keys),
+        mismatched=len(both) - unlike - len(contest.keys),
+        dynamic=contrast(on_dynamic),
+        static=contrast(on_static),
+        flipped=list(_flips(a, b, contest.keys, on_dynamic.metric)),
+        unit=clusters.unit,
+        unlike=unlike,
+    )
+
+
+def _flips(a: RowScores, b: RowScores, keys: Sequence[Key], verdict: str) -> Iterator[Flip]:
+    for key in keys:
+        one, other = a.scores[key], b.scores[key]
+        if one.metrics[verdict] != other.metrics[verdict]:
+            right, wrong = ("a", other) if one.metrics[verdict] else ("b", one)
+            action = action_text(a.run.row_at(one.id).action)
+            yield Flip(key[0], key[1], action, one.dynamic, right, list(wrong.errors))
 
 
 class Comparison(Result, frozen=True):
@@ -34,7 +207,6 @@ class Comparison(Result, frozen=True):
 
 def compare(named: Sequence[tuple[Path, Selection]], verdict: str = "strict") -> Comparison:
     """Compare some folders, each with the conditions to take from it."""
-    check_verdict(verdict)
     sides = _read(named, verdict)
     everyone = [run for _, side in sides for run in side]
     one_step = [(folder, [r for r in side if isinstance(r, RowScores)]) for folder, side in sides]
@@ -44,7 +216,7 @@ def compare(named: Sequence[tuple[Path, Selection]], verdict: str = "strict") ->
     refusals = []
     for (a, left), (b, right) in combinations(one_step, 2):
         try:
-            found, said = compare_two(a, left, b, right)
+            found, said = _compare_two(a, left, b, right)
         except NextstateError as error:
             refusals.append(error)
         else:

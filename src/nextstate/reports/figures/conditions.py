@@ -1,11 +1,14 @@
 """The figures of a one-step run in a report: each condition's metrics, with their intervals."""
 
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from msgspec import structs
+from msgspec import Struct, structs
 
+from nextstate.core.step import Step
+from nextstate.core.tasks import TaskName
 from nextstate.core.transition import Transition
 from nextstate.data.ceiling import Ceiling
 from nextstate.evaluate.metrics import MEANS, METRICS, STRICT, VERDICTS, Metric, with_fields
@@ -13,18 +16,29 @@ from nextstate.evaluate.one_step.records import Condition, Record
 from nextstate.evaluate.one_step.stored import StoredRun
 from nextstate.evaluate.one_step.summary import Counted, Figures, answer_warnings
 from nextstate.evaluate.one_step.tally import Tally
+from nextstate.evaluate.scores import ScoreTable
 from nextstate.models.base import Usage
 from nextstate.reports.domain import Domain, domain_of_rows
-from nextstate.reports.figures.baselines import MostCommonReply, text_baselines
 from nextstate.reports.figures.breakdown import Breakdown, ChangeTable
 from nextstate.reports.figures.changes import Change, changes_of
 from nextstate.reports.figures.clusters import Clusters, Means, RatesByKind, Unit
 from nextstate.reports.figures.sources import FoundRun
-from nextstate.reports.statistics.intervals import Rate
+from nextstate.reports.statistics import Rate
 from nextstate.util.display.table import Share
+from nextstate.util.generic import clipped
 
 Listener = Callable[[int, StoredRun, Transition, Record, list[Change]], None]
 """Told of each answer as it is read, with its condition's position in `Report.conditions`."""
+_RowFigures = tuple[Ceiling | None, Means | None, "MostCommonReply | None"]
+_LONGEST_REPLY = 200
+
+
+class MostCommonReply(Struct, frozen=True):
+    """Always giving a world's most common reply among the judged rows. `replies` are abridged."""
+
+    replies: dict[str, str]
+    strict: RatesByKind
+    word_f1: Means
 
 
 class Measurement(NamedTuple):
@@ -92,14 +106,6 @@ class ConditionResult(Counted, frozen=True, kw_only=True):
         return f", verdict {verdict}" if len(self.copy) > 1 else ""
 
 
-class _RowFigures(NamedTuple):
-    """The figures that depend only on which rows were answered."""
-
-    ceiling: Ceiling | None
-    copy_word_f1: Means | None = None
-    commonest: MostCommonReply | None = None
-
-
 class RunReader:
     """Reads the answers of a one-step run once, and gives the figures of some `conditions`."""
 
@@ -154,9 +160,9 @@ class RunReader:
         whole = len(scores) == run.about.source_rows and not domain.worlds_left_out(run)
         published = domain.published(run, condition) if whole else None
         changes = self._changes.pop(condition, None)
+        ceiling, copy_word_f1, commonest = self._row_figures(condition, clusters)
         result = ConditionResult(
             **{name: getattr(figures, name) for name in Counted.__struct_fields__},
-            **self._row_figures(condition, clusters)._asdict(),
             data=run.about.data,
             folder=str(self._source.folder),
             rows_digest=str(run.manifest.settings.get("data", "")),
@@ -168,6 +174,9 @@ class RunReader:
             breakdown=changes.breakdown(scores, clusters, right) if changes else None,
             unit=clusters.unit,
             shapes={w: shape for w, shape in run.about.shapes.items() if w in run.about.games},
+            ceiling=ceiling,
+            copy_word_f1=copy_word_f1,
+            commonest=commonest,
         )
         return structs.replace(result, simulator=self._source.label, **own, **means)
 
@@ -189,13 +198,43 @@ class RunReader:
             yield f"Unfinished: {failed:,} of {total:,} answers are missing, and are in no figure."
 
     def _row_figures(self, condition: Condition, clusters: Clusters) -> _RowFigures:
-        """The finished conditions of a task share them."""
+        """Those that depend only on which rows were answered, so finished conditions share them."""
         task, scores = condition.task, self._tally.scores[condition]
         known = {} if self._figures[condition].failed else self._of_all_rows
         key = task, clusters.unit
         if key not in known:
-            known[key] = _RowFigures(self._domain.ceiling(self._run, task, scores))
-            if scores.has("word_f1"):
-                copied, common = text_baselines(self._run, task, scores, clusters)
-                known[key] = known[key]._replace(copy_word_f1=copied, commonest=common)
+            text = _text_baselines(self._run, task, scores, clusters)
+            known[key] = self._domain.ceiling(self._run, task, scores), *text
         return known[key]
+
+
+def _text_baselines(
+    run: StoredRun, task: TaskName, scores: ScoreTable, clusters: Clusters
+) -> tuple[Means | None, MostCommonReply | None]:
+    """Copy's word F1, and what the most common reply scores, on the rows that have a word F1."""
+    if not scores.has("word_f1"):
+        return None, None
+    in_words = ~np.isnan(scores.column("word_f1"))
+    rows = [(position, key) for position, key in scores.keys_in_order() if in_words[position]]
+    counts: dict[str, Counter[int]] = defaultdict(Counter)
+    most: Counter[str] = Counter()
+    guesses: dict[str, Step] = {}
+    replies = {}
+    for _, key in rows:
+        row = run.rows[key]
+        reply = " ".join(" ".join(row.format.lines(row.truth(task))).split())
+        counts[row.world][hash(reply)] += 1
+        if counts[row.world][hash(reply)] > most[row.world]:
+            most[row.world] += 1
+            guesses[row.world] = row.truth(task)
+            replies[row.world] = clipped(reply, _LONGEST_REPLY)
+    right, copied, common = np.full((3, len(scores)), np.nan)
+    for position, key in rows:
+        row = run.rows[key]
+        truth, guess = row.truth(task), guesses[row.world]
+        right[position] = not row.format.differences(task, truth, guess)
+        copied[position] = row.format.word_f1(truth, row.given(task))
+        common[position] = row.format.word_f1(truth, guess)
+    return clusters.means(copied), MostCommonReply(
+        dict(sorted(replies.items())), clusters.rates_by_kind(right), clusters.means(common)
+    )

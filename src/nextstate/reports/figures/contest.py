@@ -1,41 +1,216 @@
-"""Several runs on the same cases, and the paired test of any two: behind rankings and pairs."""
+"""Simulators' scores by row or by episode, and the paired test of any two on the same cases."""
 
 import math
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Sequence
+from itertools import permutations
+from typing import NamedTuple
 
 import numpy as np
-from msgspec import Struct, structs
+from msgspec import structs
 
+from nextstate.evaluate.episodes.records import Plan, Rollout
+from nextstate.evaluate.episodes.stored import KINDS, StoredEpisodes
+from nextstate.evaluate.one_step.records import Condition, Record
+from nextstate.evaluate.one_step.stored import KIND, StoredRun
 from nextstate.evaluate.scores import Score, ScoreTable
+from nextstate.models.base import Purchase, Usage, total_usage
+from nextstate.models.ledger import usage_of_replies
+from nextstate.reports.domain import domain_of_rows, get_domain
+from nextstate.reports.figures.clustering import Clustering
 from nextstate.reports.figures.clusters import Clusters, Column
-from nextstate.reports.figures.run_scores import Key, Measure, RunScores
-from nextstate.reports.statistics.intervals import Rate
-from nextstate.reports.statistics.paired import MeanDifference, Standing
+from nextstate.reports.figures.episodes import EPISODE_METRICS, episode_scores
+from nextstate.reports.figures.sources import FoundRun, Selection
+from nextstate.reports.statistics import MeanDifference, Rate, Standing, standing
+from nextstate.util.files.fingerprints import has_unknown_identity
+
+Key = tuple[str, int] | tuple[str, int, str]
+"""A world and a row's id, or a world, a variant and a policy."""
 
 
-class Paired(Struct, frozen=True):
+class Measure(NamedTuple):
+    """What a ranking counts: a metric on the dynamic cases, or on the static ones."""
+
+    name: str
+    metric: str
+    dynamic: bool = True
+
+
+class RunScores(ABC):
+    """A condition of a run, a rollout or a plan. Only those of one `topic` can be compared."""
+
+    name: str
+    run: StoredRun | StoredEpisodes
+    topic: str
+    condition: str
+    scores: dict[Key, Score]
+    measures: list[Measure]
+    warnings: list[str]
+    knows_starts = True
+    """False if an earlier release did not store which episodes begin alike."""
+
+    @abstractmethod
+    def shared(self, other: "RunScores", keys: Sequence[Key]) -> list[Key]:
+        """Those of its keys that stand for the same case in the other, judged in the same way."""
+
+    @abstractmethod
+    def clustering(self, scores: ScoreTable, pairs: int) -> Clustering:
+        """For a table of some of its scores."""
+
+    @abstractmethod
+    def spending(self, keys: Sequence[Key]) -> tuple[Usage | None, float]:
+        """What some replies cost when they were bought, and the share of that due to the keys."""
+
+    def same_data(self, other: "RunScores") -> bool:
+        digest = self.run.manifest.settings.get("data")
+        return bool(digest) and digest == other.run.manifest.settings.get("data")
+
+
+class RowScores(RunScores):
+    run: StoredRun
+
+    def __init__(
+        self, source: FoundRun, run: StoredRun, condition: Condition, verdict: str
+    ) -> None:
+        self.name = source.label
+        self.run = run
+        self.asked = condition
+        self.topic = f"task {condition.task}"
+        self.condition = str(condition)
+        self.scores = {}
+        self.measures = [Measure("dynamic", verdict), Measure("static", verdict, dynamic=False)]
+        self.warnings = run.warnings(source.anew)
+        self._purchases: dict[Key, tuple[Purchase, ...]] = {}
+
+    def add(self, record: Record) -> None:
+        score = record.score
+        self.scores[score.id] = score
+        if purchases := record.reply.all_purchases():
+            self._purchases[score.id] = purchases
+
+    def shared(self, other: RunScores, keys: Sequence[Key]) -> list[Key]:
+        assert isinstance(other, RowScores)
+        unlike = self.unlike_shapes(other)
+        keys = [key for key in keys if key in other.scores and key[0] not in unlike]
+        if self.same_data(other):
+            return keys
+        return [key for key in keys if self._content(key) == other._content(key)]
+
+    def unlike_shapes(self, other: "RowScores") -> dict[str, tuple[str, str]]:
+        """The worlds that the two judged in different shapes, with those."""
+        worlds = sorted(set(self.run.about.games) & set(other.run.about.games))
+        shapes = {world: (self.run.shape(world), other.run.shape(world)) for world in worlds}
+        return {world: (own, its) for world, (own, its) in shapes.items() if own != its}
+
+    def clustering(self, scores: ScoreTable, pairs: int) -> Clustering:
+        return domain_of_rows(self.run.about.shapes).row_clustering(scores, self.run, pairs)
+
+    def spending(self, keys: Sequence[Key]) -> tuple[Usage | None, float]:
+        return total_usage(p for key in keys for p in self._purchases.get(key, ())), 1.0
+
+    def _content(self, key: Key) -> str:
+        self.run.row_at(key[:2])  # Refuses an answer to a row that the folder lacks.
+        return self.run.rows.digest([key[:2]])
+
+
+class EpisodeScores(RunScores):
+    run: StoredEpisodes
+
+    def __init__(self, source: FoundRun) -> None:
+        run, kind = StoredEpisodes(source.folder), source.manifest.kind
+        episodes = run.episodes()
+        self.name = source.label
+        self.run = run
+        self.topic = f"rollouts of {run.about.horizon} steps" if kind == "rollout" else "plans"
+        self.condition = f"{run.about.answer}/{run.about.rules}"
+        self.measures = [Measure(name, name) for name in EPISODE_METRICS[kind]]
+        self.warnings = list(run.about.warnings)
+        if has_unknown_identity(str(run.manifest.settings.get("games"))):
+            self.warnings.append(
+                "Its world was an object without `settings`, so it is taken to be the other runs' "
+                "world wherever the name and the start are the same."
+            )
+        self.knows_starts = all(episode.start_id for episode in episodes)
+        self.scores = {}
+        self.versions: dict[Key, int] = {}
+        self._contents: dict[Key, Hashable] = {}
+        for episode, score in zip(episodes, episode_scores(episodes), strict=True):
+            if kind == "plan" or episode.steps:
+                self.scores[episode.key] = score
+                self.versions[episode.key] = get_domain(run.about.setting).judge_version(episode)
+                self._contents[episode.key] = self._content(episode)
+
+    def shared(self, other: RunScores, keys: Sequence[Key]) -> list[Key]:
+        assert isinstance(other, EpisodeScores)
+        keys = [key for key in keys if self.versions[key] == other.versions.get(key)]
+        if self.same_data(other):
+            return keys
+        return [key for key in keys if self._contents[key] == other._contents[key]]
+
+    def clustering(self, scores: ScoreTable, pairs: int) -> Clustering:
+        return get_domain(self.run.about.setting).episode_clustering(scores, pairs)
+
+    def spending(self, keys: Sequence[Key]) -> tuple[Usage | None, float]:
+        prompted = "template" in (self.run.manifest.settings["model"] or ())
+        usage = usage_of_replies(self.run.folder) if prompted else Usage()
+        return usage, len(keys) / len(self.scores)
+
+    def _content(self, episode: Rollout | Plan) -> Hashable:
+        settings = self.run.manifest.settings
+        fingerprint = settings.get("games", {}).get(episode.game)
+        if has_unknown_identity(str(fingerprint)):
+            fingerprint = episode.start_id
+        world = fingerprint, episode.task_text
+        if isinstance(episode, Plan):
+            return world
+        origin = episode.episode or settings.get("seed")
+        return world, origin, episode.first_change, episode.steps[0].command
+
+
+def run_scores(source: FoundRun, selection: Selection, verdict: str) -> Sequence[RunScores]:
+    """Those of a run folder. Only one-step runs, rollouts and plans have any."""
+    if source.manifest.kind in KINDS:
+        return [EpisodeScores(source)]
+    if source.manifest.kind != KIND:
+        return []
+    run = StoredRun(source.folder)
+    chosen = {c: RowScores(source, run, c, verdict) for c in run.conditions if selection.allows(c)}
+    if chosen:
+        for record in run.records(anew=source.anew):
+            if record.condition in chosen:
+                if not record.episode:  # A log may be long, and is read only if it has to be.
+                    run.row(record)  # Refuses an answer to a row that the folder lacks.
+                chosen[record.condition].add(record)
+    return list(chosen.values())
+
+
+def older_episodes(everyone: Sequence[RunScores]) -> dict[str, str]:
+    """For each folder with episodes that another has under newer verdicts, a note on that."""
+    notes = {}
+    for one, other in permutations((e for e in everyone if isinstance(e, EpisodeScores)), 2):
+        older = sum(version < other.versions.get(key, 0) for key, version in one.versions.items())
+        if older and one.topic == other.topic:
+            notes[str(one.run.folder)] = (
+                f"An older release judged {older:,} episodes of {one.run.folder} by other rules, "
+                "so they are not compared with newer ones. Run its command with a new --out."
+            )
+    return notes
+
+
+class Paired:
     """One run's results less another's. There is a gain of -1, 0 or 1 for each of the `cases`."""
 
-    clusters: Clusters
-    cases: Column
-    gains: Column
-
-    @property
-    def gained(self) -> int:
-        return int((self.gains > 0).sum())
-
-    @property
-    def lost(self) -> int:
-        return int((self.gains < 0).sum())
-
-    def over_rows(self) -> MeanDifference | None:
-        return self.clusters.difference(self.cases, self.gains)
+    def __init__(self, clusters: Clusters, cases: Column, gains: Column) -> None:
+        self.clusters, self.cases, self.gains = clusters, cases, gains
+        self.gained, self.lost = int((gains > 0).sum()), int((gains < 0).sum())
+        self.over_rows = clusters.difference(cases, gains)
 
     def mean_over_games(self) -> MeanDifference | None:
         return self.clusters.difference_by_game(self.cases, self.gains)
 
-    def standing(self, pairs: int = 1) -> Standing | None:
-        return self.clusters.standing(self.cases, self.gains, pairs)
+    def standing(self, pairs: int = 1) -> Standing:
+        """In how many clusters the leader is ahead, and how many would confirm its lead."""
+        return standing(self.clusters.totals(self.cases, self.gains), self.clusters.reversal, pairs)
 
 
 class Contest:

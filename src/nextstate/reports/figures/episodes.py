@@ -13,7 +13,7 @@ from nextstate.evaluate.episodes.stored import StoredEpisodes
 from nextstate.evaluate.scores import Score, ScoreTable
 from nextstate.reports.domain import get_domain
 from nextstate.reports.figures.clusters import Clusters, Unit
-from nextstate.reports.statistics.intervals import Rate
+from nextstate.reports.statistics import Rate
 from nextstate.util.files import digest
 
 EPISODE_METRICS = {
@@ -91,7 +91,7 @@ def plan_result(simulator: str, run: StoredEpisodes) -> PlanResult:
 
 
 def _clusters(run: StoredEpisodes, scores: ScoreTable) -> Clusters:
-    clustering = get_domain(run.about.setting).episode_clustering(scores, run)
+    clustering = get_domain(run.about.setting).episode_clustering(scores)
     return clustering.clusters(np.zeros(len(scores)))
 
 

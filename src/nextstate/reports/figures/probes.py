@@ -18,17 +18,13 @@ from nextstate.evaluate.scores import ScoreTable, Split
 from nextstate.models.base import Usage
 from nextstate.reports.domain import domain_of_rows
 from nextstate.reports.figures.clusters import Clusters
-from nextstate.reports.statistics.intervals import Rate
+from nextstate.reports.statistics import Rate
 from nextstate.util.display.result import Result
 from nextstate.util.display.table import Block, Cell, Share, Table
 
 
-class Drop(Struct, frozen=True):
+class Drop(Share, frozen=True):
     """The original's share of dynamic rows less a twin's, with its 95% interval."""
-
-    value: float
-    low: float
-    high: float
 
     def __str__(self) -> str:
         low, high = math.floor(100 * self.low + 1e-6), math.ceil(100 * self.high - 1e-6)

@@ -9,14 +9,12 @@ import numpy as np
 from msgspec import Struct
 
 from nextstate.core.tasks import TASKS
+from nextstate.evaluate.one_step.stored import StoredRun
 from nextstate.reports.figures.clusters import Unit
-from nextstate.reports.figures.contest import Contest, Paired
-from nextstate.reports.figures.run_scores import Key, Measure, RunScores, run_scores
+from nextstate.reports.figures.contest import Contest, Key, Measure, Paired, RunScores, run_scores
 from nextstate.reports.figures.sources import FoundRun, Selection
-from nextstate.reports.statistics.gaffke import LEVEL
-from nextstate.reports.statistics.intervals import Rate
-from nextstate.reports.statistics.paired import Standing, holm
-from nextstate.util.generic import grouped, in_turn
+from nextstate.reports.statistics import LEVEL, MeanDifference, Rate, Standing, holm
+from nextstate.util.generic import first_few, grouped, in_turn
 
 MOST_DISPUTED = 3000
 _ORDER = [*(f"task {task}" for task in TASKS), "rollout", "plan"]
@@ -39,7 +37,7 @@ class Rank(Struct, frozen=True):
     left_out: int
 
 
-class PairedDifference(Struct, frozen=True):
+class PairedDifference(MeanDifference, frozen=True):
     """The simulator at position `a` less that at `b`. Only `corrected_p` allows for other pairs."""
 
     a: int
@@ -47,10 +45,6 @@ class PairedDifference(Struct, frozen=True):
     measure: str
     only_a: int
     only_b: int
-    value: float
-    low: float
-    high: float
-    p: float
     corrected_p: float
 
     @property
@@ -180,9 +174,10 @@ def _ranking(
     rival = min(unbeaten, default=1)
     closest = contest.paired(ranked[0], ranked[rival], deciding)
     rivals = {run.name for run in everyone if set(contest.worlds) & set(run.run.about.games)}
+    first, worlds = runs[0].run, ", ".join(first_few(contest.worlds, 3))
     return Ranking(
-        kind=runs[0].run.manifest.kind,
-        data=runs[0].data(contest.worlds),
+        kind=first.manifest.kind,
+        data=first.about.data if isinstance(first, StoredRun) else worlds,
         setting=runs[0].topic,
         n=len(keys),
         unit=closest.clusters.unit,
@@ -198,24 +193,21 @@ def _ranking(
 def _differences(
     contest: Contest, ranked: list[RunScores], measure: Measure
 ) -> Iterator[PairedDifference]:
-    tested = []
-    for a, b in combinations(range(len(ranked)), 2):
-        paired = contest.paired(ranked[a], ranked[b], measure)
-        if found := paired.over_rows():
-            tested.append((a, b, paired.gained, paired.lost, found))
-    corrected = holm([found.p for *_, found in tested])
-    for (a, b, gained, lost, found), p in zip(tested, corrected, strict=True):
+    pairs = combinations(range(len(ranked)), 2)
+    paired = {(a, b): contest.paired(ranked[a], ranked[b], measure) for a, b in pairs}
+    tested = {pair: each.over_rows for pair, each in paired.items() if each.over_rows}
+    corrected = holm([found.p for found in tested.values()])
+    for (pair, found), p in zip(tested.items(), corrected, strict=True):
+        only = paired[pair].gained, paired[pair].lost
         yield PairedDifference(
-            a, b, measure.name, gained, lost, found.value, found.low, found.high, found.p, p
+            found.value, found.low, found.high, found.p, *pair, measure.name, *only, p
         )
 
 
 def _unconfirmed(paired: Paired, rival: int, pairs: int) -> UnconfirmedLead:
-    standing = paired.standing(pairs)
-    assert standing
     by_game = paired.mean_over_games() if paired.clusters.unit.name == "games" else None
     significant = by_game is not None and by_game.value > 0 and pairs * by_game.p < LEVEL
-    return UnconfirmedLead(rival, float(paired.gains.mean()), standing, significant)
+    return UnconfirmedLead(rival, float(paired.gains.mean()), paired.standing(pairs), significant)
 
 
 def _disputed(contest: Contest, ranked: list[RunScores]) -> list[Key]:

@@ -7,7 +7,7 @@ from msgspec import Struct, field, structs
 
 from nextstate.evaluate import probe
 from nextstate.evaluate.episodes.stored import StoredEpisodes
-from nextstate.evaluate.one_step.stored import KIND
+from nextstate.evaluate.one_step.stored import KIND, StoredRun
 from nextstate.models.base import Usage
 from nextstate.models.ledger import spent
 from nextstate.models.server_notes import read_notes
@@ -25,7 +25,6 @@ from nextstate.reports.figures.sources import (
     FoundRun,
     Selection,
     check_runs,
-    check_verdict,
     find_sources,
 )
 from nextstate.reports.figures.writings import WritingResult, writing_result
@@ -71,7 +70,6 @@ def gather(
     ranked: list[Ranking] | None = None,
 ) -> Report:
     """Read runs. Without `details`, no answer is parsed. `ranked` replaces the rankings."""
-    check_verdict(verdict)
     sources = find_sources(folders)
     check_runs(sources, verdict, selection)
     report = Report(REPORT_FORMAT, verdict)
@@ -79,7 +77,7 @@ def gather(
         if source.manifest.kind != KIND:
             usage, notes = _add_other_run(report, source)
         else:
-            run = source.one_step()
+            run = StoredRun(source.folder)
             shown = list(filter(selection.allows, run.conditions))
             if not shown:
                 continue

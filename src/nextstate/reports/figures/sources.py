@@ -29,9 +29,6 @@ class FoundRun(Struct, frozen=True):
     label: str
     anew: bool
 
-    def one_step(self) -> StoredRun:
-        return StoredRun(self.folder)
-
 
 class Selection(Struct, frozen=True):
     """The conditions to show. None allows any."""
@@ -101,15 +98,11 @@ def find_sources(folders: Sequence[Path]) -> list[FoundRun]:
     return [FoundRun(found[path], manifests[path], _label(path, manifests), anew) for path in found]
 
 
-def check_verdict(verdict: str) -> None:
-    if verdict not in VERDICTS:
-        raise unknown("verdict", verdict, VERDICTS)
-
-
 def check_runs(sources: Sequence[FoundRun], verdict: str, selection: Selection) -> None:
     """Refuse a selection that fits no one-step run, and a verdict that a selected one lacks."""
-    check_verdict(verdict)
-    runs = [source.one_step() for source in sources if source.manifest.kind == KIND]
+    if verdict not in VERDICTS:
+        raise unknown("verdict", verdict, VERDICTS)
+    runs = [StoredRun(source.folder) for source in sources if source.manifest.kind == KIND]
     selection.check(condition for run in runs for condition in run.conditions)
     metric = VERDICTS[verdict]
     for run in runs:

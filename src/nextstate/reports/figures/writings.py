@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from nextstate.evaluate.scores import Accuracy
-from nextstate.reports.statistics.intervals import Rate, across_games, within_game
+from nextstate.reports.statistics import Rate, across_games, within_game
 from nextstate.util.display.table import Cell, Table, dollars
 from nextstate.writer.stored import WritingSummary
 

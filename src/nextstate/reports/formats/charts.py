@@ -5,7 +5,7 @@ import textwrap
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import matplotlib
 from matplotlib.axes import Axes
@@ -19,6 +19,7 @@ from nextstate.reports.figures.episodes import PlanResult, RolloutResult
 from nextstate.reports.figures.ranking import Ranking
 from nextstate.reports.figures.results import Report
 from nextstate.reports.figures.writings import WritingResult
+from nextstate.reports.statistics import Rate
 from nextstate.reports.tables import ranking as ranks
 from nextstate.reports.tables.accuracy import MOST_COMMON, answered, by_scope
 from nextstate.reports.tables.details import (
@@ -52,21 +53,12 @@ _STYLE: dict[Any, Any] = {
 _UNDATED: dict[str, Any] = {"svg": {"Date": None}, "pdf": {"CreationDate": None}, "png": {}}
 
 
-class _Chart(NamedTuple):
-    lines: int
-    draw: Callable[[Figure | SubFigure], None]
-
-    @property
-    def height(self) -> float:
-        return self.lines * _LINE + _MARGINS
-
-
 def charts(report: Report, kind: str) -> bytes:
     """A PDF with a chart a page, or an SVG or PNG with the charts one above another."""
     found = list(_charts(report))
     if not found:
         raise NextstateError("These runs have no answers yet, so there is nothing to draw.")
-    heights = [chart.height for chart in found]
+    heights = [lines * _LINE + _MARGINS for lines, _ in found]
     if kind != "pdf" and sum(heights) > MAX_HEIGHT:
         raise NextstateError(
             f"These runs have too many charts for one {kind.upper()}. Write a PDF, or narrow them "
@@ -79,36 +71,37 @@ def charts(report: Report, kind: str) -> bytes:
         matplotlib.rcParams.update(_STYLE)
         if kind == "pdf":
             with PdfPages(file, metadata=_UNDATED[kind]) as pages:
-                for chart in found:
-                    chart.draw(page := Figure((_WIDTH, chart.height)))
+                for (_, draw), height in zip(found, heights, strict=True):
+                    draw(page := Figure((_WIDTH, height)))
                     pages.savefig(page)
         else:
             figure = Figure((_WIDTH, sum(heights)))
             places = figure.subfigures(len(found), squeeze=False, height_ratios=heights)
-            for chart, place in zip(found, places.flat, strict=True):
-                chart.draw(place)
+            for (_, draw), place in zip(found, places.flat, strict=True):
+                draw(place)
             figure.savefig(file, format=kind, dpi=150, metadata=_UNDATED[kind])
     return file.getvalue()
 
 
-def _charts(report: Report) -> Iterator[_Chart]:
+def _charts(report: Report) -> Iterator[tuple[int, Callable[[Figure | SubFigure], None]]]:
+    """Each chart's height in lines, and what draws it."""
     for ranking in report.rankings:
         lines = len(ranking.places) + 2
-        yield _Chart(max(lines, 9) if ranking.axis()[0] else lines, partial(_ranks, ranking))
+        yield max(lines, 9) if ranking.axis()[0] else lines, partial(_ranks, ranking)
     for results in by_scope(report):
-        yield _Chart(len(results) + 1, partial(_accuracy, results, report.verdict))
+        yield len(results) + 1, partial(_accuracy, results, report.verdict)
     for chart in change_charts(report):
-        yield _Chart(len(chart.properties) + 1, partial(_changes, chart))
+        yield len(chart.properties) + 1, partial(_changes, chart)
     for result in answered(report):
         if result.domain.charts_sizes and by_size(result):
-            yield _Chart(len(by_size(result)) + 1, partial(_sizes, result))
+            yield len(by_size(result)) + 1, partial(_sizes, result)
     for rollout in report.rollouts:
         if rollout.exact:
-            yield _Chart(11, partial(_curves, rollout))
+            yield 11, partial(_curves, rollout)
     if plans := [plan for plan in report.plans if plan.summary.episodes]:
-        yield _Chart(len(plans) + 1, partial(_plans, plans))
+        yield len(plans) + 1, partial(_plans, plans)
     for writing in report.writings:
-        yield _Chart(11, partial(_rounds, writing))
+        yield 11, partial(_rounds, writing)
 
 
 def _ranks(ranking: Ranking, place: Figure | SubFigure) -> None:
@@ -116,17 +109,10 @@ def _ranks(ranking: Ranking, place: Figure | SubFigure) -> None:
     _title(place, f"Ranking on {ranks.about(ranking, in_words=True)}", about)
     measure, (axis, priced) = ranking.measures[0], ranking.axis()
     bars, *against = place.subplots(1, 2 if axis else 1, squeeze=False)[0]
-    for line, each in enumerate(ranking.places):
-        if share := each.rates[measure].over_rows:
-            _bar(bars, line, share)
-    bars.set(xlim=(0, 100), xlabel=f"{measure}, %")
-    _name_lines(
-        bars,
-        [
-            f"{ranks.rank_of(ranking, p)}. {_short(ranks.name_of(ranking, p))}"
-            for p in ranking.places
-        ],
-    )
+    names = [
+        f"{ranks.rank_of(ranking, p)}. {_short(ranks.name_of(ranking, p))}" for p in ranking.places
+    ]
+    _bars(bars, names, [each.rates[measure] for each in ranking.places], f"{measure}, %")
     for axes in against:
         for each, x in priced:
             if share := each.rates[measure].over_rows:
@@ -194,11 +180,9 @@ def _changes(figure: ChangeChart, place: Figure | SubFigure) -> None:
 def _sizes(result: ConditionResult, place: Figure | SubFigure) -> None:
     _title(place, BY_SIZE, f"{subject(result)}. Over rows, with {result.unit.intervals}")
     axes, sizes = place.subplots(), by_size(result)
-    for line, (_, rate) in enumerate(sizes):
-        if rate.over_rows:
-            _bar(axes, line, rate.over_rows)
-    axes.set(xlim=(0, 100), xlabel="% right", ylabel="changes")
-    _name_lines(axes, [f"{name}  (n = {rate.n:,})" for name, rate in sizes])
+    names = [f"{name}  (n = {rate.n:,})" for name, rate in sizes]
+    _bars(axes, names, [rate for _, rate in sizes], "% right")
+    axes.set_ylabel("changes")
 
 
 def _curves(rollout: RolloutResult, place: Figure | SubFigure) -> None:
@@ -228,12 +212,8 @@ def _curves(rollout: RolloutResult, place: Figure | SubFigure) -> None:
 def _plans(plans: Sequence[PlanResult], place: Figure | SubFigure) -> None:
     intervals = intervals_across(plan.unit for plan in plans)
     _title(place, "Plans that win in the real world", f"Over episodes, with {intervals}")
-    axes = place.subplots()
-    for line, plan in enumerate(plans):
-        if plan.won.over_rows:
-            _bar(axes, line, plan.won.over_rows)
-    axes.set(xlim=(0, 100), xlabel="% won")
-    _name_lines(axes, [_short(plan.simulator) for plan in plans])
+    names = [_short(plan.simulator) for plan in plans]
+    _bars(place.subplots(), names, [plan.won for plan in plans], "% won")
 
 
 def _rounds(writing: WritingResult, place: Figure | SubFigure) -> None:
@@ -249,6 +229,14 @@ def _rounds(writing: WritingResult, place: Figure | SubFigure) -> None:
     panels[0].set_ylabel("% right")
     panels[0].locator_params(axis="x", integer=True)
     panels[0].legend()
+
+
+def _bars(axes: Axes, names: Sequence[str], rates: Sequence[Rate], label: str) -> None:
+    for line, rate in enumerate(rates):
+        if rate.over_rows:
+            _bar(axes, line, rate.over_rows)
+    axes.set(xlim=(0, 100), xlabel=label)
+    _name_lines(axes, names)
 
 
 def _bar(axes: Axes, line: int, share: Share) -> None:

@@ -11,10 +11,10 @@ from nextstate.reports.figures.conditions import ConditionResult
 from nextstate.reports.figures.episodes import RolloutResult
 from nextstate.reports.figures.ranking import Ranking
 from nextstate.reports.figures.results import Report
-from nextstate.reports.statistics.intervals import Rate
+from nextstate.reports.statistics import Rate
 from nextstate.reports.tables import ranking as ranks
 from nextstate.reports.tables.details import OUTCOMES
-from nextstate.reports.tables.headline import NO_PREDICTION
+from nextstate.reports.tables.outline import NO_PREDICTION
 from nextstate.util.display.table import Share, one_line
 
 COLUMNS = (
@@ -70,8 +70,7 @@ def _lines(report: Report) -> Iterator[_Line]:
             about |= {"item": twin.twin, "rows": "dynamic"}
             yield _rate(twin.dynamic, **about, measure="right")
             if twin.drop:
-                drop = Share(twin.drop.value, twin.drop.low, twin.drop.high)
-                yield about | {"measure": "drop"} | _share("over_rows", drop)
+                yield about | {"measure": "drop"} | _share("over_rows", twin.drop)
             if twin.original_laws:
                 yield _rate(twin.original_laws, **about, measure="original_laws")
     for writing in report.writings:
@@ -98,8 +97,7 @@ def _ranks(ranking: Ranking) -> Iterator[_Line]:
             yield about | {"measure": measure, "value": getattr(place, measure)}
     for lead in ranking.leads:
         about = {"table": "leads", "simulator": names[lead.a], "item": names[lead.b]}
-        share = _share("over_rows", Share(lead.value, lead.low, lead.high))
-        yield about | share | {"measure": lead.measure}
+        yield about | _share("over_rows", lead) | {"measure": lead.measure}
         for key in "p", "corrected_p":
             yield about | {"measure": f"{lead.measure} {key}", "value": getattr(lead, key)}
 

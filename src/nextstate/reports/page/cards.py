@@ -1,5 +1,7 @@
 """An answer as the page shows it, and the choice of answers where it cannot hold them all."""
 
+import heapq
+import random
 from sys import intern
 from typing import NamedTuple
 
@@ -14,7 +16,6 @@ from nextstate.evaluate.one_step.stored import StoredRun
 from nextstate.reports.figures.breakdown import verb_name
 from nextstate.reports.figures.changes import Change, ChangeOutcome, changes_of
 from nextstate.reports.page import wording
-from nextstate.reports.page.sample import AnswerSample
 from nextstate.util.files import to_json
 from nextstate.util.generic import both_ends, clipped
 
@@ -22,7 +23,12 @@ MAX_TEXT = 50_000
 """The most characters of a raw answer, a state or a prompt in the page."""
 MAX_ACTION = 1000
 MAX_TURNS = 50
+MOST_OF_A_KIND = 2000
+"""Of one condition's wrong answers, and of its right ones."""
+MOST_EXAMPLES = 500
 
+_FAVOUR = 4
+"""Where room runs out, a wrong answer is this many times as likely to stay as a right one."""
 _LINE_OVERHEAD = 6
 _FIRST_BATCH = 250
 _LONGEST_WORD = 100
@@ -54,39 +60,45 @@ def make_card(row: Transition, record: Record, changes: list[Change], given: lis
 
 
 class CardPicker:
-    """Chooses which of one condition's answers the page holds."""
+    """Chooses which of one condition's answers the page holds, since a log may be of any length.
 
-    held_back = 0
-    """How many answers got no card from `add`."""
+    They are the first mistake of each kind, the disputed rows, and a seeded sample.
+    """
+
+    def __init__(self, run: StoredRun) -> None:
+        self.held_back = 0
+        """How many answers got no card from `add`."""
+        self._run = run
+        self._random = random.Random(0).random
+        self._examples: list[tuple[int, Record]] = []
+        self._disputed: list[tuple[int, int, Record]] = []
+        self._covered: set[tuple[str, ...]] = set()
+        self._heaps: tuple[list[tuple[float, int, Record]], ...] = [], []
 
     def add(
         self, row: Transition, record: Record, changes: list[Change], priority: int | None
     ) -> Card | None:
         """A card, if it is to be packed at once. A disputed row has a `priority`, lowest first."""
-        raise NotImplementedError
+        self.held_back += 1
+        verb = verb_name(row)
+        mistakes = [(verb, c.key, c.outcome) for c in changes if c.outcome != "right"]
+        kinds = {(record.game,), (verb, record.outcome), *mistakes}
+        if not record.strict and len(self._examples) < MOST_EXAMPLES and kinds - self._covered:
+            self._covered |= kinds
+            self._examples.append((self.held_back, record))
+        elif priority is not None:
+            self._disputed.append((priority, self.held_back, record))
+        else:
+            heap = self._heaps[record.strict]
+            draw = self._random() * (_FAVOUR if record.strict else 1)
+            push = heapq.heappush if len(heap) < MOST_OF_A_KIND else heapq.heappushpop
+            push(heap, (-draw, self.held_back, record))
+        return None
 
     def chosen(self, room: int) -> list[Card]:
         """Of the answers that were held back, those that fit in some characters."""
-        return []
-
-
-class SampledCards(CardPicker):
-    """Holds back a sample of the answers, since a log may be of any length."""
-
-    def __init__(self, run: StoredRun) -> None:
-        self._run = run
-        self._sample = AnswerSample()
-
-    def add(
-        self, row: Transition, record: Record, changes: list[Change], priority: int | None
-    ) -> None:
-        verb = verb_name(row)
-        mistakes = [(verb, c.key, c.outcome) for c in changes if c.outcome != "right"]
-        self._sample.add(record, [(record.game,), (verb, record.outcome), *mistakes], priority)
-        self.held_back += 1
-
-    def chosen(self, room: int) -> list[Card]:
-        waiting = self._sample.by_priority()
+        drawn = sorted((entry for heap in self._heaps for entry in heap), reverse=True)
+        waiting = self._examples + [entry[1:] for entry in (*sorted(self._disputed), *drawn)]
         found: dict[int, Card] = {}
         lines: set[str] = set()
         size = _FIRST_BATCH

@@ -16,8 +16,8 @@ from nextstate.reports.figures.results import Report, gather
 from nextstate.reports.figures.sources import Selection, check_runs, find_sources
 from nextstate.reports.page.links import Names, answers_link, links
 from nextstate.reports.page.packer import Packer
-from nextstate.reports.tables import accuracy, details, episodes, headline, ranking
-from nextstate.reports.tables.outline import opening
+from nextstate.reports.tables import accuracy, details, episodes, ranking
+from nextstate.reports.tables.outline import notes, opening
 from nextstate.util.display import table
 from nextstate.util.display.table import Share
 from nextstate.util.files import to_json
@@ -48,7 +48,7 @@ def page(
         names=names,
         simulators=list(dict.fromkeys(run.simulator for run in report.runs)),
         opening=opening(report),
-        notes=headline.notes(report),
+        notes=notes(report),
         conditions=_conditions(report),
         differing={
             n: names.differences(each, ranking.about(each))

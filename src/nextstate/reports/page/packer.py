@@ -20,9 +20,9 @@ from nextstate.reports.domain import OTHERS, domain_of_rows
 from nextstate.reports.figures.breakdown import Breakdown
 from nextstate.reports.figures.changes import Change, ChangeOutcome
 from nextstate.reports.figures.conditions import ConditionResult
+from nextstate.reports.figures.contest import Key
 from nextstate.reports.figures.ranking import Ranking
 from nextstate.reports.figures.results import Report
-from nextstate.reports.figures.run_scores import Key
 from nextstate.reports.page.cards import Card, CardPicker, replies, shortened
 from nextstate.reports.page.links import Names
 from nextstate.reports.tables.ranking import name_of

@@ -8,7 +8,7 @@ from nextstate.evaluate.one_step.records import condition_in_words
 from nextstate.evaluate.one_step.summary import ROW_KINDS, ROW_KINDS_EXPLAINED
 from nextstate.reports.figures.conditions import ConditionResult
 from nextstate.reports.figures.results import Report
-from nextstate.reports.statistics.intervals import Rate
+from nextstate.reports.statistics import Rate
 from nextstate.util.display.table import BASELINE, Cell, Share, Table, without_columns
 from nextstate.util.generic import grouped
 

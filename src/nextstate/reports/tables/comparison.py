@@ -5,10 +5,8 @@ from collections.abc import Iterator
 from nextstate.evaluate.one_step.records import condition_in_words
 from nextstate.evaluate.one_step.summary import ROW_KINDS_EXPLAINED
 from nextstate.reports.figures.clusters import Unit
-from nextstate.reports.figures.compare import Comparison
-from nextstate.reports.figures.pairs import Contrast, Pair
-from nextstate.reports.statistics.gaffke import LEVEL
-from nextstate.reports.statistics.paired import FEWEST_CLUSTERS, MeanDifference
+from nextstate.reports.figures.compare import Comparison, Contrast, Pair
+from nextstate.reports.statistics import FEWEST_CLUSTERS, LEVEL, MeanDifference
 from nextstate.reports.tables import ranking
 from nextstate.util.display.table import Block, Cell, Heading, Table
 from nextstate.util.generic import clipped, grouped, in_turn
@@ -86,7 +84,7 @@ def _finding(kind: str, contrast: Contrast, unit: Unit) -> str:
         return f"{start} A and B get the same ones right."
     said = [f"{start} {contrast.gained:,} right only in B, and {contrast.lost:,} only in A."]
     if contrast.a.units < FEWEST_CLUSTERS:
-        said.append(f"Too few {unit.name} to tell.")
+        said.append(f"Too few {unit.plural} to tell.")
     elif contrast.mean_over_games and _reading(contrast.mean_over_games) != _reading(found):
         said.append(f"Over rows, {_reading(found)}.")
         said.append(f"As a mean over games, {_reading(contrast.mean_over_games)}.")

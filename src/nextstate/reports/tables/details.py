@@ -9,7 +9,7 @@ from nextstate.reports.figures.breakdown import Breakdown, ChangeCounts
 from nextstate.reports.figures.clusters import Rates
 from nextstate.reports.figures.conditions import ConditionResult
 from nextstate.reports.figures.results import Report
-from nextstate.reports.statistics.intervals import Rate
+from nextstate.reports.statistics import Rate
 from nextstate.reports.tables.accuracy import RATE_COLUMNS, answered
 from nextstate.util.display.table import Cell, Table, without_columns
 from nextstate.util.generic import grouped
@@ -139,7 +139,7 @@ def _changes(
     ]
     caption = (
         f"% of the changes that should have been made{result.under('strict')}. Errors have "
-        f"{result.unit.intervals}, which are wide where few {result.unit.name} have the change."
+        f"{result.unit.intervals}, which are wide where few {result.unit.plural} have the change."
         f"{_pooled(result, key)}"
     )
     table = Table(key, title, caption, (label, "changes", *OUTCOMES.values(), "errors"), rows)
@@ -200,4 +200,4 @@ def _by_size(found: Breakdown, verdict: str, result: ConditionResult) -> Table:
     if found.part:
         meanings = (_ONE_CHANGE[part] for part in found.part.split(" or "))
         caption += f" A change is {' or '.join(meanings)}."
-    return Table("sizes", BY_SIZE, caption, ("changes", "rows", result.unit.name, "right"), rows)
+    return Table("sizes", BY_SIZE, caption, ("changes", "rows", result.unit.plural, "right"), rows)

@@ -5,8 +5,8 @@ from string import ascii_lowercase
 
 from nextstate.evaluate.one_step.records import condition_in_words
 from nextstate.reports.figures.clusters import Unit
-from nextstate.reports.figures.ranking import PairedDifference, Rank, Ranking
-from nextstate.reports.statistics.paired import MeanDifference, Standing
+from nextstate.reports.figures.ranking import Rank, Ranking
+from nextstate.reports.statistics import MeanDifference, Standing
 from nextstate.util.display.table import Cell, Table, dollars, without_columns
 from nextstate.util.generic import grouped
 
@@ -110,10 +110,10 @@ def ahead_in(standing: Standing, unit: Unit) -> str:
     if standing.units == 1:
         return f"all of that is from one {unit.singular}"
     if standing.ahead == standing.units:
-        return f"is ahead in all {standing.units:,} {unit.name}"
-    behind = f"{standing.behind:,}" if standing.behind else "none"
+        return f"is ahead in all {standing.units:,} {unit.plural}"
+    ahead = f"is ahead in {standing.ahead:,} of the {standing.units:,} {unit.plural}"
     return (
-        f"is ahead in {standing.ahead:,} of the {standing.units:,} {unit.name}, behind in {behind}"
+        f"{ahead}, behind in {standing.behind:,}" if standing.behind else f"{ahead}, behind in none"
     )
 
 
@@ -123,7 +123,7 @@ def to_confirm(standing: Standing, unit: Unit) -> str:
         return "To settle it, use a log with more episodes, each named in `episode`."
     if standing.needed is None:
         return "A lead so small would take many times the data to settle."
-    said = f"About {standing.needed:,} {unit.name} like these would settle it"
+    said = f"About {standing.needed:,} {unit.plural} like these would settle it"
     if unit.name == "starts":
         return f"{said}; more episodes from the same starts would not."
     return f"{said}."
@@ -160,7 +160,7 @@ def tables(rankings: Sequence[Ranking]) -> Iterator[Table]:
         yield leads(ranking)
 
 
-def difference_cells(found: MeanDifference | PairedDifference, p: float) -> list[Cell]:
+def difference_cells(found: MeanDifference, p: float) -> list[Cell]:
     """The difference, its interval and a p."""
     interval = f"{100 * found.low:+.1f} to {100 * found.high:+.1f}"
     return [f"{100 * found.value:+.1f}", interval, "<0.001" if p < 0.001 else f"{p:.3f}"]
