@@ -14,9 +14,9 @@ from benchmarks.learning import unseen_variants
 from nextstate.envs.registry import open_worlds
 from nextstate.evaluate.episodes.plan import Plans
 from nextstate.evaluate.episodes.rollout import Rollouts
+from nextstate.simulators.baselines import OracleSimulator
 from nextstate.simulators.environment import simulate
 from nextstate.simulators.learned import LearnedSimulator
-from nextstate.simulators.oracle import OracleSimulator
 from nextstate.simulators.protocol import Workload
 
 FIRST_VARIANT = 3_000_000

@@ -11,7 +11,7 @@ from msgspec import structs
 
 from nextstate.bytesized32.reports.groups import group_of
 from nextstate.envs.registry import open_worlds
-from nextstate.simulators.oracle import OracleSimulator
+from nextstate.simulators.baselines import OracleSimulator
 from nextstate.util.files import to_json
 
 SLIPS = {"plain switches": 0.04, "arithmetic": 0.35, "common sense": 0.25, "science": 0.45}

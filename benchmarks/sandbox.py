@@ -16,7 +16,7 @@ from pathlib import Path
 from statistics import median
 
 import nextstate
-from nextstate.simulators.conventions import program_state
+from nextstate.simulators.conventions import GameConvention
 from nextstate.simulators.sandbox.host import Program
 from nextstate.util.files import to_json
 
@@ -63,7 +63,7 @@ def main() -> None:
         ),
         "boil-water": (
             (EXAMPLES / "boil-water.py").read_text("utf-8"),
-            [[program_state(row.query()), row.action] for row in rows],
+            [[GameConvention().argument(row.query()), row.action] for row in rows],
         ),
         "search of 3,600 cells": (SEARCH, [[{"size": 60}, "wait"]] * 5),
     }

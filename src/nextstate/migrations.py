@@ -94,7 +94,6 @@ _RELEASED_TEMPLATES = {
 
 
 def is_released_template(file_hash: str) -> bool:
-    """Whether a release had a template with this hash."""
     return file_hash in _RELEASED_TEMPLATES.values()
 
 

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nextstate.core.formats.registry import get_format
-from nextstate.core.hashing import hash_json
+from nextstate.core.json_values import hash_json
 from nextstate.core.step import Step
 from nextstate.core.transition import Transition
 from nextstate.data.inputs import input_keys, query_key

@@ -17,7 +17,7 @@ from nextstate.util.terminal import counted
 
 if TYPE_CHECKING:
     from nextstate.data.overlap import OverlapResult
-    from nextstate.simulators.llm.training.export import Exported
+    from nextstate.simulators.llm.export import Exported
 
 
 @public
@@ -48,9 +48,8 @@ def export(
 ) -> "Exported":
     """Write the prompts of a run with their right answers, as JSON Lines for fine-tuning."""
     from nextstate.data.exclusion import exclusions
+    from nextstate.simulators.llm.export import pairs, write_pairs
     from nextstate.simulators.llm.prompts import Prompter
-    from nextstate.simulators.llm.training.export import write_pairs
-    from nextstate.simulators.llm.training.pairs import pairs
 
     check_json_lines(out)
     prompter = Prompter(template, examples, shots, history)

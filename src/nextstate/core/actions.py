@@ -31,6 +31,12 @@ def parse_action(text: str) -> Json:
     return action
 
 
+def object_in(text: str) -> dict[str, Json] | None:
+    """The JSON object that a text spells, as that of a tool call often does."""
+    value = parse_action(text) if text.startswith("{") else None
+    return value if isinstance(value, dict) else None
+
+
 def action_key(action: Json) -> Hashable:
     """Equal for the same action. It tells 1 from 1.0, true and "1"."""
     return action if isinstance(action, str) else to_json(action)
@@ -70,10 +76,7 @@ def verb_of(action: object) -> str:
 
 @lru_cache(maxsize=4096)
 def _verb_of_text(text: str) -> str:
-    if text.startswith("{"):
-        try:
-            return verb_of(msgspec.json.decode(text))
-        except (msgspec.DecodeError, UnicodeError, RecursionError):
-            pass
+    if (call := object_in(text)) is not None:
+        return verb_of(call)
     found = _FIRST_WORD.match(text)
     return found[1] if found else text

@@ -9,17 +9,9 @@ from typing import Any, Literal
 from msgspec import UNSET, Struct
 
 from nextstate.core.equality import same_value
-from nextstate.core.excerpts import (
-    IN_A_LINE,
-    ExcerptSize,
-    abridged,
-    contrast,
-    distinguish,
-    without_marks,
-)
+from nextstate.core.excerpts import IN_A_LINE, ExcerptSize, abridged, contrast, distinguish
 from nextstate.core.step import Progress
 
-_LONGEST_IN_A_PROMPT = 300
 _SHORT = int, float, bool
 _TEXTS = str, list, tuple, dict
 
@@ -59,11 +51,6 @@ class Difference(Struct, frozen=True, omit_defaults=True):
             if len(expected) + len(got) <= IN_A_LINE.short:  # Most are, and need no excerpt.
                 return self._error(abridged(self.name), expected, got)
         return self._error(abridged(self.name), *self.excerpts())
-
-    def for_prompt(self) -> str:
-        """As an error, for a model: whole if that is short, and without marks."""
-        whole = self._error(self.name, shown(self.expected), shown(self.got))
-        return whole if len(whole) <= _LONGEST_IN_A_PROMPT else without_marks(str(self))
 
     def as_change(self) -> str:
         """As a step from the state `expected` to the state `got`."""
@@ -163,7 +150,6 @@ def _written_like(model: object, value: object) -> object:
 
 
 def lost_and_gained(before: list[str], after: list[str]) -> tuple[list[str], list[str]]:
-    """What a container loses, and what it gains."""
     old, new = Counter(before), Counter(after)
     return list((old - new).elements()), list((new - old).elements())
 

@@ -13,7 +13,6 @@ from string import ascii_letters
 from msgspec import Struct
 
 _OPEN, _CLOSE, _GAP = "⟦", "⟧", "…"
-_MARKS = re.compile(f"[{_OPEN}{_CLOSE}]")
 _WORD_END = re.compile(r"(?<![\w\\])[\w\\]{0,6}\Z")
 _WORD_START = re.compile(r"\w{0,6}(?!\w)")
 """A mark takes in the rest of a short word, but not of an id in which one digit is wrong."""
@@ -73,8 +72,6 @@ def contrast(left: str, right: str, size: ExcerptSize = IN_A_LINE) -> tuple[str,
 def distinguish(texts: Sequence[str], size: ExcerptSize = IN_A_LINE) -> list[str]:
     """Each text, abridged. One that would then read like another is contrasted with that."""
     found = {text: abridged(text, size) for text in texts}
-    if len(found) < 2:
-        return [found[text] for text in texts]
     likeness = dict.fromkeys(found, -1)
     # Texts that differ in one place are neighbours by their starts or their ends.
     for key in str, lambda text: text[::-1], _appearance:
@@ -95,11 +92,6 @@ def abridged(text: str, size: ExcerptSize = IN_A_LINE) -> str:
     if len(text) > size.longest:
         text = text[: 2 * size.context] + _GAP + text[-size.context :]
     return _unmarked(text)
-
-
-def without_marks(excerpt: str) -> str:
-    """An excerpt for a reader who might take the marks for a part of the text."""
-    return _MARKS.sub("", excerpt)
 
 
 def look_alike(left: str, right: str) -> bool:
@@ -175,8 +167,6 @@ def _marked(part: str, escape: bool, size: ExcerptSize) -> str:
 
 def _unmarked(text: str) -> str:
     """A text in which nothing can be taken for a mark."""
-    if text.isascii():
-        return text
     return text.replace(_OPEN, r"\u27e6").replace(_CLOSE, r"\u27e7")
 
 

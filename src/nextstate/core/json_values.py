@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Hashable, Mapping, Sequence
+from hashlib import blake2b
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import msgspec
@@ -19,6 +20,7 @@ else:
 MAX_LEVELS = 100
 """How deeply a state or an action of a log may nest."""
 
+_TOO_DEEP = f"it is nested more than the limit of {MAX_LEVELS} levels deep"
 _BRACKETS = bytes.maketrans(b"{}", b"[]")
 _OTHERS = bytes(set(range(256)) - set(b'[]{}"'))
 _STRING = re.compile(rb'"[^"]*+"')
@@ -75,7 +77,7 @@ def plain_copy(value: object, spare: int = 0) -> Any:
     try:
         text = encode(value)
     except RecursionError:
-        text = b"[" * (MAX_LEVELS + spare + 1) + b"]" * (MAX_LEVELS + spare + 1)
+        raise ValueError(_TOO_DEEP) from None
     check_levels(text, spare)
     copy = decode(text)
     if b"null" in text and _differs(copy, value):
@@ -109,4 +111,23 @@ def check_levels(text: bytes, spare: int = 0) -> None:
     for _ in range(MAX_LEVELS + spare):
         if not (marks := marks.replace(b"[]", b"")):
             return
-    raise ValueError(f"it is nested more than the limit of {MAX_LEVELS} levels deep")
+    raise ValueError(_TOO_DEEP)
+
+
+def _round(text: str) -> float:
+    value = round(float(text), 9)
+    return int(value) if value.is_integer() else value
+
+
+decode_rounded = msgspec.json.Decoder(float_hook=_round).decode
+"""Decode JSON with numbers rounded to nine decimals, and whole ones as integers."""
+
+
+def hash_bytes(text: bytes) -> int:
+    """A hash of 64 bits. Learned models and programs store it, so it must never change."""
+    return int.from_bytes(blake2b(text, digest_size=8).digest())
+
+
+def hash_json(value: Json) -> int:
+    """A hash that ignores the order of keys and how numbers are written."""
+    return hash_bytes(encode_sorted(decode_rounded(to_json(value))))

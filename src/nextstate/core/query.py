@@ -37,7 +37,6 @@ class Query(Serializable, frozen=True):
 
     @property
     def format(self) -> "StateFormat":
-        """The format that `shape` names."""
         return get_format(self.shape)
 
     @property

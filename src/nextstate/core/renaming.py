@@ -4,14 +4,13 @@ import copy
 import hashlib
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from functools import lru_cache
 from itertools import count
 from typing import Any
 
-import msgspec
 from msgspec import structs
 
+from nextstate.core.actions import object_in
 from nextstate.core.formats.registry import kind_of, shape_name, unordered_keys
 from nextstate.core.rules import Rules
 from nextstate.core.step import Step
@@ -98,7 +97,7 @@ class Renaming:
         """Any JSON, keys included."""
         renamed: Any = value
         if isinstance(value, str):
-            inner = _json_in(value)
+            inner = object_in(value)  # Its `true` and `\n` are no names.
             renamed = self.name(value) if inner is None else spaced_json(self.value(inner))
         elif isinstance(value, dict):
             renamed = {self.name(key): self.value(item) for key, item in value.items()}
@@ -178,7 +177,7 @@ def _names_of_grammar(tokens: set[str], new_words: dict[str, str]) -> dict[str, 
 def texts_in(value: object, skip_capitals: bool = True) -> Iterator[str]:
     """Each text and key in a value. A word in capitals may be a blood type, or a row of a map."""
     if isinstance(value, str):
-        inner = _json_in(value)
+        inner = object_in(value)
         if inner is not None:
             yield from texts_in(inner)
         else:
@@ -189,14 +188,6 @@ def texts_in(value: object, skip_capitals: bool = True) -> Iterator[str]:
     elif isinstance(value, list | tuple | set | frozenset):
         for item in value:
             yield from texts_in(item, skip_capitals)
-
-
-def _json_in(text: str) -> object:
-    """A tool call is often JSON as text, whose `true` and `\\n` are no names."""
-    if text.startswith("{"):
-        with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
-            return msgspec.json.decode(text)
-    return None
 
 
 def _inflections(word: str) -> list[tuple[str, str]]:

@@ -18,5 +18,4 @@ def record(**fields: Json) -> Schema:
 
 
 def array(items: Json) -> Schema:
-    """A list of any length."""
     return {"type": "array", "items": items}

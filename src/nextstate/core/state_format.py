@@ -4,11 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Iterator
 from typing import Any, ClassVar, Generic
 
+from msgspec import Struct
+
 from nextstate.core.answers.keys import Keys
 from nextstate.core.differences import Difference
 from nextstate.core.formats.objects.state import Object, State
 from nextstate.core.json_values import Json
-from nextstate.core.prompting import Rendering, Wording
 from nextstate.core.query import Query
 from nextstate.core.renaming import Renaming, texts_in
 from nextstate.core.rules import Rules
@@ -16,6 +17,32 @@ from nextstate.core.step import Progress, S, Step
 from nextstate.core.tasks import AnswerForm, TaskName
 from nextstate.core.transition import Transition
 from nextstate.util.files import to_json
+
+USUAL_DIFF = 500
+"""About how many characters a diff or a reply has."""
+
+
+class Wording(Struct, frozen=True):
+    """The name of a format's `template`, and the phrases that the `json` template leaves open."""
+
+    template: str = "json"
+    state: str = "a JSON value"
+    """Completes "Its state is"."""
+    diff: str = '"state": the whole next state'
+    """The keys of an answer under `--answer diff`."""
+    diff_note: str = ""
+    """Any sentences that explain those keys."""
+    shows_history: bool = False
+    """Whether a prompt shows earlier steps, so that `--history` counts."""
+
+
+class Rendering(Struct, frozen=True):
+    """A query as a template's `row`, and the size of its answer in characters."""
+
+    fields: dict[str, object]
+    usual_answer: int
+    longest_answer: int
+    """A length that no right answer should need."""
 
 
 class StateFormat(ABC, Generic[S]):

@@ -35,7 +35,6 @@ class Transition(Struct, Generic[S], frozen=True):
 
     @property
     def format(self) -> "StateFormat[S]":
-        """The format that `shape` names."""
         return get_format(self.shape)
 
     def query(

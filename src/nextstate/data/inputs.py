@@ -1,8 +1,7 @@
 """When two rows have the same input, or make the same change. All rest on `StateFormat.key`."""
 
 from nextstate.core.formats.registry import get_format, kind_of
-from nextstate.core.hashing import hash_bytes, hash_json
-from nextstate.core.json_values import Json
+from nextstate.core.json_values import Json, hash_bytes, hash_json
 from nextstate.core.tasks import TaskName
 from nextstate.core.transition import Transition
 from nextstate.util.files import to_json

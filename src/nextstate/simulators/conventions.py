@@ -72,14 +72,13 @@ class _ReturnedState(Struct):
     memory: Raw = Raw()
 
 
-_DEFAULT = Convention()
 _CONVENTIONS = {"objects": GameConvention(), "text": None}
 """The formats that differ from the default. None says that a format can have no program."""
 
 
 def convention_for(game: str, shape: str) -> Convention:
-    """That of a world's format. It is an error if there is none."""
-    convention = _CONVENTIONS.get(kind_of(shape), _DEFAULT)
+    """Raises `NextstateError` for a format that can have no program."""
+    convention = _CONVENTIONS.get(kind_of(shape), Convention())
     if convention is None:
         raise NextstateError(f"A program needs states, and {game} has only text.")
     return convention
@@ -97,15 +96,11 @@ def function_for(program: Program, query: Query) -> str:
     return name
 
 
-def program_state(query: Query) -> object:
-    """The state as a program gets it."""
-    return convention_for(query.game, query.shape).argument(query)
-
-
 def run_program(program: Program, query: Query) -> Step | State:
     """What a program predicts. Raises `Crashed`."""
     name = function_for(program, query)
-    arguments = [program_state(query)]
+    convention = convention_for(query.game, query.shape)
+    arguments = [convention.argument(query)]
     if "action" in TASKS[query.task].given:
         arguments.append(query.action)
     returned = program.call(name, arguments, query.format.given(query).task_text)
@@ -114,6 +109,6 @@ def run_program(program: Program, query: Query) -> Step | State:
         check_levels(text)
         if text == b"null" and query.state is not None:
             raise ValueError("it is None")
-        return convention_for(query.game, query.shape).result(query, returned)
+        return convention.result(query, returned)
     except (ValueError, TypeError, OverflowError, RecursionError, msgspec.DecodeError) as error:
         raise Crashed(f"{name} returned no state of this world: {error}") from None

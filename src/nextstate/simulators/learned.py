@@ -1,6 +1,10 @@
-"""The simulator that runs learned rules."""
+"""Simulators that run learned rules, alone or with a fallback for where those are unsure."""
 
+from collections import deque
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+
+from msgspec import structs
 
 from nextstate.core.formats.objects.tree import ImpossibleState
 from nextstate.core.formats.registry import PLAIN, kind_of, unordered_keys
@@ -8,8 +12,10 @@ from nextstate.core.query import Query
 from nextstate.learner.loading import identified_model
 from nextstate.learner.predictor import Forecast, Predictor
 from nextstate.learner.record import TrainingRecord
+from nextstate.models.base import Estimate
 from nextstate.simulators.protocol import BaseSimulator, Prediction, Workload
-from nextstate.util.errors import NextstateError
+from nextstate.util.errors import NextstateError, Unanswered
+from nextstate.util.generic import K
 
 
 class LearnedSimulator(BaseSimulator):
@@ -59,8 +65,13 @@ class LearnedSimulator(BaseSimulator):
                 f"{self._path} has no rules for {', '.join(missing)}. Learn these games too, or "
                 f"keep to those that it has: --games {','.join(self._games)}"
             )
-        for name, shape in workload.shapes.items():
-            self._check_shape(name, shape)
+        for game, shape in workload.shapes.items():
+            if self._name_in_model(game, shape) is None:
+                own = kind_of(self._games[self._only or game].shape)
+                raise NextstateError(
+                    f"{self._path} was learned from states of the shape {own}, and {game} has "
+                    f"{kind_of(shape)}."
+                )
 
     def _name_in_model(self, game: str, shape: str) -> str | None:
         """The model's name for a world, if it has rules for such states."""
@@ -68,14 +79,68 @@ class LearnedSimulator(BaseSimulator):
         found = self._games.get(name)
         return name if found and kind_of(found.shape) == kind_of(shape) else None
 
-    def _check_shape(self, game: str, shape: str) -> None:
-        if self._name_in_model(game, shape) is None:
-            own = kind_of(self._games[self._only or game].shape)
-            raise NextstateError(
-                f"{self._path} was learned from states of the shape {own}, and {game} has "
-                f"{kind_of(shape)}."
-            )
-
 
 def _unchanged(query: Query, doubt: str) -> Forecast:
     return Forecast(query.format.to_public(query.format.given(query)), [doubt])
+
+
+class HybridSimulator(BaseSimulator):
+    """Asks `fallback` only where `learned` has doubts, which includes games that it lacks."""
+
+    def __init__(self, learned: LearnedSimulator, fallback: BaseSimulator) -> None:
+        self.name = f"{learned.name}+{fallback.name}"
+        self.concurrency = fallback.concurrency
+        self.prompted = fallback.prompted
+        self.writes_text = fallback.writes_text
+        self.in_memory = fallback.in_memory
+        self.unordered = learned.unordered
+        self._learned = learned
+        self._fallback = fallback
+
+    def predict(self, query: Query, /) -> Prediction:
+        state, uncertainties = self._learned.forecast(query)
+        return self._fallback.predict(query) if uncertainties else state
+
+    def predict_all(
+        self, queries: Iterable[tuple[K, Query]]
+    ) -> Iterator[tuple[K, Prediction | Unanswered]]:
+        sure: deque[tuple[K, Prediction]] = deque()
+
+        def doubted() -> Iterator[tuple[K, Query]]:
+            for key, query in queries:
+                state, uncertainties = self._learned.forecast(query)
+                if uncertainties:
+                    yield key, query
+                else:
+                    sure.append((key, state))
+
+        # One stream keeps the fallback's batching. Its answers, which cost money, go out first.
+        for answer in self._fallback.predict_all(doubted()):
+            yield answer
+            while sure:
+                yield sure.popleft()
+        yield from sure
+
+    def prompt(self, query: Query) -> str | None:
+        return self._fallback.prompt(query)
+
+    def estimate(self, queries: Iterable[Query]) -> Estimate:
+        return self._fallback.estimate(self._doubted(queries))
+
+    def bind(self, workload: Workload) -> None:
+        self._fallback.bind(structs.replace(workload, queries=self._doubted(workload.queries)))
+
+    def cost_warning(self, predictions: int) -> str | None:
+        return self._fallback.cost_warning(predictions)
+
+    def identity(self) -> dict[str, object]:
+        return self._fallback.identity() | self._learned.identity()
+
+    def record(self, game: str, shape: str) -> TrainingRecord | None:
+        return self._learned.record(game, shape)
+
+    def close(self) -> None:
+        self._fallback.close()
+
+    def _doubted(self, queries: Iterable[Query]) -> Iterator[Query]:
+        return (query for query in queries if self._learned.forecast(query).uncertainties)

@@ -17,7 +17,7 @@ from nextstate.core.step import Step
 from nextstate.core.tasks import TaskName
 from nextstate.data.store import Store
 from nextstate.envs.world import World
-from nextstate.models.base import Ending, Estimate, Reply, Usage
+from nextstate.models.base import ENDINGS, Ending, Estimate, Reply, Usage
 from nextstate.util.errors import Crashed, NextstateError, Unanswered, Unreadable
 from nextstate.util.files import to_json
 from nextstate.util.generic import K
@@ -161,18 +161,11 @@ def predicted_step(query: Query, reply: Reply) -> Step:
         raise Crashed(reply.text)
     if reply.ending == "unreadable":
         raise Unreadable(reply.text)
-    if reply.ending == "too_long":
-        raise Unreadable("the prompt is too long for the model")
-    if reply.ending == "refused":
-        raise Unreadable("the model refused")
     # A draft in reasoning that the token limit cut short is no answer; whole JSON is.
-    if reply.ending == "cut_off" and not _is_whole_json(query, reply.text):
-        raise Unreadable("the answer was cut off at the token limit")
+    may_be_whole = reply.ending == "cut_off" and query.format.answers_in_json
+    if reply.ending in ENDINGS and not (may_be_whole and parse_json(reply.text) is not None):
+        raise Unreadable(ENDINGS[reply.ending])
     return query.format.parse(query, reply_text(query, reply))
-
-
-def _is_whole_json(query: Query, text: str) -> bool:
-    return query.format.answers_in_json and parse_json(text) is not None
 
 
 class NoPrediction(Unreadable):

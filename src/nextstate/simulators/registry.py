@@ -6,12 +6,12 @@ from msgspec import structs
 
 from nextstate.models.options import PROVIDERS
 from nextstate.models.registry import open_model
-from nextstate.simulators.copy import CopySimulator
+from nextstate.simulators.baselines import CopySimulator, OracleSimulator
 from nextstate.simulators.options import SimulatorOptions
-from nextstate.simulators.oracle import OracleSimulator
 from nextstate.simulators.protocol import BaseSimulator
-from nextstate.simulators.user import UserSimulator, load_user_simulator
+from nextstate.simulators.user import UserSimulator
 from nextstate.util.errors import NextstateError, unknown
+from nextstate.util.files.importing import load_object
 from nextstate.util.terminal import tell
 
 _FORMS = (
@@ -50,30 +50,25 @@ def open_simulator(spec: object, options: SimulatorOptions | None = None) -> Bas
             return MethodSimulator(name, model, prompter, options)
         return LanguageModelSimulator(name, model, prompter)
     if kind == "learned" and rest:
-        return _learned(Path(rest).expanduser(), options)
-    if kind == "program" and rest:
-        from nextstate.simulators.program import ProgramSimulator
+        from nextstate.simulators.learned import HybridSimulator, LearnedSimulator
 
-        options.check_for(kind, name)
-        return ProgramSimulator(Path(rest).expanduser())
-    if spec not in ("copy", "oracle") and kind != "py":
+        learned = LearnedSimulator(Path(rest).expanduser())
+        if options.fallback is None:
+            options.check_for(kind, learned.name)
+            return learned
+        fallback = open_simulator(options.fallback, structs.replace(options, fallback=None))
+        return HybridSimulator(learned, fallback)
+    if not (spec in ("copy", "oracle") or kind == "py" or (kind == "program" and rest)):
         raise unknown("simulator", name, _FORMS)
     options.check_for(kind, name)
+    if kind == "program":
+        from nextstate.simulators.program import ProgramSimulator
+
+        return ProgramSimulator(Path(rest).expanduser())
     if kind == "py":
         threads = options.concurrency or 1
         if isinstance(spec, str):
-            return load_user_simulator(spec, threads)
+            target, module = load_object(spec, "MySimulator")
+            return UserSimulator(target, spec, threads, module)
         return UserSimulator(spec, concurrency=threads)
     return CopySimulator() if spec == "copy" else OracleSimulator()
-
-
-def _learned(path: Path, options: SimulatorOptions) -> BaseSimulator:
-    from nextstate.simulators.hybrid import HybridSimulator
-    from nextstate.simulators.learned import LearnedSimulator
-
-    learned = LearnedSimulator(path)
-    if options.fallback is None:
-        options.check_for("learned", learned.name)
-        return learned
-    fallback = open_simulator(options.fallback, structs.replace(options, fallback=None))
-    return HybridSimulator(learned, fallback)

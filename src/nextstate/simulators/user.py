@@ -18,7 +18,7 @@ from nextstate.util.files.fingerprints import (
     source_file,
     unknown_identity,
 )
-from nextstate.util.files.importing import is_identifiable, load_object
+from nextstate.util.files.importing import is_identifiable
 
 
 class UserSimulator(BaseSimulator):
@@ -38,8 +38,8 @@ class UserSimulator(BaseSimulator):
         module: ModuleType | None = None,
     ) -> None:
         self._target = target
-        self._code = code_of(target)
-        self.name = name or f"py:{self._code.__module__}:{self._code.__qualname__}"
+        code = code_of(target)
+        self.name = name or f"py:{code.__module__}:{code.__qualname__}"
         self.concurrency = concurrency
         self.in_memory = name is None
         self._loaded = module
@@ -84,9 +84,3 @@ class UserSimulator(BaseSimulator):
         if not self._identifiable:
             identity["state"] = unknown_identity()
         return identity
-
-
-def load_user_simulator(spec: str, concurrency: int) -> UserSimulator:
-    """Import `py:MODULE:OBJECT`. A class is called without arguments."""
-    made, module = load_object(spec, "MySimulator")
-    return UserSimulator(made, spec, concurrency, module)

@@ -76,16 +76,15 @@ class WritingRun(Work[_Key, Round, WritingSummary]):
                 "--out a folder, or choose one with --games."
             )
         self._files = {g: out if out.suffix == ".py" else program_file(out, g) for g in games}
-        book = dataset.rule_book(rules, needed=True)
+        self._book = dataset.rule_book(rules, needed=True)
         self._prompters: dict[str, ProgramPrompter] = {}
         for game in games:
             shape = dataset.rows.shape(game)
             convention_for(game, shape)
-            if shots == 0 and not book[game]:
+            if shots == 0 and not self._book[game]:
                 raise NextstateError("With --shots 0 the model sees only prose: give it --rules.")
             split = split_rows(dataset, game, kept_out(game, shape), dataset.seed)
-            self._prompters[game] = ProgramPrompter(split, book[game], shots)
-        self._book = book
+            self._prompters[game] = ProgramPrompter(split, self._book[game], shots)
         self._history = read_rounds(run_folder(out))
         for game in games:
             self._check_overwrite(game)
@@ -128,10 +127,7 @@ class WritingRun(Work[_Key, Round, WritingSummary]):
         return run_folder(self._out)
 
     def begin(self, folder: Path) -> None:
-        source = self._dataset.name
-        records = {
-            game: prompter.split.record(source) for game, prompter in self._prompters.items()
-        }
+        records = {g: own.split.record(self._dataset.name) for g, own in self._prompters.items()}
         write_bytes(folder / TRAINING_FILE, to_json(Training(TRAINING_FORMAT, records)))
 
     def read(self, folder: Path | None) -> int:
@@ -171,7 +167,8 @@ class WritingRun(Work[_Key, Round, WritingSummary]):
                 else:
                     game, number = key
                     answered = Round(game, number, left[key][0].text, reply)
-                    yield key, score_round(answered, self._prompters[game].split, self._best(game))
+                    best = best_of(self._history[game])
+                    yield key, score_round(answered, self._prompters[game].split, best)
             if failure:
                 raise failure
 
@@ -209,9 +206,6 @@ class WritingRun(Work[_Key, Round, WritingSummary]):
     def _shots(self) -> dict[str, int]:
         return {game: prompter.examples for game, prompter in self._prompters.items()}
 
-    def _best(self, game: str) -> Round | None:
-        return best_of(self._history[game])
-
     def _unfinished(self) -> list[str]:
         """The worlds that have rounds left, and something that another could mend."""
 
@@ -227,7 +221,7 @@ class WritingRun(Work[_Key, Round, WritingSummary]):
         return [game for game, rounds in self._history.items() if is_unfinished(game, rounds)]
 
     def _save(self, game: str) -> None:
-        if best := self._best(game):
+        if best := best_of(self._history[game]):
             self._check_overwrite(game)
             write_bytes(self._files[game], best.program.encode(errors="replace"))
 

@@ -1,7 +1,7 @@
 """What a writing run stores about each round, and the figures that follow from that."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from statistics import fmean
 
@@ -14,6 +14,7 @@ from nextstate.models.base import Ending, Reply, Usage
 from nextstate.models.ledger import spent
 from nextstate.util.display.result import Result
 from nextstate.util.display.table import Block, Cell, Table
+from nextstate.util.generic import grouped
 
 KIND = "writing run"
 ROUNDS_FILE = "rounds.jsonl"
@@ -160,14 +161,10 @@ class WritingSummary(Result, frozen=True):
 
 def read_rounds(folder: Path) -> dict[str, list[Round]]:
     """Each world's rounds, in order."""
-    rounds: dict[str, list[Round]] = {}
-    for line in read_journal(folder / ROUNDS_FILE, Round):
-        rounds.setdefault(line.game, []).append(line)
-    return rounds
+    return grouped(read_journal(folder / ROUNDS_FILE, Round), lambda each: each.game)
 
 
 def best_of(rounds: Sequence[Round]) -> Round | None:
-    """The round of the best program."""
     return next((each for each in reversed(rounds) if each.held_out), None)
 
 
@@ -221,13 +218,9 @@ def _written(about: WritingAbout, game: str, rounds: Sequence[Round]) -> Written
 
 
 def _split(programs: Sequence[WrittenProgram]) -> Split:
-    def accuracy(kind: str) -> Accuracy:
-        counts: Mapping[str, tuple[int, int]] = {
-            each.game: getattr(each.held_out, kind) for each in programs
-        }
-        return Accuracy.of({game: own for game, own in counts.items() if own[0]})
-
-    return Split(accuracy("dynamic"), accuracy("static"))
+    dynamic = {p.game: p.held_out.dynamic for p in programs if p.held_out.dynamic[0]}
+    static = {p.game: p.held_out.static for p in programs if p.held_out.static[0]}
+    return Split(Accuracy.of(dynamic), Accuracy.of(static))
 
 
 def _seen(about: WritingAbout) -> str:

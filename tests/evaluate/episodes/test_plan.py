@@ -4,8 +4,7 @@ from nextstate.bytesized32.games.registry import builtin_names, get_game
 from nextstate.core.step import Progress
 from nextstate.envs.registry import open_world
 from nextstate.envs.world import World
-from nextstate.simulators.copy import CopySimulator
-from nextstate.simulators.oracle import OracleSimulator
+from nextstate.simulators.baselines import CopySimulator, OracleSimulator
 from tests.evaluate.episodes.simulators import (
     changed,
     hot_sink,

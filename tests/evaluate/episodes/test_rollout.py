@@ -6,8 +6,7 @@ from nextstate.bytesized32.games.registry import builtin_names, get_game
 from nextstate.evaluate.episodes.figures import curves
 from nextstate.evaluate.episodes.records import POLICIES
 from nextstate.evaluate.episodes.rollout import Rollouts
-from nextstate.simulators.copy import CopySimulator
-from nextstate.simulators.oracle import OracleSimulator
+from nextstate.simulators.baselines import CopySimulator, OracleSimulator
 from tests.evaluate.episodes.simulators import (
     Noisy,
     changed,

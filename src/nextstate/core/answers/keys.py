@@ -24,7 +24,6 @@ class Keys(Struct, frozen=True):
         return _nearest(word, (*self.marks, *self.others)) if len(word) < 40 else None
 
     def is_attempt(self, value: object) -> TypeGuard[dict[str, object]]:
-        """Whether a value is an attempt at an answer."""
         if not isinstance(value, dict):
             return False
         if any(mark in value for mark in self.marks):
@@ -40,7 +39,6 @@ class Keys(Struct, frozen=True):
 
 
 def is_container(value: object) -> bool:
-    """Whether a JSON value is an object or a list."""
     return isinstance(value, dict | list)
 
 

@@ -17,14 +17,12 @@ from nextstate.core.differences import Difference
 from nextstate.core.equality import same_value
 from nextstate.core.formats.objects.state import Object
 from nextstate.core.formats.registry import get_format
-from nextstate.core.hashing import hash_bytes
-from nextstate.core.json_values import encode_sorted, plain_copy
+from nextstate.core.json_values import encode_sorted, hash_bytes, plain_copy
 from nextstate.core.log_line import LOG_FORMAT, LogLine
-from nextstate.core.prompting import USUAL_DIFF, Rendering
 from nextstate.core.query import Query
 from nextstate.core.rules import Rules
 from nextstate.core.schemas import Schema, record
-from nextstate.core.state_format import StateFormat
+from nextstate.core.state_format import USUAL_DIFF, Rendering, StateFormat
 from nextstate.core.step import S, Step
 from nextstate.core.tasks import TASKS, AnswerForm, TaskName
 from nextstate.core.transition import Transition

@@ -10,10 +10,10 @@ from nextstate.core.differences import Difference
 from nextstate.core.formats.base import JsonBasedFormat, named_object
 from nextstate.core.formats.objects.state import Object
 from nextstate.core.json_values import encode
-from nextstate.core.prompting import Rendering, Wording
 from nextstate.core.query import Query
 from nextstate.core.renaming import texts_in
 from nextstate.core.schemas import TEXT, Schema, array
+from nextstate.core.state_format import Rendering, Wording
 from nextstate.core.step import Step
 from nextstate.core.transition import Transition
 

@@ -12,10 +12,9 @@ from nextstate.core.equality import same_value
 from nextstate.core.formats import json_patch as patches
 from nextstate.core.formats.base import JsonBasedFormat
 from nextstate.core.formats.json_patch import identical, step_into
-from nextstate.core.hashing import decode_rounded, hash_bytes
-from nextstate.core.json_values import encode_sorted
-from nextstate.core.prompting import Wording
+from nextstate.core.json_values import decode_rounded, encode_sorted, hash_bytes
 from nextstate.core.schemas import Schema, array
+from nextstate.core.state_format import Wording
 from nextstate.core.step import Step
 
 _Matching = tuple[list[tuple[int, int]], list[int], list[int]]

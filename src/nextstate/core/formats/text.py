@@ -11,11 +11,10 @@ from nextstate.core.answers.reasoning import split_reasoning
 from nextstate.core.differences import Difference
 from nextstate.core.formats.base import JsonBasedFormat, json_as_objects
 from nextstate.core.formats.objects.state import Object
-from nextstate.core.hashing import hash_json
-from nextstate.core.json_values import Json, encode_sorted
+from nextstate.core.json_values import Json, encode_sorted, hash_json
 from nextstate.core.log_line import LogLine
-from nextstate.core.prompting import USUAL_DIFF, Rendering, Wording
 from nextstate.core.query import Query
+from nextstate.core.state_format import USUAL_DIFF, Rendering, Wording
 from nextstate.core.step import Step
 from nextstate.core.tasks import TaskName
 from nextstate.core.transition import Transition

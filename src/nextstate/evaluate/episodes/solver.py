@@ -6,8 +6,8 @@ from nextstate.core.json_values import Json
 from nextstate.envs.world import World
 from nextstate.evaluate.episodes.search_model import SearchModel
 from nextstate.planner.search import find_route
+from nextstate.simulators.baselines import OracleSimulator
 from nextstate.simulators.environment import simulate
-from nextstate.simulators.oracle import OracleSimulator
 
 _SEARCH, _AT_FIRST, _FOR_A_WIN = 5000, 15_000, 1500
 """The most steps in one search, the allowance for all of them, and what each win adds to that."""

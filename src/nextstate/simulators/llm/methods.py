@@ -176,11 +176,6 @@ class MethodSimulator(LanguageModelSimulator):
             identity["method"] = {"name": self._user_method.name} | self._user_method.identity()
         return identity
 
-    def close(self) -> None:
-        if self._user_method:
-            self._user_method.close()
-        super().close()
-
     def _answer(self, job: tuple[object, Query]) -> Reply:
         key, query = job
         paid: list[Reply] = []

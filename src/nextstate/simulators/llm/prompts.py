@@ -6,8 +6,8 @@ from pathlib import Path
 from msgspec import Struct
 
 from nextstate.core.formats.registry import get_format
-from nextstate.core.prompting import Rendering, Wording
 from nextstate.core.query import Query
+from nextstate.core.state_format import Rendering, Wording
 from nextstate.models.base import Prompt
 from nextstate.simulators.llm.examples import Examples, StoredPool
 from nextstate.simulators.llm.templating import Templates
@@ -78,7 +78,6 @@ class Prompter:
         self._bound_shapes.update(workload.shapes.values())
 
     def prompt(self, query: Query) -> Prompt:
-        """The prompt for a query."""
         state_format = query.format
         wording = state_format.wording
         kind, _, unordered = query.shape.partition(":")

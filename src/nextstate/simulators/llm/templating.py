@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
-from nextstate.core.prompting import Wording
+from nextstate.core.state_format import Wording
 from nextstate.migrations import is_released_template, released_template_hash
 from nextstate.simulators.llm.isolation import IsolatedTemplate
 from nextstate.simulators.llm.sandbox import Template
@@ -52,7 +52,6 @@ class Templates:
         return saved
 
     def get(self, wording: Wording) -> Template | IsolatedTemplate:
-        """The template for a format with this wording."""
         name = wording.template
         if name not in self._by_name:
             folder = _OURS / COMPACT if self.compact else _OURS

@@ -1,6 +1,7 @@
-"""The two answer forms, `state` and `diff`: writing a prediction out, and taking one in."""
+"""The two answer forms, `state` and `diff`: their schemas, and writing and reading them."""
 
 from collections.abc import Sequence
+from functools import cache
 
 import msgspec
 
@@ -12,10 +13,32 @@ from nextstate.core.equality import same_value
 from nextstate.core.formats.objects.compare import object_differences
 from nextstate.core.formats.objects.state import Object, State, too_deep
 from nextstate.core.query import Query
+from nextstate.core.schemas import TEXT, Schema, array, record
 from nextstate.core.step import Progress
+from nextstate.core.tasks import AnswerForm, TaskName
 from nextstate.util.errors import Unreadable
 
 PROGRESS_KEYS = ("score", "gameOver", "gameWon")
+
+
+_INTEGER = {"type": "integer"}
+_BOOLEAN = {"type": "boolean"}
+_OBJECT = record(
+    name=TEXT, uuid=_INTEGER, type=TEXT, properties={"type": "object"}, contains=array(TEXT)
+)
+_PROGRESS = record(score={"type": "number"}, gameOver=_BOOLEAN, gameWon=_BOOLEAN)
+
+
+@cache
+def answer_schema(task: TaskName, answer: AnswerForm) -> Schema:
+    """The JSON Schema of an answer, for constrained decoding. It fixes only the form."""
+    if task == "score":
+        return _PROGRESS
+    if answer == "state":
+        entry = {"anyOf": [_OBJECT, _PROGRESS]} if task == "full" else _OBJECT
+        return record(game_state=array(entry))
+    progress = {"score": {"anyOf": [record(), _PROGRESS]}} if task == "full" else {}
+    return record(modified=array(_OBJECT), removed=array(_INTEGER), **progress)
 
 
 def write_answer(query: Query, predicted: State) -> object:

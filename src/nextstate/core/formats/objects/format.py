@@ -4,22 +4,20 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 import msgspec
+from msgspec import structs
 
 from nextstate.core.answers.attempts import last_attempt
 from nextstate.core.answers.keys import Keys
 from nextstate.core.differences import Difference, progress_differences
-from nextstate.core.formats.objects import answers, listing, wire
+from nextstate.core.formats.objects import answers, tree, wire
 from nextstate.core.formats.objects.compare import object_differences
-from nextstate.core.formats.objects.schema import answer_schema
 from nextstate.core.formats.objects.state import Object, State
 from nextstate.core.formats.objects.steps import state_of, step_of
-from nextstate.core.hashing import hash_json
-from nextstate.core.json_values import Json
-from nextstate.core.prompting import USUAL_DIFF, Rendering, Wording
+from nextstate.core.json_values import Json, hash_json
 from nextstate.core.query import Query
 from nextstate.core.renaming import Renaming, texts_in
 from nextstate.core.rules import Rules
-from nextstate.core.state_format import StateFormat
+from nextstate.core.state_format import USUAL_DIFF, Rendering, StateFormat, Wording
 from nextstate.core.step import Progress, Step
 from nextstate.core.tasks import TASKS, AnswerForm, TaskName
 from nextstate.core.transition import Transition
@@ -100,7 +98,7 @@ class ObjectsFormat(StateFormat[State]):
         return Keys(("modified", "removed"), optional=True, others=unchanged)
 
     def schema(self, query: Query) -> dict[str, Json]:
-        return answer_schema(query.task, query.answer)
+        return answers.answer_schema(query.task, query.answer)
 
     def answer(self, query: Query, predicted: Step[State]) -> object:
         return answers.write_answer(query, predicted.state)
@@ -134,11 +132,15 @@ class ObjectsFormat(StateFormat[State]):
     def continued(
         self, before: Step[State], predicted: Step[State], from_text: bool
     ) -> Step[State]:
-        state = listing.continued(before.state, predicted.state, from_text)
+        state = tree.continued(before.state, predicted.state, from_text)
         return predicted.replace(state=state, task_text=before.task_text)
 
     def aligned(self, predicted: Step[State], real: Step[State]) -> Step[State]:
-        return predicted.replace(state=listing.in_real_order(predicted.state, real.state))
+        """The order and the next uuid can decide a later step, yet a diff cannot state them."""
+        own = {item.uuid: item for item in predicted.state.objects}
+        objects = [structs.replace(own[o.uuid], contains=o.contains) for o in real.state.objects]
+        state = predicted.state.replace(objects=objects, next_uuid=real.state.next_uuid)
+        return predicted.replace(state=state)
 
     def as_objects(self, step: Step[State]) -> tuple[Object, ...]:
         return step.state.objects

@@ -32,8 +32,6 @@ class WireState(Struct, kw_only=True):
 
 
 class WireRow(Struct, kw_only=True, omit_defaults=True):
-    """A row as it is stored."""
-
     game: Annotated[str, Meta(min_length=1, max_length=200)]
     state_id: int | float | str
     current_state: WireState
@@ -63,8 +61,6 @@ def from_wire(wire: WireRow) -> Transition[State]:
 
 
 def to_wire(row: Transition[State]) -> WireRow:
-    """A row as it is stored."""
-
     def stored(state: State, action: str) -> WireState:
         objects = Raw(msgspec.json.encode(state.objects))
         return WireState(

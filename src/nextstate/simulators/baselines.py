@@ -1,4 +1,4 @@
-"""The real world as a simulator."""
+"""The floor and the ceiling: predicting no change, and running the real world."""
 
 from collections.abc import Iterable
 
@@ -10,6 +10,16 @@ from nextstate.simulators.protocol import BaseSimulator, Prediction, Workload
 from nextstate.util.errors import NextstateError
 from nextstate.util.files.fingerprints import digest_unless_unknown
 from nextstate.util.generic import grouped
+
+
+class CopySimulator(BaseSimulator):
+    """Right on every static row and on no dynamic one."""
+
+    name = "copy"
+    reopens = True
+
+    def predict(self, query: Query, /) -> Prediction:
+        return query.format.to_public(query.format.given(query))
 
 
 class OracleSimulator(BaseSimulator):

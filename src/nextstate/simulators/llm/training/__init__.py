@@ -1,1 +1,0 @@
-"""Exporting prompts with their right answers, for fine-tuning."""
