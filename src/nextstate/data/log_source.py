@@ -54,8 +54,7 @@ class LogSource(Source):
     def rows(self, games: Games = None) -> Iterator[LocatedRow]:
         for world in self._chosen(games):
             for row_id in self.log.ids(world):
-                place = f"{self.path}, line {self.log.line(world, row_id)}"
-                yield LocatedRow(self.log[world, row_id], place)
+                yield LocatedRow(self.log[world, row_id], str(self.path))
 
     def dataset(self, games: Games, limit: int | None, seed: int) -> Dataset:
         return LogDataset(

@@ -70,7 +70,6 @@ class RowsInMemory:
 
 
 def unpack(item: object) -> tuple[Transition, CarriedRules]:
-    """One item's transition and rules."""
     if isinstance(item, Transition):
         return item, CarriedRules()
     if _is_public(item):

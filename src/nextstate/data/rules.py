@@ -49,7 +49,6 @@ def load_rules(source: str, names: Iterable[str], given: Mapping[str, World]) ->
 
 
 def world_rules(source: str, world: World) -> Rules | None:
-    """The rules of one live world."""
     load = resolve_name(_LOADERS[world.shape]) if world.shape in _LOADERS else load_rules
     book: RuleBook = load(source, [world.name], {world.name: world})
     return book[world.name]

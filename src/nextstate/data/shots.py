@@ -41,10 +41,6 @@ class ExampleSource:
         self._sources: dict[str, Source] = {}
         self.unwanted: Callable[[Transition], object] = lambda row: False
 
-    def check(self, game: str) -> None:
-        """Refuse a game that it has no rows of."""
-        self._open(AS_IT_IS).example_worlds(game, "objects", self.name)
-
     def pool(
         self, game: str, shape: str, tick: bool, judged: Store | None, least: int
     ) -> tuple[list[Transition], int]:

@@ -1,9 +1,9 @@
-"""`Source`: what `--data` names, and the table of its kinds."""
+"""`Source`: what `--data` names."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, NamedTuple
@@ -31,24 +31,21 @@ Data = str | Path | Iterable[object]
 Games = Sequence[object] | None
 """The value of `--games`: names, files and objects. None stands for all worlds."""
 
-SOURCES = {
-    "log": "nextstate.data.log_source:LogSource",
-    "game rows": "nextstate.bytesized32.data.source:GameRows",
-}
-"""The `Source` for each kind of `Records`."""
 GENERATED = {"builtin": "nextstate.bytesized32.data.source:BuiltinRows"}
 """The `Source` for each name of `--data` that stands for no file."""
 DOWNLOADED = {"official": "nextstate.bytesized32.data.download:official_folder"}
 """For each name of `--data` that stands for a folder, the function that fetches it."""
 
 _KEYS_OF_GAME_ROWS = {"action_state", "tick_state", "current_score_state"}
+_LOG = "nextstate.data.log_source:LogSource"
+_GAME_ROWS = "nextstate.bytesized32.data.source:GameRows"
 _SAVED_GAME_ROWS = "nextstate.bytesized32.data.rows:open_saved_rows"
 _TEST_FILES = ("data/test.zip", "data/test.jsonl", "test.zip", "test.jsonl")
 _TRAINING_FILES = ("train.jsonl", "train.zip", "data/train.jsonl", "data/train.zip")
 
 
 class LocatedRow(NamedTuple):
-    """A row, with its file and line as an error would name them."""
+    """A row, with its place as an error would name it."""
 
     row: Transition
     place: str
@@ -120,7 +117,7 @@ def open_source(data: Data, layout: Layout = AS_IT_IS, *, lax: bool = False) -> 
         generate: Callable[[], Source] = resolve_name(GENERATED[data])
         return generate()
     records = _open_records(data)
-    read: Callable[[Records, Layout, bool], Source] = resolve_name(SOURCES[_kind(records)])
+    read: Callable[[Records, Layout, bool], Source] = resolve_name(_source_for(records))
     return read(records, layout, lax)
 
 
@@ -140,26 +137,24 @@ def _open_records(data: Data) -> Records:
     else:
         path, folder = Path("rows"), None
         numbered = enumerate(table_rows(data), 1)
-    first = next(numbered, None)
-    if first is not None:
-        numbered = chain([first], numbered)
+    head = list(islice(numbered, 1))
     in_memory = not isinstance(data, str | Path)
-    return Records(path, folder, in_memory, first[1] if first else None, numbered)
+    return Records(path, folder, in_memory, head[0][1] if head else None, chain(head, numbered))
 
 
-def _kind(records: Records) -> str:
-    """The first record decides."""
+def _source_for(records: Records) -> str:
+    """The name of the `Source` that the first record calls for."""
     first = records.first
     if is_row(first):
-        return "game rows" if unpack(first)[0].shape == "objects" else "log"
+        return _GAME_ROWS if unpack(first)[0].shape == "objects" else _LOG
     if (isinstance(first, dict) or not records.in_memory) and _is_log(first):
-        return "log"
+        return _LOG
     if is_export(first):
         raise NextstateError(
             f"{records.path} holds prompts for a trainer. Name the log or the rows that it was "
             "exported from."
         )
-    return "game rows"
+    return _GAME_ROWS
 
 
 def is_named(data: object) -> bool:

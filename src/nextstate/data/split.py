@@ -83,11 +83,7 @@ class Sampler(ABC):
 
 
 def split(
-    sampler: Sampler,
-    test: Path,
-    train: Path,
-    options: SplitOptions,
-    advance: Advance = lambda _: None,
+    sampler: Sampler, test: Path, train: Path, options: SplitOptions, advance: Advance
 ) -> SplitResult:
     """Copy each row to one of two files, unless it is dropped."""
     overlap = _Overlap(sampler, options, advance)

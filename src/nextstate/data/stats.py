@@ -28,7 +28,6 @@ class RowCounts:
     dynamic: dict[TaskName, int] = field(default_factory=dict)
 
     def add(self, row: Transition) -> None:
-        """Count a row."""
         self.rows += 1
         self.verbs[verb_of(row.action)] += 1
         for task in row.format.tasks:
@@ -84,7 +83,6 @@ class LogStats(Result, frozen=True):
 
 
 def log_stats(log: Log, games: Sequence[str], progress: bool) -> LogStats:
-    """Count the rows of some worlds."""
     with progress_bar("Counting", None, show=progress) as advance:
         worlds = {}
         for game in games:

@@ -61,7 +61,6 @@ class Store(ABC):
         return (self[world, row_id] for world in self.games() for row_id in self.ids(world))
 
     def format(self, world: str) -> StateFormat:
-        """A world's state format."""
         return get_format(self.shape(world))
 
     def index(self, world: str, task: TaskName) -> Iterable[tuple[int, bool]]:

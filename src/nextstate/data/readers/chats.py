@@ -16,14 +16,8 @@ class Call:
     """A tool call, with its reply once that has come."""
 
     id: object
-    name: str
-    arguments: object
+    action: dict[str, object]
     reply: str | None = None
-
-    @property
-    def action(self) -> dict[str, object]:
-        """The call as a step's action."""
-        return {"name": self.name, "arguments": self.arguments}
 
 
 def first_request(messages: list[Message]) -> str:
@@ -48,7 +42,8 @@ def answered_calls(messages: object) -> list[Call]:
             fitting = [call for call in waiting if not call_id or call.id == call_id]
             if not fitting:
                 raise ValueError(f"message {number} is a tool's reply to no call before it")
-            answered = next((c for c in fitting if c.name == message.get("name")), fitting[0])
+            named = (call for call in fitting if call.action["name"] == message.get("name"))
+            answered = next(named, fitting[0])
             answered.reply = reply
             waiting = [call for call in waiting if call is not answered]
     return [call for call in calls if call.reply is not None]
@@ -64,7 +59,7 @@ def _calls(message: Message, number: int) -> Iterator[Call]:
         if isinstance(arguments, str):
             with suppress(ValueError, RecursionError):  # The tool was sent broken ones too.
                 arguments = json.loads(arguments or "{}", parse_constant=str)
-        yield Call(call.get("id"), function["name"], arguments)
+        yield Call(call.get("id"), {"name": function["name"], "arguments": arguments})
 
 
 def _replies(message: Message) -> Iterator[tuple[object, str]]:

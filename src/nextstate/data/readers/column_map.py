@@ -97,7 +97,11 @@ def find_columns(names: Collection[str], given: Mapping[str, str], lax: bool) ->
             unread = [name for name in free if name not in found.values()]
             if others := matching(_other_names(key, found, names), unread):
                 found[key] = others[0]
-    if lacking := _lacking({key for key, name in found.items() if name in names}):
+    present = {key for key, name in found.items() if name in names}
+    if present & {"observation", "next_observation"}:
+        present.add("state")
+    lacking = [key for key in ("state", "action") if key not in present]
+    if lacking and "messages" not in present:
         advice = named | dict.fromkeys(lacking, "NAME") | suggested
         raise ValueError(
             f"a log needs one column for {' and one for '.join(f'`{key}`' for key in lacking)}, "
@@ -139,18 +143,6 @@ def _other_names(key: str, found: Mapping[str, str], names: Collection[str]) -> 
         if key == "next_state" and not matching(["obs", "observation"], set(names) - {before}):
             words += ["nextobs", "newobs"]
     return words
-
-
-def _lacking(present: set[str]) -> list[str]:
-    """The keys without which there is no log."""
-    if "messages" in present:
-        return []
-    lacking = []
-    if not present & {"state", "observation", "next_observation"}:
-        lacking.append("state")
-    if "action" not in present:
-        lacking.append("action")
-    return lacking
 
 
 def _listed(names: Collection[str]) -> str:

@@ -106,7 +106,8 @@ class Parser:
         read = {*found.values(), *self._markers.roles(), *_OWN_KEYS}
         self._unread = UnreadColumns(sample, read) if self._from_next_row else None
 
-        self._sources = self._source_columns()
+        self._sources = [*map(found.get, FIELDS), *_OWN_KEYS]
+        """The column of each field of a `LogLine`."""
         self._is_plain = (
             columns.names.keys() <= set(_ALL_KEYS)
             and self._sources == list(_ALL_KEYS)
@@ -259,12 +260,8 @@ class Parser:
     def _add_columns(self, new: list[str]) -> None:
         self._markers.add_endings(new)
         self._columns.add_names(new)
-        self._sources = self._source_columns()
+        self._sources = [*map(self._columns.found.get, FIELDS), *_OWN_KEYS]
         self._is_plain = False
-
-    def _source_columns(self) -> list[str | None]:
-        """The column of each field of a `LogLine`."""
-        return [*map(self._columns.found.get, FIELDS), *_OWN_KEYS]
 
     def _parsed_if_valid(self, row: Row) -> Row:
         with suppress(ValueError):  # It is refused when its turn comes, with its line.

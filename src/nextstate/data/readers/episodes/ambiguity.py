@@ -9,25 +9,21 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import NoReturn
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nextstate.core.log_line import LogLine
 from nextstate.data.readers.columns import NONE, columns_flag
 from nextstate.data.readers.episodes.index import EpisodeIndex, RowError
-from nextstate.data.readers.episodes.jumps import SAMPLE_SIZE, States
-from nextstate.data.readers.episodes.links import (
-    Links,
-    Mask,
-    Pairs,
-    Values,
-    changes,
-    is_constant,
-    rises,
-    sampled,
-)
+from nextstate.data.readers.episodes.jumps import SAMPLE_SIZE, Pair, States
 from nextstate.data.readers.episodes.unread import BLANK, Column
 from nextstate.data.readers.names import normalized
 from nextstate.data.readers.values.scalars import MIN_TIMESTAMP
 
+Rows = NDArray[np.int64]
+Pairs = NDArray[np.int64]
+"""Two columns: a row, and the row that follows it."""
+Values = NDArray[np.float64]
+Mask = NDArray[np.bool_]
 _ID = re.compile(r"(?:(?i:(?:\A|[\W_])(?:id|uuid|uid|key|seed))|[a-z]I[dD])\Z")
 _OF_A_STEP = re.compile(r"action|state|step|obs|tool|call|score|reward|return|total")
 _ACTOR = re.compile(
@@ -50,6 +46,63 @@ _CLOCK = re.compile(r"time|clock|elapsed|when|step|frame|tick|iter|order|idx|seq
 _COUNTDOWN = re.compile(
     r"left|remain|togo|rtg|until|budget|countdown|timer|ttl|dist|fuel|lives|score|reward|return"
 )
+
+
+class Links:
+    """The episodes as they were read. `before` and `after` give each row's neighbours, or -1."""
+
+    def __init__(self, before: Sequence[int], after: Sequence[int]) -> None:
+        rows, episodes = [], []
+        starts = [row for row, earlier in enumerate(before) if earlier < 0 <= after[row]]
+        for episode, row in enumerate(starts):
+            while row >= 0:
+                rows.append(row)
+                episodes.append(episode)
+                row = after[row]
+        self.rows: Rows = np.array(rows, np.int64)
+        self._episodes: Rows = np.array(episodes, np.int64)
+        self.starts: Rows = np.array(starts, np.int64)
+        self.ends: Rows = self.rows[np.asarray(after)[self.rows] < 0]
+        self.pairs = self._pairs(self.rows)
+
+    def sorted_by(self, values: Values) -> Pairs:
+        """The links that there would be if each episode were sorted by a column."""
+        return self._pairs(self.rows[np.lexsort((values[self.rows], self._episodes))])
+
+    def split_by(self, values: Values) -> Pairs:
+        """The links that there would be if each value of a column were an episode of its own."""
+        pairs = self.sorted_by(values)
+        return pairs[~_changes(values, pairs)]
+
+    def shuffled(self) -> Pairs:
+        """Random pairs of rows, each of one episode."""
+        return self.sorted_by(np.random.default_rng(0).random(self.rows.max() + 1))
+
+    def _pairs(self, rows: Rows) -> Pairs:
+        joined = np.equal(self._episodes[:-1], self._episodes[1:])
+        return np.column_stack((rows[:-1][joined], rows[1:][joined]))
+
+
+def _changes(values: Values, pairs: Pairs) -> Mask:
+    """Whether a column's value differs within each pair."""
+    return np.not_equal(values[pairs[:, 0]], values[pairs[:, 1]])
+
+
+def _rises(values: Values, pairs: Pairs) -> Values:
+    """By how much a column rises within each pair, or 0 where a cell is empty."""
+    with np.errstate(invalid="ignore"):
+        return np.nan_to_num(values[pairs[:, 1]] - values[pairs[:, 0]], posinf=0, neginf=0)
+
+
+def _is_constant(values: Values) -> bool:
+    return bool((values == values[0]).all())
+
+
+def _sampled(pairs: Pairs) -> list[Pair]:
+    """Enough of some pairs to compare their states, and always the same ones."""
+    if len(pairs) > SAMPLE_SIZE:
+        pairs = np.random.default_rng(0).choice(pairs, SAMPLE_SIZE, replace=False)
+    return [(first, second) for first, second in pairs.tolist()]
 
 
 class AmbiguityCheck:
@@ -86,14 +139,14 @@ class AmbiguityCheck:
         for check in checks:
             for column in columns:
                 values = np.asarray(column.values)
-                if changes(values, self._links.pairs).any():
+                if _changes(values, self._links.pairs).any():
                     check(column, values)
         if self._named and not ordered and "group" not in self._given:
             self._check_reused_names()
 
     def _check_order(self, column: Column, values: Values) -> None:
         """A counter or a time by which the rows run backward, or are shuffled."""
-        falls = rises(values, self._links.pairs) < 0
+        falls = _rises(values, self._links.pairs) < 0
         if column.is_numeric and falls.any() and _may_order_rows(column, self._links, self._states):
             self._refuse_order(column, self._links.pairs[falls])
 
@@ -112,19 +165,19 @@ class AmbiguityCheck:
     def _check_interleaving(self, column: Column, values: Values) -> None:
         """An id whose values take turns, so that several episodes may be mixed."""
         links = self._links
-        changed = changes(values, links.pairs)
+        changed = _changes(values, links.pairs)
         own = links.split_by(values)
         is_id = _has_id_name(column.name)
         if not _could_be_id(values) or len(own) <= (~changed).sum():
             return
         is_actor = bool(_ACTOR.fullmatch(normalized(column.name)))
         # A column that only goes with the state or the action also joins rows that are alike.
-        takes_turns = changed.mean() >= 0.5 and not self._states.often_equal(sampled(own))
+        takes_turns = changed.mean() >= 0.5 and not self._states.often_equal(_sampled(own))
         if not (is_id or is_actor or takes_turns):
             return
         suspect = links.pairs[changed]
         verdict = self._states.verdict(
-            sampled(suspect), sampled(own), values.item, sampled(links.shuffled())
+            _sampled(suspect), _sampled(own), values.item, _sampled(links.shuffled())
         )
         likely = (is_id and not self._has_ids_or_steps()) or (is_actor and not self._marked)
         if verdict == "jump" or (verdict == "unclear" and likely):
@@ -133,7 +186,7 @@ class AmbiguityCheck:
     def _check_id(self, column: Column, values: Values) -> None:
         """An id that stays the same for some rows, and then changes."""
         pairs = self._links.pairs
-        changed = changes(values, pairs)
+        changed = _changes(values, pairs)
         if not _could_be_id(values) or changed.mean() > 0.5:
             return
         never_returns = (values[1:] != values[:-1]).sum() < len(np.unique(values))
@@ -159,7 +212,7 @@ class AmbiguityCheck:
         is_ending = bool(_ENDING.fullmatch(normalized(column.name)))
         if self._given.get("done") == NONE or (self._named and not is_ending):
             return
-        if (rises(values, pairs) == 1).mean() > 0.6:  # A counter's rare values are no flags.
+        if (_rises(values, pairs) == 1).mean() > 0.6:  # A counter's rare values are no flags.
             return
         for rare in _rare_values(values, needs_default=self._marked):
             at_last, at_first = rare[pairs[:, 0]], rare[pairs[:, 1]]
@@ -184,12 +237,12 @@ class AmbiguityCheck:
         if not column.is_numeric or _is_binary(values) or self._given.get("step") == NONE:
             return
         pairs = self._links.pairs
-        rise = rises(values, pairs)
+        rise = _rises(values, pairs)
         for direction in (1, -1):
             back = direction * rise < 0
             if not back.any() or (direction * rise > 0).sum() < 1.5 * back.sum():
                 continue
-            counts = (rise[~back] == direction).all() and is_constant(values[pairs[back, 1]])
+            counts = (rise[~back] == direction).all() and _is_constant(values[pairs[back, 1]])
             if self._named and not counts:
                 continue
             if self._resets(back, values, likely=counts and not self._marked):
@@ -202,8 +255,8 @@ class AmbiguityCheck:
         if not suspect.any():
             return False
         pairs = self._links.pairs
-        doubted = sampled(pairs[suspect])
-        verdict = self._states.verdict(doubted, sampled(pairs[~suspect]), values.item)
+        doubted = _sampled(pairs[suspect])
+        verdict = self._states.verdict(doubted, _sampled(pairs[~suspect]), values.item)
         if likely:
             return verdict != "smooth"
         return verdict == "jump" and not self._states.are_no_starts([row for _, row in doubted])
@@ -285,24 +338,24 @@ def _may_order_rows(column: Column, links: Links, states: States) -> bool:
     name, values = normalized(column.name), np.asarray(column.values)
     filled = values[values != BLANK]
     # A countdown begins each episode with the same value. A counter in reverse ends with one.
-    ends_alike = len(links.ends) > 2 and is_constant(values[links.ends])
-    counts_down = len(links.ends) > 2 and is_constant(values[links.starts]) and not ends_alike
+    ends_alike = len(links.ends) > 2 and _is_constant(values[links.ends])
+    counts_down = len(links.ends) > 2 and _is_constant(values[links.starts]) and not ends_alike
     if filled.min() < 0 or _COUNTDOWN.search(name) or counts_down:
         return False
     other = links.sorted_by(values)
-    sorted_rises = rises(values, other)
+    sorted_rises = _rises(values, other)
     distinct = len(np.unique(filled)) == len(filled)
     large = bool((filled >= MIN_TIMESTAMP).all())
 
     is_time = column.is_time or (large and bool(_TIME.search(name)))
     is_counter = (sorted_rises == 1).mean() >= 0.9 and (distinct or filled.min() in (0, 1))
     if is_time or is_counter or _INDEX.fullmatch(name):
-        return not states.further_apart(sampled(other), sampled(links.pairs))
+        return not states.further_apart(_sampled(other), _sampled(links.pairs))
 
     is_serial = distinct and bool((filled == np.floor(filled)).all())
     may_be_clock = large or is_serial or bool(_CLOCK.search(name))
-    if (rises(values, links.pairs) < 0).mean() >= 0.9:  # The rows may run newest first.
+    if (_rises(values, links.pairs) < 0).mean() >= 0.9:  # The rows may run newest first.
         return may_be_clock or ends_alike
     if may_be_clock and (sorted_rises > 0).mean() >= 0.9:
-        return states.further_apart(sampled(links.pairs), sampled(other))
+        return states.further_apart(_sampled(links.pairs), _sampled(other))
     return False

@@ -112,7 +112,6 @@ class EpisodeIndex:
         return complete and self.shape != "text" and not self.has_tasks
 
     def name(self, episode: int) -> str:
-        """What an episode is called."""
         return self.names[episode] if episode >= 0 else f"from row {~episode}"
 
     def paths(self) -> Iterator[list[int]]:

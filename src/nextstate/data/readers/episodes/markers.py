@@ -17,6 +17,7 @@ from nextstate.data.readers.values.scalars import (
     as_flag,
     as_name,
     as_number,
+    as_times,
     filled_cells,
     is_blank,
     is_id,
@@ -142,13 +143,6 @@ class EpisodeMarkers:
     def _time_parser(self, name: str) -> TimeParser:
         return TimeParser(name, filled_cells(self._sample, name))
 
-    def _numbers(self, name: str) -> list[float] | None:
-        """A column's numbers or times, or None if it holds anything else."""
-        try:
-            return list(map(self._time_parser(name), filled_cells(self._sample, name)))
-        except ValueError:
-            return None
-
     def _is_flag(self, name: str, key: str) -> bool:
         """A `timeout` may be a number of seconds, even 1, and a `terminal` a device."""
         cells = [row.get(name) for row in self._sample]
@@ -163,7 +157,7 @@ class EpisodeMarkers:
 
     def _counts_steps(self, name: str) -> bool:
         """A `t` may be in seconds, and a `turn` may say whose it is or span several steps."""
-        numbers = self._numbers(name)
+        numbers = as_times(name, filled_cells(self._sample, name))
         if numbers is None:
             return False
         if normalized(name) == "turn":
@@ -174,7 +168,7 @@ class EpisodeMarkers:
 
     def _is_time(self, name: str) -> bool:
         """A small `time` may be a duration or a countdown."""
-        numbers = self._numbers(name)
+        numbers = as_times(name, filled_cells(self._sample, name))
         if numbers is None:
             return False
         cells = zip(numbers, filled_cells(self._sample, name), strict=True)

@@ -12,7 +12,7 @@ from datetime import date
 
 from nextstate.data.readers.records import Row
 from nextstate.data.readers.values.cells import nested_value
-from nextstate.data.readers.values.scalars import TimeParser, is_blank
+from nextstate.data.readers.values.scalars import TimeParser, as_times, is_blank
 
 BLANK = -math.inf
 """Stands for an empty cell. Unlike NaN, it equals itself."""
@@ -53,7 +53,6 @@ class UnreadColumns:
         }
 
     def add(self, world: str, row: Row) -> None:
-        """Note a world's next row."""
         position, columns = self._rows[world], self._columns[world]
         self._rows[world] += 1
         for name, cell in self._cells(row):
@@ -112,12 +111,5 @@ def _is_kept(cell: object) -> bool:
 
 
 def _are_times(name: str, cells: Sequence[object]) -> bool:
-    if not all(isinstance(cell, date | str) and _TIME.search(str(cell)) for cell in cells):
-        return False
-    parse = TimeParser(name, cells)
-    try:
-        for cell in cells:
-            parse(cell)
-    except ValueError:
-        return False
-    return True
+    spelt = all(isinstance(cell, date | str) and _TIME.search(str(cell)) for cell in cells)
+    return spelt and as_times(name, cells) is not None

@@ -120,7 +120,6 @@ class Nulls:
     items: "Nulls | None" = None
 
     def add(self, value: object) -> None:
-        """Note one more value."""
         if value is None:
             self.null = True
             return

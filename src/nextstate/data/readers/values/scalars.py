@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, datetime
 from typing import Any
 
@@ -40,7 +40,6 @@ def is_id(value: object) -> bool:
 
 
 def filled_cells(rows: Iterable[Mapping[str, object]], name: str) -> list[object]:
-    """The cells of a column that are not empty."""
     return [row[name] for row in rows if not is_blank(row.get(name))]
 
 
@@ -109,3 +108,11 @@ class TimeParser:
 
 def _zone(found: re.Match[str]) -> str:
     return "Z" if found.end() == len(found.string) else ""
+
+
+def as_times(column: str, cells: Sequence[object]) -> list[float] | None:
+    """A column's numbers or times, or None if it holds anything else."""
+    try:
+        return list(map(TimeParser(column, cells), cells))
+    except ValueError:
+        return None
