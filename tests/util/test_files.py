@@ -18,7 +18,6 @@ from hypothesis import strategies as st
 
 from nextstate.util.errors import NextstateError
 from nextstate.util.files import (
-    json_records,
     read_json,
     read_records,
     read_text,
@@ -27,7 +26,6 @@ from nextstate.util.files import (
     to_json,
     write_bytes,
 )
-from nextstate.util.files import text as text_files
 
 RECORDS = [{"name": "café", "n": 1}, {"name": "a\u2028b", "n": 2}, {"name": "], {", "n": 3}]
 LINES = [json.dumps(record, ensure_ascii=False) for record in RECORDS]
@@ -68,8 +66,7 @@ def saved(tmp_path):
 
 
 def limit_records(monkeypatch, size):
-    for module in (text_files, json_records):
-        monkeypatch.setattr(module, "MAX_RECORD", size)
+    monkeypatch.setattr(reading, "MAX_RECORD", size)
 
 
 def records(path):
@@ -296,7 +293,7 @@ def test_a_table_from_pandas_is_refused_with_its_layout_and_the_fix(
 ):
     table = pandas.DataFrame(RECORDS * (40_000 if huge else 1))
     limit_records(monkeypatch, 2**12)
-    with pytest.raises(NextstateError, match=f'orient="{orient}".*orient="records", lines=True'):
+    with pytest.raises(NextstateError, match=r'table of pandas.*orient="records", lines=True'):
         list(read_records(saved(table.to_json(orient=orient, indent=indent)), Named))
 
 

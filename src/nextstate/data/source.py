@@ -19,7 +19,7 @@ from nextstate.data.store import Store
 from nextstate.envs.world import World
 from nextstate.util.display.result import Result
 from nextstate.util.errors import NextstateError, unknown
-from nextstate.util.files.json_records import pandas_hint
+from nextstate.util.files.reading import pandas_hint
 from nextstate.util.files.tables import read_table, table_rows
 
 if TYPE_CHECKING:

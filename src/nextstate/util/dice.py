@@ -25,7 +25,6 @@ class Dice:
         return official if self.official else low + self.below(high - low + 1)
 
     def choice(self, options: Sequence[T], *, official: T) -> T:
-        """One of the options."""
         return official if self.official else options[self.below(len(options))]
 
     def shuffled(self, official: Iterable[T]) -> list[T]:

@@ -23,7 +23,6 @@ def in_turn(sources: Iterable[Iterable[T]]) -> Iterator[T]:
 
 
 def clipped(text: str, most: int) -> str:
-    """A text of at most some characters."""
     return text if len(text) <= most else f"{text[: most - 3]}..."
 
 

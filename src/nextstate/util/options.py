@@ -67,7 +67,7 @@ class Parameter(Struct, frozen=True):
         """Its name on the command line."""
         if self.option.positional and self.option.metavar:
             return self.option.metavar.strip("[].")
-        return flag_of(self.name)
+        return "--" + self.name.replace("_", "-")
 
     @property
     def scalar_type(self) -> type:
@@ -117,11 +117,6 @@ class Parameter(Struct, frozen=True):
             and (option.at_most is None or value <= option.at_most)
             and (option.below is None or value < option.below)
         )
-
-
-def flag_of(name: str) -> str:
-    """The flag of a keyword."""
-    return "--" + name.replace("_", "-")
 
 
 def refusal(parameter: Parameter, complaint: str) -> NextstateError:

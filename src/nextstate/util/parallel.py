@@ -51,12 +51,6 @@ def pause(seconds: float) -> None:
 @contextmanager
 def graceful_interrupt() -> Iterator[None]:
     """Let the first Ctrl-C or SIGTERM finish the requests in flight; a second leaves at once."""
-    if threading.current_thread() is not threading.main_thread():
-        try:
-            yield
-        finally:
-            stopping.clear()
-        return
 
     def interrupt(number: int, _: object) -> None:
         _received.add(number)
@@ -64,9 +58,9 @@ def graceful_interrupt() -> Iterator[None]:
             raise KeyboardInterrupt
         stopping.set()
 
-    before = {
-        number: signal.signal(number, interrupt) for number in (signal.SIGINT, signal.SIGTERM)
-    }
+    takes_signals = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGINT, signal.SIGTERM) if takes_signals else ()
+    before = {number: signal.signal(number, interrupt) for number in numbers}
     try:
         yield
     finally:
@@ -167,10 +161,8 @@ def _on_threads(
 
 def _next_result(done: "queue.SimpleQueue[R]") -> R:
     while not stopping.is_set():
-        try:
+        with suppress(queue.Empty):
             return done.get(timeout=0.5)
-        except queue.Empty:
-            continue
     try:
         return done.get(timeout=1)
     except queue.Empty:

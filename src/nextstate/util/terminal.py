@@ -4,7 +4,7 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from time import monotonic
+from functools import partial
 
 from nextstate.util.generic import T
 
@@ -51,17 +51,4 @@ def progress_bar(
         redirect_stdout=False,
     ) as bar:
         task = bar.add_task(harmless(label), total=total, completed=done)
-        shown = 0.0
-
-        def advance(steps: int) -> None:
-            nonlocal done, shown
-            done += steps
-            now = monotonic()
-            if now - shown > 0.02:  # Updating the bar takes longer than a quick step.
-                shown = now
-                bar.update(task, completed=done)
-
-        try:
-            yield advance
-        finally:
-            bar.update(task, completed=done)
+        yield partial(bar.advance, task)

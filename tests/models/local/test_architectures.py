@@ -9,7 +9,7 @@ import transformers
 from nextstate.models.base import Prompt
 from nextstate.models.local.generation import Generation
 from nextstate.models.local.loading import load
-from nextstate.models.local.plain_decoding import decode_plainly
+from nextstate.models.local.runner import decode_plainly
 from nextstate.models.local.settings import Settings
 from nextstate.models.local.source import locate
 from nextstate.util.errors import NextstateError

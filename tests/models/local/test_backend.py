@@ -213,7 +213,7 @@ def test_without_a_network_only_a_downloaded_model_is_found(tiny, closed_port):
 @pytest.mark.parametrize(
     ("name", "status", "code", "message"),
     [
-        ("some/model", 404, "RepoNotFound", "Unknown model 'some/model'"),
+        ("some/model", 404, "RepoNotFound", "neither a folder nor a repository"),
         ("./no/such/folder", 404, "RepoNotFound", "neither a folder nor a repository"),
         ("some/model", 403, "GatedRepo", "is gated"),
     ],

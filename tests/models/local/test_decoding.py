@@ -10,7 +10,7 @@ from nextstate.models.base import Prompt, Reply
 from nextstate.models.local.fast_decoding import Decoder
 from nextstate.models.local.generation import Generation
 from nextstate.models.local.loading import load
-from nextstate.models.local.plain_decoding import decode_plainly
+from nextstate.models.local.runner import decode_plainly
 from nextstate.models.local.settings import Settings
 from nextstate.models.local.source import locate
 from nextstate.util import parallel

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from itertools import chain, islice
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from nextstate.models.base import Prompt, Reply
@@ -60,7 +60,6 @@ class LocalBackend:
         return identity | self._chat_identity
 
     def complete(self, prompt: Prompt, digest: str = "") -> Reply:
-        """Answer one prompt."""
         ((_, reply),) = self.complete_many([(digest, prompt)])
         if isinstance(reply, Unanswered):
             raise reply
@@ -77,7 +76,8 @@ class LocalBackend:
         )
         if self._address is not None:
             return self._on_cluster(self._address, for_reuse)
-        return self._in_process(for_reuse)
+        self._worker = self._worker or _LazyRunner(self._source, self._settings)
+        return self._worker.runner.answer(for_reuse)
 
     def count_tokens(self, text: str) -> int:
         """How many tokens the text has. It needs the tokenizer, and no weights."""
@@ -86,7 +86,6 @@ class LocalBackend:
         return len(encode(self._chat.tokenizer, text))
 
     def close(self) -> None:
-        """Free the weights, and the cluster's workers."""
         if self._cluster is not None:
             self._cluster.close()
         self._worker = self._cluster = None
@@ -123,12 +122,6 @@ class LocalBackend:
         from nextstate.models.local.loading import load_chat
 
         return load_chat(self._source)
-
-    def _in_process(self, prompts: Iterator[tuple[str, Prompt]]) -> Iterator[tuple[str, Reply]]:
-        # A run whose replies are all cached loads no model.
-        if (first := next(prompts, None)) is not None:
-            self._worker = self._worker or _LazyRunner(self._source, self._settings)
-            yield from self._worker.runner.answer(chain([first], prompts))
 
     def _on_cluster(
         self, address: str, prompts: Iterator[tuple[str, Prompt]]

@@ -3,12 +3,16 @@
 import json
 import secrets
 import zlib
+from functools import lru_cache
+from itertools import groupby
+from typing import Any
 
 import numpy as np
+from llguidance import LLMatcher, LLTokenizer
 from numpy.typing import NDArray
 
 from nextstate.models.base import Ending, Prompt, Reply, Usage
-from nextstate.models.local.grammar import matcher_for
+from nextstate.models.local.chat import Thought
 from nextstate.models.local.loading import Loaded
 from nextstate.models.local.settings import Settings
 from nextstate.util.errors import NextstateError
@@ -18,6 +22,9 @@ Mask = NDArray[np.bool_]
 
 THOUGHT_TOKENS = 16_000
 """The longest thought, unless the user sets a limit."""
+# One style, that of `json.dumps`: free whitespace lets small models pad for ever, and
+# a fixed one makes most punctuation certain.
+_JSON_STYLE: Any = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
 
 
 class Generation:
@@ -30,15 +37,13 @@ class Generation:
         room = model.context - len(self.prompt_tokens)
         self.max_tokens = min(room, settings.max_tokens or room)
         self.ending: Ending | None = None if room > 0 else "too_long"
-        self._vocabulary = model.vocabulary
+        self.vocabulary = model.vocabulary
         self._choices = model.choices
         self._chars_left = prompt.max_answer_chars
         self._temperature = settings.temperature or prompt.temperature
         seed = secrets.randbits(64) if settings.seed is None else settings.seed
-        self._seed = (
-            seed,
-            zlib.crc32(np.array(self.prompt_tokens, "<i4").tobytes(), prompt.sample),
-        )
+        prompt_bytes = np.array(self.prompt_tokens, "<i4").tobytes()
+        self._seed = seed, zlib.crc32(prompt_bytes, prompt.sample)
         thought = model.chat.thought
         self._opening, self._closing = (mark.encode() for mark in thought or ("", ""))
         self._longest_thought = settings.max_tokens or THOUGHT_TOKENS
@@ -50,7 +55,7 @@ class Generation:
         self._matcher = None
         if prompt.schema is not None:
             schema = json.dumps(prompt.schema)
-            self._matcher = matcher_for(model.vocabulary, schema, thought).deep_copy()
+            self._matcher = _matcher_for(model.vocabulary, schema, thought).deep_copy()
 
     def allowed(self) -> Mask:
         """The tokens that keep the answer within its schema. A thought before it is free."""
@@ -78,11 +83,11 @@ class Generation:
 
     def add(self, token: int) -> None:
         """Append an allowed token, and end the answer if it is whole or out of room."""
-        if token in self._vocabulary.eos_tokens:
+        if token in self.vocabulary.eos_tokens:
             self.ending = "cut_off" if self._thinking else "complete"
             return
         self.tokens.append(token)
-        self._append_bytes(self._vocabulary.decode_bytes([token]))
+        self._append_bytes(self.vocabulary.decode_bytes([token]))
         if not self.suppose(token):
             self.ending = "complete"
         elif (
@@ -104,10 +109,6 @@ class Generation:
         """Take back the last `count` tokens given to `suppose`."""
         if self._matcher is not None and count:
             self._matcher.rollback(count)
-
-    def is_end(self, token: int) -> bool:
-        """Whether the model ends its turn with this token."""
-        return token in self._vocabulary.eos_tokens
 
     def reply(self) -> Reply:
         """The answer, once it has ended."""
@@ -142,3 +143,48 @@ class Generation:
         if closed:
             self._reasoning, self._text = bytes(thought), rest
             self._thinking = self._may_think = False
+
+
+@lru_cache(maxsize=16)
+def _matcher_for(vocabulary: LLTokenizer, schema: str, thought: Thought | None) -> LLMatcher:
+    """A matcher at the start of a reply. It is shared, so move only copies of it."""
+    if thought is None:
+        grammar = LLMatcher.grammar_from_json_schema(schema, _JSON_STYLE)
+    else:
+        answer = json.dumps(json.loads(schema) | {"x-guidance": _JSON_STYLE})
+        rules = f"{_before_answer(vocabulary, thought)}\nanswer: %json {answer}"
+        grammar = LLMatcher.grammar_from_lark(rules)
+    matcher = LLMatcher(vocabulary, grammar, log_level=0)
+    if matcher.is_error():
+        cause = matcher.get_error().partition("\n")[0]
+        raise NextstateError(f"The answer's JSON Schema can't be enforced: {cause}")
+    return matcher
+
+
+def _before_answer(vocabulary: LLTokenizer, thought: Thought) -> str:
+    opening, closing = (_symbols(vocabulary, mark) for mark in thought)
+    start = f"GAP? (({opening} | {_literal(thought.opening)}) rest GAP?)?"
+    # A mark that is a control token may also be spelt out in ordinary ones.
+    rules = [
+        f"start: {start if thought.opening else 'rest GAP?'} answer",
+        "rest: spelt" + (f" | TEXT {closing}" if closing.startswith("<[") else ""),
+        f"spelt[lazy]: TEXT {_literal(thought.closing)}",
+        "TEXT: /(?s:.*)/",
+        r"GAP: /[ \n]{1,4}/",
+    ]
+    return "\n".join(rules)
+
+
+def _symbols(vocabulary: LLTokenizer, mark: str) -> str:
+    """A mark in the grammar's notation, where control tokens go by their numbers."""
+    tokens = vocabulary.tokenize_str(mark, parse_special=True)
+    return " ".join(
+        " ".join(f"<[{token}]>" for token in run)
+        if special
+        else _literal(vocabulary.decode_str(list(run)))
+        for special, run in groupby(tokens, vocabulary.is_special_token)
+    )
+
+
+def _literal(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)

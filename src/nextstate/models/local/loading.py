@@ -4,16 +4,24 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import llguidance.hf
 import torch
 import transformers
 from llguidance import LLTokenizer
+from safetensors import safe_open
 
 from nextstate.models.local.chat import Chat
 from nextstate.models.local.settings import Settings
-from nextstate.models.local.source import Checkpoint, fetch, first_line, tokenizer_folder
+from nextstate.models.local.source import (
+    ADAPTER_WEIGHTS,
+    Checkpoint,
+    fetch,
+    first_line,
+    tokenizer_folder,
+)
 from nextstate.util.errors import NextstateError
 from nextstate.util.files import read_json
 
@@ -112,9 +120,7 @@ def load(source: Checkpoint, settings: Settings) -> Loaded:
     with _loading(source):
         network = _network(source.base or source, settings.dtype)
         if source.base:
-            from nextstate.models.local.adapters import adapted
-
-            network = adapted(network, fetch(source, weights=True))
+            network = _adapted(network, fetch(source, weights=True))
         network.to(device)
         stated = network.generation_config.eos_token_id
         ends = [tokenizer.eos_token_id, *(stated if isinstance(stated, list) else [stated])]
@@ -193,3 +199,48 @@ def _loading(source: Checkpoint) -> Iterator[None]:
         logging.set_verbosity(verbosity)
         if bars:
             logging.enable_progress_bar()
+
+
+def _adapted(network: Any, folder: Path) -> Any:
+    """The network with the adapter's layers in it. Raises ValueError unless all of them fit."""
+    import peft
+
+    if not (folder / ADAPTER_WEIGHTS).is_file():  # PEFT would turn to a pickle.
+        raise ValueError(f"its adapter has no {ADAPTER_WEIGHTS}")
+    config: Any = peft.PeftConfig.from_pretrained(str(folder))
+    if getattr(config, "megatron_config", None):
+        raise ValueError("its adapter names Python code to import, which nextstate never runs")
+    if config.is_prompt_learning or getattr(config, "alora_invocation_tokens", None):
+        raise ValueError("its adapter acts on the prompt, and only those that change weights work")
+    _fit_vocabulary(network, folder / ADAPTER_WEIGHTS)
+    config.inference_mode = True
+    model = peft.PeftModel(network, config)
+    report = model.load_adapter(
+        str(folder), "default", torch_device="cpu", strict_adapter_check="ignore"
+    )
+    if misfits := sorted([*report.missing_keys, *report.unexpected_keys]):
+        raise ValueError(
+            f"its adapter and its base differ in {len(misfits)} weights, such as {misfits[0]}"
+        )
+    # Not merged: in 16 bits, adding a small change to a weight would round much of it away.
+    return model.get_base_model().eval()
+
+
+def _fit_vocabulary(network: Any, weights: Path) -> None:
+    """Make room for the tokens that were added in training."""
+    names = {module: name for name, module in network.named_modules()}
+    reads, writes = network.get_input_embeddings(), network.get_output_embeddings()
+    rows = _saved_rows(weights, names[reads])
+    if rows is None or rows == len(reads.weight):
+        return
+    if writes.weight is not reads.weight and _saved_rows(weights, names[writes]) != rows:
+        raise ValueError(f"its adapter adds tokens, but lacks their weights in {names[writes]}")
+    network.resize_token_embeddings(rows, mean_resizing=False)
+
+
+def _saved_rows(weights: Path, layer: str) -> int | None:
+    with safe_open(weights, "pt") as file:
+        for key in file.keys():  # noqa: SIM118
+            if f".{layer}." in key and key.endswith((f"{layer}.weight", ".base_layer.weight")):
+                return int(file.get_slice(key).get_shape()[0])
+    return None

@@ -254,21 +254,14 @@ def _explanation(name: str, error: BaseException) -> str:
         said = f"the Hub answered {refusal.response.status_code}: {words[:500].rstrip('.')}"
     match refusal or error:
         case errors.GatedRepoError():
-            return (
-                f"The model {name} is gated ({said}). Accept its terms on the Hub, and set "
-                "HF_TOKEN."
-            )
+            advice = "It is gated: accept its terms on the Hub, and set HF_TOKEN"
         case errors.RevisionNotFoundError():
-            return f"The model {name} has no such revision ({said})."
+            advice = "It has no such revision"
         case errors.RepositoryNotFoundError() | errors.HFValidationError():
-            return (
-                f"Unknown model {name!r}: it is neither a folder nor a repository on the Hugging "
-                f"Face Hub ({said}). Check the name, and set HF_TOKEN if it is private."
-            )
-    return (
-        f"Could not get the model {name} from {constants.ENDPOINT} ({said}). "
-        "Check the name, the network and the disk, or give a folder that holds it: hf:PATH."
-    )
+            advice = "It is neither a folder nor a repository. Set HF_TOKEN if it is private"
+        case _:
+            advice = "Check the name, the network and the disk, or give its folder: hf:PATH"
+    return f"Could not get the model {name} from {constants.ENDPOINT} ({said}). {advice}."
 
 
 def first_line(error: BaseException) -> str:

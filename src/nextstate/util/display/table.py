@@ -97,7 +97,6 @@ def without_repeats(table: Table) -> list[list[Cell]]:
 
 
 def without_columns(table: Table, names: Sequence[str]) -> Table:
-    """The table less some of its columns."""
     kept = [n for n, name in enumerate(table.header) if name not in names]
     return structs.replace(
         table,

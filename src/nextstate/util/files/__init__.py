@@ -1,7 +1,13 @@
 """Reading and writing files."""
 
-from nextstate.util.files.reading import Versioned, read_json, read_records, read_text
-from nextstate.util.files.text import MAX_RECORD, bad_json
+from nextstate.util.files.reading import (
+    MAX_RECORD,
+    Versioned,
+    bad_json,
+    read_json,
+    read_records,
+    read_text,
+)
 from nextstate.util.files.writing import (
     cache_folder,
     digest,

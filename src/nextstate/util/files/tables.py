@@ -3,13 +3,21 @@
 import csv
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 from nextstate.util.errors import NextstateError, require_extra
-from nextstate.util.files.json_records import looks_like_csv, peek_start, split_records, too_large
-from nextstate.util.files.text import MAX_RECORD, bad_json, text_lines
+from nextstate.util.files.reading import (
+    MAX_RECORD,
+    bad_json,
+    looks_like_csv,
+    peek_start,
+    split_records,
+    text_lines,
+    too_large,
+)
 
 _DELIMITERS = ",;\t|"
 _HEADING = re.compile(
@@ -49,13 +57,11 @@ def read_table(path: Path) -> Iterator[tuple[int, str | Cells]]:
 
 
 def _is_parquet(path: Path) -> bool:
-    try:
-        if not path.is_file():  # A pipe can be read only once.
-            return False
-        with path.open("rb") as file:
-            return file.read(4) == b"PAR1"
-    except OSError:
-        return False
+    with suppress(OSError):
+        if path.is_file():  # A pipe can be read only once.
+            with path.open("rb") as file:
+                return file.read(4) == b"PAR1"
+    return False
 
 
 def _csv_rows(path: Path, lines: Iterator[str]) -> Iterator[tuple[int, Cells]]:

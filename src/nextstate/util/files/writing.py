@@ -60,7 +60,8 @@ def replacing(
                 yield _compressing(stream, path, stack) if compress else stream
             return
         target.parent.mkdir(parents=True, exist_ok=True)
-        with _partial(target) as partial:
+        partial = target.parent / f".{target.name[:50]}.{uuid.uuid4().hex[:12]}.partial"
+        try:
             with partial.open("wb") as raw:
                 with ExitStack() as stack:
                     yield _compressing(raw, path, stack) if compress else raw
@@ -69,6 +70,9 @@ def replacing(
             if target.exists():
                 shutil.copymode(target, partial)
             publish(partial, target)
+        finally:
+            with suppress(OSError):
+                partial.unlink()
     except FileExistsError as error:
         raise NextstateError(f"Cannot write {path}: {error.filename} is not a folder.") from error
     except OSError as error:
@@ -108,17 +112,6 @@ def write_bytes(path: Path, content: bytes, *, compress: bool = True) -> None:
     """Write a whole file, all or nothing. Turn `compress` off for what is packed already."""
     with replacing(path, compress=compress) as file:
         file.write(content)
-
-
-@contextmanager
-def _partial(target: Path) -> Iterator[Path]:
-    """A new name beside `target`, whose file is removed at the end."""
-    partial = target.parent / f".{target.name[:50]}.{uuid.uuid4().hex[:12]}.partial"
-    try:
-        yield partial
-    finally:
-        with suppress(OSError):
-            partial.unlink()
 
 
 def _compressing(raw: IO[bytes], path: Path, stack: ExitStack) -> IO[bytes]:
