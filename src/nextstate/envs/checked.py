@@ -1,30 +1,36 @@
 """Any `Environment` as a `World`, with all that it returns checked."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import AbstractContextManager, suppress
+from copy import deepcopy
+from functools import cached_property
 from threading import RLock
 
 from msgspec import UNSET, UnsetType
 
+from nextstate.core.actions import action_key, action_text, all_text, may_be_json, parse_action
 from nextstate.core.environment import Environment
 from nextstate.core.formats.base import JsonBasedFormat
+from nextstate.core.formats.facts import look_like_facts
+from nextstate.core.formats.json import JsonFormat
+from nextstate.core.formats.registry import shape_name, unordered_keys
 from nextstate.core.json_values import Json, encode, plain_copy
 from nextstate.core.rules import Rules
 from nextstate.core.step import Step
-from nextstate.envs import lifetime, loading
-from nextstate.envs.listed_actions import ListedActions
-from nextstate.envs.memory import Opaque, comparable
-from nextstate.envs.world import World
+from nextstate.envs import loading
+from nextstate.envs.world import Opaque, World
 from nextstate.util.errors import NextstateError, WorldError, failure_in
 from nextstate.util.generic import T
 
+_MOST_STARTS = 10_000
 
-def name_of(environment: Environment) -> str:
+
+def _name_of(environment: Environment) -> str:
     """Its own name, or else that of its class."""
     return str(environment.name or type(environment).__name__.lower())
 
 
-def call(name: str, what: str, method: Callable[..., T], *arguments: object) -> T:
+def _call(name: str, what: str, method: Callable[..., T], *arguments: object) -> T:
     """Call a method of the environment `name`, and report its failure as a `WorldError`."""
     try:
         return method(*arguments)
@@ -34,9 +40,13 @@ def call(name: str, what: str, method: Callable[..., T], *arguments: object) -> 
         raise WorldError(failure_in(f"{name} failed in {what}", error)) from error
 
 
-def call_for_step(name: str, what: str, method: Callable[..., object], *arguments: object) -> Step:
+def close(environment: Environment) -> None:
+    _call(_name_of(environment), "close", environment.close)
+
+
+def _call_for_step(name: str, what: str, method: Callable[..., object], *arguments: object) -> Step:
     """The same, for a method that must return a `Step`."""
-    step = call(name, what, method, *arguments)
+    step = _call(name, what, method, *arguments)
     if not isinstance(step, Step):
         kind = type(step).__name__
         raise NextstateError(f"{name} returned {kind} for {what}, not a nextstate.Step.")
@@ -54,18 +64,18 @@ class CheckedWorld(World):
     ) -> None:
         self.environment, self.shape, self.spec = environment, shape, spec
         self.undeclared_keys = undeclared_keys
-        self.name = name_of(environment)
+        self.name = _name_of(environment)
         self.rules = Rules(actions=str(environment.rules)) if environment.rules else None
         self.source, self.variants = environment.source, environment.variants
         self.portable = bool(spec)
         self._lock = RLock()
-        self._listed = ListedActions()
+        self._listed = _ListedActions()
         self.commands(self.start(0))
 
     def __getstate__(self) -> dict[str, object]:
         state = vars(self) | {"_lock": None}
         if self.spec:  # Listed actions may be of classes that only the reopened module has.
-            state |= {"environment": None, "_listed": ListedActions(self._listed.has_json)}
+            state |= {"environment": None, "_listed": _ListedActions(self._listed.has_json)}
         return state
 
     def __setstate__(self, state: dict[str, object]) -> None:
@@ -87,7 +97,7 @@ class CheckedWorld(World):
         if (most := self.variants) is not None and variant >= most:
             raise NextstateError(f"{self.name} has no variant {variant}, only 0 to {most - 1}.")
         with self._lock:
-            first = call_for_step(self.name, "start", self.environment.start, variant)
+            first = _call_for_step(self.name, "start", self.environment.start, variant)
         return self._checked(first.replace(reward=0), None, None)
 
     def commands(self, at: Step) -> Sequence[Json]:
@@ -112,14 +122,18 @@ class CheckedWorld(World):
     def won(self, at: Step) -> bool:
         shown = at.without_observation_or_memory()
         with self._lock:
-            return bool(call(self.name, "won", self.environment.won, shown))
+            return bool(_call(self.name, "won", self.environment.won, shown))
 
     def close(self) -> None:
-        lifetime.close(self.environment)
+        close(self.environment)
 
     def _converted(self, step: Step, before: Step | None, action: Json) -> Step:
         """The environment's step as ours. At the start there is none `before` it."""
-        return step if step.memory is None else step.replace(memory=comparable(step.memory))
+        if step.memory is None or isinstance(step.memory, str | int | float | tuple | frozenset):
+            with suppress(TypeError):  # A search must be able to hash and compare the memory.
+                hash(step.memory)
+                return step
+        return step.replace(memory=Opaque(step.memory))
 
     def _to_step_from(self, at: Step) -> Step:
         """One of our steps as the environment gave it, in a copy that it may change."""
@@ -141,7 +155,7 @@ class CheckedWorld(World):
     def _step(self, own: Step, action: Json) -> Step:
         what, original = f"the step {action!r:.80}", self._listed.original(action)
         with self._lock:
-            return call_for_step(self.name, what, self.environment.step, own, original)
+            return _call_for_step(self.name, what, self.environment.step, own, original)
 
     def _first_changing(
         self, at: Step, actions: Iterable[Json], state_format: JsonBasedFormat
@@ -155,9 +169,8 @@ class CheckedWorld(World):
                 if after.done:
                     return action
                 if (text := encode(after.state)) not in unchanged:
-                    if state_format.compare(
-                        before, state_format.check_state(plain_copy(after.state))
-                    ):
+                    state = state_format.check_state(plain_copy(after.state))
+                    if state_format.compare(before, state):
                         return action
                     unchanged.add(text)
             except (TypeError, ValueError, RecursionError):  # The step itself will say why.
@@ -168,7 +181,7 @@ class CheckedWorld(World):
         self, what: str, method: Callable[[T], Iterable[object]], given: T
     ) -> Sequence[Json]:
         with self._lock:
-            found = call(self.name, what, method, given)
+            found = _call(self.name, what, method, given)
             try:
                 if isinstance(found, str):
                     raise TypeError("it is one text")
@@ -179,3 +192,142 @@ class CheckedWorld(World):
                 raise WorldError(
                     f"{self.name}: `{what}` must give a list of actions: {error}."
                 ) from None
+
+
+class _ListedActions:
+    """An environment gets each action back as it listed it, be that a tuple or an Enum's member.
+
+    `has_json` is whether any listed action was not text. Until one is, nothing is stored.
+    """
+
+    def __init__(self, has_json: bool = False) -> None:
+        self.has_json = has_json
+        self._originals: dict[Hashable, object] = {}
+
+    def add(self, actions: Sequence[object]) -> Sequence[Json]:
+        """The actions as plain JSON. Raises `TypeError` or `ValueError` if one is no JSON."""
+        if not self.has_json and all_text(actions):
+            return actions
+        values: list[Json] = plain_copy([str(a) if isinstance(a, str) else a for a in actions])
+        for action, value in zip(actions, values, strict=True):
+            key = action_key(value)
+            if key not in self._originals:
+                self._originals[key] = deepcopy(action)
+                self.has_json |= not isinstance(action, str)
+        return values
+
+    def lacks(self, action: Json) -> bool:
+        """Whether a listing could still tell what an action stands for."""
+        if isinstance(action, str) and not (self.has_json and may_be_json(action)):
+            return False
+        return action_key(action) not in self._originals
+
+    def original(self, action: Json) -> object:
+        """A copy of the listed action. A log may have "7" for a listed 7, or the other way."""
+        if action_key(action) not in self._originals:
+            if not self.has_json:
+                return action_text(action)
+            if isinstance(action, str):
+                action = parse_action(action)
+        return deepcopy(self._originals.get(action_key(action), action))
+
+
+class _TranscriptWorld(CheckedWorld):
+    """A world that is judged by its replies. Its state is the transcript of the episode."""
+
+    def first_working(self, at: Step, actions: Iterable[Json]) -> Json | UnsetType:
+        """Each action gets a reply."""
+        return next(iter(actions), UNSET)
+
+    def _converted(self, step: Step, before: Step | None, action: Json) -> Step:
+        if before is None:
+            turns: list[Json] = [{"observation": step.observation}]
+        else:
+            turns = [*before.state, {"action": action, "observation": step.observation}]
+        return super()._converted(step, before, action).replace(state=turns)
+
+
+class _OwnStep(Opaque[Step]):
+    """The step that the environment gave."""
+
+
+class _HiddenStateWorld(_TranscriptWorld):
+    """The environment has states, which are kept in the memory and shown to no simulator."""
+
+    @cached_property
+    def _starts(self) -> dict[str, Step]:
+        """The environment's first steps, by their text."""
+        return {}
+
+    def start(self, variant: int) -> Step:
+        first = super().start(variant)
+        if len(self._starts) > _MOST_STARTS:
+            self._starts.clear()
+        self._starts[first.observation] = first.memory.content
+        return first
+
+    def first_working(self, at: Step, actions: Iterable[Json]) -> Json | UnsetType:
+        return self._first_changing(at, actions, JsonFormat())
+
+    def won(self, at: Step) -> bool:
+        """The environment's `won` would need its state, which a simulator's step lacks."""
+        return World.won(self, at)
+
+    def _converted(self, step: Step, before: Step | None, action: Json) -> Step:
+        own = _OwnStep(step.replace(state=plain_copy(step.state), observation=""))
+        return super()._converted(step, before, action).replace(memory=own)
+
+    def _to_step_from(self, at: Step) -> Step:
+        if not isinstance(at.memory, _OwnStep):
+            raise WorldError(f"{self.name} cannot step from its text alone")
+        return super()._to_step_from(at.memory.content)
+
+    def _to_list_for(self, at: Step) -> Step:
+        """A simulator's transcript has the actions of the episode's start."""
+        if isinstance(at.memory, _OwnStep):
+            return super()._to_list_for(at.memory.content)
+        if start := self._starts.get(at.state[0]["observation"]):
+            return super()._to_list_for(start)
+        raise WorldError(f"no episode of {self.name} starts with this text")
+
+
+def checked_world(
+    environment: Environment,
+    shape: str | None = None,
+    unordered: Iterable[str] | None = None,
+    spec: str = "",
+    learned_unordered: Iterable[str] = (),
+) -> CheckedWorld:
+    """`shape` and `unordered` override the environment's.
+
+    `learned_unordered` are the keys that a simulator was made with, which need not occur here.
+    """
+    name, variants = _name_of(environment), environment.variants
+    if not (variants is None or (isinstance(variants, int) and variants > 0)):
+        raise NextstateError(f"{name}: `variants` must be None or a number above 0.")
+    state = _call_for_step(name, "start", environment.start, 0).state
+    own = _keys(environment.unordered)
+    keys = own if unordered is None else _keys(unordered)
+    found = shape_name(shape or environment.shape or _guess(state), {*keys, *learned_unordered})
+    if keys - own and not unordered_keys([found]):
+        raise NextstateError(
+            f"--unordered names keys of JSON states, and {name} is read as {found}. Leave it out."
+        )
+    wrapper = CheckedWorld
+    if found == "text":
+        wrapper = _TranscriptWorld if state is None else _HiddenStateWorld
+    elif shape and state is None:
+        raise NextstateError(f"{name} has only text, so its shape cannot be {shape}.")
+    return wrapper(environment, found, keys - own, spec)
+
+
+def _keys(names: Iterable[str]) -> set[str]:
+    return set(names.split(",") if isinstance(names, str) else names) - {""}
+
+
+def _guess(state: object) -> str:
+    if state is None:
+        return "text"
+    if isinstance(state, list | tuple | set | frozenset) and look_like_facts(state):
+        return "facts"
+    return "json"

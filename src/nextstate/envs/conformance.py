@@ -49,10 +49,7 @@ class WorldCheck:
 
     def start_faults(self, start: Step) -> Iterator[str]:
         """Those that make it pointless to play a variant."""
-        if (
-            self.world.start(self.variant).without_observation_or_memory()
-            != start.without_observation_or_memory()
-        ):
+        if _differ(self.world.start(self.variant), start):
             yield "a variant starts in two different ways"
 
     def state_faults(self, at: Step) -> Iterator[str]:
@@ -61,7 +58,6 @@ class WorldCheck:
         return iter(())
 
     def step_faults(self, transition: Transition) -> Iterator[str]:
-        """Those of a step."""
         yield from format_faults(transition.without_memory())
         self.world.describe(transition.after.without_memory())
 
@@ -112,10 +108,11 @@ class WorldCheck:
         transition = self.world.transition(at, action)
         if at.state != kept:
             yield "a step changes a list or dict in place: assign a new one to the property"
-        elif (
-            self.world.step(at, action).without_observation_or_memory()
-            != transition.after.without_observation_or_memory()
-        ):
+        elif _differ(self.world.step(at, action), transition.after):
             yield "the same step gives two different results"
         yield from self.step_faults(transition)
         return transition.after
+
+
+def _differ(one: Step, other: Step) -> bool:
+    return one.without_observation_or_memory() != other.without_observation_or_memory()

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Hashable, Iterator
 from contextlib import suppress
+from difflib import get_close_matches
 from functools import cached_property
 
 from msgspec import UNSET
@@ -13,9 +14,8 @@ from nextstate.core.step import Step
 from nextstate.envs.checked import CheckedWorld
 from nextstate.envs.random_play import RandomPlay
 from nextstate.envs.replay import History, ReplayWorld
-from nextstate.envs.unordered import check_unordered
 from nextstate.envs.world import World
-from nextstate.util.errors import WorldError
+from nextstate.util.errors import NextstateError, WorldError
 from nextstate.util.files import digest
 
 _WALK, _THOROUGH, _STEPS = 20, 120, 600
@@ -38,7 +38,7 @@ def unsteady_warnings(episodes: int) -> list[str]:
 
 def unexamined(world: CheckedWorld) -> World:
     """The world in a form that takes only the steps that are asked of it."""
-    check_unordered(world, _add_start_to_source(world), played=False)
+    _check_unordered(world, _add_start_to_source(world), played=False)
     return _Unexamined(world)
 
 
@@ -57,7 +57,7 @@ def _add_start_to_source(world: CheckedWorld) -> list[Step]:
 
 def _examined(world: CheckedWorld, starts: list[Step]) -> World:
     found = _Examination(world)
-    check_unordered(world, [*starts, *found.outcomes.values()], played=True)
+    _check_unordered(world, [*starts, *found.outcomes.values()], played=True)
     safe = ReplayWorld(world, bool(found.random)) if found.random or found.stateful else world
     safe.warnings = list(found.warnings())
     return safe
@@ -183,3 +183,35 @@ class _Examination:
 
 def _quoted(action: Json) -> str:
     return f"{action_text(action)!r:.80}"
+
+
+def _check_unordered(world: CheckedWorld, steps: list[Step], *, played: bool) -> None:
+    """Refuse a key that the states lack, unless the environment itself declares it.
+
+    If the world was not `played`, a later state may bring the key. Then it is refused only if it
+    looks like a misspelling.
+    """
+    if not world.undeclared_keys:
+        return
+    entries = [entry for step in steps for entry in _entries(step.state)]
+    lists = {key for key, value in entries if isinstance(value, list)}
+    for key in sorted(world.undeclared_keys - {key for key, _ in entries}):
+        close = get_close_matches(key, lists - world.undeclared_keys, n=1)
+        if not (close or played):
+            continue
+        known = ", ".join(sorted(lists)) or "none"
+        hint = f"Did you mean {close[0]!r}?" if close else f"Keys with lists: {known}."
+        raise NextstateError(
+            f"--unordered: no state that {world.name} has shown has the key {key!r}. {hint} "
+            "If the key comes later in an episode, name it in the Environment's `unordered`."
+        )
+
+
+def _entries(value: object) -> Iterator[tuple[str, object]]:
+    """Each key with its value, however deep."""
+    if isinstance(value, dict):
+        yield from value.items()
+        value = list(value.values())
+    if isinstance(value, list):
+        for part in value:
+            yield from _entries(part)

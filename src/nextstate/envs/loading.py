@@ -8,13 +8,9 @@ from types import ModuleType
 from typing import TypeGuard
 
 from nextstate.core.environment import Environment
-from nextstate.util.errors import NextstateError, failure_in
+from nextstate.util.errors import NextstateError, failure_in, require_extra
 from nextstate.util.files import digest
-from nextstate.util.files.fingerprints import (
-    file_digests,
-    settings_of,
-    unknown_identity,
-)
+from nextstate.util.files.fingerprints import file_digests, settings_of, unknown_identity
 from nextstate.util.files.importing import is_identifiable, load_object
 
 ADAPTERS = {
@@ -23,6 +19,8 @@ ADAPTERS = {
     "gym": "nextstate.envs.adapters.gym:open_gym",
 }
 """For each KIND of `--world KIND:PLACE`, the function from the PLACE to an `Environment`."""
+_EXTRAS = {"textworld": ("textworld", "jericho"), "gym": ("gymnasium",)}
+"""The modules that a kind needs. They come with the extra of its name."""
 KINDS = (*ADAPTERS, "py")
 
 
@@ -35,6 +33,7 @@ def load(spec: str) -> tuple[Environment, ModuleType | None]:
     """The environment of a `KIND:PLACE`, and the user's module if it is from one."""
     kind, _, place = spec.partition(":")
     if kind in ADAPTERS:
+        require_extra(kind, spec, *_EXTRAS.get(kind, ()))
         return resolve_name(ADAPTERS[kind])(place), None
     made, module = load_object(spec, "MyWorld")
     if not isinstance(made, Environment):

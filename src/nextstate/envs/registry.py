@@ -8,10 +8,10 @@ from typing import Protocol, TypeGuard
 
 from nextstate.core.environment import Environment
 from nextstate.envs import loading
+from nextstate.envs.checked import checked_world, close
 from nextstate.envs.examination import examined, unexamined
-from nextstate.envs.lifetime import close_later
+from nextstate.envs.lifetime import OPENED
 from nextstate.envs.world import World
-from nextstate.envs.wrapping import checked_world
 from nextstate.util.errors import NextstateError, unknown
 
 CATALOG = "nextstate.bytesized32.catalog"
@@ -87,8 +87,9 @@ def open_world(
         item = loading.instantiate(item)
     if isinstance(item, Environment) and not isinstance(item, World):
         held = [given, *(vars(module).values() if module else ())]
-        if not any(item is each for each in held):  # The user may go on with an object of theirs.
-            close_later(item)
+        # The user may go on with an object of theirs.
+        if (opened := OPENED.get()) and not any(item is each for each in held):
+            opened.callback(close, item)
         world = checked_world(item, shape, unordered, spec, learned_unordered)
         if module or not spec:
             world.source += loading.fingerprint(item, module)

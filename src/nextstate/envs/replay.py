@@ -6,8 +6,7 @@ from msgspec import UNSET, UnsetType
 
 from nextstate.core.json_values import Json
 from nextstate.core.step import Step
-from nextstate.envs.memory import Opaque
-from nextstate.envs.world import World, WorldWrapper
+from nextstate.envs.world import Opaque, World, WorldWrapper
 from nextstate.util.errors import WorldError
 
 

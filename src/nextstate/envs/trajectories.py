@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from msgspec import UNSET, Struct, UnsetType, structs
+from msgspec import UNSET, Struct, UnsetType
 
 from nextstate.core.json_values import Json
 from nextstate.core.transition import Transition
@@ -80,17 +80,3 @@ class EpisodePlayer(Struct, frozen=True):
             fault = "is done" if at.done else "offers no command"
             raise NextstateError(f"{world.name} {fault} at the start of variant {self.variant}.")
         return rows
-
-
-def play_to_horizon(
-    world: "World", variant: int, horizon: int, lead: Sequence[Json], seed: str
-) -> Trajectory:
-    """Nothing follows `done`, so the variant starts again until there are enough steps."""
-    whole, number = Trajectory([]), 0
-    while left := horizon - len(whole.transitions):
-        part = EpisodePlayer(world, variant, left, f"{seed} {number}", lead).play()
-        whole.transitions += [structs.replace(row, episode=str(number)) for row in part.transitions]
-        whole.unsteady |= part.unsteady
-        lead = ()
-        number += 1
-    return whole

@@ -3,9 +3,9 @@
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import Literal
+from typing import Generic, Literal, Self
 
-from msgspec import UNSET, UnsetType
+from msgspec import UNSET, UnsetType, structs
 
 from nextstate.core.actions import is_among
 from nextstate.core.environment import Environment
@@ -16,11 +16,28 @@ from nextstate.core.state_format import StateFormat
 from nextstate.core.step import Progress, Step
 from nextstate.core.transition import Transition
 from nextstate.envs.random_play import RandomPlay
-from nextstate.envs.trajectories import Trajectory, play_to_horizon
+from nextstate.envs.trajectories import EpisodePlayer, Trajectory
 from nextstate.util.errors import NextstateError, WorldError
 from nextstate.util.files.fingerprints import digest_unless_unknown
+from nextstate.util.generic import T
 
 Setting = Literal["games", "world", "log"]
+
+
+class Opaque(Generic[T]):
+    """A step's memory. All of these are equal, so a search tells steps apart by their states."""
+
+    def __init__(self, content: T) -> None:
+        self.content = content
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Opaque)
+
+    def __hash__(self) -> int:
+        return 0
+
+    def __deepcopy__(self, _: object) -> Self:
+        return self
 
 
 class World(Environment):
@@ -55,7 +72,6 @@ class World(Environment):
 
     @property
     def format(self) -> StateFormat:
-        """The format that `shape` names."""
         return get_format(self.shape)
 
     @property
@@ -176,8 +192,18 @@ class World(Environment):
         return play.action(self, at)
 
     def trajectory(self, variant: int, horizon: int, lead: Sequence[Json], seed: str) -> Trajectory:
-        """The real steps of a rollout: the `lead`, and then random play."""
-        return play_to_horizon(self, variant, horizon, lead, seed)
+        """The real steps of a rollout: the `lead`, and then random play.
+
+        Nothing follows `done`, so the variant starts again until there are enough steps.
+        """
+        whole, number = Trajectory([]), 0
+        while left := horizon - len(whole.transitions):
+            part = EpisodePlayer(self, variant, left, f"{seed} {number}", lead).play()
+            whole.transitions += [structs.replace(t, episode=str(number)) for t in part.transitions]
+            whole.unsteady |= part.unsteady
+            lead = ()
+            number += 1
+        return whole
 
     def most_steps(self, variant: int, horizon: int) -> int:
         """How many transitions `trajectory` gives."""

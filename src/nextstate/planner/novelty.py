@@ -1,6 +1,11 @@
-"""Novelty: the size of the smallest set of a state's atoms that no earlier state had."""
+"""Novelty: the size of the smallest set of a state's atoms that no earlier state had.
 
-from collections.abc import Hashable, Iterable
+`leaves` and `parts` both cut JSON into atoms. Each search was tuned with its own one of them.
+"""
+
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+
+from nextstate.core.json_values import frozen
 
 STALE = 3
 """The novelty of a state in which every pair of atoms has been seen before."""
@@ -27,3 +32,24 @@ class Novelty:
                 seen_with[position] = joined
                 novelty = min(novelty, 2)
         return novelty
+
+
+def leaves(table: Mapping[str, object], *path: str) -> Iterator[Hashable]:
+    """Each value that is no further table, with its path. A list is one value."""
+    for key, value in table.items():
+        if value and isinstance(value, dict):
+            yield from leaves(value, *path, key)
+        else:
+            yield *path, key, frozen(value)
+
+
+def parts(value: object, *path: Hashable) -> Iterator[Hashable]:
+    """Each value at any depth, and each item of a list. A record's place in one does not count."""
+    if isinstance(value, list):
+        for index, item in enumerate(value):
+            yield (*path, frozen(item)) if isinstance(item, dict) else (*path, index, frozen(item))
+        return
+    yield *path, frozen(value)
+    if isinstance(value, dict):
+        for key, part in value.items():
+            yield from parts(part, *path, key)

@@ -1,6 +1,5 @@
 """Finding a route to a win, where the cost that counts is calls to the simulator."""
 
-from collections.abc import Callable
 from random import Random
 
 from nextstate.core.step import Step
@@ -11,9 +10,7 @@ from nextstate.planner.objects import search as objects
 VERSION = 2
 """Raised whenever a search changes, so that no run mixes the episodes of two planners."""
 
-Search = Callable[[WorldModel, Step, Callable[[], float]], Route | None]
-"""From a model, a start and a source of random numbers, to the first route that wins."""
-SEARCHES: dict[str, Search] = {"objects": objects.search, "atoms": atoms.search}
+SEARCHES = {"objects": objects.search, "atoms": atoms.search}
 
 _TRIMMING = 0.1
 """Shortening a route may add this share to the calls that finding it took."""

@@ -11,18 +11,18 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
 
+import gymnasium
+import numpy
+
 from nextstate.core.environment import Environment
 from nextstate.core.json_values import Json, encode
 from nextstate.core.step import Step
-from nextstate.envs.adapters.gym_drivers import Driver, driver_for
+from nextstate.envs.adapters.gym_drivers import driver_for
 from nextstate.util.errors import NextstateError, WorldError, failure_in, require_extra
 
 
 def open_gym(place: str) -> Environment:
     """From `ID`, or `ID:KEY=VALUE:...` with keywords for `gymnasium.make`."""
-    require_extra("gym", "A Gymnasium world", "gymnasium")
-    import gymnasium
-
     id, *options = re.split(r":(?=\w+=)", place)
     if id.startswith(("MiniGrid-", "BabyAI-")):
         require_extra("minigrid", id, "minigrid")
@@ -62,7 +62,7 @@ class Gym(Environment):
     def __init__(self, place: str, env: Any) -> None:
         self._place = place
         self.name = re.sub(r"-\d+x\d+", "", env.spec.name).lower()
-        self._driver: Driver = driver_for(env)
+        self._driver = driver_for(env)
         self.rules, self.unordered = self._driver.rules, self._driver.unordered
         self.source = f"{env.spec.id} {place}"
         self._starts: Counter[int] = Counter()
@@ -81,7 +81,7 @@ class Gym(Environment):
         state = self._reset(variant)
         replays = self._timed or not self._driver.restores
         self._at = _History(variant, (), state) if replays else None
-        return Step(state, memory=self._at, task_text=self._driver.task())
+        return Step(state, memory=self._at, task_text=self._driver.task)
 
     def commands(self, at: Step) -> list[Json]:
         return self._driver.commands
@@ -131,9 +131,7 @@ class Gym(Environment):
                 )
 
     def _step(self, command: Json, seed: int) -> Step:
-        from numpy.random import default_rng
-
-        self._driver.inner.np_random = default_rng(seed)
+        self._driver.inner.np_random = numpy.random.default_rng(seed)
         with _seeded_globals(seed) if self._driver.may_use_globals else nullcontext():
             observation, reward, terminated, truncated = self._driver.step(command)
         whole = int(reward) if float(reward).is_integer() else float(reward)
@@ -150,8 +148,6 @@ class Gym(Environment):
 @contextmanager
 def _seeded_globals(seed: int) -> Iterator[None]:
     """Many environments draw from `random` or `numpy.random`, which `reset` does not seed."""
-    import numpy
-
     python_state, numpy_state = random.getstate(), numpy.random.get_state()
     random.seed(seed)
     numpy.random.seed(seed % 2**32)

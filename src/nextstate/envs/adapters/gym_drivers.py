@@ -5,6 +5,11 @@ from itertools import product
 from math import prod
 from typing import Any
 
+import gymnasium
+import numpy
+from gymnasium import spaces
+from gymnasium.envs.toy_text.frozen_lake import generate_random_map
+
 from nextstate.core.json_values import Json
 from nextstate.core.step import Step
 from nextstate.util.errors import NextstateError, WorldError
@@ -22,7 +27,7 @@ _ENDS_IN_A_WIN = {
 class Driver:
     """A state is the observation. A subclass with `restores` can put the environment in a state."""
 
-    rules = ""
+    rules = task = ""
     action_names: Sequence[str] = ()
     unordered: Sequence[str] = ()
     restores = False
@@ -41,13 +46,8 @@ class Driver:
     def restore(self, state: Json) -> None:
         raise NotImplementedError
 
-    def task(self) -> str:
-        return ""
-
     def step(self, command: Json) -> tuple[object, float, bool, bool]:
         """The observation, the reward, whether it terminated, and whether it was truncated."""
-        import numpy
-
         action: object = self.commands.index(command) if self.action_names else command
         if isinstance(action, list):
             action = numpy.array(action, self.env.action_space.dtype)
@@ -71,10 +71,8 @@ class _Tabular(Driver):
     def __init__(self, env: Any) -> None:
         super().__init__(env)
         self._use(env)
-        moves = (outcomes for actions in self.inner.P.values() for outcomes in actions.values())
-        if any(
-            len({tuple(rest) for chance, *rest in outcomes if chance}) > 1 for outcomes in moves
-        ):
+        moves = (move for actions in self.inner.P.values() for move in actions.values())
+        if any(len({tuple(rest) for chance, *rest in move if chance}) > 1 for move in moves):
             self.rules += "\nMoves are slippery: one may go to either side of its direction."
 
     def restore(self, state: Json) -> None:
@@ -88,6 +86,7 @@ class _Tabular(Driver):
 
 
 class _Taxi(_Tabular):
+    task = "Take the passenger to the destination."
     action_names = ("south", "north", "east", "west", "pickup", "dropoff")
     rules = """\
 A taxi drives on a grid of 5 by 5. Row 0 is the north edge and column 0 the west edge. The \
@@ -113,13 +112,11 @@ other `pickup` or `dropoff` changes nothing and gives -10. All other steps give 
             "destination": places[destination],
         }
 
-    def task(self) -> str:
-        return "Take the passenger to the destination."
-
 
 class _FrozenLake(_Tabular):
     """Given no map, Gymnasium draws one without a seed. Here each seed has its own."""
 
+    task = "Reach the goal."
     action_names = ("left", "down", "right", "up")
     rules = """\
 The map lists the rows from the top: S is the start, F frozen, H a hole and G the goal. A move \
@@ -135,8 +132,6 @@ off the map leaves the player in place. Reaching H or G ends the episode, and G 
         super().__init__(env)
 
     def reset(self, seed: int) -> object:
-        from gymnasium.envs.toy_text.frozen_lake import generate_random_map
-
         if self._draws_maps:
             self._set_map(generate_random_map(seed=seed))
         return super().reset(seed)
@@ -160,21 +155,17 @@ off the map leaves the player in place. Reaching H or G ends the episode, and G 
         row, col = divmod(int(observation), self.inner.ncol)
         return {"player": {"row": row, "col": col}, "map": self._map()}
 
-    def task(self) -> str:
-        return "Reach the goal."
-
     def _map(self) -> list[str]:
         return [line.tobytes().decode() for line in self.inner.desc]
 
     def _set_map(self, lines: list[str]) -> None:
-        import gymnasium
-
         if lines != self._map():
             self._use(gymnasium.make(self.env.spec, desc=lines))
             self.env.reset(seed=0)
 
 
 class _CliffWalking(_Tabular):
+    task = "Reach the goal."
     action_names = ("up", "right", "down", "left")
     rules = """\
 The grid has 4 rows, from the top, and 12 columns. In row 3, column 0 is the start, column 11 \
@@ -185,9 +176,6 @@ the goal ends the episode."""
     def read(self, observation: Any) -> Json:
         row, col = divmod(int(observation), self.inner.shape[1])
         return {"player": {"row": row, "col": col}}
-
-    def task(self) -> str:
-        return "Reach the goal."
 
 
 class _Blackjack(Driver):
@@ -226,8 +214,6 @@ def driver_for(env: Any) -> Driver:
 
 
 def _actions(env: Any) -> list[Json]:
-    from gymnasium import spaces
-
     space = env.action_space
     if isinstance(space, spaces.MultiBinary):
         space = spaces.MultiDiscrete([2] * space.shape[0]) if len(space.shape) == 1 else space

@@ -38,6 +38,11 @@ Entering lava or the goal ends the episode. A win gives reward 1."""
             self.rules += "\nThe task may add its own ways to win and lose."
         super().__init__(env)
 
+    def reset(self, seed: int) -> object:
+        observation = super().reset(seed)
+        self.task = str(self.inner.mission)
+        return observation
+
     def read(self, observation: object) -> Json:
         env, grid = self.inner, self.inner.grid
         x, y = map(int, env.agent_pos)
@@ -61,9 +66,6 @@ Entering lava or the goal ends the episode. A win gives reward 1."""
             env.grid.set(item["x"], item["y"], _from_json(item))
         env.agent_pos, env.agent_dir = (agent["x"], agent["y"]), agent["dir"]
         env.carrying = _from_json(agent["carrying"])
-
-    def task(self) -> str:
-        return str(self.inner.mission)
 
     def step(self, command: Json) -> tuple[object, float, bool, bool]:
         self.inner.step_count = 0  # No state shows the time, by which a win's reward shrinks.

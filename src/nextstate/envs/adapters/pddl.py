@@ -9,10 +9,8 @@ from pathlib import Path
 from nextstate.core.environment import Environment
 from nextstate.core.formats.facts import fold_fact, parse_fact
 from nextstate.core.step import Step
-from nextstate.envs.adapters.pddl_files import Definition, atoms, conjuncts
-from nextstate.envs.adapters.pddl_grounding import satisfying
-from nextstate.envs.adapters.pddl_logic import Interpretation, fact_of, goal_text
-from nextstate.envs.adapters.pddl_syntax import Formula
+from nextstate.envs.adapters.pddl_files import Definition, Formula, atoms, conjuncts
+from nextstate.envs.adapters.pddl_logic import Interpretation, fact_of, goal_text, satisfying
 from nextstate.util.errors import NextstateError, WorldError
 from nextstate.util.files import read_text
 
@@ -67,10 +65,8 @@ class Pddl(Environment):
         parsed = ((fact, *parse_fact(fact)) for fact in map(fold_fact, at.state))
         fixed = {fact for fact, name, names in parsed if (name, len(names)) not in self._changing}
         if (offered := self._offered)[0] != fixed:
-            offered = self._offered = (
-                fixed,
-                self._ground(Interpretation(fixed, self._kinds), working=False),
-            )
+            state = Interpretation(fixed, self._kinds)
+            offered = self._offered = fixed, self._ground(state, working=False)
         return offered[1]
 
     def likely(self, at: Step) -> list[str]:
@@ -141,11 +137,10 @@ class Pddl(Environment):
             conditions = conjuncts(action.precondition)
             chosen: Iterable[tuple[str, ...]] = product(*choices)
             if working or prod(map(len, choices)) > MOST_COMMANDS:
-                fixed = [
-                    n for n in conditions if self._changing.isdisjoint(map(_predicate, atoms(n)))
-                ]
-                fitting = satisfying(state, conditions if working else fixed, action.parameters)
-                chosen = sorted(islice(fitting, _TOO_MANY))
+                if not working:
+                    is_static = self._changing.isdisjoint
+                    conditions = [c for c in conditions if is_static(map(_predicate, atoms(c)))]
+                chosen = sorted(islice(satisfying(state, conditions, action.parameters), _TOO_MANY))
             found += (f"{name}({', '.join(names)})" for names in chosen)
             if len(found) >= _TOO_MANY:
                 raise WorldError(f"{self.name} has a problem with {_TOO_MANY:,} actions or more.")

@@ -1,16 +1,21 @@
 """Games made by TextWorld. The game's logic gives the facts, and its interpreter the text."""
 
+import pickle
+import re
+import warnings
+import zlib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+from jericho import FrotzEnv, UnsupportedGameWarning
+from textworld import Game
 
 from nextstate.core.environment import Environment
 from nextstate.core.step import Step
-from nextstate.util.errors import NextstateError, failure_in, require_extra
+from nextstate.envs.adapters.textworld_logic import Logic, first_facts
+from nextstate.util.errors import NextstateError, failure_in
 from nextstate.util.files import digest, read_text
-
-if TYPE_CHECKING:
-    from nextstate.envs.adapters.textworld_interpreter import Interpreter
 
 _RULES = """\
 P is the player and I the inventory. type(x, t) gives each thing's type. Each rule below has \
@@ -21,13 +26,58 @@ The game is won, with reward 1, when the fact of every goal_ fact holds. With se
 quest N has goalN_ facts, and achieved(N) is added once they all hold. Until then, the game is \
 lost if all of the loseN_M_ facts hold for some M.
 """
-_AMBIGUOUS = "That is not a command here."
-"""The reply where the interpreter takes a name for part of another, and so acts on that."""
+_REFUSAL = "That is not a command here."
+_LONGEST = 198
+"""Bytes in the interpreter's input."""
+_OUTSIDE_THE_GAME = re.compile(
+    r"(^|[.,]|\b(then|and|oops|o)\b)\s*"
+    r"((save|restore|restart|quit|q|script|restrict)\b|transcrip|tw-)|\\",
+    re.IGNORECASE,
+)
+"""Commands that use files or change the game's options, and the interpreter's escapes."""
+_TRACE = re.compile(r"\[(?:\(\d+\) )?([a-z]+ing\b[^\]\n]*)\]\n?")
+"""As `[taking the key]` and `[(1) taking the key - succeeded]`."""
+
+
+class Interpreter:
+    """A compiled game, run in Jericho from snapshots."""
+
+    def __init__(self, path: Path) -> None:
+        content = path.read_bytes()  # The interpreter ends the process on a broken file.
+        if content[:1] != b"\x08" or len(content) < max(64, 8 * int.from_bytes(content[26:28])):
+            raise NextstateError(f"{path} is cut short, or is no Z-machine game.")
+        with warnings.catch_warnings(action="ignore", category=UnsupportedGameWarning):
+            self._machine = FrotzEnv(str(path), seed=1)
+
+    def start(self) -> str:
+        text = self._machine.reset()[0].rpartition("$$")[2]  # It opens with a banner of these.
+        self._machine.step("tw-trace-actions")
+        return _tidied(text)
+
+    def step(self, snapshot: bytes, command: str) -> tuple[str, list[str]]:
+        """The reply, and the actions that succeeded, as `taking the key`."""
+        self._machine.set_state(pickle.loads(zlib.decompress(snapshot)))
+        line = " ".join(command.split())
+        fits = line.isprintable() and len(line.encode()) <= _LONGEST
+        if not fits or _OUTSIDE_THE_GAME.search(line):
+            return _REFUSAL, []
+        text = self._machine.step(line)[0]
+        outcomes = (traced.rpartition(" - ") for traced in _TRACE.findall(text))
+        events = [event for event, _, outcome in outcomes if outcome == "succeeded"]
+        return _tidied(_TRACE.sub("", text)), events
+
+    def snapshot(self) -> bytes:
+        """Packed, since a search keeps thousands."""
+        return zlib.compress(pickle.dumps(self._machine.get_state()), 1)
+
+
+def _tidied(text: str) -> str:
+    """Without the prompt and the status line."""
+    return re.sub(r"\n{3,}", "\n\n", re.sub(r"\n>[^\n]*\Z", "", text)).strip()
 
 
 def open_textworld(place: str) -> Environment:
     """From a game, or a folder of them. Each needs the `.json` that `tw-make` writes beside it."""
-    require_extra("textworld", "A TextWorld game", "textworld", "jericho")
     path = Path(place).expanduser()
     found = sorted(path.glob("*.z8")) or sorted(path.glob("*.json")) if path.is_dir() else [path]
     if not (found and path.exists()):
@@ -44,8 +94,6 @@ class TextWorld(Environment):
     name, shape = "textworld", "facts"
 
     def __init__(self, games: Sequence[Path]) -> None:
-        from nextstate.envs.adapters.textworld_logic import Logic
-
         self._games, self.variants = games, len(games)
         self.source = "\n".join(digest(read_text(game)) for game in games)
         self._knowledge = self._load(0).kb
@@ -57,8 +105,6 @@ class TextWorld(Environment):
         return TextWorld, (self._games,)
 
     def start(self, variant: int) -> Step:
-        from nextstate.envs.adapters.textworld_logic import first_facts
-
         game = self._load(variant)
         if game.kb.logic.serialize() != self._knowledge.logic.serialize():
             raise NextstateError(
@@ -69,9 +115,8 @@ class TextWorld(Environment):
         if not self._games[variant].with_suffix(".z8").is_file():
             return first
         interpreter = self._interpreter(variant)
-        return first.replace(
-            observation=interpreter.start(), memory=[variant, interpreter.snapshot()]
-        )
+        reply = interpreter.start()
+        return first.replace(observation=reply, memory=[variant, interpreter.snapshot()])
 
     def commands(self, at: Step) -> list[str]:
         return self._logic.commands(at.state)
@@ -88,29 +133,27 @@ class TextWorld(Environment):
         interpreter = self._interpreter(variant)
         if logic.offers(at.state, command):
             known = logic.resolve(at.state, command)
-            after, reply = logic.step(at.state, known), interpreter.step(snapshot, known or command)
-            if after.state == at.state and logic.follow(at.state, reply.events).state != at.state:
-                return after.replace(observation=_AMBIGUOUS, memory=at.memory)
+            after = logic.step(at.state, known)
+            reply, events = interpreter.step(snapshot, known or command)
+            # The interpreter may take a name for part of another, and so act on that.
+            if after.state == at.state and logic.follow(at.state, events).state != at.state:
+                return after.replace(observation=_REFUSAL, memory=at.memory)
         else:
-            reply = interpreter.step(snapshot, command)
-            after = logic.follow(at.state, reply.events)
-        return after.replace(observation=reply.text, memory=[variant, interpreter.snapshot()])
+            reply, events = interpreter.step(snapshot, command)
+            after = logic.follow(at.state, events)
+        return after.replace(observation=reply, memory=[variant, interpreter.snapshot()])
 
     def solution(self, variant: int) -> list[str]:
         return list(self._load(variant).walkthrough or [])
 
     def _load(self, variant: int) -> Any:
-        from textworld import Game
-
         try:
             return Game.load(str(self._games[variant]))
         except Exception as error:
             problem = f"{self._games[variant]} is no game of TextWorld's"
             raise NextstateError(failure_in(problem, error)) from error
 
-    def _interpreter(self, variant: int) -> "Interpreter":
-        from nextstate.envs.adapters.textworld_interpreter import Interpreter
-
+    def _interpreter(self, variant: int) -> Interpreter:
         if self._running is None or self._running[0] != variant:
             self._running = variant, Interpreter(self._games[variant].with_suffix(".z8"))
         return self._running[1]

@@ -10,7 +10,6 @@ from textworld.logic import Proposition, State, Variable
 
 from nextstate.core.formats.facts import normalize_fact, parse_fact
 from nextstate.core.step import Step
-from nextstate.envs.adapters.textworld_synonyms import usual_wording
 from nextstate.util.errors import NextstateError
 from nextstate.util.generic import grouped
 
@@ -25,6 +24,28 @@ _RECIPE = f"""
 Where {_EXACT} holds, {_PREPARE_MEAL} takes the longest rule that fits. For each base(f, i) it \
 also needs in(f, I), and that f and i agree in each of: {", ".join(_PREPARATIONS)}."""
 """The rule of `tw-cooking` that only its Inform code has."""
+_REWRITES = [
+    (r"(?:(?:go|walk|run) )?(?:n|north)", "go north"),
+    (r"(?:(?:go|walk|run) )?(?:e|east)", "go east"),
+    (r"(?:(?:go|walk|run) )?(?:s|south)", "go south"),
+    (r"(?:(?:go|walk|run) )?(?:w|west)", "go west"),
+    (r"i|inv|take inventory", "inventory"),
+    (r"l", "look"),
+    (r"(?:x|watch|describe|check|read|l at|look at|l|look) (.+)", r"examine \1"),
+    (r"(?:take|carry|hold|get|remove) (.+) (?:from|off) (.+)", r"take \1 from \2"),
+    (r"(?:carry|hold|get|pick up) (?!.* from )(.+)", r"take \1"),
+    (r"pick (?!.* from )(.+) up", r"take \1"),
+    (r"(?:put|insert|drop|throw|discard) (.+) (?:in|inside|into) (.+)", r"insert \1 into \2"),
+    (r"(?:put|drop|throw|discard) (.+) (?:on|onto) (.+)", r"put \1 on \2"),
+    (r"(?:throw|discard|put down) (.+)", r"drop \1"),
+    (r"put (.+) down", r"drop \1"),
+    (r"(?:open|unwrap|uncover) (.+) with (.+)", r"unlock \1 with \2"),
+    (r"(?:unwrap|uncover) (.+)", r"open \1"),
+    (r"(?:close|shut|cover)(?: up)? (.+)", r"close \1"),
+    (r"cook (.+) (?:in|on|using) (.+)", r"cook \1 with \2"),
+    (r"(slice|dice|chop) (.+) using (.+)", r"\1 \2 with \3"),
+]
+"""Other ways to say the commands, for where there is no interpreter to read them."""
 
 
 def first_facts(game: Any, path: Path) -> list[str]:
@@ -83,7 +104,7 @@ class Logic:
         offered = self._groundings(facts)[1]
         if text in offered and self._action(facts, text):
             return text
-        usual = text.lower() if text in offered else usual_wording(text)
+        usual = text.lower() if text in offered else _usual_wording(text)
         words = [word for word in usual.split() if word != "the"]
         pattern = re.compile(r" (?:.* )?".join(map(re.escape, words)), re.IGNORECASE)
         short = (c for c in offered if " from " not in c or "from" in words)
@@ -101,9 +122,8 @@ class Logic:
             return Step(facts, 0, True)
         if not (action := command and self._action(facts, command)):
             return Step(facts)
-        now = now - set(map(_fact_text, action.preconditions)) | set(
-            map(_fact_text, action.postconditions)
-        )
+        now -= set(map(_fact_text, action.preconditions))
+        now |= set(map(_fact_text, action.postconditions))
         now |= {
             f"achieved({n})" for kind, n, met in _conditions(now) if kind == "goal" and n and met
         }
@@ -172,6 +192,15 @@ class Logic:
                         groundings.setdefault(wording, []).append(grounding)
             named = self._named = typed, things, dict(sorted(groundings.items()))
         return named[1:]
+
+
+def _usual_wording(text: str) -> str:
+    """A command in lower case, with the verb and the preposition of the game's rules."""
+    text = " ".join(text.lower().split()).removesuffix(".")
+    for pattern, usual in _REWRITES:
+        if found := re.fullmatch(pattern, text):
+            return found.expand(usual)
+    return text
 
 
 def _event_key(event: str) -> str:

@@ -7,8 +7,7 @@ from contextlib import suppress
 from nextstate.core.step import Step
 from nextstate.core.transition import Transition
 from nextstate.data.exclusion import Exclusion
-from nextstate.envs.memory import Opaque
-from nextstate.envs.world import World
+from nextstate.envs.world import Opaque, World
 from nextstate.learner.exploration.history import History
 from nextstate.learner.exploration.playing import Player
 from nextstate.learner.exploration.tree import Node, Tree

@@ -35,7 +35,7 @@ class PreconditionModel:
 
     def failed(self, had: frozenset[Hashable]) -> None:
         self.tries += 1
-        self._keep_failures([*self._failures, had], 1)
+        self._keep_failure(had)
 
     def worked(self, had: frozenset[Hashable], made: frozenset[Hashable], removed: bool) -> None:
         self.tries += 1
@@ -44,13 +44,15 @@ class PreconditionModel:
         self.adds = made if self.needed is None else self.adds & (made | had)
         if self.needed is None or not self.needed <= had:
             self.needed = had if self.needed is None else self.needed & had
-            self._keep_failures(self._failures, len(self._failures))
+            failures, self._failures = self._failures, []
+            for failure in failures:
+                self._keep_failure(failure)
 
     def sure(self, features: Features, among: int) -> int:
         """The commands that have all that it ever had when it worked."""
         if self.needed is None:
             return 0
-        return having(features, self.needed, self._not_idle(features, among))
+        return _having(features, self.needed, self._not_idle(features, among))
 
     def possible(self, features: Features, among: int) -> int:
         """The commands that have something which each failure lacked, and which may be needed."""
@@ -78,16 +80,14 @@ class PreconditionModel:
 
     def _not_idle(self, features: Features, among: int) -> int:
         only_adds = self.adds and not self._removes
-        return among & ~having(features, self.adds, among) if only_adds else among
+        return among & ~_having(features, self.adds, among) if only_adds else among
 
-    def _keep_failures(self, failures: list[frozenset[Hashable]], new: int) -> None:
+    def _keep_failure(self, had: frozenset[Hashable]) -> None:
         """A failure that lacked nothing, or that had less than another, teaches nothing."""
-        self._failures = failures[: len(failures) - new]
-        for had in failures[len(failures) - new :]:
-            had = had if self.needed is None else had & self.needed
-            lacked = had != self.needed if had else self.needed
-            if lacked and not any(had <= other for other in self._failures):
-                self._failures = [other for other in self._failures if not other <= had] + [had]
+        had = had if self.needed is None else had & self.needed
+        lacked = had != self.needed if had else self.needed
+        if lacked and not any(had <= other for other in self._failures):
+            self._failures = [other for other in self._failures if not other <= had] + [had]
 
 
 class Group:
@@ -100,11 +100,8 @@ class Group:
         commands: list[str],
         names: list[tuple[str, ...]],
     ) -> None:
-        self.preconditions, self.commands, self.every = (
-            preconditions,
-            commands,
-            (1 << len(commands)) - 1,
-        )
+        self.preconditions, self.commands = preconditions, commands
+        self.every = (1 << len(commands)) - 1
         self.places: list[dict[str, int]] = []
         for column in zip(*names, strict=True):
             bits: defaultdict[str, bytearray] = defaultdict(lambda: bytearray(len(names) // 8 + 1))
@@ -157,12 +154,9 @@ class Menu:
         task: str,
         models: dict[Hashable, PreconditionModel],
     ) -> None:
-        things = sorted(
-            {name for fact in facts for name in parse_fact(fact)[1]}, key=len, reverse=True
-        )
-        split = re.compile(
-            rf"(?<![\w-])({'|'.join(map(re.escape, things)) or '(?!)'})(?![\w-])"
-        ).split
+        things = {name for fact in facts for name in parse_fact(fact)[1]}
+        any_thing = "|".join(map(re.escape, sorted(things, key=len, reverse=True))) or "(?!)"
+        split = re.compile(rf"(?<![\w-])({any_thing})(?![\w-])").split
         forms: dict[tuple[str, ...], tuple[list[str], list[tuple[str, ...]]]] = {}
         for command in commands:
             parts = split(command)
@@ -204,7 +198,7 @@ class Menu:
         return found
 
 
-def having(features: Features, wanted: Iterable[Hashable], among: int) -> int:
+def _having(features: Features, wanted: Iterable[Hashable], among: int) -> int:
     """The commands that have all of some features."""
     for feature in wanted:
         among &= features.get(feature, 0)

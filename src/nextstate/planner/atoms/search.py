@@ -16,9 +16,8 @@ from msgspec import Struct
 
 from nextstate.core.step import Step
 from nextstate.planner.atoms.preconditions import Features, Group, Menu, PreconditionModel
-from nextstate.planner.flatten import parts
 from nextstate.planner.model import Route, WorldModel
-from nextstate.planner.novelty import STALE, Novelty
+from nextstate.planner.novelty import STALE, Novelty, parts
 
 Kind = Literal["hinted", "sure", "possible", "any"]
 SHARES: dict[Kind, int] = {"hinted": 6, "sure": 10, "possible": 5, "any": 1}
@@ -53,12 +52,15 @@ class _Node(Struct, eq=False):
     deferred: list[int] = []
 
 
-class _Best(Struct):
-    """The most goals met so far, the goals then missing (none at the start), and when that was."""
+_Entry = tuple[int, tuple[int, ...], int, _Node]
 
-    met: float
-    missing: set[str]
-    calls_left: int
+
+class _Atoms(Struct):
+    """A state's atoms, of which some are `facts`. As `bits`, they identify the state."""
+
+    facts: set[str]
+    all: set[Hashable]
+    bits: int
 
 
 def search(model: WorldModel, start: Step, random: Callable[[], float]) -> Route | None:
@@ -73,15 +75,11 @@ class _Search:
         self._model, self._random, self._task = model, random, start.task_text
         self._goals = set(_FACT.findall(self._task))
         self._models: dict[Hashable, PreconditionModel] = {}
-        self._lenient: defaultdict[PreconditionModel, PreconditionModel] = defaultdict(
-            PreconditionModel
-        )
+        self._lenient = defaultdict[PreconditionModel, PreconditionModel](PreconditionModel)
         """These learn only from hinted commands that failed, as a form may work in several ways."""
         self._menus: dict[tuple[str, ...], Menu] = {}
         self._bits: dict[Hashable, int] = {}
-        self._changes: defaultdict[str, deque[tuple[int, int]]] = defaultdict(
-            lambda: deque(maxlen=_CHANGES)
-        )
+        self._changes = defaultdict[str, deque[tuple[int, int]]](lambda: deque(maxlen=_CHANGES))
         self._spent = dict.fromkeys(SHARES, 0.0)
         self._cached_features = lru_cache(16)(self._features)
         self._start, self._patience = start, float(_STUCK)
@@ -91,10 +89,9 @@ class _Search:
     def _restart(self) -> None:
         self._seen: set[Hashable] = set()
         self._novelty: defaultdict[int, Novelty] = defaultdict(Novelty)
-        self._queues: dict[Kind, list[tuple[int, tuple[int, ...], int, _Node]]] = {
-            kind: [] for kind in SHARES
-        }
-        self._best = _Best(-inf, set(), self._model.calls_left)
+        self._queues: dict[Kind, list[_Entry]] = {kind: [] for kind in SHARES}
+        # The most goals met so far, the goals then missing (none at the start), and when that was.
+        self._most_met, self._missing, self._calls_then = -inf, set[str](), self._model.calls_left
         if not self._model.won(self._start):
             self._add(_Node(self._start, None, ""), self._atoms_of(self._start))
 
@@ -109,18 +106,14 @@ class _Search:
 
     def _restart_if_stuck(self) -> None:
         """The goals that are met may block the others. Start again, and go for the others first."""
-        missing = self._best.missing
-        if self._best.calls_left - self._model.calls_left > self._patience and missing:
-            self._stages = [missing, *(stage - missing for stage in self._stages)]
+        if self._missing and self._calls_then - self._model.calls_left > self._patience:
+            self._stages = [self._missing, *(stage - self._missing for stage in self._stages)]
             self._patience *= _LONGER
             self._restart()
 
     def run(self) -> Route | None:
-        while self._model.calls_left > 0:
-            kinds = [kind for kind in SHARES if self._queues[kind]]
-            if not kinds:
-                break
-            kind = min(kinds, key=self._spent.__getitem__)
+        while self._model.calls_left > 0 and any(self._queues.values()):
+            kind = min((k for k in SHARES if self._queues[k]), key=self._spent.__getitem__)
             for other in SHARES:  # A kind that had nothing to try has saved nothing up.
                 self._spent[other] = max(self._spent[other], self._spent[kind])
             visits, rank, number, node = heappop(self._queues[kind])
@@ -132,24 +125,19 @@ class _Search:
                 self._restart_if_stuck()
         return None
 
-    def _add(self, node: _Node, atoms: "_Atoms") -> None:
+    def _add(self, node: _Node, atoms: _Atoms) -> None:
         if (key := (atoms.bits, node.state.memory)) in self._seen:
             return
         self._seen.add(key)
-        if (met := self._goals_met(atoms.facts)) > self._best.met:
-            missing = self._goals - atoms.facts if node.parent else set()
-            self._best = _Best(met, missing, self._model.calls_left)
+        if (met := self._goals_met(atoms.facts)) > self._most_met:
+            self._most_met, self._calls_then = met, self._model.calls_left
+            self._missing = self._goals - atoms.facts if node.parent else set()
         novelty = self._novelty[met].measure([*atoms.all, ("memory", node.state.memory)])
         if isinstance(value := node.state.state, list) and atoms.facts:  # To save memory.
             node.state = node.state.replace(state=list(map(sys.intern, value)))
+        detours = 0 if self._goals else node.unhinted
         ranks: dict[Kind, tuple[int, ...]] = {
-            "hinted": (
-                0 if self._goals else node.unhinted,
-                novelty,
-                -met,
-                node.unhinted,
-                node.depth,
-            ),
+            "hinted": (detours, novelty, -met, node.unhinted, node.depth),
             "sure": (novelty == STALE, -met, novelty, -node.depth if self._goals else node.depth),
             "possible": (novelty, -met, node.depth),
             "any": (node.depth,),
@@ -159,11 +147,9 @@ class _Search:
 
     def _choose(self, node: _Node, kind: Kind) -> tuple[int, int] | None:
         """The place of a group, and of a command in it."""
-        while (
-            (choice := self._draw(node, kind))
-            and kind != "any"
-            and self._leads_to_known(node, *choice)
-        ):
+        while choice := self._draw(node, kind):
+            if kind == "any" or not self._leads_to_known(node, *choice):
+                break
             node.deferred[choice[0]] |= 1 << choice[1]
         return choice
 
@@ -180,17 +166,12 @@ class _Search:
         for place, (group, features, missing) in enumerate(self._cached_features(node)[1]):
             preconditions, left = group.preconditions, group.every & ~node.tried[place]
             if kind == "hinted":
-                idle = not group.places and preconditions.tries > _PATIENCE * (
-                    preconditions.effects + 1
-                )
-                left &= 0 if idle else group.hinted
+                is_idle = preconditions.tries > _PATIENCE * (preconditions.effects + 1)
+                left &= 0 if is_idle and not group.places else group.hinted
             if left and kind != "any":
                 left &= ~node.deferred[place]
-                model = (
-                    self._lenient[preconditions]
-                    if kind == "hinted" and not self._goals
-                    else preconditions
-                )
+                is_lenient = kind == "hinted" and not self._goals
+                model = self._lenient[preconditions] if is_lenient else preconditions
                 left = (model.sure if kind == "sure" else model.possible)(features, left)
             if left:
                 gains = bool(left & preconditions.adding(missing))
@@ -228,16 +209,14 @@ class _Search:
                 self._lenient[group.preconditions].failed(had)
             return None
         assert node.menu
-        added = group.features(node.menu.literals(atoms.facts - before.facts))
-        group.preconditions.worked(
-            had, _features_of(added, number) - had, not before.facts <= atoms.facts
-        )
+        added = _features_of(group.features(node.menu.literals(atoms.facts - before.facts)), number)
+        group.preconditions.worked(had, added - had, not before.facts <= atoms.facts)
         self._changes[command].appendleft((before.bits & ~atoms.bits, atoms.bits & ~before.bits))
         if not after.done:
             self._add(child, atoms)
         return None
 
-    def _features(self, node: _Node) -> tuple["_Atoms", list[tuple[Group, Features, Features]]]:
+    def _features(self, node: _Node) -> tuple[_Atoms, list[tuple[Group, Features, Features]]]:
         """For each group: its features here, and those of the goal facts that are missing."""
         atoms = self._atoms_of(node.state)
         if node.menu is None:
@@ -249,7 +228,7 @@ class _Search:
         literals, missing = map(node.menu.literals, (atoms.facts, self._goals - atoms.facts))
         return atoms, [(g, g.features(literals), g.features(missing)) for g in node.menu.groups]
 
-    def _atoms_of(self, state: Step) -> "_Atoms":
+    def _atoms_of(self, state: Step) -> _Atoms:
         facts, others = set(), set[Hashable]()
         for thing in self._model.objects(state):
             for key, value in thing.properties.items():
@@ -259,14 +238,6 @@ class _Search:
                     others.update(parts(value, thing.name))
         atoms, bits = others | facts, self._bits
         return _Atoms(facts, atoms, sum(1 << bits.setdefault(atom, len(bits)) for atom in atoms))
-
-
-class _Atoms(Struct):
-    """A state's atoms, of which some are `facts`. As `bits`, they identify the state."""
-
-    facts: set[str]
-    all: set[Hashable]
-    bits: int
 
 
 def _features_of(features: Features, number: int) -> frozenset[Hashable]:

@@ -9,7 +9,7 @@ from nextstate.core.formats.objects.state import Object
 from nextstate.core.formats.objects.tree import children
 from nextstate.core.json_values import frozen
 from nextstate.core.step import Step
-from nextstate.planner.flatten import leaves
+from nextstate.planner.novelty import leaves
 from nextstate.util.files import to_json
 
 
@@ -38,6 +38,7 @@ class StateFeatures(Struct, frozen=True):
     holders: list[int]
     facts: list[int]
     key: Hashable
+    score: float
 
 
 class FeatureIndex:
@@ -46,7 +47,7 @@ class FeatureIndex:
     def __init__(self, start: Step, objects: Callable[[Step], tuple[Object, ...]]) -> None:
         self._objects = objects
         self._original = {item.uuid for item in objects(start)}
-        self._task_text = start.task_text
+        self.task_text = start.task_text
         self._first: dict[Hashable, Object] = {}
         self._categories: dict[int, set[int]] = {}
         self._numbers: dict[Hashable, int] = {}
@@ -56,7 +57,6 @@ class FeatureIndex:
         """For each fact: its atoms about the object itself, and those about its type."""
 
     def features(self, state: Step) -> StateFeatures:
-        """Describe a state."""
         listed = self._objects(state)
         objects = list(map(self._describe, listed))
         holders = [-1] * len(objects)
@@ -70,7 +70,7 @@ class FeatureIndex:
         key = (*sorted(facts), state.state.progress, state.memory)
         # To save memory, states share their equal objects.
         state = state.replace(state=state.state.replace(objects=[each.object for each in objects]))
-        return StateFeatures(state, objects, holders, facts, key)
+        return StateFeatures(state, objects, holders, facts, key, state.state.progress.score)
 
     def atoms(self, features: StateFeatures) -> list[Hashable]:
         """What each object is like, and where it is."""
@@ -81,10 +81,6 @@ class FeatureIndex:
         """How many objects of each type have each value, or are in each place."""
         counted = Counter([atom for fact in features.facts for atom in self._atoms[fact][1]])
         return [*counted.items(), ("memory", features.state.memory)]
-
-    def in_task(self, name: str) -> bool:
-        """Whether the task text has this name, or what comes before a bracket in it."""
-        return name.partition(" (")[0] in self._task_text
 
     def number(self, value: Hashable) -> int:
         """The same for equal values."""
@@ -120,15 +116,14 @@ class FeatureIndex:
                 self.number(("identity", identity)),
                 self.number((item.type, "" if made else item.name, frozen(item.properties))),
                 self.number((item.type, frozen(flags))),
-                any(v and isinstance(v, str) and v in self._task_text for v in flags.values()),
+                any(v and isinstance(v, str) and v in self.task_text for v in flags.values()),
             )
             self._categories.setdefault(known.identity, set()).add(known.category)
         return known
 
     def _fact(self, described: ObjectFeatures, place: int) -> int:
-        fact = self._facts.setdefault(
-            (described.identity, described.content, place), len(self._facts)
-        )
+        key = described.identity, described.content, place
+        fact = self._facts.setdefault(key, len(self._facts))
         if fact == len(self._atoms):
             item = described.object
             values = list(leaves(item.properties))

@@ -65,7 +65,6 @@ class Move(Struct, frozen=True):
         return self.weight * self.in_context.expected(self.form.expected(_PRIOR_GAIN))
 
     def note(self, *, effect: bool, gain: float = 0.0) -> None:
-        """Record a try."""
         for record in (self.form, self.in_context):
             record.tries += 1
             record.effects += effect
@@ -79,8 +78,7 @@ class ActionStats:
     """Turns commands into moves, by the objects that they name, and keeps their statistics."""
 
     def __init__(self, index: FeatureIndex) -> None:
-        self._number = index.number
-        self._in_task = index.in_task
+        self._number, self._task_text = index.number, index.task_text
         self._forms: dict[str, Form] = {}
         self._parsed: dict[str, _Parsed] = {}
         self._in_contexts: dict[Hashable, Stats] = {}
@@ -106,10 +104,8 @@ class ActionStats:
         contexts: dict[str, int] = {}
         for described, holder in zip(features.objects, features.holders, strict=True):
             around = features.objects[holder].category if holder >= 0 else -1
-            empty = not described.object.contains
-            contexts.setdefault(
-                described.object.name, self._number((described.category, around, empty))
-            )
+            context = described.category, around, not described.object.contains
+            contexts.setdefault(described.object.name, self._number(context))
         return contexts
 
     def _parse(self, command: str, names: Mapping[str, int]) -> _Parsed:
@@ -119,7 +115,7 @@ class ActionStats:
                 found.append(name)
                 text = text.replace(name, _GAP)
         form = self._forms.setdefault(text, Form(text=text))
-        weight = _IN_TASK ** sum(map(self._in_task, found))
+        weight = _IN_TASK ** sum(name.partition(" (")[0] in self._task_text for name in found)
         parsed = self._parsed[command] = form, tuple(sorted(found, key=command.find)), weight
         return parsed
 
