@@ -5,8 +5,6 @@ from typing import Any
 
 from nextstate.core.formats.objects.state import Object
 from nextstate.core.json_values import Json
-from nextstate.util.errors import NextstateError
-from nextstate.util.generic import T
 
 # Learned models of format 1
 
@@ -108,19 +106,3 @@ def released_template_hash(current: str, with_methods: bool) -> str:
 
 
 # Rollouts and plans
-
-
-def run_begun_with_every_game(
-    new_run: Callable[[], T], check_manifest: Callable[[T], object]
-) -> T | None:
-    """The run on all the games, if its folder exists with the same settings.
-
-    Earlier releases let a language model play the game of the prompt's worked examples by default.
-    Such a run has been paid for, so it resumes as it began.
-    """
-    try:
-        run = new_run()
-        check_manifest(run)
-    except NextstateError:
-        return None
-    return run

@@ -10,15 +10,14 @@ from nextstate.api.arguments import (
     listed,
     live_world,
     processes,
+    rows_and_conditions,
     source_file,
     sources,
 )
-from nextstate.api.options import PathLike, argument
-from nextstate.api.outputs import (
-    check_json_lines,
-    writing,
-)
+from nextstate.api.options import Data, PathLike, argument
+from nextstate.api.outputs import check_suffix, writing
 from nextstate.api.public import public
+from nextstate.simulators.options import Examples, History, Shots, Template
 from nextstate.util.display.result import Result
 from nextstate.util.errors import NextstateError, unknown
 from nextstate.util.options import Option
@@ -26,7 +25,9 @@ from nextstate.util.terminal import counted, progress_bar, tell
 
 if TYPE_CHECKING:
     from nextstate.bytesized32.data.verify import Verified
+    from nextstate.data.overlap import OverlapResult
     from nextstate.data.split import SplitResult
+    from nextstate.simulators.llm.export import Exported
 
 
 class Downloaded(Result, frozen=True):
@@ -103,7 +104,7 @@ def crawl(
     from nextstate.data.exclusion import exclusions
     from nextstate.envs.registry import open_worlds
 
-    check_json_lines(out)
+    check_suffix(out)
     names = listed("games", games)
     given = read_walkthroughs(Path(paths)) if paths else {}
     chosen = games_with_paths(Path(paths), given, names) if paths else games_of(open_worlds(names))
@@ -162,11 +163,11 @@ def record(
     """Play episodes in a live world, and write their steps as a log."""
     from nextstate.data.exclusion import exclusions
     from nextstate.data.record import POLICIES, Recorder
-    from nextstate.evaluate.episodes.solver import Solver
+    from nextstate.evaluate.episodes.search_model import Solver
 
     if policy not in POLICIES:
         raise unknown("policy", policy, POLICIES)
-    check_json_lines(out)
+    check_suffix(out)
     live = live_world(world, shape, unordered)
     if "tick" in live.format.tasks:
         raise NextstateError(
@@ -277,3 +278,79 @@ def verify(
     names = listed("games", games)
     rows = counted("Verifying", open_source(data).rows(names), show=progress)
     return verifier.verify(rows, show, given_worlds(names))
+
+
+@public
+def export(
+    data: options.DataArgument,
+    *,
+    out: options.RowsFile,
+    task: options.Tasks = "full",
+    answer: options.Answers = "diff",
+    rules: options.SeveralRules = None,
+    games: options.Games = None,
+    limit: options.Limit = None,
+    seed: options.SampleSeed = 0,
+    chat: Annotated[bool, Option("Write the prompt and the completion as chat messages.")] = False,
+    exclude: options.Exclude = (),
+    unique: Annotated[bool, Option("Leave out lines that repeat a prompt.")] = False,
+    tokenizer: Annotated[
+        PathLike | None, Option("Count tokens as this Hugging Face model does.", "MODEL")
+    ] = None,
+    template: Template = None,
+    examples: Examples = None,
+    shots: Shots = None,
+    history: History = None,
+    columns: options.Columns = None,
+    shape: options.Shape = None,
+    unordered: options.Unordered = None,
+    progress: bool = True,
+) -> "Exported":
+    """Write the prompts of a run with their right answers, as JSON Lines for fine-tuning."""
+    from nextstate.data.exclusion import exclusions
+    from nextstate.simulators.llm.export import pairs, write_pairs
+    from nextstate.simulators.llm.prompts import Prompter
+
+    check_suffix(out)
+    prompter = Prompter(template, examples, shots, history)
+    how = layout(columns, shape, unordered)
+    dataset, conditions = rows_and_conditions(data, task, answer, rules, games, limit, seed, how)
+    chosen = listed("games", games)
+    tests = sources(exclude)
+    settings = [(c.task, c.answer, c.rules) for c in conditions]
+    lines = pairs(dataset, settings, prompter, exclusions(tests, chosen, how))
+    total = sum(1 for condition in conditions for _ in dataset.keys(condition.task))
+    inputs = [*map(source_file, [data, *tests]), template, examples, *(chosen or ())]
+    with writing([out], [*inputs, *(c.rules for c in conditions)]):
+        return write_pairs(
+            Path(out),
+            counted("Exporting", lines, total, show=progress),
+            dataset,
+            chat=chat,
+            tokenizer=str(tokenizer) if tokenizer else None,
+            unique=unique,
+        )
+
+
+@public
+def overlap(
+    train: Annotated[Data, argument("A log, rows, or a file that `data export` wrote.", "TRAIN")],
+    test: Annotated[Data, argument("A log, rows, builtin or official.", "TEST")],
+    *,
+    task: options.Task = "full",
+    games: options.Games = None,
+    columns: options.Columns = None,
+    shape: options.Shape = None,
+    unordered: options.Unordered = None,
+) -> "OverlapResult":
+    """Count the test rows that training data holds: the same prompt, or the same change."""
+    from nextstate.core.tasks import check_form
+    from nextstate.data.overlap import count_overlap
+    from nextstate.data.source import training_part
+
+    how = layout(columns, shape, unordered)
+    dataset, [condition] = rows_and_conditions(test, [task], "diff", None, games, None, 0, how)
+    for world in dataset.games:
+        check_form(task, "diff", dataset.rows.format(world).tasks)
+    rows = map(dataset.rows.__getitem__, dataset.keys(condition.task))
+    return count_overlap(training_part(train), rows, condition.task, how)

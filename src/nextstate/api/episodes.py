@@ -1,21 +1,14 @@
 """Many steps: `rollout` and `plan`."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
 from nextstate.api import options
-from nextstate.api.arguments import (
-    layout,
-    listed,
-    live_world,
-    opened,
-    processes,
-)
+from nextstate.api.arguments import layout, listed, live_world, opened, processes
 from nextstate.api.options import Data, Names, PathLike
-from nextstate.api.outputs import (
-    perform,
-)
+from nextstate.api.outputs import perform
 from nextstate.api.public import public
 from nextstate.models.options import THREADED
 from nextstate.util.errors import NextstateError, unknown
@@ -26,7 +19,7 @@ from nextstate.util.terminal import tell
 if TYPE_CHECKING:
     from nextstate.data.readers.columns import Layout
     from nextstate.envs.registry import Worlds
-    from nextstate.evaluate.episodes.run import EpisodeRun
+    from nextstate.evaluate.episodes.run import EpisodeOptions, EpisodeRun
     from nextstate.simulators.protocol import BaseSimulator
 
 BUDGET = 200_000
@@ -84,7 +77,7 @@ def rollout(
     """Feed a simulator its own predictions, and measure how long it stays right."""
     from nextstate.evaluate.episodes.records import POLICIES
     from nextstate.evaluate.episodes.rollout import Rollouts
-    from nextstate.evaluate.episodes.run import EpisodeRun
+    from nextstate.evaluate.episodes.run import EpisodeOptions, EpisodeRun
 
     names = listed("policy", policy)
     for name in names:
@@ -95,21 +88,14 @@ def rollout(
         raise NextstateError("--columns goes with --data.")
     protocol = Rollouts(horizon, policies if data is None else ("recorded",), seed)
     with _opened(simulator, flags, concurrency) as asked:
+        cpus = processes(concurrency) or cores()
+        chosen = EpisodeOptions(variants, first_variant, answer, rules, cpus)
         if data is None:
-            worlds = _live(asked, world, games, shape, unordered, first_variant, variants, dry_run)
+            worlds = _live(asked, world, shape, unordered, chosen, dry_run)
         else:
             how = layout(columns, shape, unordered, asked.unordered)
             worlds = _recorded(asked, data, games, how, horizon, limit, seed)
-        new_run = partial(
-            EpisodeRun,
-            asked,
-            protocol,
-            variants=variants,
-            answer=answer,
-            rules=rules,
-            first_variant=first_variant,
-            processes=processes(concurrency) or cores(),
-        )
+        new_run = partial(EpisodeRun, asked, protocol, chosen)
         work = new_run(worlds) if worlds else _run_in_games(new_run, games, out, asked.prompted)
         return perform(work, out, dry_run, False, progress)
 
@@ -147,22 +133,14 @@ def plan(
 ) -> Any:
     """Search a simulator's world for a win, then try that plan in the real one."""
     from nextstate.evaluate.episodes.plan import Plans
-    from nextstate.evaluate.episodes.run import EpisodeRun
+    from nextstate.evaluate.episodes.run import EpisodeOptions, EpisodeRun
 
     with _opened(simulator, flags, concurrency) as asked:
         calls = budget or (LANGUAGE_MODEL_BUDGET if asked.prompted else BUDGET)
-        protocol = Plans(calls, replan, seed)
-        worlds = _live(asked, world, games, shape, unordered, first_variant, variants, dry_run)
-        new_run = partial(
-            EpisodeRun,
-            asked,
-            protocol,
-            variants=variants,
-            answer=answer,
-            rules=rules,
-            first_variant=first_variant,
-            processes=processes(concurrency) or cores(),
-        )
+        cpus = processes(concurrency) or cores()
+        chosen = EpisodeOptions(variants, first_variant, answer, rules, cpus)
+        worlds = _live(asked, world, shape, unordered, chosen, dry_run)
+        new_run = partial(EpisodeRun, asked, Plans(calls, replan, seed), chosen)
         work = new_run(worlds) if worlds else _run_in_games(new_run, games, out, asked.prompted)
         return perform(work, out, dry_run, False, progress)
 
@@ -181,11 +159,9 @@ def _opened(
 def _live(
     simulator: "BaseSimulator",
     world: object,
-    games: Names | None,
     shape: str | None,
     unordered: Names | None,
-    first: int,
-    variants: int,
+    chosen: "EpisodeOptions",
     dry_run: bool,
 ) -> "Worlds | None":
     """What `--world` names, if it is given."""
@@ -194,6 +170,7 @@ def _live(
             raise NextstateError("--shape and --unordered go with a live --world, or a log.")
         return None
     found = live_world(world, shape, unordered, simulator.unordered, examine=not dry_run)
+    first, variants = chosen.first_variant, chosen.variants
     if found.variants and variants > (there := len(found.variants_from(first, variants))):
         tell(f"Note: {found.name} has only {there:,} of the {variants:,} variants.")
     return {found.name: found}
@@ -238,8 +215,7 @@ def _run_in_games(
 ) -> "EpisodeRun":
     """A `prompted` model plays the game of the prompt's worked examples only if that is named."""
     from nextstate.envs.registry import EXAMPLE_WORLD, open_worlds
-    from nextstate.evaluate.runs.folder import check_manifest
-    from nextstate.migrations import run_begun_with_every_game
+    from nextstate.evaluate.runs.folder import resumes
 
     worlds = open_worlds(listed("games", games))
     if not prompted or EXAMPLE_WORLD not in worlds:
@@ -248,11 +224,11 @@ def _run_in_games(
     if games is not None:
         tell(note)
         return new_run(worlds)
-    begun = run_begun_with_every_game(
-        lambda: new_run(worlds), lambda run: check_manifest(run.folder(out), run.kind, run.settings)
-    )
-    if begun:
-        tell(f"{note} A new --out leaves it out. With --cache, it reuses the replies.")
-        return begun
+    # Earlier releases played it by default. Such a run has been paid for, so resumes as it began.
+    with suppress(NextstateError):
+        run = new_run(worlds)
+        if resumes(run.folder(out), run.kind, run.settings, run.renews):
+            tell(f"{note} A new --out leaves it out. With --cache, it reuses the replies.")
+            return run
     del worlds[EXAMPLE_WORLD]
     return new_run(worlds)

@@ -1,15 +1,14 @@
-"""The `games` command."""
+"""The `games` and `play` commands."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from nextstate.api import options
+from nextstate.api.arguments import live_world, opened
 from nextstate.api.options import argument
 from nextstate.api.public import public
+from nextstate.simulators.options import SimulatorOptions
+from nextstate.util.errors import NextstateError
 from nextstate.util.options import Option
-
-if TYPE_CHECKING:
-    pass
 
 
 @public
@@ -39,17 +38,52 @@ def inspect_games(
     return inspection.list_games(games) if named is None else inspection.describe_game(games[0])
 
 
-def games_flags(games: Sequence[str], typed: Sequence[str] | None) -> list[str] | None:
-    """What narrows the built-in rows to some games, or None if it can make rows of none.
+@public
+def play(
+    game: Annotated[object, argument("A game's name, or its .py file.", "[GAME]")] = None,
+    *,
+    world: options.World = None,
+    variant: Annotated[
+        int, Option("Which starting state. In our games, 0 is the paper's.", at_least=0)
+    ] = 0,
+    changes: Annotated[bool, Option("Show what each step changed.")] = True,
+    simulator: Annotated[
+        object, Option("Play in this simulator's world, and see where the real one differs.")
+    ] = None,
+    answer: options.Answer = "diff",
+    rules: options.WorldRules = None,
+    shape: options.Shape = None,
+    unordered: options.Unordered = None,
+    **flags: options.StepwiseFlags,
+) -> None:
+    """Play a game or a world, with Tab for completion, or with commands piped in, one a line."""
+    from nextstate.bytesized32.environment import GameWorld
+    from nextstate.bytesized32.play import CheckedGameSession, GameSession
+    from nextstate.evaluate.play.session import Session
+    from nextstate.evaluate.play.terminal import run_session
+    from nextstate.simulators.environment import simulate
 
-    `typed` is the value of `--games`, which has the files of those that have no lasting name.
-    """
-    from nextstate.bytesized32.games.registry import EXAMPLE_GAME, builtin_names, lasting_names
-    from nextstate.envs.registry import given_worlds
-
-    words = {name: name for name in lasting_names()}
-    words |= {name: word for word in typed or () for name in given_worlds([word])}
-    usable = [words[game] for game in games if game in words]
-    if {*usable, EXAMPLE_GAME} == set(builtin_names()):
-        return []
-    return ["--games", ",".join(usable)] if usable else None
+    if (game is None) == (world is None):
+        raise NextstateError("Give either a GAME, such as boil-water, or --world.")
+    named = game if world is None else world
+    if simulator is not None:
+        with opened(simulator, flags) as asked:
+            real = live_world(named, shape, unordered, asked.unordered, examine=False)
+            simulated = simulate(asked, real, answer, rules)
+            if isinstance(real, GameWorld):
+                run_session(CheckedGameSession(simulated, variant, show_changes=changes))
+            else:
+                run_session(Session(simulated, variant, show_changes=changes, label="model"))
+        return
+    given = [parameter.flag for parameter in SimulatorOptions.from_flags(**flags).in_use()]
+    if answer != "diff":
+        given.append("--answer")
+    if rules is not None:
+        given.append("--rules")
+    if given:
+        raise NextstateError(f"{given[0]} goes with --simulator.")
+    real = live_world(named, shape, unordered, examine=False)
+    if isinstance(real, GameWorld):
+        run_session(GameSession(real, variant, show_changes=changes, label="action"))
+    else:
+        run_session(Session(real, variant, show_changes=changes))

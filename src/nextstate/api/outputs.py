@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -52,12 +52,9 @@ def writing(outputs: Iterable[PathLike | None], inputs: Iterable[object]) -> Ite
         raise Stopped(f"{stop} Nothing was written.") from None
 
 
-def check_json_lines(out: PathLike | None) -> None:
-    """Refuse a name that promises another format than JSON Lines."""
-    check_suffix(out, "JSON Lines", ".jsonl", ".ndjson")
-
-
-def check_suffix(out: PathLike | None, kind: str, *suffixes: str) -> None:
+def check_suffix(
+    out: PathLike | None, kind: str = "JSON Lines", suffixes: Sequence[str] = (".jsonl", ".ndjson")
+) -> None:
     """Refuse a name that promises another format than the `kind` that will be written."""
     path = Path(str(out or "").lower())
     if path.suffix in (".gz", ".xz", ".zip"):

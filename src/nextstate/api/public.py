@@ -3,8 +3,8 @@
 import errno
 import functools
 import inspect
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable
+from contextlib import nullcontext
 from contextvars import ContextVar
 from typing import Literal, ParamSpec, get_args
 
@@ -96,23 +96,14 @@ def public(function: Callable[P, R]) -> Callable[P, R]:
     @functools.wraps(function)
     def checked(*arguments: P.args, **keywords: P.kwargs) -> R:
         call = interface.bind(*arguments, **keywords)
-        with (
-            nullcontext() if printing.get() else passing_on_sigterm(),
-            closing_environments(),
-            _reporting_full_disk(),
-        ):
-            return function(*call.args, **call.kwargs)
+        try:
+            with nullcontext() if printing.get() else passing_on_sigterm(), closing_environments():
+                return function(*call.args, **call.kwargs)
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                raise
+            place = error.filename or "a file of the temporary folder or of the output"
+            raise NextstateError(f"Cannot write {place}: {error.strerror}.") from None
 
     checked.__signature__ = interface.signature()  # type: ignore[attr-defined]
     return checked
-
-
-@contextmanager
-def _reporting_full_disk() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            raise
-        place = error.filename or "a file of the temporary folder or of the output"
-        raise NextstateError(f"Cannot write {place}: {error.strerror}.") from None

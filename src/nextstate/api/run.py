@@ -1,21 +1,33 @@
-"""One-step runs: `run` and `study`."""
+"""Single steps: `run`, `study`, `score`, and the parts of a run for users' own loops."""
 
+from collections.abc import Mapping, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from msgspec import structs
 
 from nextstate.api import options
-from nextstate.api.arguments import layout, listed, live_world, opened, rows_and_conditions
-from nextstate.api.options import Names
-from nextstate.api.outputs import perform
+from nextstate.api.arguments import (
+    layout,
+    listed,
+    live_world,
+    opened,
+    rows_and_conditions,
+    source_file,
+)
+from nextstate.api.options import Names, PathLike, argument
+from nextstate.api.outputs import check_suffix, perform, writing
 from nextstate.api.public import public
+from nextstate.simulators.options import SimulatorOptions
 from nextstate.util.errors import NextstateError
 from nextstate.util.options import Option
 from nextstate.util.terminal import tell
 
 if TYPE_CHECKING:
-    pass
+    from nextstate.evaluate.one_step.summary import Summary
+    from nextstate.simulators.protocol import BaseSimulator
+    from nextstate.simulators.queries import Row
 
 
 @public
@@ -111,3 +123,123 @@ def study(
         report = str(work.folder(out) / "report.html")
         write_report([work.folder(out)], Path(report))
     return StudySummary(**structs.asdict(summary), report=report, note=note)
+
+
+@public
+def score(
+    answers: Annotated[
+        PathLike | Sequence[Mapping[str, object]],
+        argument(
+            'JSON Lines of {"game", "state_id", "response"}, a provider\'s batch output, a '
+            "result file of the paper's scripts, or a run folder to judge again.",
+            "ANSWERS",
+            path=True,
+        ),
+    ],
+    *,
+    data: options.DataOption = "builtin",
+    task: Annotated[
+        str | None, Option("full, action, tick or score. Default: each line's own, or full.")
+    ] = None,
+    answer: Annotated[
+        str | None, Option("diff or state. Default: each line's own, or diff.")
+    ] = None,
+    rules: Annotated[
+        str | None, Option("A label for the rules that the model was told: human, llm, none...")
+    ] = None,
+    games: options.Games = None,
+    limit: options.Limit = None,
+    seed: options.SampleSeed = 0,
+    columns: options.Columns = None,
+    shape: options.Shape = None,
+    unordered: options.Unordered = None,
+    verdicts: Annotated[
+        PathLike | None, Option("Write each answer's verdicts to this file.", path=True)
+    ] = None,
+    out: Annotated[PathLike | None, Option("Write a run folder, for reports.", path=True)] = None,
+) -> "Summary":
+    """Judge answers that were made elsewhere, or a run again, without calling a model.
+
+    `answers` is a file, a run folder, or the lines of such a file as dicts.
+    """
+    from nextstate.data.dataset import load_dataset
+    from nextstate.evaluate.one_step.foreign.answers import ForeignAnswers
+    from nextstate.evaluate.one_step.foreign.lines import Flags
+    from nextstate.evaluate.one_step.records import writing_verdicts
+    from nextstate.evaluate.one_step.stored import ANSWERS_FILE, StoredRun
+    from nextstate.evaluate.one_step.summary import Summary, Tally, answer_warnings
+
+    check_suffix(verdicts)
+    if isinstance(answers, PathLike) and Path(answers).is_dir():
+        is_default = isinstance(data, str) and data == "builtin"
+        if not is_default or any((task, answer, rules, games, limit, columns, shape, unordered)):
+            raise NextstateError(
+                "A run folder is judged whole, on its own rows and in its own conditions. To judge "
+                f"its answers otherwise, score {Path(answers, ANSWERS_FILE)}."
+            )
+        stored = StoredRun(Path(answers))
+        with writing([verdicts], stored.folder.iterdir()):
+            shown = stored.copy_judged_anew(Path(out)) if out else stored
+            summary = shown.summary(Tally(writing_verdicts(stored.rejudged(), verdicts)))
+        return structs.replace(summary, changed=stored.changed)
+    chosen = Flags(task, answer, rules)
+    chosen.condition()  # A misspelt flag is reported before any download.
+    if isinstance(answers, PathLike) and not Path(answers).exists():
+        raise NextstateError(f"{answers} does not exist.")
+    how = layout(columns, shape, unordered)
+    dataset = load_dataset(data, listed("games", games), limit, seed, how)
+    source = Path(answers) if isinstance(answers, PathLike) else answers
+    foreign = ForeignAnswers(source, dataset, chosen)
+    with (
+        writing([verdicts], [answers, source_file(data)]),
+        closing(foreign.saving(Path(out)) if out else foreign.records()) as records,
+    ):
+        tally = Tally(writing_verdicts(records, verdicts))
+    figures = tally.figures(foreign.simulator, foreign.rows)
+    warnings = [*dataset.warnings, *answer_warnings(figures)]
+    return Summary(figures, dataset.name, str(out) if out else None, warnings=warnings)
+
+
+@public
+def load_rows(
+    data: options.DataOption = "builtin",
+    games: options.Games = None,
+    limit: options.Limit = None,
+    *,
+    task: options.Task = "full",
+    rules: options.DataRules = None,
+    seed: options.SampleSeed = 0,
+    columns: options.Columns = None,
+    shape: options.Shape = None,
+    unordered: options.Unordered = None,
+) -> Sequence["Row"]:
+    """The rows that a run of this task would ask about, each with the rules that it would give."""
+    from nextstate.simulators.queries import Row
+
+    sources = None if rules is None else [rules]
+    how = layout(columns, shape, unordered)
+    dataset, [chosen] = rows_and_conditions(data, [task], "diff", sources, games, limit, seed, how)
+    book = dataset.rule_book(chosen.rules)
+    rows = (dataset.rows[key] for key in dataset.keys(chosen.task))
+    if dataset.rows.shapes:  # A log's rows share states, which the caller may change in place.
+        rows = (structs.replace(row, before=row.format.copy(row.before)) for row in rows)
+    return [Row.of(row, book[row.world], chosen.rules) for row in rows]
+
+
+@public
+def open_simulator(
+    simulator: options.Simulator, *, games: options.Games = None, **flags: options.SimulatorFlags
+) -> "BaseSimulator":
+    """A simulator with `predict(query)`, for a `with` block. Any function that takes one takes it.
+
+    The oracle is handed `games`: by default, all that are known by name.
+    """
+    from nextstate.envs.registry import known_names, open_worlds
+    from nextstate.simulators.protocol import Workload
+
+    made = opened(simulator, flags)
+    if made.writes_text:
+        made.opened_from = simulator, SimulatorOptions.from_flags(**flags)
+    if games is not None or simulator == "oracle":
+        made.bind(Workload(open_worlds(listed("games", games) or known_names())))
+    return made

@@ -1,21 +1,27 @@
-"""`learn`, whose function is called `train`."""
+"""Making simulators and rules: `learn` (the function `train`), `write` and `rules`."""
 
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 from time import time
-from typing import Annotated
+from typing import Annotated, Any
 
 from msgspec import Struct
 
 from nextstate.api import options
-from nextstate.api.arguments import layout, listed, live_world, sources
-from nextstate.api.options import Data, PathLike
-from nextstate.api.outputs import check_destination, check_suffix
+from nextstate.api.arguments import layout, listed, live_world, sources, writer
+from nextstate.api.options import Data, Names, PathLike, argument
+from nextstate.api.outputs import check_destination, check_suffix, perform
 from nextstate.api.public import public
+from nextstate.core.rules import Rules
+from nextstate.util.errors import NextstateError, unknown
 from nextstate.util.options import Option
 from nextstate.util.terminal import tell
 
 _exploring = partial(Option, excludes=("data",), why="it is for --explore")
+_ModelFile = Annotated[
+    PathLike, argument("A file that `nextstate learn` wrote.", "FILE", path=True)
+]
 
 
 class Learned(Struct, frozen=True):
@@ -79,7 +85,7 @@ def train(
     data = None if data is None else training_part(data)
     deadline = None if time_limit is None else time() + time_limit
     check_destination(Path(out), kept_out if data is None else [*kept_out, data])
-    check_suffix(out, "JSON", ".json")
+    check_suffix(out, "JSON", [".json"])
     chosen = listed("games", games) if world is None else [live_world(world, shape, unordered)]
     how = layout(columns, shape, unordered)
     if data is None and world is None:
@@ -108,3 +114,153 @@ def train(
         Learned(name, g.rows, g.excluded, g.count_rules(), g.steps, g.cut_short, read + g.warnings)
         for name, g in learned.items()
     ]
+
+
+@public
+def write(
+    simulator: options.Writer,
+    *,
+    data: options.DataOption,
+    out: Annotated[
+        PathLike, Option("The .py file to write, or for several worlds a folder.", path=True)
+    ],
+    games: options.Games = None,
+    rules: options.DataRules = None,
+    rounds: Annotated[
+        int,
+        Option(
+            "The most requests for each world. A higher number goes on.", at_least=1, at_most=1000
+        ),
+    ] = 10,
+    shots: Annotated[
+        int | None,
+        Option(
+            "Steps to show at first: by default 3 to 8. 0 for the rules alone.",
+            at_least=0,
+            at_most=1000,
+        ),
+    ] = None,
+    exclude: options.Exclude = (),
+    seed: options.Seed = 0,
+    columns: options.Columns = None,
+    shape: options.Shape = None,
+    unordered: options.Unordered = None,
+    dry_run: options.DryRun = False,
+    show_prompt: options.ShowPrompt = False,
+    progress: bool = True,
+    **flags: options.WriterFlags,
+) -> Any:
+    """Have a language model write a simulator as a program, and repair it from its mistakes.
+
+    The same call resumes. The exit status is 1 if a world is left without a program.
+    """
+    from nextstate.data.dataset import load_dataset
+    from nextstate.data.exclusion import exclusions
+    from nextstate.data.source import training_part
+    from nextstate.simulators.sandbox.host import require_sandbox
+    from nextstate.writer.run import WritingRun
+
+    require_sandbox()
+    if Path(out).suffix != ".py" and Path(out).is_file():
+        raise NextstateError(f"{out} is a file. Give --out a .py file, or a folder.")
+    with closing(writer(simulator, "programs", flags)) as model:
+        how = layout(columns, shape, unordered)
+        chosen = listed("games", games)
+        part = training_part(data)
+        dataset = load_dataset(part, chosen, None, seed, how)
+        if part is not data and isinstance(data, PathLike):
+            dataset.folder = Path(data).expanduser()  # It may hold the games' rules.
+        work = WritingRun(
+            simulator,
+            model,
+            dataset,
+            out=Path(out),
+            rules=str(rules or dataset.default_rules),
+            shots=shots,
+            rounds=rounds,
+            kept_out=exclusions(sources(exclude), chosen, how),
+        )
+        return perform(work, out, dry_run, show_prompt, progress)
+
+
+@public
+def generate_rules(
+    simulator: options.Writer,
+    *,
+    out: Annotated[PathLike, Option("The folder to write, which --rules then takes.", path=True)],
+    games: options.Games = None,
+    dry_run: options.DryRun = False,
+    show_prompt: options.ShowPrompt = False,
+    progress: bool = True,
+    **flags: options.WriterFlags,
+) -> Any:
+    """Have a language model read each game's code and write its object, action and score rules.
+
+    The same call resumes. The exit status is 1 if a game is left without rules.
+    """
+    from nextstate.bytesized32.environment import games_of
+    from nextstate.bytesized32.rule_writing.run import RuleRun
+    from nextstate.envs.registry import open_worlds
+
+    with closing(writer(simulator, "rules", flags)) as model:
+        work = RuleRun(simulator, model, games_of(open_worlds(listed("games", games))))
+        return perform(work, out, dry_run, show_prompt, progress)
+
+
+@public
+def show_rules(file: _ModelFile, *, games: options.Games = None) -> dict[str, Rules]:
+    """Learned rules as sentences, each with how often it held in training."""
+    return _learned_rules(file, games, evidence=True)
+
+
+@public
+def export_rules(
+    file: _ModelFile,
+    *,
+    out: Annotated[
+        PathLike,
+        Option("The folder to write, for --rules; or a .pddl file, for a planner.", path=True),
+    ],
+    games: options.Games = None,
+) -> dict[str, Rules]:
+    """Write learned rules as a folder that `--rules` takes, or to a .pddl file as a domain."""
+    from nextstate.data.rules import FILES, write_rules
+
+    rules = _learned_rules(file, games, evidence=False)
+    if Path(out).suffix == ".pddl":
+        _write_pddl(Path(file), Path(out), list(rules))
+        return rules
+    if any(Path(out, name).exists() for name in FILES.values()):
+        raise NextstateError(f"{out} already holds rules. Remove them, or name another folder.")
+    write_rules(Path(out), rules)
+    return rules
+
+
+def _write_pddl(file: Path, out: Path, names: list[str]) -> None:
+    """The domain is named after the file, unless that is just `domain`."""
+    from nextstate.learner.loading import load_model
+    from nextstate.learner.wording.pddl import as_pddl
+    from nextstate.util.files import write_bytes
+
+    if len(names) != 1:
+        raise NextstateError("A domain is of one world: choose it with --games.")
+    if out.exists():
+        raise NextstateError(f"{out} exists. Remove it, or name another file.")
+    name = names[0].removeprefix("pddl-") if out.stem == "domain" else out.stem
+    text, left_out = as_pddl(load_model(file).games[names[0]], name)
+    write_bytes(out, text.encode())
+    for sentence in left_out:
+        tell(f"Warning: {sentence}")
+
+
+def _learned_rules(file: PathLike, games: Names | None, evidence: bool) -> dict[str, Rules]:
+    from nextstate.envs.registry import plain_names
+    from nextstate.learner.loading import load_model
+    from nextstate.learner.wording.sentences import describe
+
+    learned = load_model(Path(file)).games
+    names = plain_names(listed("games", games) or learned)
+    for name in names:
+        if name not in learned:
+            raise NextstateError(f"{file}: {unknown('game', name, learned)}")
+    return {name: describe(learned[name], evidence) for name in names}

@@ -10,12 +10,7 @@ from nextstate.data.dataset import Twin
 from nextstate.data.store import write_rows
 from nextstate.evaluate.one_step.records import Condition
 from nextstate.evaluate.one_step.run import OneStepRun
-from nextstate.evaluate.runs.folder import (
-    MANIFEST_FILE,
-    default_folder,
-    is_outdated,
-    open_folder,
-)
+from nextstate.evaluate.runs.folder import default_folder, open_folder, resumes
 from nextstate.evaluate.runs.work import DryRun
 from nextstate.models.ledger import account
 from nextstate.simulators.options import SimulatorOptions
@@ -66,14 +61,12 @@ class Probe:
     def dry_run(self, out: str | Path | None, show_prompt: bool) -> DryRun:
         """The prompt that is shown is the renamed twin's."""
         folder = self.folder(out)
-        if (folder / MANIFEST_FILE).exists():
-            is_outdated(folder, KIND, self._settings, self.renews)  # Refuses other settings.
+        resumes(folder, KIND, self._settings, self.renews)  # Refuses other settings.
         parts = []
         for twin in self._twins:
             with self._run(twin) as run:
-                parts.append(
-                    run.dry_run(folder / twin.name, show_prompt and twin.name == "renamed")
-                )
+                shown = show_prompt and twin.name == "renamed"
+                parts.append(run.dry_run(folder / twin.name, shown))
         return DryRun.together("Rows to answer, in all twins", parts)
 
     def execute(self, folder: Path, progress: bool) -> str | None:

@@ -81,7 +81,7 @@ def measure(answer: JudgedAnswer) -> dict[str, object]:
     for metric, compute in metrics_for(answer.query.shape):
         value = compute(answer)
         if value is not None:
-            values[metric.stored_as or metric.name] = value
+            values[metric.key] = value
     return values
 
 

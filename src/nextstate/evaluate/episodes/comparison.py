@@ -80,16 +80,15 @@ def _record(real: Transition) -> EpisodeStep:
         clipped(found.got, _LINE_CHARS) if found.kind == "reply" else found.as_change()
         for found in changed[:_MOST_LINES]
     ]
-    record = EpisodeStep(
+    state = both_ends("\n".join(real.format.lines(real.before)), _STATE_CHARS)
+    return EpisodeStep(
         command=action_text(real.action),
         observation=real.after.observation,
         progress=real.format.progress(real.after),
         changes=changes + _count_of_rest(changed),
+        before=None if real.shape == "text" else state,
+        opening=state if real.shape == "text" else None,
     )
-    state = both_ends("\n".join(real.format.lines(real.before)), _STATE_CHARS)
-    if real.shape == "text":
-        return structs.replace(record, opening=state)
-    return structs.replace(record, before=state)
 
 
 def _count_of_rest(differences: Sequence[Difference]) -> list[str]:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
 from statistics import fmean, median
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from msgspec import Struct, structs
 
@@ -17,7 +17,6 @@ from nextstate.util.generic import grouped
 
 _STEPS_SHOWN = (1, 2, 3, 5, 10, 20, 50, 100, 200, 500)
 _MOST_NAMED = 10
-_AFTER_DONE = {"world": "After `done`, the world and the simulator start again."}
 
 
 class RunFacts(Struct, frozen=True):
@@ -32,29 +31,41 @@ class RunFacts(Struct, frozen=True):
     setting: Setting = "games"
 
 
-def _unfinished(run: RunFacts, failed: int) -> str | None:
-    if not failed:
-        return None
-    return f"{run.stopped} Episodes unfinished: {failed:,}. The same command resumes."
+class _Summary(Result, frozen=True, kw_only=True):
+    """What the summaries of rollouts and plans share. `failed` episodes are in no figure."""
 
+    if TYPE_CHECKING:  # A struct can inherit fields from only one base.
+        unreadable: int
+        impossible: int
+        crashed: int
+        failed: int
+        warnings: list[str]
+        run: RunFacts
 
-def _caveats(warnings: list[str], failed: int) -> Iterator[str]:
-    yield from warnings
-    if failed:
-        yield f"Unfinished episodes, which are in no figure: {failed:,}."
+    def without_folder(self) -> Self:
+        return structs.replace(self, run=structs.replace(self.run, folder=None))
 
+    def unfinished(self) -> str | None:
+        left = f"Episodes unfinished: {self.failed:,}. The same command resumes."
+        return f"{self.run.stopped} {left}" if self.failed else None
 
-def _closing(summary: "RolloutSummary | PlanSummary", unusable: str) -> Iterator[str]:
-    """The last lines of both summaries. `unusable` says what their three counts are of."""
-    if summary.unreadable or summary.impossible:
-        yield f"{unusable}: {summary.unreadable:,} unreadable, {summary.impossible:,} impossible."
-    if summary.crashed:
-        yield f"{unusable}: {summary.crashed:,} crashed. `nextstate report` shows how."
-    yield from summary.caveats()
-    if summary.run.usage.input_tokens:
-        yield summary.run.usage.in_words()
-    if summary.run.folder:
-        yield f"Run folder: {summary.run.folder}"
+    def caveats(self) -> Iterator[str]:
+        """What limits the figures."""
+        yield from self.warnings
+        if self.failed:
+            yield f"Unfinished episodes, which are in no figure: {self.failed:,}."
+
+    def _closing(self, unusable: str) -> Iterator[str]:
+        """The last lines. `unusable` says what the three counts are of."""
+        if self.unreadable or self.impossible:
+            yield f"{unusable}: {self.unreadable:,} unreadable, {self.impossible:,} impossible."
+        if self.crashed:
+            yield f"{unusable}: {self.crashed:,} crashed. `nextstate report` shows how."
+        yield from self.caveats()
+        if self.run.usage.input_tokens:
+            yield self.run.usage.in_words()
+        if self.run.folder:
+            yield f"Run folder: {self.run.folder}"
 
 
 class Curves(Struct, frozen=True, kw_only=True):
@@ -81,8 +92,8 @@ class Curves(Struct, frozen=True, kw_only=True):
     crashed: int
 
 
-class RolloutSummary(Curves, Result, frozen=True, kw_only=True):
-    """`unchanging` episodes, where nothing happens, are in no figure. Nor are `failed` ones."""
+class RolloutSummary(Curves, _Summary, frozen=True, kw_only=True):
+    """`unchanging` episodes, where nothing happens, are in no figure."""
 
     horizon: int
     unchanging: int
@@ -98,15 +109,8 @@ class RolloutSummary(Curves, Result, frozen=True, kw_only=True):
         steps = self.episodes_by_step
         return bool(steps) and (len(steps) < self.horizon or steps[-1] < self.episodes)
 
-    def without_folder(self) -> Self:
-        return structs.replace(self, run=structs.replace(self.run, folder=None))
-
-    def unfinished(self) -> str | None:
-        return _unfinished(self.run, self.failed)
-
     def caveats(self) -> Iterator[str]:
-        """What limits the figures."""
-        yield from _caveats(self.warnings, self.failed)
+        yield from super().caveats()
         if self.unchanging:
             yield f"Episodes left out because nothing changes: {self.unchanging:,}."
 
@@ -119,7 +123,7 @@ class RolloutSummary(Curves, Result, frozen=True, kw_only=True):
         if broken := list(self.first_broken.items())[:_MOST_NAMED]:
             counts = ", ".join(f"{key} {count:,}" for key, count in broken)
             yield f"What went wrong first, and in how many episodes: {counts}."
-        yield from _closing(self, "Episodes ended by a prediction")
+        yield from self._closing("Episodes ended by a prediction")
 
     def _table(self) -> Table:
         last = len(self.exact_by_step)
@@ -138,8 +142,8 @@ class RolloutSummary(Curves, Result, frozen=True, kw_only=True):
         ]
         if self.uneven:
             sentences.append("A share is of the episodes that have that many steps.")
-        if self.run.setting in _AFTER_DONE:
-            sentences.append(_AFTER_DONE[self.run.setting])
+        if self.run.setting == "world":
+            sentences.append("After `done`, the world and the simulator start again.")
         header = "step", "episodes", "exact", "baseline", "drift", "running"
         table = Table("rollout", title, " ".join(sentences), header, rows, 0)
         return table if self.uneven else without_columns(table, ["episodes"])
@@ -157,7 +161,7 @@ class PlanLine(Struct, frozen=True):
     explanation: str
 
 
-class PlanSummary(Result, frozen=True, kw_only=True):
+class PlanSummary(_Summary, frozen=True, kw_only=True):
     """`won`, `false_wins` and `no_plan` add up to `episodes`. `mean_length` is over the wins."""
 
     episodes: int
@@ -175,16 +179,6 @@ class PlanSummary(Result, frozen=True, kw_only=True):
     failed: int
     warnings: list[str]
     run: RunFacts
-
-    def without_folder(self) -> Self:
-        return structs.replace(self, run=structs.replace(self.run, folder=None))
-
-    def unfinished(self) -> str | None:
-        return _unfinished(self.run, self.failed)
-
-    def caveats(self) -> Iterator[str]:
-        """What limits the figures."""
-        yield from _caveats(self.warnings, self.failed)
 
     def table(self) -> Table:
         """A line for each episode."""
@@ -213,7 +207,7 @@ class PlanSummary(Result, frozen=True, kw_only=True):
                 f"Won: {self.won:,} of {self.episodes:,}. False wins: {self.false_wins:,}. "
                 f"No plan: {self.no_plan:,}. Calls: {self.calls:,}."
             )
-        yield from _closing(self, "Predictions that the search could not use")
+        yield from self._closing("Predictions that the search could not use")
 
 
 def curves(episodes: Iterable[Rollout], horizon: int) -> Curves:
@@ -260,7 +254,7 @@ def summarize_rollouts(
 
     overall = curves(episodes, horizon)
     return RolloutSummary(
-        **{name: getattr(overall, name) for name in overall.__struct_fields__},
+        **structs.asdict(overall),
         horizon=horizon,
         unchanging=len(episodes) - overall.episodes,
         by_policy=split("policy"),

@@ -1,12 +1,14 @@
 """What a rollout or a plan stores about each episode: one line of `episodes.jsonl`."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from difflib import SequenceMatcher
+from itertools import accumulate
 from typing import Literal
 
 from msgspec import Struct, structs
 
+from nextstate.core.excerpts import shared_end, shared_start
 from nextstate.core.step import Progress
-from nextstate.evaluate.episodes.edits import Edit, edits
 from nextstate.simulators.environment import Fault
 from nextstate.util.generic import clipped, first_few
 
@@ -16,6 +18,9 @@ POLICIES: tuple[Policy, ...] = ("solver", "random")
 
 RESPONSE_CHARS = 8000
 """The most that a step keeps of a raw answer."""
+
+Edit = tuple[int, int, str]
+"""The earlier text's characters from one index up to another, and what replaces them."""
 
 PlanOutcome = Literal["won", "false_win", "no_plan"]
 
@@ -135,7 +140,9 @@ def compacted(steps: Iterable[EpisodeStep]) -> list[EpisodeStep]:
     for step in steps:
         state, compact = step.before, step
         if isinstance(state, str) and isinstance(last, str):
-            compact = structs.replace(step, before=edits(last, state))
+            # From the end of the text to its start, so that no edit moves the place of the next.
+            edits = [] if last == state else list(_edits(last, state))[::-1]
+            compact = structs.replace(step, before=edits)
         elif found and not step.restarted:
             compact = structs.replace(step, opening=None)
         found.append(compact)
@@ -146,3 +153,24 @@ def compacted(steps: Iterable[EpisodeStep]) -> list[EpisodeStep]:
 def shortened(lines: Sequence[str]) -> list[str]:
     """The first few lines, none of them very long, and a count of the rest."""
     return first_few([clipped(line, 300) for line in lines])
+
+
+def _edits(old: str, new: str) -> Iterator[Edit]:
+    """A text as edits of an earlier one, so that an episode need not store each state whole."""
+    before, after = old.splitlines(keepends=True), new.splitlines(keepends=True)
+    starts = [0, *accumulate(map(len, before))]
+    for tag, first, last, new_first, new_last in SequenceMatcher(None, before, after).get_opcodes():
+        if tag == "equal":
+            continue
+        lines = after[new_first:new_last]
+        if len(lines) == last - first:
+            for number, line in enumerate(lines, first):
+                yield _trimmed(starts[number], before[number], line)
+        else:
+            yield _trimmed(starts[first], "".join(before[first:last]), "".join(lines))
+
+
+def _trimmed(at: int, old: str, new: str) -> Edit:
+    head = shared_start(old, new)
+    tail = shared_end(old[head:], new[head:])
+    return at + head, at + len(old) - tail, new[head : len(new) - tail]

@@ -42,6 +42,16 @@ _READS_AS_TODAY = 2
 """The first `JUDGE` that found the answer in a text as we do."""
 
 
+class EpisodeOptions(Struct, frozen=True):
+    """The options that rollouts and plans share."""
+
+    variants: int
+    first_variant: int
+    answer: str
+    rules: object
+    processes: int
+
+
 class EpisodeRun(Work[Key, Rollout | Plan, Any]):
     """A simulator, worlds and the settings of a rollout or a plan, checked and ready to run."""
 
@@ -51,22 +61,19 @@ class EpisodeRun(Work[Key, Rollout | Plan, Any]):
         self,
         simulator: BaseSimulator,
         protocol: Rollouts | Plans,
+        options: EpisodeOptions,
         worlds: Worlds,
-        variants: int = 1,
-        answer: str = "diff",
-        rules: object = None,
-        first_variant: int = 0,
-        *,
-        processes: int = 1,
     ) -> None:
-        numbers = {name: w.variants_from(first_variant, variants) for name, w in worlds.items()}
+        numbers = {
+            name: world.variants_from(options.first_variant, options.variants)
+            for name, world in worlds.items()
+        }
         if sum(map(len, numbers.values())) * len(protocol.labels) > MAX_EPISODES:
             raise NextstateError(f"A run has at most {MAX_EPISODES:,} episodes. Lower --variants.")
         self.simulator, self.name, self.renews = simulator, simulator.name, simulator.in_memory
         self.protocol, self.kind = protocol, protocol.kind
         first = next(iter(worlds.values()))
-        self._variants, self._first_variant = variants, first_variant
-        self._answer, self._rules = answer, str(rules or first.default_rules)
+        self._options, self._rules = options, str(options.rules or first.default_rules)
         same_setting = all(world.setting == first.setting for world in worlds.values())
         self._setting: Setting = first.setting if same_setting else "world"
         self.warnings = first_few([w for world in worlds.values() for w in world.warnings])
@@ -76,12 +83,12 @@ class EpisodeRun(Work[Key, Rollout | Plan, Any]):
                 f"unless {first.name}'s `won` goes by the replies."
             )
         portable = simulator.reopens and all(world.portable for world in worlds.values())
-        self._processes = processes if portable else 1
+        self._processes = options.processes if portable else 1
         self._workload = Workload({name: world.ground_truth for name, world in worlds.items()})
         simulator.bind(self._workload)
         self.warnings += trained_episodes(simulator, worlds, numbers)
         self._envs = {
-            name: simulate(simulator, w, answer, self._rules) for name, w in worlds.items()
+            name: simulate(simulator, w, options.answer, self._rules) for name, w in worlds.items()
         }
         self._keys = [
             (name, variant, label)
@@ -99,12 +106,12 @@ class EpisodeRun(Work[Key, Rollout | Plan, Any]):
             "model": self.simulator.identity(),
             # These change when a world does, so that episodes of two worlds are never pooled.
             "games": {name: env.inner.fingerprint() for name, env in envs.items()},
-            "variants": self._variants,
-            "answer": self._answer,
+            "variants": self._options.variants,
+            "answer": self._options.answer,
             "rules": {self._rules: digest([env.given_rules for env in envs.values()])},
         }
-        if self._first_variant:
-            settings["first_variant"] = self._first_variant
+        if self._options.first_variant:
+            settings["first_variant"] = self._options.first_variant
         settings.update(msgspec.to_builtins(self.protocol))
         return settings
 
@@ -112,26 +119,26 @@ class EpisodeRun(Work[Key, Rollout | Plan, Any]):
         own = structs.asdict(self.protocol)
         return EpisodesAbout(
             simulator=self.name,
-            answer=self._answer,
+            answer=self._options.answer,
             rules=self._rules,
             games=list(self._envs),
-            variants=self._variants,
+            variants=self._options.variants,
             episodes=self.total,
             setting=self._setting,
             warnings=self.warnings,
-            first_variant=self._first_variant,
+            first_variant=self._options.first_variant,
             **{key: own[key] for key in ("horizon", "budget", "replan") if key in own},
         )
 
     def words(self) -> list[str]:
-        return [*super().words(), self._answer, Path(self._rules).name]
+        return [*super().words(), self._options.answer, Path(self._rules).name]
 
     def read(self, folder: Path | None) -> int:
         """If any episodes are missing, those with outdated verdicts are played again."""
         stored = StoredEpisodes(folder).episodes() if folder else []
         finished = len(stored) >= self.total
         self._kept = [episode for episode in stored if finished or not self._outdated(episode)]
-        self._drops = len(self._kept) < len(stored)
+        self._stored = len(stored)
         done = {episode.key for episode in self._kept}
         self._left = [key for key in self._keys if key not in done]
         return len(self._left)
@@ -191,7 +198,7 @@ class EpisodeRun(Work[Key, Rollout | Plan, Any]):
 
     def begin(self, folder: Path) -> None:
         self.read(folder)
-        if self._drops:  # Their replies stay in the ledger.
+        if len(self._kept) < self._stored:  # Their replies stay in the ledger.
             with replacing(folder / EPISODES_FILE) as file:
                 file.writelines(to_json(episode) + b"\n" for episode in self._kept)
 
@@ -216,17 +223,13 @@ def _scaled(usage: Usage, times: float) -> Usage:
 def _play(
     protocol: Rollouts | Plans, env: SimulatedEnvironment, variant: int, label: str
 ) -> Rollout | Plan:
-    start_id = _start_id(env.inner, variant)
+    """By default, an episode's `start_id` is a hash of all that a simulator is shown at first."""
+    world = env.inner
+    if not (start_id := world.start_id(variant)):
+        with world.lock:
+            start = world.start(variant)
+        start_id = digest([start.task_text, world.format.key(start.state)])
     return structs.replace(protocol.play(env, variant, label), start_id=start_id)
-
-
-def _start_id(world: World, variant: int) -> str:
-    """By default, a hash of all that a simulator is shown at the start."""
-    if own := world.start_id(variant):
-        return own
-    with world.lock:
-        start = world.start(variant)
-    return digest([start.task_text, world.format.key(start.state)])
 
 
 class _Job(Struct):

@@ -1,11 +1,24 @@
-"""A simulated environment as the planner is given it."""
+"""A simulated environment as the planner is given it, and solutions found that way."""
 
 from collections import Counter
+from collections.abc import Sequence
 
+from nextstate.core.json_values import Json
 from nextstate.core.step import Step
 from nextstate.envs.commands import CommandTable
-from nextstate.simulators.environment import Fault, SimulatedEnvironment, UnusablePrediction
+from nextstate.envs.world import World
+from nextstate.planner.search import find_route
+from nextstate.simulators.baselines import OracleSimulator
+from nextstate.simulators.environment import (
+    Fault,
+    SimulatedEnvironment,
+    UnusablePrediction,
+    simulate,
+)
 from nextstate.util.errors import WorldError
+
+_SEARCH, _AT_FIRST, _FOR_A_WIN = 5000, 15_000, 1500
+"""The most steps in one search, the allowance for all of them, and what each win adds to that."""
 
 
 class SearchModel:
@@ -51,3 +64,23 @@ class SearchModel:
         if predicted.response:
             self.responses[state, command] = predicted.response
         return after
+
+
+class Solver:
+    """Plans with the oracle, so that logs hold wins. If that fails or is costly, it gives up."""
+
+    def __init__(self, world: World) -> None:
+        self._world, self._allowance = world, _AT_FIRST
+
+    def __call__(self, variant: int) -> Sequence[Json]:
+        world = self._world
+        known = world.solution(variant)
+        if known or world.random or self._allowance < _SEARCH:
+            return known
+        model = SearchModel(simulate(OracleSimulator(), world), _SEARCH)
+        route = find_route(model, world.start(variant))
+        self._allowance -= _SEARCH - model.calls_left
+        if not route:
+            return []
+        self._allowance += _FOR_A_WIN
+        return [model.table.action(command) for command, _ in route]

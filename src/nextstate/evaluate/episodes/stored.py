@@ -52,15 +52,8 @@ class StoredEpisodes:
         """The figures of the finished episodes."""
         about, episodes, usage = self.about, self.episodes(), spent(self.folder)
         failed = about.episodes - len(episodes)
-        run = RunFacts(
-            about.simulator,
-            about.answer,
-            about.rules,
-            usage,
-            str(self.folder),
-            stopped,
-            about.setting,
-        )
+        names = about.simulator, about.answer, about.rules
+        run = RunFacts(*names, usage, str(self.folder), stopped, about.setting)
         warnings = about.warnings + unsteady_warnings(sum(each.unsteady for each in episodes))
         if self.manifest.kind == "rollout":
             return summarize_rollouts(episodes, about.horizon, failed, run, warnings)

@@ -169,18 +169,15 @@ def make_record(
         usage=reply.usage,
         judge=JUDGE,
         episode=row.episode or UNSET,
+        bought=reply.bought,
+        confidence=UNSET if reply.confidence is None else float(reply.confidence),
+        replies=reply.replies or UNSET,
+        purchases=reply.purchases or UNSET,
+        misordered=misordered_keys(answer) or UNSET,
     )
     fields = measure(answer)
     if _stored_baselines(row.shape):
         fields |= _baseline_verdicts(row, task)
-    if not right and (misordered := misordered_keys(answer)):
-        fields["misordered"] = misordered
-    if reply.confidence is not None:
-        fields["confidence"] = float(reply.confidence)
-    if reply.bought or reply.replies or reply.purchases:
-        fields["bought"] = reply.bought
-        fields["replies"] = reply.replies or UNSET
-        fields["purchases"] = reply.purchases or UNSET
     return structs.replace(record, **fields) if fields else record
 
 
@@ -213,9 +210,7 @@ def _first_errors(answer: JudgedAnswer) -> list[str]:
     if answer.predicted is None:
         return [clipped(answer.problem, _ERROR_CHARS)]
     differences = answer.differences
-    errors = list(map(str, differences[:_MOST_ERRORS]))
-    if max(map(len, errors)) > _ERROR_CHARS:
-        errors = [clipped(error, _ERROR_CHARS) for error in errors]
+    errors = [clipped(str(found), _ERROR_CHARS) for found in differences[:_MOST_ERRORS]]
     if len(differences) > _MOST_ERRORS:
         errors.append(f"and {len(differences) - _MOST_ERRORS} more")
     return errors

@@ -15,15 +15,8 @@ from nextstate.core.tasks import check_form
 from nextstate.core.transition import Transition
 from nextstate.data.dataset import Dataset
 from nextstate.evaluate.one_step.records import Condition, make_record
-from nextstate.evaluate.one_step.stored import (
-    ANSWERS_FILE,
-    KIND,
-    RunAbout,
-    StoredRun,
-    write_inputs,
-)
-from nextstate.evaluate.one_step.summary import Summary
-from nextstate.evaluate.one_step.tally import Tally
+from nextstate.evaluate.one_step.stored import ANSWERS_FILE, KIND, RunAbout, StoredRun, write_inputs
+from nextstate.evaluate.one_step.summary import Summary, Tally
 from nextstate.evaluate.overlap import trained_rows
 from nextstate.evaluate.runs.journal import Journal
 from nextstate.evaluate.runs.work import DryRun, Work

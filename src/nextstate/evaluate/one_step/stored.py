@@ -21,8 +21,7 @@ from nextstate.data.source import open_store
 from nextstate.data.store import RowKey, Store
 from nextstate.evaluate.metrics import Metric
 from nextstate.evaluate.one_step.records import Condition, Record, make_record, verdicts_differ
-from nextstate.evaluate.one_step.summary import Summary, answer_warnings
-from nextstate.evaluate.one_step.tally import Tally
+from nextstate.evaluate.one_step.summary import Summary, Tally, answer_warnings
 from nextstate.evaluate.runs.folder import MANIFEST_FILE, read_about
 from nextstate.evaluate.runs.journal import read_journal
 from nextstate.evaluate.verdicts import JUDGE
@@ -94,11 +93,15 @@ class StoredRun:
         return open_store(self.folder / ROWS_FILE, self.about.shapes)
 
     def records(self, *, anew: bool = False) -> Iterator[Record]:
-        """The answers so far. With `anew`, those of an older release get today's verdicts."""
-        if not anew:
-            return self._as_stored()
-        self.changed = 0
-        return (self._rejudged(r) if r.judge != JUDGE else r for r in self._as_stored())
+        """The answers so far, one for each row. With `anew`, older verdicts give way to today's."""
+        seen: dict[tuple[Condition, str], set[int]] = {}
+        if anew:
+            self.changed = 0
+        for record in read_journal(self.folder / ANSWERS_FILE, Record):
+            ids = seen.setdefault((record.condition, record.game), set())
+            if record.state_id not in ids:
+                ids.add(record.state_id)
+                yield self._rejudged(record) if anew and record.judge != JUDGE else record
 
     def shape(self, world: str) -> str:
         """The state format that a world's rows were judged in."""
@@ -117,7 +120,7 @@ class StoredRun:
     @cached_property
     def judge(self) -> int | None:
         """The version of its verdicts. A run is brought up to date before it grows, so has one."""
-        return next((record.judge for record in self._as_stored()), None)
+        return next((record.judge for record in self.records()), None)
 
     @cached_property
     def older_verdicts(self) -> int:
@@ -127,10 +130,14 @@ class StoredRun:
         """
         if self.judge in (None, JUDGE):
             return 0
-        path = cache_folder() / "older-verdicts" / f"{JUDGE}-{self._fingerprint()}"
+        hashes = []
+        for name in MANIFEST_FILE, ROWS_FILE, ANSWERS_FILE:
+            with suppress(OSError), (self.folder / name).open("rb") as file:
+                hashes.append(hashlib.file_digest(file, "sha256").hexdigest())
+        path = cache_folder() / "older-verdicts" / f"{JUDGE}-{digest(hashes)}"
         with suppress(OSError, ValueError):
             return int(path.read_text("ascii"))
-        count = sum(verdicts_differ(record, self._judged(record)) for record in self._as_stored())
+        count = sum(verdicts_differ(old, self._judged(old)) for old in self.records())
         with suppress(NextstateError):
             write_bytes(path, str(count).encode())
         return count
@@ -168,11 +175,11 @@ class StoredRun:
     def rejudged(self) -> Iterator[Record]:
         """The answers, judged afresh from their raw text."""
         self.changed = 0
-        return map(self._rejudged, self._as_stored())
+        return map(self._rejudged, self.records())
 
     def update_verdicts(self) -> None:
         """Write today's verdicts over older ones, so that the file holds one kind."""
-        if any(record.judge != JUDGE for record in self._as_stored()):
+        if any(record.judge != JUDGE for record in self.records()):
             with replacing(self.folder / ANSWERS_FILE) as file:
                 file.writelines(to_json(record) + b"\n" for record in self.records(anew=True))
 
@@ -212,23 +219,6 @@ class StoredRun:
             dropped=list(notes.rejected),
             maybe_billed=maybe_billed,
         )
-
-    def _as_stored(self) -> Iterator[Record]:
-        """A row counts once in a condition."""
-        seen: dict[tuple[Condition, str], set[int]] = {}
-        for record in read_journal(self.folder / ANSWERS_FILE, Record):
-            ids = seen.setdefault((record.condition, record.game), set())
-            if record.state_id not in ids:
-                ids.add(record.state_id)
-                yield record
-
-    def _fingerprint(self) -> str:
-        """A hash of all that the verdicts depend on."""
-        hashes = []
-        for name in MANIFEST_FILE, ROWS_FILE, ANSWERS_FILE:
-            with suppress(OSError), (self.folder / name).open("rb") as file:
-                hashes.append(hashlib.file_digest(file, "sha256").hexdigest())
-        return digest(hashes)
 
     @cached_property
     def _origins(self) -> dict[str, dict[int, Origin]]:

@@ -2,7 +2,7 @@
 
 import re
 import shutil
-from collections.abc import Collection, Container, Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from importlib import metadata
@@ -81,10 +81,10 @@ def open_folder(
     settings: Mapping[str, object],
     about: object,
     renews: bool = False,
-) -> Iterator[Manifest]:
+) -> Iterator[None]:
     """Start a run folder, or resume one that has the same settings, and hold its lock.
 
-    A run that `is_outdated` is set aside, and the new one keeps the replies that were paid for.
+    A run that is outdated is set aside, and the new one keeps the replies that were paid for.
     """
     if folder.is_dir() and not (folder / MANIFEST_FILE).exists():
         others = [p.name for p in folder.iterdir() if not p.name.startswith((".", *_PAID_FILES))]
@@ -104,57 +104,40 @@ def open_folder(
     except OSError as error:
         raise NextstateError(f"Cannot use {folder} as a run folder: {error.strerror}.") from None
     try:
-        if (folder / MANIFEST_FILE).exists() and is_outdated(folder, kind, settings, renews):
-            _set_aside(folder)
-        yield _write_or_check_manifest(folder, kind, settings, msgspec.to_builtins(about))
+        if not resumes(folder, kind, settings, renews):
+            if (folder / MANIFEST_FILE).exists():
+                _set_aside(folder)
+            created = datetime.now(UTC).isoformat(timespec="seconds")
+            version, facts = metadata.version("nextstate"), msgspec.to_builtins(about)
+            manifest = to_json(Manifest(RUN_FORMAT, kind, dict(settings), facts, created, version))
+            write_bytes(folder / MANIFEST_FILE, msgspec.json.format(manifest, indent=2) + b"\n")
+        yield
     finally:
         lock.release()
 
 
-def check_manifest(folder: Path, kind: str, settings: Mapping[str, object]) -> Manifest:
-    """A folder's manifest. Refuses, naming each difference, if it has other settings."""
-    manifest = read_manifest(folder)
-    _refuse_changes(folder, _changes(folder, manifest, kind, settings).values())
-    return manifest
+def resumes(folder: Path, kind: str, settings: Mapping[str, object], renews: bool) -> bool:
+    """Whether a folder holds a run with these settings. False if it has none, or an outdated one.
 
-
-def is_outdated(folder: Path, kind: str, settings: Mapping[str, object], renews: bool) -> bool:
-    """Whether a folder's run was made with an object in memory that may have changed since.
-
-    That is a world, a method or a simulator of unknown identity, or with `renews` a simulator that
-    has another. Any other difference is refused.
+    A run is outdated if it differs only in objects of unknown identity, or with `renews` in its
+    simulator's identity. Any other difference is refused.
     """
-    changes = _changes(folder, read_manifest(folder), kind, settings)
-    now = _flat(settings)
-    refused = [
-        change
-        for key, change in changes.items()
-        if not (has_unknown_identity(now.get(key, "")) or (renews and key.startswith("model.")))
-    ]
-    _refuse_changes(folder, refused)
-    return bool(changes)
-
-
-def _changes(
-    folder: Path, manifest: Manifest, kind: str, settings: Mapping[str, object]
-) -> dict[str, str]:
-    """Each setting that differs, with a sentence on how."""
+    if not (folder / MANIFEST_FILE).exists():
+        return False
+    manifest = read_manifest(folder)
     if manifest.kind != kind:
         raise NextstateError(f"{folder} holds a {manifest.kind}, not a {kind}. Give another --out.")
     was, now = _flat(manifest.settings), _flat(settings)
-    return {
-        key: f"{key} was {clipped(was.get(key, 'unset'), 120)} and is now "
-        f"{clipped(now.get(key, 'unset'), 120)}"
-        for key in was | now
-        if was.get(key) != now.get(key)
-    }
-
-
-def _refuse_changes(folder: Path, changes: Collection[str]) -> None:
-    if changes:
+    refused = []
+    for key in was | now:
+        old, new = was.get(key, "unset"), now.get(key, "unset")
+        if old != new and not (has_unknown_identity(new) or (renews and key.startswith("model."))):
+            refused.append(f"{key} was {clipped(old, 120)} and is now {clipped(new, 120)}")
+    if refused:
         raise NextstateError(
-            f"{folder} holds a run with other settings: {'; '.join(changes)}. Give another --out."
+            f"{folder} holds a run with other settings: {'; '.join(refused)}. Give another --out."
         )
+    return was == now
 
 
 def _set_aside(folder: Path) -> None:
@@ -173,18 +156,6 @@ def _set_aside(folder: Path) -> None:
         f"A Python object may have changed since the run in {folder}, so that run starts again. "
         f"Replies that were paid for are reused. The earlier run is now in {old}."
     )
-
-
-def _write_or_check_manifest(
-    folder: Path, kind: str, settings: Mapping[str, object], about: Mapping[str, object]
-) -> Manifest:
-    if (folder / MANIFEST_FILE).exists():
-        return check_manifest(folder, kind, settings)
-    created = datetime.now(UTC).isoformat(timespec="seconds")
-    version = metadata.version("nextstate")
-    manifest = Manifest(RUN_FORMAT, kind, dict(settings), dict(about), created, version)
-    write_bytes(folder / MANIFEST_FILE, msgspec.json.format(to_json(manifest), indent=2) + b"\n")
-    return manifest
 
 
 def _flat(settings: Mapping[str, object], prefix: str = "") -> dict[str, str]:

@@ -11,13 +11,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 from msgspec import structs
 
-from nextstate.evaluate.runs.folder import (
-    MANIFEST_FILE,
-    default_folder,
-    is_outdated,
-    open_folder,
-    without_unknown,
-)
+from nextstate.evaluate.runs.folder import default_folder, open_folder, resumes, without_unknown
 from nextstate.evaluate.runs.journal import Journal
 from nextstate.models.base import Estimate, Usage
 from nextstate.util.display.result import Result
@@ -149,9 +143,7 @@ class Work(ABC, Generic[K, R, S]):
     def dry_run(self, out: str | Path | None = None, show_prompt: bool = False) -> DryRun:
         """Estimate the work that is left. Nothing is sent or written."""
         folder = self.folder(out)
-        begun = (folder / MANIFEST_FILE).exists()
-        resumes = begun and not is_outdated(folder, self.kind, self.settings, self.renews)
-        self.read(folder if resumes else None)
+        self.read(folder if resumes(folder, self.kind, self.settings, self.renews) else None)
         return self.estimate(show_prompt)
 
     def execute(self, out: str | Path | None = None, *, progress: bool = True) -> S:

@@ -14,8 +14,7 @@ from nextstate.data.ceiling import Ceiling
 from nextstate.evaluate.metrics import MEANS, METRICS, STRICT, VERDICTS, Metric, with_fields
 from nextstate.evaluate.one_step.records import Condition, Record
 from nextstate.evaluate.one_step.stored import StoredRun
-from nextstate.evaluate.one_step.summary import Counted, Figures, answer_warnings
-from nextstate.evaluate.one_step.tally import Tally
+from nextstate.evaluate.one_step.summary import Counted, Figures, Tally, answer_warnings
 from nextstate.evaluate.scores import ScoreTable
 from nextstate.models.base import Usage
 from nextstate.reports.domain import Domain, domain_of_rows

@@ -11,7 +11,7 @@ from nextstate.data.dataset import TWINS
 from nextstate.data.source import open_store
 from nextstate.evaluate.one_step.records import Record, make_record
 from nextstate.evaluate.one_step.stored import StoredRun, judged_unlike
-from nextstate.evaluate.one_step.tally import Tally
+from nextstate.evaluate.one_step.summary import Tally
 from nextstate.evaluate.probe import KIND, USUAL_FILE, ProbeAbout
 from nextstate.evaluate.runs.folder import MANIFEST_FILE, read_about
 from nextstate.evaluate.scores import ScoreTable, Split

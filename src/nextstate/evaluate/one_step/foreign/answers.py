@@ -1,22 +1,30 @@
 """A whole file of answers: checked against the rows, judged, and saved as a run."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Generator, Iterable, Iterator
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 
-from nextstate.core.tasks import check_form
+from nextstate.core.formats.registry import kind_of
+from nextstate.core.tasks import TaskName, check_form
 from nextstate.data.dataset import Dataset
-from nextstate.data.store import RowKey
+from nextstate.data.inputs import action_key
+from nextstate.data.store import RowKey, Store
+from nextstate.data.truths import truth_row
 from nextstate.evaluate.one_step.foreign.lines import Flags, Line, LineResolver
 from nextstate.evaluate.one_step.foreign.responses import SavedReply, read_line
-from nextstate.evaluate.one_step.foreign.row_check import RowCheck
 from nextstate.evaluate.one_step.records import Condition, Record, make_record
-from nextstate.evaluate.one_step.stored import ANSWERS_FILE, KIND, RunAbout, StoredRun, write_inputs
+from nextstate.evaluate.one_step.stored import (
+    ANSWERS_FILE,
+    KIND,
+    ROWS_FILE,
+    RunAbout,
+    StoredRun,
+    write_inputs,
+)
 from nextstate.evaluate.runs.folder import open_folder
 from nextstate.evaluate.runs.journal import Journal
 from nextstate.models.base import Reply, Usage
@@ -70,15 +78,14 @@ class ForeignAnswers:
         """How many answers each condition has, with those that failed."""
         return Counter(answer.condition for answer in self._answers)
 
-    def records(self) -> Iterator[Record]:
+    def records(self) -> Generator[Record, None, None]:
         """Each answer judged, in the order of the file."""
         for _, key, condition, saved in self._answers:
             if saved:
                 reply = Reply(saved.text, saved.ending, Usage(cost=None), reasoning=saved.reasoning)
                 yield make_record(self._dataset.rows[key], condition, reply)
 
-    @contextmanager
-    def saving(self, folder: Path) -> Iterator[Iterator[Record]]:
+    def saving(self, folder: Path) -> Generator[Record, None, None]:
         """`records`, each of which also goes into an ordinary run folder as it passes."""
         self._keep_one_a_row()
         keys, rows = {answer.key for answer in self._answers}, self.rows
@@ -96,19 +103,16 @@ class ForeignAnswers:
             run.update_verdicts()
             done = {(record.condition, record.game, record.state_id) for record in run.records()}
             with Journal(folder / ANSWERS_FILE) as journal:
-
-                def saved() -> Iterator[Record]:
-                    for record in self.records():
-                        if (record.condition, record.game, record.state_id) not in done:
-                            journal.append(record)
-                        yield record
-
-                yield saved()
+                for record in self.records():
+                    if (record.condition, record.game, record.state_id) not in done:
+                        journal.append(record)
+                    yield record
 
     def _read(self, lines: Iterable[tuple[int, object]], flags: Flags) -> Iterator[_Entry]:
         path, dataset = self._path, self._dataset
         resolver = LineResolver(dataset.rows.games(), flags)
-        row_check = RowCheck(path, dataset)
+        in_run = path.name == ANSWERS_FILE and path.with_name(ROWS_FILE).is_file()
+        run = StoredRun(path.parent) if in_run else None
         wanted = cache(lambda task: set(dataset.keys(task)))
         strays, left_out, first_failure = [], 0, None
         for number, given in lines:
@@ -118,7 +122,12 @@ class ForeignAnswers:
                 state_format = dataset.rows.format(key[0])
                 check_form(condition.task, condition.answer, state_format.tasks)
                 if key in wanted(condition.task):
-                    row_check.check(line, key)
+                    if _answers_another_row(line, dataset.rows, key, run):
+                        raise ValueError(
+                            f"it answers another row than row {key[1]} of {key[0]} in "
+                            f"{dataset.name}. Give --data the file or folder that the prompts "
+                            "were made from"
+                        )
                     yield _Entry(number, key, condition, read_line(line))
                 elif dataset.rows.get(*key) is None:
                     strays.append(f"{key[0]} {key[1]} (line {number})")
@@ -181,3 +190,26 @@ class ForeignAnswers:
         if reply and (reply.ending != "complete" or reply.reasoning):
             identity += [reply.ending, reply.reasoning]
         return [*identity, answer.condition] if with_condition else identity
+
+
+def _answers_another_row(line: Line, rows: Store, key: RowKey, run: StoredRun | None) -> bool:
+    """Ids count from 0 in every file, so a game and a `state_id` also fit the wrong data.
+
+    The row that was asked about is known for an exported line, and for one in a run's folder.
+    """
+    task: TaskName = "full"
+    asked = run.rows.get(*key) if run else None
+    if isinstance(line.truth, str):
+        try:
+            asked, task, _ = truth_row(line.truth)
+        except NextstateError:  # The user's own column of that name.
+            return False
+    if asked is None:
+        return False
+    row = rows[key]
+    return bool(
+        kind_of(asked.shape) != kind_of(row.shape)
+        or action_key(0, asked.action) != action_key(0, row.action)
+        or row.format.differences("action", asked.given(task), row.given(task))
+        or row.format.differences(task, asked.truth(task), row.truth(task))
+    )
