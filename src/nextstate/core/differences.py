@@ -44,8 +44,6 @@ class Difference(Struct, frozen=True, omit_defaults=True):
         """As an error in a prediction."""
         if self.kind == "fact":
             return self._error(abridged(self.name), "", "")
-        if type(self.expected) is int and type(self.got) is int:
-            return _integer_error(self.kind, self.key, self.name, self.expected, self.got)
         if type(self.expected) in _SHORT and type(self.got) in _SHORT:
             expected, got = shown(self.expected), shown(self.got)
             if len(expected) + len(got) <= IN_A_LINE.short:  # Most are, and need no excerpt.
@@ -93,13 +91,6 @@ class Difference(Struct, frozen=True, omit_defaults=True):
             return f"{name} {value}"
         key = abridged(self.key)
         return f"{name}: {key} {value}" if name else f"{key} {value}"
-
-
-@lru_cache(maxsize=4096)
-def _integer_error(kind: Kind, key: str, name: str, expected: int, got: int) -> str:
-    """The same wrong number comes up in many rows, and wording it takes longer than judging."""
-    difference = Difference(kind, key, None, name, expected, got)
-    return difference._error(abridged(name), *difference.excerpts())
 
 
 def as_errors(differences: Sequence[Difference], size: ExcerptSize) -> list[str]:

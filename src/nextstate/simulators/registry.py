@@ -38,9 +38,8 @@ def open_simulator(spec: object, options: SimulatorOptions | None = None) -> Bas
     name = spec if isinstance(spec, str) else "an object"
     rest = name.partition(":")[2]
     if kind in PROVIDERS:
-        from nextstate.simulators.llm.methods import MethodSimulator
         from nextstate.simulators.llm.prompts import Prompter
-        from nextstate.simulators.llm.simulator import LanguageModelSimulator
+        from nextstate.simulators.llm.simulator import LanguageModelSimulator, MethodSimulator
 
         prompter = Prompter(
             options.template, options.examples, options.shots, options.history, options.reason

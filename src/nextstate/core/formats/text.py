@@ -57,10 +57,7 @@ def _words(text: str) -> Counter[str]:
 
 
 def _same_words(one: str, other: str) -> bool:
-    """Most texts that differ do so in their first words, so those are compared first."""
-    return one == other or (
-        one.split(None, 3)[:3] == other.split(None, 3)[:3] and one.split() == other.split()
-    )
+    return one == other or one.split() == other.split()
 
 
 class TextFormat(JsonBasedFormat[Turns]):
@@ -82,11 +79,9 @@ class TextFormat(JsonBasedFormat[Turns]):
 
     def compare(self, expected: Turns, got: Turns) -> list[Difference]:
         true, other = last_reply(expected), last_reply(got)
-        return (
-            []
-            if _same_words(true, other)
-            else [Difference("reply", "reply", None, "", true, other)]
-        )
+        if _same_words(true, other):
+            return []
+        return [Difference("reply", "reply", None, "", true, other)]
 
     def word_f1(self, expected: Step, got: Step | None) -> float:
         return word_f1(last_reply(expected.state), last_reply(got.state)) if got else 0.0

@@ -1,14 +1,106 @@
-"""The simulator that asks a language model."""
+"""Simulators that ask a language model: once for each query, or several times by a method."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import partial
+from itertools import count
+from typing import Protocol
 
+from msgspec import structs
+
+from nextstate.core.formats.registry import get_format
 from nextstate.core.query import Query
-from nextstate.models.base import Estimate, Reply
+from nextstate.core.step import Step
+from nextstate.core.tasks import TaskName
+from nextstate.core.transition import Transition
+from nextstate.models.base import SAMPLING, Estimate, Exchange, Prompt, Reply, Usage
 from nextstate.models.model import Model
 from nextstate.simulators.llm.prompts import Prompter
-from nextstate.simulators.protocol import BaseSimulator, Workload
-from nextstate.util.errors import Unanswered
+from nextstate.simulators.options import SimulatorOptions
+from nextstate.simulators.protocol import (
+    BaseSimulator,
+    NoPrediction,
+    Prediction,
+    Workload,
+    as_reply,
+    read_prediction,
+)
+from nextstate.simulators.user import UserSimulator
+from nextstate.util.errors import NextstateError, Unanswered, Unreadable
+from nextstate.util.files.importing import load_object
 from nextstate.util.generic import K
+from nextstate.util.parallel import check_stop, map_unordered
+
+_MOST_REQUESTS = 1000
+_PHASES: tuple[TaskName, ...] = "action", "tick", "score"
+
+
+class Ask(Protocol):
+    def __call__(self, what: Query | str, /, sample: int = 0) -> Reply:
+        """The model's reply. Each `sample` from 1 up is another random draw."""
+
+
+Method = Callable[[Query, Ask], Prediction]
+
+
+def once(query: Query, ask: Ask) -> Prediction:
+    return ask(query)
+
+
+def in_phases(method: Method, query: Query, ask: Ask) -> Prediction:
+    """Task `full` as its phases, each from the state that the one before it predicted."""
+    if query.task != "full":
+        return method(query, ask)
+    given = query.format.given(query)
+    step = given
+    for task in _phases(query.shape):
+        row = Transition(query.game, 0, given, query.action, step, query.shape, acted=step)
+        phase = row.query(task, query.answer, query.rules)
+        try:
+            step = read_prediction(phase, _reply_of(method, phase, ask))
+        except NoPrediction as error:
+            raise NoPrediction(f"in the {task} phase, {error}", error.ending) from None
+    return query.format.to_public(step)
+
+
+def by_vote(method: Method, votes: int, query: Query, ask: Ask) -> Prediction:
+    """The first sample of the largest group that predicts equal states."""
+
+    def ask_for_vote(vote: int) -> Ask:
+        return lambda what, sample=0: ask(what, sample * votes + vote)
+
+    differences = query.format.differences
+    samples = [_reply_of(method, query, ask_for_vote(vote)) for vote in range(1, votes + 1)]
+    groups: list[tuple[Step, list[Reply]]] = []
+    for reply in samples:
+        with suppress(Unreadable):
+            state = read_prediction(query, reply)
+            alike = (own for other, own in groups if not differences(query.task, other, state))
+            if group := next(alike, None):
+                group.append(reply)
+            else:
+                groups.append((state, [reply]))
+    most = max((group for _, group in groups), key=len, default=[])
+    return structs.replace((most or samples)[0], confidence=len(most) / votes)
+
+
+def _reply_of(method: Method, query: Query, ask: Ask) -> Reply:
+    """What a method predicts, as a reply. One that finds no prediction has answered wrongly."""
+    try:
+        return as_reply(query, method(query, ask))
+    except Unreadable as error:
+        ending = error.ending if isinstance(error, NoPrediction) else "complete"
+        if ending in ("complete", "unreadable"):
+            return Reply(str(error), "unreadable")
+        return Reply("", ending)
+
+
+def _phases(shape: str) -> list[TaskName]:
+    """The tasks that make up a step in a format. It is an error if there is only one."""
+    phases = [task for task in _PHASES if task in get_format(shape).tasks]
+    if len(phases) < 2:
+        raise NextstateError(f"--phases is not for the {shape} shape, where a step is one reply.")
+    return phases
 
 
 class LanguageModelSimulator(BaseSimulator):
@@ -58,3 +150,154 @@ class LanguageModelSimulator(BaseSimulator):
 
     def close(self) -> None:
         self.model.close()
+
+
+class MethodSimulator(LanguageModelSimulator):
+    """Applies whichever are in use of `--method`, `--phases` and `--votes`, from the inside out."""
+
+    _unit = "predictions of several requests"
+
+    def __init__(
+        self, name: str, model: Model, prompter: Prompter, options: SimulatorOptions
+    ) -> None:
+        super().__init__(name, model, prompter)
+        self._options = options
+        self._user_method = None if options.method is None else _load_method(options.method)
+        self._method: Method = self._user_method.predict if self._user_method else once
+        if options.phases:
+            self._method = partial(in_phases, self._method)
+        if options.votes:
+            self._method = partial(by_vote, self._method, options.votes)
+
+    def predict(self, query: Query, /) -> Reply:
+        return self._answer((None, query))
+
+    def predict_all(
+        self, queries: Iterable[tuple[K, Query]]
+    ) -> Iterator[tuple[K, Reply | Unanswered]]:
+        try:
+            jobs = ((key, (key, query)) for key, query in queries)
+            yield from map_unordered(self._answer, jobs, self.concurrency)
+        finally:
+            self.model.update_warnings()
+
+    def prompt(self, query: Query) -> str:
+        return next((prompt.text for prompt in self._dry_run(query)), "")
+
+    def estimate(self, queries: Iterable[Query]) -> Estimate:
+        """A prompt that may depend on a reply counts as new, since that reply is made up here."""
+        rows = 0
+        unused_samples = count(-1, -1)
+        depends_on_replies = self._user_method or self._options.phases
+
+        def prompts() -> Iterator[Prompt]:
+            nonlocal rows
+            for query in queries:
+                rows += 1
+                for position, prompt in enumerate(self._dry_run(query)):
+                    if position and depends_on_replies:
+                        yield structs.replace(prompt, sample=next(unused_samples))
+                    else:
+                        yield prompt
+
+        estimate = self.model.estimate(prompts())
+        return structs.replace(estimate, prompts=rows)
+
+    def bind(self, workload: Workload) -> None:
+        tasks = list(workload.tasks)
+        if self._options.phases:
+            phases = [task for shape in set(workload.shapes.values()) for task in _phases(shape)]
+            if "full" in tasks:
+                tasks += phases
+        # Which prompts will be sent is not known in advance.
+        super().bind(structs.replace(workload, tasks=tasks, queries=()))
+
+    def identity(self) -> dict[str, object]:
+        identity = super().identity()
+        options = self._options
+        if options.votes:
+            identity["votes"] = options.votes
+            if identity["temperature"] == 0:
+                identity["temperature"] = f"{SAMPLING} by default"
+        if options.phases:
+            identity["phases"] = True
+        if self._user_method:
+            identity["method"] = {"name": self._user_method.name} | self._user_method.identity()
+        return identity
+
+    def _answer(self, job: tuple[object, Query]) -> Reply:
+        key, query = job
+        paid: list[Reply] = []
+        exchanges: list[Exchange] = []
+
+        def send(asked: Query, prompt: Prompt) -> Reply:
+            reply = self.model.complete(prompt, key)
+            paid.append(reply)
+            text = prompt.text if self._user_method else ""  # Ours can be rebuilt.
+            exchanges.append(
+                Exchange(asked.task, reply.text, reply.ending, reply.reasoning, prompt.sample, text)
+            )
+            return reply
+
+        return structs.replace(
+            self._run_method(query, send),
+            usage=sum((reply.usage for reply in paid), Usage()),
+            reused=bool(paid) and all(reply.reused for reply in paid),
+            bought=min((reply.bought for reply in paid if reply.bought), default=""),
+            replies=tuple(exchanges),
+        )
+
+    def _dry_run(self, query: Query) -> list[Prompt]:
+        """The prompts of a query, if the model were to predict no change each time."""
+        prompts = []
+
+        def send(asked: Query, prompt: Prompt) -> Reply:
+            prompts.append(prompt)
+            unchanged = asked.format.validate(asked, asked.format.given(asked))
+            return Reply(asked.format.answer_text(asked, unchanged))
+
+        self._run_method(query, send)
+        return prompts
+
+    def _run_method(self, query: Query, send: Callable[[Query, Prompt], Reply]) -> Reply:
+        failures: list[NextstateError] = []
+        requests = iter(range(_MOST_REQUESTS))
+
+        def ask(what: Query | str, sample: int = 0) -> Reply:
+            try:
+                check_stop()
+                if next(requests, None) is None:
+                    raise NextstateError(f"The method asks over {_MOST_REQUESTS:,} times a row.")
+                prompt = self._prompt(query, what, sample)
+                return send(what if isinstance(what, Query) else query, prompt)
+            except NextstateError as error:
+                failures.append(error)
+                raise
+
+        try:
+            return _reply_of(self._method, query, ask)
+        finally:
+            if failures:  # A method that goes on after the cap or an outage has no answer.
+                raise failures[0]
+
+    def _prompt(self, query: Query, what: object, sample: object) -> Prompt:
+        if not (what and isinstance(what, Query | str) and type(sample) is int and sample >= 0):
+            raise NextstateError("`ask` takes a Query or a text, and a `sample` of 0 or more.")
+        if sample and self._options.temperature == 0:
+            raise NextstateError("The method asks for samples: leave out --temperature 0.")
+        if isinstance(what, str):
+            return structs.replace(self.prompter.free(query, what), sample=sample)
+        return structs.replace(self.prompter.prompt(what), sample=sample)
+
+
+def _load_method(method: object) -> UserSimulator:
+    name, module = None, None
+    if isinstance(method, str) and method.startswith("py:"):
+        name = method
+        method, module = load_object(name, "my_method")
+    if not callable(method):
+        raise NextstateError(
+            "--method takes py:MODULE:OBJECT or, in Python, a function(query, ask), not "
+            f"{name or method!r}."
+        )
+    return UserSimulator(method, name, module=module)

@@ -19,7 +19,7 @@ from tests.models.stub import Stub
 
 pytestmark = pytest.mark.slow
 
-RECIPE = Path(__file__).parents[2] / "examples/fine_tune.py"
+RECIPE = Path(__file__).parents[3] / "examples/fine_tune.py"
 
 
 @pytest.fixture(scope="module")

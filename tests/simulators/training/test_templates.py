@@ -16,7 +16,7 @@ from tests.models.local.support import tiny_network
 pytestmark = pytest.mark.slow
 
 TEMPLATES = Path(trl.__file__).parent / "chat_templates"
-RECIPE = Path(__file__).parents[2] / "examples/fine_tune.py"
+RECIPE = Path(__file__).parents[3] / "examples/fine_tune.py"
 LOG = [{"state": {"n": 0}, "action": "up", "next_state": {"n": 1}}]
 PROMPT = {"template": "compact", "rules": "none"}
 

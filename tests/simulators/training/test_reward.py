@@ -160,7 +160,7 @@ def test_the_truth_survives_datasets_and_parquet(sources, shape, tmp_path):
 
 
 def test_the_manuals_lines_for_verl(cases):
-    page = (Path(__file__).parents[2] / "docs/training.md").read_text("utf-8")
+    page = (Path(__file__).parents[3] / "docs/training.md").read_text("utf-8")
     [code] = [c for c in re.findall(r"```python\n(.*?)```", page, re.S) if "compute_score" in c]
     exec(code, names := {})
     line = next(line for line, _ in cases["objects"] if line["dynamic"])
