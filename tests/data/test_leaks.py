@@ -44,6 +44,7 @@ def test_an_export_leaves_out_both_kinds_and_counts_repeats(cli):
     assert "input" in cli(*flags[:5], "--out", test).err
 
 
+@pytest.mark.slow
 def test_a_crawl_can_leave_the_built_in_test_set_out(cli):
     crawl = "data", "crawl", *BIRD, "--variants", 20, "--json", "--out"
     whole = cli(*crawl, "all.jsonl").json

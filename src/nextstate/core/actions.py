@@ -26,7 +26,7 @@ def parse_action(text: str) -> Json:
     """The JSON value that a text spells, or else the text."""
     try:
         action: Json = msgspec.json.decode(text)
-    except (msgspec.DecodeError, UnicodeError, RecursionError):
+    except (ValueError, RecursionError):
         return text
     return action
 

@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from itertools import product
 
-import msgspec
-
 from nextstate.core.tasks import ANSWER_FORMS
 from nextstate.core.transition import Transition, load_transition
 from nextstate.util.errors import NextstateError
@@ -16,7 +14,7 @@ def format_faults(row: Transition) -> Iterator[str]:
     try:
         if not _survives_json(row):
             yield "the state does not survive JSON: use lists, and dicts with text keys"
-    except (TypeError, ValueError, RecursionError, NextstateError, msgspec.DecodeError) as error:
+    except (TypeError, ValueError, RecursionError, NextstateError) as error:
         yield f"the state is not a JSON value: {error}"
         return
     same_objects = state_format.as_objects(row.before) == state_format.as_objects(row.after)

@@ -39,7 +39,7 @@ class Serializable(Struct, frozen=True):
         try:
             text = data if isinstance(data, str | bytes) else to_json(data)
             return cls._decode(text.encode() if isinstance(text, str) else text)
-        except (msgspec.DecodeError, ValueError, TypeError, RecursionError) as error:
+        except (ValueError, TypeError, RecursionError) as error:
             raise NextstateError(f"This is not the JSON of a {cls.__name__}: {error}.") from None
 
     @classmethod

@@ -77,5 +77,5 @@ class _Shaped(Struct):
 
 
 def load_transition(text: bytes) -> Transition:
-    """The transition that `to_json` wrote. Raises `ValueError` or `msgspec.DecodeError`."""
+    """The transition that `to_json` wrote. Raises `ValueError`."""
     return get_format(msgspec.json.decode(text, type=_Shaped).shape).load(text)

@@ -110,5 +110,5 @@ def run_program(program: Program, query: Query) -> Step | State:
         if text == b"null" and query.state is not None:
             raise ValueError("it is None")
         return convention.result(query, returned)
-    except (ValueError, TypeError, OverflowError, RecursionError, msgspec.DecodeError) as error:
+    except (ValueError, TypeError, OverflowError, RecursionError) as error:
         raise Crashed(f"{name} returned no state of this world: {error}") from None

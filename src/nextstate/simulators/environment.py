@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Literal
 
-import msgspec
 from msgspec import Struct
 
 from nextstate.core.formats.objects.state import State
@@ -156,13 +155,7 @@ class SimulatedEnvironment(WorldWrapper):
         try:
             step = self.format.to_step(value.replace(task_text=before.task_text), before)
             return self.format.validate(query, step)
-        except (
-            TypeError,
-            ValueError,
-            AttributeError,
-            RecursionError,
-            msgspec.DecodeError,
-        ) as error:
+        except (TypeError, ValueError, AttributeError, RecursionError) as error:
             raise Unreadable(f"the state is not made of fitting JSON values: {error}") from None
 
     def _impossible(self, error: WorldError, response: str) -> UnusablePrediction:

@@ -5,7 +5,6 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
-import msgspec
 from msgspec import Struct
 
 from nextstate.core.answers.attempts import sole_answer
@@ -149,7 +148,7 @@ def validated(query: Query, prediction: Step) -> Step:
     """A `Step` from anyone's code, checked."""
     try:
         return query.format.validate(query, prediction)
-    except (TypeError, ValueError, AttributeError, msgspec.DecodeError) as error:
+    except (TypeError, ValueError, AttributeError) as error:
         raise NextstateError(
             f"The Step predicted for a row of {query.game} cannot be judged: {error}."
         ) from error

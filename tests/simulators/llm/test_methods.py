@@ -199,6 +199,7 @@ def test_unreadable_samples_never_win_and_still_count():
         assert not lines(run(stub, rows, no_cache=False))[0]["reused"]
 
 
+@pytest.mark.slow
 def test_samples_have_their_own_seeds_and_a_temperature_that_gives_way():
     def fault(request):
         if "temperature" in request.body:

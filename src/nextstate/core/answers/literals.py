@@ -28,14 +28,11 @@ _FENCED = re.compile(r"(`{1,9}+|~{3,9}+)[ \t]*+\w*+(.*?)(?:\1)?", re.DOTALL)
 
 def parse_json(text: str) -> Any:
     """The value of a text that is JSON from end to end, as Python reads it; otherwise None."""
-    try:
+    with suppress(ValueError, RecursionError):
         return msgspec.json.decode(text)
-    except (ValueError, RecursionError, msgspec.DecodeError):
-        pass
-    try:
+    with suppress(ValueError, RecursionError):
         return json.loads(text)  # Slower, but it also takes NaN and half surrogates.
-    except (ValueError, RecursionError):
-        return None
+    return None
 
 
 def whole_value(text: str) -> object:
@@ -45,7 +42,7 @@ def whole_value(text: str) -> object:
         text = fenced[2].strip()
     if not text.startswith(("{", "[")):
         return None
-    with suppress(ValueError, RecursionError, msgspec.DecodeError):
+    with suppress(ValueError, RecursionError):
         value = msgspec.json.decode(text)
         # A repeated key is dropped without a word, and its colon with it.
         if msgspec.json.encode(value).count(b":") == text.count(":") and "\\u003" not in text:

@@ -140,15 +140,12 @@ class JsonBasedFormat(StateFormat[S]):
 
     def answer(self, query: Query, predicted: Step[S]) -> object:
         answer: dict[str, object] = {}
-        judged = query.judged
-        if "state" in judged:
-            whole = query.answer == "state"
-            answer = (
-                {"state": predicted.state} if whole else self.diff(query.state, predicted.state)
-            )
-        if "reward" in judged:
-            answer["reward"] = predicted.reward
-            answer["done"] = predicted.done
+        if "state" in query.judged and query.answer == "state":
+            answer = {"state": predicted.state}
+        elif "state" in query.judged:
+            answer = self.diff(query.state, predicted.state)
+        if "reward" in query.judged:
+            answer |= {"reward": predicted.reward, "done": predicted.done}
         return answer
 
     def parse(self, query: Query, text: str) -> Step[S]:
@@ -176,8 +173,7 @@ class JsonBasedFormat(StateFormat[S]):
         return self.copy(predicted)
 
     def continued(self, before: Step[S], predicted: Step[S], from_text: bool) -> Step[S]:
-        same = predicted.task_text == before.task_text
-        return predicted if same else predicted.replace(task_text=before.task_text)
+        return predicted.replace(task_text=before.task_text)
 
     def aligned(self, predicted: Step[S], real: Step[S]) -> Step[S]:
         return predicted.replace(state=real.state)

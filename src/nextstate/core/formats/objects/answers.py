@@ -133,7 +133,7 @@ def _object(item: object) -> Object:
         item = item | {"uuid": _uuid(item["uuid"])}
     try:
         found = msgspec.convert(item, Object)
-    except (msgspec.ValidationError, UnicodeError) as error:
+    except ValueError as error:
         name = item.get("name") if isinstance(item, dict) else None
         label = printable(name[:80]) if isinstance(name, str) else "an entry"
         raise Unreadable(f"{label} is not a whole object: {error}") from None
@@ -145,7 +145,7 @@ def _object(item: object) -> Object:
 def _progress(item: object) -> Progress:
     try:
         return msgspec.convert(item, Progress)
-    except (msgspec.ValidationError, UnicodeError) as error:
+    except ValueError as error:
         raise Unreadable(f"the progress is incomplete or mistyped: {error}") from None
 
 

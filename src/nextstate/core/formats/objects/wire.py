@@ -96,7 +96,7 @@ def plain_number(text: str) -> float:
 def _state(wire: WireState, where: str, progress: Progress) -> State:
     try:
         objects = load_objects(bytes(wire.objects))
-    except (ValueError, msgspec.DecodeError) as error:
+    except ValueError as error:
         raise ValueError(f"in `{where}.objects`: {error}") from None
     next_uuid = int(wire.max_UUID)
     if next_uuid != wire.max_UUID:
