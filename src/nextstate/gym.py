@@ -10,6 +10,7 @@ import sys
 from collections.abc import Sequence
 from contextlib import ExitStack
 from copy import deepcopy
+from functools import partial
 from typing import Any, SupportsInt
 
 from nextstate.api.arguments import listed
@@ -32,7 +33,6 @@ from gymnasium.vector import utils as vector  # noqa: E402
 
 __all__ = ["GameEnv"]
 
-MAX_EPISODE_STEPS = 200
 _MAX_OBSERVATION = 100_000
 _MAX_COMMAND = 1000
 
@@ -225,9 +225,8 @@ class GameEnv(gymnasium.Env[str, object]):
         self._resources = ExitStack()
         self._resources.callback(self._real.close)
         if self._simulator is not None:
-            simulator = self._resources.enter_context(
-                open_simulator(self._simulator, self._options)
-            )
+            opened = open_simulator(self._simulator, self._options)
+            simulator = self._resources.enter_context(opened)
             self._world = simulate(simulator, self._real, self._answer, self._rules)
 
     def _command(self, action: object) -> str:
@@ -267,13 +266,7 @@ class GameEnv(gymnasium.Env[str, object]):
         }
 
 
-gymnasium.register(
-    "nextstate/World-v0", "nextstate.gym:GameEnv", max_episode_steps=MAX_EPISODE_STEPS
-)
+_register = partial(gymnasium.register, entry_point="nextstate.gym:GameEnv", max_episode_steps=200)
+_register("nextstate/World-v0")
 for _name in known_names():
-    gymnasium.register(
-        f"nextstate/{_name}-v0",
-        "nextstate.gym:GameEnv",
-        max_episode_steps=MAX_EPISODE_STEPS,
-        kwargs={"game": _name},
-    )
+    _register(f"nextstate/{_name}-v0", kwargs={"game": _name})

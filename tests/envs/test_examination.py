@@ -49,6 +49,7 @@ def test_a_world_that_cannot_be_restored_gives_the_results_of_one_that_can(world
     assert "cannot be restored" in nextstate.inspect_games(world, check=True).games[0]["faults"][0]
 
 
+@pytest.mark.slow
 def test_a_random_world_is_said_to_be_so_everywhere(cli):
     world = "--world", "py:tests.envs.own:Icy"
     for kind in ("rollout", "plan"):

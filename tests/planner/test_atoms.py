@@ -1,5 +1,7 @@
 from itertools import pairwise, product
 
+import pytest
+
 from nextstate import Step
 from nextstate.core.formats.registry import get_format
 from nextstate.planner.search import find_route
@@ -79,6 +81,7 @@ class Plaster(Ladder):
         return Step(sorted(facts), task_text=state.task_text)
 
 
+@pytest.mark.slow
 def test_a_wanted_fact_that_others_spoil_is_met_first():
     world = Plaster(12_000)
     commands = [command for command, _ in find_route(world, world.start)]

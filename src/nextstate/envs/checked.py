@@ -26,7 +26,6 @@ _MOST_STARTS = 10_000
 
 
 def _name_of(environment: Environment) -> str:
-    """Its own name, or else that of its class."""
     return str(environment.name or type(environment).__name__.lower())
 
 

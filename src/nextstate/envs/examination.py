@@ -36,23 +36,19 @@ def unsteady_warnings(episodes: int) -> list[str]:
     ]
 
 
-def unexamined(world: CheckedWorld) -> World:
-    """The world in a form that takes only the steps that are asked of it."""
-    _check_unordered(world, _add_start_to_source(world), played=False)
-    return _Unexamined(world)
+def guarded(world: CheckedWorld, *, examine: bool) -> World:
+    """The world in a form that can go back to a state.
 
-
-def examined(world: CheckedWorld) -> World:
-    """The world, with its `warnings`, in a form that is safe to search. It takes many steps."""
-    return _examined(world, _add_start_to_source(world))
-
-
-def _add_start_to_source(world: CheckedWorld) -> list[Step]:
-    """The first state may come from a file of data. Returns the starts that were compared."""
+    To `examine` it takes many steps, and gives its `warnings`. Otherwise it takes only the steps
+    that are asked of it.
+    """
     first, *others = starts = [world.start(0) for _ in range(_STARTS)]
-    if all(world.agree(first, other) for other in others):
+    if all(world.agree(first, other) for other in others):  # It may come from a file of data.
         world.source += digest(first.without_observation_or_memory())
-    return starts
+    if examine:
+        return _examined(world, starts)
+    _check_unordered(world, starts, played=False)
+    return _Unexamined(world)
 
 
 def _examined(world: CheckedWorld, starts: list[Step]) -> World:
@@ -70,6 +66,7 @@ class _Unexamined(ReplayWorld):
     """
 
     inner: CheckedWorld
+    _replays_after_error = False
 
     @cached_property
     def _safe(self) -> World:
@@ -77,13 +74,10 @@ class _Unexamined(ReplayWorld):
 
     def step(self, at: Step, action: Json) -> Step:
         with self.lock:
-            history = at.memory
-            if not isinstance(history, History):
-                self._now = None
-                return self._safe.step(at, action)
-            # After an action that raises, play goes on from where the world is, without a replay.
-            after = self.inner.step(self._restored(at), action)
-            return self._arrive(after, history.variant, (*history.actions, action))
+            if isinstance(at.memory, History):
+                return super().step(at, action)
+            self._now = None
+            return self._safe.step(at, action)
 
 
 class _Examination:

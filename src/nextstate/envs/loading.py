@@ -1,4 +1,4 @@
-"""Making an `Environment` from `KIND:PLACE` or a class, and fingerprinting its code."""
+"""Making an `Environment` from `KIND:PLACE`, and fingerprinting its code."""
 
 import atexit
 import multiprocessing
@@ -8,7 +8,7 @@ from types import ModuleType
 from typing import TypeGuard
 
 from nextstate.core.environment import Environment
-from nextstate.util.errors import NextstateError, failure_in, require_extra
+from nextstate.util.errors import NextstateError, require_extra
 from nextstate.util.files import digest
 from nextstate.util.files.fingerprints import file_digests, settings_of, unknown_identity
 from nextstate.util.files.importing import is_identifiable, load_object
@@ -39,14 +39,6 @@ def load(spec: str) -> tuple[Environment, ModuleType | None]:
     if not isinstance(made, Environment):
         raise NextstateError(f"{spec} is no world: it must be a nextstate.Environment.")
     return made, module
-
-
-def instantiate(environment: type[Environment]) -> Environment:
-    """An object of a user's class."""
-    try:
-        return environment()
-    except Exception as error:
-        raise NextstateError(failure_in(f"Cannot make a {environment.__name__}", error)) from error
 
 
 def reload(spec: str, source: str) -> Environment:

@@ -9,13 +9,11 @@ from typing import Protocol, TypeGuard
 from nextstate.core.environment import Environment
 from nextstate.envs import loading
 from nextstate.envs.checked import checked_world, close
-from nextstate.envs.examination import examined, unexamined
+from nextstate.envs.examination import guarded
 from nextstate.envs.lifetime import OPENED
 from nextstate.envs.world import World
-from nextstate.util.errors import NextstateError, unknown
+from nextstate.util.errors import NextstateError, failure_in, unknown
 
-CATALOG = "nextstate.bytesized32.catalog"
-"""The worlds that go by a name. Those of `KIND:PLACE` are in `loading.ADAPTERS`."""
 EXAMPLE_WORLD = "dishwasher"
 """It supplies the prompts' worked examples, so nothing is tested on it."""
 
@@ -43,13 +41,8 @@ class Catalog(Protocol):
 
 @cache
 def _catalog() -> Catalog:
-    catalog: Catalog = resolve_name(CATALOG)
+    catalog: Catalog = resolve_name("nextstate.bytesized32.catalog")
     return catalog
-
-
-def own_names() -> Sequence[str]:
-    """The built-in games."""
-    return _catalog().own_names()
 
 
 def known_names() -> Sequence[str]:
@@ -84,7 +77,11 @@ def open_world(
         spec = item
         item, module = loading.load(spec)
     elif inspect.isclass(item) and issubclass(item, Environment):
-        item = loading.instantiate(item)
+        problem = f"Cannot make a {item.__name__}"
+        try:
+            item = item()
+        except Exception as error:
+            raise NextstateError(failure_in(problem, error)) from error
     if isinstance(item, Environment) and not isinstance(item, World):
         held = [given, *(vars(module).values() if module else ())]
         # The user may go on with an object of theirs.
@@ -93,7 +90,7 @@ def open_world(
         world = checked_world(item, shape, unordered, spec, learned_unordered)
         if module or not spec:
             world.source += loading.fingerprint(item, module)
-        return examined(world) if examine else unexamined(world)
+        return guarded(world, examine=examine)
     if shape or unordered:
         raise NextstateError("--shape and --unordered are for logs and live worlds, not games.")
     if found := item if isinstance(item, World) else _catalog().open(item):
@@ -106,7 +103,7 @@ def open_world(
 def open_worlds(items: Iterable[object] | None, *, examine: bool = True) -> Worlds:
     """Each once, by name. Without items, all of our games."""
     found: Worlds = {}
-    for item in own_names() if items is None else items:
+    for item in _catalog().own_names() if items is None else items:
         world = open_world(item, examine=examine)
         other = found.setdefault(world.name, world)
         if other == world:
@@ -121,7 +118,7 @@ def spelt_out(items: Iterable[object]) -> Iterator[object]:
     """`@altered` or `@renamed` on its own stands for that twin of each of our games."""
     for item in items:
         if isinstance(item, str) and item.startswith(("@altered", "@renamed")):
-            yield from (name + item for name in own_names())
+            yield from (name + item for name in _catalog().own_names())
         else:
             yield item
 

@@ -20,6 +20,9 @@ class History(Opaque[Step]):
 class ReplayWorld(WorldWrapper):
     """The inner world is only ever stepped from where it last arrived."""
 
+    _replays_after_error = True
+    """Otherwise, after an action that raises, play goes on from where the world is."""
+
     def __init__(self, inner: World, random: bool = False) -> None:
         super().__init__(inner)
         self.random = random
@@ -44,7 +47,7 @@ class ReplayWorld(WorldWrapper):
     def step(self, at: Step, action: Json) -> Step:
         with self.lock:
             restored, history = self._restored(at), at.memory
-            if not self.random:
+            if self._replays_after_error and not self.random:
                 self._now = None
             after = self.inner.step(restored, action)
             return self._arrive(after, history.variant, (*history.actions, action))

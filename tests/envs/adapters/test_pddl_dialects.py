@@ -125,6 +125,7 @@ def test_a_file_that_lacks_any_one_word_is_read_or_refused_with_its_name():
             assert re.match(r"\w+\.pddl", str(error))
 
 
+@pytest.mark.slow
 def test_of_a_huge_action_just_those_are_listed_that_the_unchanging_facts_allow():
     domain = """(define (domain ring) (:types stop) (:constants s0 - stop)
       (:predicates (link ?a ?b) (shut ?a) (been ?a))

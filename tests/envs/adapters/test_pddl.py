@@ -123,6 +123,7 @@ def test_a_simulator_that_ignores_preconditions_wins_falsely(house):
     assert nextstate.plan(lax, world=f"pddl:{house}").false_wins == 1
 
 
+@pytest.mark.slow
 def test_a_plan_does_not_depend_on_the_order_of_sets(house):
     def plan(seed):
         command = [sys.executable, "-m", "nextstate", "plan", "oracle", "--world", f"pddl:{house}"]
