@@ -11,7 +11,8 @@ from nextstate.core.equality import same_value
 from nextstate.learner.language.changes import Example, value_before
 from nextstate.learner.language.commands import Command
 from nextstate.learner.language.laws import Rule
-from nextstate.learner.language.scene import Scene, cached_in_scene
+from nextstate.learner.language.meanings import of_scene
+from nextstate.learner.language.scene import Scene
 from nextstate.learner.language.terms import (
     FACTS,
     INEXPRESSIBLE,
@@ -118,10 +119,10 @@ def hash_coverage(examples: Mapping[Phase, Iterable[Example]]) -> bytes:
 
 def _signatures(phase: Phase, case: Case) -> Iterator[Hashable]:
     """Each change of a decided case, paired with the situation in which it is made."""
-    scene, command = case.scene, case.command
+    command = case.command
     if not (case.new or phase == "tick"):
         return
-    sorts, holders = _sorts(scene, None)
+    sorts, holders = _sorts(case, None)
     if phase == "tick":
         yield from sorts
     if not (changed := _changed(case)):
@@ -139,7 +140,7 @@ def _signatures(phase: Phase, case: Case) -> Iterator[Hashable]:
             yield phase, sorts[at], holders[at], tuple(sorted(slots))
 
 
-@cached_in_scene
+@of_scene
 def _sorts(scene: Scene, _: None) -> tuple[list[Sort], list[Sort]]:
     """The sort of each object, and that of its holder."""
     sorts = [

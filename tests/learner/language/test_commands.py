@@ -41,6 +41,7 @@ def test_a_command_is_a_verb_objects_and_words(text, uuids, shape):
     assert " ".join(command.form()) == shape
 
 
+@pytest.mark.slow
 def test_referents_are_induced_from_play(explored):
     assert explored("boil-water").grammar == Grammar({"yourself": "Agent"}, {}, ("take",))
     assert explored("volume-container").grammar.by_holder == {"Water": "in"}

@@ -163,8 +163,6 @@ def _changed_keys(
 
 def apply(scene: Scene, next_uuid: int, changes: Changes) -> tuple[Scene, int]:
     """The scene after some changes, and the next free uuid."""
-    if not changes:
-        return scene, next_uuid
     objects, children = list(scene.objects), list(scene.children)
     moved: set[int] = set()
     created: dict[tuple[str, Location], int] = {}
@@ -240,8 +238,6 @@ def _relisted(
             contains = tuple([objects[child].name for child in children[at]])
             if contains != item.contains:
                 item = Object(item.name, item.uuid, item.type, item.properties, contains)
-            held.append([position[child] for child in children[at]])
-        else:
-            held.append([])
         listed.append(item)
+        held.append([position[child] for child in children[at]])
     return Scene(tuple(listed), text, held)

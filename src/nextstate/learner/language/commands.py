@@ -110,9 +110,10 @@ def induce_grammar(samples: Sequence[tuple[str, Scene]], activity: Counter[str])
     # A word that stands where objects stand must be an object that is never called by name.
     unnamed = [kind for kind, _ in activity.most_common() if kind not in named]
     held = {
-        scene.objects[at].type
+        item.type
         for _, scene in samples[:50]
-        for _, at, _ in _held_objects(scene, any_name=True)
+        for item, holder in zip(scene.objects, scene.holder, strict=True)
+        if holder is not None
     }
     unnamed.sort(key=lambda kind: kind not in held)
     words = _alias_words({command.form() for command, _ in parsed})
@@ -139,10 +140,10 @@ def _namesake_in(scene: Scene, position: int, holder: int) -> int | None:
     )
 
 
-def _held_objects(scene: Scene, any_name: bool = False) -> Iterable[tuple[str, int, str]]:
-    """(stem, position, holder's name) of held objects: by default, those whose name has a uuid."""
+def _held_objects(scene: Scene) -> Iterable[tuple[str, int, str]]:
+    """(stem, position, holder's name) of the held objects whose name has a uuid."""
     for position, (item, holder) in enumerate(zip(scene.objects, scene.holder, strict=True)):
-        if holder is not None and (any_name or stem_of(item) != item.name):
+        if holder is not None and stem_of(item) != item.name:
             yield stem_of(item), position, scene.objects[holder].name
 
 

@@ -2,15 +2,19 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple, TypeGuard
+from typing import NamedTuple, TypeGuard, TypeVar
 
 from msgspec import UNSET
 
 from nextstate.core.equality import same_value
 from nextstate.core.formats.objects.state import Object
 from nextstate.learner.language import mentions
-from nextstate.learner.language.scene import P, Scene, V, cached_in_scene, links
+from nextstate.learner.language.scene import Scene
 from nextstate.learner.language.terms import ABSENT, Case, Slot
+
+P = TypeVar("P")
+"""An operator's parameter."""
+V = TypeVar("V")
 
 
 def is_number(value: object) -> TypeGuard[float]:
@@ -26,9 +30,16 @@ def _mask(positions: Iterable[int]) -> int:
 
 
 def of_scene(find: Callable[[Scene, P], V]) -> Callable[[Case, P], V]:
-    """An operator that depends on the scene alone, and is cached there."""
-    cached = cached_in_scene(find)
-    return lambda case, data: cached(case.scene, data)
+    """A function that depends on a case's scene alone, and is cached there."""
+
+    def meaning(case: Case, data: P) -> V:
+        memo, key = case.scene.memo, (find, data)
+        if key not in memo:
+            memo[key] = find(case.scene, data)
+        value: V = memo[key]
+        return value
+
+    return meaning
 
 
 def where(test: Callable[[Scene, Object, P], bool]) -> Callable[[Case, P], int]:
@@ -43,7 +54,7 @@ def where(test: Callable[[Scene, Object, P], bool]) -> Callable[[Case, P], int]:
 def those(test: Callable[[Case], bool]) -> Callable[[Case], int]:
     """The group of objects that pass a test as `me`. The test sees the scene alone."""
 
-    @cached_in_scene
+    @of_scene
     def find(scene: Scene, _: None) -> int:
         case, mask = Case(scene, {}), 0
         for at in range(len(scene.objects)):
@@ -52,7 +63,7 @@ def those(test: Callable[[Case], bool]) -> Callable[[Case], int]:
                 mask |= 1 << at
         return mask
 
-    return lambda case: find(case.scene, None)
+    return lambda case: find(case, None)
 
 
 def first(label: Callable[[Object], str]) -> Callable[[Case, str], int | None]:
@@ -71,8 +82,17 @@ def of_object(read: Callable[[Object], object]) -> Callable[..., object]:
 
 def related(find: Callable[[Scene, int], Iterable[int]]) -> Callable[..., int]:
     """The group that stands in some relation to an object."""
-    mask: Callable[[Scene, int], int] = cached_in_scene(lambda scene, at: _mask(find(scene, at)))
-    return lambda case, _, at: 0 if at is None else mask(case.scene, at)
+
+    def meaning(case: Case, _: str, at: int | None) -> int:
+        if at is None:
+            return 0
+        memo, key = case.scene.memo, (find, at)
+        if key not in memo:
+            memo[key] = _mask(find(case.scene, at))
+        mask: int = memo[key]
+        return mask
+
+    return meaning
 
 
 def arithmetic(work: Callable[..., float]) -> Callable[..., object]:
@@ -105,7 +125,7 @@ def linked_from(scene: Scene, start: int) -> list[int]:
     """An object, and all that can be reached from it by following links."""
     found = [start]
     for position in found:
-        found += [at for at in dict.fromkeys(links(scene, position)) if at not in found]
+        found += [at for at in dict.fromkeys(scene.links(position)) if at not in found]
     return found
 
 
@@ -198,7 +218,7 @@ class Checklist(NamedTuple):
     astray: int
 
 
-@cached_in_scene
+@of_scene
 def checklist(scene: Scene, place: tuple[int | None, str]) -> Checklist:
     """Compare a table, given by its owner and property, with the objects that its keys name."""
     owner, key = place

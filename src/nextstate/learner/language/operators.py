@@ -18,7 +18,7 @@ from nextstate.core.json_values import frozen
 from nextstate.learner.language import meanings as means
 from nextstate.learner.language import mentions, relations
 from nextstate.learner.language.meanings import checklist, is_number
-from nextstate.learner.language.scene import Scene, links, stem_of
+from nextstate.learner.language.scene import Scene, stem_of
 from nextstate.learner.language.terms import ABSENT, NOWHERE, PROGRESS_KEYS, Case, Term
 
 Evaluator = Callable[[Case], Any]
@@ -145,12 +145,12 @@ OPERATORS: dict[str, Operator] = {
     "wanted": _O(
         "o>v",
         "the number of values that {data} of {0} lists",
-        lambda case, key, at: checklist(case.scene, (at, key)).wanted,
+        lambda case, key, at: checklist(case, (at, key)).wanted,
     ),
     "met": _O(
         "o>v",
         "the number of values in {data} of {0} that the listed objects have",
-        lambda case, key, at: checklist(case.scene, (at, key)).met,
+        lambda case, key, at: checklist(case, (at, key)).met,
     ),
     "joined": _O(
         "vv>v",
@@ -196,19 +196,19 @@ OPERATORS: dict[str, Operator] = {
     ),
     "inside": _O("o>g", "is anywhere inside {0}", means.related(Scene.inside)),
     "around": _O("o>g", "is around {0}", means.related(Scene.around)),
-    "links": _O("o>g", "is named in the properties of {0}", means.related(links)),
+    "links": _O("o>g", "is named in the properties of {0}", means.related(Scene.links)),
     "chain": _O("o>g", "is in the chain of links from {0}", means.related(means.linked_from)),
     "naming": _O(
         "o>g",
         "is linked to {0}",
         means.related(
-            lambda s, at: [other for other in range(len(s.objects)) if at in links(s, other)]
+            lambda s, at: [other for other in range(len(s.objects)) if at in s.links(other)]
         ),
     ),
     "astray": _O(
         "o>g",
         "is listed in {data} of {0} with other values than it has",
-        lambda case, key, at: checklist(case.scene, (at, key)).astray,
+        lambda case, key, at: checklist(case, (at, key)).astray,
     ),
     "typed": _O(">g", "is of type {data}", means.where(lambda _, item, kind: item.type == kind)),
     "called": _O(

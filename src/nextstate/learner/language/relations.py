@@ -9,7 +9,8 @@ from msgspec.json import Decoder
 
 from nextstate.core.equality import same_value
 from nextstate.core.formats.facts import normalize_fact
-from nextstate.learner.language.scene import Names, Scene, cached_in_scene
+from nextstate.learner.language.meanings import of_scene
+from nextstate.learner.language.scene import Names, Scene
 from nextstate.learner.language.terms import Case
 
 GIVEN, SOUGHT, ANY = "o", "?", "_"
@@ -51,7 +52,7 @@ def holds(case: Case, data: Pattern, *objects: int | None) -> bool:
     names = tuple([scene.objects[at].name for at in objects if at is not None])
     if len(names) == len(data[1]):
         return names in scene.facts.get(data[0], _NONE)
-    return names in _index(scene, data)
+    return names in _index(case, data)
 
 
 def filler(case: Case, data: Pattern, *objects: int | None) -> int | None:
@@ -60,11 +61,11 @@ def filler(case: Case, data: Pattern, *objects: int | None) -> int | None:
         return None
     scene = case.scene
     names = tuple([scene.objects[at].name for at in objects if at is not None])
-    found = _index(scene, data).get(names)
+    found = _index(case, data).get(names)
     return None if found is None else scene.first[found]
 
 
-@cached_in_scene
+@of_scene
 def _index(scene: Scene, data: Pattern) -> dict[Names, str | None]:
     """Maps a pattern's given names to the sought one, or to None if there is not exactly one."""
     relation, marks = data

@@ -1,9 +1,9 @@
 """`Scene`: a state as rules read it. An object is known by its position in the listing."""
 
 import re
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import Any
 
 from nextstate.core.formats.objects import tree
 from nextstate.core.formats.objects.state import Object
@@ -11,8 +11,6 @@ from nextstate.core.formats.objects.state import Object
 _BRACKETS = re.compile(r"\s*[(\[][^()\[\]0-9]*([0-9]+)[)\]]$")
 UUID_MARK = "{uuid}"
 
-P = TypeVar("P")
-V = TypeVar("V")
 Names = tuple[str, ...]
 _NO_FACTS: Mapping[str, frozenset[Names]] = {}
 
@@ -75,24 +73,13 @@ class Scene:
             ]
         return []
 
-
-def cached_in_scene(find: Callable[[Scene, P], V]) -> Callable[[Scene, P], V]:
-    """Keep a function's results in the `memo` of the scene that it is given."""
-
-    def cached(scene: Scene, data: P) -> V:
-        memo, key = scene.memo, (find, data)
-        if key not in memo:
-            memo[key] = find(scene, data)
-        value: V = memo[key]
-        return value
-
-    return cached
-
-
-@cached_in_scene
-def links(scene: Scene, position: int) -> list[int]:
-    """The objects that an object's properties name."""
-    return scene.named_in(list(scene.objects[position].properties.values()))
+    def links(self, position: int) -> list[int]:
+        """The objects that an object's properties name."""
+        key = ("links", position)
+        if key not in self.memo:
+            self.memo[key] = self.named_in(list(self.objects[position].properties.values()))
+        found: list[int] = self.memo[key]
+        return found
 
 
 @lru_cache(maxsize=2**14)

@@ -52,8 +52,8 @@ def part_roles(table: Columns, roles: list[Candidate]) -> list[Candidate]:
     """What the objects in some roles hold, under a name that most of them have."""
     found = []
     for role in roles:
-        owners = [(case.scene, at) for case, at in table.owners(role.term)[0] if at is not None]
-        names = Counter(name for scene, at in owners for name in {*scene.objects[at].contains})
+        owners = table.owners(role.term)
+        names = Counter(name for item in owners for name in {*item.contains})
         common = sorted(name for name, count in names.items() if count > len(owners) / 2)
         found += [Candidate(term("part", role.term, data=name), role.cost + 1) for name in common]
     return found[:MAX_LANDMARKS]
@@ -198,8 +198,7 @@ def _values_of(
     yield Candidate(term("type", role.term), cost - 0.5)
     yield Candidate(term("stem", role.term), cost + 0.5)
     yield Candidate(term("name", role.term), cost)
-    items = [case.scene.objects[at] for case, at in table.owners(role.term)[0] if at is not None]
-    keys = Counter(key for item in items for key in item.properties)
+    keys = Counter(key for item in table.owners(role.term) for key in item.properties)
     for key, _ in keys.most_common(MAX_KEYS):
         value = Candidate(term("property", role.term, data=key), cost)
         yield from _with_parts(table, value)

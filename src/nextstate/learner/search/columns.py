@@ -10,6 +10,7 @@ import numpy as np
 from msgspec import UNSET
 from numpy.typing import NDArray
 
+from nextstate.core.formats.objects.state import Object
 from nextstate.learner.language.meanings import is_number
 from nextstate.learner.language.operators import OPERATORS, compile_term
 from nextstate.learner.language.scene import Scene
@@ -18,8 +19,6 @@ from nextstate.learner.language.terms import Case, Term
 Array = NDArray[Any]
 
 NO_POSITION = -2
-
-_OF_ONE_OBJECT = ("property", "name", "stem", "type")
 
 
 class Codebook:
@@ -75,7 +74,6 @@ class Columns:
         self.codebook: Codebook = Codebook() if rows is None else rows.codebook
         self._width = 1 + max((len(case.scene.objects) for case in cases), default=0) // 64
         self._columns: dict[Term, list[Any]] = {}
-        self._owners: dict[Term, tuple[list[tuple[Case, int | None]], Array]] = {}
         self._arrays: dict[Hashable, Array] = {}
 
     def column(self, term: Term) -> list[Any]:
@@ -100,11 +98,7 @@ class Columns:
     @_cached
     def codes(self, term: Term) -> Array:
         """A value's code in each case."""
-        if term.op not in _OF_ONE_OBJECT:
-            return self.codebook.of(self.column(term))
-        owners, which = self.owners(term.terms[0])
-        meaning = OPERATORS[term.op].meaning
-        return self.codebook.of([meaning(case, term.data, at) for case, at in owners])[which]
+        return self.codebook.of(self.column(term))
 
     @_cached
     def numbers(self, term: Term) -> Array:
@@ -122,15 +116,11 @@ class Columns:
         """A group's members, as a row of 64-bit words for each case."""
         return self.words(self.column(term))
 
-    def owners(self, role: Term) -> tuple[list[tuple[Case, int | None]], Array]:
-        """The distinct objects in a role, each with a case, and the index of each case's object."""
-        if role not in self._owners:
-            found = list(zip(self.cases, self.column(role), strict=True))
-            keys = [0 if at is None else id(case.scene.objects[at]) for case, at in found]
-            distinct = dict(zip(keys, found, strict=True))
-            number = {key: index for index, key in enumerate(distinct)}
-            self._owners[role] = list(distinct.values()), np.array([number[key] for key in keys])
-        return self._owners[role]
+    def owners(self, role: Term) -> list[Object]:
+        """The distinct objects in a role."""
+        found = zip(self.cases, self.column(role), strict=True)
+        items = (case.scene.objects[at] for case, at in found if at is not None)
+        return list({id(item): item for item in items}.values())
 
     def words(self, masks: Sequence[int]) -> Array:
         """Bit masks as rows of 64-bit words."""

@@ -14,10 +14,11 @@ from nextstate.learner.training import Exploration
 from tests.learner.play import accuracy, random_play
 from tests.samples import transitions
 
+pytestmark = pytest.mark.slow
+
 UNSEEN = range(500, 504)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "name",
     [
