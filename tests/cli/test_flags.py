@@ -65,6 +65,7 @@ def test_help_explains_every_flag_that_is_taken_and_lists_no_other(cli, path):
         assert_refused(cli(*start, *words(flags[name])), name, f"Leave out {name}")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", REQUIRED)
 @pytest.mark.parametrize(
     ("simulator", "useless"),

@@ -11,6 +11,7 @@ def counts(document, verdict, rows):
     return [(cell["correct"], cell["n"]) for cell in cells]
 
 
+@pytest.mark.slow
 def test_copy_is_right_on_exactly_the_static_official_rows(shared, cli):
     data = shared / "bytesized32-sp"
     result = cli("run", "copy", "--data", data, "--task", "full,action,tick,score", "--json").json
@@ -19,6 +20,7 @@ def test_copy_is_right_on_exactly_the_static_official_rows(shared, cli):
     assert {condition["rules"] for condition in result["conditions"]} == {"human"}
 
 
+@pytest.mark.slow
 def test_the_oracle_is_exact_and_shows_the_defect_of_the_papers_scorer(shared, cli):
     data = shared / "bytesized32-sp"
     result = cli("run", "oracle", "--data", data, "--task", "full,action,tick,score", "--json").json
@@ -27,6 +29,7 @@ def test_the_oracle_is_exact_and_shows_the_defect_of_the_papers_scorer(shared, c
     assert counts(result, "paper", "dynamic") == [(1159, 1210), (766, 801), (464, 482), (198, 198)]
 
 
+@pytest.mark.slow
 def test_the_oracle_is_exact_on_the_builtin_rows_of_every_game_but_the_example(cli):
     (figures,) = cli("run", "oracle", "--answer", "state", "--json").json["conditions"]
     assert figures["strict"]["dynamic"]["accuracy"] == figures["strict"]["static"]["accuracy"] == 1

@@ -2,7 +2,7 @@
 
 from collections.abc import Generator
 from contextlib import ExitStack, closing
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -101,7 +101,8 @@ class EpisodeRun(Work[Key, Rollout | Plan, Any]):
     @cached_property
     def settings(self) -> dict[str, object]:
         envs = dict(sorted(self._envs.items()))
-        settings: dict[str, object] = {
+        first = self._options.first_variant
+        return {
             "simulator": self.name,
             "model": self.simulator.identity(),
             # These change when a world does, so that episodes of two worlds are never pooled.
@@ -109,11 +110,9 @@ class EpisodeRun(Work[Key, Rollout | Plan, Any]):
             "variants": self._options.variants,
             "answer": self._options.answer,
             "rules": {self._rules: digest([env.given_rules for env in envs.values()])},
+            **({"first_variant": first} if first else {}),
+            **msgspec.to_builtins(self.protocol),
         }
-        if self._options.first_variant:
-            settings["first_variant"] = self._options.first_variant
-        settings.update(msgspec.to_builtins(self.protocol))
-        return settings
 
     def about(self) -> EpisodesAbout:
         own = structs.asdict(self.protocol)
@@ -186,12 +185,11 @@ class EpisodeRun(Work[Key, Rollout | Plan, Any]):
                 pool = stack.enter_context(closing(ProcessPool(processes, "--concurrency")))
 
             def play(key: Key) -> Rollout | Plan:
-                name, variant, label = key
-                env = self._envs[name]
+                env = self._envs[key[0]]
                 if pool is None:
-                    return _play(self.protocol, env, variant, label)
-                job = _Job(self.protocol, self.name, env.inner, env.answer, env.given_rules, key)
-                return pool.result(pool.submit(_play_job, job))
+                    return _play(self.protocol, env, key)
+                job = self.protocol, self.name, env.inner, env.answer, env.given_rules
+                return pool.result(pool.submit(partial(_play_in_process, *job), key))
 
             workers = pool.workers if pool else self.simulator.concurrency
             yield from map_unordered(play, ((key, key) for key in self._left), workers)
@@ -220,10 +218,9 @@ def _scaled(usage: Usage, times: float) -> Usage:
     return structs.replace(usage, cost=cost and cost * times, **counts)
 
 
-def _play(
-    protocol: Rollouts | Plans, env: SimulatedEnvironment, variant: int, label: str
-) -> Rollout | Plan:
+def _play(protocol: Rollouts | Plans, env: SimulatedEnvironment, key: Key) -> Rollout | Plan:
     """By default, an episode's `start_id` is a hash of all that a simulator is shown at first."""
+    _, variant, label = key
     world = env.inner
     if not (start_id := world.start_id(variant)):
         with world.lock:
@@ -232,23 +229,18 @@ def _play(
     return structs.replace(protocol.play(env, variant, label), start_id=start_id)
 
 
-class _Job(Struct):
-    """An episode for another process, which opens the simulator by its name."""
-
-    protocol: Rollouts | Plans
-    simulator: str
-    world: World
-    answer: AnswerForm
-    rules: Rules | None
-    key: Key
-
-
 _open_once = cache(open_simulator)
 
 
-def _play_job(job: _Job) -> Rollout | Plan:
-    name, variant, label = job.key
-    simulator = _open_once(job.simulator)
-    simulator.bind(Workload({name: job.world}))
-    env = SimulatedEnvironment(simulator, job.world, job.answer, job.rules)
-    return _play(job.protocol, env, variant, label)
+def _play_in_process(
+    protocol: Rollouts | Plans,
+    name: str,
+    world: World,
+    answer: AnswerForm,
+    rules: Rules | None,
+    key: Key,
+) -> Rollout | Plan:
+    """Another process opens the simulator by its name."""
+    simulator = _open_once(name)
+    simulator.bind(Workload({key[0]: world}))
+    return _play(protocol, SimulatedEnvironment(simulator, world, answer, rules), key)

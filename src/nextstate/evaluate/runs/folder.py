@@ -76,11 +76,7 @@ def read_about(
 
 @contextmanager
 def open_folder(
-    folder: Path,
-    kind: str,
-    settings: Mapping[str, object],
-    about: object,
-    renews: bool = False,
+    folder: Path, kind: str, settings: Mapping[str, object], about: object, renews: bool = False
 ) -> Iterator[None]:
     """Start a run folder, or resume one that has the same settings, and hold its lock.
 

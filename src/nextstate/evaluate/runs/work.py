@@ -122,7 +122,6 @@ class Work(ABC, Generic[K, R, S]):
         """The figures of all that is done. `stopped` says why the rest is not."""
 
     def folder(self, out: str | Path | None) -> Path:
-        """The run folder."""
         return Path(out) if out else self._default_folder
 
     @cached_property

@@ -155,10 +155,8 @@ class ForeignAnswers:
         server_counts = any(answer.reply and answer.reply.counted for answer in self._answers)
         lines = []
         for place, answer in enumerate(self._answers):
-            state_format = self._dataset.rows.format(answer.key[0])
-            if answer.reply and answer.reply.is_gateway_error(
-                state_format.answers_in_json, server_counts
-            ):
+            wants_json = self._dataset.rows.format(answer.key[0]).answers_in_json
+            if answer.reply and answer.reply.is_gateway_error(wants_json, server_counts):
                 self._answers[place] = answer._replace(reply=None)
                 lines.append(answer.line)
         if lines:
