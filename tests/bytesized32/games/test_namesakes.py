@@ -84,6 +84,7 @@ def test_a_file_keeps_its_laws_and_the_name_keeps_its_own(cli, fast, monkeypatch
     assert "by 40 degrees" not in cli("games", "brew-tea").out
 
 
+@pytest.mark.slow
 def test_a_file_keeps_its_laws_in_workers_and_in_learning(cli, fast):
     arguments = "--games", fast, "--variants", 2, "--concurrency", 2, "--json"
     assert cli("plan", "oracle", *arguments).json["won"] == 2

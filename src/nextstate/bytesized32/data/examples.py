@@ -73,7 +73,6 @@ def is_examples_file(path: Path) -> bool:
 
 
 def read_examples(path: Path) -> Examples:
-    """Examples from a file in the authors' layout."""
     stored = read_json(path, StoredExamples)
     try:
         return {
@@ -87,6 +86,5 @@ def read_examples(path: Path) -> Examples:
 
 
 def store_examples(examples: Examples) -> StoredExamples:
-    """Examples in the layout that `read_examples` takes."""
     single = (to_wire(examples[task][0]) for task in ("action", "tick", "score"))
     return StoredExamples(_Pair(*map(to_wire, examples["full"])), *single)

@@ -32,7 +32,7 @@ class RowEncoder:
         variant: int,
         state: State,
         arrival: tuple[str, str],
-        history: Sequence[str] | None = None,
+        history: Sequence[str] | None,
     ) -> None:
         self._game = game
         self._state = state
@@ -44,7 +44,6 @@ class RowEncoder:
         self._no_op: tuple[State, bytes, bytes] | None = None
 
     def row(self, command: str, step: Phases) -> Pieces:
-        """The row for one command."""
         texts = _text_members(command, step.observation)
         if step.acted is self._state:
             if self._no_op is None or self._no_op[0] is not step.after:

@@ -38,8 +38,6 @@ PUBLISHED = Table1(31, 76_369, 2463.5, 7.4, 5.5, 10.4)
 
 
 class GameStats(TypedDict):
-    """The figures of one game."""
-
     transitions: int
     verbs: int
     object_types: int
@@ -117,7 +115,6 @@ def table_1(games: Mapping[str, GameCounts]) -> Table1 | None:
 
 
 def game_stats(rows: Iterable[tuple[Transition, bool]]) -> Stats:
-    """Count rows, in one pass."""
     games = tally(rows)
     by_game = {
         name: GameStats(

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple, TypeVar
 LawValue = bool | int | float | str
 V = TypeVar("V", bool, int, float, str)
 
-RESERVED = "altered", "renamed"
 DECLARING: set[str] = set()
 """The modules that have declared a law."""
 
@@ -60,7 +59,7 @@ def law(
     altered twin, and a user can choose any other number, or one of further `choices`. A law that
     also shows `in_state` is left alone by that twin, since a simulator could read it off there.
     """
-    if not re.fullmatch(r"[a-z][a-z0-9_-]*", name) or name in RESERVED:
+    if not re.fullmatch(r"[a-z][a-z0-9_-]*", name) or name in ("altered", "renamed"):
         raise ValueError(f"a law's name is made of a-z, 0-9, - and _, unlike {name!r}")
     if type(value) not in (bool, int, float, str) or type(altered) is not type(value):
         raise TypeError(f"both values of {name} must be of one type: bool, int, float or str")

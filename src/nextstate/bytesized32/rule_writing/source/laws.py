@@ -1,6 +1,7 @@
 """Replacing each law in a game's code by its value, so that no other value shows."""
 
 import ast
+from collections import defaultdict
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -13,25 +14,21 @@ _NEUTRAL: dict[type[ast.operator], int] = {ast.Add: 0, ast.Sub: 0, ast.Mult: 1, 
 
 def inline_laws(modules: Collection[Module], chosen: Mapping[str, LawValue]) -> None:
     """Change the trees in place. Branches that the values rule out go, and so does `* 1`."""
-    values: dict[tuple[str, str], LawValue] = {}
+    values: dict[str, dict[str, LawValue]] = defaultdict(dict)
     for module in modules:
         for statement in list(module.tree.body):
             match statement:
                 case ast.Assign([ast.Name(variable)], ast.Call(callee, [ast.Constant(name), *_])):
                     if module.value(callee) is law:
                         usual = vars(module.loaded)[variable]
-                        values[module.loaded.__name__, variable] = chosen.get(str(name), usual)
+                        values[module.loaded.__name__][variable] = chosen.get(str(name), usual)
                         module.tree.body.remove(statement)
     for module in modules:
-        known = {
-            name: v
-            for (module_name, name), v in values.items()
-            if module_name == module.loaded.__name__
-        }
+        known = dict(values[module.loaded.__name__])
         for node in (n for n in module.tree.body if isinstance(n, ast.ImportFrom)):
             for alias in node.names:
-                if (key := (module.origin(node), alias.name)) in values:
-                    known[alias.asname or alias.name] = values[key]
+                if alias.name in (theirs := values[module.origin(node)]):
+                    known[alias.asname or alias.name] = theirs[alias.name]
         if known:
             _ConstantFolder(known).visit(module.tree)
 
@@ -52,8 +49,6 @@ class _ConstantFolder(ast.NodeTransformer):
         if not self._folded.intersection(parts):
             return node
         if isinstance(node, ast.If | ast.IfExp) and isinstance(node.test, ast.Constant):
-            if node.test not in self._folded:
-                return node
             return node.body if node.test.value else node.orelse
         if isinstance(node, ast.FormattedValue):
             self._folded.add(node)

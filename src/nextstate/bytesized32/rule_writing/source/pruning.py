@@ -2,11 +2,12 @@
 
 import ast
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from types import ModuleType
 
 from nextstate.bytesized32.rule_writing.source.modules import Module
 
+_Import = ast.Import | ast.ImportFrom
 _ENTRY_METHOD = "step"
 """Of `Game`'s methods, the rules are in this one and in those that it calls."""
 
@@ -21,7 +22,7 @@ def keep_used(modules: Mapping[str, Module], root: str, variable: str) -> dict[s
     return {
         name: tree
         for name, tree in trees.items()
-        if name == root or not all(map(_is_import, tree.body))
+        if name == root or not all(isinstance(statement, _Import) for statement in tree.body)
     }
 
 
@@ -72,7 +73,7 @@ class _Reachability:
     def pruned(self, module_name: str) -> ast.Module:
         body: list[ast.stmt] = []
         for statement in self._modules[module_name].tree.body:
-            if isinstance(statement, ast.Import | ast.ImportFrom):
+            if isinstance(statement, _Import):
                 statement.names = [alias for alias in statement.names if alias in self._kept]
                 if statement.names:
                     body.append(statement)
@@ -119,25 +120,23 @@ def _defined(statement: ast.stmt) -> set[str]:
         return {statement.name}
     if isinstance(statement, ast.If) and "__main__" in ast.unparse(statement.test):
         return set()
-    return set(_assigned_names(statement))
-
-
-def _assigned_names(statement: ast.stmt) -> Iterator[str]:
+    names = set()
     for node in ast.walk(statement):
         target: ast.AST = node
         match node:
             case ast.Expr(value=ast.Call(func=ast.Attribute() as method)):
                 target = method
             case ast.FunctionDef(name=name) | ast.ClassDef(name=name):
-                yield name
+                names.add(name)
             case ast.alias():
-                yield _bound(node)
+                names.add(_bound(node))
             case _ if not isinstance(getattr(node, "ctx", None), ast.Store):
                 continue
         while isinstance(target, ast.Attribute | ast.Subscript):
             target = target.value
         if isinstance(target, ast.Name):
-            yield target.id
+            names.add(target.id)
+    return names
 
 
 def _bound(alias: ast.alias) -> str:
@@ -146,7 +145,3 @@ def _bound(alias: ast.alias) -> str:
 
 def _is_engine(module_name: str) -> bool:
     return module_name.startswith("nextstate.bytesized32.engine")
-
-
-def _is_import(statement: ast.stmt) -> bool:
-    return isinstance(statement, ast.Import | ast.ImportFrom)
