@@ -1,3 +1,4 @@
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -87,6 +88,7 @@ def ungrouped(rows):
     return {key for key in keys - set(NOT_PROPERTIES) if group_of(key) == "other"}
 
 
+@pytest.mark.slow
 def test_every_property_that_changes_in_our_games_has_a_group():
     assert ungrouped(builtin_rows(select_games(builtin_names()))) == set()
 

@@ -129,6 +129,7 @@ def test_games_and_a_log_of_the_same_name_keep_their_own_tables(written, grid, t
             assert part.startswith("No prediction") or part.partition("\n")[2] in both
 
 
+@pytest.mark.slow
 def test_thousands_of_names_are_pooled(written, tmp_path):
     keys = [f"k{n % 30}_{n // 30}" for n in range(2000)] + ["usual"] * 5
     rows = [

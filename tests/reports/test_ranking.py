@@ -160,6 +160,7 @@ def test_rows_of_one_start_state_count_once(tmp_path):
     assert pair.dynamic.over_rows.p == pytest.approx(0.25)
 
 
+@pytest.mark.slow
 def test_equal_simulators_are_seldom_ranked_apart(tmp_path):
     """Each episode has its own chance for each simulator. Rows as units would fail most trials."""
     dice, alarms = np.random.default_rng(0), 0

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from nextstate.bytesized32.reports.published import published
+from nextstate.bytesized32.reports.tables import published
 from nextstate.models.base import Reply, Usage
 from nextstate.util.errors import Unanswered
 from tests.models.stub import Stub, error

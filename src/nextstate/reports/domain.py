@@ -97,7 +97,9 @@ class Domain:
 
     # Tables, notes and the page
 
-    def tables(self, results: Sequence["ConditionResult"], verdict: str, full: bool) -> list[Table]:
+    def tables(
+        self, results: Sequence["ConditionResult"], verdict: str, full: bool
+    ) -> Iterable[Table]:
         """Further headline tables. Unless `full`, none that would only repeat the accuracy."""
         return []
 

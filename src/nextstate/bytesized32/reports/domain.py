@@ -4,9 +4,9 @@ from collections.abc import Collection, Iterable, Sequence
 from sys import intern
 
 from nextstate.bytesized32.games.registry import builtin_names
-from nextstate.bytesized32.reports import groups, published
+from nextstate.bytesized32.reports import groups
+from nextstate.bytesized32.reports import tables as paper
 from nextstate.bytesized32.reports.clusters import GameClustering, GameRowClustering
-from nextstate.bytesized32.reports.tables import FUNCTIONS, paper_tables
 from nextstate.core.tasks import TASKS, TaskName
 from nextstate.core.transition import Transition
 from nextstate.envs.registry import EXAMPLE_WORLD
@@ -36,8 +36,8 @@ class GamesDomain(Domain):
     most_names = None
     other_keys = NOT_PROPERTIES
     groups = groups.GROUPS
-    published_model = published.MODEL
-    published_verdict = published.VERDICT
+    published_model = "GPT-4"
+    published_verdict = paper.PUBLISHED_VERDICT
     charts_sizes = False
 
     world_noun = "game"
@@ -52,8 +52,8 @@ class GamesDomain(Domain):
         return run.about.data == "builtin" and not wanted <= set(run.about.games)
 
     def published(self, run: StoredRun, condition: Condition) -> dict[str, float] | None:
-        if run.about.official and condition.rules in published.RULES:
-            return published.published(condition.task, condition.answer, condition.rules)
+        if run.about.official and condition.rules in paper.RULES:
+            return paper.published(condition.task, condition.answer, condition.rules)
         return None
 
     def ceiling(self, run: StoredRun, task: TaskName, scores: ScoreTable) -> None:
@@ -75,20 +75,29 @@ class GamesDomain(Domain):
         return FIGURE_2
 
     def task_title(self, task: str) -> str:
-        return f"{FUNCTIONS[task]} ({task})"
+        return f"{paper.FUNCTIONS[task]} ({task})"
 
-    def tables(self, results: Sequence[ConditionResult], verdict: str, full: bool) -> list[Table]:
-        return list(paper_tables(results, verdict, full))
+    def tables(
+        self, results: Sequence[ConditionResult], verdict: str, full: bool
+    ) -> Iterable[Table]:
+        return paper.paper_tables(results, verdict, full)
 
     def notes(self, results: Sequence[ConditionResult]) -> list[str]:
         if any(result.comparable for result in results):
-            return [published.SOURCE]
+            return [
+                "GPT-4 is gpt-4-0125-preview in Wang et al. (2024), as published summaries give "
+                "it; a dash is a figure that they lack. The prompts differ, so this is no "
+                "replication."
+            ]
         if any(result.data == "official" for result in results):
-            return [published.LEFT_OUT]
+            return [
+                "GPT-4's published figures are left out: they compare only with all the official "
+                "rows, under the rules human, llm or none."
+            ]
         return []
 
     def rules_order(self, rules: str) -> int:
-        return published.rules_order(rules)
+        return paper.rules_order(rules)
 
     def card_picker(self, run: StoredRun) -> CardPicker:
         return AllCards(run)

@@ -1,28 +1,58 @@
-"""The paper's Tables 2 and 3, as means over games."""
+"""The paper's Tables 2 and 3, as means over games, beside its figures for GPT-4.
+
+Those are percentages from published summaries of Wang et al. (ACL 2024). A cell that the summaries
+lack is absent.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from nextstate.bytesized32.reports import published
 from nextstate.evaluate.one_step.summary import ROW_KINDS
 from nextstate.reports.figures.clusters import RatesByKind, intervals_across
 from nextstate.reports.figures.conditions import ConditionResult
 from nextstate.util.display.table import BASELINE, Cell, Table
 from nextstate.util.generic import grouped
 
+PUBLISHED_VERDICT = "paper"
+_COLUMNS = [(task, form) for task in ("full", "action", "tick") for form in ("state", "diff")]
+_TABLE_2 = {
+    ("llm", "dynamic"): (59.0, 59.5, 76.1, 75.2, 44.1, 49.7),
+    ("human", "dynamic"): (59.9, 51.6, 77.1, 68.4, 38.6, 22.2),
+    ("human", "static"): (63.5, 73.9, 77.5, 90.2, 73.8, 92.3),
+    ("none", "dynamic"): (54.1, 52.2, 70.8, 67.7, 24.4, 22.3),
+}
+_TABLE_3 = {"llm": 92.1, "none": 61.5}
+
+RULES = ("llm", "human", "none")
+"""The sources of rules that the paper tried, in its order."""
 FUNCTIONS = {"full": "F", "action": "F_act", "tick": "F_env", "score": "F_R"}
 """The paper's name for each task."""
 
 _Results = Sequence[ConditionResult]
 
 
+def rules_order(source: str) -> int:
+    """Other sources come before the paper's."""
+    return RULES.index(source) if source in RULES else -1
+
+
+def published(task: str, answer: str, source: str) -> dict[str, float]:
+    """The shares for a condition, by kind of row: `dynamic` and `static`, or `all` for `score`."""
+    if task == "score":
+        found = {"all": _TABLE_3[source]} if source in _TABLE_3 else {}
+    else:
+        column = _COLUMNS.index((task, answer))
+        found = {rows: line[column] for (rules, rows), line in _TABLE_2.items() if rules == source}
+    return {rows: round(percent / 100, 3) for rows, percent in found.items()}
+
+
 def paper_tables(results: _Results, verdict: str, full: bool) -> Iterator[Table]:
     """GPT-4's figures get tables of their own, unless the chosen verdict is theirs."""
     with_table_2 = full or not _repeats_accuracy(results, verdict)
     for scope, alike in grouped(results, lambda result: result.scope).items():
-        views = {published.VERDICT: [result for result in alike if result.comparable]}
+        views = {PUBLISHED_VERDICT: [result for result in alike if result.comparable]}
         views.pop(verdict, None)
         for name, shown in ({verdict: alike} | views).items():
-            shown = sorted(shown, key=lambda result: published.rules_order(result.rules))
+            shown = sorted(shown, key=lambda result: rules_order(result.rules))
             states = [result for result in shown if result.task != "score"]
             if states and with_table_2:
                 yield _table_2(scope, states, name)
@@ -119,7 +149,7 @@ def _table_3(scope: str, results: _Results, verdict: str) -> Table:
 
 
 def _comparable(results: _Results, verdict: str) -> _Results:
-    return [result for result in results if result.comparable and verdict == published.VERDICT]
+    return [result for result in results if result.comparable and verdict == PUBLISHED_VERDICT]
 
 
 def _title(start: str, scope: str, results: _Results, verdict: str) -> str:

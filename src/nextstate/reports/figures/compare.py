@@ -17,6 +17,7 @@ from nextstate.reports.figures.contest import (
     RunScores,
     older_episodes,
     run_scores,
+    shared,
 )
 from nextstate.reports.figures.ranking import Ranking, rankings
 from nextstate.reports.figures.results import REPORT_FORMAT
@@ -136,22 +137,19 @@ def _why_no_rows(pairs: list[Pair], a: RowScores, b: RowScores) -> str:
 
 
 def _shapes_note(a: RowScores, b: RowScores) -> str | None:
-    unlike = a.unlike_shapes(b)
-    if not unlike:
-        return None
-    world, (one, other) = next(iter(unlike.items()))
-    more = f", and {len(unlike) - 1:,} more worlds differ so" if len(unlike) > 1 else ""
-    return (
-        f"A judged {world} in the shape {one} and B in the shape {other}{more}. Give both runs the "
-        "same --shape and --unordered."
-    )
+    for world in sorted(set(a.run.about.games) & set(b.run.about.games)):
+        if a.run.shape(world) != b.run.shape(world):
+            return (
+                f"A judged {world} in the shape {a.run.shape(world)} and B in the shape "
+                f"{b.run.shape(world)}. Give both runs the same --shape and --unordered."
+            )
+    return None
 
 
 def _pair(a: RowScores, b: RowScores) -> Pair:
     both = sorted(key for key in a.scores if key in b.scores)
-    unlike_worlds = a.unlike_shapes(b)
-    unlike = sum(key[0] in unlike_worlds for key in both)
-    contest = Contest([a, b], a.shared(b, both))
+    unlike = sum(a.judged_by(key) != b.judged_by(key) for key in both)
+    contest = Contest([a, b], shared(a, b, both))
     on_dynamic, on_static = contest.measures
     clusters = contest.paired(b, a, on_dynamic).clusters
 

@@ -14,7 +14,7 @@ from nextstate.data.ceiling import Ceiling
 from nextstate.evaluate.metrics import MEANS, METRICS, STRICT, VERDICTS, Metric, with_fields
 from nextstate.evaluate.one_step.records import Condition, Record
 from nextstate.evaluate.one_step.stored import StoredRun
-from nextstate.evaluate.one_step.summary import Counted, Figures, Tally, answer_warnings
+from nextstate.evaluate.one_step.summary import Counted, Tally, answer_warnings
 from nextstate.evaluate.scores import ScoreTable
 from nextstate.models.base import Usage
 from nextstate.reports.domain import Domain, domain_of_rows
@@ -114,15 +114,12 @@ class RunReader:
         self._conditions = conditions
         self._domain = domain_of_rows(run.about.shapes)
         self._tally = Tally()
-        self._changes: dict[Condition, ChangeTable] = {}
-        self._figures: dict[Condition, Figures] = {}
         self._of_all_rows: dict[tuple[str, Unit], _RowFigures] = {}
 
     def read(self, details: bool, listener: Listener | None, first: int) -> None:
         """Without `details`, no answer is parsed. The listener numbers conditions from `first`."""
         run = self._run
-        if details:
-            self._changes = {c: ChangeTable(self._domain) for c in self._conditions}
+        self._changes = {c: ChangeTable(self._domain) for c in self._conditions if details}
         numbers = {condition: n for n, condition in enumerate(self._conditions, first)}
         for record in run.records(anew=self._source.anew):
             condition = record.condition
@@ -134,11 +131,7 @@ class RunReader:
                 if listener:
                     listener(numbers[condition], run, row, record, changes)
         self._figures = dict(zip(run.conditions, run.summary(self._tally).conditions, strict=True))
-
-    @property
-    def usage(self) -> Usage:
-        """Of all the run's conditions."""
-        return sum((figures.usage for figures in self._figures.values()), Usage())
+        self.usage = sum((figures.usage for figures in self._figures.values()), Usage())
 
     def result(self, condition: Condition, verdict: str) -> ConditionResult:
         run, domain = self._run, self._domain

@@ -1,7 +1,6 @@
 """Simulators' scores by row or by episode, and the paired test of any two on the same cases."""
 
 import math
-from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
 from itertools import permutations
 from typing import NamedTuple
@@ -36,48 +35,19 @@ class Measure(NamedTuple):
     dynamic: bool = True
 
 
-class RunScores(ABC):
-    """A condition of a run, a rollout or a plan. Only those of one `topic` can be compared."""
+class RowScores:
+    """One condition of a one-step run."""
 
-    name: str
-    run: StoredRun | StoredEpisodes
-    topic: str
-    condition: str
-    scores: dict[Key, Score]
-    measures: list[Measure]
-    warnings: list[str]
     knows_starts = True
-    """False if an earlier release did not store which episodes begin alike."""
-
-    @abstractmethod
-    def shared(self, other: "RunScores", keys: Sequence[Key]) -> list[Key]:
-        """Those of its keys that stand for the same case in the other, judged in the same way."""
-
-    @abstractmethod
-    def clustering(self, scores: ScoreTable, pairs: int) -> Clustering:
-        """For a table of some of its scores."""
-
-    @abstractmethod
-    def spending(self, keys: Sequence[Key]) -> tuple[Usage | None, float]:
-        """What some replies cost when they were bought, and the share of that due to the keys."""
-
-    def same_data(self, other: "RunScores") -> bool:
-        digest = self.run.manifest.settings.get("data")
-        return bool(digest) and digest == other.run.manifest.settings.get("data")
-
-
-class RowScores(RunScores):
-    run: StoredRun
 
     def __init__(
         self, source: FoundRun, run: StoredRun, condition: Condition, verdict: str
     ) -> None:
         self.name = source.label
         self.run = run
-        self.asked = condition
         self.topic = f"task {condition.task}"
         self.condition = str(condition)
-        self.scores = {}
+        self.scores: dict[Key, Score] = {}
         self.measures = [Measure("dynamic", verdict), Measure("static", verdict, dynamic=False)]
         self.warnings = run.warnings(source.anew)
         self._purchases: dict[Key, tuple[Purchase, ...]] = {}
@@ -88,33 +58,23 @@ class RowScores(RunScores):
         if purchases := record.reply.all_purchases():
             self._purchases[score.id] = purchases
 
-    def shared(self, other: RunScores, keys: Sequence[Key]) -> list[Key]:
-        assert isinstance(other, RowScores)
-        unlike = self.unlike_shapes(other)
-        keys = [key for key in keys if key in other.scores and key[0] not in unlike]
-        if self.same_data(other):
-            return keys
-        return [key for key in keys if self._content(key) == other._content(key)]
-
-    def unlike_shapes(self, other: "RowScores") -> dict[str, tuple[str, str]]:
-        """The worlds that the two judged in different shapes, with those."""
-        worlds = sorted(set(self.run.about.games) & set(other.run.about.games))
-        shapes = {world: (self.run.shape(world), other.run.shape(world)) for world in worlds}
-        return {world: (own, its) for world, (own, its) in shapes.items() if own != its}
+    def judged_by(self, key: Key) -> str:
+        return self.run.shape(key[0])
 
     def clustering(self, scores: ScoreTable, pairs: int) -> Clustering:
         return domain_of_rows(self.run.about.shapes).row_clustering(scores, self.run, pairs)
 
     def spending(self, keys: Sequence[Key]) -> tuple[Usage | None, float]:
+        """What some replies cost when they were bought, and the share of that due to the keys."""
         return total_usage(p for key in keys for p in self._purchases.get(key, ())), 1.0
 
-    def _content(self, key: Key) -> str:
+    def content(self, key: Key) -> str:
         self.run.row_at(key[:2])  # Refuses an answer to a row that the folder lacks.
         return self.run.rows.digest([key[:2]])
 
 
-class EpisodeScores(RunScores):
-    run: StoredEpisodes
+class EpisodeScores:
+    """A rollout or a plan. Earlier releases stored no starts, so not every one `knows_starts`."""
 
     def __init__(self, source: FoundRun) -> None:
         run, kind = StoredEpisodes(source.folder), source.manifest.kind
@@ -131,21 +91,17 @@ class EpisodeScores(RunScores):
                 "world wherever the name and the start are the same."
             )
         self.knows_starts = all(episode.start_id for episode in episodes)
-        self.scores = {}
-        self.versions: dict[Key, int] = {}
+        self.scores: dict[Key, Score] = {}
+        self._versions: dict[Key, int] = {}
         self._contents: dict[Key, Hashable] = {}
         for episode, score in zip(episodes, episode_scores(episodes), strict=True):
             if kind == "plan" or episode.steps:
                 self.scores[episode.key] = score
-                self.versions[episode.key] = get_domain(run.about.setting).judge_version(episode)
+                self._versions[episode.key] = get_domain(run.about.setting).judge_version(episode)
                 self._contents[episode.key] = self._content(episode)
 
-    def shared(self, other: RunScores, keys: Sequence[Key]) -> list[Key]:
-        assert isinstance(other, EpisodeScores)
-        keys = [key for key in keys if self.versions[key] == other.versions.get(key)]
-        if self.same_data(other):
-            return keys
-        return [key for key in keys if self._contents[key] == other._contents[key]]
+    def judged_by(self, key: Key) -> int:
+        return self._versions[key]
 
     def clustering(self, scores: ScoreTable, pairs: int) -> Clustering:
         return get_domain(self.run.about.setting).episode_clustering(scores, pairs)
@@ -154,6 +110,9 @@ class EpisodeScores(RunScores):
         prompted = "template" in (self.run.manifest.settings["model"] or ())
         usage = usage_of_replies(self.run.folder) if prompted else Usage()
         return usage, len(keys) / len(self.scores)
+
+    def content(self, key: Key) -> Hashable:
+        return self._contents[key]
 
     def _content(self, episode: Rollout | Plan) -> Hashable:
         settings = self.run.manifest.settings
@@ -165,6 +124,19 @@ class EpisodeScores(RunScores):
             return world
         origin = episode.episode or settings.get("seed")
         return world, origin, episode.first_change, episode.steps[0].command
+
+
+RunScores = RowScores | EpisodeScores
+"""Only those of one `topic` can be compared."""
+
+
+def shared(one: RunScores, other: RunScores, keys: Sequence[Key]) -> list[Key]:
+    """Those of one's keys that stand for the same case in the other, judged in the same way."""
+    keys = [k for k in keys if k in other.scores and one.judged_by(k) == other.judged_by(k)]
+    data = one.run.manifest.settings.get("data")
+    if data and data == other.run.manifest.settings.get("data"):
+        return keys
+    return [key for key in keys if one.content(key) == other.content(key)]
 
 
 def run_scores(source: FoundRun, selection: Selection, verdict: str) -> Sequence[RunScores]:
@@ -188,7 +160,7 @@ def older_episodes(everyone: Sequence[RunScores]) -> dict[str, str]:
     """For each folder with episodes that another has under newer verdicts, a note on that."""
     notes = {}
     for one, other in permutations((e for e in everyone if isinstance(e, EpisodeScores)), 2):
-        older = sum(version < other.versions.get(key, 0) for key, version in one.versions.items())
+        older = sum(one.judged_by(k) < other.judged_by(k) for k in one.scores if k in other.scores)
         if older and one.topic == other.topic:
             notes[str(one.run.folder)] = (
                 f"An older release judged {older:,} episodes of {one.run.folder} by other rules, "

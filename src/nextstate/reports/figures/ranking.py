@@ -11,7 +11,15 @@ from msgspec import Struct
 from nextstate.core.tasks import TASKS
 from nextstate.evaluate.one_step.stored import StoredRun
 from nextstate.reports.figures.clusters import Unit
-from nextstate.reports.figures.contest import Contest, Key, Measure, Paired, RunScores, run_scores
+from nextstate.reports.figures.contest import (
+    Contest,
+    Key,
+    Measure,
+    Paired,
+    RunScores,
+    run_scores,
+    shared,
+)
 from nextstate.reports.figures.sources import FoundRun, Selection
 from nextstate.reports.statistics import LEVEL, MeanDifference, Rate, Standing, holm
 from nextstate.util.generic import first_few, grouped, in_turn
@@ -126,7 +134,7 @@ def _overlapping(
     for run in runs:
         for members, keys in groups:
             taken = distinct and any(member.name == run.name for member in members)
-            if not taken and (common := members[0].shared(run, keys)):
+            if not taken and (common := shared(members[0], run, keys)):
                 members.append(run)
                 keys[:] = common
                 break

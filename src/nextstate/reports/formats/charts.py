@@ -17,8 +17,7 @@ from nextstate.reports.figures.clusters import intervals_across
 from nextstate.reports.figures.conditions import ConditionResult
 from nextstate.reports.figures.episodes import PlanResult, RolloutResult
 from nextstate.reports.figures.ranking import Ranking
-from nextstate.reports.figures.results import Report
-from nextstate.reports.figures.writings import WritingResult
+from nextstate.reports.figures.results import Report, WritingResult
 from nextstate.reports.statistics import Rate
 from nextstate.reports.tables import ranking as ranks
 from nextstate.reports.tables.accuracy import MOST_COMMON, answered, by_scope

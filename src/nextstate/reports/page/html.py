@@ -16,8 +16,8 @@ from nextstate.reports.figures.results import Report, gather
 from nextstate.reports.figures.sources import Selection, check_runs, find_sources
 from nextstate.reports.page.links import Names, answers_link, links
 from nextstate.reports.page.packer import Packer
-from nextstate.reports.tables import accuracy, details, episodes, ranking
-from nextstate.reports.tables.outline import notes, opening
+from nextstate.reports.tables import accuracy, details, ranking
+from nextstate.reports.tables.outline import notes, opening, rollout_tables
 from nextstate.util.display import table
 from nextstate.util.display.table import Share
 from nextstate.util.files import to_json
@@ -109,7 +109,7 @@ def _template(report: Report, names: Names) -> jinja2.Template:
     )
     environment.globals |= {
         "details": details,
-        "episodes": episodes,
+        "rollout_tables": rollout_tables,
         "ranks": ranking,
         "links": links,
         "answers_link": answers_link,

@@ -66,7 +66,6 @@ class Packer:
     def add(
         self, condition: int, run: StoredRun, row: Transition, record: Record, changes: list[Change]
     ) -> None:
-        """Take an answer."""
         if condition not in self._pickers:
             self._pickers[condition] = domain_of_rows(run.about.shapes).card_picker(run)
             try:
@@ -81,10 +80,8 @@ class Packer:
         """Take the episodes of all the rollouts, or of all the plans."""
         for run, episodes in enumerate(runs):
             for number, episode in enumerate(episodes):
-                steps = list(map(_step, episode.steps))
-                self._blobs[f"{kind}-{run}-{number}"] = _packed(
-                    to_builtins(episode) | {"steps": steps}
-                )
+                fields = to_builtins(episode) | {"steps": list(map(_step, episode.steps))}
+                self._blobs[f"{kind}-{run}-{number}"] = _packed(fields)
 
     def finish(self, report: Report, names: Names) -> dict[str, str]:
         """Each packed piece by name, as base64 of gzip of JSON."""
@@ -174,7 +171,7 @@ def _filed_under(key: str, outcome: ChangeOutcome, named: Breakdown) -> list[str
 
 
 def _step(step: EpisodeStep) -> dict[str, object]:
-    """Where a step of text has no `reply`, its raw answer may still hold that."""
+    """Earlier releases stored no `reply` for a step of text, but its raw answer may hold it."""
     fields = to_builtins(step)
     said = fields.pop("reply", None)
     of_text = step.broke == ["reply"] and step.errors[0].startswith('reply is "')

@@ -14,13 +14,11 @@ from nextstate.util.generic import grouped
 
 MOST_COMMON = "most common reply"
 RATE_COLUMNS = ("dynamic rows", "dynamic right", "static rows", "static right")
-CONDITION_EXPLAINED = "A condition is a task, an answer form and a source of rules."
-
-_TASK_ORDER: list[str] = list(TASKS)
 
 
 def by_task(results: Sequence[ConditionResult]) -> list[ConditionResult]:
-    return sorted(results, key=lambda result: _TASK_ORDER.index(result.task))
+    order: list[str] = list(TASKS)
+    return sorted(results, key=lambda result: order.index(result.task))
 
 
 def answered(report: Report) -> list[ConditionResult]:
@@ -45,7 +43,7 @@ def accuracy_tables(report: Report) -> Iterator[Table]:
             title += f" ({condition_in_words(first.condition)})"
             dropped = ["condition"]
         else:
-            caption += f" {CONDITION_EXPLAINED}"
+            caption += " A condition is a task, an answer form and a source of rules."
             if len({result.simulator for result in results}) == 1:
                 title = f"Accuracy of {first.simulator} on {first.scope}"
                 dropped = ["simulator"]
