@@ -221,7 +221,7 @@ def test_what_is_within_the_limits_or_not_read_does_no_harm(tmp_path):
         ('{"state": 1, "action": 1}\n[1]\n', {}, "line 2: a row of a log must be an object"),
         ('{"state": 1, "action": 1}\n{"state"\n', {}, "line 2: JSON is malformed"),
         ('{"state": 1, "action": 1}', {}, "holds no step to judge"),
-        ('{"state": {"0": 1}, "action": {"0": 1}}', {}, 'orient="columns"'),
+        ('{"state": {"0": 1}, "action": {"0": 1}}', {}, "a whole table of pandas"),
         ('{"observation": [0.5], "action": 1}', {}, "--columns state=observation"),
         ('{"state": 1, "action": 1}', {"shape": "facts"}, "line 1: facts are a list"),
         ('{"state": 1, "action": 1}', {"shape": "text"}, "needs `observation`"),
