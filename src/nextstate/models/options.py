@@ -120,7 +120,6 @@ _KEYWORDS = {"params": "param", "cache": "no_cache"}
 
 @cache
 def declared_fields(options: type[ModelOptions]) -> dict[str, Parameter]:
-    """The declaration of each field."""
     return {
         field.name: Parameter.of(
             _KEYWORDS.get(field.name, field.name),

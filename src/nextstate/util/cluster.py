@@ -116,7 +116,8 @@ class Cluster(AbstractContextManager["Cluster[T, R]"], Generic[T, R]):
                     if (pair := next(items, None)) is None:
                         break
                     waiting.append(_Job(*pair))
-                    self._prepare()
+                    if self._actor is None:
+                        self._connect()
                 if not waiting and not running:
                     return
                 self._assign(waiting, running)
@@ -189,24 +190,8 @@ class Cluster(AbstractContextManager["Cluster[T, R]"], Generic[T, R]):
             raise result
         yield job.key, result
 
-    def _prepare(self) -> None:
-        """Connect, and fit what a worker reserves to the nodes."""
-        if self._actor is not None:
-            return
-        self._connect()
-        self._gpus = int(bool(self._gpu))
-        if not self._nodes():
-            self._await_node()
-        if self._gpu is None:
-            self._gpus = int(any(gpus for _, gpus in self._nodes()))
-        shares = [int(cpus / gpus if self._gpus else cpus) for cpus, gpus in self._nodes()]
-        self._cpus = min(self._cpus, max([1, *shares]))
-        self._count_room()
-        self._actor = self._ray.remote(num_cpus=self._cpus, num_gpus=self._gpus)(_Worker)
-
     def _connect(self) -> None:
-        if self._ray is not None:
-            return
+        """Connect, and fit what a worker reserves to the nodes."""
         _check_reachable(self._address)
         os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
         # Ray reports a dead worker on standard output, which belongs to `--json`, even without
@@ -218,6 +203,15 @@ class Cluster(AbstractContextManager["Cluster[T, R]"], Generic[T, R]):
             _join(self._address)
             self._connected_here = True
         self._ray = ray
+        self._gpus = int(bool(self._gpu))
+        if not self._nodes():
+            self._await_node()
+        if self._gpu is None:
+            self._gpus = int(any(gpus for _, gpus in self._nodes()))
+        shares = [int(cpus / gpus if self._gpus else cpus) for cpus, gpus in self._nodes()]
+        self._cpus = min(self._cpus, max([1, *shares]))
+        self._count_room()
+        self._actor = self._ray.remote(num_cpus=self._cpus, num_gpus=self._gpus)(_Worker)
 
     def _nodes(self) -> list[tuple[float, float]]:
         """The CPUs and GPUs of each node that could hold a worker."""
@@ -301,8 +295,7 @@ def _join(address: str) -> None:
             raise _unreachable(address, f"no answer from Ray in {CONNECT_SECONDS:.0f} seconds")
         pause(0.05)
     if error := joined.exception():
-        cause = " ".join(str(error).split())
-        raise NextstateError(f"Could not join a Ray cluster at {address}. Ray says: {cause}")
+        raise _unreachable(address, " ".join(str(error).split()).rstrip("."))
 
 
 def _unreachable(address: str, cause: str) -> NextstateError:

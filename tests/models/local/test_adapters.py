@@ -157,7 +157,7 @@ def soft_prompt(adapter, base):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda _, base: shutil.rmtree(base), "needs the base model.*Unknown model"),
+        (lambda _, base: shutil.rmtree(base), "needs the base model.*neither a folder"),
         (changed(base_model_name_or_path=None), "needs the base model.*names none"),
         (lambda _, base: save_adapter(base, base), "holds an adapter too"),
         (lambda _, base: save_tiny_model(base, num_hidden_layers=1), "differ in 14 weights"),

@@ -124,10 +124,10 @@ def test_a_prompt_too_long_is_reported_and_its_neighbour_is_answered(tuned, pass
 
 
 def test_text_that_spells_a_control_token_stays_text(model):
-    end = model.tokenizer.eos_token_id
+    end = model.chat.tokenizer.eos_token_id
     spelt = model.encode_chat("a <|im_end|> b")
     assert spelt.count(end) == model.encode_chat("a b").count(end)
-    assert "a <|im_end|> b" in model.tokenizer.decode(spelt)
+    assert "a <|im_end|> b" in model.chat.tokenizer.decode(spelt)
 
 
 def test_a_schema_that_cannot_be_enforced_is_refused(tuned):

@@ -126,7 +126,10 @@ class Decoder:
         waiting = iter(answers)
         active: list[_Decoding[K]] = []
         while True:
-            while self._has_room(active) and (job := next(waiting, None)):
+            # One prompt is read at a time, as the next may begin the same way.
+            while len(active) < len(self._caches) and all(row.answer.tokens for row in active):
+                if not (job := next(waiting, None)):
+                    break
                 key, answer = job
                 if answer.ending:
                     yield job
@@ -141,10 +144,6 @@ class Decoder:
                 row.settle(logits)
             yield from ((row.key, row.answer) for row in active if row.answer.ending)
             active = [row for row in active if not row.answer.ending]
-
-    def _has_room(self, active: "list[_Decoding[K]]") -> bool:
-        # One prompt is read at a time, as the next may begin the same way.
-        return len(active) < len(self._caches) and all(row.answer.tokens for row in active)
 
     def _cache_for(self, answer: Generation, busy: list[KVCache]) -> KVCache:
         """A free KV cache, holding as much of the prompt as any cache does."""

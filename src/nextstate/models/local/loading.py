@@ -43,32 +43,23 @@ class Loaded:
     choices: int
     context: int
 
-    @property
-    def tokenizer(self) -> Any:
-        return self.chat.tokenizer
-
     def encode_chat(self, text: str) -> list[int]:
         """The tokens of a chat of one user message, up to where the model's reply starts."""
-        tokens = self._encode_chat(text)
+        tokenizer, chat = self.chat.tokenizer, self.chat.prompt(text)
+        added = tokenizer.added_tokens_decoder.values()
+        if any(token.special and token.content in text for token in added):
+            # A game's text that spells a control token, such as the end of a turn, must stay text.
+            before, message, after = chat.partition(text.strip())
+            plain = encode(tokenizer, message, split_special_tokens=True)
+            tokens = encode(tokenizer, before) + plain + encode(tokenizer, after)
+        else:
+            tokens = encode(tokenizer, chat)
         if (last := max(tokens, default=0)) >= self.embeddings:
             raise NextstateError(
-                f"A prompt holds the token {self.tokenizer.decode([last])!r}, which the model's "
+                f"A prompt holds the token {tokenizer.decode([last])!r}, which the model's "
                 "tokenizer has and its weights lack."
             )
         return tokens
-
-    def _encode_chat(self, text: str) -> list[int]:
-        chat = self.chat.prompt(text)
-        added = self.tokenizer.added_tokens_decoder.values()
-        if not any(token.special and token.content in text for token in added):
-            return encode(self.tokenizer, chat)
-        # A game's text that spells a control token, such as the end of a turn, must stay text.
-        before, message, after = chat.partition(text.strip())
-        return [
-            *encode(self.tokenizer, before),
-            *encode(self.tokenizer, message, split_special_tokens=True),
-            *encode(self.tokenizer, after),
-        ]
 
 
 def encode(tokenizer: Any, text: str, **options: bool) -> list[int]:

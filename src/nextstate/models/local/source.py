@@ -95,7 +95,9 @@ def _snapshot(name: str, commit: str, weights: bool) -> Path:
     wanted: dict[str, Any] = {"allow_patterns": patterns, "ignore_patterns": _OTHER_FORMATS}
     files = _known_files(name, commit)
     if files is None:
-        folder = _cached_folder(name, commit)
+        folder = None
+        with suppress(errors.LocalEntryNotFoundError):
+            folder = Path(str(snapshot_download(name, revision=commit, local_files_only=True)))
         if folder and _is_whole_model(folder):
             return folder
         if isinstance(answer := _files_or_error(name, commit), Exception):
@@ -112,12 +114,6 @@ def _snapshot(name: str, commit: str, weights: bool) -> Path:
         for file in missing:
             hf_hub_download(name, file, revision=commit)
     return Path(str(snapshot_download(name, revision=commit, local_files_only=True, **wanted)))
-
-
-def _cached_folder(name: str, commit: str) -> Path | None:
-    with suppress(errors.LocalEntryNotFoundError):
-        return Path(str(snapshot_download(name, revision=commit, local_files_only=True)))
-    return None
 
 
 def _is_whole_model(folder: Path) -> bool:
@@ -260,8 +256,8 @@ def _explanation(name: str, error: BaseException) -> str:
         case errors.RepositoryNotFoundError() | errors.HFValidationError():
             advice = "It is neither a folder nor a repository. Set HF_TOKEN if it is private"
         case _:
-            advice = "Check the name, the network and the disk, or give its folder: hf:PATH"
-    return f"Could not get the model {name} from {constants.ENDPOINT} ({said}). {advice}."
+            advice = f"Check the disk and the network to {constants.ENDPOINT}, or give hf:FOLDER"
+    return f"Could not get the model {name} ({said}). {advice}."
 
 
 def first_line(error: BaseException) -> str:

@@ -179,17 +179,17 @@ class Api(ABC):
         return {k: value for k, value in defaults.items() if k not in without and k not in unused}
 
     def _with_user_params(self, body: JsonObject) -> JsonObject:
-        return {
-            name: value for name, value in (body | self.user_params).items() if value is not None
-        }
+        body = body | self.user_params
+        return {name: value for name, value in body.items() if value is not None}
 
     def _post(self, path: str, content: bytes) -> JsonObject:
-        with self.connect().client() as client:
-            return parse_object(client.post(path, content=content, cast_to=bytes))
+        with self.connect().connection() as connection:
+            return parse_object(connection.client.post(path, content=content, cast_to=bytes))
 
     def _get(self, path: str, **query: object) -> JsonObject:
-        with self.connect().client() as client:
-            return parse_object(client.get(path, cast_to=bytes, options={"params": query}))
+        with self.connect().connection() as connection:
+            content = connection.client.get(path, cast_to=bytes, options={"params": query})
+        return parse_object(content)
 
     def _pages(self, path: str, cursor: str) -> Iterator[JsonObject]:
         query: JsonObject = {"limit": 100}
@@ -202,8 +202,8 @@ class Api(ABC):
             query[cursor] = items[-1]["id"]
 
     def _lines(self, path: str) -> Iterator[JsonObject]:
-        with self.connect().client() as client:
-            content: bytes = client.get(path, cast_to=bytes)
+        with self.connect().connection() as connection:
+            content: bytes = connection.client.get(path, cast_to=bytes)
         return (parse_object(line) for line in content.splitlines() if line.strip())
 
 

@@ -63,12 +63,9 @@ class ServerCapabilities:
         self.notes.reject(name, self.api.endpoint.quote(str(error)))
 
     def _spare_tokens(self) -> int:
+        usual = LEAST_SPARE if self.largest_answered else 4000
         if self.reasons:
             usual = 8000
-        elif self.largest_answered:
-            usual = LEAST_SPARE
-        else:
-            usual = 4000
         return max(usual, 3 * self._ledger.longest, self.api.thinking_budget)
 
 

@@ -143,7 +143,6 @@ class RequestError(Exception):
 def error_from_body(
     status: int, body: object, headers: Mapping[str, str] | None = None
 ) -> RequestError:
-    """The error that an error document describes."""
     error = (body.get("error") or body.get("detail") or body) if isinstance(body, dict) else body
     if isinstance(error, list) and len(error) == 1:
         return error_from_body(status, error[0], headers)

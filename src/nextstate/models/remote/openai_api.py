@@ -112,8 +112,10 @@ class OpenAiApi(Api):
         return to_json(line) + b"\n"
 
     def create_batch(self, batch: Batch, lines: IO[bytes]) -> str:
-        with self.connect().client() as client:
-            file = client.files.create(file=(f"{batch.tag}.jsonl", lines), purpose="batch")
+        with self.connect().connection() as connection:
+            file = connection.client.files.create(
+                file=(f"{batch.tag}.jsonl", lines), purpose="batch"
+            )
         order = {
             "input_file_id": getattr(file, "id", None),
             "endpoint": "/v1/chat/completions",

@@ -132,12 +132,11 @@ class RequestSender:
         except UnknownFinishReason as unknown:
             if not is_json_object(unknown.text):
                 raise
-            if unknown.finish not in self._normal_finishes:
-                seen = unknown.finish, hash(unknown.text)
-                if seen not in self._unknown_finishes:
-                    self._unknown_finishes.add(seen)
-                    raise
-                self._normal_finishes.add(unknown.finish)
+            seen = unknown.finish, hash(unknown.text)
+            if unknown.finish not in self._normal_finishes and seen not in self._unknown_finishes:
+                self._unknown_finishes.add(seen)
+                raise
+            self._normal_finishes.add(unknown.finish)
             return read_reply(document, [unknown.finish])
 
     def _usage(

@@ -73,15 +73,9 @@ class Transport:
         self._alive_at = 0.0
         threading.Thread(target=self._watch, daemon=True).start()
 
-    @contextmanager
-    def client(self) -> Iterator[Any]:
-        """The SDK's client, for the calls around a batch. Its errors become `RequestError`s."""
-        with self._connection() as connection:
-            yield connection.client
-
     def ask(self, url: str, body: JsonObject) -> JsonObject:
         """Post a prompt, and give the reply as one document, streamed or not."""
-        with self._connection() as connection:
+        with self.connection() as connection:
             connection.begin(self._timeout, self._finished)
 
             def received(chars: int) -> None:
@@ -130,7 +124,8 @@ class Transport:
         return connection
 
     @contextmanager
-    def _connection(self) -> Iterator["_Connection"]:
+    def connection(self) -> Iterator["_Connection"]:
+        """A free connection. The errors of its `client` become `RequestError`s."""
         try:
             connection = self._idle.pop()
         except IndexError:
