@@ -165,7 +165,7 @@ def test_a_bad_model_is_explained_and_the_same_out_can_be_given_again(recipe, ti
     save_adapter(tmp_path / "adapter", tiny)
     (shutil.copytree(tiny, tmp_path / "torn") / "model.safetensors").write_text("torn")
     for model, said in [
-        ("missing", "Unknown model"),
+        ("missing", "neither a folder"),
         ("adapter", "is an adapter"),
         ("torn", "Could not load the model"),
     ]:
