@@ -110,10 +110,10 @@ def test_a_template_that_never_ends_is_stopped(tmp_path, monkeypatch, source):
 @pytest.mark.parametrize(
     "source",
     [
-        "{{ 'x' * 20_000_000 }}",
-        "{{ 2 ** 20_000_000 }}",
-        "{{ 'x' | center(20_000_000) }}",
-        "{{ task.ljust(20_000_000) }}",
+        "{{ 'x' * 10**12 }}",
+        "{{ 9 ** (9 ** 9) }}",
+        "{{ 'x' | center(1000000000000) }}",
+        "{{ task.ljust(10**12) }}",
         OFTEN + "{{ row.objects }}{% endfor %}",
         "{% set unused %}" + OFTEN + "{{ row.objects }}{% endfor %}{% endset %}",
         DOUBLING % ("'x'", "n.v ~ n.v"),
@@ -160,7 +160,6 @@ def test_a_run_folders_own_template_gives_its_prompts_and_its_errors(tmp_path):
     "source",
     [
         "{{ '%2000000000d' % 1 }}",
-        "{{ 9 ** (9 ** 9) }}",
         "{{ ('x' * 50000).replace('x', 'y' * 50000) }}",
         "{% set n = namespace(a=[1], b=[1]) %}{% for _ in range(60) %}"
         "{% set n.a = [n.a, n.a] %}{% set n.b = [n.b, n.b] %}{% endfor %}{{ n.a == n.b }}",

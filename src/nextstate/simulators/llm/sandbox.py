@@ -23,6 +23,7 @@ MAX_LENGTH = 16_000_000
 """The most characters in a text, items in a list or bits in a number."""
 
 _CACHE_POINT = "\0cache point\0"
+_PADDING_FILTERS = ("center", "indent", "batch", "slice")
 _CHECK = "within limits"  # No template can spell this filter's name.
 _deadline: ContextVar[float] = ContextVar("deadline", default=math.inf)
 
@@ -36,7 +37,7 @@ class Template:
         sandbox = _Sandbox(undefined=jinja2.StrictUndefined, trim_blocks=True)
         sandbox.globals["cache_point"] = _CACHE_POINT
         del sandbox.globals["lipsum"]  # It loops as often as it is told to.
-        sandbox.filters = {name: _bounded(apply) for name, apply in sandbox.filters.items()}
+        sandbox.filters = {name: _bounded(name, apply) for name, apply in sandbox.filters.items()}
         # A filter that takes the context is never worked out ahead, at compile time.
         sandbox.filters[_CHECK] = jinja2.pass_context(lambda _, value: _checked(value))
         try:
@@ -67,9 +68,17 @@ class _Sandbox(ImmutableSandboxedEnvironment):
     intercepted_binops = frozenset({"+", "*", "**", "%"})
 
     def call_binop(self, context: Context, operator: str, left: object, right: object) -> object:
+        if operator == "**" and isinstance(left, int) and isinstance(right, int) and abs(left) > 1:
+            _check_length(_length(left) * right)
+        elif operator == "*":
+            for sequence, times in ((left, right), (right, left)):
+                if isinstance(times, int) and isinstance(sequence, str | list | tuple):
+                    _check_length(len(sequence) * times)
         return _checked(super().call_binop(context, operator, left, right))
 
     def call(self, context: Context, function: Any, /, *args: object, **kwargs: object) -> object:
+        if isinstance(getattr(function, "__self__", None), str):  # Such as `ljust`.
+            _check_widths(*args, *kwargs.values())
         return _checked(super().call(context, function, *args, **kwargs))
 
     @staticmethod
@@ -101,12 +110,20 @@ class _AddChecks(NodeTransformer):
         return nodes.Filter(value, _CHECK, [], [], None, None)
 
 
-def _bounded(apply: Callable[..., object]) -> Callable[..., object]:
+def _bounded(name: str, apply: Callable[..., object]) -> Callable[..., object]:
     @wraps(apply)
     def bounded(*args: object, **kwargs: object) -> object:
+        if name in _PADDING_FILTERS:
+            _check_widths(*args, *kwargs.values())
         return _checked(apply(*args, **kwargs))
 
     return bounded
+
+
+def _check_widths(*arguments: object) -> None:
+    for argument in arguments:
+        if isinstance(argument, int):
+            _check_length(argument)
 
 
 def _checked(value: object) -> object:
@@ -115,11 +132,14 @@ def _checked(value: object) -> object:
             f"the template takes more than {MAX_SECONDS:g} seconds for one prompt. "
             "Look for a loop or a macro that does not end"
         )
-    if isinstance(value, str | list | tuple):
-        _check_length(len(value))
-    elif isinstance(value, int):
-        _check_length(value.bit_length())
+    _check_length(_length(value))
     return value
+
+
+def _length(value: object) -> int:
+    if isinstance(value, str | list | tuple):
+        return len(value)
+    return value.bit_length() if isinstance(value, int) else 0
 
 
 def _check_length(length: int) -> None:
