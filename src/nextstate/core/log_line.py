@@ -13,8 +13,12 @@ class LogLine(Struct, omit_defaults=True, gc=False):
 
     The keys after `log_format` count only beside it. With `history`, a text row stands alone. One
     that `goes_on` leaves out the state and the observation with which its world's last line ended.
-    The last three hold what a user's log said in other columns: the run or session that the row's
+    The next three hold what a user's log said in other columns: the run or session that the row's
     episode lies in, when the step was taken, and that the episode was truncated there.
+    A row of a sample has the `criteria` that its whole log gave it.
+
+    `error` marks a tool's reply as one. `told` lists the system's and the user's messages since the
+    call before, as `{"role", "content"}`.
     """
 
     world: Any = None
@@ -29,6 +33,8 @@ class LogLine(Struct, omit_defaults=True, gc=False):
     reward: Any = None
     done: Any = None
     messages: Any = None
+    error: Any = None
+    told: Any = None
     log_format: Any = None
     shape: Any = None
     state_id: Any = None
@@ -37,3 +43,4 @@ class LogLine(Struct, omit_defaults=True, gc=False):
     episode_group: Any = None
     time_order: Any = None
     cut_off: Any = None
+    criteria: Any = None

@@ -8,6 +8,7 @@ from nextstate.core.formats.registry import get_format
 from nextstate.core.json_values import Serializable
 from nextstate.core.rules import Rules
 from nextstate.core.tasks import TASKS, AnswerForm, Judged, TaskName
+from nextstate.core.tools.criteria import Judge
 
 if TYPE_CHECKING:
     from nextstate.core.state_format import StateFormat
@@ -21,7 +22,8 @@ class Query(Serializable, frozen=True):
     written out, and `rules` is None where the simulator is to do without.
 
     A game's `State` holds its own task text and memory. Any other state is JSON, and then the query
-    has the `task_text`, and the `memory` of the simulator's last prediction.
+    has the `task_text`, and the `memory` of the simulator's last prediction. `judge` says
+    whether the state is asked for, a tool's reply, or both.
     """
 
     task: TaskName
@@ -34,6 +36,7 @@ class Query(Serializable, frozen=True):
     shape: str = "objects"
     task_text: str = ""
     memory: Any = None
+    judge: Judge = "state"
 
     @property
     def format(self) -> "StateFormat":
@@ -42,7 +45,10 @@ class Query(Serializable, frozen=True):
     @property
     def judged(self) -> tuple[Judged, ...]:
         """The fields of the next step that an answer must hold."""
-        return TASKS[self.task].judged
+        judged = TASKS[self.task].judged
+        if self.judge == "state":
+            return judged
+        return (*judged, "reply") if self.judge == "both" else ("reply",)
 
     def replace(self, **changes: object) -> Self:
         """A copy with some fields changed."""

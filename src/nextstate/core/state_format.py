@@ -54,6 +54,8 @@ class StateFormat(ABC, Generic[S]):
 
     tasks: ClassVar[tuple[TaskName, ...]]
     answers_in_json: ClassVar[bool] = True
+    has_state: ClassVar[bool] = True
+    """Whether it shows the world's own state, and not only what was said."""
     public_type: ClassVar[type] = Step
     """What users' code gives and gets in place of a `Step`. See `to_step` and `to_public`."""
     wording: ClassVar[Wording] = Wording()

@@ -16,7 +16,7 @@ class Step(Serializable, Generic[S], frozen=True):
 
     `observation` is the text that came with the state, and `task_text` the episode's goal. `memory`
     is whatever the maker of this step keeps to itself. No verdict sees it, and a rollout or a plan
-    hands it back unchanged.
+    hands it back unchanged. `error` marks the observation as a tool's error.
     """
 
     state: S
@@ -25,6 +25,7 @@ class Step(Serializable, Generic[S], frozen=True):
     observation: str = ""
     memory: Any = None
     task_text: str = ""
+    error: bool = False
 
     def __hash__(self) -> int:
         return hash((frozen(self.state), self.reward, self.done, self.memory))

@@ -10,7 +10,7 @@ from nextstate.util.errors import NextstateError, unknown
 TaskName = Literal["full", "action", "tick", "score"]
 AnswerForm = Literal["state", "diff"]
 Given = Literal["state", "action", "next_state"]
-Judged = Literal["state", "reward", "done"]
+Judged = Literal["state", "reward", "done", "reply"]
 Moment = Literal["before", "acted", "after"]
 """A field of `Transition`."""
 

@@ -1,5 +1,6 @@
 """`Transition`: one step of any world, recorded or live."""
 
+from functools import cache
 from typing import TYPE_CHECKING, Generic, Self
 
 import msgspec
@@ -11,17 +12,20 @@ from nextstate.core.query import Query
 from nextstate.core.rules import Rules
 from nextstate.core.step import S, Step
 from nextstate.core.tasks import TASKS, AnswerForm, Moment, TaskName, check_form
+from nextstate.core.tools.criteria import Criteria, Judge
 from nextstate.util.files import to_json
 
 if TYPE_CHECKING:
     from nextstate.core.state_format import StateFormat
+    from nextstate.core.tools.verdict import ToolJudge
 
 
 class Transition(Struct, Generic[S], frozen=True):
     """An action in a world, with the steps `before` and `after` it.
 
     `shape` names the format of its states. Where a step has phases, as in a game, `acted` is the
-    world after the action and before the tick.
+    world after the action and before the tick. A row whose action is a tool call, or whose reply is
+    judged, has `criteria`.
     """
 
     world: str
@@ -32,6 +36,7 @@ class Transition(Struct, Generic[S], frozen=True):
     shape: str
     episode: str = ""
     acted: Step[S] | None = None
+    criteria: Criteria | None = None
 
     @property
     def format(self) -> "StateFormat[S]":
@@ -54,7 +59,21 @@ class Transition(Struct, Generic[S], frozen=True):
 
     def dynamic(self, task: TaskName = "full") -> bool:
         """Whether copying the input would be wrong."""
+        judge = self.tool_judge(task) if self.format.has_state else None
+        if judge:
+            return bool(judge.state_differences(task, self.before))
         return bool(self.format.differences(task, self.truth(task), self.given(task)))
+
+    def judged_on(self, task: TaskName) -> Judge:
+        """Whether the state is judged, the reply, or both. Task `score` asks for no reply."""
+        judge = self.criteria and self.criteria.judge
+        return judge if judge and task != "score" else "state"
+
+    def tool_judge(self, task: TaskName = "full") -> "ToolJudge | None":
+        """What judges a prediction for a row that has `criteria`."""
+        if self.criteria is None or task == "score":
+            return None
+        return _tool_judge()(self, self.criteria)
 
     def without_memory(self) -> Self:
         """What a log or a simulator may see of a live world's transition."""
@@ -70,6 +89,13 @@ class Transition(Struct, Generic[S], frozen=True):
         if moment == "before":
             return self.before
         return self.acted if moment == "acted" and self.acted else self.after
+
+
+@cache
+def _tool_judge() -> "type[ToolJudge]":
+    from nextstate.core.tools.verdict import ToolJudge  # It needs the formats, which need this.
+
+    return ToolJudge
 
 
 class _Shaped(Struct):

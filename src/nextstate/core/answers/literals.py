@@ -35,11 +35,16 @@ def parse_json(text: str) -> Any:
     return None
 
 
+def unfenced(text: str) -> str:
+    """A text without any code fence around all of it."""
+    text = text.removeprefix("\ufeff").strip()
+    fenced = _FENCED.fullmatch(text)
+    return fenced[2].strip() if fenced else text
+
+
 def whole_value(text: str) -> object:
     """The object or list that is all of a text, but for a code fence; otherwise None."""
-    text = text.removeprefix("\ufeff").strip()
-    if fenced := _FENCED.fullmatch(text):
-        text = fenced[2].strip()
+    text = unfenced(text)
     if not text.startswith(("{", "[")):
         return None
     with suppress(ValueError, RecursionError):

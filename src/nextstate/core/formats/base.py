@@ -25,6 +25,7 @@ from nextstate.core.schemas import Schema, record
 from nextstate.core.state_format import USUAL_DIFF, Rendering, StateFormat
 from nextstate.core.step import S, Step
 from nextstate.core.tasks import TASKS, AnswerForm, TaskName
+from nextstate.core.tools.criteria import Criteria
 from nextstate.core.transition import Transition
 from nextstate.util.errors import Unreadable
 from nextstate.util.files import spaced_json
@@ -101,6 +102,7 @@ class JsonBasedFormat(StateFormat[S]):
             shape=transition.shape,
             task_text=before.task_text,
             memory=before.memory,
+            judge=transition.judged_on(task),
         )
 
     def render(self, query: Query, history: int) -> Rendering:
@@ -124,13 +126,17 @@ class JsonBasedFormat(StateFormat[S]):
         return Step(query.state, 0, False, "", query.memory, query.task_text)
 
     def answer_keys(self, query: Query) -> Keys:
+        if query.judge == "reply":
+            return Keys(("reply",), others={"error": False})
         if "state" not in query.judged:
             return Keys(tuple(_NO_OUTCOME), optional=True)
         marks = ("state",) if query.answer == "state" else tuple(self.diff_schema)
+        if query.judge == "both":
+            return Keys((*marks, "reply"), optional=True, others=_NO_OUTCOME | {"error": False})
         return Keys(marks, optional=True, others=_NO_OUTCOME)
 
     def schema(self, query: Query) -> Schema | None:
-        fields: Schema = {}
+        fields: Schema = {"reply": {}} if "reply" in query.judged else {}
         if "state" in query.judged:
             whole = query.answer == "state"
             fields |= {"state": self.state_schema(query.state)} if whole else self.diff_schema
@@ -146,6 +152,9 @@ class JsonBasedFormat(StateFormat[S]):
             answer = self.diff(query.state, predicted.state)
         if "reward" in query.judged:
             answer |= {"reward": predicted.reward, "done": predicted.done}
+        if "reply" in query.judged:
+            mark = {"error": True} if predicted.error else {}
+            answer = {"reply": predicted.observation, **mark, **answer}
         return answer
 
     def parse(self, query: Query, text: str) -> Step[S]:
@@ -153,7 +162,7 @@ class JsonBasedFormat(StateFormat[S]):
         outcome = _NO_OUTCOME | answer if "reward" in query.judged else _NO_OUTCOME
         try:
             if "state" not in query.judged:
-                state = query.after
+                state = query.after if query.task == "score" else query.state
             elif query.answer == "state":
                 state = self.check_state(plain_copy(answer.get("state", query.state)))
             else:
@@ -161,14 +170,17 @@ class JsonBasedFormat(StateFormat[S]):
             reward, done = check_outcome(outcome["reward"], outcome["done"])
         except (ValueError, TypeError) as error:
             raise Unreadable(str(error)) from None
-        return Step(state, reward, done, task_text=query.task_text)
+        if "reply" not in query.judged:
+            return Step(state, reward, done, task_text=query.task_text)
+        reply, failed = action_text(answer.get("reply", "")), answer.get("error") is True
+        return Step(state, reward, done, reply, None, query.task_text, failed)
 
     def validate(self, query: Query, predicted: Step[S]) -> Step[S]:
-        if "state" not in query.judged:
+        if query.task == "score":
             reward, done = check_outcome(predicted.reward, predicted.done)
             return Step(query.after, reward, done)
         valid_outcome = type(predicted.reward) is int and type(predicted.done) is bool
-        if valid_outcome and predicted.state is query.state:
+        if valid_outcome and predicted.state is query.state and not predicted.observation:
             return predicted
         return self.copy(predicted)
 
@@ -179,11 +191,12 @@ class JsonBasedFormat(StateFormat[S]):
         return predicted.replace(state=real.state)
 
     def copy(self, step: Step[S]) -> Step[S]:
-        if not isinstance(step.observation, str):
-            raise ValueError(f"`observation` must be text, not {step.observation!r:.40}")
+        reply = step.observation
+        if not isinstance(reply, str):
+            reply = spaced_json(plain_copy(reply))
         reward, done = check_outcome(step.reward, step.done)
         value = self.check_state(plain_copy(step.state))
-        return Step(value, reward, done, step.observation, step.memory, step.task_text)
+        return Step(value, reward, done, reply, step.memory, step.task_text, bool(step.error))
 
     def copy_query(self, query: Query) -> Query:
         state, action, after = plain_copy([query.state, query.action, query.after], spare=1)
@@ -211,9 +224,11 @@ class JsonBasedFormat(StateFormat[S]):
             next_observation=after.observation or None,
             reward=after.reward,
             done=after.done,
+            error=after.error or None,
             log_format=LOG_FORMAT,
             shape=transition.shape,
             state_id=transition.id,
+            criteria=transition.criteria,
         )
 
     def load(self, text: bytes) -> Transition[S]:
@@ -224,10 +239,12 @@ class JsonBasedFormat(StateFormat[S]):
         state, next_state = self._states_in(line)
         task, reply = line.task or "", line.next_observation or ""
         before = Step(state, 0, False, line.observation or "", None, task)
-        after = Step(next_state, line.reward or 0, bool(line.done), reply, None, task)
-        episode = line.episode or ""
+        after = Step(next_state, line.reward or 0, bool(line.done), reply, None, task, line.error is True)
+        episode, criteria = line.episode or "", line.criteria
+        if isinstance(criteria, dict):
+            criteria = msgspec.convert(criteria, Criteria)
         return Transition(
-            line.world, line.state_id, before, line.action, after, line.shape, episode
+            line.world, line.state_id, before, line.action, after, line.shape, episode, None, criteria
         )
 
     def _states_in(self, line: LogLine) -> tuple[S, S]:

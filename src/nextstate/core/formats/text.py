@@ -19,18 +19,32 @@ from nextstate.core.step import Step
 from nextstate.core.tasks import TaskName
 from nextstate.core.transition import Transition
 
+ERROR_MARK = "[error] "
+"""Begins an answer that is marked as a tool's error."""
+
 _MOST_EPISODES = 256
 _LONGEST_REPLY = 16_000
 
 
 class Turn(TypedDict):
-    """The first turn of an episode has no action."""
+    """The first turn of an episode has no action.
+
+    In a trace, `error` marks the reply as one, and `told` has the messages that followed it.
+    """
 
     action: NotRequired[Json]
     observation: str
+    error: NotRequired[bool]
+    told: NotRequired[list[dict[str, str]]]
 
 
 Turns = list[Turn]
+
+
+def turn(action: Json, reply: str, error: bool = False) -> Turn:
+    if error:
+        return {"action": action, "observation": reply, "error": True}
+    return {"action": action, "observation": reply}
 
 
 def last_reply(turns: Turns) -> str:
@@ -64,7 +78,7 @@ class TextFormat(JsonBasedFormat[Turns]):
     """Only the last reply is judged, and it is the whole answer in either form."""
 
     tasks = ("full", "action")
-    answers_in_json = False
+    answers_in_json = has_state = False
     wording = Wording(template="text", shows_history=True)
     _last_chain: tuple[Turns, bytes] = [], b""
     """The state that `canonical` last hashed, with its hash."""
@@ -143,12 +157,17 @@ class TextFormat(JsonBasedFormat[Turns]):
         return None
 
     def answer(self, query: Query, predicted: Step) -> str:
-        return last_reply(predicted.state)
+        reply = last_reply(predicted.state)
+        return ERROR_MARK + reply if predicted.error and query.judge == "reply" else reply
 
     answer_text = answer
 
     def parse(self, query: Query, text: str) -> Step:
-        return self._with_reply(query, Step(None, observation=text), split_reasoning(text)[0])
+        reply = split_reasoning(text)[0]
+        failed = query.judge == "reply" and reply.lstrip().startswith(ERROR_MARK)
+        if failed:
+            reply = reply.lstrip().removeprefix(ERROR_MARK)
+        return self._with_reply(query, Step(None, observation=text, error=failed), reply)
 
     def validate(self, query: Query, predicted: Step) -> Step:
         """The reply is the `state` if that is text, or else the `observation` or the last turn."""
@@ -156,8 +175,8 @@ class TextFormat(JsonBasedFormat[Turns]):
         if reply is query.state and not (predicted.observation or predicted.reward):
             return self._with_reply(query, predicted, last_reply(reply))
         if not isinstance(reply, str):
-            if predicted.observation or reply is None:
-                reply = predicted.observation
+            if predicted.observation != "" or reply is None:
+                reply = action_text(predicted.observation)
             else:
                 reply = last_reply(self.check_state(reply))
         checked = self.copy(predicted.replace(state=[{"observation": reply}], observation=reply))
@@ -185,8 +204,8 @@ class TextFormat(JsonBasedFormat[Turns]):
 
     def _states_in(self, line: LogLine) -> tuple[Turns, Turns]:
         turns: Turns = line.history or [{"observation": line.observation or ""}]
-        return turns, [*turns, {"action": line.action, "observation": line.next_observation or ""}]
+        return turns, [*turns, turn(line.action, line.next_observation or "", line.error is True)]
 
     def _with_reply(self, query: Query, step: Step, reply: str) -> Step:
-        turns = [*query.state, {"action": query.action, "observation": reply}]
+        turns = [*query.state, turn(query.action, reply, step.error)]
         return step.replace(state=turns, task_text=query.task_text)

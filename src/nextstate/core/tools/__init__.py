@@ -1,0 +1,1 @@
+"""Tool calls, and the verdict on their replies."""

@@ -1,0 +1,69 @@
+"""In an episode, a simulator's own fresh id stands for the real one."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from msgspec import structs
+
+from nextstate.core.step import Step
+from nextstate.core.tools.calls import is_id_name
+from nextstate.core.tools.open_values import Binding
+from nextstate.core.tools.replies import reply_value, replace_tokens
+from nextstate.core.transition import Transition
+from nextstate.util.files import spaced_json
+
+_LEAST_DISTINCT = 1000
+"""A smaller number is replaced only under a key such as `id`, or in a text."""
+
+
+class Aliases:
+    """A table from the ids on one side to those on the other, which rewrites values."""
+
+    def __init__(self) -> None:
+        self._table: dict[str, str] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._table)
+
+    def add(self, bindings: Iterable[Binding]) -> None:
+        """The first alias of an id holds."""
+        for one, other in bindings:
+            if one != other:
+                self._table.setdefault(str(one), str(other))
+
+    def value(self, value: Any, key: str = "") -> Any:
+        """Any JSON value, with the other side's ids."""
+        if isinstance(value, dict):
+            return {self.text(name): self.value(part, name) for name, part in value.items()}
+        if isinstance(value, list):
+            return [self.value(item, key) for item in value]
+        if isinstance(value, str):
+            return self.text(value)
+        if type(value) is int and (value >= _LEAST_DISTINCT or is_id_name(key)):
+            alias = self._table.get(str(value), "")
+            return int(alias) if alias.isdecimal() else value
+        return value
+
+    def text(self, text: str) -> str:
+        """A text that spells an object or a list is rewritten as one."""
+        if text in self._table:
+            return self._table[text]
+        if not any(one in text for one in self._table):
+            return text
+        if isinstance(spelt := reply_value(text), dict | list):
+            return spaced_json(self.value(spelt))
+        return replace_tokens(text, self._table)
+
+    def row(self, row: Transition) -> Transition:
+        """A row as it would be had its world given the other side's ids."""
+        if not self._table:
+            return row
+        criteria = row.criteria
+        if criteria and criteria.opens:
+            opens = [structs.replace(o, path=self.text(o.path)) for o in criteria.opens]
+            criteria = structs.replace(criteria, opens=tuple(opens))
+        before, action, after = self._step(row.before), self.value(row.action), self._step(row.after)
+        return structs.replace(row, before=before, action=action, after=after, criteria=criteria)
+
+    def _step(self, step: Step) -> Step:
+        return step.replace(state=self.value(step.state), observation=self.text(step.observation))

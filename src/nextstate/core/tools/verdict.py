@@ -1,0 +1,190 @@
+"""The verdict on a row with a tool call: on the next state, open values aside, and on the reply."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Literal, get_args
+
+from msgspec import UNSET, Struct, structs
+
+from nextstate.core.answers.literals import unfenced
+from nextstate.core.differences import Difference
+from nextstate.core.formats.json import JsonFormat
+from nextstate.core.formats.registry import unordered_keys
+from nextstate.core.json_values import encode
+from nextstate.core.step import Step
+from nextstate.core.tasks import TaskName
+from nextstate.core.tools.calls import as_call
+from nextstate.core.tools.criteria import Criteria
+from nextstate.core.tools.generated import (
+    Shown,
+    generated_values,
+    ignored_values,
+    is_random,
+    may_hold_generated,
+)
+from nextstate.core.tools.open_values import Binding, Filler, Open, json_type
+from nextstate.core.tools.replies import is_error, reply_value
+
+if TYPE_CHECKING:
+    from nextstate.core.transition import Transition
+
+ReplyClass = Literal[
+    "false_success", "false_error", "wrong_value", "wrong_form", "reworded_error", "missing", "right"
+]
+REPLY_CLASSES: tuple[ReplyClass, ...] = get_args(ReplyClass)
+"""The most harmful first."""
+
+
+class ReplyVerdict(Struct, frozen=True, gc=False):
+    """The `name` of a difference is `reply`, and then the JSON Pointer of any part."""
+
+    kind: ReplyClass
+    differences: Sequence[Difference] = ()
+
+
+_RIGHT = ReplyVerdict("right")
+_NO_REPLY = ReplyVerdict("missing")
+
+
+class ToolJudge:
+    """Judges predictions for one row. `bindings` gathers the ids that they gave for fresh ones."""
+
+    def __init__(self, row: "Transition", criteria: Criteria) -> None:
+        self._row, self._criteria = row, criteria
+        self._format = row.format
+        self._shown: Shown | None = None
+        self.bindings: list[Binding] = []
+        self.true_reply = self._format.observation(row.after)
+
+    @property
+    def fails(self) -> bool:
+        """Whether the true reply is an error."""
+        return self._row.after.error or is_error(self.true_reply, self._criteria.errors)
+
+    def open_values(self) -> Sequence[Open]:
+        """Those of the true reply."""
+        criteria, text = self._criteria, self.true_reply
+        opens = [*criteria.opens]
+        if self._format.has_state and may_hold_generated(text.encode(errors="replace")):
+            opens += generated_values(reply_value(text), self._is_new)
+        if criteria.ignore:
+            opens += ignored_values(reply_value(text), criteria.ignore)
+        return opens
+
+    def state_differences(self, task: TaskName, got: Step) -> list[Difference]:
+        """Where the state, the reward and the ending disagree."""
+        row, ignore = self._row, self._criteria.ignore
+        found = self._format.differences(task, row.after, got)
+        if not (found and (ignore or _may_be_open(found))):
+            return found
+        opens = generated_values(row.after.state, self._is_new, row.before.state)
+        opens += ignored_values(row.after.state, ignore)
+        if not opens:
+            return found
+        state = self._filled(row.after.state, got.state, opens)
+        found = self._format.differences(task, row.after, got.replace(state=state))
+        return found or self._broken_ids("/")
+
+    def reply_verdict(self, got: Step | None) -> ReplyVerdict:
+        """None stands for an answer that holds no prediction."""
+        if got is None:
+            return _NO_REPLY
+        true, text = self.true_reply, self._format.observation(got)
+        if text == true or (got.observation and got.observation == true):
+            return _RIGHT if self._keeps_its_ids() else self._verdict(got, text)
+        return self._verdict(got, text)
+
+    def _keeps_its_ids(self) -> bool:
+        """Whether the true reply suits a predicted state, which may have other ids."""
+        return all(true == got or str(true) not in self.true_reply for true, got in self.bindings)
+
+    def _verdict(self, got: Step, text: str) -> ReplyVerdict:
+        if not text.strip():
+            return _NO_REPLY if self.true_reply.strip() else _RIGHT
+        if text.lstrip().startswith("```") and not self.true_reply.lstrip().startswith("```"):
+            text = unfenced(text)
+        true, value = reply_value(self.true_reply), reply_value(text)
+        found = self._reply_differences(true, value)
+        opens = self.open_values() if found or self.bindings else ()
+        if not (found or opens):
+            return _RIGHT
+        fails, claims_failure = self.fails, got.error or is_error(text, self._criteria.errors)
+        # An error's text would fit in the place of any open text.
+        if opens and (fails or not claims_failure):
+            found = self._reply_differences(true, self._filled(true, value, opens))
+            found = found or self._broken_ids("reply")
+        if not found:
+            return _RIGHT
+        if fails:
+            return ReplyVerdict("reworded_error" if claims_failure else "false_success", found)
+        if claims_failure:
+            return ReplyVerdict("false_error", found)
+        is_form = any(map(_is_of_form, found))
+        return ReplyVerdict("wrong_form" if is_form else "wrong_value", found)
+
+    def _reply_differences(self, true: object, got: object) -> list[Difference]:
+        if isinstance(true, str) and isinstance(got, str):
+            same = true.split() == got.split()
+            return [] if same else [Difference("reply", "reply", None, "", true, got)]
+        found = self._json().compare(true, got)
+        return [
+            structs.replace(each, name=_in_reply(each.name), key=_in_reply(each.key))
+            for each in found
+            if not self._same_json_text(each.expected, each.got)
+        ]
+
+    def _same_json_text(self, true: object, got: object) -> bool:
+        """A reply may hold another as text, as MCP's blocks do."""
+        if not (isinstance(true, str) and isinstance(got, str) and true.startswith(("{", "["))):
+            return False
+        inner = reply_value(true)
+        return inner is not true and not self._json().compare(inner, reply_value(got))
+
+    def _json(self) -> JsonFormat:
+        return JsonFormat(*unordered_keys([self._row.shape]))
+
+    def _filled(self, true: object, got: object, opens: Sequence[Open]) -> object:
+        comparer = self._json()
+        filler = Filler(opens, lambda one, other: not comparer.compare(one, other), comparer.unordered)
+        filled = filler.filled(true, got)
+        self.bindings += filler.bindings
+        return filled
+
+    def _broken_ids(self, where: str) -> list[Difference]:
+        """Beside a state, a fresh id must be the same wherever it occurs, and be no other's."""
+        if not self._format.has_state:
+            return []
+        own: dict[str, str] = {}
+        for true, got in ((str(true), str(got)) for true, got in self.bindings):
+            taken = is_random(got) and got in self._shown_here().text
+            if true not in own and (taken or got in own.values()):
+                return [Difference("value", where, None, f"{where}: a fresh id", true, got)]
+            if own.setdefault(true, got) != got:
+                return [Difference("value", where, None, f"{where}: a fresh id", own[true], got)]
+        return []
+
+    def _is_new(self, value: object, key: str) -> bool:
+        return self._shown_here().is_new(value, key)
+
+    def _shown_here(self) -> Shown:
+        if self._shown is None:
+            row, call = self._row, as_call(self._row.action)
+            arguments = call.arguments if call else row.action
+            self._shown = Shown(row.before.state, arguments, row.before.task_text)
+        return self._shown
+
+
+def _may_be_open(found: list[Difference]) -> bool:
+    """Whether the true side of a difference, or its path, has something that looks generated."""
+    parts = [(each.name, each.expected) for each in found if each.expected is not UNSET]
+    return any(each.got is not UNSET for each in found) and may_hold_generated(encode(parts))
+
+
+def _in_reply(path: str) -> str:
+    return "reply" if path == "/" else f"reply{path}"
+
+
+def _is_of_form(found: Difference) -> bool:
+    """A key or a type is wrong. An item too many or too few is a wrong value."""
+    if found.expected is UNSET or found.got is UNSET:
+        return not (found.key.endswith("/*") and found.name.rpartition("/")[2].isdigit())
+    return json_type(found.expected) is not json_type(found.got)

@@ -1,0 +1,1 @@
+"""Which values in the replies of a trace rest on data that the episode has not shown."""
