@@ -48,6 +48,16 @@ def layout(
     return structs.replace(how, learned_unordered=tuple(learned)) if unordered is None else how
 
 
+def judged(
+    how: "Layout", judge: Names | None, errors: str | None, ignore: Names | None
+) -> "Layout":
+    """A layout with `--judge`, `--errors` and `--ignore`."""
+    from nextstate.core.tools.criteria import Judging
+
+    judging = Judging.of(listed("judge", judge), errors, listed("ignore", ignore or None))
+    return structs.replace(how, judging=judging)
+
+
 def live_world(
     world: object,
     shape: str | None = None,

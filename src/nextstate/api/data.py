@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from nextstate.api import options
 from nextstate.api.arguments import (
+    judged,
     layout,
     listed,
     live_world,
@@ -253,12 +254,15 @@ def stats(
     columns: options.Columns = None,
     shape: options.Shape = None,
     unordered: options.Unordered = None,
+    judge: options.Judge = None,
+    errors: options.Errors = None,
+    ignore: options.Ignore = None,
     progress: bool = True,
 ) -> Result:
     """Count what rows hold: for games as in the paper's Table 1, and for a log how random it is."""
     from nextstate.data.source import open_source
 
-    source = open_source(data, layout(columns, shape, unordered))
+    source = open_source(data, judged(layout(columns, shape, unordered), judge, errors, ignore))
     return source.stats(listed("games", games), progress)
 
 
@@ -294,6 +298,9 @@ def export(
     chat: Annotated[bool, Option("Write the prompt and the completion as chat messages.")] = False,
     exclude: options.Exclude = (),
     unique: Annotated[bool, Option("Leave out lines that repeat a prompt.")] = False,
+    open_rows: Annotated[
+        bool, options.tool_option("Keep a trace's rows whose replies no model could know.")
+    ] = False,
     tokenizer: Annotated[
         PathLike | None, Option("Count tokens as this Hugging Face model does.", "MODEL")
     ] = None,
@@ -304,6 +311,9 @@ def export(
     columns: options.Columns = None,
     shape: options.Shape = None,
     unordered: options.Unordered = None,
+    judge: options.Judge = None,
+    errors: options.Errors = None,
+    ignore: options.Ignore = None,
     progress: bool = True,
 ) -> "Exported":
     """Write the prompts of a run with their right answers, as JSON Lines for fine-tuning."""
@@ -313,12 +323,12 @@ def export(
 
     check_suffix(out)
     prompter = Prompter(template, examples, shots, history)
-    how = layout(columns, shape, unordered)
+    how = judged(layout(columns, shape, unordered), judge, errors, ignore)
     dataset, conditions = rows_and_conditions(data, task, answer, rules, games, limit, seed, how)
     chosen = listed("games", games)
     tests = sources(exclude)
     settings = [(c.task, c.answer, c.rules) for c in conditions]
-    lines = pairs(dataset, settings, prompter, exclusions(tests, chosen, how))
+    lines = pairs(dataset, settings, prompter, exclusions(tests, chosen, how), open_rows)
     total = sum(1 for condition in conditions for _ in dataset.keys(condition.task))
     inputs = [*map(source_file, [data, *tests]), template, examples, *(chosen or ())]
     with writing([out], [*inputs, *(c.rules for c in conditions)]):

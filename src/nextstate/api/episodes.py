@@ -6,7 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
 from nextstate.api import options
-from nextstate.api.arguments import layout, listed, live_world, opened, processes
+from nextstate.api.arguments import judged, layout, listed, live_world, opened, processes
 from nextstate.api.options import Data, Names, PathLike
 from nextstate.api.outputs import perform
 from nextstate.api.public import public
@@ -68,6 +68,9 @@ def rollout(
     columns: options.Columns = None,
     shape: options.Shape = None,
     unordered: options.Unordered = None,
+    judge: options.Judge = None,
+    errors: options.Errors = None,
+    ignore: options.Ignore = None,
     out: options.RunFolder = None,
     dry_run: options.DryRun = False,
     concurrency: _Concurrency = None,
@@ -84,8 +87,8 @@ def rollout(
         if name not in POLICIES:
             raise unknown("policy", name, POLICIES)
     policies = tuple(known for known in POLICIES if known in names)
-    if data is None and columns:
-        raise NextstateError("--columns goes with --data.")
+    if data is None and (columns or judge or errors or ignore):
+        raise NextstateError("--columns, --judge, --errors and --ignore go with --data.")
     protocol = Rollouts(horizon, policies if data is None else ("recorded",), seed)
     with _opened(simulator, flags, concurrency) as asked:
         cpus = processes(concurrency) or cores()
@@ -93,7 +96,7 @@ def rollout(
         if data is None:
             worlds = _live(asked, world, shape, unordered, chosen, dry_run)
         else:
-            how = layout(columns, shape, unordered, asked.unordered)
+            how = judged(layout(columns, shape, unordered, asked.unordered), judge, errors, ignore)
             worlds = _recorded(asked, data, games, how, horizon, limit, seed)
         new_run = partial(EpisodeRun, asked, protocol, chosen)
         work = new_run(worlds) if worlds else _run_in_games(new_run, games, out, asked.prompted)

@@ -76,7 +76,8 @@ World = Annotated[object, Option(WORLD, excludes=("games", "data"))]
 Limit = Annotated[
     int | None,
     Option(
-        "Use a sample of so many rows, spread over the worlds. In half of them the state changes.",
+        "Use a sample of so many rows, spread over the worlds. In half of them the state changes. "
+        "Tool calls are spread over the tools, and over successes and errors.",
         at_least=1,
     ),
 ]
@@ -105,6 +106,27 @@ Shape = Annotated[
 ]
 Unordered = Annotated[
     Names | None, log_option("Keys whose lists have no order, with commas.", metavar="A,B")
+]
+tool_option = partial(Option, section="Tool calls")
+Judge = Annotated[
+    Names | None,
+    tool_option(
+        "What to judge: state, reply or both. Default for tool calls: each that the log has."
+    ),
+]
+Errors = Annotated[
+    str | None,
+    tool_option(
+        "A reply that matches this is an error, in place of the usual signs.", metavar="REGEX"
+    ),
+]
+Ignore = Annotated[
+    Names | None,
+    tool_option(
+        "Values that no simulator could know, and that need only the right type: keys or paths, "
+        "with commas.",
+        metavar="PATHS",
+    ),
 ]
 
 # Where the work is done and kept

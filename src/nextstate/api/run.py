@@ -9,6 +9,7 @@ from msgspec import structs
 
 from nextstate.api import options
 from nextstate.api.arguments import (
+    judged,
     layout,
     listed,
     live_world,
@@ -47,6 +48,9 @@ def run(
     columns: options.Columns = None,
     shape: options.Shape = None,
     unordered: options.Unordered = None,
+    judge: options.Judge = None,
+    errors: options.Errors = None,
+    ignore: options.Ignore = None,
     out: options.RunFolder = None,
     dry_run: options.DryRun = False,
     show_prompt: options.ShowPrompt = False,
@@ -61,7 +65,7 @@ def run(
     from nextstate.evaluate.one_step.run import OneStepRun
 
     with opened(simulator, flags) as asked:
-        how = layout(columns, shape, unordered, asked.unordered)
+        how = judged(layout(columns, shape, unordered, asked.unordered), judge, errors, ignore)
         dataset, conditions = rows_and_conditions(
             data, task, answer, rules, games, limit, seed, how
         )
@@ -153,6 +157,9 @@ def score(
     columns: options.Columns = None,
     shape: options.Shape = None,
     unordered: options.Unordered = None,
+    judge: options.Judge = None,
+    errors: options.Errors = None,
+    ignore: options.Ignore = None,
     verdicts: Annotated[
         PathLike | None, Option("Write each answer's verdicts to this file.", path=True)
     ] = None,
@@ -172,7 +179,8 @@ def score(
     check_suffix(verdicts)
     if isinstance(answers, PathLike) and Path(answers).is_dir():
         is_default = isinstance(data, str) and data == "builtin"
-        if not is_default or any((task, answer, rules, games, limit, columns, shape, unordered)):
+        reading = columns, shape, unordered, judge, errors, ignore
+        if not is_default or any((task, answer, rules, games, limit, *reading)):
             raise NextstateError(
                 "A run folder is judged whole, on its own rows and in its own conditions. To judge "
                 f"its answers otherwise, score {Path(answers, ANSWERS_FILE)}."
@@ -186,7 +194,7 @@ def score(
     chosen.condition()  # A misspelt flag is reported before any download.
     if isinstance(answers, PathLike) and not Path(answers).exists():
         raise NextstateError(f"{answers} does not exist.")
-    how = layout(columns, shape, unordered)
+    how = judged(layout(columns, shape, unordered), judge, errors, ignore)
     dataset = load_dataset(data, listed("games", games), limit, seed, how)
     source = Path(answers) if isinstance(answers, PathLike) else answers
     foreign = ForeignAnswers(source, dataset, chosen)
@@ -212,12 +220,15 @@ def load_rows(
     columns: options.Columns = None,
     shape: options.Shape = None,
     unordered: options.Unordered = None,
+    judge: options.Judge = None,
+    errors: options.Errors = None,
+    ignore: options.Ignore = None,
 ) -> Sequence["Row"]:
     """The rows that a run of this task would ask about, each with the rules that it would give."""
     from nextstate.simulators.queries import Row
 
     sources = None if rules is None else [rules]
-    how = layout(columns, shape, unordered)
+    how = judged(layout(columns, shape, unordered), judge, errors, ignore)
     dataset, [chosen] = rows_and_conditions(data, [task], "diff", sources, games, limit, seed, how)
     book = dataset.rule_book(chosen.rules)
     rows = (dataset.rows[key] for key in dataset.keys(chosen.task))

@@ -34,7 +34,6 @@ class LogLine(Struct, omit_defaults=True, gc=False):
     done: Any = None
     messages: Any = None
     error: Any = None
-    told: Any = None
     log_format: Any = None
     shape: Any = None
     state_id: Any = None
@@ -43,4 +42,5 @@ class LogLine(Struct, omit_defaults=True, gc=False):
     episode_group: Any = None
     time_order: Any = None
     cut_off: Any = None
+    told: Any = None
     criteria: Any = None

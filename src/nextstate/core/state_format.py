@@ -170,6 +170,12 @@ class StateFormat(ABC, Generic[S]):
     def continued(self, before: Step[S], predicted: Step[S], from_text: bool) -> Step[S]:
         """A prediction as the start of the next step. Raises `ImpossibleState`."""
 
+    def told(self, predicted: Step[S], real: Step[S]) -> Step[S]:
+        """A prediction with what the real episode's agent was told before its next action."""
+        if predicted.task_text == real.task_text:
+            return predicted
+        return predicted.replace(task_text=real.task_text)
+
     @abstractmethod
     def aligned(self, predicted: Step[S], real: Step[S]) -> Step[S]:
         """A right prediction, with whatever no verdict asks for taken from the real step."""

@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Generic, Self
 import msgspec
 from msgspec import Struct, structs
 
+from nextstate.core.differences import Difference
 from nextstate.core.formats.registry import get_format
 from nextstate.core.json_values import Json
+from nextstate.core.log_line import LogLine
 from nextstate.core.query import Query
 from nextstate.core.rules import Rules
 from nextstate.core.step import S, Step
@@ -64,6 +66,12 @@ class Transition(Struct, Generic[S], frozen=True):
             return bool(judge.state_differences(task, self.before))
         return bool(self.format.differences(task, self.truth(task), self.given(task)))
 
+    def differences(self, task: TaskName, got: Step[S]) -> list[Difference]:
+        """All that is wrong with a prediction: in the state, and in any reply that is judged."""
+        if judge := self.tool_judge(task):
+            return judge.differences(task, got)
+        return self.format.differences(task, self.truth(task), got)
+
     def judged_on(self, task: TaskName) -> Judge:
         """Whether the state is judged, the reply, or both. Task `score` asks for no reply."""
         judge = self.criteria and self.criteria.judge
@@ -83,7 +91,10 @@ class Transition(Struct, Generic[S], frozen=True):
 
     def to_json(self) -> bytes:
         """A line of a file of rows, or of a log."""
-        return to_json(self.format.store(self))
+        stored = self.format.store(self)
+        if isinstance(stored, LogLine):
+            stored.criteria = self.criteria
+        return to_json(stored)
 
     def _at(self, moment: Moment) -> Step[S]:
         if moment == "before":

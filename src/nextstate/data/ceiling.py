@@ -75,10 +75,11 @@ def _outcomes(rows: Iterable[Transition], task: TaskName) -> list[tuple[Transiti
     firsts: dict[bytes, Transition] = {}
     counts: Counter[bytes] = Counter()
     for row in rows:
-        key = encode_sorted([row.after.state, row.after.reward, row.after.done])
+        reply = "" if row.judged_on(task) == "state" else row.after.observation
+        key = encode_sorted([row.after.state, row.after.reward, row.after.done, reply])
         if key not in firsts and len(firsts) < _MOST_COMPARED:
             for other, first in firsts.items():
-                if not row.format.differences(task, first.after, row.after):
+                if not first.differences(task, row.after):
                     key = other
                     break
         firsts.setdefault(key, row)

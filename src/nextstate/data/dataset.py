@@ -3,13 +3,16 @@
 import hashlib
 import heapq
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import ClassVar, NamedTuple, Self
 
+import msgspec
+
 from nextstate.core.tasks import TASKS, TaskName
+from nextstate.core.tools.criteria import Judging
 from nextstate.core.transition import Transition
 from nextstate.data.readers.columns import AS_IT_IS, Layout
 from nextstate.data.rules import RuleBook
@@ -124,6 +127,16 @@ class Dataset(ABC):
         """Whether it has all the rows of its source."""
         return self.limit is None and self.games == self.rows.games()
 
+    @property
+    def judging(self) -> dict[str, Judging]:
+        """For each of its worlds whose rows have criteria."""
+        return {game: own for game, own in self.rows.judging.items() if game in self.games}
+
+    def judging_settings(self) -> dict[str, object]:
+        """The same for a manifest's settings. Judging states alone needs none."""
+        chosen = {game: own for game, own in self.judging.items() if own != Judging("state")}
+        return {"judging": msgspec.to_builtins(chosen)} if chosen else {}
+
     def keys(self, task: TaskName) -> Iterator[RowKey]:
         """The rows of a task, world by world. Each task has its own labels, so its own sample."""
         if self.limit is not None and task not in self._samples:
@@ -165,18 +178,22 @@ class Dataset(ABC):
     def _balanced(self, task: TaskName) -> Iterator[RowKey]:
         """Dynamic and static rows in turn, each going round the worlds in a seeded order."""
 
-        def seeded_hash(value: object) -> bytes:
-            return hashlib.sha256(f"{self.seed} {value}".encode()).digest()
-
         def pool(game: str, dynamic: bool) -> list[RowKey]:
-            keys = ((game, n) for n, label in self.rows.index(game, task) if label == dynamic)
-            return heapq.nsmallest(self.limit or 0, keys, key=seeded_hash)
+            labels = self.rows.index(game, task)
+            return self._drawn((game, n) for n, label in labels if label == dynamic)
 
-        games = sorted(self.games, key=seeded_hash)
+        games = sorted(self.games, key=self._seeded_hash)
         half = len(games) // 2  # Static rows start elsewhere, so a small sample meets more games.
         dynamic = in_turn([pool(game, True) for game in games])
         static = in_turn([pool(game, False) for game in games[half:] + games[:half]])
         return in_turn([dynamic, static])
+
+    def _drawn(self, keys: Iterable[RowKey]) -> list[RowKey]:
+        """As many of some rows as the sample could take, in a seeded order."""
+        return heapq.nsmallest(self.limit or 0, keys, key=self._seeded_hash)
+
+    def _seeded_hash(self, value: object) -> bytes:
+        return hashlib.sha256(f"{self.seed} {value}".encode()).digest()
 
 
 def load_dataset(

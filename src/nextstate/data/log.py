@@ -20,16 +20,20 @@ from nextstate.core.formats.registry import kind_of, shape_name
 from nextstate.core.formats.text import TextFormat
 from nextstate.core.json_values import check_levels, encode, encode_sorted
 from nextstate.core.tasks import TaskName
+from nextstate.core.tools.criteria import Judging
+from nextstate.core.tools.generated import ignored_values
+from nextstate.core.tools.replies import reply_value
 from nextstate.core.transition import Transition
 from nextstate.data.ceiling import Ceiling, ceiling
 from nextstate.data.origins import write_origins
 from nextstate.data.readers.columns import AS_IT_IS, Layout
 from nextstate.data.readers.episodes.index import EpisodeIndex, RowError
 from nextstate.data.readers.episodes.linking import Linker
-from nextstate.data.readers.episodes.rows import Histories, RowReader, decode_line
+from nextstate.data.readers.episodes.rows import Exchange, Histories, RowReader, decode_line
 from nextstate.data.readers.parser import Parser, stored_entries
 from nextstate.data.readers.records import Entries, Records
 from nextstate.data.store import RowKey, Store, no_room
+from nextstate.data.tool_log import ToolLog, choose_judging
 from nextstate.util.errors import NextstateError, unknown
 from nextstate.util.files import bad_json, replacing
 from nextstate.util.parallel import rare_collection
@@ -42,7 +46,8 @@ _check_history = TextFormat().check_state
 class Log(Store):
     """Rows by world and id.
 
-    A `verbatim` log is taken as it was written, as is a run's own, which is given its `shapes`.
+    A `verbatim` log is taken as it was written, as is a run's own, which is given its `shapes`
+    and its `judging`.
     A `lax` one ignores those of the layout's columns and unordered keys that it lacks. A run's own
     log and a `lax` one print no warnings.
     """
@@ -53,6 +58,7 @@ class Log(Store):
         records: Records,
         layout: Layout = AS_IT_IS,
         shapes: Mapping[str, str] | None = None,
+        judging: Mapping[str, Judging] | None = None,
         *,
         lax: bool = False,
         verbatim: bool = False,
@@ -85,9 +91,12 @@ class Log(Store):
             except RowError as error:
                 raise bad_json(path, world.index.lines[error.position], error) from None
         self.shapes = {name: self.shape(name) for name in self.games()}
+        self.judging = dict(judging or {}) if shapes is not None else self._choose_judging()
+        self._tools = {name: ToolLog(self._worlds[name], own) for name, own in self.judging.items()}
         if not quiet:
             if len(self):
                 _check_unordered(self)
+                _check_ignored(self)
             self._report()
 
     def __len__(self) -> int:
@@ -137,8 +146,17 @@ class Log(Store):
         if not (0 <= position < len(index.judged) and index.judged[position]):
             return None
         row = reader.row(position, row_id)
+        if self._tools and (tools := self._tools.get(world)):
+            criteria = tools.criteria(position, row.action, row.criteria)
+            row = msgspec.structs.replace(row, criteria=criteria)
         self._recent = world, row_id, row
         return row
+
+    def exchanges(self, world: str) -> Iterator[tuple[int, Exchange]]:
+        """Each row's id, with its action and its reply. It is quicker than reading the rows."""
+        reader = self._worlds[world]
+        positions = compress(count(), reader.index.judged)
+        return zip(self.ids(world), map(reader.exchange, positions), strict=True)
 
     def ceiling(self, keys: Iterable[RowKey], task: TaskName = "full") -> Ceiling:
         return ceiling(keys, self.__getitem__, task)
@@ -176,6 +194,17 @@ class Log(Store):
         while chunk := self._file.read(2**20):
             digest.update(chunk)
         return digest.hexdigest()
+
+    def _choose_judging(self) -> dict[str, Judging]:
+        """Without flags, rows that have criteria keep them."""
+        chosen = {}
+        for name in self.games():
+            asked, reader = self.layout.judging, self._worlds[name]
+            if asked == Judging() and (own := reader.entry(0).criteria):
+                asked = msgspec.convert(own, Judging)
+            if judging := choose_judging(name, reader, asked):
+                chosen[name] = judging
+        return chosen
 
     def _unmarked(self) -> Records:
         keys = ["episode_group", "time_order", "cut_off", *self._implied]
@@ -263,6 +292,23 @@ def _check_facts(world: RowReader) -> None:
                 raise RowError(position, f"facts are a list of strings, not {state!r:.60}")
 
 
+def _check_ignored(log: Log) -> None:
+    """Refuse a path of `--ignore` that no state and no reply has."""
+    wanted = set(log.layout.judging.ignore)
+    for row in log if wanted else ():
+        values = [reply_value(row.format.observation(row.after))]
+        if row.format.has_state:
+            values.append(row.after.state)
+        wanted = {path for path in wanted if not any(ignored_values(v, [path]) for v in values)}
+        if not wanted:
+            return
+    if wanted:
+        raise NextstateError(
+            f"--ignore: no state and no reply of {log.path} has {min(wanted)!r}. Give a key, as in "
+            "updated_at, or a path, as in /orders/*/id."
+        )
+
+
 def _check_unordered(log: Log) -> None:
     """Refuse an unordered key under which no state has a list."""
     in_shape = (log.layout.shape or "").partition(":")[2].split(",")
@@ -273,7 +319,8 @@ def _check_unordered(log: Log) -> None:
     for row in log:
         if kind_of(row.shape) != "json":
             continue
-        for item in nested([row.before.state, row.after.state]):
+        reply = reply_value(row.after.observation) if row.criteria else None
+        for item in nested([row.before.state, row.after.state, reply]):
             if type(item) is dict:
                 lists.update(key for key, value in item.items() if type(value) is list)
         if wanted <= lists:

@@ -2,13 +2,18 @@
 
 import hashlib
 import re
-from collections import Counter
+from array import array
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 
 from nextstate.core.actions import verb_of
 from nextstate.core.formats.registry import PLAIN, kind_of
 from nextstate.core.renaming import GRAMMAR, Renaming
+from nextstate.core.tasks import TaskName
+from nextstate.core.tools.calls import tool_name
+from nextstate.core.tools.criteria import Judging
+from nextstate.core.tools.replies import is_error
 from nextstate.core.transition import Transition
 from nextstate.data.dataset import Dataset, Twin
 from nextstate.data.exclusion import Exclusion
@@ -21,12 +26,13 @@ from nextstate.data.rules import RuleBook, load_rules
 from nextstate.data.source import Games, LocatedRow, Records, Source, choose_worlds
 from nextstate.data.split import PER_VERB, Advance, Part, Sampler, SplitOptions
 from nextstate.data.stats import LogStats, log_stats
-from nextstate.data.store import Store
+from nextstate.data.store import RowKey, Store
 from nextstate.envs.registry import given_worlds, plain_names
 from nextstate.envs.world import World
 from nextstate.util.errors import NextstateError
 from nextstate.util.files import spaced_json
 from nextstate.util.files.tables import read_table
+from nextstate.util.generic import in_turn
 from nextstate.util.parallel import check_stop
 
 _ROWS_READ_FOR_NAMES = 20_000
@@ -103,6 +109,26 @@ class LogDataset(Dataset):
         if kind_of(shape) != kind_of(world.shape):
             raise NextstateError(f"The log is read as {shape}, but {world.name} has {world.shape}.")
         self.given = dict.fromkeys(self.games, world)
+
+    def _balanced(self, task: TaskName) -> Iterator[RowKey]:
+        """Where replies are judged: successes and errors in turn, each going round the tools."""
+        judging = self.rows.judging
+        if task == "score" or all(
+            judging.get(g, Judging("state")).judge == "state" for g in self.games
+        ):
+            return super()._balanced(task)
+        pools: dict[tuple[bool, str, str], array[int]] = defaultdict(lambda: array("q"))
+        for game in self.games:
+            pattern = judging.get(game, Judging()).errors
+            for number, line in self.rows.exchanges(game):
+                fails = line.error is True or is_error(line.next_observation, pattern)
+                pools[fails, game, tool_name(line.action)].append(number)
+        order = sorted(pools, key=self._seeded_hash)
+        halves = [
+            [self._drawn((key[1], n) for n in pools[key]) for key in order if key[0] is fails]
+            for fails in (False, True)
+        ]
+        return in_turn(list(map(in_turn, halves)))
 
     def twins(
         self, given: Mapping[str, World], rules: str, examples: list[Transition]

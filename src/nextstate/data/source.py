@@ -8,6 +8,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, NamedTuple
 
+from nextstate.core.tools.criteria import Judging
 from nextstate.core.transition import Transition
 from nextstate.data.log import Log
 from nextstate.data.memory import is_row, unpack
@@ -121,10 +122,12 @@ def open_source(data: Data, layout: Layout = AS_IT_IS, *, lax: bool = False) -> 
     return read(records, layout, lax)
 
 
-def open_store(path: Path, shapes: Mapping[str, str]) -> Store:
-    """The rows that a run saved, given the `shapes` that its manifest recorded."""
+def open_store(
+    path: Path, shapes: Mapping[str, str], judging: Mapping[str, Judging] | None = None
+) -> Store:
+    """The rows that a run saved, given the `shapes` and `judging` that its manifest recorded."""
     if shapes:
-        return Log(path, read_table(path), shapes=shapes)
+        return Log(path, read_table(path), shapes=shapes, judging=judging)
     store: Store = resolve_name(_SAVED_GAME_ROWS)(path)
     return store
 

@@ -5,11 +5,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from types import MappingProxyType
 
-import msgspec
-
 from nextstate.core.formats.registry import get_format
 from nextstate.core.state_format import StateFormat
 from nextstate.core.tasks import TaskName
+from nextstate.core.tools.criteria import Judging
 from nextstate.core.transition import Transition
 from nextstate.data.ceiling import Ceiling
 from nextstate.data.readers.columns import AS_IT_IS, Layout
@@ -27,6 +26,8 @@ class Store(ABC):
     """How the source was read."""
     shapes: Mapping[str, str] = MappingProxyType({})
     """The shapes that a manifest records: those that the rows do not state. See `shape`."""
+    judging: Mapping[str, Judging] = MappingProxyType({})
+    """For each world whose rows have criteria."""
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -88,7 +89,7 @@ def write_rows(path: Path, rows: Iterable[Transition]) -> int:
     count = 0
     with replacing(path) as file:
         for row in rows:
-            file.write(msgspec.json.encode(row.format.store(row)) + b"\n")
+            file.write(row.to_json() + b"\n")
             count += 1
     return count
 

@@ -1,13 +1,12 @@
 """The `truth` of a line for training: one text, since Arrow pads nested objects with nulls."""
 
 import msgspec
-from msgspec import Raw, Struct
+from msgspec import Raw, Struct, structs
 
 from nextstate.core.formats.registry import get_format
 from nextstate.core.json_values import Json
-from nextstate.core.query import Query
-from nextstate.core.step import Step
 from nextstate.core.tasks import AnswerForm, TaskName
+from nextstate.core.tools.criteria import Criteria
 from nextstate.core.transition import Transition
 from nextstate.util.errors import NextstateError, check_format
 from nextstate.util.files import to_json
@@ -26,6 +25,7 @@ class _Truth(Struct, omit_defaults=True):
     action: Json
     given: Raw
     true: Raw
+    criteria: Criteria | None = None
 
 
 def encode_truth(row: Transition, task: TaskName, answer: AnswerForm) -> str:
@@ -33,13 +33,8 @@ def encode_truth(row: Transition, task: TaskName, answer: AnswerForm) -> str:
     steps = row.given(task), row.truth(task)
     given, true = (Raw(to_json(row.format.to_public(step))) for step in steps)
     truth = _Truth(TRUTH_FORMAT, row.world, row.shape, task, answer, row.action, given, true)
+    truth.criteria = row.criteria and structs.replace(row.criteria, usual=None)
     return to_json(truth).decode()
-
-
-def read_truth(text: str) -> tuple[Query, Step]:
-    """The query, without its rules, and the state that it must arrive at."""
-    row, task, answer = truth_row(text)
-    return row.query(task, answer), row.truth(task)
 
 
 def truth_row(text: str) -> tuple[Transition, TaskName, AnswerForm]:
@@ -57,7 +52,9 @@ def truth_row(text: str) -> tuple[Transition, TaskName, AnswerForm]:
     except (msgspec.DecodeError, TypeError, UnicodeError, RecursionError) as error:
         raise NextstateError(f"This is no `truth` of `nextstate data export`: {error}.") from None
     acted = given if truth.task == "tick" else true
-    row = Transition(truth.game, 0, given, truth.action, true, truth.shape, acted=acted)
+    row = Transition(
+        truth.game, 0, given, truth.action, true, truth.shape, "", acted, truth.criteria
+    )
     return row, truth.task, truth.answer
 
 

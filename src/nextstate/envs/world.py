@@ -14,6 +14,7 @@ from nextstate.core.json_values import Json
 from nextstate.core.rules import Rules
 from nextstate.core.state_format import StateFormat
 from nextstate.core.step import Progress, Step
+from nextstate.core.tools.criteria import Criteria, Judging
 from nextstate.core.transition import Transition
 from nextstate.envs.random_play import RandomPlay
 from nextstate.envs.trajectories import EpisodePlayer, Trajectory
@@ -64,6 +65,8 @@ class World(Environment):
     """What belongs beside its figures."""
     default_rules = "none"
     """The default of `--rules`."""
+    judging: Judging | None = None
+    """For a world whose actions are tool calls, or whose replies are judged."""
     search = "atoms"
     """The planner's search that suits it: a key of `planner.search.SEARCHES`."""
     setting: Setting = "world"
@@ -86,7 +89,14 @@ class World(Environment):
 
     def fingerprint(self) -> str:
         """A hash that changes when the world does."""
-        return digest_unless_unknown(self.source, [self.shape, self.rules, self.source])
+        parts = [self.shape, self.rules, self.source]
+        judged = [] if self.judging in (None, Judging("state")) else [self.judging]
+        return digest_unless_unknown(self.source, parts + judged)
+
+    @property
+    def criteria(self) -> Criteria | None:
+        """Those of a step that is taken here."""
+        return Criteria(*structs.astuple(self.judging)) if self.judging else None
 
     # Variants
 
@@ -253,7 +263,7 @@ class WorldWrapper(World):
         self.source, self.variants = inner.source, inner.variants
         self.random, self.portable = inner.random, inner.portable
         self.noun, self.score_name = inner.noun, inner.score_name
-        self.search = inner.search
+        self.search, self.judging = inner.search, inner.judging
 
     @property
     def lock(self) -> AbstractContextManager[object]:

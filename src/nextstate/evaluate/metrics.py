@@ -15,6 +15,8 @@ from nextstate.core.differences import Difference
 from nextstate.core.formats.registry import kind_of
 from nextstate.core.query import Query
 from nextstate.core.step import Step
+from nextstate.core.tools.criteria import Judge
+from nextstate.core.tools.verdict import ReplyVerdict, ToolJudge
 from nextstate.models.base import Reply
 
 StructT = TypeVar("StructT", bound=Struct)
@@ -29,6 +31,9 @@ class JudgedAnswer(Struct, gc=False):
     predicted: Step | None
     differences: list[Difference]
     problem: str = ""
+    tool: ToolJudge | None = None
+    verdict: ReplyVerdict | None = None
+    """On the reply, if that is judged. `differences` are those of `strict`."""
 
     @property
     def right(self) -> bool:
@@ -44,12 +49,16 @@ def _word_f1(answer: JudgedAnswer) -> float | None:
     return answer.query.format.word_f1(answer.truth, predicted)
 
 
+def _reply_is_right(answer: JudgedAnswer) -> bool:
+    return answer.verdict is not None and answer.verdict.kind == "right"
+
+
 class Metric(Struct, frozen=True, kw_only=True):
     """One way to score an answer.
 
     `name` is its key in JSON and CSV. `label` heads its column, and `meaning` explains it there.
     `compute` is a function or its "module:name", and returns None where the metric does not apply.
-    With `shapes`, it applies only to those state formats.
+    With `shapes`, it applies only to those state formats, and it applies only under `judges`.
 
     A "verdict" is true or false. It is counted, also for the copy baseline, and `--verdict` can
     choose it. A "share" lies between 0 and 1, and its mean gets an interval. A "number" is
@@ -62,6 +71,7 @@ class Metric(Struct, frozen=True, kw_only=True):
     kind: Literal["verdict", "share", "number"]
     compute: Compute | str
     shapes: tuple[str, ...] = ()
+    judges: tuple[Judge, ...] = ("state", "reply", "both")
     stored_as: str = ""
 
     @property
@@ -74,8 +84,8 @@ class Metric(Struct, frozen=True, kw_only=True):
         """The name of a verdict's value for the copy baseline."""
         return f"copy_{self.name}"
 
-    def applies_to(self, shape: str) -> bool:
-        return not self.shapes or kind_of(shape) in self.shapes
+    def applies_to(self, shape: str, judge: Judge = "state") -> bool:
+        return judge in self.judges and (not self.shapes or kind_of(shape) in self.shapes)
 
     def explained(self) -> str:
         """A sentence for a caption."""
@@ -92,8 +102,27 @@ STRICT = Metric(
     kind="verdict",
     compute=lambda answer: answer.right,
 )
+REPLY = Metric(
+    name="reply",
+    label="reply",
+    meaning="the tool's reply is right",
+    kind="verdict",
+    compute=_reply_is_right,
+    judges=("reply", "both"),
+    stored_as="reply_right",
+)
+WHOLE = Metric(
+    name="whole",
+    label="whole step",
+    meaning="the state and the reply are both right",
+    kind="verdict",
+    compute=lambda answer: answer.right and _reply_is_right(answer),
+    judges=("both",),
+)
 METRICS = (
     STRICT,
+    REPLY,
+    WHOLE,
     Metric(
         name="paper",
         label="paper",
@@ -108,6 +137,7 @@ METRICS = (
         meaning="the mean overlap of the predicted reply's words with the true reply's",
         kind="share",
         compute=_word_f1,
+        judges=("state",),
         stored_as="f1",
     ),
 )
@@ -117,12 +147,12 @@ MEANS = {metric.name: metric for metric in METRICS if metric.kind != "verdict"}
 
 
 @cache
-def metrics_for(shape: str) -> list[tuple[Metric, Compute]]:
+def metrics_for(shape: str, judge: Judge = "state") -> list[tuple[Metric, Compute]]:
     """The metrics beside `strict` that apply to a state format, each with its function loaded."""
     return [
         (m, resolve_name(m.compute) if isinstance(m.compute, str) else m.compute)
         for m in METRICS
-        if m is not STRICT and m.applies_to(shape)
+        if m is not STRICT and m.applies_to(shape, judge)
     ]
 
 

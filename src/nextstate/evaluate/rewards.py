@@ -9,16 +9,17 @@ from msgspec import UNSET
 
 from nextstate.core.differences import Difference
 from nextstate.core.equality import same_value
-from nextstate.core.query import Query
-from nextstate.core.step import Step
-from nextstate.data.truths import read_truth
+from nextstate.core.tasks import AnswerForm, TaskName
+from nextstate.core.tools.verdict import ReplyClass
+from nextstate.core.transition import Transition
+from nextstate.data.truths import truth_row
 from nextstate.util.errors import NextstateError, Unreadable
 from nextstate.util.generic import grouped
 
 MOST_FOR_A_PART = 0.8
 MOST_FOR_WORDS = 0.2
 
-_read_truth = lru_cache(maxsize=64)(read_truth)  # A trainer asks about one prompt many times.
+_read_truth = lru_cache(maxsize=64)(truth_row)  # A trainer asks about one prompt many times.
 
 
 @dataclass(frozen=True)
@@ -41,16 +42,19 @@ class Reward:
             self._one(_text(c), *_read_truth(t)) for c, t in zip(completions, truth, strict=True)
         ]
 
-    def _one(self, text: str, query: Query, true: Step) -> float:
-        state_format = query.format
+    def _one(self, text: str, row: Transition, task: TaskName, form: AnswerForm) -> float:
+        state_format, query, true = row.format, row.query(task, form), row.truth(task)
         try:
             predicted = state_format.parse(query, text)
         except Unreadable:
             return 0.0
-        if not (errors := state_format.differences(query.task, true, predicted)):
+        if not (errors := row.differences(task, predicted)):
             return 1.0
         if not self.partial:
             return 0.0
+        if query.judge != "state" and (judge := row.tool_judge(task)):
+            state_right = query.judge == "both" and not judge.state_differences(task, predicted)
+            return _for_a_part_of_a_call(state_right, judge.reply_verdict(predicted).kind)
         if (words := state_format.word_f1(true, predicted)) is not None:
             return MOST_FOR_WORDS * words
         given = state_format.given(query)
@@ -72,6 +76,15 @@ def reward(*, partial: bool = False) -> Reward:
     share of the true changes that it has, halved for each change that it makes up.
     """
     return Reward(bool(partial))
+
+
+def _for_a_part_of_a_call(state_right: bool, reply: ReplyClass) -> float:
+    """Nothing is earned by an answer that is wrong about whether the call succeeds."""
+    if reply in ("false_success", "false_error", "missing"):
+        return 0.0
+    if reply == "right":
+        return MOST_FOR_A_PART / 2
+    return MOST_FOR_WORDS * (state_right + (reply != "wrong_form")) / 2
 
 
 def _hits(

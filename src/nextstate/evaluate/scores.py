@@ -160,7 +160,7 @@ class ScoreTable:
     def _distinct(self) -> Iterator[Score]:
         for world, cluster, dynamic, outcome, values in self._results:
             # A row is static just if copying its input is right.
-            metrics = {**dict(values), STRICT.baseline: not dynamic}
+            metrics = {STRICT.baseline: not dynamic, **dict(values)}
             yield Score((world, 0), cluster, dynamic, metrics, outcome)
 
     def _counted(self) -> Iterator[tuple[Score, int]]:

@@ -1,13 +1,16 @@
 """Judging one answer against the truth."""
 
+from contextlib import suppress
 from typing import Literal
 
 from msgspec import structs
 
+from nextstate.core.differences import Difference
 from nextstate.core.json_values import Json, Serializable
 from nextstate.core.query import Query
 from nextstate.core.step import Step
 from nextstate.core.tasks import AnswerForm, TaskName
+from nextstate.core.tools.verdict import ReplyClass, ToolJudge
 from nextstate.core.transition import Transition
 from nextstate.evaluate.metrics import METRICS, JudgedAnswer, metrics_for, with_fields
 from nextstate.models.base import Reply
@@ -36,6 +39,7 @@ class Verdict(Serializable, frozen=True):
     errors: list[str]
     f1: float | None = None
     misordered: tuple[str, ...] = ()
+    reply_class: ReplyClass | None = None
 
 
 def judge(
@@ -51,8 +55,9 @@ def judge(
         strict=judged.right,
         paper=None,
         outcome=outcome_of(judged),
-        errors=[judged.problem] if judged.predicted is None else list(map(str, judged.differences)),
+        errors=[judged.problem] if judged.predicted is None else list(map(str, all_errors(judged))),
         misordered=misordered_keys(judged),
+        reply_class=judged.verdict.kind if judged.verdict else None,
     )
     return structs.replace(verdict, **measure(judged))
 
@@ -62,6 +67,8 @@ def judge_answer(
 ) -> JudgedAnswer:
     """Read a prediction for a row's query, and compare it with the truth."""
     state_format, truth = row.format, row.truth(query.task)
+    predicted: Step | None
+    problem = ""
     if isinstance(prediction, Step):  # Its text would read back as the same step.
         predicted = validated(query, prediction)
         reply = Reply(state_format.answer_text(query, predicted))
@@ -70,15 +77,40 @@ def judge_answer(
         try:
             predicted = predicted_step(query, reply)
         except Unreadable as error:
-            return JudgedAnswer(query, reply, truth, None, [], str(error))
-    differences = state_format.differences(query.task, truth, predicted)
-    return JudgedAnswer(query, reply, truth, predicted, differences)
+            predicted, problem = None, str(error)
+    tool = row.tool_judge(query.task)
+    answer = JudgedAnswer(query, reply, truth, predicted, [], problem, tool)
+    if tool:
+        _judge_call(answer, tool)
+    elif predicted is not None:
+        answer.differences = state_format.differences(query.task, truth, predicted)
+    return answer
+
+
+def _judge_call(answer: JudgedAnswer, tool: ToolJudge) -> None:
+    query, predicted = answer.query, answer.predicted
+    if predicted is not None and query.judge != "reply":
+        answer.differences = tool.state_differences(query.task, predicted)
+    if predicted is None and query.judge == "both":
+        with suppress(Unreadable):  # A broken state leaves the reply readable.
+            predicted = predicted_step(query.replace(judge="reply"), answer.reply)
+    if query.judge != "state":
+        answer.verdict = tool.reply_verdict(predicted)
+    if answer.verdict and query.judge == "reply":
+        answer.differences = list(answer.verdict.differences)
+
+
+def all_errors(answer: JudgedAnswer) -> list[Difference]:
+    """What is wrong in any reply that is judged, and then in the state."""
+    if answer.verdict and answer.query.judge == "both":
+        return [*answer.verdict.differences, *answer.differences]
+    return answer.differences
 
 
 def measure(answer: JudgedAnswer) -> dict[str, object]:
     """The value of each metric that applies beside `strict`, by its key in `answers.jsonl`."""
     values: dict[str, object] = {}
-    for metric, compute in metrics_for(answer.query.shape):
+    for metric, compute in metrics_for(answer.query.shape, answer.query.judge):
         value = compute(answer)
         if value is not None:
             values[metric.key] = value
@@ -93,6 +125,6 @@ def outcome_of(answer: JudgedAnswer) -> Outcome:
 
 def misordered_keys(answer: JudgedAnswer) -> tuple[str, ...]:
     """If an answer is wrong only in the order of some lists, their keys."""
-    if answer.predicted is None or not answer.differences:
+    if answer.predicted is None or not answer.differences or answer.query.judge == "reply":
         return ()
     return answer.query.format.misordered(answer.truth, answer.predicted, answer.differences)

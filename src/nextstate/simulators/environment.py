@@ -91,7 +91,7 @@ class SimulatedEnvironment(WorldWrapper):
     def query(self, at: Step, action: Json) -> Query:
         """What the simulator is asked about a step."""
         at = _simulators(at)
-        row = Transition(self.name, 0, at, action, at, self.shape)
+        row = Transition(self.name, 0, at, action, at, self.shape, criteria=self.criteria)
         return self.format.query(row, "full", self.answer, self.given_rules)
 
     def predict(self, at: Step, action: Json) -> PredictedStep:

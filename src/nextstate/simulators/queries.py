@@ -15,6 +15,7 @@ from nextstate.core.formats.registry import get_format
 from nextstate.core.json_values import Serializable
 from nextstate.core.rules import Rules
 from nextstate.core.tasks import AnswerForm, TaskName, check_form
+from nextstate.core.tools.criteria import Criteria
 from nextstate.core.transition import Transition, load_transition
 from nextstate.data.memory import CarriedRules
 from nextstate.simulators.protocol import Prediction, read_prediction
@@ -50,7 +51,8 @@ class Row(Serializable, frozen=True):
     """A transition: `before`, then `acted` after the action, then `after` the tick and scoring.
 
     These are `State`s in a game. In a log they are `Step`s, and `acted` is `after`. A row from
-    `load_rows` has the `rules` that a run would give, and the name of their source.
+    `load_rows` has the `rules` that a run would give, and the name of their source. A tool call
+    has the `criteria` that it is judged by.
     """
 
     game: str
@@ -63,6 +65,7 @@ class Row(Serializable, frozen=True):
     rules: Rules | None = None
     rules_source: str = ""
     episode: str = ""
+    criteria: Criteria | None = None
 
     @classmethod
     def of(cls, transition: Transition, rules: Rules | None = None, source: str = "") -> Self:
@@ -79,6 +82,7 @@ class Row(Serializable, frozen=True):
             rules=rules,
             rules_source=source,
             episode=transition.episode,
+            criteria=transition.criteria,
         )
 
     def transition(self) -> Transition:
@@ -88,7 +92,15 @@ class Row(Serializable, frozen=True):
         after = to_step(self.after, before)
         acted = to_step(self.acted)
         return Transition(
-            self.game, self.state_id, before, self.action, after, self.shape, self.episode, acted
+            self.game,
+            self.state_id,
+            before,
+            self.action,
+            after,
+            self.shape,
+            self.episode,
+            acted,
+            self.criteria,
         )
 
     def query(

@@ -54,7 +54,8 @@ class UserSimulator(BaseSimulator):
     def predict(self, query: Query, /, *more: object) -> Prediction:
         try:
             predicted = self._predict(queries.Query.of(query.format.copy_query(query)), *more)
-            if isinstance(predicted, dict):
+            is_reply = query.judge == "reply" and isinstance(predicted, list | int | float)
+            if is_reply or isinstance(predicted, dict):
                 return to_json(predicted).decode()
         except NextstateError:
             raise

@@ -228,7 +228,6 @@ class JsonBasedFormat(StateFormat[S]):
             log_format=LOG_FORMAT,
             shape=transition.shape,
             state_id=transition.id,
-            criteria=transition.criteria,
         )
 
     def load(self, text: bytes) -> Transition[S]:
@@ -239,12 +238,22 @@ class JsonBasedFormat(StateFormat[S]):
         state, next_state = self._states_in(line)
         task, reply = line.task or "", line.next_observation or ""
         before = Step(state, 0, False, line.observation or "", None, task)
-        after = Step(next_state, line.reward or 0, bool(line.done), reply, None, task, line.error is True)
+        after = Step(
+            next_state, line.reward or 0, bool(line.done), reply, None, task, line.error is True
+        )
         episode, criteria = line.episode or "", line.criteria
         if isinstance(criteria, dict):
             criteria = msgspec.convert(criteria, Criteria)
         return Transition(
-            line.world, line.state_id, before, line.action, after, line.shape, episode, None, criteria
+            line.world,
+            line.state_id,
+            before,
+            line.action,
+            after,
+            line.shape,
+            episode,
+            None,
+            criteria,
         )
 
     def _states_in(self, line: LogLine) -> tuple[S, S]:

@@ -182,8 +182,16 @@ class TextFormat(JsonBasedFormat[Turns]):
         checked = self.copy(predicted.replace(state=[{"observation": reply}], observation=reply))
         return self._with_reply(query, checked, reply)
 
+    def told(self, predicted: Step, real: Step) -> Step:
+        if messages := real.state[-1].get("told"):
+            *earlier, last = predicted.state
+            predicted = predicted.replace(state=[*earlier, last | {"told": messages}])
+        return super().told(predicted, real)
+
     def aligned(self, predicted: Step, real: Step) -> Step:
-        return predicted
+        if _same_words(last_reply(predicted.state), last_reply(real.state)):
+            return predicted
+        return predicted.replace(state=[*predicted.state[:-1], real.state[-1]])
 
     def as_objects(self, step: Step) -> tuple[Object, ...]:
         return json_as_objects(last_reply(step.state))

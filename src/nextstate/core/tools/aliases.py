@@ -8,7 +8,7 @@ from msgspec import structs
 from nextstate.core.step import Step
 from nextstate.core.tools.calls import is_id_name
 from nextstate.core.tools.open_values import Binding
-from nextstate.core.tools.replies import reply_value, replace_tokens
+from nextstate.core.tools.replies import replace_tokens, reply_value
 from nextstate.core.transition import Transition
 from nextstate.util.files import spaced_json
 
@@ -21,9 +21,6 @@ class Aliases:
 
     def __init__(self) -> None:
         self._table: dict[str, str] = {}
-
-    def __bool__(self) -> bool:
-        return bool(self._table)
 
     def add(self, bindings: Iterable[Binding]) -> None:
         """The first alias of an id holds."""
@@ -62,7 +59,10 @@ class Aliases:
         if criteria and criteria.opens:
             opens = [structs.replace(o, path=self.text(o.path)) for o in criteria.opens]
             criteria = structs.replace(criteria, opens=tuple(opens))
-        before, action, after = self._step(row.before), self.value(row.action), self._step(row.after)
+        before, after = row.before, row.after
+        if not row.format.has_state:  # A verdict needs only the last turn of the episode.
+            before, after = (step.replace(state=step.state[-1:]) for step in (before, after))
+        before, action, after = self._step(before), self.value(row.action), self._step(after)
         return structs.replace(row, before=before, action=action, after=after, criteria=criteria)
 
     def _step(self, step: Step) -> Step:

@@ -2,11 +2,14 @@
 
 import re
 from functools import lru_cache
+from itertools import groupby
 from typing import NamedTuple
 
-from nextstate.core.actions import parse_action
+from nextstate.core.actions import action_text, parse_action, verb_of
 from nextstate.core.json_values import Json
+from nextstate.core.tools.replies import reply_value, tokens
 
+_LONGEST_KIND = 200
 _ID_NAME = re.compile(r"(?:\A|[_ -])(?i:(?:uu|gu)?ids?)\Z|[a-z](?:Id|ID)s?\Z")
 
 
@@ -27,6 +30,29 @@ def as_call(action: Json) -> Call | None:
     if not isinstance(name, str):
         return None
     return Call(name, parse_action(arguments) if isinstance(arguments, str) else arguments)
+
+
+def tool_name(action: Json) -> str:
+    """The tool that an action calls. Of any other action, its verb."""
+    call = as_call(action)
+    return call.name if call else verb_of(action)
+
+
+def error_kind(action: Json, reply: str) -> str:
+    """An error's words, with `*` for numbers and for what the call gave."""
+    call = as_call(action)
+    given = set(tokens(action_text(call.arguments if call else action).replace("\\n", " ")))
+    value = reply_value(reply)
+    if isinstance(value, list) and len(value) == 1:
+        value = value[0]
+    if isinstance(value, dict):
+        value = value.get("error") or value
+    words = (
+        "*" if word in given or any(map(str.isdigit, word)) else word
+        for word in tokens(action_text(value)[:_LONGEST_KIND])
+        if word[0].isalnum()
+    )
+    return " ".join(word for word, _ in groupby(words)) or "*"
 
 
 @lru_cache(maxsize=4096)

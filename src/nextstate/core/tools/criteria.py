@@ -27,7 +27,9 @@ class Judging(Struct, frozen=True, omit_defaults=True):
     ignore: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, judge: Iterable[str] | None, errors: str | None, ignore: Iterable[str] | None) -> Self:
+    def of(
+        cls, judge: Iterable[str] | None, errors: str | None, ignore: Iterable[str] | None
+    ) -> Self:
         """From the flags, checked."""
         named = frozenset(judge or ())
         if named and named not in _JUDGES:
@@ -35,7 +37,9 @@ class Judging(Struct, frozen=True, omit_defaults=True):
         try:
             re.compile(errors or "")
         except (re.error, RecursionError, OverflowError) as error:
-            raise NextstateError(f"--errors {errors!r} is no regular expression: {error}.") from None
+            raise NextstateError(
+                f"--errors {errors!r} is no regular expression: {error}."
+            ) from None
         return cls(_JUDGES.get(named), errors or "", tuple(sorted(set(ignore or ()))))
 
 

@@ -28,7 +28,13 @@ if TYPE_CHECKING:
     from nextstate.core.transition import Transition
 
 ReplyClass = Literal[
-    "false_success", "false_error", "wrong_value", "wrong_form", "reworded_error", "missing", "right"
+    "false_success",
+    "false_error",
+    "wrong_value",
+    "wrong_form",
+    "reworded_error",
+    "missing",
+    "right",
 ]
 REPLY_CLASSES: tuple[ReplyClass, ...] = get_args(ReplyClass)
 """The most harmful first."""
@@ -42,7 +48,7 @@ class ReplyVerdict(Struct, frozen=True, gc=False):
 
 
 _RIGHT = ReplyVerdict("right")
-_NO_REPLY = ReplyVerdict("missing")
+_NO_REPLY = ReplyVerdict("missing", (Difference("missing", "reply", name="the reply"),))
 
 
 class ToolJudge:
@@ -93,6 +99,20 @@ class ToolJudge:
             return _RIGHT if self._keeps_its_ids() else self._verdict(got, text)
         return self._verdict(got, text)
 
+    def differences(self, task: TaskName, got: Step) -> list[Difference]:
+        """All that is wrong in what is judged, the reply first."""
+        judge = self._criteria.judge
+        found = [] if judge == "reply" else self.state_differences(task, got)
+        return found if judge == "state" else [*self.reply_verdict(got).differences, *found]
+
+    def usual_is_right(self, is_open: bool) -> bool:
+        """Whether the tool's commonest reply is right here."""
+        usual = self._criteria.usual
+        if usual is None or usual == self.true_reply or not is_open:
+            return usual == self.true_reply
+        judge = ToolJudge(self._row, self._criteria)
+        return judge._verdict(Step(None), usual).kind == "right"
+
     def _keeps_its_ids(self) -> bool:
         """Whether the true reply suits a predicted state, which may have other ids."""
         return all(true == got or str(true) not in self.true_reply for true, got in self.bindings)
@@ -100,6 +120,8 @@ class ToolJudge:
     def _verdict(self, got: Step, text: str) -> ReplyVerdict:
         if not text.strip():
             return _NO_REPLY if self.true_reply.strip() else _RIGHT
+        if not self.true_reply and reply_value(text) is None:  # A log's null is left out.
+            return _RIGHT
         if text.lstrip().startswith("```") and not self.true_reply.lstrip().startswith("```"):
             text = unfenced(text)
         true, value = reply_value(self.true_reply), reply_value(text)
@@ -144,7 +166,9 @@ class ToolJudge:
 
     def _filled(self, true: object, got: object, opens: Sequence[Open]) -> object:
         comparer = self._json()
-        filler = Filler(opens, lambda one, other: not comparer.compare(one, other), comparer.unordered)
+        filler = Filler(
+            opens, lambda one, other: not comparer.compare(one, other), comparer.unordered
+        )
         filled = filler.filled(true, got)
         self.bindings += filler.bindings
         return filled

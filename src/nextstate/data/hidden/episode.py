@@ -28,9 +28,17 @@ def survey(episodes: Iterable[Iterable[Exchange]]) -> Survey:
     )
 
 
-def open_values(episode: Iterable[Exchange], places: Survey) -> Iterator[list[Open]]:
+def open_values(
+    episode: Iterable[Exchange], places: Survey, earlier: Iterable[Exchange] = ()
+) -> Iterator[list[Open]]:
+    """For each exchange of an episode that comes after the `earlier` ones."""
     memory = Memory()
-    for each in episode:
+
+    def sort(each: Exchange) -> list[Open]:
         for message in each.told:
             memory.add_message(message["role"], message["content"])
-        yield Sorter(places, memory, each.call, reply_value(each.reply), each.failed).opens
+        return Sorter(places, memory, each.call, reply_value(each.reply), each.failed).opens
+
+    for each in earlier:
+        sort(each)
+    return map(sort, episode)

@@ -127,8 +127,8 @@ class Sorter:
 
     def _sort(self, record: _Record, around: list[str], inside_new: bool) -> None:
         subjects = self._subjects(record, around)
-        about = self._memory.about
-        shown_keys = about[record.name].keys if record.name in about and not inside_new else set()
+        about = None if record.name is None else self._memory.about.get(record.name)
+        shown_keys = about.keys if about and not inside_new else set()
         for leaf in record.leaves:
             leaf.status = self._status(leaf, record, subjects, leaf.key in shown_keys)
         is_new = not self._failed and (inside_new or self._first_appears(record, shown_keys))
@@ -323,7 +323,9 @@ class Sorter:
         last, found = self._memory.last.get(place), re.fullmatch(r"(.*?)(\d{1,18})", word[:100])
         if found is None or last is None:
             return False
-        return normal(last) == f"{found[1]}{int(found[2]) - 1:0{len(found[2]) * (found[2][0] == '0')}}"
+        return (
+            normal(last) == f"{found[1]}{int(found[2]) - 1:0{len(found[2]) * (found[2][0] == '0')}}"
+        )
 
     # Remembering
 
@@ -336,7 +338,9 @@ class Sorter:
             memory.words.update(words)
             memory.last[leaf.place] = leaf.value
             is_id = leaf.path == record.name_path or is_id_name(leaf.key)
-            if is_number(leaf.value) and not (is_id or leaf.is_item or words[0] in self._call.words):
+            if is_number(leaf.value) and not (
+                is_id or leaf.is_item or words[0] in self._call.words
+            ):
                 memory.add_amount(leaf.key, as_float(leaf.value), subjects)
             for subject in subjects:
                 if words == [subject]:

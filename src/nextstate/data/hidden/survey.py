@@ -130,7 +130,9 @@ class Survey:
         by_root: dict[str, list[_Case]] = defaultdict(list)
         for episode, call, root, reply in exchanges:
             arguments = scalars(call.arguments)
-            self.nouns.update(key[:-2].strip("_").lower() for key, _ in arguments if is_id_name(key))
+            self.nouns.update(
+                key[:-2].strip("_").lower() for key, _ in arguments if is_id_name(key)
+            )
             given = {word for _, value in arguments for word in words_of(value)}
             # Runs of one task repeat a call and its data, which says nothing about the tool.
             source = encode_sorted(call.arguments) if arguments else episode

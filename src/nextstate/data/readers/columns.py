@@ -5,11 +5,12 @@ from collections.abc import Iterable, Mapping
 from msgspec import Struct
 
 from nextstate.core.formats.registry import shape_name
+from nextstate.core.tools.criteria import Judging
 from nextstate.util.errors import NextstateError, unknown
 
 FIELDS = (
     "world", "episode", "step", "task", "state", "observation", "action", "next_state",
-    "next_observation", "reward", "done", "messages",
+    "next_observation", "reward", "done", "messages", "error",
 )  # fmt: skip
 KEYS = (*FIELDS, "time", "truncated", "group")
 NONE = "none"
@@ -19,13 +20,14 @@ NULLS = ("absent", "real")
 
 
 class Layout(Struct, frozen=True):
-    """`--columns`, from our key to the log's; `--shape`; and `--unordered`."""
+    """`--columns`, from our key to the log's; `--shape`; `--unordered`; and how it is judged."""
 
     columns: Mapping[str, str] = {}
     shape: str | None = None
     unordered: tuple[str, ...] = ()
     learned_unordered: tuple[str, ...] = ()
     """Keys that a simulator was made with. They need not occur in this log."""
+    judging: Judging = Judging()
 
     @classmethod
     def of(
@@ -56,6 +58,8 @@ class Layout(Struct, frozen=True):
             raise NextstateError(
                 f"--columns, --shape and --unordered are for logs: {source} is none."
             )
+        if self.judging not in (Judging(), Judging("state")):
+            raise NextstateError(f"--judge, --errors and --ignore are for logs: {source} is none.")
 
 
 AS_IT_IS = Layout()

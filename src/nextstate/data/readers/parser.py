@@ -10,6 +10,7 @@ import msgspec
 from nextstate.core.actions import action_text
 from nextstate.core.json_values import check_finite, encode
 from nextstate.core.log_line import LOG_FORMAT, LogLine
+from nextstate.core.tools.calls import as_call
 from nextstate.data.readers import chats
 from nextstate.data.readers.column_map import ColumnMap, suggestions
 from nextstate.data.readers.columns import FIELDS, NONE, columns_flag
@@ -188,6 +189,7 @@ class Parser:
                 if entry.log_format is None:
                     entry.shape = entry.state_id = entry.history = entry.goes_on = None
                     entry.episode_group = entry.time_order = entry.cut_off = None
+                    entry.told = entry.criteria = None
                 elif type(entry.log_format) is int:
                     check_format(path, entry.log_format, LOG_FORMAT)
                 if entry.messages is not None and entry.action is None:
@@ -272,6 +274,9 @@ class Parser:
 def _normalize(entry: LogLine, default_world: str) -> None:
     """Make names text, `reward` a number and `done` a boolean. Raises `ValueError`."""
     entry.messages = None
+    if entry.error is not None:  # Beside other actions, a column of this name is anything.
+        marked = entry.error in (True, "true", "True", "TRUE") and as_call(entry.action)
+        entry.error = True if marked else None
     if type(entry.world) is not str or not 0 < len(entry.world) <= _MAX_NAME:
         entry.world = as_name(entry.world) or default_world
         if len(entry.world) > _MAX_NAME:

@@ -8,6 +8,7 @@ from nextstate.core.actions import action_text
 from nextstate.core.differences import Difference, as_errors
 from nextstate.core.excerpts import ExcerptSize
 from nextstate.core.step import Step
+from nextstate.core.tools.aliases import Aliases
 from nextstate.core.transition import Transition
 from nextstate.evaluate.episodes.records import RESPONSE_CHARS, EpisodeStep
 from nextstate.simulators.environment import PredictedStep, SimulatedEnvironment, UnusablePrediction
@@ -32,11 +33,24 @@ def compare(
     real: Transition,
     predicted: PredictedStep,
     wrong_before: Sequence[Difference] = (),
+    aliases: Aliases | None = None,
 ) -> Comparison:
-    """Errors that are not among those of the step before are listed first."""
-    wrong = env.format.differences("full", real.after, predicted.step)
+    """Errors that are not among those of the step before are listed first.
+
+    `aliases` lead from real ids to the simulator's, and gain those that this step makes.
+    """
+    aliases = Aliases() if aliases is None else aliases
+    step, truth = predicted.step, real.after
+    if judge := aliases.row(real).tool_judge():
+        wrong = judge.differences("full", step)
+        aliases.add(judge.bindings)
+        truth = aliases.row(real).after
+        if env.format.has_state and real.judged_on("full") == "reply":  # It predicts no state.
+            step = step.replace(state=truth.state)
+    else:
+        wrong = env.format.differences("full", truth, step)
     if not wrong:
-        return Comparison(_record(real), env.format.aligned(predicted.step, real.after))
+        return Comparison(_record(real), env.format.aligned(step, truth))
     try:
         env.check_playable(predicted)
     except UnusablePrediction as error:
@@ -45,8 +59,9 @@ def compare(
     new = [found for found in wrong if found.place not in known]
     old = [found for found in wrong if found.place in known]
     reply = None
-    if wrong[0].kind == "reply":  # So much of it holds the first difference.
-        reply = clipped(wrong[0].got, len(wrong[0].expected) + RESPONSE_CHARS)
+    if wrong[0].key.startswith("reply"):  # So much of it holds the first difference.
+        length = len(env.format.observation(truth)) + RESPONSE_CHARS
+        reply = clipped(env.format.observation(step), length)
     record = structs.replace(
         _record(real),
         errors=as_errors([*new, *old][:_MOST_LINES], _EXCERPTS) + _count_of_rest(wrong),
@@ -56,7 +71,7 @@ def compare(
         imagined=env.format.progress(predicted.step),
         response=both_ends(predicted.response, RESPONSE_CHARS) if new else "",
     )
-    return Comparison(record, predicted.step, wrong)
+    return Comparison(record, step, wrong)
 
 
 def failed_step(real: Transition, error: UnusablePrediction) -> EpisodeStep:

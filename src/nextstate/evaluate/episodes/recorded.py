@@ -39,6 +39,7 @@ class RecordedWorld(World):
     def __init__(self, log: Log, name: str, paths: dict[int, Sequence[int]], first: bool) -> None:
         self._log, self.paths = log, paths
         self.name, self.shape = name, log.shapes[name]
+        self.judging = log.judging.get(name)
         episodes = [(n, log.digest((name, row) for row in path)) for n, path in paths.items()]
         self.source = digest([episodes, [list(path) for path in paths.values()]])
         rows = ((name, row) for path in paths.values() for row in path)

@@ -6,6 +6,7 @@ from typing import ClassVar
 from msgspec import Struct, structs
 
 from nextstate.core.differences import Difference
+from nextstate.core.tools.aliases import Aliases
 from nextstate.core.transition import Transition
 from nextstate.envs.world import World
 from nextstate.evaluate.episodes.comparison import Comparison, compare, failed_step, real_changes
@@ -67,14 +68,15 @@ def follow(env: SimulatedEnvironment, rows: Sequence[Transition]) -> Iterator[Ep
     """The simulator's steps beside some real ones, up to its first unusable prediction."""
     at, episode = env.start_from(rows[0].before), rows[0].episode
     wrong: Sequence[Difference] = ()
+    aliases = Aliases()
     for real in rows:
         restarted, episode = real.episode != episode, real.episode
         if restarted:
-            at, wrong = env.start_from(real.before), ()
-        if at.task_text != real.before.task_text:  # A log may change the task on the way.
-            at = at.replace(task_text=real.before.task_text)
+            at, wrong, aliases = env.start_from(real.before), (), Aliases()
+        seen = aliases.row(real)
+        at = env.format.told(at, seen.before)
         try:
-            found = compare(env, real, env.predict(at, real.action), wrong)
+            found = compare(env, real, env.predict(at, seen.action), wrong, aliases)
         except UnusablePrediction as error:
             found = Comparison(failed_step(real, error), None)
         yield structs.replace(found.record, restarted=restarted)

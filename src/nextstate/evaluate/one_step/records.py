@@ -5,7 +5,7 @@ from contextlib import nullcontext
 from functools import cache
 from itertools import product
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 from msgspec import UNSET, Meta, Struct, UnsetType, structs
@@ -13,6 +13,8 @@ from msgspec import UNSET, Meta, Struct, UnsetType, structs
 from nextstate.core.query import Query
 from nextstate.core.step import Step
 from nextstate.core.tasks import AnswerForm, TaskName, check_form
+from nextstate.core.tools.calls import error_kind, tool_name
+from nextstate.core.tools.verdict import ReplyClass, ReplyVerdict, ToolJudge
 from nextstate.core.transition import Transition
 from nextstate.evaluate.metrics import (
     METRICS,
@@ -27,6 +29,7 @@ from nextstate.evaluate.scores import Score
 from nextstate.evaluate.verdicts import (
     JUDGE,
     Outcome,
+    all_errors,
     judge_answer,
     measure,
     misordered_keys,
@@ -38,6 +41,9 @@ from nextstate.util.files import replacing, to_json
 from nextstate.util.generic import clipped
 from nextstate.util.parallel import check_stop
 
+OPEN = "open"
+"""Among a score's metrics: whether its reply is open."""
+
 _MOST_ERRORS = 10
 _ERROR_CHARS = 1000
 _BASELINES = {m.name: m.baseline for m in VERDICTS.values() if m is not STRICT}
@@ -45,6 +51,7 @@ _BASELINES = {m.name: m.baseline for m in VERDICTS.values() if m is not STRICT}
 _METRIC_KEYS = {m.key: m.name for m in METRICS} | {key: key for key in _BASELINES.values()}
 _VERDICT_FILE_KEYS = (
     *("game", "state_id", "task", "answer", "rules", "dynamic", "outcome", "errors"),
+    *("tool", "reply_class", "open"),
     *(metric.key for metric in METRICS),
 )
 
@@ -75,6 +82,10 @@ class Record(Struct, frozen=True):
     `confidence`. `usage` is what this run paid for the row, and `purchases` say what a model's
     replies took, whoever paid. An answer that is wrong only in the order of some lists has their
     keys as `misordered`.
+
+    Where a reply is judged, the record has its `tool`, its `reply_class`, and whether it is `open`.
+    A true error has its `error_kind`. `replied` is false if the answer holds no reply. The baseline
+    of `copy_reply` and `copy_whole` gives the tool's commonest reply.
     """
 
     game: str
@@ -100,6 +111,15 @@ class Record(Struct, frozen=True):
     replies: tuple[Exchange, ...] | UnsetType = UNSET
     purchases: tuple[Purchase, ...] | UnsetType = UNSET
     misordered: tuple[str, ...] | UnsetType = UNSET
+    tool: str | UnsetType = UNSET
+    reply_class: ReplyClass | UnsetType = UNSET
+    open: bool | UnsetType = UNSET
+    error_kind: str | UnsetType = UNSET
+    replied: bool | UnsetType = UNSET
+    reply_right: bool | UnsetType = UNSET
+    whole: bool | UnsetType = UNSET
+    copy_reply: bool | UnsetType = UNSET
+    copy_whole: bool | UnsetType = UNSET
 
     @property
     def condition(self) -> Condition:
@@ -107,11 +127,15 @@ class Record(Struct, frozen=True):
 
     @property
     def score(self) -> Score:
-        metrics = {}
+        metrics: dict[str, Any] = {}
         for key, name in _METRIC_KEYS.items():
             value = getattr(self, key)
             if value is not None and value is not UNSET:
                 metrics[name] = value
+        if self.reply_class is not UNSET:
+            metrics[OPEN] = self.open
+            if self.whole is UNSET:  # `strict` follows the reply.
+                metrics[STRICT.baseline] = self.copy_reply
         row = self.game, self.state_id
         return Score(row, "", self.dynamic, metrics, self.outcome, self.errors, self.usage)
 
@@ -149,7 +173,9 @@ def make_record(
     query = query or row.query(task, condition.answer)
     answer = judge_answer(row, query, prediction)
     reply, right = answer.reply, answer.right
-    dynamic = not right if _is_copy(prediction, query) else row.dynamic(task)
+    dynamic = (
+        not right if query.judge != "reply" and _is_copy(prediction, query) else row.dynamic(task)
+    )
     record = Record(
         row.world,
         row.id,
@@ -161,7 +187,7 @@ def make_record(
         paper=None,
         copy_paper=None,
         outcome=outcome_of(answer),
-        errors=[] if right else _first_errors(answer),
+        errors=[] if right and not answer.verdict else _first_errors(answer),
         response=reply.text,
         ending=reply.ending,
         reasoning=reply.reasoning,
@@ -176,7 +202,9 @@ def make_record(
         misordered=misordered_keys(answer) or UNSET,
     )
     fields = measure(answer)
-    if _stored_baselines(row.shape):
+    if answer.tool and answer.verdict:
+        fields |= _about_reply(row, answer, answer.tool, answer.verdict, dynamic)
+    elif _stored_baselines(row.shape):
         fields |= _baseline_verdicts(row, task)
     return structs.replace(record, **fields) if fields else record
 
@@ -209,11 +237,28 @@ def _first_errors(answer: JudgedAnswer) -> list[str]:
     """Only those that are stored are put into words, since that takes longer than judging."""
     if answer.predicted is None:
         return [clipped(answer.problem, _ERROR_CHARS)]
-    differences = answer.differences
+    differences = all_errors(answer)
     errors = [clipped(str(found), _ERROR_CHARS) for found in differences[:_MOST_ERRORS]]
     if len(differences) > _MOST_ERRORS:
         errors.append(f"and {len(differences) - _MOST_ERRORS} more")
     return errors
+
+
+def _about_reply(
+    row: Transition, answer: JudgedAnswer, tool: ToolJudge, verdict: ReplyVerdict, dynamic: bool
+) -> dict[str, object]:
+    is_open = bool(tool.open_values())
+    usual = tool.usual_is_right(is_open)
+    is_silent = verdict.kind == "missing" or (verdict.kind == "right" and not tool.true_reply)
+    return {
+        "tool": tool_name(row.action),
+        "reply_class": verdict.kind,
+        "open": is_open,
+        "error_kind": error_kind(row.action, tool.true_reply) if tool.fails else UNSET,
+        "replied": False if is_silent else UNSET,
+        "copy_reply": usual,
+        "copy_whole": usual and not dynamic if answer.query.judge == "both" else UNSET,
+    }
 
 
 def _baseline_verdicts(row: Transition, task: TaskName) -> dict[str, bool]:

@@ -73,6 +73,7 @@ class OneStepRun(Work[_Key, Prediction, Summary]):
             "seed": None if dataset.limit is None else dataset.seed,
             "data": dataset.digest(self._tasks)[:16],
             **({"shapes": dict(dataset.rows.shapes)} if dataset.rows.shapes else {}),
+            **dataset.judging_settings(),
             "conditions": sorted(map(str, self.rows)),
             "rules": {source: digest(book) for source, book in self.rules.items()},
         }

@@ -9,10 +9,11 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from nextstate.core.rules import Rules
 from nextstate.core.tasks import TaskName
+from nextstate.core.tools.criteria import Judge, Judging
 from nextstate.core.transition import Transition
 from nextstate.data.dataset import Dataset
 from nextstate.data.origins import ORIGINS_FILE, Origin, origins
@@ -58,6 +59,8 @@ class RunAbout(Struct, frozen=True, omit_defaults=True):
     """Of each world of a log."""
     warnings: list[str] = []
     """Warnings about the data or the simulator, which the answers alone do not show."""
+    judging: dict[str, Judging] = {}
+    """Of each world whose actions are tool calls, or whose replies are judged."""
 
     @classmethod
     def of(cls, simulator: str, data: Dataset, rows: Mapping[Condition, int]) -> "RunAbout":
@@ -71,7 +74,10 @@ class RunAbout(Struct, frozen=True, omit_defaults=True):
                 ceiling = data.rows.ceiling(keys)
                 if ceiling and (warning := ceiling.in_words(f"all of {game}")):
                     warnings.append(warning)
-        return cls(simulator, data.name, data.official, size, data.games, planned, shapes, warnings)
+        about = cls(
+            simulator, data.name, data.official, size, data.games, planned, shapes, warnings
+        )
+        return structs.replace(about, judging=data.judging)
 
 
 class StoredRun:
@@ -90,7 +96,7 @@ class StoredRun:
     @cached_property
     def rows(self) -> Store:
         """The rows that the run asks about."""
-        return open_store(self.folder / ROWS_FILE, self.about.shapes)
+        return open_store(self.folder / ROWS_FILE, self.about.shapes, self.about.judging)
 
     def records(self, *, anew: bool = False) -> Iterator[Record]:
         """The answers so far, one for each row. With `anew`, older verdicts give way to today's."""
@@ -109,7 +115,11 @@ class StoredRun:
 
     def has(self, metric: Metric) -> bool:
         """Whether a metric applies in all the run's worlds."""
-        return all(metric.applies_to(self.shape(world)) for world in self.about.games)
+        return all(metric.applies_to(self.shape(w), self.judged_on(w)) for w in self.about.games)
+
+    def judged_on(self, world: str) -> Judge:
+        """Whether a world's states were judged, its replies, or both."""
+        return self.about.judging.get(world, Judging()).judge or "state"
 
     def origins(self, world: str) -> dict[int, Origin]:
         """Which episode each row of a log is from: as stored beside a sample, or from the rows."""

@@ -6,8 +6,18 @@ from typing import Self
 
 from msgspec import UNSET, Struct, structs
 
-from nextstate.evaluate.metrics import MEANS, METRICS, STRICT, VERDICTS, Metric, with_fields
+from nextstate.evaluate.metrics import (
+    MEANS,
+    METRICS,
+    REPLY,
+    STRICT,
+    VERDICTS,
+    WHOLE,
+    Metric,
+    with_fields,
+)
 from nextstate.evaluate.one_step.records import Condition, Record, condition_in_words
+from nextstate.evaluate.one_step.replies import Count, Replies, ReplyTally, reply_blocks
 from nextstate.evaluate.scores import Accuracy, ScoreTable, Split
 from nextstate.models.base import Usage
 from nextstate.util.display.result import Result
@@ -80,6 +90,8 @@ class Figures(Counted, frozen=True, kw_only=True):
 
     strict: Split
     paper: Split | None = None
+    reply: Replies | None = None
+    whole: Count | None = None
     copy: Baseline
     by_agreement: list[Agreement] | None = None
     misordered: int = 0
@@ -118,7 +130,12 @@ class Summary(Result, frozen=True):
 
     def blocks(self) -> Iterator[Block]:
         yield from (f"Warning: {warning}" for warning in self.warnings)
-        yield self._table()
+        if with_states := [each for each in self.conditions if each.whole or not each.reply]:
+            yield self._table(with_states)
+        for each in self.conditions:
+            if each.reply:
+                title = f"Replies of {each.simulator} on {self.data}{_which(each, self.conditions)}"
+                yield from reply_blocks(title, each.reply, each.whole)
         yield from self._agreement()
         for each in self.conditions:
             counts = {words: getattr(each, key) for key, words in _NO_PREDICTION.items()}
@@ -143,15 +160,19 @@ class Summary(Result, frozen=True):
         if self.folder:
             yield f"Run folder: {self.folder}"
 
-    def _table(self) -> Table:
+    def _table(self, conditions: Sequence[Figures]) -> Table:
         """What all conditions share is in the title, and the rest has a column."""
-        first = self.conditions[0]
+        first = conditions[0]
         parts = "task", "answer", "rules"
-        varying = [p for p in parts if len({getattr(f, p) for f in self.conditions}) > 1]
+        varying = [p for p in parts if len({getattr(f, p) for f in conditions}) > 1]
         title = f"{first.simulator} on {self.data}"
         if shared := [f"{p} {getattr(first, p)}" for p in parts if p not in varying]:
             title += f" ({', '.join(shared)})"
-        metrics = [m for m in METRICS if any(getattr(f, m.name) for f in self.conditions)]
+        metrics = [
+            m
+            for m in METRICS
+            if "state" in m.judges and any(getattr(f, m.name) for f in conditions)
+        ]
         header = [*varying, "kind", "rows"]
         for metric in metrics:
             if metric.kind != "verdict":
@@ -161,7 +182,7 @@ class Summary(Result, frozen=True):
             else:
                 header += "right", "baseline"
         rows = []
-        for figures in self.conditions:
+        for figures in conditions:
             for kind in ROW_KINDS:
                 row = [*(getattr(figures, p) for p in varying), kind]
                 row.append(getattr(figures.strict, kind).n)
@@ -240,6 +261,7 @@ class Tally:
 
     def __init__(self, records: Iterable[Record] = ()) -> None:
         self.scores: dict[Condition, ScoreTable] = defaultdict(ScoreTable)
+        self.replies: dict[Condition, ReplyTally] = defaultdict(ReplyTally)
         self.reused = 0
         self.reused_since: str | None = None
         self.first_crash: str | None = None
@@ -253,6 +275,8 @@ class Tally:
     def add(self, record: Record, condition: Condition) -> None:
         score = record.score
         self.scores[condition].add(score)
+        if record.reply_class is not UNSET:
+            self.replies[condition].add(record)
         if record.confidence is not UNSET:
             self._by_agreement[condition][round(record.confidence, 2)].add(score)
         if record.misordered:
@@ -283,7 +307,11 @@ class Tally:
 
     def _figures(self, simulator: str, condition: Condition, rows: int) -> Figures:
         table, misordered = self.scores[condition], self._misordered[condition]
-        verdicts = [m for m in VERDICTS.values() if table.has(m.name) or not len(table)]
+        verdicts = [
+            m
+            for m in VERDICTS.values()
+            if table.has(m.name) or (not len(table) and "state" in m.judges)
+        ]
         own = {metric.name: table.accuracy(metric.name) for metric in verdicts}
         copy = {metric.name: table.accuracy(metric.baseline) for metric in verdicts}
         means = {
@@ -315,4 +343,6 @@ class Tally:
             misordered=misordered.total(),
             misordered_keys=sorted({key for keys in misordered for key in keys}),
         )
-        return structs.replace(figures, **own, **means)
+        replies = self.replies[condition]
+        tools = {REPLY.name: replies.replies(), WHOLE.name: replies.whole()}
+        return structs.replace(figures, **(own | means | tools))

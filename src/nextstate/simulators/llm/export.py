@@ -1,9 +1,10 @@
 """Writing prompts and their right answers to a file, for fine-tuning."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from statistics import median_low
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import Struct
 
@@ -28,6 +29,7 @@ LIMITS = 1024, 2048, 4096, 8192
 
 PAIR_FORMAT = 1
 
+LeftOut = Literal["excluded", "open"]
 Setting = tuple[TaskName, AnswerForm, str]
 """A task, an answer form and a source of rules."""
 
@@ -116,10 +118,16 @@ class Exported(Result, frozen=True):
     warnings: list[str]
     dynamic: int
     copy_reward: float
+    open: int
 
     def blocks(self) -> Iterator[str]:
         yield f"Wrote {self.pairs:,} pairs to {self.out}."
         yield f"Repeated prompts (see --unique): {self.repeats:,}. Excluded: {self.excluded:,}."
+        if self.open:
+            yield (
+                f"Left out, as their replies hold values that no model could know: {self.open:,}. "
+                "--open-rows keeps them."
+            )
         yield (
             f"Something changes in {self.dynamic:,} of the pairs, so a model that only copies the "
             f"input would earn a mean reward of {self.copy_reward:.2f}."
@@ -135,8 +143,9 @@ def pairs(
     settings: Sequence[Setting],
     prompter: Prompter,
     kept_out: Callable[[str, str], Exclusion],
-) -> Iterator[dict[str, Any] | None]:
-    """For each row and setting a record, or None if it is kept out. A column has one type."""
+    open_rows: bool,
+) -> Iterator[dict[str, Any] | LeftOut]:
+    """For each row and setting a record, or why it is left out. A column has one type."""
     books = {source: dataset.rule_book(source, needed=True) for _, _, source in settings}
     shapes = {game: dataset.rows.shape(game) for game in dataset.games}
     tests = {game: kept_out(game, shape) for game, shape in shapes.items()}
@@ -158,7 +167,10 @@ def pairs(
     for task, answer, source in settings:
         for row in map(dataset.rows.__getitem__, dataset.keys(task)):
             if (row.world, row.id) in revealing or tests[row.world].shares(row, task):
-                yield None
+                yield "excluded"
+                continue
+            if row.criteria and row.criteria.opens and not open_rows:
+                yield "open"
                 continue
             yield {
                 "prompt": prompter.prompt(row.query(task, answer, books[source][row.world])).text,
@@ -176,23 +188,24 @@ def pairs(
 
 def write_pairs(
     out: Path,
-    pairs: Iterable[dict[str, Any] | None],
+    pairs: Iterable[dict[str, Any] | LeftOut],
     dataset: Dataset,
     *,
     chat: bool,
     tokenizer: str | None,
     unique: bool,
 ) -> Exported:
-    """Write the pairs of a dataset, all or nothing. None stands for one that is excluded."""
+    """Write the pairs of a dataset, all or nothing."""
     line_format = LineFormat(chat, tokenizer)
     lengths = []
     seen = set()
-    excluded = repeats = dynamic = 0
+    repeats = dynamic = 0
+    left_out: Counter[LeftOut] = Counter()
     with replacing(out) as file:
         for pair in pairs:
             check_stop()
-            if pair is None:
-                excluded += 1
+            if isinstance(pair, str):
+                left_out[pair] += 1
                 continue
             key = digest(pair["prompt"])
             if key in seen:
@@ -205,6 +218,8 @@ def write_pairs(
             lengths.append(line_format.tokens(line))
             file.write(to_json(line) + b"\n")
         if not lengths:
+            if left_out["open"]:
+                raise NextstateError("Every reply left is open. --open-rows exports those too.")
             raise NextstateError("--exclude leaves no row to export.")
     over = {limit: sum(length > limit for length in lengths) for limit in LIMITS}
     tokens = Lengths(tokenizer, median_low(lengths), max(lengths), over)
@@ -215,7 +230,8 @@ def write_pairs(
         pairs=len(lengths),
         out=str(out),
         repeats=repeats,
-        excluded=excluded,
+        excluded=left_out["excluded"],
+        open=left_out["open"],
         tokens=tokens,
         warnings=warnings,
         dynamic=dynamic,

@@ -149,7 +149,7 @@ class Prompter:
 
     def _render(self, query: Query) -> Rendering:
         row = query.format.render(query, self._history)
-        if "state" in query.judged:
+        if query.task != "score":
             return row
         return Rendering(row.fields, _USUAL_SCORE, _LONGEST_SCORE)
 

@@ -106,6 +106,13 @@ class EpisodeIndex:
         """Whether `done` was written as `terminated or truncated`."""
         return self._cut_and_done and not self._cut_alone
 
+    def has_replies(self) -> bool:
+        """Whether rows with states have a text after their action, or the rows after them do."""
+        return any(
+            own & NEXT_OBSERVATION or own & (OBSERVATION | NEXT_STATE) == OBSERVATION
+            for own in set(self.flags)
+        )
+
     def has_all_outcomes(self) -> bool:
         """Whether no row needs any other."""
         complete = all(own & NEXT_STATE for own in set(self.flags))

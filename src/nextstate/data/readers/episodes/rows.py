@@ -5,9 +5,11 @@ from collections.abc import Callable
 from typing import IO, Any, NamedTuple
 
 import msgspec
+from msgspec import Struct
 
 from nextstate.core.actions import action_text
 from nextstate.core.formats.base import get_json_based_format
+from nextstate.core.formats.text import turn
 from nextstate.core.json_values import Json
 from nextstate.core.log_line import LogLine
 from nextstate.core.transition import Transition
@@ -53,6 +55,15 @@ class RowReader:
             entry.done = False  # No simulator can know of a time limit.
         return get_json_based_format(entry.shape).from_line(entry)
 
+    def exchange(self, position: int) -> "Exchange":
+        """A row's action and reply. It is quicker than `row`, as no state is built."""
+        self._file.seek(self.index.offsets[position])
+        line = _decode_exchange(self._file.readline())
+        if line.next_observation is None and (following := self.index.after[position]) >= 0:
+            line.next_observation = self.entry(following).observation
+        line.next_observation = _as_text(line.next_observation)
+        return line
+
     def entry(self, position: int) -> LogLine:
         """A line, with what it left out as a repeat of the line before."""
         entry = self._line(position)
@@ -91,6 +102,20 @@ class RowReader:
             self.index, position, lambda at: entry if at == position else self.entry(at)
         )
         entry.observation = entry.history[-1]["observation"]
+
+
+class Exchange(Struct, gc=False):
+    """Some keys of a `LogLine`."""
+
+    action: Json = None
+    next_observation: Any = None
+    error: object = None
+    told: list[dict[str, str]] | None = None
+    task: object = None
+    observation: object = None
+
+
+_decode_exchange = msgspec.json.Decoder(Exchange).decode
 
 
 class _History(NamedTuple):
@@ -146,6 +171,6 @@ def _extended(earlier: _History | None, entry: LogLine) -> _History:
         last = earlier.own if earlier else {"observation": ""}
         if entry.observation is not None:
             last = last | {"observation": _as_text(entry.observation)}
-        turns.append(last)
-    own = {"action": entry.action, "observation": _as_text(entry.next_observation)}
+        turns.append(last | {"told": entry.told} if entry.told else last)
+    own = dict(turn(entry.action, _as_text(entry.next_observation), entry.error is True))
     return _History(turns, len(turns), own)

@@ -93,6 +93,7 @@ class ForeignAnswers:
             "simulator": self.simulator,
             "answers": digest([self._identity(answer, len(rows) > 1) for answer in self._answers]),
             "data": self._dataset.rows.digest(keys)[:16],
+            **self._dataset.judging_settings(),
             "conditions": list(map(str, rows)),
             **({"shapes": dict(shapes)} if (shapes := self._dataset.rows.shapes) else {}),
         }
