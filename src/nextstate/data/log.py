@@ -14,15 +14,11 @@ from typing import IO
 
 import msgspec
 
-from nextstate.core.answers.literals import nested
 from nextstate.core.formats.base import get_json_based_format
-from nextstate.core.formats.registry import kind_of, shape_name
 from nextstate.core.formats.text import TextFormat
 from nextstate.core.json_values import check_levels, encode, encode_sorted
 from nextstate.core.tasks import TaskName
 from nextstate.core.tools.criteria import Judging
-from nextstate.core.tools.generated import ignored_values
-from nextstate.core.tools.replies import reply_value
 from nextstate.core.transition import Transition
 from nextstate.data.ceiling import Ceiling, ceiling
 from nextstate.data.origins import write_origins
@@ -32,9 +28,10 @@ from nextstate.data.readers.episodes.linking import Linker
 from nextstate.data.readers.episodes.rows import Exchange, Histories, RowReader, decode_line
 from nextstate.data.readers.parser import Parser, stored_entries
 from nextstate.data.readers.records import Entries, Records
+from nextstate.data.readers.shapes import check_ignored, check_unordered, choose_shape
 from nextstate.data.store import RowKey, Store, no_room
 from nextstate.data.tool_log import ToolLog, choose_judging
-from nextstate.util.errors import NextstateError, unknown
+from nextstate.util.errors import NextstateError
 from nextstate.util.files import bad_json, replacing
 from nextstate.util.parallel import rare_collection
 from nextstate.util.terminal import tell
@@ -84,7 +81,7 @@ class Log(Store):
             raise no_room(error.strerror or error) from None
         for name, world in self._worlds.items():
             try:
-                world.index.shape = (shapes or {}).get(name) or _choose_shape(world, layout)
+                world.index.shape = (shapes or {}).get(name) or choose_shape(world, layout)
                 Linker(world.index, world.entry, parser.columns if parser else {}).run()
                 if parser:
                     parser.check_links(name, world.index, world.entry)
@@ -95,8 +92,8 @@ class Log(Store):
         self._tools = {name: ToolLog(self._worlds[name], own) for name, own in self.judging.items()}
         if not quiet:
             if len(self):
-                _check_unordered(self)
-                _check_ignored(self)
+                check_unordered(path, self, layout)
+                check_ignored(path, self, layout)
             self._report()
 
     def __len__(self) -> int:
@@ -256,75 +253,3 @@ def _same_rows(log: Log, unmarked: Log, world: str) -> bool:
     one, other = log.episode_index(world), unmarked.episode_index(world)
     linked_alike = one.has_all_outcomes() or one.after == other.after
     return linked_alike and one.judged == other.judged and not one.done_counts_truncation
-
-
-def _choose_shape(world: RowReader, layout: Layout) -> str:
-    """The shape that the layout names, or else a guess. Raises `RowError` if a row is unfit."""
-    guess, wanted = world.index.guess(), layout.shape
-    shape = shape_name(wanted or guess, layout.unordered + layout.learned_unordered)
-    if shape == "facts" and not world.index.facts.all_text():
-        _check_facts(world)
-    if shape != "text":
-        if guess == "text":
-            raise RowError(0, f"the shape {shape} needs `state`: give --columns state=NAME")
-        return shape
-    first = world.entry(0)
-    if first.observation is None and first.next_observation is None:
-        raise RowError(0, "the shape text needs `observation` or `next_observation`")
-    if not wanted and not isinstance(first.observation, str | None):
-        columns = "state=observation"
-        if first.next_observation is not None:
-            columns += ",next_state=next_observation"
-        raise RowError(
-            0,
-            f"`observation` is not text. If it is the state, give --columns {columns}. To judge it "
-            "as text, give --shape text",
-        )
-    return shape
-
-
-def _check_facts(world: RowReader) -> None:
-    for position in range(len(world.index.offsets)):
-        entry = world.entry(position)
-        for state in entry.state, entry.next_state:
-            facts = isinstance(state, list) and all(isinstance(fact, str) for fact in state)
-            if state is not None and not facts:
-                raise RowError(position, f"facts are a list of strings, not {state!r:.60}")
-
-
-def _check_ignored(log: Log) -> None:
-    """Refuse a path of `--ignore` that no state and no reply has."""
-    wanted = set(log.layout.judging.ignore)
-    for row in log if wanted else ():
-        values = [reply_value(row.format.observation(row.after))]
-        if row.format.has_state:
-            values.append(row.after.state)
-        wanted = {path for path in wanted if not any(ignored_values(v, [path]) for v in values)}
-        if not wanted:
-            return
-    if wanted:
-        raise NextstateError(
-            f"--ignore: no state and no reply of {log.path} has {min(wanted)!r}. Give a key, as in "
-            "updated_at, or a path, as in /orders/*/id."
-        )
-
-
-def _check_unordered(log: Log) -> None:
-    """Refuse an unordered key under which no state has a list."""
-    in_shape = (log.layout.shape or "").partition(":")[2].split(",")
-    wanted = {*log.layout.unordered, *in_shape} - {""}
-    if not wanted or log.layout.shape == "text":
-        return
-    lists: set[str] = set()
-    for row in log:
-        if kind_of(row.shape) != "json":
-            continue
-        reply = reply_value(row.after.observation) if row.criteria else None
-        for item in nested([row.before.state, row.after.state, reply]):
-            if type(item) is dict:
-                lists.update(key for key, value in item.items() if type(value) is list)
-        if wanted <= lists:
-            return
-    key = min(wanted - lists)
-    hint = f" {unknown('key', key, sorted(lists))}" if lists else ""
-    raise NextstateError(f"--unordered: no state of {log.path} has a list {key!r}.{hint}")
