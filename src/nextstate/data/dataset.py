@@ -13,6 +13,7 @@ import msgspec
 
 from nextstate.core.tasks import TASKS, TaskName
 from nextstate.core.tools.criteria import Judging
+from nextstate.core.tools.schemas import Schema
 from nextstate.core.transition import Transition
 from nextstate.data.readers.columns import AS_IT_IS, Layout
 from nextstate.data.rules import RuleBook
@@ -131,6 +132,11 @@ class Dataset(ABC):
     def judging(self) -> dict[str, Judging]:
         """For each of its worlds whose rows have criteria."""
         return {game: own for game, own in self.rows.judging.items() if game in self.games}
+
+    @property
+    def tools(self) -> dict[str, list[Schema]]:
+        """The schemas of each of its worlds that has some."""
+        return {game: own for game, own in self.rows.tools.items() if game in self.games}
 
     def judging_settings(self) -> dict[str, object]:
         """The same for a manifest's settings. Judging states alone needs none."""

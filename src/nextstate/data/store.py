@@ -9,6 +9,7 @@ from nextstate.core.formats.registry import get_format
 from nextstate.core.state_format import StateFormat
 from nextstate.core.tasks import TaskName
 from nextstate.core.tools.criteria import Judging
+from nextstate.core.tools.schemas import Schema
 from nextstate.core.transition import Transition
 from nextstate.data.ceiling import Ceiling
 from nextstate.data.readers.columns import AS_IT_IS, Layout
@@ -28,6 +29,8 @@ class Store(ABC):
     """The shapes that a manifest records: those that the rows do not state. See `shape`."""
     judging: Mapping[str, Judging] = MappingProxyType({})
     """For each world whose rows have criteria."""
+    tools: Mapping[str, list[Schema]] = MappingProxyType({})
+    """The schemas of each world that has some, from a trace or from `--tools`."""
 
     @abstractmethod
     def __len__(self) -> int: ...

@@ -14,6 +14,7 @@ from msgspec import Struct, structs
 from nextstate.core.rules import Rules
 from nextstate.core.tasks import TaskName
 from nextstate.core.tools.criteria import Judge, Judging
+from nextstate.core.tools.schemas import schema_name
 from nextstate.core.transition import Transition
 from nextstate.data.dataset import Dataset
 from nextstate.data.origins import ORIGINS_FILE, Origin, origins
@@ -61,6 +62,8 @@ class RunAbout(Struct, frozen=True, omit_defaults=True):
     """Warnings about the data or the simulator, which the answers alone do not show."""
     judging: dict[str, Judging] = {}
     """Of each world whose actions are tool calls, or whose replies are judged."""
+    tools: dict[str, list[str]] = {}
+    """The names of the tools that have a schema, in each world that has any."""
 
     @classmethod
     def of(cls, simulator: str, data: Dataset, rows: Mapping[Condition, int]) -> "RunAbout":
@@ -77,7 +80,8 @@ class RunAbout(Struct, frozen=True, omit_defaults=True):
         about = cls(
             simulator, data.name, data.official, size, data.games, planned, shapes, warnings
         )
-        return structs.replace(about, judging=data.judging)
+        tools = {game: list(map(schema_name, own)) for game, own in data.tools.items()}
+        return structs.replace(about, judging=data.judging, tools=tools)
 
 
 class StoredRun:

@@ -1,0 +1,63 @@
+"""Tools' schemas. Whatever form they come in, they are kept in that of OpenAI's chats."""
+
+from collections.abc import Iterable
+
+from nextstate.core.actions import action_text, parse_action
+from nextstate.core.json_values import Json
+
+Schema = dict[str, Json]
+"""`{"type": "function", "function": {"name", "description", "parameters"}}`, and MCP's
+`outputSchema` and `annotations` in `function` if the tool has them."""
+
+_PARAMETERS = "parameters", "input_schema", "inputSchema", "parameters_json_schema", "json_schema"
+_KEPT = "outputSchema", "annotations"
+
+
+def as_schema(tool: Json) -> Schema | None:
+    """A tool in OpenAI's, Anthropic's or MCP's form, as JSON or as JSON text, if it has a name."""
+    tool = _parsed(tool)
+    if not isinstance(tool, dict):
+        return None
+    inner = tool.get("function") or tool.get("custom")
+    fields = inner if isinstance(inner, dict) else tool
+    name = fields.get("name")
+    if not (isinstance(name, str) and name):
+        return None
+    function: Schema = {"name": name}
+    if description := fields.get("description"):
+        function["description"] = description
+    if parameters := next(filter(None, map(fields.get, _PARAMETERS)), None):
+        function["parameters"] = _parsed(parameters)
+    function |= {key: fields[key] for key in _KEPT if fields.get(key)}
+    return {"type": "function", "function": function}
+
+
+def as_schemas(tools: Json) -> list[Schema]:
+    """The named tools of a list, of a request's body or of MCP's answer to `tools/list`."""
+    tools = _parsed(tools)
+    if isinstance(tools, list):
+        return [schema for tool in tools for schema in as_schemas(tool)]
+    if not isinstance(tools, dict):
+        return []
+    for key in "tools", "functions", "result":
+        if key in tools:
+            return as_schemas(tools[key])
+    schema = as_schema(tools)
+    return [schema] if schema else []
+
+
+def schema_name(schema: Schema) -> str:
+    """The name of the tool that a schema describes."""
+    function = schema["function"]
+    assert isinstance(function, dict)
+    return str(function["name"])
+
+
+def schemas_text(schemas: Iterable[Schema]) -> str:
+    """What a model is told of some tools: a line of JSON for each."""
+    lines = (action_text(schema["function"]) for schema in schemas)
+    return "\n".join(["The tools' schemas:", *lines])
+
+
+def _parsed(value: Json) -> Json:
+    return parse_action(value) if isinstance(value, str) else value
