@@ -61,7 +61,13 @@ def _spelt(text: str) -> object:
             literal = ast.literal_eval(text.strip())
     if isinstance(literal, tuple) and not text.lstrip().startswith("("):
         raise ValueError("1,250 is no tuple")
-    return decode(msgspec.json.encode(literal, order="deterministic" if "{" in text else None))
+    return decode(json.dumps(literal, default=_set_items))
+
+
+def _set_items(value: object) -> list[object]:
+    if not isinstance(value, set):
+        raise TypeError("no JSON value")
+    return sorted(value, key=repr)
 
 
 def is_error(text: str, pattern: str = "") -> bool:
