@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -30,6 +31,12 @@ if TYPE_CHECKING:
     from nextstate.simulators.protocol import BaseSimulator
     from nextstate.simulators.queries import Row
 
+_MIN_HELP = (
+    "Exit with status 1 if less than this share, from 0 to 1, is right. It tests what runs are "
+    "ranked by: dynamic rows; in a tool log whole steps, or without a state known replies."
+)
+_min = partial(Option, _MIN_HELP, "SHARE", at_least=0, at_most=1)
+
 
 @public
 def run(
@@ -51,6 +58,9 @@ def run(
     judge: options.Judge = None,
     errors: options.Errors = None,
     ignore: options.Ignore = None,
+    min: Annotated[
+        float | None, _min(excludes=("dry_run", "show_prompt"), why="that judges nothing")
+    ] = None,
     out: options.RunFolder = None,
     dry_run: options.DryRun = False,
     show_prompt: options.ShowPrompt = False,
@@ -61,6 +71,7 @@ def run(
 
     `simulator` is a name such as "oracle", an object with `predict`, or a function of the query.
     Without `out`, a named simulator's run goes under `runs/`, and an object's is not kept.
+    With `min`, the result's `passed()` says whether the simulator reached it.
     """
     from nextstate.evaluate.one_step.run import OneStepRun
 
@@ -76,7 +87,8 @@ def run(
         if steps_world:  # Fail before a folder is made: not every world can step from a state.
             _, query = next(work.queries(everything=True))
             asked.predict(query)
-        return perform(work, out, dry_run, show_prompt, progress)
+        result = perform(work, out, dry_run, show_prompt, progress)
+    return result if min is None else result.tested(min)
 
 
 @public
@@ -160,6 +172,7 @@ def score(
     judge: options.Judge = None,
     errors: options.Errors = None,
     ignore: options.Ignore = None,
+    min: Annotated[float | None, _min()] = None,
     verdicts: Annotated[
         PathLike | None, Option("Write each answer's verdicts to this file.", path=True)
     ] = None,
@@ -189,7 +202,7 @@ def score(
         with writing([verdicts], stored.folder.iterdir()):
             shown = stored.copy_judged_anew(Path(out)) if out else stored
             summary = shown.summary(Tally(writing_verdicts(stored.rejudged(), verdicts)))
-        return structs.replace(summary, changed=stored.changed)
+        return structs.replace(summary, changed=stored.changed).tested(min)
     chosen = Flags(task, answer, rules)
     chosen.condition()  # A misspelt flag is reported before any download.
     if isinstance(answers, PathLike) and not Path(answers).exists():
@@ -205,7 +218,7 @@ def score(
         tally = Tally(writing_verdicts(records, verdicts))
     figures = tally.figures(foreign.simulator, foreign.rows)
     warnings = [*dataset.warnings, *answer_warnings(figures)]
-    return Summary(figures, dataset.name, str(out) if out else None, warnings=warnings)
+    return Summary(figures, dataset.name, str(out) if out else None, warnings=warnings).tested(min)
 
 
 @public

@@ -34,6 +34,8 @@ class JudgedAnswer(Struct, gc=False):
     tool: ToolJudge | None = None
     verdict: ReplyVerdict | None = None
     """On the reply, if that is judged. `differences` are those of `strict`."""
+    said: str | None = None
+    """The predicted reply that has that verdict, if one can be read."""
 
     @property
     def right(self) -> bool:

@@ -120,6 +120,10 @@ class ScoreTable:
         """It holds NaN where the metric does not apply."""
         return self._column(lambda score: float(score.metrics.get(metric, math.nan)))
 
+    def where(self, test: Callable[[Score], bool]) -> list[bool]:
+        """The test must not depend on a score's number, errors or usage."""
+        return self._column(test)
+
     def keys_in_order(self) -> Iterator[tuple[int, tuple[str, int]]]:
         """Each score's position and id, by world and then by number."""
         names, world = list(self.worlds), self.world()

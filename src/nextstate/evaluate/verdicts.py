@@ -96,6 +96,7 @@ def _judge_call(answer: JudgedAnswer, tool: ToolJudge) -> None:
             predicted = predicted_step(query.replace(judge="reply"), answer.reply)
     if query.judge != "state":
         answer.verdict = tool.reply_verdict(predicted)
+        answer.said = query.format.observation(predicted) if predicted else None
     if answer.verdict and query.judge == "reply":
         answer.differences = list(answer.verdict.differences)
 

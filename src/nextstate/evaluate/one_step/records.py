@@ -126,6 +126,11 @@ class Record(Struct, frozen=True):
         return Condition(self.task, self.answer, self.rules)
 
     @property
+    def all_right(self) -> bool:
+        """Whether all that is judged is right: the state, the reply, or both."""
+        return self.strict and self.whole is not False
+
+    @property
     def score(self) -> Score:
         metrics: dict[str, Any] = {}
         for key, name in _METRIC_KEYS.items():

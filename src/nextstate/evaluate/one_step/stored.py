@@ -9,8 +9,9 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from msgspec import Struct, structs
+from msgspec import UNSET, Struct, structs, to_builtins
 
+from nextstate.core.actions import action_text
 from nextstate.core.rules import Rules
 from nextstate.core.tasks import TaskName
 from nextstate.core.tools.criteria import Judge, Judging
@@ -26,7 +27,7 @@ from nextstate.evaluate.one_step.records import Condition, Record, make_record, 
 from nextstate.evaluate.one_step.summary import Summary, Tally, answer_warnings
 from nextstate.evaluate.runs.folder import MANIFEST_FILE, read_about
 from nextstate.evaluate.runs.journal import read_journal
-from nextstate.evaluate.verdicts import JUDGE
+from nextstate.evaluate.verdicts import JUDGE, judge_answer
 from nextstate.models.ledger import account
 from nextstate.models.server_notes import figure_warnings, read_notes
 from nextstate.util.display.result import data_frame
@@ -259,8 +260,20 @@ class StoredRun:
         return str(self._prompter.prompt(query).text)
 
     def to_pandas(self) -> Any:
-        """A line an answer, with the keys of `answers.jsonl`."""
-        return data_frame(self.records())
+        """A line an answer, with the keys of `answers.jsonl` and the `action` as text.
+
+        Where replies are judged, it has the `true_reply` and the `predicted_reply` too.
+        """
+        return data_frame(map(self._line, self.records()))
+
+    def _line(self, record: Record) -> dict[str, object]:
+        row = self.row(record)
+        line: dict[str, object] = to_builtins(record) | {"action": action_text(row.action)}
+        if record.reply_class is not UNSET:
+            answer = judge_answer(row, row.query(record.task, record.answer), record.reply)
+            line["true_reply"] = row.format.observation(answer.truth)
+            line["predicted_reply"] = answer.said
+        return line
 
     @cached_property
     def _prompter(self) -> "Prompter | None":

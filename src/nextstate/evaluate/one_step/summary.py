@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Self
 
-from msgspec import UNSET, Struct, structs
+from msgspec import UNSET, Struct, UnsetType, structs
 
 from nextstate.evaluate.metrics import (
     MEANS,
@@ -16,12 +16,13 @@ from nextstate.evaluate.metrics import (
     Metric,
     with_fields,
 )
+from nextstate.evaluate.one_step.measures import REPLY_MEASURES, in_words
 from nextstate.evaluate.one_step.records import Condition, Record, condition_in_words
 from nextstate.evaluate.one_step.replies import Count, Replies, ReplyTally, reply_blocks
 from nextstate.evaluate.scores import Accuracy, ScoreTable, Split
 from nextstate.models.base import Usage
 from nextstate.util.display.result import Result
-from nextstate.util.display.table import Block, Cell, Table
+from nextstate.util.display.table import Block, Cell, Table, percent
 
 ROW_KINDS = ("dynamic", "static")
 ROW_KINDS_EXPLAINED = "Something changes in a dynamic row, and nothing in a static one."
@@ -97,6 +98,41 @@ class Figures(Counted, frozen=True, kw_only=True):
     misordered: int = 0
     misordered_keys: Sequence[str] = ()
 
+    def ranked_by(self) -> tuple[str, Count | Accuracy]:
+        """The name and the figure of the first measure that has any rows."""
+        replies = self.reply
+        found = {"whole": self.whole, "known": replies and replies.known}
+        found["open"] = replies and replies.open
+        for name in REPLY_MEASURES:
+            if (count := found[name]) and count.n:
+                return name, count
+        if self.strict.static.n and not self.strict.dynamic.n:
+            return "static", self.strict.static
+        return "dynamic", self.strict.dynamic
+
+
+class Minimum(Struct, frozen=True):
+    """The test of `--min` on one condition: whether `correct` of `n` reach the `share`."""
+
+    condition: str
+    measure: str
+    n: int
+    correct: int
+    share: float
+    passed: bool
+
+    @classmethod
+    def of(cls, figures: Figures, share: float) -> Self:
+        """A condition with unanswered rows does not pass."""
+        measure, found = figures.ranked_by()
+        passed = not figures.failed and found.accuracy is not None and found.accuracy >= share
+        return cls(figures.condition, measure, found.n, found.correct, share, passed)
+
+    def in_words(self, which: str) -> str:
+        start = f"{'Passed' if self.passed else 'Failed'} --min {self.share:g}{which}"
+        counts = f"{self.correct:,} of {self.n:,} {in_words(self.measure)} are right"
+        return f"{start}: {counts} ({percent(self.correct / (self.n or 1))}%)."
+
 
 class Summary(Result, frozen=True):
     """A run's result. `stopped` says why rows are unanswered, if any are.
@@ -119,12 +155,25 @@ class Summary(Result, frozen=True):
     changed: int | None = None
     """For a run that is judged again, how many answers got another verdict than the stored one."""
     first_crash: str | None = None
+    min: list[Minimum] | UnsetType = UNSET
+
+    def tested(self, share: float | None) -> Self:
+        """With the test of `--min`, if that is given."""
+        if share is None:
+            return self
+        return structs.replace(self, min=[Minimum.of(each, share) for each in self.conditions])
+
+    def passed(self) -> bool:
+        """False if a condition is below `--min`, or has rows unanswered under it."""
+        return all(each.passed for each in self.min or ())
 
     def without_folder(self) -> Self:
         return structs.replace(self, folder=None)
 
     def unfinished(self) -> str | None:
         left = sum(figures.failed for figures in self.conditions)
+        if left and self.min and not self.stopped:
+            return f"--min needs every row answered. Rows unanswered: {left:,}."
         words = f"{self.stopped} Rows unanswered: {left:,}. The same command resumes."
         return words if self.stopped and left else None
 
@@ -159,6 +208,9 @@ class Summary(Result, frozen=True):
             yield f"The server named its model: {self.answered_by}"
         if self.folder:
             yield f"Run folder: {self.folder}"
+        if self.min and not self.unfinished():
+            for test, each in zip(self.min, self.conditions, strict=True):
+                yield test.in_words(_which(each, self.conditions))
 
     def _table(self, conditions: Sequence[Figures]) -> Table:
         """What all conditions share is in the title, and the rest has a column."""

@@ -67,7 +67,7 @@ def _html(block: Block) -> str:
     return f"{tag('h4', block.title)}{tag('p', block.caption)}<table>{rows}</table>"
 
 
-def data_frame(records: Iterable[Struct]) -> Any:
+def data_frame(records: Iterable[Struct | dict[str, object]]) -> Any:
     """A line a record. The fields of a nested one become columns such as `usage.cost`."""
     require_extra("pandas", "to_pandas", "pandas")
     import pandas  # type: ignore[import-untyped]

@@ -1,0 +1,42 @@
+"""The figures that one-step runs are ranked by, and that `--min` tests."""
+
+from typing import NamedTuple
+
+from nextstate.evaluate.metrics import REPLY, STRICT, WHOLE
+from nextstate.evaluate.one_step.records import OPEN
+from nextstate.evaluate.scores import Score
+
+
+class Measure(NamedTuple):
+    """A metric on the cases that have it. `dynamic` or `open` narrows those to one kind."""
+
+    name: str
+    metric: str
+    dynamic: bool | None = None
+    open: bool | None = None
+
+    def counts(self, score: Score) -> bool:
+        return (
+            self.metric in score.metrics
+            and self.dynamic in (None, score.dynamic)
+            and self.open in (None, score.metrics.get(OPEN))
+        )
+
+
+REPLY_MEASURES = {
+    "whole": Measure("whole", WHOLE.name),
+    "known": Measure("known", REPLY.name, open=False),
+    "open": Measure("open", REPLY.name, open=True),
+}
+"""Where replies are judged, the first that has any rows decides, and the next breaks ties."""
+
+
+def state_measures(verdict: str = STRICT.name) -> list[Measure]:
+    """The same where only states are judged."""
+    return [Measure("dynamic", verdict, dynamic=True), Measure("static", verdict, dynamic=False)]
+
+
+def in_words(measure: str) -> str:
+    """What a measure of rows counts, given its name."""
+    nouns = {"whole": "steps", "known": "replies", "open": "replies"}
+    return f"{measure} {nouns.get(measure, 'rows')}"
