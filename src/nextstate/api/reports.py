@@ -80,11 +80,23 @@ def compare(
     flips: Annotated[
         int, _printing("How many rows to list that only one of two runs got right.", at_least=0)
     ] = 10,
+    fail_if_worse: Annotated[
+        bool,
+        Option(
+            "Exit with status 1 if a later run is worse than the first: significantly behind "
+            "(paired test, p below 0.05) on the figure that runs are ranked by, or, if neither is "
+            "ahead there, on the next. With too few episodes for a test, any loss counts. So does "
+            "giving no replies."
+        ),
+    ] = False,
     out: Annotated[
         PathLike | None, Option("Also write a report that opens with the ranking.", path=True)
     ] = None,
 ) -> "Comparison":
-    """Say which simulator is better, on the rows or episodes that all of them answered."""
+    """Say which simulator is better, on the rows or episodes that all of them answered.
+
+    With `fail_if_worse`, the result's `passed()` says whether no later run is worse than the first.
+    """
     from nextstate.reports.build import write_report
     from nextstate.reports.figures import compare as paired
     from nextstate.reports.figures.sources import only_condition
@@ -98,7 +110,7 @@ def compare(
         if a is not None and b is not None and (task or answer or rules):
             raise NextstateError("--a and --b choose all: leave out --task, --answer and --rules.")
         chosen = [every if name is None else only_condition(name) for name in (a, b)]
-    made = paired.compare(list(zip(paths, chosen, strict=True)), verdict)
+    made = paired.compare(list(zip(paths, chosen, strict=True)), verdict, fail_if_worse)
     if out is not None:
         shown = every if a is None and b is None else chosen[0] | chosen[1]
         write_report(paths, Path(out), verdict, shown, made.rankings)

@@ -145,6 +145,7 @@ METRICS = (
 )
 
 VERDICTS = {metric.name: metric for metric in METRICS if metric.kind == "verdict"}
+STATE_VERDICTS = {name: metric for name, metric in VERDICTS.items() if "state" in metric.judges}
 MEANS = {metric.name: metric for metric in METRICS if metric.kind != "verdict"}
 
 

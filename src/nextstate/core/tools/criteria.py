@@ -1,6 +1,7 @@
 """How the rows of a log with replies are judged."""
 
 import re
+import shlex
 from collections.abc import Iterable
 from typing import Literal, Self
 
@@ -41,6 +42,11 @@ class Judging(Struct, frozen=True, omit_defaults=True):
                 f"--errors {errors!r} is no regular expression: {error}."
             ) from None
         return cls(_JUDGES.get(named), errors or "", tuple(sorted(set(ignore or ()))))
+
+    def as_flags(self) -> str:
+        """The flags that ask for it."""
+        flags = {"judge": self.judge, "errors": self.errors, "ignore": ",".join(self.ignore)}
+        return shlex.join(word for k, v in flags.items() if v for word in (f"--{k}", v))
 
 
 class Criteria(Judging, frozen=True, omit_defaults=True):

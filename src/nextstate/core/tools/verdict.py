@@ -82,13 +82,17 @@ class ToolJudge:
         found = self._format.differences(task, row.after, got)
         if not (found and (ignore or _may_be_open(found))):
             return found
-        opens = generated_values(row.after.state, self._is_new, row.before.state)
-        opens += ignored_values(row.after.state, ignore)
-        if not opens:
+        filled = self.with_open_values(got)
+        if filled is got:
             return found
-        state = self._filled(row.after.state, got.state, opens)
-        found = self._format.differences(task, row.after, got.replace(state=state))
-        return found or self._broken_ids("/")
+        return self._format.differences(task, row.after, filled) or self._broken_ids("/")
+
+    def with_open_values(self, got: Step) -> Step:
+        """A prediction with the true open values of the state, wherever its own fit."""
+        row = self._row
+        opens = generated_values(row.after.state, self._is_new, row.before.state)
+        opens += ignored_values(row.after.state, self._criteria.ignore)
+        return got.replace(state=self._filled(row.after.state, got.state, opens)) if opens else got
 
     def reply_verdict(self, got: Step | None) -> ReplyVerdict:
         """None stands for an answer that holds no prediction."""

@@ -89,6 +89,16 @@ def real_changes(real: Transition) -> list[Difference]:
     return real.format.differences("full", real.format.unchanged(real.before), real.after)
 
 
+def baseline_errs(real: Transition) -> bool:
+    """Whether it is wrong to change nothing, and to give the tool's commonest reply if asked."""
+    judge, judged = real.tool_judge(), real.judged_on("full")
+    if not judge or judged == "state":
+        return bool(real_changes(real))
+    if judged == "both" and real.dynamic():
+        return True
+    return not judge.usual_is_right(bool(judge.open_values()))
+
+
 def _record(real: Transition) -> EpisodeStep:
     changed = real_changes(real)
     changes = [

@@ -6,8 +6,9 @@ from itertools import accumulate
 from statistics import fmean, median
 from typing import TYPE_CHECKING, Self
 
-from msgspec import Struct, structs
+from msgspec import UNSET, Struct, UnsetType, structs
 
+from nextstate.core.tools.criteria import Judging
 from nextstate.envs.world import Setting
 from nextstate.evaluate.episodes.records import Plan, PlanOutcome, Rollout
 from nextstate.models.base import Usage
@@ -29,6 +30,11 @@ class RunFacts(Struct, frozen=True):
     folder: str | None = None
     stopped: str | None = None
     setting: Setting = "games"
+    judging: dict[str, Judging] | UnsetType = UNSET
+
+    @property
+    def judges_replies(self) -> bool:
+        return any(each.judge != "state" for each in (self.judging or {}).values())
 
 
 class _Summary(Result, frozen=True, kw_only=True):
@@ -73,7 +79,8 @@ class Curves(Struct, frozen=True, kw_only=True):
 
     In a log the lists end with the longest episode. Of the `episodes_by_step` that have a step,
     `exact_by_step` is the share without any error so far, and `copy_by_step` the same for
-    predicting no change. `drift_by_step` is the mean number of wrong properties among the
+    predicting no change, with each tool's commonest reply where replies are judged.
+    `drift_by_step` is the mean number of wrong properties among the
     `running_by_step` episodes that no fault has ended. `median_first_error` is None if half or
     more have no error. `first_broken` counts episodes by each property wrong at their first error.
     """
@@ -135,9 +142,12 @@ class RolloutSummary(Curves, _Summary, frozen=True, kw_only=True):
             mean = None if drift is None else f"{drift:.2f}"
             rows.append([step, self.episodes_by_step[at], *shares, mean, self.running_by_step[at]])
         title = f"{self.run.simulator}. Episodes: {self.episodes:,}. Horizon: {self.horizon}."
+        baseline = "predicting that nothing changes"
+        if self.run.judges_replies:
+            baseline = "giving each tool's commonest reply, and changing nothing"
         sentences = [
             "The simulator is fed its own predictions. Exact: episodes with no error so far. "
-            "Baseline: the same for predicting that nothing changes. Drift: the mean number of "
+            f"Baseline: the same for {baseline}. Drift: the mean number of "
             "wrong values, in the episodes that are still running."
         ]
         if self.uneven:

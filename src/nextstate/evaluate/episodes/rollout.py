@@ -9,7 +9,7 @@ from nextstate.core.differences import Difference
 from nextstate.core.tools.aliases import Aliases
 from nextstate.core.transition import Transition
 from nextstate.envs.world import World
-from nextstate.evaluate.episodes.comparison import Comparison, compare, failed_step, real_changes
+from nextstate.evaluate.episodes.comparison import Comparison, baseline_errs, compare, failed_step
 from nextstate.evaluate.episodes.records import (
     POLICIES,
     EpisodeStep,
@@ -47,7 +47,7 @@ class Rollouts(Struct, frozen=True):
         seed = f"rollout {world.name} {variant} {policy} {self.seed}"
         real = world.trajectory(variant, self.horizon, lead, seed)
         rows, recorded = real.transitions, real.recorded_name is not None
-        first_change = next((n for n, row in enumerate(rows, 1) if real_changes(row)), None)
+        first_change = next((n for n, row in enumerate(rows, 1) if baseline_errs(row)), None)
         steps = compacted(follow(env, rows)) if first_change or recorded else []
         return Rollout(
             game=world.name,

@@ -116,6 +116,7 @@ class EpisodeRun(Work[Key, Rollout | Plan, Any]):
 
     def about(self) -> EpisodesAbout:
         own = structs.asdict(self.protocol)
+        judging = {name: env.inner.judging for name, env in self._envs.items() if env.inner.judging}
         return EpisodesAbout(
             simulator=self.name,
             answer=self._options.answer,
@@ -126,6 +127,7 @@ class EpisodeRun(Work[Key, Rollout | Plan, Any]):
             setting=self._setting,
             warnings=self.warnings,
             first_variant=self._options.first_variant,
+            judging=judging or msgspec.UNSET,
             **{key: own[key] for key in ("horizon", "budget", "replan") if key in own},
         )
 

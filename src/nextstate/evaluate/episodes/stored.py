@@ -3,8 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
+from nextstate.core.tools.criteria import Judging
 from nextstate.envs.examination import unsteady_warnings
 from nextstate.envs.world import Setting
 from nextstate.evaluate.episodes.figures import RunFacts, summarize_plans, summarize_rollouts
@@ -33,6 +34,8 @@ class EpisodesAbout(Struct, frozen=True):
     setting: Setting = "games"
     warnings: list[str] = []
     first_variant: int = 0
+    judging: dict[str, Judging] | UnsetType = UNSET
+    """Of each world whose actions are tool calls, or whose replies are judged."""
 
 
 class StoredEpisodes:
@@ -53,7 +56,7 @@ class StoredEpisodes:
         about, episodes, usage = self.about, self.episodes(), spent(self.folder)
         failed = about.episodes - len(episodes)
         names = about.simulator, about.answer, about.rules
-        run = RunFacts(*names, usage, str(self.folder), stopped, about.setting)
+        run = RunFacts(*names, usage, str(self.folder), stopped, about.setting, about.judging)
         warnings = about.warnings + unsteady_warnings(sum(each.unsteady for each in episodes))
         if self.manifest.kind == "rollout":
             return summarize_rollouts(episodes, about.horizon, failed, run, warnings)

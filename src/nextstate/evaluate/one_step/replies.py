@@ -10,6 +10,8 @@ from nextstate.core.tools.verdict import REPLY_CLASSES, ReplyClass
 from nextstate.evaluate.one_step.records import Record
 from nextstate.util.display.table import Block, Cell, Table
 
+NO_REPLIES = "The simulator gives no replies."
+
 _MOST_KINDS = 1000
 """Of one tool's errors. Past this many, the others count as one."""
 _MOST_TOOLS_SHOWN = 15
@@ -143,7 +145,7 @@ def _tool_figures(tool: str, rows: Counter[_Kind]) -> ToolFigures:
 def reply_blocks(title: str, replies: Replies, whole: Count | None) -> Iterator[Block]:
     """What the terminal shows of one condition's replies."""
     if not replies.given:
-        yield "The simulator gives no replies. To judge only its states, give --judge state."
+        yield f"{NO_REPLIES} To judge only its states, give --judge state." if whole else NO_REPLIES
     rows = [["known replies", *replies.known.cells()], ["open replies", *replies.open.cells()]]
     caption = (
         "An open reply holds a value that no simulator could know, which needs only the right "

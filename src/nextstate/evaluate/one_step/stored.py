@@ -124,7 +124,11 @@ class StoredRun:
 
     def judged_on(self, world: str) -> Judge:
         """Whether a world's states were judged, its replies, or both."""
-        return self.about.judging.get(world, Judging()).judge or "state"
+        return self.judging(world).judge or "state"
+
+    def judging(self, world: str) -> Judging:
+        """How a world was judged. Earlier releases judged only states, and a trace's as text."""
+        return self.about.judging.get(world, Judging("state"))
 
     def origins(self, world: str) -> dict[int, Origin]:
         """Which episode each row of a log is from: as stored beside a sample, or from the rows."""

@@ -9,6 +9,7 @@ import numpy as np
 from msgspec import Struct
 
 from nextstate.core.actions import verb_of
+from nextstate.core.tools.calls import tool_name
 from nextstate.core.transition import Transition
 from nextstate.evaluate.one_step.records import Record
 from nextstate.evaluate.scores import ScoreTable, numbering
@@ -83,7 +84,8 @@ class Breakdown(Struct, frozen=True):
 
 def verb_name(row: Transition) -> str:
     """What a row's action is counted under."""
-    return clipped(verb_of(row.action), _LONGEST_ACTION) or "(none)"
+    name = tool_name(row.action) if row.judged_on("full") != "state" else verb_of(row.action)
+    return clipped(name, _LONGEST_ACTION) or "(none)"
 
 
 class ChangeTable:

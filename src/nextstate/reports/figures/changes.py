@@ -57,12 +57,16 @@ class Change(Struct, frozen=True):
 def changes_of(row: Transition, record: Record) -> list[Change]:
     """The changes that a stored answer should have made, and did make."""
     task, truth = record.task, row.truth(record.task)
+    if row.judged_on(task) == "reply":
+        return []
     if record.strict:
         return changes(row.format, task, row.given(task), truth, truth)
     try:
         predicted = predicted_step(row.query(task, record.answer), record.reply)
     except Unreadable:
         predicted = None
+    if predicted and (judge := row.tool_judge(task)):
+        predicted = judge.with_open_values(predicted)
     return changes(row.format, task, row.given(task), truth, predicted)
 
 

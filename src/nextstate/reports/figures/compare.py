@@ -4,22 +4,25 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 from pathlib import Path
+from typing import TypeVar
 
-from msgspec import Struct, structs
+from msgspec import UNSET, Struct, UnsetType, structs
 
 from nextstate.core.actions import action_text
+from nextstate.evaluate.one_step.measures import REPLY_MEASURES, Measure
 from nextstate.reports.figures.clusters import Unit
 from nextstate.reports.figures.contest import (
     Contest,
     Key,
-    Measure,
     RowScores,
     RunScores,
+    judging_notes,
     older_episodes,
     run_scores,
     shared,
 )
 from nextstate.reports.figures.ranking import Ranking, rankings
+from nextstate.reports.figures.regression import Regression, regression
 from nextstate.reports.figures.results import REPORT_FORMAT
 from nextstate.reports.figures.sources import Selection, check_runs, find_sources
 from nextstate.reports.statistics import MeanDifference, Rate, Standing
@@ -31,6 +34,7 @@ _NEEDS = (
     "Runs are compared if they are of the same kind, and have finished the same rows of one task "
     "or the same episodes. Rollouts must have the same horizon and seed."
 )
+_Run = TypeVar("_Run", bound=RunScores)
 
 
 class Side(Struct, frozen=True):
@@ -40,6 +44,8 @@ class Side(Struct, frozen=True):
     folder: str
     condition: str
     unpaired: int
+    gives_replies: bool | UnsetType = UNSET
+    """False if replies are judged and it gives none."""
 
 
 class Contrast(Struct, frozen=True):
@@ -71,7 +77,7 @@ class Pair(Struct, frozen=True):
     """One condition of each run.
 
     `mismatched` rows share an id but not their content, and `unlike` ones were judged in different
-    shapes.
+    shapes or by different flags. Where replies are judged, `measures` has those of the ranking.
     """
 
     a: Side
@@ -83,6 +89,7 @@ class Pair(Struct, frozen=True):
     flipped: list[Flip]
     unit: Unit
     unlike: int
+    measures: dict[str, Contrast] | UnsetType = UNSET
 
 
 def _compare_two(
@@ -102,6 +109,7 @@ def _compare_two(
     pairs = [_pair(one, other) for one, other in matches]
     notes = list(dict.fromkeys(filter(None, (_shapes_note(one, other) for one, other in matches))))
     if not any(pair.rows for pair in pairs):
+        notes += _judging_notes(matches[0])
         cause = notes[0] if notes else _why_no_rows(pairs, *matches[0])
         raise NextstateError(f"{a} and {b} have no answered row in common. {cause}".strip())
     for name, side, matched in zip("AB", (left, right), zip(*matches, strict=True), strict=True):
@@ -112,9 +120,13 @@ def _compare_two(
     return pairs, notes
 
 
-def _matches(
-    left: Sequence[RowScores], right: Sequence[RowScores]
-) -> Iterator[tuple[RowScores, RowScores]]:
+def _judging_notes(runs: Sequence[RunScores]) -> list[str]:
+    alike = grouped(runs, lambda run: run.run.manifest.kind).values()
+    named = ([(each.name, each.run.about.games, each.judging) for each in own] for own in alike)
+    return [note for own in named for note in judging_notes(own)]
+
+
+def _matches(left: Sequence[_Run], right: Sequence[_Run]) -> Iterator[tuple[_Run, _Run]]:
     """Equal conditions, or a task's two conditions where each side has just one."""
     for one in left:
         others = [run for run in right if run.topic == one.topic]
@@ -150,12 +162,13 @@ def _pair(a: RowScores, b: RowScores) -> Pair:
     both = sorted(key for key in a.scores if key in b.scores)
     unlike = sum(a.judged_by(key) != b.judged_by(key) for key in both)
     contest = Contest([a, b], shared(a, b, both))
-    on_dynamic, on_static = contest.measures
-    clusters = contest.paired(b, a, on_dynamic).clusters
+    first, (on_dynamic, on_static) = contest.measures[0], a.measures
+    clusters = contest.paired(b, a, first).clusters
 
     def side(own: RowScores) -> Side:
         unpaired = len(own.scores) - len(both)
-        return Side(own.run.about.simulator, str(own.run.folder), own.condition, unpaired)
+        names = own.run.about.simulator, str(own.run.folder), own.condition
+        return Side(*names, unpaired, False if own.silent else UNSET)
 
     def contrast(measure: Measure) -> Contrast:
         paired, rate = contest.paired(b, a, measure), contest.rate(a, measure, clusters)
@@ -178,16 +191,19 @@ def _pair(a: RowScores, b: RowScores) -> Pair:
         mismatched=len(both) - unlike - len(contest.keys),
         dynamic=contrast(on_dynamic),
         static=contrast(on_static),
-        flipped=list(_flips(a, b, contest.keys, on_dynamic.metric)),
+        flipped=list(_flips(a, b, contest.keys, first.metric)),
         unit=clusters.unit,
         unlike=unlike,
+        measures={m.name: contrast(m) for m in contest.measures}
+        if first.name in REPLY_MEASURES
+        else UNSET,
     )
 
 
 def _flips(a: RowScores, b: RowScores, keys: Sequence[Key], verdict: str) -> Iterator[Flip]:
     for key in keys:
         one, other = a.scores[key], b.scores[key]
-        if one.metrics[verdict] != other.metrics[verdict]:
+        if one.metrics.get(verdict) != other.metrics.get(verdict):
             right, wrong = ("a", other) if one.metrics[verdict] else ("b", one)
             action = action_text(a.run.row_at(one.id).action)
             yield Flip(key[0], key[1], action, one.dynamic, right, list(wrong.errors))
@@ -201,9 +217,20 @@ class Comparison(Result, frozen=True):
     pairs: list[Pair]
     notes: list[str]
     rankings: list[Ranking]
+    fail_if_worse: list[Regression] | UnsetType = UNSET
+
+    def passed(self) -> bool:
+        """False under `--fail-if-worse` if a later run is worse, or any is unfinished."""
+        return not any(each.worse or each.missing for each in self.fail_if_worse or ())
+
+    def unfinished(self) -> str | None:
+        missing = any(each.missing for each in self.fail_if_worse or ())
+        return "--fail-if-worse needs finished runs. Resume them first." if missing else None
 
 
-def compare(named: Sequence[tuple[Path, Selection]], verdict: str = "strict") -> Comparison:
+def compare(
+    named: Sequence[tuple[Path, Selection]], verdict: str = "strict", fail_if_worse: bool = False
+) -> Comparison:
     """Compare some folders, each with the conditions to take from it."""
     sides = _read(named, verdict)
     everyone = [run for _, side in sides for run in side]
@@ -222,17 +249,33 @@ def compare(named: Sequence[tuple[Path, Selection]], verdict: str = "strict") ->
             if len(one_step) == 2:
                 notes += said
     ranked, older = rankings(everyone, verdict), older_episodes(everyone)
+    unlike = _judging_notes(everyone)
     if not (pairs or ranked):
-        reason = " ".join(older.values()) or f"These runs have nothing in common. {_NEEDS}"
+        reason = (
+            " ".join(unlike or older.values()) or f"These runs have nothing in common. {_NEEDS}"
+        )
         raise refusals[0] if refusals else NextstateError(reason)
-    notes += older.values()
+    notes += [*unlike, *older.values()]
     accounted_for = {place.folder for ranking in ranked for place in ranking.places} | set(older)
     folders = dict.fromkeys(str(each.run.folder) for each in everyone)
     if alone := [folder for folder in folders if folder not in accounted_for]:
         notes.append(f"Not ranked: {', '.join(alone)}. {_NEEDS}")
     if len(one_step) != 2:
         notes += dict.fromkeys(f"Warning about {e.name}: {w}" for e in everyone for w in e.warnings)
-    return Comparison(REPORT_FORMAT, verdict, pairs, notes, ranked)
+    tests = list(_regressions(sides, notes)) if fail_if_worse else UNSET
+    return Comparison(REPORT_FORMAT, verdict, pairs, notes, ranked, tests)
+
+
+def _regressions(
+    sides: Sequence[tuple[Path, list[RunScores]]], notes: Sequence[str]
+) -> Iterator[Regression]:
+    """Each later side against the first. One that cannot be tested must not pass."""
+    (a, first), *others = sides
+    for b, later in others:
+        found = [regression(one, other) for one, other in _matches(first, later)]
+        if not found or None in found:
+            raise NextstateError(" ".join([f"Cannot test {b} against {a}.", *(notes or [_NEEDS])]))
+        yield from filter(None, found)
 
 
 def _read(

@@ -5,14 +5,24 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from msgspec import Struct, structs
+from msgspec import UNSET, Struct, UnsetType, structs
 
 from nextstate.core.step import Step
 from nextstate.core.tasks import TaskName
+from nextstate.core.tools.criteria import Judging
 from nextstate.core.transition import Transition
 from nextstate.data.ceiling import Ceiling
-from nextstate.evaluate.metrics import MEANS, METRICS, STRICT, VERDICTS, Metric, with_fields
+from nextstate.evaluate.metrics import (
+    MEANS,
+    REPLY,
+    STATE_VERDICTS,
+    STRICT,
+    WHOLE,
+    Metric,
+    with_fields,
+)
 from nextstate.evaluate.one_step.records import Condition, Record
+from nextstate.evaluate.one_step.replies import NO_REPLIES
 from nextstate.evaluate.one_step.stored import StoredRun
 from nextstate.evaluate.one_step.summary import Counted, Tally, answer_warnings
 from nextstate.evaluate.scores import ScoreTable
@@ -21,6 +31,7 @@ from nextstate.reports.domain import Domain, domain_of_rows
 from nextstate.reports.figures.breakdown import Breakdown, ChangeTable
 from nextstate.reports.figures.changes import Change, changes_of
 from nextstate.reports.figures.clusters import Clusters, Means, RatesByKind, Unit
+from nextstate.reports.figures.replies import ReplyResult
 from nextstate.reports.figures.sources import FoundRun
 from nextstate.reports.statistics import Rate
 from nextstate.util.display.table import Share
@@ -49,7 +60,7 @@ class Measurement(NamedTuple):
     value: Rate | Share | float | None
 
 
-@with_fields([*VERDICTS, *MEANS])
+@with_fields([*STATE_VERDICTS, *MEANS])
 class ConditionResult(Counted, frozen=True, kw_only=True):
     """One simulator in one condition, with a field for each metric. Only a log has `shapes`."""
 
@@ -70,6 +81,22 @@ class ConditionResult(Counted, frozen=True, kw_only=True):
     ceiling: Ceiling | None = None
     copy_word_f1: Means | None = None
     commonest: MostCommonReply | None = None
+    reply: ReplyResult | None = None
+    judging: dict[str, Judging] | UnsetType = UNSET
+    """Of each world, if any has tool calls or judged replies."""
+
+    @property
+    def judges_states(self) -> bool:
+        """If not, `strict` follows the replies, and dynamic and static mean nothing."""
+        return not (self.reply and self.judging) or any(
+            each.judge != "reply" for each in self.judging.values()
+        )
+
+    @property
+    def right(self) -> int:
+        """How many answers are right in all that is judged."""
+        whole = self.reply and self.reply.rates.get("whole")
+        return (whole or self.strict.all).count
 
     @property
     def domain(self) -> Domain:
@@ -90,7 +117,7 @@ class ConditionResult(Counted, frozen=True, kw_only=True):
 
     def measurements(self) -> Iterator[Measurement]:
         """The headline figures as a tidy table, from which the accuracy table and CSV are made."""
-        for metric in METRICS:
+        for metric in (*STATE_VERDICTS.values(), *MEANS.values()) if self.judges_states else ():
             for series, figures in (
                 ("accuracy", getattr(self, metric.name)),
                 ("copy", self.copy.get(metric.name) or getattr(self, metric.baseline, None)),
@@ -113,21 +140,25 @@ class RunReader:
         self._run = run
         self._conditions = conditions
         self._domain = domain_of_rows(run.about.shapes)
+        self._judges_states = any(run.judged_on(world) != "reply" for world in run.about.games)
         self._tally = Tally()
         self._of_all_rows: dict[tuple[str, Unit], _RowFigures] = {}
 
     def read(self, details: bool, listener: Listener | None, first: int) -> None:
         """Without `details`, no answer is parsed. The listener numbers conditions from `first`."""
         run = self._run
+        details = details and self._judges_states
         self._changes = {c: ChangeTable(self._domain) for c in self._conditions if details}
         numbers = {condition: n for n, condition in enumerate(self._conditions, first)}
         for record in run.records(anew=self._source.anew):
             condition = record.condition
             self._tally.add(record, condition)
-            if table := self._changes.get(condition):
+            table = self._changes.get(condition)
+            if table or (listener and condition in numbers):
                 row = run.row(record)
                 changes = changes_of(row, record)
-                table.add(row, record, changes)
+                if table:
+                    table.add(row, record, changes)
                 if listener:
                     listener(numbers[condition], run, row, record, changes)
         self._figures = dict(zip(run.conditions, run.summary(self._tally).conditions, strict=True))
@@ -137,12 +168,13 @@ class RunReader:
         run, domain = self._run, self._domain
         figures, scores = self._figures[condition], self._tally.scores[condition]
         right = np.array(scores.column(verdict)) == 1
-        clusters = domain.row_clustering(scores, run).clusters(right)
+        ranked = next((m.name for m in (WHOLE, REPLY) if scores.has(m.name)), verdict)
+        clusters = domain.row_clustering(scores, run).clusters(np.array(scores.column(ranked)) == 1)
 
         def rates(name: str) -> RatesByKind:
             return clusters.rates_by_kind(np.array(scores.column(name)))
 
-        verdicts = [m for m in VERDICTS.values() if run.has(m) and getattr(figures, m.name)]
+        verdicts = [m for m in STATE_VERDICTS.values() if run.has(m) and getattr(figures, m.name)]
         own = {metric.name: rates(metric.name) for metric in verdicts}
         means = {
             name: clusters.means(np.array(scores.column(name), float), intervals=m.kind == "share")
@@ -153,6 +185,8 @@ class RunReader:
         published = domain.published(run, condition) if whole else None
         changes = self._changes.pop(condition, None)
         ceiling, copy_word_f1, commonest = self._row_figures(condition, clusters)
+        declared = [name for names in run.about.tools.values() for name in names]
+        judging = {world: run.judging(world) for world in run.about.games}
         result = ConditionResult(
             **{name: getattr(figures, name) for name in Counted.__struct_fields__},
             data=run.about.data,
@@ -169,6 +203,10 @@ class RunReader:
             ceiling=ceiling,
             copy_word_f1=copy_word_f1,
             commonest=commonest,
+            reply=ReplyResult.of(figures.reply, scores, clusters, declared)
+            if figures.reply
+            else None,
+            judging=judging if run.about.judging else UNSET,
         )
         return structs.replace(result, simulator=self._source.label, **own, **means)
 
@@ -185,12 +223,16 @@ class RunReader:
             yield f"Covers only {games} of {about.data}."
         for warning in *self._run.warnings(self._source.anew), *answer_warnings(figures):
             yield f"Warning: {warning}"
+        if any(each.reply and not each.reply.given for each in figures):
+            yield NO_REPLIES
         if failed := sum(each.failed for each in figures):
             total = sum(each.rows for each in figures)
             yield f"Unfinished: {failed:,} of {total:,} answers are missing, and are in no figure."
 
     def _row_figures(self, condition: Condition, clusters: Clusters) -> _RowFigures:
         """Those that depend only on which rows were answered, so finished conditions share them."""
+        if not self._judges_states:
+            return None, None, None
         task, scores = condition.task, self._tally.scores[condition]
         known = {} if self._figures[condition].failed else self._of_all_rows
         key = task, clusters.unit

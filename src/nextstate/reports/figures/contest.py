@@ -1,15 +1,16 @@
 """Simulators' scores by row or by episode, and the paired test of any two on the same cases."""
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from itertools import permutations
-from typing import NamedTuple
 
 import numpy as np
-from msgspec import structs
+from msgspec import UNSET, structs
 
+from nextstate.core.tools.criteria import Judging
 from nextstate.evaluate.episodes.records import Plan, Rollout
 from nextstate.evaluate.episodes.stored import KINDS, StoredEpisodes
+from nextstate.evaluate.one_step.measures import REPLY_MEASURES, Measure, state_measures
 from nextstate.evaluate.one_step.records import Condition, Record
 from nextstate.evaluate.one_step.stored import KIND, StoredRun
 from nextstate.evaluate.scores import Score, ScoreTable
@@ -22,21 +23,19 @@ from nextstate.reports.figures.episodes import EPISODE_METRICS, episode_scores
 from nextstate.reports.figures.sources import FoundRun, Selection
 from nextstate.reports.statistics import MeanDifference, Rate, Standing, standing
 from nextstate.util.files.fingerprints import has_unknown_identity
+from nextstate.util.generic import first_few
 
 Key = tuple[str, int] | tuple[str, int, str]
 """A world and a row's id, or a world, a variant and a policy."""
-
-
-class Measure(NamedTuple):
-    """What a ranking counts: a metric on the dynamic cases, or on the static ones."""
-
-    name: str
-    metric: str
-    dynamic: bool = True
+_JUDGE_ALIKE = "Like for like needs one release and the same flags."
 
 
 class RowScores:
-    """One condition of a one-step run."""
+    """One condition of a one-step run.
+
+    It is `silent` if replies are judged and it gives none. Being right where a tool returns nothing
+    does not make `has_right_reply` true.
+    """
 
     knows_starts = True
 
@@ -48,18 +47,34 @@ class RowScores:
         self.topic = f"task {condition.task}"
         self.condition = str(condition)
         self.scores: dict[Key, Score] = {}
-        self.measures = [Measure("dynamic", verdict), Measure("static", verdict, dynamic=False)]
+        self.measures = state_measures(verdict)
+        self.judging = run.about.judging
+        self._total = run.conditions[condition]
+        self.has_right_reply = False
+        self._replied: set[bool] = set()
         self.warnings = run.warnings(source.anew)
         self._purchases: dict[Key, tuple[Purchase, ...]] = {}
 
     def add(self, record: Record) -> None:
         score = record.score
         self.scores[score.id] = score
+        if record.reply_class is not UNSET:
+            replied = record.replied is not False
+            self._replied.add(replied)
+            self.has_right_reply |= replied and record.reply_class == "right"
         if purchases := record.reply.all_purchases():
             self._purchases[score.id] = purchases
 
-    def judged_by(self, key: Key) -> str:
-        return self.run.shape(key[0])
+    @property
+    def silent(self) -> bool:
+        return self._replied == {False}
+
+    @property
+    def missing(self) -> int:
+        return self._total - len(self.scores)
+
+    def judged_by(self, key: Key) -> Hashable:
+        return self.run.shape(key[0]), self.run.judging(key[0])
 
     def clustering(self, scores: ScoreTable, pairs: int) -> Clustering:
         return domain_of_rows(self.run.about.shapes).row_clustering(scores, self.run, pairs)
@@ -76,6 +91,8 @@ class RowScores:
 class EpisodeScores:
     """A rollout or a plan. Earlier releases stored no starts, so not every one `knows_starts`."""
 
+    silent = has_right_reply = False
+
     def __init__(self, source: FoundRun) -> None:
         run, kind = StoredEpisodes(source.folder), source.manifest.kind
         episodes = run.episodes()
@@ -84,6 +101,8 @@ class EpisodeScores:
         self.topic = f"rollouts of {run.about.horizon} steps" if kind == "rollout" else "plans"
         self.condition = f"{run.about.answer}/{run.about.rules}"
         self.measures = [Measure(name, name) for name in EPISODE_METRICS[kind]]
+        self.judging = run.about.judging or {}
+        self.missing = run.about.episodes - len(episodes)
         self.warnings = list(run.about.warnings)
         if has_unknown_identity(str(run.manifest.settings.get("games"))):
             self.warnings.append(
@@ -156,6 +175,28 @@ def run_scores(source: FoundRun, selection: Selection, verdict: str) -> Sequence
     return list(chosen.values())
 
 
+def judging_notes(runs: Iterable[tuple[str, Iterable[str], Mapping[str, Judging]]]) -> list[str]:
+    """A note on each world that was judged in several ways, given names, worlds and `judging`."""
+    ways: dict[str, dict[Judging | None, dict[str, None]]] = {}
+    for name, worlds, judging in runs:
+        for world in worlds:
+            ways.setdefault(world, {}).setdefault(judging.get(world), {})[name] = None
+    notes = []
+    for world, names in ways.items():
+        if len(names) > 1:
+            said = "; ".join(
+                f"{', '.join(own)} "
+                + (
+                    f"with {way.as_flags()}"
+                    if way
+                    else "by states or text alone, with no open values"
+                )
+                for way, own in names.items()
+            )
+            notes.append(f"The runs on {world} were judged differently: {said}. {_JUDGE_ALIKE}")
+    return first_few(notes, 3)
+
+
 def older_episodes(everyone: Sequence[RunScores]) -> dict[str, str]:
     """For each folder with episodes that another has under newer verdicts, a note on that."""
     notes = {}
@@ -190,23 +231,28 @@ class Contest:
 
     def __init__(self, runs: Sequence[RunScores], keys: Sequence[Key]) -> None:
         self.keys = keys
-        self.measures = runs[0].measures
         self.pairs = math.comb(len(runs), 2)
-        table = ScoreTable(_with_starts(runs, keys))
+        self._table = table = ScoreTable(_with_starts(runs, keys))
         self.worlds = list(table.worlds)
         self.clustering = runs[0].clustering(table, self.pairs)
-        self._hits = {
-            (run, metric): np.array([run.scores[key].metrics[metric] for key in keys], int)
-            for run in runs
-            for metric in {measure.metric for measure in self.measures}
-        }
+        self._hits: dict[tuple[RunScores, str], Column] = {}
+        self.measures = runs[0].measures
+        """The first decides, and the others break ties."""
+        if replies := [m for m in REPLY_MEASURES.values() if len(self.cases(m))]:
+            has_states = any(
+                runs[0].judging.get(w, Judging()).judge != "reply" for w in self.worlds
+            )
+            self.measures = replies + self.measures[:1] if has_states else replies
 
     def cases(self, measure: Measure) -> Column:
         """The positions among the keys that a measure counts."""
-        return np.flatnonzero(self.clustering.dynamic == measure.dynamic)
+        return np.flatnonzero(self._table.where(measure.counts))
 
     def hits(self, run: RunScores, measure: Measure) -> Column:
         """A 1 or a 0 for every key."""
+        if (run, measure.metric) not in self._hits:
+            hits = [run.scores[key].metrics.get(measure.metric, 0) for key in self.keys]
+            self._hits[run, measure.metric] = np.array(hits, int)
         return self._hits[run, measure.metric]
 
     def rate(self, run: RunScores, measure: Measure, clusters: Clusters) -> Rate:

@@ -6,15 +6,15 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations
 
 import numpy as np
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 from nextstate.core.tasks import TASKS
+from nextstate.evaluate.one_step.measures import Measure
 from nextstate.evaluate.one_step.stored import StoredRun
 from nextstate.reports.figures.clusters import Unit
 from nextstate.reports.figures.contest import (
     Contest,
     Key,
-    Measure,
     Paired,
     RunScores,
     run_scores,
@@ -43,6 +43,8 @@ class Rank(Struct, frozen=True):
     cost: float | None
     tokens: int | None
     left_out: int
+    gives_replies: bool | UnsetType = UNSET
+    """False if replies are judged and it gives none."""
 
 
 class PairedDifference(MeanDifference, frozen=True):
@@ -158,10 +160,12 @@ def _ranking(
     totals = {
         run: [-int(contest.hits(run, m)[contest.cases(m)].sum()) for m in measures] for run in runs
     }
+    if any(run.silent for run in runs):  # It scores wherever a tool returns nothing.
+        totals = {run: [not run.has_right_reply, *own] for run, own in totals.items()}
     ranked = sorted(runs, key=totals.__getitem__)
     leads = [lead for measure in measures for lead in _differences(contest, ranked, measure)]
     deciding = next(measure for measure in measures if measure.name == leads[0].measure)
-    wins = [lead for lead in leads if lead.measure == deciding.name and lead.significant]
+    wins = [x for x in leads if x.measure == deciding.name and x.significant and x.value > 0]
     places = []
     for position, run in enumerate(ranked):
         clusters = contest.clustering.clusters(contest.hits(run, measures[0]))
@@ -176,6 +180,7 @@ def _ranking(
             cost=None if usage is None or usage.cost is None else share * usage.cost,
             tokens=round(share * (usage.input_tokens + usage.output_tokens)) if usage else None,
             left_out=len(run.scores) - len(keys),
+            gives_replies=False if run.silent else UNSET,
         )
         places.append(place)
     unbeaten = [n for n in range(1, len(places)) if n not in places[0].beats]

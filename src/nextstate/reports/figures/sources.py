@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct, structs
 
-from nextstate.evaluate.metrics import VERDICTS
+from nextstate.evaluate.metrics import STATE_VERDICTS
 from nextstate.evaluate.one_step.records import Condition
 from nextstate.evaluate.one_step.stored import KIND, StoredRun, judged_unlike
 from nextstate.evaluate.probe import KIND as PROBE
@@ -16,6 +16,7 @@ from nextstate.util.files import digest
 
 MAX_LEVELS = 4
 """How far below a given folder runs are looked for."""
+_SETUP = "model", "games", "limit", "seed", "shapes", "judging"
 
 
 class FoundRun(Struct, frozen=True):
@@ -100,11 +101,11 @@ def find_sources(folders: Sequence[Path]) -> list[FoundRun]:
 
 def check_runs(sources: Sequence[FoundRun], verdict: str, selection: Selection) -> None:
     """Refuse a selection that fits no one-step run, and a verdict that a selected one lacks."""
-    if verdict not in VERDICTS:
-        raise unknown("verdict", verdict, VERDICTS)
+    if verdict not in STATE_VERDICTS:
+        raise unknown("verdict", verdict, STATE_VERDICTS)
     runs = [StoredRun(source.folder) for source in sources if source.manifest.kind == KIND]
     selection.check(condition for run in runs for condition in run.conditions)
-    metric = VERDICTS[verdict]
+    metric = STATE_VERDICTS[verdict]
     for run in runs:
         if not any(map(selection.allows, run.conditions)):
             continue
@@ -152,8 +153,5 @@ def _clash(one: Manifest, other: Manifest) -> bool:
     if "conditions" not in one.settings:
         return True
     asked = [set(map(str, m.settings.get("conditions") or ())) for m in (one, other)]
-    setups = {
-        digest([m.settings.get(key) for key in ("model", "games", "limit", "seed", "shapes")])
-        for m in (one, other)
-    }
+    setups = {digest([m.settings.get(key) for key in _SETUP]) for m in (one, other)}
     return bool(asked[0] & asked[1]) or len(setups) > 1

@@ -13,6 +13,7 @@ from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure, SubFigure
 from matplotlib.patches import Patch
 
+from nextstate.evaluate.one_step.measures import in_words
 from nextstate.reports.figures.clusters import intervals_across
 from nextstate.reports.figures.conditions import ConditionResult
 from nextstate.reports.figures.episodes import PlanResult, RolloutResult
@@ -29,6 +30,7 @@ from nextstate.reports.tables.details import (
     change_charts,
     subject,
 )
+from nextstate.reports.tables.replies import COMMONEST, WithReplies, by_rows
 from nextstate.util.display.table import BASELINE, Share, one_line
 from nextstate.util.errors import NextstateError
 
@@ -87,6 +89,8 @@ def _charts(report: Report) -> Iterator[tuple[int, Callable[[Figure | SubFigure]
     for ranking in report.rankings:
         lines = len(ranking.places) + 2
         yield max(lines, 9) if ranking.axis()[0] else lines, partial(_ranks, ranking)
+    for alike in by_rows(answered(report)):
+        yield len(alike) + 1, partial(_replies, alike)
     for results in by_scope(report):
         yield len(results) + 1, partial(_accuracy, results, report.verdict)
     for chart in change_charts(report):
@@ -120,6 +124,21 @@ def _ranks(ranking: Ranking, place: Figure | SubFigure) -> None:
                 at = x, 100 * share.value
                 axes.annotate(ranks.rank_of(ranking, each), at, (5, 2), textcoords="offset points")
         axes.set(xlabel=axis, ylabel=f"{measure}, %", ylim=(0, 100))
+
+
+def _replies(alike: Sequence[WithReplies], place: Figure | SubFigure) -> None:
+    first, measures = alike[0][0], list(alike[0][1].rates)
+    _title(place, f"Replies on {first.scope}", f"With {first.unit.intervals}")
+    panels = place.subplots(1, len(measures), sharey=True, squeeze=False)[0]
+    for axes, measure in zip(panels, measures, strict=True):
+        for line, (_, found) in enumerate(alike):
+            if share := found.rates[measure].over_rows:
+                _bar(axes, line, share)
+            usual = found.baseline[measure]
+            mark = axes.plot(100 * usual.count / usual.n, line, "kx", markersize=4, clip_on=False)
+        axes.set(title=in_words(measure), xlim=(0, 100), xlabel="% right")
+    _name_lines(panels[0], [f"{_short(r.simulator)}  {_short(r.condition)}" for r, _ in alike])
+    place.legend(mark, [COMMONEST], loc="outside lower center")
 
 
 def _accuracy(results: Sequence[ConditionResult], verdict: str, place: Figure | SubFigure) -> None:
@@ -199,7 +218,8 @@ def _curves(rollout: RolloutResult, place: Figure | SubFigure) -> None:
     exact.fill_between(steps, *band, color=_COLOURS["right"], alpha=0.2, linewidth=0)
     exact.plot(steps, [100 * share.value for share in shares], color=_COLOURS["right"])
     copy = [100 * share for share in (1, *summary.copy_by_step)]
-    exact.plot(steps, copy, "--", color="0.4", label=BASELINE)
+    label = COMMONEST if summary.run.judges_replies else BASELINE
+    exact.plot(steps, copy, "--", color="0.4", label=label)
     exact.set(xlabel="steps", ylabel="% of episodes still exactly right", ylim=(-2, 102))
     exact.legend()
     drift.plot(steps, [0, *summary.drift_by_step], color=_COLOURS["wrong"])

@@ -10,6 +10,7 @@ from nextstate.models.base import Usage
 from nextstate.reports.figures.conditions import ConditionResult
 from nextstate.reports.figures.episodes import RolloutResult
 from nextstate.reports.figures.ranking import Ranking
+from nextstate.reports.figures.replies import ReplyResult
 from nextstate.reports.figures.results import Report
 from nextstate.reports.statistics import Rate
 from nextstate.reports.tables import ranking as ranks
@@ -52,6 +53,8 @@ def _lines(report: Report) -> Iterator[_Line]:
         about = {key: getattr(result, key) for key in COLUMNS[1:7]}
         about["unit"] = result.unit.name
         yield from (about | line for line in _totals(result))
+        if result.reply:
+            yield from (about | line for line in _replies(result.reply))
         if result.breakdown:
             yield from (about | line for line in _details(result, report.verdict))
     for rollout in report.rollouts:
@@ -128,6 +131,28 @@ def _totals(result: ConditionResult) -> Iterator[_Line]:
         ):
             about = {"table": "ceiling", "rows": rows, "measure": measure}
             yield about | {"n": n, "count": count, "over_rows": count / n if n else None}
+
+
+def _replies(found: ReplyResult) -> Iterator[_Line]:
+    for table, rates in ("replies", found.rates), ("commonest", found.baseline):
+        for rows, rate in rates.items():
+            yield _rate(rate, table=table, rows=rows, measure="right")
+    total = sum(found.classes.values())
+    for name, count in found.classes.items():
+        yield {"table": "classes", "measure": name, "n": total, "count": count}
+    for each in found.tools:
+        about = {"item": each.tool, "n": each.rows}
+        for name, count in each.classes.items():
+            yield about | {"table": "tools", "measure": name, "count": count}
+        counts = {"successes": each.successes, "errors": each.rows - each.successes}
+        counts |= {"kinds_of_error": len(each.errors), "open": each.open}
+        for measure, count in counts.items():
+            yield about | {"table": "coverage", "measure": measure, "count": count}
+        for kind, count in each.errors.items():
+            yield about | {"table": "kinds_of_error", "measure": kind, "count": count}
+    for measure in "never_fail", "never_succeed", "never_called":
+        for tool in getattr(found, measure):
+            yield {"table": "coverage", "item": tool, "measure": measure}
 
 
 def _details(result: ConditionResult, verdict: str) -> Iterator[_Line]:

@@ -8,14 +8,19 @@ from typing import NamedTuple
 from msgspec import UNSET
 
 from nextstate.core.actions import action_text
-from nextstate.core.differences import Difference, shown
-from nextstate.core.excerpts import ExcerptSize
+from nextstate.core.differences import Difference, as_errors, shown
+from nextstate.core.excerpts import ON_A_PAGE, ExcerptSize
+from nextstate.core.formats.text import Turns
+from nextstate.core.tools.replies import reply_value
+from nextstate.core.tools.verdict import REPLY_CLASSES
 from nextstate.core.transition import Transition
 from nextstate.evaluate.one_step.records import Record
 from nextstate.evaluate.one_step.stored import StoredRun
+from nextstate.evaluate.verdicts import judge_answer
 from nextstate.reports.figures.breakdown import verb_name
 from nextstate.reports.figures.changes import Change, ChangeOutcome, changes_of
 from nextstate.reports.page import wording
+from nextstate.reports.page.replies import Marker
 from nextstate.util.files import to_json
 from nextstate.util.generic import both_ends, clipped
 
@@ -29,6 +34,7 @@ MOST_EXAMPLES = 500
 
 _FAVOUR = 4
 """Where room runs out, a wrong answer is this many times as likely to stay as a right one."""
+_MOST_PATHS = 10
 _LINE_OVERHEAD = 6
 _FIRST_BATCH = 250
 _LONGEST_WORD = 100
@@ -62,7 +68,8 @@ def make_card(row: Transition, record: Record, changes: list[Change], given: lis
 class CardPicker:
     """Chooses which of one condition's answers the page holds, since a log may be of any length.
 
-    They are the first mistake of each kind, the disputed rows, and a seeded sample.
+    They are the first mistake of each kind, the disputed rows, and a seeded sample, in which false
+    successes come first.
     """
 
     def __init__(self, run: StoredRun) -> None:
@@ -82,21 +89,27 @@ class CardPicker:
         self.held_back += 1
         verb = verb_name(row)
         mistakes = [(verb, c.key, c.outcome) for c in changes if c.outcome != "right"]
-        kinds = {(record.game,), (verb, record.outcome), *mistakes}
-        if not record.strict and len(self._examples) < MOST_EXAMPLES and kinds - self._covered:
+        kinds = {(record.game,), (verb, record.outcome, record.reply_class or ""), *mistakes}
+        right = record.all_right
+        if not right and len(self._examples) < MOST_EXAMPLES and kinds - self._covered:
             self._covered |= kinds
             self._examples.append((self.held_back, record))
         elif priority is not None:
             self._disputed.append((priority, self.held_back, record))
         else:
-            heap = self._heaps[record.strict]
-            draw = self._random() * (_FAVOUR if record.strict else 1)
+            heap = self._heaps[right]
+            draw = self._random() * (_FAVOUR if right else 1)
+            if record.reply_class == "false_success":
+                draw -= 1
             push = heapq.heappush if len(heap) < MOST_OF_A_KIND else heapq.heappushpop
             push(heap, (-draw, self.held_back, record))
         return None
 
     def chosen(self, room: int) -> list[Card]:
-        """Of the answers that were held back, those that fit in some characters."""
+        """Of the answers that were held back, those that fit in some characters.
+
+        They are in the run's order, but replies go by class, with the most harmful first.
+        """
         drawn = sorted((entry for heap in self._heaps for entry in heap), reverse=True)
         waiting = self._examples + [entry[1:] for entry in (*sorted(self._disputed), *drawn)]
         found: dict[int, Card] = {}
@@ -116,7 +129,8 @@ class CardPicker:
                     break
                 found[position] = card
                 lines |= new
-        return [found[position] for position in sorted(found)]
+        in_order = (found[position] for position in sorted(found))
+        return sorted(in_order, key=lambda c: REPLY_CLASSES.index(c.record.reply_class or "right"))
 
 
 def _log_card(row: Transition, record: Record) -> Card:
@@ -126,9 +140,13 @@ def _log_card(row: Transition, record: Record) -> Card:
         "world": clipped(record.game, MAX_ACTION),
         "episode": clipped(row.episode, MAX_ACTION),
     }
+    if record.reply_class:
+        facts |= _judged_reply(row, record)
     if row.format.answers_in_json:
         facts["earned"] = [shown(after.reward), after.done]
         lines = _first_lines(row.format.lines(before))
+    elif record.reply_class:
+        lines = _latest_turns(before.state)
     else:
         true = "\n".join(row.format.lines(after))
         said = next((change.predicted for change in changes if change.outcome != "right"), true)
@@ -141,6 +159,38 @@ def _log_card(row: Transition, record: Record) -> Card:
     card = make_card(row, record, changes, list(map(intern, lines)))
     card.details.append(facts)
     return card
+
+
+def _judged_reply(row: Transition, record: Record) -> dict[str, object]:
+    """Both replies, where they differ, and whether a state is judged beside them."""
+    answer = judge_answer(row, row.query(record.task, record.answer), record.reply)
+    assert answer.tool
+    assert answer.verdict
+    true, said, opens = answer.tool.true_reply, answer.said, answer.tool.open_values()
+    found = [each for each in answer.verdict.differences if each.kind != "missing"]
+    errors = as_errors(found[:_MOST_PATHS], ON_A_PAGE)
+    if len(found) > _MOST_PATHS:
+        errors.append(f"and {len(found) - _MOST_PATHS:,} more")
+    sides: dict[str, object]
+    if found and found[0].kind == "reply":  # Two texts, which the page compares word by word.
+        words = [word for each in opens if each.kind == "words" for word in each.words]
+        sides, errors = replies(true, said) | {"open": words}, []
+    else:
+        marker = Marker((each.name.removeprefix("reply") for each in found), opens)
+        sides = tool_replies(true, said, marker)
+    return {
+        "replies": sides,
+        "paths": errors,
+        "open": bool(opens),
+        "state": answer.query.judge == "both",
+    }
+
+
+def tool_replies(true: str, said: str | None, marker: Marker) -> dict[str, object]:
+    """Two replies as values, so that their spelling does not show."""
+    if max(len(true), len(said or "")) > MAX_TEXT:
+        return {"pieces": [text and [(shortened(text), "")] for text in (true, said)]}
+    return {"pieces": [text and marker.pieces(reply_value(text)) for text in (true, said)]}
 
 
 def replies(true: str, said: str | None) -> dict[str, object]:
@@ -170,13 +220,14 @@ def _first_lines(lines: list[str]) -> list[str]:
     return lines
 
 
-def _latest_turns(turns: list[dict[str, str]]) -> list[str]:
+def _latest_turns(turns: Turns) -> list[str]:
     """The end of an episode so far."""
     kept: list[str] = []
     room = MAX_TEXT
     for turn in reversed(turns[-MAX_TURNS:]):
         action = f"\n> {action_text(turn['action'])}\n" if "action" in turn else ""
-        text = shortened(action + turn["observation"])
+        told = (f"\n\n{each['role']}: {each['content']}" for each in turn.get("told", ()))
+        text = shortened(action + turn["observation"] + "".join(told))
         room -= len(text)
         if room < 0 and kept:
             break

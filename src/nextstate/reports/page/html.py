@@ -9,6 +9,7 @@ from pathlib import Path
 import jinja2
 import msgspec
 
+from nextstate.core.tools.verdict import REPLY_CLASSES
 from nextstate.evaluate.episodes.stored import StoredEpisodes
 from nextstate.reports.figures.conditions import ConditionResult
 from nextstate.reports.figures.ranking import Ranking, rank_sources
@@ -16,7 +17,7 @@ from nextstate.reports.figures.results import Report, gather
 from nextstate.reports.figures.sources import Selection, check_runs, find_sources
 from nextstate.reports.page.links import Names, answers_link, links
 from nextstate.reports.page.packer import Packer
-from nextstate.reports.tables import accuracy, details, ranking
+from nextstate.reports.tables import accuracy, details, ranking, replies
 from nextstate.reports.tables.outline import notes, opening, rollout_tables
 from nextstate.util.display import table
 from nextstate.util.display.table import Share
@@ -36,10 +37,10 @@ def page(
         ranked = rank_sources(sources, verdict, selection)
     packer = Packer(ranked, verdict)
     report = gather(folders, verdict, selection, listener=packer.add, ranked=ranked)
-    rollouts = [StoredEpisodes(Path(result.folder)).episodes() for result in report.rollouts]
-    plans = [StoredEpisodes(Path(result.folder)).episodes() for result in report.plans]
-    packer.add_episodes("rollout", rollouts)
-    packer.add_episodes("plan", plans)
+    rollouts, plans = (
+        packer.add_episodes(kind, [StoredEpisodes(Path(result.folder)) for result in results])
+        for kind, results in (("rollout", report.rollouts), ("plan", report.plans))
+    )
     names = Names(report)
     blobs = packer.finish(report, names)
     script = "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
@@ -74,7 +75,7 @@ def _conditions(report: Report) -> list[tuple[int, ConditionResult]]:
     """Each with its position. The page opens on the first, which should have mistakes to show."""
     ordered = sorted(
         accuracy.answered(report),
-        key=lambda r: (r.simulator in ("copy", "oracle"), r.strict.all.count == r.strict.all.n),
+        key=lambda r: (r.simulator in ("copy", "oracle"), r.right == r.strict.all.n),
     )
     return [(report.conditions.index(result), result) for result in ordered]
 
@@ -85,7 +86,7 @@ def _filter_words(report: Report) -> dict[str, str]:
     parts = (r.breakdown.part.split(" or ") for r in results if r.breakdown)
     found = {
         "game": [result.domain.world_noun for result in results],
-        "verb": [result.domain.action_noun for result in results],
+        "verb": ["tool" if result.reply else result.domain.action_noun for result in results],
         "key": [word for words in parts for word in words if word],
     }
     if not found["key"] and any(
@@ -112,11 +113,12 @@ def _template(report: Report, names: Names) -> jinja2.Template:
         "rollout_tables": rollout_tables,
         "ranks": ranking,
         "links": links,
+        "reply_classes": REPLY_CLASSES,
         "answers_link": answers_link,
         "points": _points,
         "steps": _steps,
         "stairs": _stairs,
-        "references": {table.BASELINE, accuracy.MOST_COMMON}
+        "references": {table.BASELINE, accuracy.MOST_COMMON, replies.COMMONEST}
         | {result.domain.published_label for result in report.conditions if result.comparable},
     }
     environment.tests["estimate"] = lambda cell: isinstance(cell, Share)

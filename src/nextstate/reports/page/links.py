@@ -13,6 +13,8 @@ from nextstate.util.files import digest
 _FILTERS = {
     "games": ("game", {"verdict": "wrong"}),
     "verbs": ("verb", {"verdict": "wrong"}),
+    "tools": ("verb", {"verdict": "wrong"}),
+    "coverage": ("verb", {}),
     "objects": ("key", {"fate": "missed"}),
     "undue-keys": ("key", {"fate": "undue"}),
 }

@@ -6,11 +6,15 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import get_args
 
-from msgspec import to_builtins
+from msgspec import UNSET, to_builtins
 
 from nextstate.core.answers.reasoning import split_reasoning
+from nextstate.core.tools.criteria import Judge, Judging
+from nextstate.core.tools.replies import reply_value
+from nextstate.core.tools.verdict import REPLY_CLASSES
 from nextstate.core.transition import Transition
 from nextstate.evaluate.episodes.records import RESPONSE_CHARS, EpisodeStep, Plan, Rollout
+from nextstate.evaluate.episodes.stored import StoredEpisodes
 from nextstate.evaluate.metrics import VERDICTS
 from nextstate.evaluate.one_step.records import Record
 from nextstate.evaluate.one_step.stored import StoredRun
@@ -23,8 +27,9 @@ from nextstate.reports.figures.conditions import ConditionResult
 from nextstate.reports.figures.contest import Key
 from nextstate.reports.figures.ranking import Ranking
 from nextstate.reports.figures.results import Report
-from nextstate.reports.page.cards import Card, CardPicker, replies, shortened
+from nextstate.reports.page.cards import Card, CardPicker, replies, shortened, tool_replies
 from nextstate.reports.page.links import Names
+from nextstate.reports.page.replies import Marker
 from nextstate.reports.tables.ranking import name_of
 from nextstate.util.errors import NextstateError
 from nextstate.util.files import to_json
@@ -76,12 +81,16 @@ class Packer:
         if card := self._pickers[condition].add(row, record, changes, priority):
             self._pack(condition, card)
 
-    def add_episodes(self, kind: str, runs: Sequence[Sequence[Rollout | Plan]]) -> None:
-        """Take the episodes of all the rollouts, or of all the plans."""
-        for run, episodes in enumerate(runs):
+    def add_episodes(self, kind: str, runs: Sequence[StoredEpisodes]) -> list[list[Rollout | Plan]]:
+        """Take the episodes of all the rollouts, or of all the plans, and return them."""
+        played = [run.episodes() for run in runs]
+        for at, (run, episodes) in enumerate(zip(runs, played, strict=True)):
             for number, episode in enumerate(episodes):
-                fields = to_builtins(episode) | {"steps": list(map(_step, episode.steps))}
-                self._blobs[f"{kind}-{run}-{number}"] = _packed(fields)
+                judging = (run.about.judging or {}).get(episode.game, Judging("state"))
+                steps = [_step(step, judging.judge) for step in episode.steps]
+                fields = to_builtins(episode) | {"steps": steps}
+                self._blobs[f"{kind}-{at}-{number}"] = _packed(fields)
+        return played
 
     def finish(self, report: Report, names: Names) -> dict[str, str]:
         """Each packed piece by name, as base64 of gzip of JSON."""
@@ -99,6 +108,7 @@ class Packer:
             "columns": self._columns,
             "chunk": CHUNK,
             "outcomes": _OUTCOMES,
+            "classes": REPLY_CLASSES,
             "fates": _CHANGE_OUTCOMES,
             "conditions": conditions,
             "games": [*self._games],
@@ -116,6 +126,8 @@ class Packer:
         """Where each simulator's answer to each row is, and on how many rows a pair differs."""
         differing: Counter[str] = Counter()
         for lead in ranking.leads:
+            if lead.measure != ranking.measures[0] and ranking.measures[0] == "whole":
+                continue  # The other measures count the same rows again.
             differing[f"{lead.a},{lead.b}"] += lead.only_a + lead.only_b
         rows = [
             [self._places.get((n, key)) for n in conditions] for key in sorted(ranking.disputed)
@@ -134,13 +146,16 @@ class Packer:
         row = record.game, record.state_id
         if row in self._disputed:
             self._places[condition, row] = len(self._columns["game"])
+        is_reply_alone = record.reply_class and record.whole is UNSET
         entry = {
             "condition": condition,
             "game": self._games[world],
             "verb": self._verbs[verb],
-            "dynamic": int(record.dynamic),
+            "dynamic": None if is_reply_alone else int(record.dynamic),
+            "reply": REPLY_CLASSES.index(record.reply_class) if record.reply_class else None,
+            "open": int(record.open is True) if record.reply_class else None,
             "outcome": _OUTCOMES.index(record.outcome),
-            "right": int(getattr(record, self._verdict.key) is True),
+            "right": int(getattr(record, self._verdict.key) is True and record.whole is not False),
             "paper": None if record.paper is None else int(record.paper),
             # The key's number and what became of its change, in one.
             "keys": [
@@ -170,23 +185,29 @@ def _filed_under(key: str, outcome: ChangeOutcome, named: Breakdown) -> list[str
     return [key, OTHERS] if due or undue else [OTHERS]
 
 
-def _step(step: EpisodeStep) -> dict[str, object]:
+def _step(step: EpisodeStep, judge: Judge | None) -> dict[str, object]:
     """Earlier releases stored no `reply` for a step of text, but its raw answer may hold it."""
     fields = to_builtins(step)
     said = fields.pop("reply", None)
     of_text = step.broke == ["reply"] and step.errors[0].startswith('reply is "')
     if said is None and of_text and 0 < len(step.response) < RESPONSE_CHARS:
         said = split_reasoning(step.response)[0]
+    if judge != "state":
+        fields["judge"] = judge
     if said is not None:
-        fields["replies"] = replies(step.observation, said)
+        in_words = judge == "state" or isinstance(reply_value(step.observation), str)
+        true = step.observation
+        fields["replies"] = (
+            replies(true, said) if in_words else tool_replies(true, said, Marker((), ()))
+        )
     return dict(fields)
 
 
 def _left_out(result: ConditionResult, cards: list[Card]) -> str:
-    every, right = result.strict.all, sum(card.record.strict for card in cards)
+    wrong, right = result.strict.all.n - result.right, sum(c.record.all_right for c in cards)
     return (
-        f"This page holds {len(cards) - right:,} of the {every.n - every.count:,} wrong answers "
-        f"and {right:,} of the {every.count:,} right ones: a seeded sample, after a first mistake "
+        f"This page holds {len(cards) - right:,} of the {wrong:,} wrong answers "
+        f"and {right:,} of the {result.right:,} right ones: a seeded sample, after a first mistake "
         "of each kind and rows on which simulators differ. The figures count them all, and the run "
         "folder has them all."
     )

@@ -27,8 +27,9 @@ def answered(report: Report) -> list[ConditionResult]:
 
 
 def by_scope(report: Report) -> list[list[ConditionResult]]:
-    """The conditions that can share a table or a chart."""
-    return [*grouped(answered(report), lambda r: (r.scope, r.unit.intervals, r.means)).values()]
+    """The conditions with states that can share a table or a chart."""
+    results = [result for result in answered(report) if result.judges_states]
+    return [*grouped(results, lambda r: (r.scope, r.unit.intervals, r.means)).values()]
 
 
 def accuracy_tables(report: Report) -> Iterator[Table]:
@@ -37,7 +38,8 @@ def accuracy_tables(report: Report) -> Iterator[Table]:
         means = [f"{kind} {metric.label}" for metric in first.means for kind in ROW_KINDS]
         rows = list(_lines(results, report.verdict))
         caption = _caption(results, report.verdict)
-        title = f"Accuracy on {first.scope}"
+        what = "Accuracy in states" if any(result.reply for result in results) else "Accuracy"
+        title = f"{what} on {first.scope}"
         dropped = []
         if len({result.condition for result in results}) == 1:
             title += f" ({condition_in_words(first.condition)})"
@@ -45,7 +47,7 @@ def accuracy_tables(report: Report) -> Iterator[Table]:
         else:
             caption += " A condition is a task, an answer form and a source of rules."
             if len({result.simulator for result in results}) == 1:
-                title = f"Accuracy of {first.simulator} on {first.scope}"
+                title = f"{what} of {first.simulator} on {first.scope}"
                 dropped = ["simulator"]
                 for row in rows:
                     if row[1] in (BASELINE, MOST_COMMON):

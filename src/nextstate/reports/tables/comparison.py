@@ -2,14 +2,19 @@
 
 from collections.abc import Iterator
 
+from nextstate.evaluate.one_step.measures import in_words
 from nextstate.evaluate.one_step.records import condition_in_words
-from nextstate.evaluate.one_step.summary import ROW_KINDS_EXPLAINED
+from nextstate.evaluate.one_step.summary import ROW_KINDS, ROW_KINDS_EXPLAINED
 from nextstate.reports.figures.clusters import Unit
 from nextstate.reports.figures.compare import Comparison, Contrast, Pair
+from nextstate.reports.figures.regression import Regression
 from nextstate.reports.statistics import FEWEST_CLUSTERS, LEVEL, MeanDifference
 from nextstate.reports.tables import ranking
+from nextstate.reports.tables.replies import EXPLAINED
 from nextstate.util.display.table import Block, Cell, Heading, Table
 from nextstate.util.generic import clipped, grouped, in_turn
+
+_EXPLAINED = EXPLAINED | dict.fromkeys(ROW_KINDS, ROW_KINDS_EXPLAINED)
 
 
 def comparison_outline(comparison: Comparison, flips: int) -> Iterator[Block]:
@@ -22,6 +27,15 @@ def comparison_outline(comparison: Comparison, flips: int) -> Iterator[Block]:
     yield from ranking.tables(ranked)
     yield from dict.fromkeys(filter(None, (each.unit.caveat() for each in ranked)))
     yield from comparison.notes
+    if not comparison.unfinished():
+        yield from map(_regression, comparison.fail_if_worse or ())
+
+
+def _regression(test: Regression) -> str:
+    names = (
+        f"{test.later} ({test.condition}) is {'' if test.worse else 'not '}worse than {test.first}"
+    )
+    return f"{'Failed' if test.worse else 'Passed'} --fail-if-worse: {names}. {test.reason}"
 
 
 def _pairs(comparison: Comparison, flips: int) -> Iterator[Block]:
@@ -31,10 +45,13 @@ def _pairs(comparison: Comparison, flips: int) -> Iterator[Block]:
         for name, side in ("A", pair.a), ("B", pair.b):
             condition = condition_in_words(side.condition)
             yield f"{name}: {side.simulator} ({condition}), in {side.folder}"
+            if side.gives_replies is False:
+                yield f"{name} gives no replies, so it never ranks above one that gives right ones."
         yield from _left_out(pair)
         if not pair.rows:
             continue
-        kinds = {k: c for k, c in (("dynamic", pair.dynamic), ("static", pair.static)) if c.n}
+        contrasts = pair.measures or {"dynamic": pair.dynamic, "static": pair.static}
+        kinds = {kind: contrast for kind, contrast in contrasts.items() if contrast.n}
         yield ""
         yield _figures(pair, kinds, comparison.verdict)
         if pair.flipped and flips:
@@ -54,7 +71,7 @@ def _left_out(pair: Pair) -> Iterator[str]:
     if pair.mismatched:
         yield f"Rows left out, as they share an id but not their content: {pair.mismatched:,}."
     if pair.unlike:
-        yield f"Rows left out, as they were judged under different shapes: {pair.unlike:,}."
+        yield f"Rows left out, as they were judged under other shapes or flags: {pair.unlike:,}."
 
 
 def _figures(pair: Pair, kinds: dict[str, Contrast], verdict: str) -> Table:
@@ -68,8 +85,9 @@ def _figures(pair: Pair, kinds: dict[str, Contrast], verdict: str) -> Table:
                 rows.append([kind, average.replace("_", " "), *shares, *cells])
     unit = pair.unit
     under = f", verdict {verdict}" if any(c.mean_over_games for c in kinds.values()) else ""
+    meanings = dict.fromkeys(_EXPLAINED[kind] for kind in kinds if kind in _EXPLAINED)
     caption = (
-        f"% right{under}. {ROW_KINDS_EXPLAINED} Rows of one {unit.singular} tend to be "
+        f"{' '.join([f'% right{under}.', *meanings])} Rows of one {unit.singular} tend to be "
         "right or wrong together, so the interval and p rest on the "
         f"{unit.in_words(counted=True)}, not on the number of rows. {ranking.P_EXPLAINED}"
     )
@@ -78,7 +96,7 @@ def _figures(pair: Pair, kinds: dict[str, Contrast], verdict: str) -> Table:
 
 
 def _finding(kind: str, contrast: Contrast, unit: Unit) -> str:
-    start = f"{kind.capitalize()} rows ({contrast.n:,}):"
+    start = f"{in_words(kind).capitalize()} ({contrast.n:,}):"
     found, standing = contrast.over_rows, contrast.standing
     if not (found and standing and (contrast.gained or contrast.lost)):
         return f"{start} A and B get the same ones right."

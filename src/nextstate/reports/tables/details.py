@@ -11,6 +11,7 @@ from nextstate.reports.figures.conditions import ConditionResult
 from nextstate.reports.figures.results import Report
 from nextstate.reports.statistics import Rate
 from nextstate.reports.tables.accuracy import RATE_COLUMNS, answered
+from nextstate.reports.tables.replies import tool_tables
 from nextstate.util.display.table import Cell, Table, without_columns
 from nextstate.util.generic import grouped
 
@@ -78,8 +79,9 @@ def detail_tables(result: ConditionResult, verdict: str) -> list[Table]:
     """A condition's breakdowns, less those that would be empty."""
     found, domain = result.breakdown, result.domain
     if found is None:
-        return []
+        return tool_tables(result)
     tables = [
+        *tool_tables(result),
         _mistakes(found, result),
         _groups(found, result),
         _changes(
@@ -110,10 +112,15 @@ def _pooled(result: ConditionResult, field: str) -> str:
     return f" The {count:,} rarest are pooled as {OTHERS}." if count else ""
 
 
+def _percent_right(result: ConditionResult, verdict: str) -> str:
+    return "% of states right" if result.reply else f"% right over rows{result.under(verdict)}"
+
+
 def _mistakes(found: Breakdown, result: ConditionResult) -> Table:
     rows: list[list[Cell]] = [[str(each), each.rows] for each in found.mistakes]
     wrong = result.strict.all.n - result.strict.all.count
-    caption = f"Of the {wrong:,} wrong answers{result.under('strict')}. One can have several."
+    what = "states" if result.reply else "answers"
+    caption = f"Of the {wrong:,} wrong {what}{result.under('strict')}. One can have several."
     return Table("mistakes", "The most common mistakes", caption, ("mistake", "rows"), rows)
 
 
@@ -178,7 +185,7 @@ def _accuracies(found: Breakdown, verdict: str, result: ConditionResult) -> Iter
             [name, r.dynamic.n, r.dynamic.over_rows, r.static.n, r.static.over_rows]
             for name, r in lines
         ]
-        caption = f"% right over rows{result.under(verdict)}, with {intervals}"
+        caption = f"{_percent_right(result, verdict)}, with {intervals}"
         return Table(key, f"Accuracy by {label}", caption, (label, *RATE_COLUMNS), rows)
 
     across = f"{result.unit.intervals}."
@@ -196,7 +203,7 @@ def _accuracies(found: Breakdown, verdict: str, result: ConditionResult) -> Iter
 
 def _by_size(found: Breakdown, verdict: str, result: ConditionResult) -> Table:
     rows: list[list[Cell]] = [[name, r.n, r.units, r.over_rows] for name, r in by_size(result)]
-    caption = f"% right over rows{result.under(verdict)}, with {result.unit.intervals}."
+    caption = f"{_percent_right(result, verdict)}, with {result.unit.intervals}."
     if found.part:
         meanings = (_ONE_CHANGE[part] for part in found.part.split(" or "))
         caption += f" A change is {' or '.join(meanings)}."

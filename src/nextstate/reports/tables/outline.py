@@ -9,11 +9,13 @@ from nextstate.evaluate.episodes.figures import RolloutSummary
 from nextstate.evaluate.one_step.records import condition_in_words
 from nextstate.reports.figures.clusters import intervals_across
 from nextstate.reports.figures.conditions import ConditionResult
+from nextstate.reports.figures.contest import judging_notes
 from nextstate.reports.figures.episodes import PlanResult, RolloutResult
 from nextstate.reports.figures.results import Report
 from nextstate.reports.tables import ranking
 from nextstate.reports.tables.accuracy import accuracy_tables, answered, by_task
 from nextstate.reports.tables.details import detail_tables
+from nextstate.reports.tables.replies import COMMONEST, reply_tables, tool_tables
 from nextstate.util.display.table import (
     BASELINE,
     Block,
@@ -42,6 +44,7 @@ def opening(report: Report, details: bool = True) -> list[Table]:
     extra = (domain.tables(own, report.verdict, details) for domain, own in domains.items())
     return [
         *(probe.table() for probe in report.probes if probe.twins),
+        *reply_tables(answered(report)),
         *accuracy_tables(report),
         *chain.from_iterable(extra),
         *_rollout_overview(report.rollouts),
@@ -53,17 +56,22 @@ def opening(report: Report, details: bool = True) -> list[Table]:
 
 
 def outline(report: Report, details: bool = True) -> Iterator[Block]:
-    """The notes, the rankings, the opening tables, and with `details` the breakdowns."""
+    """The notes, the rankings, the opening tables, the tools, and with `details` the rest."""
     yield from notes(report)
     yield from ranking.tables(report.rankings if details else ranking.foremost(report.rankings))
     yield from opening(report, details)
-    if not details:
-        return
+    shown: list[Table] = []
     for result in answered(report):
-        if tables := detail_tables(result, report.verdict):
+        tables = detail_tables(result, report.verdict) if details else tool_tables(result)
+        # Runs on the same rows have the same coverage.
+        tables = [table for table in tables if table.key != "coverage" or table not in shown]
+        if tables:
             condition = condition_in_words(result.condition)
             yield Heading(f"{result.simulator} on {result.scope} ({condition})")
             yield from tables
+            shown += tables
+    if not details:
+        return
     for rollout in report.rollouts:
         if tables := rollout_tables(rollout):
             yield Heading(f"Rollouts of {rollout.simulator}")
@@ -134,6 +142,10 @@ def notes(report: Report) -> list[str]:
     for (scope, _), alike in grouped(results, lambda r: (r.scope, r.task)).items():
         if len({result.rows_digest for result in alike}) > 1:
             found.append(f"The runs on {scope} do not all hold the same rows.")
+    found += judging_notes([(r.simulator, r.shapes, r.judging or {}) for r in results])
+    found += judging_notes(
+        [(r.simulator, r.summary.by_game, r.summary.run.judging or {}) for r in report.rollouts]
+    )
     for scope, alike in grouped(results, lambda r: r.scope).items():
         found += _notes_on_rows(scope, alike)
     for part in report.rollouts, report.plans, results, report.rankings:
@@ -179,7 +191,11 @@ def _rollout_overview(results: Sequence[RolloutResult]) -> Iterator[Table]:
 
 
 def _beside(summary: RolloutSummary, steps: Sequence[int]) -> Iterator[list[Cell]]:
-    yield [BASELINE, summary.episodes, *(summary.copy_by_step[step - 1] for step in steps)]
+    yield [
+        COMMONEST if summary.run.judges_replies else BASELINE,
+        summary.episodes,
+        *(summary.copy_by_step[step - 1] for step in steps),
+    ]
     if summary.uneven:
         having = (summary.episodes_by_step[step - 1] for step in steps)
         yield ["episodes that have the step", summary.episodes, *having]
@@ -206,7 +222,8 @@ def rollout_tables(result: RolloutResult) -> list[Table]:
     """What broke first, and how each world and each policy went."""
     summary = result.summary
     broken: list[list[Cell]] = [[name, count] for name, count in summary.first_broken.items()]
-    caption = "Counts of episodes, by each part of the state that was wrong at the first error."
+    parts = "reply or state" if summary.run.judges_replies else "state"
+    caption = f"Counts of episodes, by each part of the {parts} that was wrong at the first error."
     tables = [Table("broken", "What broke first", caption, ("part", "episodes"), broken)]
     for label, split in ("policy", summary.by_policy), ("world", summary.by_game):
         rows: list[list[Cell]] = [

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from string import ascii_lowercase
 
+from nextstate.evaluate.one_step import measures as row_measures
 from nextstate.evaluate.one_step.records import condition_in_words
 from nextstate.reports.figures.clusters import Unit
 from nextstate.reports.figures.ranking import Rank, Ranking
@@ -61,7 +62,8 @@ def ranked(ranking: Ranking) -> Table:
     ]
     cases = f"{ranking.n:,} episodes"
     if ranking.kind == "run":
-        cases = " and ".join(f"{places[0].rates[m].n:,} {m}" for m in measures) + " rows"
+        counted = (f"{places[0].rates[m].n:,} {row_measures.in_words(m)}" for m in measures)
+        cases = " and ".join(counted).replace(" rows and ", " and ")
     sentences = [
         finding(ranking),
         f"Figures are % of the {cases} that all answered, with {ranking.unit.intervals}.",
@@ -81,14 +83,16 @@ def ranked(ranking: Ranking) -> Table:
 def finding(ranking: Ranking) -> str:
     """Whether the first place is certain; if not, what is known and what would make it so."""
     best, measure, doubt = ranking.places[0], ranking.measures[0], ranking.doubt
-    by = f"On {measure} rows" if ranking.kind == "run" else f"By '{measure}'"
+    by = f"On {row_measures.in_words(measure)}" if ranking.kind == "run" else f"By '{measure}'"
     start = f"{by}, {name_of(ranking, best)}"
     if doubt is None:
         said = [f"{start} is significantly better than the rest."]
     else:
         rival = name_of(ranking, ranking.places[doubt.rival])
         said = [f"{start} is level with {rival}."]
-        if doubt.lead:
+        if doubt.lead < 0:
+            said = [f"{start} is behind {rival}, but is first as it gives right replies."]
+        elif doubt.lead:
             where = ahead_in(doubt.standing, ranking.unit)
             said = [f"{start} leads {rival} by {100 * doubt.lead:.1f} points, and {where}."]
             if doubt.real_by_game:
@@ -99,6 +103,8 @@ def finding(ranking: Ranking) -> str:
             said.append(to_confirm(doubt.standing, ranking.unit))
         if others := len(ranking.places) - len(best.beats) - 2:
             said.append(f"It is not significantly ahead of {others} more either.")
+    if silent := [place.simulator for place in ranking.places if place.gives_replies is False]:
+        said.append(f"Gives no replies: {', '.join(silent)}.")
     if ranking.absent:
         cases = "rows" if ranking.kind == "run" else "episodes"
         said.append(f"Not ranked, as they lack these {cases}: {', '.join(ranking.absent)}.")

@@ -1,5 +1,5 @@
 // The breakdowns of one condition, and the browser of answers.
-const FILTERS = ["condition", "game", "verb", "key", "fate", "dynamic", "verdict", "q", "states", "row"];
+const FILTERS = ["condition", "game", "verb", "key", "fate", "reply", "open", "dynamic", "verdict", "q", "states", "row"];
 const NO_FILTERS = Object.fromEntries([...FILTERS, "page"].map((name) => [name, null]));
 
 function showBreakdown(view) {
@@ -21,7 +21,7 @@ const isRight = (index, i) => index.columns.right[i] === 1;
 function matching(index, wanted) {
   const { columns, outcomes, fates } = index;
   const among = (names) => (name) => names.indexOf(name);
-  const numbers = { condition: among(index.conditions), dynamic: Number, game: among(index.games), verb: among(index.verbs) };
+  const numbers = { condition: among(index.conditions), dynamic: Number, open: Number, reply: among(index.classes), game: among(index.games), verb: among(index.verbs) };
   const tests = Object.entries(numbers)
     .filter(([name]) => wanted[name])
     .map(([name, number]) => [columns[name], number(wanted[name])])
@@ -56,7 +56,8 @@ async function searched(index, found, { q, states, row, game }) {
     const world = step?.world ?? index.games[index.columns.game[i]];
     if (row && (row !== id || (game && game !== world))) continue;
     const worded = changes.flatMap(([name, key, , truth, predicted]) => [name, key, truth, predicted]);
-    const excerpts = [...worded, step?.replies?.true, step?.replies?.said].map((text) => text?.replace(/[⟦⟧]/g, ""));
+    const pieces = step?.replies?.pieces?.map((own) => (own || []).map(([text]) => text).join("")) ?? [];
+    const excerpts = [...worded, ...pieces, ...(step?.paths ?? []), step?.replies?.true, step?.replies?.said].map((text) => text?.replace(/[⟦⟧]/g, ""));
     const texts = [world, `row ${id}`, action, reason, response, step?.episode, ...excerpts];
     if (texts.some(holds) || (given && given.states[state].some((line) => lines[line]))) kept.push(i);
   }
@@ -85,7 +86,7 @@ function startAnswers() {
     const first = { condition: wanted.condition, verdict: "wrong" };
     if (!view.has("verdict") && matching(index, first).length) wanted.verdict = "wrong";
     choose(fields.condition, wanted.condition, `${named} (not in this report)`);
-    for (const name of ["game", "verb", "key", "fate", "dynamic", "verdict"]) choose(fields[name], wanted[name]);
+    for (const name of ["game", "verb", "key", "fate", "reply", "open", "dynamic", "verdict"]) choose(fields[name], wanted[name]);
     fields.states.checked = Boolean(wanted.states);
     byId("one-row").hidden = !wanted.row;
     byId("one-row").lastElementChild.href = link("answers", { row: null, game: null });

@@ -2,6 +2,7 @@
 const percent = (share) => `${(share > 0 && share < 1 ? Math.min(Math.max(100 * share, 0.1), 99.9) : 100 * share).toFixed(1)}%`;
 const OUTCOME_WORDS = { cut_off: "cut off", too_long: "prompt too long" };
 const FATE_WORDS = { right: "right", wrong: "wrong value", unaltered: "left unaltered", undue: "not due" };
+const OPEN_EXPLAINED = " stands for what no simulator could know. It needs only the right type.";
 const ONLY_STRICT = "Right under strict. The authors' scorer takes only bare JSON with every key, compares numbers exactly, and drops the objects that a diff creates.";
 
 function changeTable(changes, more) {
@@ -17,6 +18,15 @@ function changeTable(changes, more) {
     make("tbody", "", ...changes.map(line)));
 }
 
+// A tool's two replies, and the paths at which they differ.
+function replyView({ replies, paths, open }) {
+  return [
+    replySides(replies),
+    paths.length ? make("ul", "paths", ...paths.map((line) => make("li", "", ...marked(line)))) : null,
+    open && make("p", "caption", make("span", "open", "An open value"), OPEN_EXPLAINED),
+  ];
+}
+
 const chunkOf = (index, i) => data(`answers-${Math.floor(i / index.chunk)}`);
 
 async function answerCard(i, whose) {
@@ -29,7 +39,11 @@ async function answerCard(i, whose) {
   const game = step?.world ?? index.games[columns.game[i]];
   const own = make("a", "", `row ${id}`);
   own.href = `#answers?${new URLSearchParams({ condition: condition.value, game, verdict: "", row: id })}`;
-  const facts = [game, own, columns.dynamic[i] ? "dynamic" : "static"];
+  const facts = [game, own];
+  if (columns.dynamic[i] !== null) facts.push(columns.dynamic[i] ? "dynamic" : "static");
+  const reply = index.classes[columns.reply[i]];
+  if (reply) facts.push(step.open ? "open reply" : "known reply");
+  const hasState = reply ? step.state : !step?.replies;
   if (step) facts.push(`episode ${step.episode}`);
   if (step?.earned) facts.push(`reward ${step.earned[0]}`, step.earned[1] ? "done" : "not done");
   if (!whose && addressed().get("condition") === "") facts.push(condition.textContent);
@@ -41,15 +55,17 @@ async function answerCard(i, whose) {
     whose && make("p", "whose", whose),
     make("header", "",
       make("h3", "", condition.dataset.task === "tick" && make("small", "", "the tick after "), action),
-      badge(outcome === "right", `${step ? "" : "strict: "}${OUTCOME_WORDS[outcome] ?? outcome}`),
-      step?.replies && make("span", "badge", `word F1 ${percent(step.f1)}`),
+      reply && badge(reply === "right", `reply: ${reply.replace("_", " ")}`),
+      (!reply || hasState || reason) && badge(outcome === "right", `${!step ? "strict: " : reply && hasState ? "state: " : ""}${OUTCOME_WORDS[outcome] ?? outcome}`),
+      !reply && step?.replies && make("span", "badge", `word F1 ${percent(step.f1)}`),
       !step && badge(columns.paper[i], `paper: ${columns.paper[i] ? "right" : "wrong"}`)),
     make("p", "caption", ...facts.flatMap((fact) => [" · ", fact]).slice(1)),
     reason && make("p", "reason", `No prediction: ${reason}.`),
     outcome === "right" && columns.paper[i] === 0 && make("p", "quiet", ONLY_STRICT),
-    step?.replies ? replySides(step.replies) : changes.length
+    ...(reply ? replyView(step) : [step?.replies && replySides(step.replies)]),
+    hasState && (changes.length
       ? changeTable(changes, more)
-      : make("p", "quiet", reason ? "Nothing should change." : "Nothing should change, and nothing was changed."),
+      : make("p", "quiet", reason ? "Nothing should change." : "Nothing should change, and nothing was changed.")),
     fold("Raw answer", () => response || "(empty)"),
-    fold(step?.replies ? "The episode so far" : "The state given", given));
+    fold(step?.replies && !step.earned ? "The episode so far" : "The state given", given));
 }

@@ -51,12 +51,13 @@ function startView(steps, at, setting) {
 function stepView(steps, at, setting) {
   const step = steps[at];
   const verdict = step.fault ?? (step.wrong ? `${counted(step.wrong)} wrong` : "exact");
-  const outcome = step.replies ? [replySides(step.replies), make("p", "caption", progressText(step.progress, setting))] : [
-    step.observation && focusable(make("p", "observation", step.observation)),
-    make("div", "sides outcome",
-      side(`In ${TRUTH[setting]}`, step.changes ?? [], "Nothing changes.", step.progress, setting),
-      side("In the simulator's world", step.errors ?? [], `The same as ${TRUTH[setting]}.`, step.imagined, setting)),
-  ];
+  const reply = step.replies ? replySides(step.replies) : step.observation && focusable(make("p", "observation", step.observation));
+  const states = () => make("div", "sides outcome",
+    side(`In ${TRUTH[setting]}`, step.changes ?? [], "Nothing changes.", step.progress, setting),
+    side("In the simulator's world", step.errors ?? [], `The same as ${TRUTH[setting]}.`, step.imagined, setting));
+  const outcome = step.judge === "reply" ? [reply, step.errors && make("div", "sides outcome", side("What is wrong", step.errors))]
+    : step.replies && !step.judge ? [reply, make("p", "caption", progressText(step.progress, setting))]
+    : [reply, states()];
   return [
     make("header", "",
       make("h3", "", make("small", "", `Step ${at + 1} `), step.command),

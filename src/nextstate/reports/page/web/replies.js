@@ -76,7 +76,8 @@ function ownNodes(words, tag) {
   return [text ? space : " ", make(tag, "", spelt.slice(0, LONGEST_PART), more || null)];
 }
 
-function wordsMarked(truth, said) {
+// A run in which each true word holds one of the `open` words is no mistake.
+function wordsMarked(truth, said, open) {
   const found = [truth, said].map((text) => [...text.matchAll(WORD)]);
   const only = unshared(...found.map((words) => words.map((word) => word[2])));
   const places = new Set();
@@ -84,11 +85,13 @@ function wordsMarked(truth, said) {
     let shared = 0;
     for (const own of flags) own ? places.add(shared) : shared++;
   }
+  const both = found.map((words, side) => runsOf(words.map((word, n) => word[n ? 0 : 2]), only[side], places));
+  const isOpen = ([own, other]) => own.length && own.length === other.length && own.every((word) => open.some((part) => word.includes(part)));
   return ["del", "ins"].map((tag, side) => {
-    const runs = runsOf(found[side].map((word, n) => word[n ? 0 : 2]), only[side], places);
+    const runs = both[side];
     const nodes = runs.map(({ shared, own }, n) => {
       const last = n === runs.length - 1;
-      return [...sharedNodes(shared, !n, last), ...(last ? [] : ownNodes(own, tag))];
+      return [...sharedNodes(shared, !n, last), ...(last ? [] : ownNodes(own, isOpen(both.map((each) => each[n].own)) ? "u" : tag))];
     });
     const later = runs.length > MOST_PLACES + 5 ? nodes.splice(MOST_PLACES) : [];
     if (later.length) nodes.push([" ", gap(`${counted(later.length - 1)} more differences`, () => later.flat())]);
@@ -96,14 +99,20 @@ function wordsMarked(truth, said) {
   });
 }
 
-function replySides({ true: truth, said, marked: excerpts, alike }) {
+// A reply that comes in pieces, each of which may be wrong or open.
+const pieceNodes = (pieces, tag) =>
+  (pieces || []).filter(([text]) => text).map(([text, mark]) => (mark ? make(mark === "open" ? "u" : tag, "", text) : text));
+
+function replySides({ true: truth, said, marked: excerpts, alike, pieces, open = [] }) {
+  if (pieces) [truth, said] = pieces;
   const differ = said !== null && said !== truth;
-  const bodies = excerpts ? [marked(truth, "del"), marked(said, "ins")]
-    : differ ? wordsMarked(truth, said)
+  const bodies = pieces ? [pieceNodes(truth, "del"), pieceNodes(said, "ins")]
+    : excerpts ? [marked(truth, "del"), marked(said, "ins")]
+    : differ ? wordsMarked(truth, said, open)
     : [truth, said].map((text) => (text?.trim() ? [text.trim()] : []));
   const side = (title, nodes) =>
     make("div", "", make("h4", "", title), make("pre", "", ...(nodes.length ? nodes : [make("em", "", "(empty)")])));
-  return make("div", `sides replies${differ ? " differ" : ""}`,
+  return make("div", `sides replies${differ && !pieces ? " differ" : ""}`,
     side("True reply", bodies[0]),
     said !== null && side("Predicted reply", bodies[1]),
     alike && make("p", "caption alike", "The first difference is hard to see: ",

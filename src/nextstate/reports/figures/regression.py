@@ -1,0 +1,52 @@
+"""The test of `compare --fail-if-worse`: whether a later run is worse than the first."""
+
+from msgspec import Struct
+
+from nextstate.evaluate.one_step.measures import in_words
+from nextstate.reports.figures.contest import Contest, RowScores, RunScores, shared
+from nextstate.reports.statistics import FEWEST_CLUSTERS, LEVEL
+
+
+class Regression(Struct, frozen=True):
+    """The test of one condition. `missing` rows or episodes of the two runs are unfinished."""
+
+    first: str
+    later: str
+    condition: str
+    worse: bool
+    reason: str
+    missing: int
+
+
+def regression(first: RunScores, later: RunScores) -> Regression | None:
+    """None if the runs share no case."""
+    keys = shared(first, later, sorted(first.scores))
+    if not keys:
+        return None
+    worse, reason = _decide(Contest([first, later], keys), first, later)
+    missing = first.missing + later.missing
+    return Regression(first.name, later.name, later.condition, worse, reason, missing)
+
+
+def _decide(contest: Contest, first: RunScores, later: RunScores) -> tuple[bool, str]:
+    """The first measure with a clear difference decides."""
+    if later.silent and first.has_right_reply:
+        return True, "It gives no replies."
+    if first.silent and later.has_right_reply:
+        return False, "Only it gives replies."
+    for measure in contest.measures:
+        paired = contest.paired(later, first, measure)
+        found = paired.over_rows
+        if not (found and found.value):
+            continue
+        what = in_words(measure.name) if isinstance(first, RowScores) else f"'{measure.name}'"
+        side = "behind" if found.value < 0 else "ahead"
+        lead = f"On {what} it is {side} by {100 * abs(found.value):.1f} points"
+        if found.p < LEVEL:
+            return found.value < 0, f"{lead}, which is significant."
+        if paired.standing().units < FEWEST_CLUSTERS:
+            return (
+                found.value < 0,
+                f"{lead}, with too few {paired.clusters.unit.plural} for a test.",
+            )
+    return False, f"No difference on the {len(contest.keys):,} cases that both have is significant."
