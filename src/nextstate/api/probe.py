@@ -98,5 +98,6 @@ def _examples(settings: SimulatorOptions, data: "Dataset") -> list["Transition"]
         return []
     source = ExampleSource(given)
     least = settings.shots or SHOTS
-    pools = (source.pool(g, data.rows.shape(g), False, data.rows, least) for g in data.games)
+    rows = data.rows
+    pools = (source.pool(g, rows.shape(g), False, rows, least, rows.judge(g)) for g in data.games)
     return list({(row.world, row.id): row for pool, _ in pools for row in pool}.values())

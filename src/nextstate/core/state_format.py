@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Iterator
 from typing import Any, ClassVar, Generic
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from nextstate.core.answers.keys import Keys
 from nextstate.core.differences import Difference
@@ -15,11 +15,14 @@ from nextstate.core.renaming import Renaming, texts_in
 from nextstate.core.rules import Rules
 from nextstate.core.step import Progress, S, Step
 from nextstate.core.tasks import AnswerForm, TaskName
+from nextstate.core.tools.criteria import Judge
 from nextstate.core.transition import Transition
 from nextstate.util.files import to_json
 
 USUAL_DIFF = 500
 """About how many characters a diff or a reply has."""
+LONGEST_REPLY = 16_000
+"""There is room for a reply of so many characters, and for more if the query has longer texts."""
 
 
 class Wording(Struct, frozen=True):
@@ -34,6 +37,12 @@ class Wording(Struct, frozen=True):
     """Any sentences that explain those keys."""
     shows_history: bool = False
     """Whether a prompt shows earlier steps, so that `--history` counts."""
+
+    def asking_for(self, judge: Judge) -> "Wording":
+        """A prompt that asks for a reply has a template of its own."""
+        if judge == "state":
+            return self
+        return structs.replace(self, template=f"{self.template}-reply")
 
 
 class Rendering(Struct, frozen=True):

@@ -11,8 +11,13 @@ from pathlib import Path
 from msgspec import Struct, structs
 
 from nextstate.core.actions import action_text, verb_of
+from nextstate.core.formats.text import Turns
+from nextstate.core.json_values import Json, encode_sorted, hash_json
 from nextstate.core.query import Query
 from nextstate.core.tasks import TaskName
+from nextstate.core.tools.calls import as_call, error_kind, tool_name
+from nextstate.core.tools.criteria import Criteria, Judge
+from nextstate.core.tools.replies import reply_value
 from nextstate.core.transition import Transition
 from nextstate.data.inputs import answered_keys, query_key
 from nextstate.data.readers.columns import AS_IT_IS, Layout
@@ -42,20 +47,31 @@ class ExampleSource:
         self.unwanted: Callable[[Transition], object] = lambda row: False
 
     def pool(
-        self, game: str, shape: str, tick: bool, judged: Store | None, least: int
+        self, game: str, shape: str, tick: bool, judged: Store | None, least: int, judge: Judge
     ) -> tuple[list[Transition], int]:
-        """Varied rows to choose from, and how many were refused for having a judged row's input."""
+        """Varied rows to choose from, and how many were refused for having a judged row's input.
+
+        In a trace, that goes too for a row that shows the call and the reply of an open one. It has
+        seen the same hidden record, as other runs of the same task do.
+        """
         task = _task(tick)
         asked: set[int] = set()
+        hidden: set[int] = set()
         if judged is not None and game in judged.games():
-            asked = {query_key(judged[game, number], task) for number in judged.ids(game)}
+            for row in (judged[game, number] for number in judged.ids(game)):
+                asked.add(query_key(row, task))
+                if row.criteria and row.criteria.opens:
+                    hidden.update(_exchange_keys(row.after.state[-1:]))
         layout = AS_IT_IS if judged is None else judged.layout
         usable: dict[int, Transition] = {}
         refused = 0
         for row in self._candidates(game, shape, layout):
             check_stop()
-            if asked.isdisjoint(answered_keys(row, task)) and not self.unwanted(row):
-                usable.setdefault(query_key(row, task), row)
+            leaks = not asked.isdisjoint(answered_keys(row, task)) or (
+                hidden and not hidden.isdisjoint(_exchange_keys(row.after.state))
+            )
+            if not (leaks or self.unwanted(row)):
+                usable.setdefault(query_key(row, task), _judged_on(row, judge, layout))
             else:
                 refused += 1
         if len(usable) < least:
@@ -64,8 +80,16 @@ class ExampleSource:
                 f"{'ticks' if tick else 'steps'} for {game} that are not among those being judged "
                 f"({refused:,} were refused). `nextstate data split` makes a training part."
             )
-        strata = grouped(usable.values(), lambda row: _stratum(row, tick))
-        return list(islice(in_turn(strata.values()), max(_POOL, 2 * least))), refused
+        if judge == "state":
+            varied = in_turn(grouped(usable.values(), lambda row: _stratum(row, tick)).values())
+        elif any(row.format.observation(row.after) for row in usable.values()):
+            varied = _varied_replies(usable.values())
+        else:
+            raise NextstateError(
+                f"{self.name} has no replies, so its steps are no examples of them. Give a log "
+                "that has, or --judge state."
+            )
+        return list(islice(varied, max(_POOL, 2 * least))), refused
 
     def _candidates(self, game: str, shape: str, layout: Layout) -> Iterator[Transition]:
         """A seeded sample. A log that has no world of this shape is read as if it had."""
@@ -93,20 +117,36 @@ class Pool:
     def nearest(self, query: Query, count: int) -> list[Transition]:
         """The most similar first, and none that shows the query's own outcome.
 
-        In a live world, nothing tells in advance which steps will be asked about.
+        Where a reply is asked for, the last gives way so that a tool both succeeds and fails.
+
+        In a live world, nothing tells in advance which steps will be asked about. In a trace, the
+        same call may give the reply away, whatever came before it.
         """
         given = query.format.given(query)
         row = Transition(query.game, 0, given, query.action, given, query.shape)
         asked, features = query_key(row, _task(self._tick)), _Features.of(row, self._tick)
         usable = (example for example in self._examples if asked not in example.answers)
-        best = heapq.nlargest(count, usable, lambda example: features.similarity(example.features))
+        if query.judge != "state" and (call := _call_key(query.action)) is not None:
+            usable = (example for example in usable if call not in example.calls)
+        ranked = sorted(usable, key=lambda each: features.similarity(each.features), reverse=True)
+        best = ranked[:count]
+        if query.judge != "state" and len(best) > 1 and len({each.outcome for each in best}) == 1:
+            tool, fails = best[0].outcome
+            best[-1] = next((e for e in ranked if e.outcome == (tool, not fails)), best[-1])
         return [example.row for example in best]
 
     @cached_property
     def _examples(self) -> list["_Example"]:
         tick = self._tick
         return [
-            _Example(r, _Features.of(r, tick), answered_keys(r, _task(tick))) for r in self.rows
+            _Example(
+                row=row,
+                features=_Features.of(row, tick),
+                answers=answered_keys(row, _task(tick)),
+                calls={_call_key(turn.get("action")) for turn in _turns(row)},
+                outcome=_outcome(row),
+            )
+            for row in self.rows
         ]
 
 
@@ -115,6 +155,9 @@ class _Example(Struct, frozen=True):
     features: "_Features"
     answers: set[int]
     """The keys of the inputs whose outcomes it shows."""
+    calls: set[int | None]
+    """In a trace, the `_call_key`s of all the calls whose replies it shows."""
+    outcome: tuple[str, bool]
 
 
 class _Features(Struct, frozen=True):
@@ -186,3 +229,45 @@ def _stratum(row: Transition, tick: bool) -> tuple[object, ...]:
         return (row.dynamic("tick"),)
     rewarded = row.after.reward > 0
     return verb_of(row.action), row.dynamic("action"), row.dynamic(), rewarded, row.after.done
+
+
+def _judged_on(row: Transition, judge: Judge, layout: Layout) -> Transition:
+    """An example with no more criteria than it needs, whatever its own log has."""
+    criteria = None if judge == "state" else Criteria(judge, layout.judging.errors)
+    return structs.replace(row, criteria=criteria)
+
+
+def _outcome(row: Transition) -> tuple[str, bool]:
+    """A row's tool, and whether its reply is an error."""
+    judge = row.tool_judge()
+    return tool_name(row.action), judge is not None and judge.fails
+
+
+def _varied_replies(rows: Iterable[Transition]) -> Iterator[Transition]:
+    """Each tool's successes and errors in turn, with its errors going round their kinds."""
+
+    def kind(row: Transition) -> str:
+        return error_kind(row.action, row.format.observation(row.after))
+
+    return in_turn(
+        in_turn(grouped(own, kind).values()) if fails else own
+        for (_, fails), own in grouped(rows, _outcome).items()
+    )
+
+
+def _turns(row: Transition) -> Turns:
+    """A trace's turns, up to the row's own. A row with a state has none."""
+    return [] if row.format.has_state else row.after.state
+
+
+def _call_key(action: Json) -> int | None:
+    """Equal for the same call. None unless it has arguments, by which it may name a record."""
+    call = as_call(action)
+    return hash_json(list(call)) if call and call.arguments else None
+
+
+def _exchange_keys(turns: Turns) -> Iterator[int]:
+    """A hash of each call that has arguments, with its reply."""
+    for turn in turns:
+        if (call := _call_key(turn.get("action"))) is not None:
+            yield hash((call, encode_sorted(reply_value(turn["observation"]))))

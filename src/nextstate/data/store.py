@@ -8,7 +8,7 @@ from types import MappingProxyType
 from nextstate.core.formats.registry import get_format
 from nextstate.core.state_format import StateFormat
 from nextstate.core.tasks import TaskName
-from nextstate.core.tools.criteria import Judging
+from nextstate.core.tools.criteria import Judge, Judging
 from nextstate.core.tools.schemas import Schema
 from nextstate.core.transition import Transition
 from nextstate.data.ceiling import Ceiling
@@ -66,6 +66,10 @@ class Store(ABC):
 
     def format(self, world: str) -> StateFormat:
         return get_format(self.shape(world))
+
+    def judge(self, world: str) -> Judge:
+        """Whether a world is judged on its states, its replies, or both."""
+        return self.judging.get(world, Judging()).judge or "state"
 
     def index(self, world: str, task: TaskName) -> Iterable[tuple[int, bool]]:
         """A world's ids, each with whether the row is dynamic."""

@@ -14,6 +14,7 @@ from nextstate.core.json_values import Json
 from nextstate.core.query import Query
 from nextstate.core.step import Step
 from nextstate.core.tasks import TaskName
+from nextstate.core.tools.criteria import Judge
 from nextstate.data.store import Store
 from nextstate.envs.world import World
 from nextstate.models.base import ENDINGS, Ending, Estimate, Reply, Usage
@@ -57,6 +58,14 @@ class Workload(Struct, frozen=True):
         if self.rows is not None:
             return {name: self.rows.shape(name) for name in self.worlds}
         return {name: world.shape for name, world in self.worlds.items() if world}
+
+    @property
+    def judges(self) -> dict[str, Judge]:
+        """For the same worlds: whether the state is asked for, the reply, or both."""
+        if self.rows is not None:
+            return {name: self.rows.judge(name) for name in self.worlds}
+        judging = {name: world.judging for name, world in self.worlds.items() if world}
+        return {name: (own and own.judge) or "state" for name, own in judging.items()}
 
 
 class BaseSimulator(AbstractContextManager["BaseSimulator"]):

@@ -22,7 +22,7 @@ from nextstate.core.log_line import LOG_FORMAT, LogLine
 from nextstate.core.query import Query
 from nextstate.core.rules import Rules
 from nextstate.core.schemas import Schema, record
-from nextstate.core.state_format import USUAL_DIFF, Rendering, StateFormat
+from nextstate.core.state_format import LONGEST_REPLY, USUAL_DIFF, Rendering, StateFormat
 from nextstate.core.step import S, Step
 from nextstate.core.tasks import TASKS, AnswerForm, TaskName
 from nextstate.core.tools.criteria import Criteria
@@ -115,11 +115,15 @@ class JsonBasedFormat(StateFormat[S]):
             "state_after": spaced_json(query.after) if query.task == "score" else "",
         }
         size = len(state)
-        if query.answer == "state":
+        if query.judge == "reply":
+            usual = longest = 0
+        elif query.answer == "state":
             usual, longest = size, 2 * size
         else:
             usual = min(size + 60, USUAL_DIFF)
             longest = min(self.diff_growth * size, 2 * size + 50_000)
+        if "reply" in query.judged:  # It may list the whole state, and do so as a string.
+            usual, longest = usual + USUAL_DIFF, longest + max(2 * size, LONGEST_REPLY)
         return Rendering(fields, usual, longest + 2 * len(action) + 2000)
 
     def given(self, query: Query) -> Step[S]:
@@ -136,13 +140,15 @@ class JsonBasedFormat(StateFormat[S]):
         return Keys(marks, optional=True, others=_NO_OUTCOME)
 
     def schema(self, query: Query) -> Schema | None:
-        fields: Schema = {"reply": {}} if "reply" in query.judged else {}
+        fields: Schema = {}
+        if "reply" in query.judged:
+            fields = {"reply": {}, "error": {"type": "boolean"}}
         if "state" in query.judged:
             whole = query.answer == "state"
             fields |= {"state": self.state_schema(query.state)} if whole else self.diff_schema
         if "reward" in query.judged:
             fields |= {"reward": {"type": "number"}, "done": {"type": "boolean"}}
-        return record(**fields)
+        return record(**fields) | {"required": [key for key in fields if key != "error"]}
 
     def answer(self, query: Query, predicted: Step[S]) -> object:
         answer: dict[str, object] = {}

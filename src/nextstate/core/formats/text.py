@@ -5,16 +5,19 @@ from functools import lru_cache
 from hashlib import blake2b
 from typing import Any, ClassVar, NotRequired, TypedDict
 
+from msgspec import structs
+
 from nextstate.core.actions import action_text
 from nextstate.core.answers.keys import Keys
 from nextstate.core.answers.reasoning import split_reasoning
 from nextstate.core.differences import Difference
 from nextstate.core.formats.base import JsonBasedFormat, json_as_objects
+from nextstate.core.formats.history import recent_history
 from nextstate.core.formats.objects.state import Object
 from nextstate.core.json_values import Json, encode_sorted, hash_json
 from nextstate.core.log_line import LogLine
 from nextstate.core.query import Query
-from nextstate.core.state_format import USUAL_DIFF, Rendering, Wording
+from nextstate.core.state_format import LONGEST_REPLY, USUAL_DIFF, Rendering, Wording
 from nextstate.core.step import Step
 from nextstate.core.tasks import TaskName
 from nextstate.core.transition import Transition
@@ -23,7 +26,6 @@ ERROR_MARK = "[error] "
 """Begins an answer that is marked as a tool's error."""
 
 _MOST_EPISODES = 256
-_LONGEST_REPLY = 16_000
 
 
 class Turn(TypedDict):
@@ -129,26 +131,19 @@ class TextFormat(JsonBasedFormat[Turns]):
         return [(state[:at], state[at].get("action")) for at in range(1, len(state))]
 
     def render(self, query: Query, history: int) -> Rendering:
-        """The `turns` are the latest that fit in `history` characters, and at least one."""
-        episode: Turns = query.state
-        shown: list[dict[str, str | None]] = []
-        longest = 0
-        for turn in reversed(episode):
-            action = None if turn.get("action") is None else action_text(turn["action"])
-            history -= len(action or "") + len(turn["observation"])
-            if history < 0 and shown:
-                break
-            shown.append({"action": action, "observation": turn["observation"]})
-            longest = max(longest, len(turn["observation"]))
-        left_out = episode[: len(episode) - len(shown)]
+        shown = recent_history(query.state, history)
+        told = (message["content"] for turn in shown.turns for message in turn.told)
         fields: dict[str, object] = {
             "game": query.game,
             "task_text": query.task_text,
+            "task_is_told": any(query.task_text in message for message in told),
             "action": action_text(query.action),
-            "turns": shown[::-1],
-            "left_out": sum("action" in turn or bool(turn["observation"]) for turn in left_out),
+            "system": shown.system,
+            "turns": [structs.asdict(turn) for turn in shown.turns],
+            "left_out": shown.left_out,
         }
-        return Rendering(fields, USUAL_DIFF, max(2 * longest, _LONGEST_REPLY))
+        longest = max(len(turn.observation) for turn in shown.turns)
+        return Rendering(fields, USUAL_DIFF, max(2 * longest, LONGEST_REPLY))
 
     def answer_keys(self, query: Query) -> Keys:
         return Keys(())

@@ -6,19 +6,22 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Protocol
 
-from msgspec import Raw
+from msgspec import Raw, structs
 
+from nextstate.core.actions import parse_action
 from nextstate.core.formats.registry import get_format
+from nextstate.core.json_values import Json
 from nextstate.core.query import Query
 from nextstate.core.renaming import Renaming
 from nextstate.core.tasks import AnswerForm, TaskName
+from nextstate.core.tools.criteria import Criteria, Judge
 from nextstate.core.transition import Transition, load_transition
 from nextstate.data.shots import SHOTS, ExampleSource, Pool
 from nextstate.data.store import Store
 from nextstate.envs.world import World
 from nextstate.simulators.protocol import Workload
 from nextstate.util.errors import NextstateError
-from nextstate.util.files import spaced_json
+from nextstate.util.files import spaced_json, to_json
 from nextstate.util.terminal import tell
 
 WORKED_EXAMPLES = {"objects": "nextstate.bytesized32.data.examples"}
@@ -59,6 +62,7 @@ class Examples:
             )
         self.shots = SHOTS if self._source and shots is None else shots
         self._shapes: dict[str, str] = {}
+        self._judges: dict[str, Judge] = {}
         self._tasks: Sequence[TaskName] = ()
         self._judged: Store | None = None
         self._twins: dict[str, World] = {}
@@ -78,6 +82,7 @@ class Examples:
         self._renaming_seed = next(iter(seeds), None)
         self._twins |= {world.name: world for world in worlds if world and world.twin}
         self._shapes |= workload.shapes
+        self._judges |= workload.judges
         have_worked = {shape in WORKED_EXAMPLES for shape in self._shapes.values()}
         if len(have_worked) > 1:
             raise NextstateError("Games and other worlds have different prompts: run them apart.")
@@ -96,7 +101,8 @@ class Examples:
     def for_query(self, query: Query) -> list[dict[str, object]]:
         """The template's `examples`."""
         if self.shots:
-            pool = self._pool(query.game, query.shape, query.task == "tick")
+            judge = self._judges.get(query.game, query.judge)
+            pool = self._pool(query.game, query.shape, query.task == "tick", judge)
             return [_render(row, query) for row in pool.nearest(query, self.shots)]
         if self.shots == 0 or query.shape not in WORKED_EXAMPLES:
             return []
@@ -120,7 +126,7 @@ class Examples:
         for game, shape in sorted(self._shapes.items()):
             tasks = get_format(shape).tasks
             for tick in sorted({task == "tick" and task in tasks for task in self._tasks}):
-                rows = self._pool(game, shape, tick).rows
+                rows = self._pool(game, shape, tick, self._judges[game]).rows
                 stored.append((game, tick, [Raw(row.to_json()) for row in rows]))
         if refused := self._refused - earlier:
             tell(f"Note: examples refused, as they have the input of a judged row: {refused:,}.")
@@ -147,11 +153,13 @@ class Examples:
             self._worked[shape] = examples if seed is None else _renamed(examples, seed)
         return self._worked[shape]
 
-    def _pool(self, game: str, shape: str, tick: bool) -> Pool:
+    def _pool(self, game: str, shape: str, tick: bool, judge: Judge) -> Pool:
         assert self._source and self.shots
         with self._lock:
             if (game, tick) not in self._pools:
-                rows, refused = self._source.pool(game, shape, tick, self._judged, self.shots)
+                rows, refused = self._source.pool(
+                    game, shape, tick, self._judged, self.shots, judge
+                )
                 twin = self._twins.get(game)
                 if twin and not all(map(twin.gives, rows)):
                     raise NextstateError(
@@ -166,10 +174,22 @@ class Examples:
 def right_answer(row: Transition, task: TaskName, answer: AnswerForm) -> str:
     """A row's true answer, written as in the examples."""
     written = row.format.answer(row.query(task, answer), row.truth(task))
+    if isinstance(written, dict) and "reply" in written:
+        written["reply"] = _unquoted(written["reply"])
     return written if isinstance(written, str) else spaced_json(written)
 
 
+def _unquoted(reply: str) -> Json:
+    """The object or list that a reply spells, if that loses nothing. As a string it is longer."""
+    value = parse_action(reply)
+    if isinstance(value, dict | list) and reply in (spaced_json(value), to_json(value).decode()):
+        return value
+    return reply
+
+
 def _render(row: Transition, asked: Query) -> dict[str, object]:
+    if row.criteria and row.criteria.judge != asked.judge:
+        row = structs.replace(row, criteria=Criteria(asked.judge))
     fields = row.format.render(row.query(asked.task, asked.answer), _HISTORY).fields
     return fields | {"answer": right_answer(row, asked.task, asked.answer)}
 

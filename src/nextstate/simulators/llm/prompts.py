@@ -3,13 +3,17 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from nextstate.core.formats.registry import get_format
+from nextstate.core.formats.text import ERROR_MARK
 from nextstate.core.query import Query
 from nextstate.core.state_format import Rendering, Wording
+from nextstate.core.tools.calls import as_call
+from nextstate.core.tools.criteria import Judge
 from nextstate.models.base import Prompt
 from nextstate.simulators.llm.examples import Examples, StoredPool
+from nextstate.simulators.llm.lengths import AnswerLengths
 from nextstate.simulators.llm.templating import Templates
 from nextstate.simulators.protocol import Workload
 from nextstate.util.errors import NextstateError, check_format
@@ -54,7 +58,8 @@ class Prompter:
             raise NextstateError("--template compact has no instructions, so no --reason.")
         self._history = history or HISTORY
         self._reason = reason
-        self._bound_shapes: set[str] = set()
+        self._bound: set[tuple[str, Judge]] = set()
+        self._lengths = AnswerLengths()
 
     @classmethod
     def of_run(cls, folder: Path) -> "Prompter":
@@ -75,25 +80,38 @@ class Prompter:
     def bind(self, workload: Workload) -> None:
         """Note what will be asked."""
         self.examples.bind(workload)
-        self._bound_shapes.update(workload.shapes.values())
+        shapes = workload.shapes
+        for world, judge in workload.judges.items():
+            self._bound.add((shapes[world], judge))
+            if "score" in workload.tasks:
+                self._bound.add((shapes[world], "state"))
+            if judge != "state" and workload.rows is not None:
+                self._lengths.measure(workload.rows, world)
 
     def prompt(self, query: Query) -> Prompt:
         state_format = query.format
-        wording = state_format.wording
+        wording = state_format.wording.asking_for(query.judge)
         kind, _, unordered = query.shape.partition(":")
         row = self._render(query)
+        examples = self.examples.for_query(query)
         parts = self._templates.get(wording).render(
             shape=kind,
             unordered=unordered.split(",") if unordered else [],
             wording=wording,
             task=query.task,
             answer=query.answer,
-            examples=self.examples.for_query(query),
+            judge=query.judge,
+            calls=as_call(query.action) is not None,
+            error_mark=ERROR_MARK,
+            examples=examples,
             similar=bool(self.examples.shots),
             reason=self._reason,
             rules=query.rules,
             row=row.fields,
         )
+        if query.judge != "state":  # Only an example may show how long a tool's reply gets.
+            longest = max((2 * len(str(each["answer"])) for each in examples), default=0)
+            row = structs.replace(row, longest_answer=max(row.longest_answer, longest))
         if self._reason:
             return _with_reasoning(parts, row)
         return Prompt(parts, state_format.schema(query), row.usual_answer, row.longest_answer)
@@ -131,11 +149,12 @@ class Prompter:
 
     @property
     def _shapes(self) -> list[str]:
-        return sorted(self._bound_shapes) or [_DEFAULT_SHAPE]
+        return sorted({shape for shape, _ in self._bound}) or [_DEFAULT_SHAPE]
 
     @property
     def _wordings(self) -> list[Wording]:
-        return [get_format(shape).wording for shape in self._shapes]
+        bound = sorted(self._bound) or [(_DEFAULT_SHAPE, "state")]
+        return [get_format(shape).wording.asking_for(judge) for shape, judge in bound]
 
     def _settings(self) -> _PromptSettings:
         shows_history = any(wording.shows_history for wording in self._wordings)
@@ -149,9 +168,9 @@ class Prompter:
 
     def _render(self, query: Query) -> Rendering:
         row = query.format.render(query, self._history)
-        if query.task != "score":
-            return row
-        return Rendering(row.fields, _USUAL_SCORE, _LONGEST_SCORE)
+        if query.task == "score":
+            return Rendering(row.fields, _USUAL_SCORE, _LONGEST_SCORE)
+        return structs.replace(row, usual_answer=self._lengths.usual(query) or row.usual_answer)
 
 
 def _with_reasoning(parts: tuple[str, ...], row: Rendering) -> Prompt:

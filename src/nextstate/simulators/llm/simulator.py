@@ -12,6 +12,8 @@ from nextstate.core.formats.registry import get_format
 from nextstate.core.query import Query
 from nextstate.core.step import Step
 from nextstate.core.tasks import TaskName
+from nextstate.core.tools.criteria import Criteria
+from nextstate.core.tools.replies import is_error
 from nextstate.core.transition import Transition
 from nextstate.models.base import SAMPLING, Estimate, Exchange, Prompt, Reply, Usage
 from nextstate.models.model import Model
@@ -28,7 +30,7 @@ from nextstate.simulators.protocol import (
 from nextstate.simulators.user import UserSimulator
 from nextstate.util.errors import NextstateError, Unanswered, Unreadable
 from nextstate.util.files.importing import load_object
-from nextstate.util.generic import K
+from nextstate.util.generic import K, grouped
 from nextstate.util.parallel import check_stop, map_unordered
 
 _MOST_REQUESTS = 1000
@@ -49,39 +51,61 @@ def once(query: Query, ask: Ask) -> Prediction:
 
 def in_phases(method: Method, query: Query, ask: Ask) -> Prediction:
     """Task `full` as its phases, each from the state that the one before it predicted."""
-    if query.task != "full":
+    if query.task != "full" or query.judge == "reply":
         return method(query, ask)
     given = query.format.given(query)
     step = given
+    criteria = None if query.judge == "state" else Criteria(query.judge)
     for task in _phases(query.shape):
-        row = Transition(query.game, 0, given, query.action, step, query.shape, acted=step)
+        row = Transition(query.game, 0, given, query.action, step, query.shape, "", step, criteria)
         phase = row.query(task, query.answer, query.rules)
         try:
-            step = read_prediction(phase, _reply_of(method, phase, ask))
+            predicted = read_prediction(phase, _reply_of(method, phase, ask))
         except NoPrediction as error:
             raise NoPrediction(f"in the {task} phase, {error}", error.ending) from None
+        if phase.judge != query.judge:  # The reply came with the action.
+            predicted = predicted.replace(observation=step.observation, error=step.error)
+        step = predicted
     return query.format.to_public(step)
 
 
 def by_vote(method: Method, votes: int, query: Query, ask: Ask) -> Prediction:
-    """The first sample of the largest group that predicts equal states."""
+    """The first sample of the largest group that predicts the same.
+
+    Whether a call fails is put to the vote first. Otherwise a few equal errors would outvote
+    successes that each make up other values.
+    """
 
     def ask_for_vote(vote: int) -> Ask:
         return lambda what, sample=0: ask(what, sample * votes + vote)
 
-    differences = query.format.differences
     samples = [_reply_of(method, query, ask_for_vote(vote)) for vote in range(1, votes + 1)]
-    groups: list[tuple[Step, list[Reply]]] = []
+    readable: list[tuple[Step, Reply]] = []
     for reply in samples:
         with suppress(Unreadable):
-            state = read_prediction(query, reply)
-            alike = (own for other, own in groups if not differences(query.task, other, state))
-            if group := next(alike, None):
-                group.append(reply)
-            else:
-                groups.append((state, [reply]))
+            readable.append((read_prediction(query, reply), reply))
+    sides = grouped(readable, lambda sample: _fails(query, sample[0]))
+    groups: list[tuple[Step, list[Reply]]] = []
+    for step, reply in max(sides.values(), key=len, default=[]):
+        if group := next((own for other, own in groups if _agree(query, other, step)), None):
+            group.append(reply)
+        else:
+            groups.append((step, [reply]))
     most = max((group for _, group in groups), key=len, default=[])
     return structs.replace((most or samples)[0], confidence=len(most) / votes)
+
+
+def _fails(query: Query, step: Step) -> bool:
+    return query.judge != "state" and (step.error or is_error(query.format.observation(step)))
+
+
+def _agree(query: Query, one: Step, other: Step) -> bool:
+    """Whether the other prediction would be right if the one were true."""
+    if query.judge == "state":
+        return not query.format.differences(query.task, one, other)
+    given, criteria = query.format.given(query), Criteria(query.judge)
+    row = Transition(query.game, 0, given, query.action, one, query.shape, criteria=criteria)
+    return not row.differences(query.task, other)
 
 
 def _reply_of(method: Method, query: Query, ask: Ask) -> Reply:
