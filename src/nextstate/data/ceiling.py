@@ -54,7 +54,7 @@ def ceiling(
     for world, row_id in keys:
         row = fetch((world, row_id))
         rows += 1
-        dynamic += row.dynamic(task)
+        dynamic += _is_dynamic(row, task)
         first = first_with_input.setdefault(hash((world, query_key(row, task))), row_id)
         if first != row_id:
             repeats.setdefault((world, first), [first]).append(row_id)
@@ -65,9 +65,14 @@ def ceiling(
         if len(outcomes) > 1:
             conflicting += len(ids)
         lost += len(ids) - max(count for _, count in outcomes)
-        dynamic_counts = [count for row, count in outcomes if row.dynamic(task)]
+        dynamic_counts = [count for row, count in outcomes if _is_dynamic(row, task)]
         lost_dynamic += sum(dynamic_counts) - max(dynamic_counts, default=0)
     return Ceiling(rows, repeated, conflicting, rows - lost, dynamic, dynamic - lost_dynamic)
+
+
+def _is_dynamic(row: Transition, task: TaskName) -> bool:
+    """Dynamic means nothing where only the reply is judged."""
+    return row.judged_on(task) != "reply" and row.dynamic(task)
 
 
 def _outcomes(rows: Iterable[Transition], task: TaskName) -> list[tuple[Transition, int]]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from nextstate.core.actions import action_text, parse_action, verb_of
 from nextstate.core.json_values import Json
-from nextstate.core.tools.replies import reply_value, tokens
+from nextstate.core.tools.replies import reply_value, tokens, walk
 
 _LONGEST_KIND = 200
 _ID_NAME = re.compile(r"(?:\A|[_ -])(?i:(?:uu|gu)?ids?)\Z|[a-z](?:Id|ID)s?\Z")
@@ -41,15 +41,22 @@ def tool_name(action: Json) -> str:
 def error_kind(action: Json, reply: str) -> str:
     """An error's words, with `*` for numbers and for what the call gave."""
     call = as_call(action)
-    given = set(tokens(action_text(call.arguments if call else action).replace("\\n", " ")))
+    arguments = call.arguments if call else action
     value = reply_value(reply)
     if isinstance(value, list) and len(value) == 1:
         value = value[0]
     if isinstance(value, dict):
         value = value.get("error") or value
+    text, given = action_text(value), set[str]()
+    for _, key, part in walk(arguments):
+        given.update(tokens(key))
+        if call and isinstance(part, str) and len(part.split()) > 1:
+            text = text.replace(part, " 0 ")  # One word of a phrase may be the error's own.
+        elif not isinstance(part, dict | list):
+            given.update(tokens(action_text(part)))
     words = (
         "*" if word in given or any(map(str.isdigit, word)) else word
-        for word in tokens(action_text(value)[:_LONGEST_KIND])
+        for word in tokens(text[:_LONGEST_KIND])
         if word[0].isalnum()
     )
     return " ".join(word for word, _ in groupby(words)) or "*"

@@ -16,7 +16,7 @@ from nextstate.evaluate.metrics import (
     Metric,
     with_fields,
 )
-from nextstate.evaluate.one_step.measures import REPLY_MEASURES, in_words
+from nextstate.evaluate.one_step.measures import in_words
 from nextstate.evaluate.one_step.records import Condition, Record, condition_in_words
 from nextstate.evaluate.one_step.replies import Count, Replies, ReplyTally, reply_blocks
 from nextstate.evaluate.scores import Accuracy, ScoreTable, Split
@@ -100,12 +100,10 @@ class Figures(Counted, frozen=True, kw_only=True):
 
     def ranked_by(self) -> tuple[str, Count | Accuracy]:
         """The name and the figure of the first measure that has any rows."""
-        replies = self.reply
-        found = {"whole": self.whole, "known": replies and replies.known}
-        found["open"] = replies and replies.open
-        for name in REPLY_MEASURES:
-            if (count := found[name]) and count.n:
-                return name, count
+        if self.whole:
+            return "whole", self.whole
+        if self.reply:
+            return ("known", self.reply.known) if self.reply.known.n else ("open", self.reply.open)
         if self.strict.static.n and not self.strict.dynamic.n:
             return "static", self.strict.static
         return "dynamic", self.strict.dynamic
@@ -246,13 +244,16 @@ class Summary(Result, frozen=True):
     def _agreement(self) -> Iterator[Table]:
         caption = "Rows that are right, by the share of the votes that went to the answer."
         for figures in self.conditions:
-            rows = [
-                [f"{each.confidence:.0%}", _share(each.strict.dynamic), _share(each.strict.static)]
-                for each in figures.by_agreement or ()
-            ]
+            pooled = figures.reply and not figures.whole
+            rows: list[list[Cell]] = []
+            for each in figures.by_agreement or ():
+                kinds = each.strict.dynamic, each.strict.static
+                shares = [_share(*kinds)] if pooled else map(_share, kinds)
+                rows.append([f"{each.confidence:.0%}", *shares])
             if rows:
                 title = f"Accuracy by agreement{_which(figures, self.conditions)}"
-                yield Table("agreement", title, caption, ("agreement", *ROW_KINDS), rows)
+                header = ("agreement", "replies") if pooled else ("agreement", *ROW_KINDS)
+                yield Table("agreement", title, caption, header, rows)
 
 
 class StudySummary(Summary, frozen=True):
@@ -304,8 +305,9 @@ def _cells(figures: Figures, metric: Metric, kind: str) -> list[Cell]:
     return [f"{own.correct:,} = {own.accuracy:.1%}", f"{copy.accuracy:.1%}"]
 
 
-def _share(found: Accuracy) -> Cell:
-    return f"{found.correct:,} of {found.n:,} = {found.accuracy:.1%}" if found.n else None
+def _share(*parts: Accuracy) -> Cell:
+    n, correct = sum(part.n for part in parts), sum(part.correct for part in parts)
+    return f"{correct:,} of {n:,} = {correct / n:.1%}" if n else None
 
 
 class Tally:

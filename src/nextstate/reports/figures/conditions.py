@@ -93,10 +93,10 @@ class ConditionResult(Counted, frozen=True, kw_only=True):
         )
 
     @property
-    def right(self) -> int:
-        """How many answers are right in all that is judged."""
-        whole = self.reply and self.reply.rates.get("whole")
-        return (whole or self.strict.all).count
+    def flawless(self) -> bool:
+        """Whether every answer is right in all that is judged."""
+        rates = [self.strict.all, *(self.reply.rates.values() if self.reply else ())]
+        return all(rate.count == rate.n for rate in rates)
 
     @property
     def domain(self) -> Domain:

@@ -75,6 +75,8 @@ class CardPicker:
     def __init__(self, run: StoredRun) -> None:
         self.held_back = 0
         """How many answers got no card from `add`."""
+        self.right = 0
+        """How many of those are right in all that is judged."""
         self._run = run
         self._random = random.Random(0).random
         self._examples: list[tuple[int, Record]] = []
@@ -91,6 +93,7 @@ class CardPicker:
         mistakes = [(verb, c.key, c.outcome) for c in changes if c.outcome != "right"]
         kinds = {(record.game,), (verb, record.outcome, record.reply_class or ""), *mistakes}
         right = record.all_right
+        self.right += right
         if not right and len(self._examples) < MOST_EXAMPLES and kinds - self._covered:
             self._covered |= kinds
             self._examples.append((self.held_back, record))

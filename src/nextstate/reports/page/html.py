@@ -75,7 +75,7 @@ def _conditions(report: Report) -> list[tuple[int, ConditionResult]]:
     """Each with its position. The page opens on the first, which should have mistakes to show."""
     ordered = sorted(
         accuracy.answered(report),
-        key=lambda r: (r.simulator in ("copy", "oracle"), r.right == r.strict.all.n),
+        key=lambda r: (r.simulator in ("copy", "oracle"), r.flawless),
     )
     return [(report.conditions.index(result), result) for result in ordered]
 

@@ -23,7 +23,6 @@ from nextstate.evaluate.verdicts import Outcome
 from nextstate.reports.domain import OTHERS, domain_of_rows
 from nextstate.reports.figures.breakdown import Breakdown
 from nextstate.reports.figures.changes import Change, ChangeOutcome
-from nextstate.reports.figures.conditions import ConditionResult
 from nextstate.reports.figures.contest import Key
 from nextstate.reports.figures.ranking import Ranking
 from nextstate.reports.figures.results import Report
@@ -100,7 +99,7 @@ class Packer:
             for card in cards:
                 self._pack(condition, card, report.conditions[condition].breakdown)
             if len(cards) < picker.held_back:
-                self.left_out[condition] = _left_out(report.conditions[condition], cards)
+                self.left_out[condition] = _left_out(picker, cards)
         if self._chunk:
             self._flush()
         conditions = list(map(names.condition, report.conditions))
@@ -203,11 +202,11 @@ def _step(step: EpisodeStep, judge: Judge | None) -> dict[str, object]:
     return dict(fields)
 
 
-def _left_out(result: ConditionResult, cards: list[Card]) -> str:
-    wrong, right = result.strict.all.n - result.right, sum(c.record.all_right for c in cards)
+def _left_out(picker: CardPicker, cards: list[Card]) -> str:
+    wrong, right = picker.held_back - picker.right, sum(c.record.all_right for c in cards)
     return (
         f"This page holds {len(cards) - right:,} of the {wrong:,} wrong answers "
-        f"and {right:,} of the {result.right:,} right ones: a seeded sample, after a first mistake "
+        f"and {right:,} of the {picker.right:,} right ones: a seeded sample, after a first mistake "
         "of each kind and rows on which simulators differ. The figures count them all, and the run "
         "folder has them all."
     )

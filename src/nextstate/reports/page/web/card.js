@@ -18,11 +18,13 @@ function changeTable(changes, more) {
     make("tbody", "", ...changes.map(line)));
 }
 
+const pathList = (lines) => make("ul", "paths", ...lines.map((line) => make("li", "", ...marked(line))));
+
 // A tool's two replies, and the paths at which they differ.
 function replyView({ replies, paths, open }) {
   return [
     replySides(replies),
-    paths.length ? make("ul", "paths", ...paths.map((line) => make("li", "", ...marked(line)))) : null,
+    paths.length ? pathList(paths) : null,
     open && make("p", "caption", make("span", "open", "An open value"), OPEN_EXPLAINED),
   ];
 }

@@ -55,7 +55,7 @@ function stepView(steps, at, setting) {
   const states = () => make("div", "sides outcome",
     side(`In ${TRUTH[setting]}`, step.changes ?? [], "Nothing changes.", step.progress, setting),
     side("In the simulator's world", step.errors ?? [], `The same as ${TRUTH[setting]}.`, step.imagined, setting));
-  const outcome = step.judge === "reply" ? [reply, step.errors && make("div", "sides outcome", side("What is wrong", step.errors))]
+  const outcome = step.judge === "reply" ? [reply, step.errors && pathList(step.errors)]
     : step.replies && !step.judge ? [reply, make("p", "caption", progressText(step.progress, setting))]
     : [reply, states()];
   return [
