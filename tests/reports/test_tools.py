@@ -36,6 +36,7 @@ def test_the_tool_with_false_successes_comes_first(cli, tmp_path, with_state):
     assert printed[4].split() == ["refund", "12", "12", "\N{EN DASH}", "24"]
 
 
+@pytest.mark.slow
 def test_a_trace_is_not_split_into_dynamic_and_static(cli, written, tmp_path):
     shop.run(tmp_path / "a", False)
     shop.run(tmp_path / "b", False, shop.generous)
@@ -128,7 +129,7 @@ def test_one_that_gives_no_replies_is_never_above_one_that_gives_right_ones(tmp_
 @pytest.mark.parametrize("flags", [{"judge": "state"}, {"ignore": "sum"}, {"errors": "already"}])
 def test_runs_that_were_judged_differently_are_not_ranked_together(tmp_path, flags):
     usual, other = shop.run(tmp_path / "a", True), shop.run(tmp_path / "b", True, **flags)
-    with pytest.raises(nextstate.NextstateError, match=f"judged differently.*--{[*flags][0]}"):
+    with pytest.raises(nextstate.NextstateError, match=f"judged differently.*--{min(flags)}"):
         nextstate.compare(usual, other)
     report = nextstate.report(usual, other)
     assert not report.rankings
