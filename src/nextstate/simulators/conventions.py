@@ -1,22 +1,27 @@
 """How a program is called in each state format, and how its result is read."""
 
+from functools import lru_cache
+
 import msgspec
 from msgspec import Raw, Struct
 
 from nextstate.core.formats.base import check_outcome
 from nextstate.core.formats.objects.state import State
 from nextstate.core.formats.objects.wire import load_objects
-from nextstate.core.formats.registry import kind_of
+from nextstate.core.formats.registry import get_format, kind_of
+from nextstate.core.formats.text import ERROR_MARK, turn
 from nextstate.core.json_values import check_levels
 from nextstate.core.query import Query
 from nextstate.core.step import Progress, Step
 from nextstate.core.tasks import TASKS, TaskName
+from nextstate.core.tools.criteria import Judging
+from nextstate.simulators.program_memory import Memories, OwnStep
 from nextstate.simulators.sandbox.host import Program, Returned
 from nextstate.util.errors import Crashed, NextstateError
 
 
 class Convention:
-    """`step(state, action)` returns the next state, or `(state, reward, done)`."""
+    """`step(state, action)` returns the next state, `(state, reward, done)`, or that and a reply."""
 
     returns_tuple = True
     """Whether a model that writes a program is shown results as such tuples."""
@@ -29,11 +34,42 @@ class Convention:
         """The state as the program gets it."""
         return query.state
 
+    def prepared(self, program: Program, query: Query) -> Query:
+        """A query with all that `argument` and `result` need. Raises `Crashed`."""
+        return query
+
     def result(self, query: Query, returned: Returned) -> Step | State:
         """The prediction that a program's result stands for."""
-        reward, done = returned.earned or (0, False)
-        state = msgspec.json.decode(returned.value)
-        return query.format.copy(Step(state, reward, done, task_text=query.task_text))
+        return _step(query, msgspec.json.decode(returned.value), returned)
+
+
+def _step(query: Query, state: object, returned: Returned) -> Step:
+    reward, done = returned.earned or (0, False)
+    reply = returned.reply
+    failed = isinstance(reply, str) and reply.startswith(ERROR_MARK)
+    if failed:
+        reply = reply.removeprefix(ERROR_MARK)
+    return query.format.copy(Step(state, reward, done, reply, None, query.task_text, failed))
+
+
+class TraceConvention(Convention):
+    """A trace shows no state, so the program's `state` is its own memory."""
+
+    def prepared(self, program: Program, query: Query) -> Query:
+        return query.replace(memory=_memories(program).before(query))
+
+    def argument(self, query: Query) -> object:
+        return Raw(query.memory)
+
+    def result(self, query: Query, returned: Returned) -> Step:
+        step = _step(query, query.state[-1:], returned)
+        return step.replace(
+            state=[*query.state, turn(query.action, step.observation, step.error)],
+            memory=OwnStep(query.memory, bytes(returned.value), step.observation),
+        )
+
+
+_memories = lru_cache(maxsize=2)(Memories)
 
 
 class GameConvention(Convention):
@@ -72,21 +108,23 @@ class _ReturnedState(Struct):
     memory: Raw = Raw()
 
 
-_CONVENTIONS = {"objects": GameConvention(), "text": None}
-"""The formats that differ from the default. None says that a format can have no program."""
+_CONVENTIONS = {"objects": GameConvention(), "text": TraceConvention()}
+"""The formats that differ from the default."""
 
 
-def convention_for(game: str, shape: str) -> Convention:
-    """Raises `NextstateError` for a format that can have no program."""
-    convention = _CONVENTIONS.get(kind_of(shape), Convention())
-    if convention is None:
-        raise NextstateError(f"A program needs states, and {game} has only text.")
-    return convention
+def convention_for(shape: str) -> Convention:
+    return _CONVENTIONS.get(kind_of(shape), Convention())
+
+
+def check_programmable(game: str, shape: str, judging: Judging | None) -> None:
+    """Refuse a world that has neither states nor replies that are judged as a tool's."""
+    if not (judging or get_format(shape).has_state):
+        raise NextstateError(f"A program needs states or tool calls, and {game} has only text.")
 
 
 def function_for(program: Program, query: Query) -> str:
     """The function that answers a query. A whole step never stands in for one of its phases."""
-    name = convention_for(query.game, query.shape).function(query.task)
+    name = convention_for(query.shape).function(query.task)
     if name not in program.names:
         parameters = "state, action" if "action" in TASKS[query.task].given else "state"
         raise NextstateError(
@@ -99,7 +137,8 @@ def function_for(program: Program, query: Query) -> str:
 def run_program(program: Program, query: Query) -> Step | State:
     """What a program predicts. Raises `Crashed`."""
     name = function_for(program, query)
-    convention = convention_for(query.game, query.shape)
+    convention = convention_for(query.shape)
+    query = convention.prepared(program, query)
     arguments = [convention.argument(query)]
     if "action" in TASKS[query.task].given:
         arguments.append(query.action)

@@ -9,7 +9,7 @@ from nextstate.core.formats.registry import kind_of, unordered_keys
 from nextstate.core.query import Query
 from nextstate.learner.record import TrainingRecord
 from nextstate.models.base import Reply
-from nextstate.simulators.conventions import convention_for, function_for, run_program
+from nextstate.simulators.conventions import check_programmable, function_for, run_program
 from nextstate.simulators.protocol import BaseSimulator, Prediction, Workload
 from nextstate.simulators.sandbox.host import FUEL, Program, require_sandbox
 from nextstate.util.errors import Crashed, NextstateError, check_format
@@ -43,7 +43,7 @@ class ProgramSimulator(BaseSimulator):
         self.unordered = unordered_keys(record.shape for record in self._training.values())
 
     def predict(self, query: Query, /) -> Prediction:
-        program = self._program(query.game)
+        program = self.program(query.game)
         try:
             return run_program(program, query)
         except Crashed as crash:
@@ -60,14 +60,17 @@ class ProgramSimulator(BaseSimulator):
 
     def bind(self, workload: Workload) -> None:
         for name, shape in workload.shapes.items():
-            convention_for(name, shape)
+            world, rows = workload.worlds[name], workload.rows
+            judging = world.judging if world else None
+            check_programmable(name, shape, judging if rows is None else rows.judging.get(name))
         for name in workload.worlds:
-            self._program(name)
+            self.program(name)
         if set(workload.tasks) & {"action", "tick"}:
             for query in workload.queries:
-                function_for(self._program(query.game), query)
+                function_for(self.program(query.game), query)
 
-    def _program(self, game: str) -> Program:
+    def program(self, game: str) -> Program:
+        """A world's program, compiled."""
         if game not in self._programs:
             file = program_file(self._path, game) if self._is_folder else self._path
             if file not in self._sources:

@@ -136,7 +136,7 @@ def _crowded_length(rounds: Sequence[Round]) -> float:
 def _describe(row: Transition) -> str:
     """In Python's spelling. A large next state is shown as a diff."""
     query = row.query()
-    convention = convention_for(row.world, row.shape)
+    convention = convention_for(row.shape)
     given = f"state = {_as_builtins(convention.argument(query))!r}\naction = {row.action!r}"
     if query.task_text:
         given += f"\ntask = {query.task_text!r}"

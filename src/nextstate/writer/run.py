@@ -15,7 +15,7 @@ from nextstate.evaluate.runs.work import DryRun, Work
 from nextstate.models.base import Prompt, Reply, Usage
 from nextstate.models.ledger import restore
 from nextstate.models.model import Model
-from nextstate.simulators.conventions import convention_for
+from nextstate.simulators.conventions import check_programmable
 from nextstate.simulators.program import (
     TRAINING_FILE,
     TRAINING_FORMAT,
@@ -80,7 +80,7 @@ class WritingRun(Work[_Key, Round, WritingSummary]):
         self._prompters: dict[str, ProgramPrompter] = {}
         for game in games:
             shape = dataset.rows.shape(game)
-            convention_for(game, shape)
+            check_programmable(game, shape, dataset.judging.get(game))
             if shots == 0 and not self._book[game]:
                 raise NextstateError("With --shots 0 the model sees only prose: give it --rules.")
             split = split_rows(dataset, game, kept_out(game, shape), dataset.seed)

@@ -105,9 +105,14 @@ def _packed(code: CodeType) -> str:
 def _spelt(name: str, result: Any) -> str:
     answer = {"value": result}
     if isinstance(result, tuple):
-        if len(result) != 3:
-            raise _BadReturn(f"{name} returned a tuple of {len(result)}, not (state, reward, done)")
-        answer = {"value": result[0], "earned": result[1:]}
+        if len(result) not in (3, 4):
+            raise _BadReturn(
+                f"{name} returned a tuple of {len(result)}, not (state, reward, done) or "
+                "(state, reward, done, reply)"
+            )
+        answer = {"value": result[0], "earned": result[1:3]}
+        if len(result) == 4:
+            answer["reply"] = result[3]
     try:
         return _encode(answer)
     except (TypeError, ValueError, RecursionError) as error:

@@ -36,10 +36,11 @@ class _OutOfStack(Crashed):
 
 
 class Returned(Struct, frozen=True):
-    """A function's `value` as JSON. Of a tuple it is the first item, and `earned` the others."""
+    """A function's `value` as JSON. A tuple is that, the two of `earned`, and any `reply`."""
 
     value: Raw = Raw(b"null")
     earned: tuple[Any, Any] | None = None
+    reply: Any = ""
     error: str | None = None
     line: int | None = None
 
@@ -59,7 +60,7 @@ class Program:
         text = source.encode(errors="replace").decode()
         answer = _returned(_call(fuel, "prepare", (text,), []))
         compiled = msgspec.json.decode(answer.value, type=_Compiled)
-        self._code = compiled.code
+        self.source, self._code = source, compiled.code
         self.names = compiled.names
         """The names that its top level mentions."""
         if "step" not in self.names:
