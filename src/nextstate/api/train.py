@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from msgspec import Struct
 
 from nextstate.api import options
-from nextstate.api.arguments import layout, listed, live_world, sources, writer
+from nextstate.api.arguments import judged, layout, listed, live_world, sources, writer
 from nextstate.api.options import Data, Names, PathLike, argument
 from nextstate.api.outputs import check_destination, check_suffix, perform
 from nextstate.api.public import public
@@ -124,6 +124,10 @@ def write(
     out: Annotated[
         PathLike, Option("The .py file to write, or for several worlds a folder.", path=True)
     ],
+    from_: Annotated[
+        PathLike | None,
+        Option("Go on from this program, or folder of programs.", "FILE.py", path=True),
+    ] = None,
     games: options.Games = None,
     rules: options.DataRules = None,
     rounds: Annotated[
@@ -145,6 +149,9 @@ def write(
     columns: options.Columns = None,
     shape: options.Shape = None,
     unordered: options.Unordered = None,
+    judge: options.Judge = None,
+    errors: options.Errors = None,
+    ignore: options.Ignore = None,
     dry_run: options.DryRun = False,
     show_prompt: options.ShowPrompt = False,
     progress: bool = True,
@@ -157,17 +164,21 @@ def write(
     from nextstate.data.dataset import load_dataset
     from nextstate.data.exclusion import exclusions
     from nextstate.data.source import training_part
+    from nextstate.simulators.program import ProgramSimulator
     from nextstate.simulators.sandbox.host import require_sandbox
     from nextstate.writer.run import WritingRun
 
     require_sandbox()
     if Path(out).suffix != ".py" and Path(out).is_file():
         raise NextstateError(f"{out} is a file. Give --out a .py file, or a folder.")
+    start = None if from_ is None else ProgramSimulator(Path(from_))
+    if from_ is not None and Path(out).exists() and Path(out).samefile(from_):
+        raise NextstateError(f"--out would overwrite {from_}, which --from names. Give another.")
     with closing(writer(simulator, "programs", flags)) as model:
-        how = layout(columns, shape, unordered)
+        how = layout(columns, shape, unordered, start.unordered if start else ())
         chosen = listed("games", games)
         part = training_part(data)
-        dataset = load_dataset(part, chosen, None, seed, how)
+        dataset = load_dataset(part, chosen, None, seed, judged(how, judge, errors, ignore))
         if part is not data and isinstance(data, PathLike):
             dataset.folder = Path(data).expanduser()  # It may hold the games' rules.
         work = WritingRun(
@@ -179,6 +190,7 @@ def write(
             shots=shots,
             rounds=rounds,
             kept_out=exclusions(sources(exclude), chosen, how),
+            start=start,
         )
         return perform(work, out, dry_run, show_prompt, progress)
 

@@ -44,6 +44,14 @@ class TrainingRecord(Struct, frozen=True, omit_defaults=True):
         key = get_format(self.shape).key(state.state)
         return _has(self.states, key) or _has(self.starts, key)
 
+    def including(self, other: "TrainingRecord") -> Self:
+        """The record, with another's states and inputs too."""
+        inputs = {
+            phase: _merged(hashes, other.inputs.get(phase, b""))
+            for phase, hashes in self.inputs.items()
+        }
+        return structs.replace(self, states=_merged(self.states, other.states), inputs=inputs)
+
     def explored(self, world: World, variants: Sequence[int]) -> Self:
         """The record, with the variants that its rows came from."""
         starts = packed(get_format(self.shape).key(world.start(n).state) for n in variants)
@@ -53,6 +61,11 @@ class TrainingRecord(Struct, frozen=True, omit_defaults=True):
 def packed(hashes: Iterable[int]) -> bytes:
     """Hashes, shortened, sorted and concatenated."""
     return b"".join(sorted(set(map(_short, hashes))))
+
+
+def _merged(one: bytes, other: bytes) -> bytes:
+    both = one + other
+    return b"".join(sorted({both[at : at + _BYTES] for at in range(0, len(both), _BYTES)}))
 
 
 def _short(key: int) -> bytes:

@@ -21,7 +21,7 @@ from nextstate.util.errors import Crashed, NextstateError
 
 
 class Convention:
-    """`step(state, action)` returns the next state, `(state, reward, done)`, or that and a reply."""
+    """`step(state, action)` returns the next state, or `(state, reward, done)` and any reply."""
 
     returns_tuple = True
     """Whether a model that writes a program is shown results as such tuples."""

@@ -67,7 +67,7 @@ class Parameter(Struct, frozen=True):
         """Its name on the command line."""
         if self.option.positional and self.option.metavar:
             return self.option.metavar.strip("[].")
-        return "--" + self.name.replace("_", "-")
+        return "--" + self.name.rstrip("_").replace("_", "-")
 
     @property
     def scalar_type(self) -> type:

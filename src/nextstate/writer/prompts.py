@@ -3,23 +3,24 @@
 import math
 import re
 from collections.abc import Iterator, Sequence
-from itertools import accumulate
-
-import msgspec
+from itertools import accumulate, takewhile
 
 from nextstate.core.formats.registry import kind_of
 from nextstate.core.rules import Rules
+from nextstate.core.tools.calls import as_call
 from nextstate.core.transition import Transition
 from nextstate.models.base import Prompt
-from nextstate.simulators.conventions import convention_for
 from nextstate.writer import texts
-from nextstate.writer.split import TrainingSplit
+from nextstate.writer.split import TrainingSplit, call_kind
+from nextstate.writer.steps import describe_call, describe_step
 from nextstate.writer.stored import Mistake, Round, best_of
 
 SHOTS = 8
 FEWEST_SHOTS = 3
 SHOT_CHARS = 12_000
 """Without `--shots`, there are no more examples than fit into this, or else the fewest."""
+CALL_CHARS = 60_000
+"""The same for tool calls, of which the fewest are one for each tool."""
 MISTAKES = 3
 
 
@@ -28,14 +29,13 @@ class ProgramPrompter:
 
     def __init__(self, split: TrainingSplit, rules: Rules | None, shots: int | None) -> None:
         self.split = split
-        steps = list(map(_describe, split.examples(SHOTS if shots is None else shots)))
-        if shots is None:
-            fitting = sum(size <= SHOT_CHARS for size in accumulate(map(len, steps)))
-            steps = list(map(_describe, split.examples(max(FEWEST_SHOTS, fitting))))
-        self.examples = len(steps)
+        self._described: dict[int, str] = {}
+        self.examples = len(split.examples(self._usual_shots() if shots is None else shots))
         self._fewest = 1 if shots is None else self.examples
         row = split.training[0]
         description = texts.SHAPES.get(kind_of(row.shape), texts.SHAPES["json"])
+        if split.replies:
+            description = _about_replies(row)
         if row.query().task_text:
             description += texts.WITH_TASK
         self._opening = texts.OPENING.format(shape=description)
@@ -49,7 +49,7 @@ class ProgramPrompter:
         """What to ask after these rounds, and then ever shorter prompts for a small context."""
         answered = [each for each in rounds if each.reply.ending != "too_long"]
         prompts: list[Prompt] = []
-        for prompt in self._versions(answered, len(rounds) + 1):
+        for prompt in self._versions(answered, rounds[-1].round + 1 if rounds else 1):
             if not prompts or len(prompt.text) < len(prompts[-1].text):
                 prompts.append(prompt)
         most = _crowded_length(answered)
@@ -57,10 +57,23 @@ class ProgramPrompter:
 
     def likely_repair(self, number: int) -> Prompt:
         """A stand-in for the prompt of a round to come, for an estimate."""
-        steps = map(_describe, self.split.examples(MISTAKES if self.examples else 0))
+        steps = map(self._describe, self.split.examples(MISTAKES if self.examples else 0))
         program = "state = 1\n" * (texts.TYPICAL_CHARS // 10)
         request = program + "\n".join(steps) + texts.AGAIN.format(number=number)
         return self._prompt(self.examples, request)
+
+    def _usual_shots(self) -> int:
+        most, fewest, room = SHOTS, FEWEST_SHOTS, SHOT_CHARS
+        if self.split.replies:
+            kinds = set(map(call_kind, self.split.training))
+            most, fewest, room = max(SHOTS, len(kinds)), len({k.tool for k in kinds}), CALL_CHARS
+        sizes = accumulate(len(self._describe(row)) for row in self.split.examples(most))
+        return max(fewest, len(list(takewhile(lambda size: size <= room, sizes))))
+
+    def _describe(self, row: Transition) -> str:
+        if row.id not in self._described:
+            self._described[row.id] = (describe_call if self.split.replies else describe_step)(row)
+        return self._described[row.id]
 
     def _versions(self, rounds: Sequence[Round], number: int) -> Iterator[Prompt]:
         """Ever shorter prompts: with fewer examples, then one mistake, then without the program."""
@@ -80,7 +93,7 @@ class ProgramPrompter:
     def _prompt(self, examples: int, request: str) -> Prompt:
         world = self._rules
         if examples:
-            steps = map(_describe, self.split.examples(examples))
+            steps = map(self._describe, self.split.examples(examples))
             world += texts.EXAMPLES.format(steps="\n\n".join(steps))
         return Prompt((self._opening, world, request), None, texts.TYPICAL_CHARS, texts.MOST_CHARS)
 
@@ -115,8 +128,15 @@ class ProgramPrompter:
         what = "Your program crashes" if mistake.crashed else "Wrong in your result"
         errors = "; ".join(mistake.errors)
         return texts.MISTAKE.format(
-            step=_describe(row), what=what, alike=mistake.alike, errors=errors
+            step=self._describe(row), what=what, alike=mistake.alike, errors=errors
         )
+
+
+def _about_replies(row: Transition) -> str:
+    form = "JSON text" if isinstance(row.action, str) else "a dict"
+    calls = texts.CALLS.format(form=form) if as_call(row.action) else ""
+    state = texts.GIVEN_STATE if row.format.has_state else texts.OWN_MEMORY
+    return calls + texts.REPLYING + state
 
 
 def _crowded_length(rounds: Sequence[Round]) -> float:
@@ -133,24 +153,7 @@ def _crowded_length(rounds: Sequence[Round]) -> float:
     return min(crowded, default=math.inf)
 
 
-def _describe(row: Transition) -> str:
-    """In Python's spelling. A large next state is shown as a diff."""
-    query = row.query()
-    convention = convention_for(row.shape)
-    given = f"state = {_as_builtins(convention.argument(query))!r}\naction = {row.action!r}"
-    if query.task_text:
-        given += f"\ntask = {query.task_text!r}"
-    after = row.after
-    if convention.returns_tuple and len(repr(after.state)) <= texts.SMALL_STATE:
-        return texts.WHOLE.format(given=given, result=(after.state, after.reward, after.done))
-    return texts.CHANGED.format(given=given, result=_as_builtins(row.format.answer(query, after)))
-
-
 def _fault_with_its_line(failed: Round) -> str:
     number = re.search(r"line ([0-9]+)", failed.fault)
     lines = failed.program.split("\n")[int(number[1]) - 1 :] if number else []
     return f"{failed.fault}, in {lines[0]!r}" if lines else failed.fault
-
-
-def _as_builtins(value: object) -> object:
-    return msgspec.json.decode(msgspec.json.encode(value))

@@ -12,6 +12,7 @@ from nextstate.data.dataset import Dataset
 from nextstate.data.exclusion import Exclusion
 from nextstate.evaluate.runs.journal import Journal
 from nextstate.evaluate.runs.work import DryRun, Work
+from nextstate.learner.record import TrainingRecord
 from nextstate.models.base import Prompt, Reply, Usage
 from nextstate.models.ledger import restore
 from nextstate.models.model import Model
@@ -19,6 +20,7 @@ from nextstate.simulators.conventions import check_programmable
 from nextstate.simulators.program import (
     TRAINING_FILE,
     TRAINING_FORMAT,
+    ProgramSimulator,
     Training,
     program_file,
     run_folder,
@@ -28,7 +30,7 @@ from nextstate.util.errors import NextstateError, Unanswered
 from nextstate.util.files import digest, read_text, to_json, write_bytes
 from nextstate.writer import texts
 from nextstate.writer.prompts import ProgramPrompter
-from nextstate.writer.split import MOST_READ, split_rows
+from nextstate.writer.split import MOST_READ, TrainingSplit, split_rows
 from nextstate.writer.stored import (
     KIND,
     ROUNDS_FILE,
@@ -46,7 +48,10 @@ _Key = tuple[str, int]
 
 
 class WritingRun(Work[_Key, Round, WritingSummary]):
-    """`out` is a .py file, or a folder. More `rounds` go on from where fewer ended."""
+    """`out` is a .py file, or a folder. More `rounds` go on from where fewer ended.
+
+    `start` has programs to go on from, which are tried as a round 0 that costs nothing.
+    """
 
     kind, journal = KIND, ROUNDS_FILE
 
@@ -61,6 +66,7 @@ class WritingRun(Work[_Key, Round, WritingSummary]):
         shots: int | None,
         rounds: int,
         kept_out: Callable[[str, str], Exclusion],
+        start: ProgramSimulator | None = None,
     ) -> None:
         self.name = name
         self._model = model
@@ -78,12 +84,18 @@ class WritingRun(Work[_Key, Round, WritingSummary]):
         self._files = {g: out if out.suffix == ".py" else program_file(out, g) for g in games}
         self._book = dataset.rule_book(rules, needed=True)
         self._prompters: dict[str, ProgramPrompter] = {}
+        self._start = start
+        self._starts: dict[str, Round] = {}
         for game in games:
             shape = dataset.rows.shape(game)
             check_programmable(game, shape, dataset.judging.get(game))
             if shots == 0 and not self._book[game]:
                 raise NextstateError("With --shots 0 the model sees only prose: give it --rules.")
             split = split_rows(dataset, game, kept_out(game, shape), dataset.seed)
+            if seen := self._start_record(game):
+                split = split.without(seen)
+            if start:
+                self._starts[game] = _round_zero(start, game, split)
             self._prompters[game] = ProgramPrompter(split, self._book[game], shots)
         self._history = read_rounds(run_folder(out))
         for game in games:
@@ -93,6 +105,8 @@ class WritingRun(Work[_Key, Round, WritingSummary]):
     def settings(self) -> dict[str, object]:
         parts = {game: prompter.split for game, prompter in self._prompters.items()}
         keys = [[[(g, row.id) for row in rows] for rows in own] for g, own in parts.items()]
+        replies = any(split.replies for split in parts.values())
+        starts = {game: start.program for game, start in self._starts.items()}
         return {
             "simulator": self.name,
             "model": self._model.identity,
@@ -103,7 +117,9 @@ class WritingRun(Work[_Key, Round, WritingSummary]):
             "shapes": dict(self._dataset.rows.shapes),
             "rules": digest(self._book),
             "shots": self._shots(),
-            "wording": texts.DIGEST,
+            "wording": texts.REPLY_DIGEST if replies else texts.DIGEST,
+            **self._dataset.judging_settings(),
+            **({"from": digest(starts)} if starts else {}),
         }
 
     def about(self) -> WritingAbout:
@@ -121,13 +137,17 @@ class WritingRun(Work[_Key, Round, WritingSummary]):
                 *self._dataset.warnings,
                 *filter(None, map(self._randomness_warning, self._prompters)),
             ],
+            starts=self._starts,
         )
 
     def folder(self, out: str | Path | None) -> Path:
         return run_folder(self._out)
 
     def begin(self, folder: Path) -> None:
-        records = {g: own.split.record(self._dataset.name) for g, own in self._prompters.items()}
+        records = {
+            game: own.split.record(self._dataset.name, self._start_record(game))
+            for game, own in self._prompters.items()
+        }
         write_bytes(folder / TRAINING_FILE, to_json(Training(TRAINING_FORMAT, records)))
 
     def read(self, folder: Path | None) -> int:
@@ -139,7 +159,7 @@ class WritingRun(Work[_Key, Round, WritingSummary]):
         prompts = []
         for game in self._unfinished():
             prompter, history = self._prompters[game], self._history[game]
-            prompts.append(prompter.prompts(history)[0])
+            prompts.append(prompter.prompts(self._tried(game))[0])
             prompts += map(prompter.likely_repair, range(len(history) + 2, self._rounds + 1))
         first = prompts[0] if prompts else next(iter(self._prompters.values())).prompts([])[0]
         what = "Rounds, if no program becomes exact sooner"
@@ -156,7 +176,7 @@ class WritingRun(Work[_Key, Round, WritingSummary]):
             left = {}
             for game in games:
                 key = game, len(self._history[game]) + 1
-                left[key] = self._prompters[game].prompts(self._history[game])[refused[key] :]
+                left[key] = self._prompters[game].prompts(self._tried(game))[refused[key] :]
             replies, failure = self._ask({key: prompts[0] for key, prompts in left.items()})
             for key, reply in replies:
                 if isinstance(reply, Unanswered):
@@ -167,7 +187,7 @@ class WritingRun(Work[_Key, Round, WritingSummary]):
                 else:
                     game, number = key
                     answered = Round(game, number, left[key][0].text, reply)
-                    best = best_of(self._history[game])
+                    best = best_of(self._tried(game))
                     yield key, score_round(answered, self._prompters[game].split, best)
             if failure:
                 raise failure
@@ -196,6 +216,14 @@ class WritingRun(Work[_Key, Round, WritingSummary]):
             return replies, error
         return replies, None
 
+    def _tried(self, game: str) -> list[Round]:
+        """A world's rounds, from any round 0 on."""
+        start = [self._starts[game]] if self._starts else []
+        return [*start, *self._history.get(game, ())]
+
+    def _start_record(self, game: str) -> TrainingRecord | None:
+        return self._start.record(game, self._dataset.rows.shape(game)) if self._start else None
+
     def _randomness_warning(self, game: str) -> str | None:
         """Only the first of equal inputs is used, which would hide that a log is random."""
         rows = self._dataset.rows
@@ -213,23 +241,31 @@ class WritingRun(Work[_Key, Round, WritingSummary]):
             if len(rounds) >= self._rounds:
                 return False
             if rounds and rounds[-1].reply.ending == "too_long":
-                shortest = self._prompters[game].prompts(rounds[:-1])[-1]
+                shortest = self._prompters[game].prompts(self._tried(game)[:-1])[-1]
                 return len(shortest.text) < len(rounds[-1].prompt)
-            best = best_of(rounds)
+            best = best_of(self._tried(game))
             return best is None or bool(self._prompters[game].mistakes_to_show(best))
 
         return [game for game, rounds in self._history.items() if is_unfinished(game, rounds)]
 
     def _save(self, game: str) -> None:
-        if best := best_of(self._history[game]):
+        if best := best_of(self._tried(game)):
             self._check_overwrite(game)
             write_bytes(self._files[game], best.program.encode(errors="replace"))
 
     def _check_overwrite(self, game: str) -> None:
-        ours = {each.program.encode(errors="replace") for each in self._history.get(game, ())}
+        ours = {each.program.encode(errors="replace") for each in self._tried(game)}
         file = self._files[game]
         if file.exists() and read_text(file).encode() not in ours:
             raise NextstateError(
                 f"{file} is not a program that this run wrote, or was edited since. Move it, or "
                 "give another --out."
             )
+
+
+def _round_zero(start: ProgramSimulator, game: str, split: TrainingSplit) -> Round:
+    source = start.program(game).source.rstrip("\n") + "\n"
+    tried = score_round(Round(game, 0, "", Reply(""), source), split, None)
+    if tried.fault:
+        raise NextstateError(f"{start.name} cannot be tried on {game}: {tried.fault}.")
+    return tried

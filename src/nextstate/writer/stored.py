@@ -28,11 +28,13 @@ _CUT: dict[Ending, tuple[str, str]] = {
 }
 
 
-class Counts(Struct, frozen=True):
-    """(n, correct) of each kind of row."""
+class Counts(Struct, frozen=True, omit_defaults=True):
+    """(n, correct) of each kind of row. A trace's rows are also counted as `known` or `open`."""
 
     dynamic: tuple[int, int]
     static: tuple[int, int]
+    known: tuple[int, int] | None = None
+    open: tuple[int, int] | None = None
 
     @property
     def n(self) -> int:
@@ -43,9 +45,11 @@ class Counts(Struct, frozen=True):
         return self.dynamic[1] + self.static[1]
 
     @property
-    def balanced_accuracy(self) -> float:
-        """Both kinds weigh the same, or copying would beat a program that tries."""
-        return fmean(correct / n for n, correct in (self.dynamic, self.static) if n)
+    def merit(self) -> tuple[float, ...]:
+        """What ranks programs. Dynamic and static rows weigh the same, or copying would win."""
+        if self.known or self.open:
+            return self.known[1] if self.known else 0, self.correct
+        return (fmean(correct / n for n, correct in (self.dynamic, self.static) if n),)
 
 
 class Mistake(Struct, frozen=True):
@@ -75,8 +79,11 @@ class Round(Struct, frozen=True, omit_defaults=True):
     mistakes: list[Mistake] = []
 
 
-class WritingAbout(Struct, frozen=True):
-    """`held_out` is what each game scores without a program. `shots` is 0 for prose alone."""
+class WritingAbout(Struct, frozen=True, omit_defaults=True):
+    """`held_out` is what each game scores without a program. `shots` is 0 for prose alone.
+
+    `starts` has the programs of `--from`, each as a round 0.
+    """
 
     simulator: str
     data: str
@@ -85,6 +92,7 @@ class WritingAbout(Struct, frozen=True):
     files: dict[str, str]
     held_out: dict[str, Counts]
     warnings: Sequence[str] = ()
+    starts: dict[str, Round] = {}
 
 
 class WrittenProgram(Struct, frozen=True):
@@ -135,17 +143,20 @@ class WritingSummary(Result, frozen=True):
 
     def table(self) -> Table:
         """A line for each world."""
+        counts = [each.held_out for each in self.programs]
+        only_traces = all(each.known or each.open for each in counts)
+        kinds = ("known", "open") if only_traces else ("dynamic", "static")
         rows: list[list[Cell]] = [
             [
                 each.game,
                 each.rounds,
                 each.best_round,
                 _share((each.training.n, each.training.correct)) if each.training else None,
-                *map(_share, (each.held_out.dynamic, each.held_out.static)),
+                *(_share(getattr(each.held_out, kind) or (0, 0)) for kind in kinds),
             ]
             for each in self.programs
         ]
-        header = "world", "rounds", "best", "training", "held out, dynamic", "held out, static"
+        header = "world", "rounds", "best", "training", *(f"held out, {kind}" for kind in kinds)
         return Table("programs", "The best programs", self.seen, header, rows)
 
     def blocks(self) -> Iterator[Block]:
@@ -171,7 +182,7 @@ def best_of(rounds: Sequence[Round]) -> Round | None:
 def writing_summary(folder: Path) -> WritingSummary:
     """The figures of a folder. A world that has had no round is in none."""
     about = read_about(folder, [KIND], "a writing run", WritingAbout)[1]
-    history = dict(sorted(read_rounds(folder).items()))
+    history = dict(sorted(({game: [] for game in about.starts} | read_rounds(folder)).items()))
 
     def after(count: int) -> list[WrittenProgram]:
         return [_written(about, game, rounds[:count]) for game, rounds in history.items()]
@@ -187,7 +198,7 @@ def writing_summary(folder: Path) -> WritingSummary:
     if waiting := [game for game in about.files if game not in history]:
         faults.append(f"Worlds that have had no round, and are in no figure: {', '.join(waiting)}.")
     endings = Counter(each.reply.ending for own in history.values() for each in own)
-    endings["too_long"] = sum(own[-1].reply.ending == "too_long" for own in history.values())
+    endings["too_long"] = sum(own[-1].reply.ending == "too_long" for own in history.values() if own)
     faults += [
         f"{words}: {endings[k]:,}. {advice} and another --out."
         for k, (words, advice) in _CUT.items()
@@ -208,7 +219,7 @@ def writing_summary(folder: Path) -> WritingSummary:
 
 
 def _written(about: WritingAbout, game: str, rounds: Sequence[Round]) -> WrittenProgram:
-    if (best := best_of(rounds)) and best.held_out:
+    if (best := best_of(rounds) or about.starts.get(game)) and best.held_out:
         file = about.files[game]
         return WrittenProgram(
             game, file, len(rounds), best.round, best.training, best.held_out, fault=None
@@ -226,9 +237,10 @@ def _split(programs: Sequence[WrittenProgram]) -> Split:
 def _seen(about: WritingAbout) -> str:
     rules = "no rules" if about.rules == "none" else f"the rules ({about.rules})"
     rows = "a few training rows" if any(about.shots.values()) else "no rows"
+    start = " Round 0 is the program that it went on from." if about.starts else ""
     return (
         f"{about.simulator} saw {rules} and {rows} of {about.data}. The training rows chose the "
-        "best program. No held-out input is among them."
+        f"best program. No held-out input is among them.{start}"
     )
 
 

@@ -50,3 +50,40 @@ DIGEST = digest([
     RULES, SCORE, SHAPES, SMALL_STATE, TYPICAL_CHARS, UNUSABLE, WHOLE, WITH_TASK, WORSE,
 ])  # fmt: skip
 """A setting of each writing run: one that began with other wording does not resume."""
+
+# Where replies are judged
+
+LARGE_STATE = 1500
+LONGEST_TEXT = 3000
+REPLYING = """\
+step returns the tuple (next state, reward, done, reply). The reply is what the caller sees: text, \
+or any JSON value. A reply that spells JSON or a Python literal is compared as a value, and other \
+text word by word. A call that fails must get the tool's own words for that error, so return them \
+and raise nothing. Where a step shows an error with "[error] " in front, return it so.
+
+A value that nobody could know is called open, and needs only the right type. Make up a fresh id \
+from a counter or a hash, as there is no clock and no uuid4. In the steps below, a mark such as \
+<3 left out> stands for parts that the call does not touch; step always gets all of the state.
+
+"""
+CALLS = "The world is a set of tools. An action is a call, {{'name', 'arguments'}}, as {form}. "
+GIVEN_STATE = "The state is the world's data, made of dicts, lists, strings and numbers."
+OWN_MEMORY = """\
+The world's data is hidden. So `state` is the program's own memory: any JSON, and {} when an \
+episode starts. Return 0 and False for the reward and done. Also define \
+observe(state, action, reply), which returns the memory after a real call. It gets the memory \
+from before that call, and the real reply as text. It is called for each earlier call of the \
+episode in place of step, so it must note both what the reply shows and what the call changed. \
+step must keep the memory up to date too, as whole episodes are also played without real replies. \
+What was shown or given must be right from then on. For a record that was never shown, give the \
+likeliest reply, with made-up values."""
+LEFT_OUT = "<{count} left out>"
+EARLIER = "The episode's earlier calls: {calls}"
+WHOLE_AND_REPLY = "{given}\nstep must return: ({result[0]!r}, {result[1]}, {result[2]}, reply)"
+REPLY = "{given}\nThe reply must be: {reply}"
+OPEN_REPLY = "{given}\nThe reply, which has open values, must be like: {reply}"
+
+REPLY_DIGEST = digest([
+    CALLS, DIGEST, EARLIER, GIVEN_STATE, LARGE_STATE, LEFT_OUT, LONGEST_TEXT, OPEN_REPLY,
+    OWN_MEMORY, REPLY, REPLYING, WHOLE_AND_REPLY,
+])  # fmt: skip

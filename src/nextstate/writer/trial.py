@@ -18,7 +18,7 @@ from nextstate.util.errors import Crashed, Unreadable
 from nextstate.util.generic import grouped
 from nextstate.util.parallel import check_stop
 from nextstate.writer.blocks import joined
-from nextstate.writer.split import TrainingSplit
+from nextstate.writer.split import TrainingSplit, call_kind
 from nextstate.writer.stored import Counts, Mistake, Round
 
 MOST_ENDLESS = 10
@@ -35,18 +35,15 @@ _STEP = re.compile(r"^(?:def step\b|step *=)", re.MULTILINE)
 
 
 def score_round(answered: Round, split: TrainingSplit, best: Round | None) -> Round:
-    """A round that has its reply, with its program and scores. A tie goes to the later program."""
-    source = ""
+    """A round that has its reply or its program, with its scores. A tie goes to the later one."""
+    source = answered.program
     try:
-        source = program_in(answered.reply)
+        source = source or program_in(answered.reply)
         program = Program(source)
         training, mistakes = _try_on_rows(program, split.training, MOST_ENDLESS)
     except Unreadable as fault:
         return structs.replace(answered, program=source, fault=str(fault))
-    better = (
-        not (best and best.training)
-        or training.balanced_accuracy >= best.training.balanced_accuracy
-    )
+    better = not (best and best.training) or training.merit >= best.training.merit
     held_out = _try_on_rows(program, split.held_out)[0] if better else None
     return structs.replace(
         answered, program=source, training=training, held_out=held_out, mistakes=mistakes
@@ -79,15 +76,19 @@ def program_in(reply: Reply) -> str:
 
 def count_right(rows: Iterable[tuple[Transition, bool]]) -> Counts:
     """From rows, each with whether it was right."""
-    count = Counter((row.dynamic(), right) for row, right in rows)
-    dynamic, static = ((count[k, True] + count[k, False], count[k, True]) for k in (True, False))
-    return Counts(dynamic, static)
+    count: Counter[tuple[str, bool]] = Counter()
+    for row, right in rows:
+        count["dynamic" if row.dynamic() else "static", right] += 1
+        if not row.format.has_state and (judge := row.tool_judge()):
+            count["open" if judge.open_values() else "known", right] += 1
+    kinds = {"dynamic", "static", *(kind for kind, _ in count)}
+    return Counts(**{k: (count[k, True] + count[k, False], count[k, True]) for k in kinds})
 
 
 def _try_on_rows(
     program: Program, rows: Sequence[Transition], most_endless: int | None = None
 ) -> tuple[Counts, list[Mistake]]:
-    """Under `strict`. There is one mistake of each kind: crashes first, then the most common."""
+    """There is one mistake of each kind: crashes first, then the most common."""
     verdicts = []
     endless = 0
     wrong: list[tuple[Hashable, Mistake]] = []
@@ -103,8 +104,9 @@ def _try_on_rows(
             wrong.append((str(crash)[:20], Mistake(row.id, [str(crash)], True)))
             verdicts.append((row, False))
             continue
-        if errors := row.format.differences("full", row.after, row.format.to_step(predicted)):
-            kind = verb_of(row.action), frozenset(error.key for error in errors)
+        if errors := row.differences("full", row.format.to_step(predicted)):
+            what = verb_of(row.action) if row.judged_on("full") == "state" else call_kind(row)
+            kind = what, frozenset(error.key for error in errors)
             wrong.append((kind, Mistake(row.id, shortened(list(map(str, errors))), False)))
         verdicts.append((row, not errors))
     kinds = list(grouped(wrong, lambda each: each[0]).values())
