@@ -95,6 +95,11 @@ def writer(model: str, what: str, flags: Mapping[str, object]) -> "Model":
     return open_model(model, SimulatorOptions.from_flags(**flags))
 
 
+def training_sources(given: Data) -> list[Data]:
+    """The value of `--data` for learning. Only a list or a tuple can hold several sources."""
+    return sources(given) if isinstance(given, list | tuple) and given else [given]
+
+
 def sources(given: PathLike | Sequence[Data]) -> list[Data]:
     """The value of `--exclude`: one source of rows, or several."""
     from nextstate.data.memory import is_row

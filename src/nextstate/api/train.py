@@ -9,7 +9,15 @@ from typing import Annotated, Any
 from msgspec import Struct
 
 from nextstate.api import options
-from nextstate.api.arguments import judged, layout, listed, live_world, sources, writer
+from nextstate.api.arguments import (
+    judged,
+    layout,
+    listed,
+    live_world,
+    sources,
+    training_sources,
+    writer,
+)
 from nextstate.api.options import Data, Names, PathLike, argument
 from nextstate.api.outputs import check_destination, check_suffix, perform
 from nextstate.api.public import public
@@ -43,7 +51,9 @@ class Learned(Struct, frozen=True):
 def train(
     out: Annotated[PathLike, Option("The model file to write, for learned:FILE.", path=True)],
     *,
-    data: Annotated[Data | None, Option("Learn from a log, or from other recorded rows.")] = None,
+    data: Annotated[
+        Data | None, Option("Learn from a log, or from other recorded rows.", repeatable=True)
+    ] = None,
     explore: Annotated[
         bool, Option("Learn by playing the games, or a live --world.", excludes=("data",))
     ] = False,
@@ -77,20 +87,21 @@ def train(
     `workers=None` uses every core; a script that asks for more than one needs the
     `if __name__ == "__main__":` guard of `multiprocessing`.
     """
-    from nextstate.data.source import open_source, training_part
+    from nextstate.data.combined import open_sources
+    from nextstate.data.source import training_part
     from nextstate.learner.model import LearnedModel
     from nextstate.learner.training import learn_games, learning_jobs, with_origin
 
     kept_out = sources(exclude)
-    data = None if data is None else training_part(data)
+    parts = [] if data is None else list(map(training_part, training_sources(data)))
     deadline = None if time_limit is None else time() + time_limit
-    check_destination(Path(out), kept_out if data is None else [*kept_out, data])
+    check_destination(Path(out), [*kept_out, *parts])
     check_suffix(out, "JSON", [".json"])
     chosen = listed("games", games) if world is None else [live_world(world, shape, unordered)]
     how = layout(columns, shape, unordered)
     if data is None and world is None:
         how.refuse_for("a game")
-    source = None if data is None else open_source(data, how)
+    source = None if data is None else open_sources(parts, how)
     jobs = learning_jobs(
         source,
         chosen,
@@ -104,7 +115,7 @@ def train(
     )
     learned = learn_games(jobs, workers, progress, deadline)
     for name, job in jobs.items():
-        learned[name] = with_origin(learned[name], job, data, kept_out)
+        learned[name] = with_origin(learned[name], job, parts, kept_out)
     LearnedModel(games=learned).save(Path(out))
     for name, game in learned.items():
         for warning in game.warnings:
@@ -120,7 +131,10 @@ def train(
 def write(
     simulator: options.Writer,
     *,
-    data: options.DataOption,
+    data: Annotated[
+        Data,
+        Option("A log or other recorded rows; of a folder, its training part.", repeatable=True),
+    ],
     out: Annotated[
         PathLike, Option("The .py file to write, or for several worlds a folder.", path=True)
     ],
@@ -161,7 +175,7 @@ def write(
 
     The same call resumes. The exit status is 1 if a world is left without a program.
     """
-    from nextstate.data.dataset import load_dataset
+    from nextstate.data.combined import open_sources
     from nextstate.data.exclusion import exclusions
     from nextstate.data.source import training_part
     from nextstate.simulators.program import ProgramSimulator
@@ -177,10 +191,12 @@ def write(
     with closing(writer(simulator, "programs", flags)) as model:
         how = layout(columns, shape, unordered, start.unordered if start else ())
         chosen = listed("games", games)
-        part = training_part(data)
-        dataset = load_dataset(part, chosen, None, seed, judged(how, judge, errors, ignore))
-        if part is not data and isinstance(data, PathLike):
-            dataset.folder = Path(data).expanduser()  # It may hold the games' rules.
+        given = training_sources(data)
+        parts = list(map(training_part, given))
+        source = open_sources(parts, judged(how, judge, errors, ignore))
+        dataset = source.dataset(chosen, None, seed)
+        if parts[0] is not given[0] and isinstance(given[0], PathLike):
+            dataset.folder = Path(given[0]).expanduser()  # It may hold the games' rules.
         work = WritingRun(
             simulator,
             model,

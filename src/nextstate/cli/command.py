@@ -101,7 +101,8 @@ def _print(blocks: Iterable[Block]) -> None:
 
 
 def _default(parameter: Parameter) -> object:
-    if parameter.option.repeatable and not parameter.option.positional:
+    is_required = parameter.default is inspect.Parameter.empty
+    if parameter.option.repeatable and not (parameter.option.positional or is_required):
         return None
     return parameter.default
 

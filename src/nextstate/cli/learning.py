@@ -33,12 +33,12 @@ def show_learned(result: dict[str, Any], given: dict[str, Any]) -> Iterator[Bloc
         yield f"Measure them:   {_command_line('rollout', f'learned:{file}', '--world', world)}"
         return
     label, flags = "Measure them:  ", _games_flags([row[0] for row in rows], listed("games", games))
-    if data is not None and (flags is None or data == "builtin"):
+    if data is not None and (flags is None or data == ["builtin"]):
         narrowed = [] if games is None else ["--games", games]
         for flag in ("columns", "shape", "unordered"):
             if given[flag]:
                 narrowed += [f"--{flag}", given[flag]]
-        label, flags = "Try them on the rows learned from:", ["--data", data, *narrowed]
+        label, flags = "Try them on the rows learned from:", ["--data", data[0], *narrowed]
     yield f"{label} {_command_line('run', f'learned:{file}', *flags or ())}"
 
 

@@ -69,6 +69,8 @@ class Log(Store):
             parser = Parser(path, records, layout.columns, lax)
             if not quiet:
                 parser.explain()
+        self.names_worlds = parser is None or "world" in parser.columns
+        """False if its one world is named after its file."""
         self._implied = parser.implied if parser else set()
         self.warnings = parser.warnings if parser else []
         """What a reader of any figure must know about how the log was read."""

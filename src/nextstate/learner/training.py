@@ -255,7 +255,7 @@ def learning_jobs(
 
 
 def with_origin(
-    model: GameModel, job: Exploration | Recording, data: Data | None, exclude: Sequence[Data]
+    model: GameModel, job: Exploration | Recording, data: Sequence[Data], exclude: Sequence[Data]
 ) -> GameModel:
     """The model, with what it was and was not learned from in its training record."""
     assert model.training
@@ -263,10 +263,10 @@ def with_origin(
     if isinstance(job, Exploration):
         record = record.explored(job.world, job.exclusion.variants(job.world, job.variants))
     else:
-        record = structs.replace(record, source=_source_name(data))
+        record = structs.replace(record, source=" + ".join(map(_source_name, data)))
     return structs.replace(model, training=record)
 
 
-def _source_name(data: Data | None) -> str:
+def _source_name(data: Data) -> str:
     """A file's name without its folders, since model files get passed on."""
     return Path(data).name if isinstance(data, str | Path) else "rows"
