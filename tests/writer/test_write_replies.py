@@ -90,7 +90,7 @@ def test_on_a_trace_whole_episodes_are_held_out_and_open_rows_count_apart(write)
         summary = write(stub, accounts(owners), "--shots", 100).json
     held_out = summary["programs"][0]["held_out"]
     assert (summary["rounds"], summary["accuracy"]) == (2, 1)
-    assert held_out["known"][0] + held_out["open"][0] == 8
+    assert held_out["known"][0] + held_out["open"][0] == 6  # All episodes begin with one input.
     assert "observe(state, action, reply)" in stub.prompts[0]
     assert sum(owner in "".join(stub.prompts) for owner in owners) == 6
 
@@ -133,7 +133,7 @@ def test_several_traces_are_one_world_and_keep_their_episodes(write):
         mixed = write(stub, "monday.jsonl", "--data", shop_log(), out="other.py")
     (program,) = summary["programs"]
     assert (program["game"], summary["data"]) == ("monday", "monday.jsonl + log.jsonl")
-    assert (program["training"]["dynamic"], program["held_out"]["dynamic"]) == ([12, 12], [4, 4])
+    assert (program["training"]["dynamic"], program["held_out"]["dynamic"]) == ([10, 10], [3, 3])
     assert "cannot both be of monday" in mixed.err
 
 
