@@ -6,7 +6,7 @@ from contextlib import suppress
 from difflib import get_close_matches
 from functools import cached_property
 
-from msgspec import UNSET
+from msgspec import UNSET, structs
 
 from nextstate.core.actions import action_key, action_text
 from nextstate.core.json_values import Json
@@ -44,7 +44,9 @@ def guarded(world: CheckedWorld, *, examine: bool) -> World:
     """
     first, *others = starts = [world.start(0) for _ in range(_STARTS)]
     if all(world.agree(first, other) for other in others):  # It may come from a file of data.
-        world.source += digest(first.without_observation_or_memory())
+        fields = structs.asdict(first.without_observation_or_memory())
+        del fields["error"]  # Stored runs know a world by a hash without it.
+        world.source += digest(fields)
     if examine:
         return _examined(world, starts)
     _check_unordered(world, starts, played=False)
