@@ -33,7 +33,9 @@ Shots = Annotated[
 ]
 History = Annotated[
     int | None,
-    _prompting("The most characters of a text episode in a prompt. Default: 24000.", at_least=1),
+    _prompting(
+        "The most characters of a text episode or a trace in a prompt. Default: 24000.", at_least=1
+    ),
 ]
 
 
