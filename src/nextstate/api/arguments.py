@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec import structs
 
-from nextstate.api.options import Columns, Data, Names, PathLike
+from nextstate.api.options import Columns, Data, Names, PathLike, Tools
 from nextstate.api.public import printing
 from nextstate.simulators.options import SimulatorOptions
 from nextstate.util.errors import NextstateError
@@ -49,13 +49,18 @@ def layout(
 
 
 def judged(
-    how: "Layout", judge: Names | None, errors: str | None, ignore: Names | None
+    how: "Layout",
+    judge: Names | None,
+    errors: str | None,
+    ignore: Names | None,
+    tools: Tools = None,
 ) -> "Layout":
-    """A layout with `--judge`, `--errors` and `--ignore`."""
+    """A layout with `--judge`, `--errors`, `--ignore` and `--tools`."""
     from nextstate.core.tools.criteria import Judging
+    from nextstate.data.rules import read_tools
 
     judging = Judging.of(listed("judge", judge), errors, listed("ignore", ignore or None))
-    return structs.replace(how, judging=judging)
+    return structs.replace(how, judging=judging, tools=() if tools is None else read_tools(tools))
 
 
 def live_world(
@@ -117,9 +122,12 @@ def processes(asked: int | None) -> int | None:
 
 def source_file(data: Data) -> Path | None:
     """The file that some data is read from, if there is one."""
-    from nextstate.data.source import locate
+    from nextstate.data.source import is_split, locate
 
-    return locate(data)[0] if isinstance(data, PathLike) and data != "builtin" else None
+    if not isinstance(data, PathLike) or data == "builtin":
+        return None
+    path = Path(data).expanduser()
+    return None if path.is_dir() and not is_split(path) else locate(data)[0]
 
 
 def rows_and_conditions(

@@ -1,6 +1,5 @@
 """The `data` commands."""
 
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -200,7 +199,9 @@ def record(
 
 @public
 def split(
-    file: Annotated[PathLike, argument("A log, or a file of rows.", "FILE", path=True)],
+    file: Annotated[
+        PathLike, argument("A log, a folder of traces, or a file of rows.", "FILE", path=True)
+    ],
     *,
     out: Annotated[PathLike, Option("The folder for test.jsonl and train.jsonl.", path=True)],
     per_verb: Annotated[
@@ -226,22 +227,23 @@ def split(
     unordered: options.Unordered = None,
     progress: bool = True,
 ) -> "SplitResult":
-    """Make a test part and a training part: of a log by episodes, of rows by verb."""
+    """Make a test part and a training part: of a log by episodes or tasks, of rows by verb."""
     from nextstate.data import split as splitter
-    from nextstate.data.source import open_source
+    from nextstate.data.source import open_source, trace_folder
 
     if not Path(file).exists():
         raise NextstateError(f"Cannot read {file}: it does not exist.")
-    if not Path(file).is_file():
-        raise NextstateError(f"{file} must be a plain file, as it is read twice.")
+    how = layout(columns, shape, unordered)
+    if not (Path(file).is_file() or trace_folder(Path(file), how.columns)):
+        raise NextstateError(
+            f"{file} must be a plain file or a folder of traces, as it is read twice."
+        )
     test, train = (Path(out, f"{part}.{'zip' if zip else 'jsonl'}") for part in ("test", "train"))
-    found: Path | None = test
-    with suppress(NextstateError):
-        found = source_file(Path(out)) if Path(out).is_dir() else test
+    found = source_file(Path(out)) or test if Path(out).is_dir() else test
     if found != test:  # With two test files in a folder, `--data` could read the old one.
         raise NextstateError(f"{out} already has the test split {found}. Choose another --out.")
     settings = splitter.SplitOptions(per_verb, seed, disjoint, unseen_states, test_share)
-    sampler = open_source(Path(file), layout(columns, shape, unordered)).sampler(settings)
+    sampler = open_source(Path(file), how).sampler(settings)
     with writing([test, train], [file]), progress_bar("Reading twice", None, show=progress) as step:
         return splitter.split(sampler, test, train, settings, step)
 
@@ -257,12 +259,15 @@ def stats(
     judge: options.Judge = None,
     errors: options.Errors = None,
     ignore: options.Ignore = None,
+    tools: options.Tools = None,
     progress: bool = True,
 ) -> Result:
     """Count what rows hold: for games as in the paper's Table 1, and for a log how random it is."""
     from nextstate.data.source import open_source
 
-    source = open_source(data, judged(layout(columns, shape, unordered), judge, errors, ignore))
+    source = open_source(
+        data, judged(layout(columns, shape, unordered), judge, errors, ignore, tools)
+    )
     return source.stats(listed("games", games), progress)
 
 
@@ -314,6 +319,7 @@ def export(
     judge: options.Judge = None,
     errors: options.Errors = None,
     ignore: options.Ignore = None,
+    tools: options.Tools = None,
     progress: bool = True,
 ) -> "Exported":
     """Write the prompts of a run with their right answers, as JSON Lines for fine-tuning."""
@@ -323,7 +329,7 @@ def export(
 
     check_suffix(out)
     prompter = Prompter(template, examples, shots, history)
-    how = judged(layout(columns, shape, unordered), judge, errors, ignore)
+    how = judged(layout(columns, shape, unordered), judge, errors, ignore, tools)
     dataset, conditions = rows_and_conditions(data, task, answer, rules, games, limit, seed, how)
     chosen = listed("games", games)
     tests = sources(exclude)
@@ -331,6 +337,10 @@ def export(
     lines = pairs(dataset, settings, prompter, exclusions(tests, chosen, how), open_rows)
     total = sum(1 for condition in conditions for _ in dataset.keys(condition.task))
     inputs = [*map(source_file, [data, *tests]), template, examples, *(chosen or ())]
+    if isinstance(tools, PathLike):
+        inputs.append(tools)
+    if isinstance(data, PathLike) and source_file(data) is None:
+        inputs += Path(data).expanduser().rglob("*")
     with writing([out], [*inputs, *(c.rules for c in conditions)]):
         return write_pairs(
             Path(out),

@@ -71,6 +71,7 @@ def rollout(
     judge: options.Judge = None,
     errors: options.Errors = None,
     ignore: options.Ignore = None,
+    tools: options.Tools = None,
     out: options.RunFolder = None,
     dry_run: options.DryRun = False,
     concurrency: _Concurrency = None,
@@ -87,8 +88,8 @@ def rollout(
         if name not in POLICIES:
             raise unknown("policy", name, POLICIES)
     policies = tuple(known for known in POLICIES if known in names)
-    if data is None and (columns or judge or errors or ignore):
-        raise NextstateError("--columns, --judge, --errors and --ignore go with --data.")
+    if data is None and (columns or judge or errors or ignore or tools):
+        raise NextstateError("--columns, --judge, --errors, --ignore and --tools go with --data.")
     protocol = Rollouts(horizon, policies if data is None else ("recorded",), seed)
     with _opened(simulator, flags, concurrency) as asked:
         cpus = processes(concurrency) or cores()
@@ -96,7 +97,9 @@ def rollout(
         if data is None:
             worlds = _live(asked, world, shape, unordered, chosen, dry_run)
         else:
-            how = judged(layout(columns, shape, unordered, asked.unordered), judge, errors, ignore)
+            how = judged(
+                layout(columns, shape, unordered, asked.unordered), judge, errors, ignore, tools
+            )
             worlds = _recorded(asked, data, games, how, horizon, limit, seed)
         new_run = partial(EpisodeRun, asked, protocol, chosen)
         work = new_run(worlds) if worlds else _run_in_games(new_run, games, out, asked.prompted)

@@ -40,9 +40,11 @@ _TASKS = (
 _ANSWERS = "The form of an answer: diff (what changed) or state (all of it)."
 _RULES = (
     "The rules that a model is told: builtin (the world's own), human or llm (from the paper's "
-    "data), none, a folder, or a text file."
+    "data), tools (their schemas), none, a folder, or a text file."
 )
-_DATA_RULES = f"{_RULES} Default: none for a log; else human if the data has them, or builtin."
+_DATA_RULES = (
+    f"{_RULES} Default: tools or none for a log; else human if the data has them, or builtin."
+)
 _SEVERAL = " Several with commas."
 
 Task = Annotated[str, Option(_TASKS)]
@@ -58,8 +60,9 @@ WorldRules = Annotated[
 # Data and worlds
 
 _DATA = (
-    "A log of steps (JSON Lines, JSON, CSV or Parquet), builtin (rows of our games), official "
-    "(the paper's test set), a folder (its test split), or a file of rows."
+    "A log of steps (JSON Lines, JSON, CSV or Parquet), agents' traces, builtin (rows of our "
+    "games), official (the paper's test set), a folder (its test split or its traces), or a file "
+    "of rows."
 )
 WORLD = "A live world: pddl:FOLDER, textworld:FOLDER, gym:ID or py:MODULE:OBJECT."
 
@@ -112,6 +115,13 @@ Judge = Annotated[
     Names | None,
     tool_option(
         "What to judge: state, reply or both. Default for tool calls: each that the log has."
+    ),
+]
+Tools = Annotated[
+    PathLike | Sequence[Any] | None,
+    tool_option(
+        "The tools' schemas, in OpenAI's, Anthropic's or MCP's form. Default: the trace's own.",
+        metavar="FILE",
     ),
 ]
 Errors = Annotated[

@@ -58,6 +58,7 @@ def run(
     judge: options.Judge = None,
     errors: options.Errors = None,
     ignore: options.Ignore = None,
+    tools: options.Tools = None,
     min: Annotated[
         float | None, _min(excludes=("dry_run", "show_prompt"), why="that judges nothing")
     ] = None,
@@ -76,7 +77,9 @@ def run(
     from nextstate.evaluate.one_step.run import OneStepRun
 
     with opened(simulator, flags) as asked:
-        how = judged(layout(columns, shape, unordered, asked.unordered), judge, errors, ignore)
+        how = judged(
+            layout(columns, shape, unordered, asked.unordered), judge, errors, ignore, tools
+        )
         dataset, conditions = rows_and_conditions(
             data, task, answer, rules, games, limit, seed, how
         )
@@ -236,12 +239,13 @@ def load_rows(
     judge: options.Judge = None,
     errors: options.Errors = None,
     ignore: options.Ignore = None,
+    tools: options.Tools = None,
 ) -> Sequence["Row"]:
     """The rows that a run of this task would ask about, each with the rules that it would give."""
     from nextstate.simulators.queries import Row
 
     sources = None if rules is None else [rules]
-    how = judged(layout(columns, shape, unordered), judge, errors, ignore)
+    how = judged(layout(columns, shape, unordered), judge, errors, ignore, tools)
     dataset, [chosen] = rows_and_conditions(data, [task], "diff", sources, games, limit, seed, how)
     book = dataset.rule_book(chosen.rules)
     rows = (dataset.rows[key] for key in dataset.keys(chosen.task))

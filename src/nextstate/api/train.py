@@ -166,6 +166,7 @@ def write(
     judge: options.Judge = None,
     errors: options.Errors = None,
     ignore: options.Ignore = None,
+    tools: options.Tools = None,
     dry_run: options.DryRun = False,
     show_prompt: options.ShowPrompt = False,
     progress: bool = True,
@@ -193,7 +194,7 @@ def write(
         chosen = listed("games", games)
         given = training_sources(data)
         parts = list(map(training_part, given))
-        source = open_sources(parts, judged(how, judge, errors, ignore))
+        source = open_sources(parts, judged(how, judge, errors, ignore, tools))
         dataset = source.dataset(chosen, None, seed)
         if parts[0] is not given[0] and isinstance(given[0], PathLike):
             dataset.folder = Path(given[0]).expanduser()  # It may hold the games' rules.

@@ -16,7 +16,7 @@ from nextstate.core.tools.criteria import Judging
 from nextstate.core.tools.schemas import Schema
 from nextstate.core.transition import Transition
 from nextstate.data.readers.columns import AS_IT_IS, Layout
-from nextstate.data.rules import RuleBook
+from nextstate.data.rules import TOOLS, RuleBook
 from nextstate.data.source import Data, Games, open_source
 from nextstate.data.store import RowKey, Store, write_rows
 from nextstate.envs.world import World
@@ -114,7 +114,7 @@ class Dataset(ABC):
             return {game: carried[game] for game in games}
         book = self._load_rules(source, games)
         lacking = [game for game, rules in book.items() if rules is None]
-        if needed and lacking and source != "none":
+        if needed and lacking and source not in ("none", TOOLS):
             raise NextstateError(
                 f"There are no built-in rules for {', '.join(lacking)}. Use --rules none or "
                 f"--rules {self._other_rules}."

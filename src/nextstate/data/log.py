@@ -26,7 +26,8 @@ from nextstate.data.readers.columns import AS_IT_IS, Layout
 from nextstate.data.readers.episodes.index import EpisodeIndex, RowError
 from nextstate.data.readers.episodes.linking import Linker
 from nextstate.data.readers.episodes.rows import Exchange, Histories, RowReader, decode_line
-from nextstate.data.readers.parser import Parser, stored_entries
+from nextstate.data.readers.opening import open_reader
+from nextstate.data.readers.parser import stored_entries
 from nextstate.data.readers.records import Entries, Records
 from nextstate.data.readers.shapes import check_ignored, check_unordered, choose_shape
 from nextstate.data.store import RowKey, Store, no_room
@@ -41,7 +42,7 @@ _check_history = TextFormat().check_state
 
 
 class Log(Store):
-    """Rows by world and id.
+    """Rows by world and id. Without `records`, `path` is a folder of traces.
 
     A `verbatim` log is taken as it was written, as is a run's own, which is given its `shapes`
     and its `judging`.
@@ -52,7 +53,7 @@ class Log(Store):
     def __init__(
         self,
         path: Path,
-        records: Records,
+        records: Records | None,
         layout: Layout = AS_IT_IS,
         shapes: Mapping[str, str] | None = None,
         judging: Mapping[str, Judging] | None = None,
@@ -66,7 +67,7 @@ class Log(Store):
         quiet = lax or shapes is not None
         parser = None
         if not verbatim and shapes is None:
-            parser = Parser(path, records, layout.columns, lax)
+            parser = open_reader(path, records, layout.columns, lax)
             if not quiet:
                 parser.explain()
         self.names_worlds = parser is None or "world" in parser.columns
@@ -78,7 +79,7 @@ class Log(Store):
             self._file = TemporaryFile(buffering=2**16)  # noqa: SIM115
             weakref.finalize(self, _discard, self._file)
             with rare_collection():
-                self._add(parser.entries() if parser else stored_entries(path, records))
+                self._add(parser.entries() if parser else stored_entries(path, records or iter(())))
         except OSError as error:
             raise no_room(error.strerror or error) from None
         for name, world in self._worlds.items():
@@ -91,6 +92,10 @@ class Log(Store):
                 raise bad_json(path, world.index.lines[error.position], error) from None
         self.shapes = {name: self.shape(name) for name in self.games()}
         self.judging = dict(judging or {}) if shapes is not None else self._choose_judging()
+        own = parser.tools if parser else {}
+        self.tools = {name: [*layout.tools] for name in self.shapes} if layout.tools else own
+        self.task_ids = parser.task_ids if parser else {}
+        """By world and episode, where a trace has them."""
         self._tools = {name: ToolLog(self._worlds[name], own) for name, own in self.judging.items()}
         if not quiet:
             if len(self):
@@ -110,6 +115,10 @@ class Log(Store):
     def episode_index(self, world: str) -> EpisodeIndex:
         """How a world's lines join up."""
         return self._worlds[world].index
+
+    def episode_indexes(self) -> dict[str, EpisodeIndex]:
+        """The same for every world."""
+        return {name: world.index for name, world in self._worlds.items()}
 
     def ids(self, world: str) -> Iterator[int]:
         """A line that only ends an episode has an id too, but is not among them."""

@@ -3,7 +3,7 @@
 import hashlib
 import re
 from array import array
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 
@@ -20,9 +20,9 @@ from nextstate.data.exclusion import Exclusion
 from nextstate.data.log import Log
 from nextstate.data.memory import RowsInMemory, is_row
 from nextstate.data.readers.columns import Layout
-from nextstate.data.readers.parser import Parser
-from nextstate.data.readers.records import fields_of, no_steps
-from nextstate.data.rules import RuleBook, load_rules
+from nextstate.data.readers.opening import open_reader
+from nextstate.data.readers.records import no_steps
+from nextstate.data.rules import TOOLS, RuleBook, tool_rules
 from nextstate.data.source import Games, LocatedRow, Records, Source, choose_worlds
 from nextstate.data.split import PER_VERB, Advance, Part, Sampler, SplitOptions
 from nextstate.data.stats import LogStats, log_stats
@@ -30,10 +30,10 @@ from nextstate.data.store import RowKey, Store
 from nextstate.envs.registry import given_worlds, plain_names
 from nextstate.envs.world import World
 from nextstate.util.errors import NextstateError
-from nextstate.util.files import spaced_json
 from nextstate.util.files.tables import read_table
-from nextstate.util.generic import in_turn
+from nextstate.util.generic import grouped, in_turn
 from nextstate.util.parallel import check_stop
+from nextstate.util.terminal import tell
 
 _ROWS_READ_FOR_NAMES = 20_000
 TEST_SHARE = 0.2
@@ -51,7 +51,9 @@ class LogSource(Source):
             lines = ((number, row.to_json().decode()) for number, row in self._in_memory)
             self.log = Log(self.path, lines, layout, lax=lax, verbatim=True)
         else:
-            self.log = Log(self.path, records.numbered, layout, lax=lax)
+            self.log = Log(
+                self.path, None if records.is_folder else records.numbered, layout, lax=lax
+            )
         if not len(self.log):
             raise no_steps(self.path)
         self.warnings = self.log.warnings
@@ -161,8 +163,11 @@ class LogDataset(Dataset):
         renamed_examples = [renaming.row(row) for row in examples]
         return [Twin("original", self, []), Twin("renamed", renamed, renamed_examples)], notes
 
+    def _usual_rules(self) -> str:
+        return TOOLS if self.tools else "none"
+
     def _load_rules(self, source: str, games: Sequence[str]) -> RuleBook:
-        return load_rules(source, games, self.given)
+        return tool_rules(source, games, self.given, self.tools, bool(self.rows.layout.tools))
 
 
 def _names_left_in(book: RuleBook, rows: list[Transition]) -> list[str]:
@@ -193,8 +198,12 @@ class EpisodeSampler(Sampler):
     def draw(self, advance: Advance) -> Iterator[Transition]:
         for world in self._log.games():
             episodes = self._log.episodes(world)
-            drawn = self._draw_episodes(world, {e: len(ids) for e, ids in episodes.items()})
-            for episode in drawn:
+            tasks = self._tasks(world, episodes)
+            sizes = {
+                first: sum(len(episodes[run]) for run in runs) for first, runs in tasks.items()
+            }
+            drawn = self._draw_episodes(world, sizes, are_tasks=len(tasks) < len(episodes))
+            for episode in chain.from_iterable(tasks[first] for first in drawn):
                 self._parts[world, episode] = "test"
                 for row_id in episodes[episode]:
                     check_stop()
@@ -207,11 +216,32 @@ class EpisodeSampler(Sampler):
                 drawn = (world, episode) in self._parts
                 if not drawn and admit(self._log[world, row_id] for row_id in ids):
                     self._parts[world, episode] = "train"
-        for world, episode, line in _records(self._log):
+        log, path = self._log, self._log.path
+        reader = open_reader(
+            path, None if path.is_dir() else read_table(path), log.layout.columns, False
+        )
+        for world, episode, line in reader.copies(log.episode_indexes()):
             if part := self._parts.get((world, episode)):
                 yield part, line + b"\n"
 
-    def _draw_episodes(self, world: str, sizes: dict[int, int]) -> list[int]:
+    def _tasks(self, world: str, episodes: Mapping[int, list[int]]) -> dict[int, list[int]]:
+        """The runs of each task of an agent, by the first of them. Other episodes stand alone."""
+        log, index = self._log, self._log.episode_index(world)
+        alone = {episode: [episode] for episode in episodes}
+        if world not in log.judging:
+            return alone
+
+        def task(episode: int) -> object:
+            if task_id := log.task_ids.get((world, index.name(episode))):
+                return "id", task_id
+            return log[world, episodes[episode][0]].before.task_text or episode
+
+        tasks = {runs[0]: runs for runs in grouped(episodes, task).values()}
+        if 1 < len(tasks) < len(episodes):
+            tell(f"Note: {world} has {len(tasks):,} tasks, and the runs of each stay together.")
+        return tasks if len(tasks) > 1 else alone
+
+    def _draw_episodes(self, world: str, sizes: dict[int, int], are_tasks: bool) -> list[int]:
         """Episodes in a seeded order, until they hold the test part's share of the rows."""
         if len(sizes) < 2:
             raise NextstateError(
@@ -225,32 +255,12 @@ class EpisodeSampler(Sampler):
 
         wanted = (self._options.test_share or TEST_SHARE) * sum(sizes.values())
         drawn: list[int] = []
-        for episode in sorted(sizes, key=seeded_hash)[:-1]:
+        order = sorted(sizes, key=seeded_hash)
+        if are_tasks:  # One greeting may open most chats.
+            order = sorted(order, key=lambda first: sizes[first] > 2 * wanted)
+        for episode in order[:-1]:
             if drawn and wanted < sizes[episode] / 2:
                 break
             drawn.append(episode)
             wanted -= sizes[episode]
         return drawn
-
-
-def _records(log: Log) -> Iterator[tuple[str, int, bytes]]:
-    """Each record of the file as JSON on one line, after its world and its episode."""
-    positions: Counter[str] = Counter()
-    columns = log.layout.columns
-    last_line, last_record = None, None
-    for line, record, entry in Parser(log.path, read_table(log.path), columns, False).entries():
-        index = log.episode_index(entry.world)
-        episode = index.episodes[positions[entry.world]]
-        positions[entry.world] += 1
-        if line == last_line and record is last_record:  # One chat has many steps.
-            continue
-        last_line, last_record = line, record
-        fields, added = fields_of(record), {}
-        for key, value in ("world", entry.world), ("episode", index.name(episode)):
-            column = columns.get(key, key)
-            if fields.get(column) in (None, ""):
-                added[column] = value
-        if isinstance(record, str) and not added and "\n" not in record:
-            yield entry.world, episode, record.encode()
-        else:
-            yield entry.world, episode, spaced_json(fields | added).encode()

@@ -1,6 +1,6 @@
 """What `--rules` names. A folder of rules has three JSON files, each from world to text."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -8,15 +8,19 @@ from typing import Any
 import msgspec
 
 from nextstate.core.rules import Rules
+from nextstate.core.tools.schemas import Schema, as_schemas, schema_name, schemas_text
 from nextstate.envs.world import World
 from nextstate.util.errors import NextstateError, check_format, unknown
-from nextstate.util.files import Versioned, read_json, read_text, to_json, write_bytes
+from nextstate.util.files import Versioned, read_json, read_records, read_text, to_json, write_bytes
 
 RuleBook = Mapping[str, Rules | None]
 """The rules of each world, or None where a simulator is to do without."""
 
 NAMED_RULES = "human", "llm", "builtin", "none"
 """The values of `--rules` that are not paths. The first two are those of the paper's authors."""
+
+TOOLS = "tools"
+"""The value of `--rules` for the tools' schemas."""
 
 _LOADERS = {"objects": "nextstate.bytesized32.data.rules:load_game_rules"}
 """What takes the place of `load_rules` for the worlds of a shape."""
@@ -48,7 +52,52 @@ def load_rules(source: str, names: Iterable[str], given: Mapping[str, World]) ->
     return dict.fromkeys(names, Rules(actions=text))
 
 
+def tool_rules(
+    source: str,
+    names: Iterable[str],
+    given: Mapping[str, World],
+    tools: Mapping[str, Sequence[Schema]],
+    are_named: bool,
+) -> RuleBook:
+    """The same where worlds may have `tools`. Those that `--tools` named join any other rules."""
+    texts = {name: schemas_text(tools[name]) if tools.get(name) else "" for name in names}
+    if source == TOOLS and any(tools.values()):
+        return {name: Rules(actions=text) if text else None for name, text in texts.items()}
+    if source == TOOLS and not Path(source).exists():
+        raise NextstateError(
+            "--rules tools needs schemas, and the log has none. Give --tools FILE."
+        )
+    book = load_rules(source, texts, given)
+    if not are_named:
+        return book
+    return {
+        name: rules and Rules(actions=f"{rules}\n\n{texts[name]}") for name, rules in book.items()
+    }
+
+
+def read_tools(tools: str | Path | Sequence[Any]) -> tuple[Schema, ...]:
+    """The schemas of `--tools`: a file of JSON or JSON Lines, or a list."""
+    place = "--tools"
+    if isinstance(tools, str | Path):
+        path = Path(tools).expanduser()
+        place, tools = str(path), [record for _, record in read_records(path, object)]
+    found: dict[str, Schema] = {}
+    for number, tool in enumerate(tools, 1):
+        if not (schemas := as_schemas(tool)):
+            raise NextstateError(
+                f"{place}: item {number} is no tool with a `name`, and lists none under `tools`."
+            )
+        found |= {schema_name(schema): schema for schema in schemas}
+    if not found:
+        raise NextstateError(f"{place} lists no tool.")
+    return tuple(found.values())
+
+
 def world_rules(source: str, world: World) -> Rules | None:
+    if world.schemas or source == TOOLS:
+        name = world.name
+        tools = {name: world.schemas}
+        return tool_rules(source, [name], {name: world}, tools, world.schemas_are_named)[name]
     load = resolve_name(_LOADERS[world.shape]) if world.shape in _LOADERS else load_rules
     book: RuleBook = load(source, [world.name], {world.name: world})
     return book[world.name]

@@ -15,6 +15,7 @@ from nextstate.data.memory import is_row, unpack
 from nextstate.data.readers.columns import AS_IT_IS, Layout
 from nextstate.data.readers.names import columns_for
 from nextstate.data.readers.records import BAD_VALUE, fields_of
+from nextstate.data.readers.traces.files import holds_traces
 from nextstate.data.split import Sampler, SplitOptions
 from nextstate.data.store import Store
 from nextstate.envs.world import World
@@ -54,13 +55,17 @@ class LocatedRow(NamedTuple):
 
 @dataclass(frozen=True)
 class Records:
-    """A file or rows in memory, opened. `numbered` has each record after its line, `first` too."""
+    """A file or rows in memory, opened. `numbered` has each record after its line, `first` too.
+
+    If `path` `is_folder`, it holds traces, and its files are still to be opened.
+    """
 
     path: Path
     folder: Path | None
     in_memory: bool
     first: object
     numbered: Iterator[tuple[int, object]]
+    is_folder: bool = False
 
 
 class Source(ABC):
@@ -117,8 +122,12 @@ def open_source(data: Data, layout: Layout = AS_IT_IS, *, lax: bool = False) -> 
             layout.refuse_for(data)
         generate: Callable[[], Source] = resolve_name(GENERATED[data])
         return generate()
-    records = _open_records(data)
-    read: Callable[[Records, Layout, bool], Source] = resolve_name(_source_for(records))
+    if folder := trace_folder(data, layout.columns):
+        records, kind = Records(folder, None, False, None, iter(()), is_folder=True), _LOG
+    else:
+        records = _open_records(data)
+        kind = _source_for(records)
+    read: Callable[[Records, Layout, bool], Source] = resolve_name(kind)
     return read(records, layout, lax)
 
 
@@ -180,7 +189,25 @@ def locate(data: str | Path) -> tuple[Path, Path | None]:
     for name in _TEST_FILES:
         if (path / name).is_file():
             return path / name, path
-    raise NextstateError(f"{path} has no test split: none of {', '.join(_TEST_FILES)} is in it.")
+    raise NextstateError(
+        f"{path} has no test split: none of {', '.join(_TEST_FILES)} is in it. Nor is it a folder "
+        "of agents' traces."
+    )
+
+
+def trace_folder(data: Data, given: Mapping[str, str] = AS_IT_IS.columns) -> Path | None:
+    """The folder that `data` names, if it holds traces and no part of a split."""
+    if not isinstance(data, str | Path) or is_named(data):
+        return None
+    folder = Path(data).expanduser()
+    if not folder.is_dir() or is_split(folder) or training_file(folder):
+        return None
+    return folder if holds_traces(folder, given) else None
+
+
+def is_split(folder: Path) -> bool:
+    """Whether a folder has a test part, for which it then stands."""
+    return any((folder / name).is_file() for name in _TEST_FILES)
 
 
 def training_part(data: Data) -> Data:
@@ -192,6 +219,8 @@ def training_part(data: Data) -> Data:
         return data
     if file := training_file(folder):
         return file
+    if trace_folder(folder):
+        return data
     raise NextstateError(
         f"{folder} has no training part: none of {', '.join(_TRAINING_FILES)} is in it. Name the "
         "file to train on."

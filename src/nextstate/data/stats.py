@@ -1,6 +1,6 @@
 """Counting rows, and what `data stats` shows of a log."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -8,6 +8,9 @@ from msgspec import Struct
 
 from nextstate.core.actions import verb_of
 from nextstate.core.tasks import TaskName
+from nextstate.core.tools.calls import tool_name
+from nextstate.core.tools.schemas import schema_name
+from nextstate.core.tools.verdict import ToolJudge
 from nextstate.core.transition import Transition
 from nextstate.data.ceiling import Ceiling
 from nextstate.data.log import Log
@@ -42,7 +45,22 @@ def total_dynamic(worlds: Iterable[Mapping[TaskName, int]]) -> dict[TaskName, in
     return dict(total)
 
 
-class WorldStats(Struct, frozen=True):
+class ToolStats(Struct):
+    """`open` counts the calls whose reply holds a value that no simulator could know."""
+
+    calls: int = 0
+    errors: int = 0
+    error_share: float = 0
+    open: int = 0
+
+    def add(self, judge: ToolJudge) -> None:
+        self.calls += 1
+        self.errors += judge.fails
+        self.error_share = self.errors / self.calls
+        self.open += bool(judge.open_values())
+
+
+class WorldStats(Struct, frozen=True, omit_defaults=True):
     """`actions` counts the rows of the most common of the `verbs`."""
 
     shape: str
@@ -52,6 +70,9 @@ class WorldStats(Struct, frozen=True):
     actions: dict[str, int]
     dynamic: dict[TaskName, int]
     ceiling: Ceiling
+    tools: dict[str, ToolStats] = {}
+    """Where replies are judged: each tool that is called or has a schema, the commonest first."""
+    open: int | None = None
 
 
 class LogStats(Result, frozen=True):
@@ -74,12 +95,30 @@ class LogStats(Result, frozen=True):
         ]
         header = ["World", "Shape", "Rows", "Episodes", "Verbs", *self.dynamic]
         yield Table("worlds", "By world, with the dynamic rows of each task", "", header, rows, 2)
+        for name, world in self.by_game.items():
+            if world.tools:
+                yield _tool_table(name, world)
         yield from filter(None, (w.ceiling.in_words(name) for name, w in self.by_game.items()))
         repeated = sum(world.ceiling.repeated for world in self.by_game.values())
         if self.deterministic and repeated:
             yield f"Equal inputs have equal outcomes, in all {repeated:,} rows that share one."
         elif self.deterministic:
             yield "No input comes twice, so the log cannot show whether its world is random."
+
+
+def _tool_table(name: str, world: WorldStats) -> Table:
+    rows: list[list[Cell]] = [
+        [tool, own.calls, own.errors, f"{own.error_share:.0%}" if own.calls else None, own.open]
+        for tool, own in list(world.tools.items())[:_MOST_VERBS]
+    ]
+    note = (
+        f"Open rows: {world.open:,} of {world.rows:,}. Their replies hold a value that no "
+        "simulator could know."
+    )
+    if len(world.tools) > len(rows):
+        note += f" --json has all {len(world.tools):,} tools."
+    header = ["Tool", "Calls", "Errors", "Share of errors", "Open"]
+    return Table("tools", f"The tools of {name}", note, header, rows, 1)
 
 
 def log_stats(log: Log, games: Sequence[str], progress: bool) -> LogStats:
@@ -105,14 +144,20 @@ def log_stats(log: Log, games: Sequence[str], progress: bool) -> LogStats:
 
 def _world_stats(log: Log, world: str) -> WorldStats:
     counts = RowCounts()
+    tools: dict[str, ToolStats] = defaultdict(ToolStats)
 
     def counted_keys() -> Iterator[RowKey]:
         """The log keeps its latest row, so counting here spares a second reading."""
         for row_id in log.ids(world):
-            counts.add(log[world, row_id])
+            row = log[world, row_id]
+            counts.add(row)
+            if row.judged_on("full") != "state" and (judge := row.tool_judge()):
+                tools[tool_name(row.action)].add(judge)
             yield world, row_id
 
     ceiling = log.ceiling(counted_keys())
+    for schema in log.tools.get(world, ()) if tools else ():
+        tools.setdefault(schema_name(schema), ToolStats())
     return WorldStats(
         shape=log.shape(world),
         rows=counts.rows,
@@ -121,4 +166,6 @@ def _world_stats(log: Log, world: str) -> WorldStats:
         actions=dict(counts.verbs.most_common(_MOST_VERBS)),
         dynamic=counts.dynamic,
         ceiling=ceiling,
+        tools=dict(sorted(tools.items(), key=lambda item: (-item[1].calls, item[0]))),
+        open=sum(own.open for own in tools.values()) if tools else None,
     )

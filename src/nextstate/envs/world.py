@@ -15,6 +15,7 @@ from nextstate.core.rules import Rules
 from nextstate.core.state_format import StateFormat
 from nextstate.core.step import Progress, Step
 from nextstate.core.tools.criteria import Criteria, Judging
+from nextstate.core.tools.schemas import Schema
 from nextstate.core.transition import Transition
 from nextstate.envs.random_play import RandomPlay
 from nextstate.envs.trajectories import EpisodePlayer, Trajectory
@@ -65,6 +66,10 @@ class World(Environment):
     """What belongs beside its figures."""
     default_rules = "none"
     """The default of `--rules`."""
+    schemas: Sequence[Schema] = ()
+    """Those of its tools."""
+    schemas_are_named = False
+    """Whether `--tools` gave them."""
     judging: Judging | None = None
     """For a world whose actions are tool calls, or whose replies are judged."""
     search = "atoms"

@@ -229,7 +229,7 @@ def test_what_is_within_the_limits_or_not_read_does_no_harm(tmp_path):
         ('{"s": 1, "action": 1}', {"columns": "s=state"}, "Our name goes first: state=s"),
         ('{"s": 1, "action": 1}', {"columns": "state=z"}, "names 'z', but its keys are s, action"),
         ('{"state": 1, "action": 1, "log_format": 2}', {}, "needs a newer nextstate"),
-        ('{"messages": [{"role": "tool", "content": ""}]}', {}, "reply to no call"),
+        ('{"messages": [{"role": "tool", "content": ""}]}', {}, "replies to no call: 1.*line 1"),
     ],
 )
 def test_a_bad_file_is_refused_with_its_cause(tmp_path, text, flags, cause):

@@ -1,6 +1,7 @@
 """Tools' schemas. Whatever form they come in, they are kept in that of OpenAI's chats."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from nextstate.core.actions import action_text, parse_action
 from nextstate.core.json_values import Json
@@ -13,7 +14,7 @@ _PARAMETERS = "parameters", "input_schema", "inputSchema", "parameters_json_sche
 _KEPT = "outputSchema", "annotations"
 
 
-def as_schema(tool: Json) -> Schema | None:
+def as_schema(tool: object) -> Schema | None:
     """A tool in OpenAI's, Anthropic's or MCP's form, as JSON or as JSON text, if it has a name."""
     tool = _parsed(tool)
     if not isinstance(tool, dict):
@@ -32,7 +33,7 @@ def as_schema(tool: Json) -> Schema | None:
     return {"type": "function", "function": function}
 
 
-def as_schemas(tools: Json) -> list[Schema]:
+def as_schemas(tools: object) -> list[Schema]:
     """The named tools of a list, of a request's body or of MCP's answer to `tools/list`."""
     tools = _parsed(tools)
     if isinstance(tools, list):
@@ -59,5 +60,5 @@ def schemas_text(schemas: Iterable[Schema]) -> str:
     return "\n".join(["The tools' schemas:", *lines])
 
 
-def _parsed(value: Json) -> Json:
+def _parsed(value: Any) -> Any:
     return parse_action(value) if isinstance(value, str) else value

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from nextstate.core.formats.registry import shape_name
 from nextstate.core.tools.criteria import Judging
+from nextstate.core.tools.schemas import Schema
 from nextstate.util.errors import NextstateError, unknown
 
 FIELDS = (
@@ -13,6 +14,8 @@ FIELDS = (
     "next_observation", "reward", "done", "messages", "error",
 )  # fmt: skip
 KEYS = (*FIELDS, "time", "truncated", "group")
+TRACE_KEYS = ("tools", "task_id")
+_CALL_KEYS = ("tool", "arguments")
 NONE = "none"
 """As a value of `--columns`: the log has no such column, whatever it may seem."""
 NULLS = ("absent", "real")
@@ -28,6 +31,8 @@ class Layout(Struct, frozen=True):
     learned_unordered: tuple[str, ...] = ()
     """Keys that a simulator was made with. They need not occur in this log."""
     judging: Judging = Judging()
+    tools: tuple[Schema, ...] = ()
+    """Those of `--tools`."""
 
     @classmethod
     def of(
@@ -47,9 +52,11 @@ class Layout(Struct, frozen=True):
         for ours, theirs in columns.items():
             if ours == "nulls" and theirs not in NULLS:
                 raise NextstateError(f"--columns takes nulls=absent or nulls=real, not {theirs!r}.")
-            if ours not in (*KEYS, "nulls"):
+            if ours not in (*KEYS, *TRACE_KEYS, *_CALL_KEYS, "nulls"):
                 turned = f" Our name goes first: {theirs}={ours}." if theirs in KEYS else ""
                 raise NextstateError(f"--columns: {unknown('key', ours, KEYS)}{turned}")
+        if "arguments" in columns and "tool" not in columns:
+            raise NextstateError("--columns arguments= needs tool=, the column of the tool's name.")
         return cls(dict(columns), shape and shape_name(shape), tuple(unordered or ()))
 
     def refuse_for(self, source: object) -> None:
@@ -60,6 +67,8 @@ class Layout(Struct, frozen=True):
             )
         if self.judging not in (Judging(), Judging("state")):
             raise NextstateError(f"--judge, --errors and --ignore are for logs: {source} is none.")
+        if self.tools:
+            raise NextstateError(f"--tools is for logs: {source} is none.")
 
 
 AS_IT_IS = Layout()

@@ -1,7 +1,7 @@
-"""Forms of log in which a record is neither one step nor one chat.
+"""Forms of log in which a record is not one step.
 
 A form is a function in `FORMS`. If a stream's sample has that form, it converts the records to
-steps, or to chats as `{"messages": [...]}`, which suits any trace of tool calls.
+steps.
 """
 
 from collections.abc import Mapping, Sequence
@@ -11,6 +11,8 @@ from nextstate.data.readers.column_map import find_columns
 from nextstate.data.readers.names import columns_for, is_episode_total, normalized
 from nextstate.data.readers.records import RECORD_NUMBER, RecordStream, Row, column_names, fields_of
 from nextstate.data.readers.values.cells import nested_value
+from nextstate.data.readers.values.paths import at_path
+from nextstate.data.readers.values.scalars import is_blank
 from nextstate.util.files.tables import same_kind
 
 _EPISODES = ("episodes", "trajectories", "rollouts")
@@ -82,21 +84,51 @@ def _lift_nested(stream: RecordStream) -> None:
     """Copy out what usual objects say of episodes and outcomes, and what `--columns` names."""
     names = column_names(stream.sample)
     objects = _usual_objects(stream, names)
-    paths = [p for p in stream.given.values() if p not in names and p.split(".")[0] in names]
+    starts = tuple(f"{name}." for name in names)
+    paths = [p for p in stream.given.values() if p not in names and p.startswith(starts)]
     if not (objects or paths):
         return
 
     def lifted(record: Row, _: int) -> list[Row]:
         row = copy(record)
         for path in paths:
-            name, key = path.split(".", 1)
-            if key in (inner := _object(record, name)):
-                row[path] = inner[key]
+            if (value := at_path(record, path)) is not None:
+                row[path] = value
         for name in objects:
             row.update(_usual_columns(name, _object(record, name)))
         return [row]
 
     stream.convert(lifted)
+
+
+def _join_calls(stream: RecordStream) -> None:
+    """`--columns tool=` and `arguments=` make the action a tool call. Other rows are counted."""
+    tool, arguments = stream.given.get("tool"), stream.given.get("arguments", "arguments")
+    if tool is None:
+        return
+    others, warning = 0, f"Left out rows of {stream.path} that have no `{tool}`: "
+
+    def call(record: Row, _: int) -> list[Row]:
+        nonlocal others
+        if not is_blank(name := record.get(tool)):
+            given = record.get(arguments)
+            action = {
+                "name": str(name),
+                "arguments": {} if is_blank(given) else nested_value(given),
+            }
+            row = copy(record)
+            row["action"] = action
+            return [row]
+        others += 1
+        stream.warnings[:] = [kept for kept in stream.warnings if not kept.startswith(warning)]
+        stream.warnings.append(f"{warning}{others:,}.")
+        return []
+
+    names = column_names(stream.sample)
+    for key in ("tool", "arguments"):
+        if key in stream.given and stream.given[key] not in names:
+            raise ValueError(f"--columns names {stream.given[key]!r}, which the first rows lack")
+    stream.convert(call)
 
 
 def _usual_objects(stream: RecordStream, names: list[str]) -> list[str]:
@@ -223,5 +255,5 @@ def _item(column: object, number: int) -> object:
     return column[number]
 
 
-FORMS = _unpack_episodes, _unpack_steps, _lift_nested, _unpack_columns
+FORMS = _unpack_episodes, _unpack_steps, _lift_nested, _join_calls, _unpack_columns
 """Applied in this order, as one form may lie inside another."""

@@ -3,6 +3,9 @@
 import re
 from collections.abc import Iterable
 from functools import lru_cache
+from pathlib import Path
+
+from nextstate.data.readers.values.scalars import as_name
 
 USUAL = {
     "episode": "episodeid episodeindex episodeidx episodenumber episodenum episodeno episodes "
@@ -41,6 +44,24 @@ SUGGESTED = {
     "messages": "conversation conversations chat traj",
 }
 """Names that are only suggested, as they may mean something else."""
+
+_SUFFIXES = re.compile(
+    r"(\.(jsonl?|ndjson|csv|tsv|parquet|txt|log|gz|xz|bz2|zst|zip))+\Z", re.IGNORECASE
+)
+MAX_NAME = 200
+
+
+def world_of(path: Path) -> str:
+    """The world of the rows that name none."""
+    return _SUFFIXES.sub("", path.name) or path.name
+
+
+def world_name(cell: object, default: str) -> str:
+    """Raises `ValueError`."""
+    name = as_name(cell) or default
+    if len(name) > MAX_NAME:
+        raise ValueError(f"`world` is longer than the limit of {MAX_NAME} characters")
+    return name
 
 
 @lru_cache(maxsize=1024)

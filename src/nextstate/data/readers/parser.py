@@ -1,6 +1,6 @@
 """From the records of a file, or dicts in memory, to the `LogLine`s of their steps."""
 
-import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -11,26 +11,29 @@ from nextstate.core.actions import action_text
 from nextstate.core.json_values import check_finite, encode
 from nextstate.core.log_line import LOG_FORMAT, LogLine
 from nextstate.core.tools.calls import as_call
-from nextstate.data.readers import chats
 from nextstate.data.readers.column_map import ColumnMap, suggestions
 from nextstate.data.readers.columns import FIELDS, NONE, columns_flag
 from nextstate.data.readers.episodes.index import EpisodeIndex
 from nextstate.data.readers.episodes.markers import EpisodeMarkers, move_rlds_endings
 from nextstate.data.readers.episodes.unread import UnreadColumns
 from nextstate.data.readers.forms import FORMS
-from nextstate.data.readers.names import normalized
+from nextstate.data.readers.names import MAX_NAME, normalized, world_name, world_of
 from nextstate.data.readers.records import (
     BAD_VALUE,
     RECORD_NUMBER,
     Entries,
+    Reader,
     Records,
     RecordStream,
     Row,
     at_line,
     fields_of,
 )
+from nextstate.data.readers.traces.chats import Chats
+from nextstate.data.readers.traces.episode import Episode, Labels, LeftOut
+from nextstate.data.readers.traces.pairing import pair
 from nextstate.data.readers.values.cells import CellParser, nested_value
-from nextstate.data.readers.values.padding import Padding, is_padded_chat, without_nulls
+from nextstate.data.readers.values.padding import Padding
 from nextstate.data.readers.values.scalars import (
     MIN_TIMESTAMP,
     as_flag,
@@ -39,16 +42,12 @@ from nextstate.data.readers.values.scalars import (
     is_blank,
 )
 from nextstate.util.errors import NextstateError, check_format
-from nextstate.util.files import bad_json, to_json
+from nextstate.util.files import bad_json, spaced_json, to_json
 from nextstate.util.terminal import tell
 
 _ALL_KEYS = LogLine.__struct_fields__
 _OWN_KEYS = _ALL_KEYS[len(FIELDS) :]
 """Those of the lines that nextstate writes."""
-_SUFFIXES = re.compile(
-    r"(\.(jsonl?|ndjson|csv|tsv|parquet|txt|log|gz|xz|bz2|zst|zip))+\Z", re.IGNORECASE
-)
-_MAX_NAME = 200
 _FINAL_STATES = ("terminal_observation", "final_observation", "final_obs")
 
 
@@ -61,14 +60,12 @@ _decode_plain = msgspec.json.Decoder(_PlainLine).decode
 _decode_object = msgspec.json.Decoder(dict).decode
 
 
-class Parser:
-    """Reads a user's log as its first records call for. A record may hold any number of steps.
+class Parser(Reader):
+    """Reads a user's log as its first records call for. A record may hold any number of steps."""
 
-    `given` is `--columns`, and `lax` passes over any of those that the log lacks.
-    """
-
-    def __init__(self, path: Path, records: Records, given: Mapping[str, str], lax: bool) -> None:
-        self._stream = stream = RecordStream(path, records, given, lax)
+    def __init__(self, stream: RecordStream) -> None:
+        self._stream, path = stream, stream.path
+        self._left_out = LeftOut()
         self.warnings = stream.warnings
         for form in FORMS:
             with at_line(path, stream.first_line):
@@ -77,7 +74,7 @@ class Parser:
             self._study_sample(stream)
 
     def _study_sample(self, stream: RecordStream) -> None:
-        self._world = _SUFFIXES.sub("", stream.path.name) or stream.path.name
+        self._world = world_of(stream.path)
         sample, given = stream.sample, stream.given
         self._columns = columns = ColumnMap(sample, given, stream.lax)
         found, own = columns.found, columns.present()
@@ -87,8 +84,6 @@ class Parser:
         self._whole_numbers = [
             key for key in ("action", "next_state") if _became_floats(rows, own.get(key, ""))
         ]
-        self._is_chat = "messages" in own and "action" not in own
-        self._chats_are_named = "episode" in own
 
         steps = [row for row in rows if not is_blank(row.get(found.get("action", "")))]
         outcome = found.get("next_state" if "state" in own else "next_observation", "")
@@ -98,12 +93,8 @@ class Parser:
         columns.watch([name for name in columns.names if name not in sample[0]])
 
         self.columns = columns.present()
-        """The column of each of our keys that the log has."""
         self._kinds = self._markers.kinds()
         self.implied = (self._kinds & {"episode", "step", "done"}) - own.keys()
-        """Those of these keys that were found under another name."""
-        if self._is_chat:
-            self.implied.clear()
         read = {*found.values(), *self._markers.roles(), *_OWN_KEYS}
         self._unread = UnreadColumns(sample, read) if self._from_next_row else None
 
@@ -117,8 +108,6 @@ class Parser:
 
     def explain(self) -> None:
         """Say which columns are read under other names, and warn of those that may be misread."""
-        if self._is_chat:
-            return
         roles = {
             name: key
             for key, name in self.columns.items()
@@ -132,20 +121,38 @@ class Parser:
         self.warnings += self._column_warnings()
 
     def entries(self) -> Entries:
-        """The steps of all the records. At their end come the faults that only all of them show."""
         path, warnings, entries = self._stream.path, self.warnings, self._entries()
         yield from move_rlds_endings(path, entries) if self._markers.is_rlds else entries
         if missing := self._columns.missing():
             raise NextstateError(f"--columns names {missing[0]!r}, which no row of {path} has.")
-        warnings += self._padding.check(path)
+        warnings += [*self._padding.check(path), *self._left_out.warnings()]
         if self._cells.rounded:
             warnings.append(
                 f"The states in {path} are arrays as NumPy prints them, rounded to 8 decimals, so "
                 "a right answer may be judged wrong. Save them with json.dumps(state.tolist())."
             )
 
+    def copies(self, log: Mapping[str, EpisodeIndex]) -> Iterator[tuple[str, int, bytes]]:
+        positions: Counter[str] = Counter()
+        last_line, last_record = None, None
+        for line, record, entry in self.entries():
+            index = log[entry.world]
+            episode = index.episodes[positions[entry.world]]
+            positions[entry.world] += 1
+            if line == last_line and record is last_record:  # One chat has many steps.
+                continue
+            last_line, last_record = line, record
+            fields, added = fields_of(record), {}
+            for key, value in ("world", entry.world), ("episode", index.name(episode)):
+                column = self._stream.given.get(key, key)
+                if fields.get(column) in (None, ""):
+                    added[column] = value
+            if isinstance(record, str) and not added and "\n" not in record:
+                yield entry.world, episode, record.encode()
+            else:
+                yield entry.world, episode, spaced_json(fields | added).encode()
+
     def check_links(self, world: str, index: EpisodeIndex, read: Callable[[int], LogLine]) -> None:
-        """Raises `RowError` if a row that is taken for an outcome may not be one."""
         if self._unread is None or max(index.after) < 0:
             return
         columns = self._unread.of(world)
@@ -193,7 +200,7 @@ class Parser:
                 elif type(entry.log_format) is int:
                     check_format(path, entry.log_format, LOG_FORMAT)
                 if entry.messages is not None and entry.action is None:
-                    steps = list(self._calls(entry, number))
+                    steps = self._calls(entry, line, number)
                 else:
                     self._complete(entry, row)
                     steps = [entry]
@@ -244,20 +251,16 @@ class Parser:
         if row is not None:
             self._markers.mark(entry, row)
 
-    def _calls(self, chat: LogLine, number: int) -> Iterator[LogLine]:
-        messages = chat.messages
-        if "nulls" not in self._stream.given and is_padded_chat(messages):
-            messages = without_nulls(messages)
-        calls = chats.answered_calls(messages)
-        named = self._chats_are_named and chat.episode is not None
-        episode = chat.episode if named else f"chat {number}"
-        task = chat.task or chats.first_request(messages)
-        for step, call in enumerate(calls):
-            entry = LogLine(
-                chat.world, episode, step, task, action=call.action, next_observation=call.reply
-            )
-            _normalize(entry, self._world)
-            yield entry
+    def _calls(self, chat: LogLine, line: int, number: int) -> list[LogLine]:
+        """A chat among rows of steps."""
+        given, record = self._stream.given, {key: getattr(chat, key) for key in FIELDS}
+        form = Chats({"nulls": given["nulls"]} if "nulls" in given else {})
+        exchanges, unread = pair(list(form.events([part.content for part in form.parts(record)])))
+        labels = Labels.of(record, record, {}, self._world)
+        name = labels.episode or f"chat {number}"
+        episode = Episode(self._stream.path, line, labels, name, exchanges)
+        self._left_out.add(episode.place, unread)
+        return episode.lines()
 
     def _add_columns(self, new: list[str]) -> None:
         self._markers.add_endings(new)
@@ -277,10 +280,8 @@ def _normalize(entry: LogLine, default_world: str) -> None:
     if entry.error is not None:  # Beside other actions, a column of this name is anything.
         marked = entry.error in (True, "true", "True", "TRUE") and as_call(entry.action)
         entry.error = True if marked else None
-    if type(entry.world) is not str or not 0 < len(entry.world) <= _MAX_NAME:
-        entry.world = as_name(entry.world) or default_world
-        if len(entry.world) > _MAX_NAME:
-            raise ValueError(f"`world` is longer than the limit of {_MAX_NAME} characters")
+    if type(entry.world) is not str or not 0 < len(entry.world) <= MAX_NAME:
+        entry.world = world_name(entry.world, default_world)
     if type(entry.episode) is not str or not entry.episode:
         entry.episode = as_name(entry.episode)
     if entry.task is not None and type(entry.task) is not str:

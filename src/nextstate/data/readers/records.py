@@ -1,12 +1,16 @@
 """The records of a log, as the stages of reading pass them on."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
+from types import MappingProxyType
 
 from nextstate.core.log_line import LogLine
+from nextstate.core.tools.schemas import Schema
+from nextstate.data.readers.episodes.index import EpisodeIndex
 from nextstate.util.errors import NextstateError
 from nextstate.util.files import bad_json
 
@@ -24,6 +28,36 @@ RECORD_NUMBER = "episode_record"
 
 _SAMPLE_ROWS = 500
 _SAMPLE_TEXT = 2**20
+
+
+class Reader(ABC):
+    """Makes steps of a source's records, once. All but `columns` is complete only after that."""
+
+    warnings: list[str]
+    columns: Mapping[str, str] = MappingProxyType({})
+    """The column of each of our keys that the log has."""
+    implied: Set[str] = frozenset()
+    """Those of `episode`, `step` and `done` that were found under another name."""
+    tools: Mapping[str, list[Schema]] = MappingProxyType({})
+    """The schemas of each world that has some."""
+    task_ids: Mapping[tuple[str, str], str] = MappingProxyType({})
+    """By world and episode."""
+
+    @abstractmethod
+    def entries(self) -> Entries:
+        """The steps of all the records. At their end come the faults that only all of them show."""
+
+    @abstractmethod
+    def copies(self, log: Mapping[str, EpisodeIndex]) -> Iterator[tuple[str, int, bytes]]:
+        """The `log` as lines that name their episodes, each after its world and its episode."""
+
+    def explain(self) -> None:  # noqa: B027
+        """Say how the source is read, where that is not plain."""
+
+    def check_links(  # noqa: B027
+        self, world: str, index: EpisodeIndex, read: Callable[[int], LogLine]
+    ) -> None:
+        """Raises `RowError` if a row that is taken for an outcome may not be one."""
 
 
 class RecordStream:

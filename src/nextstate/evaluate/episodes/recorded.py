@@ -14,6 +14,7 @@ from nextstate.core.step import Step
 from nextstate.core.transition import Transition
 from nextstate.data.log import Log
 from nextstate.data.origins import origins
+from nextstate.data.rules import TOOLS
 from nextstate.envs.registry import Worlds
 from nextstate.envs.trajectories import Trajectory
 from nextstate.envs.world import World
@@ -40,6 +41,9 @@ class RecordedWorld(World):
         self._log, self.paths = log, paths
         self.name, self.shape = name, log.shapes[name]
         self.judging = log.judging.get(name)
+        self.schemas, self.schemas_are_named = log.tools.get(name, ()), bool(log.layout.tools)
+        if log.tools.keys() >= log.shapes.keys():
+            self.default_rules = TOOLS
         episodes = [(n, log.digest((name, row) for row in path)) for n, path in paths.items()]
         self.source = digest([episodes, [list(path) for path in paths.values()]])
         rows = ((name, row) for path in paths.values() for row in path)
