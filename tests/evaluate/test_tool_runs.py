@@ -233,3 +233,14 @@ def test_on_real_back_ends_any_spelling_is_right_and_any_changed_value_is_caught
             assert nextstate.judge(row, lie).reply_class != "right"
     [figures] = nextstate.run("copy", data=rows).conditions
     assert figures.reply.open.n < 0.15 * len(rows)
+
+
+def test_a_simulator_that_changes_its_history_changes_no_later_query():
+    def vandal(query):
+        reply = from_history(query)
+        for turn in query.state:
+            turn["observation"] = "changed"
+        return reply
+
+    [figures] = nextstate.run(vandal, data=as_trace(notes_log())).conditions
+    assert figures.reply.classes["right"] == 24

@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
+from json.encoder import encode_basestring
 from typing import Any, Literal
 
 from msgspec import UNSET, Struct
@@ -48,6 +49,8 @@ class Difference(Struct, frozen=True, omit_defaults=True):
             expected, got = shown(self.expected), shown(self.got)
             if len(expected) + len(got) <= IN_A_LINE.short:  # Most are, and need no excerpt.
                 return self._error(abridged(self.name), expected, got)
+        if self.kind in ("missing", "extra"):
+            return self._error(abridged(self.name), "", "")
         return self._error(abridged(self.name), *self.excerpts())
 
     def as_change(self) -> str:
@@ -168,6 +171,8 @@ def shown(value: object) -> str:
     """A value in a sentence."""
     if type(value) is int:
         return str(value)
+    if type(value) is str:
+        return encode_basestring(value)
     return "absent" if value is UNSET else _as_json(value)
 
 

@@ -3,7 +3,9 @@
 import re
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from functools import lru_cache
-from typing import ClassVar
+from itertools import compress, count
+from operator import ne
+from typing import Any, ClassVar
 
 from msgspec import UNSET
 
@@ -12,7 +14,7 @@ from nextstate.core.equality import same_value
 from nextstate.core.formats import json_patch as patches
 from nextstate.core.formats.base import JsonBasedFormat
 from nextstate.core.formats.json_patch import identical, step_into
-from nextstate.core.json_values import decode_rounded, encode_sorted, hash_bytes
+from nextstate.core.json_values import decode_rounded, encode, encode_sorted, hash_bytes
 from nextstate.core.schemas import Schema, array
 from nextstate.core.state_format import Wording
 from nextstate.core.step import Step
@@ -51,7 +53,7 @@ class JsonFormat(JsonBasedFormat[object]):
         return found
 
     def misordered(self, expected: Step, got: Step, found: list[Difference]) -> tuple[str, ...]:
-        if len(found) < 2:
+        if len(found) < 2 or _size_without_numbers(expected) != _size_without_numbers(got):
             return ()
         keys: set[str] = set()
         for difference in found:
@@ -112,11 +114,20 @@ class JsonFormat(JsonBasedFormat[object]):
         self, path: str, true: object, got: object, unordered: bool, found: list[Difference]
     ) -> None:
         if type(true) is dict and type(got) is dict:
-            for key in true if true.keys() == got.keys() else true | got:
+            unequal = [key for key, part in true.items() if part != got.get(key, UNSET)]
+            if not _rest_identical(true, got, unequal):
+                unequal = [*true]
+            if true.keys() != got.keys():
+                unequal += [key for key in got if key not in true]
+            for key in unequal:
                 one, other = true.get(key, UNSET), got.get(key, UNSET)
-                if one is not other and (one != other or not identical(one, other)):
-                    self._walk(step_into(path, key), one, other, key in self.unordered, found)
+                self._walk(step_into(path, key), one, other, key in self.unordered, found)
         elif type(true) is list and type(got) is list:
+            if len(true) == len(got) and not unordered:
+                unequal = list(compress(count(), map(ne, true, got)))
+                for at in unequal if _rest_identical(true, got, unequal) else range(len(true)):
+                    self._walk(f"{path}/{at}", true[at], got[at], False, found)
+                return
             pairs, missing, extra = (self._matched if unordered else _aligned)(true, got)
             for one, other in pairs:
                 if not identical(true[one], got[other]):
@@ -152,6 +163,14 @@ class JsonFormat(JsonBasedFormat[object]):
         return sorted(pairs), missing, extra
 
 
+def _rest_identical(true: Any, got: Any, unequal: list[Any]) -> bool:
+    """Whether the parts that `==` finds equal are so, since it takes 1 for true."""
+    true, got = true.copy(), got.copy()
+    for key in unequal:
+        true[key] = got[key] = None
+    return encode(true) == encode(got)
+
+
 def _leaves(path: tuple[str | int, ...], value: object) -> Iterator[tuple[Hashable, Hashable]]:
     if isinstance(value, dict | list):
         parts = value.items() if isinstance(value, dict) else enumerate(value)
@@ -159,6 +178,11 @@ def _leaves(path: tuple[str | int, ...], value: object) -> Iterator[tuple[Hashab
             yield from _leaves((*path, key), part)
     else:
         yield path, repr(value)  # Python hashes -1 as -2.
+
+
+def _size_without_numbers(step: Step) -> int:
+    """Equal for states that differ only in order, as numbers may agree in other digits."""
+    return len(encode(step.state).translate(None, b"0123456789.e+-"))
 
 
 def _lists_around(path: str, value: object) -> list[str]:

@@ -37,6 +37,8 @@ def changed_span(before: list[object], after: list[object]) -> tuple[int, int, i
     """Where two lists begin to differ, and where that ends in each."""
     start, old_end, new_end = 0, len(before), len(after)
     if old_end != new_end:
+        if identical(before[:new_end], after[:old_end]):  # The usual case: items join at the end.
+            return min(old_end, new_end), old_end, new_end
         while start < min(old_end, new_end) and identical(before[start], after[start]):
             start += 1
         while start < min(old_end, new_end) and identical(before[old_end - 1], after[new_end - 1]):

@@ -1,5 +1,6 @@
 """A state as the episode so far: `[{"observation"}, {"action", "observation"}, ...]`."""
 
+import threading
 from collections import Counter
 from functools import lru_cache
 from hashlib import blake2b
@@ -14,7 +15,7 @@ from nextstate.core.differences import Difference
 from nextstate.core.formats.base import JsonBasedFormat, json_as_objects
 from nextstate.core.formats.history import recent_history
 from nextstate.core.formats.objects.state import Object
-from nextstate.core.json_values import Json, encode_sorted, hash_json
+from nextstate.core.json_values import Json, encode_sorted, hash_json, plain_copy
 from nextstate.core.log_line import LogLine
 from nextstate.core.query import Query
 from nextstate.core.state_format import LONGEST_REPLY, USUAL_DIFF, Rendering, Wording
@@ -86,6 +87,8 @@ class TextFormat(JsonBasedFormat[Turns]):
     """The state that `canonical` last hashed, with its hash."""
     _chains: ClassVar[dict[tuple[int, str], tuple[Turns, bytes]]] = {}
     """The same for episodes whose rows are interleaved, by their length and last reply."""
+    _copied: ClassVar[threading.local] = threading.local()
+    """Has the `turns` that `copy_query` last gave in each thread."""
 
     def differences(self, task: TaskName, expected: Step, got: Step) -> list[Difference]:
         found = self.compare(expected.state, got.state)
@@ -176,6 +179,15 @@ class TextFormat(JsonBasedFormat[Turns]):
                 reply = last_reply(self.check_state(reply))
         checked = self.copy(predicted.replace(state=[{"observation": reply}], observation=reply))
         return self._with_reply(query, checked, reply)
+
+    def copy_query(self, query: Query) -> Query:
+        """An episode's rows share the copies of its earlier turns, unless someone changed those."""
+        turns = getattr(self._copied, "turns", [])[:-1]
+        if turns != query.state[: len(turns)]:
+            turns = []
+        turns += plain_copy(query.state[len(turns) :], spare=2)
+        self._copied.turns = turns
+        return query.replace(state=[*turns], action=plain_copy(query.action))
 
     def told(self, predicted: Step, real: Step) -> Step:
         if messages := real.state[-1].get("told"):

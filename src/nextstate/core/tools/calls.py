@@ -7,9 +7,11 @@ from typing import NamedTuple
 
 from nextstate.core.actions import action_text, parse_action, verb_of
 from nextstate.core.json_values import Json
-from nextstate.core.tools.replies import reply_value, tokens, walk
+from nextstate.core.tools.replies import reply_value, walk
 
 _LONGEST_KIND = 200
+_words = re.compile(r"\w++(?:[-.@]\w++)*+").findall
+_has_digit = re.compile(r"\d").search
 _ID_NAME = re.compile(r"(?:\A|[_ -])(?i:(?:uu|gu)?ids?)\Z|[a-z](?:Id|ID)s?\Z")
 
 
@@ -49,17 +51,14 @@ def error_kind(action: Json, reply: str) -> str:
         value = value.get("error") or value
     text, given = action_text(value), set[str]()
     for _, key, part in walk(arguments):
-        given.update(tokens(key))
+        given.update(_words(key))
         if call and isinstance(part, str) and len(part.split()) > 1:
             text = text.replace(part, " 0 ")  # One word of a phrase may be the error's own.
         elif not isinstance(part, dict | list):
-            given.update(tokens(action_text(part)))
-    words = (
-        "*" if word in given or any(map(str.isdigit, word)) else word
-        for word in tokens(text[:_LONGEST_KIND])
-        if word[0].isalnum()
-    )
-    return " ".join(word for word, _ in groupby(words)) or "*"
+            given.update(_words(action_text(part)))
+    words = _words(text[:_LONGEST_KIND])
+    masked = ["*" if word in given or _has_digit(word) else word for word in words]
+    return " ".join([word for word, _ in groupby(masked)]) or "*"
 
 
 @lru_cache(maxsize=4096)

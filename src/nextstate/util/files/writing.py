@@ -1,6 +1,5 @@
 """Writing files that are never half there."""
 
-import gzip
 import hashlib
 import json
 import lzma
@@ -11,7 +10,7 @@ import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import IO, cast
+from typing import IO
 
 import msgspec
 from platformdirs import user_cache_path
@@ -118,7 +117,9 @@ def _compressing(raw: IO[bytes], path: Path, stack: ExitStack) -> IO[bytes]:
     # No names or times go into the headers, so the same content gives the same bytes.
     match path.suffix.lower():
         case ".gz":
-            return cast(IO[bytes], stack.enter_context(gzip.GzipFile("", "wb", 3, raw, mtime=0)))
+            from xopen import xopen
+
+            return stack.enter_context(xopen(raw, "wb", 2, threads=0, format="gz"))
         case ".xz":
             return stack.enter_context(lzma.open(raw, "wb", preset=1))
         case ".zip":
