@@ -9,6 +9,7 @@ from msgspec import structs
 
 from nextstate.core.formats.base import get_json_based_format
 from nextstate.core.formats.registry import kind_of
+from nextstate.core.tools.schemas import Schema, schema_name
 from nextstate.data.log import Log
 from nextstate.data.log_source import LogSource
 from nextstate.data.memory import RowsInMemory
@@ -54,6 +55,7 @@ class _CombinedLogs(LogSource):
                 tell(f"Warning: {warning}")
         self.path, self._in_memory = path, RowsInMemory(())
         self.log = Log(path, enumerate(_lines(parts), 1), layout, verbatim=True)
+        self.log.tools = _schemas(parts)
         self.warnings = [warning for log in logs for warning in log.warnings]
         self.kinds = set(map(kind_of, self.log.shapes.values()))
 
@@ -74,6 +76,15 @@ def _check_alike(parts: Sequence[_Part]) -> None:
                 f"{path} and {log.path} cannot both be of {world}: one is read as {wanted}, and "
                 f"the other as {form}."
             )
+
+
+def _schemas(parts: Sequence[_Part]) -> dict[str, list[Schema]]:
+    """A tool keeps the schema of the first log that has one."""
+    found: dict[str, dict[str, Schema]] = {}
+    for log, own, world in parts:
+        for schema in log.tools.get(own, ()):
+            found.setdefault(world, {}).setdefault(schema_name(schema), schema)
+    return {world: list(schemas.values()) for world, schemas in found.items()}
 
 
 def _lines(parts: Sequence[_Part]) -> Iterator[bytes]:

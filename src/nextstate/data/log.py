@@ -70,8 +70,6 @@ class Log(Store):
             parser = open_reader(path, records, layout.columns, lax)
             if not quiet:
                 parser.explain()
-        self.names_worlds = parser is None or "world" in parser.columns
-        """False if its one world is named after its file."""
         self._implied = parser.implied if parser else set()
         self.warnings = parser.warnings if parser else []
         """What a reader of any figure must know about how the log was read."""
@@ -94,6 +92,8 @@ class Log(Store):
         self.judging = dict(judging or {}) if shapes is not None else self._choose_judging()
         own = parser.tools if parser else {}
         self.tools = {name: [*layout.tools] for name in self.shapes} if layout.tools else own
+        self.names_worlds = parser is None or "world" in parser.columns
+        """False if its one world is named after its file."""
         self.task_ids = parser.task_ids if parser else {}
         """By world and episode, where a trace has them."""
         self._tools = {name: ToolLog(self._worlds[name], own) for name, own in self.judging.items()}

@@ -159,7 +159,7 @@ def _source_for(records: Records) -> str:
     first = records.first
     if is_row(first):
         return _GAME_ROWS if unpack(first)[0].shape == "objects" else _LOG
-    if (isinstance(first, dict) or not records.in_memory) and _is_log(first):
+    if (isinstance(first, dict | list) or not records.in_memory) and _is_log(first):
         return _LOG
     if is_export(first):
         raise NextstateError(

@@ -31,7 +31,7 @@ _SAMPLE_TEXT = 2**20
 
 
 class Reader(ABC):
-    """Makes steps of a source's records, once. All but `columns` is complete only after that."""
+    """Makes steps of a source's records, once. Its attributes are complete after that."""
 
     warnings: list[str]
     columns: Mapping[str, str] = MappingProxyType({})

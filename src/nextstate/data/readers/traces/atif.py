@@ -32,19 +32,21 @@ class Trajectories(Form):
                 f"the trajectory, in {record.get('schema_version')!s:.40}, has no `steps`"
             )
         events: list[Event] = [Tools(fields(record.get("agent")).get("tool_definitions"))]
-        for step in objects(record["steps"], "steps"):
+        for number, step in enumerate(objects(record["steps"], "steps")):
             source = step.get("source")
             events += said("assistant" if source == "agent" else source, step.get("message"))
-            events += _exchanges(step)
+            events += _exchanges(step, number)
         yield Part(events, name=as_id(first(record, "trajectory_id", "session_id")))
         for inner in objects(record.get("subagent_trajectories"), "subagent_trajectories"):
             yield from self.parts(inner)
 
 
-def _exchanges(step: Fields) -> Iterator[Event]:
-    """A step's calls and their results."""
+def _exchanges(step: Fields, number: int) -> Iterator[Event]:
+    """A step's calls and their results. An id holds only within its step."""
     calls = [
-        Call.of(call.get("tool_call_id"), call.get("function_name"), call.get("arguments"))
+        Call.of(
+            (number, call.get("tool_call_id")), call.get("function_name"), call.get("arguments")
+        )
         for call in objects(step.get("tool_calls"), "tool_calls")
     ]
     if step.get("is_copied_context"):
@@ -54,11 +56,17 @@ def _exchanges(step: Fields) -> Iterator[Event]:
     results = objects(fields(step.get("observation")).get("results"), "results")
     if step.get("source") == "system" and not calls:
         return
+    # A result without an id may be of all the step's calls together, as a screen is.
+    ids = [result.get("source_call_id") for result in results]
+    named = {as_id((number, own)) for own in ids if own is not None}
+    others = [call.id for call in reversed(calls) if call.id not in named]
+    in_order = len(others) == ids.count(None)
     for result in results:
-        call_id, content = as_id(result.get("source_call_id")), result.get("content")
-        # One result without an id may be of all the step's calls together, as a screen is.
-        if call_id is None and len(results) != len(calls):
+        own, content = result.get("source_call_id"), result.get("content")
+        if own is None and not in_order:
             yield Unread("results that belong to no single call")
-        elif content is not None or not result.get("subagent_trajectory_ref"):
+            continue
+        call_id = others.pop() if own is None else (number, own)
+        if content is not None or not result.get("subagent_trajectory_ref"):
             failed = is_marked(result) or is_marked(fields(result.get("extra")))
             yield Reply.of(call_id, None, content, failed)

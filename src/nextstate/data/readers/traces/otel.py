@@ -64,6 +64,8 @@ class Traces(Form):
                 yield from messages.exchange(ready)
                 ready = callers[id(ready)]
                 inside[id(ready)] -= 1
+        for name in messages.unrecorded.elements():
+            yield Unread("calls whose span does not hold the reply", name)
 
 
 class _Messages:
@@ -79,7 +81,8 @@ class _Messages:
         self._passed: set[str] = set()
         """The ids, or else the names, of the calls in messages that gave no event."""
         self._arguments: dict[str | None, Call] = {}
-        self._made: Counter[str] = Counter()
+        self.unrecorded: Counter[str] = Counter()
+        """By tool, the spans without a reply, less the calls that messages gave in their place."""
 
     def new_in(self, span: Span, is_nested: bool) -> Iterator[Event]:
         """Inside a tool, what a model is told are the words of the agent that called it."""
@@ -113,7 +116,7 @@ class _Messages:
             spans[call.name] -= 1
         else:
             self._passed -= {call.id} if call.id else {call.name, ""}
-            self._made[call.name] += 1
+            self.unrecorded[call.name] -= 1
             yield call
 
     def exchange(self, span: Span) -> Iterator[Event]:
@@ -125,9 +128,7 @@ class _Messages:
             yield Tools({"name": name, "description": description, "parameters": parameters})
         call_id, arguments = as_id(first(attributes, *_ID)), first(attributes, *_ARGUMENTS)
         if result is None:
-            self._made[name] -= 1
-            if self._made[name] < 0:
-                yield Unread("calls whose span does not hold the reply", name)
+            self.unrecorded[name] += 1
             return
         call = Call.of(f"span {span.id}", name, arguments)
         if arguments is None and call_id and call_id in self._arguments:

@@ -146,6 +146,8 @@ class TraceReader(Reader):
                         self._left_out.add(f"{path}, line {line}", [unknown])
                         continue
                     labels = Labels.of(record, holder, self._given, world)
+                    if labels.world != world:
+                        self.columns = {"world": self._given.get("world", "world")}
                     self._unseen = {k for k in self._unseen if not getattr(labels, k, None)}
                     if tools := at_path(record, self._given.get("tools", "tools")):
                         self._add_schemas(labels.world, tools)

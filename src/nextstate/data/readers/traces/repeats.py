@@ -14,6 +14,8 @@ class Prefixes(NamedTuple):
 
     hashes: "array[int]"
     first_call: int
+    goes_on: bool
+    """Whether the response makes a call."""
 
 
 def opening(events: Sequence[Event]) -> int:
@@ -33,17 +35,21 @@ def prefixes(events: Sequence[Event], labels: Hashable) -> Prefixes:
     which differs when a request is sent again, unless it holds replies.
     """
     hashes, last = array("q"), hash(labels)
-    first_call = request_end = None
+    first_call = last_call = request_end = None
     for event in events[opening(events) :]:
         if isinstance(event, Response):
             request_end = len(hashes)
         elif isinstance(event, Call):
-            first_call = len(hashes) if first_call is None else first_call
+            last_call = len(hashes)
+            first_call = last_call if first_call is None else first_call
             hashes.append(last := hash((last, encode_sorted(event))))
         elif isinstance(event, Message | Reply):
             request_end = None if isinstance(event, Reply) else request_end
             hashes.append(last := hash((last, event)))
-    return Prefixes(hashes[:request_end], len(hashes) if first_call is None else first_call)
+    goes_on = request_end is not None and last_call is not None and last_call >= request_end
+    return Prefixes(
+        hashes[:request_end], len(hashes) if first_call is None else first_call, goes_on
+    )
 
 
 class Repeats:
@@ -52,6 +58,7 @@ class Repeats:
     def __init__(self) -> None:
         self._first: dict[int, int] = {}
         self._equals, self._runs, self._lengths = array("q"), array("q"), array("q")
+        self._goes_on = bytearray()
         self.origins: dict[int, int] = {}
         """For a request that goes on from others, the first of those to hold a call."""
 
@@ -60,13 +67,14 @@ class Repeats:
         first = self._first.setdefault(request.hashes[-1], number) if request.hashes else number
         self._equals.append(first)
         self._lengths.append(len(request.hashes))
+        self._goes_on.append(request.goes_on)
         self._runs.append(0)
         self._runs[first] += 1
 
     def settle(self, requests: Iterable[Prefixes]) -> bytearray:
         """Given the same requests again, whether each is the last of a run."""
         parents = {}
-        for number, (hashes, first_call) in enumerate(requests):
+        for number, (hashes, first_call, _) in enumerate(requests):
             earlier = [(at, self._first[h]) for at, h in enumerate(hashes[:-1]) if h in self._first]
             if earlier:
                 parents[self._equals[number]] = earlier[-1][1]
@@ -81,7 +89,10 @@ class Repeats:
         for number, parent in parents.items():
             ending[parent] -= runs[number]
         is_last = bytearray(len(runs))
-        for number in reversed(range(len(runs))):  # Of a request and its retry, the retry.
-            is_last[number] = ending[self._equals[number]] > 0
-            ending[self._equals[number]] -= 1
+        # Of equal requests, a run ends in one whose response makes no call, or else in the latest.
+        for goes_on in False, True:
+            for number in reversed(range(len(runs))):
+                if self._goes_on[number] == goes_on:
+                    is_last[number] = ending[self._equals[number]] > 0
+                    ending[self._equals[number]] -= 1
         return is_last
