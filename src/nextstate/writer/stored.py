@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from statistics import fmean
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 from nextstate.evaluate.runs.folder import read_about
 from nextstate.evaluate.runs.journal import read_journal
@@ -108,11 +108,15 @@ class WrittenProgram(Struct, frozen=True):
 
 
 class AfterRound(Struct, frozen=True):
-    """The best programs so far on the held-out rows, and all that the rounds so far have taken."""
+    """The best programs so far on the held-out rows, and all that the rounds so far have taken.
+
+    Where all worlds are traces, `reply` has the `known` rows and the `open` ones.
+    """
 
     round: int
     strict: Split
     usage: Usage
+    reply: dict[str, Accuracy] | UnsetType = UNSET
 
 
 class WritingSummary(Result, frozen=True):
@@ -191,7 +195,7 @@ def writing_summary(folder: Path) -> WritingSummary:
     by_round = []
     for count in range(1, most + 1):
         usage = sum((r.reply.usage for own in history.values() for r in own[:count]), Usage())
-        by_round.append(AfterRound(count, _split(after(count)), usage))
+        by_round.append(AfterRound(count, _split(after(count)), usage, _replies(after(count))))
     programs = after(most)
     judged = sum(each.held_out.n for each in programs)
     faults = [f"No program for {p.game}: {p.fault}." for p in programs if not p.file]
@@ -232,6 +236,14 @@ def _split(programs: Sequence[WrittenProgram]) -> Split:
     dynamic = {p.game: p.held_out.dynamic for p in programs if p.held_out.dynamic[0]}
     static = {p.game: p.held_out.static for p in programs if p.held_out.static[0]}
     return Split(Accuracy.of(dynamic), Accuracy.of(static))
+
+
+def _replies(programs: Sequence[WrittenProgram]) -> dict[str, Accuracy] | UnsetType:
+    if not all(p.held_out.known or p.held_out.open for p in programs):
+        return UNSET
+    known = {p.game: own for p in programs if (own := p.held_out.known) and own[0]}
+    unknown = {p.game: own for p in programs if (own := p.held_out.open) and own[0]}
+    return {"known": Accuracy.of(known), "open": Accuracy.of(unknown)}
 
 
 def _seen(about: WritingAbout) -> str:

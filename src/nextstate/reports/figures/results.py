@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from msgspec import Struct, field, structs
+from msgspec import UNSET, Struct, UnsetType, field, structs
 
 from nextstate.evaluate import probe
 from nextstate.evaluate.episodes.stored import StoredEpisodes
@@ -44,6 +44,12 @@ class RoundRates(Struct, frozen=True):
     cost: float | None
     dynamic: Rate
     static: Rate
+    reply: dict[str, Rate] | UnsetType = UNSET
+
+    @property
+    def by_kind(self) -> dict[str, Rate]:
+        """Dynamic and static rows, or of traces known and open ones."""
+        return self.reply or {"dynamic": self.dynamic, "static": self.static}
 
 
 class WritingResult(Struct, frozen=True):
@@ -55,6 +61,10 @@ class WritingResult(Struct, frozen=True):
     def title(self) -> str:
         return f"Programs by {self.simulator} for {self.summary.data}"
 
+    @property
+    def kinds(self) -> list[str]:
+        return list(self.by_round[0].by_kind)
+
     def axes(self) -> dict[str, list[float]]:
         """What accuracy is drawn against. Dollars are left out if unknown, or none were spent."""
         costs = [each.cost or 0.0 for each in self.by_round]
@@ -64,14 +74,13 @@ class WritingResult(Struct, frozen=True):
     def curves(self) -> dict[str, list[float]]:
         """The shares after each round, for each kind of row that there is."""
         shares = {
-            kind: [getattr(each, kind).over_rows for each in self.by_round]
-            for kind in ("dynamic", "static")
+            kind: [each.by_kind[kind].over_rows for each in self.by_round] for kind in self.kinds
         }
         return {kind: [share.value for share in own] for kind, own in shares.items() if own[0]}
 
     def table(self) -> Table:
         rows: list[list[Cell]] = [
-            [str(each.round), each.dynamic.over_rows, each.static.over_rows, dollars(each.cost)]
+            [str(each.round), *(r.over_rows for r in each.by_kind.values()), dollars(each.cost)]
             for each in self.by_round
         ]
         across = "worlds" if len(self.summary.programs) > 1 else "rows, taken as independent"
@@ -79,7 +88,7 @@ class WritingResult(Struct, frozen=True):
             f"% of held-out rows, for the best program so far, with 95% intervals across {across}. "
             "A cached reply counts at what it cost when bought."
         )
-        header = "round", "dynamic", "static", "cost so far"
+        header = "round", *self.kinds, "cost so far"
         return Table("rounds", self.title, caption, header, rows)
 
 
@@ -167,10 +176,11 @@ def _writing_result(simulator: str, summary: WritingSummary) -> WritingResult:
             return across_games(accuracy.by_game.values())
         return within_game(accuracy.n, accuracy.correct)
 
-    rates = [
-        RoundRates(each.round, each.usage.cost, rate(each.strict.dynamic), rate(each.strict.static))
-        for each in summary.by_round
-    ]
+    rates = []
+    for each in summary.by_round:
+        states = rate(each.strict.dynamic), rate(each.strict.static)
+        replies = {kind: rate(own) for kind, own in each.reply.items()} if each.reply else UNSET
+        rates.append(RoundRates(each.round, each.usage.cost, *states, replies))
     return WritingResult(simulator, summary, rates)
 
 

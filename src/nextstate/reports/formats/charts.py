@@ -241,7 +241,8 @@ def _rounds(writing: WritingResult, place: Figure | SubFigure) -> None:
     panels = place.subplots(1, len(against), sharey=True, squeeze=False)[0]
     for axes, (name, places) in zip(panels, against.items(), strict=True):
         for kind, shares in writing.curves().items():
-            line, colour = ("o-", _COLOURS["right"]) if kind == "dynamic" else (".--", "0.4")
+            is_first = kind == writing.kinds[0]
+            line, colour = ("o-", _COLOURS["right"]) if is_first else (".--", "0.4")
             percents = [100 * share for share in shares]
             axes.step(places, percents, line, where="post", color=colour, label=kind)
         axes.set(xlabel=name, ylim=(-2, 102), xlim=(0, None))

@@ -80,8 +80,8 @@ def _lines(report: Report) -> Iterator[_Line]:
         for each in writing.by_round:
             about = {"table": "rounds", "simulator": writing.simulator, "item": str(each.round)}
             about["data"] = writing.summary.data
-            for rows in ("dynamic", "static"):
-                yield _rate(getattr(each, rows), **about, rows=rows, measure="right")
+            for rows, rate in each.by_kind.items():
+                yield _rate(rate, **about, rows=rows, measure="right")
             yield about | {"measure": "cost", "value": each.cost}
     for run in report.runs:
         yield from (

@@ -135,12 +135,12 @@ class Packer:
         return {"simulators": names, "conditions": conditions, "rows": rows, "differing": differing}
 
     def _pack(self, condition: int, card: Card, named: Breakdown | None = None) -> None:
-        """A name that the breakdown `named` has pooled is filed under `OTHERS` here too."""
+        """A name that the breakdown `named` has pooled is filed under `OTHERS`, but not a tool."""
         record, verb, keys, _, _ = card
         world = record.game
         if named:
             world = world if world in named.by_game else OTHERS
-            verb = verb if verb in named.by_verb else OTHERS
+            verb = verb if verb in named.by_verb or record.reply_class else OTHERS
             keys = {(name, end) for key, end in keys for name in _filed_under(key, end, named)}
         row = record.game, record.state_id
         if row in self._disputed:
