@@ -73,6 +73,17 @@ def test_a_loss_that_may_be_chance_fails_only_where_no_test_is_possible(tmp_path
     assert nextstate.compare(first, later, fail_if_worse=True).passed() is passed
 
 
+def test_a_small_loss_in_many_episodes_fails(tmp_path):
+    def slip(name, arguments):
+        return "Oops" if name == "ping" and arguments["order"] < "order-g" else None
+
+    runs = shop.run(tmp_path / "first", False), shop.run(tmp_path / "later", False, slip)
+    comparison = nextstate.compare(runs, fail_if_worse=True)
+    assert comparison.pairs[0].measures["known"].over_rows.p > 0.05
+    assert not comparison.passed()
+    assert "behind in 6 of the 6 episodes that differ" in repr(comparison)
+
+
 def test_a_run_that_cannot_be_tested_does_not_pass(cli, tmp_path):
     for name, judge in ("a", "both"), ("b", "both"), ("c", "state"):
         shop.run(tmp_path / name, True, judge=judge)

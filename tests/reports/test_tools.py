@@ -167,3 +167,14 @@ def test_a_data_frame_has_the_call_both_replies_and_the_class(tmp_path, with_sta
     assert json.loads(line.action)["arguments"] == {"order": "order-a", "sum": 30}
     assert json.loads(line.true_reply) == {"error": "order-a is refunded already"}
     assert json.loads(line.predicted_reply)["refunded"]["sum"] == 3000
+
+
+@pytest.mark.parametrize("limit", [None, 400])
+@pytest.mark.slow
+def test_runs_of_one_task_count_once(shared, tmp_path, limit):
+    """The sample has 25 tasks with 4 trials each, which begin in different words."""
+    data = shared / "traces/tau-bench-airline.json.xz"
+    run = nextstate.run("copy", data=data, limit=limit, out=tmp_path / "run", progress=False)
+    unit = nextstate.report(run).conditions[0].unit
+    assert unit.name == "tasks"
+    assert 20 < unit.count <= 25

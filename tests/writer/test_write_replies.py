@@ -95,6 +95,15 @@ def test_on_a_trace_whole_episodes_are_held_out_and_open_rows_count_apart(write)
     assert sum(owner in "".join(stub.prompts) for owner in owners) == 6
 
 
+def test_the_report_of_a_trace_has_known_and_open_rows_by_round(write, cli):
+    with scripted(STEP, STEP + OBSERVE) as stub:
+        folder = write(stub, accounts(["Ada Wu", "Bo Li"])).json["folder"]
+    for name in "report.md", "report.html", "report.csv":
+        assert cli("report", folder, "--out", name).status == 0
+        assert "known" in Path(name).read_text()
+    assert "dynamic" not in Path("report.md").read_text()
+
+
 def test_of_a_single_episode_the_end_is_held_out(write):
     with scripted(STEP + OBSERVE) as stub:
         summary = write(stub, accounts(["Ada Wu"], calls=8), "--shots", 100).json

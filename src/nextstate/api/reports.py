@@ -83,10 +83,10 @@ def compare(
     fail_if_worse: Annotated[
         bool,
         Option(
-            "Exit with status 1 if a later run is worse than the first: significantly behind "
-            "(paired test, p below 0.05) on the figure that runs are ranked by, or, if neither is "
-            "ahead there, on the next. With too few episodes for a test, any loss counts. So does "
-            "giving no replies."
+            "Exit with status 1 if a later run is worse than the first: behind beyond chance on "
+            "the figure that runs are ranked by, or else on the next. That is p below 0.05 in the "
+            "paired test, or in a sign test over the episodes or games that differ. With too few "
+            "for a test, any loss counts. So does giving no replies."
         ),
     ] = False,
     out: Annotated[

@@ -163,7 +163,7 @@ class Dataset(ABC):
 
     def write(self, path: Path, tasks: Sequence[TaskName]) -> None:
         """Write the rows that any of the tasks uses, for `open_store`, unless they are there."""
-        if not self.whole:
+        if not self.whole or self.rows.task_ids:
             self.rows.write_origins(path.parent, self.all_keys(tasks))
         if path.exists():
             return

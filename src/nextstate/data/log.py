@@ -95,7 +95,6 @@ class Log(Store):
         self.names_worlds = parser is None or "world" in parser.columns
         """False if its one world is named after its file."""
         self.task_ids = parser.task_ids if parser else {}
-        """By world and episode, where a trace has them."""
         self._tools = {name: ToolLog(self._worlds[name], own) for name, own in self.judging.items()}
         if not quiet:
             if len(self):

@@ -13,7 +13,10 @@ from nextstate.util.files import to_json, write_bytes
 from nextstate.util.generic import grouped
 
 ORIGINS_FILE = "origins.json"
-"""Beside a run's sample of a log, since a sample does not show how its rows join up."""
+"""Beside a run's sample of a log, since a sample does not show how its rows join up.
+
+A whole trace with ids of tasks has it too, as rows do not hold those.
+"""
 UNNAMED = "from row "
 """How the name that we give to an episode begins, also in the files of a run or a split."""
 
@@ -49,6 +52,7 @@ class _Segment(Struct, gc=False):
     end: int | None = None
     chained: bool = False
     unnamed: bool = False
+    task_id: str | None = None
 
 
 def origins(store: Store, world: str) -> dict[int, Origin]:
@@ -57,9 +61,10 @@ def origins(store: Store, world: str) -> dict[int, Origin]:
     copies = _copies(store, world, segments)
     episodes = _chains([same[0] for same in copies])
     firsts = [copies[indexes[0]][0] for indexes in episodes]
-    starts: Sequence[Hashable] = [(first.task, first.begin) for first in firsts]
+    starts: Sequence[Hashable] = [first.task_id or (first.task, first.begin) for first in firsts]
     partial = False
-    if 2 * sum(len(segment.ids) == 1 for segment in segments) > len(segments):
+    single = sum(len(segment.ids) == 1 and not segment.task_id for segment in segments)
+    if 2 * single > len(segments):
         # Rows may be missing, so a chain need not begin where its episode did.
         setups = _setups(store, world, firsts)
         if len(set(setups)) >= _FEWEST_SETUPS:
@@ -104,6 +109,7 @@ def _segments(store: Store, world: str) -> Iterator[_Segment]:
             begin = first.format.present_key(first.before.state)
             named[first.episode] = _Segment(path, first.before.task_text, begin)
     for name, segment in named.items():
+        segment.task_id = store.task_ids.get((world, name))
         segment.unnamed = name.startswith(UNNAMED)
         segment.chained = segment.unnamed or len(segment.ids) == 1
         if segment.chained:

@@ -31,6 +31,8 @@ class Store(ABC):
     """For each world whose rows have criteria."""
     tools: Mapping[str, list[Schema]] = MappingProxyType({})
     """The schemas of each world that has some, from a trace or from `--tools`."""
+    task_ids: Mapping[tuple[str, str], str] = MappingProxyType({})
+    """By world and episode, where a trace has them."""
 
     @abstractmethod
     def __len__(self) -> int: ...

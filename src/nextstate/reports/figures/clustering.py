@@ -51,7 +51,10 @@ class Clustering:
 
 
 class RowClustering(Clustering):
-    """A log's rows are clustered by start if results go by it; else by episode, or by block."""
+    """A log's rows are clustered by start if results go by it; else by episode, or by block.
+
+    In a trace the start is the agent's task, whose runs go together wherever tasks are many enough.
+    """
 
     def __init__(self, scores: ScoreTable, run: StoredRun, pairs: int = 1) -> None:
         super().__init__(scores, pairs)
@@ -64,14 +67,16 @@ class RowClustering(Clustering):
         if self._origins is None:
             return "worlds", world
         start, episode, turn, chained, partial = self._origins
+        is_trace = all(self.run.judged_on(name) == "reply" for name in self.scores.worlds)
+        if is_trace and start.max() < episode.max() and not self._uneven(start):
+            return "tasks", start
         if any(_differ_by_group(results[k], episode[k], start[k], world[k]) for k in kinds):
-            return "starts", start
-        sizes = np.bincount(episode)
+            return "tasks" if is_trace else "starts", start
         if self.too_few(episode):
             blocks = _blocks(world, turn, results)
             if blocks.max() > episode.max():
                 return "stretches", blocks
-        elif chained.any() and sizes.sum() ** 2 < self.fewest * (sizes @ sizes):
+        elif chained.any() and self._uneven(episode):
             # In a small world most episodes meet, which leaves one huge chain and a few scraps.
             return "stretches", _blocks(world, turn, results)
         pieces = (kind & (partial > 0) for kind in kinds)
@@ -79,6 +84,11 @@ class RowClustering(Clustering):
             # Rows that join go together, so those of one episode that do not join will too.
             return "worlds", world
         return "episodes", episode
+
+    def _uneven(self, cluster: Column) -> bool:
+        """Whether so few clusters hold most rows that they count as too few."""
+        sizes = np.bincount(cluster)
+        return bool(sizes.sum() ** 2 < self.fewest * (sizes @ sizes))
 
     @cached_property
     def _origins(self) -> Column | None:

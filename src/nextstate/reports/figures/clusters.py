@@ -23,7 +23,15 @@ from nextstate.util.display.table import Share
 
 Column = NDArray[Any]
 UnitName = Literal[
-    "games", "start states", "inputs", "variants", "worlds", "starts", "episodes", "stretches"
+    "games",
+    "start states",
+    "inputs",
+    "variants",
+    "worlds",
+    "starts",
+    "tasks",
+    "episodes",
+    "stretches",
 ]
 
 _FEW_GAMES = "There are too few games to draw conclusions about games in general."
@@ -39,6 +47,7 @@ _CAVEATS = {
     "steps of the same few episodes.",
     "starts": "Episodes that begin alike are one problem, and count once in the intervals and "
     "tests across starts.",
+    "tasks": "Runs of one task are not independent, so intervals and tests are across tasks.",
     "worlds": "The log has no `episode`, and too many of its rows are missing to tell which are of "
     "one episode, so intervals and tests are across worlds. If an earlier release took the sample, "
     "run its command again: that finds the episodes in the whole log, and asks nothing twice.",

@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from nextstate.evaluate.one_step.measures import in_words
 from nextstate.reports.figures.contest import Contest, RowScores, RunScores, shared
-from nextstate.reports.statistics import FEWEST_CLUSTERS, LEVEL
+from nextstate.reports.statistics import FEWEST_CLUSTERS, LEVEL, TAIL, Standing
 
 
 class Regression(Struct, frozen=True):
@@ -44,9 +44,21 @@ def _decide(contest: Contest, first: RunScores, later: RunScores) -> tuple[bool,
         lead = f"On {what} it is {side} by {100 * abs(found.value):.1f} points"
         if found.p < LEVEL:
             return found.value < 0, f"{lead}, which is significant."
-        if paired.standing().units < FEWEST_CLUSTERS:
-            return (
-                found.value < 0,
-                f"{lead}, with too few {paired.clusters.unit.plural} for a test.",
-            )
+        standing, units = paired.standing(), paired.clusters.unit.plural
+        if standing.units < FEWEST_CLUSTERS:
+            return found.value < 0, f"{lead}, with too few {units} for a test."
+        if _is_one_sided(standing):
+            differing = standing.ahead + standing.behind
+            where = f"{side} in {standing.ahead:,} of the {differing:,} {units} that differ"
+            return found.value < 0, f"{lead}, and {where}, which is beyond chance."
     return False, f"No difference on the {len(contest.keys):,} cases that both have is significant."
+
+
+def _is_one_sided(standing: Standing) -> bool:
+    """The sign test over clusters.
+
+    The paired test allows for unseen clusters, so it misses a small loss even in every one.
+    """
+    from scipy.special import bdtr
+
+    return bool(bdtr(standing.behind, standing.ahead + standing.behind, 0.5) < TAIL)

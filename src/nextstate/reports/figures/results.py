@@ -76,7 +76,7 @@ class WritingResult(Struct, frozen=True):
         shares = {
             kind: [each.by_kind[kind].over_rows for each in self.by_round] for kind in self.kinds
         }
-        return {kind: [share.value for share in own] for kind, own in shares.items() if own[0]}
+        return {kind: [s.value for s in own if s] for kind, own in shares.items() if own[0]}
 
     def table(self) -> Table:
         rows: list[list[Cell]] = [

@@ -130,8 +130,8 @@ def to_confirm(standing: Standing, unit: Unit) -> str:
     if standing.needed is None:
         return "A lead so small would take many times the data to settle."
     said = f"About {standing.needed:,} {unit.plural} like these would settle it"
-    if unit.name == "starts":
-        return f"{said}; more episodes from the same starts would not."
+    if unit.name in ("starts", "tasks"):
+        return f"{said}; more episodes from the same {unit.name} would not."
     return f"{said}."
 
 
