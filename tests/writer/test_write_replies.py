@@ -65,6 +65,14 @@ def test_it_shows_each_kind_of_reply_and_repairs_a_wrong_one(write, seed):
     assert re.search(r"Wrong in your result \(1 like this\): .*none left", second)
 
 
+def test_the_kinds_of_call_that_find_no_room_are_shown_without_a_state(write, monkeypatch):
+    monkeypatch.setattr("nextstate.writer.prompts.CALL_CHARS", 0)
+    with scripted(SHOP) as stub:
+        write(stub, shop_log())
+    (prompt,) = stub.prompts
+    assert (prompt.count("\nstate = "), prompt.count("must be: Error: ")) == (2, 3)
+
+
 def test_the_flags_say_what_is_repaired(write):
     with scripted(SHOP.replace("False, item", "False, item | {'shelf': ''}")) as stub:
         assert write(stub, shop_log(), "--judge", "state").json["rounds"] == 1

@@ -12,7 +12,7 @@ from nextstate.core.transition import Transition
 from nextstate.models.base import Prompt
 from nextstate.writer import texts
 from nextstate.writer.split import TrainingSplit, call_kind
-from nextstate.writer.steps import describe_call, describe_step
+from nextstate.writer.steps import describe_briefly, describe_call, describe_step
 from nextstate.writer.stored import Mistake, Round, best_of
 
 SHOTS = 8
@@ -21,6 +21,8 @@ SHOT_CHARS = 12_000
 """Without `--shots`, there are no more examples than fit into this, or else the fewest."""
 CALL_CHARS = 60_000
 """The same for tool calls, of which the fewest are one for each tool."""
+BRIEF_PER_SHOT = 10
+"""The kinds of call that find no room are shown briefly: at most so many for each example."""
 MISTAKES = 3
 
 
@@ -30,6 +32,8 @@ class ProgramPrompter:
     def __init__(self, split: TrainingSplit, rules: Rules | None, shots: int | None) -> None:
         self.split = split
         self._described: dict[int, str] = {}
+        by_default = split.replies and shots is None
+        self._kinds = set(map(call_kind, split.training)) if by_default else set()
         self.examples = len(split.examples(self._usual_shots() if shots is None else shots))
         self._fewest = 1 if shots is None else self.examples
         row = split.training[0]
@@ -65,8 +69,8 @@ class ProgramPrompter:
     def _usual_shots(self) -> int:
         most, fewest, room = SHOTS, FEWEST_SHOTS, SHOT_CHARS
         if self.split.replies:
-            kinds = set(map(call_kind, self.split.training))
-            most, fewest, room = max(SHOTS, len(kinds)), len({k.tool for k in kinds}), CALL_CHARS
+            tools = {kind.tool for kind in self._kinds}
+            most, fewest, room = max(SHOTS, len(self._kinds)), len(tools), CALL_CHARS
         sizes = accumulate(len(self._describe(row)) for row in self.split.examples(most))
         return max(fewest, len(list(takewhile(lambda size: size <= room, sizes))))
 
@@ -95,6 +99,8 @@ class ProgramPrompter:
         if examples:
             steps = map(self._describe, self.split.examples(examples))
             world += texts.EXAMPLES.format(steps="\n\n".join(steps))
+        if others := self.split.training[examples : len(self._kinds)][: BRIEF_PER_SHOT * examples]:
+            world += texts.OTHER_CALLS.format(steps="\n\n".join(map(describe_briefly, others)))
         return Prompt((self._opening, world, request), None, texts.TYPICAL_CHARS, texts.MOST_CHARS)
 
     def _repair(self, rounds: Sequence[Round], mistakes: int) -> str:

@@ -31,10 +31,21 @@ def describe_call(row: Transition) -> str:
         earlier = _calls(row.before.state)
         shown = _shown(earlier, earlier[:-1], clues)  # So the latest call counts as touched.
         text = _with_action(texts.EARLIER.format(calls=shown), row)
-    reply = both_ends(ERROR_MARK + reply if row.after.error else reply, texts.LONGEST_TEXT)
+    return _with_reply(text, row, texts.LONGEST_TEXT)
+
+
+def describe_briefly(row: Transition) -> str:
+    """Only the call and its reply."""
+    action = both_ends(repr(row.action), texts.BRIEF_TEXT)
+    return _with_reply(f"action = {action}", row, texts.BRIEF_TEXT)
+
+
+def _with_reply(given: str, row: Transition, most: int) -> str:
+    reply = row.format.observation(row.after)
+    reply = both_ends(ERROR_MARK + reply if row.after.error else reply, most)
     judge = row.tool_judge()
     wording = texts.OPEN_REPLY if judge and judge.open_values() else texts.REPLY
-    return wording.format(given=text, reply=reply)
+    return wording.format(given=given, reply=reply)
 
 
 def _calls(turns: Turns) -> list[object]:

@@ -55,6 +55,7 @@ DIGEST = digest([
 
 LARGE_STATE = 1500
 LONGEST_TEXT = 3000
+BRIEF_TEXT = 400
 REPLYING = """\
 step returns the tuple (next state, reward, done, reply). The reply is what the caller sees: text, \
 or any JSON value. A reply that spells JSON or a Python literal is compared as a value, and other \
@@ -80,10 +81,11 @@ likeliest reply, with made-up values."""
 LEFT_OUT = "<{count} left out>"
 EARLIER = "The episode's earlier calls: {calls}"
 WHOLE_AND_REPLY = "{given}\nstep must return: ({result[0]!r}, {result[1]}, {result[2]}, reply)"
+OTHER_CALLS = "# Other kinds of call, with the state left out\n{steps}\n\n"
 REPLY = "{given}\nThe reply must be: {reply}"
 OPEN_REPLY = "{given}\nThe reply, which has open values, must be like: {reply}"
 
 REPLY_DIGEST = digest([
-    CALLS, DIGEST, EARLIER, GIVEN_STATE, LARGE_STATE, LEFT_OUT, LONGEST_TEXT, OPEN_REPLY,
-    OWN_MEMORY, REPLY, REPLYING, WHOLE_AND_REPLY,
+    BRIEF_TEXT, CALLS, DIGEST, EARLIER, GIVEN_STATE, LARGE_STATE, LEFT_OUT, LONGEST_TEXT,
+    OPEN_REPLY, OTHER_CALLS, OWN_MEMORY, REPLY, REPLYING, WHOLE_AND_REPLY,
 ])  # fmt: skip
