@@ -56,6 +56,7 @@ MADE_BY = {
     r"parts(/.*)?": "data split my-log.jsonl --out parts",
     r"pairs\.jsonl": "data export train.jsonl --out pairs.jsonl",
     r"rules\.json": "learn --data {rows} --out rules.json",
+    r"sim\.py": "write openai:gpt-6-luna --data train.jsonl --out sim.py",
     r"runs/study": "study openai:gpt-6-luna --out runs/study",
     r"runs/ada": "run copy --data official --task action --answer state --out runs/ada",
     r"runs": "run copy --out runs/copy",

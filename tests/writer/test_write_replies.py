@@ -154,6 +154,33 @@ def test_several_traces_are_one_world_and_keep_their_episodes(write):
     assert "cannot both be of monday" in mixed.err
 
 
+def chats(name, tool, **labels):
+    """Four tasks, each run twice."""
+    records = []
+    for run in range(8):
+        call = {"id": "1", "function": {"name": tool, "arguments": json.dumps({"run": run})}}
+        messages = [
+            {"role": "assistant", "tool_calls": [call]},
+            {"role": "tool", "tool_call_id": "1", "content": f"{tool} task {run // 2}"},
+        ]
+        tools = [{"name": tool, "description": f"About {tool}.", "input_schema": {}}]
+        records.append({"messages": messages, "tools": tools, "task_id": run // 2, **labels})
+    Path(name).write_text("\n".join(map(json.dumps, records)))
+    return name
+
+
+def test_several_traces_give_their_schemas_and_a_task_is_held_out_whole(write):
+    with scripted("def step(s, a): return s, 0, False, ''\n") as stub:
+        flags = "--data", chats("b.jsonl", "pong"), "--rounds", 1, "--shots", 100
+        assert write(stub, chats("a.jsonl", "ping"), *flags).status == 0
+        chats("b.jsonl", "pong", world="b")
+        assert "2 worlds" in write(stub, chats("a.jsonl", "ping", world="a"), *flags).err
+    (prompt,) = stub.prompts
+    assert "About ping." in prompt and "About pong." in prompt
+    shown = re.findall(r"p.ng task (\d)", prompt)
+    assert (len(shown), len(set(shown))) == (12, 3)
+
+
 def test_learn_takes_several_logs_and_a_list_of_dicts_is_one(cli):
     def rows(action, change):
         return [

@@ -52,7 +52,8 @@ def train(
     out: Annotated[PathLike, Option("The model file to write, for learned:FILE.", path=True)],
     *,
     data: Annotated[
-        Data | None, Option("Learn from a log, or from other recorded rows.", repeatable=True)
+        Data | None,
+        Option("Learn from a log, or from other recorded rows.", "DATA", repeatable=True),
     ] = None,
     explore: Annotated[
         bool, Option("Learn by playing the games, or a live --world.", excludes=("data",))
@@ -133,7 +134,9 @@ def write(
     *,
     data: Annotated[
         Data,
-        Option("A log or other recorded rows; of a folder, its training part.", repeatable=True),
+        Option(
+            "A log or other recorded rows; of a folder, its training part.", "DATA", repeatable=True
+        ),
     ],
     out: Annotated[
         PathLike, Option("The .py file to write, or for several worlds a folder.", path=True)

@@ -54,8 +54,9 @@ class _CombinedLogs(LogSource):
             for warning in log.warnings:
                 tell(f"Warning: {warning}")
         self.path, self._in_memory = path, RowsInMemory(())
-        self.log = Log(path, enumerate(_lines(parts), 1), layout, verbatim=True)
-        self.log.tools = _schemas(parts)
+        task_ids: dict[tuple[str, str], str] = {}
+        self.log = Log(path, enumerate(_lines(parts, task_ids), 1), layout, verbatim=True)
+        self.log.task_ids, self.log.tools = task_ids, _schemas(parts)
         self.warnings = [warning for log in logs for warning in log.warnings]
         self.kinds = set(map(kind_of, self.log.shapes.values()))
 
@@ -87,8 +88,8 @@ def _schemas(parts: Sequence[_Part]) -> dict[str, list[Schema]]:
     return {world: list(schemas.values()) for world, schemas in found.items()}
 
 
-def _lines(parts: Sequence[_Part]) -> Iterator[bytes]:
-    """The rows, numbered anew. No two episodes share a name."""
+def _lines(parts: Sequence[_Part], task_ids: dict[tuple[str, str], str]) -> Iterator[bytes]:
+    """The rows and episodes, numbered anew. `task_ids` gets the ids under the new names."""
     rows: Counter[str] = Counter()
     episodes = count()
     for log, own, world in parts:
@@ -96,6 +97,8 @@ def _lines(parts: Sequence[_Part]) -> Iterator[bytes]:
         for path, episode in zip(log.paths(own), episodes, strict=False):
             for step, number in enumerate(path):
                 row = log[own, number]
+                if task_id := log.task_ids.get((own, row.episode)):
+                    task_ids[world, str(episode)] = task_id
                 line = state_format.store(row)
                 line.world, line.episode, line.state_id = world, str(episode), rows[world]
                 line.shape, line.criteria = kind_of(row.shape), row.criteria

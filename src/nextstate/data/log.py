@@ -4,7 +4,7 @@ import hashlib
 import shutil
 import weakref
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
 from itertools import compress, count
@@ -92,8 +92,7 @@ class Log(Store):
         self.judging = dict(judging or {}) if shapes is not None else self._choose_judging()
         own = parser.tools if parser else {}
         self.tools = {name: [*layout.tools] for name in self.shapes} if layout.tools else own
-        self.names_worlds = parser is None or "world" in parser.columns
-        """False if its one world is named after its file."""
+        self.names_worlds = parser.names_worlds if parser else True
         self.task_ids = parser.task_ids if parser else {}
         self._tools = {name: ToolLog(self._worlds[name], own) for name, own in self.judging.items()}
         if not quiet:
@@ -131,6 +130,10 @@ class Log(Store):
             return index.paths()
         ids = list(index.ids)
         return ([ids[position] for position in path] for path in index.paths())
+
+    def task_of(self, row: Transition) -> Hashable:
+        task_id = self.task_ids.get((row.world, row.episode))
+        return ("id", task_id) if task_id else super().task_of(row)
 
     def episodes(self, world: str) -> dict[int, list[int]]:
         """The ids of each episode's rows, by its number in the world's index."""

@@ -226,17 +226,12 @@ class EpisodeSampler(Sampler):
 
     def _tasks(self, world: str, episodes: Mapping[int, list[int]]) -> dict[int, list[int]]:
         """The runs of each task of an agent, by the first of them. Other episodes stand alone."""
-        log, index = self._log, self._log.episode_index(world)
+        log = self._log
         alone = {episode: [episode] for episode in episodes}
         if world not in log.judging:
             return alone
-
-        def task(episode: int) -> object:
-            if task_id := log.task_ids.get((world, index.name(episode))):
-                return "id", task_id
-            return log[world, episodes[episode][0]].before.task_text or episode
-
-        tasks = {runs[0]: runs for runs in grouped(episodes, task).values()}
+        by_task = grouped(episodes, lambda episode: log.task_of(log[world, episodes[episode][0]]))
+        tasks = {runs[0]: runs for runs in by_task.values()}
         if 1 < len(tasks) < len(episodes):
             tell(f"Note: {world} has {len(tasks):,} tasks, and the runs of each stay together.")
         return tasks if len(tasks) > 1 else alone

@@ -1,7 +1,7 @@
 """`Store`: any number of transitions, kept on disk, that can be ordered, sampled and found."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from pathlib import Path
 from types import MappingProxyType
 
@@ -80,6 +80,10 @@ class Store(ABC):
     def paths(self, world: str) -> Iterator[list[int]]:
         """The runs of ids in which each row begins where the one before it ended."""
         return ([row_id] for row_id in self.ids(world))
+
+    def task_of(self, row: Transition) -> Hashable:
+        """Equal for the runs of one task of an agent. An episode with no task stands alone."""
+        return row.before.task_text or ("episode", row.episode)
 
     def ceiling(self, keys: Iterable[RowKey], task: TaskName = "full") -> Ceiling | None:
         """The best possible accuracy on some rows, if their world may be random."""

@@ -2,7 +2,7 @@
 
 import random
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from itertools import chain
 from typing import NamedTuple, Self
 
@@ -13,6 +13,7 @@ from nextstate.core.tools.calls import error_kind, tool_name
 from nextstate.core.transition import Transition
 from nextstate.data.dataset import Dataset
 from nextstate.data.exclusion import Exclusion
+from nextstate.data.store import Store
 from nextstate.learner.record import TrainingRecord, TrainingRecorder
 from nextstate.util.errors import NextstateError
 from nextstate.util.generic import grouped, in_turn
@@ -72,7 +73,7 @@ def call_kind(row: Transition) -> CallKind:
 
 
 def split_rows(dataset: Dataset, game: str, excluded: Exclusion, seed: int) -> TrainingSplit:
-    """Each kind of step is held out in proportion, so the figure is of the world's own mix."""
+    """About a quarter of the different steps are held out."""
     rng = random.Random(f"{seed} {game}")
     numbers = sorted(dataset.rows.ids(game))
     is_trace = not dataset.rows.format(game).has_state
@@ -94,8 +95,8 @@ def split_rows(dataset: Dataset, game: str, excluded: Exclusion, seed: int) -> T
     # Rows that differ only in their task or progress stay on one side.
     steps = rng.sample([list(by_goal.values()) for by_goal in distinct.values()], len(distinct))
     if is_trace:
-        training, held_out = _split_episodes(steps, dataset.rows.paths(game), keys, rng)
-    elif steps[0][0].judged_on("full") != "state":
+        training, held_out = _split_episodes(steps, dataset.rows, keys, rng)
+    elif dataset.rows.judge(game) != "state":
         training, held_out = _split_calls(steps, _spare(steps))
     else:
         training, held_out = _split_steps(steps, rng)
@@ -104,6 +105,7 @@ def split_rows(dataset: Dataset, game: str, excluded: Exclusion, seed: int) -> T
 
 
 def _split_steps(steps: list[list[Transition]], rng: random.Random) -> TrainingSplit:
+    """Each kind of step is held out in proportion, so the figure is of the world's own mix."""
     steps = [
         step for alike in grouped(steps, lambda rows: _kind(rows[0])).values() for step in alike
     ]
@@ -116,24 +118,21 @@ def _split_steps(steps: list[list[Transition]], rng: random.Random) -> TrainingS
 
 
 def _split_episodes(
-    steps: list[list[Transition]],
-    paths: Iterable[Sequence[int]],
-    keys: Mapping[int, int],
-    rng: random.Random,
+    steps: list[list[Transition]], store: Store, keys: Mapping[int, int], rng: random.Random
 ) -> TrainingSplit:
-    """Whole episodes are held out, or else their ends, so no training row shows a held-out one.
+    """Whole tasks are held out, or else episodes or their ends. No training row shows them.
 
     `keys` has the key of each row's input, also of those that repeat one of the `steps`.
     """
     rows = {row.id: row for row in chain(*steps)}
-    shuffled = list(paths)
-    rng.shuffle(shuffled)
-    episodes = [[rows[number] for number in path if number in rows] for path in shuffled]
-    held = _spare(episodes) or {
-        row.id for each in episodes for row in each[::-1][: len(each) // ONE_IN]
-    }
+    paths = list(store.paths(steps[0][0].world))
+    rng.shuffle(paths)
+    episodes = [own for path in paths if (own := [rows[n] for n in path if n in rows])]
+    tasks = grouped(episodes, lambda episode: store.task_of(episode[0])).values()
+    ends = {row.id for episode in episodes for row in episode[::-1][: len(episode) // ONE_IN]}
+    held = _spare([list(chain(*runs)) for runs in tasks]) or _spare(episodes) or ends
     shown: set[int | None] = set()
-    for path in shuffled:
+    for path in paths:
         last = max((at for at, n in enumerate(path) if n in rows and n not in held), default=-1)
         shown.update(map(keys.get, path[: last + 1]))
     return _split_calls(steps, {number for number in held if keys[number] not in shown})

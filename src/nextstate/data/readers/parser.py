@@ -93,6 +93,7 @@ class Parser(Reader):
         columns.watch([name for name in columns.names if name not in sample[0]])
 
         self.columns = columns.present()
+        self.names_worlds = "world" in self.columns
         self._kinds = self._markers.kinds()
         self.implied = (self._kinds & {"episode", "step", "done"}) - own.keys()
         read = {*found.values(), *self._markers.roles(), *_OWN_KEYS}

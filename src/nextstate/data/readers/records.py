@@ -42,6 +42,8 @@ class Reader(ABC):
     """The schemas of each world that has some."""
     task_ids: Mapping[tuple[str, str], str] = MappingProxyType({})
     """By world and episode."""
+    names_worlds = False
+    """False if the one world is named after the file."""
 
     @abstractmethod
     def entries(self) -> Entries:

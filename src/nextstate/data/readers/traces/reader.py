@@ -13,7 +13,7 @@ from nextstate.core.json_values import Json
 from nextstate.core.tools.schemas import Schema, as_schemas, schema_name
 from nextstate.data.readers.columns import NONE
 from nextstate.data.readers.episodes.index import EpisodeIndex
-from nextstate.data.readers.names import world_of
+from nextstate.data.readers.names import world_name, world_of
 from nextstate.data.readers.records import Entries, Reader, Records, at_line
 from nextstate.data.readers.traces.episode import Episode, Labels, LeftOut
 from nextstate.data.readers.traces.events import SAME_FILE, Event, Fields, Form, Tools, Unread
@@ -145,9 +145,9 @@ class TraceReader(Reader):
                         unknown = Unread("records in no known form of trace")
                         self._left_out.add(f"{path}, line {line}", [unknown])
                         continue
-                    labels = Labels.of(record, holder, self._given, world)
-                    if labels.world != world:
-                        self.columns = {"world": self._given.get("world", "world")}
+                    labels = Labels.of(record, holder, self._given, "")
+                    self.names_worlds |= bool(labels.world)
+                    labels = labels._replace(world=world_name(labels.world, world))
                     self._unseen = {k for k in self._unseen if not getattr(labels, k, None)}
                     if tools := at_path(record, self._given.get("tools", "tools")):
                         self._add_schemas(labels.world, tools)
