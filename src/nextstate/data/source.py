@@ -23,6 +23,7 @@ from nextstate.util.display.result import Result
 from nextstate.util.errors import NextstateError, unknown
 from nextstate.util.files.reading import pandas_hint
 from nextstate.util.files.tables import read_table, table_rows
+from nextstate.util.terminal import tell
 
 if TYPE_CHECKING:
     from nextstate.data.dataset import Dataset
@@ -127,6 +128,8 @@ def open_source(data: Data, layout: Layout = AS_IT_IS, *, lax: bool = False) -> 
     else:
         records = _open_records(data)
         kind = _source_for(records)
+        if records.folder and not training_file(records.folder) and kind == _LOG:
+            tell(f"Note: of {records.folder}, only the test part is read: {records.path.name}.")
     read: Callable[[Records, Layout, bool], Source] = resolve_name(kind)
     return read(records, layout, lax)
 

@@ -71,12 +71,13 @@ def test_spans_in_any_order_make_an_episode_of_each_trace(form):
 
 
 def test_a_reply_that_no_tools_span_holds_comes_from_the_next_request():
+    failed = {"code": 2, "message": "Timed out"}
     spans = [
         span("chat", 1, model(text("Go."))),
         span("first", 2, tool("f", call="a")),
         span("again", 3, model(text("Go."), *exchange("a", "f", "1"))),
-        span("failed", 4, tool("g"), status={"code": 2, "message": "Timed out"}),
-        span("last", 5, tool("h")),
+        span("failed", 4, tool("g") | {"input.value": "{}"}, status=failed),
+        span("last", 5, tool("h"), status=failed),
     ]
     assert exchanges(spans) == [("f", {}, "1"), ("g", {}, "Timed out", "error")]
     assert "does not hold the reply: 1 ('h')" in warnings(spans)

@@ -47,7 +47,9 @@ class Traces(Form):
 
     def events(self, contents: list[Span]) -> Iterator[Event]:
         once = {span.id or number: span for number, span in enumerate(contents)}
-        spans = sorted(once.values(), key=lambda span: span.start)
+        spans = list(once.values())
+        if all(span.start is not None for span in spans):
+            spans.sort(key=lambda span: span.start or 0)
         callers = _callers(spans)
         tools = [span for span in spans if _is_tool(span) and not _repeats(span, callers)]
         messages = _Messages(tools, has_history=not self.grows)
@@ -153,8 +155,10 @@ def _result(span: Span) -> object:
     result = first(attributes, *_RESULT)
     # ADK writes `{}` for both when it is told to record no content.
     if attributes.get(_ARGUMENTS[1]) == attributes.get(_RESULT[1]) == result == "{}":
-        result = None
-    return span.error if result is None else result
+        return None
+    if result is None and first(attributes, *_ARGUMENTS) is not None:
+        return span.error
+    return result
 
 
 def _callers(spans: list[Span]) -> dict[int, Span | None]:

@@ -25,7 +25,7 @@ class Span(Struct, frozen=True):
     id: str | None
     parent: str | None
     name: str
-    start: int | float
+    start: int | float | None
     attributes: Fields
     error: str | None
 
@@ -102,10 +102,10 @@ def _value(value: object) -> Any:
     return None
 
 
-def _time(value: object) -> float:
-    """A number in any one unit. Without times, spans keep the file's order."""
-    value = parsed(value) or 0
-    if isinstance(value, int | float):
+def _time(value: object) -> float | None:
+    """A number in any one unit."""
+    value = parsed(value)
+    if value is None or isinstance(value, int | float):
         return value
     with suppress(ValueError):
         time = datetime.fromisoformat(str(value))
