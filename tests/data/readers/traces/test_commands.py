@@ -32,7 +32,7 @@ def test_a_folder_is_one_world_without_the_splits_and_runs_inside_it(cli, tmp_pa
     assert [row.game for row in nextstate.load_rows("garden")] == ["garden"] * 4
     assert "3 ('notes.txt', 'parts', 'run')" in warnings("garden")
     assert len(nextstate.load_rows("garden/parts")) == 2
-    assert cli("export", "--data", "garden", "--out", "garden/a.jsonl", "--open-rows").status == 2
+    assert "overwrite" in cli("data", "export", "garden", "--out", "garden/a.jsonl").err
 
 
 def test_a_folder_with_a_training_part_is_not_read_whole(tmp_path):
