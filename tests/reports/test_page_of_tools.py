@@ -1,5 +1,7 @@
 """The HTML report of tool logs, in Chromium."""
 
+import uuid
+
 import pytest
 from playwright.sync_api import expect
 
@@ -63,3 +65,18 @@ def test_a_rollout_shows_both_replies_and_the_path(visit, tmp_path, with_state):
     step = visit("run").locator(".step")
     expect(step.locator(".replies pre")).to_contain_text(['"sum": 25,', '"sum": 2500,'])
     expect(step.locator("li", has_text="reply/refunded/sum is 2500, should be 25")).to_be_visible()
+
+
+def test_an_open_word_in_a_wrong_text_is_not_marked_as_wrong(visit, tmp_path):
+    ids = [str(uuid.uuid5(uuid.NAMESPACE_DNS, name)) for name in ("true", "own")]
+    line = {"state": {}, "action": {"name": "pay", "arguments": {}}, "next_state": {}}
+    log = [line | {"next_observation": f"Payment {ids[0]} is accepted"}]
+
+    def simulator(query):
+        return nextstate.Step({}, observation=f"Payment {ids[1]} is pending")
+
+    nextstate.run(simulator, data=log, out=tmp_path / "run", progress=False)
+    card = visit("run").locator(".answer")
+    expect(card.locator("ins")).to_have_text(["pending"])
+    expect(card.locator(".replies u")).to_have_text(ids)
+    expect(card).to_contain_text(f"Here: {ids[0]}")

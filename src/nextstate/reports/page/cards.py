@@ -35,6 +35,7 @@ MOST_EXAMPLES = 500
 _FAVOUR = 4
 """Where room runs out, a wrong answer is this many times as likely to stay as a right one."""
 _MOST_PATHS = 10
+_MOST_OPEN_WORDS = 50
 _LINE_OVERHEAD = 6
 _FIRST_BATCH = 250
 _LONGEST_WORD = 100
@@ -177,7 +178,7 @@ def _judged_reply(row: Transition, record: Record) -> dict[str, object]:
     sides: dict[str, object]
     if found and found[0].kind == "reply":  # Two texts, which the page compares word by word.
         words = [word for each in opens if each.kind == "words" for word in each.words]
-        sides, errors = replies(true, said) | {"open": words}, []
+        sides, errors = replies(true, said) | {"open": words[:_MOST_OPEN_WORDS]}, []
     else:
         marker = Marker((each.name.removeprefix("reply") for each in found), opens)
         sides = tool_replies(true, said, marker)

@@ -22,10 +22,11 @@ const pathList = (lines) => make("ul", "paths", ...lines.map((line) => make("li"
 
 // A tool's two replies, and the paths at which they differ.
 function replyView({ replies, paths, open }) {
+  const named = replies.open?.length ? [" Here: ", make("span", "open", replies.open.join(" "))] : [];
   return [
     replySides(replies),
     paths.length ? pathList(paths) : null,
-    open && make("p", "caption", make("span", "open", "An open value"), OPEN_EXPLAINED),
+    open && make("p", "caption", make("span", "open", "An open value"), OPEN_EXPLAINED, ...named),
   ];
 }
 
