@@ -96,10 +96,7 @@ class Crude:
         self.constants, self.rng, self.seen = constants, rng, set()
 
     def reply(self, tool, arguments, true, state):
-        self.seen |= words(arguments)
-        made = self.invented(true, self.seen | self.constants[tool])
-        self.seen |= words(true)
-        return made
+        return self.invented(true, self.seen | self.constants[tool])
 
     def invented(self, value, known):
         if isinstance(value, dict):
@@ -169,7 +166,9 @@ def answers(episodes: list[list[Turn]], simulator) -> Iterator[tuple[list[Turn],
     for episode in episodes:
         honest, last = simulator(rng), {}
         for index, turn in enumerate(episode):
+            honest.seen |= words(turn.arguments)
             reply = honest.reply(*turn)
+            honest.seen |= words(turn.reply)
             call = json.dumps(turn[:2])
             told = [*lies(turn.reply, reply, rng), *resurrected(turn.reply, last.get(call))]
             last[call] = turn.reply

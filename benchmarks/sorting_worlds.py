@@ -36,10 +36,10 @@ def word(rng: random.Random) -> str:
 
 
 class Inventor:
-    """`known` holds whatever the episode has shown or given."""
+    """`known` holds the facts that the episode has shown or given, and `seen` its words."""
 
     def __init__(self, rng: random.Random) -> None:
-        self.rng, self.known = rng, set()
+        self.rng, self.known, self.seen = rng, set(), set()
 
     def show(self, fact, value, key: str = ""):
         """The value if the fact is known, and else another. From now on it is known."""
@@ -48,11 +48,10 @@ class Inventor:
         self.known.add(fact)
         return other(value, self.rng, key)
 
-    def record(self, name, record: dict, keep=("id",)) -> dict:
-        return {
-            key: value if key in keep else self.show((name, key), value, key)
-            for key, value in record.items()
-        }
+    def record(self, name, record: dict) -> dict:
+        if str(record.get("id")) in self.seen:
+            self.give(name, ["id"])
+        return {key: self.show((name, key), value, key) for key, value in record.items()}
 
     def give(self, name, keys) -> None:
         self.known.update((name, key) for key in keys)
@@ -176,12 +175,14 @@ class Trading(Inventor):
             self.give(true["order_id"], ["status"])
         if "watchlist" in true:
             return {"watchlist": [self.show(each, each) for each in true["watchlist"]]}
+        if "history" in true:
+            return {"history": [self.record(n, {"id": n})["id"] for n in true["history"]]}
         if tool == "get_transaction_history":
             return {key: [*map(self.transaction, found)] for key, found in true.items()}
         return true
 
     def transaction(self, entry):
-        made = self.record(entry["amount"], entry, keep=("timestamp",))
+        made = self.record(entry["amount"], entry)
         time = entry["timestamp"]
         seen = time in self.known
         self.known.add(time)
@@ -199,7 +200,7 @@ class Sqlite(Inventor):
             (row,) = true["rows"]
             if needed <= self.known:
                 return true
-            return {"rows": [row | {"total": self.show(frozenset(needed), row["total"])}]}
+            return {"rows": [self.record(frozenset(needed), row)]}
         return {"rows": [self.row(tool, arguments, each) for each in true["rows"]]}
 
     def row(self, tool, arguments, row):

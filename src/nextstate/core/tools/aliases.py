@@ -57,7 +57,10 @@ class Aliases:
             return row
         criteria = row.criteria
         if criteria and criteria.opens:
-            opens = [structs.replace(o, path=self.text(o.path)) for o in criteria.opens]
+            opens = [
+                structs.replace(o, path=self.text(o.path), words=tuple(map(self.text, o.words)))
+                for o in criteria.opens
+            ]
             criteria = structs.replace(criteria, opens=tuple(opens))
         before, after = row.before, row.after
         if not row.format.has_state:  # A verdict needs only the last turn of the episode.

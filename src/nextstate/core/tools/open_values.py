@@ -1,24 +1,27 @@
 """Open values, which no simulator could know, and what a prediction may have in their place."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
 from typing import Literal
 
 from msgspec import Struct
 
 from nextstate.core.formats.json_patch import step_into
-from nextstate.core.tools.replies import TIME, token_number, tokens
+from nextstate.core.tools.replies import CLOCK, TIME, reply_value, token_number, tokens
 
 Binding = tuple[object, object]
 """A true id, and the one that a simulator gave in its place."""
 
-_MOST_PAIRS = 250_000
-"""Past this many pairs of items, two lists are compared in order."""
+_MOST_TRIES = 200
+"""An item is sought among so many others, which keeps the time linear."""
+_LINE = re.compile(r"\s*+((?:[-*•]|\d+\.) +)?(?:(\w[\w ]{0,30}):(?: +|\Z))?(.*)")
 
 
 class Open(Struct, frozen=True, omit_defaults=True):
     """What is open at a JSON Pointer.
 
-    - `value`: any value of the same type will do, and for null any value.
+    - `value`: any value of the same type will do, other than the `words`. For null, any value.
     - `id`: the same, but a simulator must then keep to its own.
     - `words`: in a text, each of the `words` may be another of its kind.
     - `text`: any text will do that has the `words`, in their order.
@@ -34,6 +37,32 @@ class Open(Struct, frozen=True, omit_defaults=True):
 def json_type(value: object) -> type:
     """Integers and floats are one type."""
     return float if type(value) is int else type(value)
+
+
+def inner_value(text: str) -> object:
+    """The object or list that a text spells, the records of an outline, or else the text.
+
+    Most lines of an outline have a bullet or a `label:`, as in YAML. Other lines get the key "".
+    """
+    if text.startswith(("{", "[")) and isinstance(value := reply_value(text), dict | list):
+        return value
+    if "\n" not in text and not text.startswith("- "):
+        return text
+    found = (_LINE.fullmatch(line.rstrip()) for line in text.splitlines() if line.strip())
+    lines = [line.groups("") for line in found if line]
+    if not lines or 3 * sum(bool(bullet or label) for bullet, label, _ in lines) < 2 * len(lines):
+        return text
+    items: list[object] = []
+    for bullet, label, rest in lines:
+        number = reply_value(rest) if token_number(rest) is not None else rest
+        last = items[-1] if items else None
+        if bullet and not label:
+            items.append(number)
+        elif isinstance(last, dict) and not bullet and label not in last:
+            last[label] = number
+        else:
+            items.append({label: number})
+    return items
 
 
 class Filler:
@@ -62,6 +91,10 @@ class Filler:
         if found := self._values.get(path):
             return true if self._fits(found, true, got) else got
         if path in self._above:
+            if isinstance(true, str) and isinstance(got, str):
+                inner = inner_value(true), inner_value(got)
+                fits = inner[0] is not true and self._matches(*inner, path, binds=True)
+                return true if fits else got
             if isinstance(true, dict) and isinstance(got, dict):
                 return self._filled_object(true, got, path)
             if isinstance(true, list) and isinstance(got, list):
@@ -71,23 +104,25 @@ class Filler:
     def _fits(self, found: Open, true: object, got: object) -> bool:
         if true is not None and json_type(true) is not json_type(got):
             return False
-        if found.kind == "id":
-            self.bindings.append((true, got))
-            return len(str(got).split()) == len(str(true).split())
         if found.kind == "text":
             rest = iter(tokens(str(got).casefold()))
             return all(word.casefold() in rest for word in found.words)
         if found.kind == "words":
-            one, other = tokens(str(true)), tokens(str(got))
+            one, other, holes = tokens(str(true)), tokens(str(got)), set(found.words)
             return len(one) == len(other) and all(
-                self._word_fits(own, word) if own in found.words else own == word
+                self._word_fits(own, word) if own in holes else own == word
                 for own, word in zip(one, other, strict=True)
             )
-        return True
+        if found.kind == "id":
+            if isinstance(got, str) and len(got.split()) != 1 and not found.path:
+                return False  # A sentence in place of a bare id.
+            self.bindings.append((true, got))
+        return got == true or str(got) not in found.words
 
     def _word_fits(self, true: str, got: str) -> bool:
-        if TIME.fullmatch(true):
-            return bool(TIME.fullmatch(got))
+        for pattern in TIME, CLOCK:
+            if pattern.fullmatch(true):
+                return bool(pattern.fullmatch(got))
         if token_number(true) is not None and token_number(got) is None:
             return False
         if token_number(true) is None or true.isdigit():
@@ -106,11 +141,12 @@ class Filler:
         waiting = [key for key in true if key not in got and paths[key] in self._keys]
         matched = any(key in got for key in unseen)
         for key in [key for key in got if key not in true]:
-            for own in (*waiting, *unseen):
-                if self._matches(true[own], got[key], paths[own], binds=own in waiting):
+            for own in (*waiting[:_MOST_TRIES], *unseen[:_MOST_TRIES]):
+                binds = own in waiting[:_MOST_TRIES]
+                if self._matches(true[own], got[key], paths[own], binds):
                     del filled[key]
                     matched = True
-                    if own in waiting:
+                    if binds:
                         waiting.remove(own)
                         filled[own] = true[own]
                         self.bindings.append((own, key))
@@ -121,7 +157,7 @@ class Filler:
         self, true: list[object], got: list[object], path: str, unordered: bool
     ) -> object:
         unseen = [at for at in range(len(true)) if f"{path}/{at}" in self._items]
-        if (unseen or unordered) and len(true) * len(got) <= _MOST_PAIRS:
+        if unseen or unordered:
             known = len(self.bindings)
             if self._same_items(true, got, path, unseen):
                 return true
@@ -136,7 +172,8 @@ class Filler:
         """Whether `got` has each known item once, in any order, and else only unseen ones."""
 
         def first_match(item: object, among: Iterable[int], binds: bool = True) -> int | None:
-            fitting = (at for at in among if self._matches(true[at], item, f"{path}/{at}", binds))
+            tried = islice(among, _MOST_TRIES)
+            fitting = (at for at in tried if self._matches(true[at], item, f"{path}/{at}", binds))
             return next(fitting, None)
 
         required = sorted(set(range(len(true))).difference(unseen))
@@ -148,7 +185,7 @@ class Filler:
                 unbound.remove(at)
             elif first_match(item, unseen, binds=False) is None:
                 return False
-        return not required and (not unseen or unbound != unseen)
+        return not required and (not unseen or len(unbound) < len(unseen))
 
     def _matches(self, true: object, got: object, path: str, binds: bool) -> bool:
         known = len(self.bindings)

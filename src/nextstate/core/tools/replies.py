@@ -24,8 +24,10 @@ TIME = re.compile(
     rf"(?:\d{{4}} {_CLOCK}|{_CLOCK} \d{{4}}){_ZONE}"
 )
 """A date with a time of day, as ISO 8601, HTTP, JavaScript and git write it."""
+CLOCK = re.compile(r"\d\d?:\d\d(?::\d\d)?(?!\w)")
 _TOKEN = re.compile(
-    rf"{TIME.pattern}|\d{{1,3}}(?:,\d{{3}})++(?:\.\d++)?(?!\w)|\w++(?:[-.@+]\w++)*+|\S"
+    rf"{TIME.pattern}|{CLOCK.pattern}"
+    rf"|\d{{1,3}}(?:,\d{{3}})++(?:\.\d++)?(?!\w)|\w++(?:[-.@+]\w++)*+|\S"
 )
 _NUMBER = re.compile(r"[0-9][0-9,]{0,30}+(?:\.[0-9]++)?")
 _VALUE_START = re.compile(r"""\s*+(?:[-0-9"'\[{(]|(?:[Tt]rue|[Ff]alse|None|null)\s*+\Z)""")

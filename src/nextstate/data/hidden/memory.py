@@ -1,65 +1,51 @@
 """What an episode has shown so far, and the numbers that follow from it."""
 
-import re
-from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator, Sequence
+import math
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import combinations, product
 
-from nextstate.core.tools.calls import Call, is_id_name
-from nextstate.core.tools.replies import token_number, tokens
-from nextstate.data.hidden.survey import normal, scalars, words_of
+from nextstate.data.hidden.request import MOST_OPERANDS, Request
+from nextstate.data.hidden.words import normal, words_of
 
-_MOST_OPERANDS = 12
-_ARITHMETIC = re.compile(r"[-+*/%^()., 0-9]+")
-_KEY_WORD = re.compile(r"[A-Za-z][a-z]+")
+EVERYTHING = "*"
+"""The subject that has the numbers of all others."""
+
+
+class Latest(dict[Hashable, float]):
+    """Numbers by name. The oldest are forgotten, so that each reply takes a bounded time."""
+
+    def put(self, key: Hashable, number: float) -> None:
+        self.pop(key, None)
+        self[key] = number
+        if len(self) > 2 * MOST_OPERANDS:
+            del self[next(iter(self))]
 
 
 @dataclass
 class About:
-    """What was shown together with one name or id."""
+    """What was shown or given together with one name or id."""
 
     words: set[str] = field(default_factory=set)
-    keys: set[str] = field(default_factory=set)
-    """The fields of its record."""
-    numbers: deque[float] = field(default_factory=lambda: deque(maxlen=_MOST_OPERANDS))
-    """The latest of its amounts that a reply has revealed."""
-    sizes: deque[float] = field(default_factory=lambda: deque(maxlen=3 * _MOST_OPERANDS))
-    """The lengths of its latest texts and lists."""
+    facts: set[tuple[str, str]] = field(default_factory=set)
+    """Each key with each `normal` value that it has had."""
+    keys: dict[str, int] = field(default_factory=dict)
+    """When each field was last shown, as a count of `Memory.changes`."""
+    amounts: Latest = field(default_factory=Latest)
+    """The numbers that replies have revealed."""
+    tallies: Latest = field(default_factory=Latest)
+    """The sizes of texts and lists, the sums of lists, and running totals of calls."""
+    changed: bool = False
+    made: bool = False
 
-    def add(self, value: object) -> None:
-        words = words_of(value)
-        self.words.update(words)
-        if isinstance(value, str) and value:
-            self.sizes += len(value), len(value.split()), len(value.splitlines())
+    def add(self, key: str, value: object) -> None:
+        self.facts.add((key, normal(value)))
+        if isinstance(value, str):
+            self.words.update(words_of(value))
 
-
-class Arguments:
-    """A call's arguments: its `words`, the `subjects` that it names, and its `amounts`.
-
-    A call that names nothing is about the world as a whole, whose name is "".
-    """
-
-    def __init__(self, call: Call) -> None:
-        self.values = scalars(call.arguments)
-        self.words = {word for _, value in self.values for word in words_of(value)}
-        self.ids: set[str] = set()
-        self.amounts: list[float] = []
-        self.is_arithmetic = False
-        names = []
-        for key, value in self.values:
-            if is_id_name(key):
-                self.ids.add(normal(value))
-                names.append(normal(value))
-            elif is_number(value):
-                self.amounts.append(as_float(value))
-            elif isinstance(value, str) and len(value) > 1:
-                numbers = [n for n in map(token_number, tokens(value)) if n is not None]
-                if len(numbers) > 1 and _ARITHMETIC.fullmatch(value):
-                    self.is_arithmetic = True
-                else:
-                    names.append(normal(value))
-        self.subjects = list(dict.fromkeys(names))[:_MOST_OPERANDS] or [""]
+    def add_sizes(self, key: str, text: str) -> None:
+        for unit, size in enumerate((len(text), len(text.split()), len(text.splitlines()))):
+            self.tallies.put((key, unit), size)
 
 
 class Memory:
@@ -68,49 +54,76 @@ class Memory:
     def __init__(self) -> None:
         self.words: set[str] = set()
         self.user_words: set[str] = set()
+        self.lines: set[tuple[str, ...]] = set()
         self.about: defaultdict[str, About] = defaultdict(About)
-        self.last: dict[str, object] = {}
-        """The latest value at each place."""
-        self._by_key_word: defaultdict[str, deque[float]] = defaultdict(lambda: deque(maxlen=2))
+        self.last_ids: dict[str, str] = {}
+        self.listed: defaultdict[str, Latest] = defaultdict(Latest)
+        """The names that each place has listed. Under `EVERYTHING` are those that calls changed."""
+        self.changes = 0
+        """How many calls may have changed something."""
+
+    def known(self, subjects: Iterable[str]) -> list[About]:
+        return [self.about[name] for name in subjects if name in self.about]
 
     def add_message(self, role: str, text: str) -> None:
-        words = words_of(text)
-        self.words.update(words)
+        self.words.update(words_of(text))
         if role == "user":
-            self.user_words.update(words)
+            self.user_words.update(words_of(text))
 
-    def add_amount(self, key: str, amount: float, subjects: Iterable[str]) -> None:
-        """Note a number that a reply has revealed."""
-        for word in _KEY_WORD.findall(key):
-            self._by_key_word[word.lower()].append(amount)
-        for subject in subjects:
-            self.about[subject].numbers.append(amount)
+    def add_value(self, value: object) -> None:
+        self.words.update(words_of(value))
+        self.lines.update(map(words_of, value.splitlines() if isinstance(value, str) else [value]))
 
-    def gives(self, number: float, key: str, call: Arguments, subjects: Sequence[str]) -> bool:
-        """Whether a number is a size, a sum or a product of the call's and the shown amounts."""
-        shown = [self.about[subject] for subject in subjects if subject in self.about]
-        if any(number in about.sizes for about in shown):
+    def add_change(self, call: Request) -> None:
+        """Note a call that succeeded, and is no lookup."""
+        self.changes += 1
+        amounts = call.amounts[:MOST_OPERANDS]
+        terms: dict[Hashable, float] = {"calls": 1, **dict(enumerate(amounts))}
+        terms["product"], terms["sum"] = math.prod(amounts), sum(call.amounts)
+        sizes: dict[Hashable, float] = {}
+        for about in self.known(call.subjects):  # So many of a thing, at its price.
+            terms |= {key: amount * terms["product"] for key, amount in about.amounts.items()}
+            sizes = about.tallies | sizes if len(call.subjects) > 1 else {}  # For a copy.
+        for name in (*call.subjects, EVERYTHING):
+            about = self.about[name]
+            about.changed = True
+            for key, size in sizes.items():
+                about.tallies.put(key, about.tallies.get(key, size))
+            for key, term in terms.items():
+                about.tallies.put((call.tool, key), about.tallies.get((call.tool, key), 0) + term)
+        for name in call.subjects:
+            about = self.about[name]
+            about.words.update(word[:4] for word in call.tool_words)  # `close` gives `closed`.
+            for key, value in call.values:
+                about.keys[key] = 0
+                if normal(value) != name:
+                    about.add(key, value)
+                    if isinstance(value, str):
+                        about.add_sizes(key, value)
+        for _, value in call.values[:1]:
+            self.listed[EVERYTHING].put(str(value), 0)
+
+    def operands(self, call: Request, subjects: Sequence[str]) -> set[float]:
+        """The numbers of a call and of some subjects, in cents."""
+        amounts = call.amounts[:MOST_OPERANDS]
+        found = [*amounts, sum(call.amounts), math.prod(amounts)] if amounts else []
+        for about in self.known(subjects):
+            found += *about.amounts.values(), *about.tallies.values()
+        return set(map(cents, found))
+
+
+def cents(number: float) -> float:
+    return round(abs(number), 2)
+
+
+def is_result(number: float, operands: set[float]) -> bool:
+    """Whether a number is the sum, the difference or the product of two operands."""
+    number = cents(number)
+    for one in filter(None, operands):
+        factor = cents(number / one)
+        others = {cents(number - one), cents(number + one)}
+        if cents(factor * one) == number:
+            others.add(factor)
+        if not operands.isdisjoint(others - {one}):
             return True
-        others = [amount for about in shown for amount in about.numbers]
-        for word in _KEY_WORD.findall(key):  # A `new_balance` follows from a `balance`.
-            others += self._by_key_word.get(word.lower(), ())
-        results = _results(call.amounts[:_MOST_OPERANDS], others)
-        return any(abs(abs(result) - abs(number)) < 0.00501 for result in results)
-
-
-def _results(amounts: Sequence[float], others: Sequence[float]) -> Iterator[float]:
-    own = [*amounts, *(one * other for one, other in combinations(amounts, 2))]
-    if len(amounts) > 1:
-        yield sum(amounts)
-        yield from own[len(amounts) :]
-    for one, other in product(own, others):
-        yield from (other + one, other - one, other * one)
-
-
-def is_number(value: object) -> bool:
-    return type(value) in (int, float)
-
-
-def as_float(value: object) -> float:
-    """A number as a float. An integer past the range of floats is infinite."""
-    return float(str(value))
+    return False

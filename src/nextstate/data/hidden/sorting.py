@@ -3,358 +3,365 @@
 A value is known if the call gave it, the tool always gives it, or the episode has shown it or what
 it follows from. It is new if it is a name, a text or an amount that nothing has shown. A record
 with such a value makes its first appearance, and then its flags, choices and small numbers are open
-too. In doubt a value is known.
+too. Elsewhere those are in doubt, and so known.
 """
 
 import re
-from dataclasses import dataclass, field
 from typing import Literal
 
-from nextstate.core.formats.json_patch import step_into
-from nextstate.core.tools.calls import Call, is_id_name
 from nextstate.core.tools.generated import Shown, is_random, seconds
 from nextstate.core.tools.open_values import Open
-from nextstate.core.tools.replies import TIME, token_number, tokens
-from nextstate.data.hidden.memory import Arguments, Memory, as_float, is_number
-from nextstate.data.hidden.survey import (
-    Survey,
+from nextstate.core.tools.replies import CLOCK, TIME, token_number, tokens
+from nextstate.data.hidden.memory import EVERYTHING, Memory, cents, is_result
+from nextstate.data.hidden.records import Leaf, Record, is_long
+from nextstate.data.hidden.request import Request
+from nextstate.data.hidden.survey import Survey, wording
+from nextstate.data.hidden.words import (
+    as_number,
     has_digit,
-    identifying_key,
+    is_rare,
+    is_small,
     normal,
-    wording,
+    subject,
     words_of,
 )
 
-_SMALL = 100
-"""A whole number below this is often met by chance."""
-_LONG = 12
-"""A text of so many characters, or of several words, is seldom met by chance."""
 _MANY_FIELDS = 3
-_MESSAGE_KEY = re.compile(r"(?i:\A|status|message|msg|result|success|detail|output|response)\Z")
+_FEW_CASES = 10
+_CURRENCIES = "$€£¥"
+_MESSAGE_KEY = re.compile(r"(?i:\A|status|message|msg|result|detail|output|response|text)\Z")
 _RESULT_KEY = re.compile(r"(?i:\A|result|value|answer)\Z")
+_COUNT_KEY = re.compile(r"(?i)count(?!r)(?<!account)(?<!discount)|num_|total")
+_DERIVED_KEY = re.compile(r"(?i)total|sum|refund|tax|due|average|avg|mean|remaining")
+_OUTCOME = re.compile(r"(?i)ok|succe\w+|error")
+_NOTHING_FOUND = re.compile(r"(?i)\A(?:no|none|nothing)\b|\bnot (?:found|exist)|\bis empty")
+_COUNTED = re.compile(r"(.*?)(\d{1,18})")
 
 _Status = Literal["known", "doubtful", "generated", "new"]
-
-
-@dataclass
-class _Leaf:
-    """A scalar, or an empty list or object. `opened` is what is open if it is not known."""
-
-    path: str
-    place: str
-    key: str
-    value: object
-    is_item: bool
-    status: _Status = "known"
-    opened: Open | None = None
-
-
-@dataclass
-class _Record:
-    """The reply, or an object in it with an id or in a list. Other objects are part of one."""
-
-    path: str
-    listed: bool
-    is_item: bool = False
-    name: str | None = None
-    name_path: str | None = None
-    leaves: list[_Leaf] = field(default_factory=list)
-    children: list["_Record"] = field(default_factory=list)
-    lengths: list[tuple[str, int]] = field(default_factory=list)
-    """The path and the length of each of its lists and maps."""
-
-
-def root_place(call: Call, failed: bool) -> str:
-    """A tool's errors have their own places."""
-    return f"{call.name} fails" if failed else call.name
+"""A generated value is open, but does not show that its record is new."""
 
 
 class Sorter:
-    """Finds the open values of one reply, and then adds the call and the reply to the memory."""
+    """Finds the `opens` of one reply."""
 
-    def __init__(
-        self, survey: Survey, memory: Memory, call: Call, reply: object, failed: bool
-    ) -> None:
-        self._survey, self._memory, self._failed = survey, memory, failed
-        self._call, self._shown = Arguments(call), Shown(None, call.arguments)
+    def __init__(self, survey: Survey, memory: Memory, call: Request, failed: bool) -> None:
+        self._survey, self._memory, self._call, self._failed = survey, memory, call, failed
+        self._shown = Shown(None, dict(call.values))
+        self._parts: dict[str, Open] = {}
+        """Of each text that is open only in part, that part."""
+        self._operands: dict[tuple[str, ...], set[float]] = {}
         self.opens: list[Open] = []
-        root = _Record("", listed=False)
-        self._split(root, reply, "", root_place(call, failed), "", is_item=False)
-        self._sort(root, self._call.subjects, inside_new=False)
-        self._remember(root, self._call.subjects)
-        memory.words |= self._call.words
-        for subject in () if failed else self._call.subjects:
-            for _, value in self._call.values:
-                if normal(value) != subject:
-                    memory.about[subject].add(value)
 
     # Records
 
-    def _split(
-        self, record: _Record, value: object, path: str, place: str, key: str, is_item: bool
-    ) -> None:
-        if not (value and isinstance(value, dict | list)):
-            record.leaves.append(_Leaf(path, place, key, value, is_item))
-            return
-        is_map = isinstance(value, dict) and self._survey.is_map(place, value)
-        name_key = identifying_key(value) if isinstance(value, dict) and not is_map else None
-        if path != record.path and (is_item or (name_key and is_id_name(name_key))):
-            listed = record.listed or self._survey[place].listed
-            record.children.append(record := _Record(path, listed, is_item))
-        if isinstance(value, list):
-            record.lengths.append((path, len(value)))
-            for index, item in enumerate(value):
-                self._split(record, item, f"{path}/{index}", f"{place}/*", key, is_item=True)
-        elif is_map:
-            record.lengths.append((path, len(value)))
-            for name, item in value.items():
-                entry = _Record(step_into(path, name), True, is_item=True, name=normal(name))
-                record.children.append(entry)
-                self._split(entry, item, entry.path, f"{place}/*", key, is_item=False)
-        else:
-            if name_key and path == record.path and record.name is None:
-                record.name, record.name_path = normal(value[name_key]), step_into(path, name_key)
-            for name, part in value.items():
-                self._split(record, part, step_into(path, name), f"{place}/{name}", name, False)
-
-    def _subjects(self, record: _Record, around: list[str]) -> list[str]:
-        """What a record's values are about: itself, and unless it is one of many, the call's."""
-        own = [] if record.name is None else [record.name]
-        own += [normal(leaf.value) for leaf in record.leaves if self._is_long(leaf)][:_MANY_FIELDS]
-        if record.name is not None and (record.listed or record.name in self._call.words):
-            return own
-        return own + around
-
-    def _sort(self, record: _Record, around: list[str], inside_new: bool) -> None:
-        subjects = self._subjects(record, around)
-        about = None if record.name is None else self._memory.about.get(record.name)
-        shown_keys = about.keys if about and not inside_new else set()
-        for leaf in record.leaves:
-            leaf.status = self._status(leaf, record, subjects, leaf.key in shown_keys)
-        is_new = not self._failed and (inside_new or self._first_appears(record, shown_keys))
+    def sort(self, record: Record, inside_new: bool = False) -> None:
+        leaves = [(leaf, self._status(leaf, record, inside_new)) for leaf in record.leaves]
+        fields = [(leaf, status) for leaf, status in leaves if not leaf.is_item]
+        is_new = not self._failed and (inside_new or self._first_appears(record, fields))
+        before = len(self.opens)
         for child in record.children:
-            self._sort(child, subjects, is_new)
-        for leaf in record.leaves:
-            if leaf.status != "known" and (is_new or leaf.status != "doubtful"):
-                self._open(leaf, is_name=leaf.path == record.name_path)
-        self._open_counts(record)
-        if record.is_item and self._is_unseen_item(record, is_new, inside_new):
-            self.opens.append(Open(record.path, "item"))
+            self.sort(child, is_new)
+        for leaf, status in leaves:
+            if status in ("new", "generated") or (is_new and status == "doubtful"):
+                self._open(leaf, record, status, whole=is_new and len(fields) > 1)
+        if any(each.kind == "item" for each in self.opens[before:]):
+            self.opens += [Open(leaf.path) for leaf, _ in fields if _is_total(leaf, record)]
+        if record.is_item and (record.listed or inside_new) and is_new:
+            if not self._was_listed(record, fields):
+                self.opens.append(Open(record.path, "item"))
 
-    def _first_appears(self, record: _Record, shown_keys: set[str]) -> bool:
-        fields = [leaf for leaf in record.leaves if not leaf.is_item and leaf.key not in shown_keys]
-        unexplained = [leaf for leaf in fields if leaf.status in ("new", "doubtful")]
-        new = [leaf for leaf in unexplained if leaf.status == "new"]
-        if record.listed and any(leaf.status == "generated" for leaf in fields):
-            new += [leaf for leaf in unexplained if is_number(leaf.value)]  # An earlier event.
-        if record.listed or record.name in self._call.words:
-            name_is_new = record.name is not None and not self._was_seen(record.name)
-            return name_is_new or bool(new) or len(unexplained) >= _MANY_FIELDS
-        # A record that the call has made has a new id, and the rest is the tool's own choice.
-        return any(leaf.path != record.name_path or not self._call.values for leaf in new)
+    def _was_listed(self, record: Record, fields: list[tuple[Leaf, _Status]]) -> bool:
+        """Whether anything showed that an item exists."""
+        known = [leaf for leaf, status in fields if status == "known"]
+        if record.name_path is not None:
+            return any(leaf.path == record.name_path for leaf in known)
+        return self._has_facts(record) if record.name is None else self._has(record.name)
 
-    def _is_unseen_item(self, record: _Record, is_new: bool, inside_new: bool) -> bool:
-        if not (record.listed or inside_new):
+    def _first_appears(self, record: Record, fields: list[tuple[Leaf, _Status]]) -> bool:
+        if self._is_made(record):
             return False
+        if any(status == "new" for _, status in fields):
+            return True
+        if record.name is not None and record.listed and not self._has(record.name):
+            return True
+        doubtful = [leaf.value for leaf, status in fields if status == "doubtful"]
+        unexplained = sum(bool(value) and value is not True for value in doubtful)
+        was_shown = any(about.amounts for about in self._memory.known(record.subjects[:1]))
+        return record.name is not None and not was_shown and unexplained >= _MANY_FIELDS
+
+    def _is_made(self, record: Record) -> bool:
+        """Whether a call made the record, so that what it did not give is the tool's choice."""
         if record.name is None:
-            return is_new
-        if record.name_path is None:
-            return not self._was_seen(record.name)
-        name = next(leaf for leaf in record.leaves if leaf.path == record.name_path)
-        return name.status != "known" and is_new
+            return False
+        if about := self._memory.about.get(record.name):
+            return about.made
+        return not (record.listed or self._has(record.name)) and self._call.changes
 
-    def _open(self, leaf: _Leaf, is_name: bool) -> None:
-        is_id = leaf.status != "doubtful" and (is_name or is_id_name(leaf.key))
-        if isinstance(leaf.value, str) and is_random(leaf.value):
-            is_id = True
-        whole = Open(leaf.path, "id" if is_id and leaf.value else "value")
-        self.opens.append(leaf.opened or whole)
-        if leaf.is_item and (self._survey[leaf.place].listed or isinstance(leaf.value, str)):
+    def made(self, record: Record) -> list[str]:
+        """The names of the records that this call has made."""
+        own = [record.name] if record.name is not None and self._is_made(record) else []
+        return own + [name for child in record.children for name in self.made(child)]
+
+    def _open(self, leaf: Leaf, record: Record, status: _Status, whole: bool) -> None:
+        is_listed = leaf.is_item and (self._survey[leaf.place].listed or leaf.name is not None)
+        is_bare = not leaf.path and isinstance(leaf.value, str) and has_digit(leaf.value)
+        is_name = is_bare or leaf.name is not None or is_random(str(leaf.value)[:200])
+        is_id = is_name and status != "doubtful" and len(str(leaf.value).split()) == 1
+        taken: tuple[str, ...] = ()
+        if is_listed or (record.listed and leaf.path == record.name_path):
+            lists = self._memory.listed
+            changed = (name for name in lists[EVERYTHING] if not is_small(name))
+            if is_name and status == "new":
+                taken = tuple(map(str, (*lists[leaf.place], *changed)))
+        part = self._parts.get(leaf.path)
+        if part is None or (whole and part.kind == "words"):
+            part = Open(leaf.path, "id" if is_id else "value", taken)
+        self.opens.append(part)
+        if is_listed:
             self.opens.append(Open(leaf.path, "item"))
-
-    def _open_counts(self, record: _Record) -> None:
-        """A number beside a list of that length is open just if an item of the list is."""
-        for path, length in record.lengths:
-            counts = [
-                leaf.path
-                for leaf in record.leaves
-                if type(leaf.value) is int and leaf.value == length and leaf.status == "known"
-                if re.search("(?i)count|total|num|size|length", leaf.key)
-            ]
-            if counts and any(
-                each.kind == "item" and each.path.rpartition("/")[0] == path for each in self.opens
-            ):
-                self.opens += map(Open, counts)
 
     # Values
 
-    def _status(
-        self, leaf: _Leaf, record: _Record, subjects: list[str], was_shown: bool
-    ) -> _Status:
-        """`was_shown` says that the record's field was, with whatever value."""
-        value, place = leaf.value, self._survey[leaf.place]
-        words = words_of(value)
-        is_name = leaf.path == record.name_path or is_id_name(leaf.key)
-        given = bool(words) and self._call.words.issuperset(words)
-        if place.is_fixed or (given and (is_name or not self._is_small_id(value))):
+    def _status(self, leaf: Leaf, record: Record, inside_new: bool) -> _Status:
+        value = leaf.value
+        if self._survey[leaf.place].is_fixed or self._was_stated(leaf, record):
             return "known"
-        about = [self._memory.about[name] for name in subjects if name in self._memory.about]
-        if words and any(each.words.issuperset(words) for each in about):
+        number = as_number(value)
+        status: _Status
+        if number is not None and seconds(value, leaf.key) is not None:
+            is_new = not self._has(normal(value)) and self._shown.is_new(value, leaf.key)
+            return "generated" if is_new else "known"
+        if leaf.name is not None and len(words_of(value)) == 1 and not self._failed:
+            status = self._name_status(leaf, leaf.name, record, inside_new)
+        elif number is not None:
+            is_known = _is_total(leaf, record) or (self._failed and not is_rare(number))
+            status = "known" if is_known else self._amount_status(number, leaf, record)
+        elif isinstance(value, str) and words_of(value):
+            status = self._text_status(leaf, value, record)
+        elif isinstance(value, bool):
+            status = "known" if _OUTCOME.fullmatch(leaf.key) else self._choice_status(record)
+        else:
+            status = "doubtful"
+        if status == "doubtful" and not inside_new and self._may_have_changed(leaf, record):
             return "known"
-        doubtful: _Status = "known" if was_shown else "doubtful"
-        if isinstance(value, str):
-            return self._text_status(leaf, words, subjects, is_name, doubtful)
-        if not is_number(value):
-            return doubtful
-        if seconds(value, leaf.key) is not None:
-            new = not self._was_seen(words[0]) and self._shown.is_new(value, leaf.key)
-            return "generated" if new else "known"
-        if is_name or (leaf.is_item and type(value) is int and value >= _SMALL):
-            if self._was_seen(words[0]):
-                own = leaf.is_item or leaf.path == record.name_path
-                return "known" if own else doubtful
-            counted = not (record.listed or place.listed) and self._is_next(leaf.place, words[0])
-            return "known" if counted else "new"
-        if was_shown or any(value == length for _, length in record.lengths):
-            return "known"
-        return self._amount_status(as_float(value), leaf.key, subjects)
+        return status
 
-    def _amount_status(self, amount: float, key: str, subjects: list[str]) -> _Status:
-        call, memory = self._call, self._memory
-        is_small = amount.is_integer() and abs(amount) < _SMALL
-        if call.is_arithmetic or (call.amounts and subjects == [""] and _RESULT_KEY.search(key)):
-            return "known"
-        if not is_small and normal(amount) in memory.words:
-            return "known"
-        if memory.gives(amount, key, call, subjects):
-            return "known"
-        described = any(memory.about[name].numbers for name in subjects if name in memory.about)
-        return "doubtful" if described else "new"
+    def _was_stated(self, leaf: Leaf, record: Record) -> bool:
+        """Whether this call gave the value, or the episode has shown it of this record."""
+        call, value, words = self._call, leaf.value, words_of(leaf.value)
+        abouts = self._memory.known(record.subjects)
+        fact = leaf.key or call.tool, normal(value)
+        if any(fact in about.facts for about in abouts):
+            return True
+        if is_small(value) and leaf.name is not None:
+            return leaf.name in call.subjects
+        if fact in call.facts:
+            return True
+        if is_small(value):
+            return not call.looks_up and as_number(value) in call.amounts[:20]
+        if not words or value is None or isinstance(value, bool):
+            return False
+        if call.words.issuperset(words):
+            return True
+        stems = [word[:4] for word in call.tool_words if not call.looks_up]
+        return isinstance(value, str) and any(
+            shown.issuperset(words) or (len(words) == 1 and words[0][:4] in shown)
+            for shown in (set(stems), *(about.words for about in abouts))
+        )
 
-    def _text_status(
-        self, leaf: _Leaf, words: list[str], subjects: list[str], is_name: bool, doubtful: _Status
-    ) -> _Status:
-        text, place = str(leaf.value), self._survey[leaf.place]
-        always = place.messages.get(wording(words, self._call.words))
-        unseen = [word for word in words if not self._was_seen(word) and word not in place.frame]
-        if len(words) == 1 and (has_digit(words[0]) or is_name) and not self._failed:
-            if unseen or not self._was_seen(words[0]):
-                return self._token_status(leaf, text.strip(), subjects, is_name)
-        elif self._failed or always is not None or not self._holds_data(leaf):
-            if holes := self._holes(leaf, always, subjects):
-                leaf.opened = Open(leaf.path, "words", holes)
-                return "generated"
-            return "known" if len(words) > _MANY_FIELDS or not leaf.key else doubtful
-        elif unseen:
-            if kept := self._kept_words(text, place.frame):
-                leaf.opened = Open(leaf.path, "text", kept)
+    def _may_have_changed(self, leaf: Leaf, record: Record) -> bool:
+        """Whether the field was shown, and a later call can explain another value."""
+        if record.name is None and record.listed:
+            return False
+        about = self._memory.about.get(record.name or self._call.topic)
+        shown_at = about.keys.get(leaf.key or self._call.tool) if about else None
+        changes = self._memory.changes + (not self._call.looks_up)
+        return shown_at is not None and shown_at < changes
+
+    def _choice_status(self, record: Record) -> _Status:
+        """A flag or a choice is new if it is looked up, of something that no call has changed."""
+        subjects = [*self._call.subjects, *record.subjects[:1]] if self._call.subjects else []
+        changed = any(about.changed for about in self._memory.known(subjects or [EVERYTHING]))
+        is_alone = not (record.listed or record.totals)
+        return "new" if self._call.looks_up and is_alone and not changed else "doubtful"
+
+    def _name_status(self, leaf: Leaf, name: str, record: Record, inside_new: bool) -> _Status:
+        if self._has(name) or self._has(words_of(leaf.value)[0]) > is_small(leaf.value):
+            is_own = (leaf.is_item or leaf.path == record.name_path) and not inside_new
+            is_told = name in self._memory.user_words
+            return "known" if is_own or is_told or is_long(leaf.value) else "doubtful"
+        if record.listed or self._survey[leaf.place].listed:
             return "new"
-        told = self._memory.user_words.issuperset(words)
-        own_name = leaf.is_item or (is_name and not is_id_name(leaf.key)) or leaf.key == "id"
-        return "known" if words and (told or own_name or self._is_long(leaf)) else doubtful
-
-    def _token_status(self, leaf: _Leaf, token: str, subjects: list[str], is_name: bool) -> _Status:
-        """Of a text that is one unseen id, time or number."""
-        if TIME.fullmatch(token):
-            return "generated" if self._shown.is_new(token) else "known"
-        if is_random(token) and not is_name:
-            return "generated"
-        if not self._survey[leaf.place].listed and self._is_next(leaf.place, normal(token)):
+        if self._call.looks_up:
+            return "new"
+        if self._is_next(leaf.place, normal(leaf.value)):
             return "known"
-        if not is_name and "." in token and (amount := token_number(token.lstrip("$€£"))):
-            return self._amount_status(amount, leaf.key, subjects)
+        return "generated" if self._call.changes and leaf.path == record.name_path else "new"
+
+    def _amount_status(self, amount: float, leaf: Leaf, record: Record) -> _Status:
+        call, memory, place = self._call, self._memory, self._survey[leaf.place]
+        computes = call.amounts and not (call.subjects or call.looks_up or call.changes)
+        if call.is_arithmetic or (computes and _RESULT_KEY.search(leaf.key)):
+            return "known"
+        if self._may_have_changed(leaf, record):
+            return "known"
+        if is_rare(amount) and (
+            self._has(normal(amount)) or is_result(amount, self._numbers([EVERYTHING]))
+        ):
+            return "known"
+        label = call.tool if _MESSAGE_KEY.search(leaf.key) else leaf.key
+        is_count = is_small(amount) and bool(_COUNT_KEY.search(label))
+        is_derived = bool(_DERIVED_KEY.search(label))
+        subjects = record.subjects
+        if not (record.listed and record.name):
+            subjects = [*subjects, *(call.subjects or [EVERYTHING])]
+        described = any(about.amounts for about in memory.known({*subjects} - {EVERYTHING}))
+        operands, acts = self._numbers(subjects), not call.looks_up
+        moved = any(about.changed and about.amounts for about in memory.known(call.subjects))
+        combines = is_derived or is_count or moved or (acts and (described or not call.subjects))
+        if cents(amount) in operands or (combines and is_result(amount, operands)):
+            return "known" if is_derived or (described and acts) else "doubtful"
+        if described and (is_derived or (acts and not record.listed and call.changes)):
+            return "doubtful"
+        if place.cases < _FEW_CASES and all(map(memory.words.__contains__, call.subjects)):
+            shown = memory.about[EVERYTHING]
+            if (is_count and shown.tallies) or (is_derived and shown.amounts):
+                return "doubtful"
+        if is_small(amount) and self._is_made(record) and not place.is_clear:
+            return "doubtful"
+        if amount == 0 or (amount == 1 and not place.is_clear):
+            return self._choice_status(record)
         return "new"
 
-    def _holes(self, leaf: _Leaf, always: set[str] | None, subjects: list[str]) -> tuple[str, ...]:
+    def _numbers(self, subjects: list[str]) -> set[float]:
+        key = tuple(name for name in subjects if name in self._memory.about)
+        if key not in self._operands:
+            self._operands[key] = self._memory.operands(self._call, key)
+        return self._operands[key]
+
+    # Texts
+
+    def _text_status(self, leaf: Leaf, text: str, record: Record) -> _Status:
+        place, words = self._survey[leaf.place], words_of(text)
+        if _OUTCOME.fullmatch(text) or (leaf.key, text) == ("type", "text"):
+            return "known"
+        if len(words) == 1 and has_digit(words[0]) and not (self._failed or self._has(words[0])):
+            return self._token_status(leaf, text.strip(), record)
+        always = place.messages.get(wording(words, self._call.words))
+        if self._failed or always is not None or not self._holds_data(leaf, text, record):
+            if holes := self._holes(leaf, record, always):
+                self._parts[leaf.path] = Open(leaf.path, "words", holes)
+                return "generated"
+            if _MESSAGE_KEY.search(leaf.key) and (len(words) > 2 or not self._call.looks_up):
+                return "known" if len(words) > 2 or not leaf.key else "doubtful"
+            if _NOTHING_FOUND.search(text) and not leaf.key:
+                return "known"
+        elif not all(self._has(word) or word in place.frame for word in words):
+            self._keep_words(leaf, text, record)
+            return "new"
+        lines = map(words_of, text.splitlines())
+        was_seen = (is_long(text) or leaf.is_item) and self._memory.lines.issuperset(lines)
+        if (was_seen and always is None) or self._memory.user_words.issuperset(words):
+            return "known"
+        return self._choice_status(record) if len(words) <= 2 else "doubtful"
+
+    def _holds_data(self, leaf: Leaf, text: str, record: Record) -> bool:
+        """Whether a text is stored data, and no message or choice of the tool's own."""
+        call, place = self._call, self._survey[leaf.place]
+        is_message = bool(_MESSAGE_KEY.search(leaf.key)) and not (leaf.is_item or record.listed)
+        is_short = len(words_of(text)) <= 12
+        if is_message and is_short and _NOTHING_FOUND.search(text):
+            return False
+        if place.cases >= _FEW_CASES or (place.is_clear and not place.holds_data):
+            return place.holds_data
+        if call.changes or (self._is_made(record) and not is_long(text)):
+            return record.listed or "@" in text or (place.holds_data and not is_message)
+        if not is_message:
+            return True
+        changed = any(each.changed for each in self._memory.known(call.subjects or [EVERYTHING]))
+        return not is_short or (call.looks_up and not changed and leaf.key not in ("message", "msg"))
+
+    def _token_status(self, leaf: Leaf, token: str, record: Record) -> _Status:
+        """Of a text that is one unseen id, time or number."""
+        if TIME.fullmatch(token):
+            is_event = record.listed and record.name is None and not self._has_facts(record)
+            return "known" if not self._shown.is_new(token) else "new" if is_event else "generated"
+        amount = token_number(token.lstrip(_CURRENCIES + "-"))
+        if amount is not None and (not token.isdigit() or is_small(token)):
+            return self._amount_status(amount, leaf, record)
+        if self._call.looks_up and not is_random(token):
+            return "new"
+        return "known" if self._is_next(leaf.place, normal(token)) else "generated"
+
+    def _has_facts(self, record: Record) -> bool:
+        """Whether the episode has shown an amount or a text of a record."""
+        for leaf in record.leaves:
+            words = words_of(leaf.value)
+            is_prose = len(words) > 1 and self._survey[leaf.place].messages.get(words) is None
+            is_telling = is_prose or is_rare(as_number(leaf.value) or 0)
+            if is_telling and words in self._memory.lines:
+                return True
+        return False
+
+    def _holes(self, leaf: Leaf, record: Record, always: frozenset[str] | None) -> tuple[str, ...]:
         """The open tokens of a message. `always` are its words in every case, if it recurs."""
         holes = []
         parts = tokens(str(leaf.value))
         for earlier, token in zip(["", *parts], parts, strict=False):
-            word, amount = normal(token), token_number(token)
-            if not has_digit(word) or self._was_seen(word) or word in (always or ()):
+            word, amount, noun = normal(token), token_number(token), normal(earlier)
+            if not has_digit(word) or word in self._call.words or word in (always or ()):
+                continue
+            is_id = noun in self._survey.nouns or noun in ("id", "#", self._call.noun)
+            if self._has(subject(token, self._call.noun if noun in ("id", "#") else noun)):
                 continue
             if TIME.fullmatch(token):
                 is_open = self._shown.is_new(token)
-            elif amount is None or normal(earlier) in self._survey.nouns:
-                is_open = not self._is_next(f"{leaf.place} {earlier}", word)
-                self._memory.last[f"{leaf.place} {earlier}"] = word
-            elif self._failed and always is None and amount < _SMALL:
-                is_open = False  # Likely a limit of the tool's own.
+            elif amount is None or (is_id and token.isdigit()):
+                is_unit = token[0].isdigit() and len(token) < 6 and not CLOCK.fullmatch(token)
+                is_wording = is_unit and not (is_id or self._call.looks_up)
+                is_open = not (is_wording or self._is_next(f"{leaf.place} {noun}", word))
+            elif always is None and not self._call.looks_up and earlier not in set(_CURRENCIES):
+                # A round number in a message that does not recur is likely the tool's own.
+                is_open = is_rare(amount) and self._amount_status(amount, leaf, record) == "new"
             else:
-                is_open = self._amount_status(amount, leaf.key, subjects) == "new"
+                is_open = self._amount_status(amount, leaf, record) == "new"
             if is_open:
                 holes.append(token)
         return tuple(holes)
 
-    def _kept_words(self, text: str, frame: set[str]) -> tuple[str, ...]:
-        """Of a text with new data: its labels, and the lines that were shown."""
-        kept: list[str] = []
-        labels = set(frame)
+    def _keep_words(self, leaf: Leaf, text: str, record: Record) -> None:
+        """A text with new data must keep its labels, its echoes and the lines that were shown."""
+        call, frame = self._call, self._survey[leaf.place].frame
         lines = text.splitlines()
+        is_sentence = len(lines) == 1 and bool(frame or _MESSAGE_KEY.search(leaf.key))
+        is_sentence = is_sentence and not (leaf.is_item or record.listed)
+        anchors = frame | call.words | set(call.tool_words) if is_sentence else set(frame)
+        kept: list[str] = []
         for line in lines:
-            parts = [token for token in tokens(line) if token[0].isalnum()]
-            words = list(map(normal, parts))
-            if set(words) - frame and all(w in frame or self._was_seen(w) for w in words):
-                kept += parts
-                continue
-            for token, word in zip(parts, words, strict=True):
-                if word in labels or (frame and len(lines) == 1 and word in self._call.words):
+            is_shown = all(self._has(word) for word in words_of(line))
+            for token in tokens(line):
+                if token[0].isalnum() and (is_shown or normal(token) in anchors):
                     kept.append(token)
-                    labels.discard(word)
-        return tuple(kept)
+                    anchors.discard(normal(token))
+        if kept:
+            self._parts[leaf.path] = Open(leaf.path, "text", tuple(kept))
+        elif is_sentence and not leaf.key and (holes := self._holes(leaf, record, None)):
+            self._parts[leaf.path] = Open(leaf.path, "words", holes)
 
-    def _holds_data(self, leaf: _Leaf) -> bool:
-        place = self._survey[leaf.place]
-        return place.holds_data if place.is_clear else not _MESSAGE_KEY.search(leaf.key)
-
-    def _is_long(self, leaf: _Leaf) -> bool:
-        text = leaf.value
-        long = isinstance(text, str) and (len(text) >= _LONG or " " in text)
-        return long and (self._holds_data(leaf) or has_digit(str(text)))
-
-    def _is_small_id(self, value: object) -> bool:
-        return type(value) is int and value < _SMALL and str(value) in self._call.ids
-
-    def _was_seen(self, word: str) -> bool:
-        return word in self._memory.words or word in self._call.words
+    def _has(self, word: str) -> bool:
+        return word in self._memory.words or word in self._call.words or word in self._call.subjects
 
     def _is_next(self, place: str, word: str) -> bool:
         """Whether an id counts on from the last one that this place gave."""
-        last, found = self._memory.last.get(place), re.fullmatch(r"(.*?)(\d{1,18})", word[:100])
-        if found is None or last is None:
-            return False
-        return (
-            normal(last) == f"{found[1]}{int(found[2]) - 1:0{len(found[2]) * (found[2][0] == '0')}}"
-        )
+        last, self._memory.last_ids[place] = self._memory.last_ids.get(place, ""), word
+        one, other = _COUNTED.fullmatch(last[:100]), _COUNTED.fullmatch(word[:100])
+        return bool(one and other and one[1] == other[1] and int(one[2]) + 1 == int(other[2]))
 
-    # Remembering
 
-    def _remember(self, record: _Record, around: list[str]) -> None:
-        memory, subjects = self._memory, self._subjects(record, around)
-        if record.name is not None:
-            memory.words.update(words_of(record.name))
-        for leaf in record.leaves:
-            words = words_of(leaf.value)
-            memory.words.update(words)
-            memory.last[leaf.place] = leaf.value
-            is_id = leaf.path == record.name_path or is_id_name(leaf.key)
-            if is_number(leaf.value) and not (
-                is_id or leaf.is_item or words[0] in self._call.words
-            ):
-                memory.add_amount(leaf.key, as_float(leaf.value), subjects)
-            for subject in subjects:
-                if words == [subject]:
-                    continue
-                if self._holds_data(leaf):
-                    memory.about[subject].add(leaf.value)
-                else:
-                    memory.about[subject].words.update(words)
-        if record.name is not None:
-            about = memory.about[record.name]
-            about.keys.update(leaf.key for leaf in record.leaves)
-            if not record.listed:
-                about.words |= self._call.words - {record.name}
-        for subject in subjects:
-            memory.about[subject].sizes += (length for _, length in record.lengths)
-        for child in record.children:
-            self._remember(child, subjects)
+def _is_total(leaf: Leaf, record: Record) -> bool:
+    """Whether a value counts or adds up a list beside it. It is open just if an item is."""
+    number = as_number(leaf.value)
+    if number is None or leaf.is_item or leaf.name is not None or not record.totals:
+        return False
+    is_named = _COUNT_KEY.search(leaf.key) or _DERIVED_KEY.search(leaf.key) or is_rare(number)
+    return bool(is_named) and cents(number) in map(cents, list(record.totals.values())[:24])

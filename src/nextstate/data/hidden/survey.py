@@ -10,47 +10,31 @@ from typing import NamedTuple
 
 from nextstate.core.json_values import encode_sorted
 from nextstate.core.tools.calls import Call, is_id_name
-from nextstate.core.tools.replies import token_number, tokens, walk
+from nextstate.core.tools.open_values import inner_value
+from nextstate.core.tools.replies import walk
+from nextstate.data.hidden.words import has_digit, identifying_key, noun_of, words_of
 
 _ENOUGH = 3
 """How many different calls it takes to say that something is always so."""
 _MOST_WORDINGS = 5
 """A place with more holds data, and one with fewer a message or a choice such as a status."""
-_DATA_KEY = re.compile(r"\d\d\d|[@/]|\w\.\w")
-_NAMING_KEY = re.compile(
-    r"(?i:(?:\A|_)(?:number|no|code|key|sku|symbol|slug|path|name|username|email|title))\Z"
-)
+_MOST_ITEMS = 20
+_DEEPEST_TEXT = 8
+_DATA_KEY = re.compile(r"\d\d\d|[@/]|\w\.\w|(?:\A|[-#])\d+\Z")
 
 
-def normal(value: object) -> str:
-    """Equal for a word in any case, and for a number however it is written."""
-    number = token_number(value) if isinstance(value, str) else value
-    if isinstance(number, float) and not (isinstance(value, str) and value.isdigit()):
-        return f"{abs(number):.6f}".rstrip("0").removesuffix(".")
-    return str(value).casefold().removeprefix("-")
+class Columns(dict[str, object]):
+    """A list of scalars inside a list, such as a table's row, as a record."""
 
 
-def words_of(value: object) -> list[str]:
-    """The `normal` words of a scalar."""
-    if isinstance(value, str):
-        return [normal(token) for token in tokens(value) if len(token) > 1 or token.isalnum()]
-    return [normal(value)]
-
-
-def scalars(value: object) -> list[tuple[str, object]]:
-    """All scalars in a value, each after its key."""
-    return [(key, part) for _, key, part in walk(value) if not isinstance(part, dict | list)]
-
-
-def has_digit(word: str) -> bool:
-    return any(map(str.isdigit, word))
-
-
-def identifying_key(record: dict[str, object]) -> str | None:
-    """The key whose value tells a record from others: `id`, else the first like it or a name."""
-    keys = [key for key, value in record.items() if type(value) in (str, int)]
-    ids = sorted(filter(is_id_name, keys), key=lambda key: key.strip("_").lower() != "id")
-    return next(iter(ids), None) or next(filter(_NAMING_KEY.search, keys), None)
+def unpacked(value: object, place: str) -> object:
+    """The value that a text holds, the `Columns` of a row, or else the value itself."""
+    if isinstance(value, str) and place.count("/") < _DEEPEST_TEXT:
+        return inner_value(value)
+    is_row = isinstance(value, list) and place.endswith("/*")
+    if is_row and isinstance(value, list) and not any(isinstance(v, dict | list) for v in value):
+        return Columns((str(index), cell) for index, cell in enumerate(value))
+    return value
 
 
 def wording(words: Sequence[str], given: set[str]) -> tuple[str, ...]:
@@ -59,7 +43,7 @@ def wording(words: Sequence[str], given: set[str]) -> tuple[str, ...]:
 
 
 class _Case(NamedTuple):
-    """A value at a place. The same `source` is the same call about the same record."""
+    """A value at a place. The same `source` is the same call, or the same record."""
 
     value: object
     source: Hashable
@@ -74,24 +58,25 @@ class Place:
         self.listed = listed
         """Whether it is an item of a list that has several at times."""
         own = [case for case in cases if not _is_echo(case)]
-        self.is_clear = len({case.source for case in own}) >= _ENOUGH
+        self.cases = len({(case.source, repr(case.value)) for case in own})
+        self.is_clear = self.cases >= _ENOUGH
         """Whether there are enough values to tell."""
         self.is_fixed = self.is_clear and _is_fixed(own)
         """Whether the value is always the same, or follows from a choice in the call."""
-        texts: dict[tuple[str, ...], dict[Hashable, list[str]]] = defaultdict(dict)
+        texts: dict[tuple[str, ...], set[tuple[Hashable, frozenset[str]]]] = defaultdict(set)
         for case in own:
             if isinstance(case.value, str):
                 words = words_of(case.value)
-                texts[wording(words, case.given)][case.source] = words
+                texts[wording(words, case.given)].add((case.source, frozenset(words)))
         total = sum(map(len, texts.values()))
         self.holds_data = self.is_clear and len(texts) > min(_MOST_WORDINGS, total / 2)
         self.messages = {
-            form: set.intersection(*map(set, found.values()))
+            form: frozenset.intersection(*(words for _, words in found))
             for form, found in texts.items()
             if len(found) >= (max(_ENOUGH, total / 5) if self.holds_data else 2)
         }
         """Each wording that recurs, with the words and numbers that it always has."""
-        counts = Counter(w for found in texts.values() for ws in found.values() for w in set(ws))
+        counts = Counter(word for found in texts.values() for _, words in found for word in words)
         usual = 0.9 * sum(len(found) for form, found in texts.items() if form not in self.messages)
         self.frame = {word for word, n in counts.items() if n >= max(usual, _ENOUGH)}
         """The words that nearly every text here has, such as labels around its data."""
@@ -110,7 +95,7 @@ def _is_fixed(cases: Sequence[_Case]) -> bool:
         return False
     arguments = [c.call.arguments if isinstance(c.call.arguments, dict) else {} for c in cases]
     sources = len({case.source for case in cases})
-    for name in {name for own in arguments for name in own if not is_id_name(name)}:
+    for name in {name for own in arguments[:_ENOUGH] for name in own if not is_id_name(name)}:
         choices = [repr(own.get(name)) for own in arguments]
         functional = len(set(zip(choices, values, strict=True))) == len(set(choices))
         if functional and _ENOUGH * len(set(choices)) <= sources:
@@ -119,54 +104,62 @@ def _is_fixed(cases: Sequence[_Case]) -> bool:
 
 
 class Survey:
-    """The places of some calls' replies. Each call comes after the number of its episode."""
+    """The places of some replies, each given with its episode's number, its call and its place."""
 
     def __init__(self, exchanges: Iterable[tuple[int, Call, str, object]]) -> None:
-        self.maps: set[str] = set()
-        """The places of objects whose keys are data."""
-        self.nouns = {"id", "#"}
-        """What precedes an id in a text: `order`, if some tool takes an `order_id`."""
+        self.nouns: set[str] = set()
+        """What has ids: `order`, if some tool takes an `order_id`."""
+        self.constant: set[str] = set()
+        """The tools that always give the same reply."""
+        self._maps: set[str] = set()
         self._places: dict[str, Place] = {}
         by_root: dict[str, list[_Case]] = defaultdict(list)
         for episode, call, root, reply in exchanges:
-            arguments = scalars(call.arguments)
-            self.nouns.update(
-                key[:-2].strip("_").lower() for key, _ in arguments if is_id_name(key)
-            )
-            given = {word for _, value in arguments for word in words_of(value)}
+            parts = [each for each in walk(call.arguments) if not isinstance(each[2], dict | list)]
+            self.nouns.update(noun_of(key) for _, key, _ in parts if is_id_name(key))
+            given = {word for _, _, value in parts for word in words_of(value)}
             # Runs of one task repeat a call and its data, which says nothing about the tool.
-            source = encode_sorted(call.arguments) if arguments else episode
+            source = encode_sorted(call.arguments) if parts else episode
             by_root[root].append(_Case(reply, source, call, given))
+        self.nouns.discard("")
         for root, cases in by_root.items():
+            same = all(case.value == cases[0].value for case in cases)
+            if same and len({case.source for case in cases}) >= _ENOUGH:
+                self.constant.add(root)
             self._add(root, cases, listed=False)
 
     def __getitem__(self, place: str) -> Place:
         return self._places.get(place, _UNSEEN)
 
-    def is_map(self, place: str, value: dict[str, object]) -> bool:
-        """Whether an object's keys are data, as ids are."""
-        return place in self.maps or (bool(value) and all(map(_DATA_KEY.search, value)))
+    def is_map(self, place: str, value: object) -> bool:
+        """Whether a value is an object whose keys are data, as ids are."""
+        if type(value) is not dict:
+            return False
+        return place in self._maps or all(
+            _DATA_KEY.search(key) or (isinstance(part, dict) and key in part.values())
+            for key, part in value.items()
+        )
 
     def _add(self, place: str, cases: list[_Case], listed: bool) -> None:
+        cases = [_Case(unpacked(case.value, place), *case[1:]) for case in cases]
         leaves = [c for c in cases if not (c.value and isinstance(c.value, dict | list))]
         self._places[place] = Place(leaves, listed)
-        objects = [case.value for case in cases if isinstance(case.value, dict)]
-        keys = {key for each in objects for key in each}
-        if len(keys) > 2 * max(map(len, objects), default=0) + _MOST_WORDINGS:
-            self.maps.add(place)
+        objects = [(c.source, c.value) for c in cases if isinstance(c.value, dict)]
+        uses = Counter(key for _, key in {(source, k) for source, each in objects for k in each})
+        widest = max((len(each) for _, each in objects), default=0)
+        if len(uses) > max(2 * widest + _MOST_WORDINGS, uses.total() / _ENOUGH):
+            self._maps.add(place)
         inside: dict[str, list[_Case]] = defaultdict(list)
         several = False
-        for case in cases:
-            value = case.value
+        for value, source, call, given in cases:
             if isinstance(value, dict) and not self.is_map(place, value):
-                if key := identifying_key(value):
-                    case = case._replace(source=(key, value[key]))
+                own = (key, value[key]) if (key := identifying_key(value)) else source
                 for key, part in value.items():
-                    inside[key].append(case._replace(value=part))
+                    inside[key].append(_Case(part, own, call, given))
             elif isinstance(value, dict | list):
                 items = list(value.values()) if isinstance(value, dict) else value
                 several = several or len(items) > 1
-                inside["*"] += [case._replace(value=item) for item in items[:20]]
+                inside["*"] += [_Case(item, source, call, given) for item in items[:_MOST_ITEMS]]
         for key, found in inside.items():
             self._add(f"{place}/{key}", found, listed=key == "*" and several)
 

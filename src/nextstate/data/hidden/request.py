@@ -1,0 +1,56 @@
+"""What a call asks for, and what it gives."""
+
+import re
+
+from nextstate.core.tools.calls import Call, is_id_name
+from nextstate.core.tools.replies import walk
+from nextstate.data.hidden.words import as_number, name_words, normal, noun_of, subject, words_of
+
+MOST_OPERANDS = 12
+_ARITHMETIC = re.compile(r"[(\d. ]*+[-+*/%^][-+*/%^()., \d]++")
+_DATE_OR_CODE = re.compile(r"\+?\d++(?:[-/]\d++){2,}")
+_LOOKS_UP = re.compile(
+    "get|list|search|find|read|look|lookup|fetch|show|view|query|retrieve|describe|check|inspect"
+)
+_CHANGES = re.compile(
+    "add|create|make|insert|register|open|start|book|place|submit|post|send|write|save|upload|set"
+    "|update|edit|modify|change|rename|move|copy|mark|assign|apply|approve|schedule|reserve|close"
+    "|cancel|delete|remove|refund|return|pay|charge|deposit|withdraw|transfer|buy|sell|checkout"
+)
+
+
+class Request:
+    """A call's `subjects` are the ids and names in it, and its `topic` is all of them together.
+
+    The first verb in a tool's name that is known here says whether it `looks_up` or `changes`.
+    """
+
+    def __init__(self, call: Call) -> None:
+        self.tool, self.tool_words = call.name, name_words(call.name)
+        verbs = (w for w in self.tool_words if _LOOKS_UP.fullmatch(w) or _CHANGES.fullmatch(w))
+        verb = next(verbs, "")
+        self.looks_up = bool(_LOOKS_UP.fullmatch(verb))
+        self.changes = bool(verb) and not self.looks_up
+        self.noun = next(reversed(self.tool_words), "")
+        parts = walk(call.arguments)
+        self.values = [(key, part) for _, key, part in parts if not isinstance(part, dict | list)]
+        self.facts = {(key, normal(value)) for key, value in self.values}
+        self.words = {word for _, value in self.values for word in words_of(value)}
+        self.ids: dict[str, tuple[str, str]] = {}
+        """The key and the subject of each id."""
+        self.amounts: list[float] = []
+        self.is_arithmetic = False
+        names = []
+        for key, value in self.values:
+            if is_id_name(key):
+                self.ids[normal(value)] = key, subject(value, noun_of(key) or self.noun)
+            elif (number := as_number(value)) is not None:
+                self.amounts.append(number)
+            elif isinstance(value, str) and value:
+                if _ARITHMETIC.fullmatch(value) and not _DATE_OR_CODE.fullmatch(value):
+                    self.is_arithmetic = True
+                else:
+                    names.append(normal(value))
+        self.subjects = [*(name for _, name in self.ids.values()), *names][:MOST_OPERANDS]
+        choices = map(normal, self.amounts if self.looks_up else ())  # A page or a year.
+        self.topic = " ".join([*self.subjects, *choices])

@@ -1,0 +1,73 @@
+"""How the words, names and numbers of a trace are read."""
+
+import re
+from functools import lru_cache
+
+from nextstate.core.tools.calls import is_id_name
+from nextstate.core.tools.replies import token_number, tokens
+
+_NAME_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_NAMING_KEY = re.compile(
+    r"(?i:(?:\A|_)(?:number|no|key|sku|symbol|slug|path|name|username|email|title))\Z"
+)
+
+
+def normal(value: object) -> str:
+    """Equal for a word in any case, and for a number however it is written."""
+    number = token_number(value) if isinstance(value, str) and not value.isdigit() else value
+    if isinstance(number, float):
+        return f"{abs(number):.6f}".rstrip("0").removesuffix(".")
+    return str(value).casefold().removeprefix("-")
+
+
+@lru_cache(maxsize=1024)
+def _text_words(text: str) -> tuple[str, ...]:
+    return tuple(normal(token) for token in tokens(text) if len(token) > 1 or token.isalnum())
+
+
+def words_of(value: object) -> tuple[str, ...]:
+    """The `normal` words of a scalar."""
+    return _text_words(value) if isinstance(value, str) else (normal(value),)
+
+
+@lru_cache(maxsize=1024)
+def name_words(name: str) -> tuple[str, ...]:
+    """The words of a tool's name or of a key, in the singular."""
+    return tuple(word.lower().removesuffix("s") for word in _NAME_WORD.findall(name))
+
+
+def noun_of(key: str) -> str:
+    """`order` for `order_id`, and nothing for `id`."""
+    return next(iter(name_words(key)[-2:-1]), "")
+
+
+def identifying_key(record: dict[str, object]) -> str | None:
+    """The key whose value tells a record from others: `id`, else the first like it or a name."""
+    keys = [key for key, value in record.items() if type(value) in (str, int)]
+    ids = sorted(filter(is_id_name, keys), key=lambda key: bool(noun_of(key)))
+    return next(iter(ids), None) or next(filter(_NAMING_KEY.search, keys), None)
+
+
+def as_number(value: object) -> float | None:
+    """A JSON number as a float. An integer past the range of floats is infinite."""
+    return float(str(value)) if type(value) in (int, float) else None
+
+
+def has_digit(word: str) -> bool:
+    return any(map(str.isdigit, word))
+
+
+def is_small(value: object) -> bool:
+    """Whether a value is a whole number below 100, which is often met by chance."""
+    word = normal(value)
+    return len(word) <= 2 and word.isdigit()
+
+
+def is_rare(number: float) -> bool:
+    """Whether a number has four significant digits, so that it is seldom met by chance."""
+    return len(normal(number).replace(".", "").strip("0")) >= 4
+
+
+def subject(value: object, noun: str) -> str:
+    """What an id names. A small one needs its noun, as user 1 is not order 1."""
+    return f"{noun} {normal(value)}" if is_small(value) else normal(value)
