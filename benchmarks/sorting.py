@@ -152,7 +152,7 @@ def lies(true, honest, rng: random.Random, key: str = "") -> Iterator[object]:
 
 
 def resurrected(true, earlier) -> Iterator[object]:
-    """Copies of the true reply, each with an item that the same call listed earlier, but not now."""
+    """Copies of the true reply, each with an item that the same call listed only earlier."""
     if isinstance(true, dict) and isinstance(earlier, dict):
         for name in true.keys() & earlier.keys():
             yield from (true | {name: lie} for lie in resurrected(true[name], earlier[name]))

@@ -233,8 +233,11 @@ class Slack(Inventor):
 class Retail(Inventor):
     """A record is shown whole. A change to one that was never shown is invented whole."""
 
+    CONSTANTS = ("country", "status", "transaction_type", "source")
+
     def reply(self, tool, arguments, true, state):
-        self.known.update(value for value in arguments.values() if isinstance(value, str))
+        for value in arguments.values():
+            self.known.update(value if isinstance(value, list) else [value])
         if failed(true) or tool in ("calculate", "transfer_to_human_agents"):
             return true
         if isinstance(true, str):
@@ -247,13 +250,12 @@ class Retail(Inventor):
         self.known.add((name, "shown"))
         return self.unshown(true)
 
-    def unshown(self, value):
-        if isinstance(value, dict):
-            return {key: self.unshown(part) for key, part in value.items()}
-        if isinstance(value, list):
-            return [*map(self.unshown, value)]
-        return other(value, self.rng) if isinstance(value, bool) else self.first(value)
-
-    def first(self, value):
+    def unshown(self, value, key=""):
         """Records share some values, such as an address, so only new ones are invented."""
-        return self.show(value, value)
+        if isinstance(value, dict):
+            return {name: self.unshown(part, name) for name, part in value.items()}
+        if isinstance(value, list):
+            return [self.unshown(part, key) for part in value]
+        if isinstance(value, bool):
+            return not value
+        return value if key in self.CONSTANTS else self.show(value, value)

@@ -206,7 +206,7 @@ def trace(tmp_path, episode):
 
 
 def right(path, episode, last=None):
-    """The known and the open rows that are right, if only the last call gets `last` as its reply."""
+    """How many known and open rows are right, if all but the `last` reply are nonsense."""
 
     def simulator(query):
         is_last = sum("action" in turn for turn in query.state) == len(episode) - 1

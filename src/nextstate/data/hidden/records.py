@@ -76,7 +76,7 @@ class Splitter:
             record.leaves.append(part)
             return
         is_map = self._survey.is_map(place, value)
-        name_key = identifying_key(value) if isinstance(value, dict) and not is_map else None
+        name_key = identifying_key(value, place) if isinstance(value, dict) and not is_map else None
         if path != record.path and (part.is_item or (name_key and is_id_name(name_key))):
             listed = record.listed or self._survey[place].listed
             record.children.append(record := Record(path, listed, part.is_item))

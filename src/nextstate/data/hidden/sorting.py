@@ -66,9 +66,9 @@ class Sorter:
                 self._open(leaf, record, status, whole=is_new and len(fields) > 1)
         if any(each.kind == "item" for each in self.opens[before:]):
             self.opens += [Open(leaf.path) for leaf, _ in fields if _is_total(leaf, record)]
-        if record.is_item and (record.listed or inside_new) and is_new:
-            if not self._was_listed(record, fields):
-                self.opens.append(Open(record.path, "item"))
+        is_one_of_many = record.is_item and (record.listed or inside_new)
+        if is_one_of_many and is_new and not self._was_listed(record, fields):
+            self.opens.append(Open(record.path, "item"))
 
     def _was_listed(self, record: Record, fields: list[tuple[Leaf, _Status]]) -> bool:
         """Whether anything showed that an item exists."""
@@ -279,7 +279,9 @@ class Sorter:
         if not is_message:
             return True
         changed = any(each.changed for each in self._memory.known(call.subjects or [EVERYTHING]))
-        return not is_short or (call.looks_up and not changed and leaf.key not in ("message", "msg"))
+        return not is_short or (
+            call.looks_up and not changed and leaf.key not in ("message", "msg")
+        )
 
     def _token_status(self, leaf: Leaf, token: str, record: Record) -> _Status:
         """Of a text that is one unseen id, time or number."""

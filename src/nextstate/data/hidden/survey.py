@@ -153,7 +153,7 @@ class Survey:
         several = False
         for value, source, call, given in cases:
             if isinstance(value, dict) and not self.is_map(place, value):
-                own = (key, value[key]) if (key := identifying_key(value)) else source
+                own = (key, value[key]) if (key := identifying_key(value, place)) else source
                 for key, part in value.items():
                     inside[key].append(_Case(part, own, call, given))
             elif isinstance(value, dict | list):

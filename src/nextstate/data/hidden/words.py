@@ -41,10 +41,13 @@ def noun_of(key: str) -> str:
     return next(iter(name_words(key)[-2:-1]), "")
 
 
-def identifying_key(record: dict[str, object]) -> str | None:
-    """The key whose value tells a record from others: `id`, else the first like it or a name."""
+def identifying_key(record: dict[str, object], place: str) -> str | None:
+    """The key that tells a record from others: `id`, else `item_id` among items, else any such."""
+    nouns = name_words(place)[-1:]
     keys = [key for key, value in record.items() if type(value) in (str, int)]
-    ids = sorted(filter(is_id_name, keys), key=lambda key: bool(noun_of(key)))
+    ids = sorted(
+        filter(is_id_name, keys), key=lambda key: (noun_of(key) != "", noun_of(key) not in nouns)
+    )
     return next(iter(ids), None) or next(filter(_NAMING_KEY.search, keys), None)
 
 
