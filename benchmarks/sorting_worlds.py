@@ -248,7 +248,10 @@ class Retail(Inventor):
         if (name, "shown") in self.known:
             return true
         self.known.add((name, "shown"))
-        return self.unshown(true)
+        self.shown = set()
+        made = self.unshown(true)
+        self.known |= self.shown
+        return made
 
     def unshown(self, value, key=""):
         """Records share some values, such as an address, so only new ones are invented."""
@@ -258,4 +261,6 @@ class Retail(Inventor):
             return [self.unshown(part, key) for part in value]
         if isinstance(value, bool):
             return not value
-        return value if key in self.CONSTANTS else self.show(value, value)
+        is_known = key in self.CONSTANTS or value in self.known or str(value) in self.seen
+        self.shown.add(value)
+        return value if is_known else other(value, self.rng)

@@ -38,6 +38,14 @@ KNOWN = {
     "echo in a text": ([("refund", {"amount": 25}, "Refunded $25.00")], "Refunded $2500.00"),
     "refund of a total": ([PRICED, ("refund", {"order_id": "A1"}, {"refund": 25})], {"refund": 26}),
     "refund in a text": ([PRICED, ("cancel", {"id": "A1"}, "Refunded $25")], "Refunded $2500"),
+    "refund of a total in a text": (
+        [("get_order", {"id": "A1"}, "A1 costs $25"), ("cancel", {"id": "A1"}, "Refunded $25")],
+        "Refunded $2500",
+    ),
+    "balance in texts": (
+        [("get_balance", {}, "Balance: $100"), ("deposit", {"amount": 25}, "Balance: $125")],
+        "Balance: $126",
+    ),
     "refund less a fee": ([PRICED, ("cancel", {"id": "A1"}, {"back": 22.5})], {"back": 25}),
     "refund of items": ([ORDER, ("cancel_order", {"id": 7}, {"amount": 65})], {"amount": 52.5}),
     "refund with more words": (

@@ -1,6 +1,7 @@
 """A reply as records and their values, and how an episode's memory takes them in."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass, field
@@ -8,7 +9,7 @@ from dataclasses import dataclass, field
 from nextstate.core.formats.json_patch import step_into
 from nextstate.core.tools.calls import is_id_name
 from nextstate.data.hidden.memory import EVERYTHING, Memory
-from nextstate.data.hidden.request import Request
+from nextstate.data.hidden.request import MOST_OPERANDS, Request
 from nextstate.data.hidden.survey import Survey, unpacked
 from nextstate.data.hidden.words import (
     as_number,
@@ -21,6 +22,8 @@ from nextstate.data.hidden.words import (
 )
 
 _MOST_TITLES = 3
+_NUMBER = re.compile(r"(?<![\w.])[0-9][0-9,]*+(?:\.[0-9]++)?")
+_PRICE = re.compile(rf"(?<=[$€£¥]){_NUMBER.pattern}|(?<![\w.])[0-9]++\.[0-9][0-9]\b")
 
 
 @dataclass
@@ -43,6 +46,8 @@ class Record:
     listed: bool = False
     """Whether it is one of many, or part of one."""
     is_item: bool = False
+    inside_new: bool = False
+    """Whether its owner makes its first appearance."""
     name: str | None = None
     name_path: str | None = None
     subjects: list[str] = field(default_factory=list)
@@ -87,7 +92,8 @@ class Splitter:
         elif is_map:
             record.totals[key] = len(value)
             for name, item in value.items():
-                entry = Record(step_into(path, name), True, True, subject(name, self._noun(key)))
+                entry = Record(step_into(path, name), listed=True, is_item=True)
+                entry.name = subject(name, self._noun(key))
                 record.children.append(entry)
                 self._add(entry, Leaf(entry.path, f"{place}/*", key, item, is_item=False))
         else:
@@ -138,8 +144,20 @@ def _amounts(record: Record) -> dict[str, float]:
     return {key: number for key, number in numbers if number is not None}
 
 
+def _amounts_in_texts(record: Record, call: Request) -> dict[str, float]:
+    """Prices, and any number in a bare reply to a lookup."""
+    found = {}
+    for leaf in record.leaves:
+        if isinstance(leaf.value, str) and leaf.name is None:
+            pattern = _NUMBER if call.looks_up and not leaf.key else _PRICE
+            for index, number in enumerate(pattern.findall(leaf.value)[:MOST_OPERANDS]):
+                if normal(number) not in call.words:
+                    found[f"{leaf.key} {index}"] = float(number.replace(",", ""))
+    return found
+
+
 def remember(memory: Memory, record: Record, call: Request, survey: Survey) -> None:
-    """Add a record of a successful reply, with all inside it."""
+    """Add a record, with all inside it."""
     everything = memory.about[EVERYTHING]
     abouts = [memory.about[name] for name in record.subjects]
     for leaf in record.leaves:
@@ -156,7 +174,7 @@ def remember(memory: Memory, record: Record, call: Request, survey: Survey) -> N
             memory.listed[leaf.place].put(str(leaf.value), 0)
             if is_small(leaf.value):
                 memory.words.add(leaf.name)
-    for key, amount in _amounts(record).items():
+    for key, amount in (_amounts(record) | _amounts_in_texts(record, call)).items():
         if amount not in call.amounts[:20]:
             for about in (*abouts, everything):
                 about.amounts.put((record.name or record.path or call.topic, key), amount)

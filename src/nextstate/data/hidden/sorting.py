@@ -30,6 +30,7 @@ _MANY_FIELDS = 3
 _FEW_CASES = 10
 _CURRENCIES = "$€£¥"
 _MESSAGE_KEY = re.compile(r"(?i:\A|status|message|msg|result|detail|output|response|text)\Z")
+_DATA_KEY = re.compile(r"(?i:name|title|description|address|author|owner|user|_by)\Z")
 _RESULT_KEY = re.compile(r"(?i:\A|result|value|answer)\Z")
 _COUNT_KEY = re.compile(r"(?i)count(?!r)(?<!account)(?<!discount)|num_|total")
 _DERIVED_KEY = re.compile(r"(?i)total|sum|refund|tax|due|average|avg|mean|remaining")
@@ -54,19 +55,20 @@ class Sorter:
 
     # Records
 
-    def sort(self, record: Record, inside_new: bool = False) -> None:
-        leaves = [(leaf, self._status(leaf, record, inside_new)) for leaf in record.leaves]
+    def sort(self, record: Record) -> None:
+        leaves = [(leaf, self._status(leaf, record)) for leaf in record.leaves]
         fields = [(leaf, status) for leaf, status in leaves if not leaf.is_item]
-        is_new = not self._failed and (inside_new or self._first_appears(record, fields))
+        is_new = not self._failed and (record.inside_new or self._first_appears(record, fields))
         before = len(self.opens)
         for child in record.children:
-            self.sort(child, is_new)
+            child.inside_new = is_new
+            self.sort(child)
         for leaf, status in leaves:
             if status in ("new", "generated") or (is_new and status == "doubtful"):
                 self._open(leaf, record, status, whole=is_new and len(fields) > 1)
-        if any(each.kind == "item" for each in self.opens[before:]):
+        if is_new or any(each.kind == "item" for each in self.opens[before:]):
             self.opens += [Open(leaf.path) for leaf, _ in fields if _is_total(leaf, record)]
-        is_one_of_many = record.is_item and (record.listed or inside_new)
+        is_one_of_many = record.is_item and (record.listed or record.inside_new)
         if is_one_of_many and is_new and not self._was_listed(record, fields):
             self.opens.append(Open(record.path, "item"))
 
@@ -122,7 +124,7 @@ class Sorter:
 
     # Values
 
-    def _status(self, leaf: Leaf, record: Record, inside_new: bool) -> _Status:
+    def _status(self, leaf: Leaf, record: Record) -> _Status:
         value = leaf.value
         if self._survey[leaf.place].is_fixed or self._was_stated(leaf, record):
             return "known"
@@ -132,7 +134,7 @@ class Sorter:
             is_new = not self._has(normal(value)) and self._shown.is_new(value, leaf.key)
             return "generated" if is_new else "known"
         if leaf.name is not None and len(words_of(value)) == 1 and not self._failed:
-            status = self._name_status(leaf, leaf.name, record, inside_new)
+            status = self._name_status(leaf, leaf.name, record)
         elif number is not None:
             is_known = _is_total(leaf, record) or (self._failed and not is_rare(number))
             status = "known" if is_known else self._amount_status(number, leaf, record)
@@ -142,7 +144,7 @@ class Sorter:
             status = "known" if _OUTCOME.fullmatch(leaf.key) else self._choice_status(record)
         else:
             status = "doubtful"
-        if status == "doubtful" and not inside_new and self._may_have_changed(leaf, record):
+        if status == "doubtful" and self._may_have_changed(leaf, record):
             return "known"
         return status
 
@@ -171,7 +173,7 @@ class Sorter:
 
     def _may_have_changed(self, leaf: Leaf, record: Record) -> bool:
         """Whether the field was shown, and a later call can explain another value."""
-        if record.name is None and record.listed:
+        if record.inside_new or (record.name is None and record.listed):
             return False
         about = self._memory.about.get(record.name or self._call.topic)
         shown_at = about.keys.get(leaf.key or self._call.tool) if about else None
@@ -185,9 +187,9 @@ class Sorter:
         is_alone = not (record.listed or record.totals)
         return "new" if self._call.looks_up and is_alone and not changed else "doubtful"
 
-    def _name_status(self, leaf: Leaf, name: str, record: Record, inside_new: bool) -> _Status:
+    def _name_status(self, leaf: Leaf, name: str, record: Record) -> _Status:
         if self._has(name) or self._has(words_of(leaf.value)[0]) > is_small(leaf.value):
-            is_own = (leaf.is_item or leaf.path == record.name_path) and not inside_new
+            is_own = (leaf.is_item or leaf.path == record.name_path) and not record.inside_new
             is_told = name in self._memory.user_words
             return "known" if is_own or is_told or is_long(leaf.value) else "doubtful"
         if record.listed or self._survey[leaf.place].listed:
@@ -205,10 +207,10 @@ class Sorter:
             return "known"
         if self._may_have_changed(leaf, record):
             return "known"
-        if is_rare(amount) and (
-            self._has(normal(amount)) or is_result(amount, self._numbers([EVERYTHING]))
-        ):
+        if is_rare(amount) and self._has(normal(amount)):
             return "known"
+        if is_rare(amount) and is_result(amount, self._numbers([EVERYTHING])):
+            return "doubtful" if call.looks_up or record.inside_new else "known"
         label = call.tool if _MESSAGE_KEY.search(leaf.key) else leaf.key
         is_count = is_small(amount) and bool(_COUNT_KEY.search(label))
         is_derived = bool(_DERIVED_KEY.search(label))
@@ -221,6 +223,8 @@ class Sorter:
         combines = is_derived or is_count or moved or (acts and (described or not call.subjects))
         if cents(amount) in operands or (combines and is_result(amount, operands)):
             return "known" if is_derived or (described and acts) else "doubtful"
+        if normal(amount) in memory.user_words and acts:
+            return "doubtful"
         if described and (is_derived or (acts and not record.listed and call.changes)):
             return "doubtful"
         if place.cases < _FEW_CASES and all(map(memory.words.__contains__, call.subjects)):
@@ -275,7 +279,8 @@ class Sorter:
         if place.cases >= _FEW_CASES or (place.is_clear and not place.holds_data):
             return place.holds_data
         if call.changes or (self._is_made(record) and not is_long(text)):
-            return record.listed or "@" in text or (place.holds_data and not is_message)
+            is_data = "@" in text or bool(_DATA_KEY.search(leaf.key))
+            return record.listed or is_data or (place.holds_data and not is_message)
         if not is_message:
             return True
         changed = any(each.changed for each in self._memory.known(call.subjects or [EVERYTHING]))
