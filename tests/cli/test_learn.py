@@ -53,7 +53,7 @@ def test_recorded_rows_are_learned_less_the_excluded(cli, tmp_path):
     assert game["excluded"] >= sum(given in inputs[:10] for given in inputs) >= 10
     assert game["transitions"] + game["excluded"] == 60
     assert game["rules"] > 0
-    assert "Learning games" in done.err
+    assert "Learning" in done.err
 
 
 @pytest.mark.slow
@@ -193,3 +193,17 @@ def test_an_interrupted_command_says_so_and_leaves_nothing(tmp_path, command, se
     assert (process.returncode, "Traceback" in said) == (3, False)
     assert said.endswith("Stopped: Interrupted.\n")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["begun", "tea.py"]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize(
+    "place", ["exec('{}')", "type('Finalized', (), dict(__del__=lambda _: {}))()"]
+)
+def test_a_signal_stops_learning_wherever_it_lands(tmp_path, place, number):
+    line = place.format(f'__import__("signal").raise_signal({number})')
+    once = f'if not __import__("os").path.exists("sent"): open("sent", "w").close(); {line}'
+    tea_file(tmp_path, "    world.begin(", f"    {once}\n    world.begin(")
+    command = "learn --explore --games tea.py --transitions 10000000 --out m"
+    words = [sys.executable, "-m", "nextstate", *command.split()]
+    done = subprocess.run(words, cwd=tmp_path, capture_output=True, text=True, timeout=60)
+    assert (done.returncode, done.stderr.splitlines()[-1]) == (3, "Stopped: Interrupted.")

@@ -14,6 +14,7 @@ import typer
 
 from nextstate.cli.commands import COMMANDS, GROUPS
 from nextstate.util.errors import NextstateError, Stopped
+from nextstate.util.parallel import stopping
 from nextstate.util.terminal import tell
 
 _TYPER_INTERRUPTED = 130
@@ -57,14 +58,22 @@ def build(only: str | None = None) -> typer.Typer:
     return app
 
 
+class _Interrupt(KeyboardInterrupt):
+    """Once a plain one has left an `exec`, `python -m` dies by SIGINT, even if it was caught."""
+
+
+def _interrupt(*_: object) -> None:
+    stopping.set()  # The exception is lost if it lands in a finalizer, or in some imports.
+    raise _Interrupt
+
+
 @contextmanager
 def _interruptible() -> Iterator[None]:
     """Let a signal unwind as Ctrl-C does, which removes partial files, and end as `Stopped`."""
     ours = threading.current_thread() is threading.main_thread()
-    endings = [n for n in signal.Signals if ours and n.name in ("SIGTERM", "SIGHUP")]
-    unhandled = [n for n in endings if signal.getsignal(n) is signal.SIG_DFL]  # Not under nohup.
-    for number in unhandled:
-        signal.signal(number, signal.default_int_handler)
+    endings = [n for n in signal.Signals if ours and n.name in ("SIGINT", "SIGTERM", "SIGHUP")]
+    usual = signal.SIG_DFL, signal.default_int_handler  # Not under nohup.
+    before = {n: signal.signal(n, _interrupt) for n in endings if signal.getsignal(n) in usual}
     try:
         yield
     except (KeyboardInterrupt, SystemExit) as ending:
@@ -72,8 +81,9 @@ def _interruptible() -> Iterator[None]:
             raise
         raise Stopped("Interrupted.") from None
     finally:
-        for number in unhandled:
-            signal.signal(number, signal.SIG_DFL)
+        stopping.clear()
+        for number, handler in before.items():
+            signal.signal(number, handler)
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -170,7 +170,7 @@ def learn_games(
         for done, (name, job) in enumerate(jobs.items()):
             share = min(1, side_by_side / (len(jobs) - done))
             todo[name] = partial(_time_limited, job, deadline, share)
-    learned = run_all("Learning games", todo)
+    learned = run_all("Learning", todo)
     recordings = {
         name: job
         for name, job in jobs.items()
