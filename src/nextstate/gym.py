@@ -154,7 +154,7 @@ class GameEnv(gymnasium.Env[str, object]):
                     f"{', '.join(flags)}: only for a language model given by name."
                 )
             self._open()
-            opened.pop_all()  # `close` does it from here on.
+            opened.clear()  # `close` does it from here on.
         self.render_mode = render_mode
         self.observation_space = _AnyText(_MAX_OBSERVATION)
         self.action_space = self._command_space = _Commands(_MAX_COMMAND)

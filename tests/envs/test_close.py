@@ -3,10 +3,13 @@
 import io
 import sys
 from copy import deepcopy
+from functools import cache
 
 import pytest
 
 import nextstate
+from nextstate.envs.lifetime import closing_environments
+from nextstate.envs.registry import open_world
 from nextstate.gym import GameEnv
 from tests.envs.own import Corridor, walks
 
@@ -22,6 +25,12 @@ class Closing(Corridor):
     def close(self):
         self.closed += 1
         Closing.latest = self
+
+
+class Shared(Closing):
+    @cache
+    def __new__(cls):
+        return super().__new__(cls)
 
 
 OWN = Closing()
@@ -52,6 +61,13 @@ def test_a_users_own_object_stays_open_for_the_next_call(world):
     for command in ("record", "check"):
         COMMANDS[command](world)
     assert OWN.closed == 0
+
+
+def test_one_that_a_factory_returns_twice_is_closed_once():
+    with closing_environments():
+        for _ in range(2):
+            open_world(f"py:{__name__}:Shared", examine=False)
+    assert Shared().closed == 1
 
 
 def test_so_does_one_that_fails():

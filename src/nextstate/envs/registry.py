@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from pkgutil import resolve_name
 from typing import Protocol, TypeGuard
 
@@ -85,8 +85,8 @@ def open_world(
     if isinstance(item, Environment) and not isinstance(item, World):
         held = [given, *(vars(module).values() if module else ())]
         # The user may go on with an object of theirs.
-        if (opened := OPENED.get()) and not any(item is each for each in held):
-            opened.callback(close, item)
+        if (opened := OPENED.get()) is not None and not any(item is each for each in held):
+            opened[id(item)] = partial(close, item)
         world = checked_world(item, shape, unordered, spec, learned_unordered)
         if module or not spec:
             world.source += loading.fingerprint(item, module)
