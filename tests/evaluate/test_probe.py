@@ -274,3 +274,9 @@ def test_a_probe_that_an_earlier_release_stored_opens_with_its_own_rows():
     [found] = nextstate.report(Path(__file__).parents[1] / "stored" / "v1-probe").probes
     assert [twin.twin for twin in found.twins] == ["original", "renamed", "altered"]
     assert (found.failed, found.twins[2].dynamic.n, found.twins[2].static.n) == (0, 4, 0)
+
+
+def test_a_flag_that_does_not_apply_is_refused_before_any_twin_is_built(monkeypatch):
+    monkeypatch.setattr("nextstate.api.probe.rows_and_conditions", None)
+    with pytest.raises(nextstate.NextstateError, match="--device is for hf: models"):
+        nextstate.probe("copy", device="cuda")

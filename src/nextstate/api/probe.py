@@ -55,11 +55,14 @@ def probe(
     from nextstate.envs.registry import given_worlds, is_name
     from nextstate.evaluate.probe import Probe
     from nextstate.reports.figures.probes import probe_summary
+    from nextstate.simulators.registry import open_simulator
 
     settings = SimulatorOptions.from_flags(**flags)
     opened_from = getattr(simulator, "opened_from", None)
     if opened_from and not settings.in_use():
         simulator, settings = opened_from
+    if settings.in_use():  # Refuse a bad flag before the twins are built, which is slow.
+        open_simulator(simulator, settings).close()
     items = listed("games", games)
     worlds = given_worlds(items)
     given = {game.name: game for game in games_of(worlds)}
