@@ -157,6 +157,13 @@ def test_a_zip_is_read_past_what_macos_adds_but_two_files_are_ambiguous(tmp_path
         records(path)
 
 
+def test_an_excel_workbook_is_refused_as_such(tmp_path):
+    with zipfile.ZipFile(tmp_path / "log.xlsx", "w") as archive:
+        archive.writestr("xl/workbook.xml", "<workbook/>")
+    with pytest.raises(NextstateError, match=r"is an Excel workbook\. Save it as JSON Lines"):
+        records(tmp_path / "log.xlsx")
+
+
 def test_whole_documents_are_read_clean_and_fail_with_a_line(saved):
     assert read_text(saved("a\r\nb\r\n".encode("utf-8-sig"))) == "a\nb\n"
     assert read_json(saved('{"é": 1}'.encode("utf-16")), dict[str, int]) == {"é": 1}

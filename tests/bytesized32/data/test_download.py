@@ -7,6 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+import nextstate
 from nextstate.bytesized32.data.download import ANNOTATIONS, BENCHMARK, official_folder
 from nextstate.util.errors import NextstateError
 from nextstate.util.files import cache_folder
@@ -91,6 +92,12 @@ def test_a_bad_download_leaves_nothing_and_the_next_try_goes_on(mirror, spoil, c
     mirror.spoil = bytes
     assert contents(official_folder()).keys() == BENCHMARK.keys()
     assert mirror.asked.count("data/test.zip") == 1
+
+
+def test_rules_that_cannot_be_downloaded_point_to_other_rules(mirror):
+    mirror.spoil = lambda content: content[:10]
+    with pytest.raises(NextstateError, match=r"--rules human needs .* Use --rules builtin"):
+        nextstate.run("copy", games="boil-water", rules="human", limit=2, dry_run=True)
 
 
 def test_a_server_that_is_down_points_to_the_data_option(monkeypatch):

@@ -275,7 +275,7 @@ def test_arrays_of_all_steps_are_read():
     numpy.savez("log.npz", **arrays)
     with numpy.load("log.npz") as loaded:
         assert steps(arrays) == steps(loaded) == TRUE_STEPS
-    with pytest.raises(NextstateError, match="Save it as JSON Lines"):
+    with pytest.raises(NextstateError, match=r"numpy\.load"):
         steps("log.npz")
 
 

@@ -222,7 +222,7 @@ def test_lists_and_structs_as_duckdb_prints_them(tmp_path):
 
 
 def test_a_state_that_is_spread_over_columns_is_refused_as_such():
-    with pytest.raises(NextstateError, match=r"one column for `state`.* state\.x, state\.y"):
+    with pytest.raises(NextstateError, match=r"spread over the columns state\.x, state\.y"):
         values(pandas.json_normalize([step({"x": 1, "y": 2})]))
 
 

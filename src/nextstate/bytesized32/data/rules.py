@@ -29,7 +29,13 @@ def load_game_rules(
         if twins := [name + world.twin for name, world in given.items() if world.twin]:
             raise NextstateError(f"The rules {source} are not those of {twins[0]}. Use builtin.")
         if folder is None or not (folder / AUTHORS_RULES[source]).is_dir():
-            folder = official_folder()
+            try:
+                folder = official_folder()
+            except NextstateError as error:
+                raise NextstateError(
+                    f"--rules {source} needs the authors' files, which this data lacks. "
+                    f"Use --rules builtin or --rules FOLDER, or mend the download. {error}"
+                ) from error
         return read_rules(folder / AUTHORS_RULES[source], games)
     if source != "none" and not Path(source).expanduser().is_dir():
         raise unknown("rules", source, [*NAMED_RULES, "a folder of rules"])

@@ -1,5 +1,6 @@
 """Which of a log's columns holds each of our keys."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 
 from nextstate.data.readers.columns import FIELDS, KEYS, NONE, columns_flag
@@ -102,6 +103,12 @@ def find_columns(names: Collection[str], given: Mapping[str, str], lax: bool) ->
         present.add("state")
     lacking = [key for key in ("state", "action") if key not in present]
     if lacking and "messages" not in present:
+        parts = [name for name in names if re.match(rf"{lacking[0]}[._\[]", str(name))]
+        if len(parts) > 1:
+            raise ValueError(
+                f"`{lacking[0]}` seems to be spread over the columns {', '.join(first_few(parts))}."
+                " Put them in one, as a list or an object, or name one with --columns"
+            )
         advice = named | dict.fromkeys(lacking, "NAME") | suggested
         raise ValueError(
             f"a log needs one column for {' and one for '.join(f'`{key}`' for key in lacking)}, "

@@ -217,10 +217,12 @@ def _only_member(archive: zipfile.ZipFile, path: Path) -> IO[bytes]:
         for member in members
         if member.suffix.lower() in (".jsonl", ".json", ".csv") and not member.name.startswith(".")
     ]
-    if len(tables) != 1:  # Excel's workbooks and NumPy's archives are zip files too.
-        raise NextstateError(
-            f"{path} must hold one .jsonl file, but holds {len(tables)}. {_CONVERT}."
-        )
+    if Path("xl/workbook.xml") in members:
+        raise NextstateError(f"{path} is an Excel workbook. {_CONVERT}.")
+    if not tables and any(member.suffix == ".npy" for member in members):
+        raise NextstateError(f"{path} holds NumPy arrays. In Python, give data=numpy.load(FILE).")
+    if len(tables) != 1:
+        raise NextstateError(f"{path} must hold one .jsonl file, but holds {len(tables)}.")
     try:
         return archive.open(archive.infolist()[members.index(tables[0])])
     except RuntimeError as error:  # Encrypted, or packed by a method that Python lacks.
