@@ -241,7 +241,7 @@ def split(
         raise NextstateError(f"{out} already has the test split {found}. Choose another --out.")
     settings = splitter.SplitOptions(per_verb, seed, disjoint, unseen_states, test_share)
     sampler = open_source(Path(file), layout(columns, shape, unordered)).sampler(settings)
-    with writing([test, train], [file]), progress_bar("Reading twice", None, show=progress) as step:
+    with writing([test, train], [file]), progress_bar("Splitting", None, show=progress) as step:
         return splitter.split(sampler, test, train, settings, step)
 
 

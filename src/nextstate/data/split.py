@@ -64,7 +64,10 @@ class SplitResult(Result, frozen=True):
                 f"{seen} for full, action and score (see --disjoint), "
                 f"{self.seen_tick_inputs:,} for tick (see --unseen-states)."
             )
-        yield f"Others whose change it holds under another command: {self.seen_changes:,}."
+        yield (
+            "Other test rows whose change a training row makes by another action: "
+            f"{self.seen_changes:,}."
+        )
 
 
 class Sampler(ABC):
