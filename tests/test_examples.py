@@ -108,6 +108,8 @@ def folder(cli):
     reply = {"game": "boil-water", "state_id": 0, "response": "{}"}
     for name in ("answers", "old-results"):
         support.write_lines(f"{name}.jsonl", [reply])
+    Path("traces").mkdir()
+    support.write_lines("traces/chats.jsonl", support.logs()["chat"])
     Path("blocksworld").mkdir()
     texts = {
         "rules.txt": Courier.rules,

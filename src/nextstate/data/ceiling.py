@@ -27,10 +27,12 @@ class Ceiling(Struct, frozen=True):
     best: int
     dynamic: int
     best_dynamic: int
+    of_trace: bool = False
+    """A trace hides its data, so its conflicts call for no warning."""
 
     def in_words(self, name: str) -> str | None:
         """A warning, if any rows conflict."""
-        if not self.conflicting:
+        if not self.conflicting or self.of_trace:
             return None
         best = f"{self.best / self.rows:.1%} of the rows"
         if self.dynamic:
@@ -50,10 +52,11 @@ def ceiling(
     """The bound for some rows, each given by its world and id."""
     first_with_input: dict[int, int] = {}
     repeats: dict[tuple[str, int], list[int]] = {}
-    rows = dynamic = 0
+    rows = dynamic = traces = 0
     for world, row_id in keys:
         row = fetch((world, row_id))
         rows += 1
+        traces += row.judged_on(task) == "reply" and not row.format.has_state
         dynamic += _is_dynamic(row, task)
         first = first_with_input.setdefault(hash((world, query_key(row, task))), row_id)
         if first != row_id:
@@ -67,7 +70,8 @@ def ceiling(
         lost += len(ids) - max(count for _, count in outcomes)
         dynamic_counts = [count for row, count in outcomes if _is_dynamic(row, task)]
         lost_dynamic += sum(dynamic_counts) - max(dynamic_counts, default=0)
-    return Ceiling(rows, repeated, conflicting, rows - lost, dynamic, dynamic - lost_dynamic)
+    best, best_dynamic = rows - lost, dynamic - lost_dynamic
+    return Ceiling(rows, repeated, conflicting, best, dynamic, best_dynamic, traces == rows > 0)
 
 
 def _is_dynamic(row: Transition, task: TaskName) -> bool:

@@ -121,6 +121,8 @@ class TextFormat(JsonBasedFormat[Turns]):
             known, chain = [], b""
         for turn in state[len(known) :]:
             words = encode_sorted([turn.get("action"), turn["observation"].split()])
+            if "told" in turn:
+                words += encode_sorted(turn["told"])
             chain = blake2b(chain + words, digest_size=16).digest()
         if len(self._chains) > _MOST_EPISODES:
             self._chains.clear()

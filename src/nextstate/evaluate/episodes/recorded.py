@@ -48,7 +48,8 @@ class RecordedWorld(World):
         self.source = digest([episodes, [list(path) for path in paths.values()]])
         rows = ((name, row) for path in paths.values() for row in path)
         self.warnings = log.warnings if first else []
-        if conflicting := log.ceiling(islice(rows, _ROWS_COMPARED)).conflicting:
+        ceiling = log.ceiling(islice(rows, _ROWS_COMPARED))
+        if (conflicting := ceiling.conflicting) and not ceiling.of_trace:
             self.warnings = [
                 *self.warnings,
                 f"{name} is random, or its states are incomplete: equal inputs have different "
