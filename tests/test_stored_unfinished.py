@@ -1,7 +1,8 @@
 """What each release left behind, in the folder of `stored/` that is named after its commit.
 
 Its paid runs ran out of quota halfway. `unfinished.json` has the command of each, and hashes of the
-prompts that were answered. Never make the samples again.
+prompts that were answered. Never make the samples again. The commands of tool logs have since
+gained `--judge state`, and `figures.json` has what the release reported of some runs.
 """
 
 import gzip
@@ -81,6 +82,25 @@ def test_a_paid_run_resumes_and_pays_for_nothing_twice(sample, unpack, cli, requ
     afresh = cli(*command, "--no-cache", "--json")
     assert sorted(take_prompts(stub)) == sorted(paid + rest)
     assert figures(resumed.json) == figures(afresh.json)
+
+
+def test_a_paid_run_of_a_tool_log_says_how_it_resumes(unpack, cli):
+    unpack("813b7f9-tools")
+    command = UNFINISHED["813b7f9-tools/tools"]["command"].removesuffix(" --judge state")
+    refused = cli(*command.split())
+    assert refused.status == 2
+    assert "give --judge state to resume it" in refused.err
+
+
+@pytest.mark.parametrize("folder", ["chats", "chats-copy", "tools", "tools-copy"])
+def test_runs_of_chats_and_tool_logs_open_as_they_were(folder, unpack, cli):
+    unpack("813b7f9-tools")
+    was = json.loads(Path("figures.json").read_text(encoding="utf-8"))[folder]
+    [now] = cli("report", folder, "--json").json["conditions"]
+    assert {key: now[key] for key in was} == was
+    assert now["reply"] is None
+    assert cli("report", folder, "--out", "report.html").status == 0
+    assert len(nextstate.load_run(folder).to_pandas()) == was["strict"]["all"]["n"]
 
 
 def figures(summary):

@@ -170,10 +170,52 @@ def test_in_a_rollout_a_simulators_own_id_stands_for_the_real_one():
     assert exact(lambda query: right_code(query).replace(observation="ok"), notes_log()) == 0
 
 
+def numbered_posts(first, actions, prefix=None):
+    """The last reply of a back end that counts its posts from `first`."""
+    posts = {}
+    for action in actions:
+        arguments = action["arguments"]
+        if action["name"] == "create_post":
+            number = first + len(posts)
+            post_id = f"{prefix}{number:03}" if prefix else number
+            reply = posts[post_id] = {"id": post_id, "user_id": arguments["user_id"]}
+        else:
+            reply = posts.get(arguments["post_id"], {"error": "no such post"})
+    return json.dumps(reply)
+
+
+@pytest.mark.parametrize("prefix", [None, "P-"])
+def test_in_a_rollout_a_simulator_goes_on_with_its_own_counter(prefix):
+    lines = []
+    for episode, first in enumerate((9, 40, 7)):
+        create = {"name": "create_post", "arguments": {"user_id": 7}}
+        third = f"{prefix}{first + 2:03}" if prefix else first + 2
+        actions = [create, create, create, {"name": "get_post", "arguments": {"post_id": third}}]
+        for at, action in enumerate(actions, 1):
+            reply = numbered_posts(first, actions[:at], prefix)
+            lines.append({"episode": episode, "action": action, "next_observation": reply})
+
+    def counts_from_500(query):
+        earlier = [turn["action"] for turn in query.state[1:]]
+        return numbered_posts(500, [*earlier, query.action], prefix)
+
+    def skips_one(query):
+        return counts_from_500(query).replace("501", "503")
+
+    assert nextstate.rollout(counts_from_500, data=lines).exact == 3
+    assert nextstate.rollout(skips_one, data=lines).exact == 0
+
+
 def exported(cli, log, *flags):
     result = cli("data", "export", log, "--out", "pairs.jsonl", "--json", *flags).json
     with open("pairs.jsonl") as file:  # noqa: PTH123
         return result, [json.loads(line) for line in file]
+
+
+def test_an_export_says_that_copying_earns_nothing_where_a_reply_is_due(cli, tmp_path):
+    log = saved(tmp_path / "log.jsonl", notes_log())
+    assert exported(cli, log)[0]["copy_reward"] == 0
+    assert exported(cli, log, "--judge", "state")[0]["copy_reward"] > 0
 
 
 def test_an_export_leaves_out_the_open_rows_of_a_trace(cli, tmp_path):

@@ -225,7 +225,10 @@ class Log(Store):
     def _add(self, entries: Entries) -> None:
         offset, histories = 0, Histories()
         write, worlds = self._file.write, self._worlds
+        unmarked = self.layout.judging.judge == "state"  # A mark would change the rows' digest.
         for line, _, entry in entries:
+            if unmarked:
+                entry.error = None
             try:
                 world = worlds.get(entry.world)
                 if world is None:

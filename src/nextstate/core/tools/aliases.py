@@ -1,19 +1,23 @@
 """In an episode, a simulator's own fresh id stands for the real one."""
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
 from msgspec import structs
 
+from nextstate.core.differences import Difference
+from nextstate.core.json_values import Json
 from nextstate.core.step import Step
-from nextstate.core.tools.calls import is_id_name
+from nextstate.core.tools.calls import as_call, is_id_name
 from nextstate.core.tools.open_values import Binding
-from nextstate.core.tools.replies import replace_tokens, reply_value
+from nextstate.core.tools.replies import replace_tokens, reply_value, tokens, walk
 from nextstate.core.transition import Transition
 from nextstate.util.files import spaced_json
 
 _LEAST_DISTINCT = 1000
 """A smaller number is replaced only under a key such as `id`, or in a text."""
+_COUNTER = re.compile(r"[0-9]{1,18}\Z")
 
 
 class Aliases:
@@ -21,12 +25,35 @@ class Aliases:
 
     def __init__(self) -> None:
         self._table: dict[str, str] = {}
+        self._next: dict[str, str] = {}
+        self._others: set[tuple[str, object]] = set()
 
     def add(self, bindings: Iterable[Binding]) -> None:
         """The first alias of an id holds."""
         for one, other in bindings:
             if one != other:
                 self._table.setdefault(str(one), str(other))
+                self._next[_successor(str(one))] = _successor(str(other))
+
+    def count_on(self, wrong: Iterable[Difference]) -> bool:
+        """Add the ids where each side went on with its own counter. Whether there were any."""
+        found = [
+            (one, other)
+            for each in wrong
+            for one, other in zip(tokens(str(each.expected)), tokens(str(each.got)), strict=False)
+            if self._next.get(one) == other
+        ]
+        self.add(found)
+        return bool(found)
+
+    def keep(self, action: Json) -> None:
+        """A `user_id` of 7 in a call stays 7 if another kind of record later gets the id 7."""
+        if call := as_call(action):
+            self._others.update(
+                (key, part)
+                for _, key, part in walk(call.arguments)
+                if type(part) is int and key != "id" and str(part) not in self._table
+            )
 
     def value(self, value: Any, key: str = "") -> Any:
         """Any JSON value, with the other side's ids."""
@@ -36,7 +63,8 @@ class Aliases:
             return [self.value(item, key) for item in value]
         if isinstance(value, str):
             return self.text(value)
-        if type(value) is int and (value >= _LEAST_DISTINCT or is_id_name(key)):
+        is_id = type(value) is int and (value >= _LEAST_DISTINCT or is_id_name(key))
+        if is_id and (key, value) not in self._others:
             alias = self._table.get(str(value), "")
             return int(alias) if alias.isdecimal() else value
         return value
@@ -70,3 +98,7 @@ class Aliases:
 
     def _step(self, step: Step) -> Step:
         return step.replace(state=self.value(step.state), observation=self.text(step.observation))
+
+
+def _successor(own: str) -> str:
+    return _COUNTER.sub(lambda found: str(int(found[0]) + 1).zfill(len(found[0])), own)

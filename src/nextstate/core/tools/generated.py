@@ -139,7 +139,7 @@ def generated_values(
         elif may_hold_generated(part.encode(errors="replace")):
             words = tokens(part)
             new = tuple(word for word in words if is_new(word, key))
-            if new and len(words) > 1:
+            if new and (len(words) > 1 or not (path or is_random(part))):  # Or a bare time.
                 found.append(Open(path, "words", new))
             elif new:
                 found.append(Open(path, "id" if is_random(part) else "value"))

@@ -60,7 +60,10 @@ def _spelt(text: str) -> object:
         return json.loads(text.replace("'", '"') if plain else text, parse_constant=str)
     except ValueError:
         with warnings.catch_warnings(action="ignore"):  # Of unknown escapes.
-            literal = ast.literal_eval(text.strip())
+            spelt = ast.parse(text.strip(), mode="eval").body
+        if "#" in text and ast.get_source_segment(text.strip(), spelt) != text.strip():
+            raise  # Python would drop the words after "3 #".
+        literal = ast.literal_eval(spelt)
     if isinstance(literal, tuple) and not text.lstrip().startswith("("):
         raise ValueError("1,250 is no tuple")
     return decode(json.dumps(literal, default=_set_items))

@@ -43,7 +43,10 @@ def compare(
     step, truth = predicted.step, real.after
     if judge := aliases.row(real).tool_judge():
         wrong = judge.differences("full", step)
+        aliases.keep(real.action)
         aliases.add(judge.bindings)
+        if aliases.count_on(wrong):
+            wrong = aliases.row(real).differences("full", step)
         truth = aliases.row(real).after
         if env.format.has_state and real.judged_on("full") == "reply":  # It predicts no state.
             step = step.replace(state=truth.state)

@@ -130,8 +130,11 @@ def resumes(folder: Path, kind: str, settings: Mapping[str, object], renews: boo
         if old != new and not (has_unknown_identity(new) or (renews and key.startswith("model."))):
             refused.append(f"{key} was {clipped(old, 120)} and is now {clipped(new, 120)}")
     if refused:
+        advice = "Give another --out"
+        if any(key.startswith("judging.") and now[key] == '"both"' for key in now.keys() - was):
+            advice = "It judged only states: give --judge state to resume it, or another --out"
         raise NextstateError(
-            f"{folder} holds a run with other settings: {'; '.join(refused)}. Give another --out."
+            f"{folder} holds a run with other settings: {'; '.join(refused)}. {advice}."
         )
     return was == now
 

@@ -9,6 +9,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from nextstate.core.formats.registry import get_format
+from nextstate.core.step import Step
 from nextstate.core.tasks import AnswerForm, TaskName
 from nextstate.data.dataset import Dataset
 from nextstate.data.exclusion import Exclusion
@@ -107,7 +108,7 @@ class LineFormat:
 class Exported(Result, frozen=True):
     """`repeats` have the prompt of an earlier line. They are among the `pairs` unless `unique`.
 
-    `copy_reward` is the mean reward of predicting no change, which is the share of static pairs.
+    `copy_reward` is the mean reward of predicting no change, and giving no new reply.
     """
 
     pairs: int
@@ -199,7 +200,7 @@ def write_pairs(
     line_format = LineFormat(chat, tokenizer)
     lengths = []
     seen = set()
-    repeats = dynamic = 0
+    repeats = dynamic = copied = 0
     left_out: Counter[LeftOut] = Counter()
     with replacing(out) as file:
         for pair in pairs:
@@ -214,6 +215,9 @@ def write_pairs(
                     continue
             seen.add(key)
             dynamic += pair["dynamic"]
+            if not pair["dynamic"]:
+                row, task = dataset.rows[pair["game"], pair["state_id"]], pair["task"]
+                copied += not (row.criteria and row.differences(task, Step(row.before.state)))
             line = line_format.line(pair)
             lengths.append(line_format.tokens(line))
             file.write(to_json(line) + b"\n")
@@ -235,5 +239,5 @@ def write_pairs(
         tokens=tokens,
         warnings=warnings,
         dynamic=dynamic,
-        copy_reward=1 - dynamic / len(lengths),
+        copy_reward=copied / len(lengths),
     )
