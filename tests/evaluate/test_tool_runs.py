@@ -170,6 +170,12 @@ def test_in_a_rollout_a_simulators_own_id_stands_for_the_real_one():
     assert exact(lambda query: right_code(query).replace(observation="ok"), notes_log()) == 0
 
 
+def test_a_rollout_says_that_a_simulator_gives_no_replies():
+    assert "gives no replies" in nextstate.rollout("copy", data=notes_log()).warnings[0]
+    assert not nextstate.rollout("copy", data=notes_log(), judge="state").warnings
+    assert not nextstate.rollout(right_code, data=notes_log()).warnings
+
+
 def numbered_posts(first, actions, prefix=None):
     """The last reply of a back end that counts its posts from `first`."""
     posts = {}

@@ -11,6 +11,7 @@ from msgspec import UNSET, Struct, UnsetType, structs
 from nextstate.core.tools.criteria import Judging
 from nextstate.envs.world import Setting
 from nextstate.evaluate.episodes.records import Plan, PlanOutcome, Rollout
+from nextstate.evaluate.one_step.replies import NO_REPLIES
 from nextstate.models.base import Usage
 from nextstate.util.display.result import Result
 from nextstate.util.display.table import Block, Cell, Table, without_columns
@@ -262,6 +263,9 @@ def summarize_rollouts(
         groups = grouped(episodes, lambda episode: getattr(episode, field))
         return {name: curves(groups[name], horizon) for name in sorted(groups)}
 
+    said = {s.reply for each in episodes for s in each.steps if s.observation and not s.fault}
+    if run.judges_replies and said == {""}:
+        warnings = [*warnings, f"{NO_REPLIES} --judge state judges only a log's states."]
     overall = curves(episodes, horizon)
     return RolloutSummary(
         **structs.asdict(overall),
