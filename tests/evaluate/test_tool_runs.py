@@ -176,6 +176,19 @@ def test_a_rollout_says_that_a_simulator_gives_no_replies():
     assert not nextstate.rollout(right_code, data=notes_log()).warnings
 
 
+def test_a_probe_asks_only_for_states():
+    asked = set()
+
+    def copies(query):
+        asked.add(query.judge)
+        return Step(query.state)
+
+    nextstate.probe(copies, data=notes_log())
+    assert asked == {"state"}
+    with pytest.raises(nextstate.NextstateError, match="has only text"):
+        nextstate.probe(copies, data=as_trace(notes_log()))
+
+
 def numbered_posts(first, actions, prefix=None):
     """The last reply of a back end that counts its posts from `first`."""
     posts = {}

@@ -137,11 +137,6 @@ class LogDataset(Dataset):
     ) -> tuple[list[Twin], list[str]]:
         """The names are the whole log's, so that the rules lose them even for a small sample."""
         log = self.rows
-        for game in self.games:
-            if log.shape(game) == "text":
-                raise NextstateError(
-                    f"{game} has only text, in which no name can be told from prose."
-                )
         rows = [log[key] for key in self.keys("full")]
         met = chain(rows, examples, islice(log, _ROWS_READ_FOR_NAMES))
         renaming = Renaming(

@@ -41,7 +41,7 @@ def choose_judging(world: str, rows: RowReader, asked: Judging) -> Judging | Non
         judge = "both" if is_tool_log and has_replies else "state"
         judge = judge if has_state else "reply"
     elif judge != "reply" and not has_state:
-        raise NextstateError(f"--judge {judge} needs a `state`, and {world} has only replies.")
+        raise NextstateError(f"{world} has only text, and judging states needs a `state`.")
     elif judge != "state" and not has_replies:
         raise NextstateError(
             f"--judge {judge} needs replies, and {world} has no `next_observation`. If a column "
