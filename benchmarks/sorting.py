@@ -180,7 +180,8 @@ def history(calls) -> str:
 
 
 def text_of(reply) -> str:
-    return reply if isinstance(reply, str) else json.dumps(reply)
+    """A text that spells another value, such as "12", is quoted."""
+    return reply if isinstance(reply, str) and parsed(reply) == reply else json.dumps(reply)
 
 
 def judged(trace: Path, table: dict[str, object]):

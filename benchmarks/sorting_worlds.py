@@ -231,9 +231,7 @@ class Slack(Inventor):
 
 
 class Retail(Inventor):
-    """A record is shown whole. A change to one that was never shown is invented whole."""
-
-    CONSTANTS = ("country", "status", "transaction_type", "source")
+    """A record is shown whole, and an item's fields are the same wherever it occurs."""
 
     def reply(self, tool, arguments, true, state):
         for value in arguments.values():
@@ -242,25 +240,29 @@ class Retail(Inventor):
             return true
         if isinstance(true, str):
             return self.show(true, true) if tool.startswith("find_") else true
-        if not isinstance(true, dict):
-            return true
         name = arguments.get("order_id") or arguments.get("user_id") or arguments.get("product_id")
-        if (name, "shown") in self.known:
-            return true
-        self.known.add((name, "shown"))
-        self.shown = set()
-        made = self.unshown(true)
+        self.arguments, self.shown = arguments, {(name, "shown")}
+        self.was_shown, self.acts = (name, "shown") in self.known, not tool.startswith("get_")
+        made = self.unshown(true, name) if name else true
         self.known |= self.shown
         return made
 
-    def unshown(self, value, key=""):
-        """Records share some values, such as an address, so only new ones are invented."""
+    def unshown(self, value, owner, key=""):
+        """Ids, amounts and addresses seldom recur by chance. Other values belong to an owner."""
         if isinstance(value, dict):
-            return {name: self.unshown(part, name) for name, part in value.items()}
+            owner = value.get("item_id") or value.get("id") or value.get("address1") or owner
+            product = value.get("product_id", owner)
+            return {
+                name: self.unshown(part, product if name == "name" else owner, name)
+                for name, part in value.items()
+            }
         if isinstance(value, list):
-            return [self.unshown(part, key) for part in value]
-        if isinstance(value, bool):
-            return not value
-        is_known = key in self.CONSTANTS or value in self.known or str(value) in self.seen
-        self.shown.add(value)
-        return value if is_known else other(value, self.rng)
+            return [self.unshown(part, owner, key) for part in value]
+        is_rare = isinstance(value, float) or re.search(r"\d{4}|\d+ \w+ \w+", str(value))
+        fact = value if is_rare else (owner, key)
+        self.shown.add(fact)
+        is_given = value in self.arguments.values() or (key == "status" and self.acts)
+        is_constant = key in ("country", "transaction_type")
+        if self.was_shown or is_given or is_constant or fact in self.known:
+            return value
+        return other(value, self.rng)

@@ -266,7 +266,7 @@ def test_the_true_reply_is_right_whatever_json_it_is(tmp_path, seed):
 
     def simulator(query):
         reply = episode[sum("action" in turn for turn in query.state)][2]
-        return reply if isinstance(reply, str) else json.dumps(reply, indent=1)
+        return sorting.text_of(reply) if isinstance(reply, str) else json.dumps(reply, indent=1)
 
     summary = nextstate.run(simulator, data=trace(tmp_path, episode))
     assert json.loads(summary.to_json())["conditions"][0]["reply"]["classes"]["right"] == 80

@@ -22,6 +22,7 @@ class Open(Struct, frozen=True, omit_defaults=True):
     """What is open at a JSON Pointer.
 
     - `value`: any value of the same type will do, other than the `words`. For null, any value.
+      A text that is the whole reply needs the same form.
     - `id`: the same, but a simulator must then keep to its own.
     - `words`: in a text, each of the `words` may be another of its kind.
     - `text`: any text will do that has the `words`, in their order.
@@ -65,6 +66,14 @@ def inner_value(text: str) -> object:
     return items
 
 
+def _same_form(true: str, got: str) -> bool:
+    """One word for one. For prose, a fifth as many or more, and a number only if it has one."""
+    size, other = len(true.split()), len(got.split())
+    if size == 1 or other == 1:
+        return size == other
+    return 5 * other >= size and (any(map(str.isdigit, true)) or not any(map(str.isdigit, got)))
+
+
 class Filler:
     """Puts the true open values into a prediction, wherever its own fit.
 
@@ -104,6 +113,9 @@ class Filler:
     def _fits(self, found: Open, true: object, got: object) -> bool:
         if true is not None and json_type(true) is not json_type(got):
             return False
+        is_bare_text = isinstance(true, str) and not (found.path or found.words)
+        if is_bare_text and not _same_form(str(true), str(got)):
+            return False
         if found.kind == "text":
             rest = iter(tokens(str(got).casefold()))
             return all(word.casefold() in rest for word in found.words)
@@ -114,8 +126,6 @@ class Filler:
                 for own, word in zip(one, other, strict=True)
             )
         if found.kind == "id":
-            if isinstance(got, str) and len(got.split()) != 1 and not found.path:
-                return False  # A sentence in place of a bare id.
             self.bindings.append((true, got))
         return got == true or str(got) not in found.words
 

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 
+from nextstate.core.tools.replies import token_number
 from nextstate.data.hidden.request import MOST_OPERANDS, Request
 from nextstate.data.hidden.words import normal, words_of
 
@@ -37,6 +38,7 @@ class About:
     """The sizes of texts and lists, the sums of lists, and running totals of calls."""
     changed: bool = False
     made: bool = False
+    shown: bool = False
 
     def add(self, key: str, value: object) -> None:
         self.facts.add((key, normal(value)))
@@ -44,7 +46,8 @@ class About:
             self.words.update(words_of(value))
 
     def add_sizes(self, key: str, text: str) -> None:
-        for unit, size in enumerate((len(text), len(text.split()), len(text.splitlines()))):
+        sizes = len(text), len(text.split()), len(text.splitlines()), token_number(text) or 0
+        for unit, size in enumerate(sizes):
             self.tallies.put((key, unit), size)
 
 
@@ -83,7 +86,8 @@ class Memory:
         sizes: dict[Hashable, float] = {}
         for about in self.known(call.subjects):  # So many of a thing, at its price.
             terms |= {key: amount * terms["product"] for key, amount in about.amounts.items()}
-            sizes = about.tallies | sizes if len(call.subjects) > 1 else {}  # For a copy.
+            if len(call.subjects) > 1:  # It may be a copy or a move.
+                sizes = about.tallies | about.amounts | sizes
         for name in (*call.subjects, EVERYTHING):
             about = self.about[name]
             about.changed = True
@@ -107,6 +111,7 @@ class Memory:
         """The numbers of a call and of some subjects, in cents."""
         amounts = call.amounts[:MOST_OPERANDS]
         found = [*amounts, sum(call.amounts), math.prod(amounts)] if amounts else []
+        found += call.sizes
         for about in self.known(subjects):
             found += *about.amounts.values(), *about.tallies.values()
         return set(map(cents, found))

@@ -76,12 +76,14 @@ class Splitter:
         path, place, key = part.path, part.place, part.key
         value = unpacked(part.value, place)
         if not (value and isinstance(value, dict | list)):
-            if type(value) in (str, int) and (is_id_name(key) or part.is_item):
+            is_id = is_id_name(key) and place not in self._survey.shared
+            if type(value) in (str, int) and (is_id or part.is_item):
                 part.name = subject(value, self._noun(key))
             record.leaves.append(part)
             return
         is_map = self._survey.is_map(place, value)
-        name_key = identifying_key(value, place) if isinstance(value, dict) and not is_map else None
+        fields = value if isinstance(value, dict) and not is_map else {}
+        name_key = identifying_key(fields, place, self._survey.shared)
         if path != record.path and (part.is_item or (name_key and is_id_name(name_key))):
             listed = record.listed or self._survey[place].listed
             record.children.append(record := Record(path, listed, part.is_item))
@@ -183,5 +185,6 @@ def remember(memory: Memory, record: Record, call: Request, survey: Survey) -> N
             about.tallies.put(total, amount)
     if record.name is not None:
         memory.words.add(record.name)
+        memory.about[record.name].shown = True
     for child in record.children:
         remember(memory, child, call, survey)

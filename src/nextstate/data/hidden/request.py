@@ -12,10 +12,11 @@ _DATE_OR_CODE = re.compile(r"\+?\d++(?:[-/]\d++){2,}")
 _LOOKS_UP = re.compile(
     "get|list|search|find|read|look|lookup|fetch|show|view|query|retrieve|describe|check|inspect"
 )
+_EDITS = re.compile("update|edit|modify|change|rename|move|mark|assign|approve|close|delete|remove")
 _CHANGES = re.compile(
     "add|create|make|insert|register|open|start|book|place|submit|post|send|write|save|upload|set"
-    "|update|edit|modify|change|rename|move|copy|mark|assign|apply|approve|schedule|reserve|close"
-    "|cancel|delete|remove|refund|return|pay|charge|deposit|withdraw|transfer|buy|sell|checkout"
+    "|copy|apply|schedule|reserve|cancel|refund|return|pay|charge|deposit|withdraw|transfer|buy"
+    f"|sell|checkout|{_EDITS.pattern}"
 )
 
 
@@ -31,8 +32,10 @@ class Request:
         verb = next(verbs, "")
         self.looks_up = bool(_LOOKS_UP.fullmatch(verb))
         self.changes = bool(verb) and not self.looks_up
+        self.may_make = self.changes and not _EDITS.fullmatch(verb)
         self.noun = next(reversed(self.tool_words), "")
-        parts = walk(call.arguments)
+        parts = list(walk(call.arguments))
+        self.sizes = [len(part) for _, _, part in parts if isinstance(part, list)][:MOST_OPERANDS]
         self.values = [(key, part) for _, key, part in parts if not isinstance(part, dict | list)]
         self.facts = {(key, normal(value)) for key, value in self.values}
         self.words = {word for _, value in self.values for word in words_of(value)}

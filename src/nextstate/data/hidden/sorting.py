@@ -86,10 +86,12 @@ class Sorter:
             return True
         if record.name is not None and record.listed and not self._has(record.name):
             return True
+        if record.name is None or any(about.shown for about in self._memory.known([record.name])):
+            return False
         doubtful = [leaf.value for leaf, status in fields if status == "doubtful"]
         unexplained = sum(bool(value) and value is not True for value in doubtful)
-        was_shown = any(about.amounts for about in self._memory.known(record.subjects[:1]))
-        return record.name is not None and not was_shown and unexplained >= _MANY_FIELDS
+        has_new = any(child.name and not self._has(child.name) for child in record.children)
+        return has_new or unexplained >= _MANY_FIELDS
 
     def _is_made(self, record: Record) -> bool:
         """Whether a call made the record, so that what it did not give is the tool's choice."""
@@ -97,7 +99,7 @@ class Sorter:
             return False
         if about := self._memory.about.get(record.name):
             return about.made
-        return not (record.listed or self._has(record.name)) and self._call.changes
+        return self._call.may_make and not (record.listed or record.is_item or self._has(record.name))
 
     def made(self, record: Record) -> list[str]:
         """The names of the records that this call has made."""
@@ -159,7 +161,7 @@ class Sorter:
             return leaf.name in call.subjects
         if fact in call.facts:
             return True
-        if is_small(value):
+        if is_small(value) and not isinstance(value, str):
             return not call.looks_up and as_number(value) in call.amounts[:20]
         if not words or value is None or isinstance(value, bool):
             return False
@@ -184,7 +186,7 @@ class Sorter:
         """A flag or a choice is new if it is looked up, of something that no call has changed."""
         subjects = [*self._call.subjects, *record.subjects[:1]] if self._call.subjects else []
         changed = any(about.changed for about in self._memory.known(subjects or [EVERYTHING]))
-        is_alone = not (record.listed or record.totals)
+        is_alone = not (record.totals or (record.listed and record.name is None))
         return "new" if self._call.looks_up and is_alone and not changed else "doubtful"
 
     def _name_status(self, leaf: Leaf, name: str, record: Record) -> _Status:
@@ -233,7 +235,7 @@ class Sorter:
                 return "doubtful"
         if is_small(amount) and self._is_made(record) and not place.is_clear:
             return "doubtful"
-        if amount == 0 or (amount == 1 and not place.is_clear):
+        if amount == 0 or (amount == 1 and (place.is_flag or not place.is_clear)):
             return self._choice_status(record)
         return "new"
 
@@ -262,10 +264,12 @@ class Sorter:
                 return "known"
         elif not all(self._has(word) or word in place.frame for word in words):
             self._keep_words(leaf, text, record)
-            return "new"
+            is_sentence = not leaf.path and len(words) > 2 and "\n" not in text
+            # With nothing to check, any message would pass in its place.
+            return "known" if is_sentence and not (self._parts or place.holds_data) else "new"
         lines = map(words_of, text.splitlines())
         was_seen = (is_long(text) or leaf.is_item) and self._memory.lines.issuperset(lines)
-        if (was_seen and always is None) or self._memory.user_words.issuperset(words):
+        if (was_seen and (always is None or len(words) == 1)) or self._memory.user_words.issuperset(words):
             return "known"
         return self._choice_status(record) if len(words) <= 2 else "doubtful"
 

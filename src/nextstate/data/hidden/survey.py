@@ -54,15 +54,17 @@ class _Case(NamedTuple):
 class Place:
     """What the values at one place have in common, other than what their calls gave."""
 
-    def __init__(self, cases: Sequence[_Case] = (), listed: bool = False) -> None:
+    def __init__(self, cases: Sequence[_Case] = (), listed: bool = False, among: int = 0) -> None:
         self.listed = listed
         """Whether it is an item of a list that has several at times."""
         own = [case for case in cases if not _is_echo(case)]
         self.cases = len({(case.source, repr(case.value)) for case in own})
         self.is_clear = self.cases >= _ENOUGH
         """Whether there are enough values to tell."""
-        self.is_fixed = self.is_clear and _is_fixed(own)
+        is_usual = self.cases >= min(among / _MOST_ITEMS, _MOST_ITEMS)
+        self.is_fixed = self.is_clear and is_usual and _is_fixed(own)
         """Whether the value is always the same, or follows from a choice in the call."""
+        self.is_flag = all(case.value in (0, 1) for case in own)
         texts: dict[tuple[str, ...], set[tuple[Hashable, frozenset[str]]]] = defaultdict(set)
         for case in own:
             if isinstance(case.value, str):
@@ -103,6 +105,10 @@ def _is_fixed(cases: Sequence[_Case]) -> bool:
     return False
 
 
+def _is_shared(key: str, records: Sequence[dict[str, object]]) -> bool:
+    return _ENOUGH * len({repr(each.get(key)) for each in records}) <= len({*map(repr, records)})
+
+
 class Survey:
     """The places of some replies, each given with its episode's number, its call and its place."""
 
@@ -111,6 +117,8 @@ class Survey:
         """What has ids: `order`, if some tool takes an `order_id`."""
         self.constant: set[str] = set()
         """The tools that always give the same reply."""
+        self.shared: set[str] = set()
+        """The places of ids that no tool takes and many records share. Those name no record."""
         self._maps: set[str] = set()
         self._places: dict[str, Place] = {}
         by_root: dict[str, list[_Case]] = defaultdict(list)
@@ -140,20 +148,24 @@ class Survey:
             for key, part in value.items()
         )
 
-    def _add(self, place: str, cases: list[_Case], listed: bool) -> None:
+    def _add(self, place: str, cases: list[_Case], listed: bool, among: int = 0) -> None:
         cases = [_Case(unpacked(case.value, place), *case[1:]) for case in cases]
         leaves = [c for c in cases if not (c.value and isinstance(c.value, dict | list))]
-        self._places[place] = Place(leaves, listed)
+        self._places[place] = Place(leaves, listed, among)
         objects = [(c.source, c.value) for c in cases if isinstance(c.value, dict)]
         uses = Counter(key for _, key in {(source, k) for source, each in objects for k in each})
         widest = max((len(each) for _, each in objects), default=0)
         if len(uses) > max(2 * widest + _MOST_WORDINGS, uses.total() / _ENOUGH):
             self._maps.add(place)
+        for key in filter(is_id_name, uses):
+            if noun_of(key) not in {"", *self.nouns} and _is_shared(key, [o for _, o in objects]):
+                self.shared.add(f"{place}/{key}")
         inside: dict[str, list[_Case]] = defaultdict(list)
         several = False
         for value, source, call, given in cases:
             if isinstance(value, dict) and not self.is_map(place, value):
-                own = (key, value[key]) if (key := identifying_key(value, place)) else source
+                name_key = identifying_key(value, place, self.shared)
+                own = (name_key, value[name_key]) if name_key else source
                 for key, part in value.items():
                     inside[key].append(_Case(part, own, call, given))
             elif isinstance(value, dict | list):
@@ -161,7 +173,7 @@ class Survey:
                 several = several or len(items) > 1
                 inside["*"] += [_Case(item, source, call, given) for item in items[:_MOST_ITEMS]]
         for key, found in inside.items():
-            self._add(f"{place}/{key}", found, listed=key == "*" and several)
+            self._add(f"{place}/{key}", found, key == "*" and several, len(objects))
 
 
 _UNSEEN = Place()

@@ -41,10 +41,11 @@ def noun_of(key: str) -> str:
     return next(iter(name_words(key)[-2:-1]), "")
 
 
-def identifying_key(record: dict[str, object], place: str) -> str | None:
+def identifying_key(record: dict[str, object], place: str, shared: set[str]) -> str | None:
     """The key that tells a record from others: `id`, else `item_id` among items, else any such."""
     nouns = name_words(place)[-1:]
     keys = [key for key, value in record.items() if type(value) in (str, int)]
+    keys = [key for key in keys if f"{place}/{key}" not in shared]
     ids = sorted(
         filter(is_id_name, keys), key=lambda key: (noun_of(key) != "", noun_of(key) not in nouns)
     )
