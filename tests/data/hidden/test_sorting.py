@@ -85,6 +85,26 @@ KNOWN = {
         [*NOTES, ("list_notes", {}, [{"id": 1, "text": "Buy milk"}, {"id": 2, "text": "Call"}])],
         [{"id": 1, "text": "Buy milk"}],
     ),
+    "one or none": (
+        [("evict", {"name": f"n{n}x"}, n % 2) for n in range(6)],
+        7,
+    ),
+    "size of a given list": ([("enqueue", {"queue": "mail", "jobs": ["x", "y", "z"]}, 3)], 4),
+    "number stored as a text": (
+        [("set_option", {"name": "width", "to": "79"}, "ok"), ("get", {"name": "width"}, "79")],
+        "80",
+    ),
+    "id that was shown": (
+        [
+            ("get_order", {"id": 7}, {"id": 7, "user_id": "ada_byron_1815"}),
+            ("find_user", {"name": "Ada"}, "ada_byron_1815"),
+        ],
+        "bo_7",
+    ),
+    "sentence with nothing to check": (
+        [("get_place", {"name": "Osl"}, "Wrong spelling, try again")],
+        "The moon is made of cheese.",
+    ),
     "nothing found": ([("search", {"query": "kiwi"}, "No results found.")], "Found a kiwi."),
     "empty list": ([("search", {"query": "kiwi"}, [])], ["kiwi"]),
     "limit in an error": ([("pay", {"amount": 900}, "Error: over 500")], "Error: over 600"),
@@ -138,6 +158,30 @@ OPEN = {
         [("get_balance", {}, "Your balance is $120.50")],
         "Your balance is $7.00",
         "Sorry.",
+    ),
+    "bare word": ([("get_colour", {"item": "lamp"}, "teal")], "red", "It is red."),
+    "bare prose": (
+        [("read_file", {"path": "a.txt"}, "Dear all,\nthe party is off.")],
+        "Buy milk and eggs",
+        "Gone",
+    ),
+    "id that all records share": (
+        [("get_vm", {"name": n}, {"name": n, "zone_id": "z-9001", "os": n * 2}) for n in "abcd"],
+        {"name": "d", "zone_id": "z-9001", "os": "x"},
+        {"name": "d", "zone_id": "z-9002", "os": "dd"},
+    ),
+    "record that an edit shows": (
+        [("update_user", {"user_id": 1, "age": 36}, {"email": "a@b.org", "age": 36, "vip": True})],
+        {"email": "c@d.org", "age": 36, "vip": False},
+        {"email": "a@b.org", "age": 37, "vip": True},
+    ),
+    "field shown beside its id": (
+        [
+            ("get_line", {"id": 7}, {"id": 7, "part_id": "P500", "name": "Lamp"}),
+            ("get_part", {"part_id": "P500"}, {"part_id": "P500", "name": "Lamp", "kg": 2.5}),
+        ],
+        {"part_id": "P500", "name": "Lamp", "kg": 9},
+        {"part_id": "P500", "name": "Desk", "kg": 2.5},
     ),
     "bare id": ([("find_user", {"email": "a@b.org"}, "ada_1815")], "bo_7", {"id": "ada_1815"}),
     "fresh id": (

@@ -68,7 +68,7 @@ def inner_value(text: str) -> object:
 
 def _same_form(true: str, got: str) -> bool:
     """One word for one. For prose, a fifth as many or more, and a number only if it has one."""
-    size, other = len(true.split()), len(got.split())
+    size, other = (1 if TIME.fullmatch(text) else len(text.split()) for text in (true, got))
     if size == 1 or other == 1:
         return size == other
     return 5 * other >= size and (any(map(str.isdigit, true)) or not any(map(str.isdigit, got)))

@@ -62,7 +62,6 @@ def _sort(exchange: Exchange, places: Survey, memory: Memory) -> list[Open]:
         call.subjects += made[:MOST_OPERANDS]
         if not call.looks_up:
             memory.add_change(call)
-        for name in made:
-            memory.about[name].made = True
+        memory.made.update(made)
     remember(memory, root, call, places)
     return sorter.opens

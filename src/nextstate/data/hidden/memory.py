@@ -37,7 +37,6 @@ class About:
     tallies: Latest = field(default_factory=Latest)
     """The sizes of texts and lists, the sums of lists, and running totals of calls."""
     changed: bool = False
-    made: bool = False
     shown: bool = False
 
     def add(self, key: str, value: object) -> None:
@@ -57,6 +56,7 @@ class Memory:
     def __init__(self) -> None:
         self.words: set[str] = set()
         self.user_words: set[str] = set()
+        self.made: set[str] = set()
         self.lines: set[tuple[str, ...]] = set()
         self.about: defaultdict[str, About] = defaultdict(About)
         self.last_ids: dict[str, str] = {}

@@ -2,24 +2,16 @@
 
 import math
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 
 from nextstate.core.formats.json_patch import step_into
 from nextstate.core.tools.calls import is_id_name
 from nextstate.data.hidden.memory import EVERYTHING, Memory
-from nextstate.data.hidden.request import MOST_OPERANDS, Request
+from nextstate.data.hidden.request import MOST_OPERANDS, Request, subject
 from nextstate.data.hidden.survey import Survey, unpacked
-from nextstate.data.hidden.words import (
-    as_number,
-    identifying_key,
-    is_small,
-    name_words,
-    normal,
-    noun_of,
-    subject,
-)
+from nextstate.data.hidden.words import as_number, is_small, name_words, normal, noun_of
 
 _MOST_TITLES = 3
 _NUMBER = re.compile(r"(?<![\w.])[0-9][0-9,]*+(?:\.[0-9]++)?")
@@ -54,7 +46,7 @@ class Record:
     """What its values are about: itself, its titles, and unless it is one of many, its owner's."""
     leaves: list[Leaf] = field(default_factory=list)
     children: list["Record"] = field(default_factory=list)
-    totals: Counter[Hashable] = field(default_factory=Counter)
+    totals: dict[Hashable, float] = field(default_factory=lambda: defaultdict(float))
     """The lengths of its lists, and the sums of their items' fields."""
 
 
@@ -83,16 +75,16 @@ class Splitter:
             return
         is_map = self._survey.is_map(place, value)
         fields = value if isinstance(value, dict) and not is_map else {}
-        name_key = identifying_key(fields, place, self._survey.shared)
+        name_key = self._survey.identifying_key(fields, place)
         if path != record.path and (part.is_item or (name_key and is_id_name(name_key))):
             listed = record.listed or self._survey[place].listed
             record.children.append(record := Record(path, listed, part.is_item))
-        if isinstance(value, list):
+        if not fields:
             record.totals[key] = len(value)
+        if isinstance(value, list):
             for index, item in enumerate(value):
                 self._add(record, Leaf(f"{path}/{index}", f"{place}/*", key, item, is_item=True))
         elif is_map:
-            record.totals[key] = len(value)
             for name, item in value.items():
                 entry = Record(step_into(path, name), listed=True, is_item=True)
                 entry.name = subject(name, self._noun(key))
@@ -127,18 +119,14 @@ class Splitter:
             elif is_long(leaf.value) and not leaf.is_item and len(own) < _MOST_TITLES:
                 own += [normal(leaf.value)] if self._survey[leaf.place].holds_data else []
             elif leaf.is_item and (number := as_number(leaf.value)):
-                _add_to(record.totals, (leaf.key, "sum"), number)
+                record.totals[leaf.key, "sum"] += number
         stands_alone = record.name is not None and record.listed
         record.subjects = own if stands_alone else [*dict.fromkeys([*own, *around])][:6]
         for child in record.children:
             self._finish(child, record.subjects)
             if amounts := _amounts(child):
                 for key, amount in (*amounts.items(), ("", math.prod(amounts.values()))):
-                    _add_to(record.totals, (key, "sum"), amount)
-
-
-def _add_to(totals: Counter[Hashable], key: Hashable, number: float) -> None:
-    totals[key] += number  # type: ignore[assignment]
+                    record.totals[key, "sum"] += amount
 
 
 def _amounts(record: Record) -> dict[str, float]:
@@ -160,11 +148,13 @@ def _amounts_in_texts(record: Record, call: Request) -> dict[str, float]:
 
 def remember(memory: Memory, record: Record, call: Request, survey: Survey) -> None:
     """Add a record, with all inside it."""
-    everything = memory.about[EVERYTHING]
     abouts = [memory.about[name] for name in record.subjects]
+    ids = [leaf.name for leaf in record.leaves if leaf.name and not leaf.is_item][:_MOST_TITLES]
     for leaf in record.leaves:
         key = leaf.key or call.tool
         memory.add_value(leaf.value)
+        for name in ids:  # A record may repeat the fields of one that it refers to.
+            memory.about[name].facts.add((key, normal(leaf.value)))
         for about in abouts:
             about.add(key, leaf.value)
             if isinstance(leaf.value, str) and survey[leaf.place].holds_data:
@@ -176,12 +166,12 @@ def remember(memory: Memory, record: Record, call: Request, survey: Survey) -> N
             memory.listed[leaf.place].put(str(leaf.value), 0)
             if is_small(leaf.value):
                 memory.words.add(leaf.name)
-    for key, amount in (_amounts(record) | _amounts_in_texts(record, call)).items():
-        if amount not in call.amounts[:20]:
-            for about in (*abouts, everything):
+    amounts = _amounts(record) | _amounts_in_texts(record, call)
+    for about in (*abouts, memory.about[EVERYTHING]):
+        for key, amount in amounts.items():
+            if amount not in call.amounts[:20]:
                 about.amounts.put((record.name or record.path or call.topic, key), amount)
-    for total, amount in record.totals.items():
-        for about in (*abouts, everything):
+        for total, amount in record.totals.items():
             about.tallies.put(total, amount)
     if record.name is not None:
         memory.words.add(record.name)

@@ -4,7 +4,7 @@ import re
 
 from nextstate.core.tools.calls import Call, is_id_name
 from nextstate.core.tools.replies import walk
-from nextstate.data.hidden.words import as_number, name_words, normal, noun_of, subject, words_of
+from nextstate.data.hidden.words import as_number, is_small, name_words, normal, noun_of, words_of
 
 MOST_OPERANDS = 12
 _ARITHMETIC = re.compile(r"[(\d. ]*+[-+*/%^][-+*/%^()., \d]++")
@@ -18,6 +18,11 @@ _CHANGES = re.compile(
     "|copy|apply|schedule|reserve|cancel|refund|return|pay|charge|deposit|withdraw|transfer|buy"
     f"|sell|checkout|{_EDITS.pattern}"
 )
+
+
+def subject(value: object, noun: str) -> str:
+    """What an id names. A small one needs its noun, as user 1 is not order 1."""
+    return f"{noun} {normal(value)}" if is_small(value) else normal(value)
 
 
 class Request:

@@ -14,17 +14,9 @@ from nextstate.core.tools.open_values import Open
 from nextstate.core.tools.replies import CLOCK, TIME, token_number, tokens
 from nextstate.data.hidden.memory import EVERYTHING, Memory, cents, is_result
 from nextstate.data.hidden.records import Leaf, Record, is_long
-from nextstate.data.hidden.request import Request
+from nextstate.data.hidden.request import Request, subject
 from nextstate.data.hidden.survey import Survey, wording
-from nextstate.data.hidden.words import (
-    as_number,
-    has_digit,
-    is_rare,
-    is_small,
-    normal,
-    subject,
-    words_of,
-)
+from nextstate.data.hidden.words import as_number, has_digit, is_rare, is_small, normal, words_of
 
 _MANY_FIELDS = 3
 _FEW_CASES = 10
@@ -82,9 +74,8 @@ class Sorter:
     def _first_appears(self, record: Record, fields: list[tuple[Leaf, _Status]]) -> bool:
         if self._is_made(record):
             return False
-        if any(status == "new" for _, status in fields):
-            return True
-        if record.name is not None and record.listed and not self._has(record.name):
+        is_unheard_of = record.name is not None and record.listed and not self._has(record.name)
+        if is_unheard_of or any(status == "new" for _, status in fields):
             return True
         if record.name is None or any(about.shown for about in self._memory.known([record.name])):
             return False
@@ -95,11 +86,10 @@ class Sorter:
 
     def _is_made(self, record: Record) -> bool:
         """Whether a call made the record, so that what it did not give is the tool's choice."""
-        if record.name is None:
-            return False
-        if about := self._memory.about.get(record.name):
-            return about.made
-        return self._call.may_make and not (record.listed or record.is_item or self._has(record.name))
+        if record.name is None or record.name in self._memory.about:
+            return record.name in self._memory.made
+        is_alone = not (record.listed or record.is_item)
+        return self._call.may_make and is_alone and not self._has(record.name)
 
     def made(self, record: Record) -> list[str]:
         """The names of the records that this call has made."""
@@ -112,11 +102,11 @@ class Sorter:
         is_name = is_bare or leaf.name is not None or is_random(str(leaf.value)[:200])
         is_id = is_name and status != "doubtful" and len(str(leaf.value).split()) == 1
         taken: tuple[str, ...] = ()
-        if is_listed or (record.listed and leaf.path == record.name_path):
+        is_own = is_listed or (record.listed and leaf.path == record.name_path)
+        if is_own and is_name and status == "new":
             lists = self._memory.listed
             changed = (name for name in lists[EVERYTHING] if not is_small(name))
-            if is_name and status == "new":
-                taken = tuple(map(str, (*lists[leaf.place], *changed)))
+            taken = tuple(map(str, (*lists[leaf.place], *changed)))
         part = self._parts.get(leaf.path)
         if part is None or (whole and part.kind == "words"):
             part = Open(leaf.path, "id" if is_id else "value", taken)
@@ -146,9 +136,7 @@ class Sorter:
             status = "known" if _OUTCOME.fullmatch(leaf.key) else self._choice_status(record)
         else:
             status = "doubtful"
-        if status == "doubtful" and self._may_have_changed(leaf, record):
-            return "known"
-        return status
+        return "known" if status == "doubtful" and self._may_have_changed(leaf, record) else status
 
     def _was_stated(self, leaf: Leaf, record: Record) -> bool:
         """Whether this call gave the value, or the episode has shown it of this record."""
@@ -159,18 +147,14 @@ class Sorter:
             return True
         if is_small(value) and leaf.name is not None:
             return leaf.name in call.subjects
-        if fact in call.facts:
+        if fact in call.facts or (not call.looks_up and as_number(value) in call.amounts[:20]):
             return True
-        if is_small(value) and not isinstance(value, str):
-            return not call.looks_up and as_number(value) in call.amounts[:20]
-        if not words or value is None or isinstance(value, bool):
-            return False
-        if call.words.issuperset(words):
-            return True
-        stems = [word[:4] for word in call.tool_words if not call.looks_up]
-        return isinstance(value, str) and any(
+        if not isinstance(value, str):
+            return as_number(value) is not None and not is_small(value) and fact[1] in call.words
+        stems = {word[:4] for word in call.tool_words if not call.looks_up}
+        return bool(words) and any(
             shown.issuperset(words) or (len(words) == 1 and words[0][:4] in shown)
-            for shown in (set(stems), *(about.words for about in abouts))
+            for shown in (call.words, stems, *(about.words for about in abouts))
         )
 
     def _may_have_changed(self, leaf: Leaf, record: Record) -> bool:
@@ -194,46 +178,39 @@ class Sorter:
             is_own = (leaf.is_item or leaf.path == record.name_path) and not record.inside_new
             is_told = name in self._memory.user_words
             return "known" if is_own or is_told or is_long(leaf.value) else "doubtful"
-        if record.listed or self._survey[leaf.place].listed:
-            return "new"
-        if self._call.looks_up:
+        if record.listed or self._survey[leaf.place].listed or self._call.looks_up:
             return "new"
         if self._is_next(leaf.place, normal(leaf.value)):
             return "known"
-        return "generated" if self._call.changes and leaf.path == record.name_path else "new"
+        return "generated" if self._call.may_make and leaf.path == record.name_path else "new"
 
     def _amount_status(self, amount: float, leaf: Leaf, record: Record) -> _Status:
         call, memory, place = self._call, self._memory, self._survey[leaf.place]
         computes = call.amounts and not (call.subjects or call.looks_up or call.changes)
         if call.is_arithmetic or (computes and _RESULT_KEY.search(leaf.key)):
             return "known"
-        if self._may_have_changed(leaf, record):
-            return "known"
-        if is_rare(amount) and self._has(normal(amount)):
+        if self._may_have_changed(leaf, record) or (is_rare(amount) and self._has(normal(amount))):
             return "known"
         if is_rare(amount) and is_result(amount, self._numbers([EVERYTHING])):
             return "doubtful" if call.looks_up or record.inside_new else "known"
         label = call.tool if _MESSAGE_KEY.search(leaf.key) else leaf.key
         is_count = is_small(amount) and bool(_COUNT_KEY.search(label))
         is_derived = bool(_DERIVED_KEY.search(label))
-        subjects = record.subjects
-        if not (record.listed and record.name):
-            subjects = [*subjects, *(call.subjects or [EVERYTHING])]
+        around = [] if record.listed and record.name else call.subjects or [EVERYTHING]
+        subjects = [*record.subjects, *around]
         described = any(about.amounts for about in memory.known({*subjects} - {EVERYTHING}))
         operands, acts = self._numbers(subjects), not call.looks_up
         moved = any(about.changed and about.amounts for about in memory.known(call.subjects))
         combines = is_derived or is_count or moved or (acts and (described or not call.subjects))
         if cents(amount) in operands or (combines and is_result(amount, operands)):
             return "known" if is_derived or (described and acts) else "doubtful"
-        if normal(amount) in memory.user_words and acts:
-            return "doubtful"
-        if described and (is_derived or (acts and not record.listed and call.changes)):
-            return "doubtful"
-        if place.cases < _FEW_CASES and all(map(memory.words.__contains__, call.subjects)):
-            shown = memory.about[EVERYTHING]
-            if (is_count and shown.tallies) or (is_derived and shown.amounts):
-                return "doubtful"
-        if is_small(amount) and self._is_made(record) and not place.is_clear:
+        is_told = acts and normal(amount) in memory.user_words
+        is_effect = described and (is_derived or (call.changes and not record.listed))
+        is_default = is_small(amount) and self._is_made(record) and not place.is_clear
+        shown = memory.about[EVERYTHING]
+        may_add_up = (is_count and shown.tallies) or (is_derived and shown.amounts)
+        is_unclear = place.cases < _FEW_CASES and memory.words.issuperset(call.subjects)
+        if is_told or is_effect or is_default or (may_add_up and is_unclear):
             return "doubtful"
         if amount == 0 or (amount == 1 and (place.is_flag or not place.is_clear)):
             return self._choice_status(record)
@@ -258,10 +235,9 @@ class Sorter:
             if holes := self._holes(leaf, record, always):
                 self._parts[leaf.path] = Open(leaf.path, "words", holes)
                 return "generated"
-            if _MESSAGE_KEY.search(leaf.key) and (len(words) > 2 or not self._call.looks_up):
+            is_own = len(words) > 2 or not self._call.looks_up or _NOTHING_FOUND.search(text)
+            if is_own and _MESSAGE_KEY.search(leaf.key):
                 return "known" if len(words) > 2 or not leaf.key else "doubtful"
-            if _NOTHING_FOUND.search(text) and not leaf.key:
-                return "known"
         elif not all(self._has(word) or word in place.frame for word in words):
             self._keep_words(leaf, text, record)
             is_sentence = not leaf.path and len(words) > 2 and "\n" not in text
@@ -269,7 +245,9 @@ class Sorter:
             return "known" if is_sentence and not (self._parts or place.holds_data) else "new"
         lines = map(words_of, text.splitlines())
         was_seen = (is_long(text) or leaf.is_item) and self._memory.lines.issuperset(lines)
-        if (was_seen and (always is None or len(words) == 1)) or self._memory.user_words.issuperset(words):
+        if (was_seen and (always is None or len(words) == 1)) or self._memory.user_words.issuperset(
+            words
+        ):
             return "known"
         return self._choice_status(record) if len(words) <= 2 else "doubtful"
 

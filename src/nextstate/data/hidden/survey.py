@@ -11,8 +11,8 @@ from typing import NamedTuple
 from nextstate.core.json_values import encode_sorted
 from nextstate.core.tools.calls import Call, is_id_name
 from nextstate.core.tools.open_values import inner_value
-from nextstate.core.tools.replies import walk
-from nextstate.data.hidden.words import has_digit, identifying_key, noun_of, words_of
+from nextstate.data.hidden.request import Request
+from nextstate.data.hidden.words import has_digit, name_words, noun_of, words_of
 
 _ENOUGH = 3
 """How many different calls it takes to say that something is always so."""
@@ -21,6 +21,9 @@ _MOST_WORDINGS = 5
 _MOST_ITEMS = 20
 _DEEPEST_TEXT = 8
 _DATA_KEY = re.compile(r"\d\d\d|[@/]|\w\.\w|(?:\A|[-#])\d+\Z")
+_NAMING_KEY = re.compile(
+    r"(?i)(?:\A|_)(?:number|no|key|sku|symbol|slug|path|(?:user)?name|email|title)\Z"
+)
 
 
 class Columns(dict[str, object]):
@@ -31,8 +34,8 @@ def unpacked(value: object, place: str) -> object:
     """The value that a text holds, the `Columns` of a row, or else the value itself."""
     if isinstance(value, str) and place.count("/") < _DEEPEST_TEXT:
         return inner_value(value)
-    is_row = isinstance(value, list) and place.endswith("/*")
-    if is_row and isinstance(value, list) and not any(isinstance(v, dict | list) for v in value):
+    is_item = place.endswith("/*")
+    if is_item and isinstance(value, list) and {dict, list}.isdisjoint(map(type, value)):
         return Columns((str(index), cell) for index, cell in enumerate(value))
     return value
 
@@ -52,12 +55,15 @@ class _Case(NamedTuple):
 
 
 class Place:
-    """What the values at one place have in common, other than what their calls gave."""
+    """What the values at one place have in common, other than what their calls gave.
+
+    A field that few of the records have, `among` which it lies, may be equal in them by chance.
+    """
 
     def __init__(self, cases: Sequence[_Case] = (), listed: bool = False, among: int = 0) -> None:
         self.listed = listed
         """Whether it is an item of a list that has several at times."""
-        own = [case for case in cases if not _is_echo(case)]
+        own = [case for case in cases if not case.given.issuperset(words_of(case.value) or [""])]
         self.cases = len({(case.source, repr(case.value)) for case in own})
         self.is_clear = self.cases >= _ENOUGH
         """Whether there are enough values to tell."""
@@ -84,17 +90,10 @@ class Place:
         """The words that nearly every text here has, such as labels around its data."""
 
 
-def _is_echo(case: _Case) -> bool:
-    words = words_of(case.value)
-    return bool(words) and case.given.issuperset(words)
-
-
 def _is_fixed(cases: Sequence[_Case]) -> bool:
     values = [repr(case.value) for case in cases]
-    if len(set(values)) == 1:
-        return True
-    if len(set(values)) > _MOST_WORDINGS:
-        return False
+    if not 1 < len(set(values)) <= _MOST_WORDINGS:
+        return len(set(values)) == 1
     arguments = [c.call.arguments if isinstance(c.call.arguments, dict) else {} for c in cases]
     sources = len({case.source for case in cases})
     for name in {name for own in arguments[:_ENOUGH] for name in own if not is_id_name(name)}:
@@ -103,10 +102,6 @@ def _is_fixed(cases: Sequence[_Case]) -> bool:
         if functional and _ENOUGH * len(set(choices)) <= sources:
             return True
     return False
-
-
-def _is_shared(key: str, records: Sequence[dict[str, object]]) -> bool:
-    return _ENOUGH * len({repr(each.get(key)) for each in records}) <= len({*map(repr, records)})
 
 
 class Survey:
@@ -123,12 +118,11 @@ class Survey:
         self._places: dict[str, Place] = {}
         by_root: dict[str, list[_Case]] = defaultdict(list)
         for episode, call, root, reply in exchanges:
-            parts = [each for each in walk(call.arguments) if not isinstance(each[2], dict | list)]
-            self.nouns.update(noun_of(key) for _, key, _ in parts if is_id_name(key))
-            given = {word for _, _, value in parts for word in words_of(value)}
+            request = Request(call)
+            self.nouns.update(noun_of(key) for key, _ in request.values if is_id_name(key))
             # Runs of one task repeat a call and its data, which says nothing about the tool.
-            source = encode_sorted(call.arguments) if parts else episode
-            by_root[root].append(_Case(reply, source, call, given))
+            source = encode_sorted(call.arguments) if request.values else episode
+            by_root[root].append(_Case(reply, source, call, request.words))
         self.nouns.discard("")
         for root, cases in by_root.items():
             same = all(case.value == cases[0].value for case in cases)
@@ -137,7 +131,7 @@ class Survey:
             self._add(root, cases, listed=False)
 
     def __getitem__(self, place: str) -> Place:
-        return self._places.get(place, _UNSEEN)
+        return self._places.get(place) or Place()
 
     def is_map(self, place: str, value: object) -> bool:
         """Whether a value is an object whose keys are data, as ids are."""
@@ -148,6 +142,14 @@ class Survey:
             for key, part in value.items()
         )
 
+    def identifying_key(self, record: dict[str, object], place: str) -> str | None:
+        """The key that names a record: `id`, else `item_id` among items, else any such."""
+        nouns = name_words(place)[-1:]
+        keys = [key for key, value in record.items() if type(value) in (str, int)]
+        ids = [key for key in keys if is_id_name(key) and f"{place}/{key}" not in self.shared]
+        ids.sort(key=lambda key: (noun_of(key) != "", noun_of(key) not in nouns))
+        return next(iter(ids), None) or next(filter(_NAMING_KEY.search, keys), None)
+
     def _add(self, place: str, cases: list[_Case], listed: bool, among: int = 0) -> None:
         cases = [_Case(unpacked(case.value, place), *case[1:]) for case in cases]
         leaves = [c for c in cases if not (c.value and isinstance(c.value, dict | list))]
@@ -157,14 +159,15 @@ class Survey:
         widest = max((len(each) for _, each in objects), default=0)
         if len(uses) > max(2 * widest + _MOST_WORDINGS, uses.total() / _ENOUGH):
             self._maps.add(place)
-        for key in filter(is_id_name, uses):
-            if noun_of(key) not in {"", *self.nouns} and _is_shared(key, [o for _, o in objects]):
+        for key in (k for k in uses if is_id_name(k) and noun_of(k) not in {"", *self.nouns}):
+            ids = {repr(each.get(key)) for _, each in objects}
+            if _ENOUGH * len(ids) <= len({repr(each) for _, each in objects}):
                 self.shared.add(f"{place}/{key}")
         inside: dict[str, list[_Case]] = defaultdict(list)
         several = False
         for value, source, call, given in cases:
             if isinstance(value, dict) and not self.is_map(place, value):
-                name_key = identifying_key(value, place, self.shared)
+                name_key = self.identifying_key(value, place)
                 own = (name_key, value[name_key]) if name_key else source
                 for key, part in value.items():
                     inside[key].append(_Case(part, own, call, given))
@@ -174,6 +177,3 @@ class Survey:
                 inside["*"] += [_Case(item, source, call, given) for item in items[:_MOST_ITEMS]]
         for key, found in inside.items():
             self._add(f"{place}/{key}", found, key == "*" and several, len(objects))
-
-
-_UNSEEN = Place()

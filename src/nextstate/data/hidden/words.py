@@ -3,13 +3,9 @@
 import re
 from functools import lru_cache
 
-from nextstate.core.tools.calls import is_id_name
 from nextstate.core.tools.replies import token_number, tokens
 
 _NAME_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
-_NAMING_KEY = re.compile(
-    r"(?i:(?:\A|_)(?:number|no|key|sku|symbol|slug|path|name|username|email|title))\Z"
-)
 
 
 def normal(value: object) -> str:
@@ -41,17 +37,6 @@ def noun_of(key: str) -> str:
     return next(iter(name_words(key)[-2:-1]), "")
 
 
-def identifying_key(record: dict[str, object], place: str, shared: set[str]) -> str | None:
-    """The key that tells a record from others: `id`, else `item_id` among items, else any such."""
-    nouns = name_words(place)[-1:]
-    keys = [key for key, value in record.items() if type(value) in (str, int)]
-    keys = [key for key in keys if f"{place}/{key}" not in shared]
-    ids = sorted(
-        filter(is_id_name, keys), key=lambda key: (noun_of(key) != "", noun_of(key) not in nouns)
-    )
-    return next(iter(ids), None) or next(filter(_NAMING_KEY.search, keys), None)
-
-
 def as_number(value: object) -> float | None:
     """A JSON number as a float. An integer past the range of floats is infinite."""
     return float(str(value)) if type(value) in (int, float) else None
@@ -70,8 +55,3 @@ def is_small(value: object) -> bool:
 def is_rare(number: float) -> bool:
     """Whether a number has four significant digits, so that it is seldom met by chance."""
     return len(normal(number).replace(".", "").strip("0")) >= 4
-
-
-def subject(value: object, noun: str) -> str:
-    """What an id names. A small one needs its noun, as user 1 is not order 1."""
-    return f"{noun} {normal(value)}" if is_small(value) else normal(value)
