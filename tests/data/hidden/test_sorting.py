@@ -85,13 +85,13 @@ KNOWN = {
         [*NOTES, ("list_notes", {}, [{"id": 1, "text": "Buy milk"}, {"id": 2, "text": "Call"}])],
         [{"id": 1, "text": "Buy milk"}],
     ),
-    "one or none": (
-        [("evict", {"name": f"n{n}x"}, n % 2) for n in range(6)],
-        7,
-    ),
-    "size of a given list": ([("enqueue", {"queue": "mail", "jobs": ["x", "y", "z"]}, 3)], 4),
+    "one or none": ([("notify", {"name": f"n{n}x"}, n % 2) for n in range(6)], 7),
+    "size of a given list": ([("invite", {"event": "party", "guests": ["x", "y", "z"]}, 3)], 4),
     "number stored as a text": (
-        [("set_option", {"name": "width", "to": "79"}, "ok"), ("get", {"name": "width"}, "79")],
+        [
+            ("set_option", {"name": "width", "to": "79"}, "ok"),
+            ("get_option", {"name": "width"}, "79"),
+        ],
         "80",
     ),
     "id that was shown": (
@@ -166,9 +166,9 @@ OPEN = {
         "Gone",
     ),
     "id that all records share": (
-        [("get_vm", {"name": n}, {"name": n, "zone_id": "z-9001", "os": n * 2}) for n in "abcd"],
-        {"name": "d", "zone_id": "z-9001", "os": "x"},
-        {"name": "d", "zone_id": "z-9002", "os": "dd"},
+        [("get_pet", {"name": n}, {"name": n, "vet_id": "z-9001", "toy": n * 2}) for n in "abcd"],
+        {"name": "d", "vet_id": "z-9001", "toy": "x"},
+        {"name": "d", "vet_id": "z-9002", "toy": "dd"},
     ),
     "record that an edit shows": (
         [("update_user", {"user_id": 1, "age": 36}, {"email": "a@b.org", "age": 36, "vip": True})],
