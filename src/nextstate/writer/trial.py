@@ -81,7 +81,9 @@ def count_right(rows: Iterable[tuple[Transition, bool]]) -> Counts:
         count["dynamic" if row.dynamic() else "static", right] += 1
         if not row.format.has_state and (judge := row.tool_judge()):
             count["open" if judge.open_values() else "known", right] += 1
-    kinds = {"dynamic", "static", *(kind for kind, _ in count)}
+    kinds = ["dynamic", "static"]
+    if any(kind in ("known", "open") for kind, _ in count):
+        kinds += "known", "open"
     return Counts(**{k: (count[k, True] + count[k, False], count[k, True]) for k in kinds})
 
 
