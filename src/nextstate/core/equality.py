@@ -15,6 +15,8 @@ def same_value(left: object, right: object) -> bool:
     """JSON equality, with numbers compared by `same_number`. A boolean is not a number."""
     if left is right:
         return True
+    if type(left) is type(right) and type(left) in (int, str):
+        return left == right
     if isinstance(left, bool) or isinstance(right, bool):
         return False
     if isinstance(left, dict):

@@ -19,7 +19,8 @@ class CopySimulator(BaseSimulator):
     reopens = True
 
     def predict(self, query: Query, /) -> Prediction:
-        return query.format.to_public(query.format.given(query))
+        state_format = query.format
+        return state_format.to_public(state_format.given(query))
 
 
 class OracleSimulator(BaseSimulator):

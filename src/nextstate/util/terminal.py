@@ -4,7 +4,6 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from functools import partial
 
 from nextstate.util.generic import T
 
@@ -38,9 +37,21 @@ def progress_bar(
         yield lambda _: None
         return
     from rich import progress
-    from rich.console import Console
+    from rich.console import Console, RenderableType
 
-    with progress.Progress(
+    def advance(steps: int) -> None:
+        nonlocal done
+        done += steps
+
+    class Bar(progress.Progress):
+        """Reads the count when it is drawn, since an update takes as long as reading a row."""
+
+        def get_renderables(self) -> Iterable[RenderableType]:
+            for task in self.task_ids:
+                self.update(task, completed=done)
+            return super().get_renderables()
+
+    with Bar(
         progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(),
         progress.MofNCompleteColumn(),
@@ -50,5 +61,5 @@ def progress_bar(
         refresh_per_second=4,
         redirect_stdout=False,
     ) as bar:
-        task = bar.add_task(harmless(label), total=total, completed=done)
-        yield partial(bar.advance, task)
+        bar.add_task(harmless(label), total=total, completed=done)
+        yield advance

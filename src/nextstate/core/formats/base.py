@@ -92,17 +92,17 @@ class JsonBasedFormat(StateFormat[S]):
     ) -> Query:
         before = transition.before
         return Query(
-            task=task,
-            game=transition.world,
-            state=before.state,
-            action=transition.action,
-            after=transition.after.state if "next_state" in TASKS[task].given else None,
-            answer=answer,
-            rules=rules,
-            shape=transition.shape,
-            task_text=before.task_text,
-            memory=before.memory,
-            judge=transition.judged_on(task),
+            task,
+            transition.world,
+            before.state,
+            transition.action,
+            transition.after.state if "next_state" in TASKS[task].given else None,
+            answer,
+            rules,
+            transition.shape,
+            before.task_text,
+            before.memory,
+            transition.judged_on(task),
         )
 
     def render(self, query: Query, history: int) -> Rendering:
@@ -151,16 +151,18 @@ class JsonBasedFormat(StateFormat[S]):
         return record(**fields) | {"required": [key for key in fields if key != "error"]}
 
     def answer(self, query: Query, predicted: Step[S]) -> object:
+        judged = query.judged
         answer: dict[str, object] = {}
-        if "state" in query.judged and query.answer == "state":
-            answer = {"state": predicted.state}
-        elif "state" in query.judged:
-            answer = self.diff(query.state, predicted.state)
-        if "reward" in query.judged:
-            answer |= {"reward": predicted.reward, "done": predicted.done}
-        if "reply" in query.judged:
-            mark = {"error": True} if predicted.error else {}
-            answer = {"reply": predicted.observation, **mark, **answer}
+        if "reply" in judged:
+            answer["reply"] = predicted.observation
+            if predicted.error:
+                answer["error"] = True
+        if "state" in judged and query.answer == "state":
+            answer["state"] = predicted.state
+        elif "state" in judged:
+            answer |= self.diff(query.state, predicted.state)
+        if "reward" in judged:
+            answer["reward"], answer["done"] = predicted.reward, predicted.done
         return answer
 
     def parse(self, query: Query, text: str) -> Step[S]:

@@ -53,7 +53,9 @@ class JsonFormat(JsonBasedFormat[object]):
         return found
 
     def misordered(self, expected: Step, got: Step, found: list[Difference]) -> tuple[str, ...]:
-        if len(found) < 2 or _size_without_numbers(expected) != _size_without_numbers(got):
+        if len(found) < 2 or not _lists_around(found[-1].name, expected.state):
+            return ()
+        if _size_without_numbers(expected) != _size_without_numbers(got):
             return ()
         keys: set[str] = set()
         for difference in found:
@@ -165,6 +167,8 @@ class JsonFormat(JsonBasedFormat[object]):
 
 def _rest_identical(true: Any, got: Any, unequal: list[Any]) -> bool:
     """Whether the parts that `==` finds equal are so, since it takes 1 for true."""
+    if len(unequal) == len(true):
+        return True
     true, got = true.copy(), got.copy()
     for key in unequal:
         true[key] = got[key] = None

@@ -36,6 +36,8 @@ def as_call(action: Json) -> Call | None:
 
 def tool_name(action: Json) -> str:
     """The tool that an action calls. Of any other action, its verb."""
+    if type(action) is dict and "arguments" in action and type(name := action.get("name")) is str:
+        return name
     call = as_call(action)
     return call.name if call else verb_of(action)
 
@@ -49,15 +51,18 @@ def error_kind(action: Json, reply: str) -> str:
         value = value[0]
     if isinstance(value, dict):
         value = value.get("error") or value
-    text, given = action_text(value), set[str]()
+    text, given = action_text(value), list[str]()
     for _, key, part in walk(arguments):
-        given.update(_words(key))
+        given.append(key)
         if call and isinstance(part, str) and len(part.split()) > 1:
             text = text.replace(part, " 0 ")  # One word of a phrase may be the error's own.
         elif not isinstance(part, dict | list):
-            given.update(_words(action_text(part)))
-    words = _words(text[:_LONGEST_KIND])
-    masked = ["*" if word in given or _has_digit(word) else word for word in words]
+            given.append(action_text(part))
+    words, given_words = _words(text[:_LONGEST_KIND]), set(_words(" ".join(given)))
+    masked = [
+        "*" if word in given_words or (not word.isalpha() and _has_digit(word)) else word
+        for word in words
+    ]
     return " ".join([word for word, _ in groupby(masked)]) or "*"
 
 

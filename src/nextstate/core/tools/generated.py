@@ -28,12 +28,15 @@ _CLASSES = bytes.maketrans(
     b"123456789bcdefghijklmnopqrstuvwxyzBCDEFGHIJKLMNOPQRSTUVWXYZ",
     b"0" * 9 + b"a" * 25 + b"A" * 25,
 )
-_SIGNS = re.compile(rb"0(?:[aA]|0[-:]00|0000)|a0|A0|aAaA|AAa")
+_DIGIT_SIGNS = re.compile(rb"0(?:[aA]|0[-:]00|0000|(?<=[aA]0))")
+_CAPITAL_SIGNS = re.compile(rb"A(?:Aa|(?<=aA)aA)")
+"""A pattern that begins with a fixed byte is searched for several times faster."""
 
 
 def may_hold_generated(text: bytes) -> bool:
     """A quick test that is false for most texts that hold no generated value."""
-    return bool(_SIGNS.search(text.translate(_CLASSES)))
+    classes = text.translate(_CLASSES)
+    return bool(_DIGIT_SIGNS.search(classes) or _CAPITAL_SIGNS.search(classes))
 
 
 @lru_cache(maxsize=4096)

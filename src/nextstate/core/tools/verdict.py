@@ -203,8 +203,10 @@ class ToolJudge:
 
 def _may_be_open(found: list[Difference]) -> bool:
     """Whether the true side of a difference, or its path, has something that looks generated."""
+    if all(each.got is UNSET for each in found):
+        return False
     parts = [(each.name, each.expected) for each in found if each.expected is not UNSET]
-    return any(each.got is not UNSET for each in found) and may_hold_generated(encode(parts))
+    return may_hold_generated(encode(parts))
 
 
 def _in_reply(path: str) -> str:

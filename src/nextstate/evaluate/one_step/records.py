@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
-from functools import cache
+from functools import cache, lru_cache
 from itertools import product
+from operator import attrgetter
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -49,6 +50,7 @@ _ERROR_CHARS = 1000
 _BASELINES = {m.name: m.baseline for m in VERDICTS.values() if m is not STRICT}
 """The keys of the copy baseline's verdicts. Under `strict`, `dynamic` already says it."""
 _METRIC_KEYS = {m.key: m.name for m in METRICS} | {key: key for key in _BASELINES.values()}
+_metric_values = attrgetter(*_METRIC_KEYS)
 _VERDICT_FILE_KEYS = (
     *("game", "state_id", "task", "answer", "rules", "dynamic", "outcome", "errors"),
     *("tool", "reply_class", "open"),
@@ -132,11 +134,7 @@ class Record(Struct, frozen=True):
 
     @property
     def score(self) -> Score:
-        metrics: dict[str, Any] = {}
-        for key, name in _METRIC_KEYS.items():
-            value = getattr(self, key)
-            if value is not None and value is not UNSET:
-                metrics[name] = value
+        metrics = _named(*_metric_values(self)).copy()
         if self.reply_class is not UNSET:
             metrics[OPEN] = self.open
             if self.whole is UNSET:  # `strict` follows the reply.
@@ -181,6 +179,7 @@ def make_record(
     dynamic = (
         not right if query.judge != "reply" and _is_copy(prediction, query) else row.dynamic(task)
     )
+    # By position, since msgspec takes several times as long over so many keywords.
     record = Record(
         row.world,
         row.id,
@@ -188,23 +187,23 @@ def make_record(
         condition.answer,
         condition.rules,
         dynamic,
-        strict=right,
-        paper=None,
-        copy_paper=None,
-        outcome=outcome_of(answer),
-        errors=[] if right and not answer.verdict else _first_errors(answer),
-        response=reply.text,
-        ending=reply.ending,
-        reasoning=reply.reasoning,
-        reused=reply.reused,
-        usage=reply.usage,
-        judge=JUDGE,
-        episode=row.episode or UNSET,
-        bought=reply.bought,
-        confidence=UNSET if reply.confidence is None else float(reply.confidence),
-        replies=reply.replies or UNSET,
-        purchases=reply.purchases or UNSET,
-        misordered=misordered_keys(answer) or UNSET,
+        right,
+        None,
+        None,
+        outcome_of(answer),
+        [] if right and not answer.verdict else _first_errors(answer),
+        reply.text,
+        reply.ending,
+        reply.reasoning,
+        reply.reused,
+        reply.usage,
+        reply.bought,
+        JUDGE,
+        row.episode or UNSET,
+        UNSET if reply.confidence is None else float(reply.confidence),
+        reply.replies or UNSET,
+        reply.purchases or UNSET,
+        misordered_keys(answer) or UNSET,
     )
     fields = measure(answer)
     if answer.tool and answer.verdict:
@@ -229,6 +228,13 @@ def writing_verdicts(records: Iterable[Record], path: str | Path | None) -> Iter
                 fields = ((key, getattr(record, key)) for key in _VERDICT_FILE_KEYS)
                 file.write(to_json({k: v for k, v in fields if v is not UNSET}) + b"\n")
             yield record
+
+
+@lru_cache(maxsize=1024)
+def _named(*values: object) -> dict[str, Any]:
+    """The metrics that apply, by name, from a record's values. Most records share theirs."""
+    pairs = zip(_METRIC_KEYS.values(), values, strict=True)
+    return {name: value for name, value in pairs if value is not None and value is not UNSET}
 
 
 def _is_copy(prediction: Prediction, query: Query) -> bool:

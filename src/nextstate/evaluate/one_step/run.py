@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Generator, Iterator, Sequence
+from contextlib import nullcontext
 from functools import cached_property
 from itertools import groupby, product
 from operator import itemgetter
@@ -24,6 +25,7 @@ from nextstate.models.ledger import restore
 from nextstate.simulators.protocol import BaseSimulator, Prediction, Workload
 from nextstate.util.errors import NextstateError, Unanswered
 from nextstate.util.files import digest
+from nextstate.util.parallel import bursts, rare_collection
 from nextstate.util.terminal import tell
 
 _Key = tuple[Condition, str, int]
@@ -59,7 +61,7 @@ class OneStepRun(Work[_Key, Prediction, Summary]):
         self._rule_warnings = dataset.rule_warnings() if told else []
         for warning in self._rule_warnings:
             tell(f"Warning: {warning}")
-        self._latest: tuple[_Key, Transition, Query | None]
+        self._latest: dict[_Key, tuple[Transition, Query]] = {}
         self._done: dict[tuple[Condition, str], set[int]] = defaultdict(set)
 
     @cached_property
@@ -111,6 +113,12 @@ class OneStepRun(Work[_Key, Prediction, Summary]):
 
     def queries(self, everything: bool = False) -> Iterator[tuple[_Key, Query]]:
         """What is still to ask, ordered so that neighbours share the longest prefix of a prompt."""
+        for burst in bursts(self._to_ask(everything)):
+            self._latest = dict(burst)
+            for key, (_, query) in burst:
+                yield key, query
+
+    def _to_ask(self, everything: bool) -> Iterator[tuple[_Key, tuple[Transition, Query]]]:
         rows = self.dataset.rows
         for condition in self.rows:
             task, answer, rules = condition.task, condition.answer, self.rules[condition.rules]
@@ -119,10 +127,7 @@ class OneStepRun(Work[_Key, Prediction, Summary]):
                 ask = rows.format(game).query
                 for _, number in keys:
                     if number not in done and (row := rows.get(game, number)):
-                        query = ask(row, task, answer, rules[game])
-                        key = condition, game, number
-                        self._latest = key, row, query
-                        yield key, query
+                        yield (condition, game, number), (row, ask(row, task, answer, rules[game]))
 
     def estimate(self, show_prompt: bool) -> DryRun:
         prompt = self.simulator.prompt(next(self.queries(everything=True))[1])
@@ -138,12 +143,12 @@ class OneStepRun(Work[_Key, Prediction, Summary]):
         restore(folder, self._tally.usage)
         queries = (query for _, query in self.queries())
         self.simulator.bind(structs.replace(self._workload, folder=folder, queries=queries))
-        yield from self.simulator.predict_all(self.queries())
+        # A model's or a user's garbage may hold much memory in few objects.
+        with rare_collection() if self.simulator.reopens else nullcontext():
+            yield from self.simulator.predict_all(self.queries())
 
     def keep(self, journal: Journal, key: _Key, result: Prediction) -> None:
-        latest, row, query = self._latest
-        if key is not latest:
-            row, query = self.dataset.rows[key[1:]], None
+        row, query = self._latest.get(key) or (self.dataset.rows[key[1:]], None)
         record = make_record(row, key[0], result, query)
         journal.append(record)
         self._tally.add(record, key[0])
