@@ -74,7 +74,7 @@ class Difference(Struct, frozen=True, omit_defaults=True):
         """`expected` and `got` as text, in which only what a verdict counts is marked."""
         expected, got = self.expected, self.got
         if self.kind == "reply" and max(len(expected), len(got)) > size.short - 2:
-            expected, got = _single_spaced(expected), _single_spaced(got)
+            expected, got = single_spaced(expected), single_spaced(got)
         elif self.kind == "contains" and max(len(shown(expected)), len(shown(got))) > size.short:
             kept = list((Counter(expected) & Counter(got)).elements())
             lacking, extra = lost_and_gained(expected, got)
@@ -112,8 +112,11 @@ def as_errors(differences: Sequence[Difference], size: ExcerptSize) -> list[str]
 
 
 @lru_cache(maxsize=4)
-def _single_spaced(text: str) -> str:
-    """One row's true reply is the next row's input, which a simulator often repeats."""
+def single_spaced(text: str) -> str:
+    """A text's words with one space between them.
+
+    One row's true reply is the next row's input, which a simulator often repeats.
+    """
     return " ".join(text.split())
 
 

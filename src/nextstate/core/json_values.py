@@ -85,6 +85,13 @@ def plain_copy(value: object, spare: int = 0) -> Any:
     return copy
 
 
+def copy_containers(value: Any) -> Any:
+    """A copy of checked JSON. It shares the strings, so it is quick to compare with its source."""
+    if isinstance(value, dict):
+        return {key: copy_containers(part) for key, part in value.items()}
+    return list(map(copy_containers, value)) if isinstance(value, list | tuple) else value
+
+
 def _differs(copy: object, value: object) -> bool:
     try:
         return bool(copy != value)

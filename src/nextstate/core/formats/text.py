@@ -11,11 +11,11 @@ from msgspec import structs
 from nextstate.core.actions import action_text
 from nextstate.core.answers.keys import Keys
 from nextstate.core.answers.reasoning import split_reasoning
-from nextstate.core.differences import Difference
+from nextstate.core.differences import Difference, single_spaced
 from nextstate.core.formats.base import JsonBasedFormat, json_as_objects
 from nextstate.core.formats.history import recent_history
 from nextstate.core.formats.objects.state import Object
-from nextstate.core.json_values import Json, encode_sorted, hash_json, plain_copy
+from nextstate.core.json_values import Json, copy_containers, encode_sorted, hash_json, plain_copy
 from nextstate.core.log_line import LogLine
 from nextstate.core.query import Query
 from nextstate.core.state_format import LONGEST_REPLY, USUAL_DIFF, Rendering, Wording
@@ -59,22 +59,25 @@ def word_f1(expected: str, got: str) -> float:
     """The harmonic mean of precision and recall over words, which white space separates."""
     if expected is got:
         return 1.0
-    true, other = _words(expected), _words(got)
+    (true, true_total), (other, other_total) = _words(expected), _words(got)
     shared = 0
     for word in true.keys() & other.keys():
         times, others = true[word], other[word]
         shared += times if times < others else others  # A call of `min` takes twice as long.
-    total = true.total() + other.total()
+    total = true_total + other_total
     return 2 * shared / total if total else 1.0
 
 
 @lru_cache(maxsize=4)
-def _words(text: str) -> Counter[str]:
-    return Counter(text.split())
+def _words(text: str) -> tuple[dict[str, int], int]:
+    """How often each word occurs, and how many there are."""
+    words = text.split()
+    counts = dict.fromkeys(words, 1)  # Much quicker than a `Counter`, and most texts are short.
+    return counts if len(counts) == len(words) else Counter(words), len(words)
 
 
 def _same_words(one: str, other: str) -> bool:
-    return one == other or one.split() == other.split()
+    return one == other or single_spaced(one) == single_spaced(other)
 
 
 class TextFormat(JsonBasedFormat[Turns]):
@@ -187,7 +190,7 @@ class TextFormat(JsonBasedFormat[Turns]):
         turns = getattr(self._copied, "turns", [])[:-1]
         if turns != query.state[: len(turns)]:
             turns = []
-        turns += plain_copy(query.state[len(turns) :], spare=2)
+        turns += copy_containers(query.state[len(turns) :])
         self._copied.turns = turns
         return query.replace(state=[*turns], action=plain_copy(query.action))
 
@@ -225,4 +228,4 @@ class TextFormat(JsonBasedFormat[Turns]):
 
     def _with_reply(self, query: Query, step: Step, reply: str) -> Step:
         turns = [*query.state, turn(query.action, reply, step.error)]
-        return step.replace(state=turns, task_text=query.task_text)
+        return structs.replace(step, state=turns, task_text=query.task_text)

@@ -95,6 +95,8 @@ class Shown:
         """Whether a token or a number looks generated, and nothing here gives it."""
         moment = seconds(value, key)
         if moment is not None:
+            if f'"{value}"' in self.text:  # Much quicker than finding all times.
+                return False
             return not (moment % _DAY in self._times_of_day or moment % _MINUTE in self._seconds)
         if not isinstance(value, str):
             return False
