@@ -1,0 +1,1 @@
+"""Learning a world of JSON states, or a trace, as small programs: one for each tool."""

@@ -1,0 +1,284 @@
+"""Filling a table with columns: the parts of the state and the call, and what joins them.
+
+Expressions are tried cheapest first, and one is kept of any that agree on all rows.
+"""
+
+import heapq
+import math
+from collections import Counter
+from collections.abc import Iterator
+from itertools import count
+from typing import Any
+
+from nextstate.learner.synthesis.expressions import ARGUMENTS, Expr, const, field, variables
+from nextstate.learner.synthesis.operators import MISSING
+from nextstate.learner.synthesis.table import Column, Table, spread
+
+_MOST_COST = 9.0
+_STEP = 0.2
+"""The cost of a field. Other operators cost about 1."""
+_MOST_FIELDS = 40
+_ROWS_PROBED = 120
+_AGGREGATES = "sum_of", "largest", "smallest"
+
+_Proposal = tuple[Expr, float]
+_Index = dict[Any, list[set[Any]]]
+"""For each field of a collection's items, its values in each probed row. None is for the keys."""
+
+
+class Enumerator:
+    """Adds columns to one table."""
+
+    def __init__(self, table: Table) -> None:
+        self._table = table
+        self._probed = spread(range(table.size), _ROWS_PROBED)
+        self._queue: list[tuple[float, int, Expr]] = []
+        self._order = count()
+        self._tried: set[Expr] = set()
+        self._indexes: dict[Column, _Index] = {}
+        self._keys = [column for column in table.columns if _may_be_key(column)]
+        self._lists = [column for column in table.columns if _is_plain_list(column)]
+        self._collections = [column for column in table.columns if self._is_collection(column)]
+
+    def grow(self, seeds: list[_Proposal], most: int) -> None:
+        """Add some expressions, and up to so many columns that follow from them."""
+        self._queue.clear()
+        self._offer(iter(seeds))
+        while self._queue and most:
+            cost, _, expr = heapq.heappop(self._queue)
+            if expr in self._tried:
+                continue
+            self._tried.add(expr)
+            if column := self._table.add(expr, cost):
+                most -= 1
+                self._offer(self._from_one(column))
+                self._offer(self._from_two(column))
+
+    def _offer(self, proposals: Iterator[_Proposal]) -> None:
+        for expr, cost in proposals:
+            if cost <= _MOST_COST:
+                heapq.heappush(self._queue, (cost, next(self._order), expr))
+
+    def fields(self, objects: list[tuple[int, Any]]) -> list[Any] | None:
+        """The keys that some rows' objects share. None says that their keys are data."""
+        held = [(row, key) for row, each in objects for key in each]
+        shared = self._table.recurring(held)
+        known = set(shared)
+        is_map = 2 * sum(key in known for _, key in held) < len(held)
+        if is_map or len(shared) > min(_MOST_FIELDS, 4 * len(held) / max(1, len(objects)) + 12):
+            return None
+        return [key for key in dict.fromkeys(key for _, key in held) if key in known]
+
+    def _objects(self, column: Column) -> list[tuple[int, Any]]:
+        rows = spread((r for r, value in enumerate(column.values) if type(value) is dict), 600)
+        return [(row, column.values[row]) for row in rows]
+
+    # From one column
+
+    def _from_one(self, column: Column) -> Iterator[_Proposal]:
+        expr, cost = column.expr, column.cost
+        if not column.is_about_call:
+            cost += 0.5
+        if variables(expr) == {"arguments"} and expr[0] == "get":
+            if len({type(value) for value in column.values} - {type(MISSING)}) > 1:
+                yield ("kind_of", expr), cost + 2
+        if objects := self._objects(column):
+            fields = self.fields(objects)
+            yield from ((field(expr, key), column.cost + _STEP) for key in fields or ())
+            if fields is None or len({tuple(each) for _, each in objects}) > 1:
+                yield ("keys", expr), cost + 0.7
+            if fields is None:
+                yield ("values", expr), cost + 0.7
+            if fields and variables(expr) == {"arguments"} and expr != ARGUMENTS:
+                yield from self._unusual_keys(expr, fields, objects, cost)
+        if column.kind == "list":
+            yield from self._from_list(column, cost)
+        elif column.kind == "text" and column.is_about_call:
+            yield from _from_text(column)
+
+    def _unusual_keys(
+        self, expr: Expr, fields: list[Any], objects: list[tuple[int, Any]], cost: float
+    ) -> Iterator[_Proposal]:
+        counts = Counter(key for _, each in objects for key in each)
+        ranked = sorted(fields, key=lambda key: -counts[key])
+        for usual in range(1, min(len(ranked), 8) + 1):
+            yield ("without", ("keys", expr), const(sorted(ranked[:usual]))), cost + 3
+
+    def _from_list(self, column: Column, cost: float) -> Iterator[_Proposal]:
+        expr, lists = column.expr, column.present()
+        yield ("size", expr), cost + 0.7
+        lengths = set(map(len, lists))
+        members = [item for each in lists for item in each[:8]]
+        is_tuple = len(lengths) == 1 and max(lengths) <= 6 and expr[0] in ("get", "var")
+        if expr == ARGUMENTS or is_tuple:
+            places = range(min(max(lengths, default=0), 8))
+            yield from ((field(expr, index), column.cost + _STEP) for index in places)
+            return
+        if expr[0] not in ("pluck", "values"):
+            ends = cost + (1.2 if column.is_about_call else 2.5)
+            yield from ((("last", expr), ends), (("first", expr), ends))
+        if not members:
+            return
+        if all(type(item) in (int, float) for item in members):
+            yield from (((name, expr), cost + 1.2) for name in _AGGREGATES)
+        elif all(type(item) is list for item in members):
+            yield ("flatten", expr), cost + 1
+        for name in self._item_fields(column):
+            yield ("pluck", expr, const(name)), cost + 0.8
+
+    def _item_fields(self, column: Column) -> list[Any]:
+        items = [
+            (row, item)
+            for row in self._probed
+            for item in _members(column.values[row])[:8]
+            if type(item) is dict
+        ]
+        return self.fields(items) or []
+
+    # From two
+
+    def _is_collection(self, column: Column) -> bool:
+        return column.kind in ("list", "object") and column.expr[0] not in ("var", "pluck", "keys")
+
+    def _from_two(self, column: Column) -> Iterator[_Proposal]:
+        if _may_be_key(column):
+            self._keys.append(column)
+            for collection in self._collections:
+                yield from self._lookups(collection, column)
+        if self._is_collection(column) or column.expr == ("var", "state"):
+            self._collections.append(column)
+            for key in self._keys:
+                yield from self._lookups(column, key)
+            for names in self._lists:
+                yield from self._descents(column, names)
+        if _is_plain_list(column):
+            for other in self._lists:
+                yield from self._differences(column, other)
+                yield from self._differences(other, column)
+            self._lists.append(column)
+            for collection in self._collections:
+                yield from self._descents(collection, column)
+
+    def _index(self, collection: Column) -> _Index:
+        if collection not in self._indexes:
+            held = [collection.values[row] for row in self._probed]
+            index: _Index = {}
+            if collection.kind == "object":
+                index[None] = [set(each) if type(each) is dict else set() for each in held]
+            if collection.kind == "list" or self.fields(self._objects(collection)) is None:
+                members = list(map(_members, held))
+                for name in self._item_fields(collection):
+                    found = [[m.get(name) for m in own if type(m) is dict] for own in members]
+                    index[name] = [{v for v in own if type(v) in (str, int)} for own in found]
+            self._indexes[collection] = index
+        return self._indexes[collection]
+
+    def _lookups(self, collection: Column, key: Column) -> Iterator[_Proposal]:
+        """Items by their key, their index or a field, where some rows have such an item."""
+        cost = max(collection.cost, key.cost) + 0.3 * min(collection.cost, key.cost) + 0.6
+        if cost > _MOST_COST:
+            return
+        probes = [(at, key.values[row]) for at, row in enumerate(self._probed)]
+        probes = [(at, value) for at, value in probes if type(value) in (str, int)]
+        is_small = all(type(value) is int and value < 30 for _, value in probes)
+        if is_small and collection.kind == "list" and key.expr[0] in ("get", "var"):
+            odd = 0 if variables(key.expr) != {"state"} else 1.5
+            if collection.expr[0] == "get" and variables(collection.expr) != {"arguments"}:
+                yield ("get", collection.expr, key.expr), cost + 1 + odd
+                if probes and min(value for _, value in probes) >= 1:
+                    yield ("minus", key.expr, const(1)), key.cost + 1
+                    yield ("get", collection.expr, ("minus", key.expr, const(1))), cost + 2 + odd
+        for name, held in self._index(collection).items():
+            as_key = str if name is None else lambda value: value
+            hits = sum(as_key(value) in held[at] for at, value in probes)
+            if not hits:
+                continue
+            own = cost - 0.4 * math.log2(hits / len(probes)) + (1 if is_small else 0)
+            if name is None:
+                yield ("get", collection.expr, key.expr), own
+                continue
+            place = "locate", collection.expr, const(name), key.expr
+            yield place, own
+            yield ("get", collection.expr, place), own
+            source = collection.expr if collection.kind == "list" else ("values", collection.expr)
+            if self._repeats(collection, name):
+                yield ("where", source, const(name), key.expr), own + 0.3
+
+    def _repeats(self, collection: Column, name: str) -> bool:
+        """Whether several items have one value of a field."""
+        sizes = (len(_members(collection.values[row])) for row in self._probed)
+        return any(len(own) < n for own, n in zip(self._index(collection)[name], sizes, strict=True))
+
+    def _descents(self, tree: Column, names: Column) -> Iterator[_Proposal]:
+        """The node of a tree that a list of names leads to."""
+        if tree.kind != "object" or names.expr[0] not in ("get", "split", "take"):
+            return
+        pairs = [(tree.values[row], names.values[row]) for row in self._probed]
+        pairs = [(node, own) for node, own in pairs if type(node) is dict and type(own) is list]
+        cost = tree.cost + names.cost + 0.5
+        for between in {None, *(key for node, _ in pairs[:5] for key in list(node)[:8])}:
+            path = names.expr if between is None else ("route", names.expr, const(between))
+            starts = [
+                own[0] in inner
+                for node, own in pairs
+                if own and type(own[0]) is str
+                if type(inner := node if between is None else node.get(between)) is dict
+            ]
+            if 2 * sum(starts) > len(starts):
+                nodes = self._table.values(("get", tree.expr, path))
+                deep = [nodes[r] is not MISSING for r in self._probed if _length(names, r) > 1]
+                if 2 * sum(deep) >= len(deep) and (deep or between):
+                    yield from ((path, cost), (("get", tree.expr, path), cost))
+
+    def _differences(self, given: Column, held: Column) -> Iterator[_Proposal]:
+        """What the call lists that the state lacks."""
+        if variables(given.expr) != {"arguments"} or "state" not in variables(held.expr):
+            return
+        if "without" in (given.expr[0], held.expr[0]) or "surplus" in (given.expr[0], held.expr[0]):
+            return
+        pairs = [(given.values[row], held.values[row]) for row in self._probed[:40]]
+        pairs = [(one, other) for one, other in pairs if type(one) is type(other) is list]
+        if any(item in other for one, other in pairs for item in one):
+            cost = max(given.cost, held.cost) + 1
+            yield ("without", given.expr, held.expr), cost
+            yield ("surplus", given.expr, held.expr), cost + 0.5
+
+
+def _members(value: Any) -> list[Any]:
+    if type(value) is dict:
+        return list(value.values())
+    return value if type(value) is list else []
+
+
+def _length(column: Column, row: int) -> int:
+    return len(_members(column.values[row]))
+
+
+def _may_be_key(column: Column) -> bool:
+    plain = column.expr[0] in ("get", "var", "first", "last", "lower", "upper", "number")
+    return plain and column.kind in ("text", "number") and float not in map(type, column.present())
+
+
+def _is_plain_list(column: Column) -> bool:
+    members = [item for each in column.present(40) for item in each] if column.kind == "list" else []
+    return bool(members) and all(type(item) in (str, int) for item in members)
+
+
+def _from_text(column: Column) -> Iterator[_Proposal]:
+    expr, cost, texts = column.expr, column.cost, column.present()
+    if expr[0] not in ("get", "var"):
+        return
+    yield ("size", expr), cost + 2.5
+    for name in "lower", "upper", "title", "stripped":
+        yield (name, expr), cost + (1.5 if name == "lower" else 3)
+    for separator in "\n", "/", ",", "@":
+        if any(separator in text for text in texts):
+            yield ("split", expr, const(separator)), cost + 1
+    if any("/" in text for text in texts):
+        yield ("take", ("split", expr, const("/")), const(-1)), cost + 1.5
+    if any(" " in text for text in texts):
+        yield ("size", ("split", expr, const(None))), cost + 3
+    if all(any(map(str.isdigit, text)) for text in texts[:20]):
+        yield ("number", expr), cost + 2
+    if all(len(text) == 1 and text.isalpha() for text in texts):
+        yield ("letter", expr), cost + 1

@@ -1,0 +1,107 @@
+"""Expressions, as tuples of an operator and its operands, and their Python source.
+
+Besides those of `operators`, there are `("const", JSON)`, `("var", NAME)`, `("lambda", VAR, BODY)`,
+`("cases", TEST, VALUE, ..., DEFAULT)`, `("and", TEST, ...)` and `("not", TEST)`.
+"""
+
+import inspect
+import json
+import math
+import re
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from typing import Any
+
+from nextstate.learner.synthesis import operators
+from nextstate.learner.synthesis.operators import MISSING
+
+Expr = tuple[Any, ...]
+
+OPERATORS: dict[str, Callable[..., Any]] = {
+    name: function
+    for name, function in vars(operators).items()
+    if inspect.isfunction(function) and function.__module__ == operators.__name__
+    if name not in ("total", "parse_call", "settled")
+}
+_VARIABLE = re.compile(r"state|arguments|after|item[0-9]?")
+
+STATE: Expr = ("var", "state")
+ARGUMENTS: Expr = ("var", "arguments")
+AFTER: Expr = ("var", "after")
+NOTHING: Expr = ("const", "")
+
+
+def const(value: object) -> Expr:
+    return NOTHING if value is MISSING else ("const", json.dumps(value))
+
+
+def value_of(constant: Expr) -> Any:
+    return json.loads(constant[1]) if constant[1] else MISSING
+
+
+def field(expr: Expr, key: object) -> Expr:
+    return "get", expr, const(key)
+
+
+def negated(test: Expr) -> Expr:
+    return test[1] if test[0] == "not" else ("not", test)
+
+
+def operands(expr: Expr) -> tuple[Expr, ...]:
+    return () if expr[0] in ("const", "var") else expr[1:]
+
+
+def parts(expr: Expr) -> Iterator[Expr]:
+    """An expression and all inside it."""
+    yield expr
+    for operand in operands(expr):
+        yield from parts(operand)
+
+
+@lru_cache(maxsize=100_000)
+def variables(expr: Expr) -> frozenset[str]:
+    """Those that it needs from outside."""
+    if expr[0] == "var":
+        return frozenset([expr[1]])
+    found = frozenset[str]().union(*map(variables, operands(expr)))
+    return found - {expr[1][1]} if expr[0] == "lambda" else found
+
+
+def source(expr: Expr, names: dict[Expr, str] | None = None) -> str:
+    """Python that calls only operators, whatever a model file holds. Raises `ValueError`.
+
+    `names` are variables that already hold some expressions.
+    """
+    if names and expr in names:
+        return names[expr]
+    if expr[0] == "const":
+        return _literal(value_of(expr))
+    if expr[0] == "var" and _VARIABLE.fullmatch(expr[1]):
+        return str(expr[1])
+    inner = [source(operand, names) for operand in operands(expr)]
+    match expr[0], inner:
+        case "lambda", [variable, body] if expr[1][0] == "var":
+            return f"lambda {variable}: {body}"
+        case "not", [test]:
+            return f"not {test}"
+        case "and", [_, *_]:
+            return f"({' and '.join(inner)})"
+        case "cases", [*branches, default] if len(branches) % 2 == 0:
+            pairs = zip(branches[::2], branches[1::2], strict=True)
+            return f"({''.join(f'{value} if {test} else ' for test, value in pairs)}{default})"
+        case name, _ if name in OPERATORS:
+            return f"{name}({', '.join(inner)})"
+    raise ValueError(f"{expr[0]!r:.40} is no operator of these operands")
+
+
+def _literal(value: object) -> str:
+    if isinstance(value, float) and not math.isfinite(value):
+        raise ValueError(f"{value} is no constant")
+    return repr(value)
+
+
+def compiled(expr: Expr, parameters: list[str]) -> Callable[..., Any]:
+    function: Callable[..., Any] = eval(
+        f"lambda {', '.join(parameters)}: {source(expr)}", vars(operators)
+    )
+    return function

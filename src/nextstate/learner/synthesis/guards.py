@@ -1,0 +1,320 @@
+"""The tests that a table's columns allow, and the ordered guards that choose among values."""
+
+import math
+from collections.abc import Iterator
+from itertools import combinations
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nextstate.learner.synthesis.expressions import OPERATORS, Expr, const, negated, variables
+from nextstate.learner.synthesis.operators import MISSING
+from nextstate.learner.synthesis.table import Column, Table, flags_of, mask_of, spread
+
+_MOST_CONSTANTS = 16
+_MOST_NUMBERS = 45
+_MOST_INHERITED = 400
+_MOST_TESTS_IN_A_GUARD = 4
+_MOST_GUARDS = 40
+_BEAM = 3
+_BITS_PER_TEST, _BITS_PER_COST = 4.0, 1.2
+"""What a test takes to state. A guard must save more bits than that in naming rows' outcomes."""
+_BITS_PER_ERROR = 6.0
+
+
+class Test(NamedTuple):
+    expr: Expr
+    holds: int
+    cost: float
+
+
+class Guard(NamedTuple):
+    """The outcome at an index holds where all the tests do. The last guard has none."""
+
+    tests: tuple[Expr, ...]
+    outcome: int
+
+
+def as_floats(values: list[Any]) -> Any:
+    """NaN stands for what is no number."""
+    return np.array([v if type(v) in (int, float) and abs(v) < 1e100 else np.nan for v in values])
+
+
+class Tests:
+    """The tests on one table, which grow with its columns."""
+
+    def __init__(self, table: Table, outer: "Tests | None" = None) -> None:
+        self._table, self._probed = table, spread(range(table.size), 80)
+        self._by_mask: dict[int, Test] = {}
+        self._numbers: dict[Column, Any] = {}
+        self._done: list[Column] = []
+        self._all = (1 << table.size) - 1
+        self._outer = outer
+
+    def all(self) -> list[Test]:
+        table = self._table
+        if self._outer and not self._done:
+            outer, origins = self._outer, np.array(table.origins, dtype=int)
+            inherited = sorted(outer.all(), key=lambda test: test.cost)
+            for test in inherited[: None if "after" in table.bound else _MOST_INHERITED]:
+                self._keep(test.expr, flags_of(test.holds, outer._table.size)[origins], test.cost)
+        for column in sorted(table.columns[len(self._done) :], key=lambda column: column.cost):
+            is_own = not (table.parent and variables(column.expr) <= table.parent.bound.keys())
+            if column.kind == "number" and self._is_compared(column, is_own):
+                self._numbers[column] = as_floats(column.values)
+            if is_own:
+                self._add_for_one(column)
+            for other in self._done:
+                if is_own or (table.parent and variables(other.expr) - table.parent.bound.keys()):
+                    self._add_for_two(column, other)
+            self._done.append(column)
+        return list(self._by_mask.values())
+
+    def _is_compared(self, column: Column, is_own: bool) -> bool:
+        room = _MOST_NUMBERS * (2 if is_own and self._outer else 1)
+        return column.expr[0] != "locate" and (len(self._numbers) < room or column.cost <= 4)
+
+    def _keep(self, expr: Expr, flags: Any, cost: float) -> None:
+        holds = mask_of(flags)
+        if holds and holds != self._all:
+            known = self._by_mask.get(holds)
+            if known is None or cost < known.cost:
+                self._by_mask[holds] = Test(expr, holds, cost)
+
+    def _try(self, cost: float, name: str, *operands: Expr) -> None:
+        flags = map(OPERATORS[name], *map(self._table.values, operands))
+        self._keep((name, *operands), list(map(bool, flags)), cost)
+
+    def _add_for_one(self, column: Column) -> None:
+        expr, cost, values = column.expr, column.cost, column.values
+        if column.expr[0] == "locate":
+            return
+        self._try(cost, "exists", expr)
+        if column.kind in ("list", "object", "cell"):
+            return
+        plain = ((row, v) for row, v in enumerate(values) if type(v) in (str, int, bool, type(None)))
+        usual = self._table.recurring(plain)
+        if len(usual) > _MOST_CONSTANTS:
+            usual = [v for v in usual[:4] if 10 * values.count(v) > len(values)]
+            usual += [v for v in (None, "", 0) if v in values]
+        for value in usual:
+            odd = 0.3 if value in (None, "", 0, True) else 1
+            self._try(cost + odd, "equal", expr, const(value))
+        if column in self._numbers:
+            numbers = self._numbers[column]
+            distinct = np.unique(numbers[~np.isnan(numbers)]).tolist()
+            limits = usual if len(distinct) <= _MOST_CONSTANTS else []
+            for limit in {0, *(v for v in limits if type(v) is int)}:
+                odd = 1.2 if limit else 0.4
+                self._keep(("less", expr, const(limit)), numbers < limit, cost + odd)
+                self._keep(("less", const(limit), expr), numbers > limit, cost + odd)
+        elif column.kind == "text" and column.is_about_call and expr[0] in ("get", "var"):
+            texts = column.present()
+            for mark in sorted({c for text in texts for c in text[:60] if not c.isalnum()})[:12]:
+                self._try(cost + 3, "contains", expr, const(mark))
+                if any(text.startswith(mark) for text in texts):
+                    self._try(cost + 3, "starts_with", expr, const(mark))
+
+    def _add_for_two(self, one: Column, other: Column) -> None:
+        cost = max(one.cost, other.cost) + 0.4 * min(one.cost, other.cost) + 0.8
+        if one in self._numbers and other in self._numbers:
+            self._compare_numbers(one, other, cost)
+            return
+        if cost > 10 or "locate" in (one.expr[0], other.expr[0]):
+            return
+        if not (one.is_about_call or other.is_about_call or cost < 3):
+            return
+        if one.kind == other.kind != "flag" and self._ever("equal", one, other):
+            self._try(cost, "equal", one.expr, other.expr)
+        if one.kind == other.kind == "text" and _is_date(one) and _is_date(other):
+            self._try(cost, "less", one.expr, other.expr)
+            self._try(cost, "less", other.expr, one.expr)
+        for whole, part in (one, other), (other, one):
+            if whole.kind == "list" and part.kind != "flag":
+                names = ["contains"]
+            else:
+                names = ["contains", "starts_with"] if whole.kind == part.kind == "text" else []
+            if variables(part.expr) == {"arguments"} and part.kind == "text" and self._outer:
+                names.append("mentions")
+            for odd, name in enumerate(names):
+                if self._ever(name, whole, part):
+                    self._try(cost + 0.2 + 0.3 * odd, name, whole.expr, part.expr)
+
+    def _ever(self, name: str, one: Column, other: Column) -> bool:
+        test, left, right = OPERATORS[name], one.values, other.values
+        rows = self._probed if one.cost + other.cost > 4 else range(min(self._table.size, 600))
+        return any(test(left[row], right[row]) for row in rows)
+
+    def _compare_numbers(self, one: Column, other: Column, cost: float) -> None:
+        left, right = self._numbers[one], self._numbers[other]
+        self._keep(("equal", one.expr, other.expr), left == right, cost)
+        self._keep(("less", one.expr, other.expr), left < right, cost)
+        self._keep(("less", other.expr, one.expr), right < left, cost)
+        if cost < 5:
+            for low, high, gaps in (one, other, right - left), (other, one, left - right):
+                next_up = "plus", low.expr, const(1)
+                self._keep(("equal", next_up, high.expr), gaps == 1, cost + 2)
+                self._keep(("less", next_up, high.expr), gaps > 1, cost + 2)
+
+    def limits(self, outcomes: list[int], rows: int) -> Iterator[Test]:
+        """For numbers with many values, a round limit just beyond those of each outcome."""
+        size = self._table.size
+        among = flags_of(rows, size)
+        for column, numbers in self._numbers.items():
+            distinct = np.unique(numbers[among & ~np.isnan(numbers)])
+            if len(distinct) <= _MOST_CONSTANTS:
+                continue
+            for outcome in outcomes[:6]:
+                own = numbers[flags_of(outcome & rows, size) & ~np.isnan(numbers)]
+                for sign in (1, -1) if len(own) else ():
+                    edge = (sign * own).max()
+                    beyond = sign * distinct[sign * distinct > edge]
+                    if len(beyond) > 1:
+                        limit = sign * _roundest(float(edge), float(beyond.min()))
+                        pair = (const(limit), column.expr)[::sign]
+                        holds = mask_of(sign * numbers > sign * limit)
+                        yield Test(("less", *pair), holds, column.cost + 4)
+
+
+def _is_date(column: Column) -> bool:
+    return all(text[:2].isdigit() and not text.isdigit() for text in column.present(10) or ["x"])
+
+
+def _roundest(low: float, high: float) -> float:
+    """A number with few digits, from `low` up to but not including `high`."""
+    for digits in range(-12, 12):
+        for step in 10.0**-digits, 10.0**-digits / 2:
+            found = round(math.ceil(low / step) * step, 12)
+            if low <= found < high:
+                return int(found) if found.is_integer() else found
+    return low
+
+
+class _Rule(NamedTuple):
+    gain: float
+    tests: tuple[Test, ...]
+    covered: int
+    outcome: int
+
+
+def order_guards(tests: Tests, outcomes: list[int], rows: int) -> list[Guard]:
+    """Guards that give each row an outcome that is right for it, as far as tests can tell.
+
+    Each outcome is given as the rows that it is right on. Rows that none is right on do not count.
+    """
+    explained = 0
+    for outcome in outcomes:
+        explained |= outcome
+    left = rows & explained
+    guards: list[Guard] = []
+    literals: list[Test] | None = None
+    while True:
+        default = max(range(len(outcomes)), key=lambda at: (outcomes[at] & left).bit_count())
+        if not left & ~outcomes[default] or len(guards) == _MOST_GUARDS:
+            break
+        if literals is None:
+            found = [*tests.all(), *tests.limits(outcomes, left)]
+            literals = found + [Test(negated(t.expr), ~t.holds, t.cost + 0.1) for t in found]
+        literals = _distinct(literals, left)
+        rule = _finishing_rule(literals, outcomes, left) or max(
+            (_best_rule(literals, outcomes, at, left) for at in range(len(outcomes))),
+            key=lambda rule: rule.gain,
+        )
+        if rule.gain <= 0:
+            break
+        guards.append(Guard(tuple(test.expr for test in rule.tests), rule.outcome))
+        left &= ~rule.covered
+    while guards and guards[-1].outcome == default:
+        guards.pop()
+    return [*guards, Guard((), default)]
+
+
+def _distinct(literals: list[Test], rows: int) -> list[Test]:
+    """The cheapest of those that agree on some rows."""
+    kept: dict[int, Test] = {}
+    for test in literals:
+        holds = test.holds & rows
+        if holds and holds != rows and (holds not in kept or test.cost < kept[holds].cost):
+            kept[holds] = Test(test.expr, holds, test.cost)
+    return list(kept.values())
+
+
+def _bits(tests: tuple[Test, ...]) -> float:
+    return sum(_BITS_PER_TEST + _BITS_PER_COST * test.cost for test in tests)
+
+
+def _only(outcomes: list[int], at: int, rows: int) -> int:
+    """The rows that no other outcome is right on."""
+    for other, outcome in enumerate(outcomes):
+        rows &= outcome if other == at else ~outcome
+    return rows
+
+
+def _finishing_rule(literals: list[Test], outcomes: list[int], rows: int) -> _Rule | None:
+    """The cheapest single test that takes all of an outcome's own rows, and no wrong one."""
+    found = []
+    for at, outcome in enumerate(outcomes):
+        own, wrong = _only(outcomes, at, rows), rows & ~outcome
+        if own and wrong:
+            surprise = _surprise(own.bit_count(), wrong.bit_count())
+            fitting = [t for t in literals if not t.holds & wrong and t.holds & own == own]
+            if fitting:
+                test = min(fitting, key=lambda test: (test.cost, -test.holds.bit_count()))
+                found.append(_Rule(surprise + 3 - _bits((test,)), (test,), test.holds, at))
+    sound = [rule for rule in found if rule.gain > 0]
+    return min(sound, key=lambda r: (r.tests[0].cost, r.covered.bit_count()), default=None)
+
+
+def _surprise(right: int, wrong: int) -> float:
+    """The bits that it takes to say which of so many rows are the right ones."""
+    ways = math.lgamma(right + wrong + 1) - math.lgamma(right + 1) - math.lgamma(wrong + 1)
+    return ways / math.log(2)
+
+
+def _best_rule(literals: list[Test], outcomes: list[int], at: int, rows: int) -> _Rule:
+    """By a beam search over conjunctions. Its gain is the bits that it saves."""
+    wrong = rows & ~outcomes[at]
+    right = _only(outcomes, at, rows) or rows & outcomes[at]
+    positives, negatives = right.bit_count(), wrong.bit_count()
+    best = _Rule(0, (), 0, at)
+    if not positives:
+        return best
+    before = _surprise(positives, negatives)
+
+    def gain(tests: tuple[Test, ...], covered: int) -> float:
+        good, bad = (covered & right).bit_count(), (covered & wrong).bit_count()
+        if good <= 2 * bad:
+            return 0
+        after = _surprise(good, bad) + _surprise(positives - good, negatives - bad)
+        return (before - after - _BITS_PER_ERROR * bad) - _bits(tests)
+
+    beam: list[tuple[tuple[Test, ...], int]] = [((), rows)]
+    for _ in range(_MOST_TESTS_IN_A_GUARD):
+        scored = []
+        for tests, covered in beam:
+            plus, minus = covered & right, covered & wrong
+            share = math.log2(plus.bit_count() / (plus.bit_count() + minus.bit_count()))
+            base = math.log2(positives / (positives + negatives))
+            for test in literals:
+                if good := (test.holds & plus).bit_count():
+                    precision = math.log2(good / (good + (test.holds & minus).bit_count()))
+                    if precision > share:
+                        score = good * (precision - base) - _BITS_PER_COST * test.cost
+                        scored.append((score - _bits(tests), tests, test, covered))
+        scored.sort(key=lambda entry: -entry[0])
+        beam = []
+        for _, tests, test, covered in scored[:30]:
+            longer, narrower = (*tests, test), covered & test.holds
+            if (own := gain(longer, narrower)) > best.gain:
+                best = _Rule(own, longer, narrower, at)
+            if narrower & wrong and len(beam) < _BEAM and all(narrower != c for _, c in beam):
+                beam.append((longer, narrower))
+        if not beam or (best.covered & right == right and not best.covered & wrong):
+            break
+    for fewer in combinations(best.tests, max(len(best.tests) - 1, 1)):
+        covered = rows
+        for test in fewer:
+            covered &= test.holds
+        if (own := gain(fewer, covered)) > best.gain:
+            best = _Rule(own, fewer, covered, at)
+    return best

@@ -1,0 +1,245 @@
+"""`Solver`: finds an expression that gives each row of a table its target value.
+
+It tries the columns and the constants, and then takes the target apart by its kind. Where no one
+expression is right on all rows, guards choose among several.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+from nextstate.core.answers.literals import nested
+from nextstate.learner.synthesis import edits, lists, numbers, texts
+from nextstate.learner.synthesis.enumeration import Enumerator
+from nextstate.learner.synthesis.expressions import NOTHING, Expr, const, field, negated, parts
+from nextstate.learner.synthesis.guards import Tests, order_guards
+from nextstate.learner.synthesis.operators import MISSING
+from nextstate.learner.synthesis.table import KINDS, Fit, Table, Target, agree, spread
+
+_MOST_CHOICES = 14
+_MOST_ITEMS = 6000
+_MOST_LOOPS = 3
+_LARGEST_CONSTANT = 100
+_INNER_COLUMNS = 120
+_MOST_STEPS = 500
+"""How many targets of one tool are taken apart. Later ones get only a column or a constant."""
+
+_Strategy = Callable[["Solver", Target, Expr | None], Iterator[Expr]]
+
+
+@dataclass
+class _Steps:
+    left: int = _MOST_STEPS
+
+
+class Solver:
+    def __init__(self, table: Table, outer: "Solver | None" = None) -> None:
+        self.table = table
+        self.enumerator = Enumerator(table)
+        self.tests: Tests = Tests(table, outer.tests if outer else None)
+        self.loops: int = sum(name.startswith("item") for name in table.bound)
+        self._steps: _Steps = outer._steps if outer else _Steps()
+        self._inner: dict[tuple[Expr, tuple[int, ...]], Solver] = {}
+
+    @property
+    def item(self) -> Expr:
+        """The variable of the innermost loop."""
+        return "var", "item" if self.loops == 1 else f"item{self.loops}"
+
+    def loop(self, source: Expr, rows: Sequence[int]) -> "Solver | None":
+        """A solver with a row for each item that a list has in some rows, or in many of them."""
+        key = source, tuple(rows)
+        if self.loops < _MOST_LOOPS and key not in self._inner:
+            values = self.table.values(source)
+            held = [row for row in rows if type(values[row]) is list and values[row]]
+            total = sum(len(values[row]) for row in held)
+            if total:
+                held = spread(held, max(1, len(held) * _MOST_ITEMS // total))
+                name = f"item{self.loops + 1}" if self.loops else "item"
+                items = [(row, item) for row in held for item in values[row]]
+                inner = self._inner[key] = Solver(self.table.inner(name, items), self)
+                inner.enumerator.grow([(inner.item, 0)], _INNER_COLUMNS)
+        return self._inner.get(key)
+
+    def solve(self, target: Target, base: Expr | None = None) -> Fit:
+        """`base` is what the target is a changed form of, if anything."""
+        wanted, fits = self.table.mask(target), []
+        tried = set()
+        for expr in self._candidates(target, base):
+            if expr not in tried:
+                tried.add(expr)
+                fit = self.table.fit(expr, target)
+                if fit.right == wanted:
+                    return self._noted(fit)
+                fits.append(fit)
+        return self._chosen(fits, target, wanted)
+
+    def _candidates(self, target: Target, base: Expr | None) -> Iterator[Expr]:
+        table = self.table
+        if base is not None:
+            yield base
+        plain = {row: v for row, v in target.items() if type(v) not in (list, dict) or not v}
+        fixed = plain if base else {row: v for row, v in target.items() if _is_small(v)}
+        constants = table.recurring((row, const(value)) for row, value in fixed.items())
+        if len(constants) == 1:
+            yield constants[0]
+        if base is not None:
+            self.enumerator.grow([(base, 0.5)], 25)
+        yield from self._columns(target)
+        yield from constants[:_MOST_CHOICES]
+        by_kind: dict[str, Target] = defaultdict(dict)
+        for row, value in target.items():
+            by_kind[KINDS.get(type(value), "null")][row] = value
+        for kind, own in sorted(by_kind.items(), key=lambda pair: -len(pair[1])):
+            self._steps.left -= 1
+            for strategy in _STRATEGIES.get(kind, ()) if self._steps.left > 0 else ():
+                yield from strategy(self, own, base)
+        yield from _look_up_table(self, target)
+        rare = Counter(const(v) for v in target.values() if _is_no_name(v))
+        yield from (constant for constant, _ in rare.most_common(4))
+
+    def _columns(self, target: Target) -> Iterator[Expr]:
+        """The few columns that between them are right on the most rows."""
+        kinds = {KINDS.get(type(value), "null") for value in target.values()}
+        columns = self.table.of_kind(*kinds)
+        left = list(target)
+        for _ in range(5):
+            rows = spread(left, 60)
+            hits = [sum(c.values[row] == target[row] for row in rows) for c in columns]
+            best = max(hits, default=0)
+            if best < min(2, len(target)):
+                return
+            ties = [c for c, n in zip(columns, hits, strict=True) if n == best][:8]
+            totals = [sum(agree(c.values[row], v) for row, v in target.items()) for c in ties]
+            chosen = ties[totals.index(max(totals))]
+            yield chosen.expr
+            columns.remove(chosen)
+            left = [row for row in left if chosen.values[row] != target[row]]
+
+    def _noted(self, fit: Fit) -> Fit:
+        """What a value is computed from may also decide a guard, or be part of another value."""
+        if fit.expr[0] in ("filtered", "mapped", *numbers.FORMS):
+            self.enumerator.grow([(fit.expr, 2)], 8)
+        if fit.expr[0] == "mapped":
+            self.enumerator.grow([(fit.expr[1], 2)], 8)
+        return fit
+
+    def _chosen(self, fits: list[Fit], target: Target, wanted: int) -> Fit:
+        """Guards that choose among the fewest fits that cover the rows."""
+        if all(type(value) is bool for value in target.values()):
+            constant = [fit for fit in fits if fit.expr[0] == "const"]
+            options = [constant, self._cover(fits, wanted)]
+        else:
+            plain = [fit for fit in fits if fit.expr[0] == "const" or 3 * fit.right.bit_count() > len(target)]
+            options = [self._cover(fits, wanted), self._cover(plain, wanted)]
+        found = [Fit(_placeholder(target), 0)]
+        for number, cover in enumerate(options):
+            if cover and cover not in options[:number]:
+                outcomes = [self._noted(fit).right for fit in cover]
+                *guards, default = order_guards(self.tests, outcomes, wanted)
+                branches = [e for g in guards for e in (all_of(g.tests), cover[g.outcome].expr)]
+                expr = cover[default.outcome].expr
+                found.append(self.table.fit(_cases(branches, expr), target))
+        return max(found, key=worth)
+
+    def _cover(self, fits: list[Fit], wanted: int) -> list[Fit]:
+        cover: list[Fit] = []
+        left, fits = wanted, list(fits)
+        while left and fits and len(cover) < _MOST_CHOICES:
+            best = max(fits, key=lambda fit: worth(Fit(fit.expr, fit.right & left), 0.002))
+            fits.remove(best)
+            if best.right & left:
+                cover.append(best)
+                left &= ~best.right
+        return cover
+
+
+def worth(fit: Fit, per_part: float = 0.02) -> float:
+    """The rows that it gets right, less a little for its size."""
+    return fit.right.bit_count() - min(per_part * sum(1 for _ in parts(fit.expr)), 0.9 * fit.right.bit_count())
+
+
+def all_of(tests: tuple[Expr, ...]) -> Expr:
+    return tests[0] if len(tests) == 1 else ("and", *tests)
+
+
+def _cases(branches: list[Expr], default: Expr) -> Expr:
+    return ("cases", *branches, default) if branches else default
+
+
+def _is_small(value: object) -> bool:
+    """Whether it has few enough parts to be a constant."""
+    return next(islice(nested(value), _LARGEST_CONSTANT, None), MISSING) is MISSING
+
+
+def _is_no_name(value: object) -> bool:
+    """Whether it may be a constant even if it is seen in only one episode."""
+    return value is MISSING or value in (None, "", [], {}, 0, 1, -1)
+
+
+def _placeholder(target: Target) -> Expr:
+    """An empty value of the target's type, for what nothing predicts."""
+    [(kind, _)] = Counter(map(type, target.values())).most_common(1)
+    return const(kind()) if kind in KINDS else NOTHING
+
+
+def _flags(solver: Solver, target: Target, base: Expr | None) -> Iterator[Expr]:
+    yield from (const(True), const(False))
+    if base is not None:
+        yield negated(base)
+
+
+def _records(solver: Solver, target: Target, base: Expr | None) -> Iterator[Expr]:
+    """A changed copy of a similar object, else field by field, else entry by entry."""
+    values = solver.table.values(base) if base else None
+    if values and any(type(values[row]) is dict for row in target):
+        return
+    fields = solver.enumerator.fields(list(target.items()))
+    rows = spread(target, 30)
+    total = sum(len(target[row]) for row in rows)
+
+    def shared(objects: list[object]) -> int:
+        pairs = ((objects[row], target[row]) for row in rows)
+        return sum(
+            sum(old.get(key, MISSING) == part for key, part in new.items())
+            for old, new in pairs
+            if type(old) is dict and 2 * len(old.keys() - new.keys()) < len(old)  # type: ignore[attr-defined]
+        )
+
+    similar = max(solver.table.of_kind("object"), key=lambda c: shared(c.values), default=None)
+    if similar and 2 * shared(similar.values) > total > 0:
+        yield solver.solve(target, similar.expr).expr
+    if fields is not None:
+        entries = []
+        for key in fields:
+            own = {row: each.get(key, MISSING) for row, each in target.items()}
+            entries += const(key), solver.solve(own).expr
+        yield "record", *entries
+    else:
+        pairs = {row: [[*pair] for pair in each.items()] for row, each in target.items()}
+        yield "from_pairs", solver.solve(pairs).expr
+
+
+def _look_up_table(solver: Solver, target: Target) -> Iterator[Expr]:
+    """A fixed table by one argument, whose every key recurs from episode to episode."""
+    table = solver.table
+    for column in table.of_kind("text", "number")[:12]:
+        if not column.is_about_call:
+            continue
+        pairs = {r: (column.values[r], const(v)) for r, v in target.items() if _is_small(v)}
+        plain = ((row, pair) for row, pair in pairs.items() if type(pair[0]) in (str, int))
+        entries = dict(recurring := table.recurring(plain))
+        hits = sum(entries.get(key) == v for key, v in pairs.values() if type(key) in (str, int))
+        if len(recurring) == len(entries) > 3 and hits > 0.6 * len(target) and table.least_episodes > 2:
+            fixed = "record", *(e for key in sorted(entries, key=str) for e in (const(key), entries[key]))
+            yield "get", fixed, column.expr
+
+
+_STRATEGIES: dict[str, tuple[_Strategy, ...]] = {
+    "flag": (_flags,),
+    "number": (numbers.formulas, numbers.totals),
+    "text": (edits.of_parts, texts.templates, texts.of_lists),
+    "object": (edits.of_parts, _records),
+    "list": (edits.of_parts, lists.edits, lists.selections, lists.item_by_item),
+}

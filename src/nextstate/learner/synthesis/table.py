@@ -1,0 +1,173 @@
+"""`Table`: examples in rows, and in columns the values that expressions have on them.
+
+A set of rows is a bit mask.
+"""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nextstate.core.equality import same_value
+from nextstate.learner.synthesis.expressions import OPERATORS, Expr, compiled, value_of, variables
+from nextstate.learner.synthesis.operators import MISSING
+from nextstate.util.parallel import check_stop
+
+KINDS = {
+    bool: "flag",
+    int: "number",
+    float: "number",
+    str: "text",
+    list: "list",
+    dict: "object",
+    tuple: "cell",
+}
+_LEAST_EPISODES = 3
+"""A value that fewer episodes have may be an id or a name, and so is never a constant."""
+
+Target = dict[int, Any]
+"""The value that some rows should get."""
+
+
+@dataclass(eq=False)
+class Column:
+    """`kind` is that of most of its values. `cost` grows with the expression's size and oddity."""
+
+    expr: Expr
+    values: list[Any]
+    cost: float
+    kind: str
+
+    @property
+    def is_about_call(self) -> bool:
+        """Whether it depends on more than the state."""
+        return variables(self.expr) != {"state"}
+
+    def present(self, most: int = 200) -> list[Any]:
+        """Some of its values that are of its kind."""
+        step = max(1, len(self.values) // most)
+        return [value for value in self.values[::step] if KINDS.get(type(value)) == self.kind]
+
+
+class Fit(NamedTuple):
+    """An expression, and the rows of a target that it gets right."""
+
+    expr: Expr
+    right: int
+
+
+def mask_of(flags: Any) -> int:
+    """From a truth for each row."""
+    packed = np.packbits(np.asarray(flags, dtype=bool), bitorder="little")
+    return int.from_bytes(packed.tobytes(), "little")
+
+
+def flags_of(mask: int, size: int) -> Any:
+    packed = np.frombuffer(mask.to_bytes(size // 8 + 1, "little"), dtype=np.uint8)
+    return np.unpackbits(packed, bitorder="little")[:size].view(bool)
+
+
+def spread(rows: Iterable[int], most: int) -> list[int]:
+    """At most so many rows, from all over."""
+    listed = list(rows)
+    return listed[:: -(-len(listed) // most) or 1]
+
+
+def agree(one: object, other: object) -> bool:
+    if one == other:
+        return (type(one) is bool) == (type(other) is bool)
+    return type(one) is not str and same_value(one, other)
+
+
+class Table:
+    """`bound` has each variable's value in each row.
+
+    An inner table binds one more variable, in any number of rows for each of its parent's.
+    """
+
+    def __init__(
+        self,
+        bound: dict[str, list[Any]],
+        episodes: list[int],
+        parent: "Table | None" = None,
+        origins: Sequence[int] = (),
+    ) -> None:
+        self.bound, self.episodes, self.parent, self.origins = bound, episodes, parent, origins
+        self.size = len(episodes)
+        self.columns: list[Column] = []
+        self.least_episodes: int = (
+            parent.least_episodes if parent else min(_LEAST_EPISODES, len(set(episodes)))
+        )
+        self.names: set[str] = parent.names if parent else set()
+        """The words of states and calls that only a few episodes have."""
+        self.field_names: set[str] = parent.field_names if parent else set()
+        self.boards: Any = parent.boards if parent else None
+        self._values: dict[Expr, list[Any]] = {("var", name): own for name, own in bound.items()}
+        self._by_outline: dict[Hashable, list[Column]] = {}
+
+    def inner(self, name: str, values: Sequence[tuple[int, object]]) -> "Table":
+        """With a row for each value of a new variable, given after its row here."""
+        origins = [row for row, _ in values]
+        bound = {key: [own[row] for row in origins] for key, own in self.bound.items()}
+        bound[name] = [value for _, value in values]
+        inner = Table(bound, [self.episodes[row] for row in origins], self, origins)
+        for column in self.columns:
+            inner.add(column.expr, column.cost)
+        return inner
+
+    def values(self, expr: Expr) -> list[Any]:
+        found = self._values.get(expr)
+        if found is None:
+            found = self._values[expr] = self._evaluate(expr)
+        return found
+
+    def _evaluate(self, expr: Expr) -> list[Any]:
+        check_stop()
+        if expr[0] == "const":
+            return [value_of(expr)] * self.size
+        if self.parent and variables(expr) <= self.parent.bound.keys():
+            return list(map(self.parent.values(expr).__getitem__, self.origins))
+        if expr[0] in OPERATORS and len(expr) > 1 and all(e[0] != "lambda" for e in expr[1:]):
+            return list(map(OPERATORS[expr[0]], *map(self.values, expr[1:])))
+        return list(map(compiled(expr, list(self.bound)), *self.bound.values()))
+
+    def add(self, expr: Expr, cost: float) -> Column | None:
+        """A new column, unless it is empty or an earlier one has the same values."""
+        values = self.values(expr)
+        types = Counter(map(type, values))
+        if types[type(MISSING)] == self.size:
+            return None
+        outline = tuple(len(v) if type(v) in (list, dict) else v for v in values[:64])
+        alike = self._by_outline.setdefault((outline, frozenset(types.items())), [])
+        if any(other.values == values for other in alike):
+            return None
+        kind = next((KINDS[own] for own, _ in types.most_common() if own in KINDS), "null")
+        column = Column(expr, values, cost, kind)
+        alike.append(column)
+        self.columns.append(column)
+        return column
+
+    def of_kind(self, *kinds: str) -> list[Column]:
+        """The cheapest first."""
+        return sorted((c for c in self.columns if c.kind in kinds), key=lambda c: c.cost)
+
+    def mask(self, rows: Iterable[int]) -> int:
+        flags = np.zeros(self.size, dtype=bool)
+        flags[list(rows)] = True
+        return mask_of(flags)
+
+    def rows(self, mask: int) -> list[int]:
+        found: list[int] = np.flatnonzero(flags_of(mask, self.size)).tolist()
+        return found
+
+    def fit(self, expr: Expr, target: Target) -> Fit:
+        values = self.values(expr)
+        return Fit(expr, self.mask(row for row, true in target.items() if agree(values[row], true)))
+
+    def recurring(self, values: Iterable[tuple[int, Hashable]]) -> list[Any]:
+        """Of some rows' values, those that enough episodes have, the commonest first."""
+        counts = Counter(value for _, value in {(self.episodes[row], v) for row, v in values})
+        common = [value for value, n in counts.items() if n >= self.least_episodes]
+        return sorted(common, key=lambda value: (-counts[value], repr(value)))
