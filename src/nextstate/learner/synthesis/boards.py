@@ -148,8 +148,9 @@ class Boards(dict[Expr, int]):
         pieces = self._symbols[board]
         for own in pieces[1:3] if len(pieces) <= 4 else ():
             yield ("enclosed", board, anchor, const(own), const(pieces[0])), 1.5
-        side = round(len(cells(table.values(board)[0], self[board])) ** 0.25)
-        for height, width in (1, 1000), (1000, 1), (max(side, 1), max(side, 1)):
+        side = len(cells(table.values(board)[0], self[board])) ** 0.25
+        boxes = [(int(side), int(side))] if side.is_integer() else []
+        for height, width in (1, 1000), (1000, 1), *boxes:
             group = "same_group", board, anchor, const(height), const(width)
             yield from ((group, 3), (("read", board, group), 2))
 

@@ -78,6 +78,9 @@ def _by_keys(
     """Keys that between them name all the changes, or else a loop over `every` key."""
     is_object = isinstance(next(iter(target.values())), dict)
     keys, left = _cover(solver, changes, kinds, is_object)
+    if left or (len(keys) > _FEW_KEYS and not all(key[0] == "const" for key, _ in keys)):
+        with_lists = _cover(solver, changes, (*kinds, "list"), is_object)
+        keys, left = min((keys, left), with_lists, key=lambda cover: (cover[1], len(cover[0])))
     total = sum(map(len, changes.values()))
     is_fixed = all(key[0] == "const" for key, _ in keys)
 
@@ -135,7 +138,7 @@ def _cover(
         return found
 
     options: list[tuple[Expr, bool, set[tuple[int, Any]], float]] = []
-    for column in table.of_kind(*kinds, "list"):
+    for column in table.of_kind(*kinds):
         is_list = column.kind == "list"
         if is_list and (column.expr[0] == "cells" or variables(column.expr) == {"state"}):
             continue

@@ -14,7 +14,7 @@ from nextstate.learner.synthesis.expressions import ARGUMENTS, Expr, const, fiel
 from nextstate.learner.synthesis.operators import MISSING
 from nextstate.learner.synthesis.table import Column, Table, spread
 
-_MOST_COST = 9.0
+_MOST_COST = 6.5
 _STEP = 0.2
 """The cost of a field. Other operators cost about 1."""
 _MOST_FIELDS = 40
@@ -95,6 +95,8 @@ class Enumerator:
             yield from self._from_list(column, cost)
         elif column.kind == "text" and column.is_about_call:
             yield from _from_text(column)
+        elif column.kind == "number" and expr[0] == "get" and min(column.present(), default=0) < 0:
+            yield ("absolute", expr), cost + 0.8
 
     def _unusual_keys(
         self, expr: Expr, fields: list[Any], objects: list[tuple[int, Any]], cost: float
@@ -115,7 +117,7 @@ class Enumerator:
             yield from ((field(expr, index), column.cost + _STEP) for index in places)
             return
         if expr[0] not in ("pluck", "values"):
-            ends = cost + (1.2 if column.is_about_call else 2.5)
+            ends = cost + (1.2 if column.is_about_call and expr[0] != "where" else 2.5)
             yield from ((("last", expr), ends), (("first", expr), ends))
         if not members:
             return
@@ -175,39 +177,42 @@ class Enumerator:
 
     def _lookups(self, collection: Column, key: Column) -> Iterator[_Proposal]:
         """Items by their key, their index or a field, where some rows have such an item."""
-        cost = max(collection.cost, key.cost) + 0.3 * min(collection.cost, key.cost) + 0.6
-        if cost > _MOST_COST:
+        cost = collection.cost + key.cost + 0.5
+        is_given = "state" not in variables(key.expr)
+        if cost > _MOST_COST or (collection.expr[0] == "where" and not is_given):
             return
         probes = [(at, key.values[row]) for at, row in enumerate(self._probed)]
         probes = [(at, value) for at, value in probes if type(value) in (str, int)]
         is_small = all(type(value) is int and value < 30 for _, value in probes)
-        if is_small and collection.kind == "list" and key.expr[0] in ("get", "var"):
-            odd = 0 if variables(key.expr) != {"state"} else 1.5
-            if collection.expr[0] == "get" and variables(collection.expr) != {"arguments"}:
-                yield ("get", collection.expr, key.expr), cost + 1 + odd
-                if probes and min(value for _, value in probes) >= 1:
+        if is_small and collection.kind == "list" and collection.expr[0] == "get" and key.cost < 0.8:
+            if "state" in variables(collection.expr) or variables(key.expr) - {"arguments", "state"}:
+                yield ("get", collection.expr, key.expr), cost + (0.5 if is_given else 2)
+                if is_given and probes and min(value for _, value in probes) >= 1:
                     yield ("minus", key.expr, const(1)), key.cost + 1
-                    yield ("get", collection.expr, ("minus", key.expr, const(1))), cost + 2 + odd
+                    yield ("get", collection.expr, ("minus", key.expr, const(1))), cost + 1.5
         for name, held in self._index(collection).items():
-            as_key = str if name is None else lambda value: value
-            hits = sum(as_key(value) in held[at] for at, value in probes)
-            if not hits:
+            if name is None:
+                hits = sum(str(value) in held[at] for at, value in probes)
+            else:
+                hits = sum(value in held[at] for at, value in probes)
+            if not hits or _is_own_field(collection.expr, name, key.expr):
                 continue
             own = cost - 0.4 * math.log2(hits / len(probes)) + (1 if is_small else 0)
             if name is None:
                 yield ("get", collection.expr, key.expr), own
                 continue
-            place = "locate", collection.expr, const(name), key.expr
-            yield place, own
-            yield ("get", collection.expr, place), own
-            source = collection.expr if collection.kind == "list" else ("values", collection.expr)
             if self._repeats(collection, name):
+                source = collection.expr if collection.kind == "list" else ("values", collection.expr)
                 yield ("where", source, const(name), key.expr), own + 0.3
+                own += 1.5 if is_given else 3
+            place = "locate", collection.expr, const(name), key.expr
+            yield from ((place, own), (("get", collection.expr, place), own))
 
     def _repeats(self, collection: Column, name: str) -> bool:
-        """Whether several items have one value of a field."""
-        sizes = (len(_members(collection.values[row])) for row in self._probed)
-        return any(len(own) < n for own, n in zip(self._index(collection)[name], sizes, strict=True))
+        """Whether several items often have one value of a field."""
+        counts = (sum(type(m) is dict and name in m for m in _members(collection.values[row])) for row in self._probed)
+        pairs = zip(self._index(collection)[name], counts, strict=True)
+        return sum(len(own) < count for own, count in pairs) > len(self._probed) / 20
 
     def _descents(self, tree: Column, names: Column) -> Iterator[_Proposal]:
         """The node of a tree that a list of names leads to."""
@@ -244,6 +249,18 @@ class Enumerator:
             yield ("surplus", given.expr, held.expr), cost + 0.5
 
 
+def _is_own_field(collection: Expr, name: str | None, key: Expr) -> bool:
+    """Whether a key is that same field of an item of the collection, which finds nothing new."""
+    while collection[0] in ("where", "values"):
+        collection = collection[1]
+    if key[0] != "get" or key[2] != const(name) or key[1][0] not in ("get", "first", "last"):
+        return False
+    source = key[1][1]
+    while source[0] in ("where", "values"):
+        source = source[1]
+    return bool(source == collection)
+
+
 def _members(value: Any) -> list[Any]:
     if type(value) is dict:
         return list(value.values())
@@ -255,7 +272,7 @@ def _length(column: Column, row: int) -> int:
 
 
 def _may_be_key(column: Column) -> bool:
-    plain = column.expr[0] in ("get", "var", "first", "last", "lower", "upper", "number")
+    plain = column.expr[0] in ("get", "var", "first", "last", "lower", "upper")
     return plain and column.kind in ("text", "number") and float not in map(type, column.present())
 
 

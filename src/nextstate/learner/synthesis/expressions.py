@@ -59,6 +59,11 @@ def parts(expr: Expr) -> Iterator[Expr]:
 
 
 @lru_cache(maxsize=100_000)
+def size_of(expr: Expr) -> int:
+    return 1 + sum(map(size_of, operands(expr)))
+
+
+@lru_cache(maxsize=100_000)
 def variables(expr: Expr) -> frozenset[str]:
     """Those that it needs from outside."""
     if expr[0] == "var":

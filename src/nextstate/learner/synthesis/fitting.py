@@ -18,7 +18,7 @@ from nextstate.learner.synthesis.solver import Solver, worth
 from nextstate.learner.synthesis.source import compile_tool
 from nextstate.learner.synthesis.table import Fit, Table, Target, agree
 
-_MOST_COLUMNS, _AFTER_COLUMNS = 450, 200
+_MOST_COLUMNS, _AFTER_COLUMNS = 250, 120
 _MOST_OUTCOMES = 24
 
 
@@ -71,7 +71,7 @@ class ToolFitter:
         """Those that change the state first, and the larger first."""
         examples = self._examples
         messages = {row: _message(e.reply) for row, e in enumerate(examples) if e.fails}
-        pieces = texts.pieces_of(self._table, messages)
+        pieces = texts.pieces_of(self._solver, messages)
         wordings = {row: tuple(own[::2]) for row, own in pieces.items()}
         counts = Counter(wordings.values())
         openings = Counter(tuple(messages[r].split()[:2]) for r, own in wordings.items() if counts[own] == 1)
@@ -110,7 +110,7 @@ class ToolFitter:
         return structs.replace(rule, **found)
 
     def _given_after(self, states: Target) -> Solver:
-        table = self._table.inner("after", list(states.items()))
+        table = self._table.inner("after", list(states.items()), 200)
         solver = Solver(table, self._solver)
         solver.enumerator.grow([(AFTER, 0.3), *table.boards.after(table)], _AFTER_COLUMNS)
         return solver

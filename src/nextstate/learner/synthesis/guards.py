@@ -12,11 +12,12 @@ from nextstate.learner.synthesis.operators import MISSING
 from nextstate.learner.synthesis.table import Column, Table, flags_of, mask_of, spread
 
 _MOST_CONSTANTS = 16
-_MOST_NUMBERS = 45
-_MOST_INHERITED = 400
+_MOST_NUMBERS = 35
+_MOST_INHERITED = 200
 _MOST_TESTS_IN_A_GUARD = 4
 _MOST_GUARDS = 40
 _BEAM = 3
+_MEASURES = "count", "longest_line", "size", "row_of", "column_of"
 _BITS_PER_TEST, _BITS_PER_COST = 4.0, 1.2
 """What a test takes to state. A guard must save more bits than that in naming rows' outcomes."""
 _BITS_PER_ERROR = 6.0
@@ -37,14 +38,14 @@ class Guard(NamedTuple):
 
 def as_floats(values: list[Any]) -> Any:
     """NaN stands for what is no number."""
-    return np.array([v if type(v) in (int, float) and abs(v) < 1e100 else np.nan for v in values])
+    return np.array([v if type(v) in (int, float) and abs(v) < 1e100 else np.nan for v in values], float)
 
 
 class Tests:
     """The tests on one table, which grow with its columns."""
 
     def __init__(self, table: Table, outer: "Tests | None" = None) -> None:
-        self._table, self._probed = table, spread(range(table.size), 80)
+        self._table = table
         self._by_mask: dict[int, Test] = {}
         self._numbers: dict[Column, Any] = {}
         self._done: list[Column] = []
@@ -72,7 +73,7 @@ class Tests:
 
     def _is_compared(self, column: Column, is_own: bool) -> bool:
         room = _MOST_NUMBERS * (2 if is_own and self._outer else 1)
-        return column.expr[0] != "locate" and (len(self._numbers) < room or column.cost <= 4)
+        return column.expr[0] != "locate" and (len(self._numbers) < room or column.cost <= 2)
 
     def _keep(self, expr: Expr, flags: Any, cost: float) -> None:
         holds = mask_of(flags)
@@ -98,7 +99,7 @@ class Tests:
             usual = [v for v in usual[:4] if 10 * values.count(v) > len(values)]
             usual += [v for v in (None, "", 0) if v in values]
         for value in usual:
-            odd = 0.3 if value in (None, "", 0, True) else 1
+            odd = 0.3 if value in (None, "", 0) or value is True else 1.3 if type(value) is int else 1
             self._try(cost + odd, "equal", expr, const(value))
         if column in self._numbers:
             numbers = self._numbers[column]
@@ -120,7 +121,7 @@ class Tests:
         if one in self._numbers and other in self._numbers:
             self._compare_numbers(one, other, cost)
             return
-        if cost > 10 or "locate" in (one.expr[0], other.expr[0]):
+        if cost > 7 or "locate" in (one.expr[0], other.expr[0]):
             return
         if not (one.is_about_call or other.is_about_call or cost < 3):
             return
@@ -130,23 +131,27 @@ class Tests:
             self._try(cost, "less", one.expr, other.expr)
             self._try(cost, "less", other.expr, one.expr)
         for whole, part in (one, other), (other, one):
-            if whole.kind == "list" and part.kind != "flag":
-                names = ["contains"]
-            else:
-                names = ["contains", "starts_with"] if whole.kind == part.kind == "text" else []
-            if variables(part.expr) == {"arguments"} and part.kind == "text" and self._outer:
+            names = []
+            is_given = "state" not in variables(part.expr) and part.kind == "text"
+            if whole.kind == "list" and part.kind != "flag" and part.cost < 2.5:
+                names.append("contains")
+            elif whole.kind == "text" and is_given and whole.expr[0] in ("get", "var"):
+                names += "contains", "starts_with"
+            if is_given and part.cost < 1 and whole.cost < 1 and self._outer:
                 names.append("mentions")
             for odd, name in enumerate(names):
                 if self._ever(name, whole, part):
-                    self._try(cost + 0.2 + 0.3 * odd, name, whole.expr, part.expr)
+                    self._try(cost + 0.2 + 0.3 * odd + (name == "mentions"), name, whole.expr, part.expr)
 
     def _ever(self, name: str, one: Column, other: Column) -> bool:
-        test, left, right = OPERATORS[name], one.values, other.values
-        rows = self._probed if one.cost + other.cost > 4 else range(min(self._table.size, 600))
-        return any(test(left[row], right[row]) for row in rows)
+        """Whether a test holds in some rows of a sample, which is larger for simple columns."""
+        left, right = one.values, other.values
+        step = max(1, len(left) // (600 if one.cost + other.cost < 2.5 else 50))
+        return any(map(OPERATORS[name], left[::step], right[::step]))
 
     def _compare_numbers(self, one: Column, other: Column, cost: float) -> None:
         left, right = self._numbers[one], self._numbers[other]
+        cost += sum(column.expr[0] in _MEASURES for column in (one, other))
         self._keep(("equal", one.expr, other.expr), left == right, cost)
         self._keep(("less", one.expr, other.expr), left < right, cost)
         self._keep(("less", other.expr, one.expr), right < left, cost)
@@ -216,9 +221,9 @@ def order_guards(tests: Tests, outcomes: list[int], rows: int) -> list[Guard]:
             found = [*tests.all(), *tests.limits(outcomes, left)]
             literals = found + [Test(negated(t.expr), ~t.holds, t.cost + 0.1) for t in found]
         literals = _distinct(literals, left)
-        rule = _finishing_rule(literals, outcomes, left) or max(
+        rule = _simple_rule(literals, outcomes, left) or max(
             (_best_rule(literals, outcomes, at, left) for at in range(len(outcomes))),
-            key=lambda rule: rule.gain,
+            key=lambda rule: rule.gain / max(len(rule.tests), 1) ** 0.5,
         )
         if rule.gain <= 0:
             break
@@ -250,19 +255,24 @@ def _only(outcomes: list[int], at: int, rows: int) -> int:
     return rows
 
 
-def _finishing_rule(literals: list[Test], outcomes: list[int], rows: int) -> _Rule | None:
-    """The cheapest single test that takes all of an outcome's own rows, and no wrong one."""
-    found = []
+def _simple_rule(literals: list[Test], outcomes: list[int], rows: int) -> _Rule | None:
+    """One test that takes no wrong row: the cheapest that takes all of an outcome's own rows, or
+    else the best that takes many."""
+    whole, partial = [], []
     for at, outcome in enumerate(outcomes):
         own, wrong = _only(outcomes, at, rows), rows & ~outcome
-        if own and wrong:
-            surprise = _surprise(own.bit_count(), wrong.bit_count())
-            fitting = [t for t in literals if not t.holds & wrong and t.holds & own == own]
-            if fitting:
-                test = min(fitting, key=lambda test: (test.cost, -test.holds.bit_count()))
-                found.append(_Rule(surprise + 3 - _bits((test,)), (test,), test.holds, at))
-    sound = [rule for rule in found if rule.gain > 0]
-    return min(sound, key=lambda r: (r.tests[0].cost, r.covered.bit_count()), default=None)
+        positives, negatives = own.bit_count(), wrong.bit_count()
+        for test in literals if own and wrong else ():
+            if not test.holds & wrong and 4 * (good := (test.holds & own).bit_count()) >= positives:
+                gain = _surprise(positives, negatives) - _surprise(positives - good, negatives)
+                rule = _Rule(gain - _bits((test,)), (test,), test.holds, at)
+                if good == positives and rule.gain > -3:
+                    whole.append(rule._replace(gain=1))
+                elif rule.gain > 3 * _bits((test,)):
+                    partial.append(rule)
+    if whole:
+        return min(whole, key=lambda rule: (rule.tests[0].cost, rule.covered.bit_count()))
+    return max(partial, key=lambda rule: rule.gain / _bits(rule.tests), default=None)
 
 
 def _surprise(right: int, wrong: int) -> float:

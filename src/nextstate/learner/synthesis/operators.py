@@ -258,6 +258,11 @@ def modulo(one: Any, other: Any) -> Any:
 
 
 @total
+def absolute(value: Any) -> Any:
+    return abs(value)
+
+
+@total
 def rounded(value: Any, digits: Any) -> Any:
     return round(value, digits) if digits > 0 else round(value)
 
@@ -360,6 +365,10 @@ def fresh(state: Any, arguments: Any, like: Any) -> Any:
 
 
 # Tests
+
+
+def truth(test: Any) -> bool:
+    return bool(test)
 
 
 def exists(value: Any) -> bool:

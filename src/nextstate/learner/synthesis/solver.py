@@ -6,22 +6,26 @@ expression is right on all rows, guards choose among several.
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
+import dataclasses
 from dataclasses import dataclass
+from functools import reduce
+from operator import or_
 from itertools import islice
 
 from nextstate.core.answers.literals import nested
 from nextstate.learner.synthesis import edits, lists, numbers, texts
 from nextstate.learner.synthesis.enumeration import Enumerator
-from nextstate.learner.synthesis.expressions import NOTHING, Expr, const, field, negated, parts
+from nextstate.learner.synthesis.expressions import NOTHING, Expr, const, field, negated, size_of
 from nextstate.learner.synthesis.guards import Tests, order_guards
 from nextstate.learner.synthesis.operators import MISSING
 from nextstate.learner.synthesis.table import KINDS, Fit, Table, Target, agree, spread
 
 _MOST_CHOICES = 14
-_MOST_ITEMS = 6000
+_MOST_ITEMS = 3000
 _MOST_LOOPS = 3
+_MOST_DEPTH = 14
 _LARGEST_CONSTANT = 100
-_INNER_COLUMNS = 120
+_INNER_COLUMNS = 60
 _MOST_STEPS = 500
 """How many targets of one tool are taken apart. Later ones get only a column or a constant."""
 
@@ -31,6 +35,8 @@ _Strategy = Callable[["Solver", Target, Expr | None], Iterator[Expr]]
 @dataclass
 class _Steps:
     left: int = _MOST_STEPS
+    inside: list[tuple[Expr | None, list[object]]] = dataclasses.field(default_factory=list)
+    """The base and some values of each target that is being taken apart."""
 
 
 class Solver:
@@ -58,24 +64,40 @@ class Solver:
                 held = spread(held, max(1, len(held) * _MOST_ITEMS // total))
                 name = f"item{self.loops + 1}" if self.loops else "item"
                 items = [(row, item) for row in held for item in values[row]]
-                inner = self._inner[key] = Solver(self.table.inner(name, items), self)
+                inner = self._inner[key] = Solver(self.table.inner(name, items, 70), self)
                 inner.enumerator.grow([(inner.item, 0)], _INNER_COLUMNS)
         return self._inner.get(key)
 
     def solve(self, target: Target, base: Expr | None = None) -> Fit:
         """`base` is what the target is a changed form of, if anything."""
-        wanted, fits = self.table.mask(target), []
-        tried = set()
-        for expr in self._candidates(target, base):
-            if expr not in tried:
-                tried.add(expr)
-                fit = self.table.fit(expr, target)
-                if fit.right == wanted:
-                    return self._noted(fit)
-                fits.append(fit)
-        return self._chosen(fits, target, wanted)
+        inside, mark = self._steps.inside, (base, list(islice(target.values(), 8)))
+        is_stuck = len(inside) >= _MOST_DEPTH or mark in inside
+        inside.append(mark)
+        try:
+            return self._solve(target, base, iter(()) if is_stuck else self._composed(target, base))
+        finally:
+            inside.pop()
 
-    def _candidates(self, target: Target, base: Expr | None) -> Iterator[Expr]:
+    def _solve(self, target: Target, base: Expr | None, composed: Iterator[Expr]) -> Fit:
+        wanted, fits = self.table.mask(target), {}
+        best = Fit(NOTHING, 0)
+        for candidates in self._plain(target, base), composed:
+            known = len(fits)
+            for expr in candidates:
+                if expr not in fits:
+                    fit = fits[expr] = self.table.fit(expr, target)
+                    if fit.right == wanted:
+                        return self._noted(fit)
+            is_first = not known and best.expr is NOTHING
+            if is_first and (len(self._cover([*fits.values()], wanted)) > 3 or reduce(or_, (f.right for f in fits.values()), 0) != wanted):
+                best = Fit(const(None), 0)
+            elif len(fits) > known or not best.right:
+                best = self._chosen([*fits.values()], target, wanted)
+                if best.right == wanted and sum(e[0] == "and" for e in best.expr[1:]) == 0 and len(best.expr) <= 6:
+                    break
+        return best
+
+    def _plain(self, target: Target, base: Expr | None) -> Iterator[Expr]:
         table = self.table
         if base is not None:
             yield base
@@ -88,6 +110,13 @@ class Solver:
             self.enumerator.grow([(base, 0.5)], 25)
         yield from self._columns(target)
         yield from constants[:_MOST_CHOICES]
+        if any(type(value) is bool for value in target.values()):
+            yield from (const(True), const(False), *([negated(base)] if base else []))
+
+    def _composed(self, target: Target, base: Expr | None) -> Iterator[Expr]:
+        words = {value for value in target.values() if type(value) is str}
+        if 0 < len(words) <= 6 and not any(" " in word or "\n" in word for word in words) and len(target) > 30:
+            target = {row: value for row, value in target.items() if type(value) is not str}
         by_kind: dict[str, Target] = defaultdict(dict)
         for row, value in target.items():
             by_kind[KINDS.get(type(value), "null")][row] = value
@@ -114,15 +143,18 @@ class Solver:
             totals = [sum(agree(c.values[row], v) for row, v in target.items()) for c in ties]
             chosen = ties[totals.index(max(totals))]
             yield chosen.expr
+            absent = {const(v) for r, v in target.items() if chosen.values[r] is MISSING and _is_small(v)}
+            if len(absent) == 1 and absent != {NOTHING} and chosen.is_about_call and chosen.cost < 1:
+                yield "otherwise", chosen.expr, absent.pop()
             columns.remove(chosen)
             left = [row for row in left if chosen.values[row] != target[row]]
 
     def _noted(self, fit: Fit) -> Fit:
         """What a value is computed from may also decide a guard, or be part of another value."""
-        if fit.expr[0] in ("filtered", "mapped", *numbers.FORMS):
-            self.enumerator.grow([(fit.expr, 2)], 8)
-        if fit.expr[0] == "mapped":
-            self.enumerator.grow([(fit.expr[1], 2)], 8)
+        expr = fit.expr
+        if expr[0] in ("filtered", "mapped", *numbers.FORMS):
+            found = [expr, expr[1]] if expr[0] in ("mapped", "rounded") else [expr]
+            self.enumerator.grow([(each, 1 + 0.04 * size_of(each)) for each in found], 8)
         return fit
 
     def _chosen(self, fits: list[Fit], target: Target, wanted: int) -> Fit:
@@ -157,7 +189,7 @@ class Solver:
 
 def worth(fit: Fit, per_part: float = 0.02) -> float:
     """The rows that it gets right, less a little for its size."""
-    return fit.right.bit_count() - min(per_part * sum(1 for _ in parts(fit.expr)), 0.9 * fit.right.bit_count())
+    return fit.right.bit_count() - min(per_part * size_of(fit.expr), 0.9 * fit.right.bit_count())
 
 
 def all_of(tests: tuple[Expr, ...]) -> Expr:
@@ -165,6 +197,8 @@ def all_of(tests: tuple[Expr, ...]) -> Expr:
 
 
 def _cases(branches: list[Expr], default: Expr) -> Expr:
+    if len(branches) == 2 and {branches[1], default} == {const(True), const(False)}:
+        return ("truth", branches[0]) if default == const(False) else ("not", branches[0])
     return ("cases", *branches, default) if branches else default
 
 
@@ -182,12 +216,6 @@ def _placeholder(target: Target) -> Expr:
     """An empty value of the target's type, for what nothing predicts."""
     [(kind, _)] = Counter(map(type, target.values())).most_common(1)
     return const(kind()) if kind in KINDS else NOTHING
-
-
-def _flags(solver: Solver, target: Target, base: Expr | None) -> Iterator[Expr]:
-    yield from (const(True), const(False))
-    if base is not None:
-        yield negated(base)
 
 
 def _records(solver: Solver, target: Target, base: Expr | None) -> Iterator[Expr]:
@@ -237,9 +265,8 @@ def _look_up_table(solver: Solver, target: Target) -> Iterator[Expr]:
 
 
 _STRATEGIES: dict[str, tuple[_Strategy, ...]] = {
-    "flag": (_flags,),
     "number": (numbers.formulas, numbers.totals),
-    "text": (edits.of_parts, texts.templates, texts.of_lists),
+    "text": (edits.of_parts, texts.of_lists, texts.templates),
     "object": (edits.of_parts, _records),
     "list": (edits.of_parts, lists.edits, lists.selections, lists.item_by_item),
 }

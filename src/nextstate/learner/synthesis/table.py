@@ -107,13 +107,13 @@ class Table:
         self._values: dict[Expr, list[Any]] = {("var", name): own for name, own in bound.items()}
         self._by_outline: dict[Hashable, list[Column]] = {}
 
-    def inner(self, name: str, values: Sequence[tuple[int, object]]) -> "Table":
+    def inner(self, name: str, values: Sequence[tuple[int, object]], inherited: int) -> "Table":
         """With a row for each value of a new variable, given after its row here."""
         origins = [row for row, _ in values]
         bound = {key: [own[row] for row in origins] for key, own in self.bound.items()}
         bound[name] = [value for _, value in values]
         inner = Table(bound, [self.episodes[row] for row in origins], self, origins)
-        for column in self.columns:
+        for column in sorted(self.columns, key=lambda column: column.cost)[:inherited]:
             inner.add(column.expr, column.cost)
         return inner
 

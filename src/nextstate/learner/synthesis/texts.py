@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from os.path import commonprefix
 from typing import TYPE_CHECKING, Any
 
@@ -45,8 +46,15 @@ def _joins(text: str, at: int) -> bool:
     return inside or bool(re.match(r"\d\.\d", text[max(at - 1, 0) : at + 2]))
 
 
-def pieces_of(table: Table, target: Target) -> dict[int, list[str]]:
-    """Each text split up by the values of its own row. A word that most such texts have is fixed."""
+def pieces_of(solver: "Solver", target: Target) -> dict[int, list[str]]:
+    """Each text, split up by the values of its own row."""
+    table = solver.table
+    rows = spread(target, 40)
+    for column in table.of_kind("list")[:40]:
+        gaps = Counter(_separator(target[row], column.values[row]) for row in rows)
+        for gap, count in gaps.items():
+            if gap and count > 1:
+                table.add(("joined", column.expr, const(gap)), column.cost + 0.5)
     columns = [c for c in table.of_kind("text") if c.expr[0] != "kind_of"]
     return {
         row: split_up(text, [v for c in columns if type(v := c.values[row]) is str and v.strip()])
@@ -55,11 +63,21 @@ def pieces_of(table: Table, target: Target) -> dict[int, list[str]]:
     }
 
 
+def _separator(text: str, items: Any) -> str | None:
+    """What stands between the items of a list, if a text has them all in a row."""
+    if type(items) is list and len(items) > 1 and all(type(item) in (str, int) for item in items):
+        one, other = (re.escape(str(item)) for item in items[:2])
+        found = re.search(rf"(?<!\w){one}(\W{{1,6}}){other}(?!\w)", text) if str(items[1]) in text else None
+        if found and found[1].join(map(str, items)) in text:
+            return found[1]
+    return None
+
+
 def templates(solver: "Solver", target: Target, base: Expr | None) -> Iterator[Expr]:
     table = solver.table
     if not all(map(_WORD.search, spread(filter(None, target.values()), 10))):
         return
-    pieces = pieces_of(table, target)
+    pieces = pieces_of(solver, target)
     left = set(pieces)
     groups: dict[Wording, list[int]] = defaultdict(list)
     for row, own in pieces.items():
@@ -221,7 +239,11 @@ def _written_items(solver: "Solver", target: Target, rows: list[int]) -> Iterato
     for at, (row, item) in enumerate(zip(inner.table.origins, inner.table.values(inner.item), strict=True)):
         text, is_first = target[row], row not in heads
         start = 0 if is_first else end
-        spans = [(i, i + len(v)) for v in _shown(item) if (i := text.find(v, start)) >= 0] or [(start, start)]
+        spans = [(start, start)] if not _shown(item) else []
+        for value, times in Counter(_shown(item)).items():
+            found = islice(re.compile(rf"(?<!\w){re.escape(value)}(?!\w)").finditer(text, start), times)
+            spans += (match.span() for match in found)
+        spans = spans or [(start, start)]
         low, high = min(spans)[0], max(high for _, high in spans)
         if is_first:
             heads[row] = text[:low]
@@ -229,6 +251,7 @@ def _written_items(solver: "Solver", target: Target, rows: list[int]) -> Iterato
             gaps[text[end:low]] += 1
         parts[at], tails[row], end = text[low:high], text[high:], high
     if gaps:
-        written = "mapped", chosen, ("lambda", inner.item, inner.solve(parts).expr)
+        part = inner.solve(parts).expr
+        written = chosen if part == inner.item else ("mapped", chosen, ("lambda", inner.item, part))
         middle = "joined", written, const(gaps.most_common(1)[0][0])
         yield _template(("",) * 4, [solver.solve(heads).expr, middle, solver.solve(tails).expr])
