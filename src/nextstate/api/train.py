@@ -4,7 +4,7 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 from time import time
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from msgspec import Struct
 
@@ -26,10 +26,20 @@ from nextstate.util.errors import NextstateError, unknown
 from nextstate.util.options import Option
 from nextstate.util.terminal import tell
 
+if TYPE_CHECKING:
+    from nextstate.learner.model import GameModel
+
 _exploring = partial(Option, excludes=("data",), why="it is for --explore")
 _ModelFile = Annotated[
     PathLike, argument("A file that `nextstate learn` wrote.", "FILE", path=True)
 ]
+
+
+class HeldOut(Struct, frozen=True):
+    """Of a tool's `n` rows in held-out episodes, those that rules learned without them got right."""
+
+    n: int
+    correct: int
 
 
 class Learned(Struct, frozen=True):
@@ -45,6 +55,8 @@ class Learned(Struct, frozen=True):
     """Whether `time_limit` ended the learning."""
     warnings: tuple[str, ...] = ()
     """Warnings about how the data was read, and why the rules are not exact, if they are not."""
+    held_out: dict[str, HeldOut] = {}
+    """For JSON states and traces, by tool."""
 
 
 @public
@@ -122,10 +134,21 @@ def train(
         for warning in game.warnings:
             tell(f"Warning, {name}: {warning}")
     read = tuple(source.warnings) if source else ()
-    return [
-        Learned(name, g.rows, g.excluded, g.count_rules(), g.steps, g.cut_short, read + g.warnings)
-        for name, g in learned.items()
-    ]
+    return [_summary(name, game, read) for name, game in learned.items()]
+
+
+def _summary(name: str, game: "GameModel", warnings: tuple[str, ...]) -> Learned:
+    tools = game.program.tools if game.program else {}
+    return Learned(
+        game=name,
+        transitions=game.rows,
+        excluded=game.excluded,
+        rules=game.count_rules(),
+        steps=game.steps,
+        cut_short=game.cut_short,
+        warnings=warnings + game.warnings,
+        held_out={key: HeldOut(tool.held_out, tool.right) for key, tool in tools.items()},
+    )
 
 
 @public
@@ -251,16 +274,20 @@ def export_rules(
     *,
     out: Annotated[
         PathLike,
-        Option("The folder to write, for --rules; or a .pddl file, for a planner.", path=True),
+        Option(
+            "A .py file, for a program that needs no nextstate; a .pddl file, for a planner; or "
+            "else a folder, for --rules.",
+            path=True,
+        ),
     ],
     games: options.Games = None,
 ) -> dict[str, Rules]:
-    """Write learned rules as a folder that `--rules` takes, or to a .pddl file as a domain."""
+    """Write learned rules as a Python program, as a PDDL domain, or as a folder for `--rules`."""
     from nextstate.data.rules import FILES, write_rules
 
     rules = _learned_rules(file, games, evidence=False)
-    if Path(out).suffix == ".pddl":
-        _write_pddl(Path(file), Path(out), list(rules))
+    if Path(out).suffix in (".pddl", ".py"):
+        _write_code(Path(file), Path(out), list(rules))
         return rules
     if any(Path(out, name).exists() for name in FILES.values()):
         raise NextstateError(f"{out} already holds rules. Remove them, or name another folder.")
@@ -268,21 +295,32 @@ def export_rules(
     return rules
 
 
-def _write_pddl(file: Path, out: Path, names: list[str]) -> None:
-    """The domain is named after the file, unless that is just `domain`."""
+def _write_code(file: Path, out: Path, names: list[str]) -> None:
+    """A domain is named after its file, unless that is just `domain`."""
     from nextstate.learner.loading import load_model
+    from nextstate.learner.synthesis.source import program_source
     from nextstate.learner.wording.pddl import as_pddl
     from nextstate.util.files import write_bytes
 
     if len(names) != 1:
-        raise NextstateError("A domain is of one world: choose it with --games.")
+        raise NextstateError(f"A {out.suffix} file is of one world: choose it with --games.")
     if out.exists():
         raise NextstateError(f"{out} exists. Remove it, or name another file.")
-    name = names[0].removeprefix("pddl-") if out.stem == "domain" else out.stem
-    text, left_out = as_pddl(load_model(file).games[names[0]], name)
+    game = load_model(file).games[names[0]]
+    if out.suffix == ".pddl":
+        text, left_out = as_pddl(
+            game, names[0].removeprefix("pddl-") if out.stem == "domain" else out.stem
+        )
+        for sentence in left_out:
+            tell(f"Warning: {sentence}")
+    elif game.program:
+        text = program_source(game.program)
+    else:
+        raise NextstateError(
+            "Only rules that this release learned from JSON states or from tool calls are a program. "
+            "Learn them again; for facts, with --shape json."
+        )
     write_bytes(out, text.encode())
-    for sentence in left_out:
-        tell(f"Warning: {sentence}")
 
 
 def _learned_rules(file: PathLike, games: Names | None, evidence: bool) -> dict[str, Rules]:

@@ -25,6 +25,20 @@ def show_learned(result: dict[str, Any], given: dict[str, Any]) -> Iterator[Bloc
         columns.append("steps")
     rows = [tuple(getattr(game, column) for column in columns) for game in result["games"]]
     yield Table("learned", "", "", columns, rows)
+    for game in result["games"]:
+        shares = [
+            (
+                tool or "any action",
+                own.n,
+                f"{own.correct:,} = {own.correct / own.n:.1%}" if own.n else None,
+            )
+            for tool, own in game.held_out.items()
+        ]
+        if shares:
+            caption = "Rows of held-out episodes, judged by rules that were learned without them."
+            yield Table(
+                "held_out", f"Held out in {game.game}", caption, ("action", "rows", "right"), shares
+            )
     file, data, games = _path_word(given["out"].expanduser()), given["data"], given["games"]
     if cut := [game.game for game in result["games"] if game.cut_short]:
         yield f"Cut short by --time-limit, with the best rules so far: {', '.join(cut)}."
@@ -52,6 +66,9 @@ def show_rules(rules: dict[str, Any], _: object) -> Iterator[Block]:
 def show_exported(rules: dict[str, Any], given: dict[str, Any]) -> Iterator[Block]:
     if given["out"].suffix == ".pddl":
         yield f"Wrote the domain to {given['out']}."
+        return
+    if given["out"].suffix == ".py":
+        yield f"Wrote the program to {given['out']}. Its `step(state, action)` needs no nextstate."
         return
     yield f"Games with rules in {given['out']}: {len(rules)}."
     yield _using_rules(given["out"], list(rules), listed("games", given["games"]))

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from nextstate import migrations
 from nextstate.core.formats.registry import get_format
@@ -13,6 +13,8 @@ from nextstate.learner.language.operators import sort_of
 from nextstate.learner.language.terms import OBJECT_KINDS, PROGRESS_KEYS
 from nextstate.learner.model import MODEL_FORMAT, GameModel, LearnedModel
 from nextstate.learner.registry import get_view
+from nextstate.learner.synthesis.predictor import ProgramPredictor
+from nextstate.learner.synthesis.program import Program
 from nextstate.util.errors import NextstateError, check_format
 from nextstate.util.files import bad_json, digest, read_text
 
@@ -47,16 +49,29 @@ def identified_model(path: Path) -> tuple[LearnedModel, str]:
         raise bad_json(path, None, error) from None
     for name, game in model.games.items():
         try:
+            if game.program:
+                model.games[name] = structs.replace(game, program=_checked(game.program))
             _check_game(game)
         except (ValueError, NextstateError) as error:
             raise bad_json(path, None, f"in the rules of {name!r}: {error}") from None
     return model, identity
 
 
+def _checked(program: Program) -> Program:
+    try:
+        program = program.with_tuples()
+        ProgramPredictor(program)
+    except (LookupError, TypeError, SyntaxError, RecursionError, MemoryError) as error:
+        raise ValueError(f"an expression is malformed ({error})") from None
+    return program
+
+
 def _check_game(game: GameModel) -> None:
     if game.training and game.training.shape != game.shape:
         raise ValueError("its record of training is of another shape")
     get_format(game.shape)
+    if game.program:
+        return
     action_kinds = get_view(game.shape).slot_kinds
     for verb in game.verbs.values():
         _check_laws(verb.laws, action_kinds)

@@ -8,9 +8,11 @@ from msgspec import Struct, field, structs
 from nextstate.learner.language.commands import Grammar
 from nextstate.learner.language.laws import Law
 from nextstate.learner.record import TrainingRecord
+from nextstate.learner.synthesis.program import Program
 from nextstate.util.files import to_json, write_bytes
 
-MODEL_FORMAT = 2
+MODEL_FORMAT = 3
+"""A file with no `program` is written as format 2."""
 
 
 class VerbModel(Struct, frozen=True, omit_defaults=True):
@@ -59,9 +61,13 @@ class GameModel(Struct, frozen=True, omit_defaults=True):
     """Files of format 1 have none."""
     coverage: bytes | None = field(default=None, name="precedents")
     """See `hash_coverage`. Files of format 1 have none."""
+    program: Program | None = None
+    """For JSON states and for traces, it takes the place of all the laws."""
 
     def count_rules(self) -> int:
         """The number of rules in all laws."""
+        if self.program:
+            return sum(len(tool.rules) for tool in self.program.tools.values())
         verbs = (law for verb in self.verbs.values() for law in verb.laws)
         return sum(len(law.rules) for law in (*self.tick, *self.scoring, *verbs))
 
@@ -76,4 +82,5 @@ class LearnedModel(Struct, frozen=True, kw_only=True):
         """Write the model atomically."""
         # A default is left out only if it is the very same object, which it isn't after pickling.
         games = {name: structs.replace(g, shape=intern(g.shape)) for name, g in self.games.items()}
-        write_bytes(Path(path), to_json(structs.replace(self, games=games)) + b"\n")
+        version = MODEL_FORMAT if any(game.program for game in games.values()) else 2
+        write_bytes(Path(path), to_json(LearnedModel(format=version, games=games)) + b"\n")

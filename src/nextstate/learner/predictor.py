@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from msgspec import structs
 
@@ -26,9 +26,20 @@ class Forecast(NamedTuple):
     uncertainties: list[str]
 
 
-class Predictor:
+class Predictor(Protocol):
     """Answers every task that the model's format has."""
 
+    def predict(self, query: Query, *, with_uncertainty: bool = True) -> Forecast:
+        """It is quicker without `with_uncertainty`."""
+
+
+def predictor_for(model: GameModel) -> Predictor:
+    from nextstate.learner.synthesis.predictor import ProgramPredictor  # It needs `Forecast`.
+
+    return ProgramPredictor(model.program) if model.program else LawPredictor(model)
+
+
+class LawPredictor:
     def __init__(self, model: GameModel) -> None:
         self._model = model
         self._view = get_view(model.shape)(model.shape, model.grammar)
@@ -36,7 +47,7 @@ class Predictor:
         self._uncertainty = UncertaintyCheck(model)
 
     def predict(self, query: Query, *, with_uncertainty: bool = True) -> Forecast:
-        """Run the phases that a query's task covers. It is quicker without `with_uncertainty`."""
+        """Run the phases that a query's task covers."""
         model, view, check, task = self._model, self._view, self._uncertainty, TASKS[query.task]
         start, progress = view.start(query)
         now = start
@@ -65,6 +76,8 @@ class Predictor:
                 changed = {slot.key: values[None, None] for slot, values in case.new.items()}
                 progress = structs.replace(progress, **changed)
         uncertainties = list(chain(*reasons)) if with_uncertainty else []
+        if "reply" in query.judged:
+            uncertainties.append("the rules give no replies")
         return Forecast(view.result(query, now, progress), uncertainties)
 
     def _apply(self, now: Snapshot, changes: Changes) -> Snapshot:

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 _PARTS = {
     "objects": ("views.objects:ObjectsView", "proposers.spaces:ObjectsSpace"),
     "facts": ("views.facts:FactsView", "proposers.spaces:FactsSpace"),
-    "json": ("views.json:JsonView", "proposers.spaces:JsonSpace"),
+    "json": ("views.json:JsonView", ""),
     "text": None,
 }
 """A format that is not listed is learned as JSON. Predicting loads no search space."""
@@ -23,6 +23,11 @@ def get_view(shape: str) -> type[View]:
     """The view for a format. Raises `NextstateError` if its states cannot be learned from."""
     view: type[View] = resolve_name(f"nextstate.learner.{_parts(shape)[0]}")
     return view
+
+
+def has_space(shape: str) -> bool:
+    """Whether a format is learned as laws. The view of JSON serves only models of format 2."""
+    return bool(_parts(shape)[1])
 
 
 def get_space(shape: str) -> "SearchSpace":
@@ -35,7 +40,7 @@ def _parts(shape: str) -> tuple[str, str]:
     parts = _PARTS.get(kind_of(shape), _PARTS["json"])
     if parts is None:
         raise NextstateError(
-            "The learner needs states, as facts or JSON, and a log of text has only replies. If it "
+            "The learner needs states, as facts or JSON, or tool calls, and this log has only text. If it "
             "has states under other names, give --columns state=NAME."
         )
     return parts

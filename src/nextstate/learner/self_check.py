@@ -12,7 +12,7 @@ from nextstate.core.transition import Transition
 from nextstate.learner.language.commands import Command
 from nextstate.learner.language.terms import Changes
 from nextstate.learner.model import GameModel
-from nextstate.learner.predictor import Predictor
+from nextstate.learner.predictor import LawPredictor
 from nextstate.learner.views.base import Observation, View
 
 
@@ -50,7 +50,7 @@ class SelfCheck:
                 f"Inputs with more than one outcome: {len(self._conflicts):,}. The world is random "
                 "or its states are incomplete, and the learner knows neither chance nor memory."
             )
-        predictor = Predictor(model)
+        predictor = LawPredictor(model)
         verbs: Counter[str] = Counter()
         keys: Counter[str] = Counter()
         for row in self._sample:

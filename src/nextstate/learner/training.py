@@ -22,9 +22,10 @@ from nextstate.envs.world import World
 from nextstate.learner.exploration.explore import Explorer
 from nextstate.learner.learner import Learner
 from nextstate.learner.model import GameModel
-from nextstate.learner.predictor import Predictor
-from nextstate.learner.registry import get_space, get_view
+from nextstate.learner.predictor import predictor_for
+from nextstate.learner.registry import get_space, get_view, has_space
 from nextstate.learner.search.pooling import Pool, borrow, pooled
+from nextstate.learner.synthesis.learner import ProgramLearner
 from nextstate.util.errors import NextstateError
 from nextstate.util.parallel import check_stop, rare_collection, until
 from nextstate.util.processes import at_once, spread
@@ -76,7 +77,7 @@ class Exploration(NamedTuple):
     def _stages(self) -> Iterator[GameModel]:
         world = self.world
         explorer = Explorer(world, self.variants, self.exclusion, self.seed, solver=self.solver)
-        learner = Learner(world.shape, self.exclusion, self.seed)
+        learner = _learner(world.shape, bool(world.judging), self.exclusion, self.seed)
         explorer.find_wins(self.transitions)
         for share in (*STAGES, 1):
             rows = explorer.rows(max(1, round(share * self.transitions)) - len(learner))
@@ -85,7 +86,7 @@ class Exploration(NamedTuple):
                 self.record(rows)
             model = learner.learn(INTERIM_ROUNDS) if share < 1 else _finished(learner, world.name)
             yield structs.replace(model, excluded=explorer.excluded, steps=explorer.steps)
-            explorer.steer(Predictor(model))
+            explorer.steer(predictor_for(model))
 
 
 class Recording:
@@ -96,14 +97,14 @@ class Recording:
         self._batches: list[bytes] = []
         self._waiting: list[Transition] = []
         self._excluded = self._size = 0
-        self.shape = "objects"
+        self.shape, self._has_replies = "objects", False
 
     def add(self, row: Transition) -> None:
         """Keep a row, unless its input is excluded."""
         if self._exclusion.holds(row.before, row.action):
             self._excluded += 1
             return
-        self.shape = row.shape
+        self.shape, self._has_replies = row.shape, row.judged_on("full") != "state"
         self._size += 1
         self._waiting.append(row)
         if len(self._waiting) == _BATCH:
@@ -129,7 +130,7 @@ class Recording:
         return self._stages(self._shuffled(), 6 * _FIRST_ROWS)
 
     def _stages(self, rows: Iterator[Transition], count: int) -> Iterator[GameModel]:
-        learner = Learner(self.shape, self._exclusion, self._seed)
+        learner = _learner(self.shape, self._has_replies, self._exclusion, self._seed)
         while not len(learner) or len(learner) < self._size:
             learner.add(islice(rows, count))
             yield structs.replace(_finished(learner, self._game), excluded=self._excluded)
@@ -175,6 +176,7 @@ def learn_games(
         name: job
         for name, job in jobs.items()
         if isinstance(job, Recording)
+        and not learned[name].program
         and get_space(job.shape).shares_laws
         and not learned[name].cut_short
     }
@@ -213,7 +215,16 @@ def _borrowed(job: Recording, model: GameModel, pool: Pool, deadline: float | No
     return borrow(model, job.rows(), pool)
 
 
-def _finished(learner: Learner, game: str) -> GameModel:
+def _learner(
+    shape: str, has_replies: bool, exclusion: Exclusion, seed: int
+) -> Learner | ProgramLearner:
+    """Laws for games and for facts, and programs for the rest."""
+    if has_replies or not has_space(shape):
+        return ProgramLearner(shape, exclusion, seed)
+    return Learner(shape, exclusion, seed)
+
+
+def _finished(learner: Learner | ProgramLearner, game: str) -> GameModel:
     if not len(learner):
         raise NextstateError(f"Nothing is left to learn {game} from: every row is excluded.")
     return learner.learn()
@@ -234,8 +245,9 @@ def learning_jobs(
     """Without `data`, each game is explored."""
     excluded = exclusions(exclude, games, layout)
 
-    def kept_out(name: str, shape: str) -> Exclusion:
-        get_view(shape)  # Refuses text before any row is read.
+    def kept_out(name: str, shape: str, has_replies: bool = False) -> Exclusion:
+        if not has_replies:
+            get_view(shape)  # Refuses text before any row is read.
         return excluded(name, shape)
 
     if data is None:
@@ -249,7 +261,9 @@ def learning_jobs(
     jobs: dict[str, Recording] = {}
     for row in counted("Reading rows", rows, show=progress):
         if row.world not in jobs:
-            jobs[row.world] = Recording(row.world, kept_out(row.world, row.shape), seed)
+            jobs[row.world] = Recording(
+                row.world, kept_out(row.world, row.shape, bool(row.criteria)), seed
+            )
         jobs[row.world].add(row)
     return dict(sorted(jobs.items()))
 

@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from pathlib import Path
 
 from msgspec import structs
@@ -10,19 +9,16 @@ from msgspec import structs
 from nextstate.core.formats.objects.tree import ImpossibleState
 from nextstate.core.formats.registry import PLAIN, kind_of, unordered_keys
 from nextstate.core.query import Query
-from nextstate.core.step import Step
 from nextstate.learner.loading import identified_model
-from nextstate.learner.predictor import Forecast, Predictor
+from nextstate.learner.predictor import Forecast, predictor_for
 from nextstate.learner.record import TrainingRecord
-from nextstate.models.base import Estimate, Exchange
+from nextstate.models.base import Estimate
 from nextstate.simulators.protocol import (
     BaseSimulator,
     Prediction,
     Workload,
-    as_reply,
-    predicted_step,
 )
-from nextstate.util.errors import NextstateError, Unanswered, Unreadable
+from nextstate.util.errors import NextstateError, Unanswered
 from nextstate.util.generic import K
 
 
@@ -37,7 +33,7 @@ class LearnedSimulator(BaseSimulator):
         model, self._identity = identified_model(path)
         self._games = model.games
         self.unordered = unordered_keys(game.shape for game in model.games.values())
-        self._predictors = {name: Predictor(game) for name, game in model.games.items()}
+        self._predictors = {name: predictor_for(game) for name, game in model.games.items()}
         self._only: str | None = None
         """A model of a single log serves it under any name, as that is often only its file's."""
         if len(model.games) == 1:
@@ -93,10 +89,7 @@ def _unchanged(query: Query, doubt: str) -> Forecast:
 
 
 class HybridSimulator(BaseSimulator):
-    """Asks `fallback` only where `learned` has doubts, which includes games that it lacks.
-
-    Learned rules give no reply beside a state, so any such reply is the fallback's.
-    """
+    """Asks `fallback` only where `learned` has doubts, which includes games that it lacks."""
 
     def __init__(self, learned: LearnedSimulator, fallback: BaseSimulator) -> None:
         self.name = f"{learned.name}+{fallback.name}"
@@ -110,32 +103,23 @@ class HybridSimulator(BaseSimulator):
 
     def predict(self, query: Query, /) -> Prediction:
         state, uncertainties = self._learned.forecast(query)
-        if _lacks_reply(query) and not uncertainties:
-            return _with_state(query, self._fallback.predict(query), state)
         return self._fallback.predict(query) if uncertainties else state
 
     def predict_all(
         self, queries: Iterable[tuple[K, Query]]
     ) -> Iterator[tuple[K, Prediction | Unanswered]]:
         sure: deque[tuple[K, Prediction]] = deque()
-        awaiting_reply: dict[K, tuple[Query, Step]] = {}
 
         def doubted() -> Iterator[tuple[K, Query]]:
             for key, query in queries:
                 state, uncertainties = self._learned.forecast(query)
                 if uncertainties:
                     yield key, query
-                elif _lacks_reply(query):
-                    awaiting_reply[key] = query, state
-                    yield key, query
                 else:
                     sure.append((key, state))
 
         # One stream keeps the fallback's batching. Its answers, which cost money, go out first.
         for key, answer in self._fallback.predict_all(doubted()):
-            waiting = awaiting_reply.pop(key, None)
-            if waiting and not isinstance(answer, Unanswered):
-                answer = _with_state(waiting[0], answer, waiting[1])
             yield key, answer
             while sure:
                 yield sure.popleft()
@@ -164,21 +148,4 @@ class HybridSimulator(BaseSimulator):
 
     def _doubted(self, queries: Iterable[Query]) -> Iterator[Query]:
         forecast = self._learned.forecast
-        return (query for query in queries if _lacks_reply(query) or forecast(query).uncertainties)
-
-
-def _lacks_reply(query: Query) -> bool:
-    return "reply" in query.judged and query.format.has_state
-
-
-def _with_state(query: Query, prediction: Prediction, learned: Step) -> Prediction:
-    """The learned state, with the reply of another prediction. A model's own text is kept too."""
-    if isinstance(prediction, Step):
-        return prediction.replace(state=learned.state, reward=learned.reward, done=learned.done)
-    reply = as_reply(query, prediction)
-    with suppress(Unreadable):
-        said = predicted_step(query.replace(judge="reply"), reply)
-        learned = learned.replace(observation=said.observation, error=said.error)
-    replies = reply.replies or (Exchange(query.task, reply.text, reply.ending, reply.reasoning, 0),)
-    text = query.format.answer_text(query, learned)
-    return structs.replace(reply, text=text, ending="complete", replies=replies)
+        return (query for query in queries if forecast(query).uncertainties)

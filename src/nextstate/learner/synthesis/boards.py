@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations, permutations, product
 from typing import TYPE_CHECKING, Any
 
-from nextstate.learner.synthesis.expressions import AFTER, STATE, Expr, const, field, variables
+from nextstate.learner.synthesis.expressions import AFTER, STATE, Expr, const, field
 from nextstate.learner.synthesis.operators import MISSING, cells, get, symbols
 from nextstate.learner.synthesis.table import Table, spread
 
@@ -28,19 +28,30 @@ def _widths(values: Sequence[Any]) -> list[int]:
     """0 for rows of one length, or the likely widths of a flat list. None if it is no board."""
     if not values or not all(values):
         return []
-    grids = [value.split("\n") if type(value) is str and "\n" in value else value for value in values]
-    if all(type(g) is list and len(g) > 1 and all(type(row) in (list, str) for row in g) for g in grids):
+    grids = [
+        value.split("\n") if type(value) is str and "\n" in value else value for value in values
+    ]
+    if all(
+        type(g) is list and len(g) > 1 and all(type(row) in (list, str) for row in g) for g in grids
+    ):
         lengths = [{len(row) for row in grid if row or type(row) is list} for grid in grids]
         if all(len(own) == 1 and min(own) > 1 for own in lengths):
             is_plain = all(map(_is_symbol, symbols(grids[0], 0)))
-            is_words = type(grids[0][0]) is str and len({s for g in grids for s in symbols(g, 0)}) > 14
+            is_words = (
+                type(grids[0][0]) is str and len({s for g in grids for s in symbols(g, 0)}) > 14
+            )
             return [0] if is_plain and not is_words else []
     size = len(values[0])
     if size < 7 or any(len(value) != size or not all(map(_is_symbol, value)) for value in values):
         return []
-    if type(values[0]) is str and len({symbol for value in values for symbol in value}) > _MOST_SYMBOLS:
+    if (
+        type(values[0]) is str
+        and len({symbol for value in values for symbol in value}) > _MOST_SYMBOLS
+    ):
         return []
-    return [w for w in range(3, size // 3 + 1) if size % w == 0 and w <= 2 * size // w <= 4 * w] or [size]
+    return [
+        w for w in range(3, size // 3 + 1) if size % w == 0 and w <= 2 * size // w <= 4 * w
+    ] or [size]
 
 
 class Boards(dict[Expr, int]):
@@ -59,11 +70,15 @@ class Boards(dict[Expr, int]):
             values = [column.values[row] for row in rows]
             if path is None or any(type(v) not in (list, str) for v in values):
                 continue
-            if any(column.expr[:2] == ("get", board) for board in self) or not (widths := _widths(values)):
+            if any(column.expr[:2] == ("get", board) for board in self) or not (
+                widths := _widths(values)
+            ):
                 continue
             counts = Counter((type(s), s) for value in values for s in symbols(value, widths[0]))
             common = [symbol for (_, symbol), _ in counts.most_common()]
-            self._symbols[column.expr] = common if len(common) <= _MOST_SYMBOLS else [s for s in common if not s]
+            self._symbols[column.expr] = (
+                common if len(common) <= _MOST_SYMBOLS else [s for s in common if not s]
+            )
             after = [get(state, path) for state in next_states]
             choices = [(*self._best_anchors(table, column.expr, w, after, rows), w) for w in widths]
             _, self._anchors[column.expr], self[column.expr] = max(choices, key=lambda c: c[0])
@@ -73,28 +88,46 @@ class Boards(dict[Expr, int]):
             for one, other in combinations(self._anchors[column.expr], 2):
                 middle = "midway", one, other
                 yield from ((middle, 1.5), (("get", column.expr, middle), 1.5))
-                yield from ((("minus", (part, one), (part, other)), 1.5) for part in ("row_of", "column_of"))
+                yield from (
+                    (("minus", (part, one), (part, other)), 1.5) for part in ("row_of", "column_of")
+                )
 
     def _candidates(self, table: Table, board: Expr, width: int) -> Iterator[tuple[Expr, float]]:
         """Cells that the action or the state may name."""
         size, flat = const(width), table.values(board)[0]
-        height = len(flat) // width if width else len(flat.split("\n") if type(flat) is str else flat)
+        height = (
+            len(flat) // width if width else len(flat.split("\n") if type(flat) is str else flat)
+        )
         numbers = [
             c
             for c in table.of_kind("number")
-            if c.expr[0] in ("get", "var", "letter") and all(type(v) is int and -3 < v < 1000 for v in c.present())
+            if c.expr[0] in ("get", "var", "letter")
+            and all(type(v) is int and -3 < v < 1000 for v in c.present())
             if not (c.expr[0] == "get" and c.expr[1] == board)
         ][:10]
-        shifts = {c: [c.expr, ("minus", c.expr, const(1)), ("minus", const(height), c.expr)] for c in numbers}
+        shifts = {
+            c: [c.expr, ("minus", c.expr, const(1)), ("minus", const(height), c.expr)]
+            for c in numbers
+        }
         for one, other in permutations(numbers, 2):
             if one.is_about_call == other.is_about_call:
-                for (i, row), (j, column) in product(enumerate(shifts[one]), enumerate(shifts[other][:2])):
+                for (i, row), (j, column) in product(
+                    enumerate(shifts[one]), enumerate(shifts[other][:2])
+                ):
                     yield ("cell", row, column, size), 0.01 * (i + j + (one.cost > other.cost))
         across = width or len(cells(flat, 0)) // height
         free = const(self._symbols[board][0] if self._symbols[board] else None)
         for column in (c for c in numbers if c.is_about_call or width):
             for index in shifts[column][:2]:
-                yield ("cell", ("quotient", index, const(across)), ("modulo", index, const(across)), size), 0
+                yield (
+                    (
+                        "cell",
+                        ("quotient", index, const(across)),
+                        ("modulo", index, const(across)),
+                        size,
+                    ),
+                    0,
+                )
                 for edge, step in (height, -1), (-1, 1):
                     line = "ray", board, ("cell", const(edge), index, size), const(step), const(0)
                     yield ("first_free", board, line, free), 0.02
@@ -111,12 +144,16 @@ class Boards(dict[Expr, int]):
         from nextstate.learner.synthesis.expressions import compiled
 
         old = table.values(board)
-        changed = {r: {c for c in cells(old[r], width) if get(old[r], c) != get(after[r], c)} for r in rows}
+        changed = {
+            r: {c for c in cells(old[r], width) if get(old[r], c) != get(after[r], c)} for r in rows
+        }
         moved = [row for row in rows if changed[row]]
         scored = []
         for expr, odd in self._candidates(table, board, width):
             function = compiled(expr, list(table.bound))
-            places = {r: function(*(own[r] for own in table.bound.values())) for r in (moved or rows)[:60]}
+            places = {
+                r: function(*(own[r] for own in table.bound.values())) for r in (moved or rows)[:60]
+            }
             if moved:
                 hits = sum(at in changed[row] for row, at in places.items())
             else:
@@ -134,7 +171,9 @@ class Boards(dict[Expr, int]):
     def _of_board(self, board: Expr, now: Expr, table: Table) -> Iterator[_Proposal]:
         width = const(self[board])
         everything = "symbols", now, width
-        movers = [c.expr for c in table.of_kind("text", "number") if _path(c.expr) and c.expr[1] == STATE]
+        movers = [
+            c.expr for c in table.of_kind("text", "number") if _path(c.expr) and c.expr[1] == STATE
+        ]
         held = [e for e in movers if set(table.values(e)) <= {*self._symbols[board]}]
         for piece in (*map(const, self._symbols[board]), *held):
             yield ("count", everything, piece), 1
@@ -172,7 +211,9 @@ class Boards(dict[Expr, int]):
             yield ("count", ("read", board, ("neighbours", at, const(diagonal))), const(piece)), 1
         for part in "row_of", "column_of":
             yield (part, at), 1.5
-            yield from ((("minus", (part, at), (part, anchor)), 1) for anchor in self._anchors[board])
+            yield from (
+                (("minus", (part, at), (part, anchor)), 1) for anchor in self._anchors[board]
+            )
 
 
 def _near(board: Expr, at: Expr, offsets: Sequence[tuple[int, int]]) -> Iterator[_Proposal]:
@@ -206,18 +247,33 @@ def places(table: Table, headings: "Headings") -> Iterator[_Proposal]:
         here = field(mover, x), field(mover, y)
         ends: list[tuple[Expr, Expr, float]] = [(*here, 1.5)]
         for heading, offsets in steps:
-            tables = [const({str(key): step[axis] for key, step in offsets.items()}) for axis in (0, 1)]
-            ahead = [("plus", own, ("get", fixed, heading)) for own, fixed in zip(here, tables, strict=True)]
+            tables = [
+                const({str(key): step[axis] for key, step in offsets.items()}) for axis in (0, 1)
+            ]
+            ahead = [
+                ("plus", own, ("get", fixed, heading))
+                for own, fixed in zip(here, tables, strict=True)
+            ]
             ends.append((ahead[0], ahead[1], 0.3))
         for (dx, dy), times in product(_SIDES, (1, 2)) if not steps else ():
-            moved = [("plus", own, const(d * times)) if d else own for own, d in zip(here, (dx, dy), strict=True)]
+            moved = [
+                ("plus", own, const(d * times)) if d else own
+                for own, d in zip(here, (dx, dy), strict=True)
+            ]
             ends.append((moved[0], moved[1], 0.5 * times))
         for one, other, cost in ends:
             yield from ((one, cost), (other, cost))
             for column in table.of_kind("list"):
                 items = [item for each in column.present(20) for item in each]
-                if _path(column.expr) and items and all(type(get(i, x)) is type(get(i, y)) is int for i in items):
-                    found = "first", ("where", ("where", column.expr, const(x), one), const(y), other)
+                if (
+                    _path(column.expr)
+                    and items
+                    and all(type(get(i, x)) is type(get(i, y)) is int for i in items)
+                ):
+                    found = (
+                        "first",
+                        ("where", ("where", column.expr, const(x), one), const(y), other),
+                    )
                     yield found, cost
                     yield ("index", column.expr, found), cost
 
@@ -232,7 +288,9 @@ def find_movers(pairs: Sequence[tuple[Any, Any]]) -> Headings:
 
     def visit(expr: Expr, old: Any, new: Any, depth: int) -> None:
         if type(old) is type(new) and (type(old) is dict or (type(old) is list and len(old) == 2)):
-            keys = [k for k in (old if type(old) is dict else range(2)) if get(old, k) != get(new, k)]
+            keys = [
+                k for k in (old if type(old) is dict else range(2)) if get(old, k) != get(new, k)
+            ]
             for key in keys:
                 one, other = get(old, key), get(new, key)
                 if type(one) is type(other) is int and abs(one - other) == 1:
@@ -242,11 +300,15 @@ def find_movers(pairs: Sequence[tuple[Any, Any]]) -> Headings:
 
     for old, new in pairs:
         visit(STATE, old, new, 0)
-    both_ways = [key for key, own in steps.items() if len(own) >= 10 and len({d for d, _ in own}) == 2]
+    both_ways = [
+        key for key, own in steps.items() if len(own) >= 10 and len({d for d, _ in own}) == 2
+    ]
     found: Headings = {}
     for (mover, x), (same, y) in combinations(sorted(both_ways, key=repr), 2):
         if mover == same:
-            moves = [((d, 0), old) for d, old in steps[mover, x]] + [((0, d), old) for d, old in steps[mover, y]]
+            moves = [((d, 0), old) for d, old in steps[mover, x]] + [
+                ((0, d), old) for d, old in steps[mover, y]
+            ]
             found[mover, x, y] = []
             for key in moves[0][1] if type(moves[0][1]) is dict else ():
                 ways = {(str(get(old, key)), step) for step, old in moves}

@@ -27,7 +27,10 @@ def of_parts(solver: "Solver", target: Target, base: Expr | None) -> Iterator[Ex
         return
     board = solver.table.boards.get(base)
     if board is not None:
-        changes = {r: {c for c in cells(v, board) if get(v, c) != get(old[r], c)} for r, v in target.items()}
+        changes = {
+            r: {c for c in cells(v, board) if get(v, c) != get(old[r], c)}
+            for r, v in target.items()
+        }
         yield from _by_keys(solver, target, base, changes, ("cells", base, const(board)), "cell")
     if isinstance(next(iter(target.values())), str):
         return
@@ -67,7 +70,8 @@ def _put(solver: "Solver", target: Target, base: Expr, onto: Expr, key: Expr) ->
     parts = {
         row: get(new, keys[row])
         for row, new in target.items()
-        if keys[row] is not MISSING and (type(new) is dict or get(old[row], keys[row]) is not MISSING)
+        if keys[row] is not MISSING
+        and (type(new) is dict or get(old[row], keys[row]) is not MISSING)
     }
     return "put", onto, key, solver.solve(parts, ("get", base, key)).expr
 
@@ -151,7 +155,9 @@ def _cover(
         fields = table.recurring(everywhere)
         if is_object:  # A field that seldom changes is no id, if all the objects have it.
             held = Counter(key for _, key in everywhere)
-            fields += [key for key in sorted(held) if key not in fields and key in table.field_names]
+            fields += [
+                key for key in sorted(held) if key not in fields and key in table.field_names
+            ]
         for key in fields:
             options.append((const(key), False, {pair for pair in everywhere if pair[1] == key}, 0))
         sampled = set(rows)

@@ -5,6 +5,7 @@ Expressions are tried cheapest first, and one is kept of any that agree on all r
 
 import heapq
 import math
+import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import count
@@ -15,6 +16,7 @@ from nextstate.learner.synthesis.operators import MISSING
 from nextstate.learner.synthesis.table import Column, Table, spread
 
 _MOST_COST = 6.5
+_ID = re.compile(r"[0-9]{3}")
 _STEP = 0.2
 """The cost of a field. Other operators cost about 1."""
 _MOST_FIELDS = 40
@@ -64,8 +66,12 @@ class Enumerator:
         held = [(row, key) for row, each in objects for key in each]
         shared = self._table.recurring(held)
         known = set(shared)
+        if len(shared) > 2 and sum(bool(_ID.search(str(key))) for key in shared) > 0.8 * len(
+            shared
+        ):
+            return None
         is_map = 2 * sum(key in known for _, key in held) < len(held)
-        if is_map or len(shared) > min(_MOST_FIELDS, 4 * len(held) / max(1, len(objects)) + 12):
+        if is_map or len(shared) > min(_MOST_FIELDS, 3 * len(held) / max(1, len(objects)) + 8):
             return None
         return [key for key in dict.fromkeys(key for _, key in held) if key in known]
 
@@ -184,8 +190,16 @@ class Enumerator:
         probes = [(at, key.values[row]) for at, row in enumerate(self._probed)]
         probes = [(at, value) for at, value in probes if type(value) in (str, int)]
         is_small = all(type(value) is int and value < 30 for _, value in probes)
-        if is_small and collection.kind == "list" and collection.expr[0] == "get" and key.cost < 0.8:
-            if "state" in variables(collection.expr) or variables(key.expr) - {"arguments", "state"}:
+        if (
+            is_small
+            and collection.kind == "list"
+            and collection.expr[0] == "get"
+            and key.cost < 0.8
+        ):
+            if "state" in variables(collection.expr) or variables(key.expr) - {
+                "arguments",
+                "state",
+            }:
                 yield ("get", collection.expr, key.expr), cost + (0.5 if is_given else 2)
                 if is_given and probes and min(value for _, value in probes) >= 1:
                     yield ("minus", key.expr, const(1)), key.cost + 1
@@ -202,7 +216,9 @@ class Enumerator:
                 yield ("get", collection.expr, key.expr), own
                 continue
             if self._repeats(collection, name):
-                source = collection.expr if collection.kind == "list" else ("values", collection.expr)
+                source = (
+                    collection.expr if collection.kind == "list" else ("values", collection.expr)
+                )
                 yield ("where", source, const(name), key.expr), own + 0.3
                 own += 1.5 if is_given else 3
             place = "locate", collection.expr, const(name), key.expr
@@ -210,7 +226,10 @@ class Enumerator:
 
     def _repeats(self, collection: Column, name: str) -> bool:
         """Whether several items often have one value of a field."""
-        counts = (sum(type(m) is dict and name in m for m in _members(collection.values[row])) for row in self._probed)
+        counts = (
+            sum(type(m) is dict and name in m for m in _members(collection.values[row]))
+            for row in self._probed
+        )
         pairs = zip(self._index(collection)[name], counts, strict=True)
         return sum(len(own) < count for own, count in pairs) > len(self._probed) / 20
 
@@ -277,7 +296,9 @@ def _may_be_key(column: Column) -> bool:
 
 
 def _is_plain_list(column: Column) -> bool:
-    members = [item for each in column.present(40) for item in each] if column.kind == "list" else []
+    members = (
+        [item for each in column.present(40) for item in each] if column.kind == "list" else []
+    )
     return bool(members) and all(type(item) in (str, int) for item in members)
 
 
@@ -296,6 +317,6 @@ def _from_text(column: Column) -> Iterator[_Proposal]:
     if any(" " in text for text in texts):
         yield ("size", ("split", expr, const(None))), cost + 3
     if all(any(map(str.isdigit, text)) for text in texts[:20]):
-        yield ("number", expr), cost + 2
+        yield ("number", expr), cost + 1.5 + cost
     if all(len(text) == 1 and text.isalpha() for text in texts):
         yield ("letter", expr), cost + 1

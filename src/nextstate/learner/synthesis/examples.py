@@ -80,7 +80,9 @@ class Vocabulary:
                 keys[episode] = {key for _, key, _ in walk(state_of(row))}
             words[episode].update(_WORD.findall(encode(row.action).decode().replace("\\n", " ")))
         least = min(3, len(words))
-        self.names = {w for w, n in Counter(w for own in words.values() for w in own).items() if n < least}
+        self.names = {
+            w for w, n in Counter(w for own in words.values() for w in own).items() if n < least
+        }
         held = Counter(key for own in keys.values() for key in own)
         self.fields = {key for key, n in held.items() if n >= max(least, len(words) / 2)}
 
@@ -114,13 +116,21 @@ class ExampleMaker:
         fails = has_reply and is_error(text, row.criteria.errors if row.criteria else "")
         marked = has_reply and row.after.error and not fails
         style = _style(text, reply)
-        return name, Example(row, episode, state, arguments, after, reply, style, fails or marked, marked)
+        return name, Example(
+            row, episode, state, arguments, after, reply, style, fails or marked, marked
+        )
 
-    def _stand_ins(self, found: list[tuple[Any, Any]], state: Any, arguments: Any) -> dict[Any, Any]:
+    def _stand_ins(
+        self, found: list[tuple[Any, Any]], state: Any, arguments: Any
+    ) -> dict[Any, Any]:
         table: dict[Any, Any] = {}
         ids = 0
         for value, opened in found:
-            own = next(key if opened.kind == "key" else part for at, key, part in walk(value) if at == opened.path)
+            own = next(
+                key if opened.kind == "key" else part
+                for at, key, part in walk(value)
+                if at == opened.path
+            )
             for token in opened.words or [own]:
                 if token in table:
                     continue
@@ -159,10 +169,16 @@ def _like(old: Any, new: Any, unordered: frozenset[str], is_unordered: bool = Fa
         if is_unordered:
             added = [item for item in new if item not in old]
             changed = len(old) == len(new)
-            kept = [item if item in new else added.pop(0) if changed and added else MISSING for item in old]
+            kept = [
+                item if item in new else added.pop(0) if changed and added else MISSING
+                for item in old
+            ]
             ordered = [item for item in kept if item is not MISSING] + added
             new = ordered if len(ordered) == len(new) else new
-        return [_like(old[at], item, unordered) if at < len(old) else item for at, item in enumerate(new)]
+        return [
+            _like(old[at], item, unordered) if at < len(old) else item
+            for at, item in enumerate(new)
+        ]
     return new
 
 

@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nextstate.learner.synthesis.expressions import OPERATORS, Expr, const, negated, variables
-from nextstate.learner.synthesis.operators import MISSING
-from nextstate.learner.synthesis.table import Column, Table, flags_of, mask_of, spread
+from nextstate.learner.synthesis.table import Column, Table, flags_of, mask_of
 
 _MOST_CONSTANTS = 16
 _MOST_NUMBERS = 35
@@ -38,7 +37,9 @@ class Guard(NamedTuple):
 
 def as_floats(values: list[Any]) -> Any:
     """NaN stands for what is no number."""
-    return np.array([v if type(v) in (int, float) and abs(v) < 1e100 else np.nan for v in values], float)
+    return np.array(
+        [v if type(v) in (int, float) and abs(v) < 1e100 else np.nan for v in values], float
+    )
 
 
 class Tests:
@@ -50,7 +51,7 @@ class Tests:
         self._numbers: dict[Column, Any] = {}
         self._done: list[Column] = []
         self._all = (1 << table.size) - 1
-        self._outer = outer
+        self._outer, self.work = outer, table.work
 
     def all(self) -> list[Test]:
         table = self._table
@@ -83,6 +84,7 @@ class Tests:
                 self._by_mask[holds] = Test(expr, holds, cost)
 
     def _try(self, cost: float, name: str, *operands: Expr) -> None:
+        self._table.work.left -= self._table.size
         flags = map(OPERATORS[name], *map(self._table.values, operands))
         self._keep((name, *operands), list(map(bool, flags)), cost)
 
@@ -93,13 +95,15 @@ class Tests:
         self._try(cost, "exists", expr)
         if column.kind in ("list", "object", "cell"):
             return
-        plain = ((row, v) for row, v in enumerate(values) if type(v) in (str, int, bool, type(None)))
-        usual = self._table.recurring(plain)
-        if len(usual) > _MOST_CONSTANTS:
-            usual = [v for v in usual[:4] if 10 * values.count(v) > len(values)]
-            usual += [v for v in (None, "", 0) if v in values]
+        plain = [
+            (row, v) for row, v in enumerate(values) if type(v) in (str, int, bool, type(None))
+        ]
+        usual = self._table.usual(plain)
+        usual += [v for v in (None, "", 0) if v in values and v not in usual]
         for value in usual:
-            odd = 0.3 if value in (None, "", 0) or value is True else 1.3 if type(value) is int else 1
+            odd = (
+                0.3 if value in (None, "", 0) or value is True else 1.3 if type(value) is int else 1
+            )
             self._try(cost + odd, "equal", expr, const(value))
         if column in self._numbers:
             numbers = self._numbers[column]
@@ -141,11 +145,14 @@ class Tests:
                 names.append("mentions")
             for odd, name in enumerate(names):
                 if self._ever(name, whole, part):
-                    self._try(cost + 0.2 + 0.3 * odd + (name == "mentions"), name, whole.expr, part.expr)
+                    self._try(
+                        cost + 0.2 + 0.3 * odd + (name == "mentions"), name, whole.expr, part.expr
+                    )
 
     def _ever(self, name: str, one: Column, other: Column) -> bool:
         """Whether a test holds in some rows of a sample, which is larger for simple columns."""
         left, right = one.values, other.values
+        self._table.work.left -= 50
         step = max(1, len(left) // (600 if one.cost + other.cost < 2.5 else 50))
         return any(map(OPERATORS[name], left[::step], right[::step]))
 
@@ -221,6 +228,7 @@ def order_guards(tests: Tests, outcomes: list[int], rows: int) -> list[Guard]:
             found = [*tests.all(), *tests.limits(outcomes, left)]
             literals = found + [Test(negated(t.expr), ~t.holds, t.cost + 0.1) for t in found]
         literals = _distinct(literals, left)
+        tests.work.left -= 10 * len(literals) * len(outcomes)
         rule = _simple_rule(literals, outcomes, left) or max(
             (_best_rule(literals, outcomes, at, left) for at in range(len(outcomes))),
             key=lambda rule: rule.gain / max(len(rule.tests), 1) ** 0.5,

@@ -70,7 +70,11 @@ def _longest_start(solver: "Solver", target: Target) -> Expr | None:
 
     def shared(column: Column) -> int:
         starts = ((column.values[row], target[row]) for row in rows)
-        found = [old for old, new in starts if old and type(old) is list and new[: len(old)] == old != new]
+        found = [
+            old
+            for old, new in starts
+            if old and type(old) is list and new[: len(old)] == old != new
+        ]
         return sum(map(len, found)) if 3 * len(found) > 2 * len(rows) else 0
 
     best = max(solver.table.of_kind("list"), key=shared, default=None)
@@ -78,12 +82,18 @@ def _longest_start(solver: "Solver", target: Target) -> Expr | None:
 
 
 def _is_sorted(items: list[Any]) -> bool:
-    return len(set(map(type, items))) == 1 and type(items[0]) in (str, int, float) and items == sorted(items)
+    return (
+        len(set(map(type, items))) == 1
+        and type(items[0]) in (str, int, float)
+        and items == sorted(items)
+    )
 
 
 def item_by_item(solver: "Solver", target: Target, base: Expr | None) -> Iterator[Expr]:
     """Short lists of a usual length."""
-    if base is not None and not any(_is_replaced(solver.table.values(base)[r], v) for r, v in target.items()):
+    if base is not None and not any(
+        _is_replaced(solver.table.values(base)[r], v) for r, v in target.items()
+    ):
         return
     lengths = Counter(len(new) for new in target.values() if new)
     for length, count in lengths.most_common(2):
@@ -102,7 +112,9 @@ def selections(solver: "Solver", target: Target, base: Expr | None) -> Iterator[
     lengths = {len(new) for new in target.values() if new}
     if not lengths:
         return
-    if base is not None and not any(_is_replaced(solver.table.values(base)[r], v) for r, v in target.items() if v):
+    if base is not None and not any(
+        _is_replaced(solver.table.values(base)[r], v) for r, v in target.items() if v
+    ):
         return
     if lengths == {1}:
         yield from item_by_item(solver, target, base)
@@ -114,7 +126,9 @@ def selections(solver: "Solver", target: Target, base: Expr | None) -> Iterator[
     for source, own, theirs in sources[: 1 if lengths == {1} else 3]:
         yield from _selected(solver, target, source, own, theirs)
     for column in solver.table.of_kind("list") if len(lengths) > 1 else ():
-        if all(type(column.values[r]) is list and len(column.values[r]) == len(target[r]) for r in rows):
+        if all(
+            type(column.values[r]) is list and len(column.values[r]) == len(target[r]) for r in rows
+        ):
             yield from _each(solver, target, column.expr)
             break
 
@@ -129,8 +143,12 @@ def _limits(solver: "Solver", target: Target, rows: list[int]) -> Iterator[Colum
     """Arguments that the lists are never longer than, and often as long as."""
     for column in solver.table.of_kind("number"):
         if variables(column.expr) == {"arguments"} and column.expr[0] == "get":
-            pairs = [(len(target[r]), column.values[r]) for r in rows if type(column.values[r]) is int]
-            if all(n <= most for n, most in pairs) and 5 * sum(n == most for n, most in pairs) > len(pairs):
+            pairs = [
+                (len(target[r]), column.values[r]) for r in rows if type(column.values[r]) is int
+            ]
+            if all(n <= most for n, most in pairs) and 5 * sum(
+                n == most for n, most in pairs
+            ) > len(pairs):
                 yield column
 
 
@@ -147,11 +165,18 @@ def _marks(items: Any, field: _Field) -> list[Any]:
     return items if field is None else [get(item, field) for item in items]
 
 
-def _sources(solver: "Solver", target: Target, rows: list[int]) -> list[tuple[Expr, _Field, _Field]]:
+def _sources(
+    solver: "Solver", target: Target, rows: list[int]
+) -> list[tuple[Expr, _Field, _Field]]:
     """Lists that hold the target's items, each with the field of either side that shows it."""
     found = []
-    wanted = {own: [_marks(target[row], own) for row in rows] for own in _fields([target[r] for r in rows])}
-    variety = {own: len({repr(mark) for marks in lists for mark in marks}) for own, lists in wanted.items()}
+    wanted = {
+        own: [_marks(target[row], own) for row in rows]
+        for own in _fields([target[r] for r in rows])
+    }
+    variety = {
+        own: len({repr(mark) for marks in lists for mark in marks}) for own, lists in wanted.items()
+    }
     best_fields = sorted(wanted, key=lambda own: (own is not None, -variety[own]))[:4]
     for column in solver.table.of_kind("list"):
         if column.expr[0] == "pluck":
@@ -165,7 +190,9 @@ def _sources(solver: "Solver", target: Target, rows: list[int]) -> list[tuple[Ex
                 inside = sum(MISSING not in a and all(x in b for x in a) for a, b in pairs)
                 if inside >= 0.9 * len(rows):
                     in_order = sum(_places(b, a, in_order=True) is not None for a, b in pairs)
-                    score = inside + 0.5 * in_order + variety[own] * len(rows) / max(variety.values())
+                    score = (
+                        inside + 0.5 * in_order + variety[own] * len(rows) / max(variety.values())
+                    )
                     matches.append((score, own, theirs))
         if matches:
             score, own, theirs = max(matches, key=lambda match: match[0])
@@ -186,7 +213,9 @@ def _places(marks: list[Any], wanted: list[Any], in_order: bool) -> list[int] | 
     return places
 
 
-def _selected(solver: "Solver", target: Target, source: Expr, own: _Field, theirs: _Field) -> Iterator[Expr]:
+def _selected(
+    solver: "Solver", target: Target, source: Expr, own: _Field, theirs: _Field
+) -> Iterator[Expr]:
     held, places = solver.table.values(source), {}
     for row, new in target.items():
         marks, wanted = _marks(held[row], theirs), _marks(new, own)
@@ -200,7 +229,9 @@ def _selected(solver: "Solver", target: Target, source: Expr, own: _Field, their
     for at, row in enumerate(inner.table.origins):
         starts.setdefault(row, at)
     chosen = {row: [start + at for at in places[row]] for row, start in starts.items()}
-    made = {at: item for row, ats in chosen.items() for at, item in zip(ats, target[row], strict=True)}
+    made = {
+        at: item for row, ats in chosen.items() for at, item in zip(ats, target[row], strict=True)
+    }
     limit = next(_limits(solver, target, [row for row in chosen if target[row]]), None)
     kept = {
         at: at in made
@@ -225,18 +256,28 @@ def _in_order(inner: "Solver", source: Expr, orders: list[list[int]]) -> Expr:
         if inner.item[1] in variables(column.expr):
             values = column.values
             usable = [ats for ats in orders if len({type(values[at]) is str for at in ats}) == 1]
-            usable = [ats for ats in usable if all(type(values[at]) in (str, int, float) for at in ats)]
+            usable = [
+                ats for ats in usable if all(type(values[at]) in (str, int, float) for at in ats)
+            ]
             for down in False, True:
-                right = sum(ats == sorted(sorted(ats), key=values.__getitem__, reverse=down) for ats in usable)
+                right = sum(
+                    ats == sorted(sorted(ats), key=values.__getitem__, reverse=down)
+                    for ats in usable
+                )
                 if right > best[0]:
-                    best = right, ("ordered", source, ("lambda", inner.item, column.expr), const(down))
+                    best = (
+                        right,
+                        ("ordered", source, ("lambda", inner.item, column.expr), const(down)),
+                    )
     return best[1]
 
 
 def _each(solver: "Solver", target: Target, source: Expr) -> Iterator[Expr]:
     """An item for each of another list's."""
     held = solver.table.values(source)
-    rows = [row for row, new in target.items() if type(held[row]) is list and len(held[row]) == len(new)]
+    rows = [
+        row for row, new in target.items() if type(held[row]) is list and len(held[row]) == len(new)
+    ]
     if inner := solver.loop(source, rows):
         taken: dict[int, int] = defaultdict(int)
         made = {}

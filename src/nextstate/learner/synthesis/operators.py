@@ -533,7 +533,9 @@ def parse_call(action: Any, keywords: Any) -> tuple[str, Any]:
     parts = action if type(action) is list else [action]
     if type(action) is str:
         words = re.findall(r"(?<!\w)-?\d+\.\d+|(?<!\w)-\d+|\w+", action)
-        squares = [re.findall(r"\d+|\D", w) if re.fullmatch(r"(\D\d\d?)+", w) else [w] for w in words]
+        squares = [
+            re.findall(r"\d+|\D", w) if re.fullmatch(r"(\D\d\d?)+", w) else [w] for w in words
+        ]
         parts = [number(w) if re.fullmatch(r"-?[0-9.]{1,18}", w) else w for w in flatten(squares)]
     names = [str(part) for part in parts if str(part) in keywords]
     return " ".join(names), [part for part in parts if str(part) not in keywords]

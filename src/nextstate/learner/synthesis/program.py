@@ -1,13 +1,15 @@
 """A learned program as it is stored: for each tool, rules in order."""
 
 from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from nextstate.learner.synthesis.expressions import NOTHING, STATE, Expr, const
 
 Style = Literal["text", "json", "python"]
+
+_ZERO, _FALSE = const(0), const(False)
 
 Effect = tuple[Any, ...]
 """`("set", PATH, VALUE)`, `("insert", PATH, ITEMS)`, `("delete", PATH)`,
@@ -28,8 +30,8 @@ class Rule(Struct, frozen=True, omit_defaults=True):
     reply: Expr | None = None
     style: Style = "text"
     error: bool = False
-    reward: Expr = const(0)
-    done: Expr = const(False)
+    reward: Expr = _ZERO
+    done: Expr = _FALSE
     rows: int = 0
     wrong: int = 0
     unsure: bool = False
@@ -62,6 +64,29 @@ class Program(Struct, frozen=True, omit_defaults=True):
     tools: dict[str, Tool]
     keywords: tuple[str, ...] = ()
     has_state: bool = True
+    has_replies: bool = False
+
+    def with_tuples(self) -> Self:
+        """As it was before JSON made lists of its expressions."""
+
+        def restored(rule: Rule) -> Rule:
+            fields = {
+                name: _tuples(getattr(rule, name))
+                for name in ("when", "state", "reply", "reward", "done")
+            }
+            return structs.replace(
+                rule, **fields, later={k: _tuples(v) for k, v in rule.later.items()}
+            )
+
+        tools = {
+            n: structs.replace(t, rules=tuple(map(restored, t.rules)))
+            for n, t in self.tools.items()
+        }
+        return structs.replace(self, tools=tools)
+
+
+def _tuples(value: Any) -> Any:
+    return tuple(map(_tuples, value)) if isinstance(value, list | tuple) else value
 
 
 def _effects(value: Expr, place: Expr, path: tuple[Expr, ...]) -> Iterator[Effect]:
@@ -91,5 +116,3 @@ def _effects(value: Expr, place: Expr, path: tuple[Expr, ...]) -> Iterator[Effec
 
 def _edited(value: Expr) -> Expr:
     return _edited(value[1]) if value[0] in ("put", "put_each") else value
-
-

@@ -4,18 +4,18 @@ It tries the columns and the constants, and then takes the target apart by its k
 expression is right on all rows, guards choose among several.
 """
 
+import dataclasses
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-import dataclasses
 from dataclasses import dataclass
 from functools import reduce
-from operator import or_
 from itertools import islice
+from operator import or_
 
 from nextstate.core.answers.literals import nested
 from nextstate.learner.synthesis import edits, lists, numbers, texts
 from nextstate.learner.synthesis.enumeration import Enumerator
-from nextstate.learner.synthesis.expressions import NOTHING, Expr, const, field, negated, size_of
+from nextstate.learner.synthesis.expressions import NOTHING, Expr, const, negated, size_of
 from nextstate.learner.synthesis.guards import Tests, order_guards
 from nextstate.learner.synthesis.operators import MISSING
 from nextstate.learner.synthesis.table import KINDS, Fit, Table, Target, agree, spread
@@ -56,7 +56,7 @@ class Solver:
     def loop(self, source: Expr, rows: Sequence[int]) -> "Solver | None":
         """A solver with a row for each item that a list has in some rows, or in many of them."""
         key = source, tuple(rows)
-        if self.loops < _MOST_LOOPS and key not in self._inner:
+        if self.loops < _MOST_LOOPS and self.table.work.left > 0 and key not in self._inner:
             values = self.table.values(source)
             held = [row for row in rows if type(values[row]) is list and values[row]]
             total = sum(len(values[row]) for row in held)
@@ -89,11 +89,18 @@ class Solver:
                     if fit.right == wanted:
                         return self._noted(fit)
             is_first = not known and best.expr is NOTHING
-            if is_first and (len(self._cover([*fits.values()], wanted)) > 3 or reduce(or_, (f.right for f in fits.values()), 0) != wanted):
+            if is_first and (
+                len(self._cover([*fits.values()], wanted)) > 3
+                or reduce(or_, (f.right for f in fits.values()), 0) != wanted
+            ):
                 best = Fit(const(None), 0)
             elif len(fits) > known or not best.right:
-                best = self._chosen([*fits.values()], target, wanted)
-                if best.right == wanted and sum(e[0] == "and" for e in best.expr[1:]) == 0 and len(best.expr) <= 6:
+                best = self._chosen([*fits.values()], target, wanted, base)
+                if (
+                    best.right == wanted
+                    and sum(e[0] == "and" for e in best.expr[1:]) == 0
+                    and len(best.expr) <= 6
+                ):
                     break
         return best
 
@@ -103,7 +110,7 @@ class Solver:
             yield base
         plain = {row: v for row, v in target.items() if type(v) not in (list, dict) or not v}
         fixed = plain if base else {row: v for row, v in target.items() if _is_small(v)}
-        constants = table.recurring((row, const(value)) for row, value in fixed.items())
+        constants = table.usual([(row, const(value)) for row, value in fixed.items()])
         if len(constants) == 1:
             yield constants[0]
         if base is not None:
@@ -115,7 +122,11 @@ class Solver:
 
     def _composed(self, target: Target, base: Expr | None) -> Iterator[Expr]:
         words = {value for value in target.values() if type(value) is str}
-        if 0 < len(words) <= 6 and not any(" " in word or "\n" in word for word in words) and len(target) > 30:
+        if (
+            0 < len(words) <= 6
+            and not any(" " in word or "\n" in word for word in words)
+            and len(target) > 30
+        ):
             target = {row: value for row, value in target.items() if type(value) is not str}
         by_kind: dict[str, Target] = defaultdict(dict)
         for row, value in target.items():
@@ -143,8 +154,15 @@ class Solver:
             totals = [sum(agree(c.values[row], v) for row, v in target.items()) for c in ties]
             chosen = ties[totals.index(max(totals))]
             yield chosen.expr
-            absent = {const(v) for r, v in target.items() if chosen.values[r] is MISSING and _is_small(v)}
-            if len(absent) == 1 and absent != {NOTHING} and chosen.is_about_call and chosen.cost < 1:
+            absent = {
+                const(v) for r, v in target.items() if chosen.values[r] is MISSING and _is_small(v)
+            }
+            if (
+                len(absent) == 1
+                and absent != {NOTHING}
+                and chosen.is_about_call
+                and chosen.cost < 1
+            ):
                 yield "otherwise", chosen.expr, absent.pop()
             columns.remove(chosen)
             left = [row for row in left if chosen.values[row] != target[row]]
@@ -157,15 +175,20 @@ class Solver:
             self.enumerator.grow([(each, 1 + 0.04 * size_of(each)) for each in found], 8)
         return fit
 
-    def _chosen(self, fits: list[Fit], target: Target, wanted: int) -> Fit:
+    def _chosen(self, fits: list[Fit], target: Target, wanted: int, base: Expr | None) -> Fit:
         """Guards that choose among the fewest fits that cover the rows."""
         if all(type(value) is bool for value in target.values()):
             constant = [fit for fit in fits if fit.expr[0] == "const"]
             options = [constant, self._cover(fits, wanted)]
         else:
-            plain = [fit for fit in fits if fit.expr[0] == "const" or 3 * fit.right.bit_count() > len(target)]
+            plain = [
+                fit
+                for fit in fits
+                if fit.expr[0] == "const" or 3 * fit.right.bit_count() > len(target)
+            ]
             options = [self._cover(fits, wanted), self._cover(plain, wanted)]
-        found = [Fit(_placeholder(target), 0)]
+        composed = [fit.expr for fit in fits if fit.expr[0] in ("put", "record", "concat", "text")]
+        found = [Fit(next(iter(composed), base or _placeholder(target)), 0)]
         for number, cover in enumerate(options):
             if cover and cover not in options[:number]:
                 outcomes = [self._noted(fit).right for fit in cover]
@@ -259,8 +282,15 @@ def _look_up_table(solver: Solver, target: Target) -> Iterator[Expr]:
         plain = ((row, pair) for row, pair in pairs.items() if type(pair[0]) in (str, int))
         entries = dict(recurring := table.recurring(plain))
         hits = sum(entries.get(key) == v for key, v in pairs.values() if type(key) in (str, int))
-        if len(recurring) == len(entries) > 3 and hits > 0.6 * len(target) and table.least_episodes > 2:
-            fixed = "record", *(e for key in sorted(entries, key=str) for e in (const(key), entries[key]))
+        if (
+            len(recurring) == len(entries) > 3
+            and hits > 0.6 * len(target)
+            and table.least_episodes > 2
+        ):
+            fixed = (
+                "record",
+                *(e for key in sorted(entries, key=str) for e in (const(key), entries[key])),
+            )
             yield "get", fixed, column.expr
 
 

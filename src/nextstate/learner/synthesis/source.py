@@ -16,6 +16,8 @@ from nextstate.learner.synthesis.program import Effect, Program, Rule
 Outcome = tuple[int, Any, Any, Any, Any]
 """The number of the rule that applied, the next state, the reward, the ending and the reply."""
 
+UNKNOWN_TOOL = "Error: unknown tool "
+
 _INDENT = "    "
 _WRITERS = {"text": "text", "json": "as_json", "python": "text"}
 
@@ -37,6 +39,8 @@ def tool_function(name: str, rules: Sequence[Rule]) -> Iterator[str]:
         own = _identifier(_noun(expr), {*names.values()}, "the_")
         yield f"{_INDENT}{own} = {source(expr, names)}"
         names[expr] = own
+    if not rules or rules[-1].when:
+        raise ValueError("a tool's last rule must have no tests")
     for number, rule in enumerate(rules):
         depth = 2 if rule.when else 1
         if rule.when:
@@ -52,7 +56,7 @@ def _body(number: int, rule: Rule, names: dict[Expr, str]) -> Iterator[str]:
     yield from _statements(effects, names)
     reply = "''"
     if rule.reply:
-        is_fixed = rule.style == "text" and rule.reply[0] in ("const", "text")
+        is_fixed = rule.style == "text" and (rule.reply[0] == "text" or rule.reply[1][:1] == '"')
         reply = source(rule.reply if is_fixed else (_WRITERS[rule.style], rule.reply), names)
         reply = f"text('[error] ', {reply})" if rule.error else reply
     outcome = source(rule.reward, names), source(rule.done, names), reply
@@ -87,7 +91,8 @@ def _shared_lookups(rules: Sequence[Rule]) -> list[Expr]:
         for rule in rules
         for expr in rule.expressions()
         for part in parts(expr)
-        if part[0] in ("locate", "where", "first_free", "cell_with", "cell") or (part[0] == "get" and part[2][0] != "const")
+        if part[0] in ("locate", "where", "first_free", "cell_with", "cell")
+        or (part[0] == "get" and part[2][0] != "const")
         if variables(part) <= {"state", "arguments"}
     )
     shared = [expr for expr, count in counts.items() if count > 1]
@@ -107,7 +112,11 @@ def _identifier(name: str, taken: set[str], prefix: str) -> str:
     plain = re.sub(r"[^A-Za-z0-9]+", "_", name).strip("_")[:40] or "action"
     if keyword.iskeyword(plain) or not plain[0].isalpha() or plain in _reserved():
         plain = prefix + plain
-    return next(own for n in range(len(taken) + 1) if (own := f"{plain}_{n + 1}" if n else plain) not in taken)
+    return next(
+        own
+        for n in range(len(taken) + 1)
+        if (own := f"{plain}_{n + 1}" if n else plain) not in taken
+    )
 
 
 @cache
@@ -125,7 +134,7 @@ def compile_tool(rules: Sequence[Rule]) -> Callable[[Any, Any], Outcome]:
     return function
 
 
-def program_source(program: Program, has_replies: bool) -> str:
+def program_source(program: Program) -> str:
     """A module that needs only the standard library."""
     functions: dict[str, str] = {}
     blocks = []
@@ -133,7 +142,7 @@ def program_source(program: Program, has_replies: bool) -> str:
         functions[name] = _identifier(name, {*functions.values()}, "do_")
         blocks.append("\n".join(tool_function(functions[name], tool.rules)))
     entries = "".join(f"{_INDENT}{name!r}: {function},\n" for name, function in functions.items())
-    unknown = 'f"Error: unknown tool {name}"' if has_replies else "''"
+    unknown = f"{UNKNOWN_TOOL!r} + name" if program.has_replies else "''"
     blocks.append(f"TOOLS = {{\n{entries}}}\nKEYWORDS = {sorted(program.keywords)!r}")
     blocks.append(_STEP.format(unknown=unknown).strip())
     own = "\n\n\n".join(blocks)

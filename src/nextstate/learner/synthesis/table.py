@@ -24,6 +24,7 @@ KINDS = {
     dict: "object",
     tuple: "cell",
 }
+_MOST_CHOICES = 16
 _LEAST_EPISODES = 3
 """A value that fewer episodes have may be an id or a name, and so is never a constant."""
 
@@ -49,6 +50,13 @@ class Column:
         """Some of its values that are of its kind."""
         step = max(1, len(self.values) // most)
         return [value for value in self.values[::step] if KINDS.get(type(value)) == self.kind]
+
+
+@dataclass
+class Work:
+    """How many more values may be computed before the search stops opening loops."""
+
+    left: int = 0
 
 
 class Fit(NamedTuple):
@@ -104,6 +112,7 @@ class Table:
         """The words of states and calls that only a few episodes have."""
         self.field_names: set[str] = parent.field_names if parent else set()
         self.boards: Any = parent.boards if parent else None
+        self.work: Work = parent.work if parent else Work()
         self._values: dict[Expr, list[Any]] = {("var", name): own for name, own in bound.items()}
         self._by_outline: dict[Hashable, list[Column]] = {}
 
@@ -125,6 +134,7 @@ class Table:
 
     def _evaluate(self, expr: Expr) -> list[Any]:
         check_stop()
+        self.work.left -= self.size
         if expr[0] == "const":
             return [value_of(expr)] * self.size
         if self.parent and variables(expr) <= self.parent.bound.keys():
@@ -165,6 +175,16 @@ class Table:
     def fit(self, expr: Expr, target: Target) -> Fit:
         values = self.values(expr)
         return Fit(expr, self.mask(row for row, true in target.items() if agree(values[row], true)))
+
+    def usual(self, values: Sequence[tuple[int, Hashable]]) -> list[Any]:
+        """The values that may be constants: all that recur, unless those are a few among ids."""
+        common, counts = self.recurring(values), Counter(value for _, value in values)
+        if (
+            2 * sum(counts[value] for value in common) > len(values)
+            and len(common) <= _MOST_CHOICES
+        ):
+            return common
+        return [value for value in common if 10 * counts[value] > len(values)]
 
     def recurring(self, values: Iterable[tuple[int, Hashable]]) -> list[Any]:
         """Of some rows' values, those that enough episodes have, the commonest first."""

@@ -8,6 +8,7 @@ from os.path import commonprefix
 from typing import TYPE_CHECKING, Any
 
 from nextstate.learner.synthesis.expressions import Expr, const
+from nextstate.learner.synthesis.operators import size
 from nextstate.learner.synthesis.table import Column, Table, Target, spread
 
 if TYPE_CHECKING:
@@ -67,7 +68,11 @@ def _separator(text: str, items: Any) -> str | None:
     """What stands between the items of a list, if a text has them all in a row."""
     if type(items) is list and len(items) > 1 and all(type(item) in (str, int) for item in items):
         one, other = (re.escape(str(item)) for item in items[:2])
-        found = re.search(rf"(?<!\w){one}(\W{{1,6}}){other}(?!\w)", text) if str(items[1]) in text else None
+        found = (
+            re.search(rf"(?<!\w){one}(\W{{1,6}}){other}(?!\w)", text)
+            if str(items[1]) in text
+            else None
+        )
         if found and found[1].join(map(str, items)) in text:
             return found[1]
     return None
@@ -86,7 +91,10 @@ def templates(solver: "Solver", target: Target, base: Expr | None) -> Iterator[E
         is_value = wording == ("", "") and not re.fullmatch(_NUMBER, target[rows[0]])
         if left.isdisjoint(rows) or is_value or not _is_fixed(table, wording, rows, len(target)):
             continue
-        holes = [_hole(solver, {r: pieces[r][at] for r in rows}) for at in range(1, 2 * len(wording) - 1, 2)]
+        holes = [
+            _hole(solver, {r: pieces[r][at] for r in rows})
+            for at in range(1, 2 * len(wording) - 1, 2)
+        ]
         expr = _template(wording, holes)
         values = table.values(expr)
         left = {row for row in left if values[row] != target[row]}
@@ -100,7 +108,9 @@ def _is_fixed(table: Table, wording: Wording, rows: list[int], total: int) -> bo
     words = _WORD.findall(" ".join(wording))
     if len({table.episodes[row] for row in rows}) >= table.least_episodes:
         return True
-    return table.names.isdisjoint(words) and (len(words) > 1 or not words) and 3 * len(rows) >= total
+    return (
+        table.names.isdisjoint(words) and (len(words) > 1 or not words) and 3 * len(rows) >= total
+    )
 
 
 def _template(wording: Wording, holes: Sequence[Expr]) -> Expr:
@@ -121,7 +131,9 @@ def _template(wording: Wording, holes: Sequence[Expr]) -> Expr:
 
 def _hole(solver: "Solver", target: Target) -> Expr:
     texts = list(target.values())
-    is_text = any(all(c.values[r] == v for r, v in target.items()) for c in solver.table.of_kind("text"))
+    is_text = any(
+        all(c.values[r] == v for r, v in target.items()) for c in solver.table.of_kind("text")
+    )
     if is_text or not all(re.fullmatch(r"-?[0-9]{1,18}(\.[0-9]+)?", text) for text in texts):
         return solver.solve(target).expr
     numbers = {row: float(text) if "." in text else int(text) for row, text in target.items()}
@@ -160,11 +172,15 @@ def of_lists(solver: "Solver", target: Target, base: Expr | None) -> Iterator[Ex
         return
     for column in table.of_kind("list", "object"):
         for name, write in ("as_json", _as_json), ("text", str):
-            if 2 * sum(write(column.values[row]) == target[row] for row in rows[:6]) > len(rows[:6]):
+            if 2 * sum(write(column.values[row]) == target[row] for row in rows[:6]) > len(
+                rows[:6]
+            ):
                 yield name, column.expr
     for column in table.of_kind("text")[:20]:
         for old, new in (" ", "-"), (" ", "_"), (" ", ""):
-            yield from _if_right(table, ("replaced", column.expr, const(old), const(new)), target, rows)
+            yield from _if_right(
+                table, ("replaced", column.expr, const(old), const(new)), target, rows
+            )
     for separator in "\n", ", ", "/", ",", " ":
         if sum(separator in target[row] for row in rows) > len(rows) / 6:
             lists = {row: text.split(separator) if text else [] for row, text in target.items()}
@@ -189,7 +205,8 @@ def _are_known(table: Table, lists: Target, rows: list[int]) -> bool:
     """Whether some column holds most of the items of these lists."""
     total = sum(len(lists[row]) for row in rows)
     return any(
-        sum(item in own for r in rows if type(own := c.values[r]) is list for item in lists[r]) > 0.8 * total
+        sum(item in own for r in rows if type(own := c.values[r]) is list for item in lists[r])
+        > 0.8 * total
         for c in table.of_kind("list")
     )
 
@@ -218,7 +235,12 @@ def _written_items(solver: "Solver", target: Target, rows: list[int]) -> Iterato
         lists = [_listed(target[row], column.values[row]) for row in rows]
         if not any(len(own) > 1 for own in lists):
             return 0
-        shown = [(target[r], v) for r, own in zip(rows, lists, strict=True) for i in own for v in _shown(i)]
+        shown = [
+            (target[r], v)
+            for r, own in zip(rows, lists, strict=True)
+            for i in own
+            for v in _shown(i)
+        ]
         return sum(len(value) for text, value in shown if value in text)
 
     scores = {column: covered(column) for column in solver.table.of_kind("list")[:60]}
@@ -226,6 +248,12 @@ def _written_items(solver: "Solver", target: Target, rows: list[int]) -> Iterato
     if source is None or 10 * scores[source] < sum(len(target[row]) for row in rows):
         return
     lists = {row: _listed(text, source.values[row]) for row, text in target.items()}
+    whole = sum(len(own) == size(source.values[row]) for row, own in lists.items())
+    if (
+        whole > 0.9 * len(lists)
+        and sum(own == source.values[row] for row, own in lists.items()) > whole / 2
+    ):
+        lists = {row: source.values[row] for row in lists}
     chosen = solver.solve(lists).expr
     values = solver.table.values(chosen)
     right = [row for row in target if lists[row] and values[row] == lists[row]]
@@ -236,12 +264,16 @@ def _written_items(solver: "Solver", target: Target, rows: list[int]) -> Iterato
     parts: dict[int, str] = {}
     heads, tails, gaps = {}, {}, Counter[str]()
     end = 0
-    for at, (row, item) in enumerate(zip(inner.table.origins, inner.table.values(inner.item), strict=True)):
+    for at, (row, item) in enumerate(
+        zip(inner.table.origins, inner.table.values(inner.item), strict=True)
+    ):
         text, is_first = target[row], row not in heads
         start = 0 if is_first else end
         spans = [(start, start)] if not _shown(item) else []
         for value, times in Counter(_shown(item)).items():
-            found = islice(re.compile(rf"(?<!\w){re.escape(value)}(?!\w)").finditer(text, start), times)
+            found = islice(
+                re.compile(rf"(?<!\w){re.escape(value)}(?!\w)").finditer(text, start), times
+            )
             spans += (match.span() for match in found)
         spans = spans or [(start, start)]
         low, high = min(spans)[0], max(high for _, high in spans)

@@ -15,6 +15,7 @@ from nextstate.learner.language.operators import OPERATORS
 from nextstate.learner.language.relations import ANY, GIVEN, spell_fact
 from nextstate.learner.language.terms import FACTS, GLOBAL, ME, WORKS, Term, old_value
 from nextstate.learner.model import GameModel
+from nextstate.learner.synthesis.wording import describe_program
 
 _ORDER = "Where several rules change the same thing, the first that applies is used."
 _PROGRESS = {"score": "score", "over": "gameOver", "won": "gameWon"}
@@ -23,6 +24,8 @@ _ARITHMETIC = ("plus", "minus", "times", "over")
 
 def describe(model: GameModel, evidence: bool = False) -> Rules:
     """A world's rules in prose. With `evidence`, each says how often it was right in training."""
+    if model.program:
+        return Rules(actions=describe_program(model.program, evidence))
     if "tick" not in get_format(model.shape).tasks:
         return _describe_steps(model, evidence)
     actions = ["A, B and C are the objects that a command names, in order. " + _ORDER]
