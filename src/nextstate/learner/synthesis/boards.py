@@ -262,7 +262,8 @@ def places(table: Table, headings: "Headings") -> Iterator[_Proposal]:
             ]
             ends.append((moved[0], moved[1], 0.5 * times))
         for one, other, cost in ends:
-            yield from ((one, cost), (other, cost))
+            if steps:
+                yield from ((one, cost), (other, cost))
             for column in table.of_kind("list"):
                 items = [item for each in column.present(20) for item in each]
                 if (

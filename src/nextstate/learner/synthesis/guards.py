@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Iterator
+from functools import reduce
 from itertools import combinations
+from operator import or_
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from nextstate.learner.synthesis.expressions import OPERATORS, Expr, const, negated, variables
-from nextstate.learner.synthesis.table import Column, Table, flags_of, mask_of
+from nextstate.learner.synthesis.table import Column, Table, Work, flags_of, mask_of
 
 _MOST_CONSTANTS = 16
 _MOST_NUMBERS = 35
@@ -102,7 +104,7 @@ class Tests:
         usual += [v for v in (None, "", 0) if v in values and v not in usual]
         for value in usual:
             odd = (
-                0.3 if value in (None, "", 0) or value is True else 1.3 if type(value) is int else 1
+                0.3 if value in (None, "", 0) or value is True else (1.3 if value == 1 else 2.1) if type(value) is int else 1
             )
             self._try(cost + odd, "equal", expr, const(value))
         if column in self._numbers:
@@ -110,7 +112,7 @@ class Tests:
             distinct = np.unique(numbers[~np.isnan(numbers)]).tolist()
             limits = usual if len(distinct) <= _MOST_CONSTANTS else []
             for limit in {0, *(v for v in limits if type(v) is int)}:
-                odd = 1.2 if limit else 0.4
+                odd = 0.4 if not limit else 1.2 if abs(limit) == 1 else 2
                 self._keep(("less", expr, const(limit)), numbers < limit, cost + odd)
                 self._keep(("less", const(limit), expr), numbers > limit, cost + odd)
         elif column.kind == "text" and column.is_about_call and expr[0] in ("get", "var"):
@@ -138,7 +140,8 @@ class Tests:
             names = []
             is_given = "state" not in variables(part.expr) and part.kind == "text"
             if whole.kind == "list" and part.kind != "flag" and part.cost < 2.5:
-                names.append("contains")
+                if part.kind != "number" or part.expr[0] in ("get", "var") and (part.cost < 0.5 or "arguments" in variables(part.expr) or max(part.present()) > 30):
+                    names.append("contains")
             elif whole.kind == "text" and is_given and whole.expr[0] in ("get", "var"):
                 names += "contains", "starts_with"
             if is_given and part.cost < 1 and whole.cost < 1 and self._outer:
@@ -165,8 +168,8 @@ class Tests:
         if cost < 5:
             for low, high, gaps in (one, other, right - left), (other, one, left - right):
                 next_up = "plus", low.expr, const(1)
-                self._keep(("equal", next_up, high.expr), gaps == 1, cost + 2)
-                self._keep(("less", next_up, high.expr), gaps > 1, cost + 2)
+                self._keep(("equal", next_up, high.expr), gaps == 1, cost + 0.7)
+                self._keep(("less", next_up, high.expr), gaps > 1, cost + 0.7)
 
     def limits(self, outcomes: list[int], rows: int) -> Iterator[Test]:
         """For numbers with many values, a round limit just beyond those of each outcome."""
@@ -214,32 +217,48 @@ def order_guards(tests: Tests, outcomes: list[int], rows: int) -> list[Guard]:
 
     Each outcome is given as the rows that it is right on. Rows that none is right on do not count.
     """
-    explained = 0
-    for outcome in outcomes:
-        explained |= outcome
-    left = rows & explained
+    rows &= reduce(or_, outcomes)
+    by_size = sorted(range(len(outcomes)), key=lambda at: -(outcomes[at] & rows).bit_count())
+    if not rows & ~outcomes[by_size[0]]:
+        return [Guard((), by_size[0])]
+    found = [*tests.all(), *tests.limits(outcomes, rows)]
+    literals = _distinct(found + [Test(negated(t.expr), ~t.holds, t.cost + 0.1) for t in found], rows)
+    bits, guards = _decision_list(tests.work, literals, outcomes, rows, None)
+    # Rules for every outcome may chip away at one that is best left as the default.
+    for default in by_size[:2]:
+        if sum(len(guard.tests) for guard in guards) > len(outcomes) and tests.work.left > 0:
+            other = _decision_list(tests.work, literals, outcomes, rows, default)
+            bits, guards = min((bits, guards), other, key=lambda pair: pair[0])
+    return guards
+
+
+def _decision_list(
+    work: Work, literals: list[Test], outcomes: list[int], left: int, unguarded: int | None
+) -> tuple[float, list[Guard]]:
+    """Guards for any outcome but one, after the bits that they and their errors take."""
     guards: list[Guard] = []
-    literals: list[Test] | None = None
+    bits = 0.0
+    guarded = [at for at in range(len(outcomes)) if at != unguarded]
     while True:
         default = max(range(len(outcomes)), key=lambda at: (outcomes[at] & left).bit_count())
-        if not left & ~outcomes[default] or len(guards) == _MOST_GUARDS:
+        wrong = (left & ~outcomes[default]).bit_count()
+        if not wrong or len(guards) == (_MOST_GUARDS if work.left > 0 else len(outcomes) + 2):
             break
-        if literals is None:
-            found = [*tests.all(), *tests.limits(outcomes, left)]
-            literals = found + [Test(negated(t.expr), ~t.holds, t.cost + 0.1) for t in found]
         literals = _distinct(literals, left)
-        tests.work.left -= 10 * len(literals) * len(outcomes)
-        rule = _simple_rule(literals, outcomes, left) or max(
-            (_best_rule(literals, outcomes, at, left) for at in range(len(outcomes))),
-            key=lambda rule: rule.gain / max(len(rule.tests), 1) ** 0.5,
-        )
+        work.left -= len(literals) * len(outcomes)
+        rule = _simple_rule(literals, outcomes, guarded, left)
+        if rule is None:
+            work.left -= len(literals) * len(outcomes) * (5 + left.bit_length() // 200)
+            rules = (_best_rule(literals, outcomes, at, left) for at in guarded)
+            rule = max(rules, key=lambda rule: rule.gain / max(len(rule.tests), 1) ** 0.5)
         if rule.gain <= 0:
             break
         guards.append(Guard(tuple(test.expr for test in rule.tests), rule.outcome))
+        bits += _bits(rule.tests) + 2 * _BITS_PER_ERROR * (rule.covered & left & ~outcomes[rule.outcome]).bit_count()
         left &= ~rule.covered
     while guards and guards[-1].outcome == default:
         guards.pop()
-    return [*guards, Guard((), default)]
+    return bits + 2 * _BITS_PER_ERROR * wrong, [*guards, Guard((), default)]
 
 
 def _distinct(literals: list[Test], rows: int) -> list[Test]:
@@ -263,12 +282,12 @@ def _only(outcomes: list[int], at: int, rows: int) -> int:
     return rows
 
 
-def _simple_rule(literals: list[Test], outcomes: list[int], rows: int) -> _Rule | None:
+def _simple_rule(literals: list[Test], outcomes: list[int], guarded: list[int], rows: int) -> _Rule | None:
     """One test that takes no wrong row: the cheapest that takes all of an outcome's own rows, or
     else the best that takes many."""
     whole, partial = [], []
-    for at, outcome in enumerate(outcomes):
-        own, wrong = _only(outcomes, at, rows), rows & ~outcome
+    for at in guarded:
+        own, wrong = _only(outcomes, at, rows), rows & ~outcomes[at]
         positives, negatives = own.bit_count(), wrong.bit_count()
         for test in literals if own and wrong else ():
             if not test.holds & wrong and 4 * (good := (test.holds & own).bit_count()) >= positives:

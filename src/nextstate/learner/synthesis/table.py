@@ -174,6 +174,7 @@ class Table:
 
     def fit(self, expr: Expr, target: Target) -> Fit:
         values = self.values(expr)
+        self.work.left -= len(target)
         return Fit(expr, self.mask(row for row, true in target.items() if agree(values[row], true)))
 
     def usual(self, values: Sequence[tuple[int, Hashable]]) -> list[Any]:

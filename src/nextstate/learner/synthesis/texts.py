@@ -235,12 +235,8 @@ def _written_items(solver: "Solver", target: Target, rows: list[int]) -> Iterato
         lists = [_listed(target[row], column.values[row]) for row in rows]
         if not any(len(own) > 1 for own in lists):
             return 0
-        shown = [
-            (target[r], v)
-            for r, own in zip(rows, lists, strict=True)
-            for i in own
-            for v in _shown(i)
-        ]
+        pairs = zip(rows, lists, strict=True)
+        shown = {(target[r], v) for r, own in pairs for item in own for v in _shown(item)}
         return sum(len(value) for text, value in shown if value in text)
 
     scores = {column: covered(column) for column in solver.table.of_kind("list")[:60]}
