@@ -102,7 +102,7 @@ class Boards(dict[Expr, int]):
             c
             for c in table.of_kind("number")
             if c.expr[0] in ("get", "var", "letter")
-            and all(type(v) is int and -3 < v < 1000 for v in c.present())
+            and all(type(v) is int and -3 < v < 1000 for v in c.present("number"))
             if not (c.expr[0] == "get" and c.expr[1] == board)
         ][:10]
         shifts = {
@@ -245,6 +245,7 @@ def places(table: Table, headings: "Headings") -> Iterator[_Proposal]:
     """For a mover with two coordinates, the item of each list that is beside it or ahead of it."""
     for (mover, x, y), steps in headings.items():
         here = field(mover, x), field(mover, y)
+        yield ("text", here[0], const(","), here[1]), 0.3
         ends: list[tuple[Expr, Expr, float]] = [(*here, 1.5)]
         for heading, offsets in steps:
             tables = [
@@ -265,7 +266,7 @@ def places(table: Table, headings: "Headings") -> Iterator[_Proposal]:
             if steps:
                 yield from ((one, cost), (other, cost))
             for column in table.of_kind("list"):
-                items = [item for each in column.present(20) for item in each]
+                items = [item for each in column.present("list", 20) for item in each]
                 if (
                     _path(column.expr)
                     and items

@@ -81,9 +81,12 @@ def _by_keys(
 ) -> Iterator[Expr]:
     """Keys that between them name all the changes, or else a loop over `every` key."""
     is_object = isinstance(next(iter(target.values())), dict)
-    keys, left = _cover(solver, changes, kinds, is_object)
+    is_map = is_object and solver.enumerator.fields(list(target.items())) is None
+    keys, left = _cover(solver, changes, kinds, is_object, is_map)
+    if is_map and left and _note_new_key(solver, target, base):
+        keys, left = _cover(solver, changes, kinds, is_object, is_map)
     if left or (len(keys) > _FEW_KEYS and not all(key[0] == "const" for key, _ in keys)):
-        with_lists = _cover(solver, changes, (*kinds, "list"), is_object)
+        with_lists = _cover(solver, changes, (*kinds, "list"), is_object, is_map)
         keys, left = min((keys, left), with_lists, key=lambda cover: (cover[1], len(cover[0])))
     total = sum(map(len, changes.values()))
     is_fixed = all(key[0] == "const" for key, _ in keys)
@@ -101,7 +104,7 @@ def _by_keys(
         if looped := _put_each(solver, target, base, base, every):
             yield looped
 
-    if is_object and is_fixed and solver.enumerator.fields(list(target.items())) is not None:
+    if is_object and is_fixed and not is_map:
         yield from by_cover()  # The fields of a record have nothing in common.
     elif left <= 0.02 * total and len(keys) <= _FEW_KEYS and not is_fixed:
         yield from by_cover()
@@ -110,6 +113,17 @@ def _by_keys(
         yield from by_loop()
         if left <= 0.3 * total:
             yield from by_cover()
+
+
+def _note_new_key(solver: "Solver", target: Target, base: Expr) -> bool:
+    """Where rows add one entry to a map, make a column of its key."""
+    old = solver.table.values(base)
+    added = {row: new.keys() - old[row].keys() for row, new in target.items()}
+    keys = {row: min(own) for row, own in added.items() if len(own) == 1}
+    if not keys:
+        return False
+    solver.note(solver.solve(keys).expr)
+    return True
 
 
 def _put_each(solver: "Solver", target: Target, base: Expr, onto: Expr, keys: Expr) -> Expr | None:
@@ -125,7 +139,7 @@ def _put_each(solver: "Solver", target: Target, base: Expr, onto: Expr, keys: Ex
 
 
 def _cover(
-    solver: "Solver", changes: _Changes, kinds: tuple[str, ...], is_object: bool
+    solver: "Solver", changes: _Changes, kinds: tuple[str, ...], is_object: bool, is_map: bool
 ) -> tuple[list[tuple[Expr, bool]], int]:
     """Greedily: keys, each with whether it is a list of them, and how many changes they leave."""
     table = solver.table
@@ -149,7 +163,7 @@ def _cover(
         if hits := (own := named(column)) & changed:
             penalty = 0.3 * (len(own) - len(hits)) if is_list else 0.02 * (len(own) - len(hits))
             options.append((column.expr, is_list, hits, penalty + 0.1 * column.cost))
-    if "cell" not in kinds:
+    if "cell" not in kinds and not is_map:
         everywhere = [(row, key) for row, own in changes.items() for key in own]
         changed.update(everywhere)
         fields = table.recurring(everywhere)

@@ -12,11 +12,13 @@ from itertools import count
 from typing import Any
 
 from nextstate.learner.synthesis.expressions import ARGUMENTS, Expr, const, field, variables
-from nextstate.learner.synthesis.operators import MISSING
+from nextstate.learner.synthesis.operators import MISSING, get
 from nextstate.learner.synthesis.table import Column, Table, spread
 
 _MOST_COST = 6.5
-_ID = re.compile(r"[0-9]{3}")
+_ID = re.compile(r"[0-9]{3}|\A[0-9]+\Z")
+_COUNTED = re.compile(r"\D*[0-9]{1,9}")
+_KEY = "var", "key"
 _STEP = 0.2
 """The cost of a field. Other operators cost about 1."""
 _MOST_FIELDS = 40
@@ -66,9 +68,12 @@ class Enumerator:
         held = [(row, key) for row, each in objects for key in each]
         shared = self._table.recurring(held)
         known = set(shared)
-        if len(shared) > 2 and sum(bool(_ID.search(str(key))) for key in shared) > 0.8 * len(
-            shared
-        ):
+        if shared and sum(bool(_ID.search(str(key))) for key in shared) > 0.8 * len(shared):
+            return None
+        holds_records = all(
+            type(part) is dict for _, each in objects[:20] for part in each.values()
+        )
+        if holds_records and _is_uniform(objects) and len({len(each) for _, each in objects}) > 2:
             return None
         is_map = 2 * sum(key in known for _, key in held) < len(held)
         if is_map or len(shared) > min(_MOST_FIELDS, 3 * len(held) / max(1, len(objects)) + 8):
@@ -85,24 +90,33 @@ class Enumerator:
         expr, cost = column.expr, column.cost
         if not column.is_about_call:
             cost += 0.5
-        if variables(expr) == {"arguments"} and expr[0] == "get":
-            if len({type(value) for value in column.values} - {type(MISSING)}) > 1:
-                yield ("kind_of", expr), cost + 2
+        if len(column.kinds) > 1 and expr[0] == "get":
+            yield ("kind_of", expr), cost + 0.1
         if objects := self._objects(column):
             fields = self.fields(objects)
             yield from ((field(expr, key), column.cost + _STEP) for key in fields or ())
-            if fields is None or len({tuple(each) for _, each in objects}) > 1:
+            is_map = fields is None or _is_uniform(objects)
+            if is_map or len({tuple(each) for _, each in objects}) > 1:
                 yield ("keys", expr), cost + 0.7
-            if fields is None:
+            if is_map:
                 yield ("values", expr), cost + 0.7
+                yield from self._extremes(column, cost)
             if fields and variables(expr) == {"arguments"} and expr != ARGUMENTS:
                 yield from self._unusual_keys(expr, fields, objects, cost)
-        if column.kind == "list":
+        if "list" in column.kinds:
             yield from self._from_list(column, cost)
-        elif column.kind == "text" and column.is_about_call:
+        if "text" in column.kinds:
             yield from _from_text(column)
-        elif column.kind == "number" and expr[0] == "get" and min(column.present(), default=0) < 0:
+        if column.kind == "number" and expr[0] == "get" and min(column.present(), default=0) < 0:
             yield ("absolute", expr), cost + 0.8
+
+    def _extremes(self, column: Column, cost: float) -> Iterator[_Proposal]:
+        items = [item for row in self._probed[:20] for item in _members(column.values[row])[:4]]
+        for name in self._item_fields(column) if len(items) > 25 else ():
+            if all(type(get(item, name)) in (int, float) for item in items):
+                for sign in 1, -1:
+                    place = "place_of_most", column.expr, const(name), const(sign)
+                    yield from ((place, cost + 3), (("get", column.expr, place), cost + 3))
 
     def _unusual_keys(
         self, expr: Expr, fields: list[Any], objects: list[tuple[int, Any]], cost: float
@@ -113,7 +127,7 @@ class Enumerator:
             yield ("without", ("keys", expr), const(sorted(ranked[:usual]))), cost + 3
 
     def _from_list(self, column: Column, cost: float) -> Iterator[_Proposal]:
-        expr, lists = column.expr, column.present()
+        expr, lists = column.expr, column.present("list")
         yield ("size", expr), cost + 0.7
         lengths = set(map(len, lists))
         members = [item for each in lists for item in each[:8]]
@@ -131,8 +145,23 @@ class Enumerator:
             yield from (((name, expr), cost + 1.2) for name in _AGGREGATES)
         elif all(type(item) is list for item in members):
             yield ("flatten", expr), cost + 1
+        elif expr[0] in ("keys", "pluck") and all(
+            _COUNTED.fullmatch(str(item)) for item in members
+        ):
+            yield ("largest", ("mapped", expr, ("lambda", _KEY, ("number", _KEY)))), cost + 1.2
         for name in self._item_fields(column):
             yield ("pluck", expr, const(name)), cost + 0.8
+            if expr[0] in ("get", "values", "where") and variables(expr) != {"arguments"}:
+                held = [
+                    (r, get(item, name))
+                    for r in self._probed
+                    for item in _members(column.values[r])
+                ]
+                choices = self._table.usual([pair for pair in held if type(pair[1]) in (str, bool)])
+                for choice in choices if 1 < len(choices) <= 4 else ():
+                    yield ("where", expr, const(name), const(choice)), cost + 1.2
+        if expr[0] == "get":
+            yield from self._extremes(column, cost)
 
     def _item_fields(self, column: Column) -> list[Any]:
         items = [
@@ -173,7 +202,8 @@ class Enumerator:
             index: _Index = {}
             if collection.kind == "object":
                 index[None] = [set(each) if type(each) is dict else set() for each in held]
-            if collection.kind == "list" or self.fields(self._objects(collection)) is None:
+            objects = self._objects(collection)
+            if collection.kind == "list" or _is_uniform(objects) or self.fields(objects) is None:
                 members = list(map(_members, held))
                 for name in self._item_fields(collection):
                     found = [[m.get(name) for m in own if type(m) is dict] for own in members]
@@ -280,6 +310,17 @@ def _is_own_field(collection: Expr, name: str | None, key: Expr) -> bool:
     return bool(source == collection)
 
 
+def _is_uniform(objects: list[tuple[int, Any]]) -> bool:
+    """Whether the values of some objects are all numbers, all lists, or records of one kind."""
+    parts = [part for _, each in objects[:60] for part in each.values()]
+    types = {float if type(part) is int else type(part) for part in parts}
+    if types == {dict}:
+        return len({next(iter(part), None) for part in parts}) == 1 and len(parts) > len(
+            objects[:60]
+        )
+    return len(parts) > 2 * len(objects[:60]) and types in ({float}, {list})
+
+
 def _members(value: Any) -> list[Any]:
     if type(value) is dict:
         return list(value.values())
@@ -297,15 +338,24 @@ def _may_be_key(column: Column) -> bool:
 
 def _is_plain_list(column: Column) -> bool:
     members = (
-        [item for each in column.present(40) for item in each] if column.kind == "list" else []
+        [item for each in column.present("list", 40) for item in each]
+        if column.kind == "list"
+        else []
     )
     return bool(members) and all(type(item) in (str, int) for item in members)
 
 
 def _from_text(column: Column) -> Iterator[_Proposal]:
-    expr, cost, texts = column.expr, column.cost, column.present()
-    if expr[0] not in ("get", "var"):
+    expr, cost, texts = column.expr, column.cost, column.present("text")
+    if expr[0] not in ("get", "var") or not texts:
         return
+    if all(re.match(r"\d{4}-\d\d-\d\d", text) for text in texts):
+        yield ("day_number", expr), cost + 1
+        return
+    if not column.is_about_call and cost > 0.6:
+        return
+    if any(text.isdecimal() for text in texts):
+        yield ("number", expr), cost + 1
     yield ("size", expr), cost + 2.5
     for name in "lower", "upper", "title", "stripped":
         yield (name, expr), cost + (1.5 if name == "lower" else 3)

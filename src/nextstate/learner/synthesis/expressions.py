@@ -23,7 +23,7 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     if inspect.isfunction(function) and function.__module__ == operators.__name__
     if name not in ("total", "parse_call", "settled")
 }
-_VARIABLE = re.compile(r"state|arguments|after|item[0-9]?")
+_VARIABLE = re.compile(r"state|arguments|after|key|item[0-9]?")
 
 STATE: Expr = ("var", "state")
 ARGUMENTS: Expr = ("var", "arguments")
@@ -45,6 +45,10 @@ def field(expr: Expr, key: object) -> Expr:
 
 def negated(test: Expr) -> Expr:
     return test[1] if test[0] == "not" else ("not", test)
+
+
+def all_of(tests: tuple[Expr, ...]) -> Expr:
+    return tests[0] if len(tests) == 1 else ("and", *tests)
 
 
 def operands(expr: Expr) -> tuple[Expr, ...]:

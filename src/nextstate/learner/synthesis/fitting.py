@@ -11,9 +11,10 @@ from nextstate.learner.synthesis import texts
 from nextstate.learner.synthesis.boards import Boards, Headings, places
 from nextstate.learner.synthesis.examples import Example, Vocabulary
 from nextstate.learner.synthesis.expressions import AFTER, ARGUMENTS, STATE, Expr, const, field
-from nextstate.learner.synthesis.guards import order_guards
+from nextstate.learner.synthesis.guards import Guard, order_guards
 from nextstate.learner.synthesis.operators import MISSING, settled
 from nextstate.learner.synthesis.program import Rule
+from nextstate.learner.synthesis.quantifiers import witnesses
 from nextstate.learner.synthesis.solver import Solver, worth
 from nextstate.learner.synthesis.source import compile_tool
 from nextstate.learner.synthesis.table import Table, Target, agree
@@ -72,8 +73,26 @@ class ToolFitter:
                     covered |= own
         if not outcomes:
             return (self._outcome(list(range(table.size))),)
-        guards = order_guards(self._solver.tests, right, (1 << table.size) - 1)
+        guards = self._guards(right)
         return tuple(structs.replace(outcomes[g.outcome], when=g.tests) for g in guards)
+
+    def _guards(self, right: list[int]) -> list[Guard]:
+        """An outcome that one simple guard does not take may ask about all items of a list."""
+        table, solver = self._table, self._solver
+        table.work.left = max(table.work.left, self._work // 2)
+        every = (1 << table.size) - 1
+        guards = order_guards(solver.tests, right, every)
+        main = guards[-1].outcome
+        noted = False
+        for at, rows in enumerate(right):
+            tests = sum(len(guard.tests) for guard in guards if guard.outcome == at)
+            if at != main and tests != 1:
+                for some, none in (rows & ~right[main], right[main]), (right[main] & ~rows, rows):
+                    if found := witnesses(solver, some, none & ~some):
+                        solver.note(found)
+                        noted = True
+                        break
+        return order_guards(solver.tests, right, every) if noted else guards
 
     def _groups(self) -> list[list[int]]:
         """Those that change the state first, and the larger first."""

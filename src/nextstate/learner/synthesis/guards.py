@@ -1,15 +1,17 @@
 """The tests that a table's columns allow, and the ordered guards that choose among values."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import reduce
-from itertools import combinations
+from itertools import combinations, count
 from operator import or_
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from nextstate.learner.synthesis.expressions import OPERATORS, Expr, const, negated, variables
+from nextstate.learner.synthesis.operators import MISSING, equal
 from nextstate.learner.synthesis.table import Column, Table, Work, flags_of, mask_of
 
 _MOST_CONSTANTS = 16
@@ -18,6 +20,7 @@ _MOST_INHERITED = 200
 _MOST_TESTS_IN_A_GUARD = 4
 _MOST_GUARDS = 40
 _BEAM = 3
+_CELLS = "cell", "shifted", "midway", "cell_with", "first_free"
 _MEASURES = "count", "longest_line", "size", "row_of", "column_of"
 _BITS_PER_TEST, _BITS_PER_COST = 4.0, 1.2
 """What a test takes to state. A guard must save more bits than that in naming rows' outcomes."""
@@ -51,6 +54,9 @@ class Tests:
         self._table = table
         self._by_mask: dict[int, Test] = {}
         self._numbers: dict[Column, Any] = {}
+        self._codes: dict[Column, Any] = {}
+        self._code_of: dict[object, int] = defaultdict(count().__next__)
+        self._phrases: set[Column] = set()
         self._done: list[Column] = []
         self._all = (1 << table.size) - 1
         self._outer, self.work = outer, table.work
@@ -66,9 +72,10 @@ class Tests:
             is_own = not (table.parent and variables(column.expr) <= table.parent.bound.keys())
             if column.kind == "number" and self._is_compared(column, is_own):
                 self._numbers[column] = as_floats(column.values)
+            self._note(column)
             if is_own:
                 self._add_for_one(column)
-            for other in self._done:
+            for other in self._done if column.cost < 2 or self.work.left > 0 else self._done[:20]:
                 if is_own or (table.parent and variables(other.expr) - table.parent.bound.keys()):
                     self._add_for_two(column, other)
             self._done.append(column)
@@ -79,7 +86,8 @@ class Tests:
         return column.expr[0] != "locate" and (len(self._numbers) < room or column.cost <= 2)
 
     def _keep(self, expr: Expr, flags: Any, cost: float) -> None:
-        holds = mask_of(flags)
+        self.work.left -= 10
+        holds = mask_of(flags) if flags is not False else 0
         if holds and holds != self._all:
             known = self._by_mask.get(holds)
             if known is None or cost < known.cost:
@@ -104,7 +112,11 @@ class Tests:
         usual += [v for v in (None, "", 0) if v in values and v not in usual]
         for value in usual:
             odd = (
-                0.3 if value in (None, "", 0) or value is True else (1.3 if value == 1 else 2.1) if type(value) is int else 1
+                0.3
+                if value in (None, "", 0) or value is True
+                else (1.3 if value == 1 or len(usual) <= 5 else 2.1)
+                if type(value) is int
+                else 1
             )
             self._try(cost + odd, "equal", expr, const(value))
         if column in self._numbers:
@@ -131,16 +143,33 @@ class Tests:
             return
         if not (one.is_about_call or other.is_about_call or cost < 3):
             return
-        if one.kind == other.kind != "flag" and self._ever("equal", one, other):
-            self._try(cost, "equal", one.expr, other.expr)
+        are_cells = all(
+            column.expr[:1] == ("get",) and column.expr[2][0] in _CELLS for column in (one, other)
+        )
+        if "cell" in (one.kind, other.kind) and one.cost + other.cost > 1.5:
+            return
+        if one.kind == other.kind != "flag" and not (are_cells and min(one.cost, other.cost) > 0.5):
+            self._keep(("equal", one.expr, other.expr), self._equal(one, other), cost)
         if one.kind == other.kind == "text" and _is_date(one) and _is_date(other):
             self._try(cost, "less", one.expr, other.expr)
             self._try(cost, "less", other.expr, one.expr)
         for whole, part in (one, other), (other, one):
             names = []
-            is_given = "state" not in variables(part.expr) and part.kind == "text"
-            if whole.kind == "list" and part.kind != "flag" and part.cost < 2.5:
-                if part.kind != "number" or part.expr[0] in ("get", "var") and (part.cost < 0.5 or "arguments" in variables(part.expr) or max(part.present()) > 30):
+            is_given = part in self._phrases and variables(part.expr).isdisjoint(("state", "after"))
+            if (
+                whole.kind == "list"
+                and part.kind != "flag"
+                and part.cost < 2.5
+                and whole.cost + part.cost < 5
+            ):
+                if part.kind != "number" or (
+                    part.expr[0] in ("get", "var")
+                    and (
+                        part.cost < 0.5
+                        or "arguments" in variables(part.expr)
+                        or max(part.present()) > 30
+                    )
+                ):
                     names.append("contains")
             elif whole.kind == "text" and is_given and whole.expr[0] in ("get", "var"):
                 names += "contains", "starts_with"
@@ -151,6 +180,22 @@ class Tests:
                     self._try(
                         cost + 0.2 + 0.3 * odd + (name == "mentions"), name, whole.expr, part.expr
                     )
+
+    def _equal(self, one: Column, other: Column) -> Any:
+        if one.kind in ("list", "object"):
+            return self._ever("equal", one, other) and list(map(equal, one.values, other.values))
+        return (self._codes[one] == self._codes[other]) & (self._codes[one] >= 0)
+
+    def _note(self, column: Column) -> None:
+        """Give each of its scalars a number, so that columns compare quickly."""
+        numbers = self._code_of
+        codes = (
+            -1 if v is MISSING or type(v) in (list, dict) else numbers[type(v) is bool, v]
+            for v in column.values
+        )
+        self._codes[column] = np.fromiter(codes, int)
+        if column.kind == "text" and any(len(text) > 1 for text in column.present(most=20)):
+            self._phrases.add(column)
 
     def _ever(self, name: str, one: Column, other: Column) -> bool:
         """Whether a test holds in some rows of a sample, which is larger for simple columns."""
@@ -222,7 +267,9 @@ def order_guards(tests: Tests, outcomes: list[int], rows: int) -> list[Guard]:
     if not rows & ~outcomes[by_size[0]]:
         return [Guard((), by_size[0])]
     found = [*tests.all(), *tests.limits(outcomes, rows)]
-    literals = _distinct(found + [Test(negated(t.expr), ~t.holds, t.cost + 0.1) for t in found], rows)
+    literals = _distinct(
+        found + [Test(negated(t.expr), ~t.holds, t.cost + 0.1) for t in found], rows
+    )
     bits, guards = _decision_list(tests.work, literals, outcomes, rows, None)
     # Rules for every outcome may chip away at one that is best left as the default.
     for default in by_size[:2]:
@@ -254,7 +301,10 @@ def _decision_list(
         if rule.gain <= 0:
             break
         guards.append(Guard(tuple(test.expr for test in rule.tests), rule.outcome))
-        bits += _bits(rule.tests) + 2 * _BITS_PER_ERROR * (rule.covered & left & ~outcomes[rule.outcome]).bit_count()
+        bits += (
+            _bits(rule.tests)
+            + 2 * _BITS_PER_ERROR * (rule.covered & left & ~outcomes[rule.outcome]).bit_count()
+        )
         left &= ~rule.covered
     while guards and guards[-1].outcome == default:
         guards.pop()
@@ -282,7 +332,9 @@ def _only(outcomes: list[int], at: int, rows: int) -> int:
     return rows
 
 
-def _simple_rule(literals: list[Test], outcomes: list[int], guarded: list[int], rows: int) -> _Rule | None:
+def _simple_rule(
+    literals: list[Test], outcomes: list[int], guarded: list[int], rows: int
+) -> _Rule | None:
     """One test that takes no wrong row: the cheapest that takes all of an outcome's own rows, or
     else the best that takes many."""
     whole, partial = [], []

@@ -2,9 +2,10 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from itertools import permutations
 from typing import TYPE_CHECKING, Any
 
-from nextstate.learner.synthesis.expressions import NOTHING, Expr, const, variables
+from nextstate.learner.synthesis.expressions import ARGUMENTS, NOTHING, Expr, const, variables
 from nextstate.learner.synthesis.operators import MISSING, get, surplus
 from nextstate.learner.synthesis.table import Column, Target, spread
 
@@ -136,20 +137,27 @@ def selections(solver: "Solver", target: Target, base: Expr | None) -> Iterator[
 def _whole(solver: "Solver", source: Expr, target: Target, rows: list[int]) -> Iterator[Expr]:
     yield from ((name, source) for name in ("ordered", "reverse", "distinct"))
     for column in _limits(solver, target, rows):
-        yield from ((name, source, column.expr) for name in ("take", "take_last"))
+        yield from ((name, source, column) for name in ("take", "take_last"))
+    given = [c.expr for c in solver.table.of_kind("number") if c.expr[:2] == ("get", ARGUMENTS)]
+    for start, stop in permutations(given[:3], 2):
+        ends = stop, ("plus", stop, const(1)), ("plus", start, stop)
+        yield from (("span", source, start, end) for end in ends)
 
 
-def _limits(solver: "Solver", target: Target, rows: list[int]) -> Iterator[Column]:
-    """Arguments that the lists are never longer than, and often as long as."""
+def _limits(solver: "Solver", target: Target, rows: list[int]) -> Iterator[Expr]:
+    """Arguments, or else a number, that the lists are never longer than and often as long as."""
+    lengths = Counter(len(target[row]) for row in rows)
+    longest = max(lengths, default=0)
     for column in solver.table.of_kind("number"):
-        if variables(column.expr) == {"arguments"} and column.expr[0] == "get":
-            pairs = [
-                (len(target[r]), column.values[r]) for r in rows if type(column.values[r]) is int
-            ]
+        if column.expr[:2] == ("get", ARGUMENTS):
+            pairs = [(len(target[r]), v) for r in rows if type(v := column.values[r]) is int]
             if all(n <= most for n, most in pairs) and 5 * sum(
                 n == most for n, most in pairs
             ) > len(pairs):
-                yield column
+                given = len(pairs) == len(rows)
+                yield column.expr if given else ("otherwise", column.expr, const(max(longest, 10)))
+    if longest > 1 and 3 * lengths[longest] > len(rows):
+        yield const(longest)
 
 
 def _fields(lists: Sequence[Any]) -> list[_Field]:
@@ -233,20 +241,21 @@ def _selected(
         at: item for row, ats in chosen.items() for at, item in zip(ats, target[row], strict=True)
     }
     limit = next(_limits(solver, target, [row for row in chosen if target[row]]), None)
+    is_full = {row: limit and solver.table.values(limit)[row] == len(target[row]) for row in chosen}
     kept = {
         at: at in made
         for at, row in enumerate(inner.table.origins)
-        if at in made or not (limit and limit.values[row] == len(target[row]))
+        if at in made or not is_full[row]
     }
     expr = source
     if not all(kept.values()):
         expr = "filtered", expr, ("lambda", inner.item, inner.solve(kept).expr)
     if any(ats != sorted(ats) for ats in chosen.values()):
         expr = _in_order(inner, expr, [ats for ats in chosen.values() if len(ats) > 1])
-    if limit:
-        expr = "take", expr, ("otherwise", limit.expr, const(max(map(len, target.values()))))
-    item = inner.solve(made).expr if made else inner.item
-    yield expr if item == inner.item else ("mapped", expr, ("lambda", inner.item, item))
+    for cut in ("take", "take_last") if limit else ("",):
+        part = (cut, expr, limit) if cut else expr
+        item = inner.solve(made).expr if made else inner.item
+        yield part if item == inner.item else ("mapped", part, ("lambda", inner.item, item))
 
 
 def _in_order(inner: "Solver", source: Expr, orders: list[list[int]]) -> Expr:

@@ -9,6 +9,7 @@ import hashlib
 import json
 import re
 from collections.abc import Callable
+from datetime import date
 from functools import wraps
 from typing import Any
 
@@ -86,7 +87,7 @@ def route(names: Any, between: Any) -> Any:
 
 @total
 def keys(value: Any) -> Any:
-    return list(value) if type(value) is dict else list(range(len(value)))
+    return list(value) if type(value) is dict else [at for at, _ in enumerate(value.copy())]
 
 
 @total
@@ -109,6 +110,12 @@ def index(collection: Any, item: Any) -> Any:
 @total
 def where(collection: Any, field: Any, wanted: Any) -> Any:
     return [item for item in collection if equal(get(item, field), wanted)]
+
+
+@total
+def place_of_most(collection: Any, field: Any, sign: Any) -> Any:
+    """The key of the first item whose field is largest, or with a sign of -1 smallest."""
+    return max(keys(collection), key=lambda key: sign * get(get(collection, key), field))
 
 
 @total
@@ -197,6 +204,11 @@ def take_last(source: Any, count: Any) -> Any:
 
 
 @total
+def span(source: Any, start: Any, stop: Any) -> Any:
+    return source[start:stop]
+
+
+@total
 def first(source: Any) -> Any:
     return source[0]
 
@@ -209,14 +221,6 @@ def last(source: Any) -> Any:
 @total
 def size(value: Any) -> Any:
     return len(value)
-
-
-@total
-def below(tree: Any) -> Any:
-    """Every object in a tree, itself included."""
-    parts = tree.values() if type(tree) is dict else tree
-    inner = [node for part in parts if type(part) in (dict, list) for node in below(part)]
-    return [tree, *inner] if type(tree) is dict else inner
 
 
 def otherwise(value: Any, default: Any) -> Any:
@@ -289,6 +293,16 @@ def number(text: Any) -> Any:
     if len(found) == 1 and not re.fullmatch(r"-[0-9.]+", text):
         return float(found[0][1]) if "." in found[0][1] else int(found[0][1])
     return sum(json.loads(sign + digits) for sign, digits in found) if found else MISSING
+
+
+@total
+def day_number(text: Any) -> Any:
+    return date.fromisoformat(text[:10]).toordinal()
+
+
+@total
+def date_of(day: Any) -> Any:
+    return date.fromordinal(day).isoformat()
 
 
 # Texts

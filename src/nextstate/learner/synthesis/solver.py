@@ -15,7 +15,15 @@ from operator import or_
 from nextstate.core.answers.literals import nested
 from nextstate.learner.synthesis import edits, lists, numbers, texts
 from nextstate.learner.synthesis.enumeration import Enumerator
-from nextstate.learner.synthesis.expressions import NOTHING, Expr, const, negated, size_of
+from nextstate.learner.synthesis.expressions import (
+    ARGUMENTS,
+    NOTHING,
+    Expr,
+    all_of,
+    const,
+    negated,
+    size_of,
+)
 from nextstate.learner.synthesis.guards import Tests, order_guards
 from nextstate.learner.synthesis.operators import MISSING
 from nextstate.learner.synthesis.table import KINDS, Fit, Table, Target, agree, spread
@@ -79,30 +87,34 @@ class Solver:
             inside.pop()
 
     def _solve(self, target: Target, base: Expr | None, composed: Iterator[Expr]) -> Fit:
-        wanted, fits = self.table.mask(target), {}
-        best = Fit(NOTHING, 0)
-        for candidates in self._plain(target, base), composed:
-            known = len(fits)
+        wanted = self.table.mask(target)
+        fits: dict[Expr, Fit] = {}
+
+        def exact(candidates: Iterator[Expr]) -> Fit | None:
             for expr in candidates:
                 if expr not in fits:
-                    fit = fits[expr] = self.table.fit(expr, target)
-                    if fit.right == wanted:
-                        return self._noted(fit)
-            is_first = not known and best.expr is NOTHING
-            if is_first and (
-                len(self._cover([*fits.values()], wanted)) > 3
-                or reduce(or_, (f.right for f in fits.values()), 0) != wanted
+                    fits[expr] = self.table.fit(expr, target)
+                    if fits[expr].right == wanted:
+                        return self._noted(fits[expr])
+            return None
+
+        if found := exact(self._plain(target, base)):
+            return found
+        # A simple choice between plain scalars needs no further search.
+        cover = self._cover([*fits.values()], wanted)
+        if (
+            len(cover) <= 3
+            and reduce(or_, (fit.right for fit in cover), 0) == wanted
+            and all(map(_is_atom, target.values()))
+        ):
+            found = self._chosen([*fits.values()], target, wanted, base)
+            if (
+                found.right == wanted
+                and len(found.expr) <= 6
+                and all(e[0] != "and" for e in found.expr[1:])
             ):
-                best = Fit(const(None), 0)
-            elif len(fits) > known or not best.right:
-                best = self._chosen([*fits.values()], target, wanted, base)
-                if (
-                    best.right == wanted
-                    and sum(e[0] == "and" for e in best.expr[1:]) == 0
-                    and len(best.expr) <= 6
-                ):
-                    break
-        return best
+                return found
+        return exact(composed) or self._chosen([*fits.values()], target, wanted, base)
 
     def _plain(self, target: Target, base: Expr | None) -> Iterator[Expr]:
         table = self.table
@@ -167,12 +179,17 @@ class Solver:
             columns.remove(chosen)
             left = [row for row in left if chosen.values[row] != target[row]]
 
+    def note(self, expr: Expr) -> None:
+        """Make a column of something that was found, and of what follows from it."""
+        self.enumerator.grow([(expr, 1 + 0.04 * size_of(expr))], 12)
+
     def _noted(self, fit: Fit) -> Fit:
         """What a value is computed from may also decide a guard, or be part of another value."""
         expr = fit.expr
         if expr[0] in ("filtered", "mapped", *numbers.FORMS):
             found = [expr, expr[1]] if expr[0] in ("mapped", "rounded") else [expr]
-            self.enumerator.grow([(each, 1 + 0.04 * size_of(each)) for each in found], 8)
+            for each in found:
+                self.note(each)
         return fit
 
     def _chosen(self, fits: list[Fit], target: Target, wanted: int, base: Expr | None) -> Fit:
@@ -215,10 +232,6 @@ def worth(fit: Fit, per_part: float = 0.02) -> float:
     return fit.right.bit_count() - min(per_part * size_of(fit.expr), 0.9 * fit.right.bit_count())
 
 
-def all_of(tests: tuple[Expr, ...]) -> Expr:
-    return tests[0] if len(tests) == 1 else ("and", *tests)
-
-
 def _cases(branches: list[Expr], default: Expr) -> Expr:
     if len(branches) == 2 and {branches[1], default} == {const(True), const(False)}:
         return ("truth", branches[0]) if default == const(False) else ("not", branches[0])
@@ -228,6 +241,14 @@ def _cases(branches: list[Expr], default: Expr) -> Expr:
 def _is_small(value: object) -> bool:
     """Whether it has few enough parts to be a constant."""
     return next(islice(nested(value), _LARGEST_CONSTANT, None), MISSING) is MISSING
+
+
+def _is_atom(value: object) -> bool:
+    return (
+        " " not in value
+        if isinstance(value, str)
+        else not (value and isinstance(value, list | dict))
+    )
 
 
 def _is_no_name(value: object) -> bool:
@@ -243,8 +264,10 @@ def _placeholder(target: Target) -> Expr:
 
 def _records(solver: Solver, target: Target, base: Expr | None) -> Iterator[Expr]:
     """A changed copy of a similar object, else field by field, else entry by entry."""
-    values = solver.table.values(base) if base else None
-    if values and any(type(values[row]) is dict for row in target):
+    if base is not None:
+        old = solver.table.values(base)
+        target = {row: new for row, new in target.items() if type(old[row]) is not dict}
+    if not target:
         return
     fields = solver.enumerator.fields(list(target.items()))
     rows = spread(target, 30)
@@ -259,14 +282,16 @@ def _records(solver: Solver, target: Target, base: Expr | None) -> Iterator[Expr
         )
 
     similar = max(solver.table.of_kind("object"), key=lambda c: shared(c.values), default=None)
-    if similar and 2 * shared(similar.values) > total > 0:
+    if similar and similar.expr != ARGUMENTS and 2 * shared(similar.values) > total > 0:
         yield solver.solve(target, similar.expr).expr
     if fields is not None:
-        entries = []
-        for key in fields:
-            own = {row: each.get(key, MISSING) for row, each in target.items()}
-            entries += const(key), solver.solve(own).expr
-        yield "record", *entries
+        parts = {
+            key: {row: each.get(key, MISSING) for row, each in target.items()} for key in fields
+        }
+        # Lists first, as a count or a sum may be of one of them.
+        order = sorted(fields, key=lambda key: list not in map(type, parts[key].values()))
+        solved = {key: solver.solve(parts[key]).expr for key in order}
+        yield "record", *(expr for key in fields for expr in (const(key), solved[key]))
     else:
         pairs = {row: [[*pair] for pair in each.items()] for row, each in target.items()}
         yield "from_pairs", solver.solve(pairs).expr
@@ -296,7 +321,7 @@ def _look_up_table(solver: Solver, target: Target) -> Iterator[Expr]:
 
 _STRATEGIES: dict[str, tuple[_Strategy, ...]] = {
     "number": (numbers.formulas, numbers.totals),
-    "text": (edits.of_parts, texts.of_lists, texts.templates),
+    "text": (edits.of_parts, texts.dates, texts.of_lists, texts.templates),
     "object": (edits.of_parts, _records),
     "list": (edits.of_parts, lists.edits, lists.selections, lists.item_by_item),
 }

@@ -123,7 +123,7 @@ def _identifier(name: str, taken: set[str], prefix: str) -> str:
 def _reserved() -> set[str]:
     import builtins
 
-    own = "state arguments after item item2 item3 step observe action TOOLS KEYWORDS"
+    own = "state arguments after key item item2 item3 step observe action TOOLS KEYWORDS"
     return {*vars(operators), *vars(builtins), *own.split()}
 
 

@@ -24,7 +24,7 @@ KINDS = {
     dict: "object",
     tuple: "cell",
 }
-_MOST_CHOICES = 16
+_MOST_CHOICES = 30
 _LEAST_EPISODES = 3
 """A value that fewer episodes have may be an id or a name, and so is never a constant."""
 
@@ -40,16 +40,20 @@ class Column:
     values: list[Any]
     cost: float
     kind: str
+    kinds: frozenset[str]
+    """With those that many of its values have."""
 
     @property
     def is_about_call(self) -> bool:
         """Whether it depends on more than the state."""
         return variables(self.expr) != {"state"}
 
-    def present(self, most: int = 200) -> list[Any]:
-        """Some of its values that are of its kind."""
+    def present(self, kind: str = "", most: int = 200) -> list[Any]:
+        """Some of its values that are of a kind, by default its own."""
         step = max(1, len(self.values) // most)
-        return [value for value in self.values[::step] if KINDS.get(type(value)) == self.kind]
+        return [
+            value for value in self.values[::step] if KINDS.get(type(value)) == (kind or self.kind)
+        ]
 
 
 @dataclass
@@ -154,14 +158,17 @@ class Table:
         if any(other.values == values for other in alike):
             return None
         kind = next((KINDS[own] for own, _ in types.most_common() if own in KINDS), "null")
-        column = Column(expr, values, cost, kind)
+        others = (KINDS[own] for own, n in types.items() if own in KINDS and 25 * n > self.size)
+        column = Column(expr, values, cost, kind, frozenset([kind, *others]))
         alike.append(column)
         self.columns.append(column)
         return column
 
     def of_kind(self, *kinds: str) -> list[Column]:
         """The cheapest first."""
-        return sorted((c for c in self.columns if c.kind in kinds), key=lambda c: c.cost)
+        return sorted(
+            (c for c in self.columns if not c.kinds.isdisjoint(kinds)), key=lambda c: c.cost
+        )
 
     def mask(self, rows: Iterable[int]) -> int:
         flags = np.zeros(self.size, dtype=bool)

@@ -8,7 +8,7 @@ from os.path import commonprefix
 from typing import TYPE_CHECKING, Any
 
 from nextstate.learner.synthesis.expressions import Expr, const
-from nextstate.learner.synthesis.operators import size
+from nextstate.learner.synthesis.operators import MISSING, day_number, get, size
 from nextstate.learner.synthesis.table import Column, Table, Target, spread
 
 if TYPE_CHECKING:
@@ -165,6 +165,12 @@ def _framed(solver: "Solver", target: Target) -> Iterator[Expr]:
         yield _template((head, tail), [solver.solve(middles).expr])
 
 
+def dates(solver: "Solver", target: Target, base: Expr | None) -> Iterator[Expr]:
+    days = {row: day_number(text) for row, text in target.items() if len(text) == 10}
+    if len(days) == len(target) and MISSING not in days.values():
+        yield "date_of", solver.solve(days).expr
+
+
 def of_lists(solver: "Solver", target: Target, base: Expr | None) -> Iterator[Expr]:
     table = solver.table
     rows = spread((row for row, text in target.items() if 0 < len(text) <= _LONGEST), 30)
@@ -217,13 +223,13 @@ def _shown(item: Any) -> list[str]:
     return [str(part) for part in parts if type(part) in (str, int, float) and part != ""]
 
 
-def _listed(text: str, items: Any) -> list[Any]:
-    """The items whose longest value a text shows, in its order."""
+def _listed(text: str, items: Any, key: str | None) -> list[Any]:
+    """The items that a text shows, or shows a field of, in the text's order."""
     found = []
     for item in items if type(items) is list else ():
-        if values := _shown(item):
-            longest = max(values, key=len)
-            if match := re.search(rf"(?<!\w){re.escape(longest)}(?!\w)", text):
+        value = item if key is None else get(item, key)
+        if type(value) in (str, int) and str(value) in text and value != "":
+            if match := re.search(rf"(?<!\w){re.escape(str(value))}(?!\w)", text):
                 found.append((match.start(), item))
     return [item for _, item in sorted(found, key=lambda pair: pair[0])]
 
@@ -231,19 +237,25 @@ def _listed(text: str, items: Any) -> list[Any]:
 def _written_items(solver: "Solver", target: Target, rows: list[int]) -> Iterator[Expr]:
     """A beginning, then each item by a template of its own with a separator, then an end."""
 
-    def covered(column: Column) -> int:
-        lists = [_listed(target[row], column.values[row]) for row in rows]
-        if not any(len(own) > 1 for own in lists):
+    def covered(source: tuple[Column, str | None]) -> int:
+        column, key = source
+        lists = {row: _listed(target[row], column.values[row], key) for row in rows}
+        if not any(len(own) > 1 for own in lists.values()):
             return 0
-        pairs = zip(rows, lists, strict=True)
-        shown = {(target[r], v) for r, own in pairs for item in own for v in _shown(item)}
-        return sum(len(value) for text, value in shown if value in text)
+        marks = {(row, str(get(item, key))) for row, own in lists.items() for item in own}
+        shown = {(row, v) for row, own in lists.items() for item in own for v in _shown(item)}
+        size = sum(len(value) for row, value in shown if value in target[row])
+        return size - (sum(map(len, lists.values())) - len(marks) if key else 0)
 
-    scores = {column: covered(column) for column in solver.table.of_kind("list")[:60]}
-    source = max(scores, key=scores.__getitem__, default=None)
-    if source is None or 10 * scores[source] < sum(len(target[row]) for row in rows):
+    scores = {}
+    for column in solver.table.of_kind("list")[:40]:
+        first = next((each[0] for each in column.present("list", 20) if each), None)
+        for key in list(first)[:10] if type(first) is dict else [None]:
+            scores[column, key] = covered((column, key))
+    if not scores or 10 * max(scores.values()) < sum(len(target[row]) for row in rows):
         return
-    lists = {row: _listed(text, source.values[row]) for row, text in target.items()}
+    source, key = max(scores, key=scores.__getitem__)
+    lists = {row: _listed(text, source.values[row], key) for row, text in target.items()}
     whole = sum(len(own) == size(source.values[row]) for row, own in lists.items())
     if (
         whole > 0.9 * len(lists)
