@@ -194,7 +194,8 @@ class Tests:
             for v in column.values
         )
         self._codes[column] = np.fromiter(codes, int)
-        if column.kind == "text" and any(len(text) > 1 for text in column.present(most=20)):
+        is_long = any(len(text) > 1 for text in column.present("text", 20))
+        if column.kind == "text" and (is_long or not self._table.boards):
             self._phrases.add(column)
 
     def _ever(self, name: str, one: Column, other: Column) -> bool:
