@@ -287,6 +287,7 @@ Headings = dict[tuple[Expr, Any, Any], list[tuple[Expr, dict[Any, tuple[int, int
 def find_movers(pairs: Sequence[tuple[Any, Any]]) -> Headings:
     """The parts of some states, each with its next, that have two numbers which step by one."""
     steps: dict[tuple[Expr, Any], list[tuple[int, Any]]] = defaultdict(list)
+    jumps: Counter[tuple[Expr, Any]] = Counter()
 
     def visit(expr: Expr, old: Any, new: Any, depth: int) -> None:
         if type(old) is type(new) and (type(old) is dict or (type(old) is list and len(old) == 2)):
@@ -297,13 +298,17 @@ def find_movers(pairs: Sequence[tuple[Any, Any]]) -> Headings:
                 one, other = get(old, key), get(new, key)
                 if type(one) is type(other) is int and abs(one - other) == 1:
                     steps[expr, key].append((other - one, old))
+                elif type(one) is type(other) is int:
+                    jumps[expr, key] += 1
                 elif depth < 2:
                     visit(field(expr, key), one, other, depth + 1)
 
     for old, new in pairs:
         visit(STATE, old, new, 0)
     both_ways = [
-        key for key, own in steps.items() if len(own) >= 10 and len({d for d, _ in own}) == 2
+        key
+        for key, own in steps.items()
+        if len(own) >= 10 + 10 * jumps[key] and len({d for d, _ in own}) == 2
     ]
     found: Headings = {}
     for (mover, x), (same, y) in combinations(sorted(both_ways, key=repr), 2):

@@ -25,18 +25,22 @@ def of_parts(solver: "Solver", target: Target, base: Expr | None) -> Iterator[Ex
     target = {row: new for row, new in target.items() if _has_same_frame(old[row], new)}
     if all(old[row] == new for row, new in target.items()):
         return
-    board = solver.table.boards.get(base)
-    if board is not None:
-        changes = {
-            r: {c for c in cells(v, board) if get(v, c) != get(old[r], c)}
-            for r, v in target.items()
-        }
-        yield from _by_keys(solver, target, base, changes, ("cells", base, const(board)), "cell")
     if isinstance(next(iter(target.values())), str):
         return
     yield from _down_a_tree(solver, target, base)
     changes = {row: _changed_keys(old[row], new) for row, new in target.items()}
     yield from _by_keys(solver, target, base, changes, ("keys", base), "text", "number")
+
+
+def of_board(solver: "Solver", target: Target, base: Expr) -> Iterator[Expr]:
+    old, width = solver.table.values(base), solver.table.boards[base]
+    changes = {
+        row: {at for at in cells(new, width) or () if get(new, at) != get(old[row], at)}
+        for row, new in target.items()
+    }
+    if any(changes.values()):
+        yield from _by_keys(solver, target, base, changes, ("cells", base, const(width)), "cell")
+    yield from of_parts(solver, target, base) if width else ()
 
 
 def _has_same_frame(old: Any, new: Any) -> bool:

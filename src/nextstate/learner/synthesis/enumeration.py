@@ -76,6 +76,8 @@ class Enumerator:
         if holds_records and _is_uniform(objects) and len({len(each) for _, each in objects}) > 2:
             return None
         is_map = 2 * sum(key in known for _, key in held) < len(held)
+        [(_, commonest)] = Counter(key for _, key in held).most_common(1) or [(None, 0)]
+        is_map |= len(shared) > 8 and commonest < 0.7 * sum(bool(each) for _, each in objects)
         if is_map or len(shared) > min(_MOST_FIELDS, 3 * len(held) / max(1, len(objects)) + 8):
             return None
         return [key for key in dict.fromkeys(key for _, key in held) if key in known]
@@ -95,7 +97,7 @@ class Enumerator:
         if objects := self._objects(column):
             fields = self.fields(objects)
             yield from ((field(expr, key), column.cost + _STEP) for key in fields or ())
-            is_map = fields is None or _is_uniform(objects)
+            is_map = fields is None or (_is_uniform(objects) and expr != ARGUMENTS)
             if is_map or len({tuple(each) for _, each in objects}) > 1:
                 yield ("keys", expr), cost + 0.7
             if is_map:
@@ -136,19 +138,24 @@ class Enumerator:
             places = range(min(max(lengths, default=0), 8))
             yield from ((field(expr, index), column.cost + _STEP) for index in places)
             return
+        if expr[0] == "paired":
+            return
         if expr[0] not in ("pluck", "values"):
             ends = cost + (1.2 if column.is_about_call and expr[0] != "where" else 2.5)
             yield from ((("last", expr), ends), (("first", expr), ends))
         if not members:
             return
         if all(type(item) in (int, float) for item in members):
+            if expr[0] == "pluck" and float not in map(type, members):  # Of ids, for the next.
+                yield ("otherwise", ("largest", expr), const(0)), cost + 1.15
             yield from (((name, expr), cost + 1.2) for name in _AGGREGATES)
         elif all(type(item) is list for item in members):
             yield ("flatten", expr), cost + 1
         elif expr[0] in ("keys", "pluck") and all(
             _COUNTED.fullmatch(str(item)) for item in members
         ):
-            yield ("largest", ("mapped", expr, ("lambda", _KEY, ("number", _KEY)))), cost + 1.2
+            counted = "mapped", expr, ("lambda", _KEY, ("number", _KEY))
+            yield ("otherwise", ("largest", counted), const(0)), cost + 1.2
         for name in self._item_fields(column):
             yield ("pluck", expr, const(name)), cost + 0.8
             if expr[0] in ("get", "values", "where") and variables(expr) != {"arguments"}:
@@ -192,6 +199,7 @@ class Enumerator:
             for other in self._lists:
                 yield from self._differences(column, other)
                 yield from self._differences(other, column)
+                yield from self._pairs(other, column)
             self._lists.append(column)
             for collection in self._collections:
                 yield from self._descents(collection, column)
@@ -283,6 +291,13 @@ class Enumerator:
                 deep = [nodes[r] is not MISSING for r in self._probed if _length(names, r) > 1]
                 if 2 * sum(deep) >= len(deep) and (deep or between):
                     yield from ((path, cost), (("get", tree.expr, path), cost))
+
+    def _pairs(self, one: Column, other: Column) -> Iterator[_Proposal]:
+        """Two arguments that list as many items each."""
+        if one.expr[:2] == other.expr[:2] == ("get", ARGUMENTS):
+            alike = sum(_length(one, row) == _length(other, row) for row in self._probed)
+            if alike > 0.9 * len(self._probed):
+                yield ("paired", one.expr, other.expr), 0.1
 
     def _differences(self, given: Column, held: Column) -> Iterator[_Proposal]:
         """What the call lists that the state lacks."""

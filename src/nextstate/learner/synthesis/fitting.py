@@ -63,7 +63,7 @@ class ToolFitter:
         for rows in self._groups():
             left = [row for row in rows if not covered >> row & 1]
             if left and len(outcomes) < _MOST_OUTCOMES:
-                table.work.left = max(table.work.left, self._work // (2 + len(outcomes)))
+                table.work.grant(self._work // (2 + len(outcomes)))
                 is_read = self._examples[rows[0]].after is self._examples[rows[0]].state
                 rule = self._outcome(rows if not is_read or 2 * len(left) > len(rows) else left)
                 own = self._right(rule)
@@ -79,7 +79,7 @@ class ToolFitter:
     def _guards(self, right: list[int]) -> list[Guard]:
         """An outcome that one simple guard does not take may ask about all items of a list."""
         table, solver = self._table, self._solver
-        table.work.left = max(table.work.left, self._work // 2)
+        table.work.grant(self._work // 2)
         every = (1 << table.size) - 1
         guards = order_guards(solver.tests, right, every)
         main = guards[-1].outcome

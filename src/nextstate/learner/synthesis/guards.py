@@ -31,6 +31,8 @@ class Test(NamedTuple):
     expr: Expr
     holds: int
     cost: float
+    defined: int = -1
+    """For a comparison, the rows where both sides exist."""
 
 
 class Guard(NamedTuple):
@@ -58,6 +60,7 @@ class Tests:
         self._code_of: dict[object, int] = defaultdict(count().__next__)
         self._phrases: set[Column] = set()
         self._done: list[Column] = []
+        self._defined: dict[Expr, int] = {}
         self._all = (1 << table.size) - 1
         self._outer, self.work = outer, table.work
 
@@ -91,7 +94,15 @@ class Tests:
         if holds and holds != self._all:
             known = self._by_mask.get(holds)
             if known is None or cost < known.cost:
-                self._by_mask[holds] = Test(expr, holds, cost)
+                defined = self._where_defined(expr)
+                if holds != defined:
+                    self._by_mask[holds] = Test(expr, holds, cost, defined)
+
+    def _where_defined(self, test: Expr) -> int:
+        """A comparison that holds in all these rows says no more than that its sides exist."""
+        if test[0] not in ("equal", "less") or "const" in (test[1][0], test[2][0]):
+            return -1
+        return self._defined.get(test[1], self._all) & self._defined.get(test[2], self._all)
 
     def _try(self, cost: float, name: str, *operands: Expr) -> None:
         self._table.work.left -= self._table.size
@@ -119,6 +130,9 @@ class Tests:
                 else 1
             )
             self._try(cost + odd, "equal", expr, const(value))
+        if column.kind == "text" and 3 < len(usual) <= 8 and cost < 1.3:
+            for pair in combinations(sorted(v for v in usual if type(v) is str and v), 2):
+                self._try(cost + 2, "contains", const(pair), expr)
         if column in self._numbers:
             numbers = self._numbers[column]
             distinct = np.unique(numbers[~np.isnan(numbers)]).tolist()
@@ -188,6 +202,7 @@ class Tests:
 
     def _note(self, column: Column) -> None:
         """Give each of its scalars a number, so that columns compare quickly."""
+        self._defined[column.expr] = mask_of([value is not MISSING for value in column.values])
         numbers = self._code_of
         codes = (
             -1 if v is MISSING or type(v) in (list, dict) else numbers[type(v) is bool, v]
@@ -256,6 +271,8 @@ class _Rule(NamedTuple):
     tests: tuple[Test, ...]
     covered: int
     outcome: int
+    is_simple: bool = False
+    """Whether one test takes all of its outcome's rows, and no others."""
 
 
 def order_guards(tests: Tests, outcomes: list[int], rows: int) -> list[Guard]:
@@ -269,47 +286,65 @@ def order_guards(tests: Tests, outcomes: list[int], rows: int) -> list[Guard]:
         return [Guard((), by_size[0])]
     found = [*tests.all(), *tests.limits(outcomes, rows)]
     literals = _distinct(
-        found + [Test(negated(t.expr), ~t.holds, t.cost + 0.1) for t in found], rows
+        found + [Test(negated(t.expr), ~t.holds, t.cost + 0.1, t.defined) for t in found], rows
     )
-    bits, guards = _decision_list(tests.work, literals, outcomes, rows, None)
+    best = _decision_list(tests.work, literals, outcomes, rows, None)
     # Rules for every outcome may chip away at one that is best left as the default.
     for default in by_size[:2]:
-        if sum(len(guard.tests) for guard in guards) > len(outcomes) and tests.work.left > 0:
+        if sum(len(rule.tests) for rule in best.rules) > len(outcomes) and tests.work.left > 0:
             other = _decision_list(tests.work, literals, outcomes, rows, default)
-            bits, guards = min((bits, guards), other, key=lambda pair: pair[0])
-    return guards
+            best = min(best, other, key=lambda found: found.bits)
+    rules = best.rules
+    if best.wrong:  # Something is not understood, and weak rules then fit it only by chance.
+        rules = [rule for rule in rules if rule.is_simple or rule.gain > _bits(rule.tests)]
+    for rule in rules:
+        rows &= ~rule.covered
+    default = _commonest(outcomes, rows) if rows else best.default
+    while rules and rules[-1].outcome == default:
+        rules.pop()
+    guards = [Guard(tuple(test.expr for test in rule.tests), rule.outcome) for rule in rules]
+    return [*guards, Guard((), default)]
+
+
+class _List(NamedTuple):
+    """`bits` are those that the rules and the rows that they get `wrong` take."""
+
+    rules: list[_Rule]
+    default: int
+    wrong: int
+    bits: float
+
+
+def _commonest(outcomes: list[int], rows: int) -> int:
+    return max(range(len(outcomes)), key=lambda at: (outcomes[at] & rows).bit_count())
 
 
 def _decision_list(
     work: Work, literals: list[Test], outcomes: list[int], left: int, unguarded: int | None
-) -> tuple[float, list[Guard]]:
-    """Guards for any outcome but one, after the bits that they and their errors take."""
-    guards: list[Guard] = []
-    bits = 0.0
+) -> _List:
+    """Rules for any outcome but one."""
+    rules: list[_Rule] = []
+    wrong = 0
     guarded = [at for at in range(len(outcomes)) if at != unguarded]
-    while True:
-        default = max(range(len(outcomes)), key=lambda at: (outcomes[at] & left).bit_count())
-        wrong = (left & ~outcomes[default]).bit_count()
-        if not wrong or len(guards) == (_MOST_GUARDS if work.left > 0 else len(outcomes) + 2):
+    while left & ~outcomes[_commonest(outcomes, left)]:
+        if len(rules) >= (_MOST_GUARDS if work.left > 0 else len(outcomes) + 2):
             break
         literals = _distinct(literals, left)
         work.left -= len(literals) * len(outcomes)
         rule = _simple_rule(literals, outcomes, guarded, left)
         if rule is None:
-            work.left -= len(literals) * len(outcomes) * (5 + left.bit_length() // 200)
-            rules = (_best_rule(literals, outcomes, at, left) for at in guarded)
-            rule = max(rules, key=lambda rule: rule.gain / max(len(rule.tests), 1) ** 0.5)
+            work.left -= len(literals) * len(outcomes) * (10 + left.bit_length() // 100)
+            found = (_best_rule(literals, outcomes, at, left) for at in guarded)
+            rule = max(found, key=lambda rule: rule.gain / max(len(rule.tests), 1) ** 0.5)
         if rule.gain <= 0:
             break
-        guards.append(Guard(tuple(test.expr for test in rule.tests), rule.outcome))
-        bits += (
-            _bits(rule.tests)
-            + 2 * _BITS_PER_ERROR * (rule.covered & left & ~outcomes[rule.outcome]).bit_count()
-        )
+        rules.append(rule)
+        wrong += (rule.covered & left & ~outcomes[rule.outcome]).bit_count()
         left &= ~rule.covered
-    while guards and guards[-1].outcome == default:
-        guards.pop()
-    return bits + 2 * _BITS_PER_ERROR * wrong, [*guards, Guard((), default)]
+    default = _commonest(outcomes, left)
+    wrong += (left & ~outcomes[default]).bit_count()
+    bits = sum(_bits(rule.tests) for rule in rules) + 2 * _BITS_PER_ERROR * wrong
+    return _List(rules, default, wrong, bits)
 
 
 def _distinct(literals: list[Test], rows: int) -> list[Test]:
@@ -318,7 +353,8 @@ def _distinct(literals: list[Test], rows: int) -> list[Test]:
     for test in literals:
         holds = test.holds & rows
         if holds and holds != rows and (holds not in kept or test.cost < kept[holds].cost):
-            kept[holds] = Test(test.expr, holds, test.cost)
+            if test.defined & rows not in (holds, rows ^ holds):
+                kept[holds] = Test(test.expr, holds, test.cost, test.defined)
     return list(kept.values())
 
 
@@ -347,7 +383,7 @@ def _simple_rule(
                 gain = _surprise(positives, negatives) - _surprise(positives - good, negatives)
                 rule = _Rule(gain - _bits((test,)), (test,), test.holds, at)
                 if good == positives and rule.gain > -3:
-                    whole.append(rule._replace(gain=1))
+                    whole.append(rule._replace(gain=1, is_simple=True))
                 elif rule.gain > 3 * _bits((test,)):
                     partial.append(rule)
     if whole:

@@ -22,7 +22,7 @@ from nextstate.learner.synthesis.examples import (
     find_keywords,
     state_of,
 )
-from nextstate.learner.synthesis.fitting import Context, ToolFitter, is_right
+from nextstate.learner.synthesis.fitting import Context, ToolFitter, is_right, kind_of
 from nextstate.learner.synthesis.program import Program, Rule, Tool
 from nextstate.learner.synthesis.source import compile_tool
 from nextstate.learner.synthesis.table import spread
@@ -32,6 +32,7 @@ _MOST_OF_A_KIND, _FEWEST_OF_A_KIND = 3000, 60
 _MOST_BYTES = 100_000_000
 """Past this much text of states, only rows of a kind that has few so far are kept."""
 _MOST_TOOLS = 300
+_MOST_FITTED = 1000
 _HELD_OUT_EVERY = 4
 _BLOCKS = 12
 """A log of fewer episodes than are needed to hold some out is cut into so many."""
@@ -133,11 +134,15 @@ class ProgramLearner:
         training = [e for e, own in zip(examples, is_held, strict=True) if not own]
         if not training:
             training, held = held, []
-        rules = ToolFitter(training, context).rules()
+        sample = _sample(training)
+        rules = ToolFitter(sample, context).rules()
         missed = _wrong(rules, held)
-        if missed and (wrong := len(_wrong(rules, training))) < 0.2 * len(training):
-            again = ToolFitter(examples, context).rules()
-            if len(_wrong(again, examples)) < wrong + len(missed):
+        wrong = _wrong(rules, training) + missed
+        unseen = {id(e) for e in wrong} - {id(e) for e in sample}
+        if unseen and len(wrong) - len(missed) < 0.2 * len(training):
+            chosen = {id(e) for e in (*_sample(examples), *spread(wrong, _MOST_FITTED // 2))}
+            again = ToolFitter([e for e in examples if id(e) in chosen], context).rules()
+            if len(_wrong(again, examples)) < len(wrong):
                 rules = again
         keys = Counter(key for e in examples if type(e.arguments) is dict for key in e.arguments)
         arguments = tuple(
@@ -180,6 +185,15 @@ class ProgramLearner:
                 f"{where}. That may be random, depend on what the state leaves out, or be beyond "
                 "the rule language. If a list has no order, give --unordered."
             )
+
+
+def _sample(examples: list[Example]) -> list[Example]:
+    """No more of each kind than a search needs."""
+    kinds: dict[Hashable, list[int]] = defaultdict(list)
+    for at, example in enumerate(examples):
+        kinds[kind_of(example), example.row.after.done].append(at)
+    chosen = sorted(at for own in kinds.values() for at in spread(own, _MOST_FITTED))
+    return [examples[at] for at in chosen]
 
 
 def _wrong(rules: Sequence[Rule], examples: Sequence[Example]) -> list[Example]:

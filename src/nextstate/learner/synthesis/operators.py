@@ -167,6 +167,11 @@ def concat(first: Any, second: Any) -> Any:
 
 
 @total
+def paired(first: Any, second: Any) -> Any:
+    return [list(pair) for pair in zip(first, second, strict=True)]
+
+
+@total
 def flatten(lists: Any) -> Any:
     return [item for part in lists for item in part]
 

@@ -22,6 +22,7 @@ from nextstate.learner.synthesis.expressions import (
     all_of,
     const,
     negated,
+    parts,
     size_of,
 )
 from nextstate.learner.synthesis.guards import Tests, order_guards
@@ -133,6 +134,9 @@ class Solver:
             yield from (const(True), const(False), *([negated(base)] if base else []))
 
     def _composed(self, target: Target, base: Expr | None) -> Iterator[Expr]:
+        if base in self.table.boards:
+            yield from edits.of_board(self, target, base)
+            return
         words = {value for value in target.values() if type(value) is str}
         if (
             0 < len(words) <= 6
@@ -145,8 +149,9 @@ class Solver:
             by_kind[KINDS.get(type(value), "null")][row] = value
         for kind, own in sorted(by_kind.items(), key=lambda pair: -len(pair[1])):
             self._steps.left -= 1
-            for strategy in _STRATEGIES.get(kind, ()) if self._steps.left > 0 else ():
-                yield from strategy(self, own, base)
+            for strategy in _STRATEGIES.get(kind, ()):
+                if self._steps.left > 0 and not self.table.work.is_spent:
+                    yield from strategy(self, own, base)
         yield from _look_up_table(self, target)
         rare = Counter(const(v) for v in target.values() if _is_no_name(v))
         yield from (constant for constant, _ in rare.most_common(4))
@@ -181,7 +186,8 @@ class Solver:
 
     def note(self, expr: Expr) -> None:
         """Make a column of something that was found, and of what follows from it."""
-        self.enumerator.grow([(expr, 1 + 0.04 * size_of(expr))], 12)
+        if all(part[0] != "cases" for part in parts(expr)):
+            self.enumerator.grow([(expr, 1 + 0.04 * size_of(expr))], 12)
 
     def _noted(self, fit: Fit) -> Fit:
         """What a value is computed from may also decide a guard, or be part of another value."""
@@ -285,12 +291,12 @@ def _records(solver: Solver, target: Target, base: Expr | None) -> Iterator[Expr
     if similar and similar.expr != ARGUMENTS and 2 * shared(similar.values) > total > 0:
         yield solver.solve(target, similar.expr).expr
     if fields is not None:
-        parts = {
+        values = {
             key: {row: each.get(key, MISSING) for row, each in target.items()} for key in fields
         }
         # Lists first, as a count or a sum may be of one of them.
-        order = sorted(fields, key=lambda key: list not in map(type, parts[key].values()))
-        solved = {key: solver.solve(parts[key]).expr for key in order}
+        order = sorted(fields, key=lambda key: list not in map(type, values[key].values()))
+        solved = {key: solver.solve(values[key]).expr for key in order}
         yield "record", *(expr for key in fields for expr in (const(key), solved[key]))
     else:
         pairs = {row: [[*pair] for pair in each.items()] for row, each in target.items()}

@@ -13,6 +13,7 @@ import numpy as np
 from nextstate.core.equality import same_value
 from nextstate.learner.synthesis.expressions import OPERATORS, Expr, compiled, value_of, variables
 from nextstate.learner.synthesis.operators import MISSING
+from nextstate.util.generic import T
 from nextstate.util.parallel import check_stop
 
 KINDS = {
@@ -61,6 +62,16 @@ class Work:
     """How many more values may be computed before the search stops opening loops."""
 
     left: int = 0
+    granted: int = 0
+
+    def grant(self, amount: int) -> None:
+        """For the next part of a search, however much earlier ones took."""
+        self.left, self.granted = max(self.left, amount), amount
+
+    @property
+    def is_spent(self) -> bool:
+        """Whether it is so far overdrawn that no more targets are taken apart."""
+        return self.left < -self.granted
 
 
 class Fit(NamedTuple):
@@ -81,16 +92,22 @@ def flags_of(mask: int, size: int) -> Any:
     return np.unpackbits(packed, bitorder="little")[:size].view(bool)
 
 
-def spread(rows: Iterable[int], most: int) -> list[int]:
-    """At most so many rows, from all over."""
-    listed = list(rows)
-    return listed[:: -(-len(listed) // most) or 1]
+def spread(items: Iterable[T], most: int) -> list[T]:
+    """At most so many, from all over."""
+    listed = list(items)
+    if len(listed) <= most:
+        return listed
+    return [listed[n * len(listed) // most] for n in range(most)]
 
 
 def agree(one: object, other: object) -> bool:
     if one == other:
         return (type(one) is bool) == (type(other) is bool)
     return type(one) is not str and same_value(one, other)
+
+
+def _is_one_number(values: list[Any]) -> bool:
+    return len(values) > 30 and type(values[0]) is int and values.count(values[0]) == len(values)
 
 
 class Table:
@@ -153,6 +170,8 @@ class Table:
         types = Counter(map(type, values))
         if types[type(MISSING)] == self.size:
             return None
+        if expr[0] not in ("get", "var") and _is_one_number(values):
+            return None  # It would only stand in for a constant.
         outline = tuple(len(v) if type(v) in (list, dict) else v for v in values[:64])
         alike = self._by_outline.setdefault((outline, frozenset(types.items())), [])
         if any(other.values == values for other in alike):

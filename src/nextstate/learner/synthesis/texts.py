@@ -7,7 +7,7 @@ from itertools import islice
 from os.path import commonprefix
 from typing import TYPE_CHECKING, Any
 
-from nextstate.learner.synthesis.expressions import Expr, const
+from nextstate.learner.synthesis.expressions import ARGUMENTS, Expr, const, value_of
 from nextstate.learner.synthesis.operators import MISSING, day_number, get, size
 from nextstate.learner.synthesis.table import Column, Table, Target, spread
 
@@ -52,6 +52,8 @@ def pieces_of(solver: "Solver", target: Target) -> dict[int, list[str]]:
     table = solver.table
     rows = spread(target, 40)
     for column in table.of_kind("list")[:40]:
+        if column.expr == ("values", ARGUMENTS):
+            continue
         gaps = Counter(_separator(target[row], column.values[row]) for row in rows)
         for gap, count in gaps.items():
             if gap and count > 1:
@@ -118,8 +120,6 @@ def _template(wording: Wording, holes: Sequence[Expr]) -> Expr:
     fixed = wording[0]
     for hole, after in zip(holes, wording[1:], strict=True):
         if hole[0] == "const":
-            from nextstate.learner.synthesis.expressions import value_of
-
             fixed += f"{value_of(hole)}{after}"
         else:
             parts += [const(fixed), hole] if fixed else [hole]
