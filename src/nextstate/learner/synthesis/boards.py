@@ -5,8 +5,17 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations, permutations, product
 from typing import TYPE_CHECKING, Any
 
-from nextstate.learner.synthesis.expressions import AFTER, STATE, Expr, const, field
-from nextstate.learner.synthesis.operators import MISSING, cells, get, symbols
+from nextstate.learner.synthesis.expressions import (
+    AFTER,
+    STATE,
+    Expr,
+    compiled,
+    const,
+    field,
+    substituted,
+    value_of,
+)
+from nextstate.learner.synthesis.operators import MISSING, board_rows, cells, get, symbols
 from nextstate.learner.synthesis.table import Table, spread
 
 if TYPE_CHECKING:
@@ -40,7 +49,10 @@ def _widths(values: Sequence[Any]) -> list[int]:
             is_words = (
                 type(grids[0][0]) is str and len({s for g in grids for s in symbols(g, 0)}) > 14
             )
-            return [0] if is_plain and not is_words else []
+            is_spaced = all(
+                type(row) is str and row[1::2].isspace() for grid in grids for row in grid if row
+            )
+            return [-1 if is_spaced else 0] if is_plain and not is_words else []
     size = len(values[0])
     if size < 7 or any(len(value) != size or not all(map(_is_symbol, value)) for value in values):
         return []
@@ -95,9 +107,7 @@ class Boards(dict[Expr, int]):
     def _candidates(self, table: Table, board: Expr, width: int) -> Iterator[tuple[Expr, float]]:
         """Cells that the action or the state may name."""
         size, flat = const(width), table.values(board)[0]
-        height = (
-            len(flat) // width if width else len(flat.split("\n") if type(flat) is str else flat)
-        )
+        height = len(flat) // width if width > 0 else len(board_rows(flat, width))
         numbers = [
             c
             for c in table.of_kind("number")
@@ -115,9 +125,9 @@ class Boards(dict[Expr, int]):
                     enumerate(shifts[one]), enumerate(shifts[other][:2])
                 ):
                     yield ("cell", row, column, size), 0.01 * (i + j + (one.cost > other.cost))
-        across = width or len(cells(flat, 0)) // height
+        across = len(cells(flat, width)) // height
         free = const(self._symbols[board][0] if self._symbols[board] else None)
-        for column in (c for c in numbers if c.is_about_call or width):
+        for column in (c for c in numbers if c.is_about_call or width > 0):
             for index in shifts[column][:2]:
                 yield (
                     (
@@ -141,8 +151,6 @@ class Boards(dict[Expr, int]):
         self, table: Table, board: Expr, width: int, after: list[Any], rows: list[int]
     ) -> tuple[float, list[Expr]]:
         """The cells that change most often, or on a fixed board those that are always on it."""
-        from nextstate.learner.synthesis.expressions import compiled
-
         old = table.values(board)
         changed = {
             r: {c for c in cells(old[r], width) if get(old[r], c) != get(after[r], c)} for r in rows
@@ -151,9 +159,7 @@ class Boards(dict[Expr, int]):
         scored = []
         for expr, odd in self._candidates(table, board, width):
             function = compiled(expr, list(table.bound))
-            places = {
-                r: function(*(own[r] for own in table.bound.values())) for r in (moved or rows)[:60]
-            }
+            places = {r: function(*table.row(r)) for r in (moved or rows)[:60]}
             if moved:
                 hits = sum(at in changed[row] for row, at in places.items())
             else:
@@ -185,6 +191,7 @@ class Boards(dict[Expr, int]):
         yield from ((("row_of", anchor), 1.2), (("column_of", anchor), 1.2))
         yield from _near(board, anchor, _NEAR)
         pieces = self._symbols[board]
+        yield from _neighbours(board, anchor, pieces, 2)
         for own in pieces[1:3] if len(pieces) <= 4 else ():
             yield ("enclosed", board, anchor, const(own), const(pieces[0])), 1.5
         side = len(cells(table.values(board)[0], self[board])) ** 0.25
@@ -196,19 +203,18 @@ class Boards(dict[Expr, int]):
     def after(self, table: Table) -> Iterator[_Proposal]:
         """The columns of the boards once a move is made."""
         for board in self:
-            now = AFTER
-            for key in _path(board) or ():
-                now = field(now, key)
+            now = substituted(board, STATE, AFTER)
             yield from self._of_board(board, now, table)
             for anchor in self._anchors[board]:
-                yield ("get", now, _after(anchor)), 1
+                yield ("get", now, substituted(anchor, STATE, AFTER)), 1
 
     def around(self, inner: "Solver", board: Expr, width: int) -> Iterator[_Proposal]:
         """The columns of a rule that all cells share."""
         at = inner.item
         yield from _near(board, at, [(r, c) for r, c in _NEAR if max(abs(r), abs(c)) <= 1])
-        for diagonal, piece in product((False, True), self._symbols[board][:4]):
-            yield ("count", ("read", board, ("neighbours", at, const(diagonal))), const(piece)), 1
+        for each in self:
+            yield ("get", each, at), 0.5
+            yield from _neighbours(each, at, self._symbols[each], 1)
         for part in "row_of", "column_of":
             yield (part, at), 1.5
             yield from (
@@ -223,22 +229,18 @@ def _near(board: Expr, at: Expr, offsets: Sequence[tuple[int, int]]) -> Iterator
         yield from ((place, cost), (("get", board, place), cost))
 
 
+def _neighbours(board: Expr, at: Expr, pieces: list[Any], cost: float) -> Iterator[_Proposal]:
+    for diagonal, piece in product((False, True), pieces[:4]):
+        yield ("count", ("read", board, ("neighbours", at, const(diagonal))), const(piece)), cost
+
+
 def _path(expr: Expr) -> list[Any] | None:
     """The keys of a fixed part of the state."""
-    from nextstate.learner.synthesis.expressions import value_of
-
     if expr == STATE:
         return []
     if expr[0] == "get" and expr[2][0] == "const" and (above := _path(expr[1])) is not None:
         return [*above, value_of(expr[2])]
     return None
-
-
-def _after(expr: Expr) -> Expr:
-    """The same of the next state."""
-    if expr[0] in ("const", "var"):
-        return AFTER if expr == STATE else expr
-    return expr[0], *map(_after, expr[1:])
 
 
 def places(table: Table, headings: "Headings") -> Iterator[_Proposal]:

@@ -25,8 +25,6 @@ def of_parts(solver: "Solver", target: Target, base: Expr | None) -> Iterator[Ex
     target = {row: new for row, new in target.items() if _has_same_frame(old[row], new)}
     if all(old[row] == new for row, new in target.items()):
         return
-    if isinstance(next(iter(target.values())), str):
-        return
     yield from _down_a_tree(solver, target, base)
     changes = {row: _changed_keys(old[row], new) for row, new in target.items()}
     yield from _by_keys(solver, target, base, changes, ("keys", base), "text", "number")
@@ -40,7 +38,7 @@ def of_board(solver: "Solver", target: Target, base: Expr) -> Iterator[Expr]:
     }
     if any(changes.values()):
         yield from _by_keys(solver, target, base, changes, ("cells", base, const(width)), "cell")
-    yield from of_parts(solver, target, base) if width else ()
+    yield from of_parts(solver, target, base) if width > 0 and type(old[0]) is list else ()
 
 
 def _has_same_frame(old: Any, new: Any) -> bool:

@@ -8,6 +8,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterator
+from functools import reduce
 from itertools import count
 from typing import Any
 
@@ -27,7 +28,9 @@ _AGGREGATES = "sum_of", "largest", "smallest"
 
 _Proposal = tuple[Expr, float]
 _Index = dict[Any, list[set[Any]]]
-"""For each field of a collection's items, its values in each probed row. None is for the keys."""
+"""For each field of a collection's items, its values in each probed row. None is for the keys,
+and `_VALUE` for the items themselves."""
+_VALUE = ()
 
 
 class Enumerator:
@@ -53,6 +56,7 @@ class Enumerator:
             if expr in self._tried:
                 continue
             self._tried.add(expr)
+            self._table.work.spend(500)
             if column := self._table.add(expr, cost):
                 most -= 1
                 self._offer(self._from_one(column))
@@ -100,7 +104,9 @@ class Enumerator:
             is_map = fields is None or (_is_uniform(objects) and expr != ARGUMENTS)
             if is_map or len({tuple(each) for _, each in objects}) > 1:
                 yield ("keys", expr), cost + 0.7
-            if is_map:
+            if fields is None and all(len(each) == 1 for _, each in objects):
+                yield from ((("first", (part, expr)), cost + _STEP) for part in ("keys", "values"))
+            elif is_map:
                 yield ("values", expr), cost + 0.7
                 yield from self._extremes(column, cost)
             if fields and variables(expr) == {"arguments"} and expr != ARGUMENTS:
@@ -109,8 +115,17 @@ class Enumerator:
             yield from self._from_list(column, cost)
         if "text" in column.kinds:
             yield from _from_text(column)
+            yield from self._default_keys(column)
         if column.kind == "number" and expr[0] == "get" and min(column.present(), default=0) < 0:
             yield ("absolute", expr), cost + 0.8
+
+    def _default_keys(self, column: Column) -> Iterator[_Proposal]:
+        """An argument that names one of a few parts of the state, and may be left out."""
+        if column.expr[:2] == ("get", ARGUMENTS) and MISSING in column.values:
+            given = [(row, value) for row, value in enumerate(column.values) if type(value) is str]
+            for name in self._table.usual(given)[:6]:
+                if name in self._table.field_names:
+                    yield ("otherwise", column.expr, const(name)), column.cost + 0.5
 
     def _extremes(self, column: Column, cost: float) -> Iterator[_Proposal]:
         items = [item for row in self._probed[:20] for item in _members(column.values[row])[:4]]
@@ -149,6 +164,11 @@ class Enumerator:
             if expr[0] == "pluck" and float not in map(type, members):  # Of ids, for the next.
                 yield ("otherwise", ("largest", expr), const(0)), cost + 1.15
             yield from (((name, expr), cost + 1.2) for name in _AGGREGATES)
+        elif expr[0] == "values" and all(type(item) in (str, bool) for item in members):
+            held = [(row, item) for row in self._probed for item in _members(column.values[row])]
+            choices = self._table.usual([pair for pair in held if type(pair[1]) in (str, bool)])
+            for choice in choices if len(choices) <= 4 else ():
+                yield ("count", expr, const(choice)), cost + 0.7
         elif all(type(item) is list for item in members):
             yield ("flatten", expr), cost + 1
         elif expr[0] in ("keys", "pluck") and all(
@@ -165,7 +185,10 @@ class Enumerator:
                     for item in _members(column.values[r])
                 ]
                 choices = self._table.usual([pair for pair in held if type(pair[1]) in (str, bool)])
-                for choice in choices if 1 < len(choices) <= 4 else ():
+                choices = choices if 1 < len(choices) <= 4 else []
+                if any(value is None for _, value in held):
+                    choices.append(None)
+                for choice in choices:
                     yield ("where", expr, const(name), const(choice)), cost + 1.2
         if expr[0] == "get":
             yield from self._extremes(column, cost)
@@ -195,6 +218,10 @@ class Enumerator:
                 yield from self._lookups(column, key)
             for names in self._lists:
                 yield from self._descents(column, names)
+        if column.kind == "list" and column.expr[0] == "get":
+            yield from self._unions(column)
+        if column.expr[0] == "minute_number":
+            yield from self._ends(column)
         if _is_plain_list(column):
             for other in self._lists:
                 yield from self._differences(column, other)
@@ -204,6 +231,25 @@ class Enumerator:
             for collection in self._collections:
                 yield from self._descents(collection, column)
 
+    def _unions(self, column: Column) -> Iterator[_Proposal]:
+        """A list of records after those of its kind beside it, as the folders of a mailbox."""
+        fields = self._item_fields(column) if column.expr[2][0] == "const" else []
+        alike = [
+            other.expr
+            for other in (self._collections if len(fields) > 2 else ())
+            if other.expr[:2] == column.expr[:2] and other.expr[2][0] == "const"
+            if other.kind == "list" and self._item_fields(other) == fields
+        ]
+        if 1 < len(alike) <= 4:
+            yield reduce(lambda one, other: ("concat", one, other), alike), column.cost + 0.5
+
+    def _ends(self, start: Column) -> Iterator[_Proposal]:
+        """A time, plus the minutes that the same record gives."""
+        for column in self._keys:
+            if column.kind == "number" and column.expr[:2] == start.expr[1][:2]:
+                if all(minutes % 5 == 0 for minutes in column.present()):
+                    yield ("plus", start.expr, column.expr), start.cost + 0.3
+
     def _index(self, collection: Column) -> _Index:
         if collection not in self._indexes:
             held = [collection.values[row] for row in self._probed]
@@ -211,6 +257,10 @@ class Enumerator:
             if collection.kind == "object":
                 index[None] = [set(each) if type(each) is dict else set() for each in held]
             objects = self._objects(collection)
+            if objects and self.fields(objects) is None:
+                names = [[m for m in _members(each) if type(m) in (str, int)] for each in held]
+                if all(len(set(own)) == len(own) for own in names):
+                    index[_VALUE] = list(map(set, names))
             if collection.kind == "list" or _is_uniform(objects) or self.fields(objects) is None:
                 members = list(map(_members, held))
                 for name in self._item_fields(collection):
@@ -225,6 +275,7 @@ class Enumerator:
         is_given = "state" not in variables(key.expr)
         if cost > _MOST_COST or (collection.expr[0] == "where" and not is_given):
             return
+        self._table.work.spend(150)
         probes = [(at, key.values[row]) for at, row in enumerate(self._probed)]
         probes = [(at, value) for at, value in probes if type(value) in (str, int)]
         is_small = all(type(value) is int and value < 30 for _, value in probes)
@@ -252,6 +303,10 @@ class Enumerator:
             own = cost - 0.4 * math.log2(hits / len(probes)) + (1 if is_small else 0)
             if name is None:
                 yield ("get", collection.expr, key.expr), own
+                continue
+            if name == _VALUE:
+                if key.expr[:2] != ("get", collection.expr):
+                    yield ("key_of", collection.expr, key.expr), own + 0.3
                 continue
             if self._repeats(collection, name):
                 source = (
@@ -347,7 +402,16 @@ def _length(column: Column, row: int) -> int:
 
 
 def _may_be_key(column: Column) -> bool:
-    plain = column.expr[0] in ("get", "var", "first", "last", "lower", "upper")
+    plain = column.expr[0] in (
+        "get",
+        "var",
+        "first",
+        "last",
+        "lower",
+        "upper",
+        "otherwise",
+        "key_of",
+    )
     return plain and column.kind in ("text", "number") and float not in map(type, column.present())
 
 
@@ -364,16 +428,20 @@ def _from_text(column: Column) -> Iterator[_Proposal]:
     expr, cost, texts = column.expr, column.cost, column.present("text")
     if expr[0] not in ("get", "var") or not texts:
         return
-    if all(re.match(r"\d{4}-\d\d-\d\d", text) for text in texts):
+    times = [text for text in texts if re.match(r"\d{4}-\d\d-\d\d", text)]
+    if len(times) > 0.7 * len(texts):
         yield ("day_number", expr), cost + 1
+        if len(times[0]) > 10:
+            yield ("minute_number", expr), cost + 0.6
         return
     if not column.is_about_call and cost > 0.6:
         return
     if any(text.isdecimal() for text in texts):
         yield ("number", expr), cost + 1
-    yield ("size", expr), cost + 2.5
+    if column.is_about_call:
+        yield ("size", expr), cost + 2.5
     for name in "lower", "upper", "title", "stripped":
-        yield (name, expr), cost + (1.5 if name == "lower" else 3)
+        yield (name, expr), cost + (1.5 if name in ("lower", "upper") else 3)
     for separator in "\n", "/", ",", "@":
         if any(separator in text for text in texts):
             yield ("split", expr, const(separator)), cost + 1

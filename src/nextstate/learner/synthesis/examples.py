@@ -115,6 +115,8 @@ class ExampleMaker:
             after, reply = _replaced(after, table, state), _replaced(reply, table)
         fails = has_reply and is_error(text, row.criteria.errors if row.criteria else "")
         marked = has_reply and row.after.error and not fails
+        # `{"success": false, "message": ...}` is as good as an error.
+        fails |= type(reply) is dict and len(reply) <= 3 and _is_refusal(reply)
         style = _style(text, reply)
         return name, Example(
             row, episode, state, arguments, after, reply, style, fails or marked, marked
@@ -180,6 +182,11 @@ def _like(old: Any, new: Any, unordered: frozenset[str], is_unordered: bool = Fa
             for at, item in enumerate(new)
         ]
     return new
+
+
+def _is_refusal(reply: dict[str, Any]) -> bool:
+    parts = reply.values()
+    return any(v is False for v in parts) and any(type(v) is str and " " in v for v in parts)
 
 
 def _style(text: str, reply: Any) -> Style:

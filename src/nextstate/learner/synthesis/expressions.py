@@ -1,7 +1,8 @@
 """Expressions, as tuples of an operator and its operands, and their Python source.
 
 Besides those of `operators`, there are `("const", JSON)`, `("var", NAME)`, `("lambda", VAR, BODY)`,
-`("cases", TEST, VALUE, ..., DEFAULT)`, `("and", TEST, ...)` and `("not", TEST)`.
+`("cases", TEST, VALUE, ..., DEFAULT)`, `("and", TEST, ...)`, `("or", TEST, ...)` and
+`("not", TEST)`.
 """
 
 import inspect
@@ -51,6 +52,15 @@ def all_of(tests: tuple[Expr, ...]) -> Expr:
     return tests[0] if len(tests) == 1 else ("and", *tests)
 
 
+def any_of(tests: tuple[Expr, ...]) -> Expr:
+    return tests[0] if len(tests) == 1 else ("or", *tests)
+
+
+def is_path(expr: Expr) -> bool:
+    """Whether it is a value as some variable holds it, and not one that is worked out."""
+    return expr[0] in ("get", "var")
+
+
 def operands(expr: Expr) -> tuple[Expr, ...]:
     return () if expr[0] in ("const", "var") else expr[1:]
 
@@ -60,6 +70,14 @@ def parts(expr: Expr) -> Iterator[Expr]:
     yield expr
     for operand in operands(expr):
         yield from parts(operand)
+
+
+def substituted(expr: Expr, old: Expr, new: Expr) -> Expr:
+    if expr == old:
+        return new
+    if not operands(expr):
+        return expr
+    return expr[0], *(substituted(operand, old, new) for operand in expr[1:])
 
 
 @lru_cache(maxsize=100_000)
@@ -93,8 +111,8 @@ def source(expr: Expr, names: dict[Expr, str] | None = None) -> str:
             return f"lambda {variable}: {body}"
         case "not", [test]:
             return f"not {test}"
-        case "and", [_, *_]:
-            return f"({' and '.join(inner)})"
+        case "and" | "or" as word, [_, *_]:
+            return f"({f' {word} '.join(inner)})"
         case "cases", [*branches, default] if len(branches) % 2 == 0:
             pairs = zip(branches[::2], branches[1::2], strict=True)
             return f"({''.join(f'{value} if {test} else ' for test, value in pairs)}{default})"

@@ -17,7 +17,7 @@ from nextstate.learner.synthesis.program import Rule
 from nextstate.learner.synthesis.quantifiers import witnesses
 from nextstate.learner.synthesis.solver import Solver, worth
 from nextstate.learner.synthesis.source import compile_tool
-from nextstate.learner.synthesis.table import Table, Target, agree
+from nextstate.learner.synthesis.table import Table, Target, Work, agree
 
 _MOST_COLUMNS, _AFTER_COLUMNS = 250, 120
 _MOST_OUTCOMES = 24
@@ -34,21 +34,22 @@ def kind_of(example: Example) -> Hashable:
 
 
 class Context(NamedTuple):
-    """What the whole world says to each tool's search, and how much `work` that may do."""
+    """What the whole world says to each tool's search."""
 
     vocabulary: Vocabulary
     movers: Headings
     fresh_ids: Sequence[Expr]
-    work: int
+    work: Work
 
 
 class ToolFitter:
-    def __init__(self, examples: Sequence[Example], context: Context) -> None:
-        self._examples, self._work = examples, context.work
-        vocabulary, movers, fresh_ids, _ = context
+    def __init__(self, examples: Sequence[Example], context: Context, budget: int) -> None:
+        self._examples, self._work = examples, budget
+        vocabulary, movers, fresh_ids, work = context
         bound = {"state": [e.state for e in examples], "arguments": [e.arguments for e in examples]}
         self._table = table = Table(bound, [example.episode for example in examples])
         table.names, table.field_names, table.boards = vocabulary.names, vocabulary.fields, Boards()
+        table.work = work
         self._solver = Solver(table)
         seeds = [(ARGUMENTS, 0.0), (STATE, 0.1), *((each, 1.0) for each in fresh_ids)]
         self._solver.enumerator.grow(seeds, _MOST_COLUMNS)
@@ -58,6 +59,7 @@ class ToolFitter:
     def rules(self) -> tuple[Rule, ...]:
         table = self._table
         outcomes: list[Rule] = []
+        groups: list[list[int]] = []
         right: list[int] = []
         covered = 0
         for rows in self._groups():
@@ -69,30 +71,35 @@ class ToolFitter:
                 own = self._right(rule)
                 if own or len(left) >= min(3, table.size):
                     outcomes.append(rule)
+                    groups.append(left)
                     right.append(own | table.mask(left))
                     covered |= own
         if not outcomes:
             return (self._outcome(list(range(table.size))),)
-        guards = self._guards(right)
+        table.work.grant(self._work // 2)
+        guards, wrong = self._guards(right)
+        if self._note_witnesses(right, guards, wrong):
+            guards, _ = self._guards(right)
+            for at, rows in enumerate(groups):  # A reply may name the item that was found.
+                if self._examples[rows[0]].fails and table.mask(rows) & ~self._right(outcomes[at]):
+                    outcomes[at] = self._outcome(rows)
         return tuple(structs.replace(outcomes[g.outcome], when=g.tests) for g in guards)
 
-    def _guards(self, right: list[int]) -> list[Guard]:
+    def _guards(self, right: list[int]) -> tuple[list[Guard], int]:
+        return order_guards(self._solver.conditions, right, (1 << self._table.size) - 1)
+
+    def _note_witnesses(self, right: list[int], guards: list[Guard], wrong: int) -> bool:
         """An outcome that one simple guard does not take may ask about all items of a list."""
-        table, solver = self._table, self._solver
-        table.work.grant(self._work // 2)
-        every = (1 << table.size) - 1
-        guards = order_guards(solver.tests, right, every)
-        main = guards[-1].outcome
+        main = max(right, key=int.bit_count)
         noted = False
-        for at, rows in enumerate(right):
-            tests = sum(len(guard.tests) for guard in guards if guard.outcome == at)
-            if at != main and tests != 1:
-                for some, none in (rows & ~right[main], right[main]), (right[main] & ~rows, rows):
-                    if found := witnesses(solver, some, none & ~some):
-                        solver.note(found)
+        for rows, own in zip(right, _tests_by_outcome(guards, len(right)), strict=True):
+            if rows != main and (own != 1 or wrong & (rows | main)):
+                for some, none in (rows & ~main, main), (main & ~rows, rows):
+                    if found := witnesses(self._solver, some, none & ~some):
+                        self._solver.note(found)
                         noted = True
                         break
-        return order_guards(solver.tests, right, every) if noted else guards
+        return noted
 
     def _groups(self) -> list[list[int]]:
         """Those that change the state first, and the larger first."""
@@ -214,6 +221,14 @@ class ToolFitter:
             for row, e in enumerate(self._examples)
             if is_right(e, function(e.state, e.arguments)[1:])
         )
+
+
+def _tests_by_outcome(guards: list[Guard], outcomes: int) -> list[int]:
+    """How many tests lead to each. The default has as many as the longest guard."""
+    counts = [0] * outcomes
+    for guard in guards:
+        counts[guard.outcome] += len(guard.tests) or max(len(other.tests) for other in guards)
+    return counts
 
 
 def is_right(example: Example, outcome: tuple[Any, ...]) -> bool:

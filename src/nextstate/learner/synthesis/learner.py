@@ -25,7 +25,7 @@ from nextstate.learner.synthesis.examples import (
 from nextstate.learner.synthesis.fitting import Context, ToolFitter, is_right, kind_of
 from nextstate.learner.synthesis.program import Program, Rule, Tool
 from nextstate.learner.synthesis.source import compile_tool
-from nextstate.learner.synthesis.table import spread
+from nextstate.learner.synthesis.table import Work, spread
 from nextstate.util.parallel import check_stop
 
 _MOST_OF_A_KIND, _FEWEST_OF_A_KIND = 3000, 60
@@ -36,7 +36,7 @@ _MOST_FITTED = 1000
 _HELD_OUT_EVERY = 4
 _BLOCKS = 12
 """A log of fewer episodes than are needed to hold some out is cut into so many."""
-_WORK = 60_000_000
+_WORK = 90_000_000
 """The values that the search may compute for a world: about half a minute's worth."""
 _LEAST_DOUBT = 0.004
 """A rule that is wrong less often than this is sure."""
@@ -120,12 +120,15 @@ class ProgramLearner:
             by_tool[name].append(example)
         names = sorted(sorted(by_tool, key=lambda name: -len(by_tool[name]))[:_MOST_TOOLS])
         moves = spread(((e.state, e.after) for own in by_tool.values() for e in own), 3000)
-        context = Context(
-            Vocabulary(rows), find_movers(moves), list(make.fresh_ids()), work // max(len(names), 4)
-        )
-        return {name: self._fit(by_tool[name], context) for name in names}
+        context = Context(Vocabulary(rows), find_movers(moves), list(make.fresh_ids()), Work())
+        fitted = {}
+        for name in sorted(names, key=lambda name: len(by_tool[name])):
+            share = max(work - context.work.spent, work // 10) // (len(names) - len(fitted) + 3)
+            fitted[name] = self._fit(by_tool[name], context, share)
+        print("WORK", context.work.spent // 10**6, end=" ")
+        return {name: fitted[name] for name in names}
 
-    def _fit(self, examples: list[Example], context: Context) -> _Fitted:
+    def _fit(self, examples: list[Example], context: Context, budget: int) -> _Fitted:
         """Rules that are right on the held-out episodes stand. Others are learned again with them."""
         is_held = [
             (e.episode + self._seed) % _HELD_OUT_EVERY == _HELD_OUT_EVERY - 1 for e in examples
@@ -135,13 +138,13 @@ class ProgramLearner:
         if not training:
             training, held = held, []
         sample = _sample(training)
-        rules = ToolFitter(sample, context).rules()
+        rules = ToolFitter(sample, context, budget).rules()
         missed = _wrong(rules, held)
         wrong = _wrong(rules, training) + missed
         unseen = {id(e) for e in wrong} - {id(e) for e in sample}
         if unseen and len(wrong) - len(missed) < 0.2 * len(training):
             chosen = {id(e) for e in (*_sample(examples), *spread(wrong, _MOST_FITTED // 2))}
-            again = ToolFitter([e for e in examples if id(e) in chosen], context).rules()
+            again = ToolFitter([e for e in examples if id(e) in chosen], context, budget).rules()
             if len(_wrong(again, examples)) < len(wrong):
                 rules = again
         keys = Counter(key for e in examples if type(e.arguments) is dict for key in e.arguments)

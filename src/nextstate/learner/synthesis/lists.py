@@ -6,16 +6,19 @@ from itertools import permutations
 from typing import TYPE_CHECKING, Any
 
 from nextstate.learner.synthesis.expressions import ARGUMENTS, NOTHING, Expr, const, variables
-from nextstate.learner.synthesis.operators import MISSING, get, surplus
-from nextstate.learner.synthesis.table import Column, Target, spread
+from nextstate.learner.synthesis.operators import MISSING, first, get, surplus, values
+from nextstate.learner.synthesis.table import KINDS, Column, Target, spread
 
 if TYPE_CHECKING:
     from nextstate.learner.synthesis.solver import Solver
 
 _LONGEST_WRITTEN = 6
+_SORTABLE = {"number"}, {"text"}
 
 _Field = str | int | None
 """A part by which an item is told from others. None is the whole item."""
+_ONLY_VALUE = -1
+"""The value of an object that has one key, whatever that is."""
 
 
 def edits(solver: "Solver", target: Target, base: Expr | None) -> Iterator[Expr]:
@@ -23,8 +26,8 @@ def edits(solver: "Solver", target: Target, base: Expr | None) -> Iterator[Expr]
     base = base or _longest_start(solver, target)
     if base is None:
         return
-    values = solver.table.values(base)
-    old = {row: values[row] if type(values[row]) is list else [] for row in target}
+    held = solver.table.values(base)
+    old = {row: held[row] if type(held[row]) is list else [] for row in target}
     grown = {row: new for row, new in target.items() if len(new) > len(old[row])}
     shrunk = {row: new for row, new in target.items() if len(new) < len(old[row])}
     same = {row: new for row, new in target.items() if new == old[row]}
@@ -58,11 +61,12 @@ def _removals(solver: "Solver", base: Expr, gone: Target) -> Iterator[Expr]:
     """Of one item, by its index or as the first that has a value."""
     old, rows = solver.table.values(base), spread(gone, 40)
     for column in solver.table.of_kind("number", "text", "list"):
-        values = column.values
-        if column.kind == "number" and all(get(old[row], values[row]) == gone[row] for row in rows):
+        own = column.values
+        if column.kind == "number" and all(get(old[row], own[row]) == gone[row] for row in rows):
             yield "put", base, column.expr, NOTHING
-        elif all(values[row] == gone[row] for row in rows):
+        elif all(own[row] == gone[row] for row in rows):
             yield "surplus", base, ("items", column.expr)
+    yield from (("surplus", base, ("items", item)) for item in _picked(solver, gone, base, None))
 
 
 def _longest_start(solver: "Solver", target: Target) -> Expr | None:
@@ -134,6 +138,38 @@ def selections(solver: "Solver", target: Target, base: Expr | None) -> Iterator[
             break
 
 
+def picks(solver: "Solver", target: Target, base: Expr | None) -> Iterator[Expr]:
+    """A field of the first or the last item of a list that meets some tests."""
+    rows = spread(target, 40)
+    if base is not None or len({repr(target[row]) for row in rows}) < max(3, len(rows) / 4):
+        return
+    lists = {row: [value] for row, value in target.items()}
+    sources = [found for found in _sources(solver, lists, rows) if found[1] is None]
+    for source, _, field in sources[:2]:
+        yield from _picked(solver, target, source, field)
+
+
+def _picked(solver: "Solver", target: Target, source: Expr, field: _Field) -> Iterator[Expr]:
+    inner = solver.loop(source, list(target))
+    if inner is None:
+        return
+    marks = _marks(inner.table.values(inner.item), field)
+    origins = list(enumerate(inner.table.origins))
+    for end, order in ("first", origins), ("last", origins[::-1]):
+        kept, found = {}, set()
+        for at, row in order:
+            if row not in found:
+                kept[at] = marks[at] == target[row]
+            if kept.get(at):
+                found.add(row)
+        if found and not all(kept.values()):
+            item = end, ("filtered", source, ("lambda", inner.item, inner.solve(kept).expr))
+            if field == _ONLY_VALUE:
+                yield "first", ("values", item)
+            else:
+                yield item if field is None else ("get", item, const(field))
+
+
 def _whole(solver: "Solver", source: Expr, target: Target, rows: list[int]) -> Iterator[Expr]:
     yield from ((name, source) for name in ("ordered", "reverse", "distinct"))
     for column in _limits(solver, target, rows):
@@ -151,11 +187,12 @@ def _limits(solver: "Solver", target: Target, rows: list[int]) -> Iterator[Expr]
     for column in solver.table.of_kind("number"):
         if column.expr[:2] == ("get", ARGUMENTS):
             pairs = [(len(target[r]), v) for r in rows if type(v := column.values[r]) is int]
-            if all(n <= most for n, most in pairs) and 5 * sum(
-                n == most for n, most in pairs
-            ) > len(pairs):
-                given = len(pairs) == len(rows)
-                yield column.expr if given else ("otherwise", column.expr, const(max(longest, 10)))
+            reached = sum(length == limit for length, limit in pairs)
+            if all(length <= limit for length, limit in pairs) and 5 * reached > len(pairs):
+                absent = [len(target[row]) for row in target if column.values[row] is MISSING]
+                most = max(absent, default=0)
+                default = const(most if 8 * absent.count(most) > len(absent) else max(most, 10))
+                yield ("otherwise", column.expr, default) if absent else column.expr
     if longest > 1 and 3 * lengths[longest] > len(rows):
         yield const(longest)
 
@@ -163,13 +200,17 @@ def _limits(solver: "Solver", target: Target, rows: list[int]) -> Iterator[Expr]
 def _fields(lists: Sequence[Any]) -> list[_Field]:
     items = [item for each in lists if type(each) is list for item in each[:3]]
     keys = [key for item in items if type(item) is dict for key in item]
-    indexes = [0] if items and all(type(item) is list for item in items) else []
+    if len(keys) == len(items) and len(set(keys)) > 8:
+        return [None, _ONLY_VALUE]
+    indexes = [0, 1] if items and all(type(item) is list for item in items) else []
     return [None, *list(dict.fromkeys(keys))[:12], *indexes]
 
 
 def _marks(items: Any, field: _Field) -> list[Any]:
     if type(items) is not list:
         return []
+    if field == _ONLY_VALUE:
+        return [first(values(item)) for item in items]
     return items if field is None else [get(item, field) for item in items]
 
 
@@ -192,6 +233,7 @@ def _sources(
         held = [column.values[row] for row in rows]
         matches = []
         for theirs in _fields(held):
+            solver.table.work.spend(5 * len(rows) * len(best_fields))
             marks = [_marks(items, theirs) for items in held]
             for own in best_fields:
                 pairs = list(zip(wanted[own], marks, strict=True))
@@ -263,15 +305,12 @@ def _in_order(inner: "Solver", source: Expr, orders: list[list[int]]) -> Expr:
     best = sum(ats == sorted(ats, reverse=True) for ats in orders), ("reverse", source)
     for column in inner.table.of_kind("number", "text"):
         if inner.item[1] in variables(column.expr):
-            values = column.values
-            usable = [ats for ats in orders if len({type(values[at]) is str for at in ats}) == 1]
-            usable = [
-                ats for ats in usable if all(type(values[at]) in (str, int, float) for at in ats)
-            ]
+            keys = column.values
+            kinds = ({KINDS.get(type(keys[at])) for at in ats} for ats in orders)
+            usable = [ats for ats, own in zip(orders, kinds, strict=True) if own in _SORTABLE]
             for down in False, True:
                 right = sum(
-                    ats == sorted(sorted(ats), key=values.__getitem__, reverse=down)
-                    for ats in usable
+                    ats == sorted(sorted(ats), key=keys.__getitem__, reverse=down) for ats in usable
                 )
                 if right > best[0]:
                     best = (

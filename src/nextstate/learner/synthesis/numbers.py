@@ -2,18 +2,18 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from nextstate.learner.synthesis.expressions import Expr, const
-from nextstate.learner.synthesis.guards import as_floats
-from nextstate.learner.synthesis.table import Target, agree, spread
+from nextstate.learner.synthesis.table import Table, Target, agree, as_floats, flags_of, spread
 
 if TYPE_CHECKING:
     from nextstate.learner.synthesis.solver import Solver
 
-FORMS = "plus", "minus", "times", "over", "rounded", "sum_of", "otherwise"
+FORMS = "plus", "minus", "times", "over", "rounded", "sum_of", "quotient", "at_most", "at_least"
 
 _MOST_OPERANDS, _MOST_FACTORS = 70, 24
 _ROWS = 40
@@ -35,6 +35,7 @@ def formulas(solver: "Solver", target: Target, base: Expr | None) -> Iterator[Ex
             return
         true = as_floats([target[row] for row in rows])
         matrix = np.array([as_floats([table.values(e)[row] for row in rows]) for e in operands])
+        table.work.spend(15_000 + len(rows) * len(operands) * 25)
         with np.errstate(all="ignore"):
             ranked = sorted(_matches(true, matrix, operands), key=lambda match: -match[0])
         best, fewest = None, left
@@ -47,12 +48,28 @@ def formulas(solver: "Solver", target: Target, base: Expr | None) -> Iterator[Ex
         if best is None:
             return
         yield best
+        yield from _clamped(table, best, target)
         left = fewest
 
 
 def _roundings(formula: Expr) -> Iterator[Expr]:
     yield formula
-    yield from (("rounded", formula, const(digits)) for digits in (2, 0))
+    yield from (("rounded", formula, const(digits)) for digits in (2, 1, 0))
+
+
+def _clamped(table: Table, formula: Expr, target: Target) -> Iterator[Expr]:
+    """Kept within the target's range, if it passes that and the target often is at its ends."""
+    values, clamped = table.values(formula), formula
+    found = [
+        (values[row], true) for row, true in target.items() if type(values[row]) in (int, float)
+    ]
+    for name, sign, extreme in ("at_least", -1, min), ("at_most", 1, max):
+        limit = extreme(target.values())
+        beyond = [true for value, true in found if sign * value > sign * limit + _NEAR]
+        if len(beyond) > 1 and 2 * beyond.count(limit) > len(beyond):
+            clamped = name, clamped, const(limit)
+    if clamped != formula:
+        yield clamped
 
 
 def _matches(true: Any, matrix: Any, names: list[Expr]) -> Iterator[tuple[float, Expr]]:
@@ -66,9 +83,17 @@ def _matches(true: Any, matrix: Any, names: list[Expr]) -> Iterator[tuple[float,
 
     one, other = matrix[:, None], matrix[None]
     pairs = {"plus": one + other, "minus": one - other, "times": one * other, "over": one / other}
+    pairs |= {"at_most": np.minimum(one, other), "at_least": np.maximum(one, other)}
     for name, results in pairs.items():
-        score, (i, j) = best(results, 1.2)
+        score, (i, j) = best(results, 4 if name.startswith("at_") else 1.2)
         yield score, (name, names[i], names[j])
+    # What is rounded to so many digits is off by up to half of the last.
+    digits = next((n for n in (0, 1) if np.allclose(true, true.round(n), 0, 1e-9)), 2)
+    rounding = 0.501 * 10.0**-digits
+    score, (i, j) = best(100 * one / other, 3.5, rounding)
+    yield score, ("over", ("times", const(100), names[i]), names[j])
+    score, (i, j) = best(np.floor(one * other / 100), 3.5)
+    yield score, ("quotient", ("times", names[i], names[j]), const(100))
     factors = matrix[:_MOST_FACTORS]
     terms = {
         "times": factors[:, None] * factors[None],
@@ -92,7 +117,11 @@ def _matches(true: Any, matrix: Any, names: list[Expr]) -> Iterator[tuple[float,
             yield count - 0.01 * i, name
         if (ratio := _rate(true, matrix[i])) not in (0, 1):
             yield best(matrix[i, None] * ratio, 1.6 + 0.01 * i)[0], ("times", name, const(ratio))
-            yield best(np.round(matrix[i, None] * ratio), 3, 1e-9)[0], ("times", name, const(ratio))
+            yield best(matrix[i, None] * ratio, 3, rounding)[0], ("times", name, const(ratio))
+        if i < _MOST_FACTORS and (line := _line(true, matrix[i], rounding)):
+            slope, offset = line
+            score, _ = best(matrix[i, None] * slope + offset, 5, rounding)
+            yield score, ("plus", ("times", name, const(slope)), const(offset))
     for i, j in np.ndindex(min(len(names), 6), len(factors)):
         if (ratio := _rate(true - matrix[i], matrix[j])) not in (0, 1, -1):
             score, _ = best(matrix[i, None] + ratio * matrix[j], 3.5 + 0.01 * (i + j))
@@ -121,6 +150,30 @@ def _rate(part: Any, whole: Any) -> int | float:
         if abs(ratio * whole[middle] - part[middle]) < _NEAR:
             return int(ratio) if ratio.is_integer() else ratio
     return round(float(ratios[middle]), 2)
+
+
+def _line(true: Any, given: Any, rounding: float) -> tuple[float, float] | None:
+    """The slope and offset of a line through most points, as for a change of unit."""
+    usable = np.isfinite(given) & np.isfinite(true)
+    xs, first = np.unique(given[usable], return_index=True)
+    ys = true[usable][first]
+    if len(xs) < 6:
+        return None
+    low, high = np.triu_indices(len(xs), 1)
+    slopes = (ys[high] - ys[low]) / (xs[high] - xs[low])
+    offsets = ys[low] - slopes * xs[low]
+    near = np.abs(slopes[:, None] * xs + offsets[:, None] - ys) < 2 * rounding
+    on = near[np.where(slopes != 0, near.sum(axis=1), 0).argmax()]
+    if len(set(ys[on].tolist())) < 6:
+        return None
+    fitted = np.polyfit(xs[on], ys[on], 1)[0]
+    for most in 1, 10, 100, 10_000:
+        slope = float(Fraction(fitted).limit_denominator(most))
+        middle = float(np.mean(ys[on] - slope * xs[on]))
+        for offset in round(middle), slope * round(middle / (slope or 1)), round(middle, 2):
+            if (np.abs(slope * xs[on] + offset - ys[on]) < rounding).all():
+                return slope, offset
+    return None
 
 
 def totals(solver: "Solver", target: Target, base: Expr | None) -> Iterator[Expr]:
@@ -155,8 +208,6 @@ def totals(solver: "Solver", target: Target, base: Expr | None) -> Iterator[Expr
 
 def _summed(inner: "Solver", target: Target) -> list[Expr]:
     """A column, or a test that counts as 1, that adds up to most rows' target."""
-    from nextstate.learner.synthesis.table import flags_of
-
     origins = np.array(inner.table.origins)
     rows = np.unique(origins)
     true = as_floats([target[row] for row in rows.tolist()])
@@ -169,7 +220,7 @@ def _summed(inner: "Solver", target: Target) -> list[Expr]:
         for column in inner.table.of_kind("number")
     ]
     if all(float(value).is_integer() and 0 <= value <= len(origins) for value in true):
-        for test in inner.tests.all():
+        for test in inner.conditions.all():
             flags = flags_of(test.holds, inner.table.size)
             options.append((hits(flags), ("cases", test.expr, const(1), const(0))))
             options.append((hits(~flags), ("cases", test.expr, const(0), const(1))))

@@ -2,14 +2,14 @@
 
 None changes its operands or raises. What does not exist is MISSING, and a test of it is false.
 A key is a name, an index, a list of keys to follow, or a board's cell: (row, column, width), with
-a width of 0 unless the board is one flat list.
+a width of 0 unless the board is one flat list, or of -1 if its cells stand a space apart.
 """
 
 import hashlib
 import json
 import re
 from collections.abc import Callable
-from datetime import date
+from datetime import date, datetime, timedelta
 from functools import wraps
 from typing import Any
 
@@ -41,9 +41,10 @@ def get(value: Any, key: Any) -> Any:
         return value[key] if 0 <= key < len(value) else MISSING
     if kind is tuple:
         row, column, width = key
-        if width:
+        if width > 0:
             return get(value, row * width + column) if 0 <= column < width else MISSING
-        return get(get(value.split("\n") if type(value) is str else value, row), column)
+        line = get(value.split("\n") if type(value) is str else value, row)
+        return get(line, 2 * column if width else column)
     if kind is not list:
         return MISSING
     for part in key:
@@ -65,9 +66,11 @@ def put(value: Any, key: Any, item: Any) -> Any:
         return value
     if kind is tuple:
         row, column, width = key
-        if type(value) is str and not width:
+        if width > 0:
+            return put(value, row * width + column, item)
+        if type(value) is str:
             return "\n".join(put(value.split("\n"), key, item))
-        return put(value, [row * width + column] if width else [row, column], item)
+        return put(value, [row, 2 * column if width else column], item)
     if type(value) is str:
         return value[:key] + item + value[key + 1 :] if type(item) is str else value
     return value[:key] + items(item) + value[key + 1 :]
@@ -100,6 +103,11 @@ def locate(collection: Any, field: Any, wanted: Any) -> Any:
     """The key of the first item whose field has a value."""
     entries = collection.items() if type(collection) is dict else enumerate(collection)
     return next((key for key, item in entries if equal(get(item, field), wanted)), MISSING)
+
+
+@total
+def key_of(collection: Any, wanted: Any) -> Any:
+    return next((key for key, item in collection.items() if equal(item, wanted)), MISSING)
 
 
 @total
@@ -277,6 +285,16 @@ def rounded(value: Any, digits: Any) -> Any:
 
 
 @total
+def at_most(value: Any, limit: Any) -> Any:
+    return min(+value, limit)
+
+
+@total
+def at_least(value: Any, limit: Any) -> Any:
+    return max(+value, limit)
+
+
+@total
 def sum_of(numbers: Any) -> Any:
     return sum(numbers)
 
@@ -310,6 +328,19 @@ def date_of(day: Any) -> Any:
     return date.fromordinal(day).isoformat()
 
 
+@total
+def minute_number(text: Any) -> Any:
+    minutes = (datetime.fromisoformat(text[:19]) - datetime(2000, 1, 1)) / timedelta(minutes=1)
+    return int(minutes) if minutes.is_integer() else minutes
+
+
+@total
+def time_of(minute: Any, like: Any) -> Any:
+    """In the form of another time."""
+    moment = datetime(2000, 1, 1) + timedelta(seconds=round(60 * minute))
+    return moment.isoformat(like[10])[: len(like)] + like[19:]
+
+
 # Texts
 
 
@@ -330,6 +361,43 @@ def padded(value: Any, width: Any) -> Any:
 @total
 def as_json(value: Any) -> Any:
     return json.dumps(value, ensure_ascii=False)
+
+
+@total
+def as_table(rows: Any) -> Any:
+    """The body of a table in Markdown."""
+    return "".join(f"| {' | '.join(as_scalar(cell, False) for cell in row)} |\n" for row in rows)
+
+
+@total
+def as_outline(value: Any, quotes: Any, indents_lists: Any) -> Any:
+    """As lines of `key: value` and `- item`. With `quotes`, that is YAML."""
+
+    def lines(part: Any) -> list[str]:
+        if not part or type(part) not in (list, dict):
+            return [as_scalar(part, quotes)]
+        found = []
+        for key in keys(part):
+            head, *rest = lines(inner := part[key])
+            if type(part) is list:
+                found += ["- " + head, *("  " + line for line in rest)]
+            elif inner and type(inner) in (list, dict):
+                margin = "  " if indents_lists or type(inner) is dict else ""
+                found += [f"{key}:", *(margin + line for line in (head, *rest))]
+            else:
+                found.append(f"{key}: {head}")
+        return found
+
+    return "\n".join(lines(value))
+
+
+def as_scalar(value: Any, quotes: Any) -> Any:
+    if type(value) is not str:
+        return as_json(value)
+    misread = r"(?is)[-+]?[0-9][0-9.:_ T-]*|true|false|null|yes|no|[^\w./($].*|.*(: | #|\n).*|.*:|"
+    return (
+        "'" + value.replace("'", "''") + "'" if quotes and re.fullmatch(misread, value) else value
+    )
 
 
 @total
@@ -435,15 +503,21 @@ def cell(row: Any, column: Any, width: Any) -> Any:
 
 @total
 def cells(board: Any, width: Any) -> Any:
-    if width:
+    if width > 0:
         return [(*divmod(at, width), width) for at in range(len(board))]
-    rows = board.split("\n") if type(board) is str else board
-    return [(row, column, 0) for row, line in enumerate(rows) for column in range(len(line))]
+    rows = enumerate(board_rows(board, width))
+    return [(row, column, width) for row, line in rows for column in range(len(line))]
 
 
 @total
 def symbols(board: Any, width: Any) -> Any:
-    return list(board) if width else flatten(board.split("\n") if type(board) is str else board)
+    return list(board) if width > 0 else flatten(board_rows(board, width))
+
+
+@total
+def board_rows(board: Any, width: Any) -> Any:
+    rows = board.split("\n") if type(board) is str else board
+    return [row[::2] for row in rows] if width else rows
 
 
 @total

@@ -22,7 +22,7 @@ def witnesses(solver: "Solver", some: int, none: int) -> Expr | None:
     sources = [
         column.expr
         for column in table.of_kind("list")
-        if column.expr[0] in ("get", "values")
+        if column.expr[0] in ("get", "values", "concat", "paired")
         and all(type(column.values[row]) is list and column.values[row] for row in having)
     ]
     for source in sources[:_MOST_LISTS] if len(having) >= 4 and lacking else ():
@@ -35,7 +35,7 @@ def witnesses(solver: "Solver", some: int, none: int) -> Expr | None:
 def _separating(inner: "Solver", having: list[int]) -> tuple[Expr, ...]:
     """Greedily, the test that leaves each of some rows an item, and the others the fewest."""
     table = inner.table
-    own = [test for test in inner.tests.all() if inner.item[1] in variables(test.expr)]
+    own = [test for test in inner.conditions.all() if inner.item[1] in variables(test.expr)]
     own.sort(key=lambda test: test.cost)
     if not own:
         return ()
@@ -46,6 +46,7 @@ def _separating(inner: "Solver", having: list[int]) -> tuple[Expr, ...]:
     is_other = ~np.isin(table.origins, having)
     kept, chosen = np.ones(table.size, dtype=bool), []
     for _ in range(_MOST_TESTS):
+        table.work.spend(holds.size // 100)
         left = holds & kept
         is_sound = np.logical_or.reduceat(left, starts, axis=1)[:, wanted].all(axis=1)
         others = np.where(is_sound, left[:, is_other].sum(axis=1), table.size + 1)

@@ -13,19 +13,21 @@ from itertools import islice
 from operator import or_
 
 from nextstate.core.answers.literals import nested
-from nextstate.learner.synthesis import edits, lists, numbers, texts
+from nextstate.learner.synthesis import edits, layouts, lists, numbers, texts
+from nextstate.learner.synthesis.conditions import Conditions
+from nextstate.learner.synthesis.defaults import with_defaults
 from nextstate.learner.synthesis.enumeration import Enumerator
 from nextstate.learner.synthesis.expressions import (
     ARGUMENTS,
     NOTHING,
     Expr,
     all_of,
+    any_of,
     const,
     negated,
-    parts,
     size_of,
 )
-from nextstate.learner.synthesis.guards import Tests, order_guards
+from nextstate.learner.synthesis.guards import order_guards
 from nextstate.learner.synthesis.operators import MISSING
 from nextstate.learner.synthesis.table import KINDS, Fit, Table, Target, agree, spread
 
@@ -52,7 +54,7 @@ class Solver:
     def __init__(self, table: Table, outer: "Solver | None" = None) -> None:
         self.table = table
         self.enumerator = Enumerator(table)
-        self.tests: Tests = Tests(table, outer.tests if outer else None)
+        self.conditions: Conditions = Conditions(table, outer.conditions if outer else None)
         self.loops: int = sum(name.startswith("item") for name in table.bound)
         self._steps: _Steps = outer._steps if outer else _Steps()
         self._inner: dict[tuple[Expr, tuple[int, ...]], Solver] = {}
@@ -93,10 +95,15 @@ class Solver:
 
         def exact(candidates: Iterator[Expr]) -> Fit | None:
             for expr in candidates:
-                if expr not in fits:
-                    fits[expr] = self.table.fit(expr, target)
-                    if fits[expr].right == wanted:
-                        return self._noted(fits[expr])
+                if expr in fits:
+                    continue
+                fit = fits[expr] = self.table.fit(expr, target)
+                if fit.right != wanted and 3 * fit.right.bit_count() > len(target):
+                    for mended, argument in with_defaults(self.table, fit, target):
+                        fit = fits[mended] = self.table.fit(mended, target)
+                        self.enumerator.grow([(argument, 0.3)], 12)
+                if fit.right == wanted:
+                    return self._noted(fit)
             return None
 
         if found := exact(self._plain(target, base)):
@@ -115,7 +122,12 @@ class Solver:
                 and all(e[0] != "and" for e in found.expr[1:])
             ):
                 return found
-        return exact(composed) or self._chosen([*fits.values()], target, wanted, base)
+        if found := exact(composed):
+            return found
+        found = self._chosen([*fits.values()], target, wanted, base)
+        if found.right == wanted and all(type(v) in (int, float) for v in target.values()):
+            self.note(found.expr)
+        return found
 
     def _plain(self, target: Target, base: Expr | None) -> Iterator[Expr]:
         table = self.table
@@ -163,6 +175,7 @@ class Solver:
         left = list(target)
         for _ in range(5):
             rows = spread(left, 60)
+            self.table.work.spend(len(columns) * len(rows) // 3 + 4 * len(target))
             hits = [sum(c.values[row] == target[row] for row in rows) for c in columns]
             best = max(hits, default=0)
             if best < min(2, len(target)):
@@ -186,16 +199,16 @@ class Solver:
 
     def note(self, expr: Expr) -> None:
         """Make a column of something that was found, and of what follows from it."""
-        if all(part[0] != "cases" for part in parts(expr)):
-            self.enumerator.grow([(expr, 1 + 0.04 * size_of(expr))], 12)
+        self.enumerator.grow([(expr, 1 + 0.04 * min(size_of(expr), 50))], 12)
 
     def _noted(self, fit: Fit) -> Fit:
         """What a value is computed from may also decide a guard, or be part of another value."""
         expr = fit.expr
-        if expr[0] in ("filtered", "mapped", *numbers.FORMS):
-            found = [expr, expr[1]] if expr[0] in ("mapped", "rounded") else [expr]
-            for each in found:
-                self.note(each)
+        while expr[0] in ("filtered", "mapped", "take", "take_last", "ordered", *numbers.FORMS):
+            self.note(expr)
+            if expr[0] in numbers.FORMS and expr[0] not in ("rounded", "at_most", "at_least"):
+                break
+            expr = expr[1]
         return fit
 
     def _chosen(self, fits: list[Fit], target: Target, wanted: int, base: Expr | None) -> Fit:
@@ -215,7 +228,7 @@ class Solver:
         for number, cover in enumerate(options):
             if cover and cover not in options[:number]:
                 outcomes = [self._noted(fit).right for fit in cover]
-                *guards, default = order_guards(self.tests, outcomes, wanted)
+                (*guards, default), _ = order_guards(self.conditions, outcomes, wanted)
                 branches = [e for g in guards for e in (all_of(g.tests), cover[g.outcome].expr)]
                 expr = cover[default.outcome].expr
                 found.append(self.table.fit(_cases(branches, expr), target))
@@ -239,8 +252,11 @@ def worth(fit: Fit, per_part: float = 0.02) -> float:
 
 
 def _cases(branches: list[Expr], default: Expr) -> Expr:
-    if len(branches) == 2 and {branches[1], default} == {const(True), const(False)}:
-        return ("truth", branches[0]) if default == const(False) else ("not", branches[0])
+    tests, outcomes = tuple(branches[::2]), {*branches[1::2]}
+    if (outcomes, default) == ({const(True)}, const(False)):
+        return "truth", any_of(tests)
+    if (outcomes, default) == ({const(False)}, const(True)):
+        return "truth", all_of(tuple(map(negated, tests)))
     return ("cases", *branches, default) if branches else default
 
 
@@ -326,8 +342,8 @@ def _look_up_table(solver: Solver, target: Target) -> Iterator[Expr]:
 
 
 _STRATEGIES: dict[str, tuple[_Strategy, ...]] = {
-    "number": (numbers.formulas, numbers.totals),
-    "text": (edits.of_parts, texts.dates, texts.of_lists, texts.templates),
-    "object": (edits.of_parts, _records),
+    "number": (numbers.formulas, numbers.totals, lists.picks),
+    "text": (texts.dates, layouts.laid_out, lists.picks, texts.of_lists, texts.templates),
+    "object": (edits.of_parts, lists.picks, _records),
     "list": (edits.of_parts, lists.edits, lists.selections, lists.item_by_item),
 }

@@ -11,7 +11,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nextstate.core.equality import same_value
-from nextstate.learner.synthesis.expressions import OPERATORS, Expr, compiled, value_of, variables
+from nextstate.learner.synthesis.expressions import (
+    OPERATORS,
+    Expr,
+    compiled,
+    is_path,
+    size_of,
+    value_of,
+    variables,
+)
 from nextstate.learner.synthesis.operators import MISSING
 from nextstate.util.generic import T
 from nextstate.util.parallel import check_stop
@@ -59,14 +67,23 @@ class Column:
 
 @dataclass
 class Work:
-    """How many more values may be computed before the search stops opening loops."""
+    """A budget for searching, in units of about one value computed.
 
+    It counts work and not time, so that the same rows always give the same rules.
+    """
+
+    spent: int = 0
     left: int = 0
+    """Once this is gone, no more loops are opened."""
     granted: int = 0
 
     def grant(self, amount: int) -> None:
         """For the next part of a search, however much earlier ones took."""
-        self.left, self.granted = max(self.left, amount), amount
+        self.left = self.granted = amount
+
+    def spend(self, amount: int) -> None:
+        self.left -= amount
+        self.spent += amount
 
     @property
     def is_spent(self) -> bool:
@@ -92,6 +109,12 @@ def flags_of(mask: int, size: int) -> Any:
     return np.unpackbits(packed, bitorder="little")[:size].view(bool)
 
 
+def as_floats(values: list[Any]) -> Any:
+    """NaN stands for what is no number."""
+    numbers = [v if type(v) in (int, float) and abs(v) < 1e100 else np.nan for v in values]
+    return np.array(numbers, float)
+
+
 def spread(items: Iterable[T], most: int) -> list[T]:
     """At most so many, from all over."""
     listed = list(items)
@@ -103,7 +126,9 @@ def spread(items: Iterable[T], most: int) -> list[T]:
 def agree(one: object, other: object) -> bool:
     if one == other:
         return (type(one) is bool) == (type(other) is bool)
-    return type(one) is not str and same_value(one, other)
+    if type(one) is str:
+        return type(other) is str and "\n" in other and one.split() == other.split()
+    return same_value(one, other)
 
 
 def _is_one_number(values: list[Any]) -> bool:
@@ -153,24 +178,38 @@ class Table:
             found = self._values[expr] = self._evaluate(expr)
         return found
 
+    def row(self, number: int) -> list[Any]:
+        """The variables' values."""
+        return [values[number] for values in self.bound.values()]
+
+    def is_inherited(self, expr: Expr) -> bool:
+        """Whether it needs only the parent's variables."""
+        return self.parent is not None and variables(expr) <= self.parent.bound.keys()
+
+    def spend_on(self, expr: Expr, rows: int) -> None:
+        self.work.spend(rows * size_of(expr) // 2)
+
     def _evaluate(self, expr: Expr) -> list[Any]:
         check_stop()
-        self.work.left -= self.size
+        self.work.spend(30 + self.size // 4)
         if expr[0] == "const":
             return [value_of(expr)] * self.size
-        if self.parent and variables(expr) <= self.parent.bound.keys():
+        if self.parent and self.is_inherited(expr):
             return list(map(self.parent.values(expr).__getitem__, self.origins))
         if expr[0] in OPERATORS and len(expr) > 1 and all(e[0] != "lambda" for e in expr[1:]):
+            self.work.spend(self.size * (1 if expr[0] == "get" else 3))
             return list(map(OPERATORS[expr[0]], *map(self.values, expr[1:])))
+        self.spend_on(expr, self.size + 30)
         return list(map(compiled(expr, list(self.bound)), *self.bound.values()))
 
     def add(self, expr: Expr, cost: float) -> Column | None:
         """A new column, unless it is empty or an earlier one has the same values."""
         values = self.values(expr)
+        self.work.spend(100 + self.size // 4)
         types = Counter(map(type, values))
         if types[type(MISSING)] == self.size:
             return None
-        if expr[0] not in ("get", "var") and _is_one_number(values):
+        if not is_path(expr) and _is_one_number(values):
             return None  # It would only stand in for a constant.
         outline = tuple(len(v) if type(v) in (list, dict) else v for v in values[:64])
         alike = self._by_outline.setdefault((outline, frozenset(types.items())), [])
@@ -200,7 +239,7 @@ class Table:
 
     def fit(self, expr: Expr, target: Target) -> Fit:
         values = self.values(expr)
-        self.work.left -= len(target)
+        self.work.spend(50 + 2 * len(target))
         return Fit(expr, self.mask(row for row, true in target.items() if agree(values[row], true)))
 
     def usual(self, values: Sequence[tuple[int, Hashable]]) -> list[Any]:

@@ -8,7 +8,14 @@ from os.path import commonprefix
 from typing import TYPE_CHECKING, Any
 
 from nextstate.learner.synthesis.expressions import ARGUMENTS, Expr, const, value_of
-from nextstate.learner.synthesis.operators import MISSING, day_number, get, size
+from nextstate.learner.synthesis.operators import (
+    MISSING,
+    as_json,
+    day_number,
+    get,
+    minute_number,
+    size,
+)
 from nextstate.learner.synthesis.table import Column, Table, Target, spread
 
 if TYPE_CHECKING:
@@ -59,6 +66,7 @@ def pieces_of(solver: "Solver", target: Target) -> dict[int, list[str]]:
             if gap and count > 1:
                 table.add(("joined", column.expr, const(gap)), column.cost + 0.5)
     columns = [c for c in table.of_kind("text") if c.expr[0] != "kind_of"]
+    table.work.spend(len(target) * (60 + len(columns)))
     return {
         row: split_up(text, [v for c in columns if type(v := c.values[row]) is str and v.strip()])
         for row, text in target.items()
@@ -169,6 +177,10 @@ def dates(solver: "Solver", target: Target, base: Expr | None) -> Iterator[Expr]
     days = {row: day_number(text) for row, text in target.items() if len(text) == 10}
     if len(days) == len(target) and MISSING not in days.values():
         yield "date_of", solver.solve(days).expr
+    minutes = {row: minute_number(text) for row, text in target.items() if 15 < len(text) < 33}
+    if len(minutes) == len(target) and MISSING not in minutes.values():
+        like = re.sub(r"[0-9]", "0", next(iter(target.values())))
+        yield "time_of", solver.solve(minutes).expr, const(like)
 
 
 def of_lists(solver: "Solver", target: Target, base: Expr | None) -> Iterator[Expr]:
@@ -177,7 +189,7 @@ def of_lists(solver: "Solver", target: Target, base: Expr | None) -> Iterator[Ex
     if not rows:
         return
     for column in table.of_kind("list", "object"):
-        for name, write in ("as_json", _as_json), ("text", str):
+        for name, write in ("as_json", as_json), ("text", str):
             if 2 * sum(write(column.values[row]) == target[row] for row in rows[:6]) > len(
                 rows[:6]
             ):
@@ -194,12 +206,6 @@ def of_lists(solver: "Solver", target: Target, base: Expr | None) -> Iterator[Ex
                 yield "joined", solver.solve(lists).expr, const(separator)
                 return
     yield from _written_items(solver, target, rows)
-
-
-def _as_json(value: Any) -> Any:
-    from nextstate.learner.synthesis.operators import as_json
-
-    return as_json(value)
 
 
 def _if_right(table: Table, expr: Expr, target: Target, rows: list[int]) -> Iterator[Expr]:
@@ -249,6 +255,7 @@ def _written_items(solver: "Solver", target: Target, rows: list[int]) -> Iterato
 
     scores = {}
     for column in solver.table.of_kind("list")[:40]:
+        solver.table.work.spend(5000)
         first = next((each[0] for each in column.present("list", 20) if each), None)
         for key in list(first)[:10] if type(first) is dict else [None]:
             scores[column, key] = covered((column, key))

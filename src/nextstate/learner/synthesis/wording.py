@@ -144,8 +144,8 @@ def words(expr: Expr) -> str:
         return phrase.format(*inner, f1=inner[1].strip('"') if len(inner) > 1 else "")
     pairs = list(zip(inner[::2], inner[1::2], strict=False))
     match name:
-        case "and":
-            return " and ".join(inner)
+        case "and" | "or":
+            return f" {name} ".join(inner)
         case "cases":
             return f"({'; '.join(f'{value} if {test}' for test, value in pairs)}; else {inner[-1]})"
         case "record":

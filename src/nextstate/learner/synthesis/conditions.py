@@ -1,0 +1,266 @@
+"""`Conditions`: the tests that a table's columns allow."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import combinations, count
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nextstate.learner.synthesis.expressions import OPERATORS, Expr, const, is_path, variables
+from nextstate.learner.synthesis.operators import MISSING, equal
+from nextstate.learner.synthesis.table import Column, Table, as_floats, flags_of, mask_of
+
+_MOST_CONSTANTS = 16
+_MOST_NUMBERS = 35
+_MOST_INHERITED = 200
+_MOST_PAIR_COST = 7
+_CELLS = "cell", "shifted", "midway", "cell_with", "first_free"
+_MEASURES = "count", "longest_line", "size", "row_of", "column_of"
+
+
+class Test(NamedTuple):
+    """`holds` is the rows where it is true. `cost` is on the scale of a column's."""
+
+    expr: Expr
+    holds: int
+    cost: float
+    defined: int = -1
+    """For a comparison of two columns, the rows where both exist."""
+
+
+class Conditions:
+    """The tests on one table, which grow with its columns. Of any that agree, one is kept."""
+
+    def __init__(self, table: Table, outer: "Conditions | None" = None) -> None:
+        self.table, self._outer = table, outer
+        self._every_row = (1 << table.size) - 1
+        self._by_mask: dict[int, Test] = {}
+        self._done: list[Column] = []
+        self._numbers: dict[Column, Any] = {}
+        self._codes: dict[Column, Any] = {}
+        self._code_of: dict[object, int] = defaultdict(count().__next__)
+        self._defined: dict[Expr, int] = {}
+        self._phrases: set[Column] = set()
+        """The texts that may be searched for in others."""
+        self._dates: set[Column] = set()
+
+    def all(self) -> list[Test]:
+        table = self.table
+        if self._outer and not self._done:
+            self._inherit(self._outer)
+        own = {column for column in table.columns if not table.is_inherited(column.expr)}
+        for column in sorted(table.columns[len(self._done) :], key=lambda column: column.cost):
+            self._note(column, column in own)
+            if column in own and column.expr[0] != "locate":
+                self._add_for_one(column)
+            is_worthwhile = column.cost < 2 or table.work.left > 0
+            for other in self._done if is_worthwhile else self._done[:20]:
+                if column in own or other in own:
+                    self._add_for_two(column, other)
+            self._done.append(column)
+        return list(self._by_mask.values())
+
+    def limits(self, outcomes: list[int], rows: int) -> Iterator[Test]:
+        """For numbers with many values, a round limit just beyond those of each outcome."""
+        size = self.table.size
+        among = flags_of(rows, size)
+        for column, numbers in self._numbers.items():
+            self.table.work.spend(400)
+            known = among & ~np.isnan(numbers)
+            distinct = np.unique(numbers[known])
+            for outcome in outcomes[:6] if len(distinct) > _MOST_CONSTANTS else ():
+                own = numbers[flags_of(outcome, size) & known]
+                for sign in (1, -1) if len(own) else ():
+                    edge = (sign * own).max()
+                    beyond = sign * distinct[sign * distinct > edge]
+                    if len(beyond) > 1:
+                        limit = sign * _roundest(float(edge), float(beyond.min()))
+                        sides = (const(limit), column.expr)[::sign]
+                        holds = mask_of(sign * numbers > sign * limit)
+                        yield Test(("less", *sides), holds, column.cost + 4)
+
+    def _inherit(self, outer: "Conditions") -> None:
+        origins = np.array(self.table.origins, dtype=int)
+        tests = sorted(outer.all(), key=lambda test: test.cost)
+        for test in tests if "after" in self.table.bound else tests[:_MOST_INHERITED]:
+            self._keep(test.expr, flags_of(test.holds, outer.table.size)[origins], test.cost)
+
+    def _note(self, column: Column, is_own: bool) -> None:
+        """Keep a column in forms that compare quickly."""
+        self.table.work.spend(self.table.size + 100)
+        values, code_of = column.values, self._code_of
+        self._defined[column.expr] = mask_of([value is not MISSING for value in values])
+        codes = (
+            -1 if v is MISSING or type(v) in (list, dict) else code_of[type(v) is bool, v]
+            for v in values
+        )
+        self._codes[column] = np.fromiter(codes, int)
+        if column.kind == "number" and column.expr[0] != "locate":
+            room = _MOST_NUMBERS * (2 if is_own and self._outer else 1)
+            if len(self._numbers) < room or column.cost <= 2:
+                self._numbers[column] = as_floats(values)
+        elif column.kind == "text":
+            texts = column.present("text", 20)
+            is_symbol = self.table.boards and all(len(text) <= 1 for text in texts)
+            if not is_symbol and variables(column.expr).isdisjoint(("state", "after")):
+                self._phrases.add(column)
+            if texts and all(text[:2].isdigit() and not text.isdigit() for text in texts):
+                self._dates.add(column)
+
+    def _keep(self, expr: Expr, flags: Any, cost: float) -> None:
+        self.table.work.spend(12)
+        holds = mask_of(flags)
+        known = self._by_mask.get(holds)
+        if holds not in (0, self._every_row) and (known is None or cost < known.cost):
+            defined = self._where_defined(expr)
+            if holds != defined:
+                self._by_mask[holds] = Test(expr, holds, cost, defined)
+
+    def _where_defined(self, test: Expr) -> int:
+        """A comparison that holds in all these rows says no more than that its sides exist."""
+        if test[0] not in ("equal", "less") or "const" in (test[1][0], test[2][0]):
+            return -1
+        defined = self._every_row
+        for side in test[1:]:
+            is_next_up = side[0] == "plus" and side not in self._defined
+            defined &= self._defined.get(side[1] if is_next_up else side, -1)
+        return defined
+
+    def _try(self, cost: float, name: str, *operands: Expr) -> None:
+        self.table.work.spend(self.table.size * (5 if name == "mentions" else 1))
+        flags = map(OPERATORS[name], *map(self.table.values, operands))
+        self._keep((name, *operands), list(map(bool, flags)), cost)
+
+    # Of one column
+
+    def _add_for_one(self, column: Column) -> None:
+        expr, cost = column.expr, column.cost
+        self._keep(("exists", expr), flags_of(self._defined[expr], self.table.size), cost)
+        if column.kind in ("list", "object", "cell"):
+            return
+        usual = self._usual_values(column)
+        for value in usual:
+            flags = self._codes[column] == self._code_of[type(value) is bool, value]
+            self._keep(("equal", expr, const(value)), flags, cost + _oddity(value, len(usual)))
+        if column in self._numbers:
+            self._add_limits(column, usual)
+        if column.kind != "text":
+            return
+        if 3 < len(usual) <= 8 and cost < 1.3 and self.table.boards:
+            for pair in combinations(sorted(v for v in usual if type(v) is str and v), 2):
+                self._try(cost + 2, "contains", const(pair), expr)
+        if column.is_about_call and is_path(expr):
+            texts = column.present()
+            for mark in sorted({c for text in texts for c in text[:60] if not c.isalnum()})[:12]:
+                self._try(cost + 3, "contains", expr, const(mark))
+                if any(text.startswith(mark) for text in texts):
+                    self._try(cost + 3, "starts_with", expr, const(mark))
+
+    def _usual_values(self, column: Column) -> list[Any]:
+        plain = str, int, bool, type(None)
+        held = [(row, value) for row, value in enumerate(column.values) if type(value) in plain]
+        usual = self.table.usual(held)
+        return usual + [v for v in (None, "", 0) if v in column.values and v not in usual]
+
+    def _add_limits(self, column: Column, usual: list[Any]) -> None:
+        numbers = self._numbers[column]
+        has_few = len(np.unique(numbers[~np.isnan(numbers)])) <= _MOST_CONSTANTS
+        for limit in {0, *(value for value in usual if has_few and type(value) is int)}:
+            cost = column.cost + {0: 0.4, 1: 1.2}.get(abs(limit), 2)
+            self._keep(("less", column.expr, const(limit)), numbers < limit, cost)
+            self._keep(("less", const(limit), column.expr), numbers > limit, cost)
+
+    # Of two
+
+    def _add_for_two(self, one: Column, other: Column) -> None:
+        self.table.work.spend(6)
+        cost = max(one.cost, other.cost) + 0.4 * min(one.cost, other.cost) + 0.8
+        if one in self._numbers and other in self._numbers:
+            self._compare_numbers(one, other, cost)
+            return
+        if cost > _MOST_PAIR_COST or "locate" in (one.expr[0], other.expr[0]):
+            return
+        if not (one.is_about_call or other.is_about_call or cost < 3):
+            return
+        if "cell" in (one.kind, other.kind) and one.cost + other.cost > 1.5:
+            return
+        are_far_cells = _is_cell(one) and _is_cell(other) and min(one.cost, other.cost) > 0.5
+        if one.kind == other.kind != "flag" and not are_far_cells:
+            self._add_equality(one, other, cost)
+        for first, second in (one, other), (other, one):
+            if first in self._dates and second in self._dates:
+                self._try(cost, "less", first.expr, second.expr)
+            for name, oddity in self._searches(first, second):
+                if self._ever(name, first, second):
+                    self._try(cost + oddity, name, first.expr, second.expr)
+
+    def _add_equality(self, one: Column, other: Column, cost: float) -> None:
+        expr = "equal", one.expr, other.expr
+        if one.kind not in ("list", "object"):
+            codes = self._codes[one]
+            self._keep(expr, (codes == self._codes[other]) & (codes >= 0), cost)
+        elif self._ever("equal", one, other):
+            self._keep(expr, list(map(equal, one.values, other.values)), cost)
+
+    def _searches(self, whole: Column, part: Column) -> Iterator[tuple[str, float]]:
+        """The operators that may look for one column in another, each with its cost."""
+        is_phrase = part in self._phrases
+        if whole.kind == "list" and part.cost < 2.5 and whole.cost + part.cost < 5:
+            if _may_be_item(part):
+                yield "contains", 0.2
+        elif whole.kind == "text" and is_phrase and is_path(whole.expr):
+            yield from (("contains", 0.2), ("starts_with", 0.5))
+        if is_phrase and self._outer and max(part.cost, whole.cost) < 1:
+            if whole.expr != part.expr and not self.table.is_inherited(whole.expr):
+                yield "mentions", 1.5
+
+    def _ever(self, name: str, one: Column, other: Column) -> bool:
+        """Whether a test holds in some rows of a sample, which is larger for simple columns."""
+        step = max(1, self.table.size // (400 if one.cost + other.cost < 2.5 else 50))
+        self.table.work.spend(self.table.size // step)
+        return any(map(OPERATORS[name], one.values[::step], other.values[::step]))
+
+    def _compare_numbers(self, one: Column, other: Column, cost: float) -> None:
+        left, right = self._numbers[one], self._numbers[other]
+        cost += sum(column.expr[0] in _MEASURES for column in (one, other))
+        self._keep(("equal", one.expr, other.expr), left == right, cost)
+        self._keep(("less", one.expr, other.expr), left < right, cost)
+        self._keep(("less", other.expr, one.expr), right < left, cost)
+        for low, high, gaps in (one, other, right - left), (other, one, left - right):
+            if cost < 5 and (is_next := gaps == 1).any():
+                next_up = "plus", low.expr, const(1)
+                self._keep(("equal", next_up, high.expr), is_next, cost + 0.7)
+                self._keep(("less", next_up, high.expr), gaps > 1, cost + 0.7)
+
+
+def _oddity(constant: object, choices: int) -> float:
+    """What a constant adds to the cost of a test."""
+    if not constant or constant is True:
+        return 0.3
+    if type(constant) is not int:
+        return 1
+    return 1.3 if constant == 1 or choices <= 5 else 2.1
+
+
+def _is_cell(column: Column) -> bool:
+    return column.expr[0] == "get" and column.expr[2][0] in _CELLS
+
+
+def _may_be_item(column: Column) -> bool:
+    """A small number that is worked out is in a list mostly by chance."""
+    if column.kind != "number":
+        return column.kind != "flag"
+    is_given = column.cost < 0.5 or "arguments" in variables(column.expr)
+    return is_path(column.expr) and (is_given or max(column.present(), default=0) > 30)
+
+
+def _roundest(low: float, high: float) -> float:
+    """A number with few digits, from `low` up to but not including `high`."""
+    for digits in range(-12, 12):
+        for step in 10.0**-digits, 10.0**-digits / 2:
+            found = round(math.ceil(low / step) * step, 12)
+            if low <= found < high:
+                return int(found) if found.is_integer() else found
+    return low

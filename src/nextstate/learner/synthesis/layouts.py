@@ -1,0 +1,145 @@
+"""A text as a value that is laid out: as JSON, as an outline such as YAML's, or as a table."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cache
+from itertools import product
+from typing import TYPE_CHECKING, Any
+
+from nextstate.core.answers.literals import nested
+from nextstate.core.json_values import decode
+from nextstate.learner.synthesis.expressions import Expr, const
+from nextstate.learner.synthesis.operators import MISSING, as_outline, as_table
+from nextstate.learner.synthesis.table import Target, spread
+
+if TYPE_CHECKING:
+    from nextstate.learner.synthesis.solver import Solver
+
+_LONGEST = 20_000
+_LEAST_SHARE = 0.7
+"""Of the texts, that must have a layout."""
+_ENTRY = re.compile(r"([\w -]{1,40}):(?: (.*))?")
+_LITERAL = re.compile(r"true|false|null|\[\]|\{\}|-?(?:0|[1-9][0-9]{0,17})(?:\.[0-9]{1,17})?")
+_TABLE = re.compile(r"(.*?\|[-:| ]*--[-:| ]*\|(?:\n|\Z))((?:\|[^\n]*\|(?:\n|\Z))*)(.*)", re.DOTALL)
+
+_Scalar = Callable[[str], Any]
+
+
+def laid_out(solver: "Solver", target: Target, base: Expr | None) -> Iterator[Expr]:
+    sample = spread(target.values(), 20)
+    if any(len(text) > _LONGEST for text in sample):
+        return
+    if _mostly(sample, lambda text: text[:1] in ("{", "[")):
+        yield from _json(solver, target)
+    if _mostly(sample, lambda text: bool(_TABLE.fullmatch(text))):
+        yield from _tables(solver, target)
+    elif any("- " in text and "\n" in text for text in sample):
+        yield from _outlines(solver, target)
+
+
+def _mostly(texts: list[str], holds: Callable[[str], bool]) -> bool:
+    return sum(map(holds, texts)) >= _LEAST_SHARE * len(texts)
+
+
+def _json(solver: "Solver", target: Target) -> Iterator[Expr]:
+    values = {}
+    for row, text in target.items():
+        with suppress(ValueError):
+            values[row] = decode(text)
+    if len(values) >= _LEAST_SHARE * len(target):
+        yield "as_json", solver.solve(values).expr
+
+
+def _scalar_reader(solver: "Solver", row: int) -> _Scalar:
+    """Digits are a number, unless the row has them as a text, as it may an id."""
+
+    @cache
+    def texts() -> set[str]:
+        given = [values[row] for values in solver.table.bound.values()]
+        return {part for part in nested(given) if type(part) is str}
+
+    def read(text: str) -> Any:
+        if len(text) > 1 and text[0] == text[-1] == "'":
+            return text[1:-1].replace("''", "'")
+        if _LITERAL.fullmatch(text) and not (text.isdecimal() and text in texts()):
+            value = json.loads(text)
+            return value if json.dumps(value) == text else text
+        return text
+
+    return read
+
+
+def _tables(solver: "Solver", target: Target) -> Iterator[Expr]:
+    """In Markdown, with any text before and after."""
+    heads, bodies, tails = {}, {}, {}
+    for row, text in target.items():
+        if found := _TABLE.fullmatch(text):
+            read = _scalar_reader(solver, row)
+            lines = found[2].splitlines()
+            cells = [[read(cell.strip()) for cell in line[1:-1].split("|")] for line in lines]
+            if as_table(cells).split() == found[2].split():
+                heads[row], bodies[row], tails[row] = found[1], cells, found[3]
+    if bodies:
+        body = "as_table", solver.solve(bodies).expr
+        yield "text", solver.solve(heads).expr, body, solver.solve(tails).expr
+
+
+def _outlines(solver: "Solver", target: Target) -> Iterator[Expr]:
+    values = {row: _outline(text, _scalar_reader(solver, row)) for row, text in target.items()}
+    values = {row: value for row, value in values.items() if value is not MISSING}
+
+    def written_again(style: tuple[bool, bool]) -> Target:
+        return {
+            row: value
+            for row, value in values.items()
+            if as_outline(value, *style).split() == target[row].split()
+        }
+
+    def exactly(style: tuple[bool, bool]) -> tuple[int, int]:
+        same = sum(as_outline(value, *style) == target[row] for row, value in values.items())
+        return len(written_again(style)), same
+
+    style = max(product((True, False), (False, True)), key=exactly)
+    if len(kept := written_again(style)) >= _LEAST_SHARE * len(target):
+        yield "as_outline", solver.solve(kept).expr, *map(const, style)
+
+
+def _outline(text: str, read: _Scalar) -> Any:
+    """The value of lines of `key: value` and `- item`, which nest by indentation."""
+    lines: list[tuple[int, str]] = []
+    for line in filter(str.strip, text.splitlines()):
+        rest = line.lstrip()
+        depth = len(line) - len(rest)
+        while rest.startswith("- "):
+            lines.append((depth, "-"))
+            depth, rest = depth + 2, rest[2:]
+        lines.append((depth, rest.rstrip()))
+    lines.reverse()
+
+    def below(depth: int) -> Iterator[str]:
+        while lines and lines[-1][0] > depth:
+            yield lines.pop()[1]
+
+    def block(level: int) -> Any:
+        depth, first = lines[-1]
+        if first == "-" and level < 20:
+            items = []
+            while len(lines) > 1 and lines[-1] == (depth, "-"):
+                lines.pop()
+                items.append(block(level + 1))
+            return items
+        entries = {}
+        while lines and level < 20 and lines[-1][0] == depth:
+            if not (entry := _ENTRY.fullmatch(lines[-1][1])):
+                break
+            lines.pop()
+            if entry[2] is None and lines and (lines[-1][0] > depth or lines[-1] == (depth, "-")):
+                entries[entry[1]] = block(level + 1)
+            else:
+                entries[entry[1]] = read(" ".join([entry[2] or "", *below(depth)]))
+        return entries or read(" ".join(below(depth - 1)))
+
+    value = block(0) if lines else MISSING
+    return MISSING if lines or type(value) not in (list, dict) else value
