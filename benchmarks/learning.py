@@ -27,7 +27,7 @@ from nextstate.core.tasks import TASKS
 from nextstate.data.exclusion import Exclusion
 from nextstate.envs.registry import open_world
 from nextstate.learner.model import GameModel, LearnedModel
-from nextstate.learner.predictor import Predictor
+from nextstate.learner.predictor import predictor_for
 from nextstate.learner.training import (
     TRANSITIONS,
     VARIANTS,
@@ -153,7 +153,7 @@ class Bench:
 
 
 def judged(model, training, sets, seconds, tasks):
-    predictor, counts = Predictor(model), Counter()
+    predictor, counts = predictor_for(model), Counter()
     kept_out = Exclusion(row.transition() for row in chain(*sets.values()))
     lookup = LookupSimulator(map(Row.of, training), lambda row: kept_out.allowed(row.transition()))
     for name, rows in sets.items():
@@ -179,7 +179,7 @@ def speed(model, game, rows):
     queries = [row.query("full") for row in rows]
     queries = queries[::7] + [query for at, query in enumerate(queries[::-1]) if at % 7 == 3]
     queries *= 5
-    predictor, found = Predictor(model), {"steps": len(queries)}
+    predictor, found = predictor_for(model), {"steps": len(queries)}
     for name, step in (
         ("engine_seconds", lambda query: game.step(query.state, query.action)),
         ("predict_seconds", predictor.predict),

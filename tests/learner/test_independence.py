@@ -9,7 +9,7 @@ import pytest
 
 import nextstate.learner
 from nextstate.data.exclusion import Exclusion
-from nextstate.learner.predictor import Predictor
+from nextstate.learner.predictor import predictor_for
 from nextstate.learner.training import Recording, learn_games
 from tests.learner.play import accuracy, random_play
 from tests.learner.renaming import renamed
@@ -72,7 +72,7 @@ def test_renaming_games_types_properties_and_verbs_changes_nothing(shared):
         jobs = {game: Recording(game, Exclusion(rows)) for game, rows in by_game.items()}
         for row in training:
             jobs[row.game].add(row.transition())
-        models = {game: Predictor(m) for game, m in learn_games(jobs, progress=False).items()}
+        models = {game: predictor_for(m) for game, m in learn_games(jobs, progress=False).items()}
         return accuracy(lambda query: models[query.game].predict(query).state, held_out)
 
     disguised = list(map(renamed, fresh))

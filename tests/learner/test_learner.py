@@ -11,7 +11,7 @@ from nextstate.data.exclusion import Exclusion
 from nextstate.learner.learner import Learner
 from nextstate.learner.loading import load_model
 from nextstate.learner.model import LearnedModel
-from nextstate.learner.predictor import Predictor
+from nextstate.learner.predictor import predictor_for
 from nextstate.learner.training import Recording, learn_games
 from nextstate.learner.wording.sentences import describe
 from nextstate.util.errors import NextstateError
@@ -66,12 +66,12 @@ def model():
 @pytest.mark.parametrize("task", ["action", "tick"])
 def test_a_strange_world_is_learned(model, task):
     rows = [row for seed in range(100, 110) for row in bank(seed)]
-    assert accuracy(lambda query: Predictor(model).predict(query).state, rows, task) == 1
+    assert accuracy(lambda query: predictor_for(model).predict(query).state, rows, task) == 1
 
 
 def test_a_score_that_counts_objects_beyond_a_threshold_is_learned(model):
     rows = [row for seed in range(100, 120) for row in bank(seed)]
-    assert accuracy(lambda query: Predictor(model).predict(query).state, rows, "score") == 1
+    assert accuracy(lambda query: predictor_for(model).predict(query).state, rows, "score") == 1
 
 
 def test_the_rules_read_as_sentences(model):
@@ -87,7 +87,7 @@ def test_the_model_is_sure_only_of_what_it_has_seen(model):
 
     def uncertainties(action, state=row.before):
         query = Row("bank", 0, state, action, state, state).query("full")
-        return " ".join(Predictor(model).predict(query).uncertainties)
+        return " ".join(predictor_for(model).predict(query).uncertainties)
 
     alien = row.before.replace(objects=[*row.before.objects, Object("imp", 9, "Imp", {}, ())])
     assert uncertainties(row.action) == ""
@@ -106,7 +106,7 @@ def test_a_change_is_doubted_in_a_situation_that_never_showed_it():
         others = [Object("other", 2, "Tower" if holder == "Pond" else "Pond", {}, ())]
         return Row("bells", number, state(number), "ring bell", *[state(number + 1)] * 2)
 
-    predictor = Predictor(learned([rung(number, "Tower") for number in range(30)]))
+    predictor = predictor_for(learned([rung(number, "Tower") for number in range(30)]))
     usual, sunk = (predictor.predict(rung(50, kind).query("full")) for kind in ("Tower", "Pond"))
     assert usual.uncertainties == []
     assert sunk.uncertainties == ["training never showed such things, or such a change to them"]
@@ -119,7 +119,7 @@ def test_chance_effects_make_the_model_unsure():
             State((Object("die", 0, "Die", {"face": dice.randrange(10**6)}, ()),)) for _ in range(2)
         )
         rows.append(Row("dice", number, before, "roll die", after, after))
-    predictor = Predictor(learned(rows[:250]))
+    predictor = predictor_for(learned(rows[:250]))
     assert all(predictor.predict(row.query("full")).uncertainties for row in rows[250:])
 
 
@@ -132,7 +132,10 @@ def test_a_game_borrows_a_verb_that_its_rows_never_show_at_work():
             if not (row.action.startswith("thaw") and row.dynamic("action")):
                 jobs["c"].add(row.transition())
     thawing = [row for row in bank(50, 100) if row.action.startswith("thaw")]
-    alone, helped = Predictor(jobs["c"].run()), Predictor(learn_games(jobs, progress=False)["c"])
+    alone, helped = (
+        predictor_for(jobs["c"].run()),
+        predictor_for(learn_games(jobs, progress=False)["c"]),
+    )
     assert accuracy(lambda query: alone.predict(query).state, thawing, "action") == 0
     assert accuracy(lambda query: helped.predict(query).state, thawing, "action") == 1
 
@@ -159,7 +162,7 @@ def test_odd_values_and_large_states_are_learned_from(value, crowd):
     empty = State(())
     states = [State((*others, Object("", 0, "", {"v": v}, ()))) for v in (1, value, 2.5, "x")]
     rows = [Row("g", 0, old, "go", states[1], states[1]) for old in states]
-    predictor = Predictor(learned([*rows, Row("g", 0, empty, "", empty, empty)]))
+    predictor = predictor_for(learned([*rows, Row("g", 0, empty, "", empty, empty)]))
     assert accuracy(lambda query: predictor.predict(query).state, rows) == 1
 
 
@@ -201,7 +204,7 @@ def test_a_created_object_that_nothing_holds_is_learned(tmp_path, outcome, phase
     LearnedModel(games={"eggs": learned(hatching(0, outcome, phase))}).save(tmp_path / "m")
     model = load_model(tmp_path / "m").games["eggs"]
     for row in hatching(1, outcome, phase):
-        assert Predictor(model).predict(row.query("full")) == (row.after, [])
+        assert predictor_for(model).predict(row.query("full")) == (row.after, [])
     assert "new Chick, which nothing holds" in describe(model).actions + describe(model).objects
 
 
@@ -217,7 +220,7 @@ def test_a_created_object_that_nothing_holds_is_learned(tmp_path, outcome, phase
     ids=["leaves its holder", "moves into a new object", "is created in a new object"],
 )
 def test_a_change_that_no_rule_can_express_is_doubted_where_it_happens(outcome, share, phase):
-    predictor = Predictor(learned(hatching(0, outcome, phase, share)))
+    predictor = predictor_for(learned(hatching(0, outcome, phase, share)))
     for row in hatching(1, outcome, phase):
         state, uncertainties = predictor.predict(row.query("full"))
         assert (

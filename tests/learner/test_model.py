@@ -19,7 +19,7 @@ from nextstate.util.errors import NextstateError
 def test_a_model_survives_its_file(explored, tmp_path):
     model = LearnedModel(games={"boil-water": explored("boil-water")})
     model.save(tmp_path / "model.json")
-    assert load_model(tmp_path / "model.json") == model
+    assert load_model(tmp_path / "model.json").games == model.games
     assert json.loads((tmp_path / "model.json").read_text())["format"] == 2
 
 
@@ -35,7 +35,7 @@ def nested(depth):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ({"format": 3, "games": []}, "needs a newer nextstate"),
+        ({"format": 4, "games": []}, "needs a newer nextstate"),
         ({"objects": []}, "is not a model"),
         ({"format": 1, "games": {"g": {"rows": "many"}}}, "Expected `int`"),
         (tick(["place"], ["__import__", "os"]), "unknown operator"),

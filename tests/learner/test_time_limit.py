@@ -7,7 +7,7 @@ import pytest
 import nextstate
 from nextstate.bytesized32.games.registry import get_game
 from nextstate.learner.loading import load_model
-from nextstate.learner.predictor import Predictor
+from nextstate.learner.predictor import predictor_for
 from tests.learner.play import accuracy, random_play
 
 pytestmark = pytest.mark.slow
@@ -28,7 +28,7 @@ def test_more_time_gives_a_model_of_more_rows(tmp_path):
     for limit in (1, 1000, 10**6):
         (learned,) = nextstate.train(path, data=rows, time_limit=limit)
         model = load_model(path).games[GAME]
-        assert accuracy(lambda query, m=model: Predictor(m).predict(query).state, rows) > 0.5
+        assert accuracy(lambda query, m=model: predictor_for(m).predict(query).state, rows) > 0.5
         seen = sum(model.training.has_row(row.transition(), "full") for row in rows)
         assert learned.transitions <= seen < 2 * learned.transitions
         found.append((learned.transitions, learned.cut_short))

@@ -9,7 +9,7 @@ from nextstate.core.tasks import TASKS
 from nextstate.data.exclusion import Exclusion
 from nextstate.envs.registry import open_world
 from nextstate.learner.exploration.explore import Explorer
-from nextstate.learner.predictor import Predictor
+from nextstate.learner.predictor import predictor_for
 from nextstate.learner.training import Exploration
 from tests.learner.play import accuracy, random_play
 from tests.samples import transitions
@@ -32,7 +32,7 @@ UNSEEN = range(500, 504)
     ],
 )
 def test_explored_rules_predict_unseen_variants(explored, name):
-    predictor = Predictor(explored(name))
+    predictor = predictor_for(explored(name))
     rows = random_play(get_game(name), UNSEEN, 25)
     assert accuracy(lambda query: predictor.predict(query).state, rows) >= 0.9
 
@@ -40,7 +40,7 @@ def test_explored_rules_predict_unseen_variants(explored, name):
 @pytest.mark.parametrize("variant", UNSEEN)
 @pytest.mark.parametrize("name", ["boil-water", "mix-paint", "scale-weigh"])
 def test_a_rollout_of_the_solution_ends_in_the_very_same_state(explored, name, variant):
-    game, predictor = get_game(name), Predictor(explored(name))
+    game, predictor = get_game(name), predictor_for(explored(name))
     real = imagined = game.start(variant)
     for command in game.solve(variant):
         real = game.step(real, command).after
@@ -52,13 +52,13 @@ def test_a_rollout_of_the_solution_ends_in_the_very_same_state(explored, name, v
 
 @pytest.mark.parametrize("task", TASKS)
 def test_every_task_is_predicted(explored, task):
-    predictor = Predictor(explored("refrigerate-food"))
+    predictor = predictor_for(explored("refrigerate-food"))
     rows = random_play(get_game("refrigerate-food"), range(500, 510), 20)
     assert accuracy(lambda query: predictor.predict(query).state, rows, task) >= 0.9
 
 
 def test_the_task_text_may_be_worded_differently(explored):
-    game, predictor = get_game("scale-weigh"), Predictor(explored("scale-weigh"))
+    game, predictor = get_game("scale-weigh"), predictor_for(explored("scale-weigh"))
     state = game.start(500)
     fruits = [item for item in state.objects if "weight" in item.properties]
     for asked in fruits:

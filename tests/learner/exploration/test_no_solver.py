@@ -12,7 +12,7 @@ from nextstate.data.exclusion import Exclusion
 from nextstate.envs.registry import open_world
 from nextstate.learner.exploration.explore import Explorer
 from nextstate.learner.loading import load_model
-from nextstate.learner.predictor import Predictor
+from nextstate.learner.predictor import predictor_for
 from nextstate.learner.training import Exploration, run_job
 
 pytestmark = pytest.mark.slow
@@ -66,7 +66,7 @@ def test_a_game_is_won_and_learned_without_its_solver_and_every_step_is_counted(
     world = Watched(game)
     model = run_job(Exploration(world, Exclusion(), 800, 20, solver=False).run)
     assert (world.asked, model.rows, model.steps) == (0, 800, world.steps)
-    predictor, real = Predictor(model), game.start(500)
+    predictor, real = predictor_for(model), game.start(500)
     imagined = real
     for command in game.solve(500):
         real = game.step(real, command).after
@@ -92,7 +92,7 @@ def test_a_small_world_is_explored_to_its_end_and_not_past_done():
 
 def test_a_live_world_is_learned_with_its_ending(tmp_path):
     train(tmp_path / "m", world=Corridor(), transitions=100, progress=False)
-    predictor = Predictor(load_model(tmp_path / "m").games["corridor"])
+    predictor = predictor_for(load_model(tmp_path / "m").games["corridor"])
     steps = [
         predictor.predict(Query("full", "corridor", {"walker": {"x": x}}, "on", shape="json")).state
         for x in (3, 8)
