@@ -1,6 +1,5 @@
 """Learning from logs of facts and JSON."""
 
-import json
 import random
 import re
 import subprocess
@@ -11,11 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import nextstate
-from nextstate.learner.language.changes import apply, observe_changes
-from nextstate.learner.language.commands import Command
+from nextstate.learner.language.commands import Grammar
 from nextstate.learner.language.relations import parse_fact, spell_fact
-from nextstate.learner.language.terms import INEXPRESSIBLE
-from nextstate.learner.views.json_tree import JsonTree, find_layout
+from nextstate.learner.views.json_tree import JsonTree
 from tests.data.readers.support import counts, saved
 from tests.learner.small_worlds import Bank, Barge, Crates, Maze, Ring, Shop, played
 
@@ -128,7 +125,7 @@ def test_a_log_that_cannot_be_learned_says_why(cli, tmp_path):
     text = saved(tmp_path / "text.jsonl", [{"action": "a", "next_observation": "b"}])
     done = cli("learn", "--data", text, "--out", "m.json")
     assert done.status == 2
-    assert "only replies" in " ".join(done.err.split())
+    assert "only text" in " ".join(done.err.split())
 
 
 @pytest.mark.parametrize(
@@ -151,36 +148,24 @@ DOCUMENTS = st.recursive(
 
 
 @given(DOCUMENTS, DOCUMENTS)
-def test_any_json_survives_the_view_and_any_change_is_seen(before, after):
-    view = JsonTree(layout := find_layout([before, after]), frozenset())
-    old, new = view.scene(before), view.scene(after, before)
-    assert (view.value(old), view.value(new)) == (before, after)
-    changes = observe_changes(old, new, Command()).case.new
-    assert bool(changes) == (
-        json.dumps(before, sort_keys=True) != json.dumps(after, sort_keys=True)
-    )
-    if INEXPRESSIBLE not in changes and not layout.lists:
-        assert view.value(apply(old, 2**34, changes)[0]) == after
+def test_any_json_survives_the_view_of_released_models(before, after):
+    layout = Grammar(lists=("a", "whole value"), points=("b",), tables=("c",))
+    tree = JsonTree(layout, frozenset())
+    old, new = tree.scene(before), tree.scene(after, before)
+    assert (tree.value(old), tree.value(new)) == (before, after)
 
 
 @given(st.lists(st.tuples(DOCUMENTS, DOCUMENTS, DOCUMENTS), min_size=1, max_size=5))
 def test_no_log_breaks_the_learner(steps):
-    from nextstate.data.exclusion import Exclusion
-    from nextstate.learner.learner import Learner
-    from nextstate.learner.predictor import Predictor
-    from nextstate.learner.wording.sentences import describe
-
     log = [
         {"state": [s], "action": [a], "next_state": [n], "reward": len(str(n))} for s, a, n in steps
     ]
-    rows, learner = nextstate.load_rows(log, shape="json"), Learner("json", Exclusion())
-    learner.add(row.transition() for row in rows[:3])
-    assert describe(model := learner.learn()).actions
-    for row in rows:
-        assert nextstate.judge(row, Predictor(model).predict(row.query()).state).outcome in (
-            "right",
-            "wrong",
-        )
+    nextstate.train("m.json", data=log[:3], shape="json", progress=False)
+    assert nextstate.show_rules("m.json")["rows"].actions
+    with nextstate.open_simulator("learned:m.json") as simulator:
+        for row in nextstate.load_rows(log, shape="json"):
+            verdict = nextstate.judge(row, simulator.predict(row.query()))
+            assert verdict.outcome in ("right", "wrong")
 
 
 PROBLEM = """(define (problem p) (:domain barge) (:objects c0 - crate)

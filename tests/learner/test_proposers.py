@@ -3,7 +3,7 @@ from itertools import combinations
 
 import nextstate
 from nextstate.learner.language.terms import term
-from nextstate.learner.proposers.spaces import JsonSpace
+from nextstate.learner.proposers.spaces import FactsSpace
 from nextstate.learner.search.space import Candidate
 from nextstate.simulators.learned import LearnedSimulator
 
@@ -17,14 +17,14 @@ def additions(seed, count):
     rng = random.Random(seed)
     for episode in range(count):
         a, b = rng.randrange(1000), rng.randrange(1000)
-        state = {"a": a, "b": b, "c": -1}
-        after = state | {"c": a + b}
-        yield {"episode": episode, "state": state, "action": "add", "next_state": after}
+        action = {"name": "pay", "a": a, "b": b}
+        step = {"state": ["due(bill)"], "action": action, "next_state": ["paid(bill)"]}
+        yield {"episode": episode, **step, "reward": a + b}
 
 
 def test_a_new_proposer_of_effects_needs_only_to_be_listed(tmp_path, monkeypatch):
-    monkeypatch.setattr(JsonSpace, "effect_proposers", (*JsonSpace.effect_proposers, sums))
+    monkeypatch.setattr(FactsSpace, "effect_proposers", (*FactsSpace.effect_proposers, sums))
     nextstate.train(tmp_path / "rules.json", data=list(additions(0, 40)), progress=False)
     simulator = LearnedSimulator(tmp_path / "rules.json")
     for row in nextstate.load_rows(list(additions(1, 10))):
-        assert simulator.predict(row.query()).state == row.transition().after.state
+        assert simulator.predict(row.query()).reward == row.transition().after.reward

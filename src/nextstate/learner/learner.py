@@ -1,4 +1,4 @@
-"""`Learner`: learns the rules of one world from its transitions."""
+"""`Learner`: learns the laws of a game, or of a world of facts, from its transitions."""
 
 import random
 from collections import Counter, defaultdict
@@ -19,11 +19,11 @@ from nextstate.learner.search.actions import ActionLearner
 from nextstate.learner.search.laws import ROUNDS, LawLearner
 from nextstate.learner.self_check import SelfCheck
 from nextstate.learner.uncertainty import hash_coverage
-from nextstate.learner.views.base import Observation
+from nextstate.learner.views.base import LearningView, Observation
 from nextstate.util.files import to_json
 from nextstate.util.parallel import check_stop
 
-_LAYOUT_ROWS = 300
+_TYPE_ROWS = 300
 _MAX_FORMS = 6
 
 
@@ -31,7 +31,9 @@ class Learner:
     """Takes rows at once or in batches. Each verb, the tick and the scoring are learned apart."""
 
     def __init__(self, shape: str, exclusion: Exclusion, seed: int = 0) -> None:
-        self._view = get_view(shape)(shape, Grammar())
+        view = get_view(shape)(shape, Grammar())
+        assert isinstance(view, LearningView)
+        self._view = view
         self._space = get_space(shape)
         self._rng = random.Random(seed)
         self._check = SelfCheck(self._view, self._rng)
@@ -49,8 +51,8 @@ class Learner:
         """Keep rows for the next `learn`."""
         rows = iter(rows)
         if not self._rows:
-            first = list(islice(rows, _LAYOUT_ROWS))
-            self._view.find_layout(first)
+            first = list(islice(rows, _TYPE_ROWS))
+            self._view.find_types(first)
             rows = chain(first, rows)
         for row in rows:
             check_stop()
@@ -71,10 +73,8 @@ class Learner:
         self._converted = len(self._rows)
 
         learners = self._verbs.values()
-        actions = [example for learner in learners for example in learner.examples]
-        space = self._space.adapted(actions)
-        for verb, learner in self._verbs.items():
-            learner.learn_effects(space.for_verb(verb), rounds)
+        for learner in learners:
+            learner.learn_effects(rounds)
         # If some verbs depend on objects that they do not name, the others may do so too.
         # Learning the preconditions can be what shows that, and then they are learned again.
         scenes = list(self._view.scenes.values())
@@ -82,14 +82,14 @@ class Learner:
             if (sum(learner.implicit_evidence for learner in learners) > 1) == implicit:
                 for learner in learners:
                     learner.learn_preconditions(scenes, implicit, rounds)
-        self._tick.revise(space.for_verb(None), rounds)
-        self._scoring.revise(space.for_verb(None), rounds)
-        return self._model(actions)
+        self._tick.revise(rounds)
+        self._scoring.revise(rounds)
+        return self._model()
 
     def _clear_examples(self) -> None:
         self._verbs = defaultdict[str, ActionLearner](lambda: ActionLearner(self._space, self._rng))
-        self._tick = LawLearner(self._rng, of_verb=False)
-        self._scoring = LawLearner(self._rng, of_verb=False)
+        self._tick = LawLearner(self._space, self._rng, of_verb=False)
+        self._scoring = LawLearner(self._space, self._rng, of_verb=False)
         self._seen: set[Hashable] = set()
 
     def _add_examples(self, step: Observation, phases: Collection[TaskName]) -> None:
@@ -110,7 +110,8 @@ class Learner:
         self._seen.add(key)
         return is_new
 
-    def _model(self, actions: list[Example]) -> GameModel:
+    def _model(self) -> GameModel:
+        actions = [example for learner in self._verbs.values() for example in learner.examples]
         ticks, scores = self._tick.examples, self._scoring.examples
         tick, missed_ticks = self._tick.evaluate()
         scoring, missed_scores = self._scoring.evaluate()

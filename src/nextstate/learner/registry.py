@@ -16,7 +16,7 @@ _PARTS = {
     "json": ("views.json:JsonView", ""),
     "text": None,
 }
-"""A format that is not listed is learned as JSON. Predicting loads no search space."""
+"""A format that is not listed counts as JSON. Predicting loads no search space."""
 
 
 def get_view(shape: str) -> type[View]:
@@ -40,7 +40,7 @@ def _parts(shape: str) -> tuple[str, str]:
     parts = _PARTS.get(kind_of(shape), _PARTS["json"])
     if parts is None:
         raise NextstateError(
-            "The learner needs states, as facts or JSON, or tool calls, and this log has only text. If it "
-            "has states under other names, give --columns state=NAME."
+            "The learner needs states, as facts or JSON, or tool calls, and this log has only "
+            "text. If it has states under other names, give --columns state=NAME."
         )
     return parts

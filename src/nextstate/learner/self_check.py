@@ -13,13 +13,13 @@ from nextstate.learner.language.commands import Command
 from nextstate.learner.language.terms import Changes
 from nextstate.learner.model import GameModel
 from nextstate.learner.predictor import LawPredictor
-from nextstate.learner.views.base import Observation, View
+from nextstate.learner.views.base import LearningView, Observation
 
 
 class SelfCheck:
     """Keeps a uniform sample of the rows, and counts the inputs that had several outcomes."""
 
-    def __init__(self, view: View, rng: random.Random) -> None:
+    def __init__(self, view: LearningView, rng: random.Random) -> None:
         self._view, self._rng = view, rng
         self._count = 0
         self._sample: list[Transition] = []
@@ -62,11 +62,8 @@ class SelfCheck:
             return
         worst_verbs = ", ".join(verb for verb, _ in verbs.most_common(3))
         worst_keys = ", ".join(sorted(keys, key=lambda key: (-keys[key], key))[:3])
-        warning = (
+        yield (
             f"The rules are wrong on {verbs.total():,} of {len(self._sample):,} sampled training "
             f"rows, mostly after {worst_verbs} and in {worst_keys}. That may be random, depend on "
             "what the state leaves out, or be beyond the rule language."
         )
-        if model.grammar.lists:
-            warning += " If a list has no order, give --unordered."
-        yield warning

@@ -55,7 +55,7 @@ class Grammar(Struct, frozen=True, omit_defaults=True):
     lists: tuple[str, ...] = ()
     points: tuple[str, ...] = ()
     tables: tuple[str, ...] = ()
-    """For JSON, the paths of lists of objects, of short lists of numbers, and of tables."""
+    """In JSON models of format 2, the paths of lists of objects, of points and of tables."""
     kinds: dict[str, tuple[str, ...]] = {}
     """For facts, the relations that are types, each with all that hold of the same objects."""
 

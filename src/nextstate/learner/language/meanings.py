@@ -144,6 +144,14 @@ def entry_of(_: Case, __: str, whole: object, key: object) -> object:
     return UNSET
 
 
+def without_one(_: Case, __: str, whole: object, part: object) -> object:
+    """A list without the first item that equals a value."""
+    if not isinstance(whole, list | tuple):
+        return UNSET
+    at = whole.index(part) if part in whole else len(whole)
+    return [*whole[:at], *whole[at + 1 :]]
+
+
 def word_at(case: Case, place: tuple[int, int]) -> object:
     """A word of the command, by its gap between objects and its place there."""
     words, (gap, index) = case.command.words, place

@@ -15,8 +15,8 @@ from msgspec import UNSET, convert
 from nextstate import migrations
 from nextstate.core.formats.objects.state import Object
 from nextstate.core.json_values import frozen
+from nextstate.learner.language import json_meanings, mentions, relations
 from nextstate.learner.language import meanings as means
-from nextstate.learner.language import mentions, relations
 from nextstate.learner.language.meanings import checklist, is_number
 from nextstate.learner.language.scene import Scene, stem_of
 from nextstate.learner.language.terms import ABSENT, NOWHERE, PROGRESS_KEYS, Case, Term
@@ -109,8 +109,6 @@ OPERATORS: dict[str, Operator] = {
     ),
     "thing": _O(">o", "{data}", lambda case, name: case.scene.first.get(name)),
     "filler": _O("+>o", "", relations.filler, relations.pattern),
-    "placed": _O("o*>o", "", relations.placed, _json(tuple[str, ...])),
-    "part": _O("o>o", "the {data} of {0}", relations.part_of),
     "nowhere": _O(">p", "nowhere", lambda *_: NOWHERE),
     # Values.
     "constant": _O(">v", "{data}", lambda _, value: value, json.loads),
@@ -126,7 +124,6 @@ OPERATORS: dict[str, Operator] = {
     "stem": _O("o>v", "the name of {0}", means.of_object(stem_of)),
     "type": _O("o>v", "the type of {0}", means.of_object(lambda item: item.type)),
     "item": _O("vv>v", "entry {1} in {0}", means.entry_of),
-    "lookup": _O("v>v", "", relations.looked_up, _pairs),
     "field": _O(">v", "the action's {data}", lambda case, key: case.command.fields.get(key, UNSET)),
     "verb": _O(">v", "the verb", lambda case, _: case.command.verb),
     "word": _O(">v", "", means.word_at, _word_place),
@@ -188,7 +185,7 @@ OPERATORS: dict[str, Operator] = {
         "{0} without {1}",
         lambda _, __, old, part: [x for x in old if x != part] if means.is_list(old) else UNSET,
     ),
-    "without one": _O("vv>v", "{0} without its first {1}", relations.without_one),
+    "without one": _O("vv>v", "{0} without its first {1}", means.without_one),
     # Groups.
     "all": _O(">g", "exists", lambda case, _: (1 << len(case.scene.objects)) - 1),
     "contents": _O(
@@ -253,16 +250,6 @@ OPERATORS: dict[str, Operator] = {
         lambda case, word: any(word in gap for gap in case.command.words),
         opposite='the command does not say "{data}"',
     ),
-    "among": _O(
-        "v>t",
-        "{0} is one of {data}",
-        lambda _, choices, value: frozen(value) in choices,
-        lambda text: frozenset(map(frozen, json.loads(text))),
-        opposite="{0} is none of {data}",
-    ),
-    "listed": _O(
-        "vv>t", "{0} is in {1}", lambda _, __, part, whole: means.is_list(whole) and part in whole
-    ),
     "holds": _O("+>t", "", relations.holds, relations.pattern),
     "within": _O(">t", "", relations.within, _pairs),
     "changed": _O(
@@ -273,6 +260,20 @@ OPERATORS: dict[str, Operator] = {
     ),
     "member": _O("og>t", "", lambda _, __, at, group: at is not None and bool(group >> at & 1)),
     "some": _O("g>t", "something {0}", lambda _, __, group: group != 0, opposite="nothing {0}"),
+    # Only JSON models of format 2 have the rest.
+    "placed": _O("o*>o", "", json_meanings.placed, _json(tuple[str, ...])),
+    "part": _O("o>o", "the {data} of {0}", json_meanings.part_of),
+    "lookup": _O("v>v", "", json_meanings.looked_up, _pairs),
+    "among": _O(
+        "v>t",
+        "{0} is one of {data}",
+        lambda _, choices, value: frozen(value) in choices,
+        lambda text: frozenset(map(frozen, json.loads(text))),
+        opposite="{0} is none of {data}",
+    ),
+    "listed": _O(
+        "vv>t", "{0} is in {1}", lambda _, __, part, whole: means.is_list(whole) and part in whole
+    ),
 }
 
 

@@ -1,13 +1,12 @@
-"""The text of facts, and the functions of the operators on relations, coordinates and tables."""
+"""The text of facts, and the functions of the operators on relations."""
 
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import Annotated
 
-from msgspec import UNSET, Meta
+from msgspec import Meta
 from msgspec.json import Decoder
 
-from nextstate.core.equality import same_value
 from nextstate.core.formats.facts import normalize_fact
 from nextstate.learner.language.meanings import of_scene
 from nextstate.learner.language.scene import Names, Scene
@@ -84,37 +83,3 @@ def within(case: Case, data: tuple[tuple[str, str], ...]) -> bool:
     """Whether, for each pair of relations, every tuple of the first is in the second."""
     facts = case.scene.facts
     return all(facts.get(part, _NONE) <= facts.get(whole, _NONE) for part, whole in data)
-
-
-def placed(case: Case, keys: tuple[str, ...], other: int | None, *values: object) -> int | None:
-    """The first object, apart from `other`, whose properties `keys` have these values."""
-    scene = case.scene
-    if (index := scene.memo.get((placed, keys))) is None:
-        index = scene.memo[placed, keys] = {}
-        for at, item in enumerate(scene.objects):
-            own = tuple([item.properties.get(key) for key in keys])
-            if all(type(part) in (int, float) for part in own):
-                index.setdefault(own, []).append(at)
-    if not all(type(value) in (int, float) for value in values):
-        return None
-    return next((at for at in index.get(values, ()) if at != other), None)
-
-
-def part_of(case: Case, name: str, whole: int | None) -> int | None:
-    """The object of some name that another holds."""
-    scene = case.scene
-    children = () if whole is None else scene.children[whole]
-    return next((child for child in children if scene.objects[child].name == name), None)
-
-
-def looked_up(_: Case, table: tuple[tuple[object, object], ...], key: object) -> object:
-    """The entry for a key in a table of constants."""
-    return next((value for own, value in table if own == key and same_value(own, key)), UNSET)
-
-
-def without_one(_: Case, __: str, whole: object, part: object) -> object:
-    """A list without the first item that equals a value."""
-    if not isinstance(whole, list | tuple):
-        return UNSET
-    at = whole.index(part) if part in whole else len(whole)
-    return [*whole[:at], *whole[at + 1 :]]

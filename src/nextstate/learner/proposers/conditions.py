@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from nextstate.learner.language.meanings import is_list, is_number
+from nextstate.learner.language.meanings import is_number
 from nextstate.learner.language.terms import Term, constant, term
 from nextstate.learner.proposers.relations import literals
 from nextstate.learner.search.candidates import as_block, evaluate_tests
@@ -100,19 +100,6 @@ def word_tests(table: Columns) -> list[Candidate]:
     """The command has a word."""
     words = {word for case in table.cases for gap in case.command.words for word in gap}
     return [Candidate(term("says", data=word), 1.5) for word in sorted(words) if word[0].isalpha()]
-
-
-def list_tests(table: Columns, vocabulary: Vocabulary) -> list[Candidate]:
-    """A word or a field of the command is in a list."""
-    given = [value for value in vocabulary.values if value.term.op in ("word", "field")]
-    if not given:
-        return []
-    return [
-        Candidate(term("listed", part.term, whole.term), part.cost + whole.cost)
-        for whole in vocabulary.values
-        if whole.term.op == "property" and any(map(is_list, table.column(whole.term)))
-        for part in given
-    ]
 
 
 def _same(left: Array, right: Array) -> Array:

@@ -90,7 +90,7 @@ def list_edits(goal: Goal) -> Iterator[Candidate]:
     if old is None or not any(map(is_list, goal.common)):
         return
     for value in goal.vocabulary.values:
-        if value.term.op in ("name", "stem", "word", "number", "field"):
+        if value.term.op in ("name", "stem", "word", "number"):
             yield Candidate(term("with", old, value.term), value.cost + 1)
             yield Candidate(term("without", old, value.term), value.cost + 1)
             yield Candidate(term("without one", old, value.term), value.cost + 1.2)
@@ -117,9 +117,8 @@ def formulas(goal: Goal) -> Iterator[Candidate]:
 
 def rewards(goal: Goal) -> Iterator[Candidate]:
     """Arithmetic for a reward, which has no old value."""
-    if goal.slot.kind == "progress":
-        numbers = as_floats(goal.truths)
-        yield from _arithmetic(goal.table, goal.vocabulary.values, numbers, goal.changed, None)
+    numbers = as_floats(goal.truths)
+    return _arithmetic(goal.table, goal.vocabulary.values, numbers, goal.changed, None)
 
 
 def running_scores(goal: Goal) -> Iterator[Candidate]:

@@ -1,12 +1,9 @@
 """The search space of each state format: which proposers it uses."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
-from nextstate.learner.language.changes import Example
-from nextstate.learner.language.terms import ME, Slot, Term, term
+from nextstate.learner.language.terms import ME, Slot, term
 from nextstate.learner.proposers import conditions, effects
-from nextstate.learner.proposers.geometry import NO_BOARD, BoardTerms, Geometry, needed_limits
 from nextstate.learner.proposers.preconditions import fact_preconditions
 from nextstate.learner.proposers.relations import determined, inclusions
 from nextstate.learner.proposers.vocabulary import (
@@ -17,7 +14,6 @@ from nextstate.learner.proposers.vocabulary import (
     field_values,
     landmarks,
     object_filters,
-    part_roles,
     progress_values,
     tree_vocabulary,
     with_groups,
@@ -25,9 +21,7 @@ from nextstate.learner.proposers.vocabulary import (
     with_properties,
 )
 from nextstate.learner.search.columns import Columns
-from nextstate.learner.search.space import Attempts, Candidate, SearchSpace, Vocabulary
-
-_MAX_OBJECTS_FOR_GROUPS = 100
+from nextstate.learner.search.space import Candidate, SearchSpace, Vocabulary
 
 
 class ObjectsSpace(SearchSpace):
@@ -51,6 +45,7 @@ class ObjectsSpace(SearchSpace):
     )
     shares_laws = True
     object_vocabulary = staticmethod(tree_vocabulary)
+    row_tests = staticmethod(conditions.word_tests)
 
     def row_vocabulary(self, table: Columns, readable: Sequence[Slot]) -> Vocabulary:
         scenes = table.scenes()
@@ -59,39 +54,11 @@ class ObjectsSpace(SearchSpace):
         vocabulary = with_properties(table, roles, values, values, readable)
         return with_groups(table, vocabulary, object_filters(scenes))
 
-    def row_tests(self, table: Columns, vocabulary: Vocabulary) -> list[Candidate]:
-        return conditions.word_tests(table)
 
-
-class _StepSpace(SearchSpace):
-    """What facts and JSON share. Their states may be large, and their rules beyond the language."""
-
-    effect_proposers = (
-        effects.copies,
-        effects.new_lists,
-        effects.list_edits,
-        effects.rewards,
-        effects.formulas,
-        effects.joined_texts,
-    )
-    max_cases = 3000
-    stops_early = True
-    separate_preconditions = True
-
-    def row_tests(self, table: Columns, vocabulary: Vocabulary) -> list[Candidate]:
-        tests = []
-        if table.cases[0].earlier:
-            tests += [Candidate(term("changed"), 0.8), *inclusions(table.cases)]
-        tests += conditions.word_tests(table)
-        return tests + self._board_tests() + conditions.list_tests(table, vocabulary)
-
-    def _board_tests(self) -> list[Candidate]:
-        return []
-
-
-class FactsSpace(_StepSpace):
+class FactsSpace(SearchSpace):
     """Relations between named objects. Actions are STRIPS where they can be."""
 
+    effect_proposers = (effects.copies, effects.rewards)
     test_proposers = (
         conditions.existence,
         conditions.facts,
@@ -99,6 +66,9 @@ class FactsSpace(_StepSpace):
         conditions.comparisons,
         conditions.identities,
     )
+    precondition_proposer = staticmethod(fact_preconditions)
+    max_cases = 3000
+    stops_early = True
 
     def row_vocabulary(self, table: Columns, readable: Sequence[Slot]) -> Vocabulary:
         arguments = argument_roles(table)
@@ -116,45 +86,8 @@ class FactsSpace(_StepSpace):
         related = determined(table, [me, *shared.roles], depth=1, per_object=True)
         return Vocabulary([me, *related], [], [], [])
 
-    def preconditions(self, attempts: Attempts) -> list[tuple[Term, ...]]:
-        return fact_preconditions(attempts)
-
-
-@dataclass(frozen=True)
-class JsonSpace(_StepSpace):
-    """Any JSON. If something moves on a board, `geometry` gives each verb terms for that."""
-
-    geometry: Geometry | None = None
-    board: BoardTerms = NO_BOARD
-
-    test_proposers = ObjectsSpace.test_proposers
-    object_vocabulary = staticmethod(tree_vocabulary)
-
-    def adapted(self, examples: Sequence[Example]) -> SearchSpace:
-        return JsonSpace(Geometry(examples))
-
-    def for_verb(self, verb: str | None) -> SearchSpace:
-        return JsonSpace(self.geometry, self.geometry.terms(verb)) if self.geometry else self
-
-    def row_vocabulary(self, table: Columns, readable: Sequence[Slot]) -> Vocabulary:
-        scenes, arguments = table.scenes(), argument_roles(table)[:MAX_ARGUMENTS]
-        roles = [*arguments, *part_roles(table, arguments), *self.board.roles, *landmarks(scenes)]
-        values = [*command_values(table), *self.board.values, *field_values(table)]
-        values += progress_values(table, readable)
-        vocabulary = with_properties(table, with_holders(roles), values, values, readable)
-        if sum(len(scene.objects) for scene in scenes) > _MAX_OBJECTS_FOR_GROUPS * len(scenes):
-            return vocabulary
-        vocabulary = with_groups(table, vocabulary, object_filters(scenes))
-        if all(len({item.type for item in s.objects}) == len(s.objects) for s in scenes):
-            return vocabulary._replace(groups=[], filters=[])
-        # Nesting in JSON is seldom the cause of anything.
-        return vocabulary._replace(
-            groups=[group.costlier(2) for group in vocabulary.groups],
-            filters=[group.costlier(2) for group in vocabulary.filters],
-        )
-
-    def preconditions(self, attempts: Attempts) -> list[tuple[Term, ...]]:
-        return [needed_limits(self.board.limits, attempts)]
-
-    def _board_tests(self) -> list[Candidate]:
-        return [Candidate(test, 0.5) for test in self.board.limits + self.board.far_limits]
+    def row_tests(self, table: Columns) -> list[Candidate]:
+        tests = []
+        if table.cases[0].earlier:
+            tests += [Candidate(term("changed"), 0.8), *inclusions(table.cases)]
+        return tests + conditions.word_tests(table)

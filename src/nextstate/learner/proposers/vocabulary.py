@@ -48,17 +48,6 @@ def with_holders(roles: list[Candidate]) -> list[Candidate]:
     return roles + [Candidate(term("holder", role.term), role.cost + 1) for role in roles]
 
 
-def part_roles(table: Columns, roles: list[Candidate]) -> list[Candidate]:
-    """What the objects in some roles hold, under a name that most of them have."""
-    found = []
-    for role in roles:
-        owners = table.owners(role.term)
-        names = Counter(name for item in owners for name in {*item.contains})
-        common = sorted(name for name, count in names.items() if count > len(owners) / 2)
-        found += [Candidate(term("part", role.term, data=name), role.cost + 1) for name in common]
-    return found[:MAX_LANDMARKS]
-
-
 def landmarks(scenes: Sequence[Scene]) -> list[Candidate]:
     """Objects that are known without the command: by their type, by the task, or by name."""
     most: Counter[str] = Counter()
@@ -133,7 +122,7 @@ def tree_vocabulary(
     elif slot.born is not None:
         values = [Candidate(ENTRY, 2)]
     vocabulary = with_properties(table, roles, values, shared.values, readable)
-    return with_groups(table, vocabulary, []) if shared.groups or shared.filters else vocabulary
+    return with_groups(table, vocabulary, [])
 
 
 def with_properties(
@@ -145,9 +134,9 @@ def with_properties(
 ) -> Vocabulary:
     """Add the roles' properties to some values, and the objects that they name to the roles.
 
-    The words and fields among `given` are tried as keys of tables.
+    The words among `given` are tried as keys of tables.
     """
-    keys = [value for value in given if value.term.op in ("word", "field")]
+    keys = [value for value in given if value.term.op == "word"]
     roles = _distinct(roles, table.positions, NO_POSITION)
     values = values + [found for role in roles for found in _values_of(table, role, keys, readable)]
     values = existing(table, values)

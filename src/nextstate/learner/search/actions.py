@@ -21,9 +21,9 @@ _MAX_OUTLIER_PERCENT = 2
 
 
 class ActionLearner:
-    """With `separate_preconditions`, effects are learned only from examples that change something.
+    """With a `precondition_proposer`, effects are learned from the examples that change something.
 
-    Without it they are learned from all examples, and there is nothing else to learn.
+    Without one they are learned from all examples, and there is nothing else to learn.
     """
 
     def __init__(self, space: SearchSpace, rng: random.Random) -> None:
@@ -31,7 +31,7 @@ class ActionLearner:
         self.implicit_evidence = 0
         """That the verb depends on an unnamed object: 2 if it changes one, 1 if it tests one."""
         self._space, self._rng = space, rng
-        self._effect_learner = LawLearner(rng, of_verb=True)
+        self._effect_learner = LawLearner(space, rng, of_verb=True)
         self._effects: tuple[Law, ...] = ()
         self._precondition = Law(WORKS)
         self._missed: list[Example] = []
@@ -41,14 +41,13 @@ class ActionLearner:
     def add(self, example: Example) -> None:
         """Keep an example."""
         self.examples.append(example)
-        if example.case.new or not self._space.separate_preconditions:
+        if example.case.new or not self._space.precondition_proposer:
             self._effect_learner.add(example)
 
-    def learn_effects(self, space: SearchSpace, rounds: int) -> None:
+    def learn_effects(self, rounds: int) -> None:
         """Fit what the verb changes."""
-        self._space = space
-        self._effect_learner.revise(space, rounds)
-        if not space.separate_preconditions:
+        self._effect_learner.revise(rounds)
+        if not self._space.precondition_proposer:
             return
         laws, self._missed = self._effect_learner.evaluate()
         examples = self._effect_learner.examples
@@ -63,7 +62,8 @@ class ActionLearner:
 
     def learn_preconditions(self, scenes: Sequence[Scene], implicit: bool, rounds: int) -> None:
         """Fit when the verb works. A failure counts only if the effects would have shown."""
-        if not self._effects:
+        propose = self._space.precondition_proposer
+        if not (propose and self._effects):
             return
         successes = [example.case for example in self._effect_learner.examples]
         failures = [
@@ -75,14 +75,14 @@ class ActionLearner:
         self._attempts += [_labelled(case, works=False) for case in failures]
         attempts = Attempts(self._effects, successes, failures, scenes, implicit, self._rng)
         rules = []
-        for way in self._space.preconditions(attempts):
+        for way in propose(attempts):
             for extra in self._extra_conditions(way, len(successes), rounds):
                 rules.append(Rule((*way, *extra), _TRUE))
         self._precondition = Law(WORKS, tuple(rules))
 
     def evaluate(self) -> tuple[tuple[Law, ...], list[Example]]:
         """As `LawLearner.evaluate`. Any precondition is the first law."""
-        if not self._space.separate_preconditions:
+        if not self._space.precondition_proposer:
             return self._effect_learner.evaluate()
         successes = self._effect_learner.examples
         if not self._effects:
@@ -108,10 +108,10 @@ class ActionLearner:
         return found or [()]
 
     def _learned_from(self, examples: Iterable[Example], rounds: int) -> LawLearner:
-        learner = LawLearner(self._rng, of_verb=True)
+        learner = LawLearner(self._space, self._rng, of_verb=True)
         for example in examples:
             learner.add(example)
-        learner.revise(self._space, rounds)
+        learner.revise(rounds)
         return learner
 
     def _simplify_removals(self, law: Law, laws: Sequence[Law]) -> Law:

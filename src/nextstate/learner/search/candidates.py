@@ -51,7 +51,7 @@ class Conditions(NamedTuple):
 
 def row_conditions(space: SearchSpace, table: Columns, vocabulary: Vocabulary) -> TestBlock:
     """The tests that have one result for a whole row."""
-    blocks = [evaluate_tests(table, space.row_tests(table, vocabulary)[:MAX_ROW_TESTS])]
+    blocks = [evaluate_tests(table, space.row_tests(table)[:MAX_ROW_TESTS])]
     for propose in space.test_proposers:
         blocks += propose(table, vocabulary, vocabulary)
     return _merged(blocks, len(table.cases))

@@ -141,13 +141,13 @@ class Fitter:
     def _shared_tests(self) -> TestBlock:
         return row_conditions(self._space, self._rows, self._vocabulary)
 
-    def _subsample(self, slot: Slot, cases: _Cases) -> _Cases:
+    def _subsample(self, cases: _Cases) -> _Cases:
         """Keep the objects that change or are named, and evenly spaced others."""
         stride = 1 + len(cases) // self._space.max_cases
 
         def matters(row: int, location: Location) -> bool:
             case = self._rows.cases[row]
-            if location[0] in case.command.arguments or location in case.new.get(slot, ()):
+            if location[0] in case.command.arguments:
                 return True
             return case.scene.objects[location[0] or 0].name in names_in_changed_facts(case)
 
@@ -160,7 +160,7 @@ class Fitter:
             (row, location) for row, case in enumerate(rows) for location in law.locations(case)
         )
         if len(locations) > self._space.max_cases:
-            locations = self._subsample(law.slot, locations)
+            locations = self._subsample(locations)
         key = (locations, law.slot if law.slot.kind == "entry" else law.slot.born)
         if key in self._tables:
             return self._tables[key]

@@ -32,10 +32,10 @@ MAX_MEMORISING = 2
 class LawLearner:
     """Learns the laws of one verb, of the tick or of the scoring."""
 
-    def __init__(self, rng: random.Random, *, of_verb: bool) -> None:
+    def __init__(self, space: SearchSpace, rng: random.Random, *, of_verb: bool) -> None:
         self.examples: list[Example] = []
         self._of_verb = of_verb
-        self._rng = rng
+        self._space, self._rng = space, rng
         self._evaluations: dict[Slot, LawEvaluation] = {}
         self._working: dict[int, Example] = {}
         self._kinds: Counter[frozenset[Slot]] = Counter()
@@ -48,13 +48,13 @@ class LawLearner:
             if slot not in self._evaluations and len(self._evaluations) < MAX_SLOTS:
                 self._evaluations[slot] = LawEvaluation(Law(slot))
 
-    def revise(self, space: SearchSpace, rounds: int) -> None:
+    def revise(self, rounds: int) -> None:
         """Refit the laws that some example contradicts."""
         for _ in range(rounds):
             broken = [
                 slot
                 for slot, evaluation in self._evaluations.items()
-                if not (space.stops_early and self._memorises(evaluation))
+                if not (self._space.stops_early and self._memorises(evaluation))
                 and self._add_counterexamples(evaluation)
             ]
             if not broken:
@@ -62,9 +62,9 @@ class LawLearner:
             self._sample_new_examples()
             laws = {slot: evaluation.law for slot, evaluation in self._evaluations.items()}
             broken += _dependent(broken, laws)
-            fitter = Fitter(space, list(self._working.values()), self._of_verb)
+            fitter = Fitter(self._space, list(self._working.values()), self._of_verb)
             # A verb's laws do not read each other, so they can be fitted one at a time.
-            if space.stops_early and self._of_verb:
+            if self._space.stops_early and self._of_verb:
                 counts = Counter(slot for each in self._working.values() for slot in each.case.new)
                 for slot in sorted(broken, key=lambda slot: -counts[slot]):
                     self._keep(fitter.refit([slot], laws))

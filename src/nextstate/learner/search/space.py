@@ -10,7 +10,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from typing import ClassVar, NamedTuple, Self
 
-from nextstate.learner.language.changes import Example
 from nextstate.learner.language.laws import Law
 from nextstate.learner.language.scene import Scene
 from nextstate.learner.language.terms import Case, Slot, Term
@@ -93,28 +92,23 @@ EffectProposer = Callable[[Goal], Iterable[Candidate]]
 TestProposer = Callable[[Columns, Vocabulary, Vocabulary], Iterable[TestBlock]]
 """Given a table, some `own` terms and `every` term, proposes tests that use one of `own`."""
 
+PreconditionProposer = Callable[[Attempts], list[tuple[Term, ...]]]
+"""Proposes conjunctions of which each success meets one. The search adds what they leave open."""
+
 
 class SearchSpace(ABC):
     """The rules that are considered for one state format."""
 
     effect_proposers: ClassVar[tuple[EffectProposer, ...]]
     test_proposers: ClassVar[tuple[TestProposer, ...]]
+    precondition_proposer: PreconditionProposer | None = None
+    """With it, one law says when a verb works. Otherwise each effect has its own conditions."""
     max_cases: ClassVar[float] = math.inf
     """A larger table of (example, object) cases is subsampled."""
     stops_early: ClassVar[bool] = False
     """Whether to give up on laws that only memorise their examples."""
-    separate_preconditions: ClassVar[bool] = False
-    """Whether one law says when a verb works. Otherwise each effect has its own conditions."""
     shares_laws: ClassVar[bool] = False
     """Whether worlds that are learned together borrow laws from each other: see `pooling`."""
-
-    def adapted(self, examples: Sequence[Example]) -> "SearchSpace":
-        """This space, with any terms that the examples of all actions together suggest."""
-        return self
-
-    def for_verb(self, verb: str | None) -> "SearchSpace":
-        """The space for one verb. None stands for the tick and the scoring."""
-        return self
 
     @abstractmethod
     def row_vocabulary(self, table: Columns, readable: Sequence[Slot]) -> Vocabulary:
@@ -127,9 +121,5 @@ class SearchSpace(ABC):
         """Terms that depend on the object or the entry that a law is applied to."""
 
     @abstractmethod
-    def row_tests(self, table: Columns, vocabulary: Vocabulary) -> list[Candidate]:
+    def row_tests(self, table: Columns) -> list[Candidate]:
         """Tests on a whole row, besides those of `test_proposers`."""
-
-    def preconditions(self, attempts: Attempts) -> list[tuple[Term, ...]]:
-        """Conjunctions of which each success meets one. The search adds what they leave open."""
-        return [()]

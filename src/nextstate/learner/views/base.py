@@ -1,23 +1,19 @@
-"""`View`: all that the learner and the predictor know about a state format."""
+"""Views: all that the predictor and the learner know about a state format."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from operator import attrgetter
 from typing import ClassVar, Generic, NamedTuple
 
-from msgspec import structs
-
-from nextstate.core.formats.objects.state import Object
 from nextstate.core.json_values import Json
 from nextstate.core.query import Query
 from nextstate.core.step import Progress, S
 from nextstate.core.transition import Transition
-from nextstate.learner.language.changes import Example, observe_changes
+from nextstate.learner.language.changes import Example
 from nextstate.learner.language.commands import Command, Grammar
 from nextstate.learner.language.scene import Scene
 from nextstate.learner.language.terms import OBJECT_KINDS, Case, Changes, Kind
 from nextstate.learner.model import GameModel
-from nextstate.util.files import to_json
 
 
 class Observation(NamedTuple):
@@ -51,16 +47,10 @@ class View(ABC, Generic[S]):
     """The attribute that identifies an object from one state to the next."""
     states_show_wins: ClassVar[bool] = False
     """Whether a state says that the game is won, so that a model can have a rule for that."""
-    checked_rows: ClassVar[int] = 0
-    """The size of the sample of training rows on which a finished model is checked."""
 
     def __init__(self, shape: str, grammar: Grammar) -> None:
         self.shape = shape
         self.grammar = grammar
-        self.scenes: dict[Hashable, Scene] = {}
-        """The distinct scenes that were observed."""
-        self._objects: dict[bytes, Object] = {}
-        self._examples: dict[tuple[Scene, Scene], Example] = {}
 
     @abstractmethod
     def command(self, action: Json, scene: Scene) -> Command:
@@ -80,10 +70,37 @@ class View(ABC, Generic[S]):
             command = command._replace(arguments=tuple(arguments))
         return Case(after, {}, command, progress, before)
 
-    # Learning
+    @abstractmethod
+    def start(self, query: Query) -> tuple[Snapshot[S], Progress]:
+        """The state and the progress that a query starts from."""
 
-    def find_layout(self, rows: Sequence[Transition[S]]) -> None:
-        """Decide from the first rows how states split into objects, and note it in `grammar`."""
+    @abstractmethod
+    def given_next(self, query: Query, start: Snapshot[S]) -> Snapshot[S]:
+        """The next state, for a task that gives it."""
+
+    @abstractmethod
+    def apply(self, now: Snapshot[S], changes: Changes) -> Snapshot[S]:
+        """The state after some changes, of which there is at least one."""
+
+    @abstractmethod
+    def result(self, query: Query, end: Snapshot[S], progress: Progress) -> object:
+        """A prediction, as the format's `public_type`."""
+
+
+class LearningView(View[S]):
+    """A view that also converts transitions to examples, so that laws can be learned."""
+
+    checked_rows: ClassVar[int] = 0
+    """The size of the sample of training rows on which a finished model is checked."""
+
+    def __init__(self, shape: str, grammar: Grammar) -> None:
+        super().__init__(shape, grammar)
+        self.scenes: dict[Hashable, Scene] = {}
+        """The distinct scenes that were observed."""
+        self._examples: dict[tuple[Scene, Scene], Example] = {}
+
+    def find_types(self, rows: Sequence[Transition[S]]) -> None:
+        """If states do not give their objects' types, infer them and note them in `grammar`."""
 
     @abstractmethod
     def observe(self, row: Transition[S]) -> Observation:
@@ -100,32 +117,10 @@ class View(ABC, Generic[S]):
         known = self._examples[before, after]
         return Example(Case(before, known.case.new, command), known.already_last)
 
+    @abstractmethod
     def annotate(self, model: GameModel) -> GameModel:
         """Add to a model what it stores about the observed states."""
-        types = {item.type for item in self._objects.values()}
-        return structs.replace(model, types=tuple(sorted(types)))
 
+    @abstractmethod
     def _compare(self, before: Scene, after: Scene) -> Example:
-        return observe_changes(before, after, Command())
-
-    def _interned(self, objects: Iterable[Object]) -> tuple[Object, ...]:
-        """Share equal objects, so that they can be compared and cached by identity."""
-        return tuple([self._objects.setdefault(to_json(item), item) for item in objects])
-
-    # Predicting
-
-    @abstractmethod
-    def start(self, query: Query) -> tuple[Snapshot[S], Progress]:
-        """The state and the progress that a query starts from."""
-
-    @abstractmethod
-    def given_next(self, query: Query, start: Snapshot[S]) -> Snapshot[S]:
-        """The next state, for a task that gives it."""
-
-    @abstractmethod
-    def apply(self, now: Snapshot[S], changes: Changes) -> Snapshot[S]:
-        """The state after some changes, of which there is at least one."""
-
-    @abstractmethod
-    def result(self, query: Query, end: Snapshot[S], progress: Progress) -> object:
-        """A prediction, as the format's `public_type`."""
+        """The changes between two scenes."""

@@ -1,37 +1,40 @@
 """The view of a set of facts. Its objects are the names in them, and have no properties."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 
 from msgspec import UNSET, structs
 
 from nextstate.core.formats.objects.state import Object
-from nextstate.core.json_values import Json
+from nextstate.core.json_values import Json, encode
+from nextstate.core.step import NO_PROGRESS, Progress
 from nextstate.core.transition import Transition
 from nextstate.learner.language.changes import Example
-from nextstate.learner.language.commands import Grammar
+from nextstate.learner.language.commands import Command, Grammar
 from nextstate.learner.language.relations import parse_fact, spell_fact
 from nextstate.learner.language.scene import Names, Scene
 from nextstate.learner.language.terms import FACTS, Case, Changes, Kind, Slot
 from nextstate.learner.model import GameModel
-from nextstate.learner.views.base import Snapshot
+from nextstate.learner.views.base import LearningView, Observation, Snapshot
 from nextstate.learner.views.steps import CALL, StepView
 
 _MAX_CACHED = 20_000
+_MAX_FORMS = 16
 
 
-class FactsView(StepView[list[str]]):
+class FactsView(StepView[list[str]], LearningView[list[str]]):
     """Most relations are the same from state to state, so scenes share them and their objects."""
 
     slot_kinds = ("works", *FACTS)
     identity = "name"
+    checked_rows = 200
 
     def __init__(self, shape: str, grammar: Grammar) -> None:
         super().__init__(shape, grammar)
         self._bare_scenes: dict[Hashable, Scene] = {}
         self._relations: dict[frozenset[Names], tuple[frozenset[Names], frozenset[str]]] = {}
 
-    def find_layout(self, rows: Sequence[Transition[list[str]]]) -> None:
+    def find_types(self, rows: Sequence[Transition[list[str]]]) -> None:
         """Find the types: unary relations that no step changes, and that share no object."""
         members: defaultdict[str, set[tuple[int, Names]]] = defaultdict(set)
         ruled_out = set()
@@ -58,6 +61,41 @@ class FactsView(StepView[list[str]]):
         for relation, names in map(parse_fact, state):
             found.setdefault(relation, []).append(names)
         return self._build({relation: frozenset(tuples) for relation, tuples in found.items()})
+
+    def observe(self, row: Transition[list[str]]) -> Observation:
+        old_key, new_key = hash(encode(row.before.state)), hash(encode(row.after.state))
+        for key, step in ((old_key, row.before), (new_key, row.after)):
+            if key not in self.scenes:
+                self.scenes[key] = self.scene(step.state)
+        before, after = self.scenes[old_key], self.scenes[new_key]
+        extended = self._with_arguments(before, row.action)
+        if extended is not before:
+            before = self.scenes.setdefault((old_key, row.action), extended)
+        changed = self.example(before, after, Command()).case.new
+        earned = Progress(row.after.reward, row.after.done, False)
+        return Observation(
+            row.action,
+            before,
+            after,
+            after,
+            scored=after if changed else before,
+            progress=NO_PROGRESS,
+            next_progress=earned,
+            key=(before, encode(row.action), after, earned),
+        )
+
+    def induce_grammar(self, observations: Sequence[Observation]) -> None:
+        """Find the verbs with a few forms, since each form may do something else."""
+        self.grammar = structs.replace(self.grammar, by_form=())
+        forms = set()
+        for step in observations:
+            if step.after is not step.before and isinstance(step.action, str):
+                command = self.command(step.action, step.before)
+                if not command.fields:
+                    forms.add(command.form())
+        counts = Counter(form[0] for form in forms)
+        by_form = sorted(verb for verb, count in counts.items() if 1 < count <= _MAX_FORMS)
+        self.grammar = structs.replace(self.grammar, by_form=tuple(by_form))
 
     def annotate(self, model: GameModel) -> GameModel:
         scenes = self.scenes.values()
@@ -95,14 +133,6 @@ class FactsView(StepView[list[str]]):
             return now
         kept = [fact for fact in now.state if parse_fact(fact) not in lost]
         return Snapshot(kept + gained, self._build(facts))
-
-    def _observed(
-        self, row: Transition[list[str]], old_key: int, new_key: int
-    ) -> tuple[Scene, Scene]:
-        for key, step in ((old_key, row.before), (new_key, row.after)):
-            if key not in self.scenes:
-                self.scenes[key] = self.scene(step.state)
-        return self.scenes[old_key], self.scenes[new_key]
 
     def _with_arguments(self, scene: Scene, action: Json) -> Scene:
         if isinstance(action, str) and CALL.fullmatch(action):

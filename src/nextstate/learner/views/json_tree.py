@@ -1,9 +1,10 @@
-"""A JSON value as a tree of objects: each dict in it is an `Object` that holds those within it.
+"""A JSON value as a tree of objects, for models of format 2.
 
-An object's type is its path, such as `agent.pos`, `boxes[]` or `users.*`, and its name is its key.
+Each dict is an `Object` that holds those within it. Its type is its path, such as `agent.pos`,
+`boxes[]` or `users.*`, and its name is its key.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from itertools import count
 from typing import Any
 from zlib import crc32
@@ -20,43 +21,6 @@ _WHOLE = "whole value"
 """The key under which a state that is no dict is kept."""
 _FIRST_NEW_UUID = 2**33
 _MAX_PAIRS = 2500
-_MAX_FIELDS = 6
-
-
-def find_layout(values: Iterable[Json]) -> Grammar:
-    """Find the lists of dicts, the short lists of numbers, and the dicts whose keys are data."""
-    keys: dict[str, set[frozenset[str]]] = {}
-    kinds: dict[str, set[type]] = {}
-    lists: set[str] = set()
-    lengths: dict[str, set[int]] = {}
-
-    def visit(path: str, table: Mapping[str, Json]) -> None:
-        for _, inner, part in _parts(path, table):
-            if isinstance(part, dict):
-                keys.setdefault(inner, set()).add(frozenset(part))
-                kinds.setdefault(inner, set()).update(map(type, part.values()))
-                visit(inner, part)
-            elif isinstance(part, list):
-                numbers = all(type(item) in (int, float) for item in part)
-                lengths.setdefault(inner, set()).add(len(part) if numbers else 0)
-                if part and all(isinstance(item, dict) for item in part):
-                    lists.add(inner)
-                    for item in part:
-                        visit(f"{inner}[]", item)
-
-    for value in values:
-        visit(ROOT, _rooted(value))
-    points = (path for path, seen in lengths.items() if len(seen) == 1 and 0 < min(seen) <= 6)
-    tables = (
-        path
-        for path, seen in keys.items()
-        if (kinds[path] <= {int, float} or kinds[path] in ({str}, {bool}))
-        and len(every := frozenset().union(*seen)) > _MAX_FIELDS
-        and (len(seen) > 2 or len(every) > 2 * _MAX_FIELDS)
-    )
-    return Grammar(
-        lists=tuple(sorted(lists)), points=tuple(sorted(points)), tables=tuple(sorted(tables))
-    )
 
 
 class JsonTree:

@@ -3,30 +3,36 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from nextstate.core.formats.objects.state import State
+from msgspec import structs
+
+from nextstate.core.formats.objects.state import Object, State
 from nextstate.core.formats.objects.tree import ImpossibleState
 from nextstate.core.json_values import Json
 from nextstate.core.query import Query
 from nextstate.core.step import Progress
 from nextstate.core.transition import Transition
-from nextstate.learner.language.changes import apply
+from nextstate.learner.language.changes import Example, apply, observe_changes
 from nextstate.learner.language.commands import Command, Grammar, induce_grammar
 from nextstate.learner.language.scene import Scene
 from nextstate.learner.language.terms import Changes
-from nextstate.learner.views.base import Observation, Snapshot, View
+from nextstate.learner.model import GameModel
+from nextstate.learner.views.base import LearningView, Observation, Snapshot
 from nextstate.util.errors import NextstateError
+from nextstate.util.files import to_json
 
 _GRAMMAR_SAMPLE = 3000
 _MAX_RECENT = 16
 
 
-class ObjectsView(View[State]):
+class ObjectsView(LearningView[State]):
     """A step has an action, a tick and a scoring, and the state holds the score so far."""
 
     states_show_wins = True
 
     def __init__(self, shape: str, grammar: Grammar) -> None:
         super().__init__(shape, grammar)
+        self._objects: dict[bytes, Object] = {}
+        """Equal objects are shared, so that they can be compared and cached by identity."""
         self._recent: dict[tuple[int, str], tuple[State, Scene]] = {}
         self._last_start = self._last_end = Scene((), "")
 
@@ -59,6 +65,10 @@ class ObjectsView(View[State]):
         distinct = list({str(step.action): step.before for step in observations}.items())
         self.grammar = induce_grammar(distinct[:: 1 + len(distinct) // _GRAMMAR_SAMPLE], activity)
 
+    def annotate(self, model: GameModel) -> GameModel:
+        types = {item.type for item in self._objects.values()}
+        return structs.replace(model, types=tuple(sorted(types)))
+
     def start(self, query: Query) -> tuple[Snapshot[State], Progress]:
         self._last_start = self._scene(query.state)
         return Snapshot(query.state, self._last_start), query.state.progress
@@ -74,12 +84,15 @@ class ObjectsView(View[State]):
         self._last_end = end.scene
         return State(end.scene.objects, end.state.next_uuid, query.state.task_text, progress)
 
+    def _compare(self, before: Scene, after: Scene) -> Example:
+        return observe_changes(before, after, Command())
+
     def _observed(self, state: State) -> Scene:
         key = (id(state.objects), state.task_text)
         if key not in self._recent:
             if len(self._recent) > _MAX_RECENT:
                 self._recent.clear()
-            objects = self._interned(state.objects)
+            objects = tuple([self._objects.setdefault(to_json(o), o) for o in state.objects])
             content = (state.task_text, *map(id, objects))
             if content not in self.scenes:
                 self.scenes[content] = Scene(objects, state.task_text)

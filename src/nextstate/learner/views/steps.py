@@ -2,33 +2,28 @@
 
 import re
 from abc import abstractmethod
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import msgspec
-from msgspec import UNSET, UnsetType, structs
+from msgspec import UNSET, UnsetType
 
 from nextstate.core.actions import verb_of
 from nextstate.core.formats.registry import get_format
 from nextstate.core.json_values import Json, decode, encode
 from nextstate.core.query import Query
 from nextstate.core.step import NO_PROGRESS, Progress, S, Step
-from nextstate.core.transition import Transition
 from nextstate.learner.language.commands import Command, Grammar
 from nextstate.learner.language.relations import parse_fact
 from nextstate.learner.language.scene import Scene
-from nextstate.learner.views.base import Observation, Snapshot, View
+from nextstate.learner.views.base import Snapshot, View
 
 CALL = re.compile(r"\s*+(?:[^\s()]++\(.*|\(.*)\)\s*+")
 """An action such as `stack(a, b)` or `(stack a b)`."""
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]{1,15})?")
-_MAX_FORMS = 16
 
 
 class StepView(View[S]):
     """A step has no tick, and its reward does not depend on earlier rewards."""
-
-    checked_rows = 200
 
     def __init__(self, shape: str, grammar: Grammar) -> None:
         super().__init__(shape, grammar)
@@ -37,10 +32,6 @@ class StepView(View[S]):
     @abstractmethod
     def scene(self, state: S, previous: S | UnsetType = UNSET) -> Scene:
         """The scene of a state. Its objects keep the identities that they had in `previous`."""
-
-    @abstractmethod
-    def _observed(self, row: Transition[S], old_key: int, new_key: int) -> tuple[Scene, Scene]:
-        """The scenes before and after a transition, given the hashes of its two states."""
 
     def _with_arguments(self, scene: Scene, action: Json) -> Scene:
         """The scene, with any objects that only the action mentions."""
@@ -64,38 +55,6 @@ class StepView(View[S]):
         if command.verb in self.grammar.by_form:
             return command._replace(verb=" ".join(command.form()))
         return command
-
-    def observe(self, row: Transition[S]) -> Observation:
-        old_key, new_key = hash(encode(row.before.state)), hash(encode(row.after.state))
-        before, after = self._observed(row, old_key, new_key)
-        extended = self._with_arguments(before, row.action)
-        if extended is not before:
-            before = self.scenes.setdefault((old_key, row.action), extended)
-        changed = self.example(before, after, Command()).case.new
-        earned = Progress(row.after.reward, row.after.done, False)
-        return Observation(
-            row.action,
-            before,
-            after,
-            after,
-            scored=after if changed else before,
-            progress=NO_PROGRESS,
-            next_progress=earned,
-            key=(before, encode(row.action), after, earned),
-        )
-
-    def induce_grammar(self, observations: Sequence[Observation]) -> None:
-        """Find the verbs with a few forms, since each form may do something else."""
-        self.grammar = structs.replace(self.grammar, by_form=())
-        forms = set()
-        for step in observations:
-            if step.after is not step.before and isinstance(step.action, str):
-                command = self.command(step.action, step.before)
-                if not command.fields:
-                    forms.add(command.form())
-        counts = Counter(form[0] for form in forms)
-        by_form = sorted(verb for verb, count in counts.items() if 1 < count <= _MAX_FORMS)
-        self.grammar = structs.replace(self.grammar, by_form=tuple(by_form))
 
     def start(self, query: Query) -> tuple[Snapshot[S], Progress]:
         text = encode(query.state)
