@@ -13,8 +13,10 @@ from nextstate.learner.language.operators import sort_of
 from nextstate.learner.language.terms import OBJECT_KINDS, PROGRESS_KEYS
 from nextstate.learner.model import MODEL_FORMAT, GameModel, LearnedModel
 from nextstate.learner.registry import get_view
+from nextstate.learner.synthesis.expressions import compiled
 from nextstate.learner.synthesis.predictor import ProgramPredictor
 from nextstate.learner.synthesis.program import Program
+from nextstate.learner.synthesis.wording import describe_program
 from nextstate.util.errors import NextstateError, check_format
 from nextstate.util.files import bad_json, digest, read_text
 
@@ -61,6 +63,9 @@ def _checked(program: Program) -> Program:
     try:
         program = program.with_tuples()
         ProgramPredictor(program)
+        for rule in (rule for tool in program.tools.values() for rule in tool.rules):
+            compiled(("items", *rule.expects))
+        describe_program(program, evidence=False)
     except (LookupError, TypeError, SyntaxError, RecursionError, MemoryError) as error:
         raise ValueError(f"an expression is malformed ({error})") from None
     return program

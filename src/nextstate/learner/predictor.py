@@ -1,41 +1,26 @@
-"""`Predictor`: runs one world's learned rules."""
+"""`LawPredictor`, which runs learned laws, and the choice of a model's predictor."""
 
 from collections.abc import Sequence
 from itertools import chain
-from typing import Any, NamedTuple, Protocol
 
 from msgspec import structs
 
 from nextstate.core.formats.registry import get_format
 from nextstate.core.query import Query
 from nextstate.core.tasks import TASKS
+from nextstate.learner.forecast import Forecast, Predictor
 from nextstate.learner.language.laws import Law, Rule, compile_law
 from nextstate.learner.language.terms import WORKS, Case, Changes
 from nextstate.learner.model import GameModel, VerbModel
 from nextstate.learner.registry import get_view
+from nextstate.learner.synthesis.predictor import ProgramPredictor
 from nextstate.learner.uncertainty import UncertaintyCheck
 from nextstate.learner.views.base import Snapshot
 
 _UNKNOWN_VERB = VerbModel()
 
 
-class Forecast(NamedTuple):
-    """A prediction, and the reasons why it is uncertain. Without any, the model is sure."""
-
-    state: Any
-    uncertainties: list[str]
-
-
-class Predictor(Protocol):
-    """Answers every task that the model's format has."""
-
-    def predict(self, query: Query, *, with_uncertainty: bool = True) -> Forecast:
-        """It is quicker without `with_uncertainty`."""
-
-
 def predictor_for(model: GameModel) -> Predictor:
-    from nextstate.learner.synthesis.predictor import ProgramPredictor  # It needs `Forecast`.
-
     return ProgramPredictor(model.program) if model.program else LawPredictor(model)
 
 
@@ -76,8 +61,6 @@ class LawPredictor:
                 changed = {slot.key: values[None, None] for slot, values in case.new.items()}
                 progress = structs.replace(progress, **changed)
         uncertainties = list(chain(*reasons)) if with_uncertainty else []
-        if "reply" in query.judged:
-            uncertainties.append("the rules give no replies")
         return Forecast(view.result(query, now, progress), uncertainties)
 
     def _apply(self, now: Snapshot, changes: Changes) -> Snapshot:

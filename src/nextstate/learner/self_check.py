@@ -1,14 +1,17 @@
 """Warnings that a model is not exact on its own training rows."""
 
 import random
+import re
 from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 
 from nextstate.core.actions import verb_of
-from nextstate.core.formats.registry import get_format
+from nextstate.core.differences import Difference
+from nextstate.core.formats.registry import unordered_keys
 from nextstate.core.json_values import encode
 from nextstate.core.step import Progress
 from nextstate.core.transition import Transition
+from nextstate.learner.forecast import Predictor
 from nextstate.learner.language.commands import Command
 from nextstate.learner.language.terms import Changes
 from nextstate.learner.model import GameModel
@@ -46,24 +49,38 @@ class SelfCheck:
     def warnings(self, model: GameModel) -> Iterator[str]:
         """Why the model is not exact, if it is not."""
         if self._conflicts:
-            yield (
-                f"Inputs with more than one outcome: {len(self._conflicts):,}. The world is random "
-                "or its states are incomplete, and the learner knows neither chance nor memory."
-            )
+            yield conflict_warning(len(self._conflicts))
         predictor = LawPredictor(model)
-        verbs: Counter[str] = Counter()
-        keys: Counter[str] = Counter()
-        for row in self._sample:
-            predicted = predictor.predict(row.query(), with_uncertainty=False).state
-            if differences := get_format(model.shape).differences("full", row.after, predicted):
-                verbs[verb_of(row.action)] += 1
-                keys.update({difference.key for difference in differences})
-        if not verbs:
-            return
-        worst_verbs = ", ".join(verb for verb, _ in verbs.most_common(3))
-        worst_keys = ", ".join(sorted(keys, key=lambda key: (-keys[key], key))[:3])
-        yield (
-            f"The rules are wrong on {verbs.total():,} of {len(self._sample):,} sampled training "
-            f"rows, mostly after {worst_verbs} and in {worst_keys}. That may be random, depend on "
-            "what the state leaves out, or be beyond the rule language."
-        )
+        wrong = [row for row in self._sample if _differences(predictor, row)]
+        share = f"{len(wrong):,} of {len(self._sample):,} sampled training rows"
+        yield from error_warning(predictor, wrong, share)
+
+
+def conflict_warning(inputs: int) -> str:
+    return (
+        f"Inputs with more than one outcome: {inputs:,}. The world is random or its states are "
+        "incomplete, and the learner knows neither chance nor memory."
+    )
+
+
+def error_warning(predictor: Predictor, wrong: Sequence[Transition], share: str) -> Iterator[str]:
+    """Names the actions and the parts of the state that some wrong rows have most often."""
+    found = [(row, own) for row in wrong if (own := _differences(predictor, row))]
+    if not found:
+        return
+    verbs = Counter(verb_of(row.action) for row, _ in found)
+    keys = Counter(key for _, own in found for key in {difference.key for difference in own})
+    worst_verbs = ", ".join(verb for verb, _ in verbs.most_common(3))
+    worst_keys = ", ".join(sorted(keys, key=lambda key: (-keys[key], key))[:3])
+    warning = (
+        f"The rules are wrong on {share}, mostly after {worst_verbs} and in {worst_keys}. That may "
+        "be random, depend on what the state leaves out, or be beyond the rule language."
+    )
+    in_lists = sum(count for key, count in keys.items() if re.match(r"/[^*]+/\*", key))
+    if 2 * in_lists > keys.total() and not unordered_keys([wrong[0].shape]):
+        warning += " If a list has no order, give --unordered."
+    yield warning
+
+
+def _differences(predictor: Predictor, row: Transition) -> list[Difference]:
+    return row.differences("full", predictor.predict(row.query(), with_uncertainty=False).state)

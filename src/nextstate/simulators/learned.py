@@ -9,8 +9,9 @@ from msgspec import structs
 from nextstate.core.formats.objects.tree import ImpossibleState
 from nextstate.core.formats.registry import PLAIN, kind_of, unordered_keys
 from nextstate.core.query import Query
+from nextstate.learner.forecast import Forecast
 from nextstate.learner.loading import identified_model
-from nextstate.learner.predictor import Forecast, predictor_for
+from nextstate.learner.predictor import predictor_for
 from nextstate.learner.record import TrainingRecord
 from nextstate.models.base import Estimate
 from nextstate.simulators.protocol import (

@@ -11,7 +11,7 @@ from nextstate.envs.world import Opaque, World
 from nextstate.learner.exploration.history import History
 from nextstate.learner.exploration.playing import Player
 from nextstate.learner.exploration.tree import Node, Tree
-from nextstate.learner.predictor import Predictor
+from nextstate.learner.forecast import Predictor
 from nextstate.planner.search import find_route
 from nextstate.util.errors import NextstateError
 

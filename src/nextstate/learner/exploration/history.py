@@ -12,7 +12,7 @@ from nextstate.learner.exploration.archive import Archive
 from nextstate.learner.exploration.features import Move
 from nextstate.learner.exploration.moves import MoveChooser
 from nextstate.learner.exploration.tree import Node, Tree
-from nextstate.learner.predictor import Predictor
+from nextstate.learner.forecast import Predictor
 
 Traits = Sequence[tuple[Hashable, float]]
 """The features of a step, each with a weight."""

@@ -1,6 +1,6 @@
-"""Boards and places: the cells that a move is about, and what lies around them."""
+"""Boards: the cells that a move is about, and what lies around them."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import combinations, permutations, product
 from typing import TYPE_CHECKING, Any
@@ -11,7 +11,6 @@ from nextstate.learner.synthesis.expressions import (
     Expr,
     compiled,
     const,
-    field,
     substituted,
     value_of,
 )
@@ -24,7 +23,6 @@ if TYPE_CHECKING:
 _MOST_SYMBOLS = 8
 _MOST_ANCHORS = 3
 _NEAR = [(r, c) for r, c in product(range(-2, 3), repeat=2) if abs(r) == abs(c) or not r * c]
-_SIDES = (0, 1), (1, 0), (0, -1), (-1, 0)
 
 _Proposal = tuple[Expr, float]
 
@@ -56,10 +54,7 @@ def _widths(values: Sequence[Any]) -> list[int]:
     size = len(values[0])
     if size < 7 or any(len(value) != size or not all(map(_is_symbol, value)) for value in values):
         return []
-    if (
-        type(values[0]) is str
-        and len({symbol for value in values for symbol in value}) > _MOST_SYMBOLS
-    ):
+    if type(values[0]) is str and len(set("".join(values))) > min(_MOST_SYMBOLS, size // 2):
         return []
     return [
         w for w in range(3, size // 3 + 1) if size % w == 0 and w <= 2 * size // w <= 4 * w
@@ -78,7 +73,7 @@ class Boards(dict[Expr, int]):
         """Note the boards among a table's columns, and propose the columns that they add."""
         rows = spread(range(table.size), 150)
         for column in table.of_kind("list", "text"):
-            path = _path(column.expr)
+            path = state_path(column.expr)
             values = [column.values[row] for row in rows]
             if path is None or any(type(v) not in (list, str) for v in values):
                 continue
@@ -178,7 +173,9 @@ class Boards(dict[Expr, int]):
         width = const(self[board])
         everything = "symbols", now, width
         movers = [
-            c.expr for c in table.of_kind("text", "number") if _path(c.expr) and c.expr[1] == STATE
+            c.expr
+            for c in table.of_kind("text", "number")
+            if state_path(c.expr) and c.expr[1] == STATE
         ]
         held = [e for e in movers if set(table.values(e)) <= {*self._symbols[board]}]
         for piece in (*map(const, self._symbols[board]), *held):
@@ -234,93 +231,10 @@ def _neighbours(board: Expr, at: Expr, pieces: list[Any], cost: float) -> Iterat
         yield ("count", ("read", board, ("neighbours", at, const(diagonal))), const(piece)), cost
 
 
-def _path(expr: Expr) -> list[Any] | None:
+def state_path(expr: Expr) -> list[Any] | None:
     """The keys of a fixed part of the state."""
     if expr == STATE:
         return []
-    if expr[0] == "get" and expr[2][0] == "const" and (above := _path(expr[1])) is not None:
+    if expr[0] == "get" and expr[2][0] == "const" and (above := state_path(expr[1])) is not None:
         return [*above, value_of(expr[2])]
     return None
-
-
-def places(table: Table, headings: "Headings") -> Iterator[_Proposal]:
-    """For a mover with two coordinates, the item of each list that is beside it or ahead of it."""
-    for (mover, x, y), steps in headings.items():
-        here = field(mover, x), field(mover, y)
-        yield ("text", here[0], const(","), here[1]), 0.3
-        ends: list[tuple[Expr, Expr, float]] = [(*here, 1.5)]
-        for heading, offsets in steps:
-            tables = [
-                const({str(key): step[axis] for key, step in offsets.items()}) for axis in (0, 1)
-            ]
-            ahead = [
-                ("plus", own, ("get", fixed, heading))
-                for own, fixed in zip(here, tables, strict=True)
-            ]
-            ends.append((ahead[0], ahead[1], 0.3))
-        for (dx, dy), times in product(_SIDES, (1, 2)) if not steps else ():
-            moved = [
-                ("plus", own, const(d * times)) if d else own
-                for own, d in zip(here, (dx, dy), strict=True)
-            ]
-            ends.append((moved[0], moved[1], 0.5 * times))
-        for one, other, cost in ends:
-            if steps:
-                yield from ((one, cost), (other, cost))
-            for column in table.of_kind("list"):
-                items = [item for each in column.present("list", 20) for item in each]
-                if (
-                    _path(column.expr)
-                    and items
-                    and all(type(get(i, x)) is type(get(i, y)) is int for i in items)
-                ):
-                    found = (
-                        "first",
-                        ("where", ("where", column.expr, const(x), one), const(y), other),
-                    )
-                    yield found, cost
-                    yield ("index", column.expr, found), cost
-
-
-Headings = dict[tuple[Expr, Any, Any], list[tuple[Expr, dict[Any, tuple[int, int]]]]]
-"""For each mover and its two keys, any field that says which way it steps, with those steps."""
-
-
-def find_movers(pairs: Sequence[tuple[Any, Any]]) -> Headings:
-    """The parts of some states, each with its next, that have two numbers which step by one."""
-    steps: dict[tuple[Expr, Any], list[tuple[int, Any]]] = defaultdict(list)
-    jumps: Counter[tuple[Expr, Any]] = Counter()
-
-    def visit(expr: Expr, old: Any, new: Any, depth: int) -> None:
-        if type(old) is type(new) and (type(old) is dict or (type(old) is list and len(old) == 2)):
-            keys = [
-                k for k in (old if type(old) is dict else range(2)) if get(old, k) != get(new, k)
-            ]
-            for key in keys:
-                one, other = get(old, key), get(new, key)
-                if type(one) is type(other) is int and abs(one - other) == 1:
-                    steps[expr, key].append((other - one, old))
-                elif type(one) is type(other) is int:
-                    jumps[expr, key] += 1
-                elif depth < 2:
-                    visit(field(expr, key), one, other, depth + 1)
-
-    for old, new in pairs:
-        visit(STATE, old, new, 0)
-    both_ways = [
-        key
-        for key, own in steps.items()
-        if len(own) >= 10 + 10 * jumps[key] and len({d for d, _ in own}) == 2
-    ]
-    found: Headings = {}
-    for (mover, x), (same, y) in combinations(sorted(both_ways, key=repr), 2):
-        if mover == same:
-            moves = [((d, 0), old) for d, old in steps[mover, x]] + [
-                ((0, d), old) for d, old in steps[mover, y]
-            ]
-            found[mover, x, y] = []
-            for key in moves[0][1] if type(moves[0][1]) is dict else ():
-                ways = {(str(get(old, key)), step) for step, old in moves}
-                if len(ways) == len(dict(ways)) <= len(_SIDES):
-                    found[mover, x, y].append((field(mover, key), dict(sorted(ways))))
-    return found

@@ -10,12 +10,22 @@ import numpy as np
 
 from nextstate.learner.synthesis.expressions import OPERATORS, Expr, const, is_path, variables
 from nextstate.learner.synthesis.operators import MISSING, equal
-from nextstate.learner.synthesis.table import Column, Table, as_floats, flags_of, mask_of
+from nextstate.learner.synthesis.table import (
+    Column,
+    Table,
+    as_floats,
+    flags_of,
+    is_one_number,
+    mask_of,
+)
 
 _MOST_CONSTANTS = 16
 _MOST_NUMBERS = 35
 _MOST_INHERITED = 200
 _MOST_PAIR_COST = 7
+_NEAR_A_SIZE = 3.5
+_COST_OF_A_PLACE = 3
+_FEW_ROWS = 30
 _CELLS = "cell", "shifted", "midway", "cell_with", "first_free"
 _MEASURES = "count", "longest_line", "size", "row_of", "column_of"
 
@@ -45,13 +55,16 @@ class Conditions:
         self._phrases: set[Column] = set()
         """The texts that may be searched for in others."""
         self._dates: set[Column] = set()
+        self._sizes: set[int] = set()
 
     def all(self) -> list[Test]:
         table = self.table
         if self._outer and not self._done:
             self._inherit(self._outer)
         own = {column for column in table.columns if not table.is_inherited(column.expr)}
-        for column in sorted(table.columns[len(self._done) :], key=lambda column: column.cost):
+        new = sorted(table.columns[len(self._done) :], key=lambda column: column.cost)
+        self._sizes |= {c.values[0] for c in new if c.cost < 1 and is_one_number(c.values)}
+        for column in new:
             self._note(column, column in own)
             if column in own and column.expr[0] != "locate":
                 self._add_for_one(column)
@@ -62,7 +75,22 @@ class Conditions:
             self._done.append(column)
         return list(self._by_mask.values())
 
-    def limits(self, outcomes: list[int], rows: int) -> Iterator[Test]:
+    def suited_to(self, outcomes: list[int], rows: int) -> list[Test]:
+        """All, and those whose constants are chosen to tell some outcomes apart."""
+        return [*self.all(), *self._limits(outcomes, rows), *self._places(outcomes, rows)]
+
+    def _places(self, outcomes: list[int], rows: int) -> Iterator[Test]:
+        """The places where a mover always had one outcome, as by a wall that no state shows."""
+        for column in self.table.columns:
+            is_place = column.expr[0] == "text" and column.expr[2:3] == (const(","),)
+            for outcome in outcomes[:4] if is_place else ():
+                own, others = (self.table.rows(rows & mask) for mask in (outcome, ~outcome))
+                places = {column.values[r] for r in own} - {column.values[r] for r in others}
+                expr = "contains", const(sorted(places - {MISSING})), column.expr
+                holds = mask_of([value in places for value in column.values])
+                yield Test(expr, holds, 2 + _COST_OF_A_PLACE * len(places))
+
+    def _limits(self, outcomes: list[int], rows: int) -> Iterator[Test]:
         """For numbers with many values, a round limit just beyond those of each outcome."""
         size = self.table.size
         among = flags_of(rows, size)
@@ -143,7 +171,8 @@ class Conditions:
         usual = self._usual_values(column)
         for value in usual:
             flags = self._codes[column] == self._code_of[type(value) is bool, value]
-            self._keep(("equal", expr, const(value)), flags, cost + _oddity(value, len(usual)))
+            oddity = _NEAR_A_SIZE if self._is_near_a_size(value) else _oddity(value, len(usual))
+            self._keep(("equal", expr, const(value)), flags, cost + oddity)
         if column in self._numbers:
             self._add_limits(column, usual)
         if column.kind != "text":
@@ -162,13 +191,21 @@ class Conditions:
         plain = str, int, bool, type(None)
         held = [(row, value) for row, value in enumerate(column.values) if type(value) in plain]
         usual = self.table.usual(held)
-        return usual + [v for v in (None, "", 0) if v in column.values and v not in usual]
+        plain_values = [v for v in (None, "", 0) if v in column.values]
+        if self.table.size <= _FEW_ROWS and column.kind == "number":  # All of a small world.
+            plain_values += [v for v in [max(column.present())] if v in range(_FEW_ROWS)]
+        return usual + [value for value in plain_values if value not in usual]
+
+    def _is_near_a_size(self, value: object) -> bool:
+        """Whether a constant may stand for a part of the state that happens never to vary."""
+        return type(value) is int and value > 1 and any(0 <= n - value <= 2 for n in self._sizes)
 
     def _add_limits(self, column: Column, usual: list[Any]) -> None:
         numbers = self._numbers[column]
         has_few = len(np.unique(numbers[~np.isnan(numbers)])) <= _MOST_CONSTANTS
         for limit in {0, *(value for value in usual if has_few and type(value) is int)}:
-            cost = column.cost + {0: 0.4, 1: 1.2}.get(abs(limit), 2)
+            oddity = {0: 0.4, 1: 1.2}.get(abs(limit), 2)
+            cost = column.cost + (_NEAR_A_SIZE if self._is_near_a_size(limit) else oddity)
             self._keep(("less", column.expr, const(limit)), numbers < limit, cost)
             self._keep(("less", const(limit), column.expr), numbers > limit, cost)
 
@@ -212,9 +249,9 @@ class Conditions:
                 yield "contains", 0.2
         elif whole.kind == "text" and is_phrase and is_path(whole.expr):
             yield from (("contains", 0.2), ("starts_with", 0.5))
-        if is_phrase and self._outer and max(part.cost, whole.cost) < 1:
-            if whole.expr != part.expr and not self.table.is_inherited(whole.expr):
-                yield "mentions", 1.5
+        is_of_item = self._outer and not self.table.is_inherited(whole.expr)
+        if is_phrase and is_of_item and max(part.cost, whole.cost) < 1:
+            yield "mentions", 1.5
 
     def _ever(self, name: str, one: Column, other: Column) -> bool:
         """Whether a test holds in some rows of a sample, which is larger for simple columns."""

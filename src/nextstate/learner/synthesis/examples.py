@@ -34,6 +34,10 @@ class Example(NamedTuple):
     fails: bool
     marked: bool
 
+    @property
+    def changes(self) -> bool:
+        return self.after is not self.state
+
 
 def state_of(row: Transition) -> Any:
     """What a program is given. A trace shows it nothing."""
@@ -49,7 +53,7 @@ def find_keywords(rows: Sequence[Transition]) -> list[tuple[str, ...]]:
         if as_call(row.action):
             continue
         arguments = parse_call(row.action, ())[1]
-        parts = list(arguments.values())[:1] if type(arguments) is dict else arguments
+        parts = list(arguments.values()) if type(arguments) is dict else arguments
         state = set(_WORD.findall(encode(state_of(row)).decode()))
         is_square = any(type(part) is int for part in parts)
         for part in parts:

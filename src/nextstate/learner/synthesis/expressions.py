@@ -9,8 +9,8 @@ import inspect
 import json
 import math
 import re
-from collections.abc import Callable, Iterator
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, lru_cache
 from typing import Any
 
 from nextstate.learner.synthesis import operators
@@ -116,9 +116,18 @@ def source(expr: Expr, names: dict[Expr, str] | None = None) -> str:
         case "cases", [*branches, default] if len(branches) % 2 == 0:
             pairs = zip(branches[::2], branches[1::2], strict=True)
             return f"({''.join(f'{value} if {test} else ' for test, value in pairs)}{default})"
-        case name, _ if name in OPERATORS:
+        case name, _ if name in OPERATORS and _takes(name, len(inner)):
             return f"{name}({', '.join(inner)})"
     raise ValueError(f"{expr[0]!r:.40} is no operator of these operands")
+
+
+@cache
+def _takes(name: str, operands: int) -> bool:
+    try:
+        inspect.signature(OPERATORS[name]).bind(*range(operands))
+    except TypeError:
+        return False
+    return True
 
 
 def _literal(value: object) -> str:
@@ -127,7 +136,7 @@ def _literal(value: object) -> str:
     return repr(value)
 
 
-def compiled(expr: Expr, parameters: list[str]) -> Callable[..., Any]:
+def compiled(expr: Expr, parameters: Iterable[str] = ("state", "arguments")) -> Callable[..., Any]:
     function: Callable[..., Any] = eval(
         f"lambda {', '.join(parameters)}: {source(expr)}", vars(operators)
     )

@@ -2,35 +2,38 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
+from functools import reduce
+from operator import and_, or_
 from typing import Any, NamedTuple
 
 from msgspec import structs
 
+from nextstate.core.formats.text import ERROR_MARK
 from nextstate.core.tools.replies import reply_value, walk
 from nextstate.learner.synthesis import texts
-from nextstate.learner.synthesis.boards import Boards, Headings, places
+from nextstate.learner.synthesis.boards import Boards
 from nextstate.learner.synthesis.examples import Example, Vocabulary
+from nextstate.learner.synthesis.expectations import expectations
 from nextstate.learner.synthesis.expressions import AFTER, ARGUMENTS, STATE, Expr, const, field
 from nextstate.learner.synthesis.guards import Guard, order_guards
+from nextstate.learner.synthesis.movers import Headings, places
 from nextstate.learner.synthesis.operators import MISSING, settled
 from nextstate.learner.synthesis.program import Rule
 from nextstate.learner.synthesis.quantifiers import witnesses
 from nextstate.learner.synthesis.solver import Solver, worth
 from nextstate.learner.synthesis.source import compile_tool
-from nextstate.learner.synthesis.table import Table, Target, Work, agree
+from nextstate.learner.synthesis.table import Table, Target, Work, agree, mask_of
 
 _MOST_COLUMNS, _AFTER_COLUMNS = 250, 120
 _MOST_OUTCOMES = 24
+_MOST_FIELDS = 40
 
 
 def kind_of(example: Example) -> Hashable:
     """Rows of one kind are likely to have one rule. Errors are told apart later, by their words."""
     reply = example.reply
-    form = (
-        type(reply).__name__,
-        tuple(sorted(reply)) if type(reply) is dict and len(reply) < 4 else (),
-    )
-    return example.fails, example.after is not example.state, form
+    keys = tuple(sorted(reply)) if type(reply) is dict and len(reply) < 4 else ()
+    return example.fails, example.changes, type(reply).__name__, keys
 
 
 class Context(NamedTuple):
@@ -42,9 +45,19 @@ class Context(NamedTuple):
     work: Work
 
 
+class _Outcome(NamedTuple):
+    """A rule without tests, the `rows` that it is for, and all those that it is `right` on."""
+
+    rule: Rule
+    rows: list[int]
+    right: int
+
+
 class ToolFitter:
+    """`budget` is the work that the search for the tool's main outcome may do."""
+
     def __init__(self, examples: Sequence[Example], context: Context, budget: int) -> None:
-        self._examples, self._work = examples, budget
+        self._examples, self._budget = examples, budget
         vocabulary, movers, fresh_ids, work = context
         bound = {"state": [e.state for e in examples], "arguments": [e.arguments for e in examples]}
         self._table = table = Table(bound, [example.episode for example in examples])
@@ -58,38 +71,50 @@ class ToolFitter:
 
     def rules(self) -> tuple[Rule, ...]:
         table = self._table
-        outcomes: list[Rule] = []
-        groups: list[list[int]] = []
-        right: list[int] = []
-        covered = 0
-        for rows in self._groups():
-            left = [row for row in rows if not covered >> row & 1]
-            if left and len(outcomes) < _MOST_OUTCOMES:
-                table.work.grant(self._work // (2 + len(outcomes)))
-                is_read = self._examples[rows[0]].after is self._examples[rows[0]].state
-                rule = self._outcome(rows if not is_read or 2 * len(left) > len(rows) else left)
-                own = self._right(rule)
-                if own or len(left) >= min(3, table.size):
-                    outcomes.append(rule)
-                    groups.append(left)
-                    right.append(own | table.mask(left))
-                    covered |= own
-        if not outcomes:
-            return (self._outcome(list(range(table.size))),)
-        table.work.grant(self._work // 2)
+        outcomes = self._outcomes()
+        right = [outcome.right | table.mask(outcome.rows) for outcome in outcomes]
         guards, wrong = self._guards(right)
         if self._note_witnesses(right, guards, wrong):
             guards, _ = self._guards(right)
-            for at, rows in enumerate(groups):  # A reply may name the item that was found.
-                if self._examples[rows[0]].fails and table.mask(rows) & ~self._right(outcomes[at]):
-                    outcomes[at] = self._outcome(rows)
-        return tuple(structs.replace(outcomes[g.outcome], when=g.tests) for g in guards)
+            for at, (_, rows, own) in enumerate(outcomes):
+                if self._examples[rows[0]].fails and table.mask(rows) & ~own:
+                    outcomes[at] = self._outcome(rows, 4)  # It may name the item that was found.
+        rules, left = [], (1 << table.size) - 1
+        for tests, at in guards:
+            rows = reduce(and_, (mask_of([*map(bool, table.values(t))]) for t in tests), left)
+            rule = structs.replace(outcomes[at].rule, when=tests)
+            rules.append(structs.replace(rule, expects=expectations(self._solver, rule, rows)))
+            left &= ~rows
+        return tuple(rules)
+
+    def _outcomes(self) -> list[_Outcome]:
+        """One for each group of rows that earlier outcomes are not right on."""
+        outcomes: list[_Outcome] = []
+        for rows in self._groups():
+            covered = reduce(or_, (outcome.right for outcome in outcomes), 0)
+            left = [row for row in rows if not covered >> row & 1]
+            if not left or len(outcomes) == _MOST_OUTCOMES:
+                continue
+            first = self._examples[rows[0]]
+            if outcomes and len(left) < 0.8 * len(rows) and not (first.fails or first.changes):
+                # These calls may only have set what was set already.
+                both = self._outcome(sorted(outcomes[0].rows + rows), 3)
+                if not (outcomes[0].right | self._table.mask(rows)) & ~both.right:
+                    outcomes[0] = both
+                    continue
+            is_whole = first.changes or 2 * len(left) > len(rows)
+            outcome = self._outcome(rows if is_whole else left, 2 + len(outcomes))
+            if outcome.right or len(left) >= 3 or not outcomes:
+                outcomes.append(outcome._replace(rows=left))
+        return outcomes
 
     def _guards(self, right: list[int]) -> tuple[list[Guard], int]:
+        self._table.work.grant(self._budget // 2)
         return order_guards(self._solver.conditions, right, (1 << self._table.size) - 1)
 
     def _note_witnesses(self, right: list[int], guards: list[Guard], wrong: int) -> bool:
         """An outcome that one simple guard does not take may ask about all items of a list."""
+        self._table.work.grant(self._budget // 2)
         main = max(right, key=int.bit_count)
         noted = False
         for rows, own in zip(right, _tests_by_outcome(guards, len(right)), strict=True):
@@ -117,42 +142,34 @@ class ToolFitter:
             if counts[wording] == 1 and openings[opening := tuple(messages[row].split()[:2])] > 2:
                 wording = opening
             groups[kind_of(example), wording].append(row)
-        changes = {
-            rows[0]: examples[rows[0]].after is not examples[rows[0]].state
-            for rows in groups.values()
-        }
-        return sorted(groups.values(), key=lambda rows: (not changes[rows[0]], -len(rows)))
+        return sorted(groups.values(), key=lambda rows: (not examples[rows[0]].changes, -len(rows)))
 
-    def _outcome(self, rows: list[int]) -> Rule:
+    def _outcome(self, rows: list[int], divisor: int) -> _Outcome:
+        """Its state and its reply each get the budget over a divisor."""
+        work, solver = self._table.work, self._solver
         examples = {row: self._examples[row] for row in rows}
-        first = examples[rows[0]]
-        rule = Rule(
-            style=Counter(e.style for e in examples.values()).most_common(1)[0][0],
-            error=first.marked,
-        )
-        solver, at = self._solver, rows
-        if first.after is not first.state:
-            state, later = self._next_state({row: e.after for row, e in examples.items()})
-            rule = structs.replace(rule, state=state, later=later)
+        [(style, _)] = Counter(e.style for e in examples.values()).most_common(1)
+        fields: dict[str, Any] = {"style": style, "error": examples[rows[0]].marked}
         targets = {
             "reward": [e.row.after.reward for e in examples.values()],
             "done": [e.row.after.done for e in examples.values()],
-            "reply": [e.reply for e in examples.values()],
         }
-        found: dict[str, Any] = {}
+        fields |= {name: const(own[0]) for name, own in targets.items() if len(set(own)) == 1}
+        if examples[rows[0]].reply is not MISSING:
+            targets["reply"] = [e.reply for e in examples.values()]
+        targets = {name: own for name, own in targets.items() if name not in fields}
+        numbers: Sequence[int] = rows
+        if any(example.changes for example in examples.values()):
+            work.grant(self._budget // divisor)
+            states = {row: example.after for row, example in examples.items()}
+            fields["state"], fields["later"] = self._next_state(states)
+            if targets:
+                solver, numbers = self._given_after(states), range(len(rows))
+        work.grant(self._budget // divisor)
         for name, values in targets.items():
-            if values[0] is MISSING:
-                continue
-            if name != "reply" and len(set(values)) == 1:
-                found[name] = const(values[0])
-                continue
-            if first.after is not first.state and solver is self._solver:
-                solver, at = (
-                    self._given_after({row: e.after for row, e in examples.items()}),
-                    list(range(len(rows))),
-                )
-            found[name] = solver.solve(dict(zip(at, values, strict=True))).expr
-        return structs.replace(rule, **found)
+            fields[name] = solver.solve(dict(zip(numbers, values, strict=True))).expr
+        rule = Rule(**fields)
+        return _Outcome(rule, rows, self._right(rule))
 
     def _given_after(self, states: Target) -> Solver:
         table = self._table.inner("after", list(states.items()), 200)
@@ -163,37 +180,27 @@ class ToolFitter:
     def _next_state(self, target: Target) -> tuple[Expr, dict[str, Expr]]:
         """The scalars at its top may follow from the rest of the next state, as a winner does."""
         old = self._table.bound["state"]
-        first = target[next(iter(target))]
-        is_record = all(
-            type(v) is type(old[r]) is dict and v.keys() == old[r].keys() == first.keys()
-            for r, v in target.items()
-        )
-        if not is_record or len(first) > 40:
-            return self._solver.solve(target, STATE).expr, {}
-        parts = {key: {row: new[key] for row, new in target.items()} for key in first}
-        parts = {
-            k: own for k, own in parts.items() if any(v is not old[r][k] for r, v in own.items())
-        }
+        parts = _changed_fields(old, target)
         scalars = [
-            k for k, own in parts.items() if not any(type(v) in (list, dict) for v in own.values())
+            key
+            for key, own in parts.items()
+            if field(STATE, key) not in self._table.boards
+            and not any(type(value) in (list, dict) for value in own.values())
         ]
-        scalars = [key for key in scalars if field(STATE, key) not in self._table.boards]
-        if len(scalars) < len(parts) and self._is_map(target):
+        is_map = self._is_map()
+        if not parts or (is_map and len(scalars) < len(parts)):
             return self._solver.solve(target, STATE).expr, {}
-        fits = {
-            key: self._solver.solve(parts[key], field(STATE, key))
-            for key in sorted(parts, key=lambda k: k not in scalars)
-        }
+        order = sorted(parts, key=lambda key: key not in scalars)
+        fits = {key: self._solver.solve(parts[key], field(STATE, key)) for key in order}
         doubtful = [
-            k
-            for k in scalars
-            if fits[k].expr[0] == "cases" or fits[k].right.bit_count() < len(target)
+            key
+            for key in scalars
+            if fits[key].expr[0] == "cases" or fits[key].right.bit_count() < len(target)
         ]
         later = {}
-        if doubtful and len(doubtful) < len(parts):
-            solver = self._given_after(
-                {r: new | {k: old[r][k] for k in doubtful} for r, new in target.items()}
-            )
+        if 0 < len(doubtful) < len(parts):
+            rest = {r: new | {key: old[r][key] for key in doubtful} for r, new in target.items()}
+            solver = self._given_after(rest)
             for key in doubtful:
                 fit = solver.solve(dict(enumerate(parts[key].values())), field(STATE, key))
                 if worth(fit) > worth(fits[key]):
@@ -202,13 +209,12 @@ class ToolFitter:
         for key in parts:
             if key not in later:
                 state = "put", state, const(key), fits[key].expr
-        if self._is_map(target):
-            whole = self._solver.solve(target, STATE)
-            if worth(whole) > worth(self._table.fit(state, target)) and not later:
-                return whole.expr, {}
+        if is_map and not later:
+            options = self._table.fit(state, target), self._solver.solve(target, STATE)
+            state = max(options, key=worth).expr
         return state, later
 
-    def _is_map(self, target: Target) -> bool:
+    def _is_map(self) -> bool:
         """Whether calls name the keys at the state's top."""
         return any(
             c.expr[:2] == ("get", STATE) and c.expr[2][0] != "const" for c in self._table.columns
@@ -216,11 +222,24 @@ class ToolFitter:
 
     def _right(self, rule: Rule) -> int:
         function = compile_tool([rule])
+        self._table.work.spend(40 * self._table.size)
         return self._table.mask(
             row
             for row, e in enumerate(self._examples)
             if is_right(e, function(e.state, e.arguments)[1:])
         )
+
+
+def _changed_fields(old: list[Any], target: Target) -> dict[str, Target]:
+    """The new values of each field that some row changes, if all states have the same fields."""
+    states = [*target.values(), *(old[row] for row in target)]
+    if not all(type(state) is dict and state.keys() == states[0].keys() for state in states):
+        return {}
+    return {
+        key: {row: new[key] for row, new in target.items()}
+        for key in (states[0] if len(states[0]) <= _MOST_FIELDS else ())
+        if any(new[key] is not old[row][key] for row, new in target.items())
+    }
 
 
 def _tests_by_outcome(guards: list[Guard], outcomes: int) -> list[int]:
@@ -234,10 +253,9 @@ def _tests_by_outcome(guards: list[Guard], outcomes: int) -> list[int]:
 def is_right(example: Example, outcome: tuple[Any, ...]) -> bool:
     after, reward, done, text = settled(example.state, *outcome)
     if example.reply is not MISSING:
-        true, got = example.reply, reply_value(text.removeprefix("[error] "))
-        if not (
-            true.split() == got.split() if type(true) is type(got) is str else agree(true, got)
-        ):
+        true, got = example.reply, reply_value(text.removeprefix(ERROR_MARK))
+        are_texts = type(true) is type(got) is str
+        if not (true.split() == got.split() if are_texts else agree(true, got)):
             return False
     real = example.row.after
     return done == real.done and agree(reward, real.reward) and agree(after, example.after)

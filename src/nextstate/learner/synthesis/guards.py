@@ -19,6 +19,7 @@ from nextstate.learner.synthesis.table import Table
 
 _MOST_TESTS_IN_A_GUARD = 4
 _MOST_GUARDS = 40
+_FEW_ROWS = 12
 _BEAM, _TRIED = 3, 30
 _BITS_PER_TEST, _BITS_PER_COST = 4.0, 1.2
 _BITS_PER_ERROR = 6.0
@@ -107,8 +108,7 @@ def order_guards(conditions: Conditions, outcomes: list[int], rows: int) -> tupl
     by_size = sorted(range(len(outcomes)), key=lambda at: -(outcomes[at] & rows).bit_count())
     if not rows & ~outcomes[by_size[0]]:
         return [Guard((), by_size[0])], 0
-    tests = [*conditions.all(), *conditions.limits(outcomes, rows)]
-    literals = Literals(tests, conditions.table)
+    literals = Literals(conditions.suited_to(outcomes, rows), conditions.table)
     best = _decision_list(literals, outcomes, rows, None)
     # Rules for every outcome may chip away at one that is best left as the default.
     for default in by_size[:2]:
@@ -189,7 +189,8 @@ def _simple_rule(
             test, good = literals[number], int(taken[number])
             saved = _surprise(positives, negatives) - _surprise(positives - good, negatives)
             bits = _bits((test,))
-            if good == positives and saved > bits - 3:
+            is_only_clue = rows.bit_count() <= _FEW_ROWS and test.cost < 3
+            if good == positives and (saved > bits - 3 or is_only_clue):
                 whole.append(_Rule(1, (test,), test.holds & rows, at, is_simple=True))
             elif saved > 4 * bits:
                 partial.append(_Rule(saved - bits, (test,), test.holds & rows, at))

@@ -23,7 +23,7 @@ _ONLY_VALUE = -1
 
 def edits(solver: "Solver", target: Target, base: Expr | None) -> Iterator[Expr]:
     """Items that join at either end or in order, or that leave."""
-    base = base or _longest_start(solver, target)
+    base = base or _longest_start(solver, target) or _first_item(solver, target)
     if base is None:
         return
     held = solver.table.values(base)
@@ -86,6 +86,15 @@ def _longest_start(solver: "Solver", target: Target) -> Expr | None:
     return best.expr if best and shared(best) else None
 
 
+def _first_item(solver: "Solver", target: Target) -> Expr | None:
+    """A list of one part of the state, if lists of several lengths all begin with that."""
+    if all(target.values()) and len(set(map(len, target.values()))) > 2:
+        for column in solver.table.of_kind("text"):
+            if column.cost < 1 and all(column.values[r] == new[0] for r, new in target.items()):
+                return "items", column.expr
+    return None
+
+
 def _is_sorted(items: list[Any]) -> bool:
     return (
         len(set(map(type, items))) == 1
@@ -121,7 +130,7 @@ def selections(solver: "Solver", target: Target, base: Expr | None) -> Iterator[
         _is_replaced(solver.table.values(base)[r], v) for r, v in target.items() if v
     ):
         return
-    if lengths == {1}:
+    if lengths == {1} and all(target.values()):
         yield from item_by_item(solver, target, base)
     rows = spread((row for row, new in target.items() if new), 40)
     sources = _sources(solver, target, rows)

@@ -24,7 +24,7 @@ _NEAR = 0.00501
 def formulas(solver: "Solver", target: Target, base: Expr | None) -> Iterator[Expr]:
     """Each is the best for the rows that those before it get wrong."""
     table = solver.table
-    operands = [c.expr for c in table.of_kind("number") if c.expr[0] != "locate"][:_MOST_OPERANDS]
+    operands = [c.expr for c in table.of_kind("number") if c.expr[0] != "locate"]
     left = list(target)
     if base is not None:
         operands = [base, *(each for each in operands if each != base)]
@@ -35,7 +35,7 @@ def formulas(solver: "Solver", target: Target, base: Expr | None) -> Iterator[Ex
             return
         true = as_floats([target[row] for row in rows])
         matrix = np.array([as_floats([table.values(e)[row] for row in rows]) for e in operands])
-        table.work.spend(15_000 + len(rows) * len(operands) * 25)
+        table.work.spend(15_000 + len(rows) * min(len(operands), _MOST_OPERANDS) * 30)
         with np.errstate(all="ignore"):
             ranked = sorted(_matches(true, matrix, operands), key=lambda match: -match[0])
         best, fewest = None, left
@@ -81,7 +81,7 @@ def _matches(true: Any, matrix: Any, names: list[Expr]) -> Iterator[tuple[float,
         at = np.unravel_index(scores.argmax(), scores.shape)
         return float(scores[at]) - size, at
 
-    one, other = matrix[:, None], matrix[None]
+    one, other = matrix[:_MOST_OPERANDS, None], matrix[None, :_MOST_OPERANDS]
     pairs = {"plus": one + other, "minus": one - other, "times": one * other, "over": one / other}
     pairs |= {"at_most": np.minimum(one, other), "at_least": np.maximum(one, other)}
     for name, results in pairs.items():
@@ -112,9 +112,10 @@ def _matches(true: Any, matrix: Any, names: list[Expr]) -> Iterator[tuple[float,
         count, step = _commonest(true - matrix[i], 6)
         if step:
             shifted = ("plus", name, const(step)) if step > 0 else ("minus", name, const(-step))
-            yield count - (0.5 if abs(step) == 1 else 1.5) - 0.01 * i, shifted
+            yield count - (0.5 if abs(step) == 1 else 1.5) - 0.005 * i, shifted
         elif count:
-            yield count - 0.01 * i, name
+            yield count - 0.005 * i, name
+    for i, name in enumerate(names[:_MOST_OPERANDS]):
         if (ratio := _rate(true, matrix[i])) not in (0, 1):
             yield best(matrix[i, None] * ratio, 1.6 + 0.01 * i)[0], ("times", name, const(ratio))
             yield best(matrix[i, None] * ratio, 3, rounding)[0], ("times", name, const(ratio))

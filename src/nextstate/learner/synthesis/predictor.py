@@ -1,12 +1,20 @@
 """`ProgramPredictor`: runs a learned program."""
 
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
 from nextstate.core.formats.text import ERROR_MARK
 from nextstate.core.query import Query
 from nextstate.core.step import Step
-from nextstate.learner.predictor import Forecast
+from nextstate.learner.forecast import Forecast
+from nextstate.learner.synthesis.expressions import compiled, negated
 from nextstate.learner.synthesis.operators import MISSING, parse_call, settled
-from nextstate.learner.synthesis.program import Program
+from nextstate.learner.synthesis.program import Program, Rule, Tool
 from nextstate.learner.synthesis.source import UNKNOWN_TOOL, compile_tool
+from nextstate.learner.synthesis.wording import Wording
+
+_compiled = lru_cache(maxsize=10_000)(compiled)
 
 
 class ProgramPredictor:
@@ -24,18 +32,23 @@ class ProgramPredictor:
             outcome = [state, 0, False, UNKNOWN_TOOL + name if program.has_replies else ""]
         else:
             number, *outcome = self._functions[name](state, arguments)
-            rule = tool.rules[number]
-            if rule.unsure:
-                doubts.append(f"its rule was wrong on {rule.wrong} of {rule.rows} rows")
+            if with_uncertainty:
+                doubts += _doubts(tool, tool.rules[number], state, arguments)
             if any(part is MISSING for part in outcome):
                 doubts.append("a value that its rule needs is not there")
-            if type(arguments) is dict and (new := arguments.keys() - tool.arguments):
-                doubts.append(f"the argument {min(new)!r} was never seen")
         after, reward, done, reply = settled(state, *outcome)
-        if "reply" in query.judged and not program.has_replies:
-            doubts.append("the rules give no replies")
         text = reply.removeprefix(ERROR_MARK)
         step = Step(after, reward, done, text, None, query.task_text, text != reply)
         if not program.has_state:
             step = query.format.validate(query, step.replace(state=text))
         return Forecast(step, doubts)
+
+
+def _doubts(tool: Tool, rule: Rule, state: Any, arguments: Any) -> Iterator[str]:
+    if rule.unsure:
+        yield f"its rule was right on only {rule.rows - rule.wrong} of {rule.rows} rows"
+    if type(arguments) is dict and (new := arguments.keys() - tool.arguments):
+        yield f"the argument {min(new)!r} was never seen"
+    for test in rule.expects:
+        if not _compiled(test)(state, arguments):
+            yield f"its rule was never seen where {Wording({}).words(negated(test))}"

@@ -1,6 +1,7 @@
 """A learned program as it is stored: for each tool, rules in order."""
 
 from collections.abc import Iterator
+from functools import reduce
 from typing import Any, Literal, Self
 
 from msgspec import Struct, structs
@@ -35,6 +36,8 @@ class Rule(Struct, frozen=True, omit_defaults=True):
     rows: int = 0
     wrong: int = 0
     unsure: bool = False
+    expects: tuple[Expr, ...] = ()
+    """Tests that held on all its rows. Where one does not, the rule is unsure."""
 
     def effects(self) -> list[Effect]:
         """The state's changes as statements, in their order."""
@@ -43,9 +46,10 @@ class Rule(Struct, frozen=True, omit_defaults=True):
             found += _effects(value, ("get", STATE, const(key)), (const(key),))
         return found
 
-    def expressions(self) -> list[Expr]:
-        replies = [self.reply] if self.reply else []
-        return [*self.when, self.state, *self.later.values(), *replies, self.reward, self.done]
+    def shown_expressions(self) -> Iterator[Expr]:
+        """Those that its outcome consists of, as statements show it."""
+        yield from _expressions(self.effects())
+        yield from (expr for expr in (self.reply, self.reward, self.done) if expr)
 
 
 class Tool(Struct, frozen=True, omit_defaults=True):
@@ -72,7 +76,7 @@ class Program(Struct, frozen=True, omit_defaults=True):
         def restored(rule: Rule) -> Rule:
             fields = {
                 name: _tuples(getattr(rule, name))
-                for name in ("when", "state", "reply", "reward", "done")
+                for name in ("when", "state", "reply", "reward", "done", "expects")
             }
             return structs.replace(
                 rule, **fields, later={k: _tuples(v) for k, v in rule.later.items()}
@@ -112,6 +116,19 @@ def _effects(value: Expr, place: Expr, path: tuple[Expr, ...]) -> Iterator[Effec
         yield "delete", path
     else:
         yield "set", path, value
+
+
+def _expressions(effects: list[Effect]) -> Iterator[Expr]:
+    for kind, *rest in effects:
+        if kind == "if":
+            for test, inner in rest[0]:
+                yield from (test, *_expressions(inner))
+            yield from _expressions(rest[1])
+        elif kind == "for":
+            yield from (rest[1], *_expressions(rest[2]))
+        else:
+            place = reduce(lambda holder, key: ("get", holder, key), rest[0], STATE)
+            yield from (place, *rest[1:])
 
 
 def _edited(value: Expr) -> Expr:

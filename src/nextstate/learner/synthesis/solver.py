@@ -40,6 +40,8 @@ _INNER_COLUMNS = 60
 _MOST_STEPS = 500
 """How many targets of one tool are taken apart. Later ones get only a column or a constant."""
 
+_PARTS_OF_LISTS = "take", "take_last", "ordered", "first", "last"
+
 _Strategy = Callable[["Solver", Target, Expr | None], Iterator[Expr]]
 
 
@@ -149,12 +151,7 @@ class Solver:
         if base in self.table.boards:
             yield from edits.of_board(self, target, base)
             return
-        words = {value for value in target.values() if type(value) is str}
-        if (
-            0 < len(words) <= 6
-            and not any(" " in word or "\n" in word for word in words)
-            and len(target) > 30
-        ):
+        if _has_few_words(target):
             target = {row: value for row, value in target.items() if type(value) is not str}
         by_kind: dict[str, Target] = defaultdict(dict)
         for row, value in target.items():
@@ -204,7 +201,7 @@ class Solver:
     def _noted(self, fit: Fit) -> Fit:
         """What a value is computed from may also decide a guard, or be part of another value."""
         expr = fit.expr
-        while expr[0] in ("filtered", "mapped", "take", "take_last", "ordered", *numbers.FORMS):
+        while expr[0] in ("filtered", "mapped", *_PARTS_OF_LISTS, *numbers.FORMS):
             self.note(expr)
             if expr[0] in numbers.FORMS and expr[0] not in ("rounded", "at_most", "at_least"):
                 break
@@ -258,6 +255,13 @@ def _cases(branches: list[Expr], default: Expr) -> Expr:
     if (outcomes, default) == ({const(False)}, const(True)):
         return "truth", all_of(tuple(map(negated, tests)))
     return ("cases", *branches, default) if branches else default
+
+
+def _has_few_words(target: Target) -> bool:
+    """Whether its texts are a few choices, such as `open` and `closed`, and have no parts."""
+    texts = {value for value in target.values() if type(value) is str}
+    are_words = all(len(text.split()) <= 1 for text in texts)
+    return len(target) > 30 and len(texts) <= 6 and are_words and sum(map(str.isdecimal, texts)) < 3
 
 
 def _is_small(value: object) -> bool:

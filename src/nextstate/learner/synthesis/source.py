@@ -2,15 +2,12 @@
 
 import ast
 import inspect
-import keyword
-import re
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
 from typing import Any
 
 from nextstate.learner.synthesis import operators
-from nextstate.learner.synthesis.expressions import Expr, parts, source, value_of, variables
+from nextstate.learner.synthesis.expressions import Expr, source, variables
+from nextstate.learner.synthesis.naming import identifier, named_parts
 from nextstate.learner.synthesis.program import Effect, Program, Rule
 
 Outcome = tuple[int, Any, Any, Any, Any]
@@ -35,8 +32,7 @@ def tool_function(name: str, rules: Sequence[Rule]) -> Iterator[str]:
     """The lines of a function from a state and arguments to an `Outcome`."""
     yield f"def {name}(state, arguments):"
     names: dict[Expr, str] = {}
-    for expr in _shared_lookups(rules):
-        own = _identifier(_noun(expr), {*names.values()}, "the_")
+    for expr, own in named_parts(rules).items():
         yield f"{_INDENT}{own} = {source(expr, names)}"
         names[expr] = own
     if not rules or rules[-1].when:
@@ -50,7 +46,7 @@ def tool_function(name: str, rules: Sequence[Rule]) -> Iterator[str]:
 
 def _body(number: int, rule: Rule, names: dict[Expr, str]) -> Iterator[str]:
     effects = rule.effects()
-    needs_after = effects or any("after" in variables(each) for each in rule.expressions())
+    needs_after = effects or any("after" in variables(each) for each in rule.shown_expressions())
     if needs_after:
         yield "after = state"
     yield from _statements(effects, names)
@@ -84,49 +80,6 @@ def _statements(effects: Sequence[Effect], names: dict[Expr, str]) -> Iterator[s
             yield f"after = put(after, {path}, {value})"
 
 
-def _shared_lookups(rules: Sequence[Rule]) -> list[Expr]:
-    """The look-ups that a tool makes more than once, each after any that it needs."""
-    counts = Counter(
-        part
-        for rule in rules
-        for expr in rule.expressions()
-        for part in parts(expr)
-        if part[0] in ("locate", "where", "first_free", "cell_with", "cell")
-        or (part[0] == "get" and part[2][0] != "const")
-        if variables(part) <= {"state", "arguments"}
-    )
-    shared = [expr for expr, count in counts.items() if count > 1]
-    return sorted(shared, key=lambda expr: sum(1 for _ in parts(expr)))
-
-
-def _noun(expr: Expr) -> str:
-    """What a look-up finds, by the name of where it looks."""
-    suffix = {"locate": "index", "get": "item", "where": "items"}.get(expr[0], "cell")
-    inside = expr[1]
-    if inside[0] == "get" and inside[2][0] == "const":
-        return f"{value_of(inside[2])}_{suffix}"
-    return suffix
-
-
-def _identifier(name: str, taken: set[str], prefix: str) -> str:
-    plain = re.sub(r"[^A-Za-z0-9]+", "_", name).strip("_")[:40] or "action"
-    if keyword.iskeyword(plain) or not plain[0].isalpha() or plain in _reserved():
-        plain = prefix + plain
-    return next(
-        own
-        for n in range(len(taken) + 1)
-        if (own := f"{plain}_{n + 1}" if n else plain) not in taken
-    )
-
-
-@cache
-def _reserved() -> set[str]:
-    import builtins
-
-    own = "state arguments after key item item2 item3 step observe action TOOLS KEYWORDS"
-    return {*vars(operators), *vars(builtins), *own.split()}
-
-
 def compile_tool(rules: Sequence[Rule]) -> Callable[[Any, Any], Outcome]:
     scope = dict(vars(operators))
     exec("\n".join(tool_function("tool", rules)), scope)
@@ -139,7 +92,7 @@ def program_source(program: Program) -> str:
     functions: dict[str, str] = {}
     blocks = []
     for name, tool in program.tools.items():
-        functions[name] = _identifier(name, {*functions.values()}, "do_")
+        functions[name] = identifier(name, functions.values(), "do_")
         blocks.append("\n".join(tool_function(functions[name], tool.rules)))
     entries = "".join(f"{_INDENT}{name!r}: {function},\n" for name, function in functions.items())
     unknown = f"{UNKNOWN_TOOL!r} + name" if program.has_replies else "''"

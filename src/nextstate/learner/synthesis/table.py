@@ -131,7 +131,7 @@ def agree(one: object, other: object) -> bool:
     return same_value(one, other)
 
 
-def _is_one_number(values: list[Any]) -> bool:
+def is_one_number(values: list[Any]) -> bool:
     return len(values) > 30 and type(values[0]) is int and values.count(values[0]) == len(values)
 
 
@@ -209,7 +209,7 @@ class Table:
         types = Counter(map(type, values))
         if types[type(MISSING)] == self.size:
             return None
-        if not is_path(expr) and _is_one_number(values):
+        if not is_path(expr) and is_one_number(values):
             return None  # It would only stand in for a constant.
         outline = tuple(len(v) if type(v) in (list, dict) else v for v in values[:64])
         alike = self._by_outline.setdefault((outline, frozenset(types.items())), [])

@@ -90,7 +90,7 @@ def _separator(text: str, items: Any) -> str | None:
 
 def templates(solver: "Solver", target: Target, base: Expr | None) -> Iterator[Expr]:
     table = solver.table
-    if not all(map(_WORD.search, spread(filter(None, target.values()), 10))):
+    if not any(map(_WORD.search, spread(target.values(), 10))):
         return
     pieces = pieces_of(solver, target)
     left = set(pieces)

@@ -1,0 +1,86 @@
+"""Names for a program's functions, and for the values that a tool works out more than once."""
+
+import builtins
+import keyword
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+
+from nextstate.learner.synthesis import operators
+from nextstate.learner.synthesis.expressions import Expr, operands, size_of, value_of, variables
+from nextstate.learner.synthesis.program import Rule
+
+_NOUNS = {
+    "get": "item",
+    "first": "item",
+    "last": "item",
+    "locate": "index",
+    "index": "index",
+    "where": "items",
+    "filtered": "items",
+    "concat": "items",
+    "cell": "cell",
+    "cell_with": "cell",
+    "first_free": "cell",
+    "enclosed": "cells",
+    "plus": "new",
+    "minus": "new",
+    "rounded": "amount",
+    "sum_of": "total",
+}
+_LEAST_SIZE = 7
+_RESERVED = {
+    *vars(operators),
+    *vars(builtins),
+    *keyword.kwlist,
+    *("state", "arguments", "after", "key", "item", "item2", "item3"),
+    *("step", "observe", "action", "TOOLS", "KEYWORDS"),
+}
+
+
+def named_parts(rules: Sequence[Rule]) -> dict[Expr, str]:
+    """Each comes after any that it needs."""
+    uses: Counter[Expr] = Counter()
+
+    def visit(expr: Expr) -> None:
+        uses[expr] += 1
+        if uses[expr] == 1 or not _is_worth_a_name(expr):
+            for operand in operands(expr):
+                visit(operand)
+
+    outcomes = dict.fromkeys(tuple(rule.shown_expressions()) for rule in rules)
+    for expr in [*(t for rule in rules for t in rule.when), *(e for own in outcomes for e in own)]:
+        visit(expr)
+    names: dict[Expr, str] = {}
+    for expr in sorted(uses, key=size_of):
+        if uses[expr] > 1 and _is_worth_a_name(expr):
+            names[expr] = identifier(_noun(expr), names.values(), "the_")
+    return names
+
+
+def _is_worth_a_name(expr: Expr) -> bool:
+    if expr[0] not in _NOUNS or not variables(expr) <= {"state", "arguments"}:
+        return False
+    is_field = expr[0] == "get" and expr[2][0] == "const"
+    is_step = expr[0] in ("plus", "minus") and size_of(expr) < 2 * _LEAST_SIZE
+    return size_of(expr) >= _LEAST_SIZE and not (is_field or is_step)
+
+
+def _noun(expr: Expr) -> str:
+    """What it is, after the nearest field that it comes from."""
+    noun, inside = _NOUNS[expr[0]], expr[1]
+    while operands(inside) and not (inside[0] == "get" and inside[2][0] == "const"):
+        inside = inside[1]
+    if noun.startswith("cell") or not operands(inside):
+        return noun
+    field = str(value_of(inside[2]))
+    return f"new_{field}" if noun == "new" else f"{field}_{noun}"
+
+
+def identifier(name: str, taken: Collection[str], prefix: str) -> str:
+    """A name for Python, which gets a prefix if it would be no name or a reserved one."""
+    plain = re.sub(r"[^A-Za-z0-9]+", "_", name).strip("_")[:40] or "action"
+    if plain in _RESERVED or not plain[0].isalpha():
+        plain = prefix + plain
+    numbered = (f"{plain}_{n}" for n in range(2, len(taken) + 2))
+    return next(own for own in (plain, *numbered) if own not in taken)
