@@ -66,7 +66,7 @@ class Conditions:
         self._sizes |= {c.values[0] for c in new if c.cost < 1 and is_one_number(c.values)}
         for column in new:
             self._note(column, column in own)
-            if column in own and column.expr[0] != "locate":
+            if column in own and not (_is_index(column) or _is_offset(column)):
                 self._add_for_one(column)
             is_worthwhile = column.cost < 2 or table.work.left > 0
             for other in self._done if is_worthwhile else self._done[:20]:
@@ -125,7 +125,7 @@ class Conditions:
             for v in values
         )
         self._codes[column] = np.fromiter(codes, int)
-        if column.kind == "number" and column.expr[0] != "locate":
+        if column.kind == "number" and not _is_index(column):
             room = _MOST_NUMBERS * (2 if is_own and self._outer else 1)
             if len(self._numbers) < room or column.cost <= 2:
                 self._numbers[column] = as_floats(values)
@@ -217,7 +217,7 @@ class Conditions:
         if one in self._numbers and other in self._numbers:
             self._compare_numbers(one, other, cost)
             return
-        if cost > _MOST_PAIR_COST or "locate" in (one.expr[0], other.expr[0]):
+        if cost > _MOST_PAIR_COST or _is_index(one) or _is_index(other):
             return
         if not (one.is_about_call or other.is_about_call or cost < 3):
             return
@@ -262,6 +262,9 @@ class Conditions:
     def _compare_numbers(self, one: Column, other: Column, cost: float) -> None:
         left, right = self._numbers[one], self._numbers[other]
         cost += sum(column.expr[0] in _MEASURES for column in (one, other))
+        if not (one.is_about_call or other.is_about_call):  # Such pairs often agree by chance.
+            both = self._defined[one.expr] & self._defined[other.expr]
+            cost += 2.5 * (1 - both.bit_count() / self.table.size)
         self._keep(("equal", one.expr, other.expr), left == right, cost)
         self._keep(("less", one.expr, other.expr), left < right, cost)
         self._keep(("less", other.expr, one.expr), right < left, cost)
@@ -277,8 +280,17 @@ def _oddity(constant: object, choices: int) -> float:
     if not constant or constant is True:
         return 0.3
     if type(constant) is not int:
-        return 1
+        return 0.7
     return 1.3 if constant == 1 or choices <= 5 else 2.1
+
+
+def _is_index(column: Column) -> bool:
+    return column.expr[0] in ("locate", "index")
+
+
+def _is_offset(column: Column) -> bool:
+    """Whether it is another column plus a constant, and so has no tests of its own."""
+    return column.expr[0] == "plus" and is_path(column.expr[1]) and column.expr[2][0] == "const"
 
 
 def _is_cell(column: Column) -> bool:

@@ -146,7 +146,7 @@ class Enumerator:
     def _from_list(self, column: Column, cost: float) -> Iterator[_Proposal]:
         expr, lists = column.expr, column.present("list")
         yield ("size", expr), cost + 0.7
-        lengths = set(map(len, lists))
+        lengths = column.lengths
         members = [item for each in lists for item in each[:8]]
         is_tuple = len(lengths) == 1 and max(lengths) <= 6 and expr[0] in ("get", "var")
         if expr == ARGUMENTS or is_tuple:
@@ -416,11 +416,9 @@ def _may_be_key(column: Column) -> bool:
 
 
 def _is_plain_list(column: Column) -> bool:
-    members = (
-        [item for each in column.present("list", 40) for item in each]
-        if column.kind == "list"
-        else []
-    )
+    if column.kind != "list" or column.is_tuple:
+        return False
+    members = [item for each in column.present("list", 40) for item in each]
     return bool(members) and all(type(item) in (str, int) for item in members)
 
 

@@ -17,6 +17,7 @@ from nextstate.learner.synthesis.operators import MISSING, fresh, parse_call
 from nextstate.learner.synthesis.program import Style
 
 _MOST_KEYWORDS = 40
+_MOST_DIRECTIONS = 5
 _MOST_FRESH = 4
 _WORD = re.compile(r"\w+")
 
@@ -68,7 +69,7 @@ def find_keywords(rows: Sequence[Transition]) -> list[tuple[str, ...]]:
     if len(common) < 12 and len(words) < len(common):
         options.append(tuple(sorted(common)))
     if 1 < len(numbers) <= 10:
-        options.append((*words, *sorted(numbers)))
+        options.insert(0 if len(numbers) <= _MOST_DIRECTIONS else 2, (*words, *sorted(numbers)))
     return options
 
 

@@ -167,7 +167,8 @@ class ToolFitter:
                 solver, numbers = self._given_after(states), range(len(rows))
         work.grant(self._budget // divisor)
         for name, values in targets.items():
-            fields[name] = solver.solve(dict(zip(numbers, values, strict=True))).expr
+            find = solver.solve if name == "reply" else solver.choose
+            fields[name] = find(dict(zip(numbers, values, strict=True))).expr
         rule = Rule(**fields)
         return _Outcome(rule, rows, self._right(rule))
 

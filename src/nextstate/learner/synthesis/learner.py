@@ -13,6 +13,7 @@ from nextstate.learner.model import GameModel
 from nextstate.learner.record import TrainingRecorder
 from nextstate.learner.self_check import conflict_warning, error_warning
 from nextstate.learner.synthesis.examples import ExampleMaker, Vocabulary, find_keywords, state_of
+from nextstate.learner.synthesis.expressions import size_of
 from nextstate.learner.synthesis.fitting import Context
 from nextstate.learner.synthesis.holdout import HELD_OUT_EVERY, LearnedTool, learn_tool
 from nextstate.learner.synthesis.movers import find_movers
@@ -74,7 +75,7 @@ class ProgramLearner:
             tried[keywords] = self._learn_tools(keywords, work)
             if _accuracy(tried[keywords]) >= _NEARLY_EXACT:
                 break
-        keywords = max(tried, key=lambda keywords: _accuracy(tried[keywords]))
+        keywords = max(tried, key=lambda keywords: _accuracy(tried[keywords]) - _size(tried[keywords]))
         first, learned = self._rows[0], tried[keywords]
         tools = {name: each.tool for name, each in learned.items()}
         program = Program(
@@ -138,6 +139,12 @@ def _kind_of(row: Transition) -> Hashable:
     error = error_kind(row.action, reply) if row.after.error or is_error(reply) else ""
     tool = tool_name(row.action) if row.criteria else ""
     return tool, error, row.after.done, row.before.state == row.after.state
+
+
+def _size(learned: dict[str, LearnedTool]) -> float:
+    """On the scale of an accuracy: a program of a thousand parts must be right 1% more often."""
+    rules = (rule for each in learned.values() for rule in each.tool.rules)
+    return 1e-5 * sum(size_of(e) for rule in rules for e in (*rule.when, *rule.shown_expressions()))
 
 
 def _accuracy(learned: dict[str, LearnedTool]) -> float:

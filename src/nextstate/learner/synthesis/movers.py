@@ -37,12 +37,10 @@ def places(table: Table, headings: "Headings") -> Iterator[_Proposal]:
             ]
             ends.append((moved[0], moved[1], 0.5 * times))
         for one, other, cost in ends:
-            yield from ((one, cost), (other, cost))
+            yield from ((one, cost + 0.4), (other, cost + 0.4))
             for column in table.of_kind("list"):
                 if state_path(column.expr):
                     yield from ((found, cost) for found in _items_at(column, (x, y), one, other))
-            if type(x) is int:
-                yield ("items", one, other), cost
 
 
 def _items_at(column: Column, axes: tuple[Any, Any], one: Expr, other: Expr) -> Iterator[Expr]:

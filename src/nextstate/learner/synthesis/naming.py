@@ -63,11 +63,14 @@ def _is_worth_a_name(expr: Expr) -> bool:
         return False
     is_field = expr[0] == "get" and expr[2][0] == "const"
     is_step = expr[0] in ("plus", "minus") and size_of(expr) < 2 * _LEAST_SIZE
-    return size_of(expr) >= _LEAST_SIZE and not (is_field or is_step)
+    is_table = expr[0] == "get" and expr[1][0] == "const"
+    return is_table or (size_of(expr) >= _LEAST_SIZE and not (is_field or is_step))
 
 
 def _noun(expr: Expr) -> str:
     """What it is, after the nearest field that it comes from."""
+    if expr[0] == "get" and expr[1][0] == "const":
+        return "offset"
     noun, inside = _NOUNS[expr[0]], expr[1]
     while operands(inside) and not (inside[0] == "get" and inside[2][0] == "const"):
         inside = inside[1]

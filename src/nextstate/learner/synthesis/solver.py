@@ -32,6 +32,7 @@ from nextstate.learner.synthesis.operators import MISSING
 from nextstate.learner.synthesis.table import KINDS, Fit, Table, Target, agree, spread
 
 _MOST_CHOICES = 14
+_FEW_CONSTANTS = 3
 _MOST_ITEMS = 3000
 _MOST_LOOPS = 3
 _MOST_DEPTH = 14
@@ -90,6 +91,16 @@ class Solver:
             return self._solve(target, base, iter(()) if is_stuck else self._composed(target, base))
         finally:
             inside.pop()
+
+    def choose(self, target: Target) -> Fit:
+        """Among a few constants, as for a reward. If guards cannot do that, any other way."""
+        constants = sorted(set(map(const, target.values())))
+        if len(constants) <= _FEW_CONSTANTS:
+            wanted, fits = self.table.mask(target), [self.table.fit(c, target) for c in constants]
+            found = self._chosen(fits, target, wanted, None)
+            if found.right == wanted:
+                return found
+        return self.solve(target)
 
     def _solve(self, target: Target, base: Expr | None, composed: Iterator[Expr]) -> Fit:
         wanted = self.table.mask(target)

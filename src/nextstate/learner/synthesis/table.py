@@ -6,12 +6,14 @@ A set of rows is a bit mask.
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from nextstate.core.equality import same_value
 from nextstate.learner.synthesis.expressions import (
+    ARGUMENTS,
     OPERATORS,
     Expr,
     compiled,
@@ -56,6 +58,15 @@ class Column:
     def is_about_call(self) -> bool:
         """Whether it depends on more than the state."""
         return variables(self.expr) != {"state"}
+
+    @property
+    def is_tuple(self) -> bool:
+        """Whether it is the words of a command, which are no list to go through."""
+        return self.expr == ARGUMENTS and self.kind == "list" and len(self.lengths) == 1
+
+    @cached_property
+    def lengths(self) -> set[int]:
+        return set(map(len, self.present("list")))
 
     def present(self, kind: str = "", most: int = 200) -> list[Any]:
         """Some of its values that are of a kind, by default its own."""
@@ -224,9 +235,8 @@ class Table:
 
     def of_kind(self, *kinds: str) -> list[Column]:
         """The cheapest first."""
-        return sorted(
-            (c for c in self.columns if not c.kinds.isdisjoint(kinds)), key=lambda c: c.cost
-        )
+        found = (c for c in self.columns if not c.kinds.isdisjoint(kinds))
+        return sorted((c for c in found if not c.is_tuple), key=lambda column: column.cost)
 
     def mask(self, rows: Iterable[int]) -> int:
         flags = np.zeros(self.size, dtype=bool)
