@@ -1,4 +1,4 @@
-"""What held on all of a rule's rows, and so may be a part of the rule that no row has shown."""
+"""The tests that held on all of a rule's rows. Where one fails, the rule is not to be trusted."""
 
 import math
 
@@ -23,7 +23,7 @@ def _found_lookups(solver: Solver, rule: Rule, rows: int) -> list[Expr]:
     table, numbers = solver.table, solver.table.rows(rows)
     lookups = dict.fromkeys(
         part
-        for expr in rule.shown_expressions()
+        for expr in rule.outcome_expressions()
         for part in parts(expr)
         if part[0] in _LOOKUPS and variables(part) <= table.bound.keys()
     )
@@ -35,11 +35,11 @@ def _found_lookups(solver: Solver, rule: Rule, rows: int) -> list[Expr]:
 def _invariants(solver: Solver, rule: Rule, rows: int) -> list[Expr]:
     if not rule.when:  # Its rows are whatever the other rules leave.
         return []
-    size, found = solver.table.size, []
+    table, found = solver.table, []
     for test in solver.conditions.all():
         for expr, holds in (test.expr, test.holds), (negated(test.expr), ~test.holds):
             if test.cost <= _MOST_COST and not rows & ~holds and expr not in rule.when:
-                share = (holds & ((1 << size) - 1)).bit_count() / size
+                share = (holds & table.every_row).bit_count() / table.size
                 if -rows.bit_count() * math.log2(share) >= _LEAST_BITS:
                     found.append((test.cost, expr))
     return [expr for _, expr in sorted(found, key=lambda pair: pair[0])[:_MOST_TESTS]]

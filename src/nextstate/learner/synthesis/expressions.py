@@ -9,8 +9,9 @@ import inspect
 import json
 import math
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, lru_cache
+from itertools import chain
 from typing import Any
 
 from nextstate.learner.synthesis import operators
@@ -30,6 +31,8 @@ STATE: Expr = ("var", "state")
 ARGUMENTS: Expr = ("var", "arguments")
 AFTER: Expr = ("var", "after")
 NOTHING: Expr = ("const", "")
+TRUE: Expr = ("const", "true")
+FALSE: Expr = ("const", "false")
 
 
 def const(value: object) -> Expr:
@@ -52,13 +55,39 @@ def all_of(tests: tuple[Expr, ...]) -> Expr:
     return tests[0] if len(tests) == 1 else ("and", *tests)
 
 
-def any_of(tests: tuple[Expr, ...]) -> Expr:
-    return tests[0] if len(tests) == 1 else ("or", *tests)
+def cases(branches: Sequence[tuple[Expr, Expr]], default: Expr) -> Expr:
+    """The value of the first `(test, value)` whose test holds. A choice of flags is a test."""
+    tests, values = tuple(test for test, _ in branches), {value for _, value in branches}
+    if (values, default) == ({TRUE}, FALSE):
+        return "truth", tests[0] if len(tests) == 1 else ("or", *tests)
+    if (values, default) == ({FALSE}, TRUE):
+        return "truth", all_of(tuple(map(negated, tests)))
+    return ("cases", *chain(*branches), default) if branches else default
+
+
+def record_of(fields: Iterable[tuple[object, Expr]]) -> Expr:
+    return "record", *(part for key, value in fields for part in (const(key), value))
+
+
+def is_field(expr: Expr) -> bool:
+    """Whether it reads a fixed key."""
+    return bool(expr[0] == "get" and expr[2][0] == "const")
+
+
+def is_argument(expr: Expr) -> bool:
+    return expr[:2] == ("get", ARGUMENTS)
 
 
 def is_path(expr: Expr) -> bool:
-    """Whether it is a value as some variable holds it, and not one that is worked out."""
+    """Whether it is a variable or a part of something, and not computed."""
     return expr[0] in ("get", "var")
+
+
+def state_path(expr: Expr) -> list[Any] | None:
+    """The keys of a fixed part of the state."""
+    if is_field(expr) and (above := state_path(expr[1])) is not None:
+        return [*above, value_of(expr[2])]
+    return [] if expr == STATE else None
 
 
 def operands(expr: Expr) -> tuple[Expr, ...]:
@@ -87,7 +116,7 @@ def size_of(expr: Expr) -> int:
 
 @lru_cache(maxsize=100_000)
 def variables(expr: Expr) -> frozenset[str]:
-    """Those that it needs from outside."""
+    """Its free variables."""
     if expr[0] == "var":
         return frozenset([expr[1]])
     found = frozenset[str]().union(*map(variables, operands(expr)))

@@ -1,46 +1,50 @@
 """Learning one tool's rules: an outcome for each kind of row, and then guards among those."""
 
-from collections import Counter, defaultdict
-from collections.abc import Hashable, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from functools import reduce
 from operator import and_, or_
 from typing import Any, NamedTuple
 
 from msgspec import structs
 
-from nextstate.core.formats.text import ERROR_MARK
-from nextstate.core.tools.replies import reply_value, walk
-from nextstate.learner.synthesis import texts
-from nextstate.learner.synthesis.boards import Boards
-from nextstate.learner.synthesis.examples import Example, Vocabulary
+from nextstate.core.tools.replies import walk
+from nextstate.learner.synthesis.columns import boards
+from nextstate.learner.synthesis.columns.movers import Mover, around_mover
+from nextstate.learner.synthesis.columns.shapes import MOST_FIELDS
+from nextstate.learner.synthesis.examples import Example
 from nextstate.learner.synthesis.expectations import expectations
-from nextstate.learner.synthesis.expressions import AFTER, ARGUMENTS, STATE, Expr, const, field
+from nextstate.learner.synthesis.expressions import (
+    AFTER,
+    ARGUMENTS,
+    STATE,
+    Expr,
+    const,
+    field,
+    is_field,
+)
 from nextstate.learner.synthesis.guards import Guard, order_guards
-from nextstate.learner.synthesis.movers import Headings, places
-from nextstate.learner.synthesis.operators import MISSING, settled
+from nextstate.learner.synthesis.operators import MISSING
 from nextstate.learner.synthesis.program import Rule
-from nextstate.learner.synthesis.quantifiers import witnesses
-from nextstate.learner.synthesis.solver import Solver, worth
+from nextstate.learner.synthesis.quantifiers import separating_filter
+from nextstate.learner.synthesis.solver import Solver
 from nextstate.learner.synthesis.source import compile_tool
-from nextstate.learner.synthesis.table import Table, Target, Work, agree, mask_of
+from nextstate.learner.synthesis.strategies.templates import split_texts
+from nextstate.learner.synthesis.table import Fit, Table, Target, mask_of
+from nextstate.learner.synthesis.vocabulary import Vocabulary
+from nextstate.learner.synthesis.work import Work
+from nextstate.util.generic import grouped
 
-_MOST_COLUMNS, _AFTER_COLUMNS = 250, 120
+_MOST_COLUMNS, _SPATIAL_COLUMNS = 250, 100
+_INHERITED_COLUMNS, _AFTER_COLUMNS = 200, 120
 _MOST_OUTCOMES = 24
-_MOST_FIELDS = 40
-
-
-def kind_of(example: Example) -> Hashable:
-    """Rows of one kind are likely to have one rule. Errors are told apart later, by their words."""
-    reply = example.reply
-    keys = tuple(sorted(reply)) if type(reply) is dict and len(reply) < 4 else ()
-    return example.fails, example.changes, type(reply).__name__, keys
 
 
 class Context(NamedTuple):
-    """What the whole world says to each tool's search."""
+    """What the searches for all of a world's tools share."""
 
     vocabulary: Vocabulary
-    movers: Headings
+    movers: Sequence[Mover]
     fresh_ids: Sequence[Expr]
     work: Work
 
@@ -58,33 +62,32 @@ class ToolFitter:
 
     def __init__(self, examples: Sequence[Example], context: Context, budget: int) -> None:
         self._examples, self._budget = examples, budget
-        vocabulary, movers, fresh_ids, work = context
         bound = {"state": [e.state for e in examples], "arguments": [e.arguments for e in examples]}
-        self._table = table = Table(bound, [example.episode for example in examples])
-        table.names, table.field_names, table.boards = vocabulary.names, vocabulary.fields, Boards()
-        table.work = work
+        episodes = [example.episode for example in examples]
+        self._table = table = Table(bound, episodes, context.vocabulary, context.work)
         self._solver = Solver(table)
-        seeds = [(ARGUMENTS, 0.0), (STATE, 0.1), *((each, 1.0) for each in fresh_ids)]
+        seeds = [(ARGUMENTS, 0.0), (STATE, 0.1), *((each, 1.0) for each in context.fresh_ids)]
         self._solver.enumerator.grow(seeds, _MOST_COLUMNS)
-        around = [*table.boards.find(table, [e.after for e in examples]), *places(table, movers)]
-        self._solver.enumerator.grow(around, len(around) + 100)
+        boards.find_boards(table, [example.after for example in examples])
+        seeds = list(boards.before_move(table))
+        seeds += (proposal for mover in context.movers for proposal in around_mover(table, mover))
+        self._solver.enumerator.grow(seeds, len(seeds) + _SPATIAL_COLUMNS)
 
     def rules(self) -> tuple[Rule, ...]:
-        table = self._table
-        outcomes = self._outcomes()
+        table, outcomes = self._table, self._outcomes()
         right = [outcome.right | table.mask(outcome.rows) for outcome in outcomes]
         guards, wrong = self._guards(right)
-        if self._note_witnesses(right, guards, wrong):
+        if self._note_filters(right, guards, wrong):
             guards, _ = self._guards(right)
             for at, (_, rows, own) in enumerate(outcomes):
                 if self._examples[rows[0]].fails and table.mask(rows) & ~own:
                     outcomes[at] = self._outcome(rows, 4)  # It may name the item that was found.
-        rules, left = [], (1 << table.size) - 1
+        rules, left = [], table.every_row
         for tests, at in guards:
-            rows = reduce(and_, (mask_of([*map(bool, table.values(t))]) for t in tests), left)
+            taken = reduce(and_, (mask_of([*map(bool, table.values(t))]) for t in tests), left)
             rule = structs.replace(outcomes[at].rule, when=tests)
-            rules.append(structs.replace(rule, expects=expectations(self._solver, rule, rows)))
-            left &= ~rows
+            rules.append(structs.replace(rule, expects=expectations(self._solver, rule, taken)))
+            left &= ~taken
         return tuple(rules)
 
     def _outcomes(self) -> list[_Outcome]:
@@ -96,8 +99,9 @@ class ToolFitter:
             if not left or len(outcomes) == _MOST_OUTCOMES:
                 continue
             first = self._examples[rows[0]]
-            if outcomes and len(left) < 0.8 * len(rows) and not (first.fails or first.changes):
-                # These calls may only have set what was set already.
+            is_partly_covered = len(left) < 0.8 * len(rows)
+            if is_partly_covered and not (first.fails or first.changes):
+                # These calls may only have set what was set already, by the main outcome's rule.
                 both = self._outcome(sorted(outcomes[0].rows + rows), 3)
                 if not (outcomes[0].right | self._table.mask(rows)) & ~both.right:
                     outcomes[0] = both
@@ -110,125 +114,119 @@ class ToolFitter:
 
     def _guards(self, right: list[int]) -> tuple[list[Guard], int]:
         self._table.work.grant(self._budget // 2)
-        return order_guards(self._solver.conditions, right, (1 << self._table.size) - 1)
+        return order_guards(self._solver.conditions, right, self._table.every_row)
 
-    def _note_witnesses(self, right: list[int], guards: list[Guard], wrong: int) -> bool:
-        """An outcome that one simple guard does not take may ask about all items of a list."""
+    def _note_filters(self, right: list[int], guards: list[Guard], wrong: int) -> bool:
+        """For outcomes that lack a simple guard, add filtered lists as columns. True if any is."""
         self._table.work.grant(self._budget // 2)
-        main = max(right, key=int.bit_count)
-        noted = False
-        for rows, own in zip(right, _tests_by_outcome(guards, len(right)), strict=True):
-            if rows != main and (own != 1 or wrong & (rows | main)):
-                for some, none in (rows & ~main, main), (main & ~rows, rows):
-                    if found := witnesses(self._solver, some, none & ~some):
-                        self._solver.note(found)
-                        noted = True
-                        break
+        main, noted = max(right, key=int.bit_count), False
+        for rows, tests in zip(right, _tests_by_outcome(guards, len(right)), strict=True):
+            if rows == main or (tests == 1 and not wrong & (rows | main)):
+                continue
+            found = separating_filter(self._solver, rows & ~main, main)
+            if found := found or separating_filter(self._solver, main & ~rows, rows):
+                self._solver.note(found)
+                noted = True
         return noted
 
     def _groups(self) -> list[list[int]]:
-        """Those that change the state first, and the larger first."""
-        examples = self._examples
-        messages = {row: _message(e.reply) for row, e in enumerate(examples) if e.fails}
-        pieces = texts.pieces_of(self._solver, messages)
-        wordings = {row: tuple(own[::2]) for row, own in pieces.items()}
-        counts = Counter(wordings.values())
-        openings = Counter(
-            tuple(messages[r].split()[:2]) for r, own in wordings.items() if counts[own] == 1
-        )
-        groups: dict[Hashable, list[int]] = defaultdict(list)
-        for row, example in enumerate(examples):
-            wording = wordings.get(row, ())
-            if counts[wording] == 1 and openings[opening := tuple(messages[row].split()[:2])] > 2:
-                wording = opening
-            groups[kind_of(example), wording].append(row)
+        """The rows by kind and error. Those that change the state come first, then the larger."""
+        examples, errors = self._examples, self._error_templates()
+        groups = grouped(range(len(examples)), lambda row: (examples[row].kind, errors.get(row)))
         return sorted(groups.values(), key=lambda rows: (not examples[rows[0]].changes, -len(rows)))
 
+    def _error_templates(self) -> dict[int, tuple[str, ...]]:
+        """Each error's fixed texts. Errors that are unique go by their first two words instead."""
+        messages = {row: _message(e.reply) for row, e in enumerate(self._examples) if e.fails}
+        templates = {r: tuple(own[::2]) for r, own in split_texts(self._table, messages).items()}
+        counts = Counter(templates.values())
+        unique = (row for row, template in templates.items() if counts[template] == 1)
+        for opening, rows in grouped(unique, lambda row: tuple(messages[row].split()[:2])).items():
+            if len(rows) > 2:
+                templates |= dict.fromkeys(rows, opening)
+        return templates
+
     def _outcome(self, rows: list[int], divisor: int) -> _Outcome:
-        """Its state and its reply each get the budget over a divisor."""
+        """The next state gets the budget over a divisor, and the rest together as much again."""
         work, solver = self._table.work, self._solver
-        examples = {row: self._examples[row] for row in rows}
-        [(style, _)] = Counter(e.style for e in examples.values()).most_common(1)
-        fields: dict[str, Any] = {"style": style, "error": examples[rows[0]].marked}
-        targets = {
-            "reward": [e.row.after.reward for e in examples.values()],
-            "done": [e.row.after.done for e in examples.values()],
-        }
-        fields |= {name: const(own[0]) for name, own in targets.items() if len(set(own)) == 1}
-        if examples[rows[0]].reply is not MISSING:
-            targets["reply"] = [e.reply for e in examples.values()]
-        targets = {name: own for name, own in targets.items() if name not in fields}
-        numbers: Sequence[int] = rows
-        if any(example.changes for example in examples.values()):
+        examples = [self._examples[row] for row in rows]
+        [(style, _)] = Counter(example.style for example in examples).most_common(1)
+        fields: dict[str, Any] = {"style": style, "error": examples[0].marked}
+        targets: dict[str, list[Any]] = {}
+        for name in "reward", "done":
+            values = [getattr(example.row.after, name) for example in examples]
+            if len(set(values)) == 1:
+                fields[name] = const(values[0])
+            else:
+                targets[name] = values
+        if examples[0].reply is not MISSING:
+            targets["reply"] = [example.reply for example in examples]
+        solver_rows: Sequence[int] = rows
+        if any(example.changes for example in examples):
             work.grant(self._budget // divisor)
-            states = {row: example.after for row, example in examples.items()}
+            states = {row: self._examples[row].after for row in rows}
             fields["state"], fields["later"] = self._next_state(states)
             if targets:
-                solver, numbers = self._given_after(states), range(len(rows))
+                solver, solver_rows = self._solver_with_after(states), range(len(rows))
         work.grant(self._budget // divisor)
         for name, values in targets.items():
-            find = solver.solve if name == "reply" else solver.choose
-            fields[name] = find(dict(zip(numbers, values, strict=True))).expr
+            solve = solver.solve if name == "reply" else solver.solve_by_constants
+            fields[name] = solve(dict(zip(solver_rows, values, strict=True))).expr
         rule = Rule(**fields)
         return _Outcome(rule, rows, self._right(rule))
 
-    def _given_after(self, states: Target) -> Solver:
-        table = self._table.inner("after", list(states.items()), 200)
+    def _solver_with_after(self, states: Target) -> Solver:
+        """A solver with a row for each of some next states, which it knows as `after`."""
+        table = self._table.inner("after", list(states.items()), _INHERITED_COLUMNS)
         solver = Solver(table, self._solver)
-        solver.enumerator.grow([(AFTER, 0.3), *table.boards.after(table)], _AFTER_COLUMNS)
+        solver.enumerator.grow([(AFTER, 0.3), *boards.after_move(table)], _AFTER_COLUMNS)
         return solver
 
     def _next_state(self, target: Target) -> tuple[Expr, dict[str, Expr]]:
-        """The scalars at its top may follow from the rest of the next state, as a winner does."""
-        old = self._table.bound["state"]
-        parts = _changed_fields(old, target)
+        """A rule's `state` and `later`. If it can be, the state is solved field by field."""
+        table, solver = self._table, self._solver
+        parts = _changed_fields(table.bound["state"], target)
         scalars = [
             key
             for key, own in parts.items()
-            if field(STATE, key) not in self._table.boards
+            if field(STATE, key) not in table.boards
             and not any(type(value) in (list, dict) for value in own.values())
         ]
-        is_map = self._is_map()
+        is_map = any(c.expr[:2] == ("get", STATE) and not is_field(c.expr) for c in table.columns)
         if not parts or (is_map and len(scalars) < len(parts)):
-            return self._solver.solve(target, STATE).expr, {}
+            return solver.solve(target, STATE).expr, {}
         order = sorted(parts, key=lambda key: key not in scalars)
-        fits = {key: self._solver.solve(parts[key], field(STATE, key)) for key in order}
-        doubtful = [
-            key
-            for key in scalars
-            if fits[key].expr[0] == "cases" or fits[key].right.bit_count() < len(target)
-        ]
-        later = {}
-        if 0 < len(doubtful) < len(parts):
-            rest = {r: new | {key: old[r][key] for key in doubtful} for r, new in target.items()}
-            solver = self._given_after(rest)
-            for key in doubtful:
-                fit = solver.solve(dict(enumerate(parts[key].values())), field(STATE, key))
-                if worth(fit) > worth(fits[key]):
-                    later[key] = fit.expr
+        fits = {key: solver.solve(parts[key], field(STATE, key)) for key in order}
+        doubtful = {key: fits[key] for key in scalars if not _is_plainly_right(fits[key], target)}
+        later = self._later(target, doubtful) if 0 < len(doubtful) < len(parts) else {}
         state = STATE
         for key in parts:
             if key not in later:
                 state = "put", state, const(key), fits[key].expr
         if is_map and not later:
-            options = self._table.fit(state, target), self._solver.solve(target, STATE)
-            state = max(options, key=worth).expr
+            state = max(table.fit(state, target), solver.solve(target, STATE), key=Fit.score).expr
         return state, later
 
-    def _is_map(self) -> bool:
-        """Whether calls name the keys at the state's top."""
-        return any(
-            c.expr[:2] == ("get", STATE) and c.expr[2][0] != "const" for c in self._table.columns
-        )
+    def _later(self, target: Target, doubtful: dict[str, Fit]) -> dict[str, Expr]:
+        """The fields that follow better from the rest of the next state, as a winner does."""
+        old = self._table.bound["state"]
+        rest = {row: new | {key: old[row][key] for key in doubtful} for row, new in target.items()}
+        solver, later = self._solver_with_after(rest), {}
+        for key, before in doubtful.items():
+            part = {at: new[key] for at, new in enumerate(target.values())}
+            fit = solver.solve(part, field(STATE, key))
+            if fit.score() > before.score():
+                later[key] = fit.expr
+        return later
 
     def _right(self, rule: Rule) -> int:
         function = compile_tool([rule])
         self._table.work.spend(40 * self._table.size)
-        return self._table.mask(
-            row
-            for row, e in enumerate(self._examples)
-            if is_right(e, function(e.state, e.arguments)[1:])
-        )
+        return mask_of([example.is_predicted_by(function) for example in self._examples])
+
+
+def _is_plainly_right(fit: Fit, target: Target) -> bool:
+    return fit.expr[0] != "cases" and fit.right.bit_count() == len(target)
 
 
 def _changed_fields(old: list[Any], target: Target) -> dict[str, Target]:
@@ -236,9 +234,11 @@ def _changed_fields(old: list[Any], target: Target) -> dict[str, Target]:
     states = [*target.values(), *(old[row] for row in target)]
     if not all(type(state) is dict and state.keys() == states[0].keys() for state in states):
         return {}
+    if len(states[0]) > MOST_FIELDS:
+        return {}
     return {
         key: {row: new[key] for row, new in target.items()}
-        for key in (states[0] if len(states[0]) <= _MOST_FIELDS else ())
+        for key in states[0]
         if any(new[key] is not old[row][key] for row, new in target.items())
     }
 
@@ -249,17 +249,6 @@ def _tests_by_outcome(guards: list[Guard], outcomes: int) -> list[int]:
     for guard in guards:
         counts[guard.outcome] += len(guard.tests) or max(len(other.tests) for other in guards)
     return counts
-
-
-def is_right(example: Example, outcome: tuple[Any, ...]) -> bool:
-    after, reward, done, text = settled(example.state, *outcome)
-    if example.reply is not MISSING:
-        true, got = example.reply, reply_value(text.removeprefix(ERROR_MARK))
-        are_texts = type(true) is type(got) is str
-        if not (true.split() == got.split() if are_texts else agree(true, got)):
-            return False
-    real = example.row.after
-    return done == real.done and agree(reward, real.reward) and agree(after, example.after)
 
 
 def _message(reply: Any) -> str:

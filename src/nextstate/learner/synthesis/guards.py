@@ -23,6 +23,7 @@ _FEW_ROWS = 12
 _BEAM, _TRIED = 3, 30
 _BITS_PER_TEST, _BITS_PER_COST = 4.0, 1.2
 _BITS_PER_ERROR = 6.0
+_NEGATION_COST = 0.1
 
 
 class Guard(NamedTuple):
@@ -33,6 +34,8 @@ class Guard(NamedTuple):
 
 
 class _Rule(NamedTuple):
+    """`gain` is the bits that it saves, and `covered` the rows where its tests hold."""
+
     gain: float
     tests: tuple[Test, ...]
     covered: int
@@ -49,7 +52,7 @@ class _DecisionList(NamedTuple):
     bits: float
 
 
-class Literals:
+class _Literals:
     """Tests and their negations, the cheapest first, as a matrix of bits."""
 
     def __init__(self, tests: Sequence[Test], table: Table) -> None:
@@ -57,7 +60,7 @@ class Literals:
         self._tests, self._bytes = tests, 8 * (table.size // 64 + 1)
         self.work.spend(2 * len(tests))
         costs = np.array([test.cost for test in tests], float)
-        costs = np.concatenate([costs, costs + 0.1])
+        costs = np.concatenate([costs, costs + _NEGATION_COST])
         self._numbers = np.argsort(costs, kind="stable")
         self.costs = costs[self._numbers]
         holds = self._matrix([test.holds for test in tests])
@@ -67,14 +70,16 @@ class Literals:
     def __getitem__(self, at: int) -> Test:
         is_negated, number = divmod(int(self._numbers[at]), len(self._tests))
         test = self._tests[number]
-        return Test(negated(test.expr), ~test.holds, test.cost + 0.1) if is_negated else test
+        if is_negated:
+            return Test(negated(test.expr), ~test.holds, test.cost + _NEGATION_COST)
+        return test
 
     def counts(self, rows: int) -> Any:
         """For each, how many of some rows it holds in."""
         self.work.spend(50 + self._holds.size // 100)
         return np.bitwise_count(self._holds & self._matrix([rows])).sum(axis=1, dtype=int)
 
-    def among(self, rows: int) -> "Literals":
+    def among(self, rows: int) -> "_Literals":
         """Those that tell some rows apart, and only the cheapest of any that agree on them."""
         self.work.spend(len(self.costs) + self._holds.size // 20)
         every = self._matrix([rows])
@@ -87,11 +92,8 @@ class Literals:
         patterns = holds[useful].view(f"V{self._bytes}").ravel().tolist()
         kept = sorted(dict(zip(patterns, useful.tolist(), strict=True)).values())
         fewer = copy(self)
-        fewer._numbers, fewer.costs, fewer._holds = (
-            self._numbers[kept],
-            self.costs[kept],
-            holds[kept],
-        )
+        fewer._numbers, fewer._holds = self._numbers[kept], holds[kept]
+        fewer.costs = self.costs[kept]
         return fewer
 
     def _matrix(self, masks: list[int]) -> Any:
@@ -108,15 +110,22 @@ def order_guards(conditions: Conditions, outcomes: list[int], rows: int) -> tupl
     by_size = sorted(range(len(outcomes)), key=lambda at: -(outcomes[at] & rows).bit_count())
     if not rows & ~outcomes[by_size[0]]:
         return [Guard((), by_size[0])], 0
-    literals = Literals(conditions.suited_to(outcomes, rows), conditions.table)
+    literals = _Literals(conditions.suited_to(outcomes, rows), conditions.table)
     best = _decision_list(literals, outcomes, rows, None)
     # Rules for every outcome may chip away at one that is best left as the default.
     for default in by_size[:2]:
-        if sum(len(rule.tests) for rule in best.rules) > len(outcomes) and literals.work.left > 0:
+        if (
+            sum(len(rule.tests) for rule in best.rules) > len(outcomes)
+            and literals.work.is_within_budget
+        ):
             other = _decision_list(literals, outcomes, rows, default)
             best = min(best, other, key=lambda found: found.bits)
-    rules = best.rules
-    if best.wrong:  # Something is not understood, and weak rules then fit it only by chance.
+    return _as_guards(best, outcomes, rows)
+
+
+def _as_guards(found: _DecisionList, outcomes: list[int], rows: int) -> tuple[list[Guard], int]:
+    rules = found.rules
+    if found.wrong:  # Something is not understood, and weak rules then fit it only by chance.
         rules = [rule for rule in rules if rule.is_simple or rule.gain > _bits(rule.tests)]
     wrong = 0
     for rule in rules:
@@ -134,16 +143,16 @@ def _commonest(outcomes: list[int], rows: int) -> int:
 
 
 def _decision_list(
-    literals: Literals, outcomes: list[int], left: int, unguarded: int | None
+    literals: _Literals, outcomes: list[int], left: int, unguarded: int | None
 ) -> _DecisionList:
-    """Rules for any outcome but one."""
+    """Greedily, rules for the rows that are left. None is for the `unguarded` outcome."""
     rules: list[_Rule] = []
     wrong = 0
     guarded = [at for at in range(len(outcomes)) if at != unguarded]
     while left & ~outcomes[_commonest(outcomes, left)] and len(rules) < _MOST_GUARDS:
         literals = literals.among(left)
         rule = _simple_rule(literals, outcomes, guarded, left)
-        if rule is None and not literals.work.is_spent:
+        if rule is None and not literals.work.is_exhausted:
             found = (_best_rule(literals, outcomes, at, left) for at in guarded)
             rule = max(found, key=lambda rule: rule.gain / max(len(rule.tests), 1) ** 0.5)
         if rule is None or rule.gain <= 0:
@@ -160,13 +169,13 @@ def _bits(tests: tuple[Test, ...]) -> float:
     return sum(_BITS_PER_TEST + _BITS_PER_COST * test.cost for test in tests)
 
 
-def _surprise(right: int, wrong: int) -> float:
+def _log_binomial(right: int, wrong: int) -> float:
     """The bits that it takes to say which of so many rows are the right ones."""
     ways = math.lgamma(right + wrong + 1) - math.lgamma(right + 1) - math.lgamma(wrong + 1)
     return ways / math.log(2)
 
 
-def _only(outcomes: list[int], at: int, rows: int) -> int:
+def _exclusive_rows(outcomes: list[int], at: int, rows: int) -> int:
     """The rows that no other outcome is right on."""
     for other, outcome in enumerate(outcomes):
         rows &= outcome if other == at else ~outcome
@@ -174,20 +183,22 @@ def _only(outcomes: list[int], at: int, rows: int) -> int:
 
 
 def _simple_rule(
-    literals: Literals, outcomes: list[int], guarded: list[int], rows: int
+    literals: _Literals, outcomes: list[int], guarded: list[int], rows: int
 ) -> _Rule | None:
-    """One test that takes no wrong row: the cheapest that takes all of an outcome's own rows, or
-    else the best that takes many."""
+    """A rule of one test that takes no wrong row.
+
+    It is the cheapest that takes all of an outcome's own rows, or else the best that takes many.
+    """
     whole, partial = [], []
     for at in guarded:
-        own, wrong = _only(outcomes, at, rows), rows & ~outcomes[at]
+        own, wrong = _exclusive_rows(outcomes, at, rows), rows & ~outcomes[at]
         positives, negatives = own.bit_count(), wrong.bit_count()
         if not (own and wrong):
             continue
         taken = literals.counts(own)
         for number in np.flatnonzero((literals.counts(wrong) == 0) & (4 * taken >= positives)):
-            test, good = literals[number], int(taken[number])
-            saved = _surprise(positives, negatives) - _surprise(positives - good, negatives)
+            test, good = literals[int(number)], int(taken[number])
+            saved = _log_binomial(positives, negatives) - _log_binomial(positives - good, negatives)
             bits = _bits((test,))
             is_only_clue = rows.bit_count() <= _FEW_ROWS and test.cost < 3
             if good == positives and (saved > bits - 3 or is_only_clue):
@@ -199,17 +210,17 @@ def _simple_rule(
     return max(partial, key=lambda rule: rule.gain / _bits(rule.tests), default=None)
 
 
-def _best_rule(literals: Literals, outcomes: list[int], at: int, rows: int) -> _Rule:
-    """By a beam search over conjunctions. Its gain is the bits that it saves."""
+def _best_rule(literals: _Literals, outcomes: list[int], at: int, rows: int) -> _Rule:
+    """The rule for an outcome that saves the most bits, by a beam search over conjunctions."""
     wrong = rows & ~outcomes[at]
-    right = _only(outcomes, at, rows) or rows & outcomes[at]
+    right = _exclusive_rows(outcomes, at, rows) or rows & outcomes[at]
     positives, negatives = right.bit_count(), wrong.bit_count()
 
     def rule_of(tests: tuple[Test, ...]) -> _Rule:
         covered = reduce(and_, (test.holds for test in tests), rows)
         good, bad = (covered & right).bit_count(), (covered & wrong).bit_count()
-        after = _surprise(good, bad) + _surprise(positives - good, negatives - bad)
-        gain = _surprise(positives, negatives) - after - _BITS_PER_ERROR * bad - _bits(tests)
+        after = _log_binomial(good, bad) + _log_binomial(positives - good, negatives - bad)
+        gain = _log_binomial(positives, negatives) - after - _BITS_PER_ERROR * bad - _bits(tests)
         return _Rule(gain if good > 2 * bad else 0, tests, covered, at)
 
     best = _Rule(0, (), 0, at)
@@ -228,19 +239,19 @@ def _best_rule(literals: Literals, outcomes: list[int], at: int, rows: int) -> _
 
 
 def _narrowings(
-    literals: Literals, rule: _Rule, right: int, wrong: int
+    literals: _Literals, rule: _Rule, right: int, wrong: int
 ) -> list[tuple[float, tuple[Test, ...]]]:
-    """A rule's tests with one more that makes it more precise, after the information gained."""
+    """The ways to make a rule more precise by one more test, each after its information gain."""
     literals.work.spend(300 + len(literals.costs) // 10)
 
     def precision(good: Any, bad: Any) -> Any:
         return np.log2(np.maximum(good, 1e-9) / np.maximum(good + bad, 1))
 
-    plus, minus = rule.covered & right, rule.covered & wrong
-    good = literals.counts(plus)
-    precisions = precision(good, literals.counts(minus))
+    positive, negative = rule.covered & right, rule.covered & wrong
+    good = literals.counts(positive)
+    precisions = precision(good, literals.counts(negative))
     gains = good * (precisions - precision(right.bit_count(), wrong.bit_count()))
     scores = gains - _BITS_PER_COST * literals.costs - _bits(rule.tests)
-    better = np.flatnonzero(precisions > precision(plus.bit_count(), minus.bit_count()))
+    better = np.flatnonzero(precisions > precision(positive.bit_count(), negative.bit_count()))
     best = better[np.argsort(-scores[better], kind="stable")[:_TRIED]]
     return [(float(scores[at]), (*rule.tests, literals[at])) for at in best]

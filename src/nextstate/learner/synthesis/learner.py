@@ -12,14 +12,17 @@ from nextstate.data.inputs import query_key
 from nextstate.learner.model import GameModel
 from nextstate.learner.record import TrainingRecorder
 from nextstate.learner.self_check import conflict_warning, error_warning
-from nextstate.learner.synthesis.examples import ExampleMaker, Vocabulary, find_keywords, state_of
+from nextstate.learner.synthesis.columns.movers import find_movers
+from nextstate.learner.synthesis.examples import ExampleMaker, state_of
 from nextstate.learner.synthesis.expressions import size_of
 from nextstate.learner.synthesis.fitting import Context
 from nextstate.learner.synthesis.holdout import HELD_OUT_EVERY, LearnedTool, learn_tool
-from nextstate.learner.synthesis.movers import find_movers
 from nextstate.learner.synthesis.predictor import ProgramPredictor
 from nextstate.learner.synthesis.program import Program
-from nextstate.learner.synthesis.table import Work, spread
+from nextstate.learner.synthesis.values import spread
+from nextstate.learner.synthesis.vocabulary import Vocabulary, keyword_options
+from nextstate.learner.synthesis.work import Work
+from nextstate.util.generic import grouped
 from nextstate.util.parallel import check_stop
 
 _MOST_OF_A_KIND, _FEWEST_OF_A_KIND = 3000, 60
@@ -27,7 +30,7 @@ _MOST_BYTES = 100_000_000
 """Past this much text of states, only rows of a kind that has few so far are kept."""
 _MOST_TOOLS = 300
 _BLOCKS = 12
-"""A log of fewer episodes than are needed to hold some out is cut into so many."""
+"""A log with too few episodes to hold some out is cut into this many blocks."""
 _WORK = 120_000_000
 """About what the search may do for one world: half a minute's worth."""
 _NEARLY_EXACT = 0.995
@@ -39,7 +42,7 @@ _NO_STATE = (
 
 
 class ProgramLearner:
-    """Takes rows at once or in batches."""
+    """Takes rows at once or in batches, and keeps a limited number of each kind."""
 
     def __init__(self, shape: str, exclusion: Exclusion, seed: int = 0) -> None:
         self._shape, self._seed = shape, seed
@@ -64,23 +67,21 @@ class ProgramLearner:
                 self._rows.append(row)
 
     def learn(self, rounds: int = 0) -> GameModel:
-        """Of the ways to name the actions, the first that is nearly exact, or else the best.
+        """Learn a program for each choice of keywords until one is nearly exact. Keep the best.
 
         With `rounds`, the model is an interim one, and the search is shorter.
         """
-        options = find_keywords(spread(self._rows, 600))
+        options = keyword_options(spread(self._rows, 600))
         work = _WORK // len(options) // (5 if rounds else 1)
         tried = {}
         for keywords in options:
             tried[keywords] = self._learn_tools(keywords, work)
             if _accuracy(tried[keywords]) >= _NEARLY_EXACT:
                 break
-        keywords = max(tried, key=lambda keywords: _accuracy(tried[keywords]) - _size(tried[keywords]))
-        first, learned = self._rows[0], tried[keywords]
-        tools = {name: each.tool for name, each in learned.items()}
-        program = Program(
-            tools, keywords, first.format.has_state, first.judged_on("full") != "state"
-        )
+        keywords, learned = max(tried.items(), key=lambda pair: _score(pair[1]))
+        first, tools = self._rows[0], {name: each.tool for name, each in learned.items()}
+        has_replies = first.judged_on("full") != "state"
+        program = Program(tools, keywords, first.format.has_state, has_replies)
         wrong = [example.row for each in learned.values() for example in each.wrong]
         return GameModel(
             rows=self._count,
@@ -91,6 +92,7 @@ class ProgramLearner:
         )
 
     def _episodes(self) -> list[int]:
+        """The number of each row's episode."""
         numbers: dict[Hashable, int] = {}
         names = (row.episode or number for number, row in enumerate(self._rows))
         found = [numbers.setdefault(name, len(numbers)) for name in names]
@@ -99,7 +101,7 @@ class ProgramLearner:
         return [number * _BLOCKS // len(found) for number in range(len(found))]
 
     def _learn_tools(self, keywords: Sequence[str], work: int) -> dict[str, LearnedTool]:
-        """The rarest first. Each gets a share of the work that is left."""
+        """The rarest tool first. Each gets a share of the work that is left."""
         rows = list(zip(self._episodes(), self._rows, strict=True))
         make, by_tool = ExampleMaker(keywords), defaultdict(list)
         for episode, row in rows:
@@ -107,7 +109,7 @@ class ProgramLearner:
             name, example = make(row, episode)
             by_tool[name].append(example)
         moves = spread(((e.state, e.after) for own in by_tool.values() for e in own), 3000)
-        context = Context(Vocabulary(rows), find_movers(moves), list(make.fresh_ids()), Work())
+        context = Context(Vocabulary(rows), find_movers(moves), make.fresh_ids(), Work())
         names = sorted(by_tool, key=lambda name: len(by_tool[name]))[-_MOST_TOOLS:]
         learned: dict[str, LearnedTool] = {}
         for name in names:
@@ -122,14 +124,8 @@ class ProgramLearner:
         if not program.has_state:
             yield _NO_STATE
             return
-        outcomes: dict[int, Transition] = {}
-        conflicts = set()
-        for row in self._rows:
-            first = outcomes.setdefault(key := query_key(row), row)
-            if first is not row and first.differences("full", row.after):
-                conflicts.add(key)
-        if conflicts:
-            yield conflict_warning(len(conflicts))
+        if conflicts := _count_conflicts(self._rows):
+            yield conflict_warning(conflicts)
         share = f"{len(wrong):,} of {len(self._rows):,} training rows"
         yield from error_warning(ProgramPredictor(program), spread(wrong, 200), share)
 
@@ -141,10 +137,17 @@ def _kind_of(row: Transition) -> Hashable:
     return tool, error, row.after.done, row.before.state == row.after.state
 
 
-def _size(learned: dict[str, LearnedTool]) -> float:
-    """On the scale of an accuracy: a program of a thousand parts must be right 1% more often."""
+def _count_conflicts(rows: list[Transition]) -> int:
+    """How many inputs have more than one outcome."""
+    groups = grouped(rows, query_key).values()
+    return sum(any(first.differences("full", row.after) for row in rest) for first, *rest in groups)
+
+
+def _score(learned: dict[str, LearnedTool]) -> float:
+    """The accuracy, less 1% for each thousand parts of the program."""
     rules = (rule for each in learned.values() for rule in each.tool.rules)
-    return 1e-5 * sum(size_of(e) for rule in rules for e in (*rule.when, *rule.shown_expressions()))
+    size = sum(size_of(e) for rule in rules for e in (*rule.when, *rule.outcome_expressions()))
+    return _accuracy(learned) - 1e-5 * size
 
 
 def _accuracy(learned: dict[str, LearnedTool]) -> float:

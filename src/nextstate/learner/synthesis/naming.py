@@ -1,4 +1,4 @@
-"""Names for a program's functions, and for the values that a tool works out more than once."""
+"""Names for a program's functions, and for the values that a tool computes more than once."""
 
 import builtins
 import keyword
@@ -7,7 +7,14 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 
 from nextstate.learner.synthesis import operators
-from nextstate.learner.synthesis.expressions import Expr, operands, size_of, value_of, variables
+from nextstate.learner.synthesis.expressions import (
+    Expr,
+    is_field,
+    operands,
+    size_of,
+    value_of,
+    variables,
+)
 from nextstate.learner.synthesis.program import Rule
 
 _NOUNS = {
@@ -39,7 +46,7 @@ _RESERVED = {
 
 
 def named_parts(rules: Sequence[Rule]) -> dict[Expr, str]:
-    """Each comes after any that it needs."""
+    """The large expressions that some rules repeat, with names. Each comes after its own parts."""
     uses: Counter[Expr] = Counter()
 
     def visit(expr: Expr) -> None:
@@ -48,7 +55,7 @@ def named_parts(rules: Sequence[Rule]) -> dict[Expr, str]:
             for operand in operands(expr):
                 visit(operand)
 
-    outcomes = dict.fromkeys(tuple(rule.shown_expressions()) for rule in rules)
+    outcomes = dict.fromkeys(tuple(rule.outcome_expressions()) for rule in rules)
     for expr in [*(t for rule in rules for t in rule.when), *(e for own in outcomes for e in own)]:
         visit(expr)
     names: dict[Expr, str] = {}
@@ -61,18 +68,21 @@ def named_parts(rules: Sequence[Rule]) -> dict[Expr, str]:
 def _is_worth_a_name(expr: Expr) -> bool:
     if expr[0] not in _NOUNS or not variables(expr) <= {"state", "arguments"}:
         return False
-    is_field = expr[0] == "get" and expr[2][0] == "const"
     is_step = expr[0] in ("plus", "minus") and size_of(expr) < 2 * _LEAST_SIZE
-    is_table = expr[0] == "get" and expr[1][0] == "const"
-    return is_table or (size_of(expr) >= _LEAST_SIZE and not (is_field or is_step))
+    return _is_offset(expr) or (size_of(expr) >= _LEAST_SIZE and not (is_field(expr) or is_step))
+
+
+def _is_offset(expr: Expr) -> bool:
+    """Whether it looks up a mover's step in a constant table."""
+    return bool(expr[0] == "get" and expr[1][0] == "const")
 
 
 def _noun(expr: Expr) -> str:
-    """What it is, after the nearest field that it comes from."""
-    if expr[0] == "get" and expr[1][0] == "const":
+    """A name such as `orders_item`, from its operator and the nearest field that it reads."""
+    if _is_offset(expr):
         return "offset"
     noun, inside = _NOUNS[expr[0]], expr[1]
-    while operands(inside) and not (inside[0] == "get" and inside[2][0] == "const"):
+    while operands(inside) and not is_field(inside):
         inside = inside[1]
     if noun.startswith("cell") or not operands(inside):
         return noun

@@ -4,53 +4,65 @@ It tries the columns and the constants, and then takes the target apart by its k
 expression is right on all rows, guards choose among several.
 """
 
-import dataclasses
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import reduce
 from itertools import islice
 from operator import or_
 
-from nextstate.core.answers.literals import nested
-from nextstate.learner.synthesis import edits, layouts, lists, numbers, texts
+from nextstate.learner.synthesis.columns.enumerator import Enumerator
 from nextstate.learner.synthesis.conditions import Conditions
-from nextstate.learner.synthesis.defaults import with_defaults
-from nextstate.learner.synthesis.enumeration import Enumerator
 from nextstate.learner.synthesis.expressions import (
-    ARGUMENTS,
+    FALSE,
     NOTHING,
+    TRUE,
     Expr,
     all_of,
-    any_of,
+    cases,
     const,
     negated,
+    operands,
     size_of,
 )
 from nextstate.learner.synthesis.guards import order_guards
 from nextstate.learner.synthesis.operators import MISSING
-from nextstate.learner.synthesis.table import KINDS, Fit, Table, Target, agree, spread
+from nextstate.learner.synthesis.strategies import (
+    edits,
+    joined,
+    layouts,
+    list_edits,
+    numbers,
+    records,
+    selections,
+    templates,
+)
+from nextstate.learner.synthesis.strategies.defaults import with_defaults
+from nextstate.learner.synthesis.table import Fit, Table, Target
+from nextstate.learner.synthesis.values import KINDS, agree, as_list, is_small, spread
 
-_MOST_CHOICES = 14
-_FEW_CONSTANTS = 3
-_MOST_ITEMS = 3000
-_MOST_LOOPS = 3
+_MOST_BRANCHES, _FEW_BRANCHES = 14, 3
+_MOST_LOOPS, _MOST_ITEMS = 3, 3000
 _MOST_DEPTH = 14
-_LARGEST_CONSTANT = 100
-_INNER_COLUMNS = 60
+_INHERITED_COLUMNS, _ITEM_COLUMNS, _BASE_COLUMNS, _NOTED_COLUMNS = 70, 60, 25, 12
 _MOST_STEPS = 500
 """How many targets of one tool are taken apart. Later ones get only a column or a constant."""
 
-_PARTS_OF_LISTS = "take", "take_last", "ordered", "first", "last"
+_ARITHMETIC = "plus", "minus", "times", "over", "quotient", "sum_of"
+_ADJUSTMENTS = "rounded", "at_most", "at_least"
+_LIST_STEPS = "filtered", "mapped", "take", "take_last", "ordered", "first", "last"
+_NEVER_NAMES: tuple[object, ...] = (MISSING, None, "", [], {}, 0, 1, -1)
+"""These may be constants even if only one episode has them."""
 
 _Strategy = Callable[["Solver", Target, Expr | None], Iterator[Expr]]
 
 
 @dataclass
-class _Steps:
-    left: int = _MOST_STEPS
-    inside: list[tuple[Expr | None, list[object]]] = dataclasses.field(default_factory=list)
-    """The base and some values of each target that is being taken apart."""
+class _Progress:
+    """`stack` has the base and the first values of each target that is being taken apart."""
+
+    steps_left: int = _MOST_STEPS
+    stack: list[tuple[Expr | None, list[object]]] = field(default_factory=list)
 
 
 class Solver:
@@ -58,239 +70,215 @@ class Solver:
         self.table = table
         self.enumerator = Enumerator(table)
         self.conditions: Conditions = Conditions(table, outer.conditions if outer else None)
-        self.loops: int = sum(name.startswith("item") for name in table.bound)
-        self._steps: _Steps = outer._steps if outer else _Steps()
-        self._inner: dict[tuple[Expr, tuple[int, ...]], Solver] = {}
-
-    @property
-    def item(self) -> Expr:
+        self.loops = sum(name.startswith("item") for name in table.bound)
+        self.item: Expr = "var", _item_name(self.loops)
         """The variable of the innermost loop."""
-        return "var", "item" if self.loops == 1 else f"item{self.loops}"
+        self._progress: _Progress = outer._progress if outer else _Progress()
+        self._inner: dict[tuple[Expr, tuple[int, ...]], Solver] = {}
 
     def loop(self, source: Expr, rows: Sequence[int]) -> "Solver | None":
         """A solver with a row for each item that a list has in some rows, or in many of them."""
         key = source, tuple(rows)
-        if self.loops < _MOST_LOOPS and self.table.work.left > 0 and key not in self._inner:
-            values = self.table.values(source)
-            held = [row for row in rows if type(values[row]) is list and values[row]]
-            total = sum(len(values[row]) for row in held)
-            if total:
+        if key not in self._inner and self.loops < _MOST_LOOPS and self.table.work.is_within_budget:
+            lists = self.table.values(source)
+            if held := [row for row in rows if as_list(lists[row])]:
+                total = sum(len(lists[row]) for row in held)
                 held = spread(held, max(1, len(held) * _MOST_ITEMS // total))
-                name = f"item{self.loops + 1}" if self.loops else "item"
-                items = [(row, item) for row in held for item in values[row]]
-                inner = self._inner[key] = Solver(self.table.inner(name, items, 70), self)
-                inner.enumerator.grow([(inner.item, 0)], _INNER_COLUMNS)
+                items = [(row, item) for row in held for item in lists[row]]
+                table = self.table.inner(_item_name(self.loops + 1), items, _INHERITED_COLUMNS)
+                inner = self._inner[key] = Solver(table, self)
+                inner.enumerator.grow([(inner.item, 0)], _ITEM_COLUMNS)
         return self._inner.get(key)
+
+    def function(self, body: Expr) -> Expr:
+        """A function of the innermost loop's item."""
+        return "lambda", self.item, body
+
+    def note(self, expr: Expr) -> None:
+        """Make a column of something that was found, and of what follows from it."""
+        self.enumerator.grow([(expr, 1 + 0.04 * min(size_of(expr), 50))], _NOTED_COLUMNS)
 
     def solve(self, target: Target, base: Expr | None = None) -> Fit:
         """`base` is what the target is a changed form of, if anything."""
-        inside, mark = self._steps.inside, (base, list(islice(target.values(), 8)))
-        is_stuck = len(inside) >= _MOST_DEPTH or mark in inside
-        inside.append(mark)
+        stack, entry = self._progress.stack, (base, list(islice(target.values(), 8)))
+        may_recurse = len(stack) < _MOST_DEPTH and entry not in stack
+        stack.append(entry)
         try:
-            return self._solve(target, base, iter(()) if is_stuck else self._composed(target, base))
+            return self._solve(target, base, self._composed(target, base) if may_recurse else ())
         finally:
-            inside.pop()
+            stack.pop()
 
-    def choose(self, target: Target) -> Fit:
-        """Among a few constants, as for a reward. If guards cannot do that, any other way."""
+    def solve_by_constants(self, target: Target) -> Fit:
+        """Prefer guards among a few constants, as for a reward, to any other solution."""
         constants = sorted(set(map(const, target.values())))
-        if len(constants) <= _FEW_CONSTANTS:
-            wanted, fits = self.table.mask(target), [self.table.fit(c, target) for c in constants]
-            found = self._chosen(fits, target, wanted, None)
-            if found.right == wanted:
+        if len(constants) <= _FEW_BRANCHES:
+            found = self._guarded([self.table.fit(each, target) for each in constants], target)
+            if found.right.bit_count() == len(target):
                 return found
         return self.solve(target)
 
-    def _solve(self, target: Target, base: Expr | None, composed: Iterator[Expr]) -> Fit:
-        wanted = self.table.mask(target)
-        fits: dict[Expr, Fit] = {}
-
-        def exact(candidates: Iterator[Expr]) -> Fit | None:
-            for expr in candidates:
-                if expr in fits:
-                    continue
-                fit = fits[expr] = self.table.fit(expr, target)
-                if fit.right != wanted and 3 * fit.right.bit_count() > len(target):
-                    for mended, argument in with_defaults(self.table, fit, target):
-                        fit = fits[mended] = self.table.fit(mended, target)
-                        self.enumerator.grow([(argument, 0.3)], 12)
-                if fit.right == wanted:
-                    return self._noted(fit)
-            return None
-
-        if found := exact(self._plain(target, base)):
-            return found
-        # A simple choice between plain scalars needs no further search.
-        cover = self._cover([*fits.values()], wanted)
-        if (
-            len(cover) <= 3
-            and reduce(or_, (fit.right for fit in cover), 0) == wanted
-            and all(map(_is_atom, target.values()))
-        ):
-            found = self._chosen([*fits.values()], target, wanted, base)
-            if (
-                found.right == wanted
-                and len(found.expr) <= 6
-                and all(e[0] != "and" for e in found.expr[1:])
-            ):
-                return found
-        if found := exact(composed):
-            return found
-        found = self._chosen([*fits.values()], target, wanted, base)
-        if found.right == wanted and all(type(v) in (int, float) for v in target.values()):
+    def _solve(self, target: Target, base: Expr | None, composed: Iterable[Expr]) -> Fit:
+        tried: dict[Expr, Fit] = {}
+        exact = (
+            self._first_exact(self._plain(target, base), target, tried)
+            or self._simple_choice([*tried.values()], target, base)
+            or self._first_exact(composed, target, tried)
+        )
+        if exact:
+            return exact
+        found = self._guarded([*tried.values()], target, base)
+        are_numbers = all(type(value) in (int, float) for value in target.values())
+        if are_numbers and found.right.bit_count() == len(target):
             self.note(found.expr)
         return found
 
+    def _first_exact(
+        self, candidates: Iterable[Expr], target: Target, tried: dict[Expr, Fit]
+    ) -> Fit | None:
+        """The first candidate that is right on all rows. All that are checked go in `tried`."""
+        for expr in candidates:
+            if expr in tried:
+                continue
+            fit = tried[expr] = self.table.fit(expr, target)
+            if len(target) / 3 < fit.right.bit_count() < len(target):
+                for mended, argument in with_defaults(self.table, fit, target):
+                    fit = tried[mended] = self.table.fit(mended, target)
+                    self.enumerator.grow([(argument, 0.3)], _NOTED_COLUMNS)
+            if fit.right.bit_count() == len(target):
+                self._note_inputs(fit.expr)
+                return fit
+        return None
+
+    def _note_inputs(self, expr: Expr) -> None:
+        """What a value is computed from may also decide a guard, or be part of another value."""
+        while expr[0] in _LIST_STEPS + _ADJUSTMENTS:
+            self.note(expr)
+            expr = expr[1]
+        if expr[0] in _ARITHMETIC:
+            self.note(expr)
+
+    # Candidates
+
     def _plain(self, target: Target, base: Expr | None) -> Iterator[Expr]:
-        table = self.table
+        """The base, constants and columns."""
         if base is not None:
             yield base
-        plain = {row: v for row, v in target.items() if type(v) not in (list, dict) or not v}
-        fixed = plain if base else {row: v for row, v in target.items() if _is_small(v)}
-        constants = table.usual([(row, const(value)) for row, value in fixed.items()])
+        is_eligible = _is_atom if base else is_small
+        held = [(row, const(value)) for row, value in target.items() if is_eligible(value)]
+        constants = self.table.constants(held)
         if len(constants) == 1:
             yield constants[0]
         if base is not None:
-            self.enumerator.grow([(base, 0.5)], 25)
+            self.enumerator.grow([(base, 0.5)], _BASE_COLUMNS)
         yield from self._columns(target)
-        yield from constants[:_MOST_CHOICES]
+        yield from constants[:_MOST_BRANCHES]
         if any(type(value) is bool for value in target.values()):
-            yield from (const(True), const(False), *([negated(base)] if base else []))
-
-    def _composed(self, target: Target, base: Expr | None) -> Iterator[Expr]:
-        if base in self.table.boards:
-            yield from edits.of_board(self, target, base)
-            return
-        if _has_few_words(target):
-            target = {row: value for row, value in target.items() if type(value) is not str}
-        by_kind: dict[str, Target] = defaultdict(dict)
-        for row, value in target.items():
-            by_kind[KINDS.get(type(value), "null")][row] = value
-        for kind, own in sorted(by_kind.items(), key=lambda pair: -len(pair[1])):
-            self._steps.left -= 1
-            for strategy in _STRATEGIES.get(kind, ()):
-                if self._steps.left > 0 and not self.table.work.is_spent:
-                    yield from strategy(self, own, base)
-        yield from _look_up_table(self, target)
-        rare = Counter(const(v) for v in target.values() if _is_no_name(v))
-        yield from (constant for constant, _ in rare.most_common(4))
+            yield from (TRUE, FALSE)
+            if base is not None:
+                yield negated(base)
 
     def _columns(self, target: Target) -> Iterator[Expr]:
         """The few columns that between them are right on the most rows."""
-        kinds = {KINDS.get(type(value), "null") for value in target.values()}
-        columns = self.table.of_kind(*kinds)
+        columns = self.table.of_kind(*{KINDS.get(type(v), "null") for v in target.values()})
         left = list(target)
         for _ in range(5):
             rows = spread(left, 60)
             self.table.work.spend(len(columns) * len(rows) // 3 + 4 * len(target))
             hits = [sum(c.values[row] == target[row] for row in rows) for c in columns]
-            best = max(hits, default=0)
-            if best < min(2, len(target)):
+            most = max(hits, default=0)
+            if most < min(2, len(target)):
                 return
-            ties = [c for c, n in zip(columns, hits, strict=True) if n == best][:8]
-            totals = [sum(agree(c.values[row], v) for row, v in target.items()) for c in ties]
-            chosen = ties[totals.index(max(totals))]
-            yield chosen.expr
-            absent = {
-                const(v) for r, v in target.items() if chosen.values[r] is MISSING and _is_small(v)
-            }
-            if (
-                len(absent) == 1
-                and absent != {NOTHING}
-                and chosen.is_about_call
-                and chosen.cost < 1
-            ):
-                yield "otherwise", chosen.expr, absent.pop()
-            columns.remove(chosen)
-            left = [row for row in left if chosen.values[row] != target[row]]
+            ties = [column for column, n in zip(columns, hits, strict=True) if n == most][:8]
+            best = max(ties, key=lambda c: sum(agree(c.values[r], v) for r, v in target.items()))
+            yield best.expr
+            absent = (value for row, value in target.items() if best.values[row] is MISSING)
+            defaults = {const(value) for value in absent if is_small(value)}
+            may_be_optional = best.is_about_call and best.cost < 1
+            if may_be_optional and len(defaults) == 1 and NOTHING not in defaults:
+                yield "otherwise", best.expr, defaults.pop()
+            columns.remove(best)
+            left = [row for row in left if best.values[row] != target[row]]
 
-    def note(self, expr: Expr) -> None:
-        """Make a column of something that was found, and of what follows from it."""
-        self.enumerator.grow([(expr, 1 + 0.04 * min(size_of(expr), 50))], 12)
+    def _composed(self, target: Target, base: Expr | None) -> Iterator[Expr]:
+        """What the strategies find for each kind of value, the commonest kind first."""
+        if base is not None and base in self.table.boards:
+            yield from edits.of_board(self, target, base)
+            return
+        if _is_categorical(target):
+            target = {row: value for row, value in target.items() if type(value) is not str}
+        by_kind: dict[str, Target] = defaultdict(dict)
+        for row, value in target.items():
+            by_kind[KINDS.get(type(value), "null")][row] = value
+        for kind, own in sorted(by_kind.items(), key=lambda pair: -len(pair[1])):
+            self._progress.steps_left -= 1
+            for strategy in _STRATEGIES.get(kind, ()):
+                if self._progress.steps_left > 0 and not self.table.work.is_exhausted:
+                    yield from strategy(self, own, base)
+        yield from records.look_up_tables(self.table, target)
+        rare = Counter(const(value) for value in target.values() if value in _NEVER_NAMES)
+        yield from (constant for constant, _ in rare.most_common(4))
 
-    def _noted(self, fit: Fit) -> Fit:
-        """What a value is computed from may also decide a guard, or be part of another value."""
-        expr = fit.expr
-        while expr[0] in ("filtered", "mapped", *_PARTS_OF_LISTS, *numbers.FORMS):
-            self.note(expr)
-            if expr[0] in numbers.FORMS and expr[0] not in ("rounded", "at_most", "at_least"):
-                break
-            expr = expr[1]
-        return fit
+    # Choosing among candidates
 
-    def _chosen(self, fits: list[Fit], target: Target, wanted: int, base: Expr | None) -> Fit:
+    def _simple_choice(self, fits: list[Fit], target: Target, base: Expr | None) -> Fit | None:
+        """An exact choice among a few plain values, by one test each, needs no further search."""
+        cover = _cover(fits, self.table.mask(target))
+        covered = reduce(or_, (fit.right for fit in cover), 0).bit_count()
+        are_words = all(" " not in v if type(v) is str else _is_atom(v) for v in target.values())
+        if len(cover) > _FEW_BRANCHES or covered < len(target) or not are_words:
+            return None
+        found = self._guarded(fits, target, base)
+        parts = operands(found.expr)
+        is_simple = len(parts) < 2 * _FEW_BRANCHES and all(part[0] != "and" for part in parts)
+        return found if is_simple and found.right.bit_count() == len(target) else None
+
+    def _guarded(self, fits: list[Fit], target: Target, base: Expr | None = None) -> Fit:
         """Guards that choose among the fewest fits that cover the rows."""
+        wanted = self.table.mask(target)
         if all(type(value) is bool for value in target.values()):
-            constant = [fit for fit in fits if fit.expr[0] == "const"]
-            options = [constant, self._cover(fits, wanted)]
+            covers = [[fit for fit in fits if fit.expr[0] == "const"], _cover(fits, wanted)]
         else:
-            plain = [
-                fit
-                for fit in fits
-                if fit.expr[0] == "const" or 3 * fit.right.bit_count() > len(target)
+            sound = [
+                f for f in fits if f.expr[0] == "const" or f.right.bit_count() > len(target) / 3
             ]
-            options = [self._cover(fits, wanted), self._cover(plain, wanted)]
-        composed = [fit.expr for fit in fits if fit.expr[0] in ("put", "record", "concat", "text")]
-        found = [Fit(next(iter(composed), base or _placeholder(target)), 0)]
-        for number, cover in enumerate(options):
-            if cover and cover not in options[:number]:
-                outcomes = [self._noted(fit).right for fit in cover]
-                (*guards, default), _ = order_guards(self.conditions, outcomes, wanted)
-                branches = [e for g in guards for e in (all_of(g.tests), cover[g.outcome].expr)]
-                expr = cover[default.outcome].expr
-                found.append(self.table.fit(_cases(branches, expr), target))
-        return max(found, key=worth)
-
-    def _cover(self, fits: list[Fit], wanted: int) -> list[Fit]:
-        cover: list[Fit] = []
-        left, fits = wanted, list(fits)
-        while left and fits and len(cover) < _MOST_CHOICES:
-            best = max(fits, key=lambda fit: worth(Fit(fit.expr, fit.right & left), 0.002))
-            fits.remove(best)
-            if best.right & left:
-                cover.append(best)
-                left &= ~best.right
-        return cover
+            covers = [_cover(fits, wanted), _cover(sound, wanted)]
+        composed = (fit.expr for fit in fits if fit.expr[0] in ("put", "record", "concat", "text"))
+        found = [Fit(next(composed, base or _placeholder(target)), 0)]
+        for cover in filter(None, dict.fromkeys(map(tuple, covers))):
+            for fit in cover:
+                self._note_inputs(fit.expr)
+            (*guards, default), _ = order_guards(self.conditions, [f.right for f in cover], wanted)
+            branches = [(all_of(guard.tests), cover[guard.outcome].expr) for guard in guards]
+            found.append(self.table.fit(cases(branches, cover[default.outcome].expr), target))
+        return max(found, key=Fit.score)
 
 
-def worth(fit: Fit, per_part: float = 0.02) -> float:
-    """The rows that it gets right, less a little for its size."""
-    return fit.right.bit_count() - min(per_part * size_of(fit.expr), 0.9 * fit.right.bit_count())
+def _cover(fits: list[Fit], wanted: int) -> list[Fit]:
+    """Greedily, fits that between them are right on the wanted rows."""
+    cover: list[Fit] = []
+    left, fits = wanted, list(fits)
+    while left and fits and len(cover) < _MOST_BRANCHES:
+        best = max(fits, key=lambda fit: Fit(fit.expr, fit.right & left).score(per_part=0.002))
+        fits.remove(best)
+        if best.right & left:
+            cover.append(best)
+            left &= ~best.right
+    return cover
 
 
-def _cases(branches: list[Expr], default: Expr) -> Expr:
-    tests, outcomes = tuple(branches[::2]), {*branches[1::2]}
-    if (outcomes, default) == ({const(True)}, const(False)):
-        return "truth", any_of(tests)
-    if (outcomes, default) == ({const(False)}, const(True)):
-        return "truth", all_of(tuple(map(negated, tests)))
-    return ("cases", *branches, default) if branches else default
+def _item_name(loops: int) -> str:
+    return "item" if loops == 1 else f"item{loops}"
 
 
-def _has_few_words(target: Target) -> bool:
-    """Whether its texts are a few choices, such as `open` and `closed`, and have no parts."""
+def _is_categorical(target: Target) -> bool:
+    """Whether its texts are a few words, such as `open` and `closed`."""
     texts = {value for value in target.values() if type(value) is str}
     are_words = all(len(text.split()) <= 1 for text in texts)
     return len(target) > 30 and len(texts) <= 6 and are_words and sum(map(str.isdecimal, texts)) < 3
 
 
-def _is_small(value: object) -> bool:
-    """Whether it has few enough parts to be a constant."""
-    return next(islice(nested(value), _LARGEST_CONSTANT, None), MISSING) is MISSING
-
-
 def _is_atom(value: object) -> bool:
-    return (
-        " " not in value
-        if isinstance(value, str)
-        else not (value and isinstance(value, list | dict))
-    )
-
-
-def _is_no_name(value: object) -> bool:
-    """Whether it may be a constant even if it is seen in only one episode."""
-    return value is MISSING or value in (None, "", [], {}, 0, 1, -1)
+    return type(value) not in (list, dict) or not value
 
 
 def _placeholder(target: Target) -> Expr:
@@ -299,66 +287,9 @@ def _placeholder(target: Target) -> Expr:
     return const(kind()) if kind in KINDS else NOTHING
 
 
-def _records(solver: Solver, target: Target, base: Expr | None) -> Iterator[Expr]:
-    """A changed copy of a similar object, else field by field, else entry by entry."""
-    if base is not None:
-        old = solver.table.values(base)
-        target = {row: new for row, new in target.items() if type(old[row]) is not dict}
-    if not target:
-        return
-    fields = solver.enumerator.fields(list(target.items()))
-    rows = spread(target, 30)
-    total = sum(len(target[row]) for row in rows)
-
-    def shared(objects: list[object]) -> int:
-        pairs = ((objects[row], target[row]) for row in rows)
-        return sum(
-            sum(old.get(key, MISSING) == part for key, part in new.items())
-            for old, new in pairs
-            if type(old) is dict and 2 * len(old.keys() - new.keys()) < len(old)  # type: ignore[attr-defined]
-        )
-
-    similar = max(solver.table.of_kind("object"), key=lambda c: shared(c.values), default=None)
-    if similar and similar.expr != ARGUMENTS and 2 * shared(similar.values) > total > 0:
-        yield solver.solve(target, similar.expr).expr
-    if fields is not None:
-        values = {
-            key: {row: each.get(key, MISSING) for row, each in target.items()} for key in fields
-        }
-        # Lists first, as a count or a sum may be of one of them.
-        order = sorted(fields, key=lambda key: list not in map(type, values[key].values()))
-        solved = {key: solver.solve(values[key]).expr for key in order}
-        yield "record", *(expr for key in fields for expr in (const(key), solved[key]))
-    else:
-        pairs = {row: [[*pair] for pair in each.items()] for row, each in target.items()}
-        yield "from_pairs", solver.solve(pairs).expr
-
-
-def _look_up_table(solver: Solver, target: Target) -> Iterator[Expr]:
-    """A fixed table by one argument, whose every key recurs from episode to episode."""
-    table = solver.table
-    for column in table.of_kind("text", "number")[:12]:
-        if not column.is_about_call:
-            continue
-        pairs = {r: (column.values[r], const(v)) for r, v in target.items() if _is_small(v)}
-        plain = ((row, pair) for row, pair in pairs.items() if type(pair[0]) in (str, int))
-        entries = dict(recurring := table.recurring(plain))
-        hits = sum(entries.get(key) == v for key, v in pairs.values() if type(key) in (str, int))
-        if (
-            len(recurring) == len(entries) > 3
-            and hits > 0.6 * len(target)
-            and table.least_episodes > 2
-        ):
-            fixed = (
-                "record",
-                *(e for key in sorted(entries, key=str) for e in (const(key), entries[key])),
-            )
-            yield "get", fixed, column.expr
-
-
 _STRATEGIES: dict[str, tuple[_Strategy, ...]] = {
-    "number": (numbers.formulas, numbers.totals, lists.picks),
-    "text": (texts.dates, layouts.laid_out, lists.picks, texts.of_lists, texts.templates),
-    "object": (edits.of_parts, lists.picks, _records),
-    "list": (edits.of_parts, lists.edits, lists.selections, lists.item_by_item),
+    "number": (numbers.formulas, numbers.totals, selections.picks),
+    "text": (layouts.dates, layouts.laid_out, selections.picks, joined.joined, templates.templates),
+    "object": (edits.of_parts, selections.picks, records.records),
+    "list": (edits.of_parts, list_edits.edits, selections.selections, selections.item_by_item),
 }

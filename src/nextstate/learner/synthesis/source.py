@@ -6,18 +6,24 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from nextstate.learner.synthesis import operators
+from nextstate.learner.synthesis.effects import Append, Assign, Effect, ForEach, If, Path
 from nextstate.learner.synthesis.expressions import Expr, source, variables
 from nextstate.learner.synthesis.naming import identifier, named_parts
-from nextstate.learner.synthesis.program import Effect, Program, Rule
+from nextstate.learner.synthesis.program import Program, Rule
 
-Outcome = tuple[int, Any, Any, Any, Any]
-"""The number of the rule that applied, the next state, the reward, the ending and the reply."""
+ToolFunction = Callable[[Any, Any], tuple[int, Any, Any, Any, Any]]
+"""From a state and arguments to the rule's number, the next state, reward, ending and reply."""
 
 UNKNOWN_TOOL = "Error: unknown tool "
 
 _INDENT = "    "
 _WRITERS = {"text": "text", "json": "as_json", "python": "text"}
 
+_HEADING = '''"""A simulator that `nextstate learn` learned from a log.
+
+Each tool's function returns the number of its rule, the next state, the reward, whether
+the episode is over, and the reply. What does not exist is MISSING.
+"""'''
 _STEP = '''
 def step(state, action):
     """The next state, the reward, whether the episode is over, and the reply."""
@@ -28,8 +34,8 @@ def step(state, action):
 '''
 
 
-def tool_function(name: str, rules: Sequence[Rule]) -> Iterator[str]:
-    """The lines of a function from a state and arguments to an `Outcome`."""
+def _tool_lines(name: str, rules: Sequence[Rule]) -> Iterator[str]:
+    """The lines of a `ToolFunction`."""
     yield f"def {name}(state, arguments):"
     names: dict[Expr, str] = {}
     for expr, own in named_parts(rules).items():
@@ -46,44 +52,50 @@ def tool_function(name: str, rules: Sequence[Rule]) -> Iterator[str]:
 
 def _body(number: int, rule: Rule, names: dict[Expr, str]) -> Iterator[str]:
     effects = rule.effects()
-    needs_after = effects or any("after" in variables(each) for each in rule.shown_expressions())
+    needs_after = effects or any("after" in variables(each) for each in rule.outcome_expressions())
     if needs_after:
         yield "after = state"
     yield from _statements(effects, names)
-    reply = "''"
-    if rule.reply:
-        is_fixed = rule.style == "text" and (rule.reply[0] == "text" or rule.reply[1][:1] == '"')
-        reply = source(rule.reply if is_fixed else (_WRITERS[rule.style], rule.reply), names)
-        reply = f"text('[error] ', {reply})" if rule.error else reply
-    outcome = source(rule.reward, names), source(rule.done, names), reply
+    outcome = source(rule.reward, names), source(rule.done, names), _reply(rule, names)
     yield f"return {number}, {'after' if needs_after else 'state'}, {', '.join(outcome)}"
 
 
+def _reply(rule: Rule, names: dict[Expr, str]) -> str:
+    if not rule.reply:
+        return "''"
+    is_text = rule.style == "text" and (rule.reply[0] == "text" or rule.reply[1][:1] == '"')
+    reply = source(rule.reply if is_text else (_WRITERS[rule.style], rule.reply), names)
+    return f"text('[error] ', {reply})" if rule.error else reply
+
+
 def _statements(effects: Sequence[Effect], names: dict[Expr, str]) -> Iterator[str]:
-    def block(head: str, inner: Sequence[Effect]) -> Iterator[str]:
+    def block(head: str, body: Sequence[Effect]) -> Iterator[str]:
         yield head
-        yield from (_INDENT + line for line in [*_statements(inner, names)] or ["pass"])
+        yield from (_INDENT + line for line in [*_statements(body, names)] or ["pass"])
 
-    for kind, *rest in effects:
-        if kind == "if":
-            for at, (test, inner) in enumerate(rest[0]):
-                yield from block(f"{'elif' if at else 'if'} {source(test, names)}:", inner)
-            if rest[1]:
-                yield from block("else:", rest[1])
-        elif kind == "for":
-            yield from block(f"for {source(rest[0])} in {source(rest[1], names)} or ():", rest[2])
-        else:
-            path = f"[{', '.join(source(key, names) for key in rest[0])}]"
-            value = "MISSING" if kind == "delete" else source(rest[1], names)
-            if kind == "insert":
-                value = f"concat(get(after, {path}), {value})"
-            yield f"after = put(after, {path}, {value})"
+    def listed(path: Path) -> str:
+        return f"[{', '.join(source(key, names) for key in path)}]"
+
+    for effect in effects:
+        match effect:
+            case If(branches, default):
+                for at, (test, body) in enumerate(branches):
+                    yield from block(f"{'elif' if at else 'if'} {source(test, names)}:", body)
+                if default:
+                    yield from block("else:", default)
+            case ForEach(item, keys, body):
+                yield from block(f"for {source(item)} in {source(keys, names)} or ():", body)
+            case Assign(path, value):
+                yield f"after = put(after, {listed(path)}, {source(value, names)})"
+            case Append(path, items):
+                longer = f"concat(get(after, {listed(path)}), {source(items, names)})"
+                yield f"after = put(after, {listed(path)}, {longer})"
 
 
-def compile_tool(rules: Sequence[Rule]) -> Callable[[Any, Any], Outcome]:
+def compile_tool(rules: Sequence[Rule]) -> ToolFunction:
     scope = dict(vars(operators))
-    exec("\n".join(tool_function("tool", rules)), scope)
-    function: Callable[[Any, Any], Outcome] = scope["tool"]
+    exec("\n".join(_tool_lines("tool", rules)), scope)
+    function: ToolFunction = scope["tool"]
     return function
 
 
@@ -93,22 +105,17 @@ def program_source(program: Program) -> str:
     blocks = []
     for name, tool in program.tools.items():
         functions[name] = identifier(name, functions.values(), "do_")
-        blocks.append("\n".join(tool_function(functions[name], tool.rules)))
+        blocks.append("\n".join(_tool_lines(functions[name], tool.rules)))
     entries = "".join(f"{_INDENT}{name!r}: {function},\n" for name, function in functions.items())
     unknown = f"{UNKNOWN_TOOL!r} + name" if program.has_replies else "''"
     blocks.append(f"TOOLS = {{\n{entries}}}\nKEYWORDS = {sorted(program.keywords)!r}")
     blocks.append(_STEP.format(unknown=unknown).strip())
     own = "\n\n\n".join(blocks)
-    heading = (
-        '"""A simulator that `nextstate learn` learned from a log.\n\n'
-        "Each tool's function returns the number of its rule, the next state, the reward, whether\n"
-        'the episode is over, and the reply. What does not exist is MISSING.\n"""'
-    )
-    return f"{heading}\n\n{_operators_in(own)}\n\n\n{own}\n"
+    return f"{_HEADING}\n\n{_operators_in(own)}\n\n\n{own}\n"
 
 
 def _operators_in(code: str) -> str:
-    """The source of `operators`, without the functions that some code has no need of."""
+    """The source of `operators`, with only the functions that some code needs."""
     text = inspect.getsource(operators)
     lines, nodes = text.splitlines(), ast.parse(text).body[1:]
     functions = {node.name: node for node in nodes if isinstance(node, ast.FunctionDef)}

@@ -4,10 +4,11 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 
-from nextstate.learner.synthesis.expressions import ARGUMENTS, STATE, Expr, const, value_of
+from nextstate.learner.synthesis.effects import Append, Assign, Effect, ForEach, If, Path, place_at
+from nextstate.learner.synthesis.expressions import ARGUMENTS, NOTHING, Expr, const, value_of
 from nextstate.learner.synthesis.naming import named_parts
 from nextstate.learner.synthesis.operators import MISSING
-from nextstate.learner.synthesis.program import Effect, Program, Rule, Tool
+from nextstate.learner.synthesis.program import Program, Rule, Tool
 
 _PHRASES = {
     "locate": "the place in {0} whose {field} is {2}",
@@ -121,7 +122,7 @@ def _indented(lines: Sequence[str]) -> Iterator[str]:
 
 
 class Wording:
-    """`names` stand for some expressions."""
+    """Puts expressions and outcomes in words. `names` stand for some expressions."""
 
     def __init__(self, names: Mapping[Expr, str]) -> None:
         self.names = names
@@ -138,32 +139,29 @@ class Wording:
             yield f"`done` is {self.words(rule.done)}."
 
     def _statements(self, effects: Sequence[Effect]) -> Iterator[str]:
-        for kind, *rest in effects:
-            if kind == "if":
-                for at, (test, inner) in enumerate(rest[0]):
-                    yield from self._block(f"{'Else if' if at else 'If'} {self.words(test)}", inner)
-                if rest[1]:
-                    yield from self._block("Else", rest[1])
-            elif kind == "for":
-                item, keys = map(self.words, rest[:2])
-                yield from self._block(f"For each {item} of {keys}", rest[2])
-            else:
-                yield self._change(kind, *rest)
+        for effect in effects:
+            match effect:
+                case If(branches, default):
+                    for at, (test, body) in enumerate(branches):
+                        opening = "Else if" if at else "If"
+                        yield from self._block(f"{opening} {self.words(test)}", body)
+                    if default:
+                        yield from self._block("Else", default)
+                case ForEach(item, keys, body):
+                    head = f"For each {self.words(item)} of {self.words(keys)}"
+                    yield from self._block(head, body)
+                case Assign(path, value) if value == NOTHING:
+                    yield f"Delete {self._place(path)}."
+                case Assign(path, value):
+                    yield f"Set {self._place(path)} to {self.words(value)}."
+                case Append(path, ("items", added)) | Append(path, added):
+                    yield f"Add to {self._place(path)}: {self.words(added)}."
 
     def _block(self, head: str, effects: Sequence[Effect]) -> list[str]:
         return [f"{head}:", *_indented([*self._statements(effects)])]
 
-    def _change(self, kind: str, path: Sequence[Expr], value: Expr = ()) -> str:
-        place = STATE
-        for key in path:
-            place = "get", place, key
-        target = self._path(*place[1:]) if path else "state"
-        if kind == "delete":
-            return f"Delete {target}."
-        if kind == "set":
-            return f"Set {target} to {self.words(value)}."
-        is_one = value[0] == "items" and len(value) == 2
-        return f"Add to {target}: {self.words(value[1] if is_one else value)}."
+    def _place(self, path: Path) -> str:
+        return self._path(place_at(path[:-1]), path[-1]) if path else "state"
 
     def words(self, expr: Expr) -> str:
         if expr in self.names:

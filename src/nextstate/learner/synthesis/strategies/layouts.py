@@ -1,4 +1,4 @@
-"""A text as a value that is laid out: as JSON, as an outline such as YAML's, or as a table."""
+"""A text as a value in some layout: a date, JSON, an outline such as YAML's, or a table."""
 
 import json
 import re
@@ -10,21 +10,34 @@ from typing import TYPE_CHECKING, Any
 
 from nextstate.core.answers.literals import nested
 from nextstate.core.json_values import decode
+from nextstate.learner.synthesis import operators
 from nextstate.learner.synthesis.expressions import Expr, const
 from nextstate.learner.synthesis.operators import MISSING, as_outline, as_table
-from nextstate.learner.synthesis.table import Target, spread
+from nextstate.learner.synthesis.table import Target
+from nextstate.learner.synthesis.values import spread
 
 if TYPE_CHECKING:
     from nextstate.learner.synthesis.solver import Solver
 
 _LONGEST = 20_000
 _LEAST_SHARE = 0.7
-"""Of the texts, that must have a layout."""
+"""The share of the texts that must have a layout."""
+_MOST_LEVELS = 20
 _ENTRY = re.compile(r"([\w -]{1,40}):(?: (.*))?")
 _LITERAL = re.compile(r"true|false|null|\[\]|\{\}|-?(?:0|[1-9][0-9]{0,17})(?:\.[0-9]{1,17})?")
 _TABLE = re.compile(r"(.*?\|[-:| ]*--[-:| ]*\|(?:\n|\Z))((?:\|[^\n]*\|(?:\n|\Z))*)(.*)", re.DOTALL)
 
 _Scalar = Callable[[str], Any]
+
+
+def dates(solver: "Solver", target: Target, base: Expr | None) -> Iterator[Expr]:
+    days = {row: operators.day_number(text) for row, text in target.items() if len(text) == 10}
+    if len(days) == len(target) and MISSING not in days.values():
+        yield "date_of", solver.solve(days).expr
+    minutes = {r: operators.minute_number(t) for r, t in target.items() if 15 < len(t) < 33}
+    if len(minutes) == len(target) and MISSING not in minutes.values():
+        form = re.sub(r"[0-9]", "0", next(iter(target.values())))
+        yield "time_of", solver.solve(minutes).expr, const(form)
 
 
 def laid_out(solver: "Solver", target: Target, base: Expr | None) -> Iterator[Expr]:
@@ -53,7 +66,7 @@ def _json(solver: "Solver", target: Target) -> Iterator[Expr]:
 
 
 def _scalar_reader(solver: "Solver", row: int) -> _Scalar:
-    """Digits are a number, unless the row has them as a text, as it may an id."""
+    """Digits are read as a number, unless the row has them as a text, such as an id."""
 
     @cache
     def texts() -> set[str]:
@@ -90,33 +103,36 @@ def _outlines(solver: "Solver", target: Target) -> Iterator[Expr]:
     values = {row: _outline(text, _scalar_reader(solver, row)) for row, text in target.items()}
     values = {row: value for row, value in values.items() if value is not MISSING}
 
-    def written_again(style: tuple[bool, bool]) -> Target:
+    def reproduced(style: tuple[bool, bool]) -> Target:
         return {
             row: value
             for row, value in values.items()
             if as_outline(value, *style).split() == target[row].split()
         }
 
-    def exactly(style: tuple[bool, bool]) -> tuple[int, int]:
+    def score(style: tuple[bool, bool]) -> tuple[int, int]:
         same = sum(as_outline(value, *style) == target[row] for row, value in values.items())
-        return len(written_again(style)), same
+        return len(reproduced(style)), same
 
-    style = max(product((True, False), (False, True)), key=exactly)
-    if len(kept := written_again(style)) >= _LEAST_SHARE * len(target):
+    style = max(product((True, False), (False, True)), key=score)
+    if len(kept := reproduced(style)) >= _LEAST_SHARE * len(target):
         yield "as_outline", solver.solve(kept).expr, *map(const, style)
 
 
-def _outline(text: str, read: _Scalar) -> Any:
-    """The value of lines of `key: value` and `- item`, which nest by indentation."""
-    lines: list[tuple[int, str]] = []
+def _outline_lines(text: str) -> Iterator[tuple[int, str]]:
+    """Each line after its indentation. The dash of an item is a line of its own."""
     for line in filter(str.strip, text.splitlines()):
         rest = line.lstrip()
         depth = len(line) - len(rest)
         while rest.startswith("- "):
-            lines.append((depth, "-"))
+            yield depth, "-"
             depth, rest = depth + 2, rest[2:]
-        lines.append((depth, rest.rstrip()))
-    lines.reverse()
+        yield depth, rest.rstrip()
+
+
+def _outline(text: str, read: _Scalar) -> Any:
+    """The value of lines of `key: value` and `- item`, which nest by indentation."""
+    lines = list(_outline_lines(text))[::-1]  # A stack, with the next line on top.
 
     def below(depth: int) -> Iterator[str]:
         while lines and lines[-1][0] > depth:
@@ -124,14 +140,14 @@ def _outline(text: str, read: _Scalar) -> Any:
 
     def block(level: int) -> Any:
         depth, first = lines[-1]
-        if first == "-" and level < 20:
+        if first == "-" and level < _MOST_LEVELS:
             items = []
             while len(lines) > 1 and lines[-1] == (depth, "-"):
                 lines.pop()
                 items.append(block(level + 1))
             return items
         entries = {}
-        while lines and level < 20 and lines[-1][0] == depth:
+        while lines and level < _MOST_LEVELS and lines[-1][0] == depth:
             if not (entry := _ENTRY.fullmatch(lines[-1][1])):
                 break
             lines.pop()

@@ -4,31 +4,29 @@ from collections import Counter
 from collections.abc import Iterator
 
 from nextstate.learner.synthesis.expressions import (
-    ARGUMENTS,
     Expr,
-    compiled,
     const,
+    is_argument,
+    is_field,
     is_path,
     parts,
     substituted,
 )
 from nextstate.learner.synthesis.operators import MISSING
-from nextstate.learner.synthesis.table import KINDS, Fit, Table, Target, agree, spread
+from nextstate.learner.synthesis.table import Fit, Table, Target
+from nextstate.learner.synthesis.values import KINDS, agree, spread
 
 _ROWS_TRIED = 12
 _ROUND_NUMBERS = 0, 1, 2, 3, 5, 10, 20, 50, 100
 
 
 def with_defaults(table: Table, fit: Fit, target: Target) -> Iterator[tuple[Expr, Expr]]:
-    """An expression that is wrong where an argument is absent, with a default that mends that.
+    """Mend an expression that is wrong where arguments are absent, by one default after another.
 
-    Each comes with the argument's own expression.
+    Yields the mended expression, and the argument with its default.
     """
     expr, right = fit.expr, set(table.rows(fit.right))
-    given = (
-        part for part in parts(expr) if part[:2] == ("get", ARGUMENTS) and part[2][0] == "const"
-    )
-    for argument in dict.fromkeys(given):
+    for argument in dict.fromkeys(p for p in parts(expr) if is_argument(p) and is_field(p)):
         values = table.values(argument)
         absent = [row for row in target if values[row] is MISSING]
         rows = spread((row for row in absent if row not in right), _ROWS_TRIED)
@@ -37,8 +35,8 @@ def with_defaults(table: Table, fit: Fit, target: Target) -> Iterator[tuple[Expr
         best, most = None, 1
         for default in _candidates(table, argument):
             filled = "otherwise", argument, default
-            function = compiled(substituted(expr, argument, filled), list(table.bound))
-            hits = sum(agree(function(*table.row(row)), target[row]) for row in rows)
+            results = table.evaluate_on(substituted(expr, argument, filled), rows)
+            hits = sum(map(agree, results, (target[row] for row in rows)))
             table.spend_on(expr, 10 * _ROWS_TRIED)
             if hits > most:
                 best, most = filled, hits
@@ -54,6 +52,6 @@ def _candidates(table: Table, argument: Expr) -> Iterator[Expr]:
         return
     [(kind, _)] = Counter(KINDS[type(value)] for _, value in values).most_common(1)
     numbers = _ROUND_NUMBERS if kind == "number" else ()
-    yield from dict.fromkeys(map(const, [*table.usual(values)[:10], *numbers]))
+    yield from dict.fromkeys(map(const, [*table.constants(values)[:10], *numbers]))
     fields = (c for c in table.of_kind(kind) if is_path(c.expr) and not c.is_about_call)
     yield from [column.expr for column in fields][:8]

@@ -1,0 +1,1 @@
+"""Proposing the expressions that become the columns of a table."""

@@ -1,0 +1,68 @@
+"""The words of a world: those that name its actions, and those that only some episodes have."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from nextstate.core.json_values import encode
+from nextstate.core.tools.calls import as_call
+from nextstate.core.tools.replies import walk
+from nextstate.core.transition import Transition
+from nextstate.learner.synthesis.examples import state_of
+from nextstate.learner.synthesis.operators import parse_call
+
+WORD = re.compile(r"\w+")
+LEAST_EPISODES = 3
+"""A value that fewer episodes have may be an id or a name, and so is never a constant."""
+_MOST_KEYWORDS, _FEW_KEYWORDS = 40, 12
+_MOST_NUMBERED_ACTIONS, _MOST_DIRECTIONS = 10, 5
+
+
+class Vocabulary:
+    """`names` are the words that few episodes have. `fields` are the keys that most states have."""
+
+    def __init__(self, rows: Iterable[tuple[int, Transition]]) -> None:
+        words: dict[int, set[str]] = {}
+        keys: dict[int, set[str]] = {}
+        for episode, row in rows:
+            if episode not in words:
+                words[episode] = _words_of_state(row)
+                keys[episode] = {key for _, key, _ in walk(state_of(row))}
+            words[episode].update(WORD.findall(encode(row.action).decode().replace("\\n", " ")))
+        least = min(LEAST_EPISODES, len(words))
+        word_counts = Counter(word for own in words.values() for word in own)
+        key_counts = Counter(key for own in keys.values() for key in own)
+        self.names = {word for word, n in word_counts.items() if n < least}
+        self.fields = {key for key, n in key_counts.items() if n >= max(least, len(words) / 2)}
+
+
+def keyword_options(rows: Sequence[Transition]) -> list[tuple[str, ...]]:
+    """The sets of words that may name the actions which are no tool calls, the likeliest first."""
+    in_actions: Counter[str] = Counter()
+    in_states: Counter[str] = Counter()
+    numbers: set[str] = set()
+    for row in rows:
+        if as_call(row.action):
+            continue
+        arguments = parse_call(row.action, ())[1]
+        parts = list(arguments.values()) if type(arguments) is dict else arguments
+        has_number = any(type(part) is int for part in parts)
+        # A letter beside a number is a coordinate, as in `e4`.
+        words = [p for p in parts if type(p) is str and not (has_number and len(p) == 1)]
+        in_actions.update(words)
+        in_states.update(filter(_words_of_state(row).__contains__, words))
+        if has_number and len(parts) == 1:
+            numbers.add(str(parts[0]))
+    common = [word for word, n in in_actions.most_common(_MOST_KEYWORDS) if n > len(rows) / 200]
+    verbs = tuple(sorted(word for word in common if in_states[word] < 0.7 * in_actions[word]))
+    options = [verbs]
+    if len(verbs) < len(common) < _FEW_KEYWORDS:
+        options.append(tuple(sorted(common)))
+    if 1 < len(numbers) <= _MOST_NUMBERED_ACTIONS:
+        at = 0 if len(numbers) <= _MOST_DIRECTIONS else len(options)
+        options.insert(at, (*verbs, *sorted(numbers)))
+    return options
+
+
+def _words_of_state(row: Transition) -> set[str]:
+    return set(WORD.findall(encode(state_of(row)).decode()))
