@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nextstate.learner.synthesis.columns.movers import POSITION_SEPARATOR
-from nextstate.learner.synthesis.expressions import OPERATORS, Expr, const, is_path, variables
+from nextstate.learner.synthesis.expressions import OPERATORS, Expr, const, is_path
 from nextstate.learner.synthesis.operators import MISSING, equal
 from nextstate.learner.synthesis.table import Column, Table, flags_of, mask_of
-from nextstate.learner.synthesis.values import as_floats, is_fixed_number
+from nextstate.learner.synthesis.values import as_floats, is_fixed_number, is_number
 
 _MOST_CONSTANTS = 16
 _MOST_NUMBERS = 35
@@ -114,10 +114,8 @@ class Conditions:
         self.table.work.spend(self.table.size + 100)
         values, code_of = column.values, self._code_of
         self._defined[column.expr] = mask_of([value is not MISSING for value in values])
-        codes = (
-            -1 if v is MISSING or type(v) in (list, dict) else code_of[type(v) is bool, v]
-            for v in values
-        )
+        others = list, dict, type(MISSING)
+        codes = (-1 if type(v) in others else code_of[type(v) is bool, v] for v in values)
         self._codes[column] = np.fromiter(codes, int)
         if column.kind == "number" and not _is_index(column):
             room = _MOST_NUMBERS * (2 if is_own and self._outer else 1)
@@ -126,7 +124,7 @@ class Conditions:
         elif column.kind == "text":
             texts = column.sample("text", 20)
             is_symbol = self.table.boards and all(len(text) <= 1 for text in texts)
-            if not is_symbol and variables(column.expr).isdisjoint(("state", "after")):
+            if not is_symbol and column.variables.isdisjoint(("state", "after")):
                 self._phrases.add(column)
             if texts and all(text[:2].isdigit() and not text.isdigit() for text in texts):
                 self._dates.add(column)
@@ -165,11 +163,8 @@ class Conditions:
         usual = self._usual_values(column)
         for value in usual:
             flags = self._codes[column] == self._code_of[type(value) is bool, value]
-            extra = (
-                _COST_NEAR_A_SIZE
-                if self._is_near_a_size(value)
-                else _constant_cost(value, len(usual))
-            )
+            is_near = self._is_near_a_size(value)
+            extra = _COST_NEAR_A_SIZE if is_near else _constant_cost(value, len(usual))
             self._keep(("equal", expr, const(value)), flags, cost + extra)
         if column in self._numbers:
             self._add_limits(column, usual)
@@ -205,7 +200,7 @@ class Conditions:
     def _add_limits(self, column: Column, usual: list[Any]) -> None:
         numbers = self._numbers[column]
         has_few = len(np.unique(numbers[~np.isnan(numbers)])) <= _MOST_CONSTANTS
-        for limit in {0, *(value for value in usual if has_few and type(value) is int)}:
+        for limit in {0, *(v for v in usual if has_few and type(v) is int and is_number(v))}:
             extra = {0: 0.4, 1: 1.2}.get(abs(limit), 2)
             cost = column.cost + (_COST_NEAR_A_SIZE if self._is_near_a_size(limit) else extra)
             self._keep(("less", column.expr, const(limit)), numbers < limit, cost)
@@ -307,7 +302,7 @@ def _may_be_item(column: Column) -> bool:
     """A small number that is worked out is in a list mostly by chance."""
     if column.kind != "number":
         return column.kind != "flag"
-    is_given = column.cost < 0.5 or "arguments" in variables(column.expr)
+    is_given = column.cost < 0.5 or "arguments" in column.variables
     return is_path(column.expr) and (is_given or max(column.sample(), default=0) > 30)
 
 

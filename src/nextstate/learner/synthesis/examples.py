@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from nextstate.core.formats.json_patch import identical
 from nextstate.core.formats.registry import unordered_keys
 from nextstate.core.formats.text import ERROR_MARK
-from nextstate.core.json_values import decode
+from nextstate.core.json_values import decode, plain_copy
 from nextstate.core.tools.generated import Shown, generated_values, is_random, may_hold_generated
 from nextstate.core.tools.open_values import Open
 from nextstate.core.tools.replies import is_error, replace_tokens, reply_value, walk
@@ -56,8 +56,16 @@ class Example(NamedTuple):
         return done == real.done and agree(reward, real.reward) and agree(after, self.after)
 
 
+def _reply_value(text: str) -> Any:
+    """A reply that spells what no constant can hold, such as `1e999`, stays a text."""
+    try:
+        return plain_copy(reply_value(text))
+    except ValueError:
+        return text
+
+
 def _is_same_reply(true: Any, text: str) -> bool:
-    got = reply_value(text.removeprefix(ERROR_MARK))
+    got = _reply_value(text.removeprefix(ERROR_MARK))
     if isinstance(true, str) and isinstance(got, str):
         return true.split() == got.split()
     return agree(true, got)
@@ -88,7 +96,7 @@ class ExampleMaker:
         if row.format.has_state:
             after = _aligned(state, row.after.state, frozenset(unordered_keys([row.shape])))
         has_reply = row.judged_on("full") != "state"
-        reply = reply_value(text) if has_reply else MISSING
+        reply = _reply_value(text) if has_reply else MISSING
         is_new = Shown(state, arguments, row.before.task_text).is_new
         tokens = _tokens(after, generated_values(after, is_new, state))
         if has_reply and may_hold_generated(text.encode(errors="replace")):

@@ -21,12 +21,8 @@ def expectations(solver: Solver, rule: Rule, rows: int) -> tuple[Expr, ...]:
 
 def _found_lookups(solver: Solver, rule: Rule, rows: int) -> list[Expr]:
     table, numbers = solver.table, solver.table.rows(rows)
-    lookups = dict.fromkeys(
-        part
-        for expr in rule.outcome_expressions()
-        for part in parts(expr)
-        if part[0] in _LOOKUPS and variables(part) <= table.bound.keys()
-    )
+    used = dict.fromkeys(part for expr in rule.outcome_expressions() for part in parts(expr))
+    lookups = (e for e in used if e[0] in _LOOKUPS and variables(e) <= table.bound.keys())
     found = [e for e in lookups if all(table.values(e)[row] is not MISSING for row in numbers)]
     holders = {expr[1] for expr in found}
     return [("exists", expr) for expr in found if expr not in holders]

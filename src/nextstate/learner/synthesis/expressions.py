@@ -7,7 +7,6 @@ Besides those of `operators`, there are `("const", JSON)`, `("var", NAME)`, `("l
 
 import inspect
 import json
-import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, lru_cache
@@ -23,7 +22,7 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     name: function
     for name, function in vars(operators).items()
     if inspect.isfunction(function) and function.__module__ == operators.__name__
-    if name not in ("total", "parse_call", "settled")
+    if name not in ("total", "each", "bounded", "decoded", "parse_call", "settled")
 }
 _VARIABLE = re.compile(r"state|arguments|after|key|item[0-9]?")
 
@@ -74,20 +73,9 @@ def is_field(expr: Expr) -> bool:
     return bool(expr[0] == "get" and expr[2][0] == "const")
 
 
-def is_argument(expr: Expr) -> bool:
-    return expr[:2] == ("get", ARGUMENTS)
-
-
 def is_path(expr: Expr) -> bool:
     """Whether it is a variable or a part of something, and not computed."""
     return expr[0] in ("get", "var")
-
-
-def state_path(expr: Expr) -> list[Any] | None:
-    """The keys of a fixed part of the state."""
-    if is_field(expr) and (above := state_path(expr[1])) is not None:
-        return [*above, value_of(expr[2])]
-    return [] if expr == STATE else None
 
 
 def operands(expr: Expr) -> tuple[Expr, ...]:
@@ -131,7 +119,7 @@ def source(expr: Expr, names: dict[Expr, str] | None = None) -> str:
     if names and expr in names:
         return names[expr]
     if expr[0] == "const":
-        return _literal(value_of(expr))
+        return repr(value_of(expr))
     if expr[0] == "var" and _VARIABLE.fullmatch(expr[1]):
         return str(expr[1])
     inner = [source(operand, names) for operand in operands(expr)]
@@ -159,14 +147,7 @@ def _takes(name: str, operands: int) -> bool:
     return True
 
 
-def _literal(value: object) -> str:
-    if isinstance(value, float) and not math.isfinite(value):
-        raise ValueError(f"{value} is no constant")
-    return repr(value)
-
-
 def compiled(expr: Expr, parameters: Iterable[str] = ("state", "arguments")) -> Callable[..., Any]:
-    function: Callable[..., Any] = eval(
-        f"lambda {', '.join(parameters)}: {source(expr)}", vars(operators)
-    )
+    text = f"lambda {', '.join(parameters)}: {source(expr)}"
+    function: Callable[..., Any] = eval(text, vars(operators))
     return function

@@ -14,15 +14,7 @@ from nextstate.learner.synthesis.columns.movers import Mover, around_mover
 from nextstate.learner.synthesis.columns.shapes import MOST_FIELDS
 from nextstate.learner.synthesis.examples import Example
 from nextstate.learner.synthesis.expectations import expectations
-from nextstate.learner.synthesis.expressions import (
-    AFTER,
-    ARGUMENTS,
-    STATE,
-    Expr,
-    const,
-    field,
-    is_field,
-)
+from nextstate.learner.synthesis.expressions import AFTER, ARGUMENTS, STATE, Expr, const, field
 from nextstate.learner.synthesis.guards import Guard, order_guards
 from nextstate.learner.synthesis.operators import MISSING
 from nextstate.learner.synthesis.program import Rule
@@ -186,13 +178,10 @@ class ToolFitter:
         """A rule's `state` and `later`. If it can be, the state is solved field by field."""
         table, solver = self._table, self._solver
         parts = _changed_fields(table.bound["state"], target)
-        scalars = [
-            key
-            for key, own in parts.items()
-            if field(STATE, key) not in table.boards
-            and not any(type(value) in (list, dict) for value in own.values())
-        ]
-        is_map = any(c.expr[:2] == ("get", STATE) and not is_field(c.expr) for c in table.columns)
+        flat = (key for key, own in parts.items() if not {list, dict} & {*map(type, own.values())})
+        scalars = [key for key in flat if field(STATE, key) not in table.boards]
+        top_keys = (column.expr[2] for column in table.columns if column.expr[:2] == ("get", STATE))
+        is_map = any(key[0] != "const" for key in top_keys)
         if not parts or (is_map and len(scalars) < len(parts)):
             return solver.solve(target, STATE).expr, {}
         order = sorted(parts, key=lambda key: key not in scalars)

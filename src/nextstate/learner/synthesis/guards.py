@@ -114,10 +114,8 @@ def order_guards(conditions: Conditions, outcomes: list[int], rows: int) -> tupl
     best = _decision_list(literals, outcomes, rows, None)
     # Rules for every outcome may chip away at one that is best left as the default.
     for default in by_size[:2]:
-        if (
-            sum(len(rule.tests) for rule in best.rules) > len(outcomes)
-            and literals.work.is_within_budget
-        ):
+        tests = sum(len(rule.tests) for rule in best.rules)
+        if tests > len(outcomes) and literals.work.is_within_budget:
             other = _decision_list(literals, outcomes, rows, default)
             best = min(best, other, key=lambda found: found.bits)
     return _as_guards(best, outcomes, rows)

@@ -6,15 +6,8 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 
-from nextstate.learner.synthesis import operators
-from nextstate.learner.synthesis.expressions import (
-    Expr,
-    is_field,
-    operands,
-    size_of,
-    value_of,
-    variables,
-)
+from nextstate.learner.synthesis import expressions, operators
+from nextstate.learner.synthesis.expressions import Expr, is_field, operands, size_of, variables
 from nextstate.learner.synthesis.program import Rule
 
 _NOUNS = {
@@ -86,7 +79,7 @@ def _noun(expr: Expr) -> str:
         inside = inside[1]
     if noun.startswith("cell") or not operands(inside):
         return noun
-    field = str(value_of(inside[2]))
+    field = str(expressions.value_of(inside[2]))
     return f"new_{field}" if noun == "new" else f"{field}_{noun}"
 
 

@@ -76,8 +76,12 @@ def put(value: Any, key: Any, item: Any) -> Any:
     return value[:key] + items(item) + value[key + 1 :]
 
 
+def each(keys: Any) -> Any:
+    return keys if type(keys) is list else []
+
+
 def put_each(value: Any, keys: Any, item_at: Callable[[Any], Any]) -> Any:
-    for key in keys or ():
+    for key in each(keys):
         value = put(value, key, item_at(key))
     return value
 
@@ -243,25 +247,28 @@ def otherwise(value: Any, default: Any) -> Any:
 # Numbers
 
 
+def bounded(value: Any) -> Any:
+    return value if abs(value) < 1e100 else MISSING
+
+
 @total
 def plus(one: Any, other: Any) -> Any:
-    return +one + other
+    return bounded(+one + other)
 
 
 @total
 def minus(one: Any, other: Any) -> Any:
-    return one - other
+    return bounded(one - other)
 
 
 @total
 def times(one: Any, other: Any) -> Any:
-    product = +one * +other
-    return product if abs(product) < 1e100 else MISSING
+    return bounded(+one * +other)
 
 
 @total
 def over(one: Any, other: Any) -> Any:
-    return one / other
+    return bounded(one / other)
 
 
 @total
@@ -296,7 +303,7 @@ def at_least(value: Any, limit: Any) -> Any:
 
 @total
 def sum_of(numbers: Any) -> Any:
-    return sum(numbers)
+    return bounded(sum(numbers))
 
 
 @total
@@ -314,8 +321,8 @@ def number(text: Any) -> Any:
     """The number in a text, or the sum of the numbers in `1 + 2 - 3`."""
     found = re.findall(r"(-?) *([0-9]+(?:\.[0-9]+)?)", text)
     if len(found) == 1 and not re.fullmatch(r"-[0-9.]+", text):
-        return float(found[0][1]) if "." in found[0][1] else int(found[0][1])
-    return sum(json.loads(sign + digits) for sign, digits in found) if found else MISSING
+        return bounded(float(found[0][1]) if "." in found[0][1] else int(found[0][1]))
+    return sum_of(json.loads(sign + digits) for sign, digits in found) if found else MISSING
 
 
 @total
@@ -395,9 +402,8 @@ def as_scalar(value: Any, quotes: Any) -> Any:
     if type(value) is not str:
         return as_json(value)
     misread = r"(?is)[-+]?[0-9][0-9.:_ T-]*|true|false|null|yes|no|[^\w./($].*|.*(: | #|\n).*|.*:|"
-    return (
-        "'" + value.replace("'", "''") + "'" if quotes and re.fullmatch(misread, value) else value
-    )
+    needs_quotes = quotes and re.fullmatch(misread, value)
+    return "'" + value.replace("'", "''") + "'" if needs_quotes else value
 
 
 @total
@@ -590,7 +596,7 @@ def enclosed(board: Any, at: Any, own: Any, free: Any) -> Any:
     found = []
     for rows, columns, _ in neighbours((0, 0, 0), True):
         line = ray(board, at, rows, columns)
-        end = next((n for n, each in enumerate(line) if get(board, each) in (own, free)), 0)
+        end = next((n for n, place in enumerate(line) if get(board, place) in (own, free)), 0)
         if end and get(board, line[end]) == own:
             found += line[:end]
     return found
@@ -613,23 +619,31 @@ def longest_line(board: Any, width: Any, piece: Any) -> Any:
 # Actions
 
 
+def decoded(text: str) -> Any:
+    """The value of strict JSON of up to 100 levels, or else the text."""
+    try:
+        value = json.loads(text)
+        outline = json.dumps(value, ensure_ascii=False, allow_nan=False, indent=1).encode()
+    except (ValueError, RecursionError):
+        return text
+    return text if b"\n" + b" " * 101 in outline else value
+
+
 def parse_call(action: Any, keywords: Any) -> tuple[str, Any]:
     """An action's name and arguments. A text is named by its keywords, and the rest is a list."""
     if type(action) is str and action.lstrip().startswith("{"):
-        action = otherwise(total(json.loads)(action), action)
+        action = decoded(action)
     if type(action) is dict:
         name, arguments = action.get("name"), action.get("arguments", MISSING)
         if type(name) is str and arguments is not MISSING:
-            parsed = total(json.loads)(arguments) if type(arguments) is str else MISSING
-            return name, otherwise(parsed, arguments)
+            return name, decoded(arguments) if type(arguments) is str else arguments
         return " ".join(v for v in action.values() if type(v) is str and v in keywords), action
     parts = action if type(action) is list else [action]
     if type(action) is str:
         words = re.findall(r"(?<!\w)-?\d+\.\d+|(?<!\w)-\d+|\w+", action)
-        squares = [
-            re.findall(r"\d+|\D", w) if re.fullmatch(r"(\D\d\d?)+", w) else [w] for w in words
-        ]
-        parts = [number(w) if re.fullmatch(r"-?[0-9.]{1,18}", w) else w for w in flatten(squares)]
+        is_squares = re.compile(r"(\D\d\d?)+").fullmatch  # Such as `e2e4`.
+        words = flatten(re.findall(r"\d+|\D", w) if is_squares(w) else [w] for w in words)
+        parts = [number(w) if re.fullmatch(r"-?[0-9.]{1,18}", w) else w for w in words]
     names = [str(part) for part in parts if str(part) in keywords]
     return " ".join(names), [part for part in parts if str(part) not in keywords]
 

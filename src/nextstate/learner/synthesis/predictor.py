@@ -13,6 +13,7 @@ from nextstate.learner.synthesis.operators import MISSING, parse_call, settled
 from nextstate.learner.synthesis.program import Program, Rule, Tool
 from nextstate.learner.synthesis.source import UNKNOWN_TOOL, compile_tool
 from nextstate.learner.synthesis.wording import Wording
+from nextstate.util.errors import NextstateError
 
 _compiled = lru_cache(maxsize=10_000)(compiled)
 
@@ -31,9 +32,13 @@ class ProgramPredictor:
             doubts.append(f"{name!r} was never seen")
             outcome = [state, 0, False, UNKNOWN_TOOL + name if program.has_replies else ""]
         else:
-            number, *outcome = self._functions[name](state, arguments)
-            if with_uncertainty:
-                doubts += _doubts(tool, tool.rules[number], state, arguments)
+            try:
+                number, *outcome = self._functions[name](state, arguments)
+                if with_uncertainty:
+                    doubts += _doubts(tool, tool.rules[number], state, arguments)
+            except (NameError, TypeError, ValueError, LookupError, RecursionError) as error:
+                problem = f"The model's rules for {name!r} are malformed: {error}."
+                raise NextstateError(f"{problem} Learn it again.") from None
             if any(part is MISSING for part in outcome):
                 doubts.append("a value that its rule needs is not there")
         after, reward, done, reply = settled(state, *outcome)

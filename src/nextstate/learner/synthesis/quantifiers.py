@@ -18,12 +18,8 @@ def separating_filter(solver: Solver, some: int, none: int) -> Expr | None:
     having, lacking = spread(table.rows(some), _MOST_ROWS), spread(table.rows(none), _MOST_ROWS)
     if len(having) < _LEAST_ROWS or not lacking:
         return None
-    sources = [
-        column.expr
-        for column in table.of_kind("list")
-        if column.operator in ("get", "values", "concat", "paired")
-        and all(column.items(row) for row in having)
-    ]
+    held = (c for c in table.of_kind("list") if c.operator in ("get", "values", "concat", "paired"))
+    sources = [column.expr for column in held if all(map(column.items, having))]
     for source in sources[:_MOST_LISTS]:
         inner = solver.loop(source, sorted(having + lacking))
         if inner and (tests := _item_tests(inner, having)):

@@ -238,9 +238,8 @@ class Solver:
         if all(type(value) is bool for value in target.values()):
             covers = [[fit for fit in fits if fit.expr[0] == "const"], _cover(fits, wanted)]
         else:
-            sound = [
-                f for f in fits if f.expr[0] == "const" or f.right.bit_count() > len(target) / 3
-            ]
+            least = len(target) / 3
+            sound = [fit for fit in fits if fit.expr[0] == "const" or fit.right.bit_count() > least]
             covers = [_cover(fits, wanted), _cover(sound, wanted)]
         composed = (fit.expr for fit in fits if fit.expr[0] in ("put", "record", "concat", "text"))
         found = [Fit(next(composed, base or _placeholder(target)), 0)]

@@ -63,8 +63,9 @@ def _body(number: int, rule: Rule, names: dict[Expr, str]) -> Iterator[str]:
 def _reply(rule: Rule, names: dict[Expr, str]) -> str:
     if not rule.reply:
         return "''"
-    is_text = rule.style == "text" and (rule.reply[0] == "text" or rule.reply[1][:1] == '"')
-    reply = source(rule.reply if is_text else (_WRITERS[rule.style], rule.reply), names)
+    is_text = rule.reply[0] == "text" or (rule.reply[0] == "const" and rule.reply[1][:1] == '"')
+    is_written = is_text and rule.style == "text"
+    reply = source(rule.reply if is_written else (_WRITERS[rule.style], rule.reply), names)
     return f"text('[error] ', {reply})" if rule.error else reply
 
 
@@ -84,7 +85,7 @@ def _statements(effects: Sequence[Effect], names: dict[Expr, str]) -> Iterator[s
                 if default:
                     yield from block("else:", default)
             case ForEach(item, keys, body):
-                yield from block(f"for {source(item)} in {source(keys, names)} or ():", body)
+                yield from block(f"for {source(item)} in each({source(keys, names)}):", body)
             case Assign(path, value):
                 yield f"after = put(after, {listed(path)}, {source(value, names)})"
             case Append(path, items):
@@ -127,9 +128,6 @@ def _operators_in(code: str) -> str:
         needed |= new
         waiting += (functions[name] for name in new)
     start = "\n".join(lines[nodes[0].lineno - 1 : functions["total"].lineno - 1]).strip()
-    kept = [
-        "\n".join(lines[node.lineno - 1 - len(node.decorator_list) : node.end_lineno])
-        for name, node in functions.items()
-        if name in needed
-    ]
+    wanted = [node for name, node in functions.items() if name in needed]
+    kept = ["\n".join(lines[n.lineno - 1 - len(n.decorator_list) : n.end_lineno]) for n in wanted]
     return "\n\n\n".join([start, *kept])

@@ -43,9 +43,17 @@ class Column:
         return str(self.expr[0])
 
     @property
+    def variables(self) -> frozenset[str]:
+        return variables(self.expr)
+
+    @property
     def is_about_call(self) -> bool:
         """Whether it depends on more than the state."""
-        return variables(self.expr) != {"state"}
+        return self.variables != {"state"}
+
+    @property
+    def is_argument(self) -> bool:
+        return self.expr[:2] == ("get", ARGUMENTS)
 
     @property
     def is_command(self) -> bool:

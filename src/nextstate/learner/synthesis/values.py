@@ -36,10 +36,13 @@ def as_list(value: object) -> list[Any]:
     return value if type(value) is list else []
 
 
+def is_number(value: Any) -> bool:
+    """Whether it is a number that is small enough to compute with."""
+    return type(value) in (int, float) and abs(value) < 1e100
+
+
 def as_floats(values: list[Any]) -> Any:
-    """NaN stands for what is no number, or too large to compute with."""
-    numbers = [v if type(v) in (int, float) and abs(v) < 1e100 else np.nan for v in values]
-    return np.array(numbers, float)
+    return np.array([value if is_number(value) else np.nan for value in values], float)
 
 
 def is_small(value: object) -> bool:

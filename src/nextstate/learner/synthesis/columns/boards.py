@@ -8,15 +8,9 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations, permutations, product
 from typing import Any
 
-from nextstate.learner.synthesis.expressions import (
-    AFTER,
-    STATE,
-    Expr,
-    const,
-    state_path,
-    substituted,
-)
-from nextstate.learner.synthesis.operators import MISSING, board_rows, cells, get, symbols
+from nextstate.learner.synthesis.columns.shapes import state_path
+from nextstate.learner.synthesis.expressions import AFTER, STATE, Expr, const, substituted
+from nextstate.learner.synthesis.operators import MISSING, board_rows, cells, flatten, get, symbols
 from nextstate.learner.synthesis.table import Board, Column, Proposal, Table
 from nextstate.learner.synthesis.values import spread
 
@@ -48,9 +42,9 @@ def _widths(values: Sequence[Any]) -> list[int]:
     grids = [v.split("\n") if type(v) is str and "\n" in v else v for v in values]
     if not all(map(_is_rectangle, grids)):
         return _flat_widths(values)
-    if not all(map(_is_symbol, symbols(grids[0], 0))):
-        return []
-    if type(grids[0][0]) is str and len({s for g in grids for s in symbols(g, 0)}) > _MOST_LETTERS:
+    held = [symbol for grid in grids for symbol in symbols(grid, 0)]
+    are_texts = type(grids[0][0]) is str
+    if not all(map(_is_symbol, held)) or (are_texts and len(set(held)) > _MOST_LETTERS):
         return []
     is_spaced = all(type(row) is str and row[1::2].isspace() for g in grids for row in g if row)
     return [-1 if is_spaced else 0]
@@ -68,7 +62,7 @@ def _flat_widths(values: Sequence[Any]) -> list[int]:
     size = len(values[0])
     if size < _FEWEST_CELLS or any(len(v) != size or not all(map(_is_symbol, v)) for v in values):
         return []
-    if type(values[0]) is str and len(set("".join(values))) > min(_MOST_SYMBOLS, size // 2):
+    if type(values[0]) is str and len(set(flatten(values))) > min(_MOST_SYMBOLS, size // 2):
         return []
     divisors = (width for width in range(3, size // 3 + 1) if size % width == 0)
     return [width for width in divisors if width <= 2 * size // width <= 4 * width] or [size]
@@ -137,7 +131,7 @@ def _possible_anchors(table: Table, column: Column, board: Board) -> Iterator[Pr
         for edge, step in (height, -1), (-1, 1):  # Where a piece that is dropped in comes to rest.
             line = "ray", column.expr, ("cell", const(edge), index, width), const(step), const(0)
             yield ("first_free", column.expr, line, free), 0.02
-    sample = [symbols(each, board.width) for each in column.values[:: table.size // 40 + 1]]
+    sample = [symbols(each, board.width) or [] for each in column.values[:: table.size // 40 + 1]]
     for group in (*combinations(board.symbols, 1), *combinations(board.symbols, 2)):
         if all(sum(map(each.count, group)) == 1 for each in sample):
             yield ("cell_with", column.expr, width, const(group)), 0.01 * len(group)
@@ -185,7 +179,7 @@ def around_cell(table: Table, expr: Expr, at: Expr) -> Iterator[Proposal]:
 def _counts_and_lines(table: Table, expr: Expr, board: Board) -> Iterator[Proposal]:
     """For each symbol, and each field of the state that holds one, as whose turn it is."""
     fields = [c for c in table.of_kind("text", "number") if len(state_path(c.expr) or ()) == 1]
-    players = [column.expr for column in fields if set(column.values) <= {*board.symbols}]
+    players = [c.expr for c in fields if all(value in board.symbols for value in c.values)]
     for piece in (*map(const, board.symbols), *players):
         yield ("count", ("symbols", expr, const(board.width)), piece), 1
         yield ("longest_line", expr, const(board.width), piece), 1

@@ -6,15 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from nextstate.learner.synthesis.columns import shapes
-from nextstate.learner.synthesis.expressions import (
-    ARGUMENTS,
-    Expr,
-    const,
-    field,
-    is_argument,
-    is_path,
-    variables,
-)
+from nextstate.learner.synthesis.expressions import ARGUMENTS, Expr, const, field, is_path
 from nextstate.learner.synthesis.operators import MISSING, get
 from nextstate.learner.synthesis.table import Column, Proposal, Table
 
@@ -54,7 +46,7 @@ def _of_objects(
     elif is_map:
         yield ("values", expr), cost + 0.7
         yield from _extremes(table, column, cost)
-    if fields and variables(expr) == {"arguments"} and expr != ARGUMENTS:
+    if fields and column.variables == {"arguments"} and expr != ARGUMENTS:
         # The keys that an argument has besides the usual ones, which a tool may refuse.
         counts = Counter(key for _, each in objects for key in each)
         ranked = sorted(fields, key=lambda key: -counts[key])
@@ -114,7 +106,7 @@ def _aggregates(table: Table, column: Column, items: list[Any], cost: float) -> 
 def _by_field(table: Table, column: Column, cost: float) -> Iterator[Proposal]:
     """Each field of a list's records, and the records that have a certain value in it."""
     expr = column.expr
-    may_filter = column.operator in ("get", "values", "where") and variables(expr) != {"arguments"}
+    may_filter = column.operator in ("get", "values", "where") and column.variables != {"arguments"}
     items = _sampled_items(table, column) if may_filter else []
     for name in shapes.item_fields(table, column):
         yield ("pluck", expr, const(name)), cost + 0.8
@@ -171,7 +163,7 @@ def _conversions(expr: Expr, cost: float, texts: list[str]) -> Iterator[Proposal
 
 def _default_keys(table: Table, column: Column) -> Iterator[Proposal]:
     """An argument that names one of a few parts of the state, and may be left out."""
-    if is_argument(column.expr) and MISSING in column.values:
+    if column.is_argument and MISSING in column.values:
         given = [(row, value) for row, value in enumerate(column.values) if type(value) is str]
         for name in table.constants(given)[:6]:
             if name in table.vocabulary.fields:

@@ -6,14 +6,7 @@ from functools import reduce
 from typing import Any, NamedTuple
 
 from nextstate.learner.synthesis.columns import shapes
-from nextstate.learner.synthesis.expressions import (
-    STATE,
-    Expr,
-    const,
-    is_argument,
-    is_field,
-    variables,
-)
+from nextstate.learner.synthesis.expressions import STATE, Expr, const, is_field
 from nextstate.learner.synthesis.operators import MISSING
 from nextstate.learner.synthesis.table import Column, Proposal, Table
 
@@ -163,14 +156,14 @@ class Joins:
 
     def _pairs(self, one: Column, other: Column) -> Iterator[Proposal]:
         """Two arguments that list as many items each."""
-        if is_argument(one.expr) and is_argument(other.expr):
+        if one.is_argument and other.is_argument:
             alike = sum(_length(one, row) == _length(other, row) for row in self._rows)
             if alike > 0.9 * len(self._rows):
                 yield ("paired", one.expr, other.expr), 0.1
 
     def _differences(self, given: Column, held: Column) -> Iterator[Proposal]:
         """What the call lists that the state lacks."""
-        if variables(given.expr) != {"arguments"} or _is_given(held):
+        if given.variables != {"arguments"} or _is_given(held):
             return
         if {given.operator, held.operator} & {"without", "surplus"}:
             return
@@ -184,7 +177,7 @@ def _by_index(items: Column, key: Column, indexes: list[int], cost: float) -> It
     """The item of a list at an index, which may count from 1."""
     if items.kind != "list" or items.operator != "get" or key.cost >= 0.8:
         return
-    if _is_given(items) and variables(key.expr) <= {"arguments", "state"}:
+    if _is_given(items) and key.variables <= {"arguments", "state"}:
         return
     yield ("get", items.expr, key.expr), cost + (0.5 if _is_given(key) else 2)
     if _is_given(key) and min(indexes, default=0) >= 1:
@@ -227,7 +220,7 @@ def _length(column: Column, row: int) -> int:
 
 def _is_given(column: Column) -> bool:
     """Whether it needs nothing from the state."""
-    return "state" not in variables(column.expr)
+    return "state" not in column.variables
 
 
 def _is_collection(column: Column) -> bool:

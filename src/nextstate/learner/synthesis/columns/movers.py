@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations, product
 from typing import Any, NamedTuple
 
-from nextstate.learner.synthesis.expressions import STATE, Expr, const, field, state_path
+from nextstate.learner.synthesis.columns.shapes import state_path
+from nextstate.learner.synthesis.expressions import STATE, Expr, const, field
 from nextstate.learner.synthesis.operators import get
 from nextstate.learner.synthesis.table import Column, Proposal, Table
 

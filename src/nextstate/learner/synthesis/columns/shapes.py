@@ -1,9 +1,10 @@
-"""Telling records, whose keys are fixed fields, from maps, whose keys are data."""
+"""The shapes of values: records, whose keys are fixed fields, and maps, whose keys are data."""
 
 import re
 from collections import Counter
 from typing import Any
 
+from nextstate.learner.synthesis.expressions import STATE, Expr, is_field, value_of
 from nextstate.learner.synthesis.table import Column, Table
 from nextstate.learner.synthesis.values import as_list, spread
 
@@ -12,6 +13,13 @@ _ID = re.compile(r"[0-9]{3}|\A[0-9]+\Z")
 
 Objects = list[tuple[int, Any]]
 """Objects, each after its row."""
+
+
+def state_path(expr: Expr) -> list[Any] | None:
+    """The keys of a fixed part of the state."""
+    if is_field(expr) and (above := state_path(expr[1])) is not None:
+        return [*above, value_of(expr[2])]
+    return [] if expr == STATE else None
 
 
 def objects_in(column: Column) -> Objects:

@@ -3,15 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from nextstate.learner.synthesis.expressions import (
-    Expr,
-    const,
-    is_argument,
-    is_field,
-    is_path,
-    parts,
-    substituted,
-)
+from nextstate.learner.synthesis import expressions
+from nextstate.learner.synthesis.expressions import ARGUMENTS, Expr, const, is_field, is_path
 from nextstate.learner.synthesis.operators import MISSING
 from nextstate.learner.synthesis.table import Fit, Table, Target
 from nextstate.learner.synthesis.values import KINDS, agree, spread
@@ -26,7 +19,8 @@ def with_defaults(table: Table, fit: Fit, target: Target) -> Iterator[tuple[Expr
     Yields the mended expression, and the argument with its default.
     """
     expr, right = fit.expr, set(table.rows(fit.right))
-    for argument in dict.fromkeys(p for p in parts(expr) if is_argument(p) and is_field(p)):
+    fields = filter(is_field, expressions.parts(expr))
+    for argument in dict.fromkeys(each for each in fields if each[1] == ARGUMENTS):
         values = table.values(argument)
         absent = [row for row in target if values[row] is MISSING]
         rows = spread((row for row in absent if row not in right), _ROWS_TRIED)
@@ -35,13 +29,13 @@ def with_defaults(table: Table, fit: Fit, target: Target) -> Iterator[tuple[Expr
         best, most = None, 1
         for default in _candidates(table, argument):
             filled = "otherwise", argument, default
-            results = table.evaluate_on(substituted(expr, argument, filled), rows)
+            results = table.evaluate_on(expressions.substituted(expr, argument, filled), rows)
             hits = sum(map(agree, results, (target[row] for row in rows)))
             table.spend_on(expr, 10 * _ROWS_TRIED)
             if hits > most:
                 best, most = filled, hits
         if best:
-            expr = substituted(expr, argument, best)
+            expr = expressions.substituted(expr, argument, best)
             yield expr, best
 
 

@@ -16,11 +16,12 @@ if TYPE_CHECKING:
 _MOST_INDEXES, _FEW_KEYS = 14, 5
 _CELL_COLUMNS = 120
 
+_Keys = dict[int, set[Any]]
+"""The keys at which each row's target differs from its base."""
+
 
 class _Changes(NamedTuple):
-    """The keys at which each row's target differs from its base."""
-
-    keys: dict[int, set[Any]]
+    keys: _Keys
     is_object: bool
     is_map: bool
 
@@ -69,7 +70,8 @@ def of_board(solver: "Solver", target: Target, base: Expr) -> Iterator[Expr]:
 
 def _is_editable(old: Any, new: Any) -> bool:
     """Whether two values are objects, or lists of one length."""
-    return type(old) is type(new) and (type(old) is dict or len(old) == len(new))
+    are_lists = type(old) is type(new) is list
+    return len(old) == len(new) if are_lists else type(old) is type(new) is dict
 
 
 def _changed_keys(old: Any, new: Any) -> set[Any]:
@@ -95,12 +97,7 @@ def _path_to_changes(table: Table, target: Target, base: Expr) -> Expr | None:
 
 
 def _by_keys(
-    solver: "Solver",
-    target: Target,
-    base: Expr,
-    keys: dict[int, set[Any]],
-    every: Expr,
-    *kinds: str,
+    solver: "Solver", target: Target, base: Expr, keys: _Keys, every: Expr, *kinds: str
 ) -> Iterator[Expr]:
     """Edits at keys of some kinds that between them name the changes, or a loop over `every`."""
     table, is_object = solver.table, isinstance(next(iter(target.values())), dict)
@@ -160,12 +157,8 @@ def _put_each(solver: "Solver", target: Target, base: Expr, onto: Expr, keys: Ex
         inner.enumerator.grow(boards.around_cell(inner.table, base, inner.item), _CELL_COLUMNS)
     places = zip(inner.table.origins, inner.table.values(inner.item), strict=True)
     parts = {at: get(target[row], key) for at, (row, key) in enumerate(places)}
-    return (
-        "put_each",
-        onto,
-        keys,
-        inner.function(inner.solve(parts, ("get", base, inner.item)).expr),
-    )
+    value = inner.solve(parts, ("get", base, inner.item)).expr
+    return "put_each", onto, keys, inner.function(value)
 
 
 def _cover(table: Table, changes: _Changes, kinds: tuple[str, ...]) -> _Cover:

@@ -121,12 +121,10 @@ def _item_templates(solver: "Solver", target: Target, lists: Target) -> Iterator
 
 def _span(item: Any, text: str, start: int) -> tuple[int, int]:
     """From the first of an item's values in a text to the last."""
-    ends = [
-        at
-        for scalar, times in Counter(_scalars(item)).items()
-        for match in islice(_as_word(scalar).finditer(text, start), times)
-        for at in match.span()
-    ]
+    ends: list[int] = []
+    for scalar, times in Counter(_scalars(item)).items():
+        for match in islice(_as_word(scalar).finditer(text, start), times):
+            ends += match.span()
     return min(ends, default=start), max(ends, default=start)
 
 

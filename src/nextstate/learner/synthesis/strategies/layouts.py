@@ -3,13 +3,11 @@
 import json
 import re
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from functools import cache
 from itertools import product
 from typing import TYPE_CHECKING, Any
 
 from nextstate.core.answers.literals import nested
-from nextstate.core.json_values import decode
 from nextstate.learner.synthesis import operators
 from nextstate.learner.synthesis.expressions import Expr, const
 from nextstate.learner.synthesis.operators import MISSING, as_outline, as_table
@@ -25,7 +23,8 @@ _LEAST_SHARE = 0.7
 _MOST_LEVELS = 20
 _ENTRY = re.compile(r"([\w -]{1,40}):(?: (.*))?")
 _LITERAL = re.compile(r"true|false|null|\[\]|\{\}|-?(?:0|[1-9][0-9]{0,17})(?:\.[0-9]{1,17})?")
-_TABLE = re.compile(r"(.*?\|[-:| ]*--[-:| ]*\|(?:\n|\Z))((?:\|[^\n]*\|(?:\n|\Z))*)(.*)", re.DOTALL)
+_TABLE_RULE = r"(?<![-:| ])[-: ]*+\|(?=[-:| ]*?--)[-:| ]*+(?<=\|)(?:\n|\Z)"
+_TABLE = re.compile(rf"(.*?{_TABLE_RULE})((?:\|[^\n]*\|(?:\n|\Z))*)(.*)", re.DOTALL)
 
 _Scalar = Callable[[str], Any]
 
@@ -57,10 +56,7 @@ def _mostly(texts: list[str], holds: Callable[[str], bool]) -> bool:
 
 
 def _json(solver: "Solver", target: Target) -> Iterator[Expr]:
-    values = {}
-    for row, text in target.items():
-        with suppress(ValueError):
-            values[row] = decode(text)
+    values = {row: v for row, text in target.items() if (v := operators.decoded(text)) != text}
     if len(values) >= _LEAST_SHARE * len(target):
         yield "as_json", solver.solve(values).expr
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from nextstate.learner.synthesis.expressions import Expr, const
 from nextstate.learner.synthesis.table import Column, Table, Target, flags_of
-from nextstate.learner.synthesis.values import agree, as_floats, spread
+from nextstate.learner.synthesis.values import agree, as_floats, is_number, spread
 
 if TYPE_CHECKING:
     from nextstate.learner.synthesis.solver import Solver
@@ -26,7 +26,7 @@ _Match = tuple[float, Expr]
 
 def formulas(solver: "Solver", target: Target, base: Expr | None) -> Iterator[Expr]:
     """Each formula is the best for the rows that those before it get wrong."""
-    table = solver.table
+    table, target = solver.table, {row: v for row, v in target.items() if is_number(v)}
     operands = [c.expr for c in table.of_kind("number") if c.operator != "locate"]
     left = list(target)
     if base is not None:
@@ -173,7 +173,7 @@ def _line(true: Any, given: Any, rounding: float) -> tuple[float, float] | None:
     usable = np.isfinite(given) & np.isfinite(true)
     xs, first = np.unique(given[usable], return_index=True)
     ys = true[usable][first]
-    if len(xs) < 6:
+    if len(xs) < 6 or np.diff(xs).min() < 1e-100:  # The fit would overflow.
         return None
     low, high = np.triu_indices(len(xs), 1)
     slopes = (ys[high] - ys[low]) / (xs[high] - xs[low])
@@ -194,9 +194,8 @@ def _line(true: Any, given: Any, rounding: float) -> tuple[float, float] | None:
 
 def totals(solver: "Solver", target: Target, base: Expr | None) -> Iterator[Expr]:
     """A sum over a list, whose term is found from the rows where that has one item; or a count."""
-    if base is not None:
-        old = solver.table.values(base)
-        target = {r: v - old[r] for r, v in target.items() if type(old[r]) in (int, float)}
+    old = solver.table.values(base) if base else [0] * solver.table.size
+    target = {r: v - old[r] for r, v in target.items() if is_number(v) and is_number(old[r])}
     if len(set(target.values())) < 3 or solver.loops > 1:
         return
     for source in _lists_to_sum(solver.table, target)[:3]:
@@ -232,10 +231,8 @@ def _summed(inner: "Solver", target: Target) -> list[Expr]:
     def hits(terms: Any) -> int:
         return int((np.abs(np.bincount(origins, terms)[rows] - true) < _NEAR).sum())
 
-    options = [
-        (hits(np.nan_to_num(as_floats(column.values))), column.expr)
-        for column in inner.table.of_kind("number")
-    ]
+    columns = inner.table.of_kind("number")
+    options = [(hits(np.nan_to_num(as_floats(c.values))), c.expr) for c in columns]
     if all(float(value).is_integer() and 0 <= value <= len(origins) for value in true):
         for test in inner.conditions.all():
             flags = flags_of(test.holds, inner.table.size)

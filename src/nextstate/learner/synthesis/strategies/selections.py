@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import permutations
 from typing import TYPE_CHECKING
 
-from nextstate.learner.synthesis.expressions import Expr, const, is_argument, variables
+from nextstate.learner.synthesis.expressions import Expr, const
 from nextstate.learner.synthesis.operators import MISSING
 from nextstate.learner.synthesis.strategies import sources
 from nextstate.learner.synthesis.strategies.sources import Source, part_of_each
@@ -68,7 +68,7 @@ def _rearranged(table: Table, source: Expr, target: Target, rows: list[int]) -> 
     yield from ((name, source) for name in ("ordered", "reverse", "distinct"))
     for limit in _limits(table, target, rows):
         yield from ((name, source, limit) for name in ("take", "take_last"))
-    given = [column.expr for column in table.of_kind("number") if is_argument(column.expr)]
+    given = [column.expr for column in table.of_kind("number") if column.is_argument]
     for start, stop in permutations(given[:3], 2):
         ends = stop, ("plus", stop, const(1)), ("plus", start, stop)
         yield from (("span", source, start, end) for end in ends)
@@ -76,14 +76,12 @@ def _rearranged(table: Table, source: Expr, target: Target, rows: list[int]) -> 
 
 def _limits(table: Table, target: Target, rows: list[int]) -> Iterator[Expr]:
     """Arguments, or else a number, that the lists are never longer than and often as long as."""
-    for column in (column for column in table.of_kind("number") if is_argument(column.expr)):
+    for column in (column for column in table.of_kind("number") if column.is_argument):
         limits = column.values
         spare = [limits[row] - len(target[row]) for row in rows if type(limits[row]) is int]
         if spare and min(spare) == 0 and 5 * spare.count(0) > len(spare):
-            unlimited = [len(new) for row, new in target.items() if limits[row] is MISSING]
-            yield (
-                ("otherwise", column.expr, _default_limit(unlimited)) if unlimited else column.expr
-            )
+            absent = [len(new) for row, new in target.items() if limits[row] is MISSING]
+            yield ("otherwise", column.expr, _default_limit(absent)) if absent else column.expr
     lengths = Counter(len(target[row]) for row in rows)
     longest = max(lengths, default=0)
     if longest > 1 and 3 * lengths[longest] > len(rows):
@@ -136,7 +134,7 @@ def _in_order(inner: "Solver", source: Expr, orders: list[list[int]]) -> Expr:
     best: Expr = "reverse", source
     most = sum(order == sorted(order, reverse=True) for order in orders)
     for column in inner.table.of_kind("number", "text"):
-        if inner.item[1] not in variables(column.expr):
+        if inner.item[1] not in column.variables:
             continue
         key = column.values.__getitem__
         usable = [o for o in orders if {KINDS.get(type(key(at))) for at in o} in _SORTABLE]
