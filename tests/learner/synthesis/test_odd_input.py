@@ -152,7 +152,7 @@ def test_the_model_does_not_depend_on_the_order_of_hashes(tmp_path):
         return {"tree": tree}, call(path=names), {"tree": tree}, value
 
     log, models = write_log(tmp_path, step), set()
-    for seed in "1", "2", "3":
+    for seed in "1", "3", "5":
         model = tmp_path / f"{seed}.json"
         command = [sys.executable, "-m", "nextstate", "learn", "--data", log, "--out", model]
         subprocess.run(command, env=os.environ | {"PYTHONHASHSEED": seed}, check=True)
