@@ -1,10 +1,10 @@
 """How well, and at what cost, rules are learned from logs. Run it from the checkout:
 
-    python -m benchmarks.learning_logs $NEXTSTATE_TEST_DATA/worlds [--peers VENV/bin/python]
+    python -m benchmarks.learning_logs $NEXTSTATE_TEST_DATA/{worlds,more-worlds} [FOLDER ...]
 
-It prints Markdown tables. Accuracy is that of `nextstate run` on the test log, in task `full`. CPU
-seconds and memory are those of a whole process, start-up included. For `--peers`, see
-learning_peers.py.
+A folder has logs named NAME-train.jsonl and NAME-test.jsonl, packed or not. It prints Markdown
+tables. Accuracy is that of `nextstate run` on the test log, in task `full`. CPU seconds and memory
+are those of a whole process, start-up included. For `--peers`, see learning_peers.py.
 """
 
 import argparse
@@ -19,6 +19,7 @@ from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import nextstate
 from benchmarks.log_lookup import LogLookup
@@ -27,14 +28,33 @@ from nextstate.simulators.learned import LearnedSimulator
 from nextstate.util.files.tables import read_table
 
 PARTS = ("accuracy", "renamed", "scaling", "peers")
-OTHER_WORLDS = ("taxi", "minigrid-doorkey", "textworld", "retail-tools")
 UNORDERED = {"minigrid-doorkey": ["objects"]}
+SCALED = ("pddl-blocksworld", "pddl-depots", "minigrid-doorkey", "tickets", "slack", "tictactoe")
 COPIED = {"pddl-depots": r"\w(?=(, \w+)*\))", "minigrid-doorkey": r'"color": "\w+'}
 """After what a copy's number is put: the name of each thing, or each colour."""
 RECORDED = ("pddl-blocksworld",)
-SIZES = (30, 3000, 30_000)
-"""The first is there to show what start-up costs."""
+RECORDED_ROWS, START_UP_ROWS = 3000, 30
 PEERS = ("SAM", "OffLAM")
+
+_SYNTAX = r"\\u\w{4}|\\.|[0-9a-f-]{32,}|(?<=\d)[eTZ]|(?i:true|false|null|none|error|exception)"
+"""Escapes, random ids, the letters of numbers and times, literals, and the signs of an error."""
+_LETTER = re.compile(f"{_SYNTAX}|([A-Za-z])")
+_WORD = re.compile(f"{_SYNTAX}|([A-Za-z]+)")
+
+
+class Verdict(NamedTuple):
+    """`state` is whether the state was right. `whole` also covers a reply, where one is judged."""
+
+    dynamic: bool
+    state: bool
+    whole: bool
+
+
+class Result(NamedTuple):
+    model: Path
+    verdicts: list[Verdict]
+    seconds: float
+    megabytes: float
 
 
 def apart(function, *arguments):
@@ -52,20 +72,37 @@ def write_log(log, rows):
         file.writelines(json.dumps(row) + "\n" for row in rows)
 
 
+def find_logs(folders):
+    """Each world's train and test logs. Text without tool calls cannot be learned."""
+    found = {}
+    for train in (path for folder in folders for path in sorted(folder.glob("*-train.jsonl*"))):
+        world, _, suffix = train.name.rpartition("-train")
+        test = train.with_name(f"{world}-test{suffix}")
+        if test.exists() and apart(is_learnable, test):
+            found[world] = train, test
+    return found
+
+
+def is_learnable(log):
+    first = next(records(log))
+    return "state" in first or "messages" in first or isinstance(first.get("action"), dict)
+
+
 def learn(log, model, unordered):
     flags = ["--unordered", ",".join(unordered)] if unordered else []
     return measure("-m", "nextstate", "learn", "--data", log, "--out", model, "--workers=1", *flags)
 
 
 def verdicts(simulator, test, unordered=None, **more):
-    """Whether each row is dynamic, and whether it was predicted rightly."""
     with tempfile.TemporaryDirectory() as folder:
-        nextstate.run(simulator, data=test, unordered=unordered, out=folder, **more)
+        nextstate.run(simulator, data=test, unordered=unordered, out=folder, progress=False, **more)
         answers = sorted(records(Path(folder, "answers.jsonl")), key=lambda a: a["state_id"])
-    return [(answer["dynamic"], answer["strict"]) for answer in answers]
+    return [Verdict(a["dynamic"], a["strict"], a.get("whole", a["strict"])) for a in answers]
 
 
 def lookup_verdicts(train, test, unordered):
+    if "state" not in next(records(train)):
+        return []
     lookup = LogLookup(nextstate.load_rows(train, unordered=unordered), unordered or ())
     return verdicts(lookup, test, unordered)
 
@@ -76,15 +113,23 @@ def doubted(model, test, unordered):
     return [bool(simulator.forecast(row.query())[1]) for row in rows]
 
 
+def percent(flags):
+    return f"{100 * sum(flags) / len(flags):.1f}" if flags else "-"
+
+
 def shares(judged):
     """Dynamic, then static."""
-    n = Counter(judged)
-    totals = {kind: n[kind, True] + n[kind, False] for kind in (True, False)}
-    return " / ".join(f"{100 * n[k, True] / of:.1f}" if of else "-" for k, of in totals.items())
+    kinds = ([v.state for v in judged if v.dynamic == dynamic] for dynamic in (True, False))
+    return " / ".join(map(percent, kinds))
+
+
+def all_shares(judged):
+    """Dynamic, static, and whole steps."""
+    return f"{shares(judged)} / {percent([verdict.whole for verdict in judged])}"
 
 
 class Nonsense(dict):
-    """Seeded words for names. Numbers and the two outer keys of a tool call stay as they are."""
+    """Seeded words for the names in a log of facts."""
 
     def __init__(self, seed):
         self._random = random.Random(seed)
@@ -93,54 +138,95 @@ class Nonsense(dict):
         self[name] = "".join(self._random.choices(string.ascii_lowercase, k=10))
         return self[name]
 
-    def words(self, text):
+    def text(self, text):
         return re.sub(r"[^\s(),]+", lambda word: self[word[0]], text)
+
+    def row(self, row):
+        new = {key: row[key] for key in ("episode", "step", "reward", "done")}
+        new |= {key: sorted(map(self.text, row[key])) for key in ("state", "next_state")}
+        return new | {"world": self[row["world"]], "action": self.text(row["action"])}
+
+
+class Cipher:
+    """Permutes the letters of a JSON log's tools, arguments, keys, values and replies.
+
+    That keeps lengths, case and substrings, on which replies depend, but not alphabetical order.
+    With `kept`, those words stay as they are.
+    """
+
+    def __init__(self, seed, kept=()):
+        letters = "".join(random.Random(seed).sample(string.ascii_lowercase, 26))
+        self._table = str.maketrans(string.ascii_letters, letters + letters.upper())
+        self._kept, self._pattern = {None, *kept}, _WORD if kept else _LETTER
+
+    def text(self, text):
+        return self._pattern.sub(self._replacement, text)
+
+    def _replacement(self, found):
+        return found[0] if found[1] in self._kept else found[0].translate(self._table)
 
     def value(self, value):
         match value:
             case dict():
-                return dict(sorted((self[key], self.value(part)) for key, part in value.items()))
+                return {self.text(key): self.value(part) for key, part in value.items()}
             case list():
                 return [self.value(item) for item in value]
             case str():
-                return self[value]
+                return self.text(value)
         return value
 
+    def action(self, action):
+        """The two outer keys of a tool call stay."""
+        if isinstance(action, str) and action.startswith("{"):
+            return json.dumps(self.action(json.loads(action)))
+        if isinstance(action, dict) and action.keys() == {"name", "arguments"}:
+            return {key: self.value(part) for key, part in action.items()}
+        return self.value(action)
+
     def row(self, row):
-        new = {key: row[key] for key in ("episode", "step", "reward", "done")}
-        for key in ("state", "next_state"):
-            facts = isinstance(row[key], list)
-            new[key] = sorted(map(self.words, row[key])) if facts else self.value(row[key])
-        if row["action"].startswith("{"):
-            call = {key: self.value(part) for key, part in json.loads(row["action"]).items()}
-            return new | {"world": self[row["world"]], "action": json.dumps(call)}
-        return new | {"world": self[row["world"]], "action": self.words(row["action"])}
+        keys = row.keys() & {"world", "state", "next_state", "observation", "next_observation"}
+        new = {key: self.value(row[key]) for key in keys}
+        return row | new | {"action": self.action(row["action"])}
 
 
 def rename(sources, targets, unordered, seed):
-    names = Nonsense(seed)
+    state = next(records(sources[0]))["state"]
+    has_facts = isinstance(state, list) and all(str(fact).endswith(")") for fact in state)
+    names = Nonsense(seed) if has_facts else Cipher(seed)
     for source, target in zip(sources, targets, strict=True):
         write_log(target, map(names.row, records(source)))
-    return unordered and [names[key] for key in unordered]
+    return unordered and list(map(names.text, unordered))
 
 
-def multiply(source, target, pattern):
-    """Ten copies of a log's first rows, each with names of its own."""
-    rows = [json.dumps(row) for row in islice(records(source), SIZES[1])]
-    copies = (
-        json.loads(re.sub(f'{pattern}|"episode": "', rf"\g<0>_{copy}", row))
-        for copy in range(10)
-        for row in rows
-    )
-    write_log(target, copies)
+def multiply(world, train, test, target):
+    """Ten copies of a log, each with names of its own: those of `COPIED`, or that test lacks."""
+    common = {word for _, text in read_table(test) for word in _words(json.loads(text))}
+
+    def copied(row, copy):
+        if world in COPIED:
+            row = json.loads(re.sub(COPIED[world], rf"\g<0>_{copy}", json.dumps(row)))
+        else:
+            row = ciphers[copy].row(row)
+        return row | {"episode": f"{copy}-{row['episode']}"}
+
+    ciphers = [Cipher(copy, common) for copy in range(10)]
+    write_log(target, (copied(row, copy) for copy in range(10) for row in records(train)))
+
+
+def _words(row):
+    return _WORD.findall(json.dumps(row).replace("\\\\", "\\"))
 
 
 def shorten(source, target, size):
-    """Keeps the first rows, and counts their different inputs."""
     rows = list(islice(records(source), size))
     assert len(rows) == size, f"{source} has only {len(rows)} rows"
     write_log(target, rows)
-    return len({json.dumps([row["state"], row["action"]]) for row in rows})
+
+
+def count_inputs(log):
+    """The rows, and how many of them differ in their state or their action."""
+    inputs = Counter(hash(json.dumps([row["state"], row["action"]])) for row in records(log))
+    return f"{inputs.total():,} / {len(inputs):,}"
 
 
 def line(*cells):
@@ -156,80 +242,95 @@ def heading(*cells):
 class Bench:
     def __init__(self, options, scratch):
         self.options, self.scratch, self._ours = options, scratch, {}
-        domains = sorted(f"pddl-{path.name}" for path in (options.logs / "pddl").iterdir())
-        self.worlds = options.worlds or [*domains, *OTHER_WORLDS]
+        self.logs = find_logs(options.folders)
+        self.worlds = options.worlds or list(self.logs)
+        named = {*self.worlds, *(options.renamed or ()), *(options.scaled or ())}
+        if unknown := named - self.logs.keys():
+            sys.exit(f"These folders have no logs of {', '.join(sorted(unknown))}.")
 
-    def pair(self, world):
-        return [self.options.logs / f"{world}-{split}.jsonl.xz" for split in ("train", "test")]
+    def domain(self, world):
+        return self.logs[world][0].resolve().parent / "pddl" / world.removeprefix("pddl-")
 
     def ours(self, world):
-        """The model's file, its verdicts, and the seconds and megabytes that it took."""
         if world not in self._ours:
-            (train, test), model = self.pair(world), self.scratch / f"{world}.json"
+            train, test = self.logs[world]
+            model = (self.options.models or self.scratch) / f"{world}.json"
             cost = learn(train, model, UNORDERED.get(world))
             judged = apart(verdicts, f"learned:{model}", test, UNORDERED.get(world))
-            self._ours[world] = model, judged, *cost
+            self._ours[world] = Result(model, judged, *cost)
         return self._ours[world]
 
     def accuracy(self):
         heading(
-            *("World", "Dynamic / static rows", "Learned, %", "Lookup, %"),
+            *("World", "Dynamic / static rows", "Learned, %", "Whole steps, %", "Lookup, %"),
             *("Unsure, %", "Errors: unsure / all", "CPU s", "MB"),
         )
         for world in self.worlds:
             model, judged, seconds, megabytes = self.ours(world)
-            (train, test), unordered = self.pair(world), UNORDERED.get(world)
+            (train, test), unordered = self.logs[world], UNORDERED.get(world)
             unsure = apart(doubted, model, test, unordered)
-            errors = [flag for flag, (_, right) in zip(unsure, judged, strict=True) if not right]
-            dynamic = sum(dynamic for dynamic, _ in judged)
+            errors = [flag for flag, v in zip(unsure, judged, strict=True) if not v.whole]
+            dynamic = sum(verdict.dynamic for verdict in judged)
             line(
                 world,
                 f"{dynamic} / {len(judged) - dynamic}",
                 shares(judged),
+                percent([verdict.whole for verdict in judged]),
                 shares(apart(lookup_verdicts, train, test, unordered)),
-                f"{100 * sum(unsure) / len(unsure):.1f}",
+                percent(unsure),
                 f"{sum(errors)} / {len(errors)}",
                 f"{seconds:.1f}",
                 f"{megabytes:.0f}",
             )
 
     def renamed(self):
-        heading("World", "Learned, %", "Renamed, %", "Verdicts that differ")
+        heading("World", "Dynamic / static / whole, %", "Renamed, %", "Verdicts that differ")
         train, test, model = (self.scratch / n for n in ("train.jsonl", "test.jsonl", "new.json"))
-        for world in self.worlds:
-            keys = apart(
-                rename, self.pair(world), (train, test), UNORDERED.get(world), self.options.seed
-            )
+        for world in self.options.renamed or self.worlds:
+            logs = self.logs[world]
+            if "state" not in next(records(logs[0])):
+                continue
+            keys = apart(rename, logs, (train, test), UNORDERED.get(world), self.options.seed)
             learn(train, model, keys)
-            old, new = self.ours(world)[1], apart(verdicts, f"learned:{model}", test, keys)
-            line(
-                world, shares(old), shares(new), sum(a != b for a, b in zip(old, new, strict=True))
-            )
+            old, new = self.ours(world).verdicts, apart(verdicts, f"learned:{model}", test, keys)
+            differing = sum(a != b for a, b in zip(old, new, strict=True))
+            line(world, all_shares(old), all_shares(new), differing)
 
     def scaling(self):
-        sizes = (f"{size:,} rows: {what}" for size in SIZES for what in ("inputs", "CPU s"))
-        heading("World", *sizes, "MB", "Ratio", "Without start-up")
-        whole, log = self.scratch / "whole.jsonl", self.scratch / "part.jsonl"
-        for world in (world for world in self.worlds if world in (*COPIED, *RECORDED)):
-            if world in COPIED:
-                apart(multiply, self.pair(world)[0], whole, COPIED[world])
+        heading(
+            *("World", "Rows / inputs", "CPU s", "Ten times: rows / inputs", "CPU s", "MB"),
+            *("Ratio", "Without start-up"),
+        )
+        tiny, large, model = (self.scratch / n for n in ("tiny.jsonl", "large.jsonl", "new.json"))
+        for world in self.options.scaled or (world for world in SCALED if world in self.worlds):
+            small, unordered = self.logs[world][0], UNORDERED.get(world)
+            if world in RECORDED:
+                small = self.record(world, large)
+                before, _ = learn(small, model, unordered)
             else:
-                live = f"pddl:{self.options.logs / 'pddl' / world.removeprefix('pddl-')}"
-                whole.unlink(missing_ok=True)
-                measure(
-                    *("-m", "nextstate", "data", "record", "--world", live, "--out", whole),
-                    *("--episodes=200", "--steps=200", "--policy=random"),
-                    f"--seed={self.options.seed}",
-                )
-            cells, times = [], []
-            for size in SIZES:
-                inputs = apart(shorten, whole, log, size)
-                seconds, megabytes = learn(log, self.scratch / "new.json", UNORDERED.get(world))
-                cells += [f"{inputs:,}", f"{seconds:.1f}"]
-                times.append(seconds)
-            start, small, large = times
-            ratios = large / small, (large - start) / (small - start)
-            line(world, *cells, f"{megabytes:.0f}", *(f"{ratio:.1f}" for ratio in ratios))
+                apart(multiply, world, *self.logs[world], large)
+                before = self.ours(world).seconds
+            apart(shorten, small, tiny, START_UP_ROWS)
+            start, _ = learn(tiny, model, unordered)
+            after, megabytes = learn(large, model, unordered)
+            line(
+                world,
+                *(apart(count_inputs, small), f"{before:.1f}"),
+                *(apart(count_inputs, large), f"{after:.1f}", f"{megabytes:.0f}"),
+                *(f"{after / before:.1f}", f"{(after - start) / (before - start):.1f}"),
+            )
+
+    def record(self, world, large):
+        """Writes random play to `large`, and returns a log of its first tenth."""
+        played, small = self.scratch / f"{world}.jsonl", self.scratch / "small.jsonl"
+        measure(
+            *("-m", "nextstate", "data", "record", "--world", f"pddl:{self.domain(world)}"),
+            *("--out", played, "--episodes=200", "--steps=200", "--policy=random"),
+            f"--seed={self.options.seed}",
+        )
+        apart(shorten, played, small, RECORDED_ROWS)
+        apart(shorten, played, large, 10 * RECORDED_ROWS)
+        return small
 
     def peers(self):
         if self.options.peers is None:
@@ -241,8 +342,7 @@ class Bench:
             line(world, shares(judged), f"{seconds:.1f}", *cells)
 
     def peer(self, peer, world):
-        train, test = self.pair(world)
-        real = self.options.logs.resolve() / "pddl" / world.removeprefix("pddl-")
+        (train, test), real = self.logs[world], self.domain(world)
         folder = self.scratch / peer / real.name
         folder.mkdir(parents=True)
         script = Path(__file__).resolve().with_name("learning_peers.py")
@@ -267,9 +367,12 @@ def domain_verdicts(folder, test):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("logs", type=Path, help="the folder of logs")
+    parser.add_argument("folders", nargs="+", type=Path, help="folders of logs")
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
-    parser.add_argument("--worlds", nargs="+")
+    parser.add_argument("--worlds", nargs="+", help="by default, all that the folders have")
+    parser.add_argument("--renamed", nargs="+", help="the worlds to rename; by default, all")
+    parser.add_argument("--scaled", nargs="+", help="the worlds to learn from ten times the rows")
+    parser.add_argument("--models", type=Path, help="a folder in which to keep the models")
     parser.add_argument("--peers", type=Path, help="a Python that has the published learners")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
