@@ -64,7 +64,8 @@ def _checked(program: Program) -> Program:
         program = program.with_tuples()
         ProgramPredictor(program)
         for rule in (rule for tool in program.tools.values() for rule in tool.rules):
-            compiled(("items", *rule.expects))
+            replies = () if rule.reply is None else (rule.reply,)
+            compiled(("items", *rule.expects, *replies))
         describe_program(program, evidence=False)
     except (LookupError, TypeError, SyntaxError, RecursionError, MemoryError) as error:
         raise ValueError(f"an expression is malformed ({error})") from None

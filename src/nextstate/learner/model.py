@@ -80,7 +80,13 @@ class LearnedModel(Struct, frozen=True, kw_only=True):
 
     def save(self, path: Path) -> None:
         """Write the model atomically."""
-        # A default is left out only if it is the very same object, which it isn't after pickling.
-        games = {name: structs.replace(g, shape=intern(g.shape)) for name, g in self.games.items()}
+        games = {name: _as_stored(game) for name, game in self.games.items()}
         version = MODEL_FORMAT if any(game.program for game in games.values()) else 2
         write_bytes(Path(path), to_json(LearnedModel(format=version, games=games)) + b"\n")
+
+
+def _as_stored(game: GameModel) -> GameModel:
+    """A program holds no name from its log, and the paths in its warnings may."""
+    warnings = () if game.program else game.warnings
+    # A default is left out only if it is the very same object, which it isn't after pickling.
+    return structs.replace(game, shape=intern(game.shape), warnings=warnings)
