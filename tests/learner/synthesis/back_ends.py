@@ -34,32 +34,41 @@ def log(world, episodes, seed=0):
             name, arguments = world.call(rng, state)
             after = deepcopy(state)
             reply = getattr(world, name)(after, **deepcopy(arguments))
-            lines.append(
-                {"episode": episode, "state": state, "action": {"name": name, "arguments": arguments}}
-                | {"next_state": after, "next_observation": reply if isinstance(reply, str) else json.dumps(reply)}
-            )
+            text = reply if isinstance(reply, str) else json.dumps(reply)
+            action = {"name": name, "arguments": arguments}
+            row = {"episode": episode, "state": state, "action": action}
+            lines.append(row | {"next_state": after, "next_observation": text})
             state = after
     return lines
 
 
+def as_trace(rows):
+    return [{key: row[key] for key in ("episode", "action", "next_observation")} for row in rows]
+
+
 class Bank:
     def start(rng):
-        accounts = {word(rng): {"balance": rng.randint(0, 90000) / 100, "frozen": rng.random() < 0.2} for _ in range(3)}
+        accounts = {
+            word(rng): {"balance": rng.randint(0, 90000) / 100, "frozen": rng.random() < 0.2}
+            for _ in range(3)
+        }
         return {"accounts": accounts, "ledger": [], "next": rng.randint(1, 50)}
 
     def call(rng, state):
         one, other = (pick(rng, state["accounts"], word(rng)) for _ in range(2))
         amount = rng.randint(-3000, 70000) / 100
-        return rng.choice([
-            ("transfer", {"source": one, "target": other, "amount": amount}),
-            ("transfer", {"source": one, "target": other, "amount": amount}),
-            ("open", {"name": rng.choice([one, word(rng)])}),
-            ("freeze", {"name": one}),
-            ("withdraw", {"name": one, "amount": abs(amount)}),
-            ("history", {"name": one} | rng.choice([{}, {"limit": rng.randint(1, 3)}])),
-            ("total", {}),
-            ("richest", {}),
-        ])  # fmt: skip
+        return rng.choice(
+            [
+                ("transfer", {"source": one, "target": other, "amount": amount}),
+                ("transfer", {"source": one, "target": other, "amount": amount}),
+                ("open", {"name": rng.choice([one, word(rng)])}),
+                ("freeze", {"name": one}),
+                ("withdraw", {"name": one, "amount": abs(amount)}),
+                ("history", {"name": one} | rng.choice([{}, {"limit": rng.randint(1, 3)}])),
+                ("total", {}),
+                ("richest", {}),
+            ]
+        )
 
     def transfer(state, source, target, amount):
         accounts = state["accounts"]
@@ -101,7 +110,9 @@ class Bank:
         fee = round(amount * 0.015, 2)
         if amount + fee > state["accounts"][name]["balance"]:
             return error("Insufficient funds")
-        state["accounts"][name]["balance"] = round(state["accounts"][name]["balance"] - amount - fee, 2)
+        state["accounts"][name]["balance"] = round(
+            state["accounts"][name]["balance"] - amount - fee, 2
+        )
         return {"fee": fee}
 
     def history(state, name, limit=10):
@@ -109,7 +120,10 @@ class Bank:
 
     def total(state):
         accounts = state["accounts"].values()
-        return {"total": round(sum(a["balance"] for a in accounts), 2), "frozen": sum(a["frozen"] for a in accounts)}
+        return {
+            "total": round(sum(a["balance"] for a in accounts), 2),
+            "frozen": sum(a["frozen"] for a in accounts),
+        }
 
     def richest(state):
         return max(state["accounts"], key=lambda name: state["accounts"][name]["balance"])
@@ -119,7 +133,13 @@ class Forum:
     def start(rng):
         users = [word(rng) for _ in range(3)]
         posts = [
-            {"id": str(uuid.UUID(int=rng.getrandbits(128))), "author": rng.choice(users), "text": phrase(rng), "likes": [], "tags": []}
+            {
+                "id": str(uuid.UUID(int=rng.getrandbits(128))),
+                "author": rng.choice(users),
+                "text": phrase(rng),
+                "likes": [],
+                "tags": [],
+            }
             for _ in range(rng.randint(1, 4))
         ]
         return {"me": users[0], "users": users, "posts": posts, "following": {}}
@@ -127,22 +147,35 @@ class Forum:
     def call(rng, state):
         post = pick(rng, state["posts"], {"id": word(rng), "text": word(rng)})
         user = pick(rng, state["users"], word(rng))
-        return rng.choice([
-            ("post", {"text": rng.choice([phrase(rng)] * 5 + [""])} | rng.choice([{}, {"tags": [word(rng), word(rng)]}])),
-            ("like", {"id": post["id"]}),
-            ("remove", {"id": post["id"]}),
-            ("search", {"query": rng.choice(post["text"].split()).upper()}),
-            ("switch", {"user": user}),
-            ("follow", {"user": user}),
-            ("feed", {}),
-            ("rename", {"old": user, "new": word(rng)}),
-            ("top", {}),
-        ])  # fmt: skip
+        return rng.choice(
+            [
+                (
+                    "post",
+                    {"text": rng.choice([phrase(rng)] * 5 + [""])}
+                    | rng.choice([{}, {"tags": [word(rng), word(rng)]}]),
+                ),
+                ("like", {"id": post["id"]}),
+                ("remove", {"id": post["id"]}),
+                ("search", {"query": rng.choice(post["text"].split()).upper()}),
+                ("switch", {"user": user}),
+                ("follow", {"user": user}),
+                ("feed", {}),
+                ("rename", {"old": user, "new": word(rng)}),
+                ("top", {}),
+            ]
+        )
 
     def post(state, text, tags=()):
         if not text:
             return "Error: empty post"
-        post = {"id": str(uuid.uuid4()), "author": state["me"], "text": text, "likes": [], "tags": sorted(tags)}
+        fresh = uuid.UUID(int=random.Random(text).getrandbits(128), version=4)
+        post = {
+            "id": str(fresh),
+            "author": state["me"],
+            "text": text,
+            "likes": [],
+            "tags": sorted(tags),
+        }
         state["posts"].insert(0, post)
         return f"Posted {post['id']}"
 
@@ -166,7 +199,11 @@ class Forum:
         return {"removed": True}
 
     def search(state, query):
-        found = [{"id": p["id"], "text": p["text"]} for p in state["posts"] if query.lower() in p["text"].lower()]
+        found = [
+            {"id": p["id"], "text": p["text"]}
+            for p in state["posts"]
+            if query.lower() in p["text"].lower()
+        ]
         return {"count": len(found), "posts": found}
 
     def switch(state, user):
@@ -185,7 +222,12 @@ class Forum:
 
     def feed(state):
         followed = state["following"].get(state["me"], [])
-        return "\n".join(f"@{p['author']}: {p['text']}" for p in state["posts"] if p["author"] in followed) or "Nothing new"
+        return (
+            "\n".join(
+                f"@{p['author']}: {p['text']}" for p in state["posts"] if p["author"] in followed
+            )
+            or "Nothing new"
+        )
 
     def rename(state, old, new):
         if old not in state["users"]:
@@ -197,7 +239,10 @@ class Forum:
         return "Renamed"
 
     def top(state):
-        return [post["text"] for post in sorted(state["posts"], key=lambda post: -len(post["likes"]))[:3]]
+        return [
+            post["text"]
+            for post in sorted(state["posts"], key=lambda post: -len(post["likes"]))[:3]
+        ]
 
 
 class Graph:
@@ -214,24 +259,39 @@ class Graph:
             return [make() for _ in range(rng.randint(1, 3))]
 
         def edge():
-            return pick(rng, state["edges"] * rng.randint(0, 1), {"from": name(), "to": name(), "kind": word(rng)})
+            return pick(
+                rng,
+                state["edges"] * rng.randint(0, 1),
+                {"from": name(), "to": name(), "kind": word(rng)},
+            )
 
         def notes():
             node = pick(rng, state["nodes"], {"name": word(rng), "notes": []})
-            return {"node": node["name"], "notes": list(dict.fromkeys(some(lambda: pick(rng, node["notes"] * rng.randint(0, 1), phrase(rng)))))}
+            return {
+                "node": node["name"],
+                "notes": list(
+                    dict.fromkeys(
+                        some(lambda: pick(rng, node["notes"] * rng.randint(0, 1), phrase(rng)))
+                    )
+                ),
+            }
 
-        nodes = some(lambda: {"name": rng.choice([name(), word(rng)]), "notes": some(lambda: phrase(rng))})
-        return rng.choice([
-            ("add_nodes", {"nodes": nodes}),
-            ("add_nodes", {"nodes": nodes}),
-            ("add_edges", {"edges": some(edge)}),
-            ("add_notes", {"entries": list({e["node"]: e for e in some(notes)}.values())}),
-            ("drop_nodes", {"names": [name()]}),
-            ("drop_edges", {"edges": some(edge)}),
-            ("drop_notes", {"entries": list({e["node"]: e for e in some(notes)}.values())}),
-            ("show", {"names": some(name)}),
-            ("find", {"query": name()[:3]}),
-        ])  # fmt: skip
+        nodes = some(
+            lambda: {"name": rng.choice([name(), word(rng)]), "notes": some(lambda: phrase(rng))}
+        )
+        return rng.choice(
+            [
+                ("add_nodes", {"nodes": nodes}),
+                ("add_nodes", {"nodes": nodes}),
+                ("add_edges", {"edges": some(edge)}),
+                ("add_notes", {"entries": list({e["node"]: e for e in some(notes)}.values())}),
+                ("drop_nodes", {"names": [name()]}),
+                ("drop_edges", {"edges": some(edge)}),
+                ("drop_notes", {"entries": list({e["node"]: e for e in some(notes)}.values())}),
+                ("show", {"names": some(name)}),
+                ("find", {"query": name()[:3]}),
+            ]
+        )
 
     def add_nodes(state, nodes):
         new = [node for node in nodes if all(node["name"] != old["name"] for old in state["nodes"])]
@@ -257,7 +317,9 @@ class Graph:
 
     def drop_nodes(state, names):
         state["nodes"] = [node for node in state["nodes"] if node["name"] not in names]
-        state["edges"] = [e for e in state["edges"] if e["from"] not in names and e["to"] not in names]
+        state["edges"] = [
+            e for e in state["edges"] if e["from"] not in names and e["to"] not in names
+        ]
         return "Dropped"
 
     def drop_edges(state, edges):
@@ -274,33 +336,46 @@ class Graph:
         return Graph.part(state, [node for node in state["nodes"] if node["name"] in names])
 
     def find(state, query):
-        return Graph.part(state, [n for n in state["nodes"] if any(query in text for text in [n["name"], *n["notes"]])])
+        return Graph.part(
+            state,
+            [n for n in state["nodes"] if any(query in text for text in [n["name"], *n["notes"]])],
+        )
 
     def part(state, nodes):
         names = {node["name"] for node in nodes}
-        return {"nodes": nodes, "edges": [e for e in state["edges"] if e["from"] in names and e["to"] in names]}
+        return {
+            "nodes": nodes,
+            "edges": [e for e in state["edges"] if e["from"] in names and e["to"] in names],
+        }
 
 
 class Store:
     """Its state is a map whose keys are data, and whose values are of several types."""
 
     def start(rng):
-        return {word(rng): rng.choice([word(rng), str(rng.randint(0, 99)), [word(rng), word(rng)], {word(rng): word(rng)}]) for _ in range(5)}
+        return {
+            word(rng): rng.choice(
+                [word(rng), str(rng.randint(0, 99)), [word(rng), word(rng)], {word(rng): word(rng)}]
+            )
+            for _ in range(5)
+        }
 
     def call(rng, state):
         key = pick(rng, state, word(rng))
-        return rng.choice([
-            ("set", {"key": key, "value": rng.choice([word(rng), str(rng.randint(0, 99))])}),
-            ("get", {"key": key}),
-            ("add", {"key": key, "by": rng.randint(1, 9)}),
-            ("push", {"key": key, "values": [word(rng) for _ in range(rng.randint(1, 3))]}),
-            ("pop", {"key": key}),
-            ("slice", {"key": key, "start": rng.randint(0, 1), "stop": rng.randint(0, 3)}),
-            ("put", {"key": key, "field": word(rng), "value": word(rng)}),
-            ("delete", {"keys": list({key, pick(rng, state, word(rng))})}),
-            ("move", {"key": key, "to": word(rng)}),
-            ("list", {"prefix": key[0]}),
-        ])  # fmt: skip
+        return rng.choice(
+            [
+                ("set", {"key": key, "value": rng.choice([word(rng), str(rng.randint(0, 99))])}),
+                ("get", {"key": key}),
+                ("add", {"key": key, "by": rng.randint(1, 9)}),
+                ("push", {"key": key, "values": [word(rng) for _ in range(rng.randint(1, 3))]}),
+                ("pop", {"key": key}),
+                ("slice", {"key": key, "start": rng.randint(0, 1), "stop": rng.randint(0, 3)}),
+                ("put", {"key": key, "field": word(rng), "value": word(rng)}),
+                ("delete", {"keys": list({key, pick(rng, state, word(rng))})}),
+                ("move", {"key": key, "to": word(rng)}),
+                ("list", {"prefix": key[0]}),
+            ]
+        )
 
     def set(state, key, value):
         state[key] = value
@@ -360,23 +435,49 @@ class Store:
 
 class Hotel:
     def start(rng):
-        rooms = [{"number": n + 1, "beds": rng.randint(1, 3), "rate": rng.randint(40, 200)} for n in range(rng.randint(2, 4))]
-        return {"hotel": {"rooms": rooms, "bookings": {}}, "today": f"2026-03-{rng.randint(1, 9):02d}"}
+        rooms = [
+            {"number": n + 1, "beds": rng.randint(1, 3), "rate": rng.randint(40, 200)}
+            for n in range(rng.randint(2, 4))
+        ]
+        return {
+            "hotel": {"rooms": rooms, "bookings": {}},
+            "today": f"2026-03-{rng.randint(1, 9):02d}",
+        }
 
     def call(rng, state):
         first = rng.randint(1, 20)
         dates = {"start": f"2026-03-{first:02d}", "end": f"2026-03-{first + rng.randint(0, 7):02d}"}
         code = pick(rng, state["hotel"]["bookings"], str(rng.randint(5, 99)))
-        return rng.choice([
-            ("book", {"room": rng.randint(1, 4), "guest": word(rng), "people": rng.randint(1, 2)} | dates),
-            ("book", {"room": rng.randint(1, 4), "guest": word(rng), "people": rng.randint(1, 2)} | dates),
-            ("cancel", {"code": code}),
-            ("update", {"code": code} | {k: word(rng) for k in ("guest", "note") if rng.random() < 0.6}),
-            ("rooms", {"beds": rng.randint(1, 3)} | rng.choice([{}, {"most": rng.randint(60, 200)}])),
-            ("reprice", {"room": rng.randint(1, 4), "percent": rng.randint(-30, 30)}),
-            ("report", {}),
-            ("tier", {"name": rng.choice(["gold", "silver", "bronze", "iron", "lead", word(rng)])}),
-        ])  # fmt: skip
+        return rng.choice(
+            [
+                (
+                    "book",
+                    {"room": rng.randint(1, 4), "guest": word(rng), "people": rng.randint(1, 2)}
+                    | dates,
+                ),
+                (
+                    "book",
+                    {"room": rng.randint(1, 4), "guest": word(rng), "people": rng.randint(1, 2)}
+                    | dates,
+                ),
+                ("cancel", {"code": code}),
+                (
+                    "update",
+                    {"code": code}
+                    | {k: word(rng) for k in ("guest", "note") if rng.random() < 0.6},
+                ),
+                (
+                    "rooms",
+                    {"beds": rng.randint(1, 3)} | rng.choice([{}, {"most": rng.randint(60, 200)}]),
+                ),
+                ("reprice", {"room": rng.randint(1, 4), "percent": rng.randint(-30, 30)}),
+                ("report", {}),
+                (
+                    "tier",
+                    {"name": rng.choice(["gold", "silver", "bronze", "iron", "lead", word(rng)])},
+                ),
+            ]
+        )
 
     def book(state, room, guest, people, start, end):
         hotel = state["hotel"]
@@ -390,11 +491,23 @@ class Hotel:
         if people > found["beds"]:
             return error(f"Room {room} has {found['beds']} beds")
         for own in hotel["bookings"].values():
-            if own["room"] == room and own["start"] < end and start < own["end"] and own["status"] == "active":
+            if (
+                own["room"] == room
+                and own["start"] < end
+                and start < own["end"]
+                and own["status"] == "active"
+            ):
                 return error("Taken")
         code = str(max(map(int, hotel["bookings"]), default=0) + 1)
         price = (int(end[-2:]) - int(start[-2:])) * found["rate"]
-        hotel["bookings"][code] = {"room": room, "guest": guest, "start": start, "end": end, "price": price, "status": "active"}
+        hotel["bookings"][code] = {
+            "room": room,
+            "guest": guest,
+            "start": start,
+            "end": end,
+            "price": price,
+            "status": "active",
+        }
         return {"code": code} | hotel["bookings"][code]
 
     def cancel(state, code):
@@ -411,7 +524,10 @@ class Hotel:
         return state["hotel"]["bookings"][code]
 
     def rooms(state, beds, most=1000):
-        return sorted((r for r in state["hotel"]["rooms"] if r["beds"] >= beds and r["rate"] <= most), key=lambda r: r["rate"])
+        return sorted(
+            (r for r in state["hotel"]["rooms"] if r["beds"] >= beds and r["rate"] <= most),
+            key=lambda r: r["rate"],
+        )
 
     def reprice(state, room, percent):
         if room > len(state["hotel"]["rooms"]):
@@ -422,7 +538,69 @@ class Hotel:
 
     def report(state):
         active = [own for own in state["hotel"]["bookings"].values() if own["status"] == "active"]
-        return {"active": len(active), "income": sum(own["price"] for own in active), "guests": {c: own["guest"] for c, own in state["hotel"]["bookings"].items()}}
+        return {
+            "active": len(active),
+            "income": sum(own["price"] for own in active),
+            "guests": {c: own["guest"] for c, own in state["hotel"]["bookings"].items()},
+        }
 
     def tier(state, name):
-        return {"discount": {"gold": 20, "silver": 12, "bronze": 7, "iron": 3, "lead": 1}.get(name, 0)}
+        return {
+            "discount": {"gold": 20, "silver": 12, "bronze": 7, "iron": 3, "lead": 1}.get(name, 0)
+        }
+
+
+class Depot:
+    """Its replies are laid out as text, its arguments have defaults, and its stock has bounds."""
+
+    def start(rng):
+        def item():
+            return {"label": phrase(rng), "stock": rng.randint(0, 50)}
+
+        return {"items": {word(rng): item() for _ in range(rng.randint(2, 5))}}
+
+    def call(rng, state):
+        item = {"code": pick(rng, state["items"], word(rng))}
+        count = rng.choice([{}, {"count": rng.randint(1, 40)}, {"count": rng.randint(1, 40)}])
+        label = rng.choice([{}, {"label": phrase(rng)}])
+        return rng.choice(
+            [
+                ("add", {"code": word(rng)} | label),
+                ("receive", item | count),
+                ("ship", item | count),
+                ("outline", {}),
+                ("table", {}),
+                ("version", {}),
+                ("echo", {"text": rng.choice([phrase(rng)] * 3 + [""])}),
+            ]
+        )
+
+    def add(state, code, label="unnamed"):
+        state["items"][code] = {"label": label, "stock": 0}
+        return f"Added {code} as {label}."
+
+    def receive(state, code, count=10):
+        if code not in state["items"]:
+            return f"Error: no item {code}"
+        state["items"][code]["stock"] = min(state["items"][code]["stock"] + count, 50)
+        return state["items"][code]
+
+    def ship(state, code, count=1):
+        if code not in state["items"]:
+            return f"Error: no item {code}"
+        state["items"][code]["stock"] = max(state["items"][code]["stock"] - count, 0)
+        return "Shipped"
+
+    def outline(state):
+        items = state["items"].values()
+        return "".join(f"- label: {own['label']}\n  stock: {own['stock']}\n" for own in items)
+
+    def table(state):
+        rows = (f"| {code} | {own['stock']} |" for code, own in state["items"].items())
+        return "\n".join([f"{len(state['items'])} items", "| Code | Stock |", "|---|---|", *rows])
+
+    def version(state):
+        return {"version": "2.1"}
+
+    def echo(state, text):
+        return {"said": text} if text else error("Nothing to say")

@@ -1,6 +1,6 @@
-"""Small model-written boards. Each has `start(rng)`, `action(rng, state)` and `step(state, action)`.
+"""Small model-written boards. Each has `start(rng)`, `action(rng, state)` and `step`.
 
-A step changes the state in place, and returns its reward if the episode is over.
+`step(state, action)` changes the state in place, and returns its reward if the episode is over.
 """
 
 import random
@@ -60,7 +60,11 @@ class Flips:
     steps = 45
 
     def start(rng):
-        return {"board": ["......", "......", "..wb..", "..bw..", "......", "......"], "player": "Black", "black": 2}
+        return {
+            "board": ["......", "......", "..wb..", "..bw..", "......", "......"],
+            "player": "Black",
+            "black": 2,
+        }
 
     def flips(board, row, column, own):
         found = []
@@ -76,7 +80,9 @@ class Flips:
 
     def action(rng, state):
         legal = Flips.moves(state["board"], state["player"][0].lower())
-        row, column = rng.choice(legal) if rng.random() < 0.85 else (rng.randrange(6), rng.randrange(6))
+        row, column = (
+            rng.choice(legal) if rng.random() < 0.85 else (rng.randrange(6), rng.randrange(6))
+        )
         return f"{'abcdef'[column]}{row + 1}"
 
     def step(state, square):
@@ -113,21 +119,25 @@ class Crates:
         return rng.choice(list(WAYS))
 
     def step(state, way):
-        [(row, column)] = [(r, c) for r, line in enumerate(state) for c, s in enumerate(line) if s in "@+"]
+        [(row, column)] = [
+            (r, c) for r, line in enumerate(state) for c, s in enumerate(line) if s in "@+"
+        ]
         dr, dc = WAYS[way]
 
         def put(steps, plain, on_goal):
             r, c = row + steps * dr, column + steps * dc
-            state[r] = state[r][:c] + (on_goal if state[r][c] in ".*+" else plain) + state[r][c + 1 :]
+            state[r] = (
+                state[r][:c] + (on_goal if state[r][c] in ".*+" else plain) + state[r][c + 1 :]
+            )
 
         ahead = state[row + dr][column + dc]
         if ahead == "#" or (ahead in "$*" and state[row + 2 * dr][column + 2 * dc] not in " ."):
-            return None
+            return
         if ahead in "$*":
             put(2, "$", "*")
         put(1, "@", "+")
         put(0, " ", ".")
-        return None
+        return
 
 
 class Pegs:
@@ -143,7 +153,11 @@ class Pegs:
 
     def step(state, move):
         pegs, (r, c), (r2, c2) = state["pegs"], move["from"], move["to"]
-        if abs(r - r2) + abs(c - c2) == 2 and (pegs[r][c], at(pegs, (r + r2) // 2, (c + c2) // 2), at(pegs, r2, c2)) == (1, 1, 0):
+        if abs(r - r2) + abs(c - c2) == 2 and (
+            pegs[r][c],
+            at(pegs, (r + r2) // 2, (c + c2) // 2),
+            at(pegs, r2, c2),
+        ) == (1, 1, 0):
             pegs[r][c], pegs[(r + r2) // 2][(c + c2) // 2], pegs[r2][c2] = 0, 0, 1
 
 
@@ -198,7 +212,8 @@ class Raiders:
         return [
             (r, c, r + step, c + dc)
             for r, c, dc in product(range(6), range(6), (-1, 0, 1))
-            if board[r][c] == own and at(board, r + step, c + dc) in ((".", "b" if own == "w" else "w") if dc else (".",))
+            if board[r][c] == own
+            and at(board, r + step, c + dc) in ((".", "b" if own == "w" else "w") if dc else (".",))
         ]
 
     def action(rng, state):
@@ -209,28 +224,6 @@ class Raiders:
         c, r, c2, r2 = ord(move[0]) - 97, 6 - int(move[1]), ord(move[2]) - 97, 6 - int(move[3])
         own = state["board"][r2][c2] = state["board"][r][c]
         state["board"][r][c], state["turn"] = ".", "b" if own == "w" else "w"
-        return (1 if own == "w" else -1) if r2 in (0, 5) and r2 == (0 if own == "w" else 5) else None
-
-
-class Slides:
-    """Tiles slide as far as they can, and equal ones merge."""
-
-    steps = 4
-
-    def start(rng):
-        return {"tiles": [[rng.choice([0, 0, 2, 2, 4, 8]) for _ in range(4)] for _ in range(4)], "score": 0}
-
-    def action(rng, state):
-        return rng.choice(list(WAYS))
-
-    def step(state, way):
-        for n in range(4):
-            line = [(n, k) if way in ("left", "right") else (k, n) for k in range(4)][:: 1 if way in ("left", "up") else -1]
-            tiles, merged = [t for r, c in line if (t := state["tiles"][r][c])], []
-            while tiles:
-                merged.append(tiles.pop(0))
-                if tiles and tiles[0] == merged[-1]:
-                    merged[-1] += tiles.pop(0)
-                    state["score"] += merged[-1]
-            for (r, c), tile in zip(line, merged + [0] * 4, strict=False):
-                state["tiles"][r][c] = tile
+        return (
+            (1 if own == "w" else -1) if r2 in (0, 5) and r2 == (0 if own == "w" else 5) else None
+        )
