@@ -294,20 +294,18 @@ def test_a_reply_follows_the_reasoning(with_state):
         assert "reason step by step" in stub.prompts[0]
 
 
-@pytest.mark.slow
-def test_a_fallback_gives_the_replies_that_learned_rules_lack(cli):
-    saved(Path("test.jsonl"), [row for row in bank([1, 2]) if not row["action"]["arguments"]])
-    saved(Path("train.jsonl"), list(bank(range(3, 30))))
+def test_a_fallback_gives_the_replies_that_learned_rules_are_unsure_of(cli):
+    saved(Path("test.jsonl"), list(bank([1, 2])))
+    saved(Path("train.jsonl"), [row for row in bank(range(3, 30)) if row["action"]["arguments"]])
     cli("learn", "--data", "train.jsonl", "--out", "rules.json")
-    wrong_state = {"patch": [{"op": "replace", "path": "/balance", "value": -1}]}
-    answers = {p: json.dumps(json.loads(a) | wrong_state) for p, a in exported().items()}
+    answers = exported()
     with Stub(answers.__getitem__) as stub:
         done = run(stub, "learned:rules.json", fallback="openai:m")
-    assert classes(done) == {"right": 4}
+    assert classes(done) == {"right": 10}
+    assert len(stub.prompts) == 4
     for record in nextstate.load_run(done.folder).records():
         assert record.strict
-        assert record.usage.output_tokens
-        assert record.replies[0].response in answers.values()
+        assert bool(record.usage.output_tokens) == (record.tool == "balance")
 
 
 @pytest.mark.slow
