@@ -45,6 +45,20 @@ def test_its_rules_are_worded_the_same_and_can_be_exported(world, cli):
     assert "- It works" in read_rules(Path("rules"))[world].actions
 
 
+def test_a_fallback_is_asked_only_about_unsure_rows_though_the_model_gives_no_reply(tmp_path):
+    model, expected = sample("bank")
+    doubts = [bool(line.pop("forecasts")["full"][-1]) for line in expected["rows"]]
+    rows, asked = [line | {"next_observation": "OK"} for line in expected["rows"]], []
+
+    def fallback(query):
+        asked.append(query)
+        return nextstate.Step(query.state, observation="OK")
+
+    flags = {"data": rows, "judge": "both", "fallback": fallback, "out": tmp_path}
+    nextstate.run(f"learned:{model}", **flags)
+    assert len(asked) == sum(doubts) < len(rows)
+
+
 def test_the_samples_have_all_that_only_json_models_use():
     text = "".join((FOLDER / f"{world}.json").read_text(encoding="utf-8") for world in WORLDS)
     for operator in ("placed", "part", "lookup", "among", "listed"):
