@@ -15,6 +15,7 @@ import pytest
 
 from tests.behaviour import support
 from tests.behaviour.worlds import Courier
+from tests.learner.synthesis import back_ends
 from tests.models.stub import Stub
 
 pytestmark = pytest.mark.slow
@@ -105,6 +106,7 @@ def folder(cli):
         shutil.copy(path, ".")
     for name in ("my-log", "train", "test"):
         support.write_lines(f"{name}.jsonl", support.log(Courier()))
+    support.write_lines("calls.jsonl", back_ends.log(back_ends.Store, 12))
     reply = {"game": "boil-water", "state_id": 0, "response": "{}"}
     for name in ("answers", "old-results"):
         support.write_lines(f"{name}.jsonl", [reply])

@@ -36,7 +36,7 @@ _ModelFile = Annotated[
 
 
 class HeldOut(Struct, frozen=True):
-    """Of a tool's `n` rows in held-out episodes, those that rules learned without them got right."""
+    """Of a tool's `n` held-out rows, those that rules learned without them got right."""
 
     n: int
     correct: int
@@ -65,7 +65,7 @@ def train(
     *,
     data: Annotated[
         Data | None,
-        Option("Learn from a log, or from other recorded rows.", "DATA", repeatable=True),
+        Option("Learn from a log, a trace, or other recorded rows.", "DATA", repeatable=True),
     ] = None,
     explore: Annotated[
         bool, Option("Learn by playing the games, or a live --world.", excludes=("data",))
@@ -94,7 +94,7 @@ def train(
     workers: options.Workers = 1,
     progress: bool = True,
 ) -> list[Learned]:
-    """Learn readable rules from examples of play, and write them to a model file.
+    """Learn a simulator as readable rules, from a log of tool calls or steps, or by playing.
 
     Without `data` it explores `games` or a live `world`.
     `workers=None` uses every core; a script that asks for more than one needs the
@@ -264,7 +264,7 @@ def generate_rules(
 
 @public
 def show_rules(file: _ModelFile, *, games: options.Games = None) -> dict[str, Rules]:
-    """Learned rules as sentences, each with how often it held in training."""
+    """Describe each tool or action of a learned model, with how often its rules were right."""
     return _learned_rules(file, games, evidence=True)
 
 
@@ -317,8 +317,8 @@ def _write_code(file: Path, out: Path, names: list[str]) -> None:
         text = program_source(game.program)
     else:
         raise NextstateError(
-            "Only rules that this release learned from JSON states or from tool calls are a program. "
-            "Learn them again; for facts, with --shape json."
+            "Only rules that this release learned from JSON states or from tool calls are a "
+            "program. Learn them again; for facts, with --shape json."
         )
     write_bytes(out, text.encode())
 

@@ -16,7 +16,7 @@ COMMANDS = {
     "plan": Command("plan", "plan oracle --games boil-water,sunburn --replan"),
     "learn": Command(
         "train",
-        "learn --explore --games boil-water --exclude builtin --out rules.json",
+        "learn --data my-log.jsonl --out rules.json",
         show=learning.show_learned,
         call=learning.learn,
         defaults={"workers": None},
@@ -43,11 +43,9 @@ COMMANDS = {
         "rules generate openai:gpt-6.1-terra --games boil-water --out my-rules",
         show=learning.show_written,
     ),
-    "rules show": Command(
-        "show_rules", "rules show rules.json --games boil-water", show=learning.show_rules
-    ),
+    "rules show": Command("show_rules", "rules show rules.json", show=learning.show_rules),
     "rules export": Command(
-        "export_rules", "rules export rules.json --out learned-rules", show=learning.show_exported
+        "export_rules", "rules export rules.json --out sim.py", show=learning.show_exported
     ),
     "human test": Command(
         "human_test",
