@@ -21,8 +21,8 @@ PACKAGE = Path(nextstate.learner.__file__).parent
 SOURCES = sorted(PACKAGE.rglob("*.py"))
 FORMAT_WORDS = {"type", "objects", "tick", "some"}
 """In some game by chance: two fields of every state, a phase of every step, and a quantifier."""
-PROGRAM_WORDS = {"put", "read", "set", "size", "take"}
-"""In some game by chance too: operators and a statement of the programs in `synthesis/`."""
+PROGRAM_WORDS = {"key", "put", "read", "set", "size", "take"}
+"""In some game by chance too: operators and other names of the programs in `synthesis/`."""
 
 
 def game_words():

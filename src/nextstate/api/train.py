@@ -36,7 +36,7 @@ _ModelFile = Annotated[
 
 
 class HeldOut(Struct, frozen=True):
-    """Of a tool's `n` held-out rows, those that rules learned without them got right."""
+    """Of a tool's `n` held-out rows, those right by rules learned without them."""
 
     n: int
     correct: int

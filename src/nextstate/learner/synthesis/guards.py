@@ -19,7 +19,8 @@ from nextstate.learner.synthesis.table import Table
 
 _MOST_TESTS_IN_A_GUARD = 4
 _MOST_GUARDS = 40
-_FEW_ROWS = 12
+_PRICE_OF_A_GUESS = 0.4
+_FEW_ROWS, _SMALL_TABLE = 12, 30
 _BEAM, _TRIED = 3, 30
 _BITS_PER_TEST, _BITS_PER_COST = 4.0, 1.2
 _BITS_PER_ERROR = 6.0
@@ -147,12 +148,15 @@ def _decision_list(
     rules: list[_Rule] = []
     wrong = 0
     guarded = [at for at in range(len(outcomes)) if at != unguarded]
+    least = 1 if left.bit_count() <= _SMALL_TABLE else 2
     while left & ~outcomes[_commonest(outcomes, left)] and len(rules) < _MOST_GUARDS:
         literals = literals.among(left)
         rule = _simple_rule(literals, outcomes, guarded, left)
         if rule is None and not literals.work.is_exhausted:
             found = (_best_rule(literals, outcomes, at, left) for at in guarded)
             rule = max(found, key=lambda rule: rule.gain / max(len(rule.tests), 1) ** 0.5)
+        if rule is None or rule.gain <= 0:
+            rule, least = _guess(literals, outcomes, left, least), 1
         if rule is None or rule.gain <= 0:
             break
         rules.append(rule)
@@ -208,7 +212,28 @@ def _simple_rule(
     return max(partial, key=lambda rule: rule.gain / _bits(rule.tests), default=None)
 
 
-def _best_rule(literals: _Literals, outcomes: list[int], at: int, rows: int) -> _Rule:
+def _guess(literals: _Literals, outcomes: list[int], rows: int, least: int) -> _Rule | None:
+    """A few rows cannot pay for their tests. Cheap ones that fit are better than a known error.
+
+    The rule must take at `least` so many of those rows, so that it is not about one slip in a log.
+    """
+    unexplained = rows & ~outcomes[_commonest(outcomes, rows)]
+    if unexplained.bit_count() > _FEW_ROWS or literals.work.is_exhausted:
+        return None
+    guesses = [
+        rule
+        for at, outcome in enumerate(outcomes)
+        if outcome & unexplained
+        if (rule := _best_rule(literals, outcomes, at, rows, _PRICE_OF_A_GUESS)).tests
+        if (rule.covered & unexplained).bit_count() >= least and not rule.covered & ~outcome
+        if all(test.cost < 2 for test in rule.tests)
+    ]
+    return max(guesses, key=lambda rule: rule.gain, default=None)
+
+
+def _best_rule(
+    literals: _Literals, outcomes: list[int], at: int, rows: int, price: float = 1
+) -> _Rule:
     """The rule for an outcome that saves the most bits, by a beam search over conjunctions."""
     wrong = rows & ~outcomes[at]
     right = _exclusive_rows(outcomes, at, rows) or rows & outcomes[at]
@@ -218,7 +243,8 @@ def _best_rule(literals: _Literals, outcomes: list[int], at: int, rows: int) -> 
         covered = reduce(and_, (test.holds for test in tests), rows)
         good, bad = (covered & right).bit_count(), (covered & wrong).bit_count()
         after = _log_binomial(good, bad) + _log_binomial(positives - good, negatives - bad)
-        gain = _log_binomial(positives, negatives) - after - _BITS_PER_ERROR * bad - _bits(tests)
+        saved = _log_binomial(positives, negatives) - after - _BITS_PER_ERROR * bad
+        gain = saved - price * _bits(tests)
         return _Rule(gain if good > 2 * bad else 0, tests, covered, at)
 
     best = _Rule(0, (), 0, at)
@@ -229,8 +255,8 @@ def _best_rule(literals: _Literals, outcomes: list[int], at: int, rows: int) -> 
         beam = []
         for rule in (rule_of(tests) for _, tests in longer[:_TRIED]):
             best = max(best, rule, key=lambda rule: rule.gain)
-            is_open = rule.covered & wrong and len(rule.tests) < _MOST_TESTS_IN_A_GUARD
-            if is_open and len(beam) < _BEAM and all(rule.covered != b.covered for b in beam):
+            can_narrow = rule.covered & wrong and len(rule.tests) < _MOST_TESTS_IN_A_GUARD
+            if can_narrow and len(beam) < _BEAM and all(rule.covered != b.covered for b in beam):
                 beam.append(rule)
     shorter = map(rule_of, combinations(best.tests, max(len(best.tests) - 1, 1)))
     return max([best, *shorter], key=lambda rule: rule.gain)

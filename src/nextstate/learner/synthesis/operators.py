@@ -445,7 +445,7 @@ def replaced(value: Any, old: Any, new: Any) -> Any:
 @total
 def letter(value: Any) -> Any:
     """0 for `a`, 1 for `b`."""
-    return ord(value.lower()) - ord("a")
+    return ord(value.upper()) - ord("A")
 
 
 @total

@@ -40,6 +40,7 @@ def keyword_options(rows: Sequence[Transition]) -> list[tuple[str, ...]]:
     """The sets of words that may name the actions which are no tool calls, the likeliest first."""
     in_actions: Counter[str] = Counter()
     in_states: Counter[str] = Counter()
+    alone: set[str] = set()
     numbers: set[str] = set()
     for row in rows:
         if as_call(row.action):
@@ -51,13 +52,15 @@ def keyword_options(rows: Sequence[Transition]) -> list[tuple[str, ...]]:
         words = [p for p in parts if type(p) is str and not (has_number and len(p) == 1)]
         in_actions.update(words)
         in_states.update(filter(_words_of_state(row).__contains__, words))
+        if len(parts) == 1:  # `open` is a verb, even if a door is `open` in every state.
+            alone.update(words)
         if has_number and len(parts) == 1:
             numbers.add(str(parts[0]))
     common = [word for word, n in in_actions.most_common(_MOST_KEYWORDS) if n > len(rows) / 200]
-    verbs = tuple(sorted(word for word in common if in_states[word] < 0.7 * in_actions[word]))
+    verbs = tuple(sorted(word for word in common if in_states[word] < 0.3 * in_actions[word]))
     options = [verbs]
     if len(verbs) < len(common) < _FEW_KEYWORDS:
-        options.append(tuple(sorted(common)))
+        options.insert(0 if alone.issuperset(common) else 1, tuple(sorted(common)))
     if 1 < len(numbers) <= _MOST_NUMBERED_ACTIONS:
         at = 0 if len(numbers) <= _MOST_DIRECTIONS else len(options)
         options.insert(at, (*verbs, *sorted(numbers)))

@@ -43,7 +43,7 @@ def edits(solver: "Solver", target: Target, base: Expr | None) -> Iterator[Expr]
         gone = {row: surplus(old[row], new) for row, new in rows.items()}
         if all(len(items) == 1 for items in gone.values()):
             yield from _removals(solver, base, {row: items[0] for row, items in gone.items()})
-        yield from selected(solver, rows | same, Source(base))
+        yield from selected(solver, rows | same, Source(base), may_cut=False)
 
 
 def _removals(solver: "Solver", base: Expr, gone: Target) -> Iterator[Expr]:

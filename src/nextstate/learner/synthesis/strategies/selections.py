@@ -94,7 +94,9 @@ def _default_limit(lengths: list[int]) -> Expr:
     return const(longest if is_often_reached else max(longest, _USUAL_LIMIT))
 
 
-def selected(solver: "Solver", target: Target, source: Source) -> Iterator[Expr]:
+def selected(
+    solver: "Solver", target: Target, source: Source, *, may_cut: bool = True
+) -> Iterator[Expr]:
     """A source that is filtered, sorted, cut short and mapped, each as far as is needed."""
     table, indexes = solver.table, _indexes(solver.table, target, source)
     inner = solver.loop(source.expr, list(indexes))
@@ -104,7 +106,8 @@ def selected(solver: "Solver", target: Target, source: Source) -> Iterator[Expr]
     items = grouped(range(inner.table.size), inner.table.origins.__getitem__)
     chosen = {row: [own[at] for at in indexes[row]] for row, own in items.items()}
     made = {at: item for row in chosen for at, item in zip(chosen[row], target[row], strict=True)}
-    limit = next(_limits(table, target, [row for row in chosen if target[row]]), None)
+    limits = _limits(table, target, [row for row in chosen if target[row]])
+    limit = next(limits, None) if may_cut else None
     full = {row for row in chosen if limit and table.values(limit)[row] == len(target[row])}
     # An item that a full list lacks may have passed the filter.
     kept = {at: at in made for row in items for at in items[row] if at in made or row not in full}
