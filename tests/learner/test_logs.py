@@ -190,7 +190,7 @@ def test_an_outside_planner_reads_the_rules_that_are_strips(cli, tmp_path):
         ("pddl-depots", "pddl:{}/worlds/pddl/depots/problem-train.pddl", 0.99),
         ("pddl-tpp", "pddl:{}/worlds/pddl/tpp/problem-train.pddl", 0.99),
         ("minigrid-doorkey", "gym:MiniGrid-DoorKey-6x6-v0", 0.97),
-        ("taxi", None, 0.97),
+        ("taxi", "gym:Taxi-v4", 0.99),
         ("textworld", "textworld:game.json", 0.95),
     ],
 )
@@ -204,8 +204,9 @@ def test_recorded_worlds_are_learned_and_their_live_ones_won(shared, log, world,
         options = textworld.GameOptions()
         options.seeds, options.nb_rooms, options.nb_objects, options.quest_length = 1, 3, 6, 4
         textworld.generator.make_game(options).save("game.json")
-    if world:
-        assert nextstate.plan("learned:m.json", world=world.format(shared), progress=False).won == 1
+    variants = 10 if log == "taxi" else 1
+    plans = nextstate.plan("learned:m.json", world=world.format(shared), variants=variants)
+    assert plans.won == variants
 
 
 def test_a_state_that_is_changed_in_place_is_looked_at_again():

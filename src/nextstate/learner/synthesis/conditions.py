@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nextstate.learner.synthesis.columns.movers import POSITION_SEPARATOR
 from nextstate.learner.synthesis.expressions import OPERATORS, Expr, const, is_path
 from nextstate.learner.synthesis.operators import MISSING, equal
 from nextstate.learner.synthesis.table import Column, Table, flags_of, mask_of
@@ -19,6 +18,7 @@ _MOST_NUMBERS = 35
 _MOST_INHERITED = 200
 _MOST_PAIR_COST = 7
 _COST_NEAR_A_SIZE, _COST_OF_A_PLACE = 3.5, 3
+_FEW_PLACES = 4
 _FEW_ROWS = 30
 _CELLS = "cell", "shifted", "midway", "cell_with", "first_free"
 _MEASURES = "count", "longest_line", "size", "row_of", "column_of"
@@ -78,14 +78,13 @@ class Conditions:
     def _places(self, outcomes: list[int], rows: int) -> Iterator[Test]:
         """The places where a mover always had one outcome, as by a wall that no state shows."""
         for column in self.table.columns:
-            if column.operator != "text" or column.expr[2:3] != (POSITION_SEPARATOR,):
-                continue
-            for outcome in outcomes[:4]:
+            for outcome in outcomes[:4] if column.is_place else ():
                 own, others = (self.table.rows(rows & mask) for mask in (outcome, ~outcome))
                 places = {column.values[r] for r in own} - {column.values[r] for r in others}
                 expr = "contains", const(sorted(places - {MISSING})), column.expr
                 holds = mask_of([value in places for value in column.values])
-                yield Test(expr, holds, 2 + _COST_OF_A_PLACE * len(places))
+                if len(places) > _FEW_PLACES:
+                    yield Test(expr, holds, 2 + _COST_OF_A_PLACE * len(places))
 
     def _limits(self, outcomes: list[int], rows: int) -> Iterator[Test]:
         """For numbers with many values, a round limit just beyond those of each outcome."""

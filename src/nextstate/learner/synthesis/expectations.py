@@ -2,7 +2,13 @@
 
 import math
 
-from nextstate.learner.synthesis.expressions import Expr, negated, parts, variables
+from nextstate.learner.synthesis.expressions import (
+    Expr,
+    negated,
+    parts,
+    value_of,
+    variables,
+)
 from nextstate.learner.synthesis.operators import MISSING
 from nextstate.learner.synthesis.program import Rule
 from nextstate.learner.synthesis.solver import Solver
@@ -17,6 +23,16 @@ _LEAST_BITS = 12
 def expectations(solver: Solver, rule: Rule, rows: int) -> tuple[Expr, ...]:
     """That the look-ups of its outcome find something, and simple tests that never failed."""
     return (*_found_lookups(solver, rule, rows), *_invariants(solver, rule, rows))
+
+
+def preconditions(solver: Solver, rule: Rule, rows: int) -> tuple[Expr, ...]:
+    """That a field which a rule sets has the one word that it had in all of its rows.
+
+    A planner would exploit such a gap, so where no reply says why an action fails, it is a guard.
+    """
+    changed = set(rule.outcome_expressions())
+    fields = (t for t in _invariants(solver, rule, rows) if t[0] == "equal" and t[1] in changed)
+    return tuple(t for t in fields if t[2][0] == "const" and type(value_of(t[2])) is str)
 
 
 def _found_lookups(solver: Solver, rule: Rule, rows: int) -> list[Expr]:

@@ -13,7 +13,7 @@ from nextstate.learner.synthesis.columns import boards
 from nextstate.learner.synthesis.columns.movers import Mover, around_mover
 from nextstate.learner.synthesis.columns.shapes import MOST_FIELDS
 from nextstate.learner.synthesis.examples import Example
-from nextstate.learner.synthesis.expectations import expectations
+from nextstate.learner.synthesis.expectations import expectations, preconditions
 from nextstate.learner.synthesis.expressions import AFTER, ARGUMENTS, STATE, Expr, const, field
 from nextstate.learner.synthesis.guards import Guard, order_guards
 from nextstate.learner.synthesis.operators import MISSING
@@ -68,9 +68,9 @@ class ToolFitter:
     def rules(self) -> tuple[Rule, ...]:
         table, outcomes = self._table, self._outcomes()
         right = [outcome.right | table.mask(outcome.rows) for outcome in outcomes]
-        guards, wrong = self._guards(right)
+        guards, wrong = self._guards(outcomes, right)
         if self._note_filters(right, guards, wrong):
-            guards, _ = self._guards(right)
+            guards, _ = self._guards(outcomes, right)
             for at, (_, rows, own) in enumerate(outcomes):
                 if self._examples[rows[0]].fails and table.mask(rows) & ~own:
                     outcomes[at] = self._outcome(rows, 4)  # It may name the item that was found.
@@ -78,6 +78,8 @@ class ToolFitter:
         for tests, at in guards:
             taken = reduce(and_, (mask_of([*map(bool, table.values(t))]) for t in tests), left)
             rule = structs.replace(outcomes[at].rule, when=tests)
+            if _is_idle(outcomes[guards[-1].outcome].rule) and not _is_idle(rule):
+                rule = structs.replace(rule, when=tests + preconditions(self._solver, rule, taken))
             rules.append(structs.replace(rule, expects=expectations(self._solver, rule, taken)))
             left &= ~taken
         return tuple(rules)
@@ -104,9 +106,10 @@ class ToolFitter:
                 outcomes.append(outcome._replace(rows=left))
         return outcomes
 
-    def _guards(self, right: list[int]) -> tuple[list[Guard], int]:
+    def _guards(self, outcomes: list[_Outcome], right: list[int]) -> tuple[list[Guard], int]:
         self._table.work.grant(self._budget // 2)
-        return order_guards(self._solver.conditions, right, self._table.every_row)
+        idle = next((at for at, outcome in enumerate(outcomes) if _is_idle(outcome.rule)), None)
+        return order_guards(self._solver.conditions, right, self._table.every_row, idle)
 
     def _note_filters(self, right: list[int], guards: list[Guard], wrong: int) -> bool:
         """For outcomes that lack a simple guard, add filtered lists as columns. True if any is."""
@@ -216,6 +219,10 @@ class ToolFitter:
 
 def _is_plainly_right(fit: Fit, target: Target) -> bool:
     return fit.expr[0] != "cases" and fit.right.bit_count() == len(target)
+
+
+def _is_idle(rule: Rule) -> bool:
+    return not (rule.reply or rule.effects())
 
 
 def _changed_fields(old: list[Any], target: Target) -> dict[str, Target]:

@@ -19,7 +19,7 @@ from nextstate.learner.synthesis.table import Table
 
 _MOST_TESTS_IN_A_GUARD = 4
 _MOST_GUARDS = 40
-_PRICE_OF_A_GUESS = 0.4
+_PRICE_OF_A_GUESS, _PRICE_OF_SAFETY = 0.4, 1.3
 _FEW_ROWS, _SMALL_TABLE = 12, 30
 _BEAM, _TRIED = 3, 30
 _BITS_PER_TEST, _BITS_PER_COST = 4.0, 1.2
@@ -102,10 +102,13 @@ class _Literals:
         return np.frombuffer(packed, np.uint64).reshape(len(masks), self._bytes // 8)
 
 
-def order_guards(conditions: Conditions, outcomes: list[int], rows: int) -> tuple[list[Guard], int]:
+def order_guards(
+    conditions: Conditions, outcomes: list[int], rows: int, idle: int | None = None
+) -> tuple[list[Guard], int]:
     """Guards that give each row an outcome that is right for it, and the rows where they don't.
 
     Each outcome is given as the rows that it is right on. Rows that none is right on do not count.
+    `idle` is the outcome that changes nothing, which is the safer one for a case never seen.
     """
     rows &= reduce(or_, outcomes)
     by_size = sorted(range(len(outcomes)), key=lambda at: -(outcomes[at] & rows).bit_count())
@@ -117,8 +120,12 @@ def order_guards(conditions: Conditions, outcomes: list[int], rows: int) -> tupl
     for default in by_size[:2]:
         tests = sum(len(rule.tests) for rule in best.rules)
         if tests > len(outcomes) and literals.work.is_within_budget:
-            other = _decision_list(literals, outcomes, rows, default)
-            best = min(best, other, key=lambda found: found.bits)
+            other = _decision_list(literals, outcomes, rows, default, exact=default == idle)
+            is_safer = default == idle and not other.wrong
+            if other.bits < best.bits * (_PRICE_OF_SAFETY if is_safer else 1):
+                best = other
+            if is_safer and best is other:
+                break
     return _as_guards(best, outcomes, rows)
 
 
@@ -142,9 +149,12 @@ def _commonest(outcomes: list[int], rows: int) -> int:
 
 
 def _decision_list(
-    literals: _Literals, outcomes: list[int], left: int, unguarded: int | None
+    literals: _Literals, outcomes: list[int], left: int, unguarded: int | None, exact: bool = False
 ) -> _DecisionList:
-    """Greedily, rules for the rows that are left. None is for the `unguarded` outcome."""
+    """Greedily, rules for the rows that are left. None is for the `unguarded` outcome.
+
+    With `exact`, no rule may take a wrong row.
+    """
     rules: list[_Rule] = []
     wrong = 0
     guarded = [at for at in range(len(outcomes)) if at != unguarded]
@@ -153,7 +163,7 @@ def _decision_list(
         literals = literals.among(left)
         rule = _simple_rule(literals, outcomes, guarded, left)
         if rule is None and not literals.work.is_exhausted:
-            found = (_best_rule(literals, outcomes, at, left) for at in guarded)
+            found = (_best_rule(literals, outcomes, at, left, exact) for at in guarded)
             rule = max(found, key=lambda rule: rule.gain / max(len(rule.tests), 1) ** 0.5)
         if rule is None or rule.gain <= 0:
             rule, least = _guess(literals, outcomes, left, least), 1
@@ -224,15 +234,15 @@ def _guess(literals: _Literals, outcomes: list[int], rows: int, least: int) -> _
         rule
         for at, outcome in enumerate(outcomes)
         if outcome & unexplained
-        if (rule := _best_rule(literals, outcomes, at, rows, _PRICE_OF_A_GUESS)).tests
-        if (rule.covered & unexplained).bit_count() >= least and not rule.covered & ~outcome
+        if (rule := _best_rule(literals, outcomes, at, rows, True, _PRICE_OF_A_GUESS)).tests
+        if (rule.covered & unexplained).bit_count() >= least
         if all(test.cost < 2 for test in rule.tests)
     ]
     return max(guesses, key=lambda rule: rule.gain, default=None)
 
 
 def _best_rule(
-    literals: _Literals, outcomes: list[int], at: int, rows: int, price: float = 1
+    literals: _Literals, outcomes: list[int], at: int, rows: int, exact: bool, price: float = 1
 ) -> _Rule:
     """The rule for an outcome that saves the most bits, by a beam search over conjunctions."""
     wrong = rows & ~outcomes[at]
@@ -245,7 +255,8 @@ def _best_rule(
         after = _log_binomial(good, bad) + _log_binomial(positives - good, negatives - bad)
         saved = _log_binomial(positives, negatives) - after - _BITS_PER_ERROR * bad
         gain = saved - price * _bits(tests)
-        return _Rule(gain if good > 2 * bad else 0, tests, covered, at)
+        is_allowed = not bad if exact else good > 2 * bad
+        return _Rule(gain if is_allowed else 0, tests, covered, at)
 
     best = _Rule(0, (), 0, at)
     beam = [_Rule(0, (), rows, at)] if positives else []

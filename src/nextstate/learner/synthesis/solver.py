@@ -171,6 +171,7 @@ class Solver:
         if base is not None:
             self.enumerator.grow([(base, 0.5)], _BASE_COLUMNS)
         yield from self._columns(target)
+        yield from records.named_places(self.table, target)
         yield from constants[:_MOST_BRANCHES]
         if any(type(value) is bool for value in target.values()):
             yield from (TRUE, FALSE)

@@ -22,6 +22,8 @@ from nextstate.util.parallel import check_stop
 _MOST_CONSTANTS = 30
 _SAMPLE_ROWS = 120
 
+POSITION_SEPARATOR = expressions.const(",")
+
 Target = dict[int, Any]
 """The value that some rows should get."""
 Proposal = tuple[Expr, float]
@@ -54,6 +56,11 @@ class Column:
     @property
     def is_argument(self) -> bool:
         return self.expr[:2] == ("get", ARGUMENTS)
+
+    @property
+    def is_place(self) -> bool:
+        """Whether it is a mover's two coordinates as one text."""
+        return self.operator == "text" and self.expr[2:3] == (POSITION_SEPARATOR,)
 
     @property
     def is_command(self) -> bool:

@@ -8,10 +8,9 @@ from typing import Any, NamedTuple
 from nextstate.learner.synthesis.columns.shapes import state_path
 from nextstate.learner.synthesis.expressions import STATE, Expr, const, field
 from nextstate.learner.synthesis.operators import get
-from nextstate.learner.synthesis.table import Column, Proposal, Table
+from nextstate.learner.synthesis.table import POSITION_SEPARATOR, Column, Proposal, Table
 
 _SIDES = (0, 1), (1, 0), (0, -1), (-1, 0)
-POSITION_SEPARATOR = const(",")
 
 _Step = tuple[int, int]
 

@@ -51,6 +51,16 @@ def _similar_object(table: Table, target: Target) -> Expr | None:
     return best.expr if best and best.expr != ARGUMENTS and 2 * shared(best) > total else None
 
 
+def named_places(table: Table, target: Target) -> Iterator[Expr]:
+    """A fixed word for each of a few places, as for stops that no state shows."""
+    if all(type(word) is str and word not in table.vocabulary.names for word in target.values()):
+        for column in (column for column in table.columns if column.is_place):
+            pairs = {(column.values[row], word) for row, word in target.items()}
+            if 1 < len(pairs) == len(dict(pairs)) <= len(target) / 2:
+                words = ((place, const(word)) for place, word in sorted(pairs, key=str))
+                yield "get", record_of(words), column.expr
+
+
 def look_up_tables(table: Table, target: Target) -> Iterator[Expr]:
     """A fixed table by one argument, whose every entry recurs from episode to episode."""
     if table.least_episodes < LEAST_EPISODES:
