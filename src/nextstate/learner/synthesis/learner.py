@@ -71,11 +71,13 @@ class ProgramLearner:
 
         With `rounds`, the model is an interim one, and the search is shorter.
         """
-        options = keyword_options(spread(self._rows, 600))
+        rows = list(zip(self._episodes(), self._rows, strict=True))
+        vocabulary = Vocabulary(rows)
+        options = keyword_options(spread(self._rows, 600), vocabulary.names)
         work = _WORK // len(options) // (5 if rounds else 1)
         tried = {}
         for keywords in options:
-            tried[keywords] = self._learn_tools(keywords, work)
+            tried[keywords] = self._learn_tools(rows, vocabulary, keywords, work)
             if _accuracy(tried[keywords]) >= _NEARLY_EXACT:
                 break
         keywords, learned = max(tried.items(), key=lambda pair: _score(pair[1]))
@@ -100,16 +102,21 @@ class ProgramLearner:
             return found
         return [number * _BLOCKS // len(found) for number in range(len(found))]
 
-    def _learn_tools(self, keywords: Sequence[str], work: int) -> dict[str, LearnedTool]:
+    def _learn_tools(
+        self,
+        rows: list[tuple[int, Transition]],
+        vocabulary: Vocabulary,
+        keywords: Sequence[str],
+        work: int,
+    ) -> dict[str, LearnedTool]:
         """The rarest tool first. Each gets a share of the work that is left."""
-        rows = list(zip(self._episodes(), self._rows, strict=True))
         make, by_tool = ExampleMaker(keywords), defaultdict(list)
         for episode, row in rows:
             check_stop()
             name, example = make(row, episode)
             by_tool[name].append(example)
         moves = spread(((e.state, e.after) for own in by_tool.values() for e in own), 3000)
-        context = Context(Vocabulary(rows), find_movers(moves), make.fresh_ids(), Work())
+        context = Context(vocabulary, find_movers(moves), make.fresh_ids(), Work())
         names = sorted(by_tool, key=lambda name: len(by_tool[name]))[-_MOST_TOOLS:]
         learned: dict[str, LearnedTool] = {}
         for name in names:

@@ -225,10 +225,18 @@ class Table:
     def constants(self, values: Sequence[tuple[int, Hashable]]) -> list[Any]:
         """The recurring values. If they are many, or a minority, only those of 10% of the rows."""
         common, counts = self.recurring(values), Counter(value for _, value in values)
+        common = [value for value in common if not self.may_be_private(value)]
         are_majority = 2 * sum(counts[value] for value in common) > len(values)
         if are_majority and len(common) <= _MOST_CONSTANTS:
             return common
         return [value for value in common if 10 * counts[value] > len(values)]
+
+    def may_be_private(self, value: Hashable) -> bool:
+        """Whether a value or a constant has a name that a rare tool's episodes cannot expose."""
+        if self.least_episodes >= LEAST_EPISODES:
+            return False
+        plain = expressions.value_of(value) if isinstance(value, tuple) else value
+        return self.vocabulary.has_name(plain)
 
     def recurring(self, values: Iterable[tuple[int, Hashable]]) -> list[Any]:
         """Of some `(row, value)` pairs, the values that enough episodes have, commonest first."""

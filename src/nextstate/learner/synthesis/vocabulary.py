@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 
 from nextstate.core.json_values import encode
 from nextstate.core.tools.calls import as_call
@@ -35,9 +35,18 @@ class Vocabulary:
         self.names = {word for word, n in word_counts.items() if n < least}
         self.fields = {key for key, n in key_counts.items() if n >= max(least, len(words) / 2)}
 
+    def has_name(self, value: object) -> bool:
+        """Whether a text, a number or a key in a JSON value has one of the `names`."""
+        parts = [part for _, key, leaf in walk(value) for part in (key, leaf)]
+        texts = (str(part) for part in parts if type(part) in (str, int))
+        return not self.names.isdisjoint(WORD.findall(" ".join(texts)))
 
-def keyword_options(rows: Sequence[Transition]) -> list[tuple[str, ...]]:
-    """The sets of words that may name the actions which are no tool calls, the likeliest first."""
+
+def keyword_options(rows: Sequence[Transition], names: Set[str]) -> list[tuple[str, ...]]:
+    """The sets of words that may name the actions which are no tool calls, the likeliest first.
+
+    One of the `names` is among them only if it opens a command, as a rare verb does.
+    """
     in_actions: Counter[str] = Counter()
     in_states: Counter[str] = Counter()
     alone: set[str] = set()
@@ -50,6 +59,8 @@ def keyword_options(rows: Sequence[Transition]) -> list[tuple[str, ...]]:
         has_number = any(type(part) is int for part in parts)
         # A letter beside a number is a coordinate, as in `e4`.
         words = [p for p in parts if type(p) is str and not (has_number and len(p) == 1)]
+        verb = parts[:1] if type(arguments) is list else []
+        words = [word for word in words if word in verb or names.isdisjoint(WORD.findall(word))]
         in_actions.update(words)
         in_states.update(filter(_words_of_state(row).__contains__, words))
         if len(parts) == 1:  # `open` is a verb, even if a door is `open` in every state.
