@@ -216,3 +216,21 @@ def test_a_state_that_is_changed_in_place_is_looked_at_again():
         assert simulator.predict(query).state == [0, 1]
         query.state[1] = 3
         assert simulator.predict(query).state == [0, 4]
+
+
+def test_facts_are_learned_as_facts_where_the_actions_are_tool_calls(tmp_path):
+    rows = []
+    for episode in range(6):
+        state = [f"off({name}{episode})" for name in "abc"]
+        for lamp in (f"{name}{episode}" for name in "aabcb"):
+            after = sorted({*state, f"on({lamp})"} - {f"off({lamp})"})
+            action = {"name": "light", "arguments": {"lamp": lamp}}
+            reply = "ok" if f"off({lamp})" in state else "Error: it is on"
+            step = {"state": state, "action": action, "next_state": after}
+            rows.append({"episode": episode, **step, "next_observation": reply})
+            state = after
+    [learned] = nextstate.train(tmp_path / "m.json", data=rows, progress=False)
+    assert not learned.warnings
+    with nextstate.open_simulator(f"learned:{tmp_path / 'm.json'}") as simulator:
+        for row, line in zip(nextstate.load_rows(rows), rows, strict=True):
+            assert sorted(simulator.predict(row.query()).state) == line["next_state"]

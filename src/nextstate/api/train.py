@@ -317,7 +317,7 @@ def _write_code(file: Path, out: Path, names: list[str]) -> None:
         text = program_source(game.program)
     else:
         raise NextstateError(
-            "Only rules that this release learned from JSON states or from tool calls are a "
+            "Only rules that this release learned from JSON states or from a trace are a "
             "program. Learn them again; for facts, with --shape json."
         )
     write_bytes(out, text.encode())

@@ -51,7 +51,7 @@ class SelfCheck:
         if self._conflicts:
             yield conflict_warning(len(self._conflicts))
         predictor = LawPredictor(model)
-        wrong = [row for row in self._sample if _differences(predictor, row)]
+        wrong = [row for row in self._sample if _misses_state(predictor, row)]
         share = f"{len(wrong):,} of {len(self._sample):,} sampled training rows"
         yield from error_warning(predictor, wrong, share)
 
@@ -80,6 +80,12 @@ def error_warning(predictor: Predictor, wrong: Sequence[Transition], share: str)
     if 2 * in_lists > keys.total() and not unordered_keys([wrong[0].shape]):
         warning += " If a list has no order, give --unordered."
     yield warning
+
+
+def _misses_state(predictor: Predictor, row: Transition) -> bool:
+    """Laws give no replies, so those do not count."""
+    predicted = predictor.predict(row.query(), with_uncertainty=False).state
+    return bool(row.format.differences("full", row.after, predicted))
 
 
 def _differences(predictor: Predictor, row: Transition) -> list[Difference]:

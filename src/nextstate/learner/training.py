@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from msgspec import structs
 
+from nextstate.core.formats.registry import get_format
 from nextstate.core.transition import Transition
 from nextstate.data.exclusion import Exclusion, exclusions
 from nextstate.data.readers.columns import AS_IT_IS, Layout
@@ -77,7 +78,7 @@ class Exploration(NamedTuple):
     def _stages(self) -> Iterator[GameModel]:
         world = self.world
         explorer = Explorer(world, self.variants, self.exclusion, self.seed, solver=self.solver)
-        learner = _learner(world.shape, bool(world.judging), self.exclusion, self.seed)
+        learner = _learner(world.shape, self.exclusion, self.seed)
         explorer.find_wins(self.transitions)
         for share in (*STAGES, 1):
             rows = explorer.rows(max(1, round(share * self.transitions)) - len(learner))
@@ -97,14 +98,14 @@ class Recording:
         self._batches: list[bytes] = []
         self._waiting: list[Transition] = []
         self._excluded = self._size = 0
-        self.shape, self._has_replies = "objects", False
+        self.shape = "objects"
 
     def add(self, row: Transition) -> None:
         """Keep a row, unless its input is excluded."""
         if self._exclusion.holds(row.before, row.action):
             self._excluded += 1
             return
-        self.shape, self._has_replies = row.shape, row.judged_on("full") != "state"
+        self.shape = row.shape
         self._size += 1
         self._waiting.append(row)
         if len(self._waiting) == _BATCH:
@@ -130,7 +131,7 @@ class Recording:
         return self._stages(self._shuffled(), 6 * _FIRST_ROWS)
 
     def _stages(self, rows: Iterator[Transition], count: int) -> Iterator[GameModel]:
-        learner = _learner(self.shape, self._has_replies, self._exclusion, self._seed)
+        learner = _learner(self.shape, self._exclusion, self._seed)
         while not len(learner) or len(learner) < self._size:
             learner.add(islice(rows, count))
             yield structs.replace(_finished(learner, self._game), excluded=self._excluded)
@@ -215,11 +216,9 @@ def _borrowed(job: Recording, model: GameModel, pool: Pool, deadline: float | No
     return borrow(model, job.rows(), pool)
 
 
-def _learner(
-    shape: str, has_replies: bool, exclusion: Exclusion, seed: int
-) -> Learner | ProgramLearner:
+def _learner(shape: str, exclusion: Exclusion, seed: int) -> Learner | ProgramLearner:
     """Laws for games and for facts, and programs for the rest."""
-    if has_replies or not has_space(shape):
+    if not get_format(shape).has_state or not has_space(shape):
         return ProgramLearner(shape, exclusion, seed)
     return Learner(shape, exclusion, seed)
 
