@@ -11,13 +11,13 @@ from nextstate.learner.synthesis.fitting import Context, ToolFitter
 from nextstate.learner.synthesis.program import Rule, Tool
 from nextstate.learner.synthesis.source import compile_tool
 from nextstate.learner.synthesis.values import spread
+from nextstate.learner.synthesis.vocabulary import LEAST_EPISODES
 from nextstate.util.generic import grouped
 
 HELD_OUT_EVERY = 4
 _MOST_FITTED = 1000
 """How many rows of each kind the rules are fitted to. They are checked on all."""
 _MANY_ARGUMENTS = 12
-_LEAST_ROWS = 3
 _LEAST_DOUBT = 0.004
 """A rule that is wrong less often than this is sure."""
 
@@ -74,7 +74,8 @@ def _wrong(rules: Sequence[Rule], examples: Sequence[Example]) -> list[Example]:
 def _with_record(rule: Rule, examples: list[Example], doubted: set[int]) -> Rule:
     """A rule with its counts on the examples that it takes, and the expectations that they meet."""
     rows, wrong = len(examples), sum(id(example) in doubted for example in examples)
-    unsure = rows < _LEAST_ROWS or wrong > _LEAST_DOUBT * rows
+    episodes = len({example.episode for example in examples})
+    unsure = episodes < LEAST_EPISODES or wrong > _LEAST_DOUBT * rows
     tests = [] if unsure else [(test, compiled(test)) for test in rule.expects]
     expects = tuple(t for t, holds in tests if all(holds(e.state, e.arguments) for e in examples))
     return structs.replace(rule, rows=rows, wrong=wrong, unsure=unsure, expects=expects)

@@ -19,7 +19,8 @@ from nextstate.learner.synthesis.vocabulary import LEAST_EPISODES, Vocabulary
 from nextstate.learner.synthesis.work import Work
 from nextstate.util.parallel import check_stop
 
-_MOST_CONSTANTS = 30
+_MOST_CONSTANTS, _MOST_CHECKED = 30, 60
+_MOST_CHOICES_IN_A_TRACE = 5
 _SAMPLE_ROWS = 120
 
 POSITION_SEPARATOR = expressions.const(",")
@@ -225,18 +226,23 @@ class Table:
     def constants(self, values: Sequence[tuple[int, Hashable]]) -> list[Any]:
         """The recurring values. If they are many, or a minority, only those of 10% of the rows."""
         common, counts = self.recurring(values), Counter(value for _, value in values)
-        common = [value for value in common if not self.may_be_private(value)]
+        common = [v for v in common[:_MOST_CHECKED] if not self.may_be_private(v, len(counts) > 1)]
+        if len(common) > _MOST_CHOICES_IN_A_TRACE and not self.vocabulary.has_state:
+            return [value for value in common if 2 * counts[value] > len(values)]  # Or hidden data.
         are_majority = 2 * sum(counts[value] for value in common) > len(values)
         if are_majority and len(common) <= _MOST_CONSTANTS:
             return common
         return [value for value in common if 10 * counts[value] > len(values)]
 
-    def may_be_private(self, value: Hashable) -> bool:
-        """Whether a value or a constant has a name that a rare tool's episodes cannot expose."""
-        if self.least_episodes >= LEAST_EPISODES:
-            return False
+    def may_be_private(self, value: Hashable, varies: bool = True) -> bool:
+        """Whether a value or a constant may be a record's, and so must not be in a rule.
+
+        What never `varies` over enough episodes is the tool's own, whatever it looks like.
+        """
         plain = expressions.value_of(value) if isinstance(value, tuple) else value
-        return self.vocabulary.has_name(plain)
+        if self.least_episodes < LEAST_EPISODES:
+            return self.vocabulary.has_name(plain) or self.vocabulary.is_private(plain)
+        return varies and self.vocabulary.is_private(plain)
 
     def recurring(self, values: Iterable[tuple[int, Hashable]]) -> list[Any]:
         """Of some `(row, value)` pairs, the values that enough episodes have, commonest first."""

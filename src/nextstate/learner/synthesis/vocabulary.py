@@ -6,7 +6,8 @@ from collections.abc import Iterable, Sequence, Set
 
 from nextstate.core.json_values import encode
 from nextstate.core.tools.calls import as_call
-from nextstate.core.tools.replies import walk
+from nextstate.core.tools.generated import is_random
+from nextstate.core.tools.replies import is_error, reply_value, tokens, walk
 from nextstate.core.transition import Transition
 from nextstate.learner.synthesis.examples import state_of
 from nextstate.learner.synthesis.operators import parse_call
@@ -14,21 +15,36 @@ from nextstate.learner.synthesis.operators import parse_call
 WORD = re.compile(r"\w+")
 LEAST_EPISODES = 3
 """A value that fewer episodes have may be an id or a name, and so is never a constant."""
+_SECRET_KEY = re.compile(r"(?i)passw|passph|secret|token|api.?key|(?:\A|_)(?:pin|pwd?)\Z")
+_ADDRESS = re.compile(r"\w@[\w-]+\.\w")
+_LONGEST_CHECKED = 2000
 _MOST_KEYWORDS, _FEW_KEYWORDS = 40, 12
 _MOST_NUMBERED_ACTIONS, _MOST_DIRECTIONS = 10, 5
 
 
 class Vocabulary:
-    """`names` are the words that few episodes have. `fields` are the keys that most states have."""
+    """`names` are the words that few episodes have. `fields` are the keys that most states have.
+
+    Episodes may all start from one database, so what recurs can be private too: see `is_private`.
+    """
 
     def __init__(self, rows: Iterable[tuple[int, Transition]]) -> None:
         words: dict[int, set[str]] = {}
         keys: dict[int, set[str]] = {}
+        self.has_state = True
+        self._secrets: set[str] = set()
         for episode, row in rows:
+            self.has_state = row.format.has_state
+            self._secrets.update(_secrets_in(parse_call(row.action, ())[1]))
             if episode not in words:
+                self._secrets.update(_secrets_in(state_of(row)))
                 words[episode] = _words_of_state(row)
                 keys[episode] = {key for _, key, _ in walk(state_of(row))}
             words[episode].update(WORD.findall(encode(row.action).decode().replace("\\n", " ")))
+            if row.criteria and not is_error(text := row.format.observation(row.after)):
+                reply = reply_value(text)
+                self._secrets.update(_secrets_in(reply))
+                words[episode].update(_lone_words(reply))
         least = min(LEAST_EPISODES, len(words))
         word_counts = Counter(word for own in words.values() for word in own)
         key_counts = Counter(key for own in keys.values() for key in own)
@@ -40,6 +56,26 @@ class Vocabulary:
         parts = [part for _, key, leaf in walk(value) for part in (key, leaf)]
         texts = (str(part) for part in parts if type(part) in (str, int))
         return not self.names.isdisjoint(WORD.findall(" ".join(texts)))
+
+    def is_private(self, value: object) -> bool:
+        """Whether a JSON value has a password, a mail address or a random id."""
+        texts = [
+            str(p) for _, key, leaf in walk(value) for p in (key, leaf) if type(p) in (str, int)
+        ]
+        return any(
+            text in self._secrets or _ADDRESS.search(text) or any(map(is_random, tokens(text)))
+            for text in (text[:_LONGEST_CHECKED] for text in texts)
+        )
+
+
+def _lone_words(reply: object) -> list[str]:
+    """The values of a reply's fields that are one word each, as a name is and a message is not."""
+    return [part for at, _, part in walk(reply) if at and type(part) is str and part.isalnum()]
+
+
+def _secrets_in(value: object) -> list[str]:
+    found = (part for _, key, part in walk(value) if _SECRET_KEY.search(key))
+    return [str(part) for part in found if type(part) in (str, int) and len(str(part)) > 3]
 
 
 def keyword_options(rows: Sequence[Transition], names: Set[str]) -> list[tuple[str, ...]]:

@@ -63,8 +63,8 @@ def named_places(table: Table, target: Target) -> Iterator[Expr]:
 
 def look_up_tables(table: Table, target: Target) -> Iterator[Expr]:
     """A fixed table by one argument, whose every entry recurs from episode to episode."""
-    if table.least_episodes < LEAST_EPISODES:
-        return
+    if table.least_episodes < LEAST_EPISODES or not table.vocabulary.has_state:
+        return  # In a trace, it would be a copy of the hidden database.
     values = {row: const(value) for row, value in target.items() if is_small(value)}
     for column in (c for c in table.of_kind("text", "number")[:12] if c.is_about_call):
         keys = column.values
@@ -72,6 +72,7 @@ def look_up_tables(table: Table, target: Target) -> Iterator[Expr]:
         recurring = table.recurring(pairs.items())
         entries = dict(recurring)
         hits = sum(entries.get(key) == value for key, value in pairs.values())
-        if len(recurring) == len(entries) > 3 and hits > 0.6 * len(target):
+        is_fixed = len(recurring) == len(entries) > 3 and hits > 0.6 * len(target)
+        if is_fixed and not any(map(table.may_be_private, [*entries, *entries.values()])):
             fixed = record_of((key, entries[key]) for key in sorted(entries, key=str))
             yield "get", fixed, column.expr

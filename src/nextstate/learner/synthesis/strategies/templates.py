@@ -106,7 +106,10 @@ def _separator(text: str, items: list[Any]) -> str | None:
 def _is_general(table: Table, template: _Template, rows: list[int], target: Target) -> bool:
     """Whether a template is the tool's own, and holds no name of one episode."""
     if len({table.episodes[row] for row in rows}) >= table.least_episodes:
-        return not table.may_be_private(" ".join(template))
+        may_be_data = not table.vocabulary.has_state and 3 * len(rows) < len(target)
+        return not (
+            may_be_data or table.may_be_private(" ".join(template), len(rows) < len(target))
+        )
     words, is_common = WORD.findall(" ".join(template)), 3 * len(rows) >= len(target)
     return is_common and len(words) != 1 and table.vocabulary.names.isdisjoint(words)
 
