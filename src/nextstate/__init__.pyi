@@ -1,5 +1,6 @@
 # The public API. Type checkers read this file, and so does __init__.py.
 
+from .api.agents import open_episode as open_episode
 from .api.data import crawl as crawl
 from .api.data import download as download
 from .api.data import export as export

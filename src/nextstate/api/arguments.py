@@ -70,10 +70,13 @@ def live_world(
     learned: Sequence[str] = (),
     *,
     examine: bool = True,
+    tasks: PathLike | None = None,
+    how: "Layout | None" = None,
 ) -> "World":
     """What `--world` names, with `--shape` and `--unordered` in place of its own.
 
-    Without `--unordered`, the keys that a simulator `learned` join the world's own.
+    Without `--unordered`, the keys that a simulator `learned` join the world's own. A world of
+    tools takes `--tasks`, and from `how` its `--tools`, `--judge`, `--errors` and `--ignore`.
     """
     from nextstate.envs.registry import open_world
 

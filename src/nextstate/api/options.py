@@ -76,6 +76,14 @@ Games = Annotated[
     ),
 ]
 World = Annotated[object, Option(WORLD, excludes=("games", "data"))]
+TasksFile = Annotated[
+    PathLike | None,
+    Option(
+        'The variants of a world of tools, as lines of {"task", "setup", "solution"}.',
+        metavar="FILE",
+        needs="world",
+    ),
+]
 Limit = Annotated[
     int | None,
     Option(

@@ -72,6 +72,10 @@ class World(Environment):
     """Whether `--tools` gave them."""
     judging: Judging | None = None
     """For a world whose actions are tool calls, or whose replies are judged."""
+    disposable = False
+    """For tools: whether any call may be made, as nothing outlasts an episode."""
+    overlaps = True
+    """Whether its episodes may take steps side by side, with none being played again."""
     search = "atoms"
     """The planner's search that suits it: a key of `planner.search.SEARCHES`."""
     setting: Setting = "world"
@@ -179,6 +183,13 @@ class World(Environment):
 
     def won(self, at: Step) -> bool:
         return self.format.progress(at).won
+
+    def won_variant(self, variant: int, at: Step) -> bool:
+        """The same where the goal is a variant's own. The step may be a simulator's."""
+        return self.won(at)
+
+    def release(self, at: Step) -> None:
+        """End the episode that led to a step, and free what it holds, such as a process."""
 
     def can_continue(self, at: Step) -> bool:
         """Whether another step may follow."""

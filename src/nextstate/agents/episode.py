@@ -1,0 +1,153 @@
+"""`Episode`: one agent's calls to tools, in a simulator or in the real world."""
+
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack
+from copy import deepcopy
+from typing import Any, NamedTuple
+
+from nextstate.core.json_values import Json, encode, plain_copy
+from nextstate.core.step import Step
+from nextstate.core.tools.arguments import argument_fault
+from nextstate.core.tools.replies import is_error
+from nextstate.core.tools.schemas import Schema, schema_name
+from nextstate.core.transition import Transition
+from nextstate.envs.world import World
+from nextstate.simulators.environment import SimulatedEnvironment, UnusablePrediction
+from nextstate.util.errors import NextstateError, WorldError
+
+MOST_CALL_BYTES = 1_000_000
+
+OnStep = Callable[[Transition], None]
+
+
+class ToolReply(NamedTuple):
+    """`error` is whether it is one, by its mark or by the usual signs."""
+
+    text: str
+    error: bool
+
+
+class Episode(AbstractContextManager["Episode"]):
+    """It has a `task`, `tools` in OpenAI's form, `call`, and the `state` so far.
+
+    `on_step` is given each call that reached the world, with its outcome. `failure` says why the
+    real world could not go on, if it could not.
+    """
+
+    def __init__(
+        self, world: World, start: Step, tools: Sequence[Schema], on_step: OnStep | None = None
+    ) -> None:
+        self.task, self.failure = start.task_text, ""
+        self.at = start
+        """The last step, with its memory."""
+        self.resources = ExitStack()
+        """What closes with it."""
+        self._world, self._on_step = world, on_step
+        self._schemas = {schema_name(schema): schema for schema in tools}
+        self._lock, self._is_open = threading.Lock(), True
+
+    @property
+    def tools(self) -> list[Schema]:
+        return deepcopy([*self._schemas.values()])
+
+    @property
+    def state(self) -> Any:
+        """A copy of the database, or None if the world shows none."""
+        return plain_copy(self.at.state) if self._world.format.has_state else None
+
+    def call(self, name: str, arguments: Mapping[str, Any] | None = None) -> str:
+        """A tool's reply. A bad call gets an error as its reply, and changes nothing."""
+        return self.reply(name, arguments).text
+
+    def reply(self, name: object, arguments: object) -> ToolReply:
+        """Raises `WorldError` if the real world fails, and `Stopped` at a model's cap."""
+        with self._lock:
+            if not self._is_open:
+                raise NextstateError("The episode is closed.")
+            if self.failure:
+                raise WorldError(self.failure)
+            if not isinstance(name, str) or name not in self._schemas:
+                return _error(f"unknown tool {name!r:.100}")
+            if self.at.done:
+                return _error("the episode is over")
+            try:
+                checked = _checked_arguments(arguments)
+            except ValueError as error:
+                return _error(str(error))
+            return self._take(name, checked)
+
+    def close(self) -> None:
+        with self._lock, self.resources:
+            if self._is_open:
+                self._is_open = False
+                self._world.release(self.at)
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _take(self, name: str, arguments: dict[str, Json]) -> ToolReply:
+        world, before = self._world, self.at
+        action: Json = {"name": name, "arguments": arguments}
+        if isinstance(world, SimulatedEnvironment):
+            after = _simulated(
+                world, before, action, argument_fault(self._schemas[name], arguments)
+            )
+        else:
+            try:
+                after = world.step(before, action)
+            except WorldError as error:
+                self.failure = str(error)
+                raise
+        self.at = after
+        if self._on_step:
+            self._on_step(
+                Transition(
+                    world.name, 0, before, action, after, world.shape, criteria=world.criteria
+                )
+            )
+        return _reply_of(world, after)
+
+
+def _checked_arguments(arguments: object) -> dict[str, Json]:
+    """A copy. Raises `ValueError` for what no tool can be sent."""
+    if not isinstance(arguments, Mapping | None):
+        raise ValueError("the arguments must be an object")
+    try:
+        copy: dict[str, Json] = plain_copy(dict(arguments or {}), spare=2)
+    except (TypeError, ValueError, RecursionError) as error:
+        raise ValueError(f"the arguments are not JSON that can be sent: {error}") from None
+    if len(encode(copy)) > MOST_CALL_BYTES:
+        raise ValueError(f"a call's arguments may have at most {MOST_CALL_BYTES:,} bytes")
+    return copy
+
+
+def _simulated(world: SimulatedEnvironment, at: Step, action: Json, fault: str | None) -> Step:
+    """A call with a `fault` in its arguments must fail, in the simulator's words if it has any."""
+    try:
+        after = world.predict(at, action).step
+        if not fault or _reply_of(world, after).error:
+            return after
+    except UnusablePrediction as error:
+        fault = fault or f"the simulator failed. {error.headline}"  # More might show its state.
+    text = _error(fault).text
+    failed = Step(at.state, observation=text, memory=at.memory, task_text=at.task_text, error=True)
+    return world.format.validate(world.query(at, action), failed)
+
+
+def _reply_of(world: World, step: Step) -> ToolReply:
+    text = world.format.observation(step)
+    return ToolReply(
+        text, step.error or is_error(text, world.judging.errors if world.judging else "")
+    )
+
+
+def _error(reason: str) -> ToolReply:
+    return ToolReply(f"Error: {reason}.", True)
+
+
+class AgentView:
+    """An episode as an agent gets it: without its state."""
+
+    def __init__(self, episode: Episode) -> None:
+        self.task, self.tools, self.call = episode.task, episode.tools, episode.call
