@@ -1,0 +1,95 @@
+"""`Agent`, and from the name of one on the command line to it."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+from types import ModuleType
+
+from nextstate.agents.episode import AgentView
+from nextstate.core.tools.schemas import Schema
+from nextstate.models.base import Estimate, Usage
+from nextstate.models.options import ModelOptions
+from nextstate.simulators.user import UserSimulator
+from nextstate.util.errors import NextstateError, unknown
+from nextstate.util.files.importing import load_object
+
+MODEL_KINDS = ("openai", "anthropic")
+_FORMS = ("py:MODULE:OBJECT", *(f"{kind}:MODEL" for kind in MODEL_KINDS))
+
+
+class Agent(AbstractContextManager["Agent"]):
+    """Something that works on a task by calling tools."""
+
+    name: str
+    """As written on the command line."""
+    concurrency = 1
+    """How many threads may call `play` at once."""
+
+    def play(self, view: AgentView, key: str) -> None:
+        """Play one episode to its end.
+
+        `key` is unique to the variant and the repeat, and the same in the real world and in the
+        simulator. Whatever `view.call` raises must pass through. `Stopped` ends the run,
+        `Unanswered` leaves the episode for a resume, and any other exception is the agent's crash.
+        """
+        raise NotImplementedError
+
+    def identity(self) -> dict[str, object]:
+        """Everything besides the name that can change its calls, for the manifest."""
+        return {}
+
+    def bind(self, folder: Path | None) -> None:
+        """Take the run's locked folder, for whatever a restart needs."""
+
+    def estimate(self, task: str, tools: Sequence[Schema]) -> Estimate:
+        """What one episode would take. Nothing is sent."""
+        return Estimate(0, 0, Usage(), 0, 0.0)
+
+    def close(self) -> None:
+        """Release connections and files."""
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class PythonAgent(Agent):
+    """A user's function of an episode. It is known by its files, as a Python simulator is."""
+
+    def __init__(
+        self, target: object, name: str | None = None, module: ModuleType | None = None
+    ) -> None:
+        if not callable(target) or inspect.iscoroutinefunction(target):
+            raise NextstateError(
+                f"{name or repr(target)} is not an agent: a plain function of an episode, not async."
+            )
+        self._function: Callable[[AgentView], object] = target
+        self._code = UserSimulator(target, name, module=module)
+        self.name = self._code.name
+
+    def play(self, view: AgentView, key: str) -> None:
+        self._function(view)
+
+    def identity(self) -> dict[str, object]:
+        return self._code.identity()
+
+
+def agent_kind(spec: object) -> str:
+    """What comes before the colon of a name. An object is of the kind py."""
+    return spec.partition(":")[0] if isinstance(spec, str) else "py"
+
+
+def open_agent(spec: object, options: ModelOptions | None = None) -> Agent:
+    """From a name or a function. `options` are for a language model. Close it when done."""
+    if isinstance(spec, Agent):
+        return spec
+    if not isinstance(spec, str):
+        return PythonAgent(spec)
+    if agent_kind(spec) in MODEL_KINDS:
+        from nextstate.agents.llm import open_llm_agent
+
+        return open_llm_agent(spec, options or ModelOptions())
+    if agent_kind(spec) != "py":
+        raise unknown("agent", spec, _FORMS)
+    target, module = load_object(spec, "my_agent")
+    return PythonAgent(target, spec, module)
