@@ -24,6 +24,7 @@ from .api.run import open_simulator as open_simulator
 from .api.run import run as run
 from .api.run import score as score
 from .api.run import study as study
+from .api.serve import serve as serve
 from .api.train import export_rules as export_rules
 from .api.train import generate_rules as generate_rules
 from .api.train import show_rules as show_rules

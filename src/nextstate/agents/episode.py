@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from copy import deepcopy
 from typing import Any, NamedTuple
 
@@ -14,7 +14,7 @@ from nextstate.core.tools.schemas import Schema, schema_name
 from nextstate.core.transition import Transition
 from nextstate.envs.world import World
 from nextstate.simulators.environment import SimulatedEnvironment, UnusablePrediction
-from nextstate.util.errors import NextstateError, WorldError
+from nextstate.util.errors import NextstateError, UserCodeError, WorldError
 
 MOST_CALL_BYTES = 1_000_000
 
@@ -32,11 +32,20 @@ class Episode(AbstractContextManager["Episode"]):
     """It has a `task`, `tools` in OpenAI's form, `call`, and the `state` so far.
 
     `on_step` is given each call that reached the world, with its outcome. `failure` says why the
-    real world could not go on, if it could not.
+    real world could not go on, if it could not. A simulator is asked while `slots` is held, and
+    `warn` is told why it failed, since that may show more than an agent should see.
     """
 
     def __init__(
-        self, world: World, start: Step, tools: Sequence[Schema], on_step: OnStep | None = None
+        self,
+        world: World,
+        start: Step,
+        tools: Sequence[Schema],
+        on_step: OnStep | None = None,
+        *,
+        max_call_bytes: int = MOST_CALL_BYTES,
+        slots: AbstractContextManager[object] | None = None,
+        warn: Callable[[str], None] = lambda _: None,
     ) -> None:
         self.task, self.failure = start.task_text, ""
         self.at = start
@@ -44,6 +53,7 @@ class Episode(AbstractContextManager["Episode"]):
         self.resources = ExitStack()
         """What closes with it."""
         self._world, self._on_step = world, on_step
+        self._max_call_bytes, self._slots, self._warn = max_call_bytes, slots or nullcontext(), warn
         self._schemas = {schema_name(schema): schema for schema in tools}
         self._lock, self._is_open = threading.Lock(), True
 
@@ -60,22 +70,27 @@ class Episode(AbstractContextManager["Episode"]):
         """A tool's reply. A bad call gets an error as its reply, and changes nothing."""
         return self.reply(name, arguments).text
 
-    def reply(self, name: object, arguments: object) -> ToolReply:
-        """Raises `WorldError` if the real world fails, and `Stopped` at a model's cap."""
+    def reply(
+        self, name: object, arguments: object, is_awaited: Callable[[], bool] = lambda: True
+    ) -> ToolReply:
+        """Raises `WorldError` if the real world fails, and `Stopped` at a model's cap.
+
+        A simulator's step is kept only if it `is_awaited` when it comes.
+        """
         with self._lock:
             if not self._is_open:
                 raise NextstateError("The episode is closed.")
             if self.failure:
                 raise WorldError(self.failure)
             if not isinstance(name, str) or name not in self._schemas:
-                return _error(f"unknown tool {name!r:.100}")
+                return error_reply(f"unknown tool {name!r:.100}")
             if self.at.done:
-                return _error("the episode is over")
+                return error_reply("the episode is over")
             try:
-                checked = _checked_arguments(arguments)
+                checked = _checked_arguments(arguments, self._max_call_bytes)
             except ValueError as error:
-                return _error(str(error))
-            return self._take(name, checked)
+                return error_reply(str(error))
+            return self._take(name, checked, is_awaited)
 
     def close(self) -> None:
         with self._lock, self.resources:
@@ -86,13 +101,17 @@ class Episode(AbstractContextManager["Episode"]):
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _take(self, name: str, arguments: dict[str, Json]) -> ToolReply:
+    def _take(
+        self, name: str, arguments: dict[str, Json], is_awaited: Callable[[], bool]
+    ) -> ToolReply:
         world, before = self._world, self.at
         action: Json = {"name": name, "arguments": arguments}
         if isinstance(world, SimulatedEnvironment):
-            after = _simulated(
-                world, before, action, argument_fault(self._schemas[name], arguments)
-            )
+            fault = argument_fault(self._schemas[name], arguments)
+            with self._slots:
+                after = _simulated(world, before, action, fault, self._warn)
+            if not is_awaited():
+                return error_reply("the call was given up")
         else:
             try:
                 after = world.step(before, action)
@@ -109,7 +128,7 @@ class Episode(AbstractContextManager["Episode"]):
         return _reply_of(world, after)
 
 
-def _checked_arguments(arguments: object) -> dict[str, Json]:
+def _checked_arguments(arguments: object, most_bytes: int) -> dict[str, Json]:
     """A copy. Raises `ValueError` for what no tool can be sent."""
     if not isinstance(arguments, Mapping | None):
         raise ValueError("the arguments must be an object")
@@ -117,20 +136,28 @@ def _checked_arguments(arguments: object) -> dict[str, Json]:
         copy: dict[str, Json] = plain_copy(dict(arguments or {}), spare=2)
     except (TypeError, ValueError, RecursionError) as error:
         raise ValueError(f"the arguments are not JSON that can be sent: {error}") from None
-    if len(encode(copy)) > MOST_CALL_BYTES:
-        raise ValueError(f"a call's arguments may have at most {MOST_CALL_BYTES:,} bytes")
+    if len(encode(copy)) > most_bytes:
+        raise ValueError(f"a call's arguments may have at most {most_bytes:,} bytes")
     return copy
 
 
-def _simulated(world: SimulatedEnvironment, at: Step, action: Json, fault: str | None) -> Step:
+def _simulated(
+    world: SimulatedEnvironment,
+    at: Step,
+    action: Json,
+    fault: str | None,
+    warn: Callable[[str], None],
+) -> Step:
     """A call with a `fault` in its arguments must fail, in the simulator's words if it has any."""
     try:
         after = world.predict(at, action).step
         if not fault or _reply_of(world, after).error:
             return after
-    except UnusablePrediction as error:
-        fault = fault or f"the simulator failed. {error.headline}"  # More might show its state.
-    text = _error(fault).text
+    except (UnusablePrediction, UserCodeError) as error:
+        if not fault:
+            warn(str(error))
+            fault = "the simulator failed on this call"
+    text = error_reply(fault).text
     failed = Step(at.state, observation=text, memory=at.memory, task_text=at.task_text, error=True)
     return world.format.validate(world.query(at, action), failed)
 
@@ -142,7 +169,7 @@ def _reply_of(world: World, step: Step) -> ToolReply:
     )
 
 
-def _error(reason: str) -> ToolReply:
+def error_reply(reason: str) -> ToolReply:
     return ToolReply(f"Error: {reason}.", True)
 
 

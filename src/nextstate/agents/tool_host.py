@@ -4,14 +4,16 @@ import threading
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, ExitStack
 
-from nextstate.agents.episode import Episode, OnStep
+from nextstate.agents.episode import MOST_CALL_BYTES, Episode, OnStep
 from nextstate.core.step import Step
 from nextstate.core.tools.schemas import Schema
 from nextstate.envs.world import World
 from nextstate.simulators.environment import SimulatedEnvironment
 from nextstate.util.errors import NextstateError
+from nextstate.util.terminal import tell
 
 _MOST_STARTS = 1000
+_MOST_WARNINGS = 20
 
 
 class ToolHost(AbstractContextManager["ToolHost"]):
@@ -22,16 +24,47 @@ class ToolHost(AbstractContextManager["ToolHost"]):
         self.resources = ExitStack()
         self._starts: dict[int, Step] = {}
         self._lock = threading.Lock()
+        simulator = world.simulator if isinstance(world, SimulatedEnvironment) else None
+        self.is_simulated = simulator is not None
+        self.is_uncapped = bool(simulator and simulator.cost_warning(1))
+        """Whether calls cost money, and nothing caps that."""
+        self.concurrency = simulator.concurrency if simulator else 1
+        """How many calls the simulator takes at once. Others wait."""
+        self._slots = threading.Semaphore(self.concurrency)
+        self._warnings: set[str] = set()
 
-    def open(self, variant: int, on_step: OnStep | None = None) -> Episode:
+    def open(
+        self, variant: int, on_step: OnStep | None = None, max_call_bytes: int = MOST_CALL_BYTES
+    ) -> Episode:
         """Close it when done."""
+        self.check_variant(variant)
+        world = self.world
+        if isinstance(world, SimulatedEnvironment):
+            start = self._simulated_start(world, variant)
+        else:
+            start = world.start(variant)
+        return Episode(
+            world,
+            start,
+            self.tools,
+            on_step,
+            max_call_bytes=max_call_bytes,
+            slots=self._slots,
+            warn=self.warn,
+        )
+
+    def check_variant(self, variant: int) -> None:
         world, most = self.world, self.world.variants
         if variant < 0 or (most is not None and variant >= most):
             there = "from 0 on" if most is None else f"0 to {most - 1}"
             raise NextstateError(f"{world.name} has no variant {variant}, only {there}.")
-        if isinstance(world, SimulatedEnvironment):
-            return Episode(world, self._simulated_start(world, variant), self.tools, on_step)
-        return Episode(world, world.start(variant), self.tools, on_step)
+
+    def warn(self, message: str) -> None:
+        """Say each of the first few once. A pipe that nobody reads would block at more."""
+        if message not in self._warnings and len(self._warnings) < _MOST_WARNINGS:
+            self._warnings.add(message)
+            is_last = len(self._warnings) == _MOST_WARNINGS
+            tell(f"Warning: {message:.500}" + (" Later ones are not shown." if is_last else ""))
 
     def __exit__(self, *_: object) -> None:
         self.resources.close()

@@ -24,6 +24,9 @@ COMMANDS = {
     "write": Command(
         "write", "write openai:gpt-6.1-terra --data my-log.jsonl --max-cost 2 --out sim.py"
     ),
+    "serve": Command(
+        "serve", "serve learned:rules.json --data test.jsonl --http 8000", interactive=True
+    ),
     "data download": Command("download", "data download"),
     "data crawl": Command(
         "crawl", "data crawl --games boil-water --variants 10 --walks 5 --out rows.jsonl.gz"

@@ -8,7 +8,7 @@ from nextstate.core.query import Query
 from nextstate.models.base import Reply
 from nextstate.simulators import queries
 from nextstate.simulators.protocol import BaseSimulator, Prediction
-from nextstate.util.errors import NextstateError, failure_in
+from nextstate.util.errors import NextstateError, UserCodeError, failure_in
 from nextstate.util.files import to_json
 from nextstate.util.files.fingerprints import (
     code_of,
@@ -60,12 +60,12 @@ class UserSimulator(BaseSimulator):
         except NextstateError:
             raise
         except Exception as error:
-            raise NextstateError(
+            raise UserCodeError(
                 failure_in(f"{self.name} failed on a row of {query.game}", error)
             ) from error
         state = query.format.public_type
         if not isinstance(predicted, (state, str, Reply)):
-            raise NextstateError(
+            raise UserCodeError(
                 f"{self.name} returned {type(predicted).__name__}. It must return a "
                 f"{state.__name__}, or an answer as text or as a dict."
             )

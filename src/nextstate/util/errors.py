@@ -22,6 +22,14 @@ class Unanswered(Stopped):
     """One request got no answer. A run counts it as failed, goes on, and asks again on resume."""
 
 
+class CapReached(Stopped):
+    """The next request could cost more than `--max-cost` leaves."""
+
+
+class UserCodeError(NextstateError):
+    """A user's simulator raised an exception, or returned what is no prediction."""
+
+
 class WorldError(NextstateError):
     """A world's own code failed, as it may on a state that a simulator made up."""
 

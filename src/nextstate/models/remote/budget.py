@@ -8,7 +8,7 @@ from nextstate.models.ledger import Ledger
 from nextstate.models.prices import Pricing
 from nextstate.models.remote.api import Api, RequestParams
 from nextstate.models.server_notes import NotesFile
-from nextstate.util.errors import NextstateError, Stopped
+from nextstate.util.errors import CapReached, NextstateError
 from nextstate.util.files import to_json
 
 LIMIT_CHECK = "limit check"
@@ -126,10 +126,10 @@ class Budget:
             )
             self.note_overrun()
 
-    def exhausted(self, dollars: float) -> Stopped:
+    def exhausted(self, dollars: float) -> CapReached:
         lost = self._ledger.lost
         maybe = f", up to ${lost:.4f} more on replies that never came" if lost else ""
-        return Stopped(
+        return CapReached(
             f"Stopped at the cost cap of ${self._cap:g}: "
             f"${self._ledger.paid + self._earlier:.4f} is spent{maybe}, and the next request "
             f"could cost up to ${dollars:.4f}. Raise --max-cost to go on."

@@ -1,0 +1,1 @@
+"""An MCP server whose tools are a simulator's, or a real world's."""
