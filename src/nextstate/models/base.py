@@ -8,9 +8,11 @@ from msgspec import Struct, structs
 from nextstate.core.json_values import Serializable
 from nextstate.core.tasks import TaskName
 
-Ending = Literal["complete", "cut_off", "refused", "too_long", "crashed", "unreadable"]
+Ending = Literal[
+    "complete", "cut_off", "refused", "too_long", "crashed", "unreadable", "tool_calls"
+]
 """How a reply ended. None is retried. For a program that crashed, or a method whose replies were
-unreadable, the reply's text is the reason."""
+unreadable, the reply's text is the reason. After `tool_calls`, it is the message as JSON."""
 
 SAMPLING = 0.7
 """Our default temperature for samples."""
@@ -30,6 +32,9 @@ class Prompt(Struct, frozen=True):
     `schema` is the JSON Schema of the answer, or None for prose. `answer_chars` is about how long
     a right answer is, and `max_answer_chars` a length that no right answer needs. A `sample`
     above 0 is drawn at random, and each number is another draw.
+
+    A `chat` is sent in place of the message: a request's `tools` and `messages`, in the provider's
+    format. Then the one part is its JSON text, so that all of it counts in keys and costs.
     """
 
     parts: tuple[str, ...]
@@ -37,6 +42,7 @@ class Prompt(Struct, frozen=True):
     answer_chars: int = 2000
     max_answer_chars: int = 8000
     sample: int = 0
+    chat: dict[str, Any] | None = None
 
     @property
     def temperature(self) -> float:

@@ -18,6 +18,8 @@ from nextstate.models.database import Database
 from nextstate.util.errors import NextstateError
 
 FILE = "requests.sqlite"
+MODELS = "models"
+"""In a run folder, it holds a folder for each model that was attached under a name."""
 _ADVICE = "Move it away to go on; the run then forgets its batches and what it has spent."
 _USAGE = "input_tokens, cached_tokens, output_tokens, reasoning_tokens, cost"
 _SUMS = ", ".join(f"TOTAL({column})" for column in _USAGE.split(", "))
@@ -55,8 +57,25 @@ def spent(folder: Path) -> Usage:
 
 def account(folder: Path) -> tuple[Usage, float]:
     """What was paid for, and the most dollars that requests without a reply may have added."""
-    if not (folder / FILE).exists():
-        return Usage(), 0.0
+    bills = [_bill(each) for each in ledger_folders(folder)]
+    return sum((paid for paid, _ in bills), Usage()), sum((lost for _, lost in bills), 0.0)
+
+
+def ledger_folders(run: Path) -> list[Path]:
+    """The folders of a run that hold a ledger."""
+    return [each for each in (run, *sorted(run.glob(f"{MODELS}/*"))) if (each / FILE).exists()]
+
+
+def committed(folder: Path) -> float:
+    """The most dollars that the one ledger in this folder may have cost, as far as it knows."""
+    with closing(Database(folder / FILE, (), _ADVICE)) as database:
+        columns = {"replies": "cost", "charges": "cost", "losses": "lost", "holds": "held"}
+        tables = filter(database.has_table, columns)
+        sums = [database.run(f"SELECT TOTAL({columns[name]}) FROM {name}") for name in tables]
+    return float(sum(dollars for [(dollars,)] in sums))
+
+
+def _bill(folder: Path) -> tuple[Usage, float]:
     with closing(Database(folder / FILE, (), _ADVICE)) as database:
         if not database.has_table("replies"):  # It was killed as it made the file.
             return Usage(), 0.0
@@ -104,10 +123,10 @@ def _total(database: Database, condition: str) -> Usage:
 class Ledger:
     """Hold `changed` to read `paid`, `lost` and `held` together, or to wait for them to change."""
 
-    def __init__(self, folder: Path | None) -> None:
+    def __init__(self, folder: Path | None, changed: threading.Condition | None = None) -> None:
         self._database = database = Database(folder and folder / FILE, _SCHEMA, _ADVICE)
         self._session = uuid.uuid4().hex[:12]
-        self.changed = threading.Condition()
+        self.changed = changed or threading.Condition()
         self.refusal: NextstateError | None = None
         """Why nothing more may be sent. What is under way is still taken in."""
         with database.transaction():  # These were in flight when the last process was killed.
@@ -115,6 +134,8 @@ class Ledger:
             database.run("DELETE FROM holds WHERE batch IS NULL")
         self.paid: float = _total(database, "1").cost or 0.0
         self.unpriced = _total(database, "cost IS NULL")
+        self.earlier = 0.0
+        """What `unpriced` costs, at a price that the user has given since."""
         self.lost: float = database.run("SELECT TOTAL(lost) FROM losses")[0][0]
         self.held: dict[str, float] = dict(database.run("SELECT digest, held FROM holds"))
         self._charged = {digest for (digest,) in database.run("SELECT digest FROM charges")}

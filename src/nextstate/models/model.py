@@ -90,14 +90,17 @@ class Model:
     def identity(self) -> dict[str, object]:
         return self._backend.identity
 
-    def attach(self, folder: Path | None) -> ReplyStore:
-        """Keep what a restart needs (money spent, batches sent) in this locked run folder."""
+    def attach(self, folder: Path | None, name: str = "") -> ReplyStore:
+        """Keep what a restart needs (money spent, batches sent) in this locked run folder.
+
+        Of several models in one run, all but one need a `name`. They share the cap: see `spending`.
+        """
         if self._store:
             self._store.close()
             self._store = None
-        self._store = store = ReplyStore(folder, self.identity, self._paid, self._options)
+        self._store = store = ReplyStore(folder, name, self.identity, self._paid, self._options)
         if self._paid:
-            self._paid.attach(store.ledger, store.notes)
+            self._paid.attach(store.ledger, store.notes, store.spending)
         return store
 
     def identify(self, prompts: Iterable[Prompt]) -> None:

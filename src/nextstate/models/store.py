@@ -1,5 +1,6 @@
 """Where a run's replies are found and stored: its own ledger, then the shared cache."""
 
+import re
 import threading
 from collections.abc import Iterable, Iterator
 from hashlib import sha256
@@ -12,7 +13,7 @@ from msgspec import structs
 from nextstate.models.base import ModelVersion, Prompt, Purchase, Reply
 from nextstate.models.cache import ReplyCache
 from nextstate.models.gateway_errors import is_gateway_error, may_be_gateway_error
-from nextstate.models.ledger import FILE, Ledger
+from nextstate.models.ledger import FILE, MODELS
 from nextstate.models.options import ModelOptions
 from nextstate.models.server_notes import (
     FINGERPRINTS,
@@ -22,6 +23,7 @@ from nextstate.models.server_notes import (
     NotesFile,
     ServerNotes,
 )
+from nextstate.models.spending import spending_of
 from nextstate.util.errors import NextstateError
 from nextstate.util.files import digest as digest_of
 from nextstate.util.parallel import check_stop
@@ -52,11 +54,13 @@ class ReplyStore:
 
     def __init__(
         self,
-        folder: Path | None,
+        run: Path | None,
+        name: str,
         identity: dict[str, object],
         paid: "RemoteBackend | None",
         options: ModelOptions,
     ) -> None:
+        folder = run / MODELS / _folder_name(name) if run and name else run
         self._paid = paid
         self._allow_mixed = options.allow_mixed
         self._identity_hash = sha256(msgspec.json.encode(identity, order="sorted"))
@@ -74,12 +78,13 @@ class ReplyStore:
         self._model = identity.get("model")
         self._server = digest_of([identity.get("endpoint"), identity.get("model")])
         self._last_seen = self._cache.last_seen(self._server) if self._cache else ModelVersion()
-        if folder and options.max_cost is not None and self._has_lost_ledger(folder):
+        if run and folder and options.max_cost is not None and self._has_lost_ledger(run, folder):
             raise NextstateError(
                 f"--max-cost cannot hold: {folder} has lost its {FILE}, and with it what was "
                 "spent. Put it back, or give another --out."
             )
-        self.ledger = Ledger(folder)
+        self.spending = spending_of(run)
+        self.ledger = self.spending.open(folder)
         if options.batch and not self._allow_mixed and self.notes.record.other:
             self._refuse()  # Finding out again would cost a whole batch.
         self._lock = threading.Lock()
@@ -94,6 +99,8 @@ class ReplyStore:
         digest.update(msgspec.json.encode((prompt.schema, limit)))
         if prompt.sample:
             digest.update(b"\0" + msgspec.json.encode((prompt.sample, prompt.temperature)))
+        if prompt.chat:
+            digest.update(b"\1")
         digest.update(prompt.text.encode("utf-8", "surrogatepass"))
         return digest.hexdigest()[:40]
 
@@ -192,7 +199,7 @@ class ReplyStore:
     def close(self) -> None:
         for text in self.update_warnings().values():
             tell(f"Warning: {text}")
-        self.ledger.close()
+        self.spending.close(self.ledger)
         if self._cache:
             self._cache.close()
 
@@ -204,9 +211,9 @@ class ReplyStore:
         )
         return self.ledger.refusal
 
-    def _has_lost_ledger(self, folder: Path) -> bool:
+    def _has_lost_ledger(self, run: Path, folder: Path) -> bool:
         """Answers that record their cost have rebuilt the ledger by now. Episodes record none."""
-        episodes = folder / "episodes.jsonl"
+        episodes = run / "episodes.jsonl"
         return not (folder / FILE).exists() and episodes.exists() and episodes.stat().st_size > 0
 
     def _lost_settings(self, notes: ServerNotes) -> list[str]:
@@ -260,6 +267,10 @@ class ReplyStore:
             self._last_seen = source
             self._cache.see(self._server, source)
         return structs.replace(reply, source=source), belongs or self._allow_mixed
+
+
+def _folder_name(name: str) -> str:
+    return f"{re.sub(r'[^A-Za-z0-9.]+', '-', name)[-48:].strip('-.')}_{digest_of(name)[:8]}"
 
 
 def _is_gateway_error(cached: Reply) -> bool:

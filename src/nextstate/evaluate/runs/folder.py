@@ -147,6 +147,8 @@ def _set_aside(folder: Path) -> None:
     for path in sorted(folder.iterdir(), key=lambda path: path.name == MANIFEST_FILE):
         if path.name.startswith(_PAID_FILES):
             shutil.copy(path, old)
+        elif path.name == ledger.MODELS:
+            shutil.copytree(path, old / path.name)
         elif (path / MANIFEST_FILE).exists() and not path.name.startswith("."):
             shutil.copytree(path, old / path.name)  # A probe's twin, which renews itself.
         elif not path.name.startswith("."):

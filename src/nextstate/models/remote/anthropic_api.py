@@ -39,7 +39,8 @@ class AnthropicApi(Api):
 
     def defaults(self, prompt: Prompt, without: Container[str]) -> list[str]:
         # Anthropic has no JSON mode, and its strict schemas cannot express open property maps.
-        return list(self._remaining_defaults({"cache_control": True, "stream": True}, without))
+        names = ["cache_control"] if prompt.chat else ["cache_control", "stream"]
+        return list(self._remaining_defaults(dict.fromkeys(names, True), without))
 
     def is_snapshot(self, model: str) -> bool:
         # A reply names the model's ID, never an alias, and Anthropic pins every ID.
@@ -58,6 +59,8 @@ class AnthropicApi(Api):
                 block["cache_control"] = {"type": "ephemeral"}
         messages = [{"role": "user", "content": blocks}]
         body = {"model": self.model, "max_tokens": limit, "messages": messages}
+        if prompt.chat:
+            body |= _cached_to_the_end(prompt.chat) if "cache_control" in ours else prompt.chat
         return self._with_user_params(body | {"stream": "stream" in ours or None})
 
     def shortest_cached_prefix(self) -> int:
@@ -95,6 +98,14 @@ class AnthropicApi(Api):
             else:
                 body = result.get("error") or f"the batch request was {result.get('type')}"
                 yield digest, error_from_body(_status(str(body)), body)
+
+
+def _cached_to_the_end(chat: JsonObject) -> JsonObject:
+    """A chat's next request begins with all of this one."""
+    *earlier, last = chat["messages"]
+    *blocks, block = last["content"]
+    marked = block | {"cache_control": {"type": "ephemeral"}}
+    return chat | {"messages": [*earlier, last | {"content": [*blocks, marked]}]}
 
 
 def _status(error: str) -> int:

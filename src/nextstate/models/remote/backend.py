@@ -20,6 +20,7 @@ from nextstate.models.remote.errors import RequestError
 from nextstate.models.remote.sender import RequestSender
 from nextstate.models.remote.throttling import PrefixWarmer
 from nextstate.models.server_notes import NotesFile
+from nextstate.models.spending import Spending
 from nextstate.util.errors import NextstateError, Unanswered
 
 DEFAULT_CONCURRENCY = 16
@@ -90,7 +91,7 @@ class RemoteBackend:
             lost.append("--max-tokens")
         return lost
 
-    def attach(self, ledger: Ledger, notes: NotesFile) -> None:
+    def attach(self, ledger: Ledger, notes: NotesFile, spending: Spending) -> None:
         if not self._options.batch and ledger.open_batches():
             raise NextstateError(
                 "This run has a batch that is sent but not yet collected. Add --batch to pick it "
@@ -102,7 +103,7 @@ class RemoteBackend:
         self._lock = threading.Lock()
         self._server = ServerCapabilities(self._api, notes, ledger)
         self._sender = sender = RequestSender(
-            self._api, self._pricing, ledger, notes, self.concurrency
+            self._api, self._pricing, ledger, notes, spending, self.concurrency
         )
         self._retrier, self._limiter, self._budget = sender.retrier, sender.limiter, sender.budget
         self._prefixes = PrefixWarmer(sender.retrier.check)
@@ -152,7 +153,7 @@ class RemoteBackend:
         except RequestError as error:
             errors.append(error)
             raise
-        if unstreamed and "stream" not in accepted:
+        if unstreamed and "stream" not in accepted and not prompt.chat:
             last = errors[-1]
             if not (last.throttled or last.says_down or "stream" in self._api.user_params):
                 self._unstreamed_successes += 1

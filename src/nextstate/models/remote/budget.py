@@ -8,6 +8,7 @@ from nextstate.models.ledger import Ledger
 from nextstate.models.prices import Pricing
 from nextstate.models.remote.api import Api, RequestParams
 from nextstate.models.server_notes import NotesFile
+from nextstate.models.spending import Spending
 from nextstate.util.errors import CapReached, NextstateError
 from nextstate.util.files import to_json
 
@@ -16,24 +17,30 @@ LIMIT_CHECK = "limit check"
 _OVERRUN = "overrun"
 _TEMPLATE_TOKENS = 256
 """More than any chat template adds to a message."""
+_TOOL_PROMPT_TOKENS = 1024
+"""More than a provider's own instructions on how to call tools."""
 
 
 class Budget:
     """Counts what was paid, what is in flight, and what may have been billed without a reply.
 
+    It counts those of all the run's models.
     A worst cost rests on the server's keeping to the token limit. Until a check has shown that it
     does, and after any sign that it does not, requests go one at a time.
     """
 
-    def __init__(self, api: Api, pricing: Pricing, ledger: Ledger, notes: NotesFile) -> None:
+    def __init__(
+        self, api: Api, pricing: Pricing, ledger: Ledger, notes: NotesFile, spending: Spending
+    ) -> None:
         self._api = api
         self._pricing = pricing
         self._ledger = ledger
         self._notes = notes
+        self._spending = spending
         self._cap = api.options.max_cost
         price = None if self._cap is None else pricing.asked
         # Replies from before the user gave a price count at that price.
-        self._earlier = price.cost(ledger.unpriced) if price else 0.0
+        ledger.earlier = price.cost(ledger.unpriced) if price else 0.0
         bills_output = price is not None and price.most(0, 1) > 0
         self._limit_unverified = bills_output and not api.endpoint.is_official
         # The check goes without a reasoning budget, so only a reply shows if the limit covers that.
@@ -53,11 +60,11 @@ class Budget:
         )
 
     def room(self) -> float:
-        ledger = self._ledger
+        spending = self._spending
         if self._cap is None:
             return float("inf")
-        with ledger.changed:
-            return self._cap - self._earlier - ledger.paid - ledger.lost - sum(ledger.held.values())
+        with spending.changed:
+            return self._cap - spending.paid - spending.lost - sum(spending.held)
 
     def worst_cost(self, prompt: Prompt, params: RequestParams, probing: bool = False) -> float:
         """The most that a request can cost. Raises if it lacks a token limit that is needed."""
@@ -70,11 +77,13 @@ class Budget:
         if (price := self._pricing.asked) is None:
             return 0.0
         # No tokenizer makes more than one token of a byte. Only plain text is known to make fewer.
-        rate = min(1.0, 1.25 * self._tokens_a_char or 1.0)
+        rate = 1.0 if prompt.chat else min(1.0, 1.25 * self._tokens_a_char or 1.0)
         sizes = (len(p) * rate if p.isascii() else len(to_json(p)) for p in prompt.parts)
         # A gateway may add a prompt of its own, and state a cost above the listed price.
         check = self._notes.record.limit_check or Usage()
         added = max(_TEMPLATE_TOKENS, check.input_tokens) + len(to_json(options.params))
+        if prompt.chat:
+            added += _TOOL_PROMPT_TOKENS
         listed = price.most(check.input_tokens, check.output_tokens)
         markup = max(1.0, (check.cost or 0.0) / listed) if listed else 1.0
         worst = markup * price.most(round(sum(sizes)) + added, params.limit)
@@ -87,8 +96,9 @@ class Budget:
             while True:
                 dollars = worst()
                 fits = dollars <= max(self.room(), 0)
+                has_turn = self.allows_parallel or not ledger.held
                 # A batch's holds end only when this same thread collects it.
-                if (fits and self.allows_parallel) or not ledger.held or self._api.options.batch:
+                if (fits and has_turn) or not self._spending.held or self._api.options.batch:
                     break
                 ledger.changed.wait(0.2)
                 check()
@@ -127,11 +137,12 @@ class Budget:
             self.note_overrun()
 
     def exhausted(self, dollars: float) -> CapReached:
-        lost = self._ledger.lost
+        with self._spending.changed:
+            paid, lost = self._spending.paid, self._spending.lost
         maybe = f", up to ${lost:.4f} more on replies that never came" if lost else ""
         return CapReached(
             f"Stopped at the cost cap of ${self._cap:g}: "
-            f"${self._ledger.paid + self._earlier:.4f} is spent{maybe}, and the next request "
+            f"${paid:.4f} is spent{maybe}, and the next request "
             f"could cost up to ${dollars:.4f}. Raise --max-cost to go on."
         )
 

@@ -56,7 +56,7 @@ class OpenAiApi(Api):
 
     def body(self, prompt: Prompt, limit: int | None, without: Container[str]) -> JsonObject:
         message: JsonObject = {"role": "user", "content": prompt.text}
-        body: JsonObject = {"model": self.model, "messages": [message]}
+        body: JsonObject = {"model": self.model, "messages": [message]} | (prompt.chat or {})
         body |= dict.fromkeys(self.limit_names(without)[:1], limit)
         body |= self._defaults(prompt, without)
         if "prompt_cache_options" in body:
@@ -98,7 +98,8 @@ class OpenAiApi(Api):
             ours["prompt_cache_key"] = sha256(to_json(prompt.parts[:-1])).hexdigest()[:32]
         if self._takes_breakpoints and len(prompt.parts) > 1 and _BREAKPOINT not in without:
             ours["prompt_cache_options"] = {"mode": "explicit"}
-        if self._remaining_defaults({"stream": True}, without) or self.user_params.get("stream"):
+        streams = self._remaining_defaults({"stream": True}, without) and not prompt.chat
+        if streams or self.user_params.get("stream"):
             ours |= {"stream_options": {"include_usage": True}, "stream": True}
         # On other servers, JSON mode can hold a model to JSON from its first token.
         may_stop_reasoning = self.asks_reasoning and not self.is_official_model

@@ -5,7 +5,7 @@ import re
 from collections.abc import Container
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from nextstate.core.answers.reasoning import split_reasoning
 from nextstate.models.base import Ending, ModelVersion, Reply, Usage
@@ -105,6 +105,24 @@ def read_reply(reply: JsonObject, normal: Container[str] = ()) -> Reply:
     names = (fix_surrogates(str(reply.get(key) or "")) for key in ("model", "system_fingerprint"))
     source = ModelVersion(*names)
     return Reply(text or refusal, ending, usage, reasoning=reasoning or tagged, source=source)
+
+
+def with_tool_calls(answer: Reply, reply: JsonObject) -> Reply:
+    """If a whole answer calls tools, its text becomes the model's message, as JSON."""
+    if reply.get("streamed"):
+        message = "the server streamed its reply unasked, and tool calls are not read from streams"
+        raise RequestError(message, maybe_billed=True, document=reply)
+    if choice := first_choice(reply):
+        said = as_object(choice.get("message"))
+        calls = said.get("tool_calls")
+    else:
+        said = {"content": reply.get("content")}
+        blocks = said["content"] if isinstance(said["content"], list) else []
+        calls = [block for block in blocks if as_object(block).get("type") == "tool_use"]
+    if answer.ending != "complete" or not (calls and isinstance(calls, list)):
+        return answer
+    text = fix_surrogates(json.dumps(said, ensure_ascii=False))
+    return structs.replace(answer, text=text, ending="tool_calls")
 
 
 def read_parts(message: JsonObject) -> tuple[str, str, str]:

@@ -20,10 +20,12 @@ from nextstate.models.remote.replies import (
     is_json_object,
     read_reply,
     read_usage,
+    with_tool_calls,
 )
 from nextstate.models.remote.retry import Retrier
 from nextstate.models.remote.throttling import ConcurrencyLimiter, RateLimiter
 from nextstate.models.server_notes import CUT_PROMPT, NotesFile
+from nextstate.models.spending import Spending
 from nextstate.util.errors import Stopped
 from nextstate.util.terminal import tell
 
@@ -37,7 +39,13 @@ class RequestSender:
     """Reserves the money for each request of a run, and counts what the server says it used."""
 
     def __init__(
-        self, api: Api, pricing: Pricing, ledger: Ledger, notes: NotesFile, concurrency: int
+        self,
+        api: Api,
+        pricing: Pricing,
+        ledger: Ledger,
+        notes: NotesFile,
+        spending: Spending,
+        concurrency: int,
     ) -> None:
         self._api = api
         self._pricing = pricing
@@ -45,7 +53,7 @@ class RequestSender:
         self._notes = notes
         self.retrier = Retrier(api.endpoint, api.model)
         self.limiter = ConcurrencyLimiter(concurrency, self.retrier.check)
-        self.budget = Budget(api, pricing, ledger, notes)
+        self.budget = Budget(api, pricing, ledger, notes, spending)
         self._lock = threading.Lock()
         self._request_rate = RateLimiter(api.options.requests_per_minute)
         self._token_rate = RateLimiter(api.options.tokens_per_minute)
@@ -95,6 +103,8 @@ class RequestSender:
             if isinstance(document, RequestError):  # A batch's results hold them as values.
                 raise document
             answer = self._parse(document)
+            if prompt.chat:
+                answer = with_tool_calls(answer, document)
             if self._gateway_filter.rejects(digest, prompt, answer, bool(document.get("usage"))):
                 raise _gateway_error(answer, document)
         except RequestError as error:
@@ -166,7 +176,8 @@ class RequestSender:
                 self._notes.warn("usage", "the server counts no tokens, so the cost is unknown.")
             elif "stream" in defaults and self._pricing.asked and answer.ending == "complete":
                 self._notes.reject("stream", "(its streams count no tokens)")
-        elif _looks_cut(usage.input_tokens, expected):
+        # Much of a chat's JSON, such as its signatures, never reaches the model.
+        elif not prompt.chat and _looks_cut(usage.input_tokens, expected):
             self._notes.warn(
                 CUT_PROMPT,
                 f"the server counted {usage.input_tokens:,} tokens in a prompt of about "

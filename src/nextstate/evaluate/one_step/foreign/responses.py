@@ -85,7 +85,7 @@ def _read_line(line: Line) -> SavedReply:
         return SavedReply(given.text, given.ending, given.reasoning)
     if isinstance(given, Struct):
         raise ValueError("`response` is a state, not a model's answer. Give it to `judge`")
-    for ending in get_args(Ending):
+    for ending in set(get_args(Ending)) - {"tool_calls"}:  # Only an agent has that one.
         if line.ending == ending and isinstance(given, str):  # As a run recorded it.
             return SavedReply(given, ending)
     if given == "":
