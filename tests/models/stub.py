@@ -52,7 +52,7 @@ class Request:
     @property
     def prompt(self):
         content = self.body["messages"][-1]["content"]
-        return content if isinstance(content, str) else "".join(b["text"] for b in content)
+        return content if isinstance(content, str) else "".join(b.get("text", "") for b in content)
 
 
 def error(status, message="Something went wrong.", code=None, param=None, headers=None):
