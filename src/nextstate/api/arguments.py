@@ -79,10 +79,16 @@ def live_world(
     tools takes `--tasks`, and from `how` its `--tools`, `--judge`, `--errors` and `--ignore`.
     """
     from nextstate.envs.registry import open_world
+    from nextstate.envs.tools.world import ToolOptions
 
+    flags = ToolOptions(None if tasks is None else Path(tasks).expanduser())
+    if how is not None:
+        flags = flags._replace(schemas=how.tools, judging=how.judging)
     keys = listed("unordered", unordered or None)
     learned = learned if unordered is None else ()
-    return open_world(world, shape, keys, examine=examine, learned_unordered=learned)
+    return open_world(
+        world, shape, keys, examine=examine, learned_unordered=learned, tool_options=flags
+    )
 
 
 def opened(simulator: object, flags: Mapping[str, object]) -> "BaseSimulator":

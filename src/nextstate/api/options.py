@@ -64,7 +64,7 @@ _DATA = (
     "games), official (the paper's test set), a folder (its test split or its traces), or a file "
     "of rows."
 )
-WORLD = "A live world: pddl:FOLDER, textworld:FOLDER, gym:ID or py:MODULE:OBJECT."
+WORLD = "A live world: pddl:FOLDER, textworld:FOLDER, gym:ID, mcp:FILE or py:MODULE:OBJECT."
 
 DataOption = Annotated[Data, Option(_DATA)]
 DataArgument = Annotated[Data, argument(_DATA, "DATA")]

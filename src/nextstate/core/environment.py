@@ -16,6 +16,10 @@ class Environment(ABC):
     keys have no order. `rules` describes the world to a model. `variants` is how many there are,
     if there is an end to them. `source` is any text that the world was made from: with other
     text, it is another world. So it is with another `settings` dict, if it has one.
+
+    A world with `tools`, a list of schemas, needs no `commands`. Its `step` gets a call as
+    `{"name", "arguments"}`, and gives the reply as `observation`. It is `disposable` if no call
+    outlasts its episode, so that any may be made. It `overlaps` if it keeps nothing in `self`.
     """
 
     name: str = ""
@@ -24,17 +28,20 @@ class Environment(ABC):
     rules: str | Rules | None = ""
     variants: int | None = None
     source: str = ""
+    tools: Sequence[Any] = ()
+    disposable: bool = False
+    overlaps: bool = False
 
     @abstractmethod
     def start(self, variant: int) -> Step:
         """The start of an episode. Its `task_text`, if it has one, holds for the whole episode."""
 
-    @abstractmethod
     def commands(self, at: Step) -> Sequence[Any]:
         """The actions to choose from, whether or not they will work.
 
         The state may be a simulator's, so `at.memory` is None here.
         """
+        return []
 
     @abstractmethod
     def step(self, at: Step, command: Any) -> Step:

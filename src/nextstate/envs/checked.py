@@ -25,11 +25,11 @@ from nextstate.util.generic import T
 _MOST_STARTS = 10_000
 
 
-def _name_of(environment: Environment) -> str:
+def name_of(environment: Environment) -> str:
     return str(environment.name or type(environment).__name__.lower())
 
 
-def _call(name: str, what: str, method: Callable[..., T], *arguments: object) -> T:
+def call_method(name: str, what: str, method: Callable[..., T], *arguments: object) -> T:
     """Call a method of the environment `name`, and report its failure as a `WorldError`."""
     try:
         return method(*arguments)
@@ -40,12 +40,12 @@ def _call(name: str, what: str, method: Callable[..., T], *arguments: object) ->
 
 
 def close(environment: Environment) -> None:
-    _call(_name_of(environment), "close", environment.close)
+    call_method(name_of(environment), "close", environment.close)
 
 
-def _call_for_step(name: str, what: str, method: Callable[..., object], *arguments: object) -> Step:
+def call_for_step(name: str, what: str, method: Callable[..., object], *arguments: object) -> Step:
     """The same, for a method that must return a `Step`."""
-    step = _call(name, what, method, *arguments)
+    step = call_method(name, what, method, *arguments)
     if not isinstance(step, Step):
         kind = type(step).__name__
         raise NextstateError(f"{name} returned {kind} for {what}, not a nextstate.Step.")
@@ -63,7 +63,7 @@ class CheckedWorld(World):
     ) -> None:
         self.environment, self.shape, self.spec = environment, shape, spec
         self.undeclared_keys = undeclared_keys
-        self.name = _name_of(environment)
+        self.name = name_of(environment)
         self.rules = Rules(actions=str(environment.rules)) if environment.rules else None
         self.source, self.variants = environment.source, environment.variants
         self.portable = bool(spec)
@@ -96,7 +96,7 @@ class CheckedWorld(World):
         if (most := self.variants) is not None and variant >= most:
             raise NextstateError(f"{self.name} has no variant {variant}, only 0 to {most - 1}.")
         with self._lock:
-            first = _call_for_step(self.name, "start", self.environment.start, variant)
+            first = call_for_step(self.name, "start", self.environment.start, variant)
         return self._checked(first.replace(reward=0), None, None)
 
     def commands(self, at: Step) -> Sequence[Json]:
@@ -121,7 +121,7 @@ class CheckedWorld(World):
     def won(self, at: Step) -> bool:
         shown = at.without_observation_or_memory()
         with self._lock:
-            return bool(_call(self.name, "won", self.environment.won, shown))
+            return bool(call_method(self.name, "won", self.environment.won, shown))
 
     def close(self) -> None:
         close(self.environment)
@@ -154,7 +154,7 @@ class CheckedWorld(World):
     def _step(self, own: Step, action: Json) -> Step:
         what, original = f"the step {action!r:.80}", self._listed.original(action)
         with self._lock:
-            return _call_for_step(self.name, what, self.environment.step, own, original)
+            return call_for_step(self.name, what, self.environment.step, own, original)
 
     def _first_changing(
         self, at: Step, actions: Iterable[Json], state_format: JsonBasedFormat
@@ -180,7 +180,7 @@ class CheckedWorld(World):
         self, what: str, method: Callable[[T], Iterable[object]], given: T
     ) -> Sequence[Json]:
         with self._lock:
-            found = _call(self.name, what, method, given)
+            found = call_method(self.name, what, method, given)
             try:
                 if isinstance(found, str):
                     raise TypeError("it is one text")
@@ -301,12 +301,11 @@ def checked_world(
 
     `learned_unordered` are the keys that a simulator was made with, which need not occur here.
     """
-    name, variants = _name_of(environment), environment.variants
-    if not (variants is None or (isinstance(variants, int) and variants > 0)):
-        raise NextstateError(f"{name}: `variants` must be None or a number above 0.")
-    state = _call_for_step(name, "start", environment.start, 0).state
-    own = _keys(environment.unordered)
-    keys = own if unordered is None else _keys(unordered)
+    name = name_of(environment)
+    check_variants(environment)
+    state = call_for_step(name, "start", environment.start, 0).state
+    own = key_set(environment.unordered)
+    keys = own if unordered is None else key_set(unordered)
     found = shape_name(shape or environment.shape or _guess(state), {*keys, *learned_unordered})
     if keys - own and not unordered_keys([found]):
         raise NextstateError(
@@ -320,7 +319,14 @@ def checked_world(
     return wrapper(environment, found, keys - own, spec)
 
 
-def _keys(names: Iterable[str]) -> set[str]:
+def check_variants(environment: Environment) -> None:
+    variants = environment.variants
+    if not (variants is None or (isinstance(variants, int) and variants > 0)):
+        name = name_of(environment)
+        raise NextstateError(f"{name}: `variants` must be None or a number above 0.")
+
+
+def key_set(names: Iterable[str]) -> set[str]:
     return set(names.split(",") if isinstance(names, str) else names) - {""}
 
 

@@ -17,9 +17,10 @@ ADAPTERS = {
     "pddl": "nextstate.envs.adapters.pddl:open_pddl",
     "textworld": "nextstate.envs.adapters.textworld:open_textworld",
     "gym": "nextstate.envs.adapters.gym:open_gym",
+    "mcp": "nextstate.envs.adapters.mcp.server:open_mcp",
 }
 """For each KIND of `--world KIND:PLACE`, the function from the PLACE to an `Environment`."""
-_EXTRAS = {"textworld": ("textworld", "jericho"), "gym": ("gymnasium",)}
+_EXTRAS = {"textworld": ("textworld", "jericho"), "gym": ("gymnasium",), "mcp": ("mcp",)}
 """The modules that a kind needs. They come with the extra of its name."""
 KINDS = (*ADAPTERS, "py")
 

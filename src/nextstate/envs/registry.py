@@ -11,6 +11,7 @@ from nextstate.envs import loading
 from nextstate.envs.checked import checked_world, close
 from nextstate.envs.examination import guarded
 from nextstate.envs.lifetime import OPENED
+from nextstate.envs.tools.world import NO_OPTIONS, ToolOptions, ToolWorld, schemas_of
 from nextstate.envs.world import World
 from nextstate.util.errors import NextstateError, failure_in, unknown
 
@@ -67,10 +68,12 @@ def open_world(
     *,
     examine: bool = True,
     learned_unordered: Iterable[str] = (),
+    tool_options: ToolOptions = NO_OPTIONS,
 ) -> World:
     """From a name, the path of a game's file, a `Game`, `KIND:PLACE` or an `Environment`.
 
     To `examine` a live world takes hundreds of real steps. Only work that searches it needs that.
+    A world of tools is never examined.
     """
     given, spec, module = item, "", None
     if loading.is_spec(item):
@@ -87,10 +90,17 @@ def open_world(
         # The user may go on with an object of theirs.
         if (opened := OPENED.get()) is not None and not any(item is each for each in held):
             opened[id(item)] = partial(close, item)
+        if schemas := schemas_of(item):
+            tools = ToolWorld(item, schemas, tool_options, shape, unordered, learned_unordered)
+            if module or not spec:
+                tools.source += loading.fingerprint(item, module)
+            return tools
+        _refuse_tool_options(tool_options)
         world = checked_world(item, shape, unordered, spec, learned_unordered)
         if module or not spec:
             world.source += loading.fingerprint(item, module)
         return guarded(world, examine=examine)
+    _refuse_tool_options(tool_options)
     if shape or unordered:
         raise NextstateError("--shape and --unordered are for logs and live worlds, not games.")
     if found := item if isinstance(item, World) else _catalog().open(item):
@@ -98,6 +108,14 @@ def open_world(
     if isinstance(item, str):
         raise unknown("kind of world", item.partition(":")[0], loading.KINDS)
     raise NextstateError(f"{item!r:.60} is no world: subclass nextstate.Environment.")
+
+
+def _refuse_tool_options(options: ToolOptions) -> None:
+    if options != NO_OPTIONS:
+        raise NextstateError(
+            "--tasks, --tools, --judge, --errors and --ignore are for a world with `tools`, and "
+            "this one has none."
+        )
 
 
 def open_worlds(items: Iterable[object] | None, *, examine: bool = True) -> Worlds:

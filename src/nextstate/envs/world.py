@@ -76,6 +76,10 @@ class World(Environment):
     """For tools: whether any call may be made, as nothing outlasts an episode."""
     overlaps = True
     """Whether its episodes may take steps side by side, with none being played again."""
+    has_real_tools = False
+    """Whether a step may spend money or destroy data. Then nothing is tried out in it."""
+    starts_alike = False
+    """Whether its variants are only other seeds of play from one start."""
     search = "atoms"
     """The planner's search that suits it: a key of `planner.search.SEARCHES`."""
     setting: Setting = "world"
@@ -128,6 +132,13 @@ class World(Environment):
     def start_id(self, variant: int) -> str | None:
         """Equal for variants that count as one sample. None leaves that to their first states."""
         return None
+
+    def first_step(self, variant: int) -> Step:
+        """A start that is only looked at."""
+        with self.lock:
+            first = self.start(variant)
+            self.release(first)
+        return first
 
     # Steps
 
@@ -240,6 +251,13 @@ class World(Environment):
         from nextstate.envs.conformance import WorldCheck
 
         return WorldCheck(self).run(variants)
+
+    def never_probed(self, what: str) -> NextstateError:
+        """The error for work that would try calls out on real tools."""
+        return NextstateError(
+            f"{what} tries actions out, and {self.name} has real tools, which are never probed. "
+            "Use `rollout`, or `transfer` with an agent."
+        )
 
     # A simulator's steps
 

@@ -1,0 +1,1 @@
+"""`mcp:FILE`: any server of the Model Context Protocol, as an environment with tools."""

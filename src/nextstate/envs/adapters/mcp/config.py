@@ -1,0 +1,58 @@
+"""The file that says how to start a server."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct
+
+from nextstate.util.errors import NextstateError, check_format, unknown
+from nextstate.util.files import read_json
+
+CONFIG_FORMAT = 1
+FOLDER = "{dir}"
+
+_Text = Annotated[str, Meta(min_length=1)]
+_Seconds = Annotated[float, Meta(gt=0, le=86_400)]
+
+
+class Config(Struct, frozen=True):
+    """`timeout` is for each call. The values of `env` may be secrets."""
+
+    command: _Text
+    args: list[str] = []
+    env: dict[str, str] = {}
+    cwd: _Text | None = None
+    state_tool: _Text | None = None
+    disposable: bool = False
+    name: _Text | None = None
+    timeout: _Seconds = 60
+    start_timeout: _Seconds = 60
+    format: int = CONFIG_FORMAT
+
+    def __repr__(self) -> str:
+        return f"Config({self.command!r})"
+
+    @property
+    def uses_folder(self) -> bool:
+        return any(FOLDER in text for text in (*self.args, *self.env.values(), self.cwd or ""))
+
+
+def read_config(path: Path) -> Config:
+    """A relative `cwd` is taken from the file's folder."""
+    fields = read_json(path, dict[str, Any])
+    if type(fields.get("format")) is int:
+        check_format(path, fields["format"], CONFIG_FORMAT)
+    if "mcpServers" in fields:
+        raise NextstateError(f"{path} lists servers. Keep only the object of one in `mcpServers`.")
+    for key in fields:
+        if key not in Config.__struct_fields__:
+            raise NextstateError(f"{path}: {unknown('key', key, Config.__struct_fields__)}")
+    try:
+        config = msgspec.convert(fields, Config)
+    except msgspec.ValidationError as error:
+        raise NextstateError(f"{path}: {error}.") from None
+    if config.cwd is None or config.cwd.startswith(FOLDER):
+        return config
+    cwd = path.absolute().parent / Path(config.cwd).expanduser()
+    return msgspec.structs.replace(config, cwd=str(cwd))

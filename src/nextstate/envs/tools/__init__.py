@@ -1,0 +1,1 @@
+"""Real tools as a world: its episodes, its tasks, and the calls that random play makes up."""

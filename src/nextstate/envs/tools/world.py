@@ -1,0 +1,359 @@
+"""An `Environment` with `tools`, as a `World` that makes only the calls that are asked of it."""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from threading import RLock
+from typing import NamedTuple
+
+from msgspec import UnsetType, structs
+
+from nextstate.core.environment import Environment
+from nextstate.core.formats.base import get_json_based_format
+from nextstate.core.formats.json import JsonFormat
+from nextstate.core.formats.registry import shape_name, unordered_keys
+from nextstate.core.formats.text import turn
+from nextstate.core.json_values import Json, plain_copy
+from nextstate.core.rules import Rules
+from nextstate.core.step import Step
+from nextstate.core.tools.calls import as_call, tool_name
+from nextstate.core.tools.criteria import Judging
+from nextstate.core.tools.replies import is_error
+from nextstate.core.tools.schemas import Schema, as_schemas, schema_name
+from nextstate.core.transition import Transition
+from nextstate.envs.checked import (
+    call_for_step,
+    call_method,
+    check_variants,
+    close,
+    key_set,
+    name_of,
+)
+from nextstate.envs.tools.goal import Goal, Value, lasting_values
+from nextstate.envs.tools.tasks import ToolTask, read_tasks
+from nextstate.envs.world import Opaque, World
+from nextstate.util.errors import NextstateError, WorldError
+from nextstate.util.files import digest
+
+HOW_TO_DISPOSE = '`"disposable": true` in its file, or `disposable = True` in its class'
+
+
+class Service(Environment):
+    """An environment whose episodes each hold a process, and whose variants all start alike."""
+
+    overlaps = True
+
+    @abstractmethod
+    def release(self, at: Step) -> None:
+        """End the episode that led to a step."""
+
+
+class ToolOptions(NamedTuple):
+    """`--tasks`, `--tools`, and `--judge` with `--errors` and `--ignore`."""
+
+    tasks: Path | None = None
+    schemas: Sequence[Schema] = ()
+    judging: Judging = Judging()
+
+
+NO_OPTIONS = ToolOptions()
+
+
+def schemas_of(environment: Environment) -> list[Schema]:
+    """Empty unless it is a world of tools. One with `commands` may mean anything by `tools`."""
+    name = name_of(environment)
+    tools = call_method(name, "tools", getattr, environment, "tools", None)
+    listed = list(tools) if isinstance(tools, tuple) else tools
+    if type(environment).commands is not Environment.commands:
+        schemas = as_schemas(listed)
+        are_only_names = all(each["function"] == {"name": schema_name(each)} for each in schemas)
+        return [] if are_only_names else schemas
+    if not listed:
+        raise NextstateError(f"{name} needs the method `commands`, or a list of `tools`.")
+    for number, tool in enumerate(listed if isinstance(listed, list) else [listed], 1):
+        if not as_schemas(tool):
+            raise NextstateError(f"{name}: item {number} of `tools` is no schema with a `name`.")
+    return as_schemas(listed)
+
+
+class _Episode:
+    """A real episode. `last` is the environment's latest step, and None once it has ended."""
+
+    def __init__(self, variant: int, last: Step) -> None:
+        self.variant = variant
+        self.last: Step | None = last
+        self.released = False
+        self.lock = RLock()
+
+
+class _Position(Opaque[Step]):
+    """The environment's own step, in an episode, after some calls."""
+
+    def __init__(self, content: Step, episode: _Episode, calls: tuple[Json, ...]) -> None:
+        self.content, self.episode, self.calls = content, episode, calls
+
+
+class ToolWorld(World):
+    """It goes forward from an episode's last step. Only a disposable one goes back, by replaying.
+
+    Without a state it is a trace, whose state is the episode so far.
+    """
+
+    portable = False
+    has_real_tools = True
+    default_rules = "tools"
+    judging: Judging
+
+    def __init__(
+        self,
+        environment: Environment,
+        schemas: Sequence[Schema],
+        options: ToolOptions = NO_OPTIONS,
+        shape: str | None = None,
+        unordered: Iterable[str] | None = None,
+        learned_unordered: Iterable[str] = (),
+    ) -> None:
+        self.environment, self.name = environment, name_of(environment)
+        self.schemas, self.schemas_are_named = options.schemas or schemas, bool(options.schemas)
+        self.rules = Rules(actions=str(environment.rules)) if environment.rules else None
+        self.disposable = environment.disposable is True
+        self.overlaps = environment.overlaps is True
+        self._lock = RLock()
+        self._newest: _Episode | None = None
+        self._revived: _Episode | None = None
+        self._first_steps: dict[int, Step] = {}
+        self._goals: dict[int, Goal] = {}
+        self._fixed: dict[int, set[Value]] = {}
+        check_variants(environment)
+        keys = key_set(environment.unordered if unordered is None else unordered)
+        self.shape = shape_name(self._choose_shape(shape), {*keys, *learned_unordered})
+        self.judging = self._choose_judging(options.judging)
+        self.tasks = self._read_tasks(options.tasks, schemas) if options.tasks else []
+        self.variants = len(self.tasks) or environment.variants
+        self.starts_alike = isinstance(environment, Service) and not self.tasks
+        tasks = [(task.text, task.setup, task.solution) for task in self.tasks]
+        self.source = environment.source + digest([self.schemas, tasks, self.disposable])
+
+    def _choose_shape(self, asked: str | None) -> str:
+        shape = self.environment.shape
+        if not shape:
+            first = call_for_step(self.name, "start", self.environment.start, 0)
+            shape = "text" if first.state is None else "json"
+        if shape == "text" and asked not in (None, "text"):
+            raise NextstateError(f"{self.name} has no state, so its shape cannot be {asked}.")
+        return asked or shape
+
+    def _choose_judging(self, asked: Judging) -> Judging:
+        has_state = self.format.has_state
+        if not has_state and asked.judge not in (None, "reply"):
+            raise NextstateError(f"{self.name} has no state, so only its replies can be judged.")
+        return structs.replace(asked, judge=asked.judge or ("both" if has_state else "reply"))
+
+    def _read_tasks(self, path: Path, own: Sequence[Schema]) -> list[ToolTask]:
+        if not self.disposable:
+            raise NextstateError(
+                f"--tasks makes real calls, so {self.name} must be disposable. If no call outlasts "
+                f"an episode, say so with {HOW_TO_DISPOSE}."
+            )
+        if not self.format.has_state:
+            raise NextstateError(
+                f"--tasks decides a win by the state, and {self.name} has none. A server needs a "
+                "`state_tool`."
+            )
+        return read_tasks(path, list(dict.fromkeys(map(schema_name, [*own, *self.schemas]))))
+
+    @property
+    def lock(self) -> AbstractContextManager[object]:
+        return nullcontext() if self.overlaps else self._lock
+
+    # Episodes
+
+    def start(self, variant: int) -> Step:
+        if (most := self.variants) is not None and not 0 <= variant < most:
+            raise NextstateError(f"{self.name} has no variant {variant}, only 0 to {most - 1}.")
+        with self.lock:
+            if not self.overlaps and self._newest:
+                self._newest.last = None
+            number = 0 if self.tasks else variant
+            own = call_for_step(self.name, "start", self.environment.start, number)
+            self._newest = episode = _Episode(variant, own)
+            try:
+                at = self._arrive(episode, own.replace(reward=0), None, ())
+                return self._set_up(at, variant) if self.tasks else at
+            except BaseException:
+                self._end(episode)
+                raise
+
+    def first_step(self, variant: int) -> Step:
+        variant = 0 if self.starts_alike else variant
+        if variant not in self._first_steps:
+            self._first_steps[variant] = super().first_step(variant).without_memory()
+        return self._first_steps[variant]
+
+    def start_id(self, variant: int) -> str | None:
+        return str(variant) if self.starts_alike else None
+
+    def step(self, at: Step, action: Json) -> Step:
+        call = as_call(action)
+        if call is None or not isinstance(call.arguments, dict):
+            raise WorldError(f'{self.name} takes {{"name", "arguments"}}, not {action!r:.80}.')
+        if not isinstance(position := at.memory, _Position):
+            raise WorldError(f"{self.name} has real tools, which go on only from their own steps.")
+        with self.lock, position.episode.lock:
+            if position.episode.last is not position.content:
+                at = self._played_again(position)
+            return self._forward(at, {"name": call.name, "arguments": call.arguments})
+
+    def transition(self, at: Step, action: Json) -> Transition:
+        return structs.replace(super().transition(at, action), criteria=self.criteria)
+
+    def release(self, at: Step) -> None:
+        if isinstance(at.memory, _Position):
+            at.memory.episode.released = True
+            self._end(at.memory.episode)
+
+    def close(self) -> None:
+        close(self.environment)
+
+    def fails(self, step: Step) -> bool:
+        """Whether a step's reply is an error."""
+        return step.error or is_error(step.observation, self.judging.errors)
+
+    def _set_up(self, at: Step, variant: int) -> Step:
+        task = self.tasks[variant]
+        for call in task.setup:
+            at = self._forward(at, call)
+            if self.fails(at):
+                raise NextstateError(
+                    f"{task.place}: the setup's call to {tool_name(call)} fails: "
+                    f"{at.observation:.300}"
+                )
+        values = lasting_values(at.state)
+        with self._lock:
+            self._fixed[variant] = self._fixed.get(variant, values) & values
+        own = at.memory.content
+        first = Step(own.state, memory=own.memory, task_text=task.text)
+        return self._arrive(at.memory.episode, first, None, ())
+
+    def _forward(self, at: Step, call: Json) -> Step:
+        position: _Position = at.memory
+        own, what = position.content, f"the call to {tool_name(call)!r:.80}"
+        given = own.replace(state=plain_copy(own.state), observation="", error=False)
+        try:
+            after = call_for_step(self.name, what, self.environment.step, given, plain_copy(call))
+            after = after.replace(task_text=own.task_text)
+            return self._arrive(position.episode, after, at, (*position.calls, plain_copy(call)))
+        except BaseException:  # Nobody knows what the call has done.
+            self._end(position.episode)
+            raise
+
+    def _arrive(
+        self, episode: _Episode, own: Step, before: Step | None, calls: tuple[Json, ...]
+    ) -> Step:
+        """The environment's step as ours, checked and copied."""
+        has_state = self.format.has_state
+        try:
+            if not isinstance(own.task_text, str):
+                raise ValueError(f"`task_text` must be text, not {own.task_text!r:.40}")
+            step = get_json_based_format(self.shape if has_state else "json").copy(own)
+        except (TypeError, ValueError) as error:
+            raise WorldError(f"{self.name} gives a step that cannot be used: {error}.") from None
+        episode.last = own = step.replace(state=plain_copy(step.state))
+        if not has_state and before:
+            step = step.replace(
+                state=[*before.state, turn(calls[-1], step.observation, step.error)]
+            )
+        elif not has_state:
+            step = step.replace(state=[{"observation": step.observation}])
+        return step.replace(memory=_Position(own, episode, calls))
+
+    def _played_again(self, position: _Position) -> Step:
+        """The same position in a new episode, which takes the place of the old one."""
+        episode = position.episode
+        if not self.disposable:
+            raise WorldError(
+                f"This episode of {self.name} has ended, or has gone on, or another has begun. To "
+                "go back, its calls would be made again, which only a disposable world allows."
+            )
+        self._end(episode)
+        at = self.start(episode.variant)
+        if episode.released:  # Its owner has left, so only the next such episode ends this one.
+            with self._lock:
+                earlier, self._revived = self._revived, at.memory.episode
+            if earlier:
+                self._end(earlier)
+        for call in position.calls:
+            at = self._forward(at, call)
+        now, then = at.memory.content, position.content
+        if (now.state, now.observation) != (then.state, then.observation):
+            self.release(at)
+            raise WorldError(f"{self.name} cannot go back: the same calls led elsewhere.")
+        return at
+
+    def _end(self, episode: _Episode) -> None:
+        last, episode.last = episode.last, None
+        if last is not None and isinstance(self.environment, Service):
+            self.environment.release(last)
+
+    # Goals
+
+    def solution(self, variant: int) -> Sequence[Json]:
+        if self.tasks:
+            return self.tasks[variant].solution
+        if not self.disposable:
+            return []
+        with self.lock:
+            calls = call_method(self.name, "solution", self.environment.solution, variant)
+        return list(calls)
+
+    def won(self, at: Step) -> bool:
+        """With tasks, only a real step tells its variant. `won_variant` takes any."""
+        position = at.memory if isinstance(at.memory, _Position) else None
+        if self.tasks:
+            return position is not None and self.won_variant(position.episode.variant, at)
+        if not (self.format.has_state or position):
+            return super().won(at)
+        own = position.content if position and not self.format.has_state else at
+        shown = own.without_observation_or_memory().replace(state=plain_copy(own.state))
+        with self.lock:
+            return bool(call_method(self.name, "won", self.environment.won, shown))
+
+    def won_variant(self, variant: int, at: Step) -> bool:
+        """The first question about a task plays its solution, in an episode of its own."""
+        if not self.tasks:
+            return self.won(at)
+        return self.goal(variant).is_reached(at.state, self._fixed[variant])
+
+    def goal(self, variant: int) -> Goal:
+        """Raises `NextstateError` for a task that cannot be decided."""
+        if variant not in self._goals:
+            task = self.tasks[variant]
+            path = self.replay(variant, task.solution)
+            first, last = path[0], path[-1]
+            self.release(last)
+            comparer = JsonFormat(*unordered_keys([self.shape]))
+            goal = Goal(task, last.state, comparer, self.judging.ignore)
+            if goal.is_reached(first.state, self._fixed[variant]):
+                reply = f" Its last call fails: {last.observation:.300}" if self.fails(last) else ""
+                raise NextstateError(
+                    f"{task.place}: the solution changes nothing, open values aside, so the state "
+                    f"cannot decide a win.{reply}"
+                )
+            self._goals[variant] = goal
+        return self._goals[variant]
+
+    # Nothing is tried out
+
+    def commands(self, at: Step) -> Sequence[Json]:
+        return []
+
+    def offers(self, at: Step, action: Json) -> bool:
+        call = as_call(action)
+        return call is not None and call.name in map(schema_name, self.schemas)
+
+    def first_working(self, at: Step, actions: Iterable[Json]) -> Json | UnsetType:
+        raise self.never_probed("A search")
+
+    def faults(self, variants: int = 20) -> list[str]:
+        raise self.never_probed("The check")
