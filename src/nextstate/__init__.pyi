@@ -30,6 +30,7 @@ from .api.train import generate_rules as generate_rules
 from .api.train import show_rules as show_rules
 from .api.train import train as train
 from .api.train import write as write
+from .api.transfer import transfer as transfer
 from .core.environment import Environment as Environment
 from .core.formats.objects.state import Object as Object
 from .core.formats.objects.state import State as State

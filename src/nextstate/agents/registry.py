@@ -25,13 +25,15 @@ class Agent(AbstractContextManager["Agent"]):
     """As written on the command line."""
     concurrency = 1
     """How many threads may call `play` at once."""
+    in_memory = False
+    """Whether it is a Python object. If that has changed, its run starts anew."""
 
     def play(self, view: AgentView, key: str) -> None:
         """Play one episode to its end.
 
         `key` is unique to the variant and the repeat, and the same in the real world and in the
-        simulator. Whatever `view.call` raises must pass through. `Stopped` ends the run,
-        `Unanswered` leaves the episode for a resume, and any other exception is the agent's crash.
+        simulator. Whatever `view.call` raises must pass through. `Unanswered` leaves the episode
+        for a resume, any other `NextstateError` ends the run, and the rest are the agent's crash.
         """
         raise NotImplementedError
 
@@ -57,15 +59,16 @@ class PythonAgent(Agent):
     """A user's function of an episode. It is known by its files, as a Python simulator is."""
 
     def __init__(
-        self, target: object, name: str | None = None, module: ModuleType | None = None
+        self, target: object, name: str | None, concurrency: int, module: ModuleType | None = None
     ) -> None:
         if not callable(target) or inspect.iscoroutinefunction(target):
             raise NextstateError(
-                f"{name or repr(target)} is not an agent: a plain function of an episode, not async."
+                f"{name or repr(target)} is not an agent: write a plain `def` of an episode."
             )
         self._function: Callable[[AgentView], object] = target
         self._code = UserSimulator(target, name, module=module)
-        self.name = self._code.name
+        self.name, self.in_memory = self._code.name, self._code.in_memory
+        self.concurrency = concurrency
 
     def play(self, view: AgentView, key: str) -> None:
         self._function(view)
@@ -83,13 +86,14 @@ def open_agent(spec: object, options: ModelOptions | None = None) -> Agent:
     """From a name or a function. `options` are for a language model. Close it when done."""
     if isinstance(spec, Agent):
         return spec
+    options = options or ModelOptions()
     if not isinstance(spec, str):
-        return PythonAgent(spec)
+        return PythonAgent(spec, None, options.concurrency or 1)
     if agent_kind(spec) in MODEL_KINDS:
         from nextstate.agents.llm import open_llm_agent
 
-        return open_llm_agent(spec, options or ModelOptions())
+        return open_llm_agent(spec, options)
     if agent_kind(spec) != "py":
         raise unknown("agent", spec, _FORMS)
     target, module = load_object(spec, "my_agent")
-    return PythonAgent(target, spec, module)
+    return PythonAgent(target, spec, options.concurrency or 1, module)

@@ -14,6 +14,11 @@ COMMANDS = {
         "rollout", "rollout openai:gpt-6.1-terra --games boil-water --horizon 10 --max-cost 1"
     ),
     "plan": Command("plan", "plan oracle --games boil-water,sunburn --replan"),
+    "transfer": Command(
+        "transfer",
+        "transfer learned:rules.json --world mcp:server.json --tasks tasks.jsonl "
+        "--agents py:agents:careful,py:agents:hasty",
+    ),
     "learn": Command(
         "train",
         "learn --data my-log.jsonl --out rules.json",

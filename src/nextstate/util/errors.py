@@ -50,7 +50,7 @@ def unknown(what: str, name: str, known: Iterable[str]) -> NextstateError:
     return NextstateError(f"Unknown {what} {name!r}.{hint} Choose from: {', '.join(choices)}.")
 
 
-def failure_in(what: str, error: Exception) -> str:
+def failure_in(what: str, error: BaseException) -> str:
     """The message for an exception from a user's own code, with its file and line."""
     frames = traceback.extract_tb(error.__traceback__)
     theirs = [

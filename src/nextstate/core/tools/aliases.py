@@ -35,6 +35,13 @@ class Aliases:
                 self._table.setdefault(str(one), str(other))
                 self._next[_successor(str(one))] = _successor(str(other))
 
+    def inverse(self) -> "Aliases":
+        """The table as it stands, from the other side."""
+        inverse = Aliases()
+        inverse.add((other, one) for one, other in self._table.items())
+        inverse._others = self._others
+        return inverse
+
     def count_on(self, wrong: Iterable[Difference]) -> bool:
         """Add the ids where each side went on with its own counter. Whether there were any."""
         found = [

@@ -1,6 +1,6 @@
 """The verdict on a row with a tool call: on the next state, open values aside, and on the reply."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Literal, get_args
 
 from msgspec import UNSET, Struct, structs
@@ -52,10 +52,17 @@ _NO_REPLY = ReplyVerdict("missing", (Difference("missing", "reply", name="the re
 
 
 class ToolJudge:
-    """Judges predictions for one row. `bindings` gathers the ids that they gave for fresh ones."""
+    """Judges predictions for one row. `bindings` gathers the ids that they gave for fresh ones.
 
-    def __init__(self, row: "Transition", criteria: Criteria) -> None:
-        self._row, self._criteria = row, criteria
+    `generated` gathers the true generated values that it met. Those of earlier steps are
+    `still_open` for a simulator that was never told them.
+    """
+
+    def __init__(
+        self, row: "Transition", criteria: Criteria, still_open: Collection[object] = ()
+    ) -> None:
+        self._row, self._criteria, self._still_open = row, criteria, still_open
+        self.generated: set[object] = set()
         self._format = row.format
         self._shown: Shown | None = None
         self.bindings: list[Binding] = []
@@ -90,7 +97,8 @@ class ToolJudge:
     def with_open_values(self, got: Step) -> Step:
         """A prediction with the true open values of the state, wherever its own fit."""
         row = self._row
-        opens = generated_values(row.after.state, self._is_new, row.before.state)
+        before = None if self._still_open else row.before.state
+        opens = generated_values(row.after.state, self._is_new, before)
         opens += ignored_values(row.after.state, self._criteria.ignore)
         return got.replace(state=self._filled(row.after.state, got.state, opens)) if opens else got
 
@@ -191,7 +199,9 @@ class ToolJudge:
         return []
 
     def _is_new(self, value: object, key: str) -> bool:
-        return self._shown_here().is_new(value, key)
+        if is_new := value in self._still_open or self._shown_here().is_new(value, key):
+            self.generated.add(value)
+        return is_new
 
     def _shown_here(self) -> Shown:
         if self._shown is None:

@@ -162,7 +162,7 @@ class EpisodeRun(Work[Key, Rollout | Plan, Any]):
             env.query(env.inner.start(variant).without_memory(), "(a command)")
             for env, variant in starts
         )
-        usage = _scaled(once.usage, calls / max(len(starts), 1))
+        usage = scaled(once.usage, calls / max(len(starts), 1))
         words = [
             f"Episodes to play: {len(self._left):,}. Calls to the simulator: at most {calls:,}."
         ]
@@ -213,7 +213,7 @@ class EpisodeRun(Work[Key, Rollout | Plan, Any]):
         return sum(self.protocol.most_calls(world, variant) for world, variant in left)
 
 
-def _scaled(usage: Usage, times: float) -> Usage:
+def scaled(usage: Usage, times: float) -> Usage:
     tokens = structs.asdict(usage)
     cost = tokens.pop("cost")
     counts = {name: round(count * times) for name, count in tokens.items()}

@@ -1,0 +1,123 @@
+"""Making a simulated episode's calls in the real world, and finding where the two differ."""
+
+from collections.abc import Sequence
+
+from msgspec import structs
+
+from nextstate.core.differences import as_errors
+from nextstate.core.excerpts import ExcerptSize
+from nextstate.core.json_values import Json
+from nextstate.core.step import Step
+from nextstate.core.tools.aliases import Aliases
+from nextstate.core.tools.calls import as_call
+from nextstate.core.tools.criteria import Criteria
+from nextstate.core.tools.open_values import Open
+from nextstate.core.tools.replies import is_error, reply_value, walk
+from nextstate.core.tools.verdict import ToolJudge
+from nextstate.core.transition import Transition
+from nextstate.data.hidden.episode import Exchange, open_values, survey
+from nextstate.envs.world import World
+from nextstate.evaluate.transfer.stored import CallRecord
+from nextstate.util.generic import both_ends, first_few
+
+_REPLY_CHARS = 4000
+_EXCERPTS = ExcerptSize(places=3, context=60, short=30)
+
+
+def record_of(row: Transition) -> CallRecord:
+    return CallRecord(row.action, both_ends(row.format.observation(row.after), _REPLY_CHARS))
+
+
+class Replay:
+    """Goes forward from a real `start`. `at` is its last step, and `rows` its real transitions.
+
+    The simulator was never told the real open values. So its own ids stand for the real ones, and
+    any other value that was open once stays open.
+    """
+
+    def __init__(self, world: World, start: Step) -> None:
+        self.at = start
+        self.rows: list[Transition] = []
+        self.first_divergence: Transition | None = None
+        self._world = world
+        self._criteria = world.criteria or Criteria("both" if world.format.has_state else "reply")
+        self._aliases = Aliases()
+        self._generated: set[object] = set()
+        self._hidden: set[tuple[str, object]] = set()
+        """Without a state: the keys and values that were open in earlier replies."""
+
+    def align(self, other: Step) -> None:
+        """Pair the generated values of the start with those of another start of its variant."""
+        world = self._world
+        if world.format.has_state:
+            row = Transition(world.name, 0, Step(None), None, self.at, world.shape)
+            judge = ToolJudge(row, self._criteria)
+            judge.with_open_values(other)
+            self._learn(judge)
+
+    def follow(self, simulated: Transition) -> CallRecord:
+        """Make one call for real. Raises `WorldError` if the world fails."""
+        world, record = self._world, record_of(simulated)
+        if not world.can_continue(self.at):
+            return record
+        action = self._real_action(simulated.action)
+        before, self.at = self.at, world.step(self.at, action)
+        real = Transition(world.name, 0, before, action, self.at, world.shape).without_memory()
+        self.rows.append(real)
+        real = structs.replace(real, criteria=self._criteria_of_last())
+        judge = self._judge(real)
+        wrong = judge.differences("full", simulated.after)
+        self._aliases.keep(action)
+        self._learn(judge)
+        if self._aliases.count_on(wrong):
+            judge = self._judge(real)
+            wrong = judge.differences("full", simulated.after)
+        record = structs.replace(record, real=record_of(real).reply)
+        if not wrong:
+            return record
+        self.first_divergence = self.first_divergence or real
+        judges_replies = self._criteria.judge != "state"
+        return structs.replace(
+            record,
+            reply_class=judge.reply_verdict(simulated.after).kind if judges_replies else "right",
+            errors=first_few(as_errors(wrong, _EXCERPTS), 5),
+        )
+
+    def _real_action(self, action: Json) -> Json:
+        call = as_call(action)
+        assert call
+        return {"name": call.name, "arguments": self._aliases.inverse().value(call.arguments)}
+
+    def _judge(self, real: Transition) -> ToolJudge:
+        row = self._aliases.row(real)
+        return ToolJudge(row, row.criteria or self._criteria, frozenset(self._generated))
+
+    def _learn(self, judge: ToolJudge) -> None:
+        self._aliases.add(judge.bindings)
+        self._generated |= judge.generated - {true for true, _ in judge.bindings}
+
+    def _criteria_of_last(self) -> Criteria:
+        """Without a state, the episode so far decides what is open in a reply."""
+        if self._world.format.has_state:
+            return self._criteria
+        exchanges = [self._exchange(row) for row in self.rows]
+        *_, opens = open_values(exchanges, survey([exchanges]))
+        values = list(walk(reply_value(exchanges[-1].reply)))
+        leaves = {path: (key, v) for path, key, v in values if not isinstance(v, dict | list)}
+        paths = {each.path for each in opens}
+        again = [Open(p) for p, leaf in leaves.items() if leaf in self._hidden and p not in paths]
+        self._hidden.update(leaves[path] for path in _of_values(opens) if path in leaves)
+        return structs.replace(self._criteria, opens=(*opens, *again))
+
+    def _exchange(self, row: Transition) -> Exchange:
+        call, reply = as_call(row.action), row.format.observation(row.after)
+        assert call
+        told = [{"role": "user", "content": row.before.task_text}] if row is self.rows[0] else []
+        return Exchange(
+            told, call, reply, row.after.error or is_error(reply, self._criteria.errors)
+        )
+
+
+def _of_values(opens: Sequence[Open]) -> list[str]:
+    """The paths of those that no alias stands for."""
+    return [each.path for each in opens if each.kind in ("value", "text")]

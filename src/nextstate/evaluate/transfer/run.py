@@ -1,0 +1,294 @@
+"""Playing agents in the real world and in a simulator, into a run folder."""
+
+import threading
+from collections.abc import Callable, Generator, Mapping, Sequence
+from contextlib import ExitStack
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct, structs
+
+from nextstate.agents.episode import Episode
+from nextstate.agents.registry import Agent
+from nextstate.core.formats.base import get_json_based_format
+from nextstate.core.log_line import LogLine
+from nextstate.core.step import Step
+from nextstate.core.tools.schemas import schema_name
+from nextstate.core.transition import Transition
+from nextstate.envs.world import World
+from nextstate.evaluate.episodes.run import MAX_EPISODES, scaled
+from nextstate.evaluate.runs.journal import Journal
+from nextstate.evaluate.runs.work import DryRun, Work
+from nextstate.evaluate.transfer.playing import play
+from nextstate.evaluate.transfer.replay import Replay, record_of
+from nextstate.evaluate.transfer.stored import (
+    DIVERGENCES_FILE,
+    EPISODES_FILE,
+    KIND,
+    Key,
+    Played,
+    Side,
+    TransferAbout,
+    TransferFolder,
+)
+from nextstate.evaluate.transfer.trace import AsTrace
+from nextstate.models.base import Usage
+from nextstate.simulators.environment import simulate
+from nextstate.simulators.protocol import BaseSimulator, Workload
+from nextstate.util.errors import NextstateError, Unanswered, WorldError
+from nextstate.util.files import digest, replacing, to_json
+from nextstate.util.parallel import map_unordered
+from nextstate.util.terminal import tell
+
+_SIDES: tuple[Side, ...] = "real", "simulated"
+_MOST_AT_ONCE = 8
+"""By default, since each episode may hold a process of the real server."""
+
+
+class TransferOptions(Struct, frozen=True):
+    variants: Sequence[int]
+    repeats: int
+    max_calls: int
+    answer: str
+    rules: object
+    concurrency: int | None
+
+
+class TransferDryRun(DryRun, frozen=True, omit_defaults=True):
+    """`real_episodes` includes the replays. `most_calls` are those to the simulator."""
+
+    real_episodes: int | None = None
+    most_real_calls: int | None = None
+
+
+class TransferRun(Work[Key, Played, Any]):
+    """An item is an agent's episode in the real world, or one in the simulator with its replay.
+
+    `summarize` gives the figures of a folder, and takes the reason why it is unfinished.
+    """
+
+    kind, journal = KIND, EPISODES_FILE
+
+    def __init__(
+        self,
+        simulator: BaseSimulator,
+        world: World,
+        agents: Mapping[str, Agent],
+        options: TransferOptions,
+        summarize: Callable[[Path, str | None], Any],
+    ) -> None:
+        self.total = len(agents) * len(options.variants) * options.repeats * len(_SIDES)
+        if self.total > MAX_EPISODES:
+            raise NextstateError(f"A run has at most {MAX_EPISODES:,} episodes. Lower --variants.")
+        self.name, self._simulator, self._agents = simulator.name, simulator, agents
+        self.renews = simulator.in_memory or any(agent.in_memory for agent in agents.values())
+        self._options, self._summarize, self._real = options, summarize, world
+        self._world = AsTrace(world) if _needs_trace(simulator, world) else world
+        """The real world as the simulator knows it."""
+        self._rules = str(options.rules or world.default_rules)
+        self._simulated = (
+            None
+            if simulator.sees_memory
+            else simulate(simulator, self._world, options.answer, self._rules)
+        )
+        self._record_of_training = simulator.record(world.name, self._world.shape)
+        self._agent_slots = {n: threading.Semaphore(a.concurrency) for n, a in agents.items()}
+        self._simulator_slot = threading.Semaphore(simulator.concurrency)
+
+    @cached_property
+    def settings(self) -> dict[str, object]:
+        options = self._options
+        agents = {name: agent.identity() for name, agent in self._agents.items()}
+        return {
+            "simulator": self.name,
+            "agents": list(self._agents),
+            "model": {"simulator": self._simulator.identity(), "agents": agents},
+            "world": {self._real.name: self._real.fingerprint()},
+            "variants": len(options.variants),
+            "first_variant": options.variants[0],
+            "repeats": options.repeats,
+            "max_calls": options.max_calls,
+            "answer": options.answer,
+            "rules": {self._rules: digest(self._simulated and self._simulated.given_rules)},
+        }
+
+    def about(self) -> TransferAbout:
+        return TransferAbout(
+            simulator=self.name,
+            world=self._real.name,
+            agents=list(self._agents),
+            variants=len(self._options.variants),
+            repeats=self._options.repeats,
+            max_calls=self._options.max_calls,
+            has_states=self._has_states,
+            warnings=list(self._real.warnings),
+        )
+
+    def read(self, folder: Path | None) -> int:
+        stored = TransferFolder(folder).episodes() if folder else []
+        done = {episode.key for episode in stored if episode.ending != "failed"}
+        keys = (  # A run that stops early then has whole pairs, and as many for each agent.
+            Key(agent, variant, repeat, side)
+            for repeat in range(self._options.repeats)
+            for variant in self._options.variants
+            for agent in self._agents
+            for side in _SIDES
+        )
+        self._left = [key for key in keys if key not in done]
+        return len(self._left)
+
+    def estimate(self, show_prompt: bool) -> TransferDryRun:
+        """No agent is run, so every episode is taken to make all the calls that it may."""
+        max_calls = self._options.max_calls
+        simulated = sum(key.side == "simulated" for key in self._left)
+        real = len(self._left) + (0 if self._simulated else simulated)
+        calls = simulated * max_calls if self._simulated else 0
+        requests, usage = self._estimated_requests(calls)
+        words = [
+            f"Episodes for the agents to play: {len(self._left):,}, of which {simulated:,} in the "
+            f"simulator. Calls to the simulator: at most {calls:,}.",
+            f"Real episodes, with the replays: {real:,}. Real calls: at most "
+            f"{real * max_calls:,} (--max-calls {max_calls} each), besides those that set a task "
+            "up, solve it or read the state.",
+            f"Requests to language models: about {requests:,}. {usage.in_words()}"
+            if requests
+            else "nextstate sends no request to a language model.",
+        ]
+        return TransferDryRun(
+            requests=requests,
+            episodes=len(self._left),
+            most_calls=calls,
+            usage=usage,
+            real_episodes=real,
+            most_real_calls=real * max_calls,
+        ).shown_as(words)
+
+    def results(self, folder: Path) -> Generator[tuple[Key, Played | Unanswered], None, None]:
+        simulator, world = self._simulator, self._world
+        if self._simulated:
+            calls = self._options.max_calls * sum(key.side == "simulated" for key in self._left)
+            if cost_warning := simulator.cost_warning(calls):
+                tell(cost_warning)
+            simulator.bind(Workload({world.name: world.ground_truth}, folder=folder))
+        for agent in self._agents.values():
+            agent.bind(folder)
+        most = min(max(agent.concurrency for agent in self._agents.values()), _MOST_AT_ONCE)
+        workers = (self._options.concurrency or most) if self._real.overlaps else 1
+        yield from map_unordered(self._play, ((key, key) for key in self._left), workers)
+
+    def keep(self, journal: Journal, key: Key, result: Played) -> None:
+        journal.append(result)
+
+    def summary(self, folder: Path, stopped: str | None) -> Any:
+        lines = (pair.simulated.divergence for pair in TransferFolder(folder).pairs())
+        with replacing(folder / DIVERGENCES_FILE) as file:
+            file.writelines(to_json(line) + b"\n" for line in lines if line)
+        return self._summarize(folder, stopped)
+
+    @property
+    def _has_states(self) -> bool:
+        return self._simulated is None or self._world.format.has_state
+
+    def _estimated_requests(self, calls: int) -> tuple[int, Usage]:
+        """From one start, which is taken only if a language model needs it."""
+        world, tools, agents = self._world, self._real.schemas, self._agents
+        sends = (agent.estimate("", tools).prompts for agent in agents.values())
+        prompted = self._simulator.prompted or any(sends)
+        if not (prompted and self._left):
+            return 0, Usage()
+        start = world.start(self._left[0].variant)
+        world.release(start)
+        parts = [
+            (agent.estimate(start.task_text, tools), sum(key.agent == name for key in self._left))
+            for name, agent in agents.items()
+        ]
+        if self._simulated and self._simulator.prompted:
+            action = {"name": schema_name(tools[0]), "arguments": {}}
+            query = self._simulated.query(start.without_memory(), action)
+            parts.append((self._simulator.estimate([query]), calls))
+        usage = sum((scaled(once.usage, times) for once, times in parts), Usage())
+        return sum(once.requests * times for once, times in parts), usage
+
+    def _play(self, key: Key) -> Played:
+        try:
+            with self._agent_slots[key.agent]:
+                if key.side == "real":
+                    return self._play_in(self._real, key)[0]
+                return self._play_and_replay(key)
+        except WorldError as error:
+            return Played(*key, "failed", str(error))
+
+    def _play_in(
+        self, world: World, key: Key, start: Step | None = None
+    ) -> tuple[Played, list[Transition], Step]:
+        """The episode, its steps and its last step. Only a simulator is given a `start`."""
+        rows: list[Transition] = []
+        slot = None if start is None else self._simulator_slot
+        first = world.start(key.variant) if start is None else start
+        with Episode(world, first, self._real.schemas, rows.append) as episode:
+            agent, name = self._agents[key.agent], f"{key.variant}.{key.repeat}"
+            ending, reason = play(agent, episode, name, self._options.max_calls, slot)
+            won = world.won_variant(key.variant, episode.at) if start is None else None
+        start_id = self._start_id(key.variant, first) if key.side == "real" else ""
+        calls = list(map(record_of, rows))
+        return Played(*key, ending, reason, episode.task, start_id, calls, won), rows, episode.at
+
+    def _play_and_replay(self, key: Key) -> Played:
+        """The replay runs in the very start that the simulator was given. The oracle has its own."""
+        world, simulated = self._world, self._simulated
+        if simulated is None:
+            played, rows, last = self._play_in(world, key)
+        replay = Replay(world, start := world.start(key.variant))
+        with ExitStack() as stack:
+            stack.callback(lambda: world.release(replay.at))
+            if simulated:
+                played, rows, last = self._play_in(simulated, key, simulated.start_from(start))
+            elif rows:
+                replay.align(rows[0].before)
+            calls = [replay.follow(row) for row in rows]
+            replayed = world.won_variant(key.variant, replay.at)
+        if simulated and self._has_states:
+            played = structs.replace(played, won=self._won_in_simulator(key.variant, last))
+        return structs.replace(
+            played,
+            calls=calls,
+            replayed=replayed,
+            divergence=replay.first_divergence and self._line(key, replay.first_divergence),
+            trained=self._was_trained_on([start, *(row.before for row in replay.rows)]),
+        )
+
+    def _won_in_simulator(self, variant: int, last: Step) -> bool:
+        """A state that the world's `won` fails on is no win."""
+        try:
+            return self._world.won_variant(variant, last.without_memory())
+        except WorldError:
+            return False
+
+    def _start_id(self, variant: int, start: Step) -> str:
+        world = self._real
+        if not world.format.has_state:  # Starts that look alike may hide different data.
+            return str(variant)
+        return world.start_id(variant) or digest([start.task_text, world.format.key(start.state)])
+
+    def _was_trained_on(self, steps: Sequence[Step]) -> bool:
+        record = self._record_of_training
+        return bool(record and self._has_states and any(map(record.has_state, steps)))
+
+    def _line(self, key: Key, row: Transition) -> LogLine:
+        """A row that names no world joins that of any log, so it has a name only if it needs one."""
+        one_of_several = self._record_of_training and not self._simulator.record("", row.shape)
+        return structs.replace(
+            get_json_based_format(row.shape).store(row),
+            world=row.world if one_of_several else None,
+            episode=f"{key.agent} variant{key.variant}-{key.repeat}",
+            state_id=None,
+        )
+
+
+def _needs_trace(simulator: BaseSimulator, world: World) -> bool:
+    """Whether the world has states, and the simulator has none."""
+    if simulator.sees_memory or not world.format.has_state:
+        return False
+    gives_only_replies = world.judging is not None and world.judging.judge == "reply"
+    return gives_only_replies or simulator.record(world.name, "text") is not None
