@@ -119,14 +119,19 @@ def compare(
 
 
 def load_run(folder: Any) -> Any:
-    """A run, a rollout or a plan, with `summary()` and `to_pandas()`. It may be unfinished."""
+    """A run, rollout, plan or transfer, with `summary()` and `to_pandas()`, finished or not."""
     from nextstate.evaluate.episodes.stored import KINDS, StoredEpisodes
     from nextstate.evaluate.one_step.stored import StoredRun
     from nextstate.evaluate.runs.folder import read_manifest
+    from nextstate.evaluate.transfer.stored import KIND as TRANSFER
 
     [path] = _paths([folder])
     if read_manifest(path).kind == "probe":
         raise NextstateError(f"{path} holds a probe. Load one of its runs, as {path / 'renamed'}.")
+    if read_manifest(path).kind == TRANSFER:
+        from nextstate.reports.figures.transfer import StoredTransfer
+
+        return StoredTransfer(path)
     return (StoredEpisodes if read_manifest(path).kind in KINDS else StoredRun)(path)
 
 

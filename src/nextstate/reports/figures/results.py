@@ -9,6 +9,7 @@ from nextstate.evaluate import probe
 from nextstate.evaluate.episodes.stored import StoredEpisodes
 from nextstate.evaluate.one_step.stored import KIND, StoredRun
 from nextstate.evaluate.scores import Accuracy
+from nextstate.evaluate.transfer import stored as transfers
 from nextstate.models.base import Usage
 from nextstate.models.ledger import spent
 from nextstate.models.server_notes import read_notes
@@ -28,6 +29,7 @@ from nextstate.reports.figures.sources import (
     check_runs,
     find_sources,
 )
+from nextstate.reports.figures.transfer import StoredTransfer, TransferSummary
 from nextstate.reports.statistics import Rate, across_games, within_game
 from nextstate.util.display.result import Result
 from nextstate.util.display.table import Cell, Table, dollars
@@ -116,6 +118,7 @@ class Report(Result, frozen=True):
     writings: list[WritingResult] = field(default_factory=list)
     probes: list[ProbeSummary] = field(default_factory=list)
     rankings: list[Ranking] = field(default_factory=list)
+    transfers: list[TransferSummary] = field(default_factory=list)
 
 
 def gather(
@@ -162,6 +165,10 @@ def _add_other_run(report: Report, source: FoundRun) -> tuple[Usage, list[str]]:
     if kind == probe.KIND:
         report.probes.append(structs.replace(probe_summary(source.folder), simulator=source.label))
         return Usage(), report.probes[-1].caveats()
+    if kind == transfers.KIND:
+        transfer = structs.replace(StoredTransfer(source.folder).summary(), simulator=source.label)
+        report.transfers.append(transfer)
+        return transfer.usage, transfer.caveats()
     if kind == programs.KIND:
         written = programs.writing_summary(source.folder)
         if written.rounds:

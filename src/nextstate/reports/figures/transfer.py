@@ -117,6 +117,11 @@ class TransferSummary(Result, frozen=True):
         words = f"Episodes unfinished: {self.left:,}. The same command resumes."
         return f"{self.stopped or ''} {words}".strip() if self.left else None
 
+    def caveats(self) -> list[str]:
+        """For a report."""
+        left = f"Unfinished episodes, which are in no figure: {self.left:,}."
+        return [*self.warnings, left] if self.left else self.warnings
+
     def blocks(self) -> Iterator[Block]:
         from nextstate.reports.tables.transfer import summary_blocks  # It imports this.
 

@@ -5,6 +5,7 @@ import textwrap
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import cycle
 from typing import Any
 
 import matplotlib
@@ -19,8 +20,10 @@ from nextstate.reports.figures.conditions import ConditionResult
 from nextstate.reports.figures.episodes import PlanResult, RolloutResult
 from nextstate.reports.figures.ranking import Ranking
 from nextstate.reports.figures.results import Report, WritingResult
+from nextstate.reports.figures.transfer import TransferSummary
 from nextstate.reports.statistics import Rate
 from nextstate.reports.tables import ranking as ranks
+from nextstate.reports.tables import transfer as transfers
 from nextstate.reports.tables.accuracy import MOST_COMMON, answered, by_scope
 from nextstate.reports.tables.details import (
     BY_SIZE,
@@ -105,6 +108,9 @@ def _charts(report: Report) -> Iterator[tuple[int, Callable[[Figure | SubFigure]
         yield len(plans) + 1, partial(_plans, plans)
     for writing in report.writings:
         yield 11, partial(_rounds, writing)
+    for transfer in report.transfers:
+        if transfer.points():
+            yield 18, partial(_transfer, transfer)
 
 
 def _ranks(ranking: Ranking, place: Figure | SubFigure) -> None:
@@ -249,6 +255,19 @@ def _rounds(writing: WritingResult, place: Figure | SubFigure) -> None:
     panels[0].set_ylabel("% right")
     panels[0].locator_params(axis="x", integer=True)
     panels[0].legend()
+
+
+def _transfer(summary: TransferSummary, place: Figure | SubFigure) -> None:
+    _title(place, transfers.title(summary), summary.verdict)
+    axes = place.subplots()
+    axes.plot([0, 100], [0, 100], "--", color="0.6", linewidth=0.8)
+    for (name, real, other), marker in zip(summary.points(), cycle("os^Dv"), strict=False):
+        label = f"agent {_short(name)}"  # A legend drops a label that begins with _.
+        axes.plot(100 * real, 100 * other, marker, alpha=0.7, clip_on=False, label=label)
+    side = "in the simulator" if summary.has_states else "when replayed"
+    axes.set(xlabel="% won in the real world", ylabel=f"% won {side}", aspect="equal")
+    axes.set(xlim=(0, 100), ylim=(0, 100))
+    axes.legend(loc="upper left", bbox_to_anchor=(1.05, 1))
 
 
 def _bars(axes: Axes, names: Sequence[str], rates: Sequence[Rate], label: str) -> None:

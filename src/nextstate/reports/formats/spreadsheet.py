@@ -12,6 +12,7 @@ from nextstate.reports.figures.episodes import RolloutResult
 from nextstate.reports.figures.ranking import Ranking
 from nextstate.reports.figures.replies import ReplyResult
 from nextstate.reports.figures.results import Report
+from nextstate.reports.figures.transfer import TransferSummary
 from nextstate.reports.statistics import Rate
 from nextstate.reports.tables import ranking as ranks
 from nextstate.reports.tables.details import OUTCOMES
@@ -83,6 +84,9 @@ def _lines(report: Report) -> Iterator[_Line]:
             for rows, rate in each.by_kind.items():
                 yield _rate(rate, **about, rows=rows, measure="right")
             yield about | {"measure": "cost", "value": each.cost}
+    for transfer in report.transfers:
+        about = {"table": "transfer", "simulator": transfer.simulator, "data": transfer.world}
+        yield from (about | line for line in _transfer(transfer))
     for run in report.runs:
         yield from (
             {"simulator": run.simulator} | line for line in _usage("cost", run.usage, run.folder)
@@ -190,6 +194,17 @@ def _curves(rollout: RolloutResult) -> Iterator[_Line]:
         yield about | {"measure": "drift", "n": running, "value": drift}
     for name, count in summary.first_broken.items():
         yield {"table": "first_broken", "item": name, "n": summary.episodes, "count": count}
+
+
+def _transfer(summary: TransferSummary) -> Iterator[_Line]:
+    for each in summary.agents:
+        about = {"item": each.agent, "n": each.episodes}
+        for measure in "real", "simulated", "replayed", "false_successes", "divergences":
+            yield about | {"measure": measure, "count": getattr(each, measure)}
+        yield about | {"measure": "gap"} | _share("over_rows", each.gap)
+        for measure, share in structs.asdict(each.agreement).items() if each.agreement else ():
+            yield {"item": each.agent, "measure": measure, "value": share}
+    yield {"measure": "rank_agreement", "value": summary.rank_agreement}
 
 
 def _usage(table: str, usage: Usage, item: str) -> Iterator[_Line]:

@@ -17,7 +17,8 @@ from nextstate.reports.figures.results import Report, gather
 from nextstate.reports.figures.sources import Selection, check_runs, find_sources
 from nextstate.reports.page.links import Names, answers_link, links
 from nextstate.reports.page.packer import Packer
-from nextstate.reports.tables import accuracy, details, ranking, replies
+from nextstate.reports.page.transfer import dots, false_successes
+from nextstate.reports.tables import accuracy, details, ranking, replies, transfer
 from nextstate.reports.tables.outline import notes, opening, rollout_tables
 from nextstate.util.display import table
 from nextstate.util.display.table import Share
@@ -112,6 +113,9 @@ def _template(report: Report, names: Names) -> jinja2.Template:
         "details": details,
         "rollout_tables": rollout_tables,
         "ranks": ranking,
+        "transfers": transfer,
+        "transfer_dots": dots,
+        "false_successes": false_successes,
         "links": links,
         "reply_classes": REPLY_CLASSES,
         "answers_link": answers_link,

@@ -12,7 +12,7 @@ from nextstate.reports.figures.conditions import ConditionResult
 from nextstate.reports.figures.contest import judging_notes
 from nextstate.reports.figures.episodes import PlanResult, RolloutResult
 from nextstate.reports.figures.results import Report
-from nextstate.reports.tables import ranking
+from nextstate.reports.tables import ranking, transfer
 from nextstate.reports.tables.accuracy import accuracy_tables, answered, by_task
 from nextstate.reports.tables.details import detail_tables
 from nextstate.reports.tables.replies import COMMONEST, reply_tables, tool_tables
@@ -60,6 +60,9 @@ def outline(report: Report, details: bool = True) -> Iterator[Block]:
     yield from notes(report)
     yield from ranking.tables(report.rankings if details else ranking.foremost(report.rankings))
     yield from opening(report, details)
+    for summary in report.transfers:
+        yield Heading(transfer.title(summary))
+        yield from transfer.section(summary, details)
     shown: list[Table] = []
     for result in answered(report):
         tables = detail_tables(result, report.verdict) if details else tool_tables(result)

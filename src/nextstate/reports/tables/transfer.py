@@ -102,7 +102,8 @@ def findings(summary: TransferSummary) -> Iterator[str]:
         )
     elif summary.has_states and len(summary.agents) > 1:
         yield "Rank agreement: undefined, since the agents all tie on one side."
-    words = f"Simulated episodes that differ from their replay: {summary.divergences:,} of {episodes:,}."
+    words = "Simulated episodes that differ from their replay: "
+    words += f"{summary.divergences:,} of {episodes:,}."
     if summary.divergences and summary.divergences_file:
         words += (
             " To learn where each first went wrong, give `learn` or `write` a second "
