@@ -235,7 +235,7 @@ class TransferRun(Work[Key, Played, Any]):
         return Played(*key, ending, reason, episode.task, start_id, calls, won), rows, episode.at
 
     def _play_and_replay(self, key: Key) -> Played:
-        """The replay runs in the very start that the simulator was given. The oracle has its own."""
+        """The replay runs in the very start that the simulator got. The oracle has its own."""
         world, simulated = self._world, self._simulated
         if simulated is None:
             played, rows, last = self._play_in(world, key)
@@ -276,7 +276,7 @@ class TransferRun(Work[Key, Played, Any]):
         return bool(record and self._has_states and any(map(record.has_state, steps)))
 
     def _line(self, key: Key, row: Transition) -> LogLine:
-        """A row that names no world joins that of any log, so it has a name only if it needs one."""
+        """A row without a world joins that of any log, so it names one only if it has to."""
         one_of_several = self._record_of_training and not self._simulator.record("", row.shape)
         return structs.replace(
             get_json_based_format(row.shape).store(row),
