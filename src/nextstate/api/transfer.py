@@ -17,6 +17,7 @@ from nextstate.util.terminal import tell
 
 if TYPE_CHECKING:
     from nextstate.agents.registry import Agent
+    from nextstate.envs.tools.world import ToolWorld
     from nextstate.envs.world import World
 
 _VARIANTS = 20
@@ -89,10 +90,9 @@ def transfer(
         asked = stack.enter_context(open_simulator(simulator, own))
         players = _by_name([stack.enter_context(open_agent(spec, of_agents)) for spec in specs])
         how = judged(layout(None, None, unordered, asked.unordered), judge, errors, ignore, tools)
-        real = live_world(
-            world, None, unordered, asked.unordered, examine=False, tasks=tasks, how=how
+        real = _playable(
+            live_world(world, None, unordered, asked.unordered, examine=False, tasks=tasks, how=how)
         )
-        _check(real)
         numbers = real.variants_from(first_variant, variants or real.variants or _VARIANTS)
         if variants and len(numbers) < variants:
             tell(f"Note: {real.name} has only {len(numbers):,} of the {variants:,} variants.")
@@ -103,8 +103,10 @@ def transfer(
         return perform(work, out, dry_run, False, progress)
 
 
-def _check(world: "World") -> None:
-    if not world.schemas:
+def _playable(world: "World") -> "ToolWorld":
+    from nextstate.envs.tools.world import HOW_TO_DISPOSE, Service, ToolWorld
+
+    if not isinstance(world, ToolWorld):
         raise NextstateError(
             f"{world.name} has no tools for agents to call. Give mcp:FILE, or an Environment with "
             "the attribute `tools`."
@@ -112,9 +114,11 @@ def _check(world: "World") -> None:
     if not world.disposable:
         raise NextstateError(
             f"Agents may call any tool of {world.name}, which may spend money or destroy data. If "
-            'nothing outlasts an episode, say so: "disposable": true in its file, or '
-            "`disposable = True` in its class."
+            f"no call outlasts an episode, say so with {HOW_TO_DISPOSE}."
         )
+    if isinstance(world.environment, Service) and not world.tasks:
+        raise NextstateError(f"Nothing decides a win in {world.name}. Give --tasks FILE.")
+    return world
 
 
 def _shared_out(

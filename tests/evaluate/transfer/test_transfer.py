@@ -198,7 +198,7 @@ def test_repeats_give_the_real_worlds_agreement_with_itself():
     turns = count()
 
     def moody(episode):
-        """The real and the simulated side take turns, and the first four of each three win."""
+        """The sides take turns. It wins the first real episode, and all the simulated ones."""
         if next(turns) in (0, 1, 3, 5):
             careful(episode)
 
@@ -234,8 +234,44 @@ def test_episodes_run_side_by_side_where_the_world_allows():
         barrier.wait()
         careful(episode)
 
-    found = transfer(exact, [meeting], variants=2, concurrency=2)
+    class Shared(Bank):
+        overlaps = True
+
+    found = transfer(exact, [meeting], Shared, variants=2, concurrency=2)
     assert counts(found.agents[0]) == (2, 2, 2, 2, 0)
+
+
+def test_episodes_follow_each_other_where_it_does_not():
+    threads = set()
+    transfer(exact, [lambda _: threads.add(threading.current_thread())], concurrency=4)
+    assert threads == {threading.current_thread()}
+
+
+def write_tasks(path, *solutions):
+    setup = [{"name": "deposit", "arguments": {"amount": 5}}]
+    tasks = [
+        {"task": f"Pay {20 + n}", "setup": setup, "solution": s} for n, s in enumerate(solutions)
+    ]
+    path.write_text("".join(json.dumps(task) + "\n" for task in tasks))
+    return path
+
+
+def test_tasks_decide_the_wins_and_the_dry_run_counts_their_calls_exactly(tmp_path):
+    pays = [[{"name": "pay", "arguments": {"amount": amount}}] for amount in (20, 22)]
+    options = {"tasks": write_tasks(tmp_path / "tasks.jsonl", *pays), "variants": None}
+    bank = Bank()
+    planned = transfer(exact, [hasty], bank, max_calls=2, dry_run=True, **options)
+    assert bank.calls == []
+    assert counts(transfer(exact, [hasty], bank, **options).agents[0]) == (2, 1, 1, 1, 0)
+    assert (planned.real_episodes, planned.most_real_calls) == (6, len(bank.calls))
+
+
+def test_a_task_that_cannot_be_decided_is_refused_before_any_agent_plays(tmp_path):
+    pay = [{"name": "pay", "arguments": {"amount": 20}}]
+    tasks, played = write_tasks(tmp_path / "tasks.jsonl", pay, [{"name": "look"}]), []
+    with pytest.raises(NextstateError, match="line 2: the solution changes nothing"):
+        transfer(exact, [played.append], tasks=tasks, out=tmp_path / "run")
+    assert played == [] and not (tmp_path / "run").exists()
 
 
 class Precious(Bank):

@@ -87,6 +87,10 @@ def idle(episode):
     pass
 
 
+for known in never_refuses, exact, careful, hasty, idle:
+    known.settings = {}  # So that a run of them resumes, although the tests have imported them.
+
+
 def log_without_refusals(path, world="bank"):
     """Random calls, none of which pays more than the balance."""
     rng, lines = random.Random(0), []

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Generator, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -16,8 +16,10 @@ from nextstate.core.log_line import LogLine
 from nextstate.core.step import Step
 from nextstate.core.tools.schemas import schema_name
 from nextstate.core.transition import Transition
+from nextstate.envs.tools.world import ToolWorld
 from nextstate.envs.world import World
 from nextstate.evaluate.episodes.run import MAX_EPISODES, scaled
+from nextstate.evaluate.runs.folder import resumes
 from nextstate.evaluate.runs.journal import Journal
 from nextstate.evaluate.runs.work import DryRun, Work
 from nextstate.evaluate.transfer.playing import play
@@ -39,7 +41,7 @@ from nextstate.simulators.protocol import BaseSimulator, Workload
 from nextstate.util.errors import NextstateError, Unanswered, WorldError
 from nextstate.util.files import digest, replacing, to_json
 from nextstate.util.parallel import map_unordered
-from nextstate.util.terminal import tell
+from nextstate.util.terminal import progress_bar, tell
 
 _SIDES: tuple[Side, ...] = "real", "simulated"
 _MOST_AT_ONCE = 8
@@ -56,7 +58,7 @@ class TransferOptions(Struct, frozen=True):
 
 
 class TransferDryRun(DryRun, frozen=True, omit_defaults=True):
-    """`real_episodes` includes the replays. `most_calls` are those to the simulator."""
+    """`real_episodes` includes replays and solutions. `most_calls` are those to the simulator."""
 
     real_episodes: int | None = None
     most_real_calls: int | None = None
@@ -73,7 +75,7 @@ class TransferRun(Work[Key, Played, Any]):
     def __init__(
         self,
         simulator: BaseSimulator,
-        world: World,
+        world: ToolWorld,
         agents: Mapping[str, Agent],
         options: TransferOptions,
         summarize: Callable[[Path, str | None], Any],
@@ -125,6 +127,18 @@ class TransferRun(Work[Key, Played, Any]):
             warnings=list(self._real.warnings),
         )
 
+    def execute(self, out: str | Path | None = None, *, progress: bool = True) -> Any:
+        """A task that cannot be decided is refused before anything is paid for or stored."""
+        folder = self.folder(out)
+        self.read(folder if resumes(folder, self.kind, self.settings, self.renews) else None)
+        if variants := self._variants_to_solve():
+            with progress_bar("Solving the tasks", len(variants), 0, show=progress) as advance:
+                for variant in variants:
+                    with suppress(WorldError):  # Its episodes try again, and may count as failed.
+                        self._real.goal(variant)
+                    advance(1)
+        return super().execute(out, progress=progress)
+
     def read(self, folder: Path | None) -> int:
         stored = TransferFolder(folder).episodes() if folder else []
         done = {episode.key for episode in stored if episode.ending != "failed"}
@@ -142,15 +156,14 @@ class TransferRun(Work[Key, Played, Any]):
         """No agent is run, so every episode is taken to make all the calls that it may."""
         max_calls = self._options.max_calls
         simulated = sum(key.side == "simulated" for key in self._left)
-        real = len(self._left) + (0 if self._simulated else simulated)
+        real, real_calls = self._real_work()
         calls = simulated * max_calls if self._simulated else 0
         requests, usage = self._estimated_requests(calls)
         words = [
             f"Episodes for the agents to play: {len(self._left):,}, of which {simulated:,} in the "
             f"simulator. Calls to the simulator: at most {calls:,}.",
-            f"Real episodes, with the replays: {real:,}. Real calls: at most "
-            f"{real * max_calls:,} (--max-calls {max_calls} each), besides those that set a task "
-            "up, solve it or read the state.",
+            f"Real episodes, with the replays and any tasks' solutions: {real:,}. Real calls: at "
+            f"most {real_calls:,} with --max-calls {max_calls}, besides any that read the state.",
             f"Requests to language models: about {requests:,}. {usage.in_words()}"
             if requests
             else "nextstate sends no request to a language model.",
@@ -161,7 +174,7 @@ class TransferRun(Work[Key, Played, Any]):
             most_calls=calls,
             usage=usage,
             real_episodes=real,
-            most_real_calls=real * max_calls,
+            most_real_calls=real_calls,
         ).shown_as(words)
 
     def results(self, folder: Path) -> Generator[tuple[Key, Played | Unanswered], None, None]:
@@ -190,23 +203,36 @@ class TransferRun(Work[Key, Played, Any]):
     def _has_states(self) -> bool:
         return self._simulated is None or self._world.format.has_state
 
+    def _variants_to_solve(self) -> list[int]:
+        return sorted({key.variant for key in self._left}) if self._real.tasks else []
+
+    def _real_work(self) -> tuple[int, int]:
+        """The real episodes that are left, and the most calls in them."""
+        tasks, played = self._real.tasks, [key.variant for key in self._left]
+        if self._simulated is None:  # The oracle's episode is real, and so is its replay.
+            played += [key.variant for key in self._left if key.side == "simulated"]
+        solved = self._variants_to_solve()
+        calls = len(played) * self._options.max_calls + sum(len(tasks[n].solution) for n in solved)
+        if tasks:
+            calls += sum(len(tasks[n].setup) for n in (*played, *solved))
+        return len(played) + len(solved), calls
+
     def _estimated_requests(self, calls: int) -> tuple[int, Usage]:
-        """From one start, which is taken only if a language model needs it."""
-        world, tools, agents = self._world, self._real.schemas, self._agents
-        sends = (agent.estimate("", tools).prompts for agent in agents.values())
-        prompted = self._simulator.prompted or any(sends)
-        if not (prompted and self._left):
+        """From one variant, which is started only if a language model's prompt depends on that."""
+        if not self._left:
             return 0, Usage()
-        start = world.start(self._left[0].variant)
-        world.release(start)
-        parts = [
-            (agent.estimate(start.task_text, tools), sum(key.agent == name for key in self._left))
-            for name, agent in agents.items()
-        ]
+        tools, tasks, variant = self._real.schemas, self._real.tasks, self._left[0].variant
+        task = tasks[variant].text if tasks else ""
+        parts = []
         if self._simulated and self._simulator.prompted:
-            action = {"name": schema_name(tools[0]), "arguments": {}}
-            query = self._simulated.query(start.without_memory(), action)
+            start = self._world.first_step(variant).without_memory()
+            query = self._simulated.query(start, {"name": schema_name(tools[0]), "arguments": {}})
             parts.append((self._simulator.estimate([query]), calls))
+            task = start.task_text
+        for name, agent in self._agents.items():
+            if not task and agent.estimate(task, tools).prompts:
+                task = self._real.first_step(variant).task_text
+            parts.append((agent.estimate(task, tools), sum(k.agent == name for k in self._left)))
         usage = sum((scaled(once.usage, times) for once, times in parts), Usage())
         return sum(once.requests * times for once, times in parts), usage
 
@@ -286,9 +312,8 @@ class TransferRun(Work[Key, Played, Any]):
         )
 
 
-def _needs_trace(simulator: BaseSimulator, world: World) -> bool:
+def _needs_trace(simulator: BaseSimulator, world: ToolWorld) -> bool:
     """Whether the world has states, and the simulator has none."""
     if simulator.sees_memory or not world.format.has_state:
         return False
-    gives_only_replies = world.judging is not None and world.judging.judge == "reply"
-    return gives_only_replies or simulator.record(world.name, "text") is not None
+    return world.judging.judge == "reply" or simulator.record(world.name, "text") is not None

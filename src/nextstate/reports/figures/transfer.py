@@ -15,7 +15,8 @@ from nextstate.core.tools.verdict import ReplyClass
 from nextstate.evaluate.scores import Score
 from nextstate.evaluate.transfer.stored import DIVERGENCES_FILE, Pair, TransferFolder
 from nextstate.models.base import Usage
-from nextstate.models.ledger import spent
+from nextstate.models.ledger import MODELS, spent
+from nextstate.models.server_notes import figure_warnings, read_notes
 from nextstate.reports.statistics import (
     EPISODE_REVERSAL,
     LEVEL,
@@ -142,7 +143,7 @@ class StoredTransfer(TransferFolder):
             for name in about.agents
         ]
         total = 2 * len(about.agents) * about.variants * about.repeats
-        warnings = [*about.warnings, *_warnings(pairs, about.max_calls)]
+        warnings = [*about.warnings, *_warnings(pairs, about.max_calls), *self._of_models()]
         if failures:
             warnings.append(
                 f"The real world failed in {len(failures):,} of the episodes. They and their "
@@ -172,6 +173,12 @@ class StoredTransfer(TransferFolder):
             structs.asdict(each) | {"divergence": each.divergence is not None}
             for each in self.episodes()
         )
+
+    def _of_models(self) -> Iterator[str]:
+        """The warnings about the language models: the simulator, and then the agents."""
+        yield from figure_warnings(read_notes(self.folder))
+        for own in sorted(self.folder.glob(f"{MODELS}/*")):
+            yield from (text[0].upper() + text[1:] for text in read_notes(own).warnings.values())
 
 
 def gap(scores: Sequence[Score]) -> MeanDifference:
@@ -275,7 +282,10 @@ def _verdict(agents: list[AgentResult], by_agent: list[list[Pair]]) -> str:
             "not hold when the same calls were made in the real world."
         )
     if not (real or simulated):
-        return "No agent won an episode on either side, so the scores show nothing."
+        return (
+            "No agent won an episode on either side, so the scores show nothing. A win is decided "
+            "by --tasks, or by the world's `won`."
+        )
     gaps = [gap([pair.score for pair in own]) for own in by_agent]
     p, agent = min(zip(holm([g.p for g in gaps]), agents, strict=True), key=lambda two: two[0])
     if p < LEVEL:
