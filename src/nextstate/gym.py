@@ -13,13 +13,17 @@ from copy import deepcopy
 from functools import partial
 from typing import Any, SupportsInt
 
-from nextstate.api.arguments import listed
-from nextstate.api.options import Names
+from nextstate.agents.episode import MOST_CALL_BYTES
+from nextstate.agents.hosted_world import HostedWorld, host_tools
+from nextstate.api.agents import open_host
+from nextstate.api.arguments import judged, layout, live_world
+from nextstate.api.options import Columns, Data, Names, PathLike, Tools
 from nextstate.bytesized32.data.builtin import FIRST_TEST_VARIANT
+from nextstate.core.json_values import Json
 from nextstate.core.step import Step
 from nextstate.envs.commands import CommandTable
 from nextstate.envs.lifetime import closing_environments
-from nextstate.envs.registry import known_names, open_world
+from nextstate.envs.registry import known_names
 from nextstate.envs.world import World
 from nextstate.simulators.environment import UnusablePrediction, simulate
 from nextstate.simulators.options import SimulatorOptions
@@ -99,6 +103,13 @@ class _Commands(_AnyText):
         return self.offered[self.np_random.integers(len(self.offered))]
 
 
+class _Calls(_Commands):
+    """A tool call is text or a dict."""
+
+    def contains(self, x: object) -> bool:
+        return isinstance(x, dict) or super().contains(x)
+
+
 class GameEnv(gymnasium.Env[str, object]):
     """A game whose actions and observations are text, and whose reward is the change in score.
 
@@ -117,6 +128,11 @@ class GameEnv(gymnasium.Env[str, object]):
     `simulator` the world gives its start and takes no step, so any reply is the simulator's. Where
     there is no reply, the observation is the state as text. With `discrete`, an action is an index
     into the commands of the first start.
+
+    In a world of tools, or in a simulator of the tool log `data`, an action is a call: `{"name",
+    "arguments"}` as a dict or as JSON text. The observation is its reply, never the state. `info`
+    has the `tools` too, and whether the reply is an `error`. With `tasks`, the reward is 1 for the
+    call that wins.
     """
 
     metadata = {"render_modes": ["ansi"], "render_fps": 1}  # noqa: RUF012
@@ -128,36 +144,70 @@ class GameEnv(gymnasium.Env[str, object]):
         render_mode: str | None = None,
         *,
         world: object = None,
+        data: Data | None = None,
+        tasks: PathLike | None = None,
         simulator: object = None,
         discrete: bool = False,
         answer: str = "diff",
         rules: str | None = None,
+        tools: Tools = None,
+        errors: str | None = None,
+        games: Names | None = None,
+        columns: Columns = None,
         shape: str | None = None,
         unordered: Names | None = None,
         **flags: object,
     ) -> None:
         if render_mode not in (None, "ansi"):
             raise NextstateError(f"render_mode must be 'ansi' or None, not {render_mode!r}.")
-        if (game is None) == (world is None):
-            raise NextstateError("Give either a game or a world.")
+        if sum(given is not None for given in (game, world, data)) != 1:
+            raise NextstateError("Give either a game or a world, or a log of tool calls as data.")
+        if data is None and (games or columns):
+            raise NextstateError("games and columns go with data.")
+        if data is not None and (simulator is None or tasks or discrete):
+            raise NextstateError("data needs a simulator, and takes neither tasks nor discrete.")
+        self._simulator, self._answer, self._rules = simulator, answer, rules
+        self._options = SimulatorOptions.from_flags(**flags)
+        if not isinstance(simulator, str) and self._options != SimulatorOptions():
+            raise NextstateError(f"{', '.join(flags)}: only for a language model given by name.")
+        self._table, self._rewards_wins = CommandTable(), tasks is not None
+        self._resources = ExitStack()
+        self.commands: tuple[str, ...] = ()
+        self._real: World
+        self._world: World
         with closing_environments() as opened:
-            keys = listed("unordered", unordered or None)
-            real = open_world(game if world is None else world, shape, keys, examine=False)
-            self._real = real
-            self.game = getattr(real, "game", real)
-            self._table = CommandTable()
-            self.commands = self._offered(real, real.start(variant or 0)) if discrete else ()
-            self._simulator, self._answer, self._rules = simulator, answer, rules
-            self._options = SimulatorOptions.from_flags(**flags)
-            if not isinstance(simulator, str) and self._options != SimulatorOptions():
-                raise NextstateError(
-                    f"{', '.join(flags)}: only for a language model given by name."
+            if data is None:
+                how = judged(layout(None, None, None, ()), None, errors, None, tools)
+                named = game if world is None else world
+                real = live_world(named, shape, unordered, examine=False, tasks=tasks, how=how)
+                if discrete and real.has_real_tools:
+                    raise NextstateError("Calls to tools cannot be numbered. Leave out discrete.")
+                if discrete:
+                    self.commands = self._offered(real, real.start(variant or 0))
+                self._real = real
+                self._open()
+            else:
+                host = open_host(
+                    simulator,
+                    flags,
+                    data=data,
+                    tools=tools,
+                    games=games,
+                    answer=answer,
+                    rules=rules,
+                    errors=errors,
+                    columns=columns,
+                    shape=shape,
+                    unordered=unordered,
                 )
-            self._open()
+                real = self._real = self._world = HostedWorld(self._resources.enter_context(host))
             opened.clear()  # `close` does it from here on.
+        self.game = getattr(real, "game", real)
+        self._takes_calls = isinstance(self._world, HostedWorld)
         self.render_mode = render_mode
         self.observation_space = _AnyText(_MAX_OBSERVATION)
-        self.action_space = self._command_space = _Commands(_MAX_COMMAND)
+        space = _Calls(MOST_CALL_BYTES) if self._takes_calls else _Commands(_MAX_COMMAND)
+        self.action_space = self._command_space = space
         if discrete:
             self.action_space = gymnasium.spaces.Discrete(len(self.commands))
         self._fixed_variant = variant if real.varies else variant or 0
@@ -165,6 +215,10 @@ class GameEnv(gymnasium.Env[str, object]):
         self._at: Step | None = None
 
     def __getstate__(self) -> dict[str, object]:
+        if self._takes_calls:
+            raise NextstateError(
+                "An environment of tools cannot be pickled. Make one in each process."
+            )
         if self._options.max_cost is not None:
             raise NextstateError(
                 "An environment with max_cost cannot be pickled: the copy would spend it again."
@@ -177,6 +231,10 @@ class GameEnv(gymnasium.Env[str, object]):
 
     def __deepcopy__(self, memo: dict[int, object]) -> "GameEnv":
         """A branch of the episode. It shares the world and the simulator, and closes neither."""
+        if self._world.has_real_tools:
+            raise NextstateError(
+                "An episode of real tools cannot be copied, only one of a simulator."
+            )
         memo[id(self)] = branch = object.__new__(type(self))
         for part in (self._simulator, self._world, self._real, self.game, self._table):
             memo[id(part)] = part
@@ -193,24 +251,30 @@ class GameEnv(gymnasium.Env[str, object]):
         most = self._world.variants or FIRST_TEST_VARIANT
         self._variant = int(self.np_random.integers(most)) if variant is None else variant
         self._rewards = 0.0
+        self._end_episode()
         start = self._world.start(self._variant)
         parts = [start.task_text, self._observation(start)]
         return "\n".join(filter(None, parts))[:_MAX_OBSERVATION], self._arrive(start)
 
     def step(self, action: object) -> tuple[str, float, bool, bool, dict[str, object]]:
         """Play one command. In a game, one that is not on offer only lets time pass."""
-        command = self._command(action)
+        taken = self._action(action)
         before = self._current()
         if not self._world.can_continue(before):
             raise gymnasium.error.ResetNeeded("The episode is over. Call reset().")
         try:
-            after = self._world.step(before, self._table.action(command))
+            after = self._world.step(before, taken)
         except UnusablePrediction as error:
             return str(error), 0.0, False, True, self._arrive(before) | {"fault": str(error)}
         reward = float(after.reward)
+        if self._rewards_wins:
+            reward = float(self._is_won(after) and not self._rewards)
         self._rewards += reward
         info = self._arrive(after)
-        return self._observation(after), reward, self._world.terminal(after), False, info
+        ended = (
+            after.done or bool(info["won"]) if self._takes_calls else self._world.terminal(after)
+        )
+        return self._observation(after), reward, ended, False, info
 
     def render(self) -> Any:
         """What a player would see, if `render_mode` is "ansi"."""
@@ -218,16 +282,34 @@ class GameEnv(gymnasium.Env[str, object]):
 
     def close(self) -> None:
         """Release the world, and a simulator that was given by name."""
-        self._resources.close()
+        with self._resources:
+            self._end_episode()
+
+    def _end_episode(self) -> None:
+        if self._takes_calls and self._at is not None:
+            at, self._at = self._at, None
+            self._world.release(at)
 
     def _open(self) -> None:
         self._world = self._real
         self._resources = ExitStack()
         self._resources.callback(self._real.close)
+        simulated = None
         if self._simulator is not None:
             opened = open_simulator(self._simulator, self._options)
             simulator = self._resources.enter_context(opened)
-            self._world = simulate(simulator, self._real, self._answer, self._rules)
+            self._world = simulated = simulate(simulator, self._real, self._answer, self._rules)
+        if self._real.has_real_tools:
+            self._world = host_tools(self._real, simulated)
+
+    def _action(self, action: object) -> Json:
+        if not self._takes_calls:
+            return self._table.action(self._command(action))
+        if not isinstance(action, dict | str):
+            raise NextstateError(
+                f"An action is a call, as a dict or as JSON text, not {action!r:.80}."
+            )
+        return action
 
     def _command(self, action: object) -> str:
         if self.commands:
@@ -250,19 +332,26 @@ class GameEnv(gymnasium.Env[str, object]):
         return self._at
 
     def _observation(self, at: Step) -> str:
-        return (at.observation or self._world.describe(at))[:_MAX_OBSERVATION]
+        shows_state = not (at.observation or self._takes_calls)
+        return (self._world.describe(at) if shows_state else at.observation)[:_MAX_OBSERVATION]
+
+    def _is_won(self, at: Step) -> bool:
+        if self._takes_calls:
+            return self._world.won_variant(self._variant, at)
+        return self._world.won(at.without_memory())
 
     def _arrive(self, at: Step) -> dict[str, object]:
         """Go on to a step, and return its `info`."""
         world, self._at = self._world, at
         self._command_space.offered = self._offered(world, at)
-        return {
+        of_tools = {"tools": deepcopy(list(world.schemas)), "error": at.error}
+        return (of_tools if self._takes_calls else {}) | {
             "state": world.public_state(at),
             "commands": self._command_space.offered,
             "task": at.task_text,
             "variant": self._variant,
             "score": world.score(at, self._rewards),
-            "won": world.won(at.without_memory()),
+            "won": self._is_won(at),
         }
 
 

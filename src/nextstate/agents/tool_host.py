@@ -59,6 +59,12 @@ class ToolHost(AbstractContextManager["ToolHost"]):
             there = "from 0 on" if most is None else f"0 to {most - 1}"
             raise NextstateError(f"{world.name} has no variant {variant}, only {there}.")
 
+    def won(self, variant: int, at: Step) -> bool:
+        """Whether an episode's step wins its variant, by the real world's goal."""
+        if isinstance(self.world, SimulatedEnvironment):
+            return self.world.inner.won_variant(variant, at.without_memory())
+        return self.world.won_variant(variant, at)
+
     def warn(self, message: str) -> None:
         """Say each of the first few once. A pipe that nobody reads would block at more."""
         if message not in self._warnings and len(self._warnings) < _MOST_WARNINGS:

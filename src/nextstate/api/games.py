@@ -46,6 +46,7 @@ def play(
     variant: Annotated[
         int, Option("Which starting state. In our games, 0 is the paper's.", at_least=0)
     ] = 0,
+    tasks: options.TasksFile = None,
     changes: Annotated[bool, Option("Show what each step changed.")] = True,
     simulator: Annotated[
         object, Option("Play in this simulator's world, and see where the real one differs.")
@@ -57,10 +58,12 @@ def play(
     **flags: options.StepwiseFlags,
 ) -> None:
     """Play a game or a world, with Tab for completion, or with commands piped in, one a line."""
+    from nextstate.agents.hosted_world import host_tools
     from nextstate.bytesized32.environment import GameWorld
     from nextstate.bytesized32.play import CheckedGameSession, GameSession
     from nextstate.evaluate.play.session import Session
     from nextstate.evaluate.play.terminal import run_session
+    from nextstate.evaluate.play.tool_session import ToolSession
     from nextstate.simulators.environment import simulate
 
     if (game is None) == (world is None):
@@ -68,9 +71,12 @@ def play(
     named = game if world is None else world
     if simulator is not None:
         with opened(simulator, flags) as asked:
-            real = live_world(named, shape, unordered, asked.unordered, examine=False)
+            real = live_world(named, shape, unordered, asked.unordered, examine=False, tasks=tasks)
             simulated = simulate(asked, real, answer, rules)
-            if isinstance(real, GameWorld):
+            if real.has_real_tools:
+                hosted = host_tools(real, simulated)
+                run_session(ToolSession(hosted, variant, show_changes=changes, label="model"))
+            elif isinstance(real, GameWorld):
                 run_session(CheckedGameSession(simulated, variant, show_changes=changes))
             else:
                 run_session(Session(simulated, variant, show_changes=changes, label="model"))
@@ -82,8 +88,10 @@ def play(
         given.append("--rules")
     if given:
         raise NextstateError(f"{given[0]} goes with --simulator.")
-    real = live_world(named, shape, unordered, examine=False)
-    if isinstance(real, GameWorld):
+    real = live_world(named, shape, unordered, examine=False, tasks=tasks)
+    if real.has_real_tools:
+        run_session(ToolSession(host_tools(real), variant, show_changes=changes))
+    elif isinstance(real, GameWorld):
         run_session(GameSession(real, variant, show_changes=changes, label="action"))
     else:
         run_session(Session(real, variant, show_changes=changes))

@@ -57,6 +57,10 @@ class Session:
         parts = start.task_text, start.observation or self.world.describe(start)
         return "\n\n".join(filter(None, parts))
 
+    def tidied(self, line: str) -> str:
+        """A line as `reply` takes it."""
+        return " ".join(line.split())
+
     def reply(self, line: str) -> str | None:
         """What to show for a line of input, or None to leave."""
         try:
@@ -67,12 +71,15 @@ class Session:
     def _reply(self, line: str) -> str | None:
         goes_on = self.world.can_continue(self.state)
         if line in self.offered() and goes_on:
-            return self._step(line)
+            return self._play(line)
         meta = _ALIASES.get(line.lower(), line)
         if meta.startswith("/"):
             return None if meta == "/quit" else self._meta(meta)
-        if not goes_on:
-            return "The episode is over. /undo, /restart or /quit."
+        return self._play(line) if goes_on else "The episode is over. /undo, /restart or /quit."
+
+    def _play(self, line: str) -> str:
+        if line in self.offered():
+            return self._step(line)
         meant = [c for c in self.offered() if line.lower() in (c.lower(), _without_ids(c))]
         if len(meant) > 1:
             return "\n  ".join(["Which one? No time has passed.", *meant])
@@ -102,12 +109,15 @@ class Session:
             lines.append(f"  reward {row.after.reward:g}")
         return lines or ["Nothing changes." if self._show_changes else ""]
 
+    def _is_won(self, at: Step) -> bool:
+        return self.world.won(at)
+
     def _ending_lines(self, before: Step) -> list[str]:
         """A line for a win or an ending that the last step brought."""
-        won = self.world.won(self.state)
+        won = self._is_won(self.state)
         if self.state.done:
             return ["You have won. The episode is over." if won else "The episode is over."]
-        if won and not self.world.won(before):
+        if won and not self._is_won(before):
             return ["You have reached the goal. Play on, /undo or /quit."]
         return []
 

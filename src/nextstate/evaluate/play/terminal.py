@@ -34,7 +34,7 @@ def run_session(session: Session) -> None:
     if interactive:
         print("\nTab completes a command. /help lists the rest.")
     for line in _prompted(session) if interactive else _piped():
-        if command := " ".join(line.split()):
+        if command := session.tidied(line):
             if not interactive:
                 print(harmless(f"\n> {command}"))
             reply = session.reply(command)

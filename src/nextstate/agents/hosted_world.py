@@ -1,0 +1,78 @@
+"""`HostedWorld`: a host's tools as a `World`, for Gymnasium and `play`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from nextstate.agents.episode import Episode, error_reply
+from nextstate.agents.tool_host import ToolHost
+from nextstate.core.json_values import Json
+from nextstate.core.step import Step
+from nextstate.core.tools.calls import as_call
+from nextstate.envs.world import World, WorldWrapper
+from nextstate.simulators.environment import SimulatedEnvironment
+
+_NO_CALL = 'an action is a call: {"name": TOOL, "arguments": {...}}'
+_BLANKS = {"string": "", "integer": 1, "number": 1, "boolean": False, "array": [], "object": {}}
+
+
+class HostedWorld(WorldWrapper):
+    """A step is a call in an `Episode`: a bad one only gets an error as its reply."""
+
+    def __init__(self, host: ToolHost) -> None:
+        super().__init__(host.world)
+        self.host, self.schemas = host, host.tools
+        self.has_real_tools = not host.is_simulated
+        may_call_any = host.is_simulated or host.world.disposable
+        functions = [_part(schema, "function") for schema in host.tools]
+        self._blank_calls = [
+            _blank_call(function)
+            for function in functions
+            if may_call_any or _part(function, "annotations").get("readOnlyHint") is True
+        ]
+
+    def start(self, variant: int) -> Step:
+        return self.host.open(variant).at
+
+    def commands(self, at: Step) -> Sequence[Json]:
+        """A call with blank values to each tool that may be tried out."""
+        return self._blank_calls
+
+    def step(self, at: Step, action: Json) -> Step:
+        episode = Episode(self.inner, at, self.schemas, warn=self.host.warn)
+        if isinstance(action, dict) and action.keys() == {"name"}:
+            action = action | {"arguments": {}}
+        call = as_call(action)
+        reply = episode.reply(*call) if call else error_reply(_NO_CALL)
+        after = at.replace(reward=0) if episode.at is at else episode.at
+        return after.replace(observation=reply.text, error=reply.error)
+
+    def won_variant(self, variant: int, at: Step) -> bool:
+        return self.host.won(variant, at)
+
+    def release(self, at: Step) -> None:
+        if self.has_real_tools:
+            self.inner.release(at)
+
+
+def host_tools(real: World, simulated: SimulatedEnvironment | None = None) -> HostedWorld:
+    """A world's tools, or their simulator. The oracle is the world itself."""
+    acting = real if simulated is None or simulated.simulator.sees_memory else simulated
+    return HostedWorld(ToolHost(acting, real.schemas))
+
+
+def _blank_call(function: dict[str, Any]) -> Json:
+    parameters = _part(function, "parameters")
+    properties, required = _part(parameters, "properties"), parameters.get("required")
+    names = [name for name in properties if isinstance(required, list) and name in required]
+    arguments = {name: _blank(_part(properties, name)) for name in names}
+    return {"name": function["name"], "arguments": arguments}
+
+
+def _blank(schema: dict[str, Any]) -> Any:
+    choices = schema.get("enum")
+    return choices[0] if choices and type(choices) is list else _BLANKS.get(str(schema.get("type")))
+
+
+def _part(schema: dict[str, Any], key: str) -> dict[str, Any]:
+    part = schema.get(key)
+    return part if isinstance(part, dict) else {}

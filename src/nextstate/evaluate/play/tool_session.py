@@ -1,0 +1,67 @@
+"""One person's play in a world of tools: each line is a call."""
+
+from nextstate.agents.hosted_world import HostedWorld
+from nextstate.core.actions import action_text, parse_action
+from nextstate.core.step import Step
+from nextstate.core.tools.calls import as_call
+from nextstate.core.tools.schemas import schema_name, schemas_text
+from nextstate.evaluate.play.session import Session
+from nextstate.util.errors import Unanswered
+
+_HOW = 'Type a tool\'s name, and then its arguments as JSON: TOOL {"KEY": VALUE}'
+
+
+class ToolSession(Session):
+    """Nothing is guessed from a line, and a real call is never made again."""
+
+    world: HostedWorld
+
+    def offered(self) -> list[str]:
+        calls = filter(None, map(as_call, self.world.commands(self.state)))
+        blanks = {call.name: f"{call.name} {action_text(call.arguments)}" for call in calls}
+        return [blanks.get(name, name) for name in map(schema_name, self.world.schemas)]
+
+    def opening(self) -> str:
+        start = self.path[0]
+        tools = "Tools: " + ", ".join(map(schema_name, self.world.schemas))
+        return "\n\n".join(filter(None, [start.task_text, start.observation, f"{tools}\n{_HOW}"]))
+
+    def tidied(self, line: str) -> str:
+        return line.strip()
+
+    def _play(self, line: str) -> str:
+        if line.startswith("{"):
+            action = parse_action(line)
+        else:
+            name, *arguments = line.split(maxsplit=1)
+            action = {"name": name, "arguments": arguments[0] if arguments else {}}
+        before = self.state
+        try:
+            after = self.world.step(before, action)
+        except Unanswered as failure:
+            return f"! No answer came, and nothing has changed. {failure}"
+        self.path.append(after)
+        lines = [after.observation]
+        if self.world.format.has_state:
+            lines += self._changes(self._label, "action", before, after)
+        return "\n".join([*lines, *self._ending_lines(before)])
+
+    def _is_won(self, at: Step) -> bool:
+        return self.world.won_variant(self._variant, at)
+
+    def _meta(self, word: str) -> str:
+        if word == "/rules":
+            return f"{self.world.rules or ''}\n{schemas_text(self.world.schemas)}".strip()
+        return super()._meta(word)
+
+    def _undo(self) -> str:
+        if self.world.has_real_tools:
+            return "A real call cannot be taken back. /restart begins a new episode."
+        return super()._undo()
+
+    def _restart(self) -> str:
+        self.world.release(self.state)
+        return super()._restart()
+
+    def _help(self) -> str:
+        return f"{_HOW}\n{super()._help()}"
