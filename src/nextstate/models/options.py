@@ -1,7 +1,7 @@
 """The options of a language model, and the providers that take each."""
 
 from functools import cache, partial
-from typing import Annotated, Self
+from typing import Annotated
 
 from msgspec import NODEFAULT, Struct, structs
 
@@ -104,13 +104,6 @@ class ModelOptions(Struct, frozen=True, kw_only=True):
         """The options that are not at their defaults."""
         fields = declared_fields(type(self))
         return [fields[name] for name in fields if fields[name].is_set(getattr(self, name))]
-
-    def only_for(self, kind: str) -> Self:
-        """Without the options that do nothing for this kind, where several models share flags."""
-        defaults, fields = type(self)(), declared_fields(type(self))
-        scopes = {name: parameter.option.scope for name, parameter in fields.items()}
-        others = [name for name, scope in scopes.items() if scope and kind not in scope.kinds]
-        return structs.replace(self, **{name: getattr(defaults, name) for name in others})
 
     def check_for(self, kind: str, name: str) -> None:
         """Refuse the options that would do nothing for a simulator of this kind."""
