@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from nextstate.agents.llm import ESTIMATED_TURNS, MAX_TURNS
-from nextstate.agents.registry import open_agent
+from nextstate.agents.llm import ESTIMATED_TURNS
+from nextstate.agents.registry import MAX_TURNS, EndedEarly, open_agent
 from nextstate.core.tools.schemas import as_schemas
 from nextstate.models.ledger import spent
 from nextstate.models.options import ModelOptions
@@ -144,16 +144,14 @@ def test_reasoning_and_signatures_go_back_to_servers_that_gave_them():
 
 
 @both
-@pytest.mark.parametrize(("finish", "warning"), [("refusal", "refused"), ("max_tokens", "cut off")])
-def test_a_refused_or_cut_off_reply_ends_the_episode_without_its_calls(
-    spec, finish, warning, capsys
-):
+@pytest.mark.parametrize(("finish", "cause"), [("refusal", "refused"), ("max_tokens", "cut off")])
+def test_a_refused_or_cut_off_reply_ends_the_episode_without_its_calls(spec, finish, cause):
     def fault(request):
         return with_calls(request, [("1", "add", {})], (50, 100), finish)
 
-    made, requests = play(fault, spec, max_tokens=100)
-    assert (made, len(requests)) == ([], 1)
-    assert warning in capsys.readouterr().err.partition("ended early")[2]
+    with pytest.raises(EndedEarly, match=cause):
+        play(fault, spec, seen := view(), max_tokens=100)
+    assert seen.calls == []
 
 
 @both
@@ -166,10 +164,10 @@ def test_a_reply_that_our_own_limit_cut_off_is_asked_again(spec):
     assert play(fault, spec)[0] == [("add", {"n": 1})]
 
 
-def test_an_episode_ends_at_the_limit_on_turns(capsys):
-    made, requests = play(calling(count_to(1000)), "openai:any")
-    assert len(made) == len(requests) == MAX_TURNS
-    assert "limit of 50 turns" in capsys.readouterr().err
+def test_an_episode_ends_at_the_limit_on_turns():
+    with pytest.raises(EndedEarly, match="limit of 50 turns"):
+        play(calling(count_to(1000)), "openai:any", seen := view())
+    assert len(seen.calls) == MAX_TURNS
 
 
 @both
@@ -242,6 +240,6 @@ def test_flags_that_an_agent_cannot_follow_are_refused(options):
         open_agent("openai:any", ModelOptions(**options))
 
 
-def test_flags_for_other_models_are_left_out():
-    _, [request] = play(once(), "openai:any", threads=2, params={"stream": True, "top_p": 0.5})
+def test_parameters_are_passed_on_apart_from_streaming():
+    _, [request] = play(once(), "openai:any", params={"stream": True, "top_p": 0.5})
     assert (request.body.get("stream"), request.body["top_p"]) == (None, 0.5)

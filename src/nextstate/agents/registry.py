@@ -14,8 +14,13 @@ from nextstate.simulators.user import UserSimulator
 from nextstate.util.errors import NextstateError, unknown
 from nextstate.util.files.importing import load_object
 
+MAX_TURNS = 50
 MODEL_KINDS = ("openai", "anthropic")
 _FORMS = ("py:MODULE:OBJECT", *(f"{kind}:MODEL" for kind in MODEL_KINDS))
+
+
+class EndedEarly(Exception):
+    """An agent could not go on, as when its model refused. The message says why."""
 
 
 class Agent(AbstractContextManager["Agent"]):
@@ -33,7 +38,8 @@ class Agent(AbstractContextManager["Agent"]):
 
         `key` is unique to the variant and the repeat, and the same in the real world and in the
         simulator. Whatever `view.call` raises must pass through. `Unanswered` leaves the episode
-        for a resume, any other `NextstateError` ends the run, and the rest are the agent's crash.
+        for a resume, any other `NextstateError` ends the run, and the rest are the agent's crash,
+        apart from `EndedEarly`.
         """
         raise NotImplementedError
 
@@ -82,8 +88,10 @@ def agent_kind(spec: object) -> str:
     return spec.partition(":")[0] if isinstance(spec, str) else "py"
 
 
-def open_agent(spec: object, options: ModelOptions | None = None) -> Agent:
-    """From a name or a function. `options` are for a language model. Close it when done."""
+def open_agent(
+    spec: object, options: ModelOptions | None = None, max_turns: int = MAX_TURNS
+) -> Agent:
+    """From a name or a function. The rest is for a language model. Close it when done."""
     if isinstance(spec, Agent):
         return spec
     options = options or ModelOptions()
@@ -92,7 +100,7 @@ def open_agent(spec: object, options: ModelOptions | None = None) -> Agent:
     if agent_kind(spec) in MODEL_KINDS:
         from nextstate.agents.llm import open_llm_agent
 
-        return open_llm_agent(spec, options)
+        return open_llm_agent(spec, options, max_turns)
     if agent_kind(spec) != "py":
         raise unknown("agent", spec, _FORMS)
     target, module = load_object(spec, "my_agent")

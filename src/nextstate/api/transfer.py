@@ -88,7 +88,9 @@ def transfer(
     )
     with ExitStack() as stack:
         asked = stack.enter_context(open_simulator(simulator, own))
-        players = _by_name([stack.enter_context(open_agent(spec, of_agents)) for spec in specs])
+        turns = max_calls + 1  # The last has no call.
+        opened = [stack.enter_context(open_agent(spec, of_agents, turns)) for spec in specs]
+        players = _by_name(opened)
         how = judged(layout(None, None, unordered, asked.unordered), judge, errors, ignore, tools)
         real = _playable(
             live_world(world, None, unordered, asked.unordered, examine=False, tasks=tasks, how=how)

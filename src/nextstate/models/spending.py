@@ -8,7 +8,6 @@ any of them is asked. Nothing else is needed, also on a resume:
 
 A named model keeps its replies and notes in a folder of its own, under `models/`. The cap counts
 every ledger of the run, open or not, and so do `ledger.spent` and `ledger.account`.
-`ModelOptions.only_for` gives each model the flags that apply to it.
 """
 
 import threading

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from nextstate.agents.episode import AgentView, Episode
-from nextstate.agents.registry import Agent
+from nextstate.agents.registry import Agent, EndedEarly
 from nextstate.evaluate.transfer.stored import Ending
 from nextstate.util.errors import NextstateError, failure_in
 from nextstate.util.parallel import check_stop
@@ -22,7 +22,7 @@ def play(
     max_calls: int,
     slot: AbstractContextManager[object] | None = None,
 ) -> tuple[Ending, str]:
-    """How the agent ended, and why if it crashed. Each call holds the `slot`.
+    """How the agent ended, and why if it did not finish. Each call holds the `slot`.
 
     What a call raised is raised again here, even if the agent caught it.
     """
@@ -48,6 +48,8 @@ def play(
         agent.play(view, key)
     except _EpisodeOver:
         pass
+    except EndedEarly as cause:
+        return "ended_early", str(cause)
     except NextstateError as error:
         failures.append(error)
     except (Exception, SystemExit, BaseExceptionGroup) as error:

@@ -168,6 +168,13 @@ class TransferRun(Work[Key, Played, Any]):
             if requests
             else "nextstate sends no request to a language model.",
         ]
+        if turns := max(
+            agent.estimate("", self._real.schemas).prompts for agent in self._agents.values()
+        ):
+            words.append(
+                f"That takes a language-model agent to need {turns} turns in each episode. Longer "
+                "episodes cost much more; --max-cost caps them."
+            )
         return TransferDryRun(
             requests=requests,
             episodes=len(self._left),

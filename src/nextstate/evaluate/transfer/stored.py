@@ -18,8 +18,8 @@ EPISODES_FILE = "episodes.jsonl"
 DIVERGENCES_FILE = "divergences.jsonl"
 
 Side = Literal["real", "simulated"]
-Ending = Literal["finished", "crashed", "too_many_calls", "failed"]
-"""The agent finished, crashed or was stopped at `--max-calls`; or the real world failed."""
+Ending = Literal["finished", "crashed", "ended_early", "too_many_calls", "failed"]
+"""The agent finished, crashed, could not go on or met `--max-calls`; or the real world failed."""
 
 
 class Key(NamedTuple):
@@ -43,7 +43,7 @@ class CallRecord(Struct, frozen=True, omit_defaults=True):
 
 
 class Played(Struct, frozen=True, omit_defaults=True):
-    """One agent's episode on one side. `reason` says why it crashed or failed.
+    """One agent's episode on one side. `reason` says why it did not finish.
 
     `won` is None in a simulator without states. Variants with the same `start_id` begin alike.
     `divergence` is the real outcome of the first call that the simulator got wrong, and `trained`

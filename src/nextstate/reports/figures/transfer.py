@@ -40,7 +40,7 @@ class Agreement(Struct, frozen=True):
 class AgentResult(Struct, frozen=True):
     """Counts of the `episodes` that are finished on both sides. `failed` ones are not among them.
 
-    `crashed` and `too_many_calls` count the agent's episodes on each side that ended so.
+    `crashed`, `ended_early` and `too_many_calls` count the episodes on each side that ended so.
     """
 
     agent: str
@@ -53,6 +53,7 @@ class AgentResult(Struct, frozen=True):
     divergences: int
     agreement: Agreement | None
     crashed: dict[str, int]
+    ended_early: dict[str, int]
     too_many_calls: dict[str, int]
     failed: int
 
@@ -209,6 +210,7 @@ def _agent_result(name: str, pairs: list[Pair], has_states: bool, failed: int) -
         divergences=sum(pair.simulated.divergence is not None for pair in pairs),
         agreement=_agreement(pairs, has_states),
         crashed=endings("crashed"),
+        ended_early=endings("ended_early"),
         too_many_calls=endings("too_many_calls"),
         failed=failed,
     )
@@ -327,5 +329,9 @@ def _warnings(pairs: list[Pair], max_calls: int) -> Iterator[str]:
         )
         if ending == "crashed":
             yield f"{agent} crashed {where}. The first: {clipped(own[0].reason, 400)}"
+        elif ending == "ended_early":
+            causes = Counter(each.reason for each in own).most_common()
+            counted = "; ".join(f"{cause} ({times:,})" for cause, times in causes)
+            yield f"{agent} ended early {where}: {counted}."
         elif ending == "too_many_calls":
             yield f"{agent} was stopped at --max-calls {max_calls} {where}."
