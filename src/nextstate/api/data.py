@@ -21,6 +21,7 @@ from nextstate.simulators.options import Examples, History, Shots, Template
 from nextstate.util.display.result import Result
 from nextstate.util.errors import NextstateError, unknown
 from nextstate.util.options import Option
+from nextstate.util.parallel import graceful_interrupt
 from nextstate.util.terminal import counted, progress_bar, tell
 
 if TYPE_CHECKING:
@@ -158,35 +159,53 @@ def record(
     seed: options.Seed = 0,
     shape: options.Shape = None,
     unordered: options.Unordered = None,
+    tasks: options.TasksFile = None,
+    tools: options.Tools = None,
+    errors: options.Errors = None,
+    ignore: options.Ignore = None,
     progress: bool = True,
 ) -> Recorded:
     """Play episodes in a live world, and write their steps as a log."""
     from nextstate.data.exclusion import exclusions
     from nextstate.data.record import POLICIES, Recorder
+    from nextstate.data.record_calls import CallRecorder
+    from nextstate.envs.tools.world import ToolWorld
     from nextstate.evaluate.episodes.search_model import Solver
 
     if policy not in POLICIES:
         raise unknown("policy", policy, POLICIES)
     check_suffix(out)
-    live = live_world(world, shape, unordered)
+    how = judged(layout(None, None, None), None, errors, ignore, tools)
+    live = live_world(world, shape, unordered, tasks=tasks, how=how)
     if "tick" in live.format.tasks:
         raise NextstateError(
             f"{live.name} is a game of our engine, whose rows have phases. Make them with "
             f"`nextstate data crawl --games {live.name} --walks N`."
         )
-    recorder = Recorder(
-        live, first_variant, variants or episodes, steps, policy, seed, Solver(live)
-    )
     tests = sources(exclude)
     test = exclusions(tests, None, layout(None, None, None))(live.name, live.shape)
-    with (
-        writing([out], map(source_file, tests)),
-        progress_bar("Recording", episodes, show=progress) as step,
-    ):
-        tally = recorder.write(Path(out), episodes, test, step)
-    warnings = recorder.warnings(tally)
+    if isinstance(live, ToolWorld):
+        chosen = live.variants_from(first_variant, variants or episodes)
+        calls = CallRecorder(live, chosen, steps, policy, seed, test)
+        with graceful_interrupt(), progress_bar("Recording", episodes, show=progress) as step:
+            calls.write(Path(out), episodes, step)
+        tally, warnings = calls.stats, calls.warnings()
+        counts = f"{tally.errors:,} of them are errors"
+        if live.format.has_state:
+            counts += f", and {tally.changing:,} change the state"
+    else:
+        recorder = Recorder(
+            live, first_variant, variants or episodes, steps, policy, seed, Solver(live)
+        )
+        with (
+            writing([out], map(source_file, tests)),
+            progress_bar("Recording", episodes, show=progress) as step,
+        ):
+            tally = recorder.write(Path(out), episodes, test, step)
+        warnings = recorder.warnings(tally)
+        counts = f"{tally.changing:,} of them change the state"
     message = (
-        f"Wrote {tally.rows:,} rows to {out}; {tally.changing:,} of them change the state. "
+        f"Wrote {tally.rows:,} rows to {out}; {counts}. "
         f"Episodes: {episodes:,}, of which won: {tally.won:,}."
     )
     if tests:

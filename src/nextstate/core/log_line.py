@@ -18,7 +18,7 @@ class LogLine(Struct, omit_defaults=True, gc=False):
     A row of a sample has the `criteria` that its whole log gave it.
 
     `error` marks a tool's reply as one. `told` lists the system's and the user's messages since the
-    call before, as `{"role", "content"}`.
+    call before, as `{"role", "content"}`. `tools` are the world's schemas, on any of its lines.
     """
 
     world: Any = None
@@ -44,3 +44,4 @@ class LogLine(Struct, omit_defaults=True, gc=False):
     cut_off: Any = None
     told: Any = None
     criteria: Any = None
+    tools: Any = None

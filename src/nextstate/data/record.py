@@ -28,6 +28,7 @@ class RecordStats(Struct):
     changing: int = 0
     won: int = 0
     unsteady: int = 0
+    errors: int = 0
 
 
 class Recorder:

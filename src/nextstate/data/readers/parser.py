@@ -11,6 +11,7 @@ from nextstate.core.actions import action_text
 from nextstate.core.json_values import check_finite, encode
 from nextstate.core.log_line import LOG_FORMAT, LogLine
 from nextstate.core.tools.calls import as_call
+from nextstate.core.tools.schemas import as_schemas, schema_name
 from nextstate.data.readers.column_map import ColumnMap, suggestions
 from nextstate.data.readers.columns import FIELDS, NONE, columns_flag
 from nextstate.data.readers.episodes.index import EpisodeIndex
@@ -197,7 +198,7 @@ class Parser(Reader):
                 if entry.log_format is None:
                     entry.shape = entry.state_id = entry.history = entry.goes_on = None
                     entry.episode_group = entry.time_order = entry.cut_off = None
-                    entry.told = entry.criteria = None
+                    entry.told = entry.criteria = entry.tools = None
                 elif type(entry.log_format) is int:
                     check_format(path, entry.log_format, LOG_FORMAT)
                 if entry.messages is not None and entry.action is None:
@@ -205,12 +206,21 @@ class Parser(Reader):
                 else:
                     self._complete(entry, row)
                     steps = [entry]
+                if entry.tools is not None:
+                    self._take_tools(entry)
             except BAD_VALUE as error:
                 raise bad_json(path, line, error) from None
             for step in steps:
                 if unread:
                     unread.add(step.world, row or {})
                 yield line, record, step
+
+    def _take_tools(self, entry: LogLine) -> None:
+        """They are the world's, and no part of the row. Of two with one name, the later holds."""
+        schemas = [*self.tools.get(entry.world, ()), *as_schemas(entry.tools)]
+        entry.tools = None
+        if by_name := {schema_name(schema): schema for schema in schemas}:
+            self.tools = {**self.tools, entry.world: list(by_name.values())}
 
     def _parse(self, record: object) -> tuple[Row | None, LogLine]:
         """A record's parsed columns, unless it is plain, and their values under our keys."""

@@ -17,6 +17,7 @@ from nextstate.core.formats.text import turn
 from nextstate.core.json_values import Json, plain_copy
 from nextstate.core.rules import Rules
 from nextstate.core.step import Step
+from nextstate.core.tools.arguments import argument_fault
 from nextstate.core.tools.calls import as_call, tool_name
 from nextstate.core.tools.criteria import Judging
 from nextstate.core.tools.replies import is_error
@@ -30,8 +31,11 @@ from nextstate.envs.checked import (
     key_set,
     name_of,
 )
+from nextstate.envs.tools.call_maker import Experience, is_read_only
 from nextstate.envs.tools.goal import Goal, Value, lasting_values
+from nextstate.envs.tools.play import play_calls
 from nextstate.envs.tools.tasks import ToolTask, read_tasks
+from nextstate.envs.trajectories import Trajectory
 from nextstate.envs.world import Opaque, World
 from nextstate.util.errors import NextstateError, WorldError
 from nextstate.util.files import digest
@@ -43,6 +47,8 @@ class Service(Environment):
     """An environment whose episodes each hold a process, and whose variants all start alike."""
 
     overlaps = True
+    known_values: Json = None
+    """Arguments that its users know without being shown them."""
 
     @abstractmethod
     def release(self, at: Step) -> None:
@@ -132,6 +138,7 @@ class ToolWorld(World):
         self.tasks = self._read_tasks(options.tasks, schemas) if options.tasks else []
         self.variants = len(self.tasks) or environment.variants
         self.starts_alike = isinstance(environment, Service) and not self.tasks
+        self.known_values = environment.known_values if isinstance(environment, Service) else None
         tasks = [(task.text, task.setup, task.solution) for task in self.tasks]
         self.source = environment.source + digest([self.schemas, tasks, self.disposable])
 
@@ -216,6 +223,26 @@ class ToolWorld(World):
     def close(self) -> None:
         close(self.environment)
 
+    def playable_tools(self) -> Sequence[Schema]:
+        """Those to which calls may be made up. It is an error if there are none."""
+        if found := [each for each in self.schemas if self.disposable or is_read_only(each)]:
+            return found
+        raise NextstateError(
+            f"Calls are made up only to tools with `readOnlyHint`, and {self.name} has none. If no "
+            f"call outlasts an episode, say so with {HOW_TO_DISPOSE}."
+        )
+
+    def trajectory(self, variant: int, horizon: int, lead: Sequence[Json], seed: str) -> Trajectory:
+        """It learns nothing from other episodes, whose order may depend on timing."""
+        rows: list[Transition] = []
+        experience, number = Experience(), 0
+        while left := horizon - len(rows):
+            part = play_calls(self, variant, left, f"{seed} {number}", lead, experience)
+            rows += [structs.replace(row, episode=str(number)) for row in part]
+            lead = ()
+            number += 1
+        return Trajectory(rows)
+
     def fails(self, step: Step) -> bool:
         """Whether a step's reply is an error."""
         return step.error or is_error(step.observation, self.judging.errors)
@@ -238,15 +265,29 @@ class ToolWorld(World):
 
     def _forward(self, at: Step, call: Json) -> Step:
         position: _Position = at.memory
-        own, what = position.content, f"the call to {tool_name(call)!r:.80}"
-        given = own.replace(state=plain_copy(own.state), observation="", error=False)
         try:
-            after = call_for_step(self.name, what, self.environment.step, given, plain_copy(call))
-            after = after.replace(task_text=own.task_text)
+            after = self._outcome(position.content, call)
             return self._arrive(position.episode, after, at, (*position.calls, plain_copy(call)))
         except BaseException:  # Nobody knows what the call has done.
             self._end(position.episode)
             raise
+
+    def _outcome(self, own: Step, action: Json) -> Step:
+        """Python code that raises on arguments which break its schema has only refused them."""
+        call = as_call(action)
+        assert call and isinstance(call.arguments, dict)
+        unchanged = Step(own.state, memory=own.memory, task_text=own.task_text)
+        given = own.replace(state=plain_copy(own.state), observation="", error=False)
+        what = f"the call to {call.name!r:.80}"
+        try:
+            after = call_for_step(self.name, what, self.environment.step, given, plain_copy(action))
+        except WorldError:
+            schema = next((each for each in self.schemas if schema_name(each) == call.name), None)
+            fault = schema and argument_fault(schema, call.arguments)
+            if not fault or isinstance(self.environment, Service):
+                raise
+            return unchanged.replace(observation=f"Error: {fault}.", error=True)
+        return after.replace(task_text=own.task_text)
 
     def _arrive(
         self, episode: _Episode, own: Step, before: Step | None, calls: tuple[Json, ...]

@@ -8,6 +8,7 @@ from msgspec import Struct, structs
 from nextstate.core.differences import Difference
 from nextstate.core.tools.aliases import Aliases
 from nextstate.core.transition import Transition
+from nextstate.data.record_calls import with_criteria
 from nextstate.envs.world import World
 from nextstate.evaluate.episodes.comparison import Comparison, baseline_errs, compare, failed_step
 from nextstate.evaluate.episodes.records import (
@@ -40,15 +41,18 @@ class Rollouts(Struct, frozen=True):
         return world.most_steps(variant, self.horizon)
 
     def play(self, env: SimulatedEnvironment, variant: int, label: str) -> Rollout:
-        """One episode. Unless it was recorded, one in which nothing changes costs no call."""
+        """One episode. Unless it was recorded or has tools, one in which nothing changes costs no call."""
         world, policy = env.inner, self.policies[self.labels.index(label)]
         lead = world.solution(variant)[: self.horizon] if policy == "solver" else []
         # The horizon is not in the seed, so a longer rollout finds a shorter one's replies cached.
         seed = f"rollout {world.name} {variant} {policy} {self.seed}"
         real = world.trajectory(variant, self.horizon, lead, seed)
         rows, recorded = real.transitions, real.recorded_name is not None
+        if world.has_real_tools:
+            rows = with_criteria(world, rows)
         first_change = next((n for n, row in enumerate(rows, 1) if baseline_errs(row)), None)
-        steps = compacted(follow(env, rows)) if first_change or recorded else []
+        is_judged = recorded or world.has_real_tools
+        steps = compacted(follow(env, rows)) if first_change or is_judged else []
         return Rollout(
             game=world.name,
             variant=variant,
@@ -59,7 +63,7 @@ class Rollouts(Struct, frozen=True):
             first_error=first_error(steps),
             steps=steps,
             episode=real.recorded_name or "",
-            length=len(rows) if recorded else 0,
+            length=len(rows) if is_judged else 0,
             unsteady=real.unsteady,
         )
 

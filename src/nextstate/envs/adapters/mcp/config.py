@@ -22,7 +22,7 @@ class Config(Struct, frozen=True):
     command: _Text
     args: list[str] = []
     env: dict[str, str] = {}
-    cwd: _Text | None = None
+    cwd: _Text = "."
     state_tool: _Text | None = None
     disposable: bool = False
     name: _Text | None = None
@@ -35,11 +35,11 @@ class Config(Struct, frozen=True):
 
     @property
     def uses_folder(self) -> bool:
-        return any(FOLDER in text for text in (*self.args, *self.env.values(), self.cwd or ""))
+        return any(FOLDER in text for text in (*self.args, *self.env.values(), self.cwd))
 
 
 def read_config(path: Path) -> Config:
-    """A relative `cwd` is taken from the file's folder."""
+    """`cwd` is the file's folder by default, and a relative one is taken from there."""
     fields = read_json(path, dict[str, Any])
     if type(fields.get("format")) is int:
         check_format(path, fields["format"], CONFIG_FORMAT)
@@ -52,7 +52,9 @@ def read_config(path: Path) -> Config:
         config = msgspec.convert(fields, Config)
     except msgspec.ValidationError as error:
         raise NextstateError(f"{path}: {error}.") from None
-    if config.cwd is None or config.cwd.startswith(FOLDER):
+    if config.cwd.startswith(FOLDER):
         return config
     cwd = path.absolute().parent / Path(config.cwd).expanduser()
+    if FOLDER not in config.cwd and not cwd.is_dir():
+        raise NextstateError(f"{path}: the `cwd` {cwd} is no folder.")
     return msgspec.structs.replace(config, cwd=str(cwd))

@@ -167,7 +167,7 @@ class Connection:
             variables = "=".join(get_default_environment() | env)
             supervisor = [sys.executable, "-I", "-S", str(_SUPERVISOR)]
             command = [*supervisor, str(os.getpid()), self._path, variables, *command]
-        cwd = config.cwd and self._with_folder(config.cwd)
+        cwd = self._with_folder(config.cwd)
         return StdioServerParameters(command=command[0], args=command[1:], env=env, cwd=cwd)
 
     # What goes in and out

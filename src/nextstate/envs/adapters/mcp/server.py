@@ -8,7 +8,7 @@ from typing import Any
 from nextstate.core.step import Step
 from nextstate.core.tools.replies import reply_value
 from nextstate.core.tools.schemas import as_schemas, schema_name
-from nextstate.envs.adapters.mcp.config import Config, read_config
+from nextstate.envs.adapters.mcp.config import FOLDER, Config, read_config
 from nextstate.envs.adapters.mcp.connection import Connection
 from nextstate.envs.tools.world import Service
 from nextstate.util.errors import NextstateError, WorldError, unknown
@@ -23,6 +23,7 @@ class McpServer(Service):
         self.disposable = config.disposable
         self.shape = "json" if config.state_tool else "text"
         self.source = digest([config.command, config.args, sorted(config.env), config.state_tool])
+        self.known_values = {"path": FOLDER, "directory": FOLDER} if FOLDER in config.args else None
         self._open: set[Connection] = set()
         self._lock = threading.Lock()
         with closing(Connection(name, config)) as connection:

@@ -1,0 +1,178 @@
+"""Recording made-up calls to real tools. Each line is in the file before the next call is made."""
+
+from collections import Counter
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing, suppress
+from itertools import count
+from pathlib import Path
+from typing import BinaryIO
+
+from msgspec import structs
+
+from nextstate.core.formats.base import get_json_based_format
+from nextstate.core.log_line import LogLine
+from nextstate.core.tools.calls import tool_name
+from nextstate.core.tools.schemas import Schema
+from nextstate.core.transition import Transition
+from nextstate.data.exclusion import Exclusion
+from nextstate.data.log import Log
+from nextstate.data.record import RecordStats
+from nextstate.envs.tools.call_maker import Experience
+from nextstate.envs.tools.play import play_calls
+from nextstate.envs.tools.world import ToolWorld
+from nextstate.envs.world import World
+from nextstate.util.dice import Dice
+from nextstate.util.errors import NextstateError
+from nextstate.util.files import to_json
+
+
+def call_line(row: Transition, episode: str, step: int, tools: Sequence[Schema]) -> LogLine:
+    """A call as a line of a log. Step 0 of each episode has the tools, so any split has them."""
+    return structs.replace(
+        get_json_based_format(row.shape).store(row),
+        episode=episode,
+        step=step,
+        next_observation=row.format.observation(row.after),
+        tools=None if step or not tools else list(tools),
+        state_id=None,
+        history=None,
+    )
+
+
+def with_criteria(world: World, rows: Sequence[Transition]) -> list[Transition]:
+    """Live calls, with the open values and the baseline that a log of just these would give."""
+    assert world.judging
+    lines, steps = [], Counter[str]()
+    for number, row in enumerate(rows, 1):
+        lines.append((number, to_json(call_line(row, row.episode, steps[row.episode], ()))))
+        steps[row.episode] += 1
+    name = world.name
+    log = Log(Path(name), iter(lines), shapes={name: world.shape}, judging={name: world.judging})
+    return [structs.replace(row, criteria=own.criteria) for row, own in zip(rows, log, strict=True)]
+
+
+class CallRecorder:
+    """The episodes take the variants in turn. Each gains from what worked in those before it.
+
+    It leaves out the steps that the `test` shares.
+    """
+
+    def __init__(
+        self,
+        world: ToolWorld,
+        variants: Sequence[int],
+        steps: int,
+        policy: str,
+        seed: int,
+        test: Exclusion,
+    ) -> None:
+        world.playable_tools()
+        self.stats = RecordStats()
+        self._world, self._variants, self._test = world, variants, test
+        self._steps, self._policy, self._seed = steps, policy, seed
+        self._experience = Experience()
+        self._called: set[str] = set()
+        self._succeeded: set[str] = set()
+
+    def write(self, out: Path, episodes: int, advance: Callable[[int], None]) -> None:
+        """Into a new file. Whatever ends the work, the calls so far stay there."""
+        file, written = _created(out), 0
+        try:
+            with file, closing(self.lines(episodes, advance)) as lines:
+                for line in lines:
+                    _append(file, out, to_json(line) + b"\n")
+                    written += 1
+            if not written:
+                raise NextstateError("--exclude leaves no step to record.")
+        except NextstateError as error:
+            kept = f"Calls kept in {out}: {written:,}." if written else "Nothing was written."
+            gap = "\n" if "\n" in str(error) else " "
+            error.args = (f"{error}{gap}{kept}",)
+            raise
+        finally:
+            if not written:
+                out.unlink(missing_ok=True)
+
+    def lines(
+        self, episodes: int | None, advance: Callable[[int], None]
+    ) -> Generator[LogLine, None, None]:
+        """Of so many episodes, or without end. Close it to end the episode in play."""
+        for number in count() if episodes is None else range(episodes):
+            turn, place = divmod(number, len(self._variants))
+            yield from self._episode(self._variants[place], turn)
+            advance(1)
+
+    def warnings(self) -> list[str]:
+        """What a user of the log must know."""
+        world, found = self._world, []
+        if left_out := len(world.schemas) - len(world.playable_tools()):
+            found.append(
+                f"{world.name} is not disposable, so only tools with `readOnlyHint` were called. "
+                f"Tools left out: {left_out:,}."
+            )
+        if never := sorted(self._called - self._succeeded):
+            found.append(f"No call succeeded to these tools: {', '.join(never)}.")
+        return found
+
+    def _episode(self, variant: int, turn: int) -> Generator[LogLine, None, None]:
+        """Half of the mixed episodes follow the whole solution, and the others leave it early."""
+        world, stats = self._world, self.stats
+        name, seed = (
+            f"variant{variant}-seed{self._seed}-{turn}",
+            f"record {variant} {turn} {self._seed}",
+        )
+        if world.tasks:
+            world.goal(variant)  # Its own episode must not fall inside this one.
+        lead = [] if self._policy == "random" else world.solution(variant)
+        dice = Dice(f"lead {seed}")
+        if self._policy == "mixed" and dice.below(2):
+            lead = lead[: dice.below(len(lead))]
+        tools, has_state = world.schemas, world.format.has_state
+        with closing(play_calls(world, variant, self._steps, seed, lead, self._experience)) as rows:
+            for step, row in enumerate(rows):
+                if self._test.shares(row):
+                    stats.excluded += 1
+                    if not has_state:  # Each later step would show this one.
+                        return
+                else:
+                    self._count(row)
+                    yield structs.replace(call_line(row, name, step, ()), tools=list(tools) or None)
+                    tools = ()
+                if world.won(row.after):
+                    stats.won += 1
+                    return
+
+    def _count(self, row: Transition) -> None:
+        stats, name = self.stats, tool_name(row.action)
+        stats.rows += 1
+        stats.changing += row.format.has_state and row.before.state != row.after.state
+        self._called.add(name)
+        if self._world.fails(row.after):
+            stats.errors += 1
+        else:
+            self._succeeded.add(name)
+
+
+def _created(out: Path) -> BinaryIO:
+    if out.suffix.lower() in (".gz", ".xz", ".zip"):
+        raise NextstateError(
+            f"Real calls are written one by one, so {out} cannot be packed. Name it .jsonl."
+        )
+    if out.exists():
+        raise NextstateError(f"{out} exists, and real calls go only into a new file. Name another.")
+    try:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        return out.open("xb", buffering=0)
+    except OSError as error:
+        raise NextstateError(f"Cannot write {out}: {error.strerror}.") from None
+
+
+def _append(file: BinaryIO, out: Path, line: bytes) -> None:
+    end = file.tell()
+    try:
+        while line:
+            line = line[file.write(line) :]
+    except OSError as error:
+        with suppress(OSError):
+            file.truncate(end)
+        raise NextstateError(f"Cannot write {out}: {error.strerror}.") from None
