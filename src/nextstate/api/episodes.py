@@ -72,6 +72,7 @@ def rollout(
     errors: options.Errors = None,
     ignore: options.Ignore = None,
     tools: options.Tools = None,
+    tasks: options.TasksFile = None,
     out: options.RunFolder = None,
     dry_run: options.DryRun = False,
     concurrency: _Concurrency = None,
@@ -88,14 +89,18 @@ def rollout(
         if name not in POLICIES:
             raise unknown("policy", name, POLICIES)
     policies = tuple(known for known in POLICIES if known in names)
-    if data is None and (columns or judge or errors or ignore or tools):
-        raise NextstateError("--columns, --judge, --errors, --ignore and --tools go with --data.")
+    if data is None and (columns or (world is None and (judge or errors or ignore or tools))):
+        raise NextstateError(
+            "--columns, --judge, --errors, --ignore and --tools go with --data. All but the first "
+            "also go with a --world of tools."
+        )
     protocol = Rollouts(horizon, policies if data is None else ("recorded",), seed)
     with _opened(simulator, flags, concurrency) as asked:
         cpus = processes(concurrency) or cores()
         chosen = EpisodeOptions(variants, first_variant, answer, rules, cpus)
         if data is None:
-            worlds = _live(asked, world, shape, unordered, chosen, dry_run)
+            how = judged(layout(None, None, None), judge, errors, ignore, tools)
+            worlds = _live(asked, world, shape, unordered, chosen, dry_run, tasks, how)
         else:
             how = judged(
                 layout(columns, shape, unordered, asked.unordered), judge, errors, ignore, tools
@@ -169,13 +174,17 @@ def _live(
     unordered: Names | None,
     chosen: "EpisodeOptions",
     dry_run: bool,
+    tasks: PathLike | None = None,
+    how: "Layout | None" = None,
 ) -> "Worlds | None":
     """What `--world` names, if it is given."""
     if world is None:
         if shape or unordered:
             raise NextstateError("--shape and --unordered go with a live --world, or a log.")
         return None
-    found = live_world(world, shape, unordered, simulator.unordered, examine=not dry_run)
+    found = live_world(
+        world, shape, unordered, simulator.unordered, examine=not dry_run, tasks=tasks, how=how
+    )
     first, variants = chosen.first_variant, chosen.variants
     if found.variants and variants > (there := len(found.variants_from(first, variants))):
         tell(f"Note: {found.name} has only {there:,} of the {variants:,} variants.")

@@ -1,5 +1,6 @@
 """Making simulators and rules: `learn` (the function `train`), `write` and `rules`."""
 
+from collections.abc import Sequence
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -90,6 +91,11 @@ def train(
     columns: options.Columns = None,
     shape: options.Shape = None,
     unordered: options.Unordered = None,
+    tasks: options.TasksFile = None,
+    tools: Annotated[
+        PathLike | Sequence[Any] | None,
+        options.tool_option("Explore only these tools, by these schemas.", "FILE", needs="world"),
+    ] = None,
     seed: options.Seed = 0,
     workers: options.Workers = 1,
     progress: bool = True,
@@ -102,19 +108,27 @@ def train(
     """
     from nextstate.data.combined import open_sources
     from nextstate.data.source import training_part
+    from nextstate.envs.tools.world import ToolWorld
     from nextstate.learner.model import LearnedModel
-    from nextstate.learner.training import learn_games, learning_jobs, with_origin
+    from nextstate.learner.training import explore_tools, learn_games, learning_jobs, with_origin
 
     kept_out = sources(exclude)
     parts = [] if data is None else list(map(training_part, training_sources(data)))
     deadline = None if time_limit is None else time() + time_limit
     check_destination(Path(out), [*kept_out, *parts])
     check_suffix(out, "JSON", [".json"])
-    chosen = listed("games", games) if world is None else [live_world(world, shape, unordered)]
-    how = layout(columns, shape, unordered)
+    chosen, how = listed("games", games), layout(columns, shape, unordered)
     if data is None and world is None:
         how.refuse_for("a game")
-    source = None if data is None else open_sources(parts, how)
+    if world is not None:
+        given = judged(how, None, None, None, tools)
+        live = live_world(world, shape, unordered, tasks=tasks, how=given)
+        chosen = [live]
+        if isinstance(live, ToolWorld):
+            policy = "random" if no_solver else "mixed"
+            rows = explore_tools(live, transitions, variants, policy, seed, deadline, progress)
+            chosen, parts = None, [rows]
+    source = open_sources(parts, how) if parts else None
     jobs = learning_jobs(
         source,
         chosen,

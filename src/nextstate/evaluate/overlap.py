@@ -51,9 +51,8 @@ def trained_episodes(
                 seen += sum(record.has_row(row, "full") for n in numbers for row in world.rows(n))
             continue
         total += len(numbers)
-        if record:
-            with world.lock:
-                seen += sum(record.has_state(world.start(n)) for n in numbers)
+        if record and not world.starts_alike:
+            seen += sum(record.has_state(world.first_step(n)) for n in numbers)
             explored += record.variants
     if seen and log:
         yield (

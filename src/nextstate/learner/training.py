@@ -1,5 +1,6 @@
 """The jobs that learn a world, from recorded rows or by exploring, and running them in parallel."""
 
+import math
 import pickle
 import random
 import zlib
@@ -11,14 +12,17 @@ from pathlib import Path
 from time import time
 from typing import NamedTuple
 
+import msgspec
 from msgspec import structs
 
 from nextstate.core.formats.registry import get_format
 from nextstate.core.transition import Transition
 from nextstate.data.exclusion import Exclusion, exclusions
 from nextstate.data.readers.columns import AS_IT_IS, Layout
+from nextstate.data.record_calls import CallRecorder
 from nextstate.data.source import Data, Source
 from nextstate.envs.registry import open_worlds
+from nextstate.envs.tools.world import ToolWorld
 from nextstate.envs.world import World
 from nextstate.learner.exploration.explore import Explorer
 from nextstate.learner.learner import Learner
@@ -30,7 +34,7 @@ from nextstate.learner.synthesis.learner import ProgramLearner
 from nextstate.util.errors import NextstateError
 from nextstate.util.parallel import check_stop, rare_collection, until
 from nextstate.util.processes import at_once, spread
-from nextstate.util.terminal import counted, progress_bar
+from nextstate.util.terminal import counted, progress_bar, tell
 
 STAGES = (0.2, 0.45, 0.75)
 """The shares of the budget after which the rules are revised, to steer what is explored next."""
@@ -44,6 +48,7 @@ _FIRST_ROWS = 50
 Job = Callable[[], GameModel]
 TRANSITIONS = 3000
 VARIANTS = 100
+_CALLS_AN_EPISODE = 30
 
 
 class Exploration(NamedTuple):
@@ -252,6 +257,9 @@ def learning_jobs(
     if data is None:
         sizes = transitions or TRANSITIONS, variants or VARIANTS
         worlds = open_worlds(games).items()
+        for _, world in worlds:
+            if world.has_real_tools:
+                raise NextstateError(f"{world.name} has real tools: give it as --world.")
         return {
             name: Exploration(w, kept_out(name, w.shape), *sizes, seed, solver=solver)
             for name, w in worlds
@@ -265,6 +273,30 @@ def learning_jobs(
             )
         jobs[row.world].add(row)
     return dict(sorted(jobs.items()))
+
+
+def explore_tools(
+    world: ToolWorld,
+    transitions: int | None,
+    variants: int | None,
+    policy: str,
+    seed: int,
+    deadline: float | None,
+    progress: bool,
+) -> list[object]:
+    """The rows of plain episodes of made-up calls. They take at most half of any time left."""
+    wanted, rows = transitions or TRANSITIONS, list[object]()
+    end = math.inf if deadline is None else (time() + deadline) / 2
+    chosen = world.first_variants(variants or VARIANTS)
+    recorder = CallRecorder(world, chosen, _CALLS_AN_EPISODE, policy, seed, Exclusion())
+    with closing(recorder.lines(None, lambda _: None)) as lines:
+        for line in counted("Calling", islice(lines, wanted), wanted, show=progress):
+            rows.append(msgspec.to_builtins(line))
+            if time() > end:
+                break
+    for warning in recorder.warnings():
+        tell(f"Warning: {warning}")
+    return rows
 
 
 def with_origin(

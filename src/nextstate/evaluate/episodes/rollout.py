@@ -41,7 +41,7 @@ class Rollouts(Struct, frozen=True):
         return world.most_steps(variant, self.horizon)
 
     def play(self, env: SimulatedEnvironment, variant: int, label: str) -> Rollout:
-        """One episode. Unless it was recorded or has tools, one in which nothing changes costs no call."""
+        """One episode. In a live world without tools, one with no change costs no call."""
         world, policy = env.inner, self.policies[self.labels.index(label)]
         lead = world.solution(variant)[: self.horizon] if policy == "solver" else []
         # The horizon is not in the seed, so a longer rollout finds a shorter one's replies cached.

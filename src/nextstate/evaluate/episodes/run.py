@@ -12,6 +12,7 @@ from msgspec import Struct, structs
 from nextstate.core.rules import Rules
 from nextstate.core.tasks import AnswerForm
 from nextstate.envs.registry import Worlds
+from nextstate.envs.tools.world import ToolWorld
 from nextstate.envs.world import Setting, World
 from nextstate.evaluate.episodes.plan import Plans
 from nextstate.evaluate.episodes.records import Plan, Rollout
@@ -64,6 +65,8 @@ class EpisodeRun(Work[Key, Rollout | Plan, Any]):
         options: EpisodeOptions,
         worlds: Worlds,
     ) -> None:
+        for world in worlds.values():
+            _check_tools(world, simulator, protocol)
         numbers = {
             name: world.variants_from(options.first_variant, options.variants)
             for name, world in worlds.items()
@@ -159,13 +162,15 @@ class EpisodeRun(Work[Key, Rollout | Plan, Any]):
         firsts = {name: variant for name, variant, _ in reversed(self._left)}
         starts = [(env, firsts[name]) for name, env in self._envs.items() if name in firsts]
         once = self.simulator.estimate(
-            env.query(env.inner.start(variant).without_memory(), "(a command)")
+            env.query(env.inner.first_step(variant).without_memory(), "(a command)")
             for env, variant in starts
         )
         usage = scaled(once.usage, calls / max(len(starts), 1))
         words = [
             f"Episodes to play: {len(self._left):,}. Calls to the simulator: at most {calls:,}."
         ]
+        if any(env.inner.has_real_tools for env in self._envs.values()):
+            words.append("Each is a call to the real tools too, besides any setup of a task.")
         if usage.input_tokens:
             words.append(f"Roughly, if every call is sent. {usage.in_words()}")
         words += self.warnings
@@ -220,13 +225,25 @@ def scaled(usage: Usage, times: float) -> Usage:
     return structs.replace(usage, cost=cost and cost * times, **counts)
 
 
+def _check_tools(world: World, simulator: BaseSimulator, protocol: Rollouts | Plans) -> None:
+    """Refuse, before any call, what real tools do not allow."""
+    if not isinstance(world, ToolWorld):
+        return
+    if isinstance(protocol, Plans):
+        raise world.never_probed("A plan's search")
+    world.playable_tools()
+    if simulator.sees_memory and not world.disposable:
+        raise NextstateError(
+            f"The oracle would make each call a second time, and {world.name} is not disposable."
+        )
+
+
 def _play(protocol: Rollouts | Plans, env: SimulatedEnvironment, key: Key) -> Rollout | Plan:
     """By default, an episode's `start_id` is a hash of all that a simulator is shown at first."""
     _, variant, label = key
     world = env.inner
     if not (start_id := world.start_id(variant)):
-        with world.lock:
-            start = world.start(variant)
+        start = world.first_step(variant)
         start_id = digest([start.task_text, world.format.key(start.state)])
     return structs.replace(protocol.play(env, variant, label), start_id=start_id)
 
