@@ -113,12 +113,13 @@ def test_nothing_follows_the_end_of_an_episode(log):
 
 def test_a_language_model_keeps_its_cache_and_its_cap(trace):
     with Stub(lambda prompt: '{"balance": 1}') as stub:
-        flags = {"data": trace, "base_url": stub.url, "price": "1,1"}
+        flags = {"data": trace, "base_url": stub.url, "price": "1,1", "no_cache": False}
+        flags["tools"] = till.SCHEMAS
         for _ in range(2):
             with nextstate.open_episode("openai:any", **flags) as episode:
                 assert episode.call("deposit", FIVE) == '{"balance": 1}'
         assert len(stub.requests) == 1
-        assert "withdraw" in stub.prompts[0].partition("schemas")[2]
+        assert "Withdraw money." in stub.prompts[0]
         with (
             nextstate.open_episode("openai:any", max_cost=1e-6, **flags) as episode,
             pytest.raises(Stopped, match="cost cap"),

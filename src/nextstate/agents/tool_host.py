@@ -81,7 +81,5 @@ class ToolHost(AbstractContextManager["ToolHost"]):
             if variant not in self._starts:
                 if len(self._starts) >= _MOST_STARTS:
                     self._starts.clear()
-                real = world.inner.start(variant)
-                world.inner.release(real)
-                self._starts[variant] = world.start_from(real)
+                self._starts[variant] = world.start_from(world.inner.first_step(variant))
             return self._starts[variant]

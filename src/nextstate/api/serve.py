@@ -61,7 +61,9 @@ AllowedHosts = Annotated[
     Names | None,
     _http_option("More names under which clients reach the server, with commas.", metavar="A,B"),
 ]
-MaxEpisodes = Annotated[int, _http_option("The most episodes that may be open.", at_least=1)]
+MaxEpisodes = Annotated[
+    int | None, _http_option("The most open episodes. Default: 2000, or 64 real ones.", at_least=1)
+]
 IdleTimeout = Annotated[
     float, _http_option("An episode expires after so long unused.", metavar="SECONDS", above=0)
 ]
@@ -83,7 +85,7 @@ def serve(
     host: Host = "127.0.0.1",
     token_file: TokenFile = None,
     allowed_hosts: AllowedHosts = None,
-    max_episodes: MaxEpisodes = 2000,
+    max_episodes: MaxEpisodes = None,
     idle_timeout: IdleTimeout = 1800.0,
     tasks: options.TasksFile = None,
     tools: options.Tools = None,

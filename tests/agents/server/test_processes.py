@@ -121,3 +121,17 @@ def test_a_proxy_records_a_real_server_and_a_signal_closes_its_episodes(tmp_path
     first, other, second = map(json.loads, record.read_text().splitlines())
     assert first["state"] == other["state"] != first["next_state"] == second["state"]
     assert [row.get("error", False) for row in (first, other, second)] == [False, False, True]
+
+
+def test_a_log_that_cannot_grow_stops_the_server_and_stays_whole(noisy):
+    with started(*noisy, "--record", "calls.jsonl") as process:
+        *greeting, calls = messages(60).split("\n", 2)
+        process.stdin.write("\n".join(greeting) + "\n")
+        process.stdin.flush()
+        process.stdout.readline()
+        psutil.Process(process.pid).rlimit(psutil.RLIMIT_FSIZE, (4000, 4000))
+        process.stdin.write(calls)
+        process.stdin.flush()
+        assert process.wait() == 2 and "Cannot write calls.jsonl" in process.stderr.read()
+    rows = list(map(json.loads, Path("calls.jsonl").read_text().splitlines()))
+    assert rows and [row["step"] for row in rows] == list(range(len(rows)))

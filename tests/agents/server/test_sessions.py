@@ -158,3 +158,23 @@ def test_a_real_world_that_breaks_fails_its_episode():
         assert "the episode has failed" in server.call("a")
         assert server.end("a").json()["failed"]
         assert server.call("b") == balance(105)
+
+
+def test_a_real_call_that_hangs_fails_its_own_episode_and_is_recorded_if_it_ends(tmp_path):
+    gate, record = threading.Event(), tmp_path / "calls.jsonl"
+
+    class Slow(till.Till):
+        overlaps = True
+
+        def step(self, at, action):
+            if action["arguments"]["amount"] == 1:
+                gate.wait()
+            return super().step(at, action)
+
+    world = Slow()
+    with serving("oracle", world=world, call_timeout=1, record=record) as server:
+        assert "the episode has failed" in server.call("a", 1)
+        assert server.call("b") == balance(105)
+        gate.set()
+        assert "the episode has failed" in server.call("a")
+    assert len(world.steps) == len(record.read_text().splitlines()) == 2

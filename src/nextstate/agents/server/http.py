@@ -45,9 +45,12 @@ class _App:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
             handler = await self._route(Request(scope))
+            await handler(scope, receive, send)
         except Refused as refusal:
-            handler = _response(refusal)
-        await handler(scope, receive, send)
+            await _response(refusal)(scope, receive, send)
+        except asyncio.CancelledError:  # Uvicorn would print a traceback.
+            stopped = Refused(HTTPStatus.SERVICE_UNAVAILABLE, "The server is stopping.")
+            await _response(stopped)(scope, receive, send)
 
     async def _route(self, request: Request) -> ASGIApp:
         await self._access.check(request)

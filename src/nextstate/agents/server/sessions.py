@@ -22,6 +22,9 @@ from nextstate.util.parallel import stopping
 
 FAULT = error_reply("the service is temporarily unavailable. Try again")
 _CLOSING_SECONDS = 5
+_STARTING_SECONDS = 300
+_MOST_SIMULATED, _MOST_REAL = 2000, 64
+"""Open episodes, by default. A real one may hold a process."""
 
 
 class Settings(Struct, frozen=True):
@@ -32,7 +35,7 @@ class Settings(Struct, frozen=True):
     seed: int
     max_call_bytes: int
     call_timeout: float
-    max_episodes: int
+    max_episodes: int | None
     idle_timeout: float
 
 
@@ -42,21 +45,6 @@ class Refused(NextstateError):
     def __init__(self, status: HTTPStatus, message: str) -> None:
         super().__init__(message)
         self.status = status
-
-
-class _Cap:
-    """Once one call has met the cost cap, none is sent, though a shorter one might still fit."""
-
-    _reason = ""
-
-    def guard(self, work: Callable[[], ToolReply]) -> ToolReply:
-        if self._reason:
-            raise CapReached(self._reason)
-        try:
-            return work()
-        except CapReached as error:
-            self._reason = str(error)
-            raise
 
 
 class Session:
@@ -74,7 +62,7 @@ class Session:
         self.last_used, self.calls, self.in_flight = time.monotonic(), 0, 0
         self.failure = ""
         """Why the real world cannot go on, if it cannot."""
-        self._host, self._settings, self._cap = sessions.host, sessions.settings, sessions.cap
+        self._host, self._settings, self._guard = sessions.host, sessions.settings, sessions.guard
         self._fault_seed = f"fault {self._settings.seed} {variant} {key}"
         self._turn = asyncio.Lock()
         self._latest: Future[Any] = opening
@@ -122,7 +110,7 @@ class Session:
                 await _finished(self._latest)
                 episode = self.opening.result()
                 work = partial(episode.reply, name, arguments, claim)
-                job = self.workers.submit(partial(self._cap.guard, work))
+                job = self.workers.submit(partial(self._guard, work))
                 self._latest = job
                 return await asyncio.wrap_future(job)
         except TimeoutError:
@@ -153,7 +141,7 @@ class Sessions:
 
     def __init__(self, host: ToolHost, settings: Settings, log: CallLog | None = None) -> None:
         self.host, self.settings, self._log = host, settings, log
-        self.cap = _Cap()
+        self._cap_message = ""
         self._open: dict[str, Session] = {}
         self._ended: set[int] = set()
         """Hashes of keys."""
@@ -174,7 +162,7 @@ class Sessions:
         session.last_used = time.monotonic()
         try:
             if not session.opening.done():
-                await asyncio.wait_for(_finished(session.opening), self.settings.call_timeout)
+                await asyncio.wait_for(_finished(session.opening), _STARTING_SECONDS)
                 session.last_used = time.monotonic()
             session.opening.result()
         except Exception as error:
@@ -210,6 +198,21 @@ class Sessions:
         for workers in filter(None, (self._starter, self._simulating)):
             workers.close()
 
+    def guard(self, work: Callable[[], ToolReply]) -> ToolReply:
+        """Make a call, on any thread, unless it could not be recorded or one has met the cost cap.
+
+        A shorter request might still fit under the cap, and replies would then come by chance.
+        """
+        if self._log and self._log.failure:
+            return error_reply("the server is stopping")
+        if self._cap_message:
+            raise CapReached(self._cap_message)
+        try:
+            return work()
+        except CapReached as error:
+            self._cap_message = str(error)
+            raise
+
     def _find(self, key: str) -> Session | None:
         if key in self._open and self._is_idle(self._open[key]):
             self._retire(key)
@@ -241,10 +244,11 @@ class Sessions:
         return self._open[key]
 
     def _check_room(self) -> None:
+        most = self.settings.max_episodes or (_MOST_SIMULATED if self._simulating else _MOST_REAL)
         if self._one_at_a_time and (self._open or self._closing):
             reason = f"{self.host.world.name} runs one episode at a time, and one is open."
-        elif len(self._open) >= self.settings.max_episodes:
-            reason = f"The limit of {self.settings.max_episodes:,} open episodes is reached."
+        elif len(self._open) >= most:
+            reason = f"The limit of {most:,} open episodes is reached."
         else:
             return
         raise Refused(
