@@ -47,6 +47,13 @@ def test_tools_are_inferred_from_the_calls_unless_they_are_given(log):
         assert [tool["function"]["description"] for tool in episode.tools] == ["Deposit money."]
 
 
+def test_a_simulator_gets_calls_as_text_if_its_log_has_them_so(log):
+    rows = [json.loads(line) for line in log.read_text().splitlines()]
+    log.write_text("\n".join(json.dumps(r | {"action": json.dumps(r["action"])}) for r in rows))
+    with nextstate.open_episode(lambda q: Step({}, observation=q.action[:18]), data=log) as episode:
+        assert episode.call("deposit", FIVE) == '{"name": "deposit"'
+
+
 def test_a_trace_shows_a_simulator_the_calls_so_far_and_has_no_state(trace):
     def count(query):
         return {"earlier": [turn["observation"] for turn in query.state[1:]]}

@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, ExitStack, nullcontext
 from copy import deepcopy
 from typing import Any, NamedTuple
 
+from nextstate.core.actions import action_text
 from nextstate.core.json_values import Json, encode, plain_copy
 from nextstate.core.step import Step
 from nextstate.core.tools.arguments import argument_fault
@@ -43,6 +44,7 @@ class Episode(AbstractContextManager["Episode"]):
         tools: Sequence[Schema],
         on_step: OnStep | None = None,
         *,
+        calls_as_text: bool = False,
         max_call_bytes: int = MOST_CALL_BYTES,
         slots: AbstractContextManager[object] | None = None,
         warn: Callable[[str], None] = lambda _: None,
@@ -54,6 +56,7 @@ class Episode(AbstractContextManager["Episode"]):
         """What closes with it."""
         self._world, self._on_step = world, on_step
         self._max_call_bytes, self._slots, self._warn = max_call_bytes, slots or nullcontext(), warn
+        self._calls_as_text = calls_as_text
         self._schemas = {schema_name(schema): schema for schema in tools}
         self._lock, self._is_open = threading.Lock(), True
 
@@ -106,6 +109,8 @@ class Episode(AbstractContextManager["Episode"]):
     ) -> ToolReply:
         world, before = self._world, self.at
         action: Json = {"name": name, "arguments": arguments}
+        if self._calls_as_text:
+            action = action_text(action)
         if isinstance(world, SimulatedEnvironment):
             fault = argument_fault(self._schemas[name], arguments)
             with self._slots:

@@ -17,10 +17,13 @@ _MOST_WARNINGS = 20
 
 
 class ToolHost(AbstractContextManager["ToolHost"]):
-    """`world` is a `SimulatedEnvironment`, or the real one. `resources` close with the host."""
+    """`world` is a `SimulatedEnvironment`, or the real one. `resources` close with the host.
 
-    def __init__(self, world: World, tools: Sequence[Schema]) -> None:
-        self.world, self.tools = world, tools
+    `calls_as_text` is for a log that has its calls as JSON text, since its simulators expect that.
+    """
+
+    def __init__(self, world: World, tools: Sequence[Schema], calls_as_text: bool = False) -> None:
+        self.world, self.tools, self._calls_as_text = world, tools, calls_as_text
         self.resources = ExitStack()
         self._starts: dict[int, Step] = {}
         self._lock = threading.Lock()
@@ -48,6 +51,7 @@ class ToolHost(AbstractContextManager["ToolHost"]):
             start,
             self.tools,
             on_step,
+            calls_as_text=self._calls_as_text,
             max_call_bytes=max_call_bytes,
             slots=self._slots,
             warn=self.warn,

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from nextstate.agents.tool_host import ToolHost
     from nextstate.core.tools.schemas import Schema
     from nextstate.data.readers.columns import Layout
-    from nextstate.envs.world import World
+    from nextstate.evaluate.episodes.recorded import RecordedWorld
     from nextstate.simulators.protocol import BaseSimulator
 
 _CALLS_READ = 20_000
@@ -100,13 +100,14 @@ def open_host(
             real = live_world(
                 world, shape, unordered, asked.unordered, examine=False, tasks=tasks, how=how
             )
-            schemas = real.schemas
+            schemas, calls_as_text = real.schemas, False
         else:
-            real, schemas = _logged_starts(asked, data, games, how)
+            logged, schemas = _logged_starts(asked, data, games, how)
+            real, calls_as_text = logged, isinstance(logged.rows(0)[0].action, str)
         if not schemas:
             raise NextstateError(f"{real.name} has no tools. Give their schemas with --tools FILE.")
         acting = real if asked.sees_memory else simulate(asked, real, answer, rules)
-        host = ToolHost(acting, schemas)
+        host = ToolHost(acting, schemas, calls_as_text)
         for close in environments.values():
             resources.callback(close)
         environments.clear()
@@ -116,12 +117,12 @@ def open_host(
 
 def _logged_starts(
     simulator: "BaseSimulator", data: Data, games: Names | None, how: "Layout"
-) -> tuple["World", "list[Schema]"]:
+) -> tuple["RecordedWorld", "list[Schema]"]:
     """A log's one world, and its tools."""
     from nextstate.core.tools.arguments import inferred_schemas
     from nextstate.core.tools.calls import as_call
     from nextstate.data.source import choose_worlds, is_named, open_source
-    from nextstate.evaluate.episodes.recorded import recorded_worlds
+    from nextstate.evaluate.episodes.recorded import RecordedWorld, recorded_worlds
     from nextstate.evaluate.episodes.run import MAX_EPISODES
     from nextstate.simulators.protocol import Workload
 
@@ -136,6 +137,7 @@ def _logged_starts(
     if len(names) > 1:
         raise NextstateError(f"{log.path} has several worlds. Choose one: --games {names[0]}")
     [world] = recorded_worlds(log, names, 1, None, MAX_EPISODES, 0).values()
+    assert isinstance(world, RecordedWorld)
     world.variants = len(world.first_variants(MAX_EPISODES))
     simulator.bind(Workload({world.name: None}, log))
     if world.schemas:

@@ -29,11 +29,11 @@ def mcp_server(schemas: Sequence[Schema], session_of: Callable[[Context], Sessio
         text = types.TextContent(type="text", text=_sendable(reply.text))
         return types.CallToolResult(content=[text], is_error=reply.error)
 
-    async def add_task(context: Context, call_next: CallNext) -> HandlerResult:
+    async def add_task(ctx: Context, call_next: CallNext) -> HandlerResult:
         """The SDK has one text for all clients, and each episode has a task of its own."""
-        result = await call_next(context)
-        is_greeting = context.method in ("initialize", "server/discover")
-        if is_greeting and isinstance(result, dict) and (task := session_of(context).task):
+        result = await call_next(ctx)
+        is_greeting = ctx.method in ("initialize", "server/discover")
+        if is_greeting and isinstance(result, dict) and (task := session_of(ctx).task):
             return result | {"instructions": _sendable(task)}
         return result
 
@@ -53,9 +53,10 @@ def _tool(schema: Any) -> types.Tool:
     function = schema["function"]
     parameters = function.get("parameters")
     given = parameters if isinstance(parameters, dict) else {}
-    # Older logs have `required: null`, or another name for the type, and MCP takes neither.
-    arguments = {"properties": {}} | {key: part for key, part in given.items() if part is not None}
-    tool = types.Tool(name=function["name"], input_schema=arguments | {"type": "object"})
+    # Some traces have `required: null`, or another name for the type, and MCP takes neither.
+    kept = {key: part for key, part in given.items() if part is not None}
+    arguments = {"properties": {}, **kept, "type": "object"}
+    tool = types.Tool(name=function["name"], input_schema=arguments)
     if description := function.get("description"):
         tool.description = str(description)
     if annotations := function.get("annotations"):
