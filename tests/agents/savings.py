@@ -50,7 +50,12 @@ def write_log(path, with_state=True, episodes=30):
         for _ in range(8):
             name = rng.choice(["deposit", "withdraw", "withdraw"])
             call = {"name": name, "arguments": {"amount": rng.randint(1, 120)}}
-            line = {"world": "savings", "episode": episode, "task": f"Task {episode}", "action": call}
+            line = {
+                "world": "savings",
+                "episode": episode,
+                "task": f"Task {episode}",
+                "action": call,
+            }
             before = balance
             balance, line["next_observation"] = outcome(balance, call)
             if with_state:

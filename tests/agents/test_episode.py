@@ -8,7 +8,7 @@ import nextstate
 from nextstate import NextstateError, Step
 from nextstate.api.agents import open_host
 from nextstate.util.errors import Stopped
-from tests.agents import till
+from tests.agents import savings
 from tests.models.stub import Stub
 
 FIVE = {"amount": 5}
@@ -16,12 +16,12 @@ FIVE = {"amount": 5}
 
 @pytest.fixture
 def log(tmp_path):
-    return till.write_log(tmp_path / "till.jsonl")
+    return savings.write_log(tmp_path / "savings.jsonl")
 
 
 @pytest.fixture
 def trace(tmp_path):
-    return till.write_log(tmp_path / "trace.jsonl", with_state=False)
+    return savings.write_log(tmp_path / "trace.jsonl", with_state=False)
 
 
 def test_learned_rules_go_on_from_a_variants_start(log, tmp_path):
@@ -40,10 +40,10 @@ def test_tools_are_inferred_from_the_calls_unless_they_are_given(log):
     with nextstate.open_episode("copy", data=log) as episode:
         assert episode.tools == [
             {"type": "function", "function": {"name": t["name"], "parameters": t["inputSchema"]}}
-            for t in till.SCHEMAS
+            for t in savings.SCHEMAS
         ]
         assert (episode.call("deposit", FIVE), episode.state) == ("", {"balance": 100})
-    with nextstate.open_episode("copy", data=log, tools=till.SCHEMAS[:1]) as episode:
+    with nextstate.open_episode("copy", data=log, tools=savings.SCHEMAS[:1]) as episode:
         assert [tool["function"]["description"] for tool in episode.tools] == ["Deposit money."]
 
 
@@ -66,8 +66,8 @@ def test_a_trace_shows_a_simulator_the_calls_so_far_and_has_no_state(trace):
 
 @pytest.mark.parametrize("with_state", [True, False])
 def test_a_program_keeps_its_state_through_a_crash(sandbox, tmp_path, with_state):
-    data, program = till.write_log(tmp_path / "log.jsonl", with_state), tmp_path / "sim.py"
-    program.write_text(till.PROGRAM)
+    data, program = savings.write_log(tmp_path / "log.jsonl", with_state), tmp_path / "sim.py"
+    program.write_text(savings.PROGRAM)
     with nextstate.open_episode(f"program:{program}", data=data) as episode:
         replies = [episode.call("deposit", {"amount": amount}) for amount in (5, 13, 1)]
     start = 100 if with_state else 0
@@ -96,7 +96,7 @@ def test_a_program_stays_in_its_sandbox(sandbox, log, tmp_path):
     ids=range(6),
 )
 def test_a_bad_call_is_an_error_and_changes_nothing(log, name, arguments, complaint):
-    with nextstate.open_episode(till.simulator, data=log) as episode:
+    with nextstate.open_episode(savings.simulator, data=log) as episode:
         reply = episode.reply(name, arguments)
         assert reply.error and complaint in reply.text
         assert episode.state == {"balance": 100}
@@ -121,7 +121,7 @@ def test_nothing_follows_the_end_of_an_episode(log):
 def test_a_language_model_keeps_its_cache_and_its_cap(trace):
     with Stub(lambda prompt: '{"balance": 1}') as stub:
         flags = {"data": trace, "base_url": stub.url, "price": "1,1", "no_cache": False}
-        flags["tools"] = till.SCHEMAS
+        flags["tools"] = savings.SCHEMAS
         for _ in range(2):
             with nextstate.open_episode("openai:any", **flags) as episode:
                 assert episode.call("deposit", FIVE) == '{"balance": 1}'
@@ -136,8 +136,8 @@ def test_a_language_model_keeps_its_cache_and_its_cap(trace):
 
 
 def test_only_the_oracle_takes_real_steps():
-    world = till.Till()
-    with nextstate.open_episode(till.simulator, world=world, variant=2) as episode:
+    world = savings.Account()
+    with nextstate.open_episode(savings.simulator, world=world, variant=2) as episode:
         assert (episode.call("deposit", FIVE), world.steps) == ('{"balance": 107}', [])
     with nextstate.open_episode("oracle", world=world, variant=2) as episode:
         assert episode.call("deposit", FIVE) == '{"balance": 107}'
@@ -151,7 +151,7 @@ def test_episodes_on_threads_keep_to_the_simulators_concurrency(log):
         assert alone.acquire(blocking=False)
         threading.Event().wait(0.002)
         alone.release()
-        return till.simulator(query)
+        return savings.simulator(query)
 
     with open_host(careful, {}, data=log) as host, ThreadPoolExecutor(8) as threads:
         replies = list(threads.map(lambda n: host.open(n).call("deposit", FIVE), range(16)))

@@ -1,11 +1,11 @@
 import pytest
 
-from tests.agents import till
+from tests.agents import savings
 
 
 @pytest.fixture
 def log(tmp_path):
-    return till.write_log(tmp_path / "till.jsonl")
+    return savings.write_log(tmp_path / "savings.jsonl")
 
 
 @pytest.fixture(autouse=True)

@@ -5,7 +5,7 @@ import socket
 import pytest
 from mcp import Client, MCPError
 
-from tests.agents import till
+from tests.agents import savings
 from tests.agents.server.serving import balance, refusal, serving
 from tests.models.stub import Stub, completion
 
@@ -14,7 +14,7 @@ TOKEN = "a-token-for-this-test"
 
 @pytest.fixture(scope="module")
 def log(tmp_path_factory):
-    return till.write_log(tmp_path_factory.mktemp("log") / "till.jsonl")
+    return savings.write_log(tmp_path_factory.mktemp("log") / "savings.jsonl")
 
 
 @pytest.mark.parametrize("mode", ["auto", "legacy"])
@@ -28,7 +28,10 @@ def test_the_official_client_acts_in_its_own_episode(log, mode):
             assert (one.instructions, other.instructions) == ("Task 3", "Task 7")
             tool = (await one.list_tools()).tools[0]
             assert (tool.name, tool.description) == ("deposit", "Deposit money.")
-            assert (tool.input_schema, tool.output_schema) == (till.SCHEMAS[0]["inputSchema"], None)
+            assert (tool.input_schema, tool.output_schema) == (
+                savings.SCHEMAS[0]["inputSchema"],
+                None,
+            )
             assert tool.annotations.read_only_hint is False
             calls = [(one, "deposit", 5), (other, "deposit", 1), (same, "deposit", 2)]
             calls += [(one, "withdraw", 999), (one, "steal", 1), (one, "deposit", "x")]
@@ -41,7 +44,7 @@ def test_the_official_client_acts_in_its_own_episode(log, mode):
             async with Client(url, mode=mode):
                 pass
 
-    with serving(till.simulator, data=log, variant=7, tools=till.SCHEMAS) as server:
+    with serving(savings.simulator, data=log, variant=7, tools=savings.SCHEMAS) as server:
         asyncio.run(act(server.url))
 
 
@@ -68,13 +71,13 @@ def test_the_openai_agents_sdk_acts_in_a_served_simulator(log):
             agent = Agent("teller", model=llm, mcp_servers=[tools])
             return await Runner.run(agent, "Go.", run_config=RunConfig(tracing_disabled=True))
 
-    with serving(till.simulator, data=log) as server, Stub(fault=model) as stub:
+    with serving(savings.simulator, data=log) as server, Stub(fault=model) as stub:
         result = asyncio.run(act(server.url, stub.url))
     assert result.final_output == balance(106) + balance(111)
 
 
 def test_bad_addresses_and_large_calls_are_refused_and_touch_no_episode(log):
-    with serving(till.simulator, data=log, max_call_bytes=100) as server:
+    with serving(savings.simulator, data=log, max_call_bytes=100) as server:
         assert server.call("a", variant=2) == balance(107)
         for query, status, words in [
             ("", 400, "Name one episode"),
@@ -100,7 +103,7 @@ def test_bad_addresses_and_large_calls_are_refused_and_touch_no_episode(log):
 
 
 def test_a_foreign_host_or_origin_is_refused_before_an_episode_opens(log):
-    with serving(till.simulator, data=log, allowed_hosts="sim.test", max_episodes=1) as server:
+    with serving(savings.simulator, data=log, allowed_hosts="sim.test", max_episodes=1) as server:
         assert refusal(server.post("episode=a", headers={"Host": "other.test"}))[0] == 421
         assert refusal(server.post("episode=a", headers={"Origin": "http://other.test"}))[0] == 403
         for own in {"Host": "sim.test:80"}, {"Origin": "http://localhost:3000"}:
@@ -116,7 +119,9 @@ def test_a_token_is_demanded_and_never_shown(log, tmp_path, monkeypatch, capfd, 
     file.write_text(TOKEN + "\n")
     if source == "environment":
         monkeypatch.setenv("NEXTSTATE_SERVE_TOKEN", TOKEN)
-    with serving(till.simulator, data=log, token_file=file if source == "file" else None) as server:
+    with serving(
+        savings.simulator, data=log, token_file=file if source == "file" else None
+    ) as server:
         for given in "", "Bearer", f"Bearer {TOKEN}x", f"Basic {TOKEN}", b"Bearer \xe9":
             response = server.post("episode=a", headers={"Authorization": given})
             assert response.status_code == 401 and TOKEN not in response.text

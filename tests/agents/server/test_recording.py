@@ -5,7 +5,7 @@ import pytest
 
 import nextstate
 from nextstate import NextstateError
-from tests.agents import till
+from tests.agents import savings
 from tests.agents.server.serving import balance, serving
 
 
@@ -15,14 +15,17 @@ def lines(path):
 
 @pytest.mark.parametrize("with_state", [True, False])
 def test_interleaved_episodes_of_several_sessions_are_one_log(cli, tmp_path, with_state):
-    data, record = till.write_log(tmp_path / "log.jsonl", with_state), tmp_path / "new/calls.jsonl"
+    data, record = (
+        savings.write_log(tmp_path / "log.jsonl", with_state),
+        tmp_path / "new/calls.jsonl",
+    )
 
     def echo(query):
         return query.action["arguments"]
 
-    simulator = till.simulator if with_state else echo
+    simulator = savings.simulator if with_state else echo
     for _ in range(2):
-        with serving(simulator, data=data, record=record, tools=till.SCHEMAS) as server:
+        with serving(simulator, data=data, record=record, tools=savings.SCHEMAS) as server:
             for amount in range(1, 5):
                 for variant, key in enumerate("abc"):
                     server.call(key, amount * (variant + 2), variant=variant)
@@ -43,10 +46,10 @@ def test_interleaved_episodes_of_several_sessions_are_one_log(cli, tmp_path, wit
 
 def test_a_line_that_a_kill_tore_is_removed_before_the_next(log, tmp_path):
     record = tmp_path / "calls.jsonl"
-    with serving(till.simulator, data=log, record=record) as server:
+    with serving(savings.simulator, data=log, record=record) as server:
         server.call("a")
         with record.open("ab") as other:
-            other.write(b'{"world":"till","episode":"' + b"x" * 100_000)
+            other.write(b'{"world":"savings","episode":"' + b"x" * 100_000)
         server.call("a")
         record.write_bytes(record.read_bytes().rstrip())
         server.call("a")
@@ -55,13 +58,13 @@ def test_a_line_that_a_kill_tore_is_removed_before_the_next(log, tmp_path):
 
 def test_a_file_that_is_no_recorded_log_is_left_alone(log, tmp_path):
     own, other, notes = (tmp_path / f"{name}.jsonl" for name in ("own", "other", "notes"))
-    with serving(till.simulator, data=log, record=own) as server:
+    with serving(savings.simulator, data=log, record=own) as server:
         server.call("a")
     shutil.copy(log, other)
     notes.write_text("Buy milk")
     (link := tmp_path / "link.jsonl").hardlink_to(own)
     (newer := tmp_path / "newer.jsonl").write_text(json.dumps(lines(own)[0] | {"log_format": 99}))
-    trace = till.write_log(tmp_path / "trace.jsonl", with_state=False)
+    trace = savings.write_log(tmp_path / "trace.jsonl", with_state=False)
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     for data, record, complaint in [
         (own, own, "which is being read"),

@@ -6,13 +6,13 @@ from types import SimpleNamespace
 
 from nextstate import Step
 from nextstate.agents.server import sessions
-from tests.agents import till
+from tests.agents import savings
 from tests.agents.server.serving import balance, refusal, serving
 from tests.models.stub import Stub
 
 
 def test_ending_an_episode_makes_room_and_spends_its_key(log):
-    with serving(till.simulator, data=log, max_episodes=2) as server:
+    with serving(savings.simulator, data=log, max_episodes=2) as server:
         assert [server.call(key) for key in "aab"] == list(map(balance, (105, 110, 105)))
         status, message = refusal(server.post("episode=c"))
         assert status == 503 and "limit of 2 open episodes" in message
@@ -25,7 +25,7 @@ def test_ending_an_episode_makes_room_and_spends_its_key(log):
 def test_an_idle_episode_expires_and_does_not_start_again(log, monkeypatch):
     now = 0
     monkeypatch.setattr(sessions, "time", SimpleNamespace(monotonic=lambda: now))
-    with serving(till.simulator, data=log, idle_timeout=60) as server:
+    with serving(savings.simulator, data=log, idle_timeout=60) as server:
         server.call("idle"), server.call("busy")
         now = 50
         server.call("busy")
@@ -45,7 +45,7 @@ def test_a_crash_is_one_calls_error(log):
                 sys.exit(query.state)
             case 3:
                 return "no JSON"
-        return till.simulator(query)
+        return savings.simulator(query)
 
     with serving(fragile, data=log) as server:
         for amount in 1, 2, 3:
@@ -61,7 +61,7 @@ def held(gate, asked):
         if query.action["arguments"]["amount"] == 1:
             asked.set()
             gate.wait()
-        return till.simulator(query)
+        return savings.simulator(query)
 
     return predict
 
@@ -91,13 +91,16 @@ def test_a_call_that_times_out_changes_nothing_and_is_not_recorded(log, tmp_path
 
 
 def test_parallel_calls_of_one_episode_all_count(log):
-    with serving(till.simulator, data=log, concurrency=4) as server, ThreadPoolExecutor(8) as own:
+    with (
+        serving(savings.simulator, data=log, concurrency=4) as server,
+        ThreadPoolExecutor(8) as own,
+    ):
         replies = set(own.map(lambda _: server.call("a", 1), range(24)))
     assert replies == set(map(balance, range(101, 125)))
 
 
 def test_at_the_cap_calls_get_errors_and_nothing_more_is_sent(tmp_path):
-    trace = till.write_log(tmp_path / "trace.jsonl", with_state=False)
+    trace = savings.write_log(tmp_path / "trace.jsonl", with_state=False)
     with Stub(lambda prompt: balance(1)) as stub:
         flags = {"base_url": stub.url, "price": "1,0", "max_cost": 0.005}
         with serving("openai:any", data=trace, **flags) as server:
@@ -111,7 +114,7 @@ def test_at_the_cap_calls_get_errors_and_nothing_more_is_sent(tmp_path):
 def test_faults_are_seeded_change_nothing_and_are_not_recorded(log, tmp_path):
     def failures(keys, seed):
         record, found = tmp_path / f"{keys[:3]}{seed}.jsonl", {"a": [], "b": []}
-        with serving(till.simulator, data=log, faults=0.3, seed=seed, record=record) as server:
+        with serving(savings.simulator, data=log, faults=0.3, seed=seed, record=record) as server:
             for key in keys:
                 reply = server.call(key, 1)
                 found[key].append(reply == sessions.FAULT.text)
@@ -125,7 +128,7 @@ def test_faults_are_seeded_change_nothing_and_are_not_recorded(log, tmp_path):
     assert 10 <= sum(found["a"] + found["b"]) <= 26
 
 
-class SqliteTill(till.Till):
+class SqliteAccount(savings.Account):
     """Its connection works only on the thread that started the episode."""
 
     def start(self, variant):
@@ -141,7 +144,7 @@ class SqliteTill(till.Till):
 
 
 def test_a_world_that_keeps_its_own_state_serves_one_episode_at_a_time():
-    world = SqliteTill()
+    world = SqliteAccount()
     with serving("oracle", world=world) as server:
         assert server.call("a") == balance(105)
         status, message = refusal(server.post("episode=b"))
@@ -153,7 +156,7 @@ def test_a_world_that_keeps_its_own_state_serves_one_episode_at_a_time():
 
 
 def test_a_real_world_that_breaks_fails_its_episode():
-    with serving("oracle", world=till.Till()) as server:
+    with serving("oracle", world=savings.Account()) as server:
         assert "the episode has failed" in server.call("a", "not a number")
         assert "the episode has failed" in server.call("a")
         assert server.end("a").json()["failed"]
@@ -163,7 +166,7 @@ def test_a_real_world_that_breaks_fails_its_episode():
 def test_a_real_call_that_hangs_fails_its_own_episode_and_is_recorded_if_it_ends(tmp_path):
     gate, record = threading.Event(), tmp_path / "calls.jsonl"
 
-    class Slow(till.Till):
+    class Slow(savings.Account):
         overlaps = True
 
         def step(self, at, action):
