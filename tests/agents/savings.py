@@ -1,4 +1,4 @@
-"""A savings account with two tools: as a log, as a Python simulator, as a program and as a real world."""
+"""A savings account with two tools: as a log, a Python simulator, a program and a real world."""
 
 import json
 import random

@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 import nextstate
-from nextstate import NextstateError
+from nextstate import NextstateError, Step
 from tests.agents import savings
 from tests.agents.server.serving import balance, serving
 
@@ -78,3 +78,23 @@ def test_a_file_that_is_no_recorded_log_is_left_alone(log, tmp_path):
         with pytest.raises(NextstateError, match=complaint):
             nextstate.serve("copy", data=data, record=record, http=0)
     assert before == {path: path.read_bytes() for path in tmp_path.iterdir()}
+
+
+def test_a_proxy_records_a_real_world_without_a_state(tmp_path):
+    class Hidden(savings.Account):
+        shape = "text"
+
+        def start(self, variant):
+            return Step(None, memory=100)
+
+        def step(self, at, action):
+            money, reply = savings.outcome(at.memory, action)
+            return Step(None, observation=reply, memory=money)
+
+    record = tmp_path / "calls.jsonl"
+    with serving("oracle", world=Hidden(), record=record) as server:
+        replies = [server.call("a", amount, "withdraw") for amount in (60, 60, 30)]
+    assert replies == [balance(40), "Error: too little money", balance(10)]
+    [*_, last] = rows = list(nextstate.load_rows(record))
+    assert len(rows) == 3 and last.episode.startswith("a-real-variant0-")
+    assert [turn["observation"] for turn in last.after.state] == ["", *replies]

@@ -156,8 +156,13 @@ def test_a_world_that_keeps_its_own_state_serves_one_episode_at_a_time():
 
 
 def test_a_real_world_that_breaks_fails_its_episode():
-    with serving("oracle", world=savings.Account()) as server:
-        assert "the episode has failed" in server.call("a", "not a number")
+    class Brittle(savings.Account):
+        def step(self, at, action):
+            assert action["arguments"]["amount"] != 13
+            return super().step(at, action)
+
+    with serving("oracle", world=Brittle()) as server:
+        assert "the episode has failed" in server.call("a", 13)
         assert "the episode has failed" in server.call("a")
         assert server.end("a").json()["failed"]
         assert server.call("b") == balance(105)

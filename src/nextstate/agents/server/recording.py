@@ -10,14 +10,13 @@ from itertools import count
 from pathlib import Path
 
 import msgspec
-from msgspec import structs
 
 from nextstate.agents.episode import OnStep
-from nextstate.core.formats.base import get_json_based_format
 from nextstate.core.log_line import LOG_FORMAT, LogLine
 from nextstate.core.tools.calls import as_call
 from nextstate.core.tools.schemas import Schema
 from nextstate.core.transition import Transition
+from nextstate.data.record_calls import call_line
 from nextstate.envs.world import World
 from nextstate.util.errors import NextstateError, check_format
 from nextstate.util.files import to_json
@@ -72,16 +71,15 @@ class CallLog(AbstractContextManager["CallLog"]):
             filter(None, [key, self._source, f"variant{variant}", uuid.uuid4().hex[:12]])
         )
         steps = count()
-        return lambda row: self._append(to_json(self._line(row, name, next(steps))) + b"\n")
+
+        def record(row: Transition) -> None:
+            self._append(to_json(call_line(row, name, next(steps), self._tools)) + b"\n")
+
+        return record
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
             self._file.close()
-
-    def _line(self, row: Transition, episode: str, step: int) -> LogLine:
-        line = get_json_based_format(row.shape).store(row)
-        line.next_observation = row.format.observation(row.after)
-        return structs.replace(line, episode=episode, step=step, state_id=None, history=None)
 
     def _append(self, line: bytes) -> None:
         try:
