@@ -15,7 +15,7 @@ from nextstate.core.tools.verdict import ReplyClass
 from nextstate.evaluate.scores import Score
 from nextstate.evaluate.transfer.stored import DIVERGENCES_FILE, Pair, TransferFolder
 from nextstate.models.base import Usage
-from nextstate.models.ledger import MODELS, spent
+from nextstate.models.ledger import ledger_folders, spent
 from nextstate.models.server_notes import figure_warnings, read_notes
 from nextstate.reports.statistics import (
     EPISODE_REVERSAL,
@@ -177,9 +177,8 @@ class StoredTransfer(TransferFolder):
 
     def _of_models(self) -> Iterator[str]:
         """The warnings about the language models: the simulator, and then the agents."""
-        yield from figure_warnings(read_notes(self.folder))
-        for own in sorted(self.folder.glob(f"{MODELS}/*")):
-            yield from (text[0].upper() + text[1:] for text in read_notes(own).warnings.values())
+        for folder in ledger_folders(self.folder):
+            yield from figure_warnings(read_notes(folder))
 
 
 def gap(scores: Sequence[Score]) -> MeanDifference:
