@@ -13,8 +13,10 @@ from nextstate.envs.tools.seen import Seen, Source, likeness, values_in, words_i
 from nextstate.util.dice import Dice
 from nextstate.util.generic import T, grouped
 
-CHANGING_SHARE = 0.35
+_CHANGING_SHARE = 0.35
 """Below this share of calls that changed the state, the next call aims at a change."""
+_LEAST_SHARE = 0.3
+"""Below this one, it takes the surest tools."""
 _ONE_WRONG_IN = 5
 """Of the other calls."""
 _DEEPEST = 6
@@ -58,6 +60,8 @@ class Experience:
 
     def promise(self, tool: str) -> float:
         """Of a change. One that a tool has often made tells less than a rare one."""
+        if self.changes < _LEAST_SHARE * self.calls:
+            return self.rate(tool) ** 4
         return self.rate(tool) ** 2 / math.sqrt(1 + self.wins(tool))
 
 
@@ -94,7 +98,7 @@ class CallMaker:
         """The next call. Tell `observe` what came of it."""
         dice, experience = self._dice, self._experience
         writers = [name for name, schema in self._schemas.items() if not is_read_only(schema)]
-        aims = bool(writers) and experience.changes < CHANGING_SHARE * (experience.calls + 1)
+        aims = bool(writers) and experience.changes < _CHANGING_SHARE * (experience.calls + 1)
         if aims:
             name = self._weighted({name: experience.promise(name) for name in writers})
         else:
@@ -192,6 +196,13 @@ class CallMaker:
         if self._has_state:
             for source in weights.keys() - self._in_state:
                 weights[source] /= 8
+        related = {
+            source: own
+            for source, values in fitting.items()
+            if (own := [seen for seen in values if any(seen.record is r for r in records)])
+        }
+        for source in related:
+            weights[source] *= 3
         if _SUGGESTED in weights:
             weights[_SUGGESTED] = 0.5
         source = self._chosen(place, weights | {_NEW: 0.3})
@@ -199,8 +210,9 @@ class CallMaker:
             return new_text(self._dice, name, schema)
         if source == _NEW:
             return new_number(self._dice, schema, whole=kind == "integer")
-        related = [seen for seen in fitting[source] if any(seen.record is r for r in records)]
-        seen = self._any(related if related and self._dice.below(4) else fitting[source])
+        seen = self._any(
+            (related if source in related and self._dice.below(4) else fitting)[source]
+        )
         if seen.record is not None:
             records.append(seen.record)
         return seen.value
