@@ -1,6 +1,9 @@
 import asyncio
 import json
 import socket
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 from mcp import Client, MCPError
@@ -48,11 +51,8 @@ def test_the_official_client_acts_in_its_own_episode(log, mode):
         asyncio.run(act(server.url))
 
 
+@pytest.mark.slow
 def test_the_openai_agents_sdk_acts_in_a_served_simulator(log):
-    from agents import Agent, OpenAIChatCompletionsModel, RunConfig, Runner
-    from agents.mcp import MCPServerStreamableHttp
-    from openai import AsyncOpenAI
-
     def model(request):
         """Deposits twice, and then says what it was told."""
         told = [m["content"] for m in request.body["messages"] if m["role"] == "tool"]
@@ -62,18 +62,11 @@ def test_the_openai_agents_sdk_acts_in_a_served_simulator(log):
         call = {"id": f"call{len(told)}", "type": "function", "function": function}
         return completion(request, None, "tool_calls", tool_calls=[call])
 
-    async def act(url, model_url):
-        async with (
-            MCPServerStreamableHttp({"url": f"{url}?episode=a&variant=1"}) as tools,
-            AsyncOpenAI(base_url=model_url, api_key="none") as api,
-        ):
-            llm = OpenAIChatCompletionsModel("any", api)
-            agent = Agent("teller", model=llm, mcp_servers=[tools])
-            return await Runner.run(agent, "Go.", run_config=RunConfig(tracing_disabled=True))
-
     with serving(savings.simulator, data=log) as server, Stub(fault=model) as stub:
-        result = asyncio.run(act(server.url, stub.url))
-    assert result.final_output == balance(106) + balance(111)
+        script = Path(__file__).with_name("outside_agent.py")
+        command = sys.executable, script, f"{server.url}?episode=a&variant=1", stub.url
+        said = subprocess.check_output(command, text=True)
+    assert said.strip() == balance(106) + balance(111)
 
 
 def test_bad_addresses_and_large_calls_are_refused_and_touch_no_episode(log):

@@ -42,7 +42,7 @@ def private_streams() -> Iterator[Streams]:
             # Never closed, since a thread may still be waiting for input.
             yield Streams(
                 os.fdopen(reading, encoding="utf-8", errors="replace", closefd=False),
-                os.fdopen(writing, "w", encoding="utf-8", newline="\n", closefd=False),
+                os.fdopen(writing, "w", buffering=1, encoding="utf-8", newline="\n", closefd=False),
             )
     except Exception:
         sys.stdout.flush()
@@ -66,6 +66,13 @@ class _Input(anyio.AsyncFile[str]):
             await self._session.settled()
             await asyncio.sleep(_HANDOVER_SECONDS)
         return line
+
+
+class _Output(anyio.AsyncFile[str]):
+    """The file flushes each line itself, which saves a reply one trip to a thread."""
+
+    async def flush(self) -> None:
+        pass
 
 
 async def serve_stdio(streams: Streams, sessions: Sessions) -> None:
@@ -92,7 +99,7 @@ async def _start(sessions: Sessions) -> Session:
 async def _talk(streams: Streams, sessions: Sessions, session: Session) -> None:
     server = mcp_server(sessions.host.tools, lambda _: session)
     try:
-        files = _Input(streams.input, session), anyio.wrap_file(streams.output)
+        files = _Input(streams.input, session), _Output(streams.output)
         async with stdio_server(*files) as (reading, writing):
             await server.run(reading, writing, server.create_initialization_options())
     except* BrokenPipeError:
