@@ -21,7 +21,11 @@ from nextstate.util.terminal import tell
 
 
 def open_sources(several: Sequence[Data], layout: Layout) -> Source:
-    """The first must have all of the layout's columns. The others use those that they have."""
+    """The first must have all of the layout's columns. The others use those that they have.
+
+    They may be empty files, as are the divergences of a simulator that made no mistake.
+    """
+    several = [several[0], *(data for data in several[1:] if not _is_empty_file(data))]
     if len(several) == 1:
         return open_source(several[0], layout)
     # A key or a path need be in only one of them, which is checked once they are together.
@@ -37,6 +41,14 @@ def open_sources(several: Sequence[Data], layout: Layout) -> Source:
     games = open_source((structs.replace(row, id=n) for n, row in enumerate(rows)), layout)
     games.path = path
     return games
+
+
+def _is_empty_file(data: Data) -> bool:
+    if not (isinstance(data, str | Path) and (path := Path(data).expanduser()).is_file()):
+        return False
+    if is_empty := path.stat().st_size == 0:
+        tell(f"Note: {data} is empty.")
+    return is_empty
 
 
 class _CombinedLogs(LogSource):

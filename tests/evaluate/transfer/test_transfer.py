@@ -63,6 +63,13 @@ def test_learning_from_the_divergences_removes_a_planted_missing_refusal(tmp_pat
     assert (counts(fresh.agents[0]), fresh.divergences) == ((15, 10, 10, 10, 0), 0)
 
 
+def test_no_divergences_are_an_empty_file_that_learning_takes(tmp_path):
+    assert transfer(exact, [hasty], out=tmp_path / "run").divergences == 0
+    data = [worlds.log_without_refusals(tmp_path / "log.jsonl"), tmp_path / "run/divergences.jsonl"]
+    [learned] = nextstate.train(tmp_path / "rules.json", data=data, progress=False)
+    assert learned.transitions == 240
+
+
 @pytest.mark.parametrize("simulator", [worlds.own_ids, "oracle"])
 def test_fresh_ids_and_times_are_no_divergence_and_stand_for_the_real_ones(simulator):
     found = transfer(simulator, [worlds.clerk], Desk, variants=None)
