@@ -29,3 +29,33 @@ def test_a_server_is_played_on_its_tasks_and_needs_them(world, tmp_path, monkeyp
     found = nextstate.transfer("copy", tasks=SHOP / "tasks.jsonl", variants=1, **options)
     [agent] = found.agents
     assert (agent.real, agent.simulated, agent.replayed, found.divergences) == (1, 0, 0, 1)
+
+
+DYING = """
+import os, runpy, sys
+flag, server, database = sys.argv[1:]
+def lines(given=sys.stdin):
+    for line in given:
+        if "get_product" in line and "tools/call" in line and os.path.exists(flag):
+            os._exit(1)
+        yield line
+sys.stdin, sys.argv = lines(), [server, database]
+runpy.run_path(server, run_name="__main__")
+"""
+
+
+def test_a_server_that_dies_fails_the_episode_until_a_resume(cli, tmp_path):
+    (flag := tmp_path / "dies").touch()
+    arguments = ["-c", DYING, str(flag), str(SHOP / "server.py"), "{dir}/shop.db"]
+    config = json.loads((SHOP / "world.json").read_text())
+    config |= {"command": sys.executable, "args": arguments}
+    (tmp_path / "shop.json").write_text(json.dumps(config))
+    command = ["transfer", "oracle", "--world", "mcp:shop.json", "--tasks", SHOP / "tasks.jsonl"]
+    command += ["--agents", f"py:{SHOP / 'agents.py'}:careful", "--variants", 2, "--json"]
+    first = cli(*command)
+    [agent] = first.json["agents"]
+    assert (first.status, agent["episodes"], agent["real"], agent["failed"]) == (3, 1, 1, 2)
+    flag.unlink()
+    resumed = cli(*command)
+    [agent] = resumed.json["agents"]
+    assert (resumed.status, agent["episodes"], agent["real"], agent["failed"]) == (0, 2, 2, 0)

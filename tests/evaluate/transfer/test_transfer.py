@@ -126,6 +126,28 @@ def test_a_simulator_without_states_has_no_score_and_its_own_counter():
     assert "no states" in repr(found)
 
 
+def test_without_states_a_record_that_was_made_up_stays_open_but_a_refusal_does_not():
+    class People(nextstate.Environment):
+        disposable, variants, tools = True, 1, (schema("get_user", user_id="string"),)
+
+        def start(self, variant):
+            return Step(None, task_text="Look up u_17")
+
+        def step(self, at, call):
+            found = call["arguments"]["user_id"] == "u_17"
+            user = {"user_id": "u_17", "name": "Ada Byron", "city": "London"}
+            return Step(None, observation=json.dumps(user) if found else "Error: no such user")
+
+    def inventive(query):
+        return query.action["arguments"] | {"name": "Bo Diddley", "city": "Chicago"}
+
+    def asking(*users):
+        return lambda episode: [episode.call("get_user", {"user_id": user}) for user in users]
+
+    found = transfer(inventive, [asking("u_17", "u_17"), asking("u_17", "u_99")], People)
+    assert [(each.simulated, each.divergences) for each in found.agents] == [(None, 0), (None, 1)]
+
+
 def test_rules_learned_from_a_trace_play_without_states_and_get_a_trace_back(tmp_path):
     rows = lines(worlds.log_without_refusals(tmp_path / "log.jsonl"))
     trace, rules = tmp_path / "trace.jsonl", tmp_path / "rules.json"
