@@ -32,14 +32,14 @@ def test_a_server_is_played_on_its_tasks_and_needs_them(world, tmp_path, monkeyp
 
 
 DYING = """
-import os, runpy, sys
+import os, runpy, sys, types
 flag, server, database = sys.argv[1:]
-def lines(given=sys.stdin):
+def lines(given=sys.stdin.buffer):
     for line in given:
-        if "get_product" in line and "tools/call" in line and os.path.exists(flag):
+        if b"get_product" in line and b"tools/call" in line and os.path.exists(flag):
             os._exit(1)
         yield line
-sys.stdin, sys.argv = lines(), [server, database]
+sys.stdin, sys.argv = types.SimpleNamespace(buffer=lines()), [server, database]
 runpy.run_path(server, run_name="__main__")
 """
 
@@ -53,8 +53,9 @@ def test_a_server_that_dies_fails_the_episode_until_a_resume(cli, tmp_path):
     command = ["transfer", "oracle", "--world", "mcp:shop.json", "--tasks", SHOP / "tasks.jsonl"]
     command += ["--agents", f"py:{SHOP / 'agents.py'}:careful", "--variants", 2, "--json"]
     first = cli(*command)
+    assert first.status == 3, first.err
     [agent] = first.json["agents"]
-    assert (first.status, agent["episodes"], agent["real"], agent["failed"]) == (3, 1, 1, 2)
+    assert (agent["episodes"], agent["real"], agent["failed"]) == (1, 1, 2)
     flag.unlink()
     resumed = cli(*command)
     [agent] = resumed.json["agents"]
