@@ -15,6 +15,7 @@ REQUIRED = {
     "plan": "",
     "play": "mix-paint --simulator",
     "write": "--data builtin --out sim.py",
+    "transfer": "--world mcp:server.json --agents py:json:dumps",
     "rules generate": "--out rules",
 }
 """What each command that takes a simulator needs before its name."""
@@ -32,6 +33,7 @@ REFUSED = {
     "rollout": {"--batch", "--ray"},
     "plan": {"--batch", "--ray"},
     "play": {"--batch", "--ray"},
+    "transfer": {"--batch", "--ray"},
     "write": PROMPTS - {"--shots"} | {"--fallback"},
     "rules generate": PROMPTS | {"--fallback"},
 }
@@ -79,7 +81,7 @@ def test_help_explains_every_flag_that_is_taken_and_lists_no_other(cli, path):
 def test_a_flag_for_another_kind_of_simulator_is_refused(cli, sandbox, path, simulator, useless):
     if path in ("write", "rules generate") and simulator in ("copy", "py:json:dumps"):
         useless = set()
-    if path in ("rollout", "plan"):  # There it is the number of processes.
+    if path in ("rollout", "plan", "transfer"):  # There it is the number of episodes at a time.
         useless = useless - {"--concurrency"}
     flags = flags_of(path)
     for name in sorted(useless - REFUSED.get(path, set())):
