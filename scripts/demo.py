@@ -1,42 +1,40 @@
-"""Sets everything up, and ranks three simulators on a small log and in one of our games."""
+"""Sets everything up, learns a simulator of a real MCP server, and tests it with agents.
+
+It ends with one of the paper's games.
+"""
+
+import os
 
 from environment import ROOT, call, prepare
 
 FOLDER = ROOT / "runs" / "demo"
-MODEL = "hf:HuggingFaceTB/SmolLM2-135M-Instruct --template compact --max-tokens 200"
-WORLD = "--world py:../../examples/courier.py:Courier"
+MODEL = "hf:HuggingFaceTB/SmolLM2-135M-Instruct --template compact --rules none --max-tokens 120"
+SHOP = "../../examples/shop"
+WORLD = f"--world mcp:{SHOP}/world.json"
+AGENTS = ",".join(f"py:{SHOP}/agents.py:{name}" for name in ("careful", "hasty", "reckless"))
+TASKS = f"--tasks {SHOP}/tasks.jsonl --agents {AGENTS}"
+FEW_ROWS = "--data test.jsonl --limit 16"
 GAME = "--games bird-life-cycle"
-UNSEEN = "--first-variant 1000 --variants 8"
-ON_LOG = "--data courier.jsonl --limit 48"
-IN_WORLD = f"{WORLD} {UNSEEN} --rules none"
-ROLLOUT = f"{IN_WORLD} --policy solver --horizon 3"
-IN_GAME = f"{GAME} --rules none"
-TEST_LAYOUTS = "--first-variant 1000000 --variants 3"  # `--exclude builtin` keeps these out.
 
 # The learner and the model's examples get a training part, which holds no test row.
 COMMANDS = f"""
-data record {WORLD} --episodes 30 --steps 8 --first-variant 1000 --out courier.jsonl
-data record {WORLD} --episodes 60 --steps 12 --exclude courier.jsonl --out train.jsonl
-learn --data train.jsonl --out courier.json
-run {MODEL} --examples train.jsonl --shots 2 {ON_LOG} --out 1-log/model
-run learned:courier.json {ON_LOG} --out 1-log/learned
-run copy {ON_LOG} --out 1-log/copy
-rollout {MODEL} --examples train.jsonl --shots 2 {ROLLOUT} --out 2-rollout/model
-rollout learned:courier.json {ROLLOUT} --out 2-rollout/learned
-plan learned:courier.json {IN_WORLD} --out 3-plan/learned
-data crawl {GAME} --variants 8 --exclude builtin --out bird-train.jsonl
+data record {WORLD} --episodes 20 --steps 15 --first-variant 1000 --out test.jsonl
+data record {WORLD} --episodes 50 --steps 30 --exclude test.jsonl --out train.jsonl
+learn --data train.jsonl --out shop.json
+run {MODEL} --examples train.jsonl --shots 2 {FEW_ROWS} --out 1-replies/model
+run learned:shop.json --data test.jsonl --out 1-replies/learned
+run copy --data test.jsonl --out 1-replies/copy
+transfer learned:shop.json {WORLD} {TASKS} --out 2-transfer
 learn --explore {GAME} --exclude builtin --out bird.json
-run {MODEL} --examples bird-train.jsonl --shots 1 {IN_GAME} --limit 16 --out 4-game/model
-run learned:bird.json {IN_GAME} --limit 16 --out 4-game/learned
-run copy {IN_GAME} --limit 16 --out 4-game/copy
-rollout learned:bird.json {IN_GAME} {TEST_LAYOUTS} --horizon 10 --out 5-game-rollout/learned
-plan learned:bird.json {IN_GAME} {TEST_LAYOUTS} --out 6-game-plan/learned
+run learned:bird.json {GAME} --rules none --out 3-game/learned
+run copy {GAME} --rules none --out 3-game/copy
 report . --out report.html
-compare 1-log
+compare 1-replies
 """
 
 if __name__ == "__main__":
-    python = prepare("hf")
+    python = prepare("hf,mcp")
+    os.environ["PATH"] += f"{os.pathsep}{python.parent}"  # The shop's file asks for python3.
     FOLDER.mkdir(parents=True, exist_ok=True)
     for command in COMMANDS.strip().splitlines():
         print("\n$ nextstate", command, flush=True)

@@ -1,4 +1,4 @@
-"""Can this model be trusted to simulate a world?
+"""Learn a simulator of your agent's tools, find where it lies, and see whether scores carry over.
 
 The public API is the names in `__init__.pyi`, and those of `nextstate.engine` and `nextstate.gym`.
 """

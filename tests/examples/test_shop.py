@@ -32,3 +32,9 @@ def test_a_refused_call_changes_nothing():
         assert episode.call("place_order", order) == "Error: not enough credit"
         assert episode.call("get_order", {"order_id": "1"}).startswith("Error: order_id must be")
         assert episode.state == before
+
+
+def test_an_agent_cannot_dump_the_database():
+    with nextstate.open_episode("oracle", **SHOP) as episode:
+        assert len(episode.tools) == 8
+        assert episode.call("dump_database") == "Error: unknown tool 'dump_database'."

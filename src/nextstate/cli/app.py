@@ -31,7 +31,7 @@ def _root(
         bool, typer.Option("--version", callback=_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
-    """Can this model be trusted to simulate a world?
+    """Learn a simulator of tools or of a world, find where it lies, and let agents act in it.
 
     Example: nextstate run hf:HuggingFaceTB/SmolLM2-360M-Instruct --limit 4
     """

@@ -24,6 +24,7 @@ class Config(Struct, frozen=True):
     env: dict[str, str] = {}
     cwd: _Text = "."
     state_tool: _Text | None = None
+    hide_state_tool: bool = False
     disposable: bool = False
     name: _Text | None = None
     timeout: _Seconds = 60

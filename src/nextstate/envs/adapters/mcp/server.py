@@ -73,4 +73,6 @@ def open_mcp(place: str) -> McpServer:
         raise NextstateError(f"{path}: the server lists no tool.")
     if config.state_tool and config.state_tool not in names:
         raise NextstateError(f"{path}: {unknown('state_tool', config.state_tool, names)}")
+    if config.hide_state_tool:
+        server.tools = [s for s in as_schemas(server.tools) if schema_name(s) != config.state_tool]
     return server
