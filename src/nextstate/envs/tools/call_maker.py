@@ -140,8 +140,9 @@ class CallMaker:
         """`records` are those that gave the values beside this one."""
         schema, dice = self._resolved(schema), self._dice
         kind = self._kind(schema)
-        if "const" in schema:
-            return schema["const"]
+        options: list[Json] = [schema["const"]] if "const" in schema else schema.get("enum", [])
+        if isinstance(options, list) and options and not (self._is_wrong and kind in _TYPES):
+            return self._any(options)
         if len(place.path) > _DEEPEST or kind == "null":
             return None
         if kind == "object":
@@ -153,8 +154,6 @@ class CallMaker:
         if self._is_wrong and dice.below(3):
             self._is_wrong = False
             return wrong_value(dice, place.path[-1], schema, kind)
-        if isinstance(options := schema.get("enum"), list) and options:
-            return self._any(options)
         return self._scalar(schema, kind, place, records)
 
     def _object(self, schema: _Fields, place: _Place) -> dict[str, Json]:
@@ -243,15 +242,15 @@ class CallMaker:
         return "object" if "properties" in schema else "array" if "items" in schema else "string"
 
     def _chosen(self, place: _Place, weights: Mapping[T, float]) -> T:
-        """What has worked here before is likelier. Nothing is ever ruled out."""
-        rate = self._experience.rate
-        found = self._weighted(
-            {
-                option: weight * (0.1 + rate((place.path, option))) ** 2
-                for option, weight in weights.items()
-            }
-        )
-        self._choices.append((place.path, found))
+        """What has worked here, or under this name in any tool, is likelier. None is ruled out."""
+
+        def weight(option: T) -> float:
+            own, shared = (self._experience.rate((path, option)) for path in paths)
+            return weights[option] * (0.1 + own) ** 2 * (0.1 + shared)
+
+        paths = place.path, ("", *place.path[1:])
+        found = self._weighted({option: weight(option) for option in weights})
+        self._choices += [(path, found) for path in paths]
         return found
 
     def _weighted(self, weights: Mapping[T, float]) -> T:

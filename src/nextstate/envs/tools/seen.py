@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from nextstate.core.json_values import Json
 from nextstate.core.tools.replies import token_number, tokens
@@ -29,9 +29,7 @@ class Seen(NamedTuple):
     record: object
 
 
-def values_in(
-    value: object, holder: str = "", key: str = "", record: object = None
-) -> Iterator[Seen]:
+def values_in(value: Any, holder: str = "", key: str = "", record: object = None) -> Iterator[Seen]:
     """The texts and numbers in a value. Of a long list or table, those at both ends."""
     if isinstance(value, dict):
         is_table = bool(key) and all(isinstance(part, dict | list) for part in value.values())

@@ -11,7 +11,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TextIO, cast
 
 import anyio
 from mcp import Client, StdioServerParameters
@@ -49,7 +49,7 @@ class Connection:
         self._name, self._config = name, config
         self._folder = TemporaryDirectory(prefix="nextstate-mcp-", ignore_cleanup_errors=True)
         self._path = os.path.realpath(self._folder.name)
-        self._stderr = TemporaryFile("a+")  # noqa: SIM115
+        self._stderr = TemporaryFile("a+b")  # noqa: SIM115
         self._loop, self._closing = asyncio.new_event_loop(), asyncio.Event()
         self._lock, self._tail = threading.Lock(), ""
         ready: Future[Client] = Future()
@@ -78,8 +78,8 @@ class Connection:
             self._thread.join()
             if not self._stderr.closed:
                 with self._stderr as file:
-                    file.buffer.seek(max(0, file.buffer.seek(0, os.SEEK_END) - _TAIL_BYTES))
-                    written = file.buffer.read().decode(errors="replace")
+                    file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL_BYTES))
+                    written = file.read().decode(errors="replace")
                 self._tail = self._masked(written, shortest=1).strip()[-_TAIL_CHARS:]
             self._folder.cleanup()
 
@@ -128,7 +128,7 @@ class Connection:
             tasks.cancel_scope.cancel()
 
     async def _connect(self, ready: Future[Client]) -> None:
-        transport = stdio_client(self._parameters(), self._stderr)
+        transport = stdio_client(self._parameters(), cast(TextIO, self._stderr))
         async with Client(transport, validate_tool_results=False, cache=None) as client:
             ready.set_result(client)
             await anyio.sleep_forever()
