@@ -7,7 +7,7 @@ from pathlib import Path
 from time import time
 from typing import TYPE_CHECKING, Annotated, Any
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from nextstate.api import options
 from nextstate.api.arguments import (
@@ -120,6 +120,7 @@ def train(
     chosen, how = listed("games", games), layout(columns, shape, unordered)
     if data is None and world is None:
         how.refuse_for("a game")
+    rows: list[object] = []
     if world is not None:
         given = judged(how, None, None, None, tools)
         live = live_world(world, shape, unordered, tasks=tasks, how=given)
@@ -143,6 +144,8 @@ def train(
     learned = learn_games(jobs, workers, progress, deadline)
     for name, job in jobs.items():
         learned[name] = with_origin(learned[name], job, parts, kept_out)
+        if rows:
+            learned[name] = structs.replace(learned[name], steps=len(rows))
     LearnedModel(games=learned).save(Path(out))
     for name, game in learned.items():
         for warning in game.warnings:

@@ -153,6 +153,6 @@ def test_a_rollout_takes_a_simulators_own_ids_and_finds_its_lies(tmp_path):
 
 def test_exploring_learns_the_tools(tmp_path):
     [learned] = nextstate.train(tmp_path / "rules.json", world=PlainNotes, transitions=200)
-    assert learned.transitions == 200
+    assert learned.transitions == learned.steps == 200
     with nextstate.open_episode(f"learned:{tmp_path}/rules.json", world=PlainNotes) as episode:
         assert episode.call("get_note", {"note_id": "n1"}) == "no such note"

@@ -58,9 +58,9 @@ class Connection:
         self._client = self._wait(ready, "its start", "start_timeout")
 
     def tools(self) -> list[Json]:
-        """In MCP's form."""
-        listed: list[Json] = _rewritten(self._ask(self._tools, "tools/list"), self._masked)
-        return listed
+        """In MCP's form. A name stays as it is, since calls go by it."""
+        listed = self._ask(self._tools, "tools/list")
+        return [_rewritten(tool, self._masked) | {"name": tool["name"]} for tool in listed]
 
     def call(self, name: str, arguments: dict[str, Json]) -> Result:
         """A refusal by the protocol is an error like any other."""
@@ -133,8 +133,8 @@ class Connection:
             ready.set_result(client)
             await anyio.sleep_forever()
 
-    async def _tools(self) -> list[Json]:
-        tools: list[Json] = []
+    async def _tools(self) -> list[dict[str, Any]]:
+        tools: list[dict[str, Any]] = []
         cursor = None
         while True:
             page = await self._client.list_tools(cursor=cursor)
