@@ -22,7 +22,7 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     name: function
     for name, function in vars(operators).items()
     if inspect.isfunction(function) and function.__module__ == operators.__name__
-    if name not in ("total", "each", "bounded", "decoded", "parse_call", "settled")
+    if name not in ("total", "each", "bounded", "decoded", "parse_call", "one_by_one", "settled")
 }
 _VARIABLE = re.compile(r"state|arguments|after|key|item[0-9]?")
 

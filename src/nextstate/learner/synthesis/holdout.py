@@ -1,5 +1,6 @@
 """Learning one tool's rules, and trying them on episodes that were held out."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -8,9 +9,10 @@ from msgspec import structs
 from nextstate.learner.synthesis.examples import Example
 from nextstate.learner.synthesis.expressions import compiled
 from nextstate.learner.synthesis.fitting import Context, ToolFitter
+from nextstate.learner.synthesis.operators import get
 from nextstate.learner.synthesis.program import Rule, Tool
 from nextstate.learner.synthesis.source import compile_tool
-from nextstate.learner.synthesis.values import spread
+from nextstate.learner.synthesis.values import as_list, spread
 from nextstate.learner.synthesis.vocabulary import LEAST_EPISODES
 from nextstate.util.generic import grouped
 
@@ -18,6 +20,7 @@ HELD_OUT_EVERY = 4
 _MOST_FITTED = 1000
 """How many rows of each kind the rules are fitted to. They are checked on all."""
 _MANY_ARGUMENTS = 12
+_LEAST_BATCHES = 10
 _LEAST_DOUBT = 0.004
 """A rule that is wrong less often than this is sure."""
 
@@ -33,24 +36,51 @@ def learn_tool(examples: list[Example], context: Context, budget: int, seed: int
     """Rules that are nearly right are fitted again, with any unseen rows that they get wrong."""
     parts = grouped(examples, lambda example: (example.episode + seed + 1) % HELD_OUT_EVERY == 0)
     training, held = (parts[False], parts.get(True, [])) if False in parts else (examples, [])
-    sample = _sample(training)
-    rules = ToolFitter(sample, context, budget).rules()
-    missed = _wrong(rules, held)
-    wrong = _wrong(rules, training) + missed
+    fitted = _fit(training, "", context, budget)
+    for batch in _batches(training) if _wrong(fitted, training) else ():
+        other = _fit(training, batch, context, budget)
+        fitted = min(other, fitted, key=lambda each: len(_wrong(each, training)))
+    missed = _wrong(fitted, held)
+    wrong = _wrong(fitted, training) + missed
     is_nearly_right = len(wrong) - len(missed) < 0.2 * len(training)
-    if is_nearly_right and set(map(id, wrong)) - set(map(id, sample)):
-        chosen = set(map(id, [*_sample(examples), *spread(wrong, _MOST_FITTED // 2)]))
-        again = ToolFitter([e for e in examples if id(e) in chosen], context, budget).rules()
+    if is_nearly_right and set(map(id, wrong)) - set(map(id, _sample(training))):
+        again = _fit(examples, fitted.batch, context, budget, spread(wrong, _MOST_FITTED // 2))
         if len(still_wrong := _wrong(again, examples)) < len(wrong):
-            rules, wrong = again, still_wrong
+            fitted, wrong = again, still_wrong
     # A row counts against its rule also if it was missed only while it was held out.
     doubted = set(map(id, wrong + missed))
-    function = compile_tool(rules)
+    function = compile_tool(fitted.rules, fitted.batch)
     by_rule = grouped(examples, lambda example: function(example.state, example.arguments)[0])
-    rules = tuple(_with_record(rule, by_rule.get(n, []), doubted) for n, rule in enumerate(rules))
-    arguments = _argument_names(examples, context)
-    tool = Tool(rules, arguments, len(examples), len(held), len(held) - len(missed))
+    rules = (_with_record(rule, by_rule.get(n, []), doubted) for n, rule in enumerate(fitted.rules))
+    counts = len(examples), len(held), len(held) - len(missed)
+    tool = Tool(tuple(rules), _argument_names(examples, context), *counts, fitted.batch)
     return LearnedTool(tool, wrong)
+
+
+def _fit(
+    examples: list[Example],
+    batch: str,
+    context: Context,
+    budget: int,
+    needed: Sequence[Example] = (),
+) -> Tool:
+    """On a sample and those that are `needed`. For a `batch`, on calls with one item at most."""
+    examples = [example for example in examples if _length(example, batch) <= 1]
+    chosen = set(map(id, [*_sample(examples), *needed]))
+    fitter = ToolFitter([e for e in examples if id(e) in chosen], context, budget)
+    return Tool(fitter.rules(), batch=batch)
+
+
+def _batches(examples: list[Example]) -> list[str]:
+    """The one argument, if any, that often lists several items and often only one."""
+    keys = dict.fromkeys(k for e in examples if type(e.arguments) is dict for k in e.arguments)
+    lengths = {key: Counter(min(_length(e, key), 2) for e in examples) for key in keys if key}
+    found = [key for key, own in lengths.items() if min(own[1], own[2]) >= _LEAST_BATCHES]
+    return found if len(found) == 1 else []
+
+
+def _length(example: Example, key: str) -> int:
+    return len(as_list(get(example.arguments, key))) if key else 0
 
 
 def _argument_names(examples: list[Example], context: Context) -> tuple[str, ...]:
@@ -66,8 +96,8 @@ def _sample(examples: list[Example]) -> list[Example]:
     return [example for example in examples if id(example) in chosen]
 
 
-def _wrong(rules: Sequence[Rule], examples: Sequence[Example]) -> list[Example]:
-    function = compile_tool(rules)
+def _wrong(tool: Tool, examples: Sequence[Example]) -> list[Example]:
+    function = compile_tool(tool.rules, tool.batch)
     return [e for e in examples if not e.is_predicted_by(function)]
 
 

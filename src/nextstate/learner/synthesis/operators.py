@@ -648,6 +648,19 @@ def parse_call(action: Any, keywords: Any) -> tuple[str, Any]:
     return " ".join(names), [part for part in parts if str(part) not in keywords]
 
 
+def one_by_one(tool: Any, state: Any, arguments: Any, key: Any) -> Any:
+    """A call with a list, as one call for each item. An error undoes all, and lists are joined."""
+    listed, after, replies = get(arguments, key), state, []
+    for batch in [[item] for item in listed] if type(listed) is list and listed else [listed]:
+        number, changed, reward, done, reply = tool(after, put(arguments, key, batch))
+        if re.match(r'\[error\] |\w*(?i:error)\b|\{"error"', reply or ""):
+            return number, state, reward, done, reply
+        after = otherwise(changed, after)
+        replies.append(decoded(reply or ""))
+    are_lists = all(type(each) is list for each in replies)
+    return number, after, reward, done, as_json(flatten(replies)) if are_lists else reply
+
+
 def settled(state: Any, after: Any, reward: Any, done: Any, reply: Any) -> tuple[Any, ...]:
     """What a rule gave, with nothing MISSING."""
     reward = reward if type(reward) in (int, float) else 0

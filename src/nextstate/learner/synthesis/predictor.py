@@ -21,7 +21,9 @@ _compiled = lru_cache(maxsize=10_000)(compiled)
 class ProgramPredictor:
     def __init__(self, program: Program) -> None:
         self._program, self._keywords = program, frozenset(program.keywords)
-        self._functions = {name: compile_tool(tool.rules) for name, tool in program.tools.items()}
+        self._functions = {
+            name: compile_tool(tool.rules, tool.batch) for name, tool in program.tools.items()
+        }
 
     def predict(self, query: Query, *, with_uncertainty: bool = True) -> Forecast:
         program = self._program

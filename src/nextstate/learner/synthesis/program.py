@@ -55,6 +55,8 @@ class Tool(Struct, frozen=True, omit_defaults=True):
     rows: int = 0
     held_out: int = 0
     right: int = 0
+    batch: str = ""
+    """An argument whose items go through the rules one by one."""
 
 
 class Program(Struct, frozen=True, omit_defaults=True):

@@ -34,6 +34,14 @@ def step(state, action):
 '''
 
 
+def _tool_source(name: str, rules: Sequence[Rule], batch: str) -> str:
+    lines = list(_tool_lines("for_one" if batch else name, rules))
+    if batch:
+        call = f"return one_by_one(for_one, state, arguments, {batch!r})"
+        lines = [f"def {name}(state, arguments):", *(_INDENT + line for line in (*lines, call))]
+    return "\n".join(lines)
+
+
 def _tool_lines(name: str, rules: Sequence[Rule]) -> Iterator[str]:
     """The lines of a `ToolFunction`."""
     yield f"def {name}(state, arguments):"
@@ -93,9 +101,9 @@ def _statements(effects: Sequence[Effect], names: dict[Expr, str]) -> Iterator[s
                 yield f"after = put(after, {listed(path)}, {longer})"
 
 
-def compile_tool(rules: Sequence[Rule]) -> ToolFunction:
+def compile_tool(rules: Sequence[Rule], batch: str = "") -> ToolFunction:
     scope = dict(vars(operators))
-    exec("\n".join(_tool_lines("tool", rules)), scope)
+    exec(_tool_source("tool", rules, batch), scope)
     function: ToolFunction = scope["tool"]
     return function
 
@@ -106,7 +114,7 @@ def program_source(program: Program) -> str:
     blocks = []
     for name, tool in program.tools.items():
         functions[name] = identifier(name, functions.values(), "do_")
-        blocks.append("\n".join(_tool_lines(functions[name], tool.rules)))
+        blocks.append(_tool_source(functions[name], tool.rules, tool.batch))
     entries = "".join(f"{_INDENT}{name!r}: {function},\n" for name, function in functions.items())
     unknown = f"{UNKNOWN_TOOL!r} + name" if program.has_replies else "''"
     blocks.append(f"TOOLS = {{\n{entries}}}\nKEYWORDS = {sorted(program.keywords)!r}")

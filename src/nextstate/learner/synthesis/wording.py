@@ -87,7 +87,10 @@ def describe_program(program: Program, evidence: bool) -> str:
     """With `evidence`, each tool has its held-out accuracy, and each rule its record."""
     lines = [_PREFACE]
     for name, tool in program.tools.items():
-        lines += ["", _heading(name, tool, evidence), *_tool(tool.rules, evidence)]
+        lines += ["", _heading(name, tool, evidence)]
+        if tool.batch:
+            lines.append(f"- Each item of {tool.batch} goes alone, in turn. An error undoes all.")
+        lines += _tool(tool.rules, evidence)
     return "\n".join(lines)
 
 
