@@ -35,6 +35,7 @@ compare 1-replies
 if __name__ == "__main__":
     python = prepare("hf,mcp")
     os.environ["PATH"] += f"{os.pathsep}{python.parent}"  # The shop's file asks for python3.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")  # More are much slower on a busy machine.
     FOLDER.mkdir(parents=True, exist_ok=True)
     for command in COMMANDS.strip().splitlines():
         print("\n$ nextstate", command, flush=True)
