@@ -9,7 +9,7 @@ import psutil
 import pytest
 from gymnasium.utils.env_checker import check_env
 
-from nextstate import NextstateError
+from nextstate import NextstateError, Step
 from nextstate.gym import GameEnv
 from tests.agents.till import LOG, SHOP, Till, call, simulator
 
@@ -66,6 +66,16 @@ def test_a_simulated_episode_of_a_log_can_be_branched():
         assert env.reset(options={"variant": 1})[0] == ""
         assert deepcopy(env).step(call("pay", amount=5))[0] == "cash 35"
         assert env.step(call("pay", amount=1))[0] == "cash 31"
+
+
+def test_a_simulator_gets_calls_in_the_form_of_its_log():
+    def form(query):
+        return Step(query.state, observation=type(query.action).__name__)
+
+    log = [row | {"action": json.dumps(row["action"])} for row in LOG]
+    with GameEnv(data=log, simulator=form) as env:
+        env.reset()
+        assert env.step(call("pay", amount=1))[0] == "str"
 
 
 def test_a_trace_gives_its_task():

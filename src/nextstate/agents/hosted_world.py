@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from nextstate.agents.episode import Episode, error_reply
+from nextstate.agents.episode import error_reply
 from nextstate.agents.tool_host import ToolHost
 from nextstate.core.json_values import Json
 from nextstate.core.step import Step
@@ -38,7 +38,7 @@ class HostedWorld(WorldWrapper):
         return self._blank_calls
 
     def step(self, at: Step, action: Json) -> Step:
-        episode = Episode(self.inner, at, self.schemas, warn=self.host.warn)
+        episode = self.host.resume(at)
         if isinstance(action, dict) and action.keys() == {"name"}:
             action = action | {"arguments": {}}
         call = as_call(action)

@@ -46,9 +46,15 @@ class ToolHost(AbstractContextManager["ToolHost"]):
             start = self._simulated_start(world, variant)
         else:
             start = world.start(variant)
+        return self.resume(start, on_step, max_call_bytes)
+
+    def resume(
+        self, at: Step, on_step: OnStep | None = None, max_call_bytes: int = MOST_CALL_BYTES
+    ) -> Episode:
+        """An episode that goes on from a step."""
         return Episode(
-            world,
-            start,
+            self.world,
+            at,
             self.tools,
             on_step,
             calls_as_text=self._calls_as_text,
