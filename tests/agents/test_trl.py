@@ -63,11 +63,15 @@ def test_a_log_gives_a_state_and_no_win():
 
 
 def test_a_failure_of_the_real_world_is_no_lost_episode():
-    with nextstate.environment_factory("oracle", world=Till()) as factory:
+    class Broken(Till):
+        def step(self, at, action):
+            raise ConnectionError("the pin is hidden")
+
+    with nextstate.environment_factory("oracle", world=Broken()) as factory:
         environment = factory()
         environment.reset(variant=0)
-        assert environment.pay(amount="hidden") == "Error: the tool is not available."
-        with pytest.raises(NextstateError, match="TypeError"):
+        assert environment.pay(amount=1) == "Error: the tool is not available."
+        with pytest.raises(NextstateError, match="the pin is hidden"):
             environment.get_reward()
 
 
