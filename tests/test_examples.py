@@ -31,6 +31,7 @@ NOT_RUN = {
     "data download": "needs the internet",
     "human annotations": "needs the internet",
     "human test": "waits for a person",
+    "serve ": "runs until it is stopped",
 }
 """An example that holds one of these texts is left out."""
 
@@ -41,6 +42,7 @@ SMALLER = {
     r"data record": "--episodes 3",
     r"learn --explore": "--transitions 200",
     r"write": "--rounds 2",
+    r"transfer|rollout .*mcp:": "--variants 2",
     r"plan learned:": "--budget 200",
     r"games --check *(#|$)": "volume",
 }
@@ -57,6 +59,8 @@ MADE_BY = {
     r"parts(/.*)?": "data split my-log.jsonl --out parts",
     r"pairs\.jsonl": "data export train.jsonl --out pairs.jsonl",
     r"rules\.json": "learn --data {rows} --out rules.json",
+    r"shop\.jsonl": "data record --world mcp:examples/shop/world.json --steps 15 --out shop.jsonl",
+    r"shop\.json": "learn --data shop.jsonl --out shop.json",
     r"sim\.py": "write openai:gpt-6-luna --data train.jsonl --out sim.py",
     r"runs/study": "study openai:gpt-6-luna --out runs/study",
     r"runs/ada": "run copy --data official --task action --answer state --out runs/ada",
@@ -69,6 +73,7 @@ MINE = """class MySimulator:
     def predict(self, query):
         return "{}"
 """
+SERVER = "examples/shop/server.py"
 DOMAIN = """(define (domain blocks) (:predicates (held ?x))
   (:action take :parameters (?x) :precondition (not (held ?x)) :effect (held ?x)))"""
 PROBLEM = "(define (problem one) (:domain blocks) (:objects a b) (:init) (:goal (held a)))"
@@ -116,6 +121,7 @@ def folder(cli):
     texts = {
         "rules.txt": Courier.rules,
         "mine.py": MINE,
+        "memory.json": Path("examples/shop/world.json").read_text().replace("server.py", SERVER),
         "blocksworld/domain.pddl": DOMAIN,
         "blocksworld/one.pddl": PROBLEM,
     }
@@ -171,6 +177,8 @@ def test_a_python_example_runs(code, shell):
     """Fragments may use pandas and the engine's names without importing them."""
     if "runs/mine" in code:
         shell("run copy --out runs/mine")
+    if '"shop.jsonl"' in code:
+        shell("learn --data shop.jsonl --out shop.json")
     names = {"__name__": "example"}
     if "import " not in code:
         exec("import pandas\nfrom nextstate.engine import *", names)

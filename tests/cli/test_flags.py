@@ -16,6 +16,7 @@ REQUIRED = {
     "play": "mix-paint --simulator",
     "write": "--data builtin --out sim.py",
     "transfer": "--world mcp:server.json --agents py:json:dumps",
+    "serve": "--data calls.jsonl",
     "rules generate": "--out rules",
 }
 """What each command that takes a simulator needs before its name."""
@@ -34,6 +35,7 @@ REFUSED = {
     "plan": {"--batch", "--ray"},
     "play": {"--batch", "--ray"},
     "transfer": {"--batch", "--ray"},
+    "serve": {"--batch", "--ray"},
     "write": PROMPTS - {"--shots"} | {"--fallback"},
     "rules generate": PROMPTS | {"--fallback"},
 }

@@ -121,7 +121,8 @@ def measure(answer: JudgedAnswer) -> dict[str, object]:
 def outcome_of(answer: JudgedAnswer) -> Outcome:
     if answer.predicted is not None:
         return "wrong" if answer.differences else "right"
-    return "unreadable" if answer.reply.ending == "complete" else answer.reply.ending
+    ending = answer.reply.ending
+    return "unreadable" if ending == "complete" or ending == "tool_calls" else ending
 
 
 def misordered_keys(answer: JudgedAnswer) -> tuple[str, ...]:
