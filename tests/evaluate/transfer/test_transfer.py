@@ -320,3 +320,22 @@ class Precious(Bank):
 def test_what_cannot_be_played_is_refused(options, message):
     with pytest.raises(NextstateError, match=message):
         transfer(exact, **{"agents": [careful]} | options)
+
+
+class WonBySelf(Bank):
+    def start(self, variant):
+        self.last = super().start(variant)
+        return self.last
+
+    def step(self, at, call):
+        self.last = super().step(at, call)
+        return self.last
+
+    def won(self, at):
+        return super().won(self.last)
+
+
+def test_a_won_that_reads_self_is_refused_where_it_would_hide_false_successes():
+    with pytest.raises(NextstateError, match="gave two answers for one state"):
+        transfer(worlds.never_refuses, [hasty], WonBySelf)
+    assert counts(transfer("oracle", [hasty], WonBySelf).agents[0]) == (9, 6, 6, 6, 0)

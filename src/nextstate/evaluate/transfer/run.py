@@ -1,8 +1,8 @@
 """Playing agents in the real world and in a simulator, into a run folder."""
 
 import threading
-from collections.abc import Callable, Generator, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -261,7 +261,8 @@ class TransferRun(Work[Key, Played, Any]):
         first = world.start(key.variant) if start is None else start
         with Episode(world, first, self._real.schemas, rows.append) as episode:
             agent, name = self._agents[key.agent], f"{key.variant}.{key.repeat}"
-            ending, reason = play(agent, episode, name, self._options.max_calls, slot)
+            with self._checking_won(key.variant, first):
+                ending, reason = play(agent, episode, name, self._options.max_calls, slot)
             won = world.won_variant(key.variant, episode.at) if start is None else None
         start_id = self._start_id(key.variant, first) if key.side == "real" else ""
         calls = list(map(record_of, rows))
@@ -279,7 +280,8 @@ class TransferRun(Work[Key, Played, Any]):
                 played, rows, last = self._play_in(simulated, key, simulated.start_from(start))
             elif rows:
                 replay.align(rows[0].before)
-            calls = [replay.follow(row) for row in rows]
+            with self._checking_won(key.variant, start):
+                calls = [replay.follow(row) for row in rows]
             replayed = world.won_variant(key.variant, replay.at)
         if simulated and self._has_states:
             played = structs.replace(played, won=self._won_in_simulator(key.variant, last))
@@ -290,6 +292,20 @@ class TransferRun(Work[Key, Played, Any]):
             divergence=replay.first_divergence and self._line(key, replay.first_divergence),
             trained=self._was_trained_on([start, *(row.before for row in replay.rows)]),
         )
+
+    @contextmanager
+    def _checking_won(self, variant: int, start: Step) -> Iterator[None]:
+        """A `won` that reads `self` would credit the simulator with the real world's wins."""
+        if self._real.tasks or not (self._simulated and self._has_states):
+            yield
+            return
+        before = self._won_in_simulator(variant, start)
+        yield
+        if self._won_in_simulator(variant, start) != before:
+            raise NextstateError(
+                f"The `won` of {self._real.name} gave two answers for one state, so it cannot "
+                "judge a simulator's. Let it read only `at.state` and `at.task_text`, not `self`."
+            )
 
     def _won_in_simulator(self, variant: int, last: Step) -> bool:
         """A state that the world's `won` fails on is no win."""
