@@ -156,3 +156,33 @@ def test_a_step_of_grpo_calls_tools_and_is_rewarded(tmp_path):
     assert (logged["tools/call_frequency"], logged["tools/failure_frequency"]) == (1, 0)
     assert 0 < logged["rewards/ToolEnvironment/mean"] < 1
     assert logged["grad_norm"] > 0
+
+
+class Hidden(nextstate.Environment):
+    disposable, tools = True, ({"name": "pay"}, {"name": "wait"})
+
+    def start(self, variant):
+        self.paid = False
+        return Step(None)
+
+    def step(self, at, call):
+        self.paid |= call["name"] == "pay"
+        return Step(None, observation="ok")
+
+    def won(self, at):
+        return self.paid
+
+
+def test_without_a_state_each_real_rollout_gets_its_own_reward():
+    with nextstate.environment_factory("oracle", world=Hidden) as factory:
+        idle, busy = factory(), factory()
+        idle.reset(variant=0)
+        busy.reset(variant=0)
+        assert (idle.wait(), busy.pay()) == ("ok", "ok")
+        assert [each.get_reward() for each in (idle, busy, idle)] == [0, 1, 0]
+
+
+def test_without_a_state_a_simulator_is_not_rewarded_with_0_for_ever():
+    with pytest.raises(NextstateError, match="cannot judge a simulator's episode"):
+        nextstate.environment_factory(lambda query: "ok", world=Hidden)
+    nextstate.environment_factory(lambda query: "ok", world=Hidden, reward=False).close()

@@ -13,6 +13,10 @@ if TYPE_CHECKING:
     from nextstate.agents.trl import EnvironmentFactory
 
 _NO_GOAL = "A log does not say which episodes are won. Give a world, or reward the `state`."
+_NO_STATE = (
+    "The world has no state, so its `won` cannot judge a simulator's episode. Give reward=False, "
+    "and a reward of your own."
+)
 
 
 @public
@@ -37,10 +41,9 @@ def environment_factory(
 ) -> "EnvironmentFactory":
     """What TRL's `GRPOTrainer` takes as `environment_factory`, for a `with` block."""
     from nextstate.agents.trl import EnvironmentFactory
+    from nextstate.envs.tools.world import ToolWorld
 
     no_goal = "" if data is None else _NO_GOAL
-    if reward and no_goal:
-        raise NextstateError(no_goal)
     host = open_host(
         simulator,
         flags,
@@ -59,6 +62,11 @@ def environment_factory(
     with ExitStack() as on_failure:
         on_failure.enter_context(host)
         rewards = not no_goal if reward is None else reward
+        real = getattr(host.world, "inner", None)
+        if host.is_simulated and isinstance(real, ToolWorld) and real.hides_won:
+            no_goal = _NO_STATE
+        if rewards and no_goal:
+            raise NextstateError(no_goal)
         factory = EnvironmentFactory(host, reward=rewards, no_goal=no_goal)
         on_failure.pop_all()
     return factory

@@ -355,10 +355,21 @@ class ToolWorld(World):
             return position is not None and self.won_variant(position.episode.variant, at)
         if not (self.format.has_state or position):
             return super().won(at)
-        own = position.content if position and not self.format.has_state else at
-        shown = own.without_observation_or_memory().replace(state=plain_copy(own.state))
         with self.lock:
+            own = self._for_hidden_won(position) if position and not self.format.has_state else at
+            shown = own.without_observation_or_memory().replace(state=plain_copy(own.state))
             return bool(call_method(self.name, "won", self.environment.won, shown))
+
+    @property
+    def hides_won(self) -> bool:
+        """Whether its own `won` has no state to read, and so knows only the real episode."""
+        return not self.format.has_state and type(self.environment).won is not Environment.won
+
+    def _for_hidden_won(self, position: _Position) -> Step:
+        """The environment's step. If another episode has taken over `self`, this is played again."""
+        if self.hides_won and not self.overlaps and position.episode is not self._newest:
+            position = self._played_again(position).memory
+        return position.content
 
     def won_variant(self, variant: int, at: Step) -> bool:
         """The first question about a task plays its solution, in an episode of its own."""
