@@ -12,6 +12,7 @@ from gymnasium.utils.env_checker import check_env
 from nextstate import NextstateError, Step
 from nextstate.gym import GameEnv
 from tests.agents.till import LOG, SHOP, Till, call, simulator
+from tests.evaluate.transfer.worlds import Desk
 
 TRACE = [
     {
@@ -110,3 +111,11 @@ def test_a_task_pays_for_its_win_and_no_server_outlasts_its_episode():
         assert steps[0][0] == "Error: the order is placed"
         assert [step[1:3] for step in steps] == [(0, False), (0, False), (1, True)]
     assert not servers()
+
+
+def test_a_task_is_solved_before_a_real_episode_with_fresh_ids_begins(tmp_path):
+    tasks = tmp_path / "tasks.jsonl"
+    tasks.write_text(json.dumps({"task": "Create one.", "solution": [call("create")]}))
+    with GameEnv(world=Desk, tasks=tasks) as env:
+        env.reset()
+        assert not env.step(call("list"))[4]["error"]

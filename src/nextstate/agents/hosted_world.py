@@ -8,6 +8,7 @@ from nextstate.agents.tool_host import ToolHost
 from nextstate.core.json_values import Json
 from nextstate.core.step import Step
 from nextstate.core.tools.calls import as_call
+from nextstate.envs.tools.world import ToolWorld
 from nextstate.envs.world import World, WorldWrapper
 from nextstate.simulators.environment import SimulatedEnvironment
 
@@ -31,6 +32,10 @@ class HostedWorld(WorldWrapper):
         ]
 
     def start(self, variant: int) -> Step:
+        world = self.host.world
+        if isinstance(world, ToolWorld) and world.tasks:
+            self.host.check_variant(variant)
+            world.goal(variant)  # Its own episode must not fall inside this one.
         return self.host.open(variant).at
 
     def commands(self, at: Step) -> Sequence[Json]:
