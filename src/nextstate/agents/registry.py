@@ -68,19 +68,26 @@ class PythonAgent(Agent):
         self, target: object, name: str | None, concurrency: int, module: ModuleType | None = None
     ) -> None:
         if not callable(target) or inspect.iscoroutinefunction(target):
-            raise NextstateError(
-                f"{name or repr(target)} is not an agent: write a plain `def` of an episode."
-            )
+            raise _no_agent(name or repr(target))
         self._function: Callable[[AgentView], object] = target
         self._code = UserSimulator(target, name, module=module)
         self.name, self.in_memory = self._code.name, self._code.in_memory
         self.concurrency = concurrency
 
     def play(self, view: AgentView, key: str) -> None:
-        self._function(view)
+        result = self._function(view)
+        if inspect.iscoroutine(result) or inspect.isgenerator(result):  # Its body has not run.
+            result.close()
+            raise _no_agent(self.name)
 
     def identity(self) -> dict[str, object]:
         return self._code.identity()
+
+
+def _no_agent(name: str) -> NextstateError:
+    return NextstateError(
+        f"{name} is not an agent: write a plain `def` of an episode, without `async` or `yield`."
+    )
 
 
 def agent_kind(spec: object) -> str:

@@ -339,3 +339,15 @@ def test_a_won_that_reads_self_is_refused_where_it_would_hide_false_successes():
     with pytest.raises(NextstateError, match="gave two answers for one state"):
         transfer(worlds.never_refuses, [hasty], WonBySelf)
     assert counts(transfer("oracle", [hasty], WonBySelf).agents[0]) == (9, 6, 6, 6, 0)
+
+
+def test_an_agent_whose_body_never_runs_is_refused():
+    async def waiting(episode):
+        hasty(episode)
+
+    def yielding(episode):
+        yield hasty(episode)
+
+    for agent in yielding, lambda episode: waiting(episode):
+        with pytest.raises(NextstateError, match="is not an agent"):
+            transfer(exact, [agent])
