@@ -366,7 +366,7 @@ class ToolWorld(World):
         return not self.format.has_state and type(self.environment).won is not Environment.won
 
     def _for_hidden_won(self, position: _Position) -> Step:
-        """The environment's step. If another episode has taken over `self`, this is played again."""
+        """The environment's step. If another episode has taken over `self`, it is replayed."""
         if self.hides_won and not self.overlaps and position.episode is not self._newest:
             position = self._played_again(position).memory
         return position.content
