@@ -16,7 +16,7 @@ from nextstate.util.errors import NextstateError, WorldError
 pytestmark = pytest.mark.slow
 
 SERVER = str(Path(__file__).with_name("awkward_server.py"))
-SECRET = "made-up-key-for-tests"
+SECRET = "made-up"
 
 
 @pytest.fixture

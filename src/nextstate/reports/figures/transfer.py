@@ -300,7 +300,7 @@ def _verdict(agents: list[AgentResult], by_agent: list[list[Pair]]) -> str:
         doubt = f"Any gap is likely within {reach} points."
     if widest := max(abs(g.value) for g in gaps):
         return (
-            f"Unsettled: every win in the simulator held, but scores there differ from the real "
+            f"Unsettled: no win in the simulator was false, but its scores differ from the real "
             f"ones by up to {100 * widest:.1f} points, which may be chance. {doubt}"
         )
     return f"Scores carried over here: each agent won as often on both sides. {doubt}"

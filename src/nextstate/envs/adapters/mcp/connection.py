@@ -4,6 +4,7 @@ import asyncio
 import json
 import logging
 import os
+import re
 import sys
 import threading
 from collections.abc import Callable, Coroutine
@@ -27,7 +28,8 @@ from nextstate.util.generic import T
 _SUPERVISOR = Path(__file__).with_name("supervisor.py")
 _TAIL_BYTES, _TAIL_CHARS = 100_000, 1000
 _SHORTEST_SECRET = 8
-"""In a reply, a shorter value of `env` is taken for an ordinary word or number."""
+_SECRET_NAME = re.compile(r"(?i)key|token|secret|passw|credential|(?:\A|_)(?:pass|pin)\Z")
+"""In a reply, a shorter value of `env` is an ordinary word, unless it has such a name."""
 
 # Without a handler, the SDK prints a traceback with each stray line that a server writes.
 logging.getLogger("mcp.client").addHandler(logging.NullHandler())
@@ -179,7 +181,8 @@ class Connection:
         for form in _spellings(self._path):
             text = text.replace(form, FOLDER)
         for name, value in sorted(self._config.env.items(), key=lambda pair: -len(pair[1])):
-            if len(value) >= shortest and not value.startswith(FOLDER):
+            is_secret = len(value) >= shortest or (len(value) > 2 and _SECRET_NAME.search(name))
+            if is_secret and not value.startswith(FOLDER):
                 for form in _spellings(value):
                     text = text.replace(form, f"${{{name}}}")
         return text
