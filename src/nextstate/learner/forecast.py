@@ -6,7 +6,10 @@ from nextstate.core.query import Query
 
 
 class Forecast(NamedTuple):
-    """A prediction, and the reasons why it is uncertain. Without any, the model is sure."""
+    """A prediction, and the reasons why it is uncertain. Without any, the model is sure.
+
+    Where the rules have chance, `state` is a list of outcomes, each after its probability.
+    """
 
     state: Any
     uncertainties: list[str]

@@ -59,7 +59,7 @@ class SelfCheck:
 def conflict_warning(inputs: int) -> str:
     return (
         f"Inputs with more than one outcome: {inputs:,}. The world is random or its states are "
-        "incomplete, and the learner knows neither chance nor memory."
+        "incomplete, and these rules do not cover that."
     )
 
 
@@ -89,4 +89,7 @@ def _misses_state(predictor: Predictor, row: Transition) -> bool:
 
 
 def _differences(predictor: Predictor, row: Transition) -> list[Difference]:
-    return row.differences("full", predictor.predict(row.query(), with_uncertainty=False).state)
+    """With chance, those of the nearest outcome."""
+    predicted = predictor.predict(row.query(), with_uncertainty=False).state
+    steps = [step for _, step in predicted] if type(predicted) is list else [predicted]
+    return min((row.differences("full", step) for step in steps), key=len)

@@ -15,7 +15,7 @@ from nextstate.core.transition import Transition
 from nextstate.learner.synthesis.expressions import ARGUMENTS, STATE, Expr, const
 from nextstate.learner.synthesis.operators import MISSING, fresh, parse_call, settled
 from nextstate.learner.synthesis.program import Style
-from nextstate.learner.synthesis.source import ToolFunction
+from nextstate.learner.synthesis.source import Outcome, ToolFunction
 from nextstate.learner.synthesis.values import agree, as_list
 
 _MOST_IDS_IN_A_ROW, _MOST_ID_FORMS = 4, 12
@@ -48,8 +48,10 @@ class Example(NamedTuple):
         return self.fails, self.changes, type(self.reply), *keys
 
     def is_predicted_by(self, function: ToolFunction) -> bool:
-        _, *outcome = function(self.state, self.arguments)
-        after, reward, done, text = settled(self.state, *outcome)
+        return any(map(self.has_outcome, function(self.state, self.arguments)))
+
+    def has_outcome(self, outcome: Outcome) -> bool:
+        after, reward, done, text = settled(self.state, *outcome[1:])
         if self.reply is not MISSING and not _is_same_reply(self.reply, text):
             return False
         real = self.row.after

@@ -1,7 +1,7 @@
 """Learning one tool's rules: an outcome for each kind of row, and then guards among those."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import reduce
 from operator import and_, or_
 from typing import Any, NamedTuple
@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from msgspec import structs
 
 from nextstate.core.tools.replies import walk
+from nextstate.learner.synthesis.chance import odds_by_case, outcome_labels
 from nextstate.learner.synthesis.columns import boards
 from nextstate.learner.synthesis.columns.movers import Mover, around_mover
 from nextstate.learner.synthesis.columns.shapes import MOST_FIELDS
@@ -84,17 +85,28 @@ class ToolFitter:
             left &= ~taken
         return tuple(rules)
 
-    def _outcomes(self) -> list[_Outcome]:
+    def chance_rules(self) -> tuple[Rule, ...]:
+        """Cases that each have several outcomes, with their odds."""
+        outcomes = self._outcomes(outcome_labels(self._examples))
+        self._table.work.grant(self._budget // 2)
+        cases = odds_by_case(self._solver.conditions, [outcome.right for outcome in outcomes])
+        return tuple(
+            structs.replace(outcomes[at].rule, when=tests, chance=chance)
+            for tests, odds in cases
+            for at, chance in sorted(odds.items(), key=lambda pair: -pair[1])
+        )
+
+    def _outcomes(self, labels: Sequence[Hashable] = ()) -> list[_Outcome]:
         """One for each group of rows that earlier outcomes are not right on."""
         outcomes: list[_Outcome] = []
-        for rows in self._groups():
+        for rows in self._groups(labels):
             covered = reduce(or_, (outcome.right for outcome in outcomes), 0)
             left = [row for row in rows if not covered >> row & 1]
             if not left or len(outcomes) == _MOST_OUTCOMES:
                 continue
             first = self._examples[rows[0]]
             is_partly_covered = len(left) < 0.8 * len(rows)
-            if is_partly_covered and not (first.fails or first.changes):
+            if is_partly_covered and not (first.fails or first.changes or labels):
                 # These calls may only have set what was set already, by the main outcome's rule.
                 both = self._outcome(sorted(outcomes[0].rows + rows), 3)
                 if not (outcomes[0].right | self._table.mask(rows)) & ~both.right:
@@ -124,10 +136,13 @@ class ToolFitter:
                 noted = True
         return noted
 
-    def _groups(self) -> list[list[int]]:
-        """The rows by kind and error. Those that change the state come first, then the larger."""
+    def _groups(self, labels: Sequence[Hashable]) -> list[list[int]]:
+        """The rows by kind, error and label. Those that change the state first, then by size."""
         examples, errors = self._examples, self._error_templates()
-        groups = grouped(range(len(examples)), lambda row: (examples[row].kind, errors.get(row)))
+        kinds = [
+            (e.kind, errors.get(row), labels and labels[row]) for row, e in enumerate(examples)
+        ]
+        groups = grouped(range(len(examples)), kinds.__getitem__)
         return sorted(groups.values(), key=lambda rows: (not examples[rows[0]].changes, -len(rows)))
 
     def _error_templates(self) -> dict[int, tuple[str, ...]]:

@@ -53,7 +53,7 @@ class _DecisionList(NamedTuple):
     bits: float
 
 
-class _Literals:
+class Literals:
     """Tests and their negations, the cheapest first, as a matrix of bits."""
 
     def __init__(self, tests: Sequence[Test], table: Table) -> None:
@@ -80,7 +80,7 @@ class _Literals:
         self.work.spend(50 + self._holds.size // 100)
         return np.bitwise_count(self._holds & self._matrix([rows])).sum(axis=1, dtype=int)
 
-    def among(self, rows: int) -> "_Literals":
+    def among(self, rows: int) -> "Literals":
         """Those that tell some rows apart, and only the cheapest of any that agree on them."""
         self.work.spend(len(self.costs) + self._holds.size // 20)
         every = self._matrix([rows])
@@ -114,7 +114,7 @@ def order_guards(
     by_size = sorted(range(len(outcomes)), key=lambda at: -(outcomes[at] & rows).bit_count())
     if not rows & ~outcomes[by_size[0]]:
         return [Guard((), by_size[0])], 0
-    literals = _Literals(conditions.suited_to(outcomes, rows), conditions.table)
+    literals = Literals(conditions.suited_to(outcomes, rows), conditions.table)
     best = _decision_list(literals, outcomes, rows, None)
     # Rules for every outcome may chip away at one that is best left as the default.
     for default in by_size[:2]:
@@ -149,7 +149,7 @@ def _commonest(outcomes: list[int], rows: int) -> int:
 
 
 def _decision_list(
-    literals: _Literals, outcomes: list[int], left: int, unguarded: int | None, exact: bool = False
+    literals: Literals, outcomes: list[int], left: int, unguarded: int | None, exact: bool = False
 ) -> _DecisionList:
     """Greedily, rules for the rows that are left. None is for the `unguarded` outcome.
 
@@ -177,8 +177,13 @@ def _decision_list(
     return _DecisionList(rules, wrong, bits)
 
 
+def bits_of(cost: Any) -> Any:
+    """What it takes to state a test of some cost, or each of an array's."""
+    return _BITS_PER_TEST + _BITS_PER_COST * cost
+
+
 def _bits(tests: tuple[Test, ...]) -> float:
-    return sum(_BITS_PER_TEST + _BITS_PER_COST * test.cost for test in tests)
+    return float(sum(bits_of(test.cost) for test in tests))
 
 
 def _log_binomial(right: int, wrong: int) -> float:
@@ -195,7 +200,7 @@ def _exclusive_rows(outcomes: list[int], at: int, rows: int) -> int:
 
 
 def _simple_rule(
-    literals: _Literals, outcomes: list[int], guarded: list[int], rows: int
+    literals: Literals, outcomes: list[int], guarded: list[int], rows: int
 ) -> _Rule | None:
     """A rule of one test that takes no wrong row.
 
@@ -222,7 +227,7 @@ def _simple_rule(
     return max(partial, key=lambda rule: rule.gain / _bits(rule.tests), default=None)
 
 
-def _guess(literals: _Literals, outcomes: list[int], rows: int, least: int) -> _Rule | None:
+def _guess(literals: Literals, outcomes: list[int], rows: int, least: int) -> _Rule | None:
     """A few rows cannot pay for their tests. Cheap ones that fit are better than a known error.
 
     The rule must take at `least` so many of those rows, so that it is not about one slip in a log.
@@ -242,7 +247,7 @@ def _guess(literals: _Literals, outcomes: list[int], rows: int, least: int) -> _
 
 
 def _best_rule(
-    literals: _Literals, outcomes: list[int], at: int, rows: int, exact: bool, price: float = 1
+    literals: Literals, outcomes: list[int], at: int, rows: int, exact: bool, price: float = 1
 ) -> _Rule:
     """The rule for an outcome that saves the most bits, by a beam search over conjunctions."""
     wrong = rows & ~outcomes[at]
@@ -274,7 +279,7 @@ def _best_rule(
 
 
 def _narrowings(
-    literals: _Literals, rule: _Rule, right: int, wrong: int
+    literals: Literals, rule: _Rule, right: int, wrong: int
 ) -> list[tuple[float, tuple[Test, ...]]]:
     """The ways to make a rule more precise by one more test, each after its information gain."""
     literals.work.spend(300 + len(literals.costs) // 10)

@@ -34,8 +34,7 @@ class LearnedTool(NamedTuple):
 
 def learn_tool(examples: list[Example], context: Context, budget: int, seed: int) -> LearnedTool:
     """Rules that are nearly right are fitted again, with any unseen rows that they get wrong."""
-    parts = grouped(examples, lambda example: (example.episode + seed + 1) % HELD_OUT_EVERY == 0)
-    training, held = (parts[False], parts.get(True, [])) if False in parts else (examples, [])
+    training, held = _split(examples, seed)
     fitted = _fit(training, "", context, budget)
     for batch in _batches(training) if _wrong(fitted, training) else ():
         other = _fit(training, batch, context, budget)
@@ -47,14 +46,39 @@ def learn_tool(examples: list[Example], context: Context, budget: int, seed: int
         again = _fit(examples, fitted.batch, context, budget, spread(wrong, _MOST_FITTED // 2))
         if len(still_wrong := _wrong(again, examples)) < len(wrong):
             fitted, wrong = again, still_wrong
-    # A row counts against its rule also if it was missed only while it was held out.
-    doubted = set(map(id, wrong + missed))
-    function = compile_tool(fitted.rules, fitted.batch)
-    by_rule = grouped(examples, lambda example: function(example.state, example.arguments)[0])
-    rules = (_with_record(rule, by_rule.get(n, []), doubted) for n, rule in enumerate(fitted.rules))
+    return _with_records(fitted, examples, held, missed, wrong, context)
+
+
+def learn_odds(examples: list[Example], context: Context, budget: int, seed: int) -> LearnedTool:
+    """For a tool with chance. The examples must be a fair sample of its outcomes."""
+    examples = examples[: 4 * _MOST_FITTED]
+    training, held = _split(examples, seed)
+    missed = _wrong(Tool(ToolFitter(training, context, budget).chance_rules()), held)
+    fitted = Tool(ToolFitter(examples, context, budget).chance_rules())
+    return _with_records(fitted, examples, held, missed, _wrong(fitted, examples), context)
+
+
+def _split(examples: list[Example], seed: int) -> tuple[list[Example], list[Example]]:
+    parts = grouped(examples, lambda example: (example.episode + seed + 1) % HELD_OUT_EVERY == 0)
+    return (parts[False], parts.get(True, [])) if False in parts else (examples, [])
+
+
+def _with_records(
+    fitted: Tool,
+    examples: list[Example],
+    held: list[Example],
+    missed: list[Example],
+    wrong: list[Example],
+    context: Context,
+) -> LearnedTool:
+    """A row counts against its case also if it was `missed` only while it was `held` out."""
+    doubted, function = set(map(id, wrong + missed)), compile_tool(fitted.rules, fitted.batch)
+    cases = grouped(examples, lambda e: fitted.rules[function(e.state, e.arguments)[0][0]].when)
+    rules = tuple(_with_record(rule, cases.get(rule.when, []), doubted) for rule in fitted.rules)
     counts = len(examples), len(held), len(held) - len(missed)
-    tool = Tool(tuple(rules), _argument_names(examples, context), *counts, fitted.batch)
-    return LearnedTool(tool, wrong)
+    return LearnedTool(
+        Tool(rules, _argument_names(examples, context), *counts, fitted.batch), wrong
+    )
 
 
 def _fit(

@@ -12,11 +12,12 @@ from nextstate.data.inputs import query_key
 from nextstate.learner.model import GameModel
 from nextstate.learner.record import TrainingRecorder
 from nextstate.learner.self_check import conflict_warning, error_warning
+from nextstate.learner.synthesis.chance import has_chance
 from nextstate.learner.synthesis.columns.movers import find_movers
 from nextstate.learner.synthesis.examples import ExampleMaker, state_of
 from nextstate.learner.synthesis.expressions import size_of
 from nextstate.learner.synthesis.fitting import Context
-from nextstate.learner.synthesis.holdout import HELD_OUT_EVERY, LearnedTool, learn_tool
+from nextstate.learner.synthesis.holdout import HELD_OUT_EVERY, LearnedTool, learn_odds, learn_tool
 from nextstate.learner.synthesis.predictor import ProgramPredictor
 from nextstate.learner.synthesis.program import Program
 from nextstate.learner.synthesis.values import spread
@@ -50,6 +51,10 @@ class ProgramLearner:
         self._rows: list[Transition] = []
         self._kinds: Counter[Hashable] = Counter()
         self._count = self._bytes = 0
+        self._thinned: set[str] = set()
+        """The tools of which a row was left out."""
+        self._unfair: set[int] = set()
+        """The `id` of their rows from then on, in which rare outcomes are too common."""
 
     def __len__(self) -> int:
         return self._count
@@ -65,6 +70,10 @@ class ProgramLearner:
             if self._kinds[kind] <= (_FEWEST_OF_A_KIND if is_full else _MOST_OF_A_KIND):
                 self._bytes += len(encode(state_of(row)))
                 self._rows.append(row)
+                if kind[0] in self._thinned:
+                    self._unfair.add(id(row))
+            else:
+                self._thinned.add(kind[0])
 
     def learn(self, rounds: int = 0) -> GameModel:
         """Learn a program for each choice of keywords until one is nearly exact. Keep the best.
@@ -122,7 +131,12 @@ class ProgramLearner:
         for name in names:
             left = max(work - context.work.spent, work // 10)
             budget = left // (len(names) - len(learned) + 3)
-            learned[name] = learn_tool(by_tool[name], context, budget, self._seed)
+            examples = by_tool[name]
+            fair = [example for example in examples if id(example.row) not in self._unfair]
+            if fair and fair[0].row.format.has_state and has_chance(fair):
+                learned[name] = learn_odds(fair, context, budget, self._seed)
+            else:
+                learned[name] = learn_tool(examples, context, budget, self._seed)
         return dict(sorted(learned.items()))
 
     def _warnings(self, program: Program, wrong: list[Transition]) -> Iterator[str]:
@@ -137,7 +151,7 @@ class ProgramLearner:
         yield from error_warning(ProgramPredictor(program), spread(wrong, 200), share)
 
 
-def _kind_of(row: Transition) -> Hashable:
+def _kind_of(row: Transition) -> tuple[str, str, bool, bool]:
     reply = row.format.observation(row.after)
     error = error_kind(row.action, reply) if row.after.error or is_error(reply) else ""
     tool = tool_name(row.action) if row.criteria else ""

@@ -34,7 +34,7 @@ _RESERVED = {
     *vars(builtins),
     *keyword.kwlist,
     *("state", "arguments", "after", "key", "item", "item2", "item3"),
-    *("for_one", "step", "observe", "action", "TOOLS", "KEYWORDS"),
+    *("draw", "for_one", "random", "step", "observe", "action", "TOOLS", "KEYWORDS"),
 }
 
 

@@ -29,26 +29,31 @@ class ProgramPredictor:
         program = self._program
         state = query.state if program.has_state else {}
         name, arguments = parse_call(query.action, self._keywords)
-        tool, doubts = program.tools.get(name), []
+        tool = program.tools.get(name)
         if tool is None:
-            doubts.append(f"{name!r} was never seen")
-            outcome = [state, 0, False, UNKNOWN_TOOL + name if program.has_replies else ""]
-        else:
-            try:
-                number, *outcome = self._functions[name](state, arguments)
-                if with_uncertainty:
-                    doubts += _doubts(tool, tool.rules[number], state, arguments)
-            except (NameError, TypeError, ValueError, LookupError, RecursionError) as error:
-                problem = f"The model's rules for {name!r} are malformed: {error}."
-                raise NextstateError(f"{problem} Learn it again.") from None
-            if any(part is MISSING for part in outcome):
-                doubts.append("a value that its rule needs is not there")
-        after, reward, done, reply = settled(state, *outcome)
+            reply = UNKNOWN_TOOL + name if program.has_replies else ""
+            return Forecast(self._step(query, state, 0, False, reply), [f"{name!r} was never seen"])
+        try:
+            outcomes = self._functions[name](state, arguments)
+            rule = tool.rules[outcomes[0][0]]
+            doubts = [*_doubts(tool, rule, state, arguments)] if with_uncertainty else []
+        except (NameError, TypeError, ValueError, LookupError, RecursionError) as error:
+            problem = f"The model's rules for {name!r} are malformed: {error}."
+            raise NextstateError(f"{problem} Learn it again.") from None
+        if any(part is MISSING for outcome in outcomes for part in outcome):
+            doubts.append("a value that its rule needs is not there")
+        steps = [
+            (tool.rules[number].chance, self._step(query, *settled(state, *parts)))
+            for number, *parts in outcomes
+        ]
+        return Forecast(steps if len(steps) > 1 else steps[0][1], doubts)
+
+    def _step(self, query: Query, after: Any, reward: float, done: bool, reply: str) -> Step:
         text = reply.removeprefix(ERROR_MARK)
         step = Step(after, reward, done, text, None, query.task_text, text != reply)
-        if not program.has_state:
-            step = query.format.validate(query, step.replace(state=text))
-        return Forecast(step, doubts)
+        if self._program.has_state:
+            return step
+        return query.format.validate(query, step.replace(state=text))
 
 
 def _doubts(tool: Tool, rule: Rule, state: Any, arguments: Any) -> Iterator[str]:

@@ -1,9 +1,10 @@
 """A learned program as it is stored: for each tool, rules in order."""
 
-from collections.abc import Iterator
-from typing import Any, Literal, Self
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, groupby
+from typing import Annotated, Any, Literal, Self
 
-from msgspec import Struct, structs
+from msgspec import Meta, Struct, structs
 
 from nextstate.learner.synthesis.effects import Effect, effects_of, expressions_in
 from nextstate.learner.synthesis.expressions import FALSE, STATE, Expr, const
@@ -21,6 +22,8 @@ class Rule(Struct, frozen=True, omit_defaults=True):
     """
 
     when: tuple[Expr, ...] = ()
+    chance: Annotated[float, Meta(gt=0, le=1)] = 1
+    """Rules in a row with the same tests are one case's outcomes, each with this probability."""
     state: Expr = STATE
     later: dict[str, Expr] = {}
     reply: Expr | None = None
@@ -47,6 +50,15 @@ class Rule(Struct, frozen=True, omit_defaults=True):
         yield from (expr for expr in (self.reply, self.reward, self.done) if expr)
 
 
+def with_draws(rules: Sequence[Rule]) -> Iterator[tuple[Rule, float]]:
+    """Each rule, with the uniform draw below which it is chosen, if no earlier one is."""
+    for _, case in groupby(rules, lambda rule: rule.when):
+        *others, last = case
+        highs = (round(high, 12) for high in accumulate(rule.chance for rule in others))
+        yield from zip(others, highs, strict=True)
+        yield last, 1
+
+
 class Tool(Struct, frozen=True, omit_defaults=True):
     """`right` counts the `held_out` rows that rules learned without them predicted."""
 
@@ -57,6 +69,11 @@ class Tool(Struct, frozen=True, omit_defaults=True):
     right: int = 0
     batch: str = ""
     """An argument whose items go through the rules one by one."""
+
+    @property
+    def has_chance(self) -> bool:
+        """Then a row is right if its outcome is among those that the rules allow."""
+        return any(rule.chance < 1 for rule in self.rules)
 
 
 class Program(Struct, frozen=True, omit_defaults=True):

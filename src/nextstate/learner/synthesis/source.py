@@ -9,10 +9,12 @@ from nextstate.learner.synthesis import operators
 from nextstate.learner.synthesis.effects import Append, Assign, Effect, ForEach, If, Path
 from nextstate.learner.synthesis.expressions import Expr, source, variables
 from nextstate.learner.synthesis.naming import identifier, named_parts
-from nextstate.learner.synthesis.program import Program, Rule
+from nextstate.learner.synthesis.program import Program, Rule, with_draws
 
-ToolFunction = Callable[[Any, Any], tuple[int, Any, Any, Any, Any]]
-"""From a state and arguments to the rule's number, the next state, reward, ending and reply."""
+Outcome = tuple[int, Any, Any, Any, Any]
+"""The rule's number, the next state, the reward, the ending and the reply."""
+ToolFunction = Callable[[Any, Any], list[Outcome]]
+"""From a state and arguments to the outcomes that may follow. Without chance there is one."""
 
 UNKNOWN_TOOL = "Error: unknown tool "
 
@@ -43,19 +45,24 @@ def _tool_source(name: str, rules: Sequence[Rule], batch: str) -> str:
 
 
 def _tool_lines(name: str, rules: Sequence[Rule]) -> Iterator[str]:
-    """The lines of a `ToolFunction`."""
-    yield f"def {name}(state, arguments):"
+    """The lines of a function that gives an `Outcome`. With chance, it takes a uniform draw."""
+    has_chance = any(rule.chance < 1 for rule in rules)
+    yield f"def {name}(state, arguments{', draw=None' if has_chance else ''}):"
+    if has_chance:
+        yield f"{_INDENT}draw = random.random() if draw is None else draw"
     names: dict[Expr, str] = {}
     for expr, own in named_parts(rules).items():
         yield f"{_INDENT}{own} = {source(expr, names)}"
         names[expr] = own
     if not rules or rules[-1].when:
         raise ValueError("a tool's last rule must have no tests")
-    for number, rule in enumerate(rules):
-        depth = 2 if rule.when else 1
-        if rule.when:
-            yield f"{_INDENT}if {' and '.join(source(test, names) for test in rule.when)}:"
-        yield from (_INDENT * depth + line for line in _body(number, rule, names))
+    for number, (rule, high) in enumerate(with_draws(rules)):
+        tests = [source(test, names) for test in rule.when]
+        if high < 1:
+            tests.append(f"draw < {high!r}")
+        if tests:
+            yield f"{_INDENT}if {' and '.join(tests)}:"
+        yield from (_INDENT * (2 if tests else 1) + line for line in _body(number, rule, names))
 
 
 def _body(number: int, rule: Rule, names: dict[Expr, str]) -> Iterator[str]:
@@ -104,8 +111,17 @@ def _statements(effects: Sequence[Effect], names: dict[Expr, str]) -> Iterator[s
 def compile_tool(rules: Sequence[Rule], batch: str = "") -> ToolFunction:
     scope = dict(vars(operators))
     exec(_tool_source("tool", rules, batch), scope)
-    function: ToolFunction = scope["tool"]
-    return function
+    function, highs = scope["tool"], [high for _, high in with_draws(rules)]
+    if all(rule.chance == 1 for rule in rules):
+        return lambda state, arguments: [function(state, arguments)]
+
+    def outcomes(state: Any, arguments: Any) -> list[Outcome]:
+        found = [function(state, arguments, 0)]
+        while (high := highs[found[-1][0]]) < 1:
+            found.append(function(state, arguments, high))
+        return found
+
+    return outcomes
 
 
 def program_source(program: Program) -> str:
@@ -120,7 +136,8 @@ def program_source(program: Program) -> str:
     blocks.append(f"TOOLS = {{\n{entries}}}\nKEYWORDS = {sorted(program.keywords)!r}")
     blocks.append(_STEP.format(unknown=unknown).strip())
     own = "\n\n\n".join(blocks)
-    return f"{_HEADING}\n\n{_operators_in(own)}\n\n\n{own}\n"
+    chance = "import random\n" if any(t.has_chance for t in program.tools.values()) else ""
+    return f"{_HEADING}\n\n{chance}{_operators_in(own)}\n\n\n{own}\n"
 
 
 def _operators_in(code: str) -> str:

@@ -99,7 +99,8 @@ def _heading(name: str, tool: Tool, evidence: bool) -> str:
     if tool.arguments:
         heading += f"({', '.join(tool.arguments)})"
     if evidence and tool.held_out:
-        heading += f": right on {tool.right} of {tool.held_out} held-out rows"
+        verdict = "allows the outcome of" if tool.has_chance else "right on"
+        heading += f": {verdict} {tool.right} of {tool.held_out} held-out rows"
     return heading
 
 
@@ -108,16 +109,17 @@ def _tool(rules: Sequence[Rule], evidence: bool) -> Iterator[str]:
     for expr, name in named_parts(rules).items():
         yield f"- Let `{name}` be {wording.words(expr)}."
         wording = Wording({**wording.names, expr: name})
-    for outcome, alike in groupby(rules, lambda rule: [*wording.outcome(rule)]):
-        for number, rule in enumerate(alike):
-            opening = "Otherwise" if len(rules) > 1 else "Always"
+    cases = [[*case] for _, case in groupby(rules, lambda rule: rule.when)]
+    for outcomes, alike in groupby(cases, lambda case: [*wording.outcomes(case)]):
+        for number, (rule, *_) in enumerate(alike):
+            opening = "Otherwise" if len(cases) > 1 else "Always"
             if rule.when:
                 tests = " and ".join(map(wording.words, rule.when))
                 opening = f"Or if {tests}" if number else f"If {tests}"
             doubt = ", unsure" if rule.unsure else ""
             record = f"  [{rule.rows - rule.wrong} of {rule.rows}{doubt}]" if evidence else ""
             yield f"{' ' if number else '-'} {opening}:{record}"
-        yield from _indented(outcome)
+        yield from _indented(outcomes)
 
 
 def _indented(lines: Sequence[str]) -> Iterator[str]:
@@ -129,6 +131,14 @@ class Wording:
 
     def __init__(self, names: Mapping[Expr, str]) -> None:
         self.names = names
+
+    def outcomes(self, case: Sequence[Rule]) -> Iterator[str]:
+        for rule in case:
+            if len(case) == 1:
+                yield from self.outcome(rule)
+            else:
+                yield f"With probability {rule.chance:.3g}:"
+                yield from _indented([*self.outcome(rule)])
 
     def outcome(self, rule: Rule) -> Iterator[str]:
         yield from self._statements(rule.effects())
