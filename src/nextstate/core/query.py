@@ -24,6 +24,9 @@ class Query(Serializable, frozen=True):
     A game's `State` holds its own task text and memory. Any other state is JSON, and then the query
     has the `task_text`, and the `memory` of the simulator's last prediction. `judge` says
     whether the state is asked for, a tool's reply, or both.
+
+    Where a simulator is sampled, each `sample` above 0 asks for another independent draw, and can
+    serve as its seed.
     """
 
     task: TaskName
@@ -37,6 +40,7 @@ class Query(Serializable, frozen=True):
     task_text: str = ""
     memory: Any = None
     judge: Judge = "state"
+    sample: int = 0
 
     @property
     def format(self) -> "StateFormat":

@@ -1,6 +1,7 @@
 """Judging one answer against the truth."""
 
 from contextlib import suppress
+from random import Random
 from typing import Literal
 
 from msgspec import structs
@@ -14,6 +15,7 @@ from nextstate.core.tools.verdict import ReplyClass, ToolJudge
 from nextstate.core.transition import Transition
 from nextstate.evaluate.metrics import METRICS, JudgedAnswer, metrics_for, with_fields
 from nextstate.models.base import Reply
+from nextstate.simulators.distributions import draw, sample_number
 from nextstate.simulators.protocol import Prediction, as_reply, predicted_step, validated
 from nextstate.simulators.queries import Row
 from nextstate.util.errors import Unreadable
@@ -69,6 +71,8 @@ def judge_answer(
     state_format, truth = row.format, row.truth(query.task)
     predicted: Step | None
     problem = ""
+    if isinstance(prediction, list):  # Rows with equal inputs each get a draw of their own.
+        prediction = draw(prediction, Random(sample_number(row.world, row.id)))
     if isinstance(prediction, Step):  # Its text would read back as the same step.
         predicted = validated(query, prediction)
         reply = Reply(state_format.answer_text(query, predicted))

@@ -15,6 +15,7 @@ from nextstate.core.tasks import ANSWER_FORMS, AnswerForm
 from nextstate.core.transition import Transition
 from nextstate.data.rules import world_rules
 from nextstate.envs.world import World, WorldWrapper
+from nextstate.simulators.distributions import draw, query_rng
 from nextstate.simulators.protocol import (
     BaseSimulator,
     Workload,
@@ -100,6 +101,8 @@ class SimulatedEnvironment(WorldWrapper):
         state_format, query, response = self.format, self.query(at, action), ""
         try:
             prediction = self.simulator.predict(query)
+            if isinstance(prediction, list):
+                prediction = draw(prediction, query_rng(query))
             if not isinstance(prediction, Step | State):
                 reply = as_reply(query, prediction)
                 response = reply_text(query, reply)

@@ -9,7 +9,6 @@ from msgspec import Struct
 
 from nextstate.core.answers.attempts import sole_answer
 from nextstate.core.answers.literals import parse_json
-from nextstate.core.formats.objects.state import State
 from nextstate.core.json_values import Json
 from nextstate.core.query import Query
 from nextstate.core.step import Step
@@ -18,6 +17,7 @@ from nextstate.core.tools.criteria import Judge
 from nextstate.data.store import Store
 from nextstate.envs.world import World
 from nextstate.models.base import ENDINGS, Ending, Estimate, Reply, Usage
+from nextstate.simulators.distributions import Answer, Distribution, draw, query_rng
 from nextstate.util.errors import Crashed, NextstateError, Unanswered, Unreadable
 from nextstate.util.files import to_json
 from nextstate.util.generic import K
@@ -27,8 +27,8 @@ if TYPE_CHECKING:
     from nextstate.learner.record import TrainingRecord
     from nextstate.simulators.options import SimulatorOptions
 
-Prediction = Step | State | str | Reply
-"""The next step (a game's `State`), a text that holds it in the answer form, or a whole reply."""
+Prediction = Answer | Distribution
+"""The next step, a text or a reply that holds it, or a list of those after their probabilities."""
 
 
 @runtime_checkable
@@ -136,6 +136,8 @@ class BaseSimulator(AbstractContextManager["BaseSimulator"]):
 
 def as_reply(query: Query, prediction: Prediction | dict[str, Json]) -> Reply:
     """Any prediction as text. A state is written out in the query's answer form."""
+    if isinstance(prediction, list):
+        prediction = draw(prediction, query_rng(query))
     if isinstance(prediction, Reply):
         return prediction
     if isinstance(prediction, str):

@@ -3,10 +3,13 @@
 from collections.abc import Callable
 from functools import cached_property
 from types import ModuleType
+from typing import Any
 
 from nextstate.core.query import Query
+from nextstate.core.step import Step
 from nextstate.models.base import Reply
 from nextstate.simulators import queries
+from nextstate.simulators.distributions import Answer, Distribution, checked
 from nextstate.simulators.protocol import BaseSimulator, Prediction
 from nextstate.util.errors import NextstateError, UserCodeError, failure_in
 from nextstate.util.files import to_json
@@ -54,22 +57,35 @@ class UserSimulator(BaseSimulator):
     def predict(self, query: Query, /, *more: object) -> Prediction:
         try:
             predicted = self._predict(queries.Query.of(query.format.copy_query(query)), *more)
-            is_reply = query.judge == "reply" and isinstance(predicted, list | int | float)
-            if is_reply or isinstance(predicted, dict):
-                return to_json(predicted).decode()
+            if isinstance(predicted, list) and _is_distribution(query, predicted):
+                return self._distribution(query, predicted)
+            return self._answer(query, predicted)
         except NextstateError:
             raise
         except Exception as error:
             raise UserCodeError(
                 failure_in(f"{self.name} failed on a row of {query.game}", error)
             ) from error
+
+    def _distribution(self, query: Query, pairs: list[Any]) -> Distribution:
+        pairs = [(p[0], self._answer(query, p[1])) if _is_pair(p) else p for p in pairs]
+        try:
+            return checked(pairs)
+        except NextstateError as error:
+            raise NextstateError(f"{self.name} failed on a row of {query.game}. {error}") from None
+
+    def _answer(self, query: Query, predicted: Any) -> Answer:
+        is_reply = query.judge == "reply" and isinstance(predicted, list | int | float)
+        if is_reply or isinstance(predicted, dict):
+            return to_json(predicted).decode()
         state = query.format.public_type
         if not isinstance(predicted, (state, str, Reply)):
             raise UserCodeError(
                 f"{self.name} returned {type(predicted).__name__}. It must return a "
                 f"{state.__name__}, or an answer as text or as a dict."
             )
-        return predicted
+        answer: Answer = predicted
+        return answer
 
     def identity(self) -> dict[str, object]:
         return self._identity
@@ -85,3 +101,20 @@ class UserSimulator(BaseSimulator):
         if not self._identifiable:
             identity["state"] = unknown_identity()
         return identity
+
+
+def _is_pair(item: object) -> bool:
+    return isinstance(item, tuple | list) and len(item) == 2
+
+
+def _is_distribution(query: Query, items: list[Any]) -> bool:
+    """Where only a reply is asked for, a list may be that reply, as a database's rows are."""
+    if query.judge != "reply":
+        return any(map(_is_pair, items))
+    if any(_is_pair(item) and isinstance(item[1], Step | Reply) for item in items):
+        return True
+    if not all(isinstance(item, tuple) and len(item) == 2 for item in items):
+        return False
+    numbers = [first for first, _ in items]
+    are_shares = all(isinstance(number, int | float) and 0 <= number <= 1 for number in numbers)
+    return are_shares and any(isinstance(number, float) for number in numbers)
