@@ -86,7 +86,8 @@ def compare(
             "Exit with status 1 if a later run is worse than the first: behind beyond chance on "
             "the figure that runs are ranked by, or else on the next. That is p below 0.05 in the "
             "paired test, or in a sign test over the episodes or games that differ. With too few "
-            "for a test, any loss counts. So does giving no replies."
+            "for a test, any loss counts. So does giving no replies. A random world is tested on "
+            "the proper score, with a t-test in place of the sign test."
         ),
     ] = False,
     out: Annotated[

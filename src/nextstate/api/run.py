@@ -33,7 +33,8 @@ if TYPE_CHECKING:
 
 _MIN_HELP = (
     "Exit with status 1 if less than this share, from 0 to 1, is right. It tests what runs are "
-    "ranked by: dynamic rows; in a tool log whole steps, or without a state known replies."
+    "ranked by: dynamic rows; in a tool log whole steps, or without a state known replies. In a "
+    "random world it tests the proper score."
 )
 _min = partial(Option, _MIN_HELP, "SHARE", at_least=0, at_most=1)
 
@@ -59,6 +60,18 @@ def run(
     errors: options.Errors = None,
     ignore: options.Ignore = None,
     tools: options.Tools = None,
+    random: Annotated[
+        bool, Option("Take the world to be random, and rank by the proper score.")
+    ] = False,
+    samples: Annotated[
+        int | None,
+        Option(
+            "In a random world, how often to ask a simulator that can vary. Default: 4. A paid "
+            "model is sampled only with this or --random.",
+            at_least=2,
+            at_most=1000,
+        ),
+    ] = None,
     min: Annotated[
         float | None, _min(excludes=("dry_run", "show_prompt"), why="that judges nothing")
     ] = None,
@@ -75,6 +88,7 @@ def run(
     With `min`, the result's `passed()` says whether the simulator reached it.
     """
     from nextstate.evaluate.one_step.run import OneStepRun
+    from nextstate.evaluate.one_step.sampling import choose_sampling
 
     with opened(simulator, flags) as asked:
         how = judged(
@@ -87,6 +101,12 @@ def run(
         if world is not None:
             dataset.recorded_in(live_world(world, examine=steps_world))
         work = OneStepRun(asked, dataset, conditions)
+        work.sampling = sampling = choose_sampling(asked, dataset, samples, random)
+        if min is not None and sampling.random and not sampling.samples:
+            raise NextstateError(
+                "The world is random, so --min tests the proper score. Give --random to sample "
+                "the model for it, at a temperature above 0."
+            )
         if steps_world:  # Fail before a folder is made: not every world can step from a state.
             _, query = next(work.queries(everything=True))
             asked.predict(query)

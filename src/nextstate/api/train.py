@@ -36,11 +36,15 @@ _ModelFile = Annotated[
 ]
 
 
-class HeldOut(Struct, frozen=True):
-    """Of a tool's `n` held-out rows, those right by rules learned without them."""
+class HeldOut(Struct, frozen=True, omit_defaults=True):
+    """Of a tool's `n` held-out rows, those right by rules learned without them.
+
+    If the tool has `chance`, a row is right where its outcome is one that the rules allow.
+    """
 
     n: int
     correct: int
+    chance: bool = False
 
 
 class Learned(Struct, frozen=True):
@@ -164,7 +168,9 @@ def _summary(name: str, game: "GameModel", warnings: tuple[str, ...]) -> Learned
         steps=game.steps,
         cut_short=game.cut_short,
         warnings=warnings + game.warnings,
-        held_out={key: HeldOut(tool.held_out, tool.right) for key, tool in tools.items()},
+        held_out={
+            key: HeldOut(tool.held_out, tool.right, tool.has_chance) for key, tool in tools.items()
+        },
     )
 
 

@@ -36,6 +36,13 @@ def show_learned(result: dict[str, Any], given: dict[str, Any]) -> Iterator[Bloc
         ]
         if shares:
             caption = "Rows of held-out episodes, judged by rules that were learned without them."
+            if chance := [
+                tool or "any action" for tool, own in game.held_out.items() if own.chance
+            ]:
+                caption += (
+                    f" With chance ({', '.join(chance)}), a row is right if the rules allow its "
+                    "outcome, whatever its odds."
+                )
             yield Table(
                 "held_out", f"Held out in {game.game}", caption, ("action", "rows", "right"), shares
             )

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 
 from msgspec import Struct
 
+from nextstate.core.actions import verb_of
 from nextstate.core.json_values import encode_sorted
 from nextstate.core.tasks import TaskName
 from nextstate.core.transition import Transition
@@ -12,6 +13,12 @@ from nextstate.data.inputs import query_key
 
 _MOST_COMPARED = 200
 """Past this many outcomes of one input, only those that are written alike count as one."""
+_MOST_SLIPS, _SLIP_SHARE = 2, 0.01
+"""Up to so many conflicting rows, or under this share of the repeats, may be slips in a log."""
+_SMALL_LOG_SHARE = 0.1
+"""Conflicts in this share of all rows are chance, however few."""
+_LEAST_TRIALS = 10
+"""So many repeats must agree for a world to count as deterministic."""
 
 
 class Ceiling(Struct, frozen=True):
@@ -50,6 +57,15 @@ def ceiling(
     task: TaskName = "full",
 ) -> Ceiling:
     """The bound for some rows, each given by its world and id."""
+    return ceiling_and_chance(keys, fetch, task)[0]
+
+
+def ceiling_and_chance(
+    keys: Iterable[tuple[str, int]],
+    fetch: Callable[[tuple[str, int]], Transition],
+    task: TaskName = "full",
+) -> tuple[Ceiling, bool | None]:
+    """The bound, and whether the rows' world is random. That is None if they cannot tell."""
     first_with_input: dict[int, int] = {}
     repeats: dict[tuple[str, int], list[int]] = {}
     rows = dynamic = traces = 0
@@ -62,16 +78,37 @@ def ceiling(
         if first != row_id:
             repeats.setdefault((world, first), [first]).append(row_id)
     repeated = conflicting = lost = lost_dynamic = 0
+    trials: Counter[str] = Counter()
+    conflicts: Counter[str] = Counter()
     for (world, _), ids in repeats.items():
         outcomes = _outcomes((fetch((world, row_id)) for row_id in ids), task)
         repeated += len(ids)
         if len(outcomes) > 1:
             conflicting += len(ids)
-        lost += len(ids) - max(count for _, count in outcomes)
+        against = len(ids) - max(count for _, count in outcomes)
+        lost += against
+        row = outcomes[0][0]
+        if row.format.has_state and (against or row.dynamic(task)):
+            trials[verb_of(row.action)] += len(ids) - 1
+            conflicts[verb_of(row.action)] += against
         dynamic_counts = [count for row, count in outcomes if _is_dynamic(row, task)]
         lost_dynamic += sum(dynamic_counts) - max(dynamic_counts, default=0)
     best, best_dynamic = rows - lost, dynamic - lost_dynamic
-    return Ceiling(rows, repeated, conflicting, best, dynamic, best_dynamic, traces == rows > 0)
+    bound = Ceiling(rows, repeated, conflicting, best, dynamic, best_dynamic, traces == rows > 0)
+    return bound, _is_random(rows, trials, conflicts)
+
+
+def _is_random(rows: int, trials: Counter[str], conflicts: Counter[str]) -> bool | None:
+    """From each verb's repeats that could show chance, and its rows that go against the others."""
+    total = conflicts.total()
+    counts = [(total, trials.total()), *((conflicts[verb], trials[verb]) for verb in trials)]
+    if any(against > _MOST_SLIPS and against >= _SLIP_SHARE * n for against, n in counts):
+        return True
+    if total and total >= _SMALL_LOG_SHARE * rows:
+        return True
+    if total <= _MOST_SLIPS and trials.total() >= _LEAST_TRIALS * (1 + 2 * total):
+        return False
+    return None
 
 
 def _is_dynamic(row: Transition, task: TaskName) -> bool:

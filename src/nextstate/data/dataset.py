@@ -128,6 +128,13 @@ class Dataset(ABC):
         """Whether it has all the rows of its source."""
         return self.limit is None and self.games == self.rows.games()
 
+    def is_random(self) -> bool:
+        """Whether any of its worlds is found to be random: live, or by all the source's rows."""
+        live = (self.given.get(game) for game in self.games)
+        return any(world and world.random for world in live) or any(
+            map(self.rows.is_random, self.games)
+        )
+
     @property
     def judging(self) -> dict[str, Judging]:
         """For each of its worlds whose rows have criteria."""

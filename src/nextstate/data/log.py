@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
-from itertools import compress, count
+from itertools import compress, count, islice
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO
@@ -20,7 +20,7 @@ from nextstate.core.json_values import check_levels, encode, encode_sorted
 from nextstate.core.tasks import TaskName
 from nextstate.core.tools.criteria import Judging
 from nextstate.core.transition import Transition
-from nextstate.data.ceiling import Ceiling, ceiling
+from nextstate.data.ceiling import Ceiling, ceiling, ceiling_and_chance
 from nextstate.data.origins import write_origins
 from nextstate.data.readers.columns import AS_IT_IS, Layout
 from nextstate.data.readers.episodes.index import EpisodeIndex, RowError
@@ -38,6 +38,7 @@ from nextstate.util.parallel import rare_collection
 from nextstate.util.terminal import tell
 
 MAX_WORLDS = 10_000
+_ROWS_COMPARED = 300
 _check_history = TextFormat().check_state
 
 
@@ -170,6 +171,15 @@ class Log(Store):
 
     def ceiling(self, keys: Iterable[RowKey], task: TaskName = "full") -> Ceiling:
         return ceiling(keys, self.__getitem__, task)
+
+    def is_random(self, world: str) -> bool:
+        """All rows are compared only if their hashes, or the first rows, show a conflict."""
+        if not self.format(world).has_state:
+            return False
+        keys = ((world, row_id) for row_id in self.ids(world))
+        first = ((world, row_id) for row_id in islice(self.ids(world), _ROWS_COMPARED))
+        suspect = self.episode_index(world).may_conflict() or self.ceiling(first).conflicting > 0
+        return suspect and ceiling_and_chance(keys, self.__getitem__)[1] is True
 
     def write_origins(self, folder: Path, keys: Iterable[RowKey]) -> None:
         write_origins(folder, self, keys)

@@ -7,16 +7,18 @@ from dataclasses import dataclass, field
 from msgspec import Struct
 
 from nextstate.core.actions import verb_of
+from nextstate.core.formats.registry import get_format
 from nextstate.core.tasks import TaskName
 from nextstate.core.tools.calls import tool_name
 from nextstate.core.tools.schemas import schema_name
 from nextstate.core.tools.verdict import ToolJudge
 from nextstate.core.transition import Transition
-from nextstate.data.ceiling import Ceiling
+from nextstate.data.ceiling import Ceiling, ceiling_and_chance
 from nextstate.data.log import Log
 from nextstate.data.store import RowKey
 from nextstate.util.display.result import Result
 from nextstate.util.display.table import Block, Cell, Table
+from nextstate.util.generic import first_few
 from nextstate.util.terminal import progress_bar
 
 _MOST_VERBS = 50
@@ -70,13 +72,18 @@ class WorldStats(Struct, frozen=True, omit_defaults=True):
     actions: dict[str, int]
     dynamic: dict[TaskName, int]
     ceiling: Ceiling
+    random: bool | None
     tools: dict[str, ToolStats] = {}
     """Where replies are judged: each tool that is called or has a schema, the commonest first."""
     open: int | None = None
 
 
 class LogStats(Result, frozen=True):
-    """`best_possible` is the share of rows that a simulator can be sure of, in task `full`."""
+    """`best_possible` is the share of rows that a simulator can be sure of, in task `full`.
+
+    `random` is None where too few inputs repeat to tell. `deterministic` says only that no two
+    rows conflict.
+    """
 
     games: int
     rows: int
@@ -84,6 +91,7 @@ class LogStats(Result, frozen=True):
     episodes: int
     dynamic: dict[TaskName, int]
     deterministic: bool
+    random: bool | None
     best_possible: float
     by_game: dict[str, WorldStats]
     warnings: list[str]
@@ -100,10 +108,22 @@ class LogStats(Result, frozen=True):
                 yield _tool_table(name, world)
         yield from filter(None, (w.ceiling.in_words(name) for name, w in self.by_game.items()))
         repeated = sum(world.ceiling.repeated for world in self.by_game.values())
-        if self.deterministic and repeated:
-            yield f"Equal inputs have equal outcomes, in all {repeated:,} rows that share one."
-        elif self.deterministic:
+        if self.random:
+            names = ", ".join(first_few([n for n, w in self.by_game.items() if w.random]))
+            yield f"Found to be random: {names}. Runs on it are ranked by the proper score."
+        elif not repeated:
             yield "No input comes twice, so the log cannot show whether its world is random."
+        elif not any(get_format(world.shape).has_state for world in self.by_game.values()):
+            yield "The log has no states, so it cannot show whether its world is random."
+        elif self.random is None:
+            yield (
+                "Too few inputs repeat, or too few of them differ, to tell whether the world is "
+                "random. Repeats that change nothing are no evidence."
+            )
+        elif self.deterministic:
+            yield f"Equal inputs have equal outcomes, in all {repeated:,} rows that share one."
+        else:
+            yield "So few rows conflict that they are taken for slips in the log, not for chance."
 
 
 def _tool_table(name: str, world: WorldStats) -> Table:
@@ -129,6 +149,7 @@ def log_stats(log: Log, games: Sequence[str], progress: bool) -> LogStats:
             advance(worlds[game].rows)
     rows = sum(world.rows for world in worlds.values())
     best = sum(world.ceiling.best for world in worlds.values())
+    found = {world.random for world in worlds.values()}
     return LogStats(
         games=len(worlds),
         rows=rows,
@@ -136,6 +157,7 @@ def log_stats(log: Log, games: Sequence[str], progress: bool) -> LogStats:
         episodes=sum(world.episodes for world in worlds.values()),
         dynamic=total_dynamic(world.dynamic for world in worlds.values()),
         deterministic=best == rows,
+        random=True if True in found else None if None in found else False,
         best_possible=best / rows,
         by_game=worlds,
         warnings=log.warnings,
@@ -155,7 +177,7 @@ def _world_stats(log: Log, world: str) -> WorldStats:
                 tools[tool_name(row.action)].add(judge)
             yield world, row_id
 
-    ceiling = log.ceiling(counted_keys())
+    ceiling, random = ceiling_and_chance(counted_keys(), log.__getitem__)
     for schema in log.tools.get(world, ()) if tools else ():
         tools.setdefault(schema_name(schema), ToolStats())
     return WorldStats(
@@ -166,6 +188,7 @@ def _world_stats(log: Log, world: str) -> WorldStats:
         actions=dict(counts.verbs.most_common(_MOST_VERBS)),
         dynamic=counts.dynamic,
         ceiling=ceiling,
+        random=random,
         tools=dict(sorted(tools.items(), key=lambda item: (-item[1].calls, item[0]))),
         open=sum(own.open for own in tools.values()) if tools else None,
     )

@@ -89,6 +89,10 @@ class Store(ABC):
         """The best possible accuracy on some rows, if their world may be random."""
         return None
 
+    def is_random(self, world: str) -> bool:
+        """Whether a world's rows show that it has chance."""
+        return False
+
     def write(self, path: Path) -> None:
         """Write all rows to a file that `open_store` reads."""
         write_rows(path, self)

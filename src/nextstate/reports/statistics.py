@@ -140,11 +140,11 @@ class Rate(Struct, frozen=True):
     """`count` of `n` cases, from `games` games or worlds. With no cases there is no estimate.
 
     The intervals are across `units` of the kind that a `Unit` names.
-    A log has no mean over games.
+    A log has no mean over games. For a proper score, `count` is the sum of the cases' scores.
     """
 
     n: int = 0
-    count: int = 0
+    count: float = 0
     games: int = 0
     over_rows: Share | None = None
     mean_over_games: Share | None = None

@@ -17,6 +17,7 @@ class CopySimulator(BaseSimulator):
 
     name = "copy"
     reopens = True
+    varies = False
 
     def predict(self, query: Query, /) -> Prediction:
         state_format = query.format

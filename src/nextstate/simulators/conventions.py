@@ -142,7 +142,7 @@ def run_program(program: Program, query: Query) -> Step | State:
     arguments = [convention.argument(query)]
     if "action" in TASKS[query.task].given:
         arguments.append(query.action)
-    returned = program.call(name, arguments, query.format.given(query).task_text)
+    returned = program.call(name, arguments, query.format.given(query).task_text, query.sample)
     try:
         text = bytes(returned.value)
         check_levels(text)

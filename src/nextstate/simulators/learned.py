@@ -1,7 +1,7 @@
 """Simulators that run learned rules, alone or with a fallback for where those are unsure."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from msgspec import structs
@@ -14,19 +14,22 @@ from nextstate.learner.loading import identified_model
 from nextstate.learner.predictor import predictor_for
 from nextstate.learner.record import TrainingRecord
 from nextstate.models.base import Estimate
+from nextstate.simulators.distributions import Distribution
 from nextstate.simulators.protocol import (
     BaseSimulator,
     Prediction,
+    Samples,
     Workload,
 )
 from nextstate.util.errors import NextstateError, Unanswered
-from nextstate.util.generic import K
+from nextstate.util.generic import K, R, T
 
 
 class LearnedSimulator(BaseSimulator):
     """Runs a file that `nextstate learn` wrote. It never calls the engine."""
 
     reopens = True
+    varies = False
 
     def __init__(self, path: Path) -> None:
         self.name = f"learned:{path}"
@@ -98,6 +101,8 @@ class HybridSimulator(BaseSimulator):
         self.prompted = fallback.prompted
         self.writes_text = fallback.writes_text
         self.in_memory = fallback.in_memory
+        self.varies, self.paid = fallback.varies, fallback.paid
+        self.zero_temperature = fallback.zero_temperature
         self.unordered = learned.unordered
         self._learned = learned
         self._fallback = fallback
@@ -109,18 +114,33 @@ class HybridSimulator(BaseSimulator):
     def predict_all(
         self, queries: Iterable[tuple[K, Query]]
     ) -> Iterator[tuple[K, Prediction | Unanswered]]:
+        return self._merged(queries, lambda query: query, self._fallback.predict_all)
+
+    def sample_all(
+        self, rows: Iterable[tuple[K, Sequence[Query]]]
+    ) -> Iterator[tuple[K, Samples | Distribution | Unanswered]]:
+        for key, found in self._merged(rows, lambda own: own[0], self._fallback.sample_all):
+            yield key, found if isinstance(found, tuple | list | Unanswered) else (found,)
+
+    def _merged(
+        self,
+        items: Iterable[tuple[K, T]],
+        query_of: Callable[[T], Query],
+        ask: Callable[[Iterable[tuple[K, T]]], Iterator[tuple[K, R]]],
+    ) -> Iterator[tuple[K, R | Prediction]]:
+        """The rules' predictions, and where those are unsure what `ask` gives."""
         sure: deque[tuple[K, Prediction]] = deque()
 
-        def doubted() -> Iterator[tuple[K, Query]]:
-            for key, query in queries:
-                state, uncertainties = self._learned.forecast(query)
+        def doubted() -> Iterator[tuple[K, T]]:
+            for key, item in items:
+                state, uncertainties = self._learned.forecast(query_of(item))
                 if uncertainties:
-                    yield key, query
+                    yield key, item
                 else:
                     sure.append((key, state))
 
         # One stream keeps the fallback's batching. Its answers, which cost money, go out first.
-        for key, answer in self._fallback.predict_all(doubted()):
+        for key, answer in ask(doubted()):
             yield key, answer
             while sure:
                 yield sure.popleft()

@@ -29,6 +29,8 @@ if TYPE_CHECKING:
 
 Prediction = Answer | Distribution
 """The next step, a text or a reply that holds it, or a list of those after their probabilities."""
+Samples = tuple[Answer, ...]
+"""Independent answers to one question."""
 
 
 @runtime_checkable
@@ -85,6 +87,12 @@ class BaseSimulator(AbstractContextManager["BaseSimulator"]):
     """Whether its name is enough to open it in another process."""
     sees_memory = False
     """Whether it is the world itself, and so starts with what the world hides."""
+    varies = True
+    """Whether it may answer one query in several ways, and so has to be sampled."""
+    paid = False
+    """Whether each request may cost money."""
+    zero_temperature = False
+    """Whether it is a language model that the user has told not to vary."""
     unordered: tuple[str, ...] = ()
     """The keys that `--unordered` named when it was learned or written."""
     opened_from: "tuple[object, SimulatorOptions] | None" = None
@@ -106,6 +114,24 @@ class BaseSimulator(AbstractContextManager["BaseSimulator"]):
     ) -> Iterator[tuple[K, Prediction | Unanswered]]:
         """Predictions in any order, each with its key."""
         return map_unordered(self.predict, queries, self.concurrency)
+
+    def sample_all(
+        self, rows: Iterable[tuple[K, Sequence[Query]]]
+    ) -> Iterator[tuple[K, Samples | Distribution | Unanswered]]:
+        """The same for each row's queries, which differ only in their `sample`."""
+        return map_unordered(self._sample, rows, self.concurrency)
+
+    def _sample(self, queries: Sequence[Query]) -> Samples | Distribution:
+        """One that lists its outcomes is not asked again."""
+        answers: list[Answer] = []
+        for query in queries:
+            predicted = self.predict(query)
+            if isinstance(predicted, list):
+                if not answers:
+                    return predicted
+                predicted = draw(predicted, query_rng(query))
+            answers.append(predicted)
+        return tuple(answers)
 
     def prompt(self, query: Query) -> str | None:
         """What a language model would be sent, if there is one."""

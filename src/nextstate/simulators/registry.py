@@ -45,9 +45,14 @@ def open_simulator(spec: object, options: SimulatorOptions | None = None) -> Bas
             options.template, options.examples, options.shots, options.history, options.reason
         )
         model = open_model(name, options)
-        if options.methods:
-            return MethodSimulator(name, model, prompter, options)
-        return LanguageModelSimulator(name, model, prompter)
+        simulator = (
+            MethodSimulator(name, model, prompter, options)
+            if options.methods
+            else LanguageModelSimulator(name, model, prompter)
+        )
+        simulator.paid = kind != "hf"
+        simulator.zero_temperature = options.params.get("temperature", options.temperature) == 0
+        return simulator
     if kind == "learned" and rest:
         from nextstate.simulators.learned import HybridSimulator, LearnedSimulator
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import cached_property
 from types import ModuleType
-from typing import Any
+from typing import Any, cast
 
 from nextstate.core.query import Query
 from nextstate.core.step import Step
@@ -84,8 +84,7 @@ class UserSimulator(BaseSimulator):
                 f"{self.name} returned {type(predicted).__name__}. It must return a "
                 f"{state.__name__}, or an answer as text or as a dict."
             )
-        answer: Answer = predicted
-        return answer
+        return cast("Answer", predicted)
 
     def identity(self) -> dict[str, object]:
         return self._identity

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from nextstate.evaluate.metrics import REPLY, STRICT, WHOLE
+from nextstate.evaluate.one_step.proper_score import PROPER_SCORE
 from nextstate.evaluate.one_step.records import OPEN
 from nextstate.evaluate.scores import Score
 
@@ -30,6 +31,9 @@ REPLY_MEASURES = {
 }
 """Where replies are judged, the first that has any rows decides, and the next breaks ties."""
 
+PROPER = Measure(PROPER_SCORE, PROPER_SCORE)
+"""In a random world it alone decides. It is a mean from -1 to 1, where the others are shares."""
+
 
 def state_measures(verdict: str = STRICT.name) -> list[Measure]:
     """The same where only states are judged."""
@@ -38,5 +42,7 @@ def state_measures(verdict: str = STRICT.name) -> list[Measure]:
 
 def in_words(measure: str) -> str:
     """What a measure of rows counts, given its name."""
+    if measure == PROPER_SCORE:
+        return "the proper score"
     nouns = {"whole": "steps", "known": "replies", "open": "replies"}
     return f"{measure} {nouns.get(measure, 'rows')}"

@@ -26,6 +26,7 @@ from nextstate.evaluate.metrics import (
     metrics_for,
     with_fields,
 )
+from nextstate.evaluate.one_step.proper_score import PROPER_SCORE, Draw, proper_score
 from nextstate.evaluate.scores import Score
 from nextstate.evaluate.verdicts import (
     JUDGE,
@@ -37,7 +38,8 @@ from nextstate.evaluate.verdicts import (
     outcome_of,
 )
 from nextstate.models.base import Ending, Exchange, Purchase, Reply, Usage
-from nextstate.simulators.protocol import Prediction
+from nextstate.simulators.distributions import checked
+from nextstate.simulators.protocol import Prediction, Samples, as_reply
 from nextstate.util.files import replacing, to_json
 from nextstate.util.generic import clipped
 from nextstate.util.parallel import check_stop
@@ -53,7 +55,7 @@ _METRIC_KEYS = {m.key: m.name for m in METRICS} | {key: key for key in _BASELINE
 _metric_values = attrgetter(*_METRIC_KEYS)
 _VERDICT_FILE_KEYS = (
     *("game", "state_id", "task", "answer", "rules", "dynamic", "outcome", "errors"),
-    *("tool", "reply_class", "open"),
+    *("tool", "reply_class", "open", PROPER_SCORE),
     *(metric.key for metric in METRICS),
 )
 
@@ -88,6 +90,9 @@ class Record(Struct, frozen=True):
     Where a reply is judged, the record has its `tool`, its `reply_class`, and whether it is `open`.
     A true error has its `error_kind`. `replied` is false if the answer holds no reply. The baseline
     of `copy_reply` and `copy_whole` gives the tool's commonest reply.
+
+    `draws` are a row's samples, or the outcomes that were listed with their probabilities. The
+    `response` is one of them. In a random world, the record has its `proper_score`.
     """
 
     game: str
@@ -122,6 +127,8 @@ class Record(Struct, frozen=True):
     whole: bool | UnsetType = UNSET
     copy_reply: bool | UnsetType = UNSET
     copy_whole: bool | UnsetType = UNSET
+    draws: tuple[Draw, ...] | UnsetType = UNSET
+    proper_score: float | UnsetType = UNSET
 
     @property
     def condition(self) -> Condition:
@@ -139,6 +146,8 @@ class Record(Struct, frozen=True):
             metrics[OPEN] = self.open
             if self.whole is UNSET:  # `strict` follows the reply.
                 metrics[STRICT.baseline] = self.copy_reply
+        if self.proper_score is not UNSET:
+            metrics[PROPER_SCORE] = self.proper_score
         row = self.game, self.state_id
         return Score(row, "", self.dynamic, metrics, self.outcome, self.errors, self.usage)
 
@@ -213,9 +222,40 @@ def make_record(
     return structs.replace(record, **fields) if fields else record
 
 
+def record_with_draws(
+    row: Transition, condition: Condition, result: Prediction | Samples, scored: bool
+) -> Record:
+    """Judge samples, a list of outcomes, or one answer. If `scored`, it gets a proper score."""
+    query = row.query(condition.task, condition.answer)
+    draws: tuple[Draw, ...] = ()
+    if isinstance(result, list):
+        draws = tuple(Draw.of(as_reply(query, each), p) for p, each in checked(result))
+    elif isinstance(result, tuple):
+        replies = [as_reply(query, each) for each in result]
+        draws = tuple(map(Draw.of, replies)) if len(replies) > 1 else ()
+        result = structs.replace(
+            replies[0],
+            usage=sum((reply.usage for reply in replies), Usage()),
+            reused=all(reply.reused for reply in replies),
+            bought=min((reply.bought for reply in replies if reply.bought), default=""),
+            replies=tuple(each for reply in replies for each in reply.replies),
+            purchases=tuple(each for reply in replies for each in reply.all_purchases()),
+        )
+    return with_draws(make_record(row, condition, result, query), row, draws, scored)
+
+
+def with_draws(record: Record, row: Transition, draws: tuple[Draw, ...], scored: bool) -> Record:
+    """Without any draws, the record's own answer is taken as certain."""
+    if scored:
+        query = row.query(record.task, record.answer)
+        score = proper_score(row, query, draws or [Draw.of(record.reply)])
+        record = structs.replace(record, proper_score=score)
+    return structs.replace(record, draws=draws) if draws else record
+
+
 def verdicts_differ(one: Record, other: Record) -> bool:
     """Whether two judgements of one answer disagree."""
-    keys = ["dynamic", *(metric.key for metric in VERDICTS.values())]
+    keys = ["dynamic", PROPER_SCORE, *(metric.key for metric in VERDICTS.values())]
     return any(getattr(one, key) != getattr(other, key) for key in keys)
 
 

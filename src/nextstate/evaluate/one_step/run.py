@@ -15,14 +15,16 @@ from nextstate.core.query import Query
 from nextstate.core.tasks import check_form
 from nextstate.core.transition import Transition
 from nextstate.data.dataset import Dataset
-from nextstate.evaluate.one_step.records import Condition, make_record
+from nextstate.evaluate.one_step.records import Condition, make_record, record_with_draws
+from nextstate.evaluate.one_step.sampling import NOT_SAMPLED, Sampling
 from nextstate.evaluate.one_step.stored import ANSWERS_FILE, KIND, RunAbout, StoredRun, write_inputs
 from nextstate.evaluate.one_step.summary import Summary, Tally
 from nextstate.evaluate.overlap import trained_rows
 from nextstate.evaluate.runs.journal import Journal
 from nextstate.evaluate.runs.work import DryRun, Work
 from nextstate.models.ledger import restore
-from nextstate.simulators.protocol import BaseSimulator, Prediction, Workload
+from nextstate.simulators.distributions import sample_number
+from nextstate.simulators.protocol import BaseSimulator, Prediction, Samples, Workload
 from nextstate.util.errors import NextstateError, Unanswered
 from nextstate.util.files import digest
 from nextstate.util.parallel import bursts, rare_collection
@@ -31,7 +33,7 @@ from nextstate.util.terminal import tell
 _Key = tuple[Condition, str, int]
 
 
-class OneStepRun(Work[_Key, Prediction, Summary]):
+class OneStepRun(Work[_Key, Prediction | Samples, Summary]):
     """A simulator, rows and conditions, checked and ready to run."""
 
     kind, journal = KIND, ANSWERS_FILE
@@ -61,6 +63,7 @@ class OneStepRun(Work[_Key, Prediction, Summary]):
         self._rule_warnings = dataset.rule_warnings() if told else []
         for warning in self._rule_warnings:
             tell(f"Warning: {warning}")
+        self.sampling = Sampling()
         self._latest: dict[_Key, tuple[Transition, Query]] = {}
         self._done: dict[tuple[Condition, str], set[int]] = defaultdict(set)
 
@@ -76,6 +79,7 @@ class OneStepRun(Work[_Key, Prediction, Summary]):
             "data": dataset.digest(self._tasks)[:16],
             **({"shapes": dict(dataset.rows.shapes)} if dataset.rows.shapes else {}),
             **dataset.judging_settings(),
+            **({"samples": self.sampling.samples} if self.sampling.chosen else {}),
             "conditions": sorted(map(str, self.rows)),
             "rules": {source: digest(book) for source, book in self.rules.items()},
         }
@@ -83,7 +87,11 @@ class OneStepRun(Work[_Key, Prediction, Summary]):
     def about(self) -> RunAbout:
         about = RunAbout.of(self.name, self.dataset, self.rows)
         trained = trained_rows(self.simulator, self.dataset, self._tasks)
-        return structs.replace(about, warnings=[*about.warnings, *trained, *self._rule_warnings])
+        warnings = [*about.warnings, *trained, *self._rule_warnings]
+        random, samples = self.sampling.random, self.sampling.samples
+        if random and not samples:
+            warnings.append(NOT_SAMPLED)
+        return structs.replace(about, warnings=warnings, random=random, samples=samples)
 
     def words(self) -> list[str]:
         parts = zip(*((c.task, c.answer, Path(c.rules).name) for c in self.rows), strict=True)
@@ -103,6 +111,10 @@ class OneStepRun(Work[_Key, Prediction, Summary]):
         self._done.clear()
         if folder:
             stored = StoredRun(folder)
+            if self.sampling.samples and not stored.about.samples:
+                tell(f"Warning: {NOT_SAMPLED}")
+            # A run goes on as it began, perhaps before its world was known to be random.
+            self.sampling = structs.replace(self.sampling, samples=stored.about.samples)
             for record in stored.records():
                 self._tally.add(record, record.condition)
                 self._done[record.condition, record.game].add(record.state_id)
@@ -117,6 +129,17 @@ class OneStepRun(Work[_Key, Prediction, Summary]):
             self._latest = dict(burst)
             for key, (_, query) in burst:
                 yield key, query
+
+    def _samples(self) -> Iterator[tuple[_Key, list[Query]]]:
+        """Rows with equal inputs share no sample, as their errors would then not average out."""
+        positions = range(self.sampling.samples)
+        for key, query in self.queries():
+            yield key, [query.replace(sample=sample_number(*key[1:], n)) for n in positions]
+
+    def _asked(self) -> Iterator[Query]:
+        if self.sampling.samples > 1:
+            return (query for _, queries in self._samples() for query in queries)
+        return (query for _, query in self.queries())
 
     def _to_ask(self, everything: bool) -> Iterator[tuple[_Key, tuple[Transition, Query]]]:
         rows = self.dataset.rows
@@ -133,23 +156,33 @@ class OneStepRun(Work[_Key, Prediction, Summary]):
         prompt = self.simulator.prompt(next(self.queries(everything=True))[1])
         if show_prompt and prompt is None:
             raise NextstateError(f"{self.name} is no language model, and has no prompt.")
-        estimate = self.simulator.estimate(query for _, query in self.queries())
         if prompt is not None:
-            return DryRun.of("Rows to answer", estimate, prompt if show_prompt else None)
+            samples = self.sampling.samples
+            what = f"Samples to draw, {samples:,} a row" if samples > 1 else "Rows to answer"
+            estimate = self.simulator.estimate(self._asked())
+            return DryRun.of(what, estimate, prompt if show_prompt else None)
+        estimate = self.simulator.estimate(query for _, query in self.queries())
         words = f"Rows to answer: {estimate.prompts:,}. {self.name} sends no requests."
         return DryRun(estimate.prompts, 0).shown_as([words])
 
-    def results(self, folder: Path) -> Generator[tuple[_Key, Prediction | Unanswered], None, None]:
+    def results(
+        self, folder: Path
+    ) -> Generator[tuple[_Key, Prediction | Samples | Unanswered], None, None]:
         restore(folder, self._tally.usage)
-        queries = (query for _, query in self.queries())
-        self.simulator.bind(structs.replace(self._workload, folder=folder, queries=queries))
+        self.simulator.bind(structs.replace(self._workload, folder=folder, queries=self._asked()))
         # A model's or a user's garbage may hold much memory in few objects.
         with rare_collection() if self.simulator.reopens else nullcontext():
-            yield from self.simulator.predict_all(self.queries())
+            if self.sampling.samples > 1:
+                yield from self.simulator.sample_all(self._samples())
+            else:
+                yield from self.simulator.predict_all(self.queries())
 
-    def keep(self, journal: Journal, key: _Key, result: Prediction) -> None:
+    def keep(self, journal: Journal, key: _Key, result: Prediction | Samples) -> None:
         row, query = self._latest.get(key) or (self.dataset.rows[key[1:]], None)
-        record = make_record(row, key[0], result, query)
+        if self.sampling.samples or isinstance(result, (list, tuple)):
+            record = record_with_draws(row, key[0], result, scored=self.sampling.samples > 0)
+        else:
+            record = make_record(row, key[0], result, query)
         journal.append(record)
         self._tally.add(record, key[0])
 

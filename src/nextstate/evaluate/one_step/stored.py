@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 from msgspec import UNSET, Struct, structs, to_builtins
@@ -23,7 +24,13 @@ from nextstate.data.rules import RuleBook
 from nextstate.data.source import open_store
 from nextstate.data.store import RowKey, Store
 from nextstate.evaluate.metrics import Metric
-from nextstate.evaluate.one_step.records import Condition, Record, make_record, verdicts_differ
+from nextstate.evaluate.one_step.records import (
+    Condition,
+    Record,
+    make_record,
+    verdicts_differ,
+    with_draws,
+)
 from nextstate.evaluate.one_step.summary import Summary, Tally, answer_warnings
 from nextstate.evaluate.runs.folder import MANIFEST_FILE, read_about
 from nextstate.evaluate.runs.journal import read_journal
@@ -42,6 +49,8 @@ ANSWERS_FILE = "answers.jsonl"
 ROWS_FILE = "rows.jsonl.gz"
 RULES_FILE = "rules.json"
 _ROWS_COMPARED = 100_000
+_MEAN_PROPER_SCORE = "nextstate.reports.figures.odds:mean_proper_score"
+"""Its interval needs the reports' clusters and SciPy, which load only for a random world."""
 
 
 class _Planned(Condition, frozen=True):
@@ -65,6 +74,10 @@ class RunAbout(Struct, frozen=True, omit_defaults=True):
     """Of each world whose actions are tool calls, or whose replies are judged."""
     tools: dict[str, list[str]] = {}
     """The names of the tools that have a schema, in each world that has any."""
+    random: bool = False
+    """Whether a world was found to be random, or said to be."""
+    samples: int = 0
+    """The most times that a row is asked for its proper score, or 0 if the run has none."""
 
     @classmethod
     def of(cls, simulator: str, data: Dataset, rows: Mapping[Condition, int]) -> "RunAbout":
@@ -224,6 +237,13 @@ class StoredRun:
         tally = tally or Tally(self.records())
         paid, maybe_billed = account(self.folder)
         figures = tally.figures(self.about.simulator, self.conditions, paid)
+        if self.about.samples:
+            mean = resolve_name(_MEAN_PROPER_SCORE)
+            tables = (tally.scores[condition] for condition in self.conditions)
+            figures = [
+                structs.replace(own, proper_score=mean(self, scores)) if len(scores) else own
+                for own, scores in zip(figures, tables, strict=True)
+            ]
         notes = read_notes(self.folder)
         return Summary(
             figures,
@@ -250,7 +270,9 @@ class StoredRun:
         return new
 
     def _judged(self, old: Record) -> Record:
-        return make_record(self.row(old), old.condition, old.reply)
+        row = self.row(old)
+        new = make_record(row, old.condition, old.reply)
+        return with_draws(new, row, old.draws or (), scored=old.proper_score is not UNSET)
 
     def prompt(self, record: Record) -> str | None:
         """The prompt that a record answers (of a method, the first), or None if there is none."""

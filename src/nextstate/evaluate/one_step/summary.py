@@ -17,12 +17,13 @@ from nextstate.evaluate.metrics import (
     with_fields,
 )
 from nextstate.evaluate.one_step.measures import in_words
+from nextstate.evaluate.one_step.proper_score import PROPER_SCORE, PROPER_SCORE_EXPLAINED
 from nextstate.evaluate.one_step.records import Condition, Record, condition_in_words
 from nextstate.evaluate.one_step.replies import Count, Replies, ReplyTally, reply_blocks
 from nextstate.evaluate.scores import Accuracy, ScoreTable, Split
 from nextstate.models.base import Usage
 from nextstate.util.display.result import Result
-from nextstate.util.display.table import Block, Cell, Table, percent
+from nextstate.util.display.table import Block, Cell, Share, Table, percent
 
 ROW_KINDS = ("dynamic", "static")
 ROW_KINDS_EXPLAINED = "Something changes in a dynamic row, and nothing in a static one."
@@ -97,6 +98,7 @@ class Figures(Counted, frozen=True, kw_only=True):
     by_agreement: list[Agreement] | None = None
     misordered: int = 0
     misordered_keys: Sequence[str] = ()
+    proper_score: Share | None = None
 
     def ranked_by(self) -> tuple[str, Count | Accuracy]:
         """The name and the figure of the first measure that has any rows."""
@@ -110,24 +112,34 @@ class Figures(Counted, frozen=True, kw_only=True):
 
 
 class Minimum(Struct, frozen=True):
-    """The test of `--min` on one condition: whether `correct` of `n` reach the `share`."""
+    """The test of `--min` on one condition: whether `correct` of `n` reach the `share`.
+
+    Where the measure is the proper score, its `value` must reach it, and `correct` is None.
+    """
 
     condition: str
     measure: str
     n: int
-    correct: int
+    correct: int | None
     share: float
     passed: bool
+    value: float | UnsetType = UNSET
 
     @classmethod
     def of(cls, figures: Figures, share: float) -> Self:
         """A condition with unanswered rows does not pass."""
+        if figures.proper_score:
+            n, value = figures.rows - figures.failed, figures.proper_score.value
+            passed = not figures.failed and round(value, 9) >= share
+            return cls(figures.condition, PROPER_SCORE, n, None, share, passed, value)
         measure, found = figures.ranked_by()
         passed = not figures.failed and found.accuracy is not None and found.accuracy >= share
         return cls(figures.condition, measure, found.n, found.correct, share, passed)
 
     def in_words(self, which: str) -> str:
         start = f"{'Passed' if self.passed else 'Failed'} --min {self.share:g}{which}"
+        if self.correct is None:
+            return f"{start}: the world is random, and the proper score is {self.value:.3f}."
         counts = f"{self.correct:,} of {self.n:,} {in_words(self.measure)} are right"
         return f"{start}: {counts} ({percent(self.correct / (self.n or 1))}%)."
 
@@ -184,6 +196,7 @@ class Summary(Result, frozen=True):
                 title = f"Replies of {each.simulator} on {self.data}{_which(each, self.conditions)}"
                 yield from reply_blocks(title, each.reply, each.whole)
         yield from self._agreement()
+        yield from self._proper_scores()
         for each in self.conditions:
             counts = {words: getattr(each, key) for key, words in _NO_PREDICTION.items()}
             which = _which(each, self.conditions)
@@ -240,6 +253,19 @@ class Summary(Result, frozen=True):
         caption = [ROW_KINDS_EXPLAINED, "The baseline predicts that nothing changes."]
         caption += [m.explained() for m in metrics if any(m.label in name for name in header)]
         return Table("run", title, " ".join(caption), header, rows, len(varying) + 1)
+
+    def _proper_scores(self) -> Iterator[str]:
+        for each in self.conditions:
+            if score := each.proper_score:
+                yield (
+                    f"Proper score{_which(each, self.conditions)}: {score.value:.3f} (95% interval "
+                    f"{score.low:.3f} to {score.high:.3f})."
+                )
+        if any(each.proper_score for each in self.conditions):
+            yield (
+                "The world is random, so runs are ranked by that, and the shares above are of one "
+                f"draw. {PROPER_SCORE_EXPLAINED}"
+            )
 
     def _agreement(self) -> Iterator[Table]:
         caption = "Rows that are right, by the share of the votes that went to the answer."

@@ -48,7 +48,7 @@ def has_chance(examples: Sequence[Example]) -> bool:
 
 def outcome_labels(examples: Sequence[Example]) -> list[Hashable]:
     """For each row, what chance decided beyond the row's kind."""
-    labels = {}
+    labels: dict[int, Hashable] = {}
     for own in grouped(examples, lambda example: example.kind).values():
         rows = [_leaves(example) for example in own]
         columns = [_column(rows, name) for name in _random_parts(own)]

@@ -9,7 +9,7 @@ from typing import TypeVar
 from msgspec import UNSET, Struct, UnsetType, structs
 
 from nextstate.core.actions import action_text
-from nextstate.evaluate.one_step.measures import REPLY_MEASURES, Measure
+from nextstate.evaluate.one_step.measures import PROPER, REPLY_MEASURES, Measure
 from nextstate.reports.figures.clusters import Unit
 from nextstate.reports.figures.contest import (
     Contest,
@@ -20,6 +20,7 @@ from nextstate.reports.figures.contest import (
     older_episodes,
     run_scores,
     shared,
+    unscored,
 )
 from nextstate.reports.figures.ranking import Ranking, rankings
 from nextstate.reports.figures.regression import Regression, regression
@@ -77,7 +78,8 @@ class Pair(Struct, frozen=True):
     """One condition of each run.
 
     `mismatched` rows share an id but not their content, and `unlike` ones were judged in different
-    shapes or by different flags. Where replies are judged, `measures` has those of the ranking.
+    shapes or by different flags. Where replies are judged or the world is random, `measures` has
+    those of the ranking.
     """
 
     a: Side
@@ -105,6 +107,11 @@ def _compare_two(
         raise NextstateError(
             f"No conditions pair up: {a} has {has[0]}, and {b} has {has[1]}. Name two of the same "
             "task with --a and --b."
+        )
+    if lacking := [run for match in matches for run in unscored(match)]:
+        raise NextstateError(
+            f"The world is random, so runs are ranked by the proper score, which "
+            f"{lacking[0].run.folder} lacks. Run it with --random into a new folder."
         )
     pairs = [_pair(one, other) for one, other in matches]
     notes = list(dict.fromkeys(filter(None, (_shapes_note(one, other) for one, other in matches))))
@@ -191,11 +198,11 @@ def _pair(a: RowScores, b: RowScores) -> Pair:
         mismatched=len(both) - unlike - len(contest.keys),
         dynamic=contrast(on_dynamic),
         static=contrast(on_static),
-        flipped=list(_flips(a, b, contest.keys, first.metric)),
+        flipped=[] if first == PROPER else list(_flips(a, b, contest.keys, first.metric)),
         unit=clusters.unit,
         unlike=unlike,
         measures={m.name: contrast(m) for m in contest.measures}
-        if first.name in REPLY_MEASURES
+        if first.name in REPLY_MEASURES or first == PROPER
         else UNSET,
     )
 
@@ -257,7 +264,8 @@ def compare(
         raise refusals[0] if refusals else NextstateError(reason)
     notes += [*unlike, *older.values()]
     accounted_for = {place.folder for ranking in ranked for place in ranking.places} | set(older)
-    folders = dict.fromkeys(str(each.run.folder) for each in everyone)
+    without_score = {name for ranking in ranked for name in ranking.unscored or ()}
+    folders = dict.fromkeys(str(e.run.folder) for e in everyone if e.name not in without_score)
     if alone := [folder for folder in folders if folder not in accounted_for]:
         notes.append(f"Not ranked: {', '.join(alone)}. {_NEEDS}")
     if len(one_step) != 2:

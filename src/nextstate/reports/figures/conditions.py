@@ -31,6 +31,7 @@ from nextstate.reports.domain import Domain, domain_of_rows
 from nextstate.reports.figures.breakdown import Breakdown, ChangeTable
 from nextstate.reports.figures.changes import Change, changes_of
 from nextstate.reports.figures.clusters import Clusters, Means, RatesByKind, Unit
+from nextstate.reports.figures.odds import Frequency, OutcomeTable
 from nextstate.reports.figures.replies import ReplyResult
 from nextstate.reports.figures.sources import FoundRun
 from nextstate.reports.statistics import Rate
@@ -82,6 +83,8 @@ class ConditionResult(Counted, frozen=True, kw_only=True):
     copy_word_f1: Means | None = None
     commonest: MostCommonReply | None = None
     reply: ReplyResult | None = None
+    proper_score: Share | None = None
+    outcomes: list[Frequency] | None = None
     judging: dict[str, Judging] | UnsetType = UNSET
     """Of each world, if any has tool calls or judged replies."""
 
@@ -142,6 +145,7 @@ class RunReader:
         self._domain = domain_of_rows(run.about.shapes)
         self._judges_states = any(run.judged_on(world) != "reply" for world in run.about.games)
         self._tally = Tally()
+        self._outcomes = {c: OutcomeTable() for c in conditions if run.about.samples}
         self._of_all_rows: dict[tuple[str, Unit], _RowFigures] = {}
 
     def read(self, details: bool, listener: Listener | None, first: int) -> None:
@@ -153,6 +157,8 @@ class RunReader:
         for record in run.records(anew=self._source.anew):
             condition = record.condition
             self._tally.add(record, condition)
+            if self._outcomes and condition in self._outcomes:
+                self._outcomes[condition].add(run.row(record), record)
             table = self._changes.get(condition)
             if table or (listener and condition in numbers):
                 row = run.row(record)
@@ -206,6 +212,8 @@ class RunReader:
             reply=ReplyResult.of(figures.reply, scores, clusters, declared)
             if figures.reply
             else None,
+            proper_score=figures.proper_score,
+            outcomes=list(self._outcomes[condition].frequencies()) if self._outcomes else None,
             judging=judging if run.about.judging else UNSET,
         )
         return structs.replace(result, simulator=self._source.label, **own, **means)

@@ -10,7 +10,7 @@ from msgspec import UNSET, structs
 from nextstate.core.tools.criteria import Judging
 from nextstate.evaluate.episodes.records import Plan, Rollout
 from nextstate.evaluate.episodes.stored import KINDS, StoredEpisodes
-from nextstate.evaluate.one_step.measures import REPLY_MEASURES, Measure, state_measures
+from nextstate.evaluate.one_step.measures import PROPER, REPLY_MEASURES, Measure, state_measures
 from nextstate.evaluate.one_step.records import Condition, Record
 from nextstate.evaluate.one_step.stored import KIND, StoredRun
 from nextstate.evaluate.scores import Score, ScoreTable
@@ -20,6 +20,7 @@ from nextstate.reports.domain import domain_of_rows, get_domain
 from nextstate.reports.figures.clustering import Clustering
 from nextstate.reports.figures.clusters import Clusters, Column
 from nextstate.reports.figures.episodes import EPISODE_METRICS, episode_scores
+from nextstate.reports.figures.odds import stretched
 from nextstate.reports.figures.sources import FoundRun, Selection
 from nextstate.reports.statistics import MeanDifference, Rate, Standing, standing
 from nextstate.util.files.fingerprints import has_unknown_identity
@@ -34,7 +35,7 @@ class RowScores:
     """One condition of a one-step run.
 
     It is `silent` if replies are judged and it gives none. Being right where a tool returns nothing
-    does not make `has_right_reply` true.
+    does not make `has_right_reply` true. In a `random` world, it is ranked only if it is `scored`.
     """
 
     knows_starts = True
@@ -50,6 +51,7 @@ class RowScores:
         self.measures = state_measures(verdict)
         self.judging = run.about.judging
         self._total = run.conditions[condition]
+        self.random, self.scored = run.about.random, run.about.samples > 0
         self.has_right_reply = False
         self._replied: set[bool] = set()
         self.warnings = run.warnings(source.anew)
@@ -91,7 +93,7 @@ class RowScores:
 class EpisodeScores:
     """A rollout or a plan. Earlier releases stored no starts, so not every one `knows_starts`."""
 
-    silent = has_right_reply = False
+    silent = has_right_reply = random = scored = False
 
     def __init__(self, source: FoundRun) -> None:
         run, kind = StoredEpisodes(source.folder), source.manifest.kind
@@ -158,6 +160,11 @@ def shared(one: RunScores, other: RunScores, keys: Sequence[Key]) -> list[Key]:
     return [key for key in keys if one.content(key) == other.content(key)]
 
 
+def unscored(runs: Sequence[RunScores]) -> list[RunScores]:
+    """Of some runs on the same cases, those that lack the proper score that their world needs."""
+    return [run for run in runs if not run.scored] if any(run.random for run in runs) else []
+
+
 def run_scores(source: FoundRun, selection: Selection, verdict: str) -> Sequence[RunScores]:
     """Those of a run folder. Only one-step runs, rollouts and plans have any."""
     if source.manifest.kind in KINDS:
@@ -211,14 +218,27 @@ def older_episodes(everyone: Sequence[RunScores]) -> dict[str, str]:
 
 
 class Paired:
-    """One run's results less another's. There is a gain of -1, 0 or 1 for each of the `cases`."""
+    """One run's results less another's. There is a gain of -1, 0 or 1 for each of the `cases`.
 
-    def __init__(self, clusters: Clusters, cases: Column, gains: Column) -> None:
+    The gains in a proper score lie anywhere in between, as they are `halved`.
+    """
+
+    def __init__(
+        self, clusters: Clusters, cases: Column, gains: Column, halved: bool = False
+    ) -> None:
         self.clusters, self.cases, self.gains = clusters, cases, gains
         self.gained, self.lost = int((gains > 0).sum()), int((gains < 0).sum())
-        self.over_rows = clusters.difference(cases, gains)
+        self._halved = halved
+        found = clusters.difference(cases, gains)
+        self.over_rows = stretched(found, 0) if found and halved else found
+
+    @property
+    def mean(self) -> float:
+        return float(self.gains.mean()) * (2 if self._halved else 1)
 
     def mean_over_games(self) -> MeanDifference | None:
+        if self._halved:
+            return None
         return self.clusters.difference_by_game(self.cases, self.gains)
 
     def standing(self, pairs: int = 1) -> Standing:
@@ -238,7 +258,9 @@ class Contest:
         self._hits: dict[tuple[RunScores, str], Column] = {}
         self.measures = runs[0].measures
         """The first decides, and the others break ties."""
-        if replies := [m for m in REPLY_MEASURES.values() if len(self.cases(m))]:
+        if all(run.scored for run in runs):
+            self.measures = [PROPER]
+        elif replies := [m for m in REPLY_MEASURES.values() if len(self.cases(m))]:
             has_states = any(
                 runs[0].judging.get(w, Judging()).judge != "reply" for w in self.worlds
             )
@@ -249,20 +271,25 @@ class Contest:
         return np.flatnonzero(self._table.where(measure.counts))
 
     def hits(self, run: RunScores, measure: Measure) -> Column:
-        """A 1 or a 0 for every key."""
+        """A 1 or a 0 for every key, or its proper score, halved to lie between those."""
         if (run, measure.metric) not in self._hits:
             hits = [run.scores[key].metrics.get(measure.metric, 0) for key in self.keys]
-            self._hits[run, measure.metric] = np.array(hits, int)
+            own = (np.array(hits) + 1) / 2 if measure == PROPER else np.array(hits, int)
+            self._hits[run, measure.metric] = own
         return self._hits[run, measure.metric]
 
     def rate(self, run: RunScores, measure: Measure, clusters: Clusters) -> Rate:
         cases = self.cases(measure)
-        return clusters.rate(cases, self.hits(run, measure)[cases])
+        rate = clusters.rate(cases, self.hits(run, measure)[cases])
+        if measure == PROPER and rate.over_rows:
+            mean, total = stretched(rate.over_rows), 2 * rate.count - rate.n
+            return structs.replace(rate, count=total, over_rows=mean, mean_over_games=None)
+        return rate
 
     def paired(self, run: RunScores, other: RunScores, measure: Measure) -> Paired:
         gains = self.hits(run, measure) - self.hits(other, measure)
         cases = self.cases(measure)
-        return Paired(self.clustering.clusters(gains), cases, gains[cases])
+        return Paired(self.clustering.clusters(gains), cases, gains[cases], measure == PROPER)
 
 
 def _with_starts(runs: Sequence[RunScores], keys: Sequence[Key]) -> list[Score]:

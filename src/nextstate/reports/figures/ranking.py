@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations
 
 import numpy as np
-from msgspec import UNSET, Struct, UnsetType
+from msgspec import UNSET, Struct, UnsetType, structs
 
 from nextstate.core.tasks import TASKS
-from nextstate.evaluate.one_step.measures import Measure
+from nextstate.evaluate.one_step.measures import PROPER, Measure
 from nextstate.evaluate.one_step.stored import StoredRun
 from nextstate.reports.figures.clusters import Unit
 from nextstate.reports.figures.contest import (
@@ -19,6 +19,7 @@ from nextstate.reports.figures.contest import (
     RunScores,
     run_scores,
     shared,
+    unscored,
 )
 from nextstate.reports.figures.sources import FoundRun, Selection
 from nextstate.reports.statistics import LEVEL, MeanDifference, Rate, Standing, holm
@@ -77,7 +78,8 @@ class UnconfirmedLead(Struct, frozen=True):
 class Ranking(Struct, frozen=True):
     """Of `n` cases. `disputed` are rows that only some got right, in a seeded order.
 
-    The `absent` simulators ran in these worlds, but not on these cases.
+    The `absent` simulators ran in these worlds, but not on these cases. The `unscored` ones lack
+    the proper score that a random world is ranked by.
     """
 
     kind: str
@@ -91,6 +93,7 @@ class Ranking(Struct, frozen=True):
     verdict: str
     absent: list[str]
     doubt: UnconfirmedLead | None
+    unscored: list[str] | UnsetType = UNSET
 
     def axis(self) -> tuple[str, list[tuple[Rank, float]]]:
         """What accuracy is drawn against: dollars, or else tokens. It is empty if all are free."""
@@ -123,7 +126,15 @@ def rankings(everyone: Sequence[RunScores], verdict: str) -> list[Ranking]:
         for group, _ in _overlapping(alike, distinct=False):
             for in_condition in _by_condition(group):
                 for runs, keys in _overlapping(in_condition, distinct=True):
-                    if len(runs) > 1:
+                    if left_out := unscored(runs):
+                        scored = [run for run in runs if run not in left_out]
+                        rivals = [run for run in alike if run not in left_out]
+                        names = [run.name for run in left_out]
+                        for own, cases in _overlapping(scored, distinct=True):
+                            if len(own) > 1:
+                                ranking = _ranking(own, cases, verdict, rivals)
+                                found.append(structs.replace(ranking, unscored=names))
+                    elif len(runs) > 1:
                         found.append(_ranking(runs, keys, verdict, alike))
     return sorted(found, key=lambda r: _ORDER.index(r.setting if r.kind == "run" else r.kind))
 
@@ -158,7 +169,8 @@ def _ranking(
     contest = Contest(runs, keys)
     measures = contest.measures
     totals = {
-        run: [-int(contest.hits(run, m)[contest.cases(m)].sum()) for m in measures] for run in runs
+        run: [-round(float(contest.hits(run, m)[contest.cases(m)].sum()), 6) for m in measures]
+        for run in runs
     }
     if any(run.silent for run in runs):  # It scores wherever a tool returns nothing.
         totals = {run: [not run.has_right_reply, *own] for run, own in totals.items()}
@@ -220,7 +232,7 @@ def _differences(
 def _unconfirmed(paired: Paired, rival: int, pairs: int) -> UnconfirmedLead:
     by_game = paired.mean_over_games() if paired.clusters.unit.name == "games" else None
     significant = by_game is not None and by_game.value > 0 and pairs * by_game.p < LEVEL
-    return UnconfirmedLead(rival, float(paired.gains.mean()), paired.standing(pairs), significant)
+    return UnconfirmedLead(rival, paired.mean, paired.standing(pairs), significant)
 
 
 def _disputed(contest: Contest, ranked: list[RunScores]) -> list[Key]:
@@ -228,6 +240,8 @@ def _disputed(contest: Contest, ranked: list[RunScores]) -> list[Key]:
     contenders: list[list[int]] = []
     baselines: list[list[int]] = []
     measure = contest.measures[0]
+    if measure == PROPER:  # Who is right on one row is luck.
+        return []
     for one, other in combinations(ranked, 2):
         differ = np.flatnonzero(contest.hits(one, measure) != contest.hits(other, measure)).tolist()
         drawn = random.Random(0).sample(differ, min(len(differ), MOST_DISPUTED))

@@ -1,10 +1,20 @@
 """The test of `compare --fail-if-worse`: whether a later run is worse than the first."""
 
+import math
+
 from msgspec import Struct
 
-from nextstate.evaluate.one_step.measures import in_words
-from nextstate.reports.figures.contest import Contest, RowScores, RunScores, shared
+from nextstate.evaluate.one_step.measures import PROPER, in_words
+from nextstate.reports.figures.contest import (
+    Contest,
+    Paired,
+    RowScores,
+    RunScores,
+    shared,
+    unscored,
+)
 from nextstate.reports.statistics import FEWEST_CLUSTERS, LEVEL, TAIL, Standing
+from nextstate.util.errors import NextstateError
 
 
 class Regression(Struct, frozen=True):
@@ -23,6 +33,11 @@ def regression(first: RunScores, later: RunScores) -> Regression | None:
     keys = shared(first, later, sorted(first.scores))
     if not keys:
         return None
+    if lacking := unscored([first, later]):
+        raise NextstateError(
+            f"The world is random, so --fail-if-worse tests the proper score, which "
+            f"{lacking[0].run.folder} lacks. Run it with --random into a new folder."
+        )
     worse, reason = _decide(Contest([first, later], keys), first, later)
     missing = first.missing + later.missing
     return Regression(first.name, later.name, later.condition, worse, reason, missing)
@@ -47,11 +62,15 @@ def _decide(contest: Contest, first: RunScores, later: RunScores) -> tuple[bool,
         standing, units = paired.standing(), paired.clusters.unit.plural
         if standing.units < FEWEST_CLUSTERS:
             return found.value < 0, f"{lead}, with too few {units} for a test."
-        if _is_one_sided(standing):
+        if measure == PROPER:  # No sign test: the true odds may lose on most rows, and still win.
+            if _is_steady(paired):
+                return found.value < 0, f"{lead}, which a t-test over {units} finds beyond chance."
+        elif _is_one_sided(standing):
             differing = standing.ahead + standing.behind
             where = f"{side} in {standing.ahead:,} of the {differing:,} {units} that differ"
             return found.value < 0, f"{lead}, and {where}, which is beyond chance."
-    return False, f"No difference on the {len(contest.keys):,} cases that both have is significant."
+    what = "difference in the proper score" if contest.measures == [PROPER] else "difference"
+    return False, f"No {what} on the {len(contest.keys):,} cases that both have is significant."
 
 
 def _is_one_sided(standing: Standing) -> bool:
@@ -62,3 +81,14 @@ def _is_one_sided(standing: Standing) -> bool:
     from scipy.special import bdtr
 
     return bool(bdtr(standing.behind, standing.ahead + standing.behind, 0.5) < TAIL)
+
+
+def _is_steady(paired: Paired) -> bool:
+    """Student's test of the mean gain, with a standard error that allows for clusters."""
+    from scipy.special import stdtr
+
+    totals = paired.clusters.totals(paired.cases, paired.gains)
+    n, mean = len(totals), float(paired.gains.mean())
+    spread = math.fsum((total - size * mean) ** 2 for size, total in totals)
+    error = math.sqrt(spread * n / (n - 1)) / len(paired.cases)
+    return not error or bool(stdtr(n - 1, -abs(mean) / error) < TAIL)

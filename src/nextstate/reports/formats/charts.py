@@ -129,7 +129,7 @@ def _ranks(ranking: Ranking, place: Figure | SubFigure) -> None:
                 axes.plot(x, 100 * share.value, "o", color=_COLOURS["right"], clip_on=False)
                 at = x, 100 * share.value
                 axes.annotate(ranks.rank_of(ranking, each), at, (5, 2), textcoords="offset points")
-        axes.set(xlabel=axis, ylabel=f"{measure}, %", ylim=(0, 100))
+        axes.set(xlabel=axis, ylabel=f"{measure}, %", ylim=bars.get_xlim())
 
 
 def _replies(alike: Sequence[WithReplies], place: Figure | SubFigure) -> None:
@@ -274,7 +274,8 @@ def _bars(axes: Axes, names: Sequence[str], rates: Sequence[Rate], label: str) -
     for line, rate in enumerate(rates):
         if rate.over_rows:
             _bar(axes, line, rate.over_rows)
-    axes.set(xlim=(0, 100), xlabel=label)
+    is_negative = any(rate.over_rows and rate.over_rows.low < 0 for rate in rates)
+    axes.set(xlim=(-100 if is_negative else 0, 100), xlabel=label)
     _name_lines(axes, names)
 
 

@@ -54,6 +54,9 @@ def _lines(report: Report) -> Iterator[_Line]:
         about = {key: getattr(result, key) for key in COLUMNS[1:7]}
         about["unit"] = result.unit.name
         yield from (about | line for line in _totals(result))
+        if result.proper_score:
+            line = {"table": "proper_score", "n": result.rows - result.failed}
+            yield about | line | _share("over_rows", result.proper_score)
         if result.reply:
             yield from (about | line for line in _replies(result.reply))
         if result.breakdown:

@@ -146,7 +146,7 @@ def _points(ranked: Ranking) -> list[tuple[float, float, str, str]]:
     """Accuracy against cost, from 0 to 1. Simulators that would cover each other share a point."""
     priced, measure = ranked.axis()[1], ranked.measures[0]
     top = max(x for _, x in priced)
-    spots = [(x / top, p.rates[measure].count / p.rates[measure].n, p) for p, x in priced]
+    spots = [(x / top, max(0, p.rates[measure].count / p.rates[measure].n), p) for p, x in priced]
     points = []
     for close in grouped(spots, lambda spot: (round(40 * spot[0]), round(30 * spot[1]))).values():
         x, y, _ = close[0]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from nextstate.evaluate.one_step.measures import in_words
+from nextstate.evaluate.one_step.proper_score import PROPER_SCORE, PROPER_SCORE_EXPLAINED
 from nextstate.evaluate.one_step.records import condition_in_words
 from nextstate.evaluate.one_step.summary import ROW_KINDS, ROW_KINDS_EXPLAINED
 from nextstate.reports.figures.clusters import Unit
@@ -21,7 +22,9 @@ def comparison_outline(comparison: Comparison, flips: int) -> Iterator[Block]:
     """The rankings; but for two one-step runs each pair, with up to `flips` flipped rows."""
     sides = {(pair.a.simulator, pair.b.simulator) for pair in comparison.pairs}
     ranked = comparison.rankings
-    if len(sides) == 1 and all(len(r.places) == 2 for r in ranked if r.kind == "run"):
+    if len(sides) == 1 and all(
+        len(r.places) == 2 and not r.unscored for r in ranked if r.kind == "run"
+    ):
         ranked = [each for each in ranked if each.kind != "run"]
         yield from _pairs(comparison, flips)
     yield from ranking.tables(ranked)
@@ -82,7 +85,7 @@ def _figures(pair: Pair, kinds: dict[str, Contrast], verdict: str) -> Table:
             if found and (average == "over_rows" or contrast.games > 1):
                 shares = (getattr(rate, average).value for rate in (contrast.a, contrast.b))
                 cells = ranking.difference_cells(found, found.p)
-                rows.append([kind, average.replace("_", " "), *shares, *cells])
+                rows.append([kind.replace("_", " "), average.replace("_", " "), *shares, *cells])
     unit = pair.unit
     under = f", verdict {verdict}" if any(c.mean_over_games for c in kinds.values()) else ""
     meanings = dict.fromkeys(_EXPLAINED[kind] for kind in kinds if kind in _EXPLAINED)
@@ -91,6 +94,11 @@ def _figures(pair: Pair, kinds: dict[str, Contrast], verdict: str) -> Table:
         "right or wrong together, so the interval and p rest on the "
         f"{unit.in_words(counted=True)}, not on the number of rows. {ranking.P_EXPLAINED}"
     )
+    if PROPER_SCORE in kinds:
+        caption = (
+            f"The world is random, so these are proper scores, times 100. {PROPER_SCORE_EXPLAINED} "
+            f"The interval and p rest on the {unit.in_words(counted=True)}. {ranking.P_EXPLAINED}"
+        )
     header = ("kind", "average", "A", "B", "B - A", "95% interval", "p")
     return Table("compare", f"Rows that both answered: {pair.rows:,}", caption, header, rows, 2)
 
@@ -99,8 +107,11 @@ def _finding(kind: str, contrast: Contrast, unit: Unit) -> str:
     start = f"{in_words(kind).capitalize()} ({contrast.n:,}):"
     found, standing = contrast.over_rows, contrast.standing
     if not (found and standing and (contrast.gained or contrast.lost)):
-        return f"{start} A and B get the same ones right."
+        same = "score the same" if kind == PROPER_SCORE else "get the same ones right"
+        return f"{start} A and B {same}."
     said = [f"{start} {contrast.gained:,} right only in B, and {contrast.lost:,} only in A."]
+    if kind == PROPER_SCORE:
+        said = [f"Ranked by the proper score on {contrast.n:,} rows."]
     if contrast.a.units < FEWEST_CLUSTERS:
         said.append(f"Too few {unit.plural} to tell.")
     elif contrast.mean_over_games and _reading(contrast.mean_over_games) != _reading(found):

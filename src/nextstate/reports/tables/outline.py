@@ -15,6 +15,7 @@ from nextstate.reports.figures.results import Report
 from nextstate.reports.tables import ranking, transfer
 from nextstate.reports.tables.accuracy import accuracy_tables, answered, by_task
 from nextstate.reports.tables.details import detail_tables
+from nextstate.reports.tables.odds import proper_score_tables
 from nextstate.reports.tables.replies import COMMONEST, reply_tables, tool_tables
 from nextstate.util.display.table import (
     BASELINE,
@@ -44,6 +45,7 @@ def opening(report: Report, details: bool = True) -> list[Table]:
     extra = (domain.tables(own, report.verdict, details) for domain, own in domains.items())
     return [
         *(probe.table() for probe in report.probes if probe.twins),
+        *proper_score_tables(answered(report)),
         *reply_tables(answered(report)),
         *accuracy_tables(report),
         *chain.from_iterable(extra),

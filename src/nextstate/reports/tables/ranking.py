@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from string import ascii_lowercase
 
 from nextstate.evaluate.one_step import measures as row_measures
+from nextstate.evaluate.one_step.proper_score import PROPER_SCORE, PROPER_SCORE_EXPLAINED
 from nextstate.evaluate.one_step.records import condition_in_words
 from nextstate.reports.figures.clusters import Unit
 from nextstate.reports.figures.ranking import Rank, Ranking
@@ -68,6 +69,11 @@ def ranked(ranking: Ranking) -> Table:
         finding(ranking),
         f"Figures are % of the {cases} that all answered, with {ranking.unit.intervals}.",
     ]
+    if measures == [PROPER_SCORE]:
+        sentences[1] = (
+            f"The world is random, so figures are proper scores times 100, on the {ranking.n:,} "
+            f"rows that all answered, with {ranking.unit.intervals}. {PROPER_SCORE_EXPLAINED}"
+        )
     fewest = min(places, key=lambda place: place.left_out)
     if any(place.left_out > fewest.left_out for place in places):
         answered = ranking.n + fewest.left_out
@@ -108,6 +114,9 @@ def finding(ranking: Ranking) -> str:
     if ranking.absent:
         cases = "rows" if ranking.kind == "run" else "episodes"
         said.append(f"Not ranked, as they lack these {cases}: {', '.join(ranking.absent)}.")
+    if ranking.unscored:
+        names = ", ".join(ranking.unscored)
+        said.append(f"Not ranked, as they have no proper score (see --random): {names}.")
     return " ".join(said)
 
 

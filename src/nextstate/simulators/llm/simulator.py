@@ -1,6 +1,6 @@
 """Simulators that ask a language model: once for each query, or several times by a method."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import count
@@ -17,12 +17,14 @@ from nextstate.core.tools.replies import is_error
 from nextstate.core.transition import Transition
 from nextstate.models.base import SAMPLING, Estimate, Exchange, Prompt, Reply, Usage
 from nextstate.models.model import Model
+from nextstate.simulators.distributions import sample_number
 from nextstate.simulators.llm.prompts import Prompter
 from nextstate.simulators.options import SimulatorOptions
 from nextstate.simulators.protocol import (
     BaseSimulator,
     NoPrediction,
     Prediction,
+    Samples,
     Workload,
     as_reply,
     read_prediction,
@@ -141,18 +143,40 @@ class LanguageModelSimulator(BaseSimulator):
         self.concurrency = model.concurrency
 
     def predict(self, query: Query, /) -> Reply:
-        return self.model.complete(self.prompter.prompt(query))
+        return self.model.complete(self._sample_prompt(query))
 
     def predict_all(
         self, queries: Iterable[tuple[K, Query]]
     ) -> Iterator[tuple[K, Reply | Unanswered]]:
-        return self.model.complete_all((key, self.prompter.prompt(query)) for key, query in queries)
+        return self.model.complete_all((key, self._sample_prompt(query)) for key, query in queries)
+
+    def sample_all(
+        self, rows: Iterable[tuple[K, Sequence[Query]]]
+    ) -> Iterator[tuple[K, Samples | Unanswered]]:
+        """A row waits for all its samples. Until then, the ledger holds those that are paid for."""
+        waiting: dict[K, list[Reply | Unanswered | None]] = {}
+
+        def queries() -> Iterator[tuple[tuple[K, int], Query]]:
+            for key, own in rows:
+                waiting[key] = [None] * len(own)
+                yield from (((key, position), query) for position, query in enumerate(own))
+
+        for (key, position), result in self.predict_all(queries()):
+            waiting[key][position] = result
+            if all(each is not None for each in waiting[key]):
+                results = waiting.pop(key)
+                failure = next((each for each in results if isinstance(each, Unanswered)), None)
+                yield key, failure or tuple(each for each in results if isinstance(each, Reply))
+
+    def _sample_prompt(self, query: Query) -> Prompt:
+        prompt = self.prompter.prompt(query)
+        return structs.replace(prompt, sample=query.sample) if query.sample else prompt
 
     def prompt(self, query: Query) -> str:
         return self.prompter.prompt(query).text
 
     def estimate(self, queries: Iterable[Query]) -> Estimate:
-        return self.model.estimate(map(self.prompter.prompt, queries))
+        return self.model.estimate(map(self._sample_prompt, queries))
 
     def identity(self) -> dict[str, object]:
         return self.model.identity | self.prompter.identity()
@@ -162,7 +186,7 @@ class LanguageModelSimulator(BaseSimulator):
         if workload.folder:
             self.prompter.save(workload.folder)
             self.model.attach(workload.folder)
-            self.model.identify(map(self.prompter.prompt, workload.queries))
+            self.model.identify(map(self._sample_prompt, workload.queries))
 
     def cost_warning(self, predictions: int) -> str | None:
         if not self.model.uncapped:
@@ -309,6 +333,8 @@ class MethodSimulator(LanguageModelSimulator):
             raise NextstateError("`ask` takes a Query or a text, and a `sample` of 0 or more.")
         if sample and self._options.temperature == 0:
             raise NextstateError("The method asks for samples: leave out --temperature 0.")
+        if query.sample:
+            sample = sample_number(query.sample, sample)
         if isinstance(what, str):
             return structs.replace(self.prompter.free(query, what), sample=sample)
         return structs.replace(self.prompter.prompt(what), sample=sample)

@@ -77,7 +77,9 @@ class WitWorld(wit_world.WitWorld):  # type: ignore[misc]
 
     def call(self, code: str, request: str, traced: bool) -> str:
         """Run the top level, and then one function."""
-        name, arguments, task = json.loads(request)
+        name, arguments, task, *seed = json.loads(request)
+        if seed:
+            random.seed(*seed)
         if traced:
             _trace()
         sys.modules["program"] = program = ModuleType("program")

@@ -66,9 +66,11 @@ class Program:
         if "step" not in self.names:
             raise Crashed("it defines no function step(state, action)")
 
-    def call(self, name: str, arguments: list[object], task: str = "") -> Returned:
-        """Call a function on JSON values. Raises `Crashed`."""
-        request = to_json([name, arguments, task]).decode()
+    def call(self, name: str, arguments: list[object], task: str = "", seed: int = 0) -> Returned:
+        """Call a function on JSON values, with `random` seeded so. Raises `Crashed`."""
+        request = to_json(
+            [name, arguments, task, seed] if seed else [name, arguments, task]
+        ).decode()
         fuel = FUEL + FUEL_PER_BYTE * len(request)
         try:
             text = _call(fuel, "call", (self._code, request, False), [])

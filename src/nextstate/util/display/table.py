@@ -1,6 +1,7 @@
 """A table, apart from any format. All of its text is plain: each format escapes it."""
 
 from collections.abc import Sequence
+from math import floor
 from typing import ClassVar
 
 from msgspec import Struct, structs
@@ -68,8 +69,8 @@ def cell_text(cell: Cell) -> tuple[str, str]:
     """A cell's text, and its interval's if it has one."""
     if isinstance(cell, Share):
         # Rounded outwards, so that an interval is never shown narrower than it is.
-        low, high = int(cell.low * 100 + 1e-6), 100 - int((1 - cell.high) * 100 + 1e-6)
-        return percent(cell.value), f"{low}\N{EN DASH}{high}"
+        low, high = floor(cell.low * 100 + 1e-6), 100 - int((1 - cell.high) * 100 + 1e-6)
+        return percent(cell.value), f"{low} to {high}" if low < 0 else f"{low}\N{EN DASH}{high}"
     if isinstance(cell, float):
         return percent(cell), ""
     if isinstance(cell, int):

@@ -2,7 +2,9 @@
 
 import math
 from array import array
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import compress
+from operator import neg, xor
 
 from nextstate.core.formats.facts import look_like_facts
 from nextstate.core.json_values import encode
@@ -14,6 +16,7 @@ ACTION, STATE, NEXT_STATE, OBSERVATION, NEXT_OBSERVATION, DONE, NEW_TASK, JOINS 
 )
 """What a row has. `JOINS` says that it begins just as the world's row before it ended."""
 _MAX_FACTS = 50_000
+_MAX_INPUTS = 200_000
 
 
 class RowError(ValueError):
@@ -64,6 +67,9 @@ class EpisodeIndex:
         """Until linked, the position of each name in `names`."""
         self._last = LogLine()
         self._last_name: str | None = None
+        self._last_next_state = b"null"
+        self._states, self._actions, self._outcomes = array("q"), array("q"), array("q")
+        """Hashes of each row's parts, as they are written."""
 
     def add(self, entry: LogLine, line: int, offset: int) -> None:
         """Note the next row, and take from it what it repeats of the last."""
@@ -88,10 +94,31 @@ class EpisodeIndex:
         self.offsets.append(offset)
         self.lines.append(line)
         entry.log_format, entry.goes_on = LOG_FORMAT, None
-        if flags & JOINS:  # By `==`, which takes 1 for true, and keys in any order.
-            start = encode((entry.state, entry.observation))
-            if start == encode((last.next_state, last.next_observation)):
+        state, next_state = encode(entry.state), encode(entry.next_state)
+        self._states.append(hash(state))
+        self._actions.append(hash(encode(entry.action)))
+        rest = encode((entry.reward, entry.done, entry.next_observation))
+        self._outcomes.append(hash((next_state, rest)))
+        # `JOINS` goes by `==`, which takes 1 for true, and keys in any order.
+        if flags & JOINS and state == self._last_next_state:
+            seen, said = entry.observation, last.next_observation
+            if seen is said or encode(seen) == encode(said):
                 entry.state, entry.observation, entry.goes_on = None, None, True
+        self._last_next_state = next_state
+
+    def may_conflict(self) -> bool:
+        """Once linked: whether inputs that are written alike have outcomes that are not."""
+        outcomes: Iterable[int] = self._outcomes
+        if not all(own & NEXT_STATE for own in set(self.flags)):
+            following = (self._states[at] if at >= 0 else 0 for at in self.after)
+            outcomes = map(xor, outcomes, following)
+        seen: dict[int, int] = {}
+        rows = zip(map(xor, self._states, map(neg, self._actions)), outcomes, strict=True)
+        for key, outcome in compress(rows, self.judged):
+            look_up = seen.setdefault if len(seen) < _MAX_INPUTS else seen.get
+            if look_up(key, outcome) != outcome:
+                return True
+        return False
 
     def guess(self) -> str:
         """The shape, by all the states."""
