@@ -36,6 +36,10 @@ _MIN_HELP = (
     "ranked by: dynamic rows; in a tool log whole steps, or without a state known replies. In a "
     "random world it tests the proper score."
 )
+_MIN_NEEDS_SAMPLES = (
+    "The world is random, so --min tests the proper score. Run the model with --random, at a "
+    "temperature above 0, to sample it for that."
+)
 _min = partial(Option, _MIN_HELP, "SHARE", at_least=0, at_most=1)
 
 
@@ -103,10 +107,7 @@ def run(
         work = OneStepRun(asked, dataset, conditions)
         work.sampling = sampling = choose_sampling(asked, dataset, samples, random)
         if min is not None and sampling.random and not sampling.samples:
-            raise NextstateError(
-                "The world is random, so --min tests the proper score. Give --random to sample "
-                "the model for it, at a temperature above 0."
-            )
+            raise NextstateError(_MIN_NEEDS_SAMPLES)
         if steps_world:  # Fail before a folder is made: not every world can step from a state.
             _, query = next(work.queries(everything=True))
             asked.predict(query)
@@ -222,6 +223,8 @@ def score(
                 f"its answers otherwise, score {Path(answers, ANSWERS_FILE)}."
             )
         stored = StoredRun(Path(answers))
+        if min is not None and stored.about.random and not stored.about.samples:
+            raise NextstateError(_MIN_NEEDS_SAMPLES)
         with writing([verdicts], stored.folder.iterdir()):
             shown = stored.copy_judged_anew(Path(out)) if out else stored
             summary = shown.summary(Tally(writing_verdicts(stored.rejudged(), verdicts)))
