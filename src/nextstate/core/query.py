@@ -9,6 +9,7 @@ from nextstate.core.json_values import Serializable
 from nextstate.core.rules import Rules
 from nextstate.core.tasks import TASKS, AnswerForm, Judged, TaskName
 from nextstate.core.tools.criteria import Judge
+from nextstate.util.files import to_json
 
 if TYPE_CHECKING:
     from nextstate.core.state_format import StateFormat
@@ -57,6 +58,13 @@ class Query(Serializable, frozen=True):
     def replace(self, **changes: object) -> Self:
         """A copy with some fields changed."""
         return structs.replace(self, **changes)
+
+    def to_json(self) -> str:
+        """One line of JSON. It has a `sample` only above 0."""
+        fields = structs.asdict(self)
+        if not self.sample:
+            del fields["sample"]
+        return to_json(fields).decode()
 
     @classmethod
     def _decode(cls, text: bytes) -> Self:

@@ -15,8 +15,8 @@ _MOST_COMPARED = 200
 """Past this many outcomes of one input, only those that are written alike count as one."""
 _MOST_SLIPS, _SLIP_SHARE = 2, 0.01
 """Up to so many conflicting rows, or under this share of the repeats, may be slips in a log."""
-_SMALL_LOG_SHARE = 0.1
-"""Conflicts in this share of all rows are chance, however few."""
+_LEAST_ROWS = 10
+"""A shorter log tells nothing."""
 _LEAST_TRIALS = 10
 """So many repeats must agree for a world to count as deterministic."""
 
@@ -100,11 +100,11 @@ def ceiling_and_chance(
 
 def _is_random(rows: int, trials: Counter[str], conflicts: Counter[str]) -> bool | None:
     """From each verb's repeats that could show chance, and its rows that go against the others."""
+    if rows < _LEAST_ROWS:
+        return None
     total = conflicts.total()
     counts = [(total, trials.total()), *((conflicts[verb], trials[verb]) for verb in trials)]
     if any(against > _MOST_SLIPS and against >= _SLIP_SHARE * n for against, n in counts):
-        return True
-    if total and total >= _SMALL_LOG_SHARE * rows:
         return True
     if total <= _MOST_SLIPS and trials.total() >= _LEAST_TRIALS * (1 + 2 * total):
         return False
