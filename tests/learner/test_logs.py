@@ -114,13 +114,13 @@ def test_one_slip_in_a_log_spoils_no_rule():
 def test_a_log_that_cannot_be_learned_says_why(cli, tmp_path):
     dice = random.Random(0)
     rows = [
-        {"state": {"n": 0}, "action": "roll", "next_state": {"n": dice.randrange(6)}}
+        {"state": ["up(n0)"], "action": "roll", "next_state": [f"up(n{dice.randrange(6)})"]}
         for _ in range(60)
     ]
     done = cli("learn", "--data", saved(tmp_path / "die.jsonl", rows), "--out", "m.json", "--json")
     conflict, wrong = done.json["games"][0]["warnings"]
     assert "random or its states are incomplete" in conflict
-    assert "mostly after roll and in /n" in wrong
+    assert "mostly after roll and in up" in wrong
     assert conflict in done.err
     text = saved(tmp_path / "text.jsonl", [{"action": "a", "next_observation": "b"}])
     done = cli("learn", "--data", text, "--out", "m.json")
