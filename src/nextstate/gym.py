@@ -19,6 +19,7 @@ from nextstate.api.agents import open_host
 from nextstate.api.arguments import judged, layout, live_world
 from nextstate.api.options import Columns, Data, Names, PathLike, Tools
 from nextstate.bytesized32.data.builtin import FIRST_TEST_VARIANT
+from nextstate.core.chance import Chance
 from nextstate.core.json_values import Json
 from nextstate.core.step import Step
 from nextstate.envs.commands import CommandTable
@@ -212,6 +213,7 @@ class GameEnv(gymnasium.Env[str, object]):
             self.action_space = gymnasium.spaces.Discrete(len(self.commands))
         self._fixed_variant = variant if real.varies else variant or 0
         self._variant, self._rewards = 0, 0.0
+        self._episodes = self._steps = 0
         self._at: Step | None = None
 
     def __getstate__(self) -> dict[str, object]:
@@ -250,7 +252,8 @@ class GameEnv(gymnasium.Env[str, object]):
         # Drawn below the variants of the built-in test set, so that training never sees those.
         most = self._world.variants or FIRST_TEST_VARIANT
         self._variant = int(self.np_random.integers(most)) if variant is None else variant
-        self._rewards = 0.0
+        self._rewards, self._steps = 0.0, 0
+        self._episodes = self._episodes + 1 if seed is None else 0
         self._end_episode()
         start = self._world.start(self._variant)
         parts = [start.task_text, self._observation(start)]
@@ -262,8 +265,12 @@ class GameEnv(gymnasium.Env[str, object]):
         before = self._current()
         if not self._world.can_continue(before):
             raise gymnasium.error.ResetNeeded("The episode is over. Call reset().")
+        self._steps += 1
         try:
-            after = self._world.step(before, taken)
+            with Chance(
+                f"gym {self.np_random_seed} {self._episodes} {self._variant} {self._steps}"
+            ):
+                after = self._world.step(before, taken)
         except UnusablePrediction as error:
             return str(error), 0.0, False, True, self._arrive(before) | {"fault": str(error)}
         reward = float(after.reward)

@@ -7,6 +7,7 @@ from copy import deepcopy
 from typing import Any, NamedTuple
 
 from nextstate.core.actions import action_text
+from nextstate.core.chance import Chance
 from nextstate.core.json_values import Json, encode, plain_copy
 from nextstate.core.step import Step
 from nextstate.core.tools.arguments import argument_fault
@@ -34,7 +35,8 @@ class Episode(AbstractContextManager["Episode"]):
 
     `on_step` is given each call that reached the world, with its outcome. `failure` says why the
     real world could not go on, if it could not. A simulator is asked while `slots` is held, and
-    `warn` is told why it failed, since that may show more than an agent should see.
+    `warn` is told why it failed, since that may show more than an agent should see. The `seed`
+    and a call's number decide its chance.
     """
 
     def __init__(
@@ -44,6 +46,7 @@ class Episode(AbstractContextManager["Episode"]):
         tools: Sequence[Schema],
         on_step: OnStep | None = None,
         *,
+        seed: str = "",
         calls_as_text: bool = False,
         max_call_bytes: int = MOST_CALL_BYTES,
         slots: AbstractContextManager[object] | None = None,
@@ -56,7 +59,7 @@ class Episode(AbstractContextManager["Episode"]):
         """What closes with it."""
         self._world, self._on_step = world, on_step
         self._max_call_bytes, self._slots, self._warn = max_call_bytes, slots or nullcontext(), warn
-        self._calls_as_text = calls_as_text
+        self._calls_as_text, self._seed, self._steps = calls_as_text, seed, 0
         self._schemas = {schema_name(schema): schema for schema in tools}
         self._lock, self._is_open = threading.Lock(), True
 
@@ -93,7 +96,8 @@ class Episode(AbstractContextManager["Episode"]):
                 checked = _checked_arguments(arguments, self._max_call_bytes)
             except ValueError as error:
                 return error_reply(str(error))
-            return self._take(name, checked, is_awaited)
+            with Chance(f"{self._seed} {self._steps}"):
+                return self._take(name, checked, is_awaited)
 
     def close(self) -> None:
         with self._lock, self.resources:
@@ -124,6 +128,7 @@ class Episode(AbstractContextManager["Episode"]):
                 self.failure = str(error)
                 raise
         self.at = after
+        self._steps += 1
         if self._on_step:
             self._on_step(
                 Transition(

@@ -5,6 +5,7 @@ from typing import Any
 
 from nextstate.agents.episode import error_reply
 from nextstate.agents.tool_host import ToolHost
+from nextstate.core.chance import current_seed
 from nextstate.core.json_values import Json
 from nextstate.core.step import Step
 from nextstate.core.tools.calls import as_call
@@ -43,7 +44,7 @@ class HostedWorld(WorldWrapper):
         return self._blank_calls
 
     def step(self, at: Step, action: Json) -> Step:
-        episode = self.host.resume(at)
+        episode = self.host.resume(at, current_seed())
         if isinstance(action, dict) and action.keys() == {"name"}:
             action = action | {"arguments": {}}
         call = as_call(action)

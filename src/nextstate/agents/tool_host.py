@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, ExitStack
+from itertools import count
 
 from nextstate.agents.episode import MOST_CALL_BYTES, Episode, OnStep
 from nextstate.core.step import Step
@@ -26,7 +27,7 @@ class ToolHost(AbstractContextManager["ToolHost"]):
         self.world, self.tools, self._calls_as_text = world, tools, calls_as_text
         self.resources = ExitStack()
         self._starts: dict[int, Step] = {}
-        self._lock = threading.Lock()
+        self._lock, self._seeds = threading.Lock(), count()
         simulator = world.simulator if isinstance(world, SimulatedEnvironment) else None
         self.is_simulated = simulator is not None
         self.is_uncapped = bool(simulator and simulator.cost_warning(1))
@@ -37,19 +38,28 @@ class ToolHost(AbstractContextManager["ToolHost"]):
         self._warnings: set[str] = set()
 
     def open(
-        self, variant: int, on_step: OnStep | None = None, max_call_bytes: int = MOST_CALL_BYTES
+        self,
+        variant: int,
+        on_step: OnStep | None = None,
+        max_call_bytes: int = MOST_CALL_BYTES,
+        seed: str | None = None,
     ) -> Episode:
-        """Close it when done."""
+        """Close it when done. Without a `seed`, each episode has the next one."""
         self.check_variant(variant)
         world = self.world
         if isinstance(world, SimulatedEnvironment):
             start = self._simulated_start(world, variant)
         else:
             start = world.start(variant)
-        return self.resume(start, on_step, max_call_bytes)
+        seed = str(next(self._seeds)) if seed is None else seed
+        return self.resume(start, f"{seed} {variant}", on_step, max_call_bytes)
 
     def resume(
-        self, at: Step, on_step: OnStep | None = None, max_call_bytes: int = MOST_CALL_BYTES
+        self,
+        at: Step,
+        seed: str,
+        on_step: OnStep | None = None,
+        max_call_bytes: int = MOST_CALL_BYTES,
     ) -> Episode:
         """An episode that goes on from a step."""
         return Episode(
@@ -57,6 +67,7 @@ class ToolHost(AbstractContextManager["ToolHost"]):
             at,
             self.tools,
             on_step,
+            seed=seed,
             calls_as_text=self._calls_as_text,
             max_call_bytes=max_call_bytes,
             slots=self._slots,

@@ -37,6 +37,7 @@ def open_episode(
     data: StartsData = None,
     world: options.World = None,
     variant: Variant = 0,
+    seed: options.Seed = 0,
     tasks: options.TasksFile = None,
     tools: options.Tools = None,
     games: options.Games = None,
@@ -66,7 +67,7 @@ def open_episode(
     )
     with ExitStack() as on_failure:
         on_failure.enter_context(host)
-        episode = host.open(variant)
+        episode = host.open(variant, seed=str(seed))
         episode.resources.push(on_failure.pop_all())
     return episode
 

@@ -39,9 +39,7 @@ Faults = Annotated[
         at_most=1,
     ),
 ]
-FaultSeed = Annotated[
-    int, Option("The seed of --faults.", needs="faults", why="it chooses the calls that fail")
-]
+Seed = Annotated[int, Option("The seed of each episode's chance, and of --faults.")]
 CallBytes = Annotated[
     int, Option("The most bytes in a call's arguments.", at_least=2, at_most=10_000_000)
 ]
@@ -79,7 +77,7 @@ def serve(
     http: Http = None,
     record: Record = None,
     faults: Faults = 0.0,
-    seed: FaultSeed = 0,
+    seed: Seed = 0,
     max_call_bytes: CallBytes = 1_000_000,
     call_timeout: CallTimeout = 300.0,
     host: Host = "127.0.0.1",

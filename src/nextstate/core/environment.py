@@ -48,7 +48,7 @@ class Environment(ABC):
         """Where an action leads. `at` must stay as it is, since a search comes back to it.
 
         Whatever the state does not show goes in `memory`, which no simulator sees. It is None if
-        the state comes from a log or from a simulator.
+        the state comes from a log or from a simulator. Chance is drawn from `at.rng`.
         """
 
     def won(self, at: Step) -> bool:

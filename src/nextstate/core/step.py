@@ -1,10 +1,12 @@
 """`Step`: where a world is after an action, and what that action earned."""
 
+from random import Random
 from typing import Any, Generic, Self
 
 from msgspec import Struct, field, structs
 from typing_extensions import TypeVar
 
+from nextstate.core.chance import step_rng
 from nextstate.core.json_values import Serializable, frozen
 
 S = TypeVar("S", default=Any)
@@ -29,6 +31,11 @@ class Step(Serializable, Generic[S], frozen=True):
 
     def __hash__(self) -> int:
         return hash((frozen(self.state), self.reward, self.done, self.memory))
+
+    @property
+    def rng(self) -> Random:
+        """The seeded generator that an `Environment` draws its chance from, within `step`."""
+        return step_rng()
 
     def replace(self, **changes: object) -> Self:
         """A copy with some fields changed."""

@@ -131,7 +131,7 @@ class Dataset(ABC):
     def is_random(self) -> bool:
         """Whether any of its worlds is found to be random: live, or by all the source's rows."""
         live = (self.given.get(game) for game in self.games)
-        return any(world and world.random for world in live) or any(
+        return any(world and (world.random or world.has_chance) for world in live) or any(
             map(self.rows.is_random, self.games)
         )
 

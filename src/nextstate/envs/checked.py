@@ -9,6 +9,7 @@ from threading import RLock
 from msgspec import UNSET, UnsetType
 
 from nextstate.core.actions import action_key, action_text, all_text, may_be_json, parse_action
+from nextstate.core.chance import Draw
 from nextstate.core.environment import Environment
 from nextstate.core.formats.base import JsonBasedFormat
 from nextstate.core.formats.facts import look_like_facts
@@ -153,7 +154,7 @@ class CheckedWorld(World):
 
     def _step(self, own: Step, action: Json) -> Step:
         what, original = f"the step {action!r:.80}", self._listed.original(action)
-        with self._lock:
+        with self._lock, Draw(own.state, action):
             return call_for_step(self.name, what, self.environment.step, own, original)
 
     def _first_changing(

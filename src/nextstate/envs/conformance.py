@@ -85,13 +85,16 @@ class WorldCheck:
         for planned in world.solution(self.variant):
             self.trying(planned)
             if not world.can_continue(at):
-                yield "the solver goes on after the episode is done"
+                if not world.has_chance:
+                    yield "the solver goes on after the episode is done"
                 break
             if not is_among(planned, world.commands(at)):
+                if world.has_chance:  # A draw may have led elsewhere.
+                    break
                 yield "the solver gives a command that is not on offer"
             at = yield from self._step(at, planned)
             path.append(at)
-        if len(path) > 1 and not world.won(at):
+        if len(path) > 1 and not (world.has_chance or world.won(at)):
             yield "the solver's commands do not win when they are played again"
         play = RandomPlay(f"check {world.name} {self.variant}")
         at = path[play.below(len(path))]

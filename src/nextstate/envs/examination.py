@@ -9,6 +9,7 @@ from functools import cached_property
 from msgspec import UNSET, structs
 
 from nextstate.core.actions import action_key, action_text
+from nextstate.core.chance import Chance
 from nextstate.core.json_values import Json
 from nextstate.core.step import Step
 from nextstate.envs.checked import CheckedWorld
@@ -54,7 +55,9 @@ def guarded(world: CheckedWorld, *, examine: bool) -> World:
 
 
 def _examined(world: CheckedWorld, starts: list[Step]) -> World:
-    found = _Examination(world)
+    with Chance() as chance:
+        found = _Examination(world)
+    world.has_chance = chance.drawn and not found.random
     _check_unordered(world, [*starts, *found.outcomes.values()], played=True)
     safe = ReplayWorld(world, bool(found.random)) if found.random or found.stateful else world
     safe.warnings = list(found.warnings())
@@ -102,7 +105,8 @@ class _Examination:
         if self.random:
             yield (
                 f"{name} is random: {self.random}. A simulator is judged against one draw of it, "
-                "so an error or a false win may be chance, and no simulator can be sure of 100%."
+                "so an error or a false win may be chance, and no simulator can be sure of 100%. "
+                "Draw its chance from `at.rng` to have it seeded."
             )
             return
         if self.stateful:

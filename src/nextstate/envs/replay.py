@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from msgspec import UNSET, UnsetType
 
+from nextstate.core.chance import Chance, Move, current_seed
 from nextstate.core.json_values import Json
 from nextstate.core.step import Step
 from nextstate.envs.world import Opaque, World, WorldWrapper
@@ -11,10 +12,10 @@ from nextstate.util.errors import WorldError
 
 
 class History(Opaque[Step]):
-    """A step of the inner world, with the variant and the actions that led to it."""
+    """A step of the inner world, with the variant and the moves that led to it."""
 
-    def __init__(self, content: Step, variant: int, actions: tuple[Json, ...]) -> None:
-        self.content, self.variant, self.actions = content, variant, actions
+    def __init__(self, content: Step, variant: int, moves: tuple[Move, ...]) -> None:
+        self.content, self.variant, self.moves = content, variant, moves
 
 
 class ReplayWorld(WorldWrapper):
@@ -50,7 +51,7 @@ class ReplayWorld(WorldWrapper):
             if self._replays_after_error and not self.random:
                 self._now = None
             after = self.inner.step(restored, action)
-            return self._arrive(after, history.variant, (*history.actions, action))
+            return self._arrive(after, history.variant, (*history.moves, (action, current_seed())))
 
     def first_working(self, at: Step, actions: Iterable[Json]) -> Json | UnsetType:
         """Those that fail leave the state as it was, so the world need not go back after each."""
@@ -76,8 +77,8 @@ class ReplayWorld(WorldWrapper):
         found = list(self.warnings[:1])
         return found if self.random else found + super().faults(variants)
 
-    def _arrive(self, step: Step, variant: int, actions: tuple[Json, ...]) -> Step:
-        history = History(step, variant, actions)
+    def _arrive(self, step: Step, variant: int, moves: tuple[Move, ...]) -> Step:
+        history = History(step, variant, moves)
         self._now = history, step
         return step.replace(memory=history)
 
@@ -97,8 +98,9 @@ class ReplayWorld(WorldWrapper):
             raise WorldError(f"{self.name} cannot be restored to a state that it did not play to")
         self._now = None
         step = self.inner.start(history.variant)
-        for action in history.actions:
-            step = self.inner.step(step, action)
+        for action, seed in history.moves:
+            with Chance(seed):
+                step = self.inner.step(step, action)
         if not self.agree(step, history.content):
             raise WorldError(
                 f"{self.name} is random, so it cannot go back: the same commands led elsewhere."

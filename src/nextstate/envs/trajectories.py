@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from msgspec import UNSET, Struct, UnsetType
+from msgspec import UNSET, Struct, UnsetType, structs
 
+from nextstate.core.chance import Chance
 from nextstate.core.json_values import Json
 from nextstate.core.transition import Transition
 from nextstate.envs.random_play import RandomPlay
@@ -20,12 +21,13 @@ class Trajectory(Struct):
     """Steps that follow each other. Where their `episode` changes, the world has started again.
 
     It is `unsteady` if the world went otherwise when it was played again. One that was recorded
-    has its `recorded_name`.
+    has its `recorded_name`. In a live world, `chances` has that of each step.
     """
 
     transitions: list[Transition]
     unsteady: bool = False
     recorded_name: str | None = None
+    chances: list[Chance] = []
 
 
 class EpisodePlayer(Struct, frozen=True):
@@ -47,36 +49,42 @@ class EpisodePlayer(Struct, frozen=True):
         world = self.world
         with world.lock:
             if world.random:
-                return Trajectory(self._play(lookahead=False))
-            rows = self._play(lookahead=True)
+                return self._play(lookahead=False)
+            played = self._play(lookahead=True)
+            rows, seeds = played.transitions, [chance.seed for chance in played.chances]
             path = [rows[0].before, *(row.after for row in rows)]
             with suppress(WorldError):
-                again = world.replay(self.variant, [row.action for row in rows])
+                again = world.replay(self.variant, [row.action for row in rows], seeds)
                 if len(again) == len(path) and all(map(world.agree, again, path)):
-                    return Trajectory(rows)
-            return Trajectory(self._play(lookahead=False), unsteady=True)
+                    return played
+            return structs.replace(self._play(lookahead=False), unsteady=True)
 
-    def _play(self, lookahead: bool) -> list[Transition]:
+    def _play(self, lookahead: bool) -> Trajectory:
+        """An action is tried out under another seed than its step has, so the odds stay true."""
         world, play, lead = self.world, RandomPlay(self.seed), [*reversed(self.lead)]
         at = world.start(self.variant)
         rows: list[Transition] = []
+        chances: list[Chance] = []
         while len(rows) < self.steps and not at.done:
             check_stop()
-            if lead and not lookahead and not world.offers(at, lead[-1]):
+            if lead and (world.has_chance or not lookahead) and not world.offers(at, lead[-1]):
                 lead.clear()
             action: Json | UnsetType = UNSET
             has_time = lead and len(rows) + len(lead) < self.steps
-            if has_time and self.detours and lookahead and not play.below(4):
-                action = play.idle_action(world, at)
-            if action is UNSET:
-                action = lead.pop() if lead else play.action(world, at, lookahead=lookahead)
+            with Chance(f"try {self.seed} {len(rows)}"):
+                if has_time and self.detours and lookahead and not play.below(4):
+                    action = play.idle_action(world, at)
+                if action is UNSET:
+                    action = lead.pop() if lead else play.action(world, at, lookahead=lookahead)
             if action is UNSET:
                 break
-            rows.append(world.transition(at, action))
+            with Chance(f"{self.seed} {len(rows)}") as chance:
+                rows.append(world.transition(at, action))
+            chances.append(chance)
             at = rows[-1].after
             if self.stops_at_a_win and world.won(at):
                 break
         if not rows:
             fault = "is done" if at.done else "offers no command"
             raise NextstateError(f"{world.name} {fault} at the start of variant {self.variant}.")
-        return rows
+        return Trajectory(rows, chances=chances)

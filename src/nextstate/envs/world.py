@@ -8,6 +8,7 @@ from typing import Generic, Literal, Self
 from msgspec import UNSET, UnsetType, structs
 
 from nextstate.core.actions import is_among
+from nextstate.core.chance import Chance
 from nextstate.core.environment import Environment
 from nextstate.core.formats.registry import get_format
 from nextstate.core.json_values import Json
@@ -59,7 +60,9 @@ class World(Environment):
     renamed: int | None = None
     """The seed of a twin's new names."""
     random = False
-    """Whether it has chance. Then it only goes forward, for one holder of its `lock` at a time."""
+    """Whether it has chance that no seed sets. Then it only goes forward, under its `lock`."""
+    has_chance = False
+    """Whether it was found to draw from `Step.rng`, or is a log that was found to be random."""
     portable = True
     """Whether it can be sent to another process."""
     warnings: Sequence[str] = ()
@@ -214,14 +217,21 @@ class World(Environment):
         """The episode's score, given the sum of its rewards."""
         return rewards
 
-    def replay(self, variant: int, actions: Iterable[Json]) -> list[Step]:
-        """The start, and each step after it, going only forward and not past an ending."""
+    def replay(
+        self, variant: int, actions: Iterable[Json], seeds: Iterable[str] = ()
+    ) -> list[Step]:
+        """The start, and each step after it, going only forward and not past an ending.
+
+        `seeds` has that of each step's chance.
+        """
+        left = iter(seeds)
         with self.lock:
             path = [self.start(variant)]
             for action in actions:
                 if not self.can_continue(path[-1]):
                     break
-                path.append(self.step(path[-1], action))
+                with Chance(next(left, "")):
+                    path.append(self.step(path[-1], action))
         return path
 
     def random_action(self, play: RandomPlay, at: Step) -> Json | UnsetType:
@@ -237,6 +247,7 @@ class World(Environment):
         while left := horizon - len(whole.transitions):
             part = EpisodePlayer(self, variant, left, f"{seed} {number}", lead).play()
             whole.transitions += [structs.replace(t, episode=str(number)) for t in part.transitions]
+            whole.chances += part.chances
             whole.unsteady |= part.unsteady
             lead = ()
             number += 1
@@ -296,6 +307,7 @@ class WorldWrapper(World):
         self.rules, self.syntax = inner.rules, inner.syntax
         self.source, self.variants = inner.source, inner.variants
         self.random, self.portable = inner.random, inner.portable
+        self.has_chance = inner.has_chance
         self.noun, self.score_name = inner.noun, inner.score_name
         self.search, self.judging = inner.search, inner.judging
 

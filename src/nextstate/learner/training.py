@@ -25,6 +25,7 @@ from nextstate.envs.registry import open_worlds
 from nextstate.envs.tools.world import ToolWorld
 from nextstate.envs.world import World
 from nextstate.learner.exploration.explore import Explorer
+from nextstate.learner.exploration.sampler import Sampler
 from nextstate.learner.learner import Learner
 from nextstate.learner.model import GameModel
 from nextstate.learner.predictor import predictor_for
@@ -82,7 +83,8 @@ class Exploration(NamedTuple):
 
     def _stages(self) -> Iterator[GameModel]:
         world = self.world
-        explorer = Explorer(world, self.variants, self.exclusion, self.seed, solver=self.solver)
+        source = Sampler if world.has_chance else Explorer
+        explorer = source(world, self.variants, self.exclusion, self.seed, solver=self.solver)
         learner = _learner(world.shape, self.exclusion, self.seed)
         explorer.find_wins(self.transitions)
         for share in (*STAGES, 1):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from nextstate.core.chance import Chance
 from nextstate.core.formats.facts import fold_fact, normalize_fact
 from nextstate.core.query import Query
 from nextstate.data.store import Store
@@ -71,6 +72,9 @@ class OracleSimulator(BaseSimulator):
         try:
             if query.task == "tick":
                 after = world.tick(at)
+            elif query.sample:
+                with Chance(f"oracle {query.sample}"):
+                    after = world.transition(at, query.action).truth(query.task)
             else:
                 after = world.transition(at, query.action).truth(query.task)
         except Exception as error:

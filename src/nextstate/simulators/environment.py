@@ -1,13 +1,16 @@
 """`SimulatedEnvironment`: a simulator as a world, for rollouts, plans, `play` and Gymnasium."""
 
-from collections.abc import Sequence
-from typing import Literal
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from random import Random
+from typing import Literal, NoReturn
 
 from msgspec import Struct
 
+from nextstate.core.chance import current_seed
 from nextstate.core.formats.objects.state import State
 from nextstate.core.formats.objects.tree import ImpossibleState
-from nextstate.core.json_values import Json
+from nextstate.core.json_values import Json, hash_bytes
 from nextstate.core.query import Query
 from nextstate.core.rules import Rules
 from nextstate.core.step import Step
@@ -15,9 +18,10 @@ from nextstate.core.tasks import ANSWER_FORMS, AnswerForm
 from nextstate.core.transition import Transition
 from nextstate.data.rules import world_rules
 from nextstate.envs.world import World, WorldWrapper
-from nextstate.simulators.distributions import draw, query_rng
+from nextstate.simulators.distributions import Answer, draw, query_rng
 from nextstate.simulators.protocol import (
     BaseSimulator,
+    Prediction,
     Workload,
     as_reply,
     predicted_step,
@@ -29,6 +33,8 @@ from nextstate.util.parallel import check_stop
 Fault = Literal["unreadable", "impossible", "crashed"]
 
 _MAX_SCORE = 1e15
+_LANGUAGE_MODEL_SAMPLES = 16
+"""The most that a free language model is asked for one step's outcomes."""
 
 
 class PredictedStep(Struct, frozen=True):
@@ -96,13 +102,68 @@ class SimulatedEnvironment(WorldWrapper):
         return self.format.query(row, "full", self.answer, self.given_rules)
 
     def predict(self, at: Step, action: Json) -> PredictedStep:
-        """The simulator's next step, if its format allows it. Raises `UnusablePrediction`."""
-        check_stop()
-        state_format, query, response = self.format, self.query(at, action), ""
-        try:
-            prediction = self.simulator.predict(query)
-            if isinstance(prediction, list):
+        """The simulator's next step, if its format allows it. Raises `UnusablePrediction`.
+
+        It draws by the seed of the current `Chance`. A language model gets none, so that its
+        prompts and cached replies stay those of a single answer.
+        """
+        query, seed, simulator = self.query(at, action), current_seed(), self.simulator
+        if seed and simulator.varies and not (simulator.prompted or simulator.sees_memory):
+            query = query.replace(sample=_sample_of(seed))
+        prediction = self._ask(query)
+        if isinstance(prediction, list):
+            prediction = draw(prediction, Random(seed) if seed else query_rng(query))
+        return self._read(query, at, prediction)
+
+    @property
+    def is_sampled(self) -> bool:
+        """Whether the simulator may be asked about a step many times."""
+        return not (self.simulator.paid or self.simulator.zero_temperature)
+
+    def outcomes(
+        self,
+        at: Step,
+        action: Json,
+        seed: str,
+        samples: int,
+        on_call: Callable[[], None] = lambda: None,
+    ) -> Iterator[tuple[float, PredictedStep]]:
+        """The simulator's list of outcomes, or else samples, each after its share.
+
+        Those that cannot be used are left out. `on_call` is told of each call to the simulator.
+        """
+        query, simulator = self.query(at, action), self.simulator
+        if not (simulator.varies and self.is_sampled):
+            samples = 1
+        elif simulator.prompted:
+            samples = min(samples, _LANGUAGE_MODEL_SAMPLES)
+        for number in range(samples):
+            if samples > 1:
+                query = query.replace(sample=_sample_of(f"{seed} {number}"))
+            on_call()
+            try:
+                prediction = self._ask(query)
+            except UnusablePrediction:
+                continue
+            if isinstance(prediction, list) and number:
                 prediction = draw(prediction, query_rng(query))
+            pairs = prediction if isinstance(prediction, list) else [(1 / samples, prediction)]
+            for share, answer in pairs:
+                with suppress(UnusablePrediction):
+                    yield share, self._read(query, at, answer)
+            if isinstance(prediction, list):
+                return
+
+    def _ask(self, query: Query) -> Prediction:
+        check_stop()
+        try:
+            return self.simulator.predict(query)
+        except NextstateError as error:
+            self._raise_unusable(error, "")
+
+    def _read(self, query: Query, at: Step, prediction: Answer) -> PredictedStep:
+        state_format, response = self.format, ""
+        try:
             if not isinstance(prediction, Step | State):
                 reply = as_reply(query, prediction)
                 response = reply_text(query, reply)
@@ -114,15 +175,19 @@ class SimulatedEnvironment(WorldWrapper):
             if not abs(state_format.progress(step).score) <= _MAX_SCORE:
                 raise Unreadable(f"the {self.score_name} is not a number within ±{_MAX_SCORE:g}")
             return PredictedStep(state_format.continued(at, step, bool(response)), response)
-        except Crashed as error:
+        except NextstateError as error:
+            self._raise_unusable(error, response)
+
+    def _raise_unusable(self, error: NextstateError, response: str) -> NoReturn:
+        """An error that is no fault of the prediction is raised as it is."""
+        if isinstance(error, Crashed):
             raise UnusablePrediction("crashed", str(error)) from error
-        except Unreadable as error:
+        if isinstance(error, Unreadable):
             raise UnusablePrediction("unreadable", str(error), response) from error
-        except NextstateError as error:  # A simulator that runs the world passes its errors on.
-            cause = error.__cause__ or error
-            if not isinstance(cause, WorldError):
-                raise
+        cause = error.__cause__ or error  # A simulator that runs the world passes its errors on.
+        if isinstance(cause, WorldError):
             raise self._impossible(cause, response) from error
+        raise error
 
     def check_playable(self, predicted: PredictedStep) -> None:
         """Raise `UnusablePrediction` if the world cannot list the actions of a predicted state."""
@@ -179,6 +244,11 @@ def simulate(
     if simulator.prompted and source != "none" and not given_rules:
         raise NextstateError(f"{world.name} has no rules of its own. Use --rules none or FILE.")
     return SimulatedEnvironment(simulator, world, answer, given_rules)
+
+
+def _sample_of(seed: str) -> int:
+    """A `Query.sample`, which is never 0."""
+    return 1 + hash_bytes(seed.encode()) % (2**31 - 1)
 
 
 def _joined(step: Step, world_memory: object) -> Step:

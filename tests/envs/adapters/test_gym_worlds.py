@@ -76,13 +76,13 @@ def test_any_other_world_is_replayed_from_its_seed():
 )
 def test_chance_shows_and_follows_the_seed(id):
     def draws():
-        world = open_gym(id)
-        first = world.start(0)
-        return [repr(world.step(first, world.commands(first)[1]).state) for _ in range(20)]
+        world = open_world(f"gym:{id}")
+        action = world.commands(world.start(0))[1]
+        return [repr(world.replay(0, [action], [str(seed)])[-1].state) for seed in range(20)]
 
     assert len(set(draws())) > 1
     assert draws() == draws()
-    assert open_world(f"gym:{id}").random
+    assert open_world(f"gym:{id}").has_chance
 
 
 class Ageing(gymnasium.Env):

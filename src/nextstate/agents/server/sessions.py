@@ -236,7 +236,9 @@ class Sessions:
             raise Refused(HTTPStatus.BAD_REQUEST, str(error)) from None
         self._check_room()
         on_step = self._log.episode(key, variant) if self._log else None
-        start = partial(host.open, variant, on_step, settings.max_call_bytes)
+        start = partial(
+            host.open, variant, on_step, settings.max_call_bytes, f"{settings.seed} {key}"
+        )
         # A real episode stays on one thread, as a connection to SQLite must.
         workers = self._simulating or (self._starter if self._one_at_a_time else Workers())
         opening = (self._starter if self._simulating else workers).submit(start)

@@ -4,7 +4,6 @@ import json
 import random
 import re
 from ast import literal_eval
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
@@ -14,11 +13,14 @@ from typing import Any
 import gymnasium
 import numpy
 
+from nextstate.core.chance import Chance, note_draw, step_seed
 from nextstate.core.environment import Environment
 from nextstate.core.json_values import Json, encode
 from nextstate.core.step import Step
 from nextstate.envs.adapters.gym_drivers import driver_for
 from nextstate.util.errors import NextstateError, WorldError, failure_in, require_extra
+
+_BLOCK = 624
 
 
 def open_gym(place: str) -> Environment:
@@ -50,8 +52,7 @@ class _History:
 class Gym(Environment):
     """It is put in a state where its driver can do that, and otherwise played again from its seed.
 
-    Chance is drawn afresh at each step, even from the same position, so that it shows. The draws
-    follow from the seed and from how often it has been started.
+    Its `np_random` and the global generators take the seed of each step.
 
     A step is done if it terminates or truncates. A `Step` cannot say which, so the truncations
     that would pass for wins are remembered.
@@ -65,8 +66,6 @@ class Gym(Environment):
         self._driver = driver_for(env)
         self.rules, self.unordered = self._driver.rules, self._driver.unordered
         self.source = f"{env.spec.id} {place}"
-        self._starts: Counter[int] = Counter()
-        self._rng = random.Random(0)
         self._at: _History | None = None
         self._timed = env.spec.max_episode_steps is not None
         self._truncations: set[tuple[bytes, float]] = set()
@@ -76,8 +75,6 @@ class Gym(Environment):
         return open_gym, (self._place,)  # A copy of an environment may be silently reset.
 
     def start(self, variant: int) -> Step:
-        self._starts[variant] += 1
-        self._rng = random.Random(f"{variant} {self._starts[variant]}")
         state = self._reset(variant)
         replays = self._timed or not self._driver.restores
         self._at = _History(variant, (), state) if replays else None
@@ -90,7 +87,7 @@ class Gym(Environment):
         if command not in self._driver.commands:
             offered = ", ".join(map(str, self._driver.commands[:20]))
             raise WorldError(f"{self.name} has no action {command!r:.60}. It has: {offered}.")
-        move = command, self._rng.getrandbits(64)
+        move = command, step_seed()
         if self._driver.restores and at.memory is None:
             if self._timed:  # No state shows the time, so the step counts as a first one.
                 self._at = None
@@ -123,7 +120,8 @@ class Gym(Environment):
         if here is not history:
             state = self._reset(history.seed)
             for move in history.steps:
-                state = self._step(*move).state
+                with Chance():  # These draws are not the next step's.
+                    state = self._step(*move).state
             if state != history.state:
                 raise WorldError(
                     f"{self.name} cannot be restored: seed {history.seed} and the same actions led "
@@ -131,9 +129,15 @@ class Gym(Environment):
                 )
 
     def _step(self, command: Json, seed: int) -> Step:
-        self._driver.inner.np_random = numpy.random.default_rng(seed)
-        with _seeded_globals(seed) if self._driver.may_use_globals else nullcontext():
-            observation, reward, terminated, truncated = self._driver.step(command)
+        driver = self._driver
+        driver.inner.np_random = rng = numpy.random.default_rng(seed)
+        unused = rng.bit_generator.state if driver.may_have_chance else None
+        with _seeded_globals(seed) if driver.may_use_globals else nullcontext():
+            observation, reward, terminated, truncated = driver.step(command)
+            if driver.may_use_globals and _globals_were_used():
+                note_draw()
+        if unused and rng.bit_generator.state != unused:
+            note_draw()
         whole = int(reward) if float(reward).is_integer() else float(reward)
         after = Step(self._driver.read(observation), whole, bool(terminated or truncated))
         if after.done and self._driver.wins(after):
@@ -156,6 +160,12 @@ def _seeded_globals(seed: int) -> Iterator[None]:
     finally:
         random.setstate(python_state)
         numpy.random.set_state(numpy_state)
+
+
+def _globals_were_used() -> bool:
+    """Since they were seeded, which leaves a Mersenne Twister at the end of its block."""
+    numpy_state: Any = numpy.random.get_state()
+    return (random.getstate()[1][-1], numpy_state[2]) != (_BLOCK, _BLOCK)
 
 
 def _parse_keyword(text: str) -> object:

@@ -32,6 +32,8 @@ class Driver:
     unordered: Sequence[str] = ()
     restores = False
     may_use_globals = True
+    may_have_chance = True
+    """False where a step draws a number even though it has only one outcome."""
 
     def __init__(self, env: Any) -> None:
         self.env, self.inner = env, env.unwrapped
@@ -66,13 +68,14 @@ class _Tabular(Driver):
     """The observation is the number of the state."""
 
     restores = True
-    may_use_globals = False
+    may_use_globals = may_have_chance = False
 
     def __init__(self, env: Any) -> None:
         super().__init__(env)
         self._use(env)
         moves = (move for actions in self.inner.P.values() for move in actions.values())
         if any(len({tuple(rest) for chance, *rest in move if chance}) > 1 for move in moves):
+            self.may_have_chance = True
             self.rules += "\nMoves are slippery: one may go to either side of its direction."
 
     def restore(self, state: Json) -> None:
@@ -100,7 +103,7 @@ other `pickup` or `dropoff` changes nothing and gives -10. All other steps give 
     def __init__(self, env: Any) -> None:
         super().__init__(env)
         if self.inner.fickle_passenger:
-            self.restores = False
+            self.restores, self.may_have_chance = False, True
             self.rules += "\nOn the first move with the passenger, the destination may change."
 
     def read(self, observation: Any) -> Json:

@@ -3,6 +3,7 @@
 from collections.abc import Generator, Sequence
 from typing import TYPE_CHECKING
 
+from nextstate.core.chance import Chance
 from nextstate.core.json_values import Json
 from nextstate.core.tools.calls import as_call
 from nextstate.core.tools.schemas import schema_name
@@ -22,10 +23,12 @@ def play_calls(
     seed: str,
     lead: Sequence[Json],
     experience: Experience,
+    chances: list[Chance] | None = None,
 ) -> Generator[Transition, None, None]:
     """The `lead`, and then made-up calls. Close it to end the episode early.
 
     Without a state, a call counts as a change if it succeeds and its tool is not read-only.
+    `chances` gains that of each call.
     """
     maker = CallMaker(world.playable_tools(), seed, experience, world.known_values)
     readers = {schema_name(schema) for schema in world.schemas if is_read_only(schema)}
@@ -39,7 +42,10 @@ def play_calls(
                 check_stop()
                 is_led = number < len(lead)
                 action = lead[number] if is_led else maker.call(at.state if has_state else None)
-                row = world.transition(at, action)
+                with Chance(f"{seed} {number}") as chance:
+                    row = world.transition(at, action)
+                if chances is not None:
+                    chances.append(chance)
                 at, call, failed = row.after, as_call(action), world.fails(row.after)
                 assert call
                 changed = row.dynamic() if has_state else not (failed or call.name in readers)

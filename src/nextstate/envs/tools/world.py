@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from msgspec import UnsetType, structs
 
+from nextstate.core.chance import Chance, Draw, Move, current_seed
 from nextstate.core.environment import Environment
 from nextstate.core.formats.base import get_json_based_format
 from nextstate.core.formats.json import JsonFormat
@@ -41,6 +42,10 @@ from nextstate.util.errors import NextstateError, WorldError
 from nextstate.util.files import digest
 
 HOW_TO_DISPOSE = '`"disposable": true` in its file, or `disposable = True` in its class'
+_ATTEMPTS = 50
+"""At a call of a task's setup or solution that fails by chance."""
+_SOLUTIONS = 10
+"""How often a solution with chance is played, to see that it always ends alike."""
 
 
 class Service(Environment):
@@ -96,7 +101,7 @@ class _Episode:
 class _Position(Opaque[Step]):
     """The environment's own step, in an episode, after some calls."""
 
-    def __init__(self, content: Step, episode: _Episode, calls: tuple[Json, ...]) -> None:
+    def __init__(self, content: Step, episode: _Episode, calls: tuple[Move, ...]) -> None:
         self.content, self.episode, self.calls = content, episode, calls
 
 
@@ -235,13 +240,14 @@ class ToolWorld(World):
     def trajectory(self, variant: int, horizon: int, lead: Sequence[Json], seed: str) -> Trajectory:
         """It learns nothing from other episodes, whose order may depend on timing."""
         rows: list[Transition] = []
+        chances: list[Chance] = []
         experience, number = Experience(), 0
         while left := horizon - len(rows):
-            part = play_calls(self, variant, left, f"{seed} {number}", lead, experience)
+            part = play_calls(self, variant, left, f"{seed} {number}", lead, experience, chances)
             rows += [structs.replace(row, episode=str(number)) for row in part]
             lead = ()
             number += 1
-        return Trajectory(rows)
+        return Trajectory(rows, chances=chances)
 
     def fails(self, step: Step) -> bool:
         """Whether a step's reply is an error."""
@@ -249,8 +255,12 @@ class ToolWorld(World):
 
     def _set_up(self, at: Step, variant: int) -> Step:
         task = self.tasks[variant]
-        for call in task.setup:
-            at = self._forward(at, call)
+        for number, call in enumerate(task.setup):
+            for attempt in range(_ATTEMPTS):
+                with Chance(f"setup {variant} {number} {attempt}") as chance:
+                    at = self._forward(at, call)
+                if not (chance.drawn and self.fails(at)):
+                    break
             if self.fails(at):
                 raise NextstateError(
                     f"{task.place}: the setup's call to {tool_name(call)} fails: "
@@ -267,7 +277,8 @@ class ToolWorld(World):
         position: _Position = at.memory
         try:
             after = self._outcome(position.content, call)
-            return self._arrive(position.episode, after, at, (*position.calls, plain_copy(call)))
+            calls = (*position.calls, (plain_copy(call), current_seed()))
+            return self._arrive(position.episode, after, at, calls)
         except BaseException:  # Nobody knows what the call has done.
             self._end(position.episode)
             raise
@@ -280,7 +291,9 @@ class ToolWorld(World):
         given = own.replace(state=plain_copy(own.state), observation="", error=False)
         what = f"the call to {call.name!r:.80}"
         try:
-            after = call_for_step(self.name, what, self.environment.step, given, plain_copy(action))
+            with Draw(own.state, action):
+                sent = plain_copy(action)
+                after = call_for_step(self.name, what, self.environment.step, given, sent)
         except WorldError:
             schema = next((each for each in self.schemas if schema_name(each) == call.name), None)
             fault = schema and argument_fault(schema, call.arguments)
@@ -290,7 +303,7 @@ class ToolWorld(World):
         return after.replace(task_text=own.task_text)
 
     def _arrive(
-        self, episode: _Episode, own: Step, before: Step | None, calls: tuple[Json, ...]
+        self, episode: _Episode, own: Step, before: Step | None, calls: tuple[Move, ...]
     ) -> Step:
         """The environment's step as ours, checked and copied."""
         has_state = self.format.has_state
@@ -303,7 +316,7 @@ class ToolWorld(World):
         episode.last = own = step.replace(state=plain_copy(step.state))
         if not has_state and before:
             step = step.replace(
-                state=[*before.state, turn(calls[-1], step.observation, step.error)]
+                state=[*before.state, turn(calls[-1][0], step.observation, step.error)]
             )
         elif not has_state:
             step = step.replace(state=[{"observation": step.observation}])
@@ -324,8 +337,9 @@ class ToolWorld(World):
                 earlier, self._revived = self._revived, at.memory.episode
             if earlier:
                 self._end(earlier)
-        for call in position.calls:
-            at = self._forward(at, call)
+        for call, seed in position.calls:
+            with Chance(seed):
+                at = self._forward(at, call)
         now, then = at.memory.content, position.content
         if (now.state, now.observation) != (then.state, then.observation):
             self.release(at)
@@ -381,9 +395,7 @@ class ToolWorld(World):
         """Raises `NextstateError` for a task that cannot be decided."""
         if variant not in self._goals:
             task = self.tasks[variant]
-            path = self.replay(variant, task.solution)
-            first, last = path[0], path[-1]
-            self.release(last)
+            first, last, drew = self._solved(variant, 0)
             comparer = JsonFormat(*unordered_keys([self.shape]))
             goal = Goal(task, last.state, comparer, self.judging.ignore)
             if goal.is_reached(first.state, self._fixed[variant]):
@@ -392,8 +404,35 @@ class ToolWorld(World):
                     f"{task.place}: the solution changes nothing, open values aside, so the state "
                     f"cannot decide a win.{reply}"
                 )
+            ends = (self._solved(variant, turn)[1] for turn in range(1, _SOLUTIONS))
+            if drew and not all(goal.is_reached(end.state, self._fixed[variant]) for end in ends):
+                raise NextstateError(
+                    f"{task.place}: the solution's last state depends on chance, so it cannot "
+                    "decide a win. Mark a call that fails with `error`, or give the world a `won` "
+                    "in place of --tasks."
+                )
             self._goals[variant] = goal
         return self._goals[variant]
+
+    def _solved(self, variant: int, turn: int) -> tuple[Step, Step, bool]:
+        """The first and last step of a task's solution, and whether any call drew.
+
+        A call that fails by chance is made again, with another draw.
+        """
+        with self.lock:
+            first = at = self.start(variant)
+            drew = False
+            for number, call in enumerate(self.tasks[variant].solution):
+                for attempt in range(_ATTEMPTS):
+                    if at.done:
+                        break
+                    with Chance(f"solution {variant} {turn} {number} {attempt}") as chance:
+                        at = self.step(at, call)
+                    drew |= chance.drawn
+                    if not (chance.drawn and self.fails(at)):
+                        break
+        self.release(at)
+        return first, at, drew
 
     # Nothing is tried out
 

@@ -1,6 +1,7 @@
 """Judging a simulated step against the real one."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 
 from msgspec import Struct, structs
 
@@ -17,6 +18,8 @@ from nextstate.util.generic import both_ends, clipped
 _STATE_CHARS = 50_000
 _LINE_CHARS = 300
 _MOST_LINES = 10
+_SAMPLES = 200
+"""The most that are drawn in the search for the real outcome."""
 _EXCERPTS = ExcerptSize(places=3, context=60, short=30)
 
 
@@ -75,6 +78,21 @@ def compare(
         response=both_ends(predicted.response, RESPONSE_CHARS) if new else "",
     )
     return Comparison(record, step, wrong)
+
+
+def matching_outcome(
+    env: SimulatedEnvironment, at: Step, real: Transition, seed: str, aliases: Aliases
+) -> PredictedStep | None:
+    """The real outcome of a step with chance, if the simulator allows it too."""
+    if not env.is_sampled:
+        return None
+    tried: set[Step] = set()
+    for _, outcome in env.outcomes(at, aliases.row(real).action, seed, _SAMPLES):
+        if outcome.step not in tried:
+            tried.add(outcome.step)
+            if compare(env, real, outcome, (), deepcopy(aliases)).record.exact:
+                return outcome
+    return None
 
 
 def failed_step(real: Transition, error: UnusablePrediction) -> EpisodeStep:

@@ -172,13 +172,17 @@ class PlanLine(Struct, frozen=True):
     explanation: str
 
 
-class PlanSummary(_Summary, frozen=True, kw_only=True):
-    """`won`, `false_wins` and `no_plan` add up to `episodes`. `mean_length` is over the wins."""
+class PlanSummary(_Summary, frozen=True, kw_only=True, omit_defaults=True):
+    """`won`, `false_wins`, `no_plan` and `unlucky` add up to `episodes`.
+
+    An `unlucky` one was lost to chance that the simulator allows. `mean_length` is over the wins.
+    """
 
     episodes: int
     won: int
     false_wins: int
     no_plan: int
+    unlucky: int = 0
     mean_length: float | None
     calls: int
     unreadable: int
@@ -201,6 +205,8 @@ class PlanSummary(_Summary, frozen=True, kw_only=True):
             f"Each episode may make {self.budget:,} calls to the simulator. A false win is a plan "
             "that wins in the simulator, but not in the real world."
         )
+        if self.unlucky:
+            caption += " An unlucky episode was lost to chance that the simulator allows."
         header = "world", "variant", "outcome", "steps", "plans", "calls"
         return Table("plan-game", "Plans by world", caption, header, rows, 3)
 
@@ -214,9 +220,10 @@ class PlanSummary(_Summary, frozen=True, kw_only=True):
             yield from self.false_wins_explained()[:_MOST_NAMED]
             if self.false_wins > _MOST_NAMED:
                 yield "`nextstate report` explains the other false wins."
+            unlucky = f"Unlucky: {self.unlucky:,}. " if self.unlucky else ""
             yield (
                 f"Won: {self.won:,} of {self.episodes:,}. False wins: {self.false_wins:,}. "
-                f"No plan: {self.no_plan:,}. Calls: {self.calls:,}."
+                f"{unlucky}No plan: {self.no_plan:,}. Calls: {self.calls:,}."
             )
         yield from self._closing("Predictions that the search could not use")
 
@@ -295,6 +302,7 @@ def summarize_plans(
         won=outcomes["won"],
         false_wins=outcomes["false_win"],
         no_plan=outcomes["no_plan"],
+        unlucky=outcomes["unlucky"],
         mean_length=fmean(lengths) if lengths else None,
         calls=sum(episode.calls for episode in episodes),
         unreadable=sum(episode.unreadable for episode in episodes),

@@ -6,10 +6,12 @@ from typing import ClassVar
 
 from msgspec import Struct, structs
 
+from nextstate.core.chance import Chance, Move
 from nextstate.core.differences import Difference
-from nextstate.core.json_values import Json
+from nextstate.core.tools.aliases import Aliases
+from nextstate.core.transition import Transition
 from nextstate.envs.world import World
-from nextstate.evaluate.episodes.comparison import compare
+from nextstate.evaluate.episodes.comparison import compare, matching_outcome
 from nextstate.evaluate.episodes.records import (
     EpisodeStep,
     Plan,
@@ -19,12 +21,17 @@ from nextstate.evaluate.episodes.records import (
 )
 from nextstate.evaluate.episodes.search_model import SearchModel
 from nextstate.planner.model import Route
+from nextstate.planner.policy import Policy
 from nextstate.planner.search import VERSION, find_route
 from nextstate.simulators.environment import PredictedStep, SimulatedEnvironment
 from nextstate.util.errors import WorldError
 
 MAX_STEPS = 500
 """With replanning, no new plan is made after this many real steps."""
+_POLICY_CALLS = 50_000
+"""The most that go into a policy, which also takes no more than half of the budget."""
+_SEARCHES = 20
+"""Under chance, a search that finds no win is made again with other draws, up to so many times."""
 
 
 class Plans(Struct, frozen=True):
@@ -46,15 +53,17 @@ class Plans(Struct, frozen=True):
         """One episode. It ends when the real one does."""
         world, model = env.inner, SearchModel(env, self.budget)
         with world.lock if world.random else nullcontext():
-            agent = _Agent(model, variant)
-            while route := find_route(model, agent.believed, self.seed):
-                agent.follow(route, until_wrong=self.replan)
-                if not self.replan or agent.ended or len(agent.steps) >= MAX_STEPS:
+            agent = _Agent(model, variant, self.seed, self.replan)
+            while route := agent.plan():
+                agent.follow(route)
+                if not agent.replans or agent.ended or len(agent.steps) >= MAX_STEPS:
                     break
             won = world.won(agent.real)
         outcome: PlanOutcome = "no_plan"
         if won:
             outcome = "won"
+        elif agent.is_unlucky:
+            outcome = "unlucky"
         elif agent.routes:
             outcome = "false_win"
         sentences = self._no_plan(model) if outcome == "no_plan" else self._acted(agent, won)
@@ -72,7 +81,7 @@ class Plans(Struct, frozen=True):
             plan=[command for command, _ in agent.routes[0]] if agent.routes else [],
             first_error=first_error(agent.steps),
             steps=compacted(agent.steps),
-            unsteady=outcome == "false_win" and _may_be_chance(world, variant, agent.actions),
+            unsteady=outcome == "false_win" and _may_be_chance(world, variant, agent.moves),
         )
 
     def _no_plan(self, model: SearchModel) -> list[str]:
@@ -93,12 +102,14 @@ class Plans(Struct, frozen=True):
         steps, plans = agent.steps, len(agent.routes)
         if won:
             said = [f"The real game is won at step {len(steps)}."]
+        elif agent.is_unlucky:
+            said = ["Chance went against the plan, in ways that the simulator allows."]
         else:
             standing = agent.world.describe_failure(steps[-1].progress)
             said = [f"The simulator predicted a win, but the real game is {standing}."]
         if plans > 1:
             said.append(f"It took {plans} plans." if won else f"{plans} plans failed.")
-        if self.replan and not won and not steps[-1].progress.over:
+        if agent.replans and not won and not steps[-1].progress.over:
             if len(steps) >= MAX_STEPS:
                 said.append("It gave up: too many steps.")
             elif agent.model.calls_left <= 0:
@@ -113,47 +124,95 @@ class Plans(Struct, frozen=True):
 
 
 class _Agent:
-    """Acts in the real world. `believed` is the step that the next search starts from."""
+    """Acts in the real world. `believed` is the step that the next search starts from.
 
-    def __init__(self, model: SearchModel, variant: int) -> None:
+    It `replans` if it was told to, and wherever there is chance.
+    """
+
+    def __init__(self, model: SearchModel, variant: int, seed: int, replans: bool) -> None:
         self.model, self.world = model, model.env.inner
+        self.replans = replans or self.world.has_chance
+        self._search_seed, self._seed = seed, f"plan {variant} {seed}"
+        self._policy = Policy(model, min(model.calls_left // 2, _POLICY_CALLS))
         self.real = self.world.start(variant)
         self.task_text = self.real.task_text
         self.believed = model.env.start_from(self.real)
         self.routes: list[Route] = []
-        self.actions: list[Json] = []
+        self.moves: list[Move] = []
         self.steps: list[EpisodeStep] = []
 
     @property
     def ended(self) -> bool:
         return self.real.done or self.world.won(self.real)
 
-    def follow(self, route: Route, until_wrong: bool) -> None:
+    @property
+    def is_unlucky(self) -> bool:
+        """Whether chance surprised it, and the simulator was never wrong."""
+        return any(step.by_chance for step in self.steps) and not first_error(self.steps)
+
+    def plan(self) -> Route | None:
+        """Under chance, by a policy if the states are few, and else by one draw of each step."""
+        model = self.model
+        if not self.world.has_chance:
+            return find_route(model, self.believed, self._search_seed)
+        model.seed = f"policy {self._seed}"
+        asks_freely = model.env.is_sampled and not model.env.simulator.prompted
+        if asks_freely and (route := self._policy.route(self.believed)):
+            return route
+        for attempt in range(_SEARCHES if asks_freely else 1):
+            model.seed = f"search {self._seed} {len(self.routes)} {attempt}"
+            route = find_route(model, self.believed, self._search_seed)
+            if route or model.calls_left <= 0:
+                break
+        return route
+
+    def follow(self, route: Route) -> None:
+        """To its end, or if it `replans`, to the first surprise."""
         self.routes.append(route)
         model, simulated = self.model, self.believed
         wrong: Sequence[Difference] = ()
         for number, (command, predicted) in enumerate(route):
-            real = self.world.transition(self.real, model.table.action(command))
+            with Chance(f"{self._seed} {len(self.steps)}") as chance:
+                real = self.world.transition(self.real, model.table.action(command))
             response = model.responses.get((simulated, command), "")
             found = compare(model.env, real, PredictedStep(predicted, response), wrong)
-            self.actions.append(real.action)
-            self.steps.append(structs.replace(found.record, planned=number == 0))
+            self.replans |= chance.drawn
+            surprised, other = not found.record.exact, None
+            if surprised and chance.drawn and (other := self._allowed(real, chance.seed)):
+                found, predicted = compare(model.env, real, other), other.step
+            self.moves.append((real.action, chance.seed))
+            self.steps.append(
+                structs.replace(found.record, planned=number == 0, by_chance=other is not None)
+            )
             believed_before = self.believed
             self.real, self.believed = real.after, real.after.replace(memory=predicted.memory)
+            if chance.drawn and model.env.simulator.sees_memory:
+                self.believed = real.after
             simulated, wrong = predicted, found.wrong
             if self.ended:
                 return
-            if until_wrong and not found.record.exact:
-                model.correct(believed_before, command, self.believed)
+            if self.replans and surprised:
+                if not chance.drawn:  # One draw would be taken for the only outcome.
+                    model.correct(believed_before, command, self.believed)
+                    if self.world.has_chance:
+                        self._policy.forget(believed_before)
                 return
 
+    def _allowed(self, real: Transition, seed: str) -> PredictedStep | None:
+        """The simulator's own form of a real outcome, if it allows that one."""
+        env = self.model.env
+        if env.simulator.sees_memory:
+            return PredictedStep(real.after)
+        return matching_outcome(env, self.believed, real, f"check {seed}", Aliases())
 
-def _may_be_chance(world: World, variant: int, actions: list[Json]) -> bool:
+
+def _may_be_chance(world: World, variant: int, moves: list[Move]) -> bool:
     """Whether a false win goes otherwise when played again, in a world not known to be random."""
     if world.random:
         return False
+    actions, seeds = [action for action, _ in moves], [seed for _, seed in moves]
     with suppress(WorldError):
-        one, other = world.replay(variant, actions), world.replay(variant, actions)
+        one, other = world.replay(variant, actions, seeds), world.replay(variant, actions, seeds)
         same = len(one) == len(other) and all(map(world.agree, one, other))
         return not same or world.won(one[-1].without_memory())
     return True

@@ -49,6 +49,7 @@ class RecordedWorld(World):
         rows = ((name, row) for path in paths.values() for row in path)
         self.warnings = log.warnings if first else []
         ceiling = log.ceiling(islice(rows, _ROWS_COMPARED))
+        self.has_chance = log.is_random(name)
         if (conflicting := ceiling.conflicting) and not ceiling.of_trace:
             self.warnings = [
                 *self.warnings,

@@ -22,7 +22,7 @@ RESPONSE_CHARS = 8000
 Edit = tuple[int, int, str]
 """The earlier text's characters from one index up to another, and what replaces them."""
 
-PlanOutcome = Literal["won", "false_win", "no_plan"]
+PlanOutcome = Literal["won", "false_win", "no_plan", "unlucky"]
 
 
 class EpisodeStep(Struct, frozen=True, omit_defaults=True):
@@ -38,6 +38,9 @@ class EpisodeStep(Struct, frozen=True, omit_defaults=True):
     `before` is the real state that the step started from, as text or as edits of the last step's.
     In a world of text, the first step has the `opening` reply instead, and a wrong one has the
     predicted `reply`.
+
+    `by_chance` marks a step that is right though the simulator drew another outcome, since it
+    allows the real one too.
     """
 
     command: str
@@ -55,6 +58,7 @@ class EpisodeStep(Struct, frozen=True, omit_defaults=True):
     before: str | list[Edit] | None = None
     opening: str | None = None
     reply: str | None = None
+    by_chance: bool = False
 
     @property
     def exact(self) -> bool:

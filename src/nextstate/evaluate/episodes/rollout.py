@@ -1,16 +1,24 @@
 """A rollout: a simulator follows real actions on its own predictions."""
 
 from collections.abc import Iterator, Sequence
+from copy import deepcopy
 from typing import ClassVar
 
 from msgspec import Struct, structs
 
+from nextstate.core.chance import Chance
 from nextstate.core.differences import Difference
 from nextstate.core.tools.aliases import Aliases
 from nextstate.core.transition import Transition
 from nextstate.data.record_calls import with_criteria
 from nextstate.envs.world import World
-from nextstate.evaluate.episodes.comparison import Comparison, baseline_errs, compare, failed_step
+from nextstate.evaluate.episodes.comparison import (
+    Comparison,
+    baseline_errs,
+    compare,
+    failed_step,
+    matching_outcome,
+)
 from nextstate.evaluate.episodes.records import (
     POLICIES,
     EpisodeStep,
@@ -52,7 +60,9 @@ class Rollouts(Struct, frozen=True):
             rows = with_criteria(world, rows)
         first_change = next((n for n, row in enumerate(rows, 1) if baseline_errs(row)), None)
         is_judged = recorded or world.has_real_tools
-        steps = compacted(follow(env, rows)) if first_change or is_judged else []
+        steps = (
+            compacted(follow(env, rows, real.chances, seed)) if first_change or is_judged else []
+        )
         return Rollout(
             game=world.name,
             variant=variant,
@@ -68,22 +78,42 @@ class Rollouts(Struct, frozen=True):
         )
 
 
-def follow(env: SimulatedEnvironment, rows: Sequence[Transition]) -> Iterator[EpisodeStep]:
-    """The simulator's steps beside some real ones, up to its first unusable prediction."""
+def follow(
+    env: SimulatedEnvironment,
+    rows: Sequence[Transition],
+    chances: Sequence[Chance] = (),
+    seed: str = "",
+) -> Iterator[EpisodeStep]:
+    """The simulator's steps beside some real ones, up to its first unusable prediction.
+
+    Where the real step had chance, the simulator goes on from the real outcome if it allows that.
+    """
     at, episode = env.start_from(rows[0].before), rows[0].episode
     wrong: Sequence[Difference] = ()
     aliases = Aliases()
-    for real in rows:
+    for number, real in enumerate(rows):
         restarted, episode = real.episode != episode, real.episode
         if restarted:
             at, wrong, aliases = env.start_from(real.before), (), Aliases()
         seen = aliases.row(real)
         at = env.format.told(at, seen.before)
+        drew = chances[number].drawn if chances else env.has_chance
+        is_oracle = env.simulator.sees_memory  # It is the world, and so has the world's draws.
+        own = chances[number].seed if chances and is_oracle else f"simulator {seed} {number}"
         try:
-            found = compare(env, real, env.predict(at, seen.action), wrong, aliases)
+            with Chance(own):
+                predicted = env.predict(at, seen.action)
+            other = None
+            if (
+                drew
+                and not wrong
+                and not compare(env, real, predicted, (), deepcopy(aliases)).record.exact
+            ):
+                other = matching_outcome(env, at, real, own, aliases)
+            found = compare(env, real, other or predicted, wrong, aliases)
         except UnusablePrediction as error:
-            found = Comparison(failed_step(real, error), None)
-        yield structs.replace(found.record, restarted=restarted)
+            found, other = Comparison(failed_step(real, error), None), None
+        yield structs.replace(found.record, restarted=restarted, by_chance=other is not None)
         if found.step is None:
             return
         at, wrong = found.step, found.wrong

@@ -93,6 +93,14 @@ class EpisodeRun(Work[Key, Rollout | Plan, Any]):
         self._envs = {
             name: simulate(simulator, w, options.answer, self._rules) for name, w in worlds.items()
         }
+        self.warnings += first_few(
+            [
+                f"{name} has chance, and {self.name} is asked only once a step. So an error or "
+                "a false win may be bad luck."
+                for name, env in self._envs.items()
+                if env.has_chance and not env.is_sampled
+            ]
+        )
         self._keys = [
             (name, variant, label)
             for name in worlds

@@ -1,8 +1,9 @@
 """A simulated environment as the planner is given it, and solutions found that way."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Sequence
 
+from nextstate.core.chance import Chance
 from nextstate.core.json_values import Json
 from nextstate.core.step import Step
 from nextstate.envs.commands import CommandTable
@@ -19,12 +20,18 @@ from nextstate.util.errors import WorldError
 
 _SEARCH, _AT_FIRST, _FOR_A_WIN = 5000, 15_000, 1500
 """The most steps in one search, the allowance for all of them, and what each win adds to that."""
+_SAMPLES = 50
+"""For the odds of one step, from a simulator that does not list them."""
 
 
 class SearchModel:
-    """A `WorldModel` with a budget of calls. It counts the predictions that cannot be used."""
+    """A `WorldModel` with a budget of calls. It counts the predictions that cannot be used.
+
+    Under a `seed`, each state and command has one draw of its own.
+    """
 
     def __init__(self, env: SimulatedEnvironment, budget: int) -> None:
+        self.seed = ""
         self.env, self.calls_left = env, budget
         self.search, self.objects, self.won = env.search, env.format.as_objects, env.won
         self.table = CommandTable()
@@ -44,14 +51,43 @@ class SearchModel:
             self.faults["impossible"] += 1
             return []
 
+    def key(self, state: Step) -> Hashable:
+        return self.env.format.key(state.state), state.memory
+
+    def outcomes(self, state: Step, command: str) -> list[tuple[float, Step]]:
+        """The usable outcomes of a command, each after its probability."""
+        if corrected := self._corrected(state, command):
+            return [(1, corrected)]
+        action, seed = self.table.action(command), self._seed_of(state, command)
+        shares: defaultdict[Step, float] = defaultdict(float)
+        for share, outcome in self.env.outcomes(state, action, seed, _SAMPLES, self._count_call):
+            shares[outcome.step] += share
+        return [(share, step) for step, share in shares.items()]
+
+    def _count_call(self) -> None:
+        self.calls_left -= 1
+
+    def _seed_of(self, state: Step, command: str) -> str:
+        return f"{self.seed} {self.env.format.key(state.state)} {command}"
+
+    def _corrected(self, state: Step, command: str) -> Step | None:
+        differences = self.env.format.differences
+        for before, after in self._corrections.get(command, ()):
+            if before.memory == state.memory and not differences("full", before, state):
+                return after
+        return None
+
     def predict(self, state: Step, command: str) -> Step | None:
         env = self.env
-        for before, after in self._corrections.get(command, ()):
-            if before.memory == state.memory and not env.format.differences("full", before, state):
-                return after
+        if corrected := self._corrected(state, command):
+            return corrected
         self.calls_left -= 1
         try:
-            predicted = env.predict(state, self.table.action(command))
+            if self.seed:
+                with Chance(self._seed_of(state, command)):
+                    predicted = env.predict(state, self.table.action(command))
+            else:
+                predicted = env.predict(state, self.table.action(command))
             after = predicted.step
             # Listing actions is slow, so other states are checked only if the search visits them.
             if after != state and (env.won(after) or env.inner.suspect(state, after)):
@@ -75,7 +111,7 @@ class Solver:
     def __call__(self, variant: int) -> Sequence[Json]:
         world = self._world
         known = world.solution(variant)
-        if known or world.random or self._allowance < _SEARCH:
+        if known or world.random or world.has_chance or self._allowance < _SEARCH:
             return known
         model = SearchModel(simulate(OracleSimulator(), world), _SEARCH)
         route = find_route(model, world.start(variant))

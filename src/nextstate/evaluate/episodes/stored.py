@@ -58,6 +58,12 @@ class StoredEpisodes:
         names = about.simulator, about.answer, about.rules
         run = RunFacts(*names, usage, str(self.folder), stopped, about.setting, about.judging)
         warnings = about.warnings + unsteady_warnings(sum(each.unsteady for each in episodes))
+        if by_chance := sum(step.by_chance for each in episodes for step in each.steps):
+            warnings.append(
+                f"Steps where chance gave another outcome than the simulator drew: {by_chance:,}. "
+                "It allows the real outcome too, so they count as right. This does not test its "
+                "odds: the proper score of `nextstate run` does."
+            )
         if self.manifest.kind == "rollout":
             return summarize_rollouts(episodes, about.horizon, failed, run, warnings)
         return summarize_plans(episodes, about.budget, about.replan, failed, run, warnings)

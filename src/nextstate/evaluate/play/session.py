@@ -4,6 +4,7 @@ import re
 from difflib import get_close_matches
 from typing import ClassVar
 
+from nextstate.core.chance import Chance
 from nextstate.core.step import Step
 from nextstate.core.tasks import TaskName
 from nextstate.core.transition import Transition
@@ -38,6 +39,7 @@ class Session:
         self.world, self.path = world, [world.start(variant)]
         self._variant, self._show_changes, self._label = variant, show_changes, label
         self._table = CommandTable()
+        self._restarts = 0
         self._offered: tuple[Step, list[str]] | None = None
 
     @property
@@ -93,13 +95,18 @@ class Session:
     def _step(self, command: str) -> str:
         before = self.state
         try:
-            transition = self.world.transition(before, self._table.action(command))
+            with self._chance():
+                transition = self.world.transition(before, self._table.action(command))
         except UnusablePrediction as error:
             return f"! {error.headline}, so no time has passed: {error.reason}."
         except Unanswered as failure:
             return f"! No answer came, and no time has passed. {failure}"
         self.path.append(transition.after)
         return "\n".join([*self._step_lines(transition), *self._ending_lines(before)])
+
+    def _chance(self) -> Chance:
+        """That of the next step. `/undo` does not change a draw, and `/restart` does."""
+        return Chance(f"play {self._variant} {self._restarts} {len(self.path)}")
 
     def _step_lines(self, row: Transition) -> list[str]:
         """The reply, and what has changed."""
@@ -162,6 +169,7 @@ class Session:
 
     def _restart(self) -> str:
         self.path = [self.world.start(self._variant)]
+        self._restarts += 1
         return self.opening()
 
     def _help(self) -> str:

@@ -37,7 +37,8 @@ class ToolSession(Session):
             action = {"name": name, "arguments": arguments[0] if arguments else {}}
         before = self.state
         try:
-            after = self.world.step(before, action)
+            with self._chance():
+                after = self.world.step(before, action)
         except Unanswered as failure:
             return f"! No answer came, and nothing has changed. {failure}"
         self.path.append(after)

@@ -1,10 +1,12 @@
 """Making a simulated episode's calls in the real world, and finding where the two differ."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 
 from msgspec import structs
 
-from nextstate.core.differences import as_errors
+from nextstate.core.chance import Chance
+from nextstate.core.differences import Difference, as_errors
 from nextstate.core.excerpts import ExcerptSize
 from nextstate.core.json_values import Json
 from nextstate.core.step import Step
@@ -21,6 +23,8 @@ from nextstate.evaluate.transfer.stored import CallRecord
 from nextstate.util.generic import both_ends, first_few
 
 _REPLY_CHARS = 4000
+DRAWS = 100
+"""The most that are tried for one call."""
 _EXCERPTS = ExcerptSize(places=3, context=60, short=30)
 
 
@@ -33,10 +37,13 @@ class Replay:
 
     The simulator was never told the real open values. So its own ids stand for the real ones, and
     any other value that was open once stays open.
+
+    A call with chance is made again with other draws until it gives the simulator's outcome. So the
+    replay has the simulator's luck, and differs only where that outcome did not prove possible.
     """
 
-    def __init__(self, world: World, start: Step) -> None:
-        self.at = start
+    def __init__(self, world: World, start: Step, seed: str = "") -> None:
+        self.at, self._seed = start, seed
         self.rows: list[Transition] = []
         self.first_divergence: Transition | None = None
         self._world = world
@@ -61,18 +68,26 @@ class Replay:
         if not world.can_continue(self.at):
             return record
         action = self._real_action(simulated.action)
-        before, self.at = self.at, world.step(self.at, action)
-        real = Transition(world.name, 0, before, action, self.at, world.shape).without_memory()
-        self.rows.append(real)
-        real = structs.replace(real, criteria=self._criteria_of_last())
-        judge = self._judge(real)
-        wrong = judge.differences("full", simulated.after)
+        before, seed, hidden = self.at, f"{self._seed} {len(self.rows)}", self._hidden
+        for attempt in range(DRAWS):
+            if attempt:
+                self.rows.pop()
+            with Chance(f"{seed} {attempt}" if attempt else seed) as chance:
+                self.at = world.step(before, action)
+            real = Transition(world.name, 0, before, action, self.at, world.shape).without_memory()
+            self.rows.append(real)
+            self._hidden = set(hidden)
+            real = structs.replace(real, criteria=self._criteria_of_last())
+            judge = self._judge(real)
+            wrong = judge.differences("full", simulated.after)
+            if not chance.drawn or self._has_same_luck(wrong):
+                break
         self._aliases.keep(action)
         self._learn(judge)
         if self._aliases.count_on(wrong):
             judge = self._judge(real)
             wrong = judge.differences("full", simulated.after)
-        record = structs.replace(record, real=record_of(real).reply)
+        record = structs.replace(record, real=record_of(real).reply, chance=chance.drawn)
         if not wrong:
             return record
         self.first_divergence = self.first_divergence or real
@@ -82,6 +97,12 @@ class Replay:
             reply_class=judge.reply_verdict(simulated.after).kind if judges_replies else "right",
             errors=first_few(as_errors(wrong, _EXCERPTS), 5),
         )
+
+    def _has_same_luck(self, wrong: Sequence[Difference]) -> bool:
+        """Once the states have parted, no draw can join them, so only the reply tells."""
+        if self.first_divergence:
+            return not any(each.key.startswith("reply") for each in wrong)
+        return not wrong or bool(deepcopy(self._aliases).count_on(wrong))
 
     def _real_action(self, action: Json) -> Json:
         call = as_call(action)

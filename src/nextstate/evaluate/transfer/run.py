@@ -259,7 +259,7 @@ class TransferRun(Work[Key, Played, Any]):
         rows: list[Transition] = []
         slot = None if start is None else self._simulator_slot
         first = world.start(key.variant) if start is None else start
-        with Episode(world, first, self._real.schemas, rows.append) as episode:
+        with Episode(world, first, self._real.schemas, rows.append, seed=_seed(key)) as episode:
             agent, name = self._agents[key.agent], f"{key.variant}.{key.repeat}"
             with self._checking_won(key.variant, first):
                 ending, reason = play(agent, episode, name, self._options.max_calls, slot)
@@ -273,7 +273,7 @@ class TransferRun(Work[Key, Played, Any]):
         world, simulated = self._world, self._simulated
         if simulated is None:
             played, rows, last = self._play_in(world, key)
-        replay = Replay(world, start := world.start(key.variant))
+        replay = Replay(world, start := world.start(key.variant), _seed(key))
         with ExitStack() as stack:
             stack.callback(lambda: world.release(replay.at))
             if simulated:
@@ -333,6 +333,11 @@ class TransferRun(Work[Key, Played, Any]):
             episode=f"{key.agent} variant{key.variant}-{key.repeat}",
             state_id=None,
         )
+
+
+def _seed(key: Key) -> str:
+    """All agents get the same draws, so that luck favours none."""
+    return f"{key.side} {key.variant} {key.repeat}"
 
 
 def _needs_trace(simulator: BaseSimulator, world: ToolWorld) -> bool:

@@ -32,7 +32,8 @@ class Key(NamedTuple):
 class CallRecord(Struct, frozen=True, omit_defaults=True):
     """A call and its reply. One in a simulator also has the `real` reply of its replay.
 
-    `errors` say where the two differ, in the reply or in the state.
+    `errors` say where the two differ, in the reply or in the state. `chance` says that the real
+    call drew from its generator.
     """
 
     action: Json
@@ -40,6 +41,7 @@ class CallRecord(Struct, frozen=True, omit_defaults=True):
     real: str | None = None
     reply_class: ReplyClass = "right"
     errors: list[str] = []
+    chance: bool = False
 
 
 class Played(Struct, frozen=True, omit_defaults=True):

@@ -13,6 +13,7 @@ from msgspec import Struct, structs
 from nextstate.core.json_values import Json
 from nextstate.core.tools.verdict import ReplyClass
 from nextstate.evaluate.scores import Score
+from nextstate.evaluate.transfer.replay import DRAWS
 from nextstate.evaluate.transfer.stored import DIVERGENCES_FILE, Pair, TransferFolder
 from nextstate.models.base import Usage
 from nextstate.models.ledger import ledger_folders, spent
@@ -318,6 +319,13 @@ def _warnings(pairs: list[Pair], max_calls: int) -> Iterator[str]:
         yield (
             f"Variants with the same task and first state count as one in the intervals, which "
             f"leaves {starts:,} of {len(variants):,}."
+        )
+    if drawn := sum(call.chance for pair in pairs for call in pair.simulated.calls):
+        yield (
+            f"Replayed calls with chance: {drawn:,}. Each was drawn up to {DRAWS} times, until it "
+            "gave the simulator's outcome. So `replayed` has the simulator's luck, and a "
+            "divergence or a false success rests on an outcome that the real world never gave. "
+            "Wrong odds show only against `real`: use --repeats."
         )
     played = (each for pair in pairs for each in (pair.real, pair.simulated))
     for (agent, ending), own in grouped(played, lambda each: (each.agent, each.ending)).items():

@@ -66,7 +66,8 @@ def _lines(report: Report) -> Iterator[_Line]:
     for plan in report.plans:
         about = {"table": "plans", "simulator": plan.simulator}
         yield _rate(plan.won, **about, measure="won")
-        for measure in ("false_wins", "no_plan"):
+        unlucky = ["unlucky"] if plan.summary.unlucky else []
+        for measure in ("false_wins", "no_plan", *unlucky):
             count = getattr(plan.summary, measure)
             yield about | {"measure": measure, "n": plan.summary.episodes, "count": count}
         for measure in ("mean_length", "calls"):

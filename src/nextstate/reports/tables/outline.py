@@ -218,6 +218,8 @@ def _plan_overview(results: Sequence[PlanResult]) -> Iterator[Table]:
         f"Counts, and % over episodes with {intervals_across(r.unit for r in results)}. A false "
         "win was won in the simulator's world, but not in the real one."
     )
+    if any(result.summary.unlucky for result in results):
+        caption += " The episodes in no column were lost to chance that the simulator allows."
     header = ("simulator", "episodes", "won", "false wins", "no plan", "% won", "calls")
     if rows:
         yield Table("plans", "Plans", caption, header, rows)
