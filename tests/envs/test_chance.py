@@ -9,6 +9,7 @@ import pytest
 import nextstate
 from nextstate import Environment, Step
 from nextstate.gym import GameEnv
+from tests.agents.server.serving import serving
 
 LAKE = "gym:FrozenLake-v1"
 
@@ -159,8 +160,9 @@ def test_bad_luck_is_no_false_win():
     assert (wrong.won, wrong.false_wins) == (summary.won, summary.unlucky)
 
 
+@pytest.mark.slow
 def test_plans_win_on_the_slippery_lake():
-    nextstate.learn(world=LAKE, explore=True, transitions=4000, out="lake.json", progress=False)
+    nextstate.train("lake.json", world=LAKE, explore=True, progress=False)
     for simulator in "oracle", "learned:lake.json":
         summary = nextstate.plan(simulator, world=LAKE, variants=20, concurrency=1, progress=False)
         assert (summary.won > 10, summary.false_wins) == (True, 0)
@@ -187,6 +189,22 @@ def test_an_episode_of_a_flaky_tool_follows_its_seed(simulator):
 
     assert 60 < Counter(replies())["Error: timeout"] < 100
     assert replies(variant=1) != replies() == replies() != replies(seed=1)
+
+
+@pytest.mark.parametrize("simulator", ["oracle", true_mailer])
+def test_served_episodes_differ_by_key_and_repeat_under_a_seed(simulator):
+    def replies(seed, *keys):
+        with serving(simulator, world=Mailer(), seed=seed) as server:
+            return [
+                [server.post(f"episode={key}", "send", {}).json()["result"] for _ in range(30)]
+                for key in keys
+            ]
+
+    a, b = replies(0, "a", "b")
+    assert {result["isError"] for result in a} == {True, False}
+    assert a != b
+    assert replies(0, "b", "a") == [b, a]
+    assert replies(1, "a") != [a]
 
 
 def transferred(simulator, **flags):

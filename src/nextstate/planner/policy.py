@@ -1,4 +1,4 @@
-"""Planning under chance: value iteration over all the states that can be reached."""
+"""Planning under chance: value iteration over the states that are nearest."""
 
 from collections.abc import Hashable, Sequence
 from typing import Protocol
@@ -14,6 +14,8 @@ _DISCOUNT = 0.999
 """Just under 1, so that of two equally safe routes the shorter is chosen."""
 _TOLERANCE = 1e-9
 _MOST_SWEEPS = 5000
+_MOST_STATES = 500
+"""The new ones that are tried at a time."""
 
 
 class ChanceModel(Protocol):
@@ -31,7 +33,7 @@ class ChanceModel(Protocol):
 
 
 class Policy:
-    """The commands that make a win likeliest. It gives up once `most_calls` are spent."""
+    """The commands that make a win likeliest, within the states that `most_calls` could try."""
 
     def __init__(self, model: ChanceModel, most_calls: int) -> None:
         self._model, self._reserve = model, model.calls_left - most_calls
@@ -39,11 +41,12 @@ class Policy:
         self._best: dict[Hashable, tuple[str, Step] | None] = {}
 
     def route(self, start: Step) -> Route | None:
-        """The policy's commands if luck is best. None if it knows no win, or has given up."""
+        """The policy's commands if luck is best. None if it knows no way to win."""
         model = self._model
         if model.key(start) not in self._best:
-            if not self._explore(start):
+            if model.calls_left <= self._reserve:
                 return None
+            self._explore(start)
             self._solve()
         route: Route = []
         at = start
@@ -59,16 +62,16 @@ class Policy:
         self._moves.pop(self._model.key(state), None)
         self._best.clear()
 
-    def _explore(self, start: Step) -> bool:
-        """Whether the calls sufficed for every state that can follow."""
-        model = self._model
+    def _explore(self, start: Step) -> None:
+        """Breadth first. A state that is not tried counts as lost."""
+        model, most = self._model, len(self._moves) + _MOST_STATES
         states, seen = [start], {model.key(start)}
         for state in states:
             if (key := model.key(state)) not in self._moves:
                 moves = {}
                 for command in model.commands(state):
-                    if model.calls_left <= self._reserve:
-                        return False
+                    if model.calls_left <= self._reserve or len(self._moves) >= most:
+                        return
                     moves[command] = model.outcomes(state, command)
                 self._moves[key] = moves
             for outcomes in self._moves[key].values():
@@ -76,7 +79,6 @@ class Policy:
                     if not (model.key(after) in seen or after.done or model.won(after)):
                         seen.add(model.key(after))
                         states.append(after)
-        return True
 
     def _solve(self) -> None:
         model = self._model
