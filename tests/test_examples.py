@@ -42,6 +42,7 @@ SMALLER = {
     r"data record": "--episodes 3",
     r"learn --explore": "--transitions 200",
     r"write": "--rounds 2",
+    r"run program:.* --min": "--min 0",
     r"transfer|rollout .*mcp:": "--variants 2",
     r"plan learned:": "--budget 200",
     r"games --check *(#|$)": "volume",
@@ -148,7 +149,7 @@ def shell(folder, cli, monkeypatch):
 
     def make_inputs(words):
         for before, word in pairwise(words):
-            name = word.removeprefix("learned:")
+            name = word.removeprefix("learned:").removeprefix("program:")
             maker = next((MADE_BY[key] for key in MADE_BY if re.fullmatch(key, name)), None)
             if maker and before != "--out" and not Path(name).exists():
                 rows = "builtin --games boil-water" if "--games" in words else "my-log.jsonl"

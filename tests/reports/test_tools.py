@@ -32,8 +32,10 @@ def test_known_and_open_replies_stand_beside_the_commonest_reply(tmp_path, with_
 def test_the_tool_with_false_successes_comes_first(cli, tmp_path, with_state):
     shop.run(tmp_path / "run", with_state, shop.generous)
     printed = cli("report", "run").out.split("Replies by tool and class")[1].splitlines()
-    assert printed[2].split() == ["tool", "false", "success", "wrong", "value", "right", "rows"]
-    assert printed[4].split() == ["refund", "12", "12", "\N{EN DASH}", "24"]
+    rule = next(number for number, line in enumerate(printed) if line.startswith("─"))
+    header, first = printed[rule - 1].split(), printed[rule + 1].split()
+    assert header == ["tool", "false", "success", "wrong", "value", "right", "rows"]
+    assert first == ["refund", "12", "12", "\N{EN DASH}", "24"]
 
 
 @pytest.mark.slow

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nextstate.core.json_values import encode_sorted
+from nextstate.data.inputs import query_key
 from nextstate.learner.synthesis.conditions import Conditions
 from nextstate.learner.synthesis.examples import Example
 from nextstate.learner.synthesis.expressions import Expr
@@ -32,9 +32,7 @@ class Case(NamedTuple):
 
 def _repeated(examples: Sequence[Example]) -> list[list[Example]]:
     """The rows of each input that has several."""
-    inputs = grouped(
-        examples, lambda e: encode_sorted([e.state, e.arguments, e.row.before.task_text])
-    )
+    inputs = grouped(examples, lambda example: query_key(example.row))
     return [own for own in inputs.values() if len(own) > 1]
 
 
