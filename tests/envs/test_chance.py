@@ -241,3 +241,24 @@ def test_a_task_is_set_up_and_solved_though_calls_fail_by_chance():
     )
     [agent] = summary.agents
     assert (agent.real, agent.simulated, agent.replayed, agent.divergences) == (5, 5, 5, 0)
+
+
+@pytest.mark.parametrize(
+    ("command", "source"),
+    [
+        (nextstate.rollout, {"world": LAKE}),
+        (nextstate.rollout, {"data": "log.jsonl"}),
+        (nextstate.plan, {"world": LAKE, "budget": 50}),
+    ],
+)
+def test_a_run_that_made_no_allowance_for_chance_does_not_resume(command, source):
+    recorded(Coin(), episodes=4)
+    flags = source | {"variants": 1, "out": "run", "progress": False}
+    assert command("copy", **flags).episodes == command("copy", **flags).episodes
+    assert command("copy", dry_run=True, **flags).episodes == 0
+    path = Path("run", "manifest.json")
+    manifest = json.loads(path.read_text("utf-8"))
+    del manifest["about"]["chance"]
+    path.write_text(json.dumps(manifest))
+    with pytest.raises(nextstate.NextstateError, match="no allowance for the world's chance"):
+        command("copy", **flags)

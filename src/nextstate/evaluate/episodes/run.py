@@ -15,6 +15,7 @@ from nextstate.envs.registry import Worlds
 from nextstate.envs.tools.world import ToolWorld
 from nextstate.envs.world import Setting, World
 from nextstate.evaluate.episodes.plan import Plans
+from nextstate.evaluate.episodes.recorded import RecordedWorld
 from nextstate.evaluate.episodes.records import Plan, Rollout
 from nextstate.evaluate.episodes.rollout import Rollouts
 from nextstate.evaluate.episodes.stored import EPISODES_FILE, EpisodesAbout, StoredEpisodes
@@ -139,7 +140,19 @@ class EpisodeRun(Work[Key, Rollout | Plan, Any]):
             warnings=self.warnings,
             first_variant=self._options.first_variant,
             judging=judging or msgspec.UNSET,
+            chance=self._allows_for_chance or msgspec.UNSET,
             **{key: own[key] for key in ("horizon", "budget", "replan") if key in own},
+        )
+
+    @property
+    def _allows_for_chance(self) -> bool:
+        """It is no setting, as a dry run takes no steps to find a live world's chance.
+
+        A log's chance changes nothing for a simulator that is asked only once.
+        """
+        return any(
+            env.has_chance and (env.is_sampled or not isinstance(env.inner, RecordedWorld))
+            for env in self._envs.values()
         )
 
     def words(self) -> list[str]:
@@ -147,6 +160,11 @@ class EpisodeRun(Work[Key, Rollout | Plan, Any]):
 
     def read(self, folder: Path | None) -> int:
         """If any episodes are missing, those with outdated verdicts are played again."""
+        if folder and self._allows_for_chance and StoredEpisodes(folder).about.chance is not True:
+            raise NextstateError(
+                f"{folder} holds a run with other settings: it made no allowance for the world's "
+                "chance. Give another --out."
+            )
         stored = StoredEpisodes(folder).episodes() if folder else []
         finished = len(stored) >= self.total
         self._kept = [episode for episode in stored if finished or not self._outdated(episode)]

@@ -36,6 +36,8 @@ class EpisodesAbout(Struct, frozen=True):
     first_variant: int = 0
     judging: dict[str, Judging] | UnsetType = UNSET
     """Of each world whose actions are tool calls, or whose replies are judged."""
+    chance: bool | UnsetType = UNSET
+    """True if the episodes are played and judged with allowance for a world's chance."""
 
 
 class StoredEpisodes:
