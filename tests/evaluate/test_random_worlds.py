@@ -276,3 +276,14 @@ def test_learned_rules_come_near_the_true_frozen_lake(shared, tmp_path, cli):
     assert true == pytest.approx(0.356, abs=0.001)
     assert score("learned:rules.json", test).value == pytest.approx(true, abs=0.03)
     assert score(lambda query: true_lake(query)[1][1], test).value < 0
+
+
+@pytest.mark.parametrize("steps", [1, 10])
+def test_episodes_that_end_alike_by_chance_are_no_copies(tmp_path, steps):
+    rows = tosses(["heads"] * 700 + ["tails"] * 300)
+    for n, row in enumerate(rows):
+        row["episode"] = n // steps
+        if n % steps:
+            row["state"] = rows[n - 1]["next_state"]
+    true = score(true_coin, write(tmp_path / "coin.jsonl", rows))
+    assert 0.5 < true.low < 0.58 < true.high < 0.65

@@ -120,8 +120,13 @@ def _segments(store: Store, world: str) -> Iterator[_Segment]:
 
 
 def _copies(store: Store, world: str, segments: list[_Segment]) -> list[list[_Segment]]:
-    """The segments, with those together that take the same actions from one state to another."""
+    """The segments, with those together that take the same actions from one state to another.
+
+    Under chance, those are independent draws that came out alike.
+    """
     alike = Counter((segment.begin, len(segment.ids)) for segment in segments)
+    if len(alike) == len(segments) or store.is_random(world):
+        return [[segment] for segment in segments]
 
     def fingerprint(segment: _Segment) -> Hashable:
         if alike[segment.begin, len(segment.ids)] == 1:  # Its rows need not be read.
