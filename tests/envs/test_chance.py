@@ -262,3 +262,13 @@ def test_a_run_that_made_no_allowance_for_chance_does_not_resume(command, source
     path.write_text(json.dumps(manifest))
     with pytest.raises(nextstate.NextstateError, match="no allowance for the world's chance"):
         command("copy", **flags)
+
+
+def test_the_table_of_plans_counts_the_unlucky(cli):
+    flags = {"variants": 20, "budget": 400, "out": "plans", "progress": False}
+    summary = nextstate.plan(true_die, world=Die(), **flags)
+    cli("report", "plans", "--out", "plans.md")
+    lines = Path("plans.md").read_text("utf-8").splitlines()
+    at = next(n for n, line in enumerate(lines) if "no plan" in line and "% won" in line)
+    header, row = ([cell.strip() for cell in lines[n].split("|")] for n in (at, at + 2))
+    assert row[header.index("unlucky")] == str(summary.unlucky) != "0"

@@ -209,18 +209,21 @@ def _beside(summary: RolloutSummary, steps: Sequence[int]) -> Iterator[list[Cell
 def _plan_overview(results: Sequence[PlanResult]) -> Iterator[Table]:
     """Wins, false wins and calls."""
     rows: list[list[Cell]] = []
+    unlucky = ["unlucky"] if any(result.summary.unlucky for result in results) else []
     for result in results:
         summary = result.summary
         if summary.episodes:
-            counts = summary.episodes, summary.won, summary.false_wins, summary.no_plan
+            counts = [summary.episodes, summary.won, summary.false_wins, summary.no_plan]
+            if unlucky:
+                counts.append(summary.unlucky)
             rows.append([result.simulator, *counts, result.won.over_rows, summary.calls])
     caption = (
         f"Counts, and % over episodes with {intervals_across(r.unit for r in results)}. A false "
         "win was won in the simulator's world, but not in the real one."
     )
-    if any(result.summary.unlucky for result in results):
-        caption += " The episodes in no column were lost to chance that the simulator allows."
-    header = ("simulator", "episodes", "won", "false wins", "no plan", "% won", "calls")
+    if unlucky:
+        caption += " An unlucky episode was lost to chance that the simulator allows."
+    header = ("simulator", "episodes", "won", "false wins", "no plan", *unlucky, "% won", "calls")
     if rows:
         yield Table("plans", "Plans", caption, header, rows)
 
