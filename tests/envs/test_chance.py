@@ -272,3 +272,7 @@ def test_the_table_of_plans_counts_the_unlucky(cli):
     at = next(n for n, line in enumerate(lines) if "no plan" in line and "% won" in line)
     header, row = ([cell.strip() for cell in lines[n].split("|")] for n in (at, at + 2))
     assert row[header.index("unlucky")] == str(summary.unlucky) != "0"
+
+
+def test_a_dry_run_of_transfer_mentions_the_redraws():
+    assert "drawn up to 100 times" in " ".join(str(transferred(sure_mailer, dry_run=True)).split())

@@ -16,14 +16,14 @@ from nextstate.core.log_line import LogLine
 from nextstate.core.step import Step
 from nextstate.core.tools.schemas import schema_name
 from nextstate.core.transition import Transition
-from nextstate.envs.tools.world import ToolWorld
+from nextstate.envs.tools.world import Service, ToolWorld
 from nextstate.envs.world import World
 from nextstate.evaluate.episodes.run import MAX_EPISODES, scaled
 from nextstate.evaluate.runs.folder import resumes
 from nextstate.evaluate.runs.journal import Journal
 from nextstate.evaluate.runs.work import DryRun, Work
 from nextstate.evaluate.transfer.playing import play
-from nextstate.evaluate.transfer.replay import Replay, record_of
+from nextstate.evaluate.transfer.replay import DRAWS, Replay, record_of
 from nextstate.evaluate.transfer.stored import (
     DIVERGENCES_FILE,
     EPISODES_FILE,
@@ -58,7 +58,10 @@ class TransferOptions(Struct, frozen=True):
 
 
 class TransferDryRun(DryRun, frozen=True, omit_defaults=True):
-    """`real_episodes` includes replays and solutions. `most_calls` are those to the simulator."""
+    """`real_episodes` includes replays and solutions. `most_calls` are those to the simulator.
+
+    Neither figure of the real world counts what is played again for another draw.
+    """
 
     real_episodes: int | None = None
     most_real_calls: int | None = None
@@ -168,6 +171,12 @@ class TransferRun(Work[Key, Played, Any]):
             if requests
             else "nextstate sends no request to a language model.",
         ]
+        if self._left and not isinstance(self._real.environment, Service):
+            words.append(
+                "If a tool draws from `at.rng`, there are more real calls than that. A replayed "
+                f"call is drawn up to {DRAWS} times, each from its episode's start, and the calls "
+                "of a task's setup and solution are repeated too."
+            )
         if turns := max(
             agent.estimate("", self._real.schemas).prompts for agent in self._agents.values()
         ):
