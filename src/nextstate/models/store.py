@@ -64,6 +64,9 @@ class ReplyStore:
         self._paid = paid
         self._allow_mixed = options.allow_mixed
         self._identity_hash = sha256(msgspec.json.encode(identity, order="sorted"))
+        # A greedy local model's identity has no seed, since that decides only its samples.
+        is_unseeded = not paid and identity.get("seed") is None
+        self._sample_seed = options.params.get("seed") if is_unseeded else None
         self._limit_is_set = options.max_tokens is not None
         self.notes = NotesFile(folder)
         if lost := self._lost_settings(self.notes.record):
@@ -99,6 +102,8 @@ class ReplyStore:
         digest.update(msgspec.json.encode((prompt.schema, limit)))
         if prompt.sample:
             digest.update(b"\0" + msgspec.json.encode((prompt.sample, prompt.temperature)))
+            if self._sample_seed is not None:
+                digest.update(b"\2" + msgspec.json.encode(self._sample_seed))
         if prompt.chat:
             digest.update(b"\1")
         digest.update(prompt.text.encode("utf-8", "surrogatepass"))

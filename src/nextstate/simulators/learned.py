@@ -102,7 +102,7 @@ class HybridSimulator(BaseSimulator):
         self.writes_text = fallback.writes_text
         self.in_memory = fallback.in_memory
         self.varies, self.paid = fallback.varies, fallback.paid
-        self.zero_temperature = fallback.zero_temperature
+        self.zero_temperature, self.sample_seed = fallback.zero_temperature, fallback.sample_seed
         self.unordered = learned.unordered
         self._learned = learned
         self._fallback = fallback

@@ -93,6 +93,8 @@ class BaseSimulator(AbstractContextManager["BaseSimulator"]):
     """Whether each request may cost money."""
     zero_temperature = False
     """Whether it is a language model that the user has told not to vary."""
+    sample_seed: object = None
+    """The seed that the user gave a language model, if any."""
     unordered: tuple[str, ...] = ()
     """The keys that `--unordered` named when it was learned or written."""
     opened_from: "tuple[object, SimulatorOptions] | None" = None

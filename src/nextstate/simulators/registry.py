@@ -50,6 +50,7 @@ def open_simulator(spec: object, options: SimulatorOptions | None = None) -> Bas
             if options.methods
             else LanguageModelSimulator(name, model, prompter)
         )
+        simulator.sample_seed = options.params.get("seed")
         simulator.paid = kind != "hf"
         simulator.zero_temperature = options.params.get("temperature", options.temperature) == 0
         return simulator

@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 from safetensors.torch import load_file, save_file
 
+import nextstate
 from nextstate.models.base import Prompt
 from nextstate.util.errors import NextstateError
 from tests.models.local.support import (
@@ -278,3 +279,17 @@ print(fetch(locate("some/model", "main"), weights=True))
     folder = Path(said.strip())
     assert folder.name == commit
     assert {path.name: path.read_bytes() for path in folder.iterdir()} == files
+
+
+def test_the_samples_of_a_random_world_follow_the_seed(tmp_path):
+    model, log = f"hf:{save_tiny_model(tmp_path / 'model')}", tmp_path / "log.jsonl"
+    log.write_text(json.dumps({"state": {"n": 0}, "action": "roll", "next_state": {"n": 1}}))
+
+    def draws(seed, out):
+        flags = {"random": True, "samples": 2, "max_tokens": 20, "param": {"seed": seed}}
+        nextstate.run(model, data=log, out=tmp_path / out, progress=False, **flags)
+        return json.loads((tmp_path / out / "answers.jsonl").read_text("utf-8"))["draws"]
+
+    assert draws(0, "a") == draws(0, "b") != draws(1, "c")
+    with pytest.raises(NextstateError, match="sample_seed was 0 and is now 1"):
+        draws(1, "a")

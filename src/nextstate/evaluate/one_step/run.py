@@ -70,6 +70,8 @@ class OneStepRun(Work[_Key, Prediction | Samples, Summary]):
     @cached_property
     def settings(self) -> dict[str, object]:
         dataset = self.dataset
+        is_sampled_here = self.sampling.samples > 1 and not self.simulator.paid
+        sample_seed = self.simulator.sample_seed if is_sampled_here else None
         return {
             "simulator": self.name,
             "model": self.simulator.identity(),
@@ -80,6 +82,7 @@ class OneStepRun(Work[_Key, Prediction | Samples, Summary]):
             **({"shapes": dict(dataset.rows.shapes)} if dataset.rows.shapes else {}),
             **dataset.judging_settings(),
             **({"samples": self.sampling.samples} if self.sampling.chosen else {}),
+            **({} if sample_seed is None else {"sample_seed": sample_seed}),
             "conditions": sorted(map(str, self.rows)),
             "rules": {source: digest(book) for source, book in self.rules.items()},
         }
