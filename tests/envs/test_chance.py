@@ -1,6 +1,7 @@
 """Worlds and simulators draw from seeded generators, and chance is no error."""
 
 import json
+import uuid
 from collections import Counter
 from pathlib import Path
 
@@ -276,3 +277,43 @@ def test_the_table_of_plans_counts_the_unlucky(cli):
 
 def test_a_dry_run_of_transfer_mentions_the_redraws():
     assert "drawn up to 100 times" in " ".join(str(transferred(sure_mailer, dry_run=True)).split())
+
+
+class Drafts(Mailer):
+    """It makes up ids, which later calls need. So no episode is like another."""
+
+    def start(self, variant):
+        return Step({"sent": 0, "draft": str(uuid.uuid4())}, task_text="Send three mails.")
+
+    def step(self, at, call):
+        if at.rng.random() < 0.4:
+            return Step(at.state, observation="Error: timeout", error=True)
+        if call["arguments"].get("draft", at.state["draft"]) != at.state["draft"]:
+            return Step(at.state, observation="Error: no such draft", error=True)
+        draft = str(uuid.uuid4())
+        state = {"sent": at.state["sent"] + 1, "draft": draft}
+        return Step(state, observation=json.dumps({"draft": draft}))
+
+    def won(self, at):
+        return at.state["sent"] >= 3
+
+
+def true_drafts(query):
+    draft = str(uuid.uuid4())
+    state = {"sent": query.state["sent"] + 1, "draft": draft}
+    failed = Step(query.state, observation="Error: timeout", error=True)
+    return [(0.4, failed), (0.6, Step(state, observation=json.dumps({"draft": draft})))]
+
+
+@pytest.mark.parametrize("simulator", ["oracle", true_drafts])
+def test_a_flaky_tool_that_makes_up_ids_loses_no_episode(simulator):
+    def send_five(episode):
+        arguments = {}
+        for _ in range(5):
+            if not (reply := episode.call("send", arguments)).startswith("Error"):
+                arguments = json.loads(reply)
+
+    flags = {"variants": 1, "repeats": 20, "progress": False}
+    [agent] = nextstate.transfer(simulator, world=Drafts(), agents=[send_five], **flags).agents
+    assert (agent.episodes, agent.failed, agent.divergences) == (20, 0, 0)
+    assert 0 < agent.replayed == agent.simulated < 20

@@ -1,6 +1,6 @@
 """Making a simulated episode's calls in the real world, and finding where the two differ."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from copy import deepcopy
 
 from msgspec import structs
@@ -20,6 +20,7 @@ from nextstate.core.transition import Transition
 from nextstate.data.hidden.episode import Exchange, open_values, survey
 from nextstate.envs.world import World
 from nextstate.evaluate.transfer.stored import CallRecord
+from nextstate.util.errors import WorldError
 from nextstate.util.generic import both_ends, first_few
 
 _REPLY_CHARS = 4000
@@ -42,12 +43,19 @@ class Replay:
     replay has the simulator's luck, and differs only where that outcome did not prove possible.
     """
 
-    def __init__(self, world: World, start: Step, seed: str = "") -> None:
-        self.at, self._seed = start, seed
+    def __init__(self, world: World, variant: int, start: Step, seed: str) -> None:
+        self._world, self._variant, self._seed = world, variant, seed
+        self._criteria = world.criteria or Criteria("both" if world.format.has_state else "reply")
+        self._goes_back = True
+        """False once the world has failed to, as one that makes up ids or times does."""
+        self._begin(start)
+
+    def _begin(self, start: Step) -> None:
+        self.at = start
         self.rows: list[Transition] = []
         self.first_divergence: Transition | None = None
-        self._world = world
-        self._criteria = world.criteria or Criteria("both" if world.format.has_state else "reply")
+        self._followed: list[tuple[Transition, str, bool]] = []
+        """Each simulated step, the seed of its real call, and whether the two differed."""
         self._aliases = Aliases()
         self._generated: set[object] = set()
         self._hidden: set[tuple[str, object]] = set()
@@ -64,16 +72,23 @@ class Replay:
 
     def follow(self, simulated: Transition) -> CallRecord:
         """Make one call for real. Raises `WorldError` if the world fails."""
+        seed = f"{self._seed} {len(self.rows)}"
+        return self._follow(simulated, (f"{seed} {n}" if n else seed for n in range(DRAWS)))
+
+    def _follow(self, simulated: Transition, seeds: Iterable[str]) -> CallRecord:
         world, record = self._world, record_of(simulated)
         if not world.can_continue(self.at):
             return record
-        action = self._real_action(simulated.action)
-        before, seed, hidden = self.at, f"{self._seed} {len(self.rows)}", self._hidden
-        for attempt in range(DRAWS):
-            if attempt:
-                self.rows.pop()
-            with Chance(f"{seed} {attempt}" if attempt else seed) as chance:
-                self.at = world.step(before, action)
+        before, hidden, action = self.at, self._hidden, self._real_action(simulated.action)
+        for attempt, seed in enumerate(seeds):
+            with Chance(seed) as chance:
+                if not attempt:
+                    self.at = world.step(before, action)
+                elif not self._stepped_again(before, action):
+                    self._start_again(simulated)
+                    before, hidden = self.at, self._hidden
+                    action = self._real_action(simulated.action)
+                    self.at = world.step(before, action)
             real = Transition(world.name, 0, before, action, self.at, world.shape).without_memory()
             self.rows.append(real)
             self._hidden = set(hidden)
@@ -87,6 +102,7 @@ class Replay:
         if self._aliases.count_on(wrong):
             judge = self._judge(real)
             wrong = judge.differences("full", simulated.after)
+        self._followed.append((simulated, seed, bool(wrong)))
         record = structs.replace(record, real=record_of(real).reply, chance=chance.drawn)
         if not wrong:
             return record
@@ -97,6 +113,26 @@ class Replay:
             reply_class=judge.reply_verdict(simulated.after).kind if judges_replies else "right",
             errors=first_few(as_errors(wrong, _EXCERPTS), 5),
         )
+
+    def _stepped_again(self, before: Step, action: Json) -> bool:
+        """Whether the world could go back, and take the last step once more."""
+        self.rows.pop()
+        if self._goes_back:
+            try:
+                self.at = self._world.step(before, action)
+            except WorldError:
+                self._goes_back = False
+        return self._goes_back
+
+    def _start_again(self, simulated: Transition) -> None:
+        """Follow the earlier calls with their draws in a new episode, which has its own ids."""
+        world, followed = self._world, self._followed
+        world.release(self.at)
+        self._begin(world.start(self._variant))
+        self.align((followed[0][0] if followed else simulated).before)
+        for row, seed, differed in followed:
+            if bool(self._follow(row, [seed]).errors) != differed:
+                raise WorldError(f"{world.name} cannot go back: the same calls led elsewhere.")
 
     def _has_same_luck(self, wrong: Sequence[Difference]) -> bool:
         """Once the states have parted, no draw can join them, so only the reply tells."""

@@ -282,7 +282,7 @@ class TransferRun(Work[Key, Played, Any]):
         world, simulated = self._world, self._simulated
         if simulated is None:
             played, rows, last = self._play_in(world, key)
-        replay = Replay(world, start := world.start(key.variant), _seed(key))
+        replay = Replay(world, key.variant, start := world.start(key.variant), _seed(key))
         with ExitStack() as stack:
             stack.callback(lambda: world.release(replay.at))
             if simulated:
