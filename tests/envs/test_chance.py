@@ -317,3 +317,18 @@ def test_a_flaky_tool_that_makes_up_ids_loses_no_episode(simulator):
     [agent] = nextstate.transfer(simulator, world=Drafts(), agents=[send_five], **flags).agents
     assert (agent.episodes, agent.failed, agent.divergences) == (20, 0, 0)
     assert 0 < agent.replayed == agent.simulated < 20
+
+
+def test_the_oracle_steps_from_a_tool_logs_states_only_if_the_world_keeps_nothing(tmp_path):
+    class Pure(Mailer):
+        overlaps = True
+
+    class Unknown(Mailer):
+        overlaps = False
+
+    log = tmp_path / "log.jsonl"
+    nextstate.record(world=Pure, out=log, episodes=60, steps=10)
+    [figures] = nextstate.run("oracle", data=log, world=Pure, out=tmp_path / "a").conditions
+    assert figures.proper_score.low < 0.4**2 + 0.6**2 < figures.proper_score.high < 0.7
+    with pytest.raises(nextstate.NextstateError, match="overlaps = True"):
+        nextstate.run("oracle", data=log, world=Unknown, out=tmp_path / "b")

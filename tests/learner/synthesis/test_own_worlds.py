@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+import nextstate
 from benchmarks.learning_logs import Cipher
 from tests.learner.synthesis import boards
 from tests.learner.synthesis.back_ends import Bank, Depot, Forum, Graph, Hotel, Store, log
@@ -116,3 +117,13 @@ def test_an_absent_argument_has_its_default(call):
 )
 def test_a_number_is_clamped(call, tool, count, stock):
     assert call(tool, code="nut", count=count)[0]["nut"]["stock"] == stock
+
+
+def test_a_counter_that_was_seen_at_three_values_counts_on(tmp_path):
+    def rows(counts):
+        steps = ({"state": {"n": n}, "action": "add", "next_state": {"n": n + 1}} for n in counts)
+        return [{"episode": number // 3} | step for number, step in enumerate(steps)]
+
+    nextstate.train(tmp_path / "m.json", data=rows([0, 1, 2] * 20), progress=False)
+    summary = nextstate.run(f"learned:{tmp_path}/m.json", data=rows([7, 8, 9]), out=tmp_path / "a")
+    assert summary.conditions[0].strict.dynamic.correct == 3

@@ -210,12 +210,24 @@ class ToolWorld(World):
         call = as_call(action)
         if call is None or not isinstance(call.arguments, dict):
             raise WorldError(f'{self.name} takes {{"name", "arguments"}}, not {action!r:.80}.')
+        sent: Json = {"name": call.name, "arguments": call.arguments}
         if not isinstance(position := at.memory, _Position):
-            raise WorldError(f"{self.name} has real tools, which go on only from their own steps.")
+            return self._from_a_log(at, sent)
         with self.lock, position.episode.lock:
             if position.episode.last is not position.content:
                 at = self._played_again(position)
-            return self._forward(at, {"name": call.name, "arguments": call.arguments})
+            return self._forward(at, sent)
+
+    def _from_a_log(self, at: Step, call: Json) -> Step:
+        """For the oracle. Only code that keeps nothing in itself can start from any state."""
+        is_pure = self.overlaps and not isinstance(self.environment, Service)
+        if not (is_pure and self.disposable and self.format.has_state):
+            raise WorldError(
+                f"{self.name} has real tools, which go on only from their own steps. A disposable "
+                "class that keeps all in its state can say so with `overlaps = True`"
+            )
+        after = self._outcome(at.without_memory(), call)
+        return self._arrive(_Episode(0, at), after, at, ()).without_memory()
 
     def transition(self, at: Step, action: Json) -> Transition:
         return structs.replace(super().transition(at, action), criteria=self.criteria)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nextstate.data.inputs import query_key
+from nextstate.core.json_values import encode
 from nextstate.learner.synthesis.conditions import Conditions
 from nextstate.learner.synthesis.examples import Example
 from nextstate.learner.synthesis.expressions import Expr
@@ -31,8 +31,8 @@ class Case(NamedTuple):
 
 
 def _repeated(examples: Sequence[Example]) -> list[list[Example]]:
-    """The rows of each input that has several."""
-    inputs = grouped(examples, lambda example: query_key(example.row))
+    """The rows of each input that has several. They must agree in order, as outcomes may too."""
+    inputs = grouped(examples, lambda e: encode([e.state, e.row.action, e.row.before.task_text]))
     return [own for own in inputs.values() if len(own) > 1]
 
 

@@ -170,6 +170,7 @@ class Solver:
             yield constants[0]
         if base is not None:
             self.enumerator.grow([(base, 0.5)], _BASE_COLUMNS)
+            yield from numbers.fixed_step(self.table, target, base)
         yield from self._columns(target)
         yield from records.named_places(self.table, target)
         yield from constants[:_MOST_BRANCHES]

@@ -24,6 +24,15 @@ _Match = tuple[float, Expr]
 """The number of rows that a formula matches, less a little for its size, and the formula."""
 
 
+def fixed_step(table: Table, target: Target, base: Expr) -> Iterator[Expr]:
+    """A counter, which guards could also fit if it was seen at only a few values."""
+    old = table.values(base)
+    if len(target) > 2 and all(type(old[row]) is type(new) is int for row, new in target.items()):
+        step, *others = {new - old[row] for row, new in target.items()}
+        if step and not others:
+            yield "plus" if step > 0 else "minus", base, const(abs(step))
+
+
 def formulas(solver: "Solver", target: Target, base: Expr | None) -> Iterator[Expr]:
     """Each formula is the best for the rows that those before it get wrong."""
     table, target = solver.table, {row: v for row, v in target.items() if is_number(v)}
