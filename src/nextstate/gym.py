@@ -351,8 +351,10 @@ class GameEnv(gymnasium.Env[str, object]):
         """Go on to a step, and return its `info`."""
         world, self._at = self._world, at
         self._command_space.offered = self._offered(world, at)
-        of_tools = {"tools": deepcopy(list(world.schemas)), "error": at.error}
-        return (of_tools if self._takes_calls else {}) | {
+        of_tools: dict[str, object] = {}
+        if self._takes_calls:
+            of_tools = {"tools": deepcopy(list(world.schemas)), "error": at.error}
+        return of_tools | {
             "state": world.public_state(at),
             "commands": self._command_space.offered,
             "task": at.task_text,

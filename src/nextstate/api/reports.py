@@ -127,13 +127,14 @@ def load_run(folder: Any) -> Any:
     from nextstate.evaluate.transfer.stored import KIND as TRANSFER
 
     [path] = _paths([folder])
-    if read_manifest(path).kind == "probe":
+    kind = read_manifest(path).kind
+    if kind == "probe":
         raise NextstateError(f"{path} holds a probe. Load one of its runs, as {path / 'renamed'}.")
-    if read_manifest(path).kind == TRANSFER:
+    if kind == TRANSFER:
         from nextstate.reports.figures.transfer import StoredTransfer
 
         return StoredTransfer(path)
-    return (StoredEpisodes if read_manifest(path).kind in KINDS else StoredRun)(path)
+    return (StoredEpisodes if kind in KINDS else StoredRun)(path)
 
 
 def _paths(folders: Any) -> list[Path]:

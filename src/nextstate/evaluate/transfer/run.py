@@ -210,7 +210,8 @@ class TransferRun(Work[Key, Played, Any]):
         journal.append(result)
 
     def summary(self, folder: Path, stopped: str | None) -> Any:
-        lines = (pair.simulated.divergence for pair in TransferFolder(folder).pairs())
+        stored = TransferFolder(folder)
+        lines = (pair.simulated.divergence for pair in stored.pairs(stored.episodes()))
         with replacing(folder / DIVERGENCES_FILE) as file:
             file.writelines(to_json(line) + b"\n" for line in lines if line)
         return self._summarize(folder, stopped)

@@ -115,9 +115,9 @@ class TransferFolder:
         found = {each.key: each for each in read_journal(self.folder / EPISODES_FILE, Played)}
         return [found[key] for key in sorted(found)]
 
-    def pairs(self) -> list[Pair]:
-        """Those that are finished on both sides, by agent, variant and repeat."""
-        finished = [each for each in self.episodes() if each.ending != "failed"]
+    def pairs(self, episodes: list[Played]) -> list[Pair]:
+        """Those of its `episodes` that are finished on both sides, by agent, variant and repeat."""
+        finished = [each for each in episodes if each.ending != "failed"]
         starts = {each.variant: each.start_id for each in finished if each.side == "real"}
         sides = grouped(finished, lambda each: (each.agent, each.variant, each.repeat)).values()
         pairs = [Pair(own[0], own[1], starts[own[0].variant]) for own in sides if len(own) == 2]

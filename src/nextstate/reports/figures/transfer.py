@@ -135,8 +135,8 @@ class StoredTransfer(TransferFolder):
     """A transfer run, as `load_run` gives it."""
 
     def summary(self, stopped: str | None = None) -> TransferSummary:
-        about, pairs = self.about, self.pairs()
-        episodes = self.episodes()
+        about, episodes = self.about, self.episodes()
+        pairs = self.pairs(episodes)
         failures = [each for each in episodes if each.ending == "failed"]
         failed = Counter(each.agent for each in failures)
         by_agent = grouped(pairs, lambda pair: pair.real.agent)
