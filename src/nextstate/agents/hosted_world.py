@@ -8,7 +8,8 @@ from nextstate.agents.tool_host import ToolHost
 from nextstate.core.chance import current_seed
 from nextstate.core.json_values import Json
 from nextstate.core.step import Step
-from nextstate.core.tools.calls import as_call
+from nextstate.core.tools.calls import given_call
+from nextstate.core.tools.schemas import is_read_only, schema_part
 from nextstate.envs.tools.world import ToolWorld
 from nextstate.envs.world import World, WorldWrapper
 from nextstate.simulators.environment import SimulatedEnvironment
@@ -25,11 +26,10 @@ class HostedWorld(WorldWrapper):
         self.host, self.schemas = host, host.tools
         self.has_real_tools = not host.is_simulated
         may_call_any = host.is_simulated or host.world.disposable
-        functions = [_part(schema, "function") for schema in host.tools]
         self._blank_calls = [
-            _blank_call(function)
-            for function in functions
-            if may_call_any or _part(function, "annotations").get("readOnlyHint") is True
+            _blank_call(schema_part(schema, "function"))
+            for schema in host.tools
+            if may_call_any or is_read_only(schema)
         ]
 
     def start(self, variant: int) -> Step:
@@ -45,9 +45,7 @@ class HostedWorld(WorldWrapper):
 
     def step(self, at: Step, action: Json) -> Step:
         episode = self.host.resume(at, current_seed())
-        if isinstance(action, dict) and action.keys() == {"name"}:
-            action = action | {"arguments": {}}
-        call = as_call(action)
+        call = given_call(action)
         reply = episode.reply(*call) if call else error_reply(_NO_CALL)
         after = at.replace(reward=0) if episode.at is at else episode.at
         return after.replace(observation=reply.text, error=reply.error)
@@ -67,18 +65,13 @@ def host_tools(real: World, simulated: SimulatedEnvironment | None = None) -> Ho
 
 
 def _blank_call(function: dict[str, Any]) -> Json:
-    parameters = _part(function, "parameters")
-    properties, required = _part(parameters, "properties"), parameters.get("required")
+    parameters = schema_part(function, "parameters")
+    properties, required = schema_part(parameters, "properties"), parameters.get("required")
     names = [name for name in properties if isinstance(required, list) and name in required]
-    arguments = {name: _blank(_part(properties, name)) for name in names}
+    arguments = {name: _blank(schema_part(properties, name)) for name in names}
     return {"name": function["name"], "arguments": arguments}
 
 
 def _blank(schema: dict[str, Any]) -> Any:
     choices = schema.get("enum")
     return choices[0] if choices and type(choices) is list else _BLANKS.get(str(schema.get("type")))
-
-
-def _part(schema: dict[str, Any], key: str) -> dict[str, Any]:
-    part = schema.get(key)
-    return part if isinstance(part, dict) else {}

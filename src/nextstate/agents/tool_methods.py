@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, Literal
 
 from nextstate.core.actions import action_text
-from nextstate.core.tools.schemas import Schema, schema_name
+from nextstate.core.tools.schemas import Schema, schema_name, schema_part
 
 _HINTS: dict[str, Any] = {
     "string": str,
@@ -25,9 +25,9 @@ _DOCSTRING_MARKS = re.compile(r"(Args|Returns|Raises|\((?i:choices)):")
 
 def tool_method(schema: Schema, call: Callable[[Any, str, dict[str, Any]], str]) -> Any:
     """A typed, documented method that runs `call(self, name, arguments)` with the real names."""
-    name, function = schema_name(schema), _object(schema["function"])
-    parameters = _object(function.get("parameters"))
-    properties, required = _object(parameters.get("properties")), parameters.get("required")
+    name, function = schema_name(schema), schema_part(schema, "function")
+    parameters = schema_part(function, "parameters")
+    properties, required = schema_part(parameters, "properties"), parameters.get("required")
     real_names = _python_names(properties)
 
     def method(self: Any, /, **arguments: Any) -> str:
@@ -36,7 +36,7 @@ def tool_method(schema: Schema, call: Callable[[Any, str, dict[str, Any]], str])
     signature = [inspect.Parameter("self", inspect.Parameter.POSITIONAL_ONLY)]
     hints, lines = {}, []
     for shown, real in real_names.items():
-        hints[shown], description = _argument(_object(properties[real]))
+        hints[shown], description = _argument(schema_part(properties, real))
         is_required = isinstance(required, list) and real in required
         default = inspect.Parameter.empty if is_required else None
         kind = inspect.Parameter.KEYWORD_ONLY
@@ -78,7 +78,7 @@ def _argument(schema: dict[str, Any]) -> tuple[Any, str]:
         hint = _HINTS[rest.pop("type")]
     if isinstance(choices, list) and choices and all(type(c) in (str, int) for c in choices):
         hint = Literal[tuple(rest.pop("enum"))]
-    if hint is list and (items := _object(rest.get("items"))):
+    if hint is list and (items := schema_part(rest, "items")):
         item = _argument(items)[0] if "items" not in items else list
         hint = list[item]  # type: ignore[valid-type]
         if items.keys() == {"type"} and item is not Any:
@@ -89,7 +89,3 @@ def _argument(schema: dict[str, Any]) -> tuple[Any, str]:
 def _line(text: object) -> str:
     """One line, without the marks that begin a part of a docstring."""
     return _DOCSTRING_MARKS.sub(r"\1 -", " ".join(str(text).split()))
-
-
-def _object(value: object) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}

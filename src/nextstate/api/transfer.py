@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Annotated, Any
 
+from msgspec import structs
+
 from nextstate.api import options
 from nextstate.api.arguments import judged, layout, listed, live_world
 from nextstate.api.options import Names
@@ -132,7 +134,7 @@ def _shared_out(
 
     kind = simulator_kind(given.fallback or simulator)
     models = {agent_kind(spec) for spec in agents}.intersection(MODEL_KINDS)
-    own: dict[str, Any] = {name: getattr(given, name) for name in given.__struct_fields__}
+    own: dict[str, Any] = structs.asdict(given)
     own["concurrency"] = concurrency
     theirs: dict[str, Any] = {"concurrency": concurrency}
     for name, parameter in declared_fields(ModelOptions).items():

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Generator, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from itertools import count
 from pathlib import Path
 from typing import BinaryIO
@@ -23,7 +23,7 @@ from nextstate.envs.tools.world import ToolWorld
 from nextstate.envs.world import World
 from nextstate.util.dice import Dice
 from nextstate.util.errors import NextstateError
-from nextstate.util.files import to_json
+from nextstate.util.files import append_line, to_json
 
 
 def call_line(row: Transition, episode: str, step: int, tools: Sequence[Schema]) -> LogLine:
@@ -168,11 +168,7 @@ def _created(out: Path) -> BinaryIO:
 
 
 def _append(file: BinaryIO, out: Path, line: bytes) -> None:
-    end = file.tell()
     try:
-        while line:
-            line = line[file.write(line) :]
+        append_line(file, line)
     except OSError as error:
-        with suppress(OSError):
-            file.truncate(end)
         raise NextstateError(f"Cannot write {out}: {error.strerror}.") from None

@@ -10,7 +10,7 @@ from mcp.server.context import CallNext, HandlerResult, ServerRequestContext
 from mcp.server.lowlevel import Server
 
 from nextstate.agents.server.sessions import Session
-from nextstate.core.tools.schemas import Schema
+from nextstate.core.tools.schemas import Schema, schema_part
 
 Context = ServerRequestContext[Any, Any]
 
@@ -51,8 +51,7 @@ def mcp_server(schemas: Sequence[Schema], session_of: Callable[[Context], Sessio
 def _tool(schema: Any) -> types.Tool:
     """With an `outputSchema`, a client would demand structured replies, and these are text."""
     function = schema["function"]
-    parameters = function.get("parameters")
-    given = parameters if isinstance(parameters, dict) else {}
+    given = schema_part(function, "parameters")
     # Some traces have `required: null`, or another name for the type, and MCP takes neither.
     kept = {key: part for key, part in given.items() if part is not None}
     arguments = {"properties": {}, **kept, "type": "object"}

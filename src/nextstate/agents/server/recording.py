@@ -5,7 +5,7 @@ import sys
 import threading
 import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager
 from itertools import count
 from pathlib import Path
 
@@ -19,7 +19,7 @@ from nextstate.core.transition import Transition
 from nextstate.data.record_calls import call_line
 from nextstate.envs.world import World
 from nextstate.util.errors import NextstateError, check_format
-from nextstate.util.files import to_json
+from nextstate.util.files import append_line, to_json
 
 _SUFFIXES = ".jsonl", ".ndjson"
 _LINE_START = b'{"world":'
@@ -84,14 +84,8 @@ class CallLog(AbstractContextManager["CallLog"]):
     def _append(self, line: bytes) -> None:
         try:
             with self._locked():
-                end = self._mend_end()
-                try:
-                    while line:
-                        line = line[self._file.write(line) :]
-                except OSError:
-                    with suppress(OSError):
-                        self._file.truncate(end)
-                    raise
+                self._file.seek(self._mend_end())
+                append_line(self._file, line)
         except OSError as error:
             self.failure = f"Cannot write {self._path}: {error.strerror}. Its last call is missing."
 

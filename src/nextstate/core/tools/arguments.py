@@ -5,7 +5,7 @@ from typing import Any
 
 from nextstate.core.json_values import Json
 from nextstate.core.tools.calls import Call
-from nextstate.core.tools.schemas import Schema
+from nextstate.core.tools.schemas import Schema, schema_part
 from nextstate.util.generic import grouped
 
 _TYPES = {
@@ -26,22 +26,17 @@ def argument_fault(schema: Schema, arguments: Mapping[str, Json]) -> str | None:
 
     Ranges and choices are not checked, since a tool refuses those in its own words.
     """
-    parameters = _part(schema["function"], "parameters")
+    parameters = schema_part(schema["function"], "parameters")
     required = parameters.get("required")
     for name in required if isinstance(required, list) else ():
         if isinstance(name, str) and name not in arguments:
             return f"the argument {name!r} is required"
     for name, value in arguments.items():
-        wanted = _part(_part(parameters, "properties"), name).get("type")
+        wanted = schema_part(schema_part(parameters, "properties"), name).get("type")
         types = [t for t in _TYPES.values() if t in (wanted if type(wanted) is list else [wanted])]
         if types and value is not None and not any(_has_type(value, own) for own in types):
             return f"the argument {name!r} must be of type {' or '.join(types)}"
     return None
-
-
-def _part(schema: object, key: str) -> dict[str, Any]:
-    part = schema.get(key) if isinstance(schema, dict) else None
-    return part if isinstance(part, dict) else {}
 
 
 def _has_type(value: Json, name: str) -> bool:

@@ -34,6 +34,13 @@ def as_call(action: Json) -> Call | None:
     return Call(name, parse_action(arguments) if isinstance(arguments, str) else arguments)
 
 
+def given_call(action: Json) -> Call | None:
+    """A call that a user wrote. Unlike a log's, it may be just `{"name"}`."""
+    if isinstance(action, dict) and action.keys() == {"name"}:
+        action = action | {"arguments": {}}
+    return as_call(action)
+
+
 def tool_name(action: Json) -> str:
     """The tool that an action calls. Of any other action, its verb."""
     if type(action) is dict and "arguments" in action and type(name := action.get("name")) is str:

@@ -54,6 +54,17 @@ def schema_name(schema: Schema) -> str:
     return str(function["name"])
 
 
+def schema_part(schema: object, key: str) -> dict[str, Any]:
+    """The object under a key. Schemas are users' own, so anything else there counts as empty."""
+    part = schema.get(key) if isinstance(schema, dict) else None
+    return part if isinstance(part, dict) else {}
+
+
+def is_read_only(schema: Schema) -> bool:
+    """Whether a tool has MCP's `readOnlyHint`."""
+    return schema_part(schema["function"], "annotations").get("readOnlyHint") is True
+
+
 def schemas_text(schemas: Iterable[Schema]) -> str:
     """What a model is told of some tools: a line of JSON for each."""
     lines = (action_text(schema["function"]) for schema in schemas)

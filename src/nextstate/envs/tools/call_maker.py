@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from nextstate.core.json_values import Json
 from nextstate.core.tools.replies import reply_value
-from nextstate.core.tools.schemas import Schema, schema_name
+from nextstate.core.tools.schemas import Schema, is_read_only, schema_name, schema_part
 from nextstate.envs.tools.new_values import bound, new_number, new_text, suggested, wrong_value
 from nextstate.envs.tools.seen import Seen, Source, likeness, values_in, words_in
 from nextstate.util.dice import Dice
@@ -29,15 +29,6 @@ _GIVEN = {True: 1.0, False: 1.0}
 """Whether an optional argument is given."""
 
 _Fields = dict[str, Any]
-
-
-def is_read_only(schema: Schema) -> bool:
-    return _part(_part(schema, "function"), "annotations").get("readOnlyHint") is True
-
-
-def _part(schema: object, key: str) -> _Fields:
-    part = schema.get(key) if isinstance(schema, dict) else None
-    return part if isinstance(part, dict) else {}
 
 
 class Experience:
@@ -108,7 +99,7 @@ class CallMaker:
         # What the state no longer has makes a near miss.
         self._seen = {**earlier, **shown} if aims or dice.below(4) else {**shown, **earlier}
         self._has_state, self._in_state = state is not None, set(shown)
-        self._parameters = _part(self._schemas[name]["function"], "parameters")
+        self._parameters = schema_part(self._schemas[name]["function"], "parameters")
         self._is_wrong = is_wrong = not aims and not dice.below(_ONE_WRONG_IN)
         self._choices = []
         arguments = self._object(self._resolved(self._parameters), _Place((name,), ""))
@@ -157,12 +148,12 @@ class CallMaker:
         return self._scalar(schema, kind, place, records)
 
     def _object(self, schema: _Fields, place: _Place) -> dict[str, Json]:
-        required, properties = schema.get("required"), _part(schema, "properties")
+        required, properties = schema.get("required"), schema_part(schema, "properties")
         required = required if isinstance(required, list) else []
         found: dict[str, Json] = {}
         records: list[object] = []
         for name in properties:
-            part = _part(properties, name)
+            part = schema_part(properties, name)
             inner = place.inner(name, part)
             if name in required or (len(inner.path) < _DEEPEST and self._chosen(inner, _GIVEN)):
                 found[name] = self._value(part, inner, records)
@@ -172,7 +163,7 @@ class CallMaker:
         size = self._any([1, 1, 1, 1, 1, 1, 2, 2, 2, 3, 0])
         fewest, most = bound(schema, "minItems", 0), bound(schema, "maxItems", _MOST_ITEMS)
         size = int(min(max(size, fewest), most, _MOST_ITEMS))
-        items, found = _part(schema, "items"), list[Json]()
+        items, found = schema_part(schema, "items"), list[Json]()
         if self._kind(self._resolved(items)) == "array":
             place = place._replace(path=(*place.path, place.path[-1]))
         for _ in range(size):
@@ -225,7 +216,7 @@ class CallMaker:
             if key == "$ref":
                 chosen = self._parameters
                 for name in str(schema[key]).split("/")[1:]:
-                    chosen = _part(chosen, name)
+                    chosen = schema_part(chosen, name)
             else:
                 listed = schema[key] if isinstance(schema[key], list) else []
                 options = [o for o in listed if isinstance(o, dict) and o.get("type") != "null"]

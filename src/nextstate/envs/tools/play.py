@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 from nextstate.core.chance import Chance
 from nextstate.core.json_values import Json
 from nextstate.core.tools.calls import as_call
-from nextstate.core.tools.schemas import schema_name
+from nextstate.core.tools.schemas import is_read_only, schema_name
 from nextstate.core.transition import Transition
-from nextstate.envs.tools.call_maker import CallMaker, Experience, is_read_only
+from nextstate.envs.tools.call_maker import CallMaker, Experience
 from nextstate.util.errors import NextstateError
 from nextstate.util.parallel import check_stop
 

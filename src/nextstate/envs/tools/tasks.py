@@ -8,8 +8,8 @@ import msgspec
 from msgspec import Struct
 
 from nextstate.core.json_values import Json
-from nextstate.core.tools.calls import as_call
-from nextstate.util.errors import NextstateError, check_format, unknown
+from nextstate.core.tools.calls import given_call
+from nextstate.util.errors import NextstateError, check_format, check_keys, unknown
 from nextstate.util.files import bad_json, read_records
 
 TASKS_FORMAT = 1
@@ -39,9 +39,7 @@ def read_tasks(path: Path, tools: Sequence[str]) -> list[ToolTask]:
         place = f"{path}, line {number}"
         if type(fields.get("format")) is int:
             check_format(path, fields["format"], TASKS_FORMAT)
-        for key in fields:
-            if key not in _Line.__struct_fields__:
-                raise NextstateError(f"{place}: {unknown('key', key, _Line.__struct_fields__)}")
+        check_keys(place, fields, _Line.__struct_fields__)
         try:
             line = msgspec.convert(fields, _Line)
         except msgspec.ValidationError as error:
@@ -57,9 +55,7 @@ def read_tasks(path: Path, tools: Sequence[str]) -> list[ToolTask]:
 
 
 def _call(value: Json, tools: Sequence[str], place: str) -> Json:
-    if isinstance(value, dict) and value.keys() == {"name"}:
-        value = value | {"arguments": {}}
-    call = as_call(value)
+    call = given_call(value)
     if call is None or not isinstance(call.arguments, dict):
         raise NextstateError(
             f'{place}: a call must be {{"name": TOOL, "arguments": {{...}}}}, not {value!r:.80}.'

@@ -22,7 +22,7 @@ from nextstate.core.tools.arguments import argument_fault
 from nextstate.core.tools.calls import as_call, tool_name
 from nextstate.core.tools.criteria import Judging
 from nextstate.core.tools.replies import is_error
-from nextstate.core.tools.schemas import Schema, as_schemas, schema_name
+from nextstate.core.tools.schemas import Schema, as_schemas, is_read_only, schema_name
 from nextstate.core.transition import Transition
 from nextstate.envs.checked import (
     call_for_step,
@@ -32,7 +32,7 @@ from nextstate.envs.checked import (
     key_set,
     name_of,
 )
-from nextstate.envs.tools.call_maker import Experience, is_read_only
+from nextstate.envs.tools.call_maker import Experience
 from nextstate.envs.tools.goal import Goal, Value, lasting_values
 from nextstate.envs.tools.play import play_calls
 from nextstate.envs.tools.tasks import ToolTask, read_tasks

@@ -53,19 +53,20 @@ class Vocabulary:
 
     def has_name(self, value: object) -> bool:
         """Whether a text, a number or a key in a JSON value has one of the `names`."""
-        parts = [part for _, key, leaf in walk(value) for part in (key, leaf)]
-        texts = (str(part) for part in parts if type(part) in (str, int))
-        return not self.names.isdisjoint(WORD.findall(" ".join(texts)))
+        return not self.names.isdisjoint(WORD.findall(" ".join(_texts_in(value))))
 
     def is_private(self, value: object) -> bool:
         """Whether a JSON value has a password, a mail address or a random id."""
-        texts = [
-            str(p) for _, key, leaf in walk(value) for p in (key, leaf) if type(p) in (str, int)
-        ]
         return any(
             text in self._secrets or _ADDRESS.search(text) or any(map(is_random, tokens(text)))
-            for text in (text[:_LONGEST_CHECKED] for text in texts)
+            for text in (text[:_LONGEST_CHECKED] for text in _texts_in(value))
         )
+
+
+def _texts_in(value: object) -> list[str]:
+    """The keys, texts and integers of a JSON value."""
+    parts = (part for _, key, leaf in walk(value) for part in (key, leaf))
+    return [str(part) for part in parts if type(part) in (str, int)]
 
 
 def _lone_words(reply: object) -> list[str]:

@@ -9,6 +9,7 @@ from nextstate.util.files.reading import (
     read_text,
 )
 from nextstate.util.files.writing import (
+    append_line,
     cache_folder,
     digest,
     replacing,
@@ -19,5 +20,5 @@ from nextstate.util.files.writing import (
 )
 
 __all__ = ["MAX_RECORD", "Versioned", "bad_json", "read_json", "read_records", "read_text"]
-__all__ += ["cache_folder", "digest", "replacing", "replacing_together"]
+__all__ += ["append_line", "cache_folder", "digest", "replacing", "replacing_together"]
 __all__ += ["spaced_json", "to_json", "write_bytes"]

@@ -37,6 +37,18 @@ def spaced_json(value: object) -> str:
     return msgspec.json.format(to_json(value), indent=0).decode()
 
 
+def append_line(file: IO[bytes], line: bytes) -> None:
+    """To an unbuffered file that is at its end. After an `OSError`, no part of the line is left."""
+    end = file.tell()
+    try:
+        while line:
+            line = line[file.write(line) :]
+    except OSError:
+        with suppress(OSError):
+            file.truncate(end)
+        raise
+
+
 def digest(value: object) -> str:
     """A short hash of any value that JSON can hold, for manifests."""
     return hashlib.sha256(to_json(value)).hexdigest()[:16]

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
-from nextstate.util.errors import NextstateError, check_format, unknown
+from nextstate.util.errors import NextstateError, check_format, check_keys
 from nextstate.util.files import read_json
 
 CONFIG_FORMAT = 1
@@ -46,9 +46,7 @@ def read_config(path: Path) -> Config:
         check_format(path, fields["format"], CONFIG_FORMAT)
     if "mcpServers" in fields:
         raise NextstateError(f"{path} lists servers. Keep only the object of one in `mcpServers`.")
-    for key in fields:
-        if key not in Config.__struct_fields__:
-            raise NextstateError(f"{path}: {unknown('key', key, Config.__struct_fields__)}")
+    check_keys(path, fields, Config.__struct_fields__)
     try:
         config = msgspec.convert(fields, Config)
     except msgspec.ValidationError as error:
